@@ -55,6 +55,8 @@ class Settings(BaseSettings):
     prometheus: HttpSettings | None = None
     jaeger: JaegerSettings | None = None
     elasticsearch: SearchSettings | None = None
+    loki: HttpSettings | None = None
+    tempo: HttpSettings | None = None
     slack: SlackSettings | None = None
     postgres: dict[str, PostgresSettings] = Field(default_factory=dict)
     targets: dict[str, TargetSettings] = Field(default_factory=dict)  # By the name of the service.
@@ -96,7 +98,7 @@ class Settings(BaseSettings):
 
     @property
     def has_sources(self) -> bool:
-        return bool(self.prometheus or self.jaeger or self.elasticsearch)
+        return bool(self.prometheus or self.jaeger or self.elasticsearch or self.loki or self.tempo)
 
 
 def load_settings(file: Path | None = None) -> Settings:

@@ -16,10 +16,11 @@ class InputError(Exception):
 class SourceError(Exception):
     """A query that a source did not answer."""
 
-    def __init__(self, reason: str, *, retry: bool = False, down: bool = False) -> None:
+    def __init__(self, reason: str, *, retry: bool = False, down: bool = False, absent: bool = False) -> None:
         super().__init__(reason)
         self.retry = retry
         self.down = down  # Other queries to this source would fail in the same way.
+        self.absent = absent  # The source was only looked in on the chance, and holds no such signal.
 
     @classmethod
     def from_status(cls, status: int, body: str) -> "SourceError":

@@ -109,6 +109,7 @@ class Result:
     problem: str | None = None  # Why the table is incomplete, or absent.
     failed: bool = False
     down: bool = False
+    absent: bool = False
 
     @property
     def status(self) -> Status:
@@ -123,7 +124,8 @@ class Result:
 
     @classmethod
     def failure(cls, query: Query, error: SourceError, text: str | None = None) -> "Result":
-        return cls(SCHEMAS[query.source].to_frame(), text or str(query), None, False, str(error), True, error.down)
+        empty = SCHEMAS[query.source].to_frame()
+        return cls(empty, text or str(query), problem=str(error), failed=True, down=error.down, absent=error.absent)
 
 
 Asked = TypeVar("Asked", contravariant=True)

@@ -1,6 +1,6 @@
 """The tables that every connector returns. Times and durations are in nanoseconds, since the Unix epoch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
@@ -85,7 +85,9 @@ LOGS = pl.Schema(
     }
 )
 
-CALLS = pl.Schema({"caller": pl.String(), "callee": pl.String()})
+CALL_ENDS = ("caller", "callee")
+CALL_PLACES = tuple(f"{end}_{part}" for end in CALL_ENDS for part in ("namespace", "cluster"))
+CALLS = pl.Schema(dict.fromkeys((*CALL_ENDS, *CALL_PLACES), pl.String()))
 
 SCHEMAS: dict[Source, pl.Schema] = {"metrics": METRICS, "traces": SPANS, "logs": LOGS}
 
@@ -112,6 +114,15 @@ def to_nanoseconds(time: datetime) -> int:
 
 def to_datetime(nanoseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=nanoseconds // 1000)
+
+
+def calls_table(calls: Iterable[tuple[Identity, Identity]]) -> pl.DataFrame:
+    rows = [(a.name, b.name, a.namespace, a.cluster, b.namespace, b.cluster) for a, b in calls]
+    return pl.DataFrame(rows, CALLS, orient="row")
+
+
+def calls_in(table: pl.DataFrame) -> list[tuple[Identity, Identity]]:
+    return [(Identity(caller, *place[:2]), Identity(callee, *place[2:])) for caller, callee, *place in table.rows()]
 
 
 def of_services(services: tuple[Identity, ...]) -> pl.Expr:

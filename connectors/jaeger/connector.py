@@ -4,23 +4,21 @@ import binascii
 import threading
 from urllib.parse import urlencode
 
-import httpx
 import msgspec
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
+from connectors.core.exchange import Exchange
 from connectors.core.otlp_tables import spans_table
 from connectors.core.queries import Result, TraceQuery, with_retries
 from connectors.jaeger import legacy, v3
 from connectors.jaeger.settings import JaegerSettings
 
-_MAX_REPLY_BYTES = 64 * 2**20
-
 
 class Jaeger:
     def __init__(self, settings: JaegerSettings) -> None:
         self._settings = settings
-        self._client = settings.httpx_client()
+        self._client = Exchange(settings)
         self._legacy = None if settings.api == "auto" else settings.api == "legacy"
         self._detecting = threading.Lock()
 
@@ -59,15 +57,5 @@ class Jaeger:
             return self._legacy
 
     def _get(self, target: str) -> tuple[int, bytes]:
-        body = bytearray()
-        try:
-            with self._client.stream("GET", target) as reply:
-                for chunk in reply.iter_bytes():
-                    body += chunk
-                    if len(body) > _MAX_REPLY_BYTES:
-                        raise SourceError(f"sent more than {_MAX_REPLY_BYTES // 2**20} MB for one query")
-        except httpx.TimeoutException:
-            raise SourceError.timed_out(self._settings.timeout_seconds) from None
-        except httpx.HTTPError as error:
-            raise SourceError.unreachable(error) from None
-        return reply.status_code, bytes(body)
+        reply = self._client.get(target)
+        return reply.status, reply.body

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from connectors.core.errors import InputError
-from connectors.core.tables import CALLS, METRICS, SECOND
+from connectors.core.tables import CALL_ENDS, CALL_PLACES, CALLS, METRICS, SECOND
 from connectors.recording.files import File
 
 _NO_VALUE = ("", "null", "na", "n/a", "none")
@@ -41,8 +41,8 @@ def read_metrics(file: File) -> pl.DataFrame:
 
 
 def read_calls(file: File) -> pl.DataFrame:
-    rows = _read(file, CALLS.names(), ())
-    for column in CALLS.names():
+    rows = _read(file, CALL_ENDS, CALL_PLACES)
+    for column in CALL_ENDS:
         _refuse(file, rows, pl.col(column) == "", column, "is empty")
     return rows.select(CALLS.names())
 

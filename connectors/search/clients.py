@@ -1,11 +1,14 @@
 """The two search clients behind one interface. Each is imported only when it is the one needed."""
 
+import json
 import logging
+from contextlib import closing
 from typing import Protocol
 
 import httpx
 
 from connectors.core.errors import SourceError
+from connectors.core.exchange import Exchange
 from connectors.search.documents import Json
 from connectors.search.settings import SearchSettings
 
@@ -24,15 +27,10 @@ class SearchClient(Protocol):
 
 def connect(settings: SearchSettings) -> SearchClient:
     """The `elasticsearch` client talks to Elasticsearch 9 and refuses the rest. `opensearch-py` takes any."""
+    with closing(Exchange(settings)) as exchange:
+        reply = exchange.get("/")
     try:
-        with settings.httpx_client() as http:
-            reply = http.get("/")
-    except httpx.TimeoutException:
-        raise SourceError.timed_out(settings.timeout_seconds) from None
-    except httpx.HTTPError as error:
-        raise SourceError.unreachable(error) from None
-    try:
-        major = int(reply.json()["version"]["number"].partition(".")[0])
+        major = int(json.loads(reply.body)["version"]["number"].partition(".")[0])
     except (ValueError, KeyError, TypeError, AttributeError):  # An account that may only search cannot see this page.
         major = 0
     if reply.headers.get("X-Elastic-Product") == "Elasticsearch" and major >= 9:

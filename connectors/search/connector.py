@@ -2,17 +2,18 @@
 
 import json
 import threading
+from collections.abc import Sequence
 
 import msgspec
 import polars as pl
 
-from connectors.core.conventions import LogLayout
 from connectors.core.errors import SourceError
 from connectors.core.otlp_tables import logs_table
 from connectors.core.queries import LogQuery, Result, with_retries
 from connectors.core.tables import of_services
 from connectors.search.clients import SearchClient, connect
 from connectors.search.documents import Json, search_body, to_otlp
+from connectors.search.layouts import LogLayout
 from connectors.search.settings import SearchSettings
 
 
@@ -41,9 +42,9 @@ class _Reply(msgspec.Struct):
 
 
 class LogSearch:
-    def __init__(self, settings: SearchSettings, layout: LogLayout) -> None:
+    def __init__(self, settings: SearchSettings, layouts: Sequence[LogLayout]) -> None:
         self._settings = settings
-        self._layout = layout
+        self._layout = layouts[0]
         self._client: SearchClient | None = None
         self._connecting = threading.Lock()
 

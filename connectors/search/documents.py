@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from connectors.core import otlp
-from connectors.core.conventions import LogLayout
 from connectors.core.queries import LogQuery
 from connectors.core.tables import LEVEL_NAMES, Severity, to_nanoseconds
+from connectors.search.layouts import LogLayout
 
 Json = dict[str, Any]
 

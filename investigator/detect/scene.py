@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from connectors.core.identity import Identity
-from connectors.core.tables import Telemetry, to_nanoseconds
+from connectors.core.tables import Telemetry, calls_in, to_nanoseconds
 from investigator.detect.calls import Calls
 from investigator.detect.lines import Lines
 from investigator.detect.log_calls import edges_from_logs
@@ -68,12 +68,12 @@ class Scene:
 
     @cached_property
     def edges(self) -> list[Edge]:
-        listed = [edge for caller, callee in self.telemetry.calls.rows() for edge in self._listed(caller, callee)]
+        listed = [edge for caller, callee in calls_in(self.telemetry.calls) for edge in self._listed(caller, callee)]
         return sorted({*self.traced_edges, *listed} or set(edges_from_logs(self.lines, self.roster)))
 
-    def _listed(self, caller_name: str, callee_name: str) -> Iterator[Edge]:
+    def _listed(self, named_caller: Identity, named_callee: Identity) -> Iterator[Edge]:
         """A bare name means the namesake beside the caller, as it does in cluster DNS."""
-        callees = self.roster.meanings(Identity(callee_name))
-        for caller in self.roster.meanings(Identity(caller_name)):
+        callees = self.roster.meanings(named_callee)
+        for caller in self.roster.meanings(named_caller):
             beside = [each for each in callees if each.place == caller.place]
             yield from ((caller, callee) for callee in beside or callees)

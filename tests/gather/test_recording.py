@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from connectors.core import otlp
 from connectors.core.errors import InputError
+from connectors.core.identity import Identity
 from connectors.core.masking import Masker
 from connectors.core.otlp_tables import logs_table, spans_table
-from connectors.core.tables import CALLS, METRICS, SOURCES, Telemetry
+from connectors.core.tables import METRICS, SOURCES, Telemetry, calls_table
 from investigator.domain.alert import Delivery
 from investigator.gather.recording import Recording, unpack
 from tests.connectors import world
@@ -82,7 +83,7 @@ def test_what_is_written_reads_back_the_same(samples, spans, lines, calls):
         pl.DataFrame(samples, METRICS, orient="row"),
         spans_table(otlp.ResourceSpans(resource, [otlp.ScopeSpans([span])]) for resource, span in spans),
         logs_table(otlp.ResourceLogs(resource, [otlp.ScopeLogs([line])]) for resource, line in lines),
-        pl.DataFrame(calls, CALLS, orient="row"),
+        calls_table((Identity(caller, callee), Identity(callee, "", caller)) for caller, callee in calls),
     )
     alerts = Delivery.model_validate(alert_body()).alerts
     with tempfile.TemporaryDirectory() as folder:

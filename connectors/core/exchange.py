@@ -1,0 +1,61 @@
+"""One HTTP request to a source, with the reply capped as it arrives."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import httpx
+
+from connectors.core.errors import SourceError
+from connectors.core.http import HttpSettings
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes
+    headers: Mapping[str, str]
+
+    def refusal(self) -> SourceError:
+        return SourceError.from_status(self.status, self.body.decode(errors="replace"))
+
+
+def read_capped(chunks: Iterable[bytes], settings: HttpSettings) -> bytes:
+    """Raises SourceError, and reads no further, once the reply is over the limit."""
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > settings.max_reply_bytes:
+            raise SourceError(f"sent more than {settings.max_reply_megabytes:g} MB for one query (max_reply_megabytes)")
+    return bytes(body)
+
+
+class Exchange:
+    def __init__(self, settings: HttpSettings) -> None:
+        self._settings = settings
+        self._client: httpx.Client | None = None
+        self._connecting = threading.Lock()
+
+    def get(self, target: str, headers: Mapping[str, str] | None = None) -> Reply:
+        """`target` is a path and query below the base URL. Any status is a reply. Raises SourceError if none came."""
+        signed = {**(headers or {}), **self._settings.request_headers()}
+        try:
+            with self._connected().stream("GET", target, headers=signed) as reply:
+                return Reply(reply.status_code, read_capped(reply.iter_bytes(), self._settings), reply.headers)
+        except httpx.TimeoutException:
+            raise SourceError.timed_out(self._settings.timeout_seconds) from None
+        except httpx.HTTPError as error:
+            raise SourceError.unreachable(error) from None
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    def _connected(self) -> httpx.Client:
+        with self._connecting:
+            self._client = self._client or httpx.Client(
+                base_url=self._settings.base_url,
+                timeout=self._settings.timeout_seconds,
+                verify=self._settings.ssl_context(),
+            )
+            return self._client

@@ -1,0 +1,17 @@
+"""The workload that a pod belongs to, by the names that Kubernetes gives pods."""
+
+import re
+
+# Generated parts are drawn from these, so that they spell no word. The patterns suit Python, RE2 and Lucene alike.
+_DRAWN = "[bcdfghjklmnpqrstvwxz2456789]"
+# A Deployment's template hash or a CronJob's minute, then any generated pod's five characters; or an ordinal.
+POD_SUFFIX = f"(-({_DRAWN}{{6,10}}|[0-9]{{8,10}})-[a-z0-9]{{5}}|-{_DRAWN}{{5}}|-[0-9]{{1,4}})"
+POD_NAME = f"(.+?){POD_SUFFIX}?"
+
+_POD_NAME = re.compile(POD_NAME, re.DOTALL)
+
+
+def workload_of(pod: str) -> str:
+    """`cart-7d9f8b6c5d-x2k4p` is of `cart`. A name with no generated part is its own workload."""
+    match = _POD_NAME.fullmatch(pod)
+    return match[1] if match else pod
