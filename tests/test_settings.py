@@ -59,6 +59,13 @@ def test_a_password_is_taken_as_typed(load, password):
         ("\ntoken: hunter2\x01", 2, "control character"),
         ("token: ' '", 1, "is empty"),
         ("token=hunter2", 1, "name: value"),
+        ("Token: hunter2\ntoken: hunter2", 1, "token is set twice"),
+        (f"{PROMETHEUS}  URL: http://127.0.0.1", 3, "url is set twice"),
+        ("Prometheus:\n  URL: http://127.0.0.1\n  Timeout-Seconds: soon", 3, "prometheus.timeout_seconds"),
+        ("targets:\n  Pay:\n    uri: hunter2", 3, "targets.Pay.uri: no such setting; did you mean url?"),
+        ("workers: 1\ntoken:\xa0hunter2", 2, "no-break space"),
+        ("prometheus:\n\turl: hunter2", 2, "indent with spaces"),
+        ("My settings\ntoken: hunter2", 2, "start a title with #"),
     ],
 )
 def test_a_bad_file_is_named_with_its_line_and_no_secret(load, tmp_path, text, line, cause):
@@ -96,6 +103,20 @@ def test_an_empty_variable_is_not_blamed_for_the_file(load):
 
 def test_the_variables_that_kubernetes_sets_are_ignored(load):
     assert load("workers: 3", PORT="tcp://127.0.0.1:80", SERVICE_HOST="127.0.0.1").workers == 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_names_in_any_case_but_never_the_users_own(tmp_path, encoding):
+    text = (
+        "WORKERS: 3\nPrometheus:\n  URL: http://127.0.0.1/Prom\n  timeoutSeconds: 2\n  Headers: {URL: TeamA}\n"
+        "Targets:\n  Pay: {Url: 'tcp://127.0.0.1:1'}\n  pay: tcp://127.0.0.1:2\nRollback: {Enabled: FALSE}\n"
+    )
+    (tmp_path / "settings.yaml").write_text(text, encoding, newline="\r\n")
+    settings = load_settings(tmp_path / "settings.yaml")
+    source = settings.prometheus
+    assert (settings.workers, source.url, source.timeout_seconds) == (3, "http://127.0.0.1/Prom", 2)
+    assert source.headers["URL"].get_secret_value() == "TeamA"
+    assert {name: target.port for name, target in settings.targets.items()} == {"Pay": 1, "pay": 2}
 
 
 def test_a_missing_file(tmp_path):

@@ -1,14 +1,12 @@
 """A change to a service: a line of changes.jsonl, the body of `POST /api/changes`, or a rollout."""
 
-import json
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from pydantic import AwareDatetime, BaseModel, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import AwareDatetime, BaseModel, Field, ValidationInfo, field_validator, model_validator
 
-from connectors.core.errors import field_path, first_problem
 from connectors.core.identity import Identity
 from connectors.core.masking import Masker
 
@@ -63,17 +61,6 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
         texts = {name: masker.text(text) for name in _MAX_TEXT if (text := getattr(self, name))}
         return Change.model_validate(dict(self) | texts)  # A mask can be longer than what it hides.
 
-    @classmethod
-    def from_json(cls, text: str | bytes) -> "Change":
-        """Keeps a number as it was written, so that version 1.10 is not 1.1. Raises ValueError with the cause."""
-        try:
-            return cls.model_validate(json.loads(text, parse_float=str, parse_int=str))
-        except ValidationError as error:
-            location, cause = first_problem(error)
-            raise ValueError(f"{field_path(location)}: {cause}" if location else "expected a JSON object") from None
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"not valid JSON: {getattr(error, 'msg', error)}") from None
-
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, fields: Any) -> Any:
@@ -94,7 +81,7 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
     @field_validator("time", mode="before")
     @classmethod
     def _in_utc(cls, value: Any) -> datetime:
-        time = value if isinstance(value, datetime) else _parse_time(str(value))
+        time = value if isinstance(value, datetime) else parse_time(str(value))
         if time.utcoffset() is None:
             raise ValueError("has no time zone; end it with Z or an offset such as +02:00")
         if not 1970 <= time.year <= 2261:
@@ -111,7 +98,8 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
         return text[: limit - 1].rsplit(maxsplit=1)[0] + "…"
 
 
-def _parse_time(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
+    """An ISO 8601 or epoch time. Raises ValueError with the cause."""
     try:
         if not _NUMBER.fullmatch(text):
             return datetime.fromisoformat(text.upper())

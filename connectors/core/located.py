@@ -8,8 +8,20 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from connectors.core.errors import InputError, field_path, first_problem
+from connectors.core.spelling import folded
 
 Model = TypeVar("Model", bound=BaseModel)
+
+# PyYAML's words for the commonest slips, and what to do about each.
+_YAML_FIXES = {
+    r"'\t'": "indent with spaces, not tabs",
+    "'`'": "remove the code fence, or put quotes around the value",
+    "mapping values are not allowed": "check the indent, start a title with #, and quote a value that holds a colon",
+}
+
+
+class CutShort(InputError):
+    """The bytes stop where they cannot have been meant to."""
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -23,11 +35,11 @@ _TextLoader.yaml_implicit_resolvers = {
 
 
 def decode_text(data: bytes, file: object) -> str:
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     try:
-        return data.decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise InputError.at(file, data.count(b"\n", 0, error.start) + 1, "not UTF-8 text") from None
+        kind = CutShort if error.reason in ("unexpected end of data", "truncated data") else InputError
+        raise kind.at(file, data.count(b"\n", 0, error.start) + 1, "not UTF-8 text") from None
 
 
 def parse_yaml(text: str, file: object) -> Any:
@@ -39,7 +51,8 @@ def parse_yaml(text: str, file: object) -> Any:
         # These quote a value that starts with * or !, which may be a password.
         names_value = re.search("alias|tag", error.problem or "")
         cause = "put quotes around a value that starts with * or !" if names_value else error.problem
-        raise InputError.at(file, line, f"not valid YAML: {cause}") from None
+        fix = next((f"; {fix}" for words, fix in _YAML_FIXES.items() if words in str(cause)), "")
+        raise InputError.at(file, line, f"not valid YAML: {cause}{fix}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError.at(file, line, "not valid YAML: it holds a control character") from None
@@ -53,9 +66,20 @@ def parse_json(text: str, file: object) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError.at(file, error.lineno, f"not valid JSON: {error.msg}") from None
+        raise InputError.at(file, error.lineno, json_problem(error)) from None
     except (ValueError, RecursionError) as error:
         raise InputError.at(file, None, f"not valid JSON: {error}") from None
+
+
+def json_problem(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    fixes = {
+        "it is empty": not before and not after,
+        "remove the comment": after.startswith(("//", "/*", "#")),
+        "remove the code fence": after.startswith("```"),
+        "remove the comma after the last item": before.endswith(",") and after.startswith(("}", "]")),
+    }
+    return f"not valid JSON: {error.msg}" + "".join(f"; {fix}" for fix, fits in fixes.items() if fits)
 
 
 def validate(model: type[Model], value: Any, text: str, file: object) -> Model:
@@ -77,7 +101,8 @@ def line_of(text: str, location: tuple[int | str, ...]) -> int | None:
     line = 1
     for part in location:
         if isinstance(node, yaml.MappingNode):
-            found = next(((key, value) for key, value in node.value if key.value == part), None)
+            alike = [(key, value) for key, value in node.value if folded(key.value) == folded(part)]
+            found = min(alike, key=lambda entry: entry[0].value != part, default=None)
             if found is None:
                 break
             line, node = found[0].start_mark.line + 1, found[1]

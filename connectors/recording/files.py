@@ -1,45 +1,98 @@
 """The files of a recording, in a folder or a zip archive, gzipped or not."""
 
+import gzip
 import io
+import json
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from isal import igzip, isal_zlib
 
 from connectors.core.errors import InputError
-from connectors.core.located import decode_text
+from connectors.core.located import CutShort, decode_text
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_BUFFER_BYTES = 2**20
-_DAMAGED = (EOFError, zlib.error, cast(type[Exception], isal_zlib.error), igzip.BadGzipFile, zipfile.BadZipFile)
+_DAMAGED = (zlib.error, cast(type[Exception], isal_zlib.error), igzip.BadGzipFile, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was left out of a file, or assumed in reading it."""
+
+    subject: str  # What the file holds, such as "metrics".
+    text: str
 
 
 @dataclass(frozen=True)
 class File:
     path: Path | zipfile.Path
+    notes: list[Note] = field(default_factory=list)
+    within: str = ""  # Its folder's path inside the recording. A report does not depend on where that lies.
 
     def __str__(self) -> str:
         return str(self.path)
 
+    def note(self, line: int | None, text: str) -> None:
+        place = self.within + self.path.name + (f", line {line}" if line else "")
+        self.notes.append(Note(self.path.name.partition(".")[0].lower(), f"{place}: {text}"))
+
+    def note_cut(self, line: int) -> None:
+        self.note(line, "the file is cut short here, so this line and any after it are missing; copy it again")
+
+    def read(self) -> bytes:
+        with self._open() as stream:
+            return stream.read()
+
+    def text(self) -> str:
+        return decode_text(self.read(), self)
+
+    def text_before_cut(self) -> str:
+        """All of the text, or the whole lines of a file whose bytes show that it was cut short."""
+        try:
+            return self.text()
+        except CutShort:
+            lines = [line for _, line in self.lines()]
+        if lines and not lines[-1].endswith("\n"):
+            self.note_cut(len(lines))
+            lines.pop()
+        return "".join(lines)
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Numbered lines, as far as a compressed stream goes. Bytes that are not text are replaced."""
+        number = 0
+        try:
+            with self._open() as stream:
+                for number, line in enumerate(_as_text(stream), 1):
+                    yield number, line
+        except CutShort:
+            # ISA-L drops the megabyte that it was working on, and zlib does not.
+            with suppress(CutShort), self._open(gzip.GzipFile) as stream:
+                for line in islice(_as_text(stream), number, None):
+                    number += 1
+                    yield number, line
+            self.note_cut(number + 1)
+
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def _open(self, inflate: Callable[..., Any] = igzip.GzipFile) -> Iterator[IO[bytes]]:
         """The content decides whether to decompress: browsers unpack a download and leave it named `.gz`."""
         try:
             with ExitStack() as stack:
                 stream = stack.enter_context(self._open_raw())
                 compressed = stream.read(2) == _GZIP_MAGIC
                 stream.seek(0)
-                if compressed:  # ISA-L inflates three times as fast as zlib.
-                    inflated = stack.enter_context(igzip.GzipFile(fileobj=stream))  # type: ignore[no-untyped-call]
-                    stream = io.BufferedReader(inflated, _BUFFER_BYTES)
-                yield stream
+                # ISA-L inflates three times as fast as zlib.
+                yield stack.enter_context(inflate(fileobj=stream)) if compressed else stream
+        except EOFError:
+            raise CutShort.at(self, None, "the compressed data is cut short; copy the file again") from None
         except _DAMAGED as error:
-            raise InputError.at(self, None, f"the compressed data is damaged or cut short ({error})") from None
+            raise InputError.at(self, None, f"the compressed data is damaged ({error})") from None
         except OSError as error:
             raise InputError.at(self, None, error.strerror or str(error)) from None
 
@@ -49,17 +102,18 @@ class File:
         except RuntimeError:  # What zipfile raises for a password, and for a method that it lacks.
             raise InputError.at(self, None, "it is encrypted or packed in an unknown way; unzip it first") from None
 
-    def read(self) -> bytes:
-        with self.open() as stream:
-            return stream.read()
 
-    def text(self) -> str:
-        return decode_text(self.read(), self)
+def _as_text(stream: IO[bytes]) -> IO[str]:
+    text = io.TextIOWrapper(stream, json.detect_encoding(cast(io.BufferedReader, stream).peek(4)), "replace")
+    text._CHUNK_SIZE = 2**16  # type: ignore[attr-defined]  # The default of 8 KiB reads a fifth slower.
+    return text
 
 
 @dataclass(frozen=True)
 class Folder:
     path: Path | zipfile.Path
+    notes: list[Note] = field(default_factory=list)  # Of all its files, and those of the folders inside it.
+    within: str = ""
 
     @classmethod
     def at(cls, path: Path) -> "Folder":
@@ -81,13 +135,23 @@ class Folder:
         return str(self.path)
 
     def inside(self, name: str) -> "Folder":
-        return Folder(self.path / name)
+        return Folder(self.path / name, self.notes, f"{self.within}{name}/")
 
     def find(self, name: str) -> File | None:
+        """The file of this name, gzipped or not. Failing that, of this name in another letter case."""
+        wanted = (name, f"{name}.gz")
+        names = [each for each in self._names if each in wanted] or [
+            each for each in self._names if each.lower() in wanted
+        ]
+        files = [File(self.path / each, self.notes, self.within) for each in names]
+        for other in files[1:]:
+            if other.read() != files[0].read():
+                raise InputError.at(self, None, f"{names[0]} and {other.path.name} differ; remove one of them")
+        return files[0] if files else None
+
+    @cached_property
+    def _names(self) -> list[str]:
         try:
-            found = [path for path in (self.path / name, self.path / f"{name}.gz") if path.exists()]
+            return sorted(entry.name for entry in self.path.iterdir()) if self.path.is_dir() else []
         except OSError as error:
             raise InputError.at(self, None, error.strerror or str(error)) from None
-        if len(found) == 2 and File(found[0]).read() != File(found[1]).read():
-            raise InputError.at(self, None, f"{name} and {name}.gz differ; remove one of them")
-        return File(found[0]) if found else None

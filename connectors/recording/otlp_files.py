@@ -1,6 +1,5 @@
 """Reading traces.jsonl and logs.jsonl."""
 
-import codecs
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -8,44 +7,67 @@ import msgspec
 import polars as pl
 
 from connectors.core import otlp
-from connectors.core.errors import InputError
 from connectors.core.otlp_tables import logs_table, spans_table
+from connectors.core.tables import Telemetry
 from connectors.recording.files import File
+from connectors.recording.json_lines import read_records
 
 Request = TypeVar("Request")
 Group = TypeVar("Group")
 
 
 def read_spans(file: File) -> pl.DataFrame:
-    return spans_table(_groups(file, otlp.TracesData, lambda request: request.resource_spans, "resourceSpans"))
+    given = 0
+
+    def counted() -> Iterator[otlp.ResourceSpans]:
+        nonlocal given
+        for group in _groups(file, otlp.TracesData, lambda request: request.resource_spans, "resourceSpans"):
+            for scope in group.scope_spans or group.instrumentation_library_spans:
+                given += len(scope.spans)
+            yield group
+
+    spans = spans_table(counted())
+    if given > len(spans):
+        file.note(None, f"left out {given - len(spans):,} of {given:,} spans, for lack of a start time or a trace id")
+    return spans
 
 
 def read_logs(file: File) -> pl.DataFrame:
     return logs_table(_groups(file, otlp.LogsData, lambda request: request.resource_logs, "resourceLogs"))
 
 
+def note_untimed_lines(file: File, telemetry: Telemetry) -> None:
+    """A line with no time of its own takes that of its span. With neither, nothing can use it."""
+    lines = telemetry.logs
+    if not lines["time"].has_nulls():
+        return
+    lost = lines.filter(pl.col("time").is_null()).join(telemetry.traces, on=["trace_id", "span_id"], how="anti")
+    if len(lost):
+        file.note(None, f"left out {len(lost):,} of {len(lines):,} log lines, for lack of a time or a span with one")
+
+
 def _groups(
     file: File, request_type: type[Request], groups_of: Callable[[Request], list[Group] | None], key: str
 ) -> Iterator[Group]:
     decoder = msgspec.json.Decoder(request_type, strict=False)  # Not strict: 64-bit integers come as strings.
-    with file.open() as stream:
-        for number, raw in enumerate(stream, 1):
-            line = raw.removeprefix(codecs.BOM_UTF8)
-            if not line or line.isspace():
-                continue
-            try:
-                groups = groups_of(_decode(decoder, line))
-            except msgspec.ValidationError as error:
-                raise InputError.at(file, number, f"not OTLP/JSON: {error}") from None
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise InputError.at(file, number, f"expected one JSON object on each line: {error}") from None
-            if groups is None and line.strip() != b"{}":
-                raise InputError.at(file, number, f"not an OTLP/JSON export request: it has no {key}")
-            yield from groups or ()
+
+    def parse(line: str) -> list[Group]:
+        try:
+            groups = groups_of(_decode(decoder, line))
+        except msgspec.ValidationError as error:
+            raise ValueError(f"not OTLP/JSON: {error}") from None
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(f"expected one JSON object on each line: {error}") from None
+        if groups is None and line.strip() != "{}":
+            raise ValueError(f"not an OTLP/JSON export request: it has no {key}")
+        return groups or []
+
+    for _, groups in read_records(file, parse):
+        yield from groups
 
 
-def _decode(decoder: msgspec.json.Decoder[Request], line: bytes) -> Request:
+def _decode(decoder: msgspec.json.Decoder[Request], line: str) -> Request:
     try:
         return decoder.decode(line)
-    except (UnicodeDecodeError, msgspec.DecodeError):
-        return decoder.decode(otlp.repair_text(line))
+    except msgspec.DecodeError:
+        return decoder.decode(otlp.repair_text(line.encode()))

@@ -1,6 +1,7 @@
 """A folder of telemetry files as masked tables."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 import polars as pl
 
@@ -16,16 +17,18 @@ CALLS_FILE = "calls.csv"
 CHANGES_FILE = "changes.jsonl"
 
 
-def read_telemetry(folder: Folder, masker: Masker) -> Telemetry:
+def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None) -> Telemetry:
+    """`near` is when the alert fired. What was left out or assumed is added to the folder's notes."""
+
     def read(name: str, reader: Callable[[File], pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
         file = folder.find(name)
         return masker.table(reader(file)) if file else schema.to_frame()
 
     changes = folder.find(CHANGES_FILE)
     return Telemetry(
-        metrics=read(FILE_NAMES["metrics"], read_metrics, METRICS),
+        metrics=read(FILE_NAMES["metrics"], lambda file: read_metrics(file, near), METRICS),
         traces=read(FILE_NAMES["traces"], read_spans, SPANS),
         logs=read(FILE_NAMES["logs"], read_logs, LOGS),
         calls=read(CALLS_FILE, read_calls, CALLS),
-        changes=tuple(change.masked(masker) for change in read_changes(changes)) if changes else (),
+        changes=tuple(change.masked(masker) for change in read_changes(changes, near)) if changes else (),
     )

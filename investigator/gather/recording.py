@@ -11,10 +11,13 @@ from connectors.core.located import parse_json, validate
 from connectors.core.masking import Masker
 from connectors.core.tables import Telemetry
 from connectors.recording.files import File, Folder
+from connectors.recording.otlp_files import note_untimed_lines
 from connectors.recording.reader import FILE_NAMES, read_telemetry
 from connectors.recording.writer import telemetry_files
-from investigator.domain.alert import Alert, Delivery
+from investigator.domain.alert import Alert, Delivery, in_focus
 from investigator.domain.manifest import FORMAT_VERSION, Manifest
+from investigator.domain.report import Gap
+from investigator.gather.alert_file import read_alerts
 
 _ALERT, _MANIFEST = "alert.json", "manifest.json"
 
@@ -26,6 +29,7 @@ class Recording:
     manifest: Manifest | None = None
     # Kept apart, since samples that were picked for being bad would skew every rate in the main tables.
     probe_telemetry: list[Telemetry] = field(default_factory=list)
+    gaps: tuple[Gap, ...] = ()  # What reading its files left out or assumed.
 
     @classmethod
     def open(cls, path: Path, masker: Masker) -> "Recording":
@@ -34,17 +38,21 @@ class Recording:
         alert_file = folder.find(_ALERT)
         if alert_file is None:
             raise InputError.at(path, None, f"it has no {_ALERT}, so it is not a recording{_nearby(path)}")
-        text = alert_file.text()
-        delivery = validate(Delivery, parse_json(text, alert_file), text, alert_file)
+        alerts = read_alerts(alert_file)
         manifest = _read_manifest(file) if (file := folder.find(_MANIFEST)) else None
         if manifest is None and not any(folder.find(name) for name in FILE_NAMES.values()):
             raise InputError.at(path, None, f"a recording needs one of {', '.join(FILE_NAMES.values())}")
         probes = range(1, len(manifest.probes) + 1) if manifest else ()
+        telemetry = read_telemetry(folder, masker, in_focus(alerts)[0].starts_at)
+        probe_telemetry = [read_telemetry(folder.inside(f"probes/{number}"), masker) for number in probes]
+        if manifest is None and (logs := folder.find(FILE_NAMES["logs"])):  # A saved one has its gaps already.
+            note_untimed_lines(logs, telemetry)
         return cls(
-            alerts=[alert.masked(masker) for alert in delivery.alerts],
-            telemetry=read_telemetry(folder, masker),
+            alerts=[alert.masked(masker) for alert in alerts],
+            telemetry=telemetry,
             manifest=manifest,
-            probe_telemetry=[read_telemetry(folder.inside(f"probes/{number}"), masker) for number in probes],
+            probe_telemetry=probe_telemetry,
+            gaps=tuple(Gap(source=note.subject, reason=note.text) for note in folder.notes),
         )
 
     def pack(self) -> bytes:
@@ -83,7 +91,11 @@ def unpack(packed: bytes, folder: Path) -> None:
 
 
 def _nearby(path: Path) -> str:
-    inside = sorted(file.parent for file in path.glob(f"*/{_ALERT}*")) if path.is_dir() else []
+    inside = (
+        sorted(file.parent for file in path.glob("*/*") if file.name.lower().startswith(_ALERT))
+        if path.is_dir()
+        else []
+    )
     return f"; did you mean {inside[0]}, or {path}/*/ for all?" if inside else ""
 
 

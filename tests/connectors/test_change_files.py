@@ -58,6 +58,7 @@ def test_what_is_written_reads_back_the_same(read):
     [
         "2026-03-01T14:00:00+02:00",
         "2026-03-01 12:00:00.000000000z",
+        "Sun, 01 Mar 2026 12:00:00 GMT",
         1772366400,
         1772366400.0,
         "1772366400",
@@ -73,6 +74,16 @@ def test_spellings_of_a_time(read, time):
 def test_untidy_lines_are_read(read):
     untidy = line(type=" Deploy", version="", url=None, namespace=None, migration=None, author="ann")
     assert read(f"\ufeff{untidy}\r\n\r\n  \r\n\ufeff{untidy}") == (PLAIN, PLAIN)
+
+
+def test_field_names_in_any_case(read):
+    (change,) = read('{"Time": 1772366400, "SERVICE": "Pay", "Type": "FLAG", "previousVersion": "V1"}')
+    assert change == Change(time=NOON, service="Pay", type="flag", previous_version="V1")
+
+
+def test_a_posted_change_still_needs_a_zone():
+    with pytest.raises(ValueError, match="has no time zone"):
+        Change.model_validate_json(line(time="2026-03-01T12:00:00"))
 
 
 def test_a_number_stays_as_it_was_written(read):
@@ -92,10 +103,11 @@ def test_text_is_masked_cut_and_made_fit_to_store(read):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (line(time="2026-03-01T12:00:00"), "time: has no time zone"),
-        (line(time="yesterday"), "time: is not an RFC 3339 time"),
-        (line(time=20260301), "time: is not an RFC 3339 time"),
-        (line(time="0001-01-01T00:00:00+02:00"), "time: is not between"),
+        (line(time="01/03/2026 12:00Z"), "time '01/03/2026 12:00Z' may be 1 March or 3 January"),
+        (line(time=None), "time is empty"),
+        (line(time="yesterday"), "time 'yesterday' is not a date and time"),
+        (line(time=20260301), "time '20260301' is not a date and time"),
+        (line(time="0001-01-01T00:00:00+02:00"), "is not between 1970 and 2261"),
         (line(service=" "), "service: field required"),
         (line(service="s" * 300), "service: .* at most 253"),
         (line(type="release"), "type: input should be 'deploy'"),
@@ -106,4 +118,4 @@ def test_text_is_masked_cut_and_made_fit_to_store(read):
 )
 def test_a_mistake_is_named_with_its_file_and_line(read, bad, cause):
     with pytest.raises(InputError, match=rf"changes\.jsonl, line 3: .*{cause}"):
-        read(f"{line()}\n\n{bad}\n")
+        read(f"{line()}\n\n{bad}\n{line()}\n")
