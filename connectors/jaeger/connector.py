@@ -1,18 +1,27 @@
 """The Jaeger connector."""
 
-import binascii
+import json
 import threading
+from collections.abc import Mapping
+from dataclasses import replace
 from urllib.parse import urlencode
 
 import msgspec
+import polars as pl
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange
+from connectors.core.links import grafana_link
 from connectors.core.otlp_tables import spans_table
-from connectors.core.queries import Result, TraceQuery, with_retries
+from connectors.core.queries import Result, TraceQuery, Window
+from connectors.core.replies import hiding_credentials, patiently, stranger
+from connectors.core.survey import Survey
+from connectors.core.tracing import resources_of, sort_out, survey_of
 from connectors.jaeger import legacy, v3
 from connectors.jaeger.settings import JaegerSettings
+
+_ITS_OWN = {"jaeger", "jaeger-query", "jaeger-all-in-one"}  # Jaeger traces its own queries.
 
 
 class Jaeger:
@@ -24,38 +33,74 @@ class Jaeger:
 
     def fetch(self, query: TraceQuery) -> Result:
         try:
-            text, groups, problem = with_retries(lambda: self._search(query), self._settings.retries)
+            result = self._without_namesakes(query, self._search(query, {}))
         except SourceError as error:
-            return Result.failure(query, error).without_credentials(self._settings)
-        table = spans_table(groups)
-        link = f"{self._settings.base_url}/search?{urlencode({**legacy.parameters(query), 'lookback': 'custom'})}"
-        capped = table["trace_id"].n_unique() >= query.limit
-        return Result(table, text, link, capped, problem).without_credentials(self._settings)
+            result = Result.failure(query, error)
+        return result.without_credentials(self._settings)
+
+    def survey(self, window: Window) -> Survey:
+        """Jaeger lists every service that it still holds spans of, whatever the window. Raises SourceError."""
+        with hiding_credentials(self._settings):
+            is_legacy = self._has_legacy_api()
+            api = legacy if is_legacy else v3
+            names = api.services(patiently(self._client, api.SERVICES_PATH, self._settings.retries))
+        return survey_of(f"traces, through the {'legacy' if is_legacy else 'version 3'} API", set(names) - _ITS_OWN)
 
     def close(self) -> None:
         self._client.close()
 
-    def _search(self, query: TraceQuery) -> tuple[str, list[otlp.ResourceSpans], str | None]:
+    def _without_namesakes(self, query: TraceQuery, first: Result) -> Result:
+        """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
+        own, scope = sort_out(query.service, resources_of(query.service.name, first.table))
+        if not scope:
+            return first
+        result, spans = first, first.table.filter(pl.col("trace_id").is_in(own))
+        if first.capped and len(own) < query.limit:
+            try:
+                scoped = self._search(query, scope)
+            except SourceError as error:  # Cassandra cannot search by tags and duration at once, nor early v3 by tags.
+                result = replace(first, problem=f"a namesake used up the limit, and a narrower search failed: {error}")
+            else:
+                if not scoped.table.is_empty():
+                    result = replace(scoped, capped=scoped.capped or not own <= set(scoped.table["trace_id"]))
+                    spans = pl.concat([spans, scoped.table.filter(~pl.col("trace_id").is_in(own))])
+        return result if spans.is_empty() else replace(result, table=_newest(spans, query.limit))
+
+    def _search(self, query: TraceQuery, scope: Mapping[str, str]) -> Result:
+        tags = {**({"error": "true"} if query.failing else {}), **scope}
         api = legacy if self._has_legacy_api() else v3
-        target = f"{api.PATH}?{urlencode(api.parameters(query))}"
-        status, body = self._get(target)
+        target = f"{api.PATH}?{urlencode(api.parameters(query, tags))}"
+        reply = patiently(self._client, target, self._settings.retries)
         try:
-            groups, problem = api.parse(status, otlp.repair_text(body))
-        except (msgspec.DecodeError, binascii.Error):
-            raise SourceError("answered, but not as Jaeger's query API does; check the URL") from None
-        return f"GET {target}", groups, problem
+            groups, problem = api.parse(reply.status, otlp.repair_text(reply.body))
+        except (msgspec.DecodeError, ValueError):
+            raise stranger("Jaeger") from None
+        table = spans_table(groups)
+        capped = table["trace_id"].n_unique() >= query.limit
+        return Result(table, f"GET {target}", self._link(query, tags), capped, problem)
+
+    def _link(self, query: TraceQuery, tags: Mapping[str, str]) -> str:
+        asked = legacy.parameters(query, tags)
+        model: dict[str, object] = {"queryType": "search", "service": query.service.name, "limit": query.limit}
+        if tags:  # Grafana takes them in logfmt.
+            model["tags"] = " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in tags.items())
+        if "minDuration" in asked:
+            model["minDuration"] = asked["minDuration"]
+        own_page = f"{self._settings.page_url}/search?{urlencode({**asked, 'lookback': 'custom'})}"
+        return grafana_link(self._settings, "jaeger", model, query.window) or own_page
 
     def _has_legacy_api(self) -> bool:
         """Where both exist the legacy API wins: before 2.19, version 3 cannot search for failing spans."""
         with self._detecting:
             if self._legacy is None:
-                status, body = self._get("/api/services")
-                if status not in (200, 404, 405, 410, 501):
-                    raise SourceError.from_status(status, body.decode(errors="replace"))
+                reply = patiently(self._client, legacy.SERVICES_PATH, self._settings.retries)
+                if reply.status not in (200, 404, 405, 410, 501):
+                    raise reply.refusal()
                 # Jaeger answers a path that it does not know with its web page.
-                self._legacy = status == 200 and body.lstrip().startswith(b"{")
+                self._legacy = reply.status == 200 and reply.body.lstrip().startswith(b"{")
             return self._legacy
 
-    def _get(self, target: str) -> tuple[int, bytes]:
-        reply = self._client.get(target)
-        return reply.status, reply.body
+
+def _newest(spans: pl.DataFrame, limit: int) -> pl.DataFrame:
+    ids = spans.sort("time", "trace_id", descending=True)["trace_id"].unique(maintain_order=True).head(limit)
+    return spans.filter(pl.col("trace_id").is_in(ids.implode()))

@@ -1,16 +1,20 @@
 """The query API that Jaeger's own pages used up to version 2.20."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
+from connectors.core.exchange import Reply
 from connectors.core.queries import TraceQuery
+from connectors.core.replies import decoded
 from connectors.core.tables import to_nanoseconds
 
 PATH = "/api/traces"
+SERVICES_PATH = "/api/services"
 
 # Jaeger flattens these fields of an OTLP span into tags.
 _STATUS_TAGS = ("span.kind", "error", "otel.status_code", "otel.status_description", "internal.span.format")
@@ -19,6 +23,7 @@ _RESOURCE_TAGS = (
     "service.instance.id",
     "service.version",
     "service.namespace",
+    "k8s.cluster.name",
     "k8s.namespace.name",
     "k8s.pod.name",
     "k8s.node.name",
@@ -72,15 +77,19 @@ class _Reply(otlp.Message):
     errors: list[_Error] | None = None
 
 
-def parameters(query: TraceQuery) -> dict[str, str]:
+class _Services(otlp.Message):
+    data: list[str] | None
+
+
+def parameters(query: TraceQuery, tags: Mapping[str, str]) -> dict[str, str]:
     asked = {
         "service": query.service.name,
         "start": str(to_nanoseconds(query.window.start) // 1000),
         "end": str(to_nanoseconds(query.window.end) // 1000),
         "limit": str(query.limit),
     }
-    if query.failing:
-        asked["tags"] = '{"error":"true"}'
+    if tags:
+        asked["tags"] = json.dumps(tags, separators=(",", ":"))
     if query.slower_than_seconds:
         asked["minDuration"] = f"{round(query.slower_than_seconds * 1e6)}us"
     return asked
@@ -95,6 +104,10 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
     if problem and not reply.data:
         raise SourceError(problem)
     return [group for trace in reply.data or () for group in _resources(trace)], problem
+
+
+def services(reply: Reply) -> list[str]:
+    return decoded(reply, _Services, "Jaeger").data or []
 
 
 def _resources(trace: _Trace) -> Iterator[otlp.ResourceSpans]:

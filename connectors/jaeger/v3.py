@@ -1,15 +1,20 @@
 """Version 3 of Jaeger's query API, which answers in OTLP."""
 
-from base64 import b64decode
+import json
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 import msgspec
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
+from connectors.core.exchange import Reply
 from connectors.core.queries import TraceQuery
+from connectors.core.replies import decoded
+from connectors.core.tracing import spell_ids_in_hex
 
 PATH = "/api/v3/traces"
+SERVICES_PATH = "/api/v3/services"
 
 
 class _Error(otlp.Message):
@@ -22,7 +27,11 @@ class _Reply(otlp.Message):
     error: _Error | None = None
 
 
-def parameters(query: TraceQuery) -> dict[str, str]:
+class _Services(otlp.Message, forbid_unknown_fields=True):
+    services: list[str] | None = None  # Left out when there are none.
+
+
+def parameters(query: TraceQuery, tags: Mapping[str, str]) -> dict[str, str]:
     asked = {
         "query.service_name": query.service.name,
         "query.start_time_min": _rfc3339(query.window.start),
@@ -30,8 +39,8 @@ def parameters(query: TraceQuery) -> dict[str, str]:
         "query.search_depth": str(query.limit),
         "query.num_traces": str(query.limit),  # Its former name. Without it, an old server applies no limit.
     }
-    if query.failing:
-        asked["query.attributes"] = '{"error":"true"}'
+    if tags:
+        asked["query.attributes"] = json.dumps(tags, separators=(",", ":"))
     if query.slower_than_seconds:
         asked["query.duration_min"] = f"{round(query.slower_than_seconds * 1e6)}us"
     return asked
@@ -51,15 +60,13 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
     problem = "; ".join(reply.error.message or "reported an error" for reply in replies if reply.error) or None
     if problem and not groups:
         raise SourceError(problem)
-    for span in (span for group in groups for scope in group.instrumentation_library_spans for span in scope.spans):
-        span.trace_id, span.span_id = _hex(span.trace_id), _hex(span.span_id)
-        span.parent_span_id = span.parent_span_id and _hex(span.parent_span_id)
+    # Servers old enough to use the former name for scopes also write ids in base64.
+    spell_ids_in_hex(span for group in groups for scope in group.instrumentation_library_spans for span in scope.spans)
     return groups, problem
 
 
-def _hex(identifier: str) -> str:
-    """Servers old enough to use the former name for scopes also write ids in base64."""
-    return b64decode(identifier).hex() if identifier.endswith("=") else identifier
+def services(reply: Reply) -> list[str]:
+    return decoded(reply, _Services, "Jaeger").services or []
 
 
 def _is_jaeger_error(body: bytes) -> bool:

@@ -1,7 +1,73 @@
 """The labels by which Loki's streams name their origin."""
 
-from pydantic import BaseModel
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, model_validator
+
+
+def _is_label(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("a label's name may hold only letters, digits and underscores; Loki turns dots into those")
+    return name
+
+
+def _is_re2(pattern: str) -> str:
+    try:
+        re.compile(f"(?:{pattern})")
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error.msg}") from None
+    if re.search(r"\(\?<?[=!]|\\[1-9]", pattern):
+        raise ValueError("Loki's regular expressions have no lookaround and no backreferences")
+    return pattern
+
+
+Label = Annotated[str, AfterValidator(_is_label)]
+Labels = tuple[Label, ...]
 
 
 class StreamLayout(BaseModel, frozen=True, extra="forbid"):
+    """`service` is a stream label. The other labels may be structured metadata too. The first that is set counts."""
+
     name: str
+    service: Label | None = None
+    form: Literal["name", "namespace/name", "pod"] = "name"
+    ignore: tuple[Annotated[str, AfterValidator(_is_re2)], ...] = ()  # Whole values of `service` that name none.
+    level: Labels = ()
+    level_number: Labels = ()
+    trace_id: Labels = ()
+    span_id: Labels = ()
+    resource: dict[str, Labels] = {}
+    attributes: dict[str, Labels] = {}
+
+    @model_validator(mode="after")
+    def _has_a_label_to_read(self) -> Self:
+        if not self.service and (self.ignore or self.form != "name"):
+            raise ValueError("form and ignore need a service label")
+        return self
+
+    @property
+    def ignored(self) -> str:
+        """A pattern for the values that name no service. Empty if all do."""
+        return "|".join((*self.ignore, "[^/]*") if self.form == "namespace/name" else self.ignore)
+
+
+def pooled(layouts: Sequence[StreamLayout]) -> StreamLayout:
+    """One layout with the labels of all, since a stream may have any of them, whatever names its service."""
+
+    def joined(lists: Iterable[Labels]) -> Labels:
+        return tuple(dict.fromkeys(label for labels in lists for label in labels))
+
+    def merged(tables: Sequence[dict[str, Labels]]) -> dict[str, Labels]:
+        return {key: joined(each.get(key, ()) for each in tables) for table in tables for key in table}
+
+    return StreamLayout(
+        name="all",
+        level=joined(each.level for each in layouts),
+        level_number=joined(each.level_number for each in layouts),
+        trace_id=joined(each.trace_id for each in layouts),
+        span_id=joined(each.span_id for each in layouts),
+        resource=merged([each.resource for each in layouts]),
+        attributes=merged([each.attributes for each in layouts]),
+    )

@@ -23,15 +23,42 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
-class StandIn:
-    """Answers each request with `answer(request)`, and keeps the requests."""
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 64  # A connection that finds the queue full waits a second to try again.
 
-    def __init__(self, answer):
+    def handle_error(self, *_):
+        """A client that gave up is part of many tests."""
+
+
+def _secured(connection, tls):
+    with connection.dup() as twin:
+        try:
+            return tls.wrap_socket(connection, server_side=True)
+        except OSError:
+            while twin.recv(4096):  # Closing with bytes unread sends a reset, which may overtake the alert.
+                pass
+            raise
+
+
+class StandIn:
+    """Answers each request with `answer(request)`, and keeps the requests. `tls` is a server's SSL context."""
+
+    def __init__(self, answer, tls=None):
         self.requests = []
         self.closing = threading.Event()  # An answer that hangs waits on this.
         stand_in = self
 
         class Handler(BaseHTTPRequestHandler):
+            def setup(self):
+                if tls:  # Here, so that a failed handshake costs only its own connection.
+                    self.request = _secured(self.request, tls)
+                super().setup()
+
+            def finish(self):
+                super().finish()
+                if tls:
+                    self.request.close()
+
             def respond(self):
                 url = urlsplit(self.path)
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -54,9 +81,8 @@ class StandIn:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self._server.handle_error = lambda *_: None  # A client that gave up is part of many tests.
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = _Server(("127.0.0.1", 0), Handler)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

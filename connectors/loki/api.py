@@ -1,0 +1,132 @@
+"""Loki's HTTP API. Everything here raises SourceError."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from connectors.core.errors import SourceError
+from connectors.core.exchange import Exchange, Reply
+from connectors.core.http import HttpSettings
+from connectors.core.queries import Window
+from connectors.core.replies import NOT_SERVED, decoded, patiently
+from connectors.core.tables import to_nanoseconds
+
+_LOWER_LIMIT = re.compile(rb"max entries limit per query exceeded.*> ([1-9]\d*)\)")
+# Else each value of structured metadata makes a stream of its own, and lines that share a time lose their order.
+_METADATA_APART = {"X-Loki-Response-Encoding-Flags": "categorize-labels"}
+
+LabelSet = dict[str, str]
+Shape = TypeVar("Shape")
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    structured_metadata: LabelSet | None = None
+
+
+class _Value(msgspec.Struct, array_like=True):
+    time: int
+    text: str
+    more: _Metadata | None = None
+
+
+class _Stream(msgspec.Struct):
+    stream: LabelSet
+    values: list[_Value]
+
+
+class _Streams(msgspec.Struct, rename="camel"):
+    result_type: Literal["streams"]
+    result: list[_Stream] | None
+
+
+class _Lines(msgspec.Struct):
+    data: _Streams
+    warnings: list[str] | None = None
+
+
+class _Names(msgspec.Struct):
+    status: Literal["success"]
+    data: list[str] | None = None
+
+
+class _Series(msgspec.Struct):
+    status: Literal["success"]
+    data: list[LabelSet] | None = None
+
+
+class Line(NamedTuple):
+    time: int
+    text: str
+    labels: LabelSet  # The stream's, and the line's structured metadata.
+
+
+@dataclass(frozen=True)
+class Page:
+    lines: list[Line]  # In order only within each stream.
+    limit: int  # The server may allow less than was asked for.
+    size: int  # In bytes.
+    warnings: list[str]
+
+
+def bounds(window: Window) -> tuple[int, int]:
+    """A window holds its end, and Loki's range does not."""
+    return to_nanoseconds(window.start), to_nanoseconds(window.end) + 1
+
+
+def _with_metadata(labels: LabelSet, value: _Value) -> LabelSet:
+    metadata = value.more and value.more.structured_metadata
+    return metadata | labels if metadata else labels
+
+
+class LokiApi:
+    def __init__(self, settings: HttpSettings) -> None:
+        self._retries = settings.retries
+        self._exchange = Exchange(settings)
+        self._max_lines = 5000
+
+    def lines(self, expression: str, start: int, end: int, limit: int) -> Page:
+        """The newest."""
+        limit = min(limit, self._max_lines)
+        reply = self._get("query_range", (start, end), {"query": expression, "limit": limit, "direction": "backward"})
+        if reply.status == 400 and (lower := _LOWER_LIMIT.search(reply.body)) and int(lower[1]) < limit:
+            self._max_lines = int(lower[1])
+            return self.lines(expression, start, end, limit)
+        body = decoded(reply, _Lines, "Loki")
+        lines = [
+            Line(each.time, each.text, _with_metadata(stream.stream, each))
+            for stream in body.data.result or ()
+            for each in stream.values
+        ]
+        return Page(lines, limit, len(reply.body), body.warnings or [])
+
+    def labels(self, window: Window) -> list[str] | None:
+        names = self._if_served(self._get("labels", bounds(window), {}), _Names)
+        return None if names is None else names.data or []
+
+    def values(self, label: str, selector: str, window: Window) -> list[str] | None:
+        names = self._if_served(self._get(f"label/{label}/values", bounds(window), {"query": selector}), _Names)
+        return None if names is None else names.data or []
+
+    def series(self, selector: str, window: Window) -> list[LabelSet] | None:
+        series = self._if_served(self._get("series", bounds(window), {"match[]": selector}), _Series)
+        return None if series is None else series.data or []
+
+    def close(self) -> None:
+        self._exchange.close()
+
+    def _get(self, path: str, span: tuple[int, int], parameters: dict[str, object]) -> Reply:
+        target = f"/loki/api/v1/{path}?{urlencode({**parameters, 'start': span[0], 'end': span[1]})}"
+        return patiently(self._exchange, target, self._retries, _METADATA_APART)
+
+    @staticmethod
+    def _if_served(reply: Reply, shape: type[Shape]) -> Shape | None:
+        """None where a proxy serves only queries. If the trouble is wider than that, the next query will show it."""
+        try:
+            return decoded(reply, shape, "Loki")
+        except SourceError:
+            if reply.status in (200, 400, *NOT_SERVED) or reply.status // 100 == 3:
+                return None
+            raise

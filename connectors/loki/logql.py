@@ -1,0 +1,134 @@
+"""A log query in LogQL. It may match more than was asked for, never less: the parsed lines are filtered again."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from connectors.core.identity import Identity
+from connectors.core.promql import quoted
+from connectors.core.queries import LogQuery
+from connectors.core.workloads import POD_SUFFIX
+from connectors.loki.layouts import Labels, StreamLayout
+
+# These must take in all that connectors.core.log_text would call an error.
+_ERROR_LEVELS = "(?i)(err|ero|fa|ftl|sev|cri|ale|eme|d?pan|exc).*|[ef]|[56][0-9]"
+_ERROR_TEXT = "|".join(
+    (
+        "(?i:err|eror|fail|fata|ftl|severe|crit|alert|emerg|pani|exception|throwable|traceback|unhandled|uncaught|econn"
+        "|connection re|timed out|deadline|out of memory|no space|segmentation|unable to|could not|cannot)",
+        r'(?i:level|severity\w*)"?[:=] ?"?([56][0-9]|1[7-9]|2[0-4]|[EF]\b)|^[EF][0-9]{4} |" 5[0-9]{2} ',
+        # The rest of a stack trace.
+        r'^(\s|$|at |File "|\.\.\. |---|Caused by|goroutine |created by |\S+\.go:|\S+\(.*\)$)',
+    )
+)
+_MAX_FILTER = 2000  # Gateways refuse a request line of over 8 KB.
+
+
+@dataclass(frozen=True)
+class Streams:
+    """Those that one layout names. No stream is in two."""
+
+    layout: StreamLayout
+    label: str
+    earlier: tuple["Streams", ...]
+
+    def selector(self, services: Sequence[Identity] = (), more: Iterable[str] = ()) -> str:
+        ignored = self.layout.ignored
+        matchers = [_match(self.label, "=~", self.naming(services) if services else ".+"), *more]
+        exact = services and self.layout.form == "name"
+        if ignored and (not exact or any(re.fullmatch(ignored, each.name) for each in services)):
+            matchers.append(_match(self.label, "!~", ignored))
+        for other in self.earlier:
+            unnamed = other.layout.ignored
+            matchers.append(_match(other.label, "=~", f"|{unnamed}") if unnamed else _match(other.label, "=", ""))
+        return "{" + ", ".join(matchers) + "}"
+
+    def naming(self, services: Iterable[Identity]) -> str:
+        """A pattern for the values of the label that stand for these services."""
+        if self.layout.form == "namespace/name":
+            pairs = {f"{_literal(each.namespace) or '[^/]*'}/{_literal(each.name)}" for each in services}
+            return "|".join(sorted(pairs))
+        names = _one_of(each.name for each in services)
+        return f"({names}){POD_SUFFIX}?" if self.layout.form == "pod" else names
+
+
+def expressions(query: LogQuery, streams: Streams, labels: StreamLayout, indexed: frozenset[str] | None) -> list[str]:
+    """Their matches together answer the query. LogQL has no `or` between a label and the text, so there may be several.
+
+    `indexed` holds the stream labels in use, if they are known.
+    """
+
+    def in_use(key: str) -> Labels:
+        return tuple(label for label in labels.resource.get(key, ()) if indexed is None or label in indexed)
+
+    in_label = streams.layout.form == "namespace/name"
+    namespaces, others = ((), ()) if in_label else (in_use("k8s.namespace.name"), in_use("service.namespace"))
+    clusters, services = in_use("k8s.cluster.name"), query.services
+    matchers = (
+        *_within(namespaces, [each.namespace for each in services]),
+        *_within(clusters, [each.cluster for each in services]),
+    )
+    places = ""
+    if others or len({each.place for each in services}) > 1:
+        places = _places(services, streams, (*namespaces, *others), clusters)
+    selector = streams.selector(services, matchers)
+    return [
+        "".join((selector, *sorted(filters, key=lambda each: not each.startswith(" |~")), places))  # Cheapest first.
+        for filters in product(*_picks(query, labels))
+    ]
+
+
+def _within(labels: Labels, values: Sequence[str]) -> list[str]:
+    """A stream that does not say where it is may be there too."""
+    return [_match(label, "=~", f"{_one_of(values)}|") for label in labels] if values and all(values) else []
+
+
+def _places(services: Sequence[Identity], streams: Streams, namespaces: Labels, clusters: Labels) -> str:
+    """A selector for shop/pay and bank/web takes bank/pay too. This filter holds each name to its own place."""
+
+    def at(labels: Labels, value: str) -> Iterator[str]:
+        if labels and value:  # Not a pattern: in a filter, Loki drops the empty choice from `shop|`.
+            unsaid = " and ".join(_match(label, "=", "") for label in labels)
+            yield f"({' or '.join(_match(label, '=', value) for label in labels)} or ({unsaid}))"
+
+    choices, narrows = [], False
+    for place in sorted({each.place for each in services}):
+        names = _match(streams.label, "=~", streams.naming(each for each in services if each.place == place))
+        where = [*at(clusters, place[0]), *at(namespaces, place[1])]
+        choices.append(f"({' and '.join((names, *where))})")
+        narrows |= bool(where)
+    text = f" | {' or '.join(choices)}"
+    return text if narrows and len(text) <= _MAX_FILTER else ""
+
+
+def _picks(query: LogQuery, labels: StreamLayout) -> Iterator[list[str]]:
+    """For each thing that a line must have, the filters that find it."""
+    if query.phrases:
+        yield [_holds(f"(?i){_one_of(query.phrases)}")]
+    if query.errors_only:  # Not by `detected_level`, which is a guess from the same text, and may be turned off.
+        levels = [_match(label, "=~", _ERROR_LEVELS) for label in labels.level]
+        levels += [_match(label, "=~", "1[7-9]|2[0-4]") for label in labels.level_number]
+        yield [_holds(_ERROR_TEXT), *([f" | {' or '.join(levels)}"] if levels else [])]
+    if query.trace_ids:
+        # The second half finds an id that was logged in 64 bits too, and halves the length of the request.
+        halves = _one_of(each[-16:] for each in query.trace_ids)
+        merged = f" | {' or '.join(_match(label, '=~', f'.*({halves})') for label in labels.trace_id)}"
+        yield [_holds(halves), *([merged] if labels.trace_id else [])]
+
+
+def _holds(pattern: str) -> str:
+    return f' |~ "{quoted(pattern)}"'
+
+
+def _match(label: str, operator: str, value: str) -> str:
+    return f'{label}{operator}"{quoted(value)}"'
+
+
+def _one_of(values: Iterable[str]) -> str:
+    return "|".join(map(_literal, sorted(set(values))))
+
+
+def _literal(text: str) -> str:
+    """Python's own escape also marks spaces, which RE2 need not accept."""
+    return re.sub(r"[\\.+*?()|[\]{}^$]", r"\\\g<0>", text)

@@ -1,0 +1,102 @@
+"""Reading back in time until enough lines are found. Loki has no cursor, so pages overlap by one instant."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from connectors.core.errors import SourceError
+from connectors.core.http import HttpSettings
+from connectors.core.queries import LogQuery
+from connectors.core.tables import LOGS
+from connectors.loki.api import LokiApi, bounds
+from connectors.loki.lines import Entry
+from connectors.loki.logql import Streams
+
+MAX_LINES = 20_000  # No page is asked for once this many have been read.
+_GROWTH = 4
+
+
+@dataclass
+class Cursor:
+    streams: Streams
+    expression: str
+    end: int  # All that matches from this time on has been read.
+    page_size: int
+    lines: int = 0
+    exhausted: bool = False
+
+
+@dataclass(frozen=True)
+class Read:
+    table: pl.DataFrame
+    capped: bool
+    problem: str | None
+
+
+class Pager:
+    """One query's reading, under one cap on lines, bytes and time, however many expressions it takes."""
+
+    def __init__(self, api: LokiApi, settings: HttpSettings, query: LogQuery, asked: Sequence[tuple[Streams, str]]):
+        self._api, self._settings, self._limit = api, settings, min(query.limit, MAX_LINES)
+        self._start, end = bounds(query.window)
+        self.cursors = [Cursor(streams, expression, end, self._limit) for streams, expression in asked]
+        self._entries: dict[tuple[int, str, frozenset[tuple[str, str]]], Entry] = {}
+        self._problems: list[str] = []
+        self._bytes = 0
+        self._deadline = time.monotonic() + settings.timeout_seconds / 2
+
+    def read(self, matches: Callable[[list[Entry]], pl.DataFrame]) -> Read:
+        """`matches` gives the entries that were asked for, newest first. Raises SourceError if none could be read."""
+        table, behind = LOGS.to_frame(), self.cursors
+        while behind:
+            failure = self._advance_all(behind)
+            table = matches(list(self._entries.values()))
+            behind = [each for each in behind if not each.exhausted and not self._is_past_enough(each, table)]
+            if failure and table.is_empty():
+                raise failure
+            if behind and (reason := str(failure or "") or self._spent()):
+                self._problems.append(reason)
+                break
+        capped = len(table) >= self._limit or not all(each.exhausted for each in self.cursors)
+        return Read(table.head(self._limit), capped, "; ".join(dict.fromkeys(self._problems)) or None)
+
+    def _is_past_enough(self, cursor: Cursor, table: pl.DataFrame) -> bool:
+        return cursor.lines > 0 and (table["time"] >= cursor.end - 1).sum() >= self._limit
+
+    def _advance_all(self, cursors: Sequence[Cursor]) -> SourceError | None:
+        for cursor in cursors:
+            if self._is_full():
+                break
+            try:
+                self._advance(cursor)
+            except SourceError as error:
+                return error
+        return None
+
+    def _advance(self, cursor: Cursor) -> None:
+        page = self._api.lines(cursor.expression, self._start, cursor.end, cursor.page_size)
+        self._bytes += page.size
+        self._problems += page.warnings
+        for at, text, labels in page.lines:
+            self._entries.setdefault((at, text, frozenset(labels.items())), Entry(at, text, labels, cursor.streams))
+        times = [line.time for line in page.lines]
+        cursor.lines += len(times)
+        cursor.exhausted = len(times) < page.limit
+        if not cursor.exhausted:
+            stuck = min(times) + 1 >= cursor.end and page.limit < cursor.page_size
+            if stuck:
+                self._problems.append(f"more than {page.limit:,} lines share one time, and the rest were skipped")
+            cursor.end = cursor.end - 1 if stuck else min(cursor.end, min(times) + 1)
+            cursor.exhausted = cursor.end <= self._start
+            cursor.page_size *= _GROWTH
+
+    def _is_full(self) -> bool:
+        return len(self._entries) >= MAX_LINES or self._bytes >= self._settings.max_reply_bytes
+
+    def _spent(self) -> str | None:
+        if not self._is_full() and time.monotonic() < self._deadline:
+            return None
+        cause = " (max_reply_megabytes)" if self._bytes >= self._settings.max_reply_bytes else ""
+        return f"only the newest {len(self._entries):,} lines were searched{cause}"

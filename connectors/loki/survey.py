@@ -1,0 +1,77 @@
+"""What a Loki holds."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from connectors.core.errors import SourceError
+from connectors.core.identity import Identity
+from connectors.core.queries import Window
+from connectors.core.survey import Hole, Survey
+from connectors.core.tables import IDENTITY_COLUMNS, Severity
+from connectors.loki.api import LabelSet, LokiApi, bounds
+from connectors.loki.discovery import Discovered
+from connectors.loki.layouts import StreamLayout
+from connectors.loki.lines import Entry, table_of
+from connectors.loki.logql import Streams
+
+_MAX_SERVICES = 1000
+_SAMPLE = 1000
+
+
+def unnamed(indexed: frozenset[str]) -> Hole:
+    return Hole(
+        f"has no label that is known to name a service, among {', '.join(sorted(indexed)[:20])}",
+        "name the label under `streams` in conventions/streams.yaml of your playbooks folder",
+    )
+
+
+def survey(api: LokiApi, found: Discovered, labels: StreamLayout) -> Survey:
+    if not found.streams:
+        fix = "check the URL and the tenant, and that streams have a label such as service_name or app"
+        return Survey("no logs", (), (unnamed(found.indexed) if found.indexed else Hole("shows no logs", fix),))
+    sample: list[Entry] = []
+    origins: list[Entry] = []
+    listed = True
+    for streams in found.streams:
+        page = api.lines(streams.selector(), *bounds(found.window), limit=_SAMPLE // len(found.streams))
+        sample += [Entry(*line, streams) for line in page.lines]
+        series = _series(api, streams, found.window)
+        listed &= series is not None or len(page.lines) < page.limit
+        origins += _origins(series or [], streams, labels)
+    lines = table_of(sample, labels)
+    rows = pl.concat([lines, table_of(origins, labels)]).select(IDENTITY_COLUMNS).unique().rows()
+    services = sorted(Identity(*row) for row in rows)
+    what = f"streams named by {', '.join(dict.fromkeys(each.label for each in found.streams))}"
+    if len(services) > _MAX_SERVICES:
+        what += f"; only the first {_MAX_SERVICES:,} services are listed"
+    return Survey(what, tuple(services[:_MAX_SERVICES]), tuple(_holes(lines, listed)))
+
+
+def _series(api: LokiApi, streams: Streams, window: Window) -> list[LabelSet] | None:
+    try:
+        return api.series(streams.selector(), window)
+    except SourceError:  # There is no limit to ask for, so a large fleet's list may be too long or too slow.
+        return None
+
+
+def _origins(series: list[LabelSet], streams: Streams, labels: StreamLayout) -> list[Entry]:
+    """A stand-in line for each distinct origin, so that streams are named just as their lines are."""
+    places = ("k8s.namespace.name", "service.namespace", "k8s.cluster.name")
+    names = (streams.label, *(label for key in places for label in labels.resource.get(key, ())))
+    distinct = {tuple(each.get(name, "") for name in names) for each in series}
+    return [Entry(1, "-", dict(zip(names, values, strict=True)), streams) for values in distinct]
+
+
+def _holes(lines: pl.DataFrame, listed: bool) -> Iterator[Hole]:
+    if not listed:
+        yield Hole(
+            "did not list its streams, so only the services of the newest lines are shown",
+            "let /loki/api/v1/series through the proxy; investigations do not need it",
+        )
+    if lines.is_empty():
+        return
+    if lines["trace_id"].null_count() == len(lines):
+        yield Hole("none of the newest lines has a trace id", "log trace_id, in the text or as structured metadata")
+    if (lines["severity"] == Severity.UNKNOWN).all():
+        yield Hole("none of the newest lines has a level", "log a level, in the text or as a label named level")

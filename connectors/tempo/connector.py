@@ -1,0 +1,52 @@
+"""The Tempo connector."""
+
+from connectors.core.errors import SourceError
+from connectors.core.exchange import Exchange
+from connectors.core.http import HttpSettings
+from connectors.core.links import grafana_link
+from connectors.core.otlp_tables import spans_table
+from connectors.core.queries import Result, TraceQuery, Window
+from connectors.core.replies import hiding_credentials
+from connectors.core.survey import Hole, Survey
+from connectors.core.tracing import survey_of
+from connectors.tempo.search import Search, traceql
+from connectors.tempo.traces import Traces
+
+MAX_TRACES = 40  # For one query.
+
+_UNLISTED = Hole(
+    "did not list its services, so only those of a sample of traces are shown",
+    "let /api/v2/search/tag/ through the proxy; investigations do not need it",
+)
+
+
+class Tempo:
+    def __init__(self, settings: HttpSettings) -> None:
+        self._settings = settings
+        self._exchange = Exchange(settings)
+        self._search = Search(self._exchange, settings)
+        self._traces = Traces(self._exchange, settings)
+
+    def fetch(self, query: TraceQuery) -> Result:
+        count = min(query.limit, MAX_TRACES)
+        try:
+            found = self._search.newest(query, count)
+            traces, problem = self._traces.fetch(found.hits[:count])
+        except SourceError as error:
+            return Result.failure(query, error, traceql(query, {})).without_credentials(self._settings)
+        table = spans_table(group for trace in traces for group in trace.groups)
+        model = {"queryType": "traceql", "query": found.expression, "limit": count, "filters": []}
+        link = grafana_link(self._settings, "tempo", model, query.window)
+        capped = found.more or len(traces) < len(found.hits) or len(traces) >= query.limit
+        problem = "; ".join(filter(None, (found.problem, problem))) or None
+        return Result(table, found.expression, link, capped, problem).without_credentials(self._settings)
+
+    def survey(self, window: Window) -> Survey:
+        """Raises SourceError."""
+        with hiding_credentials(self._settings):
+            if (names := self._search.services(window)) is not None:
+                return survey_of("traces", names)
+            return survey_of("traces", self._search.sampled_services(window), [_UNLISTED])
+
+    def close(self) -> None:
+        self._exchange.close()

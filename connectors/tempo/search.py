@@ -1,0 +1,170 @@
+"""Finding the newest traces with TraceQL.
+
+Tempo returns the first matches that it finds. Those are spread over the whole range, so in a short range they would
+look like heavier traffic than in a long one. We ask for more ids than we need, and narrow the range until all fit.
+"""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from urllib.parse import urlencode
+
+import msgspec
+
+from connectors.core import otlp
+from connectors.core.exchange import Exchange
+from connectors.core.http import HttpSettings
+from connectors.core.promql import quoted
+from connectors.core.queries import TraceQuery, Window
+from connectors.core.replies import NOT_SERVED, decoded, patiently, stranger
+from connectors.core.tables import SECOND
+from connectors.core.tracing import MAX_SURVEYED, PLACE_KEYS, Attributes, sort_out
+
+_IDS = 400
+_MAX_NARROWINGS = 3
+_TIME_SHARE = 0.2  # Of the timeout. No narrowing begins after it.
+_LOWER_LIMIT = re.compile(rb"exceeds max limit ([1-9]\d*)")
+# Tempo heeds the hint from 2.8 on, and cannot parse it before 2.4.
+_REFINEMENTS = f" | select({', '.join(f'resource.{key}' for key in PLACE_KEYS)}) with (most_recent=true)"
+
+
+class _Span(otlp.Message):
+    attributes: list[otlp.KeyValue] | None = None
+
+
+class _SpanSet(otlp.Message):
+    spans: tuple[_Span, ...] = ()
+
+
+class Hit(otlp.Message):
+    trace_id: str = msgspec.field(name="traceID")
+    start_time_unix_nano: int = 0
+    duration_ms: int = 0
+    root_service_name: str = ""
+    span_sets: tuple[_SpanSet, ...] = ()
+
+
+class _Hits(otlp.Message):
+    traces: list[Hit] | None = None
+    metrics: dict[str, object] | None = None
+
+
+class _TagValue(otlp.Message):
+    value: str = ""
+
+
+class _TagValues(otlp.Message):
+    tag_values: list[_TagValue] | None = None
+    metrics: dict[str, object] | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    expression: str
+    hits: list[Hit]  # Newest first.
+    more: bool
+    problem: str | None = None
+
+
+def seconds(window: Window) -> tuple[int, int]:
+    """Not rounded up: the newest traces of a busy service would then all lie past the window."""
+    start, end = int(window.start.timestamp()), int(window.end.timestamp())
+    return start, max(end, start + 1)
+
+
+def traceql(query: TraceQuery, scope: Mapping[str, str]) -> str:
+    wanted = {"service.name": query.service.name, **scope}
+    conditions = [f'resource.{key} = "{quoted(value)}"' for key, value in wanted.items()]
+    if query.failing:
+        conditions.append("status = error")
+    if query.slower_than_seconds:
+        conditions.append(f"duration >= {round(query.slower_than_seconds * 1e6)}us")
+    return f"{{ {' && '.join(conditions)} }}"
+
+
+class Search:
+    """Everything here raises SourceError."""
+
+    def __init__(self, exchange: Exchange, settings: HttpSettings) -> None:
+        self._exchange, self._settings = exchange, settings
+        self._refinements = _REFINEMENTS
+        self._limit = _IDS
+
+    def newest(self, query: TraceQuery, count: int) -> Found:
+        """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
+        until = time.monotonic() + self._settings.timeout_seconds * _TIME_SHARE
+        found = self._newest(traceql(query, {}), query.window, count, until)
+        ids, scope = sort_out(query.service, _resources(found.hits))
+        if not scope:
+            return found
+        own = [hit for hit in found.hits if hit.trace_id in ids]
+        if found.more and (scoped := self._newest(traceql(query, scope), query.window, count, until)).hits:
+            return replace(scoped, hits=_newest_first([*own, *scoped.hits]))
+        return replace(found, hits=own or found.hits)
+
+    def services(self, window: Window) -> list[str] | None:
+        """None where a proxy serves only queries."""
+        start, end = seconds(window)
+        parameters = urlencode({"start": start, "end": end, "limit": MAX_SURVEYED + 1})
+        target = f"/api/v2/search/tag/resource.service.name/values?{parameters}"
+        reply = patiently(self._exchange, target, self._settings.retries)
+        if reply.status in NOT_SERVED:
+            return None
+        values = decoded(reply, _TagValues, "Tempo")
+        if values.tag_values is None and values.metrics is None and reply.body.strip() != b"{}":
+            raise stranger("Tempo")
+        return [each.value for each in values.tag_values or ()]
+
+    def sampled_services(self, window: Window) -> list[str]:
+        hits = self._ask('{ resource.service.name != "" }', *seconds(window))
+        names = [str(resource.get("service.name", "")) for _, resource in _resources(hits)]
+        # The root's name is a placeholder in angle brackets until its span has arrived.
+        return [name for name in (*names, *(hit.root_service_name for hit in hits)) if name and name[0] != "<"]
+
+    def _newest(self, expression: str, window: Window, count: int, until: float) -> Found:
+        start, end = seconds(window)
+        hits = latest = self._ask(expression, start, end)
+        more = len(hits) >= self._limit
+        for narrowings in range(_MAX_NARROWINGS + 1):
+            if len(latest) < self._limit or end - start == 1:
+                break
+            # The newest of all are no older than the newest that we have seen.
+            later = min(hits[:count][-1].start_time_unix_nano // SECOND, end - 1)
+            if later <= start or narrowings == _MAX_NARROWINGS or time.monotonic() > until:
+                return Found(expression, hits, more, "too many traces matched to be sure of having the newest")
+            start = later
+            latest = self._ask(expression, start, end)
+            hits = _newest_first([*hits, *latest])
+        return Found(expression, hits, more)
+
+    def _ask(self, expression: str, start: int, end: int) -> list[Hit]:
+        limit, refinements = self._limit, self._refinements
+        while True:
+            parameters = urlencode({"q": expression + refinements, "start": start, "end": end, "limit": limit})
+            reply = patiently(self._exchange, f"/api/search?{parameters}", self._settings.retries)
+            if reply.status == 400 and (lower := _LOWER_LIMIT.search(reply.body)) and int(lower[1]) < limit:
+                self._limit = limit = int(lower[1])
+            elif reply.status == 400 and refinements and b"parse error" in reply.body:
+                self._refinements = refinements = ""
+            else:
+                break
+        found = decoded(reply, _Hits, "Tempo")
+        if found.traces is None and found.metrics is None:
+            raise stranger("Tempo")
+        for hit in found.traces or ():
+            if not re.fullmatch(r"[0-9a-fA-F]{1,32}", hit.trace_id):  # It will be part of a path.
+                raise stranger("Tempo")
+            hit.trace_id = hit.trace_id.lower().rjust(32, "0")
+        return _newest_first(found.traces or [])
+
+
+def _resources(hits: list[Hit]) -> Iterator[tuple[str, Attributes]]:
+    for hit in hits:
+        for span in [span for spans in hit.span_sets for span in spans.spans] or [_Span()]:
+            yield hit.trace_id, otlp.to_dict(span.attributes)
+
+
+def _newest_first(hits: list[Hit]) -> list[Hit]:
+    distinct = {hit.trace_id: hit for hit in hits}
+    return sorted(distinct.values(), key=lambda hit: (hit.start_time_unix_nano, hit.trace_id), reverse=True)

@@ -1,0 +1,169 @@
+"""Whole traces by their ids. Each is a request of its own, which Tempo spreads over all its blocks."""
+
+import threading
+import time
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from connectors.core import otlp
+from connectors.core.errors import SourceError
+from connectors.core.exchange import Exchange, Reply
+from connectors.core.http import HttpSettings
+from connectors.core.replies import NOT_SERVED, decoded, patiently, stranger
+from connectors.core.tables import SECOND
+from connectors.core.tracing import spell_ids_in_hex
+from connectors.tempo.search import Hit
+
+CONCURRENCY = 12  # For all queries together.
+_TIME_SHARE = 0.1  # Of the timeout, since an investigation's dozens of queries share one deadline.
+_AT_LEAST = 3  # These are waited for up to the whole timeout, so that a slow Tempo still gives something.
+_MARGIN_SECONDS = 3600  # A range spares Tempo the other blocks, and a narrow one would lose late spans.
+
+
+class _Trace(otlp.Message):
+    resource_spans: list[otlp.ResourceSpans] | None = None
+    batches: list[otlp.ResourceSpans] | None = None
+
+
+class _Reply(_Trace):
+    """Version 1 sends the trace itself."""
+
+    trace: _Trace | None = None
+    status: str | int = ""
+
+
+@dataclass(frozen=True)
+class Trace:
+    groups: list[otlp.ResourceSpans]
+    size: int
+    partial: bool
+
+
+class Traces:
+    def __init__(self, exchange: Exchange, settings: HttpSettings) -> None:
+        self._exchange, self._settings = exchange, settings
+        self._has_v2 = True
+        self._slots = threading.Semaphore(CONCURRENCY)
+        self._lock = threading.Lock()
+        # By id and duration, so that a trace which has grown since is fetched again.
+        self._cache: OrderedDict[tuple[str, int], Future[Trace]] = OrderedDict()
+        self._cached_bytes = 0
+
+    def fetch(self, hits: Sequence[Hit]) -> tuple[list[Trace], str | None]:
+        """Those that came in time, and why the rest did not. Raises SourceError if none did."""
+        started, timeout = time.monotonic(), self._settings.timeout_seconds
+        batch = _Batch(hits, self._settings.max_reply_bytes)
+        # Not a pool's threads, which the interpreter would wait for at exit.
+        for _ in range(min(CONCURRENCY, len(hits))):
+            threading.Thread(target=self._work, args=(batch,), name="tempo", daemon=True).start()
+        wait(batch.futures[:_AT_LEAST], timeout)
+        wait(batch.futures, max(0, started + timeout * _TIME_SHARE - time.monotonic()))
+        batch.stop(SourceError("the rest did not come in time"))
+        ended = [each for each in batch.futures if each.done()]
+        traces = [each.result() for each in ended if not each.exception()]
+        errors = [error for each in ended if (error := each.exception())]
+        if hits and not traces:
+            raise errors[0] if errors else SourceError.timed_out(timeout)
+        problems = []
+        if len(traces) < len(hits):
+            problems.append(f"gave {len(traces)} of {len(hits)} traces: {errors[0] if errors else batch.stopped}")
+        if cut := sum(each.partial for each in traces):
+            problems.append(f"cut {cut} of the traces short, as over its size limit")
+        return traces, "; ".join(problems) or None
+
+    def _work(self, batch: "_Batch") -> None:
+        while True:
+            with self._slots:
+                if (job := batch.take()) is None:
+                    return
+                hit, future = job
+                try:
+                    trace = self._cached(hit)
+                    batch.count(trace)
+                    future.set_result(trace)
+                except Exception as error:
+                    future.set_exception(error)
+                    if isinstance(error, SourceError) and (error.down or error.retry):
+                        batch.stop(error)
+
+    def _cached(self, hit: Hit) -> Trace:
+        key, own = (hit.trace_id, hit.duration_ms), Future[Trace]()
+        with self._lock:
+            future = self._cache.setdefault(key, own)
+        if future is own:
+            try:
+                own.set_result(self._get(hit))
+            except Exception as error:
+                with self._lock:
+                    del self._cache[key]
+                own.set_exception(error)
+            else:
+                self._make_room(own.result().size)
+        return future.result()
+
+    def _make_room(self, size: int) -> None:
+        with self._lock:
+            self._cached_bytes += size
+            for key in [key for key, future in self._cache.items() if future.done()]:
+                if self._cached_bytes <= self._settings.max_reply_bytes:
+                    break
+                self._cached_bytes -= self._cache.pop(key).result().size
+
+    def _get(self, hit: Hit) -> Trace:
+        reply = self._ask(hit)
+        if reply.status == 404:
+            raise SourceError("found a trace that it then could not give (HTTP 404)")
+        body = decoded(reply, _Reply, "Tempo")
+        trace = body.trace or body
+        groups = trace.resource_spans or trace.batches or []
+        scopes = [scope for group in groups for scope in group.scope_spans or group.instrumentation_library_spans]
+        if not any(scope.spans for scope in scopes):
+            raise SourceError("found a trace that it then gave with no spans")
+        try:
+            spell_ids_in_hex(span for scope in scopes for span in scope.spans)
+        except ValueError:
+            raise stranger("Tempo") from None
+        return Trace(groups, len(reply.body), body.status in ("PARTIAL", 1))
+
+    def _ask(self, hit: Hit) -> Reply:
+        start = hit.start_time_unix_nano // SECOND
+        within = {"start": start - _MARGIN_SECONDS, "end": start + hit.duration_ms // 1000 + _MARGIN_SECONDS}
+        target = f"traces/{hit.trace_id}?{urlencode(within if start > _MARGIN_SECONDS else {})}"
+        if self._has_v2:  # A server may be set to fold like spans into one, which would falsify their durations.
+            reply = patiently(self._exchange, f"/api/v2/{target}&span_pruning=false", self._settings.retries)
+            if reply.status not in NOT_SERVED:
+                return reply
+        reply = patiently(self._exchange, f"/api/{target}", self._settings.retries)
+        if reply.status == 200:
+            self._has_v2 = False
+        return reply
+
+
+class _Batch:
+    """The traces of one query."""
+
+    def __init__(self, hits: Sequence[Hit], max_bytes: int) -> None:
+        self.futures = [Future[Trace]() for _ in hits]
+        self.stopped: SourceError | None = None
+        self._waiting = deque(zip(hits, self.futures, strict=True))
+        self._bytes_left = max_bytes
+        self._lock = threading.Lock()
+
+    def take(self) -> tuple[Hit, Future[Trace]] | None:
+        with self._lock:
+            return self._waiting.popleft() if self._waiting else None
+
+    def count(self, trace: Trace) -> None:
+        with self._lock:
+            self._bytes_left -= trace.size
+        if self._bytes_left < 0:
+            self.stop(SourceError("the rest would be over the limit for one query (max_reply_megabytes)"))
+
+    def stop(self, reason: SourceError) -> None:
+        with self._lock:
+            self.stopped = self.stopped or reason
+            while self._waiting:
+                self._waiting.pop()[1].set_exception(reason)

@@ -1,0 +1,190 @@
+"""Tempo, on a strict stand-in."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+
+from connectors.core.http import HttpSettings
+from connectors.core.identity import Identity
+from connectors.core.queries import TraceQuery
+from connectors.tempo.connector import MAX_TRACES, Tempo
+from connectors.tempo.traces import CONCURRENCY
+from tests.connectors import contract, world
+from tests.connectors.contract import trace_numbers, traces
+from tests.connectors.explore import GRAFANA, explored
+from tests.connectors.tempo_stand_in import Stored, tempo
+from tests.support.stand_in import Reply, StandIn
+from tests.support.waiting import eventually
+
+VERSIONS = [(2, 3), (2, 7), (2, 9)]
+
+
+@contextmanager
+def connected(answer, **settings):
+    with StandIn(answer) as server:
+        settings = HttpSettings(**{"url": server.url, "timeout_seconds": 600, "retries": 0, **settings})
+        with closing(Tempo(settings)) as connector:
+            yield connector, server
+
+
+def fetch(answer, query, **settings):
+    with connected(answer, **settings) as (connector, _):
+        return connector.fetch(query)
+
+
+def each_second(numbers, service="pay", **resource):
+    """Their ids begin with zeros, which a search leaves out."""
+    return [Stored(f"{n:032x}", world.Span(n, n, None, service, n, 1000), resource) for n in numbers]
+
+
+def by_id(request):
+    return "/traces/" in request.path
+
+
+def number(request):
+    return int(request.path[-8:], 16)
+
+
+class TestContract(contract.TracesContract):
+    @pytest.fixture(scope="class", params=VERSIONS, ids=str)
+    @classmethod
+    def connector(cls, request):
+        with connected(tempo(version=request.param)) as (connector, _):
+            yield connector
+
+
+@pytest.mark.parametrize("version", VERSIONS, ids=str)
+def test_gives_the_newest_traces_though_a_search_gives_the_first_found(version):
+    query = traces(within=world.window(0, 3000), limit=10)
+    result = fetch(tempo(each_second(range(1, 3001)), version=version), query)
+    assert (trace_numbers(result), result.capped) == (list(range(2991, 3001)), True)
+
+
+def test_a_sample_that_may_not_be_the_newest_says_so():
+    result = fetch(tempo(each_second(range(1, 601)), version=(2, 7), max_limit=5), traces(limit=5))
+    assert (result.status, len(result.table), result.capped) == ("partial", 5, True)
+    assert "the newest" in result.problem
+
+
+def test_traces_are_capped_and_fetched_once():
+    with connected(tempo(each_second(range(1, 101)))) as (connector, server):
+        with ThreadPoolExecutor(4) as pool:
+            results = list(pool.map(connector.fetch, [traces(limit=60)] * 4))
+        assert sum(map(by_id, server.requests)) == MAX_TRACES
+    for result in results:
+        assert (trace_numbers(result), result.capped) == (list(range(101 - MAX_TRACES, 101)), True)
+
+
+def test_all_queries_share_one_bound_on_requests():
+    healthy, release, held, seen = tempo(each_second(range(1, 81))), threading.Event(), set(), []
+
+    def answer(request):
+        if by_id(request):
+            held.add(request.path)
+            seen.append(len(held))
+            release.wait()
+            held.remove(request.path)
+        return healthy(request)
+
+    with connected(answer) as (connector, server), ThreadPoolExecutor(4) as pool:
+        results = pool.map(connector.fetch, [traces(within=world.window(n + 1, n + 20)) for n in range(0, 80, 20)])
+        try:
+            eventually(lambda: len(server.requests) >= CONCURRENCY + 4, what="every search, and the first traces")
+        finally:
+            release.set()
+        assert [len(trace_numbers(each)) for each in results] == [20] * 4
+    assert max(seen) == CONCURRENCY
+
+
+def test_traces_that_hang_leave_a_partial_answer():
+    healthy = tempo(each_second(range(1, 5)))
+
+    def answer(request):
+        if by_id(request) and number(request) == 1:
+            server.closing.wait()
+        return healthy(request)
+
+    with connected(answer, timeout_seconds=5) as (connector, server):
+        result = connector.fetch(traces())
+    assert (result.status, result.capped, result.down, len(result.table)) == ("partial", True, False, 3)
+    assert result.problem == "gave 3 of 4 traces: the rest did not come in time"
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (Reply(404), "could not give"),
+        (Reply(200, {"trace": {}}), "no spans"),
+        (Reply(500, "store is down"), "store is down"),
+        (Reply(200, "<html>"), "check the URL"),
+    ],
+)
+def test_a_trace_that_is_lost_is_said_and_asked_for_again(reply, reason):
+    healthy, lost = tempo(), {1, 2, 3, 4, 5, 6}
+    with connected(lambda each: reply if by_id(each) and number(each) in lost else healthy(each)) as (connector, _):
+        none = connector.fetch(traces())
+        lost -= {1, 2}
+        some = connector.fetch(traces())
+    assert (none.status, some.status, some.table["trace_id"].n_unique()) == ("failed", "partial", 2)
+    assert reason in none.problem
+    assert reason in some.problem
+
+
+def test_a_trace_that_was_cut_short_is_kept_and_said():
+    healthy = tempo()
+    result = fetch(lambda request: Reply(200, healthy(request).body | {"status": "PARTIAL"}), traces(failing=True))
+    assert (result.status, len(result.table)) == ("partial", 2)
+    assert "size limit" in result.problem
+
+
+def test_the_bytes_of_one_query_are_capped():
+    with connected(tempo(each_second(range(1, 41), note="x" * 20_000)), max_reply_megabytes=0.1) as (connector, server):
+        result = connector.fetch(traces())
+        assert sum(map(by_id, server.requests)) <= 5 + CONCURRENCY
+    assert (result.status, result.capped) == ("partial", True)
+    assert "max_reply_megabytes" in result.problem
+
+
+def test_an_old_server_is_asked_in_its_own_way_from_then_on():
+    with connected(tempo(version=(2, 3))) as (connector, server):
+        connector.fetch(traces(failing=True))
+        server.requests.clear()
+        connector.fetch(traces(slower_than_seconds=1))
+    assert [request.path for request in server.requests] == ["/api/search", f"/api/traces/{world.trace_id(5)}"]
+
+
+@pytest.mark.parametrize("key", ["k8s.namespace.name", "service.namespace", "k8s.cluster.name"])
+def test_a_namesake_does_not_use_up_the_limit(key):
+    stored = each_second([1, 2], **{key: "own"}) + each_second(range(3, 500), **{key: "other"}) + each_second([500])
+    query = TraceQuery(service=Identity("pay", "own", "own"), window=world.window(0, 600), limit=5)
+    with connected(tempo(stored)) as (connector, server):
+        assert trace_numbers(connector.fetch(query)) == [1, 2, 500]
+    assert sum(map(by_id, server.requests)) == 3
+
+
+def test_a_missing_tenant_is_told_the_fix():
+    assert "X-Scope-OrgID" in fetch(tempo(tenant="team"), traces()).problem
+    assert fetch(tempo(tenant="team"), traces(), headers={"X-Scope-OrgID": "team"}).status == "ok"
+
+
+def test_a_range_that_is_too_long_is_a_failure_and_an_instant_is_not():
+    assert "168h" in fetch(tempo(), traces(within=world.window(0, 10**6))).problem
+    assert trace_numbers(fetch(tempo(), traces(within=world.window(61, 61)))) == [1]
+
+
+def test_the_link_opens_the_query_that_was_run():
+    result = fetch(tempo(), traces(limit=9, failing=True, slower_than_seconds=0.01), **GRAFANA)
+    assert result.text == '{ resource.service.name = "pay" && status = error && duration >= 10000us }'
+    assert explored(result.link, "tempo") == {"queryType": "traceql", "query": result.text, "limit": 9, "filters": []}
+
+
+@pytest.mark.parametrize("only_queries", [False, True])
+def test_the_survey_lists_services_and_holes(only_queries):
+    stored = each_second([1]) + each_second([2], "web") + each_second([3], "unknown_service:java")
+    with connected(tempo(stored, only_queries=only_queries)) as (connector, _):
+        found, nothing = (connector.survey(world.window(start, start + 600)) for start in (0, 9000))
+    assert found.services == (Identity("pay"), Identity("web"))
+    assert (len(found.holes), found.holes[-1].fix) == (1 + only_queries, "set OTEL_SERVICE_NAME in each service")
+    assert (nothing.services, nothing.holes[-1].problem) == ((), "holds no traces")
