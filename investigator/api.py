@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from pathlib import Path
 
+from connectors.core.aliases import Aliases
 from connectors.core.changes import ChangeSource
 from connectors.core.errors import InputError
-from connectors.core.tables import Source
 from investigator import graph
 from investigator.domain.alert import Alert
 from investigator.domain.report import Gap, Report
@@ -35,10 +36,10 @@ def investigate_recording(
     recording = Recording.open(Path(path), settings.masker)
     if without:
         rest = recording.telemetry.with_tables(lambda source, table: table.clear() if source in without else table)
-        recording = Recording(recording.alerts, rest)
-    feed = recorded_feed(recording, recording.alerts, settings.investigation)
+        recording = Recording(recording.alerts, rest, gaps=recording.gaps)
+    feed = recorded_feed(recording, recording.alerts, settings.investigation, Aliases.from_settings(settings.aliases))
     saved = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
-    bench = Bench(feed, playbooks=load_playbooks(settings.playbooks) if saved is None else saved)
+    bench = Bench(feed, playbooks=load_playbooks(settings.playbooks) if saved is None else saved, gaps=recording.gaps)
     return graph.run(State(name=path.rstrip("/") or path, alerts=recording.alerts), bench, on_stage)
 
 
@@ -50,6 +51,7 @@ def investigate_alerts(
     stand_in: Path | None = None,
     on_stage: OnStage | None = None,
     posted: ChangeSource | None = None,
+    as_of: datetime | None = None,
 ) -> Report:
     """Ask the live sources, or the recording that stands in for them. `deliver` gets the report and its recording."""
     changes = [posted] if posted else []
@@ -65,36 +67,28 @@ def investigate_alerts(
         gaps.append(Gap(source="playbooks", reason=f"only the shipped ones were used: {error}"))
     with ExitStack() as stack:
         if stand_in:
-            feed = recorded_feed(Recording.open(stand_in, settings.masker), alerts, settings.investigation)
+            recording = Recording.open(stand_in, settings.masker)
+            feed = recorded_feed(recording, alerts, settings.investigation, Aliases.from_settings(settings.aliases))
+            gaps += recording.gaps
         else:
-            feed = stack.enter_context(_live_feed(settings))
+            feed = stack.enter_context(_live_feed(settings, as_of, gaps))
         bench = Bench(feed, deliver, playbooks, Changes(changes, settings.masker), gaps)
         return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
 
 
 @contextmanager
-def _live_feed(settings: Settings) -> Iterator[Feed]:
+def _live_feed(settings: Settings, as_of: datetime | None, gaps: list[Gap]) -> Iterator[Feed]:
     # Replay needs none of the client libraries, so it does not pay for importing them.
-    from connectors.jaeger.connector import Jaeger
-    from connectors.prometheus import Prometheus
-    from connectors.search.connector import LogSearch
-    from investigator.gather.conventions import shipped_conventions
+    from investigator.connect import connected
+    from investigator.gather.conventions import load_conventions, shipped_conventions
     from investigator.gather.inspecting import Inspector
     from investigator.gather.live import LiveFeed
-    from investigator.gather.sources import LiveSource, Sources
 
-    conventions = shipped_conventions()
-    sources: dict[Source, LiveSource] = {}
-    prometheus = None
-    with ExitStack() as stack:
-        if settings.prometheus:
-            prometheus = Prometheus(settings.prometheus, conventions.metrics, settings.masker)
-            sources["metrics"] = LiveSource(prometheus, settings.prometheus.timeout_seconds)
-        if settings.jaeger:
-            jaeger = stack.enter_context(closing(Jaeger(settings.jaeger)))
-            sources["traces"] = LiveSource(jaeger, settings.jaeger.timeout_seconds)
-        if settings.elasticsearch:
-            search = stack.enter_context(closing(LogSearch(settings.elasticsearch, conventions.logs)))
-            sources["logs"] = LiveSource(search, settings.elasticsearch.timeout_seconds)
+    try:
+        conventions = load_conventions(settings.playbooks)
+    except InputError as error:
+        conventions = shipped_conventions()
+        gaps.append(Gap(source="playbooks", reason=f"only the shipped conventions were used: {error}"))
+    with connected(settings, conventions) as stack:
         inspector = Inspector(settings.postgres, settings.targets, settings.masker)
-        yield LiveFeed(Sources(sources, settings.masker), prometheus, settings.investigation, inspector)
+        yield LiveFeed(stack, settings.investigation, settings.limits, inspector, as_of)

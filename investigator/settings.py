@@ -2,17 +2,23 @@
 
 import difflib
 import os
+import re
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from connectors.core.aliases import AliasSettings
 from connectors.core.errors import InputError, field_path, first_problem
 from connectors.core.http import HeaderValue, HttpSettings
 from connectors.core.located import decode_text, line_of, parse_yaml
 from connectors.core.masking import Masker
+from connectors.core.secret_settings import secrets_from_files
+from connectors.core.secrets import SecretFile
+from connectors.core.spelling import fields_of, folded, respelled, type_at
 from connectors.jaeger.settings import JaegerSettings
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.network.settings import TargetSettings
@@ -21,9 +27,12 @@ from connectors.search.settings import SearchSettings
 from connectors.slack import SlackSettings
 from investigator.domain.policy import Policy
 from investigator.domain.rollback import RollbackSettings
+from investigator.gather.limits import Limits
+from investigator.intake.grafana import GrafanaSettings
 
 _PREFIX = "INVESTIGATOR_"
 _NEAR_MISS = 0.85
+_NO_BREAK_SPACE = re.compile(r"^ *([\w-]+:)?\xa0", re.MULTILINE)  # Text copied from a web page has them.
 
 
 def _default_data_dir() -> Path:
@@ -49,14 +58,19 @@ class Settings(BaseSettings):
 
     data_dir: Annotated[Path, AfterValidator(_full_path)] = Field(default_factory=_default_data_dir)
     database_url: SecretStr | None = None
+    database_url_file: SecretFile | None = None
     token: HeaderValue | None = None
+    token_file: SecretFile | None = None
     masking_key: SecretStr = SecretStr("")
+    masking_key_file: SecretFile | None = None
+    shadow: bool = False  # Reports are stored, and nothing is posted or acted on.
     workers: int = Field(default=2, ge=1, le=64)
     prometheus: HttpSettings | None = None
     jaeger: JaegerSettings | None = None
     elasticsearch: SearchSettings | None = None
     loki: HttpSettings | None = None
     tempo: HttpSettings | None = None
+    grafana: GrafanaSettings | None = None
     slack: SlackSettings | None = None
     postgres: dict[str, PostgresSettings] = Field(default_factory=dict)
     targets: dict[str, TargetSettings] = Field(default_factory=dict)  # By the name of the service.
@@ -64,7 +78,11 @@ class Settings(BaseSettings):
     rollback: RollbackSettings = RollbackSettings()
     playbooks: Annotated[Path, AfterValidator(_full_path)] | None = None
     replay_own_playbooks: bool = True  # A saved recording replays with the playbooks that it holds.
+    aliases: AliasSettings = Field(default_factory=dict)  # For each service, its other names.
+    limits: Limits = Limits()
     investigation: Policy = Policy()
+
+    _files = secrets_from_files()
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> Any:
@@ -97,6 +115,10 @@ class Settings(BaseSettings):
         return f"sqlite:///{quote(str(self.data_dir / 'investigator.db'))}"
 
     @property
+    def posts_to(self) -> SlackSettings | None:
+        return None if self.shadow else self.slack
+
+    @property
     def has_sources(self) -> bool:
         return bool(self.prometheus or self.jaeger or self.elasticsearch or self.loki or self.tempo)
 
@@ -109,7 +131,17 @@ def load_settings(file: Path | None = None) -> Settings:
             text = decode_text(file.read_bytes(), file)
         except OSError as error:
             raise InputError.at(file, None, error.strerror or "cannot be read") from None
-    values = parse_yaml(text, file) or {}
+    try:
+        return _settings_in(text, file)
+    except InputError:
+        if not (space := _NO_BREAK_SPACE.search(text)):
+            raise
+        line = text.count("\n", 0, space.end()) + 1
+        raise InputError.at(file, line, "has a no-break space; type an ordinary space in its place") from None
+
+
+def _settings_in(text: str, file: Path | None) -> Settings:
+    values = respelled(parse_yaml(text, file) or {}, Settings)
     if not isinstance(values, dict):
         raise InputError.at(file, 1, "expected settings in the form `name: value`")
     for name in values:
@@ -132,18 +164,13 @@ def _refuse_misspelt_variables() -> None:
     """Only near misses: Kubernetes sets variables such as INVESTIGATOR_PORT for a service of that name."""
     known = []
     for name, field in Settings.model_fields.items():
-        parts = getattr(_model_in(field.annotation), "model_fields", ())
-        known += [f"{name}__{part}" for part in parts] or [name]
+        known += [f"{name}__{part}" for part in fields_of(field.annotation)] or [name]
     for variable in _variables():
         name = variable.removeprefix(_PREFIX).lower()
         if name.partition("__")[0] in Settings.model_fields:
             continue
         if close := difflib.get_close_matches(name, known, 1, _NEAR_MISS):
             raise InputError(f"{variable}: no such setting; did you mean {_PREFIX}{close[0].upper()}?")
-
-
-def _model_in(annotation: Any) -> Any:
-    return next(iter(get_args(annotation)), annotation)
 
 
 def _located(error: ValidationError, file: Path | None, text: str, values: dict[str, Any]) -> InputError:
@@ -158,10 +185,8 @@ def _located(error: ValidationError, file: Path | None, text: str, values: dict[
 
 
 def _unknown(location: tuple[int | str, ...]) -> str:
-    model: Any = Settings
-    for part in location[:-1]:
-        model = _model_in(model.model_fields[str(part)].annotation)
-    close = difflib.get_close_matches(str(location[-1]).lower(), model.model_fields, 1)
-    return "no such setting; " + (
-        f"did you mean {close[0]}?" if close else f"there are {', '.join(model.model_fields)}"
-    )
+    names = fields_of(reduce(type_at, location[:-1], Settings))
+    if same := next((name for name in names if folded(name) == folded(location[-1])), None):
+        return f"{same} is set twice, in two spellings; remove one"
+    close = difflib.get_close_matches(str(location[-1]).lower(), names, 1)
+    return "no such setting; " + (f"did you mean {close[0]}?" if close else f"there are {', '.join(names)}")

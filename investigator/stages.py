@@ -97,7 +97,7 @@ def define(state: State, runtime: Runtime[Bench]) -> Update:
 def gather(state: State, runtime: Runtime[Bench]) -> Update:
     bench, problem = runtime.context, _ready(state.problem)
     gathered = bench.feed.gather(problem)
-    bench.gathered = bench.changes.add_to(gathered, problem) if bench.changes else gathered
+    bench.gathered = bench.changes.add_to(gathered, problem, bench.feed.aliases) if bench.changes else gathered
     return {}
 
 

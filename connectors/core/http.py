@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, Field, FilePath, SecretStr, fiel
 from connectors.core.errors import SourceError
 from connectors.core.secrets import SecretFile, read_secret
 
+_GRAFANA_PROXY = re.compile(r"(?P<grafana>.+?)/api/datasources/(?:proxy/)?uid/(?P<uid>[^/]+)(?:/.*)?")
 _MIN_SECRET_LENGTH = 4  # Hiding a tenant named 1 would garble every status code.
 
 
@@ -136,6 +137,14 @@ class HttpSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str
     def page_url(self) -> str:
         """The base of links for people."""
         return _without_account(self.link_url or self.url)
+
+    @property
+    def grafana(self) -> tuple[str, str] | None:
+        """Grafana's address and the data source's uid, from the settings or from a URL that goes through its proxy."""
+        proxy = _GRAFANA_PROXY.fullmatch(self.base_url)
+        if uid := self.grafana_datasource or (proxy and unquote(proxy["uid"])):
+            return proxy["grafana"] if proxy and not self.link_url else self.page_url, uid
+        return None
 
     @property
     def max_reply_bytes(self) -> int:

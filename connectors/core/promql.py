@@ -1,11 +1,52 @@
-"""Strings in PromQL."""
+"""Writing PromQL, and reading a little of it."""
 
 import json
+import re
+from collections.abc import Iterable
 
 # The closing quote is optional, so that an unclosed string is scanned only once.
 STRING = r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|`[^`]*+`?"""
+
+_PLAIN_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
+_TOKEN = re.compile(rf"{STRING}|[(\[{{]|[)\]}}]|[<>]=?|[=!]=|(?<![\w:])(?:and|or|unless)(?![\w:])", re.IGNORECASE)
+_COMMENT = re.compile(rf"({STRING})|#.*")
+_CONSTANT = re.compile(r"(?:\d[eE]|[\d\s.*/+^()-])+")
 
 
 def quoted(text: str) -> str:
     """The inside of a PromQL string in double quotes. It does not escape a regular expression."""
     return json.dumps(text.encode(errors="replace").decode(), ensure_ascii=False)[1:-1]
+
+
+def any_of(values: Iterable[str]) -> str:
+    """A regular expression for exactly these values."""
+    return "|".join(re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", value) for value in sorted(set(values)))
+
+
+def label_name(name: str) -> str:
+    """Prometheus 3 takes any name, in quotes."""
+    return name if _PLAIN_NAME.fullmatch(name) else f'"{quoted(name)}"'
+
+
+def series(metric: str, matchers: str) -> str:
+    return f"{metric}{{{matchers}}}" if _PLAIN_NAME.fullmatch(metric) else f'{{__name__="{quoted(metric)}",{matchers}}}'
+
+
+def without_threshold(expression: str) -> str:
+    """What a rule measures: its first condition, less the comparison. Unlike the rule, it has values in calm times."""
+    text, depth, closed = _COMMENT.sub(r"\1", expression).strip(), 0, []
+    comparison = None
+    for token in _TOKEN.finditer(text):
+        if token[0] in "([{":
+            depth += 1
+        elif token[0] in ")]}":
+            depth -= 1
+            closed += [token.end()] * (depth == 0)
+        elif depth == 0 and token[0].isalpha():
+            return without_threshold(text[: token.start()])
+        elif depth == 0 and token[0][0] in "<>=!":
+            comparison = comparison or token
+    if comparison:
+        left, right = text[: comparison.start()], text[comparison.end() :]
+        return without_threshold(right.strip().removeprefix("bool") if _CONSTANT.fullmatch(left) else left)
+    return without_threshold(text[1:-1]) if text.startswith("(") and closed == [len(text)] else text

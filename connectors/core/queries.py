@@ -46,6 +46,8 @@ class MetricQuery(BaseModel, frozen=True):
     step_seconds: int = 15
     rate_seconds: int = 60
     expression: str | None = None  # A playbook's own PromQL. Its series are filed under `signal` and the first service.
+    by_labels: bool = False  # With an expression: a series whose labels name a service is filed under that one.
+    limit: int | None = None  # Of series. Past it, a service's instances are taken together.
 
     @property
     def picked(self) -> bool:

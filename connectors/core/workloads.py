@@ -5,7 +5,7 @@ import re
 # Generated parts are drawn from these, so that they spell no word. The patterns suit Python, RE2 and Lucene alike.
 _DRAWN = "[bcdfghjklmnpqrstvwxz2456789]"
 # A Deployment's template hash or a CronJob's minute, then any generated pod's five characters; or an ordinal.
-POD_SUFFIX = f"(-({_DRAWN}{{6,10}}|[0-9]{{8,10}})-[a-z0-9]{{5}}|-{_DRAWN}{{5}}|-[0-9]{{1,4}})"
+POD_SUFFIX = f"(-({_DRAWN}{{6,10}}|[0-9a-f]{{7,10}})-[a-z0-9]{{5}}|-{_DRAWN}{{5}}|-[0-9]{{1,4}})"
 POD_NAME = f"(.+?){POD_SUFFIX}?"
 
 _POD_NAME = re.compile(POD_NAME, re.DOTALL)

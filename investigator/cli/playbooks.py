@@ -13,7 +13,8 @@ from connectors.core.errors import InputError
 from investigator.cli.output import print_error
 from investigator.domain import wording
 from investigator.domain.playbook import Conjecture, Playbook
-from investigator.gather.playbooks import playbook_files, read_all, read_playbook, shipped_playbooks
+from investigator.gather.conventions import read_conventions
+from investigator.gather.playbooks import convention_files, playbook_files, read_all, read_playbook, shipped_playbooks
 from investigator.settings import Settings
 
 
@@ -36,18 +37,22 @@ def check_playbooks(paths: list[Path], settings: Settings) -> int:
     """Tells of the first mistake in each file, and returns the exit status."""
     paths = paths or [settings.playbooks or Path(__file__).parents[2] / "playbooks" / "diagnostics"]
     found = list(dict.fromkeys(file for path in paths for file in playbook_files(path)))
-    if not found:
+    conventions = [file for path in paths for file in convention_files(path)]
+    conventions += (named := [file for file in found if file in convention_files(file.parent.parent)])
+    found = [file for file in found if file not in named]
+    if not found and not conventions:
         raise InputError.at(paths[0], None, "it holds no .yaml file")
     mistakes = 0
-    for file in found:
+    for file in (*found, *conventions):
         try:
-            read_playbook(file)
+            read_playbook(file) if file in found else read_conventions(file)
         except InputError as error:
             print_error(error)
             mistakes += 1
     if mistakes:
         return 2
-    print(f"No mistakes in {wording.counted(len(read_all(found)), 'playbook')}.")
+    others = f" and {wording.counted(len(conventions), 'file')} of conventions" if conventions else ""
+    print(f"No mistakes in {wording.counted(len(read_all(found)), 'playbook')}{others}.")
     return 0
 
 

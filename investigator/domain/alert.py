@@ -1,4 +1,4 @@
-"""Alerts, as Alertmanager sends them."""
+"""Alerts, as Alertmanager and Grafana send them."""
 
 import hashlib
 import json
@@ -12,11 +12,22 @@ from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, field_val
 from pydantic.alias_generators import to_camel
 
 from connectors.core.identity import Identity
+from connectors.core.labels import POD_LABELS, NamingLabels, as_exported
 from connectors.core.masking import Masker
 
-_SERVICE_LABELS = ("service", "service_name", "app", "deployment", "job")
-_NAMING_LABELS = (*_SERVICE_LABELS, "namespace", "cluster", "alertname")
+ALERT_LABELS = NamingLabels(
+    service=(
+        *("service", "service_name", "app", "app_kubernetes_io_name", "application", "deployment", "statefulset"),
+        *("daemonset", "destination_canonical_service", "destination_workload", "job", *POD_LABELS, "container"),
+    ),
+    namespace=("destination_workload_namespace", *NamingLabels().namespace),
+)
+_NAMING_LABELS = (*ALERT_LABELS.service, *ALERT_LABELS.namespace, *ALERT_LABELS.cluster, "alertname")
 _PLAIN_NAME = re.compile(r"[\w.@/-]*")
+
+# Grafana fires these in place of a rule that it cannot evaluate, with that rule's labels.
+QUERY_FAILED, NO_DATA = "DatasourceError", "DatasourceNoData"
+_GRAFANA_EXTRAS = {"valueString": "value_string", "dashboardURL": "dashboard_url", "panelURL": "panel_url"}
 
 
 def _storable(value: Any) -> Any:
@@ -60,6 +71,16 @@ class Alert(_Wire, frozen=True):
     generator_url: Text = Field(default="", alias="generatorURL")
     fingerprint: Text = Field(default="", max_length=200)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_grafanas_extras(cls, alert: Any) -> Any:
+        if not isinstance(alert, dict) or not isinstance(own := alert.get("annotations") or {}, dict):
+            return alert
+        extras = {
+            new: text for old, new in _GRAFANA_EXTRAS.items() if (text := alert.get(old)) and isinstance(text, str)
+        }
+        return alert | {"annotations": extras | own} if extras else alert
+
     @field_validator("starts_at")
     @classmethod
     def _plausible_start(cls, time: datetime) -> datetime:
@@ -86,16 +107,22 @@ class Alert(_Wire, frozen=True):
 
     @property
     def subject(self) -> Identity | None:
-        label = next((label for label in _SERVICE_LABELS if self.labels.get(label)), None)
-        if label is None:
-            return None
-        prefix, name = "", self.labels[label]
-        if label == "job" and name.strip("/"):  # Prometheus's OTLP intake names a job `namespace/name`.
-            prefix, _, name = name.strip("/").rpartition("/")
-        return Identity(name, self.labels.get("namespace", prefix), self.labels.get("cluster", ""))
+        names = ALERT_LABELS.names(as_exported(self.labels))
+        return min(names, key=lambda name: name.of_others).service if names else None
+
+    @property
+    def is_monitoring_fault(self) -> bool:
+        return self.name in (QUERY_FAILED, NO_DATA)
+
+    @property
+    def failed_rule(self) -> str:
+        """Of a monitoring fault."""
+        return f"the rule {rule}" if (rule := self.labels.get("rulename")) else "a rule"
 
     @property
     def title(self) -> str:
+        if self.is_monitoring_fault:
+            return f"{self.name} in {self.failed_rule}"
         return f"{self.name} on {self.subject}" if self.subject else self.name
 
     def masked(self, masker: Masker) -> Self:

@@ -32,6 +32,10 @@ class CallGraph:
         """Whether the caller depends on the callee, directly or through others."""
         return callee in self._reached_from(caller)
 
+    def reached_from(self, caller: Identity) -> list[Identity]:
+        """All that the caller depends on, the nearest first."""
+        return list(self._reached_from(caller))
+
     def path(self, caller: Identity, callee: Identity) -> list[Identity]:
         """The shortest chain of calls, with both ends. Empty if there is none."""
         came_from = self._reached_from(caller)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from connectors.core.aliases import Aliases
 from connectors.core.changes import Change, ChangeSource
 from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
@@ -11,8 +12,8 @@ from connectors.core.queries import Window
 from investigator.domain.change_verdict import LOOKBACK
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
+from investigator.gather.background import in_background
 from investigator.gather.feed import Gathered
-from investigator.gather.sources import in_background
 
 _DEADLINE_SECONDS = 20  # Each source has a timeout of its own. This is for a reply that trickles in.
 
@@ -21,14 +22,14 @@ class Changes:
     def __init__(self, sources: Sequence[ChangeSource], masker: Masker) -> None:
         self._sources, self._masker = sources, masker
 
-    def add_to(self, gathered: Gathered, problem: Problem) -> Gathered:
+    def add_to(self, gathered: Gathered, problem: Problem, aliases: Aliases) -> Gathered:
         window = Window(start=problem.fired_at - LOOKBACK, end=max(problem.window.end, problem.fired_at))
         futures = in_background([partial(source.changes, window) for source in self._sources])
         found: list[Change] = []
         gaps: list[Gap] = []
         for source, future in zip(self._sources, futures, strict=True):
             try:
-                found += [change.masked(self._masker) for change in future.result(_DEADLINE_SECONDS)]
+                found += [aliases.change(each.masked(self._masker)) for each in future.result(_DEADLINE_SECONDS)]
             except TimeoutError:
                 gaps.append(Gap(source=source.name, reason=str(SourceError.timed_out(_DEADLINE_SECONDS))))
             except SourceError as error:

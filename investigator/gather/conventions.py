@@ -1,5 +1,6 @@
 """Loading conventions: what a stack calls its metrics and its log fields."""
 
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -7,13 +8,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from connectors.core.conventions import MetricConvention
 from connectors.core.errors import InputError
 from connectors.core.located import decode_text, parse_yaml, validate
 from connectors.loki.layouts import StreamLayout
+from connectors.prometheus.conventions import MetricConvention
 from connectors.search.layouts import LogLayout
-
-FOLDER = "conventions"
+from investigator.gather.playbooks import convention_files
 
 
 class Conventions(BaseModel, frozen=True, extra="forbid"):
@@ -34,14 +34,12 @@ class Conventions(BaseModel, frozen=True, extra="forbid"):
 
 @cache
 def shipped_conventions() -> Conventions:
-    return _read_folder(files("playbooks") / FOLDER)
+    return _read_all(sorted((files("playbooks") / "conventions").iterdir(), key=lambda file: file.name))
 
 
 def load_conventions(playbooks: Path | None) -> Conventions:
     """The user's own, ahead of the shipped ones. Raises InputError, naming the file and the line."""
-    if playbooks is None or not (playbooks / FOLDER).is_dir():
-        return shipped_conventions()
-    return _read_folder(playbooks / FOLDER).ahead_of(shipped_conventions())
+    return _read_all(convention_files(playbooks) if playbooks else ()).ahead_of(shipped_conventions())
 
 
 def read_conventions(file: Traversable) -> Conventions:
@@ -52,9 +50,8 @@ def read_conventions(file: Traversable) -> Conventions:
     return validate(Conventions, parse_yaml(text, file) or {}, text, file)
 
 
-def _read_folder(folder: Traversable) -> Conventions:
-    found = Conventions()
-    for file in sorted(folder.iterdir(), key=lambda each: each.name):
-        if file.name.lower().endswith((".yaml", ".yml")) and not file.name.startswith("."):
-            found = found.ahead_of(read_conventions(file))
-    return found
+def _read_all(found: Iterable[Traversable]) -> Conventions:
+    conventions = Conventions()
+    for file in found:
+        conventions = conventions.ahead_of(read_conventions(file))
+    return conventions

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
+from connectors.core.identity import Identity
 from connectors.core.promql import STRING
 from connectors.core.queries import Window
 from investigator.domain import wording
@@ -31,9 +32,12 @@ _RANGE = re.compile(r"\[\s*((?:\d{1,9}(?:ms|[smhdwy]))+)\s*[:\]]")
 _STRING = re.compile(STRING)
 
 
-def define(alerts: Sequence[Alert], now: datetime, rule: Rule | None = None) -> Problem:
+def define(
+    alerts: Sequence[Alert], now: datetime, rule: Rule | None = None, subjects: Sequence[Identity | None] = ()
+) -> Problem:
+    """`subjects` has one for each alert in focus, where more is known of them than their labels say."""
     focus = in_focus(alerts)
-    first = focus[0]
+    first, subjects = focus[0], subjects or [alert.subject for alert in focus]
     seen_range = range_of(rule.expression) if rule else None
     range_seconds = math.ceil(min(seen_range or _DEFAULT_RANGE, _MAX_RANGE))
     lookback: float = _DEFAULT_LOOKBACK
@@ -44,8 +48,8 @@ def define(alerts: Sequence[Alert], now: datetime, rule: Rule | None = None) -> 
     step = max(1, min(range_seconds // 4, 15), math.ceil(span / _MAX_POINTS))
     others = f" and {wording.counted(len(focus) - 1, 'more alert')}" if len(focus) > 1 else ""
     return Problem(
-        title=wording.one_line(first.title, 120) + others,
-        subjects=tuple(dict.fromkeys(alert.subject for alert in focus if alert.subject)),
+        title=wording.one_line(f"{first.name} on {subjects[0]}" if subjects[0] else first.name, 120) + others,
+        subjects=tuple(dict.fromkeys(filter(None, subjects))),
         alert_names=tuple(dict.fromkeys(alert.name for alert in focus)),
         fired_at=first.starts_at,
         window=Window(start=end - timedelta(seconds=step * math.ceil(span / step)), end=end),

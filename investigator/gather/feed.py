@@ -6,6 +6,7 @@ from typing import Protocol
 
 import polars as pl
 
+from connectors.core.aliases import Aliases
 from connectors.core.inspections import Inspected
 from connectors.core.queries import Query, Result
 from connectors.core.tables import SCHEMAS, SOURCES, Source, Telemetry
@@ -52,6 +53,10 @@ class Feed(Protocol):
 
     @property
     def priors(self) -> Priors: ...
+
+    @property
+    def aliases(self) -> Aliases:
+        """Known once the problem is defined."""
 
     def define(self, alerts: Sequence[Alert]) -> Problem: ...
 

@@ -9,7 +9,7 @@ from connectors.core.masking import Masker
 from connectors.network.settings import TargetSettings
 from connectors.postgres.settings import PostgresSettings
 from investigator.domain.manifest import Reach
-from investigator.gather.sources import in_background
+from investigator.gather.background import in_background
 
 
 class Inspector:

@@ -1,86 +1,121 @@
 """The feed over live sources."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+from connectors.core.aliases import Aliases
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
-from connectors.core.queries import LogQuery, Query, Result, TraceQuery, Window
-from connectors.core.tables import SOURCES
-from connectors.prometheus import Prometheus, rule_behind
+from connectors.core.masking import Masker
+from connectors.core.promql import without_threshold
+from connectors.core.queries import LogQuery, MetricQuery, Query, Result, Status, TraceQuery, Window
+from connectors.core.tables import SOURCES, calls_table
+from connectors.prometheus.client import Prometheus
+from connectors.prometheus.conventions import MetricConvention
+from connectors.prometheus.fleet import Fleet
+from connectors.prometheus.metrics import Metrics
+from connectors.prometheus.rules import rule_behind
+from investigator.domain import wording
 from investigator.domain.alert import Alert, in_focus
+from investigator.domain.call_graph import CallGraph
 from investigator.domain.manifest import ProbeRequest, QueryRecord, Reach
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem, Rule
 from investigator.domain.report import Gap
 from investigator.gather import plan
+from investigator.gather.background import briefly
+from investigator.gather.budget import Budget
 from investigator.gather.define import define, expression_of
+from investigator.gather.discover import discover, subjects_of
 from investigator.gather.feed import Gathered, Probed, merge
 from investigator.gather.inspecting import Inspector
-from investigator.gather.sources import Answer, Sources, in_background
+from investigator.gather.limits import Limits
+from investigator.gather.scope import close_look, distinct
+from investigator.gather.screening import changed_services, screening_queries
+from investigator.gather.sources import LiveSource, Sources
 
-_RULE_SECONDS = 3  # The rule only refines the window, so it is not worth a long wait.
 _STILL_CURRENT = timedelta(hours=1)
 _TRACE_LENGTH = timedelta(minutes=1)
+_ALERT_EXPRESSION = "alert expression"
 
 Answers = list[tuple[Query, Result]]
 
 
+@dataclass(frozen=True)
+class Stack:
+    """The sources that are set up."""
+
+    prometheus: Prometheus | None
+    conventions: Sequence[MetricConvention]
+    stores: Sequence[LiveSource]  # Of traces and logs.
+    aliases: Aliases
+    masker: Masker
+
+
 class LiveFeed:
-    def __init__(self, sources: Sources, prometheus: Prometheus | None, policy: Policy, inspector: Inspector) -> None:
-        self.policy, self.priors = policy, Priors()
-        self._sources = sources
-        self._prometheus = prometheus
-        self._inspector = inspector
+    def __init__(
+        self, stack: Stack, policy: Policy, limits: Limits, inspector: Inspector, as_of: datetime | None = None
+    ) -> None:
+        """With `as_of`, it sees only what had happened by then."""
+        self.policy, self.priors, self.aliases = policy, Priors(), stack.aliases
+        self._stack, self._limits, self._inspector, self._as_of = stack, limits, inspector, as_of
+        self._prometheus = stack.prometheus
+        self._fleet = Fleet((), stack.aliases)
+        self._undiscovered: SourceError | None = None
+        self._sources = self._connected()
         self._gathered_at = time.monotonic()
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
-        now = datetime.now(UTC)
-        return define(alerts, now, self._rule(in_focus(alerts)[0], now))
+        now, focus = self._as_of or datetime.now(UTC), in_focus(alerts)
+        rule = self._rule(focus[0], now)
+        problem = define(alerts, now, rule)
+        until_the_alert = Window(start=problem.window.start, end=min(problem.fired_at, problem.window.end))
+        if self._prometheus:
+            try:
+                self._fleet = discover(self._prometheus, self._stack.conventions, until_the_alert, self._stack.aliases)
+            except SourceError as error:
+                self._undiscovered = error
+            self.aliases = self._fleet.aliases
+            self._sources = self._connected()
+        answering = None if self._undiscovered else self._prometheus
+        return define(alerts, now, rule, subjects_of(focus, self._fleet, answering, until_the_alert))
 
     def gather(self, problem: Problem) -> Gathered:
         """First a look at the whole fleet and at the alerting services, then a close one at those that matter."""
-        windows, subjects = plan.slices(problem), problem.subjects[: plan.MAX_SERVICES]
-        screening = plan.screening_queries(problem) if self._prometheus else []
+        fleet, most = self._fleet, self._limits.max_services
+        windows, subjects = plan.slices(problem), problem.subjects[:most]
+        screening = screening_queries(problem, fleet.signals())
         traced = subjects[: plan.MAX_TRACED_SERVICES]
         newest_lines = LogQuery(window=windows[-1], services=subjects, limit=plan.LINES_A_SLICE)
         answers = self._ask([*screening, *_trace_queries(traced, windows), newest_lines])
         screened, answers = answers[: len(screening)], answers[len(screening) :]
-        changed, others = plan.screen([result for _, result in screened]) if screened else ([], [])
+        changed = changed_services(screening, [result for _, result in screened])
 
         neighbours = plan.services_in(merge(answers).traces)
-        scope = _distinct([*subjects, *changed[: plan.MAX_SERVICES // 2], *neighbours, *changed, *others])
-        left_out, scope = len(scope[plan.MAX_SERVICES :]), scope[: plan.MAX_SERVICES]
-        untraced = _distinct([*traced, *neighbours, *changed])[len(_distinct([*traced, *neighbours])) :]
-        signals = self._prometheus.signals if self._prometheus else []
+        scope = close_look(subjects, changed, neighbours, fleet.services, CallGraph(fleet.calls), most)
+        seen = distinct([*traced, *neighbours])
+        untraced = distinct([*seen, *(each for each in scope if any(map(each.may_be, changed)))])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.
         logged = tuple(scope) if len(scope) > len(subjects) else ()
         answers += self._ask(
             [
-                *(plan.metric_query(problem, signal, scope, problem.window) for signal in signals),
+                *(plan.metric_query(problem, signal, scope, problem.window) for signal in fleet.signals(scope)),
+                *self._own_expression(problem),
                 *_trace_queries(untraced[: plan.MAX_TRACED_SERVICES], windows),
-                *(LogQuery(window=window, services=logged, limit=plan.LINES_A_SLICE) for window in windows),
+                *(LogQuery(window=window, services=logged, limit=plan.LINES_A_SLICE) for window in reversed(windows)),
                 *_lines_of_traces(answers),
             ]
         )
         self._gathered_at = time.monotonic()
-        gaps = [Gap(source=source, reason="no source is set up") for source in SOURCES if source not in self._sources]
-        if left_out:
-            reason = f"only the {len(scope)} most suspect services were examined; {left_out} more were only screened"
-            gaps.append(Gap(source="metrics", reason=reason))
-        if "traces" in self._sources and not any(query.source == "traces" for query, _ in answers):
-            gaps.append(Gap(source="traces", reason="the alert names no service, and no metric pointed at one"))
         records = [QueryRecord.of(query, result).model_copy(update={"rows": 0}) for query, result in screened]
-        records += [QueryRecord.of(query, result) for query, result in answers]
-        if self._prometheus and problem.rule and problem.rule.holds is None:
-            records.append(_unchecked(problem.rule, problem))
-        # An inspection shows the present, which says nothing of an incident that is long past.
-        reach = self._inspector.reach if datetime.now(UTC) - problem.fired_at <= _STILL_CURRENT else Reach()
-        struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
-        reach = reach.model_copy(update={"promql": self._prometheus is not None and not struggling})
-        return Gathered(merge(answers), tuple(records), tuple(gaps), reach)
+        records += [*(QueryRecord.of(query, result) for query, result in answers), *self._unanswered(problem)]
+        examined = {each for each in fleet.services if any(map(each.may_be, scope))}
+        calls = calls_table(call for call in fleet.calls if examined.issuperset(call))
+        gaps = tuple(self._gaps(problem, answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))))
+        return Gathered(replace(merge(answers), calls=calls), tuple(records), gaps, self._reach(problem, records))
 
     def has_time(self, rounds_done: int) -> bool:
         return time.monotonic() - self._gathered_at < self.policy.probe_seconds
@@ -99,36 +134,74 @@ class LiveFeed:
 
     def _ask(self, queries: Sequence[Query]) -> Answers:
         askable = [query for query in dict.fromkeys(queries) if query.source in self._sources]
-        return list(zip(askable, self._sources.ask(askable), strict=True))
+        return [each for each in zip(askable, self._sources.ask(askable), strict=True) if not each[1].absent]
+
+    def _connected(self) -> Sources:
+        sources, masker, failure = list(self._stack.stores), self._stack.masker, self._undiscovered
+        if self._prometheus:
+            metrics, timeout = Metrics(self._prometheus, self._fleet, masker), self._prometheus.settings.timeout_seconds
+            trouble = failure if failure and failure.down else None
+            sources.append(LiveSource("prometheus", "metrics", metrics, timeout, trouble))
+        return Sources(sources, masker, Budget(self._limits), self.aliases)
+
+    def _measured(self, problem: Problem) -> bool:
+        """Whether a convention shows the requests of each alerting service."""
+        return all("request_rate" in self._fleet.signals(each) for each in [[s] for s in problem.subjects] or [[]])
+
+    def _own_expression(self, problem: Problem) -> Iterator[MetricQuery]:
+        if problem.rule and problem.rule.holds is not None and not self._measured(problem):
+            query = plan.metric_query(problem, _ALERT_EXPRESSION, problem.subjects[:1], problem.window)
+            yield query.model_copy(update={"expression": without_threshold(problem.rule.expression), "by_labels": True})
+
+    def _unanswered(self, problem: Problem) -> Iterator[QueryRecord]:
+        """What could not be asked may hide the fault, so the report must not say that all is well."""
+
+        def record(signal: str, text: str, status: Status, reason: str) -> QueryRecord:
+            query = plan.metric_query(problem, signal, problem.subjects, problem.window)
+            return QueryRecord(query=query, text=text, status=status, reason=self._stack.masker.text(reason))
+
+        if reason := self._undiscovered or self._fleet.problem:
+            yield record(
+                "discovery", "which metrics there are", "failed" if self._undiscovered else "partial", str(reason)
+            )
+        if self._prometheus and problem.rule and problem.rule.holds is None:
+            reason = "the alert's own expression could not be run"
+            yield record(_ALERT_EXPRESSION, problem.rule.expression, "partial", reason)
+
+    def _gaps(self, problem: Problem, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
+        yield from (Gap(source=each, reason="no source is set up") for each in SOURCES if each not in self._sources)
+        if self._prometheus and not self._undiscovered and not self._measured(problem):
+            unmeasured = [each for each in problem.subjects if "request_rate" not in self._fleet.signals([each])]
+            whose = wording.one_line(wording.listed(unmeasured)) if unmeasured else "any service"
+            reason = f"no known convention shows the requests of {whose}; `investigator doctor` says what to do"
+            yield Gap(source="metrics", reason=reason)
+        if known > len(scope):
+            cap = ", which is the cap (limits.max_services)" * (len(scope) == self._limits.max_services)
+            reason = f"{len(scope)} services got a close look{cap}; {known - len(scope)} more were only screened"
+            yield Gap(source="metrics", reason=reason)
+        if "traces" in self._sources and not any(query.source == "traces" for query, _ in answers):
+            yield Gap(source="traces", reason="the alert names no service, and no metric pointed at one")
+
+    def _reach(self, problem: Problem, records: Sequence[QueryRecord]) -> Reach:
+        # An inspection shows the present, which says nothing of an incident that is long past.
+        current = self._as_of is None and datetime.now(UTC) - problem.fired_at <= _STILL_CURRENT
+        reach = self._inspector.reach if current else Reach()
+        struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
+        return reach.model_copy(update={"promql": self._prometheus is not None and not struggling})
 
     def _rule(self, alert: Alert, now: datetime) -> Rule | None:
         expression, prometheus = expression_of(alert), self._prometheus
         if prometheus is None:
             return Rule(expression=expression) if expression else None
         # A proxy may serve nothing but the query API.
-        known = _briefly(lambda: prometheus.rules_named(alert.name, alert.labels)) or []
+        known = briefly(lambda: prometheus.rules_named(alert.name, alert.labels)) or []
         rule = rule_behind(expression, known)
         if rule is None:
             return None
         problem = define([alert], now, Rule(expression=rule.expression))
         since = Window(start=alert.starts_at, end=max(alert.starts_at, problem.window.end))
-        holds = _briefly(lambda: prometheus.holds(rule, alert.labels, since, problem.step_seconds))
+        holds = briefly(lambda: prometheus.holds(rule, alert.labels, since, problem.step_seconds))
         return Rule(expression=rule.expression, for_seconds=rule.for_seconds, holds=holds)
-
-
-def _briefly(ask: Callable[[], Answer]) -> Answer | None:
-    try:
-        return in_background([ask])[0].result(_RULE_SECONDS)
-    except (SourceError, TimeoutError):
-        return None
-
-
-def _unchecked(rule: Rule, problem: Problem) -> QueryRecord:
-    """An expression that could not be run may still hold, so the report must not say that all is well."""
-    query = plan.metric_query(problem, "alert expression", problem.subjects, problem.window)
-    return QueryRecord(
-        query=query, text=rule.expression, status="partial", reason="the alert's own expression could not be run"
-    )
 
 
 def _trace_queries(services: Sequence[Identity], windows: Sequence[Window]) -> list[TraceQuery]:
@@ -150,13 +223,3 @@ def _lines_of_traces(answers: Answers) -> list[LogQuery]:
         for query, result in answers
         if query.source == "traces" and not result.table.is_empty()
     ]
-
-
-def _distinct(services: Sequence[Identity]) -> list[Identity]:
-    namesakes: dict[str, list[Identity]] = {}
-    kept = []
-    for service in services:
-        if not any(service.may_be(other) for other in namesakes.get(service.name, ())):
-            namesakes.setdefault(service.name, []).append(service)
-            kept.append(service)
-    return kept

@@ -21,6 +21,7 @@ Location = tuple[int | str, ...]
 
 _ALWAYS_KNOWN = {"service", "namespace", "cluster", "onset"}
 _SUFFIXES = (".yaml", ".yml")
+_PLAYBOOK_KEY = re.compile(rb"^(?:hypotheses|enabled):", re.MULTILINE)
 
 
 @cache
@@ -47,7 +48,14 @@ def playbook_files(path: Path) -> list[Path]:
     if not path.is_dir():
         raise InputError.at(path, None, "no such folder of playbooks")
     found = (file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES)
-    return sorted(file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts))
+    shown = (file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts))
+    return sorted(set(shown) - set(convention_files(path)))
+
+
+def convention_files(folder: Path) -> list[Path]:
+    """Those in `conventions/`, but for any playbook that is kept there."""
+    found = (file for file in folder.glob("conventions/[!.]*") if file.suffix.lower() in _SUFFIXES)
+    return sorted(file for file in found if not (file.is_file() and _PLAYBOOK_KEY.search(file.read_bytes())))
 
 
 def read_all(found: list[Path]) -> dict[Path, Playbook]:

@@ -1,14 +1,17 @@
 """Feeds that need no network: one over plain telemetry files, and one that replays a saved investigation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 import polars as pl
 
+from connectors.core.aliases import Aliases
 from connectors.core.errors import SourceError
+from connectors.core.identity import Identity
 from connectors.core.inspections import Inspected
 from connectors.core.queries import Result, Window
-from connectors.core.tables import SOURCES, Source, Telemetry, to_datetime
+from connectors.core.tables import SOURCES, Source, Telemetry, calls_in, calls_table, to_datetime
 from connectors.recording.connector import RecordingConnector
 from connectors.recording.reader import FILE_NAMES
 from investigator.domain.alert import Alert, in_focus
@@ -21,27 +24,37 @@ from investigator.gather.feed import Feed, Gathered, Probed
 from investigator.gather.recording import Recording
 
 
-def recorded_feed(recording: Recording, alerts: Sequence[Alert], policy: Policy) -> Feed:
+def recorded_feed(recording: Recording, alerts: Sequence[Alert], policy: Policy, aliases: Aliases) -> Feed:
     """A saved investigation answers for its own alert only. For any other, just its telemetry is used."""
     first = in_focus(alerts)[0]
     manifest = recording.manifest
     same_alert = manifest and manifest.problem.fired_at == first.starts_at
-    if manifest and same_alert and manifest.problem.subjects == define(alerts, first.starts_at).subjects:
+    if manifest and same_alert and _subjects(alerts) == _subjects(recording.alerts):
         return ReplayFeed(recording, manifest)
-    return FilesFeed(recording.telemetry, policy)
+    return FilesFeed(recording.telemetry, policy, aliases)
+
+
+def _subjects(alerts: Sequence[Alert]) -> list[Identity]:
+    return list(dict.fromkeys(alert.subject for alert in in_focus(alerts) if alert.subject))
 
 
 class FilesFeed:
     """Everything in the files is gathered, and probes query the same tables."""
 
-    def __init__(self, telemetry: Telemetry, policy: Policy) -> None:
+    def __init__(self, telemetry: Telemetry, policy: Policy, aliases: Aliases | None = None) -> None:
         self.policy, self.priors = policy, Priors()
-        self._telemetry = telemetry
+        self.aliases = aliases = aliases or Aliases()
+        self._telemetry = replace(
+            telemetry.with_tables(lambda _, table: aliases.table(table)),
+            calls=calls_table((aliases.meaning(a), aliases.meaning(b)) for a, b in calls_in(telemetry.calls)),
+            changes=tuple(map(aliases.change, telemetry.changes)),
+        )
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
         first = in_focus(alerts)[0]
         expression = expression_of(first)
-        problem = define(alerts, first.starts_at, Rule(expression=expression) if expression else None)
+        subjects = [alert.subject and self.aliases.meaning(alert.subject) for alert in in_focus(alerts)]
+        problem = define(alerts, first.starts_at, Rule(expression=expression) if expression else None, subjects)
         times = pl.concat([self._telemetry.table(source)["time"] for source in SOURCES]).drop_nulls().to_numpy()
         if not len(times):
             return problem
@@ -64,7 +77,7 @@ class FilesFeed:
 
 class ReplayFeed:
     def __init__(self, recording: Recording, manifest: Manifest) -> None:
-        self.policy, self.priors = manifest.settings, manifest.priors
+        self.policy, self.priors, self.aliases = manifest.settings, manifest.priors, Aliases()
         self._recording = recording
         self._manifest = manifest
 

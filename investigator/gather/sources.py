@@ -1,93 +1,119 @@
-"""Asking the live sources: concurrently, under a deadline, and with masking on the way in."""
+"""Asking the live sources: concurrently, under a deadline and a budget, and with masking on the way in."""
 
-import dataclasses
 import logging
-import queue
-import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
+from connectors.core.aliases import Aliases
 from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
-from connectors.core.queries import Connector, Query, Result
+from connectors.core.queries import Connector, LogQuery, Query, Result, TraceQuery
 from connectors.core.tables import Source
+from investigator.gather.background import DEADLINE_FACTOR, in_background
+from investigator.gather.budget import Budget
+from investigator.gather.feed import merge
 
 _log = logging.getLogger(__name__)
 
-_CONCURRENCY = 4  # For each source. It may be struggling in the very outage that we are looking at.
-_DEADLINE_FACTOR = 1.5  # A socket's timeout never ends a reply that trickles in, so a batch has a deadline too.
-
-Answer = TypeVar("Answer")
+_MAX_SPELLINGS = 4  # Each is a search of its own.
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(eq=False)
 class LiveSource:
+    name: str  # As in the settings.
+    signal: Source
     connector: Connector[Any]
     timeout_seconds: float
+    trouble: SourceError | None = None  # Once it is down, it is left alone.
 
 
 class Sources:
-    def __init__(self, sources: dict[Source, LiveSource], masker: Masker) -> None:
-        self._sources = sources
-        self._masker = masker
-        self._down: dict[Source, str] = {}
+    """A signal may be in several stores, as during a move from one to another. All are asked."""
 
-    def __contains__(self, source: Source) -> bool:
-        return source in self._sources
+    def __init__(self, sources: Sequence[LiveSource], masker: Masker, budget: Budget, aliases: Aliases) -> None:
+        self._sources, self._masker, self._budget, self._aliases = sources, masker, budget, aliases
+
+    def __contains__(self, signal: Source) -> bool:
+        return bool(self._holding(signal))
 
     def ask(self, queries: Sequence[Query]) -> list[Result]:
         started = time.monotonic()
-        futures: dict[Query, Future[Result]] = {}
+        allotted = self._budget.allot(list(dict.fromkeys(queries)))
+        running: dict[Query, list[tuple[LiveSource, Future[Result]]]] = {query: [] for query in allotted}
         for source in self._sources:
-            own = list(dict.fromkeys(query for query in queries if query.source == source))
-            futures.update(zip(own, in_background([partial(self._fetch, query) for query in own]), strict=True))
-        return [self._await(query, futures[query], started) for query in queries]
+            jobs = [
+                (query, partial(self._fetch, source, query, asked, spelt))
+                for query, asked in allotted.items()
+                if query.source == source.signal and not isinstance(asked, SourceError)
+                for spelt in self._spelt(asked)
+            ]
+            for (query, _), future in zip(jobs, in_background([job for _, job in jobs]), strict=True):
+                running[query].append((source, future))
+        results = {
+            query: Result.failure(query, asked)
+            if isinstance(asked, SourceError)
+            else self._combined(
+                query, [(each, _await(each, query, future, started)) for each, future in running[query]]
+            )
+            for query, asked in allotted.items()
+        }
+        return [results[query] for query in queries]
 
-    def _await(self, query: Query, future: Future[Result], started: float) -> Result:
-        timeout = self._sources[query.source].timeout_seconds
-        try:
-            return future.result(max(0, started + timeout * _DEADLINE_FACTOR - time.monotonic()))
-        except TimeoutError:
-            error = SourceError.timed_out(timeout)
-            self._down.setdefault(query.source, str(error))
-            return Result.failure(query, error)
+    def _holding(self, signal: Source) -> list[LiveSource]:
+        return [each for each in self._sources if each.signal == signal and not (each.trouble and each.trouble.absent)]
 
-    def _fetch(self, query: Query) -> Result:
-        if reason := self._down.get(query.source):
-            return Result.failure(query, SourceError(reason, down=True))
+    def _spelt(self, query: Query) -> list[Query]:
+        """The query under each name that its services have. The metrics connector sees to that itself."""
+        if isinstance(query, TraceQuery):
+            names = self._aliases.spellings(query.service)[:_MAX_SPELLINGS]
+            return [query.model_copy(update={"service": name}) for name in names]
+        if isinstance(query, LogQuery):
+            names = [name for service in query.services for name in self._aliases.spellings(service)]
+            return [query.model_copy(update={"services": tuple(names)})]
+        return [query]
+
+    def _fetch(self, source: LiveSource, wanted: Query, asked: Query, spelt: Query) -> Result:
+        if source.trouble:
+            return Result.failure(wanted, source.trouble)
         try:
-            result = self._sources[query.source].connector.fetch(query)
-            table = self._masker.table(result.table)
+            self._budget.check_room()
+            result = source.connector.fetch(spelt)
+            table = self._masker.table(
+                result.table if source.signal == "metrics" else self._aliases.table(result.table)
+            )
+        except SourceError as error:
+            return Result.failure(wanted, error)
         except Exception as error:  # No reply, however strange, may cost the report.
-            _log.debug("The %s source gave a reply that could not be read", query.source, exc_info=True)
-            return Result.failure(query, SourceError(f"gave a reply that could not be read ({type(error).__name__})"))
+            _log.debug("%s gave a reply that could not be read", source.name, exc_info=True)
+            return Result.failure(wanted, SourceError(f"gave a reply that could not be read ({type(error).__name__})"))
         problem = result.problem and self._masker.text(result.problem)
-        if result.down and problem:
-            self._down.setdefault(query.source, problem)
-        return dataclasses.replace(result, table=table, problem=problem)
+        if (result.down or result.absent) and problem:
+            source.trouble = source.trouble or SourceError(problem, down=True, absent=result.absent)
+        return self._budget.charge(wanted, asked, replace(result, table=table, problem=problem))
+
+    def _combined(self, query: Query, parts: Sequence[tuple[LiveSource, Result]]) -> Result:
+        parts = [(source, result) for source, result in parts if not result.absent] or parts
+        if len(parts) == 1:
+            return parts[0][1]
+        several = len({source for source, _ in parts}) > 1
+        problems = [f"{source.name} " * several + result.problem for source, result in parts if result.problem]
+        fullest = max((result for _, result in parts), key=lambda each: (len(each.table), not each.failed))
+        return replace(
+            fullest,
+            table=merge([(query, result) for _, result in parts]).table(query.source),
+            capped=any(result.capped for _, result in parts),
+            problem="; ".join(dict.fromkeys(problems)) or None,
+        )
 
 
-def in_background(jobs: Sequence[Callable[[], Answer]]) -> list[Future[Answer]]:
-    """Daemon threads, unlike an executor's, do not keep the process alive while a source hangs."""
-    futures: list[Future[Answer]] = [Future() for _ in jobs]
-    waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for index in range(len(jobs)):
-        waiting.put(index)
-
-    def work() -> None:
-        while True:
-            try:
-                index = waiting.get_nowait()
-            except queue.Empty:
-                return
-            try:
-                futures[index].set_result(jobs[index]())
-            except Exception as error:
-                futures[index].set_exception(error)
-
-    for _ in range(min(_CONCURRENCY, len(jobs))):
-        threading.Thread(target=work, daemon=True).start()
-    return futures
+def _await(source: LiveSource, query: Query, future: Future[Result], started: float) -> Result:
+    try:
+        return future.result(max(0, started + source.timeout_seconds * DEADLINE_FACTOR - time.monotonic()))
+    except TimeoutError:
+        error = SourceError.timed_out(source.timeout_seconds)
+        source.trouble = source.trouble or error
+        return Result.failure(query, error)

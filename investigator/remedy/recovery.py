@@ -9,7 +9,8 @@ from typing import Literal
 
 from connectors.core.errors import SourceError
 from connectors.core.queries import Window
-from connectors.prometheus import AlertingRule, Prometheus, rule_behind
+from connectors.prometheus.client import Prometheus
+from connectors.prometheus.rules import AlertingRule, rule_behind
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.gather.define import expression_of, range_of

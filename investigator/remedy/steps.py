@@ -1,14 +1,14 @@
 """The side effects of a request. Each may be repeated, or run by two replicas at once."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from connectors.core.errors import SourceError
 from connectors.core.queries import Window
 from connectors.kubernetes.target import MovedOn, RollbackTarget
-from connectors.prometheus import Prometheus
+from connectors.prometheus.client import Prometheus
 from investigator.domain.rollback import Rollback
 from investigator.remedy.conditions import obstacle
 from investigator.remedy.decisions import expire_if_late
@@ -59,20 +59,18 @@ class Steps:
             return
         with self.database.reading() as connection:
             alerts = incidents.alerts_of(connection, incidents.survivor_of(connection, rollback.incident_id))
-        prometheus = Prometheus(self.settings.prometheus, ()) if self.settings.prometheus else None
+        prometheus = Prometheus(self.settings.prometheus) if self.settings.prometheus else None
         now = datetime.now(UTC)
         quiet = Window(start=now - timedelta(seconds=self.settings.rollback.quiet_seconds), end=now)
-        seen = check_symptom(alerts, prometheus, rollback.rolled_back_at, quiet)
+        with closing(prometheus) if prometheus else nullcontext():
+            seen = check_symptom(alerts, prometheus, rollback.rolled_back_at, quiet)
         with self._changing(rollback_id) as (ledger, rollback):
             if rollback.recovery != "checking":
                 return
-            reason = (
-                self.settings.prometheus.without_credentials(seen.reason) if self.settings.prometheus else seen.reason
-            )
             if seen.recovery == "recovered" or ledger.is_late(rollback):
-                ledger.move(rollback, "check", "rolled_back", reason, recovery=seen.recovery)
+                ledger.move(rollback, "check", "rolled_back", seen.reason, recovery=seen.recovery)
             else:
-                rollbacks.save(ledger.connection, rollback.model_copy(update={"reason": ledger.fit(reason)}))
+                rollbacks.save(ledger.connection, rollback.model_copy(update={"reason": ledger.fit(seen.reason)}))
 
     @contextmanager
     def _changing(self, rollback_id: str) -> Iterator[tuple[Ledger, Rollback]]:
@@ -85,7 +83,7 @@ def _cleared(ledger: Ledger, rollback: Rollback) -> Rollback:
     """Before each attempt. The intent is stored first, so that a crash leaves a trace of it."""
     if rollback.state not in ("approved", "acting"):
         return rollback
-    reason = obstacle(ledger.connection, rollback, ledger.settings.rollback)
+    reason = obstacle(ledger.connection, rollback, ledger.settings)
     late = "the approval could not be acted on in time" if ledger.is_late(rollback) else None
     if rollback.state == "acting":
         if not (reason or late):

@@ -25,7 +25,7 @@ def main() -> None:
     from investigator.worker.job import Failure, Look
     from investigator.worker.look import take_look
 
-    import_module("investigator.gather.live")
+    import_module("investigator.connect")
     imported.set()
     while isinstance(look := waiting.get(), Look):
         failure = None

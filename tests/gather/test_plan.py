@@ -13,6 +13,7 @@ from investigator.domain.alert import Alert
 from investigator.domain.problem import Rule
 from investigator.gather import plan
 from investigator.gather.define import define, expression_of, range_of
+from investigator.gather.screening import changed_services, screening_queries
 from tests.connectors.world import START, at, window
 
 ALERT = Alert(labels={"alertname": "Slow", "service": "pay"}, starts_at=START)
@@ -70,24 +71,30 @@ def test_slices_cover_the_window_and_are_finest_at_the_alert(now):
 
 
 def screened(**signals):
-    results = []
-    for query in plan.screening_queries(define([ALERT], START)):
-        values = signals.get(query.signal, ({}, {}))[query.window.start == START]
+    queries, results = screening_queries(define([ALERT], START), signals), []
+    for query in queries:
+        values = signals[query.signal][query.window.start == START]
         rows = [(0, name, "", "", "", "", query.signal, value) for name, value in (values or {}).items()]
         table = pl.DataFrame(rows, METRICS, orient="row")
         results.append(Result(table, "", problem="down" if values is None else None, failed=values is None))
-    return [[each.name for each in part] for part in plan.screen(results)]
+    return [each.name for each in changed_services(queries, results)]
 
 
 def test_screening_ranks_by_change_and_ignores_the_tiny():
     latency = {"slower": 0.1, "slowest": 0.1, "tiny": 0.0001}, {"slower": 0.2, "slowest": 0.5, "tiny": 0.001}
     up = {"dead": 1, "steady": 1}, {"dead": 0, "steady": 1}
-    assert screened(latency_mean=latency, up=up) == [["dead", "slowest", "slower"], ["steady", "tiny"]]
+    assert screened(latency_mean=latency, up=up) == ["dead", "slowest", "slower"]
 
 
-def test_a_target_that_vanished_is_a_suspect_unless_the_query_failed():
-    assert screened(up=({"gone": 1, "steady": 1}, {"steady": 1})) == [["gone"], ["steady"]]
-    assert screened(up=({"gone": 1}, None)) == [[], []]
+@pytest.mark.parametrize(("signal", "level"), [("up", 1), ("request_rate", 20)])
+def test_a_service_that_vanished_is_a_suspect_unless_the_query_failed(signal, level):
+    assert screened(**{signal: ({"gone": level, "steady": level}, {"steady": level})}) == ["gone"]
+    assert screened(**{signal: ({"gone": level}, None)}) == []
+
+
+def test_a_restart_counts_however_many_came_before_and_the_morning_rush_does_not():
+    restarts = {"again": 90, "long ago": 90}, {"again": 91, "long ago": 90}
+    assert screened(restarts=restarts, request_rate=({"rush": 10}, {"rush": 20})) == ["again"]
 
 
 def test_the_subjects_are_those_of_the_firing_alerts():

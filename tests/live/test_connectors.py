@@ -13,9 +13,10 @@ from connectors.core.queries import MetricQuery
 from connectors.core.tables import METRICS
 from connectors.jaeger.connector import Jaeger
 from connectors.jaeger.settings import JaegerSettings
-from connectors.prometheus import AlertingRule, Prometheus
-from investigator.gather.conventions import shipped_conventions
+from connectors.prometheus.client import Prometheus
+from connectors.prometheus.rules import AlertingRule
 from tests.connectors import contract, world
+from tests.connectors.discovered import metrics_of
 from tests.servers import run_jaeger, run_prometheus
 from tests.servers.fixtures import needs_server
 from tests.servers.network import answers, http
@@ -71,16 +72,21 @@ def prometheus():
     history = world.openmetrics(world.requests_served(name, rate) for name, rate in world.RATES.items())
     history += "\n" + world.openmetrics(cart_history(), range(1000, 1601, 15))
     with needs_server(), run_prometheus(config="rule_files: [rules.yml]", rules=RULES, openmetrics=history) as server:
-        yield Prometheus(HttpSettings(url=server.url), shipped_conventions().metrics)
+        yield Prometheus(HttpSettings(url=server.url))
+
+
+@pytest.fixture(scope="module")
+def metrics(prometheus):
+    return metrics_of(prometheus, world.window(300, 1450))
 
 
 class TestPrometheus(contract.MetricsContract):
     @pytest.fixture
-    def connector(self, prometheus):
-        return prometheus
+    def connector(self, metrics):
+        return metrics
 
-    @pytest.mark.parametrize("signal", [signal for each in shipped_conventions().metrics for signal in each.signals])
-    def test_every_shipped_convention(self, connector, signal):
+    @pytest.mark.parametrize("signal", EXPECTED)
+    def test_the_signals_of_a_scraped_service(self, connector, signal):
         query = MetricQuery(signal=signal, window=world.window(1150, 1450), services=(Identity("cart", "shop"),))
         table = connector.fetch(query).table.sort("time")
         assert set(table.select("service", "namespace", "instance").rows()) == {("cart", "shop", "one")}
@@ -94,10 +100,10 @@ class TestPrometheus(contract.MetricsContract):
         assert result.status == "failed"
         assert "11,000 points" in result.problem
 
-    def test_finds_the_rule_by_its_name_and_labels(self, connector):
-        found = connector.rules_named("Deep", {"severity": "page", "team": "shop/cart"})
+    def test_finds_the_rule_by_its_name_and_labels(self, prometheus):
+        found = prometheus.rules_named("Deep", {"severity": "page", "team": "shop/cart"})
         assert found == [AlertingRule("queue_depth > 5", 120, frozenset({"severity", "team"}))]
-        assert connector.rules_named("Unknown", {}) == []
+        assert prometheus.rules_named("Unknown", {}) == []
 
     @pytest.mark.parametrize(
         ("labels", "start", "end", "holds"),
@@ -109,21 +115,21 @@ class TestPrometheus(contract.MetricsContract):
             ({}, 1299.7, 1299.7, False),
         ],
     )
-    def test_knows_whether_a_rule_holds(self, connector, labels, start, end, holds):
+    def test_knows_whether_a_rule_holds(self, prometheus, labels, start, end, holds):
         rule = AlertingRule("queue_depth > 5", own_labels=frozenset({"team"}))
-        assert connector.holds(rule, labels, world.window(start, end), 15) is holds
+        assert prometheus.holds(rule, labels, world.window(start, end), 15) is holds
 
-    def test_a_broken_rule_is_an_error(self, connector):
+    def test_a_broken_rule_is_an_error(self, prometheus):
         with pytest.raises(SourceError, match="HTTP 400"):
-            connector.holds(AlertingRule("rate("), {}, world.window(0, 60), 15)
+            prometheus.holds(AlertingRule("rate("), {}, world.window(0, 60), 15)
 
 
 class TestExpressions:
     @pytest.fixture
-    def ask(self, prometheus):
+    def ask(self, metrics):
         def ask(expression, second=120):
             query = MetricQuery(signal="own", window=world.window(second, second), services=(Identity("web", "shop"),))
-            return prometheus.fetch(query.model_copy(update={"expression": expression}))
+            return metrics.fetch(query.model_copy(update={"expression": expression}))
 
         return ask
 

@@ -3,7 +3,7 @@
 import pytest
 
 from investigator import investigate as replay
-from investigator.gather import plan
+from investigator.gather.limits import Limits
 from investigator.gather.recording import unpack
 from tests.connectors import world
 from tests.gather.investigating import gaps, investigate
@@ -13,7 +13,7 @@ from tests.servers.network import http
 from tests.support.stand_in import Reply, StandIn
 
 SECONDS = range(-3600, 1201, 30)
-CALM = [f"calm-{number:02}" for number in range(plan.MAX_SERVICES + 10)]
+CALM = [f"calm-{number:02}" for number in range(Limits().max_services + 10)]
 RULES = "groups: [{name: test, rules: [{alert: Deep, expr: 'max_over_time(queue_depth[1m]) > 5', for: 2m}]}]"
 
 
@@ -48,10 +48,10 @@ def fleet():
 def test_screening_finds_the_suspect_in_a_fleet_larger_than_the_cap(fleet, service):
     report, recording = investigate(service, prometheus=fleet)
     examined = set(recording.telemetry.metrics["service"])
-    assert len(examined) == plan.MAX_SERVICES
+    assert len(examined) == 12
     assert {"zebra", service or "zebra"} <= examined
     assert (report.causes[0].service, report.causes[0].kind) == ("zebra", "cpu")
-    assert "11 more were only screened" in gaps(report, "metrics")
+    assert "39 more were only screened" in gaps(report, "metrics")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from connectors.core.http import HttpSettings
 from connectors.core.queries import Window
-from connectors.prometheus import Prometheus
+from connectors.prometheus.client import Prometheus
 from investigator.domain.alert import Alert
 from investigator.remedy.recovery import check_symptom
 from investigator.remedy.selectors import selectors_in
@@ -38,7 +38,7 @@ def prometheus():
     with ExitStack() as stack:
         with needs_server():
             server = stack.enter_context(run_prometheus(openmetrics="\n".join(lines)))
-        yield Prometheus(HttpSettings(url=server.url), ())
+        yield Prometheus(HttpSettings(url=server.url))
 
 
 def alert(service, expression=RATIO, end=None):
@@ -72,7 +72,7 @@ def test_recovery_needs_a_quiet_expression_that_still_has_data(prometheus, alert
 @pytest.mark.parametrize("expression", [RATIO, None])
 def test_a_resolved_alert_is_no_recovery_while_prometheus_is_down(expression):
     with StandIn(lambda _: Reply(503, "down")) as server:
-        prometheus = Prometheus(HttpSettings(url=server.url, retries=0), ())
+        prometheus = Prometheus(HttpSettings(url=server.url, retries=0))
         seen = check_symptom([alert("healed", expression, end=3)], prometheus, ROLLED_BACK, QUIET)
     assert (seen.recovery, seen.reason) == ("unknown", "Prometheus answered (HTTP 503): down")
 

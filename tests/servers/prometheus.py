@@ -39,6 +39,8 @@ def run_prometheus(*, config: str = "", rules: str = "", openmetrics: str = "") 
             "--storage.tsdb.path=data",
             # Backfilled history may have any date.
             "--storage.tsdb.retention.time=100y",
+            "--web.enable-remote-write-receiver",
+            "--enable-feature=native-histograms",
             f"--web.listen-address={address}",
             # The default puts this machine's name in every alert.
             f"--web.external-url={url}",

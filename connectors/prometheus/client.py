@@ -1,0 +1,116 @@
+"""Prometheus's query and rules APIs."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+from urllib.parse import quote, urlencode
+
+import msgspec
+from prometheus_api_client.prometheus_connect import PrometheusConnect
+from urllib3.util.retry import Retry
+
+from connectors.core.errors import SourceError
+from connectors.core.http import HttpSettings
+from connectors.core.links import grafana_link
+from connectors.core.queries import Window, with_retries
+from connectors.prometheus.rules import AlertingRule, RulesReply
+from connectors.prometheus.session import Session
+
+Reply = TypeVar("Reply")
+
+# Thanos and VictoriaMetrics otherwise answer from the stores that are left. Prometheus ignores both.
+_WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
+
+
+class _Written(msgspec.Struct):
+    metric: dict[str, str]
+    values: list[tuple[float, str]] = []  # Absent from a native histogram.
+
+
+@dataclass(frozen=True)
+class Series:
+    metric: dict[str, str]
+    values: list[tuple[float, float]]  # Seconds, and a finite number.
+
+
+class _Remarks(msgspec.Struct):
+    warnings: list[str] | None = None
+    partial: bool = msgspec.field(name="isPartial", default=False)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    series: list[Series]
+    warning: str | None = None  # Why it may be incomplete.
+
+
+class Prometheus:
+    """Each method that asks the server raises SourceError."""
+
+    def __init__(self, settings: HttpSettings) -> None:
+        self.settings = settings
+        self._session = Session(settings)
+        never = Retry(total=0, read=False, respect_retry_after_header=False)
+        self._client = PrometheusConnect(settings.base_url, retry=never, session=self._session)
+
+    def range(self, promql: str, window: Window, step_seconds: int, limit: int | None = None) -> Matrix:
+        """A server older than Prometheus 3.2 ignores `limit`, and then only the cap on bytes holds."""
+        # The client rounds times to seconds, which can miss the moment at which a rule fired.
+        extra = {"start": f"{window.start.timestamp():.3f}", "end": f"{window.end.timestamp():.3f}", **_WHOLE_ANSWERS}
+        if limit:
+            extra["limit"] = str(limit)
+
+        def ask() -> Matrix:
+            found = self._client.custom_query_range(promql, window.start, window.end, str(step_seconds), extra)
+            remarks = msgspec.json.decode(self._session.last_body, type=_Remarks)
+            warnings = [*(remarks.warnings or ()), *["some storage nodes did not answer"] * remarks.partial]
+            series = [
+                Series(
+                    each.metric, [(time, value) for time, text in each.values if math.isfinite(value := float(text))]
+                )
+                for each in msgspec.convert(found, list[_Written])
+            ]
+            return Matrix(series, self.settings.without_credentials("; ".join(warnings)) or None)
+
+        return self._call(ask)
+
+    def rules_named(self, name: str, labels: Mapping[str, str]) -> list[AlertingRule]:
+        """The rules that could have raised an alert with these labels."""
+
+        def ask() -> RulesReply:
+            url = f"{self.settings.base_url}/api/v1/rules"
+            reply = self._session.request("GET", url, {"type": "alert", "rule_name[]": name})
+            return msgspec.json.decode(reply.content, type=RulesReply)
+
+        return self._call(ask).raising(name, labels)
+
+    def holds(self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int) -> bool:
+        """Whether the expression returns this alert's series at any time in the window."""
+        matrix = self.range(rule.expression, window, step_seconds)
+        found = any(rule.gives(each.metric, labels) for each in matrix.series)
+        if matrix.warning and not found:
+            raise SourceError(matrix.warning)
+        return found
+
+    def link(self, promql: str, window: Window) -> str:
+        parameters = {
+            "g0.expr": promql,
+            "g0.tab": 0,
+            "g0.range_input": f"{max(60, round(window.seconds))}s",
+            "g0.end_input": f"{window.end:%Y-%m-%d %H:%M:%S}",
+        }
+        own_page = f"{self.settings.page_url}/graph?{urlencode(parameters, quote_via=quote)}"
+        return grafana_link(self.settings, "prometheus", {"expr": promql, "editorMode": "code"}, window) or own_page
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _call(self, ask: Callable[[], Reply]) -> Reply:
+        try:
+            return with_retries(ask, self.settings.retries)
+        except (ValueError, KeyError, TypeError, msgspec.MsgspecError):
+            raise SourceError("answered, but not as the Prometheus API does; check the URL") from None
+        except SourceError as error:
+            reason = self.settings.without_credentials(str(error))
+            raise SourceError(reason, retry=error.retry, down=error.down) from None

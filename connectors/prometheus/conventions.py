@@ -1,0 +1,110 @@
+"""Conventions: what a stack calls its metrics. Each comes down to recipes, which are PromQL for one signal."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, StringConstraints, model_validator
+
+from connectors.core.labels import NamingLabels
+from connectors.core.promql import label_name, quoted, series
+
+_SELECTED = re.compile(r"([a-zA-Z_:][\w:]*)\{[^{}]*?\$selector")
+_Name = Annotated[str, StringConstraints(min_length=1)]
+
+
+def _selects_a_metric(template: str) -> str:
+    if not _SELECTED.search(template):
+        raise ValueError("must select a metric by name, as in my_metric{$selector}")
+    if "$by" not in template:
+        raise ValueError("must keep the labels that name the service, as in sum by ($by) (...)")
+    if unknown := set(re.findall(r"\$([a-z]+)", template)) - {"selector", "by", "rate", "window"}:
+        raise ValueError(f"has ${min(unknown)}; there are $selector, $by, $rate and $window")
+    return template
+
+
+@dataclass(frozen=True)
+class Recipe:
+    signal: str
+    metrics: frozenset[str]  # It is worth running for a service that has any of these.
+    template: str
+
+
+class Requests(BaseModel, frozen=True, extra="forbid"):
+    """Metrics of requests. A duration is a classic or native histogram or a summary, named without a suffix."""
+
+    side: Literal["server", "client"] = "server"
+    seconds: tuple[_Name, ...] = ()
+    milliseconds: tuple[_Name, ...] = ()
+    counters: tuple[_Name, ...] = ()  # With none, the durations do the counting.
+    status: tuple[_Name, ...] = ()  # The labels that may hold a request's status.
+    failed: str = "5.."
+    rejected: str | None = "4.."
+
+    def recipes(self) -> Iterator[Recipe]:
+        for name in self.counters if self.side == "server" else ():
+            yield from self._counts(name)
+        for name in (*self.seconds, *self.milliseconds):
+            if self.side == "server" and not self.counters:
+                yield from self._counts(name, "histogram_count")
+                yield from self._counts(f"{name}_count")
+            yield from self._durations(name, " / 1000" if name in self.milliseconds else "")
+
+    def _counts(self, metric: str, function: str = "") -> Iterator[Recipe]:
+        yield Recipe("request_rate", frozenset({metric}), _rate(metric, function))
+        for label in map(label_name, self.status):
+            # Only series with a status count, or a metric that has none would seem never to fail.
+            total = _rate(metric, function, f'{label}!=""')
+            for signal, pattern in (("error_ratio", self.failed), ("rejected_ratio", self.rejected)):
+                if pattern:  # A service that has never failed has no such series, and its ratio is 0, not absent.
+                    bad = _rate(metric, function, f'{label}=~"{quoted(pattern)}"')
+                    yield Recipe(signal, frozenset({metric}), f"({bad} or 0 * {total}) / {total}")
+
+    def _durations(self, name: str, unit: str) -> Iterator[Recipe]:
+        p90 = "latency_p90" if self.side == "server" else "client_latency_p90"
+        buckets = _rate(f"{name}_bucket").replace("by (", "by (le, ", 1)
+        yield Recipe(p90, frozenset({name}), f"histogram_quantile(0.9, {_rate(name)}){unit}")
+        yield Recipe(p90, frozenset({f"{name}_bucket"}), f"histogram_quantile(0.9, {buckets}){unit}")
+        if self.side == "server":
+            native = f"{_rate(name, 'histogram_sum')} / {_rate(name, 'histogram_count')}"
+            classic = f"{_rate(f'{name}_sum')} / {_rate(f'{name}_count')}"
+            yield Recipe("latency_mean", frozenset({name}), native + unit)
+            yield Recipe("latency_mean", frozenset({f"{name}_count"}), classic + unit)
+
+
+def _rate(metric: str, function: str = "", matcher: str = "") -> str:
+    rate = f"rate({series(metric, '$selector' + (matcher and f',{matcher}'))}[$rate])"
+    return f"sum by ($by) ({f'{function}({rate})' if function else rate})"
+
+
+class Calls(BaseModel, frozen=True, extra="forbid"):
+    """A metric with a series for each caller and callee. The convention's own labels name the callee."""
+
+    metric: _Name
+    caller: NamingLabels
+
+
+class MetricConvention(BaseModel, frozen=True, extra="forbid"):
+    name: str
+    labels: NamingLabels = NamingLabels()
+    where: str = ""  # Label matchers that all of its series must meet.
+    requests: Requests = Requests()
+    signals: dict[str, Annotated[str, AfterValidator(_selects_a_metric)]] = {}
+    calls: Calls | None = None
+
+    @model_validator(mode="after")
+    def _gives_something(self) -> Self:
+        if not self.recipes and not self.calls:
+            raise ValueError("expected requests with a metric's name, signals or calls")
+        return self
+
+    @cached_property
+    def recipes(self) -> tuple[Recipe, ...]:
+        own = (Recipe(signal, frozenset(_SELECTED.findall(text)), text) for signal, text in self.signals.items())
+        return (*(each for each in self.requests.recipes() if each.signal not in self.signals), *own)
+
+    @property
+    def metrics(self) -> list[str]:
+        return sorted({metric for recipe in self.recipes for metric in recipe.metrics})

@@ -1,0 +1,74 @@
+"""Finding out which conventions a Prometheus holds, and for which services."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from connectors.core.labels import EXPORTED, POD_LABELS, TARGET_LABELS, NamingLabels
+from connectors.core.promql import any_of, quoted
+from connectors.core.queries import Window
+from connectors.core.workloads import POD_NAME
+from connectors.prometheus.client import Prometheus, Series
+from connectors.prometheus.conventions import MetricConvention
+
+_WORKLOAD = "workload_of_"
+_MOMENTS = 3
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One metric of one workload."""
+
+    metric: str
+    labels: dict[str, str]  # A pod label holds the pod's workload.
+    instances: int
+    from_the_start: bool
+
+
+@dataclass(frozen=True)
+class Census:
+    convention: MetricConvention
+    sightings: Sequence[Sighting] = ()
+    warning: str | None = None
+
+
+def take_census(prometheus: Prometheus, convention: MetricConvention, window: Window) -> Census:
+    """One row for each workload, however many pods and series it has. Raises SourceError."""
+    namings = [convention.labels, *([convention.calls.caller] if convention.calls else [])]
+    metrics = [*convention.metrics, *([convention.calls.metric] if convention.calls else [])]
+    # One bucket shows that there are buckets. A summary's quantiles would pass for a native histogram.
+    matchers = [f'__name__=~"{quoted(any_of(metrics))}"', r'le=~"|\\+Inf"', 'quantile=""', convention.where]
+    naming = with_exported(label for each in namings for label in (*each.service, *each.namespace, *each.cluster))
+    pods = [label for label in dict.fromkeys([*naming, "pod"]) if label.removeprefix(EXPORTED) in POD_LABELS]
+    kept = dict.fromkeys(["__name__", *(label for label in naming if label not in pods), f"{EXPORTED}job"])
+    each_instance = dict.fromkeys([*kept, *pods, *with_exported(convention.labels.instance)])
+    promql = f"count by ({', '.join(each_instance)}) ({{{','.join(filter(None, matchers))}}})"
+    for label in pods:
+        promql = f'label_replace({promql}, "{_WORKLOAD}{label}", "$1", "{label}", "{POD_NAME}")'
+    promql = f"count by ({', '.join([*kept, *(_WORKLOAD + label for label in pods)])}) ({promql})"
+
+    # A service may be gone by the alert, or new since the start.
+    step = max(1, int(window.seconds) // (_MOMENTS - 1))
+    start = window.end - timedelta(seconds=step * (_MOMENTS - 1) if window.seconds else 0)
+    matrix = prometheus.range(promql, Window(start=start, end=window.end), step)
+    sightings = [_sighting(each, start.timestamp() + step / 2) for each in matrix.series if each.values]
+    return Census(convention, sightings, matrix.warning)
+
+
+def labels_of_instance(prometheus: Prometheus, instance: str, window: Window) -> list[dict[str, str]]:
+    """The labels of the targets at an address. Raises SourceError."""
+    naming = NamingLabels()
+    by = ", ".join((*naming.service, *naming.namespace, *naming.cluster))
+    promql = f'count by ({by}) (up{{instance="{quoted(instance)}"}})'
+    return [each.metric for each in prometheus.range(promql, window, max(1, int(window.seconds) // 10)).series]
+
+
+def with_exported(labels: Iterable[str]) -> list[str]:
+    names = list(dict.fromkeys(labels))
+    return [*names, *(EXPORTED + name for name in names if name in TARGET_LABELS)]
+
+
+def _sighting(series: Series, early: float) -> Sighting:
+    labels = {key.removeprefix(_WORKLOAD): value for key, value in series.metric.items() if value}
+    instances = round(max(count for _, count in series.values))
+    return Sighting(labels.pop("__name__", ""), labels, instances, series.values[0][0] < early)

@@ -1,0 +1,129 @@
+"""The metrics connector: signals by whatever conventions the fleet has, and expressions as they are."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from connectors.core.errors import SourceError
+from connectors.core.identity import Identity
+from connectors.core.labels import NamingLabels, first_of
+from connectors.core.masking import Masker
+from connectors.core.otlp_tables import UNKNOWN_SERVICE
+from connectors.core.queries import MetricQuery, Result
+from connectors.core.tables import IDENTITY_COLUMNS, METRICS
+from connectors.prometheus.client import Prometheus, Series
+from connectors.prometheus.fleet import Fleet, Holding
+from connectors.prometheus.selection import either, promql_for
+
+_MAX_EXPRESSION_SERIES = 50
+_MAX_INSTANCE = 120
+
+
+@dataclass(frozen=True)
+class _Filed:
+    service: Identity
+    instance: str
+    node: str
+    points: list[tuple[float, float]]
+
+
+class Metrics:
+    def __init__(self, prometheus: Prometheus, fleet: Fleet, masker: Masker | None = None) -> None:
+        self._prometheus, self._fleet, self._masker = prometheus, fleet, masker or Masker()
+
+    def fetch(self, query: MetricQuery) -> Result:
+        return self._signal(query) if query.expression is None else self._expression(query, query.expression)
+
+    def _signal(self, query: MetricQuery) -> Result:
+        holdings = self._fleet.holdings(query.signal, query.services)
+        if not holdings:
+            return Result(METRICS.to_frame(), str(query))
+        each_instance = query.limit is None or _instances(holdings) <= query.limit
+        groups: dict[tuple[NamingLabels, bool], list[Holding]] = defaultdict(list)
+        for each in holdings:
+            groups[each.convention.labels, each.scraped_elsewhere].append(each)
+        parts = [(group, promql_for(query, group, each_instance)) for group in groups.values()]
+        promql = either([part for _, part in parts])
+        try:
+            answers = [
+                (group, self._prometheus.range(part, query.window, query.step_seconds, query.limit))
+                for group, part in parts
+            ]
+        except SourceError as error:
+            return Result.failure(query, error, promql)
+        filed = [one for group, matrix in answers for one in self._filed(matrix.series, group)]
+        asked_as = {self._fleet.as_stored(each): each for each in query.services if "/" in each.name}
+        kept = [replace(each, service=asked_as.get(each.service, each.service)) for each in filed[: query.limit]]
+        capped = not each_instance or len(kept) < len(filed)
+        problem = next((matrix.warning for _, matrix in answers if matrix.warning), None)
+        return Result(_table(kept, query.signal), promql, self._prometheus.link(promql, query.window), capped, problem)
+
+    def _filed(self, found: Sequence[Series], holdings: Sequence[Holding]) -> Iterator[_Filed]:
+        naming, wanted = holdings[0].convention.labels, {each.service for each in holdings}
+        by_instance: dict[tuple[Identity, str, str], list[Series]] = defaultdict(list)
+        for series in found:
+            service, own = self._fleet.service_of(naming, series.metric), self._fleet.naming.own(naming, series.metric)
+            if service and service in wanted:
+                by_instance[service, first_of(own, naming.instance), first_of(own, naming.node)].append(series)
+        for (service, instance, node), alike in by_instance.items():
+            if len(alike) == 1:
+                yield _Filed(service, instance, node, alike[0].values)
+            elif instance:  # It is scraped twice, or its labels changed.
+                points = {time: value for series in reversed(alike) for time, value in series.values}
+                yield _Filed(service, instance, node, sorted(points.items()))
+            else:  # Parts of one service, such as its versions.
+                for series in alike:
+                    own = {k: v for k, v in series.metric.items() if any(other.metric.get(k) != v for other in alike)}
+                    yield _Filed(service, _rendered(own), node, series.values)
+
+    def _expression(self, query: MetricQuery, promql: str) -> Result:
+        """The series that peak highest are kept, and before them those of the services asked about."""
+        try:
+            matrix = self._prometheus.range(promql, query.window, query.step_seconds, query.limit)
+        except SourceError as error:
+            return Result.failure(query, error, promql)
+        default = query.services[0] if query.services else Identity(UNKNOWN_SERVICE)
+        filed = []
+        for series in (each for each in matrix.series if each.values):
+            named = self._fleet.service_of(NamingLabels(), series.metric) if query.by_labels else None
+            instance = _rendered(self._masker.value(series.metric))
+            filed.append(_Filed(named or default, instance, "", series.values))
+        filed.sort(key=lambda one: (not one.service.may_be(default), -max(v for _, v in one.points), one.instance))
+        kept = filed[: min(_MAX_EXPRESSION_SERIES, query.limit or _MAX_EXPRESSION_SERIES)]
+        link = self._prometheus.link(promql, query.window)
+        return Result(_table(kept, query.signal), promql, link, len(kept) < len(filed), matrix.warning)
+
+
+def _instances(holdings: Sequence[Holding]) -> int:
+    """About how many series a query would give."""
+    counts: Counter[tuple[Identity, str]] = Counter()
+    for each in holdings:
+        counts[each.service, each.sighting.metric] += each.sighting.instances
+    return sum({service: count for (service, _), count in reversed(counts.most_common())}.values())
+
+
+def _table(filed: Sequence[_Filed], signal: str) -> pl.DataFrame:
+    points = np.array([point for each in filed for point in each.points], dtype=np.float64)
+    if not len(points):
+        return METRICS.to_frame()
+    rows = [(one.service.name, one.service.namespace, one.service.cluster, one.instance, one.node) for one in filed]
+    origins = pl.DataFrame(rows, dict.fromkeys((*IDENTITY_COLUMNS, "instance", "node"), pl.Categorical), orient="row")
+    owners = np.repeat(np.arange(len(filed)), [len(each.points) for each in filed])
+    columns = {
+        "time": pl.Series(np.round(points[:, 0] * 1000).astype(np.int64) * 1_000_000),
+        "signal": pl.Series([signal] * len(points), dtype=pl.Categorical),
+        "value": pl.Series(points[:, 1]),
+    }
+    return origins[owners].with_columns(**columns).select(METRICS.names())
+
+
+def _rendered(labels: Mapping[str, str]) -> str:
+    text = ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
+    if len(text) <= _MAX_INSTANCE:
+        return text
+    # The digest keeps apart series that differ only in what is cut off.
+    return f"{text[: _MAX_INSTANCE - 9]}…{hashlib.sha256(text.encode()).hexdigest()[:8]}"

@@ -1,0 +1,72 @@
+"""The PromQL that reads one signal from where discovery found it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from string import Template
+
+from connectors.core.labels import EXPORTED, POD_LABELS, is_relayed
+from connectors.core.promql import any_of, quoted
+from connectors.core.queries import MetricQuery
+from connectors.core.workloads import POD_SUFFIX
+from connectors.prometheus.conventions import Recipe
+from connectors.prometheus.discovery import with_exported
+from connectors.prometheus.fleet import Holding
+from connectors.prometheus.naming import SCRAPED_PLACE
+
+
+def promql_for(query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> str:
+    """The holdings are named and scraped alike. Their series have the same labels, so `or` keeps one of each."""
+    naming = holdings[0].convention.labels
+    relayed = any(is_relayed(each.sighting.labels) for each in holdings)
+    seen = {label for each in holdings for label in each.sighting.labels}
+    wanted = [*naming.service, *naming.namespace, *naming.cluster]
+    by = [label for label in dict.fromkeys([*with_exported(wanted), f"{EXPORTED}job"]) if label in seen]
+    if holdings[0].scraped_elsewhere:
+        by = [label for label in by if label not in SCRAPED_PLACE]
+    if each_instance:
+        own = [label for label in (*naming.instance, *naming.node) if label in seen or label not in wanted]
+        by += with_exported(own) if relayed else own
+    else:  # A pod's name can be spared only where it does not name the service.
+        by = [label for label in by if label not in POD_LABELS or any(label == each.label for each in holdings)]
+
+    users: dict[tuple[Recipe, str, str], list[Holding]] = defaultdict(list)
+    for holding in holdings:
+        for recipe in holding.recipes(query.signal):
+            users[recipe, holding.convention.where, _stored(holding) if query.services else ""].append(holding)
+    parts = []
+    for (recipe, where, label), group in users.items():
+        selector = ",".join(filter(None, [*(_matchers(label, group) if label else ()), where]))
+        template = recipe.template if selector else re.sub(r"\$selector\s*,?", "", recipe.template)
+        parts.append(
+            Template(template).safe_substitute(
+                selector=selector,
+                by=", ".join(dict.fromkeys(by)),
+                rate=f"{query.rate_seconds}s",
+                window=f"{max(query.rate_seconds, round(query.window.seconds))}s",
+            )
+        )
+    return either(parts)
+
+
+def either(expressions: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(expressions))
+    return distinct[0] if len(distinct) == 1 else " or ".join(f"({each})" for each in distinct)
+
+
+def _stored(holding: Holding) -> str:
+    """The naming label, as Prometheus holds it."""
+    exported, labels = EXPORTED + holding.label, holding.sighting.labels
+    return exported if exported in labels and is_relayed(labels) else holding.label
+
+
+def _matchers(label: str, holdings: Sequence[Holding]) -> Iterator[str]:
+    rows = [each.sighting.labels for each in holdings]
+    names = any_of(row[label] for row in rows)
+    # Pods come and go between the moments that discovery looked at.
+    pattern = f"({names}){POD_SUFFIX}?" if label.removeprefix(EXPORTED) in POD_LABELS else names
+    yield f'{label}=~"{quoted(pattern)}"'
+    naming = holdings[0].convention.labels
+    for place in with_exported((*naming.namespace, *naming.cluster)):
+        if all(place in row for row in rows):
+            yield f'{place}=~"{quoted(any_of(row[place] for row in rows))}"'

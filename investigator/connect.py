@@ -1,0 +1,53 @@
+"""From the settings to connectors. This is the one list of telemetry sources."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, Protocol
+
+from connectors.core.aliases import Aliases
+from connectors.core.http import HttpSettings
+from connectors.core.queries import Connector
+from connectors.core.survey import Surveyable
+from connectors.core.tables import Source
+from connectors.jaeger.connector import Jaeger
+from connectors.loki.connector import Loki
+from connectors.prometheus.client import Prometheus
+from connectors.search.connector import LogSearch
+from connectors.search.traces import TraceSearch
+from connectors.tempo.connector import Tempo
+from investigator.gather.conventions import Conventions
+from investigator.gather.live import Stack
+from investigator.gather.sources import LiveSource
+from investigator.settings import Settings
+
+
+class Store(Connector[Any], Surveyable, Protocol):
+    def close(self) -> None: ...
+
+
+@contextmanager
+def connected(settings: Settings, conventions: Conventions) -> Iterator[Stack]:
+    """Nothing is asked of a source until a query is."""
+    with ExitStack() as opened:
+        prometheus = opened.enter_context(closing(Prometheus(settings.prometheus))) if settings.prometheus else None
+        sources = [
+            LiveSource(name, signal, opened.enter_context(closing(store)), own.timeout_seconds)
+            for name, signal, own, store in stores(settings, conventions)
+        ]
+        yield Stack(prometheus, conventions.metrics, sources, Aliases.from_settings(settings.aliases), settings.masker)
+
+
+def stores(settings: Settings, conventions: Conventions) -> Iterator[tuple[str, Source, HttpSettings, Store]]:
+    """Each store of traces or logs, with its name in the settings."""
+    search = settings.elasticsearch
+    if settings.jaeger:
+        yield "jaeger", "traces", settings.jaeger, Jaeger(settings.jaeger)
+    if settings.tempo:
+        yield "tempo", "traces", settings.tempo, Tempo(settings.tempo)
+    # Beside Jaeger, it would most often be Jaeger's own storage.
+    if search and (search.trace_index or not (settings.jaeger or settings.tempo)):
+        yield "elasticsearch", "traces", search, TraceSearch(search)
+    if search:
+        yield "elasticsearch", "logs", search, LogSearch(search, conventions.logs)
+    if settings.loki:
+        yield "loki", "logs", settings.loki, Loki(settings.loki, conventions.streams)

@@ -1,0 +1,230 @@
+"""Given only its URL, a real Prometheus gives the same cause whatever its metrics are called."""
+
+from dataclasses import replace
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+import numpy as np
+import pytest
+
+from connectors.core.http import HttpSettings
+from connectors.core.identity import Identity
+from connectors.core.queries import MetricQuery
+from connectors.prometheus.client import Prometheus
+from investigator import investigate as replay
+from investigator.gather.recording import unpack
+from tests.connectors.discovered import metrics_of
+from tests.gather.investigating import gaps
+from tests.servers.fixtures import needs_server
+from tests.servers.network import http as client
+from tests.servers.remote_write import Series
+from tests.servers.victoria_metrics import run_victoria_metrics
+from tests.support.dialects import (
+    DIALECTS,
+    ONSET,
+    SECONDS,
+    STABLE,
+    Service,
+    by_annotations,
+    by_service_monitor,
+    calls_only,
+    containers,
+    history,
+    http,
+    istio,
+    shop,
+    through_collector,
+    together,
+)
+from tests.support.eras import Eras
+
+GATEWAY = {"service": "gateway"}
+
+
+def named(report):
+    return report.verdict, report.causes[0].service, report.causes[0].kind
+
+
+def levels(recording, service):
+    """Each signal at the end of the window: the sum over instances for a rate, and else the highest."""
+    rows = recording.telemetry.metrics.filter(service=service)
+    last = rows.filter(time=rows["time"].max()).group_by("signal").agg("value").rows()
+    return {signal: sum(values) if signal == "request_rate" else max(values) for signal, values in last}
+
+
+def assert_the_shops_fault(report, recording):
+    assert named(report) == ("root_cause", "payment", "code")
+    assert gaps(report, "metrics") == ""
+    seen = levels(recording, "payment")
+    assert [seen[each] for each in ("request_rate", "error_ratio", "latency_mean")] == pytest.approx(
+        [20, 0.3, 0.64], 0.01
+    )
+    assert 0.5 < seen.get("latency_p90", 0.6) <= 1.024
+    assert set(recording.telemetry.metrics["service"]) - {"user"} == {each.name for each in shop()}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_each_convention_gives_the_same_cause_and_the_same_figures(eras, dialect):
+    assert_the_shops_fault(*eras.add(history(DIALECTS[dialect], shop())).investigate(GATEWAY))
+
+
+def test_victoria_metrics_gives_the_same_also_for_names_with_dots():
+    dotted = http("http.server.request.duration", "status")  # It is too old for a label's name in quotes.
+    with needs_server(), run_victoria_metrics() as server:
+        stored = Eras(server.url)
+        usual, with_dots = (stored.add(history(each, shop())) for each in (DIALECTS["all-at-once"], dotted))
+        server.flush()
+        assert_the_shops_fault(*usual.investigate(GATEWAY))
+        assert levels(with_dots.investigate(GATEWAY)[1], "payment")["latency_mean"] == pytest.approx(0.64, 0.01)
+
+
+@pytest.fixture(scope="module")
+def starved(eras):
+    """Its Service, its pods and its container all have different names."""
+    services = [replace(each, failing=0, busy=each.name == "payment") for each in shop()]
+    return eras.add(history(together(http(*STABLE, origin=by_service_monitor), containers, calls_only), services))
+
+
+def test_a_pods_resources_belong_to_its_service(starved, tmp_path):
+    report, recording = starved.investigate(GATEWAY)
+    assert named(report) == ("root_cause", "payment", "cpu")
+    expected = {"cpu_cores": 1.03, "cpu_utilization": 0.98, "cpu_throttled_ratio": 0.8, "restarts": 6}
+    expected |= {"memory_bytes": 4e8, "memory_utilization": 0.25}
+    assert {key: levels(recording, "payment")[key] for key in expected} == pytest.approx(expected)
+    unpack(recording.pack(), tmp_path)
+    assert replay(tmp_path).model_copy(update={"recording": "test"}) == report
+
+
+POD = "gateway-7d9f8b6c5d-x2k4p"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"service": "gateway-svc"},
+        {"service_name": "gateway"},
+        {"job": "gateway-svc"},
+        {"app": "gateway"},
+        {"deployment": "gateway", "job": "kube-state-metrics", "service": "prometheus-kube-state-metrics"},
+        {"pod": POD, "container": "app", "job": "kubelet"},
+        {"container": "gateway"},
+        {"instance": by_service_monitor(shop()[0], POD)["instance"]},
+    ],
+    ids=lambda labels: next(iter(labels)),
+)
+def test_any_label_names_the_alerts_service(starved, labels):
+    report, recording = starved.investigate(labels, investigation={"max_probes": 0})
+    assert [each.name for each in recording.manifest.problem.subjects] == ["gateway"]
+    assert named(report)[:2] == ("root_cause", "payment")
+
+
+def test_a_link_opens_the_query_and_the_range_of_its_evidence(starved):
+    report, recording = starved.investigate(GATEWAY)
+    evidence, window = report.evidence[0], recording.manifest.problem.window
+    asked = {key: value for key, (value,) in parse_qs(urlsplit(evidence.link).query).items()}
+    assert (asked["g0.expr"], asked["g0.range_input"]) == (evidence.query, f"{window.seconds:.0f}s")
+    assert asked["g0.end_input"] == f"{window.end:%Y-%m-%d %H:%M:%S}"
+    assert (
+        "payment"
+        in client.get(
+            f"{starved.url}/api/v1/query", params={"query": evidence.query, "time": window.end.timestamp()}
+        ).text
+    )
+
+
+@pytest.mark.parametrize("part", ["namespace", "cluster"])
+def test_namesakes_in_two_places_are_two_services(eras, part):
+    services = [*shop(**{part: "a"}), *shop(**{part: "b"}, broken="checkout")]
+    era = eras.add(history(together(istio(), containers), services))
+    for place, broken in (("a", "payment"), ("b", "checkout")):
+        report, _ = era.investigate(GATEWAY | {part: place})
+        assert [(each.service, getattr(each, part)) for each in report.causes if each.confidence > 0.3] == [
+            (broken, place)
+        ]
+
+
+def test_an_alias_joins_names_that_no_series_does(eras):
+    pods = [replace(each, name=f"legacy-{each.name}", busy=each.name == "payment") for each in shop()]
+    requests = history(together(http(*STABLE), calls_only), [replace(each, failing=0) for each in shop()])
+    era = eras.add([*requests, *history(containers, pods)])
+    report, recording = era.investigate({"service": "edge"}, aliases={"payment": "legacy-payment", "gateway": ["edge"]})
+    assert (named(report), report.title) == (("root_cause", "payment", "cpu"), "Trouble on gateway")
+    assert "legacy-payment" not in recording.telemetry.metrics["service"]
+
+
+def test_a_service_namespace_and_a_kubernetes_one_are_one_place(eras):
+    era = eras.add(
+        [*history(http(*STABLE, origin=through_collector), shop("demo")), *history(containers, shop("prod"))]
+    )
+    metrics = metrics_of(Prometheus(HttpSettings(url=era.url)), era.window(0, 600))
+    for signal in ("request_rate", "cpu_cores"):
+        query = MetricQuery(signal=signal, window=era.window(0, 60), services=(Identity("payment"),))
+        assert set(metrics.fetch(query).table.select("service", "namespace").rows()) == {("payment", "prod")}
+
+
+@pytest.fixture(scope="module")
+def homemade(eras):
+    """No shipped convention fits. A worker dies, and the queue in front of it fills."""
+    after = SECONDS > ONSET
+    return eras.add(
+        [
+            *history(http("acme_latency_ms", "result", per_second=1000, origin=by_annotations), shop()),
+            Series("acme_backlog", {"job": "queue"}, np.where(after, 900.0, 12.0)),
+            Series("up", {"job": "worker", "instance": "one"}, np.where(after, 0.0, 1.0)),
+        ]
+    )
+
+
+def test_with_no_convention_the_alerts_expression_and_up_give_a_start(homemade):
+    link = "http://127.0.0.1:9/graph?" + urlencode({"g0.expr": "max by (job) (acme_backlog) > 500"})
+    report, _ = homemade.investigate({"job": "queue"}, link)
+    found = {each.summary: each.query for each in report.evidence}
+    assert found["queue's alert expression rose to 900, from 12"] == "max by (job) (acme_backlog)"
+    assert (report.causes[0].service, report.causes[0].kind) == ("worker", "crash")
+    assert "no known convention shows the requests of queue" in gaps(report, "metrics")
+
+
+def test_a_user_adds_a_convention(homemade, tmp_path):
+    (tmp_path / "conventions").mkdir()
+    (tmp_path / "conventions" / "acme.yaml").write_text(
+        "metrics:\n"
+        "  - {name: acme, requests: {milliseconds: [acme_latency_ms], status: [result]}}\n"
+        "  - {name: slip, where: 'a=', requests: {counters: [b]}}\n"
+    )
+    report, recording = homemade.investigate(GATEWAY, playbooks=tmp_path)
+    assert levels(recording, "payment")["latency_mean"] == pytest.approx(0.64)
+    assert "the convention slip could not be read" in gaps(report, "metrics")
+
+
+@pytest.fixture(scope="module")
+def large(eras):
+    """Sixty more services, all behind the gateway. One of them has trouble of its own, and a chain of calm callees."""
+    others = [Service(f"other{n}", callers=(f"other{n - 1}" if n % 6 else "catalog",), pods=1) for n in range(60)]
+    stranger = Service("stranger", failing=0.01, pods=1)
+    return eras.add(history(together(http(*STABLE, "summary"), calls_only), [*shop(), *others, stranger]))
+
+
+def test_the_close_look_follows_the_call_graph(large):
+    report, recording = large.investigate(GATEWAY)
+    assert named(report) == ("root_cause", "payment", "code")
+    examined = set(recording.telemetry.metrics["service"])
+    assert {"gateway", "checkout", "payment", "ledger", "stranger"} < examined
+    ranges = [each.text for each in recording.manifest.queries if each.query.window.seconds]
+    assert ranges and not any("other59" in text for text in ranges)
+    assert gaps(report, "metrics") == "12 services got a close look; 55 more were only screened"
+
+
+@pytest.mark.parametrize(
+    ("limits", "told", "still_found"),
+    [
+        ({"max_services": 4}, "4 services got a close look, which is the cap (limits.max_services)", True),
+        ({"max_series": 600}, "the cap of 600 series for one investigation was hit (limits.max_series)", True),
+        ({"max_queries": 5}, "the cap of 5 queries for one investigation was hit (limits.max_queries)", False),
+        ({"max_megabytes": 0.01}, "the cap of 0.01 MB for one investigation was hit (limits.max_megabytes)", False),
+    ],
+)
+def test_a_cap_that_was_hit_is_in_the_report(large, limits, told, still_found):
+    report, _ = large.investigate(GATEWAY, limits=limits)
+    assert told in gaps(report, "metrics")
+    assert (report.verdict, [each.service for each in report.causes[:1]]) == (
+        ("root_cause", ["payment"]) if still_found else ("inconclusive", [])
+    )

@@ -1,0 +1,43 @@
+"""Many histories in one real server, each in a time of its own, so that each is found with only the URL."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from connectors.core.queries import Window
+from investigator.api import investigate_alerts
+from investigator.domain.alert import Alert
+from investigator.settings import Settings
+from tests.connectors import world
+from tests.servers import remote_write
+from tests.support.dialects import SECONDS
+
+_APART = 2 * 3600
+
+
+@dataclass(frozen=True)
+class Era:
+    url: str
+    offset: int
+
+    def at(self, second):
+        return world.at(second) + timedelta(seconds=self.offset)
+
+    def window(self, start, end):
+        return Window(start=self.at(start), end=self.at(end))
+
+    def investigate(self, labels, link="", **settings):
+        """The report and its recording, for an alert at second 600."""
+        alert = Alert(labels={"alertname": "Trouble", **labels}, starts_at=self.at(600), generator_url=link)
+        settings, saved = Settings(**{"prometheus": {"url": self.url}, **settings}), []
+        return investigate_alerts("test", [alert], settings, lambda _, recording: saved.append(recording)), saved[0]
+
+
+class Eras:
+    def __init__(self, url):
+        self._url, self._count = url, 0
+
+    def add(self, series):
+        era = Era(self._url, self._count * _APART)
+        self._count += 1
+        remote_write.write(self._url, series, SECONDS + world.EPOCH + era.offset)
+        return era
