@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 import investigator
-from investigator.cli.investigate import parse_time
 from investigator.cli.main import app
+from investigator.cli.times import parse_time
 from tests.support.service import COMMAND, clean_environment, run_cli
 from tests.support.shop import Shop, during
 from tests.support.stand_in import Reply, StandIn
@@ -75,13 +75,13 @@ def test_wrong_arguments_are_explained(arguments, message):
     ["2026-03-01T11:40:00Z", "2026-03-01 12:40:00+01:00", "2026-03-01 11:40:00 UTC", "20m ago", "20m", "1772365200"],
 )
 def test_times_as_people_type_them(text):
-    assert parse_time(text, NOW) == datetime(2026, 3, 1, 11, 40, tzinfo=UTC)
+    assert parse_time(text, NOW, "--at") == datetime(2026, 3, 1, 11, 40, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("text", ["yesterday", "01/02/2026", "2027-01-01T00:00:00Z", "0001-01-01T00:00:00Z", "999999d"])
 def test_a_time_that_cannot_be_meant_is_refused(text):
     with pytest.raises(investigator.InputError, match="--at"):
-        parse_time(text, NOW)
+        parse_time(text, NOW, "--at")
 
 
 def test_help_imports_nothing_heavy():

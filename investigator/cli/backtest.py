@@ -1,0 +1,108 @@
+"""`investigator backtest`: what it would have said of the alerts that have already fired."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+from connectors.core.errors import InputError, SourceError
+from connectors.core.masking import Masker
+from connectors.core.queries import Window
+from connectors.prometheus.client import Prometheus
+from connectors.prometheus.firings import Firing, exact_start, firings_in
+from investigator.cli.live import check_playbooks, investigate_into, new_folder
+from investigator.cli.output import Output
+from investigator.domain import wording
+from investigator.domain.alert import Alert
+from investigator.domain.report import Report
+from investigator.gather.recording import prepare_folder
+from investigator.intake.history import incidents_of
+from investigator.settings import Settings
+
+# Alertmanager waits 30 s before it sends a group. Seeing more than the service would have seen would flatter it.
+_LOOK_AFTER = timedelta(seconds=40)
+_NEVER_A_FAULT = ("Watchdog", "InfoInhibitor", "DeadMansSwitch")
+_MAX_FIRINGS = 5000
+_NOTHING_FIRED = "If one did, this store lacks the ALERTS series: Grafana's own rules, for one, do not write it."
+
+
+def backtest(
+    settings: Settings, window: Window, names: Sequence[str], limit: int, save: Path | None, as_json: bool
+) -> None:
+    if settings.prometheus is None:
+        raise InputError("past alerts are read from Prometheus; set INVESTIGATOR_PROMETHEUS__URL, or pass --config")
+    check_playbooks(settings)
+    with closing(Prometheus(settings.prometheus)) as prometheus:
+        try:
+            incidents = _latest_incidents(prometheus, window, names, limit, settings.masker)
+        except SourceError as error:
+            raise InputError(f"Prometheus {settings.masker.text(str(error))}") from None
+    if not incidents:
+        return
+    parent = save or new_folder(settings.data_dir / "backtests", f"{window.end:%Y%m%d-%H%M%S}")
+    prepare_folder(parent)
+    output, verdicts = Output("json"), Counter[str]()
+    for number, alerts in enumerate(incidents, 1):
+        start = alerts[0].starts_at
+        folder = new_folder(parent, f"{start:%Y%m%d-%H%M%S}-{alerts[0].name}")
+        with output.counting(number, len(incidents)):
+            report = investigate_into(folder, alerts, settings, as_of=min(start + _LOOK_AFTER, window.end))
+        verdicts[report.verdict] += 1
+        output.report(report) if as_json else print(_entry(report), flush=True)
+    _tell(
+        f"{wording.counted(len(incidents), 'incident')}: {verdicts['root_cause']} with a root cause, "
+        f"{verdicts['inconclusive']} inconclusive, {verdicts['no_anomaly']} with nothing wrong. Nothing was posted.\n"
+        f"The recordings are in {parent}. For a whole report: investigator investigate {folder}"
+    )
+
+
+def _latest_incidents(
+    prometheus: Prometheus, window: Window, names: Sequence[str], limit: int, masker: Masker
+) -> list[list[Alert]]:
+    """Of each, the alerts that its first look would have had."""
+    found = [each for each in firings_in(prometheus, window, names) if names or _name(each) not in _NEVER_A_FAULT]
+    begun = [each for each in found if each.start > window.start]
+    if standing := sorted({_name(each) for each in found if each.start <= window.start}):
+        _tell(f"Left out, since they were firing already: {wording.listed(standing)}.")
+    if not begun:
+        _tell(f"No alert began to fire {window}. {_NOTHING_FIRED}")
+    if len(begun) > _MAX_FIRINGS:
+        _tell(f"Only the latest {_MAX_FIRINGS:,} of {len(begun):,} firings were read. --alert narrows them.")
+    firings = {
+        (alert.fingerprint, alert.starts_at): (alert, each)
+        for each in begun[-_MAX_FIRINGS:]
+        for alert in [_alert(each)]
+    }
+    incidents = incidents_of([alert for alert, _ in firings.values()])
+    if len(incidents) > limit:
+        _tell(f"Investigating the latest {limit} of {len(incidents)} incidents. --limit takes more.")
+
+    def first_look(alerts: Sequence[Alert]) -> list[Alert]:
+        first = alerts[0]
+        start = exact_start(prometheus, firings[first.fingerprint, first.starts_at][1])
+        firing = {"status": "firing", "ends_at": None, "starts_at": start}
+        return [each.model_copy(update=firing).masked(masker) for each in alerts if each.starts_at == first.starts_at]
+
+    return [first_look(alerts) for alerts in incidents[-limit:]]
+
+
+def _name(firing: Firing) -> str:
+    return firing.labels.get("alertname", "")
+
+
+def _alert(firing: Firing) -> Alert:
+    return Alert(
+        status="resolved" if firing.end else "firing", labels=firing.labels, starts_at=firing.start, ends_at=firing.end
+    )
+
+
+def _entry(report: Report) -> str:
+    sure = f" ({wording.percent(report.causes[0].confidence)})" if report.verdict == "root_cause" else ""
+    heading = f"{report.fired_at:%Y-%m-%d %H:%M} UTC  {report.title}: {report.verdict.replace('_', ' ')}{sure}"
+    return f"{heading}\n    {wording.one_line(report.summary.what, 300)}\n"
+
+
+def _tell(text: str) -> None:
+    print(wording.printable(text), file=sys.stderr)

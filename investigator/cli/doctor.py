@@ -1,0 +1,84 @@
+"""`investigator doctor`."""
+
+from typing import get_args
+
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from connectors.core.errors import InputError
+from connectors.core.queries import Window
+from investigator.cli.live import NO_SOURCE, check_playbooks
+from investigator.doctor.checkup import Ability, Checkup
+from investigator.doctor.examine import examine
+from investigator.domain import wording
+from investigator.gather.conventions import load_conventions
+from investigator.settings import Settings
+
+_ROWS = 40
+_HEADINGS = {"cpu": "CPU", "liveness": "Up", "requests": "Rate", "memory": "Mem"}
+
+
+def doctor(settings: Settings, window: Window, as_json: bool, every_service: bool) -> bool:
+    """Whether every source answered."""
+    if not settings.has_sources:
+        raise InputError(NO_SOURCE)
+    check_playbooks(settings)
+    checkup = examine(settings, load_conventions(settings.playbooks), window)
+    if as_json:
+        print(checkup.model_dump_json(ensure_ascii=True))
+    else:
+        console = Console(highlight=False)
+        console.width = console.width if console.is_terminal else 120
+        with console.capture() as captured:
+            _show(console, checkup, window, None if every_service else _ROWS)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    return all(each.ok for each in checkup.sources)
+
+
+def _show(console: Console, checkup: Checkup, window: Window, most: int | None) -> None:
+    sources = _grid(3)
+    for each in checkup.sources:
+        detail = _plain(each.detail) + (Text("\nFix: ", "bold") + _plain(each.fix) if each.fix else Text())
+        sources.add_row(
+            Text("ok", "green") if each.ok else Text("FAILED", "bold red"),
+            _plain(f"{each.name} ({each.signal})"),
+            detail,
+        )
+    console.print(Text("Sources", "bold"), sources, sep="\n")
+    if checkup.services:
+        console.print(
+            Text(f"\nServices, in the {wording.duration(window.seconds)} up to {window.end:%Y-%m-%d %H:%M} UTC", "bold")
+        )
+        console.print(_services(checkup, most))
+    if hidden := len(checkup.services) - len(checkup.services[:most]):
+        console.print(f"{hidden} more are not shown. --all shows them.")
+    holes = _grid(2)
+    for hole in checkup.holes:
+        holes.add_row("-", _plain(hole.problem) + Text("\nFix: ", "bold") + _plain(hole.fix))
+    if checkup.holes:
+        console.print(Text("\nWhat it cannot see", "bold"), holes, sep="\n")
+
+
+def _services(checkup: Checkup, most: int | None) -> Table:
+    table = Table(box=SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    table.add_column("Service", overflow="fold")
+    for ability in get_args(Ability):
+        table.add_column(_HEADINGS.get(ability, ability.title()), no_wrap=True)
+    # Those that serve requests are the ones that people are paged for.
+    for row in sorted(checkup.services, key=lambda row: ("requests" not in row.has, row.service))[:most]:
+        marks = (Text("yes", "green") if each in row.has else Text("-", "dim") for each in get_args(Ability))
+        table.add_row(_plain(row.service), *marks)
+    return table
+
+
+def _grid(columns: int) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    for number in range(1, columns + 1):
+        grid.add_column(no_wrap=number < columns, overflow="fold")
+    return grid
+
+
+def _plain(text: str) -> Text:
+    return Text(wording.one_line(text, 600))

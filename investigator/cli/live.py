@@ -1,0 +1,77 @@
+"""Asking the live sources from the command line."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from connectors.core.errors import InputError
+from connectors.core.identity import Identity
+from investigator.cli.output import Output
+from investigator.cli.times import parse_time
+from investigator.domain.alert import Alert
+from investigator.domain.report import Report
+from investigator.settings import Settings
+
+NO_SOURCE = "no source is set up; run `investigator init`, pass --config, or set INVESTIGATOR_PROMETHEUS__URL"
+
+
+def investigate_live(service: str, at: str | None, save: Path | None, settings: Settings, output: Output) -> None:
+    if not settings.has_sources:
+        raise InputError(NO_SOURCE)
+    now = datetime.now(UTC).replace(microsecond=0)
+    alert = _question(service, parse_time(at, now, "--at") if at else now)
+    with output.progress(service) as on_stage:
+        check_playbooks(settings)
+        folder = save or new_folder(settings.data_dir / "recordings", f"{now:%Y%m%d-%H%M%S}-{service}")
+        report = investigate_into(folder, [alert], settings, on_stage)
+    output.report(report)
+    print(f"The recording is in {folder}", file=sys.stderr)
+
+
+def check_playbooks(settings: Settings) -> None:
+    """Someone is here to mend a mistake, so it is an error and not a gap."""
+    from investigator.gather.conventions import load_conventions
+    from investigator.gather.playbooks import load_playbooks
+
+    load_playbooks(settings.playbooks)
+    load_conventions(settings.playbooks)
+
+
+def investigate_into(
+    folder: Path,
+    alerts: Sequence[Alert],
+    settings: Settings,
+    on_stage: Callable[[str], None] | None = None,
+    as_of: datetime | None = None,
+) -> Report:
+    from investigator.api import investigate_alerts
+    from investigator.gather.recording import prepare_folder, unpack
+
+    prepare_folder(folder)
+    return investigate_alerts(
+        str(folder), alerts, settings, lambda _, saved: unpack(saved.pack(), folder), on_stage=on_stage, as_of=as_of
+    )
+
+
+def new_folder(parent: Path, name: str) -> Path:
+    safe = re.sub(r"[^\w.-]+", "-", name)[:80]
+    folders = (parent / (f"{safe}-{number}" if number > 1 else safe) for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def _question(service: str, time: datetime) -> Alert:
+    """A question from a person takes the place of the alert."""
+    try:
+        named = Identity.parse(service)
+    except ValueError as error:
+        raise InputError(f"--service: {error}") from None
+    labels = {
+        "alertname": "ManualInvestigation",
+        "service": named.name,
+        "namespace": named.namespace,
+        "cluster": named.cluster,
+    }
+    return Alert(labels={key: value for key, value in labels.items() if value}, starts_at=time)

@@ -1,0 +1,167 @@
+"""Asking each source what it holds."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from connectors.core.aliases import Aliases
+from connectors.core.errors import SourceError
+from connectors.core.http import HttpSettings
+from connectors.core.identity import Identity
+from connectors.core.inspections import DatabaseInspection
+from connectors.core.queries import MetricQuery, Window
+from connectors.core.survey import Hole
+from connectors.kubernetes.settings import KubernetesSettings
+from connectors.prometheus.client import Prometheus
+from connectors.prometheus.metrics import Metrics
+from investigator.connect import Store, stores
+from investigator.doctor.checkup import Ability, Checkup, ServiceRow, SourceCheck
+from investigator.doctor.fixes import fix_for_failure, holes_in
+from investigator.domain import wording
+from investigator.gather.background import in_background
+from investigator.gather.conventions import Conventions
+from investigator.gather.discover import discover
+from investigator.gather.inspecting import Inspector
+from investigator.gather.plan import DEFAULT_RATE_SECONDS
+from investigator.gather.screening import levels
+from investigator.settings import Settings
+
+_PATIENCE = 3  # Times a source's timeout, since a survey is several queries.
+_ABILITIES: dict[str, Ability] = {
+    "request_rate": "requests",
+    "error_ratio": "errors",
+    "latency_mean": "latency",
+    "latency_p90": "latency",
+    "cpu_cores": "cpu",
+    "memory_bytes": "memory",
+    "up": "liveness",
+    "restarts": "liveness",
+}
+
+
+@dataclass(frozen=True)
+class _Found:
+    detail: str
+    services: dict[Identity, set[Ability]] = field(default_factory=dict)
+    holes: tuple[Hole, ...] = ()
+    aliases: Aliases | None = None
+
+
+@dataclass(frozen=True)
+class _Check:
+    name: str
+    signal: str
+    timeout_seconds: float
+    run: Callable[[], _Found]
+
+
+def examine(settings: Settings, conventions: Conventions, window: Window) -> Checkup:
+    checks, started = list(_checks(settings, conventions, window)), time.monotonic()
+    futures = [in_background([check.run])[0] for check in checks]
+    sources, found = [], []
+    for check, future in zip(checks, futures, strict=True):
+        try:
+            found.append(future.result(max(0, started + check.timeout_seconds * _PATIENCE - time.monotonic())))
+            sources.append(SourceCheck(name=check.name, signal=check.signal, ok=True, detail=found[-1].detail))
+        except (SourceError, TimeoutError) as raised:
+            error = raised if isinstance(raised, SourceError) else SourceError.timed_out(check.timeout_seconds)
+            if not error.absent:
+                reason = wording.one_line(settings.masker.text(str(error)), 300)
+                fix = fix_for_failure(check.name, reason)
+                sources.append(SourceCheck(name=check.name, signal=check.signal, ok=False, detail=reason, fix=fix))
+    aliases = next((each.aliases for each in found if each.aliases), Aliases.from_settings(settings.aliases))
+    services = _joined([(aliases.meaning(name), has) for each in found for name, has in each.services.items()])
+    return Checkup(
+        sources=sources,
+        services=[ServiceRow(service=str(name), has=sorted(has)) for name, has in sorted(services.items())],
+        holes=[*(hole for each in found for hole in each.holes), *holes_in(services, sources, settings)],
+    )
+
+
+def _checks(settings: Settings, conventions: Conventions, window: Window) -> Iterator[_Check]:
+    if settings.prometheus:
+        metrics = partial(_metrics, Prometheus(settings.prometheus), conventions, settings, window)
+        yield _Check("prometheus", "metrics", settings.prometheus.timeout_seconds, metrics)
+    for name, signal, own, store in stores(settings, conventions):
+        ability: Ability = "traces" if signal == "traces" else "logs"
+        yield _Check(name, signal, own.timeout_seconds, partial(_store, store, ability, own, window))
+    if cluster := settings.kubernetes:
+        yield _Check("kubernetes", "changes", cluster.timeout_seconds, partial(_rollouts, cluster, window))
+    for name, database in settings.postgres.items():
+        yield _Check(f"postgres.{name}", "probes", database.timeout_seconds, partial(_database, name, settings))
+
+
+def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Settings, window: Window) -> _Found:
+    with closing(prometheus):
+        fleet = discover(prometheus, conventions.metrics, window, Aliases.from_settings(settings.aliases))
+        holes = [Hole(fleet.problem, "Mend that, and run this again.")] if fleet.problem else []
+        holes += _without_rules(prometheus)
+        rates, ratios = (_levels(Metrics(prometheus, fleet), each, window) for each in ("request_rate", "error_ratio"))
+    if "request_rate" in fleet.signals() and not rates:
+        holes.append(Hole("No request metric gives a rate over the last 2 min", "Scrape at least once a minute."))
+    connected = {end for call in fleet.calls for end in call}
+    services: dict[Identity, set[Ability]] = {}
+    for service in fleet.services:
+        has = {_ABILITIES[signal] for signal in fleet.signals([service]) if signal in _ABILITIES}
+        if rates.get(service) and service not in ratios:  # Its metric has no status.
+            has.discard("errors")
+        if has:  # A caller that is only known from its callee's metrics is not ours.
+            services[service] = has | ({"calls"} if service in connected else set())
+    named = wording.listed(fleet.conventions, 8) or "no known convention"
+    return _Found(f"{wording.counted(len(services), 'service')}, by {named}", services, tuple(holes), fleet.aliases)
+
+
+def _levels(metrics: Metrics, signal: str, window: Window) -> dict[Identity, float]:
+    moment = Window(start=window.end, end=window.end)
+    result = metrics.fetch(MetricQuery(signal=signal, window=moment, rate_seconds=DEFAULT_RATE_SECONDS))
+    if result.failed:
+        raise SourceError(result.problem or "")
+    return levels(signal, result)
+
+
+def _without_rules(prometheus: Prometheus) -> list[Hole]:
+    with suppress(SourceError):
+        prometheus.rules_named("", {})
+        return []
+    fix = "Live alerts bring their expression in a link, so only `backtest` loses: it assumes one hour of baseline."
+    return [Hole("prometheus does not serve its rules at /api/v1/rules", fix)]
+
+
+def _store(store: Store, ability: Ability, settings: HttpSettings, window: Window) -> _Found:
+    try:
+        with closing(store):
+            survey = store.survey(window)
+    except SourceError as error:
+        raise SourceError(settings.without_credentials(str(error)), absent=error.absent) from None
+    detail = f"{wording.counted(len(survey.services), 'service')}: {survey.found}"
+    return _Found(detail, {service: {ability} for service in survey.services}, survey.holes)
+
+
+def _rollouts(cluster: KubernetesSettings, window: Window) -> _Found:
+    from connectors.kubernetes.rollouts import Rollouts
+
+    return _Found(wording.counted(len(Rollouts(cluster).changes(window)), "rollout"))
+
+
+def _database(name: str, settings: Settings) -> _Found:
+    inspection = DatabaseInspection(database=name, check="connections")
+    inspected = Inspector(settings.postgres, {}, settings.masker).start([inspection])[inspection].result()
+    if inspected.reason:
+        raise SourceError(inspected.reason)
+    return _Found("its sessions can be inspected")
+
+
+def _joined(seen: list[tuple[Identity, set[Ability]]]) -> dict[Identity, set[Ability]]:
+    """A source that gives no namespace speaks for each service of that name."""
+    namesakes: dict[str, list[tuple[Identity, set[Ability]]]] = defaultdict(list)
+    for service, has in seen:
+        namesakes[service.name].append((service, has))
+    return {
+        service: {ability for other, has in alike if service.may_be(other) for ability in has}
+        for alike in namesakes.values()
+        for service, _ in alike
+        if not any(service.is_vaguer_than(other) for other, _ in alike)
+    }
