@@ -8,6 +8,8 @@ from typing import Any
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
 from connectors.core.http import check_url
+from connectors.core.secret_settings import secrets_from_files
+from connectors.core.secrets import SecretFile
 
 # The SDK logs the webhook's URL, which is a secret, when a request fails.
 _SILENT = logging.getLogger(f"{__name__}.sdk")
@@ -19,7 +21,10 @@ _REFUSED = (400, 413)
 
 class SlackSettings(BaseModel, frozen=True, extra="forbid"):
     webhook_url: SecretStr
+    webhook_url_file: SecretFile | None = None
     timeout_seconds: int = Field(default=10, gt=0, le=600)
+
+    _files = secrets_from_files()
 
     @field_validator("webhook_url")
     @classmethod

@@ -2,11 +2,17 @@
 
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
+from connectors.core.secret_settings import secrets_from_files
+from connectors.core.secrets import SecretFile
+
 
 class PostgresSettings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
     url: SecretStr
+    url_file: SecretFile | None = None
     services: tuple[str, ...] = ()  # Those that use it. With none, any that makes database calls.
     timeout_seconds: float = Field(default=5, gt=0, le=60)
+
+    _files = secrets_from_files()
 
     @field_validator("url")
     @classmethod

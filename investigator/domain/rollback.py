@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, field_validator
 
 from connectors.core.http import HeaderValue, check_url
+from connectors.core.secret_settings import secrets_from_files
+from connectors.core.secrets import SecretFile
 from investigator.domain import wording
 from investigator.domain.report import Action
 
@@ -24,12 +26,15 @@ class RollbackSettings(BaseModel, frozen=True, extra="forbid"):
     workloads: tuple[str, ...] = ()  # Each is namespace/deployment.
     min_confidence: float = Field(default=0.85, ge=0.85, le=1)
     approver_token: HeaderValue | None = None  # Alertmanager and pipelines hold the service's own.
+    approver_token_file: SecretFile | None = None
     url: Annotated[str, AfterValidator(check_url)] | None = None  # Where those who decide reach the service.
     expire_seconds: float = Field(default=1800, gt=0, le=_DAY)
     act_within_seconds: float = Field(default=300, gt=0, le=_DAY)
     recover_within_seconds: float = Field(default=900, gt=0, le=_DAY)
     quiet_seconds: float = Field(default=120, gt=0, le=3600)  # For this long, the alert's expression must not hold.
     check_every_seconds: float = Field(default=30, gt=0, le=3600)
+
+    _files = secrets_from_files()
 
     @field_validator("workloads")
     @classmethod

@@ -1,0 +1,44 @@
+"""Settings that take a secret either inline, as `NAME`, or from a file, as `NAME_file`."""
+
+from typing import Any
+
+from pydantic import BaseModel, ModelWrapValidatorHandler, TypeAdapter, ValidationError, model_validator
+from pydantic_core import InitErrorDetails
+
+from connectors.core.errors import first_problem
+from connectors.core.secrets import SecretFile, read_secret
+
+_FILE = TypeAdapter(SecretFile)
+
+
+def secrets_from_files() -> Any:
+    """A model's validator. It fills each field that has a `_file` twin from that file, once, as the model is made."""
+    validator: Any = classmethod(_with_files_read)
+    return model_validator(mode="wrap")(validator)
+
+
+def _with_files_read(model: type[BaseModel], values: Any, validate: ModelWrapValidatorHandler[BaseModel]) -> BaseModel:
+    if not isinstance(values, dict):
+        return validate(values)
+    read = {}
+    for name in model.model_fields:
+        if f"{name}_file" not in model.model_fields or values.get(f"{name}_file") is None:
+            continue
+        if values.get(name) is not None:
+            raise _blame_file(name, f"set either {name} or {name}_file, not both")
+        try:
+            read[name] = read_secret(_FILE.validate_python(values[f"{name}_file"]))
+        except ValidationError as error:
+            raise _blame_file(name, first_problem(error)[1]) from None
+    try:
+        return validate(values | read)
+    except ValidationError as error:
+        location, cause = first_problem(error)
+        if location and location[0] in read:
+            raise _blame_file(str(location[0]), f"its content is wrong: {cause}") from None
+        raise
+
+
+def _blame_file(name: str, cause: str) -> ValidationError:
+    problem = InitErrorDetails(type="value_error", loc=(f"{name}_file",), input=None, ctx={"error": ValueError(cause)})
+    return ValidationError.from_exception_data("settings", [problem], hide_input=True)
