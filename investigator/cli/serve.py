@@ -34,9 +34,12 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
         with service:
             if not (settings.has_sources or recording):
                 _log.warning("No source is set up, so reports will be inconclusive. Set INVESTIGATOR_PROMETHEUS__URL.")
+            if settings.shadow:
+                _log.warning("Shadow mode is on: reports are stored, and nothing is posted to Slack or rolled back.")
             address = f"[{host}]" if ":" in host else host
             _log.info("Incidents are stored in %s", service.database)
-            _log.info("Send alerts to http://%s:%d/webhooks/alertmanager", address, listener.getsockname()[1])
+            webhooks = f"http://{address}:{listener.getsockname()[1]}/webhooks"
+            _log.info("Send alerts to %s/alertmanager, or from Grafana to %s/grafana", webhooks, webhooks)
             app = create_app(service)
             config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=10)
             uvicorn.Server(config).run([listener])

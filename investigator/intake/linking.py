@@ -4,7 +4,7 @@ An Alertmanager group is not an incident: a group by namespace mixes unrelated a
 several groups.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -57,7 +57,7 @@ class _Linking:
                 self.grew[known.incident_id] = True
 
     def _add(self, alert: Alert) -> None:
-        connection, keys = self._connection, links.Keys.of(alert, self._group_key)
+        connection, keys = self._connection, _keys(alert, self._group_key)
         previous = links.previous_firing(connection, alert)
         homes = links.open_relatives(connection, alert, keys, JOIN_WITHIN)
         if not homes and previous and _fires_again_soon(alert, previous.alert):
@@ -74,6 +74,12 @@ class _Linking:
         links.link_alert(connection, alert, keys, incident_id, self._now)
         self.changed.add(incident_id)
         self.grew[incident_id] = True
+
+
+def _keys(alert: Alert, group_key: str) -> links.Keys:
+    if alert.is_monitoring_fault:  # One outage of a data source fires for rules in every group, and is no service's.
+        return replace(links.Keys.of(alert, ""), subject=None)
+    return links.Keys.of(alert, group_key)
 
 
 def _changes_status(alert: Alert, known: links.Known, now: datetime) -> bool:

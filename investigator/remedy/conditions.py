@@ -5,8 +5,11 @@ import hashlib
 import sqlalchemy as sa
 
 from investigator.domain.report import Action
-from investigator.domain.rollback import Rollback, RollbackSettings
+from investigator.domain.rollback import Rollback
+from investigator.settings import Settings
 from investigator.store import incidents
+
+IN_SHADOW = "the service was in shadow mode"
 
 
 def suggested(connection: sa.Connection, incident_id: str) -> dict[str, Action]:
@@ -16,20 +19,23 @@ def suggested(connection: sa.Connection, incident_id: str) -> dict[str, Action]:
     return {_request_id(incident_id, action): action for action in actions}
 
 
-def obstacle(connection: sa.Connection, rollback: Rollback, settings: RollbackSettings) -> str | None:
+def obstacle(connection: sa.Connection, rollback: Rollback, settings: Settings) -> str | None:
+    allowed = settings.rollback
     if incidents.is_merged(connection, rollback.incident_id):
         return "the incident was merged into another, whose own report decides"
     action = suggested(connection, rollback.incident_id).get(rollback.id)
     if action is None:
         return "the latest report no longer suggests it"
-    if not settings.enabled:
+    if settings.shadow:
+        return IN_SHADOW
+    if not allowed.enabled:
         return "carrying out rollbacks is off (rollback.enabled)"
     if action.target is None:
         return "it is not a Kubernetes rollout that the service may undo; follow the report's advice"
-    if (workload := f"{action.target.namespace}/{action.target.deployment}") not in settings.workloads:
+    if (workload := f"{action.target.namespace}/{action.target.deployment}") not in allowed.workloads:
         return f"{workload} is not in rollback.workloads"
-    if not (action.confidence or 0) >= settings.min_confidence:
-        return f"its confidence of {action.confidence or 0:g} is below {settings.min_confidence:g}"
+    if not (action.confidence or 0) >= allowed.min_confidence:
+        return f"its confidence of {action.confidence or 0:g} is below {allowed.min_confidence:g}"
     return None
 
 

@@ -46,7 +46,7 @@ class Ledger:
         moved = rollback.model_copy(update=update)
         rollbacks.save(self.connection, moved)
         self.record(moved, who, what, recovery if recovery and recovery != "checking" else state, reason)
-        if self.settings.slack and (message := message_for(moved, self.settings.rollback.url)):
+        if self.settings.posts_to and (message := message_for(moved, self.settings.rollback.url)):
             outbox.add_letter(self.connection, moved.incident_id, outbox.SLACK, message.model_dump_json(), self.now)
         return moved
 

@@ -1,12 +1,12 @@
 """Keeping an incident's requests in step with its latest report, and with the settings."""
 
 from investigator.domain.rollback import Rollback
-from investigator.remedy.conditions import obstacle, suggested
+from investigator.remedy.conditions import IN_SHADOW, obstacle, suggested
 from investigator.remedy.ledger import Ledger
 from investigator.store import rollbacks
 
 
-def review(ledger: Ledger, incident_id: str) -> list[str]:
+def review(ledger: Ledger, incident_id: str, new_report: bool = True) -> list[str]:
     """Safe to repeat. Returns the ids of the requests that were opened or withdrawn."""
     actions = suggested(ledger.connection, incident_id)
     known = {each.id: each for each in rollbacks.rollbacks_of(ledger.connection, incident_id)}
@@ -17,6 +17,8 @@ def review(ledger: Ledger, incident_id: str) -> list[str]:
     ]
     changed = []
     for before in [*known.values(), *new]:
+        if before.reason == IN_SHADOW and not new_report:
+            continue  # Leaving shadow mode must not offer all that it held back.
         if before.state in ("not_offered", "waiting", "withdrawn"):
             latest = before.model_copy(update={"action": actions.get(before.id, before.action)})
             after = _reviewed(ledger, latest, warned_anew=latest.action.warning not in (None, before.action.warning))
@@ -26,8 +28,7 @@ def review(ledger: Ledger, incident_id: str) -> list[str]:
 
 
 def _reviewed(ledger: Ledger, rollback: Rollback, warned_anew: bool) -> Rollback:
-    settings = ledger.settings.rollback
-    reason = obstacle(ledger.connection, rollback, settings)
+    reason = obstacle(ledger.connection, rollback, ledger.settings)
     if rollback.state == "waiting":
         if reason:
             return ledger.move(rollback, "review", "withdrawn", reason)
@@ -36,7 +37,9 @@ def _reviewed(ledger: Ledger, rollback: Rollback, warned_anew: bool) -> Rollback
                 rollback, "review", "waiting", "a later report warns of more", deadline=rollback.deadline
             )
     elif reason is None:
-        return ledger.move(rollback, "review", "waiting", deadline=ledger.after(settings.expire_seconds))
+        return ledger.move(
+            rollback, "review", "waiting", deadline=ledger.after(ledger.settings.rollback.expire_seconds)
+        )
     elif rollback.state == "not_offered" and ledger.fit(reason) != rollback.reason:
         return ledger.move(rollback, "review", "not_offered", reason)
     rollbacks.save(ledger.connection, rollback)

@@ -1,17 +1,16 @@
-"""The application: its routes, its guard and its errors."""
+"""The application: its routes and its errors."""
 
-import hmac
 import logging
 
 import sqlalchemy as sa
-from fastapi import Depends, FastAPI, HTTPException, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse
-from pydantic import SecretStr
 
 from connectors.core.errors import InputError
 from investigator.intake.webhook import BadField
 from investigator.web.changes import change_routes
 from investigator.web.draining import Draining
+from investigator.web.guards import Guards
 from investigator.web.incidents import incident_routes
 from investigator.web.rollbacks import rollback_routes
 from investigator.web.webhook import webhook_routes
@@ -20,32 +19,15 @@ from investigator.worker.service import Service
 _log = logging.getLogger(__name__)
 
 
-def _bears(request: Request, token: SecretStr) -> bool:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    secret = token.get_secret_value().encode()
-    return bool(secret) and scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), secret)
-
-
 def create_app(service: Service) -> FastAPI:
-    token, approver = service.settings.token, service.settings.rollback.approver_token
-
-    async def check_token(request: Request) -> None:
-        if token and not _bears(request, token):
-            raise HTTPException(401, "send the header `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"})
-
-    async def check_approver(request: Request) -> None:
-        if approver and _bears(request, approver):
-            return
-        await check_token(request)
-        if approver and request.method != "GET":
-            raise HTTPException(403, "a decision needs rollback.approver_token")
-
+    guards = Guards(service.settings)
     # FastAPI's own pages load scripts from a CDN, and would be open without the token.
     app = FastAPI(title="Incident Investigator", openapi_url=None)
     app.add_middleware(Draining)
-    for routes in (webhook_routes(service), change_routes(service), incident_routes(service.database)):
-        app.include_router(routes, dependencies=[Depends(check_token)])
-    app.include_router(rollback_routes(service), dependencies=[Depends(check_approver)])
+    app.include_router(webhook_routes(service, guards))
+    for routes in (change_routes(service), incident_routes(service.database)):
+        app.include_router(routes, dependencies=[Depends(guards.token)])
+    app.include_router(rollback_routes(service), dependencies=[Depends(guards.approver)])
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:

@@ -6,6 +6,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from connectors.slack import NotDelivered, SlackMessage, SlackSettings, SlackWebhook
+from investigator.domain import wording
 from investigator.store import outbox
 from investigator.store.database import Database
 
@@ -77,3 +78,14 @@ class Courier:
                 _log.exception("The outbox could not be read")
                 tried = True
             (self._stop if tried else self._wake).wait(_POLL_SECONDS)
+
+
+def drop_unsent(database: Database) -> None:
+    """For shadow mode. Kept, they would all go out, long stale, on the day that it is turned off."""
+    dropped = 0
+    with database.writing() as connection:
+        while letter := outbox.next_letter(connection, outbox.SLACK, datetime.max.replace(tzinfo=UTC)):
+            outbox.mark_failed(connection, letter, "dropped in shadow mode", retry_at=None)
+            dropped += 1
+    if dropped:
+        _log.warning("Shadow mode dropped %s to Slack", wording.counted(dropped, "unsent message"))

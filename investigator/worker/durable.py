@@ -1,9 +1,11 @@
 """What the service's DBOS workflows share."""
 
+import sqlalchemy as sa
 from dbos import EnqueueOptions
 
 APPLICATION_VERSION = "1"  # It is stored with unfinished work. Changing it would strand that work at an upgrade.
 OUTAGE_RETRY_SECONDS = 3
+DATABASE_OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
 
 
 class Interrupted(BaseException):

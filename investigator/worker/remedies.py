@@ -18,7 +18,7 @@ from investigator.remedy.timing import seconds_to_next_turn
 from investigator.settings import Settings
 from investigator.store import rollbacks
 from investigator.store.database import Database
-from investigator.worker.durable import OUTAGE_RETRY_SECONDS, Interrupted, enqueue_options
+from investigator.worker.durable import DATABASE_OUTAGES, OUTAGE_RETRY_SECONDS, Interrupted, enqueue_options
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _QUEUE, _WORKFLOW = "rollbacks", "rollback"  # Stored with unfinished work, so t
 _CONCURRENCY = 4
 _LOCKS = 64
 # The checkpointers use the drivers directly.
-_OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError, psycopg.OperationalError, sqlite3.OperationalError)
+_OUTAGES = (*DATABASE_OUTAGES, psycopg.OperationalError, sqlite3.OperationalError)
 
 
 class Remedies:
@@ -53,7 +53,7 @@ class Remedies:
         with self._database.reading() as connection:
             undecided = rollbacks.undecided_incidents(connection)
         for incident_id in undecided:
-            self._review(incident_id)
+            self._review(incident_id, new_report=False)
 
     def follow_report(self, incident_id: str) -> None:
         """From the step of a look, once its report is stored."""
@@ -73,9 +73,9 @@ class Remedies:
         DBOS.wake_queue(_QUEUE)
         return answer
 
-    def _review(self, incident_id: str) -> None:
+    def _review(self, incident_id: str, new_report: bool = True) -> None:
         with self._database.writing() as connection:
-            for rollback_id in review(Ledger(connection, self._settings), incident_id):
+            for rollback_id in review(Ledger(connection, self._settings), incident_id, new_report):
                 self._queue_turn(connection, rollback_id)
 
     def _queue_turn(self, connection: sa.Connection, rollback_id: str, delay_seconds: float = 0) -> None:

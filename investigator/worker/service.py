@@ -17,8 +17,14 @@ from investigator.settings import Settings
 from investigator.store import changes, looks
 from investigator.store.database import Database
 from investigator.worker.announce import announce_failure
-from investigator.worker.courier import Courier
-from investigator.worker.durable import APPLICATION_VERSION, OUTAGE_RETRY_SECONDS, Interrupted, enqueue_options
+from investigator.worker.courier import Courier, drop_unsent
+from investigator.worker.durable import (
+    APPLICATION_VERSION,
+    DATABASE_OUTAGES,
+    OUTAGE_RETRY_SECONDS,
+    Interrupted,
+    enqueue_options,
+)
 from investigator.worker.job import Failure, Look
 from investigator.worker.pool import Pool
 from investigator.worker.remedies import Remedies
@@ -41,13 +47,15 @@ class Service:
         self.database.migrate()
         self._stand_in = stand_in
         self._stopping = threading.Event()
-        self._courier = Courier(self.database, settings.slack) if settings.slack else None
+        self._courier = Courier(self.database, settings.posts_to) if settings.posts_to else None
         self.remedies = Remedies(self.database, settings, self._stopping)
 
     def __enter__(self) -> Self:
         """Raises InputError."""
         self._pool = Pool(self.settings.workers)
         try:
+            if self.settings.shadow:
+                drop_unsent(self.database)
             self._start_queue()
         except BaseException as error:
             self.__exit__()
@@ -151,6 +159,6 @@ class Service:
                     looks.add_failed_revision(connection, look.incident_id, look.number, reason)
                     if self._courier:
                         announce_failure(connection, look.incident_id)
-        except (sa.exc.OperationalError, sa.exc.TimeoutError):
+        except DATABASE_OUTAGES:
             return False
         return True

@@ -1,5 +1,8 @@
 """Webhook bodies, as Alertmanager writes them. Times are minutes after the made-up shop's alert."""
 
+import hashlib
+import hmac
+
 from tests.support.shop import ALERT, at
 
 NEVER = "0001-01-01T00:00:00Z"
@@ -21,6 +24,28 @@ def resolved(alert, end=5):
 def group(*alerts, key="{}:{}"):
     status = "firing" if any(alert.get("status", "firing") == "firing" for alert in alerts) else "resolved"
     return {"version": "4", "groupKey": key, "status": status, "alerts": list(alerts)}
+
+
+def from_grafana(*alerts, key="{}:{}"):
+    page = "http://grafana.invalid"
+    extras = {
+        "generatorURL": f"{page}/alerting/grafana/abc/view?orgId=1",
+        "silenceURL": f"{page}/alerting/silence/new?alertmanager=grafana",
+        "dashboardURL": f"{page}/d/shop?orgId=1",
+        "panelURL": "",
+        "values": {"A": 0.4, "B": 1},
+        "valueString": "[ var='A' labels={password=hunter2} value=0.4 ]",
+        "ruleUID": "abc",
+        "orgId": 1,
+    }
+    envelope = {"version": "1", "orgId": 1, "state": "alerting", "title": "[FIRING:1]", "message": "**Firing**"}
+    return group(*(extras | alert for alert in alerts), key=key) | envelope
+
+
+def signed(body, secret, header="X-Grafana-Alerting-Signature", time=None):
+    """Grafana's headers. `time` is a header's name and its value."""
+    message = f"{time[1]}:".encode() + body if time else body
+    return {header: hmac.new(secret.encode(), message, hashlib.sha256).hexdigest(), **dict([time] if time else [])}
 
 
 def _form(name, **changes):

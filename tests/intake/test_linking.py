@@ -81,6 +81,12 @@ def test_a_namesake_elsewhere_or_at_another_time_is_not_joined(desk, other):
     assert len(desk.listed()) == 2
 
 
+def test_faults_of_the_monitoring_join_each_other_and_no_services_incident(desk):
+    cart, outage = desk.open(ERRORS), desk.open(firing("DatasourceError", "cart", rulename="Slow"))
+    assert desk.open(firing("DatasourceError", "stock", rulename="Full"), key="other") == outage != cart
+    assert desk.open(SLOW) == cart
+
+
 def test_a_closed_incident_takes_no_other_alert(desk):
     closed = desk.open(resolved(ERRORS, end=1))
     assert desk.open(SLOW) != closed

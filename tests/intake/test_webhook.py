@@ -8,8 +8,10 @@ from connectors.core.errors import InputError
 from connectors.core.identity import Identity
 from connectors.core.masking import Masker
 from investigator.domain.alert import Alert
+from investigator.gather.recording import Recording
 from investigator.intake.webhook import parse_delivery
-from tests.intake.bodies import firing, group
+from tests.intake.bodies import firing, from_grafana, group
+from tests.support.shop import Shop
 
 
 def parsed(alert, **envelope):
@@ -49,6 +51,12 @@ def test_a_secret_is_masked_in_any_label(label):
     alert = parsed(firing("Errors") | {"labels": {label: "postgres://app:hunter2@db/shop"}})
     assert "hunter2" not in alert.model_dump_json()
     assert alert.masked(Masker()) == alert
+
+
+def test_grafanas_body_saved_as_alert_json_gives_the_same_alert(tmp_path):
+    body = from_grafana(firing("Errors", "cart"))
+    saved = Recording.open(Shop(signals=("metrics",), seconds=30).write(tmp_path, body), Masker())
+    assert saved.alerts == parse_delivery(json.dumps(body).encode(), Masker()).alerts
 
 
 _TEXT = st.text(st.characters() | st.sampled_from("\x00\ud800"), max_size=8)

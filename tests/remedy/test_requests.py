@@ -43,14 +43,21 @@ class World:
         with checkpointer(database) as saver:
             saver.setup()
 
-    def configure(self, **changes):
+    def configure(self, shadow=False, **changes):
         rollback = {"enabled": True, "workloads": ["shop/billing"], "url": "http://127.0.0.1:81"} | changes
-        self.settings = Settings(rollback=rollback, slack={"webhook_url": "http://127.0.0.1:1/never-sent"})
+        self.settings = Settings(
+            shadow=shadow, rollback=rollback, slack={"webhook_url": "http://127.0.0.1:1/never-sent"}
+        )
 
     def look(self, *actions, ago=0):
         with self.database.writing() as connection:
             store_report(connection, self.incident, *actions)
             return review(self._ledger(connection, ago), self.incident)
+
+    def restart(self, **settings):
+        self.configure(**settings)
+        with self.database.writing() as connection:
+            return review(self._ledger(connection, 0), self.incident, new_report=False)
 
     def decide(self, choice="approve", by="ada", note=None, ago=0):
         with self.database.writing() as connection:
@@ -168,6 +175,7 @@ def test_a_checkpoint_cannot_name_a_class_to_call(world):
     ("settings", "action", "reason"),
     [
         ({"enabled": False}, {}, "is off"),
+        ({"shadow": True}, {}, "shadow mode"),
         ({"workloads": ["other/billing"]}, {}, "shop/billing is not in rollback.workloads"),
         ({}, {"confidence": 0.849}, "0.849 is below 0.85"),
         ({}, {"confidence": None}, "0 is below 0.85"),
@@ -201,6 +209,26 @@ def test_the_conditions_are_checked_again_when_acting(world, change):
             world.look()
     assert (world.turn().state, world.attempts) == ("void", [])
     assert world.decide().outcome == "refused"
+
+
+@sqlite_only
+@pytest.mark.parametrize(("approved", "state"), [(False, "withdrawn"), (True, "void")])
+def test_shadow_mode_ends_an_open_request_and_tells_no_one(world, approved, state):
+    world.look(suggestion())
+    if approved:
+        world.decide()
+    told = world.told
+    world.restart(shadow=True)
+    assert (world.turn().state, world.attempts, world.decide().outcome) == (state, [], "refused")
+    assert (world.restart(), world.told) == ([], told)
+
+
+@sqlite_only
+def test_what_shadow_mode_held_back_is_offered_only_by_a_new_report(world):
+    world.configure(shadow=True)
+    world.look(suggestion())
+    assert (world.restart(), world.request.state, world.told) == ([], "not_offered", [])
+    assert world.look(suggestion()) == [world.request.id]
 
 
 @sqlite_only

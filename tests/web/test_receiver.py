@@ -4,8 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from investigator import investigate
 from investigator.intake.webhook import MAX_BODY_BYTES
-from tests.intake.bodies import ORDINARY, firing, group
+from tests.intake.bodies import ORDINARY, firing, from_grafana, group, resolved
 
 WEBHOOK = "/webhooks/alertmanager"
 
@@ -100,6 +101,48 @@ def test_an_ordinary_alert_gets_a_report(service, name):
     (incident,) = service.post(group(ORDINARY[name], key=name))
     assert service.wait_for_report(incident)["summary"]["what"]
     assert [alert["labels"] for alert in service.incident(incident)["alerts"]] == [ORDINARY[name]["labels"]]
+
+
+def test_two_groups_whose_payloads_interleave_each_get_their_own_report(service):
+    one, other = firing("First", "woven-a"), firing("Second", "woven-b")
+    bodies = [group(alert, key=key) for alert, key in ((one, "a"), (other, "b"), (resolved(one), "a"), (other, "b"))]
+    (a,), (b,), *repeats = map(service.post, bodies)
+    assert repeats == [[a], [b]]
+    assert [service.wait_for_report(each)["title"] for each in (a, b)] == ["First on woven-a", "Second on woven-b"]
+    assert [service.incident(each)["status"] for each in (a, b)] == ["closed", "open"]
+
+
+def test_grafanas_body_is_one_alert_on_either_route_and_keeps_its_extras(service):
+    body = from_grafana(firing("FromGrafana", "gateway") | {"annotations": {"summary": "Errors"}})
+    (incident,) = service.client.post("/webhooks/grafana", json=body).json()["incidents"]
+    assert service.post(body) == [incident]
+    assert service.wait_for_report(incident)["causes"][0]["service"] == "billing"
+    (alert,) = service.incident(incident)["alerts"]
+    assert set(alert["annotations"]) == {"summary", "dashboard_url", "value_string"}
+    assert "value=0.4" in alert["annotations"]["value_string"]
+    assert "hunter2" not in str(alert)
+
+
+def test_grafanas_test_button_opens_no_incident_but_a_namesake_does(service):
+    button = from_grafana(firing("TestAlert", instance="Grafana") | {"values": None, "generatorURL": ""})
+    reply = service.client.post("/webhooks/grafana", json=button)
+    assert (reply.status_code, reply.json(), service.post(button)) == (202, {"incidents": []}, [])
+    assert "Grafana's test notification arrived" in service.log.read_text()
+    assert len(service.post(group(firing("TestAlert", "tried-by-hand")))) == 1
+
+
+@pytest.mark.parametrize(("name", "cause"), [("DatasourceError", "refused"), ("DatasourceNoData", "no data")])
+def test_a_rule_that_grafana_cannot_evaluate_is_a_fault_of_the_monitoring(service, tmp_path, name, cause):
+    # The telemetry has a fault in billing, which an investigation would name.
+    alert = firing(name, "billing", rulename="Errors", datasource_uid="prom") | {"annotations": {"Error": "refused"}}
+    (incident,) = service.post(from_grafana(alert))
+    report = service.wait_for_report(incident)
+    assert (report["verdict"], report["causes"]) == ("inconclusive", [])
+    assert report["title"] == f"{name} in the rule Errors"
+    assert report["summary"]["what"].startswith("The monitoring.")
+    assert report["gaps"] == [{"source": "alert", "reason": f"the rule Errors, on the data source prom: {cause}"}]
+    (tmp_path / "saved.zip").write_bytes(service.client.get(report["recording"]).content)
+    assert investigate(tmp_path / "saved.zip").verdict == "inconclusive"
 
 
 def test_text_that_no_database_takes_is_replaced(service):
