@@ -6,6 +6,8 @@ from typing import Any
 from pydantic import AliasPath, BaseModel, Field
 
 _OWN_FIELD = re.compile(r"metadata\.(labels|annotations)\['(.+)'\]")
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_APP_LABELS = ("app.kubernetes.io/name", "app")
 
 
 class Variable(BaseModel, frozen=True, extra="allow"):
@@ -42,10 +44,16 @@ class Template(BaseModel, frozen=True):
     spec: Spec
 
     @property
+    def main(self) -> Container | None:
+        """The application's container, where the template tells it from its sidecars. Those often come first."""
+        by_name = {container.name: container for container in self.spec.containers}
+        names = (self.annotations.get(_DEFAULT_CONTAINER), *(self.labels.get(label) for label in _APP_LABELS))
+        return next((by_name[name] for name in names if name in by_name), None)
+
+    @property
     def containers(self) -> dict[str, Container]:
         """By name, with the main one first and the init containers last."""
-        main = self.annotations.get("kubectl.kubernetes.io/default-container")
-        ordered = sorted(self.spec.containers, key=lambda container: container.name != main)
+        ordered = sorted(self.spec.containers, key=lambda container: container is not self.main)
         return {container.name: container for container in (*ordered, *self.spec.init_containers)}
 
     @property
@@ -53,8 +61,7 @@ class Template(BaseModel, frozen=True):
         """What the telemetry calls the service, where the template says."""
         names = [
             self._value(variable)
-            for container in self.containers.values()
-            if container not in self.spec.init_containers
+            for container in ([self.main] if self.main else self.spec.containers)
             for variable in container.env
             if variable.name == "OTEL_SERVICE_NAME"
         ]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from connectors.core.http import check_url
 from connectors.slack import SlackMessage
 from investigator.domain import wording
 from investigator.domain.report import Evidence, Report
@@ -34,7 +35,7 @@ def to_slack(report: Report, incident_id: str, is_update: bool = False) -> Slack
     notes = [f"Gap in {gap.source}: {gap.reason}" for gap in report.gaps[:3]] + outline.further_actions(report)[:2]
     footer = [*(_escaped(note, 250) for note in notes), f"Incident `{incident_id}`"]
     blocks.append({"type": "context", "elements": [_markup("\n".join(footer))]})
-    text = f"{_ICONS[report.verdict]} {_escaped(header, 300)}. {_escaped(report.summary.what, _LINE)}"
+    text = f"{_ICONS[report.verdict]} {_escaped(header, 300)}. {_escaped(report.summary.what, _LINE)} {footer[-1]}"
     return SlackMessage(text=text, blocks=blocks)
 
 
@@ -44,10 +45,17 @@ def failure_message(title: str, incident_id: str) -> SlackMessage:
 
 
 def _evidence(evidence: Evidence) -> str:
-    link = evidence.link or ""
-    usable = outline.is_web_link(link) and len(link) <= _LINK and not set(link) & set("<>|")
-    label = f"<{link.replace('&', '&amp;')}|{evidence.id}>" if usable else f"*{evidence.id}*"
+    link = (evidence.link or "").replace("&", "&amp;")
+    label = f"<{link}|{evidence.id}>" if _is_usable(link) else f"*{evidence.id}*"
     return f"{label} {_escaped(evidence.summary, _LINE)}"
+
+
+def _is_usable(link: str) -> bool:
+    try:
+        check_url(link)
+    except ValueError:
+        return False
+    return outline.is_web_link(link) and len(link) <= _LINK and not set(link) & set("<>|")
 
 
 def section(text: str) -> dict[str, Any]:
