@@ -1,0 +1,167 @@
+"""`investigator init`. It calls no server, and writes nothing until all of its input has been checked."""
+
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from connectors.core.errors import InputError
+from connectors.core.http import BaseUrl, HeaderFile
+from investigator.cli.starter.additions import WEBHOOK_PATH, Webhook, for_any_file
+from investigator.cli.starter.alertmanager import Fitted, fit
+from investigator.cli.starter.answers import ask_urls, checked, given_urls
+from investigator.cli.starter.files import PRIVATE, TextFile, check_target
+from investigator.cli.starter.settings_file import SECTIONS, SOURCES, holds_secret, settings_text
+from investigator.domain import wording
+from investigator.settings import Settings, load_settings
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_TOKEN_FILE = "/etc/alertmanager/investigator-token"
+_NEW_KEYS = (
+    "Alerts that end at or under the catch-all route get a new group key. Those that are firing at the reload are "
+    "notified once more, and an incident that they opened in PagerDuty or Opsgenie must be closed by hand."
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    config: Path
+    urls: Mapping[str, str | None]  # By the section of the settings.
+    shadow: bool
+    token_file: Path | None
+    service_url: str
+    alertmanager: Path | None
+    merged: Path | None
+    force: bool
+
+    @property
+    def only_routes(self) -> bool:
+        """As on a second run, to fit the routes."""
+        sets_something = any(self.urls.values()) or self.token_file or not self.shadow
+        return self.alertmanager is not None and not sets_something
+
+
+def run_init(options: Options) -> None:
+    """Raises InputError."""
+    service_url = str(checked(BaseUrl, options.service_url, "--url")).rstrip("/").removesuffix(WEBHOOK_PATH)
+    is_remote = urlsplit(service_url).hostname not in _LOOPBACK
+    theirs = TextFile.read(options.alertmanager) if options.alertmanager else None
+    if options.merged:
+        check_target(options.merged, options.force, options.alertmanager)
+        if options.merged.resolve() == options.config.resolve():
+            raise InputError("--merged and --config name the same file")
+    written = _settings_file(options)
+    settings = _loaded(written) if written else load_settings(options.config if options.config.is_file() else None)
+    token_file = str(settings.token_file or _TOKEN_FILE) if settings.token or is_remote else None
+    webhook = Webhook(service_url + WEBHOOK_PATH, token_file)
+    fitted = fit(theirs.text, theirs.path, webhook) if theirs else None
+
+    if written:
+        written.write(options.force)
+    if theirs and fitted and options.merged:  # It holds the same secrets, so it gets the same mode.
+        replace(theirs, path=options.merged, text=fitted.text).write(options.force)
+    paragraphs = [
+        " ".join(_about_settings(options, written, settings)),
+        *_about_routes(options, fitted, webhook),
+        *_about_token(settings, webhook),
+        _next_steps(options.config, service_url, is_remote),
+    ]
+    print(wording.printable("\n\n".join(paragraphs)))
+
+
+def _settings_file(options: Options) -> TextFile | None:
+    if options.only_routes and options.config.is_file():
+        return None
+    check_target(options.config, options.force, options.alertmanager)
+    token_file = options.token_file and checked(HeaderFile, options.token_file, "--token-file")
+    urls = given_urls(options.urls) or (ask_urls() if _at_a_terminal() else {})
+    if urls:
+        mode = PRIVATE if holds_secret(urls) else None
+        return TextFile(options.config, settings_text(urls, options.shadow, token_file), mode)
+    if options.only_routes:
+        return None
+    raise InputError(f"give the URL of at least one source: {', '.join(each.option for each in SOURCES)}")
+
+
+def _at_a_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def _loaded(file: TextFile) -> Settings:
+    """As the service would see it, with the environment."""
+    with tempfile.TemporaryDirectory() as folder:
+        trial = replace(file, path=Path(folder) / "settings.yaml")
+        trial.write(force=False)
+        try:
+            return load_settings(trial.path)
+        except InputError as error:
+            raise InputError(str(error).replace(str(trial.path), f"{file.path}, as it would be written")) from None
+
+
+def _about_settings(options: Options, written: TextFile | None, settings: Settings) -> Iterator[str]:
+    if written:
+        yield f"Wrote {written.path}" + (", which holds a secret, for you alone to read." if written.mode else ".")
+    elif options.config.is_file():
+        yield f"{options.config} is left as it is."
+    else:
+        yield "No URL was given, so no settings file was written."
+        return
+    if settings.shadow:
+        yield "Shadow mode is on: reports are stored, and nothing is posted. To go live, set `shadow: false`."
+    else:
+        yield "Shadow mode is off" + (": reports go to Slack." if settings.slack else ".")
+    if not settings.has_sources:
+        yield "It names no source yet, so reports would be inconclusive."
+    for section in SECTIONS:
+        if (url := options.urls.get(section.name)) and os.environ.get(section.variable, url) not in ("", url):
+            yield f"{section.variable} is set to another URL, and wins over the file."
+
+
+def _about_routes(options: Options, fitted: Fitted | None, webhook: Webhook) -> Iterator[str]:
+    if fitted is None:
+        yield "Give Alertmanager's own file this shape. Every receiver keeps every alert that it gets now."
+        yield for_any_file(webhook).rstrip()
+        yield _NEW_KEYS
+        again = _command("init --alertmanager FILE --merged NEW_FILE", options.config)
+        yield f"To have it fitted to your file, with fewer routes moved:\n  {again} --url {_base(webhook)}"
+        return
+    if fitted.steps:
+        yield (
+            f"Change {options.alertmanager} as follows. Every receiver keeps every alert that it gets now. "
+            "The line numbers are those of the file as it is, so work from the end."
+        )
+        yield from fitted.steps
+    yield from (f"{options.alertmanager}: {note}" for note in fitted.notes)
+    if fitted.has_new_keys:
+        yield _NEW_KEYS
+    if options.merged:
+        check = f"amtool check-config {shlex.quote(str(options.merged))}"
+        yield f"Wrote the whole file to {options.merged}. Run `{check}`, put it in place, and reload Alertmanager."
+    elif fitted.steps:
+        yield "Then reload Alertmanager. With --merged NEW_FILE, the whole file is written for you."
+
+
+def _about_token(settings: Settings, webhook: Webhook) -> Iterator[str]:
+    if webhook.token_file:
+        needed = "" if settings.token else "Beyond loopback the service needs a token: set INVESTIGATOR_TOKEN. "
+        yield f"{needed}Alertmanager must be able to read the token in {webhook.token_file}."
+
+
+def _next_steps(config: Path, service_url: str, is_remote: bool) -> str:
+    address = urlsplit(service_url)
+    host = " --host 0.0.0.0" if is_remote else " --host ::1" if address.hostname == "::1" else ""
+    port = f" --port {address.port}" if address.scheme == "http" and address.port not in (None, 8080) else ""
+    steps = ("doctor", "backtest --since 7d", "serve")
+    return "\n  ".join(["Next:", *(_command(step, config) for step in steps)]) + host + port
+
+
+def _command(words: str, config: Path) -> str:
+    return f"investigator {words} --config {shlex.quote(str(config))}"
+
+
+def _base(webhook: Webhook) -> str:
+    return shlex.quote(webhook.url.removesuffix(WEBHOOK_PATH))

@@ -1,0 +1,81 @@
+"""A first settings file. Each commented setting is one line, and loads as it stands once its # is taken away."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from investigator.cli.starter.additions import scalar
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    about: str
+    example_url: str
+    examples: tuple[str, ...] = ()
+    key: str = "url"
+
+    @property
+    def option(self) -> str:
+        return "--slack-webhook" if self is SLACK else f"--{self.name}"
+
+    @property
+    def variable(self) -> str:
+        return f"INVESTIGATOR_{self.name}__{self.key}".upper()
+
+
+_TENANT = "headers: {X-Scope-OrgID: my-tenant}"
+SOURCES = (
+    Section(
+        "prometheus",
+        "Metrics, from Prometheus, Mimir, Thanos or VictoriaMetrics",
+        "http://prometheus:9090",
+        ("bearer_token: my-token", _TENANT, "link_url: https://prometheus.example.com  # Where links in reports lead."),
+    ),
+    Section("jaeger", "Traces, from Jaeger", "http://jaeger:16686"),
+    Section("tempo", "Traces, from Tempo", "http://tempo:3200", (_TENANT,)),
+    Section("loki", "Logs, from Loki", "http://loki:3100", (_TENANT,)),
+    Section(
+        "elasticsearch",
+        "Logs and traces, from Elasticsearch or OpenSearch",
+        "http://elasticsearch:9200",
+        ("index: my-logs-*", "api_key: my-key"),
+    ),
+)
+SLACK = Section("slack", "Slack's incoming webhook", "https://hooks.slack.com/services/T0/B0/X0", key="webhook_url")
+SECTIONS = (*SOURCES, SLACK)
+
+
+def settings_text(urls: Mapping[str, str], shadow: bool, token_file: Path | None) -> str:
+    token = f"token_file: {scalar(str(token_file))}" if token_file else "# token: a-long-random-string"
+    return f"""\
+# Settings of Incident Investigator. An INVESTIGATOR_ variable wins over its line here.
+# Each source takes username and password, bearer_token or api_key, and headers, ca_file, cert_file and key_file.
+# Any secret can come from a file instead, as with password_file or token_file.
+
+# In shadow mode reports are stored, and nothing is posted or acted on.
+shadow: {str(shadow).lower()}
+
+{"".join(_section(each, urls.get(each.name)) for each in SECTIONS)}\
+# Other names that a service has in your telemetry.
+# aliases: {{checkout: [checkout-svc]}}
+
+# What callers of the service must send. It needs one to listen beyond loopback.
+{token}
+
+# The secret with which a Grafana contact point signs its webhooks.
+# grafana: {{hmac_secret: another-long-random-string}}
+"""
+
+
+def holds_secret(urls: Mapping[str, str]) -> bool:
+    return SLACK.name in urls or any("@" in urlsplit(url).netloc for url in urls.values())
+
+
+def _section(section: Section, url: str | None) -> str:
+    if url is None:
+        lines = [f'# {section.name}: {{{section.key}: "{section.example_url}"}}']
+    else:
+        lines = [f"{section.name}:", f"  {section.key}: {scalar(url)}", *(f"  # {each}" for each in section.examples)]
+    return "\n".join([f"# {section.about}.", *lines, "\n"])
