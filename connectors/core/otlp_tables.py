@@ -1,7 +1,8 @@
 """OTLP messages to tables."""
 
+import base64
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from connectors.core import otlp
-from connectors.core.tables import LEVEL_NAMES, LOGS, SPANS, Severity, SpanKind
+from connectors.core.log_text.levels import level_named
+from connectors.core.log_text.reading import with_text_read
+from connectors.core.tables import LOGS, SPANS, SpanKind
 
 UNKNOWN_SERVICE = "unknown_service"
 
@@ -25,10 +28,9 @@ _ORIGIN_KEYS = {
 _KINDS: dict[int | str | None, int] = {
     spelling: kind.value for kind in SpanKind for spelling in (kind.value, str(kind.value), f"SPAN_KIND_{kind.name}")
 }
-_THROWN = r"Traceback \(most recent|\b[A-Z]\w+(?:Exception|Error)\b|^panic: "
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
 
-_encode = msgspec.json.Encoder().encode
+_encode_strictly = msgspec.json.Encoder().encode
 Item = TypeVar("Item")
 
 
@@ -42,12 +44,14 @@ def spans_table(resources: Iterable[otlp.ResourceSpans]) -> pl.DataFrame:
 
 
 def logs_table(resources: Iterable[otlp.ResourceLogs]) -> pl.DataFrame:
+    """Pass all the lines of an answer at once: those of one stack trace become one row."""
     groups = (
         (group.resource, scope.log_records)
         for group in resources
         for scope in group.scope_logs or group.instrumentation_library_logs
     )
-    return pl.concat([LOGS.to_frame(), *(_logs(origins, records) for origins, records in _batches(groups))])
+    batches = (_logs(origins, records) for origins, records in _batches(groups))
+    return with_text_read(pl.concat([LOGS.to_frame(), *batches]))
 
 
 def _batches(
@@ -108,7 +112,7 @@ def _spans(origins: pl.DataFrame, spans: list[otlp.Span]) -> pl.DataFrame:
 
 def _logs(origins: pl.DataFrame, records: list[otlp.LogRecord]) -> pl.DataFrame:
     observed = _times([record.observed_time_unix_nano for record in records])
-    table = origins.with_columns(
+    return origins.with_columns(
         time=_times([record.time_unix_nano for record in records]).fill_null(observed),
         trace_id=_trace_ids([record.trace_id for record in records]),
         span_id=_span_ids([record.span_id for record in records]),
@@ -116,24 +120,6 @@ def _logs(origins: pl.DataFrame, records: list[otlp.LogRecord]) -> pl.DataFrame:
         body=_texts([(each.body and each.body.string_value) or _body(each.body) for each in records]),
         attributes=_json([_encode(otlp.to_dict(line.attributes)) if line.attributes else None for line in records]),
     ).select(LOGS.names())
-    return _with_levels_from_text(table) if (table["severity"] == Severity.UNKNOWN).any() else table
-
-
-def _with_levels_from_text(lines: pl.DataFrame) -> pl.DataFrame:
-    """A line with no severity of its own usually says its level near its start, or holds an exception."""
-    body, names = pl.col("body"), "|".join(LEVEL_NAMES)
-    written = pl.coalesce(
-        body.str.head(200).str.extract(rf"(?i)\b(?:level|lvl|severity)\W{{1,3}}({names})\b"),
-        body.str.head(100).str.extract(rf"\b({names.upper()})\b"),
-        body.str.extract(rf"(?i)^\W?({names})[]:]"),
-    )
-    levels = {name: level.value for name, level in LEVEL_NAMES.items()}
-    thrown = body.str.contains(_THROWN) | pl.col("attributes").str.contains('"exception.', literal=True)
-    guess = pl.coalesce(
-        written.str.to_lowercase().replace_strict(levels, default=None), pl.when(thrown).then(Severity.ERROR.value), 0
-    )
-    known = pl.col("severity") != Severity.UNKNOWN
-    return lines.with_columns(pl.when(known).then("severity").otherwise(guess).cast(pl.Int8).alias("severity"))
 
 
 def _events(events: list[otlp.Event]) -> bytes:
@@ -145,21 +131,35 @@ def _events(events: list[otlp.Event]) -> bytes:
     )
 
 
-@lru_cache(maxsize=256)
 def _severity(number: int | str | None, text: str | None) -> int:
     if isinstance(number, int) and 0 < number <= 24:
         return number
-    name = number if isinstance(number, str) and not text else text or ""
-    return LEVEL_NAMES.get(name.lower().removeprefix("severity_number_").rstrip("234"), Severity.UNKNOWN).value
+    return level_named(text or (number if isinstance(number, str) else ""))
 
 
 def _body(body: otlp.AnyValue | None) -> str:
+    if body and body.bytes_value:
+        try:
+            return base64.b64decode(body.bytes_value, validate=True).decode(errors="replace")
+        except ValueError:
+            return body.bytes_value
     value = body.plain() if body else None
     return value if isinstance(value, str) else "" if value is None else _encode(value).decode()
 
 
+def _encode(value: object) -> bytes:
+    try:
+        return _encode_strictly(value)
+    except UnicodeEncodeError:  # Python's own JSON decoder lets half a surrogate pair through.
+        escaped = json.dumps(msgspec.to_builtins(value)).encode()
+        return _encode_strictly(json.loads(otlp.repair_text(escaped)))
+
+
 def _texts(values: Sequence[str | None]) -> pl.Series:
-    return pl.Series(values, dtype=pl.String)
+    try:
+        return pl.Series(values, dtype=pl.String)
+    except UnicodeEncodeError:
+        return pl.Series(msgspec.json.decode(_encode(values)), dtype=pl.String)
 
 
 def _json(values: list[bytes | None]) -> pl.Series:

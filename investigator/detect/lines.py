@@ -10,12 +10,16 @@ import polars as pl
 from investigator.detect.rise import Ints
 from investigator.detect.roster import Roster
 from investigator.detect.spans import NONE, Spans
-from investigator.detect.stack_traces import exception_of
+from investigator.detect.stack_traces import exception_of, root_cause
 from investigator.detect.templates import template_numbers
 from investigator.domain import wording
 
 # A line's own time and ids come first in many layouts, and would crowd out its message.
-_PREAMBLE = re.compile(r"^[\d\sT:.,/+Z\[\]-]{8,}\s|(?i:\b(?:trace|span)[_ ]?id\W{1,3}[0-9a-f]{16,32}\b)")
+_PREAMBLE = re.compile(
+    r"^[\d\sT:.,/+Z\[\]-]{8,}\s|^[IWEF]\d{4} [\d:.]+ +\d+ |(?i:\b(?:trace|span)[_ ]?id\W{1,3}[0-9a-f]{16,32}\b)"
+    r"|(?<=[A-Z]) \d+ --- (?:\[[^]]*\] +){1,3}\S+ +(?=: )"  # Spring Boot's process, thread and logger.
+)
+_QUOTE_LENGTH = 160
 
 
 @dataclass(frozen=True)
@@ -67,9 +71,14 @@ class Lines:
     def quote(self, row: int) -> str:
         message = _PREAMBLE.sub("", self.table["body"][row][:1000]).strip().partition("\n")[0]
         error = exception_of(self._attributes(row))
-        if error and error.headline not in message:
-            message = f"{wording.one_line(message, 80)}: {error.headline}"
-        return f'"{wording.one_line(message)}"'
+        if error:
+            # The wrapper says where it failed, and its root cause says why. A long message must crowd out neither.
+            told = ", caused by ".join(filter(None, (error.headline, root_cause(error.stack_trace or ""))))
+            message = wording.one_line(message, 1000)
+            if told not in message[:_QUOTE_LENGTH]:
+                lead = wording.one_line(message.partition(error.headline[:80] or told)[0].rstrip(": "), 80)
+                return f'"{": ".join(filter(None, (lead, told)))}"'
+        return f'"{wording.one_line(message, _QUOTE_LENGTH)}"'
 
     def stack_trace(self, row: int) -> str | None:
         error = exception_of(self._attributes(row))

@@ -14,6 +14,7 @@ from investigator.detect.hints import hint_in
 from investigator.detect.lines import Lines
 from investigator.detect.rise import Ints, find_rise, stable_order
 from investigator.detect.scene import Scene
+from investigator.detect.stack_traces import top_frame
 from investigator.domain import wording
 from investigator.domain.finding import TRACE_SKETCH_SIZE, Check, Finding
 
@@ -72,16 +73,18 @@ def _worth_a_look(templates: list[Ints], scene: Scene) -> list[Ints]:
 def line_finding(scene: Scene, rows: Ints, check: Check, strength: float, summary: str) -> Finding:
     lines, first = scene.lines, int(rows[0])
     subject = scene.roster[lines.service[first]]
+    stack_trace = lines.stack_trace(first)
+    frame = top_frame(stack_trace or "")
     return Finding(
         check=check,
         subject=subject,
         strength=round(strength, 4),
-        summary=summary,
+        summary=f"{summary}, raised at {frame}" if frame else summary,
         source="logs",
         selection=f"lines of {subject}",
         onset=to_datetime(int(lines.time[first])),
         traces=tuple(heapq.nsmallest(TRACE_SKETCH_SIZE, {lines.trace_ids[row] for row in rows.tolist()} - {""})),
-        detail=lines.stack_trace(first),
+        detail=stack_trace,
         hint=hint_in(lines.quote(first)),
     )
 

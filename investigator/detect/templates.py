@@ -9,7 +9,9 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from connectors.core.tables import attribute
 from investigator.detect.rise import Ints
+from investigator.detect.stack_traces import top_frame
 
 _HEAD_CHARACTERS = 320
 _WORDS = 14
@@ -31,13 +33,12 @@ def template_numbers(lines: pl.DataFrame, service: Ints) -> Ints:
         return np.zeros(0, dtype=np.int64)
     text = pl.col("body").str.head(_HEAD_CHARACTERS)
     if lines["attributes"].null_count() < len(lines):
-        thrown = pl.col("attributes").str.extract(r'"exception\.type":"([^"]*)"')
-        text = pl.concat_str(thrown, text, separator=" ", ignore_nulls=True)
+        text = _with_exception(text, lines["attributes"])
     heads = lines.select("severity", head=text.str.replace_all(_VARIABLE, " ")).with_columns(service=service)
     keys = ["service", "severity", "head"]
     distinct = heads.with_row_index("rows").group_by(keys).agg("rows").sort(keys)
     counts = distinct["rows"].list.len().to_numpy()
-    words = distinct["head"].str.extract_all(r"\p{L}{2,}").list.head(_WORDS).to_list()
+    words = distinct["head"].str.extract_all(r"[\p{L}\p{M}]{2,}").list.head(_WORDS).to_list()
 
     families: dict[tuple[int, int], list[_Words]] = defaultdict(list)
     for position, (owner, severity) in enumerate(distinct.select("service", "severity").iter_rows()):
@@ -48,6 +49,23 @@ def template_numbers(lines: pl.DataFrame, service: Ints) -> Ints:
     found = np.zeros(len(lines), dtype=np.int64)
     found[distinct["rows"].explode().to_numpy()] = np.repeat(numbers, counts)
     return found
+
+
+def _with_exception(text: pl.Expr, attributes: pl.Series) -> pl.Expr:
+    """A framework logs every exception in the same words, so its type and where it was raised tell them apart."""
+    thrown = pl.col("attributes").str.extract(r'"exception\.type":"([^"]*)"')
+    rows = attributes.str.contains('"exception.stacktrace"', literal=True).arg_true()
+    if rows.is_empty():
+        return pl.concat_str(thrown, text, separator=" ", ignore_nulls=True)
+    stacks = attributes.gather(rows).to_frame().select(attribute("exception.stacktrace")).to_series().fill_null("")
+    # Only the name's letters: a release moves line numbers, and the name must not use up the words of a template.
+    names = {
+        stack: "".join(filter(str.isalpha, frame.function or frame.file)) if (frame := top_frame(stack)) else ""
+        for stack in stacks.unique()
+    }
+    place = attributes.clear(len(attributes)).scatter(rows, stacks.replace_strict(names))
+    text = pl.when(place.is_null()).then(text).otherwise(text.str.replace(r"(?s)\n.*", ""))
+    return pl.concat_str(thrown, place, text, separator=" ", ignore_nulls=True)
 
 
 def _split(members: list[_Words], depth: int) -> list[list[_Words]]:

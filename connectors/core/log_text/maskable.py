@@ -1,0 +1,44 @@
+"""Masking runs after a line is taken apart. These keep each secret in a shape where it is still seen."""
+
+from functools import lru_cache
+
+import msgspec
+
+from connectors.core.masking import Masker
+
+Scalar = str | int | bool | None
+
+_MASKER = Masker()
+_SHORTEST_CARD = 10**12
+
+
+def is_sensitive(value: object, key: str = "") -> bool:
+    return bool(_MASKER.value(value, key) != value)
+
+
+def as_attribute(value: object) -> Scalar:
+    """Masking reads text. A long number may be a card, and a list may pair a header with its value."""
+    if value is None or isinstance(value, str) or (isinstance(value, int) and abs(value) < _SHORTEST_CARD):
+        return value
+    return msgspec.json.encode(value).decode()
+
+
+def escapes_masking(key: str, value: Scalar) -> bool:
+    """Masking reads no attribute's name, nor the values of a few names."""
+    secret_name, unread_value = _blind_spots(key)
+    return secret_name or (unread_value and is_sensitive(value))
+
+
+@lru_cache(maxsize=4096)
+def _blind_spots(key: str) -> tuple[bool, bool]:
+    return any(map(is_sensitive, (key, *key.split(".")))), not is_sensitive("password=x", key)
+
+
+@lru_cache(maxsize=4096)
+def _announces(end: str) -> bool:
+    return is_sensitive(f"{end}: x") and not is_sensitive(end)
+
+
+def announces_secret(text: str) -> bool:
+    """Whether what follows this text and a colon gets masked, as after "bad token"."""
+    return _announces(text[-16:].rpartition(" ")[2])
