@@ -1,5 +1,7 @@
 """The Tempo connector."""
 
+import time
+
 from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange
 from connectors.core.http import HttpSettings
@@ -8,7 +10,9 @@ from connectors.core.otlp_tables import spans_table
 from connectors.core.queries import Result, TraceQuery, Window
 from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Hole, Survey
+from connectors.core.tables import SPANS
 from connectors.core.tracing import survey_of
+from connectors.tempo.pace import Pace
 from connectors.tempo.search import Search, traceql
 from connectors.tempo.traces import Traces
 
@@ -26,12 +30,20 @@ class Tempo:
         self._exchange = Exchange(settings)
         self._search = Search(self._exchange, settings)
         self._traces = Traces(self._exchange, settings)
+        self._pace = Pace(settings.timeout_seconds)
+
+    def expect(self, queries: int, at_once: int, seconds: float) -> None:
+        """Announce a batch, so that its queries share the time evenly and all answer within it."""
+        self._pace.expect(queries, at_once, seconds)
 
     def fetch(self, query: TraceQuery) -> Result:
-        count = min(query.limit, MAX_TRACES)
+        count, turn = min(query.limit, MAX_TRACES), self._pace.turn()
+        if time.monotonic() >= turn.last:
+            reason = "was too slow with the earlier queries to be asked this one"
+            return Result(SPANS.to_frame(), traceql(query, {}), capped=True, problem=reason)
         try:
-            found = self._search.newest(query, count)
-            traces, problem = self._traces.fetch(found.hits[:count])
+            found = self._search.newest(query, count, turn.fair)
+            traces, problem = self._traces.fetch(found.hits[:count], turn)
         except SourceError as error:
             return Result.failure(query, error, traceql(query, {})).without_credentials(self._settings)
         table = spans_table(group for trace in traces for group in trace.groups)

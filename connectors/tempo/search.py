@@ -23,7 +23,6 @@ from connectors.core.tracing import MAX_SURVEYED, PLACE_KEYS, Attributes, sort_o
 
 _IDS = 400
 _MAX_NARROWINGS = 3
-_TIME_SHARE = 0.2  # Of the timeout. No narrowing begins after it.
 _LOWER_LIMIT = re.compile(rb"exceeds max limit ([1-9]\d*)")
 # Tempo heeds the hint from 2.8 on, and cannot parse it before 2.4.
 _REFINEMENTS = f" | select({', '.join(f'resource.{key}' for key in PLACE_KEYS)}) with (most_recent=true)"
@@ -91,9 +90,8 @@ class Search:
         self._refinements = _REFINEMENTS
         self._limit = _IDS
 
-    def newest(self, query: TraceQuery, count: int) -> Found:
+    def newest(self, query: TraceQuery, count: int, until: float) -> Found:
         """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
-        until = time.monotonic() + self._settings.timeout_seconds * _TIME_SHARE
         found = self._newest(traceql(query, {}), query.window, count, until)
         ids, scope = sort_out(query.service, _resources(found.hits))
         if not scope:

@@ -15,11 +15,11 @@ from connectors.core.http import HttpSettings
 from connectors.core.replies import NOT_SERVED, decoded, patiently, stranger
 from connectors.core.tables import SECOND
 from connectors.core.tracing import spell_ids_in_hex
+from connectors.tempo.pace import Turn
 from connectors.tempo.search import Hit
 
-CONCURRENCY = 12  # For all queries together.
-_TIME_SHARE = 0.1  # Of the timeout, since an investigation's dozens of queries share one deadline.
-_AT_LEAST = 3  # These are waited for up to the whole timeout, so that a slow Tempo still gives something.
+CONCURRENCY = 16  # For all queries together.
+_FOR_ONE_QUERY = 4  # So that the first query does not keep the others waiting.
 _MARGIN_SECONDS = 3600  # A range spares Tempo the other blocks, and a narrow one would lose late spans.
 
 
@@ -52,21 +52,20 @@ class Traces:
         self._cache: OrderedDict[tuple[str, int], Future[Trace]] = OrderedDict()
         self._cached_bytes = 0
 
-    def fetch(self, hits: Sequence[Hit]) -> tuple[list[Trace], str | None]:
-        """Those that came in time, and why the rest did not. Raises SourceError if none did."""
-        started, timeout = time.monotonic(), self._settings.timeout_seconds
+    def fetch(self, hits: Sequence[Hit], turn: Turn) -> tuple[list[Trace], str | None]:
+        """Those that came in time, and why the rest did not. Raises SourceError if all that ended failed."""
         batch = _Batch(hits, self._settings.max_reply_bytes)
         # Not a pool's threads, which the interpreter would wait for at exit.
-        for _ in range(min(CONCURRENCY, len(hits))):
+        for _ in range(min(_FOR_ONE_QUERY, len(hits))):
             threading.Thread(target=self._work, args=(batch,), name="tempo", daemon=True).start()
-        wait(batch.futures[:_AT_LEAST], timeout)
-        wait(batch.futures, max(0, started + timeout * _TIME_SHARE - time.monotonic()))
-        batch.stop(SourceError("the rest did not come in time"))
+        wait(batch.futures[:_FOR_ONE_QUERY], max(0, turn.last - time.monotonic()))
+        wait(batch.futures, max(0, turn.fair - time.monotonic()))
         ended = [each for each in batch.futures if each.done()]
+        batch.stop(SourceError("the rest did not come in time"))
         traces = [each.result() for each in ended if not each.exception()]
         errors = [error for each in ended if (error := each.exception())]
-        if hits and not traces:
-            raise errors[0] if errors else SourceError.timed_out(timeout)
+        if errors and not traces:
+            raise errors[0]
         problems = []
         if len(traces) < len(hits):
             problems.append(f"gave {len(traces)} of {len(hits)} traces: {errors[0] if errors else batch.stopped}")

@@ -10,6 +10,7 @@ from connectors.core.http import HttpSettings
 from connectors.core.identity import Identity
 from connectors.core.queries import TraceQuery
 from connectors.tempo.connector import MAX_TRACES, Tempo
+from connectors.tempo.pace import Pace
 from connectors.tempo.traces import CONCURRENCY
 from tests.connectors import contract, world
 from tests.connectors.contract import trace_numbers, traces
@@ -78,7 +79,7 @@ def test_traces_are_capped_and_fetched_once():
 
 
 def test_all_queries_share_one_bound_on_requests():
-    healthy, release, held, seen = tempo(each_second(range(1, 81))), threading.Event(), set(), []
+    healthy, release, held, seen = tempo(each_second(range(1, 41))), threading.Event(), set(), []
 
     def answer(request):
         if by_id(request):
@@ -88,28 +89,46 @@ def test_all_queries_share_one_bound_on_requests():
             held.remove(request.path)
         return healthy(request)
 
-    with connected(answer) as (connector, server), ThreadPoolExecutor(4) as pool:
-        results = pool.map(connector.fetch, [traces(within=world.window(n + 1, n + 20)) for n in range(0, 80, 20)])
+    with connected(answer) as (connector, server), ThreadPoolExecutor(8) as pool:
+        results = pool.map(connector.fetch, [traces(within=world.window(n + 1, n + 5)) for n in range(0, 40, 5)])
         try:
-            eventually(lambda: len(server.requests) >= CONCURRENCY + 4, what="every search, and the first traces")
+            eventually(
+                lambda: len(server.requests) >= CONCURRENCY + 8 and len(held) >= CONCURRENCY,
+                what="every search, and the first traces",
+            )
         finally:
             release.set()
-        assert [len(trace_numbers(each)) for each in results] == [20] * 4
+        assert [len(trace_numbers(each)) for each in results] == [5] * 8
     assert max(seen) == CONCURRENCY
 
 
 def test_traces_that_hang_leave_a_partial_answer():
-    healthy = tempo(each_second(range(1, 5)))
+    healthy = tempo(each_second(range(1, 6)))
 
     def answer(request):
         if by_id(request) and number(request) == 1:
             server.closing.wait()
         return healthy(request)
 
-    with connected(answer, timeout_seconds=5) as (connector, server):
+    with connected(answer) as (connector, server):
+        connector.expect(queries=2000, at_once=1, seconds=600)
         result = connector.fetch(traces())
-    assert (result.status, result.capped, result.down, len(result.table)) == ("partial", True, False, 3)
-    assert result.problem == "gave 3 of 4 traces: the rest did not come in time"
+    assert (result.status, result.capped, result.down, len(result.table)) == ("partial", True, False, 4)
+    assert result.problem == "gave 4 of 5 traces: the rest did not come in time"
+
+
+def test_a_batch_shares_its_time_evenly():
+    pace = Pace(timeout_seconds=10)
+    pace.expect(queries=4, at_once=2, seconds=10_000)
+    turns = [pace.turn() for _ in range(5)]
+    assert [turns[0].last - each.fair for each in turns] == pytest.approx([5667, 5667, 4250, 4250, 8500], abs=100)
+
+
+def test_a_query_with_no_time_left_is_partial_and_costs_no_request():
+    with connected(tempo()) as (connector, server):
+        connector.expect(queries=1, at_once=4, seconds=0)
+        result = connector.fetch(traces())
+    assert (result.status, result.down, server.requests) == ("partial", False, [])
 
 
 @pytest.mark.parametrize(
@@ -142,7 +161,7 @@ def test_a_trace_that_was_cut_short_is_kept_and_said():
 def test_the_bytes_of_one_query_are_capped():
     with connected(tempo(each_second(range(1, 41), note="x" * 20_000)), max_reply_megabytes=0.1) as (connector, server):
         result = connector.fetch(traces())
-        assert sum(map(by_id, server.requests)) <= 5 + CONCURRENCY
+        assert sum(map(by_id, server.requests)) < 20
     assert (result.status, result.capped) == ("partial", True)
     assert "max_reply_megabytes" in result.problem
 
