@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -131,6 +132,7 @@ def _events(events: list[otlp.Event]) -> bytes:
     )
 
 
+@lru_cache(maxsize=256)
 def _severity(number: int | str | None, text: str | None) -> int:
     if isinstance(number, int) and 0 < number <= 24:
         return number

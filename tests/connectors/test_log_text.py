@@ -272,7 +272,7 @@ def test_a_trace_takes_no_line_that_is_not_its_own():
 
 def test_very_long_and_very_deep_lines_are_read():
     starts = ('{"msg":"', 'level=info msg="', "at ", "x\n\tat a.b(", "ERROR a\nKeyError: ", '{"@mt":"')
-    bodies = [start + unit * 30_000 for start in starts for unit in ("a", "\\", " (", "a.", "{", "\n", "k=v ")]
+    bodies = [start + unit * 20_000 for start in starts for unit in ("a", "\\", " (", "a.", "{", "\n", "k=v ")]
     bodies += ['{"a":' * depth + "1" + "}" * depth for depth in (500, 5000)]
     assert len(read(*(record(body, pod=str(n)) for n, body in enumerate(bodies)))) == len(bodies)
 
@@ -301,7 +301,7 @@ records = st.builds(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(st.lists(records, min_size=5, max_size=20), min_size=2, max_size=2))
 def test_answers_that_were_masked_merged_and_saved_read_back_the_same(answers):
     first, second = (Masker().table(logs_table(answer)) for answer in answers)

@@ -10,7 +10,7 @@ import polars as pl
 
 from connectors.core.log_text.levels import stated_level
 from connectors.core.log_text.line import READ_AS, Line, lines_at, with_lines
-from connectors.core.log_text.stacks import RECORD, TRACE_LINE, read_stack, role_of
+from connectors.core.log_text.stacks import RECORD, TRACE_LINE, TRACE_ROLES, read_stack, role_of
 from connectors.core.log_text.streams import in_streams
 from connectors.core.tables import SECOND, Severity
 
@@ -60,9 +60,12 @@ def with_traces_joined(table: pl.DataFrame) -> pl.DataFrame:
 
 def _stretches(table: pl.DataFrame) -> Iterator[list[_Row]]:
     """Runs of one stream's lines, in order of time, around those that are surely of a trace."""
-    lines = in_streams(table.with_row_index("row").filter(pl.col("sure").any().over("service", "instance")))
     time, body = pl.col("time"), pl.col("body")
-    lines = lines.with_columns(time.fill_null(0)).sort("stream", "time", "place", "row").with_row_index("position")
+    lines = table.with_row_index("row").with_columns(time.fill_null(0))
+    tick = time // _MAX_GAP
+    near = pl.concat([lines.filter("sure").select((tick + step).unique()) for step in range(-2, 3)]).to_series()
+    lines = in_streams(lines.filter(tick.is_in(near.implode())))
+    lines = lines.sort("stream", "time", "place", "row").with_row_index("position")
     lines = lines.filter(pl.col("sure").cast(pl.UInt8).rolling_max(2 * _REACH + 1, center=True, min_samples=1) > 0)
     apart = (pl.col("stream") != pl.col("stream").shift()) | (time.diff() > _MAX_GAP) | (pl.col("position").diff() > 1)
     lines = lines.with_columns(stretch=apart.fill_null(True).cum_sum()).filter(pl.col("sure").any().over("stretch"))
@@ -74,6 +77,7 @@ def _stretches(table: pl.DataFrame) -> Iterator[list[_Row]]:
         "time",
         "place",
         pl.when("single").then(body),
+        "sure",
         "severity",
         "stated",
         stamped=body.str.contains(_STAMPED),
@@ -84,10 +88,20 @@ def _stretches(table: pl.DataFrame) -> Iterator[list[_Row]]:
 
 
 def _row(
-    number: int, time: int, place: int, body: str | None, own: int, stated: int | None, stamped: bool, thrown: bool
+    number: int,
+    time: int,
+    place: int,
+    body: str | None,
+    sure: bool,
+    own: int,
+    stated: int | None,
+    stamped: bool,
+    thrown: bool,
 ) -> _Row:
     role, level = "e" if body is None or thrown else role_of(body), stated or own
-    if role == "X" and own:
+    if role in TRACE_ROLES and not sure:
+        role = "i"  # What counts as a trace's line must not depend on the lines around it.
+    elif role == "X" and own:
         role = "Y"  # It is a whole record, unless frames follow.
     elif role in "txY" and (stated or stamped):
         role = "E" if not level or level >= Severity.WARN else "e"

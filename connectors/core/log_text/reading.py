@@ -41,8 +41,8 @@ def with_text_read(table: pl.DataFrame) -> pl.DataFrame:
 def holds_any(phrases: Sequence[str]) -> pl.Expr:
     """Whether a row has one of these phrases, in any case, in its body or in a field that was taken out of it."""
     fields = pl.when(pl.col("attributes").str.contains(f'"{READ_AS}":', literal=True)).then("attributes")
-    fields = fields.str.replace(rf'"{READ_AS}":"[a-z]*"', "").str.replace_many(['\\"', "\\\\"], ['"', "\\"])
-    text = pl.concat_str(_BODY, fields, separator="\n", ignore_nulls=True)
+    values = fields.str.replace(rf'"{READ_AS}":"[a-z]*"', "").str.replace_many(['\\"', "\\\\"], ['"', "\\"])
+    text = pl.concat_str(_BODY, values, separator="\n", ignore_nulls=True)
     return text.str.to_lowercase().str.contains_any([phrase.lower() for phrase in phrases])
 
 

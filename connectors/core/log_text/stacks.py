@@ -40,6 +40,7 @@ _LIKELY = {
     "z": r"\}$",
     "_": r"$",
 }
+TRACE_ROLES = "".join(_SURE)
 TRACE_LINE = rf"^[ \t]*(?:{'|'.join(_SURE.values())})"
 _ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in (_SURE | _LIKELY).items()))
 
