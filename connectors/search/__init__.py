@@ -1,1 +1,1 @@
-"""Logs from Elasticsearch and OpenSearch: one query builder, two clients."""
+"""Logs and traces from Elasticsearch and OpenSearch: one query builder, two clients."""

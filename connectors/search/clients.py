@@ -1,112 +1,134 @@
-"""The two search clients behind one interface. Each is imported only when it is the one needed."""
+"""The two search clients behind one interface. Each is imported only when it is the one needed.
+
+Their own transports read a reply whole and take credentials once, so both are given ours.
+"""
 
 import json
-import logging
-from contextlib import closing
-from typing import Protocol
+from collections.abc import Mapping
+from typing import Any, Protocol
+from urllib.parse import urlencode
 
 import httpx
 
+from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
+from connectors.core.exchange import Exchange, Reply, read_capped
 from connectors.search.documents import Json
-from connectors.search.settings import SearchSettings
 
-_CONNECTIONS = 8
+_PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, though only `Wire` ever connects.
 
-# The clients log each failed request with a traceback. We report it as a gap instead.
-for _name in ("opensearch", "elastic_transport"):
-    logging.getLogger(_name).setLevel(logging.CRITICAL)
+
+class Refusal(SourceError):
+    def __init__(self, status: int, body: str) -> None:
+        error = SourceError.from_status(status, body)
+        super().__init__(str(error), retry=error.retry, down=error.down)
+        self.status = status
+
+
+class Wire(Exchange):
+    is_elasticsearch = False
+
+    def send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
+        """Raises Refusal for any status but 200, and SourceError if no reply came."""
+        signed = httpx.Headers(headers)
+        signed.update(self._settings.request_headers())
+        try:
+            with self._connected().stream(method, target, content=body, headers=signed) as reply:
+                content = otlp.repair_text(read_capped(reply.iter_bytes(), self._settings))
+        except httpx.TimeoutException:
+            raise SourceError.timed_out(self._settings.timeout_seconds) from None
+        except httpx.HTTPError as error:
+            raise SourceError.unreachable(error) from None
+        self.is_elasticsearch |= reply.headers.get("X-Elastic-Product") == "Elasticsearch"
+        if reply.status_code != 200:
+            raise Refusal(reply.status_code, content.decode())
+        return Reply(200, content, reply.headers)
 
 
 class SearchClient(Protocol):
-    def search(self, body: Json) -> object: ...
+    """Each call gives the decoded reply, or None for one that the client cannot read. They raise SourceError."""
 
-    def close(self) -> None: ...
+    def search(self, index: str, body: Json) -> object: ...
+
+    def multi_search(self, index: str, body: Json) -> object: ...
+
+    def field_types(self, index: str, fields: str) -> object: ...
 
 
-def connect(settings: SearchSettings) -> SearchClient:
+def connect(wire: Wire) -> SearchClient:
     """The `elasticsearch` client talks to Elasticsearch 9 and refuses the rest. `opensearch-py` takes any."""
-    with closing(Exchange(settings)) as exchange:
-        reply = exchange.get("/")
+    reply = wire.get("/")
     try:
         major = int(json.loads(reply.body)["version"]["number"].partition(".")[0])
     except (ValueError, KeyError, TypeError, AttributeError):  # An account that may only search cannot see this page.
         major = 0
     if reply.headers.get("X-Elastic-Product") == "Elasticsearch" and major >= 9:
-        return _Elasticsearch(settings)
-    return _OpenSearch(settings)
-
-
-def _address(settings: SearchSettings) -> str:
-    """The URL with its port spelt out. Without one, a client refuses the URL or assumes 9200."""
-    url = httpx.URL(settings.base_url)
-    host = f"[{url.host}]" if ":" in url.host else url.host
-    return (
-        f"{url.scheme}://{host}:{url.port or (443 if url.scheme == 'https' else 80)}{url.raw_path.decode().rstrip('/')}"
-    )
+        return _Elasticsearch(wire)
+    return _OpenSearch(wire)
 
 
 class _Elasticsearch:
-    def __init__(self, settings: SearchSettings) -> None:
-        from elastic_transport.client_utils import DEFAULT
-        from elasticsearch import Elasticsearch
-
-        self._settings = settings
-        self._client = Elasticsearch(
-            _address(settings),
-            headers=settings.request_headers(),
-            request_timeout=settings.timeout_seconds,
-            max_retries=0,
-            connections_per_node=_CONNECTIONS,
-            ca_certs=str(settings.ca_file) if settings.ca_file else DEFAULT,
-        )
-
-    def search(self, body: Json) -> object:
+    def __init__(self, wire: Wire) -> None:
+        import elastic_transport as transport
         import elasticsearch
+        from elastic_transport._node import NodeApiResponse
 
+        class Node(transport.BaseNode):
+            _CLIENT_META_HTTP_CLIENT = ("hx", httpx.__version__)
+
+            def perform_request(
+                self, method: str, target: str, body: bytes | None = None, headers: Any = None, request_timeout: Any = 0
+            ) -> NodeApiResponse:
+                reply = wire.send(method, target, body, {**self.headers, **headers})
+                meta = transport.ApiResponseMeta(200, "1.1", transport.HttpHeaders(reply.headers), 0, self.config)
+                return NodeApiResponse(meta, reply.body)
+
+        self._client = elasticsearch.Elasticsearch(_PLACEHOLDER, node_class=Node, max_retries=0)
+        self._unreadable = (elasticsearch.UnsupportedProductError, elasticsearch.SerializationError)
+
+    def search(self, index: str, body: Json) -> object:
+        return self._call(self._client.search, index=index, body=body)
+
+    def multi_search(self, index: str, body: Json) -> object:
+        return self._call(self._client.msearch, searches=[{"index": index}, body])
+
+    def field_types(self, index: str, fields: str) -> object:
+        return self._call(self._client.field_caps, index=index, fields=fields)
+
+    def _call(self, method: Any, **arguments: object) -> object:
         try:
-            return self._client.search(index=self._settings.index, **body).body
-        except (elasticsearch.UnsupportedProductError, elasticsearch.SerializationError):
+            return method(**arguments).body
+        except self._unreadable:
             return None
-        except elasticsearch.ApiError as error:
-            raise SourceError.from_status(error.status_code, str(error)) from None
-        except elasticsearch.ConnectionTimeout:
-            raise SourceError.timed_out(self._settings.timeout_seconds) from None
-        except elasticsearch.TransportError as error:
-            raise SourceError.unreachable(error) from None
-
-    def close(self) -> None:
-        self._client.close()
 
 
 class _OpenSearch:
-    def __init__(self, settings: SearchSettings) -> None:
-        from opensearchpy import OpenSearch
-
-        self._settings = settings
-        self._client = OpenSearch(
-            _address(settings),
-            headers=settings.request_headers(),
-            timeout=settings.timeout_seconds,
-            max_retries=0,
-            pool_maxsize=_CONNECTIONS,
-            ca_certs=str(settings.ca_file) if settings.ca_file else None,
-        )
-
-    def search(self, body: Json) -> object:
+    def __init__(self, wire: Wire) -> None:
         import opensearchpy
 
-        try:
-            return self._client.search(index=self._settings.index, body=body)
-        except opensearchpy.ConnectionTimeout:
-            raise SourceError.timed_out(self._settings.timeout_seconds) from None
-        except opensearchpy.ConnectionError as error:
-            raise SourceError.unreachable(error) from None
-        except opensearchpy.TransportError as error:
-            raise SourceError.from_status(int(error.status_code), str(error)) from None
-        except opensearchpy.SerializationError:
-            return None
+        class Connection(opensearchpy.Connection):
+            def perform_request(
+                self, method: str, url: str, params: Any = None, body: bytes | None = None, *_: Any, **options: Any
+            ) -> tuple[int, Mapping[str, str], str]:
+                target = f"{url}?{urlencode(params, safe=',*')}" if params else url
+                reply = wire.send(method, target, body, {**self.headers, **(options.get("headers") or {})})
+                return 200, reply.headers, reply.body.decode()
 
-    def close(self) -> None:
-        self._client.close()
+        self._client = opensearchpy.OpenSearch(_PLACEHOLDER, connection_class=Connection, max_retries=0)
+        self._unreadable = opensearchpy.SerializationError
+
+    def search(self, index: str, body: Json) -> object:
+        return self._call(self._client.search, index=index, body=body)
+
+    def multi_search(self, index: str, body: Json) -> object:
+        lines = {"content-type": "application/x-ndjson"}
+        return self._call(self._client.msearch, body=[{"index": index}, body], headers=lines)
+
+    def field_types(self, index: str, fields: str) -> object:
+        return self._call(self._client.field_caps, index=index, fields=fields)
+
+    def _call(self, method: Any, **arguments: object) -> object:
+        try:
+            return method(**arguments)
+        except self._unreadable:
+            return None

@@ -1,17 +1,71 @@
 """Where a search index holds each part of a log line."""
 
-from pydantic import BaseModel, Field
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+
+_Name = Annotated[str, StringConstraints(pattern=r"^[^\s,]+$")]
+Names = Annotated[tuple[_Name, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 class LogLayout(BaseModel, frozen=True, extra="forbid"):
-    """The fields in which a log store may hold each part of a line. The first one present wins."""
+    """Each part is one field or a list, of which the first that a line has wins. See conventions/logs.yaml."""
 
     name: str
-    time: str
-    message: list[str] = Field(min_length=1)
-    level: list[str] = Field(min_length=1)
-    level_number: list[str] = []  # OpenTelemetry's severity number.
-    trace_id: list[str] = Field(min_length=1)
-    span_id: list[str] = Field(min_length=1)
-    resource: dict[str, list[str]]
-    attributes: dict[str, list[str]]
+    indices: Names = ()
+    time: Names = Field(default=("@timestamp",), min_length=1)
+    order: Names = ()
+    message: Names = Field(min_length=1)
+    message_object: Names = ()
+    level: Names = ()
+    level_number: Names = ()
+    trace_id: Names = ()
+    span_id: Names = ()
+    span_event: Names = ()
+    service: Names = ()
+    app: Names = ()
+    pod: Names = ()
+    container: Names = ()
+    sidecars: Names = ()
+    namespace: Names = ()
+    cluster: Names = ()
+    resource: dict[str, Names] = {}
+    attributes: dict[str, Names] = {}
+
+    @property
+    def naming(self) -> tuple[str, ...]:
+        """The fields that can tell a line's service."""
+        return *self.service, *self.app, *self.pod, *self.container
+
+    @property
+    def origin(self) -> tuple[str, ...]:
+        return *self.naming, *self.namespace, *self.cluster
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        levels = (*self.level, *self.level_number)
+        texts = (*self.message, *self.message_object)
+        return _joined(
+            [self.time, texts, levels, self.trace_id, self.span_event, self.origin, *self.attributes.values()]
+        )
+
+    @property
+    def read(self) -> tuple[str, ...]:
+        return _joined([self.searched, self.order, self.span_id, *self.resource.values()])
+
+
+def combined(layouts: Sequence[LogLayout]) -> LogLayout:
+    """One line can mix layouts, as when Fluent Bit merges ECS keys into its own. So all are read as one."""
+    parts: dict[str, object] = {"name": "all"}
+    for part in LogLayout.model_fields.keys() - {"name"}:
+        values = [getattr(layout, part) for layout in layouts]
+        if isinstance(values[0], dict):
+            parts[part] = {key: _joined(each.get(key, ()) for each in values) for value in values for key in value}
+        else:
+            parts[part] = _joined(values)
+    return LogLayout.model_validate(parts)
+
+
+def _joined(lists: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for names in lists for name in names))

@@ -3,6 +3,8 @@
 import json
 import re
 from datetime import datetime
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
 
 from tests.connectors import world
 from tests.support.stand_in import Reply
@@ -40,39 +42,67 @@ def modern_jaeger(request):
     return Reply(200, {"result": {"resourceSpans": [world.otlp_span(s) for s in world.SPANS if s.trace in kept]}})
 
 
+_INDEX = "logs-app-default"
+_SEARCH_KEYS = {"query", "sort", "size", "track_total_hits", "timeout", "_source", "terminate_after"}
+
+
 def elasticsearch(major, documents=None):
     """Elasticsearch with ECS documents under an index template, so that every field is a keyword."""
     documents = [world.ecs_document(line) for line in world.LINES] if documents is None else documents
-
-    def reply(status, body):
-        return Reply(status, body, {"X-Elastic-Product": "Elasticsearch"})
+    stored = [dict(_fields(document)) for document in documents]
+    mapped = {name for fields in stored for name in fields}
 
     def error(status, kind):
-        return reply(
-            status, {"error": {"root_cause": [{"type": kind, "reason": kind}], "type": kind}, "status": status}
-        )
+        return status, {"error": {"root_cause": [{"type": kind, "reason": kind}], "type": kind}, "status": status}
 
-    def answer(request):
-        media = request.headers.get("accept", "") + request.headers.get("content-type", "")
-        if major < 9 and "compatible-with=9" in media:
+    def resolve(index):
+        """Whether the one index is among these. None if one that is named outright does not exist."""
+        names = index.split(",")
+        return any(fnmatchcase(_INDEX, n) for n in names) if all("*" in n or n == _INDEX for n in names) else None
+
+    def field_caps(index, asked):
+        names = [name for name in mapped if resolve(index) and any(fnmatchcase(name, each) for each in asked)]
+        kinds = {name: "date" if name == "@timestamp" else "keyword" for name in names}
+        return 200, {"fields": {name: {kind: {"type": kind, "searchable": True}} for name, kind in kinds.items()}}
+
+    def search(index, body):
+        if resolve(index) is None:
+            return error(404, "index_not_found_exception")
+        too_long = any(len(each) > 1000 for each in re.findall(r'"value": "(.*?)"[,}]', json.dumps(body)))
+        if body.get("size", 10) > 10_000 or not set(body) <= _SEARCH_KEYS or too_long:
+            return error(400, "illegal_argument_exception")
+        if not resolve(index):
+            return 200, {"_shards": {"total": 0, "failed": 0}, "hits": {"hits": []}}
+        found = [(_millis(fields), n) for n, fields in enumerate(stored) if _matches(body["query"], fields)]
+        found.sort(reverse="sort" in body and body["sort"][0]["@timestamp"]["order"] == "desc")
+        kept = set(body.get("_source", mapped) or ())
+        hits = [
+            {"_index": _INDEX, "_id": str(n), "sort": [time * 10**6, n]}
+            | {"_source": {name: value for name, value in stored[n].items() if name in kept}}
+            for time, n in found[: body.get("size", 10)]
+        ]
+        return 200, {"timed_out": False, "_shards": {"total": 1, "failed": 0}, "hits": {"hits": hits}}
+
+    def route(request):
+        content_type = request.headers.get("content-type", "")
+        if major < 9 and "compatible-with=9" in request.headers.get("accept", "") + content_type:
             return error(400, "media_type_header_exception")
         if request.path in ("", "/"):
-            return reply(200, {"version": {"number": f"{major}.1.0"}, "tagline": "You Know, for Search"})
-        index, _, action = request.path.strip("/").replace("%2A", "*").partition("/")
-        if action != "_search" or "json" not in request.headers.get("content-type", ""):
-            return error(400, "illegal_argument_exception")
-        if index != "logs-*":
-            nothing = {"_shards": {"total": 0, "failed": 0}, "hits": {"hits": []}}
-            return reply(200, nothing) if "*" in index else error(404, "index_not_found_exception")
-        body = json.loads(request.body)
-        if body.get("size", 10) > 10_000 or not set(body) <= {"query", "sort", "size", "track_total_hits", "timeout"}:
-            return error(400, "illegal_argument_exception")
-        hits = [document for document in documents if _matches(body["query"], dict(_fields(document)))]
-        hits.sort(key=lambda hit: hit["@timestamp"], reverse=body["sort"][0]["@timestamp"]["order"] == "desc")
-        found = [{"_source": hit} for hit in hits[: body.get("size", 10)]]
-        return reply(200, {"timed_out": False, "_shards": {"total": 1, "failed": 0}, "hits": {"hits": found}})
+            return 200, {"version": {"number": f"{major}.1.0"}, "tagline": "You Know, for Search"}
+        index, _, action = unquote(request.path.strip("/")).rpartition("/")
+        if action == "_field_caps":
+            asked = request.query.get("fields") or json.loads(request.body)["fields"]
+            if resolve(index) is None:
+                return error(404, "index_not_found_exception")
+            return field_caps(index, asked.split(",") if isinstance(asked, str) else asked)
+        if action == "_msearch" and "ndjson" in content_type and request.body.endswith(b"\n"):
+            header, body = map(json.loads, request.body.splitlines())
+            return 200, {"responses": [search(header["index"], body)[1]]}
+        if action == "_search" and "json" in content_type:
+            return search(index, json.loads(request.body))
+        return error(400, "illegal_argument_exception")
 
-    return answer
+    return lambda request: Reply(*route(request), {"X-Elastic-Product": "Elasticsearch"})
 
 
 def _fields(document, prefix=""):
@@ -80,26 +110,33 @@ def _fields(document, prefix=""):
         yield from _fields(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
+def _millis(fields):
+    return round(datetime.fromisoformat(fields["@timestamp"]).timestamp() * 1000)
+
+
 def _matches(query, fields):
     ((kind, clause),) = query.items()
     if kind == "bool":
-
-        def results(name):
-            parts = clause.get(name, [])
-            return [_matches(part, fields) for part in (parts if isinstance(parts, list) else [parts])]
-
-        enough = sum(results("should")) >= clause.get("minimum_should_match", 0)
-        return all(results("filter")) and enough and not any(results("must_not"))
+        return (
+            all(_matches(part, fields) for part in clause.get("filter", ()))
+            and not any(_matches(part, fields) for part in clause.get("must_not", ()))
+            and sum(_matches(part, fields) for part in clause.get("should", ()))
+            >= clause.get("minimum_should_match", 0)
+        )
+    if kind in ("match_all", "match_none"):
+        return kind == "match_all"
     if kind == "exists":
         return clause["field"] in fields
+    if kind == "query_string":
+        return fields.get(*clause["fields"]) in map(json.loads, clause["query"].split(" OR "))
     ((field, wanted),) = clause.items()
     if kind == "terms" or field not in fields:
         return field in fields and fields[field] in wanted
     if kind == "match_phrase":
         return fields[field] == wanted
-    if kind == "wildcard":
-        parts = re.findall(r"\\?.", wanted["value"])
-        pattern = "".join({"*": ".*", "?": "."}.get(part, re.escape(part[-1])) for part in parts)
+    if kind in ("wildcard", "regexp"):
+        parts = re.findall(r"\\?.", wanted["value"]) if kind == "wildcard" else ()
+        pattern = "".join({"*": ".*", "?": "."}.get(part, re.escape(part[-1])) for part in parts) or wanted["value"]
         return bool(re.fullmatch(pattern, fields[field], re.IGNORECASE if wanted.get("case_insensitive") else 0))
     assert (kind, wanted["format"]) == ("range", "epoch_millis")
-    return wanted["gte"] <= datetime.fromisoformat(fields[field]).timestamp() * 1000 <= wanted["lte"]
+    return wanted["gte"] <= _millis(fields) <= wanted["lte"]

@@ -1,0 +1,161 @@
+"""A set of indices to search, on a server that may show or allow only a part of what it has."""
+
+import json
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import msgspec
+
+from connectors.core.errors import SourceError
+from connectors.core.queries import with_retries
+from connectors.core.survey import Hole
+from connectors.search.clauses import Fields
+from connectors.search.clients import Refusal, SearchClient, Wire, connect
+from connectors.search.documents import Json
+from connectors.search.replies import FieldTypes, Page, Pages
+from connectors.search.settings import SearchSettings
+
+MAX_RESULT_WINDOW = 10_000
+_FIELDS_KEPT_SECONDS = 60  # A dynamic mapping grows.
+
+Shape = TypeVar("Shape")
+
+
+class NoIndex(SourceError):
+    pass
+
+
+@dataclass
+class Trail:
+    """The searches that went into one answer: the first as text, and whatever went wrong in any."""
+
+    text: str | None = None
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def problem(self) -> str | None:
+        return "; ".join(dict.fromkeys(self.problems)) or None
+
+
+class Indices:
+    def __init__(
+        self, settings: SearchSettings, named: str | None, usual: Sequence[str], fields: Iterable[str]
+    ) -> None:
+        """`usual` are wildcard patterns, which are searched if the settings name no index."""
+        self._settings = settings
+        self._wire = Wire(settings)
+        self._patterns = [named] if named else list(dict.fromkeys(usual))
+        self._forbidden: list[str] = []
+        self._wanted = ",".join(f"{name}*" for name in sorted(set(fields)))  # The star takes in `.keyword`.
+        self._fields: tuple[float, Fields] | None = None
+        self._client: SearchClient | None = None
+        self._only_multi_search = False
+        self._lock = threading.RLock()
+
+    def __str__(self) -> str:
+        return ",".join(self._patterns)
+
+    @property
+    def on_elasticsearch(self) -> bool:
+        return self._wire.is_elasticsearch
+
+    def holes(self, setting: str) -> list[Hole]:
+        fix = f"let it read them, or list the indices that matter in elasticsearch.{setting}"
+        return [Hole(f"the account may not read {', '.join(self._forbidden)}", fix)] if self._forbidden else []
+
+    def fields(self) -> Fields:
+        with self._lock:
+            stale = self._fields and time.monotonic() - self._fields[0] > _FIELDS_KEPT_SECONDS
+            if self._fields is None or stale or self._fields[1].types == {}:
+                self._fields = time.monotonic(), with_retries(self._mapped, self._settings.retries)
+            return self._fields[1]
+
+    def search(self, body: Json, trail: Trail) -> Page:
+        """Raises SourceError: NoIndex if no index matches, and Refusal for a status that is not success."""
+        body = {**body, "track_total_hits": False, "timeout": f"{round(self._settings.timeout_seconds * 1000)}ms"}
+        index = str(self)
+        trail.text = (
+            trail.text or f"POST /{index}/_search {json.dumps(body, separators=(',', ':'), ensure_ascii=False)}"
+        )
+        try:
+            page = self._page(index, body)
+        except Refusal as refusal:
+            if refusal.status != 403 or not self._keep_to_readable(index):
+                raise
+            page = self._page(str(self), body)
+        if page.shards.total == 0:
+            raise NoIndex(f"has no index that matches {self}", down=True)
+        trail.problems += filter(None, [page.problem])
+        return page
+
+    def has_any(self, query: Json) -> bool:
+        trail = Trail()
+        page = self.search({"query": query, "size": 1, "_source": False, "terminate_after": 1}, trail)
+        if trail.problem and not page.hits:
+            raise SourceError(trail.problem)
+        return bool(page.hits)
+
+    def close(self) -> None:
+        self._wire.close()
+
+    def _connected(self) -> SearchClient:
+        with self._lock:
+            self._client = self._client or connect(self._wire)
+            return self._client
+
+    def _mapped(self) -> Fields:
+        """A proxy or an account may allow nothing but searches. Queries then allow for every mapping."""
+        try:
+            reply = self._connected().field_types(str(self), self._wanted)
+            return Fields(msgspec.convert(reply, FieldTypes).of_values())
+        except msgspec.ValidationError:
+            return Fields(None)
+        except Refusal as refusal:
+            if refusal.status in (401, 429, 503):
+                raise
+            return Fields(None)
+
+    def _keep_to_readable(self, refused: str) -> bool:
+        """OpenSearch refuses a whole search if one pattern takes in an index that the account may not read."""
+        with self._lock:
+            if refused != str(self) or len(self._patterns) == 1:
+                return refused != str(self)
+            readable, forbidden = [], []
+            for pattern in self._patterns:
+                try:
+                    if self._page(pattern, {"query": {"match_none": {}}, "size": 0}).shards.total:
+                        readable.append(pattern)
+                except Refusal as refusal:
+                    if refusal.status != 403:
+                        raise
+                    forbidden.append(pattern)
+            if readable:
+                self._patterns, self._forbidden, self._fields = readable, forbidden, None
+            return bool(readable)
+
+    def _page(self, index: str, body: Json) -> Page:
+        return _shaped(with_retries(lambda: self._ask(index, body), self._settings.retries), Page)
+
+    def _ask(self, index: str, body: Json) -> object:
+        client = self._connected()
+        if not self._only_multi_search:
+            try:
+                return client.search(index, body)
+            except Refusal as refusal:  # Grafana's proxy allows only the other endpoint, and says so.
+                if refusal.status != 403 or "/_msearch" not in str(refusal):
+                    raise
+                self._only_multi_search = True
+        (reply,) = _shaped(client.multi_search(index, body), Pages).responses
+        if "error" in reply:
+            raise Refusal(reply.get("status", 500), json.dumps(reply["error"]))
+        return reply
+
+
+def _shaped(reply: object, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(reply, shape)
+    except msgspec.ValidationError:
+        raise SourceError("answered, but not as Elasticsearch or OpenSearch does; check the URL") from None

@@ -1,0 +1,126 @@
+"""A log query as a search. It may match more than was asked, since the parsed lines are filtered again."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from connectors.core.identity import Identity
+from connectors.core.queries import LogQuery, Window
+from connectors.core.tables import LEVEL_NAMES, Severity, to_nanoseconds
+from connectors.core.workloads import POD_SUFFIX
+from connectors.search.clauses import EVERYTHING, Fields, all_of, alternatives, any_of, by_place, none_of
+from connectors.search.documents import Json
+from connectors.search.layouts import LogLayout
+from connectors.search.lines import Line
+
+_ERROR_LEVELS = [name for name, level in LEVEL_NAMES.items() if level >= Severity.ERROR]
+_OTHER_ERROR_LEVELS = ["50", "60", "dpanic", "E", "F"]  # Pino's, zap's and klog's.
+# Whatever the reader of a line's text takes for an error holds one of these.
+_ERROR_PARTS = ["erro", "exception", "fail", "fata", "panic", "severe", "crit", "emerg", "traceback", "econnre"]
+_ERROR_PARTS += ["unhandled", "uncaught", "connection refused", "connection reset", "timed out", "deadline exceeded"]
+_ERROR_PARTS += ["out of memory", "no space left", "segmentation fault", "unable to", "could not", "cannot"]
+_ERROR_PARTS += [f'1.1" {status}' for status in (500, 502, 503, 504)]
+_ERROR_PATTERNS = [".*[0-9]m(err|ftl).*", "[ef][01][0-9][0-3][0-9]( .*)?"]  # After a colour code, and klog's.
+_ERROR_WORDS = ["err", "eror", "ftl", "pani", "alert"]
+_TRACE_KEYS = ["traceid:", "trace_id:", "trace.id:", "id:"]  # A colon between letters does not end a word.
+_WORKLOAD = re.compile(r"[a-z0-9.-]{1,253}")
+
+# How far from an error line the rest of its stack trace is looked for, in nanoseconds.
+_BEFORE, _AFTER = 50_000_000, 250_000_000
+# A server takes 1,024 clauses.
+_MAX_BURSTS, _MAX_STREAMS = 250, 40
+
+
+def within_one_search(errors: Sequence[Line]) -> list[Line]:
+    """The first of these lines, as many as `LogClauses.around` can take."""
+    streams = list(dict.fromkeys(line.stream for line in errors))[:_MAX_STREAMS]
+    return [line for line in errors if line.stream in streams][:_MAX_BURSTS]
+
+
+@dataclass(frozen=True)
+class LogClauses:
+    layout: LogLayout
+    fields: Fields
+
+    def of(self, query: LogQuery) -> Json:
+        """All but the window."""
+        layout, fields = self.layout, self.fields
+        objects = ({"exists": {"field": name}} for name in layout.message_object)
+        return all_of(
+            self.services(query.services),
+            self._errors() if query.errors_only else EVERYTHING,
+            self._in_traces(query.trace_ids) if query.trace_ids else EVERYTHING,
+            fields.with_phrase(layout.message, query.phrases) if query.phrases else EVERYTHING,
+            none_of(all_of(fields.present(layout.span_event), none_of(fields.present(layout.message), *objects))),
+        )
+
+    def during(self, time: str, window: Window) -> Json:
+        """Lines whose first field for the time is this one."""
+        preferred = self.layout.time[: self.layout.time.index(time)]
+        return all_of(self.fields.within(time, window), self.fields.absent(preferred))
+
+    def services(self, services: Sequence[Identity]) -> Json:
+        scoped = (
+            all_of(self._named(names), self._at(self.layout.cluster, clusters), self._at(self.layout.namespace, spaces))
+            for names, clusters, spaces in by_place(services)
+        )
+        return any_of(*scoped) if services else EVERYTHING
+
+    def around(self, time: str, errors: Sequence[Line], window: Window) -> Json:
+        """What the same writers wrote just before and after these lines."""
+        bursts: dict[tuple[tuple[str, str], ...], list[list[int]]] = {}
+        first, last = to_nanoseconds(window.start), to_nanoseconds(window.end)
+        for line in sorted(errors, key=lambda line: line.time):
+            start, end = max(first, line.time - _BEFORE), min(last, line.time + _AFTER)
+            known = bursts.setdefault(line.stream, [])
+            if known and start <= known[-1][1]:
+                known[-1][1] = end
+            else:
+                known.append([start, end])
+        return any_of(
+            *(
+                all_of(
+                    *(self.fields.one_of([name], [value]) for name, value in stream if self.fields.has(name)),
+                    any_of(*(self.fields.between(time, start, end) for start, end in stretches)),
+                )
+                for stream, stretches in bursts.items()
+            )
+        )
+
+    def _named(self, names: set[str]) -> Json:
+        """The counterpart of `Line.names`."""
+        layout, fields = self.layout, self.fields
+        workloads = list(alternatives(filter(_WORKLOAD.fullmatch, names)))
+        of_a_release = fields.matching(layout.pod, (f".*-{each}(-.*)?" for each in workloads))
+        main_container = any_of(fields.absent([*layout.app, *layout.pod]), of_a_release)
+        by_kubernetes = any_of(
+            fields.one_of(layout.app, names),
+            fields.matching(layout.pod, (f"{each}{POD_SUFFIX}?" for each in workloads)),
+            all_of(fields.one_of(layout.container, names - set(layout.sidecars)), main_container),
+        )
+        return any_of(fields.one_of(layout.service, names), all_of(by_kubernetes, fields.absent(layout.service)))
+
+    def _at(self, names: Sequence[str], places: set[str]) -> Json:
+        return EVERYTHING if "" in places else any_of(self.fields.one_of(names, places), self.fields.absent(names))
+
+    def _errors(self) -> Json:
+        layout, fields = self.layout, self.fields
+        levels = [case(name) for name in _ERROR_LEVELS for case in (str, str.upper, str.title)]
+        in_text = any_of(
+            fields.with_part(layout.message, _ERROR_PARTS, _ERROR_PATTERNS),
+            fields.with_word(layout.message, _ERROR_WORDS),
+            fields.present(name for names in layout.attributes.values() for name in names),
+        )
+        no_level = none_of(fields.present(layout.level), fields.at_least(layout.level_number, 1))
+        return any_of(
+            fields.one_of(layout.level, [*levels, *_OTHER_ERROR_LEVELS], maybe_numbers=True),
+            fields.at_least(layout.level_number, Severity.ERROR.value),
+            all_of(no_level, in_text),
+        )
+
+    def _in_traces(self, trace_ids: Sequence[str]) -> Json:
+        """An id of 64 bits is logged without the zeros that pad it."""
+        ids = sorted({spelling for each in trace_ids for spelling in (each, each.removeprefix("0" * 16))})
+        unmarked = none_of(self.fields.present(self.layout.trace_id))
+        in_text = all_of(unmarked, self.fields.with_word(self.layout.message, ids, _TRACE_KEYS))
+        return any_of(self.fields.one_of(self.layout.trace_id, ids), in_text)
