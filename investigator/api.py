@@ -3,20 +3,25 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from connectors.core.aliases import Aliases
 from connectors.core.changes import ChangeSource
 from connectors.core.errors import InputError
+from connectors.core.tables import Telemetry
 from investigator import graph
 from investigator.domain.alert import Alert
+from investigator.domain.manifest import Manifest
+from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap, Report
 from investigator.gather.changes import Changes
+from investigator.gather.define import define
 from investigator.gather.feed import Feed
 from investigator.gather.playbooks import load_playbooks, shipped_playbooks
 from investigator.gather.recorded import recorded_feed
 from investigator.gather.recording import Recording
+from investigator.report.monitoring import monitoring_report
 from investigator.settings import Settings, load_settings
 from investigator.stages import Bench, State
 
@@ -34,13 +39,16 @@ def investigate_recording(
 ) -> Report:
     """`without` names signals to leave out, to measure what each is worth."""
     recording = Recording.open(Path(path), settings.masker)
+    name = path.rstrip("/") or path
+    if _about_the_monitoring(recording.alerts):
+        return monitoring_report(name, recording.alerts)
     if without:
         rest = recording.telemetry.with_tables(lambda source, table: table.clear() if source in without else table)
         recording = Recording(recording.alerts, rest, gaps=recording.gaps)
     feed = recorded_feed(recording, recording.alerts, settings.investigation, Aliases.from_settings(settings.aliases))
     saved = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
     bench = Bench(feed, playbooks=load_playbooks(settings.playbooks) if saved is None else saved, gaps=recording.gaps)
-    return graph.run(State(name=path.rstrip("/") or path, alerts=recording.alerts), bench, on_stage)
+    return graph.run(State(name=name, alerts=recording.alerts), bench, on_stage)
 
 
 def investigate_alerts(
@@ -54,6 +62,10 @@ def investigate_alerts(
     as_of: datetime | None = None,
 ) -> Report:
     """Ask the live sources, or the recording that stands in for them. `deliver` gets the report and its recording."""
+    if _about_the_monitoring(alerts):
+        report, recording = _of_the_monitoring(name, list(alerts), settings.investigation)
+        deliver(report, recording)
+        return report
     changes = [posted] if posted else []
     if settings.kubernetes:
         from connectors.kubernetes.rollouts import Rollouts
@@ -74,6 +86,20 @@ def investigate_alerts(
             feed = stack.enter_context(_live_feed(settings, as_of, gaps))
         bench = Bench(feed, deliver, playbooks, Changes(changes, settings.masker), gaps)
         return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
+
+
+def _about_the_monitoring(alerts: Sequence[Alert]) -> bool:
+    return all(alert.is_monitoring_fault for alert in alerts)
+
+
+def _of_the_monitoring(name: str, alerts: list[Alert], policy: Policy) -> tuple[Report, Recording]:
+    """No source is asked: it may be the very one that is struggling."""
+    now = datetime.now(UTC)
+    problem, report = define(alerts, now), monitoring_report(name, alerts)
+    manifest = Manifest(
+        clock=now, problem=problem, settings=policy, priors=Priors(), queries=(), gaps=tuple(report.gaps)
+    )
+    return report, Recording(alerts, Telemetry(), manifest)
 
 
 @contextmanager

@@ -24,6 +24,8 @@ class SourceError(Exception):
 
     @classmethod
     def from_status(cls, status: int, body: str) -> "SourceError":
+        if status == 401 and "no org id" in body:  # Mimir, Loki and Tempo.
+            return cls("needs a tenant (HTTP 401): set `headers: {X-Scope-OrgID: TENANT}` for it", down=True)
         detail = " ".join(body.split())
         if len(detail) > 200:  # Half of a secret could no longer be recognised and hidden, so cut between words.
             detail = re.sub(r'[^\s"]*$', "", detail[:200]).rstrip()

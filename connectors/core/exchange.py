@@ -1,5 +1,6 @@
 """One HTTP request to a source, with the reply capped as it arrives."""
 
+import ssl
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ import httpx
 
 from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
+
+_NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,14 @@ class Exchange:
         self._connecting = threading.Lock()
 
     def get(self, target: str, headers: Mapping[str, str] | None = None) -> Reply:
+        return self.send("GET", target, None, headers or {})
+
+    def send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
         """`target` is a path and query below the base URL. Any status is a reply. Raises SourceError if none came."""
-        signed = {**(headers or {}), **self._settings.request_headers()}
+        signed = httpx.Headers(headers)
+        signed.update(self._settings.request_headers())
         try:
-            with self._connected().stream("GET", target, headers=signed) as reply:
+            with self._connected().stream(method, target, content=body, headers=signed) as reply:
                 return Reply(reply.status_code, read_capped(reply.iter_bytes(), self._settings), reply.headers)
         except httpx.TimeoutException:
             raise SourceError.timed_out(self._settings.timeout_seconds) from None
@@ -56,6 +63,7 @@ class Exchange:
             self._client = self._client or httpx.Client(
                 base_url=self._settings.base_url,
                 timeout=self._settings.timeout_seconds,
-                verify=self._settings.ssl_context(),
+                # Loading the authorities takes 30 ms. Redirects are not followed, so plain HTTP never needs them.
+                verify=self._settings.ssl_context() if self._settings.base_url.startswith("https") else _NO_TRUST,
             )
             return self._client

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Protocol, TypeVar
+from typing import Annotated, Literal, Protocol, TypeVar, runtime_checkable
 
 import polars as pl
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
@@ -137,6 +137,13 @@ Answer = TypeVar("Answer")
 class Connector(Protocol[Asked]):
     def fetch(self, query: Asked) -> Result:
         """Answer the query. Trouble with the source is a failed result, never an exception or an empty table."""
+
+
+@runtime_checkable
+class Paced(Protocol):
+    """A connector that makes many requests for one query, and so has to know how much time each may take."""
+
+    def expect(self, queries: int, at_once: int, seconds: float) -> None: ...
 
 
 def with_retries(ask: Callable[[], Answer], retries: int) -> Answer:

@@ -32,8 +32,6 @@ def patiently(exchange: Exchange, target: str, retries: int, headers: Mapping[st
 
 def decoded(reply: Reply, shape: type[Shape], product: str) -> Shape:
     """Raises SourceError."""
-    if reply.status == 401 and b"no org id" in reply.body:
-        raise SourceError("needs a tenant (HTTP 401): set `headers: {X-Scope-OrgID: TENANT}` for it", down=True)
     if reply.status != 200:
         raise reply.refusal()
     try:

@@ -7,6 +7,7 @@ import polars as pl
 from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
 from connectors.core.links import grafana_link
+from connectors.core.log_text.reading import holds_any
 from connectors.core.queries import LogQuery, Result, Window
 from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Survey
@@ -68,5 +69,5 @@ def _wanted(query: LogQuery) -> pl.Expr:
     if query.trace_ids:
         wanted &= pl.col("trace_id").is_in(query.trace_ids)
     if query.phrases:
-        wanted &= pl.col("body").str.to_lowercase().str.contains_any([each.lower() for each in query.phrases])
+        wanted &= holds_any(query.phrases)
     return wanted

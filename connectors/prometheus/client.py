@@ -1,12 +1,14 @@
 """Prometheus's query and rules APIs."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import chain
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util.retry import Retry
 
@@ -14,6 +16,7 @@ from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
 from connectors.core.links import grafana_link
 from connectors.core.queries import Window, with_retries
+from connectors.core.replies import hiding_credentials, stranger
 from connectors.prometheus.rules import AlertingRule, RulesReply
 from connectors.prometheus.session import Session
 
@@ -25,13 +28,18 @@ _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
 
 class _Written(msgspec.Struct):
     metric: dict[str, str]
-    values: list[tuple[float, str]] = []  # Absent from a native histogram.
+    values: list[Any] = []  # Absent from a native histogram.
 
 
 @dataclass(frozen=True)
 class Series:
     metric: dict[str, str]
-    values: list[tuple[float, float]]  # Seconds, and a finite number.
+    points: NDArray[np.float64]  # A row for each: its time in seconds, and a finite value.
+
+    @classmethod
+    def of(cls, written: _Written) -> "Series":
+        points = np.fromiter(map(float, chain.from_iterable(written.values)), np.float64).reshape(-1, 2)
+        return cls(written.metric, points[np.isfinite(points[:, 1])])
 
 
 class _Remarks(msgspec.Struct):
@@ -65,12 +73,7 @@ class Prometheus:
             found = self._client.custom_query_range(promql, window.start, window.end, str(step_seconds), extra)
             remarks = msgspec.json.decode(self._session.last_body, type=_Remarks)
             warnings = [*(remarks.warnings or ()), *["some storage nodes did not answer"] * remarks.partial]
-            series = [
-                Series(
-                    each.metric, [(time, value) for time, text in each.values if math.isfinite(value := float(text))]
-                )
-                for each in msgspec.convert(found, list[_Written])
-            ]
+            series = [Series.of(each) for each in msgspec.convert(found, list[_Written])]
             return Matrix(series, self.settings.without_credentials("; ".join(warnings)) or None)
 
         return self._call(ask)
@@ -108,9 +111,7 @@ class Prometheus:
 
     def _call(self, ask: Callable[[], Reply]) -> Reply:
         try:
-            return with_retries(ask, self.settings.retries)
+            with hiding_credentials(self.settings):
+                return with_retries(ask, self.settings.retries)
         except (ValueError, KeyError, TypeError, msgspec.MsgspecError):
-            raise SourceError("answered, but not as the Prometheus API does; check the URL") from None
-        except SourceError as error:
-            reason = self.settings.without_credentials(str(error))
-            raise SourceError(reason, retry=error.retry, down=error.down) from None
+            raise stranger("Prometheus") from None

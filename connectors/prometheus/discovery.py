@@ -51,7 +51,7 @@ def take_census(prometheus: Prometheus, convention: MetricConvention, window: Wi
     step = max(1, int(window.seconds) // (_MOMENTS - 1))
     start = window.end - timedelta(seconds=step * (_MOMENTS - 1) if window.seconds else 0)
     matrix = prometheus.range(promql, Window(start=start, end=window.end), step)
-    sightings = [_sighting(each, start.timestamp() + step / 2) for each in matrix.series if each.values]
+    sightings = [_sighting(each, start.timestamp() + step / 2) for each in matrix.series if len(each.points)]
     return Census(convention, sightings, matrix.warning)
 
 
@@ -70,5 +70,5 @@ def with_exported(labels: Iterable[str]) -> list[str]:
 
 def _sighting(series: Series, early: float) -> Sighting:
     labels = {key.removeprefix(_WORKLOAD): value for key, value in series.metric.items() if value}
-    instances = round(max(count for _, count in series.values))
-    return Sighting(labels.pop("__name__", ""), labels, instances, series.values[0][0] < early)
+    instances = round(series.points[:, 1].max())
+    return Sighting(labels.pop("__name__", ""), labels, instances, bool(series.points[0, 0] < early))

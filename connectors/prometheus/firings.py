@@ -37,7 +37,7 @@ def firings_in(prometheus: Prometheus, window: Window, names: Sequence[str] = ()
             raise SourceError(f"answered only in part: {matrix.warning}")
         for series in matrix.series:
             labels = tuple(sorted(each for each in series.metric.items() if each[0] not in ("__name__", "alertstate")))
-            moments[labels].update(time for time, _ in series.values)
+            moments[labels].update(series.points[:, 0].tolist())
     found = [
         Firing(
             dict(labels),
@@ -55,7 +55,7 @@ def exact_start(prometheus: Prometheus, firing: Firing) -> datetime:
     matchers = "".join(f',{label_name(key)}="{quoted(value)}"' for key, value in firing.labels.items())
     window = Window(start=firing.start - timedelta(seconds=_STEP), end=firing.start)
     matrix = prometheus.range(f'count_over_time(ALERTS{{alertstate="firing"{matchers}}}[{_STEP}s])', window, 1)
-    times = [series.values[0][0] for series in matrix.series if series.values]
+    times = [series.points[0, 0] for series in matrix.series if len(series.points)]
     return datetime.fromtimestamp(min(times), UTC) if times else firing.start
 
 

@@ -4,13 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from connectors.core.aliases import Aliases
 from connectors.core.identity import Identity
-from connectors.core.labels import NamingLabels
+from connectors.core.labels import NamingLabels, first_of
 from connectors.prometheus.conventions import MetricConvention, Recipe
 from connectors.prometheus.discovery import Census, Sighting
 from connectors.prometheus.naming import Labels, Naming
+
+
+class Origin(NamedTuple):
+    service: Identity
+    instance: str
+    node: str
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Fleet:
     def __init__(self, censuses: Sequence[Census], configured: Aliases, problem: str | None = None) -> None:
         self.problem = problem or next((each.warning for each in censuses if each.warning), None)
         self._censuses = censuses
+        self._origins: dict[tuple[object, ...], Origin | None] = {}
         seen = {
             (each.convention.labels, tuple(sighting.labels.items())): (each.convention.labels, sighting.labels)
             for each in censuses
@@ -74,6 +82,14 @@ class Fleet:
     def service_of(self, naming: NamingLabels, labels: Labels) -> Identity | None:
         name = self.naming.name(naming, labels)
         return name and self._placed(name.service)
+
+    def origin_of(self, naming: NamingLabels, labels: Labels) -> Origin | None:
+        key = naming, *labels.items()
+        if key not in self._origins:  # Each signal brings the same labels again.
+            service, own = self.service_of(naming, labels), self.naming.own(naming, labels)
+            place = first_of(own, naming.instance), first_of(own, naming.node)
+            self._origins[key] = Origin(service, *place) if service else None
+        return self._origins[key]
 
     def as_stored(self, service: Identity) -> Identity:
         """A name may have a slash of its own, which in a job looks like a namespace."""
@@ -127,6 +143,8 @@ class Fleet:
     def _meanings(self, named: Identity) -> list[Identity]:
         """The services that a name may stand for, each as fully placed as any metric has it."""
         matches = [each for each in self._namesakes.get(named.name, ()) if named.may_be(each)]
+        if len(matches) == 1:
+            return matches
         return [one for one in matches if not any(one.is_vaguer_than(other) for other in matches)] or [named]
 
     def _placed(self, named: Identity) -> Identity:

@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
-from connectors.core.labels import NamingLabels, first_of
+from connectors.core.labels import NamingLabels
 from connectors.core.masking import Masker
 from connectors.core.otlp_tables import UNKNOWN_SERVICE
 from connectors.core.queries import MetricQuery, Result
 from connectors.core.tables import IDENTITY_COLUMNS, METRICS
 from connectors.prometheus.client import Prometheus, Series
-from connectors.prometheus.fleet import Fleet, Holding
+from connectors.prometheus.fleet import Fleet, Holding, Origin
 from connectors.prometheus.selection import either, promql_for
 
 _MAX_EXPRESSION_SERIES = 50
@@ -28,7 +29,7 @@ class _Filed:
     service: Identity
     instance: str
     node: str
-    points: list[tuple[float, float]]
+    points: NDArray[np.float64]
 
 
 class Metrics:
@@ -64,21 +65,20 @@ class Metrics:
 
     def _filed(self, found: Sequence[Series], holdings: Sequence[Holding]) -> Iterator[_Filed]:
         naming, wanted = holdings[0].convention.labels, {each.service for each in holdings}
-        by_instance: dict[tuple[Identity, str, str], list[Series]] = defaultdict(list)
+        by_instance: dict[Origin, list[Series]] = defaultdict(list)
         for series in found:
-            service, own = self._fleet.service_of(naming, series.metric), self._fleet.naming.own(naming, series.metric)
-            if service and service in wanted:
-                by_instance[service, first_of(own, naming.instance), first_of(own, naming.node)].append(series)
+            if (origin := self._fleet.origin_of(naming, series.metric)) and origin.service in wanted:
+                by_instance[origin].append(series)
         for (service, instance, node), alike in by_instance.items():
             if len(alike) == 1:
-                yield _Filed(service, instance, node, alike[0].values)
+                yield _Filed(service, instance, node, alike[0].points)
             elif instance:  # It is scraped twice, or its labels changed.
-                points = {time: value for series in reversed(alike) for time, value in series.values}
-                yield _Filed(service, instance, node, sorted(points.items()))
+                points = np.concatenate([series.points for series in alike])
+                yield _Filed(service, instance, node, points[np.unique(points[:, 0], return_index=True)[1]])
             else:  # Parts of one service, such as its versions.
                 for series in alike:
                     own = {k: v for k, v in series.metric.items() if any(other.metric.get(k) != v for other in alike)}
-                    yield _Filed(service, _rendered(own), node, series.values)
+                    yield _Filed(service, _rendered(own), node, series.points)
 
     def _expression(self, query: MetricQuery, promql: str) -> Result:
         """The series that peak highest are kept, and before them those of the services asked about."""
@@ -88,11 +88,11 @@ class Metrics:
             return Result.failure(query, error, promql)
         default = query.services[0] if query.services else Identity(UNKNOWN_SERVICE)
         filed = []
-        for series in (each for each in matrix.series if each.values):
+        for series in (each for each in matrix.series if len(each.points)):
             named = self._fleet.service_of(NamingLabels(), series.metric) if query.by_labels else None
             instance = _rendered(self._masker.value(series.metric))
-            filed.append(_Filed(named or default, instance, "", series.values))
-        filed.sort(key=lambda one: (not one.service.may_be(default), -max(v for _, v in one.points), one.instance))
+            filed.append(_Filed(named or default, instance, "", series.points))
+        filed.sort(key=lambda one: (not one.service.may_be(default), -one.points[:, 1].max(), one.instance))
         kept = filed[: min(_MAX_EXPRESSION_SERIES, query.limit or _MAX_EXPRESSION_SERIES)]
         link = self._prometheus.link(promql, query.window)
         return Result(_table(kept, query.signal), promql, link, len(kept) < len(filed), matrix.warning)
@@ -107,15 +107,15 @@ def _instances(holdings: Sequence[Holding]) -> int:
 
 
 def _table(filed: Sequence[_Filed], signal: str) -> pl.DataFrame:
-    points = np.array([point for each in filed for point in each.points], dtype=np.float64)
+    points = np.concatenate([np.empty((0, 2)), *(each.points for each in filed)])
     if not len(points):
         return METRICS.to_frame()
     rows = [(one.service.name, one.service.namespace, one.service.cluster, one.instance, one.node) for one in filed]
     origins = pl.DataFrame(rows, dict.fromkeys((*IDENTITY_COLUMNS, "instance", "node"), pl.Categorical), orient="row")
     owners = np.repeat(np.arange(len(filed)), [len(each.points) for each in filed])
-    columns = {
+    columns: dict[str, pl.Series | pl.Expr] = {
         "time": pl.Series(np.round(points[:, 0] * 1000).astype(np.int64) * 1_000_000),
-        "signal": pl.Series([signal] * len(points), dtype=pl.Categorical),
+        "signal": pl.lit(signal, pl.Categorical),
         "value": pl.Series(points[:, 1]),
     }
     return origins[owners].with_columns(**columns).select(METRICS.names())

@@ -7,6 +7,7 @@ from itertools import permutations
 from connectors.core.aliases import Aliases
 from connectors.core.identity import Identity
 from connectors.core.labels import POD_LABELS, Name, NamingLabels, as_exported
+from connectors.core.workloads import workload_of
 
 Labels = Mapping[str, str]
 SCRAPED_PLACE = ("namespace", "kubernetes_namespace", "node", "pod", "kubernetes_pod_name")
@@ -25,8 +26,8 @@ class Naming:
         labels = as_exported(labels)
         if not labels.get("pod"):
             return labels
-        pod = NamingLabels(service=("pod",)).names(labels, pods_are_workloads)[0]
-        if "pod" in naming.instance and not self._is_shared(pod):
+        pod = labels["pod"] if pods_are_workloads else workload_of(labels["pod"])
+        if "pod" in naming.instance and ("pod", pod) not in self._shared:
             return labels
         return {key: value for key, value in labels.items() if key not in SCRAPED_PLACE}
 

@@ -28,6 +28,8 @@ class Session(requests.Session):
         """Only a 200 is returned. Raises SourceError."""
         settings, long = self._settings, len(urlencode(params)) > _LONGEST_QUERY_IN_URL
         certificate = [str(file) for file in (settings.cert_file, settings.key_file or settings.cert_file) if file]
+        if not all(file.exists() for file in (settings.ca_file, settings.cert_file, settings.key_file) if file):
+            settings.ssl_context()  # It raises the error that other sources give.
         try:
             with super().request(
                 "POST" if long else method,

@@ -3,6 +3,7 @@
 import polars as pl
 
 from connectors.core.errors import SourceError
+from connectors.core.log_text.reading import holds_any
 from connectors.core.queries import LogQuery, MetricQuery, Query, Result, TraceQuery, Window
 from connectors.core.tables import SECOND, Severity, Telemetry, of_services, to_nanoseconds
 from connectors.recording.reader import FILE_NAMES
@@ -43,7 +44,7 @@ class RecordingConnector:
         if query.trace_ids:
             wanted &= pl.col("trace_id").is_in(query.trace_ids)
         if query.phrases:
-            wanted &= pl.col("body").str.to_lowercase().str.contains_any([each.lower() for each in query.phrases])
+            wanted &= holds_any(query.phrases)
         lines = self._telemetry.logs.filter(wanted).sort("time", "service", "body", descending=True).head(query.limit)
         return Result(lines, text, capped=len(lines) == query.limit)
 

@@ -12,7 +12,7 @@ import httpx
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange, Reply, read_capped
+from connectors.core.exchange import Exchange, Reply
 from connectors.search.documents import Json
 
 _PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, though only `Wire` ever connects.
@@ -28,20 +28,13 @@ class Refusal(SourceError):
 class Wire(Exchange):
     is_elasticsearch = False
 
-    def send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
+    def ask(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
         """Raises Refusal for any status but 200, and SourceError if no reply came."""
-        signed = httpx.Headers(headers)
-        signed.update(self._settings.request_headers())
-        try:
-            with self._connected().stream(method, target, content=body, headers=signed) as reply:
-                content = otlp.repair_text(read_capped(reply.iter_bytes(), self._settings))
-        except httpx.TimeoutException:
-            raise SourceError.timed_out(self._settings.timeout_seconds) from None
-        except httpx.HTTPError as error:
-            raise SourceError.unreachable(error) from None
+        reply = self.send(method, target, body, headers)
+        content = otlp.repair_text(reply.body)
         self.is_elasticsearch |= reply.headers.get("X-Elastic-Product") == "Elasticsearch"
-        if reply.status_code != 200:
-            raise Refusal(reply.status_code, content.decode())
+        if reply.status != 200:
+            raise Refusal(reply.status, content.decode())
         return Reply(200, content, reply.headers)
 
 
@@ -79,7 +72,7 @@ class _Elasticsearch:
             def perform_request(
                 self, method: str, target: str, body: bytes | None = None, headers: Any = None, request_timeout: Any = 0
             ) -> NodeApiResponse:
-                reply = wire.send(method, target, body, {**self.headers, **headers})
+                reply = wire.ask(method, target, body, {**self.headers, **headers})
                 meta = transport.ApiResponseMeta(200, "1.1", transport.HttpHeaders(reply.headers), 0, self.config)
                 return NodeApiResponse(meta, reply.body)
 
@@ -111,7 +104,7 @@ class _OpenSearch:
                 self, method: str, url: str, params: Any = None, body: bytes | None = None, *_: Any, **options: Any
             ) -> tuple[int, Mapping[str, str], str]:
                 target = f"{url}?{urlencode(params, safe=',*')}" if params else url
-                reply = wire.send(method, target, body, {**self.headers, **(options.get("headers") or {})})
+                reply = wire.ask(method, target, body, {**self.headers, **(options.get("headers") or {})})
                 return 200, reply.headers, reply.body.decode()
 
         self._client = opensearchpy.OpenSearch(_PLACEHOLDER, connection_class=Connection, max_retries=0)

@@ -13,6 +13,7 @@ from connectors.core.http import HttpSettings
 from connectors.core.identity import Identity
 from connectors.core.inspections import DatabaseInspection
 from connectors.core.queries import MetricQuery, Window
+from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Hole
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.prometheus.client import Prometheus
@@ -119,7 +120,7 @@ def _levels(metrics: Metrics, signal: str, window: Window) -> dict[Identity, flo
     result = metrics.fetch(MetricQuery(signal=signal, window=moment, rate_seconds=DEFAULT_RATE_SECONDS))
     if result.failed:
         raise SourceError(result.problem or "")
-    return levels(signal, result)
+    return levels(signal, result.table)
 
 
 def _without_rules(prometheus: Prometheus) -> list[Hole]:
@@ -131,11 +132,8 @@ def _without_rules(prometheus: Prometheus) -> list[Hole]:
 
 
 def _store(store: Store, ability: Ability, settings: HttpSettings, window: Window) -> _Found:
-    try:
-        with closing(store):
-            survey = store.survey(window)
-    except SourceError as error:
-        raise SourceError(settings.without_credentials(str(error)), absent=error.absent) from None
+    with closing(store), hiding_credentials(settings):
+        survey = store.survey(window)
     detail = f"{wording.counted(len(survey.services), 'service')}: {survey.found}"
     return _Found(detail, {service: {ability} for service in survey.services}, survey.holes)
 

@@ -14,7 +14,7 @@ _CREDENTIALS = "Set $name.username and password, bearer_token or api_key, for an
 _PREFIXES = " Mimir's ends in /prometheus, and a VictoriaMetrics cluster's in /select/0/prometheus."
 # By the words of the failure. The first that fits is given.
 _FOR_FAILURES = {
-    r"org.?id": "Set the tenant: $name.headers: {X-Scope-OrgID: TENANT}.",
+    r"needs a tenant": "Set $name.headers: {X-Scope-OrgID: TENANT}.",
     r"HTTP 40[13]": _CREDENTIALS,
     r"certificate.required|bad.certificate|unknown.ca": "Set $name.cert_file and key_file to a client certificate.",
     r"certificate.verify": "Set $name.ca_file to the authority that signed its certificate, and check the host.",
@@ -112,7 +112,7 @@ def _likely_aliases(services: Services) -> Iterator[Hole]:
         apart = [
             other
             for other, others in partial.items()
-            if has.isdisjoint(others) and (len(other), other) < (len(name), name)
+            if not (has & others) - {"liveness"} and (len(other), other) < (len(name), name)
         ]
         within = [
             other

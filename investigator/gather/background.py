@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from connectors.core.errors import SourceError
 
-_CONCURRENCY = 4  # For each source. It may be struggling in the very outage that we are looking at.
+CONCURRENCY = 4  # For each source. It may be struggling in the very outage that we are looking at.
 DEADLINE_FACTOR = 1.5  # A socket's timeout never ends a reply that trickles in, so a batch has a deadline too.
 _BRIEF_SECONDS = 3
 
@@ -41,6 +41,6 @@ def in_background(jobs: Sequence[Callable[[], Answer]]) -> list[Future[Answer]]:
             except Exception as error:
                 futures[index].set_exception(error)
 
-    for _ in range(min(_CONCURRENCY, len(jobs))):
+    for _ in range(min(CONCURRENCY, len(jobs))):
         threading.Thread(target=work, daemon=True).start()
     return futures

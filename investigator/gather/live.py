@@ -97,7 +97,7 @@ class LiveFeed:
         neighbours = plan.services_in(merge(answers).traces)
         scope = close_look(subjects, changed, neighbours, fleet.services, CallGraph(fleet.calls), most)
         seen = distinct([*traced, *neighbours])
-        untraced = distinct([*seen, *(each for each in scope if any(map(each.may_be, changed)))])[len(seen) :]
+        untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.
         logged = tuple(scope) if len(scope) > len(subjects) else ()
         answers += self._ask(
@@ -217,6 +217,7 @@ def _lines_of_traces(answers: Answers) -> list[LogQuery]:
     return [
         LogQuery(
             window=Window(start=query.window.start - _TRACE_LENGTH, end=query.window.end + _TRACE_LENGTH),
+            services=tuple(sorted(plan.services_in(result.table))),
             trace_ids=tuple(result.table["trace_id"].unique().sort()),
             limit=plan.TRACE_LINES_A_SLICE,
         )

@@ -5,32 +5,36 @@ from itertools import chain
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
+from investigator.gather.screening import Changed
 
 # In a fleet too large to examine whole, a few calm services show what is normal. More only cost time.
 _CALM_UP_TO = 12
+_STRAINED = 5  # A service that serves as well as ever can only hurt others by crowding them out.
 
 
 def close_look(
     subjects: Sequence[Identity],
-    changed: Sequence[Identity],
+    changed: Changed,
     traced: Sequence[Identity],
     fleet: Sequence[Identity],
     graph: CallGraph,
     most: int,
 ) -> list[Identity]:
-    """The alerting services, those on a call path with them that changed, and then their neighbours."""
+    """The alerting services, those on a call path with them that are in trouble too, and then their neighbours."""
     alerting = [each for each in fleet if any(each.may_be(subject) for subject in subjects)]
-    paths = {service: path for service in changed if (path := _path(graph, alerting, service))}
-    # Trouble spreads to callers, so the cause is most often where the changed part of the graph ends.
+    paths = {service: path for service in changed.troubled if (path := _path(graph, alerting, service))}
+    # Trouble spreads to callers, so the cause is most often where the troubled part of the graph ends.
     troubled = {*alerting, *paths}
     ends = [each for each in (*paths, *alerting) if troubled.isdisjoint(graph.callees(each))]
-    on_paths = chain(*(paths[each] for each in ends if each in paths), *paths.values())
+    unbroken = sorted(ends, key=lambda end: not troubled.issuperset(paths.get(end, ())))
+    on_paths = distinct(chain(*(paths.get(end, ()) for end in unbroken), *paths.values()))
     # The cause may lie off the graph, on a shared node or behind a queue.
-    elsewhere = [each for each in changed if each not in paths][: most // (4 if paths else 2)]
-    suspects = distinct(chain(subjects, distinct(on_paths)[: most // 2], elsewhere, traced, paths))
+    elsewhere = [each for each in changed.troubled if each not in paths][: most // (4 if paths else 2)]
+    strained = changed.strained[: _STRAINED if changed.troubled else most // 2]
     neighbours = (each for end in ends for each in (*graph.callees(end), *graph.callers(end)))
-    chosen = distinct(chain(suspects, neighbours, changed))[:most]
-    everyone = distinct(chain(chosen, _downstream(graph, alerting), fleet))
+    ranked = chain(subjects, on_paths[: most // 2], elsewhere, strained, traced, paths, neighbours, changed.troubled)
+    chosen = distinct(ranked)[:most]
+    everyone = distinct(chain(chosen, changed.strained, _downstream(graph, alerting), fleet))
     return everyone if len(everyone) <= most else everyone[: max(len(chosen), min(_CALM_UP_TO, most))]
 
 

@@ -1,12 +1,14 @@
 """The whole fleet at two instants, which costs a fraction of a range, to see which services changed."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
 
 import polars as pl
 
 from connectors.core.identity import Identity
 from connectors.core.queries import MetricQuery, Result, Window
-from connectors.core.tables import IDENTITY_COLUMNS
+from connectors.core.tables import IDENTITY_COLUMNS, SECOND, to_nanoseconds
 from investigator.domain.problem import Problem
 from investigator.gather.plan import metric_query
 
@@ -22,36 +24,54 @@ _FLOORS = {
 }
 _SUSPECT_RATIO = 1.5
 _RESTART_RATIO = 3  # A running count has no ratio. A restart ranks like a clear change, below an outage.
+_OF_LOAD = ("request_rate", "cpu_cores", "memory_bytes")
 
 Levels = dict[Identity, float]
 
 
-def screening_queries(problem: Problem, signals: Collection[str]) -> list[MetricQuery]:
-    moments = (problem.window.start, min(problem.fired_at, problem.window.end))
-    return [
-        metric_query(problem, signal, (), Window(start=moment, end=moment))
-        for signal in _FLOORS
-        if signal in signals
-        for moment in moments
-    ]
-
-
-def changed_services(queries: Sequence[MetricQuery], results: Sequence[Result]) -> list[Identity]:
+@dataclass(frozen=True)
+class Changed:
     """The most changed first."""
-    change: Levels = {}
-    for query, before, now in zip(queries[0::2], results[0::2], results[1::2], strict=True):
-        usual, current = levels(query.signal, before), levels(query.signal, now)
-        if query.signal in ("up", "request_rate") and not now.problem:  # A target that is gone has no series, not a 0.
+
+    troubled: list[Identity]  # They fail, slow down, restart or stop.
+    strained: list[Identity]  # They only do more, as some in a large fleet always will.
+
+    def __contains__(self, service: Identity) -> bool:
+        return any(map(service.may_be, (*self.troubled, *self.strained)))
+
+
+def screening_queries(problem: Problem, signals: Collection[str]) -> list[MetricQuery]:
+    """Each has two points: at the start of the window, and at the alert."""
+    end = min(problem.fired_at, problem.window.end)
+    step = max(1, int((end - problem.window.start).total_seconds()))
+    window = Window(start=end - timedelta(seconds=step), end=end)
+    queries = (metric_query(problem, signal, (), window) for signal in _FLOORS if signal in signals)
+    return [query.model_copy(update={"step_seconds": step}) for query in queries]
+
+
+def changed_services(queries: Sequence[MetricQuery], results: Sequence[Result]) -> Changed:
+    trouble: Levels = {}
+    strain: Levels = {}
+    for query, result in zip(queries, results, strict=True):
+        early = pl.col("time") < to_nanoseconds(query.window.start) + query.step_seconds * SECOND // 2
+        usual, current = (levels(query.signal, result.table.filter(part)) for part in (early, ~early))
+        if query.signal in ("up", "request_rate") and not result.problem:  # What is gone has no series, not a 0.
             current = dict.fromkeys(usual, 0.0) | current
         for service, value in current.items():
-            change[service] = max(change.get(service, 0), _ratio(query.signal, usual.get(service), value))
-    return sorted((each for each in change if change[each] >= _SUSPECT_RATIO), key=lambda each: (-change[each], each))
+            change = strain if query.signal in _OF_LOAD and value else trouble
+            if (ratio := _ratio(query.signal, usual.get(service), value)) >= _SUSPECT_RATIO:
+                change[service] = max(change.get(service, 0), ratio)
+    return Changed(_ranked(trouble), [each for each in _ranked(strain) if each not in trouble])
 
 
-def levels(signal: str, result: Result) -> Levels:
+def levels(signal: str, table: pl.DataFrame) -> Levels:
     value = pl.col("value")
     worst = value.min() if signal == "up" else value.sum() if signal in ("request_rate", "restarts") else value.max()
-    return {Identity(*row[:3]): row[3] for row in result.table.group_by(IDENTITY_COLUMNS).agg(worst).iter_rows()}
+    return {Identity(*row[:3]): row[3] for row in table.group_by(IDENTITY_COLUMNS).agg(worst).iter_rows()}
+
+
+def _ranked(change: Levels) -> list[Identity]:
+    return sorted(change, key=lambda service: (-change[service], service))
 
 
 def _ratio(signal: str, usual: float | None, value: float) -> float:

@@ -11,9 +11,9 @@ from typing import Any
 from connectors.core.aliases import Aliases
 from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
-from connectors.core.queries import Connector, LogQuery, Query, Result, TraceQuery
+from connectors.core.queries import Connector, LogQuery, Paced, Query, Result, TraceQuery
 from connectors.core.tables import Source
-from investigator.gather.background import DEADLINE_FACTOR, in_background
+from investigator.gather.background import CONCURRENCY, DEADLINE_FACTOR, in_background
 from investigator.gather.budget import Budget
 from investigator.gather.feed import merge
 
@@ -51,6 +51,8 @@ class Sources:
                 if query.source == source.signal and not isinstance(asked, SourceError)
                 for spelt in self._spelt(asked)
             ]
+            if isinstance(source.connector, Paced):
+                source.connector.expect(len(jobs), CONCURRENCY, source.timeout_seconds * DEADLINE_FACTOR)
             for (query, _), future in zip(jobs, in_background([job for _, job in jobs]), strict=True):
                 running[query].append((source, future))
         results = {

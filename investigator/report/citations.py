@@ -56,7 +56,7 @@ class Citations:
         def fit(record: QueryRecord) -> tuple[bool, ...]:
             query = record.query
             if isinstance(query, MetricQuery):
-                return query.signal == finding.selection, query.window.seconds > 0
+                return query.signal == finding.selection, query.window.seconds > query.step_seconds
             if isinstance(query, TraceQuery):
                 return moment in query.window, query.service.may_be(finding.subject)
             return moment in query.window, not query.trace_ids, len(query.services) != 1

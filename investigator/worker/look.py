@@ -1,17 +1,10 @@
 """One look at an incident, from its stored alerts to its stored report. This runs in a worker process."""
 
 from contextlib import closing
-from datetime import UTC, datetime
 
-from connectors.core.tables import Telemetry
 from investigator.api import investigate_alerts
-from investigator.domain.alert import Alert
-from investigator.domain.manifest import Manifest
-from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Report
-from investigator.gather.define import define
 from investigator.gather.recording import Recording
-from investigator.report.monitoring import monitoring_report
 from investigator.store import incidents, looks
 from investigator.store.changes import PostedChanges
 from investigator.store.database import Database
@@ -38,17 +31,4 @@ def take_look(look: Look) -> None:
                         announce_report(connection, incident_id, report)
 
         name = f"/api/incidents/{incident_id}/recording?revision={number}"
-        if all(alert.is_monitoring_fault for alert in alerts):
-            deliver(*_of_the_monitoring(name, alerts, look.settings.investigation))
-        else:
-            investigate_alerts(name, alerts, look.settings, deliver, look.stand_in, posted=PostedChanges(database))
-
-
-def _of_the_monitoring(name: str, alerts: list[Alert], policy: Policy) -> tuple[Report, Recording]:
-    """No source is asked: it may be the very one that is struggling."""
-    now = datetime.now(UTC)
-    problem, report = define(alerts, now), monitoring_report(name, alerts)
-    manifest = Manifest(
-        clock=now, problem=problem, settings=policy, priors=Priors(), queries=(), gaps=tuple(report.gaps)
-    )
-    return report, Recording(alerts, Telemetry(), manifest)
+        investigate_alerts(name, alerts, look.settings, deliver, look.stand_in, posted=PostedChanges(database))

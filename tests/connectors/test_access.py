@@ -16,9 +16,11 @@ from connectors.core.queries import Query
 from connectors.jaeger.connector import Jaeger
 from connectors.jaeger.settings import JaegerSettings
 from connectors.loki.connector import Loki
+from connectors.prometheus.client import Prometheus
 from connectors.tempo.connector import Tempo
 from investigator.gather.conventions import shipped_conventions
 from tests.connectors import contract, stand_ins, world
+from tests.connectors.discovered import metrics_of, metrics_of_pay
 from tests.connectors.loki_stand_in import loki
 from tests.connectors.tempo_stand_in import tempo
 from tests.support.stand_in import Reply, StandIn
@@ -30,7 +32,16 @@ class Kind(NamedTuple):
     query: Query
 
 
+class PrometheusAsConnector:
+    def __init__(self, **given):
+        prometheus = Prometheus(HttpSettings(**given))
+        self.fetch, self.close = metrics_of_pay(prometheus).fetch, prometheus.close
+        self.survey = lambda window: metrics_of(prometheus, window)
+
+
+MATRIX = {"data": {"result": [{"metric": {"job": "pay"}, "values": [[world.EPOCH, "2"]]}]}}
 KINDS = {
+    "prometheus": Kind(PrometheusAsConnector, lambda _: Reply(200, MATRIX), contract.rates("pay")),
     "jaeger": Kind(lambda **given: Jaeger(JaegerSettings(**given)), stand_ins.modern_jaeger, contract.traces()),
     "loki": Kind(lambda **given: Loki(HttpSettings(**given), shipped_conventions().streams), loki(), contract.lines()),
     "tempo": Kind(lambda **given: Tempo(HttpSettings(**given)), tempo(), contract.traces(failing=True)),

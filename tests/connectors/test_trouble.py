@@ -9,11 +9,16 @@ from connectors.core.http import HttpSettings
 from connectors.core.tables import SCHEMAS
 from connectors.jaeger.connector import Jaeger
 from connectors.jaeger.settings import JaegerSettings
-from connectors.prometheus import Prometheus
+from connectors.loki.connector import Loki
+from connectors.prometheus.client import Prometheus
 from connectors.search.connector import LogSearch
 from connectors.search.settings import SearchSettings
+from connectors.tempo.connector import Tempo
 from investigator.gather.conventions import shipped_conventions
 from tests.connectors import contract, stand_ins, world
+from tests.connectors.discovered import metrics_of_pay
+from tests.connectors.loki_stand_in import loki
+from tests.connectors.tempo_stand_in import tempo
 from tests.servers.network import free_address
 from tests.support.stand_in import Reply, StandIn
 
@@ -28,6 +33,8 @@ HEALTHY = {
         Reply(200, LEGACY) if request.path in ("/api/traces", "/api/services") else Reply(404)
     ),
     "jaeger-v3": stand_ins.modern_jaeger,
+    "loki": loki(),
+    "tempo": tempo(),
     "elasticsearch-8": stand_ins.elasticsearch(8),
     "elasticsearch-9": stand_ins.elasticsearch(9),
 }
@@ -41,9 +48,13 @@ def kind(request):
 def fetch(kind, url, **settings):
     settings = {"url": url, "retries": 0, **settings}
     if kind == "prometheus":
-        return Prometheus(HttpSettings(**settings), shipped_conventions().metrics).fetch(contract.rates("pay"))
+        return metrics_of_pay(Prometheus(HttpSettings(**settings))).fetch(contract.rates("pay"))
     if kind.startswith("jaeger"):
         connector, query = Jaeger(JaegerSettings(**settings)), contract.traces()
+    elif kind == "tempo":
+        connector, query = Tempo(HttpSettings(**settings)), contract.traces(failing=True)
+    elif kind == "loki":
+        connector, query = Loki(HttpSettings(**settings), shipped_conventions().streams), contract.lines("pay")
     else:
         connector, query = LogSearch(SearchSettings(**settings), shipped_conventions().logs), contract.lines("pay")
     try:
@@ -153,6 +164,7 @@ def test_credentials_are_sent_and_never_shown(kind, sign_in, refused):
         ("prometheus", {"warnings": ["a store is down"]}, "a store is down"),
         ("jaeger-legacy", {"errors": [{"msg": "a store is down"}]}, "a store is down"),
         ("jaeger-legacy", {"errors": [{"code": 500}]}, "an error"),
+        ("loki", {"warnings": ["a store is down"]}, "a store is down"),
         ("jaeger-v3", {"error": {"message": "a store is down"}}, "a store is down"),
         *((f"elasticsearch-{n}", {"_shards": {"total": 5, "failed": 2}}, "2 of 5 shards") for n in (8, 9)),
         *((f"elasticsearch-{n}", {"timed_out": True}, "timed out") for n in (8, 9)),

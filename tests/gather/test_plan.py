@@ -8,12 +8,14 @@ import pytest
 
 from connectors.core.identity import Identity
 from connectors.core.queries import Result
-from connectors.core.tables import METRICS
+from connectors.core.tables import METRICS, to_nanoseconds
 from investigator.domain.alert import Alert
+from investigator.domain.call_graph import CallGraph
 from investigator.domain.problem import Rule
 from investigator.gather import plan
 from investigator.gather.define import define, expression_of, range_of
-from investigator.gather.screening import changed_services, screening_queries
+from investigator.gather.scope import close_look
+from investigator.gather.screening import Changed, changed_services, screening_queries
 from tests.connectors.world import START, at, window
 
 ALERT = Alert(labels={"alertname": "Slow", "service": "pay"}, starts_at=START)
@@ -73,11 +75,18 @@ def test_slices_cover_the_window_and_are_finest_at_the_alert(now):
 def screened(**signals):
     queries, results = screening_queries(define([ALERT], START), signals), []
     for query in queries:
-        values = signals[query.signal][query.window.start == START]
-        rows = [(0, name, "", "", "", "", query.signal, value) for name, value in (values or {}).items()]
-        table = pl.DataFrame(rows, METRICS, orient="row")
-        results.append(Result(table, "", problem="down" if values is None else None, failed=values is None))
-    return [each.name for each in changed_services(queries, results)]
+        moments = zip((query.window.start, query.window.end), signals[query.signal], strict=True)
+        rows = [
+            (to_nanoseconds(time), name, "", "", "", "", query.signal, value)
+            for time, values in moments
+            for name, value in (values or {}).items()
+        ]
+        cut = signals[query.signal][1] is None
+        results.append(
+            Result(pl.DataFrame(rows, METRICS, orient="row"), "", problem="a store is down" if cut else None)
+        )
+    changed = changed_services(queries, results)
+    return [each.name for each in (*changed.troubled, *changed.strained)]
 
 
 def test_screening_ranks_by_change_and_ignores_the_tiny():
@@ -101,3 +110,24 @@ def test_the_subjects_are_those_of_the_firing_alerts():
     resolved = Alert(status="resolved", labels={"service": "old"}, starts_at=at(-900))
     problem = define([resolved, ALERT], START)
     assert (problem.subjects, problem.fired_at) == ((Identity("pay"),), START)
+
+
+def test_trouble_ranks_above_any_strain():
+    assert screened(cpu_cores=({"busy": 0.1}, {"busy": 9}), latency_mean=({"slow": 1}, {"slow": 2})) == ["slow", "busy"]
+
+
+def chosen(calls, troubled=(), strained=(), most=8):
+    """Of a fleet of sixty, for an alert on `s0`. Services are given by their numbers."""
+    fleet = [Identity(f"s{number}") for number in range(60)]
+    graph = CallGraph((fleet[caller], fleet[callee]) for caller, callee in calls)
+    changed = Changed([fleet[n] for n in troubled], [fleet[n] for n in strained])
+    return {fleet.index(each) for each in close_look(fleet[:1], changed, [], fleet, graph, most)}
+
+
+def test_the_end_of_a_troubled_chain_gets_a_look_though_others_changed_more():
+    louder = range(10, 40)
+    assert {0, 50, 51, 52} < chosen([(0, 50), (50, 51), (51, 52), *((9, n) for n in louder)], [*louder, 50, 51, 52])
+
+
+def test_the_calm_callees_of_the_last_troubled_service_and_a_busy_stranger_get_a_look():
+    assert {0, 50, 57, 58, 59} < chosen([*((0, n) for n in range(1, 51)), (50, 57), (50, 58)], [50], [59])
