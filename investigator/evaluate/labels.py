@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from connectors.core.errors import InputError
-from connectors.recording.csv_table import csv_rows, csv_text, find_header
+from connectors.recording.csv_text import csv_rows, csv_text, find_header
 from connectors.recording.files import File, Folder
 from investigator.domain.hypothesis import Kind
 

@@ -31,7 +31,8 @@ def test_json_is_one_report_a_line_and_a_broken_recording_does_not_stop_the_rest
     reports = [json.loads(line) for line in result.stdout.splitlines()]
     assert [(each["recording"], each["causes"][0]["service"]) for each in reports] == [(str(recording), "orders")] * 2
     assert result.stderr.splitlines() == [
-        f"error: {broken}/metrics.csv, line 2: value 'lots' is not a number",
+        f"error: {broken}/metrics.csv, line 2: value 'lots' is not a number; "
+        "write numbers as 1234.5, or leave the cell empty",
         f"error: {tmp_path}/nowhere: no such folder",
     ]
     assert result.returncode == 2

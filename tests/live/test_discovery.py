@@ -217,7 +217,7 @@ def test_the_close_look_follows_the_call_graph(large):
     ("limits", "told", "still_found"),
     [
         ({"max_services": 4}, "4 services got a close look, which is the cap (limits.max_services)", True),
-        ({"max_series": 600}, "the cap of 600 series for one investigation was hit (limits.max_series)", True),
+        ({"max_series": 460}, "the cap of 460 series for one investigation was hit (limits.max_series)", True),
         ({"max_queries": 5}, "the cap of 5 queries for one investigation was hit (limits.max_queries)", False),
         ({"max_megabytes": 0.01}, "the cap of 0.01 MB for one investigation was hit (limits.max_megabytes)", False),
     ],

@@ -6,6 +6,7 @@ and billing calls a third party. The fault begins at ONSET, and the alert fires 
 
 import json
 import random
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -141,15 +142,10 @@ class Shop:
         attributes = {"http.response.status_code": status, **how.attributes}
         self._span(origin, trace, span, parent, f"POST {route}", 2, start, now, attributes, status >= 500, how.error)
         for index, (level, text) in enumerate(lines):
-            line = {
-                "timeUnixNano": _nanoseconds(start + index / 1e4),
-                "severityText": level,
-                "traceId": trace,
-                "spanId": span,
-            }
-            self._lines.setdefault(origin, []).append(
-                line | {"body": {"stringValue": f"{text} (order {self._random.randrange(10**6)})"}}
-            )
+            body = {"stringValue": f"{text} (order {self._random.randrange(10**6)})"}
+            if "logs" in self.signals:
+                line = {"timeUnixNano": _nanoseconds(start + index / 1e4), "severityText": level}
+                self._lines.setdefault(origin, []).append(line | {"traceId": trace, "spanId": span, "body": body})
         self._served[service].append((start, now - start, status >= 500))
         return now, status
 
@@ -169,6 +165,8 @@ class Shop:
         return end + one_way, status
 
     def _span(self, origin, trace, span, parent, name, kind, start, end, attributes, failed=False, error=None):
+        if "traces" not in self.signals:
+            return
         record = {"traceId": trace, "spanId": span, "parentSpanId": parent or "", "name": name, "kind": kind}
         record |= {"startTimeUnixNano": _nanoseconds(start), "endTimeUnixNano": _nanoseconds(end)}
         record |= {"attributes": attributes_of(attributes), "status": {"code": 2 if failed else 0}}
@@ -179,17 +177,16 @@ class Shop:
 
     def _metrics_csv(self):
         rows = ["time,service,instance,signal,value" + (",node" if self.nodes else "")]
-        for service, served in self._served.items():
+        for service in self._served:
+            served, waited = sorted(self._served[service]), sorted(self._waited[service])
             for second in range(self.step, self.seconds + 1, self.step):
-                seen = [each for each in served if second - max(self.step, 10) <= each[0] < second]
+                seen = _between(served, second - max(self.step, 10), second)
                 values = {"cpu_utilization": self._about(0.2), "memory_bytes": 2e8 + self._about(1e7), "restarts": 0}
                 values["request_rate"] = 10 * len(seen) / max(self.step, 10)
                 if seen:
                     values["latency_mean"] = sum(each[1] for each in seen) / len(seen)
                     values["error_ratio"] = sum(each[2] for each in seen) / len(seen)
-                if waits := sorted(
-                    took for start, took in self._waited[service] if second - max(self.step, 10) <= start < second
-                ):
+                if waits := sorted(took for _, took in _between(waited, second - max(self.step, 10), second)):
                     values["client_latency_p90"] = waits[len(waits) * 9 // 10]
                 for signal, value in values.items():
                     if (shown := self.metrics(service, signal, second, value)) is not None:
@@ -209,6 +206,10 @@ def raised(service, signal, level, start=ONSET, end=END + 1):
     return lambda name, each, second, value: (
         level if (name, each) == (service, signal) and start < second < end else value
     )
+
+
+def _between(rows, start, end):
+    return rows[bisect_left(rows, (start,)) : bisect_left(rows, (end,))]
 
 
 def _nanoseconds(second):
