@@ -87,7 +87,7 @@ class Bench:
     assessed: tuple[int, int] = (-1, -1)  # How many findings and calls the last one rests on.
 
     def diagnoser(self, problem: Problem) -> Diagnoser:
-        return Diagnoser(self.playbooks, problem.alert_names, self.feed.priors)
+        return Diagnoser(self.playbooks, problem.alert_names, self.feed.priors, _ready(self.gathered).reach.aliases)
 
 
 def define(state: State, runtime: Runtime[Bench]) -> Update:

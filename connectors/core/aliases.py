@@ -52,6 +52,11 @@ class Aliases:
     def __bool__(self) -> bool:
         return bool(self._by_alias or self._then)
 
+    @property
+    def services(self) -> list[Identity]:
+        """Those that the pairs give other names to."""
+        return [Identity(name) for name in self._by_meaning]
+
     def meaning(self, named: Identity) -> Identity:
         meant = {
             _moved(named, alias, each) for alias, each in self._by_alias.get(named.name, ()) if named.may_be(alias)
@@ -69,6 +74,12 @@ class Aliases:
             if each.may_be(meant)
         ]
         return list(dict.fromkeys([*found, *others]))
+
+    def other_names(self, services: Iterable[Identity]) -> dict[str, tuple[str, ...]]:
+        others: dict[str, set[str]] = defaultdict(set)
+        for service in services:
+            others[service.name] |= {each.name for each in self.spellings(service)} - {service.name}
+        return {name: tuple(sorted(names)) for name, names in others.items() if names}
 
     def change(self, change: Change) -> Change:
         meant = self.meaning(change.subject)

@@ -1,5 +1,7 @@
 """The one identity by which services, nodes, databases and third parties are known."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -38,3 +40,28 @@ class Identity:
 
     def __str__(self) -> str:
         return "/".join(part for part in (self.cluster, self.namespace, self.name) if part)
+
+
+class Directory:
+    """Looks identities up by what is known of them, quickly even where hundreds of namespaces share a name."""
+
+    def __init__(self, identities: Iterable[Identity]) -> None:
+        self._places: dict[str, dict[str, list[Identity]]] = defaultdict(lambda: defaultdict(list))
+        for each in sorted(set(identities)):
+            self._places[each.name][each.namespace].append(each)
+
+    def matching(self, named: Identity) -> list[Identity]:
+        places = self._places.get(named.name, {})
+        namespaces = ("", named.namespace) if named.namespace else places
+        return [each for namespace in namespaces for each in places.get(namespace, ()) if named.may_be(each)]
+
+    def meanings(self, named: Identity) -> list[Identity]:
+        """What a name may stand for, each as fully placed as it is known."""
+        matches = self.matching(named)
+        vague = [each for each in matches if not all(each.place)] if len(matches) > 1 else []
+        covered = {each for each in vague if any(map(each.is_vaguer_than, self.matching(each)))}
+        return [each for each in matches if each not in covered] or [named]
+
+    def resolve(self, named: Identity) -> Identity:
+        meanings = self.meanings(named)
+        return meanings[0] if len(meanings) == 1 and not meanings[0].is_vaguer_than(named) else named

@@ -22,15 +22,17 @@ TARGET_LABELS = (
 _OF_OTHERS = re.compile(
     r"kubernetes-(pods|service-endpoints|services|nodes|cadvisor).*|(.*-)?(kube-state-metrics|kubelet|cadvisor)|unknown"
 )
+_RELAY = re.compile(r"(.*-)?((otel|opentelemetry)-?col(lector)?|pushgateway|alloy|grafana-agent)(-.*)?")
 
 
 class Name(NamedTuple):
     label: str
     service: Identity
+    lone_pod: bool = False  # A pod's whole name, which shows no workload.
 
     @property
     def of_others(self) -> bool:
-        return _OF_OTHERS.fullmatch(self.service.name) is not None
+        return _OF_OTHERS.fullmatch(self.service.name) is not None or is_relay(self.service.name)
 
     @property
     def is_workload(self) -> bool:
@@ -52,22 +54,30 @@ class NamingLabels(BaseModel, frozen=True, extra="forbid"):
     cluster: tuple[LabelName, ...] = ("k8s_cluster_name", "cluster")
     instance: tuple[LabelName, ...] = (*POD_LABELS, "instance")
     node: tuple[LabelName, ...] = ("k8s_node_name", "node")
+    own_namespace: bool = False  # `namespace` is the service's, though the scraped pod is an exporter.
 
-    def names(self, labels: Mapping[str, str], pods_are_workloads: bool = False) -> list[Name]:
+    def names(self, labels: Mapping[str, str]) -> list[Name]:
         """Each name that the labels give, all in one place."""
         names, prefix = {}, ""
         for label in filter(labels.get, self.service):
             names[label] = name = labels[label]
             if label == "job" and name.strip("/"):  # Prometheus's OTLP intake names a job `namespace/name`.
                 prefix, _, names[label] = name.strip("/").rpartition("/")
-            elif label in POD_LABELS and not pods_are_workloads:
+            elif label in POD_LABELS:
                 names[label] = workload_of(name)
         place = (first_of(labels, self.namespace) or prefix, first_of(labels, self.cluster))
-        return [Name(label, Identity(name, *place)) for label, name in names.items()]
+        return [
+            Name(label, Identity(name, *place), label in POD_LABELS and name == labels[label])
+            for label, name in names.items()
+        ]
 
 
 def first_of(labels: Mapping[str, str], wanted: tuple[str, ...]) -> str:
     return next(filter(None, map(labels.get, wanted)), "")
+
+
+def is_relay(name: str) -> bool:
+    return _RELAY.fullmatch(name) is not None
 
 
 def is_relayed(labels: Mapping[str, str]) -> bool:
@@ -78,5 +88,5 @@ def as_exported(labels: Mapping[str, str]) -> Mapping[str, str]:
     """The labels as they were before a scrape of a relay pushed them aside."""
     if not is_relayed(labels):
         return labels
-    kept = {key: value for key, value in labels.items() if key not in TARGET_LABELS}
+    kept = {key: value for key, value in labels.items() if key not in TARGET_LABELS and not key.startswith(EXPORTED)}
     return kept | {key.removeprefix(EXPORTED): value for key, value in labels.items() if key.startswith(EXPORTED)}

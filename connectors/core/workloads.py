@@ -6,9 +6,8 @@ import re
 _DRAWN = "[bcdfghjklmnpqrstvwxz2456789]"
 # A Deployment's template hash or a CronJob's minute, then any generated pod's five characters; or an ordinal.
 POD_SUFFIX = f"(-({_DRAWN}{{6,10}}|[0-9a-f]{{7,10}})-[a-z0-9]{{5}}|-{_DRAWN}{{5}}|-[0-9]{{1,4}})"
-POD_NAME = f"(.+?){POD_SUFFIX}?"
 
-_POD_NAME = re.compile(POD_NAME, re.DOTALL)
+_POD_NAME = re.compile(f"(.+?){POD_SUFFIX}", re.DOTALL)
 
 
 def workload_of(pod: str) -> str:

@@ -30,6 +30,7 @@ class Recipe:
     signal: str
     metrics: frozenset[str]  # It is worth running for a service that has any of these.
     template: str
+    status: str = ""  # The label that the metric must have.
 
 
 class Requests(BaseModel, frozen=True, extra="forbid"):
@@ -54,13 +55,13 @@ class Requests(BaseModel, frozen=True, extra="forbid"):
 
     def _counts(self, metric: str, function: str = "") -> Iterator[Recipe]:
         yield Recipe("request_rate", frozenset({metric}), _rate(metric, function))
-        for label in map(label_name, self.status):
+        for status, label in zip(self.status, map(label_name, self.status), strict=True):
             # Only series with a status count, or a metric that has none would seem never to fail.
             total = _rate(metric, function, f'{label}!=""')
             for signal, pattern in (("error_ratio", self.failed), ("rejected_ratio", self.rejected)):
                 if pattern:  # A service that has never failed has no such series, and its ratio is 0, not absent.
                     bad = _rate(metric, function, f'{label}=~"{quoted(pattern)}"')
-                    yield Recipe(signal, frozenset({metric}), f"({bad} or 0 * {total}) / {total}")
+                    yield Recipe(signal, frozenset({metric}), f"({bad} or 0 * {total}) / {total}", status)
 
     def _durations(self, name: str, unit: str) -> Iterator[Recipe]:
         p90 = "latency_p90" if self.side == "server" else "client_latency_p90"
@@ -104,6 +105,9 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
     def recipes(self) -> tuple[Recipe, ...]:
         own = (Recipe(signal, frozenset(_SELECTED.findall(text)), text) for signal, text in self.signals.items())
         return (*(each for each in self.requests.recipes() if each.signal not in self.signals), *own)
+
+    def recipes_for(self, metric: str, status: str) -> list[Recipe]:
+        return [each for each in self.recipes if metric in each.metrics and each.status in ("", status)]
 
     @property
     def metrics(self) -> list[str]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from connectors.core.labels import EXPORTED, POD_LABELS, TARGET_LABELS, NamingLabels
-from connectors.core.promql import any_of, quoted
+from connectors.core.promql import any_of, label_name, quoted
 from connectors.core.queries import Window
-from connectors.core.workloads import POD_NAME
+from connectors.core.workloads import POD_SUFFIX
 from connectors.prometheus.client import Prometheus, Series
 from connectors.prometheus.conventions import MetricConvention
 
 _WORKLOAD = "workload_of_"
+_STATUS = "label_with_status"
 _MOMENTS = 3
 
 
@@ -20,9 +21,10 @@ class Sighting:
     """One metric of one workload."""
 
     metric: str
-    labels: dict[str, str]  # A pod label holds the pod's workload.
+    labels: dict[str, str]  # One pod's name stands for all of its workload's.
     instances: int
     from_the_start: bool
+    status: str = ""  # The label that holds its requests' status.
 
 
 @dataclass(frozen=True)
@@ -34,24 +36,13 @@ class Census:
 
 def take_census(prometheus: Prometheus, convention: MetricConvention, window: Window) -> Census:
     """One row for each workload, however many pods and series it has. Raises SourceError."""
-    namings = [convention.labels, *([convention.calls.caller] if convention.calls else [])]
-    metrics = [*convention.metrics, *([convention.calls.metric] if convention.calls else [])]
-    # One bucket shows that there are buckets. A summary's quantiles would pass for a native histogram.
-    matchers = [f'__name__=~"{quoted(any_of(metrics))}"', r'le=~"|\\+Inf"', 'quantile=""', convention.where]
-    naming = with_exported(label for each in namings for label in (*each.service, *each.namespace, *each.cluster))
-    pods = [label for label in dict.fromkeys([*naming, "pod"]) if label.removeprefix(EXPORTED) in POD_LABELS]
-    kept = dict.fromkeys(["__name__", *(label for label in naming if label not in pods), f"{EXPORTED}job"])
-    each_instance = dict.fromkeys([*kept, *pods, *with_exported(convention.labels.instance)])
-    promql = f"count by ({', '.join(each_instance)}) ({{{','.join(filter(None, matchers))}}})"
-    for label in pods:
-        promql = f'label_replace({promql}, "{_WORKLOAD}{label}", "$1", "{label}", "{POD_NAME}")'
-    promql = f"count by ({', '.join([*kept, *(_WORKLOAD + label for label in pods)])}) ({promql})"
-
     # A service may be gone by the alert, or new since the start.
     step = max(1, int(window.seconds) // (_MOMENTS - 1))
     start = window.end - timedelta(seconds=step * (_MOMENTS - 1) if window.seconds else 0)
-    matrix = prometheus.range(promql, Window(start=start, end=window.end), step)
-    sightings = [_sighting(each, start.timestamp() + step / 2) for each in matrix.series if len(each.points)]
+    matrix = prometheus.range(_promql(convention), Window(start=start, end=window.end), step)
+    # A server that cannot parse a name in quotes would refuse the whole query, so such a label is taken on trust.
+    trusted = next((label for label in convention.requests.status if label != label_name(label)), "")
+    sightings = [_sighting(each, start.timestamp() + step / 2, trusted) for each in matrix.series if len(each.points)]
     return Census(convention, sightings, matrix.warning)
 
 
@@ -68,7 +59,32 @@ def with_exported(labels: Iterable[str]) -> list[str]:
     return [*names, *(EXPORTED + name for name in names if name in TARGET_LABELS)]
 
 
-def _sighting(series: Series, early: float) -> Sighting:
+def _promql(convention: MetricConvention) -> str:
+    namings = [convention.labels, *([convention.calls.caller] if convention.calls else [])]
+    metrics = [*convention.metrics, *([convention.calls.metric] if convention.calls else [])]
+    # One bucket shows that there are buckets. A summary's quantiles would pass for a native histogram.
+    matchers = [f'__name__=~"{quoted(any_of(metrics))}"', r'le=~"|\\+Inf"', 'quantile=""', convention.where]
+    promql = f"{{{','.join(filter(None, matchers))}}}"
+    naming = with_exported(label for each in namings for label in (*each.service, *each.namespace, *each.cluster))
+    pods = [label for label in dict.fromkeys([*naming, "pod"]) if label.removeprefix(EXPORTED) in POD_LABELS]
+    kept = ["__name__", *(label for label in naming if label not in pods), f"{EXPORTED}job", _STATUS]
+    each_instance = [*kept, *pods, *with_exported(convention.labels.instance)]
+    if statuses := [label for label in convention.requests.status if label == label_name(label)]:
+        promql = _counted(promql, [*each_instance, *statuses])
+    for label in reversed(statuses):
+        promql = f'label_replace({promql}, "{_STATUS}", "{label}", "{label}", ".+")'
+    promql = _counted(promql, each_instance)
+    for label in pods:
+        for stand_in, pattern in (("$1", "(.+)"), ("$1-0", f"(.+?){POD_SUFFIX}")):
+            promql = f'label_replace({promql}, "{_WORKLOAD}{label}", "{stand_in}", "{label}", "{pattern}")'
+    return _counted(promql, [*kept, *(_WORKLOAD + label for label in pods)])
+
+
+def _counted(promql: str, labels: Sequence[str]) -> str:
+    return f"count by ({', '.join(dict.fromkeys(labels))}) ({promql})"
+
+
+def _sighting(series: Series, early: float, status: str) -> Sighting:
     labels = {key.removeprefix(_WORKLOAD): value for key, value in series.metric.items() if value}
-    instances = round(series.points[:, 1].max())
-    return Sighting(labels.pop("__name__", ""), labels, instances, bool(series.points[0, 0] < early))
+    metric, status = labels.pop("__name__", ""), labels.pop(_STATUS, status)
+    return Sighting(metric, labels, round(series.points[:, 1].max()), bool(series.points[0, 0] < early), status)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from connectors.core.aliases import Aliases
-from connectors.core.identity import Identity
+from connectors.core.identity import Directory, Identity
 from connectors.core.labels import NamingLabels, first_of
 from connectors.prometheus.conventions import MetricConvention, Recipe
 from connectors.prometheus.discovery import Census, Sighting
@@ -32,12 +32,20 @@ class Holding:
     @property
     def scraped_elsewhere(self) -> bool:
         """Whether its pod is a collector's or a caller's by the nature of the convention."""
-        return "pod" in self.sighting.labels and "pod" not in self.convention.labels.instance
+        naming = self.convention.labels
+        return "pod" in self.sighting.labels and "pod" not in naming.instance and not naming.own_namespace
 
     def recipes(self, signal: str) -> list[Recipe]:
         return [
-            each for each in self.convention.recipes if each.signal == signal and self.sighting.metric in each.metrics
+            each
+            for each in self.convention.recipes_for(self.sighting.metric, self.sighting.status)
+            if each.signal == signal
         ]
+
+    def sees_as(self, other: "Holding") -> bool:
+        """Whether the two count different requests from the same place, as an old and a new SDK do in a rollout."""
+        same_job = self.sighting.labels.get("job") == other.sighting.labels.get("job")
+        return self.convention is other.convention or (same_job and self.convention.labels == other.convention.labels)
 
 
 class Fleet:
@@ -51,21 +59,19 @@ class Fleet:
             for sighting in each.sightings
         }
         self.naming = Naming(list(seen.values()), configured)
-        names = {key: self.naming.name(*row, pods_are_workloads=True) for key, row in seen.items()}
-        self._namesakes: dict[str, set[Identity]] = defaultdict(set)
-        for _, service in filter(None, names.values()):
-            self._namesakes[service.name].add(service)
-        # For each name, then each signal, in the order of the conventions.
-        self._holdings: dict[str, dict[str, list[Holding]]] = defaultdict(lambda: defaultdict(list))
-        for census in censuses:
-            convention, signals = census.convention, defaultdict(list)
-            for metric, signal in {(m, each.signal): None for each in convention.recipes for m in each.metrics}:
-                signals[metric].append(signal)
+        names = {key: self.naming.name(*row) for key, row in seen.items()}
+        self._named = Directory(name.service for name in names.values() if name)
+        # For each service, then each signal. The number is the place of the convention.
+        self._holdings: dict[Identity, dict[str, list[tuple[int, Holding]]]] = defaultdict(lambda: defaultdict(list))
+        for place, census in enumerate(censuses):
+            convention = census.convention
             for sighting in census.sightings:
                 if name := names[convention.labels, tuple(sighting.labels.items())]:
-                    holding = Holding(self._placed(name.service), convention, name.label, sighting)
-                    for signal in signals[sighting.metric]:
-                        self._holdings[name.service.name][signal].append(holding)
+                    holding = Holding(self._named.resolve(name.service), convention, name.label, sighting)
+                    for signal in {each.signal: 0 for each in convention.recipes_for(sighting.metric, sighting.status)}:
+                        self._holdings[holding.service][signal].append((place, holding))
+        self.services = sorted(self._holdings)
+        self._held = Directory(self.services)
 
     @property
     def aliases(self) -> Aliases:
@@ -75,13 +81,9 @@ class Fleet:
     def conventions(self) -> list[str]:
         return [each.convention.name for each in self._censuses if each.sightings]
 
-    @cached_property
-    def services(self) -> list[Identity]:
-        return sorted({each.service for named in self._holdings.values() for held in named.values() for each in held})
-
     def service_of(self, naming: NamingLabels, labels: Labels) -> Identity | None:
         name = self.naming.name(naming, labels)
-        return name and self._placed(name.service)
+        return name and self._named.resolve(name.service)
 
     def origin_of(self, naming: NamingLabels, labels: Labels) -> Origin | None:
         key = naming, *labels.items()
@@ -94,32 +96,31 @@ class Fleet:
     def as_stored(self, service: Identity) -> Identity:
         """A name may have a slash of its own, which in a job looks like a namespace."""
         prefix, _, name = service.name.rpartition("/")
-        split = prefix and service.name not in self._holdings
-        return self._placed(Identity(name, service.namespace or prefix, service.cluster)) if split else service
+        split = prefix and not self._held.matching(Identity(service.name))
+        return self._named.resolve(Identity(name, service.namespace or prefix, service.cluster)) if split else service
 
     def knows(self, service: Identity) -> bool:
-        return bool(self.signals([service]))
+        return bool(self._matching([service]))
 
     def signals(self, services: Sequence[Identity] = ()) -> list[str]:
         """Those that any of these services has, or with none named, any at all."""
-        names = [self.as_stored(service).name for service in services] or list(self._holdings)
-        every = dict.fromkeys(signal for name in names for signal in self._holdings.get(name, ()))
-        return [signal for signal in every if not services or self.holdings(signal, services)]
+        return list(dict.fromkeys(signal for each in self._matching(services) for signal in self._holdings[each]))
 
     def holdings(self, signal: str, services: Sequence[Identity] = ()) -> list[Holding]:
         """Where to read a signal. A request that a service, its mesh and its spans all count is counted once."""
-        chosen, services = [], list(map(self.as_stored, services))
-        for name in dict.fromkeys(service.name for service in services) or self._holdings:
-            held = self._holdings[name].get(signal, []) if name in self._holdings else []
-            for each in held:
-                if services and not any(each.service.may_be(wanted) for wanted in services):
-                    continue
-                rivals = [other for other in held if other.service.may_be(each.service)]
-                best = next((other for other in rivals if other.sighting.from_the_start), rivals[0])
-                # Conventions with the same labels see from the same place, as an old and a new SDK do in a rollout.
-                if each.convention.labels == best.convention.labels:
-                    chosen.append(each)
+        chosen: list[Holding] = []
+        for service in self._matching(services):
+            if own := self._holdings[service].get(signal):
+                rivals = (
+                    each for other in self._held.matching(service) for each in self._holdings[other].get(signal, ())
+                )
+                _, best = min(rivals, key=lambda each: (not each[1].sighting.from_the_start, each[0]))
+                chosen += (each for _, each in own if each.sees_as(best))
         return chosen
+
+    def _matching(self, services: Sequence[Identity]) -> list[Identity]:
+        found = (each for service in services for each in self._held.matching(self.as_stored(service)))
+        return list(dict.fromkeys(found)) if services else self.services
 
     @cached_property
     def calls(self) -> list[tuple[Identity, Identity]]:
@@ -129,8 +130,8 @@ class Fleet:
         """Where the graph has no namespaces, a callee is the namesake beside its caller."""
 
         def named(naming: NamingLabels, sighting: Sighting) -> list[Identity]:
-            name = self.naming.name(naming, sighting.labels, pods_are_workloads=True)
-            return self._meanings(name.service) if name else []
+            name = self.naming.name(naming, sighting.labels)
+            return self._named.meanings(name.service) if name else []
 
         for census in self._censuses:
             if calls := census.convention.calls:
@@ -139,14 +140,3 @@ class Fleet:
                     for caller in named(calls.caller, sighting):
                         beside = [each for each in callees if each.place == caller.place]
                         yield from ((caller, callee) for callee in beside or callees if callee != caller)
-
-    def _meanings(self, named: Identity) -> list[Identity]:
-        """The services that a name may stand for, each as fully placed as any metric has it."""
-        matches = [each for each in self._namesakes.get(named.name, ()) if named.may_be(each)]
-        if len(matches) == 1:
-            return matches
-        return [one for one in matches if not any(one.is_vaguer_than(other) for other in matches)] or [named]
-
-    def _placed(self, named: Identity) -> Identity:
-        meanings = self._meanings(named)
-        return meanings[0] if len(meanings) == 1 else named

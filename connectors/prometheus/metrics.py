@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
-from connectors.core.labels import NamingLabels
+from connectors.core.labels import NamingLabels, as_exported
 from connectors.core.masking import Masker
 from connectors.core.otlp_tables import UNKNOWN_SERVICE
 from connectors.core.queries import MetricQuery, Result
 from connectors.core.tables import IDENTITY_COLUMNS, METRICS
 from connectors.prometheus.client import Prometheus, Series
 from connectors.prometheus.fleet import Fleet, Holding, Origin
-from connectors.prometheus.selection import either, promql_for
+from connectors.prometheus.selection import REPLICA_LABELS, either, promql_for
 
 _MAX_EXPRESSION_SERIES = 50
 _MAX_INSTANCE = 120
@@ -69,16 +69,8 @@ class Metrics:
         for series in found:
             if (origin := self._fleet.origin_of(naming, series.metric)) and origin.service in wanted:
                 by_instance[origin].append(series)
-        for (service, instance, node), alike in by_instance.items():
-            if len(alike) == 1:
-                yield _Filed(service, instance, node, alike[0].points)
-            elif instance:  # It is scraped twice, or its labels changed.
-                points = np.concatenate([series.points for series in alike])
-                yield _Filed(service, instance, node, points[np.unique(points[:, 0], return_index=True)[1]])
-            else:  # Parts of one service, such as its versions.
-                for series in alike:
-                    own = {k: v for k, v in series.metric.items() if any(other.metric.get(k) != v for other in alike)}
-                    yield _Filed(service, _rendered(own), node, series.points)
+        for origin, alike in by_instance.items():
+            yield from _apart(origin, alike)
 
     def _expression(self, query: MetricQuery, promql: str) -> Result:
         """The series that peak highest are kept, and before them those of the services asked about."""
@@ -96,6 +88,34 @@ class Metrics:
         kept = filed[: min(_MAX_EXPRESSION_SERIES, query.limit or _MAX_EXPRESSION_SERIES)]
         link = self._prometheus.link(promql, query.window)
         return Result(_table(kept, query.signal), promql, link, len(kept) < len(filed), matrix.warning)
+
+
+def _apart(origin: Origin, alike: Sequence[Series]) -> list[_Filed]:
+    """Series of one origin are one where they are copies, or follow each other. Else they are parts of it."""
+    if len(alike) == 1:
+        return [_Filed(*origin, alike[0].points)]
+    copies: dict[str, list[NDArray[np.float64]]] = defaultdict(list)
+    for series in alike:
+        labels = as_exported(series.metric)
+        differing = {key: value for key, value in labels.items() if any(o.metric.get(key) != value for o in alike)}
+        # A pod may have several targets, and a service with no instances several versions.
+        part = labels.get("instance", "") if origin.instance else _rendered(_without_replica(differing))
+        copies[part].append(series.points)
+    parts = {name: _joined(points) for name, points in copies.items()}
+    whole = _joined(list(parts.values()))
+    if len(whole) == sum(map(len, parts.values())):
+        return [_Filed(*origin, whole)]
+    names = {name: "/".join(filter(None, (origin.instance, name))) for name in parts}
+    return [_Filed(origin.service, names[name], origin.node, points) for name, points in parts.items()]
+
+
+def _without_replica(labels: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in labels.items() if key not in REPLICA_LABELS}
+
+
+def _joined(parts: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+    points = np.concatenate(parts)
+    return points[np.unique(points[:, 0], return_index=True)[1]]
 
 
 def _instances(holdings: Sequence[Holding]) -> int:

@@ -1,86 +1,105 @@
 """Which of a series' labels is its service, and which names are one service. The whole fleet decides both."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 
 from connectors.core.aliases import Aliases
 from connectors.core.identity import Identity
-from connectors.core.labels import POD_LABELS, Name, NamingLabels, as_exported
+from connectors.core.labels import POD_LABELS, Name, NamingLabels, as_exported, is_relay
 from connectors.core.workloads import workload_of
 
 Labels = Mapping[str, str]
 SCRAPED_PLACE = ("namespace", "kubernetes_namespace", "node", "pod", "kubernetes_pod_name")
 
 
+_PREFERENCE = NamingLabels().service
+_VARIANT = re.compile(r"[-_.](canary|stable|primary|preview|active|blue|green|headless|v\d+)$")
+
+
 class Naming:
     def __init__(self, seen: Sequence[tuple[NamingLabels, Labels]], configured: Aliases) -> None:
-        """In `seen`, a pod label holds the pod's workload."""
         self._shared: set[tuple[str, str]] = set()
-        self._shared = _shared(naming.names(self.own(naming, labels, True), True) for naming, labels in seen)
-        named = [self.telling(naming.names(self.own(naming, labels, True), True)) for naming, labels in seen]
+        self._shared = _shared(naming.names(self.own(naming, labels)) for naming, labels in seen)
+        named = [self.telling(naming.names(self.own(naming, labels))) for naming, labels in seen]
         self.aliases = Aliases(_synonyms(named, configured), Aliases(_same_places(named), configured))
 
-    def own(self, naming: NamingLabels, labels: Labels, pods_are_workloads: bool = False) -> Labels:
+    def own(self, naming: NamingLabels, labels: Labels) -> Labels:
         """Without what a scrape added, where the scraped pod is a collector or a peer and not the service."""
         labels = as_exported(labels)
-        if not labels.get("pod"):
+        if not labels.get("pod") or naming.own_namespace or naming.service == ("pod",):
             return labels
-        pod = labels["pod"] if pods_are_workloads else workload_of(labels["pod"])
-        if "pod" in naming.instance and ("pod", pod) not in self._shared:
+        workload = workload_of(labels["pod"])
+        if "pod" in naming.instance and not is_relay(workload) and ("pod", workload) not in self._shared:
             return labels
         return {key: value for key, value in labels.items() if key not in SCRAPED_PLACE}
 
     def telling(self, names: Iterable[Name]) -> list[Name]:
         """The names that belong to one service alone."""
-        return [name for name in names if not name.of_others and not self._is_shared(name)]
+        return [name for name in names if not name.of_others and (name.label, name.service.name) not in self._shared]
 
-    def name(self, naming: NamingLabels, labels: Labels, pods_are_workloads: bool = False) -> Name | None:
+    def name(self, naming: NamingLabels, labels: Labels) -> Name | None:
         """The label that names the series' service, and that service."""
-        names = naming.names(self.own(naming, labels, pods_are_workloads), pods_are_workloads)
+        names = naming.names(self.own(naming, labels))
         best = next(iter(self.telling(names) or [each for each in names if each.service.name != "unknown"]), None)
         return best and Name(best.label, self.aliases.meaning(best.service))
-
-    def _is_shared(self, name: Name) -> bool:
-        return (name.label, name.service.name) in self._shared
 
 
 def _shared(rows: Iterable[list[Name]]) -> set[tuple[str, str]]:
     """Names that cover several services, such as a job that scrapes them all, or the collector that relays them."""
-    partners: dict[tuple[Name, str], set[Name]] = defaultdict(set)
+    partners: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for names in rows:
-        bare = [Name(name.label, Identity(name.service.name)) for name in names]
-        for one, other in permutations(bare, 2):
-            alike = one.service.name in other.service.name if other.is_workload else one.service == other.service
-            if not other.of_others and not alike:
-                partners[one, other.label].add(other)
-    # A service that two jobs scrape has two partners, but each of those has more.
+        for one, other in permutations(names, 2):
+            if not other.of_others and not other.lone_pod:
+                partners[one.label, one.service.name, other.label].add(other.service.name)
     return {
-        (name.label, name.service.name)
-        for (name, _), others in partners.items()
-        if len(others) > 1 and all(len(others) >= len(partners.get((other, name.label), ())) for other in others)
+        (label, name)
+        for (label, name, other_label), others in partners.items()
+        if _are_several(label, name, other_label, others)
+        # A service that two jobs scrape has two partners, but each of those has more.
+        and all(len(others) >= len(partners.get((other_label, other, label), ())) for other in others)
     }
 
 
+def _are_several(label: str, name: str, other_label: str, others: set[str]) -> bool:
+    """Whether the names that occur with this one are those of several services."""
+    distinct = {_VARIANT.sub("", other) for other in others}
+    if label in POD_LABELS:  # A pod behind a few Services that are named like it is no collector.
+        return len(distinct) > 3 or sum(other.split("-")[0] != name.split("-")[0] for other in distinct) > 1
+    if label == "job" and other_label in POD_LABELS and all(name in other for other in distinct):
+        return len(distinct) > 2  # Such as a service and its worker, or a primary and its replicas.
+    return len(distinct) > 1
+
+
 def _synonyms(rows: Sequence[list[Name]], configured: Aliases) -> Iterator[tuple[Identity, Identity]]:
-    """Names on one series are one service. Unless the settings say, it is called what most labels call it."""
-    groups: dict[Identity, set[Identity]] = {}
+    """Names on one series are one service."""
+    groups: dict[Identity, frozenset[Identity]] = {}
+    labels: dict[Identity, set[str]] = defaultdict(set)
     for names in rows:
-        together = {each for name in names for each in groups.get(name.service, (name.service,))}
+        together = frozenset(each for name in names for each in groups.get(name.service, (name.service,)))
         groups |= dict.fromkeys(together, together)
-    votes = Counter(name.service for name in {name for names in rows for name in names})
-    preference = {label: place for place, label in enumerate(NamingLabels().service)}
-    rank: dict[Identity, int] = {}
-    for label, service in (name for names in rows for name in names):
-        rank[service] = min(rank.get(service, len(preference)), preference.get(label, 0))
-    for alias, group in groups.items():
-        # `cart` is a better name than `cart-svc` or `cart-v2`, however many labels have those.
-        meant = min(
-            [each for each in group if configured.meaning(each) != each] or group,
-            key=lambda one: (-sum(one.name in other.name for other in group), -votes[one], rank[one], one),
+        for name in names:
+            labels[name.service].add(name.label)
+    for group in set(groups.values()):
+        listed = [each for each in group if configured.meaning(each) != each]
+        meant = min(listed) if listed else _best_name({each: labels[each] for each in group})
+        yield from ((alias, meant) for alias in group if alias != meant)
+
+
+def _best_name(labels: Mapping[Identity, set[str]]) -> Identity:
+    """`cart` before `cart-svc` or `cart-v2`. Then what most labels say, where a label with several values is split."""
+    values = Counter(label for each in labels.values() for label in each)
+
+    def merit(one: Identity) -> tuple[int, float, int]:
+        preference = min(_PREFERENCE.index(label) if label in _PREFERENCE else 0 for label in labels[one])
+        return (
+            sum(one.name in other.name for other in labels),
+            sum(1 / values[each] for each in sorted(labels[one])),
+            -preference,
         )
-        if alias != meant:
-            yield alias, meant
+
+    return max(sorted(labels), key=merit)
 
 
 def _same_places(rows: Sequence[list[Name]]) -> Iterator[tuple[Identity, Identity]]:

@@ -8,11 +8,14 @@ from string import Template
 from connectors.core.labels import EXPORTED, POD_LABELS, is_relayed
 from connectors.core.promql import any_of, quoted
 from connectors.core.queries import MetricQuery
-from connectors.core.workloads import POD_SUFFIX
+from connectors.core.workloads import POD_SUFFIX, workload_of
 from connectors.prometheus.conventions import Recipe
 from connectors.prometheus.discovery import with_exported
 from connectors.prometheus.fleet import Holding
 from connectors.prometheus.naming import SCRAPED_PLACE
+
+# Of a pair of servers that scrape the same targets. A sum over both would count each request twice.
+REPLICA_LABELS = ("prometheus_replica",)
 
 
 def promql_for(query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> str:
@@ -24,6 +27,7 @@ def promql_for(query: MetricQuery, holdings: Sequence[Holding], each_instance: b
     by = [label for label in dict.fromkeys([*with_exported(wanted), f"{EXPORTED}job"]) if label in seen]
     if holdings[0].scraped_elsewhere:
         by = [label for label in by if label not in SCRAPED_PLACE]
+    by += REPLICA_LABELS
     if each_instance:
         own = [label for label in (*naming.instance, *naming.node) if label in seen or label not in wanted]
         by += with_exported(own) if relayed else own
@@ -62,9 +66,9 @@ def _stored(holding: Holding) -> str:
 
 def _matchers(label: str, holdings: Sequence[Holding]) -> Iterator[str]:
     rows = [each.sighting.labels for each in holdings]
-    names = any_of(row[label] for row in rows)
-    # Pods come and go between the moments that discovery looked at.
-    pattern = f"({names}){POD_SUFFIX}?" if label.removeprefix(EXPORTED) in POD_LABELS else names
+    pattern = any_of(row[label] for row in rows)
+    if label.removeprefix(EXPORTED) in POD_LABELS:  # Pods come and go between the moments that discovery looked at.
+        pattern = f"({any_of(workload_of(row[label]) for row in rows)}){POD_SUFFIX}?"
     yield f'{label}=~"{quoted(pattern)}"'
     naming = holdings[0].convention.labels
     for place in with_exported((*naming.namespace, *naming.cluster)):

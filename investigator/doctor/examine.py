@@ -10,13 +10,14 @@ from functools import partial
 from connectors.core.aliases import Aliases
 from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
-from connectors.core.identity import Identity
+from connectors.core.identity import Directory, Identity
 from connectors.core.inspections import DatabaseInspection
 from connectors.core.queries import MetricQuery, Window
 from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Hole
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import Metrics
 from investigator.connect import Store, stores
 from investigator.doctor.checkup import Ability, Checkup, ServiceRow, SourceCheck
@@ -27,7 +28,6 @@ from investigator.gather.conventions import Conventions
 from investigator.gather.discover import discover
 from investigator.gather.inspecting import Inspector
 from investigator.gather.plan import DEFAULT_RATE_SECONDS
-from investigator.gather.screening import levels
 from investigator.settings import Settings
 
 _PATIENCE = 3  # Times a source's timeout, since a survey is several queries.
@@ -100,27 +100,25 @@ def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Setting
         fleet = discover(prometheus, conventions.metrics, window, Aliases.from_settings(settings.aliases))
         holes = [Hole(fleet.problem, "Mend that, and run this again.")] if fleet.problem else []
         holes += _without_rules(prometheus)
-        rates, ratios = (_levels(Metrics(prometheus, fleet), each, window) for each in ("request_rate", "error_ratio"))
-    if "request_rate" in fleet.signals() and not rates:
-        holes.append(Hole("No request metric gives a rate over the last 2 min", "Scrape at least once a minute."))
+        holes += _without_rates(prometheus, fleet, window)
     connected = {end for call in fleet.calls for end in call}
     services: dict[Identity, set[Ability]] = {}
     for service in fleet.services:
         has = {_ABILITIES[signal] for signal in fleet.signals([service]) if signal in _ABILITIES}
-        if rates.get(service) and service not in ratios:  # Its metric has no status.
-            has.discard("errors")
         if has:  # A caller that is only known from its callee's metrics is not ours.
             services[service] = has | ({"calls"} if service in connected else set())
     named = wording.listed(fleet.conventions, 8) or "no known convention"
     return _Found(f"{wording.counted(len(services), 'service')}, by {named}", services, tuple(holes), fleet.aliases)
 
 
-def _levels(metrics: Metrics, signal: str, window: Window) -> dict[Identity, float]:
+def _without_rates(prometheus: Prometheus, fleet: Fleet, window: Window) -> list[Hole]:
     moment = Window(start=window.end, end=window.end)
-    result = metrics.fetch(MetricQuery(signal=signal, window=moment, rate_seconds=DEFAULT_RATE_SECONDS))
-    if result.failed:
-        raise SourceError(result.problem or "")
-    return levels(signal, result.table)
+    query = MetricQuery(signal="request_rate", window=moment, rate_seconds=DEFAULT_RATE_SECONDS)
+    if query.signal not in fleet.signals() or (result := Metrics(prometheus, fleet).fetch(query)).status == "ok":
+        return []
+    if result.problem:
+        raise SourceError(result.problem)
+    return [Hole("No request metric gives a rate over the last 2 min", "Scrape at least once a minute.")]
 
 
 def _without_rules(prometheus: Prometheus) -> list[Hole]:
@@ -154,12 +152,9 @@ def _database(name: str, settings: Settings) -> _Found:
 
 def _joined(seen: list[tuple[Identity, set[Ability]]]) -> dict[Identity, set[Ability]]:
     """A source that gives no namespace speaks for each service of that name."""
-    namesakes: dict[str, list[tuple[Identity, set[Ability]]]] = defaultdict(list)
+    own: dict[Identity, set[Ability]] = defaultdict(set)
     for service, has in seen:
-        namesakes[service.name].append((service, has))
-    return {
-        service: {ability for other, has in alike if service.may_be(other) for ability in has}
-        for alike in namesakes.values()
-        for service, _ in alike
-        if not any(service.is_vaguer_than(other) for other, _ in alike)
-    }
+        own[service] |= has
+    directory = Directory(own)
+    services = (each for each in own if each in directory.meanings(each))
+    return {service: {ability for each in directory.matching(service) for ability in own[each]} for service in services}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
+from itertools import combinations, islice
 
 from connectors.core.identity import Identity
 from connectors.core.survey import Hole
@@ -46,7 +46,6 @@ _FOR_SOURCES = {
     "traces": ("They tell a cause from its victims, and find the operation at fault.", "jaeger.url or tempo.url"),
     "logs": ("They give the exception and its stack trace.", "loki.url or elasticsearch.url"),
 }
-_SIMILAR = 0.8
 _MAX_SUGGESTED = 10
 
 Services = Mapping[Identity, set[Ability]]
@@ -67,7 +66,7 @@ def holes_in(services: Services, sources: Sequence[SourceCheck], settings: Setti
     for signal, (worth, setting) in _FOR_SOURCES.items():
         if not any(each.signal == signal for each in sources):
             yield Hole(f"No source of {signal} is set up. {worth}", f"Set {setting}.")
-    yield from _likely_aliases(services)
+    yield from islice(_likely_aliases(services), _MAX_SUGGESTED)
     if "metrics" in answered:
         yield from _metric_holes(services)
     # An exporter has neither, and needs neither.
@@ -105,21 +104,22 @@ def _lacking(services: Services, ability: Ability) -> str:
 
 
 def _likely_aliases(services: Services) -> Iterator[Hole]:
-    """Two like names that no kind of telemetry has both of are probably one service."""
-    partial = {name.name: has for name, has in services.items() if not has >= {"requests", "cpu", "traces", "logs"}}
-    pairs = []
-    for name, has in sorted(partial.items()):
-        apart = [
-            other
-            for other, others in partial.items()
-            if not (has & others) - {"liveness"} and (len(other), other) < (len(name), name)
-        ]
-        within = [
-            other
-            for other in apart
-            if re.search(rf"(^|[-_.]){re.escape(other)}([-_.]|service$|$)", name, re.IGNORECASE)
-        ]
-        if close := sorted(within, key=len, reverse=True) or get_close_matches(name, apart, 1, _SIMILAR):
-            pairs.append((close[0], name))
-    for name, alias in pairs[:_MAX_SUGGESTED]:
-        yield Hole(f"{name} and {alias} may be one service", f"If so, set aliases: {{{name}: [{alias}]}}")
+    """A name and a longer form of it, which no kind of telemetry has both of, are probably one service."""
+    kinds: dict[str, set[Ability]] = {}
+    for service, has in services.items():
+        kinds.setdefault(service.name, set()).update(has - {"liveness", "calls"})
+    by_letters = {_letters(_words(name)): name for name in sorted(kinds, reverse=True)}
+    for alias, has in sorted(kinds.items()):
+        words = _words(alias)
+        parts = sorted((_letters(words[a:b]) for a, b in combinations(range(len(words) + 1), 2)), key=len, reverse=True)
+        names = (by_letters[part] for part in parts if by_letters.get(part, alias) != alias)
+        if name := next((each for each in names if has and kinds[each] and has.isdisjoint(kinds[each])), None):
+            yield Hole(f"{name} and {alias} may be one service", f"If so, set aliases: {{{name}: [{alias}]}}")
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(service|svc)$", r"-\1", name.lower()))
+
+
+def _letters(words: Sequence[str]) -> str:
+    return "".join(words)

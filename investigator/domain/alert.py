@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qsl, urlencode
@@ -17,8 +17,15 @@ from connectors.core.masking import Masker
 
 ALERT_LABELS = NamingLabels(
     service=(
-        *("service", "service_name", "app", "app_kubernetes_io_name", "application", "deployment", "statefulset"),
-        *("daemonset", "destination_canonical_service", "destination_workload", "job", *POD_LABELS, "container"),
+        *("service", "service_name", "app", "deployment", "job", "app_kubernetes_io_name", "application"),
+        *(
+            "statefulset",
+            "daemonset",
+            "destination_canonical_service",
+            "destination_workload",
+            *POD_LABELS,
+            "container",
+        ),
     ),
     namespace=("destination_workload_namespace", *NamingLabels().namespace),
 )
@@ -106,8 +113,17 @@ class Alert(_Wire, frozen=True):
         return self.labels.get("alertname") or "Unnamed alert"
 
     @property
+    def own_labels(self) -> Mapping[str, str]:
+        """Without a relay's. A `service` that is not the relay's own name was given on purpose."""
+        service = self.labels.get("service", "")
+        return {
+            **as_exported(self.labels),
+            **({"service": service} if service not in ("", self.labels.get("job")) else {}),
+        }
+
+    @property
     def subject(self) -> Identity | None:
-        names = ALERT_LABELS.names(as_exported(self.labels))
+        names = ALERT_LABELS.names(self.own_labels)
         return min(names, key=lambda name: name.of_others).service if names else None
 
     @property

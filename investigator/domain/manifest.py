@@ -1,5 +1,7 @@
 """manifest.json: all that a replay needs beside the telemetry."""
 
+from dataclasses import replace
+
 from pydantic import AwareDatetime, BaseModel, Field
 
 from connectors.core.identity import Identity
@@ -75,6 +77,10 @@ class Reach(BaseModel, frozen=True):
     promql: bool = False
     databases: dict[str, tuple[str, ...]] = {}  # Each with the services that use it, if the settings say.
     targets: dict[str, tuple[str, ...]] = {}  # Each with the checks that its address allows.
+    aliases: dict[str, tuple[str, ...]] = {}  # The other names of services, which settings and playbooks may use.
+
+    def names_of(self, service: Identity) -> list[Identity]:
+        return [service, *(replace(service, name=name) for name in self.aliases.get(service.name, ()))]
 
 
 class Manifest(BaseModel, frozen=True):

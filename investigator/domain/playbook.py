@@ -19,14 +19,14 @@ class When(BaseModel, frozen=True, extra="forbid"):
     services: tuple[str, ...] = ()
     alerts: tuple[str, ...] = ()
 
-    def matches(self, service: str, alerts: tuple[str, ...], checks: set[Check]) -> bool:
-        def named(patterns: tuple[str, ...], names: tuple[str, ...]) -> bool:
+    def matches(self, names: tuple[str, ...], alerts: tuple[str, ...], checks: set[Check]) -> bool:
+        def named(patterns: tuple[str, ...], given: tuple[str, ...]) -> bool:
             return not patterns or any(
-                fnmatchcase(name.lower(), pattern.lower()) for name in names for pattern in patterns
+                fnmatchcase(name.lower(), pattern.lower()) for name in given for pattern in patterns
             )
 
         found = not self.findings or any(is_among(each, self.findings) for each in checks)
-        return found and named(self.services, (service,)) and named(self.alerts, alerts)
+        return found and named(self.services, names) and named(self.alerts, alerts)
 
 
 class Conjecture(BaseModel, frozen=True, extra="forbid", title="Hypothesis"):

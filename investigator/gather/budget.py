@@ -1,7 +1,6 @@
 """Keeping one investigation within its limits, and saying so where that cost it data."""
 
 import threading
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
@@ -28,12 +27,14 @@ class Budget:
         allowed = [each for each in chain.from_iterable(in_turn) if each][: int(self._left("max_queries"))]
         self._spent["max_queries"] += len(allowed)
         allotted: dict[Query, Query | SourceError] = dict.fromkeys(queries, self._reached("max_queries"))
-        counts = Counter(query.source for query in allowed)
+        shares = {
+            source: _fair_share([each.limit for each in allowed if each.source == source], self._left(name))
+            for source, name in _LIMIT_OF.items()
+        }
         for query in allowed:
             allotted[query] = query
             if isinstance(query, MetricQuery | LogQuery):
-                name = _LIMIT_OF[query.source]
-                share = int(self._left(name) * _SHARE_OF_A_BATCH / counts[query.source])
+                name, share = _LIMIT_OF[query.source], shares[query.source]
                 limited = query.model_copy(update={"limit": min(query.limit or share, share)})
                 allotted[query] = limited if share else self._reached(name)
         return allotted
@@ -66,3 +67,14 @@ class Budget:
     def _reached(self, name: str) -> SourceError:
         amount = f"{getattr(self._limits, name):,.10g} {_UNITS[name]}"
         return SourceError(f"the cap of {amount} for one investigation was hit (limits.{name})")
+
+
+def _fair_share(limits: Sequence[int | None], left: float) -> int:
+    """The most that any one query may have. What the modest ones do not ask for goes to the rest."""
+    room = int(left * _SHARE_OF_A_BATCH)
+    asked = sorted(room if limit is None else limit for limit in limits)
+    for number, limit in enumerate(asked):
+        if limit * (len(asked) - number) > room:
+            return room // (len(asked) - number)
+        room -= limit
+    return max(asked, default=0)

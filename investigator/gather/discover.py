@@ -81,5 +81,5 @@ def _unknown(alert: Alert, fleet: Fleet, owner: Identity | None) -> Identity | N
 
 
 def _named(alert: Alert, fleet: Fleet) -> list[Identity]:
-    names = fleet.naming.telling(ALERT_LABELS.names(fleet.naming.own(ALERT_LABELS, alert.labels)))
+    names = fleet.naming.telling(ALERT_LABELS.names(fleet.naming.own(ALERT_LABELS, alert.own_labels)))
     return [fleet.aliases.meaning(name.service) for name in names]

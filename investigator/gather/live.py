@@ -115,7 +115,9 @@ class LiveFeed:
         examined = {each for each in fleet.services if any(map(each.may_be, scope))}
         calls = calls_table(call for call in fleet.calls if examined.issuperset(call))
         gaps = tuple(self._gaps(problem, answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))))
-        return Gathered(replace(merge(answers), calls=calls), tuple(records), gaps, self._reach(problem, records))
+        return Gathered(
+            replace(merge(answers), calls=calls), tuple(records), gaps, self._reach(problem, records, scope)
+        )
 
     def has_time(self, rounds_done: int) -> bool:
         return time.monotonic() - self._gathered_at < self.policy.probe_seconds
@@ -182,12 +184,13 @@ class LiveFeed:
         if "traces" in self._sources and not any(query.source == "traces" for query, _ in answers):
             yield Gap(source="traces", reason="the alert names no service, and no metric pointed at one")
 
-    def _reach(self, problem: Problem, records: Sequence[QueryRecord]) -> Reach:
+    def _reach(self, problem: Problem, records: Sequence[QueryRecord], scope: Sequence[Identity]) -> Reach:
         # An inspection shows the present, which says nothing of an incident that is long past.
         current = self._as_of is None and datetime.now(UTC) - problem.fired_at <= _STILL_CURRENT
         reach = self._inspector.reach if current else Reach()
         struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
-        return reach.model_copy(update={"promql": self._prometheus is not None and not struggling})
+        promql = self._prometheus is not None and not struggling
+        return reach.model_copy(update={"promql": promql, "aliases": self.aliases.other_names(scope)})
 
     def _rule(self, alert: Alert, now: datetime) -> Rule | None:
         expression, prometheus = expression_of(alert), self._prometheus

@@ -15,7 +15,7 @@ from connectors.core.tables import SOURCES, Source, Telemetry, calls_in, calls_t
 from connectors.recording.connector import RecordingConnector
 from connectors.recording.reader import FILE_NAMES
 from investigator.domain.alert import Alert, in_focus
-from investigator.domain.manifest import Manifest, ProbeRecord, ProbeRequest, QueryRecord
+from investigator.domain.manifest import Manifest, ProbeRecord, ProbeRequest, QueryRecord, Reach
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem, Rule
 from investigator.domain.report import Gap
@@ -64,7 +64,10 @@ class FilesFeed:
     def gather(self, problem: Problem) -> Gathered:
         absent = [source for source in SOURCES if self._telemetry.table(source).is_empty()]
         return Gathered(
-            self._telemetry, (), tuple(Gap(source=each, reason="the recording has none") for each in absent)
+            self._telemetry,
+            (),
+            tuple(Gap(source=each, reason="the recording has none") for each in absent),
+            Reach(aliases=self.aliases.other_names(self.aliases.services)),
         )
 
     def has_time(self, rounds_done: int) -> bool:

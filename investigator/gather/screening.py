@@ -54,7 +54,7 @@ def changed_services(queries: Sequence[MetricQuery], results: Sequence[Result]) 
     strain: Levels = {}
     for query, result in zip(queries, results, strict=True):
         early = pl.col("time") < to_nanoseconds(query.window.start) + query.step_seconds * SECOND // 2
-        usual, current = (levels(query.signal, result.table.filter(part)) for part in (early, ~early))
+        usual, current = (_levels(query.signal, result.table.filter(part)) for part in (early, ~early))
         if query.signal in ("up", "request_rate") and not result.problem:  # What is gone has no series, not a 0.
             current = dict.fromkeys(usual, 0.0) | current
         for service, value in current.items():
@@ -64,7 +64,7 @@ def changed_services(queries: Sequence[MetricQuery], results: Sequence[Result]) 
     return Changed(_ranked(trouble), [each for each in _ranked(strain) if each not in trouble])
 
 
-def levels(signal: str, table: pl.DataFrame) -> Levels:
+def _levels(signal: str, table: pl.DataFrame) -> Levels:
     value = pl.col("value")
     worst = value.min() if signal == "up" else value.sum() if signal in ("request_rate", "restarts") else value.max()
     return {Identity(*row[:3]): row[3] for row in table.group_by(IDENTITY_COLUMNS).agg(worst).iter_rows()}

@@ -1,13 +1,14 @@
 """A playbook's probes that need a query: what to ask, and how to read the answer."""
 
+import re
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
 from connectors.core.identity import Identity
 from connectors.core.inspections import DatabaseInspection, Reachability, TargetInspection
-from connectors.core.promql import quoted
+from connectors.core.promql import any_of, quoted
 from connectors.core.queries import LogQuery
 from connectors.core.tables import Source, to_nanoseconds
 from investigator.domain import wording
@@ -22,6 +23,7 @@ from investigator.probes.database import read_database
 from investigator.probes.examiner import Examiner
 from investigator.probes.probe import MIN_NEW, Target, Told
 
+_EXACT_SERVICE = re.compile(r'(?<!!)=~?\s*"\$(?:service|\{service\})"')
 _LINES = 100
 _MORE_LINES = 5  # Times the earlier rate.
 _SLOW_CONNECT_SECONDS = 0.5  # No distance on Earth takes so long. A lost packet does.
@@ -47,7 +49,8 @@ def request_for(
     request = ProbeRequest(name=name_of(rule), subject=service)
     if isinstance(rule, PromqlRule) and reach.promql:
         names = {"service": service.name, "namespace": service.namespace, "cluster": service.cluster}
-        expression = fill(rule.query, {name: value or "\0" for name, value in names.items()}, _in_promql)
+        template = _under_any_name(rule.query, reach.names_of(service))
+        expression = fill(template, {name: value or "\0" for name, value in names.items()}, _in_promql)
         query = metric_query(target.problem, rule.title, [service], target.problem.window)
         queries = (query.model_copy(update={"expression": expression}),)
         return request.model_copy(update={"queries": queries, "variant": _digest(rule.title, expression)})
@@ -58,7 +61,7 @@ def request_for(
         )
         return request.model_copy(update={"queries": searches, "variant": _digest(*rule.phrases)})
     if isinstance(rule, TargetRule):
-        name = next((each for each in (str(service), service.name) if rule.probe in reach.targets.get(each, ())), None)
+        name = next((each for each in _spellings(service, reach) if rule.probe in reach.targets.get(each, ())), None)
         return (
             request.model_copy(update={"inspection": TargetInspection(target=name, check=rule.probe)}) if name else None
         )
@@ -102,8 +105,18 @@ def read_answer(rule: Rule, probed: Probed, target: Target, examiner: Examiner, 
     return Reading(finding=finding, facts=told.facts)
 
 
+def _under_any_name(query: str, names: Sequence[Identity]) -> str:
+    """A playbook's metric may have the service under another name than the report gives it."""
+    pattern = quoted(any_of(each.name for each in names)).replace("$", "$$")
+    return _EXACT_SERVICE.sub(lambda _: f'=~"{pattern}"', query) if names[1:] else query
+
+
+def _spellings(service: Identity, reach: Reach) -> list[str]:
+    return [text for each in reach.names_of(service) for text in (str(each), each.name)]
+
+
 def _listed_for(service: Identity, reach: Reach) -> list[str]:
-    return [name for name, users in reach.databases.items() if {service.name, str(service)} & set(users)]
+    return [name for name, users in reach.databases.items() if set(_spellings(service, reach)) & set(users)]
 
 
 def _database_of(examiner: Examiner, reach: Reach) -> str | None:

@@ -51,7 +51,11 @@ class Branch:
 
 
 def branches(
-    suspect: Suspect, playbooks: Sequence[Playbook], alerts: tuple[str, ...], readings: Readings
+    suspect: Suspect,
+    playbooks: Sequence[Playbook],
+    alerts: tuple[str, ...],
+    readings: Readings,
+    aliases: Sequence[str] = (),
 ) -> list[Branch]:
     """The top hypotheses of every playbook that applies. Those of one mechanism are rivals, whoever wrote them."""
     identity, onset = suspect.identity, suspect.onset
@@ -64,7 +68,7 @@ def branches(
     }
     found: dict[tuple[object, ...], Branch] = {}
     for playbook in playbooks:
-        if playbook.when.matches(identity.name, alerts, checks):
+        if playbook.when.matches((identity.name, *aliases), alerts, checks):
             for each in playbook.hypotheses:
                 if (same := (each.claim, each.kind, each.probes)) not in found:
                     found[same] = _branch(each, playbook, suspect, readings, facts)

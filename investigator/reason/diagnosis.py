@@ -1,6 +1,6 @@
 """All that is known of how one suspect is failing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from investigator.domain.playbook import Playbook
@@ -44,10 +44,11 @@ class Diagnoser:
     playbooks: Sequence[Playbook]
     alerts: tuple[str, ...]
     priors: Priors
+    aliases: Mapping[str, Sequence[str]]
 
     def diagnose(self, suspect: Suspect, steps: Sequence[Step]) -> Diagnosis:
         readings: Readings = {
             question(each.subject, each.rule): each.reading for each in steps if each.rule and each.reading
         }
-        found = branches(suspect, self.playbooks, self.alerts, readings)
+        found = branches(suspect, self.playbooks, self.alerts, readings, self.aliases.get(suspect.identity.name, ()))
         return Diagnosis(suspect, mechanisms(suspect, self.priors, found), found)

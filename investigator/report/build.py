@@ -26,6 +26,7 @@ _MAX_CAUSES = 5
 _MAX_CITED = 6
 _CHAIN_ABOVE = 0.15
 _MANY_DETAILS = 3
+_OF_ERRORS = (Check.ERRORS, Check.OWN_ERRORS, Check.ERROR_LOG)
 _CHECK_THE_RULE = "If an alert fired, check its rule: it may be too sensitive, or watch something that we do not."
 
 
@@ -85,8 +86,8 @@ def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
     best = max((suspect.confidence for suspect in assessment.candidates), default=0)
     if round(best, 3) >= outcome.manifest.settings.confidence_threshold:
         return "root_cause"
-    # A clean log says nothing of how fast a service is.
-    signs = (*VITAL_SIGNS, Check.ERROR_LOG) if outcome.manifest.problem.symptom == "errors" else VITAL_SIGNS
+    # A clean log says nothing of how fast a service is, and its speed nothing of its errors.
+    signs = _OF_ERRORS if outcome.manifest.problem.symptom == "errors" else VITAL_SIGNS
     well = {each.subject for each in outcome.findings if each.normal and each.check in signs}
     measured = bool(well) and well.issuperset(assessment.subjects)
     if assessment.anything_wrong or blind or not measured or (rule and rule.holds):

@@ -204,6 +204,7 @@ metrics:
   - name: kube-state-metrics-deployments
     labels:
       service: [deployment]
+      own_namespace: true
       instance: []
       node: []
     signals:

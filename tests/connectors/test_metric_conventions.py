@@ -13,7 +13,7 @@ from tests.connectors import contract
 
 
 def test_names_with_dots_are_quoted_as_prometheus_3_wants():
-    seen = [Sighting("http.server.request.duration_count", {"job": "pay"}, 1, True)]
+    seen = [Sighting("http.server.request.duration_count", {"job": "pay"}, 1, True, "http.response.status_code")]
     fleet = Fleet([Census(each, seen) for each in shipped_conventions().metrics[:2]], Aliases())
     query = contract.rates("pay", signal="error_ratio")
     failing = '{__name__="http.server.request.duration_count",job=~"pay","http.response.status_code"=~"5.."}[60s]'

@@ -1,6 +1,7 @@
 """Which service a series is of, judged from the whole fleet."""
 
 import json
+import re
 
 import msgspec
 import pytest
@@ -18,9 +19,11 @@ from tests.connectors import world
 
 def services(*rows, **aliases):
     """Each row is `label=value ...`, where a pod is given by its workload."""
-    seen = [(NamingLabels(), dict(pair.split("=") for pair in row.split())) for row in rows]
+    seen = [
+        (NamingLabels(), dict(pair.split("=") for pair in re.sub(r"pod=\S+", r"\g<0>-0", row).split())) for row in rows
+    ]
     naming = Naming(seen, Aliases.from_settings(aliases))
-    return [str(naming.name(*row, pods_are_workloads=True).service) for row in seen]
+    return [str(naming.name(*row).service) for row in seen]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +47,14 @@ def services(*rows, **aliases):
         (["job=ksm pod=ksm namespace=tools exported_pod=cart exported_namespace=shop"], ["shop/cart"]),
         (["job=staging/cart", "job=cart pod=cart namespace=prod"], ["staging/cart", "prod/cart"]),
         (["job=demo/cart", "pod=cart namespace=prod"], ["prod/cart", "prod/cart"]),
+        (["app=shop pod=shop-cart", "app=shop pod=shop-pay"], ["shop-cart", "shop-pay"]),
+        ([f"job=shop pod=shop-{n}" for n in "abc"], ["shop-a", "shop-b", "shop-c"]),
+        (["job=redis pod=redis-master", "job=redis pod=redis-replicas"], ["redis"] * 2),
+        (["job=cart app=cart", "job=ledger app=cart"], ["cart", "ledger"]),
+        (["job=db-metrics pod=db-main namespace=a", "job=db-peers pod=db-main namespace=a"], ["a/db-main"] * 2),
+        (["job=shop/cart service=otel-collector pod=otel-collector namespace=tools"], ["shop/cart"]),
+        ([f"job=prod-{n} pod=prod-relay" for n in "abcd"], [f"prod-{n}" for n in "abcd"]),
+        (["job=cart k8s_pod_name=one", "job=cart k8s_pod_name=two"], ["cart"] * 2),
         (["job=kubelet"], ["kubelet"]),
     ],
 )

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from connectors.core.workloads import POD_NAME, workload_of
+from connectors.core.workloads import POD_SUFFIX, workload_of
 
 PODS = {
     "cart-7d9f8b6c5d-x2k4p": "cart",
@@ -25,4 +25,4 @@ def test_only_the_generated_part_of_a_name_is_dropped(pod, workload):
 
 
 def test_an_engine_that_does_not_backtrack_agrees():
-    assert pl.Series(PODS.keys()).str.extract(f"^{POD_NAME}$").fill_null("").to_list() == list(PODS.values())
+    assert pl.Series(PODS.keys()).str.replace(f"^(.+?){POD_SUFFIX}$", "$1").to_list() == list(PODS.values())

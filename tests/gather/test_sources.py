@@ -12,6 +12,7 @@ from connectors.recording.connector import RecordingConnector
 from connectors.recording.files import Folder
 from connectors.recording.reader import read_telemetry
 from investigator import investigate
+from investigator.gather import plan
 from investigator.gather.budget import Budget
 from investigator.gather.limits import Limits
 from investigator.gather.sources import LiveSource, Sources
@@ -89,3 +90,14 @@ def test_aliases_in_the_settings_hold_for_a_recording_too(tmp_path):
     Shop([during("billing", network_seconds=0.4)]).write(tmp_path / "saved", alert_body())
     (tmp_path / "settings.yaml").write_text("aliases: {invoices: billing}")
     assert top(investigate(tmp_path / "saved", config=tmp_path / "settings.yaml"))[:2] == ("root_cause", "invoices")
+
+
+def test_the_default_caps_leave_the_largest_usual_batch_whole():
+    small = [contract.lines(str(n), limit=plan.LINES_A_SLICE) for n in range(15)]
+    large = [contract.lines(str(n), limit=plan.TRACE_LINES_A_SLICE) for n in range(15 * plan.MAX_TRACED_SERVICES)]
+    assert all(wanted == asked for wanted, asked in Budget(Limits()).allot([*small, *large]).items())
+
+
+def test_what_a_modest_query_does_not_ask_for_goes_to_the_rest():
+    allotted = Budget(Limits(max_log_lines=400)).allot([contract.lines(str(n), limit=n) for n in (20, 500, 900)])
+    assert [each.limit for each in allotted.values()] == [20, 140, 140]

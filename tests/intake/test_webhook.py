@@ -40,6 +40,11 @@ def test_a_missing_fingerprint_comes_from_the_labels_in_any_order():
         ({"service": "", "app": "cart"}, Identity("cart")),
         ({"service": "orders@db.example.com"}, Identity("orders@db.example.com")),
         ({"instance": "10.0.0.1:9100"}, None),
+        ({"service": "cart", "job": "pushgateway", "exported_job": "nightly"}, Identity("cart")),
+        ({"service": "relay", "job": "relay", "exported_job": "shop/cart"}, Identity("cart", "shop")),
+        ({"deployment": "cart", "application": "shop"}, Identity("cart")),
+        ({"job": "cart", "app_kubernetes_io_name": "chart"}, Identity("cart")),
+        ({"job": "kubelet", "pod": "cart-7d9f8b6c5d-x2k4p"}, Identity("cart")),
     ],
 )
 def test_the_subject(labels, subject):

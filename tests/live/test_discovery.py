@@ -217,7 +217,7 @@ def test_the_close_look_follows_the_call_graph(large):
     ("limits", "told", "still_found"),
     [
         ({"max_services": 4}, "4 services got a close look, which is the cap (limits.max_services)", True),
-        ({"max_series": 460}, "the cap of 460 series for one investigation was hit (limits.max_series)", True),
+        ({"max_series": 380}, "the cap of 380 series for one investigation was hit (limits.max_series)", True),
         ({"max_queries": 5}, "the cap of 5 queries for one investigation was hit (limits.max_queries)", False),
         ({"max_megabytes": 0.01}, "the cap of 0.01 MB for one investigation was hit (limits.max_megabytes)", False),
     ],
@@ -228,3 +228,46 @@ def test_a_cap_that_was_hit_is_in_the_report(large, limits, told, still_found):
     assert (report.verdict, [each.service for each in report.causes[:1]]) == (
         ("root_cause", ["payment"]) if still_found else ("inconclusive", [])
     )
+
+
+def test_a_sidecar_that_is_up_does_not_hide_a_process_that_is_down(eras):
+    def targets(service):
+        for pod in service.pod_names:
+            own = by_service_monitor(service, pod)
+            yield Series(
+                "up", own | {"job": "envoy", "service": "envoy", "instance": f"{pod}:15020"}, np.ones(len(SECONDS))
+            )
+            yield Series("up", own, np.where((SECONDS > ONSET) & (service.name == "payment"), 0.0, 1.0))
+
+    report, _ = eras.add(history(targets, shop())).investigate({"service": "payment"})
+    assert (report.causes[0].service, report.causes[0].kind) == ("payment", "crash")
+
+
+def test_a_deployment_with_no_pod_is_not_hidden_by_its_namesake(eras):
+    series = history(containers, [Service("payment", namespace) for namespace in ("prod", "staging")])
+    (broken,) = (each for each in series if "replicas" in each.metric and each.labels["namespace"] == "prod")
+    broken.values[SECONDS > ONSET] = 0
+    report, _ = eras.add(series).investigate(broken.labels)
+    assert (*named(report), report.causes[0].namespace) == ("root_cause", "payment", "crash", "prod")
+
+
+def test_a_playbook_written_for_the_jobs_name_still_applies(eras, tmp_path):
+    (tmp_path / "tax.yaml").write_text("""
+        when: {services: [payment-svc]}
+        hypotheses:
+          - claim: $service's rates are $value hours old
+            kind: config
+            probes: [{probe: promql, title: Age, query: 'max(age{job="$service"})', above: 24, found: 6}]
+    """)
+    age = Series("age", {"job": "payment-svc"}, np.full(len(SECONDS), 48.0))
+    era = eras.add([age, *history(http(*STABLE, "summary", origin=by_service_monitor), shop())])
+    report, recording = era.investigate(GATEWAY, playbooks=tmp_path)
+    assert "payment's rates are 48 hours old" in report.causes[0].summary
+    unpack(recording.pack(), tmp_path / "saved")
+    assert replay(tmp_path / "saved").model_copy(update={"recording": "test"}) == report
+
+
+@pytest.mark.parametrize(("status", "verdict"), [("code", "no_anomaly"), ("statusCode", "inconclusive")])
+def test_an_alert_on_errors_is_dismissed_only_if_errors_were_measured(eras, status, verdict):
+    era = eras.add(history(http("http_request_duration_seconds", status, "summary"), shop(broken=None)))
+    assert era.investigate(GATEWAY | {"alertname": "HighErrorRate"})[0].verdict == verdict

@@ -206,6 +206,7 @@ def containers(service):
                     labels = exporter | own | {"resource": resource}
                     yield Series("kube_pod_container_resource_limits", labels, flat * limit)
     deployment = exporter | {"namespace": service.namespace, "cluster": service.cluster, "deployment": service.name}
+    deployment["pod"] = "prometheus-kube-state-metrics-6f664bc8c4-5lwq6"
     yield Series("kube_deployment_status_replicas_available", deployment, flat * service.pods)
 
 
@@ -226,6 +227,26 @@ OLD = "http_server_duration_milliseconds", "http_status_code"
 MICROMETER = "http_server_requests_seconds", "status"
 SPAN_METRICS = "traces_span_metrics_calls_total", "traces_span_metrics_duration_milliseconds", "service_name", 1000
 TEMPO = "traces_spanmetrics_calls_total", "traces_spanmetrics_latency", "service", 1
+
+
+def for_each(label, values, origin, **options):
+    """The same requests, seen once under each value. `$` in one is the service's name."""
+
+    def under(value):
+        return http(
+            *STABLE,
+            origin=lambda s, pod: origin(s, pod) | dict.fromkeys(label.split(), value.replace("$", s.name)),
+            **options,
+        )
+
+    return together(*map(under, values))
+
+
+def beside_a_sidecar(service):
+    """The service's own metric has no status that we know of."""
+    yield from together(http("http_request_duration_seconds", "statusCode", "summary", origin=by_annotations), istio())(
+        service
+    )
 
 
 def each_its_own(service):
@@ -260,6 +281,13 @@ DIALECTS = {
     "all-at-once": together(
         http(*STABLE, origin=by_service_monitor), istio(), spans(*TEMPO), service_graph, containers
     ),
+    "two-replicas": for_each("prometheus_replica", "ab", by_job, form="summary"),
+    "pushed-and-scraped": together(
+        http(*STABLE, "native", origin=by_otlp), http(*MICROMETER, "summary", origin=by_annotations)
+    ),
+    "behind-two-services": for_each("job service", ("$-stable", "$-canary"), by_service_monitor, form="summary"),
+    "one-chart": for_each("app_kubernetes_io_name", ("shop",), by_pod_monitor, form="summary"),
+    "status-only-in-the-mesh": beside_a_sidecar,
     "each-its-own": each_its_own,
     "in-mid-rollout": in_mid_rollout,
 }
