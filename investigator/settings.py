@@ -9,14 +9,14 @@ from typing import Annotated, Any
 from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from connectors.core.aliases import AliasSettings
 from connectors.core.errors import InputError, field_path, first_problem
 from connectors.core.http import HeaderValue, HttpSettings
 from connectors.core.located import decode_text, line_of, parse_yaml
 from connectors.core.masking import Masker
-from connectors.core.secret_settings import secrets_from_files
+from connectors.core.secret_settings import secrets_from_files, without_overridden
 from connectors.core.secrets import SecretFile
 from connectors.core.spelling import fields_of, folded, respelled, type_at
 from connectors.jaeger.settings import JaegerSettings
@@ -149,7 +149,8 @@ def _settings_in(text: str, file: Path | None) -> Settings:
             raise InputError.at(file, line_of(text, (str(name),)), f"{name}: {_unknown((str(name),))}")
     _refuse_misspelt_variables()
     try:
-        return Settings(**{name: value for name, value in values.items() if value is not None})
+        kept = without_overridden(values, EnvSettingsSource(Settings)(), Settings)
+        return Settings(**{name: value for name, value in kept.items() if value is not None})
     except SettingsError as error:
         raise InputError(f"the environment: {error}; name one setting, as in {_PREFIX}PROMETHEUS__URL") from None
     except ValidationError as error:
