@@ -119,6 +119,8 @@ def _about_settings(options: Options, written: TextFile | None, settings: Settin
     for section in SECTIONS:
         if (url := options.urls.get(section.name)) and os.environ.get(section.variable, url) not in ("", url):
             yield f"{section.variable} is set to another URL, and wins over the file."
+    if options.token_file and settings.token_file != options.token_file.absolute():
+        yield f"INVESTIGATOR_TOKEN{'_FILE' if settings.token_file else ''} is set, and wins over --token-file."
 
 
 def _about_routes(options: Options, fitted: Fitted | None, webhook: Webhook) -> Iterator[str]:

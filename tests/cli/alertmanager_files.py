@@ -89,10 +89,12 @@ FILES = {
 
 # Between them they end at every route, at the root, and at `continue` routes with nothing after.
 ALERTS = [
-    "alertname=Plain",
+    "alertname=WatchdogDown",
     "alertname=Watchdog severity=critical",
     "severity=critical",
     "team=db",
     "team=storage severity=critical env=prod",
     "team=web severity=critical",
+    "alertname=InfoInhibitor",
 ]
+HEARTBEATS = ("alertname=Watchdog severity=critical", "alertname=InfoInhibitor")

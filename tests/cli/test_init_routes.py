@@ -12,7 +12,7 @@ import yaml
 from typer.testing import CliRunner
 
 from investigator.cli.main import app
-from tests.cli.alertmanager_files import ALERTS, CHILDREN, FILES, NO_CHILDREN, NO_CONTINUE
+from tests.cli.alertmanager_files import ALERTS, CHILDREN, FILES, HEARTBEATS, NO_CHILDREN, NO_CONTINUE
 from tests.servers.fixtures import needs_server
 from tests.servers.programs import apt_program
 
@@ -54,23 +54,28 @@ def receivers(text):
     amtool("check-config", "judged.yml")
     # Where no route has a matcher, all alerts go the same way.
     alerts = ALERTS if "match" in json.dumps(yaml.safe_load(text)["route"]) else ALERTS[:1]
-    return [amtool("config", "routes", "test", "--config.file=judged.yml", *alert.split()) for alert in alerts]
+    found = [amtool("config", "routes", "test", "--config.file=judged.yml", *alert.split()) for alert in alerts]
+    return found if alerts is ALERTS else found * len(ALERTS)
 
 
 def with_ours(text, name="investigator"):
-    return [f"{name},{before}" for before in receivers(text)]
+    pairs = zip(ALERTS, receivers(text), strict=True)
+    return [before if alert in HEARTBEATS else f"{name},{before}" for alert, before in pairs]
 
 
 def test_the_alerts_take_every_kind_of_way():
-    assert receivers(CHILDREN) == ["default", "audit", "audit", "dba", "audit,audit,pager", "audit,default"]
+    ways = ["default", "audit", "audit", "dba", "audit,audit,pager", "audit,default", "default"]
+    assert receivers(CHILDREN) == ways
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_each_alert_keeps_its_receivers_and_gains_ours_once(name):
+def test_each_alert_keeps_its_receivers_and_all_but_heartbeats_gain_ours_once(name):
     merged, _ = merge(FILES[name])
     assert receivers(merged) == with_ours(FILES[name])
     again, printed = merge(merged)
     assert (again, "nothing is added" in printed, "Warning" in printed) == (merged, True, False)
+    assert "only the alerts" not in printed
+    assert "always fire" not in printed
 
 
 @pytest.mark.parametrize("name", ["child routes", "no child routes", "no continue", "CRLF and a byte-order mark"])
@@ -136,6 +141,24 @@ def test_a_route_to_us_that_swallows_the_roots_alerts_is_pointed_out():
     broken = merged.replace("    - routes: []\n", "")
     assert receivers(broken)[0] == "investigator"
     assert "none falls back to the root's receiver, default" in merge(broken)[1]
+
+
+def test_a_route_to_us_that_takes_heartbeats_is_told_the_matcher():
+    merged, _ = merge(NO_CHILDREN)
+    matchers = re.search(r" *(matchers: .*)\n", merged)
+    without = merged.replace(matchers[0], "")
+    again, printed = merge(without)
+    assert (again, matchers[1] in printed) == (without, True)
+
+
+def test_a_token_in_the_environment_is_said_to_win(monkeypatch):
+    Path("token").write_text("unused\n")
+    arguments = ("--token-file", "token", "--prometheus", "http://127.0.0.1:1")
+    assert "wins over" not in merge(NO_CHILDREN, *arguments)[1]
+    monkeypatch.setenv("INVESTIGATOR_TOKEN", "hunter2")
+    merged, printed = merge(NO_CHILDREN, *arguments)
+    assert "INVESTIGATOR_TOKEN is set, and wins over --token-file" in printed
+    assert "credentials_file: /etc/alertmanager/investigator-token" in merged
 
 
 @pytest.mark.parametrize("source", ["variable", "file", "remote"])

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 NAME = "investigator"
 WEBHOOK_PATH = "/webhooks/alertmanager"
+NOT_HEARTBEATS = 'alertname!~"Watchdog|InfoInhibitor"'  # These fire while all is well.
+MATCHERS = f"matchers: ['{NOT_HEARTBEATS}']"
 
 WHY_A_CATCH_ALL = """\
 # An alert that matches any child route, ours too, no longer goes to the root's receiver.
@@ -29,6 +31,7 @@ def route(name: str) -> str:
     """With its own grouping and timings, since the root's are set for people and would hold a report up."""
     return f"""\
 - receiver: {scalar(name)}
+  {MATCHERS}
   continue: true
   group_by: [alertname, cluster, namespace]
   group_wait: 10s

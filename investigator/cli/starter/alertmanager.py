@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, model_validator
 from connectors.core.errors import InputError
 from connectors.core.located import parse_yaml, validate
 from investigator.cli.starter import additions
-from investigator.cli.starter.additions import CATCH_ALL, NAME, WEBHOOK_PATH, Webhook
+from investigator.cli.starter.additions import CATCH_ALL, MATCHERS, NAME, NOT_HEARTBEATS, WEBHOOK_PATH, Webhook
 from investigator.cli.starter.yaml_edits import Document, Edit
 
 
@@ -39,6 +39,10 @@ class _Route(_Part):
     @property
     def matches_all(self) -> bool:
         return not (self.match or self.match_re or self.matchers)
+
+    @property
+    def matches_all_faults(self) -> bool:
+        return not (self.match or self.match_re) and self.matchers in ([], [NOT_HEARTBEATS])
 
     def receivers(self) -> Iterator[str]:
         yield self.receiver
@@ -150,12 +154,14 @@ def _free_name(config: _Config) -> str:
 
 def _already_there(root: _Route, name: str) -> Iterator[str]:
     yield f"It sends to the service already, through the receiver {name}, so nothing is added."
-    ours = next((route for route in root.routes if route.receiver == name and route.matches_all), None)
+    ours = next((route for route in root.routes if route.receiver == name and route.matches_all_faults), None)
     if ours is None or ours is not root.routes[0]:
         yield "The service gets only the alerts that your routes bring to that receiver."
+    if ours and ours.matches_all and ours.continues:
+        yield f"Alerts that always fire would be investigated. To keep them out, add to that route:\n\n{MATCHERS}"
     if ours and ours.continues and not any(route.matches_all for route in root.routes if route is not ours):
         yield (
-            f"Warning: that route matches every alert, so none falls back to the root's receiver, {root.receiver}. "
+            f"Warning: of the alerts that match that route, none falls back to the root's receiver, {root.receiver}. "
             "Take it out, and run this again."
         )
 
