@@ -1,7 +1,8 @@
 """A surge, seen in how closely requests follow each other.
 
 A request counter counts a request when it ends, so it understates a surge that the system cannot keep up with.
-The spacing of traces does not, and it holds in a sample of the newest ones too.
+The spacing of traces does not, and it holds in a sample of the newest ones too, once the time between the samples
+is taken out.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 
 from connectors.core.tables import SECOND
 from investigator.detect import thresholds
-from investigator.detect.rise import Flags, Rise, find_rise, median, scale
+from investigator.detect.rise import AlertClock, Flags, Ints, Rise, find_rise, median, scale
 from investigator.detect.samples import Samples, samples_by_key
 from investigator.detect.scene import Scene
 from investigator.domain import wording
@@ -44,11 +45,44 @@ def detect_arrivals(scene: Scene, findings: Sequence[Finding]) -> Iterator[Findi
                 yield _finding(scene, samples, *surge, belief)
 
 
+def _slice_edges(times: Ints, clock: AlertClock) -> Iterator[int]:
+    """Where `gather.plan.slices` cuts the time, to take the newest traces of each slice."""
+    offset = max(round(clock.range_seconds * SECOND / 2), 1)
+    while offset <= max(clock.fired_at - times[0], times[-1] - clock.fired_at):
+        yield from (clock.fired_at - offset, clock.fired_at + offset)
+        offset *= 2
+
+
+def _sampled_time(times: Ints, clock: AlertClock) -> Ints:
+    """The times, with the wait from one slice's sample to the next cut down to a usual wait.
+
+    That wait shows how long the slice is, and slices grow shorter toward the alert.
+    """
+    waits = np.diff(times)
+    between = np.zeros(len(waits), dtype=np.bool_)
+    for edge in _slice_edges(times, clock):
+        # A source may round the end of a slice up to a whole second.
+        first, stop = np.maximum(times.searchsorted((edge - 1, edge + SECOND), "right") - (1, 0), 0)
+        if len(near := waits[first:stop]):
+            between[first + near.argmax()] = True
+    within = np.flatnonzero(~between)
+    for index in np.flatnonzero(between):
+        at = int(within.searchsorted(index))
+        if len(beside := waits[within[max(at - _RUN, 0) : at + _RUN]]):
+            waits[index] = min(waits[index], beside.mean())
+    return np.concatenate(([0], waits.cumsum()))
+
+
+def _runs(scene: Scene, samples: Samples) -> Ints:
+    times = _sampled_time(samples.times, scene.clock)
+    return times[_RUN:] - times[:-_RUN]
+
+
 def _surge(scene: Scene, samples: Samples) -> tuple[Rise, Flags] | None:
     times = samples.times
     if len(times) < 5 * _RUN:
         return None
-    took = times[_RUN:] - times[:-_RUN]
+    took = _runs(scene, samples)
     quick = took < median(took[: len(took) // 4].astype(np.float64)) / _MIN_GROWTH
     hits = np.concatenate((np.zeros(_RUN, dtype=np.bool_), quick))
     rise = find_rise(times, hits, scene.clock)
@@ -59,8 +93,8 @@ def _surge(scene: Scene, samples: Samples) -> tuple[Rise, Flags] | None:
 
 
 def _finding(scene: Scene, samples: Samples, rise: Rise, hits: Flags, belief: float) -> Finding:
-    service, times = scene.roster[samples.key], samples.times
-    took = np.maximum(times[_RUN:] - times[:-_RUN], 1) / SECOND
+    service = scene.roster[samples.key]
+    took = np.maximum(_runs(scene, samples), 1) / SECOND
     usual, now = median(took[: rise.start - _RUN]), median(took[rise.start - _RUN : rise.stop - _RUN])
     strength = (0.5 + scale(usual / now, _MIN_GROWTH, _FULL_GROWTH) / 2) * belief
     rates = f"{wording.number(_RUN / now)} traced requests/s, up from {wording.number(_RUN / usual)}"
@@ -69,14 +103,14 @@ def _finding(scene: Scene, samples: Samples, rise: Rise, hits: Flags, belief: fl
 
 
 def _confirmation(scene: Scene, samples: Samples, rise: Rise) -> float:
-    service, times = scene.roster[samples.key], samples.times
-    onset = int(times[rise.start])
+    service, onset = scene.roster[samples.key], int(samples.times[rise.start])
     if rates := [each for each in scene.series if each.service == service and each.signal == "request_rate"]:
         before = sum(series.level_between(0, onset) or 0 for series in rates)
         peak = sum(float(series.values[series.times >= onset].max(initial=0)) for series in rates)
         return float(peak >= before * _COUNTED_GROWTH)
     slow_from = median(samples.mean[: rise.start]) * thresholds.MIN_SLOWDOWN
     good = (samples.mean < slow_from) & ~scene.spans.failed[samples.row]
-    usual = np.count_nonzero(good[: rise.start]) / max(onset - times[0], 1)
-    now = np.count_nonzero(good[rise.during]) / max(times[rise.stop - 1] - onset, 1)
+    times = _sampled_time(samples.times, scene.clock)
+    usual = np.count_nonzero(good[: rise.start]) / max(times[rise.start], 1)
+    now = np.count_nonzero(good[rise.during]) / max(times[rise.stop - 1] - times[rise.start], 1)
     return 1 if now >= usual * _GOOD_GROWTH else _UNCONFIRMED
