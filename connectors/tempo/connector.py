@@ -16,7 +16,7 @@ from connectors.tempo.pace import Pace
 from connectors.tempo.search import Search, traceql
 from connectors.tempo.traces import Traces
 
-MAX_TRACES = 40  # For one query.
+MAX_TRACES = 30  # For one query. Each costs a request, and with 24 the lab's short surge is missed.
 
 _UNLISTED = Hole(
     "did not list its services, so only those of a sample of traces are shown",
@@ -42,7 +42,7 @@ class Tempo:
             reason = "was too slow with the earlier queries to be asked this one"
             return Result(SPANS.to_frame(), traceql(query, {}), capped=True, problem=reason)
         try:
-            found = self._search.newest(query, count, turn.fair)
+            found = self._search.newest(query, count, turn.last)
             traces, problem = self._traces.fetch(found.hits[:count], turn)
         except SourceError as error:
             return Result.failure(query, error, traceql(query, {})).without_credentials(self._settings)

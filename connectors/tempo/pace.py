@@ -13,7 +13,7 @@ class Turn(NamedTuple):
     """On the monotonic clock."""
 
     fair: float  # From then on, a query makes do with what it has.
-    last: float  # Until then, it may wait to have anything at all.
+    last: float  # Until then, it may wait to have enough to use.
 
 
 class Pace:

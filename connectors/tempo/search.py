@@ -22,7 +22,7 @@ from connectors.core.tables import SECOND
 from connectors.core.tracing import MAX_SURVEYED, PLACE_KEYS, Attributes, sort_out
 
 _IDS = 400
-_MAX_NARROWINGS = 3
+_MAX_NARROWINGS = 6
 _LOWER_LIMIT = re.compile(rb"exceeds max limit ([1-9]\d*)")
 # Tempo heeds the hint from 2.8 on, and cannot parse it before 2.4.
 _REFINEMENTS = f" | select({', '.join(f'resource.{key}' for key in PLACE_KEYS)}) with (most_recent=true)"
@@ -92,12 +92,12 @@ class Search:
 
     def newest(self, query: TraceQuery, count: int, until: float) -> Found:
         """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
-        found = self._newest(traceql(query, {}), query.window, count, until)
+        found = self._newest(query, {}, count, until)
         ids, scope = sort_out(query.service, _resources(found.hits))
         if not scope:
             return found
         own = [hit for hit in found.hits if hit.trace_id in ids]
-        if found.more and (scoped := self._newest(traceql(query, scope), query.window, count, until)).hits:
+        if found.more and (scoped := self._newest(query, scope, count, until)).hits:
             return replace(scoped, hits=_newest_first([*own, *scoped.hits]))
         return replace(found, hits=own or found.hits)
 
@@ -120,20 +120,27 @@ class Search:
         # The root's name is a placeholder in angle brackets until its span has arrived.
         return [name for name in (*names, *(hit.root_service_name for hit in hits)) if name and name[0] != "<"]
 
-    def _newest(self, expression: str, window: Window, count: int, until: float) -> Found:
-        start, end = seconds(window)
+    def _newest(self, query: TraceQuery, scope: Mapping[str, str], count: int, until: float) -> Found:
+        expression, (start, end) = traceql(query, scope), seconds(query.window)
         hits = latest = self._ask(expression, start, end)
         more = len(hits) >= self._limit
+        count = min(count, max(self._limit // 2, 1))  # Under a server's low limit, the range would hardly narrow.
         for narrowings in range(_MAX_NARROWINGS + 1):
             if len(latest) < self._limit or end - start == 1:
                 break
             # The newest of all are no older than the newest that we have seen.
             later = min(hits[:count][-1].start_time_unix_nano // SECOND, end - 1)
+            if later == start == hits[0].start_time_unix_nano // SECOND:  # A burst, which no range can split.
+                break
             if later <= start or narrowings == _MAX_NARROWINGS or time.monotonic() > until:
-                return Found(expression, hits, more, "too many traces matched to be sure of having the newest")
+                if query.picked:  # It never yields a rate, so any sample will do.
+                    return Found(expression, hits, more)
+                # Their spacing would pass for the rate of requests. One trace has none.
+                return Found(expression, hits[:1], more, "too many traces matched to be sure of having the newest")
             start = later
             latest = self._ask(expression, start, end)
-            hits = _newest_first([*hits, *latest])
+            # Of the earlier ones we have only some.
+            hits = _newest_first([*(hit for hit in hits if hit.start_time_unix_nano >= start * SECOND), *latest])
         return Found(expression, hits, more)
 
     def _ask(self, expression: str, start: int, end: int) -> list[Hit]:

@@ -20,6 +20,7 @@ from connectors.tempo.search import Hit
 
 CONCURRENCY = 16  # For all queries together.
 _FOR_ONE_QUERY = 4  # So that the first query does not keep the others waiting.
+USABLE = 12  # With 8, the lab's faults begin to be misnamed. A query waits for this many past its fair time.
 _MARGIN_SECONDS = 3600  # A range spares Tempo the other blocks, and a narrow one would lose late spans.
 
 
@@ -53,12 +54,15 @@ class Traces:
         self._cached_bytes = 0
 
     def fetch(self, hits: Sequence[Hit], turn: Turn) -> tuple[list[Trace], str | None]:
-        """Those that came in time, and why the rest did not. Raises SourceError if all that ended failed."""
+        """Those that came in time, and any problem. Raises SourceError if all that ended failed.
+
+        Running out of time is no problem while the sample is usable: it is only a smaller one of the newest.
+        """
         batch = _Batch(hits, self._settings.max_reply_bytes)
         # Not a pool's threads, which the interpreter would wait for at exit.
         for _ in range(min(_FOR_ONE_QUERY, len(hits))):
             threading.Thread(target=self._work, args=(batch,), name="tempo", daemon=True).start()
-        wait(batch.futures[:_FOR_ONE_QUERY], max(0, turn.last - time.monotonic()))
+        wait(batch.futures[:USABLE], max(0, turn.last - time.monotonic()))
         wait(batch.futures, max(0, turn.fair - time.monotonic()))
         ended = [each for each in batch.futures if each.done()]
         batch.stop(SourceError("the rest did not come in time"))
@@ -67,7 +71,7 @@ class Traces:
         if errors and not traces:
             raise errors[0]
         problems = []
-        if len(traces) < len(hits):
+        if errors or len(traces) < min(len(hits), USABLE):
             problems.append(f"gave {len(traces)} of {len(hits)} traces: {errors[0] if errors else batch.stopped}")
         if cut := sum(each.partial for each in traces):
             problems.append(f"cut {cut} of the traces short, as over its size limit")

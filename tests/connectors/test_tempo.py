@@ -11,7 +11,7 @@ from connectors.core.identity import Identity
 from connectors.core.queries import TraceQuery
 from connectors.tempo.connector import MAX_TRACES, Tempo
 from connectors.tempo.pace import Pace
-from connectors.tempo.traces import CONCURRENCY
+from connectors.tempo.traces import CONCURRENCY, USABLE
 from tests.connectors import contract, world
 from tests.connectors.contract import trace_numbers, traces
 from tests.connectors.explore import GRAFANA, explored
@@ -63,10 +63,27 @@ def test_gives_the_newest_traces_though_a_search_gives_the_first_found(version):
     assert (trace_numbers(result), result.capped) == (list(range(2991, 3001)), True)
 
 
-def test_a_sample_that_may_not_be_the_newest_says_so():
-    result = fetch(tempo(each_second(range(1, 601)), version=(2, 7), max_limit=5), traces(limit=5))
-    assert (result.status, len(result.table), result.capped) == ("partial", 5, True)
-    assert "the newest" in result.problem
+def test_a_servers_low_limit_gives_fewer_of_the_newest():
+    result = fetch(tempo(each_second(range(1, 601)), version=(2, 7), max_limit=20), traces(limit=20))
+    numbers = trace_numbers(result)
+    assert (result.status, result.capped, numbers) == ("ok", True, list(range(601 - len(numbers), 601)))
+    assert len(numbers) >= 10
+
+
+def test_a_burst_within_one_second_is_sampled_like_any_traffic():
+    stored = [Stored(f"{n:032x}", world.Span(n, n, None, "pay", 100, 1000)) for n in range(1, 31)]
+    result = fetch(tempo(stored, max_limit=10), traces(limit=5))
+    assert (result.status, len(result.table), result.capped) == ("ok", 5, True)
+
+
+def test_a_sample_that_may_not_be_the_newest_says_so_and_shows_no_spacing():
+    """They last through the whole range, so no narrower one holds fewer."""
+    stored = [Stored(f"{n:032x}", world.Span(n, n, None, "pay", n, 10**9, failed=True)) for n in range(1, 31)]
+    with connected(tempo(stored, version=(2, 7), max_limit=10)) as (connector, _):
+        plain, picked = (connector.fetch(traces(limit=5, failing=failing)) for failing in (False, True))
+    assert (plain.status, len(plain.table), plain.capped) == ("partial", 1, True)
+    assert "the newest" in plain.problem
+    assert (picked.status, len(picked.table), picked.capped) == ("ok", 5, True)
 
 
 def test_traces_are_capped_and_fetched_once():
@@ -102,19 +119,29 @@ def test_all_queries_share_one_bound_on_requests():
     assert max(seen) == CONCURRENCY
 
 
-def test_traces_that_hang_leave_a_partial_answer():
-    healthy = tempo(each_second(range(1, 6)))
+@pytest.mark.parametrize(
+    ("given", "seconds", "problem"), [(USABLE, 600, None), (0, 1, "gave 0 of 20 traces: the rest did not come in time")]
+)
+def test_slow_traces_leave_a_smaller_sample_which_is_a_problem_only_if_too_small(given, seconds, problem):
+    healthy = tempo(each_second(range(1, 21)))
 
     def answer(request):
-        if by_id(request) and number(request) == 1:
+        if by_id(request) and number(request) <= 20 - given:
             server.closing.wait()
         return healthy(request)
 
     with connected(answer) as (connector, server):
-        connector.expect(queries=2000, at_once=1, seconds=600)
+        connector.expect(queries=2000, at_once=1, seconds=seconds)
         result = connector.fetch(traces())
-    assert (result.status, result.capped, result.down, len(result.table)) == ("partial", True, False, 4)
-    assert result.problem == "gave 4 of 5 traces: the rest did not come in time"
+    assert sorted(result.table["span_id"]) == list(range(21 - given, 21))
+    assert (result.problem, result.capped, result.failed, result.down) == (problem, True, False, False)
+
+
+def test_a_query_past_its_fair_time_still_finds_the_newest():
+    with connected(tempo(each_second(range(1, 601)), version=(2, 7))) as (connector, _):
+        connector.expect(queries=10**9, at_once=1, seconds=600)
+        result = connector.fetch(traces())
+    assert (result.status, result.capped, trace_numbers(result)[-4:]) == ("ok", True, [597, 598, 599, 600])
 
 
 def test_a_batch_shares_its_time_evenly():
