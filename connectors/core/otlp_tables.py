@@ -26,10 +26,7 @@ _ORIGIN_KEYS = {
     "instance": ("k8s.pod.name", "service.instance.id", "host.name"),
     "node": ("k8s.node.name",),
 }
-_KINDS: dict[int | str | None, int] = {
-    spelling: kind.value for kind in SpanKind for spelling in (kind.value, str(kind.value), f"SPAN_KIND_{kind.name}")
-}
-_ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
+_KINDS = {spelling: kind.value for kind in SpanKind for spelling in (str(kind.value), kind.name)}
 
 _encode_strictly = msgspec.json.Encoder().encode
 Item = TypeVar("Item")
@@ -46,13 +43,18 @@ def spans_table(resources: Iterable[otlp.ResourceSpans]) -> pl.DataFrame:
 
 def logs_table(resources: Iterable[otlp.ResourceLogs]) -> pl.DataFrame:
     """Pass all the lines of an answer at once: those of one stack trace become one row."""
+    return with_text_read(logs_as_given(resources))
+
+
+def logs_as_given(resources: Iterable[otlp.ResourceLogs]) -> pl.DataFrame:
+    """A row for each record, with nothing taken from its text."""
     groups = (
         (group.resource, scope.log_records)
         for group in resources
         for scope in group.scope_logs or group.instrumentation_library_logs
     )
     batches = (_logs(origins, records) for origins, records in _batches(groups))
-    return with_text_read(pl.concat([LOGS.to_frame(), *batches]))
+    return pl.concat([LOGS.to_frame(), *batches])
 
 
 def _batches(
@@ -101,9 +103,9 @@ def _spans(origins: pl.DataFrame, spans: list[otlp.Span]) -> pl.DataFrame:
         span_id=_span_ids([span.span_id for span in spans]).fill_null(0),
         parent_id=_span_ids([span.parent_span_id for span in spans]),
         name=pl.Series([span.name for span in spans], dtype=pl.Categorical),
-        kind=pl.Series([_KINDS.get(span.kind, 0) for span in spans], dtype=pl.Int8),
+        kind=pl.Series([_kind(span.kind) for span in spans], dtype=pl.Int8),
         duration=(end - start).fill_null(0).clip(0),
-        failed=pl.Series([span.status is not None and span.status.code in _ERROR_CODES for span in spans]),
+        failed=pl.Series([span.status is not None and _is_error(span.status.code) for span in spans]),
         status_message=_texts([(span.status.message or None) if span.status else None for span in spans]),
         attributes=_json([_encode(otlp.to_dict(span.attributes)) if span.attributes else None for span in spans]),
         events=_json([_events(span.events) if span.events else None for span in spans]),
@@ -130,6 +132,16 @@ def _events(events: list[otlp.Event]) -> bytes:
             for each in events
         ]
     )
+
+
+@lru_cache(maxsize=256)
+def _kind(kind: int | str | None) -> int:
+    return _KINDS.get(str(kind).upper().removeprefix("SPAN_KIND_"), SpanKind.UNSPECIFIED.value)
+
+
+@lru_cache(maxsize=256)
+def _is_error(code: int | str | None) -> bool:
+    return str(code).upper().removeprefix("STATUS_CODE_") in ("2", "ERROR")
 
 
 @lru_cache(maxsize=256)

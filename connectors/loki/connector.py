@@ -1,24 +1,25 @@
 """The Loki connector."""
 
+import time
 from collections.abc import Sequence
-
-import polars as pl
 
 from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
 from connectors.core.links import grafana_link
-from connectors.core.log_text.reading import holds_any
+from connectors.core.log_filter import lines_for
 from connectors.core.queries import LogQuery, Result, Window
 from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Survey
-from connectors.core.tables import LOGS, Severity, of_services
+from connectors.core.tables import LOGS
 from connectors.loki.api import LokiApi
 from connectors.loki.discovery import Discovery
-from connectors.loki.layouts import StreamLayout, pooled
+from connectors.loki.layouts import StreamLayout
 from connectors.loki.lines import table_of
 from connectors.loki.logql import expressions
-from connectors.loki.paging import Pager
+from connectors.loki.naming import Naming
+from connectors.loki.paging import TOO_SLOW, Pager
 from connectors.loki.survey import survey, unnamed
+from connectors.tempo.pace import Pace
 
 
 class Loki:
@@ -26,25 +27,33 @@ class Loki:
         self._settings = settings
         self._api = LokiApi(settings)
         self._discovery = Discovery(self._api, layouts)
-        self._labels = pooled(layouts)
+        self._naming = Naming(layouts)
+        self._pace = Pace(settings.timeout_seconds)
+
+    def expect(self, queries: int, at_once: int, seconds: float) -> None:
+        """Announce a batch, so that its queries share the time evenly and all answer within it."""
+        self._pace.expect(queries, at_once, seconds)
 
     def fetch(self, query: LogQuery) -> Result:
-        text = None
+        self._naming.asked.note(query.services)
+        text, turn, names = None, self._pace.turn(), {service.name for service in query.services}
+        if time.monotonic() >= turn.last:
+            return Result(LOGS.to_frame(), str(query), capped=True, problem=TOO_SLOW)
         try:
             found = self._discovery.around(query.window)
-            if not found.streams:
-                if found.indexed:
-                    hole = unnamed(found.indexed)
-                    raise SourceError(f"{hole.problem}; {hole.fix}")
-                return Result(LOGS.to_frame(), str(query))
+            if found.indexed and not found.named:
+                hole = unnamed(found.indexed)
+                raise SourceError(f"{hole.problem}; {hole.fix}")
             asked = [
-                (streams, expression)
-                for streams in found.streams
-                for expression in expressions(query, streams, self._labels, found.indexed)
+                expression
+                for streams in found.holding(query.services)
+                for expression in expressions(query, streams, self._naming.labels, found.indexed)
             ]
-            text = "\n".join(expression for _, expression in asked)
-            pager = Pager(self._api, self._settings, query, asked)
-            read = pager.read(lambda entries: table_of(entries, self._labels).filter(_wanted(query)))
+            if not asked:
+                return Result(LOGS.to_frame(), str(query))
+            text = "\n".join(asked)
+            pager = Pager(self._api, self._settings, query, asked, turn)
+            read = pager.read(lambda entries: lines_for(query, table_of(entries, self._naming, names)))
         except SourceError as error:
             return Result.failure(query, error, text).without_credentials(self._settings)
         fullest = max(pager.cursors, key=lambda each: each.lines).expression
@@ -56,18 +65,7 @@ class Loki:
     def survey(self, window: Window) -> Survey:
         """Raises SourceError."""
         with hiding_credentials(self._settings):
-            return survey(self._api, self._discovery.within(window), self._labels)
+            return survey(self._api, self._discovery.within(window), self._naming)
 
     def close(self) -> None:
         self._api.close()
-
-
-def _wanted(query: LogQuery) -> pl.Expr:
-    wanted = of_services(query.services)
-    if query.errors_only:
-        wanted &= pl.col("severity") >= Severity.ERROR
-    if query.trace_ids:
-        wanted &= pl.col("trace_id").is_in(query.trace_ids)
-    if query.phrases:
-        wanted &= holds_any(query.phrases)
-    return wanted

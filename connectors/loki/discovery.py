@@ -1,11 +1,12 @@
-"""Finding out which labels name the services in a Loki."""
+"""Finding out which labels name the services in a Loki, so that no query asks for streams that are not there."""
 
+import re
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
+from connectors.core.identity import Identity
 from connectors.core.queries import Window
 from connectors.loki.api import LokiApi, bounds
 from connectors.loki.layouts import StreamLayout
@@ -15,11 +16,41 @@ _MARGIN = timedelta(hours=1)  # So that one look serves all the queries of an in
 _FRESH_SECONDS = 60
 
 
-@dataclass(frozen=True)
 class Discovered:
-    window: Window
-    streams: tuple[Streams, ...]
-    indexed: frozenset[str] | None  # The stream labels in use. None behind a proxy that serves only queries.
+    """What a Loki holds in one window. Everything here raises SourceError."""
+
+    def __init__(self, api: LokiApi, layouts: Sequence[StreamLayout], window: Window) -> None:
+        self._api, self.window = api, window
+        self._answers: dict[str, list[str] | None] = {}
+        self._asking: dict[str, threading.Lock] = {}
+        labels = api.labels(window)
+        # The stream labels in use. None behind a proxy that serves only queries.
+        self.indexed = None if labels is None else frozenset(labels)
+        named = (Streams(each, each.service) for each in layouts if each.service)
+        self.named = [each for each in named if (labels is None or each.label in labels) and self._values(each) != []]
+
+    def holding(self, services: Sequence[Identity] = ()) -> list[Streams]:
+        """Between them, all the streams of these services, or of all. Most often, the first label finds them all."""
+        found: list[Streams] = []
+        for everyones in self.named:
+            streams = Streams(everyones.layout, everyones.label, tuple(services), tuple(found))
+            values = self._values(everyones)
+            if values and not any(map(re.compile(streams.naming()).fullmatch, values)):
+                continue
+            if (not found and (values or len(self.named) == 1)) or self._values(streams) != []:
+                found.append(streams)
+        return found
+
+    def _values(self, streams: Streams) -> list[str] | None:
+        """Of their label. None if there are some, but the server would not list them."""
+        selector = streams.selector()
+        with self._asking.setdefault(selector, threading.Lock()):
+            if selector not in self._answers:
+                values = None if self.indexed is None else self._api.values(streams.label, selector, self.window)
+                if values is None and not self._api.lines(selector, *bounds(self.window), limit=1).lines:
+                    values = []
+                self._answers[selector] = values
+            return self._answers[selector]
 
 
 class Discovery:
@@ -43,15 +74,4 @@ class Discovery:
 
     def within(self, window: Window) -> Discovered:
         """Raises SourceError."""
-        labels = self._api.labels(window)
-        found: list[Streams] = []
-        for layout in self._layouts:
-            if layout.service and (labels is None or layout.service in labels):
-                streams = Streams(layout, layout.service, tuple(found))
-                values = None if labels is None else self._api.values(streams.label, streams.selector(), window)
-                if values or (values is None and self._has_lines(streams, window)):
-                    found.append(streams)
-        return Discovered(window, tuple(found), None if labels is None else frozenset(labels))
-
-    def _has_lines(self, streams: Streams, window: Window) -> bool:
-        return bool(self._api.lines(streams.selector(), *bounds(window), limit=1).lines)
+        return Discovered(self._api, self._layouts, window)

@@ -25,6 +25,7 @@ def _is_re2(pattern: str) -> str:
 
 Label = Annotated[str, AfterValidator(_is_label)]
 Labels = tuple[Label, ...]
+Form = Literal["name", "app", "pod", "namespace/name", "container", "last resort"]
 
 
 class StreamLayout(BaseModel, frozen=True, extra="forbid"):
@@ -32,7 +33,8 @@ class StreamLayout(BaseModel, frozen=True, extra="forbid"):
 
     name: str
     service: Label | None = None
-    form: Literal["name", "namespace/name", "pod"] = "name"
+    form: Form = "name"
+    copy_of: Labels = ()
     ignore: tuple[Annotated[str, AfterValidator(_is_re2)], ...] = ()  # Whole values of `service` that name none.
     level: Labels = ()
     level_number: Labels = ()
@@ -43,8 +45,8 @@ class StreamLayout(BaseModel, frozen=True, extra="forbid"):
 
     @model_validator(mode="after")
     def _has_a_label_to_read(self) -> Self:
-        if not self.service and (self.ignore or self.form != "name"):
-            raise ValueError("form and ignore need a service label")
+        if not self.service and (self.ignore or self.copy_of or self.form != "name"):
+            raise ValueError("form, copy_of and ignore need a service label")
         return self
 
     @property

@@ -3,54 +3,64 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import accumulate, product
 
 from connectors.core.identity import Identity
+from connectors.core.log_text import vocabulary as said
 from connectors.core.promql import quoted
 from connectors.core.queries import LogQuery
 from connectors.core.workloads import POD_SUFFIX
 from connectors.loki.layouts import Labels, StreamLayout
 
-# These must take in all that connectors.core.log_text would call an error.
-_ERROR_LEVELS = "(?i)(err|ero|fa|ftl|sev|cri|ale|eme|d?pan|exc).*|[ef]|[56][0-9]"
+_ERROR_LEVELS = f"(?i)(severity_number_)?({'|'.join(said.ERROR_LEVELS)})[234]?"
+_ERROR_MARKS = (*said.ERROR_WORDS, *said.ERROR_PARTS, *said.ERROR_PATTERNS, f"{said.KLOG_ERROR} [0-9]{{2}}:")
 _ERROR_TEXT = "|".join(
     (
-        "(?i:err|eror|fail|fata|ftl|severe|crit|alert|emerg|pani|exception|throwable|traceback|unhandled|uncaught|econn"
-        "|connection re|timed out|deadline|out of memory|no space|segmentation|unable to|could not|cannot)",
-        r'(?i:level|severity\w*)"?[:=] ?"?([56][0-9]|1[7-9]|2[0-4]|[EF]\b)|^[EF][0-9]{4} |" 5[0-9]{2} ',
+        f"(?i:{'|'.join(_ERROR_MARKS)})",
         # The rest of a stack trace.
         r'^(\s|$|at |File "|\.\.\. |---|Caused by|goroutine |created by |\S+\.go:|\S+\(.*\)$)',
     )
 )
 _MAX_FILTER = 2000  # Gateways refuse a request line of over 8 KB.
+_MAX_EXCLUSIONS = 1200
 
 
 @dataclass(frozen=True)
 class Streams:
-    """Those that one layout names. No stream is in two."""
+    """Those that one label names as these services, or as any, less the ones that an earlier label found."""
 
     layout: StreamLayout
     label: str
-    earlier: tuple["Streams", ...]
+    services: tuple[Identity, ...] = ()
+    earlier: tuple["Streams", ...] = ()
 
-    def selector(self, services: Sequence[Identity] = (), more: Iterable[str] = ()) -> str:
-        ignored = self.layout.ignored
-        matchers = [_match(self.label, "=~", self.naming(services) if services else ".+"), *more]
-        exact = services and self.layout.form == "name"
-        if ignored and (not exact or any(re.fullmatch(ignored, each.name) for each in services)):
-            matchers.append(_match(self.label, "!~", ignored))
-        for other in self.earlier:
-            unnamed = other.layout.ignored
-            matchers.append(_match(other.label, "=~", f"|{unnamed}") if unnamed else _match(other.label, "=", ""))
+    def selector(self, more: Iterable[str] = ()) -> str:
+        matchers = [_match(self.label, "=~", self.naming()), *more]
+        if self.layout.ignored and not self.services:
+            matchers.append(_match(self.label, "!~", self.layout.ignored))
+        others = [other._excluded() for other in self.earlier]
+        # Without one of them, some lines only come twice.
+        matchers += (
+            each for each, size in zip(others, accumulate(map(len, others)), strict=True) if size <= _MAX_EXCLUSIONS
+        )
         return "{" + ", ".join(matchers) + "}"
 
-    def naming(self, services: Iterable[Identity]) -> str:
-        """A pattern for the values of the label that stand for these services."""
+    def naming(self, place: tuple[str, str] | None = None) -> str:
+        """A pattern for the values of the label that stand for the services, or for those in one place."""
+        services = [each for each in self.services if place in (None, each.place)]
+        if not services:
+            return ".+"
         if self.layout.form == "namespace/name":
             pairs = {f"{_literal(each.namespace) or '[^/]*'}/{_literal(each.name)}" for each in services}
             return "|".join(sorted(pairs))
         names = _one_of(each.name for each in services)
         return f"({names}){POD_SUFFIX}?" if self.layout.form == "pod" else names
+
+    def _excluded(self) -> str:
+        if self.services:
+            return _match(self.label, "!~", self.naming())
+        unnamed = self.layout.ignored
+        return _match(self.label, "=~", f"|{unnamed}") if unnamed else _match(self.label, "=", "")
 
 
 def expressions(query: LogQuery, streams: Streams, labels: StreamLayout, indexed: frozenset[str] | None) -> list[str]:
@@ -66,13 +76,14 @@ def expressions(query: LogQuery, streams: Streams, labels: StreamLayout, indexed
     namespaces, others = ((), ()) if in_label else (in_use("k8s.namespace.name"), in_use("service.namespace"))
     clusters, services = in_use("k8s.cluster.name"), query.services
     matchers = (
-        *_within(namespaces, [each.namespace for each in services]),
+        # A selector has no `or`, and either kind of namespace may be the one that was asked for.
+        *_within(() if others else namespaces, [each.namespace for each in services]),
         *_within(clusters, [each.cluster for each in services]),
     )
     places = ""
     if others or len({each.place for each in services}) > 1:
         places = _places(services, streams, (*namespaces, *others), clusters)
-    selector = streams.selector(services, matchers)
+    selector = streams.selector(matchers)
     return [
         "".join((selector, *sorted(filters, key=lambda each: not each.startswith(" |~")), places))  # Cheapest first.
         for filters in product(*_picks(query, labels))
@@ -94,7 +105,7 @@ def _places(services: Sequence[Identity], streams: Streams, namespaces: Labels, 
 
     choices, narrows = [], False
     for place in sorted({each.place for each in services}):
-        names = _match(streams.label, "=~", streams.naming(each for each in services if each.place == place))
+        names = _match(streams.label, "=~", streams.naming(place))
         where = [*at(clusters, place[0]), *at(namespaces, place[1])]
         choices.append(f"({' and '.join((names, *where))})")
         narrows |= bool(where)
@@ -109,6 +120,7 @@ def _picks(query: LogQuery, labels: StreamLayout) -> Iterator[list[str]]:
     if query.errors_only:  # Not by `detected_level`, which is a guess from the same text, and may be turned off.
         levels = [_match(label, "=~", _ERROR_LEVELS) for label in labels.level]
         levels += [_match(label, "=~", "1[7-9]|2[0-4]") for label in labels.level_number]
+        levels += [_match(label, "!=", "") for label in labels.attributes.get("exception.type", ())]
         yield [_holds(_ERROR_TEXT), *([f" | {' or '.join(levels)}"] if levels else [])]
     if query.trace_ids:
         # The second half finds an id that was logged in 64 bits too, and halves the length of the request.

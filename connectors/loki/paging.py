@@ -10,17 +10,16 @@ from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
 from connectors.core.queries import LogQuery
 from connectors.core.tables import LOGS
-from connectors.loki.api import LokiApi, bounds
-from connectors.loki.lines import Entry
-from connectors.loki.logql import Streams
+from connectors.loki.api import Line, LokiApi, bounds
+from connectors.tempo.pace import Turn
 
 MAX_LINES = 20_000  # No page is asked for once this many have been read.
 _GROWTH = 4
+TOO_SLOW = "was too slow to be asked for all the lines in time"
 
 
 @dataclass
 class Cursor:
-    streams: Streams
     expression: str
     end: int  # All that matches from this time on has been read.
     page_size: int
@@ -38,16 +37,16 @@ class Read:
 class Pager:
     """One query's reading, under one cap on lines, bytes and time, however many expressions it takes."""
 
-    def __init__(self, api: LokiApi, settings: HttpSettings, query: LogQuery, asked: Sequence[tuple[Streams, str]]):
+    def __init__(self, api: LokiApi, settings: HttpSettings, query: LogQuery, asked: Sequence[str], turn: Turn):
         self._api, self._settings, self._limit = api, settings, min(query.limit, MAX_LINES)
         self._start, end = bounds(query.window)
-        self.cursors = [Cursor(streams, expression, end, self._limit) for streams, expression in asked]
-        self._entries: dict[tuple[int, str, frozenset[tuple[str, str]]], Entry] = {}
+        self.cursors = [Cursor(expression, end, self._limit) for expression in asked]
+        self._entries: dict[tuple[int, str, frozenset[tuple[str, str]]], Line] = {}
         self._problems: list[str] = []
         self._bytes = 0
-        self._deadline = time.monotonic() + settings.timeout_seconds / 2
+        self._turn = turn
 
-    def read(self, matches: Callable[[list[Entry]], pl.DataFrame]) -> Read:
+    def read(self, matches: Callable[[list[Line]], pl.DataFrame]) -> Read:
         """`matches` gives the entries that were asked for, newest first. Raises SourceError if none could be read."""
         table, behind = LOGS.to_frame(), self.cursors
         while behind:
@@ -67,7 +66,7 @@ class Pager:
 
     def _advance_all(self, cursors: Sequence[Cursor]) -> SourceError | None:
         for cursor in cursors:
-            if self._is_full():
+            if self._is_full() or time.monotonic() >= self._turn.last:
                 break
             try:
                 self._advance(cursor)
@@ -79,8 +78,8 @@ class Pager:
         page = self._api.lines(cursor.expression, self._start, cursor.end, cursor.page_size)
         self._bytes += page.size
         self._problems += page.warnings
-        for at, text, labels in page.lines:
-            self._entries.setdefault((at, text, frozenset(labels.items())), Entry(at, text, labels, cursor.streams))
+        for line in page.lines:
+            self._entries.setdefault((line.time, line.text, frozenset(line.labels.items())), line)
         times = [line.time for line in page.lines]
         cursor.lines += len(times)
         cursor.exhausted = len(times) < page.limit
@@ -96,7 +95,9 @@ class Pager:
         return len(self._entries) >= MAX_LINES or self._bytes >= self._settings.max_reply_bytes
 
     def _spent(self) -> str | None:
-        if not self._is_full() and time.monotonic() < self._deadline:
+        if time.monotonic() >= self._turn.last and any(not each.lines and not each.exhausted for each in self.cursors):
+            return TOO_SLOW
+        if not self._is_full() and time.monotonic() < self._turn.fair:
             return None
         cause = " (max_reply_megabytes)" if self._bytes >= self._settings.max_reply_bytes else ""
         return f"only the newest {len(self._entries):,} lines were searched{cause}"

@@ -9,11 +9,11 @@ from connectors.core.identity import Identity
 from connectors.core.queries import Window
 from connectors.core.survey import Hole, Survey
 from connectors.core.tables import IDENTITY_COLUMNS, Severity
-from connectors.loki.api import LabelSet, LokiApi, bounds
+from connectors.loki.api import LabelSet, Line, LokiApi, bounds
 from connectors.loki.discovery import Discovered
-from connectors.loki.layouts import StreamLayout
-from connectors.loki.lines import Entry, table_of
+from connectors.loki.lines import table_of
 from connectors.loki.logql import Streams
+from connectors.loki.naming import Naming
 
 _MAX_SERVICES = 1000
 _SAMPLE = 1000
@@ -26,23 +26,23 @@ def unnamed(indexed: frozenset[str]) -> Hole:
     )
 
 
-def survey(api: LokiApi, found: Discovered, labels: StreamLayout) -> Survey:
-    if not found.streams:
+def survey(api: LokiApi, found: Discovered, naming: Naming) -> Survey:
+    if not found.named:
         fix = "check the URL and the tenant, and that streams have a label such as service_name or app"
         return Survey("no logs", (), (unnamed(found.indexed) if found.indexed else Hole("shows no logs", fix),))
-    sample: list[Entry] = []
-    origins: list[Entry] = []
-    listed = True
-    for streams in found.streams:
-        page = api.lines(streams.selector(), *bounds(found.window), limit=_SAMPLE // len(found.streams))
-        sample += [Entry(*line, streams) for line in page.lines]
+    sample: list[Line] = []
+    origins: list[Line] = []  # A stand-in line for each stream, so that it is named just as its lines are.
+    listed, parts = True, found.holding()
+    for streams in parts:
+        page = api.lines(streams.selector(), *bounds(found.window), limit=_SAMPLE // len(parts))
+        sample += page.lines
         series = _series(api, streams, found.window)
         listed &= series is not None or len(page.lines) < page.limit
-        origins += _origins(series or [], streams, labels)
-    lines = table_of(sample, labels)
-    rows = pl.concat([lines, table_of(origins, labels)]).select(IDENTITY_COLUMNS).unique().rows()
+        origins += (Line(1, "-", labels) for labels in series or ())
+    lines = table_of(sample, naming)
+    rows = pl.concat([lines, table_of(origins, naming)]).select(IDENTITY_COLUMNS).unique().rows()
     services = sorted(Identity(*row) for row in rows)
-    what = f"streams named by {', '.join(dict.fromkeys(each.label for each in found.streams))}"
+    what = f"streams named by {', '.join(dict.fromkeys(each.label for each in found.named))}"
     if len(services) > _MAX_SERVICES:
         what += f"; only the first {_MAX_SERVICES:,} services are listed"
     return Survey(what, tuple(services[:_MAX_SERVICES]), tuple(_holes(lines, listed)))
@@ -53,14 +53,6 @@ def _series(api: LokiApi, streams: Streams, window: Window) -> list[LabelSet] | 
         return api.series(streams.selector(), window)
     except SourceError:  # There is no limit to ask for, so a large fleet's list may be too long or too slow.
         return None
-
-
-def _origins(series: list[LabelSet], streams: Streams, labels: StreamLayout) -> list[Entry]:
-    """A stand-in line for each distinct origin, so that streams are named just as their lines are."""
-    places = ("k8s.namespace.name", "service.namespace", "k8s.cluster.name")
-    names = (streams.label, *(label for key in places for label in labels.resource.get(key, ())))
-    distinct = {tuple(each.get(name, "") for name in names) for each in series}
-    return [Entry(1, "-", dict(zip(names, values, strict=True)), streams) for values in distinct]
 
 
 def _holes(lines: pl.DataFrame, listed: bool) -> Iterator[Hole]:

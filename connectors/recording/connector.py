@@ -3,9 +3,9 @@
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.log_text.reading import holds_any
+from connectors.core.log_filter import lines_for
 from connectors.core.queries import LogQuery, MetricQuery, Query, Result, TraceQuery, Window
-from connectors.core.tables import SECOND, Severity, Telemetry, of_services, to_nanoseconds
+from connectors.core.tables import SECOND, Telemetry, of_services, to_nanoseconds
 from connectors.recording.reader import FILE_NAMES
 
 
@@ -38,14 +38,8 @@ class RecordingConnector:
         return Result(spans.filter(pl.col("trace_id").is_in(ids.implode())), text, capped=len(ids) == query.limit)
 
     def _logs(self, query: LogQuery, text: str) -> Result:
-        wanted = _within(query.window) & of_services(query.services)
-        if query.errors_only:
-            wanted &= pl.col("severity") >= Severity.ERROR
-        if query.trace_ids:
-            wanted &= pl.col("trace_id").is_in(query.trace_ids)
-        if query.phrases:
-            wanted &= holds_any(query.phrases)
-        lines = self._telemetry.logs.filter(wanted).sort("time", "service", "body", descending=True).head(query.limit)
+        lines = lines_for(query, self._telemetry.logs.filter(_within(query.window)))
+        lines = lines.sort("time", "service", "body", descending=True).head(query.limit)
         return Result(lines, text, capped=len(lines) == query.limit)
 
 

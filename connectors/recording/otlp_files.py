@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from connectors.core import otlp
-from connectors.core.otlp_tables import logs_table, spans_table
+from connectors.core.otlp_tables import logs_as_given, logs_table, spans_table
 from connectors.core.tables import Telemetry
 from connectors.recording.files import File
 from connectors.recording.json_lines import read_records
@@ -32,8 +32,10 @@ def read_spans(file: File) -> pl.DataFrame:
     return spans
 
 
-def read_logs(file: File) -> pl.DataFrame:
-    return logs_table(_groups(file, otlp.LogsData, lambda request: request.resource_logs, "resourceLogs"))
+def read_logs(file: File, saved: bool = False) -> pl.DataFrame:
+    """The lines that an investigation saved were read then. Another release's reading would change its report."""
+    groups = _groups(file, otlp.LogsData, lambda request: request.resource_logs, "resourceLogs")
+    return logs_as_given(groups) if saved else logs_table(groups)
 
 
 def note_untimed_lines(file: File, telemetry: Telemetry) -> None:

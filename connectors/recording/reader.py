@@ -17,8 +17,11 @@ CALLS_FILE = "calls.csv"
 CHANGES_FILE = "changes.jsonl"
 
 
-def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None) -> Telemetry:
-    """`near` is when the alert fired. What was left out or assumed is added to the folder's notes."""
+def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None, *, saved: bool = False) -> Telemetry:
+    """`near` is when the alert fired, and `saved` whether an investigation wrote the folder.
+
+    What was left out or assumed is added to the folder's notes.
+    """
 
     def read(name: str, reader: Callable[[File], pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
         file = folder.find(name)
@@ -28,7 +31,7 @@ def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None)
     return Telemetry(
         metrics=read(FILE_NAMES["metrics"], lambda file: read_metrics(file, near), METRICS),
         traces=read(FILE_NAMES["traces"], read_spans, SPANS),
-        logs=read(FILE_NAMES["logs"], read_logs, LOGS),
+        logs=read(FILE_NAMES["logs"], lambda file: read_logs(file, saved), LOGS),
         calls=read(CALLS_FILE, read_calls, CALLS),
         changes=tuple(change.masked(masker) for change in read_changes(changes, near)) if changes else (),
     )

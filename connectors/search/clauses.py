@@ -73,17 +73,12 @@ def alternatives(texts: Iterable[str]) -> Iterator[str]:
         yield f"({group})"
 
 
-def _regexp(name: str, pattern: str, any_case: bool = False) -> Json:
-    """Without `exists` beside it, a shard compiles the expression even for a field that it does not have."""
-    wanted = {"value": pattern} | ({"case_insensitive": True} if any_case else {})
-    return all_of({"exists": {"field": name}}, {"regexp": {name: wanted}})
-
-
 @dataclass(frozen=True)
 class Fields:
     """The types that each field has in one index or another. None where the server would not say."""
 
     types: Mapping[str, frozenset[str]] | None
+    cheap: bool = False  # The server refuses patterns. Clauses then find whole words and values only.
 
     def has(self, name: str) -> bool:
         return bool(self._types(name))
@@ -102,6 +97,10 @@ class Fields:
     def within(self, name: str, window: Window) -> Json:
         return self.between(name, to_nanoseconds(window.start), to_nanoseconds(window.end))
 
+    def unanalysed(self, names: Iterable[str]) -> list[str]:
+        """Those that may have no words to search by."""
+        return [name for name in names if self._types(name) & _KEYWORDS]
+
     def at_least(self, names: Iterable[str], number: int) -> Json:
         return any_of(*({"range": {name: {"gte": number}}} for name in names if self.has(name)))
 
@@ -119,30 +118,43 @@ class Fields:
 
     def matching(self, names: Iterable[str], patterns: Iterable[str]) -> Json:
         listed = list(patterns)
-        return self._whole(names, lambda name: any_of(*(_regexp(name, each) for each in listed)))
+        return self._whole(names, lambda name: any_of(*(self._regexp(name, each) for each in listed)))
 
     def with_part(self, names: Iterable[str], parts: Sequence[str], patterns: Sequence[str]) -> Json:
         """Text that holds one of a few parts, even inside a word, or whose whole or a word of it fits a pattern."""
-        phrases = [part for part in parts if " " in part]
+        words = [part for part in parts if " " not in part]
         clauses: list[Json] = []
         for name in self._strings(names):
             keyword = bool(self._types(name) & _KEYWORDS)
-            inside = (f".*{each}.*" for each in alternatives(parts if keyword else set(parts) - set(phrases)))
-            clauses += [_regexp(name, each, any_case=keyword) for each in (*inside, *patterns)]
-            if self._types(name) & _TEXTS:
-                clauses += [{"match_phrase": {name: phrase}} for phrase in phrases]
+            inside = (f".*{each}.*" for each in alternatives(parts if keyword else words))
+            clauses += [self._regexp(name, each, any_case=keyword) for each in (*inside, *patterns)]
+            clauses.append(self.with_wording([name], parts if self.cheap else [p for p in parts if p not in words]))
         return any_of(*clauses)
+
+    def with_pattern(self, names: Iterable[str], patterns: Sequence[str]) -> Json:
+        """A keyword with a stretch that fits a pattern, in any case."""
+        return any_of(
+            *(self._regexp(name, f".*{each}.*", True) for name in self.unanalysed(names) for each in patterns)
+        )
+
+    def with_wording(self, names: Iterable[str], phrases: Iterable[str]) -> Json:
+        """Analysed text with the words of one of these phrases in a row."""
+        listed = sorted(phrases)
+        return any_of(*({"match_phrase": {name: each}} for name in self._analysed(names) for each in listed))
+
+    def with_each(self, names: Iterable[str], *choices: Sequence[str]) -> Json:
+        """Analysed text with a word from each of these lists, which are in lower case."""
+        return any_of(*(all_of(*({"terms": {name: list(c)}} for c in choices)) for name in self._analysed(names)))
 
     def with_word(self, names: Iterable[str], words: Sequence[str], glued_to: Sequence[str] = ()) -> Json:
         """Text that may hold one of these words, which are in lower case, alone or straight after one of `glued_to`."""
         clauses: list[Json] = []
         for name in self._strings(names):
             if self._types(name) & _TEXTS:
-                clauses.append({"terms": {name: list(words)}})
-                clauses += [_regexp(name, a + b) for a in alternatives(glued_to) for b in alternatives(words)]
+                clauses.append({"terms": {name: [start + word for start in ("", *glued_to) for word in words]}})
             if self._types(name) & _KEYWORDS:  # This reads every value, so it is kept from fields that have words.
                 ends = alternatives({word[-_TELLING_END:] for word in words})
-                clauses += [_regexp(name, f".*{each}.*", any_case=True) for each in ends]
+                clauses += [self._regexp(name, f".*{each}.*", any_case=True) for each in ends]
         return any_of(*clauses)
 
     def with_phrase(self, names: Iterable[str], phrases: Sequence[str]) -> Json:
@@ -152,7 +164,8 @@ class Fields:
             pattern = {"value": "*" + re.sub(r"[\\*?]", r"\\\g<0>", phrase) + "*", "case_insensitive": True}
             for name in self._strings(names):
                 clauses.append({"match_phrase": {name: phrase}})
-                clauses += [{"wildcard": {each: pattern}} for each in (name, f"{name}.keyword") if self.has(each)]
+                if not self.cheap:
+                    clauses += [{"wildcard": {each: pattern}} for each in (name, f"{name}.keyword") if self.has(each)]
         return any_of(*clauses)
 
     def _whole(self, names: Iterable[str], clause: Callable[[str], Json]) -> Json:
@@ -168,6 +181,14 @@ class Fields:
             if not self.has(twin) or self._types(name) - _TEXTS:
                 clauses.append(all_of(clause(name), self.absent([twin])))
         return any_of(*clauses)
+
+    def _regexp(self, name: str, pattern: str, any_case: bool = False) -> Json:
+        """Without `exists` beside it, a shard compiles the expression even for a field that it does not have."""
+        wanted = {"value": pattern} | ({"case_insensitive": True} if any_case else {})
+        return NOTHING if self.cheap else all_of({"exists": {"field": name}}, {"regexp": {name: wanted}})
+
+    def _analysed(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self._types(name) & _TEXTS]
 
     def _strings(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if self._types(name) & (_KEYWORDS | _TEXTS)]

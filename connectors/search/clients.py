@@ -15,6 +15,7 @@ from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange, Reply
 from connectors.search.documents import Json
 
+EXPENSIVE_QUERIES = "search.allow_expensive_queries"  # A server's setting, which it names when it refuses one.
 _PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, though only `Wire` ever connects.
 
 
@@ -23,6 +24,7 @@ class Refusal(SourceError):
         error = SourceError.from_status(status, body)
         super().__init__(str(error), retry=error.retry, down=error.down)
         self.status = status
+        self.too_expensive = EXPENSIVE_QUERIES in body
 
 
 class Wire(Exchange):

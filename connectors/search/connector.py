@@ -1,22 +1,27 @@
 """The connector for logs in Elasticsearch and OpenSearch."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import polars as pl
 
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
-from connectors.core.log_text.reading import holds_any
+from connectors.core.log_filter import lines_for
+from connectors.core.log_owners import AskedNames
 from connectors.core.otlp_tables import logs_table
 from connectors.core.queries import LogQuery, Result, Window
+from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Hole, Survey
-from connectors.core.tables import Severity, of_services
+from connectors.core.tables import Severity
 from connectors.search import log_survey
 from connectors.search.census import SAMPLE, census
-from connectors.search.clauses import EVERYTHING, NOTHING, all_of, newest_first, none_of
+from connectors.search.clauses import EVERYTHING, NOTHING, all_of, any_of, newest_first, none_of
+from connectors.search.clients import EXPENSIVE_QUERIES, Refusal
 from connectors.search.documents import Json
-from connectors.search.indices import MAX_RESULT_WINDOW, Indices, Trail
+from connectors.search.indices import MAX_RESULT_WINDOW, Indices, Trail, answered
 from connectors.search.layouts import LogLayout, combined
 from connectors.search.lines import Line, as_written
 from connectors.search.links import Links
@@ -27,6 +32,9 @@ _WIDER = 10  # How many times the limit is fetched when most matches prove to be
 _MAX_SURROUNDING_LINES = 5000
 _SURVEYED_LINES = 500
 _ERROR = pl.col("severity") >= Severity.ERROR
+_REFUSES_PATTERNS = f"refuses patterns ({EXPENSIVE_QUERIES} is false)"
+
+Answer = TypeVar("Answer")
 
 
 class LogSearch:
@@ -38,36 +46,41 @@ class LogSearch:
         usual = [name if "*" in name else f"{name}*" for name in self._layout.indices] or ["logs-*"]
         self._indices = Indices(settings, settings.index, usual, self._layout.searched)
         self._links = Links(settings, self._indices, settings.data_view)
-        self._asked_for: frozenset[str] = frozenset()
+        self._asked = AskedNames()
+        self._cheap = False
 
     def fetch(self, query: LogQuery) -> Result:
-        trail = Trail()
-        self._asked_for |= {service.name for service in query.services}
-        try:
-            result = self._fetch(query, trail)
-        except SourceError as error:
-            result = Result.failure(query, error, trail.text)
-        return result.without_credentials(self._settings)
+        self._asked.note(query.services)
+        return answered(query, self._settings, partial(self._as_allowed, partial(self._fetch, query)))
 
     def survey(self, window: Window) -> Survey:
-        try:
-            return self._survey(window)
-        except SourceError as error:
-            raise SourceError(self._settings.without_credentials(str(error)), down=error.down) from None
+        with hiding_credentials(self._settings):
+            return self._as_allowed(partial(self._survey, window), Trail())
 
     def close(self) -> None:
         self._indices.close()
 
-    def _fetch(self, query: LogQuery, trail: Trail) -> Result:
-        clauses = LogClauses(self._layout, self._indices.fields())
-        wanted, size = clauses.of(query), min(query.limit, MAX_RESULT_WINDOW)
-        lines = self._newest(clauses, lambda _: wanted, query.window, size, trail)
-        table = self._table(query, lines)
-        if len(table) < size == len(lines) < MAX_RESULT_WINDOW and (query.picked or query.trace_ids):
-            size = min(size * _WIDER, MAX_RESULT_WINDOW)
-            lines = self._newest(clauses, lambda _: wanted, query.window, size, trail)
-            table = self._table(query, lines)
-        capped = len(lines) >= size
+    def _as_allowed(self, ask: Callable[[LogClauses, Trail], Answer], trail: Trail) -> Answer:
+        """Once the server has refused a search for its cost, all are made of cheap clauses."""
+        fields = self._indices.fields()
+        if not self._cheap:
+            try:
+                answer = ask(LogClauses(self._layout, fields), trail)
+                if not trail.too_expensive:
+                    return answer
+            except Refusal as refusal:
+                if not refusal.too_expensive:
+                    raise
+            self._cheap, trail.text, trail.problems = True, None, []
+        return ask(LogClauses(self._layout, replace(fields, cheap=True)), trail)
+
+    def _fetch(self, query: LogQuery, clauses: LogClauses, trail: Trail) -> Result:
+        wanted = clauses.of(query)
+        lines, table, capped = self._matches(query, clauses, wanted, trail)
+        if capped and table.is_empty():
+            trail.problems.append(f"only the newest {len(lines):,} lines that might match were searched")
+        if clauses.fields.cheap and (missed := self._missed(query, clauses)):
+            trail.problems.append(f"{_REFUSES_PATTERNS}, so the search may have missed {' and '.join(missed)}")
         if lines and not any(line.has_message for line in lines) and table["attributes"].is_null().all():
             trail.problems.append(f"no layout knows the field that holds the text of the lines in {self._indices}")
 
@@ -84,6 +97,24 @@ class LogSearch:
         link = self._links.to(wanted, time, query.window)
         capped |= len(table) > query.limit
         return Result(table.head(query.limit), trail.text or str(query), link, capped, trail.problem)
+
+    def _matches(
+        self, query: LogQuery, clauses: LogClauses, wanted: Json, trail: Trail
+    ) -> tuple[list[Line], pl.DataFrame, bool]:
+        """The lines that the server matched, those of them that were asked for, and whether it may have more."""
+        size = min(query.limit, MAX_RESULT_WINDOW)
+        enough = size if query.picked or query.trace_ids or clauses.fields.cheap else 1
+        while True:
+            lines = self._newest(clauses, lambda _: wanted, query.window, size, trail)
+            table = self._table(query, lines)
+            if len(table) >= enough or len(lines) < size or size == MAX_RESULT_WINDOW:
+                return lines, table, len(lines) >= size
+            size, enough = min(size * _WIDER, MAX_RESULT_WINDOW), 1
+
+    def _missed(self, query: LogQuery, clauses: LogClauses) -> list[str]:
+        during = any_of(*(clauses.during(time, query.window) for time in self._layout.time))
+        spots = clauses.blind_spots(query)
+        return [what for what, among in spots if among != NOTHING and self._indices.has_any(all_of(during, among))]
 
     def _newest(
         self,
@@ -107,21 +138,15 @@ class LogSearch:
         return sorted(lines, key=lambda line: -line.time)[:size]
 
     def _table(self, query: LogQuery, lines: Sequence[Line]) -> pl.DataFrame:
-        """Newest first. A service with several names goes by the one that it was asked for by, now or earlier."""
-        names = frozenset(service.name for service in query.services)
-        table = logs_table(line.to_otlp(line.service(names, self._asked_for)) for line in as_written(lines))
-        kept = [of_services(query.services)]
-        if query.errors_only:
-            kept.append(_ERROR)
-        if query.trace_ids:
-            kept.append(pl.col("trace_id").is_in(query.trace_ids))
-        if query.phrases:  # An analysed field matches words, whatever stands between them.
-            kept.append(holds_any(query.phrases))
-        return table.filter(kept).reverse().sort("time", descending=True, nulls_last=True, maintain_order=True)
+        """Newest first."""
+        names = {service.name for service in query.services}
+        table = logs_table(
+            line.to_otlp(line.service(self._asked.choose(line.names, names))) for line in as_written(lines)
+        )
+        return lines_for(query, table).reverse().sort("time", descending=True, nulls_last=True, maintain_order=True)
 
-    def _survey(self, window: Window) -> Survey:
-        trail, query = Trail(), LogQuery(window=window, limit=_SURVEYED_LINES)
-        clauses = LogClauses(self._layout, self._indices.fields())
+    def _survey(self, window: Window, clauses: LogClauses, trail: Trail) -> Survey:
+        query = LogQuery(window=window, limit=_SURVEYED_LINES)
         lines = self._newest(clauses, lambda _: clauses.of(query), window, query.limit, trail)
         named = clauses.fields.present(self._layout.naming)
 
@@ -133,6 +158,8 @@ class LogSearch:
         services, holes = census(sample) if named != NOTHING else ((), [])
         holes += log_survey.holes(lines, self._table(query, lines), str(self._indices))
         holes += [*self._indices.holes("index"), *self._links.holes("data_view")]
+        if clauses.fields.cheap:
+            holes.append(Hole(_REFUSES_PATTERNS, "allow them, or give each line a service.name and a level as fields"))
         if trail.problem:
             holes.append(Hole(self._settings.without_credentials(trail.problem), "check the cluster's health"))
         return Survey(log_survey.found(lines, self._layouts, str(self._indices)), services, tuple(holes))

@@ -3,17 +3,17 @@
 import json
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
 
 from connectors.core.errors import SourceError
-from connectors.core.queries import with_retries
+from connectors.core.queries import Query, Result, with_retries
 from connectors.core.survey import Hole
 from connectors.search.clauses import Fields
-from connectors.search.clients import Refusal, SearchClient, Wire, connect
+from connectors.search.clients import EXPENSIVE_QUERIES, Refusal, SearchClient, Wire, connect
 from connectors.search.documents import Json
 from connectors.search.replies import FieldTypes, Page, Pages
 from connectors.search.settings import SearchSettings
@@ -34,10 +34,20 @@ class Trail:
 
     text: str | None = None
     problems: list[str] = field(default_factory=list)
+    too_expensive: bool = False  # Some shard refused a search for its cost.
 
     @property
     def problem(self) -> str | None:
         return "; ".join(dict.fromkeys(self.problems)) or None
+
+
+def answered(query: Query, settings: SearchSettings, fetch: Callable[[Trail], Result]) -> Result:
+    trail = Trail()
+    try:
+        result = fetch(trail)
+    except SourceError as error:
+        result = Result.failure(query, error, trail.text)
+    return result.without_credentials(settings)
 
 
 class Indices:
@@ -83,11 +93,13 @@ class Indices:
         try:
             page = self._page(index, body)
         except Refusal as refusal:
+            trail.too_expensive |= refusal.too_expensive
             if refusal.status != 403 or not self._keep_to_readable(index):
                 raise
             page = self._page(str(self), body)
         if page.shards.total == 0:
             raise NoIndex(f"has no index that matches {self}", down=True)
+        trail.too_expensive |= any(EXPENSIVE_QUERIES in cause for cause in page.causes)
         trail.problems += filter(None, [page.problem])
         return page
 

@@ -1,9 +1,12 @@
 """Where a search index holds each part of a log line."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+
+from connectors.core.log_owners import SIDECARS
 
 _Name = Annotated[str, StringConstraints(pattern=r"^[^\s,]+$")]
 Names = Annotated[tuple[_Name, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -32,6 +35,10 @@ class LogLayout(BaseModel, frozen=True, extra="forbid"):
     cluster: Names = ()
     resource: dict[str, Names] = {}
     attributes: dict[str, Names] = {}
+
+    @cached_property
+    def all_sidecars(self) -> frozenset[str]:
+        return SIDECARS.union(self.sidecars)
 
     @property
     def naming(self) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from connectors.core import otlp
 from connectors.core.identity import Identity
+from connectors.core.log_owners import names_of
 from connectors.core.otlp_tables import UNKNOWN_SERVICE
-from connectors.core.workloads import workload_of
 from connectors.search.documents import Json, below, flatten, nanoseconds, text_of
 from connectors.search.layouts import LogLayout
 from connectors.search.replies import Hit
@@ -59,27 +59,14 @@ class Line:
 
     @property
     def names(self) -> list[str]:
-        """What the line's service may be called, best first. A sidecar's lines are those of its pod's service."""
-        if own := self.text(self.layout.service):
-            return [own]
-        names = [label for name in self.layout.app if (label := self.text([name]))]
-        container = self.text(self.layout.container)
-        if pod := self.text(self.layout.pod):
-            names.append(workload_of(pod))
-        # Helm calls a workload after its release and its chart, and the main container after the chart.
-        if (
-            container
-            and container not in self.layout.sidecars
-            and (not names or (pod and names[-1].endswith(f"-{container}")))
-        ):
-            names.append(container)
-        return names
+        layout = self.layout
+        own, pod, container = map(self.text, (layout.service, layout.pod, layout.container))
+        return names_of(own, (self.text([name]) for name in layout.app), pod, container, sidecars=layout.all_sidecars)
 
-    def service(self, *preferred: frozenset[str]) -> Identity:
-        names = self.names
-        name = next((name for known in preferred for name in names if name in known), None)
+    def service(self, name: str = "") -> Identity:
+        """Under its best name, unless another is given."""
         place = self.text(self.layout.namespace), self.text(self.layout.cluster)
-        return Identity(name or next(iter(names), UNKNOWN_SERVICE), *place)
+        return Identity(name or next(iter(self.names), UNKNOWN_SERVICE), *place)
 
     def to_otlp(self, service: Identity) -> otlp.ResourceLogs:
         layout = self.layout

@@ -1,27 +1,20 @@
 """A log query as a search. It may match more than was asked, since the parsed lines are filtered again."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from connectors.core.identity import Identity
 from connectors.core.queries import LogQuery, Window
-from connectors.core.tables import LEVEL_NAMES, Severity, to_nanoseconds
+from connectors.core.tables import to_nanoseconds
 from connectors.core.workloads import POD_SUFFIX
-from connectors.search.clauses import EVERYTHING, Fields, all_of, alternatives, any_of, by_place, none_of
+from connectors.search.clauses import EVERYTHING, NOTHING, Fields, all_of, alternatives, any_of, by_place, none_of
 from connectors.search.documents import Json
+from connectors.search.error_clauses import errors, without_level
 from connectors.search.layouts import LogLayout
 from connectors.search.lines import Line
 
-_ERROR_LEVELS = [name for name, level in LEVEL_NAMES.items() if level >= Severity.ERROR]
-_OTHER_ERROR_LEVELS = ["50", "60", "dpanic", "E", "F"]  # Pino's, zap's and klog's.
-# Whatever the reader of a line's text takes for an error holds one of these.
-_ERROR_PARTS = ["erro", "exception", "fail", "fata", "panic", "severe", "crit", "emerg", "traceback", "econnre"]
-_ERROR_PARTS += ["unhandled", "uncaught", "connection refused", "connection reset", "timed out", "deadline exceeded"]
-_ERROR_PARTS += ["out of memory", "no space left", "segmentation fault", "unable to", "could not", "cannot"]
-_ERROR_PARTS += [f'1.1" {status}' for status in (500, 502, 503, 504)]
-_ERROR_PATTERNS = [".*[0-9]m(err|ftl).*", "[ef][01][0-9][0-3][0-9]( .*)?"]  # After a colour code, and klog's.
-_ERROR_WORDS = ["err", "eror", "ftl", "pani", "alert"]
 _TRACE_KEYS = ["traceid:", "trace_id:", "trace.id:", "id:"]  # A colon between letters does not end a word.
 _WORKLOAD = re.compile(r"[a-z0-9.-]{1,253}")
 
@@ -48,7 +41,7 @@ class LogClauses:
         objects = ({"exists": {"field": name}} for name in layout.message_object)
         return all_of(
             self.services(query.services),
-            self._errors() if query.errors_only else EVERYTHING,
+            errors(layout, fields) if query.errors_only else EVERYTHING,
             self._in_traces(query.trace_ids) if query.trace_ids else EVERYTHING,
             fields.with_phrase(layout.message, query.phrases) if query.phrases else EVERYTHING,
             none_of(all_of(fields.present(layout.span_event), none_of(fields.present(layout.message), *objects))),
@@ -60,11 +53,22 @@ class LogClauses:
         return all_of(self.fields.within(time, window), self.fields.absent(preferred))
 
     def services(self, services: Sequence[Identity]) -> Json:
-        scoped = (
-            all_of(self._named(names), self._at(self.layout.cluster, clusters), self._at(self.layout.namespace, spaces))
-            for names, clusters, spaces in by_place(services)
-        )
+        scoped = (all_of(self._named(names), self._in(*place)) for names, *place in by_place(services))
         return any_of(*scoped) if services else EVERYTHING
+
+    def blind_spots(self, query: LogQuery) -> Iterator[tuple[str, Json]]:
+        """What cheap clauses may miss, and the lines among which they would miss it."""
+        layout, fields, own = self.layout, self.fields, self.services(query.services)
+        places = any_of(*(self._in(*place) for _, *place in by_place(query.services)))
+        by_pod = all_of(fields.absent(layout.service), fields.present(fields.unanalysed(layout.pod)), none_of(own))
+        yield "lines that only their pod's name ties to a service", all_of(places, by_pod)
+        if query.errors_only:
+            yield "errors among lines with no level", all_of(own, without_level(layout, fields))
+        if query.trace_ids:
+            unanalysed = fields.present(fields.unanalysed(layout.message))
+            yield "trace ids in the text", all_of(own, fields.absent(layout.trace_id), unanalysed)
+        if query.phrases:
+            yield "phrases that are not whole words", own
 
     def around(self, time: str, errors: Sequence[Line], window: Window) -> Json:
         """What the same writers wrote just before and after these lines."""
@@ -92,31 +96,26 @@ class LogClauses:
         layout, fields = self.layout, self.fields
         workloads = list(alternatives(filter(_WORKLOAD.fullmatch, names)))
         of_a_release = fields.matching(layout.pod, (f".*-{each}(-.*)?" for each in workloads))
-        main_container = any_of(fields.absent([*layout.app, *layout.pod]), of_a_release)
+        main_container = any_of(fields.absent([*layout.app, *layout.pod]), EVERYTHING if fields.cheap else of_a_release)
         by_kubernetes = any_of(
             fields.one_of(layout.app, names),
             fields.matching(layout.pod, (f"{each}{POD_SUFFIX}?" for each in workloads)),
-            all_of(fields.one_of(layout.container, names - set(layout.sidecars)), main_container),
+            fields.with_wording(layout.pod, names) if fields.cheap else NOTHING,
+            all_of(fields.one_of(layout.container, names - layout.all_sidecars), main_container),
         )
-        return any_of(fields.one_of(layout.service, names), all_of(by_kubernetes, fields.absent(layout.service)))
+        return any_of(fields.one_of(layout.service, names), all_of(by_kubernetes, self._unnamed))
+
+    @cached_property
+    def _unnamed(self) -> Json:
+        return any_of(
+            self.fields.absent(self.layout.service), self.fields.one_of(self.layout.service, self.layout.all_sidecars)
+        )
+
+    def _in(self, clusters: set[str], namespaces: set[str]) -> Json:
+        return all_of(self._at(self.layout.cluster, clusters), self._at(self.layout.namespace, namespaces))
 
     def _at(self, names: Sequence[str], places: set[str]) -> Json:
         return EVERYTHING if "" in places else any_of(self.fields.one_of(names, places), self.fields.absent(names))
-
-    def _errors(self) -> Json:
-        layout, fields = self.layout, self.fields
-        levels = [case(name) for name in _ERROR_LEVELS for case in (str, str.upper, str.title)]
-        in_text = any_of(
-            fields.with_part(layout.message, _ERROR_PARTS, _ERROR_PATTERNS),
-            fields.with_word(layout.message, _ERROR_WORDS),
-            fields.present(name for names in layout.attributes.values() for name in names),
-        )
-        no_level = none_of(fields.present(layout.level), fields.at_least(layout.level_number, 1))
-        return any_of(
-            fields.one_of(layout.level, [*levels, *_OTHER_ERROR_LEVELS], maybe_numbers=True),
-            fields.at_least(layout.level_number, Severity.ERROR.value),
-            all_of(no_level, in_text),
-        )
 
     def _in_traces(self, trace_ids: Sequence[str]) -> Json:
         """An id of 64 bits is logged without the zeros that pad it."""

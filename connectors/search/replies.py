@@ -54,10 +54,14 @@ class Page(msgspec.Struct):
         return self.found.hits
 
     @property
+    def causes(self) -> list[str]:
+        """Why shards failed."""
+        return [each.reason.reason for each in self.shards.failures if each.reason and each.reason.reason]
+
+    @property
     def problem(self) -> str | None:
         if self.shards.failed:
-            causes = [each.reason.reason for each in self.shards.failures if each.reason and each.reason.reason]
-            cause = f": {causes[0].splitlines()[0][:200]}" if causes else ""
+            cause = f": {self.causes[0].splitlines()[0][:200]}" if self.causes else ""
             return f"{self.shards.failed} of {self.shards.total} shards failed{cause}"
         return "the search timed out before all shards had answered" if self.timed_out else None
 

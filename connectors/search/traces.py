@@ -10,13 +10,14 @@ from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
 from connectors.core.otlp_tables import spans_table
 from connectors.core.queries import Result, TraceQuery, Window
+from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Hole, Survey
 from connectors.core.tables import IDENTITY_COLUMNS
 from connectors.search.census import SAMPLE, census, families
 from connectors.search.clauses import EVERYTHING, NOTHING, Fields, all_of, any_of, newest_first, none_of
 from connectors.search.clients import Refusal
 from connectors.search.documents import Json, nanoseconds, text_of
-from connectors.search.indices import MAX_RESULT_WINDOW, Indices, NoIndex, Trail
+from connectors.search.indices import MAX_RESULT_WINDOW, Indices, NoIndex, Trail, answered
 from connectors.search.jaeger_layout import JAEGER
 from connectors.search.links import Links
 from connectors.search.settings import SearchSettings
@@ -43,19 +44,11 @@ class TraceSearch:
         self._looking = threading.Lock()
 
     def fetch(self, query: TraceQuery) -> Result:
-        trail = Trail()
-        try:
-            result = self._fetch(query, trail)
-        except SourceError as error:
-            result = Result.failure(query, error, trail.text)
-        return result.without_credentials(self._settings)
+        return answered(query, self._settings, lambda trail: self._fetch(query, trail))
 
     def survey(self, window: Window) -> Survey:
-        try:
+        with hiding_credentials(self._settings):
             return self._survey(window)
-        except SourceError as error:
-            reason = self._settings.without_credentials(str(error))
-            raise SourceError(reason, down=error.down, absent=error.absent) from None
 
     def close(self) -> None:
         self._indices.close()

@@ -43,8 +43,8 @@ class Recording:
         if manifest is None and not any(folder.find(name) for name in FILE_NAMES.values()):
             raise InputError.at(path, None, f"a recording needs one of {', '.join(FILE_NAMES.values())}")
         probes = range(1, len(manifest.probes) + 1) if manifest else ()
-        telemetry = read_telemetry(folder, masker, in_focus(alerts)[0].starts_at)
-        probe_telemetry = [read_telemetry(folder.inside(f"probes/{number}"), masker) for number in probes]
+        telemetry = read_telemetry(folder, masker, in_focus(alerts)[0].starts_at, saved=manifest is not None)
+        probe_telemetry = [read_telemetry(folder.inside(f"probes/{number}"), masker, saved=True) for number in probes]
         if manifest is None and (logs := folder.find(FILE_NAMES["logs"])):  # A saved one has its gaps already.
             note_untimed_lines(logs, telemetry)
         return cls(

@@ -156,7 +156,7 @@ def _series(rule: PromqlRule, metrics: pl.DataFrame, target: Target) -> Told | N
     return Told(is_past(usual, now), summary, {"value": wording.number(now), "labels": labels})
 
 
-def _lines(rule: LogSearchRule, probed: Probed, examiner: Examiner) -> Told:
+def _lines(rule: LogSearchRule, probed: Probed, examiner: Examiner) -> Told | None:
     before, during = probed.record.queries
     service, phrases = probed.record.subject, " or ".join(f'"{each}"' for each in rule.phrases[:3])
     rates = [each.rows / max(each.query.window.seconds, 1) for each in (before, during)]
@@ -168,7 +168,8 @@ def _lines(rule: LogSearchRule, probed: Probed, examiner: Examiner) -> Told:
         f"and {counts[1]} in {wording.duration(before.query.window.seconds)} before"
     )
     if not found:
-        return Told(False, summary)
+        calm = during.rows < MIN_NEW or rates[1] < _MORE_LINES * rates[0]
+        return Told(False, summary) if calm and not during.capped else None
     lines = examiner.scene.beside(probed.telemetry).lines
     line = lines.quote(len(lines) - 1) if len(lines) else ""
     return Told(True, summary, {"line": line}, line)

@@ -24,11 +24,12 @@ def _interpret(answer: Answer) -> Iterator[Finding]:
     if not (gathered.time < answer.onset).any():
         return  # With no logs from before, every error would look new.
     has_level = gathered.severity != Severity.UNKNOWN
-    if answer.record.queries[-1].rows:
+    own = gathered.service == answer.gathered.roster.number(subject)
+    during = answer.record.queries[-1]
+    if during.rows:
         yield from _new_errors(answer)
-    elif (
-        gathered.time[has_level & (gathered.service == answer.gathered.roster.number(subject))] >= answer.onset
-    ).any():
+    # A search that was cut off may have stopped short of the errors.
+    elif not during.capped and (gathered.time[has_level & own] >= answer.onset).any():
         summary = f"{subject} has logged no error in the time in question"
         yield Finding(
             check=Check.ERROR_LOG, subject=subject, strength=0, summary=summary, source="logs", selection="error lines"

@@ -8,7 +8,7 @@
 #   level           a level's name; level_number for OpenTelemetry's severity number
 #   span_event      marks a document with no text as a span's event, which is not a line
 #   service         the service's own name. Without one it is `app`, else the workload of `pod`, else `container`
-#   sidecars        names of containers that are never a service
+#   sidecars        names of containers that are never a service, beside well-known ones such as istio-proxy
 #   resource, attributes    further OpenTelemetry attributes, and their fields
 logs:
   - name: fluent-bit
@@ -26,8 +26,6 @@ logs:
       - kubernetes.labels.app
     pod: kubernetes.pod_name
     container: kubernetes.container_name
-    sidecars: [istio-proxy, istio-init, istio-validation, linkerd-proxy, linkerd-init, envoy, daprd, vault-agent,
-               vault-agent-init, cloud-sql-proxy, kube-rbac-proxy, config-reloader, queue-proxy]
     namespace: kubernetes.namespace_name
     cluster: [kubernetes.cluster_name, cluster_name]
     resource:
@@ -76,6 +74,7 @@ logs:
     namespace: [resource.attributes.k8s.namespace.name, resource.attributes.service.namespace]
     cluster: resource.attributes.k8s.cluster.name
     resource:
+      service.namespace: resource.attributes.service.namespace
       service.instance.id: resource.attributes.service.instance.id
       service.version: resource.attributes.service.version
       k8s.node.name: resource.attributes.k8s.node.name
@@ -99,6 +98,7 @@ logs:
     namespace: [resource.k8s.namespace.name, resource.service.namespace]
     cluster: resource.k8s.cluster.name
     resource:
+      service.namespace: resource.service.namespace
       service.instance.id: resource.service.instance.id
       service.version: resource.service.version
       k8s.node.name: resource.k8s.node.name

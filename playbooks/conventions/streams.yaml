@@ -1,5 +1,10 @@
-# The labels by which Loki says where a line came from. A stream is named by the first entry whose `service` label it
-# has, unless the value matches `ignore`. All other fields are pooled, so an entry of your own needs only what is new.
+# The labels by which Loki says where a line came from. All entries are read together, so one of your own needs only
+# what is new. `service` is a stream label that names a service, unless its value matches `ignore`. `form` says how:
+#
+#   name            the service's own name, and then its only one. This is the default
+#   app, pod, namespace/name, container    without that, it is found by each of these, and listed by the first.
+#                   A container counts if nothing else does, or if its pod is named after it, and a sidecar never
+#   last resort     counts where nothing else names the stream, as does a value that is a `copy_of` another label
 streams:
   # Stream labels or structured metadata: OTLP ingestion's names first, then Promtail's, Alloy's and Fluent Bit's.
   - name: common
@@ -22,26 +27,23 @@ streams:
       exception.message: [exception_message]
       exception.stacktrace: [exception_stacktrace]
 
-  # Where a stream comes without `service_name`, Loki 3 copies one from other labels, such as a sidecar's `container`.
-  # So the labels that name a whole workload come first.
-  - {name: service, service: service}
-  - {name: app, service: app}
-  - {name: application, service: application}
-  - {name: kubernetes-app, service: app_kubernetes_io_name}
+  # Loki 3 gives each stream a `service_name`, if need be from another label, such as a sidecar's `container`.
+  - name: otlp
+    service: service_name
+    ignore: ["unknown_service.*", &collectors "integrations/.*"]
+    copy_of: [service, app, application, name, app_kubernetes_io_name, container, container_name, component, workload, job]
+
+  - {name: service, service: service, form: app}
+  - {name: app, service: app, form: app}
+  - {name: application, service: application, form: app}
+  - {name: kubernetes-app, service: app_kubernetes_io_name, form: app}
+  - {name: otlp-deployment, service: k8s_deployment_name, form: app}
+  - {name: compose, service: compose_service, form: app}
   - {name: pod, service: pod, form: pod}
   - {name: fluent-bit-pod, service: pod_name, form: pod}
-  - {name: compose, service: compose_service}
-  - name: namespaced-job
-    service: job
-    form: namespace/name
-    ignore:
-      - &collectors "integrations/.*"
-      - &sidecars "(.*/)?(istio-(proxy|init|validation)|linkerd-(proxy|init)|consul-dataplane|kuma-sidecar|daprd|\
-        vault-agent(-init)?|cloud-?sql-proxy|otc-container|queue-proxy|kube-rbac-proxy|config-reloader)"
-
-  - {name: otlp, service: service_name, ignore: ["unknown_service.*", *collectors, *sidecars]}
-  - {name: otlp-deployment, service: k8s_deployment_name}
   - {name: otlp-pod, service: k8s_pod_name, form: pod}
-
-  - {name: container, service: container, ignore: [*sidecars]}
-  - {name: job, service: job, ignore: [*collectors, *sidecars]}
+  - {name: namespaced-job, service: job, form: namespace/name, ignore: [*collectors]}
+  - {name: container, service: container, form: container}
+  - {name: fluent-bit-container, service: container_name, form: container}
+  - {name: otlp-container, service: k8s_container_name, form: container}
+  - {name: job, service: job, form: last resort, ignore: [*collectors]}

@@ -13,7 +13,7 @@ from connectors.core.masking import Masker
 from connectors.core.otlp_tables import logs_table
 from connectors.core.tables import LOGS, Severity, Telemetry
 from connectors.recording.writer import telemetry_files
-from tests.support.log_samples import EPOCH, TRACES, record
+from tests.support.log_samples import EPOCH, LEVELS, TRACES, record
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 CRI = "2026-03-01T12:00:00.123456789Z stderr F "
@@ -73,39 +73,6 @@ def test_a_records_own_values_win_and_those_of_its_text_are_kept():
     assert {"level": "error", "trace_id": TRACE, "order": 8, "log.order": 7}.items() <= row["attributes"].items()
 
 
-LEVELS = {
-    Severity.FATAL: ["F0102 15:04:05.000000 1 main.go:9] bye", '{"level":60,"msg":"bye"}', "crit: App[0] bye"],
-    Severity.ERROR: [
-        "E0102 15:04:05.000000       1 sync.go:9] INFO is stale",
-        "fail: Shop.Billing[0] no rate",
-        "2026/03/01 12:00:00 [error] 7#7: upstream closed",
-        "2026-03-01T12:00:00.000Z\terror\tbilling/tax.go:7\tno rate",
-        "[12:00:00 ERR] no rate",
-        "\x1b[31mERRO\x1b[0m[0003] no rate",
-        "12:00:00 ERROR没有税率",
-        "worker 0 ERROR no rate",
-        "2026/03/01 12:00:00 call to stock failed: EOF",
-        "unhandled KeyError",
-        "import ended with 3 errors",
-        '10.0.0.1 - - "GET /buy HTTP/1.1" 503 19',
-        '{"msg":"no rate","error":"EOF"}',
-    ],
-    Severity.WARN: ["W0102 15:04:05.000000 1 a.go:9] failed once", "WARNING:root:failed once"],
-    Severity.INFO: ["INFO set level=error", '{"@t":"2026","@m":"failed over"}', '{"level":30,"msg":"ERROR seen"}'],
-    Severity.UNKNOWN: [
-        "import ended with 0 errors",
-        "12 passed, 0 failed",
-        "done, no error",
-        "synced error=<nil> took=3ms",
-        "Tests run: 4, Failures: 0, Errors: 0",
-        "error: none",
-        '10.0.0.1 - - "GET /api/ClientError HTTP/1.1" 200 503',
-        "error rate is fine, see error.log",
-        '{"path":"/buy","error":null}',
-    ],
-}
-
-
 @pytest.mark.parametrize("level", LEVELS, ids=lambda level: level.name)
 def test_a_level_is_read_from_the_text(level):
     found = {text: one(text)["severity"] for text in LEVELS[level]}
@@ -159,6 +126,10 @@ def test_phrases_are_found_in_any_field():
         ('{"@mt":"signed in with {Password}","Password":"hunter2"}', "hunter2"),
         ("level=info msg=in authorization=Basic aHVudGVyMg==", "aHVudGVyMg"),
         ("level=info msg=in password='hunter2 too=hunter2'", "hunter2"),
+        ("level=info msg=x header=Cookie:a=1; sid=hunter2", "hunter2"),
+        ("level=info msg=Cookie: a=1; sid=hunter2", "hunter2"),
+        ("level=info msg=x password= hunter2=", "hunter2"),
+        (json.dumps({"log": "level=info msg=x header=Cookie:a=1; sid=hunter2"}), "hunter2"),
         ("in \x1b[36mpassword\x1b[0m=hunter2", "hunter2"),
         ("shop.InvalidToken: hunter2\n\tat shop.Auth.check(Auth.java:3)", "hunter2"),
     ],
@@ -167,6 +138,10 @@ def test_no_secret_slips_past_masking(body, secret):
     masked = str(Masker().table(logs_table([record(body)])).rows())
     assert secret not in masked
     assert "#" in masked
+
+
+def test_a_secret_within_one_pair_leaves_the_line_readable():
+    assert one("level=info msg=in password=hunter2 user=ada")["body"] == "in"
 
 
 def test_an_error_after_the_word_token_is_no_secret():

@@ -10,7 +10,6 @@ from connectors.core.errors import InputError
 from connectors.core.http import HttpSettings
 from connectors.core.identity import Identity
 from connectors.core.queries import LogQuery
-from connectors.core.tables import LEVEL_NAMES, Severity
 from connectors.loki import paging
 from connectors.loki.connector import Loki
 from investigator.gather.conventions import load_conventions, shipped_conventions
@@ -18,6 +17,7 @@ from tests.connectors import contract, world
 from tests.connectors.contract import lines
 from tests.connectors.explore import GRAFANA, explored
 from tests.connectors.loki_stand_in import Pushed, loki, over_otlp
+from tests.support.log_samples import ERRORS
 from tests.support.stand_in import Reply, StandIn
 
 POD = "pay-7d9f8b6c5d-x2k4p"
@@ -112,6 +112,59 @@ def test_a_sidecars_lines_are_its_workloads(labels):
     assert [json.loads(each)["k8s.container.name"] for each in result.table["resource"]] == ["istio-proxy", "server"]
 
 
+RELEASED = "shop-pay-7d9f8b6c5d-x2k4p"
+NAMED = {
+    "by Helm's main container": {"service_name": "pay", "container": "pay", "pod": RELEASED},
+    "by its own name": {"service_name": "pay", "container": "server", "pod": RELEASED},
+    "under the chart's label": {"app": "shop", "container": "pay", "pod": POD},
+    "by its job": {"app": "shop", "job": "shop/pay"},
+    "by every label": {"app": "pay", "job": "shop/pay", "container": "pay", "pod": POD},
+}
+OTHERS = {
+    "another's sidecar": {"container": "pay", "pod": "web-0"},
+    "a name of its own": {"service_name": "audit", "pod": POD},
+    "a longer name": {"pod": "pay-db-0"},
+}
+
+
+@pytest.mark.parametrize("only_queries", [False, True])
+@pytest.mark.parametrize("discovers", [False, True])
+def test_a_service_is_found_by_any_label_and_keeps_that_name(discovers, only_queries):
+    pushed = [said(n, text, **labels, namespace="shop") for n, (text, labels) in enumerate((NAMED | OTHERS).items())]
+    with connected(loki(pushed, discovers=discovers, only_queries=only_queries)) as (connector, _):
+        own, everyones = connector.fetch(of(PAY)), connector.fetch(of())
+    assert bodies(own) == list(reversed(NAMED))
+    assert everyones.table["service"].to_list() == ["pay-db", "audit", "web", *["pay"] * len(NAMED)]
+
+
+def test_a_service_is_found_in_either_kind_of_namespace():
+    labels = {"service_name": "pay", "service_namespace": "ecommerce", "k8s_namespace_name": "prod"}
+    with connected(loki([said(1, "paid", **labels)])) as (connector, _):
+        found = [bodies(connector.fetch(of(Identity("pay", each)))) for each in ("ecommerce", "prod", "bank")]
+    assert found == [["paid"], ["paid"], []]
+
+
+def test_only_the_labels_that_add_streams_are_asked():
+    pushed = [said(1, "a", **NAMED["by every label"]), said(2, "b", pod="web-0"), said(3, "c", job="varlogs")]
+    with connected(loki(pushed)) as (connector, server):
+
+        def searches(*services):
+            connector.fetch(of(*services))
+            server.requests.clear()
+            return len(connector.fetch(of(*services)).table), len(server.requests)
+
+        assert [searches(PAY), searches(Identity("web")), searches(Identity("absent"))] == [(1, 1), (1, 1), (0, 0)]
+        assert searches() == (3, 2)
+
+
+def test_a_batch_that_is_out_of_time_is_partial_and_leaves_loki_up():
+    with connected(loki()) as (connector, server):
+        connector.expect(queries=1, at_once=4, seconds=0)
+        late = connector.fetch(lines("pay"))
+        assert (late.status, late.capped, late.down, server.requests) == ("partial", True, False, [])
+        assert connector.fetch(lines("pay")).status == "ok"
+
+
 def test_containers_name_services_where_nothing_else_does():
     pushed = [said(1, "up", job="integrations/docker", container=name) for name in ("pay", "web", "linkerd-proxy")]
     assert survey(loki([*pushed, said(1, "up", job="cron")])).services == tuple(map(Identity, ("cron", "pay", "web")))
@@ -133,6 +186,7 @@ def test_namesakes_are_left_out_by_the_server(labels, only_queries):
     pushed = [said(n, "/".join(each), **labels(*each[:2]), cluster=each[2]) for n, each in enumerate(places)]
     with connected(loki(pushed, only_queries=only_queries)) as (connector, server):
         assert bodies(connector.fetch(of(Identity(*places[0]), limit=1))) == ["pay/shop/eu"]
+        connector.fetch(of(Identity(*places[0]), Identity(*places[1])))  # This finds out which labels name them.
         server.requests.clear()
         both = connector.fetch(of(Identity(*places[0]), Identity(*places[1]), limit=2))
         assert (bodies(both), len(server.requests)) == (["web/bank/eu", "pay/shop/eu"], 1)
@@ -151,27 +205,12 @@ def test_a_wide_query_fits_through_a_gateway():
     assert bodies(fetch(loki([line], only_queries=True), query)) == ["ok"]
 
 
-ERRORS = [
-    *(f"12:00:01 {name.upper()} declined" for name, level in LEVEL_NAMES.items() if level >= Severity.ERROR),
-    *(f"[{name}] declined" for name in ("EROR", "FTL", "FATA", "PANI")),
-    '{"level":"error","msg":"declined"}',
-    '{"level":50,"msg":"declined"}',
-    "level=fatal msg=declined",
-    "\x1b[31mERROR\x1b[0m declined",
-    "E0301 12:00:01.000000       1 pay.go:7] declined",
-    "java.lang.IllegalStateException: declined",
-    "dial tcp 10.0.0.1:80: connection refused",
-    "unable to charge",
-    '10.0.0.1 - - "POST /charge HTTP/1.1" 503 12',
-]
-
-
 @pytest.mark.parametrize("discovers", [False, True])
 def test_errors_are_found_by_text_or_label_behind_lines_that_only_look_like_them(discovers):
     pushed = [said(2 * n, line) for n, line in enumerate(ERRORS)]
-    pushed += [said(100 + n, "declined", app="pay", level=level) for n, level in enumerate(("E", "Critical", "50"))]
-    decoys = [said(n, f"INFO checked {n}, with no error") for n in range(200, 300)]
-    result = fetch(loki(pushed + decoys, discovers=discovers), lines("pay", errors_only=True))
+    pushed += [said(400 + n, "declined", app="pay", level=level) for n, level in enumerate(("E", "Critical", "50"))]
+    decoys = [said(n, f"INFO checked {n}, with no error") for n in range(410, 600)]
+    result = fetch(loki(pushed + decoys, discovers=discovers), lines("pay", limit=len(pushed) + 1, errors_only=True))
     assert (sorted(result.table["time"]), result.capped) == ([each.time for each in pushed], False)
 
 

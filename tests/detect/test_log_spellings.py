@@ -2,13 +2,20 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import msgspec
+import polars as pl
 import pytest
 
 from connectors.core import otlp
+from connectors.core.masking import Masker
+from connectors.core.tables import Severity
 from investigator import investigate
+from investigator.api import investigate_alerts
 from investigator.detect.stack_traces import top_frame
+from investigator.gather.recording import Recording, unpack
+from investigator.settings import Settings
 from tests.detect.scenes import scene_of
 from tests.support.log_samples import TRACES, record
 from tests.support.shop import Shop, during, top
@@ -31,6 +38,31 @@ def test_each_language_gives_a_quote_a_frame_and_a_template(sample):
 def test_an_exception_with_only_a_librarys_frames_or_none():
     assert str(top_frame("x\n\tat java.base/java.net.Socket.read(Native Method)")) == "java.net.Socket.read"
     assert top_frame("at noon\nat night") is None
+
+
+def starts_saying(text):
+    usual = [("", "request accepted"), ("", "work done")]
+    return Shop([lambda *_: {"lines": usual}, during("search", lines=[*usual, ("", text)])])
+
+
+@pytest.mark.parametrize(
+    ("text", "is_cause"),
+    [("cannot find entry in cache, loading it", False), ("cannot load entry: connection refused", True)],
+)
+def test_a_line_with_no_level_is_a_cause_only_if_it_tells_of_a_failure(tmp_path, text, is_cause):
+    assert (investigate(starts_saying(text).write(tmp_path)).verdict == "root_cause") == is_cause
+
+
+def test_a_replay_keeps_the_levels_that_were_saved(tmp_path):
+    """As a release saved them that took no word for a level."""
+    raw = starts_saying("a retry failed").write(tmp_path / "raw")
+    saved, alerts = [], Recording.open(raw, Masker()).alerts
+    settings = Settings(investigation={"max_probes": 0})
+    report = investigate_alerts("test", alerts, settings, lambda _, each: saved.append(each), stand_in=raw)
+    assert report.verdict == "root_cause"
+    logs = saved[0].telemetry.logs.with_columns(severity=pl.lit(Severity.UNKNOWN.value, pl.Int8))
+    unpack(replace(saved[0], telemetry=replace(saved[0].telemetry, logs=logs)).pack(), tmp_path / "saved")
+    assert investigate(tmp_path / "saved").verdict == "inconclusive"
 
 
 def test_words_with_combining_marks_tell_templates_apart():

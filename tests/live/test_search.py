@@ -20,7 +20,7 @@ from tests.connectors import contract, world
 from tests.servers.network import http
 from tests.support import search_documents as shipped
 from tests.support import search_proxies as proxies
-from tests.support.log_samples import TRACES
+from tests.support.log_samples import ERRORS, TRACES
 from tests.support.search_documents import KEYWORDS, container_line, iso, store
 from tests.support.stand_in import StandIn
 
@@ -184,23 +184,9 @@ class TestKubernetes:
 
 
 def found_by(opensearch, index, text):
-    body = {"query": {"query_string": {"query": text}}, "size": 100}
+    body = {"query": {"query_string": {"query": text}}, "size": 1000}
     hits = http.post(f"{opensearch.url}/{index}/_search", json=body).raise_for_status().json()["hits"]["hits"]
     return {hit["_source"]["log"] for hit in hits}
-
-
-FAILURES = [
-    '{"level":50,"msg":"declined","err":{"type":"Declined"}}',
-    "level=error msg=declined",
-    "\x1b[1;31mERR\x1b[0m declined",
-    "E0301 12:00:00.000000 1 pay.go:7] declined",
-    "[12:00:00 FTL] declined",
-    "fail: Shop.Pay[0]",
-    "java.lang.IllegalStateException: declined",
-    "dial tcp 10.0.0.1:5432: connection refused",
-    "unable to charge",
-    '10.0.0.1 - - "GET /pay HTTP/1.1" 503 12',
-]
 
 
 class TestErrorsInText:
@@ -208,8 +194,8 @@ class TestErrorsInText:
     @classmethod
     def index(cls, request, opensearch):
         """All the lines of a stack trace share one moment, and lie on several shards."""
-        lines = [container_line(10 * n, text, "assorted-0") for n, text in enumerate(FAILURES)]
-        lines += [container_line(200 + n, "INFO done with 0 errors", "assorted-0") for n in range(30)]
+        lines = [container_line(2 * n, text, "assorted-0") for n, text in enumerate(ERRORS)]
+        lines += [container_line(400 + n, "INFO done with 0 errors", "assorted-0") for n in range(30)]
         for runtime, sample in TRACES.items():
             for n, text in enumerate(["INFO work done", *sample.lines]):
                 lines.append(container_line(300, text, f"{runtime}-0", time=iso(300, n)))
@@ -217,9 +203,12 @@ class TestErrorsInText:
         store(opensearch.url, f"text-{request.param}", lines, KEYWORDS if request.param == "keywords" else {}, shards=3)
         return f"text-{request.param}"
 
-    def test_finds_whatever_reads_as_an_error_behind_lines_that_only_mention_one(self, search, index):
-        result = search(index).fetch(of(Identity("assorted"), limit=len(FAILURES), errors_only=True))
-        assert (len(bodies(result)), result.capped) == (len(FAILURES), False)
+    @pytest.mark.parametrize("blind", [False, True])
+    def test_finds_whatever_reads_as_an_error_behind_lines_that_only_mention_one(self, search, index, blind):
+        result = search(index, blind).fetch(of(Identity("assorted"), limit=len(ERRORS), errors_only=True))
+        found = {(time - world.nanoseconds(0)) // 2_000_000_000 for time in result.table["time"]}
+        assert [text for n, text in enumerate(ERRORS) if n not in found] == []
+        assert (len(bodies(result)), result.capped) == (len(ERRORS), False)
 
     def test_a_stack_trace_that_was_split_comes_whole(self, search, index):
         connector, services = search(index), [Identity(runtime) for runtime in TRACES]
@@ -235,6 +224,79 @@ class TestErrorsInText:
         (panel,) = json.loads(unquote(result.link.partition("panes=")[2]))["a"]["queries"]
         assert panel["datasource"] == {"type": "grafana-opensearch-datasource", "uid": "logs"}
         assert "level=error msg=declined" in found_by(opensearch, index, panel["query"])
+
+
+def test_a_level_that_says_nothing_leaves_it_to_the_text(opensearch, search):
+    store(
+        opensearch.url,
+        "levels",
+        [container_line(1, f"{each}: it failed", severity=each) for each in ("DEFAULT", "INFO")],
+    )
+    assert bodies(search("levels").fetch(of(errors_only=True))) == ["DEFAULT: it failed"]
+
+
+def test_errors_behind_many_lines_that_mention_one_are_found_or_said_to_be_unsearched(opensearch, search, monkeypatch):
+    store(opensearch.url, "drowned", [container_line(1, "ERROR db down"), *[container_line(2, "done, errors=0")] * 600])
+    assert bodies(search("drowned").fetch(of(errors_only=True))) == ["ERROR db down"]
+    monkeypatch.setattr("connectors.search.connector.MAX_RESULT_WINDOW", 500)
+    result = search("drowned").fetch(of(errors_only=True))
+    assert (result.status, result.capped, "only the newest 500 lines" in result.problem) == ("partial", True, True)
+
+
+def test_a_service_is_found_in_either_kind_of_namespace(opensearch, search):
+    line = world.LINES[0]
+    otel, ss4o = world.otel_document(line), shipped.ss4o_line(line)
+    for resource in (otel["resource"]["attributes"], ss4o["resource"]):
+        resource["service.namespace"] = "ecommerce"
+    store(opensearch.url, "namespaces-otel", [otel])
+    store(opensearch.url, "namespaces-ss4o", [ss4o])
+    connector = search("namespaces-*")
+    found = [len(bodies(connector.fetch(of(Identity(line.service, each))))) for each in ("ecommerce", "shop", "bank")]
+    assert found == [2, 2, 0]
+
+
+class TestWithoutExpensiveQueries:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def refusing(cls, opensearch):
+        def allow(value):
+            settings = {"transient": {"search.allow_expensive_queries": value}}
+            http.put(f"{opensearch.url}/_cluster/settings", json=settings).raise_for_status()
+
+        pods = [container_line(1, "ERROR by pod"), container_line(2, "by label", "one-0", labels={"app": "pay"})]
+        store(opensearch.url, "cheap-fields", map(world.ecs_document, world.LINES), KEYWORDS)
+        store(opensearch.url, "cheap-words", [*pods, container_line(3, "a longer name", "pay-db-0")])
+        store(opensearch.url, "cheap-keywords", pods, KEYWORDS)
+        store(opensearch.url, "cheap-keywords-none", [{"@timestamp": iso(1), "log": "of no service"}])
+        allow(False)
+        yield
+        allow(None)
+
+    @pytest.mark.parametrize("errors_only", [False, True])
+    def test_lines_with_fields_are_all_found_and_the_refusal_is_remembered(self, opensearch, search, errors_only):
+        query = of(Identity("pay"), limit=1000, errors_only=errors_only)
+        own = [each for each in world.LINES if each.service == "pay" and (each.level == "ERROR" or not errors_only)]
+        with StandIn(proxies.forwarding(opensearch.url)) as proxy:
+            connector = search("cheap-fields", url=proxy.url)
+            assert len(bodies(connector.fetch(query))) == len(own) > 0
+            proxy.requests.clear()
+            assert connector.fetch(query).status == "ok"
+        assert not any(b"regexp" in request.body for request in proxy.requests)
+
+    def test_analysed_text_is_searched_by_its_words(self, search):
+        connector = search("cheap-words")
+        assert bodies(connector.fetch(of(Identity("pay"), limit=2))) == ["by label", "ERROR by pod"]
+        for picks, missed in (({"errors_only": True}, "no level"), ({"phrases": ("by pod",)}, "whole words")):
+            result = connector.fetch(of(Identity("pay"), **picks))
+            assert (result.table["body"].to_list(), missed in result.problem) == (["ERROR by pod"], True)
+
+    @pytest.mark.parametrize("index", ["cheap-keywords", "cheap-keywords*"], ids=["every shard", "one shard"])
+    def test_what_cannot_be_found_is_said(self, search, index):
+        connector = search(index)
+        result = connector.fetch(of(Identity("pay")))
+        assert (result.status, result.table["body"].to_list()) == ("partial", ["by label"])
+        assert "is false), so the search may have missed lines that only their pod's name" in result.problem
+        assert any("allow_expensive_queries" in hole.problem for hole in connector.survey(world.window(0, 600)).holes)
 
 
 class TestOwnLayout:

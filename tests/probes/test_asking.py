@@ -9,6 +9,7 @@ import pytest
 from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
 from connectors.core.queries import Result
+from connectors.core.tables import LOGS
 from connectors.network.settings import TargetSettings
 from connectors.postgres.settings import PostgresSettings
 from investigator import graph, investigate
@@ -137,6 +138,23 @@ def test_nothing_is_asked_of_an_address_that_the_settings_do_not_list(recording)
 def test_a_log_search_counts_only_for_lines_that_became_common(phrase, expected, recording):
     report = run(recording, [asking({"probe": "log_search", "phrases": [phrase]})])
     assert [each.status for each in report.hypotheses if each.playbook] == [expected]
+
+
+@pytest.mark.parametrize("capped", [False, True])
+def test_a_search_of_logs_that_was_cut_off_clears_nobody(capped, recording):
+    class FindingNoLines(FilesFeed):
+        def probe(self, requests):
+            nothing = Result(LOGS.to_frame(), "", capped=capped)
+            return [
+                Probed.of(each, [nothing] * len(each.queries)) if each.queries[0].source == "logs" else answer
+                for each, answer in zip(requests, super().probe(requests), strict=True)
+            ]
+
+    playbook = asking({"probe": "log_search", "phrases": ["out of widgets"]})
+    bench = Bench(FindingNoLines(recording.telemetry, Policy()), None, [playbook])
+    report = graph.run(State(name="test", alerts=recording.alerts), bench)
+    cited = {each.name: bool(each.evidence) for each in report.probes if each.service == "stock"}
+    assert (cited["error logs"], cited["log search"]) == (not capped, not capped)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from connectors.core import otlp
+from connectors.core.log_text import vocabulary
+from connectors.core.tables import Severity
 
 EPOCH = 1_772_366_400 * 10**9
 
@@ -104,6 +106,64 @@ created by main.serve in goroutine 1
         "KeyNotFoundException: The given key 'XK'",
     ),
 }
+
+LEVELS = {
+    Severity.FATAL: ["F0102 15:04:05.000000 1 main.go:9] bye", '{"level":60,"msg":"bye"}', "crit: App[0] bye"],
+    Severity.ERROR: [
+        "E0102 15:04:05.000000       1 sync.go:9] INFO is stale",
+        "fail: Shop.Billing[0] no rate",
+        "2026/03/01 12:00:00 [error] 7#7: upstream closed",
+        "2026-03-01T12:00:00.000Z\terror\tbilling/tax.go:7\tno rate",
+        "[12:00:00 ERR] no rate",
+        "\x1b[31mERRO\x1b[0m[0003] no rate",
+        "12:00:00 ERROR没有税率",
+        "worker 0 ERROR no rate",
+        "2026/03/01 12:00:00 call to stock failed: EOF",
+        "unhandled KeyError",
+        "could not charge: no route to host",
+        "Unable to connect to stock:5432",
+        "import ended with 3 errors",
+        '10.0.0.1 - - "GET /buy HTTP/1.1" 503 19',
+        '{"msg":"no rate","error":"EOF"}',
+    ],
+    Severity.WARN: ["W0102 15:04:05.000000 1 a.go:9] failed once", "WARNING:root:failed once"],
+    Severity.INFO: ["INFO set level=error", '{"@t":"2026","@m":"failed over"}', '{"level":30,"msg":"ERROR seen"}'],
+    Severity.UNKNOWN: [
+        "import ended with 0 errors",
+        "12 passed, 0 failed",
+        "done, no error",
+        "cannot find entry in cache, loading it",
+        "could not refresh suggestions, using the old ones",
+        "unable to detect the region, assuming eu-west-1",
+        "unhandled event type ping, ignoring",
+        "synced error=<nil> took=3ms",
+        "Tests run: 4, Failures: 0, Errors: 0",
+        "error: none",
+        '10.0.0.1 - - "GET /api/ClientError HTTP/1.1" 200 503',
+        "error rate is fine, see error.log",
+        '{"path":"/buy","error":null}',
+    ],
+}
+
+
+# The reader calls each an error, so each store's search for errors must find it.
+ERRORS = [
+    *LEVELS[Severity.FATAL],
+    *LEVELS[Severity.ERROR],
+    *(f"[{name.upper()}] declined" for name, level in vocabulary.WRITTEN_LEVELS.items() if level >= Severity.ERROR),
+    *(f"level={name.upper()} msg=declined" for name in vocabulary.ERROR_LEVELS),
+    *(f'{{"{key}": 50, "msg": "declined"}}' for key in vocabulary.LEVEL_KEYS.split()),
+    *(f"charge: {words}" for words in (*vocabulary.FAILURE_WORDS, *vocabulary.FAILURE_PHRASES)),
+    *(f'10.0.0.1 - - "GET /pay HTTP/{each} 12' for each in ('1.0" 500', '2.0" 502', '2" 504', '1.1" 599')),
+    '{"level":50,"msg":"payment declined"}',
+    '{"msg":"declined","level":"F"}',
+    '{"msg":"declined","err.message":"no funds"}',
+    "msg=declined err=EOF",
+    "level=error msg=declined",
+    "\x1b[1;31mERR\x1b[0m declined",
+    "\x1b[31mERROR\x1b[0m declined",
+    "java.lang.IllegalStateException: declined",
+]
 
 
 def record(body, micros=0, pod="billing-0", container="app", attributes=None, **own):

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from connectors.core.log_text.line import COLOUR
+from connectors.core.log_text.maskable import splits_a_secret
 from connectors.core.otlp import repair_text
 
 Fields = dict[str, Any]
@@ -60,6 +61,7 @@ def _json(text: str) -> object:
 def logfmt_fields(text: str) -> Fields | None:
     """Only a line that is all pairs, with a message or a level among them. Any other is better left whole."""
     fields: Fields = {}
+    pairs: list[str] = []
     position = 0
     while position < len(text):
         if not (pair := _PAIR.match(text, position)):
@@ -68,8 +70,9 @@ def logfmt_fields(text: str) -> Fields | None:
         if key in fields:
             key = f"log.{len(fields)}.{key}"
         fields[key] = bare if bare is not None else _ESCAPE.sub(_unescaped, double or single or "")
+        pairs.append(pair[0])
         position = pair.end()
-    return fields if len(fields) > 1 and not _LOGFMT_KEYS.isdisjoint(fields) else None
+    return fields if len(fields) > 1 and not _LOGFMT_KEYS.isdisjoint(fields) and not splits_a_secret(pairs) else None
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """Masking runs after a line is taken apart. These keep each secret in a shape where it is still seen."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import msgspec
@@ -14,6 +15,13 @@ _SHORTEST_CARD = 10**12
 
 def is_sensitive(value: object, key: str = "") -> bool:
     return bool(_MASKER.value(value, key) != value)
+
+
+def splits_a_secret(parts: Sequence[str]) -> bool:
+    """Whether masking sees more in the text that these make up than in each apart, as in a list of cookies."""
+    whole = "".join(parts)
+    masked = _MASKER.text(whole)
+    return masked != whole and masked != "".join(map(_MASKER.text, parts))
 
 
 def as_attribute(value: object) -> Scalar:

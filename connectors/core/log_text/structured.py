@@ -11,6 +11,7 @@ from connectors.core.log_text.levels import level_named
 from connectors.core.log_text.line import READ_AS, Line
 from connectors.core.log_text.maskable import as_attribute, escapes_masking, is_sensitive
 from connectors.core.log_text.stacks import Thrown, lift_exception, thrown_in, told_with
+from connectors.core.log_text.vocabulary import LEVEL_KEYS
 from connectors.core.tables import Severity
 
 # For each meaning, its keys in lower case, the best first.
@@ -18,8 +19,7 @@ _KEYS = {
     "message": "message msg @m renderedmessage @message short_message log.message log.msg message.message message.msg"
     " fields.message record.message body log event",
     "template": "@mt messagetemplate",
-    "level": "level_name levelname log.level level severity severity_text severitytext lvl @l @level loglevel"
-    " log_level message.level record.level.name",
+    "level": LEVEL_KEYS,
     "trace": "trace_id traceid trace.id trace-id @tr oteltraceid mdc.trace_id mdc.traceid properties.traceid"
     " x-b3-traceid logging.googleapis.com/trace",
     "span": "span_id spanid span.id span-id @sp otelspanid mdc.span_id mdc.spanid properties.spanid x-b3-spanid"

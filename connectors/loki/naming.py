@@ -1,0 +1,43 @@
+"""Whose a stream is."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import get_args
+
+from connectors.core.labels import first_of
+from connectors.core.log_owners import SIDECARS, AskedNames, names_of
+from connectors.loki.api import LabelSet
+from connectors.loki.layouts import Form, Labels, StreamLayout, pooled
+
+
+class Naming:
+    def __init__(self, layouts: Sequence[StreamLayout]) -> None:
+        self.labels = pooled(layouts)
+        self.asked = AskedNames()
+        self._layouts = [(each, each.service, re.compile(each.ignored)) for each in layouts if each.service]
+        naming = (label for each, service, _ in self._layouts for label in (service, *each.copy_of))
+        # All the labels that `resource` reads.
+        self.telling = tuple({*naming, *(label for names in self.labels.resource.values() for label in names)})
+
+    def resource(self, labels: LabelSet, wanted: Collection[str] = ()) -> dict[str, str] | None:
+        """Its OpenTelemetry attributes. None if it names no service."""
+        resource, said = present(labels, self.labels.resource), self._said(labels)
+        jobs = [job.partition("/") for job in said["namespace/name"]]
+        own, pod, container = (next(iter(said[form]), "") for form in ("name", "pod", "container"))
+        names = names_of(own, said["app"], pod, container, (name for _, _, name in jobs))
+        names = names or [name for name in said["last resort"] if name.rpartition("/")[2] not in SIDECARS][:1]
+        if jobs and resource.setdefault("k8s.namespace.name", jobs[0][0]) != jobs[0][0]:
+            resource.setdefault("service.namespace", jobs[0][0])
+        return resource | {"service.name": self.asked.choose(names, wanted)} if names else None
+
+    def _said(self, labels: LabelSet) -> dict[str, list[str]]:
+        said: dict[str, list[str]] = {form: [] for form in get_args(Form)}
+        for layout, label, ignored in self._layouts:
+            if (value := labels.get(label)) and not ignored.fullmatch(value):
+                copied = any(labels.get(other) == value for other in layout.copy_of)
+                said["last resort" if copied else layout.form].append(value)
+        return said
+
+
+def present(labels: LabelSet, wanted: dict[str, Labels]) -> dict[str, str]:
+    return {key: value for key, names in wanted.items() if (value := first_of(labels, names))}
