@@ -127,3 +127,9 @@ def test_a_missing_file(tmp_path):
 def test_printed_settings_show_no_secret(load):
     text = "token: hunter2\njaeger: {url: 'http://ann:hunter2@127.0.0.1', headers: {X-Key: hunter2}}"
     assert "hunter2" not in repr(load(text, DATABASE_URL="postgresql://ann:hunter2@db/x", MASKING_KEY="hunter2"))
+
+
+def test_a_url_in_the_place_of_a_source_is_told_where_it_goes(tmp_path):
+    (tmp_path / "settings.yaml").write_text("loki: http://localhost:3100")
+    with pytest.raises(InputError, match="line 1: loki: expected settings below it, such as `url: "):
+        load_settings(tmp_path / "settings.yaml")

@@ -94,6 +94,13 @@ class HttpSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str
     grafana_datasource: str | None = None
     grafana_org: int | None = Field(default=None, ge=1)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_more_than_a_url(cls, given: object) -> object:
+        if isinstance(given, str):
+            raise ValueError("expected settings below it, such as `url: http://HOST:PORT`")
+        return given
+
     @field_validator("headers", "header_files")
     @classmethod
     def _have_plain_names(cls, headers: dict[str, object]) -> dict[str, object]:

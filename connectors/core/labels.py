@@ -13,6 +13,8 @@ LabelName = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$"
 
 POD_LABELS = ("pod", "k8s_pod_name", "kubernetes_pod_name", "pod_name")
 EXPORTED = "exported_"
+# Of a pair of servers that scrape the same targets. A sum over both would count each request twice.
+REPLICA_LABELS = ("prometheus_replica",)
 # What a scrape says of its target. Where the target only relays another's metrics, these describe the relay.
 TARGET_LABELS = (
     *("job", "instance", "service", "app", "app_kubernetes_io_name", "container", "node"),

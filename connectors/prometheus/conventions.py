@@ -12,6 +12,7 @@ from connectors.core.labels import NamingLabels
 from connectors.core.promql import label_name, quoted, series
 
 _SELECTED = re.compile(r"([a-zA-Z_:][\w:]*)\{[^{}]*?\$selector")
+_SERVER_ERROR = "5.."
 _Name = Annotated[str, StringConstraints(min_length=1)]
 
 
@@ -23,6 +24,15 @@ def _selects_a_metric(template: str) -> str:
     if unknown := set(re.findall(r"\$([a-z]+)", template)) - {"selector", "by", "rate", "window"}:
         raise ValueError(f"has ${min(unknown)}; there are $selector, $by, $rate and $window")
     return template
+
+
+def _has_no_suffix(name: str) -> str:
+    if name.endswith(("_bucket", "_count", "_sum")):
+        raise ValueError(f"name it without its suffix, as {name.rpartition('_')[0]}")
+    return name
+
+
+_Duration = Annotated[_Name, AfterValidator(_has_no_suffix)]
 
 
 @dataclass(frozen=True)
@@ -37,12 +47,17 @@ class Requests(BaseModel, frozen=True, extra="forbid"):
     """Metrics of requests. A duration is a classic or native histogram or a summary, named without a suffix."""
 
     side: Literal["server", "client"] = "server"
-    seconds: tuple[_Name, ...] = ()
-    milliseconds: tuple[_Name, ...] = ()
+    seconds: tuple[_Duration, ...] = ()
+    milliseconds: tuple[_Duration, ...] = ()
     counters: tuple[_Name, ...] = ()  # With none, the durations do the counting.
     status: tuple[_Name, ...] = ()  # The labels that may hold a request's status.
-    failed: str = "5.."
+    failed: str = _SERVER_ERROR
     rejected: str | None = "4.."
+
+    @property
+    def statuses(self) -> str:
+        """A pattern for the values that `failed` can judge. Against words, an HTTP code's would always give 0."""
+        return "[0-9].*" if self.failed == _SERVER_ERROR else ".+"
 
     def recipes(self) -> Iterator[Recipe]:
         for name in self.counters if self.side == "server" else ():

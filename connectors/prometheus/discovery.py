@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from connectors.core.labels import EXPORTED, POD_LABELS, TARGET_LABELS, NamingLabels
+from connectors.core.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, TARGET_LABELS, NamingLabels
 from connectors.core.promql import any_of, label_name, quoted
 from connectors.core.queries import Window
 from connectors.core.workloads import POD_SUFFIX
@@ -67,12 +67,12 @@ def _promql(convention: MetricConvention) -> str:
     promql = f"{{{','.join(filter(None, matchers))}}}"
     naming = with_exported(label for each in namings for label in (*each.service, *each.namespace, *each.cluster))
     pods = [label for label in dict.fromkeys([*naming, "pod"]) if label.removeprefix(EXPORTED) in POD_LABELS]
-    kept = ["__name__", *(label for label in naming if label not in pods), f"{EXPORTED}job", _STATUS]
+    kept = ["__name__", *(label for label in naming if label not in pods), f"{EXPORTED}job", *REPLICA_LABELS, _STATUS]
     each_instance = [*kept, *pods, *with_exported(convention.labels.instance)]
     if statuses := [label for label in convention.requests.status if label == label_name(label)]:
         promql = _counted(promql, [*each_instance, *statuses])
     for label in reversed(statuses):
-        promql = f'label_replace({promql}, "{_STATUS}", "{label}", "{label}", ".+")'
+        promql = f'label_replace({promql}, "{_STATUS}", "{label}", "{label}", "{convention.requests.statuses}")'
     promql = _counted(promql, each_instance)
     for label in pods:
         for stand_in, pattern in (("$1", "(.+)"), ("$1-0", f"(.+?){POD_SUFFIX}")):

@@ -106,6 +106,10 @@ class Fleet:
         """Those that any of these services has, or with none named, any at all."""
         return list(dict.fromkeys(signal for each in self._matching(services) for signal in self._holdings[each]))
 
+    def shows_requests(self, services: Sequence[Identity]) -> bool:
+        """Of each of these services, or with none named, of any."""
+        return all("request_rate" in self.signals(each) for each in [[one] for one in services] or [[]])
+
     def holdings(self, signal: str, services: Sequence[Identity] = ()) -> list[Holding]:
         """Where to read a signal. A request that a service, its mesh and its spans all count is counted once."""
         chosen: list[Holding] = []

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
-from connectors.core.labels import NamingLabels, as_exported
+from connectors.core.labels import REPLICA_LABELS, NamingLabels, as_exported
 from connectors.core.masking import Masker
 from connectors.core.otlp_tables import UNKNOWN_SERVICE
 from connectors.core.queries import MetricQuery, Result
 from connectors.core.tables import IDENTITY_COLUMNS, METRICS
 from connectors.prometheus.client import Prometheus, Series
 from connectors.prometheus.fleet import Fleet, Holding, Origin
-from connectors.prometheus.selection import REPLICA_LABELS, either, promql_for
+from connectors.prometheus.selection import either, promql_for
 
 _MAX_EXPRESSION_SERIES = 50
 _MAX_INSTANCE = 120

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from string import Template
 
-from connectors.core.labels import EXPORTED, POD_LABELS, is_relayed
+from connectors.core.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, is_relayed
 from connectors.core.promql import any_of, quoted
 from connectors.core.queries import MetricQuery
 from connectors.core.workloads import POD_SUFFIX, workload_of
@@ -13,9 +13,6 @@ from connectors.prometheus.conventions import Recipe
 from connectors.prometheus.discovery import with_exported
 from connectors.prometheus.fleet import Holding
 from connectors.prometheus.naming import SCRAPED_PLACE
-
-# Of a pair of servers that scrape the same targets. A sum over both would count each request twice.
-REPLICA_LABELS = ("prometheus_replica",)
 
 
 def promql_for(query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> str:
@@ -27,7 +24,7 @@ def promql_for(query: MetricQuery, holdings: Sequence[Holding], each_instance: b
     by = [label for label in dict.fromkeys([*with_exported(wanted), f"{EXPORTED}job"]) if label in seen]
     if holdings[0].scraped_elsewhere:
         by = [label for label in by if label not in SCRAPED_PLACE]
-    by += REPLICA_LABELS
+    by += [label for label in REPLICA_LABELS if label in seen]
     if each_instance:
         own = [label for label in (*naming.instance, *naming.node) if label in seen or label not in wanted]
         by += with_exported(own) if relayed else own

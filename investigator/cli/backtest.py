@@ -1,6 +1,8 @@
 """`investigator backtest`: what it would have said of the alerts that have already fired."""
 
+import shutil
 import sys
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
@@ -101,7 +103,15 @@ def _alert(firing: Firing) -> Alert:
 def _entry(report: Report) -> str:
     sure = f" ({wording.percent(report.causes[0].confidence)})" if report.verdict == "root_cause" else ""
     heading = f"{report.fired_at:%Y-%m-%d %H:%M} UTC  {report.title}: {report.verdict.replace('_', ' ')}{sure}"
-    return f"{heading}\n    {wording.one_line(report.summary.what, 300)}\n"
+    width, indent = shutil.get_terminal_size((120, 0)).columns, " " * 4
+    what = textwrap.fill(
+        wording.one_line(report.summary.what, 300),
+        width,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
+    return f"{heading}\n{what}\n"
 
 
 def _tell(text: str) -> None:

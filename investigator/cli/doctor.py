@@ -7,9 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from connectors.core.errors import InputError
 from connectors.core.queries import Window
-from investigator.cli.live import NO_SOURCE, check_playbooks
+from investigator.cli.live import check_playbooks, require_sources
 from investigator.doctor.checkup import Ability, Checkup
 from investigator.doctor.examine import examine
 from investigator.domain import wording
@@ -22,8 +21,7 @@ _HEADINGS = {"cpu": "CPU", "liveness": "Up", "requests": "Rate", "memory": "Mem"
 
 def doctor(settings: Settings, window: Window, as_json: bool, every_service: bool) -> bool:
     """Whether every source answered."""
-    if not settings.has_sources:
-        raise InputError(NO_SOURCE)
+    require_sources(settings)
     check_playbooks(settings)
     checkup = examine(settings, load_conventions(settings.playbooks), window)
     if as_json:
@@ -81,4 +79,4 @@ def _grid(columns: int) -> Table:
 
 
 def _plain(text: str) -> Text:
-    return Text(wording.one_line(text, 600))
+    return Text(wording.printable(text))

@@ -15,12 +15,15 @@ from investigator.domain.alert import Alert
 from investigator.domain.report import Report
 from investigator.settings import Settings
 
-NO_SOURCE = "no source is set up; run `investigator init`, pass --config, or set INVESTIGATOR_PROMETHEUS__URL"
+
+def require_sources(settings: Settings) -> None:
+    if not settings.has_sources:
+        first = "pass --config investigator.yaml" if Path("investigator.yaml").exists() else "run `investigator init`"
+        raise InputError(f"no source is set up; {first}, or set INVESTIGATOR_PROMETHEUS__URL")
 
 
 def investigate_live(service: str, at: str | None, save: Path | None, settings: Settings, output: Output) -> None:
-    if not settings.has_sources:
-        raise InputError(NO_SOURCE)
+    require_sources(settings)
     now = datetime.now(UTC).replace(microsecond=0)
     alert = _question(service, parse_time(at, now, "--at") if at else now)
     with output.progress(service) as on_stage:

@@ -16,6 +16,7 @@ from investigator.detect.samples import Samples, samples_by_key
 from investigator.detect.scene import Scene
 from investigator.domain import wording
 from investigator.domain.finding import Check, Finding
+from investigator.domain.slices import slice_offsets
 
 _RUN = 10  # The time that this many requests take is steady, where the time between two is not.
 _MOSTLY = 0.6
@@ -46,11 +47,9 @@ def detect_arrivals(scene: Scene, findings: Sequence[Finding]) -> Iterator[Findi
 
 
 def _slice_edges(times: Ints, clock: AlertClock) -> Iterator[int]:
-    """Where `gather.plan.slices` cuts the time, to take the newest traces of each slice."""
-    offset = max(round(clock.range_seconds * SECOND / 2), 1)
-    while offset <= max(clock.fired_at - times[0], times[-1] - clock.fired_at):
-        yield from (clock.fired_at - offset, clock.fired_at + offset)
-        offset *= 2
+    farthest = max(clock.fired_at - times[0], times[-1] - clock.fired_at) / SECOND
+    for offset in slice_offsets(clock.range_seconds, farthest):
+        yield from (clock.fired_at + side * round(offset * SECOND) for side in (-1, 1))
 
 
 def _sampled_time(times: Ints, clock: AlertClock) -> Ints:

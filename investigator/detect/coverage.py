@@ -1,6 +1,7 @@
 """Whether the telemetry covers the alert, in time and by name."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
@@ -24,10 +25,13 @@ def coverage_of(scene: Scene, subjects: Sequence[Identity]) -> Coverage:
         "logs": scene.lines.time,
     }
     times = {source: each for source, each in all_times.items() if len(each)}
+    unseen = tuple(subject for subject in subjects if not scene.roster.knows(subject))
+    names = sorted({scene.roster[number].name for number in range(len(scene.roster))} - {each.name for each in unseen})
     return Coverage(
         present=frozenset(times),
         holes={source: hole for source, each in times.items() if (hole := _hole(each, scene.clock))},
-        unseen_subjects=tuple(subject for subject in subjects if not scene.roster.knows(subject)),
+        unseen_subjects=unseen,
+        lookalikes=tuple(name for each in unseen[:3] for name in get_close_matches(each.name, names, 1, 0.75)),
     )
 
 

@@ -30,7 +30,7 @@ def _down(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
         which = (
             f"{len(outages)} of {len(instances)} instances of {first.service}" if len(instances) > 1 else first.service
         )
-        summary = f"{which} stopped answering Prometheus"
+        summary = f"{which} stopped answering Prometheus" if series.instance else f"{which} went down"
         found = series.finding(Check.DOWN, 0.5 + len(outages) / len(instances) / 2, summary, start)
         yield found.model_copy(update={"instance": _lone([series for series, _ in outages], instances)})
     elif not any(series.values.any() for series in instances):

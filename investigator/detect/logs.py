@@ -46,7 +46,7 @@ def detect_logs(scene: Scene) -> Iterator[Finding]:
             if (strength := failure_strength(rise)) <= thresholds.MIN_STRENGTH:
                 continue
             bad = rows[request[rows] >= requests[rise.start]]
-            history = f"{rise.hits_before or 'never'} before{episodes_in_words(rise)}"
+            history = f"{rise.hits_before or 'none shortly'} before{episodes_in_words(rise)}"
             subject = scene.roster[service]
             summary = (
                 f"{subject} logs {lines.quote(int(bad[0]))} {wording.counted(rise.hits_during, 'time')} ({history})"

@@ -1,8 +1,9 @@
 """The fix for each failure and each hole."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, islice
+from itertools import combinations
 
 from connectors.core.identity import Identity
 from connectors.core.survey import Hole
@@ -24,7 +25,7 @@ _FOR_FAILURES = {
     r"max_reply_megabytes": "Raise $name.max_reply_megabytes.",
     r"no index": "Set $name.index to the indices that hold them.",
     r"could not be reached": "Check $name.url, and that this machine can reach it.",
-    r"HTTP 404|check the URL": "Check $name.url: it is the base of the query API.$prefixes",
+    r"HTTP 40[045]|check the URL": "Check $name.url: it is the base of the query API.$prefixes",
 }
 _FOR_METRICS: dict[Ability, tuple[str, str]] = {
     "requests": (
@@ -32,7 +33,7 @@ _FOR_METRICS: dict[Ability, tuple[str, str]] = {
         "If it serves requests, export OpenTelemetry's HTTP metrics or span metrics, or describe your own metric in a "
         "convention (docs/discovery.md). Until then, the alert's own expression and `up` give a start.",
     ),
-    "errors": ("error ratio", "Give its request metric a status label, or name that label in a convention."),
+    "errors": ("error ratio", "Give its request metric an HTTP status, or set `status` and `failed` in a convention."),
     "latency": ("latency", "Export a histogram or summary of its requests' durations."),
     "cpu": ("CPU use", "Scrape cAdvisor from the kubelets, or export the process metrics of a Prometheus client."),
     "memory": (
@@ -46,7 +47,6 @@ _FOR_SOURCES = {
     "traces": ("They tell a cause from its victims, and find the operation at fault.", "jaeger.url or tempo.url"),
     "logs": ("They give the exception and its stack trace.", "loki.url or elasticsearch.url"),
 }
-_MAX_SUGGESTED = 10
 
 Services = Mapping[Identity, set[Ability]]
 
@@ -66,7 +66,13 @@ def holes_in(services: Services, sources: Sequence[SourceCheck], settings: Setti
     for signal, (worth, setting) in _FOR_SOURCES.items():
         if not any(each.signal == signal for each in sources):
             yield Hole(f"No source of {signal} is set up. {worth}", f"Set {setting}.")
-    yield from islice(_likely_aliases(services), _MAX_SUGGESTED)
+    if aliases := _likely_aliases(services):
+        pairs = [f"{name} and {others[0]}" for name, others in aliases.items()]
+        problem = f"These may each be one service: {'; '.join(pairs[:3])}" + ("; and more" if pairs[3:] else "")
+        lines = [f"  {_in_yaml(name)}: [{', '.join(map(_in_yaml, others))}]" for name, others in aliases.items()]
+        yield Hole(
+            problem, "\n".join(["Keep the lines that are right, and add them to the settings:", "aliases:", *lines])
+        )
     if "metrics" in answered:
         yield from _metric_holes(services)
     # An exporter has neither, and needs neither.
@@ -103,18 +109,27 @@ def _lacking(services: Services, ability: Ability) -> str:
     return wording.listed(sorted(name for name, has in services.items() if ability not in has))
 
 
-def _likely_aliases(services: Services) -> Iterator[Hole]:
+def _likely_aliases(services: Services) -> dict[str, list[str]]:
     """A name and a longer form of it, which no kind of telemetry has both of, are probably one service."""
     kinds: dict[str, set[Ability]] = {}
     for service, has in services.items():
         kinds.setdefault(service.name, set()).update(has - {"liveness", "calls"})
     by_letters = {_letters(_words(name)): name for name in sorted(kinds, reverse=True)}
-    for alias, has in sorted(kinds.items()):
+    meant: dict[str, str] = {}
+    for alias, has in sorted(kinds.items(), key=lambda each: (len(each[0]), each[0])):
         words = _words(alias)
         parts = sorted((_letters(words[a:b]) for a, b in combinations(range(len(words) + 1), 2)), key=len, reverse=True)
-        names = (by_letters[part] for part in parts if by_letters.get(part, alias) != alias)
+        names = (other for part in parts if (len(other := by_letters.get(part, alias)), other) < (len(alias), alias))
         if name := next((each for each in names if has and kinds[each] and has.isdisjoint(kinds[each])), None):
-            yield Hole(f"{name} and {alias} may be one service", f"If so, set aliases: {{{name}: [{alias}]}}")
+            meant[alias] = meant.get(name, name)
+    aliases: dict[str, list[str]] = {}
+    for alias, name in sorted(meant.items(), key=lambda each: each[::-1]):
+        aliases.setdefault(name, []).append(alias)
+    return aliases
+
+
+def _in_yaml(name: str) -> str:
+    return name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name, ensure_ascii=False)
 
 
 def _words(name: str) -> list[str]:

@@ -10,3 +10,4 @@ class Coverage(BaseModel, frozen=True):
     present: frozenset[Source]
     holes: dict[Source, str]  # Sources that have rows, but not both before the alert and around it.
     unseen_subjects: tuple[Identity, ...]
+    lookalikes: tuple[str, ...] = ()  # Names in the telemetry that those may be slips for.

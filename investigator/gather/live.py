@@ -10,36 +10,33 @@ from connectors.core.aliases import Aliases
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
 from connectors.core.masking import Masker
-from connectors.core.promql import without_threshold
-from connectors.core.queries import LogQuery, MetricQuery, Query, Result, Status, TraceQuery, Window
+from connectors.core.queries import LogQuery, Query, Result, TraceQuery, Window
 from connectors.core.tables import SOURCES, calls_table
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import Metrics
-from connectors.prometheus.rules import rule_behind
-from investigator.domain import wording
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.manifest import ProbeRequest, QueryRecord, Reach
 from investigator.domain.policy import Policy, Priors
-from investigator.domain.problem import Problem, Rule
+from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
 from investigator.gather import plan
-from investigator.gather.background import briefly
 from investigator.gather.budget import Budget
-from investigator.gather.define import define, expression_of
+from investigator.gather.define import define
 from investigator.gather.discover import discover, subjects_of
 from investigator.gather.feed import Gathered, Probed, merge
 from investigator.gather.inspecting import Inspector
 from investigator.gather.limits import Limits
+from investigator.gather.rule import own_expression, rule_of
 from investigator.gather.scope import close_look, distinct
 from investigator.gather.screening import changed_services, screening_queries
 from investigator.gather.sources import LiveSource, Sources
+from investigator.gather.unseen import unanswered, unmeasured
 
 _STILL_CURRENT = timedelta(hours=1)
 _TRACE_LENGTH = timedelta(minutes=1)
-_ALERT_EXPRESSION = "alert expression"
 
 Answers = list[tuple[Query, Result]]
 
@@ -70,7 +67,7 @@ class LiveFeed:
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
         now, focus = self._as_of or datetime.now(UTC), in_focus(alerts)
-        rule = self._rule(focus[0], now)
+        rule = rule_of(focus[0], self._prometheus, now)
         problem = define(alerts, now, rule)
         until_the_alert = Window(start=problem.window.start, end=min(problem.fired_at, problem.window.end))
         if self._prometheus:
@@ -99,11 +96,12 @@ class LiveFeed:
         seen = distinct([*traced, *neighbours])
         untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.
-        logged = tuple(scope) if len(scope) > len(subjects) else ()
+        talkers = plan.services_in(merge(answers).logs)
+        logged = tuple(distinct([*scope, *talkers])[:most]) if len(scope) > len(subjects) else ()
         answers += self._ask(
             [
                 *(plan.metric_query(problem, signal, scope, problem.window) for signal in fleet.signals(scope)),
-                *self._own_expression(problem),
+                *own_expression(problem, fleet),
                 *_trace_queries(untraced[: plan.MAX_TRACED_SERVICES], windows),
                 *(LogQuery(window=window, services=logged, limit=plan.LINES_A_SLICE) for window in reversed(windows)),
                 *_lines_of_traces(answers),
@@ -111,13 +109,17 @@ class LiveFeed:
         )
         self._gathered_at = time.monotonic()
         records = [QueryRecord.of(query, result).model_copy(update={"rows": 0}) for query, result in screened]
-        records += [*(QueryRecord.of(query, result) for query, result in answers), *self._unanswered(problem)]
+        records += [QueryRecord.of(query, result) for query, result in answers]
         examined = {each for each in fleet.services if any(map(each.may_be, scope))}
-        calls = calls_table(call for call in fleet.calls if examined.issuperset(call))
-        gaps = tuple(self._gaps(problem, answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))))
-        return Gathered(
-            replace(merge(answers), calls=calls), tuple(records), gaps, self._reach(problem, records, scope)
+        telemetry = replace(
+            merge(answers), calls=calls_table(call for call in fleet.calls if examined.issuperset(call))
         )
+        gaps = list(self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))))
+        if self._prometheus:
+            no_traces = telemetry.traces.is_empty()
+            records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
+            gaps += () if self._undiscovered else unmeasured(problem, fleet, changed, no_traces)
+        return Gathered(telemetry, tuple(records), tuple(gaps), self._reach(problem, records, scope))
 
     def has_time(self, rounds_done: int) -> bool:
         return time.monotonic() - self._gathered_at < self.policy.probe_seconds
@@ -146,37 +148,8 @@ class LiveFeed:
             sources.append(LiveSource("prometheus", "metrics", metrics, timeout, trouble))
         return Sources(sources, masker, Budget(self._limits), self.aliases)
 
-    def _measured(self, problem: Problem) -> bool:
-        """Whether a convention shows the requests of each alerting service."""
-        return all("request_rate" in self._fleet.signals(each) for each in [[s] for s in problem.subjects] or [[]])
-
-    def _own_expression(self, problem: Problem) -> Iterator[MetricQuery]:
-        if problem.rule and problem.rule.holds is not None and not self._measured(problem):
-            query = plan.metric_query(problem, _ALERT_EXPRESSION, problem.subjects[:1], problem.window)
-            yield query.model_copy(update={"expression": without_threshold(problem.rule.expression), "by_labels": True})
-
-    def _unanswered(self, problem: Problem) -> Iterator[QueryRecord]:
-        """What could not be asked may hide the fault, so the report must not say that all is well."""
-
-        def record(signal: str, text: str, status: Status, reason: str) -> QueryRecord:
-            query = plan.metric_query(problem, signal, problem.subjects, problem.window)
-            return QueryRecord(query=query, text=text, status=status, reason=self._stack.masker.text(reason))
-
-        if reason := self._undiscovered or self._fleet.problem:
-            yield record(
-                "discovery", "which metrics there are", "failed" if self._undiscovered else "partial", str(reason)
-            )
-        if self._prometheus and problem.rule and problem.rule.holds is None:
-            reason = "the alert's own expression could not be run"
-            yield record(_ALERT_EXPRESSION, problem.rule.expression, "partial", reason)
-
-    def _gaps(self, problem: Problem, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
+    def _gaps(self, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
         yield from (Gap(source=each, reason="no source is set up") for each in SOURCES if each not in self._sources)
-        if self._prometheus and not self._undiscovered and not self._measured(problem):
-            unmeasured = [each for each in problem.subjects if "request_rate" not in self._fleet.signals([each])]
-            whose = wording.one_line(wording.listed(unmeasured)) if unmeasured else "any service"
-            reason = f"no known convention shows the requests of {whose}; `investigator doctor` says what to do"
-            yield Gap(source="metrics", reason=reason)
         if known > len(scope):
             cap = ", which is the cap (limits.max_services)" * (len(scope) == self._limits.max_services)
             reason = f"{len(scope)} services got a close look{cap}; {known - len(scope)} more were only screened"
@@ -191,20 +164,6 @@ class LiveFeed:
         struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
         promql = self._prometheus is not None and not struggling
         return reach.model_copy(update={"promql": promql, "aliases": self.aliases.other_names(scope)})
-
-    def _rule(self, alert: Alert, now: datetime) -> Rule | None:
-        expression, prometheus = expression_of(alert), self._prometheus
-        if prometheus is None:
-            return Rule(expression=expression) if expression else None
-        # A proxy may serve nothing but the query API.
-        known = briefly(lambda: prometheus.rules_named(alert.name, alert.labels)) or []
-        rule = rule_behind(expression, known)
-        if rule is None:
-            return None
-        problem = define([alert], now, Rule(expression=rule.expression))
-        since = Window(start=alert.starts_at, end=max(alert.starts_at, problem.window.end))
-        holds = briefly(lambda: prometheus.holds(rule, alert.labels, since, problem.step_seconds))
-        return Rule(expression=rule.expression, for_seconds=rule.for_seconds, holds=holds)
 
 
 def _trace_queries(services: Sequence[Identity], windows: Sequence[Window]) -> list[TraceQuery]:

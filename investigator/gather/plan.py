@@ -10,6 +10,7 @@ from connectors.core.identity import Identity
 from connectors.core.queries import MetricQuery, Window
 from connectors.core.tables import IDENTITY_COLUMNS
 from investigator.domain.problem import Problem
+from investigator.domain.slices import slice_offsets
 from investigator.gather.define import range_of
 
 MAX_TRACED_SERVICES = 3
@@ -27,10 +28,8 @@ def slices(problem: Problem) -> list[Window]:
     A source returns only its newest matches, so one query over the whole window would show no baseline at all.
     """
     window, edges = problem.window, {problem.window.start, problem.window.end}
-    offset = timedelta(seconds=problem.range_seconds / 2)
-    while offset.total_seconds() < window.seconds:
+    for offset in (timedelta(seconds=each) for each in slice_offsets(problem.range_seconds, window.seconds)):
         edges |= {edge for edge in (problem.fired_at - offset, problem.fired_at + offset) if edge in window}
-        offset *= 2
     return [Window(start=start, end=end) for start, end in pairwise(sorted(edges))]
 
 

@@ -1,5 +1,6 @@
 """What the investigation could not see. A source that failed is never evidence that all is well."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from connectors.core.tables import SOURCES
@@ -7,6 +8,8 @@ from investigator.domain import wording
 from investigator.domain.coverage import Coverage
 from investigator.domain.manifest import ProbeRecord, QueryRecord
 from investigator.domain.report import Gap
+
+_MOST_REASONS = 3  # For each source. A cap that was hit is always told.
 
 
 def blind_spots(queries: Sequence[QueryRecord], probes: Sequence[ProbeRecord], coverage: Coverage) -> list[Gap]:
@@ -24,11 +27,12 @@ def silent_sources(queries: Sequence[QueryRecord], coverage: Coverage) -> Iterat
 def _failures(queries: Sequence[QueryRecord], probes: Sequence[ProbeRecord]) -> Iterator[Gap]:
     for source in SOURCES:
         asked = [record for record in queries if record.query.source == source]
-        troubled = [record for record in asked if record.reason]
-        if troubled:
-            part = f" ({len(troubled)} of {len(asked)} queries)" if len(troubled) < len(asked) else ""
-            partly = "answered only in part: " if troubled[0].status == "partial" else ""
-            yield Gap(source=source, reason=wording.one_line(f"{partly}{troubled[0].reason}", 300) + part)
+        counts = Counter((record.reason, record.status) for record in asked if record.reason)
+        for number, ((reason, status), count) in enumerate(counts.items(), 1):
+            part = f" ({count} of {len(asked)} queries)" if count < len(asked) and status != "empty" else ""
+            partly = "answered only in part: " if status == "partial" else ""
+            if number <= _MOST_REASONS or "(limits." in reason:
+                yield Gap(source=source, reason=wording.one_line(f"{partly}{reason}", 300) + part)
     for probe in probes:
         if failure := probe.failure:
             reason = f'the probe "{probe.name}" of {probe.subject} failed: {failure[1]}'
@@ -40,4 +44,8 @@ def _holes(coverage: Coverage) -> Iterator[Gap]:
         yield Gap(source=source, reason=reason)
     if coverage.unseen_subjects and coverage.present:
         names = wording.one_line(wording.listed(coverage.unseen_subjects))
-        yield Gap(source="alert", reason=f"no telemetry was found under the name {names}")
+        hint = wording.one_line(wording.listed(coverage.lookalikes))
+        reason = f"no telemetry was found under the name {names}" + (
+            f", though there is some of {hint}" if hint else ""
+        )
+        yield Gap(source="alert", reason=reason)

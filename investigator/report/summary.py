@@ -9,7 +9,7 @@ from investigator.domain.problem import Problem
 from investigator.domain.report import Action, Cause, Gap, Summary, Verdict
 from investigator.reason.assessment import Assessment
 from investigator.reason.suspects import Suspect
-from investigator.reason.weights import UNWELL
+from investigator.reason.weights import UNWELL, VITAL_SIGNS
 
 _WORTH_NAMING = 0.15
 
@@ -36,8 +36,10 @@ def summarize(
     leader = assessment.candidates[0] if causes and causes[0].confidence >= _WORTH_NAMING else None
     if leader is None:
         holds = " The alert's condition is real." if problem.rule and problem.rule.holds else ""
+        unseen = " ".join(f"{gap.source.capitalize()}: {gap.reason}." for gap in blind_spots[:2])
+        why = f"We could not see enough to tell. {unseen}" if unseen else "Nothing stands out enough to be the cause."
         return _tidy(
-            what=f"Unknown. Nothing stands out enough to be the cause.{holds}",
+            what=f"Unknown. {why}{holds}",
             since=f"Unknown. The time in question is {fired}.",
             affected=_affected(assessment, None),
             confidence=f"Inconclusive.{blind}",
@@ -85,7 +87,9 @@ def _affected(assessment: Assessment, cause: Suspect | None) -> str:
     shown = shown or (worst_symptom(cause, None) if cause else None)
     if shown is None:
         names = wording.listed(assessment.subjects, 3)
-        return f"Not measured: no rise in errors or latency shows in {names or 'any service'}."
+        if names and not any(each.check in VITAL_SIGNS for suspect in alerting for each in suspect.normal):
+            return f"Unknown: the errors and latency of {names} could not be measured."
+        return f"No rise in errors or latency shows in {names or 'any service'}."
     others = list(dict.fromkeys(each.subject for each in (*felt, *explained) if each.subject != shown.subject))
     also = f" Also {wording.listed(others)}." if others else ""
     return f"{shown.summary}.{also}{_retries(assessment, cause)}"

@@ -51,9 +51,8 @@ class TreeBuilder:
         return self._nodes
 
     def _add_suspect(self, suspect: Suspect) -> None:
-        reason, against = _doubt(
-            suspect, outshone=any(each.confidence >= self._threshold for each in self._assessment.suspects)
-        )
+        confirmed = {each.identity for each in self._assessment.suspects if each.confidence >= self._threshold}
+        reason, against = _doubt(suspect, confirmed)
         support = [each for each in supporting(suspect) if each.summary not in {other.summary for other in against}]
         description = f"The cause is in {suspect.identity}"
         node = self._add(
@@ -165,7 +164,7 @@ def supporting(suspect: Suspect) -> list[Finding]:
     return [clue.finding for clue in suspect.clues if clue.finding.check in checks and clue in best.values()]
 
 
-def _doubt(suspect: Suspect, outshone: bool) -> tuple[str | None, list[Finding]]:
+def _doubt(suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list[Finding]]:
     """The best reason to think that a suspect is innocent, and its evidence."""
     loudest = max(
         suspect.clues,
@@ -174,14 +173,15 @@ def _doubt(suspect: Suspect, outshone: bool) -> tuple[str | None, list[Finding]]
     )
     clean = [each for each in suspect.normal if each.check in weights.CLEARING]
     if loudest and loudest.own < 0.5 and loudest.explained_by:
-        cause = loudest.explained_by[0].by
+        # With no call graph, a fellow victim can seem to explain it as well as the cause does.
+        cause = max((each.by for each in loudest.explained_by), key=lambda each: each.subject in confirmed)
         culprit = cause.peer if cause.subject == suspect.identity and cause.peer else cause.subject
         return f"its trouble is explained by {culprit}", [cause, *clean]
     if suspect.off_path:
         return "no call leads from it to the alerting service, or the other way", []
-    if loudest is None and suspect.normal:
+    if loudest is None and any(each.check in weights.VITAL_SIGNS for each in suspect.normal):
         return "nothing changed in its own telemetry", clean or suspect.normal
-    return ("another suspect has far better evidence" if outshone else None), []
+    return ("another suspect has far better evidence" if confirmed else None), []
 
 
 def _by(findings: Sequence[Finding], field: str) -> dict[str, list[Finding]]:

@@ -49,6 +49,7 @@ def test_a_playbook_that_was_kept_in_a_folder_of_that_name_is_still_one(folder):
         ("signals: {depth: 'max(depth{$selector})'}", "must keep the labels"),
         ("signals: {depth: 'max by ($by) (depth{$selector}[$range])'}", r"has \$range"),
         ("labels: {service: [a.b]}", r"labels.service\[0\]"),
+        ("requests: {seconds: [took_bucket]}", "name it without its suffix, as took"),
         ("where: a", "expected requests with a metric's name"),
     ],
 )

@@ -71,6 +71,7 @@ def test_a_source_that_refuses_us_is_soon_left_alone():
     with StandIn(lambda _: Reply(401)) as server:
         report, recording = investigate("pay", jaeger={"url": server.url, "api": "v3"})
     assert (report.verdict, gaps(report, "traces")) == ("inconclusive", "refused our credentials (HTTP 401)")
+    assert report.summary.what.startswith("Unknown. We could not see enough to tell. Traces: refused our credentials")
     assert len(server.requests) <= 4 < len(recording.manifest.queries)
 
 

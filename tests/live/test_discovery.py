@@ -267,7 +267,29 @@ def test_a_playbook_written_for_the_jobs_name_still_applies(eras, tmp_path):
     assert replay(tmp_path / "saved").model_copy(update={"recording": "test"}) == report
 
 
-@pytest.mark.parametrize(("status", "verdict"), [("code", "no_anomaly"), ("statusCode", "inconclusive")])
-def test_an_alert_on_errors_is_dismissed_only_if_errors_were_measured(eras, status, verdict):
-    era = eras.add(history(http("http_request_duration_seconds", status, "summary"), shop(broken=None)))
-    assert era.investigate(GATEWAY | {"alertname": "HighErrorRate"})[0].verdict == verdict
+@pytest.mark.parametrize(
+    ("label", "ok", "measured"), [("code", "200", True), ("statusCode", "200", False), ("status", "ok", False)]
+)
+def test_an_alert_is_dismissed_only_if_errors_were_measured(eras, label, ok, measured):
+    calm = history(http("http_request_duration_seconds", label, "summary"), shop(broken=None))
+    report, _ = eras.add([replace(each, labels=each.labels | {label: ok}) for each in calm]).investigate(GATEWAY)
+    gap = "no known status label shows which requests of gateway fail"
+    assert (report.verdict, gaps(report, "metrics")) == (("no_anomaly", "") if measured else ("inconclusive", gap))
+
+
+def test_a_service_whose_requests_nothing_shows_is_not_ruled_out(eras):
+    report, _ = eras.add(history(containers, [Service("payment")])).investigate({"service": "payment"})
+    assert report.summary.affected == "Unknown: the errors and latency of shop/payment could not be measured."
+    assert "Ruled out" not in report.summary.next_step
+
+
+def test_with_no_call_graph_it_says_so_and_no_victim_is_blamed_on_another(eras):
+    report, _ = eras.add(history(http(*STABLE, "summary"), shop())).investigate({"service": "checkout"})
+    assert "who calls whom" in gaps(report, "calls")
+    assert "explained by shop/gateway" not in report.model_dump_json()
+
+
+def test_a_slip_in_a_services_name_gets_the_likely_one(starved):
+    assert "under the name chekout, though there is some of checkout" in gaps(
+        starved.investigate({"service": "chekout"})[0], "alert"
+    )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from investigator import investigate as replay
@@ -59,9 +60,10 @@ def test_doctor_shows_services_against_signals_and_a_fix_for_each_hole(run):
     assert has["shop/payment"] == {"requests", "errors", "latency", "cpu", "memory", "liveness", "calls"}
     assert has["shop/reports"] == {"requests", "latency", "liveness"}
     fixes = {hole["problem"].partition(".")[0]: hole["fix"] for hole in checkup["holes"]}
-    assert fixes["ledger and shop-ledger may be one service"] == "If so, set aliases: {ledger: [shop-ledger]}"
+    block = fixes["These may each be one service: ledger and shop-ledger"].partition("\n")[2]
+    assert yaml.safe_load(block) == {"aliases": {"ledger": ["shop-ledger"]}}
     assert "cAdvisor" in fixes["No CPU use or memory use of shop/ledger and shop/reports"]
-    assert "status label" in fixes["No error ratio of shop/reports"]
+    assert "HTTP status" in fixes["No error ratio of shop/reports"]
     assert "tempo.url" in fixes["No source of traces is set up"]
 
 

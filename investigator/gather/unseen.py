@@ -1,0 +1,51 @@
+"""What Prometheus could not show of an incident."""
+
+from collections.abc import Iterator, Sequence
+
+from connectors.core.errors import SourceError
+from connectors.core.identity import Identity
+from connectors.core.masking import Masker
+from connectors.core.queries import Status
+from connectors.prometheus.fleet import Fleet
+from investigator.domain import wording
+from investigator.domain.manifest import QueryRecord
+from investigator.domain.problem import Problem
+from investigator.domain.report import Gap
+from investigator.gather import plan
+from investigator.gather.rule import ALERT_EXPRESSION
+from investigator.gather.screening import Changed
+
+
+def unanswered(
+    problem: Problem, fleet: Fleet, undiscovered: SourceError | None, no_traces: bool, masker: Masker
+) -> Iterator[QueryRecord]:
+    """What could not be asked may hide the fault, so the report must not say that all is well."""
+
+    def record(signal: str, text: str, status: Status, reason: object) -> QueryRecord:
+        query = plan.metric_query(problem, signal, problem.subjects, problem.window)
+        return QueryRecord(query=query, text=text, status=status, reason=masker.text(str(reason)))
+
+    if reason := undiscovered or fleet.problem:
+        yield record("discovery", "which metrics there are", "failed" if undiscovered else "partial", reason)
+    if problem.rule and problem.rule.holds is None and not undiscovered:
+        yield record(
+            ALERT_EXPRESSION, problem.rule.expression, "partial", "the alert's own expression could not be run"
+        )
+    served = (each for each in problem.subjects if fleet.shows_requests([each]))
+    unjudged = [each for each in served if "error_ratio" not in fleet.signals([each])]
+    if unjudged and no_traces and problem.symptom != "latency":
+        reason = f"no known status label shows which requests of {_names(unjudged)} fail"
+        yield record("statuses", "the statuses of requests", "empty", reason)
+
+
+def unmeasured(problem: Problem, fleet: Fleet, changed: Changed, no_traces: bool) -> Iterator[Gap]:
+    if not fleet.shows_requests(problem.subjects):
+        whose = _names([each for each in problem.subjects if not fleet.shows_requests([each])]) or "any service"
+        reason = f"no known convention shows the requests of {whose}; `investigator doctor` says what to do"
+        yield Gap(source="metrics", reason=reason)
+    if changed.troubled[1:] and no_traces and not fleet.calls:
+        yield Gap(source="calls", reason="nothing shows who calls whom, so a victim may pass for the cause")
+
+
+def _names(services: Sequence[Identity]) -> str:
+    return wording.one_line(wording.listed(services))
