@@ -7,6 +7,7 @@ from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
 from connectors.core.links import grafana_link
 from connectors.core.log_filter import lines_for
+from connectors.core.pace import Pace
 from connectors.core.queries import LogQuery, Result, Window
 from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Survey
@@ -19,7 +20,6 @@ from connectors.loki.logql import expressions
 from connectors.loki.naming import Naming
 from connectors.loki.paging import TOO_SLOW, Pager
 from connectors.loki.survey import survey, unnamed
-from connectors.tempo.pace import Pace
 
 
 class Loki:

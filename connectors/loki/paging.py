@@ -8,10 +8,10 @@ import polars as pl
 
 from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
+from connectors.core.pace import Turn
 from connectors.core.queries import LogQuery
 from connectors.core.tables import LOGS
 from connectors.loki.api import Line, LokiApi, bounds
-from connectors.tempo.pace import Turn
 
 MAX_LINES = 20_000  # No page is asked for once this many have been read.
 _GROWTH = 4

@@ -7,12 +7,12 @@ from connectors.core.exchange import Exchange
 from connectors.core.http import HttpSettings
 from connectors.core.links import grafana_link
 from connectors.core.otlp_tables import spans_table
+from connectors.core.pace import Pace
 from connectors.core.queries import Result, TraceQuery, Window
 from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Hole, Survey
 from connectors.core.tables import SPANS
 from connectors.core.tracing import survey_of
-from connectors.tempo.pace import Pace
 from connectors.tempo.search import Search, traceql
 from connectors.tempo.traces import Traces
 

@@ -12,10 +12,10 @@ from connectors.core import otlp
 from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange, Reply
 from connectors.core.http import HttpSettings
+from connectors.core.pace import Turn
 from connectors.core.replies import NOT_SERVED, decoded, patiently, stranger
 from connectors.core.tables import SECOND
 from connectors.core.tracing import spell_ids_in_hex
-from connectors.tempo.pace import Turn
 from connectors.tempo.search import Hit
 
 CONCURRENCY = 16  # For all queries together.

@@ -12,7 +12,7 @@ from investigator.detect.calls import Calls
 from investigator.detect.lines import Lines
 from investigator.detect.log_calls import edges_from_logs
 from investigator.detect.rise import AlertClock
-from investigator.detect.roster import Roster, identities_in
+from investigator.detect.roster import Roster, identities_in, kubernetes_places
 from investigator.detect.series import Series, series_in
 from investigator.detect.spans import NONE, Spans
 from investigator.domain.call_graph import Edge
@@ -29,7 +29,7 @@ class Scene:
     @classmethod
     def of(cls, telemetry: Telemetry, problem: Problem) -> "Scene":
         tables = (telemetry.metrics, telemetry.traces, telemetry.logs)
-        roster = Roster(identity for table in tables for identity in identities_in(table))
+        roster = Roster((each for table in tables for each in identities_in(table)), kubernetes_places(*tables[1:]))
         scene = cls(telemetry, AlertClock(to_nanoseconds(problem.fired_at), problem.range_seconds), roster)
         _ = scene.calls  # It adds third parties to the roster, whose size the detectors rely on.
         return scene

@@ -8,9 +8,9 @@ import pytest
 
 from connectors.core.http import HttpSettings
 from connectors.core.identity import Identity
+from connectors.core.pace import Pace
 from connectors.core.queries import TraceQuery
 from connectors.tempo.connector import MAX_TRACES, Tempo
-from connectors.tempo.pace import Pace
 from connectors.tempo.traces import CONCURRENCY, USABLE
 from tests.connectors import contract, world
 from tests.connectors.contract import trace_numbers, traces
