@@ -24,6 +24,8 @@ Reply = TypeVar("Reply")
 
 # Thanos and VictoriaMetrics otherwise answer from the stores that are left. Prometheus ignores both.
 _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
+# VictoriaMetrics otherwise looks back a whole step, so over a long one a series that has ended would seem to go on.
+_AS_PROMETHEUS = {"max_lookback": "5m", **_WHOLE_ANSWERS}
 
 
 class _Written(msgspec.Struct):
@@ -65,7 +67,7 @@ class Prometheus:
     def range(self, promql: str, window: Window, step_seconds: int, limit: int | None = None) -> Matrix:
         """A server older than Prometheus 3.2 ignores `limit`, and then only the cap on bytes holds."""
         # The client rounds times to seconds, which can miss the moment at which a rule fired.
-        extra = {"start": f"{window.start.timestamp():.3f}", "end": f"{window.end.timestamp():.3f}", **_WHOLE_ANSWERS}
+        extra = {"start": f"{window.start.timestamp():.3f}", "end": f"{window.end.timestamp():.3f}", **_AS_PROMETHEUS}
         if limit:
             extra["limit"] = str(limit)
 

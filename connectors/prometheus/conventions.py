@@ -38,7 +38,7 @@ _Duration = Annotated[_Name, AfterValidator(_has_no_suffix)]
 @dataclass(frozen=True)
 class Recipe:
     signal: str
-    metrics: frozenset[str]  # It is worth running for a service that has any of these.
+    metric: str  # It is worth running for a service that has this.
     template: str
     status: str = ""  # The label that the metric must have.
 
@@ -69,25 +69,25 @@ class Requests(BaseModel, frozen=True, extra="forbid"):
             yield from self._durations(name, " / 1000" if name in self.milliseconds else "")
 
     def _counts(self, metric: str, function: str = "") -> Iterator[Recipe]:
-        yield Recipe("request_rate", frozenset({metric}), _rate(metric, function))
+        yield Recipe("request_rate", metric, _rate(metric, function))
         for status, label in zip(self.status, map(label_name, self.status), strict=True):
             # Only series with a status count, or a metric that has none would seem never to fail.
             total = _rate(metric, function, f'{label}!=""')
             for signal, pattern in (("error_ratio", self.failed), ("rejected_ratio", self.rejected)):
                 if pattern:  # A service that has never failed has no such series, and its ratio is 0, not absent.
                     bad = _rate(metric, function, f'{label}=~"{quoted(pattern)}"')
-                    yield Recipe(signal, frozenset({metric}), f"({bad} or 0 * {total}) / {total}", status)
+                    yield Recipe(signal, metric, f"({bad} or 0 * {total}) / {total}", status)
 
     def _durations(self, name: str, unit: str) -> Iterator[Recipe]:
         p90 = "latency_p90" if self.side == "server" else "client_latency_p90"
         buckets = _rate(f"{name}_bucket").replace("by (", "by (le, ", 1)
-        yield Recipe(p90, frozenset({name}), f"histogram_quantile(0.9, {_rate(name)}){unit}")
-        yield Recipe(p90, frozenset({f"{name}_bucket"}), f"histogram_quantile(0.9, {buckets}){unit}")
+        yield Recipe(p90, name, f"histogram_quantile(0.9, {_rate(name)}){unit}")
+        yield Recipe(p90, f"{name}_bucket", f"histogram_quantile(0.9, {buckets}){unit}")
         if self.side == "server":
             native = f"{_rate(name, 'histogram_sum')} / {_rate(name, 'histogram_count')}"
             classic = f"{_rate(f'{name}_sum')} / {_rate(f'{name}_count')}"
-            yield Recipe("latency_mean", frozenset({name}), native + unit)
-            yield Recipe("latency_mean", frozenset({f"{name}_count"}), classic + unit)
+            yield Recipe("latency_mean", name, native + unit)
+            yield Recipe("latency_mean", f"{name}_count", classic + unit)
 
 
 def _rate(metric: str, function: str = "", matcher: str = "") -> str:
@@ -118,12 +118,16 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
 
     @cached_property
     def recipes(self) -> tuple[Recipe, ...]:
-        own = (Recipe(signal, frozenset(_SELECTED.findall(text)), text) for signal, text in self.signals.items())
-        return (*(each for each in self.requests.recipes() if each.signal not in self.signals), *own)
+        recipes = [each for each in self.requests.recipes() if each.signal not in self.signals]
+        for signal, template in self.signals.items():
+            # Discovery reads every series of each metric that it looks for, so one that it has anyway will do.
+            metrics, sought = _SELECTED.findall(template), {each.metric for each in recipes}
+            recipes.append(Recipe(signal, max(metrics, key=sought.__contains__), template))
+        return tuple(recipes)
 
     def recipes_for(self, metric: str, status: str) -> list[Recipe]:
-        return [each for each in self.recipes if metric in each.metrics and each.status in ("", status)]
+        return [each for each in self.recipes if metric == each.metric and each.status in ("", status)]
 
     @property
     def metrics(self) -> list[str]:
-        return sorted({metric for recipe in self.recipes for metric in recipe.metrics})
+        return sorted({recipe.metric for recipe in self.recipes})

@@ -13,7 +13,6 @@ from connectors.prometheus.conventions import MetricConvention
 
 _WORKLOAD = "workload_of_"
 _STATUS = "label_with_status"
-_MOMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class Census:
 def take_census(prometheus: Prometheus, convention: MetricConvention, window: Window) -> Census:
     """One row for each workload, however many pods and series it has. Raises SourceError."""
     # A service may be gone by the alert, or new since the start.
-    step = max(1, int(window.seconds) // (_MOMENTS - 1))
-    start = window.end - timedelta(seconds=step * (_MOMENTS - 1) if window.seconds else 0)
+    step = max(1, int(window.seconds))
+    start = window.end - timedelta(seconds=step)
     matrix = prometheus.range(_promql(convention), Window(start=start, end=window.end), step)
     # A server that cannot parse a name in quotes would refuse the whole query, so such a label is taken on trust.
     trusted = next((label for label in convention.requests.status if label != label_name(label)), "")

@@ -38,6 +38,7 @@ class Explainer:
         self._subjects = subjects
         self._busier = {each.subject: each for each in findings if each.check == Check.TRAFFIC}
         self._suffering = {each.subject for each in findings if each.check in weights.SYMPTOMS}
+        self._quick_as_ever = _unaffected(measured, Check.LATENCY) - self._suffering
         self._open_routes = {check: graph.avoiding(_unaffected(measured, check)) for check in weights.SYMPTOMS}
 
     def explanations(self, effect: Finding) -> list[Explanation]:
@@ -168,6 +169,8 @@ class Explainer:
             return 0
         if graph.edges and lower.subject not in graph:
             return 0  # There is a graph, and it serves no call in it.
+        if WEIGHTS[lower.check].view in RESOURCES and lower.subject in self._quick_as_ever:
+            return 0  # A large fleet always has some that are strained, and these hold no caller up.
         # With no graph: alerts watch the front door, and trouble is diluted as it spreads from its source.
         if upper.subject in self._subjects:
             return weights.GUESSED_CALL

@@ -293,3 +293,9 @@ def test_a_slip_in_a_services_name_gets_the_likely_one(starved):
     assert "under the name chekout, though there is some of checkout" in gaps(
         starved.investigate({"service": "chekout"})[0], "alert"
     )
+
+
+def test_with_no_call_graph_a_starved_stranger_that_serves_as_ever_excuses_no_one(eras):
+    stranger = Service("stranger", busy=True)
+    era = eras.add([*history(http(*STABLE, "summary"), [*shop(), stranger]), *history(containers, [stranger])])
+    assert named(era.investigate(GATEWAY)[0]) == ("root_cause", "payment", "code")
