@@ -30,7 +30,7 @@ from investigator.gather.feed import Gathered, Probed, merge
 from investigator.gather.inspecting import Inspector
 from investigator.gather.limits import Limits
 from investigator.gather.rule import own_expression, rule_of
-from investigator.gather.scope import close_look, distinct
+from investigator.gather.scope import close_look, distinct, on_call_paths
 from investigator.gather.screening import changed_services, screening_queries
 from investigator.gather.sources import LiveSource, Sources
 from investigator.gather.unseen import unanswered, unmeasured
@@ -84,7 +84,8 @@ class LiveFeed:
         """First a look at the whole fleet and at the alerting services, then a close one at those that matter."""
         fleet, most = self._fleet, self._limits.max_services
         windows, subjects = plan.slices(problem), problem.subjects[:most]
-        screening = screening_queries(problem, fleet.signals())
+        graph = CallGraph(fleet.calls)
+        screening = screening_queries(problem, fleet.signals(), on_call_paths(subjects, fleet.services, graph, most))
         traced = subjects[: plan.MAX_TRACED_SERVICES]
         newest_lines = LogQuery(window=windows[-1], services=subjects, limit=plan.LINES_A_SLICE)
         answers = self._ask([*screening, *_trace_queries(traced, windows), newest_lines])
@@ -92,7 +93,7 @@ class LiveFeed:
         changed = changed_services(screening, [result for _, result in screened])
 
         neighbours = plan.services_in(merge(answers).traces)
-        scope = close_look(subjects, changed, neighbours, fleet.services, CallGraph(fleet.calls), most)
+        scope = close_look(subjects, changed, neighbours, fleet.services, graph, most)
         seen = distinct([*traced, *neighbours])
         untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.

@@ -9,6 +9,7 @@ from investigator.gather.screening import Changed
 
 # In a fleet too large to examine whole, a few calm services show what is normal. More only cost time.
 _CALM_UP_TO = 12
+_MOST_NAMED = 200  # In one selector.
 _STRAINED = 5  # A service that serves as well as ever can only hurt others by crowding them out.
 
 
@@ -21,7 +22,7 @@ def close_look(
     most: int,
 ) -> list[Identity]:
     """The alerting services, those on a call path with them that are in trouble too, and then their neighbours."""
-    alerting = [each for each in fleet if any(each.may_be(subject) for subject in subjects)]
+    alerting = _alerting(subjects, fleet)
     paths = {service: path for service in changed.troubled if (path := _path(graph, alerting, service))}
     # Trouble spreads to callers, so the cause is most often where the troubled part of the graph ends.
     troubled = {*alerting, *paths}
@@ -38,6 +39,18 @@ def close_look(
     return everyone if len(everyone) <= most else everyone[: max(len(chosen), min(_CALM_UP_TO, most))]
 
 
+def on_call_paths(
+    subjects: Sequence[Identity], fleet: Sequence[Identity], graph: CallGraph, most: int
+) -> list[Identity]:
+    """All that call the alerting services or are called by them. Empty where that would not narrow a large fleet."""
+    alerting = _alerting(subjects, fleet)
+    if len(fleet) <= most or not alerting or not all(each in graph for each in alerting):
+        return []
+    upstream = CallGraph((callee, caller) for caller, callee in graph.edges)
+    related = list(dict.fromkeys(chain(alerting, _downstream(graph, alerting), _downstream(upstream, alerting))))
+    return related if len(related) <= min(_MOST_NAMED, len(fleet) // 2) else []
+
+
 def distinct(services: Iterable[Identity]) -> list[Identity]:
     namesakes: dict[str, list[Identity]] = {}
     kept = []
@@ -46,6 +59,10 @@ def distinct(services: Iterable[Identity]) -> list[Identity]:
             namesakes.setdefault(service.name, []).append(service)
             kept.append(service)
     return kept
+
+
+def _alerting(subjects: Sequence[Identity], fleet: Sequence[Identity]) -> list[Identity]:
+    return [each for each in fleet if any(map(each.may_be, subjects))]
 
 
 def _path(graph: CallGraph, alerting: Sequence[Identity], service: Identity) -> list[Identity]:

@@ -24,6 +24,7 @@ _FLOORS = {
 }
 _SUSPECT_RATIO = 1.5
 _RESTART_RATIO = 3  # A running count has no ratio. A restart ranks like a clear change, below an outage.
+_OF_REQUESTS = ("error_ratio", "latency_mean", "request_rate")
 _OF_LOAD = ("request_rate", "cpu_cores", "memory_bytes")
 
 Levels = dict[Identity, float]
@@ -40,12 +41,21 @@ class Changed:
         return any(map(service.may_be, (*self.troubled, *self.strained)))
 
 
-def screening_queries(problem: Problem, signals: Collection[str]) -> list[MetricQuery]:
-    """Each has two points: at the start of the window, and at the alert."""
+def screening_queries(
+    problem: Problem, signals: Collection[str], on_paths: Sequence[Identity] = ()
+) -> list[MetricQuery]:
+    """Each has two points: at the start of the window, and at the alert.
+
+    Requests have by far the most series, and matter only on a call path, so they are kept to `on_paths` if it is given.
+    """
     end = min(problem.fired_at, problem.window.end)
     step = max(1, int((end - problem.window.start).total_seconds()))
     window = Window(start=end - timedelta(seconds=step), end=end)
-    queries = (metric_query(problem, signal, (), window) for signal in _FLOORS if signal in signals)
+    queries = (
+        metric_query(problem, signal, on_paths if signal in _OF_REQUESTS else (), window)
+        for signal in _FLOORS
+        if signal in signals
+    )
     return [query.model_copy(update={"step_seconds": step}) for query in queries]
 
 

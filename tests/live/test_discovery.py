@@ -299,3 +299,14 @@ def test_with_no_call_graph_a_starved_stranger_that_serves_as_ever_excuses_no_on
     stranger = Service("stranger", busy=True)
     era = eras.add([*history(http(*STABLE, "summary"), [*shop(), stranger]), *history(containers, [stranger])])
     assert named(era.investigate(GATEWAY)[0]) == ("root_cause", "payment", "code")
+
+
+def test_requests_are_screened_only_along_the_call_graph_and_resources_everywhere(eras):
+    strangers = [Service(f"stranger{n}", busy=n == 7, pods=1) for n in range(10)]
+    era = eras.add(history(together(http(*STABLE, "summary"), calls_only, containers), [*shop(), *strangers]))
+    report, recording = era.investigate({"service": "checkout"}, limits={"max_services": 5})
+    screened = {each.query.signal: each.query.services for each in reversed(recording.manifest.queries)}
+    assert {each.name for each in screened["error_ratio"]} == {"user", "gateway", "checkout", "payment", "ledger"}
+    assert screened["cpu_cores"] == ()
+    assert "stranger7" in recording.telemetry.metrics["service"]
+    assert named(report) == ("root_cause", "payment", "code")
