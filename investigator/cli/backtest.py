@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlencode
 
 from connectors.core.errors import InputError, SourceError
 from connectors.core.masking import Masker
+from connectors.core.promql import quoted
 from connectors.core.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.firings import Firing, exact_start, firings_in
@@ -95,8 +97,14 @@ def _name(firing: Firing) -> str:
 
 
 def _alert(firing: Firing) -> Alert:
+    # Where the rule is no longer known, this still shows that its expression held.
+    held = f'ALERTS{{alertstate="firing",alertname="{quoted(_name(firing))}"}}'
     return Alert(
-        status="resolved" if firing.end else "firing", labels=firing.labels, starts_at=firing.start, ends_at=firing.end
+        generator_url=f"/graph?{urlencode({'g0.expr': held})}",
+        status="resolved" if firing.end else "firing",
+        labels=firing.labels,
+        starts_at=firing.start,
+        ends_at=firing.end,
     )
 
 

@@ -93,7 +93,7 @@ def test_backtest_investigates_each_past_incident_as_it_began_and_posts_nothing(
     with StandIn(lambda _: Reply(200, "ok")) as slack:
         result = run("backtest", "--json", slack={"webhook_url": slack.url})
     flapping, errors = map(json.loads, result.stdout.splitlines())
-    assert (flapping["title"], flapping["causes"]) == ("Flapping on catalog", [])
+    assert (flapping["title"], flapping["verdict"], flapping["causes"]) == ("Flapping on catalog", "inconclusive", [])
     assert (errors["title"], errors["verdict"], errors["causes"][0]["service"]) == (
         "Errors on gateway",
         "root_cause",
