@@ -191,3 +191,13 @@ def test_a_blip_that_passed_is_no_cause(tmp_path):
 def test_a_new_warning_is_no_cause(tmp_path):
     lines = [("INFO", "request accepted"), ("WARN", "the old endpoint is deprecated"), ("INFO", "work done")]
     assert run(Shop([during("search", end=END, lines=lines)]), tmp_path).verdict != "root_cause"
+
+
+def test_a_little_jitter_on_the_way_does_not_keep_the_network_from_being_ruled_out(tmp_path):
+    def jitter(service, second, instance, draw):
+        return {"network_seconds": 0.012} if service == "stock" and second >= ONSET and draw < 0.3 else {}
+
+    report = run(Shop([during("stock", backend_seconds=0.5), jitter]), tmp_path)
+    assert top(report) == ("root_cause", "stock", "database")
+    (network,) = (each for each in report.hypotheses if (each.service, each.kind) == ("stock", "network"))
+    assert (network.status, "it accounts for" in network.reason) == ("eliminated", True)

@@ -119,7 +119,7 @@ class LiveFeed:
         if self._prometheus:
             no_traces = telemetry.traces.is_empty()
             records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
-            gaps += () if self._undiscovered else unmeasured(problem, fleet, changed, no_traces)
+            gaps += () if self._undiscovered else unmeasured(problem, fleet, changed, "traces" not in self._sources)
         return Gathered(telemetry, tuple(records), tuple(gaps), self._reach(problem, records, scope))
 
     def has_time(self, rounds_done: int) -> bool:

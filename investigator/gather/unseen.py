@@ -38,12 +38,12 @@ def unanswered(
         yield record("statuses", "the statuses of requests", "empty", reason)
 
 
-def unmeasured(problem: Problem, fleet: Fleet, changed: Changed, no_traces: bool) -> Iterator[Gap]:
+def unmeasured(problem: Problem, fleet: Fleet, changed: Changed, no_tracing: bool) -> Iterator[Gap]:
     if not fleet.shows_requests(problem.subjects):
         whose = _names([each for each in problem.subjects if not fleet.shows_requests([each])]) or "any service"
         reason = f"no known convention shows the requests of {whose}; `investigator doctor` says what to do"
         yield Gap(source="metrics", reason=reason)
-    if changed.troubled[1:] and no_traces and not fleet.calls:
+    if changed.troubled[1:] and no_tracing and not fleet.calls:
         yield Gap(source="calls", reason="nothing shows who calls whom, so a victim may pass for the cause")
 
 

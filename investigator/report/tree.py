@@ -18,6 +18,7 @@ _MAX_RIVALS = 5
 _RIVAL_ABOVE = 0.005
 _MAX_VICTIMS = 4
 _OPEN_ABOVE = 0.1  # Only a suspect this likely gets its mechanisms listed.
+_SLIGHT = 0.1
 _RULE_OUTS_ABOVE = 0.5  # And only one this likely gets those that were ruled out.
 _MAX_CITED = 5
 
@@ -63,7 +64,8 @@ class TreeBuilder:
             return
         diagnosis = self._outcome.diagnosis(suspect)
         for mechanism in diagnosis.mechanisms:
-            if mechanism.share >= _OPEN_ABOVE or (mechanism.against and suspect.confidence >= _RULE_OUTS_ABOVE):
+            doubted = _against(mechanism, suspect) and suspect.confidence >= _RULE_OUTS_ABOVE
+            if mechanism.share >= _OPEN_ABOVE or doubted:
                 branches = [each for each in diagnosis.branches if each.kind == mechanism.kind]
                 self._add_mechanism(node, suspect, mechanism, branches)
         self._add_branches(node, suspect, suspect.confidence, [each for each in diagnosis.branches if not each.kind])
@@ -98,7 +100,7 @@ class TreeBuilder:
         self, parent: Hypothesis, suspect: Suspect, mechanism: Mechanism, branches: Sequence[Branch]
     ) -> None:
         description = PHRASES[mechanism.kind].claim.format(service=suspect.identity)
-        reason = mechanism.against[0].summary if mechanism.against else None
+        reason = _against(mechanism, suspect)
         confidence = suspect.confidence * mechanism.share
         cited = (mechanism.support, mechanism.against)
         node = self._add(
@@ -162,6 +164,18 @@ def supporting(suspect: Suspect) -> list[Finding]:
     checks = {clue.finding.check for clue in suspect.main_clues}
     best = {(clue.finding.check, clue.finding.source): clue for clue in reversed(suspect.clues)}
     return [clue.finding for clue in suspect.clues if clue.finding.check in checks and clue in best.values()]
+
+
+def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
+    """A busy machine delays a few calls a little. Beside a far greater loss, that rules out as well as none does."""
+    if mechanism.against:
+        return mechanism.against[0].summary
+    timed = [clue.finding for clue in suspect.clues if weights.WEIGHTS[clue.finding.check].view == "time"]
+    if not mechanism.support or not all(each in timed and each.added for each in mechanism.support):
+        return None
+    own, most = (max(each.added or 0 for each in found) for found in (mechanism.support, timed))
+    slight = own <= most * _SLIGHT
+    return f"it accounts for {wording.duration(own)} of the {wording.duration(most)} lost" if slight else None
 
 
 def _doubt(suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list[Finding]]:
