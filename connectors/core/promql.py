@@ -20,7 +20,12 @@ def quoted(text: str) -> str:
 
 def any_of(values: Iterable[str]) -> str:
     """A regular expression for exactly these values."""
-    return "|".join(re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", value) for value in sorted(set(values)))
+    return "|".join(map(literal, sorted(set(values))))
+
+
+def literal(text: str) -> str:
+    """A regular expression for exactly this text. Python's own escape also marks spaces, which RE2 need not accept."""
+    return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)
 
 
 def label_name(name: str) -> str:

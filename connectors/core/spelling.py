@@ -18,7 +18,8 @@ def folded(name: object) -> str:
 def respelled(value: Any, annotation: Any) -> Any:
     """`value` with field names and keywords as the type spells them. A mapping's keys and all other text stay."""
     if isinstance(value, str):
-        return _keywords(annotation).get(folded(value), value) if _keywords(annotation) else value
+        keywords = _keywords(annotation)
+        return keywords.get(folded(value), value) if keywords else value
     if isinstance(value, list):
         return [respelled(item, type_at(annotation, index)) for index, item in enumerate(value)]
     if not isinstance(value, dict):

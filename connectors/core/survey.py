@@ -6,6 +6,8 @@ from typing import Protocol
 from connectors.core.identity import Identity
 from connectors.core.queries import Window
 
+MAX_SURVEYED = 1000  # Services, for one source.
+
 
 @dataclass(frozen=True)
 class Hole:

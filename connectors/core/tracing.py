@@ -9,13 +9,11 @@ import polars as pl
 from connectors.core import otlp
 from connectors.core.identity import Identity
 from connectors.core.otlp_tables import UNKNOWN_SERVICE
-from connectors.core.survey import Hole, Survey
+from connectors.core.survey import MAX_SURVEYED, Hole, Survey
 
-MAX_SURVEYED = 1000
-
-_NAMESPACE_KEYS = ("k8s.namespace.name", "service.namespace")
-_CLUSTER_KEYS = ("k8s.cluster.name",)
-PLACE_KEYS = (*_NAMESPACE_KEYS, *_CLUSTER_KEYS)
+NAMESPACE_KEYS = ("k8s.namespace.name", "service.namespace")
+CLUSTER_KEYS = ("k8s.cluster.name",)
+PLACE_KEYS = (*NAMESPACE_KEYS, *CLUSTER_KEYS)
 
 Attributes = Mapping[str, object]
 
@@ -26,7 +24,7 @@ def _set_apart_by(service: Identity, resource: Attributes) -> dict[str, str]:
     They are demanded only once a namesake shows that they are in use, since a search for one misses spans without it.
     """
     scope = {}
-    for wanted, keys in ((service.namespace, _NAMESPACE_KEYS), (service.cluster, _CLUSTER_KEYS)):
+    for wanted, keys in ((service.namespace, NAMESPACE_KEYS), (service.cluster, CLUSTER_KEYS)):
         stated = {key: resource[key] for key in keys if resource.get(key)}
         if wanted and stated and wanted not in stated.values():
             scope[next(iter(stated))] = wanted

@@ -53,7 +53,8 @@ class Template(BaseModel, frozen=True):
     @property
     def containers(self) -> dict[str, Container]:
         """By name, with the main one first and the init containers last."""
-        ordered = sorted(self.spec.containers, key=lambda container: container is not self.main)
+        main = self.main
+        ordered = sorted(self.spec.containers, key=lambda container: container is not main)
         return {container.name: container for container in (*ordered, *self.spec.init_containers)}
 
     @property

@@ -1,13 +1,12 @@
 """A log query in LogQL. It may match more than was asked for, never less: the parsed lines are filtered again."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, product
 
 from connectors.core.identity import Identity
 from connectors.core.log_text import vocabulary as said
-from connectors.core.promql import quoted
+from connectors.core.promql import any_of, literal, quoted
 from connectors.core.queries import LogQuery
 from connectors.core.workloads import POD_SUFFIX
 from connectors.loki.layouts import Labels, StreamLayout
@@ -51,9 +50,9 @@ class Streams:
         if not services:
             return ".+"
         if self.layout.form == "namespace/name":
-            pairs = {f"{_literal(each.namespace) or '[^/]*'}/{_literal(each.name)}" for each in services}
+            pairs = {f"{literal(each.namespace) or '[^/]*'}/{literal(each.name)}" for each in services}
             return "|".join(sorted(pairs))
-        names = _one_of(each.name for each in services)
+        names = any_of(each.name for each in services)
         return f"({names}){POD_SUFFIX}?" if self.layout.form == "pod" else names
 
     def _excluded(self) -> str:
@@ -92,7 +91,7 @@ def expressions(query: LogQuery, streams: Streams, labels: StreamLayout, indexed
 
 def _within(labels: Labels, values: Sequence[str]) -> list[str]:
     """A stream that does not say where it is may be there too."""
-    return [_match(label, "=~", f"{_one_of(values)}|") for label in labels] if values and all(values) else []
+    return [_match(label, "=~", f"{any_of(values)}|") for label in labels] if values and all(values) else []
 
 
 def _places(services: Sequence[Identity], streams: Streams, namespaces: Labels, clusters: Labels) -> str:
@@ -116,7 +115,7 @@ def _places(services: Sequence[Identity], streams: Streams, namespaces: Labels, 
 def _picks(query: LogQuery, labels: StreamLayout) -> Iterator[list[str]]:
     """For each thing that a line must have, the filters that find it."""
     if query.phrases:
-        yield [_holds(f"(?i){_one_of(query.phrases)}")]
+        yield [_holds(f"(?i){any_of(query.phrases)}")]
     if query.errors_only:  # Not by `detected_level`, which is a guess from the same text, and may be turned off.
         levels = [_match(label, "=~", _ERROR_LEVELS) for label in labels.level]
         levels += [_match(label, "=~", "1[7-9]|2[0-4]") for label in labels.level_number]
@@ -124,7 +123,7 @@ def _picks(query: LogQuery, labels: StreamLayout) -> Iterator[list[str]]:
         yield [_holds(_ERROR_TEXT), *([f" | {' or '.join(levels)}"] if levels else [])]
     if query.trace_ids:
         # The second half finds an id that was logged in 64 bits too, and halves the length of the request.
-        halves = _one_of(each[-16:] for each in query.trace_ids)
+        halves = any_of(each[-16:] for each in query.trace_ids)
         merged = f" | {' or '.join(_match(label, '=~', f'.*({halves})') for label in labels.trace_id)}"
         yield [_holds(halves), *([merged] if labels.trace_id else [])]
 
@@ -135,12 +134,3 @@ def _holds(pattern: str) -> str:
 
 def _match(label: str, operator: str, value: str) -> str:
     return f'{label}{operator}"{quoted(value)}"'
-
-
-def _one_of(values: Iterable[str]) -> str:
-    return "|".join(map(_literal, sorted(set(values))))
-
-
-def _literal(text: str) -> str:
-    """Python's own escape also marks spaces, which RE2 need not accept."""
-    return re.sub(r"[\\.+*?()|[\]{}^$]", r"\\\g<0>", text)

@@ -7,7 +7,7 @@ import polars as pl
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
 from connectors.core.queries import Window
-from connectors.core.survey import Hole, Survey
+from connectors.core.survey import MAX_SURVEYED, Hole, Survey
 from connectors.core.tables import IDENTITY_COLUMNS, Severity
 from connectors.loki.api import LabelSet, Line, LokiApi, bounds
 from connectors.loki.discovery import Discovered
@@ -15,7 +15,6 @@ from connectors.loki.lines import table_of
 from connectors.loki.logql import Streams
 from connectors.loki.naming import Naming
 
-_MAX_SERVICES = 1000
 _SAMPLE = 1000
 
 
@@ -43,9 +42,9 @@ def survey(api: LokiApi, found: Discovered, naming: Naming) -> Survey:
     rows = pl.concat([lines, table_of(origins, naming)]).select(IDENTITY_COLUMNS).unique().rows()
     services = sorted(Identity(*row) for row in rows)
     what = f"streams named by {', '.join(dict.fromkeys(each.label for each in found.named))}"
-    if len(services) > _MAX_SERVICES:
-        what += f"; only the first {_MAX_SERVICES:,} services are listed"
-    return Survey(what, tuple(services[:_MAX_SERVICES]), tuple(_holes(lines, listed)))
+    if len(services) > MAX_SURVEYED:
+        what += f"; only the first {MAX_SURVEYED:,} services are listed"
+    return Survey(what, tuple(services[:MAX_SURVEYED]), tuple(_holes(lines, listed)))
 
 
 def _series(api: LokiApi, streams: Streams, window: Window) -> list[LabelSet] | None:

@@ -76,7 +76,8 @@ class Prometheus:
             remarks = msgspec.json.decode(self._session.last_body, type=_Remarks)
             warnings = [*(remarks.warnings or ()), *["some storage nodes did not answer"] * remarks.partial]
             series = [Series.of(each) for each in msgspec.convert(found, list[_Written])]
-            return Matrix(series, self.settings.without_credentials("; ".join(warnings)) or None)
+            said = "; ".join(warnings)
+            return Matrix(series, self.settings.without_credentials(said) if said else None)
 
         return self._call(ask)
 

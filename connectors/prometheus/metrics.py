@@ -79,9 +79,9 @@ class Metrics:
         except SourceError as error:
             return Result.failure(query, error, promql)
         default = query.services[0] if query.services else Identity(UNKNOWN_SERVICE)
-        filed = []
+        filed, usual_labels = [], NamingLabels()
         for series in (each for each in matrix.series if len(each.points)):
-            named = self._fleet.service_of(NamingLabels(), series.metric) if query.by_labels else None
+            named = self._fleet.service_of(usual_labels, series.metric) if query.by_labels else None
             instance = _rendered(self._masker.value(series.metric))
             filed.append(_Filed(named or default, instance, "", series.points))
         filed.sort(key=lambda one: (not one.service.may_be(default), -one.points[:, 1].max(), one.instance))

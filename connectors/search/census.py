@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from connectors.core.identity import Identity
 from connectors.core.otlp_tables import UNKNOWN_SERVICE
-from connectors.core.survey import Hole
+from connectors.core.survey import MAX_SURVEYED, Hole
 from connectors.search.clauses import MAX_PLACES
 
 SAMPLE = 2000
-_MAX_SERVICES = 1000
 _MAX_ROUNDS = 8
 
 
@@ -26,11 +25,11 @@ def census(sample: Callable[[Sequence[Identity]], list[Identity]]) -> tuple[tupl
         found, before = sample([service for service in seen if service.place in busiest]), len(seen)
         seen.update(found)
         whole = len(found) < SAMPLE
-        if whole or len(seen) == before or len(seen) > _MAX_SERVICES:
+        if whole or len(seen) == before or len(seen) > MAX_SURVEYED:
             break
     named = [service for service, _ in seen.most_common() if service.name != UNKNOWN_SERVICE]
-    services = tuple(sorted(named[:_MAX_SERVICES]))
-    if whole and len(named) <= _MAX_SERVICES:
+    services = tuple(sorted(named[:MAX_SURVEYED]))
+    if whole and len(named) <= MAX_SURVEYED:
         return services, []
     problem = f"there may be more services than the {len(services):,} busiest that were listed"
     return services, [Hole(problem, "none is needed: an investigation asks for a service by its name")]

@@ -8,10 +8,11 @@ import msgspec
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
+from connectors.core.tracing import PLACE_KEYS
 from connectors.jaeger import legacy
 from connectors.search.clauses import Fields, all_of, any_of
 from connectors.search.documents import Json
-from connectors.search.span_layouts import PLACE_KEYS, SpanLayout
+from connectors.search.span_layouts import SpanLayout
 
 _AS_THEY_ARE = ("traceID", "spanID", "operationName", "startTime", "duration")
 _FAILED = {"error": "true", "otel.status_code": "ERROR"}

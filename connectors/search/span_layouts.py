@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from connectors.core import otlp
 from connectors.core.identity import Identity
 from connectors.core.queries import Window
+from connectors.core.tracing import CLUSTER_KEYS, NAMESPACE_KEYS, PLACE_KEYS
 from connectors.search.clauses import EVERYTHING, Fields, all_of, any_of, by_place, none_of
 from connectors.search.documents import Json, below, flatten, nanoseconds, text_of
 
-_NAMESPACE, _CLUSTER = ("k8s.namespace.name", "service.namespace"), ("k8s.cluster.name",)
-PLACE_KEYS = (*_NAMESPACE, *_CLUSTER)
 _ERROR_CODES = ("2", "Error", "ERROR", "STATUS_CODE_ERROR")
 _LASTS_AT_LEAST = (
     "doc.containsKey(params.end) && doc[params.end].size() > 0 && "
@@ -50,7 +49,7 @@ class SpanLayout(ABC):
 
         return any_of(
             *(
-                all_of(fields.one_of([self.service], names), at(_CLUSTER, clusters), at(_NAMESPACE, namespaces))
+                all_of(fields.one_of([self.service], names), at(CLUSTER_KEYS, clusters), at(NAMESPACE_KEYS, namespaces))
                 for names, clusters, namespaces in by_place(services)
             )
         )

@@ -18,8 +18,9 @@ from connectors.core.http import HttpSettings
 from connectors.core.promql import quoted
 from connectors.core.queries import TraceQuery, Window
 from connectors.core.replies import NOT_SERVED, decoded, patiently, stranger
+from connectors.core.survey import MAX_SURVEYED
 from connectors.core.tables import SECOND
-from connectors.core.tracing import MAX_SURVEYED, PLACE_KEYS, Attributes, sort_out
+from connectors.core.tracing import PLACE_KEYS, Attributes, sort_out
 
 _IDS = 400
 _MAX_NARROWINGS = 6

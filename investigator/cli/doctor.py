@@ -8,11 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from connectors.core.queries import Window
-from investigator.cli.live import check_playbooks, require_sources
+from investigator.cli.live import require_sources
 from investigator.doctor.checkup import Ability, Checkup
 from investigator.doctor.examine import examine
 from investigator.domain import wording
 from investigator.gather.conventions import load_conventions
+from investigator.gather.playbooks import load_playbooks
 from investigator.settings import Settings
 
 _ROWS = 40
@@ -22,7 +23,7 @@ _HEADINGS = {"cpu": "CPU", "liveness": "Up", "requests": "Rate", "memory": "Mem"
 def doctor(settings: Settings, window: Window, as_json: bool, every_service: bool) -> bool:
     """Whether every source answered."""
     require_sources(settings)
-    check_playbooks(settings)
+    load_playbooks(settings.playbooks)  # For its errors.
     checkup = examine(settings, load_conventions(settings.playbooks), window)
     if as_json:
         print(checkup.model_dump_json(ensure_ascii=True))

@@ -92,12 +92,13 @@ class LiveFeed:
         screened, answers = answers[: len(screening)], answers[len(screening) :]
         changed = changed_services(screening, [result for _, result in screened])
 
-        neighbours = plan.services_in(merge(answers).traces)
+        first_look = merge(answers)
+        neighbours = plan.services_in(first_look.traces)
         scope = close_look(subjects, changed, neighbours, fleet.services, graph, most)
         seen = distinct([*traced, *neighbours])
         untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.
-        talkers = plan.services_in(merge(answers).logs)
+        talkers = plan.services_in(first_look.logs)
         logged = tuple(distinct([*scope, *talkers])[:most]) if len(scope) > len(subjects) else ()
         answers += self._ask(
             [
