@@ -17,9 +17,23 @@ from connectors.kubernetes.credentials import configuration
 from connectors.kubernetes.settings import KubernetesSettings
 
 Model = TypeVar("Model", bound=BaseModel)
+_Patch = list[dict[str, Any]] | None
 
 PAGE_SIZE = 250
 MAX_PAGES = 40
+
+# All that is ever asked for. Secrets are not among them.
+_GROUPS = {
+    "/api/v1": ("configmaps", "events", "nodes", "persistentvolumeclaims", "pods", "services"),
+    "/apis/apps/v1": ("controllerrevisions", "daemonsets", "deployments", "replicasets", "statefulsets"),
+    "/apis/argoproj.io/v1alpha1": ("applications",),
+    "/apis/autoscaling/v2": ("horizontalpodautoscalers",),
+    "/apis/batch/v1": ("jobs",),
+    "/apis/cert-manager.io/v1": ("certificates",),
+    "/apis/discovery.k8s.io/v1": ("endpointslices",),
+}
+_JSON = "application/json"
+_METADATA_ONLY = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class Rejected(SourceError):
@@ -39,7 +53,7 @@ class _Page(BaseModel):
 
 
 def path_of(kind: str, namespace: str | None, name: str = "") -> str:
-    group = "/api/v1" if kind == "events" else "/apis/apps/v1"
+    group = next(group for group, kinds in _GROUPS.items() if kind in kinds)
     parts = [*(["namespaces", namespace] if namespace is not None else []), kind, *([name] if name else [])]
     return "/".join([group, *(quote(part, safe="") for part in parts)])
 
@@ -54,10 +68,13 @@ class Api:
     def get(self, model: type[Model], path: str) -> Model:
         return _parse(model, self._call("GET", path, {}))
 
-    def each(self, model: type[Model], path: str, **query: str) -> Iterator[Model]:
+    def text(self, path: str, **query: str) -> str:
+        return self._read("GET", path, query, "*/*")
+
+    def each(self, model: type[Model], path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Model]:
         query["limit"] = str(PAGE_SIZE)
         for _ in range(MAX_PAGES):
-            page = _parse(_Page, self._call("GET", path, query))
+            page = _parse(_Page, self._call("GET", path, query, _METADATA_ONLY if metadata_only else _JSON))
             yield from (_parse(model, item) for item in page.items or ())
             if not page.next:
                 return
@@ -67,16 +84,22 @@ class Api:
         raise SourceError(f"has more than {PAGE_SIZE * MAX_PAGES:,} {kind}; list the namespaces to read")
 
     def patch(self, path: str, operations: list[dict[str, Any]]) -> None:
-        self._call("PATCH", path, {"fieldManager": "incident-investigator"}, operations)
+        self._call("PATCH", path, {"fieldManager": "incident-investigator"}, patch=operations)
 
-    def _call(self, method: str, path: str, query: dict[str, str], patch: list[dict[str, Any]] | None = None) -> Any:
-        headers = {"Accept": "application/json"} | ({"Content-Type": "application/json-patch+json"} if patch else {})
+    def _call(self, method: str, path: str, query: dict[str, str], accept: str = _JSON, patch: _Patch = None) -> Any:
+        try:
+            return json.loads(self._read(method, path, query, accept, patch))
+        except ValueError:
+            raise SourceError("did not answer with JSON; is this a Kubernetes API?") from None
+
+    def _read(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch = None) -> str:
+        headers = {"Accept": accept} | ({"Content-Type": "application/json-patch+json"} if patch else {})
         try:
             request = self._client.param_serialize(
                 method, path, None, list(query.items()), headers, patch, auth_settings=["BearerToken"]
             )
             response = self._client.call_api(*request, _request_timeout=self._timeout)
-            body = response.read().decode(errors="replace")  # type: ignore[no-untyped-call]
+            body: str = response.read().decode(errors="replace")  # type: ignore[no-untyped-call]
         except urllib3.exceptions.NewConnectionError as error:  # For urllib3, a kind of timeout.
             raise SourceError.unreachable(error) from None
         except urllib3.exceptions.TimeoutError:
@@ -87,10 +110,7 @@ class Api:
             raise SourceError("the credentials cannot be sent: look for a line break in the token", down=True) from None
         if response.status != 200:
             raise Rejected(response.status, body)
-        try:
-            return json.loads(body)
-        except ValueError:
-            raise SourceError("did not answer with JSON; is this a Kubernetes API?") from None
+        return body
 
 
 @contextmanager

@@ -46,6 +46,15 @@ class Kubernetes:
         self._call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
         return name
 
+    def create(self, path: str, body: Json) -> Json:
+        return self._call("POST", path, body)
+
+    def merge(self, path: str, patch: Json) -> Json:
+        return self._call("PATCH", path, patch, "application/merge-patch+json")
+
+    def items(self, path: str) -> list[Json]:
+        return self._call("GET", path)["items"]
+
     def kubeconfig_for(self, rules: Sequence[Json], namespace: str | None = None) -> Path:
         """For a new user who has only these RBAC rules, in one namespace or in all."""
         name = f"user-{secrets.token_hex(4)}"
@@ -98,7 +107,7 @@ class Kubernetes:
 
     def patch(self, namespace: str, name: str, patch: Json) -> None:
         """Merge into a Deployment, without waiting for the controller."""
-        self._call("PATCH", _path(namespace, name), patch, "application/merge-patch+json")
+        self.merge(_path(namespace, name), patch)
 
     def deployment(self, namespace: str, name: str) -> Json:
         return self._call("GET", _path(namespace, name))
@@ -181,7 +190,8 @@ def run_kubernetes() -> Iterator[Kubernetes]:
             f"--kubeconfig={kubeconfig}",
             "--secure-port=0",
             "--leader-elect=false",
-            "--controllers=deployment,replicaset,serviceaccount,namespace,garbagecollector",
+            "--controllers=deployment,replicaset,serviceaccount,namespace,garbagecollector,"
+            "statefulset,daemonset,job,endpointslice,resourcequota",
             "--kube-api-qps=500",
             "--kube-api-burst=500",
         ]
