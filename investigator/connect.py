@@ -1,10 +1,11 @@
 """From the settings to connectors. This is the one list of telemetry sources."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, Protocol
 
 from connectors.core.aliases import Aliases
+from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
 from connectors.core.queries import Connector
 from connectors.core.survey import Surveyable
@@ -34,7 +35,15 @@ def connected(settings: Settings, conventions: Conventions) -> Iterator[Stack]:
             LiveSource(name, signal, opened.enter_context(closing(store)), own.timeout_seconds)
             for name, signal, own, store in stores(settings, conventions)
         ]
-        yield Stack(prometheus, conventions.metrics, sources, Aliases.from_settings(settings.aliases), settings.masker)
+        cluster_api = None
+        if settings.kubernetes:
+            from connectors.kubernetes.api import connect
+            from connectors.kubernetes.state import ClusterApi
+
+            with suppress(SourceError):  # Reading the changes meets the same credentials, and reports the gap.
+                cluster_api = ClusterApi(opened.enter_context(connect(settings.kubernetes)), settings.kubernetes)
+        aliases = Aliases.from_settings(settings.aliases)
+        yield Stack(prometheus, conventions.metrics, sources, aliases, settings.masker, cluster_api)
 
 
 def stores(settings: Settings, conventions: Conventions) -> Iterator[tuple[str, Source, HttpSettings, Store]]:

@@ -120,7 +120,7 @@ class Settings(BaseSettings):
 
     @property
     def has_sources(self) -> bool:
-        return bool(self.prometheus or self.jaeger or self.elasticsearch or self.loki or self.tempo)
+        return bool(self.prometheus or self.jaeger or self.elasticsearch or self.loki or self.tempo or self.kubernetes)
 
 
 def load_settings(file: Path | None = None) -> Settings:

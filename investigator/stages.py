@@ -11,6 +11,8 @@ from pydantic import BaseModel
 
 from connectors.core.identity import Identity
 from investigator.detect import detectors
+from investigator.detect.cluster.targets import routes_in
+from investigator.detect.course import course_of
 from investigator.detect.coverage import coverage_of
 from investigator.detect.guard import guarded
 from investigator.detect.scene import Scene
@@ -44,6 +46,7 @@ class State(BaseModel):
     problem: Problem | None = None
     subjects: list[Identity] = []
     edges: list[Edge] = []
+    routes: list[Edge] = []
     findings: list[Finding] = []
     failures: list[Gap] = []
     pending: list[Step] = []
@@ -59,6 +62,7 @@ class Update(TypedDict, total=False):
     problem: Problem
     subjects: list[Identity]
     edges: list[Edge]
+    routes: list[Edge]
     findings: list[Finding]
     failures: list[Gap]
     pending: list[Step]
@@ -108,7 +112,8 @@ def detect(state: State, runtime: Runtime[Bench]) -> Update:
     bench.prober = Prober(problem, scene, gathered.reach, gathered.askable)
     subjects = list(dict.fromkeys(each for named in problem.subjects for each in scene.roster.meanings(named)))
     findings, failures = detectors.detect(scene)
-    return {"findings": findings, "failures": failures, "edges": scene.edges, "subjects": subjects}
+    edges, routes = scene.edges, routes_in(scene)
+    return {"findings": findings, "failures": failures, "edges": edges, "routes": routes, "subjects": subjects}
 
 
 def hypothesize(state: State, runtime: Runtime[Bench]) -> Update:
@@ -172,6 +177,9 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         playbooks=tuple(bench.playbooks),
     )
     verdicts = {each.identity: prober.verdicts(each, state.steps) for each in worth_probing(bench.assessments[-1])}
+    course = None
+    with guarded("describing the alert's expression", prober.gaps):
+        course = course_of(prober.scene)
     outcome = Outcome(
         manifest=manifest,
         assessments=bench.assessments,
@@ -182,6 +190,8 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         verdicts=verdicts,
         coverage=coverage_of(prober.scene, state.subjects),
         failures=[*state.failures, *prober.gaps],
+        cluster=gathered.telemetry.cluster,
+        course=course,
     )
     return {"manifest": manifest, "report": build_report(state.name, outcome)}
 
@@ -200,8 +210,11 @@ def _assess(state: State, bench: Bench) -> Assessment:
     if (sizes := (len(findings), len(state.edges))) == bench.assessed:  # Both only grow.
         assessment = bench.assessments[-1]
     else:
-        symptom, calibration = _ready(state.problem).symptom, bench.feed.policy.calibration
-        assessment = assess(findings, state.edges, state.subjects, bench.feed.priors, symptom, calibration)
+        problem, feed = _ready(state.problem), bench.feed
+        scoring = feed.priors, problem.symptom, feed.policy.calibration
+        assessment = assess(
+            findings, state.edges, state.subjects, *scoring, routes=state.routes, local=problem.is_local
+        )
     bench.assessed = sizes
     bench.assessments.append(assessment)
     return assessment

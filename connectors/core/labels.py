@@ -6,12 +6,14 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from connectors.core.addresses import host_of, is_a_name, service_at, without_exporter
 from connectors.core.identity import Identity
 from connectors.core.workloads import workload_of
 
 LabelName = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")]
 
-POD_LABELS = ("pod", "k8s_pod_name", "kubernetes_pod_name", "pod_name")
+POD_LABELS = ("pod", "k8s_pod_name", "kubernetes_pod_name", "pod_name", "controller_pod")
+ADDRESS_LABELS = ("server", "target", "addr")  # By which an exporter says what it watches.
 EXPORTED = "exported_"
 # Of a pair of servers that scrape the same targets. A sum over both would count each request twice.
 REPLICA_LABELS = ("prometheus_replica",)
@@ -31,6 +33,7 @@ class Name(NamedTuple):
     label: str
     service: Identity
     lone_pod: bool = False  # A pod's whole name, which shows no workload.
+    rank: int = 0  # Of a service's names, the highest is the one to go by.
 
     @property
     def of_others(self) -> bool:
@@ -57,6 +60,8 @@ class NamingLabels(BaseModel, frozen=True, extra="forbid"):
     instance: tuple[LabelName, ...] = (*POD_LABELS, "instance")
     node: tuple[LabelName, ...] = ("k8s_node_name", "node")
     own_namespace: bool = False  # `namespace` is the service's, though the scraped pod is an exporter.
+    exporter: bool = False  # The scraped target is an exporter, named after what it watches.
+    ranked: bool = False  # The first of these names stands, whatever other metrics call the service.
 
     def names(self, labels: Mapping[str, str]) -> list[Name]:
         """Each name that the labels give, all in one place."""
@@ -67,11 +72,25 @@ class NamingLabels(BaseModel, frozen=True, extra="forbid"):
                 prefix, _, names[label] = name.strip("/").rpartition("/")
             elif label in POD_LABELS:
                 names[label] = workload_of(name)
+            if self.exporter:
+                names[label] = _watched(label, names[label])
         place = (first_of(labels, self.namespace) or prefix, first_of(labels, self.cluster))
-        return [
+        found = [
             Name(label, Identity(name, *place), label in POD_LABELS and name == labels[label])
             for label, name in names.items()
+            if name
         ]
+        return [each._replace(rank=self._rank(each)) for each in found] if self.ranked else found
+
+    def _rank(self, name: Name) -> int:
+        return 0 if name.lone_pod else len(self.service) - self.service.index(name.label)
+
+
+def _watched(label: str, name: str) -> str:
+    if label not in ADDRESS_LABELS:
+        return without_exporter(name)
+    host = host_of(name)
+    return (service_at(host) or Identity(host)).name if is_a_name(host) else ""
 
 
 def first_of(labels: Mapping[str, str], wanted: tuple[str, ...]) -> str:

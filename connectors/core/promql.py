@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 # The closing quote is optional, so that an unclosed string is scanned only once.
 STRING = r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|`[^`]*+`?"""
@@ -10,6 +10,11 @@ STRING = r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|`[^`]*+`?"""
 _PLAIN_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
 _TOKEN = re.compile(rf"{STRING}|[(\[{{]|[)\]}}]|[<>]=?|[=!]=|(?<![\w:])(?:and|or|unless)(?![\w:])", re.IGNORECASE)
 _COMMENT = re.compile(rf"({STRING})|#.*")
+_NOT_METRICS = re.compile(
+    r"\{[^}]*\}|\[[^\]]*\]|\b(?:by|on|without|ignoring|group_left|group_right)\s*\([^)]*\)", re.IGNORECASE
+)
+_METRIC = re.compile(r"(?<![\w:.])[a-zA-Z_][\w:]*+(?!\s*\()", re.ASCII)
+_KEYWORDS = {*["and", "or", "unless", "bool", "offset", "group_left", "group_right", "inf", "nan"]}
 _CONSTANT = re.compile(r"(?:\d[eE]|[\d\s.*/+^()-])+")
 
 
@@ -35,6 +40,19 @@ def label_name(name: str) -> str:
 
 def series(metric: str, matchers: str) -> str:
     return f"{metric}{{{matchers}}}" if _PLAIN_NAME.fullmatch(metric) else f'{{__name__="{quoted(metric)}",{matchers}}}'
+
+
+def narrowed(expression: str, labels: Mapping[str, str]) -> str:
+    """Only the series that have these labels. `absent` of nothing gives one series, with the labels that it names."""
+    plain = {name: value for name, value in labels.items() if name == label_name(name)}
+    matchers = ",".join(f'{name}="{quoted(value)}"' for name, value in plain.items())
+    return f"({expression}) and on ({', '.join(plain)}) absent(nothing{{{matchers}}})" if plain else expression
+
+
+def metrics_in(expression: str) -> list[str]:
+    """The names of the metrics that an expression reads, in their order."""
+    bare = _NOT_METRICS.sub("", re.sub(STRING, "", _COMMENT.sub(r"\1", expression)))
+    return [name for name in _METRIC.findall(bare) if name.lower() not in _KEYWORDS]
 
 
 def without_threshold(expression: str) -> str:

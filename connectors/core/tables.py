@@ -9,6 +9,7 @@ from typing import Literal
 import polars as pl
 
 from connectors.core.changes import Change
+from connectors.core.cluster import Cluster
 from connectors.core.identity import Identity
 
 Source = Literal["metrics", "traces", "logs"]
@@ -99,6 +100,7 @@ class Telemetry:
     logs: pl.DataFrame = field(default_factory=LOGS.to_frame)
     calls: pl.DataFrame = field(default_factory=CALLS.to_frame)
     changes: tuple[Change, ...] = ()
+    cluster: Cluster = field(default_factory=Cluster)
 
     def with_tables(self, change: Callable[[Source, pl.DataFrame], pl.DataFrame]) -> "Telemetry":
         metrics, traces, logs = (change(source, self.table(source)) for source in SOURCES)

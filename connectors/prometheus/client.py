@@ -49,6 +49,19 @@ class _Remarks(msgspec.Struct):
     partial: bool = msgspec.field(name="isPartial", default=False)
 
 
+class _Target(msgspec.Struct, rename="camel"):
+    labels: dict[str, str] = {}
+    last_error: str = ""
+
+
+class _Targets(msgspec.Struct, rename="camel"):
+    active_targets: list[_Target] = []
+
+
+class _TargetsReply(msgspec.Struct):
+    data: _Targets
+
+
 @dataclass(frozen=True)
 class Matrix:
     series: list[Series]
@@ -91,10 +104,25 @@ class Prometheus:
 
         return self._call(ask).raising(name, labels)
 
+    def scrape_errors(self, job: str) -> dict[str, str]:
+        """Why the last scrape of each instance failed. It tells only of the present."""
+
+        def ask() -> _TargetsReply:
+            reply = self._session.request("GET", f"{self.settings.base_url}/api/v1/targets", {"state": "active"})
+            return msgspec.json.decode(reply.content, type=_TargetsReply)
+
+        targets = (each for each in self._call(ask).data.active_targets if each.labels.get("job") == job)
+        return {each.labels.get("instance", ""): each.last_error for each in targets}
+
     def holds(self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int) -> bool:
-        """Whether the expression returns this alert's series at any time in the window."""
+        return bool(self.series_behind(rule, labels, window, step_seconds))
+
+    def series_behind(
+        self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int
+    ) -> list[dict[str, str]]:
+        """The labels of this alert's series, if the expression returns it at any time in the window."""
         matrix = self.range(rule.expression, window, step_seconds)
-        found = any(rule.gives(each.metric, labels) for each in matrix.series)
+        found = [each.metric for each in matrix.series if rule.gives(each.metric, labels)]
         if matrix.warning and not found:
             raise SourceError(matrix.warning)
         return found

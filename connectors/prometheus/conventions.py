@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, StringConstraints, model_validator
 
+from connectors.core.cluster import Role
 from connectors.core.labels import NamingLabels
 from connectors.core.promql import label_name, quoted, series
 
@@ -109,6 +110,7 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
     requests: Requests = Requests()
     signals: dict[str, Annotated[str, AfterValidator(_selects_a_metric)]] = {}
     calls: Calls | None = None
+    role: Role | None = None  # What its services are to the others. With `calls`, what the caller is.
 
     @model_validator(mode="after")
     def _gives_something(self) -> Self:

@@ -1,12 +1,13 @@
 """The services that a Prometheus knows: what each is called, which metrics it has, and whom it calls."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from connectors.core.aliases import Aliases
+from connectors.core.cluster import Role
 from connectors.core.identity import Directory, Identity
 from connectors.core.labels import NamingLabels, first_of
 from connectors.prometheus.conventions import MetricConvention, Recipe
@@ -128,16 +129,28 @@ class Fleet:
 
     @cached_property
     def calls(self) -> list[tuple[Identity, Identity]]:
-        return sorted(set(self._calls()))
+        return sorted(set(self._calls(each for each in self._censuses if not each.convention.role)))
 
-    def _calls(self) -> Iterator[tuple[Identity, Identity]]:
+    @cached_property
+    def routes(self) -> list[tuple[Identity, Identity]]:
+        """From an ingress to the services behind it. Unlike calls, they do not show whom those call in turn."""
+        return sorted(set(self._calls(each for each in self._censuses if each.convention.role)))
+
+    @cached_property
+    def roles(self) -> dict[Identity, Role]:
+        held = (each for service in self.services for own in self._holdings[service].values() for _, each in own)
+        return {
+            each.service: each.convention.role for each in held if each.convention.role and not each.convention.calls
+        }
+
+    def _calls(self, censuses: Iterable[Census]) -> Iterator[tuple[Identity, Identity]]:
         """Where the graph has no namespaces, a callee is the namesake beside its caller."""
 
         def named(naming: NamingLabels, sighting: Sighting) -> list[Identity]:
             name = self.naming.name(naming, sighting.labels)
             return self._named.meanings(name.service) if name else []
 
-        for census in self._censuses:
+        for census in censuses:
             if calls := census.convention.calls:
                 for sighting in (each for each in census.sightings if each.metric == calls.metric):
                     callees = named(census.convention.labels, sighting)

@@ -76,14 +76,17 @@ def _synonyms(rows: Sequence[list[Name]], configured: Aliases) -> Iterator[tuple
     """Names on one series are one service."""
     groups: dict[Identity, frozenset[Identity]] = {}
     labels: dict[Identity, set[str]] = defaultdict(set)
+    ranks: dict[Identity, int] = defaultdict(int)
     for names in rows:
         together = frozenset(each for name in names for each in groups.get(name.service, (name.service,)))
         groups |= dict.fromkeys(together, together)
         for name in names:
             labels[name.service].add(name.label)
+            ranks[name.service] = max(ranks[name.service], name.rank)
     for group in set(groups.values()):
         listed = [each for each in group if configured.meaning(each) != each]
-        meant = min(listed) if listed else _best_name({each: labels[each] for each in group})
+        top = max(ranks[each] for each in group)
+        meant = min(listed) if listed else _best_name({each: labels[each] for each in group if ranks[each] == top})
         yield from ((alias, meant) for alias in group if alias != meant)
 
 

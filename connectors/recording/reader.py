@@ -5,6 +5,8 @@ from datetime import datetime
 
 import polars as pl
 
+from connectors.core.cluster import Cluster
+from connectors.core.located import parse_json, validate
 from connectors.core.masking import Masker
 from connectors.core.tables import CALLS, LOGS, METRICS, SPANS, Source, Telemetry
 from connectors.recording.change_files import read_changes
@@ -15,6 +17,7 @@ from connectors.recording.otlp_files import read_logs, read_spans
 FILE_NAMES: dict[Source, str] = {"metrics": "metrics.csv", "traces": "traces.jsonl", "logs": "logs.jsonl"}
 CALLS_FILE = "calls.csv"
 CHANGES_FILE = "changes.jsonl"
+CLUSTER_FILE = "cluster.json"
 
 
 def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None, *, saved: bool = False) -> Telemetry:
@@ -28,10 +31,17 @@ def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None,
         return masker.table(reader(file)) if file else schema.to_frame()
 
     changes = folder.find(CHANGES_FILE)
+    cluster = folder.find(CLUSTER_FILE) if saved else None  # In any other folder, it is another tool's file.
     return Telemetry(
         metrics=read(FILE_NAMES["metrics"], lambda file: read_metrics(file, near), METRICS),
         traces=read(FILE_NAMES["traces"], read_spans, SPANS),
         logs=read(FILE_NAMES["logs"], lambda file: read_logs(file, saved), LOGS),
         calls=read(CALLS_FILE, read_calls, CALLS),
         changes=tuple(change.masked(masker) for change in read_changes(changes, near)) if changes else (),
+        cluster=_read_cluster(cluster).masked(masker) if cluster else Cluster(),
     )
+
+
+def _read_cluster(file: File) -> Cluster:
+    text = file.text()
+    return validate(Cluster, parse_json(text, file), text, file)

@@ -9,7 +9,7 @@ import polars as pl
 from connectors.core import otlp
 from connectors.core.tables import Telemetry
 from connectors.recording.change_files import changes_jsonl
-from connectors.recording.reader import CALLS_FILE, CHANGES_FILE, FILE_NAMES
+from connectors.recording.reader import CALLS_FILE, CHANGES_FILE, CLUSTER_FILE, FILE_NAMES
 
 _ROWS_A_LINE = 1000
 
@@ -25,6 +25,8 @@ def telemetry_files(telemetry: Telemetry) -> dict[str, bytes]:
     files = {name: write(table) for name, table, write in writers if not table.is_empty()}
     if telemetry.changes:
         files[CHANGES_FILE] = changes_jsonl(telemetry.changes)
+    if (cluster := telemetry.cluster.model_dump_json(exclude_defaults=True)) != "{}":
+        files[CLUSTER_FILE] = f"{cluster}\n".encode()
     return files
 
 

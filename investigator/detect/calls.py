@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import polars as pl
 
+from connectors.core.addresses import host_of, is_a_name, service_at
 from connectors.core.identity import Identity
 from connectors.core.tables import SpanKind, attribute
 from investigator.detect.rise import Flags, Ints
@@ -56,6 +57,13 @@ class Calls:
     @property
     def answered(self) -> Flags:
         return np.asarray(self.answer != NONE)
+
+
+def store_of(spans: Spans, row: int) -> dict[str, str]:
+    """The fact of which data store a database call went to, where its span says."""
+    address = attribute("server.address", "net.peer.name", "peer.service")
+    host = host_of(spans.details([row], "attributes").select(address).item() or "")
+    return {"store": str(service_at(host) or host)} if is_a_name(host) else {}
 
 
 def _by_address(

@@ -8,6 +8,7 @@ import polars as pl
 
 from connectors.core.identity import Identity
 from connectors.core.tables import SECOND, Source
+from investigator.detect.blackout import find_blackout
 from investigator.detect.rise import AlertClock, Ints
 from investigator.detect.scene import Scene
 from investigator.domain import wording
@@ -25,13 +26,16 @@ def coverage_of(scene: Scene, subjects: Sequence[Identity]) -> Coverage:
         "logs": scene.lines.time,
     }
     times = {source: each for source, each in all_times.items() if len(each)}
-    unseen = tuple(subject for subject in subjects if not scene.roster.knows(subject))
+    # A node or a Job has no telemetry under its name, and that is no slip.
+    objects = [each.service for each in scene.problem.about if each.service and not each.is_as_labelled]
+    unseen = tuple(each for each in subjects if not scene.roster.knows(each) and not any(map(each.may_be, objects)))
     names = sorted({scene.roster[number].name for number in range(len(scene.roster))} - {each.name for each in unseen})
     return Coverage(
         present=frozenset(times),
         holes={source: hole for source, each in times.items() if (hole := _hole(each, scene.clock))},
         unseen_subjects=unseen,
         lookalikes=tuple(name for each in unseen[:3] for name in get_close_matches(each.name, names, 1, 0.75)),
+        blackout=find_blackout(scene),
     )
 
 

@@ -1,10 +1,11 @@
 """The list of detectors."""
 
-from functools import partial
-
 from investigator.detect.amplification import detect_amplification
 from investigator.detect.arrivals import detect_arrivals
 from investigator.detect.backlog import detect_backlog
+from investigator.detect.blackout import find_blackout, without_its_echoes
+from investigator.detect.cluster.detect import detect_cluster
+from investigator.detect.course import without_the_alert
 from investigator.detect.errors import detect_errors
 from investigator.detect.flow import detect_flow
 from investigator.detect.guard import guarded
@@ -15,6 +16,7 @@ from investigator.detect.metrics import detect_metrics
 from investigator.detect.network import detect_network
 from investigator.detect.nodes import detect_nodes
 from investigator.detect.scene import Scene
+from investigator.detect.shared import detect_shared
 from investigator.detect.silence import detect_silence
 from investigator.domain.finding import Finding
 from investigator.domain.report import Gap
@@ -31,15 +33,19 @@ DETECTORS = (
     detect_silence,
 )
 # These read the findings of the others.
-SECOND_LOOKS = (detect_arrivals, detect_metric_links, detect_nodes)
+SECOND_LOOKS = (detect_arrivals, detect_metric_links, detect_cluster, detect_nodes, detect_shared)
 
 
 def detect(scene: Scene) -> tuple[list[Finding], list[Gap]]:
     """A detector that breaks on strange data costs its own findings, and not the report."""
     findings: list[Finding] = []
     gaps: list[Gap] = []
-    runs = [*(partial(each, scene) for each in DETECTORS), *(partial(each, scene, findings) for each in SECOND_LOOKS)]
-    for run in runs:
-        with guarded(run.func.__name__, gaps):
-            findings += list(run())
+    for detector in DETECTORS:
+        with guarded(detector.__name__, gaps):
+            findings += list(detector(scene))
+    with guarded("find_blackout", gaps):
+        findings = without_its_echoes(without_the_alert(findings, scene), find_blackout(scene))
+    for second_look in SECOND_LOOKS:
+        with guarded(second_look.__name__, gaps):
+            findings += list(second_look(scene, findings))
     return findings, gaps

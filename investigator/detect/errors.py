@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from investigator.detect import thresholds
+from investigator.detect.calls import store_of
 from investigator.detect.failures import Failure, error_of, failures_in
 from investigator.detect.hints import hint_in
 from investigator.detect.rise import Flags, Rise, find_rise, scale
@@ -97,6 +98,8 @@ def _origin(scene: Scene, failure: Failure, samples: Samples) -> Iterator[Findin
     error, stack_trace = error_of(spans, example)
     summary = failure.describe(share_in_words(rise), error)
     found = samples.finding(failure.check, failure.blamed, strength, summary, rise, hits)
+    if failure.check == Check.DATABASE_ERRORS:
+        found = found.model_copy(update={"facts": store_of(spans, example)})
     if failure.seen_in == failure.blamed:
         yield found.model_copy(
             update={"detail": stack_trace, "hint": hint_in(error), "instance": samples.lone_instance(rise, hits)}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from connectors.core.tables import attribute
+from investigator.detect.calls import store_of
 from investigator.detect.samples import Samples, samples_by_key
 from investigator.detect.scene import Scene
 from investigator.detect.self_time import self_seconds
@@ -59,7 +60,8 @@ def _database_time(scene: Scene) -> Iterator[Finding]:
             summary = f"{service}'s database call {_name(samples)} takes {slowdown}"
             slowest = int(samples.row[samples.mean.argmax()])
             statement = spans.details([slowest], "attributes").select(attribute("db.query.text", "db.statement")).item()
-            yield slowdown.finding(Check.DATABASE_TIME, service, summary).model_copy(update={"detail": statement})
+            found = slowdown.finding(Check.DATABASE_TIME, service, summary)
+            yield found.model_copy(update={"detail": statement, "facts": store_of(spans, slowest)})
     for samples in samples_by_key(spans, scene.calls.database, spans.service, spans.seconds):
         service = scene.roster[samples.key]
         if service not in slowed and (comparison := steady(samples, scene.clock)):

@@ -72,13 +72,17 @@ class Lines:
         message = _PREAMBLE.sub("", self.table["body"][row][:1000]).strip().partition("\n")[0]
         error = exception_of(self._attributes(row))
         if error:
-            # The wrapper says where it failed, and its root cause says why. A long message must crowd out neither.
-            told = ", caused by ".join(filter(None, (error.headline, root_cause(error.stack_trace or ""))))
+            told = self.exception(row)  # A long message must not crowd it out.
             message = wording.one_line(message, 1000)
             if told not in message[:_QUOTE_LENGTH]:
                 lead = wording.one_line(message.partition(error.headline[:80] or told)[0].rstrip(": "), 80)
                 return f'"{": ".join(filter(None, (lead, told)))}"'
         return f'"{wording.one_line(message, _QUOTE_LENGTH)}"'
+
+    def exception(self, row: int) -> str:
+        """The wrapper says where it failed, and its root cause says why."""
+        error = exception_of(self._attributes(row))
+        return ", caused by ".join(filter(None, (error.headline, root_cause(error.stack_trace or "")))) if error else ""
 
     def stack_trace(self, row: int) -> str | None:
         error = exception_of(self._attributes(row))

@@ -32,7 +32,7 @@ def _down(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
         )
         summary = f"{which} stopped answering Prometheus" if series.instance else f"{which} went down"
         found = series.finding(Check.DOWN, 0.5 + len(outages) / len(instances) / 2, summary, start)
-        yield found.model_copy(update={"instance": _lone([series for series, _ in outages], instances)})
+        yield found.model_copy(update=_which([series for series, _ in outages], instances))
     elif not any(series.values.any() for series in instances):
         yield first.finding(Check.STANDING, 1, f"{first.service} has been down for as long as the data shows")
     elif all(series.values[series.around(clock)].all() for series in instances):
@@ -76,8 +76,9 @@ def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findin
     found = series.finding(
         Check.RESTARTS, strength, f"{first.service} restarted {wording.counted(recent, 'time')}{history}", start
     )
-    yield found.model_copy(update={"instance": _lone([series for series, _ in restarted], instances)})
+    yield found.model_copy(update=_which([series for series, _ in restarted], instances))
 
 
-def _lone(bad: Sequence[Series], instances: Sequence[Series]) -> str | None:
-    return bad[0].instance or None if len(bad) == 1 < len(instances) else None
+def _which(bad: Sequence[Series], instances: Sequence[Series]) -> dict[str, object]:
+    names = tuple(each.instance for each in bad if each.instance)
+    return {"instances": names, "instance": names[0] if names and len(bad) == 1 < len(instances) else None}

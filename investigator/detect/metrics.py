@@ -58,6 +58,7 @@ def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series
     worst = max(found, key=lambda each: each.strength)
     impact = None if worst.impact is None else sum(each.impact or 0 for each in found)
     current = sum(series.times[-1] >= clock.earliest for series in instances)
+    worst = worst.model_copy(update={"instances": tuple(each.instance for each in found if each.instance)})
     if len(found) == 1 < current and worst.instance:
         return worst.model_copy(update={"summary": f"{worst.summary}, on {worst.instance} alone"})
     return worst.model_copy(update={"instance": None, "impact": impact})

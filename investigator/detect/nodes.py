@@ -1,14 +1,16 @@
-"""A node on which unrelated services suffer together, while those elsewhere do not."""
+"""A node, pool or zone in which unrelated services suffer together, while those elsewhere do not."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from connectors.core.identity import Identity
-from connectors.core.tables import IDENTITY_COLUMNS
+from investigator.detect.placement import Placement
 from investigator.detect.scene import Scene
 from investigator.domain import wording
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import Check, Finding
+from investigator.domain.shared import is_its_own_doing
 
 # What a sick node does to its tenants. It does not make their code throw.
 _OF_A_NODE = (
@@ -22,6 +24,11 @@ _OF_A_NODE = (
     Check.SILENT,
     Check.LATENCY,
     Check.ERRORS,
+    Check.FAILING_PROBE,
+    Check.NOT_READY,
+    Check.CANNOT_START,
+    Check.TARGET_DOWN,
+    Check.NODE_DOWN,
 )
 _INHERITED = (Check.LATENCY, Check.ERRORS, Check.SILENT)
 _GAPS = (Check.INBOUND_GAP, Check.OUTBOUND_GAP)
@@ -30,59 +37,126 @@ _HOGGING = (Check.CPU, Check.CPU_LIMIT, Check.MEMORY, Check.MEMORY_LIMIT, Check.
 _CLEAR, _FAINT = 0.3, 0.1
 _HOG_AMONG_THEM = 0.3  # A tenant whose own use of the node shot up is the likelier cause.
 _TOGETHER_SECONDS = 30
+_MOST_OF_A_PLACE = 0.6
 
 
 def detect_nodes(scene: Scene, findings: Sequence[Finding]) -> Iterator[Finding]:
-    places = _places(scene)
-    tenants: dict[str, set[Identity]] = defaultdict(set)
-    for service, instances in places.items():
-        for node in instances.values():
-            tenants[node].add(service)
-    if len(tenants) < 2:
+    placement, nodes = Placement(scene), scene.telemetry.cluster.nodes
+    hosts = {node for service in placement.instances for node in placement.hosts(service)}
+    if len(hosts | {each.ref.name for each in nodes}) < 2:
         return  # With one node, sharing it tells nothing.
 
     graph = CallGraph(scene.edges)
     clear = [each for each in findings if each.check in _OF_A_NODE and each.strength >= _CLEAR]
-    clear = [each for each in clear if not _is_far_end(each, clear)]
+    clear = [each for each in clear if not _is_far_end(each, clear) and not is_its_own_doing(each)]
     troubled = {each.subject for each in clear}
     clear += _faint_echoes(findings, clear)
     own = [
         each
         for each in clear
-        if each.check not in _INHERITED or not any(graph.reaches(each.subject, other) for other in troubled)
+        # A callee's trouble reaches all of its caller's instances alike.
+        if each.check not in _INHERITED
+        or len(each.instances) in range(1, len(placement.instances.get(each.subject, ())))
+        or not any(graph.reaches(each.subject, other) for other in troubled)
     ]
-    sufferers: dict[str, dict[Identity, Finding]] = defaultdict(dict)
-    for finding in sorted(own, key=lambda each: each.strength):
-        if home := _node_of(finding, places):
-            sufferers[home][finding.subject] = finding
-    everywhere = {each.subject for each in own}
-    for node, members in sorted(sufferers.items()):
-        if len(members) < 2:
-            continue
+    search = _Search(placement, findings, sorted(own, key=lambda each: each.strength), troubled)
+    wide = [
+        *search.among("zone", {each.ref.name: each.zone for each in nodes if each.zone}),
+        *search.among("node pool", {each.ref.name: each.pool for each in nodes if each.pool}),
+    ]
+    best = max(wide, key=lambda each: each.strength, default=None)
+    yield from [best] if best else ()
+    taken = {each.name for each in best.members} if best and best.strength >= _CLEAR else set()
+    down = {each.subject.name for each in findings if each.check == Check.NODE_DOWN and each.members}
+    if len(hosts) > 1:
+        single = search.among("node", {node: node for node in hosts})
+        yield from (each for each in single if each.subject.name not in taken | down)
+
+
+@dataclass(frozen=True)
+class _Search:
+    placement: Placement
+    findings: Sequence[Finding]
+    own: Sequence[Finding]  # The weakest first.
+    troubled: set[Identity]
+
+    def among(self, kind: str, place_of: Mapping[str, str]) -> Iterator[Finding]:
+        """`place_of` has the zone, the pool or the name of each node."""
+        tenants: dict[str, set[Identity]] = defaultdict(set)
+        for service in self.placement.instances:
+            for node in self.placement.hosts(service) & place_of.keys():
+                tenants[place_of[node]].add(service)
+        own = [each for each in self.own if kind != "node" or each.check != Check.NODE_DOWN]
+        sufferers: dict[str, dict[Identity, Finding]] = defaultdict(dict)
+        for finding in own:
+            homes = {place_of.get(node) for node in self.placement.nodes_of(finding)}
+            if len(homes) == 1 and (home := homes.pop()):
+                sufferers[home][finding.subject] = finding
+        everywhere = {each.subject for each in own}
+        for place, members in sorted(sufferers.items()):
+            if len(members) < 2:
+                continue
+            if kind == "node":
+                yield self._node(place, members, everywhere, tenants)
+            elif found := self._wider(kind, place, members, everywhere, place_of):
+                yield found
+
+    def _node(
+        self,
+        node: str,
+        members: Mapping[Identity, Finding],
+        everywhere: set[Identity],
+        tenants: Mapping[str, set[Identity]],
+    ) -> Finding:
         # The chance that so many unrelated troubles would fall on one node.
         chance = (len(tenants[node]) / sum(map(len, tenants.values()))) ** (len(members) - 1)
-        loaded = any(each.check == Check.NODE and _node_of(each, places) == node for each in findings)
+        loaded = any(each.check == Check.NODE and self.placement.nodes_of(each) == {node} for each in self.findings)
         strength = (1 - chance * (0.3 if loaded else 1)) * len(members) / len(everywhere)
         strength *= min(1.0, 2 * len(members) / len(tenants[node]))
         strength *= min(1.0, sorted(each.strength for each in members.values())[-2] / _CLEAR) ** 0.5
-        if any(each.check in _HOGGING and each.subject in members and each.strength >= _CLEAR for each in findings):
+        hogs = (each for each in self.findings if each.check in _HOGGING and each.strength >= _CLEAR)
+        if any(each.subject in members for each in hogs):
             strength *= _HOG_AMONG_THEM
-        first = min(members.values(), key=lambda each: (each.onset is None, each.onset, each.subject))
-        yield first.model_copy(
-            update={
-                "check": Check.SHARED_NODE,
-                "subject": Identity(node, cluster=first.subject.cluster),
-                "measured": first.subject,
-                "strength": round(strength, 4),
-                "summary": (
-                    f"{wording.listed(sorted(members))} suffer together on node {node}: {len(members)} of its "
-                    f"{wording.counted(len(tenants[node]), 'service')}, and {len(everywhere) - len(members)} elsewhere"
-                ),
-                "members": tuple(sorted(tenants[node] & {*troubled, *members})),
-                **dict.fromkeys(("peer", "operation", "instance", "added", "impact", "growth", "detail")),
-                "traces": (),
-            }
+        summary = (
+            f"{wording.listed(sorted(members))} suffer together on node {node}: {len(members)} of its "
+            f"{wording.counted(len(tenants[node]), 'service')}, and {len(everywhere) - len(members)} elsewhere"
         )
+        return _shared("node", node, members.values(), strength, summary, tenants[node] & {*self.troubled, *members})
+
+    def _wider(
+        self,
+        kind: str,
+        place: str,
+        members: Mapping[Identity, Finding],
+        everywhere: set[Identity],
+        place_of: Mapping[str, str],
+    ) -> Finding | None:
+        """It takes several of its nodes, most of those that we can see, and others elsewhere that are well."""
+        bad = {node for each in members.values() for node in self.placement.nodes_of(each)}
+        hosts = {node for service in self.placement.instances for node in self.placement.hosts(service)}
+        by_nodes = any(each.check == Check.NODE_DOWN for each in members.values())
+        seen = {node for node in place_of if by_nodes or node in hosts}
+        inside = {node for node in seen if place_of[node] == place}
+        if len(bad) < 2 or len(bad) < _MOST_OF_A_PLACE * len(inside) or inside == seen:
+            return None
+        chance = (len(inside) / len(seen)) ** (max(len(bad), len(members)) - 1)
+        strength = (1 - chance) * (len(bad) / len(inside)) ** 0.5 * len(members) / len(everywhere)
+        summary = (
+            f"{wording.listed(sorted(members))} suffer together in the {kind} {place}: on {len(bad)} of its "
+            f"{wording.counted(len(inside), 'node')}, with {len(everywhere) - len(members)} elsewhere"
+        )
+        cluster = next(iter(members)).cluster
+        tenants = {each for each in self.troubled if self.placement.hosts(each) & bad}
+        everyone = {*members, *tenants, *(Identity(node, cluster=cluster) for node in bad)}
+        return _shared(kind, place, members.values(), strength, summary, everyone)
+
+
+def _shared(
+    kind: str, place: str, own: Iterable[Finding], strength: float, summary: str, members: set[Identity]
+) -> Finding:
+    first = min(own, key=lambda each: (each.onset is None, each.onset, each.subject))
+    subject = Identity(place, cluster=first.subject.cluster)
+    return first.as_shared(Check.SHARED_NODE, subject, strength, summary, members, {"role": kind, "object": place})
 
 
 def _is_far_end(finding: Finding, others: Sequence[Finding]) -> bool:
@@ -106,28 +180,3 @@ def _faint_echoes(findings: Sequence[Finding], clear: Sequence[Finding]) -> list
         if each.check in _SLOWNESS and _FAINT <= each.strength < _CLEAR and each.onset
         if any(abs((each.onset - onset).total_seconds()) <= _TOGETHER_SECONDS for onset in onsets)
     ]
-
-
-def _places(scene: Scene) -> dict[Identity, dict[str, str]]:
-    """For each service, the node of each instance."""
-    columns = (*IDENTITY_COLUMNS, "instance", "node")
-    tables = (scene.telemetry.metrics, scene.spans.table, scene.lines.table)
-    rows = {
-        row
-        for table in tables
-        if (table["node"] != "").any()
-        for row in table.select(columns).unique().rows()
-        if row[-1]
-    }
-    places: dict[Identity, dict[str, str]] = defaultdict(dict)
-    for *identity, instance, node in sorted(rows):
-        places[scene.roster.resolve(Identity(*identity))][instance or node] = node
-    return places
-
-
-def _node_of(finding: Finding, places: dict[Identity, dict[str, str]]) -> str | None:
-    instances = places.get(finding.subject, {})
-    if finding.instance in instances:
-        return instances[finding.instance]
-    nodes = set(instances.values())
-    return nodes.pop() if len(nodes) == 1 else None

@@ -24,19 +24,20 @@ class Scene:
     telemetry: Telemetry
     clock: AlertClock
     roster: Roster
+    problem: Problem
     addresses: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, telemetry: Telemetry, problem: Problem) -> "Scene":
         tables = (telemetry.metrics, telemetry.traces, telemetry.logs)
         roster = Roster((each for table in tables for each in identities_in(table)), kubernetes_places(*tables[1:]))
-        scene = cls(telemetry, AlertClock(to_nanoseconds(problem.fired_at), problem.range_seconds), roster)
+        scene = cls(telemetry, AlertClock(to_nanoseconds(problem.fired_at), problem.range_seconds), roster, problem)
         _ = scene.calls  # It adds third parties to the roster, whose size the detectors rely on.
         return scene
 
     def beside(self, telemetry: Telemetry) -> "Scene":
         """A scene of further telemetry, which knows this one's services and addresses."""
-        return Scene(telemetry, self.clock, self.roster, dict(self.addresses))
+        return Scene(telemetry, self.clock, self.roster, self.problem, dict(self.addresses))
 
     @cached_property
     def series(self) -> list[Series]:

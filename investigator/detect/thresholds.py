@@ -97,6 +97,15 @@ SERIES_RULES: dict[str, SeriesRule] = {
     ),
     "node_cpu_utilization": SeriesRule(Check.NODE, "node's CPU use", wording.percent, 0.3, 1.5, 4),
     "node_memory_utilization": SeriesRule(Check.NODE, "node's memory use", wording.percent, 0.2, 1.2, 2),
+    "connection_utilization": SeriesRule(
+        Check.OTHER_SERIES, "use of connections", _of_limit, 0.15, 1.2, 2.5, limit=(0.9, Check.SATURATED)
+    ),
+    "rejected_connections_rate": SeriesRule(Check.SATURATED, "refusal of connections", _with_unit("/s"), 0.1, 3, 10),
+    "missing_brokers": SeriesRule(Check.DOWN, "count of missing brokers", wording.number, 0.5, 2, 4),
+    "under_replicated_partitions": SeriesRule(
+        Check.OTHER_SERIES, "count of under-replicated partitions", wording.number, 0.5, 2, 20
+    ),
+    "consumer_lag": SeriesRule(Check.BACKLOG, "lag", _with_unit("messages"), 100, 3, 20),
     # Bytes follow requests and payloads, so they say little on their own.
     "network_receive_rate": SeriesRule(Check.OTHER_SERIES, "network input", _with_unit("/s"), 0, 5, 50, 0.3),
     "network_transmit_rate": SeriesRule(Check.OTHER_SERIES, "network output", _with_unit("/s"), 0, 5, 50, 0.3),

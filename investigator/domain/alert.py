@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from connectors.core.identity import Identity
 from connectors.core.labels import POD_LABELS, NamingLabels, as_exported
 from connectors.core.masking import Masker
+from investigator.domain.subject import Subject, subject_of
 
 ALERT_LABELS = NamingLabels(
     service=(
@@ -122,9 +123,22 @@ class Alert(_Wire, frozen=True):
         }
 
     @property
-    def subject(self) -> Identity | None:
+    def expression(self) -> str | None:
+        """The rule's expression, which Prometheus puts in the alert's link. The link itself is never fetched."""
+        try:
+            return next(iter(parse_qs(urlsplit(self.generator_url).query).get("g0.expr", ())), None)
+        except ValueError:
+            return None
+
+    def about(self, expression: str | None = None) -> Subject:
+        """`expression` is the rule's, for an alert whose link does not hold it."""
         names = ALERT_LABELS.names(self.own_labels)
-        return min(names, key=lambda name: name.of_others).service if names else None
+        named = min(names, key=lambda name: name.of_others).service if names else None
+        return subject_of(self.name, self.labels, self.expression or expression or "", named)
+
+    @property
+    def subject(self) -> Identity | None:
+        return self.about().service
 
     @property
     def is_monitoring_fault(self) -> bool:

@@ -9,17 +9,20 @@ Edge = tuple[Identity, Identity]
 
 
 class CallGraph:
-    def __init__(self, edges: Iterable[Edge]) -> None:
-        self.edges = sorted({(caller, callee) for caller, callee in edges if caller != callee})
+    def __init__(self, calls: Iterable[Edge], ties: Iterable[Edge] = ()) -> None:
+        """A tie, such as an ingress's route or a pod's node, says nothing of what else its ends call."""
+        self.calls = {(caller, callee) for caller, callee in calls if caller != callee}
+        self.edges = sorted(self.calls | {(caller, callee) for caller, callee in ties if caller != callee})
         self._callees: dict[Identity, list[Identity]] = defaultdict(list)
         self._callers: dict[Identity, list[Identity]] = defaultdict(list)
-        self._members = {end for edge in self.edges for end in edge}
+        self._members = {end for edge in self.calls for end in edge}
         self._routes: dict[Identity, dict[Identity, Identity]] = {}
         for caller, callee in self.edges:
             self._callees[caller].append(callee)
             self._callers[callee].append(caller)
 
     def __contains__(self, service: Identity) -> bool:
+        """Whether its calls are known."""
         return service in self._members
 
     def callees(self, caller: Identity) -> list[Identity]:
@@ -48,10 +51,10 @@ class CallGraph:
 
     def avoiding(self, services: set[Identity]) -> "CallGraph":
         """The graph in which calls may end at these services, but do not pass through them."""
-        return CallGraph(edge for edge in self.edges if edge[0] not in services)
+        return CallGraph((), (edge for edge in self.edges if edge[0] not in services))
 
     def among(self, services: set[Identity]) -> "CallGraph":
-        return CallGraph(edge for edge in self.edges if services.issuperset(edge))
+        return CallGraph((), filter(services.issuperset, self.edges))
 
     def _reached_from(self, start: Identity) -> dict[Identity, Identity]:
         if start not in self._routes:

@@ -1,5 +1,6 @@
 """A finding: one thing that was measured about one subject."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal
 
@@ -55,9 +56,51 @@ class Check(StrEnum):
     NODE = "node"
     SHARED_NODE = "shared_node"
     OTHER_SERIES = "other_series"
+    SATURATED = "saturated"
+    # The state of a cluster's objects.
+    CRASHES = "crashes"
+    OOM_KILLED = "oom_killed"
+    FAILING_PROBE = "failing_probe"
+    IMAGE_PULL = "image_pull"
+    CANNOT_START = "cannot_start"
+    UNSCHEDULABLE = "unschedulable"
+    EVICTED = "evicted"
+    NOT_READY = "not_ready"
+    CANNOT_CREATE = "cannot_create"
+    STUCK_ROLLOUT = "stuck_rollout"
+    NO_ENDPOINTS = "no_endpoints"
+    JOB_FAILED = "job_failed"
+    VOLUME = "volume"
+    THROTTLED = "throttled"
+    AUTOSCALER = "autoscaler"
+    NODE_DOWN = "node_down"
+    TARGET_DOWN = "target_down"
+    PROBE_FAILED = "probe_failed"
+    CERTIFICATE = "certificate"
+    # What several services share.
+    SHARED_DNS = "shared_dns"
+    SHARED_INGRESS = "shared_ingress"
+    SHARED_STORE = "shared_store"
     PLAYBOOK = "playbook"  # What a playbook's probe found.
 
 
+# Why a workload's pods do not run.
+POD_TROUBLES = (
+    *(Check.CRASHES, Check.OOM_KILLED, Check.FAILING_PROBE, Check.IMAGE_PULL, Check.CANNOT_START, Check.UNSCHEDULABLE),
+    *(Check.EVICTED, Check.NOT_READY, Check.CANNOT_CREATE, Check.STUCK_ROLLOUT, Check.NO_ENDPOINTS, Check.JOB_FAILED),
+)
+# What a stock rule watches. Requests do not spread these, as they do errors.
+STATES = (
+    *POD_TROUBLES,
+    *(Check.VOLUME, Check.THROTTLED, Check.AUTOSCALER, Check.NODE_DOWN, Check.TARGET_DOWN, Check.CERTIFICATE),
+)
+SHARED = (Check.SHARED_NODE, Check.SHARED_DNS, Check.SHARED_INGRESS, Check.SHARED_STORE)
+# The names that a finding's facts may have, which are a playbook's placeholders. docs/kubernetes.md explains them.
+FACTS = (
+    *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
+    *("limit", "larger", "growth", "host", "address", "rollout", "job", "affected", "role", "store"),
+)
+_OF_THE_MEASUREMENT = ("source", "selection", "onset", "onset_error_seconds", "link", "query")
 _KINDS_OF_ERROR = (Check.OWN_ERRORS, Check.DATABASE_ERRORS, Check.THIRD_PARTY_ERRORS, Check.ERROR_LOG)
 
 
@@ -71,7 +114,7 @@ class Finding(BaseModel, frozen=True):
     subject: Identity
     strength: float  # From 0, for measured and normal, to 1, for large and certain.
     summary: str
-    source: Source | Literal["postgres", "network", "changes"]
+    source: Source | Literal["postgres", "network", "changes", "kubernetes"]
     selection: str  # The signal, or the spans or lines, that were measured.
     onset: AwareDatetime | None = None
     onset_error_seconds: float = 0  # The true onset may be this much earlier.
@@ -79,10 +122,11 @@ class Finding(BaseModel, frozen=True):
     measured: Identity | None = None  # Whose telemetry shows it, where that is not the subject.
     operation: str | None = None
     instance: str | None = None  # Set where one instance is bad among good ones.
+    instances: tuple[str, ...] = ()  # All the bad ones, where that is known.
     added: float | None = None  # Seconds added to a request, or the share of requests that newly fail.
     impact: float | None = None  # The same for all requests together, in each second. Only metrics know the rate.
     growth: float | None = None  # How many times its usual value it is.
-    members: tuple[Identity, ...] = ()  # For a node, the services that suffer on it.
+    members: tuple[Identity, ...] = ()  # For a node or anything else that is shared, those that suffer by it.
     level: float | None = None  # The value during the trouble.
     # The lowest ids of the traces involved. Ids are random, so two such samples show how far two findings overlap.
     traces: tuple[str, ...] = ()
@@ -90,6 +134,8 @@ class Finding(BaseModel, frozen=True):
     hint: Kind | None = None  # The mechanism that an error's own words point at.
     probe: str | None = None
     link: str | None = None
+    query: str | None = None  # Set where it rests on none of the gathered queries.
+    facts: dict[str, str] = {}
 
     def __hash__(self) -> int:
         return hash(self.summary)
@@ -97,6 +143,25 @@ class Finding(BaseModel, frozen=True):
     @property
     def normal(self) -> bool:
         return self.strength == 0
+
+    @property
+    def words(self) -> str:
+        """What an error says."""
+        return self.facts.get("error") or self.summary
+
+    def as_shared(
+        self,
+        check: Check,
+        subject: Identity,
+        strength: float,
+        summary: str,
+        members: Iterable[Identity],
+        facts: dict[str, str],
+    ) -> "Finding":
+        """A finding on what several services share, which rests on the same measurement as this one."""
+        kept = {name: getattr(self, name) for name in _OF_THE_MEASUREMENT}
+        told = {"check": check, "subject": subject, "strength": round(strength, 4), "summary": summary, "facts": facts}
+        return Finding(**kept, **told, measured=self.measured or self.subject, members=tuple(sorted(members)))
 
     def share_of_traces_in(self, other: "Finding") -> float | None:
         """The share of this finding's traces that the other has too, or None where that cannot be told."""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 
 _PLACEHOLDER = re.compile(r"\$\$|\$([a-z_]+)|\$\{([a-z_]+)(?:\|([^}]*))?\}")
+# Only such a value goes into a command: no shell expands it, however it is quoted, and none takes it for an option.
+PLAIN = re.compile(r"\w[\w.+:@/-]*", re.ASCII)
 
 
 def names_in(text: str) -> list[str]:
@@ -13,6 +15,12 @@ def names_in(text: str) -> list[str]:
 def can_fill(text: str, facts: Mapping[str, str]) -> bool:
     found = _PLACEHOLDER.finditer(text)
     return all(each[0] == "$$" or each[3] is not None or facts.get(each[1] or each[2]) for each in found)
+
+
+def fill_command(command: str, facts: Mapping[str, str | None]) -> str | None:
+    """None if a value is missing, or is not safe to paste into a shell."""
+    plain = {name: value for name, value in facts.items() if value and PLAIN.fullmatch(value)}
+    return fill(command, plain) if can_fill(command, plain) else None
 
 
 def fill(text: str, facts: Mapping[str, str], escape: Callable[[str], str] = str) -> str:

@@ -36,6 +36,7 @@ class Conjecture(BaseModel, frozen=True, extra="forbid", title="Hypothesis"):
     alongside: bool = Field(default=False, description="It can be true together with its siblings.")
     probes: tuple[Rule, ...] = Field(min_length=1)
     advice: str | None = Field(default=None, description="What to do once it is confirmed.")
+    command: str | None = Field(default=None, description="The first step of the advice. It is shown, and never run.")
     check: str | None = Field(default=None, description="What a person should check while it is open.")
     runbook: Link | None = None
     children: tuple["Conjecture", ...] = ()

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from connectors.core.changes import ChangeType
+from investigator.domain.finding import FACTS as FINDING_FACTS
 from investigator.domain.finding import Check
 
 LogOdds = Annotated[float, Field(ge=-10, le=10)]
@@ -17,6 +18,12 @@ def _compiles(pattern: str) -> str:
     except re.error as error:
         raise ValueError(f"not a regular expression: {error}") from None
     return pattern
+
+
+def _is_a_fact(name: str) -> str:
+    if name not in FINDING_FACTS:
+        raise ValueError(f"no such fact; there are {', '.join(sorted(FINDING_FACTS))}")
+    return name
 
 
 class _Rule(BaseModel, frozen=True, extra="forbid"):
@@ -40,23 +47,31 @@ class _Rule(BaseModel, frozen=True, extra="forbid"):
 class FindingRule(_Rule, frozen=True):
     """Something that was already measured about the service."""
 
-    FACTS = ("operation", "instance", "peer", "signal")
+    FACTS = ("operation", "instance", "peer", "signal", *FINDING_FACTS)
 
     probe: Literal["finding"]
     checks: tuple[Check, ...] = Field(default=(), description="With none, any. See docs/playbooks.md for each.")
     matching: Annotated[str, AfterValidator(_compiles)] | None = Field(
         default=None, description="A regular expression for its text or stack trace. Named groups become placeholders."
     )
+    where: dict[Annotated[str, AfterValidator(_is_a_fact)], Annotated[str, AfterValidator(_compiles)]] = Field(
+        default={}, description="A regular expression for each of these facts. See docs/kubernetes.md for the facts."
+    )
 
     @model_validator(mode="after")
     def _looks_for_something(self) -> Self:
-        if not self.checks and not self.matching:
+        if not self.checks and not self.reads_words:
             raise ValueError("needs checks or matching")
         return self
 
     @property
+    def reads_words(self) -> bool:
+        return bool(self.matching or self.where)
+
+    @property
     def facts(self) -> tuple[str, ...]:
-        return (*self.FACTS, *re.compile(self.matching or "").groupindex)
+        patterns = (self.matching or "", *self.where.values())
+        return (*self.FACTS, *(name for each in patterns for name in re.compile(each).groupindex))
 
 
 class ContrastRule(_Rule, frozen=True):

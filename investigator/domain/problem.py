@@ -6,6 +6,10 @@ from pydantic import AwareDatetime, BaseModel
 
 from connectors.core.identity import Identity
 from connectors.core.queries import Window
+from investigator.domain.finding import Finding
+from investigator.domain.subject import Subject
+
+ALERT_EXPRESSION = "alert expression"  # The signal under which the rule's own series are kept.
 
 Symptom = Literal["errors", "latency"]
 
@@ -16,6 +20,14 @@ class Rule(BaseModel, frozen=True):
     expression: str
     for_seconds: float = 0
     holds: bool | None = None  # None where the expression could not be run.
+    series: dict[str, str] = {}  # The labels of the series that fired.
+
+
+class Course(BaseModel, frozen=True):
+    """What the rule's expression did over time."""
+
+    finding: Finding
+    points: tuple[tuple[AwareDatetime, float], ...]
 
 
 class Problem(BaseModel, frozen=True):
@@ -29,3 +41,9 @@ class Problem(BaseModel, frozen=True):
     symptom: Symptom | None = None  # What the alerts complain of, if they all name the same one thing.
     rule: Rule | None = None
     runbook_url: str | None = None
+    about: tuple[Subject, ...] = ()
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the alerts watch only their subjects' own state. Then nothing unconnected can be the cause."""
+        return bool(self.about) and all(each.topic != "requests" for each in self.about)

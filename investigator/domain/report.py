@@ -101,17 +101,49 @@ class NearbyChange(BaseModel, frozen=True):
     reason: str
 
 
+class AlertSubject(BaseModel, frozen=True):
+    """What an alert is about."""
+
+    kind: str
+    name: str
+    namespace: str | None = None
+    service: str | None = None  # The workload that it belongs to, or its own name.
+    description: str
+
+
+class AlertExpression(BaseModel, frozen=True):
+    """The rule's expression over time, without its threshold."""
+
+    summary: str
+    evidence: str
+    points: list[tuple[AwareDatetime, float]]
+
+
+class NearbyEvent(BaseModel, frozen=True):
+    """A warning from Kubernetes."""
+
+    time: AwareDatetime  # When it was last seen.
+    object: str
+    namespace: str | None = None
+    reason: str
+    message: str
+    count: int
+
+
 class Report(BaseModel, frozen=True):
     recording: str
     verdict: Verdict
     title: str
     fired_at: AwareDatetime
     summary: Summary
+    subjects: list[AlertSubject] = []
+    expression: AlertExpression | None = None
     causes: list[Cause]
     chain: list[Link]
     hypotheses: list[Hypothesis]
     evidence: list[Evidence]
     probes: list[ProbeStep]
     changes: list[NearbyChange] = []
+    events: list[NearbyEvent] = []
     actions: list[Action]
     gaps: list[Gap]

@@ -37,6 +37,10 @@ def size(count: float) -> str:
     return f"{number(count / 2**30)} GiB" if count >= 2**30 else f"{number(count / 2**20)} MiB"
 
 
+def cores(count: float) -> str:
+    return f"{count:g} CPU" if count >= 1 else f"{count * 1000:.0f}m CPU"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 

@@ -4,14 +4,13 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from urllib.parse import parse_qs, urlsplit
 
-from connectors.core.identity import Identity
 from connectors.core.promql import STRING
 from connectors.core.queries import Window
 from investigator.domain import wording
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.problem import Problem, Rule, Symptom
+from investigator.domain.subject import Subject
 
 _DEFAULT_RANGE = 60
 # The baseline should outlast the time that the rule needs to fire, many times over.
@@ -32,12 +31,12 @@ _RANGE = re.compile(r"\[\s*((?:\d{1,9}(?:ms|[smhdwy]))+)\s*[:\]]")
 _STRING = re.compile(STRING)
 
 
-def define(
-    alerts: Sequence[Alert], now: datetime, rule: Rule | None = None, subjects: Sequence[Identity | None] = ()
-) -> Problem:
-    """`subjects` has one for each alert in focus, where more is known of them than their labels say."""
+def define(alerts: Sequence[Alert], now: datetime, rule: Rule | None = None, about: Sequence[Subject] = ()) -> Problem:
+    """`about` has one for each alert in focus, where more is known of them than their labels say."""
     focus = in_focus(alerts)
-    first, subjects = focus[0], subjects or [alert.subject for alert in focus]
+    first, about = focus[0], about or [alert.about() for alert in focus]
+    subjects = [each.service for each in about]
+    named = subjects[0] or about[0].ref.name
     seen_range = range_of(rule.expression) if rule else None
     range_seconds = math.ceil(min(seen_range or _DEFAULT_RANGE, _MAX_RANGE))
     lookback: float = _DEFAULT_LOOKBACK
@@ -48,30 +47,23 @@ def define(
     step = max(1, min(range_seconds // 4, 15), math.ceil(span / _MAX_POINTS))
     others = f" and {wording.counted(len(focus) - 1, 'more alert')}" if len(focus) > 1 else ""
     return Problem(
-        title=wording.one_line(f"{first.name} on {subjects[0]}" if subjects[0] else first.name, 120) + others,
+        title=wording.one_line(f"{first.name} on {named}" if named else first.name, 120) + others,
         subjects=tuple(dict.fromkeys(filter(None, subjects))),
         alert_names=tuple(dict.fromkeys(alert.name for alert in focus)),
         fired_at=first.starts_at,
         window=Window(start=end - timedelta(seconds=step * math.ceil(span / step)), end=end),
         step_seconds=step,
         range_seconds=range_seconds,
-        symptom=_symptom(focus),
+        symptom=_symptom(focus) if any(each.topic == "requests" for each in about) else None,
         rule=rule,
         runbook_url=first.annotations.get("runbook_url") or None,
+        about=tuple(dict.fromkeys(about)),
     )
 
 
 def _symptom(alerts: Sequence[Alert]) -> Symptom | None:
     named = [{each for each, words in _SYMPTOM_WORDS.items() if words.search(alert.name)} for alert in alerts]
     return next(iter(named[0])) if len(named[0]) == 1 and all(each == named[0] for each in named) else None
-
-
-def expression_of(alert: Alert) -> str | None:
-    """The rule's expression, which Prometheus puts in the alert's link. The link itself is never fetched."""
-    try:
-        return next(iter(parse_qs(urlsplit(alert.generator_url).query).get("g0.expr", ())), None)
-    except ValueError:
-        return None
 
 
 def range_of(expression: str) -> float | None:

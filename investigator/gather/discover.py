@@ -14,6 +14,8 @@ from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.discovery import Census, labels_of_instance, take_census
 from connectors.prometheus.fleet import Fleet
 from investigator.domain.alert import ALERT_LABELS, Alert
+from investigator.domain.problem import Rule
+from investigator.domain.subject import Subject
 from investigator.gather.background import DEADLINE_FACTOR, briefly, in_background
 
 _MAX_ADDRESSES = 5  # Each is a query, and a storm has hundreds.
@@ -54,6 +56,16 @@ def discover(
 
 
 def subjects_of(
+    alerts: Sequence[Alert], rule: Rule | None, fleet: Fleet, prometheus: Prometheus | None, window: Window
+) -> list[Subject]:
+    """`rule` is the first alert's."""
+    about = [each.about(rule.expression if rule and each.name == alerts[0].name else None) for each in alerts]
+    plain = [alert for alert, subject in zip(alerts, about, strict=True) if subject.is_as_labelled]
+    services = iter(_services_of(plain, fleet, prometheus, window))
+    return [each.known_as(next(services)) if each.is_as_labelled else each for each in about]
+
+
+def _services_of(
     alerts: Sequence[Alert], fleet: Fleet, prometheus: Prometheus | None, window: Window
 ) -> list[Identity | None]:
     """An alert has whichever labels its rule kept. Any of them may be the one that the fleet knows."""

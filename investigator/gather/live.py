@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from connectors.core.aliases import Aliases
+from connectors.core.cluster import Cluster
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
 from connectors.core.masking import Masker
 from connectors.core.queries import LogQuery, Query, Result, TraceQuery, Window
 from connectors.core.tables import SOURCES, calls_table
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.cluster.reader import Reader
 from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import Metrics
@@ -24,6 +27,8 @@ from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
 from investigator.gather import plan
 from investigator.gather.budget import Budget
+from investigator.gather.cluster import ClusterSurvey
+from investigator.gather.cluster_plan import ApiPlan, ExporterPlan
 from investigator.gather.define import define
 from investigator.gather.discover import discover, subjects_of
 from investigator.gather.feed import Gathered, Probed, merge
@@ -34,6 +39,9 @@ from investigator.gather.scope import close_look, distinct, on_call_paths
 from investigator.gather.screening import changed_services, screening_queries
 from investigator.gather.sources import LiveSource, Sources
 from investigator.gather.unseen import unanswered, unmeasured
+
+if TYPE_CHECKING:  # The client takes long to import.
+    from connectors.kubernetes.state import ClusterApi
 
 _STILL_CURRENT = timedelta(hours=1)
 _TRACE_LENGTH = timedelta(minutes=1)
@@ -50,6 +58,7 @@ class Stack:
     stores: Sequence[LiveSource]  # Of traces and logs.
     aliases: Aliases
     masker: Masker
+    cluster_api: "ClusterApi | None" = None
 
 
 class LiveFeed:
@@ -63,6 +72,7 @@ class LiveFeed:
         self._fleet = Fleet((), stack.aliases)
         self._undiscovered: SourceError | None = None
         self._sources = self._connected()
+        self._survey = ClusterSurvey(None, None, stack.aliases, stack.masker)
         self._gathered_at = time.monotonic()
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
@@ -78,13 +88,15 @@ class LiveFeed:
             self.aliases = self._fleet.aliases
             self._sources = self._connected()
         answering = None if self._undiscovered else self._prometheus
-        return define(alerts, now, rule, subjects_of(focus, self._fleet, answering, until_the_alert))
+        about = subjects_of(focus, rule, self._fleet, answering, until_the_alert)
+        self._survey = self._survey_for(define(alerts, now, rule, about), focus[0].status == "firing")
+        return define(alerts, now, rule, self._survey.resolved(about))
 
     def gather(self, problem: Problem) -> Gathered:
         """First a look at the whole fleet and at the alerting services, then a close one at those that matter."""
         fleet, most = self._fleet, self._limits.max_services
         windows, subjects = plan.slices(problem), problem.subjects[:most]
-        graph = CallGraph(fleet.calls)
+        graph = CallGraph(fleet.calls, fleet.routes)
         screening = screening_queries(problem, fleet.signals(), on_call_paths(subjects, fleet.services, graph, most))
         traced = subjects[: plan.MAX_TRACED_SERVICES]
         newest_lines = LogQuery(window=windows[-1], services=subjects, limit=plan.LINES_A_SLICE)
@@ -94,7 +106,7 @@ class LiveFeed:
 
         first_look = merge(answers)
         neighbours = plan.services_in(first_look.traces)
-        scope = close_look(subjects, changed, neighbours, fleet.services, graph, most)
+        scope = close_look(subjects, changed, neighbours, fleet.services, graph, most, fleet.roles)
         seen = distinct([*traced, *neighbours])
         untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.
@@ -109,14 +121,21 @@ class LiveFeed:
                 *_lines_of_traces(answers),
             ]
         )
+        examined = {each for each in fleet.services if any(map(each.may_be, scope))}
+        shared = Cluster(
+            roles=tuple(each for each in fleet.roles.items() if each[0] in examined),
+            routes=tuple(filter(examined.issuperset, fleet.routes)),
+            silenced={signal: share for signal, share in changed.silenced.items() if share},
+        )
+        struggling = any(query.source == "metrics" and result.down for query, result in (*screened, *answers))
+        cluster = Cluster.joined([self._survey.read(problem.about, scope, struggling), shared])
         self._gathered_at = time.monotonic()
         records = [QueryRecord.of(query, result).model_copy(update={"rows": 0}) for query, result in screened]
         records += [QueryRecord.of(query, result) for query, result in answers]
-        examined = {each for each in fleet.services if any(map(each.may_be, scope))}
         telemetry = replace(
-            merge(answers), calls=calls_table(call for call in fleet.calls if examined.issuperset(call))
+            merge(answers), calls=calls_table(filter(examined.issuperset, fleet.calls)), cluster=cluster
         )
-        gaps = list(self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))))
+        gaps = [*self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))), *self._survey.gaps]
         if self._prometheus:
             no_traces = telemetry.traces.is_empty()
             records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
@@ -150,6 +169,25 @@ class LiveFeed:
             sources.append(LiveSource("prometheus", "metrics", metrics, timeout, trouble))
         return Sources(sources, masker, Budget(self._limits), self.aliases)
 
+    def _survey_for(self, problem: Problem, firing: bool) -> ClusterSurvey:
+        api, exporters = self._stack.cluster_api, None
+        cluster = next((each.cluster for each in problem.subjects), "")
+        # An alert on a state that still fires is about the present, however long ago it began.
+        current = self._is_current(problem) or (firing and problem.is_local and self._as_of is None)
+        ours = api and (not cluster or api.settings.cluster in ("", cluster))
+        exported = any(name.startswith("kube-state-metrics") for name in self._fleet.conventions)
+        if self._prometheus and not self._undiscovered and (exported or problem.is_local):
+            exporters = ExporterPlan(
+                Reader(self._prometheus, problem.window, problem.step_seconds, problem.fired_at, cluster)
+            )
+        return ClusterSurvey(
+            ApiPlan(api) if api and ours and current else None, exporters, self.aliases, self._stack.masker
+        )
+
+    def _is_current(self, problem: Problem) -> bool:
+        """An inspection shows the present, which says nothing of an incident that is long past."""
+        return self._as_of is None and datetime.now(UTC) - problem.fired_at <= _STILL_CURRENT
+
     def _gaps(self, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
         yield from (Gap(source=each, reason="no source is set up") for each in SOURCES if each not in self._sources)
         if known > len(scope):
@@ -160,9 +198,7 @@ class LiveFeed:
             yield Gap(source="traces", reason="the alert names no service, and no metric pointed at one")
 
     def _reach(self, problem: Problem, records: Sequence[QueryRecord], scope: Sequence[Identity]) -> Reach:
-        # An inspection shows the present, which says nothing of an incident that is long past.
-        current = self._as_of is None and datetime.now(UTC) - problem.fired_at <= _STILL_CURRENT
-        reach = self._inspector.reach if current else Reach()
+        reach = self._inspector.reach if self._is_current(problem) else Reach()
         struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
         promql = self._prometheus is not None and not struggling
         return reach.model_copy(update={"promql": promql, "aliases": self.aliases.other_names(scope)})

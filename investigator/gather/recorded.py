@@ -19,7 +19,7 @@ from investigator.domain.manifest import Manifest, ProbeRecord, ProbeRequest, Qu
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem, Rule
 from investigator.domain.report import Gap
-from investigator.gather.define import define, expression_of
+from investigator.gather.define import define
 from investigator.gather.feed import Feed, Gathered, Probed
 from investigator.gather.recording import Recording
 
@@ -52,9 +52,10 @@ class FilesFeed:
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
         first = in_focus(alerts)[0]
-        expression = expression_of(first)
-        subjects = [alert.subject and self.aliases.meaning(alert.subject) for alert in in_focus(alerts)]
-        problem = define(alerts, first.starts_at, Rule(expression=expression) if expression else None, subjects)
+        rule = Rule(expression=first.expression) if first.expression else None
+        named = (alert.about() for alert in in_focus(alerts))
+        about = [each.known_as(each.service and self.aliases.meaning(each.service)) for each in named]
+        problem = define(alerts, first.starts_at, rule, about)
         times = pl.concat([self._telemetry.table(source)["time"] for source in SOURCES]).drop_nulls().to_numpy()
         if not len(times):
             return problem

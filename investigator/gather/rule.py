@@ -1,24 +1,25 @@
 """The rule behind an alert, and its expression as a signal."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
 
-from connectors.core.promql import without_threshold
+from connectors.core.promql import narrowed, without_threshold
 from connectors.core.queries import MetricQuery, Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.rules import rule_behind
 from investigator.domain.alert import Alert
-from investigator.domain.problem import Problem, Rule
+from investigator.domain.problem import ALERT_EXPRESSION, Problem, Rule
 from investigator.gather import plan
 from investigator.gather.background import briefly
-from investigator.gather.define import define, expression_of
+from investigator.gather.define import define
 
-ALERT_EXPRESSION = "alert expression"
+_POINTS = 100  # Enough for a sketch. The rule may be a costly one.
 
 
 def rule_of(alert: Alert, prometheus: Prometheus | None, now: datetime) -> Rule | None:
-    expression = expression_of(alert)
+    expression = alert.expression
     if prometheus is None:
         return Rule(expression=expression) if expression else None
     # A proxy may serve nothing but the query API.
@@ -28,12 +29,23 @@ def rule_of(alert: Alert, prometheus: Prometheus | None, now: datetime) -> Rule 
         return None
     problem = define([alert], now, Rule(expression=rule.expression))
     since = Window(start=alert.starts_at, end=max(alert.starts_at, problem.window.end))
-    holds = briefly(lambda: prometheus.holds(rule, alert.labels, since, problem.step_seconds))
-    return Rule(expression=rule.expression, for_seconds=rule.for_seconds, holds=holds)
+    found = briefly(lambda: prometheus.series_behind(rule, alert.labels, since, problem.step_seconds))
+    # A label that was masked in the alert must not come back in a query.
+    series = {
+        name: value for each in (found or [])[:1] for name, value in each.items() if alert.labels.get(name) == value
+    }
+    holds = None if found is None else bool(found)
+    return Rule(expression=rule.expression, for_seconds=rule.for_seconds, holds=holds, series=series)
 
 
 def own_expression(problem: Problem, fleet: Fleet) -> Iterator[MetricQuery]:
-    """A start, where no convention shows the requests of an alerting service."""
-    if problem.rule and problem.rule.holds is not None and not fleet.shows_requests(problem.subjects):
-        query = plan.metric_query(problem, ALERT_EXPRESSION, problem.subjects[:1], problem.window)
-        yield query.model_copy(update={"expression": without_threshold(problem.rule.expression), "by_labels": True})
+    """For the report. Where no convention shows the requests of an alerting service, it is also the only start."""
+    if problem.rule is None or problem.rule.holds is None:
+        return
+    query = plan.metric_query(problem, ALERT_EXPRESSION, problem.subjects[:1], problem.window)
+    measured = without_threshold(problem.rule.expression)
+    if not problem.is_local and not fleet.shows_requests(problem.subjects):
+        yield query.model_copy(update={"expression": measured, "by_labels": True})
+    elif problem.rule.holds:
+        step = query.step_seconds * math.ceil(problem.window.seconds / query.step_seconds / _POINTS)
+        yield query.model_copy(update={"expression": narrowed(measured, problem.rule.series), "step_seconds": step})

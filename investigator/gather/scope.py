@@ -1,8 +1,9 @@
 """Which services get a close look."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
+from connectors.core.cluster import Role
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
 from investigator.gather.screening import Changed
@@ -20,6 +21,7 @@ def close_look(
     fleet: Sequence[Identity],
     graph: CallGraph,
     most: int,
+    roles: Mapping[Identity, Role],
 ) -> list[Identity]:
     """The alerting services, those on a call path with them that are in trouble too, and then their neighbours."""
     alerting = _alerting(subjects, fleet)
@@ -33,7 +35,10 @@ def close_look(
     elsewhere = [each for each in changed.troubled if each not in paths][: most // (4 if paths else 2)]
     strained = changed.strained[: _STRAINED if changed.troubled else most // 2]
     neighbours = (each for end in ends for each in (*graph.callees(end), *graph.callers(end)))
-    ranked = chain(subjects, on_paths[: most // 2], elsewhere, strained, traced, paths, neighbours, changed.troubled)
+    # A fleet has one DNS and few ingresses, and may have hundreds of stores.
+    shared = [each for each, role in roles.items() if role in ("dns", "ingress") or each in changed][: most // 5]
+    ranked = chain(subjects[: most - len(shared)], shared, on_paths[: most // 2], elsewhere, strained)
+    ranked = chain(ranked, traced, paths, neighbours, changed.troubled)
     chosen = distinct(ranked)[:most]
     everyone = distinct(chain(chosen, changed.strained, _downstream(graph, alerting), fleet))
     return everyone if len(everyone) <= most else everyone[: max(len(chosen), min(_CALM_UP_TO, most))]

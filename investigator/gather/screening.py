@@ -1,7 +1,7 @@
 """The whole fleet at two instants, which costs a fraction of a range, to see which services changed."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 import polars as pl
@@ -21,6 +21,8 @@ _FLOORS = {
     "memory_bytes": 64 * 2**20,
     "restarts": 0,
     "up": 0.1,
+    "connection_utilization": 0.5,
+    "missing_brokers": 0.5,
 }
 _SUSPECT_RATIO = 1.5
 _RESTART_RATIO = 3  # A running count has no ratio. A restart ranks like a clear change, below an outage.
@@ -36,6 +38,7 @@ class Changed:
 
     troubled: list[Identity]  # They fail, slow down, restart or stop.
     strained: list[Identity]  # They only do more, as some in a large fleet always will.
+    silenced: dict[str, float] = field(default_factory=dict)  # For a signal, the share of services in which it stopped.
 
     def __contains__(self, service: Identity) -> bool:
         return any(map(service.may_be, (*self.troubled, *self.strained)))
@@ -62,16 +65,19 @@ def screening_queries(
 def changed_services(queries: Sequence[MetricQuery], results: Sequence[Result]) -> Changed:
     trouble: Levels = {}
     strain: Levels = {}
+    silenced = {}
     for query, result in zip(queries, results, strict=True):
         early = pl.col("time") < to_nanoseconds(query.window.start) + query.step_seconds * SECOND // 2
         usual, current = (_levels(query.signal, result.table.filter(part)) for part in (early, ~early))
         if query.signal in ("up", "request_rate") and not result.problem:  # What is gone has no series, not a 0.
             current = dict.fromkeys(usual, 0.0) | current
+            if heard := [each for each, value in usual.items() if value]:
+                silenced[query.signal] = sum(not current[each] for each in heard) / len(heard)
         for service, value in current.items():
             change = strain if query.signal in _OF_LOAD and value else trouble
             if (ratio := _ratio(query.signal, usual.get(service), value)) >= _SUSPECT_RATIO:
                 change[service] = max(change.get(service, 0), ratio)
-    return Changed(_ranked(trouble), [each for each in _ranked(strain) if each not in trouble])
+    return Changed(_ranked(trouble), [each for each in _ranked(strain) if each not in trouble], silenced)
 
 
 def _levels(signal: str, table: pl.DataFrame) -> Levels:

@@ -9,10 +9,9 @@ from connectors.core.queries import Status
 from connectors.prometheus.fleet import Fleet
 from investigator.domain import wording
 from investigator.domain.manifest import QueryRecord
-from investigator.domain.problem import Problem
+from investigator.domain.problem import ALERT_EXPRESSION, Problem
 from investigator.domain.report import Gap
 from investigator.gather import plan
-from investigator.gather.rule import ALERT_EXPRESSION
 from investigator.gather.screening import Changed
 
 
@@ -33,12 +32,14 @@ def unanswered(
         )
     served = (each for each in problem.subjects if fleet.shows_requests([each]))
     unjudged = [each for each in served if "error_ratio" not in fleet.signals([each])]
-    if unjudged and no_traces and problem.symptom != "latency":
+    if unjudged and no_traces and problem.symptom != "latency" and not problem.is_local:
         reason = f"no known status label shows which requests of {_names(unjudged)} fail"
         yield record("statuses", "the statuses of requests", "empty", reason)
 
 
 def unmeasured(problem: Problem, fleet: Fleet, changed: Changed, no_tracing: bool) -> Iterator[Gap]:
+    if problem.is_local:
+        return
     if not fleet.shows_requests(problem.subjects):
         whose = _names([each for each in problem.subjects if not fleet.shows_requests([each])]) or "any service"
         reason = f"no known convention shows the requests of {whose}; `investigator doctor` says what to do"

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from connectors.core.changes import Change
+from connectors.core.cluster import Cluster
 from connectors.core.tables import SECOND, SOURCES, to_nanoseconds
 from investigator.detect import detectors, thresholds
 from investigator.detect.leak import climbs
@@ -118,9 +119,11 @@ def _seen(suspect: Suspect, scene: Scene, at: int, start: int, stop: int | None)
     """The suspect's trouble as the detectors see it in a part of the telemetry, had the alert fired at another time."""
     within = (pl.col("time") >= start) & (pl.col("time") < stop if stop else pl.lit(True))
     part = Scene(
-        scene.telemetry.with_tables(lambda _, table: table.filter(within)),
+        # A cluster's state is of one moment, and cannot be cut in time.
+        replace(scene.telemetry.with_tables(lambda _, table: table.filter(within)), cluster=Cluster()),
         replace(scene.clock, fired_at=at),
         scene.roster,
+        scene.problem,
         scene.addresses,
     )
     same = {(clue.finding.check, clue.finding.operation) for clue in suspect.clues if clue.strength >= CLEAR}

@@ -82,13 +82,18 @@ class Examiner:
                 continue
             detail = finding.detail or ""
             text = f"{finding.summary}\n{detail[:_SEARCHED_CHARACTERS]}\n{detail[-_SEARCHED_CHARACTERS:]}"
-            if match := re.search(rule.matching or "", text, re.IGNORECASE):
+            searched = [
+                (rule.matching or "", text),
+                *((rule.where[name], finding.facts.get(name, "")) for name in rule.where),
+            ]
+            matches = [found for pattern, words in searched if (found := re.search(pattern, words, re.IGNORECASE))]
+            if len(matches) == len(searched):
                 signal = finding.selection if finding.source == "metrics" else None
                 facts = {"operation": finding.operation, "instance": finding.instance, "peer": finding.peer}
-                named = (facts | {"signal": signal} | match.groupdict()).items()
-                return Reading(
-                    finding=finding, facts={name: wording.one_line(str(each), 80) for name, each in named if each}
-                )
+                groups = {name: value for match in matches for name, value in match.groupdict().items()}
+                named = (facts | {"signal": signal} | groups).items()
+                short = {name: wording.one_line(str(each), 80) for name, each in named if each}
+                return Reading(finding=finding, facts=finding.facts | short)
         return None
 
     def _contrast(self, rule: ContrastRule) -> Reading | None:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from connectors.core.queries import MetricQuery
+from investigator.detect.blackout import find_blackout, without_its_echoes
 from investigator.detect.metrics import detect_metrics
+from investigator.domain.finding import Finding
 from investigator.gather.plan import metric_query
-from investigator.probes.probe import Probe, Target
+from investigator.probes.probe import Answer, Probe, Target
 
 _SIGNALS = ("cpu_cores", "memory_bytes", "restarts", "up")
 
@@ -17,4 +19,8 @@ def _queries(target: Target) -> Iterator[MetricQuery]:
             yield metric_query(target.problem, signal, [target.service], target.problem.window)
 
 
-RESOURCES = Probe("resources", "metrics", _queries, lambda answer: detect_metrics(answer.found))
+def _interpret(answer: Answer) -> list[Finding]:
+    return without_its_echoes(list(detect_metrics(answer.found)), find_blackout(answer.gathered))
+
+
+RESOURCES = Probe("resources", "metrics", _queries, _interpret)

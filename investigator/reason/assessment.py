@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph, Edge
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import POD_TROUBLES, Check, Finding
 from investigator.domain.odds import Calibration
 from investigator.domain.policy import Priors
 from investigator.domain.problem import Symptom
@@ -32,9 +32,10 @@ class Assessment:
         """Whether a suspect has real evidence or has run out of something, or an alerting service is unwell."""
         for suspect in self.suspects:
             alerting = suspect.identity in self.subjects or not self.subjects
-            clear = {
-                clue.finding.check for clue in suspect.clues if clue.finding.strength >= weights.EXPLAINING_STRENGTH
-            }
+            relevant = (
+                clue.finding for clue in suspect.clues if clue.relevance or clue.finding.check == Check.STANDING
+            )
+            clear = {each.check for each in relevant if each.strength >= weights.EXPLAINING_STRENGTH}
             found = {clue.finding.check for clue in suspect.clues} if suspect.identity in self.subjects else clear
             if suspect.evidence >= weights.NOTABLE_LOG_ODDS or not clear.isdisjoint(weights.EXHAUSTION):
                 return True
@@ -53,14 +54,23 @@ def assess(
     priors: Priors,
     symptom: Symptom | None = None,
     calibration: Calibration | None = None,
+    *,
+    routes: Iterable[Edge] = (),
+    local: bool = False,
 ) -> Assessment:
+    """`local` is whether the alerts watch only their subjects' own state."""
     findings = list(findings)
     # A service depends on its node as it does on a callee.
-    hosted = [(member, each.subject) for each in findings for member in each.members]
+    hosted = [
+        (each.subject, member) if each.check == Check.SHARED_INGRESS else (member, each.subject)
+        for each in findings
+        for member in each.members
+    ]
+    needs = [(each.subject, each.peer) for each in findings if each.check in POD_TROUBLES and each.peer]
     outside = [(each.peer, each.subject) for each in findings if each.check == Check.THIRD_PARTY_ERRORS and each.peer]
-    graph = CallGraph([*edges, *hosted, *outside])
+    graph = CallGraph([*edges, *outside], [*hosted, *needs, *routes])
     findings = _without_copies(findings, graph, subjects)
-    suspects = score_suspects(findings, graph, subjects, priors, symptom)
+    suspects = score_suspects(findings, graph, subjects, priors, symptom, local)
     none_of_these = assign_confidence(suspects, graph, subjects, calibration or Calibration())
     suspects.sort(key=lambda suspect: -round(suspect.confidence, 2))
     return Assessment(subjects, graph, priors, suspects, none_of_these)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from investigator.domain.finding import Finding
 from investigator.domain.hypothesis import Kind
 from investigator.domain.odds import shares
-from investigator.domain.placeholders import fill
+from investigator.domain.placeholders import fill, fill_command
 from investigator.domain.playbook import Conjecture, Playbook
 from investigator.domain.playbook_probes import FindingRule
 from investigator.domain.reading import Readings, question
@@ -40,6 +40,10 @@ class Branch:
         return fill(text, self.facts)
 
     @property
+    def command(self) -> str | None:
+        return self.conjecture.command and fill_command(self.conjecture.command, self.facts)
+
+    @property
     def claim(self) -> str:
         return self.say(self.conjecture.claim)
 
@@ -70,7 +74,7 @@ def branches(
     for playbook in playbooks:
         if playbook.when.matches((identity.name, *aliases), alerts, checks):
             for each in playbook.hypotheses:
-                if (same := (each.claim, each.kind, each.probes)) not in found:
+                if (same := (each.claim, each.kind, repr(each.probes))) not in found:
                     found[same] = _branch(each, playbook, suspect, readings, facts)
     rivals: dict[str, list[Branch]] = {}
     for branch in found.values():
@@ -88,7 +92,7 @@ def _branch(
         if reading := readings.get(question(suspect.identity, rule)):
             worth = rule.found if reading.found else rule.absent
             branch.score += worth
-            branch.news += 0 if isinstance(rule, FindingRule) and not rule.matching else worth
+            branch.news += 0 if isinstance(rule, FindingRule) and not rule.reads_words else worth
             branch.facts = {name: value for name, value in reading.facts.items() if value} | branch.facts
             if worth:
                 (branch.support if worth > 0 else branch.against).append(reading.finding)

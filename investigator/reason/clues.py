@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import POD_TROUBLES, Check, Finding
 from investigator.reason import weights
 from investigator.reason.explain import Explainer, Explanation
+from investigator.reason.ties import tied_to
 from investigator.reason.weights import RESOURCES, SYMPTOMS, WEIGHTS
 
 _CONTRADICTS = {Check.LATENCY: Check.OWN_TIME, Check.ERRORS: Check.OWN_ERRORS}
@@ -34,12 +35,14 @@ class Clue:
         return self.strength * WEIGHTS[self.finding.check].suspect
 
 
-def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Identity]) -> list[Clue]:
+def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Identity], local: bool) -> list[Clue]:
     findings = _strongest(findings, subjects)
     abnormal = [finding for finding in findings if not finding.normal]
     normal = {(finding.subject, finding.check) for finding in findings if finding.normal}
     explainer = Explainer(findings, graph, subjects)
     explained = {finding: explainer.explanations(finding) for finding in abnormal}
+    _pass_on_excuses(explained)
+    tied = tied_to(subjects, explained, graph) if local else {each.subject for each in abnormal}
     # A service that is silent because its caller stopped calling cannot, in turn, excuse that caller.
     uncalled = {each for each in abnormal if each.check == Check.SILENT and explained[each]}
     failing = {
@@ -54,7 +57,7 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
 
     def relevance(finding: Finding) -> float:
         # Errors that were there before are not evidence, unless they are all that the alert can be about.
-        factor = float(finding.check != Check.STANDING or always_broken)
+        factor = float((finding.check != Check.STANDING or always_broken) and finding.subject in tied)
         if finding.source == "metrics" and (finding.subject, _CONTRADICTS.get(finding.check)) in normal:
             factor *= weights.CONTRADICTED
         felt = [each for each in alerted if each.check == finding.check]
@@ -76,9 +79,19 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
 
     clues = []
     for finding in abnormal:
-        causes = tuple(each for each in explained[finding] if each.by not in uncalled)
+        causes = tuple(each for each in explained[finding] if each.by not in uncalled and each.by.subject in tied)
         clues.append(Clue(finding, causes, 1 - causes[0].degree if causes else 1.0, relevance(finding)))
     return clues
+
+
+def _pass_on_excuses(explained: dict[Finding, list[Explanation]]) -> None:
+    """What keeps a workload's pods from running also explains its restarts, its errors and its silence."""
+    excuses = {
+        each.subject: causes for each, causes in reversed(explained.items()) if each.check in POD_TROUBLES and causes
+    }
+    for finding, own in explained.items():
+        if finding.subject in excuses and finding.check in weights.OF_STOPPED_PODS:
+            own[:] = sorted([*own, *excuses[finding.subject]], key=lambda each: -each.degree)
 
 
 def _strongest(findings: Sequence[Finding], subjects: Sequence[Identity]) -> list[Finding]:

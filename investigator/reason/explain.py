@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import POD_TROUBLES, STATES, Check, Finding
+from investigator.domain.shared import USED_BY_MANY, can_bring, is_its_own_doing
 from investigator.reason import weights
 from investigator.reason.weights import RESOURCES, WEIGHTS
 
@@ -66,6 +67,10 @@ class Explainer:
         return self._relatives[service]
 
     def _fit(self, cause: Finding, effect: Finding) -> float:
+        if cause.check in USED_BY_MANY:
+            return float(effect.subject in cause.members and can_bring(cause.check, effect))
+        if effect.check in STATES:
+            return self._of_state(cause, effect)
         if cause.check in _MORE_LOAD and (fit := self._by_load(cause, effect)):
             return fit
         if cause.check == Check.STANDING and effect.check != Check.STANDING:
@@ -86,6 +91,23 @@ class Explainer:
             upstream = stops_calls and self._graph.reaches(cause.subject, effect.subject)
             return float(upstream and (self._is_origin(cause) or self._fails_before_calling(cause, effect)))
         return self._by_callee(cause, effect)
+
+    def _of_state(self, cause: Finding, effect: Finding) -> float:
+        """Only its node, or something that it needs, keeps a pod from running."""
+        if cause.subject == effect.subject:
+            return 0
+        if effect.subject in cause.members:
+            return float(WEIGHTS[effect.check].of_a_node and not is_its_own_doing(effect))
+        is_out = WEIGHTS[cause.check].view == "liveness" or cause.check in (Check.SATURATED, Check.VOLUME)
+        if is_out and cause.subject == effect.peer:
+            return 0.5 if cause.peer == effect.subject else 1
+        waits = effect.check in (Check.FAILING_PROBE, Check.NOT_READY) or (
+            effect.check == Check.CRASHES and "error" not in effect.facts
+        )
+        needed = cause.subject in self._graph.callees(effect.subject) and not self._graph.reaches(
+            cause.subject, effect.subject
+        )
+        return weights.WAITING_FOR_A_CALLEE * (waits and is_out and needed)
 
     def _is_origin(self, finding: Finding) -> bool:
         """Errors in a caller are what a dead callee would cause, so they cannot excuse its silence."""
@@ -167,8 +189,12 @@ class Explainer:
             return weights.GUESSED_CALL * self._nearer_the_source(lower, upper)
         if lower.subject in self._subjects or (upper.subject in graph and lower.subject in graph):
             return 0
-        if graph.edges and lower.subject not in graph:
+        if graph.calls and lower.subject not in graph:
             return 0  # There is a graph, and it serves no call in it.
+        if upper.check == Check.PROBE_FAILED:
+            return 0  # An address may be anyone's.
+        if graph.reaches(lower.subject, upper.subject) or (lower.check in STATES and not _began_together(lower, upper)):
+            return 0
         if WEIGHTS[lower.check].view in RESOURCES and lower.subject in self._quick_as_ever:
             return 0  # A large fleet always has some that are strained, and these hold no caller up.
         # With no graph: alerts watch the front door, and trouble is diluted as it spreads from its source.
@@ -211,7 +237,15 @@ def _credibility(cause: Finding, effect: Finding) -> float:
     return min(1.0, cause.strength / min(effect.strength, weights.EXPLAINING_STRENGTH)) ** 2
 
 
+def _began_together(one: Finding, other: Finding) -> bool:
+    return bool(
+        one.onset and other.onset and abs((one.onset - other.onset).total_seconds()) <= weights.TOGETHER_SECONDS
+    )
+
+
 def _came_first(cause: Finding, effect: Finding) -> bool:
+    if effect.check in POD_TROUBLES and effect.peer == cause.subject:
+        return True  # It says so itself, and the start of a crash loop is only an estimate.
     if cause.onset is None or effect.onset is None or cause.probe or effect.probe:
         return True
     return (cause.onset - effect.onset).total_seconds() <= cause.onset_error_seconds + weights.ONSET_SLACK_SECONDS

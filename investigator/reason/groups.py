@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import Finding
+from investigator.domain.finding import STATES, Check, Finding
 from investigator.domain.odds import Calibration
 from investigator.reason import weights
 from investigator.reason.suspects import Suspect
@@ -43,8 +43,11 @@ def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, subjects: Seq
         return False
     mine, theirs = suspect.clues[0].finding, leader.clues[0].finding
     if graph.reaches(suspect.identity, leader.identity) or graph.reaches(leader.identity, suspect.identity):
-        # On one call path, it takes traces to show that each has trouble of its own making.
-        first_hand = all(each.source == "traces" and each.check not in weights.SYMPTOMS for each in (mine, theirs))
+        # On one call path, it takes traces or the cluster's word to show that each has trouble of its own making.
+        first_hand = all(
+            each.check in STATES or (each.source == "traces" and each.check not in weights.SYMPTOMS)
+            for each in (mine, theirs)
+        )
         if not first_hand or min(suspect.clues[0].own, leader.clues[0].own) < _OWN:
             return False
     if weights.WEIGHTS[mine.check].view != weights.WEIGHTS[theirs.check].view:
@@ -79,7 +82,8 @@ def _overlap(suspect: Suspect, leader: Suspect, subjects: Sequence[Identity]) ->
 def _symptoms(suspect: Suspect, subjects: Sequence[Identity]) -> list[Finding]:
     """What it accounts for in the alerting services. Traces tell routes apart, so they win over metrics."""
     own = [clue.finding for clue in suspect.clues if clue.own >= 0.5]
-    found = [each for each in (*suspect.explains, *own) if each.subject in subjects and each.check in weights.SYMPTOMS]
+    felt = (*weights.SYMPTOMS, *STATES, Check.PROBE_FAILED)
+    found = [each for each in (*suspect.explains, *own) if each.subject in subjects and each.check in felt]
     traced = {each.check for each in found if each.source == "traces"}
     return [each for each in found if each.source == "traces" or each.check not in traced]
 

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import STATES, Check, Finding
 from investigator.domain.hypothesis import Kind
 from investigator.domain.odds import shares
 from investigator.domain.policy import Priors
 from investigator.reason.branches import Branch
 from investigator.reason.clues import Clue
 from investigator.reason.suspects import Suspect
-from investigator.reason.weights import WEIGHTS
+from investigator.reason.weights import OF_STOPPED_PODS, WEIGHTS
 
 # A mechanism that nothing points at stays possible, but should not soak up the share of those that something does.
 _UNSUPPORTED = -2.0
 _HINTED = 6.0  # An error that names its mechanism is seldom wrong about it.
 _BOTH_WAYS = 2  # What a playbook finds counts for its own mechanism, and as much against the others.
 _TELLING_FAILURES = (Check.REJECTIONS, Check.DATABASE_ERRORS, Check.REFUSED_CALLS, Check.DOWN)
+_TELLING_STATES = (*STATES, Check.SHARED_STORE)
 _AFTERMATH = (Check.ERRORS, Check.ERROR_LOG, Check.NEW_LOG, Check.FLOW)
 _PLACES_OF_TIME = (Check.OWN_TIME, Check.INBOUND_GAP, Check.OUTBOUND_GAP, Check.DATABASE_TIME)
 
@@ -57,6 +58,8 @@ def mechanisms(suspect: Suspect, priors: Priors, branches: Sequence[Branch]) -> 
 
 def _pointing(clues: Sequence[Clue], lead: float) -> dict[Finding, dict[Kind, float]]:
     """How strongly each finding points at each kind."""
+    if any(clue.finding.check in _TELLING_STATES and clue.strength >= lead / 2 for clue in clues):
+        clues = [clue for clue in clues if clue.finding.check not in OF_STOPPED_PODS]
     origins = [clue for clue in clues if clue.finding.check in _TELLING_FAILURES and clue.strength >= lead / 2]
     hints = [clue.finding.hint for clue in clues if clue.finding.hint]
     places = [clue.finding for clue in clues if clue.finding.check in _PLACES_OF_TIME and clue.finding.added]

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import STATES, Check, Finding
 from investigator.domain.policy import Priors
 from investigator.domain.problem import Symptom
 from investigator.reason import weights
@@ -56,11 +56,16 @@ class Suspect:
 
 
 def score_suspects(
-    findings: Iterable[Finding], graph: CallGraph, subjects: Sequence[Identity], priors: Priors, symptom: Symptom | None
+    findings: Iterable[Finding],
+    graph: CallGraph,
+    subjects: Sequence[Identity],
+    priors: Priors,
+    symptom: Symptom | None,
+    local: bool,
 ) -> list[Suspect]:
     """Every service with something wrong, and every alerting one, best first."""
     ordered = sorted(dict.fromkeys(findings), key=_place_in_order)
-    clues = weigh(ordered, graph, subjects)
+    clues = weigh(ordered, graph, subjects, local)
     suspects = {identity: Suspect(identity) for identity in (*subjects, *(clue.finding.subject for clue in clues))}
     for finding in ordered:
         if finding.normal and finding.subject in suspects:
@@ -124,7 +129,7 @@ def _credit(
         worth = weights.ALERT_CREDIT if victim.identity in subjects else weights.VICTIM_CREDIT
         best: dict[Identity, float] = defaultdict(float)
         for clue in victim.clues:
-            if clue.finding.check not in (*SYMPTOMS, Check.ERROR_LOG, Check.REJECTIONS):
+            if clue.finding.check not in (*SYMPTOMS, *STATES, Check.ERROR_LOG, Check.REJECTIONS, Check.PROBE_FAILED):
                 continue
             if symptom and victim.identity in subjects and WEIGHTS[clue.finding.check].view == _OTHER_VIEW[symptom]:
                 continue
@@ -155,7 +160,6 @@ def _placing(suspect: Identity, graph: CallGraph, subjects: Sequence[Identity]) 
     placed = [subject for subject in subjects if subject in graph]
     if not placed or suspect in subjects:
         return 0
-    if suspect not in graph:
-        return weights.UNPLACED
-    connected = any(graph.reaches(subject, suspect) or graph.reaches(suspect, subject) for subject in placed)
-    return 0 if connected else weights.OFF_PATH
+    if any(graph.reaches(subject, suspect) or graph.reaches(suspect, subject) for subject in subjects):
+        return 0
+    return weights.OFF_PATH if suspect in graph else weights.UNPLACED

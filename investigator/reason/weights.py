@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from investigator.domain.finding import Check
+from investigator.domain.finding import SHARED, Check
 from investigator.domain.hypothesis import Kind
 
 # Several views of one symptom count once: only the best finding of each view adds to a suspect's score.
@@ -82,16 +82,53 @@ WEIGHTS: dict[Check, Weight] = {
     Check.NODE: Weight("other", 1, {"node": 1.5}, of_a_node=True),
     Check.SHARED_NODE: Weight("other", 5, {"node": 8}, {}, _ANY),
     Check.OTHER_SERIES: Weight("other", 1.5),
+    Check.SATURATED: Weight("other", 7, {"database": 6}, {}, _ANY, of_overload=True),
+    # The cluster itself says that these are so, and playbooks read the mechanism from its words.
+    Check.CRASHES: Weight("liveness", 9, {"crash": 6}, {}, _ANY),
+    Check.OOM_KILLED: Weight("liveness", 9, {"memory": 9}, {}, _ANY),
+    Check.FAILING_PROBE: Weight("liveness", 8, {"crash": 6}, {}, _ANY, of_a_node=True),
+    Check.IMAGE_PULL: Weight("liveness", 9, {"config": 4}, {}, _ANY),
+    Check.CANNOT_START: Weight("liveness", 9, {"config": 5}, {}, _ANY, of_a_node=True),
+    Check.UNSCHEDULABLE: Weight("liveness", 9, {}, {}, _ANY, of_a_node=True),
+    Check.EVICTED: Weight("liveness", 7, {"node": 4}, {}, _ANY, of_a_node=True),
+    Check.CANNOT_CREATE: Weight("liveness", 9, {"config": 6}, {}, _ANY),
+    Check.NO_ENDPOINTS: Weight("liveness", 9, {"config": 7}, {}, _ANY),
+    Check.JOB_FAILED: Weight("liveness", 7),
+    Check.VOLUME: Weight("disk", 9, {"disk": 9}, {}, _ANY),
+    Check.THROTTLED: Weight("cpu", 9, {"cpu": 8}, {}, _ANY),
+    Check.AUTOSCALER: Weight("other", 9),
+    Check.CERTIFICATE: Weight("failure", 9, {"config": 7}),
+    Check.NODE_DOWN: Weight("other", 9, {"node": 9}, {}, _ANY, of_a_node=True),
+    # These say that something is wrong and not why, so alone they make a lead and no verdict.
+    Check.NOT_READY: Weight("liveness", 4, {}, {}, _ANY, of_a_node=True),
+    Check.STUCK_ROLLOUT: Weight("liveness", 4, of_a_node=True),
+    Check.TARGET_DOWN: Weight("liveness", 4, of_a_node=True),
+    Check.PROBE_FAILED: Weight("failure", 6, {}, {}, _ERRORS, "errors"),
+    # Like a node, these take over the evidence of those that they hurt.
+    Check.SHARED_DNS: Weight("other", 5, {"network": 5}, {}, _ANY),
+    Check.SHARED_INGRESS: Weight("other", 5, {"network": 5}, {}, _ANY),
+    Check.SHARED_STORE: Weight("other", 5, {"database": 9}, {}, _ANY),
     # At full strength, the most that a playbook's `implicates` may add.
     Check.PLAYBOOK: Weight("playbook", 6),
 }
 
 REFUSALS = (Check.REJECTIONS, Check.THIRD_PARTY_ERRORS)
 # These causes show only through what they do to others, so they take over the evidence that they explain.
-INHERITING = (Check.TRAFFIC, Check.EXTRA_CALLS, Check.SHARED_NODE)
+INHERITING = (Check.TRAFFIC, Check.EXTRA_CALLS, *SHARED)
 RESOURCES: tuple[View, ...] = ("cpu", "memory", "disk")
 SYMPTOMS = (Check.ERRORS, Check.LATENCY)
-UNWELL = (*SYMPTOMS, Check.REJECTIONS, Check.STANDING, Check.TRAFFIC_FALL)  # In an alerting service.
+UNWELL = (
+    *SYMPTOMS,
+    Check.REJECTIONS,
+    Check.STANDING,
+    Check.TRAFFIC_FALL,
+    Check.PROBE_FAILED,
+)  # In an alerting service.
+# What shows of pods that do not run, whatever stopped them.
+OF_STOPPED_PODS = (
+    *(Check.RESTARTS, Check.DOWN, Check.SILENT, Check.REFUSED_CALLS, Check.UNANSWERED_CALLS),
+    *(Check.ERRORS, Check.ERROR_LOG, Check.NEW_LOG, Check.STANDING, Check.TRAFFIC_FALL),
+)
 EXHAUSTION = (Check.CPU_LIMIT, Check.MEMORY_LIMIT)
 # One of these must be measured and normal in an alerting service, before anyone may call it well.
 VITAL_SIGNS = (*SYMPTOMS, Check.OWN_ERRORS, Check.OWN_TIME)
@@ -118,6 +155,10 @@ SLOWNESS_AS_ERRORS = 0.4
 SKIPPED_HOP = 0.3
 # With no call graph, that one service calls another is only a guess.
 GUESSED_CALL = 0.7
+# Pods that are unwell for no reason of their own may be waiting for a callee that is down.
+WAITING_FOR_A_CALLEE = 0.7
+# With no call graph, a workload's pods are tied to another's symptom only if the two went wrong within this time.
+TOGETHER_SECONDS = 600
 # Two views of one trouble differ by less than this factor.
 CLEARLY_WORSE = 1.5
 # A cause may be noticed this much later than its effect, since thresholds are crossed at different moments.

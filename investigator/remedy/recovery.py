@@ -13,7 +13,7 @@ from connectors.prometheus.client import Prometheus
 from connectors.prometheus.rules import AlertingRule, rule_behind
 from investigator.domain import wording
 from investigator.domain.alert import Alert
-from investigator.gather.define import expression_of, range_of
+from investigator.gather.define import range_of
 from investigator.remedy.selectors import selectors_in
 
 # A rollback replaces the pods. The old ones' series end whether or not the new ones are well.
@@ -60,7 +60,7 @@ def _check(alert: Alert, prometheus: Prometheus | None, window: Window) -> Seen:
 
 
 def _rule(alert: Alert, prometheus: Prometheus) -> AlertingRule | None:
-    expression = expression_of(alert)
+    expression = alert.expression
     try:
         known = prometheus.rules_named(alert.name, alert.labels)
     except SourceError as error:

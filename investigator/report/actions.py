@@ -5,7 +5,10 @@ from datetime import UTC
 
 from investigator.domain import wording
 from investigator.domain.hypothesis import Hypothesis
-from investigator.domain.report import Action, Cause, NearbyChange
+from investigator.domain.placeholders import fill_command
+from investigator.domain.problem import Problem
+from investigator.domain.report import Action, Cause, NearbyChange, NearbyEvent
+from investigator.reason.branches import Branch
 from investigator.reason.diagnosis import Diagnosis
 from investigator.report.kinds import PHRASES, SURE_OF_KIND
 from investigator.report.outcome import Outcome
@@ -13,6 +16,10 @@ from investigator.report.rollback import rollback_for
 
 _WORTH_CHECKING = 0.1
 _MAX_CHECKS = 4
+_AFTER_A_BLACKOUT = (
+    "Try the service from outside, to see whether users are hurt. "
+    "Then check Prometheus, the collector, and the network between them and the services."
+)
 
 
 def actions_for(cause: Cause, diagnosis: Diagnosis, outcome: Outcome) -> Iterator[Action]:
@@ -22,17 +29,23 @@ def actions_for(cause: Cause, diagnosis: Diagnosis, outcome: Outcome) -> Iterato
     if rollback:
         yield rollback
     advice = _advice(cause, diagnosis, changes_known=bool(outcome.changes), version_is_bad=rollback is not None)
-    yield Action(type="check", service=cause.service, description=wording.one_line(advice, 400))
+    command = adviser.command if (adviser := _adviser(diagnosis)) else None
+    yield Action(type="check", service=cause.service, description=wording.one_line(advice, 400), command=command)
     links = (each.conjecture.runbook or each.playbook.runbook for each in diagnosis.answers)
     if link := next(filter(None, links), None):
         yield Action(type="runbook", service=cause.service, description=f"Runbook: {link}")
 
 
 def escalation(
-    causes: Sequence[Cause], outcome: Outcome, tree: Sequence[Hypothesis], changes: Sequence[NearbyChange]
+    causes: Sequence[Cause],
+    outcome: Outcome,
+    tree: Sequence[Hypothesis],
+    changes: Sequence[NearbyChange],
+    events: Sequence[NearbyEvent],
 ) -> Iterator[Action]:
     """For a report that stands by no cause: what a person should check, and what they need not."""
-    assessment, checks = outcome.assessment, []
+    assessment, problem = outcome.assessment, outcome.manifest.problem
+    checks = [_AFTER_A_BLACKOUT] if outcome.coverage.blackout else []
     for cause, suspect in zip(causes[:2], assessment.candidates, strict=False):
         if cause.confidence >= _WORTH_CHECKING:
             diagnosis = outcome.diagnosis(suspect)
@@ -46,25 +59,48 @@ def escalation(
         for each in changes[:2]
         if each.role != "unrelated"
     ]
+    checks += [
+        f"Check the warning {each.reason} on {each.object}: {wording.one_line(each.message, 200)}"
+        for each in events[:1]
+    ]
     if not checks:
-        look_at = wording.listed(outcome.manifest.problem.subjects, 2) or "the alert's subject"
+        named = [each.description for each in problem.about] if problem.is_local else problem.subjects
+        look_at = wording.listed(named, 2) or "the alert's subject"
         checks.append(f"Look at {look_at} and at recent changes by hand.")
     cleared = [each.service for each in tree if each.parent is None and each.status == "eliminated"]
     ruled_out = f" Ruled out: {wording.listed(cleared)}." if cleared else ""
-    yield Action(type="escalate", description=f"This needs a person. {wording.one_line(checks[0], 380)}{ruled_out}")
+    description = f"This needs a person. {wording.one_line(checks[0], 380)}{ruled_out}"
+    yield Action(
+        type="escalate", description=description, command=None if outcome.coverage.blackout else _first_look(problem)
+    )
     for check in checks[1:_MAX_CHECKS]:
         yield Action(type="check", description=wording.one_line(check, 400))
 
 
+def _first_look(problem: Problem) -> str | None:
+    for each in problem.about[:1]:
+        name = each.service.name if each.service and each.ref.kind == "node" else each.ref.name
+        facts = {"kind": each.ref.kind, "name": name, "namespace": each.ref.namespace}
+        if each.is_in_kubernetes:
+            return fill_command(
+                "kubectl describe $kind/$name" + " --namespace=$namespace" * bool(each.ref.namespace), facts
+            )
+    return None
+
+
+def _adviser(diagnosis: Diagnosis) -> Branch | None:
+    """The deepest confirmed hypothesis knows best, and one that has a command is the more use."""
+    advising = [each for each in reversed(diagnosis.answers) if each.conjecture.advice]
+    return max(advising, key=lambda each: each.conjecture.command is not None, default=None)
+
+
 def _advice(cause: Cause, diagnosis: Diagnosis, changes_known: bool, version_is_bad: bool = False) -> str:
-    """The deepest confirmed hypothesis knows best."""
     onset = f"{cause.onset.astimezone(UTC):%H:%M} UTC" if cause.onset else "the alert"
     phrases = PHRASES[cause.kind if cause.kind_confidence >= SURE_OF_KIND else "unknown"]
     general = phrases.once_changes_are_known if changes_known and phrases.once_changes_are_known else phrases.advice
-    specific = [each.say(each.conjecture.advice) for each in diagnosis.answers if each.conjecture.advice]
     advice = (
-        specific[-1]
-        if specific
+        adviser.say(adviser.conjecture.advice or "")
+        if (adviser := _adviser(diagnosis))
         else general.format(service=diagnosis.suspect.identity, onset=onset, evidence=cause.evidence[0])
     )
     if cause.instance and not version_is_bad:

@@ -1,12 +1,13 @@
 """An assessment as a report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from investigator.domain import wording
-from investigator.domain.finding import Check
+from investigator.domain.finding import STATES, Check
 from investigator.domain.odds import MAX_CONFIDENCE
 from investigator.domain.placeholders import names_in
 from investigator.domain.report import Action, Cause, Gap, Link, Report, Verdict
+from investigator.domain.subject import Topic
 from investigator.reason.assessment import Assessment
 from investigator.reason.branches import Branch
 from investigator.reason.diagnosis import Diagnosis
@@ -20,6 +21,7 @@ from investigator.report.kinds import SURE_OF_KIND, claim_of
 from investigator.report.outcome import Outcome
 from investigator.report.steps import probe_steps
 from investigator.report.summary import summarize, worst_symptom
+from investigator.report.surroundings import events_near, expression_of, subjects_of
 from investigator.report.tree import TreeBuilder, supporting
 
 _MAX_CAUSES = 5
@@ -27,6 +29,18 @@ _MAX_CITED = 6
 _CHAIN_ABOVE = 0.15
 _MANY_DETAILS = 3
 _OF_ERRORS = (Check.ERRORS, Check.OWN_ERRORS, Check.ERROR_LOG)
+# What must be measured and normal, before an alert on a state may be called false.
+_WATCHED: dict[Topic, Check] = {
+    "pods": Check.CRASHES,
+    "throttling": Check.THROTTLED,
+    "job": Check.JOB_FAILED,
+    "autoscaler": Check.AUTOSCALER,
+    "volume": Check.VOLUME,
+    "node": Check.NODE_DOWN,
+    "target": Check.TARGET_DOWN,
+    "probe": Check.PROBE_FAILED,
+    "certificate": Check.CERTIFICATE,
+}
 _CHECK_THE_RULE = "If an alert fired, check its rule: it may be too sensitive, or watch something that we do not."
 
 
@@ -46,6 +60,8 @@ def build_report(name: str, outcome: Outcome) -> Report:
     probes = list(probe_steps(outcome, citations, tree.places))
     changes = nearby(outcome.changes, outcome.verdicts, assessment, problem, explained=verdict == "root_cause")
 
+    expression, events = expression_of(outcome, citations), events_near(outcome, explained=verdict == "root_cause")
+
     actions = [
         action
         for cause, suspect in zip(causes, suspects, strict=True)
@@ -53,10 +69,10 @@ def build_report(name: str, outcome: Outcome) -> Report:
         for action in actions_for(cause, outcome.diagnosis(suspect), outcome)
     ]
     if verdict == "inconclusive":
-        actions = list(escalation(causes, outcome, hypotheses, changes))
+        actions = list(escalation(causes, outcome, hypotheses, changes, events))
     elif verdict == "no_anomaly":
         actions = [Action(type="check", description=_CHECK_THE_RULE)]
-    summary = summarize(verdict, problem, assessment, causes, blind, threshold, actions)
+    summary = summarize(verdict, outcome, causes, blind, actions)
     if problem.runbook_url:
         actions.append(Action(type="runbook", description=f"Runbook: {wording.one_line(problem.runbook_url, 400)}"))
     gaps = [*blind, *silent_sources(manifest.queries, outcome.coverage), *manifest.gaps]
@@ -70,24 +86,30 @@ def build_report(name: str, outcome: Outcome) -> Report:
         title=problem.title,
         fired_at=problem.fired_at,
         summary=summary,
+        subjects=subjects_of(problem),
+        expression=expression,
         causes=causes,
         chain=chain,
         hypotheses=hypotheses,
         evidence=citations.evidence,
         probes=probes,
         changes=changes[:MAX_LISTED],
+        events=events,
         actions=actions,
         gaps=gaps,
     )
 
 
 def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
-    assessment, rule = outcome.assessment, outcome.manifest.problem.rule
+    assessment, problem, rule = outcome.assessment, outcome.manifest.problem, outcome.manifest.problem.rule
     best = max((suspect.confidence for suspect in assessment.candidates), default=0)
     if round(best, 3) >= outcome.manifest.settings.confidence_threshold:
         return "root_cause"
     # A clean log says nothing of how fast a service is, and its speed nothing of its errors.
-    signs = _OF_ERRORS if outcome.manifest.problem.symptom == "errors" else VITAL_SIGNS
+    signs: Collection[Check] = _OF_ERRORS if problem.symptom == "errors" else VITAL_SIGNS
+    if problem.is_local:
+        signs = [_WATCHED[each.topic] for each in problem.about if each.topic in _WATCHED]
+        signs = signs or (VITAL_SIGNS if rule and rule.holds is False else ())
     well = {each.subject for each in outcome.findings if each.normal and each.check in signs}
     measured = bool(well) and well.issuperset(assessment.subjects)
     if assessment.anything_wrong or blind or not measured or (rule and rule.holds):
@@ -101,19 +123,26 @@ def _cause(diagnosis: Diagnosis, citations: Citations) -> Cause:
     # Open with the finding that best shows the mechanism, then the one that does most to make it a suspect.
     measured = [each for each in (*mechanism.support, *support) if each.check != Check.PLAYBOOK] or support
     leads = list(dict.fromkeys([measured[0], next((each for each in support if each in measured), support[0])]))
-    if WEIGHTS[leads[0].check].view == WEIGHTS[leads[-1].check].view:
+    if stated := next((each for each in support if each.check in STATES), None):
+        leads = [stated]  # It holds the cluster's own words, and all else is their echo.
+    elif WEIGHTS[leads[0].check].view == WEIGHTS[leads[-1].check].view:
         leads = leads[:1]
     facts = ". ".join(finding.summary for finding in leads)
     identity = suspect.identity
-    instance = next((finding.instance for finding in (*leads, *support) if finding.instance), None)
+    instance = next((finding.instance for finding in (*leads, *support) if finding.instance and not stated), None)
     alone = f", on the instance {instance} alone" if instance and instance not in facts else ""
     details = _details(answers)
-    claim = claim_of(mechanism.kind, mechanism.share, identity)
+    claim = claim_of(mechanism.kind, mechanism.share, suspect)
     # The line is read at night. A claim that says more takes the place of one that says less.
     replaced = answers and answers[0].kind and not answers[0].conjecture.alongside and str(identity) in details[0]
     if details and (mechanism.kind == "unknown" or mechanism.share < SURE_OF_KIND):
         claim = f"The trouble begins in {identity}"
     opening, *rest = details if replaced else [claim, *details]
+    # The cluster's own words are never left out, and come before what is only said beside the mechanism.
+    asides = {each.claim for each in diagnosis.branches if not each.kind}
+    rest = (
+        sorted([*rest, facts], key=asides.__contains__) if stated else [*rest, *[facts] * (len(rest) < _MANY_DETAILS)]
+    )
     return Cause(
         service=identity.name,
         namespace=identity.namespace or None,
@@ -124,7 +153,7 @@ def _cause(diagnosis: Diagnosis, citations: Citations) -> Cause:
         score=round(suspect.score, 3),
         group=suspect.group,
         kind_confidence=round(min(mechanism.share, MAX_CONFIDENCE), 3),
-        summary=wording.one_line(". ".join([f"{opening}{alone}", *rest, *[facts] * (len(rest) < _MANY_DETAILS)]), 650),
+        summary=wording.one_line(". ".join([f"{opening}{alone}", *rest]), 650),
         details=details,
         evidence=citations.cite([*leads, *(each.support[0] for each in answers), *support[:_MAX_CITED]]),
         onset=suspect.onset,

@@ -31,12 +31,12 @@ class Citations:
     def _cite(self, finding: Finding) -> Evidence:
         key = (finding.selection, finding.summary)
         if key not in self._evidence:
-            record = self._record_of(finding)
+            record = None if finding.query else self._record_of(finding)
             self._evidence[key] = Evidence(
                 id=f"E{len(self._evidence) + 1}",
                 summary=wording.one_line(finding.summary, 400),
                 source=finding.source,
-                query=record.text if record else self._described(finding),
+                query=record.text if record else finding.query or self._described(finding),
                 link=record.link if record else finding.link,
                 trace_id=finding.traces[0] if finding.traces else None,
                 detail=_shortened(finding.detail) if finding.detail else None,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from connectors.core.tables import SOURCES
 from investigator.domain import wording
-from investigator.domain.coverage import Coverage
+from investigator.domain.coverage import Blackout, Coverage
 from investigator.domain.manifest import ProbeRecord, QueryRecord
 from investigator.domain.report import Gap
 
@@ -39,7 +39,19 @@ def _failures(queries: Sequence[QueryRecord], probes: Sequence[ProbeRecord]) -> 
             yield Gap(source=failure[0], reason=wording.one_line(reason, 300))
 
 
+def blackout_in_words(blackout: Blackout) -> str:
+    what = "telemetry" if blackout.total else "metrics"
+    whose = (
+        f"{len(blackout.services)} of {blackout.reporting}"
+        if len(blackout.services) < blackout.reporting
+        else f"all {blackout.reporting}"
+    )
+    return f"the {what} of {whose} services stopped at once, at {blackout.since:%H:%M:%S} UTC"
+
+
 def _holes(coverage: Coverage) -> Iterator[Gap]:
+    if coverage.blackout:
+        yield Gap(source="monitoring", reason=f"{blackout_in_words(coverage.blackout)}, which is a gap in monitoring")
     for source, reason in coverage.holes.items():
         yield Gap(source=source, reason=reason)
     if coverage.unseen_subjects and coverage.present:

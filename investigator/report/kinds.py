@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from connectors.core.identity import Identity
+from investigator.domain.finding import SHARED, STATES, Check
 from investigator.domain.hypothesis import Kind
+from investigator.reason.suspects import Suspect
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,23 @@ PHRASES: dict[Kind, Phrases] = {
     ),
 }
 
+# Where the usual claim would be wrong of a workload's pods, or of shared infrastructure.
+_OF_THE_CLUSTER: dict[Kind, str] = {
+    "memory": "{service} is short of memory",
+    "disk": "{service} has a volume that is full or missing",
+    "network": "Requests to or through {service} fail",
+    "database": "The data store {service} is slow or failing",
+    "dependency": "{service} cannot reach something that it needs",
+    "node": "{service} is held back by the nodes",
+}
+
 # A mechanism less likely than this is offered as a guess, and no one is told to act on it.
 SURE_OF_KIND = 0.6
 
 
-def claim_of(kind: Kind, chance: float, service: Identity) -> str:
-    if kind == "unknown" or chance >= SURE_OF_KIND:
-        return PHRASES[kind].claim.format(service=service)
-    return f"{PHRASES['unknown'].claim.format(service=service)} (best guess: {kind})"
+def claim_of(kind: Kind, chance: float, suspect: Suspect) -> str:
+    if kind != "unknown" and chance < SURE_OF_KIND:
+        return f"{claim_of('unknown', 1, suspect)} (best guess: {kind})"
+    checks = {clue.finding.check for clue in suspect.main_clues}
+    of_the_cluster = checks.intersection((*STATES, *SHARED, Check.SATURATED)) - {Check.SHARED_NODE, Check.NODE_DOWN}
+    return ((of_the_cluster and _OF_THE_CLUSTER.get(kind)) or PHRASES[kind].claim).format(service=suspect.identity)

@@ -22,6 +22,8 @@ def to_markdown(report: Report) -> str:
     sections = {
         "From the cause to the alert": chain,
         "Also do": [f"- {_text(action)}" for action in outline.further_actions(report)],
+        "The alert": [f"- {_text(line)}" for line in outline.alert_lines(report)],
+        "Warnings from Kubernetes": [f"- {_text(line)}" for line in outline.event_lines(report)],
         "Changes in the last 48 hours": [f"- {_text(line)}" for line in outline.change_lines(report)],
         "Hypotheses": list(_tree(report)),
         "Probes": [f"- {_text(line)}" for line in outline.probe_lines(report)],

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from connectors.core.changes import Change
+from connectors.core.cluster import Cluster
 from connectors.core.identity import Identity
 from investigator.domain.coverage import Coverage
 from investigator.domain.finding import Finding
 from investigator.domain.manifest import Manifest
+from investigator.domain.problem import Course
 from investigator.domain.reading import Step
 from investigator.domain.report import Gap
 from investigator.reason.assessment import Assessment
@@ -27,6 +29,8 @@ class Outcome:
     verdicts: Verdicts
     coverage: Coverage
     failures: Sequence[Gap]  # Parts of the analysis that broke.
+    cluster: Cluster
+    course: Course | None
     _diagnoses: dict[Identity, Diagnosis] = field(default_factory=dict)
 
     @property

@@ -8,6 +8,7 @@ from investigator.domain.report import ProbeStep, Report
 
 VERDICTS = {"root_cause": "Root cause found", "inconclusive": "Inconclusive", "no_anomaly": "Nothing wrong found"}
 STATUSES = {"confirmed": "confirmed", "investigating": "open", "eliminated": "ruled out"}
+_BARS = "▁▂▃▄▅▆▇█"
 _ROLES = {
     "began": "It began the trouble",
     "worsened": "It made the trouble worse",
@@ -69,6 +70,29 @@ def change_lines(report: Report) -> list[str]:
         f"{_ROLES[each.role]}: {each.reason}."
         for each in report.changes
     ] or ["None that we know of."]
+
+
+def alert_lines(report: Report) -> list[str]:
+    """A service's name is in the title already."""
+    named = [each.description for each in report.subjects if each.kind != "service"]
+    lines = [f"It is about the {wording.listed(named)}."] if named else []
+    if expression := report.expression:
+        (start, _), (end, _) = expression.points[0], expression.points[-1]
+        lines.append(f"{expression.summary} ({expression.evidence}).")
+        lines.append(f"{start:%H:%M} {_sparkline([value for _, value in expression.points])} {end:%H:%M} UTC")
+    return lines
+
+
+def event_lines(report: Report) -> list[str]:
+    return [
+        f"{each.time:%H:%M} UTC, {each.object}, {each.reason} ({wording.counted(each.count, 'time')}): {each.message}"
+        for each in report.events
+    ]
+
+
+def _sparkline(values: Sequence[float]) -> str:
+    low, span = min(values), max(values) - min(values)
+    return "".join(_BARS[round((each - low) / span * (len(_BARS) - 1)) if span else 0] for each in values)
 
 
 def is_web_link(link: str | None) -> bool:

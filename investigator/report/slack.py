@@ -26,6 +26,12 @@ def to_slack(report: Report, incident_id: str, is_update: bool = False) -> Slack
     ]
     if len(report.chain) > 1:
         blocks.append(section("*Chain:* " + _escaped(" → ".join(link.service for link in report.chain), _LINE)))
+    if not report.chain:  # With no lead, these are all that there is to go on.
+        lines = (
+            _escaped(line, 400)
+            for line in (*outline.alert_lines(report), *outline.event_lines(report)[:_EVIDENCE_SHOWN])
+        )
+        blocks += [section(text) for text in ["\n".join(lines)] if text]
     if report.changes:
         more = f"\nAnd {len(report.changes) - _CHANGES_SHOWN} more." if report.changes[_CHANGES_SHOWN:] else ""
         lines = (_escaped(line, 400) for line in outline.change_lines(report)[:_CHANGES_SHOWN])

@@ -4,25 +4,23 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from investigator.domain import wording
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import STATES, Check, Finding
 from investigator.domain.problem import Problem
 from investigator.domain.report import Action, Cause, Gap, Summary, Verdict
 from investigator.reason.assessment import Assessment
 from investigator.reason.suspects import Suspect
 from investigator.reason.weights import UNWELL, VITAL_SIGNS
+from investigator.report.gaps import blackout_in_words
+from investigator.report.outcome import Outcome
 
 _WORTH_NAMING = 0.15
 
 
 def summarize(
-    verdict: Verdict,
-    problem: Problem,
-    assessment: Assessment,
-    causes: Sequence[Cause],
-    blind_spots: Sequence[Gap],
-    threshold: float,
-    actions: Sequence[Action],
+    verdict: Verdict, outcome: Outcome, causes: Sequence[Cause], blind_spots: Sequence[Gap], actions: Sequence[Action]
 ) -> Summary:
+    problem, assessment, course = outcome.manifest.problem, outcome.assessment, outcome.course
+    moved = course.finding.onset if course else None
     fired = f"{problem.fired_at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     blind = f" We could not see everything: check the gaps in {_sources(blind_spots)}." if blind_spots else ""
     if verdict == "no_anomaly":
@@ -34,16 +32,24 @@ def summarize(
             next_step=actions[0].description,
         )
     leader = assessment.candidates[0] if causes and causes[0].confidence >= _WORTH_NAMING else None
+    if (blackout := outcome.coverage.blackout) and verdict == "inconclusive":
+        return _tidy(
+            what=f"There is a gap in monitoring: {blackout_in_words(blackout)}. That points at no one service.",
+            since=_since(blackout.since, problem.fired_at) or "",
+            affected="Unknown: silence is no sign of health, and these services' alerts cannot be trusted meanwhile.",
+            confidence="Inconclusive: the services may be well, or all down together.",
+            next_step=actions[0].in_full,
+        )
     if leader is None:
         holds = " The alert's condition is real." if problem.rule and problem.rule.holds else ""
         unseen = " ".join(f"{gap.source.capitalize()}: {gap.reason}." for gap in blind_spots[:2])
         why = f"We could not see enough to tell. {unseen}" if unseen else "Nothing stands out enough to be the cause."
         return _tidy(
-            what=f"Unknown. {why}{holds}",
-            since=f"Unknown. The time in question is {fired}.",
-            affected=_affected(assessment, None),
+            what=f"Unknown. {why}{holds}" + (f" {course.finding.summary}." if course else ""),
+            since=_since(moved, problem.fired_at) or f"Unknown. The time in question is {fired}.",
+            affected=_affected(problem, assessment, None),
             confidence=f"Inconclusive.{blind}",
-            next_step=actions[0].description,
+            next_step=actions[0].in_full,
         )
 
     cause = causes[0]
@@ -58,12 +64,12 @@ def summarize(
         what = f"Not certain. The best lead: {what}"
         sure = f"Inconclusive: {sure}" + (f". It could also be {' or '.join(rivals)}" if rivals else "")
     for other in causes[1:]:
-        if other.confidence >= threshold:
+        if other.confidence >= outcome.manifest.settings.confidence_threshold:
             what += f" There is a second, separate fault in {other.service} ({other.kind})."
     return _tidy(
         what=what,
-        since=_since(cause.onset, problem.fired_at) or f"Unknown. The alert fired at {fired}.",
-        affected=_affected(assessment, leader),
+        since=_since(cause.onset or moved, problem.fired_at) or f"Unknown. The alert fired at {fired}.",
+        affected=_affected(problem, assessment, leader),
         confidence=f"{sure}.{blind}",
         next_step=actions[0].in_full,
     )
@@ -77,7 +83,7 @@ def worst_symptom(suspect: Suspect, cause: Suspect | None) -> Finding | None:
     return max(symptoms, key=lambda each: each.strength, default=None)
 
 
-def _affected(assessment: Assessment, cause: Suspect | None) -> str:
+def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -> str:
     alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
     felt = [
         symptom for suspect in alerting if (symptom := worst_symptom(suspect, cause) or worst_symptom(suspect, None))
@@ -85,14 +91,21 @@ def _affected(assessment: Assessment, cause: Suspect | None) -> str:
     explained = sorted(cause.explains if cause else (), key=lambda each: -each.strength)
     shown = max(felt, key=lambda each: each.strength) if felt else next(iter(explained), None)
     shown = shown or (worst_symptom(cause, None) if cause else None)
+    stated = (clue.finding for suspect in (*alerting, *filter(None, [cause])) for clue in suspect.clues)
+    state = next((f"{each.facts['affected']}." for each in stated if "affected" in each.facts), "")
+    if state and (shown is None or shown.check in STATES):
+        others = list(dict.fromkeys(each.subject for each in explained if each.subject not in assessment.subjects))
+        return state + (f" Also {wording.listed(others)}." if others else "")
     if shown is None:
         names = wording.listed(assessment.subjects, 3)
+        if problem.is_local and not any(each.check in VITAL_SIGNS for suspect in alerting for each in suspect.normal):
+            return f"Unknown. The alert is about the {wording.listed([each.description for each in problem.about], 3)}."
         if names and not any(each.check in VITAL_SIGNS for suspect in alerting for each in suspect.normal):
             return f"Unknown: the errors and latency of {names} could not be measured."
         return f"No rise in errors or latency shows in {names or 'any service'}."
     others = list(dict.fromkeys(each.subject for each in (*felt, *explained) if each.subject != shown.subject))
     also = f" Also {wording.listed(others)}." if others else ""
-    return f"{shown.summary}.{also}{_retries(assessment, cause)}"
+    return f"{state and f'{state} '}{shown.summary}.{also}{_retries(assessment, cause)}"
 
 
 def _retries(assessment: Assessment, cause: Suspect | None) -> str:

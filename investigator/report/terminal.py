@@ -42,6 +42,8 @@ def body(report: Report) -> RenderableType:
     sections = {
         "From the cause to the alert": chain,
         "Also do": [(Text("  -"), _text(action)) for action in outline.further_actions(report)],
+        "The alert": [(Text(" "), _text(line)) for line in outline.alert_lines(report)],
+        "Warnings from Kubernetes": [(Text("  -"), _text(line)) for line in outline.event_lines(report)],
         "Changes in the last 48 hours": [(Text("  -"), _text(line)) for line in outline.change_lines(report)],
         "Hypotheses": list(_tree(report)),
         "Probes": [(Text("  -"), _text(line)) for line in outline.probe_lines(report)],

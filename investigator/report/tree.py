@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from connectors.core.identity import Identity
 from investigator.domain import wording
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import SHARED, Check, Finding
 from investigator.domain.hypothesis import Hypothesis, Kind, Status
 from investigator.reason import weights
 from investigator.reason.branches import Branch
 from investigator.reason.mechanisms import Mechanism
 from investigator.reason.suspects import Suspect
 from investigator.report.citations import Citations
-from investigator.report.kinds import PHRASES
+from investigator.report.kinds import claim_of
 from investigator.report.outcome import Outcome
 
 _MAX_RIVALS = 5
@@ -47,6 +47,8 @@ class TreeBuilder:
                     self._add_suspect(suspect)
             if members and members[0].confidence >= _RULE_OUTS_ABOVE:
                 self._add_cleared_third_parties(members[0])
+            if group == 1:
+                self._add_cleared_infrastructure()
             unlisted = sum(suspect.confidence for suspect in members if suspect.identity not in shown)
             self._add(None, "None of these", leftover + unlisted, [], [], group=group)
         return self._nodes
@@ -84,6 +86,12 @@ class TreeBuilder:
                 text, reason = f"The cause is in {party}, or the network to it", "it answers as fast as before"
                 self._add(None, text, 0, [], [finding], party.name, "dependency", leader.group, reason)
 
+    def _add_cleared_infrastructure(self) -> None:
+        cleared = [each for each in self._outcome.findings if each.normal and each.check in SHARED]
+        for each in cleared[:_MAX_VICTIMS]:
+            text = f"The cause is in {each.subject}, which many share"
+            self._add(None, text, 0, [], [each], each.subject.name, reason="nothing changed in its own telemetry")
+
     def _add_branches(self, parent: Hypothesis, suspect: Suspect, whole: float, branches: Sequence[Branch]) -> None:
         """Those that no probe spoke of are left out, and so are those ruled out under a parent that is in doubt."""
         for branch in sorted(branches, key=lambda each: -each.share):
@@ -99,7 +107,7 @@ class TreeBuilder:
     def _add_mechanism(
         self, parent: Hypothesis, suspect: Suspect, mechanism: Mechanism, branches: Sequence[Branch]
     ) -> None:
-        description = PHRASES[mechanism.kind].claim.format(service=suspect.identity)
+        description = claim_of(mechanism.kind, 1, suspect)
         reason = _against(mechanism, suspect)
         confidence = suspect.confidence * mechanism.share
         cited = (mechanism.support, mechanism.against)
@@ -191,6 +199,8 @@ def _doubt(suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list
         cause = max((each.by for each in loudest.explained_by), key=lambda each: each.subject in confirmed)
         culprit = cause.peer if cause.subject == suspect.identity and cause.peer else cause.subject
         return f"its trouble is explained by {culprit}", [cause, *clean]
+    if loudest and not any(clue.relevance for clue in suspect.clues) and loudest.finding.check != Check.STANDING:
+        return "nothing ties it to what the alert watches", []
     if suspect.off_path:
         return "no call leads from it to the alerting service, or the other way", []
     if loudest is None and any(each.check in weights.VITAL_SIGNS for each in suspect.normal):

@@ -157,6 +157,30 @@ metrics:
     labels: *graph-client
     requests: {side: client, seconds: [traces_service_graph_request_client_seconds]}
 
+  # For a service with no request metrics of its own. A scrape that does not honour labels renames the backend's.
+  - name: ingress-nginx-backends
+    role: ingress
+    where: exported_service!=""
+    labels:
+      service: [exported_service]
+      namespace: [exported_namespace]
+      instance: []
+      node: []
+    requests: &nginx
+      counters: [nginx_ingress_controller_requests]
+      seconds: [nginx_ingress_controller_request_duration_seconds]
+      status: [status]
+    calls: &nginx-routes
+      metric: nginx_ingress_controller_requests
+      caller: {service: [controller_pod], namespace: [controller_namespace], instance: [], own_namespace: true}
+
+  - name: ingress-nginx-backends-honoured
+    role: ingress
+    where: exported_service="",exported_namespace="",service!="",ingress!=""
+    labels: {service: [service], namespace: [namespace], instance: [], node: [], own_namespace: true}
+    requests: *nginx
+    calls: *nginx-routes
+
   # The series with no container is the sum over its pod. `max` keeps one of a container that is scraped twice.
   - name: cadvisor
     where: container!="",container!="POD"

@@ -13,7 +13,7 @@ from investigator.domain.alert import Alert
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.problem import Rule
 from investigator.gather import plan
-from investigator.gather.define import define, expression_of, range_of
+from investigator.gather.define import define, range_of
 from investigator.gather.scope import close_look
 from investigator.gather.screening import Changed, changed_services, screening_queries
 from tests.connectors.world import START, at, window
@@ -38,7 +38,7 @@ def test_the_range_of_a_rule(expression, seconds):
     ("url", "expression"), [("/graph?g0.expr=up+%3D%3D+0&g0.tab=1", "up == 0"), ("", None), ("http://[", None)]
 )
 def test_the_expression_in_an_alerts_link(url, expression):
-    assert expression_of(ALERT.model_copy(update={"generator_url": url})) == expression
+    assert ALERT.model_copy(update={"generator_url": url}).expression == expression
 
 
 @pytest.mark.parametrize(

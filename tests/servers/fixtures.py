@@ -16,7 +16,9 @@ from tests.servers import (
     run_kubernetes,
     run_opensearch,
     run_postgres,
+    run_prometheus,
 )
+from tests.support.eras import Eras
 
 
 @contextmanager
@@ -49,6 +51,12 @@ def jaeger() -> Iterator[Jaeger]:
 def postgres() -> Iterator[Postgres]:
     with needs_server(), run_postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def eras() -> Iterator[Eras]:
+    with needs_server(), run_prometheus() as server:
+        yield Eras(server.url)
 
 
 @pytest.fixture(scope="session")

@@ -130,6 +130,22 @@ class Kubernetes:
         finally:
             self.controllers.start()
 
+    @contextmanager
+    def scheduling(self, name: str) -> Iterator[None]:
+        """The real scheduler, for only the pods that ask for it by this name."""
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(self.kubeconfig)},
+            "leaderElection": {"leaderElect": False},
+            "profiles": [{"schedulerName": name}],
+        }
+        folder = self.kubeconfig.parent
+        (folder / "scheduler.json").write_text(json.dumps(config))
+        command = [conda_file("bin/kube-scheduler", "kubernetes-server"), "--config=scheduler.json", "--secure-port=0"]
+        with Process("kube-scheduler", command, folder):
+            yield
+
     def _is_allowed(self, review: Json) -> bool:
         return self._call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]
 
@@ -176,6 +192,7 @@ def run_kubernetes() -> Iterator[Kubernetes]:
             f"--advertise-address={HOST}",
             f"--secure-port={port}",
             "--endpoint-reconciler-type=none",  # It refuses a loopback address.
+            "--kubelet-preferred-address-types=Hostname",  # Tests give nodes a made-up address beside it.
             "--tls-cert-file=server.crt",
             "--tls-private-key-file=server.key",
             "--token-auth-file=tokens.csv",

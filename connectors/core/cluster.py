@@ -1,0 +1,111 @@
+"""What is known of a cluster around an incident. It is `cluster.json` in a recording."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from connectors.core import cluster_objects as objects
+from connectors.core.cluster_objects import Ref
+from connectors.core.identity import Identity
+from connectors.core.masking import Masker
+from connectors.core.workloads import workload_of
+
+Role = Literal["dns", "ingress", "postgres", "redis", "kafka"]
+
+# Each of these only stands for another object. Above a StatefulSet there may be an operator's, which no one means.
+GO_BETWEENS = ("pod", "replicaset", "job", "horizontalpodautoscaler", "persistentvolumeclaim", "target")
+_TABLES = ("room", "silenced")
+_FREE_TEXT = ("message", "log")
+
+
+class Cluster(BaseModel, frozen=True):
+    pods: tuple[objects.Pod, ...] = ()
+    last_words: tuple[objects.LastWords, ...] = ()
+    workloads: tuple[objects.Workload, ...] = ()
+    jobs: tuple[objects.Job, ...] = ()
+    autoscalers: tuple[objects.Autoscaler, ...] = ()
+    volumes: tuple[objects.Volume, ...] = ()
+    nodes: tuple[objects.Node, ...] = ()
+    endpoints: tuple[objects.Endpoints, ...] = ()
+    events: tuple[objects.Event, ...] = ()
+    targets: tuple[objects.Target, ...] = ()
+    probes: tuple[objects.Probe, ...] = ()
+    certificates: tuple[objects.Certificate, ...] = ()
+    usage: tuple[objects.Usage, ...] = ()
+    owners: tuple[tuple[Ref, Ref], ...] = ()  # A volume's or a target's is its pod, and an autoscaler's what it scales.
+    services: tuple[tuple[Ref, Identity], ...] = ()  # Workloads that the telemetry knows by another name.
+    roles: tuple[tuple[Identity, Role], ...] = ()  # Services that others share.
+    routes: tuple[tuple[Identity, Identity], ...] = ()  # From an ingress to the services behind it.
+    room: dict[str, float] = {}  # The most of each resource that any one node has left.
+    silenced: dict[str, float] = {}  # For a signal, the share of the whole fleet in which it stopped.
+
+    @classmethod
+    def joined(cls, parts: Iterable["Cluster"]) -> Self:
+        """Of two accounts of one thing, the later stands."""
+        fields: dict[str, dict[object, Any]] = {name: {} for name in cls.model_fields}
+        for part in parts:
+            for name, value in part:
+                known = fields[name]
+                for key, each in value.items() if isinstance(value, dict) else ((_key(one), one) for one in value):
+                    known[key] = each.after(known[key]) if key in known and isinstance(each, objects.Seen) else each
+        return cls(**{name: each if name in _TABLES else tuple(each.values()) for name, each in fields.items()})
+
+    def keeping(self, wanted: Callable[[Ref], bool]) -> Self:
+        def is_kept(entry: object) -> bool:
+            about = entry.ref if isinstance(entry, objects.Seen) else _key(entry)
+            return not isinstance(about, Ref) or wanted(about)
+
+        return type(self)(**{name: each if name in _TABLES else tuple(filter(is_kept, each)) for name, each in self})
+
+    @cached_property
+    def _owners(self) -> dict[Ref, Ref]:
+        return dict(self.owners)
+
+    @cached_property
+    def _services(self) -> dict[Ref, Identity]:
+        return dict(self.services)
+
+    def lineage(self, ref: Ref) -> list[Ref]:
+        """The object and its owners, up to its workload."""
+        line = [ref]
+        while line[-1].kind in GO_BETWEENS and (owner := self._owners.get(line[-1])) and owner not in line:
+            line.append(owner)
+        return line
+
+    def workload_of(self, ref: Ref) -> Ref:
+        return self.lineage(ref)[-1]
+
+    def service_of(self, ref: Ref) -> Identity:
+        """Where the owners are not known, the names that Kubernetes generates are all there is to go by."""
+        top = self.workload_of(ref)
+        guessed = {"pod": workload_of(top.name), "replicaset": top.name.rpartition("-")[0]}.get(top.kind)
+        return self._services.get(top) or Identity(guessed or top.name, top.namespace)
+
+    def masked(self, masker: Masker) -> Self:
+        """Names stay as they are, since they must match the telemetry's."""
+
+        def mask(value: Any, key: str = "") -> Any:
+            if isinstance(value, dict):
+                return {name: mask(each, name) for name, each in value.items()}
+            if isinstance(value, list):
+                return [mask(each) for each in value]
+            return masker.text(value) if key in _FREE_TEXT and isinstance(value, str) else value
+
+        return self.model_validate(mask(self.model_dump(mode="json", exclude_defaults=True)))
+
+
+@dataclass(frozen=True)
+class Part:
+    """One thing to read of a cluster. If it fails, the others still count."""
+
+    what: str
+    read: Callable[[], Cluster]  # Raises SourceError.
+
+
+def _key(entry: Any) -> object:
+    if isinstance(entry, objects.Seen):
+        return entry.key
+    return entry[0] if isinstance(entry[0], Ref) else entry

@@ -1,0 +1,102 @@
+"""The present state of a cluster, from its API. It only lists, and reads the logs of containers that failed."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from connectors.core.cluster import Cluster, Part
+from connectors.core.cluster_objects import Container, LastWords, Origin, Pod
+from connectors.kubernetes import state_surroundings as surroundings
+from connectors.kubernetes import state_workloads as workloads
+from connectors.kubernetes.api import Api, Rejected, path_of
+from connectors.kubernetes.settings import KubernetesSettings
+from connectors.kubernetes.state_pods import WirePod
+
+_LOG_LINES, _LOG_BYTES = 60, 64_000
+_LOST_LOG = "unable to retrieve container logs"  # The kubelet says so with a 200.
+_WARNINGS = "type=Warning"
+_SHARED_PODS = ("k8s-app=kube-dns", "app.kubernetes.io/name=ingress-nginx")
+_IN_A_NAMESPACE: dict[str, Any] = {
+    "pods": WirePod,
+    "deployments": workloads.WireDeployment,
+    "statefulsets": workloads.WireStatefulSet,
+    "daemonsets": workloads.WireDaemonSet,
+    "jobs": workloads.WireJob,
+    "horizontalpodautoscalers": workloads.WireAutoscaler,
+    "persistentvolumeclaims": surroundings.WireClaim,
+}
+
+
+class ClusterApi:
+    def __init__(self, api: Api, settings: KubernetesSettings) -> None:
+        self._api, self.settings = api, settings
+
+    def may_read(self, namespace: str) -> bool:
+        return not self.settings.namespaces or namespace in self.settings.namespaces
+
+    def namespace(self, name: str) -> Iterator[Part]:
+        yield from (self._list(kind, model, name) for kind, model in _IN_A_NAMESPACE.items())
+        yield self._list("replicasets", workloads.WireReplicaSet, name, metadata_only=True)
+        yield self._list("events", surroundings.WireEvent, name, fieldSelector=_WARNINGS)
+        yield Part("services and endpointslices", partial(self._endpoints, name))
+
+    def nodes(self) -> Iterator[Part]:
+        yield self._list("nodes", surroundings.WireNode, None)
+        if not self.settings.namespaces:
+            yield self._list(
+                "events", surroundings.WireEvent, None, fieldSelector=f"{_WARNINGS},involvedObject.kind=Node"
+            )
+
+    def shared_pods(self) -> Iterator[Part]:
+        """Those of DNS and of the ingress, which any service may depend on."""
+        return (part for label in _SHARED_PODS for part in self._pods(labelSelector=label))
+
+    def pods_on(self, node: str) -> Iterator[Part]:
+        return self._pods(fieldSelector=f"spec.nodeName={node}")
+
+    def certificates(self, namespace: str) -> Part:
+        listing = self._list("certificates", surroundings.WireCertificate, namespace)
+
+        def read() -> Cluster:
+            try:
+                return listing.read()
+            except Rejected as error:
+                if error.status != 404:  # cert-manager is not installed.
+                    raise
+                return Cluster()
+
+        return Part(listing.what, read)
+
+    def last_words(self, pod: Pod, container: Container) -> Part:
+        previous = not (container.last_exit and container.last_exit.final)
+
+        def read() -> Cluster:
+            # A cap on bytes keeps the first ones, and the last lines matter most.
+            log = self._api.text(
+                f"{path_of('pods', pod.ref.namespace, pod.ref.name)}/log",
+                container=container.name,
+                previous=str(previous).lower(),
+                tailLines=str(_LOG_LINES),
+                limitBytes=str(_LOG_BYTES),
+            )
+            if len(log.encode()) >= _LOG_BYTES:
+                log = log.rpartition("\n")[0]
+            command = f"kubectl logs {pod.ref.name} --namespace={pod.ref.namespace} --container={container.name}"
+            origin = Origin(source="kubernetes", query=command + " --previous" * previous)
+            words = LastWords(ref=pod.ref, origin=origin, container=container.name, log=log)
+            return Cluster(last_words=() if log.startswith(_LOST_LOG) else (words,))
+
+        return Part("pods/log", read)
+
+    def _pods(self, **selector: str) -> Iterator[Part]:
+        return (self._list("pods", WirePod, namespace, **selector) for namespace in self.settings.namespaces or [None])
+
+    def _list(self, kind: str, model: Any, namespace: str | None, **query: Any) -> Part:
+        path = path_of(kind, namespace)
+        return Part(kind, lambda: Cluster.joined(each.told() for each in self._api.each(model, path, **query)))
+
+    def _endpoints(self, namespace: str) -> Cluster:
+        return surroundings.endpoints_of(
+            self._api.each(surroundings.WireService, path_of("services", namespace)),
+            self._api.each(surroundings.WireSlice, path_of("endpointslices", namespace)),
+        )

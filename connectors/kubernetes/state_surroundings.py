@@ -1,0 +1,134 @@
+"""What pods depend on, and what is said of them, as the API gives it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from pydantic import AwareDatetime
+
+from connectors.core.cluster import Cluster
+from connectors.core.cluster_objects import Certificate, Endpoints, Event, Node, Origin, Ref, Volume
+from connectors.core.labels import first_of
+from connectors.core.node_labels import POOL_LABELS, ZONE_LABELS
+from connectors.kubernetes.state_wire import Wire, WireObject, amount, at, shortened
+
+# Add-ons bring conditions of their own, and some of those are good when true.
+_BAD_WHEN_TRUE = re.compile(r"Pressure$|Unavailable$|Deadlock|Readonly|Problem$|Unhealthy$|^Frequent|^Corrupt")
+_CONTAINER = re.compile(r"ontainers\{(.+)\}")
+
+
+class _Address(Wire, frozen=True):
+    type: str = ""
+    address: str = ""
+
+
+class WireNode(WireObject, frozen=True):
+    addresses: Sequence[_Address] = at("status", "addresses", default=())
+
+    def told(self) -> Cluster:
+        bad = {
+            each.type: each.told
+            for each in self.conditions or ()
+            if each.status == "True" and _BAD_WHEN_TRUE.search(each.type)
+        }
+        for status, reason in (("False", "NotReady"), ("Unknown", "Unreachable")):
+            if unready := self.condition("Ready", status):
+                bad["Ready"] = unready.model_copy(update={"reason": reason})
+        node = Node(
+            **self.seen("node"),
+            address=next((each.address for each in self.addresses if each.type == "InternalIP"), ""),
+            pool=first_of(self.labels, POOL_LABELS),
+            zone=first_of(self.labels, ZONE_LABELS),
+            conditions=bad,
+        )
+        return Cluster(nodes=(node,))
+
+
+class WireClaim(WireObject, frozen=True):
+    phase: str = at("status", "phase", default="")
+    storage_class: str | None = at("spec", "storageClassName")
+    capacity: str | None = at("status", "capacity", "storage")
+
+    def told(self) -> Cluster:
+        facts = {"bound": self.phase == "Bound", "storage_class": self.storage_class or ""}
+        return Cluster(volumes=(Volume(**self.seen("persistentvolumeclaim"), **facts, capacity=amount(self.capacity)),))
+
+
+class WireCertificate(WireObject, frozen=True):
+    expires: AwareDatetime | None = at("status", "notAfter")
+
+    def told(self) -> Cluster:
+        failure = self.condition("Issuing", "False") or self.condition("Ready", "False")
+        told = Certificate(**self.seen("certificate"), keeper="cert-manager", expires=self.expires, failure=failure)
+        return Cluster(certificates=(told,))
+
+
+class WireEvent(WireObject, frozen=True):
+    about_kind: str = at("involvedObject", "kind", default="")
+    about_name: str = at("involvedObject", "name", default="")
+    about_namespace: str = at("involvedObject", "namespace", default="")
+    field_path: str = at("involvedObject", "fieldPath", default="")
+    reason: str = ""
+    message: str = ""
+    count: int | None = None
+    series_count: int | None = at("series", "count")
+    first_timestamp: AwareDatetime | None = None
+    last_timestamp: AwareDatetime | None = None
+    event_time: AwareDatetime | None = None
+    last_observed: AwareDatetime | None = at("series", "lastObservedTime")
+
+    def told(self) -> Cluster:
+        times = [
+            each for each in (self.first_timestamp, self.event_time, self.last_timestamp, self.last_observed) if each
+        ]
+        if not (times := times or ([self.created] if self.created else [])):
+            return Cluster()
+        ref, container = (
+            Ref(self.about_kind.lower(), self.about_name, self.about_namespace),
+            _CONTAINER.search(self.field_path),
+        )
+        event = Event(
+            ref=ref,
+            origin=Origin(source="kubernetes", query=f"kubectl events --for={ref} --namespace={self.namespace}"),
+            reason=self.reason,
+            message=shortened(self.message),
+            container=container[1] if container else "",
+            count=self.series_count or self.count or 1,
+            first=min(times),
+            last=max(times),
+        )
+        return Cluster(events=(event,))
+
+
+class WireService(WireObject, frozen=True):
+    selector: dict[str, str] | None = at("spec", "selector")
+    address: str = at("spec", "clusterIP", default="")
+    external_name: str = at("spec", "externalName", default="")
+
+
+class _Endpoint(Wire, frozen=True):
+    ready: bool | None = at("conditions", "ready")  # Unknown counts as ready.
+
+
+class WireSlice(WireObject, frozen=True):
+    endpoints: Sequence[_Endpoint] | None = None
+
+
+def endpoints_of(services: Iterable[WireService], slices: Iterable[WireSlice]) -> Cluster:
+    counts = Counter(
+        (each.labels.get("kubernetes.io/service-name"), endpoint.ready is not False)
+        for each in slices
+        for endpoint in each.endpoints or ()
+    )
+    return Cluster(
+        endpoints=tuple(
+            Endpoints(
+                **each.seen("service"),
+                address=each.address,
+                selector=each.selector or {},
+                ready=counts[each.name, True] + bool(each.external_name),
+                unready=counts[each.name, False],
+            )
+            for each in services
+        )
+    )

@@ -1,0 +1,90 @@
+"""What the models of the API's objects have in common."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from kubernetes.utils.quantity import parse_quantity
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field
+from pydantic.alias_generators import to_camel
+
+from connectors.core.cluster_objects import Condition, Origin, Ref
+
+_LONGEST_MESSAGE = 2000
+
+
+def at(*path: str, default: Any = None) -> Any:
+    """A field from deep in an object."""
+    return Field(default=default, validation_alias=AliasPath(*path))
+
+
+def amount(quantity: object) -> float | None:
+    """`500m` as 0.5, and `1Ki` as 1024."""
+    with suppress(ValueError):
+        return None if quantity is None else float(parse_quantity(quantity))  # type: ignore[no-untyped-call]
+    return None
+
+
+def shortened(message: str) -> str:
+    """Half of a secret could no longer be recognised and hidden, so it is cut between words."""
+    return message if len(message) <= _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE].rpartition(" ")[0] + "…"
+
+
+class Wire(BaseModel, frozen=True, alias_generator=to_camel):
+    pass
+
+
+class WireCondition(Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: AwareDatetime | None = None
+
+    @property
+    def told(self) -> Condition:
+        return Condition(
+            reason=self.reason or self.type, message=shortened(self.message), since=self.last_transition_time
+        )
+
+
+class _Owner(Wire, frozen=True):
+    kind: str
+    name: str
+    controller: bool = False
+
+
+class WireObject(Wire, frozen=True):
+    name: str = at("metadata", "name", default="")
+    namespace: str = at("metadata", "namespace", default="")
+    labels: dict[str, str] = at("metadata", "labels", default={})
+    created: AwareDatetime | None = at("metadata", "creationTimestamp")
+    deleted: AwareDatetime | None = at("metadata", "deletionTimestamp")
+    owners: Sequence[_Owner] = at("metadata", "ownerReferences", default=())
+    conditions: Sequence[WireCondition] | None = at("status", "conditions")
+
+    def ref(self, kind: str) -> Ref:
+        return Ref(kind, self.name, self.namespace)
+
+    def seen(self, kind: str) -> dict[str, Any]:
+        place = f" --namespace={self.namespace}" if self.namespace else ""
+        origin = Origin(source="kubernetes", query=f"kubectl describe {kind}/{self.name}{place}")
+        return {"ref": self.ref(kind), "origin": origin}
+
+    def owned(self, kind: str) -> tuple[tuple[Ref, Ref], ...]:
+        # A static pod is owned by its node, and is named after it.
+        return tuple(
+            (
+                self.ref(kind),
+                Ref("pod", self.name.removesuffix(f"-{each.name}"), self.namespace)
+                if each.kind == "Node"
+                else Ref(each.kind.lower(), each.name, self.namespace),
+            )
+            for each in self.owners
+            if each.controller
+        )
+
+    def condition(self, type: str, *statuses: str) -> Condition | None:
+        return next(
+            (each.told for each in self.conditions or () if each.type == type and each.status in statuses), None
+        )

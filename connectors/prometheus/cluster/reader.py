@@ -1,0 +1,123 @@
+"""Reading exporters' series around an alert."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.core.cluster_objects import Condition, Measure, Origin, Ref, Usage
+from connectors.core.errors import SourceError
+from connectors.core.labels import EXPORTED
+from connectors.core.promql import any_of, quoted
+from connectors.core.queries import Window
+from connectors.prometheus.client import Prometheus
+
+BACK_OFF_SECONDS = 330  # The kubelet waits up to five minutes between tries, so a state may lapse for as long.
+_MOST_SERIES = 10_000
+# A scrape that does not honour labels moves these aside, and puts the exporter's own in their place.
+_CONTESTED = ("namespace", "pod", "container", "node", "service")
+
+
+@dataclass(frozen=True)
+class Row:
+    labels: Mapping[str, str]
+    points: NDArray[np.float64]
+    origin: Origin
+
+    def __getitem__(self, label: str) -> str:
+        return self.labels.get(EXPORTED + label) or self.labels.get(label, "")
+
+    @property
+    def metric(self) -> str:
+        return self["__name__"]
+
+    @property
+    def value(self) -> float:
+        return float(self.points[-1, 1])
+
+    @property
+    def last(self) -> datetime:
+        return moment(self.points[-1, 0])
+
+    def ref(self, kind: str, label: str = "") -> Ref:
+        return Ref(kind, self[label or kind], "" if kind == "node" else self["namespace"])
+
+    def seen(self, kind: str, label: str = "") -> dict[str, Any]:
+        return {"ref": self.ref(kind, label), "origin": self.origin}
+
+    def condition(self, reason: str) -> Condition:
+        """For a series that has points only while something is wrong. It dates the latest stretch."""
+        times = self.points[:, 0]
+        step = float(np.diff(times).min()) if len(times) > 1 else 0
+        lapses = np.flatnonzero(np.diff(times) > max(BACK_OFF_SECONDS, step * 1.5))
+        return Condition(reason=reason, since=moment(times[lapses[-1] + 1 if len(lapses) else 0]))
+
+    def usage(self, ref: Ref, measure: Measure, container: str = "") -> Usage:
+        times, values = self.points.T.tolist()
+        return Usage(ref=ref, origin=self.origin, measure=measure, container=container, times=times, values=values)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Each method that asks raises SourceError."""
+
+    prometheus: Prometheus
+    window: Window
+    step_seconds: int
+    fired_at: datetime
+    cluster: str = ""
+
+    def select(self, metrics: str | Sequence[str], *more: str, **patterns: str) -> str:
+        """An alert's cluster is often a label that Prometheus adds only on the way out."""
+        wanted = patterns | ({"cluster": f"{any_of([self.cluster])}|"} if self.cluster else {})
+        matchers = [*more, *(f'{label}=~"{quoted(pattern)}"' for label, pattern in wanted.items())]
+        if isinstance(metrics, str):
+            return f"{metrics}{{{','.join(matchers)}}}"
+        return "{" + ",".join([f'__name__=~"{"|".join(metrics)}"', *matchers]) + "}"
+
+    def objects(self, metrics: str | Sequence[str], *more: str, **patterns: str) -> str:
+        """As `select`, for an exporter that speaks of other namespaces than its own."""
+        if "namespace" not in patterns:
+            return self.select(metrics, *more, **patterns)
+        moved = {EXPORTED * (label in _CONTESTED) + label: pattern for label, pattern in patterns.items()}
+        honoured = self.select(metrics, *more, f'{EXPORTED}namespace=""', **patterns)
+        return f"({honoured} or {self.select(metrics, *more, **moved)})"
+
+    def history(self, promql: str, by: Iterable[str] = ()) -> list[Row]:
+        return self.ask(_merged(promql, by), self.window, self.step_seconds)
+
+    def present(self, promql: str, by: Iterable[str] = ()) -> list[Row]:
+        """At the alert, and at the end of the window. A pod may have come or gone between them."""
+        end = self.window.end
+        step = max(1, int((end - self.fired_at).total_seconds()))
+        return self.ask(_merged(promql, by), Window(start=end - timedelta(seconds=step), end=end), step)
+
+    def ask(self, promql: str, window: Window, step_seconds: int) -> list[Row]:
+        matrix = self.prometheus.range(promql, window, step_seconds, _MOST_SERIES + 1)
+        if matrix.warning or len(matrix.series) > _MOST_SERIES:  # A part would pass for "nothing else is wrong".
+            raise SourceError(f"answered only in part: {matrix.warning or f'over {_MOST_SERIES:,} series'}")
+        origin = Origin(source="metrics", query=promql, link=self.prometheus.link(promql, self.window))
+        rows = [Row(each.metric, each.points, origin) for each in matrix.series if len(each.points)]
+        return sorted(rows, key=lambda row: (row.points[-1, 0], sorted(row.labels.items())))
+
+    def is_current(self, row: Row, slack_seconds: float = 0) -> bool:
+        return (min(self.fired_at, self.window.end) - row.last).total_seconds() <= self.step_seconds + slack_seconds
+
+
+def named(refs: Iterable[Ref], label: str) -> dict[str, str]:
+    """Patterns that select these objects, and perhaps their namesakes in each other's namespaces."""
+    refs = list(refs)
+    return {"namespace": any_of(each.namespace for each in refs), label: any_of(each.name for each in refs)}
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(min(max(float(seconds), 0), 2**33), UTC)
+
+
+def _merged(promql: str, by: Iterable[str]) -> str:
+    """An exporter that is scraped twice, or was restarted, gives each series several times."""
+    labels = [name for label in by for name in (label, *[EXPORTED + label] * (label in _CONTESTED))]
+    return f"max by (__name__, {', '.join(labels)}) ({promql})" if labels else promql

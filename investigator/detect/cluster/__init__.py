@@ -1,0 +1,1 @@
+"""Findings on the state of a cluster's objects."""

@@ -1,0 +1,119 @@
+"""Why a container ends, again and again."""
+
+import math
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from connectors.core.cluster_objects import Container, Event, Exit, Pod
+from investigator.detect.cluster.endpoints import dependency_at
+from investigator.detect.cluster.growth import Climb, climbs
+from investigator.detect.cluster.last_words import Said, last_words
+from investigator.detect.cluster.site import RECENT, Site, Trouble, quote
+from investigator.domain import wording
+from investigator.domain.finding import Check
+
+_STOPPED = (None, 0, 2, 137, 143)  # How a process ends that was told to. One in Go with no handler gives 2.
+_FAILURES_TO_KILL = 3
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 10, 300
+_BACK_OFF_RESET = timedelta(minutes=10)
+_NEAR_THE_LIMIT = 0.7  # The last scrape comes some time before the kill.
+_AT_START = timedelta(seconds=60)
+_MIB = 2**20
+
+
+def crash_of(site: Site, pod: Pod, container: Container, of_a_job: bool) -> Trouble | None:
+    ended = container.last_exit or Exit()
+    recent = ended.finished is not None and ended.finished >= site.fired_at - RECENT
+    # A pod that a rollout ends is killed too, and never restarted.
+    again = container.restarts > 0 or ended.reason == "OOMKilled"
+    if not (container.is_looping or (recent and again) or (of_a_job and container.has_failed)):
+        return None
+    times = f", and has restarted {wording.counted(container.restarts, 'time')}" if container.restarts else ""
+    who = f"In {pod.ref.name}, the container {container.name}"
+    facts = {"container": container.name, "exit_code": "" if ended.code is None else str(ended.code)}
+    trouble = Trouble(Check.CRASHES, "", pod.origin, _since(site, pod, container), facts)
+    if ended.reason == "OOMKilled":
+        return _out_of_memory(site, pod, container, replace(trouble, summary=f"{who} was OOMKilled"), times)
+    said = last_words(site, pod, container)
+    probe = _killing_probe(site, pod, container)
+    if probe and ended.code in _STOPPED and not (said and said.line.startswith('"panic')):
+        summary = (
+            f"{who} is killed by its probe{times}: {quote(probe.message)} ({wording.counted(probe.count, 'time')})"
+        )
+        facts |= {"line": quote(probe.message), "error": probe.message, "reason": probe.message.split()[0].lower()}
+        return Trouble(Check.FAILING_PROBE, summary, probe.origin, trouble.since, facts, said.tail if said else None)
+    if not container.has_failed:
+        return None
+    how = "keeps ending" if ended.code is None else f"exits with code {ended.code}"
+    facts |= {"reason": ended.reason}
+    trouble = replace(trouble, summary=f"{who} {how}{times}", facts=facts)
+    return with_last_words(site, pod.ref.namespace, trouble, said) if said else trouble
+
+
+def with_last_words(site: Site, namespace: str, trouble: Trouble, said: Said) -> Trouble:
+    peer, state = dependency_at(site, said.host, namespace)
+    return replace(
+        trouble,
+        summary=f"{trouble.summary}, after it logs {said.line}{state and f'. {state}'}",
+        origin=said.origin or trouble.origin,
+        facts=trouble.facts | {"line": said.line, "error": said.error, "host": said.host},
+        detail=said.tail,
+        peer=peer,
+    )
+
+
+def last_climb(site: Site, pod: Pod, container: Container) -> Climb | None:
+    """Of the runs that came nearest to the limit, the last. The present one may have only begun."""
+    found = climbs(site.usage(pod.ref, "memory", container.name))
+    highest = max((each.peak for each in found), default=0)
+    return next((each for each in reversed(found) if each.peak >= 0.9 * highest), None)
+
+
+def growth_in_words(climb: Climb) -> str:
+    if not climb.seconds:
+        return f"stood at {wording.size(climb.peak)}"
+    grew = f"from {wording.size(climb.low)} to {wording.size(climb.peak)} in {wording.duration(climb.seconds)}"
+    return (
+        f"jumped {grew}" if climb.sudden else f"grew steadily {grew}, by {wording.size(climb.per_second * 60)} a minute"
+    )
+
+
+def _out_of_memory(site: Site, pod: Pod, container: Container, trouble: Trouble, times: str) -> Trouble:
+    limit, climb, ended = (
+        container.limits.get("memory"),
+        last_climb(site, pod, container),
+        container.last_exit or Exit(),
+    )
+    at_start = bool(ended.started and ended.finished and ended.finished - ended.started <= _AT_START)
+    near = bool(climb and (not limit or climb.peak >= _NEAR_THE_LIMIT * limit))
+    steady = climb is not None and near and not climb.sudden and climb.peak >= 1.3 * climb.low
+    reason = "start" if at_start else "growth" if steady else "burst" if climb and (climb.sudden or not near) else ""
+    facts = {"reason": reason, "growth": growth_in_words(climb) if climb else ""}
+    if limit:
+        facts |= {"limit": wording.size(limit), "larger": f"{math.ceil(2 * limit / _MIB)}Mi"}
+    elif pod.origin.source == "kubernetes":  # An exporter's series of limits may only have been dropped.
+        facts["reason"] = "unlimited"
+    where = f" at its limit of {facts['limit']}" if limit else ""
+    summary = f"{trouble.summary}{where}{times}"
+    return replace(trouble, check=Check.OOM_KILLED, summary=summary, facts=trouble.facts | facts)
+
+
+def _killing_probe(site: Site, pod: Pod, container: Container) -> Event | None:
+    failed = (each for each in site.events(pod.ref, "Unhealthy") if each.container in ("", container.name))
+    fatal = [each for each in failed if each.message.startswith(("Liveness", "Startup"))]
+    return fatal[0] if container.restarts and sum(each.count for each in fatal) >= _FAILURES_TO_KILL else None
+
+
+def _since(site: Site, pod: Pod, container: Container) -> datetime | None:
+    """The API keeps only the last exit, so the first is worked out from the kubelet's pauses between tries."""
+    ended = container.last_exit or Exit()
+    known = [each for each in (container.first_restart, container.waiting and container.waiting.since) if each]
+    if ended.started and ended.finished and (run := ended.finished - ended.started) < _BACK_OFF_RESET:
+        tries = min(max(container.restarts - 1, 0), 10_000)
+        pauses = sum(min(_FIRST_BACK_OFF * 2 ** min(number, 10), _LONGEST_BACK_OFF) for number in range(tries))
+        first = ended.finished - timedelta(seconds=pauses) - tries * run
+        known += [max(first, pod.created or first)] * (not known)
+    elif ended.finished:
+        known.append(ended.finished)
+    known += [each.first for each in site.events(pod.ref, "BackOff")]
+    return min(known, default=None)

@@ -1,0 +1,63 @@
+"""Services that lead nowhere."""
+
+from collections.abc import Iterator
+
+from connectors.core.addresses import service_at
+from connectors.core.cluster_objects import Endpoints, Ref
+from connectors.core.identity import Identity
+from investigator.detect.cluster.site import Site, Trouble
+from investigator.domain import wording
+from investigator.domain.finding import Check, Finding
+
+
+def dependency_at(site: Site, host: str, namespace: str) -> tuple[Identity | None, str]:
+    """The service of ours at a host, and a sentence on how its Service stands."""
+    if not host:
+        return None, ""
+    name, _, rest = host.partition(".")
+    named = service_at(host) or Identity(name, rest or namespace)
+    known = [each for each in site.cluster.endpoints if each.ref.namespace == named.namespace]
+    found = [each for each in site.cluster.endpoints if each.address == host]
+    for each in found or [each for each in known if each.ref.name == named.name]:
+        behind = site.service(_behind(site, each) or each.ref)
+        ready = wording.counted(each.ready, "ready endpoint") if each.ready else "no ready endpoint"
+        return behind, f"The Service {each.ref.name} has {ready}"
+    listed = any(
+        each.origin.source == "kubernetes" and each.ref.namespace == named.namespace for each in site.cluster.pods
+    )
+    if listed and known:
+        return None, f"There is no Service {named.name} in {named.namespace}"
+    ours = site.scene.roster.knows(named) or any(site.service(each).may_be(named) for each in site.pods)
+    return (site.resolve(named) if ours and "." not in named.namespace else None), ""
+
+
+def without_pods(site: Site, wanted: set[Identity]) -> Iterator[Finding]:
+    """A Service whose pods are merely unwell is told of by those pods."""
+    for each in site.cluster.endpoints:
+        if each.ready or each.unready or not each.selector or _selected(site, each):
+            continue
+        workload = _behind(site, each)
+        if site.service(workload or each.ref) not in wanted:
+            continue
+        selector = ",".join(f"{key}={value}" for key, value in sorted(each.selector.items()))
+        idle = workload is not None and workload in site.workloads and not site.workloads[workload].wanted
+        why = f"{workload} is scaled to zero" if idle else f"its selector {selector} matches no pod"
+        facts = {"reason": "ScaledToZero" if idle else "Selector", "object": each.ref.name}
+        trouble = Trouble(
+            Check.NO_ENDPOINTS, f"The Service {each.ref.name} has no endpoints: {why}", each.origin, None, facts
+        )
+        yield site.finding(workload or each.ref, trouble)
+
+
+def _selected(site: Site, service: Endpoints) -> Ref | None:
+    def is_chosen(labels: dict[str, str]) -> bool:
+        return bool(service.selector) and service.selector.items() <= labels.items()
+
+    beside = ((top, pod) for top, pods in site.pods.items() for pod in pods if top.namespace == service.ref.namespace)
+    return next((top for top, pod in beside if is_chosen(pod.labels) and not pod.ending), None)
+
+
+def _behind(site: Site, service: Endpoints) -> Ref | None:
+    names = {service.ref.name, *service.selector.values()}
+    alike = (each for each in site.workloads if each.namespace == service.ref.namespace and each.name in names)
+    return _selected(site, service) or min(alike, key=lambda each: each.name != service.ref.name, default=None)

@@ -1,0 +1,89 @@
+"""Nodes that are not ready, or are under pressure."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from connectors.core.cluster_objects import Measure, Node
+from investigator.detect.cluster.growth import level_at
+from investigator.detect.cluster.site import RECENT, Site, Trouble, facts_of, told
+from investigator.detect.placement import Placement
+from investigator.domain import wording
+from investigator.domain.finding import STATES, Check, Finding
+
+_EXHAUSTED: dict[Measure, float] = {"memory": 0.93, "disk": 0.9, "cpu": 0.95}
+_GRACE = timedelta(minutes=2)  # The control plane takes up to a minute to give a node up.
+_BY_PRESSURE = (Check.EVICTED, Check.FAILING_PROBE, Check.LATENCY, Check.OWN_TIME, Check.RESTARTS)
+
+
+def detect_sick_nodes(site: Site, findings: Sequence[Finding]) -> Iterator[Finding]:
+    alerting = {site.service(each.ref).name: each.topic for each in site.problem.about if each.ref.kind == "node"}
+    placement = Placement(site.scene) if any(node.conditions for node in site.nodes.values()) else None
+    for name, node in site.nodes.items():
+        if not node.conditions:
+            if alerting.get(name) == "node":
+                yield site.finding(
+                    node.ref, Trouble(Check.NODE_DOWN, f"{name} is ready, and under no pressure", node.origin), 0
+                )
+            continue
+        assert placement is not None
+        trouble = _trouble(site, node)
+        members = sorted({each.subject for each in findings if _suffers(site, each, node, trouble, placement)})
+        fresh = trouble.since is not None and trouble.since >= site.fired_at - 4 * RECENT
+        if name in alerting or members or fresh:
+            strength = 1 if name in alerting or members else 0.3
+            yield site.finding(node.ref, trouble, strength).model_copy(update={"members": tuple(members)})
+
+
+def _suffers(site: Site, finding: Finding, node: Node, trouble: Trouble, placement: Placement) -> bool:
+    if finding.normal or ("Ready" not in node.conditions and finding.check not in _BY_PRESSURE):
+        return False
+    if finding.onset and trouble.since:
+        lag = finding.onset - trouble.since
+        if lag < -_GRACE or (lag > RECENT and finding.check not in STATES):
+            return False
+    return node.ref.name in (placement.nodes_of(finding) or placement.hosts(finding.subject))
+
+
+def _trouble(site: Site, node: Node) -> Trouble:
+    name = node.ref.name
+    (type, first), *others = sorted(node.conditions.items(), key=lambda each: (each[0] != "Ready", each[0]))
+    state = (
+        {"NotReady": "is not ready", "Unreachable": "has stopped reporting"}.get(first.reason)
+        if type == "Ready"
+        else None
+    )
+    sentences = [f"The node {name} {state or f'has {type}'}{told(first.message)}"]
+    sentences += [f"It also has {other}{told(each.message)}" for other, each in others[:2]]
+    moment = first.since or site.fired_at
+    peaks = {
+        measure: max(
+            (
+                value
+                for time, value in zip(each.times, each.values, strict=True)
+                if abs(time - moment.timestamp()) <= 300
+            ),
+            default=0,
+        )
+        for measure in _EXHAUSTED
+        for each in site.usage(node.ref, measure)
+    }
+    spent = [measure for measure, peak in peaks.items() if peak >= _EXHAUSTED[measure]]
+    sentences += [f"Its {'CPU' if each == 'cpu' else each} was {wording.percent(peaks[each])} used" for each in spent]
+    alive = next((level_at(each, site.fired_at) or 0 for each in site.usage(node.ref, "up")), None)
+    if first.reason == "Unreachable" and alive is not None:
+        sentences.append(f"Its node-exporter {'still answers' if alive else 'is silent too'}")
+    pressed = [each.removesuffix("Pressure").lower() for each in node.conditions if each.endswith("Pressure")]
+    silence = "unready" if first.reason != "Unreachable" or alive is None else "kubelet" if alive else "machine"
+    facts = facts_of(first) | {
+        "reason": next(iter([*pressed, *spent]), silence),
+        "node": name,
+        "affected": _tenants(site, name),
+    }
+    return Trouble(Check.NODE_DOWN, ". ".join(sentences), node.origin, first.since, facts)
+
+
+def _tenants(site: Site, node: str) -> str:
+    pods = [pod for pod in site.cluster.pods if pod.node == node]
+    tops = {site.cluster.workload_of(pod.ref) for pod in pods}
+    names = sorted({site.service(top) for top in tops if top.kind not in ("daemonset", "job", "cronjob")})
+    return f"It runs pods of {wording.listed(names)}" if names else "No workload's pod is known to run on it"

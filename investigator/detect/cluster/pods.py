@@ -1,0 +1,127 @@
+"""Why one pod does not serve."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+
+from connectors.core.cluster_objects import Condition, Container, Pod, Ref
+from investigator.detect.cluster.crashes import crash_of
+from investigator.detect.cluster.site import RECENT, Site, Trouble, facts_of, quote, told
+from investigator.domain import wording
+from investigator.domain.finding import Check
+
+SETTLING = timedelta(minutes=3)  # Any new pod is unready for a while.
+_PULL = re.compile("Image|Registry")
+# The runtime wraps what the registry said in several layers, each of which repeats the image.
+_PULL_WRAPPING = re.compile(
+    r'^(?:(?:(?:Back-off pulling|Failed to pull|failed to pull and unpack) image "[^"]*"|ErrImagePull'
+    r'|failed to resolve \w+ "[^"]*"|rpc error: code = \w+ desc =):? *)+'
+)
+_ASIDES = re.compile(" (no new claims to deallocate|preemption:).*")
+_STARTING = ("ContainerCreating", "PodInitializing", "CrashLoopBackOff", "")
+_OBSTACLES = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
+_REPEATS = 3  # A mount often fails once, while a cache fills.
+_SIZES = {"cpu": wording.cores, "memory": wording.size}
+
+
+def trouble_of(site: Site, pod: Pod, alerted: bool, of_a_job: bool) -> Trouble | None:
+    """`alerted` spares it the time to settle, since the alert has waited already."""
+    if site.is_down(pod.node) and not of_a_job:  # What its containers last said is out of date.
+        since = site.nodes[pod.node].conditions["Ready"].since
+        found: Trouble | None = Trouble(
+            Check.NOT_READY, f"{pod.ref.name} is on {pod.node}, which is not ready", pod.origin, since
+        )
+    elif pod.ending:
+        return None
+    else:
+        settled = bool(pod.unready and (pod.unready.since is None or site.fired_at - pod.unready.since >= SETTLING))
+        of_containers = (_blocked(site, pod, each) or crash_of(site, pod, each, of_a_job) for each in pod.containers)
+        found = (
+            _evicted(site, pod, of_a_job)
+            or (_unscheduled(site, pod, pod.unscheduled) if pod.unscheduled and (alerted or settled) else None)
+            or min(filter(None, of_containers), key=lambda each: each.check != Check.OOM_KILLED, default=None)
+            or _held_up(site, pod, settled)
+        )
+    return found and replace(found, facts={"pod": pod.ref.name, "node": pod.node} | found.facts)
+
+
+def _evicted(site: Site, pod: Pod, of_a_job: bool) -> Trouble | None:
+    """An evicted pod stays listed for days."""
+    failure = pod.failure
+    if not failure or failure.reason != "Evicted":
+        return None
+    if not of_a_job and (failure.since is None or failure.since < site.fired_at - 2 * RECENT):
+        return None
+    summary = f"{pod.ref.name} was evicted{told(failure.message)}"
+    return Trouble(Check.EVICTED, summary, pod.origin, failure.since, facts_of(failure))
+
+
+def _unscheduled(site: Site, pod: Pod, condition: Condition) -> Trouble:
+    events = site.events(pod.ref, "FailedScheduling")
+    message = _ASIDES.sub("", condition.message or next((each.message for each in events), ""))
+    asked = {name: sum(each.requests.get(name, 0) for each in pod.containers if not each.init) for name in _SIZES}
+    claims = {Ref("persistentvolumeclaim", claim, pod.ref.namespace) for claim in pod.claims}
+    unbound = next((each for each in site.cluster.volumes if each.ref in claims and not each.bound), None)
+    room = site.cluster.room
+    short = [
+        name
+        for name in _SIZES
+        if (f"Insufficient {name}" in message if message else asked[name] > room.get(name, asked[name]))
+    ]
+    facts, why = facts_of(condition.model_copy(update={"message": message})), ""
+    if unbound:
+        stated = site.events(unbound.ref, "ProvisioningFailed", "FailedBinding")
+        why = f"its volume {unbound.ref.name} is not bound{told(stated[0].message if stated else '')}"
+        facts |= {"reason": "volume", "object": unbound.ref.name}
+    elif short:
+        name, size = short[0], _SIZES[short[0]]
+        free = f", and the most that any node has left is {size(max(0, room[name]))}" if name in room else ""
+        why = f"it asks for {size(asked[name])}{free}" if asked[name] else ""
+        facts |= {"reason": name, "limit": size(asked[name]) if asked[name] else ""}
+    summary = (
+        f"{pod.ref.name} cannot be scheduled{why and f': {why}'}{message and f'. The scheduler says {quote(message)}'}"
+    )
+    return Trouble(Check.UNSCHEDULABLE, summary, pod.origin, condition.since, facts)
+
+
+def _blocked(site: Site, pod: Pod, container: Container) -> Trouble | None:
+    ended, waiting = container.last_exit, container.waiting
+    if container.is_looping and ended and ended.reason in ("StartError", "ContainerCannotRun"):
+        waiting = Condition(reason=ended.reason, message=ended.message)
+    if waiting is None or waiting.reason in _STARTING:
+        return None
+    since = waiting.since or (pod.unready and pod.unready.since) or pod.created
+    facts = {"container": container.name, "image": container.image}
+    if not _PULL.search(waiting.reason):
+        summary = (
+            f"In {pod.ref.name}, the container {container.name} cannot start ({waiting.reason}){told(waiting.message)}"
+        )
+        return Trouble(Check.CANNOT_START, summary, pod.origin, since, facts | facts_of(waiting))
+    # While it backs off, only the event keeps what the registry said.
+    failed = [each for each in site.events(pod.ref, "Failed") if each.message.startswith("Failed to pull")]
+    event = next((each for each in failed if container.image in each.message), None)
+    message = event.message if event else waiting.message
+    said = waiting.model_copy(update={"message": _PULL_WRAPPING.sub("", message)})
+    summary = f"{pod.ref.name} cannot pull {container.image or 'its image'} ({waiting.reason}){told(said.message)}"
+    return Trouble(Check.IMAGE_PULL, summary, (event or pod).origin, since, facts | facts_of(said), message or None)
+
+
+def _held_up(site: Site, pod: Pod, settled: bool) -> Trouble | None:
+    if pod.unready is None or pod.failure:
+        return None
+    since = pod.unready.since
+    for event in site.events(pod.ref, *_OBSTACLES):
+        if any(each.waiting for each in pod.containers) and (settled or event.count >= _REPEATS):
+            facts = facts_of(Condition(reason=event.reason, message=event.message))
+            return Trouble(
+                Check.CANNOT_START, f"{pod.ref.name} cannot start: {quote(event.message)}", event.origin, since, facts
+            )
+    if not settled:
+        return None
+    for event in site.events(pod.ref, "Unhealthy"):
+        facts = facts_of(Condition(reason=event.message.split()[0].lower(), message=event.message))
+        summary = f"{pod.ref.name} is not ready: {quote(event.message)} ({wording.counted(event.count, 'time')})"
+        return Trouble(Check.FAILING_PROBE, summary, event.origin, since, facts | {"container": event.container})
+    lasting = f" for {wording.duration((site.fired_at - since).total_seconds())}" if since else ""
+    summary = f"{pod.ref.name} has not been ready{lasting} ({pod.unready.reason}){told(pod.unready.message)}"
+    return Trouble(Check.NOT_READY, summary, pod.origin, since, facts_of(pod.unready))

@@ -1,0 +1,109 @@
+"""A cluster beside the telemetry and the alerts, as its detectors read it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from connectors.core.cluster_objects import Condition, Event, Measure, Origin, Pod, Ref, Usage
+from connectors.core.identity import Identity
+from investigator.detect.scene import Scene
+from investigator.domain import wording
+from investigator.domain.finding import Check, Finding
+from investigator.domain.subject import Topic
+
+# A crash loop backs off for five minutes, and a rule looks back as long.
+RECENT = timedelta(minutes=15)
+_QUOTED = 260
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """What is wrong with one object."""
+
+    check: Check
+    summary: str
+    origin: Origin
+    since: datetime | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+    detail: str | None = None
+    peer: Identity | None = None
+
+
+def quote(message: str) -> str:
+    return f'"{wording.one_line(message, _QUOTED)}"'
+
+
+def told(message: str) -> str:
+    """As the end of a sentence."""
+    return message and f": {quote(message)}"
+
+
+def facts_of(condition: Condition) -> dict[str, str]:
+    return {
+        "reason": condition.reason,
+        "error": condition.message,
+        "line": condition.message and quote(condition.message),
+    }
+
+
+class Site:
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.cluster, self.problem = scene, scene.telemetry.cluster, scene.problem
+        self.fired_at = scene.problem.fired_at
+        self.nodes = {each.ref.name: each for each in self.cluster.nodes}
+        self.workloads = {each.ref: each for each in self.cluster.workloads}
+        self.pods: dict[Ref, list[Pod]] = defaultdict(list)  # By workload.
+        for pod in sorted(self.cluster.pods, key=lambda each: each.ref):
+            self.pods[self.cluster.workload_of(pod.ref)].append(pod)
+        self._events: dict[Ref, list[Event]] = defaultdict(list)
+        for event in sorted(
+            self.cluster.events, key=lambda each: (each.origin.source != "metrics", each.last), reverse=True
+        ):
+            self._events[event.ref].append(event)
+
+    def service(self, ref: Ref) -> Identity:
+        """Under the name and place that the alert or the telemetry gives it."""
+        alerting = (each.service for each in self.problem.about if each.ref == ref)
+        return self.resolve(next(filter(None, alerting), None) or self.cluster.service_of(ref))
+
+    def resolve(self, named: Identity) -> Identity:
+        named = next(
+            (each for each in self.problem.subjects if each.may_be(named) and not each.is_vaguer_than(named)), named
+        )
+        meanings = self.scene.roster.meanings(named)
+        alerting = (each for each in self.problem.subjects if each.may_be(named))
+        return meanings[0] if len(meanings) == 1 and self.scene.roster.knows(named) else next(alerting, named)
+
+    def alerting(self, *topics: Topic) -> list[Ref]:
+        return list(dict.fromkeys(each.ref for each in self.problem.about if each.topic in topics))
+
+    def events(self, ref: Ref, *reasons: str) -> list[Event]:
+        """The recent ones: the API's before an exporter's, and the newest first."""
+        return [each for each in self._events[ref] if each.reason in reasons and each.last >= self.fired_at - RECENT]
+
+    def usage(self, ref: Ref, measure: Measure, container: str = "") -> list[Usage]:
+        return [
+            each for each in self.cluster.usage if (each.ref, each.measure, each.container) == (ref, measure, container)
+        ]
+
+    def is_down(self, node: str) -> bool:
+        return node in self.nodes and "Ready" in self.nodes[node].conditions
+
+    def finding(self, ref: Ref, trouble: Trouble, strength: float = 1) -> Finding:
+        top = self.cluster.workload_of(ref)
+        facts = {"namespace": ref.namespace, "object": ref.name, "workload": str(top)} | trouble.facts
+        return Finding(
+            check=trouble.check,
+            subject=self.service(ref),
+            strength=round(strength, 4),
+            summary=trouble.summary,
+            source=trouble.origin.source,
+            selection=f"the state of {ref}",
+            onset=trouble.since if strength else None,
+            onset_error_seconds=self.problem.step_seconds if trouble.origin.source == "metrics" else 0,
+            peer=trouble.peer,
+            detail=trouble.detail,
+            link=trouble.origin.link,
+            query=trouble.origin.query,
+            facts={name: value for name, value in facts.items() if value},
+        )

@@ -1,0 +1,36 @@
+"""Which node each instance runs on."""
+
+from collections import defaultdict
+
+from connectors.core.identity import Identity
+from connectors.core.tables import IDENTITY_COLUMNS
+from investigator.detect.cluster.site import Site
+from investigator.detect.scene import Scene
+from investigator.domain.finding import Check, Finding
+
+
+class Placement:
+    def __init__(self, scene: Scene) -> None:
+        columns = (*IDENTITY_COLUMNS, "instance", "node")
+        tables = (scene.telemetry.metrics, scene.spans.table, scene.lines.table)
+        placed = (table.select(columns).unique().rows() for table in tables if (table["node"] != "").any())
+        self.instances: dict[Identity, dict[str, str]] = defaultdict(dict)
+        for *identity, instance, node in sorted({row for rows in placed for row in rows if row[-1]}):
+            self.instances[scene.roster.resolve(Identity(*identity))][instance or node] = node
+        site = Site(scene)
+        for workload, pods in site.pods.items():
+            self.instances[site.service(workload)] |= {pod.ref.name: pod.node for pod in pods if pod.node}
+
+    def hosts(self, service: Identity) -> set[str]:
+        return set(self.instances.get(service, {}).values())
+
+    def nodes_of(self, finding: Finding) -> set[str]:
+        """Where the trouble is. Empty if that cannot be told."""
+        if finding.check == Check.NODE_DOWN:
+            return {finding.subject.name}
+        known = self.instances.get(finding.subject, {})
+        bad = [finding.instance] if finding.instance else finding.instances
+        if bad and all(each in known for each in bad):
+            return {known[each] for each in bad}
+        hosts = self.hosts(finding.subject)
+        return hosts if len(hosts) == 1 else set()

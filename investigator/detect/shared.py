@@ -1,0 +1,214 @@
+"""Services that fail together, and the DNS, ingress or data store that they share. None is on their call graph."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from connectors.core.cluster import Role
+from connectors.core.identity import Identity
+from investigator.detect.cluster.site import Site
+from investigator.detect.cluster.targets import routes_in
+from investigator.detect.scene import Scene
+from investigator.domain import wording
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.error_words import host_in
+from investigator.domain.finding import POD_TROUBLES, Check, Finding
+from investigator.domain.shared import can_bring, points_at
+
+# For telemetry that no convention has spoken for, such as a plain recording's.
+_NAMES: dict[Role, str] = {
+    "dns": r"(.*-)?(coredns|kube-dns|node-local-dns)(-.*)?",
+    "ingress": r"(.*-)?(ingress-nginx|nginx-ingress)(-controller)?",
+    "postgres": r"(.*-)?postgres(ql)?(-.*)?(?<!exporter)",
+    "redis": r"(.*-)?redis(-.*)?(?<!exporter)",
+    "kafka": r"(.*-)?kafka",
+}
+_CHECKS: dict[str, Check] = {"dns": Check.SHARED_DNS, "ingress": Check.SHARED_INGRESS}
+_NOUNS = {Check.SHARED_DNS: "the DNS", Check.SHARED_INGRESS: "the ingress", Check.SHARED_STORE: "a data store"}
+_UNNAMED_DNS = "cluster-dns"
+
+_CLEAR = 0.3
+# Trouble that no user of it could mistake for health. Lesser trouble may as well be the effect of theirs.
+_OUTAGE = (*POD_TROUBLES, Check.DOWN, Check.SATURATED, Check.CPU_LIMIT, Check.MEMORY_LIMIT, Check.VOLUME)
+_LESSER = (Check.ERRORS, Check.LATENCY, Check.RESTARTS, Check.SILENT)
+_OUTAGE_SHARE = 0.05  # One broken domain fails fewer of a cluster's lookups.
+_BY_LUCK = 0.35  # That one more service would have failed at the same time for reasons of its own.
+_EARLIER_SECONDS, _LATER_SECONDS = 90, 360  # Caches and open connections hide an outage for a while.
+_UNMEASURED = 0.85
+_ONLY_BY_ELIMINATION = 0.3
+
+
+def detect_shared(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
+    clear = [each for each in findings if each.strength >= _CLEAR]
+    roles = _roles(scene, findings)
+    search = _Search(CallGraph(scene.edges, routes_in(scene)), clear, roles)
+    found = [each for service, role in roles.items() if (each := search.by_its_trouble(service, role))]
+    checks = {each.check for each in found}
+    if Check.SHARED_DNS not in checks:
+        found += search.dns_by_errors()
+    if any(each.check == Check.SHARED_DNS for each in found):  # An exporter finds its store by name too.
+        found = [each for each in found if each.check != Check.SHARED_STORE]
+    elif Check.SHARED_STORE not in checks:
+        found += search.stores_by_calls(scene)
+    found += () if found else search.ingress_by_elimination()
+    return [*found, *search.cleared(findings, {each.subject for each in found})]
+
+
+def _roles(scene: Scene, findings: Sequence[Finding]) -> dict[Identity, Role]:
+    site, called = Site(scene), {callee for _, callee in scene.edges}
+    known = sorted({each.subject for each in findings if each.check != Check.THIRD_PARTY_ERRORS})
+    roles = {each: role for each in known for role, name in _NAMES.items() if re.fullmatch(name, each.name)}
+    roles |= {site.resolve(service): role for service, role in scene.telemetry.cluster.roles}
+    # A store whose callers are known is a callee like any other.
+    return {service: role for service, role in roles.items() if role in _CHECKS or service not in called}
+
+
+@dataclass(frozen=True)
+class _Search:
+    graph: CallGraph
+    clear: Sequence[Finding]
+    roles: dict[Identity, Role]
+
+    def by_its_trouble(self, service: Identity, role: Role) -> Finding | None:
+        check = _CHECKS.get(role, Check.SHARED_STORE)
+        own = [each for each in self.clear if each.subject == service and each.check in (*_OUTAGE, *_LESSER)]
+        if role == "ingress":  # It fails whenever a service behind it does.
+            behind = {each.check for each in self.clear if each.subject in self.graph.callees(service)}
+            own = [
+                each
+                for each in own
+                if each.check not in (Check.ERRORS, Check.LATENCY) or behind.isdisjoint({each.check, *_OUTAGE})
+            ]
+        if not own:
+            return None
+        worst = max(own, key=lambda each: (_is_outage(each), each.strength))
+        effects = [each for each in self._effects(check) if any(_follows(each, one) for one in own)]
+        if role == "ingress" and self.graph.callees(service):
+            effects = [
+                each
+                for each in effects
+                if self.graph.reaches(service, each.subject) or each.check == Check.PROBE_FAILED
+            ]
+        origins, witnesses = self._origins(effects), {_witness(each) for each in effects if points_at(check, each)}
+        count = len(origins) + len(witnesses)
+        if count < (0 if role == "ingress" else 1 if _is_outage(worst) else 2):
+            return None
+        strength = min(1.0, worst.strength / 0.6) * (1 - _BY_LUCK ** max(count, 1))
+        sufferers = sorted({_witness(each) for each in effects})
+        with_it = f", and {wording.listed(sufferers)} began to suffer with it" if sufferers else ""
+        summary = f"{service} is {_NOUNS[check]} that others depend on{with_it}"
+        earliest = min(own, key=lambda each: (each.onset is None, each.onset))
+        return _shared(earliest, check, service, strength, summary, effects, role)
+
+    def dns_by_errors(self) -> Iterator[Finding]:
+        """One name that does not resolve is its owner's trouble. Several, in several services, are the resolver's."""
+        told = [each for each in self._effects(Check.SHARED_DNS) if points_at(Check.SHARED_DNS, each)]
+        for first in sorted(told, key=lambda each: (each.onset is None, each.onset))[:1]:
+            told = [each for each in told if _follows(each, first)]
+            witnesses = sorted({_witness(each) for each in told})
+            if len(witnesses) >= 2 and _name_several_hosts(told):
+                named = [service for service, role in self.roles.items() if role == "dns"]
+                service = named[0] if len(named) == 1 else Identity(_UNNAMED_DNS)
+                effects = [each for each in self._effects(Check.SHARED_DNS) if _follows(each, first)]
+                summary = f"{wording.listed(witnesses)} cannot resolve names, since the same time. {first.summary}"
+                strength = _UNMEASURED * (1 - _BY_LUCK ** len(witnesses))
+                yield _shared(first, Check.SHARED_DNS, service, strength, summary, effects, "dns")
+
+    def stores_by_calls(self, scene: Scene) -> Iterator[Finding]:
+        """One service's lock slows a neighbour's calls too, so slowness takes more sufferers than errors do."""
+        of_stores: dict[str, list[Finding]] = defaultdict(list)
+        for each in self.clear:
+            if each.check in (Check.DATABASE_ERRORS, Check.DATABASE_TIME) and "store" in each.facts:
+                of_stores[each.facts["store"]].append(each)
+        for address, found in sorted(of_stores.items()):
+            first = min(found, key=lambda each: (each.onset is None, each.onset, each.subject))
+            calls = [each for each in found if _follows(each, first)]
+            users = sorted({each.subject for each in calls})
+            failing = {each.subject for each in calls if each.check == Check.DATABASE_ERRORS}
+            if len(users) >= 3 or len(failing) >= 2:
+                service = scene.roster.resolve(Identity.parse(address))
+                effects = [each for each in self._effects(Check.SHARED_STORE) if each.subject in users]
+                summary = f"The calls of {wording.listed(users)} to {service} went bad together. {first.summary}"
+                strength = _UNMEASURED * (1 - _BY_LUCK ** len(users))
+                yield _shared(first, Check.SHARED_STORE, service, strength, summary, effects, "store")
+
+    def ingress_by_elimination(self) -> Iterator[Finding]:
+        for service in (each for each, role in self.roles.items() if role == "ingress"):
+            behind = self.graph.callees(service)
+            for own in (each for each in self.clear if each.subject == service and each.check == Check.ERRORS):
+                effects = [
+                    each
+                    for each in self._effects(Check.SHARED_INGRESS)
+                    if each.subject in behind and _follows(each, own)
+                ]
+                if len(origins := self._origins(effects)) >= max(3, 2 * len(behind) / 3):
+                    summary = f"{len(origins)} of the {len(behind)} services behind {service} fail together"
+                    yield _shared(own, Check.SHARED_INGRESS, service, _ONLY_BY_ELIMINATION, summary, effects, "ingress")
+
+    def cleared(self, findings: Sequence[Finding], blamed: set[Identity]) -> Iterator[Finding]:
+        """Where unrelated services fail, it is worth saying what they share that is well."""
+        if len(self._origins(self._effects(Check.SHARED_DNS))) < 2:
+            return
+        unwell = blamed | {each.subject for each in self.clear}
+        for service, role in self.roles.items():
+            well = (
+                each
+                for each in findings
+                if each.subject == service and each.normal and each.check in (Check.ERRORS, Check.DOWN, Check.CRASHES)
+            )
+            if service not in unwell and (found := next(well, None)):
+                yield _shared(found, _CHECKS.get(role, Check.SHARED_STORE), service, 0, found.summary, (), role)
+
+    def _effects(self, shared: Check) -> list[Finding]:
+        return [each for each in self.clear if each.subject not in self.roles and can_bring(shared, each)]
+
+    def _origins(self, effects: Sequence[Finding]) -> set[Identity]:
+        """Those that cannot have caught it from each other."""
+        suffering = {_witness(each) for each in effects}
+        reaches = self.graph.reaches
+        return {
+            each
+            for each in suffering
+            if not any(reaches(each, other) and not reaches(other, each) for other in suffering)
+        }
+
+
+def _is_outage(finding: Finding) -> bool:
+    return finding.check in _OUTAGE or (finding.check == Check.ERRORS and (finding.level or 0) >= _OUTAGE_SHARE)
+
+
+def _witness(finding: Finding) -> Identity:
+    """A failed call is filed under its callee, and was seen by its caller."""
+    of_a_call = finding.check in (
+        Check.REFUSED_CALLS,
+        Check.UNANSWERED_CALLS,
+        Check.THIRD_PARTY_ERRORS,
+        Check.THIRD_PARTY_TIME,
+    )
+    return finding.peer if of_a_call and finding.peer else finding.subject
+
+
+def _follows(effect: Finding, cause: Finding) -> bool:
+    if effect.onset is None or cause.onset is None:
+        return effect.check == Check.TRAFFIC_FALL  # It is never dated.
+    lag = (effect.onset - cause.onset).total_seconds()
+    return -_EARLIER_SECONDS - cause.onset_error_seconds <= lag <= _LATER_SECONDS + effect.onset_error_seconds
+
+
+def _name_several_hosts(findings: Sequence[Finding]) -> bool:
+    hosts = {host_in(each.words) or (each.subject.name if each.subject != _witness(each) else "") for each in findings}
+    return len({host.partition(".")[0] if ".svc" in host else host for host in hosts} - {""}) >= 2
+
+
+def _shared(
+    basis: Finding,
+    check: Check,
+    service: Identity,
+    strength: float,
+    summary: str,
+    effects: Sequence[Finding],
+    role: str,
+) -> Finding:
+    members = {each.subject for each in effects} | {_witness(each) for each in effects}
+    return basis.as_shared(check, service, strength, summary, members, {"role": role})

@@ -1,0 +1,187 @@
+"""The true subject of an alert. On a stock rule, `service`, `job`, `instance` and even `pod` name the exporter."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import BaseModel
+
+from connectors.core.addresses import host_of, service_at
+from connectors.core.cluster_objects import Ref
+from connectors.core.identity import Identity
+from connectors.core.labels import ADDRESS_LABELS, EXPORTED, NamingLabels, as_exported, first_of
+from connectors.core.promql import metrics_in
+from connectors.core.workloads import workload_of
+
+# What about its subject an alert watches. `requests` is also the guess where nothing is known of the rule.
+Topic = Literal[
+    "requests", "pods", "throttling", "job", "autoscaler", "volume", "node", "target", "probe", "certificate", "other"
+]
+
+# The narrowest first: a series about a volume also has its node.
+_OBJECTS: dict[str, tuple[str, Topic]] = {
+    "persistentvolumeclaim": ("persistentvolumeclaim", "volume"),
+    "job_name": ("job", "job"),
+    "cronjob": ("cronjob", "job"),
+    "horizontalpodautoscaler": ("horizontalpodautoscaler", "autoscaler"),
+    "hpa": ("horizontalpodautoscaler", "autoscaler"),
+    **{kind: (kind, "other") for kind in ("persistentvolume", "resourcequota", "poddisruptionbudget")},
+}
+_STORE_LABELS = NamingLabels(service=(*ADDRESS_LABELS, "service", "app", "job", "pod"), exporter=True)
+_WORKLOADS = ("deployment", "statefulset", "daemonset", "replicaset")
+_EXPORTER = re.compile(r"(.*[-/])?(kube-state-metrics|kubelet|cadvisor|node[-_]exporter)|kubernetes-nodes.*")
+_NODE_EXPORTER = re.compile(r"(.*[-/])?node[-_]exporter")
+_OF_THE_CLUSTER = re.compile(r"(kube|kubelet|container|node|prober)_")
+_STOCK_NAME = re.compile(r"Kube|CPUThrottling")
+_OF_PODS = re.compile(
+    r"crash|restart|oom|not.?(ready|healthy|scheduled)|waiting|pending|replica|rollout|rolledout|mismatch|imagepull"
+    r"|evict|kube_pod_(container_)?status|kube_(deployment|statefulset|daemonset)_",
+    re.IGNORECASE,
+)
+_OF_READINESS = re.compile(r"ready|unreachable|pressure|condition|down", re.IGNORECASE)
+_OF_REQUESTS = re.compile(
+    r"http|req|rpc|latenc|duration|slow|span|trace|error|fail|[45]xx|slo|burn|availab|traffic|response|call",
+    re.IGNORECASE,
+)
+_OF_A_STORE = re.compile(r"(pg|postgres(ql)?|redis|kafka|mysql|mongodb)(_|.*[-_](exporter|metrics)$)")
+_OF_A_CERTIFICATE = re.compile(r"(cert|ssl|tls).*(expir|ttl|ready|renew)", re.IGNORECASE)
+_ABSENT_JOB = re.compile(r'absent\w*\(\s*up\s*\{[^}]*?\bjob\s*=\s*"([^"\\]+)"')
+_SCHEDULED_RUN = re.compile(r"-\d{8,10}$")
+
+
+class Subject(BaseModel, frozen=True):
+    ref: Ref  # Beside Kubernetes's kinds: service, target, probe, certificate, database and cluster.
+    topic: Topic
+    service: Identity | None = None  # What it is investigated as: for a pod or a volume, its workload.
+    container: str = ""
+    is_as_labelled: bool = False  # No exporter is in the way, so any of the alert's labels may name the service.
+
+    def known_as(self, service: Identity | None) -> "Subject":
+        ref = Ref("service", service.name, service.namespace) if service and self.is_as_labelled else self.ref
+        return self.model_copy(update={"ref": ref, "service": service})
+
+    @property
+    def is_in_kubernetes(self) -> bool:
+        return self.ref.kind not in ("service", "target", "probe", "certificate", "database", "cluster")
+
+    @property
+    def description(self) -> str:
+        ref, service = self.ref, self.service
+        kind = {"persistentvolumeclaim": "volume", "horizontalpodautoscaler": "autoscaler"}.get(ref.kind, ref.kind)
+        if service is None or service.name == ref.name or ref.kind in ("service", "database", "probe"):
+            return f"{kind} {ref.name if ref.kind == 'probe' else service or ref.name}".strip()
+        return f"{kind} {ref.name} of {service}"
+
+
+def subject_of(name: str, labels: Mapping[str, str], expression: str, service: Identity | None) -> Subject:
+    """`service` is what the labels name, taken at their word."""
+    alert = _Alert(name, labels, expression)
+    found = alert.target() or alert.probe() or alert.certificate() or alert.store()
+    found = found or alert.backend() or alert.cluster_object()
+    if found:
+        return found
+    of_requests = service is None or not alert.metrics or _OF_REQUESTS.search(" ".join([name, *alert.metrics]))
+    ref = Ref("service", service.name, service.namespace) if service else Ref("cluster", "")
+    return Subject(ref=ref, topic="requests" if of_requests else "other", service=service, is_as_labelled=True)
+
+
+class _Alert:
+    def __init__(self, name: str, labels: Mapping[str, str], expression: str) -> None:
+        self.name, self.expression, self.metrics = name, expression, metrics_in(expression)
+        self.metric = next(iter(self.metrics), "")
+        self.words = " ".join([name, *self.metrics])
+        self.scraped, self.labels = labels, as_exported(labels)
+        self.job = labels.get("job", "")
+        self.namespace = labels.get(f"{EXPORTED}namespace") or first_of(self.labels, NamingLabels().namespace)
+        self.cluster = first_of(labels, NamingLabels().cluster)
+
+    def _subject(self, kind: str, name: str, topic: Topic, known_as: str = "", namespaced: bool = True) -> Subject:
+        namespace = self.namespace if namespaced else ""
+        service = Identity(known_as or name, namespace, self.cluster)
+        container = self.labels.get("container", "") if kind == "pod" else ""
+        return Subject(ref=Ref(kind, name, namespace), topic=topic, service=service, container=container)
+
+    def target(self) -> Subject | None:
+        """Here the exporter is the subject."""
+        absent = _ABSENT_JOB.search(self.expression)
+        job = self.job or (absent[1] if absent else "")
+        if not job or (self.name != "TargetDown" and set(self.metrics) != {"up"}):
+            return None
+        names = NamingLabels().names({**self.labels, "job": job})
+        named = min(names, key=lambda name: (name.of_others, name.service.name not in job)).service
+        return Subject(ref=Ref("target", job, self.namespace), topic="target", service=named)
+
+    def probe(self) -> Subject | None:
+        address = self.labels.get("target") or self.labels.get("instance", "")
+        if not (host := host_of(address)) or not (self.metric.startswith("probe_") or "blackbox" in self.job.lower()):
+            return None
+        named = service_at(host) or Identity(host)
+        topic: Topic = "certificate" if _OF_A_CERTIFICATE.search(self.words) else "probe"
+        service = Identity(named.name, named.namespace, self.cluster if named.namespace else "")
+        return Subject(ref=Ref("probe", address), topic=topic, service=service)
+
+    def certificate(self) -> Subject | None:
+        if not _OF_A_CERTIFICATE.search(self.words):
+            return None
+        if name := self.labels.get("name"):
+            return self._subject("certificate", name, "certificate")
+        if host := self.labels.get("host"):
+            return self._subject("certificate", host, "certificate", namespaced=False)
+        if node := self.labels.get("node"):
+            return self._subject("node", node, "certificate", namespaced=False)
+        of_clients = self.job == "apiserver" or self.metric.startswith("apiserver_")
+        return self._subject("certificate", "apiserver", "certificate", namespaced=False) if of_clients else None
+
+    def store(self) -> Subject | None:
+        from_exporter = not self.metric and ("datname" in self.labels or _OF_A_STORE.search(self.job))
+        if not from_exporter and not _OF_A_STORE.match(self.metric):
+            return None
+        if group := self.labels.get("consumergroup"):  # Its consumer is behind, and the broker may be well.
+            return self._subject("service", group, "other", namespaced=False)
+        names = [each.service.name for each in _STORE_LABELS.names(self.labels) if not each.of_others]
+        name = next(filter(None, [*names, self.labels.get("datname"), self.metric.partition("_")[0]]), "database")
+        return self._subject("database", name, "other")
+
+    def backend(self) -> Subject | None:
+        """An ingress speaks of the service behind it."""
+        name = self.scraped.get(f"{EXPORTED}service")
+        return self._subject("service", name, "requests") if name else None
+
+    def cluster_object(self) -> Subject | None:
+        labels = self.labels
+        for label, (kind, topic) in _OBJECTS.items():
+            if name := labels.get(label):
+                known_as = _SCHEDULED_RUN.sub("", name) if kind == "job" else ""
+                return self._subject(kind, name, topic, known_as, namespaced=kind != "persistentvolume")
+        if not self._is_of_the_cluster():
+            return None
+        topic = "throttling" if "throttl" in self.words.lower() else "pods" if _OF_PODS.search(self.words) else "other"
+        if kind := next(filter(labels.get, _WORKLOADS), ""):
+            return self._subject(kind, labels[kind], topic)
+        pod = labels.get("pod", "")
+        of_a_pod = "uid" in labels or re.search("pod(?!s)|container|throttl", self.name + self.metric, re.IGNORECASE)
+        if pod and (of_a_pod or not _EXPORTER.fullmatch(workload_of(pod))):
+            return self._subject("pod", pod, topic, workload_of(pod))
+        at_a_node = _NODE_EXPORTER.fullmatch(self.job) or self.job == "kubelet" or self.metric.startswith("node_")
+        if node := labels.get("node") or (host_of(labels.get("instance", "")) if at_a_node else ""):
+            return self._subject(
+                "node", node, "node" if _OF_READINESS.search(self.words) else "other", namespaced=False
+            )
+        if container := labels.get("container") if not pod else None:
+            return self._subject("service", container, topic)
+        in_one = self.namespace and (not pod or f"{EXPORTED}namespace" in self.scraped)
+        return Subject(ref=Ref("namespace", self.namespace) if in_one else Ref("cluster", self.cluster), topic="other")
+
+    def _is_of_the_cluster(self) -> bool:
+        """A rule on requests may join a metric of the cluster, but does not begin with one."""
+        if _EXPORTER.fullmatch(self.job) or _OF_THE_CLUSTER.match(self.metric):
+            return not self._names_a_service()
+        if _STOCK_NAME.match(self.name):  # One about the API server's own requests has a job that means it.
+            return not self.job or "kube" in self.job or "pod" in self.labels
+        return not self.metric and "pod" in self.labels and bool(_OF_PODS.search(self.name))
+
+    def _names_a_service(self) -> bool:
+        """As a rule on cAdvisor's metrics does outside Kubernetes."""
+        names = NamingLabels(service=("service", "service_name", "app")).names(self.labels)
+        of_objects = any(map(self.labels.get, (*_WORKLOADS, "pod", "node")))
+        return not of_objects and any(not _EXPORTER.fullmatch(each.service.name) for each in names)

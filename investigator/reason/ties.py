@@ -1,0 +1,33 @@
+"""Which services can have a part in an alert that watches one object's own state.
+
+Any cluster has other things that are broken at the time, and the loudest of them is not therefore the cause.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from connectors.core.identity import Identity
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.finding import STATES, Finding
+from investigator.reason import weights
+from investigator.reason.explain import Explanation
+
+_TELLING = 0.2  # Of several hundred findings, one always explains another a little.
+
+
+def tied_to(
+    subjects: Sequence[Identity], explained: Mapping[Finding, Sequence[Explanation]], graph: CallGraph
+) -> set[Identity]:
+    """The subjects, and whatever explains their state. For one whose state shows nothing, its neighbours too."""
+    tied = set(subjects)
+    waiting: list[Finding] = []
+    for subject in subjects:
+        own = [each for each in explained if each.subject == subject]
+        states = [each for each in own if each.check in STATES and each.strength >= weights.EXPLAINING_STRENGTH]
+        waiting += states or own
+        if not states:
+            tied.update(graph.reached_from(subject), (caller for caller, callee in graph.calls if callee == subject))
+    while waiting:
+        for cause in {each.by.subject for each in explained[waiting.pop()] if each.degree >= _TELLING} - tied:
+            tied.add(cause)
+            waiting += [each for each in explained if each.subject == cause]
+    return tied

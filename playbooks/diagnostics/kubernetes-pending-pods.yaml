@@ -1,0 +1,51 @@
+description: Pods that the scheduler cannot place
+when:
+  findings: [unschedulable]
+runbook: https://kubernetes.io/docs/tasks/debug/debug-application/debug-pods/#my-pod-stays-pending
+hypotheses:
+  - claim: $service is pending, because no node has ${limit|enough CPU} free
+    kind: cpu
+    probes:
+      - {probe: finding, checks: [unschedulable], where: {reason: ^cpu$}, found: 9}
+    advice: Add a node that is large enough, or lower the CPU request of $workload.
+    command: &room >-
+      kubectl get nodes --output=custom-columns=NAME:.metadata.name,CPU:.status.allocatable.cpu,MEMORY:.status.allocatable.memory
+
+  - claim: $service is pending, because no node has ${limit|enough} memory free
+    kind: memory
+    probes:
+      - {probe: finding, checks: [unschedulable], where: {reason: ^memory$}, found: 9}
+    advice: Add a node that is large enough, or lower the memory request of $workload.
+    command: *room
+
+  - claim: $service is pending, because it waits for a volume
+    kind: disk
+    probes:
+      - {probe: finding, checks: [unschedulable], where: {reason: ^volume$}, found: 7}
+      - {probe: finding, checks: [unschedulable], where: {error: 'PersistentVolume|volume node affinity|volume count'}, found: 7}
+    advice: Check that the claim and its storage class exist, and that the volume is in a zone which has a node with room.
+    command: kubectl describe persistentvolumeclaims --namespace=$namespace
+
+  - claim: $service is pending, because no node that it could use is in service
+    kind: node
+    probes:
+      - probe: finding
+        checks: [unschedulable]
+        where: {error: 'taint \{node\.kubernetes\.io/|were unschedulable|no nodes available|Too many pods|Insufficient \w+\.'}
+        found: 7
+    advice: Bring a node back or add one, and check why the cluster's autoscaler has not.
+    command: kubectl get nodes
+
+  - claim: $service is pending, because its own rules keep it off every node
+    kind: config
+    probes:
+      - {probe: finding, checks: [unschedulable], where: {error: 'taint|didn''t (match|have free ports|satisfy)|scheduling gates'}, found: 6}
+    advice: Compare the selector, affinity and tolerations of $workload with the nodes' labels and taints.
+    command: kubectl get nodes --show-labels
+
+  - claim: $service is pending, for a reason that only the scheduler tells
+    kind: unknown
+    probes:
+      - {probe: finding, checks: [unschedulable], found: 5}
+    advice: Read the scheduler's message. With room on the nodes, it is most often a taint, a selector or an affinity.
+    command: kubectl events --for=pod/$pod --namespace=$namespace

@@ -1,0 +1,38 @@
+description: Volumes that fill up
+when:
+  findings: [volume]
+runbook: https://runbooks.prometheus-operator.dev/runbooks/kubernetes/kubepersistentvolumefillingup/
+hypotheses:
+  - claim: $service's volume is running out of space
+    kind: disk
+    probes:
+      - {probe: finding, checks: [volume], where: {reason: growth|jump|steady}, found: 9}
+    advice: Enlarge $object, if its storage class allows that. Then find what grows on it.
+    command: &enlarge >-
+      kubectl patch persistentvolumeclaim/$object --namespace=$namespace
+      --patch='{"spec":{"resources":{"requests":{"storage":"$larger"}}}}'
+    children:
+      - claim: Most of that came in one step
+        probes:
+          - {probe: finding, checks: [volume], where: {reason: jump}, found: 6}
+        advice: Look for a dump, a backup or an import that was written at $onset. If it must stay, enlarge $object.
+        command: kubectl exec $pod --namespace=$namespace -- df -h
+      - claim: It is not growing, so this may be able to wait
+        probes:
+          - {probe: finding, checks: [volume], where: {reason: steady}, found: 6}
+        advice: Free space on $object or enlarge it, before it next grows.
+        command: *enlarge
+
+  - claim: $service's volume is running out of inodes
+    kind: disk
+    probes:
+      - {probe: finding, checks: [volume], where: {reason: inodes}, found: 9}
+    advice: Find the folder on $object that holds very many small files, and remove the old ones.
+    command: kubectl exec $pod --namespace=$namespace -- df -i
+
+  - claim: $service's volume was never provisioned
+    kind: disk
+    probes:
+      - {probe: finding, checks: [volume], where: {reason: unbound}, found: 9}
+    advice: Check that its storage class exists, and that the driver is well.
+    command: kubectl describe persistentvolumeclaim/$object --namespace=$namespace

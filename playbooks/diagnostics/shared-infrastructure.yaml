@@ -1,0 +1,51 @@
+description: DNS, an ingress or a data store that fails under the services which share it
+when:
+  findings: [shared_dns, shared_ingress, shared_store, saturated]
+hypotheses:
+  - claim: $service, the cluster's DNS, is failing
+    kind: network
+    probes:
+      - {probe: finding, checks: [shared_dns], found: 7}
+    advice: Read the errors in its log, and check whether its Corefile changed. Leave the services alone.
+    command: kubectl logs --namespace=${namespace|kube-system} --selector=k8s-app=kube-dns --tail=50
+    runbook: https://kubernetes.io/docs/tasks/administer-cluster/dns-debugging-resolution/
+    children:
+      - claim: None of the resolvers that it forwards to answers
+        probes:
+          - {probe: finding, checks: [other_series], matching: upstream_failures_rate rose, found: 6}
+        advice: Check the resolvers on the Corefile's `forward` line, and the way to them from the nodes.
+        command: kubectl get configmap/coredns --namespace=${namespace|kube-system} --output=yaml
+
+  - claim: $service, the ingress, is failing
+    kind: network
+    probes:
+      - {probe: finding, checks: [shared_ingress], found: 7}
+    advice: Read the errors in its log, and check which Ingress or network policy changed shortly before $onset.
+    command: &ingress-log >-
+      kubectl logs --namespace=${namespace|ingress-nginx} --selector=app.kubernetes.io/name=ingress-nginx --tail=50
+    runbook: https://kubernetes.github.io/ingress-nginx/troubleshooting/
+    children:
+      - claim: It cannot load its new configuration
+        probes:
+          - {probe: finding, checks: [other_series], matching: failed_reloads rose, found: 6}
+        advice: Its log names the line that nginx refuses. Undo the change to the Ingress that brought it.
+        command: *ingress-log
+
+  - claim: The data store $service is failing
+    kind: database
+    probes:
+      - {probe: finding, checks: [shared_store, saturated], found: 7}
+    advice: Check the load, the locks and the log of $service, and whether it failed over around $onset.
+    children:
+      - claim: It has no connection to spare
+        probes:
+          - {probe: finding, checks: [saturated], found: 6}
+        advice: Find the client of $service that holds the most connections, and shrink its pool. A higher limit only buys time.
+      - claim: It is down, in whole or in part
+        probes:
+          - {probe: finding, checks: [down], found: 5}
+        advice: Bring $service back up or fail over, and read its log from around $onset.
+      - claim: Its memory is full
+        probes:
+          - {probe: finding, checks: [memory_limit], found: 5}
+        advice: Give $service more memory, or find the keys that have grown since $onset.

@@ -1,0 +1,183 @@
+"""A cluster with every trouble at once, each in a namespace of its own, and a Prometheus that has watched it."""
+
+import json
+import ssl
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+import numpy as np
+import trustme
+
+from investigator.api import investigate_alerts
+from investigator.domain.alert import Alert
+from investigator.settings import Settings
+from tests.cluster import exporters, troubles
+from tests.cluster.rules import RULES, rules_file
+from tests.cluster.stage import MINUTES, NODE, ONSET, SCHEDULER, STEP, Stage
+from tests.servers import run_prometheus
+from tests.servers.network import free_address, http
+from tests.servers.prometheus import RULES_FILE
+from tests.support.stand_in import Reply, StandIn
+
+_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_CALM = (troubles.healthy, troubles.routine_rollout, troubles.no_playbook)
+_NODES = {
+    NODE: ("10.2.0.1", {"Ready": ("True", "kubelet is posting ready status")}),
+    "stage-gone": ("10.2.0.2", {"Ready": ("Unknown", "Kubelet stopped posting node status.")}),
+    "stage-full": (
+        "10.2.0.3",
+        {"Ready": ("False", "PLEG is not healthy"), "MemoryPressure": ("True", "insufficient memory")},
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Broken:
+    kubernetes: object
+    prometheus: str
+    stages: dict
+    expected: dict
+
+    def alerts(self, name, /, **labels):
+        """With the labels that the rule gives them in the real server."""
+        expression, now = RULES[name][0], self.stages["healthy"].now
+        found = http.get(f"{self.prometheus}/api/v1/query", params={"query": expression, "time": now.timestamp()})
+        series = (
+            each["metric"] | {"alertname": name, "severity": "warning"} for each in found.json()["data"]["result"]
+        )
+        own = [{key: value for key, value in each.items() if key != "__name__"} for each in series]
+        return [self.alert(each) for each in own if labels.items() <= each.items()]
+
+    def alert(self, labels):
+        link = f"{self.prometheus}/graph?{urlencode({'g0.expr': RULES[labels['alertname']][0]})}"
+        return Alert(labels=labels, starts_at=self.stages["healthy"].now, generator_url=link)
+
+    def alerts_of(self, trouble):
+        expected = self.expected[trouble]
+        return self.alerts(expected.alert, **expected.labels or {"namespace": self.stages[trouble].namespace})
+
+    def investigate(self, alerts, sources=("api", "prometheus"), kubeconfig=None):
+        """The report and its recording."""
+        assert alerts
+        api = {"kubeconfig": kubeconfig or self.kubernetes.kubeconfig}
+        settings = Settings(
+            kubernetes=api if "api" in sources else None,
+            prometheus={"url": self.prometheus} if "prometheus" in sources else None,
+        )
+        saved = []
+        return investigate_alerts("test", alerts, settings, lambda _, recording: saved.append(recording)), saved[0]
+
+
+@contextmanager
+def broken_cluster(kubernetes):
+    logs, now = {}, datetime.now(UTC).replace(microsecond=0)
+    staging = {**troubles.TROUBLES, **{each.__name__: each for each in _CALM}}
+    with ExitStack() as stack:
+        addresses = free_address(), stack.enter_context(StandIn(lambda _: Reply(404))).url.removeprefix("http://")
+        stages = {name: Stage(kubernetes, kubernetes.new_namespace(), now, logs, *addresses) for name in staging}
+        kubelet = stack.enter_context(_kubelet(logs))
+        stack.enter_context(_nodes(stages["healthy"], kubelet))
+        stack.enter_context(_cert_manager(kubernetes))
+        stack.callback(_remove, stages)
+        with kubernetes.scheduling(SCHEDULER), ThreadPoolExecutor(12) as pool:
+            expected = dict(zip(staging, pool.map(lambda name: staging[name](stages[name]), staging), strict=True))
+            series = [each for part in pool.map(_exported, stages.values()) for each in part]
+        series += [
+            each for name in _NODES for each in exporters.of_node(kubernetes.api.get(f"/api/v1/nodes/{name}").json())
+        ]
+        history = _openmetrics(series, now.timestamp() + MINUTES * STEP)
+        server = stack.enter_context(run_prometheus(config=_config(series), rules=rules_file(), openmetrics=history))
+        yield Broken(kubernetes, server.url, stages, expected)
+
+
+def _exported(stage):
+    return [*exporters.of_namespace(stage), *stage.series]
+
+
+def _remove(stages):
+    for stage in stages.values():
+        stage.kubernetes.api.delete(f"/api/v1/namespaces/{stage.namespace}")
+
+
+def _kubelet(logs):
+    """Serves logs as the real one does: a 400 where there is no such run, and only the lines and bytes asked for."""
+
+    def answer(request):
+        _, _, *container = request.path.split("/")
+        log = logs.get((*container, request.query.get("previous") == "true"))
+        if log is None:
+            return Reply(400, "previous terminated container not found")
+        lines, size = (int(request.query.get(each, 10**9)) for each in ("tailLines", "limitBytes"))
+        return Reply(200, "\n".join(log.split("\n")[-lines:]).encode()[:size])
+
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("localhost").configure_cert(tls)
+    return StandIn(answer, tls)
+
+
+@contextmanager
+def _nodes(stage, kubelet):
+    kubernetes = stage.kubernetes
+    for name, (address, conditions) in _NODES.items():
+        room = {"cpu": "64", "memory": "256Gi", "pods": "200"}
+        status = {
+            # The API server asks for logs at the host name, so it never dials the made-up address.
+            "addresses": [{"type": "Hostname", "address": "127.0.0.1"}, {"type": "InternalIP", "address": address}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": int(kubelet.url.rpartition(":")[2])}},
+            "allocatable": room,
+            "capacity": room,
+            "conditions": [
+                {"type": type, "status": state, "message": message, "lastTransitionTime": stage.at(ONSET)}
+                for type, (state, message) in conditions.items()
+            ],
+        }
+        kubernetes.create("/api/v1/nodes", {"metadata": {"name": name}, "status": status})
+    kubernetes.merge(f"/api/v1/nodes/{NODE}", {"spec": {"taints": None}})
+    try:
+        yield
+    finally:
+        for name in _NODES:
+            kubernetes.api.delete(f"/api/v1/nodes/{name}")
+
+
+@contextmanager
+def _cert_manager(kubernetes):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "cert-manager.io",
+        "scope": "Namespaced",
+        "names": {"plural": "certificates", "kind": "Certificate"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    name = "certificates.cert-manager.io"
+    kubernetes.create(_CRDS, {"metadata": {"name": name}, "spec": spec})
+    kubernetes.wait(lambda: kubernetes.api.get("/apis/cert-manager.io/v1/certificates").is_success, "the CRD")
+    try:
+        yield
+    finally:
+        kubernetes.api.delete(f"{_CRDS}/{name}")
+
+
+def _config(series):
+    """The targets that are down are really scraped, for the server's own words on why."""
+    down = [each.labels for each in series if each.metric == "up" and each.labels["instance"].startswith("127.")]
+    jobs = [
+        {"job_name": each["job"], "static_configs": [{"targets": [each["instance"]], "labels": each}]} for each in down
+    ]
+    return json.dumps({"global": {"scrape_interval": "1s"}, "rule_files": [RULES_FILE], "scrape_configs": jobs})
+
+
+def _openmetrics(series, times):
+    families = defaultdict(list)
+    for each in series:
+        labels = ",".join(f"{key}={json.dumps(value)}" for key, value in each.labels.items() if value)
+        known = ~np.isnan(each.values)
+        families[each.metric] += (
+            f"{each.metric}{{{labels}}} {value} {time:.0f}"
+            for value, time in zip(each.values[known].tolist(), times[known].tolist(), strict=True)
+        )
+    return "\n".join(line for lines in families.values() for line in lines)

@@ -1,0 +1,175 @@
+"""Stock alerts, on a real control plane and on history backfilled into a real Prometheus."""
+
+import json
+import re
+import shlex
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+import yaml
+
+from investigator import investigate as replay
+from investigator.gather.recording import unpack
+from investigator.report.markdown import to_markdown
+from investigator.report.slack import to_slack
+from tests.cluster.broken import broken_cluster
+from tests.cluster.exporters import EXPORTER
+from tests.cluster.stage import NODE
+from tests.cluster.troubles import LOOPING, TROUBLES
+from tests.gather.investigating import gaps
+from tests.servers.fixtures import needs_server
+
+BOTH = ("api", "prometheus")
+EACH_WAY = [BOTH, ("api",), ("prometheus",)]
+
+
+@pytest.fixture(scope="module")
+def cluster(kubernetes):
+    with needs_server(), broken_cluster(kubernetes) as broken:
+        yield broken
+
+
+def commands(report):
+    return [each.command for each in report.actions if each.command]
+
+
+@pytest.mark.parametrize("name", TROUBLES)
+def test_each_trouble_ends_at_its_workload_and_cause_with_whichever_sources_can_tell(cluster, name):
+    expected, alerts = cluster.expected[name], cluster.alerts_of(name)
+    for sources, told in zip(EACH_WAY, (expected.told, expected.api, expected.prometheus), strict=True):
+        if not (told := expected.told if told is True else told):
+            continue
+        report, _ = cluster.investigate(alerts, sources)
+
+        causes = [(each.service, each.kind) for each in report.causes]
+        assert (sources, report.verdict, causes) == (
+            sources,
+            "root_cause",
+            [(told.service or expected.service, told.kind)],
+        )
+        assert report.subjects[0].service == expected.service
+        assert [each for each in told.says if each not in report.summary.what] == [], (sources, report.summary.what)
+        wanted = told.command.replace("$namespace", cluster.stages[name].namespace)
+        assert any(wanted in each for each in commands(report)), (sources, commands(report))
+        assert f"Run: {commands(report)[0]}" in report.summary.next_step
+        assert {each.source for each in report.gaps} <= {"metrics", "traces", "logs", "changes"}
+        assert "could not" not in gaps(report, "metrics")
+
+
+def test_the_exporters_labels_are_on_the_alert_and_name_nothing(cluster):
+    (alert,) = cluster.alerts_of("quota_used_up")
+    assert {key: alert.labels[key] for key in ("job", "service", "pod")}.items() <= EXPORTER.items()
+    assert "kube-state-metrics" not in cluster.investigate([alert])[0].model_dump_json(
+        include={"title", "summary", "subjects", "causes"}
+    )
+
+
+def test_a_leak_is_named_from_prometheus_alone_with_its_limit_and_its_growth(cluster):
+    report, _ = cluster.investigate(cluster.alerts_of("memory_leak"), ["prometheus"])
+    cited = {each.id: each for each in report.evidence if each.id in report.causes[0].evidence}.values()
+    killed, grew = (next(each for each in cited if words in each.summary) for words in ("OOMKilled", "grew steadily"))
+    assert "limit of 512 MiB" in killed.summary
+    assert "kube_pod" in killed.query
+    assert "container_memory_working_set_bytes" in grew.query
+    assert int(grew.summary.partition(", by ")[2].split()[0]) == pytest.approx(60, rel=0.15)
+    assert abs(report.causes[0].onset - (report.fired_at - timedelta(minutes=20))) <= timedelta(minutes=1)
+
+
+def test_the_last_lines_are_kept_and_the_report_replays_from_them(cluster, tmp_path):
+    report, recording = cluster.investigate(cluster.alerts_of("bad_setting"))
+    first = next(each for each in report.evidence if each.id == report.causes[0].evidence[0])
+    assert 'File "/app/settings.py", line 12' in first.detail
+    assert cluster.kubernetes.kubectl(*shlex.split(first.query)[1:]).endswith("KeyError: 'PAYMENT_URL'")
+    unpack(recording.pack(), tmp_path)
+    assert replay(tmp_path).model_copy(update={"recording": "test"}) == report
+
+
+@pytest.mark.parametrize(
+    ("name", "result"),
+    [
+        ("memory_leak", "memory: 1Gi"),
+        ("throttled", 'cpu: "1"'),
+        ("autoscaler_at_its_maximum", "maxReplicas: 5"),
+    ],
+)
+def test_a_command_that_changes_something_does_so_on_the_real_server(cluster, name, result):
+    command = commands(cluster.investigate(cluster.alerts_of(name))[0])[0]
+    assert result in cluster.kubernetes.kubectl(*shlex.split(command)[1:], "--dry-run=server", "--output=yaml")
+
+
+def test_a_rollout_that_is_stuck_on_its_new_version_is_rolled_back(cluster):
+    report, _ = cluster.investigate(cluster.alerts_of("stuck_rollout"))
+    assert (report.actions[0].type, report.actions[0].to_version) == ("rollback", "1.0")
+    assert "has 2 of 2 pods ready" in report.summary.affected
+
+
+def test_one_group_with_two_troubles_gives_two_causes(cluster):
+    report, _ = cluster.investigate([*cluster.alerts_of("memory_leak"), *cluster.alerts_of("bad_setting")])
+    sure = {(each.service, each.kind) for each in report.causes if each.confidence > 0.9}
+    assert sure == {("cart", "memory"), ("checkout", "config")}
+
+
+@pytest.mark.parametrize("sources", EACH_WAY, ids="+".join)
+@pytest.mark.parametrize(("name", "workload"), [("healthy", "web"), ("healthy", "veteran"), ("routine_rollout", "web")])
+def test_a_healthy_workload_and_a_routine_rollout_give_no_finding(cluster, name, workload, sources):
+    namespace = cluster.stages[name].namespace
+    assert cluster.alerts(LOOPING, namespace=namespace) == []
+    labels = {"alertname": "KubeDeploymentRolloutStuck", "namespace": namespace, "deployment": workload}
+    report, _ = cluster.investigate([cluster.alert(EXPORTER | labels)], sources)
+    assert (report.verdict, report.causes) == ("no_anomaly", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "subject", "course", "command"),
+    [
+        ("MailQueueTooOld", ("service", "mailer", "mailer"), "rose from 30 to 1,200", None),
+        ("KubeQuotaAlmostFull", ("resourcequota", "team", "team"), "rose from 0.6 to 0.95", "resourcequota/team"),
+        ("NodeClockSkewDetected", ("node", "10.2.0.1", NODE), "rose from 0.001 to 0.4", f"node/{NODE}"),
+    ],
+)
+def test_an_alert_with_no_playbook_gets_its_subject_its_expression_and_an_honest_verdict(
+    cluster, name, subject, course, command
+):
+    report, _ = cluster.investigate(cluster.alerts(name))
+
+    assert (report.verdict, report.causes) == ("inconclusive", [])
+    assert [(each.kind, each.name, each.service) for each in report.subjects] == [subject]
+    assert course in report.summary.what
+    assert len(report.expression.points) > 20
+    assert report.expression.evidence in [each.id for each in report.evidence]
+    assert all(command in each for each in commands(report)) and bool(commands(report)) == bool(command)
+    for form in (to_markdown(report), json.dumps(to_slack(report, "1").blocks, ensure_ascii=False)):
+        assert "▁▁▁" in form
+
+
+def test_an_alert_with_no_playbook_lists_the_warnings_and_changes_near_it(cluster):
+    report, _ = cluster.investigate(cluster.alerts("MailQueueTooOld"))
+    assert [(each.reason, each.count) for each in report.events[:2]] == [("DNSConfigForming", 7), ("BackOff", 60)]
+    assert "Nameserver limits were exceeded" in report.summary.next_step
+    assert "mailer" in [each.service for each in report.changes]
+
+
+def test_what_may_not_be_read_is_a_gap_and_prometheus_tells_what_it_can(cluster):
+    rollouts = {"apiGroups": ["apps"], "resources": ["deployments", "replicasets"], "verbs": ["list"]}
+    report, _ = cluster.investigate(
+        cluster.alerts_of("memory_leak"), kubeconfig=cluster.kubernetes.kubeconfig_for([rollouts])
+    )
+    assert (report.causes[0].service, report.causes[0].kind) == ("cart", "memory")
+    assert "may not read pods, statefulsets" in gaps(report, "kubernetes")
+
+
+def test_the_rights_that_the_manual_lists_are_enough(cluster):
+    kubeconfig = cluster.kubernetes.kubeconfig_for(documented_rules())
+    for name in ("bad_setting", "certificate_that_is_not_renewed", "node_gone"):
+        report, _ = cluster.investigate(cluster.alerts_of(name), ["api"], kubeconfig)
+        assert (report.verdict, gaps(report, "kubernetes")) == ("root_cause", "")
+
+
+def documented_rules():
+    manual = (Path(__file__).parents[2] / "docs" / "kubernetes.md").read_text()
+    role = next(each for each in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "ClusterRole" in each)
+    rules = yaml.safe_load(role)["rules"]
+    assert {verb for each in rules for verb in each["verbs"]} == {"get", "list"}
+    assert not any("secrets" in each["resources"] or "*" in each["resources"] for each in rules)
+    return rules
