@@ -68,9 +68,9 @@ def investigate_alerts(
         return report
     changes = [posted] if posted else []
     if settings.kubernetes:
-        from connectors.kubernetes.rollouts import Rollouts
+        from connectors.kubernetes.changes import ClusterChanges
 
-        changes.append(Rollouts(settings.kubernetes))
+        changes.append(ClusterChanges(settings.kubernetes))
     gaps = []
     try:
         playbooks = load_playbooks(settings.playbooks)

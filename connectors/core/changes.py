@@ -1,19 +1,22 @@
-"""A change to a service: a line of changes.jsonl, the body of `POST /api/changes`, or a rollout."""
+"""A change to a service: a line of changes.jsonl, the body of `POST /api/changes`, or one in Kubernetes."""
 
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from pydantic import AwareDatetime, BaseModel, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AliasChoices, AwareDatetime, BaseModel, Field, ValidationInfo, field_validator, model_validator
 
+from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
 from connectors.core.masking import Masker
 
 if TYPE_CHECKING:  # Queries import the tables, which hold changes.
     from connectors.core.queries import Window
 
-ChangeType = Literal["deploy", "config", "flag", "scale", "restart"]
+ChangeType = Literal["deploy", "config", "flag", "scale", "restart", "node"]
+WorkloadKind = Literal["Deployment", "StatefulSet", "DaemonSet"]
+GitOpsTool = Literal["Argo CD", "Flux"]
 
 _MAX_NAME = 253
 # Longer text is cut, not refused: a long commit message should not lose the deploy.
@@ -26,16 +29,25 @@ _UNITS_A_SECOND = (1, 10**3, 10**6, 10**9)
 
 
 class Rollout(BaseModel, frozen=True):
-    """One revision of a Kubernetes Deployment."""
+    """One revision of a Kubernetes workload."""
 
+    kind: WorkloadKind = "Deployment"
     namespace: str
-    deployment: str
-    uid: str  # A Deployment that was deleted and made again is another one.
+    workload: str = Field(validation_alias=AliasChoices("workload", "deployment"))  # Older recordings have the second.
+    uid: str  # A workload that was deleted and made again is another one.
     revision: int
-    previous_revision: int | None = None  # None where its ReplicaSet is gone.
+    previous_revision: int | None = None  # The number that the one before it has now, if it is still kept.
     restores: int | None = None  # The earlier revision that it went back to.
     is_current: bool = True
-    managed_by: Literal["Argo CD", "Flux"] | None = None
+    managed_by: GitOpsTool | None = None
+
+
+class ConfigMapEdit(BaseModel, frozen=True):
+    namespace: str
+    name: str
+    keys: tuple[str, ...] = ()  # Those that may have changed.
+    by_hand: bool = False  # With kubectl, so Git does not hold it.
+    managed_by: GitOpsTool | None = None
 
 
 class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
@@ -51,10 +63,26 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
     url: str | None = None
     migration: bool = False  # It changed stored data or a schema, which a rollback does not undo.
     rollout: Rollout | None = None
+    config_map: ConfigMapEdit | None = None  # Beside a rollout, a map that its release may have changed too.
+    synced_by: str | None = None  # The Argo CD Application that brought it.
 
     @property
     def subject(self) -> Identity:
         return Identity(self.service, self.namespace, self.cluster)
+
+    @property
+    def edit(self) -> ConfigMapEdit | None:
+        """Where the change is the edit of a ConfigMap, and nothing more."""
+        return None if self.rollout else self.config_map
+
+    @property
+    def came_through(self) -> GitOpsTool | None:
+        """The tool that brought it from Git, and would bring it back."""
+        if self.synced_by:
+            return "Argo CD"
+        if self.edit:
+            return None if self.edit.by_hand else self.edit.managed_by
+        return self.rollout.managed_by if self.rollout else None
 
     def masked(self, masker: Masker) -> "Change":
         """Names stay as they are, since they must match the telemetry's."""
@@ -110,10 +138,18 @@ def parse_time(text: str) -> datetime:
         raise ValueError("is not an RFC 3339 time with a zone, or an epoch time") from None
 
 
+class SomeChangesMissing(SourceError):
+    """A source could read only some kinds of change."""
+
+    def __init__(self, reason: str, found: list[Change]) -> None:
+        super().__init__(reason)
+        self.found = found
+
+
 class ChangeSource(Protocol):
     @property
     def name(self) -> str:
         """What a gap calls it."""
 
     def changes(self, window: "Window") -> list[Change]:
-        """Raises SourceError."""
+        """Raises SourceError, which may be SomeChangesMissing."""

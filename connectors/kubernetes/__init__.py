@@ -1,1 +1,1 @@
-"""Rollouts from Kubernetes, and undoing one."""
+"""Changes in Kubernetes, and undoing a rollout."""

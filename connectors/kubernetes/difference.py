@@ -1,5 +1,6 @@
 """What one pod template changed in another. Only images and resources are quoted: other values may be secret."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from connectors.core.changes import ChangeType
 from connectors.kubernetes.template import Container, Template
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+_CHECKSUM = re.compile("checksum|hash|reloader", re.IGNORECASE)
 _VERSION = "app.kubernetes.io/version"
 
 
@@ -19,13 +21,23 @@ class Difference:
     def type(self) -> ChangeType:
         if self.old is None or self._new_images:
             return "deploy"
-        same_pods = self.old.spec == self.new.spec and self.old.labels == self.new.labels
+        same_pods = self.has_same_spec and self.old.labels == self.new.labels
         # Going back to a template that was never restarted removes the annotation, and also only restarts the pods.
         return (
             "restart"
             if same_pods and _differing(self.old.annotations, self.new.annotations) == [_RESTARTED_AT]
             else "config"
         )
+
+    @property
+    def has_same_spec(self) -> bool:
+        return self.old is not None and self.old.spec == self.new.spec
+
+    @property
+    def has_new_checksum(self) -> bool:
+        """Charts put one of their ConfigMaps in an annotation, so that an edit replaces the pods."""
+        changed = _differing(self.old.annotations, self.new.annotations) if self.old else []
+        return any(map(_CHECKSUM.search, changed))
 
     @property
     def versions(self) -> tuple[str | None, str | None]:
@@ -58,9 +70,9 @@ class Difference:
                 prefix = f"{name}: " if len(new) > 1 else ""
                 yield from (prefix + phrase for phrase in _of_container(old[name], container))
         yield from (f"container {name} removed" for name in old if name not in new)
-        yield from _by_name("pod", self.old.spec.model_extra or {}, self.new.spec.model_extra or {})
-        yield from _by_name("label", self.old.labels, self.new.labels)
-        yield from _by_name("annotation", self.old.annotations, self.new.annotations)
+        yield from by_name("pod", self.old.spec.model_extra or {}, self.new.spec.model_extra or {})
+        yield from by_name("label", self.old.labels, self.new.labels)
+        yield from by_name("annotation", self.old.annotations, self.new.annotations)
 
     @property
     def _new_images(self) -> list[Container]:
@@ -79,7 +91,7 @@ def _version(container: Container) -> str:
 def _of_container(old: Container, new: Container) -> Iterator[str]:
     if old.image != new.image:
         yield f"image {old.image} → {new.image}"
-    yield from _by_name("env", {item.name: item for item in old.env}, {item.name: item for item in new.env})
+    yield from by_name("env", {item.name: item for item in old.env}, {item.name: item for item in new.env})
     for kind in ("requests", "limits"):
         before, after = old.resources.get(kind, {}), new.resources.get(kind, {})
         for name in _differing(before, after):
@@ -88,7 +100,7 @@ def _of_container(old: Container, new: Container) -> Iterator[str]:
     yield from (f"{name} changed" for name in _differing(*others))
 
 
-def _by_name(what: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
+def by_name(what: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
     by_verb: dict[str, list[str]] = {"changed": [], "added": [], "removed": []}
     for name in _differing(old, new):
         by_verb["added" if name not in old else "removed" if name not in new else "changed"].append(name)

@@ -1,15 +1,13 @@
-"""Whether a Deployment follows Git, in which case a change to the cluster would be reverted."""
+"""Whether an object follows Git, in which case a change to the cluster would be reverted."""
 
-from typing import Literal
-
-from connectors.kubernetes.objects import Deployment
+from connectors.core.changes import GitOpsTool
+from connectors.kubernetes.objects import Metadata
 
 _ARGO_CD = {"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"}
 _FLUX = {"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}
 
 
-def managed_by(deployment: Deployment) -> Literal["Argo CD", "Flux"] | None:
-    metadata = deployment.metadata
+def managed_by(metadata: Metadata) -> GitOpsTool | None:
     keys = {*metadata.labels, *metadata.annotations}
     # Before version 3, Argo CD tracks by a label that most Helm charts set too.
     written_by_argo = any(write.manager.startswith("argocd") for write in metadata.managed_fields)

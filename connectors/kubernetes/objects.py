@@ -1,14 +1,17 @@
-"""The parts of Deployments, ReplicaSets and events that are read."""
+"""The parts of workloads, their revisions and events that are read."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field, model_validator
 from pydantic.alias_generators import to_camel
 
+from connectors.core.changes import WorkloadKind
+
 REVISION = "deployment.kubernetes.io/revision"
 REVISION_HISTORY = "deployment.kubernetes.io/revision-history"
 DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 ROLLBACK_STAMP = "incident-investigator/rollback-request"
 
 
@@ -40,7 +43,7 @@ class Owner(ApiModel, frozen=True):
 
 class Metadata(ApiModel, frozen=True):
     name: str
-    namespace: str
+    namespace: str = ""
     uid: str
     resource_version: str
     generation: int = 0
@@ -50,6 +53,15 @@ class Metadata(ApiModel, frozen=True):
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
     managed_fields: tuple[Write, ...] = ()
+
+    @property
+    def owner_uid(self) -> str | None:
+        return next((owner.uid for owner in self.owner_references if owner.controller), None)
+
+    @property
+    def last_write(self) -> datetime | None:
+        """Leaving out writes to its status."""
+        return max((write.time for write in self.managed_fields if write.time and not write.subresource), default=None)
 
 
 class Workload(ApiModel, frozen=True):
@@ -70,7 +82,23 @@ class Workload(ApiModel, frozen=True):
         return self.template | {"metadata": metadata | {"labels": labels}}
 
 
-class Deployment(Workload, frozen=True):
+class Controller(Workload, frozen=True):
+    """A workload that rolls out its template."""
+
+    kind: ClassVar[WorkloadKind]
+    update_strategy: str = Field(default="", validation_alias=AliasPath("spec", "updateStrategy", "type"))
+
+
+class StatefulSet(Controller, frozen=True):
+    kind = "StatefulSet"
+
+
+class DaemonSet(Controller, frozen=True):
+    kind = "DaemonSet"
+
+
+class Deployment(Controller, frozen=True):
+    kind = "Deployment"
     paused: bool = Field(default=False, validation_alias=AliasPath("spec", "paused"))
     match_labels: dict[str, str] = Field(default={}, validation_alias=AliasPath("spec", "selector", "matchLabels"))
     observed_generation: int = Field(default=0, validation_alias=AliasPath("status", "observedGeneration"))
@@ -80,17 +108,21 @@ class ReplicaSet(Workload, frozen=True):
     replicas: int = Field(default=0, validation_alias=AliasPath("spec", "replicas"))
 
     @property
-    def owner_uid(self) -> str | None:
-        return next((owner.uid for owner in self.metadata.owner_references if owner.controller), None)
-
-    @property
     def revisions(self) -> list[int]:
         """Oldest first. Going back to an earlier template reuses its ReplicaSet under a new number."""
         earlier = self.metadata.annotations.get(REVISION_HISTORY, "").split(",")
         return sorted({self.revision, *(int(text) for text in earlier if text.isdecimal())} - {0})
 
 
+class ControllerRevision(ApiModel, frozen=True):
+    metadata: Metadata
+    revision: int
+    # Other controllers keep other things in theirs.
+    template: dict[str, Any] = Field(default={}, validation_alias=AliasPath("data", "spec", "template"))
+
+
 class Event(ApiModel, frozen=True):
+    about_name: str = Field(default="", validation_alias=AliasPath("involvedObject", "name"))
     about_uid: str = Field(default="", validation_alias=AliasPath("involvedObject", "uid"))
     message: str = ""
     first_timestamp: AwareDatetime | None = None

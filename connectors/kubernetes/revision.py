@@ -1,14 +1,13 @@
-"""One revision of a Deployment as a change."""
+"""One revision of a workload as a change."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 from connectors.core.changes import Change, Rollout
 from connectors.kubernetes.difference import Difference
 from connectors.kubernetes.gitops import managed_by
-from connectors.kubernetes.objects import Deployment, ReplicaSet
+from connectors.kubernetes.history import History, Revision
 from connectors.kubernetes.template import Template
-from connectors.kubernetes.timing import RolloutTime
 
 _COMMIT_KEYS = (
     "org.opencontainers.image.revision",
@@ -26,57 +25,52 @@ _MIGRATION = re.compile("migrat|flyway|liquibase|alembic", re.IGNORECASE)
 _RECORDED_VALUES = re.compile(r"(\bkubectl\b.*?(?:\bset env\b|\bpatch\b|--env\b)).*", re.DOTALL)
 
 
-def as_change(
-    deployment: Deployment, revisions: Mapping[int, ReplicaSet], number: int, when: RolloutTime, cluster: str
-) -> Change:
-    replica_set, previous = revisions[number], revisions.get(number - 1)
-    template = Template.model_validate(replica_set.plain_template)
-    difference = Difference(Template.model_validate(previous.plain_template) if previous else None, template)
-    is_current = number == max(deployment.revision, *revisions)
-    # These are copied from the Deployment, and overwritten when the ReplicaSet is reused.
-    annotations = replica_set.metadata.annotations if number == replica_set.revision else {}
-    cause = _RECORDED_VALUES.sub(r"\1 …", annotations.get("kubernetes.io/change-cause", ""))
-    places = [template.annotations, template.labels, annotations, deployment.metadata.labels if is_current else {}]
+def as_change(history: History, revision: Revision, difference: Difference, notes: Iterable[str]) -> Change:
+    workload, template, previous = history.workload, revision.template, history.before(revision)
+    is_current = revision.number == max(workload.revision, *history.revisions)
+    cause = _RECORDED_VALUES.sub(r"\1 …", revision.annotations.get("kubernetes.io/change-cause", ""))
+    places = [template.annotations, template.labels, revision.annotations]
+    places += [workload.metadata.labels] if is_current else []
     previous_version, version = difference.versions
+    waits = previous and workload.update_strategy == "OnDelete"
     phrases = [
-        *_place_in_history(revisions, number),
+        *_place_in_history(history, revision),
+        *notes,
         *difference.phrases(),
-        *([] if when.known else ["it may have been rolled out later than this"]),
+        *(["a pod takes it only once it is deleted"] if waits else []),
+        *([] if revision.when.known else ["it may have been rolled out later than this"]),
         *([f"change-cause: {cause}"] if cause else []),
     ]
     return Change(
-        time=when.time,
-        service=template.service_name or deployment.metadata.name,
+        time=revision.when.time,
+        service=template.service_name or workload.metadata.name,
         type=difference.type,
-        namespace=deployment.metadata.namespace,
-        cluster=cluster,
+        namespace=workload.metadata.namespace,
         version=version,
         previous_version=previous_version,
         commit=next((place[key] for place in places for key in _COMMIT_KEYS if place.get(key)), None),
         description="; ".join(phrases),
         migration=difference.type == "deploy" and _speaks_of_migration(template, cause),
         rollout=Rollout(
-            namespace=deployment.metadata.namespace,
-            deployment=deployment.metadata.name,
-            uid=deployment.metadata.uid,
-            revision=number,
-            previous_revision=number - 1 if previous else None,
-            restores=_restored(revisions, number),
+            kind=workload.kind,
+            namespace=workload.metadata.namespace,
+            workload=workload.metadata.name,
+            uid=workload.metadata.uid,
+            revision=revision.number,
+            previous_revision=previous.kept_as if previous else None,
+            restores=history.restored_by(revision),
             is_current=is_current,
-            managed_by=managed_by(deployment),
+            managed_by=managed_by(workload.metadata),
         ),
     )
 
 
-def _restored(revisions: Mapping[int, ReplicaSet], number: int) -> int | None:
-    return max((earlier for earlier in revisions[number].revisions if earlier < number), default=None)
-
-
-def _place_in_history(revisions: Mapping[int, ReplicaSet], number: int) -> list[str]:
-    if number == 1:
+def _place_in_history(history: History, revision: Revision) -> list[str]:
+    if revision.number == 1:
         return ["first revision"]
-    phrases = [f"back to revision {earlier}"] if (earlier := _restored(revisions, number)) else []
-    return phrases if number - 1 in revisions else [*phrases, "the previous revision is no longer kept"]
+    earlier = history.restored_by(revision)
+    phrases = [f"back to revision {earlier}" if earlier else "back to an earlier revision"] if revision.is_reuse else []
+    return phrases if history.before(revision) else [*phrases, "the previous revision is no longer kept"]
 
 
 def _speaks_of_migration(template: Template, cause: str) -> bool:

@@ -9,6 +9,7 @@ from connectors.kubernetes.api import Api, Rejected, connect, path_of
 from connectors.kubernetes.gitops import managed_by
 from connectors.kubernetes.objects import (
     DESIRED_REPLICAS,
+    LAST_APPLIED,
     REVISION,
     REVISION_HISTORY,
     ROLLBACK_STAMP,
@@ -26,7 +27,7 @@ _BOOKKEEPING = {
     DESIRED_REPLICAS,
     "deployment.kubernetes.io/max-replicas",
     "deprecated.deployment.rollback.to",
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
 }
 
 
@@ -55,7 +56,7 @@ def _attempt(api: Api, target: RollbackTarget, request_id: str) -> bool:
         return False
     selector = ",".join(f"{key}={value}" for key, value in deployment.match_labels.items())
     listed = api.each(ReplicaSet, path_of("replicasets", target.namespace), labelSelector=selector)
-    revisions = {item.revision: item for item in listed if item.owner_uid == target.uid}
+    revisions = {item.revision: item for item in listed if item.metadata.owner_uid == target.uid}
     # A later change may have taken the stamp off the Deployment, but the controller made a copy.
     if any(_is_stamped(item, request_id) for item in revisions.values()):
         return False
@@ -87,7 +88,7 @@ def _read(api: Api, target: RollbackTarget) -> Deployment:
 def _obstacle(deployment: Deployment, revisions: dict[int, ReplicaSet], target: RollbackTarget) -> str | None:
     if deployment.metadata.deletion_timestamp:
         return "is being deleted"
-    if tool := managed_by(deployment):
+    if tool := managed_by(deployment.metadata):
         return f"is managed by {tool}, which would undo a rollback; revert the change in Git"
     if deployment.paused:
         return "is paused"

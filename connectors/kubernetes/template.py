@@ -24,6 +24,10 @@ class Container(BaseModel, frozen=True, extra="allow"):
     env: tuple[Variable, ...] = ()
     resources: dict[str, Any] = {}
 
+    def other(self, name: str) -> list[dict[str, Any]]:
+        """A list that is kept as it came."""
+        return (self.model_extra or {}).get(name) or []
+
     @property
     def tag(self) -> str:
         return self.image.partition("@")[0].rpartition("/")[2].partition(":")[2]  # A registry may have a port.

@@ -1,4 +1,4 @@
-"""When each revision was rolled out.
+"""When each revision of a Deployment was rolled out.
 
 Kubernetes records that only for a new ReplicaSet, as its creation. For a reused one, each trace that the rollout left
 is no earlier than the rollout, and scaling moves only some of them, so the earliest is taken.
@@ -51,7 +51,7 @@ def _retired(previous: ReplicaSet | None) -> list[datetime]:
     """The rollout ended by emptying the previous ReplicaSet, which nothing writes to afterwards."""
     if previous is None or previous.replicas or previous.metadata.annotations.get(DESIRED_REPLICAS) == "0":
         return []
-    return list(_last_write(previous))
+    return _last_write(previous)
 
 
 def _last_writes(deployment: Deployment, current: ReplicaSet) -> Iterator[datetime]:
@@ -60,6 +60,5 @@ def _last_writes(deployment: Deployment, current: ReplicaSet) -> Iterator[dateti
     yield from _last_write(current)
 
 
-def _last_write(replica_set: ReplicaSet) -> Iterator[datetime]:
-    if times := [write.time for write in replica_set.metadata.managed_fields if write.time and not write.subresource]:
-        yield max(times)
+def _last_write(replica_set: ReplicaSet) -> list[datetime]:
+    return [time] if (time := replica_set.metadata.last_write) else []

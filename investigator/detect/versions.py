@@ -92,7 +92,9 @@ def _switches(times: Ints, versions: NDArray[np.object_]) -> Iterator[tuple[int,
 def _same(one: Change, other: Change) -> bool:
     if (one.rollout and other.rollout) or not one.subject.may_be(other.subject):
         return False
-    if one.commit and other.commit and not (one.commit.startswith(other.commit) or other.commit.startswith(one.commit)):
+    # A sync's commit is of the manifests, which are often in another repository than the code.
+    commits = sorted(each.commit for each in (one, other) if each.commit and not each.synced_by)
+    if commits[1:] and not commits[1].startswith(commits[0]):
         return False
     spellings = [(each.version or "").removeprefix("v") for each in (one, other)]
     alike = spellings[0] == spellings[1] or not all(spellings)
@@ -104,6 +106,8 @@ def _together(first: Change, second: Change) -> Change:
     """What a person or a pipeline said wins over what we inferred."""
     said, rest = (second, first) if first.description == _SEEN else (first, second)
     known = {name: value for each in (rest, said) for name, value in each if value}
+    if synced := next((each for each in (first, second) if each.synced_by), None):
+        known["commit"] = synced.commit  # It is the one to revert.
     took_effect = second.description == _SEEN or second.rollout is not None
     late = took_effect and first.description != _SEEN and second.time - first.time > _PIPELINE_LEAD
     return first.model_copy(update=known | {"time": second.time if late else first.time})

@@ -24,6 +24,7 @@ from investigator.doctor.checkup import Ability, Checkup, ServiceRow, SourceChec
 from investigator.doctor.fixes import fix_for_failure, holes_in
 from investigator.domain import wording
 from investigator.gather.background import in_background
+from investigator.gather.changes import read_changes
 from investigator.gather.conventions import Conventions
 from investigator.gather.discover import discover
 from investigator.gather.inspecting import Inspector
@@ -90,7 +91,7 @@ def _checks(settings: Settings, conventions: Conventions, window: Window) -> Ite
         ability: Ability = "traces" if signal == "traces" else "logs"
         yield _Check(name, signal, own.timeout_seconds, partial(_store, store, ability, own, window))
     if cluster := settings.kubernetes:
-        yield _Check("kubernetes", "changes", cluster.timeout_seconds, partial(_rollouts, cluster, window))
+        yield _Check("kubernetes", "changes", cluster.timeout_seconds, partial(_changes, cluster, settings, window))
     for name, database in settings.postgres.items():
         yield _Check(f"postgres.{name}", "probes", database.timeout_seconds, partial(_database, name, settings))
 
@@ -136,10 +137,13 @@ def _store(store: Store, ability: Ability, settings: HttpSettings, window: Windo
     return _Found(detail, {service: {ability} for service in survey.services}, survey.holes)
 
 
-def _rollouts(cluster: KubernetesSettings, window: Window) -> _Found:
-    from connectors.kubernetes.rollouts import Rollouts
+def _changes(cluster: KubernetesSettings, settings: Settings, window: Window) -> _Found:
+    from connectors.kubernetes.changes import ClusterChanges
 
-    return _Found(wording.counted(len(Rollouts(cluster).changes(window)), "rollout"))
+    changes, missing = read_changes(ClusterChanges(cluster), window)
+    problem = missing and f"In Kubernetes, {settings.masker.text(missing)}"
+    holes = (Hole(problem, fix_for_failure("kubernetes", problem)),) if problem else ()
+    return _Found(wording.counted(len(changes), "change"), holes=holes)
 
 
 def _database(name: str, settings: Settings) -> _Found:

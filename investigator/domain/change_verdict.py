@@ -21,7 +21,7 @@ class ChangeVerdict(BaseModel, frozen=True):
 
 
 def is_first_revision(change: Change) -> bool:
-    """It only made the Deployment, so there is nothing to go back to."""
+    """It only made the workload, so there is nothing to go back to."""
     return change.rollout is not None and change.rollout.revision == 1
 
 
@@ -29,6 +29,10 @@ def name_of(change: Change) -> str:
     service, version = change.subject, change.version and wording.one_line(change.version, 60)
     if change.type == "deploy":
         return f"the deploy of {service} {version}" if version else f"a deploy of {service}"
+    if change.type == "node":
+        return f"the arrival of node {change.service}"
+    if change.edit:
+        return f"the edit of ConfigMap {wording.one_line(change.edit.name, 60)} of {service}"
     what = {"config": "a change to the settings", "flag": "a flag change", "scale": "a scaling", "restart": "a restart"}
     told = f" ({wording.one_line(change.description, 60)})" if change.description else ""
     return f"{what[change.type]} of {service}{told}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from connectors.core.aliases import Aliases
-from connectors.core.changes import Change, ChangeSource
+from connectors.core.changes import Change, ChangeSource, SomeChangesMissing
 from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
 from connectors.core.queries import Window
@@ -18,18 +18,28 @@ from investigator.gather.feed import Gathered
 _DEADLINE_SECONDS = 20  # Each source has a timeout of its own. This is for a reply that trickles in.
 
 
+def read_changes(source: ChangeSource, window: Window) -> tuple[list[Change], str | None]:
+    """With what is missing from them. Raises SourceError if nothing could be read."""
+    try:
+        return source.changes(window), None
+    except SomeChangesMissing as error:
+        return error.found, str(error)
+
+
 class Changes:
     def __init__(self, sources: Sequence[ChangeSource], masker: Masker) -> None:
         self._sources, self._masker = sources, masker
 
     def add_to(self, gathered: Gathered, problem: Problem, aliases: Aliases) -> Gathered:
         window = Window(start=problem.fired_at - LOOKBACK, end=max(problem.window.end, problem.fired_at))
-        futures = in_background([partial(source.changes, window) for source in self._sources])
+        futures = in_background([partial(read_changes, source, window) for source in self._sources])
         found: list[Change] = []
         gaps: list[Gap] = []
         for source, future in zip(self._sources, futures, strict=True):
             try:
-                found += [aliases.change(each.masked(self._masker)) for each in future.result(_DEADLINE_SECONDS)]
+                changes, missing = future.result(_DEADLINE_SECONDS)
+                found += [aliases.change(each.masked(self._masker)) for each in changes]
+                gaps += [Gap(source=source.name, reason=self._masker.text(missing))] if missing else []
             except TimeoutError:
                 gaps.append(Gap(source=source.name, reason=str(SourceError.timed_out(_DEADLINE_SECONDS))))
             except SourceError as error:

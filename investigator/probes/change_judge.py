@@ -120,6 +120,8 @@ class _Judge:
         came = (
             f"it came {wording.duration(max(lead, 0))} before the trouble" if lead >= 1 else "it came with the trouble"
         )
+        if change.type == "node":
+            return self._of_node(change, lead, came)
         restart = change.type == "restart" or (
             change.type == "deploy" and change.version is not None and change.version == change.previous_version
         )
@@ -159,6 +161,12 @@ class _Judge:
             return "restart", f"{came}, which then passed with the change still in place", 0
         # An autoscaler answers load, so a scaling is as often the first sign of trouble as its cause.
         return ("possible", came, 0) if change.type == "scale" and not _scaled_down(change) else ("began", came, timing)
+
+    def _of_node(self, change: Change, lead: float, came: str) -> tuple[Role, str, float]:
+        """Nodes come and go all day, and one that joined cannot be rolled back."""
+        if lead < -_CLOCK_SLACK_SECONDS:
+            return self._after(change, self.onset, closely=False)
+        return "possible" if lead < _LONG_SECONDS else "unrelated", came, 0
 
     def _after(self, change: Change, onset: datetime, closely: bool) -> tuple[Role, str, float]:
         late = f"it came {wording.duration(max(0, (change.time - onset).total_seconds()))} after the trouble began"

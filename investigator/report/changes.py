@@ -13,6 +13,7 @@ from investigator.reason.assessment import Assessment
 Verdicts = Mapping[Identity, Sequence[ChangeVerdict]]
 
 MAX_LISTED = 30
+_MAX_NODES = 3  # An autoscaler adds hundreds in two days.
 _SUSPICIOUS_SECONDS = 1800
 _ROLES = ("began", "worsened", "restart", "possible", "unrelated")
 
@@ -28,6 +29,11 @@ def nearby(
         linked = (graph.reaches(each, service) or graph.reaches(service, each) for each in subjects)
         return service in subjects or service not in graph or any(linked)
 
+    def rank(verdict: ChangeVerdict) -> tuple[int, bool, bool]:
+        change = verdict.change
+        any_node = change.type == "node" and change not in judged and not any(map(change.subject.may_be, subjects))
+        return _ROLES.index(verdict.role), any_node, not is_near(change.subject)
+
     def unjudged(change: Change) -> ChangeVerdict:
         lead = (problem.fired_at - change.time).total_seconds()
         if not explained and 0 <= lead <= _SUSPICIOUS_SECONDS and is_near(change.subject):
@@ -38,8 +44,17 @@ def nearby(
     listed = [
         judged.get(each) or unjudged(each) for each in reversed(changes) if each.time >= problem.fired_at - LOOKBACK
     ]
-    listed.sort(key=lambda each: (_ROLES.index(each.role), not is_near(each.change.subject)))
-    return [_entry(each) for each in listed]
+    return _with_few_nodes([_entry(each) for each in sorted(listed, key=rank)])
+
+
+def _with_few_nodes(entries: list[NearbyChange]) -> list[NearbyChange]:
+    """The last node that is listed counts the rest."""
+    nodes = [index for index, each in enumerate(entries) if each.type == "node"]
+    if left_out := set(nodes[_MAX_NODES:]):
+        last = entries[nodes[_MAX_NODES - 1]]
+        told = f"{last.description} (not listed: {wording.counted(len(left_out), 'more new node')})"
+        entries[nodes[_MAX_NODES - 1]] = last.model_copy(update={"description": told})
+    return [each for index, each in enumerate(entries) if index not in left_out]
 
 
 def _entry(verdict: ChangeVerdict) -> NearbyChange:

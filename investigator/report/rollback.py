@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from connectors.core.changes import Change
+from connectors.core.changes import Change, ConfigMapEdit
 from connectors.kubernetes.target import RollbackTarget
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, is_first_revision, name_of
@@ -26,8 +26,8 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], template: str 
     change, rollout = verdict.change, verdict.change.rollout
     others = [each.change for each in verdicts if each.change.subject.may_be(change.subject)]
     later = [each for each in others if each.time > change.time]
-    replacing = [each for each in later if each.type == change.type or each.type in ("deploy", "config", "restart")]
-    if (last := [each for each in later if each.type == change.type][-1:]) and _undoes(last[0], change):
+    replacing = [each for each in later if _replaces(each, change)]
+    if (last := [each for each in replacing if each.type == change.type][-1:]) and _undoes(last[0], change):
         done = f"It was rolled back at {last[0].time:%H:%M:%S} UTC already. Check that the symptom is gone."
         return Action(type="check", service=cause.service, description=done)
     moved_on = bool(replacing) or bool(rollout and not rollout.is_current)
@@ -37,6 +37,8 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], template: str 
 
     to = change.previous_version if change.type == "deploy" or not rollout else None
     text, command = _how(change, to, template, moved_on)
+    if rollout and change.config_map and not change.came_through:
+        text += f" That does not restore ConfigMap {change.config_map.name}, which the release may have changed too."
     if is_undoing:
         text += " This change was itself a rollback, so first find out why it was made."
     if moved_on:
@@ -54,6 +56,13 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], template: str 
     )
 
 
+def _replaces(later: Change, change: Change) -> bool:
+    """A ConfigMap and a pod template are each put back without the other."""
+    if later.edit or change.edit:
+        return bool(later.edit and change.edit and later.edit.name == change.edit.name)
+    return later.type in (change.type, "deploy", "config", "restart")
+
+
 def _undoes(change: Change, earlier: Change) -> bool:
     if change.rollout and earlier.rollout and change.rollout.restores == earlier.rollout.revision - 1:
         return True
@@ -65,18 +74,22 @@ def _how(change: Change, to: str | None, template: str | None, moved_on: bool) -
     rollout, deployed = change.rollout, change.type == "deploy"
     where = f" to {wording.one_line(to, 60)}" if to else ""
     text = f"Roll {change.subject} back{where}" if deployed else f"Undo {name_of(change)}{where and f', back{where}'}"
-    if rollout and rollout.managed_by:
-        text = f"Revert {name_of(change)} in Git: {rollout.managed_by} would undo a rollback in the cluster."
+    if tool := change.came_through:
+        keys = f", to put back {_keys_of(change.edit)}" if change.edit else ""
+        text = f"Revert {name_of(change)} in Git{keys}: {tool} would undo a rollback in the cluster."
         return text, f"git revert {change.commit}" if _PLAIN.fullmatch(change.commit or "") else None
+    if edit := change.edit:
+        text = f"Put back {_keys_of(edit)} in ConfigMap {edit.name}, and restart {change.subject} unless it reloads it."
+        return f"{text} Kubernetes keeps no earlier values.", _kubectl("edit", "configmap", edit.name, edit.namespace)
     if rollout and (revision := rollout.previous_revision):
-        return f"{text} (revision {revision}).", _undo(
-            rollout.deployment, rollout.namespace, f"--to-revision={revision}"
-        )
+        place = rollout.kind.lower(), rollout.workload, rollout.namespace
+        return f"{text} (revision {revision}).", _kubectl("rollout undo", *place, f"--to-revision={revision}")
     if deployed and template:
         facts = {"service": change.service, "namespace": change.namespace, "version": to, "commit": change.commit}
         plain = {name: value for name, value in facts.items() if value and _PLAIN.fullmatch(value)}
         return f"{text}.", fill(template, plain) if can_fill(template, plain) else None
-    if deployed and not moved_on and not rollout and (command := _undo(change.service, change.namespace)):
+    command = _kubectl("rollout undo", "deployment", change.service, change.namespace)
+    if deployed and not moved_on and not rollout and command:
         return (
             f"{text}. The command assumes a Kubernetes Deployment of that name, last changed by this deploy.",
             command,
@@ -84,16 +97,27 @@ def _how(change: Change, to: str | None, template: str | None, moved_on: bool) -
     return f"{text}.", None
 
 
-def _undo(deployment: str, namespace: str, *more: str) -> str | None:
-    if not all(_PLAIN.fullmatch(each) for each in (deployment, namespace or "default")):
+def _keys_of(edit: ConfigMapEdit) -> str:
+    if len(edit.keys) == 1:
+        return f"the key {edit.keys[0]}"
+    return f"what changed among the keys {wording.listed(edit.keys)}" if edit.keys else "what changed"
+
+
+def _kubectl(verb: str, kind: str, name: str, namespace: str, *more: str) -> str | None:
+    if not all(_PLAIN.fullmatch(each) for each in (name, namespace or "default")):
         return None
     place = [f"--namespace={namespace}"] if namespace else []
-    return shlex.join(["kubectl", "rollout", "undo", f"deployment/{deployment}", *place, *more])
+    return shlex.join(["kubectl", *verb.split(), f"{kind}/{name}", *place, *more])
 
 
 def _target(change: Change) -> RollbackTarget | None:
     rollout = change.rollout
-    if rollout is None or rollout.managed_by or not rollout.previous_revision:
+    if rollout is None or rollout.kind != "Deployment" or change.came_through or not rollout.previous_revision:
         return None
-    pinned = rollout.model_dump(include={"namespace", "deployment", "uid"})
-    return RollbackTarget(**pinned, from_revision=rollout.revision, to_revision=rollout.previous_revision)
+    return RollbackTarget(
+        namespace=rollout.namespace,
+        deployment=rollout.workload,
+        uid=rollout.uid,
+        from_revision=rollout.revision,
+        to_revision=rollout.previous_revision,
+    )

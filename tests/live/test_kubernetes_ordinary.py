@@ -1,15 +1,19 @@
 """What any cluster holds, on a real control plane."""
 
 import json
+import threading
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from connectors.core.queries import Window
-from connectors.kubernetes.rollouts import Rollouts
+from connectors.kubernetes.api import Api, Rejected
+from connectors.kubernetes.changes import ClusterChanges
 from connectors.kubernetes.settings import KubernetesSettings
 from investigator.api import investigate_alerts
 from investigator.domain.alert import Delivery
+from investigator.gather.changes import read_changes
 from investigator.settings import Settings
 from tests.support import shop
 from tests.support.stand_in import Reply, StandIn
@@ -27,7 +31,11 @@ def proxy(kubernetes):
     """Allows everything, keeps the requests, and turns a marker into bytes that the real server would not store."""
 
     def forward(request):
-        reply = kubernetes.api.request(request.method, request.path, params=request.query)
+        query = request.query
+        if request.path.endswith("/nodes"):  # Those of other tests are in no namespace.
+            query = query | {"fieldSelector": "metadata.name=none"}
+        accept = {"Accept": request.headers["accept"]}
+        reply = kubernetes.api.request(request.method, request.path, params=query, headers=accept)
         return Reply(reply.status_code, reply.content.replace(b"LATIN-1", b"caf\xe9 \xff"))
 
     with StandIn(forward) as proxy:
@@ -55,7 +63,7 @@ def test_sidecars_and_init_containers_give_neither_the_service_nor_its_version(k
 
     deploy("1.0", "7")
     deploy("1.1", "8")
-    first, second = Rollouts(settings).changes(ALWAYS)
+    first, second = ClusterChanges(settings).changes(ALWAYS)
     assert [(each.service, each.previous_version, each.version, each.migration) for each in (first, second)] == [
         ("payment", None, "1.0", False),
         ("payment", "1.0", "1.1", False),
@@ -88,7 +96,7 @@ def test_a_cluster_that_is_well_gives_no_finding(kubernetes, namespace, settings
 
 def test_bytes_that_are_not_utf8_are_replaced(kubernetes, namespace, settings):
     kubernetes.deploy(namespace, "payment", "pay:1", annotations={"kubernetes.io/change-cause": "LATIN-1"})
-    (change,) = Rollouts(settings).changes(ALWAYS)
+    (change,) = ClusterChanges(settings).changes(ALWAYS)
     assert change.description.endswith("change-cause: caf\ufffd \ufffd")
 
 
@@ -100,9 +108,83 @@ def test_secrets_are_never_read_even_where_they_may_be(kubernetes, namespace, se
     for container in ({}, uses, {}):  # Going back makes it read events too.
         kubernetes.deploy(namespace, "payment", "pay:1", container=container)
 
-    changes = Rollouts(settings).changes(ALWAYS)
+    changes = ClusterChanges(settings).changes(ALWAYS)
 
     asked = {(request.method, request.path.rpartition("/")[2]) for request in proxy.requests}
-    assert asked == {("GET", "deployments"), ("GET", "replicasets"), ("GET", "events")}
+    workloads = ("deployments", "replicasets", "statefulsets", "daemonsets", "controllerrevisions")
+    assert asked == {("GET", kind) for kind in (*workloads, "events", "configmaps", "nodes", "applications")}
     assert [each.service for each in changes] == ["payment"] * 3
     assert not any("hunter2" in each.model_dump_json() for each in changes)
+
+
+def test_no_value_of_a_config_map_is_shown(kubernetes, namespace, settings, proxy, tmp_path):
+    def apply(name, **data):
+        manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+        (tmp_path / "map.json").write_text(json.dumps(manifest))
+        kubernetes.kubectl("-n", namespace, "apply", "--validate=false", "-f", str(tmp_path / "map.json"))
+
+    kubernetes.create(f"/api/v1/namespaces/{namespace}/secrets", {"metadata": {"name": "db"}})
+    apply("plain", url="hunter2-a")
+    for name, data in (("env-7bk2m9f4hc", {"old": "hunter2-b"}), ("env-g5t8d6c2km", {"new": "hunter2-c"})):
+        apply(name, same="hunter2", url=f"hunter2-{name}", **data)
+        sources = [{"configMapRef": {"name": name}}, {"configMapRef": {"name": "plain"}}, {"secretRef": {"name": "db"}}]
+        kubernetes.deploy(namespace, "payment", "pay:1", container={"envFrom": sources})
+    time.sleep(1.02 - time.time() % 1)
+    apply("plain", url="hunter2-d")
+
+    changes = _, switch, edit = ClusterChanges(settings).changes(ALWAYS)
+
+    assert switch.description.startswith(
+        "ConfigMap env-7bk2m9f4hc → env-g5t8d6c2km (key url changed; key new added; key old removed); "
+    )
+    assert edit.description.startswith("ConfigMap plain was edited: key url changed, or a key was removed")
+    assert not any("hunter2" in each.model_dump_json() for each in changes)
+    paths = [request.path for request in proxy.requests]
+    assert len(paths) == len(set(paths))
+    assert not any("secrets" in path for path in paths)
+    of_maps = {each.path.rpartition("/")[2]: each for each in proxy.requests if "/configmaps" in each.path}
+    assert set(of_maps) == {"configmaps", "env-7bk2m9f4hc", "env-g5t8d6c2km"}
+    assert "PartialObjectMetadataList" in of_maps["configmaps"].headers["accept"]
+
+
+def test_an_edit_just_before_a_fault_is_blamed(kubernetes, namespace, settings, tmp_path, monkeypatch):
+    maps = f"/api/v1/namespaces/{namespace}/configmaps"
+    kubernetes.create(maps, {"metadata": {"name": "taxes"}, "data": {"rate": "19", "url": "http://tax"}})
+    kubernetes.deploy(
+        namespace, "billing", "billing:1", pod={"volumes": [{"name": "t", "configMap": {"name": "taxes"}}]}
+    )
+    time.sleep(1.02 - time.time() % 1)
+    kubernetes.kubectl("-n", namespace, "patch", "configmap", "taxes", "-p", '{"data": {"url": "http://typo"}}')
+    monkeypatch.setattr(shop, "START", datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=shop.ONSET))
+    alerts = Delivery.model_validate(shop.alert_body()).alerts
+    broken = shop.Shop([shop.during("billing", 0.6, error="KeyError")], signals=("traces",)).write(tmp_path / "shop")
+
+    report = investigate_alerts("edit", alerts, Settings(kubernetes=settings), lambda *_: None, broken)
+
+    blamed, (rollback,) = report.changes[0], [each for each in report.actions if each.type == "rollback"]
+    assert (blamed.service, blamed.type, blamed.role) == ("billing", "config", "began")
+    assert blamed.description == "ConfigMap taxes was edited: key url changed"
+    assert (rollback.command, rollback.target) == (f"kubectl edit configmap/taxes --namespace={namespace}", None)
+    assert rollback.description.startswith("Put back the key url in ConfigMap taxes")
+    assert "typo" not in report.model_dump_json()
+
+
+@pytest.mark.parametrize("status", [500, None], ids=["fails", "hangs"])
+def test_a_kind_that_cannot_be_read_costs_only_itself(kubernetes, namespace, settings, monkeypatch, status):
+    each, over = Api.each, threading.Event()
+
+    def unless_nodes(api, model, path, **query):
+        if not path.endswith("/nodes"):
+            return each(api, model, path, **query)
+        if status is None:
+            over.wait(30)
+        raise Rejected(500, "etcd is away")
+
+    kubernetes.deploy(namespace, "payment", "pay:1")
+    monkeypatch.setattr(Api, "each", unless_nodes)
+    monkeypatch.setattr("connectors.kubernetes.changes._LIST_SECONDS", 1)
+    changes, missing = read_changes(ClusterChanges(settings), ALWAYS)
+    over.set()
+
+    reason = "answered (HTTP 500): etcd is away" if status else "timed out after 1 s"
+    assert ([each.version for each in changes], missing) == (["1"], f"some changes may be missing: nodes: {reason}")

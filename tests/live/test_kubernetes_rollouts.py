@@ -10,8 +10,9 @@ import pytest
 from connectors.core.errors import SourceError
 from connectors.core.queries import Window
 from connectors.kubernetes import api
-from connectors.kubernetes.rollouts import Rollouts
+from connectors.kubernetes.changes import ClusterChanges
 from connectors.kubernetes.settings import KubernetesSettings
+from investigator.gather.changes import read_changes
 from tests.servers.network import HOST, free_address
 
 WORKLOADS = {"apiGroups": ["apps"], "resources": ["deployments", "replicasets"], "verbs": ["list"]}
@@ -35,7 +36,8 @@ def deploy(kubernetes, namespace):
 def read(kubernetes, namespace):
     def read(window=ALWAYS, rules=(WORKLOADS, EVENTS)):
         kubeconfig = kubernetes.kubeconfig_for(rules, namespace)
-        return Rollouts(KubernetesSettings(kubeconfig=kubeconfig, namespaces=[namespace], cluster="eu")).changes(window)
+        settings = KubernetesSettings(kubeconfig=kubeconfig, namespaces=[namespace], cluster="eu")
+        return read_changes(ClusterChanges(settings), window)[0]
 
     return read
 
@@ -180,8 +182,10 @@ def test_pages_are_followed_up_to_a_cap(kubernetes, namespace, deploy, read, mon
     assert [(item.rollout.revision, item.rollout.is_current) for item in read()] == [(n, n == 11) for n in range(1, 12)]
 
     monkeypatch.setattr(api, "MAX_PAGES", 2)
-    with pytest.raises(SourceError, match="more than 8 replicasets"):
-        read()
+    settings = KubernetesSettings(kubeconfig=kubernetes.kubeconfig, namespaces=[namespace])
+    changes, missing = read_changes(ClusterChanges(settings), ALWAYS)
+    assert "more than 8 replicasets" in missing
+    assert not any(change.rollout for change in changes)
 
 
 def test_a_revision_whose_predecessor_is_gone_offers_no_way_back(kubernetes, namespace, deploy, read):
@@ -195,10 +199,10 @@ def test_a_revision_whose_predecessor_is_gone_offers_no_way_back(kubernetes, nam
 
 def test_all_namespaces_need_a_cluster_role(kubernetes, namespace, deploy):
     deploy("pay:1")
-    everywhere = Rollouts(KubernetesSettings(kubeconfig=kubernetes.kubeconfig_for([WORKLOADS])))
-    assert namespace in {change.namespace for change in everywhere.changes(ALWAYS)}
+    everywhere = ClusterChanges(KubernetesSettings(kubeconfig=kubernetes.kubeconfig_for([WORKLOADS])))
+    assert namespace in {change.namespace for change in read_changes(everywhere, ALWAYS)[0]}
 
-    confined = Rollouts(KubernetesSettings(kubeconfig=kubernetes.kubeconfig_for([WORKLOADS], namespace)))
+    confined = ClusterChanges(KubernetesSettings(kubeconfig=kubernetes.kubeconfig_for([WORKLOADS], namespace)))
     with pytest.raises(SourceError, match=r"HTTP 403.*cannot list resource"):
         confined.changes(ALWAYS)
 
@@ -211,7 +215,7 @@ def test_trouble_is_told_in_plain_words(kubernetes, tmp_path):
             config["clusters"][0]["cluster"] = cluster
         (tmp_path / "config").write_text(text or json.dumps(config))
         with pytest.raises(SourceError) as raised:
-            Rollouts(KubernetesSettings(**{"kubeconfig": tmp_path / "config"} | settings)).changes(ALWAYS)
+            ClusterChanges(KubernetesSettings(**{"kubeconfig": tmp_path / "config"} | settings)).changes(ALWAYS)
         assert "hunter2" not in str(raised.value)
         return str(raised.value)
 
@@ -234,4 +238,4 @@ def test_the_users_own_kubeconfig_is_never_picked_up(kubernetes, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(kubernetes.kubeconfig))
 
     with pytest.raises(SourceError, match="no kubeconfig is set"):
-        Rollouts(KubernetesSettings()).changes(ALWAYS)
+        ClusterChanges(KubernetesSettings()).changes(ALWAYS)

@@ -197,6 +197,69 @@ def test_a_rollout_is_pinned_to_its_revision(tmp_path):
     assert rollback.confidence >= 0.85
 
 
+@pytest.mark.parametrize("kind", ["StatefulSet", "DaemonSet"])
+def test_only_a_deployment_is_offered_for_approval(kind, tmp_path):
+    [rollback] = rollbacks(run(tmp_path, TRACED, deploy(ONSET - 5, rollout=ROLLOUT | {"kind": kind})))
+    assert rollback.command == f"kubectl rollout undo {kind.lower()}/billing-api --namespace=shop --to-revision=9"
+    assert rollback.target is None
+
+
+def edit(second, commit=None, **more):
+    config_map = {"namespace": "shop", "name": "taxes", "keys": ["rate", "url"]} | more
+    return deploy(second, type="config", version=None, previous_version=None, commit=commit, config_map=config_map)
+
+
+@pytest.mark.parametrize(
+    ("more", "command"),
+    [
+        ({}, "kubectl edit configmap/taxes --namespace=shop"),
+        ({"managed_by": "Flux", "commit": "abc123"}, "git revert abc123"),
+        ({"managed_by": "Flux", "by_hand": True}, "kubectl edit configmap/taxes --namespace=shop"),
+    ],
+)
+def test_an_edit_is_put_back_and_not_the_restart_that_loaded_it(more, command, tmp_path):
+    [rollback] = rollbacks(run(tmp_path, TRACED, edit(ONSET - 30, **more), revision(ONSET - 5, 5, "restart")))
+    assert (rollback.command, rollback.target) == (command, None)
+    assert "among the keys rate and url" in rollback.description
+    assert "changed again" not in rollback.description
+
+
+def test_a_later_edit_leaves_a_rollout_open_to_approval(tmp_path):
+    [rollback] = rollbacks(run(tmp_path, TRACED, revision(ONSET - 5, 5), edit(ALERT + 20)))
+    assert rollback.target.to_revision == 4
+
+
+def test_a_rollout_says_that_it_does_not_restore_its_map(tmp_path):
+    [rollback] = rollbacks(run(tmp_path, TRACED, revision(ONSET - 5, 5) | {"config_map": edit(0)["config_map"]}))
+    assert rollback.target.to_revision == 4
+    assert "does not restore ConfigMap taxes" in rollback.description
+
+
+def test_the_commit_to_revert_is_the_syncs_and_not_the_pipelines(tmp_path):
+    synced = deploy(ONSET - 5, commit="def456", synced_by="shop", rollout=ROLLOUT)
+    report = run(tmp_path, TRACED, deploy(ONSET - 60, commit="abc123"), synced)
+    assert roles(report) == [("billing", "began")]
+    assert [(each.command, each.target) for each in rollbacks(report)] == [("git revert def456", None)]
+
+
+def node(second, name):
+    return {"time": at(second).isoformat(), "service": name, "type": "node", "description": "node added"}
+
+
+@pytest.mark.parametrize(("lead", "role"), [(5, "possible"), (-40, "unrelated"), (2 * HOURS, "unrelated")])
+def test_a_new_node_is_at_most_possible(lead, role, tmp_path):
+    report = run(tmp_path, TRACED, node(ONSET - lead, "billing"))  # Under the cause's name, so that it is judged.
+    assert (roles(report), rollbacks(report)) == ([("billing", role)], [])
+
+
+@pytest.mark.parametrize("shop", [TRACED, Shop(signals=("traces",))], ids=["explained", "unexplained"])
+def test_an_autoscalers_nodes_do_not_crowd_out_other_changes(shop, tmp_path):
+    nodes = [node(ONSET - number, f"node-{number}") for number in range(300)]
+    report = run(tmp_path, shop, deploy(ONSET - 9 * HOURS, "search"), *nodes)
+    assert sorted(each.service for each in report.changes) == ["node-0", "node-1", "node-2", "search"]
+    assert sum("not listed: 297 more new nodes" in each.description for each in report.changes) == 1
+
+
 def test_a_rollback_is_not_offered_for_undoing(tmp_path):
     back = deploy(ONSET - 5, version="1.4.1", previous_version="1.4.2", rollout=ROLLOUT)
     [rollback] = rollbacks(run(tmp_path, TRACED, deploy(ONSET - 2 * HOURS), back))

@@ -1,0 +1,109 @@
+"""The parts of Argo CD's Applications that are read, and the syncs that they tell of."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import AliasPath, AwareDatetime, Field
+
+from connectors.kubernetes.objects import ApiModel
+
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")  # The revision of a Helm chart is its version.
+_OWN_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
+
+
+class Resource(ApiModel, frozen=True):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class _Result(Resource, frozen=True):
+    status: str = ""
+    message: str = Field(default="", repr=False)  # What kubectl said. An error may quote a value.
+
+    @property
+    def is_changed(self) -> bool:
+        return self.status == "Pruned" or self.message.endswith((" configured", " created", " replaced"))
+
+
+class _Revised(ApiModel, frozen=True):
+    revision: str = ""
+    revisions: tuple[str, ...] = ()  # With several sources.
+
+    @property
+    def all_revisions(self) -> tuple[str, ...]:
+        return self.revisions or ((self.revision,) if self.revision else ())
+
+
+class _Entry(_Revised, frozen=True):
+    deploy_started_at: AwareDatetime | None = None
+    deployed_at: AwareDatetime
+
+
+class _SyncResult(_Revised, frozen=True):
+    resources: tuple[_Result, ...] = ()
+
+
+class _Operation(ApiModel, frozen=True):
+    phase: str = ""
+    started_at: AwareDatetime
+    finished_at: AwareDatetime | None = None
+    dry_run: bool = Field(default=False, validation_alias=AliasPath("operation", "sync", "dryRun"))
+    sync_result: _SyncResult = _SyncResult()
+
+
+@dataclass(frozen=True)
+class Sync:
+    start: datetime
+    end: datetime | None  # None while it runs.
+    revisions: Sequence[str]
+    before: Sequence[str]  # The revisions of the syncs before it.
+    phase: str = "Succeeded"
+    results: Sequence[_Result] = ()  # Only the last sync keeps them.
+
+    @property
+    def new_revisions(self) -> list[str]:
+        return [each for each in self.revisions if each not in self.before]
+
+    @property
+    def commit(self) -> str | None:
+        """Reverting a commit that had been synced before would not undo this sync."""
+        return next(filter(_COMMIT.fullmatch, self.new_revisions), None)
+
+    @property
+    def did_nothing(self) -> bool:
+        untouched = all(each.message.endswith(" unchanged") for each in self.results)
+        return bool(self.results) and untouched and not self.new_revisions
+
+
+class Application(ApiModel, frozen=True):
+    name: str = Field(validation_alias=AliasPath("metadata", "name"))
+    to_server: str = Field(default="", validation_alias=AliasPath("spec", "destination", "server"))
+    to_cluster: str = Field(default="", validation_alias=AliasPath("spec", "destination", "name"))
+    to_namespace: str = Field(default="", validation_alias=AliasPath("spec", "destination", "namespace"))
+    resources: tuple[Resource, ...] = Field(default=(), validation_alias=AliasPath("status", "resources"))
+    history: tuple[_Entry, ...] = Field(default=(), validation_alias=AliasPath("status", "history"))
+    operation: _Operation | None = Field(default=None, validation_alias=AliasPath("status", "operationState"))
+
+    def deploys_to(self, cluster: str) -> bool:
+        """One Argo CD may serve many clusters, whose workloads have the same names."""
+        target = self.to_cluster or self.to_server.rstrip("/").removesuffix(":443")
+        return bool(target) and target in (*_OWN_CLUSTER, cluster)
+
+    def syncs(self) -> Iterator[Sync]:
+        """The history lacks a sync that failed, is still running or was of only some resources."""
+        last = self.operation if self.operation and not self.operation.dry_run else None
+        before: Sequence[str] = ()
+        for entry in self.history:
+            start = entry.deploy_started_at or entry.deployed_at
+            if last and last.started_at == start:
+                yield Sync(start, entry.deployed_at, entry.all_revisions, before, results=last.sync_result.resources)
+                last = None
+            else:
+                yield Sync(start, entry.deployed_at, entry.all_revisions, before)
+            before = (*before, *entry.all_revisions)
+        if last and any(each.status in ("Synced", "Pruned") for each in last.sync_result.resources):
+            result = last.sync_result
+            yield Sync(last.started_at, last.finished_at, result.all_revisions, before, last.phase, result.resources)

@@ -1,0 +1,63 @@
+"""What changed in a cluster: rollouts, edits of ConfigMaps, new nodes and Argo CD's syncs. It never reads a Secret."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from connectors.core.changes import Change, SomeChangesMissing
+from connectors.core.queries import Window
+from connectors.kubernetes.api import connect
+from connectors.kubernetes.generated_maps import describe_switch, maps_to_compare
+from connectors.kubernetes.inventory import Inventory, read_details, read_inventory
+from connectors.kubernetes.map_edits import edits_of
+from connectors.kubernetes.nodes import node_changes
+from connectors.kubernetes.reader import Outcome, Reader, what_is_missing
+from connectors.kubernetes.release import together
+from connectors.kubernetes.revision import as_change
+from connectors.kubernetes.settings import KubernetesSettings
+from connectors.kubernetes.syncs import with_syncs
+
+_THREADS = 8  # One for each kind.
+# Together they are less than a look waits for changes, so that what has been read by then is kept.
+_LIST_SECONDS, _DETAIL_SECONDS = 14, 4
+
+
+class ClusterChanges:
+    name = "kubernetes"
+
+    def __init__(self, settings: KubernetesSettings) -> None:
+        self._settings = settings
+
+    def changes(self, window: Window) -> list[Change]:
+        """Oldest first, and not masked. Raises SourceError, which is SomeChangesMissing if any kind was read."""
+        inventory, outcomes = self._read(window)
+        found = with_syncs(_of_workloads(inventory, window), inventory, self._settings)
+        found += node_changes(inventory.nodes, inventory.node_removals)
+        placed = (each.model_copy(update={"cluster": self._settings.cluster}) for each in found if each.time in window)
+        changes = sorted(placed, key=lambda change: change.time)
+        if missing := what_is_missing(outcomes):
+            raise SomeChangesMissing(missing, changes)
+        return changes
+
+    def _read(self, window: Window) -> tuple[Inventory, list[Outcome]]:
+        with connect(self._settings) as api, ThreadPoolExecutor(_THREADS) as pool:
+            lists = Reader(api, pool, _LIST_SECONDS)
+            inventory = read_inventory(lists, self._settings)
+            errors = [each.error for each in lists.outcomes if each.error]
+            if len(errors) == len(lists.outcomes):
+                raise errors[0]
+            details = Reader(api, pool, _DETAIL_SECONDS)
+            compared = maps_to_compare(inventory.histories(), inventory.config_maps, window)
+            inventory = read_details(details, inventory, compared, window, self._settings)
+        # Events only sharpen what is known, and last an hour, so the rest works without them.
+        return inventory, [each for each in (*lists.outcomes, *details.outcomes) if each.kind != "events"]
+
+
+def _of_workloads(inventory: Inventory, window: Window) -> list[Change]:
+    found: list[Change] = []
+    for history in inventory.histories():
+        rollouts = []
+        for revision in history.within(window):
+            difference = history.difference(revision)
+            switches = describe_switch(history, revision, inventory.config_maps, inventory.map_contents)
+            rollouts.append((as_change(history, revision, difference, switches), difference))
+        found += together(rollouts, list(edits_of(history, inventory.config_maps)))
+    return found

@@ -1,0 +1,89 @@
+"""All that one look reads to find changes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from connectors.core.queries import Window
+from connectors.kubernetes.applications import Application
+from connectors.kubernetes.config_maps import ConfigMap, MapContent, MapName
+from connectors.kubernetes.history import History, of_controller_revisions, of_replica_sets
+from connectors.kubernetes.nodes import Node
+from connectors.kubernetes.objects import ControllerRevision, DaemonSet, Deployment, Event, ReplicaSet, StatefulSet
+from connectors.kubernetes.reader import Namespaces, Reader
+from connectors.kubernetes.settings import KubernetesSettings
+
+_SCALING = "involvedObject.kind=Deployment,reason=ScalingReplicaSet"
+_REMOVAL = "involvedObject.kind=Node,reason=RemovingNode"
+_NODE_EVENTS_NAMESPACE = "default"
+
+
+@dataclass(frozen=True)
+class Inventory:
+    deployments: Sequence[Deployment]
+    replica_sets: Sequence[ReplicaSet]
+    other_workloads: Sequence[StatefulSet | DaemonSet]
+    controller_revisions: Sequence[ControllerRevision]
+    config_maps: Mapping[MapName, ConfigMap]
+    nodes: Sequence[Node]
+    applications: Sequence[Application]
+    scalings: Sequence[Event] = ()
+    node_removals: Sequence[Event] = ()
+    map_contents: Mapping[MapName, MapContent] = field(default_factory=dict)
+
+    def histories(self) -> Iterator[History]:
+        replica_sets, revisions, scalings = defaultdict(list), defaultdict(list), defaultdict(list)
+        for replica_set in self.replica_sets:
+            replica_sets[replica_set.metadata.owner_uid].append(replica_set)
+        for revision in self.controller_revisions:
+            revisions[revision.metadata.owner_uid].append(revision)
+        for event in self.scalings:
+            scalings[event.about_uid].append(event)
+        for each in self.deployments:
+            yield of_replica_sets(each, replica_sets[each.metadata.uid], scalings[each.metadata.uid])
+        for other in self.other_workloads:
+            yield of_controller_revisions(other, revisions[other.metadata.uid])
+
+
+def read_inventory(reader: Reader, settings: KubernetesSettings) -> Inventory:
+    namespaces = _namespaces(settings)
+    deployments = reader.each(Deployment, "deployments", namespaces)
+    replica_sets = reader.each(ReplicaSet, "replicasets", namespaces)
+    stateful_sets = reader.each(StatefulSet, "statefulsets", namespaces)
+    daemon_sets = reader.each(DaemonSet, "daemonsets", namespaces)
+    revisions = reader.each(ControllerRevision, "controllerrevisions", namespaces)
+    config_maps = reader.each(ConfigMap, "configmaps", namespaces, metadata_only=True)
+    nodes = reader.each(Node, "nodes", [None])
+    argo_cd = settings.argocd_namespace or ("argocd" if settings.namespaces else None)
+    applications = reader.each_if_installed(Application, "applications", argo_cd)
+    return Inventory(
+        deployments=deployments.result(),
+        replica_sets=replica_sets.result(),
+        other_workloads=[*stateful_sets.result(), *daemon_sets.result()],
+        controller_revisions=revisions.result(),
+        config_maps={(each.metadata.namespace, each.metadata.name): each for each in config_maps.result()},
+        nodes=nodes.result(),
+        applications=applications.result(),
+    )
+
+
+def read_details(
+    reader: Reader, inventory: Inventory, compared: Sequence[MapName], window: Window, settings: KubernetesSettings
+) -> Inventory:
+    """What is only worth reading for some of what the lists hold."""
+    reused_in = {each.metadata.namespace for each in inventory.replica_sets if len(each.revisions) > 1}
+    namespaces = [each for each in _namespaces(settings) if each in reused_in or (each is None and reused_in)]
+    any_new_node = any(node.metadata.creation_timestamp in window for node in inventory.nodes)
+    scalings = reader.each(Event, "events", namespaces, selector=_SCALING)
+    removals = reader.each(Event, "events", [_NODE_EVENTS_NAMESPACE] if any_new_node else [], selector=_REMOVAL)
+    contents = reader.named(MapContent, "configmaps", compared)
+    return replace(
+        inventory,
+        scalings=scalings.result(),
+        node_removals=removals.result(),
+        map_contents={(each.namespace, each.name): each for each in contents.result()},
+    )
+
+
+def _namespaces(settings: KubernetesSettings) -> Namespaces:
+    return list(dict.fromkeys(settings.namespaces)) or [None]

@@ -1,0 +1,85 @@
+"""Edits of ConfigMaps, as changes of the workloads that use them. Keys are named, and values are not read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from connectors.core.changes import Change, ConfigMapEdit
+from connectors.kubernetes.config_maps import ConfigMap, MapName, MapUse, MapWrite, uses_of_maps
+from connectors.kubernetes.gitops import managed_by
+from connectors.kubernetes.history import History
+from connectors.kubernetes.wording import some_of
+
+_MADE_TOGETHER = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Edit:
+    change: Change
+    may_be_only_labels: bool
+
+
+def edits_of(history: History, config_maps: Mapping[MapName, ConfigMap]) -> Iterator[Edit]:
+    for name, uses in uses_of_maps(history.template).items():
+        if not (config_map := config_maps.get((history.workload.metadata.namespace, name))):
+            continue
+        created, (earliest, latest) = config_map.metadata.creation_timestamp, _first_use(history, name)
+        if created > latest + _MADE_TOGETHER:
+            what = "was created, or deleted and made again"
+            yield Edit(_as_change(history, config_map, uses, created, what, sorted(config_map.keys)), False)
+        for write in config_map.metadata.managed_fields:
+            if write.time and write.time > max(created, earliest) and _may_touch(write, uses, config_map):
+                by_hand = write.manager.startswith("kubectl")
+                change = _as_change(history, config_map, uses, write.time, _what(write), write.keys, by_hand)
+                yield Edit(change, write.owns_labels)
+
+
+def _first_use(history: History, name: str) -> tuple[datetime, datetime]:
+    """The earliest and the latest that the workload can have begun to use the map."""
+    born = latest = history.workload.metadata.creation_timestamp
+    for _, revision in sorted(history.revisions.items(), reverse=True):
+        if name not in uses_of_maps(revision.template):
+            return latest, latest
+        latest = revision.when.time
+    return born, latest
+
+
+def _may_touch(write: MapWrite, uses: Sequence[MapUse], config_map: ConfigMap) -> bool:
+    if not write.keys or not all(use.keys for use in uses):
+        return bool(write.keys)
+    used = {key for use in uses for key in use.keys}
+    return not used.isdisjoint(write.keys) or (write.applies and not used <= config_map.keys)
+
+
+def _what(write: MapWrite) -> str:
+    keys = f"one or more of {some_of(write.keys)}" if write.keys[1:] else f"key {write.keys[0]}"
+    others = ["only a label or annotation did"] if write.owns_labels else []
+    others += ["a key was removed"] if write.applies else []
+    return ", or ".join([f"was edited: {keys} changed", *others])
+
+
+def _as_change(
+    history: History,
+    config_map: ConfigMap,
+    uses: Sequence[MapUse],
+    time: datetime,
+    what: str,
+    keys: Sequence[str],
+    by_hand: bool = False,
+) -> Change:
+    metadata = config_map.metadata
+    late = "; pods read it only when they start" if all(use.only_at_start for use in uses) else ""
+    return Change(
+        time=time,
+        service=history.service,
+        type="config",
+        namespace=metadata.namespace,
+        description=f"ConfigMap {metadata.name} {what}{late}",
+        config_map=ConfigMapEdit(
+            namespace=metadata.namespace,
+            name=metadata.name,
+            keys=tuple(keys),
+            by_hand=by_hand,
+            managed_by=managed_by(metadata),
+        ),
+    )

@@ -1,0 +1,58 @@
+"""Which ControllerRevision held each number, and from when.
+
+Going back to a template gives its ControllerRevision the next number, and keeps no note of the old one. That write is
+the last to it, and so dates the rollback. The old number is left as a hole, which its creation time places it in.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from connectors.kubernetes.objects import Controller, ControllerRevision
+from connectors.kubernetes.timing import RolloutTime
+
+_ADOPTED_WITHIN = timedelta(seconds=10)
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Held:
+    by: ControllerRevision
+    when: RolloutTime
+    is_reuse: bool
+
+
+def numbers_held(workload: Controller, kept: Sequence[ControllerRevision]) -> dict[int, Held]:
+    held: dict[int, Held] = {}
+    for each in sorted(kept, key=lambda each: each.revision):
+        held[each.revision] = _latest_use(workload, each, list(held.values()))
+    reused = sorted((each.by for each in held.values() if each.is_reuse), key=_created)
+    unplaced, last, since = list(reused), 0, _LONG_AGO
+    for number, after in sorted(held.items()):
+        hole = range(last + 1, number)
+        older = [each for each in reused if each.revision >= number and _created(each) <= after.when.time]
+        made = [each for each in older if each in unplaced and since <= _created(each)]
+        if made and len(made) == len(hole):
+            held |= {old: Held(each, RolloutTime(_created(each)), False) for old, each in zip(hole, made, strict=True)}
+            unplaced = [each for each in unplaced if each not in made]
+        elif last and len(hole) == len(older) == 1:  # It was gone back to more than once.
+            held[hole[0]] = Held(older[0], RolloutTime(since, known=False), True)
+        last, since = number, after.when.time
+    return held
+
+
+def _latest_use(workload: Controller, revision: ControllerRevision, lower: Sequence[Held]) -> Held:
+    created, written = _created(revision), revision.metadata.last_write or _created(revision)
+    # A workload that is made again over its orphans writes to each of them.
+    born = workload.metadata.creation_timestamp
+    adopted = created < born and written <= born + _ADOPTED_WITHIN
+    any_hole_below = len(lower) < revision.revision - 1
+    if any_hole_below and written > created and not adopted:
+        return Held(revision, RolloutTime(written), True)
+    if lower and created < lower[-1].when.time:
+        return Held(revision, RolloutTime(lower[-1].when.time, known=False), True)
+    return Held(revision, RolloutTime(created), False)
+
+
+def _created(revision: ControllerRevision) -> datetime:
+    return revision.metadata.creation_timestamp
