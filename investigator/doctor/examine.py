@@ -25,6 +25,8 @@ from investigator.doctor.fixes import fix_for_failure, holes_in
 from investigator.domain import wording
 from investigator.gather.background import in_background
 from investigator.gather.changes import read_changes
+from investigator.gather.cluster import ClusterSurvey
+from investigator.gather.cluster_plan import ApiPlan
 from investigator.gather.conventions import Conventions
 from investigator.gather.discover import discover
 from investigator.gather.inspecting import Inspector
@@ -141,9 +143,20 @@ def _changes(cluster: KubernetesSettings, settings: Settings, window: Window) ->
     from connectors.kubernetes.changes import ClusterChanges
 
     changes, missing = read_changes(ClusterChanges(cluster), window)
-    problem = missing and f"In Kubernetes, {settings.masker.text(missing)}"
-    holes = (Hole(problem, fix_for_failure("kubernetes", problem)),) if problem else ()
+    told = [*filter(None, [missing]), *_unread_state(cluster, settings)]
+    problems = (f"In Kubernetes, {settings.masker.text(each)}" for each in told)
+    holes = tuple(Hole(each, fix_for_failure("kubernetes", each)) for each in problems)
     return _Found(wording.counted(len(changes), "change"), holes=holes)
+
+
+def _unread_state(cluster: KubernetesSettings, settings: Settings) -> list[str]:
+    from connectors.kubernetes.api import connect
+    from connectors.kubernetes.state import ClusterApi
+
+    with connect(cluster) as api:
+        survey = ClusterSurvey(ApiPlan(ClusterApi(api, cluster)), None, Aliases(), settings.masker)
+        survey.read((), [Identity("any", next(iter(cluster.namespaces), "default"))], spare_prometheus=True)
+        return [f"it {gap.reason}" if gap.reason.startswith("may not") else gap.reason for gap in survey.gaps]
 
 
 def _database(name: str, settings: Settings) -> _Found:

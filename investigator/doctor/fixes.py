@@ -53,7 +53,7 @@ Services = Mapping[Identity, set[Ability]]
 
 def fix_for_failure(name: str, reason: str) -> str:
     if name == "kubernetes" or name.startswith("postgres."):
-        page = "changes" if name == "kubernetes" else "playbooks"
+        page = "kubernetes" if name == "kubernetes" else "playbooks"
         return f"Check the settings under {name}, and the rights that docs/{page}.md lists."
     fix = next((fix for words, fix in _FOR_FAILURES.items() if re.search(words, reason, re.IGNORECASE)), None)
     fix = fix or "See that server's own log."

@@ -43,7 +43,9 @@ _OF_REQUESTS = re.compile(
     r"http|req|rpc|latenc|duration|slow|span|trace|error|fail|[45]xx|slo|burn|availab|traffic|response|call",
     re.IGNORECASE,
 )
-_OF_A_STORE = re.compile(r"(pg|postgres(ql)?|redis|kafka|mysql|mongodb)(_|.*[-_](exporter|metrics)$)")
+_STORES_EXPORTER = re.compile(r"(\bpg|postgres|redis|kafka|mysql|mongo).*(exporter|metrics)")
+# A client library's metrics begin with the store's name too, and tell of the service that uses it.
+_OF_A_STORE = re.compile(r"(pg|redis|kafka|mysql|mongodb)_(?!client|pool|driver|producer|consumer_|streams)")
 _OF_A_CERTIFICATE = re.compile(r"(cert|ssl|tls).*(expir|ttl|ready|renew)", re.IGNORECASE)
 _ABSENT_JOB = re.compile(r'absent\w*\(\s*up\s*\{[^}]*?\bjob\s*=\s*"([^"\\]+)"')
 _SCHEDULED_RUN = re.compile(r"-\d{8,10}$")
@@ -133,8 +135,8 @@ class _Alert:
         return self._subject("certificate", "apiserver", "certificate", namespaced=False) if of_clients else None
 
     def store(self) -> Subject | None:
-        from_exporter = not self.metric and ("datname" in self.labels or _OF_A_STORE.search(self.job))
-        if not from_exporter and not _OF_A_STORE.match(self.metric):
+        by_labels = "datname" in self.labels or _STORES_EXPORTER.search(self.job)
+        if not (_OF_A_STORE.match(self.metric) if self.metric else by_labels):
             return None
         if group := self.labels.get("consumergroup"):  # Its consumer is behind, and the broker may be well.
             return self._subject("service", group, "other", namespaced=False)

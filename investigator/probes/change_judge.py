@@ -26,7 +26,7 @@ _AS_CLOSE = timedelta(minutes=2)  # Of changes this close together, any may be t
 _IN_DOUBT = 0.75  # Enough to keep a rollback from being offered for approval.
 _EXAMINED = 3  # Each takes further passes over the telemetry.
 # A service's own release seldom brings more customers, or slows the network in front of it.
-_NOT_ITS_DOING = (Check.TRAFFIC, Check.INBOUND_GAP, Check.SHARED_NODE)
+_NOT_ITS_DOING = (Check.TRAFFIC, Check.INBOUND_GAP, Check.SHARED_NODE, Check.AUTOSCALER, Check.CERTIFICATE)
 _MEMORY = (Check.MEMORY, Check.MEMORY_LIMIT)
 
 
@@ -133,6 +133,8 @@ class _Judge:
             return "began", f"only its version is bad: {counts}", _BY_VERSION
         if lead < -_CLOCK_SLACK_SECONDS:
             return self._after(change, self.onset, closely)
+        if key := self._key_in_the_error(change):  # A pod may read its settings only days later, when it next starts.
+            return "began", f"it touched {key}, which the error names", _BY_LEAK
         leaks = any(clue.finding.check in _MEMORY for clue in self.suspect.clues)
         if (
             leaks
@@ -161,6 +163,14 @@ class _Judge:
             return "restart", f"{came}, which then passed with the change still in place", 0
         # An autoscaler answers load, so a scaling is as often the first sign of trouble as its cause.
         return ("possible", came, 0) if change.type == "scale" and not _scaled_down(change) else ("began", came, timing)
+
+    def _key_in_the_error(self, change: Change) -> str | None:
+        errors = [clue.finding.facts.get("error", "") for clue in self.suspect.main_clues]
+        words = {word.rstrip(".") for error in errors for word in re.findall(r"[\w.-]+", error)}
+        # A key such as `url` is in many an error that has nothing to do with it.
+        return next(
+            (key for key in (change.edit.keys if change.edit else ()) if key in words and not key.isalpha()), None
+        )
 
     def _of_node(self, change: Change, lead: float, came: str) -> tuple[Role, str, float]:
         """Nodes come and go all day, and one that joined cannot be rolled back."""

@@ -27,6 +27,10 @@ def nearby(
 
     def is_near(service: Identity) -> bool:
         linked = (graph.reaches(each, service) or graph.reaches(service, each) for each in subjects)
+        if problem.is_local:  # Only what is tied to the subject can have changed its state.
+            places = {each.ref.name for each in problem.about if each.ref.kind == "namespace"}
+            places |= {each.ref.namespace for each in problem.about if each.ref.kind == "resourcequota"}
+            return any(map(service.may_be, subjects)) or service.namespace in places or any(linked)
         return service in subjects or service not in graph or any(linked)
 
     def rank(verdict: ChangeVerdict) -> tuple[int, bool, bool]:

@@ -8,11 +8,9 @@ from connectors.core.changes import Change, ConfigMapEdit
 from connectors.kubernetes.target import RollbackTarget
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, is_first_revision, name_of
-from investigator.domain.placeholders import can_fill, fill
+from investigator.domain.placeholders import PLAIN, fill_command
 from investigator.domain.report import Action, Cause
 
-# Only such a value goes into a command: no shell expands it, however it is quoted, and none takes it for an option.
-_PLAIN = re.compile(r"\w[\w.+:@/-]*", re.ASCII)
 _SPEAKS_OF_MIGRATION = re.compile(
     r"(?<!no )\b(migrat|backfill|schema change|(alter|drop) (table|column))", re.IGNORECASE
 )
@@ -77,7 +75,7 @@ def _how(change: Change, to: str | None, template: str | None, moved_on: bool) -
     if tool := change.came_through:
         keys = f", to put back {_keys_of(change.edit)}" if change.edit else ""
         text = f"Revert {name_of(change)} in Git{keys}: {tool} would undo a rollback in the cluster."
-        return text, f"git revert {change.commit}" if _PLAIN.fullmatch(change.commit or "") else None
+        return text, f"git revert {change.commit}" if PLAIN.fullmatch(change.commit or "") else None
     if edit := change.edit:
         text = f"Put back {_keys_of(edit)} in ConfigMap {edit.name}, and restart {change.subject} unless it reloads it."
         return f"{text} Kubernetes keeps no earlier values.", _kubectl("edit", "configmap", edit.name, edit.namespace)
@@ -86,8 +84,7 @@ def _how(change: Change, to: str | None, template: str | None, moved_on: bool) -
         return f"{text} (revision {revision}).", _kubectl("rollout undo", *place, f"--to-revision={revision}")
     if deployed and template:
         facts = {"service": change.service, "namespace": change.namespace, "version": to, "commit": change.commit}
-        plain = {name: value for name, value in facts.items() if value and _PLAIN.fullmatch(value)}
-        return f"{text}.", fill(template, plain) if can_fill(template, plain) else None
+        return f"{text}.", fill_command(template, facts)
     command = _kubectl("rollout undo", "deployment", change.service, change.namespace)
     if deployed and not moved_on and not rollout and command:
         return (
@@ -104,7 +101,7 @@ def _keys_of(edit: ConfigMapEdit) -> str:
 
 
 def _kubectl(verb: str, kind: str, name: str, namespace: str, *more: str) -> str | None:
-    if not all(_PLAIN.fullmatch(each) for each in (name, namespace or "default")):
+    if not all(PLAIN.fullmatch(each) for each in (name, namespace or "default")):
         return None
     place = [f"--namespace={namespace}"] if namespace else []
     return shlex.join(["kubectl", *verb.split(), f"{kind}/{name}", *place, *more])

@@ -11,6 +11,7 @@ from investigator.web.bodies import read_object, validated
 from investigator.worker.service import Service
 
 _MOST_NAMED = 20
+_FROM_KUBERNETES = ("rollout", "config_map", "synced_by")  # Only the cluster may name something to undo.
 
 
 class Receipt(BaseModel):
@@ -23,7 +24,7 @@ def change_routes(service: Service) -> APIRouter:
 
     @router.post("/api/changes", status_code=202, response_model_exclude_none=True)
     def post_change(fields: Annotated[dict[str, Any], Depends(read_object)]) -> Receipt:
-        fields.pop("rollout", None)  # Only Kubernetes may name something to roll back.
+        fields = {name: value for name, value in fields.items() if name not in _FROM_KUBERNETES}
         timed = fields.get("time") not in (None, "")
         change = validated(Change, fields if timed else fields | {"time": datetime.now(UTC)})
         unknown = [name.encode(errors="replace").decode()[:60] for name in fields if name not in Change.model_fields]

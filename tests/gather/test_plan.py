@@ -121,7 +121,7 @@ def chosen(calls, troubled=(), strained=(), most=8):
     fleet = [Identity(f"s{number}") for number in range(60)]
     graph = CallGraph((fleet[caller], fleet[callee]) for caller, callee in calls)
     changed = Changed([fleet[n] for n in troubled], [fleet[n] for n in strained])
-    return {fleet.index(each) for each in close_look(fleet[:1], changed, [], fleet, graph, most)}
+    return {fleet.index(each) for each in close_look(fleet[:1], changed, [], fleet, graph, most, {})}
 
 
 def test_the_end_of_a_troubled_chain_gets_a_look_though_others_changed_more():
