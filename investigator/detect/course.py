@@ -35,12 +35,14 @@ def course_of(scene: Scene) -> Course | None:
 
 
 def without_the_alert(findings: Sequence[Finding], scene: Scene) -> list[Finding]:
-    """That the rule's own series moved is no evidence of a cause, unless nothing else shows a service's requests."""
-    measured = {each.service for each in scene.series if each.signal == "request_rate"} | {Identity(UNKNOWN_SERVICE)}
+    """That the rule's own series moved is no evidence of a cause, unless nothing else shows what it watches."""
+    problem = scene.problem
+    measured = {each.service for each in scene.series if each.signal == "request_rate" and not problem.is_local}
+    measured.add(Identity(UNKNOWN_SERVICE))
     return [
         each
         for each in findings
-        if each.selection != ALERT_EXPRESSION or not (scene.problem.is_local or each.subject in measured)
+        if each.selection != ALERT_EXPRESSION or not (problem.is_of_objects or each.subject in measured)
     ]
 
 

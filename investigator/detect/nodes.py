@@ -48,7 +48,9 @@ def detect_nodes(scene: Scene, findings: Sequence[Finding]) -> Iterator[Finding]
 
     graph = CallGraph(scene.edges)
     clear = [each for each in findings if each.check in _OF_A_NODE and each.strength >= _CLEAR]
-    clear = [each for each in clear if not _is_far_end(each, clear) and not is_its_own_doing(each)]
+    clear = [each for each in clear if not _is_far_end(each, clear)]
+    explained = {each.subject for each in findings if each.strength >= _CLEAR and is_its_own_doing(each)}
+    clear = [each for each in clear if each.subject not in explained]
     troubled = {each.subject for each in clear}
     clear += _faint_echoes(findings, clear)
     own = [

@@ -44,6 +44,11 @@ class Problem(BaseModel, frozen=True):
     about: tuple[Subject, ...] = ()
 
     @property
+    def is_of_objects(self) -> bool:
+        """Whether the alerts come from exporters, so that what they watch is known and can be read."""
+        return self.is_local and not any(each.is_as_labelled for each in self.about)
+
+    @property
     def is_local(self) -> bool:
         """Whether the alerts watch only their subjects' own state. Then nothing unconnected can be the cause."""
         return bool(self.about) and all(each.topic != "requests" for each in self.about)

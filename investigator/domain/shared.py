@@ -41,7 +41,9 @@ def can_bring(shared: Check, effect: Finding) -> bool:
 
 
 def is_its_own_doing(finding: Finding) -> bool:
-    """Whether the kubelet's words rule out the node: it would not make a setting or a health path go missing."""
+    """Whether the kubelet's words rule out the node: it would not make a setting go missing, or a process give up."""
+    if finding.check in (Check.OOM_KILLED, Check.CRASHES):
+        return finding.check == Check.OOM_KILLED or "error" in finding.facts
     if finding.check == Check.CANNOT_START:
         return not _OF_THE_HOST.search(finding.facts.get("reason", "")) or "not found" in finding.words
     return finding.check == Check.FAILING_PROBE and "statuscode: 4" in finding.words

@@ -44,7 +44,7 @@ def own_expression(problem: Problem, fleet: Fleet) -> Iterator[MetricQuery]:
         return
     query = plan.metric_query(problem, ALERT_EXPRESSION, problem.subjects[:1], problem.window)
     measured = without_threshold(problem.rule.expression)
-    if not problem.is_local and not fleet.shows_requests(problem.subjects):
+    if not problem.is_of_objects and not fleet.shows_requests(problem.subjects):
         yield query.model_copy(update={"expression": measured, "by_labels": True})
     elif problem.rule.holds:
         step = query.step_seconds * math.ceil(problem.window.seconds / query.step_seconds / _POINTS)

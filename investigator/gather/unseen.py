@@ -38,7 +38,7 @@ def unanswered(
 
 
 def unmeasured(problem: Problem, fleet: Fleet, changed: Changed, no_tracing: bool) -> Iterator[Gap]:
-    if problem.is_local:
+    if problem.is_of_objects:
         return
     if not fleet.shows_requests(problem.subjects):
         whose = _names([each for each in problem.subjects if not fleet.shows_requests([each])]) or "any service"

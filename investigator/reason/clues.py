@@ -9,7 +9,7 @@ from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import POD_TROUBLES, Check, Finding
 from investigator.reason import weights
 from investigator.reason.explain import Explainer, Explanation
-from investigator.reason.ties import tied_to
+from investigator.reason.ties import coinciding, tied_to
 from investigator.reason.weights import RESOURCES, SYMPTOMS, WEIGHTS
 
 _CONTRADICTS = {Check.LATENCY: Check.OWN_TIME, Check.ERRORS: Check.OWN_ERRORS}
@@ -25,6 +25,7 @@ class Clue:
     explained_by: tuple[Explanation, ...]
     own: float  # The share that nothing else explains.
     relevance: float
+    by_timing: bool = False  # Nothing else ties its service to the alert.
 
     @property
     def strength(self) -> float:
@@ -43,6 +44,8 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
     explained = {finding: explainer.explanations(finding) for finding in abnormal}
     _pass_on_excuses(explained)
     tied = tied_to(subjects, explained, graph) if local else {each.subject for each in abnormal}
+    by_timing = coinciding(abnormal, subjects) - tied
+    tied |= by_timing
     # A service that is silent because its caller stopped calling cannot, in turn, excuse that caller.
     uncalled = {each for each in abnormal if each.check == Check.SILENT and explained[each]}
     failing = {
@@ -80,7 +83,8 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
     clues = []
     for finding in abnormal:
         causes = tuple(each for each in explained[finding] if each.by not in uncalled and each.by.subject in tied)
-        clues.append(Clue(finding, causes, 1 - causes[0].degree if causes else 1.0, relevance(finding)))
+        own = 1 - causes[0].degree if causes else 1.0
+        clues.append(Clue(finding, causes, own, relevance(finding), finding.subject in by_timing))
     return clues
 
 

@@ -193,7 +193,7 @@ class Explainer:
             return 0  # There is a graph, and it serves no call in it.
         if upper.check == Check.PROBE_FAILED:
             return 0  # An address may be anyone's.
-        if graph.reaches(lower.subject, upper.subject) or (lower.check in STATES and not _began_together(lower, upper)):
+        if graph.reaches(lower.subject, upper.subject) or (lower.check in STATES and not began_together(lower, upper)):
             return 0
         if WEIGHTS[lower.check].view in RESOURCES and lower.subject in self._quick_as_ever:
             return 0  # A large fleet always has some that are strained, and these hold no caller up.
@@ -237,7 +237,7 @@ def _credibility(cause: Finding, effect: Finding) -> float:
     return min(1.0, cause.strength / min(effect.strength, weights.EXPLAINING_STRENGTH)) ** 2
 
 
-def _began_together(one: Finding, other: Finding) -> bool:
+def began_together(one: Finding, other: Finding) -> bool:
     return bool(
         one.onset and other.onset and abs((one.onset - other.onset).total_seconds()) <= weights.TOGETHER_SECONDS
     )

@@ -82,6 +82,8 @@ def score_suspects(
         # Credit is for a suspect that stands on evidence of its own.
         earned = credit[suspect.identity] * min(1.0, suspect.evidence / weights.NOTABLE_LOG_ODDS)
         suspect.score = round(priors.suspect + suspect.evidence + earned + placing + _mismatch(suspect, symptom), 6)
+        if any(clue.by_timing for clue in suspect.clues):
+            suspect.score = min(suspect.score, weights.BY_TIMING_ALONE)
     return sorted(suspects.values(), key=lambda suspect: (-suspect.score, suspect.identity))
 
 

@@ -3,15 +3,23 @@
 Any cluster has other things that are broken at the time, and the loudest of them is not therefore the cause.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import STATES, Finding
+from investigator.domain.problem import ALERT_EXPRESSION
 from investigator.reason import weights
-from investigator.reason.explain import Explanation
+from investigator.reason.explain import Explanation, began_together
 
 _TELLING = 0.2  # Of several hundred findings, one always explains another a little.
+
+
+def coinciding(findings: Collection[Finding], subjects: Sequence[Identity]) -> set[Identity]:
+    """Those that went wrong when a rule of unknown meaning did, as a queue's dead consumer would. It makes a lead."""
+    moved = [each for each in findings if each.selection == ALERT_EXPRESSION and each.subject in subjects]
+    clear = (each for each in findings if each.strength >= weights.EXPLAINING_STRENGTH)
+    return {each.subject for each in clear if any(began_together(each, one) for one in moved)}
 
 
 def tied_to(

@@ -159,6 +159,8 @@ GUESSED_CALL = 0.7
 WAITING_FOR_A_CALLEE = 0.7
 # With no call graph, a workload's pods are tied to another's symptom only if the two went wrong within this time.
 TOGETHER_SECONDS = 600
+# The most that a suspect scores which only went wrong at the same time as the alert's subject: about even odds.
+BY_TIMING_ALONE = 0.0
 # Two views of one trouble differ by less than this factor.
 CLEARLY_WORSE = 1.5
 # A cause may be noticed this much later than its effect, since thresholds are crossed at different moments.

@@ -26,7 +26,7 @@ def to_slack(report: Report, incident_id: str, is_update: bool = False) -> Slack
     ]
     if len(report.chain) > 1:
         blocks.append(section("*Chain:* " + _escaped(" → ".join(link.service for link in report.chain), _LINE)))
-    if not report.chain:  # With no lead, these are all that there is to go on.
+    if report.verdict == "inconclusive":  # Then these may be all that there is to go on.
         lines = (
             _escaped(line, 400)
             for line in (*outline.alert_lines(report), *outline.event_lines(report)[:_EVIDENCE_SHOWN])

@@ -179,7 +179,7 @@ def test_with_no_convention_the_alerts_expression_and_up_give_a_start(homemade):
     report, _ = homemade.investigate({"job": "queue"}, link)
     found = {each.summary: each.query for each in report.evidence}
     assert found["queue's alert expression rose to 900, from 12"] == "max by (job) (acme_backlog)"
-    assert (report.causes[0].service, report.causes[0].kind) == ("worker", "crash")
+    assert named(report) == ("inconclusive", "worker", "crash")  # Only the time ties it to the queue.
     assert "no known convention shows the requests of queue" in gaps(report, "metrics")
 
 
