@@ -35,7 +35,10 @@ def holes(lines: Sequence[Line], table: pl.DataFrame, searched: str) -> Iterator
         yield Hole(f"{count} of the newest {len(lines)} lines name no service", fix)
     if (table["severity"] == Severity.UNKNOWN).all():
         fix = f"log a level with each line, or {_ADD_A_LAYOUT.format('level')}"
-        yield Hole(f"none of the newest {len(lines)} lines has a level, so only exceptions count as errors", fix)
+        yield Hole(
+            f"none of the newest {len(lines)} lines has a level, so only exceptions and words of failure count as errors",
+            fix,
+        )
     if table["trace_id"].is_null().all():
         fix = f"have the logging library add trace_id, or {_ADD_A_LAYOUT.format('trace_id')}"
         yield Hole(f"none of the newest {len(lines)} lines has a trace id, so they cannot be tied to traces", fix)

@@ -24,7 +24,7 @@ from tests.servers.prometheus import RULES_FILE
 from tests.support.stand_in import Reply, StandIn
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-_CALM = (troubles.healthy, troubles.routine_rollout, troubles.no_playbook)
+_CALM = (troubles.calm.healthy, troubles.calm.routine_rollout, troubles.calm.no_playbook)
 _NODES = {
     NODE: ("10.2.0.1", {"Ready": ("True", "kubelet is posting ready status")}),
     "stage-gone": ("10.2.0.2", {"Ready": ("Unknown", "Kubelet stopped posting node status.")}),

@@ -43,6 +43,19 @@ def of_node(node):
             yield Series("kube_node_status_condition", own | labels | {"condition": each["type"]}, values)
 
 
+def node_exporter(stage, address, up, memory):
+    own = {
+        "job": "node-exporter",
+        "instance": f"{address}:9100",
+        "pod": "node-exporter-x2k4p",
+        "service": "node-exporter",
+    }
+    stage.export("up", up, **own)
+    stage.export("node_memory_MemTotal_bytes", flat(16e9), **own)
+    stage.export("node_memory_MemAvailable_bytes", (1 - memory) * 16e9, **own)
+    return own
+
+
 def _states(label, possible, now, usual):
     return [({label: each}, during(each == now, each == usual)) for each in possible]
 
