@@ -112,8 +112,10 @@ def detect(state: State, runtime: Runtime[Bench]) -> Update:
     bench.prober = Prober(problem, scene, gathered.reach, gathered.askable)
     subjects = list(dict.fromkeys(each for named in problem.subjects for each in scene.roster.meanings(named)))
     findings, failures = detectors.detect(scene)
-    edges, routes = scene.edges, routes_in(scene)
-    return {"findings": findings, "failures": failures, "edges": edges, "routes": routes, "subjects": subjects}
+    routes = []
+    with guarded("reading the routes", failures):
+        routes = routes_in(scene)
+    return {"findings": findings, "failures": failures, "edges": scene.edges, "routes": routes, "subjects": subjects}
 
 
 def hypothesize(state: State, runtime: Runtime[Bench]) -> Update:

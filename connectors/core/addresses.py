@@ -14,6 +14,7 @@ _EXPORTERS_WORDS = re.compile(r"(?:^|[-_])(?:prometheus|exporter|metrics|targets
 def host_of(address: str) -> str:
     """Of a URL, or of a host with or without a port."""
     with suppress(ValueError):
+        address = re.sub(r"(?<=//)[^/]*@", "", address)  # A masked password has brackets, as only IPv6 may.
         return (urlsplit(address if "//" in address else f"//{address}").hostname or "").rstrip(".")
     return ""
 

@@ -1,9 +1,12 @@
 """The objects of a cluster, in one form whether the Kubernetes API or an exporter told of them."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal, Self
 
 from pydantic import AwareDatetime, BaseModel
+
+_JOINING = timedelta(minutes=2)
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -100,6 +103,11 @@ class Pod(Seen, frozen=True):
         return [(Ref("persistentvolumeclaim", claim, self.ref.namespace), self.ref) for claim in claims]
 
     @property
+    def has_run(self) -> bool:
+        started = any(each.restarts or not each.waiting for each in self.containers) or not self.containers
+        return self.unready is None or (self.unready.reason != "Pending" and started)
+
+    @property
     def is_unwell(self) -> bool:
         """Or once was."""
         return not self.ending and bool(
@@ -156,6 +164,13 @@ class Node(Seen, frozen=True):
     pool: str = ""
     zone: str = ""
     conditions: dict[str, Condition] = {}  # By type, and only the bad ones. `Ready` is NotReady or Unreachable.
+    created: AwareDatetime | None = None
+
+    @property
+    def is_joining(self) -> bool:
+        """Every new node is not ready at first, and nothing has served from it yet."""
+        since = self.conditions["Ready"].since if "Ready" in self.conditions else None
+        return bool(since and self.created and abs(since - self.created) <= _JOINING)
 
 
 class Endpoints(Seen, frozen=True):

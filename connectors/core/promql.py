@@ -11,7 +11,7 @@ _PLAIN_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
 _TOKEN = re.compile(rf"{STRING}|[(\[{{]|[)\]}}]|[<>]=?|[=!]=|(?<![\w:])(?:and|or|unless)(?![\w:])", re.IGNORECASE)
 _COMMENT = re.compile(rf"({STRING})|#.*")
 _NOT_METRICS = re.compile(
-    r"\{[^}]*\}|\[[^\]]*\]|\b(?:by|on|without|ignoring|group_left|group_right)\s*\([^)]*\)", re.IGNORECASE
+    r"\{[^{}]*\}|\[[^\[\]]*\]|\b(?:by|on|without|ignoring|group_left|group_right)\s*\([^()]*\)", re.IGNORECASE
 )
 _METRIC = re.compile(r"(?<![\w:.])[a-zA-Z_][\w:]*+(?!\s*\()", re.ASCII)
 _KEYWORDS = {*["and", "or", "unless", "bool", "offset", "group_left", "group_right", "inf", "nan"]}

@@ -38,6 +38,7 @@ class ClusterApi:
         yield from (self._list(kind, model, name) for kind, model in _IN_A_NAMESPACE.items())
         yield self._list("replicasets", workloads.WireReplicaSet, name, metadata_only=True)
         yield self._list("events", surroundings.WireEvent, name, fieldSelector=_WARNINGS)
+        yield self._list("events", surroundings.WireEvent, name, fieldSelector="reason=Killing")  # It is no warning.
         yield Part("services and endpointslices", partial(self._endpoints, name))
 
     def nodes(self) -> Iterator[Part]:

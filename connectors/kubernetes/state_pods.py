@@ -81,6 +81,8 @@ class WirePod(WireObject, frozen=True):
         unready = self.condition("Ready", "False", "Unknown")
         if unready is None and self.phase != "Running":
             unready = Condition(reason=self.phase, since=self.created)
+        elif unready and self.phase == "Pending":
+            unready = unready.model_copy(update={"reason": self.phase})
         failure = Condition(reason=self.reason, message=shortened(self.message), since=unready and unready.since)
         pod = Pod(
             **self.seen("pod"),

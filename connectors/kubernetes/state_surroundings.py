@@ -40,6 +40,7 @@ class WireNode(WireObject, frozen=True):
             pool=first_of(self.labels, POOL_LABELS),
             zone=first_of(self.labels, ZONE_LABELS),
             conditions=bad,
+            created=self.created,
         )
         return Cluster(nodes=(node,))
 
@@ -81,7 +82,8 @@ class WireEvent(WireObject, frozen=True):
         times = [
             each for each in (self.first_timestamp, self.event_time, self.last_timestamp, self.last_observed) if each
         ]
-        if not (times := times or ([self.created] if self.created else [])):
+        routine = self.reason == "Killing" and "probe" not in self.message
+        if routine or not (times := times or ([self.created] if self.created else [])):
             return Cluster()
         ref, container = (
             Ref(self.about_kind.lower(), self.about_name, self.about_namespace),

@@ -104,15 +104,15 @@ class Prometheus:
 
         return self._call(ask).raising(name, labels)
 
-    def scrape_errors(self, job: str) -> dict[str, str]:
-        """Why the last scrape of each instance failed. It tells only of the present."""
+    def scrape_errors(self) -> dict[tuple[str, str], str]:
+        """Why the last scrape of each job and instance failed. It tells only of the present."""
 
         def ask() -> _TargetsReply:
             reply = self._session.request("GET", f"{self.settings.base_url}/api/v1/targets", {"state": "active"})
             return msgspec.json.decode(reply.content, type=_TargetsReply)
 
-        targets = (each for each in self._call(ask).data.active_targets if each.labels.get("job") == job)
-        return {each.labels.get("instance", ""): each.last_error for each in targets}
+        failed = (each for each in self._call(ask).data.active_targets if each.last_error)
+        return {(each.labels.get("job", ""), each.labels.get("instance", "")): each.last_error for each in failed}
 
     def holds(self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int) -> bool:
         return bool(self.series_behind(rule, labels, window, step_seconds))

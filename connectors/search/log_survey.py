@@ -36,7 +36,7 @@ def holes(lines: Sequence[Line], table: pl.DataFrame, searched: str) -> Iterator
     if (table["severity"] == Severity.UNKNOWN).all():
         fix = f"log a level with each line, or {_ADD_A_LAYOUT.format('level')}"
         yield Hole(
-            f"none of the newest {len(lines)} lines has a level, so only exceptions and words of failure count as errors",
+            f"none of the newest {len(lines)} lines has a level, so only exceptions and failure words count as errors",
             fix,
         )
     if table["trace_id"].is_null().all():

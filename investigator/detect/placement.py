@@ -18,11 +18,13 @@ class Placement:
         for *identity, instance, node in sorted({row for rows in placed for row in rows if row[-1]}):
             self.instances[scene.roster.resolve(Identity(*identity))][instance or node] = node
         site = Site(scene)
+        self._idle = {pod.ref.name for pod in site.cluster.pods if not pod.has_run}
         for workload, pods in site.pods.items():
             self.instances[site.service(workload)] |= {pod.ref.name: pod.node for pod in pods if pod.node}
 
     def hosts(self, service: Identity) -> set[str]:
-        return set(self.instances.get(service, {}).values())
+        """The nodes that it has served from."""
+        return {node for instance, node in self.instances.get(service, {}).items() if instance not in self._idle}
 
     def nodes_of(self, finding: Finding) -> set[str]:
         """Where the trouble is. Empty if that cannot be told."""

@@ -14,14 +14,14 @@ from investigator.domain import wording
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.error_words import host_in
 from investigator.domain.finding import POD_TROUBLES, Check, Finding
-from investigator.domain.shared import can_bring, points_at
+from investigator.domain.shared import can_bring, points_at, with_faults_of_their_own
 
 # For telemetry that no convention has spoken for, such as a plain recording's.
 _NAMES: dict[Role, str] = {
     "dns": r"(.*-)?(coredns|kube-dns|node-local-dns)(-.*)?",
     "ingress": r"(.*-)?(ingress-nginx|nginx-ingress)(-controller)?",
-    "postgres": r"(.*-)?postgres(ql)?(-.*)?(?<!exporter)",
-    "redis": r"(.*-)?redis(-.*)?(?<!exporter)",
+    "postgres": r"(.*-)?postgres(ql)?(-(primary|read|db|\w*cluster))?",
+    "redis": r"(.*-)?redis(-(master|replicas|node|cache|cluster))?",
     "kafka": r"(.*-)?kafka",
 }
 _CHECKS: dict[str, Check] = {"dns": Check.SHARED_DNS, "ingress": Check.SHARED_INGRESS}
@@ -41,8 +41,13 @@ _ONLY_BY_ELIMINATION = 0.3
 
 def detect_shared(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
     clear = [each for each in findings if each.strength >= _CLEAR]
-    roles = _roles(scene, findings)
-    search = _Search(CallGraph(scene.edges, routes_in(scene)), clear, roles)
+    site = Site(scene)
+    watched = {site.resolve(service): role for service, role in site.cluster.roles}
+    roles = _roles(scene, findings, watched)
+    told = bool(len(scene.spans) or len(scene.lines))
+    search = _Search(
+        CallGraph(scene.edges, routes_in(scene)), clear, roles, set(watched), with_faults_of_their_own(clear), told
+    )
     found = [each for service, role in roles.items() if (each := search.by_its_trouble(service, role))]
     checks = {each.check for each in found}
     if Check.SHARED_DNS not in checks:
@@ -55,11 +60,11 @@ def detect_shared(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
     return [*found, *search.cleared(findings, {each.subject for each in found})]
 
 
-def _roles(scene: Scene, findings: Sequence[Finding]) -> dict[Identity, Role]:
-    site, called = Site(scene), {callee for _, callee in scene.edges}
+def _roles(scene: Scene, findings: Sequence[Finding], watched: dict[Identity, Role]) -> dict[Identity, Role]:
+    called = {callee for _, callee in scene.edges}
     known = sorted({each.subject for each in findings if each.check != Check.THIRD_PARTY_ERRORS})
     roles = {each: role for each in known for role, name in _NAMES.items() if re.fullmatch(name, each.name)}
-    roles |= {site.resolve(service): role for service, role in scene.telemetry.cluster.roles}
+    roles |= watched
     # A store whose callers are known is a callee like any other.
     return {service: role for service, role in roles.items() if role in _CHECKS or service not in called}
 
@@ -69,6 +74,9 @@ class _Search:
     graph: CallGraph
     clear: Sequence[Finding]
     roles: dict[Identity, Role]
+    watched: set[Identity]  # Those that an exporter speaks for, and not only a name.
+    at_fault: set[Identity]
+    errors_are_told: bool  # There are traces or logs, in which a user of a failing store would name it.
 
     def by_its_trouble(self, service: Identity, role: Role) -> Finding | None:
         check = _CHECKS.get(role, Check.SHARED_STORE)
@@ -95,6 +103,12 @@ class _Search:
         if count < (0 if role == "ingress" else 1 if _is_outage(worst) else 2):
             return None
         strength = min(1.0, worst.strength / 0.6) * (1 - _BY_LUCK ** max(count, 1))
+        if check == Check.SHARED_STORE and not witnesses:
+            # A cluster has many stores, and only the time says that these services use this one.
+            near = any(each.place == service.place for each in origins)
+            if not (near or (service in self.watched and count > 1)) or (count == 1 and self.errors_are_told):
+                return None
+            strength = strength if count > 1 else min(strength, _ONLY_BY_ELIMINATION)
         sufferers = sorted({_witness(each) for each in effects})
         with_it = f", and {wording.listed(sufferers)} began to suffer with it" if sufferers else ""
         summary = f"{service} is {_NOUNS[check]} that others depend on{with_it}"
@@ -161,7 +175,11 @@ class _Search:
                 yield _shared(found, _CHECKS.get(role, Check.SHARED_STORE), service, 0, found.summary, (), role)
 
     def _effects(self, shared: Check) -> list[Finding]:
-        return [each for each in self.clear if each.subject not in self.roles and can_bring(shared, each)]
+        def is_accounted_for(service: Identity) -> bool:
+            return any(each == service or self.graph.reaches(service, each) for each in self.at_fault)
+
+        possible = (each for each in self.clear if each.subject not in self.roles and can_bring(shared, each))
+        return [each for each in possible if points_at(shared, each) or not is_accounted_for(each.subject)]
 
     def _origins(self, effects: Sequence[Finding]) -> set[Identity]:
         """Those that cannot have caught it from each other."""

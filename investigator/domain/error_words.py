@@ -9,7 +9,9 @@ UNRESOLVED = re.compile(
     re.IGNORECASE,
 )
 UNREACHED = re.compile(
-    r"conn\w* ?(refused|reset)|ECONNRE|ETIMEDOUT|EHOSTUNREACH|no route to host|unreachable|timed? ?out"
+    r"conn\w* ?(refused|reset)|ECONNRE|ETIMEDOUT|EHOSTUNREACH|no route to host|unreachable|timed out"
+    r"|(i/o|connect(ion)?|read|dial|request|gateway) timeout\b(?! *[=:] *\d)"
+    r"|Timeout ?(Error|Exception|expired|exceeded)"
     r"|no healthy upstream|deadline exceeded|(could not|cannot|can't|unable to|failed to) (connect|reach)"
     r"|connection to .{1,80} (refused|failed)|communications link failure|\b50[234]\b",
     re.IGNORECASE,
@@ -27,7 +29,7 @@ _HOSTS = [
         rf" [\"']?{_NAME}",
         rf"(?:host(?: name)?|server at|server on)[ =]+\\?[\"']{_NAME}",
         rf"://(?:\S+@)?{_NAME}",
-        rf"(?<![\w./:-])(?!\S+\.(?:go|py|js|java|rb|cs):|\d+:)(?![\d-]+T\d)(?!localhost:|127\.){_NAME}:\d{{2,5}}\b",
+        rf"(?<![\w./:-])(?!\S+\.(?:go|py|js|java|rb|cs):|\d+:)(?![\d-]+T\d)(?!localhost:|127\.|0\.0\.0\.0){_NAME}:\d{{2,5}}\b",
     )
 ]
 

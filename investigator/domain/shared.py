@@ -1,8 +1,10 @@
 """Which troubles a fault in shared infrastructure can bring to those that use it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from connectors.core.identity import Identity
 from investigator.domain.error_words import OF_A_STORE, UNREACHED, UNRESOLVED
 from investigator.domain.finding import Check, Finding
 
@@ -12,6 +14,7 @@ _OF_FAILED_CALLS = (
     *(Check.SILENT, Check.TRAFFIC_FALL, Check.NOT_READY, Check.FAILING_PROBE, Check.DATABASE_TIME),
 )
 _ERRORS = (Check.OWN_ERRORS, Check.ERROR_LOG, Check.CRASHES, Check.THIRD_PARTY_ERRORS, Check.REFUSED_CALLS)
+_CLEAR = 0.3
 _OF_THE_HOST = re.compile("SandBox|Mount|Attach|CreateContainerError")
 
 
@@ -47,6 +50,17 @@ def is_its_own_doing(finding: Finding) -> bool:
     if finding.check == Check.CANNOT_START:
         return not _OF_THE_HOST.search(finding.facts.get("reason", "")) or "not found" in finding.words
     return finding.check == Check.FAILING_PROBE and "statuscode: 4" in finding.words
+
+
+def with_faults_of_their_own(findings: Iterable[Finding]) -> set[Identity]:
+    """Those with an exception that speaks of no other system. It accounts for their errors, whatever else is down."""
+    thrown = (each for each in findings if each.check in (Check.OWN_ERRORS, Check.ERROR_LOG) and each.detail)
+    clear = (each for each in thrown if each.strength >= _CLEAR)
+    return {
+        each.subject
+        for each in clear
+        if not any(words.search(each.words) for words in (UNREACHED, UNRESOLVED, OF_A_STORE))
+    }
 
 
 def points_at(shared: Check, effect: Finding) -> bool:

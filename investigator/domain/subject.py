@@ -28,13 +28,19 @@ _OBJECTS: dict[str, tuple[str, Topic]] = {
     **{kind: (kind, "other") for kind in ("persistentvolume", "resourcequota", "poddisruptionbudget")},
 }
 _STORE_LABELS = NamingLabels(service=(*ADDRESS_LABELS, "service", "app", "job", "pod"), exporter=True)
+_LONGEST, _LONGEST_EXPRESSION, _MOST_METRICS = 253, 10_000, 8  # The webhook runs these patterns on what it is sent.
 _WORKLOADS = ("deployment", "statefulset", "daemonset", "replicaset")
 _EXPORTER = re.compile(r"(.*[-/])?(kube-state-metrics|kubelet|cadvisor|node[-_]exporter)|kubernetes-nodes.*")
 _NODE_EXPORTER = re.compile(r"(.*[-/])?node[-_]exporter")
-_OF_THE_CLUSTER = re.compile(r"(kube|kubelet|container|node|prober)_")
+_OF_THE_CLUSTER = re.compile(
+    r"(kube|kubelet|prober|container_(cpu|memory|fs|network|spec|oom|last|file|threads|processes))_"
+    # Node.js services put `node_` before their own metrics too.
+    r"|(\w+:)?node_(cpu|memory|filesystem|filefd|disk|network|load|time|nf_|netstat|sockstat|vmstat|systemd|hwmon|md_"
+    r"|boot|uname|pressure|textfile|bonding|edac|namespace_pod)"
+)
 _STOCK_NAME = re.compile(r"Kube|CPUThrottling")
 _OF_PODS = re.compile(
-    r"crash|restart|oom|not.?(ready|healthy|scheduled)|waiting|pending|replica|rollout|rolledout|mismatch|imagepull"
+    r"crash|restart|(?-i:OOM|Oom|_oom)|not.?(ready|healthy|scheduled)|waiting|pending|replica|rollout|rolledout|mismatch|imagepull"
     r"|evict|kube_pod_(container_)?status|kube_(deployment|statefulset|daemonset)_",
     re.IGNORECASE,
 )
@@ -46,7 +52,7 @@ _OF_REQUESTS = re.compile(
 _STORES_EXPORTER = re.compile(r"(\bpg|postgres|redis|kafka|mysql|mongo).*(exporter|metrics)")
 # A client library's metrics begin with the store's name too, and tell of the service that uses it.
 _OF_A_STORE = re.compile(r"(pg|redis|kafka|mysql|mongodb)_(?!client|pool|driver|producer|consumer_|streams)")
-_OF_A_CERTIFICATE = re.compile(r"(cert|ssl|tls).*(expir|ttl|ready|renew)", re.IGNORECASE)
+_OF_A_CERTIFICATE = re.compile(r"(cert|ssl|tls)\S{0,60}(expir|ttl|ready|renew)", re.IGNORECASE)
 _ABSENT_JOB = re.compile(r'absent\w*\(\s*up\s*\{[^}]*?\bjob\s*=\s*"([^"\\]+)"')
 _SCHEDULED_RUN = re.compile(r"-\d{8,10}$")
 
@@ -82,18 +88,19 @@ def subject_of(name: str, labels: Mapping[str, str], expression: str, service: I
     found = found or alert.backend() or alert.cluster_object()
     if found:
         return found
-    of_requests = service is None or not alert.metrics or _OF_REQUESTS.search(" ".join([name, *alert.metrics]))
+    of_requests = service is None or not alert.metrics or _OF_REQUESTS.search(alert.words)
     ref = Ref("service", service.name, service.namespace) if service else Ref("cluster", "")
     return Subject(ref=ref, topic="requests" if of_requests else "other", service=service, is_as_labelled=True)
 
 
 class _Alert:
     def __init__(self, name: str, labels: Mapping[str, str], expression: str) -> None:
-        self.name, self.expression, self.metrics = name, expression, metrics_in(expression)
+        self.name, self.expression = name[:_LONGEST], expression[:_LONGEST_EXPRESSION]
+        self.metrics = [each[:_LONGEST] for each in metrics_in(self.expression)[:_MOST_METRICS]]
         self.metric = next(iter(self.metrics), "")
-        self.words = " ".join([name, *self.metrics])
+        self.words = " ".join([self.name, *self.metrics])
         self.scraped, self.labels = labels, as_exported(labels)
-        self.job = labels.get("job", "")
+        self.job = labels.get("job", "")[:_LONGEST]
         self.namespace = labels.get(f"{EXPORTED}namespace") or first_of(self.labels, NamingLabels().namespace)
         self.cluster = first_of(labels, NamingLabels().cluster)
 
@@ -117,7 +124,9 @@ class _Alert:
         address = self.labels.get("target") or self.labels.get("instance", "")
         if not (host := host_of(address)) or not (self.metric.startswith("probe_") or "blackbox" in self.job.lower()):
             return None
-        named = service_at(host) or Identity(host)
+        given = self.labels.get("service", "")
+        on_purpose = given and not re.search("blackbox|probe", given, re.IGNORECASE)
+        named = service_at(host) or (Identity(given) if on_purpose else Identity(host))
         topic: Topic = "certificate" if _OF_A_CERTIFICATE.search(self.words) else "probe"
         service = Identity(named.name, named.namespace, self.cluster if named.namespace else "")
         return Subject(ref=Ref("probe", address), topic=topic, service=service)
@@ -138,6 +147,8 @@ class _Alert:
         by_labels = "datname" in self.labels or _STORES_EXPORTER.search(self.job)
         if not (_OF_A_STORE.match(self.metric) if self.metric else by_labels):
             return None
+        if not by_labels and "service" in self.labels and _OF_REQUESTS.search(self.name):
+            return None  # A service counts its own calls to the store.
         if group := self.labels.get("consumergroup"):  # Its consumer is behind, and the broker may be well.
             return self._subject("service", group, "other", namespaced=False)
         names = [each.service.name for each in _STORE_LABELS.names(self.labels) if not each.of_others]
@@ -152,19 +163,19 @@ class _Alert:
     def cluster_object(self) -> Subject | None:
         labels = self.labels
         for label, (kind, topic) in _OBJECTS.items():
-            if name := labels.get(label):
+            if (name := labels.get(label)) and (self._is_of_the_cluster() or not self._has_a_service("job")):
                 known_as = _SCHEDULED_RUN.sub("", name) if kind == "job" else ""
                 return self._subject(kind, name, topic, known_as, namespaced=kind != "persistentvolume")
         if not self._is_of_the_cluster():
             return None
-        topic = "throttling" if "throttl" in self.words.lower() else "pods" if _OF_PODS.search(self.words) else "other"
+        topic = "throttling" if "throttl" in self.words.lower() else "pods" if self._is_of_pods() else "other"
         if kind := next(filter(labels.get, _WORKLOADS), ""):
             return self._subject(kind, labels[kind], topic)
         pod = labels.get("pod", "")
         of_a_pod = "uid" in labels or re.search("pod(?!s)|container|throttl", self.name + self.metric, re.IGNORECASE)
         if pod and (of_a_pod or not _EXPORTER.fullmatch(workload_of(pod))):
             return self._subject("pod", pod, topic, workload_of(pod))
-        at_a_node = _NODE_EXPORTER.fullmatch(self.job) or self.job == "kubelet" or self.metric.startswith("node_")
+        at_a_node = _NODE_EXPORTER.fullmatch(self.job) or self.job == "kubelet" or "node_" in self.metric
         if node := labels.get("node") or (host_of(labels.get("instance", "")) if at_a_node else ""):
             return self._subject(
                 "node", node, "node" if _OF_READINESS.search(self.words) else "other", namespaced=False
@@ -174,16 +185,20 @@ class _Alert:
         in_one = self.namespace and (not pod or f"{EXPORTED}namespace" in self.scraped)
         return Subject(ref=Ref("namespace", self.namespace) if in_one else Ref("cluster", self.cluster), topic="other")
 
+    def _is_of_pods(self) -> bool:
+        """These two are of a controller's bookkeeping, which healthy pods do not disprove."""
+        return bool(_OF_PODS.search(self.words)) and not re.search("generation|misscheduled", self.words, re.IGNORECASE)
+
     def _is_of_the_cluster(self) -> bool:
         """A rule on requests may join a metric of the cluster, but does not begin with one."""
         if _EXPORTER.fullmatch(self.job) or _OF_THE_CLUSTER.match(self.metric):
-            return not self._names_a_service()
-        if _STOCK_NAME.match(self.name):  # One about the API server's own requests has a job that means it.
-            return not self.job or "kube" in self.job or "pod" in self.labels
-        return not self.metric and "pod" in self.labels and bool(_OF_PODS.search(self.name))
+            # Outside Kubernetes, a rule on cAdvisor's metrics names a service.
+            return any(map(self.labels.get, (*_OBJECTS, *_WORKLOADS, "pod", "node"))) or not self._has_a_service()
+        if _STOCK_NAME.match(self.name):  # One about a component's own requests has a job that means it.
+            return not self.job or any(map(self.labels.get, (*_OBJECTS, *_WORKLOADS, "pod", "node")))
+        by_its_name = bool(_OF_PODS.search(self.name)) and not re.search("request", self.name, re.IGNORECASE)
+        return not self.metric and "pod" in self.labels and by_its_name
 
-    def _names_a_service(self) -> bool:
-        """As a rule on cAdvisor's metrics does outside Kubernetes."""
-        names = NamingLabels(service=("service", "service_name", "app")).names(self.labels)
-        of_objects = any(map(self.labels.get, (*_WORKLOADS, "pod", "node")))
-        return not of_objects and any(not _EXPORTER.fullmatch(each.service.name) for each in names)
+    def _has_a_service(self, *more: str) -> bool:
+        names = NamingLabels(service=("service", "service_name", "app", *more)).names(self.labels)
+        return any(not _EXPORTER.fullmatch(each.service.name[:_LONGEST]) and not each.of_others for each in names)

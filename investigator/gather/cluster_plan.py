@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from connectors.core.addresses import is_a_name
 from connectors.core.cluster import GO_BETWEENS, Cluster, Part
 from connectors.core.cluster_objects import Node, Pod, Ref
+from connectors.core.errors import SourceError
 from connectors.core.identity import Directory, Identity
 from connectors.prometheus.cluster import certificates, containers, nodes, owners, pods, targets, volumes, workloads
 from connectors.prometheus.cluster.reader import Reader
@@ -41,7 +42,14 @@ class ApiPlan:
         self._listed: set[str] = set()
 
     def owners(self, about: Sequence[Subject]) -> Iterator[Part]:
-        yield from self._namespaces([each.ref.namespace for each in about if each.topic != "requests"])
+        alerting = {each.ref.namespace: None for each in about if each.topic != "requests" and each.ref.namespace}
+        yield from self._namespaces(list(alerting))
+        for name in [each for each in alerting if each not in self._listed]:
+            cap = f"a look reads only {_MOST_NAMESPACES} namespaces"
+            yield Part(
+                f"namespace {name}",
+                partial(_refuse, cap if self._api.may_read(name) else "kubernetes.namespaces lacks it"),
+            )
         yield from self._api.nodes() if _refs(about, "node") else ()
 
     def state(self, about: Sequence[Subject], services: Sequence[Identity], known: Cluster) -> Iterator[Part]:
@@ -76,7 +84,8 @@ class ExporterPlan:
     def owners(self, about: Sequence[Subject]) -> Iterator[Part]:
         if owned := [each.ref for each in about if each.ref.kind in GO_BETWEENS and each.ref.kind != "target"]:
             yield self._part("owners", owners.read_owners, owned)
-        yield from (self._part("targets", targets.read_targets, job) for job in _refs(about, "target")[:_MOST_SUBJECTS])
+        if jobs := _refs(about, "target"):
+            yield self._part("targets", targets.read_targets, jobs[:_MOST_SUBJECTS])
         for address in [each for each in _refs(about, "node") if not is_a_name(each.name)][:_MOST_SUBJECTS]:
             yield self._part("nodes", owners.read_node_at, address.name)
 
@@ -132,6 +141,10 @@ def of_interest(known: Cluster, about: Sequence[Subject], services: Sequence[Ide
         return known.workload_of(ref) in tops or bool(examined.matching(known.service_of(ref)))
 
     return is_wanted
+
+
+def _refuse(reason: str) -> Cluster:
+    raise SourceError(reason)
 
 
 def _unwell(known: Cluster, about: Sequence[Subject]) -> list[Pod]:

@@ -178,7 +178,14 @@ class LiveFeed:
         exported = any(name.startswith("kube-state-metrics") for name in self._fleet.conventions)
         if self._prometheus and not self._undiscovered and (exported or problem.is_local):
             exporters = ExporterPlan(
-                Reader(self._prometheus, problem.window, problem.step_seconds, problem.fired_at, cluster)
+                Reader(
+                    self._prometheus,
+                    problem.window,
+                    problem.step_seconds,
+                    problem.fired_at,
+                    self._stack.masker,
+                    cluster,
+                )
             )
         return ClusterSurvey(
             ApiPlan(api) if api and ours and current else None, exporters, self.aliases, self._stack.masker

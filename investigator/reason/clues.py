@@ -9,7 +9,7 @@ from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import POD_TROUBLES, Check, Finding
 from investigator.reason import weights
 from investigator.reason.explain import Explainer, Explanation
-from investigator.reason.ties import coinciding, tied_to
+from investigator.reason.ties import coinciding, strangers, tied_to
 from investigator.reason.weights import RESOURCES, SYMPTOMS, WEIGHTS
 
 _CONTRADICTS = {Check.LATENCY: Check.OWN_TIME, Check.ERRORS: Check.OWN_ERRORS}
@@ -46,6 +46,7 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
     tied = tied_to(subjects, explained, graph) if local else {each.subject for each in abnormal}
     by_timing = coinciding(abnormal, subjects) - tied
     tied |= by_timing
+    apart = set() if local else strangers(subjects, explained, graph)
     # A service that is silent because its caller stopped calling cannot, in turn, excuse that caller.
     uncalled = {each for each in abnormal if each.check == Check.SILENT and explained[each]}
     failing = {
@@ -61,6 +62,9 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
     def relevance(finding: Finding) -> float:
         # Errors that were there before are not evidence, unless they are all that the alert can be about.
         factor = float((finding.check != Check.STANDING or always_broken) and finding.subject in tied)
+        if finding.check == Check.PROBE_FAILED and finding.subject not in subjects:
+            return 0  # It only shows how far the trouble reaches.
+        factor *= weights.BYSTANDER if finding.subject in apart else 1
         if finding.source == "metrics" and (finding.subject, _CONTRADICTS.get(finding.check)) in normal:
             factor *= weights.CONTRADICTED
         felt = [each for each in alerted if each.check == finding.check]
@@ -84,15 +88,18 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
     for finding in abnormal:
         causes = tuple(each for each in explained[finding] if each.by not in uncalled and each.by.subject in tied)
         own = 1 - causes[0].degree if causes else 1.0
-        clues.append(Clue(finding, causes, own, relevance(finding), finding.subject in by_timing))
+        clues.append(
+            Clue(finding, causes, own, relevance(finding), finding.subject in by_timing or finding.subject in apart)
+        )
     return clues
 
 
 def _pass_on_excuses(explained: dict[Finding, list[Explanation]]) -> None:
     """What keeps a workload's pods from running also explains its restarts, its errors and its silence."""
-    excuses = {
-        each.subject: causes for each, causes in reversed(explained.items()) if each.check in POD_TROUBLES and causes
-    }
+    stopped = (
+        each for each in explained if each.check in POD_TROUBLES and each.strength >= weights.EXPLAINING_STRENGTH
+    )
+    excuses = {each.subject: explained[each] for each in reversed(list(stopped)) if explained[each]}
     for finding, own in explained.items():
         if finding.subject in excuses and finding.check in weights.OF_STOPPED_PODS:
             own[:] = sorted([*own, *excuses[finding.subject]], key=lambda each: -each.degree)

@@ -37,6 +37,7 @@ class Explainer:
         self._relatives: dict[Identity, list[Identity]] = {}
         self._graph = graph
         self._subjects = subjects
+        self._with_states = {each.subject for each in findings if each.check in STATES}
         self._busier = {each.subject: each for each in findings if each.check == Check.TRAFFIC}
         self._suffering = {each.subject for each in findings if each.check in weights.SYMPTOMS}
         self._quick_as_ever = _unaffected(measured, Check.LATENCY) - self._suffering
@@ -191,6 +192,9 @@ class Explainer:
             return 0
         if graph.calls and lower.subject not in graph:
             return 0  # There is a graph, and it serves no call in it.
+        namespaces = {upper.subject.namespace, lower.subject.namespace} - {""}
+        if len(namespaces) > 1 and lower.subject in self._with_states:
+            return 0  # Every cluster has pods that fail, and most services call within their namespace.
         if upper.check == Check.PROBE_FAILED:
             return 0  # An address may be anyone's.
         if graph.reaches(lower.subject, upper.subject) or (lower.check in STATES and not began_together(lower, upper)):

@@ -12,18 +12,22 @@ from investigator.reason.suspects import Suspect
 _OWN = 0.8
 _PART = 0.25
 
+_Felt = dict[Identity, list[Finding]]  # The alerting symptoms that each suspect accounts for.
+
 
 def assign_confidence(
     suspects: Sequence[Suspect], graph: CallGraph, subjects: Sequence[Identity], calibration: Calibration
 ) -> list[float]:
     """Sets each suspect's group and confidence. Returns each group's confidence in "none of these"."""
+    alerting = set(subjects)
+    felt = {each.identity: _symptoms(each, alerting) for each in suspects}
     leaders = list(suspects[:1])
     for suspect in suspects[1:]:
-        if all(_separate(suspect, leader, graph, subjects) for leader in leaders):
+        if all(_separate(suspect, leader, graph, felt) for leader in leaders):
             leaders.append(suspect)
     for suspect in suspects:
-        closest = max(leaders, key=lambda leader: (leader is suspect, _overlap(suspect, leader, subjects)))
-        suspect.group = leaders.index(closest) + 1
+        closest = max(leaders, key=lambda leader: (leader is suspect, _overlap(suspect, leader, felt)))
+        suspect.group = next(number for number, each in enumerate(leaders, 1) if each is closest)
 
     none_of_these = []
     for group in range(1, len(leaders) + 1):
@@ -34,11 +38,11 @@ def assign_confidence(
     return none_of_these or [1.0]
 
 
-def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, subjects: Sequence[Identity]) -> bool:
+def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, felt: _Felt) -> bool:
     """Whether it has strong evidence of its own, and accounts for alerting symptoms that the leader does not."""
     if suspect.score < weights.SECOND_FAULT:
         return False
-    own, others = _symptoms(suspect, subjects), _symptoms(leader, subjects)
+    own, others = felt[suspect.identity], felt[leader.identity]
     if not own or not others:
         return False
     mine, theirs = suspect.clues[0].finding, leader.clues[0].finding
@@ -75,11 +79,11 @@ def _add_up(one: Finding, other: Finding, symptom: Finding) -> bool:
     return all(_PART <= impact / symptom.impact <= 1 - _PART for impact in (one.impact, other.impact))
 
 
-def _overlap(suspect: Suspect, leader: Suspect, subjects: Sequence[Identity]) -> int:
-    return len(set(_symptoms(suspect, subjects)) & set(_symptoms(leader, subjects)))
+def _overlap(suspect: Suspect, leader: Suspect, felt: _Felt) -> int:
+    return len(set(felt[suspect.identity]) & set(felt[leader.identity]))
 
 
-def _symptoms(suspect: Suspect, subjects: Sequence[Identity]) -> list[Finding]:
+def _symptoms(suspect: Suspect, subjects: set[Identity]) -> list[Finding]:
     """What it accounts for in the alerting services. Traces tell routes apart, so they win over metrics."""
     own = [clue.finding for clue in suspect.clues if clue.own >= 0.5]
     felt = (*weights.SYMPTOMS, *STATES, Check.PROBE_FAILED)

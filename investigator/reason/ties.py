@@ -1,4 +1,4 @@
-"""Which services can have a part in an alert that watches one object's own state.
+"""Which services can have a part in an alert.
 
 Any cluster has other things that are broken at the time, and the loudest of them is not therefore the cause.
 """
@@ -13,6 +13,16 @@ from investigator.reason import weights
 from investigator.reason.explain import Explanation, began_together
 
 _TELLING = 0.2  # Of several hundred findings, one always explains another a little.
+
+
+def strangers(
+    subjects: Sequence[Identity], explained: Mapping[Finding, Sequence[Explanation]], graph: CallGraph
+) -> set[Identity]:
+    """For an alert on requests: those whose pods are unwell, but that no call or symptom connects with anyone."""
+    explaining = {each.by.subject for causes in explained.values() for each in causes if each.degree >= _TELLING}
+    called = {each for subject in subjects for each in graph.reached_from(subject)}
+    unwell = {each.subject for each in explained if each.check in STATES}
+    return unwell - explaining - called - set(subjects) if subjects else set()
 
 
 def coinciding(findings: Collection[Finding], subjects: Sequence[Identity]) -> set[Identity]:

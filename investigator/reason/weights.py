@@ -103,7 +103,7 @@ WEIGHTS: dict[Check, Weight] = {
     Check.NOT_READY: Weight("liveness", 4, {}, {}, _ANY, of_a_node=True),
     Check.STUCK_ROLLOUT: Weight("liveness", 4, of_a_node=True),
     Check.TARGET_DOWN: Weight("liveness", 4, of_a_node=True),
-    Check.PROBE_FAILED: Weight("failure", 6, {}, {}, _ERRORS, "errors"),
+    Check.PROBE_FAILED: Weight("failure", 6, {}, {}, frozenset(), "errors"),
     # Like a node, these take over the evidence of those that they hurt.
     Check.SHARED_DNS: Weight("other", 5, {"network": 5}, {}, _ANY),
     Check.SHARED_INGRESS: Weight("other", 5, {"network": 5}, {}, _ANY),

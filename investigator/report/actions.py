@@ -29,7 +29,10 @@ def actions_for(cause: Cause, diagnosis: Diagnosis, outcome: Outcome) -> Iterato
     if rollback:
         yield rollback
     advice = _advice(cause, diagnosis, changes_known=bool(outcome.changes), version_is_bad=rollback is not None)
-    command = adviser.command if (adviser := _adviser(diagnosis)) else None
+    adviser, problem = _adviser(diagnosis), outcome.manifest.problem
+    command = adviser.command if adviser else None
+    if command is None and any(map(diagnosis.suspect.identity.may_be, problem.subjects[:1])):
+        command = _first_look(problem)
     yield Action(type="check", service=cause.service, description=wording.one_line(advice, 400), command=command)
     links = (each.conjecture.runbook or each.playbook.runbook for each in diagnosis.answers)
     if link := next(filter(None, links), None):

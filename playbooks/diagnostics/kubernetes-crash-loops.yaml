@@ -35,7 +35,7 @@ hypotheses:
     probes:
       - {probe: finding, checks: [crashes], where: {error: 'OutOfMemory|MemoryError|out of memory|bad_alloc'}, found: 10}
     advice: Raise the heap size of its container within its limit, and take a heap dump.
-    command: &last-log kubectl logs $pod --namespace=$namespace --container=$container --previous
+    command: &last-log kubectl logs $pod --namespace=$namespace --container=$container --previous=$previous
 
   - claim: $service is killed because it fails its $reason probe
     kind: crash
@@ -139,8 +139,9 @@ hypotheses:
     probes:
       - probe: finding
         checks: [crashes]
-        where: {error: '(?-i:\w(Exception|Error)\b)|\bpanic(ked)?\b|segmentation fault|assertion'}
+        where: {error: '(?-i:\w(Exception|Error)\b)|\bpanic(ked)?\b|fatal error:|segmentation fault|assertion'}
         found: 7.5
+      - {probe: finding, checks: [crashes], where: {exit_code: '^13[24569]$'}, found: 7}
     advice: Find the fault in $service's code, starting from the stack trace in its last log.
     command: *last-log
 

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import numpy as np
 import trustme
 
+from connectors.core.masking import Masker
 from investigator.api import investigate_alerts
 from investigator.domain.alert import Alert
 from investigator.settings import Settings
@@ -54,7 +55,7 @@ class Broken:
 
     def alert(self, labels):
         link = f"{self.prometheus}/graph?{urlencode({'g0.expr': RULES[labels['alertname']][0]})}"
-        return Alert(labels=labels, starts_at=self.stages["healthy"].now, generator_url=link)
+        return Alert(labels=labels, starts_at=self.stages["healthy"].now, generator_url=link).masked(Masker())
 
     def alerts_of(self, trouble):
         expected = self.expected[trouble]

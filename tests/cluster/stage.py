@@ -89,6 +89,13 @@ class Stage:
     def service(self, name, app=None):
         self.create("services", name, spec={"selector": {"app": app or name}, "ports": [{"port": 80}]})
 
+    def claim(self, name):
+        """Returns the volumes of a pod that mounts it."""
+        size = {"requests": {"storage": "10Gi"}}
+        spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": "fast", "resources": size}
+        self.create("persistentvolumeclaims", name, spec=spec)
+        return [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
+
     def pods(self, name, count):
         def names():
             return [

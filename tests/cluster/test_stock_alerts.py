@@ -90,12 +90,21 @@ def test_the_last_lines_are_kept_and_the_report_replays_from_them(cluster, tmp_p
     [
         ("memory_leak", "memory: 1Gi"),
         ("throttled", 'cpu: "1"'),
-        ("autoscaler_at_its_maximum", "maxReplicas: 5"),
+        ("autoscaler_at_its_maximum", "maxReplicas: 4"),
     ],
 )
 def test_a_command_that_changes_something_does_so_on_the_real_server(cluster, name, result):
     command = commands(cluster.investigate(cluster.alerts_of(name))[0])[0]
     assert result in cluster.kubernetes.kubectl(*shlex.split(command)[1:], "--dry-run=server", "--output=yaml")
+
+
+@pytest.mark.parametrize("name", ["probe_with_secrets_in_its_address", "memory_leak"])
+def test_a_secret_in_a_probed_address_is_stored_nowhere(cluster, name):
+    report, recording = cluster.investigate(cluster.alerts_of(name))
+    kept = "".join(each.model_dump_json() for each in (report, recording.manifest, recording.telemetry.cluster))
+    assert "vault.example" in kept
+    assert "hunter2" not in kept
+    assert "s3cr3tvalue" not in kept
 
 
 def test_a_rollout_that_is_stuck_on_its_new_version_is_rolled_back(cluster):

@@ -1,23 +1,13 @@
-"""From the end of a container's log to the mechanism, through a saved recording and the shipped playbooks."""
+"""From the end of a container's log to the mechanism, through the shipped playbooks."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 import pytest
 
 from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Condition, Container, Exit, LastWords, Origin, Pod, Ref
-from connectors.core.masking import Masker
-from connectors.core.tables import Telemetry
-from investigator import graph
-from investigator.domain.alert import Alert
-from investigator.domain.policy import Policy
-from investigator.gather.recorded import FilesFeed
-from investigator.stages import Bench, State
-from tests.support.shop import START
-
-POD = Ref("pod", "cart-7d9f8b6c5d-x2k4p", "shop")
-ORIGIN = Origin(source="kubernetes", query="kubectl")
+from connectors.core.cluster_objects import Event, LastWords
+from tests.detect import clusters
+from tests.detect.clusters import ORIGIN, POD, ago, crashing
 
 JAVA = """\
 2026-03-01T12:00:00.000Z ERROR 1 --- [main] o.s.boot.SpringApplication : Application run failed
@@ -69,19 +59,20 @@ LOGS = [
     ("crash", "step 20", "ERROR cache:6379: connection refused\n" + "\n".join(f"INFO step {n}" for n in range(21))),
     ("crash", "caf\ufffd", "\x1b[31mcaf\ufffd\x1b[0m"),
     ("crash", "exits with code 1", ""),
+    ("crash", "keeps crashing", "INFO listening on 0.0.0.0:8080 read_timeout=30s"),
+    ("crash", "keeps crashing", '10.1.2.3:51234 - "GET /me HTTP/1.1" 401 Unauthorized'),
+    ("config", "setting", "FATAL invalid config: timeout must be positive, see https://docs.example.com/config"),
 ]
 
 
-def report_on(log, pod=POD):
-    ended = Exit(reason="Error", code=1, started=START - timedelta(seconds=65), finished=START - timedelta(seconds=60))
-    container = Container(name="app", restarts=6, waiting=Condition(reason="CrashLoopBackOff"), last_exit=ended)
+def report_on(log, pod=POD, code=1, warnings=()):
+    when = {"first": ago(900), "last": ago(30), "count": 18}
     cluster = Cluster(
-        pods=(Pod(ref=pod, origin=ORIGIN, containers=(container,), unready=Condition(reason="ContainersNotReady")),),
+        pods=(crashing(pod, code),),
         last_words=(LastWords(ref=pod, origin=ORIGIN, container="app", log=log),),
+        events=tuple(Event(ref=pod, origin=ORIGIN, reason=reason, message=text, **when) for reason, text in warnings),
     )
-    alert = Alert(labels={"alertname": "KubePodCrashLooping", "namespace": "shop", "pod": pod.name}, starts_at=START)
-    feed = FilesFeed(Telemetry(cluster=cluster.masked(Masker())), Policy())
-    return graph.run(State(name="test", alerts=[alert]), Bench(feed))
+    return clusters.report_on(cluster, {"alertname": "KubePodCrashLooping", "namespace": "shop", "pod": pod.name})
 
 
 @pytest.mark.parametrize(("kind", "says", "log"), LOGS, ids=[f"{kind}: {says}" for kind, says, _ in LOGS])
@@ -98,3 +89,26 @@ def test_a_name_that_a_shell_would_expand_gives_no_command():
     report = report_on("", replace(POD, name="cart-$(reboot)-0"))
     assert report.verdict == "root_cause"
     assert [each.command for each in report.actions if each.command] == []
+
+
+def test_a_signal_is_not_explained_by_the_error_that_happened_to_come_last():
+    report = report_on("ERROR could not connect to cache:6379", code=139)
+    assert report.causes[0].kind == "code"
+    assert "SIGSEGV" in report.summary.what
+
+
+STARTING = ("Unhealthy", "Startup probe failed: connect: connection refused")
+KILLED = ("Killing", "Container app failed startup probe, will be restarted")
+
+
+@pytest.mark.parametrize(
+    ("code", "log", "warnings", "by_its_probe"),
+    [
+        (2, "fatal error: concurrent map writes", [STARTING], False),
+        (2, "", [STARTING], False),
+        (2, "INFO starting", [STARTING, KILLED], True),
+        (137, "INFO starting", [STARTING], True),
+    ],
+)
+def test_a_probe_is_blamed_only_where_it_ended_the_container(code, log, warnings, by_its_probe):
+    assert ("startup probe" in report_on(log, code=code, warnings=warnings).summary.what) == by_its_probe

@@ -139,6 +139,18 @@ CASES = [
         "mailer",
         "other",
     ),
+    (
+        "Errors",
+        {"job": "web", "instance": "10.0.0.1:80"},
+        "rate(node_http_requests_total[5m])",
+        "service",
+        "web",
+        "requests",
+    ),
+    ("Errors", {"service": "web", "job_name": "web-scrape", "hpa": "true"}, "", "service", "web", "requests"),
+    ("ChatroomErrors", {"service": "chat", "pod": "chat-0"}, "", "service", "chat", "requests"),
+    ("TooManyPendingRequests", {"service": "cart", "pod": POD}, "", "service", "cart", "requests"),
+    ("KubeClientErrors", {"job": "kube-controller-manager"}, "", "service", "kube-controller-manager", "requests"),
     ("QueueTooOld", {"service": "mailer"}, "queue_oldest_seconds > 600", "service", "mailer", "other"),
 ]
 

@@ -6,6 +6,7 @@ from connectors.core.cluster import Cluster
 from connectors.core.cluster_objects import Certificate, Condition, Ref
 from connectors.core.promql import any_of
 from connectors.prometheus.cluster.reader import Reader, moment
+from connectors.prometheus.cluster.targets import address_of, at_hosts
 
 
 def read_certificate(reader: Reader, subject: Ref) -> Cluster:
@@ -20,8 +21,7 @@ def _certificates(reader: Reader, subject: Ref) -> Iterator[Certificate]:
         yield from _managed(reader, subject)
         return
     if subject.kind == "probe":
-        metric = "probe_ssl_earliest_cert_expiry"
-        keeper, expiry = "server", f"{reader.select(metric, instance=name)} or {reader.select(metric, target=name)}"
+        keeper, expiry = "server", at_hosts(reader, "probe_ssl_earliest_cert_expiry", [subject.name])
     elif subject.kind == "node":
         lives = reader.select(["kubelet_certificate_manager_(client|server)_ttl_seconds"], node=name)
         keeper, expiry = "kubelet", f"time() + min({lives})"
@@ -31,6 +31,8 @@ def _certificates(reader: Reader, subject: Ref) -> Iterator[Certificate]:
     else:
         keeper, expiry = "ingress", reader.select("nginx_ingress_controller_ssl_expire_time_seconds", host=name)
     for row in reader.present(expiry):
+        if subject.kind == "probe" and address_of(row) != subject.name:
+            continue
         expires = moment(row.points[0, 1])
         yield Certificate.model_validate({"ref": subject, "origin": row.origin, "keeper": keeper, "expires": expires})
 

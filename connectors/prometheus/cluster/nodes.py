@@ -9,7 +9,7 @@ from connectors.core.cluster_objects import Measure, Node
 from connectors.core.labels import first_of
 from connectors.core.node_labels import POOL_LABELS, ZONE_LABELS
 from connectors.core.promql import any_of
-from connectors.prometheus.cluster.reader import Reader
+from connectors.prometheus.cluster.reader import Reader, moment
 
 _POOLS, _ZONES = (tuple("label_" + re.sub(r"\W", "_", name) for name in each) for each in (POOL_LABELS, ZONE_LABELS))
 # kube-state-metrics exports labels only where it is told to, but two providers put the zone in a node's id.
@@ -19,11 +19,12 @@ _UNREADY = {"false": "NotReady", "unknown": "Unreachable"}
 
 def read_nodes(reader: Reader) -> Cluster:
     nodes: dict[str, Node] = {}
-    told = reader.select(["kube_node_(info|labels)"])
+    told = reader.select(["kube_node_(info|labels|created)"])
     for row in reader.present(told, ("node", "internal_ip", "provider_id", *_POOLS, *_ZONES)):
         in_id = _ZONE_IN_ID.match(row["provider_id"])
         zone = first_of(row.labels, _ZONES) or (in_id[1] if in_id else "")
-        news = {"address": row["internal_ip"], "pool": first_of(row.labels, _POOLS), "zone": zone}
+        created = moment(row.value) if row.metric == "kube_node_created" else None
+        news = {"address": row["internal_ip"], "pool": first_of(row.labels, _POOLS), "zone": zone, "created": created}
         known = nodes.get(row["node"], Node(**row.seen("node")))
         nodes[row["node"]] = known.model_copy(update={name: value for name, value in news.items() if value})
     unready = reader.select("kube_node_status_condition", 'condition="Ready"', 'status!="true"')

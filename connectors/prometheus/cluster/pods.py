@@ -40,7 +40,7 @@ def read_pods(reader: Reader, workloads: Collection[Ref], pods: Collection[Ref])
     chosen = {"namespace": ".+" if "" in namespaces else any_of(namespaces), "pod": "|".join(filter(None, names))}
     placed = reader.present(reader.objects("kube_pod_info", **chosen), _PLACED_BY)
     rows = reader.history(f"{reader.objects(_STATES, *_UNUSUAL, **chosen)} > 0", _BY)
-    rows = [each for each in rows if reader.is_current(each, BACK_OFF_SECONDS * ("container" in each.metric))]
+    rows = [each for each in rows if reader.is_current(each, BACK_OFF_SECONDS * (each["reason"] == "CrashLoopBackOff"))]
     unusual = dict.fromkeys(each.ref("pod") for each in sorted(rows, key=_is_old_news))
     if detailed := list(dict.fromkeys([*pods, *unusual]))[:_MOST_DETAILED]:
         wanted = named(detailed, "pod")
@@ -90,7 +90,7 @@ def _pod(ref: Ref, rows: Sequence[Row]) -> Pod:
         node=placed["node"] if placed else "",
         created=created and moment(created.value),
         ending=bool(_last(rows, "deletion_timestamp") or _last(rows, "status_phase", phase="Succeeded")),
-        unready=_condition(_last(rows, "status_ready") or _last(rows, "status_phase")) or waiting,
+        unready=_condition(_last(rows, "status_phase") or _last(rows, "status_ready")) or waiting,
         unscheduled=_condition(_last(rows, "unschedulable"), "Unschedulable"),
         failure=_condition(_last(rows, "kube_pod_status_reason")),
         containers=containers,

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from connectors.core.cluster_objects import Condition, Measure, Origin, Ref, Usage
 from connectors.core.errors import SourceError
 from connectors.core.labels import EXPORTED
+from connectors.core.masking import Masker
 from connectors.core.promql import any_of, quoted
 from connectors.core.queries import Window
 from connectors.prometheus.client import Prometheus
 
 BACK_OFF_SECONDS = 330  # The kubelet waits up to five minutes between tries, so a state may lapse for as long.
+ADDRESSES = ("instance", "target")
 _MOST_SERIES = 10_000
 # A scrape that does not honour labels moves these aside, and puts the exporter's own in their place.
 _CONTESTED = ("namespace", "pod", "container", "node", "service")
@@ -68,6 +70,7 @@ class Reader:
     window: Window
     step_seconds: int
     fired_at: datetime
+    masker: Masker
     cluster: str = ""
 
     def select(self, metrics: str | Sequence[str], *more: str, **patterns: str) -> str:
@@ -100,8 +103,12 @@ class Reader:
         if matrix.warning or len(matrix.series) > _MOST_SERIES:  # A part would pass for "nothing else is wrong".
             raise SourceError(f"answered only in part: {matrix.warning or f'over {_MOST_SERIES:,} series'}")
         origin = Origin(source="metrics", query=promql, link=self.prometheus.link(promql, self.window))
-        rows = [Row(each.metric, each.points, origin) for each in matrix.series if len(each.points)]
+        rows = [Row(self._masked(each.metric), each.points, origin) for each in matrix.series if len(each.points)]
         return sorted(rows, key=lambda row: (row.points[-1, 0], sorted(row.labels.items())))
+
+    def _masked(self, labels: Mapping[str, str]) -> dict[str, str]:
+        """A probed address may hold a password. It is masked as the alert's was, so the two still match."""
+        return {name: self.masker.text(value) if name in ADDRESSES else value for name, value in labels.items()}
 
     def is_current(self, row: Row, slack_seconds: float = 0) -> bool:
         return (min(self.fired_at, self.window.end) - row.last).total_seconds() <= self.step_seconds + slack_seconds

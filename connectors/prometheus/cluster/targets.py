@@ -1,8 +1,9 @@
 """What Prometheus and the blackbox exporter cannot reach."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import cache
 
 from connectors.core.addresses import host_of
 from connectors.core.cluster import Cluster
@@ -11,22 +12,32 @@ from connectors.core.errors import SourceError
 from connectors.core.promql import any_of
 from connectors.core.workloads import workload_of
 from connectors.prometheus.cluster.owners import read_owners
-from connectors.prometheus.cluster.reader import Reader, Row, moment
+from connectors.prometheus.cluster.reader import ADDRESSES, Reader, Row, moment
 
 _FAILURE_DETAILS = "probe_(http_status_code|failed_due_to_regex|ip_protocol|duration_seconds|success)"
 _TIMED_OUT_SECONDS = 2  # A refusal comes at once.
 _MOST_PROBES = 50
 
 
-def read_targets(reader: Reader, job: Ref) -> Cluster:
+def read_targets(reader: Reader, jobs: Collection[Ref]) -> Cluster:
+    @cache
+    def errors() -> dict[tuple[str, str], str]:
+        with suppress(SourceError):  # A store that only answers queries knows no targets.
+            found = reader.prometheus.scrape_errors()
+            return {(job, reader.masker.text(instance)): error for (job, instance), error in found.items()}
+        return {}
+
+    return Cluster.joined(_of_job(reader, job, errors) for job in jobs)
+
+
+def _of_job(reader: Reader, job: Ref, scrape_errors: Callable[[], dict[tuple[str, str], str]]) -> Cluster:
     place = {"namespace": any_of([job.namespace])} if job.namespace else {}
     up = reader.select("up", job=any_of([job.name]), **place)
-    rows = reader.history(up, ("instance", "namespace", "pod"))
-    errors = {}
-    if any(not row.value for row in rows):
-        with suppress(SourceError):  # A store that only answers queries knows no targets.
-            errors = reader.prometheus.scrape_errors(job.name)
-    targets = [_target(reader, job, row, errors.get(row["instance"], "")) for row in rows if reader.is_current(row)]
+    rows = reader.history(f"min by (instance, namespace, pod) ({up})")  # One address may serve several paths.
+    errors = scrape_errors() if any(not row.value for row in rows) else {}
+    targets = [
+        _target(reader, job, row, errors.get((job.name, row["instance"]), "")) for row in rows if reader.is_current(row)
+    ]
     if not targets:
         origin = Origin(source="metrics", query=up, link=reader.prometheus.link(up, reader.window))
         gone = Condition(reason="Absent", since=max((row.last for row in rows), default=None))
@@ -61,9 +72,7 @@ def read_probes(reader: Reader, wanted: Collection[str]) -> Cluster:
         details[address_of(row)][row.metric.removeprefix("probe_")] = float(row.points[0, 1])
     if not (addresses := list(dict.fromkeys([*wanted, *details]))[:_MOST_PROBES]):
         return Cluster()
-    success = " or ".join(
-        reader.select("probe_success", **{each: any_of(addresses)}) for each in ("instance", "target")
-    )
+    success = at_hosts(reader, "probe_success", addresses)
     backends = _backends(reader, {host_of(each) for each in addresses})
     probes = (
         Probe(
@@ -77,6 +86,12 @@ def read_probes(reader: Reader, wanted: Collection[str]) -> Cluster:
         if (address := address_of(row)) in addresses and reader.is_current(row)
     )
     return Cluster(probes=tuple(probes))
+
+
+def at_hosts(reader: Reader, metric: str, addresses: Collection[str]) -> str:
+    """By host, so that no secret in an address comes into the query."""
+    pattern = f"(?i).*({any_of(map(host_of, addresses))}).*"
+    return " or ".join(reader.select(metric, **{label: pattern}) for label in ADDRESSES)
 
 
 def address_of(row: Row) -> str:

@@ -15,6 +15,7 @@ _GROWING = 0.005  # Less is rounding, or files that come and go.
 _THROTTLED = 0.2  # The stock rule fires at 25%.
 _AT_THE_LIMIT = 0.75
 _TOLERANCE = 1.1  # An autoscaler does nothing within a tenth of its target.
+_BOLDEST = 2  # Times the maximum. What a service depends on has to bear it too, and a backlog's ratio has no bound.
 _CLEAR = 0.3
 
 
@@ -126,10 +127,10 @@ def _autoscaler(scaler: Autoscaler, surge: Finding | None) -> Trouble:
     facts = {
         "reason": "fixed" if scaler.least == scaler.most else "enough" if not short else "surge" if surge else resource,
         "limit": most,
-        "larger": str(max(needed, scaler.most + 1)),
+        "larger": str(min(max(needed, scaler.most + 1), _BOLDEST * scaler.most)),
         "growth": surge.summary if surge else "",
         "affected": f"It would take about {needed} replicas to meet its target"
-        if load and short
+        if load and short and scaler.unit
         else "It can take no more load",
     }
     return Trouble(Check.AUTOSCALER, summary, scaler.origin, scaler.at_most_since, facts)

@@ -12,7 +12,8 @@ from investigator.detect.cluster.site import RECENT, Site, Trouble, quote
 from investigator.domain import wording
 from investigator.domain.finding import Check
 
-_STOPPED = (None, 0, 2, 137, 143)  # How a process ends that was told to. One in Go with no handler gives 2.
+_STOPPED = (0, 137, 143)  # How a process ends that was told to.
+_SIGNALS = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 137: "SIGKILL", 139: "SIGSEGV", 143: "SIGTERM"}
 _FAILURES_TO_KILL = 3
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 10, 300
 _BACK_OFF_RESET = timedelta(minutes=10)
@@ -31,20 +32,28 @@ def crash_of(site: Site, pod: Pod, container: Container, of_a_job: bool) -> Trou
     times = f", and has restarted {wording.counted(container.restarts, 'time')}" if container.restarts else ""
     who = f"In {pod.ref.name}, the container {container.name}"
     facts = {"container": container.name, "exit_code": "" if ended.code is None else str(ended.code)}
+    facts["previous"] = str(not ended.final).lower()
     trouble = Trouble(Check.CRASHES, "", pod.origin, _since(site, pod, container), facts)
     if ended.reason == "OOMKilled":
         return _out_of_memory(site, pod, container, replace(trouble, summary=f"{who} was OOMKilled"), times)
     said = last_words(site, pod, container)
     probe = _killing_probe(site, pod, container)
-    if probe and ended.code in _STOPPED and not (said and said.line.startswith('"panic')):
+    if probe and not (said and said.fatal and ended.code not in _STOPPED):
         summary = (
             f"{who} is killed by its probe{times}: {quote(probe.message)} ({wording.counted(probe.count, 'time')})"
         )
-        facts |= {"line": quote(probe.message), "error": probe.message, "reason": probe.message.split()[0].lower()}
+        facts |= {
+            "line": quote(probe.message),
+            "error": probe.message,
+            "reason": "startup" if "tartup" in probe.message else "liveness",
+        }
         return Trouble(Check.FAILING_PROBE, summary, probe.origin, trouble.since, facts, said.tail if said else None)
     if not container.has_failed:
         return None
     how = "keeps ending" if ended.code is None else f"exits with code {ended.code}"
+    if ended.code in _SIGNALS:  # A signal comes from outside the log, so what it last said is beside the point.
+        how += f" ({_SIGNALS[ended.code]})"
+        said = said if said is None or said.fatal else replace(said, error="")
     facts |= {"reason": ended.reason}
     trouble = replace(trouble, summary=f"{who} {how}{times}", facts=facts)
     return with_last_words(site, pod.ref.namespace, trouble, said) if said else trouble
@@ -99,9 +108,14 @@ def _out_of_memory(site: Site, pod: Pod, container: Container, trouble: Trouble,
 
 
 def _killing_probe(site: Site, pod: Pod, container: Container) -> Event | None:
-    failed = (each for each in site.events(pod.ref, "Unhealthy") if each.container in ("", container.name))
-    fatal = [each for each in failed if each.message.startswith(("Liveness", "Startup"))]
-    return fatal[0] if container.restarts and sum(each.count for each in fatal) >= _FAILURES_TO_KILL else None
+    """A process that dies by itself fails its probes too, and a startup probe fails at every start."""
+    code = container.last_exit.code if container.last_exit else None
+    own = [each for each in site.events(pod.ref, "Unhealthy", "Killing") if each.container in ("", container.name)]
+    failed = [each for each in own if each.message.startswith(("Liveness", "Startup"))]
+    if killings := [each for each in own if each.reason == "Killing"]:
+        return (failed or killings)[0]
+    failed = [each for each in failed if code in _STOPPED or (code is None and each.message.startswith("Liveness"))]
+    return failed[0] if container.restarts and sum(each.count for each in failed) >= _FAILURES_TO_KILL else None
 
 
 def _since(site: Site, pod: Pod, container: Container) -> datetime | None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from investigator.domain.error_words import host_in
 _LAST_RECORDS = 12  # An error further from the end than this was survived.
 _SHOWN_LINES = 20
 # What runtimes and wrappers say after the error itself.
+_ACCESS_LOG = re.compile(r'HTTP/[\d.]+\\?"? \d{3}\b')
 _FAREWELL = re.compile(
     r"npm (ERR!|error)|ELIFECYCLE|exit(ed with)? (status|code)|(startup|run) failed\W*(exiting\W*)?$|failed to boot"
     r"|shutting down|giving up|\bmake: \*\*\*|^\W*(\w+\W+)?exiting\W*$",
@@ -29,9 +31,10 @@ _FAREWELL = re.compile(
 @dataclass(frozen=True)
 class Said:
     line: str  # In quotes, and short.
-    error: str  # Long enough for a playbook to match.
+    error: str  # Long enough for a playbook to match. Empty where the line tells of nothing wrong.
     tail: str
     origin: Origin | None  # None where it is from the logs that were gathered.
+    fatal: bool = False  # An exception or a panic, which the process did not survive.
 
     @property
     def host(self) -> str:
@@ -74,13 +77,18 @@ def _said(lines: Lines, rows: Ints, origin: Origin | None, tail: str, must_fail:
     row = (errors or telling or last)[0]
     stack = lines.stack_trace(row) or ""
     if headline := lines.exception(row):  # A crash's trace is joined to whatever line came before it.
-        return Said(f'"{headline}"', headline, tail or stack, origin)
+        return Said(f'"{headline}"', headline, tail or stack, origin, fatal=True)
     body = str(lines.table["body"][row])
     fields = lines.table["attributes"][row] if not stack else ""
     error = " ".join(filter(None, (lines.quote(row), body.partition("\n")[0][:400], fields)))
-    return Said(lines.quote(row), wording.one_line(error, 1000), tail or stack or body, origin)
+    routine = Severity.UNKNOWN < lines.severity[row] <= Severity.INFO or _ACCESS_LOG.search(body[:1000])
+    fatal = bool(stack) or lines.severity[row] >= Severity.FATAL
+    return Said(
+        lines.quote(row), "" if routine else wording.one_line(error, 1000), tail or stack or body, origin, fatal
+    )
 
 
+@lru_cache(maxsize=64)  # The pods of a workload mostly say the same.
 def _lines_of(text: str) -> Lines:
     bodies = [line for line in text.splitlines() if line.strip()]
     given = {"time": [SECOND + number for number in range(len(bodies))], "body": bodies}

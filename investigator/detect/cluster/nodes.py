@@ -4,44 +4,55 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from connectors.core.cluster_objects import Measure, Node
-from investigator.detect.cluster.growth import level_at
 from investigator.detect.cluster.site import RECENT, Site, Trouble, facts_of, told
 from investigator.detect.placement import Placement
 from investigator.domain import wording
 from investigator.domain.finding import STATES, Check, Finding
+from investigator.domain.shared import with_faults_of_their_own
 
 _EXHAUSTED: dict[Measure, float] = {"memory": 0.93, "disk": 0.9, "cpu": 0.95}
 _GRACE = timedelta(minutes=2)  # The control plane takes up to a minute to give a node up.
+_HARMLESS, _PLAIN = 0.1, 0.8
+# What a service shows as a whole when one of its pods is gone.
+_OF_A_LOST_POD = (
+    *(Check.ERRORS, Check.LATENCY, Check.REFUSED_CALLS, Check.UNANSWERED_CALLS),
+    *(Check.DOWN, Check.SILENT, Check.UNSCHEDULABLE),
+)
 _BY_PRESSURE = (Check.EVICTED, Check.FAILING_PROBE, Check.LATENCY, Check.OWN_TIME, Check.RESTARTS)
 
 
 def detect_sick_nodes(site: Site, findings: Sequence[Finding]) -> Iterator[Finding]:
     alerting = {site.service(each.ref).name: each.topic for each in site.problem.about if each.ref.kind == "node"}
-    placement = Placement(site.scene) if any(node.conditions for node in site.nodes.values()) else None
     for name, node in site.nodes.items():
-        if not node.conditions:
-            if alerting.get(name) == "node":
-                yield site.finding(
-                    node.ref, Trouble(Check.NODE_DOWN, f"{name} is ready, and under no pressure", node.origin), 0
-                )
-            continue
-        assert placement is not None
+        if not node.conditions and alerting.get(name) == "node":
+            well = Trouble(Check.NODE_DOWN, f"{name} is ready, and under no pressure", node.origin)
+            yield site.finding(node.ref, well, 0)
+    sick = [node for name, node in site.nodes.items() if node.conditions and (name in alerting or not node.is_joining)]
+    if not sick:
+        return
+    placement, of_their_own = Placement(site.scene), with_faults_of_their_own(findings)
+    for node in sick:
         trouble = _trouble(site, node)
-        members = sorted({each.subject for each in findings if _suffers(site, each, node, trouble, placement)})
+        effects = [each for each in findings if _suffers(each, node, trouble, placement)]
+        effects = [each for each in effects if each.check in STATES or each.subject not in of_their_own]
         fresh = trouble.since is not None and trouble.since >= site.fired_at - 4 * RECENT
-        if name in alerting or members or fresh:
-            strength = 1 if name in alerting or members else 0.3
-            yield site.finding(node.ref, trouble, strength).model_copy(update={"members": tuple(members)})
+        if node.ref.name in alerting or effects or fresh:
+            # It matters as much as the worst that it does. One that an autoscaler removes does nothing.
+            harm = max([_HARMLESS, *(min(1.0, each.strength / _PLAIN) for each in effects)])
+            found = site.finding(node.ref, trouble, 1 if node.ref.name in alerting else harm)
+            yield found.model_copy(update={"members": tuple(sorted({each.subject for each in effects}))})
 
 
-def _suffers(site: Site, finding: Finding, node: Node, trouble: Trouble, placement: Placement) -> bool:
+def _suffers(finding: Finding, node: Node, trouble: Trouble, placement: Placement) -> bool:
     if finding.normal or ("Ready" not in node.conditions and finding.check not in _BY_PRESSURE):
         return False
     if finding.onset and trouble.since:
         lag = finding.onset - trouble.since
         if lag < -_GRACE or (lag > RECENT and finding.check not in STATES):
             return False
-    return node.ref.name in (placement.nodes_of(finding) or placement.hosts(finding.subject))
+    if located := placement.nodes_of(finding):
+        return node.ref.name in located
+    return finding.check in _OF_A_LOST_POD and node.ref.name in placement.hosts(finding.subject)
 
 
 def _trouble(site: Site, node: Node) -> Trouble:
@@ -69,7 +80,13 @@ def _trouble(site: Site, node: Node) -> Trouble:
     }
     spent = [measure for measure, peak in peaks.items() if peak >= _EXHAUSTED[measure]]
     sentences += [f"Its {'CPU' if each == 'cpu' else each} was {wording.percent(peaks[each])} used" for each in spent]
-    alive = next((level_at(each, site.fired_at) or 0 for each in site.usage(node.ref, "up")), None)
+    since_then = (
+        value
+        for each in site.usage(node.ref, "up")
+        for time, value in zip(each.times, each.values, strict=True)
+        if time >= moment.timestamp()
+    )
+    *_, alive = None, *since_then
     if first.reason == "Unreachable" and alive is not None:
         sentences.append(f"Its node-exporter {'still answers' if alive else 'is silent too'}")
     pressed = [each.removesuffix("Pressure").lower() for each in node.conditions if each.endswith("Pressure")]

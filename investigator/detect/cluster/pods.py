@@ -26,7 +26,9 @@ _SIZES = {"cpu": wording.cores, "memory": wording.size}
 
 def trouble_of(site: Site, pod: Pod, alerted: bool, of_a_job: bool) -> Trouble | None:
     """`alerted` spares it the time to settle, since the alert has waited already."""
-    if site.is_down(pod.node) and not of_a_job:  # What its containers last said is out of date.
+    if (
+        site.is_down(pod.node) and not of_a_job and (alerted or pod.has_run)
+    ):  # What its containers last said is out of date.
         since = site.nodes[pod.node].conditions["Ready"].since
         found: Trouble | None = Trouble(
             Check.NOT_READY, f"{pod.ref.name} is on {pod.node}, which is not ready", pod.origin, since

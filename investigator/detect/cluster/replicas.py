@@ -30,6 +30,8 @@ def findings_of(
     more = f". In all, {len(alike)} pods have this trouble" if alike[1:] else ""
     since = min((each.trouble.since for each in alike if each.trouble.since), default=None)
     trouble = replace(trouble, summary=trouble.summary + more, since=since, facts=facts | trouble.facts)
+    if top.kind in ("job", "pod"):  # Their resources cannot be changed.
+        trouble.facts.pop("larger", None)
     instances = tuple(each.pod.ref.name for each in alike)
     yield site.finding(top, trouble, strength).model_copy(update={"instances": instances})
     container = next((each for each in pod.containers if each.name == trouble.facts.get("container")), None)

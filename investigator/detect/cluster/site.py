@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from connectors.core.cluster_objects import Condition, Event, Measure, Origin, Pod, Ref, Usage
-from connectors.core.identity import Identity
+from connectors.core.identity import Directory, Identity
 from investigator.detect.scene import Scene
 from investigator.domain import wording
 from investigator.domain.finding import Check, Finding
@@ -50,6 +50,9 @@ class Site:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.cluster, self.problem = scene, scene.telemetry.cluster, scene.problem
         self.fired_at = scene.problem.fired_at
+        self._alerting = {each.ref: each.service for each in self.problem.about}
+        self._subjects = Directory(self.problem.subjects)
+        self._services: dict[Ref, Identity] = {}
         self.nodes = {each.ref.name: each for each in self.cluster.nodes}
         self.workloads = {each.ref: each for each in self.cluster.workloads}
         self.pods: dict[Ref, list[Pod]] = defaultdict(list)  # By workload.
@@ -63,16 +66,15 @@ class Site:
 
     def service(self, ref: Ref) -> Identity:
         """Under the name and place that the alert or the telemetry gives it."""
-        alerting = (each.service for each in self.problem.about if each.ref == ref)
-        return self.resolve(next(filter(None, alerting), None) or self.cluster.service_of(ref))
+        if ref not in self._services:
+            self._services[ref] = self.resolve(self._alerting.get(ref) or self.cluster.service_of(ref))
+        return self._services[ref]
 
     def resolve(self, named: Identity) -> Identity:
-        named = next(
-            (each for each in self.problem.subjects if each.may_be(named) and not each.is_vaguer_than(named)), named
-        )
+        alerting = self._subjects.matching(named)
+        named = next((each for each in alerting if not each.is_vaguer_than(named)), named)
         meanings = self.scene.roster.meanings(named)
-        alerting = (each for each in self.problem.subjects if each.may_be(named))
-        return meanings[0] if len(meanings) == 1 and self.scene.roster.knows(named) else next(alerting, named)
+        return meanings[0] if len(meanings) == 1 and self.scene.roster.knows(named) else next(iter(alerting), named)
 
     def alerting(self, *topics: Topic) -> list[Ref]:
         return list(dict.fromkeys(each.ref for each in self.problem.about if each.topic in topics))
@@ -87,7 +89,7 @@ class Site:
         ]
 
     def is_down(self, node: str) -> bool:
-        return node in self.nodes and "Ready" in self.nodes[node].conditions
+        return node in self.nodes and "Ready" in self.nodes[node].conditions and not self.nodes[node].is_joining
 
     def finding(self, ref: Ref, trouble: Trouble, strength: float = 1) -> Finding:
         top = self.cluster.workload_of(ref)

@@ -44,18 +44,19 @@ def _workload(site: Site, top: Ref, alerted: bool, named: Sequence[Ref]) -> Iter
     if workload and (workload.stalled or workload.updated < wanted or (unwell and len(running) > wanted)):
         facts["rollout"] = _progress(workload)
     lost = min(1.0, _OVERLOAD * (1 - ready / wanted)) if wanted else 0
+    serves = top.kind != "daemonset"  # Most are agents, and each loses a pod whenever a node goes.
     of_named_pods = {each.trouble.check for each in unwell if each.pod.ref in named}
     for check in dict.fromkeys(each.trouble.check for each in unwell):
         alike = [each for each in unwell if each.trouble.check == check]
         served = check in _WHILE_SERVING and (ready < wanted or "rollout" not in facts)
         strength = 1.0
         if not alerted or (of_named_pods and check not in of_named_pods):
-            strength = _unasked(site, alike, max(lost, _DROPS_REQUESTS * served))
+            strength = _unasked(site, alike, serves * max(lost, _DROPS_REQUESTS * served))
         yield from findings_of(site, top, alike, named, facts, strength)
     if workload and not unwell and (trouble := _held_up(site, workload, alerted)):
         strength = 1 if alerted else max(lost, _HARMLESS) * _freshness(site, trouble)
         yield site.finding(top, replace(trouble, facts=facts | trouble.facts), strength)
-    elif not unwell and running and ready >= wanted:
+    elif not unwell and running and ready >= wanted and "rollout" not in facts:
         summary = f"{facts['affected']}, and none has crashed lately"
         yield site.finding(top, Trouble(Check.CRASHES, summary, (workload or running[0]).origin), 0)
 

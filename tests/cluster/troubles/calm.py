@@ -9,6 +9,9 @@ from tests.cluster.stage import MINUTES, NODE, ONSET, during, flat
 def healthy(stage):
     stage.healthy("web", 2)
     (pod,) = stage.healthy("veteran")
+    blip = np.where(MINUTES == -8, 1, np.nan)  # It lingers for five minutes, and was over before the alert.
+    own = EXPORTER | {"namespace": stage.namespace, "pod": pod, "container": "app", "reason": "ErrImagePull"}
+    stage.export("kube_pod_container_status_waiting_reason", blip, **own)
     long_ago = {"exitCode": 137, "reason": "OOMKilled", "startedAt": stage.at(-9000), "finishedAt": stage.at(-8000)}
     stage.run(pod, lastState={"terminated": long_ago})
 

@@ -6,7 +6,7 @@ from tests.cluster.troubles.expected import Expected, Told, trouble
 
 
 def _volume(stage, used, inodes):
-    stage.healthy("metrics-db", kind="statefulsets", volumes=_claim(stage, "data"))
+    stage.healthy("metrics-db", kind="statefulsets", volumes=stage.claim("data"))
     stage.set_status("persistentvolumeclaims", "data", phase="Bound", capacity={"storage": "10Gi"})
     stats = {"capacity_bytes": flat(10 * 2**30), "available_bytes": (1 - used) * 10 * 2**30}
     for name, values in (stats | {"inodes": flat(1e6), "inodes_free": (1 - inodes) * 1e6}).items():
@@ -55,7 +55,7 @@ def autoscaler_at_its_maximum(stage):
     stage.create("horizontalpodautoscalers", "keda-hpa-front", spec=spec)
     replicas = {"currentReplicas": 2, "desiredReplicas": 2, "lastScaleTime": stage.at(ONSET)}
     stage.set_status("horizontalpodautoscalers", "keda-hpa-front", **replicas, currentMetrics=cpu("current", 175))
-    command = """horizontalpodautoscaler/keda-hpa-front --namespace=$namespace --patch='{"spec":{"maxReplicas":5}}'"""
+    command = """horizontalpodautoscaler/keda-hpa-front --namespace=$namespace --patch='{"spec":{"maxReplicas":4}}'"""
     says = ("at its maximum of 2 replicas, with cpu at 175% against a target of 70%",)
     return Expected("KubeHpaMaxedOut", "api", Told("cpu", says, command))
 

@@ -100,3 +100,11 @@ def kubelet_certificate(stage):
     stage.export("kubelet_certificate_manager_client_ttl_seconds", 4 * 86400 - MINUTES * 60.0, **KUBELET, node=NODE)
     told = Told("config", ("has not rotated", "expires in 4 days"), "kubectl get certificatesigningrequests")
     return Expected("KubeletClientCertificateExpiration", NODE, told, api=False)
+
+
+@trouble
+def probe_with_secrets_in_its_address(stage):
+    address = "https://monitor:hunter2@vault.example/health?token=s3cr3tvalue"
+    labels = _probe(stage, address, success=during(0, 1), ip_protocol=during(0, 4))
+    told = Told("network", ("vault.example does not resolve",), "dig vault.example")
+    return Expected("BlackboxProbeFailed", "vault.example", told, api=False, labels=labels)

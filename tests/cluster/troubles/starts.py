@@ -50,19 +50,9 @@ def selector_that_no_node_has(stage):
     return Expected("KubePodNotReady", "render", told, prometheus=Told("unknown", ("is pending",), "kubectl events"))
 
 
-def _claim(stage, name):
-    spec = {
-        "accessModes": ["ReadWriteOnce"],
-        "storageClassName": "fast",
-        "resources": {"requests": {"storage": "10Gi"}},
-    }
-    stage.create("persistentvolumeclaims", name, spec=spec)
-    return [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
-
-
 @trouble
 def unbound_volume(stage):
-    _pending(stage, "ledger", kind="statefulsets", volumes=_claim(stage, "books"))
+    _pending(stage, "ledger", kind="statefulsets", volumes=stage.claim("books"))
     told = Told("disk", ("its volume books is not bound",), "kubectl describe persistentvolumeclaims")
     return Expected("KubeStatefulSetReplicasMismatch", "ledger", told)
 
