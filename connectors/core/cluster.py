@@ -11,7 +11,7 @@ from connectors.core import cluster_objects as objects
 from connectors.core.cluster_objects import Ref
 from connectors.core.identity import Identity
 from connectors.core.masking import Masker
-from connectors.core.workloads import workload_of
+from connectors.core.workloads import deployment_of, workload_of
 
 Role = Literal["dns", "ingress", "postgres", "redis", "kafka"]
 
@@ -73,6 +73,8 @@ class Cluster(BaseModel, frozen=True):
         line = [ref]
         while line[-1].kind in GO_BETWEENS and (owner := self._owners.get(line[-1])) and owner not in line:
             line.append(owner)
+        if guessed := deployment_of(line[-1].kind, line[-1].name):
+            line.append(Ref("deployment", guessed, ref.namespace))
         return line
 
     def workload_of(self, ref: Ref) -> Ref:
@@ -81,8 +83,9 @@ class Cluster(BaseModel, frozen=True):
     def service_of(self, ref: Ref) -> Identity:
         """Where the owners are not known, the names that Kubernetes generates are all there is to go by."""
         top = self.workload_of(ref)
-        guessed = {"pod": workload_of(top.name), "replicaset": top.name.rpartition("-")[0]}.get(top.kind)
-        return self._services.get(top) or Identity(guessed or top.name, top.namespace)
+        return self._services.get(top) or Identity(
+            workload_of(top.name) if top.kind == "pod" else top.name, top.namespace
+        )
 
     def masked(self, masker: Masker) -> Self:
         """Names stay as they are, since they must match the telemetry's."""

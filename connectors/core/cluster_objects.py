@@ -157,6 +157,11 @@ class Volume(Seen, frozen=True):
     bound: bool = True
     storage_class: str = ""
     capacity: float | None = None
+    mount: str = ""  # Set for a file system of a node.
+
+    @property
+    def key(self) -> object:
+        return self.ref, self.mount
 
 
 class Node(Seen, frozen=True):
@@ -231,7 +236,7 @@ class Usage(Seen, frozen=True):
     """A measure over time. A container's memory is in bytes and its CPU in cores. All others are shares."""
 
     measure: Measure
-    container: str = ""
+    container: str = ""  # Or a file system's mount point.
     times: tuple[float, ...]  # In seconds.
     values: tuple[float, ...]
 

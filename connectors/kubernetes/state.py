@@ -90,7 +90,9 @@ class ClusterApi:
         return Part("pods/log", read)
 
     def _pods(self, **selector: str) -> Iterator[Part]:
-        return (self._list("pods", WirePod, namespace, **selector) for namespace in self.settings.namespaces or [None])
+        for namespace in self.settings.namespaces or [None]:
+            listing = self._list("pods", WirePod, namespace, **selector)
+            yield listing if namespace else Part("pods across namespaces", listing.read)
 
     def _list(self, kind: str, model: Any, namespace: str | None, **query: Any) -> Part:
         path = path_of(kind, namespace)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import timedelta
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _LEAST_SERVICES = 3
 _NEARLY_ALL = 0.8
 _AT_ONCE = 90 * SECOND  # Targets are scraped in turn, over a minute or so.
 _SHORTEST = 90 * SECOND  # Any source lags a little.
+_LINGERING = timedelta(minutes=6)  # A gauge outlasts its last scrape by longer than a rate does.
 _HUSHED = (Check.SILENT, Check.DOWN, Check.TRAFFIC_FALL)
 
 
@@ -46,15 +48,13 @@ def find_blackout(scene: Scene) -> Blackout | None:
 
 
 def without_its_echoes(findings: Sequence[Finding], blackout: Blackout | None) -> list[Finding]:
+    if blackout is None:
+        return list(findings)
+
     def is_echo(finding: Finding) -> bool:
-        hushed = finding.check in _HUSHED or finding.normal
-        return (
-            blackout is not None
-            and finding.subject in blackout.services
-            and hushed
-            and finding.source == "metrics"
-            and not finding.query
-        )
+        with_it = finding.onset is not None and abs(finding.onset - blackout.since) <= _LINGERING
+        hushed = (finding.check in _HUSHED or finding.normal) and (with_it or finding.subject in blackout.services)
+        return hushed and finding.source == "metrics" and not finding.query
 
     return [each for each in findings if not is_echo(each)]
 

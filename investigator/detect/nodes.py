@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from connectors.core.identity import Identity
+from investigator.detect.cluster.nodes import exhausted
+from investigator.detect.cluster.site import Site
 from investigator.detect.placement import Placement
 from investigator.detect.scene import Scene
 from investigator.domain import wording
@@ -61,7 +63,7 @@ def detect_nodes(scene: Scene, findings: Sequence[Finding]) -> Iterator[Finding]
         or len(each.instances) in range(1, len(placement.instances.get(each.subject, ())))
         or not any(graph.reaches(each.subject, other) for other in troubled)
     ]
-    search = _Search(placement, findings, sorted(own, key=lambda each: each.strength), troubled)
+    search = _Search(Site(scene), placement, findings, sorted(own, key=lambda each: each.strength), troubled)
     wide = [
         *search.among("zone", {each.ref.name: each.zone for each in nodes if each.zone}),
         *search.among("node pool", {each.ref.name: each.pool for each in nodes if each.pool}),
@@ -77,6 +79,7 @@ def detect_nodes(scene: Scene, findings: Sequence[Finding]) -> Iterator[Finding]
 
 @dataclass(frozen=True)
 class _Search:
+    site: Site
     placement: Placement
     findings: Sequence[Finding]
     own: Sequence[Finding]  # The weakest first.
@@ -113,7 +116,8 @@ class _Search:
         # The chance that so many unrelated troubles would fall on one node.
         chance = (len(tenants[node]) / sum(map(len, tenants.values()))) ** (len(members) - 1)
         loaded = any(each.check == Check.NODE and self.placement.nodes_of(each) == {node} for each in self.findings)
-        strength = (1 - chance * (0.3 if loaded else 1)) * len(members) / len(everywhere)
+        spent = exhausted(self.site, node, self.site.fired_at)
+        strength = (1 - chance * (0.3 if loaded or spent else 1)) * len(members) / len(everywhere)
         strength *= min(1.0, 2 * len(members) / len(tenants[node]))
         strength *= min(1.0, sorted(each.strength for each in members.values())[-2] / _CLEAR) ** 0.5
         hogs = (each for each in self.findings if each.check in _HOGGING and each.strength >= _CLEAR)
@@ -123,6 +127,7 @@ class _Search:
             f"{wording.listed(sorted(members))} suffer together on node {node}: {len(members)} of its "
             f"{wording.counted(len(tenants[node]), 'service')}, and {len(everywhere) - len(members)} elsewhere"
         )
+        summary = ". ".join([summary, *spent.values()])
         return _shared("node", node, members.values(), strength, summary, tenants[node] & {*self.troubled, *members})
 
     def _wider(
@@ -147,6 +152,10 @@ class _Search:
             f"{wording.listed(sorted(members))} suffer together in the {kind} {place}: on {len(bad)} of its "
             f"{wording.counted(len(inside), 'node')}, with {len(everywhere) - len(members)} elsewhere"
         )
+        if down := sorted(filter(self.site.is_down, bad)):
+            summary = (
+                f"{len(down)} of the {len(inside)} nodes in the {kind} {place} are not ready: {wording.listed(down)}"
+            )
         cluster = next(iter(members)).cluster
         tenants = {each for each in self.troubled if self.placement.hosts(each) & bad}
         everyone = {*members, *tenants, *(Identity(node, cluster=cluster) for node in bad)}

@@ -25,16 +25,16 @@ _NAMES: dict[Role, str] = {
     "kafka": r"(.*-)?kafka",
 }
 _CHECKS: dict[str, Check] = {"dns": Check.SHARED_DNS, "ingress": Check.SHARED_INGRESS}
-_NOUNS = {Check.SHARED_DNS: "the DNS", Check.SHARED_INGRESS: "the ingress", Check.SHARED_STORE: "a data store"}
 _UNNAMED_DNS = "cluster-dns"
 
 _CLEAR = 0.3
 # Trouble that no user of it could mistake for health. Lesser trouble may as well be the effect of theirs.
-_OUTAGE = (*POD_TROUBLES, Check.DOWN, Check.SATURATED, Check.CPU_LIMIT, Check.MEMORY_LIMIT, Check.VOLUME)
-_LESSER = (Check.ERRORS, Check.LATENCY, Check.RESTARTS, Check.SILENT)
+_OUTAGE = (*POD_TROUBLES, Check.DOWN, Check.SILENT, Check.SATURATED, Check.CPU_LIMIT, Check.MEMORY_LIMIT, Check.VOLUME)
+_LESSER = (Check.ERRORS, Check.LATENCY, Check.RESTARTS)
 _OUTAGE_SHARE = 0.05  # One broken domain fails fewer of a cluster's lookups.
 _BY_LUCK = 0.35  # That one more service would have failed at the same time for reasons of its own.
 _EARLIER_SECONDS, _LATER_SECONDS = 90, 360  # Caches and open connections hide an outage for a while.
+_LOOKBACK_SECONDS = 300  # A series that ends with no marker seems to go on for so long.
 _UNMEASURED = 0.85
 _ONLY_BY_ELIMINATION = 0.3
 
@@ -106,14 +106,22 @@ class _Search:
         if check == Check.SHARED_STORE and not witnesses:
             # A cluster has many stores, and only the time says that these services use this one.
             near = any(each.place == service.place for each in origins)
-            if not (near or (service in self.watched and count > 1)) or (count == 1 and self.errors_are_told):
+            if not (near or service in self.watched) or (count == 1 and self.errors_are_told):
                 return None
             strength = strength if count > 1 else min(strength, _ONLY_BY_ELIMINATION)
         sufferers = sorted({_witness(each) for each in effects})
-        with_it = f", and {wording.listed(sufferers)} began to suffer with it" if sufferers else ""
-        summary = f"{service} is {_NOUNS[check]} that others depend on{with_it}"
+        with_it = f"{wording.listed(sufferers)} began to suffer with it" if sufferers else ""
+        summary = ". ".join(filter(None, (worst.summary, with_it)))
         earliest = min(own, key=lambda each: (each.onset is None, each.onset))
-        return _shared(earliest, check, service, strength, summary, effects, role)
+        return _shared(
+            worst.model_copy(update=earliest.model_dump(include={"onset", "onset_error_seconds"})),
+            check,
+            service,
+            strength,
+            summary,
+            effects,
+            role,
+        )
 
     def dns_by_errors(self) -> Iterator[Finding]:
         """One name that does not resolve is its owner's trouble. Several, in several services, are the resolver's."""
@@ -211,7 +219,10 @@ def _follows(effect: Finding, cause: Finding) -> bool:
     if effect.onset is None or cause.onset is None:
         return effect.check == Check.TRAFFIC_FALL  # It is never dated.
     lag = (effect.onset - cause.onset).total_seconds()
-    return -_EARLIER_SECONDS - cause.onset_error_seconds <= lag <= _LATER_SECONDS + effect.onset_error_seconds
+    lingered = _LOOKBACK_SECONDS * (cause.check in (Check.SILENT, Check.NO_ENDPOINTS))
+    return (
+        -_EARLIER_SECONDS - cause.onset_error_seconds - lingered <= lag <= _LATER_SECONDS + effect.onset_error_seconds
+    )
 
 
 def _name_several_hosts(findings: Sequence[Finding]) -> bool:

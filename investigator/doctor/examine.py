@@ -142,7 +142,12 @@ def _store(store: Store, ability: Ability, settings: HttpSettings, window: Windo
 def _changes(cluster: KubernetesSettings, settings: Settings, window: Window) -> _Found:
     from connectors.kubernetes.changes import ClusterChanges
 
-    changes, missing = read_changes(ClusterChanges(cluster), window)
+    try:
+        changes, missing = read_changes(ClusterChanges(cluster), window)
+    except SourceError as error:
+        if "HTTP 403" not in str(error):  # It knows who we are, and each right is optional.
+            raise
+        changes, missing = [], "no change may be read"
     told = [*filter(None, [missing]), *_unread_state(cluster, settings)]
     problems = (f"In Kubernetes, {settings.masker.text(each)}" for each in told)
     holes = tuple(Hole(each, fix_for_failure("kubernetes", each)) for each in problems)

@@ -123,6 +123,7 @@ class Finding(BaseModel, frozen=True):
     operation: str | None = None
     instance: str | None = None  # Set where one instance is bad among good ones.
     instances: tuple[str, ...] = ()  # All the bad ones, where that is known.
+    chronic: bool = False  # For a state: it was so long before the alert.
     added: float | None = None  # Seconds added to a request, or the share of requests that newly fail.
     impact: float | None = None  # The same for all requests together, in each second. Only metrics know the rate.
     growth: float | None = None  # How many times its usual value it is.

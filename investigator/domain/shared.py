@@ -40,7 +40,8 @@ USED_BY_MANY = tuple(_EFFECTS)
 def can_bring(shared: Check, effect: Finding) -> bool:
     effects = _EFFECTS[shared]
     by_words = effect.check in effects.by_words and (points_at(shared, effect) or UNREACHED.search(effect.words))
-    return effect.check in effects.always or bool(by_words)
+    wordless = effect.check == Check.CRASHES and Check.CRASHES in effects.by_words and "error" not in effect.facts
+    return effect.check in effects.always or bool(by_words) or wordless
 
 
 def is_its_own_doing(finding: Finding) -> bool:
@@ -69,4 +70,5 @@ def points_at(shared: Check, effect: Finding) -> bool:
         return True
     effects = _EFFECTS[shared]
     of_an_error = effect.check in (*effects.by_words, Check.UNANSWERED_CALLS)
+    of_an_error &= effect.check != Check.CRASHES or "error" in effect.facts
     return of_an_error and effects.telling is not None and effects.telling.search(effect.words) is not None

@@ -29,6 +29,7 @@ _OBJECTS: dict[str, tuple[str, Topic]] = {
 }
 _STORE_LABELS = NamingLabels(service=(*ADDRESS_LABELS, "service", "app", "job", "pod"), exporter=True)
 _LONGEST, _LONGEST_EXPRESSION, _MOST_METRICS = 253, 10_000, 8  # The webhook runs these patterns on what it is sent.
+_ALWAYS_FIRING = ("Watchdog", "DeadMansSwitch", "InfoInhibitor")
 _WORKLOADS = ("deployment", "statefulset", "daemonset", "replicaset")
 _EXPORTER = re.compile(r"(.*[-/])?(kube-state-metrics|kubelet|cadvisor|node[-_]exporter)|kubernetes-nodes.*")
 _NODE_EXPORTER = re.compile(r"(.*[-/])?node[-_]exporter")
@@ -62,6 +63,7 @@ class Subject(BaseModel, frozen=True):
     topic: Topic
     service: Identity | None = None  # What it is investigated as: for a pod or a volume, its workload.
     container: str = ""
+    mount: str = ""  # Of a node's file system.
     is_as_labelled: bool = False  # No exporter is in the way, so any of the alert's labels may name the service.
 
     def known_as(self, service: Identity | None) -> "Subject":
@@ -76,7 +78,7 @@ class Subject(BaseModel, frozen=True):
     def description(self) -> str:
         ref, service = self.ref, self.service
         kind = {"persistentvolumeclaim": "volume", "horizontalpodautoscaler": "autoscaler"}.get(ref.kind, ref.kind)
-        if service is None or service.name == ref.name or ref.kind in ("service", "database", "probe"):
+        if service is None or service.name == ref.name or ref.kind in ("service", "database", "probe", "node"):
             return f"{kind} {ref.name if ref.kind == 'probe' else service or ref.name}".strip()
         return f"{kind} {ref.name} of {service}"
 
@@ -84,6 +86,8 @@ class Subject(BaseModel, frozen=True):
 def subject_of(name: str, labels: Mapping[str, str], expression: str, service: Identity | None) -> Subject:
     """`service` is what the labels name, taken at their word."""
     alert = _Alert(name, labels, expression)
+    if name in _ALWAYS_FIRING:
+        return Subject(ref=Ref("cluster", ""), topic="other")
     found = alert.target() or alert.probe() or alert.certificate() or alert.store()
     found = found or alert.backend() or alert.cluster_object()
     if found:
@@ -176,7 +180,12 @@ class _Alert:
         if pod and (of_a_pod or not _EXPORTER.fullmatch(workload_of(pod))):
             return self._subject("pod", pod, topic, workload_of(pod))
         at_a_node = _NODE_EXPORTER.fullmatch(self.job) or self.job == "kubelet" or "node_" in self.metric
-        if node := labels.get("node") or (host_of(labels.get("instance", "")) if at_a_node else ""):
+        host = host_of(labels.get("instance", ""))
+        if at_a_node and host and (mount := labels.get("mountpoint")):
+            return self._subject("node", host, "volume", labels.get("node", ""), False).model_copy(
+                update={"mount": mount}
+            )
+        if node := labels.get("node") or (host if at_a_node else ""):
             return self._subject(
                 "node", node, "node" if _OF_READINESS.search(self.words) else "other", namespaced=False
             )

@@ -1,5 +1,6 @@
 """What to read of a cluster in each round."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
@@ -120,6 +121,8 @@ class ExporterPlan:
         mounted = [Ref(_CLAIM, claim, pod.ref.namespace) for pod in unwell for claim in pod.claims]
         if claims := [*_refs(about, _CLAIM), *mounted][: 2 * _MOST_PODS]:
             yield self._part("volumes", volumes.read_volumes, claims)
+        for each in [each for each in about if each.mount and each.service][:_MOST_SUBJECTS]:
+            yield self._part("file systems", volumes.read_file_system, each.ref, each.mount)
         if suspect := _suspect_nodes(known, about):
             yield self._part("nodes' use", nodes.read_node_usage, suspect)
 
@@ -162,9 +165,17 @@ def _unwell(known: Cluster, about: Sequence[Subject]) -> list[Pod]:
 
 
 def _suspect_nodes(known: Cluster, about: Sequence[Subject]) -> list[Node]:
-    alerting, hosts = _alerting_nodes(about), {pod.node for pod in known.pods}
-    chosen = [each for each in known.nodes if each.ref.name in alerting or (each.ref.name in hosts and each.conditions)]
-    return sorted(chosen, key=lambda each: each.ref.name not in alerting)[:_MOST_NODES]
+    alerting, hosts = _alerting_nodes(about), Counter(pod.node for pod in known.pods if pod.node)
+    # An alert on requests may come of a node that is ready, and overloaded.
+    any_host = len(hosts) > 1 and any(each.topic == "requests" for each in about)
+    chosen = [
+        each
+        for each in known.nodes
+        if each.ref.name in alerting or (each.ref.name in hosts and (each.conditions or any_host))
+    ]
+    return sorted(chosen, key=lambda each: (each.ref.name not in alerting, not each.conditions, -hosts[each.ref.name]))[
+        :_MOST_NODES
+    ]
 
 
 def _alerting_nodes(about: Sequence[Subject]) -> list[str]:

@@ -19,6 +19,7 @@ from connectors.prometheus.cluster.reader import Reader
 from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import Metrics
+from investigator.domain import wording
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.manifest import ProbeRequest, QueryRecord, Reach
@@ -136,6 +137,7 @@ class LiveFeed:
             merge(answers), calls=calls_table(filter(examined.issuperset, fleet.calls)), cluster=cluster
         )
         gaps = [*self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))), *self._survey.gaps]
+        gaps += self._assumed_cluster(problem, cluster)
         if self._prometheus:
             no_traces = telemetry.traces.is_empty()
             records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
@@ -190,6 +192,14 @@ class LiveFeed:
         return ClusterSurvey(
             ApiPlan(api) if api and ours and current else None, exporters, self.aliases, self._stack.masker
         )
+
+    def _assumed_cluster(self, problem: Problem, cluster: Cluster) -> Iterator[Gap]:
+        """A pod's generated name is all that shows two clusters to be one."""
+        api, named = self._stack.cluster_api, next((each.cluster for each in problem.subjects), "")
+        listed = {each.ref for each in cluster.pods if each.origin.source == "kubernetes"}
+        if api and named and not api.settings.cluster and listed.isdisjoint(each.ref for each in problem.about):
+            assumed = f"the API's cluster is assumed to be {wording.one_line(named, 60)}"
+            yield Gap(source="kubernetes", reason=f"{assumed}; set kubernetes.cluster to the name that its alerts have")
 
     def _is_current(self, problem: Problem) -> bool:
         """An inspection shows the present, which says nothing of an incident that is long past."""

@@ -12,6 +12,7 @@ from investigator.domain.problem import Symptom
 from investigator.reason import weights
 from investigator.reason.groups import assign_confidence
 from investigator.reason.suspects import Suspect, score_suspects
+from investigator.reason.ties import is_only_a_lead
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ def assess(
     hosted = [
         (each.subject, member) if each.check == Check.SHARED_INGRESS else (member, each.subject)
         for each in findings
+        if not is_only_a_lead(each)
         for member in each.members
     ]
     needs = [(each.subject, each.peer) for each in findings if each.check in POD_TROUBLES and each.peer]

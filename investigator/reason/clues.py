@@ -9,8 +9,8 @@ from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import POD_TROUBLES, Check, Finding
 from investigator.reason import weights
 from investigator.reason.explain import Explainer, Explanation
-from investigator.reason.ties import coinciding, strangers, tied_to
-from investigator.reason.weights import RESOURCES, SYMPTOMS, WEIGHTS
+from investigator.reason.ties import ties_of
+from investigator.reason.weights import RESOURCES, SYMPTOMS, WEIGHTS, Tie
 
 _CONTRADICTS = {Check.LATENCY: Check.OWN_TIME, Check.ERRORS: Check.OWN_ERRORS}
 _HARM = (Check.LATENCY, Check.OWN_TIME, Check.INBOUND_GAP, Check.OUTBOUND_GAP, Check.DATABASE_TIME)
@@ -25,7 +25,7 @@ class Clue:
     explained_by: tuple[Explanation, ...]
     own: float  # The share that nothing else explains.
     relevance: float
-    by_timing: bool = False  # Nothing else ties its service to the alert.
+    tie: Tie = Tie.FIRM
 
     @property
     def strength(self) -> float:
@@ -43,10 +43,7 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
     explainer = Explainer(findings, graph, subjects)
     explained = {finding: explainer.explanations(finding) for finding in abnormal}
     _pass_on_excuses(explained)
-    tied = tied_to(subjects, explained, graph) if local else {each.subject for each in abnormal}
-    by_timing = coinciding(abnormal, subjects) - tied
-    tied |= by_timing
-    apart = set() if local else strangers(subjects, explained, graph)
+    ties = ties_of(findings, explained, graph, subjects, local)
     # A service that is silent because its caller stopped calling cannot, in turn, excuse that caller.
     uncalled = {each for each in abnormal if each.check == Check.SILENT and explained[each]}
     failing = {
@@ -61,10 +58,9 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
 
     def relevance(finding: Finding) -> float:
         # Errors that were there before are not evidence, unless they are all that the alert can be about.
-        factor = float((finding.check != Check.STANDING or always_broken) and finding.subject in tied)
+        factor = ties[finding.subject].relevance * (finding.check != Check.STANDING or always_broken)
         if finding.check == Check.PROBE_FAILED and finding.subject not in subjects:
             return 0  # It only shows how far the trouble reaches.
-        factor *= weights.BYSTANDER if finding.subject in apart else 1
         if finding.source == "metrics" and (finding.subject, _CONTRADICTS.get(finding.check)) in normal:
             factor *= weights.CONTRADICTED
         felt = [each for each in alerted if each.check == finding.check]
@@ -86,11 +82,11 @@ def weigh(findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Iden
 
     clues = []
     for finding in abnormal:
-        causes = tuple(each for each in explained[finding] if each.by not in uncalled and each.by.subject in tied)
-        own = 1 - causes[0].degree if causes else 1.0
-        clues.append(
-            Clue(finding, causes, own, relevance(finding), finding.subject in by_timing or finding.subject in apart)
+        causes = tuple(
+            each for each in explained[finding] if each.by not in uncalled and ties[each.by.subject] != Tie.NONE
         )
+        own = 1 - causes[0].degree if causes else 1.0
+        clues.append(Clue(finding, causes, own, relevance(finding), ties[finding.subject]))
     return clues
 
 
@@ -116,6 +112,8 @@ def _strongest(findings: Sequence[Finding], subjects: Sequence[Identity]) -> lis
     for finding in sorted((each for each in findings if not each.normal), key=rank):
         key = (finding.subject, finding.check, finding.source, finding.probe)
         alike[key] += 1
-        if alike[key] <= _MAX_ALIKE and finding.strength * WEIGHTS[finding.check].suspect >= _NEGLIGIBLE:
+        if alike[key] <= _MAX_ALIKE and (
+            finding.chronic or finding.strength * WEIGHTS[finding.check].suspect >= _NEGLIGIBLE
+        ):
             kept.append(finding)
     return [*kept[:_MAX_FINDINGS], *(each for each in findings if each.normal)]

@@ -12,7 +12,7 @@ from investigator.domain.policy import Priors
 from investigator.domain.problem import Symptom
 from investigator.reason import weights
 from investigator.reason.clues import Clue, weigh
-from investigator.reason.weights import SYMPTOMS, WEIGHTS
+from investigator.reason.weights import SYMPTOMS, WEIGHTS, Tie
 
 _OTHER_VIEW = {"errors": "time", "latency": "failure"}
 
@@ -28,6 +28,10 @@ class Suspect:
     score: float = 0
     confidence: float = 0
     group: int = 1
+
+    @property
+    def tie(self) -> Tie:
+        return self.clues[0].tie if self.clues else Tie.FIRM
 
     @property
     def evidence(self) -> float:
@@ -82,8 +86,7 @@ def score_suspects(
         # Credit is for a suspect that stands on evidence of its own.
         earned = credit[suspect.identity] * min(1.0, suspect.evidence / weights.NOTABLE_LOG_ODDS)
         suspect.score = round(priors.suspect + suspect.evidence + earned + placing + _mismatch(suspect, symptom), 6)
-        if any(clue.by_timing for clue in suspect.clues):
-            suspect.score = min(suspect.score, weights.BY_TIMING_ALONE)
+        suspect.score = min(suspect.score, suspect.tie.ceiling)
     return sorted(suspects.values(), key=lambda suspect: (-suspect.score, suspect.identity))
 
 

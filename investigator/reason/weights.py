@@ -1,6 +1,8 @@
 """What each kind of finding is worth, in log-odds at full strength, with the reason."""
 
 from dataclasses import dataclass, field
+from enum import Enum
+from math import inf
 from typing import Literal
 
 from investigator.domain.finding import SHARED, Check
@@ -112,6 +114,20 @@ WEIGHTS: dict[Check, Weight] = {
     Check.PLAYBOOK: Weight("playbook", 6),
 }
 
+
+class Tie(Enum):
+    """How a service is tied to the alert: what is left of its findings, and the most that it can score."""
+
+    FIRM = (1, inf)
+    GUESSED = (1, 1.5)  # Its pods failed with the symptom, and it serves requests. No call graph says whose.
+    TIMING = (1, 0)  # It only went wrong at the same time, which makes a lead.
+    APART = (0.3, 0)  # Its pods are unwell, and no call or symptom connects it with anyone.
+    NONE = (0, inf)
+
+    def __init__(self, relevance: float, ceiling: float) -> None:
+        self.relevance, self.ceiling = relevance, ceiling
+
+
 REFUSALS = (Check.REJECTIONS, Check.THIRD_PARTY_ERRORS)
 # These causes show only through what they do to others, so they take over the evidence that they explain.
 INHERITING = (Check.TRAFFIC, Check.EXTRA_CALLS, *SHARED)
@@ -159,8 +175,6 @@ GUESSED_CALL = 0.7
 WAITING_FOR_A_CALLEE = 0.7
 # With no call graph, a workload's pods are tied to another's symptom only if the two went wrong within this time.
 TOGETHER_SECONDS = 600
-# The most that a suspect scores which only went wrong at the same time as the alert's subject: about even odds.
-BY_TIMING_ALONE = 0.0
 # Two views of one trouble differ by less than this factor.
 CLEARLY_WORSE = 1.5
 # A cause may be noticed this much later than its effect, since thresholds are crossed at different moments.

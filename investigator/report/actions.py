@@ -66,6 +66,8 @@ def escalation(
         f"Check the warning {each.reason} on {each.object}: {wording.one_line(each.message, 200)}"
         for each in events[:1]
     ]
+    if not checks and not problem.subjects and outcome.course:
+        checks.append("Open the alert's expression, and split it by its labels to see where it moved.")
     if not checks:
         named = [each.description for each in problem.about] if problem.is_local else problem.subjects
         look_at = wording.listed(named, 2) or "the alert's subject"

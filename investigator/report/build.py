@@ -4,30 +4,23 @@ from collections.abc import Collection, Iterator, Sequence
 
 from investigator.domain import wording
 from investigator.domain.finding import STATES, Check
-from investigator.domain.odds import MAX_CONFIDENCE
-from investigator.domain.placeholders import names_in
 from investigator.domain.report import Action, Cause, Gap, Link, Report, Verdict
 from investigator.domain.subject import Topic
 from investigator.reason.assessment import Assessment
-from investigator.reason.branches import Branch
-from investigator.reason.diagnosis import Diagnosis
 from investigator.reason.suspects import Suspect
-from investigator.reason.weights import VITAL_SIGNS, WEIGHTS
+from investigator.reason.weights import VITAL_SIGNS
 from investigator.report.actions import actions_for, escalation
+from investigator.report.causes import cause_of, worth_listing
 from investigator.report.changes import MAX_LISTED, nearby
 from investigator.report.citations import Citations
 from investigator.report.gaps import blind_spots, silent_sources
-from investigator.report.kinds import SURE_OF_KIND, claim_of
 from investigator.report.outcome import Outcome
 from investigator.report.steps import probe_steps
 from investigator.report.summary import summarize, worst_symptom
 from investigator.report.surroundings import events_near, expression_of, subjects_of
-from investigator.report.tree import TreeBuilder, supporting
+from investigator.report.tree import TreeBuilder
 
-_MAX_CAUSES = 5
-_MAX_CITED = 6
 _CHAIN_ABOVE = 0.15
-_MANY_DETAILS = 3
 _OF_ERRORS = (Check.ERRORS, Check.OWN_ERRORS, Check.ERROR_LOG)
 # What must be measured and normal, before an alert on a state may be called false.
 _WATCHED: dict[Topic, Check] = {
@@ -49,10 +42,12 @@ def build_report(name: str, outcome: Outcome) -> Report:
     problem, threshold = manifest.problem, manifest.settings.confidence_threshold
     citations = Citations(problem, manifest.queries, manifest.probes)
     blind = [*blind_spots(manifest.queries, manifest.probes, outcome.coverage), *outcome.failures]
+    if problem.is_of_objects and not any(each.check in STATES for each in outcome.findings):
+        blind += [each for each in manifest.gaps if each.source == "kubernetes"]
     verdict = _verdict(outcome, blind)
 
-    suspects = [] if verdict == "no_anomaly" else assessment.candidates[:_MAX_CAUSES]
-    causes = [_cause(outcome.diagnosis(suspect), citations) for suspect in suspects]
+    suspects = [] if verdict == "no_anomaly" else worth_listing(assessment)
+    causes = [cause_of(outcome.diagnosis(suspect), citations) for suspect in suspects]
     path = _path(assessment) if causes and causes[0].confidence >= _CHAIN_ABOVE else []
     chain = list(_chain(path, causes, citations))
     tree = TreeBuilder(outcome, citations)
@@ -75,7 +70,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
     summary = summarize(verdict, outcome, causes, blind, actions)
     if problem.runbook_url:
         actions.append(Action(type="runbook", description=f"Runbook: {wording.one_line(problem.runbook_url, 400)}"))
-    gaps = [*blind, *silent_sources(manifest.queries, outcome.coverage), *manifest.gaps]
+    gaps = list(dict.fromkeys([*blind, *silent_sources(manifest.queries, outcome.coverage), *manifest.gaps]))
     if manifest.out_of_time_after_rounds is not None:
         gaps.append(Gap(source="probes", reason=f"stopped at the time limit of {manifest.settings.probe_seconds:g} s"))
     if changes[MAX_LISTED:]:
@@ -115,59 +110,6 @@ def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
     if assessment.anything_wrong or blind or not measured or (rule and rule.holds):
         return "inconclusive"
     return "no_anomaly"
-
-
-def _cause(diagnosis: Diagnosis, citations: Citations) -> Cause:
-    suspect, mechanism, answers = diagnosis.suspect, diagnosis.mechanisms[0], diagnosis.answers
-    support = supporting(suspect)
-    # Open with the finding that best shows the mechanism, then the one that does most to make it a suspect.
-    measured = [each for each in (*mechanism.support, *support) if each.check != Check.PLAYBOOK] or support
-    leads = list(dict.fromkeys([measured[0], next((each for each in support if each in measured), support[0])]))
-    if stated := next((each for each in support if each.check in STATES), None):
-        leads = [stated]  # It holds the cluster's own words, and all else is their echo.
-    elif WEIGHTS[leads[0].check].view == WEIGHTS[leads[-1].check].view:
-        leads = leads[:1]
-    facts = ". ".join(finding.summary for finding in leads)
-    identity = suspect.identity
-    instance = next((finding.instance for finding in (*leads, *support) if finding.instance and not stated), None)
-    alone = f", on the instance {instance} alone" if instance and instance not in facts else ""
-    details = _details(answers)
-    claim = claim_of(mechanism.kind, mechanism.share, suspect)
-    # The line is read at night. A claim that says more takes the place of one that says less.
-    replaced = answers and answers[0].kind and not answers[0].conjecture.alongside and str(identity) in details[0]
-    if details and (mechanism.kind == "unknown" or mechanism.share < SURE_OF_KIND):
-        claim = f"The trouble begins in {identity}"
-    opening, *rest = details if replaced else [claim, *details]
-    # The cluster's own words are never left out, and come before what is only said beside the mechanism.
-    asides = {each.claim for each in diagnosis.branches if not each.kind}
-    rest = (
-        sorted([*rest, facts], key=asides.__contains__) if stated else [*rest, *[facts] * (len(rest) < _MANY_DETAILS)]
-    )
-    return Cause(
-        service=identity.name,
-        namespace=identity.namespace or None,
-        cluster=identity.cluster or None,
-        instance=instance,
-        kind=mechanism.kind,
-        confidence=round(suspect.confidence, 3),
-        score=round(suspect.score, 3),
-        group=suspect.group,
-        kind_confidence=round(min(mechanism.share, MAX_CONFIDENCE), 3),
-        summary=wording.one_line(". ".join([f"{opening}{alone}", *rest]), 650),
-        details=details,
-        evidence=citations.cite([*leads, *(each.support[0] for each in answers), *support[:_MAX_CITED]]),
-        onset=suspect.onset,
-    )
-
-
-def _details(answers: Sequence[Branch]) -> list[str]:
-    """A claim that names only what an earlier one did is left out."""
-    told: list[str] = []
-    for branch in answers:
-        named = [branch.facts.get(name) for name in names_in(branch.conjecture.claim) if name != "service"]
-        if not named or not all(value and value in " ".join(told) for value in named):
-            told.append(wording.one_line(branch.claim, 250))
-    return told
 
 
 def _path(assessment: Assessment) -> list[Suspect]:

@@ -9,7 +9,7 @@ from investigator.domain.problem import Problem
 from investigator.domain.report import Action, Cause, Gap, Summary, Verdict
 from investigator.reason.assessment import Assessment
 from investigator.reason.suspects import Suspect
-from investigator.reason.weights import UNWELL, VITAL_SIGNS
+from investigator.reason.weights import UNWELL, VITAL_SIGNS, Tie
 from investigator.report.gaps import blackout_in_words
 from investigator.report.outcome import Outcome
 
@@ -57,12 +57,15 @@ def summarize(
     sure = f"{wording.percent(cause.confidence)} that it is {leader.identity}"
     if cause.kind != "unknown":
         sure += f", and {wording.percent(cause.kind_confidence)} that the mechanism is {cause.kind}"
+    others = (each for each in causes[1:3] if each.group == cause.group or verdict == "inconclusive")
+    rivals = [f"{each.service} ({wording.percent(each.confidence)})" for each in others if each.confidence >= 0.1]
     if verdict == "inconclusive":
-        rivals = [
-            f"{each.service} ({wording.percent(each.confidence)})" for each in causes[1:3] if each.confidence >= 0.1
-        ]
         what = f"Not certain. The best lead: {what}"
         sure = f"Inconclusive: {sure}" + (f". It could also be {' or '.join(rivals)}" if rivals else "")
+    elif rivals:
+        sure += f". It could also be {' or '.join(rivals)}"
+    if leader.tie in (Tie.GUESSED, Tie.TIMING):
+        sure += ". Only the time ties it to the alert, since no call to it is known"
     for other in causes[1:]:
         if other.confidence >= outcome.manifest.settings.confidence_threshold:
             what += f" There is a second, separate fault in {other.service} ({other.kind})."
@@ -95,6 +98,7 @@ def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -
     state = next((f"{each.facts['affected']}." for each in stated if "affected" in each.facts), "")
     if state and (shown is None or shown.check in STATES):
         others = list(dict.fromkeys(each.subject for each in explained if each.subject not in assessment.subjects))
+        others = [each for each in others if str(each) not in state]
         return state + (f" Also {wording.listed(others)}." if others else "")
     if shown is None:
         names = wording.listed(assessment.subjects, 3)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from connectors.core.identity import Identity
 from investigator.domain import wording
-from investigator.domain.finding import SHARED, Check, Finding
+from investigator.domain.finding import SHARED, STATES, Check, Finding
 from investigator.domain.hypothesis import Hypothesis, Kind, Status
 from investigator.reason import weights
 from investigator.reason.branches import Branch
@@ -94,7 +94,10 @@ class TreeBuilder:
 
     def _add_branches(self, parent: Hypothesis, suspect: Suspect, whole: float, branches: Sequence[Branch]) -> None:
         """Those that no probe spoke of are left out, and so are those ruled out under a parent that is in doubt."""
+        stated = any(clue.finding.check in STATES for clue in suspect.main_clues)
         for branch in sorted(branches, key=lambda each: -each.share):
+            if stated and not branch.against and branch.share < weights.ELIMINATED_BELOW:
+                continue  # It only says less than the cluster's own words do, and is not disproved by them.
             if branch.support or (branch.against and parent.status == "confirmed"):
                 reason = branch.against[0].summary if branch.against else "another explanation fits far better"
                 confidence = whole * branch.share
@@ -199,7 +202,7 @@ def _doubt(suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list
         cause = max((each.by for each in loudest.explained_by), key=lambda each: each.subject in confirmed)
         culprit = cause.peer if cause.subject == suspect.identity and cause.peer else cause.subject
         return f"its trouble is explained by {culprit}", [cause, *clean]
-    if loudest and not any(clue.relevance for clue in suspect.clues) and loudest.finding.check != Check.STANDING:
+    if suspect.tie in (weights.Tie.NONE, weights.Tie.APART):
         return "nothing ties it to what the alert watches", []
     if suspect.off_path:
         return "no call leads from it to the alerting service, or the other way", []

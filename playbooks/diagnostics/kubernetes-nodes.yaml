@@ -38,7 +38,7 @@ hypotheses:
       - claim: Its container runtime does not answer
         probes:
           - {probe: finding, checks: [node_down], where: {error: 'PLEG|container runtime (is down|status)'}, found: 5}
-        advice: Move the pods off $node, then restart its container runtime.
+        advice: Move the pods off $node, then restart its container runtime. A drain stops any service with no pod elsewhere.
         command: kubectl drain $node --ignore-daemonsets
       - claim: Its network plugin is not running
         probes:
@@ -50,8 +50,8 @@ hypotheses:
     kind: node
     probes:
       - {probe: finding, checks: [shared_node], where: {role: ^node$}, found: 5}
-    advice: Move the pods off $object, then check its CPU, disk and network.
-    command: kubectl drain $object --ignore-daemonsets
+    advice: Keep new pods off $object, and check its CPU, disk and network. A drain stops any service with no pod elsewhere.
+    command: kubectl cordon $object
 
   - claim: The zone $service is in trouble
     kind: node

@@ -3,10 +3,10 @@ when:
   findings: [volume]
 runbook: https://runbooks.prometheus-operator.dev/runbooks/kubernetes/kubepersistentvolumefillingup/
 hypotheses:
-  - claim: $service's volume is running out of space
+  - claim: $service's volume is short of space
     kind: disk
     probes:
-      - {probe: finding, checks: [volume], where: {reason: growth|jump|steady}, found: 9}
+      - {probe: finding, checks: [volume], where: {reason: growth|jump|steady, role: claim}, found: 9}
     advice: Enlarge $object, if its storage class allows that. Then find what grows on it.
     command: &enlarge >-
       kubectl patch persistentvolumeclaim/$object --namespace=$namespace
@@ -26,9 +26,16 @@ hypotheses:
   - claim: $service's volume is running out of inodes
     kind: disk
     probes:
-      - {probe: finding, checks: [volume], where: {reason: inodes}, found: 9}
+      - {probe: finding, checks: [volume], where: {reason: inodes, role: claim}, found: 9}
     advice: Find the folder on $object that holds very many small files, and remove the old ones.
     command: kubectl exec $pod --namespace=$namespace -- df -i
+
+  - claim: The node $service is short of disk
+    kind: disk
+    probes:
+      - {probe: finding, checks: [volume], where: {role: node}, found: 9}
+    advice: Find what fills $object before the kubelet evicts pods. It is most often images, logs or a pod's own files.
+    command: kubectl debug node/$node --stdin --tty --image=busybox -- df -h
 
   - claim: $service's volume was never provisioned
     kind: disk

@@ -51,6 +51,7 @@ RULES = {
         'kube_resourcequota{type="used"} / ignoring (instance, job, type) kube_resourcequota{type="hard"} > 0.9',
         "15m",
     ),
+    "NodeFilesystemAlmostOutOfSpace": ("node_filesystem_avail_bytes / node_filesystem_size_bytes * 100 < 5", "30m"),
     "NodeClockSkewDetected": ("node_timex_offset_seconds > 0.05", "10m"),
     "CertManagerCertExpirySoon": (
         "avg by (exported_namespace, namespace, name) (certmanager_certificate_expiration_timestamp_seconds - time())"

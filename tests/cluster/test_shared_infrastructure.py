@@ -67,6 +67,31 @@ def test_a_few_failed_lookups_do_not_excuse_the_one_service_that_broke(eras):
     assert leader(eras.add(series).investigate(GATEWAY)[0]) == ("root_cause", "cart")
 
 
+@pytest.mark.parametrize(
+    ("killed", "verdict", "first"),
+    [
+        (("cart",), "root_cause", "cart"),
+        (("batch",), "inconclusive", "batch"),
+        (("scratch", "dev"), "root_cause", "gateway"),
+        (("cart", "shop", -4000), "root_cause", "gateway"),
+    ],
+    ids=["a service beside it", "one that serves nothing", "another namespace's", "one that always was"],
+)
+def test_with_no_call_graph_a_crashing_pod_counts_by_how_near_it_is(eras, killed, verdict, first):
+    report, _ = eras.add([*history(served, fleet(["gateway"])), *shared.killed_for_memory(*killed)]).investigate(
+        GATEWAY
+    )
+    assert leader(report) == (verdict, first)
+    if first != "gateway":
+        assert report.causes[0].confidence < 0.9
+        assert "Only the time ties it to the alert" in report.summary.confidence
+
+
+def test_an_alert_that_always_fires_has_no_cause(eras):
+    era = eras.add([*history(served, fleet(["gateway"])), *shared.killed_for_memory("cart")])
+    assert causes(era.investigate({"alertname": "Watchdog"})[0]) == ("inconclusive", [])
+
+
 def test_an_ingress_in_front_does_not_pass_for_a_call_graph(eras):
     services = [replace(each, failing=0.1, added=0.2) if each.name == "gateway" else each for each in fleet(("cart",))]
     alone, fronted = (

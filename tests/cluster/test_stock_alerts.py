@@ -170,6 +170,23 @@ def test_what_may_not_be_read_is_a_gap_and_prometheus_tells_what_it_can(cluster)
     assert "may not read pods, statefulsets" in gaps(report, "kubernetes")
 
 
+def test_with_nothing_to_read_the_report_says_that_it_could_not_see(cluster):
+    other = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["list"]}
+    report, _ = cluster.investigate(
+        cluster.alerts_of("bad_setting"), ["api"], cluster.kubernetes.kubeconfig_for([other])
+    )
+    assert report.verdict == "inconclusive"
+    assert "We could not see enough to tell. Kubernetes: may not read pods" in report.summary.what
+
+
+@pytest.mark.parametrize(("name", "assumed"), [("quota_used_up", True), ("bad_setting", False)])
+def test_that_an_alerts_cluster_is_ours_is_said_to_be_assumed_unless_its_pod_is_here(cluster, name, assumed):
+    (alert,) = cluster.alerts_of(name)
+    report, _ = cluster.investigate([alert.model_copy(update={"labels": alert.labels | {"cluster": "eu"}})])
+    assert (report.verdict, report.causes[0].cluster) == ("root_cause", "eu")
+    assert ("assumed to be eu" in gaps(report, "kubernetes")) == assumed
+
+
 def test_the_rights_that_the_manual_lists_are_enough(cluster):
     kubeconfig = cluster.kubernetes.kubeconfig_for(documented_rules())
     for name in ("bad_setting", "certificate_that_is_not_renewed", "node_gone"):

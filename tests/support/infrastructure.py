@@ -138,6 +138,16 @@ def placed(names, nodes, sick=(), unready=(), trouble=None):
             )
 
 
+def killed_for_memory(name, namespace="shop", onset=ONSET):
+    """With only the series that even a sparing set-up keeps."""
+    own = {"namespace": namespace, "pod": Service(name).pod_names[0], "container": "app"}
+    yield Series("kube_pod_container_status_restarts_total", EXPORTER | own, np.ceil(counter(during(0.01, 0, onset))))
+    for state, reason in (("waiting", "CrashLoopBackOff"), ("last_terminated", "OOMKilled")):
+        yield Series(
+            f"kube_pod_container_status_{state}_reason", EXPORTER | own | {"reason": reason}, during(1, np.nan, onset)
+        )
+
+
 def cut_off(series, second, up=np.nan):
     return [
         replace(each, values=each.values * during(up if each.metric == "up" else np.nan, 1, second)) for each in series

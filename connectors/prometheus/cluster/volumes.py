@@ -3,7 +3,8 @@
 from collections.abc import Collection
 
 from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Ref, Usage, Volume
+from connectors.core.cluster_objects import Measure, Ref, Usage, Volume
+from connectors.core.promql import any_of
 from connectors.prometheus.cluster.reader import Reader, named
 
 _CLAIM = "persistentvolumeclaim"
@@ -28,3 +29,22 @@ def read_volumes(reader: Reader, claims: Collection[Ref]) -> Cluster:
     usage: list[Usage] = [row.usage(row.ref(_CLAIM), "disk") for row in taken]
     usage += [row.usage(row.ref(_CLAIM), "inodes") for row in inodes]
     return Cluster(volumes=tuple(volumes.values()), usage=tuple(usage))
+
+
+def read_file_system(reader: Reader, node: Ref, mount: str) -> Cluster:
+    """Of a node, which is named by node-exporter's address."""
+
+    def stat(name: str) -> str:
+        chosen = {"instance": f"{any_of([node.name])}(:[0-9]+)?", "mountpoint": any_of([mount])}
+        return f"max({reader.select(f'node_filesystem_{name}', **chosen)})"
+
+    shares: dict[Measure, str] = {
+        "disk": f"1 - {stat('avail_bytes')} / {stat('size_bytes')}",
+        "inodes": f"1 - {stat('files_free')} / ({stat('files')} > 0)",
+    }
+    volumes = (
+        Volume(ref=node, origin=row.origin, mount=mount, capacity=row.value)
+        for row in reader.present(stat("size_bytes"))
+    )
+    usage = (row.usage(node, measure, mount) for measure, promql in shares.items() for row in reader.history(promql))
+    return Cluster(volumes=tuple(volumes), usage=tuple(usage))

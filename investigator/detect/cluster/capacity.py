@@ -22,7 +22,7 @@ _CLEAR = 0.3
 def detect_volumes(site: Site) -> Iterator[Finding]:
     alerting = site.alerting("volume")
     for volume in site.cluster.volumes:
-        used = (*site.usage(volume.ref, "disk"), *site.usage(volume.ref, "inodes"))
+        used = (*site.usage(volume.ref, "disk", volume.mount), *site.usage(volume.ref, "inodes", volume.mount))
         if fullest := max(used, key=lambda each: each.values[-1], default=None):
             share = max(fullest.values[-1], level_at(fullest, site.fired_at) or 0)
             if share >= _FULL or volume.ref in alerting:
@@ -34,7 +34,7 @@ def detect_volumes(site: Site) -> Iterator[Finding]:
 
 
 def _filling(site: Site, volume: Volume, usage: Usage) -> Trouble:
-    name, share, capacity = volume.ref.name, usage.values[-1], volume.capacity
+    name, share, capacity = volume.mount or volume.ref.name, usage.values[-1], volume.capacity
     of_inodes = usage.measure == "inodes"
     reason, growth, since = _growth(usage, None if of_inodes else capacity)
     whole = f" ({wording.size(share * capacity)} of {wording.size(capacity)})" if capacity else ""
@@ -47,7 +47,16 @@ def _filling(site: Site, volume: Volume, usage: Usage) -> Trouble:
         "larger": f"{math.ceil(1.5 * capacity / 2**30)}Gi" if capacity else "",
         "affected": f"Writes to {name} {'fail' if share >= _NO_ROOM else 'will fail once it is full'}",
     }
-    return Trouble(Check.VOLUME, f"The volume {name} {level}. It {growth}", usage.origin, since, facts)
+    facts |= (
+        {"role": "node", "object": name, "node": site.service(volume.ref).name} if volume.mount else {"role": "claim"}
+    )
+    return Trouble(
+        Check.VOLUME,
+        f"The {'file system' if volume.mount else 'volume'} {name} {level}. It {growth}",
+        usage.origin,
+        since,
+        facts,
+    )
 
 
 def _growth(usage: Usage, capacity: float | None) -> tuple[str, str, datetime | None]:

@@ -18,6 +18,7 @@ _FAILURES_TO_KILL = 3
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 10, 300
 _BACK_OFF_RESET = timedelta(minutes=10)
 _NEAR_THE_LIMIT = 0.7  # The last scrape comes some time before the kill.
+_STEADY_STEPS = 4  # Fewer scrapes cannot tell a leak from a start that needs more.
 _AT_START = timedelta(seconds=60)
 _MIB = 2**20
 
@@ -82,8 +83,10 @@ def growth_in_words(climb: Climb) -> str:
     if not climb.seconds:
         return f"stood at {wording.size(climb.peak)}"
     grew = f"from {wording.size(climb.low)} to {wording.size(climb.peak)} in {wording.duration(climb.seconds)}"
+    if climb.sudden:
+        return f"jumped {grew}"
     return (
-        f"jumped {grew}" if climb.sudden else f"grew steadily {grew}, by {wording.size(climb.per_second * 60)} a minute"
+        f"grew{' steadily' * (climb.steps >= _STEADY_STEPS)} {grew}, by {wording.size(climb.per_second * 60)} a minute"
     )
 
 
@@ -95,15 +98,20 @@ def _out_of_memory(site: Site, pod: Pod, container: Container, trouble: Trouble,
     )
     at_start = bool(ended.started and ended.finished and ended.finished - ended.started <= _AT_START)
     near = bool(climb and (not limit or climb.peak >= _NEAR_THE_LIMIT * limit))
-    steady = climb is not None and near and not climb.sudden and climb.peak >= 1.3 * climb.low
-    reason = "start" if at_start else "growth" if steady else "burst" if climb and (climb.sudden or not near) else ""
+    steady = climb is not None and near and climb.steps >= _STEADY_STEPS and climb.peak >= 1.3 * climb.low
+    # A kill from well below the limit came between two scrapes.
+    burst = climb is not None and (climb.sudden or (not near and climb.peak < 1.3 * climb.low))
+    reason = "start" if at_start else "burst" if burst else "growth" if steady else ""
     facts = {"reason": reason, "growth": growth_in_words(climb) if climb else ""}
     if limit:
         facts |= {"limit": wording.size(limit), "larger": f"{math.ceil(2 * limit / _MIB)}Mi"}
     elif pod.origin.source == "kubernetes":  # An exporter's series of limits may only have been dropped.
         facts["reason"] = "unlimited"
     where = f" at its limit of {facts['limit']}" if limit else ""
-    summary = f"{trouble.summary}{where}{times}"
+    rose = (
+        f". Its memory {facts['growth']}" if climb and facts["reason"] != "growth" else ""
+    )  # A leak's claim tells it.
+    summary = f"{trouble.summary}{where}{times}{rose}"
     return replace(trouble, check=Check.OOM_KILLED, summary=summary, facts=trouble.facts | facts)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from connectors.core.identity import Identity
 from investigator.detect.cluster.capacity import detect_autoscalers, detect_throttling, detect_volumes
-from investigator.detect.cluster.endpoints import without_pods
+from investigator.detect.cluster.endpoints import scaled_to_zero, without_pods
 from investigator.detect.cluster.nodes import detect_sick_nodes
 from investigator.detect.cluster.site import Site
 from investigator.detect.cluster.targets import detect_certificates, detect_probes, detect_targets
@@ -24,6 +24,7 @@ def detect_cluster(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
     behind = {site.service(ref) for probe in site.cluster.probes if probe.failure for ref in probe.backends}
     unscraped = {site.service(each) for each in site.alerting("target")}
     found += without_pods(site, needed | unreached | behind | unscraped)
+    found += scaled_to_zero(site, [*findings, *found])
     found += [*detect_autoscalers(site, findings), *detect_targets(site, found)]
     return [*found, *detect_sick_nodes(site, [*findings, *found])]
 

@@ -1,6 +1,6 @@
 """Services that lead nowhere."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from connectors.core.addresses import service_at
 from connectors.core.cluster_objects import Endpoints, Ref
@@ -47,6 +47,22 @@ def without_pods(site: Site, wanted: set[Identity]) -> Iterator[Finding]:
             Check.NO_ENDPOINTS, f"The Service {each.ref.name} has no endpoints: {why}", each.origin, None, facts
         )
         yield site.finding(workload or each.ref, trouble)
+
+
+def scaled_to_zero(site: Site, findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Of those that fell silent. One that has long been idle is no news."""
+    silent = {each.subject: each for each in findings if each.check == Check.SILENT and not each.normal}
+    told_of = {each.subject for each in findings if each.check == Check.NO_ENDPOINTS}
+    for ref, workload in site.workloads.items():
+        if not workload.wanted and (service := site.service(ref)) in silent.keys() - told_of:
+            trouble = Trouble(
+                Check.NO_ENDPOINTS,
+                f"{ref} is scaled to zero",
+                workload.origin,
+                silent[service].onset,
+                {"reason": "ScaledToZero"},
+            )
+            yield site.finding(ref, trouble)
 
 
 def _selected(site: Site, service: Endpoints) -> Ref | None:

@@ -11,6 +11,7 @@ from investigator.detect.rise import median
 
 _RESET = 0.7  # A fall to this share is a restart, or a clean-up.
 _KNEE = 0.03  # The climb has begun once this share of it is done.
+_LEVEL_POINTS = 3
 _LATELY_SECONDS = 600
 
 
@@ -20,7 +21,8 @@ class Climb:
     peak: float
     start: float  # In seconds.
     seconds: float
-    sudden: bool  # Most of it came in one step.
+    sudden: bool  # Most of it came in one step, after a level stretch.
+    steps: int
     origin: Origin
 
     @property
@@ -42,8 +44,19 @@ def climbs(series: Sequence[Usage]) -> list[Climb]:
             top = int(run.argmax())
             low, peak = float(run[: top + 1].min()), float(run[top])
             first = int(np.flatnonzero(run[: top + 1] <= low + _KNEE * (peak - low))[-1])
-            sudden = bool(np.diff(run[first : top + 1]).max(initial=0) >= (peak - low) / 2)
-            found.append(Climb(float(run[first]), peak, when[first], when[top] - when[first], sudden, each.origin))
+            rises = np.diff(run[first : top + 1])
+            sudden = bool(first >= _LEVEL_POINTS and rises.max(initial=0) >= (peak - low) / 2)
+            found.append(
+                Climb(
+                    float(run[first]),
+                    peak,
+                    when[first],
+                    when[top] - when[first],
+                    sudden,
+                    int(np.count_nonzero(rises)),
+                    each.origin,
+                )
+            )
     return sorted(found, key=lambda climb: climb.start)
 
 

@@ -32,7 +32,7 @@ def detect_job(site: Site, top: Ref, named: Sequence[Ref]) -> Iterator[Finding]:
     if unwell := [each for each in unwell if not (timed_out and each.trouble.check == Check.CRASHES)]:
         last = max(unwell, key=lambda each: (each.pod.created or site.fired_at, each.pod.ref))
         alike = [each for each in unwell if each.trouble.check == last.trouble.check]
-        yield from findings_of(site, top, alike, named, facts, 1)
+        yield from findings_of(site, top, alike, named, facts)
         return
     trouble = refusal_of(site, job) or _as_a_whole(site, job, state)
     if trouble.check == Check.JOB_FAILED and failure and not timed_out and (said := logged_last(site, top)):

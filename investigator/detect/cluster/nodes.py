@@ -1,9 +1,9 @@
 """Nodes that are not ready, or are under pressure."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from connectors.core.cluster_objects import Measure, Node
+from connectors.core.cluster_objects import Measure, Node, Ref
 from investigator.detect.cluster.site import RECENT, Site, Trouble, facts_of, told
 from investigator.detect.placement import Placement
 from investigator.domain import wording
@@ -11,6 +11,7 @@ from investigator.domain.finding import STATES, Check, Finding
 from investigator.domain.shared import with_faults_of_their_own
 
 _EXHAUSTED: dict[Measure, float] = {"memory": 0.93, "disk": 0.9, "cpu": 0.95}
+_AROUND_SECONDS = 300
 _GRACE = timedelta(minutes=2)  # The control plane takes up to a minute to give a node up.
 _HARMLESS, _PLAIN = 0.1, 0.8
 # What a service shows as a whole when one of its pods is gone.
@@ -55,6 +56,21 @@ def _suffers(finding: Finding, node: Node, trouble: Trouble, placement: Placemen
     return finding.check in _OF_A_LOST_POD and node.ref.name in placement.hosts(finding.subject)
 
 
+def exhausted(site: Site, node: str, moment: datetime) -> dict[str, str]:
+    """What a node had run out of around a moment, each with a sentence."""
+    found = {}
+    for measure, level in _EXHAUSTED.items():
+        for usage in site.usage(Ref("node", node), measure):
+            near = (
+                value
+                for time, value in zip(usage.times, usage.values, strict=True)
+                if abs(time - moment.timestamp()) <= _AROUND_SECONDS
+            )
+            if (peak := max(near, default=0)) >= level:
+                found[str(measure)] = f"Its {'CPU' if measure == 'cpu' else measure} was {wording.percent(peak)} used"
+    return found
+
+
 def _trouble(site: Site, node: Node) -> Trouble:
     name = node.ref.name
     (type, first), *others = sorted(node.conditions.items(), key=lambda each: (each[0] != "Ready", each[0]))
@@ -66,20 +82,8 @@ def _trouble(site: Site, node: Node) -> Trouble:
     sentences = [f"The node {name} {state or f'has {type}'}{told(first.message)}"]
     sentences += [f"It also has {other}{told(each.message)}" for other, each in others[:2]]
     moment = first.since or site.fired_at
-    peaks = {
-        measure: max(
-            (
-                value
-                for time, value in zip(each.times, each.values, strict=True)
-                if abs(time - moment.timestamp()) <= 300
-            ),
-            default=0,
-        )
-        for measure in _EXHAUSTED
-        for each in site.usage(node.ref, measure)
-    }
-    spent = [measure for measure, peak in peaks.items() if peak >= _EXHAUSTED[measure]]
-    sentences += [f"Its {'CPU' if each == 'cpu' else each} was {wording.percent(peaks[each])} used" for each in spent]
+    spent = exhausted(site, name, moment)
+    sentences += spent.values()
     since_then = (
         value
         for each in site.usage(node.ref, "up")

@@ -21,7 +21,7 @@ def unwell_among(site: Site, pods: Iterable[Pod], alerted: bool, of_a_job: bool)
 
 
 def findings_of(
-    site: Site, top: Ref, alike: Sequence[Unwell], named: Sequence[Ref], facts: dict[str, str], strength: float
+    site: Site, top: Ref, alike: Sequence[Unwell], named: Sequence[Ref], facts: dict[str, str]
 ) -> Iterator[Finding]:
     """For pods that have one trouble. The one that has most to say speaks for them."""
     pod, trouble = min(
@@ -30,15 +30,15 @@ def findings_of(
     more = f". In all, {len(alike)} pods have this trouble" if alike[1:] else ""
     since = min((each.trouble.since for each in alike if each.trouble.since), default=None)
     trouble = replace(trouble, summary=trouble.summary + more, since=since, facts=facts | trouble.facts)
-    if top.kind in ("job", "pod"):  # Their resources cannot be changed.
+    if top.kind in ("job", "pod", "replicaset"):  # Their resources cannot be changed, or would be changed back.
         trouble.facts.pop("larger", None)
     instances = tuple(each.pod.ref.name for each in alike)
-    yield site.finding(top, trouble, strength).model_copy(update={"instances": instances})
+    yield site.finding(top, trouble).model_copy(update={"instances": instances})
     container = next((each for each in pod.containers if each.name == trouble.facts.get("container")), None)
     if trouble.check == Check.OOM_KILLED and container and (climb := last_climb(site, pod, container)):
         limit = f", against a limit of {trouble.facts['limit']}" if trouble.facts.get("limit") else ""
         summary = f"In {pod.ref.name}, the memory of the container {container.name} {growth_in_words(climb)}{limit}"
-        yield site.finding(top, Trouble(Check.MEMORY_LIMIT, summary, climb.origin, since, trouble.facts), strength)
+        yield site.finding(top, Trouble(Check.MEMORY_LIMIT, summary, climb.origin, since, trouble.facts))
 
 
 def refusal_of(site: Site, owner: Seen, condition: Condition | None = None) -> Trouble | None:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from connectors.core.cluster_objects import Ref, Workload
 from connectors.core.identity import Identity
 from investigator.detect.cluster.jobs import detect_job
-from investigator.detect.cluster.replicas import Unwell, findings_of, refusal_of, unwell_among
+from investigator.detect.cluster.replicas import findings_of, refusal_of, unwell_among
 from investigator.detect.cluster.site import Site, Trouble, facts_of, told
 from investigator.domain import wording
 from investigator.domain.finding import Check, Finding
@@ -40,7 +40,10 @@ def _workload(site: Site, top: Ref, alerted: bool, named: Sequence[Ref]) -> Iter
     running = [pod for pod in pods if not pod.ending and not pod.failure]
     ready = workload.ready if workload else sum(not pod.unready for pod in running)
     wanted = workload.wanted if workload else len(running)
-    facts = {"affected": f"{site.service(top)} has {ready} of {wanted} pods ready"}
+    # With no workload, an exporter may have told only of the pods that are unwell.
+    counted = workload or any(pod.origin.source == "kubernetes" or pod.node for pod in running)
+    state = f"{ready} of {wanted} pods ready" if counted else f"{wording.counted(len(unwell), 'pod')} in trouble"
+    facts = {"affected": f"{site.service(top)} has {state}"}
     if workload and (workload.stalled or workload.updated < wanted or (unwell and len(running) > wanted)):
         facts["rollout"] = _progress(workload)
     lost = min(1.0, _OVERLOAD * (1 - ready / wanted)) if wanted else 0
@@ -49,25 +52,23 @@ def _workload(site: Site, top: Ref, alerted: bool, named: Sequence[Ref]) -> Iter
     for check in dict.fromkeys(each.trouble.check for each in unwell):
         alike = [each for each in unwell if each.trouble.check == check]
         served = check in _WHILE_SERVING and (ready < wanted or "rollout" not in facts)
-        strength = 1.0
-        if not alerted or (of_named_pods and check not in of_named_pods):
-            strength = _unasked(site, alike, serves * max(lost, _DROPS_REQUESTS * served))
-        yield from findings_of(site, top, alike, named, facts, strength)
+        asked = alerted and (check in of_named_pods or not of_named_pods)
+        harm, troubles = serves * max(lost, _DROPS_REQUESTS * served), [each.trouble for each in alike]
+        for found in findings_of(site, top, alike, named, facts):
+            yield found if asked else _unasked(site, found, troubles, harm)
     if workload and not unwell and (trouble := _held_up(site, workload, alerted)):
-        strength = 1 if alerted else max(lost, _HARMLESS) * _freshness(site, trouble)
-        yield site.finding(top, replace(trouble, facts=facts | trouble.facts), strength)
-    elif not unwell and running and ready >= wanted and "rollout" not in facts:
+        found = site.finding(top, replace(trouble, facts=facts | trouble.facts))
+        yield found if alerted else _unasked(site, found, [trouble], lost)
+    elif not unwell and counted and running and ready >= wanted and "rollout" not in facts:
         summary = f"{facts['affected']}, and none has crashed lately"
         yield site.finding(top, Trouble(Check.CRASHES, summary, (workload or running[0]).origin), 0)
 
 
-def _unasked(site: Site, alike: Sequence[Unwell], harm: float) -> float:
-    return max(harm, _HARMLESS) * max(_freshness(site, each.trouble) for each in alike)
-
-
-def _freshness(site: Site, trouble: Trouble) -> float:
+def _unasked(site: Site, found: Finding, troubles: Sequence[Trouble], harm: float) -> Finding:
     start = max(site.fired_at - _OLD, site.problem.window.start + _ONE_BACK_OFF)
-    return _OLD_FACTOR if trouble.since is None or trouble.since <= start else 1
+    chronic = all(each.since is None or each.since <= start for each in troubles)
+    strength = max(harm, _HARMLESS) * (_OLD_FACTOR if chronic else 1)
+    return found.model_copy(update={"strength": round(strength, 4), "chronic": chronic})
 
 
 def _progress(workload: Workload) -> str:

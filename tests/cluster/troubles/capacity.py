@@ -84,3 +84,13 @@ def pods_on_a_node_that_is_gone(stage):
     stage.run(pod, ready=False, since=ONSET)
     told = Told("node", ("stage-gone has stopped reporting",), "node/stage-gone", service="stage-gone")
     return Expected("KubeDeploymentReplicasMismatch", "wallet", told)
+
+
+@trouble
+def node_short_of_disk(stage):
+    own = {"job": "node-exporter", "instance": "10.2.0.1:9100", "fstype": "ext4"}
+    for mount, free in (("/", flat(0.6)), ("/var/lib", 0.04 - MINUTES / 1500)):
+        stage.export("node_filesystem_size_bytes", flat(100 * 2**30), **own, mountpoint=mount)
+        stage.export("node_filesystem_avail_bytes", free * 100 * 2**30, **own, mountpoint=mount)
+    told = Told("disk", ("/var/lib is 96% full (96 GiB of 100 GiB)", "will be full in"), f"kubectl debug node/{NODE}")
+    return Expected("NodeFilesystemAlmostOutOfSpace", NODE, told, api=False)
