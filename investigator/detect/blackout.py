@@ -64,6 +64,8 @@ def _last_heard(scene: Scene, signal: str | None) -> tuple[dict[Identity, int], 
     heard: dict[Identity, int] = defaultdict(int)
     step = 0
     for series in scene.series:
+        if heard.get(series.service, 0) >= scene.clock.fired_at:
+            continue
         if series.signal == signal or (signal is None and series.signal != ALERT_EXPRESSION):
             if signal == "up" and not series.instance:
                 continue  # It is no scrape's, so something that still reports says that the service is down.
