@@ -98,7 +98,20 @@ SHARED = (Check.SHARED_NODE, Check.SHARED_DNS, Check.SHARED_INGRESS, Check.SHARE
 # The names that a finding's facts may have, which are a playbook's placeholders. docs/kubernetes.md explains them.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
-    *("limit", "larger", "growth", "host", "address", "previous", "rollout", "job", "affected", "role", "store"),
+    *(
+        "limit",
+        "larger",
+        "growth",
+        "host",
+        "address",
+        "previous",
+        "newest",
+        "rollout",
+        "job",
+        "affected",
+        "role",
+        "store",
+    ),
 )
 _OF_THE_MEASUREMENT = ("source", "selection", "onset", "onset_error_seconds", "link", "query")
 _KINDS_OF_ERROR = (Check.OWN_ERRORS, Check.DATABASE_ERRORS, Check.THIRD_PARTY_ERRORS, Check.ERROR_LOG)

@@ -108,6 +108,7 @@ def _explained(error: ValidationError, content: Any) -> tuple[Location, str]:
     return tuple(
         part
         for index, part in enumerate(location)
+        if part != "[key]"
         if index < 2 or location[index - 2] != "probes" or location[index:] == ("probe",)
     ), cause
 

@@ -131,6 +131,9 @@ class _Judge:
         split, counts = (evidence.version_split(self.requests, change, newer) if new_version else None) or (None, "")
         if split == "new only":
             return "began", f"only its version is bad: {counts}", _BY_VERSION
+        only_new_pods = any("newest" in clue.finding.facts for clue in self.suspect.main_clues)
+        if only_new_pods and change.rollout and change.rollout.is_current and not restart:
+            return "began", "only its pods fail, and the older ones are ready", _BY_VERSION
         if lead < -_CLOCK_SLACK_SECONDS:
             return self._after(change, self.onset, closely)
         if key := self._key_in_the_error(change):  # A pod may read its settings only days later, when it next starts.

@@ -59,8 +59,13 @@ def probe_lines(report: Report) -> list[str]:
         before, after = (wording.percent(round(each, 2)) for each in (step.before, step.after))
         return f" [{step.hypothesis}: {before} to {after}]" if step.hypothesis and before != after else ""
 
+    def result(index: int, step: ProbeStep) -> str:
+        again = step.evidence and any(each.evidence == step.evidence for each in report.probes[:index])
+        return "the same" if again else step.result
+
     return [
-        f"{step.name} of {step.service}: {step.result}{cited(step.evidence)}{moved(step)}" for step in report.probes
+        f"{step.name} of {step.service}: {result(index, step)}{cited(step.evidence)}{moved(step)}"
+        for index, step in enumerate(report.probes)
     ]
 
 

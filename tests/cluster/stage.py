@@ -123,8 +123,8 @@ class Stage:
         addresses = {"podIP": address, "podIPs": [{"ip": address}]}
         self.set_status("pods", pod, phase=phase, conditions=[condition], containerStatuses=statuses, **addresses)
 
-    def wait_in(self, pod, reason, message="", since=ONSET):
-        self.run(pod, False, "Pending", since, state={"waiting": {"reason": reason, "message": message}})
+    def wait_in(self, pod, reason, message=""):
+        self.run(pod, False, "Pending", state={"waiting": {"reason": reason, "message": message}})
 
     def ended(self, code=1, reason="Error", minutes=0.1):
         times = {"startedAt": self.at(-2 - minutes), "finishedAt": self.at(-2)}

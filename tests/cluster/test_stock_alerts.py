@@ -110,6 +110,7 @@ def test_a_secret_in_a_probed_address_is_stored_nowhere(cluster, name):
 def test_a_rollout_that_is_stuck_on_its_new_version_is_rolled_back(cluster):
     report, _ = cluster.investigate(cluster.alerts_of("stuck_rollout"))
     assert (report.actions[0].type, report.actions[0].to_version) == ("rollback", "1.0")
+    assert report.changes[0].reason == "only its pods fail, and the older ones are ready"
     assert "has 2 of 2 pods ready" in report.summary.affected
 
 

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from connectors.core.changes import Change, ConfigMapEdit
 from connectors.core.cluster import Cluster
 from connectors.core.cluster_objects import Event, LastWords
+from connectors.core.tables import Telemetry
 from tests.detect import clusters
 from tests.detect.clusters import ORIGIN, POD, ago, crashing
 
@@ -65,14 +67,16 @@ LOGS = [
 ]
 
 
-def report_on(log, pod=POD, code=1, warnings=()):
+def report_on(log, pod=POD, code=1, warnings=(), changes=()):
     when = {"first": ago(900), "last": ago(30), "count": 18}
     cluster = Cluster(
         pods=(crashing(pod, code),),
         last_words=(LastWords(ref=pod, origin=ORIGIN, container="app", log=log),),
         events=tuple(Event(ref=pod, origin=ORIGIN, reason=reason, message=text, **when) for reason, text in warnings),
     )
-    return clusters.report_on(cluster, {"alertname": "KubePodCrashLooping", "namespace": "shop", "pod": pod.name})
+    return clusters.report_on(
+        cluster, {"alertname": "KubePodCrashLooping", "namespace": "shop", "pod": pod.name}, Telemetry(changes=changes)
+    )
 
 
 @pytest.mark.parametrize(("kind", "says", "log"), LOGS, ids=[f"{kind}: {says}" for kind, says, _ in LOGS])
@@ -83,6 +87,14 @@ def test_the_line_that_ended_it_gives_the_mechanism(kind, says, log):
     assert report.actions[0].command.startswith("kubectl ")
     assert "hunter2" not in report.model_dump_json()
     assert "unknown " not in report.summary.next_step
+
+
+@pytest.mark.parametrize(("key", "role"), [("DB_URL", "began"), ("LOG_LEVEL", "unrelated")])
+def test_an_old_edit_of_the_key_that_the_error_names_is_blamed(key, role):
+    edit = ConfigMapEdit(name="settings", namespace="shop", keys=(key,))
+    change = Change(time=ago(20 * 3600), service="cart", namespace="shop", type="config", config_map=edit)
+    report = report_on("FATAL cannot parse DB_URL", changes=(change,))
+    assert report.changes[0].role == role
 
 
 def test_a_name_that_a_shell_would_expand_gives_no_command():

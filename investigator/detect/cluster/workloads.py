@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from connectors.core.cluster_objects import Ref, Workload
+from connectors.core.cluster_objects import Pod, Ref, Workload
 from connectors.core.identity import Identity
 from investigator.detect.cluster.jobs import detect_job
 from investigator.detect.cluster.replicas import findings_of, refusal_of, unwell_among
@@ -54,7 +54,8 @@ def _workload(site: Site, top: Ref, alerted: bool, named: Sequence[Ref]) -> Iter
         served = check in _WHILE_SERVING and (ready < wanted or "rollout" not in facts)
         asked = alerted and (check in of_named_pods or not of_named_pods)
         harm, troubles = serves * max(lost, _DROPS_REQUESTS * served), [each.trouble for each in alike]
-        for found in findings_of(site, top, alike, named, facts):
+        newest = {"newest": "yes"} if _are_of_a_newer_template(site, [each.pod for each in alike], running) else {}
+        for found in findings_of(site, top, alike, named, facts | newest):
             yield found if asked else _unasked(site, found, troubles, harm)
     if workload and not unwell and (trouble := _held_up(site, workload, alerted)):
         found = site.finding(top, replace(trouble, facts=facts | trouble.facts))
@@ -69,6 +70,16 @@ def _unasked(site: Site, found: Finding, troubles: Sequence[Trouble], harm: floa
     chronic = all(each.since is None or each.since <= start for each in troubles)
     strength = max(harm, _HARMLESS) * (_OLD_FACTOR if chronic else 1)
     return found.model_copy(update={"strength": round(strength, 4), "chronic": chronic})
+
+
+def _are_of_a_newer_template(site: Site, bad: Sequence[Pod], running: Sequence[Pod]) -> bool:
+    """Whether pods of an older ReplicaSet are ready beside them, and none of their own is."""
+    ready = [pod for pod in running if not pod.unready and pod not in bad]
+    good_sets, bad_sets = (
+        {owner for pod in pods for owner in site.cluster.lineage(pod.ref)[1:2]} for pods in (ready, bad)
+    )
+    older, newer = ([pod.created for pod in pods if pod.created] for pods in (ready, bad))
+    return bool(older and newer) and min(older) <= min(newer) and len(bad_sets) == 1 and good_sets.isdisjoint(bad_sets)
 
 
 def _progress(workload: Workload) -> str:

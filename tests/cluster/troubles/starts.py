@@ -1,11 +1,11 @@
 """Pods that never start, rollouts and Jobs."""
 
-from tests.cluster.stage import ONSET, SCHEDULER
+from tests.cluster.stage import SCHEDULER
 from tests.cluster.troubles.expected import Expected, Told, trouble
 
 
-def _cannot_pull(stage, pod, image, said, since=ONSET):
-    stage.wait_in(pod, "ImagePullBackOff", f'Back-off pulling image "{image}"', since)
+def _cannot_pull(stage, pod, image, said):
+    stage.wait_in(pod, "ImagePullBackOff", f'Back-off pulling image "{image}"')
     wrapped = f'rpc error: code = NotFound desc = failed to pull and unpack image "{image}"'
     wrapped += f': failed to resolve reference "{image}"'
     stage.warn("Pod", pod, "Failed", f'Failed to pull image "{image}": {wrapped}: {said}', 4)
@@ -62,7 +62,7 @@ def stuck_rollout(stage):
     old = stage.healthy("web", 2, spec={"progressDeadlineSeconds": 1})
     stage.until("deployments", "web", lambda status: status.get("availableReplicas") == 2)
     pod = stage.roll_out("web", "registry.example/app:2.0", old)
-    _cannot_pull(stage, pod, "registry.example/app:2.0", "not found", since=0)
+    _cannot_pull(stage, pod, "registry.example/app:2.0", "not found")  # Staged as older than the rollout itself.
     stage.until("deployments", "web", lambda status: any(each["status"] == "False" for each in status["conditions"]))
     says = ("cannot pull registry.example/app:2.0", "holds up its rollout, with 1 of 2 pods updated")
     told = Told("config", says, "kubectl edit deployment/web")
