@@ -24,7 +24,6 @@ from tests.servers.network import free_address, http
 from tests.servers.prometheus import RULES_FILE
 from tests.support.stand_in import Reply, StandIn
 
-_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _CALM = (troubles.calm.healthy, troubles.calm.routine_rollout, troubles.calm.no_playbook)
 _NODES = {
     NODE: ("10.2.0.1", {"Ready": ("True", "kubelet is posting ready status")}),
@@ -82,7 +81,7 @@ def broken_cluster(kubernetes):
         stages = {name: Stage(kubernetes, kubernetes.new_namespace(), now, logs, *addresses) for name in staging}
         kubelet = stack.enter_context(_kubelet(logs))
         stack.enter_context(_nodes(stages["healthy"], kubelet))
-        stack.enter_context(_cert_manager(kubernetes))
+        stack.enter_context(kubernetes.custom_kind("cert-manager.io", "v1", "Certificate"))
         stack.callback(_remove, stages)
         with kubernetes.scheduling(SCHEDULER), ThreadPoolExecutor(12) as pool:
             expected = dict(zip(staging, pool.map(lambda name: staging[name](stages[name]), staging), strict=True))
@@ -143,24 +142,6 @@ def _nodes(stage, kubelet):
     finally:
         for name in _NODES:
             kubernetes.api.delete(f"/api/v1/nodes/{name}")
-
-
-@contextmanager
-def _cert_manager(kubernetes):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "cert-manager.io",
-        "scope": "Namespaced",
-        "names": {"plural": "certificates", "kind": "Certificate"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-    }
-    name = "certificates.cert-manager.io"
-    kubernetes.create(_CRDS, {"metadata": {"name": name}, "spec": spec})
-    kubernetes.wait(lambda: kubernetes.api.get("/apis/cert-manager.io/v1/certificates").is_success, "the CRD")
-    try:
-        yield
-    finally:
-        kubernetes.api.delete(f"{_CRDS}/{name}")
 
 
 def _config(series):

@@ -16,7 +16,6 @@ from investigator.settings import Settings
 
 ALWAYS = Window(start=datetime(2000, 1, 1, tzinfo=UTC), end=datetime(2200, 1, 1, tzinfo=UTC))
 ROLLOUTS = {"apiGroups": ["apps"], "resources": ["deployments", "replicasets"], "verbs": ["list"]}
-CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OLD, NEW, NEWER = "a" * 40, "b" * 40, "c" * 40
 
 
@@ -292,21 +291,8 @@ def test_the_rights_for_rollouts_alone_keep_them_and_give_one_gap(kubernetes, pl
 @pytest.fixture
 def argo_cd(kubernetes):
     """The namespace of its Applications."""
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "argoproj.io",
-        "scope": "Namespaced",
-        "names": {"plural": "applications", "kind": "Application"},
-        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
-    }
-    kubernetes.create(CRDS, {"metadata": {"name": "applications.argoproj.io"}, "spec": spec})
-    group = "/apis/argoproj.io/v1alpha1"
-    try:
-        kubernetes.wait(lambda: kubernetes.api.get(f"{group}/applications").is_success, "the CRD")
+    with kubernetes.custom_kind("argoproj.io", "v1alpha1", "Application"):
         yield kubernetes.new_namespace()
-    finally:
-        kubernetes.api.delete(f"{CRDS}/applications.argoproj.io").raise_for_status()
-        kubernetes.wait(lambda: kubernetes.api.get(group).status_code == 404, "the end of the CRD")
 
 
 def test_a_sync_gives_its_commit_to_what_it_brought_or_is_a_change_itself(kubernetes, place, argo_cd):

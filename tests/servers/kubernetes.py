@@ -55,6 +55,26 @@ class Kubernetes:
     def items(self, path: str) -> list[Json]:
         return self._call("GET", path)["items"]
 
+    @contextmanager
+    def custom_kind(self, group: str, version: str, kind: str) -> Iterator[None]:
+        """Installs a namespaced kind that takes any fields, as an add-on would."""
+        plural, served = f"{kind.lower()}s", f"/apis/{group}/{version}"
+        definitions, name = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", f"{plural}.{group}"
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"plural": plural, "kind": kind},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        }
+        self.create(definitions, {"metadata": {"name": name}, "spec": spec})
+        try:
+            self.wait(lambda: self.api.get(f"{served}/{plural}").is_success, "the CRD")
+            yield
+        finally:
+            self.api.delete(f"{definitions}/{name}").raise_for_status()
+            self.wait(lambda: self.api.get(served).status_code == 404, "the end of the CRD")
+
     def kubeconfig_for(self, rules: Sequence[Json], namespace: str | None = None) -> Path:
         """For a new user who has only these RBAC rules, in one namespace or in all."""
         name = f"user-{secrets.token_hex(4)}"
