@@ -45,7 +45,7 @@ class ClusterChanges:
             if len(errors) == len(lists.outcomes):
                 raise errors[0]
             details = Reader(api, pool, _DETAIL_SECONDS)
-            compared = maps_to_compare(inventory.histories(), inventory.config_maps, window)
+            compared = maps_to_compare(inventory.histories, inventory.config_maps, window)
             inventory = read_details(details, inventory, compared, window, self._settings)
         # Events only sharpen what is known, and last an hour, so the rest works without them.
         return inventory, [each for each in (*lists.outcomes, *details.outcomes) if each.kind != "events"]
@@ -53,7 +53,7 @@ class ClusterChanges:
 
 def _of_workloads(inventory: Inventory, window: Window) -> list[Change]:
     found: list[Change] = []
-    for history in inventory.histories():
+    for history in inventory.histories:
         rollouts = []
         for revision in history.within(window):
             difference = history.difference(revision)

@@ -1,8 +1,9 @@
 """All that one look reads to find changes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from connectors.core.queries import Window
 from connectors.kubernetes.applications import Application
@@ -31,7 +32,8 @@ class Inventory:
     node_removals: Sequence[Event] = ()
     map_contents: Mapping[MapName, MapContent] = field(default_factory=dict)
 
-    def histories(self) -> Iterator[History]:
+    @cached_property
+    def histories(self) -> list[History]:
         replica_sets, revisions, scalings = defaultdict(list), defaultdict(list), defaultdict(list)
         for replica_set in self.replica_sets:
             replica_sets[replica_set.metadata.owner_uid].append(replica_set)
@@ -39,10 +41,13 @@ class Inventory:
             revisions[revision.metadata.owner_uid].append(revision)
         for event in self.scalings:
             scalings[event.about_uid].append(event)
-        for each in self.deployments:
-            yield of_replica_sets(each, replica_sets[each.metadata.uid], scalings[each.metadata.uid])
-        for other in self.other_workloads:
-            yield of_controller_revisions(other, revisions[other.metadata.uid])
+        return [
+            *(
+                of_replica_sets(each, replica_sets[each.metadata.uid], scalings[each.metadata.uid])
+                for each in self.deployments
+            ),
+            *(of_controller_revisions(each, revisions[each.metadata.uid]) for each in self.other_workloads),
+        ]
 
 
 def read_inventory(reader: Reader, settings: KubernetesSettings) -> Inventory:

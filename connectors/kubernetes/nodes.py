@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from pydantic import AliasPath, Field
 
 from connectors.core.changes import Change
+from connectors.core.labels import first_of
 from connectors.core.node_labels import POOL_LABELS, ZONE_LABELS
 from connectors.kubernetes.objects import ApiModel, Event, Metadata
 
@@ -22,14 +23,11 @@ class Node(ApiModel, frozen=True):
 
     @property
     def pool(self) -> str:
-        return self._label(POOL_LABELS)
+        return first_of(self.metadata.labels, POOL_LABELS)
 
     @property
     def zone(self) -> str:
-        return self._label(ZONE_LABELS)
-
-    def _label(self, names: Sequence[str]) -> str:
-        return next(filter(None, map(self.metadata.labels.get, names)), "")
+        return first_of(self.metadata.labels, ZONE_LABELS)
 
 
 @dataclass(frozen=True)

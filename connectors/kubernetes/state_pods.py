@@ -7,10 +7,11 @@ from pydantic import AwareDatetime
 
 from connectors.core.cluster import Cluster
 from connectors.core.cluster_objects import Condition, Container, Exit, Pod
-from connectors.kubernetes.state_wire import Wire, WireObject, amount, at, shortened
+from connectors.kubernetes.objects import ApiModel
+from connectors.kubernetes.state_wire import WireObject, amount, at, shortened
 
 
-class _State(Wire, frozen=True):
+class _State(ApiModel, frozen=True):
     reason: str = ""
     message: str = ""
     exit_code: int | None = None
@@ -18,7 +19,7 @@ class _State(Wire, frozen=True):
     finished_at: AwareDatetime | None = None
 
 
-class _Status(Wire, frozen=True):
+class _Status(ApiModel, frozen=True):
     name: str = ""
     restart_count: int = 0
     waiting: _State | None = at("state", "waiting")
@@ -41,7 +42,7 @@ class _Status(Wire, frozen=True):
         )
 
 
-class _Container(Wire, frozen=True):
+class _Container(ApiModel, frozen=True):
     name: str
     image: str = ""
     limits: dict[str, Any] = at("resources", "limits", default={})
@@ -61,7 +62,7 @@ class _Container(Wire, frozen=True):
         )
 
 
-class _Volume(Wire, frozen=True):
+class _Volume(ApiModel, frozen=True):
     claim: str = at("persistentVolumeClaim", "claimName", default="")
 
 

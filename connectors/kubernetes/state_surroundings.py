@@ -10,14 +10,15 @@ from connectors.core.cluster import Cluster
 from connectors.core.cluster_objects import Certificate, Endpoints, Event, Node, Origin, Ref, Volume
 from connectors.core.labels import first_of
 from connectors.core.node_labels import POOL_LABELS, ZONE_LABELS
-from connectors.kubernetes.state_wire import Wire, WireObject, amount, at, shortened
+from connectors.kubernetes.objects import ApiModel
+from connectors.kubernetes.state_wire import WireObject, amount, at, shortened
 
 # Add-ons bring conditions of their own, and some of those are good when true.
 _BAD_WHEN_TRUE = re.compile(r"Pressure$|Unavailable$|Deadlock|Readonly|Problem$|Unhealthy$|^Frequent|^Corrupt")
 _CONTAINER = re.compile(r"ontainers\{(.+)\}")
 
 
-class _Address(Wire, frozen=True):
+class _Address(ApiModel, frozen=True):
     type: str = ""
     address: str = ""
 
@@ -108,7 +109,7 @@ class WireService(WireObject, frozen=True):
     external_name: str = at("spec", "externalName", default="")
 
 
-class _Endpoint(Wire, frozen=True):
+class _Endpoint(ApiModel, frozen=True):
     ready: bool | None = at("conditions", "ready")  # Unknown counts as ready.
 
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from kubernetes.utils.quantity import parse_quantity
-from pydantic import AliasPath, AwareDatetime, BaseModel, Field
-from pydantic.alias_generators import to_camel
+from pydantic import AliasPath, AwareDatetime, Field
 
 from connectors.core.cluster_objects import Condition, Origin, Ref
+from connectors.kubernetes.objects import ApiModel
 
 _LONGEST_MESSAGE = 2000
 
@@ -30,11 +30,7 @@ def shortened(message: str) -> str:
     return message if len(message) <= _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE].rpartition(" ")[0] + "…"
 
 
-class Wire(BaseModel, frozen=True, alias_generator=to_camel):
-    pass
-
-
-class WireCondition(Wire, frozen=True):
+class WireCondition(ApiModel, frozen=True):
     type: str = ""
     status: str = ""
     reason: str = ""
@@ -48,13 +44,13 @@ class WireCondition(Wire, frozen=True):
         )
 
 
-class _Owner(Wire, frozen=True):
+class _Owner(ApiModel, frozen=True):
     kind: str
     name: str
     controller: bool = False
 
 
-class WireObject(Wire, frozen=True):
+class WireObject(ApiModel, frozen=True):
     name: str = at("metadata", "name", default="")
     namespace: str = at("metadata", "namespace", default="")
     labels: dict[str, str] = at("metadata", "labels", default={})

@@ -8,7 +8,8 @@ from pydantic import AwareDatetime
 from connectors.core.cluster import Cluster
 from connectors.core.cluster_objects import Autoscaler, Job, Ref, Workload
 from connectors.core.identity import Identity
-from connectors.kubernetes.state_wire import Wire, WireObject, amount, at
+from connectors.kubernetes.objects import ApiModel
+from connectors.kubernetes.state_wire import WireObject, amount, at
 from connectors.kubernetes.template import Template
 
 
@@ -61,7 +62,7 @@ class WireJob(WireObject, frozen=True):
         return Cluster(jobs=(job,), owners=self.owned("job"))
 
 
-class _Metric(Wire, frozen=True, extra="allow"):
+class _Metric(ApiModel, frozen=True, extra="allow"):
     """Its figures are under a key that its type names, such as `resource` or `pods`."""
 
     type: str = ""

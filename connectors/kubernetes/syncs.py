@@ -22,7 +22,7 @@ def with_syncs(changes: Sequence[Change], inventory: Inventory, settings: Kubern
     for index, change in enumerate(changes):
         unclaimed[_resource_of(change)].add(index)
     applications = [each for each in inventory.applications if _is_ours(each, settings)]
-    workloads = {_workload_of(each): each for each in inventory.histories()} if applications else {}
+    workloads = {_workload_of(each): each for each in inventory.histories} if applications else {}
     for application in applications:
         for sync in reversed(list(application.syncs())):  # The later of two has the better claim to what came after.
             brought = False

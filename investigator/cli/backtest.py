@@ -21,13 +21,13 @@ from investigator.cli.output import Output
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.report import Report
+from investigator.domain.subject import ALWAYS_FIRING
 from investigator.gather.recording import prepare_folder
 from investigator.intake.history import incidents_of
 from investigator.settings import Settings
 
 # Alertmanager waits 30 s before it sends a group. Seeing more than the service would have seen would flatter it.
 _LOOK_AFTER = timedelta(seconds=40)
-_NEVER_A_FAULT = ("Watchdog", "InfoInhibitor", "DeadMansSwitch")
 _MAX_FIRINGS = 5000
 _NOTHING_FIRED = "If one did, this store lacks the ALERTS series: Grafana's own rules, for one, do not write it."
 
@@ -66,7 +66,7 @@ def _latest_incidents(
     prometheus: Prometheus, window: Window, names: Sequence[str], limit: int, masker: Masker
 ) -> list[list[Alert]]:
     """Of each, the alerts that its first look would have had."""
-    found = [each for each in firings_in(prometheus, window, names) if names or _name(each) not in _NEVER_A_FAULT]
+    found = [each for each in firings_in(prometheus, window, names) if names or _name(each) not in ALWAYS_FIRING]
     begun = [each for each in found if each.start > window.start]
     if standing := sorted({_name(each) for each in found if each.start <= window.start}):
         _tell(f"Left out, since they were firing already: {wording.listed(standing)}.")

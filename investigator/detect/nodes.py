@@ -11,7 +11,7 @@ from investigator.detect.placement import Placement
 from investigator.detect.scene import Scene
 from investigator.domain import wording
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import CLEAR, Check, Finding
 from investigator.domain.shared import is_its_own_doing
 
 # What a sick node does to its tenants. It does not make their code throw.
@@ -36,22 +36,23 @@ _INHERITED = (Check.LATENCY, Check.ERRORS, Check.SILENT)
 _GAPS = (Check.INBOUND_GAP, Check.OUTBOUND_GAP)
 _SLOWNESS = (Check.OWN_TIME, *_GAPS, Check.LATENCY)
 _HOGGING = (Check.CPU, Check.CPU_LIMIT, Check.MEMORY, Check.MEMORY_LIMIT, Check.DISK)
-_CLEAR, _FAINT = 0.3, 0.1
+_FAINT = 0.1
 _HOG_AMONG_THEM = 0.3  # A tenant whose own use of the node shot up is the likelier cause.
 _TOGETHER_SECONDS = 30
 _MOST_OF_A_PLACE = 0.6
 
 
 def detect_nodes(scene: Scene, findings: Sequence[Finding]) -> Iterator[Finding]:
-    placement, nodes = Placement(scene), scene.telemetry.cluster.nodes
-    hosts = {node for service in placement.instances for node in placement.hosts(service)}
+    site = Site(scene)
+    placement, nodes = Placement(site), site.cluster.nodes
+    hosts = placement.all_hosts
     if len(hosts | {each.ref.name for each in nodes}) < 2:
         return  # With one node, sharing it tells nothing.
 
     graph = CallGraph(scene.edges)
-    clear = [each for each in findings if each.check in _OF_A_NODE and each.strength >= _CLEAR]
+    clear = [each for each in findings if each.check in _OF_A_NODE and each.strength >= CLEAR]
     clear = [each for each in clear if not _is_far_end(each, clear)]
-    explained = {each.subject for each in findings if each.strength >= _CLEAR and is_its_own_doing(each)}
+    explained = {each.subject for each in findings if each.strength >= CLEAR and is_its_own_doing(each)}
     clear = [each for each in clear if each.subject not in explained]
     troubled = {each.subject for each in clear}
     clear += _faint_echoes(findings, clear)
@@ -63,14 +64,14 @@ def detect_nodes(scene: Scene, findings: Sequence[Finding]) -> Iterator[Finding]
         or len(each.instances) in range(1, len(placement.instances.get(each.subject, ())))
         or not any(graph.reaches(each.subject, other) for other in troubled)
     ]
-    search = _Search(Site(scene), placement, findings, sorted(own, key=lambda each: each.strength), troubled)
+    search = _Search(site, placement, findings, sorted(own, key=lambda each: each.strength), troubled)
     wide = [
         *search.among("zone", {each.ref.name: each.zone for each in nodes if each.zone}),
         *search.among("node pool", {each.ref.name: each.pool for each in nodes if each.pool}),
     ]
     best = max(wide, key=lambda each: each.strength, default=None)
     yield from [best] if best else ()
-    taken = {each.name for each in best.members} if best and best.strength >= _CLEAR else set()
+    taken = {each.name for each in best.members} if best and best.strength >= CLEAR else set()
     down = {each.subject.name for each in findings if each.check == Check.NODE_DOWN and each.members}
     if len(hosts) > 1:
         single = search.among("node", {node: node for node in hosts})
@@ -119,8 +120,8 @@ class _Search:
         spent = exhausted(self.site, node, self.site.fired_at)
         strength = (1 - chance * (0.3 if loaded or spent else 1)) * len(members) / len(everywhere)
         strength *= min(1.0, 2 * len(members) / len(tenants[node]))
-        strength *= min(1.0, sorted(each.strength for each in members.values())[-2] / _CLEAR) ** 0.5
-        hogs = (each for each in self.findings if each.check in _HOGGING and each.strength >= _CLEAR)
+        strength *= min(1.0, sorted(each.strength for each in members.values())[-2] / CLEAR) ** 0.5
+        hogs = (each for each in self.findings if each.check in _HOGGING and each.strength >= CLEAR)
         if any(each.subject in members for each in hogs):
             strength *= _HOG_AMONG_THEM
         summary = (
@@ -140,9 +141,8 @@ class _Search:
     ) -> Finding | None:
         """It takes several of its nodes, most of those that we can see, and others elsewhere that are well."""
         bad = {node for each in members.values() for node in self.placement.nodes_of(each)}
-        hosts = {node for service in self.placement.instances for node in self.placement.hosts(service)}
         by_nodes = any(each.check == Check.NODE_DOWN for each in members.values())
-        seen = {node for node in place_of if by_nodes or node in hosts}
+        seen = {node for node in place_of if by_nodes or node in self.placement.all_hosts}
         inside = {node for node in seen if place_of[node] == place}
         if len(bad) < 2 or len(bad) < _MOST_OF_A_PLACE * len(inside) or inside == seen:
             return None
@@ -188,6 +188,6 @@ def _faint_echoes(findings: Sequence[Finding], clear: Sequence[Finding]) -> list
     return [
         each
         for each in findings
-        if each.check in _SLOWNESS and _FAINT <= each.strength < _CLEAR and each.onset
+        if each.check in _SLOWNESS and _FAINT <= each.strength < CLEAR and each.onset
         if any(abs((each.onset - onset).total_seconds()) <= _TOGETHER_SECONDS for onset in onsets)
     ]

@@ -5,22 +5,22 @@ from collections import defaultdict
 from connectors.core.identity import Identity
 from connectors.core.tables import IDENTITY_COLUMNS
 from investigator.detect.cluster.site import Site
-from investigator.detect.scene import Scene
 from investigator.domain.finding import Check, Finding
 
 
 class Placement:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, site: Site) -> None:
+        scene = site.scene
         columns = (*IDENTITY_COLUMNS, "instance", "node")
         tables = (scene.telemetry.metrics, scene.spans.table, scene.lines.table)
         placed = (table.select(columns).unique().rows() for table in tables if (table["node"] != "").any())
         self.instances: dict[Identity, dict[str, str]] = defaultdict(dict)
         for *identity, instance, node in sorted({row for rows in placed for row in rows if row[-1]}):
             self.instances[scene.roster.resolve(Identity(*identity))][instance or node] = node
-        site = Site(scene)
         self._idle = {pod.ref.name for pod in site.cluster.pods if not pod.has_run}
         for workload, pods in site.pods.items():
             self.instances[site.service(workload)] |= {pod.ref.name: pod.node for pod in pods if pod.node}
+        self.all_hosts = {node for service in self.instances for node in self.hosts(service)}
 
     def hosts(self, service: Identity) -> set[str]:
         """The nodes that it has served from."""

@@ -13,7 +13,7 @@ from investigator.detect.scene import Scene
 from investigator.domain import wording
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.error_words import host_in
-from investigator.domain.finding import POD_TROUBLES, Check, Finding
+from investigator.domain.finding import CLEAR, POD_TROUBLES, Check, Finding
 from investigator.domain.shared import can_bring, points_at, with_faults_of_their_own
 
 # For telemetry that no convention has spoken for, such as a plain recording's.
@@ -27,7 +27,6 @@ _NAMES: dict[Role, str] = {
 _CHECKS: dict[str, Check] = {"dns": Check.SHARED_DNS, "ingress": Check.SHARED_INGRESS}
 _UNNAMED_DNS = "cluster-dns"
 
-_CLEAR = 0.3
 # Trouble that no user of it could mistake for health. Lesser trouble may as well be the effect of theirs.
 _OUTAGE = (*POD_TROUBLES, Check.DOWN, Check.SILENT, Check.SATURATED, Check.CPU_LIMIT, Check.MEMORY_LIMIT, Check.VOLUME)
 _LESSER = (Check.ERRORS, Check.LATENCY, Check.RESTARTS)
@@ -40,7 +39,7 @@ _ONLY_BY_ELIMINATION = 0.3
 
 
 def detect_shared(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
-    clear = [each for each in findings if each.strength >= _CLEAR]
+    clear = [each for each in findings if each.strength >= CLEAR]
     site = Site(scene)
     watched = {site.resolve(service): role for service, role in site.cluster.roles}
     roles = _roles(scene, findings, watched)

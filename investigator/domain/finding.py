@@ -84,6 +84,7 @@ class Check(StrEnum):
     PLAYBOOK = "playbook"  # What a playbook's probe found.
 
 
+CLEAR = 0.3  # The strength from which a finding is worth building on.
 # Why a workload's pods do not run.
 POD_TROUBLES = (
     *(Check.CRASHES, Check.OOM_KILLED, Check.FAILING_PROBE, Check.IMAGE_PULL, Check.CANNOT_START, Check.UNSCHEDULABLE),
@@ -98,20 +99,8 @@ SHARED = (Check.SHARED_NODE, Check.SHARED_DNS, Check.SHARED_INGRESS, Check.SHARE
 # The names that a finding's facts may have, which are a playbook's placeholders. docs/kubernetes.md explains them.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
-    *(
-        "limit",
-        "larger",
-        "growth",
-        "host",
-        "address",
-        "previous",
-        "newest",
-        "rollout",
-        "job",
-        "affected",
-        "role",
-        "store",
-    ),
+    *("limit", "larger", "growth", "host", "address", "previous", "newest", "rollout", "job", "affected"),
+    *("role", "store"),
 )
 _OF_THE_MEASUREMENT = ("source", "selection", "onset", "onset_error_seconds", "link", "query")
 _KINDS_OF_ERROR = (Check.OWN_ERRORS, Check.DATABASE_ERRORS, Check.THIRD_PARTY_ERRORS, Check.ERROR_LOG)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from connectors.core.identity import Identity
 from investigator.domain.error_words import OF_A_STORE, UNREACHED, UNRESOLVED
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import CLEAR, Check, Finding
 
 _SYMPTOMS = (Check.ERRORS, Check.LATENCY, Check.PROBE_FAILED)
 _OF_FAILED_CALLS = (
@@ -14,7 +14,6 @@ _OF_FAILED_CALLS = (
     *(Check.SILENT, Check.TRAFFIC_FALL, Check.NOT_READY, Check.FAILING_PROBE, Check.DATABASE_TIME),
 )
 _ERRORS = (Check.OWN_ERRORS, Check.ERROR_LOG, Check.CRASHES, Check.THIRD_PARTY_ERRORS, Check.REFUSED_CALLS)
-_CLEAR = 0.3
 _OF_THE_HOST = re.compile("SandBox|Mount|Attach|CreateContainerError")
 
 
@@ -56,7 +55,7 @@ def is_its_own_doing(finding: Finding) -> bool:
 def with_faults_of_their_own(findings: Iterable[Finding]) -> set[Identity]:
     """Those with an exception that speaks of no other system. It accounts for their errors, whatever else is down."""
     thrown = (each for each in findings if each.check in (Check.OWN_ERRORS, Check.ERROR_LOG) and each.detail)
-    clear = (each for each in thrown if each.strength >= _CLEAR)
+    clear = (each for each in thrown if each.strength >= CLEAR)
     return {
         each.subject
         for each in clear

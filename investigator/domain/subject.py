@@ -29,7 +29,7 @@ _OBJECTS: dict[str, tuple[str, Topic]] = {
 }
 _STORE_LABELS = NamingLabels(service=(*ADDRESS_LABELS, "service", "app", "job", "pod"), exporter=True)
 _LONGEST, _LONGEST_EXPRESSION, _MOST_METRICS = 253, 10_000, 8  # The webhook runs these patterns on what it is sent.
-_ALWAYS_FIRING = ("Watchdog", "DeadMansSwitch", "InfoInhibitor")
+ALWAYS_FIRING = ("Watchdog", "DeadMansSwitch", "InfoInhibitor")
 _WORKLOADS = ("deployment", "statefulset", "daemonset", "replicaset")
 _EXPORTER = re.compile(r"(.*[-/])?(kube-state-metrics|kubelet|cadvisor|node[-_]exporter)|kubernetes-nodes.*")
 _NODE_EXPORTER = re.compile(r"(.*[-/])?node[-_]exporter")
@@ -86,7 +86,7 @@ class Subject(BaseModel, frozen=True):
 def subject_of(name: str, labels: Mapping[str, str], expression: str, service: Identity | None) -> Subject:
     """`service` is what the labels name, taken at their word."""
     alert = _Alert(name, labels, expression)
-    if name in _ALWAYS_FIRING:
+    if name in ALWAYS_FIRING:
         return Subject(ref=Ref("cluster", ""), topic="other")
     found = alert.target() or alert.probe() or alert.certificate() or alert.store()
     found = found or alert.backend() or alert.cluster_object()
@@ -200,11 +200,12 @@ class _Alert:
 
     def _is_of_the_cluster(self) -> bool:
         """A rule on requests may join a metric of the cluster, but does not begin with one."""
+        names_an_object = any(map(self.labels.get, (*_OBJECTS, *_WORKLOADS, "pod", "node")))
         if _EXPORTER.fullmatch(self.job) or _OF_THE_CLUSTER.match(self.metric):
             # Outside Kubernetes, a rule on cAdvisor's metrics names a service.
-            return any(map(self.labels.get, (*_OBJECTS, *_WORKLOADS, "pod", "node"))) or not self._has_a_service()
+            return names_an_object or not self._has_a_service()
         if _STOCK_NAME.match(self.name):  # One about a component's own requests has a job that means it.
-            return not self.job or any(map(self.labels.get, (*_OBJECTS, *_WORKLOADS, "pod", "node")))
+            return not self.job or names_an_object
         by_its_name = bool(_OF_PODS.search(self.name)) and not re.search("request", self.name, re.IGNORECASE)
         return not self.metric and "pod" in self.labels and by_its_name
 

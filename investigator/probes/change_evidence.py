@@ -15,9 +15,9 @@ from investigator.detect import detectors, thresholds
 from investigator.detect.leak import climbs
 from investigator.detect.rise import Flags
 from investigator.detect.scene import Scene
-from investigator.domain.finding import Finding
+from investigator.domain.finding import CLEAR, Finding
 from investigator.probes.contrast import MIN_BAD, chance_of
-from investigator.probes.requests import CLEAR, Requests
+from investigator.probes.requests import Requests
 from investigator.reason.suspects import Suspect
 
 Split = Literal["new only", "old too", "one instance"]

@@ -13,13 +13,13 @@ from investigator.detect.samples import sketch
 from investigator.detect.scene import Scene
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, name_of
-from investigator.domain.finding import Check, Finding, is_among
+from investigator.domain.finding import CLEAR, Check, Finding, is_among
 from investigator.domain.playbook_probes import ChangeRule, ContrastRule, FindingRule, Rule, TraceComparisonRule
 from investigator.domain.reading import Reading
 from investigator.probes.change_judge import judge_changes
 from investigator.probes.comparison import Among, Comparison, StepChange, table_in
 from investigator.probes.contrast import contrast
-from investigator.probes.requests import CLEAR, Requests
+from investigator.probes.requests import Requests
 from investigator.reason.suspects import Suspect
 
 _SEARCHED_CHARACTERS = 2000  # Of each end of a stack trace.

@@ -16,7 +16,6 @@ from investigator.domain.finding import Check
 from investigator.reason.suspects import Suspect
 from investigator.reason.weights import WEIGHTS
 
-CLEAR = 0.3  # The strength from which a finding is worth building on.
 _STRAYS = 2
 _MOST_BEFORE, _MOST_DURING = 2000, 20_000  # A fault that comes and goes needs a long look to show a pattern.
 _MAX_DEPTH = 12  # Doublings, so a chain of 4,096 spans.

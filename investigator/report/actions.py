@@ -5,12 +5,12 @@ from datetime import UTC
 
 from investigator.domain import wording
 from investigator.domain.hypothesis import Hypothesis
-from investigator.domain.placeholders import fill_command
 from investigator.domain.problem import Problem
 from investigator.domain.report import Action, Cause, NearbyChange, NearbyEvent
 from investigator.reason.branches import Branch
 from investigator.reason.diagnosis import Diagnosis
 from investigator.report.kinds import PHRASES, SURE_OF_KIND
+from investigator.report.kubectl import kubectl
 from investigator.report.outcome import Outcome
 from investigator.report.rollback import rollback_for
 
@@ -85,11 +85,8 @@ def escalation(
 def _first_look(problem: Problem) -> str | None:
     for each in problem.about[:1]:
         name = each.service.name if each.service and each.ref.kind == "node" else each.ref.name
-        facts = {"kind": each.ref.kind, "name": name, "namespace": each.ref.namespace}
         if each.is_in_kubernetes:
-            return fill_command(
-                "kubectl describe $kind/$name" + " --namespace=$namespace" * bool(each.ref.namespace), facts
-            )
+            return kubectl("describe", each.ref.kind, name, each.ref.namespace)
     return None
 
 

@@ -1,7 +1,6 @@
 """The rollback of a change that explains the cause."""
 
 import re
-import shlex
 from collections.abc import Sequence
 
 from connectors.core.changes import Change, ConfigMapEdit
@@ -10,6 +9,7 @@ from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, is_first_revision, name_of
 from investigator.domain.placeholders import PLAIN, fill_command
 from investigator.domain.report import Action, Cause
+from investigator.report.kubectl import kubectl
 
 _SPEAKS_OF_MIGRATION = re.compile(
     r"(?<!no )\b(migrat|backfill|schema change|(alter|drop) (table|column))", re.IGNORECASE
@@ -78,14 +78,14 @@ def _how(change: Change, to: str | None, template: str | None, moved_on: bool) -
         return text, f"git revert {change.commit}" if PLAIN.fullmatch(change.commit or "") else None
     if edit := change.edit:
         text = f"Put back {_keys_of(edit)} in ConfigMap {edit.name}, and restart {change.subject} unless it reloads it."
-        return f"{text} Kubernetes keeps no earlier values.", _kubectl("edit", "configmap", edit.name, edit.namespace)
+        return f"{text} Kubernetes keeps no earlier values.", kubectl("edit", "configmap", edit.name, edit.namespace)
     if rollout and (revision := rollout.previous_revision):
         place = rollout.kind.lower(), rollout.workload, rollout.namespace
-        return f"{text} (revision {revision}).", _kubectl("rollout undo", *place, f"--to-revision={revision}")
+        return f"{text} (revision {revision}).", kubectl("rollout undo", *place, f"--to-revision={revision}")
     if deployed and template:
         facts = {"service": change.service, "namespace": change.namespace, "version": to, "commit": change.commit}
         return f"{text}.", fill_command(template, facts)
-    command = _kubectl("rollout undo", "deployment", change.service, change.namespace)
+    command = kubectl("rollout undo", "deployment", change.service, change.namespace)
     if deployed and not moved_on and not rollout and command:
         return (
             f"{text}. The command assumes a Kubernetes Deployment of that name, last changed by this deploy.",
@@ -98,13 +98,6 @@ def _keys_of(edit: ConfigMapEdit) -> str:
     if len(edit.keys) == 1:
         return f"the key {edit.keys[0]}"
     return f"what changed among the keys {wording.listed(edit.keys)}" if edit.keys else "what changed"
-
-
-def _kubectl(verb: str, kind: str, name: str, namespace: str, *more: str) -> str | None:
-    if not all(PLAIN.fullmatch(each) for each in (name, namespace or "default")):
-        return None
-    place = [f"--namespace={namespace}"] if namespace else []
-    return shlex.join(["kubectl", *verb.split(), f"{kind}/{name}", *place, *more])
 
 
 def _target(change: Change) -> RollbackTarget | None:

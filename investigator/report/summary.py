@@ -102,9 +102,10 @@ def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -
         return state + (f" Also {wording.listed(others)}." if others else "")
     if shown is None:
         names = wording.listed(assessment.subjects, 3)
-        if problem.is_local and not any(each.check in VITAL_SIGNS for suspect in alerting for each in suspect.normal):
+        measured = any(each.check in VITAL_SIGNS for suspect in alerting for each in suspect.normal)
+        if problem.is_local and not measured:
             return f"Unknown. The alert is about the {wording.listed([each.description for each in problem.about], 3)}."
-        if names and not any(each.check in VITAL_SIGNS for suspect in alerting for each in suspect.normal):
+        if names and not measured:
             return f"Unknown: the errors and latency of {names} could not be measured."
         return f"No rise in errors or latency shows in {names or 'any service'}."
     others = list(dict.fromkeys(each.subject for each in (*felt, *explained) if each.subject != shown.subject))

@@ -8,7 +8,7 @@ from connectors.core.cluster_objects import Autoscaler, Usage, Volume
 from investigator.detect.cluster.growth import above_since, climbs, level_at
 from investigator.detect.cluster.site import Site, Trouble, facts_of, told
 from investigator.domain import wording
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import CLEAR, Check, Finding
 
 _FILLING, _FULL, _NO_ROOM = 0.75, 0.98, 0.995  # The stock warning begins at 85%.
 _GROWING = 0.005  # Less is rounding, or files that come and go.
@@ -16,7 +16,6 @@ _THROTTLED = 0.2  # The stock rule fires at 25%.
 _AT_THE_LIMIT = 0.75
 _TOLERANCE = 1.1  # An autoscaler does nothing within a tenth of its target.
 _BOLDEST = 2  # Times the maximum. What a service depends on has to bear it too, and a backlog's ratio has no bound.
-_CLEAR = 0.3
 
 
 def detect_volumes(site: Site) -> Iterator[Finding]:
@@ -110,7 +109,7 @@ def detect_autoscalers(site: Site, findings: Sequence[Finding]) -> Iterator[Find
             surges = (
                 one
                 for one in findings
-                if (one.subject, one.check) == (service, Check.TRAFFIC) and one.strength >= _CLEAR
+                if (one.subject, one.check) == (service, Check.TRAFFIC) and one.strength >= CLEAR
             )
             trouble = _autoscaler(each, next(surges, None))
             yield site.finding(each.ref, trouble, float(each.current >= each.most or each.blind is not None))

@@ -31,7 +31,7 @@ def detect_sick_nodes(site: Site, findings: Sequence[Finding]) -> Iterator[Findi
     sick = [node for name, node in site.nodes.items() if node.conditions and (name in alerting or not node.is_joining)]
     if not sick:
         return
-    placement, of_their_own = Placement(site.scene), with_faults_of_their_own(findings)
+    placement, of_their_own = Placement(site), with_faults_of_their_own(findings)
     for node in sick:
         trouble = _trouble(site, node)
         effects = [each for each in findings if _suffers(each, node, trouble, placement)]
