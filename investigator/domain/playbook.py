@@ -38,6 +38,7 @@ class Conjecture(BaseModel, frozen=True, extra="forbid", title="Hypothesis"):
     advice: str | None = Field(default=None, description="What to do once it is confirmed.")
     command: str | None = Field(default=None, description="The first step of the advice. It is shown, and never run.")
     check: str | None = Field(default=None, description="What a person should check while it is open.")
+    prevent: str | None = Field(default=None, description="A follow-up for the postmortem, so that it does not recur.")
     runbook: Link | None = None
     children: tuple["Conjecture", ...] = ()
 
