@@ -1,0 +1,114 @@
+"""Messages to any receiver, signed as the Standard Webhooks specification says."""
+
+import hmac
+import logging
+import ssl
+from base64 import b64decode, b64encode
+from contextvars import ContextVar
+from datetime import datetime
+
+from pydantic import BaseModel, Field, SecretStr, field_validator
+
+from connectors.core.delivery import NotDelivered
+from connectors.core.http import CaFile, check_url
+from connectors.core.secret_settings import secrets_from_files
+from connectors.core.secrets import SecretFile
+
+_BASE64_PREFIX = "whsec_"
+
+# httpx logs the URL of each request, and this one may hold a token.
+_sending = ContextVar("sending_a_webhook", default=False)
+logging.getLogger("httpx").addFilter(lambda _: not _sending.get())
+
+
+class WebhookSettings(BaseModel, frozen=True, extra="forbid"):
+    url: SecretStr
+    url_file: SecretFile | None = None
+    secret: SecretStr
+    secret_file: SecretFile | None = None
+    timeout_seconds: float = Field(default=10, gt=0, le=600)
+    ca_file: CaFile | None = None
+
+    _files = secrets_from_files()
+
+    @field_validator("url")
+    @classmethod
+    def _is_url(cls, url: SecretStr) -> SecretStr:
+        return SecretStr(check_url(url.get_secret_value()))
+
+    @field_validator("secret")
+    @classmethod
+    def _is_key(cls, secret: SecretStr) -> SecretStr:
+        if not _key_of(secret):
+            raise ValueError("may not be empty")
+        return secret
+
+
+class SignedWebhook:
+    def __init__(self, settings: WebhookSettings) -> None:
+        self._settings = settings
+
+    def send(self, message_id: str, body: bytes, now: datetime) -> None:
+        """Makes one attempt to post the JSON `body`. Raises NotDelivered.
+
+        `message_id` is ASCII with no full stop, and the same on each attempt. `now` is the time of this attempt.
+        """
+        import httpx
+
+        settings = self._settings
+        url, headers = settings.url.get_secret_value(), self._headers(message_id, body, now)
+        quiet = _sending.set(True)
+        try:
+            with (
+                httpx.Client(timeout=settings.timeout_seconds, verify=self._trust(), follow_redirects=False) as client,
+                client.stream("POST", url, content=body, headers=headers) as reply,  # Its body is never read.
+            ):
+                status, reply_headers = reply.status_code, reply.headers
+        except httpx.TimeoutException:
+            raise NotDelivered(f"The webhook timed out after {settings.timeout_seconds:g} s", "outage") from None
+        except (httpx.InvalidURL, UnicodeError):
+            raise NotDelivered("The webhook's url is not valid", "setup") from None
+        except httpx.HTTPError as error:
+            raise _unreachable(error) from None
+        finally:
+            _sending.reset(quiet)
+        if not 200 <= status < 300:
+            hint = ", a redirect, which is not followed" if 300 <= status < 400 else ""
+            raise NotDelivered.of_status(f"The webhook answered HTTP {status}{hint}", status, reply_headers)
+
+    def _headers(self, message_id: str, body: bytes, now: datetime) -> dict[str, str]:
+        timestamp = str(int(now.timestamp()))
+        signature = hmac.digest(_key_of(self._settings.secret), f"{message_id}.{timestamp}.".encode() + body, "sha256")
+        return {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": timestamp,
+            "webhook-signature": f"v1,{b64encode(signature).decode()}",
+        }
+
+    def _trust(self) -> ssl.SSLContext | bool:
+        try:
+            return ssl.create_default_context(cafile=self._settings.ca_file) if self._settings.ca_file else True
+        except OSError:
+            raise NotDelivered("The webhook's ca_file can no longer be used", "setup") from None
+
+
+def _key_of(secret: SecretStr) -> bytes:
+    text = secret.get_secret_value()
+    if not text.startswith(_BASE64_PREFIX):
+        return text.encode()
+    encoded = text.removeprefix(_BASE64_PREFIX).strip()
+    try:
+        return b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        raise ValueError(f"expected base64 after {_BASE64_PREFIX}") from None
+
+
+def _unreachable(error: BaseException) -> NotDelivered:
+    """Never the error's whole text, which may quote the URL or the reply."""
+    while not isinstance(error, OSError) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return NotDelivered("The webhook's certificate is not trusted; check its url and ca_file", "setup")
+    cause = getattr(error, "strerror", None) or type(error).__name__
+    return NotDelivered(f"The webhook could not be reached: {cause}", "outage")
