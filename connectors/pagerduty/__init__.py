@@ -1,0 +1,1 @@
+"""Notes on PagerDuty incidents. Nothing here can page anyone."""

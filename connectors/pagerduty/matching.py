@@ -1,0 +1,73 @@
+"""Which PagerDuty incidents are about our alerts. A note on the wrong one is worse than none.
+
+The dedup key is no help: it is a hash of the route that leads to PagerDuty, which is not the one that leads to us.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from connectors.core.masking import is_masked
+from connectors.pagerduty.labels import Labels, alike_but_for_masks, listed_in
+from connectors.pagerduty.titles import Title
+from connectors.pagerduty.wire import Incident, Page
+
+_CLOCK_SKEW = timedelta(minutes=1)
+_WORD = re.compile(r"[\w.:/-]+")
+
+
+@dataclass(frozen=True)
+class Group:
+    """A group of alerts, as one page tells of it."""
+
+    incident: Incident
+    listed: list[Labels]
+    title: Title | None
+    is_new: bool
+
+    def lists_a_masked(self, alert: Labels) -> bool:
+        """An older page may well be for another value behind the mask, with ours yet to come."""
+        return self.is_new and any(alike_but_for_masks(alert, each) for each in self.listed)
+
+    def is_titled_for(self, alert: Labels) -> bool:
+        """As a group grows, PagerDuty renews the page's title but keeps its first details."""
+        if not self.title or (self.listed and all(each.keys() != alert.keys() for each in self.listed)):
+            return False
+        return self.title.spells(alert, of_any_replica=self.title.firing > max(1, len(self.listed)))
+
+
+def likeliest_first(incidents: Iterable[Incident], alerts: Sequence[Labels], since: datetime) -> list[Incident]:
+    """Those with the most of our words in their title, and then the nearest in time."""
+    ours = {word for alert in alerts for value in alert.values() for word in _WORD.findall(value)}
+    return sorted(
+        incidents,
+        key=lambda each: (-len(ours.intersection(_WORD.findall(each.title or ""))), abs(each.created_at - since)),
+    )
+
+
+def groups_in(incident: Incident, pages: Iterable[Page], since: datetime) -> list[Group]:
+    """Without the resolved pages of an earlier firing, which an incident that is still open may hold."""
+    start = since.replace(microsecond=0)  # PagerDuty's times are in whole seconds.
+    return [
+        Group(incident, listed_in(page.firing), Title.read(page.summary or ""), page.created_at >= start - _CLOCK_SKEW)
+        for page in pages
+        if page.status != "resolved" or page.created_at >= start
+    ]
+
+
+def matching(groups: Sequence[Group], alerts: Sequence[Labels]) -> set[Incident]:
+    return {incident for alert in alerts for incident in _incidents_of(alert, groups)}
+
+
+def _incidents_of(alert: Labels, groups: Sequence[Group]) -> set[Incident]:
+    masked = [is_masked(value) for value in alert.values()]
+    if all(masked):
+        return set()
+    if any(masked):
+        likely = {group.incident for group in groups if group.lists_a_masked(alert)}
+    elif certain := {group.incident for group in groups if alert in group.listed}:
+        return certain
+    else:
+        likely = {group.incident for group in groups if group.is_titled_for(alert)}
+    return likely if len(likely) == 1 else set()

@@ -1,0 +1,65 @@
+"""A note on each PagerDuty incident that our alerts opened."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from datetime import datetime
+
+from connectors.core.delivery import NotDelivered
+from connectors.pagerduty.api import Api
+from connectors.pagerduty.labels import Labels, comparable
+from connectors.pagerduty.matching import groups_in, likeliest_first, matching
+from connectors.pagerduty.settings import PagerDutySettings
+from connectors.pagerduty.wire import Incident
+
+_MAX_INSPECTED = 40  # Each costs a request.
+_MAX_NOTED = 10
+_MAX_NOTE_BYTES = 25_000
+_CUT_MARK = "…"
+
+
+class PagerDuty:
+    def __init__(self, settings: PagerDutySettings) -> None:
+        self._settings = settings
+
+    def add_note(self, alerts: Sequence[Mapping[str, str]], since: datetime, text: str) -> list[str]:
+        """The ids of the incidents that now have the note, or none if none matches yet. Raises NotDelivered.
+
+        `alerts` are label sets, and `since` is when the earliest began. An incident gets the same text only once.
+        """
+        content = _fitted(text)
+        noted: list[str] = []
+        refusal: NotDelivered | None = None
+        with closing(Api(self._settings)) as api:
+            for incident in _find(api, [comparable(alert) for alert in alerts], since):
+                try:
+                    _add_once(api, incident, content)
+                    noted.append(incident.id)
+                except NotDelivered as error:
+                    if error.fault != "message":
+                        raise
+                    refusal = error  # One that is full of notes must not cost the others theirs.
+        if refusal and not noted:
+            raise refusal
+        return noted
+
+
+def _find(api: Api, alerts: Sequence[Labels], since: datetime) -> list[Incident]:
+    # A short page may be over before our note is ready. An incident that changes meanwhile is listed twice.
+    listed = {each.id: each for each in (*api.open_incidents(), *api.resolved_incidents(since))}
+    inspected = likeliest_first(listed.values(), alerts, since)[:_MAX_INSPECTED]
+    found = matching([group for each in inspected for group in groups_in(each, api.pages(each), since)], alerts)
+    return [each for each in inspected if each in found][:_MAX_NOTED]
+
+
+def _add_once(api: Api, incident: Incident, content: str) -> None:
+    """Compares words, in case PagerDuty tidies the spaces between them."""
+    if content.split() not in (note.split() for note in api.notes(incident)):
+        api.add_note(incident, content)
+
+
+def _fitted(text: str) -> str:
+    """Cut by bytes, so that it fits however PagerDuty counts characters."""
+    encoded = text.strip().encode(errors="replace")
+    if len(encoded) <= _MAX_NOTE_BYTES:
+        return encoded.decode()
+    return encoded[: _MAX_NOTE_BYTES - len(_CUT_MARK.encode())].decode(errors="ignore") + _CUT_MARK

@@ -1,0 +1,61 @@
+"""The parts of PagerDuty's replies that we read."""
+
+from pydantic import AwareDatetime, BaseModel, Field, JsonValue
+
+
+class Incident(BaseModel, frozen=True):
+    id: str = Field(pattern=r"^[A-Za-z0-9]+$")  # It goes into a path, which must lead nowhere else.
+    title: str | None = None
+    created_at: AwareDatetime
+
+
+class Incidents(BaseModel, frozen=True):
+    incidents: list[Incident]
+    more: bool = False
+
+
+class _Details(BaseModel, frozen=True):
+    details: JsonValue = None  # Whatever the sender chose.
+
+
+class _Body(_Details, frozen=True):
+    cef_details: _Details | None = None
+
+
+class Page(BaseModel, frozen=True):
+    """What PagerDuty calls an alert. One stands for a whole group of Alertmanager's alerts."""
+
+    status: str
+    created_at: AwareDatetime
+    summary: str | None = None
+    body: _Body | None = None
+
+    @property
+    def firing(self) -> JsonValue:
+        holders = (self.body, self.body and self.body.cef_details)
+        found = (each.details.get("firing") for each in holders if each and isinstance(each.details, dict))
+        return next(filter(None, found), None)
+
+
+class Pages(BaseModel, frozen=True):
+    alerts: list[Page]
+
+
+class _Note(BaseModel, frozen=True):
+    content: str | None = None
+
+
+class Notes(BaseModel, frozen=True):
+    notes: list[_Note]
+
+
+class AddedNote(BaseModel, frozen=True):
+    note: _Note
+
+
+class _Error(BaseModel, frozen=True):
+    code: int
+
+
+class Refusal(BaseModel, frozen=True):
+    error: _Error
