@@ -129,7 +129,7 @@ def _mistakes_in(conjecture: Conjecture, at: Location, inherited: set[str]) -> I
         yield (*at, "kind"), "a child has its parent's kind"
     if 0 < conjecture.prior < 1:
         yield (*at, "prior"), "is in log-odds, not a probability: -2 means 12%, 0 means 50% and 2 means 88%"
-    for field in ("claim", "advice", "command", "check"):
+    for field in ("claim", "advice", "command", "check", "prevent"):
         yield from _unknown(getattr(conjecture, field) or "", (*at, field), known)
     for index, rule in enumerate(conjecture.probes):
         if isinstance(rule, PromqlRule):

@@ -8,6 +8,9 @@ hypotheses:
     probes:
       - {probe: trace_comparison, shows: slower, among: cache, found: 6}
     advice: Look in the cache's slow log for a command that blocks it, and check its CPU and memory.
+    prevent: >-
+      Replace the cache commands of $service that walk many keys, such as KEYS, with bounded ones, and give
+      ${operation|its calls} a short timeout.
 
   - claim: $service's cache is full
     kind: database
@@ -15,6 +18,9 @@ hypotheses:
       - {probe: finding, checks: [database_errors, own_errors, error_log], matching: OOM command not allowed|maxmemory, found: 7.5}
       - {probe: finding, checks: [other_series], matching: 'evict\S* rose', found: 4}
     advice: Give the cache more memory, or find the keys that have grown since $onset.
+    prevent: >-
+      Give every key that $service writes an expiry, and size the cache's maxmemory and eviction policy for its working
+      set.
 
   - claim: $service cannot use its cache
     kind: database
@@ -24,6 +30,9 @@ hypotheses:
         matching: (redis|jedis|lettuce|memcache|valkey).{0,80}(connect|timed? ?out|READONLY|CLUSTERDOWN|LOADING)
         found: 6
     advice: Check that the cache is up, and whether it failed over around $onset.
+    prevent: >-
+      Have $service reconnect after a cache failover and serve without the cache meanwhile. Rehearse a failover to prove
+      it.
 
   - claim: $service's requests miss its cache
     kind: database
@@ -31,3 +40,6 @@ hypotheses:
       - {probe: finding, checks: [other_series], matching: '(cache|keyspace)\S*(hit\S* fell|miss\S* rose)', found: 6}
       - {probe: trace_comparison, shows: cache_misses, among: database, found: 6}
     advice: Check whether the cache was flushed or restarted, or its keys changed. Shield the database while it warms.
+    prevent: >-
+      Have $service merge concurrent misses for a key and spread its expiries, and warm the cache before a change of
+      keys takes traffic.

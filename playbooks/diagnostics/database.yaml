@@ -13,6 +13,9 @@ hypotheses:
         found: 5
     advice: Find the transaction that holds the lock on ${table|the table}, and end or shorten it.
     check: Look for lock waits in the database of $service (pg_stat_activity and pg_blocking_pids).
+    prevent: >-
+      Set lock_timeout for $service and for migrations, so that a wait on ${table|a table} fails quickly and no queue
+      forms behind it.
     runbook: https://www.postgresql.org/docs/current/explicit-locking.html
     children:
       - claim: The lock is held by `${blocker|a statement that we cannot see}`
@@ -21,11 +24,17 @@ hypotheses:
           - {probe: lock_waits, found: 7}
           - {probe: trace_comparison, shows: held, among: database, found: 5}
         advice: Stop or shorten the transaction that holds ${table|the table}. Its statement is in the evidence.
+        prevent: >-
+          Shorten the transaction that runs `${blocker|the blocking statement}`: commit in small batches, and make no
+          outside call while it holds ${table|the table}.
       - claim: The requests that take the lock have ${values|something in common}
         alongside: true
         probes:
           - {probe: contrast, requests: first_in_queue, found: 6, absent: -2}
         advice: Pause requests with $values if you can, then shorten the transaction that they run on ${table|the table}.
+        prevent: >-
+          Move the slow work of requests with ${values|those attributes} out of their transaction on ${table|the table},
+          and load-test them alongside other traffic.
 
   - claim: An index is missing, so $service reads all of ${table|a large table} to find ${filter|a few rows}
     kind: database
@@ -34,6 +43,9 @@ hypotheses:
       - {probe: trace_comparison, shows: always_slower, among: database, found: 1.5, absent: -2}
     advice: Check whether an index on ${table|the table} was dropped or is invalid, and create it again (CONCURRENTLY).
     check: Run EXPLAIN on the slow statement, and look for a sequential scan.
+    prevent: >-
+      Declare the index on ${table|the table} for ${filter|that filter} in a migration, and have CI check the
+      statement's plan against data of production size.
     runbook: https://www.postgresql.org/docs/current/using-explain.html
 
   - claim: $service's connection pool is exhausted
@@ -48,12 +60,18 @@ hypotheses:
       - {probe: connections, of: service, found: 4, absent: -1}
     advice: Restart $service to free its connections, then find what holds them. A larger pool only delays it.
     check: Compare the connections that $service has in use with the size of its pool.
+    prevent: >-
+      Have $service return its connection on every path, errors included, and hold none across an outside call. Turn on
+      the pool's leak detection.
     runbook: https://www.postgresql.org/docs/current/monitoring-stats.html
     children:
       - claim: Connections are left in open transactions, after `${transaction|some statement}`
         probes:
           - {probe: long_transactions, seconds: 5, found: 5, absent: -2}
         advice: Restart $service to free its connections, then find the code that leaves those transactions open.
+        prevent: >-
+          End the transaction around `${transaction|that statement}` on every path, and set
+          idle_in_transaction_session_timeout for the role of $service.
 
   - claim: The database server has no connection to spare
     kind: database
@@ -65,6 +83,9 @@ hypotheses:
         found: 7
     advice: Find the application that holds the most connections, and end its idle ones or scale it in.
     check: Compare the server's connections with max_connections.
+    prevent: >-
+      Keep the sum of all pools, at the most replicas, below max_connections. Give each role a connection limit, or put
+      a pooler in front.
     runbook: https://www.postgresql.org/docs/current/runtime-config-connection.html
 
   - claim: Each request now runs `${statement|one statement}` many times
@@ -72,9 +93,15 @@ hypotheses:
     probes:
       - {probe: trace_comparison, shows: more_often, among: database, found: 4.5}
     advice: Find the loop that runs that statement, or the cache that stopped answering for it.
+    prevent: >-
+      Replace the repeated `${statement|statement}` with one batched query, and add a test that caps the queries per
+      request.
 
   - claim: The time goes to `${statement|one statement}`
     kind: database
     alongside: true
     probes:
       - {probe: trace_comparison, shows: slower, among: database, found: 6}
+    prevent: >-
+      Tune `${statement|the slow statement}` from its plan on data of production size, and bound it with a statement
+      timeout.

@@ -10,25 +10,38 @@ hypotheses:
     advice: Give the container $container more memory to stop the kills, then find what uses so much.
     command: &more-memory >-
       kubectl set resources $workload --namespace=$namespace --containers=$container --limits=memory=$larger
+    prevent: >-
+      Set the memory request and limit of the container $container from its measured peak, with room to spare, and keep
+      them in its manifest.
     children:
       - claim: Its memory $growth, as a leak's does
         probes:
           - {probe: finding, checks: [memory_limit], where: {reason: growth}, found: 6}
         advice: Take a heap dump of the container $container before its next kill. A higher limit only buys time.
         command: *more-memory
+        prevent: >-
+          Fix the leak in the container $container, and add a soak test that fails if its memory keeps growing under
+          steady load.
       - claim: It goes over in a burst, so look for one large request or batch
         probes:
           - {probe: finding, checks: [oom_killed], where: {reason: burst}, found: 6}
+        prevent: >-
+          Cap the size of the requests and batches that $service takes, and stream large ones instead of holding them in
+          memory.
       - claim: $limit is too little for it even to start
         probes:
           - {probe: finding, checks: [oom_killed], where: {reason: start}, found: 6}
         advice: Give the container $container more memory, or lower its heap size to fit the limit.
         command: *more-memory
+        prevent: >-
+          Derive the heap size of the container $container from its limit, and start it under production's limit before
+          each release.
       - claim: It has no memory limit, so it was the node that ran out
         probes:
           - {probe: finding, checks: [oom_killed], where: {reason: unlimited}, found: 6}
         advice: Give the container $container a memory request and limit that fit its use, and see what else runs on $node.
         command: kubectl describe node/$node
+        prevent: Add a LimitRange to the namespace, so that no container runs without a memory request and limit.
 
   - claim: $service's runtime runs out of memory
     kind: memory
@@ -36,6 +49,9 @@ hypotheses:
       - {probe: finding, checks: [crashes], where: {error: 'OutOfMemory|MemoryError|out of memory|bad_alloc'}, found: 10}
     advice: Raise the heap size of its container within its limit, and take a heap dump.
     command: &last-log kubectl logs $pod --namespace=$namespace --container=$container --previous=$previous
+    prevent: >-
+      Size the heap of $service as a share of its container's limit, and bound the cache or buffer that the heap dump
+      shows to be largest.
 
   - claim: $service is killed because it fails its $reason probe
     kind: crash
@@ -43,17 +59,25 @@ hypotheses:
       - {probe: finding, checks: [failing_probe], where: {reason: liveness|startup}, found: 5.5}
     advice: See whether the container $container hangs, or only needs longer than its $reason probe allows.
     command: *last-log
+    prevent: >-
+      Have the $reason probe of the container $container test only the process itself, and none of its dependencies.
     children:
       - claim: Nothing listens on the probe's port in time, so the port is wrong or the start is too slow
         probes:
           - {probe: finding, checks: [failing_probe], where: {error: connection refused}, found: 6}
         advice: Check the probe's port. If it is right, give the container $container a startup probe that waits long enough.
         command: &edit kubectl edit $workload --namespace=$namespace
+        prevent: >-
+          Point the probes of the container $container at a named port, and keep a startup probe that allows for its
+          slowest start.
       - claim: It does not answer the probe in time
         probes:
           - {probe: finding, checks: [failing_probe], where: {error: 'deadline exceeded|time(d )?out'}, found: 6}
         advice: Check the container $container for a deadlock, long pauses or CPU throttling before you raise the probe's timeout.
         command: *last-log
+        prevent: >-
+          Serve the health check of the container $container apart from its request workers, and set the probe's timeout
+          above its longest pause.
 
   - claim: $service's $reason probe asks for a path that it does not serve
     kind: config
@@ -61,6 +85,7 @@ hypotheses:
       - {probe: finding, checks: [failing_probe], where: {error: 'statuscode: 40[1345]'}, found: 10}
     advice: Point the $reason probe of the container $container at its health path.
     command: *edit
+    prevent: Have CI start the container $container and call the path of its $reason probe, as the manifest gives it.
 
   - claim: $service runs, and fails its readiness probe
     kind: unknown
@@ -91,6 +116,9 @@ hypotheses:
         found: 8.5
     advice: Put ${setting|the setting} of the container $container back to its last good value.
     command: *edit
+    prevent: >-
+      Have the pipeline validate the settings of $service for each environment before it rolls out, ${setting|this one}
+      included.
 
   - claim: $service exits because its credentials are refused
     kind: config
@@ -102,6 +130,9 @@ hypotheses:
         found: 10
     advice: Check whether a password, key or role that the container $container uses was rotated or removed shortly before $onset.
     command: &describe kubectl describe pod/$pod --namespace=$namespace
+    prevent: >-
+      Rotate the credentials of the container $container with an overlap: revoke the old ones only once every pod has
+      the new.
 
   - claim: $service exits because it cannot reach $host
     kind: dependency
@@ -109,6 +140,7 @@ hypotheses:
       - {probe: finding, checks: [crashes], where: {host: .}, found: 9.5}
     advice: Check that $host exists and is up, and that no network policy is in the way.
     command: kubectl get services,endpointslices,networkpolicies --namespace=$namespace
+    prevent: Have $service retry $host with backoff and report itself not ready, instead of exiting.
 
   - claim: $service exits because its disk is full
     kind: disk
@@ -116,6 +148,9 @@ hypotheses:
       - {probe: finding, checks: [crashes], where: {error: 'no space left|ENOSPC|disk (is )?full|disk quota'}, found: 10}
     advice: Enlarge the volume of the container $container or free space on it, then find what filled it.
     command: kubectl get persistentvolumeclaims --namespace=$namespace
+    prevent: >-
+      Put a size or age limit on what the container $container writes, and alert on the time left until its volume is
+      full.
 
   - claim: $service's image does not run here
     kind: config
@@ -126,6 +161,9 @@ hypotheses:
         found: 10
     advice: Check the command of the container $container, and that its image is built for the node's architecture.
     command: *describe
+    prevent: >-
+      Have CI run the image of the container $container with its manifest's command, on each architecture that the
+      cluster has.
 
   - claim: $service's process ends without an error, though it should keep running
     kind: config
@@ -133,6 +171,8 @@ hypotheses:
       - {probe: finding, checks: [crashes], where: {reason: Completed}, found: 8}
     advice: Have the command of the container $container stay in the foreground, or run it as a Job.
     command: *edit
+    prevent: >-
+      Add a release check that starts the container $container and fails unless it is still running a minute later.
 
   - claim: $service exits on a fault in its code
     kind: code
@@ -144,6 +184,9 @@ hypotheses:
       - {probe: finding, checks: [crashes], where: {exit_code: '^13[24569]$'}, found: 7}
     advice: Find the fault in $service's code, starting from the stack trace in its last log.
     command: *last-log
+    prevent: >-
+      Add a regression test for the input that crashed $service, and have such a fault fail one request instead of the
+      process.
 
   - claim: $service keeps crashing
     kind: crash
@@ -167,6 +210,9 @@ hypotheses:
             found: 6
         advice: Create the $store $object, or correct its name in $workload.
         command: kubectl get $store --namespace=$namespace
+        prevent: >-
+          Ship the $store $object in the same release as $workload, and have the pipeline check such references before
+          it rolls out.
       - claim: $object has no key $setting
         probes:
           - probe: finding
@@ -175,6 +221,9 @@ hypotheses:
             found: 6
         advice: Add $setting to the $store $object, or correct the key's name in $workload.
         command: kubectl describe $store/$object --namespace=$namespace
+        prevent: >-
+          Have CI check that each key which $workload reads, such as $setting, is in the $store $object for every
+          environment.
 
   - claim: $service cannot start, because its volume does not attach or mount
     kind: disk
@@ -189,6 +238,9 @@ hypotheses:
       - {probe: finding, checks: [cannot_start], where: {reason: SandBox}, found: 8}
     advice: Check the network plugin on $node, and whether its subnet has addresses left.
     command: kubectl get pods --all-namespaces --field-selector=spec.nodeName=$node
+    prevent: >-
+      Size the pod subnets for the most nodes and pods that the cluster may reach, and try upgrades of the network
+      plugin on one node first.
 
   - claim: $service is evicted for using more local disk than it may
     kind: disk
@@ -196,6 +248,9 @@ hypotheses:
       - {probe: finding, checks: [evicted], where: {error: 'ephemeral|emptydir'}, found: 8}
     advice: Find what $service writes to its own file system, then stop that or raise its ephemeral-storage limit.
     command: *describe
+    prevent: >-
+      Rotate or expire what $service writes locally, and set its ephemeral-storage request and limit from its measured
+      use.
 
   - claim: $service is evicted, because $node is short of memory
     kind: memory
@@ -203,6 +258,9 @@ hypotheses:
       - {probe: finding, checks: [evicted], where: {error: 'resource: memory'}, found: 8}
     advice: Raise the memory request of $service to what it uses, so that it is placed where it fits.
     command: kubectl describe node/$node
+    prevent: >-
+      Set the memory request of $service equal to its limit, so that its memory is reserved and it is among the last to
+      be evicted.
 
   - claim: $service has pods that do not become ready, for a reason that does not show
     kind: unknown

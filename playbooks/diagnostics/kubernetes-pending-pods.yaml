@@ -10,6 +10,9 @@ hypotheses:
     advice: Add a node that is large enough, or lower the CPU request of $workload.
     command: &room >-
       kubectl get nodes --output=custom-columns=NAME:.metadata.name,CPU:.status.allocatable.cpu,MEMORY:.status.allocatable.memory
+    prevent: >-
+      Set the CPU request of $workload from its measured use, and let the cluster's autoscaler add nodes that are large
+      enough for it.
 
   - claim: $service is pending, because no node has ${limit|enough} memory free
     kind: memory
@@ -17,6 +20,9 @@ hypotheses:
       - {probe: finding, checks: [unschedulable], where: {reason: ^memory$}, found: 9}
     advice: Add a node that is large enough, or lower the memory request of $workload.
     command: *room
+    prevent: >-
+      Set the memory request of $workload from its measured use, and let the cluster's autoscaler add nodes that are
+      large enough for it.
 
   - claim: $service is pending, because it waits for a volume
     kind: disk
@@ -25,6 +31,9 @@ hypotheses:
       - {probe: finding, checks: [unschedulable], where: {error: 'PersistentVolume|volume node affinity|volume count'}, found: 7}
     advice: Check that the claim and its storage class exist, and that the volume is in a zone which has a node with room.
     command: kubectl describe persistentvolumeclaims --namespace=$namespace
+    prevent: >-
+      Give $service a storage class with volumeBindingMode WaitForFirstConsumer, and keep a node pool in each zone that
+      holds its volumes.
 
   - claim: $service is pending, because no node that it could use is in service
     kind: node
@@ -35,6 +44,7 @@ hypotheses:
         found: 7
     advice: Bring a node back or add one, and check why the cluster's autoscaler has not.
     command: kubectl get nodes
+    prevent: Keep a spare node's worth of room for $service, and have maintenance add a node before it drains one.
 
   - claim: $service is pending, because its own rules keep it off every node
     kind: config
@@ -42,6 +52,9 @@ hypotheses:
       - {probe: finding, checks: [unschedulable], where: {error: 'taint|didn''t (match|have free ports|satisfy)|scheduling gates'}, found: 6}
     advice: Compare the selector, affinity and tolerations of $workload with the nodes' labels and taints.
     command: kubectl get nodes --show-labels
+    prevent: >-
+      Check the selector, affinity and tolerations of $workload against the node pools whenever either changes, and make
+      rules preferred where that is enough.
 
   - claim: $service is pending, for a reason that only the scheduler tells
     kind: unknown

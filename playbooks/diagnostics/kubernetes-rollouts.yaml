@@ -10,6 +10,8 @@ hypotheses:
         checks: [cannot_create, crashes, oom_killed, failing_probe, image_pull, cannot_start, unschedulable, not_ready]
         where: {rollout: .}
         found: 6
+    prevent: >-
+      Have the pipeline wait for the rollout of $service, and fail and roll back once it passes its progress deadline.
 
   - claim: $service's new pods are refused
     kind: config
@@ -17,27 +19,39 @@ hypotheses:
       - {probe: finding, checks: [cannot_create], found: 6}
     advice: Read why the API server refuses them. It is most often a quota, a policy or a webhook.
     command: kubectl get events --namespace=$namespace --field-selector=reason=FailedCreate
+    prevent: >-
+      Have the pipeline create a pod from the template of $service in a server-side dry run, so that a refusal fails the
+      release.
     children:
       - claim: They do not fit the quota $object
         probes:
           - {probe: finding, checks: [cannot_create], where: {error: '(?:exceeded|failed) quota: (?P<object>[\w.-]+)'}, found: 6}
         advice: Raise the quota $object, or set requests that fit in it. A rollout needs room for an extra pod.
         command: kubectl describe resourcequota/$object --namespace=$namespace
+        prevent: >-
+          Size the quota $object for the most replicas plus a rollout's surge, and review it whenever requests grow.
       - claim: The admission webhook $object is in the way
         probes:
           - {probe: finding, checks: [cannot_create], where: {error: 'webhook "(?P<object>[^"]+)"'}, found: 6}
         advice: Meet the policy of $object, or bring that webhook back up if it is down.
         command: kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations
+        prevent: >-
+          Test manifests against the policy of $object in CI, and run that webhook with several replicas and a
+          disruption budget.
       - claim: They break the namespace's pod security level
         probes:
           - {probe: finding, checks: [cannot_create], where: {error: violates PodSecurity}, found: 6}
         advice: Give the pods the security context that the message asks for.
         command: kubectl edit $workload --namespace=$namespace
+        prevent: >-
+          Check manifests against the namespace's pod security level in CI, and run a stricter level in warn mode before
+          enforcing it.
       - claim: Their service account $object does not exist
         probes:
           - {probe: finding, checks: [cannot_create], where: {error: 'serviceaccount "(?P<object>[^"]+)" not found'}, found: 6}
         advice: Create the service account $object, or correct its name in $workload.
         command: kubectl get serviceaccounts --namespace=$namespace
+        prevent: Ship the service account $object in the same release as $workload.
 
   - claim: $service's rollout was paused and never resumed
     kind: config
@@ -45,6 +59,8 @@ hypotheses:
       - {probe: finding, checks: [stuck_rollout], where: {reason: Paused}, found: 9, implicates: 4}
     advice: Ask why it was paused, and resume it.
     command: kubectl rollout resume $workload --namespace=$namespace
+    prevent: >-
+      Have whatever pauses $workload also resume or abort it after a set time, and fail a release that finds it paused.
 
   - claim: $service's rollout has stalled, for a reason that no pod shows
     kind: unknown
@@ -59,6 +75,9 @@ hypotheses:
       - {probe: finding, checks: [no_endpoints], where: {reason: ScaledToZero}, found: 9}
     advice: Ask who scaled $workload down, and scale it up again.
     command: kubectl scale $workload --namespace=$namespace --replicas=1
+    prevent: >-
+      Keep the minimum replicas of $workload in version control, and have an admission policy refuse a scale to zero
+      that is not marked as intended.
 
   - claim: $service's Service selects no pod
     kind: config
@@ -66,3 +85,6 @@ hypotheses:
       - {probe: finding, checks: [no_endpoints], where: {reason: Selector}, found: 9}
     advice: Compare the selector of the Service $object with the labels of the pods.
     command: kubectl get pods --namespace=$namespace --show-labels
+    prevent: >-
+      Generate the selector of the Service $object and its pods' labels from one value, and fail a release that leaves
+      it with no endpoints.

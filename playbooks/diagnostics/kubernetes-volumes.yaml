@@ -11,12 +11,16 @@ hypotheses:
     command: &enlarge >-
       kubectl patch persistentvolumeclaim/$object --namespace=$namespace
       --patch='{"spec":{"resources":{"requests":{"storage":"$larger"}}}}'
+    prevent: >-
+      Set a retention limit for what grows on $object, and have the volume enlarged automatically before it is full.
     children:
       - claim: Most of that came in one step
         probes:
           - {probe: finding, checks: [volume], where: {reason: jump}, found: 6}
         advice: Look for a dump, a backup or an import that was written at $onset. If it must stay, enlarge $object.
         command: kubectl exec $pod --namespace=$namespace -- df -h
+        prevent: >-
+          Write dumps, backups and imports somewhere other than $object, or have them check for room before they start.
       - claim: It is not growing, so this may be able to wait
         probes:
           - {probe: finding, checks: [volume], where: {reason: steady}, found: 6}
@@ -29,6 +33,7 @@ hypotheses:
       - {probe: finding, checks: [volume], where: {reason: inodes, role: claim}, found: 9}
     advice: Find the folder on $object that holds very many small files, and remove the old ones.
     command: kubectl exec $pod --namespace=$namespace -- df -i
+    prevent: Expire the small files on $object on a schedule, or pack them into fewer and larger ones.
 
   - claim: The node $service is short of disk
     kind: disk
@@ -36,6 +41,9 @@ hypotheses:
       - {probe: finding, checks: [volume], where: {role: node}, found: 9}
     advice: Find what fills $object before the kubelet evicts pods. It is most often images, logs or a pod's own files.
     command: kubectl debug node/$node --stdin --tty --image=busybox -- df -h
+    prevent: >-
+      Cap the logs and clean up old images on nodes such as $service, and limit the ephemeral storage of any pods on
+      them.
 
   - claim: $service's volume was never provisioned
     kind: disk
@@ -43,3 +51,5 @@ hypotheses:
       - {probe: finding, checks: [volume], where: {reason: unbound}, found: 9}
     advice: Check that its storage class exists, and that the driver is well.
     command: kubectl describe persistentvolumeclaim/$object --namespace=$namespace
+    prevent: >-
+      Have the pipeline check that the storage class of each claim of $service exists in the cluster that it deploys to.

@@ -12,3 +12,5 @@ hypotheses:
     alongside: true
     probes:
       - {probe: trace_comparison, shows: more_often, found: 5}
+    prevent: >-
+      Batch the repeated ${operation|step} into one call, and add a test that caps how often a request may run it.

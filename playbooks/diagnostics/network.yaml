@@ -11,6 +11,9 @@ hypotheses:
         found: 6
     advice: Check the DNS record of $service, and the resolver that its callers use.
     check: Resolve the name of $service from one of its callers.
+    prevent: >-
+      Keep the DNS record of $service in reviewed code if it is yours, and have its callers' resolver serve the last
+      good answer when a lookup fails.
     runbook: https://kubernetes.io/docs/tasks/administer-cluster/dns-debugging-resolution/
 
   - claim: The certificate of $service is not valid
@@ -21,21 +24,32 @@ hypotheses:
         matching: certificate|x509|PKIX|SSLHandshake
         found: 6
     advice: Have the certificate of $service renewed or corrected. Do not turn verification off.
+    prevent: >-
+      Check the chain, name and expiry of the certificate of $service daily from a caller's network, and automate its
+      renewal if it is yours.
 
   - claim: The way to $service is slow for us too
     probes:
       - {probe: tcp, found: 5, absent: -2}
     advice: Trace the route to $service, and look for loss at the proxy, NAT or firewall on the way.
+    prevent: >-
+      Have callers reuse their connections to $service, and give them a short connect timeout and a second route if
+      there is one.
 
   - claim: $service says itself that it is unwell
     probes:
       - {probe: http, found: 6, absent: -2}
+    prevent: >-
+      Put a timeout and a circuit breaker on calls to $service, and decide what its callers serve while it is down.
 
   - claim: $service is limiting our requests
     kind: dependency
     probes:
       - {probe: finding, checks: [third_party_errors], matching: '\b429\b|too many requests|rate.?limit|quota', found: 5}
     advice: Send $service fewer requests, and ask for a higher quota. Retries make this worse.
+    prevent: >-
+      Hold calls to $service below its quota with a limiter on our side, and have retries back off and honour
+      Retry-After.
     runbook: https://sre.google/sre-book/handling-overload/
 
   - claim: $service no longer accepts our credentials
@@ -43,3 +57,6 @@ hypotheses:
     probes:
       - {probe: finding, checks: [third_party_errors], matching: '(HTTP|status|code)\W{1,3}40[13]\b|forbidden|unauthori[sz]ed', found: 5}
     advice: Check whether our key for $service expired or was revoked around $onset.
+    prevent: >-
+      Give our key for $service an owner and a rotation ahead of its expiry, with the old key valid until the new one is
+      in use.

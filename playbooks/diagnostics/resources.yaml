@@ -8,12 +8,18 @@ hypotheses:
     probes:
       - {probe: finding, checks: [cpu_limit], found: 5}
     advice: Raise $service's CPU limit or add replicas, then profile it to find what has been burning CPU since $onset.
+    prevent: >-
+      Set the CPU request and limit of $service from a load test at peak traffic, and have it scale out before it
+      reaches the limit.
 
   - claim: Its memory leaks
     kind: memory
     probes:
       - {probe: finding, checks: [memory, memory_limit], matching: climbed steadily, found: 4}
     advice: Take a heap dump of $service, then restart it. A higher limit only buys time.
+    prevent: >-
+      Fix the leak that the heap dump of $service shows, and add a soak test that fails if memory keeps growing under
+      steady load.
 
   - claim: It is being killed for want of memory
     kind: memory
@@ -21,9 +27,13 @@ hypotheses:
     probes:
       - {probe: finding, checks: [restarts], found: 3.5}
       - {probe: finding, checks: [memory_limit], found: 1.5}
+    prevent: >-
+      Set the memory limit of $service from its measured peak, and cap its heap and its concurrent work to fit within
+      it.
 
   - claim: Its disk is full
     kind: disk
     probes:
       - {probe: finding, checks: [own_errors, error_log], matching: 'no space left|disk (is )?full|ENOSPC|disk quota', found: 6}
     advice: Free space on $service's volume or enlarge it, then find what filled it.
+    prevent: Put a size or age limit on what $service writes, and alert on the time left until its volume is full.

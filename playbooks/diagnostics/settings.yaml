@@ -13,8 +13,14 @@ hypotheses:
           \W{0,2}(?P<setting>(?-i:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)|[a-z][\w-]*(?:[._][\w-]+)+)
         found: 7
     advice: Put ${setting|the setting} of $service back to its last good value.
+    prevent: >-
+      Have $service validate ${setting|its settings} as it starts, so that a bad value stops the rollout before it takes
+      traffic.
 
   - claim: A setting or flag that was just changed is at fault
     kind: config
     probes:
       - {probe: change, types: [config, flag], found: 5.5}
+    prevent: >-
+      Roll out the settings and flags of $service in stages, as with code, and revert them automatically when errors
+      rise.

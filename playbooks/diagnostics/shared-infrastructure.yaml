@@ -8,6 +8,9 @@ hypotheses:
       - {probe: finding, checks: [shared_dns], found: 7}
     advice: Read the errors in its log, and check whether its Corefile changed. Leave the services alone.
     command: kubectl logs --namespace=${namespace|kube-system} --selector=k8s-app=kube-dns --tail=50
+    prevent: >-
+      Scale $service with the cluster, spread it across nodes, and put a DNS cache on each node. Try Corefile changes on
+      one replica first.
     runbook: https://kubernetes.io/docs/tasks/administer-cluster/dns-debugging-resolution/
     children:
       - claim: None of the resolvers that it forwards to answers
@@ -15,6 +18,9 @@ hypotheses:
           - {probe: finding, checks: [other_series], matching: upstream_failures_rate rose, found: 6}
         advice: Check the resolvers on the Corefile's `forward` line, and the way to them from the nodes.
         command: kubectl get configmap/coredns --namespace=${namespace|kube-system} --output=yaml
+        prevent: >-
+          Give the Corefile's `forward` line resolvers that do not fail together, and turn on `serve_stale` in its
+          cache.
 
   - claim: $service, the ingress, is failing
     kind: network
@@ -23,6 +29,7 @@ hypotheses:
     advice: Read the errors in its log, and check which Ingress or network policy changed shortly before $onset.
     command: &ingress-log >-
       kubectl logs --namespace=${namespace|ingress-nginx} --selector=app.kubernetes.io/name=ingress-nginx --tail=50
+    prevent: Run $service in several zones with a disruption budget, and try changes to it on a canary controller first.
     runbook: https://kubernetes.github.io/ingress-nginx/troubleshooting/
     children:
       - claim: It cannot load its new configuration
@@ -30,6 +37,9 @@ hypotheses:
           - {probe: finding, checks: [other_series], matching: failed_reloads rose, found: 6}
         advice: Its log names the line that nginx refuses. Undo the change to the Ingress that brought it.
         command: *ingress-log
+        prevent: >-
+          Have each Ingress tested against the controller's configuration before it is applied, and disallow raw snippet
+          annotations.
 
   - claim: The data store $service is failing
     kind: database
@@ -41,11 +51,20 @@ hypotheses:
         probes:
           - {probe: finding, checks: [saturated], found: 6}
         advice: Find the client of $service that holds the most connections, and shrink its pool. A higher limit only buys time.
+        prevent: >-
+          Give each client of $service a connection limit, and keep their sum at the most replicas below the server's
+          own.
       - claim: It is down, in whole or in part
         probes:
           - {probe: finding, checks: [down], found: 5}
         advice: Bring $service back up or fail over, and read its log from around $onset.
+        prevent: >-
+          Give $service a standby in another zone with automatic failover, and rehearse the failover with its clients
+          connected.
       - claim: Its memory is full
         probes:
           - {probe: finding, checks: [memory_limit], found: 5}
         advice: Give $service more memory, or find the keys that have grown since $onset.
+        prevent: >-
+          Give the keys in $service an expiry, and set its own memory limit and eviction policy below the memory that it
+          really has.
