@@ -12,14 +12,16 @@ from connectors.core.errors import InputError
 from connectors.core.tables import Telemetry
 from investigator import graph
 from investigator.domain.alert import Alert
+from investigator.domain.guidance import Guidance
 from investigator.domain.manifest import Manifest
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap, Report
 from investigator.gather.changes import Changes
+from investigator.gather.closing import ClosingFeed
 from investigator.gather.define import define
 from investigator.gather.feed import Feed
 from investigator.gather.playbooks import load_playbooks, shipped_playbooks
-from investigator.gather.recorded import recorded_feed
+from investigator.gather.recorded import ReplayFeed, recorded_feed
 from investigator.gather.recording import Recording
 from investigator.report.monitoring import monitoring_report
 from investigator.settings import Settings, load_settings
@@ -38,8 +40,17 @@ def investigate_recording(
     path: str, settings: Settings, on_stage: OnStage | None = None, without: Sequence[str] = ()
 ) -> Report:
     """`without` names signals to leave out, to measure what each is worth."""
-    recording = Recording.open(Path(path), settings.masker)
-    name = path.rstrip("/") or path
+    return replay(path.rstrip("/") or path, Recording.open(Path(path), settings.masker), settings, on_stage, without)
+
+
+def replay(
+    name: str,
+    recording: Recording,
+    settings: Settings,
+    on_stage: OnStage | None = None,
+    without: Sequence[str] = (),
+    illustrated: bool = False,
+) -> Report:
     if _about_the_monitoring(recording.alerts):
         return monitoring_report(name, recording.alerts)
     if without:
@@ -47,7 +58,8 @@ def investigate_recording(
         recording = Recording(recording.alerts, rest, gaps=recording.gaps)
     feed = recorded_feed(recording, recording.alerts, settings.investigation, Aliases.from_settings(settings.aliases))
     saved = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
-    bench = Bench(feed, playbooks=load_playbooks(settings.playbooks) if saved is None else saved, gaps=recording.gaps)
+    playbooks = load_playbooks(settings.playbooks) if saved is None else saved
+    bench = Bench(feed, playbooks=playbooks, gaps=recording.gaps, illustrated=illustrated)
     return graph.run(State(name=name, alerts=recording.alerts), bench, on_stage)
 
 
@@ -60,18 +72,15 @@ def investigate_alerts(
     on_stage: OnStage | None = None,
     posted: ChangeSource | None = None,
     as_of: datetime | None = None,
+    guidance: Guidance | None = None,
+    illustrated: bool = False,
 ) -> Report:
     """Ask the live sources, or the recording that stands in for them. `deliver` gets the report and its recording."""
     if _about_the_monitoring(alerts):
         report, recording = _of_the_monitoring(name, list(alerts), settings.investigation)
         deliver(report, recording)
         return report
-    changes = [posted] if posted else []
-    if settings.kubernetes:
-        from connectors.kubernetes.changes import ClusterChanges
-
-        changes.append(ClusterChanges(settings.kubernetes))
-    gaps = []
+    changes, gaps = _changes(settings, posted), []
     try:
         playbooks = load_playbooks(settings.playbooks)
     except InputError as error:  # The folder is read for each look, and a slip in it must not cost the report.
@@ -84,8 +93,28 @@ def investigate_alerts(
             gaps += recording.gaps
         else:
             feed = stack.enter_context(_live_feed(settings, as_of, gaps))
-        bench = Bench(feed, deliver, playbooks, Changes(changes, settings.masker), gaps)
+        bench = Bench(feed, deliver, playbooks, changes, gaps, changes, guidance, illustrated)
         return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
+
+
+def carry_on(
+    name: str, alerts: Sequence[Alert], earlier: Recording, settings: Settings, deliver: Deliver, posted: ChangeSource
+) -> Report:
+    """For alerts that have resolved: an earlier look's finding, with the rest of the incident from the live sources."""
+    assert earlier.manifest is not None
+    with _live_feed(settings, None, []) as live:
+        feed, playbooks = ClosingFeed(ReplayFeed(earlier, earlier.manifest), live), earlier.manifest.playbooks or ()
+        bench = Bench(feed, deliver, playbooks, later_changes=_changes(settings, posted), illustrated=True)
+        return graph.run(State(name=name, alerts=list(alerts)), bench)
+
+
+def _changes(settings: Settings, posted: ChangeSource | None) -> Changes:
+    sources = [posted] if posted else []
+    if settings.kubernetes:
+        from connectors.kubernetes.changes import ClusterChanges
+
+        sources.append(ClusterChanges(settings.kubernetes))
+    return Changes(sources, settings.masker)
 
 
 def _about_the_monitoring(alerts: Sequence[Alert]) -> bool:

@@ -20,20 +20,23 @@ _STEPS_OUTSIDE_THE_LOOP = 10
 def _graph() -> CompiledStateGraph[State, Bench, State, State]:
     graph = StateGraph(State, context_schema=Bench)
     opening = (stages.define, stages.gather, stages.detect, stages.hypothesize)
-    for stage in (*opening, stages.probe, stages.revise, stages.conclude, stages.publish):
+    for stage in (*opening, stages.probe, stages.revise, stages.follow, stages.conclude, stages.publish):
         graph.add_node(stage.__name__, stage)
     for first, second in pairwise((START, *(stage.__name__ for stage in opening))):
         graph.add_edge(first, second)
     graph.add_conditional_edges("hypothesize", _probe_or_conclude)
     graph.add_edge("probe", "revise")
     graph.add_conditional_edges("revise", _probe_or_conclude)
+    graph.add_edge("follow", "conclude")
     graph.add_edge("conclude", "publish")
     graph.add_edge("publish", END)
     return graph.compile()
 
 
-def _probe_or_conclude(state: State) -> Literal["probe", "conclude"]:
-    return "probe" if state.pending else "conclude"
+def _probe_or_conclude(state: State) -> Literal["probe", "follow", "conclude"]:
+    if state.pending:
+        return "probe"
+    return "follow" if state.problem and state.problem.rest else "conclude"
 
 
 def run(state: State, bench: Bench, on_stage: Callable[[str], None] | None = None) -> Report:

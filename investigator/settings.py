@@ -5,30 +5,36 @@ import os
 import re
 from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import quote
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from connectors.core.aliases import AliasSettings
 from connectors.core.errors import InputError, field_path, first_problem
-from connectors.core.http import HeaderValue, HttpSettings
+from connectors.core.http import BaseUrl, HeaderValue, HttpSettings
 from connectors.core.located import decode_text, line_of, parse_yaml
 from connectors.core.masking import Masker
+from connectors.core.paths import FullPath
 from connectors.core.secret_settings import secrets_from_files, without_overridden
 from connectors.core.secrets import SecretFile
 from connectors.core.spelling import fields_of, folded, respelled, type_at
 from connectors.jaeger.settings import JaegerSettings
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.network.settings import TargetSettings
+from connectors.pagerduty.settings import PagerDutySettings
 from connectors.postgres.settings import PostgresSettings
 from connectors.search.settings import SearchSettings
-from connectors.slack import SlackSettings
+from connectors.slack.settings import SlackSettings
+from connectors.webhook import WebhookSettings
 from investigator.domain.policy import Policy
 from investigator.domain.rollback import RollbackSettings
 from investigator.gather.limits import Limits
 from investigator.intake.grafana import GrafanaSettings
+from investigator.memory.runbooks import RunbookSettings
+from investigator.report.links import Links
+from investigator.report.postmortem.settings import PostmortemSettings
 
 _PREFIX = "INVESTIGATOR_"
 _NEAR_MISS = 0.85
@@ -37,13 +43,6 @@ _NO_BREAK_SPACE = re.compile(r"^ *([\w-]+:)?\xa0", re.MULTILINE)  # Text copied 
 
 def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "incident-investigator"
-
-
-def _full_path(path: Path) -> Path:
-    try:
-        return path.expanduser().absolute()
-    except RuntimeError:
-        raise ValueError("starts with ~ and the name of no known user") from None
 
 
 class Settings(BaseSettings):
@@ -56,13 +55,14 @@ class Settings(BaseSettings):
         coerce_numbers_to_str=True,
     )
 
-    data_dir: Annotated[Path, AfterValidator(_full_path)] = Field(default_factory=_default_data_dir)
+    data_dir: FullPath = Field(default_factory=_default_data_dir)
     database_url: SecretStr | None = None
     database_url_file: SecretFile | None = None
     token: HeaderValue | None = None
     token_file: SecretFile | None = None
     masking_key: SecretStr = SecretStr("")
     masking_key_file: SecretFile | None = None
+    external_url: BaseUrl | None = None  # Where people's browsers reach the service.
     shadow: bool = False  # Reports are stored, and nothing is posted or acted on.
     workers: int = Field(default=2, ge=1, le=64)
     prometheus: HttpSettings | None = None
@@ -72,11 +72,15 @@ class Settings(BaseSettings):
     tempo: HttpSettings | None = None
     grafana: GrafanaSettings | None = None
     slack: SlackSettings | None = None
+    webhook: WebhookSettings | None = None
+    pagerduty: PagerDutySettings | None = None
+    runbooks: RunbookSettings | None = None
+    postmortem: PostmortemSettings = PostmortemSettings()
     postgres: dict[str, PostgresSettings] = Field(default_factory=dict)
     targets: dict[str, TargetSettings] = Field(default_factory=dict)  # By the name of the service.
     kubernetes: KubernetesSettings | None = None
     rollback: RollbackSettings = RollbackSettings()
-    playbooks: Annotated[Path, AfterValidator(_full_path)] | None = None
+    playbooks: FullPath | None = None
     replay_own_playbooks: bool = True  # A saved recording replays with the playbooks that it holds.
     aliases: AliasSettings = Field(default_factory=dict)  # For each service, its other names.
     limits: Limits = Limits()
@@ -117,6 +121,14 @@ class Settings(BaseSettings):
     @property
     def posts_to(self) -> SlackSettings | None:
         return None if self.shadow else self.slack
+
+    @property
+    def tells_anyone(self) -> bool:
+        return not self.shadow and bool(self.slack or self.webhook or self.pagerduty)
+
+    @property
+    def links(self) -> Links:
+        return Links(self.external_url or self.rollback.url)
 
     @property
     def has_sources(self) -> bool:

@@ -1,7 +1,7 @@
 """The nodes of the graph. Each takes the state and returns its changes to it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import TypedDict, TypeVar
@@ -19,12 +19,17 @@ from investigator.detect.scene import Scene
 from investigator.domain.alert import Alert
 from investigator.domain.call_graph import Edge
 from investigator.domain.finding import Finding
+from investigator.domain.guidance import Guidance, Hints
 from investigator.domain.manifest import Manifest, ProbeRequest
 from investigator.domain.playbook import Playbook
+from investigator.domain.policy import Priors
 from investigator.domain.problem import Problem
 from investigator.domain.reading import Step
 from investigator.domain.report import Gap, Report
+from investigator.exhibit.build import exhibits_of
+from investigator.exhibit.material import Material, involved
 from investigator.gather.changes import Changes
+from investigator.gather.closing import request_for_the_rest
 from investigator.gather.feed import Feed, Gathered, Probed
 from investigator.gather.playbooks import shipped_playbooks
 from investigator.gather.recording import Recording
@@ -83,6 +88,9 @@ class Bench:
     playbooks: Sequence[Playbook] = field(default_factory=shipped_playbooks)
     changes: Changes | None = None
     gaps: Sequence[Gap] = ()  # Known before it starts.
+    later_changes: Changes | None = None  # For the rest of an incident that is over.
+    guidance: Guidance | None = None  # None leaves a replay with what its recording holds.
+    illustrated: bool = False
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     gathered: Gathered | None = None
     prober: Prober | None = None
@@ -90,12 +98,24 @@ class Bench:
     assessments: list[Assessment] = field(default_factory=list)  # Before each round, and after the last.
     assessed: tuple[int, int] = (-1, -1)  # How many findings and calls the last one rests on.
 
+    @property
+    def priors(self) -> Priors:
+        priors = self.feed.priors
+        return priors.model_copy(update={"leanings": self.guidance.leanings}) if self.guidance else priors
+
     def diagnoser(self, problem: Problem) -> Diagnoser:
-        return Diagnoser(self.playbooks, problem.alert_names, self.feed.priors, _ready(self.gathered).reach.aliases)
+        return Diagnoser(self.playbooks, problem.alert_names, self.priors, _ready(self.gathered).reach.aliases)
 
 
 def define(state: State, runtime: Runtime[Bench]) -> Update:
-    return {"problem": runtime.context.feed.define(state.alerts)}
+    feed, guidance = runtime.context.feed, runtime.context.guidance
+    problem = feed.define(state.alerts)
+    if guidance is None:
+        return {"problem": problem}
+    rule_out, look_at = (
+        tuple(map(feed.aliases.meaning, each)) for each in (guidance.hints.rule_out, guidance.hints.look_at)
+    )
+    return {"problem": problem.model_copy(update={"hints": Hints(rule_out=rule_out, look_at=look_at)})}
 
 
 def gather(state: State, runtime: Runtime[Bench]) -> Update:
@@ -162,6 +182,19 @@ def revise(state: State, runtime: Runtime[Bench]) -> Update:
     return hypothesize(state, runtime)
 
 
+def follow(state: State, runtime: Runtime[Bench]) -> Update:
+    """Fetch the rest of an incident that is over, for its impact and its timeline."""
+    bench, rest = runtime.context, _ready(_ready(state.problem).rest)
+    request = request_for_the_rest(rest, _ready(bench.gathered).queries, involved(bench.assessments[-1]))
+    (probed,) = bench.feed.probe([request])
+    if bench.later_changes:
+        changes, gaps = bench.later_changes.within(rest, bench.feed.aliases)
+        probed = replace(probed, telemetry=replace(probed.telemetry, changes=tuple(changes)))
+        bench.gaps = [*bench.gaps, *gaps]
+    bench.probed[request.key] = probed
+    return {}
+
+
 def conclude(state: State, runtime: Runtime[Bench]) -> Update:
     bench, problem = runtime.context, _ready(state.problem)
     gathered, prober = _ready(bench.gathered), _ready(bench.prober)
@@ -170,7 +203,7 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         clock=bench.started,
         problem=problem,
         settings=bench.feed.policy,
-        priors=bench.feed.priors,
+        priors=bench.priors,
         queries=gathered.queries,
         gaps=(*gathered.gaps, *bench.gaps),
         probes=tuple(each.record for each in bench.probed.values()),
@@ -195,7 +228,11 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         cluster=gathered.telemetry.cluster,
         course=course,
     )
-    return {"manifest": manifest, "report": build_report(state.name, outcome)}
+    report = build_report(state.name, outcome)
+    if bench.illustrated:
+        exhibits = exhibits_of(Material(report, outcome, prober.scene, bench.probed))
+        report = report.model_copy(update={"exhibits": exhibits})
+    return {"manifest": manifest, "report": report}
 
 
 def publish(state: State, runtime: Runtime[Bench]) -> Update:
@@ -213,9 +250,15 @@ def _assess(state: State, bench: Bench) -> Assessment:
         assessment = bench.assessments[-1]
     else:
         problem, feed = _ready(state.problem), bench.feed
-        scoring = feed.priors, problem.symptom, feed.policy.calibration
+        scoring = bench.priors, problem.symptom, feed.policy.calibration
         assessment = assess(
-            findings, state.edges, state.subjects, *scoring, routes=state.routes, local=problem.is_local
+            findings,
+            state.edges,
+            state.subjects,
+            *scoring,
+            routes=state.routes,
+            local=problem.is_local,
+            hints=problem.hints,
         )
     bench.assessed = sizes
     bench.assessments.append(assessment)

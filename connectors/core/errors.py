@@ -57,3 +57,9 @@ def first_problem(error: ValidationError) -> tuple[tuple[int | str, ...], str]:
     problem = error.errors(include_url=False)[0]
     cause = problem["msg"].removeprefix("Value error, ")
     return problem["loc"], cause[0].lower() + cause[1:]
+
+
+class BadField(InputError):
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(f"{field}: {cause}")
+        self.field, self.cause = field, cause

@@ -47,14 +47,15 @@ def run_demo(keep_serving: bool, port: int) -> None:
             wait_for(lambda: client.get(f"{url}/readyz").is_success)
             on_stage("the alert is posted; waiting for the report")
             reply = client.post(f"{url}/webhooks/alertmanager", content=(RECORDING / "alert.json").read_bytes())
-            page = f"{url}/api/incidents/{reply.raise_for_status().json()['incidents'][0]}"
-            report = wait_for(lambda: Incident.model_validate_json(client.get(page).content).report)
+            path = f"incidents/{reply.raise_for_status().json()['incidents'][0]}"
+            report = wait_for(lambda: Incident.model_validate_json(client.get(f"{url}/api/{path}").content).report)
         output.report(report)
         print(
             "\nThat was the real service, on telemetry recorded from a small shop with a real fault.", file=sys.stderr
         )
         if keep_serving:
-            print(f"It is still running; Ctrl-C stops it. Try:\n  curl {page}", file=sys.stderr, flush=True)
+            tries = f"Open {url}/{path}, or try:\n  curl {url}/api/{path}"
+            print(f"It is still running; Ctrl-C stops it. {tries}", file=sys.stderr, flush=True)
             process.wait()
 
 

@@ -16,7 +16,7 @@ from connectors.core.located import decode_text, parse_json, validate
 from investigator.cli.batch import investigate_each
 from investigator.cli.output import Output, print_error
 from investigator.domain import wording
-from investigator.evaluate.calibration import Fit, fit_leaving_sets_out
+from investigator.evaluate.calibration import MIN_CASES, Fit, fit_leaving_sets_out
 from investigator.evaluate.labels import Label, read_labels
 from investigator.evaluate.scores import Band, Case, Scores, reliability
 from investigator.settings import Settings
@@ -45,8 +45,8 @@ def evaluate_sets(
     names = [labels[0].set_name for labels in sets]
     if len(set(names)) < len(names):
         raise InputError("two sets have the same folder name, so their figures could not be told apart")
-    if fit and len(sets) < 2:
-        raise InputError("--fit leaves one set out at a time, so it needs two sets or more")
+    if fit and len(sets) == 1 and len(sets[0]) < MIN_CASES:
+        raise InputError(f"--fit tests on cases that it left out, so it needs two sets or more, or {MIN_CASES} labels")
     before = _read_baseline(baseline, names) if baseline else None
 
     started = time.perf_counter()
@@ -119,7 +119,7 @@ def _print(evaluation: Evaluation) -> None:
         console.print(f"Also claimed: {wording.counted(further, 'second fault')}, which no label can confirm.")
     console.print(f"Took {evaluation.seconds} s in all.")
     if fit := evaluation.fit:
-        console.print("\nWith each set left out of the fit in turn:")
+        console.print("\nWith each of these left out of the fit in turn:")
         folds = [(f"{f.left_out} ({f.calibration.scale}, {f.calibration.offset})", f.scores) for f in fit.folds]
         console.print(_scores_table([*folds, ("all", fit.held_out)]), _reliability_table(fit.reliability))
         console.print("To use the mean of these fits, put this in your settings:\n")

@@ -1,35 +1,68 @@
 """`investigator export`."""
 
 import sys
-from contextlib import closing
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from connectors.core.errors import InputError
+from investigator.cli.cases import stored
+from investigator.domain import wording
+from investigator.domain.feedback import Review
+from investigator.evaluate.labelling import FromFeedback, write_labels
 from investigator.gather.recording import unpack
 from investigator.settings import Settings
-from investigator.store.database import Database
-from investigator.store.incidents import get_recording, list_incidents
+from investigator.store import feedback, looks
+from investigator.store.incidents import get_exhibits, get_recording, list_incidents
 
 
 def export_recordings(settings: Settings, folder: Path, incident_id: str | None, revision: int | None) -> None:
     """Prints each folder that it writes. One that is there from an earlier export is left alone."""
-    with closing(Database(settings.database)) as database:
-        if not database.exists:
-            raise InputError.at(database, None, "no database there; use the settings that the service runs with")
-        database.migrate()
-        with database.reading() as connection:
-            ids = [incident_id] if incident_id else [each.id for each in list_incidents(connection, None)]
-            for each in ids:
-                possible = each.isprintable() and (revision or 0) < 2**31  # Else the driver would refuse them.
-                packed = get_recording(connection, each, revision) if possible else None
-                target = folder / (f"{each}-{revision}" if revision else each)
-                if packed is None and incident_id:
-                    which = f"revision {revision} of incident {each}" if revision else f"incident {each}"
-                    raise InputError(f"there is no recording of {which}")
-                if packed is None or (target.exists() and not incident_id):
-                    print(f"Skipped {each}: {'already exported' if packed else 'no recording yet'}", file=sys.stderr)
-                    continue
-                unpack(packed, target)
-                print(target)
-        if not ids:
-            print("There are no incidents yet.", file=sys.stderr)
+    with stored(settings) as connection:
+        ids = [incident_id] if incident_id else [each.id for each in list_incidents(connection, None)]
+        for each in ids:
+            possible = each.isprintable() and (revision or 0) < 2**31  # Else the driver would refuse them.
+            packed = get_recording(connection, each, revision) if possible else None
+            target = folder / (f"{each}-{revision}" if revision else each)
+            if packed is None and incident_id:
+                which = f"revision {revision} of incident {each}" if revision else f"incident {each}"
+                raise InputError(f"there is no recording of {which}")
+            if packed is None or (target.exists() and not incident_id):
+                print(f"Skipped {each}: {'already exported' if packed else 'no recording yet'}", file=sys.stderr)
+                continue
+            unpack(packed, target)
+            print(target)
+        if not revision:
+            _label(
+                connection, folder, feedback.latest_reviews(connection, None, [incident_id] if incident_id else None)
+            )
+    if not ids:
+        print("There are no incidents yet.", file=sys.stderr)
+
+
+def _label(connection: sa.Connection, folder: Path, reviews: list[Review]) -> None:
+    labels = []
+    for review in reviews:
+        service = review.true_service
+        if not (service or review.was_healthy):
+            print(f"No label for {review.incident_id}: no one said where the fault was", file=sys.stderr)
+        elif name := _unaided(connection, folder, review.incident_id):
+            labels.append(
+                FromFeedback(review.incident_id, name, service.name if service else "", review.true_kind or "")
+            )
+    if file := write_labels(folder, labels, [each.incident_id for each in reviews]):
+        print(f"{file} has {wording.counted(len(labels), 'label')} from feedback.", file=sys.stderr)
+
+
+def _unaided(connection: sa.Connection, folder: Path, incident_id: str) -> str | None:
+    """The folder of its latest look without a hint, since a hint would give the answer away."""
+    latest = looks.latest_report(connection, incident_id) or 0
+    for number in range(latest, 0, -1):
+        exhibits = get_exhibits(connection, incident_id, number)
+        if not (exhibits and exhibits.hints) and (packed := get_recording(connection, incident_id, number)):
+            name = incident_id if number == latest else f"{incident_id}-{number}"
+            if not (folder / name).exists():
+                unpack(packed, folder / name)
+                print(folder / name)
+            return name
+    return None

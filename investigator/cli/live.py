@@ -11,7 +11,7 @@ from connectors.core.errors import InputError
 from connectors.core.identity import Identity
 from investigator.cli.output import Output
 from investigator.cli.times import parse_time
-from investigator.domain.alert import Alert
+from investigator.domain.alert import Alert, question_about
 from investigator.domain.report import Report
 from investigator.settings import Settings
 
@@ -22,7 +22,8 @@ def require_sources(settings: Settings) -> None:
         raise InputError(f"no source is set up; {first}, or set INVESTIGATOR_PROMETHEUS__URL")
 
 
-def investigate_live(service: str, at: str | None, save: Path | None, settings: Settings, output: Output) -> None:
+def investigate_live(service: str, at: str | None, save: Path | None, settings: Settings, output: Output) -> Path:
+    """Returns where the recording is."""
     require_sources(settings)
     now = datetime.now(UTC).replace(microsecond=0)
     alert = _question(service, parse_time(at, now, "--at") if at else now)
@@ -32,6 +33,7 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
         report = investigate_into(folder, [alert], settings, on_stage)
     output.report(report)
     print(f"The recording is in {folder}", file=sys.stderr)
+    return folder
 
 
 def check_playbooks(settings: Settings) -> None:
@@ -66,15 +68,7 @@ def new_folder(parent: Path, name: str) -> Path:
 
 
 def _question(service: str, time: datetime) -> Alert:
-    """A question from a person takes the place of the alert."""
     try:
-        named = Identity.parse(service)
+        return question_about(Identity.parse(service), time)
     except ValueError as error:
         raise InputError(f"--service: {error}") from None
-    labels = {
-        "alertname": "ManualInvestigation",
-        "service": named.name,
-        "namespace": named.namespace,
-        "cluster": named.cluster,
-    }
-    return Alert(labels={key: value for key, value in labels.items() if value}, starts_at=time)

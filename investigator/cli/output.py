@@ -20,6 +20,7 @@ _DOING = {
     "hypothesize": "ranking the suspects",
     "probe": "probing the leading suspects",
     "revise": "revising the ranking",
+    "follow": "measuring the rest of the incident",
     "conclude": "writing the report",
     "publish": "saving",
 }

@@ -25,7 +25,7 @@ class Client:
 
     def __init__(self, settings: Settings, url: str | None) -> None:
         try:
-            self._url = check_url(url or settings.rollback.url or _DEFAULT_URL).rstrip("/")
+            self._url = check_url(url or settings.links.base or _DEFAULT_URL).rstrip("/")
         except ValueError:
             raise InputError(f"--url: expected the address of the service, such as {_DEFAULT_URL}") from None
         token = settings.rollback.approver_token or settings.token

@@ -5,10 +5,13 @@ import logging
 import signal
 import socket
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from connectors.core.errors import InputError
 from investigator.gather.playbooks import load_playbooks
+from investigator.report.postmortem.draft import load_template
+from investigator.report.slack.voice import Voice
 from investigator.settings import Settings
 
 _log = logging.getLogger("investigator")
@@ -17,12 +20,15 @@ _log = logging.getLogger("investigator")
 def run_service(settings: Settings, host: str, port: int, recording: Path | None) -> None:
     _check_rollback(settings)
     load_playbooks(settings.playbooks)  # A broken one should stop us now, not at the first alert.
+    load_template(settings.postmortem.template)
+    Voice(settings.links, settings.slack).template()
     with _bind(host, port, has_token=settings.token is not None) as listener:
         import uvicorn
 
         from investigator.gather.recording import Recording
         from investigator.web.app import create_app
         from investigator.worker.service import Service
+        from investigator.worker.slack_desk import SlackDesk
 
         if recording:
             Recording.open(recording, settings.masker)  # A broken one should stop us now, not at the first alert.
@@ -31,16 +37,22 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
         _log.setLevel(logging.INFO)
         # uvicorn raises the signal again once it has stopped, which by default would skip our own stopping.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        with service:
+        slack = settings.posts_to
+        with service, SlackDesk(service, slack) if slack and slack.is_interactive else nullcontext() as desk:
             if not (settings.has_sources or recording):
                 _log.warning("No source is set up, so reports will be inconclusive. Set INVESTIGATOR_PROMETHEUS__URL.")
             if settings.shadow:
-                _log.warning("Shadow mode is on: reports are stored, and nothing is posted to Slack or rolled back.")
+                _log.warning("Shadow mode is on: reports are stored, and nothing is posted or rolled back.")
             address = f"[{host}]" if ":" in host else host
             _log.info("Incidents are stored in %s", service.database)
             webhooks = f"http://{address}:{listener.getsockname()[1]}/webhooks"
             _log.info("Send alerts to %s/alertmanager, or from Grafana to %s/grafana", webhooks, webhooks)
-            app = create_app(service)
+            _log.info("The pages are at %s", service.settings.links.to(""))
+            if slack and slack.bot_token and not slack.is_interactive:
+                _log.warning("Slack's messages have no buttons. Set slack.app_token, or slack.signing_secret.")
+            if settings.tells_anyone and not settings.links.base:
+                _log.warning("Links in messages lead to this machine alone. Set external_url.")
+            app = create_app(service, desk)
             config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=10)
             uvicorn.Server(config).run([listener])
 
@@ -57,11 +69,11 @@ def _check_rollback(settings: Settings) -> None:
 
 
 def _with_own_url(settings: Settings, listener: socket.socket) -> Settings:
-    """For the command that Slack shows, unless the settings name a better address."""
+    """For links and commands in messages, unless the settings name a better address."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = settings.rollback.url or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-    return settings.model_copy(update={"rollback": settings.rollback.model_copy(update={"url": url})})
+    url = settings.links.base or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+    return settings.model_copy(update={"external_url": url})
 
 
 def _bind(host: str, port: int, has_token: bool) -> socket.socket:

@@ -98,6 +98,7 @@ def _origin(scene: Scene, failure: Failure, samples: Samples) -> Iterator[Findin
     error, stack_trace = error_of(spans, example)
     summary = failure.describe(share_in_words(rise), error)
     found = samples.finding(failure.check, failure.blamed, strength, summary, rise, hits)
+    found = found.model_copy(update={"said": error or None})
     if failure.check == Check.DATABASE_ERRORS:
         found = found.model_copy(update={"facts": store_of(spans, example)})
     if failure.seen_in == failure.blamed:

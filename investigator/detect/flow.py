@@ -128,4 +128,4 @@ def _finding(scene: Scene, samples: Samples, rise: Rise, hits: Flags, gained: bo
     change = f"{'now' if gained else 'no longer'} {step}"
     strength = _strength(rise) * (thresholds.NEW_STEP_FACTOR if gained else 1)
     summary = f"{service}'s {wording.one_line(scene.spans.name(row), 80)} {change}, in {share_in_words(rise)}"
-    return samples.finding(Check.FLOW, service, strength, summary, rise, hits)
+    return samples.finding(Check.FLOW, service, strength, summary, rise, hits).model_copy(update={"said": change})

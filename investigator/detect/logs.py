@@ -85,6 +85,7 @@ def line_finding(scene: Scene, rows: Ints, check: Check, strength: float, summar
         onset=to_datetime(int(lines.time[first])),
         traces=tuple(heapq.nsmallest(TRACE_SKETCH_SIZE, {lines.trace_ids[row] for row in rows.tolist()} - {""})),
         detail=stack_trace,
+        said=lines.quote(first),
         hint=hint_in(lines.quote(first)),
     )
 

@@ -35,6 +35,7 @@ _PLAIN_NAME = re.compile(r"[\w.@/-]*")
 
 # Grafana fires these in place of a rule that it cannot evaluate, with that rule's labels.
 QUERY_FAILED, NO_DATA = "DatasourceError", "DatasourceNoData"
+MANUAL = "ManualInvestigation"  # A question from a person takes the place of an alert.
 _GRAFANA_EXTRAS = {"valueString": "value_string", "dashboardURL": "dashboard_url", "panelURL": "panel_url"}
 
 
@@ -145,6 +146,10 @@ class Alert(_Wire, frozen=True):
         return self.name in (QUERY_FAILED, NO_DATA)
 
     @property
+    def is_manual(self) -> bool:
+        return self.name == MANUAL
+
+    @property
     def failed_rule(self) -> str:
         """Of a monitoring fault."""
         return f"the rule {rule}" if (rule := self.labels.get("rulename")) else "a rule"
@@ -185,6 +190,19 @@ class Delivery(_Wire, frozen=True):
             alerts = [{"status": "resolved", **each} if isinstance(each, dict) else each for each in body["alerts"]]
             return {**body, "alerts": alerts}
         return body
+
+
+def question_about(service: Identity, time: datetime) -> Alert:
+    labels = {"alertname": MANUAL, "service": service.name, "namespace": service.namespace, "cluster": service.cluster}
+    return Alert(labels={key: value for key, value in labels.items() if value}, starts_at=time)
+
+
+def ended_at(alerts: Sequence[Alert]) -> datetime | None:
+    """When the last one resolved. None while one fires, and for a person's question, which has no end."""
+    real = [alert for alert in alerts if not alert.is_manual]
+    if any(alert.status == "firing" for alert in real):
+        return None
+    return max((alert.ends_at for alert in real if alert.ends_at), default=None)
 
 
 def in_focus(alerts: Sequence[Alert]) -> list[Alert]:

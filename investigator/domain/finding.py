@@ -134,6 +134,7 @@ class Finding(BaseModel, frozen=True):
     # The lowest ids of the traces involved. Ids are random, so two such samples show how far two findings overlap.
     traces: tuple[str, ...] = ()
     detail: str | None = None  # A stack trace, or a whole log line.
+    said: str | None = None  # The error, the line or the changed step, without any count.
     hint: Kind | None = None  # The mechanism that an error's own words point at.
     probe: str | None = None
     link: str | None = None

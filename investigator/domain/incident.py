@@ -2,10 +2,28 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, Field
 
 from investigator.domain.alert import Alert
+from investigator.domain.feedback import Rating
+from investigator.domain.hypothesis import Kind
 from investigator.domain.report import Report, Verdict
+
+
+class Conclusion(BaseModel, frozen=True):
+    """The leading cause of the latest report."""
+
+    service: str
+    kind: Kind
+    confidence: float
+    summary: str
+
+
+class Search(BaseModel, frozen=True):
+    q: str = Field(default="", max_length=200, pattern=r"^[^\x00]*$")
+    status: Literal["", "open", "closed"] = ""
+    verdict: Literal["", Verdict] = ""
+    rating: Literal["", "none", Rating] = ""
 
 
 class IncidentSummary(BaseModel, frozen=True):
@@ -16,6 +34,8 @@ class IncidentSummary(BaseModel, frozen=True):
     closed_at: AwareDatetime | None
     merged_into: str | None
     verdict: Verdict | None
+    cause: Conclusion | None = None
+    rating: Rating | None = None  # Of the latest feedback.
 
 
 class Revision(BaseModel, frozen=True):

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+from connectors.core.identity import Identity
+from investigator.domain.guidance import Leaning, is_meant
 from investigator.domain.hypothesis import Kind
 from investigator.domain.odds import Calibration
 
@@ -24,3 +26,9 @@ class Priors(BaseModel, frozen=True):
     suspect: float = -4.0
     # With nothing that points at a mechanism, "unknown" should win.
     kinds: dict[Kind, float] = {"unknown": 1.5}
+    leanings: tuple[Leaning, ...] = ()
+
+    def leaning(self, service: Identity, kind: Kind | None = None) -> float:
+        return next(
+            (each.log_odds for each in self.leanings if each.kind == kind and is_meant(each.service, service)), 0
+        )

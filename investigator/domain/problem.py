@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, BaseModel
 from connectors.core.identity import Identity
 from connectors.core.queries import Window
 from investigator.domain.finding import Finding
+from investigator.domain.guidance import Hints
 from investigator.domain.subject import Subject
 
 ALERT_EXPRESSION = "alert expression"  # The signal under which the rule's own series are kept.
@@ -42,6 +43,8 @@ class Problem(BaseModel, frozen=True):
     rule: Rule | None = None
     runbook_url: str | None = None
     about: tuple[Subject, ...] = ()
+    hints: Hints = Hints()
+    rest: Window | None = None  # Once the alerts have resolved: from the end of `window` until just after that.
 
     @property
     def is_of_objects(self) -> bool:

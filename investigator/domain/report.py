@@ -2,13 +2,16 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, Field
 
+from connectors.core.identity import Identity
 from connectors.kubernetes.target import RollbackTarget
 from investigator.domain.change_verdict import Role
+from investigator.domain.exhibits import Exhibits
 from investigator.domain.hypothesis import Hypothesis, Kind
 
 Verdict = Literal["root_cause", "inconclusive", "no_anomaly"]
+WORTH_NAMING = 0.15  # A less likely cause is not even a lead.
 
 
 class Summary(BaseModel, frozen=True):
@@ -30,11 +33,16 @@ class Cause(BaseModel, frozen=True):
     confidence: float
     kind_confidence: float
     score: float  # The log-odds of its evidence, before calibration.
+    from_feedback: float = 0  # The part of the score that comes from feedback on earlier incidents.
     group: int  # Causes in different groups explain different symptoms, and do not compete.
     summary: str
     details: list[str] = []  # The confirmed hypotheses below the mechanism, broadest first.
     evidence: list[str]
     onset: AwareDatetime | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.service, self.namespace or "", self.cluster or "")
 
 
 class Link(BaseModel, frozen=True):
@@ -147,3 +155,8 @@ class Report(BaseModel, frozen=True):
     events: list[NearbyEvent] = []
     actions: list[Action]
     gaps: list[Gap]
+    exhibits: Exhibits | None = Field(default=None, exclude=True)  # Made only for a page or a postmortem.
+
+    @property
+    def lead(self) -> Cause | None:
+        return next((each for each in self.causes[:1] if each.confidence >= WORTH_NAMING), None)

@@ -11,6 +11,7 @@ from connectors.core.secrets import SecretFile
 from investigator.domain import wording
 from investigator.domain.report import Action
 
+SERVICE = "investigator"  # Who acts, where no person does.
 _DAY = 86_400
 _WORKLOAD = re.compile(r"[a-z0-9-]+/[a-z0-9.-]+")
 
@@ -27,7 +28,7 @@ class RollbackSettings(BaseModel, frozen=True, extra="forbid"):
     min_confidence: float = Field(default=0.85, ge=0.85, le=1)
     approver_token: HeaderValue | None = None  # Alertmanager and pipelines hold the service's own.
     approver_token_file: SecretFile | None = None
-    url: Annotated[str, AfterValidator(check_url)] | None = None  # Where those who decide reach the service.
+    url: Annotated[str, AfterValidator(check_url)] | None = None  # An older name for `external_url`.
     expire_seconds: float = Field(default=1800, gt=0, le=_DAY)
     act_within_seconds: float = Field(default=300, gt=0, le=_DAY)
     recover_within_seconds: float = Field(default=900, gt=0, le=_DAY)

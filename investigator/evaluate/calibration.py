@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from investigator.domain.odds import Calibration
 from investigator.evaluate.scores import Band, Case, Scores, reliability
 
+_PARTS = 5
+MIN_CASES = 2 * _PARTS  # For a lone set.
 _SCALES = [round(0.3 + 0.05 * step, 2) for step in range(35)]
 _OFFSETS = [round(-4 + 0.1 * step, 1) for step in range(81)]
 # A few dozen incidents cannot pin the numbers down, so they are pulled towards leaving the scores as they are.
@@ -31,11 +33,14 @@ class Fit(BaseModel, frozen=True):
 
 
 def fit_leaving_sets_out(cases: Sequence[Case], threshold: float) -> Fit:
-    """Needs two sets or more."""
-    folds, held_out = [], []
-    for name in dict.fromkeys(case.label.set_name for case in cases):
-        calibration = fit([case for case in cases if case.label.set_name != name])
-        rescored = [rescore(case, calibration, threshold) for case in cases if case.label.set_name == name]
+    """A lone set is cut into parts, and each part is left out in turn."""
+    names = [case.label.set_name for case in cases]
+    if len(set(names)) == 1:  # In runs, since neighbours in time are often one fault that came back.
+        names = [f"part {1 + index * _PARTS // len(cases)}" for index in range(len(cases))]
+    folds, held_out, parts = [], [], list(zip(names, cases, strict=True))
+    for name in dict.fromkeys(names):
+        calibration = fit([case for part, case in parts if part != name])
+        rescored = [rescore(case, calibration, threshold) for part, case in parts if part == name]
         folds.append(Fold(left_out=name, calibration=calibration, scores=Scores.of(rescored)))
         held_out += rescored
     mean = Calibration(

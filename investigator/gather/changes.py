@@ -32,6 +32,11 @@ class Changes:
 
     def add_to(self, gathered: Gathered, problem: Problem, aliases: Aliases) -> Gathered:
         window = Window(start=problem.fired_at - LOOKBACK, end=max(problem.window.end, problem.fired_at))
+        found, gaps = self.within(window, aliases)
+        telemetry = replace(gathered.telemetry, changes=tuple(dict.fromkeys((*gathered.telemetry.changes, *found))))
+        return replace(gathered, telemetry=telemetry, gaps=(*gathered.gaps, *gaps))
+
+    def within(self, window: Window, aliases: Aliases) -> tuple[list[Change], list[Gap]]:
         futures = in_background([partial(read_changes, source, window) for source in self._sources])
         found: list[Change] = []
         gaps: list[Gap] = []
@@ -46,5 +51,4 @@ class Changes:
                 gaps.append(Gap(source=source.name, reason=self._masker.text(str(error))))
             except Exception as error:  # No reply, however strange, may cost the report.
                 gaps.append(Gap(source=source.name, reason=f"could not be read ({type(error).__name__})"))
-        telemetry = replace(gathered.telemetry, changes=tuple(dict.fromkeys((*gathered.telemetry.changes, *found))))
-        return replace(gathered, telemetry=telemetry, gaps=(*gathered.gaps, *gaps))
+        return found, gaps

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from connectors.core.promql import STRING
 from connectors.core.queries import Window
 from investigator.domain import wording
-from investigator.domain.alert import Alert, in_focus
+from investigator.domain.alert import Alert, ended_at, in_focus
 from investigator.domain.problem import Problem, Rule, Symptom
 from investigator.domain.subject import Subject
 
@@ -17,7 +17,8 @@ _DEFAULT_RANGE = 60
 _BASELINE_FACTOR = 12
 _MIN_LOOKBACK, _DEFAULT_LOOKBACK, _MAX_LOOKBACK = 15 * 60, 3600, 6 * 3600
 _MAX_AFTER = timedelta(minutes=10)
-_MAX_POINTS = 600
+_RECOVERY = timedelta(minutes=5)  # Enough to show that it stayed well.
+MAX_POINTS = 600
 _MAX_RANGE = 600  # A rule may look back for hours. Its trouble still has to be recent.
 
 # An error budget may be spent on either.
@@ -44,7 +45,7 @@ def define(alerts: Sequence[Alert], now: datetime, rule: Rule | None = None, abo
         lookback = min(max(_BASELINE_FACTOR * (seen_range + rule.for_seconds), _MIN_LOOKBACK), _MAX_LOOKBACK)
     end = min(now, first.starts_at + _MAX_AFTER).replace(microsecond=0)
     span = lookback + max(0, (end - first.starts_at).total_seconds())
-    step = max(1, min(range_seconds // 4, 15), math.ceil(span / _MAX_POINTS))
+    step = max(1, min(range_seconds // 4, 15), math.ceil(span / MAX_POINTS))
     others = f" and {wording.counted(len(focus) - 1, 'more alert')}" if len(focus) > 1 else ""
     return Problem(
         title=wording.one_line(f"{first.name} on {named}" if named else first.name, 120) + others,
@@ -58,7 +59,15 @@ def define(alerts: Sequence[Alert], now: datetime, rule: Rule | None = None, abo
         rule=rule,
         runbook_url=first.annotations.get("runbook_url") or None,
         about=tuple(dict.fromkeys(about)),
+        rest=rest_of(alerts, end, now),
     )
+
+
+def rest_of(alerts: Sequence[Alert], seen_until: datetime, now: datetime) -> Window | None:
+    """What a look that ends at `seen_until` leaves unseen of an incident that is over."""
+    ended = ended_at(alerts)
+    end = min(now, ended + _RECOVERY).replace(microsecond=0) if ended else seen_until
+    return Window(start=seen_until, end=end) if end > seen_until else None
 
 
 def _symptom(alerts: Sequence[Alert]) -> Symptom | None:

@@ -22,6 +22,7 @@ from connectors.prometheus.metrics import Metrics
 from investigator.domain import wording
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.call_graph import CallGraph
+from investigator.domain.guidance import is_meant
 from investigator.domain.manifest import ProbeRequest, QueryRecord, Reach
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem
@@ -99,7 +100,8 @@ class LiveFeed:
         windows, subjects = plan.slices(problem), problem.subjects[:most]
         graph = CallGraph(fleet.calls, fleet.routes)
         screening = screening_queries(problem, fleet.signals(), on_call_paths(subjects, fleet.services, graph, most))
-        traced = subjects[: plan.MAX_TRACED_SERVICES]
+        hinted = [_spelt_as_in(fleet, each) for each in problem.hints.look_at]
+        traced = distinct([*subjects[: plan.MAX_TRACED_SERVICES], *hinted])
         newest_lines = LogQuery(window=windows[-1], services=subjects, limit=plan.LINES_A_SLICE)
         answers = self._ask([*screening, *_trace_queries(traced, windows), newest_lines])
         screened, answers = answers[: len(screening)], answers[len(screening) :]
@@ -108,6 +110,7 @@ class LiveFeed:
         first_look = merge(answers)
         neighbours = plan.services_in(first_look.traces)
         scope = close_look(subjects, changed, neighbours, fleet.services, graph, most, fleet.roles)
+        scope = distinct([*scope, *hinted]) if hinted else scope
         seen = distinct([*traced, *neighbours])
         untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.
@@ -219,6 +222,10 @@ class LiveFeed:
         struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
         promql = self._prometheus is not None and not struggling
         return reach.model_copy(update={"promql": promql, "aliases": self.aliases.other_names(scope)})
+
+
+def _spelt_as_in(fleet: Fleet, typed: Identity) -> Identity:
+    return next((each for each in fleet.services if is_meant(typed, each)), typed)
 
 
 def _trace_queries(services: Sequence[Identity], windows: Sequence[Window]) -> list[TraceQuery]:

@@ -26,9 +26,10 @@ from investigator.gather.recording import Recording
 
 def recorded_feed(recording: Recording, alerts: Sequence[Alert], policy: Policy, aliases: Aliases) -> Feed:
     """A saved investigation answers for its own alert only. For any other, just its telemetry is used."""
-    first = in_focus(alerts)[0]
-    manifest = recording.manifest
-    same_alert = manifest and manifest.problem.fired_at == first.starts_at
+    manifest, focus = recording.manifest, in_focus(alerts)
+    # Once all have resolved, those that had done so before the look are in focus again.
+    explained = focus if focus[0].status == "resolved" else focus[:1]
+    same_alert = manifest and any(manifest.problem.fired_at == each.starts_at for each in explained)
     if manifest and same_alert and _subjects(alerts) == _subjects(recording.alerts):
         return ReplayFeed(recording, manifest)
     return FilesFeed(recording.telemetry, policy, aliases)

@@ -22,15 +22,23 @@ LATE_COPY_WITHIN = timedelta(minutes=5)
 class Linked:
     incidents: list[str] = field(default_factory=list)  # All that the delivery's alerts belong to.
     grown: list[str] = field(default_factory=list)  # Those with something new to investigate.
+    opened: list[str] = field(default_factory=list)  # Or reopened.
+    closed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)  # In any way, as by being merged into another.
 
 
 def link(connection: sa.Connection, delivery: Delivery, now: datetime) -> Linked:
     linking = _Linking(connection, delivery.group_key, now)
     for alert in sorted(delivery.alerts, key=lambda alert: alert.starts_at):
         linking.take(alert)
-    for incident_id in linking.changed:
-        links.settle(connection, incident_id, now)
-    return Linked(list(linking.grew), [incident_id for incident_id, grew in linking.grew.items() if grew])
+    changed = sorted(linking.changed)
+    return Linked(
+        incidents=list(linking.grew),
+        grown=[incident_id for incident_id, grew in linking.grew.items() if grew],
+        opened=[incident_id for incident_id in linking.grew if incident_id in linking.opened],
+        closed=[incident_id for incident_id in changed if links.settle(connection, incident_id, now)],
+        changed=[*changed, *linking.merged],
+    )
 
 
 class _Linking:
@@ -38,6 +46,8 @@ class _Linking:
         self._connection, self._group_key, self._now = connection, group_key, now
         self.grew: dict[str, bool] = {}  # For each incident that the delivery touches.
         self.changed: set[str] = set()
+        self.opened: set[str] = set()
+        self.merged: list[str] = []
 
     def take(self, alert: Alert) -> None:
         if alert.status == "firing" and (later := links.next_firing(self._connection, alert)):
@@ -53,7 +63,7 @@ class _Linking:
             links.update_alert(self._connection, alert, self._now)
             self.changed.add(known.incident_id)
             if alert.status == "firing":
-                links.reopen(self._connection, known.incident_id)
+                self._reopen(known.incident_id)
                 self.grew[known.incident_id] = True
 
     def _add(self, alert: Alert) -> None:
@@ -61,19 +71,26 @@ class _Linking:
         previous = links.previous_firing(connection, alert)
         homes = links.open_relatives(connection, alert, keys, JOIN_WITHIN)
         if not homes and previous and _fires_again_soon(alert, previous.alert):
-            links.reopen(connection, previous.incident_id)  # At once, so that the rest of the delivery can join it.
+            self._reopen(previous.incident_id)  # At once, so that the rest of the delivery can join it.
             homes = [previous.incident_id]
         if previous and previous.resolved_at is None:
             links.update_alert(connection, _ended_by(previous.alert, alert), self._now)
             self.changed.add(previous.incident_id)
         incident_id, *others = homes or [links.open_incident(connection, alert)]
+        if not homes:
+            self.opened.add(incident_id)
         if others:  # The alert ties them together, and the oldest takes the rest.
             links.merge(connection, others, incident_id, self._now)
             self.grew = {each: grew for each, grew in self.grew.items() if each not in others}
             self.changed -= set(others)
+            self.merged += others
         links.link_alert(connection, alert, keys, incident_id, self._now)
         self.changed.add(incident_id)
         self.grew[incident_id] = True
+
+    def _reopen(self, incident_id: str) -> None:
+        if links.reopen(self._connection, incident_id):
+            self.opened.add(incident_id)
 
 
 def _keys(alert: Alert, group_key: str) -> links.Keys:

@@ -2,19 +2,13 @@
 
 from pydantic import ValidationError
 
-from connectors.core.errors import InputError, field_path, first_problem
+from connectors.core.errors import BadField, field_path, first_problem
 from connectors.core.located import decode_text, parse_json
 from connectors.core.masking import Masker
 from investigator.domain import wording
 from investigator.domain.alert import Delivery
 
 MAX_BODY_BYTES = 16 * 2**20
-
-
-class BadField(InputError):
-    def __init__(self, field: str, cause: str) -> None:
-        super().__init__(f"{field}: {cause}")
-        self.field = field
 
 
 def parse_delivery(body: bytes, masker: Masker) -> Delivery:

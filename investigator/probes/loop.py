@@ -62,7 +62,8 @@ def worth_probing(assessment: Assessment) -> list[Suspect]:
 
 
 def _alerting(assessment: Assessment) -> list[Suspect]:
-    return [each for each in assessment.suspects if each.identity in assessment.subjects][:_LEADERS]
+    alerting = (each for each in assessment.suspects if each.identity in assessment.subjects)
+    return [each for each in alerting if not each.ruled_out][:_LEADERS]
 
 
 def _leaders(assessment: Assessment) -> list[Suspect]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph, Edge
 from investigator.domain.finding import POD_TROUBLES, Check, Finding
+from investigator.domain.guidance import Hints
 from investigator.domain.odds import Calibration
 from investigator.domain.policy import Priors
 from investigator.domain.problem import Symptom
@@ -26,7 +27,7 @@ class Assessment:
     @property
     def candidates(self) -> list[Suspect]:
         """The suspects with any evidence of their own."""
-        return [suspect for suspect in self.suspects if suspect.evidence > 0]
+        return [suspect for suspect in self.suspects if suspect.evidence > 0 and not suspect.ruled_out]
 
     @property
     def anything_wrong(self) -> bool:
@@ -58,6 +59,7 @@ def assess(
     *,
     routes: Iterable[Edge] = (),
     local: bool = False,
+    hints: Hints | None = None,
 ) -> Assessment:
     """`local` is whether the alerts watch only their subjects' own state."""
     findings = list(findings)
@@ -72,7 +74,7 @@ def assess(
     outside = [(each.peer, each.subject) for each in findings if each.check == Check.THIRD_PARTY_ERRORS and each.peer]
     graph = CallGraph([*edges, *outside], [*hosted, *needs, *routes])
     findings = _without_copies(findings, graph, subjects)
-    suspects = score_suspects(findings, graph, subjects, priors, symptom, local)
+    suspects = score_suspects(findings, graph, subjects, priors, symptom, local, hints or Hints())
     none_of_these = assign_confidence(suspects, graph, subjects, calibration or Calibration())
     suspects.sort(key=lambda suspect: -round(suspect.confidence, 2))
     return Assessment(subjects, graph, priors, suspects, none_of_these)

@@ -50,7 +50,8 @@ def mechanisms(suspect: Suspect, priors: Priors, branches: Sequence[Branch]) -> 
         rivals = (each for each in branches if each.kind == kind and each.support and not each.conjecture.alongside)
         if (best := max(rivals, key=lambda each: each.news, default=None)) and best.news > 0:
             score, support = score + _BOTH_WAYS * best.news, [*best.support, *support]
-        scores.append(priors.kinds.get(kind, 0) + score + (0 if support or kind == "unknown" else _UNSUPPORTED))
+        score += priors.leaning(suspect.identity, kind) if support else 0 if kind == "unknown" else _UNSUPPORTED
+        scores.append(priors.kinds.get(kind, 0) + score)
         evidence.append((kind, tuple(support), tuple(against)))
     found = [Mechanism(kind, share, *cited) for (kind, *cited), share in zip(evidence, shares(scores), strict=True)]
     return sorted(found, key=lambda mechanism: -mechanism.share)

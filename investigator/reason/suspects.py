@@ -8,6 +8,7 @@ from datetime import datetime
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import STATES, Check, Finding
+from investigator.domain.guidance import Hints
 from investigator.domain.policy import Priors
 from investigator.domain.problem import Symptom
 from investigator.reason import weights
@@ -24,6 +25,8 @@ class Suspect:
     normal: list[Finding] = field(default_factory=list)
     explains: list[Finding] = field(default_factory=list)  # Symptoms in other services.
     off_path: bool = False
+    ruled_out: bool = False  # By a person.
+    leaning: float = 0
     inherited: float = 0
     score: float = 0
     confidence: float = 0
@@ -66,11 +69,13 @@ def score_suspects(
     priors: Priors,
     symptom: Symptom | None,
     local: bool,
+    hints: Hints,
 ) -> list[Suspect]:
-    """Every service with something wrong, and every alerting one, best first."""
+    """Every service with something wrong, every alerting one and each that a hint names, best first."""
     ordered = sorted(dict.fromkeys(findings), key=_place_in_order)
     clues = weigh(ordered, graph, subjects, local)
-    suspects = {identity: Suspect(identity) for identity in (*subjects, *(clue.finding.subject for clue in clues))}
+    hinted = [each.subject for each in ordered if hints.names(each.subject)] if hints else []
+    suspects = {each: Suspect(each) for each in (*subjects, *(clue.finding.subject for clue in clues), *hinted)}
     for finding in ordered:
         if finding.normal and finding.subject in suspects:
             suspects[finding.subject].normal.append(finding)
@@ -83,10 +88,13 @@ def score_suspects(
     for suspect in suspects.values():
         placing = _placing(suspect.identity, graph, subjects)
         suspect.off_path = placing == weights.OFF_PATH
-        # Credit is for a suspect that stands on evidence of its own.
-        earned = credit[suspect.identity] * min(1.0, suspect.evidence / weights.NOTABLE_LOG_ODDS)
+        # Credit, and what feedback adds, are for a suspect that stands on evidence of its own.
+        standing = min(1.0, suspect.evidence / weights.NOTABLE_LOG_ODDS)
+        suspect.leaning = priors.leaning(suspect.identity) * standing
+        earned = credit[suspect.identity] * standing + suspect.leaning
         suspect.score = round(priors.suspect + suspect.evidence + earned + placing + _mismatch(suspect, symptom), 6)
-        suspect.score = min(suspect.score, suspect.tie.ceiling)
+        suspect.ruled_out = hints.rules_out(suspect.identity)
+        suspect.score = weights.RULED_OUT if suspect.ruled_out else min(suspect.score, suspect.tie.ceiling)
     return sorted(suspects.values(), key=lambda suspect: (-suspect.score, suspect.identity))
 
 

@@ -197,4 +197,6 @@ NAMED_SYMPTOM_STRENGTH = 0.2
 NOTABLE_LOG_ODDS = 2.5
 # A second, separate fault is rare, so its evidence has to be this much better than even odds.
 SECOND_FAULT = 2.5
+# A person's word is final. The service's trouble still explains its callers', so the blame does not just move up.
+RULED_OUT = -30.0
 ELIMINATED_BELOW = 0.05

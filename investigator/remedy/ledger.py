@@ -6,12 +6,10 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from investigator.domain import wording
-from investigator.domain.rollback import Event, Recovery, Rollback, State
-from investigator.remedy.messages import message_for
+from investigator.domain.rollback import SERVICE, Event, Recovery, Rollback, State
+from investigator.notify.notices import Notices
 from investigator.settings import Settings
-from investigator.store import outbox, rollbacks
-
-SERVICE = "investigator"  # Who acts, where no person does.
+from investigator.store import rollbacks
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,7 @@ class Ledger:
         moved = rollback.model_copy(update=update)
         rollbacks.save(self.connection, moved)
         self.record(moved, who, what, recovery if recovery and recovery != "checking" else state, reason)
-        if self.settings.posts_to and (message := message_for(moved, self.settings.rollback.url)):
-            outbox.add_letter(self.connection, moved.incident_id, outbox.SLACK, message.model_dump_json(), self.now)
+        Notices(self.connection, self.settings, self.now).rollback_moved(moved)
         return moved
 
     def record(self, rollback: Rollback, who: str, what: str, outcome: str, detail: str | None) -> None:

@@ -3,7 +3,7 @@
 from investigator.domain.rollback import Rollback
 from investigator.remedy.conditions import IN_SHADOW, obstacle, suggested
 from investigator.remedy.ledger import Ledger
-from investigator.store import rollbacks
+from investigator.store import incidents, rollbacks
 
 
 def review(ledger: Ledger, incident_id: str, new_report: bool = True) -> list[str]:
@@ -15,10 +15,13 @@ def review(ledger: Ledger, incident_id: str, new_report: bool = True) -> list[st
         for key, action in actions.items()
         if key not in known
     ]
-    changed = []
+    changed, incident = [], incidents.get_summary(ledger.connection, incident_id)
+    is_over = incident is not None and incident.status == "closed" and not incident.merged_into
     for before in [*known.values(), *new]:
         if before.reason == IN_SHADOW and not new_report:
             continue  # Leaving shadow mode must not offer all that it held back.
+        if is_over and before.id in known and before.state != "waiting":
+            continue  # Nor must the look that follows a resolution open one again.
         if before.state in ("not_offered", "waiting", "withdrawn"):
             latest = before.model_copy(update={"action": actions.get(before.id, before.action)})
             after = _reviewed(ledger, latest, warned_anew=latest.action.warning not in (None, before.action.warning))

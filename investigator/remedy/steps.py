@@ -9,10 +9,10 @@ from connectors.core.errors import SourceError
 from connectors.core.queries import Window
 from connectors.kubernetes.target import MovedOn, RollbackTarget
 from connectors.prometheus.client import Prometheus
-from investigator.domain.rollback import Rollback
+from investigator.domain.rollback import SERVICE, Rollback
 from investigator.remedy.conditions import obstacle
 from investigator.remedy.decisions import expire_if_late
-from investigator.remedy.ledger import SERVICE, Ledger
+from investigator.remedy.ledger import Ledger
 from investigator.remedy.recovery import check_symptom
 from investigator.settings import Settings
 from investigator.store import incidents, rollbacks

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from investigator.domain import wording
 from investigator.domain.finding import STATES, Check
-from investigator.domain.report import Action, Cause, Gap, Link, Report, Verdict
+from investigator.domain.guidance import is_meant
+from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Link, Report, Verdict
 from investigator.domain.subject import Topic
 from investigator.reason.assessment import Assessment
 from investigator.reason.suspects import Suspect
@@ -20,7 +21,6 @@ from investigator.report.summary import summarize, worst_symptom
 from investigator.report.surroundings import events_near, expression_of, subjects_of
 from investigator.report.tree import TreeBuilder
 
-_CHAIN_ABOVE = 0.15
 _OF_ERRORS = (Check.ERRORS, Check.OWN_ERRORS, Check.ERROR_LOG)
 # What must be measured and normal, before an alert on a state may be called false.
 _WATCHED: dict[Topic, Check] = {
@@ -48,7 +48,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
 
     suspects = [] if verdict == "no_anomaly" else worth_listing(assessment)
     causes = [cause_of(outcome.diagnosis(suspect), citations) for suspect in suspects]
-    path = _path(assessment) if causes and causes[0].confidence >= _CHAIN_ABOVE else []
+    path = path_to_the_alert(assessment) if causes and causes[0].confidence >= WORTH_NAMING else []
     chain = list(_chain(path, causes, citations))
     tree = TreeBuilder(outcome, citations)
     hypotheses = tree.build(path)
@@ -73,6 +73,11 @@ def build_report(name: str, outcome: Outcome) -> Report:
     gaps = list(dict.fromkeys([*blind, *silent_sources(manifest.queries, outcome.coverage), *manifest.gaps]))
     if manifest.out_of_time_after_rounds is not None:
         gaps.append(Gap(source="probes", reason=f"stopped at the time limit of {manifest.settings.probe_seconds:g} s"))
+    for named in (*problem.hints.rule_out, *problem.hints.look_at):
+        if not any(is_meant(named, each.identity) for each in assessment.suspects):
+            gaps.append(
+                Gap(source="hint", reason=f"nothing was measured under the name {wording.one_line(str(named))}")
+            )
     if changes[MAX_LISTED:]:
         gaps.append(Gap(source="changes", reason=f"{len(changes) - MAX_LISTED} more, farther off, are not listed"))
     return Report(
@@ -112,7 +117,7 @@ def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
     return "no_anomaly"
 
 
-def _path(assessment: Assessment) -> list[Suspect]:
+def path_to_the_alert(assessment: Assessment) -> list[Suspect]:
     """The services from the leading cause up to the nearest alerting one."""
     cause, graph = assessment.candidates[0], assessment.graph
     suffering = {finding.subject for finding in cause.explains} | {cause.identity, *assessment.subjects}

@@ -73,6 +73,7 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
         kind=mechanism.kind,
         confidence=round(suspect.confidence, 3),
         score=round(suspect.score, 3),
+        from_feedback=round(suspect.leaning, 3),
         group=suspect.group,
         kind_confidence=round(min(mechanism.share, MAX_CONFIDENCE), 3),
         summary=wording.one_line(". ".join([f"{opening}{alone}", *rest]), 650),

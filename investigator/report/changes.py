@@ -61,14 +61,18 @@ def _with_few_nodes(entries: list[NearbyChange]) -> list[NearbyChange]:
     return [each for index, each in enumerate(entries) if index not in left_out]
 
 
-def _entry(verdict: ChangeVerdict) -> NearbyChange:
-    change = verdict.change
+def described(change: Change) -> str:
     versions = " to ".join(filter(None, dict.fromkeys((change.previous_version, change.version))))
     parts = (versions, change.commit and f"commit {change.commit[:12]}", change.description)
+    return wording.one_line("; ".join(filter(None, parts)) or "what changed is not known", 400)
+
+
+def _entry(verdict: ChangeVerdict) -> NearbyChange:
+    change = verdict.change
     return NearbyChange(
         **change.model_dump(include={"time", "service", "type", "version", "previous_version", "commit", "url"}),
         namespace=change.namespace or None,
-        description=wording.one_line("; ".join(filter(None, parts)) or "what changed is not known", 400),
+        description=described(change),
         role=verdict.role,
         reason=wording.one_line(verdict.reason, 300),
     )

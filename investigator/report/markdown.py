@@ -13,22 +13,22 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www
 
 
 def to_markdown(report: Report) -> str:
-    lines = [f"- **{label}:** {_text(line)}" for label, line in outline.five_lines(report)]
-    lines += ["", f"## {outline.VERDICTS[report.verdict]}: {_text(report.title)}"]
+    lines = [f"- **{label}:** {escaped(line)}" for label, line in outline.five_lines(report)]
+    lines += ["", f"## {outline.VERDICTS[report.verdict]}: {escaped(report.title)}"]
     chain = [
-        f"{number}. {_text(link.description)}{outline.cited(link.evidence)}"
+        f"{number}. {escaped(link.description)}{outline.cited(link.evidence)}"
         for number, link in enumerate(report.chain, 1)
     ]
     sections = {
         "From the cause to the alert": chain,
-        "Also do": [f"- {_text(action)}" for action in outline.further_actions(report)],
-        "The alert": [f"- {_text(line)}" for line in outline.alert_lines(report)],
-        "Warnings from Kubernetes": [f"- {_text(line)}" for line in outline.event_lines(report)],
-        "Changes in the last 48 hours": [f"- {_text(line)}" for line in outline.change_lines(report)],
+        "Also do": [f"- {escaped(action)}" for action in outline.further_actions(report)],
+        "The alert": [f"- {escaped(line)}" for line in outline.alert_lines(report)],
+        "Warnings from Kubernetes": [f"- {escaped(line)}" for line in outline.event_lines(report)],
+        "Changes in the last 48 hours": [f"- {escaped(line)}" for line in outline.change_lines(report)],
         "Hypotheses": list(_tree(report)),
-        "Probes": [f"- {_text(line)}" for line in outline.probe_lines(report)],
+        "Probes": [f"- {escaped(line)}" for line in outline.probe_lines(report)],
         "Evidence": [line for evidence in report.evidence for line in _evidence(evidence)],
-        "Gaps": [f"- **{_text(gap.source)}:** {_text(gap.reason)}" for gap in report.gaps] or ["None."],
+        "Gaps": [f"- **{escaped(gap.source)}:** {escaped(gap.reason)}" for gap in report.gaps] or ["None."],
     }
     for heading, body in sections.items():
         if body:
@@ -38,30 +38,36 @@ def to_markdown(report: Report) -> str:
 
 def _tree(report: Report) -> Iterator[str]:
     for depth, node in outline.tree_rows(report):
-        reason = f": {_text(node.reason)}" if node.reason else ""
+        reason = f": {escaped(node.reason)}" if node.reason else ""
         grounds = f" ({text})" if (text := outline.grounds(node)) else ""
-        state = f"{_text(outline.chance(node))}, {outline.STATUSES[node.status]}"
-        yield f"{'  ' * depth}- {node.id} {_text(node.description)}: **{state}**{reason}{grounds}"
+        state = f"{escaped(outline.chance(node))}, {outline.STATUSES[node.status]}"
+        yield f"{'  ' * depth}- {node.id} {escaped(node.description)}: **{state}**{reason}{grounds}"
 
 
 def _evidence(evidence: Evidence) -> Iterator[str]:
-    link = f" ([open]({quote(evidence.link or '', safe='%/:?=&+')}))" if outline.is_web_link(evidence.link) else ""
-    yield f"- **{evidence.id}** {_text(evidence.summary)}{link}"
-    yield f"  - Query ({evidence.source}): {_code(evidence.query)}"
+    link = f" ({link_to('open', evidence.link)})" if outline.is_web_link(evidence.link) else ""
+    yield f"- **{evidence.id}** {escaped(evidence.summary)}{link}"
+    yield f"  - Query ({evidence.source}): {code(evidence.query)}"
     if evidence.trace_id:
-        yield f"  - Example trace: {_code(evidence.trace_id)}"
+        yield f"  - Example trace: {code(evidence.trace_id)}"
     if evidence.detail:
         fence = _fence(evidence.detail, 3)
         yield from ("", *(f"  {line}" for line in (fence, *evidence.detail.splitlines(), fence)), "")
 
 
-def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", wording.one_line(text, 1000))
+def escaped(text: str, limit: int = 1000) -> str:
+    return _MARKUP.sub(r"\\\g<0>", wording.one_line(text, limit))
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     fence = _fence(text, 1)
     return f"{fence} {wording.one_line(text, 1500)} {fence}"
+
+
+def link_to(label: str, url: str | None) -> str:
+    """Only the label, where the URL is not one to follow."""
+    target = quote(url or "", safe="%/:?=&+#", errors="replace")
+    return f"[{escaped(label)}]({target})" if outline.is_web_link(url) else escaped(label)
 
 
 def _fence(text: str, least: int) -> str:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from connectors.core.http import check_url
 from investigator.domain import wording
+from investigator.domain.case import TrackRecord
 from investigator.domain.hypothesis import Hypothesis
-from investigator.domain.report import ProbeStep, Report
+from investigator.domain.report import Cause, ProbeStep, Report
+from investigator.report.kinds import SURE_OF_KIND
 
 VERDICTS = {"root_cause": "Root cause found", "inconclusive": "Inconclusive", "no_anomaly": "Nothing wrong found"}
 STATUSES = {"confirmed": "confirmed", "investigating": "open", "eliminated": "ruled out"}
 _BARS = "▁▂▃▄▅▆▇█"
-_ROLES = {
+ROLES = {
     "began": "It began the trouble",
     "worsened": "It made the trouble worse",
     "restart": "The restart did it, not the change",
@@ -37,8 +40,8 @@ def tree_rows(report: Report) -> Iterator[tuple[int, Hypothesis]]:
         yield depths[hypothesis.id], hypothesis
 
 
-def chance(hypothesis: Hypothesis) -> str:
-    return "<1%" if hypothesis.confidence < 0.01 else wording.percent(round(hypothesis.confidence, 2))
+def chance(claim: Hypothesis | Cause) -> str:
+    return "<1%" if claim.confidence < 0.01 else wording.percent(round(claim.confidence, 2))
 
 
 def grounds(hypothesis: Hypothesis) -> str:
@@ -72,7 +75,7 @@ def probe_lines(report: Report) -> list[str]:
 def change_lines(report: Report) -> list[str]:
     return [
         f"{each.time:%Y-%m-%d %H:%M} UTC, {each.type} of {each.service}: {each.description.removesuffix('.')}. "
-        f"{_ROLES[each.role]}: {each.reason}."
+        f"{ROLES[each.role]}: {each.reason}."
         for each in report.changes
     ] or ["None that we know of."]
 
@@ -100,5 +103,25 @@ def _sparkline(values: Sequence[float]) -> str:
     return "".join(_BARS[round((each - low) / span * (len(_BARS) - 1)) if span else 0] for each in values)
 
 
+def headline(report: Report) -> str:
+    """The verdict in a few words."""
+    if (lead := report.lead) is None:
+        return VERDICTS[report.verdict]
+    kind = f" ({lead.kind})" if lead.kind != "unknown" and lead.kind_confidence >= SURE_OF_KIND else ""
+    opening = "Root cause" if report.verdict == "root_cause" else "Inconclusive. Best lead"
+    return f"{opening}: {wording.one_line(lead.service, 60)}{kind}"
+
+
+def track_record(record: TrackRecord) -> str:
+    if not record.of:
+        return "No track record here yet at this confidence."
+    reviewed = wording.counted(record.of, "reviewed report")
+    return f"Here, it named the right service in {record.right} of {reviewed} with a confidence of {record.band}."
+
+
 def is_web_link(link: str | None) -> bool:
+    try:
+        check_url(link or "")
+    except ValueError:
+        return False
     return bool(link and link.startswith(("http://", "https://")) and link.isprintable() and " " not in link)

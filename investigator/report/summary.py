@@ -6,14 +6,12 @@ from datetime import UTC, datetime
 from investigator.domain import wording
 from investigator.domain.finding import STATES, Check, Finding
 from investigator.domain.problem import Problem
-from investigator.domain.report import Action, Cause, Gap, Summary, Verdict
+from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Summary, Verdict
 from investigator.reason.assessment import Assessment
 from investigator.reason.suspects import Suspect
-from investigator.reason.weights import UNWELL, VITAL_SIGNS, Tie
+from investigator.reason.weights import NOTABLE_LOG_ODDS, UNWELL, VITAL_SIGNS, Tie
 from investigator.report.gaps import blackout_in_words
 from investigator.report.outcome import Outcome
-
-_WORTH_NAMING = 0.15
 
 
 def summarize(
@@ -23,6 +21,7 @@ def summarize(
     moved = course.finding.onset if course else None
     fired = f"{problem.fired_at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     blind = f" We could not see everything: check the gaps in {_sources(blind_spots)}." if blind_spots else ""
+    blind = _overruled(assessment) + blind
     if verdict == "no_anomaly":
         return Summary(
             what="Nothing that we can find. What we could measure looks as it did before.",
@@ -31,7 +30,7 @@ def summarize(
             confidence="Every source that was asked answered, and none shows a change that matters.",
             next_step=actions[0].description,
         )
-    leader = assessment.candidates[0] if causes and causes[0].confidence >= _WORTH_NAMING else None
+    leader = assessment.candidates[0] if causes and causes[0].confidence >= WORTH_NAMING else None
     if (blackout := outcome.coverage.blackout) and verdict == "inconclusive":
         return _tidy(
             what=f"There is a gap in monitoring: {blackout_in_words(blackout)}. That points at no one service.",
@@ -41,9 +40,14 @@ def summarize(
             next_step=actions[0].in_full,
         )
     if leader is None:
+        further = "else " if _overruled(assessment) else ""
         holds = " The alert's condition is real." if problem.rule and problem.rule.holds else ""
         unseen = " ".join(f"{gap.source.capitalize()}: {gap.reason}." for gap in blind_spots[:2])
-        why = f"We could not see enough to tell. {unseen}" if unseen else "Nothing stands out enough to be the cause."
+        why = (
+            f"We could not see enough to tell. {unseen}"
+            if unseen
+            else f"Nothing {further}stands out enough to be the cause."
+        )
         return _tidy(
             what=f"Unknown. {why}{holds}" + (f" {course.finding.summary}." if course else ""),
             since=_since(moved, problem.fired_at) or f"Unknown. The time in question is {fired}.",
@@ -76,6 +80,12 @@ def summarize(
         confidence=f"{sure}.{blind}",
         next_step=actions[0].in_full,
     )
+
+
+def _overruled(assessment: Assessment) -> str:
+    """Whoever gave the hint may be wrong, and the next reader may not know of it."""
+    names = [each.identity for each in assessment.suspects if each.ruled_out and each.evidence >= NOTABLE_LOG_ODDS]
+    return f" A person ruled out {wording.listed(names)}, though there is evidence that points there." if names else ""
 
 
 def worst_symptom(suspect: Suspect, cause: Suspect | None) -> Finding | None:

@@ -31,6 +31,7 @@ class TreeBuilder:
         self._outcome, self._assessment = outcome, outcome.assessment
         self._citations = citations
         self._threshold = outcome.manifest.settings.confidence_threshold
+        self._hints = outcome.manifest.problem.hints
         self.places: dict[Place, str] = {}
         self._nodes: list[Hypothesis] = []
 
@@ -39,6 +40,7 @@ class TreeBuilder:
         rivals = [each for each in assessment.candidates[:_MAX_RIVALS] if each.confidence >= _RIVAL_ABOVE]
         alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
         shown = {each.identity for each in (*rivals, *on_chain[:_MAX_VICTIMS], *alerting[:_MAX_VICTIMS])}
+        shown |= {each.identity for each in assessment.suspects if self._hints.names(each.identity)}
         for group in dict.fromkeys([*(suspect.group for suspect in assessment.suspects), 1]):
             leftover = assessment.none_of_these[group - 1]
             members = [suspect for suspect in assessment.suspects if suspect.group == group]
@@ -191,6 +193,8 @@ def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
 
 def _doubt(suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list[Finding]]:
     """The best reason to think that a suspect is innocent, and its evidence."""
+    if suspect.ruled_out:
+        return "a person ruled it out", []
     loudest = max(
         suspect.clues,
         key=lambda clue: clue.finding.strength * weights.WEIGHTS[clue.finding.check].suspect,

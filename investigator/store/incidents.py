@@ -1,13 +1,17 @@
 """Reading incidents."""
 
+import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
 from investigator.domain.alert import Alert
-from investigator.domain.incident import Incident, IncidentSummary, Revision
+from investigator.domain.exhibits import Exhibits
+from investigator.domain.incident import Conclusion, Incident, IncidentSummary, Revision, Search
 from investigator.domain.report import Report
-from investigator.store.schema import alerts, incidents, revisions
+from investigator.store.schema import alerts, conclusions, exhibits, feedback, incidents, revisions
 
 _latest_verdict = (
     sa.select(revisions.c.verdict)
@@ -16,29 +20,76 @@ _latest_verdict = (
     .limit(1)
     .scalar_subquery()
 )
+_latest_rating = (
+    sa.select(feedback.c.rating)
+    .where(feedback.c.incident_id == incidents.c.id)
+    .order_by(feedback.c.id.desc())
+    .limit(1)
+    .scalar_subquery()
+)
 _summaries = sa.select(
     incidents,
     sa.case((incidents.c.closed_at.is_(None), "open"), else_="closed").label("status"),
     _latest_verdict.label("verdict"),
-)
+    _latest_rating.label("rating"),
+    conclusions.c.cause,
+).outerjoin(conclusions)
+_MOST_WORDS = 8
 
 
-def list_incidents(connection: sa.Connection, limit: int | None, before: str | None = None) -> list[IncidentSummary]:
+def list_incidents(
+    connection: sa.Connection, limit: int | None, before: str | None = None, search: Search | None = None
+) -> list[IncidentSummary]:
     """Newest first, without those merged into another. `before` is the id at which the previous page ended."""
     query = _summaries.where(incidents.c.merged_into.is_(None)).order_by(incidents.c.number.desc()).limit(limit)
     if before:
         last = connection.scalar(sa.select(incidents.c.number).where(incidents.c.id == before))
         query = query.where(incidents.c.number < (last or 0))
-    return [IncidentSummary.model_validate(dict(row)) for row in connection.execute(query).mappings()]
+    return list(map(_summary, connection.execute(query.where(*_matching(search or Search()))).mappings()))
+
+
+def _matching(search: Search) -> Iterator[sa.ColumnElement[bool]]:
+    if search.status:
+        yield incidents.c.closed_at.is_(None) if search.status == "open" else incidents.c.closed_at.is_not(None)
+    if search.verdict:
+        yield _latest_verdict == search.verdict
+    if search.rating:
+        yield _latest_rating.is_(None) if search.rating == "none" else _latest_rating == search.rating
+    for word in search.q.split()[:_MOST_WORDS]:
+        in_json = json.dumps(word, ensure_ascii=False)[1:-1]
+        if label := re.fullmatch(r"(\w+)=(.+)", in_json):
+            yield _in_alerts(f'"{label[1]}":"{label[2]}"')
+        else:
+            said = sa.exists().where(feedback.c.incident_id == incidents.c.id, _holds(feedback.c.words, word))
+            named = _holds(incidents.c.id, word) | _holds(incidents.c.title, word)
+            yield named | _holds(conclusions.c.words, word) | said
+
+
+def _in_alerts(text: str) -> sa.Exists:
+    return sa.exists().where(alerts.c.incident_id == incidents.c.id, _holds(alerts.c.body, text))
+
+
+def _holds(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
+    return column.icontains(text, autoescape=True)
+
+
+def _summary(row: sa.RowMapping) -> IncidentSummary:
+    return IncidentSummary.model_validate(
+        {**row, "cause": row["cause"] and Conclusion.model_validate_json(row["cause"])}
+    )
+
+
+def get_summary(connection: sa.Connection, incident_id: str) -> IncidentSummary | None:
+    row = connection.execute(_summaries.where(incidents.c.id == incident_id)).mappings().first()
+    return _summary(row) if row else None
 
 
 def get_incident(connection: sa.Connection, incident_id: str) -> Incident | None:
-    row = connection.execute(_summaries.where(incidents.c.id == incident_id)).mappings().first()
-    if row is None:
+    if (summary := get_summary(connection, incident_id)) is None:
         return None
     looks = sa.select(*(revisions.c[name] for name in Revision.model_fields)).order_by(revisions.c.number)
     return Incident(
-        **IncidentSummary.model_validate(dict(row)).model_dump(),
+        **dict(summary),
         alerts=alerts_of(connection, incident_id),
         report=get_report(connection, incident_id),
         revisions=[
@@ -66,6 +117,13 @@ def alerts_of(connection: sa.Connection, incident_id: str) -> list[Alert]:
 def get_report(connection: sa.Connection, incident_id: str, revision: int | None = None) -> Report | None:
     text = connection.scalar(_revision("report", incident_id, revision))
     return Report.model_validate_json(text) if text else None
+
+
+def get_exhibits(connection: sa.Connection, incident_id: str, revision: int) -> Exhibits | None:
+    text = connection.scalar(
+        sa.select(exhibits.c.body).where(exhibits.c.incident_id == incident_id, exhibits.c.number == revision)
+    )
+    return Exhibits.model_validate_json(text) if text else None
 
 
 def get_recording(connection: sa.Connection, incident_id: str, revision: int | None = None) -> bytes | None:

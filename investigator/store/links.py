@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from investigator.domain import wording
 from investigator.domain.alert import Alert
+from investigator.store.feedback import carry_over
 from investigator.store.incidents import alerts_of
 from investigator.store.schema import alerts, incidents
 
@@ -86,8 +87,10 @@ def open_relatives(connection: sa.Connection, alert: Alert, keys: Keys, within: 
     return list(connection.scalars(_RELATIVES, {"rule_key": keys.rule, "subject_key": keys.subject, **near}))
 
 
-def reopen(connection: sa.Connection, incident_id: str) -> None:
-    connection.execute(sa.update(incidents).where(incidents.c.id == incident_id).values(closed_at=None))
+def reopen(connection: sa.Connection, incident_id: str) -> bool:
+    """Whether it was closed."""
+    closed = sa.update(incidents).where(incidents.c.id == incident_id, incidents.c.closed_at.is_not(None))
+    return bool(connection.execute(closed.values(closed_at=None)).rowcount)
 
 
 def open_incident(connection: sa.Connection, alert: Alert) -> str:
@@ -115,15 +118,18 @@ def merge(connection: sa.Connection, others: Collection[str], into: str, now: da
     connection.execute(sa.update(alerts).where(alerts.c.incident_id.in_(others)).values(incident_id=into))
     connection.execute(sa.update(incidents).where(incidents.c.merged_into.in_(others)).values(merged_into=into))
     connection.execute(sa.update(incidents).where(incidents.c.id.in_(others)).values(merged_into=into, closed_at=now))
+    carry_over(connection, others, into)
 
 
-def settle(connection: sa.Connection, incident_id: str, now: datetime) -> None:
-    """Close the incident if all of its alerts have resolved, and open it if one has not."""
+def settle(connection: sa.Connection, incident_id: str, now: datetime) -> bool:
+    """Close the incident if all of its alerts have resolved, and open it if one has not. Whether it closed just now."""
+    was_open = connection.scalar(sa.select(incidents.c.closed_at.is_(None)).where(incidents.c.id == incident_id))
     linked = alerts_of(connection, incident_id)
     over = all(alert.status == "resolved" for alert in linked)
     closed_at = max(alert.ends_at or now for alert in linked) if over else None
     update = sa.update(incidents).where(incidents.c.id == incident_id)
     connection.execute(update.values(started_at=linked[0].starts_at, closed_at=closed_at))
+    return bool(over and was_open)
 
 
 def _firing(connection: sa.Connection, query: sa.Executable, alert: Alert) -> Known | None:

@@ -5,8 +5,10 @@ from typing import cast
 
 import sqlalchemy as sa
 
+from investigator.domain.case import Request
 from investigator.domain.report import Report
-from investigator.store.schema import incidents, revisions
+from investigator.store import conclusions
+from investigator.store.schema import exhibits, incidents, look_requests, revisions
 
 
 def request_look(connection: sa.Connection, incident_id: str) -> int | None:
@@ -28,6 +30,29 @@ def latest_revision(connection: sa.Connection, incident_id: str) -> int:
     )
 
 
+def latest_report(connection: sa.Connection, incident_id: str) -> int | None:
+    """The number of the latest look that did not fail."""
+    done = sa.select(sa.func.max(revisions.c.number)).where(revisions.c.verdict.is_not(None))
+    return cast(int | None, connection.scalar(done.where(revisions.c.incident_id == incident_id)))
+
+
+def is_looking(connection: sa.Connection, incident_id: str) -> bool:
+    waiting = incidents.c.looks_requested > latest_revision(connection, incident_id)
+    return bool(
+        connection.scalar(sa.select(waiting & incidents.c.merged_into.is_(None)).where(incidents.c.id == incident_id))
+    )
+
+
+def add_request(connection: sa.Connection, incident_id: str, request: Request) -> None:
+    connection.execute(sa.insert(look_requests).values(incident_id=incident_id, body=request.model_dump_json()))
+
+
+def requests_of(connection: sa.Connection, incident_id: str) -> list[Request]:
+    """Oldest first."""
+    query = sa.select(look_requests.c.body).where(look_requests.c.incident_id == incident_id)
+    return list(map(Request.model_validate_json, connection.scalars(query.order_by(look_requests.c.id))))
+
+
 def has_revision(connection: sa.Connection, incident_id: str, number: int) -> bool:
     wanted = sa.exists().where(revisions.c.incident_id == incident_id, revisions.c.number == number)
     return bool(connection.scalar(sa.select(wanted)))
@@ -37,6 +62,11 @@ def add_revision(connection: sa.Connection, incident_id: str, number: int, repor
     _insert(
         connection, incident_id, number, verdict=report.verdict, report=report.model_dump_json(), recording=recording
     )
+    if report.exhibits:
+        body = report.exhibits.model_dump_json()
+        connection.execute(sa.insert(exhibits).values(incident_id=incident_id, number=number, body=body))
+    if latest_report(connection, incident_id) == number:
+        conclusions.conclude(connection, incident_id, report)
 
 
 def add_failed_revision(connection: sa.Connection, incident_id: str, number: int, error: str) -> None:

@@ -2,24 +2,29 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from investigator.store.schema import outbox
 
-SLACK = "slack"
+# Stored with each letter, so they cannot change.
+SLACK = "slack"  # The incoming webhook.
+SLACK_APP, SLACK_THREAD = "slack-app", "slack-thread"
+WEBHOOK, PAGERDUTY = "webhook", "pagerduty"
 
 
 @dataclass(frozen=True)
 class Letter:
     id: int
-    incident_id: str
+    incident_id: str | None
+    channel: str
     payload: str
     created_at: datetime
     attempts: int
 
 
-def add_letter(connection: sa.Connection, incident_id: str, channel: str, payload: str, now: datetime) -> None:
+def add_letter(connection: sa.Connection, incident_id: str | None, channel: str, payload: str, now: datetime) -> None:
     connection.execute(
         sa.insert(outbox).values(
             incident_id=incident_id, channel=channel, payload=payload, created_at=now, due_at=now, attempts=0
@@ -31,9 +36,31 @@ def next_letter(connection: sa.Connection, channel: str, now: datetime) -> Lette
     """The oldest unsent letter, if it is due. The rest wait behind it, which keeps their order."""
     waiting = sa.select(outbox).where(outbox.c.channel == channel, outbox.c.due_at.is_not(None))
     row = connection.execute(waiting.order_by(outbox.c.id).limit(1)).first()
-    if row is None or row.due_at > now:
-        return None
-    return Letter(row.id, row.incident_id, row.payload, row.created_at, row.attempts)
+    return _letter(row) if row and row.due_at <= now else None
+
+
+def next_of_any_incident(connection: sa.Connection, channel: str, now: datetime, after: str = "") -> Letter | None:
+    """A letter waits only for its own incident's earlier ones, and for those of the channel `after`."""
+    other = outbox.alias()
+    ahead = ((other.c.channel == channel) & (other.c.id < outbox.c.id)) | (other.c.channel == after)
+    held_up = sa.exists().where(other.c.incident_id == outbox.c.incident_id, other.c.due_at.is_not(None), ahead)
+    due = sa.select(outbox).where(outbox.c.channel == channel, outbox.c.due_at <= now, ~held_up)
+    row = connection.execute(due.order_by(outbox.c.id).limit(1)).first()
+    return _letter(row) if row else None
+
+
+def has_untried(connection: sa.Connection, incident_id: str, channel: str) -> bool:
+    waiting = (outbox.c.channel == channel, outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
+    return bool(connection.scalar(sa.select(sa.exists().where(outbox.c.incident_id == incident_id, *waiting))))
+
+
+def drop_unsent(connection: sa.Connection, reason: str) -> int:
+    unsent = sa.update(outbox).where(outbox.c.due_at.is_not(None))
+    return connection.execute(unsent.values(due_at=None, error=reason)).rowcount
+
+
+def _letter(row: sa.Row[Any]) -> Letter:
+    return Letter(row.id, row.incident_id, row.channel, row.payload, row.created_at, row.attempts)
 
 
 def claim(connection: sa.Connection, letter: Letter, until: datetime) -> bool:

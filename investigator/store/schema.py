@@ -64,7 +64,7 @@ outbox = sa.Table(
     "outbox",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), nullable=False),
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), index=True),  # Null for a digest.
     sa.Column("channel", sa.String, nullable=False),
     sa.Column("payload", sa.Text, nullable=False),
     sa.Column("created_at", UtcTime, nullable=False),
@@ -109,4 +109,66 @@ rollback_events = sa.Table(
     sa.Column("what", sa.String, nullable=False),
     sa.Column("outcome", sa.String, nullable=False),
     sa.Column("detail", sa.Text),
+)
+
+# Apart from the revisions, so that a list or a search reads no recording.
+conclusions = sa.Table(
+    "conclusions",
+    metadata,
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
+    sa.Column("service", sa.Text, index=True),  # Null where nothing stood out.
+    sa.Column("cause", sa.Text),
+    sa.Column("words", sa.Text),  # For the search.
+    sa.Column("signature", sa.Text),
+)
+
+exhibits = sa.Table(
+    "exhibits",
+    metadata,
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+feedback = sa.Table(
+    "feedback",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), nullable=False, index=True),
+    sa.Column("rating", sa.String, nullable=False),
+    sa.Column("words", sa.Text, nullable=False),  # For the search.
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+look_requests = sa.Table(
+    "look_requests",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), nullable=False, index=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+threads = sa.Table(
+    "threads",
+    metadata,
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
+    sa.Column("channel", sa.String, nullable=False),
+    sa.Column("ts", sa.String),  # Slack's id of the message. Null until it is posted.
+    sa.Column("shown", sa.String),  # A digest of what it says.
+    sa.Column("held", sa.Text),  # Why it goes to the daily digest instead.
+    sa.Column("digested_at", UtcTime),
+)
+
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    sa.Column("digest", sa.String, primary_key=True),
+    sa.Column("time", UtcTime, nullable=False, index=True),
+)
+
+notes = sa.Table(
+    "notes",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
 )

@@ -1,33 +1,49 @@
-"""The application: its routes and its errors."""
-
-import logging
+"""The application: which routes there are, and who may use them."""
 
 import sqlalchemy as sa
-from fastapi import Depends, FastAPI, Request
-from fastapi.responses import JSONResponse
+from fastapi import Depends, FastAPI
+from starlette.middleware.sessions import SessionMiddleware
 
-from connectors.core.errors import InputError
-from investigator.intake.webhook import BadField
 from investigator.web.changes import change_routes
 from investigator.web.draining import Draining
+from investigator.web.errors import handle_errors
+from investigator.web.forms import form_routes
 from investigator.web.guards import Guards
 from investigator.web.incidents import incident_routes
+from investigator.web.origins import SameOrigin
+from investigator.web.pages import page_routes
 from investigator.web.rollbacks import rollback_routes
+from investigator.web.slack import slack_routes
+from investigator.web.visits import SESSION_SECONDS, Visits, session_key
 from investigator.web.webhook import webhook_routes
 from investigator.worker.service import Service
+from investigator.worker.slack_desk import SlackDesk
 
-_log = logging.getLogger(__name__)
 
-
-def create_app(service: Service) -> FastAPI:
-    guards = Guards(service.settings)
+def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
+    settings = service.settings
+    guards, visits = Guards(settings), Visits(settings)
     # FastAPI's own pages load scripts from a CDN, and would be open without the token.
     app = FastAPI(title="Incident Investigator", openapi_url=None)
+    # Lax, so that a link from Slack finds the visitor signed in. The cookie opens the pages, and never the API.
+    app.add_middleware(
+        SessionMiddleware,
+        secret_key=session_key(service.database, settings),
+        session_cookie="investigator",
+        max_age=SESSION_SECONDS,
+        same_site="lax",
+        https_only=(settings.external_url or "").startswith("https://"),
+    )
+    app.add_middleware(SameOrigin, external_url=settings.links.base)
     app.add_middleware(Draining)
     app.include_router(webhook_routes(service, guards))
-    for routes in (change_routes(service), incident_routes(service.database)):
+    for routes in (change_routes(service), incident_routes(service)):
         app.include_router(routes, dependencies=[Depends(guards.token)])
     app.include_router(rollback_routes(service), dependencies=[Depends(guards.approver)])
+    for routes in (page_routes(service, visits), form_routes(service, visits), visits.routes()):
+        app.include_router(routes)
+    if desk and settings.slack and settings.slack.signing_secret:
+        app.include_router(slack_routes(desk, settings.slack.signing_secret))
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:
@@ -39,16 +55,5 @@ def create_app(service: Service) -> FastAPI:
             connection.execute(sa.select(1))
         return {"status": "ok"}
 
-    @app.exception_handler(InputError)
-    async def bad_body(_: Request, error: InputError) -> JSONResponse:
-        field, status = (error.field, 422) if isinstance(error, BadField) else ("body", 400)
-        return JSONResponse({"detail": str(error), "field": field}, status)
-
-    @app.exception_handler(sa.exc.OperationalError)
-    @app.exception_handler(sa.exc.TimeoutError)
-    async def database_unavailable(_: Request, error: Exception) -> JSONResponse:
-        """Alertmanager sends again after a 5xx."""
-        _log.error("The database is not available: %s", getattr(error, "orig", error))
-        return JSONResponse({"detail": "the database is not available"}, 503, {"Retry-After": "5"})
-
+    handle_errors(app, visits)
     return app

@@ -1,20 +1,17 @@
 """Reading a request's body, up to a limit."""
 
 import json
-from typing import Any, TypeVar
+from typing import Any
+from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
-from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
-from connectors.core.errors import field_path, first_problem
+from connectors.core.errors import BadField
 from connectors.core.located import decode_text, parse_json
-from investigator.domain import wording
-from investigator.intake.webhook import BadField
-
-Model = TypeVar("Model", bound=BaseModel)
 
 MAX_OBJECT_BYTES = 64 * 2**10
+MAX_FORM_BYTES = 256 * 2**10  # A form spends up to twelve bytes on a character.
 
 
 async def read_body(request: Request, limit: int, too_large: str) -> bytes:
@@ -40,9 +37,13 @@ async def read_object(request: Request) -> dict[str, Any]:
     return dict(json.loads(text, parse_float=str, parse_int=str))
 
 
-def validated(model: type[Model], fields: dict[str, Any]) -> Model:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        location, cause = first_problem(error)
-        raise BadField(wording.one_line(field_path(location), 200) or "body", cause) from None
+async def read_json(request: Request) -> dict[str, Any]:
+    """A web page can post a form to any address, but not JSON."""
+    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
+        raise HTTPException(415, "send the header `Content-Type: application/json`")
+    return await read_object(request)
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    body = await read_body(request, MAX_FORM_BYTES, f"the form is over {MAX_FORM_BYTES // 2**10} KiB")
+    return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))

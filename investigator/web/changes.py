@@ -7,7 +7,8 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
 from connectors.core.changes import Change
-from investigator.web.bodies import read_object, validated
+from investigator.domain.typed import validated
+from investigator.web.bodies import read_object
 from investigator.worker.service import Service
 
 _MOST_NAMED = 20

@@ -2,22 +2,16 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Response
 
 from investigator.domain.rollback import Answer, Choice, Decision, Rollback, Rollbacks
+from investigator.domain.typed import validated
 from investigator.store import incidents, rollbacks
-from investigator.web.bodies import read_object, validated
+from investigator.web.bodies import read_json
 from investigator.web.incidents import Id, or_404
 from investigator.worker.service import Service
 
 _STATUS = {"accepted": 202, "repeated": 200, "refused": 409}
-
-
-async def _json_only(request: Request) -> dict[str, Any]:
-    """A web page can post a form to any address, but not JSON."""
-    if request.headers.get("Content-Type", "").partition(";")[0].strip().lower() != "application/json":
-        raise HTTPException(415, "send the header `Content-Type: application/json`")
-    return await read_object(request)
 
 
 def rollback_routes(service: Service) -> APIRouter:
@@ -42,7 +36,7 @@ def rollback_routes(service: Service) -> APIRouter:
 
     @router.post("/rollbacks/{rollback_id}/{choice}")
     def decide(
-        rollback_id: Id, choice: Choice, fields: Annotated[dict[str, Any], Depends(_json_only)], response: Response
+        rollback_id: Id, choice: Choice, fields: Annotated[dict[str, Any], Depends(read_json)], response: Response
     ) -> Answer:
         answer = or_404(service.remedies.decide(rollback_id, choice, validated(Decision, fields)), "rollback")
         response.status_code = _STATUS[answer.outcome]

@@ -73,6 +73,12 @@ class Remedies:
         DBOS.wake_queue(_QUEUE)
         return answer
 
+    def turn_away(self, rollback_id: str, choice: Choice, who: str, reason: str) -> None:
+        """Record a decision by someone who may not make one."""
+        with self._database.writing() as connection:
+            if rollback := rollbacks.get_rollback(connection, rollback_id):
+                Ledger(connection, self._settings).record(rollback, who, choice, "refused", reason)
+
     def _review(self, incident_id: str, new_report: bool = True) -> None:
         with self._database.writing() as connection:
             for rollback_id in review(Ledger(connection, self._settings), incident_id, new_report):

@@ -13,11 +13,12 @@ from connectors.core.changes import Change
 from investigator.domain import wording
 from investigator.domain.alert import Delivery
 from investigator.intake.linking import link
+from investigator.notify.carriers import carriers
+from investigator.notify.courier import Courier, drop_unsent
+from investigator.notify.notices import Notices
 from investigator.settings import Settings
 from investigator.store import changes, looks
 from investigator.store.database import Database
-from investigator.worker.announce import announce_failure
-from investigator.worker.courier import Courier, drop_unsent
 from investigator.worker.durable import (
     APPLICATION_VERSION,
     DATABASE_OUTAGES,
@@ -28,6 +29,7 @@ from investigator.worker.durable import (
 from investigator.worker.job import Failure, Look
 from investigator.worker.pool import Pool
 from investigator.worker.remedies import Remedies
+from investigator.worker.responses import Responses
 
 _log = logging.getLogger(__name__)
 
@@ -47,8 +49,9 @@ class Service:
         self.database.migrate()
         self._stand_in = stand_in
         self._stopping = threading.Event()
-        self._courier = Courier(self.database, settings.posts_to) if settings.posts_to else None
+        self._couriers = [Courier(self.database, each) for each in carriers(self.database, settings)]
         self.remedies = Remedies(self.database, settings, self._stopping)
+        self.responses = Responses(self.database, settings, self._request_look, self._wake)
 
     def __enter__(self) -> Self:
         """Raises InputError."""
@@ -62,16 +65,16 @@ class Service:
             if isinstance(error, sa.exc.DBAPIError):
                 raise self.database.unusable(error) from None
             raise
-        if self._courier:
-            self._courier.start()
+        for courier in self._couriers:
+            courier.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._pool.close()  # First, so that a second signal cannot leave a look holding up the exit.
         DBOS.destroy(destroy_registry=True)
-        if self._courier:
-            self._courier.stop()
+        for courier in self._couriers:
+            courier.stop()
         self.database.close()
 
     def _start_queue(self) -> None:
@@ -110,10 +113,11 @@ class Service:
         """Store the alerts and queue their looks in one transaction. Returns their incidents' ids."""
         with self.database.writing() as connection:
             linked = link(connection, delivery, datetime.now(UTC))
-            for incident_id in linked.grown:
+            for incident_id in dict.fromkeys((*linked.grown, *linked.closed)):
                 self._request_look(connection, incident_id)
-        if linked.grown:
-            DBOS.wake_queue(_QUEUE)
+            Notices(connection, self.settings).alerts_changed(linked)
+        if linked.changed:
+            self._wake()
         return linked.incidents
 
     def accept_change(self, change: Change, timed: bool) -> bool:
@@ -125,9 +129,14 @@ class Service:
                 self._request_look(connection, incident_id)
         return True
 
-    def _request_look(self, connection: sa.Connection, incident_id: str) -> None:
+    def _wake(self) -> None:
+        DBOS.wake_queue(_QUEUE)
+        for courier in self._couriers:
+            courier.wake()
+
+    def _request_look(self, connection: sa.Connection, incident_id: str, at_once: bool = False) -> None:
         if number := looks.request_look(connection, incident_id):
-            delay = _FURTHER_LOOK_DELAY_SECONDS if number > 1 else 0
+            delay = _FURTHER_LOOK_DELAY_SECONDS if number > 1 and not at_once else 0
             options = enqueue_options(_QUEUE, _WORKFLOW, f"{incident_id}/{number}", delay)
             self._client.enqueue_in_transaction(connection, options, incident_id, number)
 
@@ -146,9 +155,9 @@ class Service:
                 raise Interrupted
         else:
             _log.info("Incident %s: look %d is done", incident_id, number)
-        if self._courier:
-            self._courier.wake()
         self.remedies.follow_report(incident_id)
+        for courier in self._couriers:
+            courier.wake()
 
     def _give_up(self, look: Look, failure: Failure) -> bool:
         """Whether the failure could be stored."""
@@ -157,8 +166,7 @@ class Service:
             with self.database.writing() as connection:
                 if not looks.has_revision(connection, look.incident_id, look.number):
                     looks.add_failed_revision(connection, look.incident_id, look.number, reason)
-                    if self._courier:
-                        announce_failure(connection, look.incident_id)
+                    Notices(connection, self.settings).failed(look.incident_id)
         except DATABASE_OUTAGES:
             return False
         return True

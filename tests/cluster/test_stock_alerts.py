@@ -12,13 +12,13 @@ import yaml
 from investigator import investigate as replay
 from investigator.gather.recording import unpack
 from investigator.report.markdown import to_markdown
-from investigator.report.slack import to_slack
 from tests.cluster.broken import broken_cluster
 from tests.cluster.exporters import EXPORTER
 from tests.cluster.stage import NODE
 from tests.cluster.troubles import LOOPING, TROUBLES
 from tests.gather.investigating import gaps
 from tests.servers.fixtures import needs_server
+from tests.support.cases import for_a_webhook
 
 BOTH = ("api", "prometheus")
 EACH_WAY = [BOTH, ("api",), ("prometheus",)]
@@ -151,7 +151,7 @@ def test_an_alert_with_no_playbook_gets_its_subject_its_expression_and_an_honest
     assert len(report.expression.points) > 20
     assert report.expression.evidence in [each.id for each in report.evidence]
     assert all(command in each for each in commands(report)) and bool(commands(report)) == bool(command)
-    for form in (to_markdown(report), json.dumps(to_slack(report, "1").blocks, ensure_ascii=False)):
+    for form in (to_markdown(report), json.dumps(for_a_webhook(report, "1").blocks, ensure_ascii=False)):
         assert "▁▁▁" in form
 
 

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from investigator import investigate
 from investigator.cli.output import Output
 from investigator.report.markdown import to_markdown
-from investigator.report.slack import to_slack
+from tests.support.cases import for_a_webhook
 from tests.support.shop import Shop, alert_body, during
 from tests.support.slack import refusal
 
@@ -67,7 +67,7 @@ def test_untrusted_text_stays_text_on_a_terminal(hostile, capsys):
 
 
 def test_untrusted_text_pings_no_one_and_fits_slacks_limits(hostile):
-    message = to_slack(hostile, "id").model_dump()
+    message = for_a_webhook(hostile, "id").model_dump()
     assert refusal(message) is None
     markup = json.dumps([message["text"], message["blocks"][1:]])
     assert "&lt;!channel&gt;" in markup
@@ -87,6 +87,6 @@ def test_a_bad_link_is_dropped_and_the_message_still_posts(report, link, shown):
     linked = report.model_copy(
         update={"evidence": [each.model_copy(update={"link": link}) for each in report.evidence]}
     )
-    message = to_slack(linked, "id").model_dump()
+    message = for_a_webhook(linked, "id").model_dump()
     assert refusal(message) is None
     assert ("|E1>" in json.dumps(message)) == shown

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from connectors.slack import SlackSettings, SlackWebhook
+from connectors.slack.settings import SlackSettings
+from connectors.slack.webhook import SlackWebhook
 from investigator import investigate
-from investigator.report.slack import to_slack
+from tests.support.cases import for_a_webhook
 from tests.support.shop import Shop, during
 from tests.support.slack import FakeSlack
 from tests.support.stand_in import Reply
@@ -21,7 +22,7 @@ def report(tmp_path_factory):
 def posted(report, *refusals):
     with FakeSlack() as slack:
         slack.scripted = list(refusals)
-        SlackWebhook(SlackSettings(webhook_url=slack.webhook_url)).send(to_slack(report, "incident-1"))
+        SlackWebhook(SlackSettings(webhook_url=slack.webhook_url)).send(for_a_webhook(report, "incident-1"))
     (message,) = slack.messages
     return message
 

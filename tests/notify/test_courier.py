@@ -6,9 +6,11 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from connectors.slack import SlackMessage, SlackSettings
+from connectors.slack.message import SlackMessage
+from connectors.slack.settings import SlackSettings
+from investigator.notify.carriers import SlackWebhookCarrier
+from investigator.notify.courier import Courier
 from investigator.store import outbox, schema
-from investigator.worker.courier import Courier
 from tests.intake.bodies import firing, minute
 from tests.intake.desk import Desk
 from tests.servers.network import free_port
@@ -26,7 +28,7 @@ def slack():
 
 @pytest.fixture
 def courier(database, slack):
-    return Courier(database, SlackSettings(webhook_url=slack.webhook_url))
+    return Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=slack.webhook_url)))
 
 
 @pytest.fixture
@@ -135,7 +137,7 @@ def test_the_webhook_url_is_never_logged_or_stored(database, write, caplog, trou
     with StandIn(answer) as proxy:
         base = f"http://127.0.0.1:{free_port()}" if trouble == "down" else proxy.url
         url = base + PATH + ("\x7f" if trouble == "control character" else "")
-        Courier(database, SlackSettings(webhook_url=url, timeout_seconds=1)).send_next(minute(0))
+        Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=url, timeout_seconds=1))).send_next(minute(0))
     with database.reading() as connection:
         error = connection.scalar(sa.select(schema.outbox.c.error))
     assert error in caplog.text

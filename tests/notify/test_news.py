@@ -5,8 +5,9 @@ import sqlalchemy as sa
 
 from investigator.api import investigate
 from investigator.domain.report import Action
+from investigator.notify.notices import Notices
+from investigator.settings import Settings
 from investigator.store.schema import outbox
-from investigator.worker.announce import announce_failure, announce_report
 from tests.intake.bodies import firing
 from tests.intake.desk import Desk
 from tests.support.shop import Shop, during
@@ -32,10 +33,11 @@ def announce(database, reports):
         """The text of the message that the result brings, if it brings one."""
         with database.writing() as connection:
             last = connection.scalar(sa.select(sa.func.max(outbox.c.id))) or 0
+            notices = Notices(connection, Settings(slack={"webhook_url": "http://127.0.0.1:1/never-sent"}))
             if result == "failure":
-                announce_failure(connection, incident)
+                notices.failed(incident)
             else:
-                announce_report(connection, incident, reports[result])
+                notices.reported(incident, reports[result])
             payload = connection.scalar(sa.select(outbox.c.payload).where(outbox.c.id > last))
         return payload and json.loads(payload)["text"]
 

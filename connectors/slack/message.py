@@ -1,0 +1,32 @@
+"""A message, and what both ways of sending one have in common."""
+
+import logging
+import re
+from http.client import HTTPException
+from typing import Any
+
+from pydantic import BaseModel
+
+from connectors.core.delivery import NotDelivered
+
+Block = dict[str, Any]  # Block Kit's JSON.
+
+# The SDK logs the webhook's URL, which is a secret, when a request fails.
+SILENT = logging.getLogger(f"{__name__}.sdk")
+SILENT.disabled = True
+# Slack answers with a bare code. Any other reply is a proxy's page, which may quote the URL.
+ERROR_CODE = re.compile(r"[a-z_]{1,60}")
+TRANSPORT_ERRORS = (OSError, HTTPException, ValueError, LookupError)
+
+
+class SlackMessage(BaseModel, frozen=True):
+    text: str  # Shown in notifications, and sent alone if Slack refuses the blocks.
+    blocks: list[Block]
+
+
+def unreachable(error: Exception) -> NotDelivered:
+    """Never with the error's whole text, which may quote the URL."""
+    inner = getattr(error, "reason", None)
+    cause = inner if isinstance(inner, Exception) else error
+    told = getattr(cause, "strerror", None) or type(cause).__name__
+    return NotDelivered(f"Slack could not be reached: {told}", "outage")

@@ -1,0 +1,133 @@
+"""How to reach Slack, and what goes where."""
+
+import re
+from collections.abc import Mapping
+from datetime import time
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic_settings import NoDecode
+
+from connectors.core.http import BaseUrl, HeaderValue, check_url
+from connectors.core.paths import FullPath
+from connectors.core.secret_settings import secrets_from_files
+from connectors.core.secrets import SecretFile
+
+_OF_THE_APP = ("signing_secret", "app_token", "channel", "routes", "approvers")
+
+
+def _as_a_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _is_a_channel(value: Any) -> Any:
+    if value is None:
+        raise ValueError('is empty; YAML reads # as a comment, so write it in quotes, as "#incidents"')
+    if not isinstance(value, str) or not re.fullmatch(r"#?[^\s#<>@]{1,80}", value.strip()):
+        raise ValueError('expected a channel, as "#incidents" or as its id')
+    return value.strip()
+
+
+def _is_a_member(value: str) -> str:
+    if not re.fullmatch(r"[UW][A-Z0-9]{2,20}", value):
+        raise ValueError("expected a member id such as U012AB3CD, since anyone can take a name; see Copy member ID")
+    return value
+
+
+def _members(value: Any) -> Any:
+    return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
+
+
+def _hour_and_minute(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not (found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?", value.strip())):
+        raise ValueError("expected a time of day, as 09:00 or 17:30")
+    return time(int(found[1]), int(found[2]))
+
+
+def _is_a_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("expected a time zone such as Europe/Berlin") from None
+    return name
+
+
+Channel = Annotated[str, BeforeValidator(_is_a_channel)]
+Match = dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_a_list)]]
+
+
+def matches(match: Match, labels: Mapping[str, str]) -> bool:
+    """Each label has one of its values, in which `*` stands for anything. An empty match takes nothing."""
+    found = (
+        name in labels and any(fnmatchcase(labels[name], each) for each in values) for name, values in match.items()
+    )
+    return bool(match) and all(found)
+
+
+class Route(BaseModel, frozen=True, extra="forbid"):
+    match: Match = Field(min_length=1)
+    channel: Channel
+
+
+class DigestSettings(BaseModel, frozen=True, extra="forbid"):
+    enabled: bool = True
+    at: Annotated[time, BeforeValidator(_hour_and_minute)] = time(9)
+    timezone: Annotated[str, AfterValidator(_is_a_zone)] = "UTC"
+    repeats: int = Field(default=5, ge=1)  # Earlier incidents within a week.
+    firing_hours: float = Field(default=24, gt=0)
+    never: Match = {"severity": ("critical", "page")}
+    always: Match = {}
+
+
+class SlackSettings(BaseModel, frozen=True, extra="forbid"):
+    webhook_url: SecretStr | None = None
+    webhook_url_file: SecretFile | None = None
+    bot_token: HeaderValue | None = None
+    bot_token_file: SecretFile | None = None
+    signing_secret: HeaderValue | None = None
+    signing_secret_file: SecretFile | None = None
+    app_token: HeaderValue | None = None
+    app_token_file: SecretFile | None = None
+    channel: Channel = ""
+    routes: tuple[Route, ...] = ()
+    approvers: Annotated[
+        tuple[Annotated[str, AfterValidator(_is_a_member)], ...], NoDecode, BeforeValidator(_members)
+    ] = ()
+    digest: DigestSettings = DigestSettings()
+    template: FullPath | None = None
+    api_url: BaseUrl = "https://slack.com/api/"
+    timeout_seconds: int = Field(default=10, gt=0, le=600)
+
+    _files = secrets_from_files()
+
+    @field_validator("webhook_url")
+    @classmethod
+    def _is_url(cls, url: SecretStr | None) -> SecretStr | None:
+        return url if url is None else SecretStr(check_url(url.get_secret_value()))
+
+    @field_validator("bot_token", "app_token")
+    @classmethod
+    def _is_the_right_token(cls, token: SecretStr | None, info: Any) -> SecretStr | None:
+        prefix = "xapp-" if info.field_name == "app_token" else "xoxb-"
+        if token is not None and not token.get_secret_value().startswith(prefix):
+            raise ValueError(f"expected the token that starts with {prefix}")
+        return token
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        if not self.bot_token and (lone := next((name for name in _OF_THE_APP if getattr(self, name)), None)):
+            raise ValueError(f"{lone} needs bot_token; an incoming webhook has one channel and no buttons")
+        if not (self.webhook_url or self.bot_token):
+            raise ValueError("set webhook_url, or bot_token and channel")
+        if self.bot_token and not self.channel:
+            raise ValueError('bot_token needs a channel, such as "#incidents"')
+        return self
+
+    @property
+    def is_interactive(self) -> bool:
+        """Whether a click can reach us."""
+        return bool(self.signing_secret or self.app_token)

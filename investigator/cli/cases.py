@@ -1,0 +1,35 @@
+"""A case from a recording, or from the service's database."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from connectors.core.errors import InputError
+from investigator.domain.alert import ended_at
+from investigator.domain.case import Case
+from investigator.memory.runbook_fit import runbook_for
+from investigator.settings import Settings
+from investigator.store.database import Database
+
+
+def case_of_recording(path: str, settings: Settings) -> Case:
+    from investigator.api import replay
+    from investigator.gather.recording import Recording
+
+    recording = Recording.open(Path(path), settings.masker)
+    report = replay(path.rstrip("/") or path, recording, settings, illustrated=True)
+    runbook = runbook_for(report, recording.alerts, settings.runbooks) if settings.runbooks else None
+    case = Case.of_recording(report, recording.alerts, ended_at(recording.alerts))
+    return case.model_copy(update={"runbook": runbook})
+
+
+@contextmanager
+def stored(settings: Settings) -> Iterator[sa.Connection]:
+    with closing(Database(settings.database)) as database:
+        if not database.exists:
+            raise InputError.at(database, None, "no database there; use the settings that the service runs with")
+        database.migrate()
+        with database.reading() as connection:
+            yield connection

@@ -1,0 +1,145 @@
+"""The commands that work on recordings and on stored incidents."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from investigator.cli.commands.common import BAD_INPUT, Config, plain_errors
+
+app = typer.Typer()
+
+
+@app.command()
+def investigate(
+    context: typer.Context,
+    recordings: Annotated[
+        list[str] | None, typer.Argument(metavar="[RECORDING]...", help="Folders, or zips of them.", show_default=False)
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="One JSON report on each line.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Reports as Markdown.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the incident's page, as one file.")
+    ] = None,
+    service: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Ask the live sources about this service, or NAMESPACE/NAME.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="With --service: when, as 2026-03-01T14:05:00Z or '20m ago'.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="With --service: where to save the recording.")
+    ] = None,
+    playbooks: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Try these playbooks, in place of those saved with a recording.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Find the root cause in recordings, or in the live sources."""
+    if json and markdown:
+        context.fail("Choose one of --json and --markdown.")
+    if bool(recordings) == (service is not None):
+        context.fail("Give either recordings or --service NAME.")
+    if recordings and (at or save):
+        context.fail("--at and --save go with --service.")
+    if html and recordings and recordings[1:]:
+        context.fail("--html takes one recording.")
+    with plain_errors():
+        from investigator.cli import investigate as command
+        from investigator.cli.output import Output
+        from investigator.settings import load_settings
+
+        settings = load_settings(config or context.obj)
+        if playbooks is not None:
+            settings = settings.model_copy(update={"playbooks": playbooks, "replay_own_playbooks": False})
+        output = Output("json" if json else "markdown" if markdown else "text")
+        if service is not None:
+            from investigator.cli.live import investigate_live
+
+            saved = investigate_live(service, at, save, settings, output)
+            if html:
+                command.write_page(str(saved), html, settings)
+        elif html and recordings:
+            with output.progress(recordings[0]):
+                report = command.write_page(recordings[0], html, settings)
+            output.report(report)
+        elif not command.investigate_recordings(recordings or [], settings, output):
+            raise typer.Exit(BAD_INPUT)
+
+
+@app.command()
+def postmortem(
+    context: typer.Context,
+    recording: Annotated[str | None, typer.Argument(help="A folder, or a zip of one.", show_default=False)] = None,
+    incident: Annotated[
+        str | None, typer.Option(metavar="ID", help="A stored incident, with its feedback and rollbacks.")
+    ] = None,
+    template: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own Jinja template.")] = None,
+    print_template: Annotated[
+        bool, typer.Option("--print-template", help="Print the usual template, to start your own from.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Draft a postmortem, as Markdown."""
+    if [recording is not None, incident is not None, print_template].count(True) != 1:
+        context.fail("Give one of a recording, --incident ID and --print-template.")
+    with plain_errors():
+        from investigator.cli import postmortem as command
+        from investigator.settings import load_settings
+
+        if print_template:
+            command.print_template()
+        else:
+            command.print_draft(load_settings(config or context.obj), recording, incident, template)
+
+
+class Signal(StrEnum):
+    METRICS = "metrics"
+    TRACES = "traces"
+    LOGS = "logs"
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    sets: Annotated[
+        list[Path], typer.Argument(metavar="SET...", help="Folders of recordings, each with a labels.csv.")
+    ],
+    json: Annotated[bool, typer.Option("--json", help="The figures as JSON.")] = False,
+    misses: Annotated[bool, typer.Option("--misses", help="List each miss on standard error.")] = False,
+    fit: Annotated[bool, typer.Option("--fit", help="Fit the calibration, and test it on cases left out.")] = False,
+    without: Annotated[list[Signal] | None, typer.Option(help="Leave a signal out. May be repeated.")] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An earlier --json output. Exit with 1 if a figure is worse.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Measure how often the reports are right, on labelled recordings."""
+    with plain_errors():
+        from investigator.cli.evaluate import evaluate_sets
+        from investigator.settings import load_settings
+
+        settings = load_settings(config or context.obj)
+        left_out = [signal.value for signal in without or ()]
+        raise typer.Exit(
+            evaluate_sets(sets, settings, as_json=json, misses=misses, fit=fit, without=left_out, baseline=baseline)
+        )
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Each recording becomes a folder in here.")],
+    incident: Annotated[str | None, typer.Option(metavar="ID", help="Only this incident.")] = None,
+    revision: Annotated[int | None, typer.Option(min=1, help="With --incident: this look, not the latest.")] = None,
+    config: Config = None,
+) -> None:
+    """Write the recordings of stored incidents as folders, and their feedback as labels."""
+    if revision and not incident:
+        context.fail("--revision goes with --incident.")
+    with plain_errors():
+        from investigator.cli.export import export_recordings
+        from investigator.settings import load_settings
+
+        export_recordings(load_settings(config or context.obj), folder, incident, revision)

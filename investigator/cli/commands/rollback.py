@@ -1,0 +1,82 @@
+"""The commands for rollback requests."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from investigator.cli.commands.common import REFUSED, Config, plain_errors
+
+if TYPE_CHECKING:
+    from investigator.cli.rollback import Client
+
+app = typer.Typer(help="Decide on the rollbacks that a running service offers.", no_args_is_help=True)
+
+RollbackId = Annotated[str, typer.Argument(metavar="ID", help="The request, as `rollback list` shows it.")]
+Url = Annotated[
+    str | None, typer.Option("--url", metavar="URL", help="The service. By default external_url, or port 8080 here.")
+]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who is deciding. By default, your login name.")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="For the audit trail.")]
+AsJson = Annotated[bool, typer.Option("--json", help="As the API gives it.")]
+
+
+@app.command("list")
+def rollback_list(
+    context: typer.Context,
+    incident: Annotated[str | None, typer.Option(metavar="ID", help="Only this incident's.")] = None,
+    json: AsJson = False,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """List the latest requests, with those that are not offered and why."""
+    with _service(config or context.obj, url) as client:
+        client.list(incident, json)
+
+
+@app.command("show")
+def rollback_show(
+    context: typer.Context, request: RollbackId, json: AsJson = False, url: Url = None, config: Config = None
+) -> None:
+    """Show a request and its audit trail."""
+    with _service(config or context.obj, url) as client:
+        client.show(request, json)
+
+
+@app.command("approve")
+def approve(
+    context: typer.Context,
+    request: RollbackId,
+    by: By = None,
+    note: Note = None,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Have the service roll the workload back."""
+    with _service(config or context.obj, url) as client:
+        raise typer.Exit(0 if client.decide(request, "approve", by, note) else REFUSED)
+
+
+@app.command("reject")
+def rollback_reject(
+    context: typer.Context,
+    request: RollbackId,
+    by: By = None,
+    note: Note = None,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Close a request for good, and leave the workload alone."""
+    with _service(config or context.obj, url) as client:
+        raise typer.Exit(0 if client.decide(request, "reject", by, note) else REFUSED)
+
+
+@contextmanager
+def _service(config: Path | None, url: str | None) -> Iterator["Client"]:
+    with plain_errors():
+        from investigator.cli.rollback import Client
+        from investigator.settings import load_settings
+
+        yield Client(load_settings(config), url)

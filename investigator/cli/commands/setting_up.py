@@ -1,0 +1,109 @@
+"""The commands for a first set-up."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from investigator.cli.commands.common import REFUSED, Config, plain_errors
+
+app = typer.Typer()
+
+SourceUrl = Annotated[str | None, typer.Option(metavar="URL", help="By default, its INVESTIGATOR_ variable.")]
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    prometheus: SourceUrl = None,
+    jaeger: SourceUrl = None,
+    tempo: SourceUrl = None,
+    loki: SourceUrl = None,
+    elasticsearch: SourceUrl = None,
+    slack_webhook: SourceUrl = None,
+    shadow: Annotated[bool, typer.Option(help="Store reports, and post and act on nothing.")] = True,
+    token_file: Annotated[Path | None, typer.Option(metavar="FILE", help="It holds the service's token.")] = None,
+    url: Annotated[
+        str, typer.Option("--url", metavar="URL", help="Where Alertmanager will reach the service.")
+    ] = "http://127.0.0.1:8080",
+    alertmanager: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Alertmanager's own file, to fit the routes to. It is only read."),
+    ] = None,
+    merged: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --alertmanager: write the whole new file here.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the files to write, if they exist.")] = False,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The settings file to write. By default, investigator.yaml.")
+    ] = None,
+) -> None:
+    """Write a settings file from your URLs, and print the routes to add to Alertmanager."""
+    if merged and not alertmanager:
+        context.fail("--merged goes with --alertmanager.")
+    with plain_errors():
+        from investigator.cli.init import Options, run_init
+
+        urls = {"prometheus": prometheus, "jaeger": jaeger, "tempo": tempo, "loki": loki}
+        urls |= {"elasticsearch": elasticsearch, "slack": slack_webhook}
+        file = config or context.obj or Path("investigator.yaml")
+        run_init(Options(file, urls, shadow, token_file, url, alertmanager, merged, force))
+
+
+Until = Annotated[str, typer.Option(metavar="TIME", help="Up to when.")]
+
+
+@app.command()
+def doctor(
+    context: typer.Context,
+    since: Annotated[str, typer.Option(metavar="TIME", help="From when, as 1h or 2026-03-01T14:05:00Z.")] = "1h",
+    until: Until = "now",
+    every_service: Annotated[bool, typer.Option("--all", help="List every service, however many.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="As one JSON object.")] = False,
+    config: Config = None,
+) -> None:
+    """Check each source, and show what it can and cannot see of each service."""
+    with plain_errors():
+        from investigator.cli import doctor as command
+        from investigator.cli.times import parse_window
+        from investigator.settings import load_settings
+
+        answered = command.doctor(load_settings(config or context.obj), parse_window(since, until), json, every_service)
+        raise typer.Exit(0 if answered else REFUSED)
+
+
+@app.command()
+def backtest(
+    context: typer.Context,
+    since: Annotated[str, typer.Option(metavar="TIME", help="From when, as 7d or 2026-03-01T14:05:00Z.")] = "7d",
+    until: Until = "now",
+    alert: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this alert. May be repeated.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many incidents, counting from the latest.")] = 50,
+    save: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the recordings.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="One JSON report on each line.")] = False,
+    config: Config = None,
+) -> None:
+    """Investigate the alerts that have already fired, and post nothing."""
+    with plain_errors():
+        from investigator.cli import backtest as command
+        from investigator.cli.times import parse_window
+        from investigator.settings import load_settings
+
+        command.backtest(
+            load_settings(config or context.obj), parse_window(since, until), alert or [], limit, save, json
+        )
+
+
+@app.command()
+def slack_manifest(
+    context: typer.Context,
+    http: Annotated[
+        bool, typer.Option("--http", help="For clicks sent to external_url, not over Socket Mode.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Print the manifest from which to create the Slack app."""
+    with plain_errors():
+        from investigator.cli.slack_manifest import print_manifest
+
+        print_manifest(config or context.obj, http)

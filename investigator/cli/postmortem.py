@@ -1,0 +1,31 @@
+"""`investigator postmortem`."""
+
+from pathlib import Path
+
+from connectors.core.errors import InputError
+from investigator.cli.cases import case_of_recording, stored
+from investigator.domain.case import Case
+from investigator.memory.cases import load_case
+from investigator.report.postmortem.draft import DEFAULT_TEMPLATE, load_template, to_postmortem
+from investigator.settings import Settings
+from investigator.store import incidents
+
+
+def print_template() -> None:
+    print(DEFAULT_TEMPLATE.read_text(encoding="utf-8"), end="")
+
+
+def print_draft(settings: Settings, recording: str | None, incident_id: str | None, file: Path | None) -> None:
+    template = load_template(file or settings.postmortem.template)
+    case = _stored_case(settings, incident_id or "") if recording is None else case_of_recording(recording, settings)
+    print(to_postmortem(case, template, settings.links), end="")
+
+
+def _stored_case(settings: Settings, incident_id: str) -> Case:
+    case = None
+    with stored(settings) as connection:
+        if incident_id.isprintable():  # Else the driver would refuse it.
+            case = load_case(connection, incidents.survivor_of(connection, incident_id), settings.runbooks)
+    if case is None or case.report is None:
+        raise InputError(f"incident {incident_id} has no report yet" if case else f"there is no incident {incident_id}")
+    return case

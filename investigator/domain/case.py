@@ -1,0 +1,107 @@
+"""All that people are shown of one incident, on its page, in Slack and in its postmortem."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+
+from pydantic import AwareDatetime, BaseModel
+
+from investigator.domain.alert import Alert, in_focus
+from investigator.domain.exhibits import Exhibits
+from investigator.domain.feedback import Review
+from investigator.domain.guidance import Hints
+from investigator.domain.incident import Incident
+from investigator.domain.report import Report
+from investigator.domain.rollback import Rollback
+
+
+class Similar(BaseModel, frozen=True):
+    """An earlier incident with the same findings."""
+
+    id: str
+    title: str
+    started_at: AwareDatetime
+    why: str
+    cause: str | None = None  # As a person recorded it.
+    fix: str | None = None
+    misled: bool = False  # A person marked its report as wrong, so this one may be too.
+
+
+class TrackRecord(BaseModel, frozen=True):
+    """How the reviewed reports of about this confidence fared."""
+
+    band: str
+    right: int
+    of: int
+
+
+class Runbook(BaseModel, frozen=True):
+    title: str
+    path: str  # Within the folder.
+    url: str | None  # None where the service shows it itself.
+    why: str
+
+
+class Request(BaseModel, frozen=True):
+    """A person asked for another look."""
+
+    time: AwareDatetime
+    by: str
+    hints: Hints
+
+
+class Case(Incident, frozen=True):
+    revision: int | None = None  # The one that `report` is of.
+    looking: bool = False  # A look is waiting or under way.
+    requests: Sequence[Request] = ()
+    feedback: Sequence[Review] = ()  # Oldest first.
+    rollbacks: Sequence[Rollback] = ()
+    similar: Sequence[Similar] = ()
+    recurrences: int = 0  # How many similar incidents there are, shown or not.
+    track_record: TrackRecord | None = None
+    runbook: Runbook | None = None
+
+    @classmethod
+    def of_recording(cls, report: Report, alerts: list[Alert], ended_at: datetime | None) -> "Case":
+        return cls(
+            id="",
+            title=report.title,
+            status="closed" if ended_at else "open",
+            started_at=min(each.starts_at for each in alerts),
+            closed_at=ended_at,
+            merged_into=None,
+            verdict=report.verdict,
+            alerts=sorted(alerts, key=lambda each: each.starts_at),
+            revisions=[],
+            report=report,
+        )
+
+    @property
+    def exhibits(self) -> Exhibits:
+        return (self.report and self.report.exhibits) or Exhibits()
+
+    @property
+    def review(self) -> Review | None:
+        return self.feedback[-1] if self.feedback else None
+
+    @property
+    def hints(self) -> Hints:
+        return self.requests[-1].hints if self.requests else self.exhibits.hints
+
+    @property
+    def failure(self) -> str | None:
+        return self.revisions[-1].error if self.revisions else None
+
+    @property
+    def is_question(self) -> bool:
+        """Whether a person asked, and no alert fired."""
+        return bool(self.alerts) and all(each.is_manual for each in self.alerts)
+
+    @property
+    def resolved_at(self) -> datetime | None:
+        return None if self.is_question else self.closed_at
+
+    @cached_property
+    def runbook_url(self) -> str | None:
+        urls = (each.annotations.get("runbook_url", "").strip() for each in (*in_focus(self.alerts), *self.alerts))
+        return next(filter(None, urls), None)

@@ -1,0 +1,34 @@
+"""The part of the call graph that is worth a picture."""
+
+from collections import Counter
+
+from connectors.core.identity import Identity
+from investigator.domain import wording
+from investigator.domain.exhibits import Map, Node, Part
+from investigator.exhibit.material import Material, involved
+from investigator.report.build import path_to_the_alert
+
+_MOST_NODES = 12
+
+
+def map_of(material: Material) -> Map:
+    assessment, threshold = material.outcome.assessment, material.outcome.manifest.settings.confidence_threshold
+    graph = assessment.graph
+    path = [each.identity for each in path_to_the_alert(assessment)] if material.leader else []
+    causes = {*path[:1], *(each.identity for each in assessment.candidates if each.confidence >= threshold)}
+    core = list(dict.fromkeys([*path, *sorted(causes), *involved(assessment)]))
+    around = [other for each in core for other in (*graph.callees(each), *graph.callers(each))]
+    shown = list(dict.fromkeys([*core, *around]))[: max(_MOST_NODES, len(path))]
+    place, namesakes = {each: index for index, each in enumerate(shown)}, Counter(each.name for each in shown)
+
+    def node(service: Identity) -> Node:
+        part: Part = "cause" if service in causes else "affected" if service in material.affected else "well"
+        name = str(service) if namesakes[service.name] > 1 else service.name
+        return Node(name=wording.one_line(name, 120), part=part, alerting=service in assessment.subjects)
+
+    return Map(
+        nodes=list(map(node, shown)),
+        calls=[(place[caller], place[callee]) for caller, callee in graph.edges if {caller, callee} <= place.keys()],
+        path=[place[each] for each in path],
+        left_out=len({end for edge in graph.edges for end in edge} - place.keys()),
+    )

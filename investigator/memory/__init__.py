@@ -1,0 +1,1 @@
+"""What earlier incidents, feedback and runbooks say of a new incident."""

@@ -1,0 +1,38 @@
+"""Putting a stored incident together with all that is remembered."""
+
+import sqlalchemy as sa
+
+from investigator.domain.case import Case
+from investigator.memory.learning import track_record
+from investigator.memory.runbook_fit import runbook_for
+from investigator.memory.runbooks import RunbookSettings
+from investigator.memory.similar import similar_to
+from investigator.store import feedback, incidents, looks, rollbacks
+
+
+def load_case(
+    connection: sa.Connection, incident_id: str, runbooks: RunbookSettings | None, revision: int | None = None
+) -> Case | None:
+    """None if there is no such incident, or no such report."""
+    if (incident := incidents.get_incident(connection, incident_id)) is None:
+        return None
+    report = incidents.get_report(connection, incident_id, revision) if revision else incident.report
+    if revision and report is None:
+        return None
+    revision = revision or looks.latest_report(connection, incident_id)
+    exhibits = incidents.get_exhibits(connection, incident_id, revision) if revision else None
+    report = report and report.model_copy(update={"exhibits": exhibits})
+    signature = exhibits and exhibits.signature
+    similar, recurrences = similar_to(connection, incident_id, signature) if signature else ([], 0)
+    return Case(
+        **dict(incident) | {"report": report},
+        revision=revision,
+        looking=looks.is_looking(connection, incident_id),
+        requests=looks.requests_of(connection, incident_id),
+        feedback=feedback.reviews_of(connection, incident_id),
+        rollbacks=rollbacks.rollbacks_of(connection, incident_id),
+        similar=similar,
+        recurrences=recurrences,
+        track_record=track_record(connection, incident_id, report.lead) if report and report.lead else None,
+        runbook=runbook_for(report, incident.alerts, runbooks) if report and runbooks else None,
+    )

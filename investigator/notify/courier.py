@@ -1,0 +1,130 @@
+"""Sending the outbox. An outage delays letters and loses none."""
+
+import logging
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Protocol
+
+import sqlalchemy as sa
+
+from connectors.core.delivery import NotDelivered
+from investigator.domain import wording
+from investigator.store import outbox
+from investigator.store.database import Database
+from investigator.store.outbox import Letter
+
+_log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 1.0
+_MAX_BACKOFF_SECONDS = 60
+_MAX_RETRY_AFTER_SECONDS = 3600
+_GIVE_UP_AFTER = timedelta(days=1)  # For a fault in the set-up, which someone may mend meanwhile.
+
+
+class NotYet(NotDelivered):
+    """Nothing is wrong, so it is not logged."""
+
+
+class Carrier(Protocol):
+    """One way out."""
+
+    pace_seconds: float
+    lease_seconds: float  # The longest that one letter can take.
+
+    def prepare(self, now: datetime) -> None:
+        """Add the letters that fall due by the clock."""
+        return
+
+    def next_letter(self, connection: sa.Connection, now: datetime) -> Letter | None: ...
+
+    def deliver(self, letter: Letter, now: datetime) -> bool:
+        """Whether it had anything to send. Raises NotDelivered."""
+
+
+class Courier:
+    def __init__(self, database: Database, carrier: Carrier) -> None:
+        self._database, self._carrier = database, carrier
+        self._lease = timedelta(seconds=carrier.lease_seconds + 5)
+        self._paused_until = datetime.min.replace(tzinfo=UTC)
+        self._wake = threading.Event()
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def stop(self) -> None:
+        """Waits for a send under way, so that it is not repeated at the next start."""
+        self._stop.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join(self._lease.total_seconds())
+
+    def send_next(self, now: datetime) -> bool:
+        """Whether a request went out. Letters that need none are cleared on the way."""
+        self._carrier.prepare(now)
+        while now >= self._paused_until and not self._stop.is_set() and (letter := self._claim(now)):
+            if self._attempt(letter, now):
+                return True
+        return False
+
+    def _claim(self, now: datetime) -> Letter | None:
+        with self._database.reading() as connection:
+            letter = self._carrier.next_letter(connection, now)
+        if letter is None:
+            return None
+        with self._database.writing() as connection:
+            return letter if outbox.claim(connection, letter, now + self._lease) else None
+
+    def _attempt(self, letter: Letter, now: datetime) -> bool:
+        began = time.monotonic()
+        try:
+            sent = self._carrier.deliver(letter, now)
+        except (sa.exc.OperationalError, sa.exc.TimeoutError):
+            raise  # It falls due again when its lease ends.
+        except Exception as error:
+            if not isinstance(error, NotDelivered):
+                _log.exception("Letter %d could not be written", letter.id)
+                error = NotDelivered(f"the service failed ({type(error).__name__})", "setup")
+            self._put_off(letter, error, now + timedelta(seconds=time.monotonic() - began))
+            return True
+        with self._database.writing() as connection:
+            outbox.mark_sent(connection, letter, now)
+        return sent
+
+    def _put_off(self, letter: Letter, error: NotDelivered, now: datetime) -> None:
+        backoff = min(2 ** min(letter.attempts, 10), _MAX_BACKOFF_SECONDS)
+        wait = max(min(error.retry_after_seconds, _MAX_RETRY_AFTER_SECONDS), backoff)
+        # A letter that can never be sent must not hold up those behind it.
+        hopeless = error.fault == "message" or (error.fault == "setup" and now - letter.created_at >= _GIVE_UP_AFTER)
+        retry_at = None if hopeless else now + timedelta(seconds=wait)
+        if retry_at and error.fault == "outage":
+            self._paused_until = retry_at
+        if not isinstance(error, NotYet):
+            about = f"Incident {letter.incident_id}" if letter.incident_id else "The digest"
+            _log.warning("%s: %s. %s", about, error, f"Next try in {wait:g} s" if retry_at else "Giving up")
+        with self._database.writing() as connection:
+            outbox.mark_failed(connection, letter, str(error), retry_at)
+
+    def _run(self) -> None:
+        while not self._stop.is_set():
+            self._wake.clear()
+            try:
+                tried = self.send_next(datetime.now(UTC))
+            except Exception:  # The database may be back in a moment.
+                _log.exception("The outbox could not be read")
+                self._stop.wait(_POLL_SECONDS)
+            else:
+                self._stop.wait(self._carrier.pace_seconds) if tried else self._wake.wait(_POLL_SECONDS)
+
+
+def drop_unsent(database: Database) -> None:
+    """For shadow mode. Kept, they would all go out, long stale, on the day that it is turned off."""
+    with database.writing() as connection:
+        dropped = outbox.drop_unsent(connection, "dropped in shadow mode")
+    if dropped:
+        _log.warning("Shadow mode dropped %s", wording.counted(dropped, "unsent message"))

@@ -1,0 +1,132 @@
+"""What happens to an incident, as letters. They are stored in the same transaction, so neither exists alone."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from connectors.slack.message import SlackMessage
+from investigator.domain import wording
+from investigator.domain.case import Case, Request
+from investigator.domain.feedback import Review
+from investigator.domain.report import Report
+from investigator.domain.rollback import Rollback
+from investigator.intake.linking import Linked
+from investigator.memory.cases import load_case
+from investigator.notify.events import Event, EventData, EventType
+from investigator.notify.news import take_as_news, take_failure_as_news
+from investigator.report import outline
+from investigator.report.slack import incident as replies
+from investigator.report.slack.report import failure_message, to_slack
+from investigator.report.slack.rollback import message_for
+from investigator.report.slack.voice import Voice
+from investigator.settings import Settings
+from investigator.store import incidents, looks, outbox
+
+
+@dataclass(frozen=True)
+class Notices:
+    connection: sa.Connection  # From `Database.writing`.
+    settings: Settings
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    def alerts_changed(self, linked: Linked) -> None:
+        if not self.settings.tells_anyone:
+            return
+        for incident_id in linked.changed:
+            self.refresh(incident_id)
+            if incidents.is_merged(self.connection, incident_id):
+                self._event("incident.merged", incident_id)
+        for incident_id in linked.opened:
+            self._event("incident.opened", incident_id)
+            if incident_id not in linked.closed and looks.latest_revision(self.connection, incident_id):
+                self._reply(incident_id, replies.reopened_reply())
+        for incident_id in linked.closed:
+            self._event("incident.resolved", incident_id)
+            if incident_id not in linked.opened:
+                self._reply(incident_id, replies.resolved_reply(incident_id, self._voice))
+
+    def reported(self, incident_id: str, report: Report) -> None:
+        if not self.settings.tells_anyone:
+            return
+        self.refresh(incident_id)
+        if news := take_as_news(self.connection, incident_id, report):
+            case = self._case(incident_id).model_copy(update={"report": report})
+            if self._has_webhook:
+                self._post(incident_id, to_slack(case, self._voice, is_update=news == "update"))
+            self._reply(incident_id, replies.details_reply(case, is_update=news == "update"))
+            self._event("incident.reported", incident_id, report=report)
+            if self.settings.pagerduty and not case.is_question:
+                self._add(incident_id, outbox.PAGERDUTY, self._note(case, report))
+
+    def failed(self, incident_id: str) -> None:
+        self.refresh(incident_id)
+        if self.settings.tells_anyone and take_failure_as_news(self.connection, incident_id):
+            self._post(incident_id, failure_message(self._case(incident_id).title, incident_id))
+            self._event("incident.failed", incident_id)
+
+    def rollback_moved(self, rollback: Rollback) -> None:
+        incident_id = incidents.survivor_of(self.connection, rollback.incident_id)
+        self.refresh(incident_id)
+        if message := message_for(rollback, self.settings.links.base):
+            self._post(rollback.incident_id, message)
+            self._reply(incident_id, message)
+            self._event("rollback.changed", incident_id, rollback=rollback)
+
+    def reviewed(self, review: Review) -> None:
+        self.refresh(review.incident_id)
+        if review.cause or review.fix:
+            self._reply(review.incident_id, replies.review_reply(review))
+
+    def asked_again(self, incident_id: str, request: Request) -> None:
+        self.refresh(incident_id)
+        self._reply(incident_id, replies.request_reply(request))
+
+    def refresh(self, incident_id: str) -> None:
+        """The app's message is written as it is sent, so one waiting letter serves any number of changes."""
+        if self._has_app and not outbox.has_untried(self.connection, incident_id, outbox.SLACK_APP):
+            self._add(incident_id, outbox.SLACK_APP, "")
+
+    def _reply(self, incident_id: str, message: SlackMessage) -> None:
+        if self._has_app:
+            self._add(incident_id, outbox.SLACK_THREAD, message.model_dump_json())
+
+    def _post(self, incident_id: str, message: SlackMessage) -> None:
+        if self._has_webhook:
+            self._add(incident_id, outbox.SLACK, message.model_dump_json())
+
+    def _event(
+        self, kind: EventType, incident_id: str, report: Report | None = None, rollback: Rollback | None = None
+    ) -> None:
+        if self.settings.webhook and (incident := incidents.get_summary(self.connection, incident_id)):
+            url = self.settings.links.page(incident_id)
+            data = EventData(incident=incident, url=url, report=report, rollback=rollback)
+            self._add(incident_id, outbox.WEBHOOK, Event(type=kind, timestamp=self.now, data=data).model_dump_json())
+
+    def _note(self, case: Case, report: Report) -> str:
+        lines = [f"Incident Investigator: {outline.headline(report)}"]
+        lines += [f"{label}: {line}" for label, line in outline.five_lines(report)]
+        lines += [f"The fix last time: {each.fix}" for each in case.similar[:1] if each.fix]
+        lines.append(self.settings.links.page(case.id) or f"Incident {case.id}")
+        return "\n".join(wording.one_line(each, 800) for each in lines)
+
+    def _add(self, incident_id: str, channel: str, payload: str) -> None:
+        if not self.settings.shadow:
+            outbox.add_letter(self.connection, incident_id, channel, payload, self.now)
+
+    def _case(self, incident_id: str) -> Case:
+        case = load_case(self.connection, incident_id, self.settings.runbooks)
+        assert case is not None
+        return case
+
+    @property
+    def _voice(self) -> Voice:
+        return Voice(self.settings.links, self.settings.slack)
+
+    @property
+    def _has_app(self) -> bool:
+        return bool(self.settings.slack and self.settings.slack.bot_token)
+
+    @property
+    def _has_webhook(self) -> bool:
+        return bool(self.settings.slack and self.settings.slack.webhook_url)

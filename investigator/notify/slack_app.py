@@ -1,0 +1,134 @@
+"""The Slack app's way out: one message for each incident, kept up to date, with its thread, and the daily digest."""
+
+import hashlib
+import logging
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from connectors.slack.api import NO_CHANNEL, NO_MESSAGE, Posted, Refused, SlackApi
+from connectors.slack.message import SlackMessage
+from connectors.slack.settings import matches
+from investigator.domain.case import Case
+from investigator.memory.cases import load_case
+from investigator.notify.chronic import why_chronic
+from investigator.notify.courier import Carrier
+from investigator.report.slack.digest import Chronic, digest_message
+from investigator.report.slack.incident import incident_message
+from investigator.report.slack.voice import Voice
+from investigator.settings import Settings
+from investigator.store import incidents, notes, outbox, threads
+from investigator.store.database import Database
+from investigator.store.outbox import Letter
+from investigator.store.threads import Thread
+
+_log = logging.getLogger(__name__)
+
+_LAST_DIGEST = "last digest"
+_MOST_CALLS = 6  # An edit, a post and a post to the default channel, each also as plain text.
+
+
+class _Digest(BaseModel, frozen=True):
+    channel: str
+    message: SlackMessage
+
+
+class SlackAppCarrier(Carrier):
+    pace_seconds = 1.2  # Slack takes 50 edits in a minute.
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        assert settings.slack is not None
+        self._database, self._settings, self._slack = database, settings, settings.slack
+        self._api, self._voice = SlackApi(settings.slack), Voice(settings.links, settings.slack)
+        self._digested = ""
+        self.lease_seconds = _MOST_CALLS * settings.slack.timeout_seconds
+
+    def prepare(self, now: datetime) -> None:
+        """A digest that fell due while the service was down goes out when it is back."""
+        local = now.astimezone(ZoneInfo(self._slack.digest.timezone))
+        if local.time() < self._slack.digest.at or self._digested == (today := local.date().isoformat()):
+            return
+        with self._database.writing() as connection:
+            if (notes.get_note(connection, _LAST_DIGEST) or "") < today:
+                notes.set_note(connection, _LAST_DIGEST, today)
+                self._add_digests(connection, now)
+        self._digested = today
+
+    def next_letter(self, connection: sa.Connection, now: datetime) -> Letter | None:
+        """In a storm, every incident gets its message before any gets its details."""
+        message = outbox.next_of_any_incident(connection, outbox.SLACK_APP, now)
+        return message or outbox.next_of_any_incident(connection, outbox.SLACK_THREAD, now, after=outbox.SLACK_APP)
+
+    def deliver(self, letter: Letter, now: datetime) -> bool:
+        if letter.incident_id is None:
+            digest = _Digest.model_validate_json(letter.payload)
+            self._post(digest.channel, digest.message)
+            return True
+        if letter.channel == outbox.SLACK_APP:
+            return self._refresh(letter.incident_id, now)
+        with self._database.reading() as connection:
+            ids = (letter.incident_id, incidents.survivor_of(connection, letter.incident_id))
+            posted = next((each for one in ids if (each := threads.get_thread(connection, one)) and each.ts), None)
+        if posted:  # An incident that is held for the digest has no thread.
+            self._api.post(posted.channel, SlackMessage.model_validate_json(letter.payload), posted.ts)
+        return posted is not None
+
+    def _refresh(self, incident_id: str, now: datetime) -> bool:
+        with self._database.reading() as connection:
+            case = load_case(connection, incident_id, self._settings.runbooks)
+            assert case is not None
+            thread = threads.get_thread(connection, incident_id) or Thread(incident_id, "")
+            held = None if thread.ts or case.merged_into else why_chronic(connection, case, self._slack.digest, now)
+        if held:
+            self._save(replace(thread, channel=self._route(case), held=held))
+        message = incident_message(case, self._voice)
+        shown = hashlib.sha256(message.model_dump_json().encode()).hexdigest()
+        if held or shown == thread.shown or (case.merged_into and not thread.ts):
+            return False
+        if thread.ts and (self._edit(Posted(thread.channel, thread.ts), message) or case.merged_into):
+            self._save(replace(thread, shown=shown))
+            return True
+        asked_in = thread.channel if not (thread.ts or thread.held) else ""
+        posted = self._post(asked_in or self._route(case), message)
+        self._save(Thread(incident_id, posted.channel, posted.ts, shown))
+        return True
+
+    def _edit(self, posted: Posted, message: SlackMessage) -> bool:
+        """False if the message is gone, or may no longer be edited."""
+        try:
+            self._api.edit(posted, message)
+        except Refused as error:
+            if error.code not in NO_MESSAGE:
+                raise
+            return False
+        return True
+
+    def _post(self, channel: str, message: SlackMessage) -> Posted:
+        try:
+            return self._api.post(channel, message)
+        except Refused as error:
+            if error.code not in NO_CHANNEL or channel == self._slack.channel:
+                raise
+            _log.warning("The channel %s: %s. The message goes to %s instead", channel, error, self._slack.channel)
+        return self._api.post(self._slack.channel, message)
+
+    def _route(self, case: Case) -> str:
+        fitting = (each for each in self._slack.routes if any(matches(each.match, one.labels) for one in case.alerts))
+        return next((each.channel for each in fitting), self._slack.channel)
+
+    def _save(self, thread: Thread) -> None:
+        with self._database.writing() as connection:
+            threads.save(connection, thread)
+
+    def _add_digests(self, connection: sa.Connection, now: datetime) -> None:
+        by_channel = defaultdict(list)
+        for thread in threads.take_for_digest(connection, now):
+            if incident := incidents.get_summary(connection, thread.incident_id):
+                by_channel[thread.channel].append(Chronic(incident, thread.held or ""))
+        for channel, held in by_channel.items():
+            digest = _Digest(channel=channel, message=digest_message(held, self._settings.links))
+            outbox.add_letter(connection, None, outbox.SLACK_APP, digest.model_dump_json(), now)

@@ -1,0 +1,62 @@
+"""An incident's page."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from investigator.domain.case import Case
+from investigator.domain.report import ProbeStep, Report
+from investigator.page import diagram, plots
+from investigator.page.render import render
+from investigator.report.links import Links
+from investigator.report.timeline import timeline_of
+
+_MOST_ALERTS = 50
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What the page needs of the service and the visitor. A saved file has none."""
+
+    root: str  # The way up to the list. Links are relative, so they hold behind any proxy.
+    form_key: str
+    name: str = ""
+    signed_in: bool = False
+    needs_approver_token: bool = False
+    stamp: str = ""
+    form: str = ""  # The one that was just sent.
+    notice: str = ""
+    error: str = ""
+    typed: Mapping[str, str] = field(default_factory=dict)  # What a refused form held.
+
+
+def incident_page(case: Case, visit: Visit | None = None) -> str:
+    report = case.report
+    probes: dict[str | None, list[ProbeStep]] = defaultdict(list)
+    for step in report.probes if report else ():
+        probes[step.hypothesis].append(step)
+    drawn = plots.plots_of(case)
+    return render(
+        "incident.html",
+        case=case,
+        report=report,
+        exhibits=case.exhibits,
+        visit=visit,
+        known={each.id for each in report.evidence} if report else set(),
+        leading=_leading(report) if report else set(),
+        plots={each.chart.evidence: each for each in drawn},
+        overview=[each for each in drawn if each.chart.evidence is None],
+        diagram=diagram.diagram_of(case.exhibits.map),
+        sizes={"width": diagram.WIDTH, "box": (diagram.BOX_WIDTH, diagram.BOX_HEIGHT), "plot": plots.PLOT_HEIGHT},
+        probes=probes,
+        timeline=timeline_of(case),
+        alerts=sorted(case.alerts, key=lambda each: each.status != "firing")[:_MOST_ALERTS],
+        runbook_link=Links(visit.root if visit else None).runbook(case.runbook) if case.runbook else None,
+    )
+
+
+def _leading(report: Report) -> set[str]:
+    """The evidence that shows without being asked for. With no lead, that is all of it."""
+    if report.lead is None:
+        return {each.id for each in report.evidence}
+    return {*report.lead.evidence, *(each for link in report.chain for each in link.evidence)}

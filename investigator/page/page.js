@@ -1,0 +1,108 @@
+"use strict";
+// Every page works without this. It adds live updates, copying, and times as "5 min ago".
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const served = new Map(all("[data-live]").map((part) => [part.id, part.outerHTML]));
+let stamp = document.body.dataset.stamp;
+
+function ago(time) {
+  const minutes = Math.round((Date.now() - time) / 60000);
+  const size = Math.abs(minutes);
+  if (size < 1) return "just now";
+  const span = size < 120 ? `${size} min` : size < 2880 ? `${Math.round(size / 60)} h` : `${Math.round(size / 1440)} days`;
+  return minutes > 0 ? `${span} ago` : `in ${span}`;
+}
+
+function enhance() {
+  for (const time of all("time[data-ago]")) {
+    time.dataset.ago = ago(new Date(time.dateTime));
+    time.title = new Date(time.dateTime).toLocaleString();
+  }
+  for (const button of all("[data-copy]")) button.hidden = false;
+}
+
+function reveal() {
+  const target = document.getElementById(location.hash.slice(1));
+  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  if (target?.matches("li")) target.scrollIntoView();
+}
+
+async function copy(button) {
+  const source = button.dataset.copy ? document.getElementById(button.dataset.copy) : button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+    const label = button.textContent;
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = label), 1500);
+  } catch {
+    // Over plain HTTP there is no clipboard, so the text is selected for copying by hand.
+    source.hidden = false;
+    getSelection().selectAllChildren(source);
+  }
+}
+
+// What is open, typed or focused stays so. A form in use is left alone, unless its content is too important to be stale.
+function replace(part, fresh) {
+  const inUse = part.querySelector("form[data-typed], form:focus-within");
+  if (served.get(part.id) === fresh.outerHTML) return;
+  if (inUse && part.dataset.live !== "always") return;
+  served.set(part.id, fresh.outerHTML);
+  for (const fold of all("details[id]", part)) {
+    const twin = fresh.querySelector(`#${CSS.escape(fold.id)}`);
+    if (twin) twin.open = fold.open;
+  }
+  for (const field of all("input:not([type=hidden])", inUse ?? document.createDocumentFragment())) {
+    const twin = fresh.querySelector(`input[name="${field.name}"]`);
+    if (twin) twin.value = field.value;
+  }
+  const focusable = "a, button, summary, input";
+  const place = all(focusable, part).indexOf(document.activeElement);
+  const focused = document.activeElement;
+  part.replaceWith(fresh);
+  const twin = focused.id ? document.getElementById(focused.id) : all(focusable, fresh)[place];
+  if (place >= 0 && twin?.textContent === focused.textContent) twin.focus({ preventScroll: true });
+}
+
+async function refresh() {
+  const stale = document.getElementById("stale");
+  try {
+    const headers = stamp ? { "If-None-Match": `"${stamp}"` } : {};
+    const reply = await fetch(location.href, { headers, cache: "no-store", signal: AbortSignal.timeout(15000) });
+    if (reply.status === 200) {
+      const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+      for (const part of all("[data-live]")) {
+        const fresh = page.getElementById(part.id);
+        if (fresh) replace(part, fresh);
+      }
+      document.title = page.title;
+      stamp = page.body.dataset.stamp;
+    }
+    const problem = reply.status === 401 ? "Signed out: reload" : "Not updating: the service has trouble";
+    stale.textContent = reply.status === 200 || reply.status === 304 ? "" : problem;
+  } catch {
+    stale.textContent = "Not updating: no connection";
+  }
+  enhance();
+}
+
+async function keepFresh(seconds) {
+  for (;;) {
+    await new Promise((done) => setTimeout(done, seconds * 1000));
+    if (!document.hidden) await refresh();
+  }
+}
+
+addEventListener("hashchange", reveal);
+addEventListener("input", (event) => event.target.form?.setAttribute("data-typed", ""));
+addEventListener("change", (event) => event.target.matches("[data-submit]") && event.target.form.requestSubmit());
+addEventListener("click", (event) => event.target.matches("[data-copy]") && copy(event.target));
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("[type=search]");
+  if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+enhance();
+reveal();
+if (document.body.dataset.every) keepFresh(Number(document.body.dataset.every));

@@ -1,0 +1,23 @@
+"""Where people find an incident."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from investigator.domain.case import Runbook
+
+
+@dataclass(frozen=True)
+class Links:
+    base: str | None = None  # With none, there are no links.
+
+    def page(self, incident_id: str) -> str | None:
+        return self.to(f"incidents/{incident_id}") if incident_id else None
+
+    def postmortem(self, incident_id: str) -> str | None:
+        return self.to(f"incidents/{incident_id}/postmortem")
+
+    def runbook(self, runbook: Runbook) -> str | None:
+        return runbook.url or self.to(f"runbooks/{quote(runbook.path)}")
+
+    def to(self, path: str) -> str | None:
+        return f"{self.base.rstrip('/')}/{path}" if self.base else None

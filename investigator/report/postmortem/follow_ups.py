@@ -1,0 +1,74 @@
+"""Follow-ups for this cause, and for what went badly in finding and ending it."""
+
+from collections.abc import Iterator
+
+from investigator.domain import wording
+from investigator.domain.exhibits import Particulars
+from investigator.domain.hypothesis import Kind
+from investigator.domain.placeholders import can_fill, fill
+from investigator.report.postmortem.story import Question, Story
+
+_SLOW_TO_DETECT_SECONDS = 300
+# One whose placeholders cannot be filled is left out.
+_OF_THE_KIND: dict[Kind, tuple[str, ...]] = {
+    "code": (
+        "Fix the fault in ${frame|the code} of $service, and add a test that reproduces it: "
+        "${error|a wrong result} in ${operation|the failing request}.",
+    ),
+    "config": (
+        "Have $service check its settings in its pipeline and at start, so that a bad one stops only the release.",
+    ),
+    "cpu": ("Profile ${operation|the busiest requests} in $service under load, and size its CPU from the result.",),
+    "memory": ("Find what holds the memory in $service, and alert on its growth well before the limit.",),
+    "disk": ("Bound what $service writes to disk, and alert on the time left until it is full.",),
+    "network": ("Find which hop in front of $service was at fault, and add a check of that path.",),
+    "database": (
+        "Give ${operation|the database calls} in $service a timeout, and alert on the database's own health.",
+    ),
+    "dependency": (
+        "Ask $service for their account of the incident, and agree how they will tell you of the next one.",
+    ),
+    "crash": ("Find why $service stopped, and run enough replicas that losing one costs no requests.",),
+    "traffic": (
+        "Limit what one caller may send to or through $service, and load-test it at the rate of this incident.",
+    ),
+    "node": (
+        "Have a node in the state of $service drained automatically, and spread each service's replicas across nodes.",
+    ),
+}
+_SPREADS_BY_WAITING: tuple[Kind, ...] = ("network", "dependency", "crash")
+_CONTAIN = "Give the calls from $caller to $service a deadline and a fallback, so that its trouble stops there."
+
+
+def follow_ups(story: Story) -> Iterator[str]:
+    case = story.case
+    if story.was_healthy and not case.is_question:
+        yield f"Review the rule {case.alerts[0].name}: it fired with no fault to show for it."
+    yield from _of_the_cause(story)
+    for change in story.triggers[:1]:
+        if change.type in ("deploy", "config", "flag"):
+            yield f"Release each {change.type} of {change.service} in stages that halt when errors or latency rise."
+    if story.onset and (delay := (case.started_at - story.onset).total_seconds()) >= _SLOW_TO_DETECT_SECONDS:
+        yield f"Alert sooner on this trouble in {story.service}: it ran for {wording.duration(delay)} unseen."
+    if case.recurrences:
+        past = wording.listed([each.id for each in case.similar])
+        yield f"This came {wording.counted(case.recurrences, 'time')} before ({past}). Review its follow-ups."
+    if not (case.runbook_url or case.runbook or case.is_question or story.was_healthy):
+        yield f"Write a runbook for this, and name it in the runbook_url of {case.alerts[0].name}."
+    for gap in [each for each in story.report.gaps if each.source in ("metrics", "traces", "logs", "monitoring")][:3]:
+        if "close look" not in gap.reason:
+            yield f"Close the gap in {gap.source} that this investigation met: {gap.reason.removesuffix('.')}."
+    yield Question("Who owns each of these, and by when? What else did you learn?")
+
+
+def _of_the_cause(story: Story) -> Iterator[str]:
+    """A playbook knows this very fault, so its follow-ups take the place of those for the whole kind."""
+    known = story.case.exhibits.particulars if story.holds_in_full else Particulars()
+    facts = {
+        name: value for name, value in (dict(known) | {"service": story.service}).items() if isinstance(value, str)
+    }
+    general = [] if story.kind is None or known.replaces_the_general else _OF_THE_KIND.get(story.kind, ())
+    contain = [_CONTAIN] if story.kind in _SPREADS_BY_WAITING else []
+    yield from (fill(each, facts) for each in general if can_fill(each, facts))
+    yield from known.prevent
+    yield from (fill(each, facts) for each in contain if can_fill(each, facts))

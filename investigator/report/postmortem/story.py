@@ -1,0 +1,61 @@
+"""What is taken to have happened: the report's finding, as far as no person has corrected it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from investigator.domain.case import Case
+from investigator.domain.hypothesis import Kind
+from investigator.domain.report import Cause, NearbyChange, Report
+from investigator.report.kinds import SURE_OF_KIND
+
+
+class Question(str):
+    """Something that only people know."""
+
+
+@dataclass(frozen=True)
+class Story:
+    case: Case
+    report: Report
+
+    @cached_property
+    def was_healthy(self) -> bool:
+        review = self.case.review
+        return review.was_healthy if review else self.report.verdict == "no_anomaly"
+
+    @cached_property
+    def cause(self) -> Cause | None:
+        """The report's, if it stands by one and no one has overruled it, or if a person has confirmed its lead."""
+        review = self.case.review
+        if review is None:
+            return self.report.lead if self.report.verdict == "root_cause" else None
+        return next((each for each in self.report.causes if each.identity == review.true_service), None)
+
+    @cached_property
+    def service(self) -> str | None:
+        told = self.case.review.true_service if self.case.review else None
+        return told.name if told else self.cause.service if self.cause else None
+
+    @cached_property
+    def kind(self) -> Kind | None:
+        if self.case.review and self.case.review.true_kind:
+            return self.case.review.true_kind
+        return self.cause.kind if self.cause and self.cause.kind_confidence >= SURE_OF_KIND else None
+
+    @cached_property
+    def holds_in_full(self) -> bool:
+        """Whether the report's details still apply."""
+        cause = self.cause
+        return cause is not None and cause == self.report.lead and self.kind in (None, cause.kind)
+
+    @cached_property
+    def onset(self) -> datetime | None:
+        """One that is later than the alert only shows when the data began to tell."""
+        onset = self.cause.onset if self.cause else None
+        return onset if onset and onset <= self.case.started_at else None
+
+    @cached_property
+    def triggers(self) -> list[NearbyChange]:
+        parts = ("began", "worsened", "restart")
+        return [each for each in self.report.changes if each.role in parts and each.service == self.service]

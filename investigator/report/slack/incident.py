@@ -1,0 +1,157 @@
+"""An incident's one message, as it stands now, and the replies in its thread."""
+
+from connectors.slack.message import Block, SlackMessage
+from investigator.domain import wording
+from investigator.domain.case import Case, Request
+from investigator.domain.feedback import RATINGS, Review
+from investigator.report import outline
+from investigator.report.slack import details
+from investigator.report.slack.markup import (
+    actions,
+    button,
+    context,
+    escaped,
+    fitted,
+    header,
+    lines,
+    link,
+    link_buttons,
+    local_time,
+    section,
+)
+from investigator.report.slack.rollback import blocks_for
+from investigator.report.slack.voice import Voice
+
+_ICONS = {"root_cause": "🔴", "inconclusive": "🟡", "no_anomaly": "🟢"}
+_EVIDENCE_SHOWN, _ROLLBACKS_SHOWN = 5, 2
+
+
+def incident_message(case: Case, voice: Voice) -> SlackMessage:
+    title, links = escaped(case.title, 200), voice.links
+    if case.merged_into:
+        text = f"{title} is part of {link(f'incident {case.merged_into}', links.page(case.merged_into))}."
+        return SlackMessage(text=text, blocks=[context(text)])
+    report, settings = case.report, voice.settings
+    interactive = settings is not None and settings.is_interactive
+    can_approve = interactive and settings is not None and bool(settings.approvers)
+    words = voice.finding(case) or lines("", _before_a_report(case))
+    offered = sorted(
+        (each for each in case.rollbacks if each.state != "not_offered"), key=lambda each: each.state != "waiting"
+    )
+    rollbacks = [block for each in offered[:_ROLLBACKS_SHOWN] for block in blocks_for(each, links.base, can_approve)]
+    spare = voice.remembered(case)
+    buttons = link_buttons(
+        page=("Open the page", links.page(case.id)),
+        postmortem=("Postmortem draft", links.postmortem(case.id) if case.resolved_at else None),
+    )
+    if interactive and (report or case.failure):
+        buttons.append(button("Investigate again", "again", case.id))
+    ratings = [button(label, rating, f"{case.id}/{case.revision}") for rating, label in RATINGS.items()]
+    blocks = [
+        header(_heading(case)),
+        context(_standing(case)),
+        *words,
+        *rollbacks,
+        *spare,
+        *actions(*buttons),
+        *(actions(*ratings) if interactive and report else ()),
+        context("\n".join([*_remarks(case), f"Incident `{case.id}`"])),
+    ]
+    # An edit notifies no one, but this is what a list of channels, a search and a screen reader show.
+    what = f"{title}. {escaped(report.summary.what, details.LINE)}" if report else ""
+    text = " ".join(filter(None, (f"{escaped(_heading(case), 300)}.", what, f"Incident `{case.id}`")))
+    return SlackMessage(text=text, blocks=fitted(blocks, [*words, *spare]))
+
+
+def _heading(case: Case) -> str:
+    if report := case.report:
+        sure = f", {outline.chance(report.lead)}" if report.lead else ""
+        icon, words = _ICONS[report.verdict], outline.headline(report) + sure
+    elif case.failure and not case.looking:
+        icon, words = "⚠️", "The investigation failed"
+    else:
+        icon, words = "🔎", f"Investigating {case.title}"
+    return f"✅ Resolved. {words}" if case.resolved_at else f"{icon} {words}"
+
+
+def _standing(case: Case) -> str:
+    first = case.alerts[0]
+    if case.is_question:
+        return escaped(f"{first.annotations.get('asked_by', 'Someone')} asked about {first.subject}", 300)
+    parts = [escaped(case.title, 200), f"firing since {local_time(case.started_at)}"]
+    if case.resolved_at:
+        lasted = wording.duration(max(1, (case.resolved_at - case.started_at).total_seconds()))
+        parts[1] = f"resolved {local_time(case.resolved_at)}, after {lasted}"
+    if case.alerts[1:]:
+        firing = sum(each.status == "firing" for each in case.alerts)
+        parts.append(wording.counted(len(case.alerts), "alert") + (f", {firing} firing" if firing else ""))
+    return " · ".join([*parts, *filter(None, [escaped(first.labels.get("severity", ""), 40)])])
+
+
+def _before_a_report(case: Case) -> list[str]:
+    notes = case.alerts[0].annotations
+    told = [escaped(text, 500) for text in [notes.get("summary") or notes.get("description")] if text and text.strip()]
+    return [*told, "Look at it by hand."] if case.failure and not case.looking else told
+
+
+def _remarks(case: Case) -> list[str]:
+    remarks = []
+    if case.report and case.looking and not case.resolved_at:
+        remarks.append("Looking again…")
+    if case.report and case.hints:
+        remarks.append(f"Hint: {escaped(str(case.hints), 300)}.")
+    if review := case.review:
+        remarks.append(_marked(review))
+    elif case.track_record and case.track_record.of:
+        remarks.append(outline.track_record(case.track_record))
+    return remarks
+
+
+def _marked(review: Review) -> str:
+    where = f" The fault was in {escaped(str(review.service), 100)}." if review.service else ""
+    alarm = " It was a false alarm." if review.false_alarm else ""
+    return f"{escaped(review.by, 100)} marked the report {RATINGS[review.rating].lower()}.{where}{alarm}"
+
+
+def details_reply(case: Case, is_update: bool) -> SlackMessage:
+    report = case.report
+    assert report is not None
+    text = f"{'Update. ' * is_update}{escaped(outline.headline(report), 200)}"
+    spare = [
+        *lines("", [escaped(report.summary.what, 800)] * is_update),
+        *details.chain(report),
+        *details.surroundings(report),
+        *details.changes(report),
+        *details.evidence(report, _EVIDENCE_SHOWN),
+        *details.stack_trace(report, _EVIDENCE_SHOWN),
+        *details.ruled_out(report),
+        *details.alerts(case.alerts),
+    ]
+    # A gap changes what the rest is worth, so it is never left out.
+    notes = [context(each) for each in ["\n".join(details.notes(report, case.runbook_url))] if each]
+    return SlackMessage(text=text, blocks=fitted([section(f"*{text}*"), *spare, *notes], spare))
+
+
+def review_reply(review: Review) -> SlackMessage:
+    told = [
+        f"*{label}:* {escaped(text, 1200)}" for label, text in (("Cause", review.cause), ("Fix", review.fix)) if text
+    ]
+    return _reply(_marked(review), *lines("", told))
+
+
+def request_reply(request: Request) -> SlackMessage:
+    hints = f", with the hint: {escaped(str(request.hints), 500)}" if request.hints else ""
+    return _reply(f"{escaped(request.by, 100)} asked for another look{hints}.")
+
+
+def resolved_reply(incident_id: str, voice: Voice) -> SlackMessage:
+    draft = link("postmortem draft", voice.links.postmortem(incident_id))
+    return _reply(f"Resolved. There is a {draft}. Record the fix while you remember it, for whoever meets this next.")
+
+
+def reopened_reply() -> SlackMessage:
+    return _reply("It is firing again.")
+
+
+def _reply(text: str, *more: Block) -> SlackMessage:
+    return SlackMessage(text=text, blocks=[section(text), *more])

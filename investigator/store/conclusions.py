@@ -1,0 +1,52 @@
+"""Each incident's latest cause and signature, for the list and for finding similar incidents."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from investigator.domain.exhibits import Signature
+from investigator.domain.incident import Conclusion
+from investigator.domain.report import Report
+from investigator.store.schema import conclusions, feedback, incidents
+
+_MOST_NAME = 253  # An index takes no long text.
+_MOST_COMPARED = 200
+
+
+@dataclass(frozen=True)
+class Past:
+    id: str
+    title: str
+    started_at: datetime
+    signature: Signature
+
+
+def conclude(connection: sa.Connection, incident_id: str, report: Report) -> None:
+    lead, signature = report.lead, report.exhibits and report.exhibits.signature
+    row = {"signature": signature and signature.model_dump_json()}
+    if lead:
+        row["service"] = _key(lead.service)
+        row["cause"] = Conclusion.model_validate(lead, from_attributes=True).model_dump_json()
+        row["words"] = f"{_key(lead.service)} {lead.kind} {lead.summary}"
+    connection.execute(sa.delete(conclusions).where(conclusions.c.incident_id == incident_id))
+    connection.execute(sa.insert(conclusions).values(incident_id=incident_id, **row))
+
+
+def earlier_with(connection: sa.Connection, incident_id: str, service: str | None) -> list[Past]:
+    """The incidents that came before this one and point at the same service. Those with feedback come first."""
+    own = sa.select(incidents.c.number).where(incidents.c.id == incident_id).correlate(None).scalar_subquery()
+    reviewed = sa.exists().where(feedback.c.incident_id == incidents.c.id)
+    query = (
+        sa.select(incidents.c.id, incidents.c.title, incidents.c.started_at, conclusions.c.signature)
+        .join(conclusions)
+        .where(conclusions.c.service == (service and _key(service)), conclusions.c.signature.is_not(None))
+        .where(incidents.c.number < own, incidents.c.merged_into.is_(None))
+        .order_by(reviewed.desc(), incidents.c.number.desc())
+    )
+    rows = connection.execute(query.limit(_MOST_COMPARED))
+    return [Past(row.id, row.title, row.started_at, Signature.model_validate_json(row.signature)) for row in rows]
+
+
+def _key(service: str) -> str:
+    return service.replace("\0", "")[:_MOST_NAME]

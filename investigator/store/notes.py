@@ -1,0 +1,30 @@
+"""Small things that all replicas must agree on."""
+
+import hashlib
+from datetime import datetime, timedelta
+from typing import cast
+
+import sqlalchemy as sa
+
+from investigator.store.schema import notes, receipts
+
+_RECEIPTS_KEPT = timedelta(days=1)  # Far longer than a signature holds, or Slack retries.
+
+
+def get_note(connection: sa.Connection, name: str) -> str | None:
+    return cast(str | None, connection.scalar(sa.select(notes.c.value).where(notes.c.name == name)))
+
+
+def set_note(connection: sa.Connection, name: str, value: str) -> None:
+    connection.execute(sa.delete(notes).where(notes.c.name == name))
+    connection.execute(sa.insert(notes).values(name=name, value=value))
+
+
+def is_first_receipt(connection: sa.Connection, message: str, now: datetime) -> bool:
+    """False for a message that came before."""
+    digest = hashlib.sha256(message.encode(errors="replace")).hexdigest()
+    connection.execute(sa.delete(receipts).where(receipts.c.time < now - _RECEIPTS_KEPT))
+    if connection.scalar(sa.select(sa.exists().where(receipts.c.digest == digest))):
+        return False
+    connection.execute(sa.insert(receipts).values(digest=digest, time=now))
+    return True

@@ -1,0 +1,57 @@
+"""Errors, as JSON for a program and as a page for a person."""
+
+import logging
+from http import HTTPStatus
+
+import sqlalchemy as sa
+from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler, request_validation_exception_handler
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from connectors.core.errors import BadField, InputError
+from investigator.page.incident import Visit
+from investigator.page.render import render
+from investigator.web.visits import NotSignedIn, Visits, page, root_of
+
+_log = logging.getLogger(__name__)
+
+
+def handle_errors(app: FastAPI, visits: Visits) -> None:
+    @app.exception_handler(NotSignedIn)
+    async def sign_in(request: Request, _: NotSignedIn) -> Response:
+        return visits.sign_in_page(request)
+
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        return _for_a_person(request, error.status_code, error.detail) or await http_exception_handler(request, error)
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_address(request: Request, error: RequestValidationError) -> Response:
+        shown = _for_a_person(request, 422, f"the address has a wrong {error.errors()[0]['loc'][-1]}")
+        return shown or await request_validation_exception_handler(request, error)
+
+    @app.exception_handler(InputError)
+    async def bad_body(request: Request, error: InputError) -> Response:
+        field, status = (error.field, 422) if isinstance(error, BadField) else ("body", 400)
+        return _for_a_person(request, status, str(error)) or JSONResponse(
+            {"detail": str(error), "field": field}, status
+        )
+
+    @app.exception_handler(sa.exc.OperationalError)
+    @app.exception_handler(sa.exc.TimeoutError)
+    async def database_unavailable(request: Request, error: Exception) -> Response:
+        """Alertmanager sends again after a 5xx."""
+        _log.error("The database is not available: %s", getattr(error, "orig", error))
+        detail = "the database is not available"
+        return _for_a_person(request, 503, detail) or JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})
+
+
+def _for_a_person(request: Request, status: int, detail: str) -> Response | None:
+    if "text/html" not in request.headers.get("Accept", "") or request.url.path.startswith(
+        ("/api/", "/webhooks/", "/readyz")
+    ):
+        return None
+    visit = Visit(root=root_of(request), form_key="")
+    return page(render("problem.html", visit=visit, title=HTTPStatus(status).phrase, detail=detail), status)

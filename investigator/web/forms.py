@@ -1,0 +1,76 @@
+"""The forms of an incident's page. One that is refused comes back with all that was typed."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel, Field
+
+from connectors.core.errors import BadField
+from investigator.domain.feedback import Feedback
+from investigator.domain.rollback import Choice, Decision
+from investigator.domain.typed import Again, validated
+from investigator.memory.cases import load_case
+from investigator.page.incident import incident_page
+from investigator.web.incidents import PRINTABLE, Id, or_404
+from investigator.web.visits import Visits, page
+from investigator.worker.service import Service
+
+Fields = dict[str, str]
+
+_CORRECTIONS = ("service", "kind", "false_alarm")  # The page hides these for a report that was right.
+_SHOWS_THE_RESULT = {"feedback": "feedback", "again": "verdict", "rollback": "decision"}
+_LABELS = {"by": "Your name", "rule_out": "Rule out", "look_at": "Look at", "false_alarm": "False alarm"}
+
+
+class _Choice(BaseModel):
+    rollback: str = Field(pattern=PRINTABLE)
+    choice: Choice
+
+
+def form_routes(service: Service, visits: Visits) -> APIRouter:
+    router = APIRouter(dependencies=[Depends(visits.admitted)])
+
+    def feedback(incident_id: str, fields: Fields) -> str:
+        hidden = _CORRECTIONS if fields.get("rating") == "right" else ()
+        given = {name: value for name, value in fields.items() if name not in hidden}
+        or_404(service.responses.review(incident_id, validated(Feedback, given)), "incident")
+        return "Saved. Thank you."
+
+    def again(incident_id: str, fields: Fields) -> str:
+        or_404(service.responses.look_again(incident_id, validated(Again, fields)), "incident")
+        return "Another look is on its way."
+
+    def rollback(_: str, fields: Fields) -> str:
+        chosen = validated(_Choice, fields)
+        decision = validated(Decision, {"by": fields["by"], "note": fields.get("note") or None})
+        if not visits.may_approve(fields):
+            service.remedies.turn_away(chosen.rollback, chosen.choice, decision.by, "not the approver's token")
+            raise HTTPException(403, "Nothing was done: that is not the approver's token.")
+        answer = or_404(service.remedies.decide(chosen.rollback, chosen.choice, decision), "rollback")
+        if answer.outcome == "refused":
+            raise HTTPException(409, answer.detail)
+        return answer.detail[:300]  # It travels in the cookie.
+
+    forms: dict[str, Callable[[str, Fields], str]] = {"feedback": feedback, "again": again, "rollback": rollback}
+
+    @router.post("/incidents/{incident_id}")
+    def send(request: Request, incident_id: Id, fields: Annotated[Fields, Depends(visits.own_form)]) -> Response:
+        form = fields.pop("do", "")
+        handle = or_404(forms.get(form), "form")
+        try:
+            request.session["notice"] = form, handle(incident_id, fields | {"by": visits.name_in(request, fields)})
+            return RedirectResponse(f"{incident_id}#{_SHOWS_THE_RESULT[form]}", 303)
+        except BadField as error:
+            label = "" if error.field == "body" else f"{_LABELS.get(error.field, error.field.capitalize())}: "
+            status, problem = 422, f"Not saved. {label}{error.cause}."
+        except HTTPException as error:
+            if error.status_code == 404:
+                raise
+            status, problem = error.status_code, error.detail
+        with service.database.reading() as connection:
+            case = or_404(load_case(connection, incident_id, service.settings.runbooks), "incident")
+        return page(incident_page(case, visits.visit(request, form=form, error=problem, typed=fields)), status)
+
+    return router

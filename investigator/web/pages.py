@@ -1,0 +1,73 @@
+"""The pages that only show."""
+
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+
+from investigator.domain.incident import Search
+from investigator.domain.typed import validated
+from investigator.memory import runbooks
+from investigator.memory.cases import load_case
+from investigator.page.incident import incident_page
+from investigator.page.render import from_markdown, render
+from investigator.store import incidents
+from investigator.store.stamps import stamp_of
+from investigator.web.incidents import PRINTABLE, Id, RevisionNumber, or_404, postmortem_of, recording_of
+from investigator.web.visits import Visits, page
+from investigator.worker.service import Service
+
+_ON_A_PAGE = 50
+
+
+def page_routes(service: Service, visits: Visits) -> APIRouter:
+    router = APIRouter(dependencies=[Depends(visits.admitted)])
+    database, settings = service.database, service.settings
+
+    @router.get("/")
+    def incident_list(request: Request, before: Annotated[str | None, Query(pattern=PRINTABLE)] = None) -> Response:
+        search = validated(Search, request.query_params)
+        with database.reading() as connection:
+            found = incidents.list_incidents(connection, _ON_A_PAGE + 1, before, search)
+        kept = search.model_dump(exclude_defaults=True)
+        older = urlencode(kept | {"before": found[_ON_A_PAGE - 1].id}) if found[_ON_A_PAGE:] else None
+        return page(
+            render("list.html", visit=visits.visit(request), incidents=found[:_ON_A_PAGE], search=search, older=older)
+        )
+
+    @router.get("/incidents/{incident_id}")
+    def incident(request: Request, incident_id: Id, revision: RevisionNumber = None) -> Response:
+        with database.reading() as connection:
+            stamp = stamp_of(connection, incident_id)
+            # Only the page's own script sends this. A browser's cache would keep a form's old key.
+            if request.headers.get("If-None-Match") == f'"{stamp}"':
+                return Response(status_code=304)
+            case = or_404(
+                load_case(connection, incident_id, settings.runbooks, revision), "report" if revision else "incident"
+            )
+        form, notice = request.session.pop("notice") if "notice" in request.session else ("", "")
+        return page(incident_page(case, visits.visit(request, stamp=stamp, form=form, notice=notice)))
+
+    @router.get("/incidents/{incident_id}/postmortem")
+    def postmortem(request: Request, incident_id: Id, download: bool = False) -> Response:
+        draft = postmortem_of(service, incident_id)
+        if download:
+            headers = {"Content-Disposition": f'attachment; filename="postmortem-{incident_id}.md"'}
+            return Response(draft, media_type="text/markdown", headers=headers)
+        shown = {"title": f"Postmortem of {incident_id}", "body": from_markdown(draft), "source": draft}
+        return page(render("document.html", visit=visits.visit(request), incident_id=incident_id, **shown))
+
+    @router.get("/incidents/{incident_id}/recording")
+    def recording(incident_id: Id, revision: RevisionNumber = None) -> Response:
+        return recording_of(database, incident_id, revision)
+
+    @router.get("/runbooks/{path:path}")
+    def runbook(request: Request, path: str) -> Response:
+        """Only what is in the index, so no path leads out of the folder."""
+        if settings.runbooks is None:
+            raise HTTPException(404, "no runbooks are set up; set runbooks.folder")
+        document = or_404(runbooks.index(settings.runbooks.folder).get(path), "runbook")
+        shown = {"title": document.title, "body": from_markdown(document.body)}
+        return page(render("document.html", visit=visits.visit(request), incident_id=None, **shown))
+
+    return router

@@ -1,0 +1,29 @@
+"""Slack's buttons, forms and command, over HTTP. Slack's signature takes the token's place."""
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import SecretStr
+
+from connectors.slack.interactions import is_signed, payload_in
+from investigator.web.bodies import read_body
+from investigator.worker.slack_desk import Replayed, SlackDesk
+
+_MAX_BYTES = 2**20  # A click comes with the whole message.
+
+
+def slack_routes(desk: SlackDesk, secret: SecretStr) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/webhooks/slack")
+    async def slack(request: Request) -> Response:
+        body = await read_body(request, _MAX_BYTES, "the body is over 1 MiB")
+        if not is_signed(secret, body, request.headers):
+            raise HTTPException(401, "Slack's signature is missing, wrong, or more than five minutes old")
+        try:
+            answer = await run_in_threadpool(desk.handle, payload_in(body))
+        except Replayed:
+            raise HTTPException(409, "this request was received before") from None
+        return Response() if answer is None else JSONResponse(answer)
+
+    return router
