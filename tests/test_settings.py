@@ -133,3 +133,41 @@ def test_a_url_in_the_place_of_a_source_is_told_where_it_goes(tmp_path):
     (tmp_path / "settings.yaml").write_text("loki: http://localhost:3100")
     with pytest.raises(InputError, match="line 1: loki: expected settings below it, such as `url: "):
         load_settings(tmp_path / "settings.yaml")
+
+
+APP = "slack:\n  bot_token: xoxb-1\n  channel: '#incidents'\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        (
+            "slack:\n  bot_token: xoxb-1\n  channel: #incidents\n",
+            "line 3: slack.channel: is empty; YAML reads # as a comment",
+        ),
+        (
+            "slack:\n  bot_token: xapp-1\n  channel: a\n",
+            "line 2: slack.bot_token: expected the token that starts with xoxb-",
+        ),
+        ("slack:\n  bot_token: xoxb-1\n", "bot_token needs a channel"),
+        ("slack:\n  webhook_url: http://a\n  approvers: [U012]\n", "approvers needs bot_token"),
+        (APP + "  approvers: ['@ada']\n", "line 4: slack.approvers[0]: expected a member id"),
+        (APP + "  digest: {at: 9am}\n", "slack.digest.at: expected a time of day"),
+        (APP + "  digest: {timezone: ../x}\n", "slack.digest.timezone: expected a time zone"),
+        (APP + "  routes:\n    - {match: {}, channel: a}\n", "line 5: slack.routes[0].match"),
+        ("runbooks: {folder: /no/such/folder}\n", "runbooks.folder: expected a folder"),
+    ],
+)
+def test_a_mistake_in_the_on_call_settings_is_explained(tmp_path, text, told):
+    (tmp_path / "settings.yaml").write_text(text)
+    with pytest.raises(InputError) as raised:
+        load_settings(tmp_path / "settings.yaml")
+    assert told in str(raised.value)
+
+
+@pytest.mark.parametrize("approvers", ["U012,W345", '["U012", "W345"]'])
+def test_approvers_come_from_the_environment_as_a_plain_list_or_as_json(tmp_path, monkeypatch, approvers):
+    (tmp_path / "settings.yaml").write_text(APP + "  digest: {at: 17:30}\n")
+    monkeypatch.setenv("INVESTIGATOR_SLACK__APPROVERS", approvers)
+    slack = load_settings(tmp_path / "settings.yaml").slack
+    assert (slack.approvers, f"{slack.digest.at:%H.%M}") == (("U012", "W345"), "17.30")

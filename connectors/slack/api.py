@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from connectors.core.delivery import Fault, NotDelivered
-from connectors.slack.message import ERROR_CODE, SILENT, TRANSPORT_ERRORS, Block, SlackMessage, unreachable
+from connectors.slack.message import AS_WRITTEN, ERROR_CODE, SILENT, TRANSPORT_ERRORS, Block, SlackMessage, unreachable
 from connectors.slack.settings import SlackSettings
 
 if TYPE_CHECKING:
@@ -52,8 +52,7 @@ class SlackApi:
         self._client = web_client(settings)
 
     def post(self, channel: str, message: SlackMessage, thread: str | None = None) -> Posted:
-        plain = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
-        reply = _with_fallback(self._client.chat_postMessage, message, channel=channel, thread_ts=thread, **plain)
+        reply = _with_fallback(self._client.chat_postMessage, message, channel=channel, thread_ts=thread, **AS_WRITTEN)
         return Posted(str(reply["channel"]), str(reply["ts"]))
 
     def edit(self, posted: Posted, message: SlackMessage) -> None:
@@ -65,7 +64,9 @@ class SlackApi:
 
         client = WebhookClient(response_url, self._client.timeout, retry_handlers=[], logger=SILENT)
         try:
-            reply = client.send(text=text, response_type="ephemeral", replace_original=False, unfurl_links=False)
+            reply = client.send_dict(
+                {"text": text, "response_type": "ephemeral", "replace_original": False} | AS_WRITTEN
+            )
         except TRANSPORT_ERRORS as error:
             raise unreachable(error) from None
         if reply.status_code != 200:

@@ -16,6 +16,8 @@ SILENT = logging.getLogger(f"{__name__}.sdk")
 SILENT.disabled = True
 # Slack answers with a bare code. Any other reply is a proxy's page, which may quote the URL.
 ERROR_CODE = re.compile(r"[a-z_]{1,60}")
+# Else Slack would make a link of a URL in a log line, and fetch it for a preview.
+AS_WRITTEN: Block = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
 TRANSPORT_ERRORS = (OSError, HTTPException, ValueError, LookupError)
 
 

@@ -37,7 +37,7 @@ def _is_a_member(value: str) -> str:
 
 
 def _members(value: Any) -> Any:
-    return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
+    return re.findall(r'[^\s,"\[\]]+', value) if isinstance(value, str) else value
 
 
 def _hour_and_minute(value: Any) -> Any:

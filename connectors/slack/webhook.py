@@ -1,7 +1,7 @@
 """Messages to Slack, through an incoming webhook."""
 
 from connectors.core.delivery import NotDelivered
-from connectors.slack.message import ERROR_CODE, SILENT, TRANSPORT_ERRORS, SlackMessage, unreachable
+from connectors.slack.message import AS_WRITTEN, ERROR_CODE, SILENT, TRANSPORT_ERRORS, SlackMessage, unreachable
 from connectors.slack.settings import SlackSettings
 
 _REFUSED = (400, 413)
@@ -19,9 +19,9 @@ class SlackWebhook:
     def send(self, message: SlackMessage) -> None:
         """Raises NotDelivered."""
         try:
-            reply = self._client.send(text=message.text, blocks=message.blocks, unfurl_links=False)
+            reply = self._client.send_dict(message.model_dump() | AS_WRITTEN)
             if reply.status_code in _REFUSED:
-                reply = self._client.send(text=message.text, unfurl_links=False)
+                reply = self._client.send_dict({"text": message.text} | AS_WRITTEN)
         except TRANSPORT_ERRORS as error:
             raise unreachable(error) from None
         status, body = reply.status_code, reply.body.strip()

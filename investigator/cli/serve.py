@@ -47,11 +47,10 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
             _log.info("Incidents are stored in %s", service.database)
             webhooks = f"http://{address}:{listener.getsockname()[1]}/webhooks"
             _log.info("Send alerts to %s/alertmanager, or from Grafana to %s/grafana", webhooks, webhooks)
-            _log.info("The pages are at %s", service.settings.links.to(""))
+            unset = "" if settings.links.base else " (messages link there too, until you set external_url)"
+            _log.info("The pages are at %s%s", service.settings.links.to(""), unset)
             if slack and slack.bot_token and not slack.is_interactive:
                 _log.warning("Slack's messages have no buttons. Set slack.app_token, or slack.signing_secret.")
-            if settings.tells_anyone and not settings.links.base:
-                _log.warning("Links in messages lead to this machine alone. Set external_url.")
             app = create_app(service, desk)
             config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=10)
             uvicorn.Server(config).run([listener])

@@ -44,12 +44,15 @@ def service_named(text: str) -> Identity:
 
 
 def _service(value: Any) -> Any:
+    """As text, or as we store it."""
+    if isinstance(value, dict):
+        value = "/".join(str(value[part]) for part in ("cluster", "namespace", "name") if value.get(part))
     return (service_named(value) if value.strip() else None) if isinstance(value, str) else value
 
 
 def _services(value: Any) -> Any:
     names = re.split(r"[,;\s]+", value) if isinstance(value, str) else value or ()
-    return tuple(dict.fromkeys(filter(None, map(_service, names)))) if isinstance(names, list | tuple) else names
+    return [each for each in map(_service, names) if each] if isinstance(names, list | tuple) else names
 
 
 Person = Annotated[str, Field(max_length=200), AfterValidator(_names_someone)]
@@ -73,4 +76,4 @@ class Again(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def hints(self) -> Hints:
-        return Hints(rule_out=self.rule_out, look_at=self.look_at)
+        return Hints(rule_out=tuple(dict.fromkeys(self.rule_out)), look_at=tuple(dict.fromkeys(self.look_at)))

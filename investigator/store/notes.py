@@ -1,6 +1,7 @@
 """Small things that all replicas must agree on."""
 
 import hashlib
+import secrets
 from datetime import datetime, timedelta
 from typing import cast
 
@@ -18,6 +19,13 @@ def get_note(connection: sa.Connection, name: str) -> str | None:
 def set_note(connection: sa.Connection, name: str, value: str) -> None:
     connection.execute(sa.delete(notes).where(notes.c.name == name))
     connection.execute(sa.insert(notes).values(name=name, value=value))
+
+
+def shared_secret(connection: sa.Connection) -> str:
+    """Made at the first start."""
+    if (secret := get_note(connection, "secret")) is None:
+        set_note(connection, "secret", secret := secrets.token_hex(32))
+    return secret
 
 
 def is_first_receipt(connection: sa.Connection, message: str, now: datetime) -> bool:

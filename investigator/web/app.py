@@ -28,7 +28,7 @@ def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
     # Lax, so that a link from Slack finds the visitor signed in. The cookie opens the pages, and never the API.
     app.add_middleware(
         SessionMiddleware,
-        secret_key=session_key(service.database, settings),
+        secret_key=session_key(service.secret, settings),
         session_cookie="investigator",
         max_age=SESSION_SECONDS,
         same_site="lax",

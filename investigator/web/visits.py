@@ -14,13 +14,10 @@ from investigator.domain.typed import Person, validated
 from investigator.page.incident import Visit
 from investigator.page.render import render, security_policy
 from investigator.settings import Settings
-from investigator.store import notes
-from investigator.store.database import Database
 from investigator.web.bodies import read_form
 from investigator.web.guards import bears, is_token
 
 SESSION_SECONDS = 30 * 86_400
-_SESSION_SECRET = "session secret"
 _OWN_PAGE = re.compile(r"((incidents|runbooks)(/[\w%~-][\w%.~-]*)+)?(\?[\w%.~=&+-]*)?", re.ASCII)
 
 
@@ -32,11 +29,8 @@ class _Visitor(BaseModel):
     by: Person
 
 
-def session_key(database: Database, settings: Settings) -> str:
-    """The same for every replica. A new token signs everyone out, and a stolen cookie gives no hint of the token."""
-    with database.writing() as connection:
-        if (secret := notes.get_note(connection, _SESSION_SECRET)) is None:
-            notes.set_note(connection, _SESSION_SECRET, secret := secrets.token_hex(32))
+def session_key(secret: str, settings: Settings) -> str:
+    """A new token signs everyone out, and a stolen cookie gives no hint of the token."""
     token = settings.token.get_secret_value() if settings.token else ""
     return hmac.new(secret.encode(), token.encode(), "sha256").hexdigest()
 

@@ -42,7 +42,7 @@ def take_look(look: Look) -> None:
 
 
 def _investigate(look: Look, alerts: Sequence[Alert], database: Database) -> _Result:
-    """After a resolution, what was seen while the alerts fired stands, unless only a fresh look finds a cause."""
+    """After a resolution, what was seen while the alerts fired stands, unless a fresh look knows more."""
     with database.reading() as connection:
         requests = looks.requests_of(connection, look.incident_id)
         leanings = leanings_for(connection, look.incident_id, alerts, datetime.now(UTC))
@@ -59,10 +59,14 @@ def _investigate(look: Look, alerts: Sequence[Alert], database: Database) -> _Re
         fresh = investigate_alerts(
             name, alerts, look.settings, keep, look.stand_in, posted=posted, guidance=guidance, illustrated=True
         )
-        if earlier is None or fresh.verdict == "root_cause":
+        if earlier is None or _knowledge(fresh) > _knowledge(earlier[0]):
             return results[-1]
     carry_on(name, alerts, earlier[1], look.settings, keep, posted)
     return results[-1]
+
+
+def _knowledge(report: Report) -> tuple[float, bool]:
+    return report.lead.confidence if report.lead else 0, bool(report.evidence)
 
 
 def _while_firing(connection: sa.Connection, look: Look, alerts: Sequence[Alert]) -> _Result | None:

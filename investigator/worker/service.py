@@ -17,7 +17,7 @@ from investigator.notify.carriers import carriers
 from investigator.notify.courier import Courier, drop_unsent
 from investigator.notify.notices import Notices
 from investigator.settings import Settings
-from investigator.store import changes, looks
+from investigator.store import changes, looks, notes
 from investigator.store.database import Database
 from investigator.worker.durable import (
     APPLICATION_VERSION,
@@ -59,6 +59,8 @@ class Service:
         try:
             if self.settings.shadow:
                 drop_unsent(self.database)
+            with self.database.writing() as connection:
+                self.secret = notes.shared_secret(connection)
             self._start_queue()
         except BaseException as error:
             self.__exit__()

@@ -6,21 +6,25 @@ The faults run one after another in one shop, so each has the earlier ones in it
 import json
 import random
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from investigator.store.database import Database
 from tests.lab import FAULTS, PAYMENT_TYPES, Lab, lock_fault
 from tests.lab.healthy import false_alarm
 from tests.servers import run_jaeger
 from tests.servers.fixtures import needs_server
 from tests.servers.network import free_port
+from tests.support.office import LAB, Office
 from tests.support.service import RunningService, run_cli
 from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually
 
 TOKEN = "lab-token"
 CALM_SECONDS = 30
+FIX = "Give guests a default loyalty tier."
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +49,14 @@ def replayed(recording):
     return json.loads(result.stdout)
 
 
+def with_a_recorded_fix(database_url):
+    """An incident from an earlier run of the lab, with the fault `exception`."""
+    with closing(Database(database_url)) as database:
+        database.migrate()
+        office = Office(database)
+        return office.review(office.occur(LAB / "exception").id, fix=FIX).incident_id
+
+
 def test_a_healthy_run_claims_no_cause(lab, tmp_path):
     with RunningService(tmp_path, **lab.environment) as service:
         lab.wait_until_calm(CALM_SECONDS)
@@ -62,15 +74,18 @@ def test_a_fault_is_named_in_the_stored_report_and_in_slack(lab, port, name, tmp
             "INVESTIGATOR_TOKEN": TOKEN,
             "INVESTIGATOR_SLACK__WEBHOOK_URL": slack.webhook_url,
         }
+        earlier = with_a_recorded_fix(f"sqlite:///{tmp_path}/data/investigator.db")
         with RunningService(tmp_path, port=port, **settings) as service:
             lab.wait_until_calm(CALM_SECONDS)
             with lab.switched_on(FAULTS[name].switch):
-                incident_id = eventually(service.incidents, what="the alert")[0]["id"]
+                incident_id = eventually(lambda: service.incidents()[:-1], what="the alert")[0]["id"]
                 report = service.wait_for_report(incident_id)
             eventually(lambda: service.incident(incident_id)["status"] == "closed", what="the incident to close")
+            eventually(lambda: not service.incident(incident_id)["looking"], what="the closing look")
             incident = service.incident(incident_id)
-            assert len(service.incidents()) == 1
-    exported = run_cli("export", tmp_path / "exported", **service.settings).stdout.strip()
+            draft = service.client.get(f"/api/incidents/{incident_id}/postmortem").text
+            assert len(service.incidents()) == 2
+    exported = run_cli("export", tmp_path / "exported", "--incident", incident_id, **service.settings).stdout.strip()
 
     cause, (expected,) = report["causes"][0], FAULTS[name].expected
     found = (report["verdict"], cause["service"], cause["kind"])
@@ -81,6 +96,11 @@ def test_a_fault_is_named_in_the_stored_report_and_in_slack(lab, port, name, tmp
     assert len(slack.messages) == 1
     assert report["summary"]["what"][:40] in slack.messages[0]["text"]
     assert replayed(exported) == report | {"recording": exported}
+    assert (incident["revision"], incident["report"]["causes"]) == (2, report["causes"])
+    assert "Duration: " in draft and "In gateway, about " in draft, draft
+    # `kill` is another fault in the same service.
+    assert [(each["id"], each["fix"]) for each in incident["similar"]] == [(earlier, FIX)] * (name == "exception")
+    assert (FIX in slack.posts()[0].shown) == (name == "exception")
 
 
 def test_a_lock_is_traced_to_its_table_its_statement_and_the_payment_type_that_takes_it(lab, port, tmp_path):

@@ -9,10 +9,9 @@ from investigator import investigate
 from investigator.cli.output import Output
 from investigator.report.markdown import to_markdown
 from tests.support.cases import for_a_webhook
-from tests.support.shop import Shop, alert_body, during
+from tests.support.shop import Shop, during
 from tests.support.slack import refusal
 
-HOSTILE = "<script>x</script> <!channel> [link](http://evil.example) ``` \x1b[2J\x1b]0;title\x07 [bold red]&\u202e"
 LABELS = ["What broke", "Since", "Affected", "How sure", "Do next"]
 
 
@@ -22,13 +21,8 @@ def report(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def hostile(tmp_path_factory):
-    alert = alert_body(name=HOSTILE * 50, annotations={"runbook_url": HOSTILE})
-    folder = Shop([during("billing", error=HOSTILE + "<&>" * 3000)]).write(tmp_path_factory.mktemp("hostile"), alert)
-    for name in ("traces.jsonl", "logs.jsonl"):
-        text = (folder / name).read_text()
-        (folder / name).write_text(text.replace("tax.py", json.dumps(f"\n```\n{HOSTILE}")[1:-1]))
-    return investigate(folder)
+def hostile(hostile_shop):
+    return investigate(hostile_shop)
 
 
 def test_the_first_five_lines_answer_the_five_questions(report, capsys):

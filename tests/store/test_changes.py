@@ -15,7 +15,7 @@ from investigator.store.changes import PostedChanges
 from investigator.store.database import Database
 from tests.intake.bodies import firing, minute, resolved
 from tests.intake.desk import Desk
-from tests.remedy.reports import store_report
+from tests.remedy.reports import report_with
 
 HOUR = Window(start=minute(-60), end=minute(0))
 
@@ -67,7 +67,10 @@ def test_a_database_of_the_first_release_upgrades_whole(database_url):
         incident = Desk(database).open(firing("Errors", "billing"))
         with database.writing() as connection:
             assert not sa.inspect(connection).has_table("changes")
-            store_report(connection, incident)
+            report = {"verdict": "inconclusive", "report": report_with().model_dump_json(), "recording": b"zip"}
+            connection.execute(
+                sa.insert(schema.revisions).values(incident_id=incident, number=1, created_at=minute(0), **report)
+            )
             outbox.add_letter(connection, incident, outbox.SLACK, "{}", minute(0))
         before = contents()
 

@@ -19,7 +19,7 @@ BEARER = {"Authorization": "Bearer open-sesame"}
 
 
 class Counting:
-    database = None
+    database, secret = None, ""
 
     def __init__(self, **settings):
         self.settings, self.accepted, self.outages = Settings(**settings), 0, 0

@@ -1,0 +1,1 @@
+"""The service as someone on call meets it: in a real browser, and in Slack."""

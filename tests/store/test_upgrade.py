@@ -1,0 +1,66 @@
+"""What the release with Alembic 0002 stored still opens, whole."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+import investigator.store
+from investigator import investigate
+from investigator.domain.alert import Alert
+from investigator.domain.incident import Search
+from investigator.page.incident import incident_page
+from investigator.report.links import Links
+from investigator.report.postmortem.draft import load_template, to_postmortem
+from investigator.store import incidents, links, schema
+from investigator.store.database import Database
+from tests.intake.bodies import firing, minute
+from tests.support.office import Office
+from tests.support.slack import FakeSlack
+
+
+def as_released(database, report):
+    config, alert = Config(), Alert.model_validate(firing("Errors", "gateway"))
+    config.set_main_option("script_location", str(Path(investigator.store.__file__).with_name("migrations")))
+    stored = report.model_dump(mode="json")
+    for cause in stored["causes"]:
+        del cause["from_feedback"]
+    with database.writing() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0002")
+        incident = links.open_incident(connection, alert)
+        links.link_alert(connection, alert, links.Keys.of(alert, ""), incident, minute(0))
+        revisions = sa.insert(schema.revisions).values(incident_id=incident, created_at=minute(1))
+        connection.execute(
+            revisions.values(number=1, verdict="root_cause", report=json.dumps(stored), recording=b"zip")
+        )
+        connection.execute(revisions.values(number=2, error="out of memory"))
+        letter = {"channel": "slack", "payload": json.dumps({"text": "unsent", "blocks": []}), "attempts": 0}
+        connection.execute(
+            sa.insert(schema.outbox).values(**letter, incident_id=incident, created_at=minute(1), due_at=minute(1))
+        )
+    return incident
+
+
+def test_its_incidents_are_listed_shown_and_drafted_and_its_letters_sent(database_url, broken_billing):
+    report = investigate(broken_billing)
+    with closing(Database(database_url)) as database, FakeSlack() as slack:
+        incident = as_released(database, report)
+        database.migrate()
+        office = Office(database, slack={"webhook_url": slack.webhook_url})
+        office.send()
+        office.review(incident, fix="Added the rate")
+        case = office.case(incident)
+        with database.reading() as connection:
+            (listed,) = incidents.list_incidents(connection, None, search=Search(q="KeyError"))
+            assert incidents.get_recording(connection, incident) == b"zip"
+    assert (case.report, listed.cause.service, [each["text"] for each in slack.messages]) == (
+        report,
+        "billing",
+        ["unsent"],
+    )
+    assert "Root cause: billing (code)" in incident_page(case)
+    assert "Added the rate" in to_postmortem(case, load_template(None), Links())

@@ -1,0 +1,101 @@
+"""The service's own parts in this process, without its queue, and with the courier's clock in the test's hands."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from investigator.domain.feedback import Feedback
+from investigator.domain.typed import Again
+from investigator.intake.linking import link
+from investigator.intake.webhook import parse_delivery
+from investigator.memory.cases import load_case
+from investigator.notify.carriers import carriers
+from investigator.notify.courier import Courier
+from investigator.notify.notices import Notices
+from investigator.settings import Settings
+from investigator.store import looks
+from investigator.worker.job import Look
+from investigator.worker.look import take_look
+from investigator.worker.responses import Responses
+from tests.intake.bodies import group
+
+LAB = Path(__file__).parents[1] / "lab" / "recordings"
+URL = "https://investigator.example"
+HOSTILE = (
+    "<script>x</script> <!channel> @here [link](http://evil.example) ``` \x1b[2J\x1b]0;title\x07 [bold red]&\u202e"
+)
+
+
+def app_of(slack, **more):
+    """Settings for the Slack stand-in. The made-up alerts are from long ago, which must not make them chronic."""
+    digest = {"firing_hours": 10**6} | more.pop("digest", {})
+    secrets = {"bot_token": slack.bot_token, "signing_secret": slack.signing_secret}
+    return {"api_url": slack.api_url, "channel": "#incidents", "digest": digest} | secrets | more
+
+
+class Office:
+    def __init__(self, database, **settings):
+        self.database, self._ahead = database, timedelta()
+        self.configure(**settings)
+
+    def configure(self, **settings):
+        url = self.database.engine.url.render_as_string(hide_password=False)
+        self.settings = Settings(**{"database_url": url, "external_url": URL} | settings)
+        self.responses = Responses(self.database, self.settings, lambda *_: None, lambda: None)
+        self._carriers = list(carriers(self.database, self.settings))
+        self._couriers = [Courier(self.database, each) for each in self._carriers]
+
+    @property
+    def now(self):
+        return datetime.now(UTC) + self._ahead
+
+    def clock(self):
+        return self.now.timestamp()
+
+    def deliver(self, *alerts, key="{}:{}"):
+        """The id of the alerts' first incident."""
+        delivery = parse_delivery(json.dumps(group(*alerts, key=key)).encode(), self.settings.masker)
+        with self.database.writing() as connection:
+            linked = link(connection, delivery, self.now)
+            Notices(connection, self.settings, self.now).alerts_changed(linked)
+        return linked.incidents[0]
+
+    def look(self, incident, recording=None):
+        with self.database.writing() as connection:
+            number = looks.request_look(connection, incident)
+        take_look(Look(incident, number, self.settings, recording))
+        return self.case(incident)
+
+    def occur(self, recording):
+        """A recording's own alert fires, is investigated, and resolves."""
+        (alert,) = json.loads((recording / "alert.json").read_text())["alerts"]
+        alert["fingerprint"] = f"{self.now.timestamp()}"
+        case = self.look(self.deliver(alert), recording)
+        self.deliver(alert | {"status": "resolved", "endsAt": (case.started_at + timedelta(minutes=5)).isoformat()})
+        return self.case(case.id)
+
+    def case(self, incident):
+        with self.database.reading() as connection:
+            return load_case(connection, incident, self.settings.runbooks)
+
+    def review(self, incident, rating="right", **fields):
+        return self.responses.review(incident, Feedback(**{"by": "ada", "rating": rating} | fields))
+
+    def again(self, incident, **hints):
+        return self.responses.look_again(incident, Again(by="ada", **hints))
+
+    def send(self, after=0):
+        """All that is due after so many seconds, at each carrier's pace."""
+        self._ahead += timedelta(seconds=after)
+        for carrier, courier in zip(self._carriers, self._couriers, strict=True):
+            while courier.send_next(self.now):
+                self._ahead += timedelta(seconds=carrier.pace_seconds)
+
+
+def make_hostile(folder):
+    """Puts markup into the stack traces, and makes them 50 kB long."""
+    frames = "".join(f'  File "billing/deep{number}.py", line 1, in call_{"x" * 60}\n' for number in range(500))
+    for name in ("traces.jsonl", "logs.jsonl"):
+        text = (folder / name).read_text()
+        (folder / name).write_text(text.replace("tax.py", json.dumps(f"\n{frames}```\n{HOSTILE}")[1:-1]))
+    return folder

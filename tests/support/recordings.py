@@ -1,0 +1,23 @@
+"""A pytest plugin with made-up recordings that many tests read, and none changes."""
+
+import pytest
+
+from tests.support.office import HOSTILE, make_hostile
+from tests.support.shop import Shop, alert_body, during
+
+
+@pytest.fixture(scope="session")
+def broken_billing(tmp_path_factory):
+    return Shop([during("billing", error="KeyError")]).write(tmp_path_factory.mktemp("billing"))
+
+
+@pytest.fixture(scope="session")
+def calm_shop(tmp_path_factory):
+    return Shop(signals=("metrics",)).write(tmp_path_factory.mktemp("calm"))
+
+
+@pytest.fixture(scope="session")
+def hostile_shop(tmp_path_factory):
+    alert = alert_body(name=HOSTILE * 50, annotations={"runbook_url": HOSTILE, "summary": HOSTILE})
+    shop = Shop([during("billing", error=HOSTILE + "<&>" * 3000)])
+    return make_hostile(shop.write(tmp_path_factory.mktemp("hostile"), alert))
