@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from connectors.core.aliases import Aliases
+from connectors.core.delivery import NotDelivered
 from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
 from connectors.core.identity import Directory, Identity
@@ -19,6 +20,8 @@ from connectors.kubernetes.settings import KubernetesSettings
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import Metrics
+from connectors.slack.api import SlackApi
+from connectors.slack.settings import SlackSettings
 from investigator.connect import Store, stores
 from investigator.doctor.checkup import Ability, Checkup, ServiceRow, SourceCheck
 from investigator.doctor.fixes import fix_for_failure, holes_in
@@ -96,6 +99,15 @@ def _checks(settings: Settings, conventions: Conventions, window: Window) -> Ite
         yield _Check("kubernetes", "changes", cluster.timeout_seconds, partial(_changes, cluster, settings, window))
     for name, database in settings.postgres.items():
         yield _Check(f"postgres.{name}", "probes", database.timeout_seconds, partial(_database, name, settings))
+    if settings.slack and settings.slack.bot_token:
+        yield _Check("slack", "messages", settings.slack.timeout_seconds, partial(_slack, settings.slack))
+
+
+def _slack(settings: SlackSettings) -> _Found:
+    try:
+        return _Found(f"the bot token is good, in {SlackApi(settings).workspace()}")
+    except NotDelivered as error:
+        raise SourceError(str(error)) from None
 
 
 def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Settings, window: Window) -> _Found:
