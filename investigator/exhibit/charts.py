@@ -7,7 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
-from connectors.core.cluster_objects import Measure
+from connectors.core.cluster_objects import Measure, Ref
 from connectors.core.identity import Identity
 from connectors.core.tables import SECOND, to_datetime, to_nanoseconds
 from investigator.detect.rise import Floats, Ints, median
@@ -15,7 +15,7 @@ from investigator.detect.series import Series, series_in, total
 from investigator.detect.thresholds import SERIES_RULES
 from investigator.domain import wording
 from investigator.domain.exhibits import Chart, Line
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import STATES, Check, Finding
 from investigator.domain.problem import ALERT_EXPRESSION
 from investigator.exhibit.impact import harmed_signals
 from investigator.exhibit.material import Material
@@ -24,14 +24,14 @@ _POINTS, _LINES = 160, 5
 _BREAK_STEPS = 3
 _CALM_TO_TROUBLE = 3  # An hour of calm beside a minute of trouble would leave the trouble a sliver.
 _LEAST_CALM = 120 * SECOND
-_LABELS = {"up": "answering Prometheus", "restarts": "restarts", ALERT_EXPRESSION: "the alert's expression"}
-_OF_A_STATE: dict[Check, tuple[Measure, str, Callable[[float], str]]] = {
-    Check.OOM_KILLED: ("memory", "memory use", wording.size),
-    Check.CRASHES: ("memory", "memory use", wording.size),
-    Check.THROTTLED: ("throttled", "CPU throttling", wording.percent),
-    Check.VOLUME: ("disk", "disk use", wording.percent),
-    Check.NODE_DOWN: ("up", "answering Prometheus", wording.number),
-    Check.TARGET_DOWN: ("up", "answering Prometheus", wording.number),
+_LABELS = {"up": "up (1) or down (0)", "restarts": "restarts", ALERT_EXPRESSION: "the alert's expression"}
+_MEASURES: dict[Measure, tuple[str, Callable[[float], str]]] = {
+    "memory": ("memory use", wording.size),
+    "cpu": ("CPU use", wording.cores),
+    "throttled": ("CPU throttling", wording.percent),
+    "disk": ("disk use", wording.percent),
+    "inodes": ("use of inodes", wording.percent),
+    "up": (_LABELS["up"], wording.number),
 }
 
 
@@ -61,7 +61,7 @@ def charts_of(material: Material) -> tuple[list[Chart], tuple[datetime, datetime
     onsets = (each.finding.onset for each in plots if each.finding and each.finding.onset)
     onset = min(end, to_nanoseconds(min([material.onset, *onsets])))
     start = max(first, onset - max(_CALM_TO_TROUBLE * (end - onset), _LEAST_CALM))
-    if any(each.finding and each.finding.check in _OF_A_STATE for each in plots):
+    if any(each.finding and each.finding.check in STATES for each in plots):
         start = first  # A state may be the end of a long climb.
     charts = [_chart(plot, start, end) for plot in plots]
     return [each for each in charts if each.lines], (to_datetime(start), to_datetime(end))
@@ -95,18 +95,25 @@ def _named(service: Identity, signal: str, series: Sequence[Series]) -> _Plot | 
 
 
 def _of_state(finding: Finding, material: Material) -> _Plot | None:
-    if finding.check not in _OF_A_STATE:
+    """The measure that an object's state was read from, where that is a series."""
+    cluster = material.outcome.cluster
+
+    def is_its_own(ref: Ref) -> bool:
+        named = finding.facts.get("object") in (ref.name, cluster.workload_of(ref).name)
+        return named or cluster.service_of(ref).may_be(finding.subject)
+
+    read = [each for each in cluster.usage if each.origin.query == finding.query and is_its_own(each.ref)]
+    if not read:
         return None
-    (measure, label, show), cluster = _OF_A_STATE[finding.check], material.outcome.cluster
     series = []
-    for usage in cluster.usage:
-        owner = finding.facts.get("object") in (usage.ref.name, cluster.workload_of(usage.ref).name)
-        if usage.measure == measure and (owner or cluster.service_of(usage.ref).may_be(finding.subject)):
-            times = (np.array(usage.times) * SECOND).astype(np.int64)
-            step = int(np.median(np.diff(times))) if len(times) > 1 else SECOND
-            name = " ".join(filter(None, (usage.ref.name, usage.container)))
-            series.append(Series(finding.subject, name, measure, times, np.array(usage.values), step))
-    return _Plot(finding.subject, label, show, series) if series else None
+    for usage in read:
+        times = (np.array(usage.times) * SECOND).astype(np.int64)
+        step = int(np.median(np.diff(times))) if len(times) > 1 else SECOND
+        name = " ".join(filter(None, (usage.ref.name, usage.container)))
+        series.append(Series(finding.subject, name, usage.measure, times, np.array(usage.values), step))
+    label, show = _MEASURES[read[0].measure]
+    is_a_share = read[0].measure in ("memory", "cpu") and read[0].ref.kind == "node"
+    return _Plot(finding.subject, label, wording.percent if is_a_share else show, series)
 
 
 def _chart(plot: _Plot, start: int, end: int) -> Chart:

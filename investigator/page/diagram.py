@@ -97,6 +97,8 @@ def _curve(start: tuple[int, int], end: tuple[int, int]) -> str:
     if x1 == x2 and (abs(y2 - y1) > _ROW or y2 < y1):  # Around whatever lies between.
         side, bend = (BOX_WIDTH // 2, _BEND) if x1 <= WIDTH // 2 else (-BOX_WIDTH // 2, -_BEND)
         return f"M{x1 + side} {y1}C{x1 + bend} {y1} {x2 + bend} {y2} {x2 + side} {y2}"
+    if x1 == _COLUMNS[0] and abs(y2 - y1) > _ROW:  # Out of its side, to pass the next in the middle.
+        return f"M{x1 + BOX_WIDTH // 2 * (1 if x2 > x1 else -1)} {y1}Q{x2} {y1} {x2} {y2 - half}"
     x1 += (x2 - x1) // 4
     middle = (y1 + y2) // 2
     return f"M{x1} {y1 + half}C{x1} {middle} {x2} {middle} {x2} {y2 - half}"

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
 from investigator.domain import wording
+from investigator.domain.alert import MANUAL
 from investigator.domain.feedback import RATINGS
 from investigator.domain.hypothesis import Kind
 from investigator.report import outline
@@ -56,7 +57,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"asset": _asset, "policy": security_policy(), "outline": outline, "wording": wording}
-    environment.globals |= {"RATINGS": RATINGS, "KINDS": get_args(Kind)}
+    environment.globals |= {"RATINGS": RATINGS, "KINDS": get_args(Kind), "MANUAL": MANUAL}
     environment.filters |= {"utc": _utc, "citing": _citing, "line": wording.one_line}
     environment.tests |= {"web_link": outline.is_web_link}
     return environment

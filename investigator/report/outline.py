@@ -115,8 +115,7 @@ def headline(report: Report) -> str:
 def track_record(record: TrackRecord) -> str:
     if not record.of:
         return "No track record here yet at this confidence."
-    reviewed = wording.counted(record.of, "reviewed report")
-    return f"Here, it named the right service in {record.right} of {reviewed} with a confidence of {record.band}."
+    return f"Track record here at {record.band}: the right service in {record.right} of {record.of} reviewed."
 
 
 def is_web_link(link: str | None) -> bool:

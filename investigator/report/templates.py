@@ -1,5 +1,6 @@
 """A team's own Jinja templates. What they write is markup, and every value that they insert is escaped."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from traceback import walk_tb
@@ -51,7 +52,11 @@ class Template:
         environment.filters |= {name: _marking(each) for name, each in filters.items()}
         self._file = file
         try:
-            tree = environment.parse(decode_text(file.read_bytes(), file))
+            # An unseen space after a tag would leave a blank line, which ends a table.
+            text = re.sub(r"%}[ \t]+(?=\r|\n)", "%}", decode_text(file.read_bytes(), file))
+            if not text.strip():
+                raise InputError.at(file, None, "the template is empty")
+            tree = environment.parse(text)
             unknown = meta.find_undeclared_variables(tree) - {*names, *environment.globals}
             self._template = environment.from_string(tree)
         except OSError as error:

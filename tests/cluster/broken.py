@@ -69,7 +69,8 @@ class Broken:
             prometheus={"url": self.prometheus} if "prometheus" in sources else None,
         )
         saved = []
-        return investigate_alerts("test", alerts, settings, lambda _, recording: saved.append(recording)), saved[0]
+        report = investigate_alerts("test", alerts, settings, lambda _, each: saved.append(each), illustrated=True)
+        return report, saved[0]
 
 
 @contextmanager

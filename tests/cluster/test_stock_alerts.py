@@ -35,7 +35,7 @@ def commands(report):
 
 
 @pytest.mark.parametrize("name", TROUBLES)
-def test_each_trouble_ends_at_its_workload_and_cause_with_whichever_sources_can_tell(cluster, name):
+def test_each_trouble_ends_at_its_workload_and_cause_with_whichever_sources_can_tell(cluster, name, caplog):
     expected, alerts = cluster.expected[name], cluster.alerts_of(name)
     for sources, told in zip(EACH_WAY, (expected.told, expected.api, expected.prometheus), strict=True):
         if not (told := expected.told if told is True else told):
@@ -55,6 +55,7 @@ def test_each_trouble_ends_at_its_workload_and_cause_with_whichever_sources_can_
         assert f"Run: {commands(report)[0]}" in report.summary.next_step
         assert {each.source for each in report.gaps} <= {"metrics", "traces", "logs", "changes"}
         assert "could not" not in gaps(report, "metrics")
+        assert report.exhibits.signature.service.name == causes[0][0] and "failed on this data" not in caplog.text
 
 
 def test_the_exporters_labels_are_on_the_alert_and_name_nothing(cluster):
@@ -72,6 +73,8 @@ def test_a_leak_is_named_from_prometheus_alone_with_its_limit_and_its_growth(clu
     assert "limit of 512 MiB" in killed.summary
     assert "kube_pod" in killed.query
     assert "container_memory_working_set_bytes" in grew.query
+    (chart,) = [each for each in report.exhibits.charts if each.evidence == grew.id]
+    assert (chart.title.endswith("memory use"), chart.ticks[-1][1]) == (True, "600 MiB")
     assert int(grew.summary.partition(", by ")[2].split()[0]) == pytest.approx(60, rel=0.15)
     assert abs(report.causes[0].onset - (report.fired_at - timedelta(minutes=20))) <= timedelta(minutes=1)
 
@@ -82,7 +85,7 @@ def test_the_last_lines_are_kept_and_the_report_replays_from_them(cluster, tmp_p
     assert 'File "/app/settings.py", line 12' in first.detail
     assert cluster.kubernetes.kubectl(*shlex.split(first.query)[1:]).endswith("KeyError: 'PAYMENT_URL'")
     unpack(recording.pack(), tmp_path)
-    assert replay(tmp_path).model_copy(update={"recording": "test"}) == report
+    assert replay(tmp_path).model_dump() == report.model_dump() | {"recording": str(tmp_path)}
 
 
 @pytest.mark.parametrize(

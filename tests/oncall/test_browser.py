@@ -85,6 +85,7 @@ def test_from_the_list_to_the_evidence_an_approval_feedback_and_the_postmortem(o
         expect(chart.locator(".mark.onset text")).to_be_visible()
         expect(chart.locator(".mark.change text").first).to_contain_text("deploy")
 
+        page.get_by_role("link", name="Decide on the rollback").click()
         page.get_by_text("Approve or reject").click()
         page.get_by_label("approver's token").fill(TOKEN)
         page.keyboard.press("Enter")  # It decides nothing.
@@ -119,7 +120,7 @@ def test_from_the_list_to_the_evidence_an_approval_feedback_and_the_postmortem(o
             expect(draft).to_contain_text(text)
         assert fits(page)
         with page.expect_download() as download:
-            page.get_by_role("link", name="Download Markdown").click()
+            page.get_by_role("link", name="Download").click()
         assert download.value.path().read_text().startswith("# Postmortem: Errors")
         eventually(lambda: len(service.incident(incident)["revisions"]) == 2, what="the closing look")
 
@@ -138,7 +139,7 @@ def test_untrusted_text_stays_text_on_every_page(on_call, browser, hostile_shop)
     later = on_call.seed(hostile_shop)
     with visiting(browser, url, **PHONE) as page:
         sign_in(page, f"{url}/incidents/{later}")
-        page.get_by_role("link", name="A KeyError").or_(page.get_by_text("Seen before")).first.wait_for()
+        expect(page.locator("#memory")).to_contain_text(f"The fix: {hostile}")
         paths = [
             "",
             "?q=%22%3E%3Cscript%3E",

@@ -147,7 +147,7 @@ def test_a_teams_own_template(tmp_path, broken_billing):
     assert lines[0] == "# billing (ShopIsUnhealthy)" and lines[1].startswith(
         "* Fix the fault in rate (billing/tax.py:7)"
     )
-    template.write_text(run_cli("postmortem", "--print-template").stdout)
+    template.write_text(run_cli("postmortem", "--print-template").stdout.replace("%}\n", "%} \r\n"), "utf-16")
     case = case_of_recording(str(broken_billing), Settings())
     assert draft(case, template) == draft(case)
 
@@ -157,6 +157,7 @@ def test_a_teams_own_template(tmp_path, broken_billing):
     [
         ("fine\n{{ sumary }}", "line 2: no such variable as sumary; there are id, "),
         ("fine\n{% for each in impact %}", "line 2: not a valid template"),
+        (" \n", "the template is empty"),
         ("{{ title | shout }}", "line 1: not a valid template: No filter named 'shout'"),
         ("fine\n{{ timeline[0].who }}", "line 2: the template failed"),
         ("{{ title.__class__.__mro__ }}", "unsafe"),
