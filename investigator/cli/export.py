@@ -13,7 +13,7 @@ from investigator.evaluate.labelling import FromFeedback, write_labels
 from investigator.gather.recording import unpack
 from investigator.settings import Settings
 from investigator.store import feedback, looks
-from investigator.store.incidents import get_exhibits, get_recording, list_incidents
+from investigator.store.incidents import get_recording, list_incidents
 
 
 def export_recordings(settings: Settings, folder: Path, incident_id: str | None, revision: int | None) -> None:
@@ -57,12 +57,10 @@ def _label(connection: sa.Connection, folder: Path, reviews: list[Review]) -> No
 def _unaided(connection: sa.Connection, folder: Path, incident_id: str) -> str | None:
     """The folder of its latest look without a hint, since a hint would give the answer away."""
     latest = looks.latest_report(connection, incident_id) or 0
-    for number in range(latest, 0, -1):
-        exhibits = get_exhibits(connection, incident_id, number)
-        if not (exhibits and exhibits.hints) and (packed := get_recording(connection, incident_id, number)):
-            name = incident_id if number == latest else f"{incident_id}-{number}"
-            if not (folder / name).exists():
-                unpack(packed, folder / name)
-                print(folder / name)
-            return name
-    return None
+    if (number := looks.latest_unaided(connection, incident_id, latest)) is None:
+        return None
+    name = incident_id if number == latest else f"{incident_id}-{number}"
+    if not (folder / name).exists():
+        unpack(get_recording(connection, incident_id, number) or b"", folder / name)
+        print(folder / name)
+    return name

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel
 
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.exhibits import Exhibits
-from investigator.domain.feedback import Review
+from investigator.domain.feedback import RATINGS, Review
 from investigator.domain.guidance import Hints
 from investigator.domain.incident import Incident
 from investigator.domain.report import Report
@@ -83,6 +83,18 @@ class Case(Incident, frozen=True):
     @property
     def review(self) -> Review | None:
         return self.feedback[-1] if self.feedback else None
+
+    @property
+    def is_reviewed(self) -> bool:
+        return self.review is not None and self.review.is_about(self.report)
+
+    @property
+    def marked(self) -> str:
+        """As in "Ada marked the report wrong"."""
+        review = self.review
+        if review is None:
+            return ""
+        return f"marked {'the report' if self.is_reviewed else review.subject} {RATINGS[review.rating].lower()}"
 
     @property
     def hints(self) -> Hints:

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field
 from connectors.core.identity import Identity
 from investigator.domain.guidance import is_meant
 from investigator.domain.hypothesis import Kind
-from investigator.domain.report import Verdict
+from investigator.domain.report import Report, Verdict
 from investigator.domain.typed import Person, Prose, TypedService
 
 Rating = Literal["right", "partly", "wrong"]
@@ -39,9 +39,12 @@ class Claim(BaseModel, frozen=True):
 class Review(Feedback, frozen=True, extra="ignore"):
     """Feedback as it is stored. An incident's latest one counts."""
 
+    cause: str = ""  # Masking may have made these longer than a person may type.
+    fix: str = ""
     incident_id: str
     time: AwareDatetime
     claim: Claim
+    unaided: Claim  # That of the latest look without a hint. A hint that found the answer earns the method nothing.
     alerting: list[str]  # The alerts' services, or their names where they have none.
 
     @property
@@ -64,4 +67,15 @@ class Review(Feedback, frozen=True, extra="ignore"):
 
     @property
     def named_the_service(self) -> bool:
-        return self.claim.service is not None and self.true_service == self.claim.service
+        service = self.true_service
+        return service is not None and self.unaided.service is not None and is_meant(service, self.unaided.service)
+
+    @property
+    def subject(self) -> str:
+        """The report that it is about, where that is not the one in view."""
+        blamed = f"blamed {self.claim.service.name}" if self.claim.service else "named no cause"
+        return f"another report, which {blamed},"
+
+    def is_about(self, report: Report | None) -> bool:
+        """A later report with the same finding inherits the rating, and one with another does not."""
+        return self.claim.service == (report.lead.identity if report and report.lead else None)

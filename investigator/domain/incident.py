@@ -35,7 +35,7 @@ class IncidentSummary(BaseModel, frozen=True):
     merged_into: str | None
     verdict: Verdict | None
     cause: Conclusion | None = None
-    rating: Rating | None = None  # Of the latest feedback.
+    rating: Rating | None = None  # Of the latest feedback, if that is about this cause.
 
 
 class Revision(BaseModel, frozen=True):

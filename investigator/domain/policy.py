@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from connectors.core.identity import Identity
-from investigator.domain.guidance import Leaning, is_meant
+from investigator.domain.guidance import MAX_LEANING, Leaning, is_meant
 from investigator.domain.hypothesis import Kind
 from investigator.domain.odds import Calibration
 
@@ -29,6 +29,6 @@ class Priors(BaseModel, frozen=True):
     leanings: tuple[Leaning, ...] = ()
 
     def leaning(self, service: Identity, kind: Kind | None = None) -> float:
-        return next(
-            (each.log_odds for each in self.leanings if each.kind == kind and is_meant(each.service, service)), 0
-        )
+        """People spell one service in several ways."""
+        total = sum(each.log_odds for each in self.leanings if each.kind == kind and is_meant(each.service, service))
+        return max(-MAX_LEANING, min(MAX_LEANING, total))

@@ -12,6 +12,8 @@ from investigator.domain.hypothesis import Hypothesis, Kind
 
 Verdict = Literal["root_cause", "inconclusive", "no_anomaly"]
 WORTH_NAMING = 0.15  # A less likely cause is not even a lead.
+# A mechanism less likely than this is offered as a guess, and no one is told to act on it.
+SURE_OF_KIND = 0.6
 
 
 class Summary(BaseModel, frozen=True):

@@ -7,8 +7,8 @@ from investigator.detect.stack_traces import top_frame
 from investigator.domain import wording
 from investigator.domain.exhibits import Facet, Particulars, Signature
 from investigator.domain.finding import Check, Finding
+from investigator.domain.report import SURE_OF_KIND
 from investigator.exhibit.material import Material
-from investigator.report.kinds import SURE_OF_KIND
 
 # Masks, UUIDs, a pod's suffix, and any word with a digit in it but an HTTP status.
 _VARYING = re.compile(
@@ -25,8 +25,14 @@ def signature_of(material: Material) -> Signature:
     alerts = sorted({f"{name} on {each.description}" for name in problem.alert_names[:5] for each in problem.about[:5]})
     if leader is None:
         return Signature(alerts=alerts)
-    cause = material.report.causes[0]
-    kind = cause.kind if cause.kind != "unknown" and cause.kind_confidence >= SURE_OF_KIND else None
+    if any(each.leaning for each in material.outcome.assessment.candidates):
+        # Else feedback on the first occurrence could hide it from the second.
+        leader = min(
+            material.outcome.assessment.candidates,
+            key=lambda each: (round(each.leaning - each.score, 4), each.identity),
+        )
+    mechanism = material.outcome.diagnosis(leader).mechanisms[0]
+    kind = mechanism.kind if mechanism.kind != "unknown" and mechanism.share >= SURE_OF_KIND else None
     clues = [clue for clue in leader.main_clues if clue.finding.check != Check.PLAYBOOK] or leader.clues[:1]
     found, answers = [clue.finding for clue in clues], material.outcome.diagnosis(leader).answers
     errors = [each for each in found if each.check != Check.FLOW]

@@ -26,13 +26,16 @@ def read_changes(source: ChangeSource, window: Window) -> tuple[list[Change], st
         return error.found, str(error)
 
 
+def looked_back_on(problem: Problem) -> Window:
+    return Window(start=problem.fired_at - LOOKBACK, end=max(problem.window.end, problem.fired_at))
+
+
 class Changes:
     def __init__(self, sources: Sequence[ChangeSource], masker: Masker) -> None:
         self._sources, self._masker = sources, masker
 
     def add_to(self, gathered: Gathered, problem: Problem, aliases: Aliases) -> Gathered:
-        window = Window(start=problem.fired_at - LOOKBACK, end=max(problem.window.end, problem.fired_at))
-        found, gaps = self.within(window, aliases)
+        found, gaps = self.within(looked_back_on(problem), aliases)
         telemetry = replace(gathered.telemetry, changes=tuple(dict.fromkeys((*gathered.telemetry.changes, *found))))
         return replace(gathered, telemetry=telemetry, gaps=(*gathered.gaps, *gaps))
 

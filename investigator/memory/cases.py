@@ -7,7 +7,7 @@ from investigator.memory.learning import track_record
 from investigator.memory.runbook_fit import runbook_for
 from investigator.memory.runbooks import RunbookSettings
 from investigator.memory.similar import similar_to
-from investigator.store import feedback, incidents, looks, rollbacks
+from investigator.store import conclusions, feedback, incidents, looks, rollbacks
 
 
 def load_case(
@@ -22,8 +22,11 @@ def load_case(
     revision = revision or looks.latest_report(connection, incident_id)
     exhibits = incidents.get_exhibits(connection, incident_id, revision) if revision else None
     report = report and report.model_copy(update={"exhibits": exhibits})
-    signature = exhibits and exhibits.signature
-    similar, recurrences = similar_to(connection, incident_id, signature) if signature else ([], 0)
+    signature = exhibits and (
+        conclusions.signature_of(connection, incident_id) if exhibits.hints else exhibits.signature
+    )
+    blamed = report.lead.identity if report and report.lead else None
+    similar, recurrences = similar_to(connection, incident_id, signature, blamed) if signature else ([], 0)
     return Case(
         **dict(incident) | {"report": report},
         revision=revision,

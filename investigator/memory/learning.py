@@ -32,7 +32,7 @@ def leanings_for(connection: sa.Connection, incident_id: str, alerts: Sequence[A
     for review in _others(connection, incident_id):
         if alerting.isdisjoint(review.alerting) or now - review.time > _FORGOTTEN_AFTER:
             continue
-        claim, service, kind = review.claim, review.true_service, review.true_kind
+        claim, service, kind = review.unaided, review.true_service, review.true_kind
         if service:
             votes.update({(service, None), (service, kind)})
         if claim.service and not review.named_the_service:
@@ -49,7 +49,9 @@ def leanings_for(connection: sa.Connection, incident_id: str, alerts: Sequence[A
 def track_record(connection: sa.Connection, incident_id: str, cause: Cause) -> TrackRecord:
     band = _band(cause.confidence)
     alike = [
-        each for each in _others(connection, incident_id) if each.claim.service and _band(each.claim.confidence) == band
+        each
+        for each in _others(connection, incident_id)
+        if each.unaided.service and _band(each.unaided.confidence) == band
     ]
     return TrackRecord(band=band, right=sum(each.named_the_service for each in alike), of=len(alike))
 

@@ -8,6 +8,7 @@ from connectors.core.errors import BadField
 from connectors.core.masking import Masker
 from investigator.domain.feedback import Claim, Feedback, Review
 from investigator.domain.guidance import is_meant
+from investigator.domain.report import Report
 from investigator.memory.learning import alerting_in
 from investigator.store import feedback, incidents, looks
 
@@ -20,9 +21,11 @@ def record(connection: sa.Connection, incident_id: str, given: Feedback, masker:
     report = incidents.get_report(connection, incident_id, revision)
     if report is None and given.revision:
         raise BadField("revision", "the incident has no such report")
-    claim = Claim(verdict=report.verdict if report else "inconclusive")  # The cause is worth keeping with no report.
-    if report and (lead := report.lead):
-        claim = Claim(verdict=report.verdict, service=lead.identity, kind=lead.kind, confidence=lead.confidence)
+    first = looks.latest_unaided(connection, incident_id, revision or 0)
+    claim, unaided = (
+        _claim_of(report),
+        _claim_of(incidents.get_report(connection, incident_id, first) if first else None),
+    )
     _check(given, claim)
     fields = dict(given) | {"cause": masker.text(given.cause), "fix": masker.text(given.fix), "revision": revision}
     for earlier in feedback.reviews_of(connection, incident_id)[-1:]:
@@ -30,9 +33,15 @@ def record(connection: sa.Connection, incident_id: str, given: Feedback, masker:
         kept = {"cause", "fix", *(() if corrects else _CORRECTIONS)} - given.model_fields_set
         fields |= {name: getattr(earlier, name) for name in kept}
     alerting = alerting_in(incidents.alerts_of(connection, incident_id))
-    review = Review(**fields, incident_id=incident_id, time=now, claim=claim, alerting=alerting)
+    review = Review(**fields, incident_id=incident_id, time=now, claim=claim, unaided=unaided, alerting=alerting)
     feedback.add_review(connection, review)
     return review
+
+
+def _claim_of(report: Report | None) -> Claim:
+    if report and (lead := report.lead):
+        return Claim(verdict=report.verdict, service=lead.identity, kind=lead.kind, confidence=lead.confidence)
+    return Claim(verdict=report.verdict if report else "inconclusive")  # The cause is worth keeping with no report.
 
 
 def _check(given: Feedback, claim: Claim) -> None:

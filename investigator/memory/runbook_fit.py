@@ -11,7 +11,7 @@ from investigator.domain.alert import Alert
 from investigator.domain.case import Runbook
 from investigator.domain.exhibits import Exhibits
 from investigator.domain.hypothesis import Kind
-from investigator.domain.report import Report
+from investigator.domain.report import SURE_OF_KIND, Report
 from investigator.memory.runbooks import Document, RunbookSettings, index, searchable
 
 # What people call each kind of fault in a title. A plural counts too.
@@ -88,7 +88,7 @@ def _sought(report: Report, alerts: Sequence[Alert]) -> _Sought:
     ]
     return _Sought(
         service=service,
-        kind=exhibits.signature.kind if exhibits.signature else lead.kind if lead else None,
+        kind=lead.kind if lead and lead.kind_confidence >= SURE_OF_KIND else None,
         alerts=list(dict.fromkeys(each.name for each in alerts))[:_MOST_ALERTS],
         names=list(dict.fromkeys(_NAME.findall(told))),
         told=searchable(told),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from connectors.core.identity import Identity
 from investigator.domain import wording
 from investigator.domain.case import Similar
 from investigator.domain.exhibits import Facet, Signature
@@ -56,7 +57,9 @@ def likeness(one: Signature, other: Signature) -> Likeness | None:
     return Likeness(len(shared) + common / larger, f"{(marks or [kind])[0]} in {one.service.name}")
 
 
-def similar_to(connection: sa.Connection, incident_id: str, signature: Signature) -> tuple[list[Similar], int]:
+def similar_to(
+    connection: sa.Connection, incident_id: str, signature: Signature, blamed: Identity | None
+) -> tuple[list[Similar], int]:
     """The most useful few, and how many there are. One that tells the fix comes first."""
     earlier = conclusions.earlier_with(connection, incident_id, signature.service.name if signature.service else None)
     alike = [(past, found) for past in earlier if (found := likeness(signature, past.signature))]
@@ -74,7 +77,7 @@ def similar_to(connection: sa.Connection, incident_id: str, signature: Signature
             why=found.why,
             cause=_cause(review := reviews.get(past.id)),
             fix=(review and review.fix) or _rollback_that_helped(connection, past.id),
-            misled=review is not None and review.rating == "wrong",
+            misled=bool(review and review.unaided.service == blamed and blamed and not review.named_the_service),
         )
         for past, found in sorted(alike, key=rank, reverse=True)[:_SHOWN]
     ]

@@ -59,7 +59,7 @@ class WebhookCarrier(Carrier):
         self._receiver, self.lease_seconds = SignedWebhook(settings), 3 * settings.timeout_seconds
 
     def next_letter(self, connection: sa.Connection, now: datetime) -> Letter | None:
-        return outbox.next_of_any_incident(connection, outbox.WEBHOOK, now)
+        return outbox.next_letter(connection, outbox.WEBHOOK, now)
 
     def deliver(self, letter: Letter, now: datetime) -> bool:
         self._receiver.send(Event.model_validate_json(letter.payload).id, letter.payload.encode(), now)
@@ -74,7 +74,7 @@ class PagerDutyCarrier(Carrier):
         self.lease_seconds = _PAGERDUTY_SECONDS + settings.timeout_seconds
 
     def next_letter(self, connection: sa.Connection, now: datetime) -> Letter | None:
-        return outbox.next_of_any_incident(connection, outbox.PAGERDUTY, now)
+        return outbox.next_letter(connection, outbox.PAGERDUTY, now)
 
     def deliver(self, letter: Letter, now: datetime) -> bool:
         with self._database.reading() as connection:

@@ -12,14 +12,18 @@ from investigator.store import threads
 _WEEK = timedelta(days=7)
 
 
-def why_chronic(connection: sa.Connection, case: Case, settings: DigestSettings, now: datetime) -> str | None:
-    """None for one that people should hear of. It is asked again at each change, so a held one can still be posted."""
+def why_chronic(connection: sa.Connection, case: Case, settings: DigestSettings, heard: datetime) -> str | None:
+    """None for one that people should hear of. It is asked again at each change, so a held one can still be posted.
+
+    `heard` is when its first alert reached us. The time that Slack was down for does not make it chronic.
+    """
     if not settings.enabled or _is_news(case) or any(matches(settings.never, each.labels) for each in case.alerts):
         return None
     if all(matches(settings.always, each.labels) for each in case.alerts):
         return "It matches slack.digest.always"
     youngest = min(
-        ((each.ends_at if each.status == "resolved" else None) or now) - each.starts_at for each in case.alerts
+        min(heard, each.ends_at if each.status == "resolved" and each.ends_at else heard) - each.starts_at
+        for each in case.alerts
     )
     if youngest.total_seconds() >= settings.firing_hours * 3600:
         return f"It had fired for {wording.duration(youngest.total_seconds())}"

@@ -19,6 +19,8 @@ _log = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
 _MAX_BACKOFF_SECONDS = 60
 _MAX_RETRY_AFTER_SECONDS = 3600
+_MAX_PAUSE_SECONDS = 10  # For all letters, when one meets an outage. It may be only that one.
+_STRIKES = 10  # Failures of one letter, each after another had gone through.
 _GIVE_UP_AFTER = timedelta(days=1)  # For a fault in the set-up, which someone may mend meanwhile.
 
 
@@ -47,6 +49,8 @@ class Courier:
         self._database, self._carrier = database, carrier
         self._lease = timedelta(seconds=carrier.lease_seconds + 5)
         self._paused_until = datetime.min.replace(tzinfo=UTC)
+        self._outages, self._last_outage, self._sent = 0, self._paused_until, 0
+        self._strikes: dict[int, set[int]] = {}  # For a letter, how many had been sent at each of its failures.
         self._wake = threading.Event()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
@@ -94,21 +98,31 @@ class Courier:
             return True
         with self._database.writing() as connection:
             outbox.mark_sent(connection, letter, now)
+        self._strikes.pop(letter.id, None)
+        if sent:
+            self._outages, self._sent = 0, self._sent + 1
         return sent
 
     def _put_off(self, letter: Letter, error: NotDelivered, now: datetime) -> None:
-        backoff = min(2 ** min(letter.attempts, 10), _MAX_BACKOFF_SECONDS)
-        wait = max(min(error.retry_after_seconds, _MAX_RETRY_AFTER_SECONDS), backoff)
-        # A letter that can never be sent must not hold up those behind it.
-        hopeless = error.fault == "message" or (error.fault == "setup" and now - letter.created_at >= _GIVE_UP_AFTER)
-        retry_at = None if hopeless else now + timedelta(seconds=wait)
-        if retry_at and error.fault == "outage":
-            self._paused_until = retry_at
+        asked = min(error.retry_after_seconds, _MAX_RETRY_AFTER_SECONDS)
+        wait = max(asked, _backoff(letter.attempts, _MAX_BACKOFF_SECONDS))
+        retry_at = None if self._is_hopeless(letter, error, now) else now + timedelta(seconds=wait)
+        if error.fault == "outage":
+            self._paused_until = now + timedelta(seconds=max(asked, _backoff(self._outages, _MAX_PAUSE_SECONDS)))
+            self._outages, self._last_outage = self._outages + 1, now
         if not isinstance(error, NotYet):
             about = f"Incident {letter.incident_id}" if letter.incident_id else "The digest"
             _log.warning("%s: %s. %s", about, error, f"Next try in {wait:g} s" if retry_at else "Giving up")
         with self._database.writing() as connection:
             outbox.mark_failed(connection, letter, str(error), retry_at)
+
+    def _is_hopeless(self, letter: Letter, error: NotDelivered, now: datetime) -> bool:
+        """A letter that can never be sent must not hold up its incident's later ones."""
+        if error.fault != "outage":
+            return error.fault == "message" or now - max(letter.created_at, self._last_outage) >= _GIVE_UP_AFTER
+        if not error.retry_after_seconds and now - letter.created_at >= _GIVE_UP_AFTER:
+            self._strikes.setdefault(letter.id, set()).add(self._sent)
+        return len(self._strikes.get(letter.id, ())) > _STRIKES
 
     def _run(self) -> None:
         while not self._stop.is_set():
@@ -120,6 +134,10 @@ class Courier:
                 self._stop.wait(_POLL_SECONDS)
             else:
                 self._stop.wait(self._carrier.pace_seconds) if tried else self._wake.wait(_POLL_SECONDS)
+
+
+def _backoff(failures: int, most: float) -> float:
+    return min(2.0 ** min(failures, 10), most)
 
 
 def drop_unsent(database: Database) -> None:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from connectors.slack.message import SlackMessage
 from investigator.domain import wording
-from investigator.domain.case import Case, Request
+from investigator.domain.case import Case, Request, Runbook
 from investigator.domain.feedback import Review
 from investigator.domain.report import Report
 from investigator.domain.rollback import Rollback
@@ -34,7 +34,7 @@ class Notices:
         if not self.settings.tells_anyone:
             return
         for incident_id in linked.changed:
-            self.refresh(incident_id)
+            self.refresh(incident_id, is_new=incident_id in linked.opened)
             if incidents.is_merged(self.connection, incident_id):
                 self._event("incident.merged", incident_id)
         for incident_id in linked.opened:
@@ -46,15 +46,19 @@ class Notices:
             if incident_id not in linked.opened:
                 self._reply(incident_id, replies.resolved_reply(incident_id, self._voice))
 
-    def reported(self, incident_id: str, report: Report) -> None:
+    def reported(self, incident_id: str, report: Report, runbook: Runbook | None = None) -> None:
         if not self.settings.tells_anyone:
             return
         self.refresh(incident_id)
         if news := take_as_news(self.connection, incident_id, report):
-            case = self._case(incident_id).model_copy(update={"report": report})
+            case = self._case(incident_id).model_copy(update={"report": report, "runbook": runbook})
             if self._has_webhook:
                 self._post(incident_id, to_slack(case, self._voice, is_update=news == "update"))
-            self._reply(incident_id, replies.details_reply(case, is_update=news == "update"))
+            waiting = outbox.has_untried(
+                self.connection, incident_id, outbox.SLACK_THREAD, outbox.DETAILS, outbox.NEW_DETAILS
+            )
+            if self._has_app and not waiting:
+                self._add(incident_id, outbox.SLACK_THREAD, outbox.NEW_DETAILS if news == "update" else outbox.DETAILS)
             self._event("incident.reported", incident_id, report=report)
             if self.settings.pagerduty and not case.is_question:
                 self._add(incident_id, outbox.PAGERDUTY, self._note(case, report))
@@ -82,10 +86,17 @@ class Notices:
         self.refresh(incident_id)
         self._reply(incident_id, replies.request_reply(request))
 
-    def refresh(self, incident_id: str) -> None:
+    def refresh(self, incident_id: str, is_new: bool = False) -> None:
         """The app's message is written as it is sent, so one waiting letter serves any number of changes."""
-        if self._has_app and not outbox.has_untried(self.connection, incident_id, outbox.SLACK_APP):
-            self._add(incident_id, outbox.SLACK_APP, "")
+        if not self._has_app or outbox.has_untried(self.connection, incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS):
+            return
+        # One that was over before the app was set up, or in shadow mode, is no news when someone reviews it.
+        if is_new or outbox.first_written(self.connection, incident_id, outbox.SLACK_APP) or self._is_open(incident_id):
+            self._add(incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS)
+
+    def _is_open(self, incident_id: str) -> bool:
+        incident = incidents.get_summary(self.connection, incident_id)
+        return incident is not None and incident.status == "open"
 
     def _reply(self, incident_id: str, message: SlackMessage) -> None:
         if self._has_app:
@@ -115,7 +126,7 @@ class Notices:
             outbox.add_letter(self.connection, incident_id, channel, payload, self.now)
 
     def _case(self, incident_id: str) -> Case:
-        case = load_case(self.connection, incident_id, self.settings.runbooks)
+        case = load_case(self.connection, incident_id, None)  # No folder is read under the write lock.
         assert case is not None
         return case
 

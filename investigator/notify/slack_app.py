@@ -18,7 +18,7 @@ from investigator.memory.cases import load_case
 from investigator.notify.chronic import why_chronic
 from investigator.notify.courier import Carrier
 from investigator.report.slack.digest import Chronic, digest_message
-from investigator.report.slack.incident import incident_message
+from investigator.report.slack.incident import details_reply, incident_message
 from investigator.report.slack.voice import Voice
 from investigator.settings import Settings
 from investigator.store import incidents, notes, outbox, threads
@@ -29,6 +29,7 @@ from investigator.store.threads import Thread
 _log = logging.getLogger(__name__)
 
 _LAST_DIGEST = "last digest"
+_DETAILS = (outbox.DETAILS, outbox.NEW_DETAILS)
 _MOST_CALLS = 6  # An edit, a post and a post to the default channel, each also as plain text.
 
 
@@ -60,8 +61,9 @@ class SlackAppCarrier(Carrier):
 
     def next_letter(self, connection: sa.Connection, now: datetime) -> Letter | None:
         """In a storm, every incident gets its message before any gets its details."""
-        message = outbox.next_of_any_incident(connection, outbox.SLACK_APP, now)
-        return message or outbox.next_of_any_incident(connection, outbox.SLACK_THREAD, now, after=outbox.SLACK_APP)
+        message = outbox.next_letter(connection, outbox.SLACK_APP, now)
+        reply = outbox.next_letter(connection, outbox.SLACK_THREAD, now, after=outbox.SLACK_APP)
+        return min(filter(None, (message, reply)), key=lambda each: each.attempts > 0, default=None)
 
     def deliver(self, letter: Letter, now: datetime) -> bool:
         if letter.incident_id is None:
@@ -70,19 +72,28 @@ class SlackAppCarrier(Carrier):
             return True
         if letter.channel == outbox.SLACK_APP:
             return self._refresh(letter.incident_id, now)
+        return self._reply(letter.incident_id, letter.payload)
+
+    def _reply(self, incident_id: str, payload: str) -> bool:
         with self._database.reading() as connection:
-            ids = (letter.incident_id, incidents.survivor_of(connection, letter.incident_id))
+            ids = (incident_id, incidents.survivor_of(connection, incident_id))
             posted = next((each for one in ids if (each := threads.get_thread(connection, one)) and each.ts), None)
-        if posted:  # An incident that is held for the digest has no thread.
-            self._api.post(posted.channel, SlackMessage.model_validate_json(letter.payload), posted.ts)
-        return posted is not None
+            if posted is None:
+                return False  # An incident that is held for the digest has no thread.
+            case = load_case(connection, incident_id, None) if payload in _DETAILS else None
+        message = (
+            details_reply(case, payload == outbox.NEW_DETAILS) if case else SlackMessage.model_validate_json(payload)
+        )
+        self._api.post(posted.channel, message, posted.ts)
+        return True
 
     def _refresh(self, incident_id: str, now: datetime) -> bool:
         with self._database.reading() as connection:
             case = load_case(connection, incident_id, self._settings.runbooks)
             assert case is not None
             thread = threads.get_thread(connection, incident_id) or Thread(incident_id, "")
-            held = None if thread.ts or case.merged_into else why_chronic(connection, case, self._slack.digest, now)
+            heard = outbox.first_written(connection, incident_id, outbox.SLACK_APP) or now
+            held = None if thread.ts or case.merged_into else why_chronic(connection, case, self._slack.digest, heard)
         if held:
             self._save(replace(thread, channel=self._route(case), held=held))
         message = incident_message(case, self._voice)
@@ -94,7 +105,12 @@ class SlackAppCarrier(Carrier):
             return True
         asked_in = thread.channel if not (thread.ts or thread.held) else ""
         posted = self._post(asked_in or self._route(case), message)
-        self._save(Thread(incident_id, posted.channel, posted.ts, shown))
+        with self._database.writing() as connection:
+            threads.save(connection, Thread(incident_id, posted.channel, posted.ts, shown))
+            # They went nowhere while it was held, or went under the message that is gone.
+            missed = case.report and (thread.held or thread.ts)
+            if missed and not outbox.has_untried(connection, incident_id, outbox.SLACK_THREAD, *_DETAILS):
+                outbox.add_letter(connection, incident_id, outbox.SLACK_THREAD, outbox.DETAILS, now)
         return True
 
     def _edit(self, posted: Posted, message: SlackMessage) -> bool:

@@ -41,11 +41,13 @@ async function copy(button) {
   }
 }
 
-// What is open, typed or focused stays so. A form in use is left alone, unless its content is too important to be stale.
+// Whether the part is now current. What is open, typed or focused stays so.
+// A form in use is left alone, unless its content is too important to be stale.
 function replace(part, fresh) {
+  if (part === fresh) return true;
   const inUse = part.querySelector("form[data-typed], form:focus-within");
-  if (served.get(part.id) === fresh.outerHTML) return;
-  if (inUse && part.dataset.live !== "always") return;
+  if (served.get(part.id) === fresh.outerHTML) return true;
+  if (inUse && part.dataset.live !== "always") return false;
   served.set(part.id, fresh.outerHTML);
   for (const fold of all("details[id]", part)) {
     const twin = fresh.querySelector(`#${CSS.escape(fold.id)}`);
@@ -61,6 +63,7 @@ function replace(part, fresh) {
   part.replaceWith(fresh);
   const twin = focused.id ? document.getElementById(focused.id) : all(focusable, fresh)[place];
   if (place >= 0 && twin?.textContent === focused.textContent) twin.focus({ preventScroll: true });
+  return true;
 }
 
 async function refresh() {
@@ -70,12 +73,9 @@ async function refresh() {
     const reply = await fetch(location.href, { headers, cache: "no-store", signal: AbortSignal.timeout(15000) });
     if (reply.status === 200) {
       const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-      for (const part of all("[data-live]")) {
-        const fresh = page.getElementById(part.id);
-        if (fresh) replace(part, fresh);
-      }
+      const current = all("[data-live]").map((part) => replace(part, page.getElementById(part.id) ?? part));
       document.title = page.title;
-      stamp = page.body.dataset.stamp;
+      if (current.every(Boolean)) stamp = page.body.dataset.stamp;
     }
     const problem = reply.status === 401 ? "Signed out: reload" : "Not updating: the service has trouble";
     stale.textContent = reply.status === 200 || reply.status === 304 ? "" : problem;

@@ -15,13 +15,10 @@ def review(ledger: Ledger, incident_id: str, new_report: bool = True) -> list[st
         for key, action in actions.items()
         if key not in known
     ]
-    changed, incident = [], incidents.get_summary(ledger.connection, incident_id)
-    is_over = incident is not None and incident.status == "closed" and not incident.merged_into
+    changed = []
     for before in [*known.values(), *new]:
         if before.reason == IN_SHADOW and not new_report:
             continue  # Leaving shadow mode must not offer all that it held back.
-        if is_over and before.id in known and before.state != "waiting":
-            continue  # Nor must the look that follows a resolution open one again.
         if before.state in ("not_offered", "waiting", "withdrawn"):
             latest = before.model_copy(update={"action": actions.get(before.id, before.action)})
             after = _reviewed(ledger, latest, warned_anew=latest.action.warning not in (None, before.action.warning))
@@ -30,8 +27,15 @@ def review(ledger: Ledger, incident_id: str, new_report: bool = True) -> list[st
     return changed
 
 
+def _is_over(ledger: Ledger, incident_id: str) -> bool:
+    statuses = {each.status for each in incidents.alerts_of(ledger.connection, incident_id) if not each.is_manual}
+    return statuses == {"resolved"}
+
+
 def _reviewed(ledger: Ledger, rollback: Rollback, warned_anew: bool) -> Rollback:
     reason = obstacle(ledger.connection, rollback, ledger.settings)
+    if reason is None and rollback.state != "waiting" and _is_over(ledger, rollback.incident_id):
+        reason = "the alerts have resolved"  # One that waits already stays, since a flapping fault resolves too.
     if rollback.state == "waiting":
         if reason:
             return ledger.move(rollback, "review", "withdrawn", reason)

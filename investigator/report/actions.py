@@ -6,10 +6,10 @@ from datetime import UTC
 from investigator.domain import wording
 from investigator.domain.hypothesis import Hypothesis
 from investigator.domain.problem import Problem
-from investigator.domain.report import Action, Cause, NearbyChange, NearbyEvent
+from investigator.domain.report import SURE_OF_KIND, Action, Cause, NearbyChange, NearbyEvent
 from investigator.reason.branches import Branch
 from investigator.reason.diagnosis import Diagnosis
-from investigator.report.kinds import PHRASES, SURE_OF_KIND
+from investigator.report.kinds import PHRASES
 from investigator.report.kubectl import kubectl
 from investigator.report.outcome import Outcome
 from investigator.report.rollback import rollback_for

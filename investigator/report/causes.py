@@ -6,14 +6,14 @@ from investigator.domain import wording
 from investigator.domain.finding import SHARED, STATES, Check
 from investigator.domain.odds import MAX_CONFIDENCE
 from investigator.domain.placeholders import names_in
-from investigator.domain.report import Cause
+from investigator.domain.report import SURE_OF_KIND, Cause
 from investigator.reason.assessment import Assessment
 from investigator.reason.branches import Branch
 from investigator.reason.diagnosis import Diagnosis
 from investigator.reason.suspects import Suspect
 from investigator.reason.weights import NOTABLE_LOG_ODDS, WEIGHTS, Tie
 from investigator.report.citations import Citations
-from investigator.report.kinds import SURE_OF_KIND, claim_of
+from investigator.report.kinds import claim_of
 from investigator.report.tree import supporting
 
 _MAX_CAUSES = 5

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from investigator.domain.finding import SHARED, STATES, Check
 from investigator.domain.hypothesis import Kind
+from investigator.domain.report import SURE_OF_KIND
 from investigator.reason.suspects import Suspect
 
 
@@ -75,9 +76,6 @@ _OF_THE_CLUSTER: dict[Kind, str] = {
     "dependency": "{service} cannot reach something that it needs",
     "node": "{service} is held back by the nodes",
 }
-
-# A mechanism less likely than this is offered as a guess, and no one is told to act on it.
-SURE_OF_KIND = 0.6
 
 
 def claim_of(kind: Kind, chance: float, suspect: Suspect) -> str:

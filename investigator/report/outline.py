@@ -6,8 +6,7 @@ from connectors.core.http import check_url
 from investigator.domain import wording
 from investigator.domain.case import TrackRecord
 from investigator.domain.hypothesis import Hypothesis
-from investigator.domain.report import Cause, ProbeStep, Report
-from investigator.report.kinds import SURE_OF_KIND
+from investigator.domain.report import SURE_OF_KIND, Cause, ProbeStep, Report
 
 VERDICTS = {"root_cause": "Root cause found", "inconclusive": "Inconclusive", "no_anomaly": "Nothing wrong found"}
 STATUSES = {"confirmed": "confirmed", "investigating": "open", "eliminated": "ruled out"}

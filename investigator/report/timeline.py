@@ -9,7 +9,6 @@ from typing import Literal
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.case import Case
-from investigator.domain.feedback import RATINGS
 from investigator.domain.report import Report
 from investigator.domain.rollback import SERVICE, Rollback
 from investigator.report import outline
@@ -114,7 +113,7 @@ def _of_looks(case: Case) -> Iterator[Moment]:
         hints = f", with the hint: {request.hints}" if request.hints else ""
         yield Moment(request.time, "response", f"Another look was asked for{hints}", by=request.by)
     for review in case.feedback[-1:]:
-        yield Moment(review.time, "response", f"The report was marked {RATINGS[review.rating].lower()}", by=review.by)
+        yield Moment(review.time, "response", f"A responder {case.marked}", by=review.by)
 
 
 def _of_a_rollback(rollback: Rollback) -> Iterator[Moment]:

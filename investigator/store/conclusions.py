@@ -5,7 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from investigator.domain.exhibits import Signature
+from investigator.domain.exhibits import Exhibits, Signature
 from investigator.domain.incident import Conclusion
 from investigator.domain.report import Report
 from investigator.store.schema import conclusions, feedback, incidents
@@ -23,14 +23,24 @@ class Past:
 
 
 def conclude(connection: sa.Connection, incident_id: str, report: Report) -> None:
-    lead, signature = report.lead, report.exhibits and report.exhibits.signature
-    row = {"signature": signature and signature.model_dump_json()}
-    if lead:
-        row["service"] = _key(lead.service)
-        row["cause"] = Conclusion.model_validate(lead, from_attributes=True).model_dump_json()
-        row["words"] = f"{_key(lead.service)} {lead.kind} {lead.summary}"
-    connection.execute(sa.delete(conclusions).where(conclusions.c.incident_id == incident_id))
-    connection.execute(sa.insert(conclusions).values(incident_id=incident_id, **row))
+    """A signature is kept from before any hint, since that is how the same fault will look when it comes again."""
+    lead, exhibits = report.lead, report.exhibits or Exhibits()
+    row = {
+        "blamed": name_key(lead.service) if lead else None,
+        "cause": Conclusion.model_validate(lead, from_attributes=True).model_dump_json() if lead else None,
+        "words": f"{name_key(lead.service)} {lead.kind} {lead.summary}" if lead else None,
+    }
+    if (signature := exhibits.signature) and not exhibits.hints:
+        row["signature"] = signature.model_dump_json()
+        row["service"] = name_key(signature.service.name) if signature.service else None
+    own = conclusions.c.incident_id == incident_id
+    if not connection.execute(sa.update(conclusions).where(own).values(row)).rowcount:
+        connection.execute(sa.insert(conclusions).values(incident_id=incident_id, **row))
+
+
+def signature_of(connection: sa.Connection, incident_id: str) -> Signature | None:
+    text = connection.scalar(sa.select(conclusions.c.signature).where(conclusions.c.incident_id == incident_id))
+    return Signature.model_validate_json(text) if text else None
 
 
 def earlier_with(connection: sa.Connection, incident_id: str, service: str | None) -> list[Past]:
@@ -40,7 +50,7 @@ def earlier_with(connection: sa.Connection, incident_id: str, service: str | Non
     query = (
         sa.select(incidents.c.id, incidents.c.title, incidents.c.started_at, conclusions.c.signature)
         .join(conclusions)
-        .where(conclusions.c.service == (service and _key(service)), conclusions.c.signature.is_not(None))
+        .where(conclusions.c.service == (service and name_key(service)), conclusions.c.signature.is_not(None))
         .where(incidents.c.number < own, incidents.c.merged_into.is_(None))
         .order_by(reviewed.desc(), incidents.c.number.desc())
     )
@@ -48,5 +58,5 @@ def earlier_with(connection: sa.Connection, incident_id: str, service: str | Non
     return [Past(row.id, row.title, row.started_at, Signature.model_validate_json(row.signature)) for row in rows]
 
 
-def _key(service: str) -> str:
+def name_key(service: str) -> str:
     return service.replace("\0", "")[:_MOST_NAME]

@@ -5,12 +5,14 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from investigator.domain.feedback import Review
+from investigator.store.conclusions import name_key
 from investigator.store.schema import feedback, incidents
 
 
 def add_review(connection: sa.Connection, review: Review) -> None:
     words = " ".join((str(review.service or ""), review.cause, review.fix))
     row = {"incident_id": review.incident_id, "rating": review.rating, "words": words}
+    row["blamed"] = name_key(review.claim.service.name) if review.claim.service else ""
     connection.execute(sa.insert(feedback).values(**row, body=review.model_dump_json()))
 
 

@@ -21,7 +21,7 @@ _latest_verdict = (
     .scalar_subquery()
 )
 _latest_rating = (
-    sa.select(feedback.c.rating)
+    sa.select(sa.case((feedback.c.blamed == sa.func.coalesce(conclusions.c.blamed, ""), feedback.c.rating)))
     .where(feedback.c.incident_id == incidents.c.id)
     .order_by(feedback.c.id.desc())
     .limit(1)

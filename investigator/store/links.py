@@ -87,6 +87,14 @@ def open_relatives(connection: sa.Connection, alert: Alert, keys: Keys, within: 
     return list(connection.scalars(_RELATIVES, {"rule_key": keys.rule, "subject_key": keys.subject, **near}))
 
 
+def recently_firing(connection: sa.Connection, since: datetime) -> list[Alert]:
+    open_ids = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None))
+    query = sa.select(alerts.c.body).where(alerts.c.incident_id.in_(open_ids), alerts.c.starts_at >= since)
+    return list(
+        map(Alert.model_validate_json, connection.scalars(query.order_by(alerts.c.starts_at.desc()).limit(2000)))
+    )
+
+
 def reopen(connection: sa.Connection, incident_id: str) -> bool:
     """Whether it was closed."""
     closed = sa.update(incidents).where(incidents.c.id == incident_id, incidents.c.closed_at.is_not(None))

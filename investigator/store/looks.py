@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from investigator.domain.case import Request
 from investigator.domain.report import Report
 from investigator.store import conclusions
+from investigator.store.incidents import get_exhibits
 from investigator.store.schema import exhibits, incidents, look_requests, revisions
 
 
@@ -34,6 +35,15 @@ def latest_report(connection: sa.Connection, incident_id: str) -> int | None:
     """The number of the latest look that did not fail."""
     done = sa.select(sa.func.max(revisions.c.number)).where(revisions.c.verdict.is_not(None))
     return cast(int | None, connection.scalar(done.where(revisions.c.incident_id == incident_id)))
+
+
+def latest_unaided(connection: sa.Connection, incident_id: str, up_to: int) -> int | None:
+    """The number of the latest report that had no hint."""
+    done = sa.select(revisions.c.number).where(revisions.c.incident_id == incident_id, revisions.c.verdict.is_not(None))
+    for number in connection.scalars(done.where(revisions.c.number <= up_to).order_by(revisions.c.number.desc())).all():
+        if not ((shown := get_exhibits(connection, incident_id, number)) and shown.hints):
+            return cast(int, number)
+    return None
 
 
 def is_looking(connection: sa.Connection, incident_id: str) -> bool:

@@ -30,9 +30,17 @@ def shared_secret(connection: sa.Connection) -> str:
 
 def is_first_receipt(connection: sa.Connection, message: str, now: datetime) -> bool:
     """False for a message that came before."""
-    digest = hashlib.sha256(message.encode(errors="replace")).hexdigest()
+    digest = _digest(message)
     connection.execute(sa.delete(receipts).where(receipts.c.time < now - _RECEIPTS_KEPT))
     if connection.scalar(sa.select(sa.exists().where(receipts.c.digest == digest))):
         return False
     connection.execute(sa.insert(receipts).values(digest=digest, time=now))
     return True
+
+
+def forget_receipt(connection: sa.Connection, message: str) -> None:
+    connection.execute(sa.delete(receipts).where(receipts.c.digest == _digest(message)))
+
+
+def _digest(message: str) -> str:
+    return hashlib.sha256(message.encode(errors="replace")).hexdigest()

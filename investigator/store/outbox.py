@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -12,6 +12,8 @@ from investigator.store.schema import outbox
 SLACK = "slack"  # The incoming webhook.
 SLACK_APP, SLACK_THREAD = "slack-app", "slack-thread"
 WEBHOOK, PAGERDUTY = "webhook", "pagerduty"
+# Payloads that are written out only as they are sent, from the incident as it stands then.
+AS_IT_STANDS, DETAILS, NEW_DETAILS = "", "details", "new details"
 
 
 @dataclass(frozen=True)
@@ -32,35 +34,33 @@ def add_letter(connection: sa.Connection, incident_id: str | None, channel: str,
     )
 
 
-def next_letter(connection: sa.Connection, channel: str, now: datetime) -> Letter | None:
-    """The oldest unsent letter, if it is due. The rest wait behind it, which keeps their order."""
-    waiting = sa.select(outbox).where(outbox.c.channel == channel, outbox.c.due_at.is_not(None))
-    row = connection.execute(waiting.order_by(outbox.c.id).limit(1)).first()
-    return _letter(row) if row and row.due_at <= now else None
+def next_letter(connection: sa.Connection, channel: str, now: datetime, after: str = "") -> Letter | None:
+    """A letter waits only for its own incident's earlier ones, and for those of the channel `after`.
 
-
-def next_of_any_incident(connection: sa.Connection, channel: str, now: datetime, after: str = "") -> Letter | None:
-    """A letter waits only for its own incident's earlier ones, and for those of the channel `after`."""
+    Untried ones go first, so that those which keep failing hold up no others.
+    """
     other = outbox.alias()
     ahead = ((other.c.channel == channel) & (other.c.id < outbox.c.id)) | (other.c.channel == after)
     held_up = sa.exists().where(other.c.incident_id == outbox.c.incident_id, other.c.due_at.is_not(None), ahead)
     due = sa.select(outbox).where(outbox.c.channel == channel, outbox.c.due_at <= now, ~held_up)
-    row = connection.execute(due.order_by(outbox.c.id).limit(1)).first()
-    return _letter(row) if row else None
+    row = connection.execute(due.order_by(outbox.c.attempts > 0, outbox.c.due_at, outbox.c.id).limit(1)).first()
+    return Letter(row.id, row.incident_id, row.channel, row.payload, row.created_at, row.attempts) if row else None
 
 
-def has_untried(connection: sa.Connection, incident_id: str, channel: str) -> bool:
+def has_untried(connection: sa.Connection, incident_id: str, channel: str, *payloads: str) -> bool:
     waiting = (outbox.c.channel == channel, outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
-    return bool(connection.scalar(sa.select(sa.exists().where(outbox.c.incident_id == incident_id, *waiting))))
+    found = sa.exists().where(outbox.c.incident_id == incident_id, outbox.c.payload.in_(payloads), *waiting)
+    return bool(connection.scalar(sa.select(found)))
+
+
+def first_written(connection: sa.Connection, incident_id: str, channel: str) -> datetime | None:
+    own = sa.select(outbox.c.created_at).where(outbox.c.incident_id == incident_id, outbox.c.channel == channel)
+    return cast(datetime | None, connection.scalar(own.order_by(outbox.c.id).limit(1)))
 
 
 def drop_unsent(connection: sa.Connection, reason: str) -> int:
     unsent = sa.update(outbox).where(outbox.c.due_at.is_not(None))
     return connection.execute(unsent.values(due_at=None, error=reason)).rowcount
-
-
-def _letter(row: sa.Row[Any]) -> Letter:
-    return Letter(row.id, row.incident_id, row.channel, row.payload, row.created_at, row.attempts)
 
 
 def claim(connection: sa.Connection, letter: Letter, until: datetime) -> bool:

@@ -116,7 +116,8 @@ conclusions = sa.Table(
     "conclusions",
     metadata,
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
-    sa.Column("service", sa.Text, index=True),  # Null where nothing stood out.
+    sa.Column("service", sa.Text, index=True),  # Of the signature. Null where nothing stood out.
+    sa.Column("blamed", sa.Text),
     sa.Column("cause", sa.Text),
     sa.Column("words", sa.Text),  # For the search.
     sa.Column("signature", sa.Text),
@@ -136,6 +137,7 @@ feedback = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), nullable=False, index=True),
     sa.Column("rating", sa.String, nullable=False),
+    sa.Column("blamed", sa.Text, nullable=False),  # By the report that it is about.
     sa.Column("words", sa.Text, nullable=False),  # For the search.
     sa.Column("body", sa.Text, nullable=False),
 )

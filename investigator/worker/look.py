@@ -1,12 +1,8 @@
 """One look at an incident, from its stored alerts to its stored report. This runs in a worker process."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
-
-import sqlalchemy as sa
 
 from investigator.api import carry_on, investigate_alerts
 from investigator.domain.alert import Alert, ended_at
@@ -14,10 +10,12 @@ from investigator.domain.guidance import Guidance, Hints
 from investigator.domain.report import Report
 from investigator.gather.recording import Recording
 from investigator.memory.learning import leanings_for
+from investigator.memory.runbook_fit import runbook_for
 from investigator.notify.notices import Notices
 from investigator.store import incidents, looks
 from investigator.store.changes import PostedChanges
 from investigator.store.database import Database
+from investigator.worker.earlier import earlier_look
 from investigator.worker.job import Look
 
 _Result = tuple[Report, Recording]
@@ -33,12 +31,14 @@ def take_look(look: Look) -> None:
             if not alerts or looks.has_revision(connection, incident_id, number):
                 return  # Merged into another incident, or done before a crash.
         report, recording = _investigate(look, alerts, database)
-        packed = recording.pack()
+        packed, settings = recording.pack(), look.settings
+        for_the_webhook = settings.runbooks if settings.slack and settings.slack.webhook_url else None
+        runbook = runbook_for(report, alerts, for_the_webhook) if for_the_webhook else None
         with database.writing() as connection:
             if not looks.has_revision(connection, incident_id, number):
                 looks.add_revision(connection, incident_id, number, report, packed)
                 if looks.latest_report(connection, incident_id) == number:
-                    Notices(connection, look.settings).reported(incident_id, report)
+                    Notices(connection, settings).reported(incident_id, report, runbook)
 
 
 def _investigate(look: Look, alerts: Sequence[Alert], database: Database) -> _Result:
@@ -46,8 +46,9 @@ def _investigate(look: Look, alerts: Sequence[Alert], database: Database) -> _Re
     with database.reading() as connection:
         requests = looks.requests_of(connection, look.incident_id)
         leanings = leanings_for(connection, look.incident_id, alerts, datetime.now(UTC))
-        earlier = None if look.stand_in or not ended_at(alerts) else _while_firing(connection, look, alerts)
-    guidance = Guidance(hints=requests[-1].hints if requests else Hints(), leanings=tuple(leanings))
+        guidance = Guidance(hints=requests[-1].hints if requests else Hints(), leanings=tuple(leanings))
+        is_closing = ended_at(alerts) and not look.stand_in and not all(each.is_monitoring_fault for each in alerts)
+        earlier = earlier_look(connection, look, requests) if is_closing else None
     name = f"/api/incidents/{look.incident_id}/recording?revision={look.number}"
     results: list[_Result] = []
 
@@ -55,32 +56,12 @@ def _investigate(look: Look, alerts: Sequence[Alert], database: Database) -> _Re
         results.append((report, recording))
 
     posted = PostedChanges(database)
-    if earlier is None or earlier[0].verdict != "root_cause":
+    is_outdated = earlier is None or earlier.missed_something(alerts, requests, posted)
+    if earlier is None or is_outdated or earlier.report.verdict != "root_cause":
         fresh = investigate_alerts(
             name, alerts, look.settings, keep, look.stand_in, posted=posted, guidance=guidance, illustrated=True
         )
-        if earlier is None or _knowledge(fresh) > _knowledge(earlier[0]):
+        if earlier is None or (is_outdated and fresh.verdict == "root_cause") or earlier.knows_less_than(fresh):
             return results[-1]
-    carry_on(name, alerts, earlier[1], look.settings, keep, posted)
+    carry_on(name, alerts, earlier.recording, look.settings, keep, posted)
     return results[-1]
-
-
-def _knowledge(report: Report) -> tuple[float, bool]:
-    return report.lead.confidence if report.lead else 0, bool(report.evidence)
-
-
-def _while_firing(connection: sa.Connection, look: Look, alerts: Sequence[Alert]) -> _Result | None:
-    """The latest look, if it saw all of these alerts, and no one has asked for a fresh one since."""
-    number = looks.latest_report(connection, look.incident_id)
-    report = incidents.get_report(connection, look.incident_id, number)
-    packed = incidents.get_recording(connection, look.incident_id, number)
-    if report is None or packed is None or all(each.is_monitoring_fault for each in alerts):
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "recording.zip").write_bytes(packed)
-        recording = Recording.open(Path(folder, "recording.zip"), look.settings.masker)
-    seen = {(each.fingerprint, each.starts_at) for each in recording.alerts}
-    if recording.manifest is None or any((each.fingerprint, each.starts_at) not in seen for each in alerts):
-        return None
-    asked = (each.time > recording.manifest.clock for each in looks.requests_of(connection, look.incident_id))
-    return None if any(asked) else (report, recording)

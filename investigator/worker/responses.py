@@ -11,12 +11,13 @@ from connectors.core.identity import Identity
 from investigator.domain.alert import Delivery, question_about
 from investigator.domain.case import Request
 from investigator.domain.feedback import Feedback, Review
+from investigator.domain.guidance import is_meant
 from investigator.domain.typed import Again
-from investigator.intake.linking import link
+from investigator.intake.linking import JOIN_WITHIN, link
 from investigator.memory import reviews
 from investigator.notify.notices import Notices
 from investigator.settings import Settings
-from investigator.store import incidents, looks, threads
+from investigator.store import incidents, links, looks, threads
 from investigator.store.database import Database
 
 
@@ -57,6 +58,10 @@ class Responses:
     def ask(self, service: Identity, by: str, channel: str | None = None) -> tuple[str, bool]:
         """The incident's id, and whether it is new. A question joins an open incident about the same service."""
         now, key = datetime.now(UTC), secrets.token_hex(8)
+        with self.database.reading() as connection:
+            subjects = {each.subject for each in links.recently_firing(connection, now - JOIN_WITHIN)}
+        meant = [each for each in subjects if each and is_meant(service, each)]
+        service = meant[0] if len(meant) == 1 else service
         # No one will resolve it, so it is over from the start.
         over = {"status": "resolved", "ends_at": now, "fingerprint": key, "annotations": {"asked_by": by}}
         question = question_about(service, now.replace(microsecond=0)).model_copy(update=over)

@@ -10,7 +10,7 @@ from typing import Any, Self
 from connectors.core.delivery import NotDelivered
 from connectors.core.errors import BadField
 from connectors.slack.api import SlackApi
-from connectors.slack.interactions import Click, Command, Submission, interaction_in
+from connectors.slack.interactions import Click, Command, Interaction, Submission, interaction_in
 from connectors.slack.settings import SlackSettings
 from connectors.slack.sockets import SlackSocket
 from investigator.domain.case import Case
@@ -56,9 +56,18 @@ class SlackDesk:
         """Raises InputError, or Replayed for a payload that came before. Each real one has a trigger id of its own."""
         if (interaction := interaction_in(payload)) is None:
             return None
-        with self._service.database.writing() as connection:
-            if not notes.is_first_receipt(connection, json.dumps(payload, sort_keys=True), datetime.now(UTC)):
+        database, message = self._service.database, json.dumps(payload, sort_keys=True)
+        with database.writing() as connection:
+            if not notes.is_first_receipt(connection, message, datetime.now(UTC)):
                 raise Replayed
+        try:
+            return self._answer(interaction)
+        except Exception:
+            with database.writing() as connection:  # Slack may send it again, and then it is not a replay.
+                notes.forget_receipt(connection, message)
+            raise
+
+    def _answer(self, interaction: Interaction) -> Answer:
         match interaction:
             case Command():
                 return {"response_type": "ephemeral", "text": self._command(interaction)}

@@ -1,10 +1,10 @@
 import argparse
 import sys
 
-from tests.bench import fleet, lab_latency, recordings, scaling
+from tests.bench import fleet, lab_latency, recordings, scaling, similar
 from tests.servers import MissingServer
 
-BENCHMARKS = {"recordings": recordings, "scaling": scaling, "fleet": fleet, "lab": lab_latency}
+BENCHMARKS = {"recordings": recordings, "scaling": scaling, "fleet": fleet, "lab": lab_latency, "similar": similar}
 
 parser = argparse.ArgumentParser("scripts/bench")
 choices = parser.add_subparsers(dest="name", metavar="BENCHMARK")

@@ -6,15 +6,19 @@ from pydantic import ValidationError
 from connectors.core.errors import BadField
 from connectors.core.identity import Identity
 from investigator import investigate
-from investigator.domain.guidance import MAX_LEANING
+from investigator.domain.guidance import MAX_LEANING, Leaning
 from investigator.domain.incident import Search
+from investigator.domain.policy import Priors
 from investigator.domain.typed import Again
 from investigator.gather.recording import unpack
 from investigator.memory.learning import leanings_for
+from investigator.page.incident import incident_page
+from investigator.report.links import Links
+from investigator.report.postmortem.draft import load_template, to_postmortem
 from investigator.store import incidents
 from tests.intake.bodies import firing, resolved
 from tests.support.office import Office
-from tests.support.shop import Shop, raised
+from tests.support.shop import Shop, during, raised
 
 ALERT = firing("Errors", "gateway")
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -175,3 +179,40 @@ def test_the_search_finds_by_cause_fix_and_label(office, broken_billing, calm_sh
             assert [
                 each.id for each in incidents.list_incidents(connection, None, None, Search(**search))
             ] == expected, search
+
+
+def test_feedback_on_one_finding_is_not_taken_for_feedback_on_the_next(office, tmp_path):
+    two = Shop([during("billing", error="KeyError"), during("search", error="TypeError")], signals=("traces",)).write(
+        tmp_path
+    )
+    first = office.occur(two)
+    blamed, other = (each.service for each in first.report.causes[:2])
+    office.review(first.id, "wrong")
+    office.again(first.id, rule_out=blamed)
+    case = office.look(first.id, two)
+    assert (case.cause.service, case.rating, case.is_reviewed) == (other, None, False)
+    said = f"marked another report, which blamed {blamed}, wrong"
+    draft = to_postmortem(case, load_template(None), Links())
+    assert said in incident_page(case) and said in draft and f"{other} has a fault in its code" in draft
+
+    # The fault looks as it did before the hint when it comes again, and the hint earns the method nothing.
+    office.review(first.id, "right", fix="Mended it")
+    again = office.occur(two)
+    assert [(each.id, each.misled, each.cause, each.fix) for each in again.similar] == [
+        (first.id, False, f"It was in {other}.", "Mended it")
+    ]
+    assert again.cause.service == other  # Feedback has decided between equals.
+    assert (again.track_record.right, again.track_record.of, office.case(first.id).rating) == (0, 1, "right")
+
+
+@sqlite_only
+def test_text_that_masking_makes_too_long_is_kept(office):
+    incident = office.deliver(ALERT)
+    office.review(incident, cause="x" * 2980 + " password=a token=b")
+    assert len(office.case(incident).review.cause) > 3000
+
+
+def test_votes_under_several_spellings_add_up_within_the_bound():
+    votes = [("Billing", -0.25), ("billing", 0.75), ("shop/billing", 0.75), ("lab/billing", -0.75)]
+    priors = Priors(leanings=[Leaning(service=Identity.parse(name), log_odds=size) for name, size in votes])
+    assert [priors.leaning(Identity("billing", each)) for each in ("shop", "lab", "other")] == [0.75, -0.25, 0.5]

@@ -41,6 +41,24 @@ def test_the_webhook_gets_each_event_signed_and_in_order_across_an_outage(databa
         )
 
 
+def test_an_event_that_the_receiver_always_fails_on_holds_up_no_other_and_is_given_up_at_last(database):
+    with StandIn(
+        lambda request: Reply(500 if b"Poison" in request.body and b"opened" in request.body else 204)
+    ) as receiver:
+        office = Office(database, webhook={"url": receiver.url, "secret": "hunter2"})
+        office.deliver(resolved(firing("Poison")))
+        for number in range(14):
+            office.send(4 * 3600 if number else 86_400)
+            office.deliver(firing(f"Rule{number}"))
+            office.send(11)
+    told = [
+        (event["data"]["incident"]["title"], event["type"])
+        for event in (json.loads(each.body) for each in receiver.requests)
+    ]
+    assert [title for title, _ in told if title != "Poison"] == [f"Rule{number}" for number in range(14)]
+    assert ("Poison", "incident.resolved") in told
+
+
 def test_pagerduty_gets_a_note_when_its_page_comes_later_and_is_never_paged(database, broken_billing, caplog):
     with FakePagerDuty() as pagerduty:
         office = Office(database, pagerduty=pagerduty.settings)

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from connectors.core.identity import Identity
 from investigator.notify.notices import Notices
 from investigator.store import looks
 from tests.intake.bodies import firing, minute, resolved
@@ -131,27 +132,28 @@ def test_channels_are_routed_by_label_and_a_lost_one_falls_back(office, slack, c
 def test_a_channel_that_is_wrong_holds_up_no_other_incident(office, slack):
     slack.add_channel("payments")
     office.configure(slack=app_of(slack, channel="#typo", routes=[{"match": {"team": "pay"}, "channel": "#payments"}]))
-    office.deliver(firing("A"))
+    office.deliver(*(firing(f"Lost{number}") for number in range(60)))
+    office.send(most=70)
     office.deliver(firing("B", team="pay"))
-    office.send()
+    office.send(most=1)
     assert len(slack.posts("#payments")) == 1
     slack.add_channel("typo")
     office.send(120)
-    assert len(slack.posts("#typo")) == 1
+    assert len(slack.posts("#typo")) == 60
 
 
 def test_an_outage_of_days_loses_nothing(office, slack, broken_billing):
+    office.configure(slack=app_of(slack, digest={"firing_hours": 24}))
     slack.down = True
     office.look(office.deliver(ALERT), broken_billing)
     office.deliver(resolved(ALERT))
-    office.deliver(firing("Other"))
+    office.deliver(firing("Other") | {"startsAt": office.now.isoformat()})  # The wait does not make it chronic.
     for _ in range(3):
         office.send(86_400)
     assert len(slack.requests) < 12
     slack.down = False
     office.send(61)
-    first, second = slack.posts()
-    assert (heading(first)[0], heading(second)[0], len(first.replies)) == ("✅", "🔎", 2)
+    assert {heading(each)[0]: len(each.replies) for each in slack.posts()} == {"✅": 2, "🔎": 0}
 
 
 def test_a_storm_keeps_to_slacks_rates_and_a_429_is_waited_out(office, slack):
@@ -189,13 +191,33 @@ def test_refused_blocks_fall_back_to_plain_text_and_come_back_with_the_next_edit
 
 
 def test_a_deleted_message_is_posted_again(office, slack, broken_billing):
-    incident = office.deliver(ALERT)
+    incident = office.look(office.deliver(ALERT), broken_billing).id
     office.send()
     slack.delete(slack.posts()[0])
-    office.look(incident, broken_billing)
+    office.review(incident)
     office.send()
     (post,) = slack.posts()
-    assert "billing" in heading(post) and len(post.replies) == 1
+    assert "billing" in heading(post) and ["E1" in each.shown for each in post.replies] == [True]
+
+
+def test_reviewing_an_incident_from_before_the_app_posts_nothing(office, slack, broken_billing):
+    old = Office(office.database).occur(broken_billing).id
+    office.review(old, fix="Added the rate")
+    office.again(old)
+    office.look(old, broken_billing)
+    office.send()
+    assert slack.requests == []
+
+
+def test_a_question_joins_the_open_incident_of_that_service_however_it_is_placed(office, slack):
+    alert = firing("Errors", "checkout", namespace="shop", cluster="eu") | {"startsAt": office.now.isoformat()}
+    incident = office.deliver(alert)
+    asked = [
+        office.responses.ask(Identity.parse(each), "ada") for each in ("Checkout", "shop/checkout", "lab/checkout")
+    ]
+    assert [(each == incident, is_new) for each, is_new in asked] == [(True, False), (True, False), (False, True)]
+    office.deliver(alert | {"status": "resolved", "endsAt": office.now.isoformat()})
+    assert office.case(incident).status == "closed"
 
 
 def test_a_merged_incidents_message_points_to_the_other(office, slack):
@@ -268,6 +290,17 @@ def test_a_chronic_alert_goes_to_one_digest_a_day(office, slack):
     (digest,) = slack.posts()[3:]
     assert heading(digest) == "Daily digest: 1 chronic alert"
     assert "Flappy on gateway\nResolved, 4 incidents since the last digest. It fired 6 times" in digest.shown
+
+
+def test_a_held_incident_that_a_person_asks_about_is_posted_with_its_details(office, slack, calm_shop):
+    office.configure(slack=app_of(slack, digest={"always": {"alertname": "Err*"}}))
+    office.send(next_morning(office))
+    incident = office.look(office.deliver(ALERT), calm_shop).id
+    office.send()
+    assert slack.posts() == []
+    office.again(incident)
+    office.send()
+    assert [each.text for each in slack.posts()[0].replies] == ["ada asked for another look.", "Nothing wrong found"]
 
 
 def test_a_critical_alert_is_never_chronic(office, slack):

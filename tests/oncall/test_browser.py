@@ -112,7 +112,7 @@ def test_from_the_list_to_the_evidence_an_approval_feedback_and_the_postmortem(o
         expect(page.locator("#verdict .pill")).to_have_text("Resolved")
         expect(page.locator("#E1").get_by_text("Traceback")).to_be_visible()
         page.get_by_role("button", name="Save feedback").click()
-        expect(page.locator("#feedback")).to_contain_text("Ada marked it right")
+        expect(page.locator("#feedback")).to_contain_text("Ada marked the report right")
 
         page.get_by_role("link", name="Postmortem draft").click()
         draft = page.locator("article")

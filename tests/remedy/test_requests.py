@@ -333,3 +333,14 @@ def test_each_state_sets_the_next_turn(world):
 def test_settings_that_would_loosen_the_guard_are_refused(wrong):
     with pytest.raises(ValidationError):
         RollbackSettings(**wrong)
+
+
+@sqlite_only
+def test_none_is_offered_once_the_alerts_have_resolved_until_they_fire_again(world):
+    world.desk.deliver(resolved(ALERT))
+    world.look(suggestion())
+    assert (world.request.state, world.request.reason) == ("not_offered", "the alerts have resolved")
+    assert world.decide().outcome == "refused"
+    world.desk.deliver(firing("Errors", "billing", start=7))
+    world.look(suggestion())
+    assert world.request.state == "waiting"

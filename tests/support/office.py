@@ -84,11 +84,13 @@ class Office:
     def again(self, incident, **hints):
         return self.responses.look_again(incident, Again(by="ada", **hints))
 
-    def send(self, after=0):
+    def send(self, after=0, most=1000):
         """All that is due after so many seconds, at each carrier's pace."""
         self._ahead += timedelta(seconds=after)
         for carrier, courier in zip(self._carriers, self._couriers, strict=True):
-            while courier.send_next(self.now):
+            for _ in range(most):
+                if not courier.send_next(self.now):
+                    break
                 self._ahead += timedelta(seconds=carrier.pace_seconds)
 
 

@@ -73,7 +73,8 @@ def test_a_source_that_is_down_by_then_costs_only_the_rest(office, era):
     incident, ended = fire(office, era)
     first = office.look(incident)
     office.configure(prometheus={"url": f"http://127.0.0.1:{free_port()}", "retries": 0})
-    office.deliver(ended)
+    office.deliver(ended, ended | {"labels": {"alertname": "NeverSeenFiring", "service": "gateway"}})
+    office.again(incident)
     last = office.look(incident)
     assert (last.revision, last.report.causes) == (2, first.report.causes)
     assert any("the rest of the incident" in each.reason for each in last.report.gaps)
@@ -89,6 +90,15 @@ def test_a_cause_that_the_first_look_missed_is_found_at_the_end(office, era):
     last = office.look(incident)
     assert (last.verdict, last.cause.service) == ("root_cause", "payment")
     assert last.exhibits.impact.tolls[0].until is not None
+
+
+def test_a_change_that_was_posted_just_before_the_resolution_is_not_lost(office, era):
+    incident, ended = fire(office, era)
+    office.look(incident)
+    with office.database.writing() as connection:
+        changes.add_change(connection, Change(time=era.at(ONSET), service="payment", type="deploy", version="1.4.2"))
+    office.deliver(ended)
+    assert [(each.version, each.role) for each in office.look(incident).report.changes] == [("1.4.2", "began")]
 
 
 def test_a_person_who_asks_again_afterwards_gets_a_fresh_look(office, era):

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from investigator.domain import wording
 from investigator.domain.exhibits import Toll
-from investigator.domain.feedback import RATINGS
 from investigator.report import outline
 from investigator.report.changes import described
 from investigator.report.postmortem.story import Question, Story
@@ -78,9 +77,10 @@ def _toll(toll: Toll) -> str:
 def root_cause(story: Story) -> Iterator[str]:
     report, cause, review = story.report, story.cause, story.case.review
     if review:
-        rated = f"Responders marked the automatic report ({outline.headline(report)}) {RATINGS[review.rating].lower()}."
+        headline = f" ({outline.headline(report)})" if story.case.is_reviewed else ""
+        rated = f"Responders {story.case.marked}{headline}."
         kind = f", of the kind {review.true_kind}" if review.true_kind else ""
-        where = f" The fault was in {story.service}{kind}." if review.rating != "right" and story.service else ""
+        where = f" The fault was in {story.service}{kind}." if review.true_service and not story.holds_in_full else ""
         yield f"{rated}{where}" + (f" They recorded the cause as: {review.cause}" if review.cause else "")
     if cause and story.holds_in_full:
         yield f"{cause.summary}{outline.cited(cause.evidence[:4])}. Confidence: {report.summary.confidence}"
@@ -90,7 +90,7 @@ def root_cause(story: Story) -> Iterator[str]:
             yield f"How it spread: {' '.join(steps)}"
         others = (each for each in report.causes if each.group != cause.group and each.confidence >= 0.7)
         yield from (f"A second, separate fault: {each.summary}{outline.cited(each.evidence[:3])}." for each in others)
-    elif review is None and report.lead:
+    elif report.lead and not story.case.is_reviewed:
         lead = report.lead
         yield f"The best lead, at {outline.chance(lead)}: {lead.summary}{outline.cited(lead.evidence)}."
     if story.was_healthy:

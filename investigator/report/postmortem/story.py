@@ -5,9 +5,9 @@ from datetime import datetime
 from functools import cached_property
 
 from investigator.domain.case import Case
+from investigator.domain.guidance import is_meant
 from investigator.domain.hypothesis import Kind
-from investigator.domain.report import Cause, NearbyChange, Report
-from investigator.report.kinds import SURE_OF_KIND
+from investigator.domain.report import SURE_OF_KIND, Cause, NearbyChange, Report
 
 
 class Question(str):
@@ -28,9 +28,10 @@ class Story:
     def cause(self) -> Cause | None:
         """The report's, if it stands by one and no one has overruled it, or if a person has confirmed its lead."""
         review = self.case.review
-        if review is None:
+        if review is None or not (self.case.is_reviewed or review.true_service or review.was_healthy):
             return self.report.lead if self.report.verdict == "root_cause" else None
-        return next((each for each in self.report.causes if each.identity == review.true_service), None)
+        truth = review.true_service
+        return next((each for each in self.report.causes if truth and is_meant(truth, each.identity)), None)
 
     @cached_property
     def service(self) -> str | None:

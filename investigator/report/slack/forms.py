@@ -5,9 +5,8 @@ from typing import get_args
 
 from connectors.slack.message import Block
 from investigator.domain.case import Case
-from investigator.domain.feedback import RATINGS, Rating
+from investigator.domain.feedback import Rating
 from investigator.domain.hypothesis import Kind
-from investigator.report import outline
 from investigator.report.slack.markup import context, escaped, plain
 
 FALSE_ALARM = "false_alarm"  # Among the kinds.
@@ -16,8 +15,10 @@ _MOST_TEXT = 3000
 
 def feedback_form(case: Case, rating: Rating) -> Block:
     review = case.review
-    said = escaped(outline.headline(case.report), 200) if case.report else "There is no report"
-    blocks = [context(f"{said}. You marked it {RATINGS[rating].lower()}, and that is saved. The rest is optional.")]
+    seen = (
+        review.revision if review else case.revision
+    )  # The click has just been saved, with the report that it was on.
+    blocks = [context(f"You {escaped(case.marked, 200)}, and that is saved. The rest is optional.")]
     if rating != "right":
         kinds = {each: each for each in get_args(Kind)} | {FALSE_ALARM: "none: it was a false alarm"}
         kind = review and (FALSE_ALARM if review.false_alarm else review.kind)
@@ -40,7 +41,7 @@ def feedback_form(case: Case, rating: Rating) -> Block:
             multiline=True,
         ),
     ]
-    return _form("feedback", f"{case.id}/{case.revision}/{rating}", "The real cause and fix", "Save", blocks)
+    return _form("feedback", f"{case.id}/{seen}/{rating}", "The real cause and fix", "Save", blocks)
 
 
 def again_form(case: Case) -> Block:

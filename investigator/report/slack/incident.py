@@ -101,16 +101,16 @@ def _remarks(case: Case) -> list[str]:
     if case.report and case.hints:
         remarks.append(f"Hint: {escaped(str(case.hints), 300)}.")
     if review := case.review:
-        remarks.append(_marked(review))
+        remarks.append(_marked(review, case.marked))
     elif case.track_record and case.track_record.of:
         remarks.append(outline.track_record(case.track_record))
     return remarks
 
 
-def _marked(review: Review) -> str:
+def _marked(review: Review, marked: str) -> str:
     where = f" The fault was in {escaped(str(review.service), 100)}." if review.service else ""
     alarm = " It was a false alarm." if review.false_alarm else ""
-    return f"{escaped(review.by, 100)} marked the report {RATINGS[review.rating].lower()}.{where}{alarm}"
+    return f"{escaped(review.by, 100)} {escaped(marked, 200)}.{where}{alarm}"
 
 
 def details_reply(case: Case, is_update: bool) -> SlackMessage:
@@ -136,7 +136,7 @@ def review_reply(review: Review) -> SlackMessage:
     told = [
         f"*{label}:* {escaped(text, 1200)}" for label, text in (("Cause", review.cause), ("Fix", review.fix)) if text
     ]
-    return _reply(_marked(review), *lines("", told))
+    return _reply(_marked(review, "recorded what happened"), *lines("", told))
 
 
 def request_reply(request: Request) -> SlackMessage:

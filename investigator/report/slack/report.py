@@ -16,7 +16,7 @@ def to_slack(case: Case, voice: Voice, is_update: bool = False) -> SlackMessage:
     report = case.report
     assert report is not None
     verdict = ("Update: " if is_update else "") + outline.VERDICTS[report.verdict]
-    title = wording.one_line(f"{verdict}: {report.title}", 150)
+    title = wording.one_line(f"{verdict}: {report.title}{', which has resolved' if case.resolved_at else ''}", 150)
     spare = [*voice.remembered(case), *details.chain(report), *details.surroundings(report), *details.changes(report)]
     spare += details.evidence(report, _EVIDENCE_SHOWN)
     named = f"Incident `{case.id}`"

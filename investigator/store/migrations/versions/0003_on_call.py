@@ -24,6 +24,7 @@ def upgrade() -> None:
         "conclusions",
         _incident(primary_key=True),
         sa.Column("service", sa.Text, index=True),
+        sa.Column("blamed", sa.Text),
         sa.Column("cause", sa.Text),
         sa.Column("words", sa.Text),
         sa.Column("signature", sa.Text),
@@ -39,6 +40,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         _incident(index=True),
         sa.Column("rating", sa.String, nullable=False),
+        sa.Column("blamed", sa.Text, nullable=False),
         sa.Column("words", sa.Text, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
     )
@@ -78,5 +80,5 @@ def _fill(conclusions: sa.Table) -> None:
             if cause["confidence"] >= _WORTH_NAMING:
                 kept = {name: cause[name] for name in ("service", "kind", "confidence", "summary")}
                 words = " ".join(cause[name] for name in ("service", "kind", "summary")).replace("\0", "")
-                row = {"service": cause["service"].replace("\0", "")[:253], "cause": json.dumps(kept), "words": words}
+                row = {"blamed": cause["service"].replace("\0", "")[:253], "cause": json.dumps(kept), "words": words}
                 connection.execute(sa.insert(conclusions).values(incident_id=incident_id, **row))

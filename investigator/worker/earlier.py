@@ -1,0 +1,58 @@
+"""The look that a closing look may carry on from."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from connectors.core.changes import ChangeSource
+from connectors.core.errors import SourceError
+from investigator.domain.alert import Alert
+from investigator.domain.case import Request
+from investigator.domain.guidance import Hints
+from investigator.domain.manifest import Manifest
+from investigator.domain.report import Report
+from investigator.gather.changes import looked_back_on
+from investigator.gather.recording import Recording
+from investigator.store import incidents
+from investigator.worker.job import Look
+
+
+@dataclass(frozen=True)
+class Earlier:
+    report: Report
+    recording: Recording
+    manifest: Manifest
+
+    def missed_something(self, alerts: Sequence[Alert], requests: Sequence[Request], posted: ChangeSource) -> bool:
+        """An alert, a change that was posted late, or a person's wish for a fresh look."""
+        seen = {(each.fingerprint, each.starts_at) for each in self.recording.alerts}
+        times = {each.time for each in self.recording.telemetry.changes}
+        with suppress(SourceError):
+            if any(each.time not in times for each in posted.changes(looked_back_on(self.manifest.problem))):
+                return True
+        asked = any(each.time > self.manifest.clock for each in requests)
+        return asked or any((each.fingerprint, each.starts_at) not in seen for each in alerts)
+
+    def knows_less_than(self, fresh: Report) -> bool:
+        own, other = ((each.lead.confidence if each.lead else 0, bool(each.evidence)) for each in (self.report, fresh))
+        return own < other
+
+
+def earlier_look(connection: sa.Connection, look: Look, requests: Sequence[Request]) -> Earlier | None:
+    """The latest one, unless a person has given other hints since."""
+    report = incidents.get_report(connection, look.incident_id)
+    packed = incidents.get_recording(connection, look.incident_id)
+    if report is None or packed is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "recording.zip").write_bytes(packed)
+        recording = Recording.open(Path(folder, "recording.zip"), look.settings.masker)
+    if (manifest := recording.manifest) is None:
+        return None
+    hints = [Hints(), *(each.hints for each in requests)]
+    then = hints[sum(each.time <= manifest.clock for each in requests)]
+    return Earlier(report, recording, manifest) if then == hints[-1] else None
