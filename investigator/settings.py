@@ -188,6 +188,9 @@ def _refuse_misspelt_variables() -> None:
 
 def _located(error: ValidationError, file: Path | None, text: str, values: dict[str, Any]) -> InputError:
     location, cause = first_problem(error)
+    if error.errors()[0]["type"] == "model_type":
+        names = fields_of(reduce(type_at, location, Settings))
+        cause = f"expected settings below it, such as `{next(iter(names), 'name')}: ...`"
     # A misspelt name also makes the right one count as missing. The misspelling is the useful half.
     if misspelt := next((each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"), None):
         location, cause = misspelt, _unknown(misspelt)

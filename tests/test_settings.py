@@ -155,6 +155,7 @@ APP = "slack:\n  bot_token: xoxb-1\n  channel: '#incidents'\n"
         (APP + "  digest: {at: 9am}\n", "slack.digest.at: expected a time of day"),
         (APP + "  digest: {timezone: ../x}\n", "slack.digest.timezone: expected a time zone"),
         (APP + "  routes:\n    - {match: {}, channel: a}\n", "line 5: slack.routes[0].match"),
+        ("runbooks: /srv/runbooks\n", "runbooks: expected settings below it, such as `folder: ...`"),
         ("runbooks: {folder: /no/such/folder}\n", "runbooks.folder: expected a folder"),
     ],
 )

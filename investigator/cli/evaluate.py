@@ -122,6 +122,8 @@ def _print(evaluation: Evaluation) -> None:
         console.print("\nWith each of these left out of the fit in turn:")
         folds = [(f"{f.left_out} ({f.calibration.scale}, {f.calibration.offset})", f.scores) for f in fit.folds]
         console.print(_scores_table([*folds, ("all", fit.held_out)]), _reliability_table(fit.reliability))
+        if fit.held_out.brier >= evaluation.total.brier:
+            console.print("On these cases, the fit is no better than the calibration that they were scored with.")
         console.print("To use the mean of these fits, put this in your settings:\n")
         print(f"investigation:\n  calibration: {{scale: {fit.calibration.scale}, offset: {fit.calibration.offset}}}")
 

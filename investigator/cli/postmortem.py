@@ -1,5 +1,6 @@
 """`investigator postmortem`."""
 
+import re
 from pathlib import Path
 
 from connectors.core.errors import InputError
@@ -17,6 +18,8 @@ def print_template() -> None:
 
 def print_draft(settings: Settings, recording: str | None, incident_id: str | None, file: Path | None) -> None:
     template = load_template(file or settings.postmortem.template)
+    if recording and re.fullmatch(r"\d{8}-[0-9a-f]{8}", recording) and not Path(recording).exists():
+        raise InputError(f"{recording}: no such folder; for a stored incident, use --incident {recording}")
     case = _stored_case(settings, incident_id or "") if recording is None else case_of_recording(recording, settings)
     print(to_postmortem(case, template, settings.links), end="")
 

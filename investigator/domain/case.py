@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.exhibits import Exhibits
 from investigator.domain.feedback import RATINGS, Review
-from investigator.domain.guidance import Hints
+from investigator.domain.guidance import Hints, is_meant
 from investigator.domain.incident import Incident
 from investigator.domain.report import Report
 from investigator.domain.rollback import Rollback
@@ -50,6 +50,13 @@ class Request(BaseModel, frozen=True):
     hints: Hints
 
 
+class EarlierFinding(BaseModel, frozen=True):
+    """A root cause that the latest look no longer finds, as when a source went down meanwhile."""
+
+    revision: int
+    summary: str
+
+
 class Case(Incident, frozen=True):
     revision: int | None = None  # The one that `report` is of.
     looking: bool = False  # A look is waiting or under way.
@@ -60,6 +67,7 @@ class Case(Incident, frozen=True):
     recurrences: int = 0  # How many similar incidents there are, shown or not.
     track_record: TrackRecord | None = None
     runbook: Runbook | None = None
+    earlier_finding: EarlierFinding | None = None
 
     @classmethod
     def of_recording(cls, report: Report, alerts: list[Alert], ended_at: datetime | None) -> "Case":
@@ -87,6 +95,22 @@ class Case(Incident, frozen=True):
     @property
     def is_reviewed(self) -> bool:
         return self.review is not None and self.review.is_about(self.report)
+
+    @property
+    def is_overruled(self) -> bool:
+        """Whether a person has said that the fault was not where this report puts it."""
+        review, lead = self.review, self.report.lead if self.report else None
+        if review is None or lead is None:
+            return self.is_reviewed and review is not None and review.rating == "wrong"
+        if truth := review.true_service:
+            return not is_meant(truth, lead.identity)
+        return self.is_reviewed or review.was_healthy
+
+    @property
+    def unknown_subject(self) -> str | None:
+        """Why the report may not be about what a person asked for."""
+        gaps = self.report.gaps if self.report and self.is_question else ()
+        return next((each.reason for each in gaps if each.source == "alert"), None)
 
     @property
     def marked(self) -> str:

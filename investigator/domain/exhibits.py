@@ -74,6 +74,7 @@ class Toll(BaseModel, frozen=True):
     peak: str
     until: AwareDatetime | None  # When it was back to normal. None if it was not, where the data ends.
     queries: list[str]
+    from_traces: bool = False  # The sampled traces held more than the rates showed yet.
 
 
 class Impact(BaseModel, frozen=True):
@@ -104,6 +105,7 @@ class Particulars(BaseModel, frozen=True):
     caller: str | None = None
     prevent: list[str] = []  # From playbooks.
     replaces_the_general: bool = False  # One of those is about the mechanism itself.
+    covers_the_change: bool = False  # One is about the change that began it.
 
 
 class Exhibits(BaseModel, frozen=True):

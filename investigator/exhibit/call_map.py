@@ -18,7 +18,10 @@ def map_of(material: Material) -> Map:
     causes = {*path[:1], *(each.identity for each in assessment.candidates if each.confidence >= threshold)}
     core = list(dict.fromkeys([*path, *sorted(causes), *involved(assessment)]))
     around = [other for each in core for other in (*graph.callees(each), *graph.callers(each))]
-    shown = list(dict.fromkeys([*core, *around]))[: max(_MOST_NODES, len(path))]
+    everyone = sorted({end for edge in graph.edges for end in edge})
+    shown = list(dict.fromkeys([*core, *around, *(everyone if len(everyone) <= _MOST_NODES else ())]))[
+        : max(_MOST_NODES, len(path))
+    ]
     place, namesakes = {each: index for index, each in enumerate(shown)}, Counter(each.name for each in shown)
 
     def node(service: Identity) -> Node:
@@ -30,5 +33,5 @@ def map_of(material: Material) -> Map:
         nodes=list(map(node, shown)),
         calls=[(place[caller], place[callee]) for caller, callee in graph.edges if {caller, callee} <= place.keys()],
         path=[place[each] for each in path],
-        left_out=len({end for edge in graph.edges for end in edge} - place.keys()),
+        left_out=len(set(everyone) - place.keys()),
     )

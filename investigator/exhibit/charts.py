@@ -57,7 +57,8 @@ def charts_of(material: Material) -> tuple[list[Chart], tuple[datetime, datetime
         return [], None
     first = min(int(each.times[0]) for plot in plots for each in plot.series)
     end = max(int(each.times[-1]) for plot in plots for each in plot.series)
-    end = max(end, to_nanoseconds(min(material.report.fired_at, material.scene.problem.window.end)), first + SECOND)
+    seen_until = to_nanoseconds(material.scene.problem.window.end) + SECOND  # It is cut to a whole second.
+    end = max(end, min(to_nanoseconds(material.report.fired_at), seen_until), first + SECOND)
     onsets = (each.finding.onset for each in plots if each.finding and each.finding.onset)
     onset = min(end, to_nanoseconds(min([material.onset, *onsets])))
     start = max(first, onset - max(_CALM_TO_TROUBLE * (end - onset), _LEAST_CALM))

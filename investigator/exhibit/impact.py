@@ -1,4 +1,4 @@
-"""How many requests suffered. Only counters can tell: traces are a sample, and never yield a total."""
+"""How many requests suffered. Only counters can tell: traces are a sample, and yield no more than a floor."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -60,7 +60,12 @@ def impact_of(material: Material) -> Impact:
 def harmed_signals(material: Material) -> Iterator[tuple[Identity, str]]:
     """The symptoms of the first service that has any, which is the alerting one if it can be."""
     found = ([(service, signal) for _, signal, _ in _harms(material, service)] for service in material.affected)
-    yield from next(filter(None, found), ())
+    if symptoms := next(filter(None, found), ()):
+        yield from symptoms
+        return
+    for service in material.outcome.assessment.subjects[:1]:  # To trust a false alarm, one has to see the calm.
+        for signals in (_SIGNALS["failed"], _SIGNALS["slowed"]):
+            yield from [(service, each) for each in signals if material.series(service, each)[0]][:1]
 
 
 def _harms(material: Material, service: Identity) -> Iterator[tuple[Harm, str, _Course]]:
@@ -112,7 +117,7 @@ def _toll(material: Material, service: Identity, harm: Harm, signal: str, course
     last, rule = int(np.flatnonzero(course.raised)[-1]), SERIES_RULES[signal]
     share = 1 if harm == "slowed" else course.values - course.usual
     recovered = len(course.times) - last > _CALM_POINTS
-    return Toll(
+    toll = Toll(
         service=service.name,
         harm=harm,
         requests=round(float((course.requests * share)[course.raised].sum())),
@@ -122,6 +127,24 @@ def _toll(material: Material, service: Identity, harm: Harm, signal: str, course
         peak=rule.show(float(course.values.max())),
         until=to_datetime(int(course.times[last + 1])) if recovered else None,
         queries=[_query(material, service, each) for each in (signal, _RATE)],
+    )
+    return toll if recovered or harm == "slowed" else _no_less_than_traced(toll, material, service, course.usual)
+
+
+def _no_less_than_traced(toll: Toll, material: Material, service: Identity, usual: float) -> Toll:
+    """Rates lag. Just after the onset, even a sample of traces can hold more bad requests than they show."""
+    scene = material.scene
+    if scene.telemetry.traces.is_empty():
+        return toll
+    spans = scene.spans
+    since = spans.trace_times[spans.trace] >= to_nanoseconds(material.onset) - SECOND
+    served = spans.entry & (spans.service == scene.roster.number(service)) & since
+    bad = np.count_nonzero(served & (spans.broken if toll.harm == "failed" else spans.rejected))
+    if (traced := round(bad - usual * served.sum())) <= toll.requests:
+        return toll
+    counted = {"requests": traced, "of": max(toll.of, int(served.sum())), "from_traces": True}
+    return toll.model_copy(
+        update=counted | {"queries": [f"{FILE_NAMES['traces']}: requests to {service}", *toll.queries]}
     )
 
 

@@ -41,7 +41,10 @@ class Material:
     @cached_property
     def affected(self) -> list[Identity]:
         """The services with a symptom, that alert or that a likely cause accounts for. The alerting ones come first."""
-        return [each.identity for each in self._unwell]
+        sharing = (
+            member for clue in (self.leader.main_clues if self.leader else ()) for member in clue.finding.members
+        )
+        return list(dict.fromkeys([*(each.identity for each in self._unwell), *sharing]))[: 2 * _MOST_INVOLVED]
 
     @cached_property
     def cited(self) -> dict[str, Finding]:

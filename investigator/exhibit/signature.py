@@ -64,6 +64,10 @@ def particulars_of(material: Material) -> Particulars:
     advising = [  # The deepest knows best.
         each for each in answers if [one for one in each.with_settled_descendants() if one.conjecture.prevent] == [each]
     ]
+    rivals = (each for each in answers if each.kind and not each.conjecture.alongside)
+    of_the_mechanism = [one for each in rivals for one in each.with_settled_descendants() if one.conjecture.prevent]
+    # Beside a known mechanism, what is only seen with it may be its victim, as a statement is of a lock.
+    advising = [each for each in advising if not (of_the_mechanism and each.kind and each not in of_the_mechanism)]
     return Particulars(
         operation=next((wording.one_line(each.operation, 80) for each in found if each.operation), None),
         error=next((wording.one_line(each.said) for each in found if each.said and each.check != Check.FLOW), None),
@@ -72,12 +76,8 @@ def particulars_of(material: Material) -> Particulars:
         prevent=list(
             dict.fromkeys(wording.one_line(each.say(each.conjecture.prevent or ""), 400) for each in advising)
         ),
-        replaces_the_general=any(
-            one.conjecture.prevent
-            for each in answers
-            if each.kind and not each.conjecture.alongside
-            for one in each.with_settled_descendants()
-        ),
+        replaces_the_general=bool(of_the_mechanism),
+        covers_the_change=any("change" in each.facts for each in advising),
     )
 
 

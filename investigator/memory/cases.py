@@ -2,7 +2,8 @@
 
 import sqlalchemy as sa
 
-from investigator.domain.case import Case
+from investigator.domain.case import Case, EarlierFinding
+from investigator.domain.incident import Incident
 from investigator.memory.learning import track_record
 from investigator.memory.runbook_fit import runbook_for
 from investigator.memory.runbooks import RunbookSettings
@@ -37,5 +38,15 @@ def load_case(
         similar=similar,
         recurrences=recurrences,
         track_record=track_record(connection, incident_id, report.lead) if report and report.lead else None,
+        earlier_finding=_earlier_finding(connection, incident, revision or 0)
+        if report and not (exhibits and exhibits.hints)
+        else None,
         runbook=runbook_for(report, incident.alerts, runbooks) if report and runbooks else None,
     )
+
+
+def _earlier_finding(connection: sa.Connection, incident: Incident, shown: int) -> EarlierFinding | None:
+    found = [each.number for each in incident.revisions if each.verdict == "root_cause" and each.number <= shown]
+    if not found or found[-1] == shown or (report := incidents.get_report(connection, incident.id, found[-1])) is None:
+        return None
+    return EarlierFinding(revision=found[-1], summary=report.summary.what)

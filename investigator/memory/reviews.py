@@ -15,8 +15,10 @@ from investigator.store import feedback, incidents, looks
 _CORRECTIONS = ("service", "kind", "false_alarm")
 
 
-def record(connection: sa.Connection, incident_id: str, given: Feedback, masker: Masker, now: datetime) -> Review:
-    """Raises BadField."""
+def record(
+    connection: sa.Connection, incident_id: str, given: Feedback, masker: Masker, now: datetime, seen: int | None
+) -> Review:
+    """`seen` is how many entries there were when the person's form was filled in. Raises BadField."""
     revision = given.revision or looks.latest_report(connection, incident_id)
     report = incidents.get_report(connection, incident_id, revision)
     if report is None and given.revision:
@@ -28,9 +30,13 @@ def record(connection: sa.Connection, incident_id: str, given: Feedback, masker:
     )
     _check(given, claim)
     fields = dict(given) | {"cause": masker.text(given.cause), "fix": masker.text(given.fix), "revision": revision}
-    for earlier in feedback.reviews_of(connection, incident_id)[-1:]:
+    entries = feedback.reviews_of(connection, incident_id)
+    shown = dict(entries[seen - 1]) if seen and seen <= len(entries) else {"cause": "", "fix": ""}
+    # A form sends every box. One that was left alone must not undo what someone wrote meanwhile.
+    untouched = {name for name in ("cause", "fix") if seen is not None and getattr(given, name) == shown[name]}
+    for earlier in entries[-1:]:
         corrects = given.rating == "right" or given.model_fields_set.intersection(_CORRECTIONS)
-        kept = {"cause", "fix", *(() if corrects else _CORRECTIONS)} - given.model_fields_set
+        kept = {"cause", "fix", *(() if corrects else _CORRECTIONS)} - (given.model_fields_set - untouched)
         fields |= {name: getattr(earlier, name) for name in kept}
     alerting = alerting_in(incidents.alerts_of(connection, incident_id))
     review = Review(**fields, incident_id=incident_id, time=now, claim=claim, unaided=unaided, alerting=alerting)

@@ -8,8 +8,8 @@ from investigator.domain.exhibits import Map, Node
 
 WIDTH, BOX_WIDTH, BOX_HEIGHT = 360, 112, 46
 _COLUMNS = (180, 58, 302)  # In the order in which they fill.
-_ROW, _MARGIN, _BEND = 78, 6, 100
-_CHARACTERS = 15
+_ROW, _MARGIN, _BEND = 78, 6, 70
+_CHARACTERS = 17
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,13 @@ def diagram_of(calls: Map) -> Diagram | None:
     }
     steps = {frozenset(each) for each in pairwise(calls.path)}
     arrows = [Arrow(_curve(places[a], places[b]), {a, b} in steps) for a, b in calls.calls]
-    boxes = [Box(node, *places[index], _wrapped(node.name)) for index, node in enumerate(calls.nodes)]
+    labels = [_wrapped(each) for each in calls.nodes]
+    # Names that are alike as far as they are shown must differ at their ends.
+    labels = [
+        _wrapped(node, end=True) if labels.count(own) > 1 else own
+        for node, own in zip(calls.nodes, labels, strict=True)
+    ]
+    boxes = [Box(node, *places[index], labels[index]) for index, node in enumerate(calls.nodes)]
     return Diagram(
         boxes, sorted(arrows, key=lambda each: each.on_the_path), 2 * _MARGIN + BOX_HEIGHT + _ROW * (len(rows) - 1)
     )
@@ -104,9 +110,13 @@ def _curve(start: tuple[int, int], end: tuple[int, int]) -> str:
     return f"M{x1} {y1 + half}C{x1} {middle} {x2} {middle} {x2} {y2 - half}"
 
 
-def _wrapped(name: str) -> list[str]:
-    first, *rest = textwrap.wrap(name, _CHARACTERS) or [""]
-    remainder = name.removeprefix(first).strip()
-    return (
-        [first, remainder if len(remainder) <= _CHARACTERS else f"…{remainder[1 - _CHARACTERS :]}"] if rest else [first]
-    )
+def _wrapped(node: Node, end: bool = False) -> list[str]:
+    """A box has three lines, and one goes to the node's part in the incident if it has one."""
+    room = 2 if node.alerting or node.part != "well" else 3
+    lines = textwrap.wrap(node.name, _CHARACTERS)
+    if len(lines) > room:
+        lines = textwrap.wrap(node.name, _CHARACTERS, break_on_hyphens=False)
+    if len(lines) <= room:
+        return lines
+    last = f"…{node.name[1 - _CHARACTERS :]}" if end else f"{lines[room - 1][: _CHARACTERS - 1]}…"
+    return [*lines[: room - 1], last]

@@ -57,6 +57,10 @@ def incident_page(case: Case, visit: Visit | None = None) -> str:
 
 def _leading(report: Report) -> set[str]:
     """The evidence that shows without being asked for. With no lead, that is all of it."""
+    if report.verdict == "no_anomaly" and (
+        clearing := {id for each in report.hypotheses for id in each.evidence_against}
+    ):
+        return clearing
     if report.lead is None:
         return {each.id for each in report.evidence}
     return {*report.lead.evidence, *(each for link in report.chain for each in link.evidence)}

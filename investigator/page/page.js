@@ -21,6 +21,27 @@ function enhance() {
   for (const button of all("[data-copy]")) button.hidden = false;
 }
 
+// What was typed outlives sending another form, and signing in again. It goes once its own form is saved.
+const boxes = () => all("form[method=post] :is(textarea, input[list])");
+const draftKey = (box) => `${location.pathname} ${box.form.elements.do.value} ${box.name}`;
+
+function restoreDrafts() {
+  const saved = document.querySelector("[data-saved]")?.dataset.saved;
+  for (const box of boxes()) {
+    if (box.form.elements.do.value === saved) sessionStorage.removeItem(draftKey(box));
+    const draft = sessionStorage.getItem(draftKey(box));
+    if (draft !== null) {
+      box.value = draft;
+      box.form.setAttribute("data-typed", "");
+    }
+  }
+}
+
+function keepDraft({ target }) {
+  target.form?.setAttribute("data-typed", "");
+  if (boxes().includes(target)) sessionStorage.setItem(draftKey(target), target.value);
+}
+
 function reveal() {
   const target = document.getElementById(location.hash.slice(1));
   for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
@@ -77,7 +98,7 @@ async function refresh() {
       document.title = page.title;
       if (current.every(Boolean)) stamp = page.body.dataset.stamp;
     }
-    const problem = reply.status === 401 ? "Signed out: reload" : "Not updating: the service has trouble";
+    const problem = reply.status === 401 ? "Signed out. Reload to sign in; what you typed is kept." : "Not updating: the service has trouble";
     stale.textContent = reply.status === 200 || reply.status === 304 ? "" : problem;
   } catch {
     stale.textContent = "Not updating: no connection";
@@ -93,7 +114,7 @@ async function keepFresh(seconds) {
 }
 
 addEventListener("hashchange", reveal);
-addEventListener("input", (event) => event.target.form?.setAttribute("data-typed", ""));
+addEventListener("input", keepDraft);
 addEventListener("change", (event) => event.target.matches("[data-submit]") && event.target.form.requestSubmit());
 addEventListener("click", (event) => event.target.matches("[data-copy]") && copy(event.target));
 addEventListener("keydown", (event) => {
@@ -106,3 +127,4 @@ addEventListener("keydown", (event) => {
 enhance();
 reveal();
 if (document.body.dataset.every) keepFresh(Number(document.body.dataset.every));
+restoreDrafts();

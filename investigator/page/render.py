@@ -19,6 +19,7 @@ from investigator.domain.hypothesis import Kind
 from investigator.report import outline
 
 _HERE = Path(__file__).parent
+_QUOTED = re.compile(r"`([^`]+)`")
 _CITED = re.compile(r"(?<![\w#&-])E\d+(?![\w-])")
 
 
@@ -38,7 +39,8 @@ def security_policy() -> str:
 
 def from_markdown(text: str) -> Markup:
     """HTML in it stays text."""
-    return Markup(MarkdownIt("commonmark", {"html": False}).enable("table").render(wording.printable(text)))
+    html = MarkdownIt("commonmark", {"html": False}).enable("table").render(wording.printable(text))
+    return Markup(html.replace("<li>[ ] ", '<li class="task">'))
 
 
 @cache
@@ -74,8 +76,8 @@ def _utc(time: datetime, form: str = "%Y-%m-%d %H:%M") -> str:
 
 
 def _citing(text: str, known: set[str]) -> Markup:
-    """Each id of evidence in it leads to that evidence."""
-    plain = str(escape(wording.printable(text)))
+    """Each id of evidence in it leads to that evidence, and a quoted statement is set as code."""
+    plain = _QUOTED.sub(r"<code>\1</code>", str(escape(wording.printable(text))))
     return Markup(
         _CITED.sub(lambda id: f'<a class="cite" href="#{id[0]}">{id[0]}</a>' if id[0] in known else id[0], plain)
     )

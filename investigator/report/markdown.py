@@ -55,8 +55,12 @@ def _evidence(evidence: Evidence) -> Iterator[str]:
         yield from ("", *(f"  {line}" for line in (fence, *evidence.detail.splitlines(), fence)), "")
 
 
-def escaped(text: str, limit: int = 1000) -> str:
-    return _MARKUP.sub(r"\\\g<0>", wording.one_line(text, limit))
+def escaped(text: str) -> str:
+    return inert(wording.one_line(text, 1000))
+
+
+def inert(line: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", line)
 
 
 def code(text: str) -> str:

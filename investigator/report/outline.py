@@ -40,6 +40,8 @@ def tree_rows(report: Report) -> Iterator[tuple[int, Hypothesis]]:
 
 
 def chance(claim: Hypothesis | Cause) -> str:
+    if isinstance(claim, Cause):
+        return wording.percent(claim.confidence)  # As in the five lines.
     return "<1%" if claim.confidence < 0.01 else wording.percent(round(claim.confidence, 2))
 
 

@@ -44,6 +44,8 @@ class Template:
         from jinja2.sandbox import ImmutableSandboxedEnvironment
 
         def inserted(value: object) -> str:
+            if isinstance(value, list):
+                return "\n\n".join(map(inserted, value))
             return value if isinstance(value, Markup) else escape(value if isinstance(value, str) else str(value))
 
         environment = ImmutableSandboxedEnvironment(

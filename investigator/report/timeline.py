@@ -43,7 +43,7 @@ class Moment:
 
 def timeline_of(case: Case) -> list[Moment]:
     moments = [*_of_alerts(case.alerts), *_of_looks(case)]
-    moments += _of_the_report(case.report) if case.report else ()
+    moments += _of_the_report(case.report, case.is_overruled) if case.report else ()
     moments += [moment for each in case.rollbacks for moment in _of_a_rollback(each)]
     told = {(each.time, each.service) for each in (case.report.changes if case.report else ())}
     for change in case.exhibits.later_changes:
@@ -82,16 +82,18 @@ def _of_alerts(alerts: list[Alert]) -> Iterator[Moment]:
             yield Moment(first.starts_at, "alert", f"{wording.one_line(first.title)} fired{more}")
 
 
-def _of_the_report(report: Report) -> Iterator[Moment]:
+def _of_the_report(report: Report, overruled: bool) -> Iterator[Moment]:
     for change in report.changes:
         if change.role != "unrelated" or (
             change.time >= report.fired_at - _NEAR and _is_on_the_chain(change.service, report)
         ):
             text = f"{change.type.capitalize()} of {change.service}: {change.description.removesuffix('.')}"
-            yield Moment(change.time, "change", f"{text}. {outline.ROLES[change.role]}")
+            yield Moment(change.time, "change", text if overruled else f"{text}. {outline.ROLES[change.role]}")
     for cause in report.causes:
         if cause.onset and (cause is report.lead or cause.confidence >= 0.5):
-            began = "The trouble began in" if report.verdict == "root_cause" else "Something changed in"
+            began = (
+                "The trouble began in" if report.verdict == "root_cause" and not overruled else "Something changed in"
+            )
             yield Moment(cause.onset, "trouble", f"{began} {cause.service}", tuple(cause.evidence[:1]))
     for event in report.events[:_MOST_EVENTS]:
         yield Moment(event.time, "trouble", f"Kubernetes warned of {event.reason} on {event.object}")

@@ -34,8 +34,9 @@ def form_routes(service: Service, visits: Visits) -> APIRouter:
 
     def feedback(incident_id: str, fields: Fields) -> str:
         hidden = _CORRECTIONS if fields.get("rating") == "right" else ()
-        given = {name: value for name, value in fields.items() if name not in hidden}
-        or_404(service.responses.review(incident_id, validated(Feedback, given)), "incident")
+        given = {name: value for name, value in fields.items() if name not in (*hidden, "seen")}
+        seen = int(count) if (count := fields.get("seen", "")[:9]).isdecimal() else None
+        or_404(service.responses.review(incident_id, validated(Feedback, given), seen), "incident")
         return "Saved. Thank you."
 
     def again(incident_id: str, fields: Fields) -> str:

@@ -30,14 +30,14 @@ class Responses:
     request_look: Callable[[sa.Connection, str, bool], None]
     wake: Callable[[], None]
 
-    def review(self, incident_id: str, feedback: Feedback) -> Review | None:
+    def review(self, incident_id: str, feedback: Feedback, seen: int | None = None) -> Review | None:
         """None if there is no such incident. Raises BadField."""
         with self.database.writing() as connection:
             if (incident := incidents.get_summary(connection, incident_id)) is None:
                 return None
             if incident.merged_into:
                 incident_id, feedback = incident.merged_into, feedback.model_copy(update={"revision": None})
-            review = reviews.record(connection, incident_id, feedback, self.settings.masker, datetime.now(UTC))
+            review = reviews.record(connection, incident_id, feedback, self.settings.masker, datetime.now(UTC), seen)
             Notices(connection, self.settings).reviewed(review)
         self.wake()
         return review

@@ -140,7 +140,7 @@ class SlackDesk:
     def _submission(self, submission: Submission) -> Answer:
         responses, view = self._service.responses, submission.view
         fields: dict[str, Any] = submission.fields | {"by": str(submission.user)}
-        incident_id, revision, rating, *_ = *view.private_metadata.split("/"), "", ""
+        incident_id, revision, rating, entries, *_ = *view.private_metadata.split("/"), "", "", ""
         try:
             if view.callback_id == "again":
                 responses.look_again(incident_id, validated(Again, fields))
@@ -148,7 +148,9 @@ class SlackDesk:
                 if fields.get("kind") == forms.FALSE_ALARM:
                     fields |= {"kind": None, "false_alarm": True}
                 seen = {"rating": rating, "revision": revision if revision.isdecimal() else None}
-                responses.review(incident_id, validated(Feedback, fields | seen))
+                responses.review(
+                    incident_id, validated(Feedback, fields | seen), int(entries) if entries.isdecimal() else None
+                )
         except BadField as error:
             inputs = list(submission.fields)
             at = next((each for each in inputs if error.field.startswith(each)), next(iter(inputs), error.field))

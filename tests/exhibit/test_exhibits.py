@@ -63,6 +63,20 @@ def test_failed_requests_are_counted_beyond_the_usual_until_the_recovery(tmp_pat
     assert (toll.harm, toll.usual, toll.peak, toll.until) == ("failed", "10%", "100%", at(END + 15))
 
 
+def test_a_count_is_never_below_what_the_traces_show():
+    """The rates lag, and the recording ends seconds after the onset."""
+    case = case_of(LAB / "kill")
+    assert "in 49 of 49 traced requests" in case.report.summary.affected
+    assert (case.exhibits.impact.tolls[0].requests, case.exhibits.impact.tolls[0].from_traces) == (49, True)
+
+
+def test_a_false_alarm_shows_the_alerting_service_all_the_same(calm_shop):
+    assert [each.title for each in case_of(calm_shop).exhibits.charts if not each.evidence] == [
+        "gateway: error ratio",
+        "gateway: mean latency",
+    ]
+
+
 def test_traces_alone_give_no_total(tmp_path):
     impact = case_of(Shop([during("billing", error="KeyError")], signals=("traces",)).write(tmp_path)).exhibits.impact
     assert (impact.tolls, impact.services) == ([], ["gateway", "billing", "orders"])
@@ -89,10 +103,11 @@ def test_a_huge_trace_is_cut_to_what_matters(tmp_path):
 
 def test_a_wide_graph_with_cycles_fits_a_phone_and_no_boxes_overlap():
     nodes = [
-        Node(name=f"a-service-with-a-rather-long-name-{number}", part="well", alerting=False) for number in range(12)
+        Node(name=f"a-service-with-a-name-that-is-far-too-long-to-be-shown-whole-{number}", part="well", alerting=False)
+        for number in range(12)
     ]
     calls = [(0, callee) for callee in range(1, 11)] + [(3, 11), (11, 0), (3, 0)]
     boxes = diagram_of(Map(nodes=nodes, calls=calls, path=[11, 3, 0])).boxes
     assert len({(each.x, each.y) for each in boxes}) == 12
-    assert all(BOX_WIDTH / 2 <= each.x <= WIDTH - BOX_WIDTH / 2 and max(map(len, each.lines)) <= 15 for each in boxes)
+    assert all(BOX_WIDTH / 2 <= each.x <= WIDTH - BOX_WIDTH / 2 and max(map(len, each.lines)) <= 17 for each in boxes)
     assert boxes[0].y < boxes[3].y < boxes[11].y and len({tuple(each.lines) for each in boxes}) == 12

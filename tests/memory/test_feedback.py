@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from connectors.core.errors import BadField
 from connectors.core.identity import Identity
 from investigator import investigate
+from investigator.domain.feedback import Feedback
 from investigator.domain.guidance import MAX_LEANING, Leaning
 from investigator.domain.incident import Search
 from investigator.domain.policy import Priors
@@ -216,3 +217,13 @@ def test_votes_under_several_spellings_add_up_within_the_bound():
     votes = [("Billing", -0.25), ("billing", 0.75), ("shop/billing", 0.75), ("lab/billing", -0.75)]
     priors = Priors(leanings=[Leaning(service=Identity.parse(name), log_odds=size) for name, size in votes])
     assert [priors.leaning(Identity("billing", each)) for each in ("shop", "lab", "other")] == [0.75, -0.25, 0.5]
+
+
+@sqlite_only
+def test_two_people_fill_in_the_form_at_once_and_both_keep_their_words(office):
+    incident = office.deliver(ALERT)
+    office.review(incident, cause="A typo")
+    for fields in ({"cause": "A typo", "fix": "Rolled back"}, {"cause": "A missing rate", "fix": ""}):
+        review = office.responses.review(incident, Feedback(by="ada", rating="right", **fields), seen=1)
+    assert (review.cause, review.fix) == ("A missing rate", "Rolled back")
+    assert office.responses.review(incident, Feedback(by="ada", rating="right", fix=""), seen=3).fix == ""

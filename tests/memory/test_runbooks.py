@@ -17,6 +17,11 @@ RUNBOOKS = {
     "payment-provider.md": "# The payment provider is slow\nSwitch to the other one.",
     "inventory-memory.md": "# Inventory runs out of memory\nRaise its limit.",
     "limits.md": "---\ntitle: Too many orders\nservices: [check*]\nkinds: config\n---\n```sh\n# not a title\n```",
+    "restore.md": "# Restore the payment database from backup\nDrop the database first.",
+    "import.md": "# Inventory: nightly stock import\nIt fills stock_movements.",
+    "onboarding.md": "# Checkout team onboarding\nWelcome.",
+    "deploys.md": "# Rolling back a bad deploy\nUndo it.",
+    "indexes.md": "# Slow queries and missing indexes\nRead the plan.",
     ".git/checkout.md": "# checkout",
 }
 
@@ -43,7 +48,10 @@ def linked(fault, folder, **settings):
         ("slow-provider", "payment-provider.md"),
         ("rate-limit", "limits.md"),
         ("leak", None),  # Both that are on memory are another service's.
-        ("dropped-index", None),
+        ("dropped-index", "indexes.md"),
+        ("bad-deploy", "deploys.md"),
+        ("retry-storm", "payment/overview.md"),
+        ("delay", None),
         ("busy-loop", None),
     ],
 )
@@ -58,7 +66,15 @@ def test_a_link_leads_to_the_teams_own_host_and_says_why(folder):
         "Connection pool exhausted",
         "https://git.example/ops/blob/main/postgres%20pool.md",
     )
-    assert found.why == "it names pool, postgres and PoolTimeout"
+    assert found.why == "it names pool, PoolTimeout and postgres"
+
+
+def test_a_page_for_the_whole_alert_is_linked_only_if_none_is_for_this_fault(folder):
+    (folder / "GatewayRequestsFailingOrSlow.md").write_text("Look at the dashboard.")
+    assert [linked(each, folder).path for each in ("delay", "dropped-index")] == [
+        "GatewayRequestsFailingOrSlow.md",
+        "indexes.md",
+    ]
 
 
 def test_files_as_windows_saves_them_are_read_and_a_broken_one_is_left_out(folder, caplog):

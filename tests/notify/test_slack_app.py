@@ -325,3 +325,21 @@ def test_alerts_that_have_always_fired_are_in_each_digest_however_many(office, s
         office.send(86_400)
     assert [heading(each) for each in slack.posts()] == ["Daily digest: 70 chronic alerts"] * 2
     assert "And 50 more" in slack.posts()[0].shown and slack.refused == []
+
+
+def test_what_overrules_a_finding_comes_before_it(office, slack, broken_billing, calm_shop):
+    incident = office.look(office.deliver(ALERT), broken_billing).id
+    office.review(incident, "wrong", service="stock")
+    office.send()
+    (post,) = slack.posts()
+    assert heading(post) == "❌ Marked wrong. It said: Root cause: billing (code)"
+    assert post.shown.index("The fault was in stock") < post.shown.index("What broke") and "Do next" not in post.shown
+    office.look(incident, calm_shop)
+    office.send()
+    assert "An earlier look found a cause that this one does not: billing has a fault" in post.shown
+
+
+def test_a_question_about_a_name_that_nothing_has_says_so_first(office, slack, broken_billing):
+    office.look(office.responses.ask(Identity("biling"), "ada")[0], broken_billing)
+    office.send()
+    assert heading(slack.posts()[0]) == "⚠️ No telemetry for biling"

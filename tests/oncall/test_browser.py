@@ -187,9 +187,11 @@ def test_the_keyboard_alone_asks_for_another_look_with_a_hint(on_call, browser, 
         page.keyboard.type("a/b/c/d\n")
         expect(page.get_by_role("alert")).to_contain_text("Rule out: expected NAME")
         expect(page.get_by_label("Rule out")).to_have_value("a/b/c/d")
+        page.get_by_label("What fixed it?").fill("Not sent yet")
         page.get_by_label("Rule out").fill("stock")
         page.keyboard.press("Enter")
         expect(page.locator("#verdict")).to_contain_text("A person said to rule out stock.")
+        expect(page.get_by_label("What fixed it?")).to_have_value("Not sent yet")
 
 
 def test_the_saved_page_is_one_file_that_asks_for_nothing(browser, tmp_path):

@@ -54,7 +54,7 @@ def test_the_command_drafts_a_bad_deploy_and_each_figure_has_its_evidence():
     assert (result.returncode, result.stderr, list(found)) == (0, "", HEADINGS)
     assert "Trigger: a deploy of payment at 09:31:50 (1.4.1 to 1.4.2" in found["Root cause and trigger"]
     assert "Detection delay: 9 s, from the first sign (E1) to the alert" in found["Detection"]
-    assert "The cause is in checkout. Ruled out: its trouble is explained by payment" in found["What was ruled out"]
+    assert "Not that the cause is in checkout: its trouble is explained by payment" in found["What was ruled out"]
     assert "**QUESTION:** When did it end?" in found["Impact"] and "**QUESTION:** What ended it" in found["Resolution"]
     assert all(re.search(r"\(M\d\)\.$", line) for line in found["Impact"].splitlines() if " requests " in line)
     listed = set(re.findall(r"^- \[?([EM]\d+)", found.pop("Evidence"), re.MULTILINE))
@@ -123,7 +123,20 @@ def test_a_persons_correction_replaces_the_cause_and_its_follow_ups(database, br
     found = sections(draft(office.case(incident)))
     assert "The fault was in orders." in found["Summary"] and "billing has a fault" not in "".join(found.values())
     assert "Have orders check its settings" in found["Follow-ups"] and "billing" not in found["Follow-ups"]
-    assert "The cause is in orders" not in found["What was ruled out"]
+    assert "orders" not in found["What was ruled out"] and "billing" not in found["What was ruled out"]
+    assert "Something changed in billing" in found["Timeline"] and "Detection delay: 59 s" in found["Detection"]
+
+
+def test_a_second_fault_is_in_the_summary_and_has_its_follow_up():
+    found = of(LAB / "two-faults")
+    assert all(
+        name in found[part] for name in ("checkout", "inventory") for part in ("Summary", "Follow-ups", "Impact")
+    )
+
+
+def test_a_lock_is_quoted_as_code_and_its_victim_gets_no_follow_up():
+    found = sections(draft(case_of_recording(str(LAB / "lock"), Settings(replay_own_playbooks=False))))
+    assert "is held by `UPDATE payment_transactions" in found["Summary"] and "INSERT" not in found["Follow-ups"]
 
 
 def test_untrusted_text_stays_text(database, hostile_shop):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from investigator.domain import wording
 from investigator.domain.case import Case
 from investigator.report import markdown, outline
 from investigator.report.links import Links
@@ -28,6 +29,7 @@ _SECTIONS: dict[str, Callable[[Story], Iterator[str]]] = {
     "follow_ups": follow_ups,
 }
 _LONGEST_LINE = 4000
+_STATEMENT = re.compile(r"(?<![^ (])`([^`|<]+)`(?!`)")  # Nothing in a code span is markup, but a table splits at a bar.
 _OPENS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])")
 
 
@@ -76,11 +78,16 @@ def _sources(story: Story, lines: Iterable[str]) -> Iterator[_Source]:
             if toll.harm == "slowed"
             else "requests times the rise above the usual, in each step while"
         )
-        yield _Source(f"M{number}", f"The sum of {how} {toll.service}'s {toll.measure} was raised", toll.queries)
+        told = f"The sum of {how} {toll.service}'s {toll.measure} was raised"
+        if toll.from_traces:
+            told = f"Counted in the sampled traces of {toll.service}, since its {toll.measure} had not caught up yet"
+        yield _Source(f"M{number}", told, toll.queries)
 
 
 def _inserted(text: str) -> str:
-    line = _OPENS_A_BLOCK.sub(_kept_as_text, markdown.escaped(text, _LONGEST_LINE))
+    parts = _STATEMENT.split(wording.one_line(text, _LONGEST_LINE))
+    marked = (f"`{each}`" if odd % 2 else markdown.inert(each) for odd, each in enumerate(parts))
+    line = _OPENS_A_BLOCK.sub(_kept_as_text, "".join(marked))
     return f"**QUESTION:** {line}" if isinstance(text, Question) else line
 
 

@@ -6,6 +6,7 @@ from investigator.domain import wording
 from investigator.domain.exhibits import Particulars
 from investigator.domain.hypothesis import Kind
 from investigator.domain.placeholders import can_fill, fill
+from investigator.domain.report import SURE_OF_KIND
 from investigator.report.postmortem.story import Question, Story
 
 _SLOW_TO_DETECT_SECONDS = 300
@@ -36,6 +37,7 @@ _OF_THE_KIND: dict[Kind, tuple[str, ...]] = {
         "Have a node in the state of $service drained automatically, and spread each service's replicas across nodes.",
     ),
 }
+_NO_TASK = ("close look", "the recording has none")
 _SPREADS_BY_WAITING: tuple[Kind, ...] = ("network", "dependency", "crash")
 _CONTAIN = "Give the calls from $caller to $service a deadline and a fallback, so that its trouble stops there."
 
@@ -45,7 +47,13 @@ def follow_ups(story: Story) -> Iterator[str]:
     if story.was_healthy and not case.is_question:
         yield f"Review the rule {case.alerts[0].name}: it fired with no fault to show for it."
     yield from _of_the_cause(story)
-    for change in story.triggers[:1]:
+    for other in story.further:
+        general = _OF_THE_KIND.get(other.kind, ()) if other.kind_confidence >= SURE_OF_KIND else ()
+        yield from [fill(each, {"service": other.service}) for each in general] or [
+            f"Find the fault in {other.service}."
+        ]
+    covered = story.holds_in_full and case.exhibits.particulars.covers_the_change
+    for change in [] if covered else story.triggers[:1]:
         if change.type in ("deploy", "config", "flag"):
             yield f"Release each {change.type} of {change.service} in stages that halt when errors or latency rise."
     if story.onset and (delay := (case.started_at - story.onset).total_seconds()) >= _SLOW_TO_DETECT_SECONDS:
@@ -56,7 +64,7 @@ def follow_ups(story: Story) -> Iterator[str]:
     if not (case.runbook_url or case.runbook or case.is_question or story.was_healthy):
         yield f"Write a runbook for this, and name it in the runbook_url of {case.alerts[0].name}."
     for gap in [each for each in story.report.gaps if each.source in ("metrics", "traces", "logs", "monitoring")][:3]:
-        if "close look" not in gap.reason:
+        if not any(words in gap.reason for words in _NO_TASK):
             yield f"Close the gap in {gap.source} that this investigation met: {gap.reason.removesuffix('.')}."
     yield Question("Who owns each of these, and by when? What else did you learn?")
 

@@ -1,5 +1,6 @@
 """The sections of the draft, each as lines of plain text."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -25,11 +26,14 @@ def summary(story: Story) -> Iterator[str]:
     else:
         told.append(f"The fault was in {story.service}." if story.service else "The cause is not established.")
     told += [f"The trigger was a {each.type} of {each.service} at {each.time:%H:%M}." for each in story.triggers[:1]]
-    told += [f"{_harm(toll)} (M1)." for toll in case.exhibits.impact.tolls[:1]]
+    told += [f"At the same time: {each.summary}{outline.cited(each.evidence[:1])}." for each in story.further]
+    told += [f"{_harm(toll)} (M1)." for toll in case.exhibits.impact.tolls[:1] if not story.was_healthy]
     if case.resolved_at:
         lasted = _between(case.started_at, case.resolved_at)
         told.append(f"It resolved at {_clock(case.resolved_at, story)}, {lasted} after the alert.")
     yield " ".join(told)
+    if review and review.cause:
+        yield f"The cause, as responders recorded it: {review.cause}"
     if review and review.fix:
         yield f"The fix: {review.fix}"
 
@@ -38,8 +42,8 @@ def impact(story: Story) -> Iterator[str]:
     case, found = story.case, story.case.exhibits.impact
     start = story.onset or case.started_at
     since = (
-        f"the first sign at {_clock(start, story)}{outline.cited(story.cause.evidence[:1])}"
-        if story.onset and story.cause
+        f"the first sign at {_clock(start, story)}{outline.cited(story.first_sign.evidence[:1])}"
+        if story.onset and story.first_sign
         else f"the alert at {_clock(start, story)}"
     )
     if case.resolved_at:
@@ -47,7 +51,8 @@ def impact(story: Story) -> Iterator[str]:
         yield f"Duration: {_between(start, case.resolved_at)}, from {since} until {end}."
     else:
         yield Question(f"When did it end? This draft runs from {since}, and saw no alert resolve.")
-    services = found.services or [each.service for each in story.report.chain]
+    felt = found.services or [each.service for each in story.report.chain]
+    services = list(dict.fromkeys(filter(None, [*felt, story.service, *(each.service for each in story.further)])))
     if services and not story.was_healthy:
         yield f"Services affected: {wording.listed(services, 10)}."
     for number, toll in enumerate(found.tolls, 1):
@@ -65,13 +70,13 @@ def impact(story: Story) -> Iterator[str]:
 
 def _harm(toll: Toll) -> str:
     count = f"{'about' if toll.until else 'at least'} {_rounded(toll.requests)} requests"
-    harms = {"failed": "failed", "rejected": "were rejected", "slowed": "came while it was slow"}
+    harms = {"failed": "failed", "rejected": "were rejected", "slowed": "arrived while it was slow"}
     return f"In {toll.service}, {count} {harms[toll.harm]}"
 
 
 def _toll(toll: Toll) -> str:
     course = f"Its {toll.measure} peaked at {toll.peak}, from {toll.usual}"
-    return f"{_harm(toll)}, of {_rounded(toll.of)}. {course}"
+    return f"{_harm(toll)}{'' if toll.harm == 'slowed' else f', of {_rounded(toll.of)}'}. {course}"
 
 
 def root_cause(story: Story) -> Iterator[str]:
@@ -88,8 +93,9 @@ def root_cause(story: Story) -> Iterator[str]:
         if report.chain[1:]:
             steps = (f"{each.description}{outline.cited(each.evidence)}." for each in report.chain[1:])
             yield f"How it spread: {' '.join(steps)}"
-        others = (each for each in report.causes if each.group != cause.group and each.confidence >= 0.7)
-        yield from (f"A second, separate fault: {each.summary}{outline.cited(each.evidence[:3])}." for each in others)
+        yield from (
+            f"A second, separate fault: {each.summary}{outline.cited(each.evidence[:3])}." for each in story.further
+        )
     elif report.lead and not story.case.is_reviewed:
         lead = report.lead
         yield f"The best lead, at {outline.chance(lead)}: {lead.summary}{outline.cited(lead.evidence)}."
@@ -121,28 +127,33 @@ def trigger(story: Story) -> Iterator[str]:
 
 
 def ruled_out(story: Story) -> Iterator[str]:
-    """A hypothesis that turned out to be true was not ruled out after all."""
+    """Once a person has overruled the report, neither the true cause nor what rested on the wrong one is listed."""
+    lead, overruled = story.report.lead, story.case.review is not None and not story.holds_in_full
     gone = [
-        each
-        for each in story.report.hypotheses
-        if each.status == "eliminated" and (story.holds_in_full or each.service != story.service)
+        each for each in story.report.hypotheses if each.status == "eliminated" and (each.kind or not each.playbook)
     ]
+    if overruled:
+        gone = [each for each in gone if each.service != story.service and not each.parent and each.evidence_against]
+        gone = [each for each in gone if not (lead and lead.service in (each.reason or ""))]
     for each in gone[:_MOST_RULED_OUT]:
-        yield f"{each.description}. Ruled out: {each.reason}{outline.cited(each.evidence_against[:1])}."
+        claim = re.sub(r"^(The|There|It|An?|Its|Requests)\b", lambda word: word[0].lower(), each.description)
+        yield f"Not that {claim}: {each.reason}{outline.cited(each.evidence_against[:1])}."
     chain = {each.service for each in story.report.chain}
-    for change in [each for each in story.report.changes if each.role == "unrelated" and each.service in chain][:3]:
-        yield f"The {change.type} of {change.service} at {_clock(change.time, story)}. Ruled out: {change.reason}."
+    for change in [
+        each for each in story.report.changes if each.role == "unrelated" and each.service in chain and not overruled
+    ][:3]:
+        yield f"Not the {change.type} of {change.service} at {_clock(change.time, story)}: {change.reason}."
 
 
 def detection(story: Story) -> Iterator[str]:
     case = story.case
     if case.is_question:
         yield "No alert fired. A person asked for the investigation."
-    elif story.onset and story.cause:
+    elif story.onset and story.first_sign:
         waits = case.exhibits.rule_for_seconds
         rule = f" Its rule waits {wording.duration(waits)} before it fires." if waits else ""
         delay = _between(story.onset, case.started_at)
-        sign = f"the first sign{outline.cited(story.cause.evidence[:1])}"
+        sign = f"the first sign{outline.cited(story.first_sign.evidence[:1])}"
         yield f"Detection delay: {delay}, from {sign} to the alert.{rule}"
     elif not story.was_healthy:
         yield Question("When did the trouble begin? The telemetry shows no start before the alert.")

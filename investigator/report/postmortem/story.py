@@ -9,6 +9,8 @@ from investigator.domain.guidance import is_meant
 from investigator.domain.hypothesis import Kind
 from investigator.domain.report import SURE_OF_KIND, Cause, NearbyChange, Report
 
+_SURE = 0.7
+
 
 class Question(str):
     """Something that only people know."""
@@ -53,8 +55,19 @@ class Story:
     @cached_property
     def onset(self) -> datetime | None:
         """One that is later than the alert only shows when the data began to tell."""
-        onset = self.cause.onset if self.cause else None
+        onset = self.first_sign.onset if self.first_sign else None
         return onset if onset and onset <= self.case.started_at else None
+
+    @cached_property
+    def first_sign(self) -> Cause | None:
+        """What was measured dates the trouble, even where it was not the cause."""
+        return None if self.was_healthy else self.cause or self.report.lead
+
+    @cached_property
+    def further(self) -> list[Cause]:
+        """Separate faults at the same time."""
+        cause = self.cause if self.holds_in_full else None
+        return [each for each in self.report.causes if cause and each.group != cause.group and each.confidence >= _SURE]
 
     @cached_property
     def triggers(self) -> list[NearbyChange]:

@@ -41,7 +41,9 @@ def feedback_form(case: Case, rating: Rating) -> Block:
             multiline=True,
         ),
     ]
-    return _form("feedback", f"{case.id}/{seen}/{rating}", "The real cause and fix", "Save", blocks)
+    return _form(
+        "feedback", f"{case.id}/{seen}/{rating}/{len(case.feedback)}", "The real cause and fix", "Save", blocks
+    )
 
 
 def again_form(case: Case) -> Block:

@@ -50,6 +50,7 @@ def incident_message(case: Case, voice: Voice) -> SlackMessage:
     blocks = [
         header(_heading(case)),
         context(_standing(case)),
+        *lines("", _cautions(case)),
         *words,
         *rollbacks,
         *spare,
@@ -67,6 +68,10 @@ def _heading(case: Case) -> str:
     if report := case.report:
         sure = f", {outline.chance(report.lead)}" if report.lead else ""
         icon, words = _ICONS[report.verdict], outline.headline(report) + sure
+        if case.is_overruled:
+            icon, words = "❌", f"Marked wrong. It said: {outline.headline(report)}"
+        elif case.unknown_subject:
+            icon, words = "⚠️", f"No telemetry for {case.alerts[0].subject}"
     elif case.failure and not case.looking:
         icon, words = "⚠️", "The investigation failed"
     else:
@@ -94,14 +99,30 @@ def _before_a_report(case: Case) -> list[str]:
     return [*told, "Look at it by hand."] if case.failure and not case.looking else told
 
 
+def _cautions(case: Case) -> list[str]:
+    """What changes how the finding should be read comes before it."""
+    told = []
+    if case.review and case.is_overruled:
+        told.append(f"{_marked(case.review, case.marked)} {escaped(case.review.cause, 300)}")
+    if case.unknown_subject:
+        told.append(
+            f"Check the name: {escaped(case.unknown_subject, 300)}. What follows is about the rest of the fleet."
+        )
+    if case.earlier_finding:
+        told.append(
+            f"An earlier look found a cause that this one does not: {escaped(case.earlier_finding.summary, 400)}"
+        )
+    return [f":warning: {each}" for each in told]
+
+
 def _remarks(case: Case) -> list[str]:
     remarks = []
     if case.report and case.looking and not case.resolved_at:
         remarks.append("Looking again…")
     if case.report and case.hints:
         remarks.append(f"Hint: {escaped(str(case.hints), 300)}.")
-    if review := case.review:
-        remarks.append(_marked(review, case.marked))
+    if case.review and not case.is_overruled:
+        remarks.append(_marked(case.review, case.marked))
     elif case.track_record and case.track_record.of:
         remarks.append(outline.track_record(case.track_record))
     return remarks

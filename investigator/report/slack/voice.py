@@ -41,14 +41,15 @@ class Voice:
         if own := self.own_words(case):
             return [section(own)]
         five = zip(outline.five_lines(case.report), _FIVE_LIMITS, strict=True) if case.report else ()
-        return lines("", (f"*{label}:* {escaped(line, limit)}" for (label, line), limit in five))
+        past = {"Do next": "It advised"} if case.resolved_at or case.is_overruled else {}
+        return lines("", (f"*{past.get(label, label)}:* {escaped(line, limit)}" for (label, line), limit in five))
 
     def remembered(self, case: Case) -> list[Block]:
         """What helped before, and what to read."""
         told = []
         for past in case.similar[:1]:
             often = f" ({case.recurrences} times in all)" if case.recurrences > 1 else ""
-            when = link(f"{past.started_at:%Y-%m-%d}", self.links.page(past.id))
+            when = link(f"{past.started_at:%Y-%m-%d %H:%M} UTC", self.links.page(past.id))
             told.append(f"*Seen before:* {when}{often}, with {escaped(past.why, 200)}.")
             if past.misled:
                 told.append(":warning: A person marked that report as wrong, so this one may be too.")
