@@ -66,7 +66,7 @@ def test_a_link_leads_to_the_teams_own_host_and_says_why(folder):
         "Connection pool exhausted",
         "https://git.example/ops/blob/main/postgres%20pool.md",
     )
-    assert found.why == "it names pool, PoolTimeout and postgres"
+    assert found.why == "it names PoolTimeout, pool and postgres"
 
 
 def test_a_page_for_the_whole_alert_is_linked_only_if_none_is_for_this_fault(folder):
