@@ -25,12 +25,13 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
     with _bind(host, port, has_token=settings.token is not None) as listener:
         import uvicorn
 
-        from investigator.gather.recording import Recording
         from investigator.web.app import create_app
         from investigator.worker.service import Service
         from investigator.worker.slack_desk import SlackDesk
 
         if recording:
+            from investigator.gather.recording import Recording
+
             Recording.open(recording, settings.masker)  # A broken one should stop us now, not at the first alert.
         service = Service(_with_own_url(settings, listener), recording and recording.absolute())
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
 from investigator.domain import wording
@@ -39,6 +38,8 @@ def security_policy() -> str:
 
 def from_markdown(text: str) -> Markup:
     """HTML in it stays text."""
+    from markdown_it import MarkdownIt
+
     html = MarkdownIt("commonmark", {"html": False}).enable("table").render(wording.printable(text))
     return Markup(html.replace("<li>[ ] ", '<li class="task">'))
 
