@@ -1,12 +1,10 @@
 """A webhook's bytes as alerts."""
 
-from pydantic import ValidationError
-
-from connectors.core.errors import BadField, field_path, first_problem
+from connectors.core.errors import BadField
 from connectors.core.located import decode_text, parse_json
 from connectors.core.masking import Masker
-from investigator.domain import wording
 from investigator.domain.alert import Delivery
+from investigator.domain.typed import validated
 
 MAX_BODY_BYTES = 16 * 2**20
 
@@ -16,9 +14,5 @@ def parse_delivery(body: bytes, masker: Masker) -> Delivery:
     content = parse_json(decode_text(body, "body"), "body")
     if not isinstance(content, dict):
         raise BadField("body", "expected a JSON object with a list of alerts")
-    try:
-        delivery = Delivery.model_validate(content)
-    except ValidationError as error:
-        location, cause = first_problem(error)
-        raise BadField(wording.one_line(field_path(location), 200), cause) from None
+    delivery = validated(Delivery, content)
     return delivery.model_copy(update={"alerts": [alert.masked(masker) for alert in delivery.alerts]})

@@ -23,11 +23,9 @@ def record(
     report = incidents.get_report(connection, incident_id, revision)
     if report is None and given.revision:
         raise BadField("revision", "the incident has no such report")
-    first = looks.latest_unaided(connection, incident_id, revision or 0)
-    claim, unaided = (
-        _claim_of(report),
-        _claim_of(incidents.get_report(connection, incident_id, first) if first else None),
-    )
+    claim = unaided = _claim_of(report)
+    if (first := looks.latest_unaided(connection, incident_id, revision or 0)) != revision:
+        unaided = _claim_of(incidents.get_report(connection, incident_id, first) if first else None)
     _check(given, claim)
     fields = dict(given) | {"cause": masker.text(given.cause), "fix": masker.text(given.fix), "revision": revision}
     entries = feedback.reviews_of(connection, incident_id)

@@ -51,17 +51,18 @@ class Notices:
             return
         self.refresh(incident_id)
         if news := take_as_news(self.connection, incident_id, report):
-            case = self._case(incident_id).model_copy(update={"report": report, "runbook": runbook})
-            if self._has_webhook:
-                self._post(incident_id, to_slack(case, self._voice, is_update=news == "update"))
+            if self._has_webhook or self.settings.pagerduty:  # The app's own words are written as they are sent.
+                case = self._case(incident_id).model_copy(update={"report": report, "runbook": runbook})
+                if self._has_webhook:
+                    self._post(incident_id, to_slack(case, self._voice, is_update=news == "update"))
+                if self.settings.pagerduty and not case.is_question:
+                    self._add(incident_id, outbox.PAGERDUTY, self._note(case, report))
             waiting = outbox.has_untried(
                 self.connection, incident_id, outbox.SLACK_THREAD, outbox.DETAILS, outbox.NEW_DETAILS
             )
             if self._has_app and not waiting:
                 self._add(incident_id, outbox.SLACK_THREAD, outbox.NEW_DETAILS if news == "update" else outbox.DETAILS)
             self._event("incident.reported", incident_id, report=report)
-            if self.settings.pagerduty and not case.is_question:
-                self._add(incident_id, outbox.PAGERDUTY, self._note(case, report))
 
     def failed(self, incident_id: str) -> None:
         self.refresh(incident_id)

@@ -96,9 +96,11 @@ class SlackAppCarrier(Carrier):
             held = None if thread.ts or case.merged_into else why_chronic(connection, case, self._slack.digest, heard)
         if held:
             self._save(replace(thread, channel=self._route(case), held=held))
+        if held or (case.merged_into and not thread.ts):
+            return False
         message = incident_message(case, self._voice)
         shown = hashlib.sha256(message.model_dump_json().encode()).hexdigest()
-        if held or shown == thread.shown or (case.merged_into and not thread.ts):
+        if shown == thread.shown:
             return False
         if thread.ts and (self._edit(Posted(thread.channel, thread.ts), message) or case.merged_into):
             self._save(replace(thread, shown=shown))
