@@ -5,7 +5,7 @@ import os
 import re
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -29,9 +29,11 @@ from connectors.search.settings import SearchSettings
 from connectors.slack.settings import SlackSettings
 from connectors.webhook import WebhookSettings
 from investigator.domain.policy import Policy
+from investigator.domain.retention import RetentionSettings
 from investigator.domain.rollback import RollbackSettings
 from investigator.gather.limits import Limits
 from investigator.intake.grafana import GrafanaSettings
+from investigator.intake.settings import AlertSettings
 from investigator.memory.runbooks import RunbookSettings
 from investigator.report.links import Links
 from investigator.report.postmortem.settings import PostmortemSettings
@@ -60,11 +62,21 @@ class Settings(BaseSettings):
     database_url_file: SecretFile | None = None
     token: HeaderValue | None = None
     token_file: SecretFile | None = None
+    send_token: HeaderValue | None = None
+    send_token_file: SecretFile | None = None
+    read_token: HeaderValue | None = None
+    read_token_file: SecretFile | None = None
     masking_key: SecretStr = SecretStr("")
     masking_key_file: SecretFile | None = None
     external_url: BaseUrl | None = None  # Where people's browsers reach the service.
     shadow: bool = False  # Reports are stored, and nothing is posted or acted on.
     workers: int = Field(default=2, ge=1, le=64)
+    drain_seconds: float = Field(default=20, ge=0, le=600)  # How long a stop waits for looks and messages.
+    takeover_seconds: float = Field(default=15, ge=2, le=600)  # How long a silent replica keeps its work.
+    alerts: AlertSettings = AlertSettings()
+    retention: RetentionSettings = RetentionSettings()
+    log_format: Literal["text", "json"] = "text"
+    otlp: HttpSettings | None = None  # Where the service's own traces go.
     prometheus: HttpSettings | None = None
     jaeger: JaegerSettings | None = None
     elasticsearch: SearchSettings | None = None
@@ -92,7 +104,7 @@ class Settings(BaseSettings):
     def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> Any:
         return sources["env_settings"], sources["init_settings"]
 
-    @field_validator("token")
+    @field_validator("token", "send_token", "read_token")
     @classmethod
     def _not_blank(cls, token: SecretStr | None) -> SecretStr | None:
         if token is not None and not token.get_secret_value():
@@ -107,6 +119,10 @@ class Settings(BaseSettings):
         ):
             raise ValueError("expected sqlite:///PATH or postgresql://USER:PASSWORD@HOST/DATABASE")
         return url
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self.token or self.send_token or self.read_token)
 
     @property
     def masker(self) -> Masker:

@@ -22,7 +22,7 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
     load_playbooks(settings.playbooks)  # A broken one should stop us now, not at the first alert.
     load_template(settings.postmortem.template)
     Voice(settings.links, settings.slack).template()
-    with _bind(host, port, has_token=settings.token is not None) as listener:
+    with _bind(host, port, has_token=settings.has_token) as listener:
         import uvicorn
 
         from investigator.web.app import create_app

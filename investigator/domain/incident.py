@@ -1,5 +1,6 @@
 """An incident: the alerts that belong together, and the looks taken at them."""
 
+from enum import IntEnum
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
@@ -8,6 +9,14 @@ from investigator.domain.alert import Alert
 from investigator.domain.feedback import Rating
 from investigator.domain.hypothesis import Kind
 from investigator.domain.report import Report, Verdict
+
+
+class Urgency(IntEnum):
+    """The lowest goes first. It is stored as its number."""
+
+    CRITICAL = 0
+    NORMAL = 1
+    MINOR = 2
 
 
 class Conclusion(BaseModel, frozen=True):

@@ -1,0 +1,29 @@
+"""Which alerts are taken, which go first, and how many may wait."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from investigator.domain.incident import Urgency
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or []
+
+
+_Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class AlertSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    ignore: _Names = ("Watchdog", "InfoInhibitor")  # They fire while all is well.
+    severity_label: str = "severity"
+    critical: _Names = ("critical", "page", "emergency", "fatal", "p1", "sev1")
+    minor: _Names = ("info", "none", "low")
+    max_waiting: int = Field(default=1000, ge=1)  # Incidents that wait for a look.
+
+    def urgency(self, labels: Mapping[str, str]) -> Urgency:
+        severity = labels.get(self.severity_label, "").lower()
+        if severity in map(str.lower, self.critical):
+            return Urgency.CRITICAL
+        return Urgency.MINOR if severity in map(str.lower, self.minor) else Urgency.NORMAL

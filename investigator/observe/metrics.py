@@ -1,0 +1,150 @@
+"""What `/metrics` shows. It is open without a token, so no label holds a name from an alert or from telemetry."""
+
+from collections.abc import Iterable
+from itertools import product
+from typing import get_args
+
+from opentelemetry.exporter.prometheus import PrometheusMetricReader
+from opentelemetry.metrics import CallbackOptions, Counter, Histogram, Observation
+from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+
+from connectors.core.tables import SOURCES
+from investigator.domain.report import Verdict
+from investigator.observe.account import Account
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+BACKEND_OUTCOMES = ("answered", "failed", "shared", "spared", "crowded_out")
+
+_QUICK = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_SLOW = (0.25, 0.5, 1, 2, 3, 5, 7.5, 10, 15, 30, 60, 120, 300, 600, 1800)
+_GAP_SOURCES = (*SOURCES, "kubernetes", "changes", "other")
+_STATUSES = ("202", "400", "401", "403", "413", "422", "500", "503")
+
+_GAUGES = {
+    "database_up": "1 while the database takes writes",
+    "replicas": "Replicas that are alive",
+    "incidents_open": "Incidents with an alert that still fires",
+    "looks_waiting": "Incidents that wait for a look",
+    "looks_waiting_limit": "alerts.max_waiting",
+    "looks_oldest_wait_seconds": "How long the oldest look that is due has waited for a worker",
+    "workers": "Worker processes of this replica",
+    "workers_busy": "Of those, the ones in a look",
+    "workers_memory_bytes": "Their resident memory",
+    "outbox_waiting": "Messages that are not yet sent",
+    "outbox_oldest_seconds": "The age of the oldest of those",
+    "recordings_bytes": "The size of all stored recordings",
+    "feedback": "Incidents by the rating and the verdict of their latest feedback",
+    "backend_in_flight": "Requests under way to a source",
+    "backend_breaker_open": "1 while a source is left alone",
+}
+
+_Labels = tuple[tuple[str, str], ...]
+
+
+class Metrics:
+    """A counter starts at zero for each label that it can have, or `increase` would miss its first event."""
+
+    def __init__(self, backends: Iterable[str] = (), carriers: Iterable[str] = ()) -> None:
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        reader = PrometheusMetricReader(disable_target_info=True, scope_info_enabled=False, registry=self._registry)
+        # Not the global provider, into which libraries would add metrics of their own.
+        self._provider = MeterProvider([reader], exemplar_filter=AlwaysOffExemplarFilter(), shutdown_on_exit=False)
+        self._meter = self._provider.get_meter("investigator")
+        self._levels: dict[str, dict[_Labels, float]] = {name: {} for name in _GAUGES}
+        for name, meaning in _GAUGES.items():
+            self._gauge(name, meaning)
+
+        counter, histogram = self._counter, self._histogram
+        self._webhooks = counter("webhook_requests", "Webhooks", sender=("alertmanager", "grafana"), status=_STATUSES)
+        self._webhook_seconds = histogram("webhook_seconds", "The time to store a webhook", _QUICK)
+        self._alerts = counter("alerts", "Alerts delivered", outcome=("changed", "repeated", "ignored"))
+        self._incidents = counter("incidents", "What became of incidents", event=("opened", "merged", "split"))
+        self._looks = counter("looks", "Finished looks", verdict=(*get_args(Verdict), "failed"))
+        self._look_seconds = histogram("look_seconds", "The time of a look", _SLOW)
+        self._stage_seconds = histogram("stage_seconds", "The time in each node of the graph", _QUICK)
+        self._to_report = histogram("time_to_report_seconds", "From an incident's first webhook to its report", _SLOW)
+        self._gaps = counter("gaps", "Reports with a gap in this source", source=_GAP_SOURCES)
+        self._requests = counter("backend_requests", "Requests for sources", backend=backends, outcome=BACKEND_OUTCOMES)
+        self._request_seconds = histogram("backend_seconds", "The time that a source took", _QUICK)
+        self._messages = counter("messages", "Tries to send", carrier=carriers, outcome=("sent", "put_off", "given_up"))
+        self._takeovers = counter("takeovers", "Looks and rollback turns that were taken over")
+        self._deleted = counter("retention_deleted", "What retention deleted", what=("incidents", "recordings"))
+        self._model_calls = counter("model_calls", "Calls to a language model")
+        self._model_tokens = counter("model_tokens", "Their tokens", direction=("input", "output"))
+        self._model_cost = counter("model_cost", "Their cost, in the currency of the model's prices")
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def level(self, name: str, value: float, **labels: str) -> None:
+        self._levels[name][tuple(labels.items())] = value
+
+    def webhook(self, sender: str, status: int, seconds: float) -> None:
+        self._webhooks.add(1, {"sender": sender, "status": str(status)})
+        if status == 202:
+            self._webhook_seconds.record(seconds)
+
+    def alerts(self, **counts: int) -> None:
+        _add_each(self._alerts, "outcome", counts)
+
+    def incidents(self, **counts: int) -> None:
+        _add_each(self._incidents, "event", counts)
+
+    def deleted(self, **counts: int) -> None:
+        _add_each(self._deleted, "what", counts)
+
+    def look(self, account: Account) -> None:
+        for call in account.model_calls:
+            self._model_calls.add(1)
+            self._model_cost.add(call.cost)
+            _add_each(self._model_tokens, "direction", {"input": call.input_tokens, "output": call.output_tokens})
+        if account.verdict is None:
+            return
+        self._looks.add(1, {"verdict": account.verdict})
+        self._look_seconds.record(account.seconds)
+        for stage, seconds in account.stages.items():
+            self._stage_seconds.record(seconds, {"stage": stage})
+        if account.seconds_to_report is not None:
+            self._to_report.record(account.seconds_to_report)
+        for source in {each if each in _GAP_SOURCES else "other" for each in account.gaps}:
+            self._gaps.add(1, {"source": source})
+        self.incidents(opened=account.split, split=account.split, merged=account.merged)
+
+    def look_failed(self) -> None:
+        self._looks.add(1, {"verdict": "failed"})
+
+    def backend_request(self, backend: str, outcome: str, seconds: float | None = None) -> None:
+        self._requests.add(1, {"backend": backend, "outcome": outcome})
+        if seconds is not None:
+            self._request_seconds.record(seconds, {"backend": backend})
+
+    def message(self, carrier: str, outcome: str) -> None:
+        self._messages.add(1, {"carrier": carrier, "outcome": outcome})
+
+    def taken_over(self, count: int) -> None:
+        self._takeovers.add(count)
+
+    def _counter(self, name: str, meaning: str, **labels: Iterable[str]) -> Counter:
+        counter = self._meter.create_counter(f"investigator_{name}", description=meaning)
+        for values in product(*labels.values()):
+            counter.add(0, dict(zip(labels, values, strict=True)))
+        return counter
+
+    def _histogram(self, name: str, meaning: str, bounds: tuple[float, ...]) -> Histogram:
+        return self._meter.create_histogram(
+            f"investigator_{name}", description=meaning, explicit_bucket_boundaries_advisory=bounds
+        )
+
+    def _gauge(self, name: str, meaning: str) -> None:
+        def read(_: CallbackOptions) -> list[Observation]:
+            return [Observation(value, dict(labels)) for labels, value in self._levels[name].copy().items()]
+
+        self._meter.create_observable_gauge(f"investigator_{name}", [read], description=meaning)
+
+
+def _add_each(counter: Counter, label: str, counts: dict[str, int]) -> None:
+    for value, count in counts.items():
+        if count:
+            counter.add(count, {label: value})

@@ -1,0 +1,88 @@
+"""A trace for each look. Requests to sources add their own spans, in `connectors.core.gate`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from opentelemetry import trace
+
+from connectors.core.http import HttpSettings
+from investigator.observe.account import Account, ModelCall
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import TracerProvider
+
+_NAME = "incident-investigator"
+_tracer = trace.get_tracer("investigator")
+
+
+def export_traces(settings: HttpSettings) -> "TracerProvider":
+    """Once in a process. Without it, spans cost nothing and go nowhere."""
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    exporter = OTLPSpanExporter(
+        endpoint=settings.base_url.removesuffix("/v1/traces") + "/v1/traces",
+        headers=settings.request_headers(),
+        timeout=settings.timeout_seconds,
+        certificate_file=str(settings.ca_file) if settings.ca_file else None,
+        client_certificate_file=str(settings.cert_file) if settings.cert_file else None,
+        client_key_file=str(settings.key_file) if settings.key_file else None,
+    )
+    ours = Resource.create({"service.name": _NAME, "service.version": version(_NAME)})
+    provider = TracerProvider(resource=ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False)
+    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=1000))
+    trace.set_tracer_provider(provider)
+    return provider
+
+
+class LookTrace:
+    def __init__(self, account: Account) -> None:
+        self.account = account
+        self._stage = ExitStack()
+
+    @contextmanager
+    def whole(self, incident_id: str, number: int) -> Iterator[None]:
+        began = time.monotonic()
+        with _span("investigation", {"incident.id": incident_id, "look.number": number}) as span:
+            if span.is_recording():
+                self.account.trace_id = trace.format_trace_id(span.get_span_context().trace_id)
+            with self._stage:
+                yield
+            span.set_attributes({"verdict": self.account.verdict or "none", "gaps": self.account.gaps})
+        self.account.seconds = time.monotonic() - began
+
+    def enter(self, stage: str) -> None:
+        """A stage lasts until the next one starts."""
+        self._stage.close()
+        self._stage.enter_context(_span(stage, {}))
+        self._stage.callback(self._spent, stage, time.monotonic())
+
+    @contextmanager
+    def model_call(self, model: str) -> Iterator[ModelCall]:
+        """The caller fills in the usage. The names are those of OpenTelemetry's conventions for generative AI."""
+        self.account.model_calls.append(call := ModelCall())
+        with _span(f"chat {model}", {"gen_ai.operation.name": "chat", "gen_ai.request.model": model}) as span:
+            yield call
+            span.set_attribute("gen_ai.usage.input_tokens", call.input_tokens)
+            span.set_attribute("gen_ai.usage.output_tokens", call.output_tokens)
+
+    def _spent(self, stage: str, since: float) -> None:
+        self.account.stages[stage] = self.account.stages.get(stage, 0) + time.monotonic() - since
+
+
+@contextmanager
+def _span(name: str, attributes: dict[str, str | int]) -> Iterator[trace.Span]:
+    """An error's text is left out, since it is not masked."""
+    with _tracer.start_as_current_span(
+        name, attributes=attributes, record_exception=False, set_status_on_exception=False
+    ) as span:
+        try:
+            yield span
+        except Exception as error:
+            span.set_status(trace.StatusCode.ERROR, type(error).__name__)
+            raise
