@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from connectors.core.aliases import AliasSettings
@@ -41,6 +41,11 @@ from investigator.report.postmortem.settings import PostmortemSettings
 _PREFIX = "INVESTIGATOR_"
 _NEAR_MISS = 0.85
 _NO_BREAK_SPACE = re.compile(r"^ *([\w-]+:)?\xa0", re.MULTILINE)  # Text copied from a web page has them.
+_OWN_VALUE = "tokens with different rights need different values"
+
+
+def _named_by(token: SecretStr, info: ValidationInfo, *names: str) -> str | None:
+    return next((name for name in names if info.data.get(name) == token), None)
 
 
 def _default_data_dir() -> Path:
@@ -110,6 +115,21 @@ class Settings(BaseSettings):
         if token is not None and not token.get_secret_value():
             raise ValueError("is empty; set a token or remove the line")
         return token
+
+    @field_validator("send_token", "read_token")
+    @classmethod
+    def _a_token_of_its_own(cls, token: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if token and (same := _named_by(token, info, "token", "send_token")):
+            raise ValueError(f"is the same as {same}; {_OWN_VALUE}")
+        return token
+
+    @field_validator("rollback")
+    @classmethod
+    def _an_approver_apart(cls, rollback: RollbackSettings, info: ValidationInfo) -> RollbackSettings:
+        """It may equal `token`, which decides anyway where there is no approver's."""
+        if rollback.approver_token and (same := _named_by(rollback.approver_token, info, "send_token", "read_token")):
+            raise ValueError(f"approver_token is the same as {same}; {_OWN_VALUE}")
+        return rollback
 
     @field_validator("database_url")
     @classmethod

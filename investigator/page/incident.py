@@ -22,6 +22,7 @@ class Visit:
     form_key: str
     name: str = ""
     signed_in: bool = False
+    may_change: bool = True  # A reader is shown no form that would be refused.
     needs_approver_token: bool = False
     stamp: str = ""
     form: str = ""  # The one that was just sent.

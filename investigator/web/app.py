@@ -22,7 +22,8 @@ from investigator.worker.slack_desk import SlackDesk
 
 def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
     settings = service.settings
-    guards, visits = Guards(settings), Visits(settings)
+    guards = Guards(settings)
+    visits = Visits(settings, guards, service.secret)
     # FastAPI's own pages load scripts from a CDN, and would be open without the token.
     app = FastAPI(title="Incident Investigator", openapi_url=None)
     # Lax, so that a link from Slack finds the visitor signed in. The cookie opens the pages, and never the API.
@@ -37,8 +38,8 @@ def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
     app.add_middleware(SameOrigin, external_url=settings.links.base)
     app.add_middleware(Draining)
     app.include_router(webhook_routes(service, guards))
-    for routes in (change_routes(service), incident_routes(service)):
-        app.include_router(routes, dependencies=[Depends(guards.token)])
+    app.include_router(change_routes(service), dependencies=[Depends(guards.sender)])
+    app.include_router(incident_routes(service), dependencies=[Depends(guards.token)])
     app.include_router(rollback_routes(service), dependencies=[Depends(guards.approver)])
     for routes in (page_routes(service, visits), form_routes(service, visits), visits.routes()):
         app.include_router(routes)

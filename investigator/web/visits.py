@@ -15,7 +15,7 @@ from investigator.page.incident import Visit
 from investigator.page.render import render, security_policy
 from investigator.settings import Settings
 from investigator.web.bodies import read_form
-from investigator.web.guards import bears, is_token
+from investigator.web.guards import REFUSALS, Guards, Holder, bearer_in, is_token
 
 SESSION_SECONDS = 30 * 86_400
 _OWN_PAGE = re.compile(r"((incidents|runbooks)(/[\w%~-][\w%.~-]*)+)?(\?[\w%.~=&+-]*)?", re.ASCII)
@@ -49,8 +49,11 @@ def root_of(request: Request) -> str:
 
 
 class Visits:
-    def __init__(self, settings: Settings) -> None:
-        self._token, self._approver = settings.token, settings.rollback.approver_token
+    def __init__(self, settings: Settings, guards: Guards, secret: str) -> None:
+        self._guards, self._approver, self._is_guarded = guards, settings.rollback.approver_token, settings.has_token
+        # A reader's cookie holds this in place of `signed_in`, so a new read_token signs out only the readers.
+        read_token = settings.read_token.get_secret_value() if settings.read_token else None
+        self._reader = read_token and hmac.new(f"reader {secret}".encode(), read_token.encode(), "sha256").hexdigest()
 
     def visit(self, request: Request, **told: Any) -> Visit:
         session = request.session
@@ -58,14 +61,28 @@ class Visits:
             root=root_of(request),
             form_key=session.setdefault("form_key", secrets.token_urlsafe(24)),
             name=session.get("name", ""),
-            signed_in=session.get("signed_in", False),
+            signed_in=self._signed_in_with(request) is not None,
+            may_change=self._holder(request) == "token",
             needs_approver_token=self._approver is not None,
             **told,
         )
 
     async def admitted(self, request: Request) -> None:
-        if self._token and not (request.session.get("signed_in") or bears(request, self._token)):
+        holder = self._holder(request)
+        if holder is None:
             raise NotSignedIn
+        if holder == "send_token" or (holder == "read_token" and request.method != "GET"):
+            raise HTTPException(403, REFUSALS[holder])
+
+    def _holder(self, request: Request) -> Holder | None:
+        """The better of the cookie and the header."""
+        signed, borne = self._signed_in_with(request), self._guards.holder(bearer_in(request))
+        return borne if borne == "token" else signed or borne
+
+    def _signed_in_with(self, request: Request) -> Holder | None:
+        if request.session.get("signed_in"):
+            return "token"
+        return "read_token" if self._reader and request.session.get("reader") == self._reader else None
 
     async def own_form(self, request: Request) -> dict[str, str]:
         fields = await read_form(request)
@@ -83,7 +100,7 @@ class Visits:
     def may_approve(self, fields: dict[str, str]) -> bool:
         return self._approver is None or is_token(fields.get("approver_token", ""), self._approver)
 
-    def sign_in_page(self, request: Request, following: str | None = None, **told: Any) -> Response:
+    def sign_in_page(self, request: Request, following: str | None = None, status: int = 401, **told: Any) -> Response:
         """In place of the page that was asked for, so that a program still gets its 401."""
         asked = request.scope["raw_path"].decode(errors="replace")[1:] + (
             f"?{request.url.query}" if request.url.query else ""
@@ -91,7 +108,7 @@ class Visits:
         content = render(
             "login.html", visit=self.visit(request, **told), next=asked if following is None else following
         )
-        return page(content, 401, {"WWW-Authenticate": "Bearer"})
+        return page(content, status, {"WWW-Authenticate": "Bearer"})
 
     def routes(self) -> APIRouter:
         router = APIRouter()
@@ -103,14 +120,19 @@ class Visits:
         @router.post("/login")
         def sign_in(request: Request, fields: Annotated[dict[str, str], Depends(self.own_form)]) -> Response:
             following = fields.get("next", "") if _OWN_PAGE.fullmatch(fields.get("next", "")) else ""
+            holder = self._guards.holder(fields.get("token", ""))
+            if holder == "send_token":
+                return self.sign_in_page(request, following, 403, error=f"{REFUSALS[holder]}.", typed=fields)
             try:
                 name = validated(_Visitor, fields).by
-                if self._token and not is_token(fields.get("token", ""), self._token):
+                if holder is None:
                     raise BadField("token", "that is not the service's token")
             except BadField as error:
                 return self.sign_in_page(request, following, error=f"{error.cause.capitalize()}.", typed=fields)
             request.session.clear()
-            request.session.update(name=name, signed_in=self._token is not None)
+            request.session.update(name=name, signed_in=self._is_guarded and holder == "token")
+            if holder == "read_token":
+                request.session["reader"] = self._reader
             return RedirectResponse(f"./{following}", 303)
 
         @router.post("/logout", dependencies=[Depends(self.own_form)])

@@ -10,6 +10,7 @@ from tests.support.shop import Shop, during
 def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     recording = Shop([during("billing", error="KeyError")]).write(folder / "shop")
-    with RunningService(folder, "--recording", recording, INVESTIGATOR_TOKEN="open-sesame") as service:
+    tokens = {"INVESTIGATOR_TOKEN": "open-sesame", "INVESTIGATOR_READ_TOKEN": "look-only"}
+    with RunningService(folder, "--recording", recording, **tokens) as service:
         yield service
     assert "Traceback" not in service.log.read_text()

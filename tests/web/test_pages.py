@@ -53,6 +53,18 @@ def test_signing_in_opens_the_pages_and_not_the_api_until_signing_out(visitor, i
     assert visitor.get("/").status_code == 401
 
 
+def test_a_reader_sees_the_report_and_no_form_but_signing_out(visitor, service, incident):
+    sign_in(visitor, "look-only")
+    page = visitor.get(f"/incidents/{incident}")
+    assert "Root cause: billing" in page.text and f"{incident}/recording" in page.text
+    assert re.findall(r'<form method="post" action="([^"]+)"', page.text) == ["../logout"]
+    refused = visitor.post(f"/incidents/{incident}", data={"form_key": key_in(page), "do": "again"})
+    assert (refused.status_code, "only reads" in refused.text) == (403, True)
+    assert service.incident(incident)["requests"] == []
+    visitor.post("/logout", data={"form_key": key_in(page)})
+    assert visitor.get("/").status_code == 401
+
+
 @pytest.mark.parametrize(
     "target", ["//evil.example", "https://evil.example", "/\\evil.example", "incidents/../../x", "a\r\nb: c"]
 )

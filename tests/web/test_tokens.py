@@ -1,0 +1,144 @@
+"""Every route against every token. The real application, in front of a service that tells when it was reached."""
+
+import re
+
+import pytest
+from fastapi.routing import iter_route_contexts
+from fastapi.testclient import TestClient
+
+from connectors.core.errors import InputError
+from investigator.settings import Settings, load_settings
+from investigator.web.app import create_app
+
+ALL = {"token": "all", "send_token": "send", "read_token": "read", "rollback": {"approver_token": "approve"}}
+OPEN = {"GET /healthz", "GET /readyz", "GET /metrics", "GET /login", "POST /login", "POST /logout"}
+SENDING = {"POST /webhooks/alertmanager", "POST /webhooks/grafana", "PUT /webhooks/grafana", "POST /api/changes"}
+DECIDING = "POST /api/rollbacks/{rollback_id}/{choice}"
+
+
+class Reached(Exception):
+    pass
+
+
+class Behind:
+    secret = "of this service"
+
+    def __init__(self, **settings):
+        self.settings = Settings(**settings)
+        self.app = create_app(self)
+
+    @property
+    def database(self):
+        return self
+
+    def __getattr__(self, name):
+        return lambda *_, **__: self._reached()
+
+    def _reached(self):
+        raise Reached
+
+    def routes(self):
+        routes = iter_route_contexts(self.app.routes)
+        return {f"{method} {route.path}" for route in routes for method in route.methods or ["GET"]} - OPEN
+
+
+def status(client, route, token=None):
+    """401, 403, or "in" for whatever comes after the guard."""
+    method, path = route.split()
+    path = re.sub(r"{\w+(:path)?}", "x", path.replace("{choice}", "approve"))
+    try:
+        reply = client.request(method, path, headers={"Authorization": f"Bearer {token}"} if token else {})
+    except Reached:
+        return "in"
+    if reply.status_code == 403 and "not from a page of this visit" in reply.text:
+        return "in"
+    assert reply.status_code != 403 or re.search("only sends|only reads|needs rollback.approver_token", reply.text)
+    return reply.status_code if reply.status_code in (401, 403) else "in"
+
+
+def signed_in(service, token):
+    client = TestClient(service.app, follow_redirects=False)
+    key = re.search(r'name="form_key" value="([^"]+)"', client.get("/").text)[1]
+    return client, client.post("/login", data={"form_key": key, "by": "Ada", "token": token})
+
+
+def expected(route, token, has_approver):
+    is_rollback = "/rollbacks" in route
+    if token == "approve" and is_rollback:
+        return "in"
+    if token not in ("all", "send", "read"):
+        return 401
+    allowed = {"all": not (route == DECIDING and has_approver), "send": route in SENDING, "read": route[:3] == "GET"}
+    return "in" if allowed[token] else 403
+
+
+@pytest.mark.parametrize(
+    "names", [ALL, ["token", "send_token", "read_token"], ["token"], ["send_token"], ["read_token"]], ids="+".join
+)
+def test_each_token_opens_its_own_routes_and_no_other(names):
+    service = Behind(**{name: ALL[name] for name in names})
+    valid = ["approve" if name == "rollback" else ALL[name] for name in names]
+    routes = service.routes()
+    assert routes > {*SENDING, DECIDING, "GET /", "POST /incidents/{incident_id}"}
+    with TestClient(service.app) as client:
+        for token in (None, "wrong", *valid):
+            found = {route: status(client, route, token) for route in routes}
+            assert found == {route: expected(route, token, "rollback" in names) for route in routes}, token
+
+
+def test_with_no_token_every_route_is_open():
+    service = Behind()
+    with TestClient(service.app) as client:
+        assert {status(client, route) for route in service.routes()} == {"in"}
+
+
+@pytest.mark.parametrize(("token", "on_a_form"), [("all", "in"), ("read", 403)])
+def test_a_cookie_opens_the_pages_with_the_rights_of_its_token(token, on_a_form):
+    service = Behind(**ALL)
+    client, reply = signed_in(service, token)
+    assert reply.status_code == 303
+    for route in service.routes():
+        on_a_page = "in" if route.startswith("GET") else on_a_form
+        assert status(client, route) == (401 if re.search(" /(api|webhooks)/", route) else on_a_page), route
+
+
+@pytest.mark.parametrize(("token", "refusal"), [("send", 403), ("approve", 401), ("", 401)])
+def test_no_other_token_signs_in(token, refusal):
+    client, reply = signed_in(Behind(**ALL), token)
+    assert (reply.status_code, status(client, "GET /")) == (refusal, 401)
+
+
+@pytest.mark.parametrize(
+    ("token", "change", "then"),
+    [
+        ("read", {"read_token": "new"}, 401),
+        ("read", {"read_token": None}, 401),
+        ("read", {"send_token": "new"}, "in"),
+        ("all", {"token": "new"}, 401),
+        ("all", {"token": None}, 401),
+        ("all", {"token": None, "read_token": "all"}, 401),
+        ("all", {"read_token": "new"}, "in"),
+    ],
+)
+def test_a_cookie_dies_with_its_token(token, change, then):
+    before, _ = signed_in(Behind(**ALL), token)
+    assert status(TestClient(Behind(**ALL | change).app, cookies=before.cookies), "GET /") == then
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("token: hunter2\nsend_token: hunter2", "line 2: send_token: is the same as token"),
+        ("token: hunter2\nread_token: ' hunter2'", "line 2: read_token: is the same as token"),
+        ("send_token: hunter2\nread_token: hunter2", "line 2: read_token: is the same as send_token"),
+        ("send_token: hunter2\nrollback: {approver_token: hunter2}", "approver_token is the same as send_token"),
+        ("read_token: hunter2\nrollback: {approver_token: hunter2}", "approver_token is the same as read_token"),
+        ("token: hunter2\nread_token_file: FILE", "line 2: read_token_file: .* is the same as token"),
+    ],
+)
+def test_two_rights_cannot_share_a_token(tmp_path, text, message):
+    (tmp_path / "secret").write_text("hunter2\n")
+    (tmp_path / "settings.yaml").write_text(text.replace("FILE", str(tmp_path / "secret")))
+    with pytest.raises(InputError, match=message) as raised:
+        load_settings(tmp_path / "settings.yaml")
+    assert "hunter2" not in str(raised.value)
