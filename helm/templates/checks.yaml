@@ -1,0 +1,3 @@
+{{- with include "investigator.problems" . | trim }}
+{{- fail (printf "these values cannot work:\n%s" .) }}
+{{- end }}
