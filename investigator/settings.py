@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -16,6 +16,7 @@ from connectors.core.errors import InputError, field_path, first_problem
 from connectors.core.http import BaseUrl, HeaderValue, HttpSettings
 from connectors.core.located import decode_text, line_of, parse_yaml
 from connectors.core.masking import Masker
+from connectors.core.own_patterns import PatternText
 from connectors.core.paths import FullPath
 from connectors.core.secret_settings import secrets_from_files, without_overridden
 from connectors.core.secrets import SecretFile
@@ -48,6 +49,12 @@ def _named_by(token: SecretStr, info: ValidationInfo, *names: str) -> str | None
     return next((name for name in names if info.data.get(name) == token), None)
 
 
+@lru_cache(maxsize=8)
+def _masker(key: str, patterns: tuple[tuple[str, str], ...]) -> Masker:
+    """Kept apart from the settings, which are copied and pickled. A pattern's budget must outlive one access."""
+    return Masker(key, dict(patterns))
+
+
 def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "incident-investigator"
 
@@ -73,6 +80,7 @@ class Settings(BaseSettings):
     read_token_file: SecretFile | None = None
     masking_key: SecretStr = SecretStr("")
     masking_key_file: SecretFile | None = None
+    masking_patterns: dict[str, PatternText] = Field(default_factory=dict, repr=False)  # By a name of the user's.
     external_url: BaseUrl | None = None  # Where people's browsers reach the service.
     shadow: bool = False  # Reports are stored, and nothing is posted or acted on.
     workers: int = Field(default=2, ge=1, le=64)
@@ -146,7 +154,7 @@ class Settings(BaseSettings):
 
     @property
     def masker(self) -> Masker:
-        return Masker(self.masking_key.get_secret_value())
+        return _masker(self.masking_key.get_secret_value(), tuple(self.masking_patterns.items()))
 
     @property
     def database(self) -> str:
