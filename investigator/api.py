@@ -16,6 +16,7 @@ from investigator.domain.guidance import Guidance
 from investigator.domain.manifest import Manifest
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap, Report
+from investigator.domain.terrain import Terrain
 from investigator.gather.changes import Changes
 from investigator.gather.closing import ClosingFeed
 from investigator.gather.define import define
@@ -74,6 +75,7 @@ def investigate_alerts(
     as_of: datetime | None = None,
     guidance: Guidance | None = None,
     illustrated: bool = False,
+    on_terrain: Callable[[Terrain], None] | None = None,
 ) -> Report:
     """Ask the live sources, or the recording that stands in for them. `deliver` gets the report and its recording."""
     if _about_the_monitoring(alerts):
@@ -93,19 +95,25 @@ def investigate_alerts(
             gaps += recording.gaps
         else:
             feed = stack.enter_context(_live_feed(settings, as_of, gaps))
-        bench = Bench(feed, deliver, playbooks, changes, gaps, changes, guidance, illustrated)
+        bench = Bench(feed, deliver, playbooks, changes, gaps, changes, guidance, illustrated, on_terrain)
         return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
 
 
 def carry_on(
-    name: str, alerts: Sequence[Alert], earlier: Recording, settings: Settings, deliver: Deliver, posted: ChangeSource
+    name: str,
+    alerts: Sequence[Alert],
+    earlier: Recording,
+    settings: Settings,
+    deliver: Deliver,
+    posted: ChangeSource,
+    on_stage: OnStage | None = None,
 ) -> Report:
     """For alerts that have resolved: an earlier look's finding, with the rest of the incident from the live sources."""
     assert earlier.manifest is not None
     with _live_feed(settings, None, []) as live:
         feed, playbooks = ClosingFeed(ReplayFeed(earlier, earlier.manifest), live), earlier.manifest.playbooks or ()
         bench = Bench(feed, deliver, playbooks, later_changes=_changes(settings, posted), illustrated=True)
-        return graph.run(State(name=name, alerts=list(alerts)), bench)
+        return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
 
 
 def _changes(settings: Settings, posted: ChangeSource | None) -> Changes:

@@ -26,6 +26,7 @@ from investigator.domain.policy import Priors
 from investigator.domain.problem import Problem
 from investigator.domain.reading import Step
 from investigator.domain.report import Gap, Report
+from investigator.domain.terrain import Terrain
 from investigator.exhibit.build import exhibits_of
 from investigator.exhibit.material import Material, involved
 from investigator.gather.changes import Changes
@@ -37,6 +38,7 @@ from investigator.probes.deeper import Prober, implications
 from investigator.probes.loop import next_probes, read_probe, worth_probing
 from investigator.reason.assessment import Assessment, assess
 from investigator.reason.diagnosis import Diagnoser
+from investigator.reason.terrain import terrain_of
 from investigator.report.build import build_report
 from investigator.report.outcome import Outcome
 
@@ -91,6 +93,7 @@ class Bench:
     later_changes: Changes | None = None  # For the rest of an incident that is over.
     guidance: Guidance | None = None  # None leaves a replay with what its recording holds.
     illustrated: bool = False
+    on_terrain: Callable[[Terrain], None] | None = None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     gathered: Gathered | None = None
     prober: Prober | None = None
@@ -232,6 +235,9 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
     if bench.illustrated:
         exhibits = exhibits_of(Material(report, outcome, prober.scene, bench.probed))
         report = report.model_copy(update={"exhibits": exhibits})
+    if bench.on_terrain:
+        seen = (bench.assessments[-1], state.findings, gathered.fleet_calls, state.routes)
+        bench.on_terrain(terrain_of(problem, *seen, bench.feed.policy.confidence_threshold, bench.feed.aliases))
     return {"manifest": manifest, "report": report}
 
 

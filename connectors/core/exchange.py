@@ -3,24 +3,14 @@
 import ssl
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 import httpx
 
 from connectors.core.errors import SourceError
+from connectors.core.gate import Reply, Request, through_gate
 from connectors.core.http import HttpSettings
 
 _NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    body: bytes
-    headers: Mapping[str, str]
-
-    def refusal(self) -> SourceError:
-        return SourceError.from_status(self.status, self.body.decode(errors="replace"))
 
 
 def read_capped(chunks: Iterable[bytes], settings: HttpSettings) -> bytes:
@@ -44,6 +34,10 @@ class Exchange:
 
     def send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
         """`target` is a path and query below the base URL. Any status is a reply. Raises SourceError if none came."""
+        request = Request(self._settings.base_url, method, target, body, tuple(headers.items()))
+        return through_gate(request, lambda: self._send(method, target, body, headers))
+
+    def _send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
         signed = httpx.Headers(headers)
         signed.update(self._settings.request_headers())
         try:

@@ -76,6 +76,7 @@ class HttpSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str
     url: BaseUrl = Field(repr=False)
     timeout_seconds: float = Field(default=10, gt=0, le=600)
     retries: int = Field(default=1, ge=0, le=5)
+    max_concurrency: int = Field(default=8, ge=1, le=256)  # Requests at once, from all of a replica's looks.
     max_reply_megabytes: float = Field(default=64, gt=0, le=1024)
     username: str | None = None
     password: SecretStr | None = None

@@ -8,7 +8,7 @@ import msgspec
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Reply
+from connectors.core.gate import Reply
 from connectors.core.queries import TraceQuery
 from connectors.core.replies import decoded
 from connectors.core.tables import to_nanoseconds

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import urllib3.exceptions
 from kubernetes.client.api_client import ApiClient
@@ -13,6 +14,7 @@ from kubernetes.client.exceptions import ApiException
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from connectors.core.errors import SourceError
+from connectors.core.gate import KUBERNETES, Reply, Request, through_gate
 from connectors.kubernetes.credentials import configuration
 from connectors.kubernetes.settings import KubernetesSettings
 
@@ -93,13 +95,21 @@ class Api:
             raise SourceError("did not answer with JSON; is this a Kubernetes API?") from None
 
     def _read(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch = None) -> str:
+        send = partial(self._send, method, path, query, accept, patch)
+        asked = Request(KUBERNETES, method, f"{path}?{urlencode(query)}", headers=(("Accept", accept),))
+        reply = through_gate(asked, send) if method == "GET" else send()
+        if reply.status != 200:
+            raise Rejected(reply.status, reply.body.decode(errors="replace"))
+        return reply.body.decode(errors="replace")
+
+    def _send(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch) -> Reply:
         headers = {"Accept": accept} | ({"Content-Type": "application/json-patch+json"} if patch else {})
         try:
             request = self._client.param_serialize(
                 method, path, None, list(query.items()), headers, patch, auth_settings=["BearerToken"]
             )
             response = self._client.call_api(*request, _request_timeout=self._timeout)
-            body: str = response.read().decode(errors="replace")  # type: ignore[no-untyped-call]
+            return Reply(response.status, response.read(), {})  # type: ignore[no-untyped-call]
         except urllib3.exceptions.NewConnectionError as error:  # For urllib3, a kind of timeout.
             raise SourceError.unreachable(error) from None
         except urllib3.exceptions.TimeoutError:
@@ -108,9 +118,6 @@ class Api:
             raise SourceError.unreachable(error) from None
         except ValueError:  # Its text would quote the token.
             raise SourceError("the credentials cannot be sent: look for a line break in the token", down=True) from None
-        if response.status != 200:
-            raise Rejected(response.status, body)
-        return body
 
 
 @contextmanager

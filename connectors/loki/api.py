@@ -8,7 +8,8 @@ from urllib.parse import urlencode
 import msgspec
 
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange, Reply
+from connectors.core.exchange import Exchange
+from connectors.core.gate import Reply
 from connectors.core.http import HttpSettings
 from connectors.core.queries import Window
 from connectors.core.replies import NOT_SERVED, decoded, patiently

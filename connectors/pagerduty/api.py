@@ -11,7 +11,8 @@ from pydantic import BaseModel, SecretStr, ValidationError
 
 from connectors.core.delivery import NotDelivered
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange, Reply
+from connectors.core.exchange import Exchange
+from connectors.core.gate import Reply
 from connectors.core.http import HttpSettings
 from connectors.pagerduty.settings import PagerDutySettings
 from connectors.pagerduty.wire import AddedNote, Incident, Incidents, Notes, Page, Pages, Refusal

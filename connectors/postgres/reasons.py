@@ -23,6 +23,11 @@ _CONNECTING = {
 }
 
 
+def is_distress(reason: str) -> bool:
+    """Whether more inspections could make it worse. A full server is not one: that it refuses us is the evidence."""
+    return reason.startswith("timed out after")
+
+
 def reason_for(error: Exception, timeout_seconds: float) -> str:
     match error:
         case SourceError():

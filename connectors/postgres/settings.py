@@ -11,6 +11,7 @@ class PostgresSettings(BaseModel, frozen=True, extra="forbid", hide_input_in_err
     url_file: SecretFile | None = None
     services: tuple[str, ...] = ()  # Those that use it. With none, any that makes database calls.
     timeout_seconds: float = Field(default=5, gt=0, le=60)
+    max_concurrency: int = Field(default=4, ge=1, le=256)
 
     _files = secrets_from_files()
 

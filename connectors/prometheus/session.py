@@ -8,6 +8,7 @@ import requests
 
 from connectors.core.errors import SourceError
 from connectors.core.exchange import read_capped
+from connectors.core.gate import Reply, Request, through_gate
 from connectors.core.http import HttpSettings
 
 _LONGEST_QUERY_IN_URL = 4000  # Proxies commonly refuse a request line of 8 KB.
@@ -26,6 +27,17 @@ class Session(requests.Session):
 
     def request(self, method: str, url: str, params: Any = None, **_: Any) -> requests.Response:  # type: ignore[override]
         """Only a 200 is returned. Raises SourceError."""
+        base = self._settings.base_url
+        asked = Request(base, method, f"{url.removeprefix(base)}?{urlencode(params)}")
+        reply = through_gate(asked, lambda: self._send(method, url, params))
+        if reply.status != 200:
+            raise reply.refusal()
+        response = requests.Response()
+        response.status_code, response.encoding = 200, "utf-8"
+        self._last.body = response._content = reply.body
+        return response
+
+    def _send(self, method: str, url: str, params: Any) -> Reply:
         settings, long = self._settings, len(urlencode(params)) > _LONGEST_QUERY_IN_URL
         certificate = [str(file) for file in (settings.cert_file, settings.key_file or settings.cert_file) if file]
         if not all(file.exists() for file in (settings.ca_file, settings.cert_file, settings.key_file) if file):
@@ -42,11 +54,8 @@ class Session(requests.Session):
                 cert=(certificate[0], certificate[1]) if certificate else None,
                 stream=True,
             ) as reply:
-                self._last.body = reply._content = read_capped(reply.iter_content(2**16), settings)
+                return Reply(reply.status_code, read_capped(reply.iter_content(2**16), settings), {})
         except requests.Timeout:
             raise SourceError.timed_out(settings.timeout_seconds) from None
         except OSError as error:
             raise SourceError.unreachable(error) from None
-        if reply.status_code != 200:
-            raise SourceError.from_status(reply.status_code, reply.content.decode(errors="replace"))
-        return reply

@@ -12,7 +12,8 @@ import httpx
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange, Reply
+from connectors.core.exchange import Exchange
+from connectors.core.gate import Reply
 from connectors.search.documents import Json
 
 EXPENSIVE_QUERIES = "search.allow_expensive_queries"  # A server's setting, which it names when it refuses one.

@@ -10,7 +10,8 @@ from urllib.parse import urlencode
 
 from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange, Reply
+from connectors.core.exchange import Exchange
+from connectors.core.gate import Reply
 from connectors.core.http import HttpSettings
 from connectors.core.pace import Turn
 from connectors.core.replies import NOT_SERVED, decoded, patiently, stranger

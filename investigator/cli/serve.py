@@ -10,6 +10,7 @@ from pathlib import Path
 
 from connectors.core.errors import InputError
 from investigator.gather.playbooks import load_playbooks
+from investigator.observe.logs import start_logging
 from investigator.report.postmortem.draft import load_template
 from investigator.report.slack.voice import Voice
 from investigator.settings import Settings
@@ -34,8 +35,7 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
 
             Recording.open(recording, settings.masker)  # A broken one should stop us now, not at the first alert.
         service = Service(_with_own_url(settings, listener), recording and recording.absolute())
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        _log.setLevel(logging.INFO)
+        start_logging(settings.log_format == "json", settings.masker)
         # uvicorn raises the signal again once it has stopped, which by default would skip our own stopping.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         slack = settings.posts_to
@@ -53,7 +53,9 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
             if slack and slack.bot_token and not slack.is_interactive:
                 _log.warning("Slack's messages have no buttons. Set slack.app_token, or slack.signing_secret.")
             app = create_app(service, desk)
-            config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=10)
+            config = uvicorn.Config(
+                app, log_config=None, log_level="warning", lifespan="off", timeout_graceful_shutdown=10
+            )
             uvicorn.Server(config).run([listener])
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from functools import partial
 
+from connectors.core.errors import SourceError
+from connectors.core.gate import Reply, Request, through_gate
 from connectors.core.inspections import DatabaseInspection, Inspected, Inspection
 from connectors.core.masking import Masker
 from connectors.network.settings import TargetSettings
@@ -33,11 +35,26 @@ class Inspector:
     def _inspect(self, inspection: Inspection) -> Inspected:
         try:
             if isinstance(inspection, DatabaseInspection):
-                from connectors.postgres.connector import Postgres
-
-                return Postgres(self._databases[inspection.database], self._masker).inspect(inspection)
+                return self._of_database(inspection)
             from connectors.network.connector import Targets
 
             return Targets(self._targets).inspect(inspection)
+        except SourceError as error:
+            return Inspected(inspection=inspection, text=inspection.check, reason=str(error))
         except Exception as error:  # No reply, however strange, may cost the report.
             return Inspected(inspection=inspection, text=inspection.check, reason=f"broke ({type(error).__name__})")
+
+    def _of_database(self, inspection: DatabaseInspection) -> Inspected:
+        from connectors.postgres.connector import Postgres
+        from connectors.postgres.reasons import is_distress
+
+        def send() -> Reply:
+            found = Postgres(self._databases[inspection.database], self._masker).inspect(inspection)
+            return Reply(
+                503 if found.reason and is_distress(found.reason) else 200, found.model_dump_json().encode(), {}
+            )
+
+        asked = Request(
+            f"postgres.{inspection.database}", "SELECT", inspection.check, inspection.model_dump_json().encode()
+        )
+        return Inspected.model_validate_json(through_gate(asked, send).body)

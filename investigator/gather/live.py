@@ -145,7 +145,7 @@ class LiveFeed:
             no_traces = telemetry.traces.is_empty()
             records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
             gaps += () if self._undiscovered else unmeasured(problem, fleet, changed, "traces" not in self._sources)
-        return Gathered(telemetry, tuple(records), tuple(gaps), self._reach(problem, records, scope))
+        return Gathered(telemetry, tuple(records), tuple(gaps), self._reach(problem, records, scope), graph.edges)
 
     def has_time(self, rounds_done: int) -> bool:
         return time.monotonic() - self._gathered_at < self.policy.probe_seconds

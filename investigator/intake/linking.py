@@ -1,4 +1,4 @@
-"""Which incident each alert belongs to.
+"""Which incident each alert belongs to, as far as its labels and earlier looks can tell. `regrouping` corrects it.
 
 An Alertmanager group is not an incident: a group by namespace mixes unrelated alerts, and one fault fires in
 several groups.
@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from investigator.domain.alert import Alert, Delivery
-from investigator.store import links
+from investigator.store import links, storms
 
 JOIN_WITHIN = timedelta(minutes=15)  # Rules for one fault differ in their range and `for` by about this much.
 REOPEN_WITHIN = timedelta(minutes=10)
@@ -21,79 +21,113 @@ LATE_COPY_WITHIN = timedelta(minutes=5)
 @dataclass
 class Linked:
     incidents: list[str] = field(default_factory=list)  # All that the delivery's alerts belong to.
-    grown: list[str] = field(default_factory=list)  # Those with something new to investigate.
+    grown: dict[str, list[Alert]] = field(default_factory=dict)  # Those with new alerts to investigate.
     opened: list[str] = field(default_factory=list)  # Or reopened.
     closed: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)  # In any way, as by being merged into another.
+    merged: list[str] = field(default_factory=list)  # Into others.
+    changed: list[str] = field(default_factory=list)  # In any way, those included.
+    repeats: int = 0  # Alerts that changed nothing.
 
 
 def link(connection: sa.Connection, delivery: Delivery, now: datetime) -> Linked:
     linking = _Linking(connection, delivery.group_key, now)
     for alert in sorted(delivery.alerts, key=lambda alert: alert.starts_at):
         linking.take(alert)
-    changed = sorted(linking.changed)
     return Linked(
-        incidents=list(linking.grew),
-        grown=[incident_id for incident_id, grew in linking.grew.items() if grew],
-        opened=[incident_id for incident_id in linking.grew if incident_id in linking.opened],
-        closed=[incident_id for incident_id in changed if links.settle(connection, incident_id, now)],
-        changed=[*changed, *linking.merged],
+        incidents=list(linking.news),
+        grown={incident_id: alerts for incident_id, alerts in linking.news.items() if alerts},
+        opened=[incident_id for incident_id in linking.news if incident_id in linking.opened],
+        closed=[each for each in sorted(linking.unsettled) if links.settle(connection, each, now)],
+        merged=linking.merged,
+        changed=[*sorted(linking.changed), *linking.merged],
+        repeats=linking.repeats,
     )
 
 
 class _Linking:
     def __init__(self, connection: sa.Connection, group_key: str, now: datetime) -> None:
         self._connection, self._group_key, self._now = connection, group_key, now
-        self.grew: dict[str, bool] = {}  # For each incident that the delivery touches.
+        self.news: dict[str, list[Alert]] = {}  # For each incident that the delivery touches.
         self.changed: set[str] = set()
+        self.unsettled: set[str] = set()  # Of those, the ones that may now be over, or have an earlier start.
         self.opened: set[str] = set()
         self.merged: list[str] = []
+        self.repeats = 0
 
     def take(self, alert: Alert) -> None:
-        if alert.status == "firing" and (later := links.next_firing(self._connection, alert)):
-            alert = _ended_by(alert, later.alert)
-        if known := links.find_alert(self._connection, alert):
-            self._update(alert, known)
+        firings = links.firings(self._connection, alert)
+        if alert.status == "firing" and firings.following:
+            alert = _ended_by(alert, firings.following.alert)
+        if firings.same:
+            self._update(alert, firings.same)
         else:
-            self._add(alert)
+            self._add(alert, firings.previous)
 
     def _update(self, alert: Alert, known: links.Known) -> None:
-        self.grew.setdefault(known.incident_id, False)
-        if _changes_status(alert, known, self._now):
-            links.update_alert(self._connection, alert, self._now)
-            self.changed.add(known.incident_id)
-            if alert.status == "firing":
-                self._reopen(known.incident_id)
-                self.grew[known.incident_id] = True
+        news = self.news.setdefault(known.incident_id, [])
+        if not _changes_status(alert, known, self._now):
+            self.repeats += 1
+            return
+        self._restate(alert, known.incident_id)
+        if alert.status == "firing":
+            self._reopen(known.incident_id)
+            news.append(alert)
 
-    def _add(self, alert: Alert) -> None:
-        connection, keys = self._connection, _keys(alert, self._group_key)
-        previous = links.previous_firing(connection, alert)
-        homes = links.open_relatives(connection, alert, keys, JOIN_WITHIN)
+    def _add(self, alert: Alert, previous: links.Known | None) -> None:
+        connection, keys = self._connection, keys_of(alert, self._group_key)
+        homes = self._homes(alert, keys)
         if not homes and previous and _fires_again_soon(alert, previous.alert):
             self._reopen(previous.incident_id)  # At once, so that the rest of the delivery can join it.
             homes = [previous.incident_id]
         if previous and previous.resolved_at is None:
-            links.update_alert(connection, _ended_by(previous.alert, alert), self._now)
-            self.changed.add(previous.incident_id)
-        incident_id, *others = homes or [links.open_incident(connection, alert)]
+            self._restate(_ended_by(previous.alert, alert), previous.incident_id)
+        incident_id, *others = homes or [links.open_incident(connection, alert, self._now)]
         if not homes:
             self.opened.add(incident_id)
+        elif not self.news.get(incident_id):  # The delivery is in order of time.
+            links.backdate(connection, incident_id, alert.starts_at)
+        links.link_alert(connection, alert, keys, incident_id, self._now)
+        self.news.setdefault(incident_id, []).append(alert)
+        self.changed.add(incident_id)
         if others:  # The alert ties them together, and the oldest takes the rest.
             links.merge(connection, others, incident_id, self._now)
-            self.grew = {each: grew for each, grew in self.grew.items() if each not in others}
+            self.news[incident_id] += [each for other in others for each in self.news.pop(other, ())]
             self.changed -= set(others)
+            self.unsettled -= set(others)
             self.merged += others
-        links.link_alert(connection, alert, keys, incident_id, self._now)
+        if others or alert.status == "resolved":
+            self.unsettled.add(incident_id)
+
+    def _homes(self, alert: Alert, keys: links.Keys) -> list[str]:
+        """The open incidents that it belongs to. What a look has measured counts for more than a shared rule."""
+        connection = self._connection
+        by_subject, by_rule = links.open_relatives(connection, alert, keys, JOIN_WITHIN)
+        if by_subject and by_rule <= by_subject:
+            return links.oldest_first(connection, by_subject)
+        known = storms.footprints_near(connection, alert.starts_at - JOIN_WITHIN, alert.starts_at + JOIN_WITHIN)
+        if known and keys.subject:
+            about = alert.about()
+            by_rule = {each for each in by_rule if each not in known or not known[each].disowns(about)}
+            claiming = [each for each, footprint in known.items() if footprint.claims(about)]
+            if claiming and not by_subject:  # A gateway is in the reach of every fault. The widest takes it.
+                by_subject = {max(reversed(claiming), key=lambda each: len(known[each].hurt))}
+        homes = links.oldest_first(connection, by_subject | by_rule)
+        # Two whose faults were told apart stay apart.
+        measured = [each for each in homes if each in known and each not in by_subject]
+        left_out = measured if by_subject & known.keys() else measured[1:]
+        return [each for each in homes if each not in left_out]
+
+    def _restate(self, alert: Alert, incident_id: str) -> None:
+        links.update_alert(self._connection, alert, self._now)
         self.changed.add(incident_id)
-        self.grew[incident_id] = True
+        self.unsettled.add(incident_id)
 
     def _reopen(self, incident_id: str) -> None:
         if links.reopen(self._connection, incident_id):
             self.opened.add(incident_id)
 
 
-def _keys(alert: Alert, group_key: str) -> links.Keys:
+def keys_of(alert: Alert, group_key: str) -> links.Keys:
     if alert.is_monitoring_fault:  # One outage of a data source fires for rules in every group, and is no service's.
         return replace(links.Keys.of(alert, ""), subject=None)
     return links.Keys.of(alert, group_key)

@@ -39,6 +39,7 @@ def carriers(database: Database, settings: Settings) -> Iterator[Carrier]:
 
 
 class SlackWebhookCarrier(Carrier):
+    name = "slack_webhook"
     pace_seconds = 1.0  # Slack takes about one message a second for a channel.
 
     def __init__(self, settings: SlackSettings) -> None:
@@ -53,6 +54,7 @@ class SlackWebhookCarrier(Carrier):
 
 
 class WebhookCarrier(Carrier):
+    name = "webhook"
     pace_seconds = 0.05
 
     def __init__(self, settings: WebhookSettings) -> None:
@@ -67,6 +69,7 @@ class WebhookCarrier(Carrier):
 
 
 class PagerDutyCarrier(Carrier):
+    name = "pagerduty"
     pace_seconds = 3.0  # A search takes dozens of requests, of the 960 in a minute that a key has.
 
     def __init__(self, database: Database, settings: PagerDutySettings) -> None:

@@ -1,17 +1,21 @@
 """Sending the outbox. An outage delays letters and loses none."""
 
 import logging
+import secrets
 import threading
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
 import sqlalchemy as sa
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from connectors.core.delivery import NotDelivered
 from investigator.domain import wording
-from investigator.store import outbox
-from investigator.store.database import Database
+from investigator.observe.metrics import Metrics
+from investigator.store import notes, outbox
+from investigator.store.database import OUTAGES, Database
 from investigator.store.outbox import Letter
 
 _log = logging.getLogger(__name__)
@@ -24,6 +28,16 @@ _STRIKES = 10  # Failures of one letter, each after another had gone through.
 _GIVE_UP_AFTER = timedelta(days=1)  # For a fault in the set-up, which someone may mend meanwhile.
 
 
+def record(database: Database, write: Callable[[sa.Connection], None]) -> None:
+    """For what has been sent. An outage of the database is waited out, or the letter would be sent again after it."""
+    patiently = Retrying(
+        retry=retry_if_exception_type(OUTAGES), stop=stop_after_delay(3600), wait=wait_fixed(0.2), reraise=True
+    )
+    for attempt in patiently:
+        with attempt, database.writing() as connection:
+            write(connection)
+
+
 class NotYet(NotDelivered):
     """Nothing is wrong, so it is not logged."""
 
@@ -31,6 +45,7 @@ class NotYet(NotDelivered):
 class Carrier(Protocol):
     """One way out."""
 
+    name: str
     pace_seconds: float
     lease_seconds: float  # The longest that one letter can take.
 
@@ -45,14 +60,16 @@ class Carrier(Protocol):
 
 
 class Courier:
-    def __init__(self, database: Database, carrier: Carrier) -> None:
-        self._database, self._carrier = database, carrier
+    def __init__(self, database: Database, carrier: Carrier, metrics: Metrics) -> None:
+        self._database, self._carrier, self._metrics = database, carrier, metrics
+        self._id = secrets.token_hex(8)
         self._lease = timedelta(seconds=carrier.lease_seconds + 5)
         self._paused_until = datetime.min.replace(tzinfo=UTC)
         self._outages, self._last_outage, self._sent = 0, self._paused_until, 0
         self._strikes: dict[int, set[int]] = {}  # For a letter, how many had been sent at each of its failures.
         self._wake = threading.Event()
         self._stop = threading.Event()
+        self._finishing = False
         self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
 
     def start(self) -> None:
@@ -60,6 +77,13 @@ class Courier:
 
     def wake(self) -> None:
         self._wake.set()
+
+    def finish(self, seconds: float) -> None:
+        """Go on for that long at most, until nothing is due."""
+        self._finishing = True
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join(max(0, seconds))
 
     def stop(self) -> None:
         """Waits for a send under way, so that it is not repeated at the next start."""
@@ -82,13 +106,19 @@ class Courier:
         if letter is None:
             return None
         with self._database.writing() as connection:
-            return letter if outbox.claim(connection, letter, now + self._lease) else None
+            mine = self._hold_turn(connection, now, now) and outbox.claim(connection, letter, now + self._lease)
+            return letter if mine else None
+
+    def _hold_turn(self, connection: sa.Connection, now: datetime, until: datetime) -> bool:
+        """One replica sends at a time, so that all together keep to the receiver's pace and to its pauses."""
+        end = until + timedelta(seconds=self._carrier.pace_seconds + _POLL_SECONDS)
+        return notes.hold(connection, f"turn of {self._carrier.name}", self._id, now, end)
 
     def _attempt(self, letter: Letter, now: datetime) -> bool:
         began = time.monotonic()
         try:
             sent = self._carrier.deliver(letter, now)
-        except (sa.exc.OperationalError, sa.exc.TimeoutError):
+        except OUTAGES:
             raise  # It falls due again when its lease ends.
         except Exception as error:
             if not isinstance(error, NotDelivered):
@@ -96,11 +126,11 @@ class Courier:
                 error = NotDelivered(f"the service failed ({type(error).__name__})", "setup")
             self._put_off(letter, error, now + timedelta(seconds=time.monotonic() - began))
             return True
-        with self._database.writing() as connection:
-            outbox.mark_sent(connection, letter, now)
+        record(self._database, lambda connection: outbox.mark_sent(connection, letter, now))
         self._strikes.pop(letter.id, None)
         if sent:
             self._outages, self._sent = 0, self._sent + 1
+            self._metrics.message(self._carrier.name, "sent")
         return sent
 
     def _put_off(self, letter: Letter, error: NotDelivered, now: datetime) -> None:
@@ -113,8 +143,11 @@ class Courier:
         if not isinstance(error, NotYet):
             about = f"Incident {letter.incident_id}" if letter.incident_id else "The digest"
             _log.warning("%s: %s. %s", about, error, f"Next try in {wait:g} s" if retry_at else "Giving up")
+            self._metrics.message(self._carrier.name, "put_off" if retry_at else "given_up")
         with self._database.writing() as connection:
             outbox.mark_failed(connection, letter, str(error), retry_at)
+            if error.retry_after_seconds:  # Any other outage may be only this replica's.
+                self._hold_turn(connection, now, max(now, self._paused_until))
 
     def _is_hopeless(self, letter: Letter, error: NotDelivered, now: datetime) -> bool:
         """A letter that can never be sent must not hold up its incident's later ones."""
@@ -127,13 +160,16 @@ class Courier:
     def _run(self) -> None:
         while not self._stop.is_set():
             self._wake.clear()
+            is_last, tried = self._finishing, False
             try:
                 tried = self.send_next(datetime.now(UTC))
-            except Exception:  # The database may be back in a moment.
+            except OUTAGES:
+                pass  # The heartbeat tells of it.
+            except Exception:
                 _log.exception("The outbox could not be read")
-                self._stop.wait(_POLL_SECONDS)
-            else:
-                self._stop.wait(self._carrier.pace_seconds) if tried else self._wake.wait(_POLL_SECONDS)
+            if is_last and not tried:
+                return
+            self._stop.wait(self._carrier.pace_seconds) if tried else self._wake.wait(_POLL_SECONDS)
 
 
 def _backoff(failures: int, most: float) -> float:

@@ -1,7 +1,7 @@
 """What happens to an incident, as letters. They are stored in the same transaction, so neither exists alone."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -11,7 +11,7 @@ from investigator.domain.case import Case, Request, Runbook
 from investigator.domain.feedback import Review
 from investigator.domain.report import Report
 from investigator.domain.rollback import Rollback
-from investigator.intake.linking import Linked
+from investigator.intake.linking import JOIN_WITHIN, Linked
 from investigator.memory.cases import load_case
 from investigator.notify.events import Event, EventData, EventType
 from investigator.notify.news import take_as_news, take_failure_as_news
@@ -21,7 +21,10 @@ from investigator.report.slack.report import failure_message, to_slack
 from investigator.report.slack.rollback import message_for
 from investigator.report.slack.voice import Voice
 from investigator.settings import Settings
-from investigator.store import incidents, looks, outbox
+from investigator.store import incidents, looks, outbox, storms
+
+# In a storm, a new incident may be part of an older one. Its message waits for its first report, or for this long.
+_HELD_IN_A_STORM = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,9 @@ class Notices:
             return
         for incident_id in linked.changed:
             self.refresh(incident_id, is_new=incident_id in linked.opened)
-            if incidents.is_merged(self.connection, incident_id):
-                self._event("incident.merged", incident_id)
+        for incident_id in linked.merged:
+            self._release(incident_id)
+            self._event("incident.merged", incident_id)
         for incident_id in linked.opened:
             self._event("incident.opened", incident_id)
             if incident_id not in linked.closed and looks.latest_revision(self.connection, incident_id):
@@ -50,6 +54,7 @@ class Notices:
         if not self.settings.tells_anyone:
             return
         self.refresh(incident_id)
+        self._release(incident_id)
         if news := take_as_news(self.connection, incident_id, report):
             if self._has_webhook or self.settings.pagerduty:  # The app's own words are written as they are sent.
                 case = self._case(incident_id).model_copy(update={"report": report, "runbook": runbook})
@@ -66,6 +71,7 @@ class Notices:
 
     def failed(self, incident_id: str) -> None:
         self.refresh(incident_id)
+        self._release(incident_id)
         if self.settings.tells_anyone and take_failure_as_news(self.connection, incident_id):
             self._post(incident_id, failure_message(self._case(incident_id).title, incident_id))
             self._event("incident.failed", incident_id)
@@ -92,8 +98,15 @@ class Notices:
         if not self._has_app or outbox.has_untried(self.connection, incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS):
             return
         # One that was over before the app was set up, or in shadow mode, is no news when someone reviews it.
-        if is_new or outbox.first_written(self.connection, incident_id, outbox.SLACK_APP) or self._is_open(incident_id):
+        if outbox.first_written(self.connection, incident_id, outbox.SLACK_APP):
             self._add(incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS)
+        elif is_new or self._is_open(incident_id):
+            in_a_storm = is_new and storms.has_company(self.connection, incident_id, self.now - JOIN_WITHIN)
+            self._add(incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS, self.now + in_a_storm * _HELD_IN_A_STORM)
+
+    def _release(self, incident_id: str) -> None:
+        if self._has_app:
+            outbox.release(self.connection, incident_id, self.now)
 
     def _is_open(self, incident_id: str) -> bool:
         incident = incidents.get_summary(self.connection, incident_id)
@@ -122,9 +135,9 @@ class Notices:
         lines.append(self.settings.links.page(case.id) or f"Incident {case.id}")
         return "\n".join(wording.one_line(each, 800) for each in lines)
 
-    def _add(self, incident_id: str, channel: str, payload: str) -> None:
+    def _add(self, incident_id: str, channel: str, payload: str, held_until: datetime | None = None) -> None:
         if not self.settings.shadow:
-            outbox.add_letter(self.connection, incident_id, channel, payload, self.now)
+            outbox.add_letter(self.connection, incident_id, channel, payload, self.now, held_until)
 
     def _case(self, incident_id: str) -> Case:
         case = load_case(self.connection, incident_id, None)  # No folder is read under the write lock.

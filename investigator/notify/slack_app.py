@@ -16,7 +16,7 @@ from connectors.slack.settings import matches
 from investigator.domain.case import Case
 from investigator.memory.cases import load_case
 from investigator.notify.chronic import why_chronic
-from investigator.notify.courier import Carrier
+from investigator.notify.courier import Carrier, record
 from investigator.report.slack.digest import Chronic, digest_message
 from investigator.report.slack.incident import details_reply, incident_message
 from investigator.report.slack.voice import Voice
@@ -39,6 +39,7 @@ class _Digest(BaseModel, frozen=True):
 
 
 class SlackAppCarrier(Carrier):
+    name = "slack_app"
     pace_seconds = 1.2  # Slack takes 50 edits in a minute.
 
     def __init__(self, database: Database, settings: Settings) -> None:
@@ -107,12 +108,15 @@ class SlackAppCarrier(Carrier):
             return True
         asked_in = thread.channel if not (thread.ts or thread.held) else ""
         posted = self._post(asked_in or self._route(case), message)
-        with self._database.writing() as connection:
+
+        def remember(connection: sa.Connection) -> None:
             threads.save(connection, Thread(incident_id, posted.channel, posted.ts, shown))
             # They went nowhere while it was held, or went under the message that is gone.
             missed = case.report and (thread.held or thread.ts)
             if missed and not outbox.has_untried(connection, incident_id, outbox.SLACK_THREAD, *_DETAILS):
                 outbox.add_letter(connection, incident_id, outbox.SLACK_THREAD, outbox.DETAILS, now)
+
+        record(self._database, remember)
         return True
 
     def _edit(self, posted: Posted, message: SlackMessage) -> bool:

@@ -1,24 +1,21 @@
-"""A trace for each look. Requests to sources add their own spans, in `connectors.core.gate`."""
+"""A trace for each look, with a span for each stage, request to a backend and call to a model."""
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from opentelemetry import trace
+from opentelemetry.context import Context, get_current
 
 from connectors.core.http import HttpSettings
 from investigator.observe.account import Account, ModelCall
-
-if TYPE_CHECKING:
-    from opentelemetry.sdk.trace import TracerProvider
 
 _NAME = "incident-investigator"
 _tracer = trace.get_tracer("investigator")
 
 
-def export_traces(settings: HttpSettings) -> "TracerProvider":
+def export_traces(settings: HttpSettings) -> None:
     """Once in a process. Without it, spans cost nothing and go nowhere."""
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import OTELResourceDetector, Resource
@@ -35,15 +32,15 @@ def export_traces(settings: HttpSettings) -> "TracerProvider":
     )
     ours = Resource.create({"service.name": _NAME, "service.version": version(_NAME)})
     provider = TracerProvider(resource=ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False)
-    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=1000))
+    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=500))
     trace.set_tracer_provider(provider)
-    return provider
 
 
 class LookTrace:
     def __init__(self, account: Account) -> None:
         self.account = account
         self._stage = ExitStack()
+        self._parent: Context | None = None  # For requests, which run in threads of their own.
 
     @contextmanager
     def whole(self, incident_id: str, number: int) -> Iterator[None]:
@@ -61,6 +58,10 @@ class LookTrace:
         self._stage.close()
         self._stage.enter_context(_span(stage, {}))
         self._stage.callback(self._spent, stage, time.monotonic())
+        self._parent = get_current()
+
+    def request(self, name: str, attributes: dict[str, str | int]) -> AbstractContextManager[trace.Span]:
+        return _span(name, attributes, trace.SpanKind.CLIENT, self._parent)
 
     @contextmanager
     def model_call(self, model: str) -> Iterator[ModelCall]:
@@ -76,10 +77,15 @@ class LookTrace:
 
 
 @contextmanager
-def _span(name: str, attributes: dict[str, str | int]) -> Iterator[trace.Span]:
+def _span(
+    name: str,
+    attributes: dict[str, str | int],
+    kind: trace.SpanKind = trace.SpanKind.INTERNAL,
+    parent: Context | None = None,
+) -> Iterator[trace.Span]:
     """An error's text is left out, since it is not masked."""
     with _tracer.start_as_current_span(
-        name, attributes=attributes, record_exception=False, set_status_on_exception=False
+        name, parent, kind, attributes, record_exception=False, set_status_on_exception=False
     ) as span:
         try:
             yield span

@@ -1,5 +1,6 @@
 """LangGraph's checkpointer, in the service's own database."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -9,6 +10,19 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from investigator.store.database import Database
+
+_SET_UP_LOCK = 0x1D_1E58
+
+
+def set_up(database: Database) -> None:
+    """Two replicas that made its tables at once would trip over each other."""
+    with checkpointer(database) as saver:
+        if isinstance(saver, PostgresSaver):
+            connection: Any = saver.conn
+            # Asked for in turns: it builds its indexes concurrently, which waits for any statement that is waiting.
+            while not connection.execute("SELECT pg_try_advisory_lock(%s)", [_SET_UP_LOCK]).fetchone()[0]:
+                time.sleep(0.1)
+        saver.setup()
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from connectors.core.errors import SourceError
 from connectors.kubernetes.rollback import roll_back
 from connectors.kubernetes.target import RollbackTarget
-from investigator.remedy.checkpoints import checkpointer
+from investigator.remedy.checkpoints import checkpointer, set_up
 from investigator.remedy.graph import advance
 from investigator.remedy.steps import Steps
 from investigator.settings import Settings
@@ -14,8 +14,7 @@ class Runner:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._kubernetes = database, settings.kubernetes
         self._steps = Steps(database, settings, self._roll_back)
-        with checkpointer(database) as saver:
-            saver.setup()
+        set_up(database)
 
     def run(self, rollback_id: str) -> None:
         with checkpointer(self._database) as saver:

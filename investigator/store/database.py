@@ -13,6 +13,18 @@ from connectors.core.errors import InputError
 
 _WRITE_LOCK = 0x1D_1E57  # Any number that no other user of the same PostgreSQL database takes.
 _PATIENCE_SECONDS = 30
+# A replica that froze or was cut off while it held the lock would otherwise stop all the others.
+_TAKE_THE_LOCK = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '15s', true), "
+    f"set_config('lock_timeout', '{_PATIENCE_SECONDS}s', true), pg_advisory_xact_lock({_WRITE_LOCK})"
+)
+# Without these, a server that vanishes leaves its connections waiting for a quarter of an hour.
+_NOTICE_SILENCE = {"keepalives_idle": 5, "keepalives_interval": 3, "keepalives_count": 3, "tcp_user_timeout": 15_000}
+# A standby after a failover, a session that the server ended, and a database that was made anew.
+_PASSING_STATES = ("25006", "25P03", "42P01", "3F000")
+_PASSING_SQLITE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
+
+OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
 
 
 class Database:
@@ -23,6 +35,7 @@ class Database:
             raise InputError("database_url: not a valid URL") from None
         self.is_sqlite = self.engine.name == "sqlite"
         self._turn = threading.Lock()
+        self._file = self._file_now()
 
     def __str__(self) -> str:
         url = self.engine.url
@@ -31,6 +44,17 @@ class Database:
     @property
     def exists(self) -> bool:
         return not self.is_sqlite or os.path.exists(str(self))  # noqa: PTH110 (Path raises on a closed folder)
+
+    @property
+    def is_lost(self) -> bool:
+        """SQLite goes on writing to a file that was deleted or replaced, and no one could read that again."""
+        return self._file is not None and self._file_now() != self._file
+
+    def _file_now(self) -> int | None:
+        try:
+            return os.stat(str(self)).st_ino if self.is_sqlite else None  # noqa: PTH116 (it runs for each webhook)
+        except OSError:
+            return None
 
     def migrate(self) -> None:
         """Create the schema or bring it up to date. Raises InputError."""
@@ -46,6 +70,7 @@ class Database:
             with self.writing() as connection:
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
+            self._file = self._file_now()
         except OSError as error:
             raise InputError.at(error.filename, None, f"cannot create the database there: {error.strerror}") from None
         except sa.exc.DBAPIError as error:
@@ -56,7 +81,7 @@ class Database:
             ) from None
 
     def unusable(self, error: sa.exc.DBAPIError) -> InputError:
-        return InputError.at(self, None, "cannot open the database: " + str(error.orig).partition("\n")[0])
+        return InputError.at(self, None, f"cannot open the database: {said_by(error)}")
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
@@ -65,9 +90,8 @@ class Database:
         if not self._turn.acquire(timeout=_PATIENCE_SECONDS):
             raise sa.exc.TimeoutError("too many writes are waiting")
         try:
-            with self.engine.begin() as connection:
-                lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
-                connection.exec_driver_sql(lock)
+            with self._available(), self.engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_THE_LOCK)
                 yield connection
         finally:
             self._turn.release()
@@ -75,9 +99,27 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """One snapshot, so that the parts of an incident agree with each other."""
-        with self.engine.connect() as connection:
+        with self._available(), self.engine.connect() as connection:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
+
+    @contextmanager
+    def _available(self) -> Iterator[None]:
+        """Raises one of OUTAGES for every fault that is the database's own, and may pass."""
+        self._check_file()
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            state = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", None)
+            if state in (*_PASSING_STATES, *_PASSING_SQLITE) or error.connection_invalidated:
+                self.engine.dispose()  # New connections may reach the new primary.
+                raise sa.exc.OperationalError(None, None, error.orig or error) from None
+            raise
+        self._check_file()
+
+    def _check_file(self) -> None:
+        if self.is_lost:
+            raise sa.exc.OperationalError(None, None, OSError(f"{self} was deleted or replaced"))
 
     def close(self) -> None:
         self.engine.dispose()
@@ -88,7 +130,9 @@ def _engine(url: sa.URL) -> sa.Engine:
         if "@" in (url.host or ""):  # The rest of the password would be shown as the host.
             raise InputError("database_url: write an @ in the password as %40")
         url = url.set(drivername="postgresql+psycopg")
-        return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 5})
+        options = {name: value for name, value in _NOTICE_SILENCE.items() if name not in url.query}
+        options["connect_timeout"] = 5
+        return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=options)
     if url.database in (None, "", ":memory:"):
         raise InputError("database_url: SQLite needs a file, since several processes share it")
     engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": _PATIENCE_SECONDS})
@@ -96,8 +140,14 @@ def _engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
+def said_by(outage: BaseException) -> str:
+    """In one line, without the statement."""
+    return str(getattr(outage, "orig", outage)).partition("\n")[0]
+
+
 def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = "IMMEDIATE"
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")  # A 202 promises that the alert survives a power cut.
     connection.execute("PRAGMA foreign_keys=ON")
+    connection.execute(f"PRAGMA journal_size_limit={64 * 2**20}")

@@ -31,6 +31,11 @@ def latest_reviews(connection: sa.Connection, limit: int | None, of: Collection[
     return list(map(Review.model_validate_json, connection.scalars(query)))
 
 
+def newest(connection: sa.Connection) -> int:
+    """It grows with each entry."""
+    return connection.scalar(sa.select(sa.func.max(feedback.c.id))) or 0
+
+
 def carry_over(connection: sa.Connection, merged: Collection[str], into: str) -> None:
     """What people wrote of a merged incident is now said of the one that took its alerts."""
     for entry in connection.execute(sa.select(feedback).where(feedback.c.incident_id.in_(merged))).all():

@@ -99,6 +99,10 @@ def get_incident(connection: sa.Connection, incident_id: str) -> Incident | None
     )
 
 
+def count_open(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(incidents.c.closed_at.is_(None))) or 0
+
+
 def is_merged(connection: sa.Connection, incident_id: str) -> bool:
     return survivor_of(connection, incident_id) != incident_id
 

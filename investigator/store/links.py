@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -12,7 +12,7 @@ from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.store.feedback import carry_over
 from investigator.store.incidents import alerts_of
-from investigator.store.schema import alerts, incidents
+from investigator.store.schema import alerts, footprints, incidents
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,15 @@ class Known:
     incident_id: str
     alert: Alert
     resolved_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Firings:
+    """Of one fingerprint, around one start."""
+
+    previous: Known | None
+    same: Known | None
+    following: Known | None
 
 
 @dataclass(frozen=True)
@@ -54,37 +63,53 @@ def _nearest_open(key: str) -> list[sa.ScalarSelect[str]]:
 
 
 # These run for each alert of a delivery, under the write lock. Building a query costs more than running it.
-_FIRINGS = sa.select(alerts).where(alerts.c.fingerprint == sa.bindparam("fingerprint")).limit(1)
-_SAME = _FIRINGS.where(alerts.c.starts_at == sa.bindparam("start"))
-_PREVIOUS = _FIRINGS.where(alerts.c.starts_at < sa.bindparam("start")).order_by(alerts.c.starts_at.desc())
-_NEXT = _FIRINGS.where(alerts.c.starts_at > sa.bindparam("start")).order_by(alerts.c.starts_at)
-_listed = incidents.alias()
-_RELATIVES = (
-    sa.select(_listed.c.id)
-    .where(_listed.c.id.in_([*_nearest_open("rule_key"), *_nearest_open("subject_key")]))
-    .order_by(_listed.c.number)
+_firings = sa.select(alerts).where(alerts.c.fingerprint == sa.bindparam("fingerprint"))
+_LATEST = _firings.order_by(alerts.c.starts_at.desc()).limit(2)
+_SINCE = _firings.where(alerts.c.starts_at >= sa.bindparam("start")).order_by(alerts.c.starts_at).limit(2)
+_BEFORE = _firings.where(alerts.c.starts_at < sa.bindparam("start")).order_by(alerts.c.starts_at.desc()).limit(1)
+_RELATIVES = sa.select(*_nearest_open("subject_key"), *_nearest_open("rule_key"))
+_INSERT, _OPEN = sa.insert(alerts), sa.insert(incidents)
+_own = incidents.c.id == sa.bindparam("incident")
+_BACKDATE = (
+    sa.update(incidents)
+    .where(_own, incidents.c.started_at > sa.bindparam("start"))
+    .values(started_at=sa.bindparam("start"))
 )
-_INSERT = sa.insert(alerts)
+_STANDING = sa.select(
+    incidents.c.closed_at.is_(None),
+    sa.select(sa.func.min(alerts.c.starts_at)).where(alerts.c.incident_id == incidents.c.id).scalar_subquery(),
+    sa.exists().where(alerts.c.incident_id == incidents.c.id, alerts.c.resolved_at.is_(None)),
+).where(_own)
 
 
-def find_alert(connection: sa.Connection, alert: Alert) -> Known | None:
-    return _firing(connection, _SAME, alert)
+def firings(connection: sa.Connection, alert: Alert) -> Firings:
+    start = alert.starts_at
+    asked = {"fingerprint": alert.fingerprint, "start": start}
+    rows = connection.execute(_LATEST, {"fingerprint": alert.fingerprint}).all()
+    if rows and rows[0].starts_at > start:  # A late copy of an older firing, which is rare.
+        rows = [*connection.execute(_SINCE, asked), *connection.execute(_BEFORE, asked)]
+
+    def first(wanted: Callable[[datetime], bool]) -> Known | None:
+        row = next((each for each in rows if wanted(each.starts_at)), None)
+        return Known(row.incident_id, Alert.model_validate_json(row.body), row.resolved_at) if row else None
+
+    return Firings(first(start.__gt__), first(start.__eq__), first(start.__lt__))
 
 
-def previous_firing(connection: sa.Connection, alert: Alert) -> Known | None:
-    """The previous time that the same fingerprint fired."""
-    return _firing(connection, _PREVIOUS, alert)
-
-
-def next_firing(connection: sa.Connection, alert: Alert) -> Known | None:
-    return _firing(connection, _NEXT, alert)
-
-
-def open_relatives(connection: sa.Connection, alert: Alert, keys: Keys, within: timedelta) -> list[str]:
-    """Open incidents with an alert that began near this one, for the same subject or the same rule and group."""
+def open_relatives(connection: sa.Connection, alert: Alert, keys: Keys, within: timedelta) -> tuple[set[str], set[str]]:
+    """Open incidents with an alert that began near this one: for the same subject, and for the same rule and group."""
     start = alert.starts_at
     near = {"earliest": start - within, "start": start, "latest": start + within}
-    return list(connection.scalars(_RELATIVES, {"rule_key": keys.rule, "subject_key": keys.subject, **near}))
+    found = connection.execute(_RELATIVES, {"rule_key": keys.rule, "subject_key": keys.subject, **near}).one()
+    return set(filter(None, found[:2])), set(filter(None, found[2:]))
+
+
+def oldest_first(connection: sa.Connection, ids: Collection[str]) -> list[str]:
+    if len(ids) < 2:
+        return list(ids)
+    return list(
+        connection.scalars(sa.select(incidents.c.id).where(incidents.c.id.in_(ids)).order_by(incidents.c.number))
+    )
 
 
 def recently_firing(connection: sa.Connection, since: datetime) -> list[Alert]:
@@ -101,14 +126,11 @@ def reopen(connection: sa.Connection, incident_id: str) -> bool:
     return bool(connection.execute(closed.values(closed_at=None)).rowcount)
 
 
-def open_incident(connection: sa.Connection, alert: Alert) -> str:
+def open_incident(connection: sa.Connection, alert: Alert, now: datetime) -> str:
     incident_id = f"{alert.starts_at:%Y%m%d}-{secrets.token_hex(4)}"
     title = wording.one_line(alert.title, 200)
-    connection.execute(
-        sa.insert(incidents).values(
-            id=incident_id, title=title, started_at=alert.starts_at, looks_requested=0, looks_started=0
-        )
-    )
+    row = {"id": incident_id, "title": title, "started_at": alert.starts_at, "heard_at": now}
+    connection.execute(_OPEN, row | {"looks_requested": 0, "looks_started": 0})
     return incident_id
 
 
@@ -125,24 +147,29 @@ def merge(connection: sa.Connection, others: Collection[str], into: str, now: da
     """The merged incidents keep their revisions, and point at the one that took their alerts."""
     connection.execute(sa.update(alerts).where(alerts.c.incident_id.in_(others)).values(incident_id=into))
     connection.execute(sa.update(incidents).where(incidents.c.merged_into.in_(others)).values(merged_into=into))
-    connection.execute(sa.update(incidents).where(incidents.c.id.in_(others)).values(merged_into=into, closed_at=now))
+    gone = {"merged_into": into, "closed_at": now, "look_due_at": None, "recheck_at": None}
+    connection.execute(sa.update(incidents).where(incidents.c.id.in_(others)).values(gone))
+    urgency = connection.scalar(sa.select(sa.func.min(incidents.c.urgency)).where(incidents.c.id.in_([into, *others])))
+    connection.execute(sa.update(incidents).where(incidents.c.id == into).values(urgency=urgency))
+    if not connection.scalar(sa.select(sa.exists().where(footprints.c.incident_id == into))):
+        known = connection.scalar(
+            sa.select(footprints.c.incident_id).where(footprints.c.incident_id.in_(others)).limit(1)
+        )
+        connection.execute(sa.update(footprints).where(footprints.c.incident_id == known).values(incident_id=into))
     carry_over(connection, others, into)
+
+
+def backdate(connection: sa.Connection, incident_id: str, start: datetime) -> None:
+    connection.execute(_BACKDATE, {"incident": incident_id, "start": start})
 
 
 def settle(connection: sa.Connection, incident_id: str, now: datetime) -> bool:
     """Close the incident if all of its alerts have resolved, and open it if one has not. Whether it closed just now."""
-    was_open = connection.scalar(sa.select(incidents.c.closed_at.is_(None)).where(incidents.c.id == incident_id))
-    linked = alerts_of(connection, incident_id)
-    over = all(alert.status == "resolved" for alert in linked)
-    closed_at = max(alert.ends_at or now for alert in linked) if over else None
+    was_open, started_at, fires = connection.execute(_STANDING, {"incident": incident_id}).one()
+    closed_at = None if fires else max(alert.ends_at or now for alert in alerts_of(connection, incident_id))
     update = sa.update(incidents).where(incidents.c.id == incident_id)
-    connection.execute(update.values(started_at=linked[0].starts_at, closed_at=closed_at))
-    return bool(over and was_open)
-
-
-def _firing(connection: sa.Connection, query: sa.Executable, alert: Alert) -> Known | None:
-    row = connection.execute(query, {"fingerprint": alert.fingerprint, "start": alert.starts_at}).first()
-    return Known(row.incident_id, Alert.model_validate_json(row.body), row.resolved_at) if row else None
+    connection.execute(update.values(started_at=started_at, closed_at=closed_at))
+    return bool(was_open and not fires)
 
 
 def _is(alert: Alert) -> sa.ColumnElement[bool]:

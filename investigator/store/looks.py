@@ -1,4 +1,4 @@
-"""Looks at an incident: asking for one, starting it, and keeping its result as an immutable revision."""
+"""Looks at an incident: what people asked of them, and each result as an immutable revision."""
 
 from datetime import UTC, datetime
 from typing import cast
@@ -10,19 +10,6 @@ from investigator.domain.report import Report
 from investigator.store import conclusions
 from investigator.store.incidents import get_exhibits
 from investigator.store.schema import exhibits, incidents, look_requests, revisions
-
-
-def request_look(connection: sa.Connection, incident_id: str) -> int | None:
-    """The new look's number, or None if one is already waiting, which will see the same alerts."""
-    none_waiting = incidents.c.looks_requested == incidents.c.looks_started
-    update = sa.update(incidents).where(incidents.c.id == incident_id, none_waiting)
-    update = update.values(looks_requested=incidents.c.looks_requested + 1)
-    return cast(int | None, connection.scalar(update.returning(incidents.c.looks_requested)))
-
-
-def start_look(connection: sa.Connection, incident_id: str, number: int) -> None:
-    update = sa.update(incidents).where(incidents.c.id == incident_id, incidents.c.looks_started < number)
-    connection.execute(update.values(looks_started=number))
 
 
 def latest_revision(connection: sa.Connection, incident_id: str) -> int:
@@ -47,9 +34,16 @@ def latest_unaided(connection: sa.Connection, incident_id: str, up_to: int) -> i
 
 
 def is_looking(connection: sa.Connection, incident_id: str) -> bool:
-    waiting = incidents.c.looks_requested > latest_revision(connection, incident_id)
+    under_way = incidents.c.looks_requested > latest_revision(connection, incident_id)
+    waiting = under_way | incidents.c.look_due_at.is_not(None)
     return bool(
         connection.scalar(sa.select(waiting & incidents.c.merged_into.is_(None)).where(incidents.c.id == incident_id))
+    )
+
+
+def heard_at(connection: sa.Connection, incident_id: str) -> datetime | None:
+    return cast(
+        datetime | None, connection.scalar(sa.select(incidents.c.heard_at).where(incidents.c.id == incident_id))
     )
 
 
@@ -98,7 +92,6 @@ def mark_announced(connection: sa.Connection, incident_id: str, finding: str) ->
 
 
 def _insert(connection: sa.Connection, incident_id: str, number: int, **result: str | bytes) -> None:
-    start_look(connection, incident_id, number)
     connection.execute(
         sa.insert(revisions).values(incident_id=incident_id, number=number, created_at=datetime.now(UTC), **result)
     )

@@ -21,6 +21,15 @@ def set_note(connection: sa.Connection, name: str, value: str) -> None:
     connection.execute(sa.insert(notes).values(name=name, value=value))
 
 
+def hold(connection: sa.Connection, name: str, holder: str, now: datetime, until: datetime) -> bool:
+    """Take or keep a turn. False while another has it."""
+    other, _, end = (get_note(connection, name) or "").partition(" ")
+    if other not in ("", holder) and now < datetime.fromisoformat(end):
+        return False
+    set_note(connection, name, f"{holder} {until.isoformat()}")
+    return True
+
+
 def shared_secret(connection: sa.Connection) -> str:
     """Made at the first start."""
     if (secret := get_note(connection, "secret")) is None:

@@ -26,12 +26,34 @@ class Letter:
     attempts: int
 
 
-def add_letter(connection: sa.Connection, incident_id: str | None, channel: str, payload: str, now: datetime) -> None:
-    connection.execute(
-        sa.insert(outbox).values(
-            incident_id=incident_id, channel=channel, payload=payload, created_at=now, due_at=now, attempts=0
-        )
-    )
+_ADD = sa.insert(outbox)
+_untried = (outbox.c.incident_id == sa.bindparam("incident"), outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
+_UNTRIED = sa.select(outbox.c.payload).where(*_untried, outbox.c.channel == sa.bindparam("way"))
+
+
+def add_letter(
+    connection: sa.Connection,
+    incident_id: str | None,
+    channel: str,
+    payload: str,
+    now: datetime,
+    held_until: datetime | None = None,
+) -> None:
+    letter = {"incident_id": incident_id, "channel": channel, "payload": payload, "attempts": 0}
+    connection.execute(_ADD, letter | {"created_at": now, "due_at": held_until or now})
+
+
+def release(connection: sa.Connection, incident_id: str, now: datetime) -> None:
+    """Its letters that were held fall due."""
+    held = sa.update(outbox).where(*_untried, outbox.c.due_at > now)
+    connection.execute(held.values(due_at=now), {"incident": incident_id})
+
+
+def backlog(connection: sa.Connection) -> tuple[int, datetime | None]:
+    """How many are unsent, and since when. A note that waits for its page in PagerDuty is not late."""
+    unsent = sa.select(sa.func.count(), sa.func.min(sa.case((outbox.c.channel != PAGERDUTY, outbox.c.created_at))))
+    count, since = connection.execute(unsent.where(outbox.c.due_at.is_not(None))).one()
+    return count, since
 
 
 def next_letter(connection: sa.Connection, channel: str, now: datetime, after: str = "") -> Letter | None:
@@ -48,9 +70,9 @@ def next_letter(connection: sa.Connection, channel: str, now: datetime, after: s
 
 
 def has_untried(connection: sa.Connection, incident_id: str, channel: str, *payloads: str) -> bool:
-    waiting = (outbox.c.channel == channel, outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
-    found = sa.exists().where(outbox.c.incident_id == incident_id, outbox.c.payload.in_(payloads), *waiting)
-    return bool(connection.scalar(sa.select(found)))
+    return any(
+        each in payloads for each in connection.scalars(_UNTRIED, {"incident": incident_id, "way": channel}).all()
+    )
 
 
 def first_written(connection: sa.Connection, incident_id: str, channel: str) -> datetime | None:

@@ -18,6 +18,11 @@ class UtcTime(sa.TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+def _where_given(column: str) -> sa.Index:
+    given = sa.text(f"{column} IS NOT NULL")
+    return sa.Index(f"ix_incidents_{column}", column, sqlite_where=given, postgresql_where=given)
+
+
 metadata = sa.MetaData()
 
 incidents = sa.Table(
@@ -27,11 +32,18 @@ incidents = sa.Table(
     sa.Column("id", sa.String, nullable=False, unique=True),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("started_at", UtcTime, nullable=False),
-    sa.Column("closed_at", UtcTime),
-    sa.Column("merged_into", sa.String, sa.ForeignKey("incidents.id")),
+    sa.Column("closed_at", UtcTime, index=True),
+    sa.Column("merged_into", sa.String, sa.ForeignKey("incidents.id"), index=True),
     sa.Column("looks_requested", sa.Integer, nullable=False),
     sa.Column("looks_started", sa.Integer, nullable=False),
     sa.Column("announced", sa.Text),  # The last finding that people were told of.
+    sa.Column("urgency", sa.Integer, nullable=False, server_default="1"),
+    sa.Column("heard_at", UtcTime),  # When its first webhook came.
+    sa.Column("resting_until", UtcTime),  # No look starts before then, unless a person asks.
+    sa.Column("look_due_at", UtcTime),  # Set while something new waits for a look.
+    sa.Column("recheck_at", UtcTime),  # A look with nothing new, in case telemetry was late.
+    sa.Column("looking_since", UtcTime),  # Set while a look is in the durable queue's hands.
+    *map(_where_given, ("look_due_at", "recheck_at", "looking_since")),
 )
 
 alerts = sa.Table(
@@ -44,6 +56,7 @@ alerts = sa.Table(
     sa.Column("rule_key", sa.String, nullable=False),
     sa.Column("resolved_at", UtcTime),  # When we were told, which the alert's own end is not.
     sa.Column("body", sa.Text, nullable=False),
+    sa.Column("split_at", UtcTime),  # An alert is split off only once, so two looks that disagree cannot loop.
     sa.Index("ix_alerts_subject", "subject_key", "starts_at"),
     sa.Index("ix_alerts_rule", "rule_key", "starts_at"),
 )
@@ -166,6 +179,20 @@ receipts = sa.Table(
     metadata,
     sa.Column("digest", sa.String, primary_key=True),
     sa.Column("time", UtcTime, nullable=False, index=True),
+)
+
+footprints = sa.Table(
+    "footprints",
+    metadata,
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+replicas = sa.Table(
+    "replicas",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("beats", sa.BigInteger, nullable=False),  # A count and not a time, so that no two clocks need agree.
 )
 
 notes = sa.Table(

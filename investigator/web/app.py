@@ -1,6 +1,5 @@
 """The application: which routes there are, and who may use them."""
 
-import sqlalchemy as sa
 from fastapi import Depends, FastAPI
 from starlette.middleware.sessions import SessionMiddleware
 
@@ -9,6 +8,7 @@ from investigator.web.draining import Draining
 from investigator.web.errors import handle_errors
 from investigator.web.forms import form_routes
 from investigator.web.guards import Guards
+from investigator.web.health import health_routes
 from investigator.web.incidents import incident_routes
 from investigator.web.origins import SameOrigin
 from investigator.web.pages import page_routes
@@ -46,15 +46,6 @@ def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
     if desk and settings.slack and settings.slack.signing_secret:
         app.include_router(slack_routes(desk, settings.slack.signing_secret))
 
-    @app.get("/healthz")
-    async def healthz() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @app.get("/readyz")
-    def readyz() -> dict[str, str]:
-        with service.database.reading() as connection:
-            connection.execute(sa.select(1))
-        return {"status": "ok"}
-
+    app.include_router(health_routes(service))
     handle_errors(app, visits)
     return app

@@ -13,9 +13,19 @@ from starlette.exceptions import HTTPException
 from connectors.core.errors import BadField, InputError
 from investigator.page.incident import Visit
 from investigator.page.render import render
+from investigator.store.database import OUTAGES, said_by
 from investigator.web.visits import NotSignedIn, Visits, page, root_of
+from investigator.worker.reception import Overloaded
 
 _log = logging.getLogger(__name__)
+
+
+def status_of(error: Exception) -> int:
+    if isinstance(error, HTTPException):
+        return error.status_code
+    if isinstance(error, InputError):
+        return 422 if isinstance(error, BadField) else 400
+    return 503 if isinstance(error, (*OUTAGES, Overloaded)) else 500
 
 
 def handle_errors(app: FastAPI, visits: Visits) -> None:
@@ -34,7 +44,7 @@ def handle_errors(app: FastAPI, visits: Visits) -> None:
 
     @app.exception_handler(InputError)
     async def bad_body(request: Request, error: InputError) -> Response:
-        field, status = (error.field, 422) if isinstance(error, BadField) else ("body", 400)
+        field, status = error.field if isinstance(error, BadField) else "body", status_of(error)
         return _for_a_person(request, status, str(error)) or JSONResponse(
             {"detail": str(error), "field": field}, status
         )
@@ -43,9 +53,15 @@ def handle_errors(app: FastAPI, visits: Visits) -> None:
     @app.exception_handler(sa.exc.TimeoutError)
     async def database_unavailable(request: Request, error: Exception) -> Response:
         """Alertmanager sends again after a 5xx."""
-        _log.error("The database is not available: %s", getattr(error, "orig", error))
+        _log.error("A request got 503, since the database is not available: %s", said_by(error))
         detail = "the database is not available"
         return _for_a_person(request, 503, detail) or JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})
+
+    @app.exception_handler(Overloaded)
+    async def overloaded(_: Request, error: Overloaded) -> Response:
+        """Not 429, after which Alertmanager gives up."""
+        _log.warning("A webhook got 503, since %s", error)
+        return JSONResponse({"detail": f"{error}; send it again"}, 503, {"Retry-After": "30"})
 
 
 def _for_a_person(request: Request, status: int, detail: str) -> Response | None:

@@ -1,9 +1,12 @@
 """The receivers of alerts. Input that can never succeed gets a 4xx, because Alertmanager sends again after a 5xx."""
 
+import asyncio
 import logging
+import time
+from collections.abc import Awaitable
 from datetime import UTC, datetime
 
-from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_fixed
@@ -12,56 +15,76 @@ from connectors.core.errors import InputError
 from investigator.domain import wording
 from investigator.intake.grafana import is_test, signature_fault
 from investigator.intake.webhook import MAX_BODY_BYTES, parse_delivery
+from investigator.store.database import OUTAGES
 from investigator.web.bodies import read_body
+from investigator.web.errors import status_of
 from investigator.web.guards import Guards
-from investigator.worker.durable import DATABASE_OUTAGES
 from investigator.worker.service import Service
 
 _log = logging.getLogger(__name__)
 
 _TOO_LARGE = f"the body is over {MAX_BODY_BYTES // 2**20} MB; set "
+_QUICK_BYTES = 8 * 2**10  # Reading so few takes less time than handing them to a thread.
 GRAFANA_PATIENCE_SECONDS = 20  # It waits for 30.
 
 
 def webhook_routes(service: Service, guards: Guards) -> APIRouter:
-    router = APIRouter(prefix="/webhooks")
+    router, masker = APIRouter(prefix="/webhooks"), service.settings.masker
 
-    def accept(body: bytes) -> JSONResponse:
-        delivery = parse_delivery(body, service.settings.masker)
+    async def accept(body: bytes, will_retry: bool) -> list[str]:
+        quick = len(body) <= _QUICK_BYTES
+        delivery = parse_delivery(body, masker) if quick else await run_in_threadpool(parse_delivery, body, masker)
         if is_test(delivery):
             _log.info("Grafana's test notification arrived. It opens no incident.")
-            return JSONResponse({"incidents": []}, 202)
-        return JSONResponse({"incidents": service.accept(delivery)}, 202)
+            return []
+        return await asyncio.wrap_future(service.reception.take(delivery, will_retry and delivery.version != "1"))
 
-    @router.post("/alertmanager", status_code=202, dependencies=[Depends(guards.token)])
-    async def alertmanager(request: Request) -> JSONResponse:
+    async def counted(sender: str, stored: Awaitable[list[str]]) -> JSONResponse:
+        began = time.monotonic()
+        try:
+            incidents = await stored
+        except Exception as error:
+            service.metrics.webhook(sender, status_of(error), time.monotonic() - began)
+            raise
+        service.metrics.webhook(sender, 202, time.monotonic() - began)
+        return JSONResponse({"incidents": incidents}, 202)
+
+    async def from_alertmanager(request: Request) -> list[str]:
+        await guards.sender(request)
         body = await read_body(request, MAX_BODY_BYTES, _TOO_LARGE + "max_alerts in Alertmanager's webhook_config")
-        return await run_in_threadpool(accept, body)
+        return await accept(body, will_retry=True)
 
     async def body_from_grafana(request: Request) -> bytes:
         """The signature takes the token's place, so that Grafana need not hold a token that reads every report."""
         signing = service.settings.grafana
         if signing is None:
-            await guards.token(request)
+            await guards.sender(request)
         body = await read_body(request, MAX_BODY_BYTES, _TOO_LARGE + "Max Alerts in Grafana's contact point")
         if signing and (fault := signature_fault(signing, request.headers, body, datetime.now(UTC))):
             raise HTTPException(401, fault)
         return body
 
-    @router.api_route("/grafana", methods=["POST", "PUT"], status_code=202)
-    async def grafana(request: Request) -> JSONResponse:
+    async def from_grafana(request: Request) -> list[str]:
         """Grafana does not retry a failed send. So a short outage is waited out here, and a refusal is logged."""
         patiently = AsyncRetrying(
-            retry=retry_if_exception_type(DATABASE_OUTAGES),
+            retry=retry_if_exception_type(OUTAGES),
             stop=stop_after_delay(GRAFANA_PATIENCE_SECONDS),
             wait=wait_fixed(0.5),
             reraise=True,
         )
         try:
-            return await patiently(run_in_threadpool, accept, await body_from_grafana(request))
+            return await patiently(accept, await body_from_grafana(request), will_retry=False)
         except (HTTPException, InputError) as error:
             cause = error.detail if isinstance(error, HTTPException) else str(error)
             _log.warning("A webhook from Grafana was refused: %s", wording.one_line(cause, 300))
             raise
+
+    @router.post("/alertmanager", status_code=202)
+    async def alertmanager(request: Request) -> JSONResponse:
+        return await counted("alertmanager", from_alertmanager(request))
+
+    @router.api_route("/grafana", methods=["POST", "PUT"], status_code=202)
+    async def grafana(request: Request) -> JSONResponse:
+        return await counted("grafana", from_grafana(request))
 
     return router

@@ -1,24 +1,158 @@
-"""What the service's DBOS workflows share."""
+"""The durable queue, which is DBOS: it sees each piece of work through, across restarts and replicas."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from dbos import EnqueueOptions
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
-APPLICATION_VERSION = "1"  # It is stored with unfinished work. Changing it would strand that work at an upgrade.
+from investigator.store.database import OUTAGES, Database, said_by
+
+_log = logging.getLogger(__name__)
+
+_APPLICATION_VERSION = "1"  # It is stored with unfinished work. Changing it would strand that work at an upgrade.
+_ALONE = "local"  # SQLite has one replica, which takes up its own work again as it starts.
+_BROKEN = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+_BATCH = 200
 OUTAGE_RETRY_SECONDS = 3
-DATABASE_OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
+
+Result = TypeVar("Result")
 
 
 class Interrupted(BaseException):
     """Not an Exception, which DBOS would record as the step's result. The step stays pending for the next start."""
 
 
-def enqueue_options(queue: str, workflow: str, workflow_id: str, delay_seconds: float = 0) -> EnqueueOptions:
-    options: EnqueueOptions = {
-        "workflow_name": workflow,
-        "queue_name": queue,
-        "workflow_id": workflow_id,
-        "app_version": APPLICATION_VERSION,
-    }
-    if delay_seconds:
-        options["delay_seconds"] = delay_seconds
-    return options
+@dataclass(frozen=True)
+class Kind:
+    """The names are stored with unfinished work, so they cannot change."""
+
+    queue: str
+    workflow: str
+    step: str
+
+
+class Durable:
+    """One for each process, as DBOS is. A piece of work is a name and a number, and must be safe to repeat."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.replica = _ALONE if database.is_sqlite else f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+        self.stopping = threading.Event()
+        self._queues: dict[str, tuple[int, float]] = {}
+        self._running: set[str | None] = set()
+        self._stalled: set[str] = set()
+
+    def open(self) -> None:
+        serializer, engine = DBOSPortableJSONSerializer(), self._database.engine
+        DBOS(
+            config={
+                "name": "incident-investigator",
+                "system_database_url": engine.url.render_as_string(hide_password=False),
+                "system_database_engine": engine,
+                "application_version": _APPLICATION_VERSION,
+                "executor_id": self.replica,
+                "serializer": serializer,
+                "enable_otlp": False,
+                "use_listen_notify": False,
+                "log_level": "WARNING",
+            }
+        )
+        # Work that is recovered at the launch may queue more at once.
+        self._client = DBOSClient(system_database_engine=engine, serializer=serializer)
+
+    def register(self, kind: Kind, work: Callable[[str, int], None], at_once: int, poll_seconds: float) -> None:
+        """Between `open` and `launch`."""
+        self._queues[kind.queue] = at_once, poll_seconds
+
+        @DBOS.step(name=kind.step)
+        def step(name: str, number: int) -> None:
+            work(name, number)
+
+        @DBOS.workflow(name=kind.workflow)
+        def workflow(name: str, number: int) -> None:
+            self._running.add(own := DBOS.workflow_id)
+            try:
+                step(name, number)
+            finally:
+                self._running.discard(own)
+
+    def launch(self) -> None:
+        # It logs a traceback and then raises, and the caller explains the error better.
+        logging.getLogger("dbos").addFilter(lambda record: record.msg != "DBOS failed to launch:")
+        DBOS.launch()
+        self._register_queues()
+
+    def rebuild(self) -> None:
+        """For a database that came back empty."""
+        DBOS.migrate(self._database.engine.url.render_as_string(hide_password=False))
+        self._register_queues()
+
+    def close(self, drain_seconds: float) -> None:
+        """No more work is taken, and what is under way gets that long to end."""
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=round(drain_seconds) * bool(self._running))
+
+    def enqueue(self, connection: sa.Connection, kind: Kind, name: str, number: int, delay_seconds: float = 0) -> None:
+        options: EnqueueOptions = {
+            "workflow_name": kind.workflow,
+            "queue_name": kind.queue,
+            "workflow_id": f"{name}/{number}",
+            "app_version": _APPLICATION_VERSION,
+        }
+        if delay_seconds:
+            options["delay_seconds"] = delay_seconds
+        self._client.enqueue_in_transaction(connection, options, name, number)
+
+    def wake(self, kind: Kind) -> None:
+        DBOS.wake_queue(kind.queue)
+
+    def patiently(self, work: Callable[[], Result], outages: tuple[type[Exception], ...] = OUTAGES) -> Result:
+        """For a step, which DBOS would never run again if it raised."""
+        while True:
+            try:
+                return work()
+            except outages as error:
+                _log.error("The database is not available: %s", said_by(error))
+                if self.stopping.wait(OUTAGE_RETRY_SECONDS):
+                    raise Interrupted from None
+
+    def owners(self) -> set[str]:
+        """The replicas with work under way."""
+        return {each.executor_id for each in _listed(status="PENDING") if each.executor_id}
+
+    def take_over(self, dead: Collection[str]) -> int:
+        return len(DBOS.recover_workflows(list(dead))) if dead else 0
+
+    def mend(self) -> int:
+        """Queue again the work that DBOS dropped because it could not write, as on a full disk."""
+        idle = {each.workflow_id: each for each in _listed(status="PENDING", executor_id=self.replica)}
+        idle = {key: each for key, each in idle.items() if key not in self._running}
+        # One that has only just been claimed, or just ended, is not running either.
+        dropped = [
+            *(each for key, each in idle.items() if key in self._stalled),
+            *_listed(status=_BROKEN, limit=_BATCH),
+        ]
+        self._stalled = set(idle)
+        for each in dropped:
+            DBOS.fork_workflow(each.workflow_id, 1, queue_name=each.queue_name)
+            DBOS.delete_workflow(each.workflow_id)
+        return len(dropped)
+
+    def forget_finished(self) -> None:
+        """Their results are in our own tables, and their numbers are never used again."""
+        while not self.stopping.is_set() and (done := _listed(status=["SUCCESS", "CANCELLED"], limit=_BATCH)):
+            DBOS.delete_workflows([each.workflow_id for each in done])
+
+    def _register_queues(self) -> None:
+        for name, (at_once, poll_seconds) in self._queues.items():
+            DBOS.register_queue(name, worker_concurrency=at_once, polling_interval_sec=poll_seconds)
+
+
+def _listed(**which: Any) -> list[WorkflowStatus]:
+    return DBOS.list_workflows(**which, load_input=False, load_output=False)

@@ -1,47 +1,71 @@
 """One look at an incident, from its stored alerts to its stored report. This runs in a worker process."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
 
 from investigator.api import carry_on, investigate_alerts
 from investigator.domain.alert import Alert, ended_at
+from investigator.domain.case import Runbook
 from investigator.domain.guidance import Guidance, Hints
 from investigator.domain.report import Report
+from investigator.domain.terrain import Terrain
 from investigator.gather.recording import Recording
+from investigator.intake.linking import Linked
+from investigator.intake.regrouping import Plan, plan_for, regroup
 from investigator.memory.learning import leanings_for
 from investigator.memory.runbook_fit import runbook_for
 from investigator.notify.notices import Notices
-from investigator.store import incidents, looks
+from investigator.observe.account import Account
+from investigator.observe.traces import LookTrace
+from investigator.store import agenda, incidents, looks
 from investigator.store.changes import PostedChanges
-from investigator.store.database import Database
+from investigator.store.database import OUTAGES, Database
 from investigator.worker.earlier import earlier_look
 from investigator.worker.job import Look
 
-_Result = tuple[Report, Recording]
+_log = logging.getLogger(__name__)
+
+# A look with no answer is repeated while the alert is this young: telemetry may be late, or a source back.
+_MAY_BE_LATE, _MAY_COME_BACK = timedelta(minutes=5), timedelta(minutes=30)
+_FIRST_RECHECK, _RECHECK_FACTOR = timedelta(minutes=1), 4
 
 
-def take_look(look: Look) -> None:
+@dataclass(frozen=True)
+class _Result:
+    report: Report
+    recording: Recording
+    terrain: Terrain | None
+
+
+def take_look(look: Look, trace: LookTrace) -> None:
     """Safe to repeat after a crash: nothing leaves until the revision is stored, and that happens once."""
-    incident_id, number = look.incident_id, look.number
-    with closing(Database(look.settings.database)) as database:
+    incident_id, number, settings = look.incident_id, look.number, look.settings
+    with closing(Database(settings.database)) as database:
         with database.writing() as connection:
-            looks.start_look(connection, incident_id, number)
             alerts = incidents.alerts_of(connection, incident_id)
             if not alerts or looks.has_revision(connection, incident_id, number):
                 return  # Merged into another incident, or done before a crash.
-        report, recording = _investigate(look, alerts, database)
-        packed, settings = recording.pack(), look.settings
+            agenda.start(connection, incident_id, number)
+        result = _investigate(look, alerts, database, trace)
+        trace.enter("store")
+        packed, plan = result.recording.pack(), _plan(database, incident_id, alerts, result.terrain)
         for_the_webhook = settings.runbooks if settings.slack and settings.slack.webhook_url else None
-        runbook = runbook_for(report, alerts, for_the_webhook) if for_the_webhook else None
+        runbook = runbook_for(result.report, alerts, for_the_webhook) if for_the_webhook else None
         with database.writing() as connection:
             if not looks.has_revision(connection, incident_id, number):
-                looks.add_revision(connection, incident_id, number, report, packed)
+                _count(connection, incident_id, result.report, trace.account)
+                looks.add_revision(connection, incident_id, number, result.report, packed)
                 if looks.latest_report(connection, incident_id) == number:
-                    Notices(connection, settings).reported(incident_id, report, runbook)
+                    regrouped = _follow_up(connection, look, result, plan, runbook)
+                    trace.account.merged, trace.account.split = len(regrouped.merged), len(regrouped.opened)
 
 
-def _investigate(look: Look, alerts: Sequence[Alert], database: Database) -> _Result:
+def _investigate(look: Look, alerts: Sequence[Alert], database: Database, trace: LookTrace) -> _Result:
     """After a resolution, what was seen while the alerts fired stands, unless a fresh look knows more."""
     with database.reading() as connection:
         requests = looks.requests_of(connection, look.incident_id)
@@ -51,17 +75,63 @@ def _investigate(look: Look, alerts: Sequence[Alert], database: Database) -> _Re
         earlier = earlier_look(connection, look, requests) if is_closing else None
     name = f"/api/incidents/{look.incident_id}/recording?revision={look.number}"
     results: list[_Result] = []
+    terrains: list[Terrain] = []
 
     def keep(report: Report, recording: Recording) -> None:
-        results.append((report, recording))
+        results.append(_Result(report, recording, terrains.pop() if terrains else None))
 
-    posted = PostedChanges(database)
+    posted, settings = PostedChanges(database), look.settings
     is_outdated = earlier is None or earlier.missed_something(alerts, requests, posted)
     if earlier is None or is_outdated or earlier.report.verdict != "root_cause":
         fresh = investigate_alerts(
-            name, alerts, look.settings, keep, look.stand_in, posted=posted, guidance=guidance, illustrated=True
+            *(name, alerts, settings, keep, look.stand_in, trace.enter, posted),
+            guidance=guidance,
+            illustrated=True,
+            on_terrain=terrains.append if any(each.status == "firing" for each in alerts) else None,
         )
         if earlier is None or (is_outdated and fresh.verdict == "root_cause") or earlier.knows_less_than(fresh):
             return results[-1]
-    carry_on(name, alerts, earlier.recording, look.settings, keep, posted)
+    carry_on(name, alerts, earlier.recording, settings, keep, posted, trace.enter)
     return results[-1]
+
+
+def _plan(database: Database, incident_id: str, alerts: Sequence[Alert], terrain: Terrain | None) -> Plan | None:
+    try:
+        with database.reading() as connection:
+            return plan_for(connection, incident_id, alerts, terrain) if terrain else None
+    except OUTAGES:
+        raise
+    except Exception:  # It must not cost the report.
+        _log.exception("Incident %s: its alerts could not be regrouped", incident_id)
+        return None
+
+
+def _count(connection: sa.Connection, incident_id: str, report: Report, account: Account) -> None:
+    account.verdict, account.gaps = report.verdict, sorted({each.source for each in report.gaps})
+    is_first = looks.latest_report(connection, incident_id) is None and not incidents.is_merged(connection, incident_id)
+    if is_first and (heard := looks.heard_at(connection, incident_id)):
+        account.seconds_to_report = max(0, (datetime.now(UTC) - heard).total_seconds())
+
+
+def _follow_up(
+    connection: sa.Connection, look: Look, result: _Result, plan: Plan | None, runbook: Runbook | None
+) -> Linked:
+    now, incident_id, settings = datetime.now(UTC), look.incident_id, look.settings
+    notices, regrouped = Notices(connection, settings, now), Linked()
+    if plan:
+        regrouped = regroup(connection, incident_id, plan, lambda alert: settings.alerts.urgency(alert.labels), now)
+        notices.alerts_changed(regrouped)
+    if not regrouped.grown:  # Else it is a report of two faults at once, and each has a look of its own coming.
+        notices.reported(incident_id, result.report, runbook)
+    if not look.stand_in and (wait := _until_recheck(result, now)):
+        agenda.recheck(connection, incident_id, now + wait)
+    return regrouped
+
+
+def _until_recheck(result: _Result, now: datetime) -> timedelta | None:
+    manifest, age = result.recording.manifest, now - result.report.fired_at
+    firing = any(each.status == "firing" for each in result.recording.alerts)
+    if result.report.verdict == "root_cause" or not firing or not (manifest and manifest.queries):
+        return None
+    young = _MAY_COME_BACK if any(each.status == "failed" for each in manifest.queries) else _MAY_BE_LATE
+    return max(_FIRST_RECHECK, _RECHECK_FACTOR * age) if -_FIRST_RECHECK < age < young else None

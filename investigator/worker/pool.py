@@ -7,20 +7,34 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
+from investigator.observe.account import Account
+from investigator.worker.backends import Ask, Done
 from investigator.worker.job import Failure, Look
+from investigator.worker.warden import Warden
+
+LOOK_SECONDS = 600  # Far past all of a look's own deadlines. Only one that hangs gets here.
 
 
 class Pool:
     """Each process stands alone. In an executor, one look that ran out of memory would end all the others."""
 
-    def __init__(self, size: int) -> None:
-        self._workers = [_Worker() for _ in range(size)]  # Started now, so that no alert waits for imports.
+    def __init__(self, size: int, warden: Warden) -> None:
+        self._workers = [_Worker(warden) for _ in range(size)]  # Started now, so that no alert waits for imports.
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
 
-    def run(self, look: Look) -> Failure | None:
+    @property
+    def idle(self) -> int:
+        return self._idle.qsize()
+
+    @property
+    def memory_bytes(self) -> int:
+        return sum(worker.process.memory_bytes for worker in self._workers)
+
+    def run(self, look: Look) -> Account | Failure:
         worker = self._idle.get()
         try:
             return worker.run(look)
@@ -28,55 +42,96 @@ class Pool:
             self._idle.put(worker)
 
     def close(self) -> None:
-        """Looks under way are cut short. They are taken again at the next start."""
+        """Looks under way are cut short. They are taken again, by another replica or at the next start."""
         for worker in self._workers:
             worker.close()
 
 
 class _Worker:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._closed = False
-        self._process = _spawn()
+    def __init__(self, warden: Warden) -> None:
+        self._warden, self._lock, self._closed = warden, threading.Lock(), False
+        self.process = _Process(warden)
 
-    def run(self, look: Look) -> Failure | None:
+    def run(self, look: Look) -> Account | Failure:
         try:
             with self._lock:
-                if self._process.poll() is not None and not self._closed:
-                    _end(self._process)
-                    self._process = _spawn()
+                if not self.process.is_alive and not self._closed:
+                    self.process.end()
+                    self.process = _Process(self._warden)
         except OSError as error:
             return Failure(f"no worker process could be started: {error.strerror}")
-        process = self._process
-        assert process.stdin and process.stdout
-        try:
-            pickle.dump(look, process.stdin)
-            process.stdin.flush()
-            failure: Failure | None = pickle.load(process.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            code = _end(process)
-            return Failure("the worker process ended " + (f"on signal {-code}" if code < 0 else f"with status {code}"))
-        return failure
+        return self.process.run(look)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            _end(self._process)
+            self.process.end()
 
 
-def _spawn() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "investigator.worker.process"],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # The same code as ours, wherever that is.
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        process_group=0,  # Ctrl-C then reaches only the service, which stops its workers itself.
-    )
+class _Process:
+    def __init__(self, warden: Warden) -> None:
+        self._warden, self._telling = warden, threading.Lock()
+        self._results: queue.SimpleQueue[Account | Failure | None] = queue.SimpleQueue()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "investigator.worker.process"],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # The same code as ours, wherever that is.
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            process_group=0,  # Ctrl-C then reaches only the service, which stops its workers itself.
+        )
+        threading.Thread(target=self._listen, name="worker", daemon=True).start()
 
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
-def _end(process: subprocess.Popen[bytes]) -> int:
-    process.kill()
-    for pipe in filter(None, (process.stdin, process.stdout)):
+    @property
+    def memory_bytes(self) -> int:
+        """Zero where the system does not tell."""
+        try:
+            return int(Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        except OSError:
+            return 0
+
+    def run(self, look: Look) -> Account | Failure:
+        self._tell(look)
+        try:
+            result = self._results.get(timeout=LOOK_SECONDS)
+        except queue.Empty:
+            self.end()
+            return Failure(f"it had not ended after {LOOK_SECONDS} s")
+        if result is None:
+            self._results.put(None)
+            code = self.end()
+            return Failure("the worker process ended " + (f"on signal {-code}" if code < 0 else f"with status {code}"))
+        return result
+
+    def end(self) -> int:
+        self._process.kill()
+        assert self._process.stdin
         with suppress(OSError):
-            pipe.close()
-    return process.wait()
+            self._process.stdin.close()
+        return self._process.wait()
+
+    def _tell(self, message: object) -> None:
+        """If the process is gone, the listener finds that out."""
+        assert self._process.stdin
+        with self._telling, suppress(OSError, ValueError):
+            pickle.dump(message, self._process.stdin)
+            self._process.stdin.flush()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        try:
+            with self._process.stdout as messages, suppress(OSError, EOFError, pickle.UnpicklingError):
+                while True:
+                    match message := pickle.load(messages):
+                        case Ask():
+                            self._warden.ask(self, message, self._tell)
+                        case Done():
+                            self._warden.done(self, message)
+                        case _:
+                            self._results.put(message)
+        finally:
+            self._results.put(None)
+            self._warden.forget(self)

@@ -5,7 +5,9 @@ import pickle
 import queue
 import sys
 import threading
+import time
 import traceback
+from collections.abc import Callable
 from importlib import import_module
 
 _NICENESS = 10
@@ -13,39 +15,57 @@ _NICENESS = 10
 
 def main() -> None:
     os.nice(_NICENESS)
-    answers = os.fdopen(os.dup(1), "wb")
+    answers, answering = os.fdopen(os.dup(1), "wb"), threading.Lock()
     os.dup2(2, 1)  # What a library prints must not mix with the answers.
-    waiting: queue.SimpleQueue[object] = queue.SimpleQueue()
     # Two threads that import the same modules at once can each see the other's half done.
-    imported = threading.Event()
-    threading.Thread(target=_listen, args=(waiting, imported), daemon=True).start()
+    imported: queue.SimpleQueue[Callable[[object], None]] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(imported,), daemon=True).start()
 
-    import sqlalchemy as sa
-
+    from connectors.core.gate import gated
+    from investigator.observe.account import Account
+    from investigator.observe.logs import start_logging
+    from investigator.observe.traces import LookTrace, export_traces
+    from investigator.store.database import OUTAGES, said_by
+    from investigator.worker.backends import Ruling, backends_of
     from investigator.worker.job import Failure, Look
     from investigator.worker.look import take_look
+    from investigator.worker.porter import Hatch, Porter
+
+    def say(message: object) -> None:
+        with answering:
+            pickle.dump(message, answers)
+            answers.flush()
 
     import_module("investigator.connect")
-    imported.set()
+    hatch, waiting = Hatch(say), queue.SimpleQueue[object]()
+    imported.put(lambda message: hatch.hear(message) if isinstance(message, Ruling) else waiting.put(message))
+    is_first = True
     while isinstance(look := waiting.get(), Look):
-        failure = None
+        settings, trace = look.settings, LookTrace(Account())
         try:
-            take_look(look)
-        except sa.exc.OperationalError as error:
-            failure = Failure(f"the database is not available: {error.orig}", passing=True)
+            if is_first:
+                is_first = False
+                start_logging(settings.log_format == "json", settings.masker)
+                if settings.otlp:
+                    export_traces(settings.otlp)
+            porter = Porter(hatch, backends_of(settings), trace, settings.masker, time.monotonic())
+            with gated(porter), trace.whole(look.incident_id, look.number):
+                take_look(look, trace)
+            say(trace.account)
+        except OUTAGES as error:
+            say(Failure(f"the database is not available: {said_by(error)}", passing=True))
         except Exception as error:
-            failure = Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
-        pickle.dump(failure, answers)
-        answers.flush()
+            say(Failure(f"{type(error).__name__}: {error}", traceback.format_exc()))
 
 
-def _listen(waiting: queue.SimpleQueue[object], imported: threading.Event) -> None:
+def _listen(imported: queue.SimpleQueue[Callable[[object], None]]) -> None:
     """The input ends when the service does, however it died. A look under way must not outlive it."""
     try:
-        with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as looks:
-            while looks.peek(1):
-                imported.wait()
-                waiting.put(pickle.load(looks))
+        with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as messages:
+            if messages.peek(1):
+                hear = imported.get()
+                while True:
+                    hear(pickle.load(messages))
     finally:
         os._exit(1)
 

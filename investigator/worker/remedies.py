@@ -8,7 +8,6 @@ from functools import cached_property
 
 import psycopg
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient
 
 from investigator.domain.rollback import Answer, Choice, Decision
 from investigator.remedy.decisions import decide
@@ -17,39 +16,27 @@ from investigator.remedy.offers import review
 from investigator.remedy.timing import seconds_to_next_turn
 from investigator.settings import Settings
 from investigator.store import rollbacks
-from investigator.store.database import Database
-from investigator.worker.durable import DATABASE_OUTAGES, OUTAGE_RETRY_SECONDS, Interrupted, enqueue_options
+from investigator.store.database import OUTAGES, Database
+from investigator.worker.durable import Durable, Interrupted, Kind
 
 _log = logging.getLogger(__name__)
 
-_QUEUE, _WORKFLOW = "rollbacks", "rollback"  # Stored with unfinished work, so they cannot change.
+_TURNS = Kind("rollbacks", "rollback", "take_turn")
 _CONCURRENCY = 4
 _LOCKS = 64
 # The checkpointers use the drivers directly.
-_OUTAGES = (*DATABASE_OUTAGES, psycopg.OperationalError, sqlite3.OperationalError)
+_OUTAGES = (*OUTAGES, psycopg.OperationalError, sqlite3.OperationalError)
 
 
 class Remedies:
-    def __init__(self, database: Database, settings: Settings, stopping: threading.Event) -> None:
-        self._database, self._settings, self._stopping = database, settings, stopping
+    def __init__(self, database: Database, settings: Settings, durable: Durable) -> None:
+        self._database, self._settings, self._durable = database, settings, durable
         self._loading = threading.Lock()
         self._locks = [threading.Lock() for _ in range(_LOCKS)]  # Two turns must not share a checkpoint.
-
-    def register(self, client: DBOSClient) -> None:
-        """Before DBOS is launched."""
-        self._client = client
-
-        @DBOS.step(name="take_turn")
-        def take_turn(rollback_id: str, turn: int) -> None:
-            self._take_turn(rollback_id, turn)
-
-        @DBOS.workflow(name=_WORKFLOW)
-        def rollback(rollback_id: str, turn: int) -> None:
-            take_turn(rollback_id, turn)
+        durable.register(_TURNS, self._take_turn, _CONCURRENCY, poll_seconds=1)
 
     def start(self) -> None:
-        """After DBOS is launched. The settings may have changed since the last start."""
-        DBOS.register_queue(_QUEUE, worker_concurrency=_CONCURRENCY, polling_interval_sec=1)
+        """After the queue is launched. The settings may have changed since the last start."""
         with self._database.reading() as connection:
             undecided = rollbacks.undecided_incidents(connection)
         for incident_id in undecided:
@@ -70,7 +57,7 @@ class Remedies:
             answer = decide(Ledger(connection, self._settings), rollback, choice, decision)
             if answer.outcome == "accepted":
                 self._queue_turn(connection, rollback_id)
-        DBOS.wake_queue(_QUEUE)
+        self._durable.wake(_TURNS)
         return answer
 
     def turn_away(self, rollback_id: str, choice: Choice, who: str, reason: str) -> None:
@@ -86,8 +73,7 @@ class Remedies:
 
     def _queue_turn(self, connection: sa.Connection, rollback_id: str, delay_seconds: float = 0) -> None:
         turn = rollbacks.next_turn(connection, rollback_id)
-        options = enqueue_options(_QUEUE, _WORKFLOW, f"{rollback_id}/{turn}", delay_seconds)
-        self._client.enqueue_in_transaction(connection, options, rollback_id, turn)
+        self._durable.enqueue(connection, _TURNS, rollback_id, turn, delay_seconds)
 
     def _take_turn(self, rollback_id: str, turn: int) -> None:
         """DBOS would never run a step that raised again, so a request must not be left hanging by one."""
@@ -95,7 +81,7 @@ class Remedies:
             try:
                 self._patiently(lambda: self._advance(rollback_id, turn))
             except Exception as error:
-                if self._stopping.is_set():
+                if self._durable.stopping.is_set():
                     raise Interrupted from None
                 _log.exception("Rollback %s: its turn failed", rollback_id)
                 reason = f"the service failed ({type(error).__name__}); see its log, and `kubectl rollout history`"
@@ -131,10 +117,4 @@ class Remedies:
                 ledger.move(rollback, "roll_back", "failed", reason)
 
     def _patiently(self, work: Callable[[], None]) -> None:
-        while True:
-            try:
-                return work()
-            except _OUTAGES as error:
-                _log.error("The database is not available: %s", getattr(error, "orig", error))
-                if self._stopping.wait(OUTAGE_RETRY_SECONDS):
-                    raise Interrupted from None
+        self._durable.patiently(work, _OUTAGES)

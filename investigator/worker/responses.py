@@ -5,19 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from connectors.core.identity import Identity
 from investigator.domain.alert import Delivery, question_about
 from investigator.domain.case import Request
 from investigator.domain.feedback import Feedback, Review
 from investigator.domain.guidance import is_meant
+from investigator.domain.incident import Urgency
 from investigator.domain.typed import Again
 from investigator.intake.linking import JOIN_WITHIN, link
 from investigator.memory import reviews
 from investigator.notify.notices import Notices
 from investigator.settings import Settings
-from investigator.store import incidents, links, looks, threads
+from investigator.store import agenda, incidents, links, looks, outbox, threads
 from investigator.store.database import Database
 
 
@@ -27,7 +26,6 @@ class Responses:
 
     database: Database
     settings: Settings
-    request_look: Callable[[sa.Connection, str, bool], None]
     wake: Callable[[], None]
 
     def review(self, incident_id: str, feedback: Feedback, seen: int | None = None) -> Review | None:
@@ -50,7 +48,7 @@ class Responses:
             incident_id = incident.merged_into or incident_id
             request = Request(time=datetime.now(UTC), by=again.by, hints=again.hints)
             looks.add_request(connection, incident_id, request)
-            self.request_look(connection, incident_id, True)
+            agenda.hurry(connection, incident_id, request.time, Urgency.CRITICAL)
             Notices(connection, self.settings).asked_again(incident_id, request)
         self.wake()
         return request
@@ -70,7 +68,8 @@ class Responses:
             (incident_id,) = linked.incidents
             if channel and linked.opened:
                 threads.save(connection, threads.Thread(incident_id, channel))
-            self.request_look(connection, incident_id, True)
-            Notices(connection, self.settings).alerts_changed(replace(linked, closed=[]))
+            agenda.hurry(connection, incident_id, now, Urgency.CRITICAL)
+            Notices(connection, self.settings, now).alerts_changed(replace(linked, closed=[]))
+            outbox.release(connection, incident_id, now)  # The person who asked is watching the channel.
         self.wake()
         return incident_id, bool(linked.opened)

@@ -1,126 +1,94 @@
-"""The service behind the routes: it stores alerts, and has DBOS see each look through, across restarts."""
+"""The service behind the routes: its parts, and the order in which they start and stop."""
 
-import logging
-import threading
+import time
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
 from connectors.core.changes import Change
-from investigator.domain import wording
-from investigator.domain.alert import Delivery
-from investigator.intake.linking import link
 from investigator.notify.carriers import carriers
 from investigator.notify.courier import Courier, drop_unsent
-from investigator.notify.notices import Notices
+from investigator.observe.metrics import Metrics
 from investigator.settings import Settings
-from investigator.store import changes, looks, notes
+from investigator.store import agenda, changes, notes
 from investigator.store.database import Database
-from investigator.worker.durable import (
-    APPLICATION_VERSION,
-    DATABASE_OUTAGES,
-    OUTAGE_RETRY_SECONDS,
-    Interrupted,
-    enqueue_options,
-)
-from investigator.worker.job import Failure, Look
+from investigator.worker.backends import backends_of
+from investigator.worker.durable import Durable
+from investigator.worker.lookout import Lookout
 from investigator.worker.pool import Pool
+from investigator.worker.pulse import Pulse
+from investigator.worker.reception import Reception
 from investigator.worker.remedies import Remedies
 from investigator.worker.responses import Responses
-
-_log = logging.getLogger(__name__)
-
-_QUEUE, _WORKFLOW = "looks", "look"  # Stored with unfinished work, so they cannot change.
-
-_FURTHER_LOOK_DELAY_SECONDS = 10  # Alerts come in bursts, and one look can serve a whole burst.
-_ATTEMPTS = 3
-_RETRY_SECONDS = 1
+from investigator.worker.upkeep import Upkeep
+from investigator.worker.warden import Warden
 
 
 class Service:
-    """One for each process, as DBOS is."""
-
     def __init__(self, settings: Settings, stand_in: Path | None = None) -> None:
-        self.settings = settings
+        self.settings, self._stand_in = settings, stand_in
         self.database = Database(settings.database)
         self.database.migrate()
-        self._stand_in = stand_in
-        self._stopping = threading.Event()
-        self._couriers = [Courier(self.database, each) for each in carriers(self.database, settings)]
-        self.remedies = Remedies(self.database, settings, self._stopping)
-        self.responses = Responses(self.database, settings, self._request_look, self._wake)
+        ways_out, backends = list(carriers(self.database, settings)), backends_of(settings).values()
+        self.metrics = Metrics([each.name for each in backends], [each.name for each in ways_out])
+        self._warden, self._durable = Warden(backends, self.metrics), Durable(self.database)
+        self._couriers = [Courier(self.database, each, self.metrics) for each in ways_out]
+        self.pulse = Pulse(self.database, self._durable, self.metrics, settings.takeover_seconds)
+        self.reception = Reception(self.database, settings, self.metrics, self._wake)
+        self.responses = Responses(self.database, settings, self._wake)
 
     def __enter__(self) -> Self:
         """Raises InputError."""
-        self._pool = Pool(self.settings.workers)
         try:
-            if self.settings.shadow:
-                drop_unsent(self.database)
-            with self.database.writing() as connection:
-                self.secret = notes.shared_secret(connection)
-            self._start_queue()
-        except BaseException as error:
-            self.__exit__()
-            if isinstance(error, sa.exc.DBAPIError):
-                raise self.database.unusable(error) from None
-            raise
-        for courier in self._couriers:
-            courier.start()
+            with ExitStack() as started:
+                self._start(started)
+                self._started = started.pop_all()
+        except sa.exc.DBAPIError as error:
+            raise self.database.unusable(error) from None
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopping.set()
-        self._pool.close()  # First, so that a second signal cannot leave a look holding up the exit.
-        DBOS.destroy(destroy_registry=True)
+        """A second signal cuts the draining short, and the rest still stops."""
+        with self._started:
+            end = time.monotonic() + self.settings.drain_seconds
+            for routine in self._routines:
+                routine.stop()
+            self._durable.close(self.settings.drain_seconds)
+            for courier in self._couriers:
+                courier.finish(end - time.monotonic())
+
+    def _start(self, started: ExitStack) -> None:
+        """What it pushes runs last to first."""
+        database, settings, durable, metrics = self.database, self.settings, self._durable, self.metrics
+        started.callback(database.close)
         for courier in self._couriers:
-            courier.stop()
-        self.database.close()
-
-    def _start_queue(self) -> None:
-        serializer = DBOSPortableJSONSerializer()
-        DBOS(
-            config={
-                "name": "incident-investigator",
-                "system_database_url": self.database.engine.url.render_as_string(hide_password=False),
-                "system_database_engine": self.database.engine,
-                "application_version": APPLICATION_VERSION,
-                "serializer": serializer,
-                "enable_otlp": False,
-                "use_listen_notify": False,
-                "log_level": "WARNING",
-            }
-        )
-
-        @DBOS.step(name="take_look")
-        def take_look(incident_id: str, number: int) -> None:
-            self._take_look(incident_id, number)
-
-        @DBOS.workflow(name=_WORKFLOW)
-        def look(incident_id: str, number: int) -> None:
-            take_look(incident_id, number)
-
-        # Work that is recovered at the launch may queue more at once.
-        self._client = DBOSClient(system_database_engine=self.database.engine, serializer=serializer)
-        self.remedies.register(self._client)
-        # It logs a traceback and then raises, and the caller explains the error better.
-        logging.getLogger("dbos").addFilter(lambda record: record.msg != "DBOS failed to launch:")
-        DBOS.launch()
-        DBOS.register_queue(_QUEUE, worker_concurrency=self.settings.workers, polling_interval_sec=0.25)
+            started.callback(courier.stop)
+        started.callback(self.pulse.leave)
+        started.callback(self.pulse.heart.stop)
+        started.callback(durable.close, 0)
+        pool = Pool(settings.workers, self._warden)
+        started.callback(pool.close)
+        started.callback(durable.stopping.set)
+        if settings.shadow:
+            drop_unsent(database)
+        with database.writing() as connection:
+            self.secret = notes.shared_secret(connection)
+        self.pulse.beat()
+        self.pulse.heart.start()
+        durable.open()
+        self.remedies = Remedies(database, settings, durable)
+        self._lookout = Lookout(database, settings, self._stand_in, durable, pool, metrics, self._after_look)
+        durable.launch()
         self.remedies.start()
-
-    def accept(self, delivery: Delivery) -> list[str]:
-        """Store the alerts and queue their looks in one transaction. Returns their incidents' ids."""
-        with self.database.writing() as connection:
-            linked = link(connection, delivery, datetime.now(UTC))
-            for incident_id in dict.fromkeys((*linked.grown, *linked.closed)):
-                self._request_look(connection, incident_id)
-            Notices(connection, self.settings).alerts_changed(linked)
-        if linked.changed:
-            self._wake()
-        return linked.incidents
+        upkeep = Upkeep(database, settings, durable, pool, self._warden, metrics)
+        self._routines = (self._lookout.routine, self.pulse.takeover, upkeep.retention, upkeep.gauges)
+        for routine in self._routines:
+            routine.start()
+        for courier in self._couriers:
+            courier.start()
 
     def accept_change(self, change: Change, timed: bool) -> bool:
         """Whether it is new. `timed` is false where its time is only that of its arrival."""
@@ -128,47 +96,14 @@ class Service:
             if (not timed and changes.is_retry(connection, change)) or not changes.add_change(connection, change):
                 return False
             for incident_id in changes.incidents_after(connection, change):
-                self._request_look(connection, incident_id)
+                agenda.wish(connection, incident_id, datetime.now(UTC))
         return True
 
     def _wake(self) -> None:
-        DBOS.wake_queue(_QUEUE)
+        self._lookout.routine.wake()
         for courier in self._couriers:
             courier.wake()
 
-    def _request_look(self, connection: sa.Connection, incident_id: str, at_once: bool = False) -> None:
-        if number := looks.request_look(connection, incident_id):
-            delay = _FURTHER_LOOK_DELAY_SECONDS if number > 1 and not at_once else 0
-            options = enqueue_options(_QUEUE, _WORKFLOW, f"{incident_id}/{number}", delay)
-            self._client.enqueue_in_transaction(connection, options, incident_id, number)
-
-    def _take_look(self, incident_id: str, number: int) -> None:
-        """Ends only with a revision stored, or with the service. DBOS would never run a step that raised again."""
-        look, attempts = Look(incident_id, number, self.settings, self._stand_in), 0
-        while failure := self._pool.run(look):
-            if self._stopping.is_set():
-                raise Interrupted
-            attempts += not failure.passing
-            told = self.settings.masker.text(failure.traceback or failure.reason)
-            _log.error("Incident %s: look %d failed: %s", incident_id, number, told)
-            if attempts >= _ATTEMPTS and self._give_up(look, failure):
-                break
-            if self._stopping.wait(OUTAGE_RETRY_SECONDS if failure.passing else _RETRY_SECONDS):
-                raise Interrupted
-        else:
-            _log.info("Incident %s: look %d is done", incident_id, number)
+    def _after_look(self, incident_id: str) -> None:
         self.remedies.follow_report(incident_id)
-        for courier in self._couriers:
-            courier.wake()
-
-    def _give_up(self, look: Look, failure: Failure) -> bool:
-        """Whether the failure could be stored."""
-        reason = wording.one_line(self.settings.masker.text(failure.reason), 500).encode(errors="replace").decode()
-        try:
-            with self.database.writing() as connection:
-                if not looks.has_revision(connection, look.incident_id, look.number):
-                    looks.add_failed_revision(connection, look.incident_id, look.number, reason)
-                    Notices(connection, self.settings).failed(look.incident_id)
-        except DATABASE_OUTAGES:
-            return False
-        return True
+        self._wake()

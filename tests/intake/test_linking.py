@@ -14,43 +14,43 @@ def desk(database):
 
 def test_a_repeat_changes_nothing(desk):
     first, again = desk.deliver(ERRORS, ERRORS), desk.deliver(ERRORS, now=240)
-    assert first.grown == first.incidents == again.incidents == desk.listed()
-    assert again.grown == []
+    assert list(first.grown) == first.incidents == again.incidents == desk.listed()
+    assert again.grown == {}
     assert len(desk.get(first.incidents[0]).alerts) == 1
 
 
 def test_the_same_start_in_another_zone_is_the_same_alert(desk):
     desk.deliver(ERRORS | {"startsAt": "2026-03-01T12:11:00.123456789Z"})
-    assert desk.deliver(ERRORS | {"startsAt": "2026-03-01T13:11:00.123456789+01:00"}).grown == []
+    assert desk.deliver(ERRORS | {"startsAt": "2026-03-01T13:11:00.123456789+01:00"}).grown == {}
 
 
 def test_an_incident_closes_when_its_last_alert_resolves(desk):
     incident = desk.open(ERRORS, SLOW)
     desk.deliver(resolved(ERRORS, end=9))  # Being left out of a delivery does not resolve the other.
     assert desk.get(incident).status == "open"
-    assert desk.deliver(resolved(SLOW, end=7)).grown == []
+    assert desk.deliver(resolved(SLOW, end=7)).grown == {}
     assert (desk.get(incident).status, desk.get(incident).closed_at) == ("closed", minute(9))
 
 
 def test_a_late_firing_copy_does_not_reopen(desk):
     incident = desk.open(ERRORS)
     desk.deliver(resolved(ERRORS), now=5)
-    assert desk.deliver(ERRORS, now=6).grown == []
+    assert desk.deliver(ERRORS, now=6).grown == {}
     assert desk.get(incident).status == "closed"
 
 
 def test_an_alert_still_firing_long_after_it_resolved_reopens(desk):
     incident = desk.open(ERRORS)
     desk.deliver(resolved(ERRORS), now=5)
-    assert desk.deliver(ERRORS, SLOW, now=20).grown == [incident]
+    assert list(desk.deliver(ERRORS, SLOW, now=20).grown) == [incident]
     assert (desk.get(incident).status, desk.get(incident).closed_at) == ("open", None)
 
 
 def test_a_resolved_alert_never_seen_firing_is_a_closed_incident(desk):
     linked = desk.deliver(resolved(ERRORS), now=5)
     desk.deliver(ERRORS, now=5)
-    assert linked.grown == desk.listed()
-    assert desk.get(linked.grown[0]).status == "closed"
+    assert list(linked.grown) == desk.listed()
+    assert desk.get(linked.incidents[0]).status == "closed"
 
 
 def test_interleaved_groups_stay_apart(desk):
@@ -95,8 +95,8 @@ def test_a_closed_incident_takes_no_other_alert(desk):
 def test_an_alert_that_ties_incidents_together_merges_them_into_the_oldest(desk):
     oldest = desk.open(ERRORS, key="a")
     middle, newest = desk.open(firing("Slow", "stock"), key="b"), desk.open(DISK, key="c")
-    assert desk.deliver(firing("DiskFull", "stock"), key="c").grown == [middle]
-    assert desk.deliver(firing("Errors", "stock"), key="a").grown == [oldest]
+    assert list(desk.deliver(firing("DiskFull", "stock"), key="c").grown) == [middle]
+    assert list(desk.deliver(firing("Errors", "stock"), key="a").grown) == [oldest]
     assert desk.listed() == [oldest]
     assert [desk.get(each).merged_into for each in (middle, newest)] == [oldest, oldest]
     assert len(desk.get(oldest).alerts) == 5
@@ -105,7 +105,7 @@ def test_an_alert_that_ties_incidents_together_merges_them_into_the_oldest(desk)
 
 def test_a_delivery_never_names_an_incident_that_it_merged_away(desk):
     linked = desk.deliver(ERRORS, firing("Slow", "stock"), firing("Errors", "stock", start=1))
-    assert linked.incidents == linked.grown == desk.listed()
+    assert linked.incidents == list(linked.grown) == desk.listed()
     assert len(linked.incidents) == 1
 
 
@@ -126,7 +126,7 @@ def test_an_incident_closes_though_a_flap_hid_one_resolution(desk):
     incident = desk.open(ERRORS)
     desk.deliver(again, now=5)
     desk.deliver(resolved(again, end=8), now=10)
-    assert desk.deliver(ERRORS, now=30).grown == []
+    assert desk.deliver(ERRORS, now=30).grown == {}
     assert desk.get(incident).status == "closed"
 
 

@@ -10,6 +10,7 @@ from connectors.slack.message import SlackMessage
 from connectors.slack.settings import SlackSettings
 from investigator.notify.carriers import SlackWebhookCarrier
 from investigator.notify.courier import Courier
+from investigator.observe.metrics import Metrics
 from investigator.store import outbox, schema
 from tests.intake.bodies import firing, minute
 from tests.intake.desk import Desk
@@ -28,7 +29,7 @@ def slack():
 
 @pytest.fixture
 def courier(database, slack):
-    return Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=slack.webhook_url)))
+    return Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=slack.webhook_url)), Metrics())
 
 
 @pytest.fixture
@@ -137,7 +138,9 @@ def test_the_webhook_url_is_never_logged_or_stored(database, write, caplog, trou
     with StandIn(answer) as proxy:
         base = f"http://127.0.0.1:{free_port()}" if trouble == "down" else proxy.url
         url = base + PATH + ("\x7f" if trouble == "control character" else "")
-        Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=url, timeout_seconds=1))).send_next(minute(0))
+        Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=url, timeout_seconds=1)), Metrics()).send_next(
+            minute(0)
+        )
     with database.reading() as connection:
         error = connection.scalar(sa.select(schema.outbox.c.error))
     assert error in caplog.text

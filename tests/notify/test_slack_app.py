@@ -7,13 +7,15 @@ import pytest
 
 from connectors.core.identity import Identity
 from investigator.notify.notices import Notices
-from investigator.store import looks
+from investigator.store import agenda, looks
 from tests.intake.bodies import firing, minute, resolved
 from tests.support.office import HOSTILE, URL, Office, app_of
 from tests.support.slack import FakeSlack
 from tests.support.stand_in import Reply
 
 ALERT = firing("Errors", "gateway") | {"annotations": {"runbook_url": "https://wiki.example/errors?a=1&b=2"}}
+
+HELD = 60  # Seconds, for an incident that opens beside another and gets no report.
 
 
 @pytest.fixture
@@ -71,7 +73,9 @@ def test_an_incident_that_fires_again_keeps_its_message(office, slack, broken_bi
 def test_a_failed_look_says_so(office, slack):
     incident = office.deliver(ALERT)
     with office.database.writing() as connection:
-        looks.add_failed_revision(connection, incident, looks.request_look(connection, incident), "out of memory")
+        looks.add_failed_revision(
+            connection, incident, agenda.hand_out(connection, incident, office.now), "out of memory"
+        )
         Notices(connection, office.settings).failed(incident)
     office.send()
     assert "The investigation failed" in heading(slack.posts()[0])
@@ -121,7 +125,7 @@ def test_channels_are_routed_by_label_and_a_lost_one_falls_back(office, slack, c
         "D": {"team": "security"},
     }.items():
         office.deliver(firing(name, **labels))
-    office.send()
+    office.send(HELD)
     found = {
         name: [heading(post)[-1] for post in slack.posts(f"#{name}")] for name in ("payments", "staging", "incidents")
     }
@@ -133,9 +137,9 @@ def test_a_channel_that_is_wrong_holds_up_no_other_incident(office, slack):
     slack.add_channel("payments")
     office.configure(slack=app_of(slack, channel="#typo", routes=[{"match": {"team": "pay"}, "channel": "#payments"}]))
     office.deliver(*(firing(f"Lost{number}") for number in range(60)))
-    office.send(most=70)
+    office.send(HELD, most=70)
     office.deliver(firing("B", team="pay"))
-    office.send(most=1)
+    office.send(HELD, most=1)
     assert len(slack.posts("#payments")) == 1
     slack.add_channel("typo")
     office.send(120)
@@ -160,7 +164,7 @@ def test_a_storm_keeps_to_slacks_rates_and_a_429_is_waited_out(office, slack):
     slack.scripted = [Reply(429, {"ok": False, "error": "ratelimited"}, {"Retry-After": 30})]
     alerts = [firing(f"Rule{number}") for number in range(60)]
     office.deliver(*alerts)
-    office.send()
+    office.send(HELD)
     office.send(25)
     assert len(slack.requests) == 1
     office.send(6)
@@ -223,7 +227,7 @@ def test_a_question_joins_the_open_incident_of_that_service_however_it_is_placed
 def test_a_merged_incidents_message_points_to_the_other(office, slack):
     kept = office.deliver(firing("Errors", "cart"))
     office.deliver(firing("Slow", "stock"))
-    office.send()
+    office.send(HELD)
     office.deliver(firing("Errors", "stock"))
     office.send()
     first, second = slack.posts()
@@ -320,7 +324,7 @@ def test_alerts_that_have_always_fired_are_in_each_digest_however_many(office, s
     office.send(next_morning(office) + 3600)
     long_ago = (office.now - timedelta(days=30) - minute(0)).total_seconds() / 60
     office.deliver(*(firing(f"{number} {'<&>' * 100}", start=long_ago) for number in range(70)))
-    office.send()
+    office.send(HELD)
     for _ in range(2):
         office.send(86_400)
     assert [heading(each) for each in slack.posts()] == ["Daily digest: 70 chronic alerts"] * 2

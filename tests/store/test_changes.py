@@ -1,21 +1,18 @@
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 
 from connectors.core.changes import Change
 from connectors.core.errors import SourceError
 from connectors.core.queries import Window
-from investigator import store
 from investigator.store import changes, outbox, schema
 from investigator.store.changes import PostedChanges
 from investigator.store.database import Database
 from tests.intake.bodies import firing, minute, resolved
 from tests.intake.desk import Desk
 from tests.remedy.reports import report_with
+from tests.store.released import with_an_incident
 
 HOUR = Window(start=minute(-60), end=minute(0))
 
@@ -55,17 +52,13 @@ def test_a_database_that_does_not_answer_is_a_failed_source(tmp_path):
 def test_a_database_of_the_first_release_upgrades_whole(database_url):
     def contents():
         with database.reading() as connection:
-            tables = (schema.incidents, schema.alerts, schema.revisions, schema.outbox)
-            return [connection.execute(sa.select(table)).all() for table in tables]
+            return [connection.execute(sa.select(table)).all() for table in as_they_were.tables.values()]
 
-    config = Config()
-    config.set_main_option("script_location", str(Path(store.__file__).with_name("migrations")))
+    as_they_were = sa.MetaData()
     with closing(Database(database_url)) as database:
         with database.writing() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "0001")
-        incident = Desk(database).open(firing("Errors", "billing"))
-        with database.writing() as connection:
+            incident = with_an_incident(connection, "0001", "billing")
+            as_they_were.reflect(connection, only=["incidents", "alerts", "revisions", "outbox"])
             assert not sa.inspect(connection).has_table("changes")
             report = {"verdict": "inconclusive", "report": report_with().model_dump_json(), "recording": b"zip"}
             connection.execute(

@@ -6,7 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from connectors.core.errors import InputError
-from investigator.store import incidents, looks
+from investigator.store import incidents
 from investigator.store.database import Database
 from investigator.store.schema import metadata
 from tests.intake.bodies import firing
@@ -41,14 +41,6 @@ def test_a_reader_sees_one_moment(database):
         assert incidents.list_incidents(connection, None) == []
         Desk(database).open(firing("Errors"))
         assert incidents.list_incidents(connection, None) == []
-
-
-def test_one_waiting_look_serves_all_who_ask(database):
-    incident = Desk(database).open(firing("Errors"))
-    with database.writing() as connection:
-        assert [looks.request_look(connection, incident) for _ in range(2)] == [1, None]
-        looks.start_look(connection, incident, 1)
-        assert [looks.request_look(connection, incident) for _ in range(2)] == [2, None]
 
 
 @pytest.mark.parametrize(

@@ -2,37 +2,28 @@
 
 import json
 from contextlib import closing
-from pathlib import Path
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 
-import investigator.store
 from investigator import investigate
-from investigator.domain.alert import Alert
 from investigator.domain.incident import Search
 from investigator.page.incident import incident_page
 from investigator.report.links import Links
 from investigator.report.postmortem.draft import load_template, to_postmortem
-from investigator.store import incidents, links, schema
+from investigator.store import incidents, schema
 from investigator.store.database import Database
-from tests.intake.bodies import firing, minute
+from tests.intake.bodies import minute
+from tests.store.released import with_an_incident
 from tests.support.office import Office
 from tests.support.slack import FakeSlack
 
 
-def as_released(database, report):
-    config, alert = Config(), Alert.model_validate(firing("Errors", "gateway"))
-    config.set_main_option("script_location", str(Path(investigator.store.__file__).with_name("migrations")))
+def as_released(database, report, revision):
     stored = report.model_dump(mode="json")
     for cause in stored["causes"]:
         del cause["from_feedback"]
     with database.writing() as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, "0002")
-        incident = links.open_incident(connection, alert)
-        links.link_alert(connection, alert, links.Keys.of(alert, ""), incident, minute(0))
+        incident = with_an_incident(connection, revision, "gateway")
         revisions = sa.insert(schema.revisions).values(incident_id=incident, created_at=minute(1))
         connection.execute(
             revisions.values(number=1, verdict="root_cause", report=json.dumps(stored), recording=b"zip")
@@ -48,7 +39,7 @@ def as_released(database, report):
 def test_its_incidents_are_listed_shown_and_drafted_and_its_letters_sent(database_url, broken_billing):
     report = investigate(broken_billing)
     with closing(Database(database_url)) as database, FakeSlack() as slack:
-        incident = as_released(database, report)
+        incident = as_released(database, report, "0002")
         database.migrate()
         office = Office(database, slack={"webhook_url": slack.webhook_url})
         office.send()

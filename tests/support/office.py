@@ -6,16 +6,18 @@ from pathlib import Path
 
 from investigator.domain.feedback import Feedback
 from investigator.domain.typed import Again
-from investigator.intake.linking import link
 from investigator.intake.webhook import parse_delivery
 from investigator.memory.cases import load_case
 from investigator.notify.carriers import carriers
 from investigator.notify.courier import Courier
-from investigator.notify.notices import Notices
+from investigator.observe.account import Account
+from investigator.observe.metrics import Metrics
+from investigator.observe.traces import LookTrace
 from investigator.settings import Settings
-from investigator.store import looks
+from investigator.store import agenda, incidents
 from investigator.worker.job import Look
 from investigator.worker.look import take_look
+from investigator.worker.reception import admit
 from investigator.worker.responses import Responses
 from tests.intake.bodies import group
 
@@ -41,9 +43,10 @@ class Office:
     def configure(self, **settings):
         url = self.database.engine.url.render_as_string(hide_password=False)
         self.settings = Settings(**{"database_url": url, "external_url": URL} | settings)
-        self.responses = Responses(self.database, self.settings, lambda *_: None, lambda: None)
+        self.responses = Responses(self.database, self.settings, lambda: None)
         self._carriers = list(carriers(self.database, self.settings))
-        self._couriers = [Courier(self.database, each) for each in self._carriers]
+        metrics = Metrics()
+        self._couriers = [Courier(self.database, each, metrics) for each in self._carriers]
 
     @property
     def now(self):
@@ -56,15 +59,32 @@ class Office:
         """The id of the alerts' first incident."""
         delivery = parse_delivery(json.dumps(group(*alerts, key=key)).encode(), self.settings.masker)
         with self.database.writing() as connection:
-            linked = link(connection, delivery, self.now)
-            Notices(connection, self.settings, self.now).alerts_changed(linked)
+            linked = admit(connection, delivery, self.settings, self.now)
         return linked.incidents[0]
 
     def look(self, incident, recording=None):
         with self.database.writing() as connection:
-            number = looks.request_look(connection, incident)
-        take_look(Look(incident, number, self.settings, recording))
+            number = agenda.hand_out(connection, incident, self.now)
+        take_look(Look(incident, number, self.settings, recording), LookTrace(Account()))
+        with self.database.writing() as connection:
+            agenda.finished(connection, incident, number)
         return self.case(incident)
+
+    def work(self, after=0, recording=None):
+        """Every look that is due after so many seconds, and those that they bring. Returns whose they were."""
+        self._ahead += timedelta(seconds=after)
+        looked = []
+        while True:
+            with self.database.reading() as connection:
+                due = agenda.due(connection, self.now, 1)
+            if not due:
+                return looked
+            looked.append(self.look(due[0], recording).id)
+
+    def cases(self):
+        """Oldest first, without those merged into another."""
+        with self.database.reading() as connection:
+            return [self.case(each.id) for each in reversed(incidents.list_incidents(connection, None))]
 
     def occur(self, recording):
         """A recording's own alert fires, is investigated, and resolves."""

@@ -33,7 +33,8 @@ class RunningService:
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.webhook_url = f"{self.url}/webhooks/alertmanager"
-        self.settings = {"INVESTIGATOR_DATA_DIR": folder / "data", "INVESTIGATOR_WORKERS": 1, **settings}
+        usual = {"INVESTIGATOR_DATA_DIR": folder / "data", "INVESTIGATOR_WORKERS": 1, "INVESTIGATOR_DRAIN_SECONDS": 0}
+        self.settings = usual | settings
         self.log = folder / "service.log"
         self._arguments = [str(argument) for argument in arguments]
 

@@ -8,6 +8,7 @@ from connectors.slack.message import SlackMessage
 from connectors.slack.settings import SlackSettings
 from investigator.notify.carriers import SlackWebhookCarrier
 from investigator.notify.courier import Courier
+from investigator.observe.metrics import Metrics
 from investigator.store import outbox, schema
 from tests.intake.bodies import firing, from_grafana, minute, signed
 from tests.intake.desk import Desk
@@ -39,7 +40,7 @@ def test_reports_are_stored_and_nothing_is_posted_then_or_later(database, databa
             assert service.wait_for_report(incident)["causes"][0]["service"] == "billing"
             eventually(lambda: "look 1 is done" in service.log.read_text())
 
-        live = Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=slack.webhook_url)))
+        live = Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=slack.webhook_url)), Metrics())
         assert (live.send_next(minute(10**8)), slack.requests) == (False, [])
     with database.reading() as connection:
         assert list(connection.scalars(sa.select(schema.outbox.c.error))) == ["dropped in shadow mode"] * 2

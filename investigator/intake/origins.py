@@ -1,0 +1,127 @@
+"""Where each alerting service's trouble begins.
+
+Being connected is not enough to be one incident, since a gateway connects everything. Trouble runs from a callee to
+its callers, so it begins where the troubled part of the graph ends. Services with one origin are one incident.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import timedelta
+
+from connectors.core.identity import Directory, Identity
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.footprint import Footprint
+from investigator.domain.subject import Subject
+from investigator.domain.terrain import Terrain
+
+# So many faults that begin at one moment are less likely than one cause that no source shows.
+_NO_COINCIDENCE = 3
+_ONE_MOMENT = timedelta(seconds=90)
+
+
+class Origins:
+    def __init__(self, terrain: Terrain, alerting: Iterable[Subject]) -> None:
+        """`alerting` has the subjects of every open incident of the time."""
+        self._terrain = terrain
+        self._called = {end for edge in terrain.calls for end in edge}
+        tied = {end for edge in terrain.ties for end in edge}
+        self._directory = Directory({*self._called, *tied, *terrain.troubled})
+        placed = [(service, each.topic) for each in alerting if (service := self.place(each))]
+        self._alerting = {service for service, _ in placed}
+        of_requests = {service for service, topic in placed if topic == "requests"}
+        # One that serves well, or alerts only on its own state, owes nothing to its callees.
+        sealed = (terrain.well | (self._alerting - {*terrain.troubled})) - of_requests
+        needs = [*(edge for edge in terrain.calls if edge[0] not in sealed), *terrain.ties]
+        ends = set(terrain.causes)
+        self._needs = CallGraph((), (edge for edge in needs if edge[0] not in ends))
+        self._any_need = CallGraph((), (*terrain.calls, *terrain.ties))
+        self._unwell = self._alerting | {*terrain.troubled}
+        self._heads = self._find_heads()
+        self._following = Counter(root for each in self._alerting for root in self.roots(each))
+        self._pool_coincidences()
+
+    def place(self, about: Subject) -> Identity | None:
+        """The service as the look knows it. None if it does not, or if the name fits several."""
+        if about.service is None:
+            return None
+        named = self._terrain.aliases.meaning(about.service)
+        meanings = self._directory.meanings(named) if self._directory.matching(named) else []
+        return meanings[0] if len(meanings) == 1 else None
+
+    def has_known_calls(self, service: Identity) -> bool:
+        return service in self._called
+
+    def is_measured(self, origin: Identity) -> bool:
+        """Whether the look saw trouble there, and did not only take an alert's word."""
+        return any(each in self._terrain.troubled for each in self._members(origin))
+
+    def roots(self, service: Identity) -> set[Identity]:
+        """Each origin that can account for its trouble."""
+        return {self._heads[each] for each in (service, *self._needs.reached_from(service)) if each in self._heads}
+
+    def home(self, service: Identity) -> Identity | None:
+        """Of several origins, the one that the most alerting services depend on."""
+        causes = self._terrain.causes
+
+        def standing(origin: Identity) -> tuple[bool, int, bool]:
+            return self.is_measured(origin), self._following[origin], origin in causes
+
+        return max(sorted(self.roots(service)), key=standing, default=None)
+
+    def known_as(self, footprint: Footprint) -> set[Identity]:
+        """The origins that an earlier look's now come down to."""
+        earlier = [each for origin in footprint.origins for each in self._directory.matching(origin)]
+        if footprint.first_hand:
+            return {self._heads[each] for each in earlier if each in self._heads}
+        return set(filter(None, map(self.home, earlier)))
+
+    def footprint(self, origin: Identity) -> Footprint:
+        terrain, members = self._terrain, self._members(origin)
+        reaching = {each for each in self._called if any(self._any_need.reaches(each, one) for one in members)}
+        suffering = {*terrain.troubled, *(victim for victim, _ in terrain.ties)}
+        hurt = {each for each in suffering if origin in self.roots(each)}
+        callers = {each for each in reaching if not self.roots(each) or origin in self.roots(each)}
+        apart = self._called - callers - hurt - members if members & self._called else set()
+
+        def spelt(services: set[Identity]) -> tuple[Identity, ...]:
+            return tuple(sorted({name for each in services for name in terrain.aliases.spellings(each)}))
+
+        return Footprint(
+            origins=tuple(sorted(members)),
+            first_hand=origin in terrain.first_hand,
+            hurt=spelt(hurt | members),
+            callers=spelt(callers - hurt),
+            apart=spelt(apart),
+        )
+
+    def _members(self, origin: Identity) -> set[Identity]:
+        return {each for each, head in self._heads.items() if head == origin}
+
+    def _find_heads(self) -> dict[Identity, Identity]:
+        """For each service at which trouble ends, the one that stands for it. Those in a cycle of calls are one."""
+        heads = {}
+        for service in self._unwell:
+            below = [each for each in self._needs.reached_from(service) if each in self._unwell]
+            if all(self._needs.reaches(each, service) for each in below):
+                heads[service] = min([service, *below])
+        return heads
+
+    def _pool_coincidences(self) -> None:
+        """An origin with evidence of its own, or that accounts for most of the alerts, is no coincidence."""
+        terrain = self._terrain
+        bare = sorted(
+            (onset, each)
+            for each in set(self._heads.values()) & self._called - terrain.first_hand
+            if (onset := terrain.troubled.get(each)) and not self._is_dominant(each)
+        )
+        while bare:
+            together = [each for onset, each in bare if onset - bare[0][0] <= _ONE_MOMENT]
+            if len(together) < _NO_COINCIDENCE:
+                together = together[:1]
+            self._heads = {each: min(together) if head in together else head for each, head in self._heads.items()}
+            bare = bare[len(together) :]
+        self._following = Counter(root for each in self._alerting for root in self.roots(each))
+
+    def _is_dominant(self, origin: Identity) -> bool:
+        own = sum(self.roots(each) == {origin} for each in self._unwell)
+        return 2 * own > len(self._unwell)

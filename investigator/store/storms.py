@@ -1,0 +1,96 @@
+"""Open incidents that are close in time, their footprints, and moving alerts between them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+import sqlalchemy as sa
+
+from investigator.domain import wording
+from investigator.domain.alert import Alert
+from investigator.domain.footprint import Footprint
+from investigator.store.schema import UtcTime, alerts, footprints, incidents
+
+_MOST_NEIGHBOURS = 2000
+_MOST_FOOTPRINTS = 50
+
+_is_near = sa.exists().where(
+    alerts.c.incident_id == incidents.c.id,
+    alerts.c.starts_at.between(sa.bindparam("earliest", type_=UtcTime), sa.bindparam("latest", type_=UtcTime)),
+)
+_FOOTPRINTS = (
+    sa.select(footprints)
+    .join(incidents)
+    .where(incidents.c.closed_at.is_(None), _is_near)
+    .order_by(incidents.c.number.desc())
+    .limit(_MOST_FOOTPRINTS)
+)
+_parsed = lru_cache(_MOST_FOOTPRINTS)(Footprint.model_validate_json)
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    id: str
+    alerts: list[Alert]  # One for each rule and subject.
+    footprint: Footprint | None
+
+
+def footprints_near(connection: sa.Connection, earliest: datetime, latest: datetime) -> dict[str, Footprint]:
+    """Of the open incidents with an alert that began in that time."""
+    rows = connection.execute(_FOOTPRINTS, {"earliest": earliest, "latest": latest})
+    return {row.incident_id: _parsed(row.body) for row in rows}
+
+
+def footprint_of(connection: sa.Connection, incident_id: str) -> Footprint | None:
+    body = connection.scalar(sa.select(footprints.c.body).where(footprints.c.incident_id == incident_id))
+    return _parsed(body) if body else None
+
+
+def save_footprint(connection: sa.Connection, incident_id: str, footprint: Footprint) -> None:
+    connection.execute(sa.delete(footprints).where(footprints.c.incident_id == incident_id))
+    connection.execute(sa.insert(footprints).values(incident_id=incident_id, body=footprint.model_dump_json()))
+
+
+def neighbours(connection: sa.Connection, incident_id: str, earliest: datetime, latest: datetime) -> list[Neighbour]:
+    """The other open incidents with an alert that began in that time."""
+    near = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None), incidents.c.id != incident_id, _is_near)
+    near = near.order_by(incidents.c.number.desc()).limit(_MOST_NEIGHBOURS)
+    ids = connection.scalars(near, {"earliest": earliest, "latest": latest}).all()
+    kinds = sa.select(alerts.c.incident_id, sa.func.min(alerts.c.body)).where(alerts.c.incident_id.in_(ids))
+    samples = defaultdict(list)
+    for owner, body in connection.execute(
+        kinds.group_by(alerts.c.incident_id, alerts.c.subject_key, alerts.c.rule_key)
+    ):
+        samples[owner].append(Alert.model_validate_json(body))
+    rows = connection.execute(sa.select(footprints).where(footprints.c.incident_id.in_(ids)))
+    known = {row.incident_id: _parsed(row.body) for row in rows}
+    return [Neighbour(each, samples[each], known.get(each)) for each in reversed(ids)]
+
+
+def has_company(connection: sa.Connection, incident_id: str, since: datetime) -> bool:
+    """Whether an older incident, still open, was first heard of since then."""
+    own = sa.select(incidents.c.number).where(incidents.c.id == incident_id).correlate(None).scalar_subquery()
+    older = sa.exists().where(incidents.c.closed_at.is_(None), incidents.c.heard_at >= since, incidents.c.number < own)
+    return bool(connection.scalar(sa.select(older)))
+
+
+def by_seniority(connection: sa.Connection, ids: Collection[str]) -> list[str]:
+    """Those still open. One that people were told of comes first, since it has the thread, and then the oldest."""
+    query = sa.select(incidents.c.id).where(incidents.c.id.in_(ids), incidents.c.closed_at.is_(None))
+    return list(connection.scalars(query.order_by(incidents.c.announced.is_(None), incidents.c.number)))
+
+
+def split_before(connection: sa.Connection, incident_id: str) -> set[str]:
+    """The subjects' keys of the alerts that came here by a split."""
+    moved = sa.select(alerts.c.subject_key).where(alerts.c.incident_id == incident_id, alerts.c.split_at.is_not(None))
+    return set(connection.scalars(moved.distinct()))
+
+
+def split(connection: sa.Connection, source: str, subject_keys: Collection[str], target: str, now: datetime) -> None:
+    leaving = sa.update(alerts).where(alerts.c.incident_id == source, alerts.c.subject_key.in_(subject_keys))
+    connection.execute(leaving.values(incident_id=target, split_at=now))
+    first = sa.select(alerts.c.body).where(alerts.c.incident_id == source).order_by(alerts.c.starts_at).limit(1)
+    title = wording.one_line(Alert.model_validate_json(connection.execute(first).scalar_one()).title, 200)
+    connection.execute(sa.update(incidents).where(incidents.c.id == source).values(title=title))

@@ -1,0 +1,104 @@
+"""A worker's side of the gate: it asks the service's warden before each request, and traces it."""
+
+import hashlib
+import itertools
+import queue
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import unquote_plus
+
+import httpx
+import msgspec
+from isal import isal_zlib
+from opentelemetry.trace import Span
+
+from connectors.core.errors import SourceError
+from connectors.core.gate import Reply, Request
+from connectors.core.masking import Masker
+from investigator.observe.traces import LookTrace
+from investigator.worker.backends import SHARED_SECONDS, Ask, Backend, Done, Ruling
+
+_MOST_SHARED_BYTES = 32 * 2**20
+_MOST_QUERY = 2000
+
+
+class Hatch:
+    """The way to the warden. It outlasts a look, as a request to a hanging backend may."""
+
+    def __init__(self, send: Callable[[Ask | Done], None]) -> None:
+        self.send = send
+        self._tickets = itertools.count()
+        self._waiting: dict[int, queue.SimpleQueue[Ruling]] = {}
+
+    def ask(self, backend: Backend, digest: bytes, not_before: float) -> Ruling:
+        """Raises SourceError if no turn comes in time."""
+        ticket = next(self._tickets)
+        self._waiting[ticket] = box = queue.SimpleQueue[Ruling]()
+        self.send(Ask(ticket, backend.name, digest, not_before))
+        try:
+            return box.get(timeout=backend.timeout_seconds)
+        except queue.Empty:
+            self.send(Done(ticket, sent=False))
+            busy = f"was busy with our other requests for {backend.timeout_seconds:g} s (max_concurrency)"
+            raise SourceError(busy, down=True) from None
+        finally:
+            del self._waiting[ticket]
+
+    def hear(self, ruling: Ruling) -> None:
+        if box := self._waiting.get(ruling.ticket):
+            box.put(ruling)
+
+
+@dataclass(frozen=True)
+class Porter:
+    hatch: Hatch
+    backends: dict[str, Backend]
+    trace: LookTrace
+    masker: Masker
+    look_began: float
+
+    def let_through(self, request: Request, send: Callable[[], Reply]) -> Reply:
+        if (backend := self.backends.get(request.address)) is None:
+            return send()
+        path, _, query = request.target.partition("?")
+        with self.trace.request(
+            f"{backend.name} {request.method}", {"backend": backend.name, "url.path": path}
+        ) as span:
+            if span.is_recording():
+                asked = unquote_plus(query) or (request.body or b"").decode(errors="replace")
+                span.set_attribute("query", self.masker.text(asked)[:_MOST_QUERY])
+            reply = self._reply(backend, request, send, span)
+            span.set_attribute("http.response.status_code", reply.status)
+            return reply
+
+    def _reply(self, backend: Backend, request: Request, send: Callable[[], Reply], span: Span) -> Reply:
+        not_before = max(time.monotonic() - SHARED_SECONDS, self.look_began if backend.shows_the_present else 0)
+        ruling = self.hatch.ask(backend, hashlib.sha256(repr(request).encode()).digest(), not_before)
+        if ruling.refusal:
+            raise SourceError(ruling.refusal, down=True)
+        span.set_attribute("shared", ruling.reply is not None)
+        if ruling.reply is not None:
+            return _unpacked(ruling.reply)
+        done = Done(ruling.ticket)
+        try:
+            reply = send()
+            if reply.status == 200 and len(reply.body) <= _MOST_SHARED_BYTES:
+                done = Done(ruling.ticket, _packed(reply))
+            elif reply.status != 200 and reply.refusal().retry:
+                done = Done(ruling.ticket, distress=f"was overloaded or not answering (status {reply.status})")
+            return reply
+        except SourceError as error:
+            done = Done(ruling.ticket, distress=str(error) if error.down else None)
+            raise
+        finally:
+            self.hatch.send(done)
+
+
+def _packed(reply: Reply) -> bytes:
+    return isal_zlib.compress(msgspec.msgpack.encode((dict(reply.headers), reply.body)), 1)
+
+
+def _unpacked(packed: bytes) -> Reply:
+    headers, body = msgspec.msgpack.decode(isal_zlib.decompress(packed), type=tuple[dict[str, str], bytes])
+    return Reply(200, body, httpx.Headers(headers, encoding="utf-8"))

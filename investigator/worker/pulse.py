@@ -1,0 +1,105 @@
+"""This replica's heartbeat, and taking over the work of those that have none."""
+
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from investigator.domain import wording
+from investigator.observe.metrics import Metrics
+from investigator.store import replicas
+from investigator.store.database import OUTAGES, Database, said_by
+from investigator.worker.durable import Durable
+from investigator.worker.routine import Routine
+
+_log = logging.getLogger(__name__)
+
+_LONGEST_BEAT_SECONDS = 2
+
+
+class Watch:
+    """A replica is silent once its count has stood still for so long, by this one's own clock."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._seen: dict[str, tuple[int, float]] = {}
+
+    def silent(self, beats: Mapping[str, int], now: float) -> set[str]:
+        last = self._seen
+        self._seen = {
+            name: last[name] if name in last and last[name][0] == count else (count, now)
+            for name, count in beats.items()
+        }
+        return {name for name, (_, since) in self._seen.items() if now - since >= self._seconds}
+
+    def restart(self) -> None:
+        """No one could beat while the database was away."""
+        self._seen = {}
+
+
+class Pulse:
+    def __init__(self, database: Database, durable: Durable, metrics: Metrics, takeover_seconds: float) -> None:
+        self._database, self._durable, self._metrics, self._seconds = database, durable, metrics, takeover_seconds
+        self._watch, self._alive = Watch(takeover_seconds), {durable.replica}
+        self._period, self._mended = min(takeover_seconds / 4, _LONGEST_BEAT_SECONDS), time.monotonic()
+        self.trouble: str | None = None  # Why the database takes no writes.
+        # Apart, since DBOS waits out an outage inside its calls.
+        self.heart, self.takeover = Routine("heartbeat", self._keep_beating), Routine("takeover", self._take_over)
+
+    def beat(self) -> None:
+        with self._database.writing() as connection:
+            replicas.beat(connection, self._durable.replica)
+            beats = replicas.beats(connection)
+            replicas.remove(connection, silent := self._watch.silent(beats, time.monotonic()))
+        self._alive = beats.keys() - silent
+
+    def leave(self) -> None:
+        """The others then take what is left of its work at once."""
+        with suppress(*OUTAGES), self._database.writing() as connection:
+            replicas.remove(connection, [self._durable.replica])
+
+    def _keep_beating(self) -> float:
+        try:
+            self.beat()
+        except OUTAGES as error:
+            if self.trouble is None:
+                _log.error("The database is not available: %s", said_by(error))
+            self.trouble = said_by(error)
+            self._watch.restart()
+            self._metrics.level("database_up", 0)
+            self._rebuild_if_empty()
+            return self._period / 4
+        if self.trouble:
+            _log.info("The database is back")
+        self.trouble = None
+        self._metrics.level("database_up", 1)
+        self._metrics.level("replicas", len(self._alive))
+        return self._period
+
+    def _rebuild_if_empty(self) -> None:
+        """As a restart would. A restore must therefore be one transaction, or be made with the service stopped."""
+        if not self._database.is_sqlite:
+            with self._database.reading() as connection:
+                is_empty = not sa.inspect(connection).get_table_names()
+            if is_empty:
+                _log.error("The database is empty, so its tables are made anew. Restore a backup to get the past back.")
+                self._durable.rebuild()
+                self._database.migrate()
+
+    def _take_over(self) -> float:
+        if self.trouble:
+            return self._period
+        # In this order: a replica beats before it takes any work.
+        owners = self._durable.owners() - {self._durable.replica}
+        with self._database.reading() as connection:
+            dead = owners - replicas.beats(connection).keys()
+        if taken := self._durable.take_over(dead):
+            _log.warning("Took over %s from %s", wording.counted(taken, "task"), ", ".join(sorted(dead)))
+            self._metrics.taken_over(taken)
+        if time.monotonic() - self._mended >= self._seconds:
+            self._mended = time.monotonic()
+            if mended := self._durable.mend():
+                _log.warning("Queued %s again, which an outage had cut short", wording.counted(mended, "task"))
+        return self._period

@@ -1,0 +1,24 @@
+"""A database as an earlier release left it."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+from investigator import store
+from investigator.domain.alert import Alert
+from investigator.store import links, schema
+from tests.intake.bodies import firing, minute
+
+
+def with_an_incident(connection, revision, service, **columns):
+    """Returns the incident's id."""
+    config, alert = Config(), Alert.model_validate(firing("Errors", service))
+    config.set_main_option("script_location", str(Path(store.__file__).with_name("migrations")))
+    config.attributes["connection"] = connection
+    command.upgrade(config, revision)
+    row = {"id": "20260301-0a1b2c3d", "title": alert.title, "started_at": alert.starts_at}
+    connection.execute(sa.insert(schema.incidents).values(row | {"looks_requested": 2, "looks_started": 2} | columns))
+    links.link_alert(connection, alert, links.Keys.of(alert, ""), row["id"], minute(0))
+    return row["id"]
