@@ -96,7 +96,8 @@ tests:
               summary: Incident Investigator answers webhooks from alertmanager with 401.
               description: >-
                 Those alerts are not investigated. For 401, give the sender the right token or signing secret. For 413,
-                set max_alerts in its receiver. For any other status, read the service's log.
+                set max_alerts in its receiver. For 503, the queue is full or the database is slow. For any other
+                status, read the sender's log and the service's.
 
   - name: two stray requests among good ones
     interval: 1m
@@ -171,8 +172,9 @@ tests:
             exp_annotations:
               summary: The queue of Incident Investigator is 90% full.
               description: >-
-                Find the rule that floods it in the list of incidents, and add its name to alerts.ignore. If the alerts
-                are all wanted, raise workers or add a replica.
+                Once it is full, Alertmanager's new incidents are refused unless they are critical. Find the rule that
+                floods it in the list of incidents, and add its name to alerts.ignore. If the alerts are all wanted,
+                raise workers or add a replica.
 
   - name: a storm that the workers clear
     interval: 1m
@@ -241,9 +243,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ops, job: investigator, backend: loki}
             exp_annotations:
-              summary: Most requests from Incident Investigator to loki got no answer in the last hour.
+              summary: Most requests from Incident Investigator to loki failed or were held back in the last hour.
               description: >-
                 Reports have gaps, and may be inconclusive. Run investigator doctor, which names the cause and the fix.
+                If the health dashboard shows them as crowded_out, raise that source's max_concurrency.
 
   - name: a few failures among many answers, and too few to judge
     interval: 1m
@@ -267,27 +270,27 @@ tests:
       - series: investigator_outbox_oldest_seconds{namespace="ops", job="investigator", instance="b"}
         values: 0+60x30
     alert_rule_test:
-      - {alertname: InvestigatorMessagesStuck, eval_time: 25m, exp_alerts: []}
+      - {alertname: InvestigatorMessagesStuck, eval_time: 15m, exp_alerts: []}
       - alertname: InvestigatorMessagesStuck
-        eval_time: 27m
+        eval_time: 17m
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ops, job: investigator}
             exp_annotations:
-              summary: A message from Incident Investigator has been unsent for 27m 0s.
+              summary: A message from Incident Investigator has been unsent for 17m 0s.
               description: >-
                 The log names the receiver and its answer. Check its status, the token, and that the app is in the
                 channel. Until then, read the reports on the service's pages.
 
-  - name: a note waits for its page, then goes
+  - name: Slack is back after nine minutes
     interval: 1m
     input_series:
       - series: investigator_outbox_oldest_seconds{namespace="ops", job="investigator", instance="a"}
-        values: 0+60x15 0x10
+        values: 0+60x9 0x10
       - series: investigator_outbox_oldest_seconds{namespace="ops", job="investigator", instance="b"}
-        values: 0+60x15 0x10
+        values: 0+60x9 0x10
     alert_rule_test:
+      - {alertname: InvestigatorMessagesStuck, eval_time: 9m, exp_alerts: []}
       - {alertname: InvestigatorMessagesStuck, eval_time: 15m, exp_alerts: []}
-      - {alertname: InvestigatorMessagesStuck, eval_time: 20m, exp_alerts: []}
 
   - name: a message is given up, and an hour later
     interval: 1m

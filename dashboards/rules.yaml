@@ -41,7 +41,8 @@ groups:
           summary: Incident Investigator answers webhooks from {{ $labels.sender }} with {{ $labels.status }}.
           description: >-
             Those alerts are not investigated. For 401, give the sender the right token or signing secret.
-            For 413, set max_alerts in its receiver. For any other status, read the service's log.
+            For 413, set max_alerts in its receiver. For 503, the queue is full or the database is slow.
+            For any other status, read the sender's log and the service's.
 
       - alert: InvestigatorLooksDelayed
         expr: max by (namespace, job) (investigator_looks_oldest_wait_seconds{job=~".*investigator.*"}) > 300
@@ -64,6 +65,7 @@ groups:
         annotations:
           summary: The queue of Incident Investigator is {{ $value | humanizePercentage }} full.
           description: >-
+            Once it is full, Alertmanager's new incidents are refused unless they are critical.
             Find the rule that floods it in the list of incidents, and add its name to alerts.ignore.
             If the alerts are all wanted, raise workers or add a replica.
 
@@ -92,13 +94,14 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Most requests from Incident Investigator to {{ $labels.backend }} got no answer in the last hour.
+          summary: Most requests from Incident Investigator to {{ $labels.backend }} failed or were held back in the last hour.
           description: >-
             Reports have gaps, and may be inconclusive. Run investigator doctor, which names the cause and the fix.
+            If the health dashboard shows them as crowded_out, raise that source's max_concurrency.
 
-      # A note for PagerDuty may wait 15 minutes for its page.
+      # Notes for PagerDuty are not in this age, since they wait for their page.
       - alert: InvestigatorMessagesStuck
-        expr: max by (namespace, job) (investigator_outbox_oldest_seconds{job=~".*investigator.*"}) > 1200
+        expr: max by (namespace, job) (investigator_outbox_oldest_seconds{job=~".*investigator.*"}) > 600
         for: 5m
         labels:
           severity: warning
