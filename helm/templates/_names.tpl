@@ -1,5 +1,6 @@
+{{/* Under a parent chart, the chart's name is its alias, which may have capitals. */}}
 {{- define "investigator.name" -}}
-{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{ .Values.nameOverride | default (kebabcase .Chart.Name) | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
 {{- define "investigator.fullname" -}}

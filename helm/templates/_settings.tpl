@@ -94,6 +94,9 @@
   {{- range initial $path }}
     {{- $_ := set $section . (get $section . | default dict) }}
     {{- $section = get $section . }}
+    {{- if not (kindIs "map" $section) }}
+      {{- fail (printf "secretFiles has %s, so the setting %s must have settings below it, not a value." $setting .) }}
+    {{- end }}
   {{- end }}
   {{- $_ := set $section (last $path) (printf "%s/%s" (include "investigator.secretsDir" $) $setting) }}
 {{- end }}

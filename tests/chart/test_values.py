@@ -23,6 +23,7 @@ ROLLBACK = {"namespaces": {"bank": ["ledger"]}}
         ({"rbac": {"scope": "namespace"}}, "one of 'cluster', 'namespaces', 'none'"),
         ({"rollback": {"namespaces": {"shop": []}}}, "/rollback/namespaces/shop"),
         ({"secretFiles": {"slack.bot_token": {"name": "slack", "key": "token"}}}, "slack.bot_token"),
+        ({"settings": {"loki": "a-url"}, "secretFiles": {"loki.ca_file": {"name": "a", "key": "b"}}}, "below it"),
         ({"replicaCount": 2}, "SQLite serves one replica"),
         ({"postgresql": {"existingSecret": "db", "url": "postgresql://db/x"}}, "not both"),
         ({"postgresql": {"existingSecret": "db"}, "persistence": {"existingClaim": "old"}}, "would not be used"),
