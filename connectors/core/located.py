@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import yaml
@@ -11,6 +12,12 @@ from connectors.core.errors import InputError, field_path, first_problem
 from connectors.core.spelling import folded
 
 Model = TypeVar("Model", bound=BaseModel)
+_Location = tuple[int | str, ...]
+
+MAX_YAML_DEPTH = 100
+MAX_ALIASED_VALUES = 500_000  # What a file's aliases may add to it. A long text counts as several values.
+_CHARACTERS_A_VALUE = 100
+_TOO_DEEP = f"not valid YAML: it is nested too deeply, past {MAX_YAML_DEPTH} levels"
 
 # PyYAML's words for the commonest slips, and what to do about each.
 _YAML_FIXES = {
@@ -44,7 +51,8 @@ def decode_text(data: bytes, file: object) -> str:
 
 def parse_yaml(text: str, file: object) -> Any:
     try:
-        _refuse_repeated_keys(yaml.compose(text, yaml.SafeLoader), file)
+        if root := yaml.compose(text, yaml.SafeLoader):
+            _Checker(file).check(root)
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
@@ -56,9 +64,11 @@ def parse_yaml(text: str, file: object) -> Any:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError.at(file, line, "not valid YAML: it holds a control character") from None
-    except (ValueError, KeyError, AttributeError, RecursionError):
+    except RecursionError:
+        raise InputError.at(file, None, _TOO_DEEP) from None
+    except (ValueError, LookupError, AttributeError, TypeError, ArithmeticError):  # PyYAML lets Python's own through.
         raise InputError.at(
-            file, None, "not valid YAML: a value does not fit its !! tag, or is nested too deeply"
+            file, None, "not valid YAML: a value does not fit its !! tag, or has a bad escape"
         ) from None
 
 
@@ -67,8 +77,10 @@ def parse_json(text: str, file: object) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError.at(file, error.lineno, json_problem(error)) from None
-    except (ValueError, RecursionError) as error:
-        raise InputError.at(file, None, f"not valid JSON: {error}") from None
+    except RecursionError:
+        raise InputError.at(file, None, "not valid JSON: it is nested too deeply") from None
+    except ValueError:
+        raise InputError.at(file, None, "not valid JSON: a number has too many digits") from None
 
 
 def json_problem(error: json.JSONDecodeError) -> str:
@@ -112,18 +124,54 @@ def line_of(text: str, location: tuple[int | str, ...]) -> int | None:
     return line
 
 
-def _refuse_repeated_keys(node: yaml.Node | None, file: object, visited: set[int] | None = None) -> None:
-    """YAML loaders keep the last of two equal keys, which would drop a whole section without a word."""
-    if node is None or id(node) in (visited := set() if visited is None else visited):
+def _parts_of(node: yaml.Node) -> Iterator[tuple[int | str, yaml.Node]]:
+    if isinstance(node, yaml.SequenceNode):
+        yield from enumerate(node.value)
         return
-    visited.add(id(node))  # An alias may lead back to where it stands.
-    for item in node.value if isinstance(node, yaml.SequenceNode) else ():
-        _refuse_repeated_keys(item, file, visited)
-    if not isinstance(node, yaml.MappingNode):
-        return
-    seen: set[str] = set()
     for key, value in node.value:
-        if str(key.value) in seen:
-            raise InputError.at(file, key.start_mark.line + 1, f"{key.value} is set twice")
-        seen.add(str(key.value))
-        _refuse_repeated_keys(value, file, visited)
+        name = key.value if isinstance(key, yaml.ScalarNode) else "?"
+        yield from ((name, key), (name, value))
+
+
+class _Checker:
+    """Measures a document as its readers will see it, with each alias written out, without writing any out."""
+
+    def __init__(self, file: object) -> None:
+        self._file, self._aliased = file, 0
+        self._measured: dict[yaml.Node, tuple[int, int] | None] = {}
+
+    def check(self, node: yaml.Node, location: _Location = ()) -> tuple[int, int]:
+        """Its size and its depth. Raises InputError."""
+        if node in self._measured:
+            return self._alias_of(node, location)
+        if isinstance(node, yaml.ScalarNode):
+            self._measured[node] = measure = 1 + len(node.value) // _CHARACTERS_A_VALUE, 0
+            return measure
+        self._measured[node] = None
+        parts = [self.check(part, (*location, name)) for name, part in _parts_of(node)]
+        size, depth = 1 + sum(size for size, _ in parts), 1 + max((depth for _, depth in parts), default=0)
+        if depth > MAX_YAML_DEPTH:
+            raise self._error(node, _TOO_DEEP)
+        if isinstance(node, yaml.MappingNode):
+            self._refuse_repeated_keys(node)
+        self._measured[node] = size, depth
+        return size, depth
+
+    def _alias_of(self, node: yaml.Node, location: _Location) -> tuple[int, int]:
+        if (measure := self._measured[node]) is None:
+            raise self._error(node, f"{field_path(location)}: an alias stands inside the value that it names")
+        self._aliased += measure[0]
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise self._error(node, f"its aliases stand for more than {MAX_ALIASED_VALUES:,} values")
+        return measure
+
+    def _refuse_repeated_keys(self, node: yaml.Node) -> None:
+        """YAML loaders keep the last of two equal keys, which would drop a whole section without a word."""
+        seen: set[str] = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise self._error(key, f"{key.value} is set twice")
+            seen.add(key.value)
+
+    def _error(self, node: yaml.Node, cause: str) -> InputError:
+        return InputError.at(self._file, node.start_mark.line + 1, cause)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,9 +18,10 @@ from isal import igzip, isal_zlib
 
 from connectors.core.errors import InputError
 from connectors.core.located import CutShort, decode_text
+from connectors.recording.unpacking import Capped
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_DAMAGED = (zlib.error, cast(type[Exception], isal_zlib.error), igzip.BadGzipFile, zipfile.BadZipFile)
+_DAMAGED = (zlib.error, cast(type[Exception], isal_zlib.error), igzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError)
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,9 @@ class File:
                 compressed = stream.read(2) == _GZIP_MAGIC
                 stream.seek(0)
                 # ISA-L inflates three times as fast as zlib.
-                yield stack.enter_context(inflate(fileobj=stream)) if compressed else stream
+                stream = stack.enter_context(inflate(fileobj=stream)) if compressed else stream
+                is_packed = compressed or isinstance(self.path, zipfile.Path)
+                yield cast(IO[bytes], Capped(stream, self._stored_bytes(), self)) if is_packed else stream
         except EOFError:
             raise CutShort.at(self, None, "the compressed data is cut short; copy the file again") from None
         except _DAMAGED as error:
@@ -96,11 +100,19 @@ class File:
         except OSError as error:
             raise InputError.at(self, None, error.strerror or str(error)) from None
 
+    def _stored_bytes(self) -> int:
+        if isinstance(self.path, Path):
+            return self.path.stat().st_size
+        archive = self.path.root  # It may claim any size for a member.
+        return min(archive.getinfo(self.path.at).compress_size, Path(str(archive.filename)).stat().st_size)
+
     def _open_raw(self) -> IO[bytes]:
         try:
             return self.path.open("rb")
         except RuntimeError:  # What zipfile raises for a password, and for a method that it lacks.
             raise InputError.at(self, None, "it is encrypted or packed in an unknown way; unzip it first") from None
+        except ValueError:  # Its name or its place in the archive makes no sense.
+            raise InputError.at(self, None, "the archive is damaged; copy it again") from None
 
 
 def _as_text(stream: IO[bytes]) -> IO[str]:
@@ -126,7 +138,7 @@ class Folder:
             # Zipping a folder puts the folder itself in the archive, and macOS adds one of its own.
             entries = [entry for entry in root.iterdir() if entry.name != "__MACOSX"]
             return cls(entries[0] if len(entries) == 1 and entries[0].is_dir() else root)
-        except zipfile.BadZipFile:
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):  # The last two are for a damaged index.
             raise InputError.at(path, None, "a recording is a folder with an alert.json, or a zip of one") from None
         except OSError as error:
             raise InputError.at(path, None, error.strerror or str(error)) from None

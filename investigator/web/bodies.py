@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from connectors.core.errors import BadField
+from connectors.core.errors import BadField, InputError
 from connectors.core.located import decode_text, parse_json
 
 MAX_OBJECT_BYTES = 64 * 2**10
@@ -25,7 +25,18 @@ async def read_body(request: Request, limit: int, too_large: str) -> bytes:
                 raise HTTPException(413, too_large)
     except ClientDisconnect:
         raise HTTPException(400, "the body was cut short") from None
+    if request.headers.get("Content-Encoding", "identity").lower() != "identity" and not _is_text(body):
+        raise HTTPException(415, "a compressed body is not read; send it without Content-Encoding")
     return bytes(body)
+
+
+def _is_text(body: bytearray) -> bool:
+    """Some clients name a character set as the encoding, and some proxies unpack a body and leave the header."""
+    try:
+        decode_text(bytes(body), "body")
+    except InputError:
+        return False
+    return True
 
 
 async def read_object(request: Request) -> dict[str, Any]:

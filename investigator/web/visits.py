@@ -50,7 +50,7 @@ def root_of(request: Request) -> str:
 
 class Visits:
     def __init__(self, settings: Settings, guards: Guards, secret: str) -> None:
-        self._guards, self._approver, self._is_guarded = guards, settings.rollback.approver_token, settings.has_token
+        self._guards, self._token, self._approver = guards, settings.token, settings.rollback.approver_token
         # A reader's cookie holds this in place of `signed_in`, so a new read_token signs out only the readers.
         read_token = settings.read_token.get_secret_value() if settings.read_token else None
         self._reader = read_token and hmac.new(f"reader {secret}".encode(), read_token.encode(), "sha256").hexdigest()
@@ -80,7 +80,7 @@ class Visits:
         return borne if borne == "token" else signed or borne
 
     def _signed_in_with(self, request: Request) -> Holder | None:
-        if request.session.get("signed_in"):
+        if self._token and request.session.get("signed_in"):
             return "token"
         return "read_token" if self._reader and request.session.get("reader") == self._reader else None
 
@@ -130,7 +130,7 @@ class Visits:
             except BadField as error:
                 return self.sign_in_page(request, following, error=f"{error.cause.capitalize()}.", typed=fields)
             request.session.clear()
-            request.session.update(name=name, signed_in=self._is_guarded and holder == "token")
+            request.session.update(name=name, signed_in=self._token is not None and holder == "token")
             if holder == "read_token":
                 request.session["reader"] = self._reader
             return RedirectResponse(f"./{following}", 303)

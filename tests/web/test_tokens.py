@@ -1,4 +1,4 @@
-"""Every route against every token. The real application, in front of a service that tells when it was reached."""
+"""Every route of the application against every token."""
 
 import re
 
@@ -7,8 +7,8 @@ from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
 
 from connectors.core.errors import InputError
-from investigator.settings import Settings, load_settings
-from investigator.web.app import create_app
+from investigator.settings import load_settings
+from tests.support.behind import Behind, Reached
 
 ALL = {"token": "all", "send_token": "send", "read_token": "read", "rollback": {"approver_token": "approve"}}
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics", "GET /login", "POST /login", "POST /logout"}
@@ -16,30 +16,9 @@ SENDING = {"POST /webhooks/alertmanager", "POST /webhooks/grafana", "PUT /webhoo
 DECIDING = "POST /api/rollbacks/{rollback_id}/{choice}"
 
 
-class Reached(Exception):
-    pass
-
-
-class Behind:
-    secret = "of this service"
-
-    def __init__(self, **settings):
-        self.settings = Settings(**settings)
-        self.app = create_app(self)
-
-    @property
-    def database(self):
-        return self
-
-    def __getattr__(self, name):
-        return lambda *_, **__: self._reached()
-
-    def _reached(self):
-        raise Reached
-
-    def routes(self):
-        routes = iter_route_contexts(self.app.routes)
-        return {f"{method} {route.path}" for route in routes for method in route.methods or ["GET"]} - OPEN
+def guarded_routes(service):
+    routes = iter_route_contexts(service.app.routes)
+    return {f"{method} {route.path}" for route in routes for method in route.methods or ["GET"]} - OPEN
 
 
 def status(client, route, token=None):
@@ -78,7 +57,7 @@ def expected(route, token, has_approver):
 def test_each_token_opens_its_own_routes_and_no_other(names):
     service = Behind(**{name: ALL[name] for name in names})
     valid = ["approve" if name == "rollback" else ALL[name] for name in names]
-    routes = service.routes()
+    routes = guarded_routes(service)
     assert routes > {*SENDING, DECIDING, "GET /", "POST /incidents/{incident_id}"}
     with TestClient(service.app) as client:
         for token in (None, "wrong", *valid):
@@ -89,7 +68,7 @@ def test_each_token_opens_its_own_routes_and_no_other(names):
 def test_with_no_token_every_route_is_open():
     service = Behind()
     with TestClient(service.app) as client:
-        assert {status(client, route) for route in service.routes()} == {"in"}
+        assert {status(client, route) for route in guarded_routes(service)} == {"in"}
 
 
 @pytest.mark.parametrize(("token", "on_a_form"), [("all", "in"), ("read", 403)])
@@ -97,7 +76,7 @@ def test_a_cookie_opens_the_pages_with_the_rights_of_its_token(token, on_a_form)
     service = Behind(**ALL)
     client, reply = signed_in(service, token)
     assert reply.status_code == 303
-    for route in service.routes():
+    for route in guarded_routes(service):
         on_a_page = "in" if route.startswith("GET") else on_a_form
         assert status(client, route) == (401 if re.search(" /(api|webhooks)/", route) else on_a_page), route
 

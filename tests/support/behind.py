@@ -1,0 +1,28 @@
+"""The real application, in front of a service that only tells when it was reached."""
+
+from unittest.mock import Mock
+
+from investigator.settings import Settings
+from investigator.web.app import create_app
+
+
+class Reached(Exception):
+    pass
+
+
+class Behind:
+    secret, metrics = "of this service", Mock()
+
+    def __init__(self, **settings):
+        self.settings = Settings(**settings)
+        self.app = create_app(self)
+
+    @property
+    def database(self):
+        return self
+
+    def __getattr__(self, name):
+        return lambda *_, **__: self._reached()
+
+    def _reached(self):
+        raise Reached
