@@ -209,6 +209,8 @@ def _settings_in(text: str, file: Path | None) -> Settings:
         return Settings(**{name: value for name, value in kept.items() if value is not None})
     except SettingsError as error:
         raise InputError(f"the environment: {error}; name one setting, as in {_PREFIX}PROMETHEUS__URL") from None
+    except OSError as error:  # Pydantic lets through what the system says of a path.
+        raise InputError.at(file or "the environment", None, f"a path cannot be used: {error.strerror}") from None
     except ValidationError as error:
         raise _located(error, file, text, values) from None
 

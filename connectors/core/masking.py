@@ -48,7 +48,7 @@ class Masker:
     """Masking twice gives the same as masking once. A key keeps a reader from checking guesses against a token."""
 
     def __init__(self, key: str = "", patterns: Mapping[str, str] | None = None) -> None:
-        self._key = key.encode(errors="surrogateescape")
+        self._key = key.encode(errors="surrogatepass")
         self._own = [OwnPattern(name, pattern) for name, pattern in (patterns or {}).items()]
 
     def text(self, text: str) -> str:

@@ -16,6 +16,7 @@ _NOT_METRICS = re.compile(
 _METRIC = re.compile(r"(?<![\w:.])[a-zA-Z_][\w:]*+(?!\s*\()", re.ASCII)
 _KEYWORDS = {*["and", "or", "unless", "bool", "offset", "group_left", "group_right", "inf", "nan"]}
 _CONSTANT = re.compile(r"(?:\d[eE]|[\d\s.*/+^()-])+")
+_MOST_LAYERS = 50  # An alert's link may hold any expression, and each layer reads all of it.
 
 
 def quoted(text: str) -> str:
@@ -57,8 +58,16 @@ def metrics_in(expression: str) -> list[str]:
 
 def without_threshold(expression: str) -> str:
     """What a rule measures: its first condition, less the comparison. Unlike the rule, it has values in calm times."""
-    text, depth, closed = _COMMENT.sub(r"\1", expression).strip(), 0, []
-    comparison = None
+    text = _COMMENT.sub(r"\1", expression).strip()
+    for _ in range(_MOST_LAYERS):
+        if (inner := _one_layer_in(text).strip()) == text:
+            break
+        text = inner
+    return text
+
+
+def _one_layer_in(text: str) -> str:
+    depth, closed, comparison = 0, [], None
     for token in _TOKEN.finditer(text):
         if token[0] in "([{":
             depth += 1
@@ -66,10 +75,10 @@ def without_threshold(expression: str) -> str:
             depth -= 1
             closed += [token.end()] * (depth == 0)
         elif depth == 0 and token[0].isalpha():
-            return without_threshold(text[: token.start()])
+            return text[: token.start()]
         elif depth == 0 and token[0][0] in "<>=!":
             comparison = comparison or token
     if comparison:
         left, right = text[: comparison.start()], text[comparison.end() :]
-        return without_threshold(right.strip().removeprefix("bool") if _CONSTANT.fullmatch(left) else left)
-    return without_threshold(text[1:-1]) if text.startswith("(") and closed == [len(text)] else text
+        return right.strip().removeprefix("bool") if _CONSTANT.fullmatch(left) else left
+    return text[1:-1] if text.startswith("(") and closed == [len(text)] else text

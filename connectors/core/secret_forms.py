@@ -20,7 +20,7 @@ _SCHEME = (
 _CARD = r"(?:2[2-7]|[3-6]\d)\d\d(?:[ -]?\d){9,15}"
 _NOT_MASKED = rf"(?!{TOKEN})"
 _QUOTE = r"\\*+[\"']"  # JSON inside JSON has backslashes before it.
-_IS = rf"(?:{_QUOTE})?[ \t]*+(?:=>|:=|[=:])[ \t]*+"
+_IS = rf"(?:{_QUOTE})?[ \t]*+(?>=>|:=|[=:])[ \t]*+"
 # The second is Kubernetes' way: `name: DB_PASSWORD, value: ...`.
 _NAMED = rf"{SECRET_NAME}(?:{_IS}|(?:{_QUOTE})?[,\r\n][ \t\r\n]*+(?:{_QUOTE})?value{_IS})"
 _FLAG = rf"-(?<![\w-]-)[\w.-]{{0,40}}?{SECRET_NAME}"
@@ -141,7 +141,7 @@ FORMS = (
     ),
     Form(
         _SECRET_WORDS,
-        rf"(?:{_NAMED}|{_FLAG} ++(?!-|{_PROSE}))(?!(?:{_SCHEME} +|[\[{{>=])?{TOKEN}|[bu]{_QUOTE}|>)"
+        rf"(?:{_NAMED}|{_FLAG} ++(?!-|{_PROSE}))(?!(?:{_SCHEME} +|[\[{{])?{TOKEN}|[bu]{_QUOTE})"
         r"(?P<value>[^\s\"'&,;\\\]})]+)",
         marks=("=", ":", "-"),
     ),
