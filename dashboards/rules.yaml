@@ -85,7 +85,7 @@ groups:
       - alert: InvestigatorSourceFailing
         expr: |
           sum by (namespace, job, backend) (
-            increase(investigator_backend_requests_total{job=~".*investigator.*", outcome=~"failed|spared|crowded_out"}[1h])
+            increase(investigator_backend_requests_total{job=~".*investigator.*", outcome=~"failed|refused|spared|crowded_out"}[1h])
           ) > 2.5
           > sum by (namespace, job, backend) (
             increase(investigator_backend_requests_total{job=~".*investigator.*", outcome="answered"}[1h])

@@ -236,7 +236,7 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         exhibits = exhibits_of(Material(report, outcome, prober.scene, bench.probed))
         report = report.model_copy(update={"exhibits": exhibits})
     if bench.on_terrain:
-        seen = (bench.assessments[-1], state.findings, gathered.fleet_calls, state.routes)
+        seen = (bench.assessments[-1], state.findings, gathered.beyond, state.routes)
         bench.on_terrain(terrain_of(problem, *seen, bench.feed.policy.confidence_threshold, bench.feed.aliases))
     return {"manifest": manifest, "report": report}
 

@@ -28,7 +28,10 @@ def export_recordings(settings: Settings, folder: Path, incident_id: str | None,
                 which = f"revision {revision} of incident {each}" if revision else f"incident {each}"
                 raise InputError(f"there is no recording of {which}")
             if packed is None or (target.exists() and not incident_id):
-                print(f"Skipped {each}: {'already exported' if packed else 'no recording yet'}", file=sys.stderr)
+                print(
+                    f"Skipped {each}: {'already exported' if packed else 'no recording yet, or no longer'}",
+                    file=sys.stderr,
+                )
                 continue
             unpack(packed, target)
             print(target)
@@ -61,6 +64,9 @@ def _unaided(connection: sa.Connection, folder: Path, incident_id: str) -> str |
         return None
     name = incident_id if number == latest else f"{incident_id}-{number}"
     if not (folder / name).exists():
-        unpack(get_recording(connection, incident_id, number) or b"", folder / name)
+        if (packed := get_recording(connection, incident_id, number)) is None:
+            print(f"No label for {incident_id}: retention has deleted its recording", file=sys.stderr)
+            return None
+        unpack(packed, folder / name)
         print(folder / name)
     return name

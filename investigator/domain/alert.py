@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 
@@ -53,6 +54,17 @@ def _masked_url(url: str, masker: Masker) -> str:
     masked = [(name, masker.value(value, name)) for name, value in fields]
     return masker.text(base) + mark + (query if masked == fields else urlencode(masked))
 
+
+def _expression_in(url: str) -> str | None:
+    try:
+        return next(iter(parse_qs(urlsplit(url).query).get("g0.expr", ())), None)
+    except ValueError:
+        return None
+
+
+# A storm has few rules and many alerts.
+_REMEMBERED_URL = 4000
+_known_expression_in = lru_cache(256)(_expression_in)
 
 Text = Annotated[str, BeforeValidator(_storable)]
 Labels = Annotated[dict[Text, Text], BeforeValidator(lambda value: {} if value is None else value)]
@@ -126,10 +138,8 @@ class Alert(_Wire, frozen=True):
     @property
     def expression(self) -> str | None:
         """The rule's expression, which Prometheus puts in the alert's link. The link itself is never fetched."""
-        try:
-            return next(iter(parse_qs(urlsplit(self.generator_url).query).get("g0.expr", ())), None)
-        except ValueError:
-            return None
+        url = self.generator_url
+        return (_known_expression_in if len(url) <= _REMEMBERED_URL else _expression_in)(url)
 
     def about(self, expression: str | None = None) -> Subject:
         """`expression` is the rule's, for an alert whose link does not hold it."""

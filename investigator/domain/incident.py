@@ -48,12 +48,13 @@ class IncidentSummary(BaseModel, frozen=True):
 
 
 class Revision(BaseModel, frozen=True):
-    """One look at an incident. It has a report and a recording, or else an error."""
+    """One look at an incident. It has a report, or else an error."""
 
     number: int
     created_at: AwareDatetime
     verdict: Verdict | None
     error: str | None
+    has_recording: bool = True  # Retention deletes it long before the report.
 
 
 class Incident(IncidentSummary, frozen=True):

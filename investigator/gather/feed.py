@@ -1,6 +1,6 @@
 """Where an investigation gets its telemetry. Every later stage is the same for live sources and for recordings."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,11 +11,11 @@ from connectors.core.inspections import Inspected
 from connectors.core.queries import Query, Result
 from connectors.core.tables import SCHEMAS, SOURCES, Source, Telemetry
 from investigator.domain.alert import Alert
-from investigator.domain.call_graph import Edge
 from investigator.domain.manifest import ProbeRecord, ProbeRequest, QueryRecord, Reach
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
+from investigator.domain.terrain import Beyond
 
 # Queries overlap, so the same row may come twice.
 _ROW_KEYS: dict[Source, list[str] | None] = {"metrics": None, "traces": ["trace_id", "span_id"], "logs": None}
@@ -27,7 +27,7 @@ class Gathered:
     queries: tuple[QueryRecord, ...]
     gaps: tuple[Gap, ...]
     reach: Reach = field(default_factory=Reach)
-    fleet_calls: Collection[Edge] = ()  # Also of services that were only screened. No report rests on them.
+    beyond: Beyond = field(default_factory=Beyond)
 
     @property
     def askable(self) -> set[Source]:

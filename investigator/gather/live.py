@@ -27,6 +27,7 @@ from investigator.domain.manifest import ProbeRequest, QueryRecord, Reach
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
+from investigator.domain.terrain import Beyond
 from investigator.gather import plan
 from investigator.gather.budget import Budget
 from investigator.gather.cluster import ClusterSurvey
@@ -46,6 +47,7 @@ if TYPE_CHECKING:  # The client takes long to import.
     from connectors.kubernetes.state import ClusterApi
 
 _STILL_CURRENT = timedelta(hours=1)
+_MOST_SUBJECTS = 500
 _TRACE_LENGTH = timedelta(minutes=1)
 
 Answers = list[tuple[Query, Result]]
@@ -99,7 +101,8 @@ class LiveFeed:
         fleet, most = self._fleet, self._limits.max_services
         windows, subjects = plan.slices(problem), problem.subjects[:most]
         graph = CallGraph(fleet.calls, fleet.routes)
-        screening = screening_queries(problem, fleet.signals(), on_call_paths(subjects, fleet.services, graph, most))
+        related = on_call_paths(subjects, fleet.services, graph, most)
+        screening = screening_queries(problem, fleet.signals(), related)
         hinted = [_spelt_as_in(fleet, each) for each in problem.hints.look_at]
         traced = distinct([*subjects[: plan.MAX_TRACED_SERVICES], *hinted])
         newest_lines = LogQuery(window=windows[-1], services=subjects, limit=plan.LINES_A_SLICE)
@@ -109,7 +112,9 @@ class LiveFeed:
 
         first_look = merge(answers)
         neighbours = plan.services_in(first_look.traces)
-        scope = close_look(subjects, changed, neighbours, fleet.services, graph, most, fleet.roles)
+        scope = close_look(
+            problem.subjects[:_MOST_SUBJECTS], changed, neighbours, fleet.services, graph, most, fleet.roles
+        )
         scope = distinct([*scope, *hinted]) if hinted else scope
         seen = distinct([*traced, *neighbours])
         untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
@@ -145,7 +150,9 @@ class LiveFeed:
             no_traces = telemetry.traces.is_empty()
             records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
             gaps += () if self._undiscovered else unmeasured(problem, fleet, changed, "traces" not in self._sources)
-        return Gathered(telemetry, tuple(records), tuple(gaps), self._reach(problem, records, scope), graph.edges)
+        unseen = set(fleet.services) - examined - set(related or fleet.services)
+        beyond = Beyond(graph.edges, set(changed.troubled) - examined, unseen)
+        return Gathered(telemetry, tuple(records), tuple(gaps), self._reach(problem, records, scope), beyond)
 
     def has_time(self, rounds_done: int) -> bool:
         return time.monotonic() - self._gathered_at < self.policy.probe_seconds

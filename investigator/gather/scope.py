@@ -38,6 +38,9 @@ def close_look(
     # A fleet has one DNS and few ingresses, and may have hundreds of stores.
     shared = [each for each, role in roles.items() if role in ("dns", "ingress") or each in changed][: most // 5]
     ranked = chain(subjects[: most - len(shared)], shared, on_paths[: most // 2], elsewhere, strained)
+    if len(subjects) > most // 2:  # In a storm, the victims must not crowd out the cause.
+        ways_down = (_way_down(graph, each, unbroken) for each in alerting)
+        ranked = chain(shared, unbroken[: most // 2], *ways_down, subjects, elsewhere, strained)
     ranked = chain(ranked, traced, paths, neighbours, changed.troubled)
     chosen = distinct(ranked)[:most]
     everyone = distinct(chain(chosen, changed.strained, _downstream(graph, alerting), fleet))
@@ -74,6 +77,11 @@ def _path(graph: CallGraph, alerting: Sequence[Identity], service: Identity) -> 
     """From the service to the nearest alerting one, down the calls or up them."""
     down = [path[::-1] for each in alerting if (path := graph.path(each, service))]
     return min(down or [path for each in alerting if (path := graph.path(service, each))], key=len, default=[])
+
+
+def _way_down(graph: CallGraph, service: Identity, ends: Sequence[Identity]) -> list[Identity]:
+    """From the nearest end up, so that a cut leaves no victim without what explains it."""
+    return min(filter(None, (graph.path(service, end) for end in ends)), key=len, default=[service])[::-1]
 
 
 def _downstream(graph: CallGraph, alerting: Sequence[Identity]) -> Iterator[Identity]:

@@ -75,7 +75,8 @@ class _Linking:
 
     def _add(self, alert: Alert, previous: links.Known | None) -> None:
         connection, keys = self._connection, keys_of(alert, self._group_key)
-        homes = self._homes(alert, keys)
+        relatives = links.open_relatives(connection, alert, keys, JOIN_WITHIN)
+        homes = self._homes(alert, relatives)
         if not homes and previous and _fires_again_soon(alert, previous.alert):
             self._reopen(previous.incident_id)  # At once, so that the rest of the delivery can join it.
             homes = [previous.incident_id]
@@ -84,7 +85,7 @@ class _Linking:
         incident_id, *others = homes or [links.open_incident(connection, alert, self._now)]
         if not homes:
             self.opened.add(incident_id)
-        elif not self.news.get(incident_id):  # The delivery is in order of time.
+        elif incident_id not in relatives.earlier:
             links.backdate(connection, incident_id, alert.starts_at)
         links.link_alert(connection, alert, keys, incident_id, self._now)
         self.news.setdefault(incident_id, []).append(alert)
@@ -98,14 +99,15 @@ class _Linking:
         if others or alert.status == "resolved":
             self.unsettled.add(incident_id)
 
-    def _homes(self, alert: Alert, keys: links.Keys) -> list[str]:
+    def _homes(self, alert: Alert, relatives: links.Relatives) -> list[str]:
         """The open incidents that it belongs to. What a look has measured counts for more than a shared rule."""
-        connection = self._connection
-        by_subject, by_rule = links.open_relatives(connection, alert, keys, JOIN_WITHIN)
+        connection, by_subject, by_rule = self._connection, relatives.by_subject, relatives.by_rule
         if by_subject and by_rule <= by_subject:
             return links.oldest_first(connection, by_subject)
-        known = storms.footprints_near(connection, alert.starts_at - JOIN_WITHIN, alert.starts_at + JOIN_WITHIN)
-        if known and keys.subject:
+        known = storms.footprints_near(
+            connection, alert.starts_at - JOIN_WITHIN, alert.starts_at + JOIN_WITHIN, self._now
+        )
+        if known and not alert.is_monitoring_fault:
             about = alert.about()
             by_rule = {each for each in by_rule if each not in known or not known[each].disowns(about)}
             claiming = [each for each, footprint in known.items() if footprint.claims(about)]

@@ -68,6 +68,11 @@ class Origins:
 
         return max(sorted(self.roots(service)), key=standing, default=None)
 
+    def belongs_to(self, service: Identity, origin: Identity) -> bool:
+        """Whether that origin has as good a claim on it as any."""
+        home = self.home(service)
+        return origin in self.roots(service) and home is not None and self._following[origin] >= self._following[home]
+
     def known_as(self, footprint: Footprint) -> set[Identity]:
         """The origins that an earlier look's now come down to."""
         earlier = [each for origin in footprint.origins for each in self._directory.matching(origin)]
@@ -109,9 +114,10 @@ class Origins:
     def _pool_coincidences(self) -> None:
         """An origin with evidence of its own, or that accounts for most of the alerts, is no coincidence."""
         terrain = self._terrain
+        may_be_victims = {caller for caller, callee in terrain.calls if callee in terrain.unseen}
         bare = sorted(
             (onset, each)
-            for each in set(self._heads.values()) & self._called - terrain.first_hand
+            for each in set(self._heads.values()) & self._called - terrain.first_hand - may_be_victims
             if (onset := terrain.troubled.get(each)) and not self._is_dominant(each)
         )
         while bare:

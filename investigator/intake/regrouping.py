@@ -46,7 +46,7 @@ def plan_for(connection: sa.Connection, incident_id: str, seen: Sequence[Alert],
     for alert, about in own:
         if service := origins.place(about):
             by_service[service].append(alert)
-    origin = _main_origin(origins, by_service, storms.footprint_of(connection, incident_id), terrain)
+    origin = _main_origin(origins, by_service, storms.footprint_of(connection, incident_id))
     if origin is None:
         return None
 
@@ -69,17 +69,16 @@ def plan_for(connection: sa.Connection, incident_id: str, seen: Sequence[Alert],
 
 
 def _main_origin(
-    origins: Origins, by_service: dict[Identity, list[Alert]], earlier: Footprint | None, terrain: Terrain
+    origins: Origins, by_service: dict[Identity, list[Alert]], earlier: Footprint | None
 ) -> Identity | None:
     """An incident keeps the origin that people were told of, while any of its alerts still comes down to that."""
     votes: Counter[Identity] = Counter()
     for service, alerts in sorted(by_service.items()):
         if (home := origins.home(service)) and origins.is_measured(home):
             votes[home] += len(alerts)
-    reached = {root for service in by_service for root in origins.roots(service) if origins.is_measured(root)}
-    kept = sorted(origins.known_as(earlier) & reached) if earlier else []
-    candidates = [*kept, *(each for each, _ in votes.most_common()), *map(origins.home, terrain.causes)]
-    return next(filter(None, candidates), None)
+    told = sorted(filter(origins.is_measured, origins.known_as(earlier))) if earlier else []
+    kept = [origin for origin in told if any(origins.belongs_to(each, origin) for each in by_service)]
+    return next(iter([*kept, *(each for each, _ in votes.most_common())]), None)
 
 
 def _strays(
@@ -87,11 +86,11 @@ def _strays(
 ) -> dict[Identity, list[Alert]]:
     """Only a call graph can show that two services have nothing to do with each other."""
     strays: dict[Identity, list[Alert]] = defaultdict(list)
-    if not origins.has_known_calls(origin) or not any(origin in origins.roots(each) for each in by_service):
+    if not origins.has_known_calls(origin):
         return {}
     for service, alerts in sorted(by_service.items()):
         home, stays = origins.home(service), any(keys_of(each, "").subject in moved for each in alerts)
-        if stays or origin in origins.roots(service) or not origins.has_known_calls(service):
+        if stays or origins.belongs_to(service, origin) or not origins.has_known_calls(service):
             continue
         if home and origins.is_measured(home):
             strays[home] += alerts
@@ -107,13 +106,13 @@ def regroup(
     done = Linked()
     if not storms.by_seniority(connection, [incident_id]):
         return done
-    storms.save_footprint(connection, incident_id, plan.footprint)
+    storms.save_footprint(connection, incident_id, plan.footprint, now)
     for part in plan.leaving:
         first = min(part.alerts, key=lambda alert: alert.starts_at)
         target = next(iter(storms.by_seniority(connection, [part.joins] if part.joins else [])), None)
         if target is None:
             done.opened.append(target := links.open_incident(connection, first, now))
-            storms.save_footprint(connection, target, part.footprint)
+            storms.save_footprint(connection, target, part.footprint, now)
         keys = {key for each in part.alerts if (key := keys_of(each, "").subject)}
         storms.split(connection, incident_id, keys, target, now)
         agenda.wish(connection, target, now, min(map(urgency, part.alerts)))
@@ -121,7 +120,7 @@ def regroup(
     survivor, *done.merged = storms.by_seniority(connection, [incident_id, *plan.kin])
     if done.merged:
         links.merge(connection, done.merged, survivor, now)
-        storms.save_footprint(connection, survivor, plan.footprint)
+        storms.save_footprint(connection, survivor, plan.footprint, now)
         agenda.wish(connection, survivor, now)
     if plan.leaving:  # Its report was of two faults at once, so people wait for the next.
         agenda.hurry(connection, survivor, now)

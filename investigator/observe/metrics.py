@@ -14,7 +14,7 @@ from investigator.domain.report import Verdict
 from investigator.observe.account import Account
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-BACKEND_OUTCOMES = ("answered", "failed", "shared", "spared", "crowded_out")
+_BACKEND_OUTCOMES = ("answered", "failed", "refused", "shared", "spared", "crowded_out")
 
 _QUICK = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _SLOW = (0.25, 0.5, 1, 2, 3, 5, 7.5, 10, 15, 30, 60, 120, 300, 600, 1800)
@@ -66,7 +66,9 @@ class Metrics:
         self._stage_seconds = histogram("stage_seconds", "The time in each node of the graph", _QUICK)
         self._to_report = histogram("time_to_report_seconds", "From an incident's first webhook to its report", _SLOW)
         self._gaps = counter("gaps", "Reports with a gap in this source", source=_GAP_SOURCES)
-        self._requests = counter("backend_requests", "Requests for sources", backend=backends, outcome=BACKEND_OUTCOMES)
+        self._requests = counter(
+            "backend_requests", "Requests for sources", backend=backends, outcome=_BACKEND_OUTCOMES
+        )
         self._request_seconds = histogram("backend_seconds", "The time that a source took", _QUICK)
         self._messages = counter("messages", "Tries to send", carrier=carriers, outcome=("sent", "put_off", "given_up"))
         self._takeovers = counter("takeovers", "Looks and rollback turns that were taken over")

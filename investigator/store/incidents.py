@@ -87,7 +87,8 @@ def get_summary(connection: sa.Connection, incident_id: str) -> IncidentSummary 
 def get_incident(connection: sa.Connection, incident_id: str) -> Incident | None:
     if (summary := get_summary(connection, incident_id)) is None:
         return None
-    looks = sa.select(*(revisions.c[name] for name in Revision.model_fields)).order_by(revisions.c.number)
+    recorded = (sa.func.coalesce(sa.func.length(revisions.c.recording), 0) > 0).label("has_recording")
+    looks = sa.select(*revisions.c["number", "created_at", "verdict", "error"], recorded).order_by(revisions.c.number)
     return Incident(
         **dict(summary),
         alerts=alerts_of(connection, incident_id),

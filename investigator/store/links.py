@@ -32,6 +32,15 @@ class Firings:
 
 
 @dataclass(frozen=True)
+class Relatives:
+    """Open incidents with an alert that began near another."""
+
+    by_subject: set[str]
+    by_rule: set[str]  # And group.
+    earlier: set[str]  # Of either, those that are known to have begun no later.
+
+
+@dataclass(frozen=True)
 class Keys:
     """What an alert can have in common with another. Hashes, since labels may be too long for an index."""
 
@@ -96,12 +105,11 @@ def firings(connection: sa.Connection, alert: Alert) -> Firings:
     return Firings(first(start.__gt__), first(start.__eq__), first(start.__lt__))
 
 
-def open_relatives(connection: sa.Connection, alert: Alert, keys: Keys, within: timedelta) -> tuple[set[str], set[str]]:
-    """Open incidents with an alert that began near this one: for the same subject, and for the same rule and group."""
+def open_relatives(connection: sa.Connection, alert: Alert, keys: Keys, within: timedelta) -> Relatives:
     start = alert.starts_at
     near = {"earliest": start - within, "start": start, "latest": start + within}
     found = connection.execute(_RELATIVES, {"rule_key": keys.rule, "subject_key": keys.subject, **near}).one()
-    return set(filter(None, found[:2])), set(filter(None, found[2:]))
+    return Relatives(*(set(filter(None, each)) for each in (found[:2], found[2:], found[::2])))
 
 
 def oldest_first(connection: sa.Connection, ids: Collection[str]) -> list[str]:

@@ -28,6 +28,9 @@ class Letter:
 
 _ADD = sa.insert(outbox)
 _untried = (outbox.c.incident_id == sa.bindparam("incident"), outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
+_FIRST = sa.select(sa.func.min(outbox.c.created_at)).where(
+    outbox.c.incident_id == sa.bindparam("incident"), outbox.c.channel == sa.bindparam("way")
+)
 _UNTRIED = sa.select(outbox.c.payload).where(*_untried, outbox.c.channel == sa.bindparam("way"))
 
 
@@ -76,8 +79,7 @@ def has_untried(connection: sa.Connection, incident_id: str, channel: str, *payl
 
 
 def first_written(connection: sa.Connection, incident_id: str, channel: str) -> datetime | None:
-    own = sa.select(outbox.c.created_at).where(outbox.c.incident_id == incident_id, outbox.c.channel == channel)
-    return cast(datetime | None, connection.scalar(own.order_by(outbox.c.id).limit(1)))
+    return cast(datetime | None, connection.scalar(_FIRST, {"incident": incident_id, "way": channel}))
 
 
 def drop_unsent(connection: sa.Connection, reason: str) -> int:

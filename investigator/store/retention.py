@@ -13,7 +13,7 @@ BATCH = 100
 _KEPT_UP_TO = "kept up to"  # The last incident of a release that deleted nothing.
 _CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes", "writes")  # LangGraph's own.
 _UNFINISHED = ("waiting", "approved", "acting")
-_OF_AN_INCIDENT = (
+OF_AN_INCIDENT = (
     *(schema.alerts, schema.revisions, schema.exhibits, schema.conclusions, schema.look_requests),
     *(schema.threads, schema.footprints, schema.outbox),
 )
@@ -97,7 +97,7 @@ class Retention:
 
 def delete_incidents(connection: sa.Connection, ids: list[str]) -> None:
     family = sa.select(incidents.c.id).where(incidents.c.id.in_(ids) | incidents.c.merged_into.in_(ids))
-    for table in _OF_AN_INCIDENT:
+    for table in OF_AN_INCIDENT:
         connection.execute(sa.delete(table).where(table.c.incident_id.in_(family)))
     connection.execute(sa.delete(incidents).where(incidents.c.merged_into.in_(ids)))
     connection.execute(sa.delete(incidents).where(incidents.c.id.in_(ids)))

@@ -51,7 +51,7 @@ alerts = sa.Table(
     metadata,
     sa.Column("fingerprint", sa.String, primary_key=True),
     sa.Column("starts_at", UtcTime, primary_key=True),
-    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), nullable=False, index=True),
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), nullable=False),
     sa.Column("subject_key", sa.String),
     sa.Column("rule_key", sa.String, nullable=False),
     sa.Column("resolved_at", UtcTime),  # When we were told, which the alert's own end is not.
@@ -59,6 +59,7 @@ alerts = sa.Table(
     sa.Column("split_at", UtcTime),  # An alert is split off only once, so two looks that disagree cannot loop.
     sa.Index("ix_alerts_subject", "subject_key", "starts_at"),
     sa.Index("ix_alerts_rule", "rule_key", "starts_at"),
+    sa.Index("ix_alerts_incident", "incident_id", "starts_at"),
 )
 
 revisions = sa.Table(
@@ -185,6 +186,7 @@ footprints = sa.Table(
     "footprints",
     metadata,
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
+    sa.Column("saved_at", UtcTime, nullable=False, index=True),
     sa.Column("body", sa.Text, nullable=False),
 )
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 import sqlalchemy as sa
@@ -15,17 +15,27 @@ from investigator.store.schema import UtcTime, alerts, footprints, incidents
 
 _MOST_NEIGHBOURS = 2000
 _MOST_FOOTPRINTS = 50
+# A new alert brings a look within minutes, so an older footprint is of an incident that has stopped growing.
+_FRESH = timedelta(minutes=30)
 
-_is_near = sa.exists().where(
-    alerts.c.incident_id == incidents.c.id,
-    alerts.c.starts_at.between(sa.bindparam("earliest", type_=UtcTime), sa.bindparam("latest", type_=UtcTime)),
-)
+_near = alerts.c.starts_at.between(sa.bindparam("earliest", type_=UtcTime), sa.bindparam("latest", type_=UtcTime))
 _FOOTPRINTS = (
-    sa.select(footprints)
-    .join(incidents)
-    .where(incidents.c.closed_at.is_(None), _is_near)
-    .order_by(incidents.c.number.desc())
+    sa.select(footprints.c.incident_id, footprints.c.body)
+    .where(
+        footprints.c.saved_at >= sa.bindparam("since"),
+        sa.select(incidents.c.closed_at.is_(None)).where(incidents.c.id == footprints.c.incident_id).scalar_subquery(),
+        sa.exists().where(alerts.c.incident_id == footprints.c.incident_id, _near),
+    )
+    .order_by(footprints.c.saved_at.desc())
     .limit(_MOST_FOOTPRINTS)
+)
+_own = incidents.alias()
+_LAST_BEFORE = (
+    sa.select(incidents.c.heard_at)
+    .where(incidents.c.number < sa.select(_own.c.number).where(_own.c.id == sa.bindparam("incident")).scalar_subquery())
+    .where(incidents.c.closed_at.is_(None))
+    .order_by(incidents.c.number.desc())
+    .limit(1)
 )
 _parsed = lru_cache(_MOST_FOOTPRINTS)(Footprint.model_validate_json)
 
@@ -37,9 +47,11 @@ class Neighbour:
     footprint: Footprint | None
 
 
-def footprints_near(connection: sa.Connection, earliest: datetime, latest: datetime) -> dict[str, Footprint]:
+def footprints_near(
+    connection: sa.Connection, earliest: datetime, latest: datetime, now: datetime
+) -> dict[str, Footprint]:
     """Of the open incidents with an alert that began in that time."""
-    rows = connection.execute(_FOOTPRINTS, {"earliest": earliest, "latest": latest})
+    rows = connection.execute(_FOOTPRINTS, {"earliest": earliest, "latest": latest, "since": now - _FRESH})
     return {row.incident_id: _parsed(row.body) for row in rows}
 
 
@@ -48,14 +60,17 @@ def footprint_of(connection: sa.Connection, incident_id: str) -> Footprint | Non
     return _parsed(body) if body else None
 
 
-def save_footprint(connection: sa.Connection, incident_id: str, footprint: Footprint) -> None:
+def save_footprint(connection: sa.Connection, incident_id: str, footprint: Footprint, now: datetime) -> None:
     connection.execute(sa.delete(footprints).where(footprints.c.incident_id == incident_id))
-    connection.execute(sa.insert(footprints).values(incident_id=incident_id, body=footprint.model_dump_json()))
+    connection.execute(
+        sa.insert(footprints).values(incident_id=incident_id, saved_at=now, body=footprint.model_dump_json())
+    )
 
 
 def neighbours(connection: sa.Connection, incident_id: str, earliest: datetime, latest: datetime) -> list[Neighbour]:
     """The other open incidents with an alert that began in that time."""
-    near = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None), incidents.c.id != incident_id, _is_near)
+    is_near = sa.exists().where(alerts.c.incident_id == incidents.c.id, _near)
+    near = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None), incidents.c.id != incident_id, is_near)
     near = near.order_by(incidents.c.number.desc()).limit(_MOST_NEIGHBOURS)
     ids = connection.scalars(near, {"earliest": earliest, "latest": latest}).all()
     kinds = sa.select(alerts.c.incident_id, sa.func.min(alerts.c.body)).where(alerts.c.incident_id.in_(ids))
@@ -71,9 +86,8 @@ def neighbours(connection: sa.Connection, incident_id: str, earliest: datetime, 
 
 def has_company(connection: sa.Connection, incident_id: str, since: datetime) -> bool:
     """Whether an older incident, still open, was first heard of since then."""
-    own = sa.select(incidents.c.number).where(incidents.c.id == incident_id).correlate(None).scalar_subquery()
-    older = sa.exists().where(incidents.c.closed_at.is_(None), incidents.c.heard_at >= since, incidents.c.number < own)
-    return bool(connection.scalar(sa.select(older)))
+    heard = connection.scalar(_LAST_BEFORE, {"incident": incident_id})
+    return heard is not None and heard >= since
 
 
 def by_seniority(connection: sa.Connection, ids: Collection[str]) -> list[str]:

@@ -54,4 +54,5 @@ class Done:
     ticket: int
     reply: bytes | None = None  # One that others may use.
     distress: str | None = None  # A failure that speaks of the backend, and not of the request.
+    refused: bool = False  # It answered, with an error about our credentials or of its own.
     sent: bool = True

@@ -11,7 +11,7 @@ from urllib.parse import unquote_plus
 import httpx
 import msgspec
 from isal import isal_zlib
-from opentelemetry.trace import Span
+from opentelemetry.trace import Span, StatusCode
 
 from connectors.core.errors import SourceError
 from connectors.core.gate import Reply, Request
@@ -21,6 +21,7 @@ from investigator.worker.backends import SHARED_SECONDS, Ask, Backend, Done, Rul
 
 _MOST_SHARED_BYTES = 32 * 2**20
 _MOST_QUERY = 2000
+_REFUSALS = (401, 403, 500)
 
 
 class Hatch:
@@ -70,6 +71,8 @@ class Porter:
                 span.set_attribute("query", self.masker.text(asked)[:_MOST_QUERY])
             reply = self._reply(backend, request, send, span)
             span.set_attribute("http.response.status_code", reply.status)
+            if reply.status >= 400:
+                span.set_status(StatusCode.ERROR)
             return reply
 
     def _reply(self, backend: Backend, request: Request, send: Callable[[], Reply], span: Span) -> Reply:
@@ -87,6 +90,8 @@ class Porter:
                 done = Done(ruling.ticket, _packed(reply))
             elif reply.status != 200 and reply.refusal().retry:
                 done = Done(ruling.ticket, distress=f"was overloaded or not answering (status {reply.status})")
+            elif reply.status in _REFUSALS:
+                done = Done(ruling.ticket, refused=True)
             return reply
         except SourceError as error:
             done = Done(ruling.ticket, distress=str(error) if error.down else None)

@@ -78,9 +78,8 @@ class Warden:
 
     def _landed(self, line: _Line, request: _Request, done: Done) -> None:
         now = self._clock()
-        self._metrics.backend_request(
-            line.backend.name, "failed" if done.distress else "answered", now - request.sent_at
-        )
+        outcome = "failed" if done.distress else "refused" if done.refused else "answered"
+        self._metrics.backend_request(line.backend.name, outcome, now - request.sent_at)
         if done.reply is not None and len(done.reply) <= _MOST_SHARED_BYTES:
             line.replies.pop(request.ask.digest, None)
             line.replies[request.ask.digest] = request.sent_at, done.reply

@@ -9,6 +9,7 @@ import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from tests.servers import run_prometheus
@@ -31,7 +32,7 @@ STACKS = {
 @dataclass(frozen=True)
 class Site:
     service: RunningService
-    alert_time: str
+    alert_time: datetime
     series: int
 
 
@@ -70,13 +71,14 @@ def _site(stack: ExitStack, dialect, size: int) -> Site:
     era = Eras(prometheus.url).add(history)
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     service = stack.enter_context(RunningService(folder, INVESTIGATOR_PROMETHEUS__URL=prometheus.url))
-    return Site(service, era.at(600).isoformat(), len(history))
+    return Site(service, era.at(600), len(history))
 
 
 def _look(site: Site, number: int) -> tuple[float, str]:
     """The alert comes resolved, and from a group of its own, so that each opens an incident."""
     labels = {"alertname": f"Trouble{number}", "service": "gateway"}
-    alert = {"status": "resolved", "labels": labels, "startsAt": site.alert_time}
+    start = site.alert_time - timedelta(seconds=number)  # Or it would share the replies of the look before.
+    alert = {"status": "resolved", "labels": labels, "startsAt": start.isoformat()}
     started = time.perf_counter()
     (incident,) = site.service.post({"groupKey": str(number), "alerts": [alert]})
     while not (report := site.service.incident(incident)["report"]):

@@ -1,37 +1,22 @@
 """Nothing that got a 202 is lost or told twice, whatever dies."""
 
 import os
+import resource
 import signal
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 import pytest
 
 from tests.intake.bodies import firing, group
-from tests.support.service import RunningService
+from tests.support.service import RunningService, living, workers
 from tests.support.shop import Shop
 from tests.support.slack import FakeSlack
-from tests.support.stand_in import Reply, StandIn
+from tests.support.stand_in import HangingSource, Reply
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="worker processes are found in /proc")
-
-
-class HangingSource(StandIn):
-    """A Jaeger that keeps a look under way until it is released."""
-
-    def __init__(self):
-        super().__init__(self._answer)
-        self.released = threading.Event()
-
-    def _answer(self, _):
-        self.released.wait()
-        return Reply(403, "go away")
-
-    def wait_until_asked(self, about):
-        eventually(lambda: any(about in request.query.values() for request in self.requests), what="a look to start")
 
 
 @pytest.fixture
@@ -55,21 +40,6 @@ def settings(source, slack):
         "INVESTIGATOR_JAEGER__TIMEOUT_SECONDS": 600,  # Far longer than a stop is given, so a stop cannot wait it out.
         "INVESTIGATOR_SLACK__WEBHOOK_URL": slack.webhook_url,
     }
-
-
-def living():
-    """The parent of each process that has not ended."""
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, parent = stat.read_text(errors="replace").rpartition(")")[2].split()[:2]
-            if state != "Z":
-                parents[int(stat.parent.name)] = int(parent)
-    return parents
-
-
-def workers(service):
-    return {process for process, parent in living().items() if parent == service.process.pid}
 
 
 def assert_told_once(service, slack, *incidents):
@@ -169,3 +139,37 @@ def test_a_database_outage_gets_503_and_costs_no_look(tmp_path, settings, source
             eventually(lambda: service.log.read_text().count("look 1 failed") >= 3, what="every attempt to be spent")
         assert [each["id"] for each in service.incidents()] == [incident]
         assert_told_once(service, slack, incident)
+
+
+def test_a_full_disk_or_a_lost_file_gets_503_and_the_service_recovers_by_itself(tmp_path, settings, source, slack):
+    def allow_writes(allowed):
+        """With no file allowed to grow, each write fails as on a full disk."""
+        for process in (service.process.pid, *workers(service)):
+            resource.prlimit(process, resource.RLIMIT_FSIZE, (-1 if allowed else 0, -1))
+
+    def status(path):
+        return service.client.get(path).status_code
+
+    def refusal():
+        reply = service.client.post("/webhooks/alertmanager", json=group(firing("Unstored")))
+        return reply.status_code, reply.headers.get("Retry-After")
+
+    with RunningService(tmp_path, **settings, INVESTIGATOR_TAKEOVER_SECONDS=2) as service:
+        incidents = service.post(group(firing("Held", "held"), firing("Waiting", "waiting")))
+        source.wait_until_asked("held")
+        allow_writes(False)
+        source.released.set()
+        assert refusal() == (503, "5")
+        eventually(lambda: status("/readyz") == 503, what="the service to notice")
+        assert [status("/healthz"), status("/api/incidents"), service.metric("investigator_database_up")] == [
+            200,
+            200,
+            0,
+        ]
+        allow_writes(True)
+        eventually(lambda: status("/readyz") == 200, what="the service to recover")
+        (tmp_path / "data").rename(tmp_path / "unmounted")
+        assert [refusal(), status("/healthz")] == [(503, "5"), 503]
+        (tmp_path / "unmounted").rename(tmp_path / "data")
+        assert_told_once(service, slack, *incidents)
+        assert sorted(each["title"].split()[0] for each in service.incidents()) == ["Held", "Later", "Waiting"]

@@ -73,7 +73,7 @@ class Kubernetes:
             yield
         finally:
             self.api.delete(f"{definitions}/{name}").raise_for_status()
-            self.wait(lambda: self.api.get(served).status_code == 404, "the end of the CRD")
+            self.wait(lambda: self.api.get(f"{served}/{plural}").status_code == 404, "the end of the CRD")
 
     def kubeconfig_for(self, rules: Sequence[Json], namespace: str | None = None) -> Path:
         """For a new user who has only these RBAC rules, in one namespace or in all."""

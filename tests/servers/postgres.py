@@ -1,6 +1,7 @@
 """A real PostgreSQL, which trusts every connection from this machine."""
 
 import signal
+import subprocess
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,10 @@ class Postgres:
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
         return self._url_of(name)
+
+    def run(self, program: str, *arguments: object) -> None:
+        """One of its client programs."""
+        subprocess.run([_program_folder() / program, *map(str, arguments)], check=True, timeout=120)
 
     def _url_of(self, database: str) -> str:
         return f"postgresql://postgres@{HOST}:{self.port}/{database}"

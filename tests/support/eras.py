@@ -34,10 +34,10 @@ class Era:
 
 class Eras:
     def __init__(self, url):
-        self._url, self._count = url, 0
+        self.url, self._count = url, 0
 
     def add(self, series):
-        era = Era(self._url, self._count * _APART)
+        era = Era(self.url, self._count * _APART)
         self._count += 1
-        remote_write.write(self._url, series, SECONDS + world.EPOCH + era.offset)
+        remote_write.write(self.url, series, SECONDS + world.EPOCH + era.offset)
         return era

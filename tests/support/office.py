@@ -65,7 +65,9 @@ class Office:
     def look(self, incident, recording=None):
         with self.database.writing() as connection:
             number = agenda.hand_out(connection, incident, self.now)
-        take_look(Look(incident, number, self.settings, recording), LookTrace(Account()))
+        trace = LookTrace(Account())
+        with trace.whole(incident, number):
+            take_look(Look(incident, number, self.settings, recording), trace)
         with self.database.writing() as connection:
             agenda.finished(connection, incident, number)
         return self.case(incident)

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers.network import free_port
 from tests.support.waiting import eventually
@@ -71,6 +73,12 @@ class RunningService:
     def incident(self, incident_id):
         return self.client.get(f"/api/incidents/{incident_id}").raise_for_status().json()
 
+    def metric(self, name, **labels):
+        """The sum of its series that have these labels."""
+        families = text_string_to_metric_families(self.client.get("/metrics").text)
+        samples = (each for family in families for each in family.samples if each.name == name)
+        return sum(each.value for each in samples if labels.items() <= each.labels.items())
+
     def wait_for_report(self, incident_id):
         return eventually(lambda: self.incident(incident_id)["report"], what=f"a report (see {self.log})")
 
@@ -80,3 +88,18 @@ class RunningService:
             return self.client.get("/readyz").is_success
         except httpx.TransportError:
             return False
+
+
+def living():
+    """The parent of each process that has not ended."""
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent = stat.read_text(errors="replace").rpartition(")")[2].split()[:2]
+            if state != "Z":
+                parents[int(stat.parent.name)] = int(parent)
+    return parents
+
+
+def workers(service):
+    return {process for process, parent in living().items() if parent == service.process.pid}

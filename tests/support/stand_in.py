@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from tests.support.waiting import eventually
+
 
 @dataclass
 class Request:
@@ -92,3 +94,18 @@ class StandIn:
         self.closing.set()
         self._server.shutdown()
         self._server.server_close()
+
+
+class HangingSource(StandIn):
+    """A Jaeger that keeps a look under way until it is released."""
+
+    def __init__(self):
+        super().__init__(self._answer)
+        self.released = threading.Event()
+
+    def _answer(self, _):
+        self.released.wait()
+        return Reply(403, "go away")
+
+    def wait_until_asked(self, about):
+        eventually(lambda: any(about in request.query.values() for request in self.requests), what="a look to start")

@@ -1,4 +1,4 @@
-"""The commands that run the service."""
+"""The commands that run the service, and look after its database."""
 
 from pathlib import Path
 from typing import Annotated
@@ -40,3 +40,36 @@ def demo(
         from investigator.cli.demo import run_demo
 
         run_demo(serve, port)
+
+
+@app.command()
+def backup(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")],
+    config: Config = None,
+) -> None:
+    """Copy the SQLite database, with every recording. The service may be running."""
+    with plain_errors():
+        from investigator.settings import load_settings
+        from investigator.store.backup import back_up
+        from investigator.store.database import Database
+
+        back_up(Database(load_settings(config or context.obj).database), file)
+        print(file)
+
+
+@app.command()
+def restore(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `backup` wrote.")],
+    config: Config = None,
+) -> None:
+    """Put a backup in the SQLite database's place, and keep the old one beside it. Stop the service first."""
+    with plain_errors():
+        from investigator.settings import load_settings
+        from investigator.store import backup
+        from investigator.store.database import Database
+
+        database = Database(load_settings(config or context.obj).database)
+        aside = backup.restore(database, file)
+        print(f"Restored {database}." + (f" The database that was there is now {aside}." if aside else ""))

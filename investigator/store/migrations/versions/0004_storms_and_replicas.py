@@ -18,9 +18,12 @@ def upgrade() -> None:
     op.create_index("ix_incidents_closed_at", "incidents", ["closed_at"])
     op.create_index("ix_incidents_merged_into", "incidents", ["merged_into"])
     op.add_column("alerts", sa.Column("split_at", sa.DateTime))
+    op.create_index("ix_alerts_incident", "alerts", ["incident_id", "starts_at"])
+    op.drop_index("ix_alerts_incident_id", "alerts")
     op.create_table(
         "footprints",
         sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
+        sa.Column("saved_at", sa.DateTime, nullable=False, index=True),
         sa.Column("body", sa.Text, nullable=False),
     )
     op.create_table(

@@ -1,0 +1,124 @@
+"""What is looked at next, how often, and what is turned away."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from connectors.core.masking import Masker
+from investigator.intake.webhook import parse_delivery
+from investigator.observe.metrics import Metrics
+from investigator.store import agenda, looks
+from investigator.worker.reception import Overloaded, Reception
+from tests.intake.bodies import firing, group, resolved
+from tests.servers.network import free_port
+from tests.store.fixtures import database_url
+from tests.support.office import Office
+
+__all__ = ["database_url"]
+sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def office(database):
+    return Office(database)
+
+
+def due(office, after=0):
+    with office.database.reading() as connection:
+        return agenda.due(connection, office.now + timedelta(seconds=after), 100)
+
+
+def pretend_to_look(office, incident):
+    with office.database.writing() as connection:
+        number = agenda.hand_out(connection, incident, office.now)
+        looks.add_failed_revision(connection, incident, number, "only pretended")
+        agenda.finished(connection, incident, number)
+
+
+def test_critical_work_goes_first_and_then_what_has_no_report(office):
+    reported = office.deliver(firing("A", "reported"))
+    pretend_to_look(office, reported)
+    office.deliver(firing("B", "reported"))
+    office.send(20)
+    minor, plain, rising, critical = (
+        office.deliver(firing(name, name, severity=severity))
+        for name, severity in (("minor", "info"), ("plain", "warning"), ("rising", "info"), ("critical", "Critical"))
+    )
+    assert due(office) == [critical, plain, reported, minor, rising]
+    office.deliver(firing("Worse", "rising", severity="critical"))
+    assert due(office) == [rising, critical, plain, reported, minor]
+
+
+def test_one_look_serves_all_who_ask_and_an_incident_has_one_at_a_time(office):
+    incident = office.deliver(firing("A", "cart"), firing("B", "cart"))
+    with office.database.writing() as connection:
+        number = agenda.hand_out(connection, incident, office.now)
+    office.deliver(firing("C", "cart"))
+    with office.database.writing() as connection:
+        agenda.start(connection, incident, number)
+        assert agenda.waiting(connection) == 0
+    office.deliver(firing("D", "cart"))
+    assert due(office, 600) == []
+    with office.database.writing() as connection:
+        agenda.finished(connection, incident, number)
+    assert (due(office), due(office, 11)) == ([], [incident])
+
+
+@sqlite_only
+def test_an_alert_that_flaps_reopens_its_incident_and_is_looked_at_a_bounded_rate(office):
+    looked, homes = [], set()
+    for step in range(120):  # Ten minutes, with news every five seconds.
+        alert = firing("Flap", "cart", start=step // 2 / 6)
+        homes.add(office.deliver(resolved(alert, end=step / 12) if step % 2 else alert))
+        for incident in due(office):
+            pretend_to_look(office, incident)
+            looked.append(5 * step)
+        office.send(5)
+    assert len(homes) == 1
+    assert looked == [0, 15, 30, 60, 120, 240, 360, 480]
+    office.again(*homes)
+    assert due(office) == [*homes]
+
+
+@sqlite_only
+def test_a_source_that_was_down_brings_a_recheck_and_an_old_alert_none(office):
+    office.configure(prometheus={"url": f"http://127.0.0.1:{free_port()}", "retries": 0})
+    fresh = office.deliver(firing("A", "fresh") | {"startsAt": datetime.now(UTC).isoformat()})
+    office.deliver(firing("B", "old"))
+    assert len(office.work()) == 2
+    assert not office.case(fresh).looking
+    assert (due(office, 30), due(office, 61), due(office, 10**5)) == ([], [fresh], [fresh])
+
+
+def post(reception, *alerts, **options):
+    return reception.take(parse_delivery(json.dumps(group(*alerts)).encode(), Masker()), **options)
+
+
+def reception_of(office):
+    return Reception(office.database, office.settings, Metrics(), lambda: None)
+
+
+def test_past_the_limit_only_what_adds_no_incident_or_is_critical_is_taken(office):
+    office.configure(alerts={"max_waiting": 2})
+    reception, first = reception_of(office), firing("A", "a")
+    with office.database.writing():  # So that they come as one batch.
+        taken = [post(reception, each) for each in (first, firing("B", "b"))]
+        refused = post(reception, firing("A2", "a"), firing("C", "c"))
+        taken += [post(reception, each) for each in (firing("B2", "b"), resolved(first))]
+        taken += [post(reception, firing(name, name, severity="critical")) for name in "DE"]
+        too_many = post(reception, firing("F", "f", severity="critical"))
+        taken.append(post(reception, firing("G", "g"), will_retry=False))
+    assert all(each.result() for each in taken)
+    assert [type(each.exception()) for each in (refused, too_many)] == [Overloaded] * 2
+    assert sorted(alert.name for case in office.cases() for alert in case.alerts) == ["A", "B", "B2", "D", "E", "G"]
+
+
+@sqlite_only
+def test_heartbeat_alerts_are_ignored_unless_the_settings_say_otherwise(office):
+    heartbeats = firing("Watchdog"), firing("InfoInhibitor")
+    assert post(reception_of(office), *heartbeats).result() == []
+    post(reception_of(office), *heartbeats, firing("Real")).result()
+    assert [each.title for each in office.cases()] == ["Real"]
+    office.configure(alerts={"ignore": []})
+    assert len(post(reception_of(office), *heartbeats).result()) == 2
