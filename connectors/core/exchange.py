@@ -2,7 +2,8 @@
 
 import ssl
 import threading
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 
 import httpx
 
@@ -11,6 +12,7 @@ from connectors.core.gate import Reply, Request, through_gate
 from connectors.core.http import HttpSettings
 
 _NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_GZIP, _PIECE = 16 + zlib.MAX_WBITS, 2**20
 
 
 def read_capped(chunks: Iterable[bytes], settings: HttpSettings) -> bytes:
@@ -21,6 +23,27 @@ def read_capped(chunks: Iterable[bytes], settings: HttpSettings) -> bytes:
         if len(body) > settings.max_reply_bytes:
             raise SourceError(f"sent more than {settings.max_reply_megabytes:g} MB for one query (max_reply_megabytes)")
     return bytes(body)
+
+
+def _unpacked(reply: httpx.Response) -> Iterator[bytes]:
+    """A piece at a time. httpx would unpack all that one read brought, and a few kilobytes can hold a gigabyte."""
+    encoding = reply.headers.get("Content-Encoding", "").strip().lower()
+    if encoding in ("", "identity"):
+        yield from reply.iter_raw()
+        return
+    if encoding != "gzip":
+        raise SourceError(f"packed its reply as {encoding[:30]}, though only gzip was asked for")
+    unpacker = zlib.decompressobj(_GZIP)
+    try:
+        for packed in reply.iter_raw():
+            rest = packed
+            while rest:
+                unpacker = zlib.decompressobj(_GZIP) if unpacker.eof else unpacker
+                yield unpacker.decompress(rest, _PIECE)
+                rest = unpacker.unused_data if unpacker.eof else unpacker.unconsumed_tail
+        yield unpacker.flush()
+    except zlib.error:
+        raise SourceError("sent a reply that could not be unpacked") from None
 
 
 class Exchange:
@@ -39,10 +62,10 @@ class Exchange:
 
     def _send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
         signed = httpx.Headers(headers)
-        signed.update(self._settings.request_headers())
+        signed.update({"Accept-Encoding": "gzip"} | self._settings.request_headers())
         try:
             with self._connected().stream(method, target, content=body, headers=signed) as reply:
-                return Reply(reply.status_code, read_capped(reply.iter_bytes(), self._settings), reply.headers)
+                return Reply(reply.status_code, read_capped(_unpacked(reply), self._settings), reply.headers)
         except httpx.TimeoutException:
             raise SourceError.timed_out(self._settings.timeout_seconds) from None
         except httpx.HTTPError as error:

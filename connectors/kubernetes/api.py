@@ -23,6 +23,7 @@ _Patch = list[dict[str, Any]] | None
 
 PAGE_SIZE = 250
 MAX_PAGES = 40
+_MOST_BYTES = 256 * 2**20  # A page of ConfigMaps, each as large as one may be.
 
 # All that is ever asked for. Secrets are not among them.
 _GROUPS = {
@@ -109,7 +110,10 @@ class Api:
                 method, path, None, list(query.items()), headers, patch, auth_settings=["BearerToken"]
             )
             response = self._client.call_api(*request, _request_timeout=self._timeout)
-            return Reply(response.status, response.read(), {})  # type: ignore[no-untyped-call]
+            if len(body := response.response.read(_MOST_BYTES + 1, decode_content=True)) > _MOST_BYTES:
+                response.response.close()
+                raise SourceError(f"sent more than {_MOST_BYTES // 2**20} MB for one request")
+            return Reply(response.status, body, {})
         except urllib3.exceptions.NewConnectionError as error:  # For urllib3, a kind of timeout.
             raise SourceError.unreachable(error) from None
         except urllib3.exceptions.TimeoutError:

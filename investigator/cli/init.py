@@ -56,7 +56,8 @@ def run_init(options: Options) -> None:
             raise InputError("--merged and --config name the same file")
     written = _settings_file(options)
     settings = _loaded(written) if written else load_settings(options.config if options.config.is_file() else None)
-    token_file = str(settings.token_file or _TOKEN_FILE) if settings.token or is_remote else None
+    own_file = settings.send_token_file if settings.send_token else settings.token_file
+    token_file = str(own_file or _TOKEN_FILE) if settings.has_token or is_remote else None
     webhook = Webhook(service_url + WEBHOOK_PATH, token_file)
     fitted = fit(theirs.text, theirs.path, webhook) if theirs else None
 
@@ -149,7 +150,11 @@ def _about_routes(options: Options, fitted: Fitted | None, webhook: Webhook) -> 
 
 def _about_token(settings: Settings, webhook: Webhook) -> Iterator[str]:
     if webhook.token_file:
-        needed = "" if settings.token else "Beyond loopback the service needs a token: set INVESTIGATOR_TOKEN. "
+        needed = (
+            ""
+            if settings.token or settings.send_token
+            else "Beyond loopback the service needs a token: set INVESTIGATOR_TOKEN. "
+        )
         yield f"{needed}Alertmanager must be able to read the token in {webhook.token_file}."
 
 

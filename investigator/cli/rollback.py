@@ -28,7 +28,7 @@ class Client:
             self._url = check_url(url or settings.links.base or _DEFAULT_URL).rstrip("/")
         except ValueError:
             raise InputError(f"--url: expected the address of the service, such as {_DEFAULT_URL}") from None
-        token = settings.rollback.approver_token or settings.token
+        token = settings.rollback.approver_token or settings.token or settings.read_token
         self._headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
 
     def list(self, incident_id: str | None, as_json: bool) -> None:

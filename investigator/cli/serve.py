@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import os
 import signal
 import socket
 import sys
@@ -56,7 +57,14 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
             config = uvicorn.Config(
                 app, log_config=None, log_level="warning", lifespan="off", timeout_graceful_shutdown=10
             )
-            uvicorn.Server(config).run([listener])
+
+            class Server(uvicorn.Server):
+                async def on_tick(self, counter: int) -> bool:
+                    return await super().on_tick(counter) or service.pulse.needs_restart
+
+            (server := Server(config)).run([listener])
+    if not server.should_exit:  # A start makes the tables, and the queue's own, as nothing else can.
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _check_rollback(settings: Settings) -> None:

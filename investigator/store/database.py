@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -35,7 +35,7 @@ class Database:
             raise InputError("database_url: not a valid URL") from None
         self.is_sqlite = self.engine.name == "sqlite"
         self._turn = threading.Lock()
-        self._file = self._file_now()
+        self._file, self._its_log = self._file_now(), self._file_now("-wal")
 
     def __str__(self) -> str:
         url = self.engine.url
@@ -50,9 +50,9 @@ class Database:
         """SQLite goes on writing to a file that was deleted or replaced, and no one could read that again."""
         return self._file is not None and self._file_now() != self._file
 
-    def _file_now(self) -> int | None:
+    def _file_now(self, suffix: str = "") -> int | None:
         try:
-            return os.stat(str(self)).st_ino if self.is_sqlite else None  # noqa: PTH116 (it runs for each webhook)
+            return os.stat(f"{self}{suffix}").st_ino if self.is_sqlite else None  # noqa: PTH116 (it runs for each webhook)
         except OSError:
             return None
 
@@ -70,7 +70,7 @@ class Database:
             with self.writing() as connection:
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
-            self._file = self._file_now()
+            self._file, self._its_log = self._file_now(), self._file_now("-wal")
         except OSError as error:
             raise InputError.at(error.filename, None, f"cannot create the database there: {error.strerror}") from None
         except sa.exc.DBAPIError as error:
@@ -123,6 +123,10 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        # SQLite would replay the lost file's log into whatever takes its place.
+        if self.is_lost and self._its_log and self._file_now("-wal") == self._its_log:
+            with suppress(OSError):
+                Path(f"{self}-wal").rename(f"{self}-wal.of-the-lost-file")
 
 
 def _engine(url: sa.URL) -> sa.Engine:

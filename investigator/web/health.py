@@ -12,9 +12,6 @@ def health_routes(service: Service) -> APIRouter:
 
     @router.get("/healthz")
     async def healthz() -> dict[str, str]:
-        """It fails only for what a restart would cure."""
-        if service.database.is_lost:
-            raise HTTPException(503, "the database's file was deleted or replaced; put it back, or restart the service")
         return {"status": "ok"}
 
     @router.get("/readyz")

@@ -83,16 +83,12 @@ class Durable:
             finally:
                 self._running.discard(own)
 
-    def launch(self) -> None:
-        # It logs a traceback and then raises, and the caller explains the error better.
-        logging.getLogger("dbos").addFilter(lambda record: record.msg != "DBOS failed to launch:")
+    def launch(self, in_an_outage: Callable[[], bool]) -> None:
+        # It logs each failed poll, and a failed launch, with a traceback. Our own lines explain both better.
+        logging.getLogger("dbos").addFilter(lambda line: line.msg != "DBOS failed to launch:" and not in_an_outage())
         DBOS.launch()
-        self._register_queues()
-
-    def rebuild(self) -> None:
-        """For a database that came back empty."""
-        DBOS.migrate(self._database.engine.url.render_as_string(hide_password=False))
-        self._register_queues()
+        for name, (at_once, poll_seconds) in self._queues.items():
+            DBOS.register_queue(name, worker_concurrency=at_once, polling_interval_sec=poll_seconds)
 
     def close(self, drain_seconds: float) -> None:
         """No more work is taken, and what is under way gets that long to end."""
@@ -148,10 +144,6 @@ class Durable:
         """Their results are in our own tables, and their numbers are never used again."""
         while not self.stopping.is_set() and (done := _listed(status=["SUCCESS", "CANCELLED"], limit=_BATCH)):
             DBOS.delete_workflows([each.workflow_id for each in done])
-
-    def _register_queues(self) -> None:
-        for name, (at_once, poll_seconds) in self._queues.items():
-            DBOS.register_queue(name, worker_concurrency=at_once, polling_interval_sec=poll_seconds)
 
 
 def _listed(**which: Any) -> list[WorkflowStatus]:

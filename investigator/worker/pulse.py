@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from investigator.domain import wording
 from investigator.observe.metrics import Metrics
-from investigator.store import replicas
+from investigator.store import replicas, schema
 from investigator.store.database import OUTAGES, Database, said_by
 from investigator.worker.durable import Durable
 from investigator.worker.routine import Routine
@@ -17,6 +17,7 @@ from investigator.worker.routine import Routine
 _log = logging.getLogger(__name__)
 
 _LONGEST_BEAT_SECONDS = 2
+_MISSING_FILE_SECONDS = 30
 
 
 class Watch:
@@ -45,6 +46,7 @@ class Pulse:
         self._watch, self._alive = Watch(takeover_seconds), {durable.replica}
         self._period, self._mended = min(takeover_seconds / 4, _LONGEST_BEAT_SECONDS), time.monotonic()
         self.trouble: str | None = None  # Why the database takes no writes.
+        self.needs_restart = False
         # Apart, since DBOS waits out an outage inside its calls.
         self.heart, self.takeover = Routine("heartbeat", self._keep_beating), Routine("takeover", self._take_over)
 
@@ -53,7 +55,7 @@ class Pulse:
             replicas.beat(connection, self._durable.replica)
             beats = replicas.beats(connection)
             replicas.remove(connection, silent := self._watch.silent(beats, time.monotonic()))
-        self._alive = beats.keys() - silent
+        self._alive, self._last_beat = beats.keys() - silent, time.monotonic()
 
     def leave(self) -> None:
         """The others then take what is left of its work at once."""
@@ -69,7 +71,9 @@ class Pulse:
             self.trouble = said_by(error)
             self._watch.restart()
             self._metrics.level("database_up", 0)
-            self._rebuild_if_empty()
+            if not self.needs_restart and self._is_gone():
+                _log.error("The database was emptied or replaced, so the service starts again")
+                self.needs_restart = True
             return self._period / 4
         if self.trouble:
             _log.info("The database is back")
@@ -78,15 +82,12 @@ class Pulse:
         self._metrics.level("replicas", len(self._alive))
         return self._period
 
-    def _rebuild_if_empty(self) -> None:
-        """As a restart would. A restore must therefore be one transaction, or be made with the service stopped."""
-        if not self._database.is_sqlite:
-            with self._database.reading() as connection:
-                is_empty = not sa.inspect(connection).get_table_names()
-            if is_empty:
-                _log.error("The database is empty, so its tables are made anew. Restore a backup to get the past back.")
-                self._durable.rebuild()
-                self._database.migrate()
+    def _is_gone(self) -> bool:
+        """Whether it will not come back as it was. A file gets some time, in case it was only moved."""
+        if self._database.is_sqlite:
+            return self._database.is_lost and time.monotonic() - self._last_beat >= _MISSING_FILE_SECONDS
+        with self._database.reading() as connection:
+            return not sa.inspect(connection).has_table(schema.replicas.name)
 
     def _take_over(self) -> float:
         if self.trouble:

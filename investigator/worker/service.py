@@ -53,10 +53,11 @@ class Service:
     def __exit__(self, *_: object) -> None:
         """A second signal cuts the draining short, and the rest still stops."""
         with self._started:
-            end = time.monotonic() + self.settings.drain_seconds
+            seconds = 0 if self.pulse.trouble else self.settings.drain_seconds  # Nothing could be stored.
+            end = time.monotonic() + seconds
             for routine in self._routines:
                 routine.stop()
-            self._durable.close(self.settings.drain_seconds)
+            self._durable.close(seconds)
             for courier in self._couriers:
                 courier.finish(end - time.monotonic())
 
@@ -81,7 +82,7 @@ class Service:
         durable.open()
         self.remedies = Remedies(database, settings, durable)
         self._lookout = Lookout(database, settings, self._stand_in, durable, pool, metrics, self._after_look)
-        durable.launch()
+        durable.launch(lambda: self.pulse.trouble is not None)
         self.remedies.start()
         upkeep = Upkeep(database, settings, durable, pool, self._warden, metrics)
         self._routines = (self._lookout.routine, self.pulse.takeover, upkeep.retention, upkeep.gauges)

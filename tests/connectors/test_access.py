@@ -196,3 +196,15 @@ def test_a_reply_over_the_limit_is_a_failure_that_names_the_setting(kind, reply)
     with StandIn(lambda _: reply) as server:
         result = fetch(kind, server, max_reply_megabytes=0.5)
     assert (result.status, result.problem) == ("failed", "sent more than 0.5 MB for one query (max_reply_megabytes)")
+
+
+def test_a_reply_packed_in_parts_or_twice_over_meets_the_limit_too(kind):
+    bomb = gzip.compress(b" " * 2**20) * 200
+    for reply in (
+        Reply(200, bomb, {"Content-Encoding": "gzip"}),
+        Reply(200, gzip.compress(bomb), {"Content-Encoding": "gzip, gzip"}),
+    ):
+        with StandIn(lambda _, reply=reply: reply) as server:
+            result = fetch(kind, server, max_reply_megabytes=2)
+        assert result.status == "failed"
+        assert "max_reply_megabytes" in result.problem or "only gzip was asked for" in result.problem

@@ -4,10 +4,10 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import httpx
 import psycopg
 
 from tests.intake.bodies import firing, group
+from tests.servers.network import answers
 from tests.support.service import RunningService
 from tests.support.slack import FakeSlack
 from tests.support.stand_in import HangingSource
@@ -59,13 +59,13 @@ def test_replicas_share_all_take_over_drain_and_come_back_from_a_backup(tmp_path
             connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
             assert other.client.post("/webhooks/alertmanager", json=group(firing("Unstored"))).status_code == 503
             connection.execute(f"CREATE DATABASE {url.rpartition('/')[2]}")
-        eventually(lambda: other.client.get("/api/incidents").is_success, what="new tables")
+        eventually(lambda: answers(f"{other.url}/api/incidents"), what="new tables")
 
         # A stop waits for the look under way, and for its message.
         source.released.clear()
         drained = keep_busy(other, "drained")
         other.process.send_signal(signal.SIGTERM)
-        eventually(lambda: not is_listening(other), what="the port to close")
+        eventually(lambda: not answers(f"{other.url}/healthz"), what="the port to close")
         source.released.set()
         assert other.process.wait(120) == 0
         assert drained in str(slack.messages)
@@ -78,10 +78,3 @@ def test_replicas_share_all_take_over_drain_and_come_back_from_a_backup(tmp_path
         assert [other.client.get(f"/api/incidents/{each}/recording").content for each in held] == recordings
         assert other.client.get(f"/incidents/{held[0]}").is_success
         assert told_once(*other.post(group(firing("after", "after"))), *held, drained)
-
-
-def is_listening(service):
-    try:
-        return httpx.get(f"{service.url}/healthz", trust_env=False).is_success
-    except httpx.TransportError:
-        return False

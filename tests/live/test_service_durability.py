@@ -169,7 +169,7 @@ def test_a_full_disk_or_a_lost_file_gets_503_and_the_service_recovers_by_itself(
         allow_writes(True)
         eventually(lambda: status("/readyz") == 200, what="the service to recover")
         (tmp_path / "data").rename(tmp_path / "unmounted")
-        assert [refusal(), status("/healthz")] == [(503, "5"), 503]
+        assert [refusal(), status("/readyz")] == [(503, "5"), 503]
         (tmp_path / "unmounted").rename(tmp_path / "data")
         assert_told_once(service, slack, *incidents)
         assert sorted(each["title"].split()[0] for each in service.incidents()) == ["Held", "Later", "Waiting"]

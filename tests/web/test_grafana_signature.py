@@ -2,11 +2,13 @@
 
 import json
 import time
+from concurrent.futures import Future
 
 import pytest
 import sqlalchemy as sa
 from fastapi.testclient import TestClient
 
+from investigator.observe.metrics import Metrics
 from investigator.settings import Settings
 from investigator.web import webhook
 from investigator.web.app import create_app
@@ -23,14 +25,16 @@ class Counting:
 
     def __init__(self, **settings):
         self.settings, self.accepted, self.outages = Settings(**settings), 0, 0
+        self.metrics, self.reception = Metrics(), self
         self._client = TestClient(create_app(self))
 
-    def accept(self, _):
+    def take(self, *_):
         if self.outages:
             self.outages -= 1
             raise sa.exc.OperationalError("", None, OSError("the database is starting up"))
         self.accepted += 1
-        return ["id"]
+        (stored := Future()).set_result(["id"])
+        return stored
 
     def send(self, headers, body=BODY, method="POST", path="/webhooks/grafana"):
         before = self.accepted
