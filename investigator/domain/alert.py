@@ -64,7 +64,7 @@ def _expression_in(url: str) -> str | None:
 
 # A storm has few rules and many alerts.
 _REMEMBERED_URL = 4000
-_known_expression_in = lru_cache(256)(_expression_in)
+_known_expression_in, _known_masked_url = lru_cache(256)(_expression_in), lru_cache(256)(_masked_url)
 
 Text = Annotated[str, BeforeValidator(_storable)]
 Labels = Annotated[dict[Text, Text], BeforeValidator(lambda value: {} if value is None else value)]
@@ -168,7 +168,7 @@ class Alert(_Wire, frozen=True):
     def title(self) -> str:
         if self.is_monitoring_fault:
             return f"{self.name} in {self.failed_rule}"
-        return f"{self.name} on {self.subject}" if self.subject else self.name
+        return f"{self.name} on {subject}" if (subject := self.subject) else self.name
 
     def masked(self, masker: Masker) -> Self:
         """A name such as orders@db.example.com is an identity and not an address, so it stays."""
@@ -176,11 +176,12 @@ class Alert(_Wire, frozen=True):
             key: text if key in _NAMING_LABELS and _PLAIN_NAME.fullmatch(text) else masker.value(text, key)
             for key, text in self.labels.items()
         }
+        url = self.generator_url
         return self.model_copy(
             update={
                 "labels": labels,
                 "annotations": masker.value(self.annotations),
-                "generator_url": _masked_url(self.generator_url, masker),
+                "generator_url": (_known_masked_url if len(url) <= _REMEMBERED_URL else _masked_url)(url, masker),
             }
         )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel
@@ -27,6 +28,7 @@ _OBJECTS: dict[str, tuple[str, Topic]] = {
     "hpa": ("horizontalpodautoscaler", "autoscaler"),
     **{kind: (kind, "other") for kind in ("persistentvolume", "resourcequota", "poddisruptionbudget")},
 }
+_USUAL = NamingLabels()
 _STORE_LABELS = NamingLabels(service=(*ADDRESS_LABELS, "service", "app", "job", "pod"), exporter=True)
 _LONGEST, _LONGEST_EXPRESSION, _MOST_METRICS = 253, 10_000, 8  # The webhook runs these patterns on what it is sent.
 ALWAYS_FIRING = ("Watchdog", "DeadMansSwitch", "InfoInhibitor")
@@ -97,16 +99,21 @@ def subject_of(name: str, labels: Mapping[str, str], expression: str, service: I
     return Subject(ref=ref, topic="requests" if of_requests else "other", service=service, is_as_labelled=True)
 
 
+@lru_cache(256)  # A storm has few rules and many alerts.
+def _metrics_read_by(expression: str) -> tuple[str, ...]:
+    return tuple(each[:_LONGEST] for each in metrics_in(expression)[:_MOST_METRICS])
+
+
 class _Alert:
     def __init__(self, name: str, labels: Mapping[str, str], expression: str) -> None:
         self.name, self.expression = name[:_LONGEST], expression[:_LONGEST_EXPRESSION]
-        self.metrics = [each[:_LONGEST] for each in metrics_in(self.expression)[:_MOST_METRICS]]
+        self.metrics = _metrics_read_by(self.expression)
         self.metric = next(iter(self.metrics), "")
         self.words = " ".join([self.name, *self.metrics])
         self.scraped, self.labels = labels, as_exported(labels)
         self.job = labels.get("job", "")[:_LONGEST]
-        self.namespace = labels.get(f"{EXPORTED}namespace") or first_of(self.labels, NamingLabels().namespace)
-        self.cluster = first_of(labels, NamingLabels().cluster)
+        self.namespace = labels.get(f"{EXPORTED}namespace") or first_of(self.labels, _USUAL.namespace)
+        self.cluster = first_of(labels, _USUAL.cluster)
 
     def _subject(self, kind: str, name: str, topic: Topic, known_as: str = "", namespaced: bool = True) -> Subject:
         namespace = self.namespace if namespaced else ""

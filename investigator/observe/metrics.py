@@ -1,11 +1,12 @@
 """What `/metrics` shows. It is open without a token, so no label holds a name from an alert or from telemetry."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import get_args
 
 from opentelemetry.exporter.prometheus import PrometheusMetricReader
-from opentelemetry.metrics import CallbackOptions, Counter, Histogram, Observation
+from opentelemetry.metrics import CallbackOptions, Histogram, Observation
 from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
@@ -19,7 +20,7 @@ _BACKEND_OUTCOMES = ("answered", "failed", "refused", "shared", "spared", "crowd
 _QUICK = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _SLOW = (0.25, 0.5, 1, 2, 3, 5, 7.5, 10, 15, 30, 60, 120, 300, 600, 1800)
 _GAP_SOURCES = (*SOURCES, "kubernetes", "changes", "other")
-_STATUSES = ("202", "400", "401", "403", "413", "422", "500", "503")
+_STATUSES = ("202", "400", "401", "403", "413", "415", "422", "500", "503")
 
 _GAUGES = {
     "database_up": "1 while the database takes writes",
@@ -42,9 +43,31 @@ _GAUGES = {
 _Labels = tuple[tuple[str, str], ...]
 
 
-class Metrics:
-    """A counter starts at zero for each label that it can have, or `increase` would miss its first event."""
+class _Tally:
+    """It starts at zero for each label that it can have, or `increase` would miss its first event.
 
+    The SDK reads it at each scrape. Adding to one of the SDK's own counters would cost a webhook a twentieth more.
+    """
+
+    def __init__(self, labels: Mapping[str, Iterable[str]]) -> None:
+        self._names, self._lock = list(labels), threading.Lock()
+        self._counts: dict[tuple[str, ...], float] = dict.fromkeys(product(*labels.values()), 0)
+
+    def add(self, amount: float, *values: str) -> None:
+        with self._lock:
+            self._counts[values] = self._counts.get(values, 0) + amount
+
+    def add_each(self, amounts: Mapping[str, int]) -> None:
+        for value, amount in amounts.items():
+            self.add(amount, value)
+
+    def read(self, _: CallbackOptions) -> list[Observation]:
+        return [
+            Observation(count, dict(zip(self._names, key, strict=True))) for key, count in self._counts.copy().items()
+        ]
+
+
+class Metrics:
     def __init__(self, backends: Iterable[str] = (), carriers: Iterable[str] = ()) -> None:
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
@@ -84,55 +107,54 @@ class Metrics:
         self._levels[name][tuple(labels.items())] = value
 
     def webhook(self, sender: str, status: int, seconds: float) -> None:
-        self._webhooks.add(1, {"sender": sender, "status": str(status)})
+        self._webhooks.add(1, sender, str(status))
         if status == 202:
             self._webhook_seconds.record(seconds)
 
     def alerts(self, **counts: int) -> None:
-        _add_each(self._alerts, "outcome", counts)
+        self._alerts.add_each(counts)
 
     def incidents(self, **counts: int) -> None:
-        _add_each(self._incidents, "event", counts)
+        self._incidents.add_each(counts)
 
     def deleted(self, **counts: int) -> None:
-        _add_each(self._deleted, "what", counts)
+        self._deleted.add_each(counts)
 
     def look(self, account: Account) -> None:
         for call in account.model_calls:
             self._model_calls.add(1)
             self._model_cost.add(call.cost)
-            _add_each(self._model_tokens, "direction", {"input": call.input_tokens, "output": call.output_tokens})
+            self._model_tokens.add_each({"input": call.input_tokens, "output": call.output_tokens})
         if account.verdict is None:
             return
-        self._looks.add(1, {"verdict": account.verdict})
+        self._looks.add(1, account.verdict)
         self._look_seconds.record(account.seconds)
         for stage, seconds in account.stages.items():
             self._stage_seconds.record(seconds, {"stage": stage})
         if account.seconds_to_report is not None:
             self._to_report.record(account.seconds_to_report)
         for source in {each if each in _GAP_SOURCES else "other" for each in account.gaps}:
-            self._gaps.add(1, {"source": source})
+            self._gaps.add(1, source)
         self.incidents(opened=account.split, split=account.split, merged=account.merged)
 
     def look_failed(self) -> None:
-        self._looks.add(1, {"verdict": "failed"})
+        self._looks.add(1, "failed")
 
     def backend_request(self, backend: str, outcome: str, seconds: float | None = None) -> None:
-        self._requests.add(1, {"backend": backend, "outcome": outcome})
+        self._requests.add(1, backend, outcome)
         if seconds is not None:
             self._request_seconds.record(seconds, {"backend": backend})
 
     def message(self, carrier: str, outcome: str) -> None:
-        self._messages.add(1, {"carrier": carrier, "outcome": outcome})
+        self._messages.add(1, carrier, outcome)
 
     def taken_over(self, count: int) -> None:
         self._takeovers.add(count)
 
-    def _counter(self, name: str, meaning: str, **labels: Iterable[str]) -> Counter:
-        counter = self._meter.create_counter(f"investigator_{name}", description=meaning)
-        for values in product(*labels.values()):
-            counter.add(0, dict(zip(labels, values, strict=True)))
-        return counter
+    def _counter(self, name: str, meaning: str, **labels: Iterable[str]) -> _Tally:
+        tally = _Tally(labels)
+        self._meter.create_observable_counter(f"investigator_{name}", [tally.read], description=meaning)
+        return tally
 
     def _histogram(self, name: str, meaning: str, bounds: tuple[float, ...]) -> Histogram:
         return self._meter.create_histogram(
@@ -144,9 +166,3 @@ class Metrics:
             return [Observation(value, dict(labels)) for labels, value in self._levels[name].copy().items()]
 
         self._meter.create_observable_gauge(f"investigator_{name}", [read], description=meaning)
-
-
-def _add_each(counter: Counter, label: str, counts: dict[str, int]) -> None:
-    for value, count in counts.items():
-        if count:
-            counter.add(count, {label: value})

@@ -10,6 +10,7 @@ from typing import cast
 import sqlalchemy as sa
 
 from investigator.domain.incident import Urgency
+from investigator.store.prepared import Prepared
 from investigator.store.schema import UtcTime, incidents, revisions
 
 _GATHERING = timedelta(seconds=10)  # Alerts come in bursts, and one look can serve a whole burst.
@@ -20,7 +21,7 @@ _OF_LATE = timedelta(minutes=30)
 _own = (incidents.c.id == sa.bindparam("incident")) & incidents.c.merged_into.is_(None)
 _now, _later = sa.bindparam("now", type_=UtcTime), sa.bindparam("later", type_=UtcTime)
 _level = sa.bindparam("level", type_=sa.Integer)
-_WISH = (
+_WISH = Prepared(
     sa.update(incidents)
     .where(_own, incidents.c.look_due_at.is_(None) | (incidents.c.urgency > _level))
     .values(
@@ -37,7 +38,7 @@ _WISH = (
         ),
     )
 )
-_WAITING = sa.select(sa.func.count()).where(incidents.c.look_due_at.is_not(None))
+_WAITING = Prepared(sa.select(sa.func.count()).where(incidents.c.look_due_at.is_not(None)))
 _is_free = incidents.c.looking_since.is_(None) & (sa.func.coalesce(incidents.c.resting_until, _now) <= _now)
 _DUE = (
     sa.select(incidents.c.id)
@@ -58,7 +59,7 @@ _UNCLAIMED = sa.select(sa.func.count()).where(
 
 def wish(connection: sa.Connection, incident_id: str, now: datetime, urgency: Urgency = Urgency.MINOR) -> None:
     """A first look is due at once. An incident is as urgent as the most urgent wish for it has been."""
-    connection.execute(_WISH, {"incident": incident_id, "now": now, "later": now + _GATHERING, "level": int(urgency)})
+    _WISH.rows(connection, incident=incident_id, now=now, later=now + _GATHERING, level=int(urgency))
 
 
 def hurry(connection: sa.Connection, incident_id: str, now: datetime, urgency: Urgency | None = None) -> None:
@@ -72,7 +73,7 @@ def recheck(connection: sa.Connection, incident_id: str, at: datetime) -> None:
 
 
 def waiting(connection: sa.Connection) -> int:
-    return cast(int, connection.scalar(_WAITING))
+    return cast(int, _WAITING.value(connection))
 
 
 def unclaimed(connection: sa.Connection) -> int:

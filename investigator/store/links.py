@@ -12,7 +12,8 @@ from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.store.feedback import carry_over
 from investigator.store.incidents import alerts_of
-from investigator.store.schema import alerts, footprints, incidents
+from investigator.store.prepared import Prepared
+from investigator.store.schema import UtcTime, alerts, footprints, incidents
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,16 @@ def _nearest_open(key: str) -> list[sa.ScalarSelect[str]]:
     return [before.scalar_subquery(), after.scalar_subquery()]
 
 
-# These run for each alert of a delivery, under the write lock. Building a query costs more than running it.
-_firings = sa.select(alerts).where(alerts.c.fingerprint == sa.bindparam("fingerprint"))
-_LATEST = _firings.order_by(alerts.c.starts_at.desc()).limit(2)
-_SINCE = _firings.where(alerts.c.starts_at >= sa.bindparam("start")).order_by(alerts.c.starts_at).limit(2)
-_BEFORE = _firings.where(alerts.c.starts_at < sa.bindparam("start")).order_by(alerts.c.starts_at.desc()).limit(1)
-_RELATIVES = sa.select(*_nearest_open("subject_key"), *_nearest_open("rule_key"))
-_INSERT, _OPEN = sa.insert(alerts), sa.insert(incidents)
+_firings = sa.select(*alerts.c["starts_at", "incident_id", "body", "resolved_at"])
+_firings = _firings.where(alerts.c.fingerprint == sa.bindparam("fingerprint"))
+_start = sa.bindparam("start", type_=UtcTime)
+_LATEST = Prepared(_firings.order_by(alerts.c.starts_at.desc()).limit(2))
+_SINCE = Prepared(_firings.where(alerts.c.starts_at >= _start).order_by(alerts.c.starts_at).limit(2))
+_BEFORE = Prepared(_firings.where(alerts.c.starts_at < _start).order_by(alerts.c.starts_at.desc()).limit(1))
+_RELATIVES = Prepared(sa.select(*_nearest_open("subject_key"), *_nearest_open("rule_key")))
+_INSERT, _OPEN = Prepared(sa.insert(alerts)), Prepared(sa.insert(incidents))
 _own = incidents.c.id == sa.bindparam("incident")
-_BACKDATE = (
+_BACKDATE = Prepared(
     sa.update(incidents)
     .where(_own, incidents.c.started_at > sa.bindparam("start"))
     .values(started_at=sa.bindparam("start"))
@@ -93,14 +95,19 @@ _STANDING = sa.select(
 
 def firings(connection: sa.Connection, alert: Alert) -> Firings:
     start = alert.starts_at
-    asked = {"fingerprint": alert.fingerprint, "start": start}
-    rows = connection.execute(_LATEST, {"fingerprint": alert.fingerprint}).all()
-    if rows and rows[0].starts_at > start:  # A late copy of an older firing, which is rare.
-        rows = [*connection.execute(_SINCE, asked), *connection.execute(_BEFORE, asked)]
+    rows = _LATEST.rows(connection, fingerprint=alert.fingerprint)
+    if rows and rows[0][0] > start:  # A late copy of an older firing, which is rare.
+        rows = [
+            row
+            for each in (_SINCE, _BEFORE)
+            for row in each.rows(connection, fingerprint=alert.fingerprint, start=start)
+        ]
 
     def first(wanted: Callable[[datetime], bool]) -> Known | None:
-        row = next((each for each in rows if wanted(each.starts_at)), None)
-        return Known(row.incident_id, Alert.model_validate_json(row.body), row.resolved_at) if row else None
+        for starts_at, incident_id, body, resolved_at in rows:
+            if wanted(starts_at):
+                return Known(incident_id, Alert.model_validate_json(body), resolved_at)
+        return None
 
     return Firings(first(start.__gt__), first(start.__eq__), first(start.__lt__))
 
@@ -108,7 +115,7 @@ def firings(connection: sa.Connection, alert: Alert) -> Firings:
 def open_relatives(connection: sa.Connection, alert: Alert, keys: Keys, within: timedelta) -> Relatives:
     start = alert.starts_at
     near = {"earliest": start - within, "start": start, "latest": start + within}
-    found = connection.execute(_RELATIVES, {"rule_key": keys.rule, "subject_key": keys.subject, **near}).one()
+    (found,) = _RELATIVES.rows(connection, rule_key=keys.rule, subject_key=keys.subject, **near)
     return Relatives(*(set(filter(None, each)) for each in (found[:2], found[2:], found[::2])))
 
 
@@ -138,13 +145,13 @@ def open_incident(connection: sa.Connection, alert: Alert, now: datetime) -> str
     incident_id = f"{alert.starts_at:%Y%m%d}-{secrets.token_hex(4)}"
     title = wording.one_line(alert.title, 200)
     row = {"id": incident_id, "title": title, "started_at": alert.starts_at, "heard_at": now}
-    connection.execute(_OPEN, row | {"looks_requested": 0, "looks_started": 0})
+    _OPEN.rows(connection, **row, looks_requested=0, looks_started=0)
     return incident_id
 
 
 def link_alert(connection: sa.Connection, alert: Alert, keys: Keys, incident_id: str, now: datetime) -> None:
     row = {"fingerprint": alert.fingerprint, "starts_at": alert.starts_at, "incident_id": incident_id}
-    connection.execute(_INSERT, {**row, "subject_key": keys.subject, "rule_key": keys.rule, **_state(alert, now)})
+    _INSERT.rows(connection, **row, subject_key=keys.subject, rule_key=keys.rule, **_state(alert, now))
 
 
 def update_alert(connection: sa.Connection, alert: Alert, now: datetime) -> None:
@@ -168,7 +175,7 @@ def merge(connection: sa.Connection, others: Collection[str], into: str, now: da
 
 
 def backdate(connection: sa.Connection, incident_id: str, start: datetime) -> None:
-    connection.execute(_BACKDATE, {"incident": incident_id, "start": start})
+    _BACKDATE.rows(connection, incident=incident_id, start=start)
 
 
 def settle(connection: sa.Connection, incident_id: str, now: datetime) -> bool:

@@ -9,13 +9,16 @@ from investigator.domain.case import Request
 from investigator.domain.report import Report
 from investigator.store import conclusions
 from investigator.store.incidents import get_exhibits
+from investigator.store.prepared import Prepared
 from investigator.store.schema import exhibits, incidents, look_requests, revisions
 
-_LATEST = sa.select(sa.func.max(revisions.c.number)).where(revisions.c.incident_id == sa.bindparam("incident"))
+_LATEST = Prepared(
+    sa.select(sa.func.max(revisions.c.number)).where(revisions.c.incident_id == sa.bindparam("incident"))
+)
 
 
 def latest_revision(connection: sa.Connection, incident_id: str) -> int:
-    return connection.scalar(_LATEST, {"incident": incident_id}) or 0
+    return _LATEST.value(connection, incident=incident_id) or 0
 
 
 def latest_report(connection: sa.Connection, incident_id: str) -> int | None:

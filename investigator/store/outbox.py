@@ -6,6 +6,7 @@ from typing import cast
 
 import sqlalchemy as sa
 
+from investigator.store.prepared import Prepared
 from investigator.store.schema import outbox
 
 # Stored with each letter, so they cannot change.
@@ -26,12 +27,11 @@ class Letter:
     attempts: int
 
 
-_ADD = sa.insert(outbox)
-_untried = (outbox.c.incident_id == sa.bindparam("incident"), outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
-_FIRST = sa.select(sa.func.min(outbox.c.created_at)).where(
-    outbox.c.incident_id == sa.bindparam("incident"), outbox.c.channel == sa.bindparam("way")
-)
-_UNTRIED = sa.select(outbox.c.payload).where(*_untried, outbox.c.channel == sa.bindparam("way"))
+_own, _of_channel = outbox.c.incident_id == sa.bindparam("incident"), outbox.c.channel == sa.bindparam("way")
+_untried = (_own, outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
+_ADD = Prepared(sa.insert(outbox))
+_FIRST = Prepared(sa.select(sa.func.min(outbox.c.created_at)).where(_own, _of_channel))
+_UNTRIED = Prepared(sa.select(outbox.c.payload).where(*_untried, _of_channel))
 
 
 def add_letter(
@@ -43,7 +43,7 @@ def add_letter(
     held_until: datetime | None = None,
 ) -> None:
     letter = {"incident_id": incident_id, "channel": channel, "payload": payload, "attempts": 0}
-    connection.execute(_ADD, letter | {"created_at": now, "due_at": held_until or now})
+    _ADD.rows(connection, **letter, created_at=now, due_at=held_until or now)
 
 
 def release(connection: sa.Connection, incident_id: str, now: datetime) -> None:
@@ -73,13 +73,11 @@ def next_letter(connection: sa.Connection, channel: str, now: datetime, after: s
 
 
 def has_untried(connection: sa.Connection, incident_id: str, channel: str, *payloads: str) -> bool:
-    return any(
-        each in payloads for each in connection.scalars(_UNTRIED, {"incident": incident_id, "way": channel}).all()
-    )
+    return any(each in payloads for (each,) in _UNTRIED.rows(connection, incident=incident_id, way=channel))
 
 
 def first_written(connection: sa.Connection, incident_id: str, channel: str) -> datetime | None:
-    return cast(datetime | None, connection.scalar(_FIRST, {"incident": incident_id, "way": channel}))
+    return cast(datetime | None, _FIRST.value(connection, incident=incident_id, way=channel))
 
 
 def drop_unsent(connection: sa.Connection, reason: str) -> int:

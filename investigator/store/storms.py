@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.footprint import Footprint
+from investigator.store.prepared import Prepared
 from investigator.store.schema import UtcTime, alerts, footprints, incidents
 
 _MOST_NEIGHBOURS = 2000
@@ -19,7 +20,7 @@ _MOST_FOOTPRINTS = 50
 _FRESH = timedelta(minutes=30)
 
 _near = alerts.c.starts_at.between(sa.bindparam("earliest", type_=UtcTime), sa.bindparam("latest", type_=UtcTime))
-_FOOTPRINTS = (
+_FOOTPRINTS = Prepared(
     sa.select(footprints.c.incident_id, footprints.c.body)
     .where(
         footprints.c.saved_at >= sa.bindparam("since"),
@@ -30,7 +31,7 @@ _FOOTPRINTS = (
     .limit(_MOST_FOOTPRINTS)
 )
 _own = incidents.alias()
-_LAST_BEFORE = (
+_LAST_BEFORE = Prepared(
     sa.select(incidents.c.heard_at)
     .where(incidents.c.number < sa.select(_own.c.number).where(_own.c.id == sa.bindparam("incident")).scalar_subquery())
     .where(incidents.c.closed_at.is_(None))
@@ -51,8 +52,8 @@ def footprints_near(
     connection: sa.Connection, earliest: datetime, latest: datetime, now: datetime
 ) -> dict[str, Footprint]:
     """Of the open incidents with an alert that began in that time."""
-    rows = connection.execute(_FOOTPRINTS, {"earliest": earliest, "latest": latest, "since": now - _FRESH})
-    return {row.incident_id: _parsed(row.body) for row in rows}
+    rows = _FOOTPRINTS.rows(connection, earliest=earliest, latest=latest, since=now - _FRESH)
+    return {incident_id: _parsed(body) for incident_id, body in rows}
 
 
 def footprint_of(connection: sa.Connection, incident_id: str) -> Footprint | None:
@@ -86,7 +87,7 @@ def neighbours(connection: sa.Connection, incident_id: str, earliest: datetime, 
 
 def has_company(connection: sa.Connection, incident_id: str, since: datetime) -> bool:
     """Whether an older incident, still open, was first heard of since then."""
-    heard = connection.scalar(_LAST_BEFORE, {"incident": incident_id})
+    heard = _LAST_BEFORE.value(connection, incident=incident_id)
     return heard is not None and heard >= since
 
 

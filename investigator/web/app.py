@@ -25,7 +25,9 @@ def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
     guards = Guards(settings)
     visits = Visits(settings, guards, service.secret)
     # FastAPI's own pages load scripts from a CDN, and would be open without the token.
-    app = FastAPI(title="Incident Investigator", openapi_url=None)
+    app = FastAPI(
+        title="Incident Investigator", openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False}
+    )
     # Lax, so that a link from Slack finds the visitor signed in. The cookie opens the pages, and never the API.
     app.add_middleware(
         SessionMiddleware,
@@ -37,7 +39,7 @@ def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
     )
     app.add_middleware(SameOrigin, external_url=settings.links.base)
     app.add_middleware(Draining)
-    app.include_router(webhook_routes(service, guards))
+    app.router.routes += webhook_routes(service, guards)
     app.include_router(change_routes(service), dependencies=[Depends(guards.sender)])
     app.include_router(incident_routes(service), dependencies=[Depends(guards.token)])
     app.include_router(rollback_routes(service), dependencies=[Depends(guards.approver)])

@@ -6,9 +6,10 @@ import time
 from collections.abc import Awaitable
 from datetime import UTC, datetime
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
+from starlette.routing import Route
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from connectors.core.errors import InputError
@@ -28,8 +29,9 @@ _QUICK_BYTES = 8 * 2**10  # Reading so few takes less time than handing them to 
 GRAFANA_PATIENCE_SECONDS = 20  # It waits for 30.
 
 
-def webhook_routes(service: Service, guards: Guards) -> APIRouter:
-    router, masker = APIRouter(prefix="/webhooks"), service.settings.masker
+def webhook_routes(service: Service, guards: Guards) -> list[Route]:
+    """Plain routes. FastAPI's own would add nothing here, and take a third of the time."""
+    masker = service.settings.masker
 
     async def accept(body: bytes, will_retry: bool) -> list[str]:
         quick = len(body) <= _QUICK_BYTES
@@ -79,12 +81,13 @@ def webhook_routes(service: Service, guards: Guards) -> APIRouter:
             _log.warning("A webhook from Grafana was refused: %s", wording.one_line(cause, 300))
             raise
 
-    @router.post("/alertmanager", status_code=202)
     async def alertmanager(request: Request) -> JSONResponse:
         return await counted("alertmanager", from_alertmanager(request))
 
-    @router.api_route("/grafana", methods=["POST", "PUT"], status_code=202)
     async def grafana(request: Request) -> JSONResponse:
         return await counted("grafana", from_grafana(request))
 
-    return router
+    return [
+        Route("/webhooks/alertmanager", alertmanager, methods=["POST"]),
+        Route("/webhooks/grafana", grafana, methods=["POST", "PUT"]),
+    ]

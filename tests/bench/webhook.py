@@ -20,7 +20,7 @@ from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually
 
 TARGET_RATE, TARGET_P99 = 0.5, 5
-CONNECTIONS, REQUESTS, ROUNDS, WORKERS = 8, 1000, 5, 2
+CONNECTIONS, REQUESTS, ROUNDS, WORKERS = 8, 1000, 11, 2
 TOKEN = "bench-token"
 _RECORDING = LAB / "bad-deploy"
 _EXPRESSION = "/graph?g0.expr=sum%28rate%28http_requests_total%7Bcode%3D~%225..%22%7D%5B5m%5D%29%29+%3E+1"
@@ -32,11 +32,13 @@ def _body(rule, service, pod):
     return group(alert | {"fingerprint": f"{hash((rule, service, pod)) % 2**64:016x}"}, key=service)
 
 
+# With the usual alerts.max_waiting, such traffic gets 503 within seconds. It is measured, and has no target.
+_SHED = "a new incident each"
 # Each request has one alert, and gets the next number.
 TRAFFIC = {
     "new alerts in 20 services": lambda number: _body(f"Errors{number % 7}", f"service{number % 20}", number),
     "repeated alerts": lambda number: _body("Errors", f"steady{number % 20}", number % 200),
-    "a new incident each": lambda number: _body("Errors", f"lone{number}", 0),
+    _SHED: lambda number: _body("Errors", f"lone{number}", 0),
 }
 
 
@@ -52,13 +54,13 @@ def run() -> bool:
                 rounds.append((*_load(bare, requests), *_load(service.port, requests)))
                 assert service.metric("investigator_looks_waiting") > WORKERS, "the workers ran out of work"
             bare_rate, bare_p99, rate, p99 = map(statistics.median, zip(*rounds, strict=True))
+            targets = "No target." if name == _SHED else f"Targets: {TARGET_RATE}x and {TARGET_P99}x."
             print(
-                f"{name}: {rate:.0f} a second against {bare_rate:.0f}, which is {rate / bare_rate:.2f}x (target "
-                f"{TARGET_RATE}x). p99 {p99 * 1e3:.1f} ms against {bare_p99 * 1e3:.1f}, which is "
-                f"{p99 / bare_p99:.1f}x (target {TARGET_P99}x).",
+                f"{name}: {rate:.0f} a second against {bare_rate:.0f}, which is {rate / bare_rate:.2f}x. "
+                f"p99 {p99 * 1e3:.1f} ms against {bare_p99 * 1e3:.1f}, which is {p99 / bare_p99:.1f}x. {targets}",
                 flush=True,
             )
-            met &= rate >= TARGET_RATE * bare_rate and p99 < TARGET_P99 * bare_p99
+            met &= name == _SHED or (rate >= TARGET_RATE * bare_rate and p99 < TARGET_P99 * bare_p99)
         print(f"Meanwhile the workers finished {service.metric('investigator_looks_total'):.0f} looks.")
     return met
 
