@@ -38,6 +38,7 @@ class Site:
             *(("--recording", recording) if recording else ()),
             INVESTIGATOR_TOKEN=TOKEN,
             INVESTIGATOR_DATABASE_URL=database_url,
+            INVESTIGATOR_TAKEOVER_SECONDS=2,
             INVESTIGATOR_SLACK__WEBHOOK_URL=slack.webhook_url,
             INVESTIGATOR_KUBERNETES__KUBECONFIG=kubernetes.kubeconfig_for(rules, self.namespace),
             INVESTIGATOR_KUBERNETES__NAMESPACES=json.dumps([self.namespace]),

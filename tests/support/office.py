@@ -94,6 +94,8 @@ class Office:
         alert["fingerprint"] = f"{self.now.timestamp()}"
         case = self.look(self.deliver(alert), recording)
         self.deliver(alert | {"status": "resolved", "endsAt": (case.started_at + timedelta(minutes=5)).isoformat()})
+        with self.database.writing() as connection:  # A recording holds nothing for the closing look.
+            agenda.start(connection, case.id, case.revision)
         return self.case(case.id)
 
     def case(self, incident):
