@@ -172,3 +172,11 @@ def test_approvers_come_from_the_environment_as_a_plain_list_or_as_json(tmp_path
     monkeypatch.setenv("INVESTIGATOR_SLACK__APPROVERS", approvers)
     slack = load_settings(tmp_path / "settings.yaml").slack
     assert (slack.approvers, f"{slack.digest.at:%H.%M}") == (("U012", "W345"), "17.30")
+
+
+@pytest.mark.parametrize(
+    ("typed", "names"), [("A", ("A",)), ("A, B", ("A", "B")), ('["A","B"]', ("A", "B")), ("[]", ())]
+)
+def test_a_variable_lists_alerts_as_json_or_with_commas(monkeypatch, typed, names):
+    monkeypatch.setenv("INVESTIGATOR_ALERTS__IGNORE", typed)
+    assert load_settings().alerts.ignore == names

@@ -4,15 +4,19 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
+from pydantic_settings import NoDecode
 
 from investigator.domain.incident import Urgency
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value or []
+    """A variable holds JSON, or names with commas between."""
+    if not isinstance(value, str):
+        return value or []
+    return [name for each in value.strip().strip("[]").split(",") if (name := each.strip(" \"'"))]
 
 
-_Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+_Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
 
 
 class AlertSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):

@@ -145,3 +145,35 @@ def test_the_webhook_url_is_never_logged_or_stored(database, write, caplog, trou
         error = connection.scalar(sa.select(schema.outbox.c.error))
     assert error in caplog.text
     assert "B000" not in caplog.text
+
+
+def test_two_replicas_keep_one_pace_and_one_pause_and_either_can_go_on_alone(database, courier, slack):
+    other = Courier(database, SlackWebhookCarrier(SlackSettings(webhook_url=slack.webhook_url)), Metrics())
+    with database.writing() as connection:
+        for text in "abcd":
+            outbox.add_letter(
+                connection, None, outbox.SLACK, SlackMessage(text=text, blocks=[]).model_dump_json(), minute(0)
+            )
+
+    def sends(which, second):
+        return which.send_next(minute(second / 60))
+
+    assert [sends(courier, 0), sends(other, 0.5), sends(courier, 1), sends(other, 3.5)] == [True, False, True, True]
+    slack.scripted = [Reply(429, "rate_limited", {"Retry-After": 30})]
+    assert [sends(other, 5), sends(courier, 30), sends(courier, 40)] == [True, False, True]
+    assert texts(slack) == ["a", "b", "c", "d"]
+
+
+def test_a_message_is_not_repeated_when_the_database_goes_away_as_it_is_sent(courier, slack, write, monkeypatch):
+    outages, mark_sent = [sa.exc.OperationalError("", None, OSError("the disk is full"))] * 2, outbox.mark_sent
+
+    def failing_at_first(*arguments):
+        if outages:
+            raise outages.pop()
+        mark_sent(*arguments)
+
+    monkeypatch.setattr(outbox, "mark_sent", failing_at_first)
+    write("once")
+    send_all(courier, 0)
+    send_all(courier, 10)
+    assert (texts(slack), outages) == (["once"], [])

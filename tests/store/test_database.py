@@ -67,3 +67,30 @@ def test_an_unusable_url_is_explained_in_a_line_without_its_password(url, cause,
         database.migrate()
     assert "hunter2" not in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+def test_a_file_that_was_replaced_takes_no_write_and_its_log_is_kept_from_the_new_one(tmp_path):
+    files = [tmp_path / name for name in ("live.db", "backup.db")]
+    live, backup = (Database(f"sqlite:///{each}") for each in files)
+    for database, name in ((backup, "Earlier"), (live, "Later")):
+        database.migrate()
+        Desk(database).open(firing(name))
+    backup.close()
+    files[1].replace(files[0])
+    with pytest.raises(sa.exc.OperationalError, match="deleted or replaced"):
+        Desk(live).open(firing("Unstored"))
+    live.close()
+    with closing(Database(f"sqlite:///{files[0]}")) as database, database.reading() as connection:
+        assert [each.title for each in incidents.list_incidents(connection, None)] == ["Earlier"]
+
+
+def test_a_standby_after_a_failover_is_an_outage(postgres):
+    with closing(Database(postgres.create_database())) as database:
+        database.migrate()
+        with database.writing() as connection:
+            connection.exec_driver_sql(
+                f"ALTER DATABASE {database.engine.url.database} SET default_transaction_read_only = on"
+            )
+        database.close()
+        with pytest.raises(sa.exc.OperationalError, match="read-only"):
+            Desk(database).open(firing("Errors"))
