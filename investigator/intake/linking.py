@@ -4,6 +4,7 @@ An Alertmanager group is not an incident: a group by namespace mixes unrelated a
 several groups.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
@@ -27,12 +28,14 @@ class Linked:
     merged: list[str] = field(default_factory=list)  # Into others.
     changed: list[str] = field(default_factory=list)  # In any way, those included.
     repeats: int = 0  # Alerts that changed nothing.
+    ignored: int = 0
 
 
-def link(connection: sa.Connection, delivery: Delivery, now: datetime) -> Linked:
+def link(connection: sa.Connection, delivery: Delivery, now: datetime, ignore: Collection[str] = ()) -> Linked:
+    """`ignore` names alerts. One that was stored before it was ignored can still resolve."""
     linking = _Linking(connection, delivery.group_key, now)
     for alert in sorted(delivery.alerts, key=lambda alert: alert.starts_at):
-        linking.take(alert)
+        linking.take(alert, alert.name in ignore)
     return Linked(
         incidents=list(linking.news),
         grown={incident_id: alerts for incident_id, alerts in linking.news.items() if alerts},
@@ -41,6 +44,7 @@ def link(connection: sa.Connection, delivery: Delivery, now: datetime) -> Linked
         merged=linking.merged,
         changed=[*sorted(linking.changed), *linking.merged],
         repeats=linking.repeats,
+        ignored=linking.ignored,
     )
 
 
@@ -52,14 +56,16 @@ class _Linking:
         self.unsettled: set[str] = set()  # Of those, the ones that may now be over, or have an earlier start.
         self.opened: set[str] = set()
         self.merged: list[str] = []
-        self.repeats = 0
+        self.repeats = self.ignored = 0
 
-    def take(self, alert: Alert) -> None:
+    def take(self, alert: Alert, is_ignored: bool) -> None:
         firings = links.firings(self._connection, alert)
         if alert.status == "firing" and firings.following:
             alert = _ended_by(alert, firings.following.alert)
         if firings.same:
             self._update(alert, firings.same)
+        elif is_ignored:
+            self.ignored += 1
         else:
             self._add(alert, firings.previous)
 

@@ -107,13 +107,16 @@ def regroup(
     if not storms.by_seniority(connection, [incident_id]):
         return done
     storms.save_footprint(connection, incident_id, plan.footprint, now)
+    held = storms.subject_keys(connection, incident_id)
     for part in plan.leaving:
+        keys = held.intersection(keys_of(each, "").subject for each in part.alerts)
+        if not keys or not (held := held - keys):
+            continue
         first = min(part.alerts, key=lambda alert: alert.starts_at)
         target = next(iter(storms.by_seniority(connection, [part.joins] if part.joins else [])), None)
         if target is None:
             done.opened.append(target := links.open_incident(connection, first, now))
             storms.save_footprint(connection, target, part.footprint, now)
-        keys = {key for each in part.alerts if (key := keys_of(each, "").subject)}
         storms.split(connection, incident_id, keys, target, now)
         agenda.wish(connection, target, now, min(map(urgency, part.alerts)))
         done.grown[target] = part.alerts
@@ -122,8 +125,6 @@ def regroup(
         links.merge(connection, done.merged, survivor, now)
         storms.save_footprint(connection, survivor, plan.footprint, now)
         agenda.wish(connection, survivor, now)
-    if plan.leaving:  # Its report was of two faults at once, so people wait for the next.
-        agenda.hurry(connection, survivor, now)
     if plan.leaving or done.merged:
         done.closed = [each for each in (survivor, *done.grown) if links.settle(connection, each, now)]
         done.changed = [survivor, *done.grown, *done.merged]

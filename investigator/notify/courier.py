@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
@@ -94,18 +95,25 @@ class Courier:
 
     def send_next(self, now: datetime) -> bool:
         """Whether a request went out. Letters that need none are cleared on the way."""
+        began = time.monotonic()
+
+        def clock() -> datetime:
+            """A wait for the database must not come out of a lease."""
+            return now + timedelta(seconds=int(time.monotonic() - began))
+
         self._carrier.prepare(now)
-        while now >= self._paused_until and not self._stop.is_set() and (letter := self._claim(now)):
-            if self._attempt(letter, now):
+        while now >= self._paused_until and not self._stop.is_set() and (letter := self._claim(clock)):
+            if self._attempt(letter, clock()):
                 return True
         return False
 
-    def _claim(self, now: datetime) -> Letter | None:
+    def _claim(self, clock: Callable[[], datetime]) -> Letter | None:
         with self._database.reading() as connection:
-            letter = self._carrier.next_letter(connection, now)
+            letter = self._carrier.next_letter(connection, clock())
         if letter is None:
             return None
         with self._database.writing() as connection:
+            now = clock()
             mine = self._hold_turn(connection, now, now) and outbox.claim(connection, letter, now + self._lease)
             return letter if mine else None
 
@@ -163,13 +171,22 @@ class Courier:
             is_last, tried = self._finishing, False
             try:
                 tried = self.send_next(datetime.now(UTC))
-            except OUTAGES:
-                pass  # The heartbeat tells of it.
+            except OUTAGES:  # The heartbeat tells of it.
+                self._wait_out_the_outage()
             except Exception:
                 _log.exception("The outbox could not be read")
             if is_last and not tried:
                 return
             self._stop.wait(self._carrier.pace_seconds) if tried else self._wake.wait(_POLL_SECONDS)
+
+    def _wait_out_the_outage(self) -> None:
+        """And a moment more, in which another replica can record what it sent before its lease ran out."""
+        while not (self._finishing or self._stop.wait(_POLL_SECONDS)):
+            with suppress(*OUTAGES):
+                with self._database.writing() as connection:  # A real write, since a full disk takes an empty one.
+                    notes.set_note(connection, "last outage", datetime.now(UTC).isoformat())
+                break
+        self._stop.wait(_POLL_SECONDS)
 
 
 def _backoff(failures: int, most: float) -> float:

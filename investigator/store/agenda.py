@@ -62,9 +62,9 @@ def wish(connection: sa.Connection, incident_id: str, now: datetime, urgency: Ur
     _WISH.rows(connection, incident=incident_id, now=now, later=now + _GATHERING, level=int(urgency))
 
 
-def hurry(connection: sa.Connection, incident_id: str, now: datetime, urgency: Urgency | None = None) -> None:
-    """A look that waits for nothing but a worker."""
-    values = {"look_due_at": now, "resting_until": None} | ({} if urgency is None else {"urgency": int(urgency)})
+def hurry(connection: sa.Connection, incident_id: str, now: datetime) -> None:
+    """For a person who asks: a look that waits for nothing but a worker."""
+    values = {"look_due_at": now, "resting_until": None, "urgency": int(Urgency.CRITICAL)}
     connection.execute(sa.update(incidents).where(_own).values(values), {"incident": incident_id})
 
 
@@ -108,11 +108,10 @@ def hand_out(connection: sa.Connection, incident_id: str, now: datetime) -> int:
 
 
 def start(connection: sa.Connection, incident_id: str, number: int) -> None:
-    """The look sees all that is stored by now, so it grants every wish so far."""
-    update = sa.update(incidents).where(incidents.c.id == incident_id, incidents.c.looks_requested == number)
+    """It grants every wish so far. A second run grants none, since the first may yet store what it saw."""
+    update = sa.update(incidents).where(incidents.c.id == incident_id, incidents.c.looks_started < number)
     connection.execute(update.values(looks_started=number, look_due_at=None))
 
 
-def finished(connection: sa.Connection, incident_id: str, number: int) -> None:
-    update = sa.update(incidents).where(incidents.c.id == incident_id, incidents.c.looks_requested == number)
-    connection.execute(update.values(looks_started=number, looking_since=None))
+def finished(connection: sa.Connection, incident_id: str) -> None:
+    connection.execute(sa.update(incidents).where(incidents.c.id == incident_id).values(looking_since=None))

@@ -88,6 +88,7 @@ def drop_unsent(connection: sa.Connection, reason: str) -> int:
 def claim(connection: sa.Connection, letter: Letter, until: datetime) -> bool:
     """Take the letter for one attempt. If the sender dies, it falls due again at `until`."""
     unclaimed = sa.update(outbox).where(outbox.c.id == letter.id, outbox.c.attempts == letter.attempts)
+    unclaimed = unclaimed.where(outbox.c.due_at.is_not(None))  # Its last sender may just have recorded it as sent.
     return connection.execute(unclaimed.values(attempts=letter.attempts + 1, due_at=until)).rowcount == 1
 
 

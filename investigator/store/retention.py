@@ -7,11 +7,13 @@ import sqlalchemy as sa
 
 from investigator.domain.retention import RetentionSettings
 from investigator.store import notes, schema
+from investigator.store.feedback import latest_reviews
 from investigator.store.schema import alerts, changes, feedback, incidents, outbox, revisions, rollbacks
 
 BATCH = 100
 _KEPT_UP_TO = "kept up to"  # The last incident of a release that deleted nothing.
 _CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes", "writes")  # LangGraph's own.
+_LEAST_WHILE_OPEN = timedelta(days=400)
 _UNFINISHED = ("waiting", "approved", "acting")
 OF_AN_INCIDENT = (
     *(schema.alerts, schema.revisions, schema.exhibits, schema.conclusions, schema.look_requests),
@@ -37,8 +39,8 @@ class Retention:
         return self.now - timedelta(days=self.settings.incident_days)
 
     def old_incidents(self, connection: sa.Connection) -> list[str]:
-        """Those merged into one go with it. An open one goes too, if nothing was heard of it for so long."""
-        member = incidents.alias()
+        """Those merged into one go with it. An open one may still fire, so only a great age ends it."""
+        member, heard = incidents.alias(), sa.func.coalesce(incidents.c.heard_at, incidents.c.started_at)
 
         def any_member_has(table: sa.Table, *which: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
             own = sa.exists().where(table.c.incident_id == incidents.c.id, *which)
@@ -50,7 +52,8 @@ class Retention:
         query = sa.select(incidents.c.id).where(
             incidents.c.merged_into.is_(None),
             incidents.c.number > self.exempt,
-            sa.func.coalesce(incidents.c.heard_at, incidents.c.started_at) < self._oldest,
+            heard < self._oldest,
+            incidents.c.closed_at.is_not(None) | (heard < self.now - _LEAST_WHILE_OPEN),
             incidents.c.look_due_at.is_(None),
             incidents.c.looking_since.is_(None),
             ~sa.exists().where(member.c.merged_into == incidents.c.id, member.c.number <= self.exempt),
@@ -61,20 +64,21 @@ class Retention:
         return list(connection.scalars(query.order_by(incidents.c.number).limit(BATCH)))
 
     def surplus_recordings(self, connection: sa.Connection) -> list[Revision]:
-        """By age, by their number in one incident, whose first and latest stay, and then the oldest past the size."""
+        """By age, by their number in one incident, and then the oldest past the size."""
         reviewed = sa.exists().where(feedback.c.incident_id == incidents.c.id)
         length = sa.func.length(revisions.c.recording)
         held = sa.select(revisions.c.incident_id, revisions.c.number, revisions.c.created_at, length, reviewed)
         held = held.select_from(revisions.join(incidents)).where(length > 0, incidents.c.number > self.exempt)
         rows = connection.execute(held.order_by(revisions.c.created_at.desc(), revisions.c.number.desc())).all()
         firsts = {row.incident_id: row.number for row in rows}
+        special = {*firsts.items(), *((each.incident_id, each.revision) for each in latest_reviews(connection, None))}
         oldest, room = self.now - timedelta(days=self.settings.recording_days), self.settings.recording_megabytes * 1e6
         kept: dict[str, int] = {}
         surplus = []
-        # A recording with feedback is a labelled case. Only the size can push it out, and it is the last to go.
+        # An incident with feedback is a labelled case. Its recordings do not age, and are the last to go for size.
         for incident_id, number, created_at, size, is_reviewed in sorted(rows, key=lambda row: not row[-1]):
             crowded = kept.get(incident_id, 0) >= self.settings.recordings_per_incident - 1
-            unwanted = (not is_reviewed and created_at < oldest) or (crowded and number != firsts[incident_id])
+            unwanted = (not is_reviewed and created_at < oldest) or (crowded and (incident_id, number) not in special)
             if unwanted or (room := room - size) < 0:
                 surplus.append((incident_id, number))
             else:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
 
 import sqlalchemy as sa
 
@@ -21,7 +20,7 @@ _FRESH = timedelta(minutes=30)
 
 _near = alerts.c.starts_at.between(sa.bindparam("earliest", type_=UtcTime), sa.bindparam("latest", type_=UtcTime))
 _FOOTPRINTS = Prepared(
-    sa.select(footprints.c.incident_id, footprints.c.body)
+    sa.select(footprints.c.incident_id, footprints.c.saved_at)
     .where(
         footprints.c.saved_at >= sa.bindparam("since"),
         sa.select(incidents.c.closed_at.is_(None)).where(incidents.c.id == footprints.c.incident_id).scalar_subquery(),
@@ -38,7 +37,8 @@ _LAST_BEFORE = Prepared(
     .order_by(incidents.c.number.desc())
     .limit(1)
 )
-_parsed = lru_cache(_MOST_FOOTPRINTS)(Footprint.model_validate_json)
+# Those of the last call. Each may list the whole fleet, and each alert on a new service is held against them all.
+_read: dict[tuple[str, datetime], Footprint] = {}
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,19 @@ def footprints_near(
 ) -> dict[str, Footprint]:
     """Of the open incidents with an alert that began in that time."""
     rows = _FOOTPRINTS.rows(connection, earliest=earliest, latest=latest, since=now - _FRESH)
-    return {incident_id: _parsed(body) for incident_id, body in rows}
+    found = {}
+    for incident_id, saved_at in rows:
+        if footprint := _read.get((incident_id, saved_at)) or footprint_of(connection, incident_id):
+            found[incident_id] = footprint
+    if rows:
+        _read.clear()
+        _read.update(((key, saved_at), found[key]) for key, saved_at in rows if key in found)
+    return found
 
 
 def footprint_of(connection: sa.Connection, incident_id: str) -> Footprint | None:
     body = connection.scalar(sa.select(footprints.c.body).where(footprints.c.incident_id == incident_id))
-    return _parsed(body) if body else None
+    return Footprint.model_validate_json(body) if body else None
 
 
 def save_footprint(connection: sa.Connection, incident_id: str, footprint: Footprint, now: datetime) -> None:
@@ -81,7 +88,7 @@ def neighbours(connection: sa.Connection, incident_id: str, earliest: datetime, 
     ):
         samples[owner].append(Alert.model_validate_json(body))
     rows = connection.execute(sa.select(footprints).where(footprints.c.incident_id.in_(ids)))
-    known = {row.incident_id: _parsed(row.body) for row in rows}
+    known = {row.incident_id: Footprint.model_validate_json(row.body) for row in rows}
     return [Neighbour(each, samples[each], known.get(each)) for each in reversed(ids)]
 
 
@@ -95,6 +102,12 @@ def by_seniority(connection: sa.Connection, ids: Collection[str]) -> list[str]:
     """Those still open. One that people were told of comes first, since it has the thread, and then the oldest."""
     query = sa.select(incidents.c.id).where(incidents.c.id.in_(ids), incidents.c.closed_at.is_(None))
     return list(connection.scalars(query.order_by(incidents.c.announced.is_(None), incidents.c.number)))
+
+
+def subject_keys(connection: sa.Connection, incident_id: str) -> set[str]:
+    return set(
+        connection.scalars(sa.select(alerts.c.subject_key).where(alerts.c.incident_id == incident_id).distinct())
+    )
 
 
 def split_before(connection: sa.Connection, incident_id: str) -> set[str]:

@@ -5,12 +5,13 @@ import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, SetWorkflowID, WorkflowStatus
 
 from investigator.store.database import OUTAGES, Database, said_by
 
@@ -20,7 +21,8 @@ _APPLICATION_VERSION = "1"  # It is stored with unfinished work. Changing it wou
 _ALONE = "local"  # SQLite has one replica, which takes up its own work again as it starts.
 _BROKEN = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _BATCH = 200
-OUTAGE_RETRY_SECONDS = 3
+_MENDING_SECONDS, _LONGEST_MENDING_SECONDS = 15, 3600
+_OUTAGE_RETRY_SECONDS = 3
 
 Result = TypeVar("Result")
 
@@ -115,7 +117,7 @@ class Durable:
                 return work()
             except outages as error:
                 _log.error("The database is not available: %s", said_by(error))
-                if self.stopping.wait(OUTAGE_RETRY_SECONDS):
+                if self.stopping.wait(_OUTAGE_RETRY_SECONDS):
                     raise Interrupted from None
 
     def owners(self) -> set[str]:
@@ -135,10 +137,7 @@ class Durable:
             *_listed(status=_BROKEN, limit=_BATCH),
         ]
         self._stalled = set(idle)
-        for each in dropped:
-            DBOS.fork_workflow(each.workflow_id, 1, queue_name=each.queue_name)
-            DBOS.delete_workflow(each.workflow_id)
-        return len(dropped)
+        return sum(map(_queue_again, dropped))
 
     def forget_finished(self) -> None:
         """Their results are in our own tables, and their numbers are never used again."""
@@ -148,3 +147,17 @@ class Durable:
 
 def _listed(**which: Any) -> list[WorkflowStatus]:
     return DBOS.list_workflows(**which, load_input=False, load_output=False)
+
+
+def _queue_again(dropped: WorkflowStatus) -> bool:
+    """Ever more seldom, in case it is the work that fails. Two replicas give the copy the same id, so one exists."""
+    name, _, earlier = dropped.workflow_id.partition("#")
+    copies, age = int(earlier or 0), time.time() - (dropped.created_at or 0) / 1000
+    if age < min(copies**2 * _MENDING_SECONDS, _LONGEST_MENDING_SECONDS):
+        return False
+    copy = f"{name}#{copies + 1}"
+    if not _listed(workflow_ids=[copy]):
+        with SetWorkflowID(copy):
+            DBOS.fork_workflow(dropped.workflow_id, 1, queue_name=dropped.queue_name)
+    DBOS.delete_workflow(dropped.workflow_id)
+    return True

@@ -28,14 +28,14 @@ class Earlier:
     manifest: Manifest
 
     def missed_something(self, alerts: Sequence[Alert], requests: Sequence[Request], posted: ChangeSource) -> bool:
-        """An alert, a change that was posted late, or a person's wish for a fresh look."""
+        """An alert that came or left, a change that was posted late, or a person's wish for a fresh look."""
         seen = {(each.fingerprint, each.starts_at) for each in self.recording.alerts}
         times = {each.time for each in self.recording.telemetry.changes}
         with suppress(SourceError):
             if any(each.time not in times for each in posted.changes(looked_back_on(self.manifest.problem))):
                 return True
         asked = any(each.time > self.manifest.clock for each in requests)
-        return asked or any((each.fingerprint, each.starts_at) not in seen for each in alerts)
+        return asked or seen != {(each.fingerprint, each.starts_at) for each in alerts}
 
     def knows_less_than(self, fresh: Report) -> bool:
         own, other = ((each.lead.confidence if each.lead else 0, bool(each.evidence)) for each in (self.report, fresh))

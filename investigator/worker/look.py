@@ -10,12 +10,10 @@ import sqlalchemy as sa
 
 from investigator.api import carry_on, investigate_alerts
 from investigator.domain.alert import Alert, ended_at
-from investigator.domain.case import Runbook
 from investigator.domain.guidance import Guidance, Hints
 from investigator.domain.report import Report
 from investigator.domain.terrain import Terrain
 from investigator.gather.recording import Recording
-from investigator.intake.linking import Linked
 from investigator.intake.regrouping import Plan, plan_for, regroup
 from investigator.memory.learning import leanings_for
 from investigator.memory.runbook_fit import runbook_for
@@ -33,6 +31,7 @@ _log = logging.getLogger(__name__)
 # A look with no answer is repeated while the alert is this young: telemetry may be late, or a source back.
 _MAY_BE_LATE, _MAY_COME_BACK = timedelta(minutes=5), timedelta(minutes=30)
 _FIRST_RECHECK, _RECHECK_FACTOR = timedelta(minutes=1), 4
+_MOST_SPLITS = 2  # In one look, which starts over after each.
 
 
 @dataclass(frozen=True)
@@ -46,23 +45,36 @@ def take_look(look: Look, trace: LookTrace) -> None:
     """Safe to repeat after a crash: nothing leaves until the revision is stored, and that happens once."""
     incident_id, number, settings = look.incident_id, look.number, look.settings
     with closing(Database(settings.database)) as database:
-        with database.writing() as connection:
-            alerts = incidents.alerts_of(connection, incident_id)
-            if not alerts or looks.has_revision(connection, incident_id, number):
-                return  # Merged into another incident, or done before a crash.
-            agenda.start(connection, incident_id, number)
-        result = _investigate(look, alerts, database, trace)
-        trace.enter("store")
-        packed, plan = result.recording.pack(), _plan(database, incident_id, alerts, result.terrain)
+        for splits_left in range(_MOST_SPLITS, -1, -1):
+            with database.writing() as connection:
+                alerts = incidents.alerts_of(connection, incident_id)
+                if not alerts or looks.has_revision(connection, incident_id, number):
+                    return  # Merged into another incident, or done before a crash.
+                agenda.start(connection, incident_id, number)
+            result = _investigate(look, alerts, database, trace)
+            trace.enter("store")
+            plan = _plan(database, incident_id, alerts, result.terrain)
+            if not (plan and plan.leaving and splits_left):
+                break
+            # That report is of two faults at once, and may name the one that leaves. No one is to see it.
+            with database.writing() as connection:
+                _regroup(connection, look, plan, trace.account)
+        packed = result.recording.pack()
         for_the_webhook = settings.runbooks if settings.slack and settings.slack.webhook_url else None
         runbook = runbook_for(result.report, alerts, for_the_webhook) if for_the_webhook else None
         with database.writing() as connection:
-            if not looks.has_revision(connection, incident_id, number):
-                _count(connection, incident_id, result.report, trace.account)
-                looks.add_revision(connection, incident_id, number, result.report, packed)
-                if looks.latest_report(connection, incident_id) == number:
-                    regrouped = _follow_up(connection, look, result, plan, runbook)
-                    trace.account.merged, trace.account.split = len(regrouped.merged), len(regrouped.opened)
+            if looks.has_revision(connection, incident_id, number):
+                return
+            _count(connection, incident_id, result.report, trace.account)
+            looks.add_revision(connection, incident_id, number, result.report, packed)
+            if looks.latest_report(connection, incident_id) != number:
+                return
+            if plan and not plan.leaving:
+                _regroup(connection, look, plan, trace.account)
+            notices = Notices(connection, settings)
+            notices.reported(incident_id, result.report, runbook)
+            if not look.stand_in and (wait := _until_recheck(result, notices.now)):
+                agenda.recheck(connection, incident_id, notices.now + wait)
 
 
 def _investigate(look: Look, alerts: Sequence[Alert], database: Database, trace: LookTrace) -> _Result:
@@ -113,19 +125,11 @@ def _count(connection: sa.Connection, incident_id: str, report: Report, account:
         account.seconds_to_report = max(0, (datetime.now(UTC) - heard).total_seconds())
 
 
-def _follow_up(
-    connection: sa.Connection, look: Look, result: _Result, plan: Plan | None, runbook: Runbook | None
-) -> Linked:
-    now, incident_id, settings = datetime.now(UTC), look.incident_id, look.settings
-    notices, regrouped = Notices(connection, settings, now), Linked()
-    if plan:
-        regrouped = regroup(connection, incident_id, plan, lambda alert: settings.alerts.urgency(alert.labels), now)
-        notices.alerts_changed(regrouped)
-    if not regrouped.grown:  # Else it is a report of two faults at once, and each has a look of its own coming.
-        notices.reported(incident_id, result.report, runbook)
-    if not look.stand_in and (wait := _until_recheck(result, now)):
-        agenda.recheck(connection, incident_id, now + wait)
-    return regrouped
+def _regroup(connection: sa.Connection, look: Look, plan: Plan, account: Account) -> None:
+    notices, rules = Notices(connection, look.settings), look.settings.alerts
+    done = regroup(connection, look.incident_id, plan, lambda alert: rules.urgency(alert.labels), notices.now)
+    notices.alerts_changed(done)
+    account.merged, account.split = account.merged + len(done.merged), account.split + len(done.opened)
 
 
 def _until_recheck(result: _Result, now: datetime) -> timedelta | None:

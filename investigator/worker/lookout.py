@@ -12,7 +12,7 @@ from investigator.observe.metrics import Metrics
 from investigator.settings import Settings
 from investigator.store import agenda, looks
 from investigator.store.database import Database
-from investigator.worker.durable import OUTAGE_RETRY_SECONDS, Durable, Interrupted, Kind
+from investigator.worker.durable import Durable, Interrupted, Kind
 from investigator.worker.job import Failure, Look
 from investigator.worker.pool import Pool
 from investigator.worker.routine import Routine
@@ -23,7 +23,7 @@ _LOOKS = Kind("looks", "look", "take_look")
 _POLL_SECONDS = 0.25
 _HAND_OVER_SECONDS = 0.03
 _ATTEMPTS = 3
-_RETRY_SECONDS = 1
+_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 1, 30
 
 
 class Lookout:
@@ -62,18 +62,19 @@ class Lookout:
 
     def _take_look(self, incident_id: str, number: int) -> None:
         """Ends only with a revision stored, or with the service."""
-        look, attempts = Look(incident_id, number, self._settings, self._stand_in), 0
+        look, attempts, outages = Look(incident_id, number, self._settings, self._stand_in), 0, 0
         about = {"incident": incident_id, "look": number}
         while isinstance(result := self._pool.run(look), Failure):
             if self._durable.stopping.is_set():
                 raise Interrupted
-            attempts += not result.passing
+            attempts, outages = attempts + (not result.passing), outages + result.passing
             told = self._settings.masker.text(result.traceback or result.reason)
             _log.error("Incident %s: look %d failed: %s", incident_id, number, told, extra=about)
             if attempts >= _ATTEMPTS:
                 self._give_up(look, result)
                 break
-            if self._durable.stopping.wait(OUTAGE_RETRY_SECONDS if result.passing else _RETRY_SECONDS):
+            # Ever more seldom: on a disk with room for small writes only, each try asks the sources again.
+            if self._durable.stopping.wait(min(outages, _LONGEST_RETRY_SECONDS) if result.passing else _RETRY_SECONDS):
                 raise Interrupted
         else:
             self._tell_of(look, result)
@@ -102,4 +103,4 @@ class Lookout:
 
     def _finish(self, look: Look) -> None:
         with self._database.writing() as connection:
-            agenda.finished(connection, look.incident_id, look.number)
+            agenda.finished(connection, look.incident_id)

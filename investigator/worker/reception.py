@@ -34,9 +34,9 @@ def admit(
     connection: sa.Connection, delivery: Delivery, settings: Settings, now: datetime, will_retry: bool = True
 ) -> Linked:
     """All that a delivery changes: its alerts, the looks that they call for, and the letters. Raises Overloaded."""
-    rules, linked = settings.alerts, link(connection, delivery, now)
+    rules, linked = settings.alerts, link(connection, delivery, now, settings.alerts.ignore)
     urgencies = {key: min(rules.urgency(each.labels) for each in alerts) for key, alerts in linked.grown.items()}
-    # Resolutions, and alerts that join an incident, are always taken. They bring one look for each incident at most.
+    # A delivery that opens no incident is always taken. It brings one look for each incident at most.
     if linked.opened and will_retry:
         room = _ROOM_FOR_CRITICAL if Urgency.CRITICAL in urgencies.values() else 1
         if agenda.waiting(connection) >= room * rules.max_waiting:
@@ -62,15 +62,9 @@ class Reception:
 
     def take(self, delivery: Delivery, will_retry: bool = True) -> Future[list[str]]:
         """The ids of its incidents, once it is stored. A sender that will not retry is never told to."""
-        wanted = [each for each in delivery.alerts if each.name not in self._settings.alerts.ignore]
-        if ignored := len(delivery.alerts) - len(wanted):
-            self._metrics.alerts(ignored=ignored)
-            delivery = delivery.model_copy(update={"alerts": wanted})
         arrival = _Arrival(delivery, will_retry)
         arrival.stored.set_running_or_notify_cancel()  # A sender that hangs up does not take it back.
-        if not wanted:
-            arrival.stored.set_result([])
-        elif will_retry and self._arrivals.qsize() >= _MOST_UNSTORED:
+        if will_retry and self._arrivals.qsize() >= _MOST_UNSTORED:
             arrival.stored.set_exception(Overloaded(f"{_MOST_UNSTORED} deliveries wait for the database"))
         else:
             self._arrivals.put(arrival)
@@ -97,8 +91,9 @@ class Reception:
             return
         for each, linked in zip(batch, results, strict=True):
             each.stored.set_result(linked.incidents)
-        repeats = sum(each.repeats for each in results)
-        self._metrics.alerts(changed=sum(len(each.delivery.alerts) for each in batch) - repeats, repeated=repeats)
+        repeats, ignored = sum(each.repeats for each in results), sum(each.ignored for each in results)
+        changed = sum(len(each.delivery.alerts) for each in batch) - repeats - ignored
+        self._metrics.alerts(changed=changed, repeated=repeats, ignored=ignored)
         self._metrics.incidents(
             opened=sum(len(each.opened) for each in results), merged=sum(len(each.merged) for each in results)
         )

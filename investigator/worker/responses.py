@@ -10,7 +10,6 @@ from investigator.domain.alert import Delivery, question_about
 from investigator.domain.case import Request
 from investigator.domain.feedback import Feedback, Review
 from investigator.domain.guidance import is_meant
-from investigator.domain.incident import Urgency
 from investigator.domain.typed import Again
 from investigator.intake.linking import JOIN_WITHIN, link
 from investigator.memory import reviews
@@ -48,7 +47,7 @@ class Responses:
             incident_id = incident.merged_into or incident_id
             request = Request(time=datetime.now(UTC), by=again.by, hints=again.hints)
             looks.add_request(connection, incident_id, request)
-            agenda.hurry(connection, incident_id, request.time, Urgency.CRITICAL)
+            agenda.hurry(connection, incident_id, request.time)
             Notices(connection, self.settings).asked_again(incident_id, request)
         self.wake()
         return request
@@ -68,7 +67,7 @@ class Responses:
             (incident_id,) = linked.incidents
             if channel and linked.opened:
                 threads.save(connection, threads.Thread(incident_id, channel))
-            agenda.hurry(connection, incident_id, now, Urgency.CRITICAL)
+            agenda.hurry(connection, incident_id, now)
             Notices(connection, self.settings, now).alerts_changed(replace(linked, closed=[]))
             outbox.release(connection, incident_id, now)  # The person who asked is watching the channel.
         self.wake()

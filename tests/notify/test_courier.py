@@ -177,3 +177,11 @@ def test_a_message_is_not_repeated_when_the_database_goes_away_as_it_is_sent(cou
     send_all(courier, 0)
     send_all(courier, 10)
     assert (texts(slack), outages) == (["once"], [])
+
+
+def test_a_letter_that_its_last_sender_has_just_recorded_cannot_be_claimed(database, write):
+    write("once")
+    with database.writing() as connection:
+        letter = outbox.next_letter(connection, outbox.SLACK, minute(0))
+        outbox.mark_sent(connection, letter, minute(0))
+        assert not outbox.claim(connection, letter, minute(1))

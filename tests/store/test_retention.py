@@ -14,7 +14,7 @@ from investigator.remedy.steps import Steps
 from investigator.store import agenda, changes, looks, retention, schema
 from investigator.store.database import Database
 from investigator.worker.upkeep import sweep
-from tests.intake.bodies import firing
+from tests.intake.bodies import firing, resolved
 from tests.remedy.reports import report_with, store_report, suggestion
 from tests.store.released import with_an_incident
 from tests.support.office import Office
@@ -32,7 +32,7 @@ def reported(office, incident, times=1, size=3):
         for _ in range(times):
             number = agenda.hand_out(connection, incident, office.now)
             looks.add_revision(connection, incident, number, report_with(), b"z" * size)
-            agenda.finished(connection, incident, number)
+            agenda.finished(connection, incident)
     return incident
 
 
@@ -91,10 +91,20 @@ def test_an_incident_keeps_its_first_and_latest_recordings_and_the_oldest_go_pas
     flapping = reported(office, office.deliver(firing("Flap")), times=6)
     after(office, 0, recordings_per_incident=3)
     assert recorded(office, flapping) == [1, 5, 6]
+    office.review(flapping, revision=5)
+    reported(office, flapping, times=3)
+    after(office, 0, recordings_per_incident=3)
+    assert recorded(office, flapping) == [1, 5, 8, 9]
     large = [reported(office, office.deliver(firing(name)), size=400_000) for name in "ABC"]
     office.review(large[0])
     after(office, 0, recording_megabytes=1)
-    assert [recorded(office, each) for each in (flapping, *large)] == [[], [1], [], [1]]
+    assert [recorded(office, each) for each in large] == [[1], [], [1]]
+
+
+def test_an_incident_that_may_still_fire_outlasts_a_short_retention(office):
+    firing_still, _ = (reported(office, office.deliver(each)) for each in (firing("A"), resolved(firing("B"))))
+    after(office, 8, incident_days=7)
+    assert [each.id for each in office.cases()] == [firing_still]
 
 
 def test_the_checkpoints_of_a_rollback_go_once_it_is_over(office, database):

@@ -74,6 +74,18 @@ def test_the_order_of_arrival_changes_nothing(office, slack, era, first):
     assert len(slack.posts()) == 2
 
 
+def test_no_one_sees_a_report_of_the_fault_that_was_split_off(office, slack, era):
+    alerts = storm.alerts(era.at(600), ["search"], storm.RULES[:2]) + storm.alerts(era.at(600), ["back0"], ONE_RULE)
+    deliver(office, alerts, by=())
+    (mixed,) = office.cases()
+    case = office.look(mixed.id)
+    office.send()
+    assert (services(case), case.cause.service, len(case.revisions)) == ({"search"}, "search", 1)
+    assert not any("ledger" in each.shown for each in slack.posts()[0].versions)
+    settle(office)
+    assert outcome(office) == [("search", 2), ("ledger", 1)]
+
+
 def test_once_the_origin_is_known_alerts_find_their_incident_with_no_look(office, era):
     def home(service, rule="HighErrorRate0"):
         (alert,) = storm.alerts(era.at(660), [service], [rule])

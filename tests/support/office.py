@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from investigator.domain.feedback import Feedback
 from investigator.domain.typed import Again
 from investigator.intake.webhook import parse_delivery
@@ -14,7 +16,7 @@ from investigator.observe.account import Account
 from investigator.observe.metrics import Metrics
 from investigator.observe.traces import LookTrace
 from investigator.settings import Settings
-from investigator.store import agenda, incidents
+from investigator.store import agenda, incidents, schema
 from investigator.worker.job import Look
 from investigator.worker.look import take_look
 from investigator.worker.reception import admit
@@ -69,7 +71,7 @@ class Office:
         with trace.whole(incident, number):
             take_look(Look(incident, number, self.settings, recording), trace)
         with self.database.writing() as connection:
-            agenda.finished(connection, incident, number)
+            agenda.finished(connection, incident)
         return self.case(incident)
 
     def work(self, after=0, recording=None):
@@ -95,7 +97,9 @@ class Office:
         case = self.look(self.deliver(alert), recording)
         self.deliver(alert | {"status": "resolved", "endsAt": (case.started_at + timedelta(minutes=5)).isoformat()})
         with self.database.writing() as connection:  # A recording holds nothing for the closing look.
-            agenda.start(connection, case.id, case.revision)
+            connection.execute(
+                sa.update(schema.incidents).where(schema.incidents.c.id == case.id).values(look_due_at=None)
+            )
         return self.case(case.id)
 
     def case(self, incident):

@@ -33,7 +33,7 @@ def pretend_to_look(office, incident):
     with office.database.writing() as connection:
         number = agenda.hand_out(connection, incident, office.now)
         looks.add_failed_revision(connection, incident, number, "only pretended")
-        agenda.finished(connection, incident, number)
+        agenda.finished(connection, incident)
 
 
 def test_critical_work_goes_first_and_then_what_has_no_report(office):
@@ -59,9 +59,11 @@ def test_one_look_serves_all_who_ask_and_an_incident_has_one_at_a_time(office):
         agenda.start(connection, incident, number)
         assert agenda.waiting(connection) == 0
     office.deliver(firing("D", "cart"))
+    with office.database.writing() as connection:  # Another replica takes it over, and the first may still store it.
+        agenda.start(connection, incident, number)
     assert due(office, 600) == []
     with office.database.writing() as connection:
-        agenda.finished(connection, incident, number)
+        agenda.finished(connection, incident)
     assert (due(office), due(office, 11)) == ([], [incident])
 
 
@@ -121,4 +123,7 @@ def test_heartbeat_alerts_are_ignored_unless_the_settings_say_otherwise(office):
     post(reception_of(office), *heartbeats, firing("Real")).result()
     assert [each.title for each in office.cases()] == ["Real"]
     office.configure(alerts={"ignore": []})
-    assert len(post(reception_of(office), *heartbeats).result()) == 2
+    stored = post(reception_of(office), *heartbeats).result()
+    office.configure()
+    post(reception_of(office), *map(resolved, heartbeats)).result()
+    assert [office.case(each).status for each in stored] == ["closed"] * 2
