@@ -55,6 +55,7 @@ def detect_shared(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
         found = [each for each in found if each.check != Check.SHARED_STORE]
     elif Check.SHARED_STORE not in checks:
         found += search.stores_by_calls(scene)
+    found += () if found else search.callees_by_elimination({each.subject for each in findings})
     found += () if found else search.ingress_by_elimination()
     return [*found, *search.cleared(findings, {each.subject for each in found})]
 
@@ -153,6 +154,24 @@ class _Search:
                 summary = f"The calls of {wording.listed(users)} to {service} went bad together. {first.summary}"
                 strength = _UNMEASURED * (1 - _BY_LUCK ** len(users))
                 yield _shared(first, Check.SHARED_STORE, service, strength, summary, effects, "store")
+
+    def callees_by_elimination(self, measured: set[Identity]) -> Iterator[Finding]:
+        """A callee with no telemetry, at which the trouble of most of its callers ends."""
+        symptoms = self._effects(Check.SHARED_CALLEE)
+        ends = self._origins(self.clear)
+        for callee in sorted({callee for each in ends for callee in self.graph.callees(each)} - measured):
+            callers = self.graph.callers(callee)
+            felt = [each for each in symptoms if each.subject in callers and each.onset and each.source == "metrics"]
+            for first in sorted(felt, key=lambda each: (each.onset, each.subject))[:1]:
+                effects = [each for each in felt if _follows(each, first)]
+                users = sorted({each.subject for each in effects})
+                if len(ends.intersection(users)) >= 3 and 3 * len(users) >= 2 * len(callers):
+                    summary = f"{callee} has no telemetry, and its callers {wording.listed(users)} went bad together"
+                    strength = _UNMEASURED * (1 - _BY_LUCK ** len(users))
+                    above = [
+                        each for each in symptoms if self.graph.reaches(each.subject, callee) and _follows(each, first)
+                    ]
+                    yield _shared(first, Check.SHARED_CALLEE, callee, strength, summary, above, "callee")
 
     def ingress_by_elimination(self) -> Iterator[Finding]:
         for service in (each for each, role in self.roles.items() if role == "ingress"):

@@ -81,6 +81,7 @@ class Check(StrEnum):
     SHARED_DNS = "shared_dns"
     SHARED_INGRESS = "shared_ingress"
     SHARED_STORE = "shared_store"
+    SHARED_CALLEE = "shared_callee"  # It has no telemetry, and its callers went bad together.
     PLAYBOOK = "playbook"  # What a playbook's probe found.
 
 
@@ -95,7 +96,7 @@ STATES = (
     *POD_TROUBLES,
     *(Check.VOLUME, Check.THROTTLED, Check.AUTOSCALER, Check.NODE_DOWN, Check.TARGET_DOWN, Check.CERTIFICATE),
 )
-SHARED = (Check.SHARED_NODE, Check.SHARED_DNS, Check.SHARED_INGRESS, Check.SHARED_STORE)
+SHARED = (Check.SHARED_NODE, Check.SHARED_DNS, Check.SHARED_INGRESS, Check.SHARED_STORE, Check.SHARED_CALLEE)
 # The names that a finding's facts may have, which are a playbook's placeholders. docs/kubernetes.md explains them.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),

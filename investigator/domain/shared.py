@@ -32,6 +32,7 @@ _EFFECTS = {
     ),
     Check.SHARED_INGRESS: _Effects((*_SYMPTOMS, Check.SILENT, Check.TRAFFIC_FALL)),
     Check.SHARED_STORE: _Effects((*_OF_FAILED_CALLS, Check.DATABASE_ERRORS), _ERRORS[:3], OF_A_STORE),
+    Check.SHARED_CALLEE: _Effects((Check.ERRORS, Check.LATENCY, Check.CLIENT_LATENCY)),
 }
 USED_BY_MANY = tuple(_EFFECTS)
 

@@ -55,7 +55,9 @@ def plan_for(connection: sa.Connection, incident_id: str, seen: Sequence[Alert],
             return {*origins.known_as(other.footprint)}
         if any(alert.is_monitoring_fault for alert in other.alerts):
             return set()
-        return {(service := origins.place(about)) and origins.home(service) for about in theirs[other.id]}
+        homes = Counter((service := origins.place(about)) and origins.home(service) for about in theirs[other.id])
+        # One that is mostly ours may have the thread already. Its next look splits off the rest.
+        return {origin} if 2 * homes[origin] > homes.total() else set(homes)
 
     found = {each.id: origins_of(each) for each in others}
     moved = storms.split_before(connection, incident_id)
@@ -86,13 +88,12 @@ def _strays(
 ) -> dict[Identity, list[Alert]]:
     """Only a call graph can show that two services have nothing to do with each other."""
     strays: dict[Identity, list[Alert]] = defaultdict(list)
-    if not origins.has_known_calls(origin):
-        return {}
     for service, alerts in sorted(by_service.items()):
         home, stays = origins.home(service), any(keys_of(each, "").subject in moved for each in alerts)
         if stays or origins.belongs_to(service, origin) or not origins.has_known_calls(service):
             continue
-        if home and origins.is_measured(home):
+        # Shared infrastructure may have users that the look did not see, so from there only a sure cause leaves.
+        if home and (origins.is_measured(home) if origins.has_known_calls(origin) else home in terrain.causes):
             strays[home] += alerts
     if len(strays) < _MOST_PARTS:
         return strays

@@ -33,7 +33,7 @@ def assign_confidence(
     for group in range(1, len(leaders) + 1):
         members = [suspect for suspect in suspects if suspect.group == group]
         for member, chance in zip(members, calibration.confidences([each.score for each in members]), strict=True):
-            member.confidence = chance
+            member.confidence = min(chance, weights.UNSEEN_CALLEE) if member.is_unseen else chance
         none_of_these.append(1 - sum(member.confidence for member in members))
     return none_of_these or [1.0]
 

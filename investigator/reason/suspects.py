@@ -1,5 +1,6 @@
 """Scoring each service as the cause, from the whole set of findings: their order and repeats change nothing."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -35,6 +36,10 @@ class Suspect:
     @property
     def tie(self) -> Tie:
         return self.clues[0].tie if self.clues else Tie.FIRM
+
+    @property
+    def is_unseen(self) -> bool:
+        return any(clue.finding.check == Check.SHARED_CALLEE for clue in self.clues)
 
     @property
     def evidence(self) -> float:
@@ -91,11 +96,23 @@ def score_suspects(
         # Credit, and what feedback adds, are for a suspect that stands on evidence of its own.
         standing = min(1.0, suspect.evidence / weights.NOTABLE_LOG_ODDS)
         suspect.leaning = priors.leaning(suspect.identity) * standing
-        earned = credit[suspect.identity] * standing + suspect.leaning
+        alerting = len({each.subject for each in suspect.explains}.intersection(subjects))
+        earned = (credit[suspect.identity] + weights.STORM_CREDIT * math.log(max(1, alerting))) * standing
+        earned += suspect.leaning
         suspect.score = round(priors.suspect + suspect.evidence + earned + placing + _mismatch(suspect, symptom), 6)
+        if _is_anothers_fault(suspect, placing, [suspects[each] for each in subjects]):
+            suspect.score = min(suspect.score, Tie.TIMING.ceiling)
         suspect.ruled_out = hints.rules_out(suspect.identity)
         suspect.score = weights.RULED_OUT if suspect.ruled_out else min(suspect.score, suspect.tie.ceiling)
     return sorted(suspects.values(), key=lambda suspect: (-suspect.score, suspect.identity))
+
+
+def _is_anothers_fault(suspect: Suspect, placing: float, alerting: Sequence[Suspect]) -> bool:
+    """Its victims are known, none of them alerts, and what alerts has clear trouble of its own."""
+    victims = {each.subject for each in suspect.explains}
+    called = placing == weights.OFF_PATH and victims and victims.isdisjoint(each.identity for each in alerting)
+    shared = placing < 0 and any(clue.finding.members for clue in suspect.clues)
+    return bool(called or shared) and any(each.evidence >= weights.NOTABLE_LOG_ODDS for each in alerting)
 
 
 def _place_in_order(finding: Finding) -> tuple[object, ...]:

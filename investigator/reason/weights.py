@@ -110,6 +110,7 @@ WEIGHTS: dict[Check, Weight] = {
     Check.SHARED_DNS: Weight("other", 5, {"network": 5}, {}, _ANY),
     Check.SHARED_INGRESS: Weight("other", 5, {"network": 5}, {}, _ANY),
     Check.SHARED_STORE: Weight("other", 5, {"database": 9}, {}, _ANY),
+    Check.SHARED_CALLEE: Weight("other", 5, {}, {}, _ANY),
     # At full strength, the most that a playbook's `implicates` may add.
     Check.PLAYBOOK: Weight("playbook", 6),
 }
@@ -155,6 +156,11 @@ CLEARING = (Check.OWN_TIME, Check.OWN_ERRORS)  # When normal, these speak for th
 ALERT_CREDIT = 3.0
 VICTIM_CREDIT = 0.4
 MAX_CREDIT = 4.0
+# In a storm, past that cap: times the logarithm of how many alerting services it explains. A fault that reaches only
+# the gateway is then no rival to one that accounts for twenty.
+STORM_CREDIT = 1.5
+# The most confidence in a callee with no telemetry. Its callers may share something else that cannot be seen.
+UNSEEN_CALLEE = 0.75
 
 # No call leads from the alerting service to the suspect. Queues and shared nodes still might.
 OFF_PATH = -2.5

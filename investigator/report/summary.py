@@ -70,6 +70,8 @@ def summarize(
         sure += f". It could also be {' or '.join(rivals)}"
     if leader.tie in (Tie.GUESSED, Tie.TIMING):
         sure += ". Only the time ties it to the alert, since no call to it is known"
+    elif leader.is_unseen:
+        sure += ". Only its callers speak of it, so check it yourself"
     for other in causes[1:]:
         if other.confidence >= outcome.manifest.settings.confidence_threshold:
             what += f" There is a second, separate fault in {other.service} ({other.kind})."

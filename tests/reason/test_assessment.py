@@ -82,3 +82,25 @@ def test_services_that_call_each_other_do_not_excuse_each_other():
     loop = [(FRONT, MIDDLE), (MIDDLE, BACK), (BACK, MIDDLE)]
     result = confidences([found(service, Check.ERRORS) for service in (FRONT, MIDDLE, BACK)], loop)
     assert result[MIDDLE] + result[BACK] > 0.9
+
+
+def test_a_loud_fault_whose_victims_are_others_is_not_the_cause_of_a_service_with_trouble_of_its_own():
+    gateway, search, store = (Identity(name) for name in ("gateway", "search", "store"))
+    users = [Identity(f"user{number}") for number in range(10)]
+
+    def seen(check, subject, **more):
+        return Finding(
+            check=check,
+            subject=subject,
+            strength=1,
+            summary=f"{check} {subject}",
+            source="traces",
+            selection="",
+            **more,
+        )
+
+    findings = [seen(Check.ERRORS, search), seen(Check.SHARED_STORE, store, members=tuple(users))]
+    findings += [seen(check, each) for each in users for check in (Check.DATABASE_TIME, Check.LATENCY)]
+    edges = [(gateway, each) for each in (search, *users)]
+    leaders = [assess(findings, edges, [alerting], Priors()).suspects[0] for alerting in (search, users[0])]
+    assert [(each.identity, each.confidence > 0.9) for each in leaders] == [(search, True), (store, True)]

@@ -1,16 +1,19 @@
 """Storms, on made-up history in real Prometheus."""
 
+import json
 import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
+from investigator import investigate
 from tests.intake.bodies import firing
 from tests.support import infrastructure as shared
 from tests.support import storm
 from tests.support.dialects import Service, history
 from tests.support.office import app_of
-from tests.support.shop import Shop, during
+from tests.support.shop import Shop, alert_body, at, during
 
 ONE_RULE = storm.RULES[:1]
 
@@ -59,6 +62,7 @@ def test_200_alerts_in_20_services_are_one_incident_and_an_unrelated_fault_is_an
     deliver(office, storm.alerts(era.at(600)) + storm.alerts(era.at(600), ["search"], storm.RULES[:2]), by)
     assert settle(office) <= 4
     assert outcome(office) == [("ledger", 200), ("search", 2)]
+    assert all(each.cause.confidence > 0.9 for each in office.cases())  # Neither is a rival of the other.
     assert sorted("ledger" in each.shown for each in slack.posts()) == [False, True]
     assert [len(each.replies) for each in slack.posts()] == [1, 1]
 
@@ -84,6 +88,15 @@ def test_no_one_sees_a_report_of_the_fault_that_was_split_off(office, slack, era
     assert not any("ledger" in each.shown for each in slack.posts()[0].versions)
     settle(office)
     assert outcome(office) == [("search", 2), ("ledger", 1)]
+
+
+def test_a_later_incident_whose_look_ends_first_joins_the_thread_that_there_is(office, slack, era):
+    deliver(office, storm.alerts(era.at(600), ["back0", "back1", "search"], ONE_RULE), by=())
+    office.look(office.deliver(*storm.alerts(era.at(600), ["back2"], ONE_RULE), key="later"))
+    office.send()
+    settle(office)
+    assert outcome(office) == [("ledger", 3), ("search", 1)]
+    assert len(slack.posts()) == 2
 
 
 def test_once_the_origin_is_known_alerts_find_their_incident_with_no_look(office, era):
@@ -154,3 +167,19 @@ def test_traces_alone_tell_the_faults_apart(office, tmp_path, broken):
     office.deliver(*(firing("Errors", each) for each in ("gateway", "orders", *broken)))
     settle(office, recording)
     assert outcome(office) == [("billing", 3), ("search", 1)][: len(broken)]
+
+
+def test_a_dependency_in_the_graph_with_no_metrics_is_named_with_less_confidence(office, tmp_path):
+    rows = ["time,service,instance,signal,value"]
+    for second, each in product(range(0, 721, 15), storm.fleet(ledger_is_seen=False)):
+        rows.append(f"{at(second).isoformat()},{each.name},,error_ratio,{each.failing * (second > 600)}")
+    calls = [f"{caller},{each.name}" for each in storm.fleet() for caller in each.callers]
+    (tmp_path / "metrics.csv").write_text("\n".join(rows))
+    (tmp_path / "calls.csv").write_text("\n".join(["caller,callee", *calls]))
+    (tmp_path / "alert.json").write_text(json.dumps(alert_body("back0")))
+    office.deliver(*(firing("Errors", each) for each in (*storm.VICTIMS, "search")))
+    settle(office, tmp_path)
+    assert outcome(office) == [("ledger", 20), ("search", 1)]
+    for report in (office.cases()[0].report, investigate(tmp_path)):
+        assert (report.causes[0].service, report.causes[0].confidence) == ("ledger", 0.75)
+        assert "ledger has no telemetry" in report.summary.what
