@@ -7,7 +7,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from investigator.domain.alert import Alert, Delivery
-from investigator.intake.linking import link
+from investigator.intake.linking import keyed, link
 from investigator.store import incidents
 from investigator.store.database import Database
 
@@ -25,6 +25,6 @@ def incidents_of(alerts: Sequence[Alert]) -> list[list[Alert]]:
             for now, alert in sorted(events, key=lambda event: event[0]):
                 # Alertmanager's own grouping is not in the series. Most group by namespace.
                 group = repr((alert.labels.get("cluster"), alert.labels.get("namespace")))
-                link(connection, Delivery(group_key=group, alerts=[alert]), now)
+                link(connection, keyed(Delivery(group_key=group, alerts=[alert])), now)
             found = [incidents.alerts_of(connection, each.id) for each in incidents.list_incidents(connection, None)]
     return sorted(found, key=lambda linked: linked[0].starts_at)

@@ -31,11 +31,20 @@ class Linked:
     ignored: int = 0
 
 
-def link(connection: sa.Connection, delivery: Delivery, now: datetime, ignore: Collection[str] = ()) -> Linked:
+Keyed = list[tuple[Alert, links.Keys]]
+
+
+def keyed(delivery: Delivery) -> Keyed:
+    """The part of linking that needs no database, and so need not hold its lock."""
+    in_order = sorted(delivery.alerts, key=lambda alert: alert.starts_at)
+    return [(alert, keys_of(alert, delivery.group_key)) for alert in in_order]
+
+
+def link(connection: sa.Connection, alerts: Keyed, now: datetime, ignore: Collection[str] = ()) -> Linked:
     """`ignore` names alerts. One that was stored before it was ignored can still resolve."""
-    linking = _Linking(connection, delivery.group_key, now)
-    for alert in sorted(delivery.alerts, key=lambda alert: alert.starts_at):
-        linking.take(alert, alert.name in ignore)
+    linking = _Linking(connection, now)
+    for alert, keys in alerts:
+        linking.take(alert, keys, alert.name in ignore)
     return Linked(
         incidents=list(linking.news),
         grown={incident_id: alerts for incident_id, alerts in linking.news.items() if alerts},
@@ -49,8 +58,8 @@ def link(connection: sa.Connection, delivery: Delivery, now: datetime, ignore: C
 
 
 class _Linking:
-    def __init__(self, connection: sa.Connection, group_key: str, now: datetime) -> None:
-        self._connection, self._group_key, self._now = connection, group_key, now
+    def __init__(self, connection: sa.Connection, now: datetime) -> None:
+        self._connection, self._now = connection, now
         self.news: dict[str, list[Alert]] = {}  # For each incident that the delivery touches.
         self.changed: set[str] = set()
         self.unsettled: set[str] = set()  # Of those, the ones that may now be over, or have an earlier start.
@@ -58,7 +67,7 @@ class _Linking:
         self.merged: list[str] = []
         self.repeats = self.ignored = 0
 
-    def take(self, alert: Alert, is_ignored: bool) -> None:
+    def take(self, alert: Alert, keys: links.Keys, is_ignored: bool) -> None:
         firings = links.firings(self._connection, alert)
         if alert.status == "firing" and firings.following:
             alert = _ended_by(alert, firings.following.alert)
@@ -67,7 +76,7 @@ class _Linking:
         elif is_ignored:
             self.ignored += 1
         else:
-            self._add(alert, firings.previous)
+            self._add(alert, keys, firings.previous)
 
     def _update(self, alert: Alert, known: links.Known) -> None:
         news = self.news.setdefault(known.incident_id, [])
@@ -79,8 +88,8 @@ class _Linking:
             self._reopen(known.incident_id)
             news.append(alert)
 
-    def _add(self, alert: Alert, previous: links.Known | None) -> None:
-        connection, keys = self._connection, keys_of(alert, self._group_key)
+    def _add(self, alert: Alert, keys: links.Keys, previous: links.Known | None) -> None:
+        connection = self._connection
         relatives = links.open_relatives(connection, alert, keys, JOIN_WITHIN)
         homes = self._homes(alert, relatives)
         if not homes and previous and _fires_again_soon(alert, previous.alert):

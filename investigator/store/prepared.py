@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -33,10 +34,12 @@ class Prepared:
             result = connection.execute(self._statement, values)
             return list(map(tuple, result)) if result.returns_rows else []
         compiled = self._compiled = self._compiled or self._compile(connection.dialect, list(values))
-        bound = compiled.constants | {name: _written(each) for name, each in values.items()}
+        given = [values[name] if name in values else compiled.constants[name] for name in compiled.order]
         driver: Any = connection.connection.driver_connection
         try:
-            rows = driver.execute(compiled.text, [bound[name] for name in compiled.order]).fetchall()
+            rows = driver.execute(
+                compiled.text, [_written(each) if isinstance(each, datetime) else each for each in given]
+            ).fetchall()
         except sqlite3.Error as error:
             raise sa.exc.DBAPIError.instance(compiled.text, None, error, sqlite3.Error) from None
         return [
@@ -58,8 +61,7 @@ class Prepared:
         return _Compiled(compiled.string, compiled.positiontup, constants, readers)
 
 
-def _written(value: object) -> object:
+@lru_cache(64)  # One alert's statements have the same few times.
+def _written(time: datetime) -> str:
     """As `UtcTime` writes it."""
-    if isinstance(value, datetime):
-        return value.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00")
-    return value
+    return time.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00")

@@ -1,6 +1,5 @@
 """The receivers of alerts. Input that can never succeed gets a 4xx, because Alertmanager sends again after a 5xx."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Awaitable
@@ -14,12 +13,15 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 
 from connectors.core.errors import InputError
 from investigator.domain import wording
+from investigator.domain.alert import Delivery
 from investigator.intake.grafana import is_test, signature_fault
+from investigator.intake.linking import Keyed, keyed
 from investigator.intake.webhook import MAX_BODY_BYTES, parse_delivery
 from investigator.store.database import OUTAGES
 from investigator.web.bodies import read_body
 from investigator.web.errors import status_of
 from investigator.web.guards import Guards
+from investigator.web.relay import Relay
 from investigator.worker.service import Service
 
 _log = logging.getLogger(__name__)
@@ -31,15 +33,18 @@ GRAFANA_PATIENCE_SECONDS = 20  # It waits for 30.
 
 def webhook_routes(service: Service, guards: Guards) -> list[Route]:
     """Plain routes. FastAPI's own would add nothing here, and take a third of the time."""
-    masker = service.settings.masker
+    masker, relay = service.settings.masker, Relay()
+
+    def read(body: bytes) -> tuple[Delivery, Keyed]:
+        delivery = parse_delivery(body, masker)
+        return delivery, keyed(delivery)
 
     async def accept(body: bytes, will_retry: bool) -> list[str]:
-        quick = len(body) <= _QUICK_BYTES
-        delivery = parse_delivery(body, masker) if quick else await run_in_threadpool(parse_delivery, body, masker)
+        delivery, alerts = read(body) if len(body) <= _QUICK_BYTES else await run_in_threadpool(read, body)
         if is_test(delivery):
             _log.info("Grafana's test notification arrived. It opens no incident.")
             return []
-        return await asyncio.wrap_future(service.reception.take(delivery, will_retry and delivery.version != "1"))
+        return await relay.result(service.reception.take(alerts, will_retry and delivery.version != "1"))
 
     async def counted(sender: str, stored: Awaitable[list[str]]) -> JSONResponse:
         began = time.monotonic()

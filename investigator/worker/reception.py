@@ -10,9 +10,8 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from investigator.domain.alert import Delivery
 from investigator.domain.incident import Urgency
-from investigator.intake.linking import Linked, link
+from investigator.intake.linking import Keyed, Linked, link
 from investigator.notify.notices import Notices
 from investigator.observe.metrics import Metrics
 from investigator.settings import Settings
@@ -31,11 +30,11 @@ class Overloaded(Exception):
 
 
 def admit(
-    connection: sa.Connection, delivery: Delivery, settings: Settings, now: datetime, will_retry: bool = True
+    connection: sa.Connection, alerts: Keyed, settings: Settings, now: datetime, will_retry: bool = True
 ) -> Linked:
     """All that a delivery changes: its alerts, the looks that they call for, and the letters. Raises Overloaded."""
-    rules, linked = settings.alerts, link(connection, delivery, now, settings.alerts.ignore)
-    urgencies = {key: min(rules.urgency(each.labels) for each in alerts) for key, alerts in linked.grown.items()}
+    rules, linked = settings.alerts, link(connection, alerts, now, settings.alerts.ignore)
+    urgencies = {key: min(rules.urgency(each.labels) for each in new) for key, new in linked.grown.items()}
     # A delivery that opens no incident is always taken. It brings one look for each incident at most.
     if linked.opened and will_retry:
         room = _ROOM_FOR_CRITICAL if Urgency.CRITICAL in urgencies.values() else 1
@@ -49,7 +48,7 @@ def admit(
 
 @dataclass(frozen=True)
 class _Arrival:
-    delivery: Delivery
+    alerts: Keyed
     will_retry: bool
     stored: Future[list[str]] = field(default_factory=Future)
 
@@ -60,9 +59,9 @@ class Reception:
         self._arrivals: queue.SimpleQueue[_Arrival] = queue.SimpleQueue()
         threading.Thread(target=self._run, name="reception", daemon=True).start()
 
-    def take(self, delivery: Delivery, will_retry: bool = True) -> Future[list[str]]:
+    def take(self, alerts: Keyed, will_retry: bool = True) -> Future[list[str]]:
         """The ids of its incidents, once it is stored. A sender that will not retry is never told to."""
-        arrival = _Arrival(delivery, will_retry)
+        arrival = _Arrival(alerts, will_retry)
         arrival.stored.set_running_or_notify_cancel()  # A sender that hangs up does not take it back.
         if will_retry and self._arrivals.qsize() >= _MOST_UNSTORED:
             arrival.stored.set_exception(Overloaded(f"{_MOST_UNSTORED} deliveries wait for the database"))
@@ -73,7 +72,7 @@ class Reception:
     def _run(self) -> None:
         while True:
             batch = [self._arrivals.get()]
-            while not self._arrivals.empty() and sum(len(each.delivery.alerts) for each in batch) < _BATCH_ALERTS:
+            while not self._arrivals.empty() and sum(len(each.alerts) for each in batch) < _BATCH_ALERTS:
                 batch.append(self._arrivals.get())
             self._store(batch)
 
@@ -81,7 +80,7 @@ class Reception:
         try:
             with self._database.writing() as connection:
                 now = datetime.now(UTC)
-                results = [admit(connection, each.delivery, self._settings, now, each.will_retry) for each in batch]
+                results = [admit(connection, each.alerts, self._settings, now, each.will_retry) for each in batch]
         except Exception as error:
             for each in batch:
                 if len(batch) == 1 or isinstance(error, OUTAGES):
@@ -92,7 +91,7 @@ class Reception:
         for each, linked in zip(batch, results, strict=True):
             each.stored.set_result(linked.incidents)
         repeats, ignored = sum(each.repeats for each in results), sum(each.ignored for each in results)
-        changed = sum(len(each.delivery.alerts) for each in batch) - repeats - ignored
+        changed = sum(len(each.alerts) for each in batch) - repeats - ignored
         self._metrics.alerts(changed=changed, repeated=repeats, ignored=ignored)
         self._metrics.incidents(
             opened=sum(len(each.opened) for each in results), merged=sum(len(each.merged) for each in results)

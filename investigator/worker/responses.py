@@ -11,7 +11,7 @@ from investigator.domain.case import Request
 from investigator.domain.feedback import Feedback, Review
 from investigator.domain.guidance import is_meant
 from investigator.domain.typed import Again
-from investigator.intake.linking import JOIN_WITHIN, link
+from investigator.intake.linking import JOIN_WITHIN, keyed, link
 from investigator.memory import reviews
 from investigator.notify.notices import Notices
 from investigator.settings import Settings
@@ -63,7 +63,9 @@ class Responses:
         over = {"status": "resolved", "ends_at": now, "fingerprint": key, "annotations": {"asked_by": by}}
         question = question_about(service, now.replace(microsecond=0)).model_copy(update=over)
         with self.database.writing() as connection:
-            linked = link(connection, Delivery(group_key=key, alerts=[question.masked(self.settings.masker)]), now)
+            linked = link(
+                connection, keyed(Delivery(group_key=key, alerts=[question.masked(self.settings.masker)])), now
+            )
             (incident_id,) = linked.incidents
             if channel and linked.opened:
                 threads.save(connection, threads.Thread(incident_id, channel))

@@ -44,13 +44,10 @@ def _storm(era, by: list[str]) -> bool:
             service.post(group(*members, key=key))
 
         def at_rest():
-            time.sleep(3)  # Longer than the gauges take to follow.
             cases = [service.incident(each["id"]) for each in service.incidents()]
-            return (
-                not any(each["looking"] for each in cases)
-                and not service.metric("investigator_outbox_waiting")
-                and cases
-            )
+            time.sleep(3)  # Longer than the gauge takes to follow.
+            is_busy = any(each["looking"] for each in cases) or service.metric("investigator_outbox_waiting")
+            return not is_busy and cases
 
         found = sorted((each["cause"]["service"], len(each["alerts"])) for each in eventually(at_rest, timeout=300))
         requests = {

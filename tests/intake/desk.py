@@ -3,7 +3,7 @@
 import json
 
 from connectors.core.masking import Masker
-from investigator.intake.linking import link
+from investigator.intake.linking import keyed, link
 from investigator.intake.webhook import parse_delivery
 from investigator.store import incidents
 from tests.intake.bodies import group, minute
@@ -16,7 +16,7 @@ class Desk:
     def deliver(self, *alerts, key="{}:{}", now=0):
         delivery = parse_delivery(json.dumps(group(*alerts, key=key)).encode(), Masker())
         with self.database.writing() as connection:
-            return link(connection, delivery, minute(now))
+            return link(connection, keyed(delivery), minute(now))
 
     def open(self, *alerts, **options):
         """The id of the one incident that the alerts belong to."""

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from investigator.domain.feedback import Feedback
 from investigator.domain.typed import Again
+from investigator.intake.linking import keyed
 from investigator.intake.webhook import parse_delivery
 from investigator.memory.cases import load_case
 from investigator.notify.carriers import carriers
@@ -61,7 +62,7 @@ class Office:
         """The id of the alerts' first incident."""
         delivery = parse_delivery(json.dumps(group(*alerts, key=key)).encode(), self.settings.masker)
         with self.database.writing() as connection:
-            linked = admit(connection, delivery, self.settings, self.now)
+            linked = admit(connection, keyed(delivery), self.settings, self.now)
         return linked.incidents[0]
 
     def look(self, incident, recording=None):

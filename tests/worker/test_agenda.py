@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from connectors.core.masking import Masker
+from investigator.intake.linking import keyed
 from investigator.intake.webhook import parse_delivery
 from investigator.observe.metrics import Metrics
 from investigator.store import agenda, looks
@@ -94,7 +95,7 @@ def test_a_source_that_was_down_brings_a_recheck_and_an_old_alert_none(office):
 
 
 def post(reception, *alerts, **options):
-    return reception.take(parse_delivery(json.dumps(group(*alerts)).encode(), Masker()), **options)
+    return reception.take(keyed(parse_delivery(json.dumps(group(*alerts)).encode(), Masker())), **options)
 
 
 def reception_of(office):
