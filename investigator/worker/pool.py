@@ -15,6 +15,7 @@ from investigator.worker.job import Failure, Look
 from investigator.worker.warden import Warden
 
 LOOK_SECONDS = 600  # Far past all of a look's own deadlines. Only one that hangs gets here.
+_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}  # glibc gives each thread a heap, and each keeps the room of its largest reply.
 
 
 class Pool:
@@ -74,7 +75,7 @@ class _Process:
         self._results: queue.SimpleQueue[Account | Failure | None] = queue.SimpleQueue()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "investigator.worker.process"],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # The same code as ours, wherever that is.
+            env=_FEW_HEAPS | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Our own code, wherever it is.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             process_group=0,  # Ctrl-C then reaches only the service, which stops its workers itself.
