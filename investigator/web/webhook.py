@@ -32,7 +32,7 @@ GRAFANA_PATIENCE_SECONDS = 20  # It waits for 30.
 
 
 def webhook_routes(service: Service, guards: Guards) -> list[Route]:
-    """Plain routes. FastAPI's own would add nothing here, and take a third of the time."""
+    """Plain routes. FastAPI's own would add nothing here but time."""
     masker, relay = service.settings.masker, Relay()
 
     def read(body: bytes) -> tuple[Delivery, Keyed]:

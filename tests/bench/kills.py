@@ -68,6 +68,8 @@ def _soak(name: str, url: str | None, chance: random.Random) -> bool:
         for kill in range(KILLS):
             time.sleep(chance.uniform(0.5, 5))
             victim = chance.choice(replicas)
+            if len(replicas) > 1 and kill == KILLS // 2:  # The one that never comes back must leave work behind.
+                eventually(lambda victim=victim: victim.metric("investigator_workers_busy"), what="a look")
             amid.update(deliveries=not senders.is_done, looks=bool(victim.metric("investigator_workers_busy")))
             victim.stop(kill=True)
             # At once, since an alert's twin would hide that it was lost.
