@@ -1,4 +1,4 @@
-"""Past alerts, grouped into incidents just as the service would have grouped them."""
+"""Past alerts, grouped into incidents by their labels, as the service does before any look."""
 
 import tempfile
 from collections.abc import Sequence

@@ -37,8 +37,8 @@ class Origins:
         self._any_need = CallGraph((), (*terrain.calls, *terrain.ties))
         self._unwell = self._alerting | {*terrain.troubled}
         self._heads = self._find_heads()
-        self._following = Counter(root for each in self._alerting for root in self.roots(each))
         self._pool_coincidences()
+        self._following = Counter(root for each in self._alerting for root in self.roots(each))
 
     def place(self, about: Subject) -> Identity | None:
         """The service as the look knows it. None if it does not, or if the name fits several."""
@@ -126,7 +126,6 @@ class Origins:
                 together = together[:1]
             self._heads = {each: min(together) if head in together else head for each, head in self._heads.items()}
             bare = bare[len(together) :]
-        self._following = Counter(root for each in self._alerting for root in self.roots(each))
 
     def _is_dominant(self, origin: Identity) -> bool:
         own = sum(self.roots(each) == {origin} for each in self._unwell)

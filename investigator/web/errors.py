@@ -3,7 +3,6 @@
 import logging
 from http import HTTPStatus
 
-import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from fastapi.exception_handlers import http_exception_handler, request_validation_exception_handler
 from fastapi.exceptions import RequestValidationError
@@ -49,13 +48,14 @@ def handle_errors(app: FastAPI, visits: Visits) -> None:
             {"detail": str(error), "field": field}, status
         )
 
-    @app.exception_handler(sa.exc.OperationalError)
-    @app.exception_handler(sa.exc.TimeoutError)
     async def database_unavailable(request: Request, error: Exception) -> Response:
         """Alertmanager sends again after a 5xx."""
         _log.error("A request got 503, since the database is not available: %s", said_by(error))
         detail = "the database is not available"
         return _for_a_person(request, 503, detail) or JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})
+
+    for outage in OUTAGES:
+        app.add_exception_handler(outage, database_unavailable)
 
     @app.exception_handler(Overloaded)
     async def overloaded(_: Request, error: Overloaded) -> Response:
