@@ -11,6 +11,7 @@ from connectors.core.changes import ChangeSource
 from connectors.core.errors import InputError
 from connectors.core.tables import Telemetry
 from investigator import graph
+from investigator.agents.conversation import Conversation, Replayed
 from investigator.domain.alert import Alert
 from investigator.domain.guidance import Guidance
 from investigator.domain.manifest import Manifest
@@ -26,7 +27,8 @@ from investigator.gather.recorded import ReplayFeed, recorded_feed
 from investigator.gather.recording import Recording
 from investigator.report.monitoring import monitoring_report
 from investigator.settings import Settings, load_settings
-from investigator.stages import Bench, State
+from investigator.stages import Bench, Consulting, State
+from investigator.tools.tape import Tape
 
 OnStage = Callable[[str], None]
 Deliver = Callable[[Report, Recording], None]
@@ -52,16 +54,31 @@ def replay(
     without: Sequence[str] = (),
     illustrated: bool = False,
 ) -> Report:
-    if _about_the_monitoring(recording.alerts):
+    if about_the_monitoring(recording.alerts):
         return monitoring_report(name, recording.alerts)
     if without:
         rest = recording.telemetry.with_tables(lambda source, table: table.clear() if source in without else table)
         recording = Recording(recording.alerts, rest, gaps=recording.gaps)
+    bench = bench_for(recording, settings)
+    bench.illustrated = illustrated
+    if isinstance(bench.feed, ReplayFeed) and recording.manifest and (said := recording.manifest.transcript):
+        bench.consulting = Consulting(lambda _: Conversation(Replayed(said), said.terms, settings.masker))
+    return graph.run(State(name=name, alerts=recording.alerts), bench, on_stage)
+
+
+def bench_for(recording: Recording, settings: Settings) -> Bench:
     feed = recorded_feed(recording, recording.alerts, settings.investigation, Aliases.from_settings(settings.aliases))
     saved = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
     playbooks = load_playbooks(settings.playbooks) if saved is None else saved
-    bench = Bench(feed, playbooks=playbooks, gaps=recording.gaps, illustrated=illustrated)
-    return graph.run(State(name=name, alerts=recording.alerts), bench, on_stage)
+    return Bench(feed, playbooks=playbooks, gaps=recording.gaps)
+
+
+def tape_of(name: str, recording: Recording, settings: Settings) -> tuple[Report, Tape]:
+    """A recording made ready for the tools, and the report of the rules alone. Raises InputError."""
+    if about_the_monitoring(recording.alerts):
+        raise InputError("its alert is about the monitoring itself, so it holds no telemetry to walk")
+    bench = bench_for(recording, settings)
+    return graph.run(State(name=name, alerts=recording.alerts), bench), bench.tape()
 
 
 def investigate_alerts(
@@ -78,7 +95,7 @@ def investigate_alerts(
     on_terrain: Callable[[Terrain], None] | None = None,
 ) -> Report:
     """Ask the live sources, or the recording that stands in for them. `deliver` gets the report and its recording."""
-    if _about_the_monitoring(alerts):
+    if about_the_monitoring(alerts):
         report, recording = _of_the_monitoring(name, list(alerts), settings.investigation)
         deliver(report, recording)
         return report
@@ -94,7 +111,7 @@ def investigate_alerts(
             feed = recorded_feed(recording, alerts, settings.investigation, Aliases.from_settings(settings.aliases))
             gaps += recording.gaps
         else:
-            feed = stack.enter_context(_live_feed(settings, as_of, gaps))
+            feed = stack.enter_context(live_feed(settings, as_of, gaps))
         bench = Bench(feed, deliver, playbooks, changes, gaps, changes, guidance, illustrated, on_terrain)
         return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
 
@@ -110,7 +127,7 @@ def carry_on(
 ) -> Report:
     """For alerts that have resolved: an earlier look's finding, with the rest of the incident from the live sources."""
     assert earlier.manifest is not None
-    with _live_feed(settings, None, []) as live:
+    with live_feed(settings, None, []) as live:
         feed, playbooks = ClosingFeed(ReplayFeed(earlier, earlier.manifest), live), earlier.manifest.playbooks or ()
         bench = Bench(feed, deliver, playbooks, later_changes=_changes(settings, posted), illustrated=True)
         return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
@@ -125,7 +142,7 @@ def _changes(settings: Settings, posted: ChangeSource | None) -> Changes:
     return Changes(sources, settings.masker)
 
 
-def _about_the_monitoring(alerts: Sequence[Alert]) -> bool:
+def about_the_monitoring(alerts: Sequence[Alert]) -> bool:
     return all(alert.is_monitoring_fault for alert in alerts)
 
 
@@ -140,7 +157,7 @@ def _of_the_monitoring(name: str, alerts: list[Alert], policy: Policy) -> tuple[
 
 
 @contextmanager
-def _live_feed(settings: Settings, as_of: datetime | None, gaps: list[Gap]) -> Iterator[Feed]:
+def live_feed(settings: Settings, as_of: datetime | None, gaps: list[Gap]) -> Iterator[Feed]:
     # Replay needs none of the client libraries, so it does not pay for importing them.
     from investigator.connect import connected
     from investigator.gather.conventions import load_conventions, shipped_conventions

@@ -8,19 +8,22 @@ from typing import Literal
 import langsmith
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
 
-from investigator import stages
+from investigator import enrichment, stages
+from investigator.agents.team import MOST_CALLS, is_clear
 from investigator.domain.report import Report
-from investigator.stages import Bench, State
+from investigator.stages import Bench, State, ready
 
-_STEPS_OUTSIDE_THE_LOOP = 10
+_STEPS_OUTSIDE_THE_LOOP = 15 + MOST_CALLS
 
 
 @cache
 def _graph() -> CompiledStateGraph[State, Bench, State, State]:
     graph = StateGraph(State, context_schema=Bench)
     opening = (stages.define, stages.gather, stages.detect, stages.hypothesize)
-    for stage in (*opening, stages.probe, stages.revise, stages.follow, stages.conclude, stages.publish):
+    agents = (enrichment.convene, enrichment.restate, enrichment.propose, enrichment.explore, enrichment.challenge)
+    for stage in (*opening, stages.probe, stages.revise, stages.follow, stages.conclude, stages.publish, *agents):
         graph.add_node(stage.__name__, stage)
     for first, second in pairwise((START, *(stage.__name__ for stage in opening))):
         graph.add_edge(first, second)
@@ -29,7 +32,12 @@ def _graph() -> CompiledStateGraph[State, Bench, State, State]:
     graph.add_conditional_edges("revise", _probe_or_conclude)
     graph.add_edge("follow", "conclude")
     graph.add_edge("conclude", "publish")
-    graph.add_edge("publish", END)
+    graph.add_conditional_edges("publish", _convene_or_end, {True: "convene", False: END})
+    graph.add_conditional_edges("convene", _is_hard, {True: "restate", False: "propose"})
+    graph.add_edge("restate", "propose")
+    graph.add_conditional_edges("propose", _is_hard, {True: "explore", False: "challenge"})
+    graph.add_conditional_edges("explore", _is_exploring, {True: "explore", False: "challenge"})
+    graph.add_edge("challenge", "publish")
     return graph.compile()
 
 
@@ -37,6 +45,18 @@ def _probe_or_conclude(state: State) -> Literal["probe", "follow", "conclude"]:
     if state.pending:
         return "probe"
     return "follow" if state.problem and state.problem.rest else "conclude"
+
+
+def _convene_or_end(state: State, runtime: Runtime[Bench]) -> bool:
+    return runtime.context.consulting is not None and runtime.context.team is None
+
+
+def _is_hard(state: State) -> bool:
+    return not is_clear(ready(state.report))
+
+
+def _is_exploring(state: State) -> bool:
+    return state.exploring
 
 
 def run(state: State, bench: Bench, on_stage: Callable[[str], None] | None = None) -> Report:

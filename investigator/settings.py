@@ -23,6 +23,7 @@ from connectors.core.secrets import SecretFile
 from connectors.core.spelling import fields_of, folded, respelled, type_at
 from connectors.jaeger.settings import JaegerSettings
 from connectors.kubernetes.settings import KubernetesSettings
+from connectors.model.settings import ModelSettings
 from connectors.network.settings import TargetSettings
 from connectors.pagerduty.settings import PagerDutySettings
 from connectors.postgres.settings import PostgresSettings
@@ -100,6 +101,7 @@ class Settings(BaseSettings):
     webhook: WebhookSettings | None = None
     pagerduty: PagerDutySettings | None = None
     runbooks: RunbookSettings | None = None
+    model: ModelSettings | None = None
     postmortem: PostmortemSettings = PostmortemSettings()
     postgres: dict[str, PostgresSettings] = Field(default_factory=dict)
     targets: dict[str, TargetSettings] = Field(default_factory=dict)  # By the name of the service.

@@ -10,6 +10,9 @@ from langgraph.runtime import Runtime
 from pydantic import BaseModel
 
 from connectors.core.identity import Identity
+from investigator.agents.conversation import Conversation
+from investigator.agents.predictions import Ask
+from investigator.agents.team import Team
 from investigator.detect import detectors
 from investigator.detect.cluster.targets import routes_in
 from investigator.detect.course import course_of
@@ -41,6 +44,7 @@ from investigator.reason.diagnosis import Diagnoser
 from investigator.reason.terrain import terrain_of
 from investigator.report.build import build_report
 from investigator.report.outcome import Outcome
+from investigator.tools.tape import Tape
 
 Value = TypeVar("Value")
 
@@ -61,6 +65,7 @@ class State(BaseModel):
     steps: list[Step] = []
     rounds: int = 0
     out_of_time: bool = False
+    exploring: bool = False
     manifest: Manifest | None = None
     report: Report | None = None
 
@@ -77,8 +82,17 @@ class Update(TypedDict, total=False):
     steps: list[Step]
     rounds: int
     out_of_time: bool
+    exploring: bool
     manifest: Manifest
     report: Report
+
+
+@dataclass(frozen=True)
+class Consulting:
+    """A model's part in a run."""
+
+    converse: Callable[[Report], Conversation]
+    ask: Ask | None = None  # Where its probes go, if not to the feed.
 
 
 @dataclass
@@ -94,11 +108,14 @@ class Bench:
     guidance: Guidance | None = None  # None leaves a replay with what its recording holds.
     illustrated: bool = False
     on_terrain: Callable[[Terrain], None] | None = None
+    consulting: Consulting | None = None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     gathered: Gathered | None = None
     prober: Prober | None = None
     probed: dict[str, Probed] = field(default_factory=dict)
     assessments: list[Assessment] = field(default_factory=list)  # Before each round, and after the last.
+    outcome: Outcome | None = None
+    team: Team | None = None
     assessed: tuple[int, int] = (-1, -1)  # How many findings and calls the last one rests on.
 
     @property
@@ -106,8 +123,12 @@ class Bench:
         priors = self.feed.priors
         return priors.model_copy(update={"leanings": self.guidance.leanings}) if self.guidance else priors
 
+    def tape(self) -> Tape:
+        """Once it has concluded."""
+        return Tape(ready(self.outcome), ready(self.prober).scene, [each.telemetry for each in self.probed.values()])
+
     def diagnoser(self, problem: Problem) -> Diagnoser:
-        return Diagnoser(self.playbooks, problem.alert_names, self.priors, _ready(self.gathered).reach.aliases)
+        return Diagnoser(self.playbooks, problem.alert_names, self.priors, ready(self.gathered).reach.aliases)
 
 
 def define(state: State, runtime: Runtime[Bench]) -> Update:
@@ -122,15 +143,15 @@ def define(state: State, runtime: Runtime[Bench]) -> Update:
 
 
 def gather(state: State, runtime: Runtime[Bench]) -> Update:
-    bench, problem = runtime.context, _ready(state.problem)
+    bench, problem = runtime.context, ready(state.problem)
     gathered = bench.feed.gather(problem)
     bench.gathered = bench.changes.add_to(gathered, problem, bench.feed.aliases) if bench.changes else gathered
     return {}
 
 
 def detect(state: State, runtime: Runtime[Bench]) -> Update:
-    bench, problem = runtime.context, _ready(state.problem)
-    gathered = _ready(bench.gathered)
+    bench, problem = runtime.context, ready(state.problem)
+    gathered = ready(bench.gathered)
     scene = Scene.of(gathered.telemetry, problem)
     bench.prober = Prober(problem, scene, gathered.reach, gathered.askable)
     subjects = list(dict.fromkeys(each for named in problem.subjects for each in scene.roster.meanings(named)))
@@ -143,8 +164,8 @@ def detect(state: State, runtime: Runtime[Bench]) -> Update:
 
 def hypothesize(state: State, runtime: Runtime[Bench]) -> Update:
     """Score the suspects from all findings so far, and choose the next probes."""
-    bench, problem = runtime.context, _ready(state.problem)
-    policy, prober, assessment = bench.feed.policy, _ready(bench.prober), _assess(state, bench)
+    bench, problem = runtime.context, ready(state.problem)
+    policy, prober, assessment = bench.feed.policy, ready(bench.prober), _assess(state, bench)
     if state.rounds >= policy.max_probe_rounds:
         return {"pending": []}
     budget = policy.max_probes - len(state.steps)
@@ -164,11 +185,11 @@ def hypothesize(state: State, runtime: Runtime[Bench]) -> Update:
 
 def probe(state: State, runtime: Runtime[Bench]) -> Update:
     bench = runtime.context
-    prober, findings, edges, steps = _ready(bench.prober), list(state.findings), set(state.edges), list(state.steps)
+    prober, findings, edges, steps = ready(bench.prober), list(state.findings), set(state.edges), list(state.steps)
     bench.probed |= {each.record.key: each for each in bench.feed.probe(state.requests)}
     for step in state.pending:
         if step.fetch and step.rule:
-            suspect = _ready(bench.assessments[-1].suspect(step.subject))
+            suspect = ready(bench.assessments[-1].suspect(step.subject))
             steps.append(prober.answered(step, suspect, bench.probed[step.fetch]))
             continue
         steps.append(step)
@@ -187,8 +208,8 @@ def revise(state: State, runtime: Runtime[Bench]) -> Update:
 
 def follow(state: State, runtime: Runtime[Bench]) -> Update:
     """Fetch the rest of an incident that is over, for its impact and its timeline."""
-    bench, rest = runtime.context, _ready(_ready(state.problem).rest)
-    request = request_for_the_rest(rest, _ready(bench.gathered).queries, involved(bench.assessments[-1]))
+    bench, rest = runtime.context, ready(ready(state.problem).rest)
+    request = request_for_the_rest(rest, ready(bench.gathered).queries, involved(bench.assessments[-1]))
     (probed,) = bench.feed.probe([request])
     if bench.later_changes:
         changes, gaps = bench.later_changes.within(rest, bench.feed.aliases)
@@ -199,8 +220,8 @@ def follow(state: State, runtime: Runtime[Bench]) -> Update:
 
 
 def conclude(state: State, runtime: Runtime[Bench]) -> Update:
-    bench, problem = runtime.context, _ready(state.problem)
-    gathered, prober = _ready(bench.gathered), _ready(bench.prober)
+    bench, problem = runtime.context, ready(state.problem)
+    gathered, prober = ready(bench.gathered), ready(bench.prober)
     last_fetch = max((step.round + 1 for step in state.steps if step.fetch), default=0)
     manifest = Manifest(
         clock=bench.started,
@@ -218,7 +239,7 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
     course = None
     with guarded("describing the alert's expression", prober.gaps):
         course = course_of(prober.scene)
-    outcome = Outcome(
+    bench.outcome = outcome = Outcome(
         manifest=manifest,
         assessments=bench.assessments,
         findings=state.findings,
@@ -245,8 +266,8 @@ def publish(state: State, runtime: Runtime[Bench]) -> Update:
     bench = runtime.context
     if bench.deliver:
         probe_telemetry = [each.telemetry for each in bench.probed.values()]
-        recording = Recording(state.alerts, _ready(bench.gathered).telemetry, state.manifest, probe_telemetry)
-        bench.deliver(_ready(state.report), recording)
+        recording = Recording(state.alerts, ready(bench.gathered).telemetry, state.manifest, probe_telemetry)
+        bench.deliver(ready(state.report), recording)
     return {}
 
 
@@ -255,7 +276,7 @@ def _assess(state: State, bench: Bench) -> Assessment:
     if (sizes := (len(findings), len(state.edges))) == bench.assessed:  # Both only grow.
         assessment = bench.assessments[-1]
     else:
-        problem, feed = _ready(state.problem), bench.feed
+        problem, feed = ready(state.problem), bench.feed
         scoring = bench.priors, problem.symptom, feed.policy.calibration
         assessment = assess(
             findings,
@@ -271,6 +292,6 @@ def _assess(state: State, bench: Bench) -> Assessment:
     return assessment
 
 
-def _ready(value: Value | None) -> Value:
+def ready(value: Value | None) -> Value:
     assert value is not None, "an earlier stage sets this"
     return value

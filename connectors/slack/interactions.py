@@ -1,6 +1,7 @@
 """What people do in Slack, as it reaches us over HTTP or over a socket."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
@@ -11,6 +12,8 @@ from connectors.core.errors import InputError
 from connectors.core.http import check_url
 
 _Id = Annotated[str, Field(pattern=r"^[A-Z0-9]{2,30}$")]
+_Timestamp = Annotated[str, Field(pattern=r"^[0-9.]{1,30}$")]
+_MARKED = re.compile(r"<([^<>]+)>")
 
 
 class Member(BaseModel, frozen=True):
@@ -76,13 +79,43 @@ class Command(BaseModel, frozen=True):
         return Member(id=self.user_id, username=self.user_name)
 
 
-Interaction = Click | Submission | Command
+class Mention(BaseModel, frozen=True):
+    """Someone named the app in a message."""
+
+    user: _Id
+    channel: _Id
+    ts: _Timestamp
+    thread_ts: _Timestamp | None = None
+    text: str = ""
+
+    @property
+    def words(self) -> str:
+        """Without Slack's markup: a mention goes, and a link leaves its label."""
+        plain = _MARKED.sub(lambda each: "" if each[1][0] in "@!" else each[1].rpartition("|")[2], self.text)
+        return " ".join(plain.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").split()).lstrip(",: ")
+
+
+class Handshake(BaseModel, frozen=True):
+    """Slack checks an address for events before it sends any."""
+
+    challenge: str
+
+
+Interaction = Click | Submission | Command | Mention | Handshake
+_KINDS: dict[str, type[Interaction]] = {
+    "block_actions": Click,
+    "view_submission": Submission,
+    "url_verification": Handshake,
+}
 
 
 def interaction_in(payload: Mapping[str, Any]) -> Interaction | None:
     """None for a kind that we take no interest in. Raises InputError."""
-    kinds: dict[str, type[Interaction]] = {"block_actions": Click, "view_submission": Submission}
-    model = Command if "command" in payload else kinds.get(str(payload.get("type")))
+    model = Command if "command" in payload else _KINDS.get(str(payload.get("type")))
+    if payload.get("type") == "event_callback" and isinstance(event := payload.get("event"), dict):
+        # Answering a bot could start two of them talking for ever, and an edit is no new question.
+        is_a_question = event.get("type") == "app_mention" and not (event.get("bot_id") or event.get("edited"))
+        model, payload = Mention if is_a_question else None, event
     try:
         return model.model_validate(payload) if model else None
     except ValidationError:
@@ -90,9 +123,10 @@ def interaction_in(payload: Mapping[str, Any]) -> Interaction | None:
 
 
 def payload_in(body: bytes) -> dict[str, Any]:
-    """Raises InputError."""
+    """An event is JSON, and all else is a form. Raises InputError."""
     try:
-        fields = dict(parse_qsl(body.decode(), keep_blank_values=True))
+        text = body.decode()
+        fields = {"payload": text} if text.startswith("{") else dict(parse_qsl(text, keep_blank_values=True))
         payload = json.loads(fields["payload"]) if "payload" in fields else fields
     except (ValueError, RecursionError):
         payload = None

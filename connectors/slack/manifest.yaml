@@ -14,10 +14,14 @@ features:
 oauth_config:
   scopes:
     bot:
+      - app_mentions:read
       - chat:write
       - chat:write.public
       - commands
 settings:
+  event_subscriptions:
+    bot_events:
+      - app_mention
   interactivity:
     is_enabled: true
   socket_mode_enabled: true

@@ -1,4 +1,4 @@
-"""Socket Mode: Slack's clicks and commands, for a service that Slack cannot reach."""
+"""Socket Mode: Slack's clicks, commands and mentions, for a service that Slack cannot reach."""
 
 import logging
 import threading
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _CHECK_SECONDS, _MAX_BACKOFF_SECONDS = 1, 60
+_HANDLED = ("interactive", "slash_commands", "events_api")
 
 Handler = Callable[[Mapping[str, Any]], dict[str, Any] | None]
 
@@ -67,7 +68,7 @@ class SlackSocket:
         from slack_sdk.socket_mode.response import SocketModeResponse
 
         try:
-            answer = self._handle(request.payload) if request.type in ("interactive", "slash_commands") else None
+            answer = self._handle(request.payload) if request.type in _HANDLED else None
             client.send_socket_mode_response(SocketModeResponse(request.envelope_id, answer))
         except Exception:
             _log.exception("A request from Slack could not be handled")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from connectors.core.errors import InputError
 from investigator.cli.batch import investigate_each
+from investigator.cli.model import show
 from investigator.cli.output import Output, print_error
 from investigator.domain.report import Report
 from investigator.settings import Settings
@@ -27,8 +28,21 @@ def investigate_recordings(paths: Sequence[str], settings: Settings, output: Out
                 print_error(result)
             told.add(str(result))
         else:
-            output.report(result)
+            show(result, paths[number - 1], settings, output)
     return not told
+
+
+def investigate_into_copy(path: str, folder: Path, settings: Settings, output: Output) -> None:
+    """A recording is never changed, so the model's replies are saved with a copy."""
+    from investigator.api import investigate_recording
+    from investigator.gather.recording import Recording, prepare_folder, unpack
+
+    if settings.model is None:
+        raise InputError("--save keeps a model's replies with a copy of the recording, and no model is set up")
+    prepare_folder(folder)
+    with output.progress(path) as on_stage:
+        report = investigate_recording(path, settings, on_stage)
+    unpack((show(report, path, settings, output) or Recording.open(Path(path), settings.masker)).pack(), folder)
 
 
 def write_page(recording: str, file: Path, settings: Settings) -> Report:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from connectors.core.errors import InputError
 from connectors.core.identity import Identity
+from investigator.cli.model import show
 from investigator.cli.output import Output
 from investigator.cli.times import parse_time
 from investigator.domain.alert import Alert, question_about
@@ -31,7 +32,10 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
         check_playbooks(settings)
         folder = save or new_folder(settings.data_dir / "recordings", f"{now:%Y%m%d-%H%M%S}-{service}")
         report = investigate_into(folder, [alert], settings, on_stage)
-    output.report(report)
+    if enriched := show(report, str(folder), settings, output, live=True):
+        from investigator.gather.recording import add_replies
+
+        add_replies(enriched.pack(), folder)
     print(f"The recording is in {folder}", file=sys.stderr)
     return folder
 

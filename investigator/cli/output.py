@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from investigator.domain import wording
 
 if TYPE_CHECKING:
-    from investigator.domain.report import Report
+    from investigator.domain.bookmark import Bookmark
+    from investigator.domain.report import Answer, Report
 
 _DOING = {
     "define": "reading the alert",
@@ -23,11 +24,16 @@ _DOING = {
     "follow": "measuring the rest of the incident",
     "conclude": "writing the report",
     "publish": "saving",
+    **dict.fromkeys(("convene", "restate", "propose", "explore", "challenge"), "asking the model"),
 }
 
 
 def print_error(error: object) -> None:
     print(f"error: {wording.printable(str(error))}", file=sys.stderr)
+
+
+def print_warning(warning: str) -> None:
+    print(f"warning: {wording.printable(warning)}", file=sys.stderr)
 
 
 class Output:
@@ -45,6 +51,29 @@ class Output:
         else:
             self._text(report)
         self._printed = True
+
+    def first_report(self, report: "Report") -> None:
+        """A person reads it while the model works. A program gets one report, at the end."""
+        if self._form == "text":
+            self.report(report)
+
+    def last_report(self, report: "Report", first: "Report") -> None:
+        from investigator.report import terminal
+
+        if self._form != "text":
+            self.report(report)
+        elif report.model:
+            _print(terminal.additions(report, first))
+
+    def answer(self, answer: "Answer") -> None:
+        from investigator.report import terminal
+
+        _print(answer.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.answer(answer))
+
+    def bookmark(self, seen: "Bookmark") -> None:
+        from investigator.report import terminal
+
+        _print(seen.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.opened(seen.evidence))
 
     @contextmanager
     def progress(self, subject: str) -> Iterator[Callable[[str], None]]:
@@ -69,13 +98,27 @@ class Output:
     def _text(self, report: "Report") -> None:
         from investigator.report import terminal
 
-        console = Console(width=None if sys.stdout.isatty() else 120, highlight=False)
+        console = _console()
         if self._printed:
             console.rule(style="dim")
         if console.is_terminal:
-            console.print(terminal.opening_table(report), terminal.body(report))
-            return
+            console.print(terminal.opening_table(report))
+        else:
+            print("\n".join(line.plain.rstrip() for line in terminal.opening(report)))
+        _print(terminal.body(report))
+
+
+def _console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else 120, highlight=False)
+
+
+def _print(shown: RenderableType) -> None:
+    """A string goes out as it is. In a pipe, no line is padded."""
+    if isinstance(shown, str):
+        print(shown, flush=True)
+    elif (console := _console()).is_terminal:
+        console.print(shown)
+    else:
         with console.capture() as captured:
-            console.print(terminal.body(report))
-        lines = [*(line.plain for line in terminal.opening(report)), *captured.get().splitlines()]
-        print("\n".join(line.rstrip() for line in lines), flush=True)
+            console.print(shown)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)

@@ -17,5 +17,6 @@ def print_manifest(config: Path | None, over_http: bool) -> None:
             raise InputError("--http needs an https:// address that Slack can reach; set INVESTIGATOR_EXTERNAL_URL")
         manifest["settings"]["socket_mode_enabled"] = False
         manifest["settings"]["interactivity"]["request_url"] = url
+        manifest["settings"]["event_subscriptions"]["request_url"] = url
         manifest["features"]["slash_commands"][0]["url"] = url
     print(yaml.safe_dump(manifest, sort_keys=False), end="")

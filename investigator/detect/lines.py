@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 import polars as pl
 
-from investigator.detect.rise import Ints
+from investigator.detect.rise import Flags, Ints
 from investigator.detect.roster import Roster
 from investigator.detect.spans import NONE, Spans
 from investigator.detect.stack_traces import exception_of, root_cause
@@ -20,6 +20,7 @@ _PREAMBLE = re.compile(
     r"|(?<=[A-Z]) \d+ --- (?:\[[^]]*\] +){1,3}\S+ +(?=: )"  # Spring Boot's process, thread and logger.
 )
 _QUOTE_LENGTH = 160
+_SEARCHED = ("body", "attributes")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ class Lines:
     def trace_ids(self) -> list[str]:
         """Empty where a line has none."""
         return self.table["trace_id"].fill_null("").to_list()
+
+    def holding(self, text: str) -> Flags:
+        """Lines with this text in their message or their attributes, in any case."""
+        found = (pl.col(name).str.to_lowercase().str.contains(text.lower(), literal=True) for name in _SEARCHED)
+        return self.table.select(pl.any_horizontal(found).fill_null(False)).to_series().to_numpy()
 
     def quote(self, row: int) -> str:
         message = _PREAMBLE.sub("", self.table["body"][row][:1000]).strip().partition("\n")[0]

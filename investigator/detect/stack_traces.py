@@ -17,6 +17,7 @@ _FRAMES = (
 )
 _GO = re.compile(r"(?P<file>\S+\.go):(?P<line>\d+)(?: \+0x.*)?$")
 _GO_ARGUMENTS = re.compile(r"^created by |\([^()]*\)$| in goroutine \d+$")
+_THROWN = re.compile(r"(\w+\.)*[A-Z]\w*(: |$)")
 _CAUSE = re.compile(r"(?:Caused by:|--->|\[cause\]:) (.+)")
 # Runtimes, and the places where packages are installed.
 _LIBRARY = re.compile(
@@ -62,7 +63,7 @@ def root_cause(stack_trace: str) -> str | None:
 
 def top_frame(stack_trace: str) -> Frame | None:
     """Where it was raised: the innermost frame of the program's own code, or failing that of a library."""
-    frames = _innermost_first(_lines(stack_trace))
+    frames = frames_of(stack_trace)
     own = (frame for frame in frames if not _LIBRARY.search(f"{frame.function} {frame.file}"))
     return next(own, frames[0] if frames else None)
 
@@ -71,7 +72,18 @@ def _lines(stack_trace: str) -> list[str]:
     return [line[:_WIDTH].strip() for line in stack_trace.split("\n")]
 
 
-def _innermost_first(lines: list[str]) -> list[Frame]:
+def source_line(stack_trace: str, frame: Frame) -> str | None:
+    """Only Python prints it, below the frame."""
+    for line, following in pairwise(_lines(stack_trace)):
+        if (found := _PYTHON.match(line)) and Frame(**found.groupdict("")) == frame:
+            quoted = not (_PYTHON.match(following) or _THROWN.match(following))
+            return wording.one_line(following) if quoted and following else None
+    return None
+
+
+def frames_of(stack_trace: str) -> list[Frame]:
+    """The innermost first."""
+    lines = _lines(stack_trace)
     if python := [Frame(**found.groupdict("")) for line in lines if (found := _PYTHON.match(line))]:
         return python[::-1]
     causes: list[list[Frame]] = [[]]

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pydantic import AwareDatetime, BaseModel
 
+from investigator.domain.additions import Additions
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.exhibits import Exhibits
 from investigator.domain.feedback import RATINGS, Review
@@ -57,6 +58,13 @@ class EarlierFinding(BaseModel, frozen=True):
     summary: str
 
 
+class EarlierAdditions(BaseModel, frozen=True):
+    """The model is not asked again while the finding stays the same. Its ids are those of that look's report."""
+
+    revision: int
+    additions: Additions
+
+
 class Case(Incident, frozen=True):
     revision: int | None = None  # The one that `report` is of.
     looking: bool = False  # A look is waiting or under way.
@@ -68,6 +76,7 @@ class Case(Incident, frozen=True):
     track_record: TrackRecord | None = None
     runbook: Runbook | None = None
     earlier_finding: EarlierFinding | None = None
+    earlier_additions: EarlierAdditions | None = None
 
     @classmethod
     def of_recording(cls, report: Report, alerts: list[Alert], ended_at: datetime | None) -> "Case":

@@ -34,3 +34,4 @@ class Hypothesis(BaseModel, frozen=True):
     group: int = 1  # Hypotheses compete only within a group, which is one set of symptoms.
     reason: str | None = None  # Why it was ruled out.
     playbook: str | None = None
+    by_model: bool = False  # The words are a model's. Code measured its prediction, and set its confidence.

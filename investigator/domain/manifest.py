@@ -11,6 +11,7 @@ from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
+from investigator.domain.transcript import Transcript
 
 FORMAT_VERSION = 1
 
@@ -95,3 +96,4 @@ class Manifest(BaseModel, frozen=True):
     out_of_time_after_rounds: int | None = None
     reach: Reach = Reach()
     playbooks: tuple[Playbook, ...] | None = None
+    transcript: Transcript | None = None  # The probes that the model asked for are the last of `probes`.

@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from connectors.core.identity import Identity
 from connectors.kubernetes.target import RollbackTarget
+from investigator.domain.additions import Additions, ModelWork, Sentence
 from investigator.domain.change_verdict import Role
 from investigator.domain.exhibits import Exhibits
 from investigator.domain.hypothesis import Hypothesis, Kind
@@ -63,6 +64,7 @@ class Evidence(BaseModel, frozen=True):
     link: str | None = None
     trace_id: str | None = None
     detail: str | None = None
+    bookmark: str | None = None  # For what the model found with the tools.
 
 
 class Action(BaseModel, frozen=True):
@@ -140,6 +142,14 @@ class NearbyEvent(BaseModel, frozen=True):
     count: int
 
 
+class Answer(ModelWork, frozen=True):
+    """To a person's question. With no sentence, `evidence` is what the model last looked at."""
+
+    question: str
+    sentences: list[Sentence]
+    evidence: list[Evidence]
+
+
 class Report(BaseModel, frozen=True):
     recording: str
     verdict: Verdict
@@ -157,8 +167,13 @@ class Report(BaseModel, frozen=True):
     events: list[NearbyEvent] = []
     actions: list[Action]
     gaps: list[Gap]
+    model: Additions | None = None
     exhibits: Exhibits | None = Field(default=None, exclude=True)  # Made only for a page or a postmortem.
 
     @property
     def lead(self) -> Cause | None:
         return next((each for each in self.causes[:1] if each.confidence >= WORTH_NAMING), None)
+
+    def finds_the_same_as(self, other: "Report") -> bool:
+        own, others = ((each.verdict, each.lead and (each.lead.identity, each.lead.kind)) for each in (self, other))
+        return own == others

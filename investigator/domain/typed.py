@@ -25,19 +25,19 @@ def validated(model: type[Model], fields: Mapping[str, Any]) -> Model:
         raise BadField(wording.one_line(field_path(location), 200) or "body", cause) from None
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     return wording.printable(text.replace("\r\n", "\n")).encode(errors="replace").decode().strip()
 
 
 def _names_someone(name: str) -> str:
-    if not (name := wording.one_line(_storable(name), 200)):
+    if not (name := wording.one_line(storable(name), 200)):
         raise ValueError("expected your name")
     return name
 
 
 def service_named(text: str) -> Identity:
     """Raises ValueError. Slack's own marks for code and bold are not part of a name."""
-    name = _storable(text).strip("`*")
+    name = storable(text).strip("`*")
     if len(name) > _MOST_NAME or any(character.isspace() for character in name):
         raise ValueError("expected one service, as NAME or NAMESPACE/NAME")
     return Identity.parse(name)
@@ -56,7 +56,7 @@ def _services(value: Any) -> Any:
 
 
 Person = Annotated[str, Field(max_length=200), AfterValidator(_names_someone)]
-Prose = Annotated[str, Field(max_length=3000), AfterValidator(_storable)]
+Prose = Annotated[str, Field(max_length=3000), AfterValidator(storable)]
 TypedService = Annotated[Identity | None, BeforeValidator(_service)]
 TypedServices = Annotated[tuple[Identity, ...], BeforeValidator(_services), Field(max_length=MAX_HINTS)]
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import tempfile
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,6 +56,12 @@ class Recording:
             gaps=tuple(Gap(source=note.subject, reason=note.text) for note in folder.notes),
         )
 
+    @classmethod
+    def of_packed(cls, packed: bytes, masker: Masker) -> "Recording":
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "recording.zip").write_bytes(packed)
+            return cls.open(Path(folder, "recording.zip"), masker)
+
     def pack(self) -> bytes:
         """The recording as a zip of its folder."""
         firing = any(alert.status == "firing" for alert in self.alerts)
@@ -83,6 +90,21 @@ def prepare_folder(folder: Path) -> None:
 
 def unpack(packed: bytes, folder: Path) -> None:
     prepare_folder(folder)
+    _extract(packed, folder)
+
+
+def add_replies(packed: bytes, folder: Path) -> None:
+    """To the folder of the same recording: the model's probes, and then the manifest that names them."""
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as whole:
+        _extract(packed, Path(whole))
+        for probe in Path(whole).glob("probes/*"):
+            if not (target := folder / "probes" / probe.name).exists():
+                target.parent.mkdir(exist_ok=True)
+                probe.rename(target)
+        Path(whole, _MANIFEST).replace(folder / _MANIFEST)
+
+
+def _extract(packed: bytes, folder: Path) -> None:
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             archive.extractall(folder)

@@ -2,13 +2,14 @@
 
 import sqlalchemy as sa
 
-from investigator.domain.case import Case, EarlierFinding
+from investigator.domain.case import Case, EarlierAdditions, EarlierFinding
 from investigator.domain.incident import Incident
+from investigator.domain.report import Report
 from investigator.memory.learning import track_record
 from investigator.memory.runbook_fit import runbook_for
 from investigator.memory.runbooks import RunbookSettings
 from investigator.memory.similar import similar_to
-from investigator.store import conclusions, feedback, incidents, looks, rollbacks
+from investigator.store import additions, conclusions, feedback, incidents, looks, rollbacks
 
 
 def load_case(
@@ -41,6 +42,7 @@ def load_case(
         earlier_finding=_earlier_finding(connection, incident, revision or 0)
         if report and not (exhibits and exhibits.hints)
         else None,
+        earlier_additions=_earlier_additions(connection, incident_id, report, revision or 0) if report else None,
         runbook=runbook_for(report, incident.alerts, runbooks) if report and runbooks else None,
     )
 
@@ -50,3 +52,12 @@ def _earlier_finding(connection: sa.Connection, incident: Incident, shown: int) 
     if not found or found[-1] == shown or (report := incidents.get_report(connection, incident.id, found[-1])) is None:
         return None
     return EarlierFinding(revision=found[-1], summary=report.summary.what)
+
+
+def _earlier_additions(
+    connection: sa.Connection, incident_id: str, report: Report, shown: int
+) -> EarlierAdditions | None:
+    last = additions.latest_consulted(connection, incident_id, shown - 1) if shown > 1 and not report.model else None
+    if last and last.report.model and last.report.finds_the_same_as(report):
+        return EarlierAdditions(revision=last.number, additions=last.report.model)
+    return None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -9,7 +10,7 @@ from connectors.slack.message import SlackMessage
 from investigator.domain import wording
 from investigator.domain.case import Case, Request, Runbook
 from investigator.domain.feedback import Review
-from investigator.domain.report import Report
+from investigator.domain.report import Answer, Report
 from investigator.domain.rollback import Rollback
 from investigator.intake.linking import JOIN_WITHIN, Linked
 from investigator.memory.cases import load_case
@@ -17,6 +18,7 @@ from investigator.notify.events import Event, EventData, EventType
 from investigator.notify.news import take_as_news, take_failure_as_news
 from investigator.report import outline
 from investigator.report.slack import incident as replies
+from investigator.report.slack.model import additions_message, answer_message, no_answer
 from investigator.report.slack.report import failure_message, to_slack
 from investigator.report.slack.rollback import message_for
 from investigator.report.slack.voice import Voice
@@ -68,6 +70,19 @@ class Notices:
             if self._has_app and not waiting:
                 self._add(incident_id, outbox.SLACK_THREAD, outbox.NEW_DETAILS if news == "update" else outbox.DETAILS)
             self._event("incident.reported", incident_id, report=report)
+
+    def enriched(self, incident_id: str, revision: int, report: Report) -> None:
+        """No one is disturbed to hear that the model had nothing to add."""
+        if report.model and report.model.is_news:
+            message = additions_message(report, partial(self.settings.links.evidence, incident_id, revision))
+            self._post(incident_id, message)
+            self._reply(incident_id, message)
+
+    def answered(self, asked_in: str, incident_id: str, revision: int, answer: Answer) -> None:
+        self._reply(asked_in, answer_message(answer, partial(self.settings.links.evidence, incident_id, revision)))
+
+    def not_answered(self, incident_id: str, reason: str) -> None:
+        self._reply(incident_id, no_answer(reason))
 
     def failed(self, incident_id: str) -> None:
         self.refresh(incident_id)

@@ -43,9 +43,9 @@ class LookTrace:
         self._parent: Context | None = None  # For requests, which run in threads of their own.
 
     @contextmanager
-    def whole(self, incident_id: str, number: int) -> Iterator[None]:
+    def whole(self, incident_id: str, number: int, name: str = "investigation") -> Iterator[None]:
         began = time.monotonic()
-        with _span("investigation", {"incident.id": incident_id, "look.number": number}) as span:
+        with _span(name, {"incident.id": incident_id, "look.number": number}) as span:
             if span.is_recording():
                 self.account.trace_id = trace.format_trace_id(span.get_span_context().trace_id)
             with self._stage:

@@ -8,6 +8,7 @@ from investigator.domain.case import Case
 from investigator.domain.report import ProbeStep, Report
 from investigator.page import diagram, plots
 from investigator.page.render import render
+from investigator.report import model
 from investigator.report.links import Links
 from investigator.report.timeline import timeline_of
 
@@ -44,7 +45,7 @@ def incident_page(case: Case, visit: Visit | None = None) -> str:
         exhibits=case.exhibits,
         visit=visit,
         known={each.id for each in report.evidence} if report else set(),
-        leading=_leading(report) if report else set(),
+        leading=_leading(report) | _of_the_model(report) if report else set(),
         plots={each.chart.evidence: each for each in drawn},
         overview=[each for each in drawn if each.chart.evidence is None],
         diagram=diagram.diagram_of(case.exhibits.map),
@@ -54,6 +55,10 @@ def incident_page(case: Case, visit: Visit | None = None) -> str:
         alerts=sorted(case.alerts, key=lambda each: each.status != "firing")[:_MOST_ALERTS],
         runbook_link=Links(visit.root if visit else None).runbook(case.runbook) if case.runbook else None,
     )
+
+
+def _of_the_model(report: Report) -> set[str]:
+    return {id for each in model.notes_of(report.model) for id in each.evidence} if report.model else set()
 
 
 def _leading(report: Report) -> set[str]:

@@ -11,6 +11,7 @@ from connectors.core.inspections import DatabaseInspection, Reachability, Target
 from connectors.core.promql import any_of, quoted
 from connectors.core.queries import LogQuery
 from connectors.core.tables import Source, to_nanoseconds
+from investigator.detect.scene import Scene
 from investigator.domain import wording
 from investigator.domain.finding import Check, Finding
 from investigator.domain.manifest import ProbeRequest, Reach
@@ -55,11 +56,7 @@ def request_for(
         queries = (query.model_copy(update={"expression": expression}),)
         return request.model_copy(update={"queries": queries, "variant": _digest(rule.title, expression)})
     if isinstance(rule, LogSearchRule) and "logs" in askable:
-        windows = (target.before, target.during)
-        searches = tuple(
-            LogQuery(services=(service,), window=each, limit=_LINES, phrases=rule.phrases) for each in windows
-        )
-        return request.model_copy(update={"queries": searches, "variant": _digest(*rule.phrases)})
+        return log_search(rule, target)
     if isinstance(rule, TargetRule):
         name = next((each for each in _spellings(service, reach) if rule.probe in reach.targets.get(each, ())), None)
         return (
@@ -74,6 +71,14 @@ def request_for(
     return None
 
 
+def log_search(rule: LogSearchRule, target: Target) -> ProbeRequest:
+    searches = tuple(
+        LogQuery(services=(target.service,), window=each, limit=_LINES, phrases=rule.phrases)
+        for each in (target.before, target.during)
+    )
+    return ProbeRequest(name=name_of(rule), subject=target.service, variant=_digest(*rule.phrases), queries=searches)
+
+
 def read_answer(rule: Rule, probed: Probed, target: Target, examiner: Examiner, reach: Reach) -> Reading | None:
     """One that failed, even in part, is a gap and moves no score."""
     record = probed.record
@@ -83,7 +88,7 @@ def read_answer(rule: Rule, probed: Probed, target: Target, examiner: Examiner, 
     if isinstance(rule, PromqlRule):
         told = _series(rule, probed.telemetry.metrics, target)
     elif isinstance(rule, LogSearchRule):
-        told = _lines(rule, probed, examiner)
+        told = read_log_search(rule, probed, examiner.scene)
     elif isinstance(observation, Reachability):
         slow = observation.check == "tcp" and observation.seconds >= _SLOW_CONNECT_SECONDS
         told = Told(slow or not observation.healthy, observation.summary)
@@ -156,7 +161,7 @@ def _series(rule: PromqlRule, metrics: pl.DataFrame, target: Target) -> Told | N
     return Told(is_past(usual, now), summary, {"value": wording.number(now), "labels": labels})
 
 
-def _lines(rule: LogSearchRule, probed: Probed, examiner: Examiner) -> Told | None:
+def read_log_search(rule: LogSearchRule, probed: Probed, scene: Scene) -> Told | None:
     before, during = probed.record.queries
     service, phrases = probed.record.subject, " or ".join(f'"{each}"' for each in rule.phrases[:3])
     rates = [each.rows / max(each.query.window.seconds, 1) for each in (before, during)]
@@ -170,7 +175,7 @@ def _lines(rule: LogSearchRule, probed: Probed, examiner: Examiner) -> Told | No
     if not found:
         calm = during.rows < MIN_NEW or rates[1] < _MORE_LINES * rates[0]
         return Told(False, summary) if calm and not during.capped else None
-    lines = examiner.scene.beside(probed.telemetry).lines
+    lines = scene.beside(probed.telemetry).lines
     line = lines.quote(len(lines) - 1) if len(lines) else ""
     return Told(True, summary, {"line": line}, line)
 

@@ -39,7 +39,7 @@ class Citations:
                 query=record.text if record else finding.query or self._described(finding),
                 link=record.link if record else finding.link,
                 trace_id=finding.traces[0] if finding.traces else None,
-                detail=_shortened(finding.detail) if finding.detail else None,
+                detail=shortened(finding.detail) if finding.detail else None,
             )
         return self._evidence[key]
 
@@ -65,7 +65,7 @@ class Citations:
         return max(candidates, key=fit, default=None)
 
 
-def _shortened(detail: str) -> str:
+def shortened(detail: str) -> str:
     """Python puts the frame at fault last and Java puts it first, so both ends are kept."""
     lines = [line[:_DETAIL_WIDTH] for line in wording.printable(detail).strip().splitlines()]
     if len(lines) > _DETAIL_LINES:

@@ -1,9 +1,10 @@
 """Where people find an incident."""
 
 from dataclasses import dataclass
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from investigator.domain.case import Runbook
+from investigator.domain.report import Evidence
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,13 @@ class Links:
 
     def page(self, incident_id: str) -> str | None:
         return self.to(f"incidents/{incident_id}") if incident_id else None
+
+    def evidence(self, incident_id: str, revision: int, evidence: Evidence) -> str | None:
+        if evidence.bookmark:
+            return self.to(
+                f"incidents/{incident_id}/bookmark?{urlencode({'revision': revision, 'at': evidence.bookmark})}"
+            )
+        return self.to(f"incidents/{incident_id}?revision={revision}#{evidence.id}")
 
     def postmortem(self, incident_id: str) -> str | None:
         return self.to(f"incidents/{incident_id}/postmortem")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from investigator.domain import wording
+from investigator.domain.additions import Additions
 from investigator.domain.report import Evidence, Report
-from investigator.report import outline
+from investigator.report import model, outline
 
 # An underscore within a word is no markup, and escaping it would mangle every metric's name.
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
@@ -22,6 +23,7 @@ def to_markdown(report: Report) -> str:
     sections = {
         "From the cause to the alert": chain,
         "Also do": [f"- {escaped(action)}" for action in outline.further_actions(report)],
+        **({escaped(model.title(report.model)): _additions(report.model)} if report.model else {}),
         "The alert": [f"- {escaped(line)}" for line in outline.alert_lines(report)],
         "Warnings from Kubernetes": [f"- {escaped(line)}" for line in outline.event_lines(report)],
         "Changes in the last 48 hours": [f"- {escaped(line)}" for line in outline.change_lines(report)],
@@ -34,6 +36,12 @@ def to_markdown(report: Report) -> str:
         if body:
             lines += ["", f"### {heading}", "", *body]
     return "\n".join(lines) + "\n"
+
+
+def _additions(additions: Additions) -> list[str]:
+    notes = model.notes_of(additions)
+    lines = [f"- **{each.label}:** {escaped(each.text)}{outline.cited(each.evidence)}" for each in notes]
+    return [*lines, *[""] * bool(lines), escaped(model.footnote(additions, notes))]
 
 
 def _tree(report: Report) -> Iterator[str]:
@@ -50,6 +58,8 @@ def _evidence(evidence: Evidence) -> Iterator[str]:
     yield f"  - Query ({evidence.source}): {code(evidence.query)}"
     if evidence.trace_id:
         yield f"  - Example trace: {code(evidence.trace_id)}"
+    if evidence.bookmark:
+        yield f"  - Bookmark: {code(evidence.bookmark)}"
     if evidence.detail:
         fence = _fence(evidence.detail, 3)
         yield from ("", *(f"  {line}" for line in (fence, *evidence.detail.splitlines(), fence)), "")

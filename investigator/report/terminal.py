@@ -1,14 +1,15 @@
 """A report for a terminal. Whatever came from telemetry is printed as text, never as markup or escape codes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from investigator.domain import wording
-from investigator.domain.report import Report
-from investigator.report import outline
+from investigator.domain.additions import ModelWork
+from investigator.domain.report import Answer, Evidence, Report
+from investigator.report import model, outline
 
 _VERDICT_STYLES = {"root_cause": "bold red", "inconclusive": "bold yellow", "no_anomaly": "bold green"}
 _STATUS_STYLES = {"confirmed": "bold", "investigating": "", "eliminated": "dim"}
@@ -42,19 +43,43 @@ def body(report: Report) -> RenderableType:
     sections = {
         "From the cause to the alert": chain,
         "Also do": [(Text("  -"), _text(action)) for action in outline.further_actions(report)],
+        **({model.title(report.model): _notes(report.model, model.notes_of(report.model))} if report.model else {}),
         "The alert": [(Text(" "), _text(line)) for line in outline.alert_lines(report)],
         "Warnings from Kubernetes": [(Text("  -"), _text(line)) for line in outline.event_lines(report)],
         "Changes in the last 48 hours": [(Text("  -"), _text(line)) for line in outline.change_lines(report)],
         "Hypotheses": list(_tree(report)),
         "Probes": [(Text("  -"), _text(line)) for line in outline.probe_lines(report)],
-        "Evidence": list(_evidence(report)),
+        "Evidence": list(_evidence(report.evidence)),
         "Gaps": gaps or [(Text(" "), Text("None."))],
     }
-    parts: list[RenderableType] = [Text(), heading]
-    for title, rows in sections.items():
-        if rows:
-            parts += [Text(), Text(title, "bold"), _grid(rows)]
-    return Group(*parts)
+    return Group(Text(), heading, _sections(sections))
+
+
+def additions(report: Report, shown: Report) -> RenderableType:
+    """What a model added to a report that is on the screen already."""
+    assert report.model is not None
+    new = [each for each in report.evidence if each not in shown.evidence]
+    notes = _notes(report.model, model.notes_of(report.model))
+    return _sections({model.title(report.model): notes, "Its evidence": list(_evidence(new))})
+
+
+def answer(given: Answer) -> RenderableType:
+    notes = _notes(given, model.notes_in(given))
+    return _sections({model.title(given): notes, "Bookmarks": list(_evidence(given.evidence))})
+
+
+def opened(piece: Evidence) -> RenderableType:
+    return _grid(_evidence([piece]))
+
+
+def _sections(sections: Mapping[str, Sequence[Row]]) -> RenderableType:
+    filled = ((title, rows) for title, rows in sections.items() if rows)
+    return Group(*(part for title, rows in filled for part in (Text(), _text(title, "bold"), _grid(rows))))
+
+
+def _notes(work: ModelWork, notes: Sequence[model.Note]) -> list[Row]:
+    rows = [(Text(f"  {each.label}"), _text(each.text + outline.cited(each.evidence))) for each in notes]
+    return [*rows, (Text(" "), _text(model.footnote(work, notes), "dim"))]
 
 
 def _tree(report: Report) -> Iterator[Row]:
@@ -71,9 +96,9 @@ def _tree(report: Report) -> Iterator[Row]:
         yield Text(f"  {node.id:<3} {outline.chance(node):>4} {outline.STATUSES[node.status]:<9}", style), line
 
 
-def _evidence(report: Report) -> Iterator[Row]:
+def _evidence(pieces: Iterable[Evidence]) -> Iterator[Row]:
     shown_details = set()
-    for evidence in report.evidence:
+    for evidence in pieces:
         text = _text(evidence.summary)
         if evidence.detail and evidence.detail not in shown_details:
             shown_details.add(evidence.detail)
@@ -81,6 +106,8 @@ def _evidence(report: Report) -> Iterator[Row]:
         text.append(f"\n{wording.one_line(evidence.query, _QUERY_WIDTH)}", "dim")
         if evidence.trace_id:
             text.append(f"\ntrace {wording.one_line(evidence.trace_id)}", "dim")
+        if evidence.bookmark:
+            text.append(f"\nbookmark {wording.one_line(evidence.bookmark, 1000)}", "dim")
         yield Text(f"  {evidence.id}", "bold"), text
 
 

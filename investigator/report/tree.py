@@ -14,6 +14,8 @@ from investigator.report.citations import Citations
 from investigator.report.kinds import claim_of
 from investigator.report.outcome import Outcome
 
+NONE_OF_THESE = "None of these"
+
 _MAX_RIVALS = 5
 _RIVAL_ABOVE = 0.005
 _MAX_VICTIMS = 4
@@ -52,14 +54,14 @@ class TreeBuilder:
             if group == 1:
                 self._add_cleared_infrastructure()
             unlisted = sum(suspect.confidence for suspect in members if suspect.identity not in shown)
-            self._add(None, "None of these", leftover + unlisted, [], [], group=group)
+            self._add(None, NONE_OF_THESE, leftover + unlisted, [], [], group=group)
         return self._nodes
 
     def _add_suspect(self, suspect: Suspect) -> None:
         confirmed = {each.identity for each in self._assessment.suspects if each.confidence >= self._threshold}
         reason, against = _doubt(suspect, confirmed)
         support = [each for each in supporting(suspect) if each.summary not in {other.summary for other in against}]
-        description = f"The cause is in {suspect.identity}"
+        description = in_service(suspect.identity)
         node = self._add(
             None, description, suspect.confidence, support, against, suspect.identity.name, None, suspect.group, reason
         )
@@ -168,6 +170,10 @@ class TreeBuilder:
         )
         self._nodes.append(node)
         return node
+
+
+def in_service(service: Identity) -> str:
+    return wording.one_line(f"The cause is in {service}", 250)
 
 
 def supporting(suspect: Suspect) -> list[Finding]:

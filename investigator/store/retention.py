@@ -14,10 +14,11 @@ BATCH = 100
 _KEPT_UP_TO = "kept up to"  # The last incident of a release that deleted nothing.
 _CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes", "writes")  # LangGraph's own.
 _LEAST_WHILE_OPEN = timedelta(days=400)
+_USE_COUNTS_FOR = timedelta(days=1)
 _UNFINISHED = ("waiting", "approved", "acting")
 OF_AN_INCIDENT = (
     *(schema.alerts, schema.revisions, schema.exhibits, schema.conclusions, schema.look_requests),
-    *(schema.threads, schema.footprints, schema.outbox),
+    *(schema.threads, schema.footprints, schema.outbox, schema.questions),
 )
 
 Revision = tuple[str, int]
@@ -86,10 +87,13 @@ class Retention:
         return surplus
 
     def delete_leftovers(self, connection: sa.Connection) -> None:
-        """Old changes and digests, and the checkpoints of rollbacks that are over."""
+        """Old changes, digests and calls to a model, and the checkpoints of rollbacks that are over."""
         if not self.exempt:
             connection.execute(sa.delete(changes).where(changes.c.time < self._oldest))
         connection.execute(sa.delete(outbox).where(outbox.c.incident_id.is_(None), outbox.c.sent_at < self._oldest))
+        spent = schema.model_calls
+        gone = spent.c.account.not_in(sa.select(incidents.c.id))
+        connection.execute(sa.delete(spent).where(spent.c.time < self.now - _USE_COUNTS_FOR, gone))
         at_work = sa.select(rollbacks.c.id).where(
             rollbacks.c.state.in_(_UNFINISHED) | (rollbacks.c.recovery == "checking")
         )

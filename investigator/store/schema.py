@@ -72,6 +72,7 @@ revisions = sa.Table(
     sa.Column("error", sa.Text),
     sa.Column("report", sa.Text),
     sa.Column("recording", sa.LargeBinary),
+    sa.Column("consulted_at", UtcTime),  # When a model's additions joined the report and the recording.
 )
 
 outbox = sa.Table(
@@ -195,6 +196,28 @@ replicas = sa.Table(
     metadata,
     sa.Column("id", sa.String, primary_key=True),
     sa.Column("beats", sa.BigInteger, nullable=False),  # A count and not a time, so that no two clocks need agree.
+)
+
+model_calls = sa.Table(
+    "model_calls",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("time", UtcTime, nullable=False, index=True),
+    sa.Column("account", sa.String, nullable=False, index=True),  # An incident's id, or a name for one command.
+    sa.Column("purpose", sa.String, nullable=False),
+    sa.Column("tokens", sa.Integer, nullable=False),
+    sa.Column("seconds", sa.Float, nullable=False),
+)
+
+questions = sa.Table(
+    "questions",
+    metadata,
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("time", UtcTime, nullable=False),
+    sa.Column("asked_by", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("answered_at", UtcTime),
 )
 
 notes = sa.Table(

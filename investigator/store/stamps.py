@@ -11,6 +11,7 @@ _PARTS = (
     sa.select(sa.func.count()).where(alerts.c.incident_id == _id),
     sa.select(sa.func.count(alerts.c.resolved_at)).where(alerts.c.incident_id == _id),
     sa.select(sa.func.count()).where(revisions.c.incident_id == _id),
+    sa.select(sa.func.count(revisions.c.consulted_at)).where(revisions.c.incident_id == _id),
     # Of all incidents, since feedback on another one shows here too.
     *(sa.select(sa.func.max(each.c.id)) for each in (feedback, look_requests, rollback_events)),
 )

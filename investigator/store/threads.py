@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timedelta
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -23,6 +24,12 @@ _threads = sa.select(*(threads.c[each.name] for each in fields(Thread)))
 def get_thread(connection: sa.Connection, incident_id: str) -> Thread | None:
     row = connection.execute(_threads.where(threads.c.incident_id == incident_id)).first()
     return Thread(*row) if row else None
+
+
+def incident_of(connection: sa.Connection, channel: str, ts: str) -> str | None:
+    """The one whose message this is."""
+    query = sa.select(threads.c.incident_id).where(threads.c.channel == channel, threads.c.ts == ts)
+    return cast(str | None, connection.scalar(query))
 
 
 def save(connection: sa.Connection, thread: Thread) -> None:

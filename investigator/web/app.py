@@ -10,6 +10,7 @@ from investigator.web.forms import form_routes
 from investigator.web.guards import Guards
 from investigator.web.health import health_routes
 from investigator.web.incidents import incident_routes
+from investigator.web.mcp import mcp_routes
 from investigator.web.origins import SameOrigin
 from investigator.web.pages import page_routes
 from investigator.web.rollbacks import rollback_routes
@@ -42,6 +43,7 @@ def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
     app.router.routes += webhook_routes(service, guards)
     app.include_router(change_routes(service), dependencies=[Depends(guards.sender)])
     app.include_router(incident_routes(service), dependencies=[Depends(guards.token)])
+    app.include_router(mcp_routes(service), dependencies=[Depends(guards.reader)])
     app.include_router(rollback_routes(service), dependencies=[Depends(guards.approver)])
     for routes in (page_routes(service, visits), form_routes(service, visits), visits.routes()):
         app.include_router(routes)

@@ -37,6 +37,10 @@ class Guards:
         else:
             self._admit(request, "token")
 
+    async def reader(self, request: Request) -> None:
+        """MCP, which only reads, though by POST."""
+        self._admit(request, "token", "read_token")
+
     async def approver(self, request: Request) -> None:
         if self._approver and is_token(bearer_in(request), self._approver):
             return

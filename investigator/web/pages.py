@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
+from connectors.core.errors import InputError
 from investigator.domain.incident import Search
 from investigator.domain.typed import validated
 from investigator.memory import runbooks
@@ -15,6 +16,7 @@ from investigator.store import incidents
 from investigator.store.stamps import stamp_of
 from investigator.web.incidents import PRINTABLE, Id, RevisionNumber, or_404, postmortem_of, recording_of
 from investigator.web.visits import Visits, page
+from investigator.worker.reading_room import Unavailable
 from investigator.worker.service import Service
 
 _ON_A_PAGE = 50
@@ -60,6 +62,20 @@ def page_routes(service: Service, visits: Visits) -> APIRouter:
     @router.get("/incidents/{incident_id}/recording")
     def recording(incident_id: Id, revision: RevisionNumber = None) -> Response:
         return recording_of(database, incident_id, revision)
+
+    @router.get("/incidents/{incident_id}/bookmark")
+    def bookmark(request: Request, incident_id: Id, at: str, revision: RevisionNumber = None) -> Response:
+        room = service.reading_room
+        try:
+            incident_id, number = (incident_id, revision) if revision else room.latest_look(incident_id)
+            seen = room.use(incident_id, number, "bookmark", at, {}).opened
+        except InputError as error:
+            raise HTTPException(404, str(error)) from None
+        except Unavailable as error:
+            raise HTTPException(503, str(error)) from None
+        return page(
+            render("bookmark.html", visit=visits.visit(request), incident_id=incident_id, revision=number, seen=seen)
+        )
 
     @router.get("/runbooks/{path:path}")
     def runbook(request: Request, path: str) -> Response:

@@ -1,4 +1,4 @@
-"""Slack's buttons, forms and command, over HTTP. Slack's signature takes the token's place."""
+"""Slack's buttons, forms, command and mentions, over HTTP. Slack's signature takes the token's place."""
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool

@@ -1,10 +1,8 @@
 """The look that a closing look may carry on from."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -48,9 +46,7 @@ def earlier_look(connection: sa.Connection, look: Look, requests: Sequence[Reque
     packed = incidents.get_recording(connection, look.incident_id)
     if report is None or packed is None:
         return None
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "recording.zip").write_bytes(packed)
-        recording = Recording.open(Path(folder, "recording.zip"), look.settings.masker)
+    recording = Recording.of_packed(packed, look.settings.masker)
     if (manifest := recording.manifest) is None:
         return None
     hints = [Hints(), *(each.hints for each in requests)]

@@ -1,13 +1,17 @@
 """What a worker process is asked to do, and how that can go wrong."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from investigator.settings import Settings
 
 
 @dataclass(frozen=True)
 class Look:
+    title: ClassVar[str] = "investigation"
+
     incident_id: str
     number: int
     settings: Settings
@@ -15,7 +19,35 @@ class Look:
 
 
 @dataclass(frozen=True)
+class Consultation(Look):
+    """The model's turn at a look whose report is stored."""
+
+    title = "consultation"
+
+
+@dataclass(frozen=True)
+class Question(Look):
+    """Its number is the question's."""
+
+    title = "question"
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    incident_id: str
+    number: int
+    settings: Settings
+    tool: str
+    at: str  # Empty for the alert.
+    arguments: Mapping[str, object]
+
+
+Job = Look | ToolUse
+
+
+@dataclass(frozen=True)
 class Failure:
     reason: str
     traceback: str = ""
     passing: bool = False  # The fault is not the look's own, so it is worth waiting out.
+    refusal: str | None = None  # Where the fault is in what was asked: the words for whoever asked.

@@ -35,7 +35,7 @@ class Lookout:
         durable: Durable,
         pool: Pool,
         metrics: Metrics,
-        after_look: Callable[[str], None],
+        after_look: Callable[[str, int], None],
     ) -> None:
         self._database, self._settings, self._stand_in = database, settings, stand_in
         self._durable, self._pool, self._metrics, self._after_look = durable, pool, metrics, after_look
@@ -78,7 +78,7 @@ class Lookout:
                 raise Interrupted
         else:
             self._tell_of(look, result)
-        self._after_look(incident_id)
+        self._after_look(incident_id, number)
         self._durable.patiently(lambda: self._finish(look))
         self.routine.wake()
 

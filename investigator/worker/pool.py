@@ -8,11 +8,15 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, overload
 
 from investigator.observe.account import Account
 from investigator.worker.backends import Ask, Done
-from investigator.worker.job import Failure, Look
+from investigator.worker.job import Failure, Job, Look, ToolUse
 from investigator.worker.warden import Warden
+
+if TYPE_CHECKING:
+    from investigator.tools.reply import Reply
 
 LOOK_SECONDS = 600  # Far past all of a look's own deadlines. Only one that hangs gets here.
 _FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}  # glibc gives each thread a heap, and each keeps the room of its largest reply.
@@ -21,9 +25,11 @@ _FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}  # glibc gives each thread a heap, and ea
 class Pool:
     """Each process stands alone. In an executor, one look that ran out of memory would end all the others."""
 
-    def __init__(self, size: int, warden: Warden) -> None:
-        self._workers = [_Worker(warden) for _ in range(size)]  # Started now, so that no alert waits for imports.
-        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+    def __init__(self, size: int, warden: Warden, on_demand: bool = False, seconds: float = LOOK_SECONDS) -> None:
+        """Unless `on_demand`, the processes start now, so that no alert waits for imports."""
+        self._workers = [_Worker(warden, seconds, on_demand) for _ in range(size)]
+        # On demand, the one that ran last runs next, so no more start than are ever needed at once.
+        self._idle: queue.Queue[_Worker] = queue.LifoQueue() if on_demand else queue.Queue()
         for worker in self._workers:
             self._idle.put(worker)
 
@@ -33,12 +39,18 @@ class Pool:
 
     @property
     def memory_bytes(self) -> int:
-        return sum(worker.process.memory_bytes for worker in self._workers)
+        return sum(worker.process.memory_bytes for worker in self._workers if worker.process)
 
-    def run(self, look: Look) -> Account | Failure:
+    @overload
+    def run(self, job: Look) -> Account | Failure: ...
+
+    @overload
+    def run(self, job: ToolUse) -> "Reply | Failure": ...
+
+    def run(self, job: Job) -> object:
         worker = self._idle.get()
         try:
-            return worker.run(look)
+            return worker.run(job)
         finally:
             self._idle.put(worker)
 
@@ -49,30 +61,34 @@ class Pool:
 
 
 class _Worker:
-    def __init__(self, warden: Warden) -> None:
-        self._warden, self._lock, self._closed = warden, threading.Lock(), False
-        self.process = _Process(warden)
+    def __init__(self, warden: Warden, seconds: float, on_demand: bool) -> None:
+        self._warden, self._seconds, self._lock, self._closed = warden, seconds, threading.Lock(), False
+        self.process = None if on_demand else _Process(warden)
 
-    def run(self, look: Look) -> Account | Failure:
+    def run(self, job: Job) -> object:
         try:
             with self._lock:
-                if not self.process.is_alive and not self._closed:
-                    self.process.end()
+                if not (self.process and self.process.is_alive) and not self._closed:
+                    self._end()
                     self.process = _Process(self._warden)
         except OSError as error:
             return Failure(f"no worker process could be started: {error.strerror}")
-        return self.process.run(look)
+        return self.process.run(job, self._seconds) if self.process else Failure("the service is stopping")
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
+            self._end()
+
+    def _end(self) -> None:
+        if self.process:
             self.process.end()
 
 
 class _Process:
     def __init__(self, warden: Warden) -> None:
         self._warden, self._telling = warden, threading.Lock()
-        self._results: queue.SimpleQueue[Account | Failure | None] = queue.SimpleQueue()
+        self._results: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "investigator.worker.process"],
             env=_FEW_HEAPS | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Our own code, wherever it is.
@@ -94,13 +110,13 @@ class _Process:
         except OSError:
             return 0
 
-    def run(self, look: Look) -> Account | Failure:
-        self._tell(look)
+    def run(self, job: Job, seconds: float) -> object:
+        self._tell(job)
         try:
-            result = self._results.get(timeout=LOOK_SECONDS)
+            result = self._results.get(timeout=seconds)
         except queue.Empty:
             self.end()
-            return Failure(f"it had not ended after {LOOK_SECONDS} s")
+            return Failure(f"it had not ended after {seconds:g} s")
         if result is None:
             self._results.put(None)
             code = self.end()

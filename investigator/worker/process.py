@@ -1,4 +1,4 @@
-"""A worker process: it reads looks from standard input, and answers each on standard output."""
+"""A worker process: it reads jobs from standard input, and answers each on standard output."""
 
 import os
 import pickle
@@ -21,41 +21,57 @@ def main() -> None:
     imported: queue.SimpleQueue[Callable[[object], None]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(imported,), daemon=True).start()
 
+    from connectors.core.errors import InputError
     from connectors.core.gate import gated
     from investigator.observe.account import Account
     from investigator.observe.logs import start_logging
     from investigator.observe.traces import LookTrace, export_traces
     from investigator.store.database import OUTAGES, said_by
     from investigator.worker.backends import Ruling, backends_of
-    from investigator.worker.job import Failure, Look
+    from investigator.worker.consultation import answer, consult
+    from investigator.worker.job import Consultation, Failure, Job, Question, ToolUse
     from investigator.worker.look import take_look
     from investigator.worker.porter import Hatch, Porter
+    from investigator.worker.tool_use import use_tool
 
     def say(message: object) -> None:
         with answering:
             pickle.dump(message, answers)
             answers.flush()
 
+    def do(job: Job) -> object:
+        if isinstance(job, ToolUse):
+            return use_tool(job)
+        trace = LookTrace(Account())
+        porter = Porter(hatch, backends_of(job.settings), trace, job.settings.masker, time.monotonic())
+        with gated(porter), trace.whole(job.incident_id, job.number, job.title):
+            match job:
+                case Consultation():
+                    consult(job, trace)
+                case Question():
+                    answer(job, trace)
+                case _:
+                    take_look(job, trace)
+        return trace.account
+
     import_module("investigator.connect")
     hatch, waiting = Hatch(say), queue.SimpleQueue[object]()
     imported.put(lambda message: hatch.hear(message) if isinstance(message, Ruling) else waiting.put(message))
     is_first = True
-    while isinstance(look := waiting.get(), Look):
-        settings, trace = look.settings, LookTrace(Account())
+    while isinstance(job := waiting.get(), Job):
+        settings = job.settings
         try:
             if is_first:
                 is_first = False
                 start_logging(settings.log_format == "json", settings.masker)
                 if settings.otlp:
                     export_traces(settings.otlp)
-            porter = Porter(hatch, backends_of(settings), trace, settings.masker, time.monotonic())
-            with gated(porter), trace.whole(look.incident_id, look.number):
-                take_look(look, trace)
-            say(trace.account)
+            say(do(job))
         except OUTAGES as error:
             say(Failure(f"the database is not available: {said_by(error)}", passing=True))
         except Exception as error:
-            say(Failure(f"{type(error).__name__}: {error}", traceback.format_exc()))
+            refusal = str(error) if isinstance(error, InputError) else None
+            say(Failure(f"{type(error).__name__}: {error}", traceback.format_exc(), refusal=refusal))
 
 
 def _listen(imported: queue.SimpleQueue[Callable[[object], None]]) -> None:

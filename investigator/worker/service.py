@@ -16,10 +16,12 @@ from investigator.settings import Settings
 from investigator.store import agenda, changes, notes
 from investigator.store.database import Database
 from investigator.worker.backends import backends_of
+from investigator.worker.counsel import Counsel, pool_for
 from investigator.worker.durable import Durable
 from investigator.worker.lookout import Lookout
 from investigator.worker.pool import Pool
 from investigator.worker.pulse import Pulse
+from investigator.worker.reading_room import ReadingRoom
 from investigator.worker.reception import Reception
 from investigator.worker.remedies import Remedies
 from investigator.worker.responses import Responses
@@ -72,6 +74,10 @@ class Service:
         started.callback(durable.close, 0)
         pool = Pool(settings.workers, self._warden)
         started.callback(pool.close)
+        self.reading_room = ReadingRoom(database, settings, self._warden)
+        started.callback(self.reading_room.pool.close)
+        counsel_pool = pool_for(settings.model, self._warden)
+        started.callback(counsel_pool.close)
         started.callback(durable.stopping.set)
         if settings.shadow:
             drop_unsent(database)
@@ -81,6 +87,7 @@ class Service:
         self.pulse.heart.start()
         durable.open()
         self.remedies = Remedies(database, settings, durable)
+        self.counsel = Counsel(database, settings, self._stand_in, durable, counsel_pool, metrics, self._wake)
         self._lookout = Lookout(database, settings, self._stand_in, durable, pool, metrics, self._after_look)
         durable.launch(lambda: self.pulse.trouble is not None)
         self.remedies.start()
@@ -105,6 +112,7 @@ class Service:
         for courier in self._couriers:
             courier.wake()
 
-    def _after_look(self, incident_id: str) -> None:
+    def _after_look(self, incident_id: str, number: int) -> None:
         self.remedies.follow_report(incident_id)
         self._wake()
+        self.counsel.follow_report(incident_id, number)

@@ -1,4 +1,4 @@
-"""Answering Slack's buttons, forms and command. Whoever calls this has checked that the payload is Slack's."""
+"""Answering Slack's buttons, forms, command and mentions. The caller has checked that the payload is Slack's."""
 
 import json
 import logging
@@ -10,17 +10,18 @@ from typing import Any, Self
 from connectors.core.delivery import NotDelivered
 from connectors.core.errors import BadField
 from connectors.slack.api import SlackApi
-from connectors.slack.interactions import Click, Command, Interaction, Submission, interaction_in
+from connectors.slack.interactions import Click, Command, Handshake, Mention, Submission, interaction_in
 from connectors.slack.settings import SlackSettings
 from connectors.slack.sockets import SlackSocket
 from investigator.domain.case import Case
 from investigator.domain.feedback import RATINGS, Feedback
 from investigator.domain.rollback import Choice, Decision
-from investigator.domain.typed import Again, service_named, validated
+from investigator.domain.typed import Again, service_named, storable, validated
 from investigator.memory.cases import load_case
 from investigator.report.slack import forms
 from investigator.report.slack.markup import escaped, link
-from investigator.store import notes
+from investigator.report.slack.model import how_to_ask
+from investigator.store import notes, threads
 from investigator.worker.service import Service
 
 _log = logging.getLogger(__name__)
@@ -56,9 +57,13 @@ class SlackDesk:
         """Raises InputError, or Replayed for a payload that came before. Each real one has a trigger id of its own."""
         if (interaction := interaction_in(payload)) is None:
             return None
+        if isinstance(interaction, Handshake):
+            return {"challenge": interaction.challenge}
         database, message = self._service.database, json.dumps(payload, sort_keys=True)
         with database.writing() as connection:
             if not notes.is_first_receipt(connection, message, datetime.now(UTC)):
+                if isinstance(interaction, Mention):
+                    return None  # Slack sends an event again until it gets a success.
                 raise Replayed
         try:
             return self._answer(interaction)
@@ -67,12 +72,15 @@ class SlackDesk:
                 notes.forget_receipt(connection, message)
             raise
 
-    def _answer(self, interaction: Interaction) -> Answer:
+    def _answer(self, interaction: Click | Submission | Command | Mention) -> Answer:
         match interaction:
             case Command():
                 return {"response_type": "ephemeral", "text": self._command(interaction)}
             case Submission():
                 return self._submission(interaction)
+            case Mention():
+                self._mention(interaction)
+                return None
             case Click():
                 if (text := self._click(interaction)) and (url := interaction.response_url):
                     self._later(lambda: self._api.whisper(url, text))
@@ -99,6 +107,15 @@ class SlackDesk:
         return (
             f"Investigating {name}, as {page}." if is_new else f"{name} is already in {page}, which gets another look."
         )
+
+    def _mention(self, mention: Mention) -> None:
+        thread, question = mention.thread_ts or mention.ts, storable(mention.words)
+        with self._service.database.reading() as connection:
+            incident_id = threads.incident_of(connection, mention.channel, thread)
+        if incident_id and question:
+            self._service.counsel.ask(incident_id, mention.user, question)
+        else:
+            self._later(lambda: self._api.post(mention.channel, how_to_ask(), thread))
 
     def _click(self, click: Click) -> str | None:
         """What to tell the person, if the message itself will not show it."""
@@ -157,13 +174,13 @@ class SlackDesk:
             return {"response_action": "errors", "errors": {at: error.cause[:1].upper() + error.cause[1:300]}}
         return None
 
-    def _later(self, call: Callable[[], None]) -> None:
+    def _later(self, call: Callable[[], object]) -> None:
         def attempt() -> None:
             try:
                 call()
             except NotDelivered as error:
-                _log.warning("An answer to a click was not shown: %s", error)
+                _log.warning("An answer to a click or a mention was not shown: %s", error)
             except Exception:
-                _log.exception("An answer to a click could not be written")
+                _log.exception("An answer to a click or a mention could not be written")
 
         self._calls.submit(attempt)

@@ -1,7 +1,9 @@
 """The commands that work on recordings and on stored incidents."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -29,11 +31,12 @@ def investigate(
         str | None, typer.Option(metavar="TIME", help="With --service: when, as 2026-03-01T14:05:00Z or '20m ago'.")
     ] = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="With --service: where to save the recording.")
+        Path | None, typer.Option(metavar="DIR", help="Where to save the recording, with a model's replies.")
     ] = None,
     playbooks: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Try these playbooks, in place of those saved with a recording.")
     ] = None,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Ask no language model, even if one is set up.")] = False,
     config: Config = None,
 ) -> None:
     """Find the root cause in recordings, or in the live sources."""
@@ -41,10 +44,10 @@ def investigate(
         context.fail("Choose one of --json and --markdown.")
     if bool(recordings) == (service is not None):
         context.fail("Give either recordings or --service NAME.")
-    if recordings and (at or save):
-        context.fail("--at and --save go with --service.")
-    if html and recordings and recordings[1:]:
-        context.fail("--html takes one recording.")
+    if recordings and at:
+        context.fail("--at goes with --service.")
+    if (html or save) and recordings and recordings[1:]:
+        context.fail(f"{'--html' if html else '--save'} takes one recording.")
     with plain_errors():
         from investigator.cli import investigate as command
         from investigator.cli.output import Output
@@ -53,6 +56,8 @@ def investigate(
         settings = load_settings(config or context.obj)
         if playbooks is not None:
             settings = settings.model_copy(update={"playbooks": playbooks, "replay_own_playbooks": False})
+        if no_model:
+            settings = settings.model_copy(update={"model": None})
         output = Output("json" if json else "markdown" if markdown else "text")
         if service is not None:
             from investigator.cli.live import investigate_live
@@ -60,6 +65,13 @@ def investigate(
             saved = investigate_live(service, at, save, settings, output)
             if html:
                 command.write_page(str(saved), html, settings)
+        elif recordings and (save or (html and settings.model)):
+            with TemporaryDirectory() as scratch:
+                command.investigate_into_copy(recordings[0], save or Path(scratch), settings, output)
+                if html:
+                    command.write_page(str(save or scratch), html, settings)
+            if save:
+                print(f"The recording is in {save}", file=sys.stderr)
         elif html and recordings:
             with output.progress(recordings[0]):
                 report = command.write_page(recordings[0], html, settings)

@@ -1,0 +1,145 @@
+"""One request to the endpoint. It is never repeated here, so that whoever asks can count every call."""
+
+import re
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import httpx2
+import langsmith
+import openai
+from langchain_openai import AzureChatOpenAI, ChatOpenAI
+from pydantic import SecretStr
+
+from connectors.core.deadline import Deadline
+from connectors.core.errors import SourceError
+from connectors.core.exchange import Exchange
+from connectors.core.http import HttpSettings
+from connectors.model.settings import ModelSettings
+
+Remedy = Literal["again", "shorter", "none"]
+
+_TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|too many tokens|too long", re.IGNORECASE)
+_NO_SCHEMA = re.compile(r"response_format|json.?schema|grammar|structured", re.IGNORECASE)
+_LONGEST_WAIT_SECONDS = 5
+_UNUSED_KEY = SecretStr("unused")  # With none, the client would send OPENAI_API_KEY to whichever endpoint this is.
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+    input_tokens: int | None
+    output_tokens: int | None
+    is_cut_off: bool
+
+
+class NoReply(Exception):
+    def __init__(self, reason: str, remedy: Remedy = "none", wait_seconds: float = 0) -> None:
+        super().__init__(reason)
+        self.remedy, self.wait_seconds = remedy, wait_seconds
+
+
+@dataclass
+class _Dialect:
+    json_schema: bool
+    limit: str = "max_completion_tokens"
+
+
+_learnt: dict[tuple[str, str], _Dialect] = {}  # So that only a process's first call is spent on finding out.
+
+
+class Chat:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings, self._http = settings, settings.http
+        self._dialect = _learnt.setdefault((self._http.base_url, settings.name), _Dialect(True))
+        self._with_schema = settings.json_schema and self._dialect.json_schema
+
+    def ask(self, system: str, user: str, schema: Mapping[str, Any], seconds: float) -> Said:
+        """Raises NoReply."""
+        http = self._http.model_copy(update={"timeout_seconds": seconds})
+        try:
+            with closing(Exchange(http)) as exchange:  # Closing it ends a reply that trickles in past the deadline.
+                model = self._client(_Transport(exchange, http), schema)
+                return Deadline(seconds).run(lambda: _invoke(model, system, user))
+        except TimeoutError:
+            raise NoReply(str(SourceError.timed_out(round(seconds, 1)))) from None
+        except openai.APIStatusError as error:
+            raise self._refused(error.response) from None
+        except Exception as error:  # The client meets an odd body with whatever error its parsing runs into.
+            if cause := _source_error(error):
+                raise NoReply(http.without_credentials(str(cause))) from None
+            raise NoReply("sent something other than a chat completion; check model.base_url") from None
+
+    def _client(self, transport: httpx2.BaseTransport, schema: Mapping[str, Any]) -> ChatOpenAI | AzureChatOpenAI:
+        settings = self._settings
+        # As extra fields, these are sent as they are, and a reply that breaks the schema still reaches us.
+        body: dict[str, Any] = {self._dialect.limit: settings.reply_tokens}
+        if self._with_schema:
+            named = {"name": schema["title"], "schema": schema, "strict": True}
+            body["response_format"] = {"type": "json_schema", "json_schema": named}
+        shared: dict[str, Any] = {
+            "model": settings.name,
+            "api_key": _UNUSED_KEY,
+            "max_retries": 0,
+            "extra_body": body,
+            "use_responses_api": False,
+            "openai_proxy": None,
+            "http_client": httpx2.Client(transport=transport, trust_env=False),
+            "http_async_client": httpx2.AsyncClient(transport=httpx2.AsyncBaseTransport(), trust_env=False),
+        }
+        if settings.api_version:
+            place = {"azure_endpoint": self._http.base_url, "azure_deployment": settings.name, "base_url": None}
+            return AzureChatOpenAI(api_version=settings.api_version, **place | shared)
+        return ChatOpenAI(base_url=self._http.base_url, **shared)
+
+    def _refused(self, response: httpx2.Response) -> NoReply:
+        status, text = response.status_code, self._http.without_credentials(response.text)
+        reason = str(SourceError.from_status(status, text))
+        is_about_the_request = status in (400, 413, 422, 500, 501)
+        if is_about_the_request and (status == 413 or _TOO_LONG.search(text)):
+            return NoReply(reason, "shorter")
+        if is_about_the_request and "max_completion_tokens" in text and self._dialect.limit != "max_tokens":
+            self._dialect.limit = "max_tokens"
+            self._with_schema = self._dialect.json_schema = self._with_schema and not _NO_SCHEMA.search(text)
+            return NoReply(reason, "again")
+        if is_about_the_request and self._with_schema:
+            self._with_schema, self._dialect.json_schema = False, not _NO_SCHEMA.search(text)
+            return NoReply(reason, "again")
+        wait = _seconds(response.headers.get("Retry-After", "1"))
+        is_passing = status in (429, 502, 503, 504) and 0 <= wait <= _LONGEST_WAIT_SECONDS
+        return NoReply(reason, "again", wait) if is_passing else NoReply(reason)
+
+
+class _Transport(httpx2.BaseTransport):
+    """Our own exchange signs the request and caps the reply. None of the client's headers, or variables, get out."""
+
+    def __init__(self, exchange: Exchange, settings: HttpSettings) -> None:
+        self._exchange, self._base = exchange, httpx2.URL(settings.base_url).raw_path.rstrip(b"/")
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        target = request.url.raw_path.removeprefix(self._base).decode()
+        reply = self._exchange.send(request.method, target, request.read(), {"Content-Type": "application/json"})
+        kept = {name: reply.headers[name] for name in ("Content-Type", "Retry-After") if name in reply.headers}
+        return httpx2.Response(reply.status, headers=kept, content=reply.body)
+
+
+def _invoke(model: ChatOpenAI | AzureChatOpenAI, system: str, user: str) -> Said:
+    with langsmith.tracing_context(enabled=False):  # It would switch itself on from the environment.
+        message = model.invoke([("system", system), ("user", user)])
+    usage = message.usage_metadata
+    taken, given = (usage["input_tokens"], usage["output_tokens"]) if usage else (None, None)
+    return Said(str(message.text), taken, given, message.response_metadata.get("finish_reason") == "length")
+
+
+def _source_error(error: BaseException | None) -> SourceError | None:
+    while error is not None and not isinstance(error, SourceError):
+        error = error.__cause__
+    return error
+
+
+def _seconds(retry_after: str) -> float:
+    try:
+        return float(retry_after)
+    except ValueError:  # A date, which is never soon.
+        return -1

@@ -1,0 +1,94 @@
+"""Asking for a reply of some shape, within a number of calls. It is the same for a live model and for a replay."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from connectors.core.masking import Masker
+from investigator.agents.prompt import Line, Prompt
+from investigator.agents.replies import Shape, read, schema_of
+from investigator.domain.additions import Usage
+from investigator.domain.transcript import Terms, Transcript, Turn
+
+_MOST_FAILURES = 3  # In a row. One each may go on finding out that an endpoint lacks a schema and a limit's name.
+_MOST_UNREADABLE = 2  # In a row.
+_SHORTER = 0.6
+_AGAIN = Line(
+    "Your last reply could not be read. Reply with one short JSON object in the given form, and nothing else."
+)
+
+
+class Stopped(Exception):
+    """No further call can be made. The message says why."""
+
+
+class Speaker(Protocol):
+    def say(self, agent: str, instructions: str, text: str, schema: Mapping[str, Any]) -> Turn:
+        """Raises Stopped in place of making the call."""
+
+
+class Replayed:
+    def __init__(self, transcript: Transcript) -> None:
+        self._turns, self._stopped = iter(transcript.turns), transcript.stopped
+
+    def say(self, agent: str, instructions: str, text: str, schema: Mapping[str, Any]) -> Turn:
+        turn = next(self._turns, None)
+        if turn is None or turn.agent != agent:
+            raise Stopped((turn is None and self._stopped) or "the recording does not hold this reply")
+        return turn
+
+
+@dataclass
+class Conversation:
+    speaker: Speaker
+    terms: Terms
+    masker: Masker
+    turns: list[Turn] = field(default_factory=list)
+    stopped: str | None = None
+    _failures: int = 0
+    _unreadable: int = 0
+    _scale: float = 1
+
+    @property
+    def calls_left(self) -> int:
+        return 0 if self.stopped else self.terms.calls - len(self.turns)
+
+    def ask(self, agent: str, prompt: Prompt, shape: type[Shape], keep: int = 0) -> Shape | None:
+        """`keep` calls are left for those who come after."""
+        while self.calls_left > keep:
+            reminded = Prompt(prompt.instructions, [*prompt.lines, *[_AGAIN] * bool(self._unreadable)])
+            text = reminded.within(round(self.terms.prompt_tokens * self._scale), self.masker)
+            try:
+                turn = self.speaker.say(agent, prompt.instructions, text, schema_of(shape))
+            except Stopped as stop:
+                self.stopped = str(stop)
+                break
+            self.turns.append(turn)
+            if turn.failure is None and (reply := read(turn.reply, shape)) is not None:
+                self._failures = self._unreadable = 0
+                return reply
+            self._note(turn)
+        return None
+
+    def _note(self, turn: Turn) -> None:
+        if turn.failure:
+            self._failures += 1
+            self._scale *= _SHORTER if turn.remedy == "shorter" else 1
+            is_over, reason = turn.remedy == "none" or self._failures >= _MOST_FAILURES, f"the endpoint {turn.failure}"
+        else:
+            self._unreadable += 1
+            why = "was cut off at model.reply_tokens" if turn.is_cut_off else "was not JSON in the form asked for"
+            is_over, reason = self._unreadable >= _MOST_UNREADABLE, f"its reply {why}"
+        if is_over or not self.calls_left:
+            self.stopped = reason
+
+    @property
+    def usage(self) -> Usage:
+        spent = {
+            name: sum(getattr(each, name) for each in self.turns) for name in Usage.model_fields if name != "calls"
+        }
+        return Usage(calls=len(self.turns), **{name: round(total, 6) for name, total in spent.items()})
+
+    @property
+    def transcript(self) -> Transcript:
+        return Transcript(terms=self.terms, turns=tuple(self.turns), stopped=self.stopped)

@@ -1,0 +1,47 @@
+"""The evidence that the agents may cite, and the one way by which their words get out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from investigator.agents.guard import Guard
+from investigator.agents.replies import Statement
+from investigator.domain.additions import Sentence
+from investigator.domain.bookmark import Bookmark
+from investigator.domain.report import Evidence, Report
+from investigator.tools.sights import Sights
+
+
+@dataclass
+class Dossier:
+    report: Report
+    sights: Sights
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    dropped: int = 0
+
+    @cached_property
+    def guard(self) -> Guard:
+        threshold = self.sights.tape.outcome.manifest.settings.confidence_threshold
+        blamed = {each.service for each in self.report.causes if each.confidence >= threshold}
+        return Guard({each.name for each in self.sights.tape.services}, blamed)
+
+    def add(self, evidence: Evidence) -> Evidence:
+        """It gets the next id, unless it is here already."""
+        known = next((each for each in self.evidence.values() if each.summary == evidence.summary), None)
+        if known is None or (evidence.bookmark and known.bookmark != evidence.bookmark):
+            known = evidence.model_copy(update={"id": f"E{len(self.evidence) + 1}"})
+        return self.evidence.setdefault(known.id, known)
+
+    def add_bookmark(self, seen: Bookmark) -> Evidence:
+        known = next((each for each in self.evidence.values() if each.bookmark == seen.id), None)
+        return known or self.add(seen.evidence)
+
+    def checked(self, statements: Iterable[Statement]) -> list[Sentence]:
+        grounds = {id: f"{each.summary}\n{each.detail or ''}" for id, each in self.evidence.items()}
+        found = [each for one in statements for each in self.guard.sentences(one.text, one.evidence, grounds)]
+        self.dropped += found.count(None)
+        return list({each.text: each for each in found if each}.values())
+
+    def cited_by(self, sentences: Sequence[Sentence], *more: str) -> list[Evidence]:
+        ids = {*more, *(id for each in sentences for id in each.evidence)}
+        return [each for each in self.evidence.values() if each.id in ids]

@@ -1,0 +1,121 @@
+"""The model itself, within the limits for an incident and for a day."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from connectors.core.masking import Masker
+from connectors.model.settings import DayLimits, IncidentLimits, ModelSettings
+from investigator.agents.conversation import Stopped
+from investigator.agents.prompt import tokens_in
+from investigator.domain import wording
+from investigator.domain.transcript import Terms, Turn
+from investigator.observe.traces import LookTrace
+from investigator.store import model_calls
+from investigator.store.database import OUTAGES, Database
+from investigator.store.model_calls import Spent
+
+if TYPE_CHECKING:
+    from connectors.model.chat import Chat
+
+Purpose = Literal["report", "question"]
+
+_LEAST_SECONDS = 0.05
+_CHARACTERS_A_TOKEN = 12  # Far more than any tokenizer packs in. Only an endpoint that ignores the limit gets here.
+_MOST_CLAIMED = 10  # Times our own estimate. A count past that is nonsense, and would use up the day.
+
+
+@dataclass
+class LiveModel:
+    settings: ModelSettings
+    masker: Masker
+    database: Database
+    account: str  # The incident that pays, or a name of its own for one command.
+    purpose: Purpose
+    trace: LookTrace
+    _not_before: float = 0
+
+    def terms(self, calls: int) -> Terms:
+        settings = self.settings
+        return Terms(model=settings.name, calls=calls, probes=settings.max_probes, prompt_tokens=settings.prompt_tokens)
+
+    def say(self, agent: str, instructions: str, text: str, schema: Mapping[str, Any]) -> Turn:
+        time.sleep(max(0, self._not_before - time.monotonic()))
+        asked = tokens_in(instructions) + tokens_in(text)
+        call, seconds = self._reserve(asked + self.settings.reply_tokens)
+        chat = self._chat
+        with self.trace.model_call(self.settings.name) as counted:
+            began = time.monotonic()
+            turn = self._turn(chat, Turn(agent=agent, prompt=text, input_tokens=asked), instructions, schema, seconds)
+            cost = turn.input_tokens * self.settings.input_price + turn.output_tokens * self.settings.output_price
+            turn = turn.model_copy(update={"seconds": round(time.monotonic() - began, 3), "cost": cost / 1e6})
+            counted.input_tokens, counted.output_tokens, counted.cost = turn.input_tokens, turn.output_tokens, turn.cost
+        # What was reserved then stands, which is more.
+        with suppress(*OUTAGES), self.database.writing() as connection:
+            model_calls.settle(connection, call, turn.input_tokens + turn.output_tokens, turn.seconds)
+        return turn
+
+    @cached_property
+    def _chat(self) -> "Chat":
+        from connectors.model.chat import Chat  # It takes seconds to import, and a limit may be reached already.
+
+        return Chat(self.settings)
+
+    def _turn(self, chat: "Chat", turn: Turn, instructions: str, schema: Mapping[str, Any], seconds: float) -> Turn:
+        from connectors.model.chat import NoReply
+
+        try:
+            said = chat.ask(instructions, turn.prompt, schema, seconds)
+        except NoReply as error:
+            self._not_before = time.monotonic() + error.wait_seconds
+            failure = wording.one_line(self._kept(str(error)), 300)
+            return turn.model_copy(update={"failure": failure, "remedy": error.remedy, "input_tokens": 0})
+        most = self.settings.reply_tokens
+        reply = self._kept(said.text[: most * _CHARACTERS_A_TOKEN])
+        return turn.model_copy(
+            update={
+                "reply": reply,
+                "is_cut_off": said.is_cut_off,
+                "input_tokens": _believed(said.input_tokens, turn.input_tokens, turn.input_tokens),
+                "output_tokens": _believed(said.output_tokens, tokens_in(reply), most),
+            }
+        )
+
+    def _kept(self, text: str) -> str:
+        return self.masker.text(self.settings.http.without_credentials(text)).encode(errors="replace").decode()
+
+    def _reserve(self, tokens: int) -> tuple[int, float]:
+        """The call's entry, and the seconds that it may take."""
+        settings, now = self.settings, datetime.now(UTC)
+        try:
+            with self.database.writing() as connection:
+                own = model_calls.spent_on(connection, self.account)
+                today = model_calls.spent_since(connection, now - timedelta(days=1))
+                seconds = min(
+                    settings.timeout_seconds,
+                    _seconds_left(own, tokens, settings.per_incident, "per_incident"),
+                    _seconds_left(today, tokens, settings.per_day, "per_day"),
+                )
+                return model_calls.reserve(connection, self.account, self.purpose, tokens, seconds, now), seconds
+        except OUTAGES:
+            raise Stopped("the database that counts its use is not available") from None
+
+
+def _seconds_left(spent: Spent, tokens: int, limits: IncidentLimits | DayLimits, name: str) -> float:
+    """Raises Stopped."""
+    over = {
+        "calls": spent.calls >= limits.calls,
+        "tokens": spent.tokens + tokens > limits.tokens,
+        "seconds": limits.seconds - spent.seconds < _LEAST_SECONDS,
+    }
+    if reached := next((what for what, is_over in over.items() if is_over), None):
+        raise Stopped(f"it reached model.{name}.{reached}, which is {getattr(limits, reached):,.10g}")
+    return limits.seconds - spent.seconds
+
+
+def _believed(claimed: int | None, estimate: int, most: int) -> int:
+    return claimed if claimed and 0 < claimed <= _MOST_CLAIMED * most else estimate

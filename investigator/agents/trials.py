@@ -1,0 +1,147 @@
+"""A proposed hypothesis on trial. What it gains is set here, and no other hypothesis gains or loses by it."""
+
+import re
+from dataclasses import dataclass, field
+
+from connectors.core.errors import InputError
+from investigator.agents.dossier import Dossier
+from investigator.agents.guard import is_pushy
+from investigator.agents.predictions import Measured, Measurer, Prediction
+from investigator.agents.replies import Proposal
+from investigator.detect.guard import guarded
+from investigator.domain import wording
+from investigator.domain.additions import Trial
+from investigator.domain.finding import Finding
+from investigator.domain.hypothesis import Hypothesis
+from investigator.domain.odds import shares
+from investigator.domain.report import Evidence
+from investigator.report.citations import Citations
+from investigator.report.tree import NONE_OF_THESE, in_service
+
+# Log-odds. The prior is a playbook's, and one contrast that nothing else explains just confirms a hypothesis.
+PRIOR, NEW_CONTRAST = -2, 3.2
+# The report has an explanation for it already, and the model saw it before it made its "prediction".
+EXPLAINED_CONTRAST = 1
+# One contrast says little of which service is at fault, so where the rules suspect none it is only a lead.
+UNSUSPECTED, OFF_THE_PATH = 0.5, 0.2
+
+_SUBJECT_LENGTH = range(3, 81)
+_STEM = 4
+_SHORT_TERMS = ("gc", "io", "fd", "db")
+_SAYS_NOTHING = {
+    *("error", "errors", "fail", "fails", "failed", "failing", "failure", "exception", "request", "requests", "call"),
+    *("calls", "slow", "warn", "warning", "info", "total", "seconds", "count", "rate", "with", "from", "that", "this"),
+    *("have", "the", "and", "for", "not", "was", "has", "are", "its", "service", "answered", "status"),
+}
+
+
+@dataclass
+class Trials:
+    dossier: Dossier
+    measurer: Measurer
+    budget: int
+    done: list[Trial] = field(default_factory=list)
+    nodes: list[Hypothesis] = field(default_factory=list)
+    _tried: set[tuple[object, ...]] = field(default_factory=set)
+
+    @property
+    def probes_left(self) -> int:
+        return self.budget - len(self._tried)
+
+    def test(self, proposal: Proposal) -> str:
+        """What to tell the model of it."""
+        subject = wording.one_line(proposal.subject, 1000).strip("`'\"").encode(errors="replace").decode()
+        try:
+            prediction = Prediction(self.dossier.sights.tape.named(proposal.service), proposal.predicts, subject)
+            if len(subject) not in _SUBJECT_LENGTH or is_pushy(f"of {subject}"):
+                raise InputError("its subject must be a metric's name or a short phrase")
+        except InputError as error:
+            self.dossier.dropped += 1
+            return f"Not tested: {error}."
+        if (key := (prediction.service, prediction.predicts, subject.lower())) in self._tried:
+            return "That was tested already."
+        if self.probes_left <= 0:
+            return "Not tested: no probe is left."
+        self._tried.add(key)
+        measured = Measured("unmeasured", f"{subject} of {prediction.service} could not be measured")
+        with guarded("a probe of the model's", []):
+            measured = self.measurer.measure(prediction)
+        trial = Trial(result=measured.result, measured=wording.one_line(measured.summary, 400))
+        self.done.append(self._held(trial, proposal.claim, prediction, measured.finding) if measured.finding else trial)
+        return told(self.done[-1])
+
+    def _held(self, trial: Trial, claim: str, prediction: Prediction, finding: Finding) -> Trial:
+        """The measurement stands, whatever becomes of the words."""
+        dossier, manifest = self.dossier, self.dossier.sights.tape.outcome.manifest
+        probes = [each.record for each in self.measurer.probed.values()]
+        citations = Citations(manifest.problem, manifest.queries, [*manifest.probes, *probes])
+        citations.cite([finding])
+        evidence = dossier.add(citations.evidence[0])
+        trial, claim = trial.model_copy(update={"evidence": [evidence.id]}), wording.one_line(claim, 1000).rstrip(".")
+        if not (dossier.guard.allows(claim, evidence.summary) and self._bears_on(claim, prediction, evidence)):
+            dossier.dropped += 1
+            return trial
+        parent, whole = self._parent(prediction)
+        gain = EXPLAINED_CONTRAST if self._is_explained(prediction, finding) else NEW_CONTRAST
+        confidence = round(whole * shares([PRIOR + gain, 0])[0], 3)
+        node = Hypothesis(
+            id=f"H{len(dossier.report.hypotheses) + len(self.nodes) + 1}",
+            parent=parent and parent.id,
+            description=wording.one_line(f"The model proposes: {claim}", 250),
+            confidence=confidence,
+            status="confirmed" if confidence >= manifest.settings.confidence_threshold else "investigating",
+            evidence_for=[evidence.id],
+            evidence_against=[],
+            service=prediction.service.name,
+            group=parent.group if parent else 1,
+            by_model=True,
+        )
+        self.nodes.append(node)
+        return trial.model_copy(update={"claim": claim, "hypothesis": node.id, "confidence": confidence})
+
+    def _bears_on(self, claim: str, prediction: Prediction, evidence: Evidence) -> bool:
+        """Else any story could ride on a prediction that is sure to hold."""
+        line = evidence.summary.partition(", such as ")[2]
+        services = _stems(" ".join(self.dossier.guard.services))
+        return bool((_stems(claim) & _stems(f"{prediction.subject} {line}")) - services)
+
+    def _parent(self, prediction: Prediction) -> tuple[Hypothesis | None, float]:
+        """Its service, or "none of these", and the confidence that it shares in."""
+        assessment, service = self.dossier.sights.tape.assessment, prediction.service
+        tops = [each for each in self.dossier.report.hypotheses if each.parent is None]
+        own = next((each for each in tops if each.description == in_service(service)), None)
+        rest = next((each for each in tops if each.description == NONE_OF_THESE and each.group == 1), None)
+        is_near = any(each == service or assessment.graph.reaches(each, service) for each in assessment.subjects)
+        leftover = (rest.confidence if rest else 0) * (UNSUSPECTED if is_near else OFF_THE_PATH)
+        return (own, own.confidence) if own and own.confidence >= leftover else (rest, leftover)
+
+    def _is_explained(self, prediction: Prediction, finding: Finding) -> bool:
+        """By a confirmed mechanism, or by an earlier hypothesis of the model's about the same service."""
+        report, tape = self.dossier.report, self.dossier.sights.tape
+        settled = (
+            each for each in report.hypotheses if each.status == "confirmed" and each.kind not in (None, "unknown")
+        )
+        ids = {id for each in settled for id in each.evidence_for}
+        explained = [each for each in report.evidence if each.id in ids]
+        if any(each.status == "confirmed" and each.service == prediction.service.name for each in self.nodes):
+            return True
+        if finding.source == "metrics":
+            alike = (each for each in tape.findings_of(prediction.service) if each.selection == finding.selection)
+            return any(each.summary == one.summary for each in alike for one in explained)
+        text = _letters(" ".join(f"{each.summary} {each.detail or ''}" for each in explained))
+        line = _letters(finding.summary.partition(", such as ")[2])[:40]
+        return any(each and each in text for each in (_letters(prediction.subject), line))
+
+
+def told(trial: Trial) -> str:
+    outcome = {"held": "The prediction held", "failed": "The prediction failed", "unmeasured": "Not measured"}
+    return f"{outcome[trial.result]}: {''.join(f'{each}: ' for each in trial.evidence)}{trial.measured}"
+
+
+def _stems(text: str) -> set[str]:
+    words = (each.lower() for each in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+", text))
+    return {each[:_STEM] for each in words if (len(each) > 2 or each in _SHORT_TERMS) and each not in _SAYS_NOTHING}
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text.lower()))

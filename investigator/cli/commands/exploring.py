@@ -1,0 +1,59 @@
+"""The commands that walk a recording."""
+
+from typing import Annotated
+
+import typer
+
+from investigator.cli.commands.common import REFUSED, Config, plain_errors
+
+app = typer.Typer()
+
+RecordingPath = Annotated[str, typer.Argument(help="A folder, or a zip of one.", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="As JSON.")]
+
+
+@app.command()
+def explain(
+    context: typer.Context,
+    recording: RecordingPath,
+    question: Annotated[str, typer.Argument(help="In quotes.", show_default=False)],
+    json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Have a language model answer a question about a recording, with bookmarks."""
+    with plain_errors():
+        from investigator.cli.explain import explain_recording
+        from investigator.cli.output import Output
+        from investigator.settings import load_settings
+
+        if not explain_recording(
+            recording, question, load_settings(config or context.obj), Output("json" if json else "text")
+        ):
+            raise typer.Exit(REFUSED)
+
+
+@app.command()
+def bookmark(
+    context: typer.Context,
+    recording: RecordingPath,
+    bookmark: Annotated[str, typer.Argument(help="As `explain` or an MCP tool gave it.", show_default=False)],
+    json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Show the evidence at a bookmark."""
+    with plain_errors():
+        from investigator.cli.explain import open_bookmark
+        from investigator.cli.output import Output
+        from investigator.settings import load_settings
+
+        open_bookmark(recording, bookmark, load_settings(config or context.obj), Output("json" if json else "text"))
+
+
+@app.command()
+def mcp(context: typer.Context, recording: RecordingPath, config: Config = None) -> None:
+    """Let a coding agent walk a recording: an MCP server on standard input and output."""
+    with plain_errors():
+        from investigator.cli.explain import serve_recording
+        from investigator.settings import load_settings
+
+        serve_recording(recording, load_settings(config or context.obj))

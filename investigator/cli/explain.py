@@ -1,0 +1,57 @@
+"""`investigator explain`, `bookmark` and `mcp`."""
+
+import sys
+from pathlib import Path
+
+from connectors.core.errors import InputError
+from investigator.cli.model import command_model
+from investigator.cli.output import Output
+from investigator.settings import Settings
+
+
+def explain_recording(path: str, question: str, settings: Settings, output: Output) -> bool:
+    """Whether there is an answer."""
+    if settings.model is None:
+        raise InputError(
+            "explain needs a language model; set INVESTIGATOR_MODEL__BASE_URL and INVESTIGATOR_MODEL__NAME"
+        )
+    from investigator.agents.explain import LONGEST_QUESTION
+    from investigator.consult import ask_about
+    from investigator.gather.recording import Recording
+
+    if not question.strip() or len(question) > LONGEST_QUESTION:
+        raise InputError(f"ask a question of up to {LONGEST_QUESTION} characters")
+    with output.progress(path) as on_stage:
+        recording = Recording.open(Path(path), settings.masker)
+        with command_model(settings, "question") as model:
+            on_stage("explore")
+            answer = ask_about(path, recording, question, settings, model)
+    output.answer(answer)
+    return bool(answer.sentences)
+
+
+def open_bookmark(path: str, bookmark: str, settings: Settings, output: Output) -> None:
+    from investigator.api import tape_of
+    from investigator.domain.bookmark import Position
+    from investigator.gather.recording import Recording
+    from investigator.tools.sights import Sights
+
+    position = Position.parse(bookmark)
+    with output.progress(path):
+        _, tape = tape_of(path, Recording.open(Path(path), settings.masker), settings)
+    output.bookmark(Sights(tape).open(position))
+
+
+def serve_recording(path: str, settings: Settings) -> None:
+    from investigator.api import replay, tape_of
+    from investigator.gather.recording import Recording
+    from investigator.mcp.recording import serve_over_stdio
+
+    recording = Recording.open(Path(path), settings.masker)
+    report, tape = tape_of(path, recording, settings)
+    if sys.stdin.isatty():
+        print(
+            "This speaks MCP on standard input. Add the command to your coding agent; Ctrl-D ends it.", file=sys.stderr
+        )
+    has_replies = recording.manifest and recording.manifest.transcript
+    serve_over_stdio(replay(path, recording, settings) if has_replies else report, tape)

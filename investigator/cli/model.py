@@ -1,0 +1,59 @@
+"""The language model, from the command line."""
+
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from connectors.core.errors import InputError
+from investigator.cli.output import Output, print_warning
+from investigator.domain.report import Report
+from investigator.settings import Settings
+
+if TYPE_CHECKING:
+    from investigator.agents.live import LiveModel, Purpose
+    from investigator.gather.recording import Recording
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def command_model(settings: Settings, purpose: "Purpose") -> Iterator["LiveModel"]:
+    """Its use is counted in the service's database, so the limit for a day holds for both. Raises InputError."""
+    from investigator.agents.live import LiveModel
+    from investigator.observe.account import Account
+    from investigator.observe.traces import LookTrace
+    from investigator.store.database import Database
+
+    assert settings.model is not None
+    with closing(Database(settings.database)) as database:
+        database.migrate()
+        account = f"command {secrets.token_hex(8)}"
+        yield LiveModel(settings.model, settings.masker, database, account, purpose, LookTrace(Account()))
+
+
+def show(report: Report, path: str, settings: Settings, output: Output, live: bool = False) -> "Recording | None":
+    """Print a recording's report, and what the model adds. Returns the recording with its replies, if it was asked."""
+    if settings.model is None or report.model:
+        output.report(report)
+        return None
+    output.first_report(report)
+    enriched, recording = report, None
+    try:
+        from investigator.consult import can_enrich, enrich
+        from investigator.gather.recording import Recording
+
+        with output.progress(path) as on_stage:
+            if can_enrich(opened := Recording.open(Path(path), settings.masker)):
+                with command_model(settings, "report") as model:
+                    enriched, recording = enrich(
+                        report.recording, opened, settings, model, live=live, on_stage=on_stage
+                    )
+    except InputError as error:
+        print_warning(f"the model was not asked: {error}")
+    except Exception:  # It must not cost the report.
+        _log.exception("The model's part failed. Please report this, with the recording.")
+    output.last_report(enriched, report)
+    return recording

@@ -1,0 +1,35 @@
+"""All that a model was asked and said about one report. With it, a replay needs no model."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+
+class Turn(BaseModel, frozen=True):
+    """One call."""
+
+    agent: str
+    prompt: str
+    reply: str = ""
+    failure: str | None = None
+    remedy: Literal["again", "shorter", "none"] = "none"  # For the failure.
+    is_cut_off: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0
+    cost: float = 0
+
+
+class Terms(BaseModel, frozen=True):
+    """The settings that steer the agents."""
+
+    model: str
+    calls: int = Field(ge=0, le=15)
+    probes: int
+    prompt_tokens: int
+
+
+class Transcript(BaseModel, frozen=True):
+    terms: Terms
+    turns: tuple[Turn, ...]
+    stopped: str | None = None

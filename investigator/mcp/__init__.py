@@ -1,0 +1,1 @@
+"""The tools and the reports over the Model Context Protocol."""

@@ -1,0 +1,65 @@
+"""What the forms of a model's work have in common. Its own words are always in quotes, and what code measured never."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from investigator.domain import wording
+from investigator.domain.additions import Additions, ModelWork, Sentence, Trial
+from investigator.domain.report import Answer, Evidence, Report
+
+CAUTION = "Words in quotes are the model's. Their names and figures match the evidence; their meaning is not checked."
+NO_ANSWER = "The model gave no answer that the recording supports."
+
+
+@dataclass(frozen=True)
+class Note:
+    label: str
+    text: str
+    evidence: Sequence[str] = ()
+
+
+def title(work: ModelWork) -> str:
+    return f"From the language model {wording.one_line(work.name, 60)}"
+
+
+def notes_of(additions: Additions) -> list[Note]:
+    """The most useful first."""
+    trials = sorted(additions.trials, key=lambda each: (each.result != "held", -(each.confidence or 0)))
+    return [
+        *_quoted("Summary", additions.summary),
+        *(_of_a_trial(each) for each in trials if each.result == "held"),
+        *_quoted("Doubt", additions.doubts),
+        *_quoted("The problem", additions.problem),
+        *(_of_a_trial(each) for each in trials if each.result != "held"),
+    ]
+
+
+def notes_in(answer: Answer) -> list[Note]:
+    looked = [Note("", "It last looked at this.", [each.id for each in answer.evidence])] if answer.evidence else []
+    return list(_quoted("", answer.sentences)) or [Note("", NO_ANSWER), *looked]
+
+
+def footnote(work: ModelWork, notes: Sequence[Note]) -> str:
+    return f"{CAUTION} {work.account}" if any(each.text.startswith("“") for each in notes) else work.account
+
+
+def cited_in(report: Report, notes: Sequence[Note]) -> list[Evidence]:
+    ids = {id for each in notes for id in each.evidence}
+    return [each for each in report.evidence if each.id in ids]
+
+
+def _quoted(label: str, sentences: Sequence[Sentence]) -> Iterator[Note]:
+    return (Note(label, _in_quotes(each.text), each.evidence) for each in sentences)
+
+
+def _in_quotes(text: str) -> str:
+    return "“" + text.replace("“", '"').replace("”", '"') + "”"
+
+
+def _of_a_trial(trial: Trial) -> Note:
+    if trial.claim and trial.confidence is not None:
+        chance = wording.percent(round(trial.confidence, 2))
+        text = f"{_in_quotes(trial.claim)}, {chance}. Its prediction held: {trial.measured}"
+        return Note("Hypothesis", text, trial.evidence)
+    labels = {"held": "Measured", "failed": "Did not hold", "unmeasured": "Not measured"}
+    return Note(labels[trial.result], trial.measured, trial.evidence)

@@ -1,0 +1,159 @@
+"""The tools that move the cursor: back in time, or down the causal chain."""
+
+import math
+
+import numpy as np
+
+from connectors.core.identity import Identity
+from connectors.core.tables import Severity
+from investigator.detect.failures import error_of
+from investigator.detect.spans import NONE
+from investigator.domain import wording
+from investigator.domain.bookmark import NoSuchPlace, Position
+from investigator.domain.report import WORTH_NAMING
+from investigator.tools import signals
+from investigator.tools.looking import MOST_SHOWN
+from investigator.tools.reply import Move
+from investigator.tools.sights import Sights
+from investigator.tools.tape import Tape, clock, names
+
+
+def last_change(sights: Sights, at: Position, signal: str = "", service: str = "") -> Move:
+    tape, there = sights.tape, sights.tape.moved(at, service)
+    held = tape.series_of(there.service)
+    signal = signal.strip() or (there.key if there.sight in ("value", "shift") else "")
+    wanted = [signals.signal_named(tape, there, signal)] if signal else list(held)
+    shifts = {each.position for name in wanted for each in signals.shifts_of(held[name])}
+    ordered = sorted(shifts, key=lambda each: (each.time, each.key))
+    # From a change, the same question leads to the one before it.
+    earlier = [each for each in ordered if each.time < at.time or (each.time == at.time and there.sight != "shift")]
+    later = [each for each in ordered if each.time > at.time]
+    also = f" {wording.counted(len(later), 'change')} came after {at.clock}." if later else ""
+    seen = [*earlier[::-1][: MOST_SHOWN - min(2, len(later))], *later][:MOST_SHOWN]
+    if not earlier:
+        what = f"{wanted[0]} of {there.service} did not change" if signal else f"No signal of {there.service} changed"
+        note = f"{what} before {at.clock}." if held else f"The recording has no metrics of {there.service}."
+        return Move(at, note + also, seen)
+    return Move(earlier[-1], f"The cursor is at the first of these. Ask again to go further back.{also}", seen)
+
+
+def first_occurrence(sights: Sights, at: Position, text: str = "", service: str = "") -> Move:
+    tape, there = sights.tape, sights.tape.moved(at, service)
+    firsts = _firsts_with(sights, text.strip(), there.service if service.strip() else None) if text.strip() else []
+    firsts = firsts if text.strip() else _first_like(sights, there)
+    if not firsts:
+        what = f"No log line or span's error holds {wording.one_line(text, 60)!r}."
+        return Move(
+            at, what if text.strip() else f"There is no error here in {there.service}. Give a text to look for."
+        )
+    first = min(firsts, key=lambda each: each.time)
+    if first.time > at.time:
+        return Move(at, f"It first occurs after the cursor, at {first.clock}. The cursor has not moved.", [first])
+    age = "It was there before the trouble" if first.time < tape.calm_until else "It is new with the trouble"
+    return Move(first, f"{age}. The recording is a sample, which begins at {clock(tape.extent[0])}.", firsts)
+
+
+def step_to_cause(sights: Sights, at: Position, service: str = "") -> Move:
+    if service.strip() and (chosen := sights.tape.named(service)) != at.service:
+        return _into(sights, at, chosen)
+    # A finding is reached when the traces have no more to say. Going back to them could go in a circle.
+    return (None if at.sight == "finding" else _down_the_trace(sights, at)) or _by_explanation(sights, at)
+
+
+def _into(sights: Sights, at: Position, callee: Identity) -> Move:
+    tape = sights.tape
+    below = [*tape.assessment.graph.reached_from(at.service), *_explainers(tape, at.service)]
+    if callee not in below:
+        raise NoSuchPlace(
+            f"{callee} is not down the chain from {at.service}, which leads to: {names(dict.fromkeys(below))}"
+        )
+    row = sights.traced.bad_request(Position(callee, at.time))
+    to = Position(callee, at.time) if row is None else sights.traced.position(row)
+    return Move(to, f"The cursor is in {callee}.", [to, *_wrong_in(tape, callee)])
+
+
+def _down_the_trace(sights: Sights, at: Position) -> Move | None:
+    """As far as the next service, or to the deepest span to blame."""
+    traced, line = sights.traced, sights.line_at(at)
+    row = traced.row_at(at)
+    logged_in = int(sights.tape.scene.lines.span[line]) if line is not None else NONE
+    start = row if row is not None else logged_in if logged_in != NONE else traced.bad_request(at)
+    if start is None:
+        return None
+    path, spans = traced.descent(start), traced.spans
+    path = path[: next((index + 1 for index, each in enumerate(path) if index and spans.remote[each]), len(path))]
+    if path[-1] != row:
+        hops = list(map(traced.position, path[row is not None :]))
+        how = "failure" if spans.failed[path[-1]] else "lost time"
+        return Move(
+            hops[-1], f"The {how} comes from the last of these spans, in {hops[-1].service}.", hops[-MOST_SHOWN:]
+        )
+    calls = sights.tape.scene.calls
+    if calls.callee[row] != NONE and calls.answer[row] == NONE and (spans.failed[row] or traced.is_slow(row)):
+        callee = sights.tape.scene.roster[calls.callee[row]]
+        found = _wrong_in(sights.tape, callee)
+        if found and callee != at.service:
+            return Move(found[0], f"This call goes to {callee}, which left no span for it.", found)
+    return None
+
+
+def _by_explanation(sights: Sights, at: Position) -> Move:
+    """Traces do not lead to a node, a surge or a dead process. The timing and the size of the findings do."""
+    tape, graph = sights.tape, sights.tape.assessment.graph
+    explainers = [each for each in _explainers(tape, at.service) if _wrong_in(tape, each)]
+    if explainers:
+        nearest = min(explainers, key=lambda each: len(graph.path(at.service, each)) or math.inf)
+        found = _wrong_in(tape, nearest)
+        return Move(found[0], f"What was measured in {nearest} accounts for the trouble in {at.service}.", found)
+    found, leader = _wrong_in(tape, at.service), next(iter(tape.assessment.candidates), None)
+    note = f"Nothing below explains the trouble in {at.service}: it begins here, as far as the recording shows."
+    note = note if found else f"Nothing was found wrong in {at.service}, and nothing leads on from here."
+    if leader and leader.identity != at.service and leader.confidence >= WORTH_NAMING:
+        note += f" The report ranks {leader.identity} first, which is the last bookmark."
+        return Move(at, note, [*found, *_wrong_in(tape, leader.identity)[:1]], is_origin=True)
+    return Move(at, note, found, is_origin=True)
+
+
+def _explainers(tape: Tape, service: Identity) -> list[Identity]:
+    """The likeliest first. Each is likelier than the service itself, so a walk along them ends."""
+    own = tape.assessment.suspect(service)
+    return [
+        each.identity
+        for each in tape.assessment.suspects
+        if (own is None or each.score > own.score)
+        and (
+            any(finding.subject == service for finding in each.explains)
+            or any(service in (clue.finding.peer, *clue.finding.members) for clue in each.main_clues)
+        )
+    ]
+
+
+def _wrong_in(tape: Tape, service: Identity) -> list[Position]:
+    return list(map(tape.position_of, tape.findings_of(service)[:3]))
+
+
+def _first_like(sights: Sights, at: Position) -> list[Position]:
+    traced, lines = sights.traced, sights.tape.scene.lines
+    row, line = traced.row_at(at), sights.line_at(at)
+    if row is None and line is None:
+        row = traced.bad_request(at)
+    if row is not None and traced.spans.failed[row]:
+        return [traced.position(int(sights.spans_failing_like(row)[0]))]
+    if line is None:
+        own = lines.service == sights.tape.scene.roster.number(at.service)
+        errors = np.flatnonzero(own & (lines.severity >= Severity.ERROR) & (lines.time <= at.time))
+        line = int(errors[-1]) if len(errors) else None
+    return [] if line is None else [sights.line_position(int(np.argmax(lines.template == lines.template[line])))]
+
+
+def _firsts_with(sights: Sights, text: str, service: Identity | None) -> list[Position]:
+    """The first line and the first failing span that hold the text."""
+    scene, traced = sights.tape.scene, sights.traced
+    lines, spans = scene.lines.holding(text), traced.spans.failed
+    if service:
+        number = scene.roster.number(service)
+        lines, spans = lines & (scene.lines.service == number), spans & (traced.spans.service == number)
+    failed = sorted(np.flatnonzero(spans).tolist(), key=traced.end.__getitem__)
+    span = next((row for row in failed if text.lower() in error_of(traced.spans, row)[0].lower()), None)
+    line = [sights.line_position(int(lines.argmax()))] if lines.any() else []
+    return sorted([*line, *([] if span is None else [traced.position(span)])], key=lambda each: each.time)
