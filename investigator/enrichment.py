@@ -1,5 +1,8 @@
 """The nodes of the graph in which a model works. They run only after the ranked report is published."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from langgraph.runtime import Runtime
 
 from investigator.agents.dossier import Dossier
@@ -7,6 +10,8 @@ from investigator.agents.predictions import Measurer
 from investigator.agents.team import Team
 from investigator.agents.trials import Trials
 from investigator.agents.walk import Walk
+from investigator.detect.guard import guarded
+from investigator.domain.report import Gap
 from investigator.stages import Bench, State, Update, ready
 from investigator.tools.sights import Sights
 
@@ -23,23 +28,38 @@ def convene(state: State, runtime: Runtime[Bench]) -> Update:
 
 
 def restate(state: State, runtime: Runtime[Bench]) -> Update:
-    ready(runtime.context.team).restate()
+    with _at_work(runtime.context) as team:
+        team.restate()
     return {}
 
 
 def propose(state: State, runtime: Runtime[Bench]) -> Update:
-    ready(runtime.context.team).propose()
+    with _at_work(runtime.context) as team:
+        team.propose()
     return {}
 
 
 def explore(state: State, runtime: Runtime[Bench]) -> Update:
-    return {"exploring": ready(runtime.context.team).explore()}
+    is_exploring = False
+    with _at_work(runtime.context) as team:
+        is_exploring = team.explore()
+    return {"exploring": is_exploring}
 
 
 def challenge(state: State, runtime: Runtime[Bench]) -> Update:
     bench, manifest = runtime.context, ready(state.manifest)
-    team = ready(bench.team)
-    team.challenge()
+    with _at_work(bench) as team:
+        team.challenge()
     bench.probed |= team.trials.measurer.probed
     saved = {"probes": tuple(each.record for each in bench.probed.values()), "transcript": team.conversation.transcript}
     return {"report": team.report, "manifest": manifest.model_copy(update=saved)}
+
+
+@contextmanager
+def _at_work(bench: Bench) -> Iterator[Team]:
+    """A fault of ours ends the model's part, and costs neither the report nor the replies so far."""
+    team, faults = ready(bench.team), list[Gap]()
+    with guarded("an agent", faults):
+        yield team
+    if faults:
+        team.conversation.stopped = faults[0].reason

@@ -22,6 +22,9 @@ Remedy = Literal["again", "shorter", "none"]
 
 _TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|too many tokens|too long", re.IGNORECASE)
 _NO_SCHEMA = re.compile(r"response_format|json.?schema|grammar|structured", re.IGNORECASE)
+_UNKNOWN = re.compile(r"unrecognized|unknown|unsupported|not supported|not permitted|forbidden", re.IGNORECASE)
+_OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
+_NEW_LIMIT_ON_AZURE = "2024-09"
 _LONGEST_WAIT_SECONDS = 5
 _UNUSED_KEY = SecretStr("unused")  # With none, the client would send OPENAI_API_KEY to whichever endpoint this is.
 
@@ -40,10 +43,14 @@ class NoReply(Exception):
         self.remedy, self.wait_seconds = remedy, wait_seconds
 
 
+class TooLate(NoReply):
+    """The endpoint may have worked on it all the same, and charged for it."""
+
+
 @dataclass
 class _Dialect:
-    json_schema: bool
-    limit: str = "max_completion_tokens"
+    limit: str
+    json_schema: bool = True
 
 
 _learnt: dict[tuple[str, str], _Dialect] = {}  # So that only a process's first call is spent on finding out.
@@ -52,7 +59,7 @@ _learnt: dict[tuple[str, str], _Dialect] = {}  # So that only a process's first 
 class Chat:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._http = settings, settings.http
-        self._dialect = _learnt.setdefault((self._http.base_url, settings.name), _Dialect(True))
+        self._dialect = _learnt.setdefault((self._http.base_url, settings.name), _Dialect(_likely_limit(settings)))
         self._with_schema = settings.json_schema and self._dialect.json_schema
 
     def ask(self, system: str, user: str, schema: Mapping[str, Any], seconds: float) -> Said:
@@ -63,7 +70,7 @@ class Chat:
                 model = self._client(_Transport(exchange, http), schema)
                 return Deadline(seconds).run(lambda: _invoke(model, system, user))
         except TimeoutError:
-            raise NoReply(str(SourceError.timed_out(round(seconds, 1)))) from None
+            raise TooLate(str(SourceError.timed_out(round(seconds, 1)))) from None
         except openai.APIStatusError as error:
             raise self._refused(error.response) from None
         except Exception as error:  # The client meets an odd body with whatever error its parsing runs into.
@@ -99,8 +106,8 @@ class Chat:
         is_about_the_request = status in (400, 413, 422, 500, 501)
         if is_about_the_request and (status == 413 or _TOO_LONG.search(text)):
             return NoReply(reason, "shorter")
-        if is_about_the_request and "max_completion_tokens" in text and self._dialect.limit != "max_tokens":
-            self._dialect.limit = "max_tokens"
+        if is_about_the_request and self._dialect.limit in text and _UNKNOWN.search(text):
+            self._dialect.limit = _NEW_LIMIT if self._dialect.limit == _OLD_LIMIT else _OLD_LIMIT
             self._with_schema = self._dialect.json_schema = self._with_schema and not _NO_SCHEMA.search(text)
             return NoReply(reason, "again")
         if is_about_the_request and self._with_schema:
@@ -122,6 +129,13 @@ class _Transport(httpx2.BaseTransport):
         reply = self._exchange.send(request.method, target, request.read(), {"Content-Type": "application/json"})
         kept = {name: reply.headers[name] for name in ("Content-Type", "Retry-After") if name in reply.headers}
         return httpx2.Response(reply.status, headers=kept, content=reply.body)
+
+
+def _likely_limit(settings: ModelSettings) -> str:
+    """OpenAI's newer models refuse the old name, and many other servers refuse or ignore the new one."""
+    if settings.api_version:
+        return _NEW_LIMIT if settings.api_version >= _NEW_LIMIT_ON_AZURE else _OLD_LIMIT
+    return _NEW_LIMIT if settings.is_azure or httpx2.URL(settings.base_url).host.endswith(".openai.com") else _OLD_LIMIT
 
 
 def _invoke(model: ChatOpenAI | AzureChatOpenAI, system: str, user: str) -> Said:

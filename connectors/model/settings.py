@@ -70,16 +70,19 @@ class ModelSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_st
         return self
 
     @property
+    def is_azure(self) -> bool:
+        return bool(self.api_version) or (urlsplit(self.base_url).hostname or "").endswith(_AZURE_HOSTS)
+
+    @property
     def http(self) -> HttpSettings:
         """People paste the address with or without its last parts."""
         url = self.base_url.rstrip("/").removesuffix("/chat/completions")
         parts, key = urlsplit(url), (self.api_key, self.api_key_file)
-        is_azure = bool(self.api_version) or (parts.hostname or "").endswith(_AZURE_HOSTS)
         if self.api_version:
             url = url.partition("/openai/")[0].removesuffix("/openai")
         elif not parts.path:
-            url += "/openai/v1" if is_azure else "/v1"
-        names = ("api_key", "api_key_file") if is_azure else ("bearer_token", "bearer_token_file")
+            url += "/openai/v1" if self.is_azure else "/v1"
+        names = ("api_key", "api_key_file") if self.is_azure else ("bearer_token", "bearer_token_file")
         return HttpSettings.model_validate(
             self.model_dump(include={"headers", "ca_file", "cert_file", "key_file"})
             | dict(zip(names, key, strict=True))

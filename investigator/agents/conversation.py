@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from connectors.core.masking import Masker
-from investigator.agents.prompt import Line, Prompt
+from investigator.agents.prompt import Line, Prompt, tokens_in
 from investigator.agents.replies import Shape, read, schema_of
 from investigator.domain.additions import Usage
 from investigator.domain.transcript import Terms, Transcript, Turn
@@ -47,7 +47,7 @@ class Conversation:
     stopped: str | None = None
     _failures: int = 0
     _unreadable: int = 0
-    _scale: float = 1
+    _room: int | None = None  # For a prompt, once the endpoint has refused one as too long.
 
     @property
     def calls_left(self) -> int:
@@ -57,7 +57,7 @@ class Conversation:
         """`keep` calls are left for those who come after."""
         while self.calls_left > keep:
             reminded = Prompt(prompt.instructions, [*prompt.lines, *[_AGAIN] * bool(self._unreadable)])
-            text = reminded.within(round(self.terms.prompt_tokens * self._scale), self.masker)
+            text = reminded.within(self._room or self.terms.prompt_tokens, self.masker)
             try:
                 turn = self.speaker.say(agent, prompt.instructions, text, schema_of(shape))
             except Stopped as stop:
@@ -67,13 +67,14 @@ class Conversation:
             if turn.failure is None and (reply := read(turn.reply, shape)) is not None:
                 self._failures = self._unreadable = 0
                 return reply
+            if turn.remedy == "shorter":
+                self._room = round(_SHORTER * (tokens_in(prompt.instructions) + tokens_in(text)))
             self._note(turn)
         return None
 
     def _note(self, turn: Turn) -> None:
         if turn.failure:
             self._failures += 1
-            self._scale *= _SHORTER if turn.remedy == "shorter" else 1
             is_over, reason = turn.remedy == "none" or self._failures >= _MOST_FAILURES, f"the endpoint {turn.failure}"
         else:
             self._unreadable += 1

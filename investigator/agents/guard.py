@@ -39,6 +39,7 @@ _FIGURE = re.compile(
 
 _WORD = re.compile(r"[^\W_](?:[\w./:@#-]*[^\W_])?")
 _QUOTED = re.compile(r"`([^`]+)`|\"([^\"]+)\"|“([^”]+)”|(?<!\w)'([^']+)'(?!\w)")
+_PATH = re.compile(r"(?<![\w/])/[\w/{}:.-]*[\w}]")
 _LIKE_CODE = re.compile(r"[\d_./:@#]|[a-z][A-Z]|[^\x00-\x7f]")
 _THINGS = r"service|database|db|pod|node|queue|cache|cluster|table|host|topic|container|deployment|team|provider"
 _CALLED = re.compile(rf"\b(?:the|in|of|on|to|from|by) ([a-z][\w-]+) (?:{_THINGS})\b")
@@ -113,6 +114,7 @@ class Guard:
         longest_first = sorted(self.services, key=len, reverse=True)
         yield from (each for each in longest_first if _find(lower, each))
         yield from ("".join(each).strip(" .,") for each in _QUOTED.findall(words))
+        yield from _PATH.findall(words)
         yield from (each for each in _CALLED.findall(lower) if each not in _DESCRIBING)
         if (opening := _OPENING.match(words)) and opening[1].lower() not in _SUBJECTS:
             yield opening[1]
@@ -144,7 +146,8 @@ def _find(text: str, name: str) -> re.Match[str] | None:
 
 def _holds(grounds: str, name: str) -> bool:
     """A part of a longer name will do, as `KeyError` of `builtins.KeyError`, but not a part of a word or a number."""
-    return bool(re.search(rf"(?<![^\W_]){re.escape(name.lower())}(?![^\W_]|\.\d)", grounds))
+    start = r"(?<![^\W_])" if name[:1].isalnum() else ""
+    return bool(re.search(rf"{start}{re.escape(name.lower())}(?![^\W_]|\.\d)", grounds))
 
 
 def _figures_hold(words: str, grounds: str) -> bool:

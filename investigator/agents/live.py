@@ -66,14 +66,15 @@ class LiveModel:
         return Chat(self.settings)
 
     def _turn(self, chat: "Chat", turn: Turn, instructions: str, schema: Mapping[str, Any], seconds: float) -> Turn:
-        from connectors.model.chat import NoReply
+        from connectors.model.chat import NoReply, TooLate
 
         try:
             said = chat.ask(instructions, turn.prompt, schema, seconds)
         except NoReply as error:
             self._not_before = time.monotonic() + error.wait_seconds
             failure = wording.one_line(self._kept(str(error)), 300)
-            return turn.model_copy(update={"failure": failure, "remedy": error.remedy, "input_tokens": 0})
+            taken = turn.input_tokens if isinstance(error, TooLate) else 0
+            return turn.model_copy(update={"failure": failure, "remedy": error.remedy, "input_tokens": taken})
         most = self.settings.reply_tokens
         reply = self._kept(said.text[: most * _CHARACTERS_A_TOKEN])
         return turn.model_copy(

@@ -11,7 +11,7 @@ from investigator.agents.trials import Trials, told
 from investigator.agents.walk import Walk
 from investigator.domain.additions import Additions, Sentence
 from investigator.domain.hypothesis import Hypothesis
-from investigator.domain.report import SURE_OF_KIND, Report
+from investigator.domain.report import Report
 from investigator.report import outline
 from investigator.tools.tape import names
 
@@ -20,9 +20,10 @@ _SERVICES_DESCRIBED = 3
 
 
 def is_clear(report: Report) -> bool:
-    """Whether the rules know both where and how, or found nothing wrong."""
+    """Whether the rules have confirmed both where and how, or found nothing wrong."""
     lead = report.lead if report.verdict == "root_cause" else None
-    knows_how = lead is not None and lead.kind != "unknown" and lead.kind_confidence >= SURE_OF_KIND
+    confirmed = {(each.service, each.kind) for each in report.hypotheses if each.status == "confirmed"}
+    knows_how = lead is not None and lead.kind != "unknown" and (lead.service, lead.kind) in confirmed
     return knows_how or report.verdict == "no_anomaly"
 
 

@@ -20,10 +20,10 @@ def clean_environment(**settings):
     return inherited | {name: str(value) for name, value in settings.items()}
 
 
-def run_cli(*arguments, **settings):
+def run_cli(*arguments, timeout=300, **settings):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(
-        command, env=clean_environment(**settings), capture_output=True, text=True, timeout=300, check=False
+        command, env=clean_environment(**settings), capture_output=True, text=True, timeout=timeout, check=False
     )
 
 

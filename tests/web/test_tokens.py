@@ -47,7 +47,8 @@ def expected(route, token, has_approver):
         return "in"
     if token not in ("all", "send", "read"):
         return 401
-    allowed = {"all": not (route == DECIDING and has_approver), "send": route in SENDING, "read": route[:3] == "GET"}
+    is_reading = route[:3] == "GET" or route == "POST /mcp"
+    allowed = {"all": not (route == DECIDING and has_approver), "send": route in SENDING, "read": is_reading}
     return "in" if allowed[token] else 403
 
 
@@ -67,8 +68,9 @@ def test_each_token_opens_its_own_routes_and_no_other(names):
 
 def test_with_no_token_every_route_is_open():
     service = Behind()
-    with TestClient(service.app) as client:
+    with TestClient(service.app, "http://localhost") as client:
         assert {status(client, route) for route in guarded_routes(service)} == {"in"}
+        assert client.post("/mcp", headers={"Host": "rebound.example"}).status_code == 403
 
 
 @pytest.mark.parametrize(("token", "on_a_form"), [("all", "in"), ("read", 403)])
@@ -78,7 +80,7 @@ def test_a_cookie_opens_the_pages_with_the_rights_of_its_token(token, on_a_form)
     assert reply.status_code == 303
     for route in guarded_routes(service):
         on_a_page = "in" if route.startswith("GET") else on_a_form
-        assert status(client, route) == (401 if re.search(" /(api|webhooks)/", route) else on_a_page), route
+        assert status(client, route) == (401 if re.search(" /(api/|webhooks/|mcp)", route) else on_a_page), route
 
 
 @pytest.mark.parametrize(("token", "refusal"), [("send", 403), ("approve", 401), ("", 401)])

@@ -10,11 +10,11 @@ from tests.support.slack.sockets import Sockets
 from tests.support.slack.workspace import Workspace
 from tests.support.stand_in import Reply, StandIn
 
+_SCOPES = ("app_mentions:read", "chat:write", "chat:write.public", "commands")
+
 
 class FakeSlack(StandIn, Workspace, People):
-    def __init__(
-        self, scopes=("chat:write", "chat:write.public", "commands"), rate_limited=False, clock=time.monotonic
-    ):
+    def __init__(self, scopes=_SCOPES, rate_limited=False, clock=time.monotonic):
         StandIn.__init__(self, self._answer)
         Workspace.__init__(self, rate_limited, clock)
         self.scopes = list(scopes)

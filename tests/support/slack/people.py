@@ -76,15 +76,26 @@ class People:
             "trigger_id": self._trigger(),
         }
 
+    def mention(self, text, post=None, user="U0ANA", channel="#incidents", **more):
+        """A message that names the app, in the thread of a post or in the channel itself."""
+        assert "app_mentions:read" in self.scopes, "mentions need the app_mentions:read scope"
+        ts, where = self.new_ts(), post.channel if post else self.find_channel(channel).id
+        event = {"type": "app_mention", "user": user, "text": f"<@U0APP> {text}", "ts": ts, "event_ts": ts}
+        event |= {"channel": where} | ({"thread_ts": post.thread_ts or post.ts} if post else {}) | more
+        envelope = {"token": _VERIFICATION_TOKEN, "team_id": TEAM, "api_app_id": APP, "event_id": self.new_id("Ev")}
+        return envelope | {"type": "event_callback", "event": event}
+
     def signed(self, payload, secret=None, timestamp=None):
         """The body and headers of Slack's POST. The time is the real one, since the app compares it with its own."""
-        body = urlencode(payload if "command" in payload else {"payload": json.dumps(payload)}).encode()
+        is_event = payload.get("type") in ("event_callback", "url_verification")
+        form = payload if "command" in payload else {"payload": json.dumps(payload)}
+        body = (json.dumps(payload) if is_event else urlencode(form)).encode()
         timestamp = time.time() if timestamp is None else timestamp
         timestamp = timestamp if isinstance(timestamp, str) else str(int(timestamp))
         key = (self.signing_secret if secret is None else secret).encode()
         digest = hmac.new(key, f"v0:{timestamp}:".encode() + body, hashlib.sha256).hexdigest()
         return body, {
-            "Content-Type": "application/x-www-form-urlencoded",
+            "Content-Type": "application/json" if is_event else "application/x-www-form-urlencoded",
             "X-Slack-Request-Timestamp": timestamp,
             "X-Slack-Signature": f"v0={digest}",
         }

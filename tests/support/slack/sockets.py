@@ -43,10 +43,11 @@ class Sockets:
         return f"ws://127.0.0.1:{self._server.socket.getsockname()[1]}{path}"
 
     def deliver(self, payload, timeout):
+        kind = "events_api" if "event" in payload else "slash_commands" if "command" in payload else "interactive"
         self._last = {
             "envelope_id": str(uuid.uuid4()),
-            "type": "slash_commands" if "command" in payload else "interactive",
-            "accepts_response_payload": payload.get("type") != "block_actions",
+            "type": kind,
+            "accepts_response_payload": payload.get("type") not in ("block_actions", "event_callback"),
             "payload": payload,
         }
         return self._exchange(self._last, timeout)

@@ -1,0 +1,117 @@
+"""An OpenAI-compatible endpoint that says what a script tells it to, and refuses what the real ones refuse."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from investigator.agents import instructions
+from tests.support.stand_in import Reply, StandIn
+
+KEY, NAME, API_VERSION = "sesame-key-of-the-model", "scripted-1", "2024-10-21"
+NOTHING = {
+    "restate": {"sentences": []},
+    "propose": {"hypotheses": []},
+    "explore": {"tool": "finish"},
+    "challenge": {"doubts": [], "rivals": [], "summary": []},
+    "look_up": {"tool": "finish"},
+    "answer": {"sentences": []},
+}
+_AGENTS = {getattr(instructions, name.upper()): name for name in NOTHING}
+_FIELDS = {"model", "messages", "stream", "max_tokens", "max_completion_tokens", "response_format"}
+_TOKEN = re.compile(r"[a-zA-Z]{1,7}|\S")
+
+
+@dataclass
+class Asked:
+    agent: str
+    text: str
+    body: dict
+
+    def id_of(self, words):
+        """Of the first evidence in the prompt that holds these words."""
+        return re.search(rf"(E\d+): .*{re.escape(words)}", self.text)[1]
+
+
+def says(text, *evidence):
+    return {"text": text, "evidence": list(evidence)}
+
+
+def proposes(claim, service, predicts, subject):
+    return {"hypotheses": [{"claim": claim, "service": service, "predicts": predicts, "subject": subject}]}
+
+
+def error(status, message, **headers):
+    return Reply(status, {"error": {"message": message, "type": "invalid_request_error"}}, headers)
+
+
+class FakeModel(StandIn):
+    """The script has for each agent a reply, a function of what was asked, or a list of those to give in turn.
+
+    A reply is a `Reply`, a text, or what to send as JSON. `always` stands for every agent.
+    """
+
+    def __init__(self, context=4000, unknown_fields=(), azure=False, **script):
+        super().__init__(self._answer)
+        self.script, self.asked = script, []
+        self._context, self._fields, self._azure = context, _FIELDS - set(unknown_fields), azure
+
+    def settings(self, **more):
+        dated = {"api_version": API_VERSION} if self._azure else {}
+        return {"base_url": self.url, "name": NAME, "api_key": KEY} | dated | more
+
+    def environment(self, **more):
+        return {f"INVESTIGATOR_MODEL__{name.upper()}": str(value) for name, value in self.settings(**more).items()}
+
+    @property
+    def agents(self):
+        return [each.agent for each in self.asked]
+
+    def _answer(self, request):
+        body = json.loads(request.body)
+        if refusal := self._refusal(request, body):
+            return refusal
+        system, user = (each["content"] for each in body["messages"])
+        self.asked.append(asked := Asked(_AGENTS[system], user, body))
+        said = self.script.get("always", self.script.get(asked.agent, NOTHING[asked.agent]))
+        if isinstance(said, list):
+            said = said.pop(0) if said else NOTHING[asked.agent]
+        said = said(asked) if callable(said) else said
+        if isinstance(said, Reply):
+            return said
+        text = said if isinstance(said, str) else json.dumps(said)
+        usage = {"prompt_tokens": _size(body), "completion_tokens": len(_TOKEN.findall(text))}
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        completion = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": NAME, "choices": [choice]}
+        return Reply(200, completion | {"usage": usage | {"total_tokens": sum(usage.values())}})
+
+    def _refusal(self, request, body):
+        dated = (f"/openai/deployments/{NAME}/chat/completions", {"api-version": API_VERSION})
+        if (request.path, request.query) != (dated if self._azure else ("/v1/chat/completions", {})):
+            return error(404, "Resource not found")
+        keys = request.headers.get("api-key"), request.headers.get("authorization")
+        if keys != ((KEY, None) if self._azure else (None, f"Bearer {KEY}")):
+            return error(401, f"Incorrect API key provided: {keys}")
+        if body["model"] != NAME:
+            return error(404, f"The model `{body['model']}` does not exist")
+        if unknown := sorted(set(body) - self._fields):
+            return error(400, f"Unrecognized request argument supplied: {unknown[0]}")
+        if "response_format" in body and not _is_strict(body["response_format"]["json_schema"]["schema"]):
+            return error(400, "Invalid schema for response_format")
+        if _size(body) + body.get("max_tokens", body.get("max_completion_tokens", 0)) > self._context:
+            return error(400, f"This model's maximum context length is {self._context} tokens.")
+        return None
+
+
+def _size(body):
+    return sum(len(_TOKEN.findall(each["content"])) + 4 for each in body["messages"])
+
+
+def _is_strict(schema):
+    """As OpenAI's structured outputs demand."""
+    return all(
+        each["type"] == "object"
+        and each.get("additionalProperties") is False
+        and set(each["required"]) == set(each["properties"])
+        and not any("default" in field for field in each["properties"].values())
+        for each in (schema, *schema.get("$defs", {}).values())
+    )

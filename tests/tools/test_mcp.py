@@ -1,0 +1,56 @@
+"""The official client, and `investigator mcp` as a process."""
+
+import anyio
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
+
+from tests.support.mcp import use, walk_to_the_cause
+from tests.support.office import LAB
+from tests.support.service import COMMAND, clean_environment, run_cli
+
+
+def with_client(recording, act):
+    async def run():
+        arguments = [*COMMAND[1:], "mcp", str(recording)]
+        async with Client(StdioServerParameters(command=COMMAND[0], args=arguments, env=clean_environment())) as client:
+            return await act(client)
+
+    return anyio.run(run)
+
+
+@pytest.mark.parametrize(
+    ("name", "service", "words"),
+    [
+        ("bad-deploy", "payment", ["The deploy of payment 1.4.2", "loyalty_points (shop/payment.py:52), in version"]),
+        ("dropped-index", "inventory", ["SELECT"]),
+        ("slow-provider", "payment-provider", ["a call to payment-provider"]),
+    ],
+)
+def test_the_tools_alone_lead_from_the_alert_to_the_cause(name, service, words):
+    origin, told = with_client(LAB / name, walk_to_the_cause)
+    assert origin == service
+    for each in words:
+        assert each in told
+
+
+def test_the_tools_only_read_and_a_mistake_is_explained_without_moving_the_cursor(calm_shop):
+    async def act(client):
+        tools = (await client.list_tools()).tools
+        assert len(tools) == 10 and all(each.annotations.read_only_hint and each.description for each in tools)
+        there = await use(client, "bookmark", at="billing@2026-03-01T12:05:00Z")
+        for arguments, words in (({"signal": "nothing"}, "it has"), ({"at": 7}, "at"), ({"when": "now"}, "when")):
+            refused = await client.call_tool("value_of", arguments)
+            assert refused.is_error and words in refused.content[0].text
+        assert (await use(client, "where_am_i"))["at"] == there["at"]
+        assert (await use(client, "where_am_i", at="alert"))["service"] == "gateway"
+        (report,) = (await client.list_resources()).resources
+        assert "ShopIsUnhealthy" in (await client.read_resource(report.uri)).contents[0].text
+        with pytest.raises(MCPError, match="the only resource is"):
+            await client.read_resource("file:///etc/hostname")
+
+    with_client(calm_shop, act)
+
+
+def test_a_missing_recording_is_an_error_on_standard_error_alone(tmp_path):
+    ran = run_cli("mcp", tmp_path / "nothing")
+    assert (ran.returncode, ran.stdout) == (2, "") and ran.stderr.startswith("error: ")
