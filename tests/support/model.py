@@ -71,8 +71,8 @@ class FakeModel(StandIn):
         if refusal := self._refusal(request, body):
             return refusal
         system, user = (each["content"] for each in body["messages"])
-        self.asked.append(asked := Asked(_AGENTS[system], user, body))
-        said = self.script.get("always", self.script.get(asked.agent, NOTHING[asked.agent]))
+        self.asked.append(asked := Asked(_AGENTS.get(system, "other"), user, body))
+        said = self.script.get("always", self.script.get(asked.agent, NOTHING.get(asked.agent)))
         if isinstance(said, list):
             said = said.pop(0) if said else NOTHING[asked.agent]
         said = said(asked) if callable(said) else said
