@@ -60,7 +60,7 @@ class Chat:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._http = settings, settings.http
         self._dialect = _learnt.setdefault((self._http.base_url, settings.name), _Dialect(_likely_limit(settings)))
-        self._with_schema = settings.json_schema and self._dialect.json_schema
+        self.with_schema = settings.json_schema and self._dialect.json_schema
 
     def ask(self, system: str, user: str, schema: Mapping[str, Any], seconds: float) -> Said:
         """Raises NoReply."""
@@ -82,7 +82,7 @@ class Chat:
         settings = self._settings
         # As extra fields, these are sent as they are, and a reply that breaks the schema still reaches us.
         body: dict[str, Any] = {self._dialect.limit: settings.reply_tokens}
-        if self._with_schema:
+        if self.with_schema:
             named = {"name": schema["title"], "schema": schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
         shared: dict[str, Any] = {
@@ -108,10 +108,10 @@ class Chat:
             return NoReply(reason, "shorter")
         if is_about_the_request and self._dialect.limit in text and _UNKNOWN.search(text):
             self._dialect.limit = _NEW_LIMIT if self._dialect.limit == _OLD_LIMIT else _OLD_LIMIT
-            self._with_schema = self._dialect.json_schema = self._with_schema and not _NO_SCHEMA.search(text)
+            self.with_schema = self._dialect.json_schema = self.with_schema and not _NO_SCHEMA.search(text)
             return NoReply(reason, "again")
-        if is_about_the_request and self._with_schema:
-            self._with_schema, self._dialect.json_schema = False, not _NO_SCHEMA.search(text)
+        if is_about_the_request and self.with_schema:
+            self.with_schema, self._dialect.json_schema = False, not _NO_SCHEMA.search(text)
             return NoReply(reason, "again")
         wait = _seconds(response.headers.get("Retry-After", "1"))
         is_passing = status in (429, 502, 503, 504) and 0 <= wait <= _LONGEST_WAIT_SECONDS

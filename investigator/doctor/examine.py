@@ -17,6 +17,7 @@ from connectors.core.queries import MetricQuery, Window
 from connectors.core.replies import hiding_credentials
 from connectors.core.survey import Hole
 from connectors.kubernetes.settings import KubernetesSettings
+from connectors.model.settings import ModelSettings
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import Metrics
@@ -37,6 +38,7 @@ from investigator.gather.plan import DEFAULT_RATE_SECONDS
 from investigator.settings import Settings
 
 _PATIENCE = 3  # Times a source's timeout, since a survey is several queries.
+_MODEL_TRIES = 3  # It may refuse a schema, and the name of a limit.
 _ABILITIES: dict[str, Ability] = {
     "request_rate": "requests",
     "error_ratio": "errors",
@@ -101,6 +103,27 @@ def _checks(settings: Settings, conventions: Conventions, window: Window) -> Ite
         yield _Check(f"postgres.{name}", "probes", database.timeout_seconds, partial(_database, name, settings))
     if settings.slack and settings.slack.bot_token:
         yield _Check("slack", "messages", settings.slack.timeout_seconds, partial(_slack, settings.slack))
+    if settings.model:
+        yield _Check("model", "agents", settings.model.timeout_seconds, partial(_model, settings.model))
+
+
+def _model(settings: ModelSettings) -> _Found:
+    from connectors.model.chat import Chat, NoReply
+
+    chat, ready = Chat(settings), {"ready": {"type": "boolean"}}
+    schema = {"title": "Ready", "type": "object", "properties": ready, "required": list(ready)}
+    for tries_left in reversed(range(_MODEL_TRIES)):
+        try:
+            question = 'Reply with this JSON: {"ready": true}'
+            chat.ask("This is a test.", question, schema | {"additionalProperties": False}, settings.timeout_seconds)
+            break
+        except NoReply as error:
+            if error.remedy != "again" or error.wait_seconds or not tries_left:
+                raise SourceError(str(error)) from None
+    if settings.json_schema and not chat.with_schema:
+        hole = Hole("The model's endpoint refuses a JSON schema", "Set model.json_schema to false, to save a call.")
+        return _Found(f"{settings.name} answers", holes=(hole,))
+    return _Found(f"{settings.name} answers")
 
 
 def _slack(settings: SlackSettings) -> _Found:

@@ -54,6 +54,8 @@ Services = Mapping[Identity, set[Ability]]
 def fix_for_failure(name: str, reason: str) -> str:
     if name == "slack":
         return "Check slack.bot_token, and that the app is installed as docs/slack.md says."
+    if name == "model":
+        return "Check model.base_url, model.name and model.api_key, as docs/model.md says."
     if name == "kubernetes" or name.startswith("postgres."):
         page = "kubernetes" if name == "kubernetes" else "playbooks"
         return f"Check the settings under {name}, and the rights that docs/{page}.md lists."

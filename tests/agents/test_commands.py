@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from investigator.cli.main import app
 from tests.agents.consulting import CACHE_MISS, ask
+from tests.servers.network import free_port
 from tests.support.model import FakeModel, says
 from tests.support.office import LAB
 from tests.support.service import COMMAND, clean_environment
@@ -33,7 +34,7 @@ def test_the_report_is_printed_before_the_model_has_answered(cold_cache, tmp_pat
     assert json.loads(run("investigate", "--json", tmp_path / "copy").stdout)["model"]["usage"]["calls"] == 4
 
 
-def test_no_model_and_measuring_ask_none(calm_shop):
+def test_the_model_can_be_left_out(calm_shop):
     with FakeModel() as model:
         assert json.loads(run("investigate", "--json", "--no-model", calm_shop, model=model).stdout)["model"] is None
         assert not model.requests
@@ -76,3 +77,14 @@ def test_explain_says_what_it_lacks(calm_shop):
         assert "ask a question" in run("explain", calm_shop, " ", model=model).stderr
         ran = run("explain", calm_shop, "Why?", model=model)
     assert ran.exit_code == 1 and "no answer that the recording supports" in ran.stdout
+
+
+def test_the_doctor_tries_the_endpoint():
+    def checked(**more):
+        loki = {"INVESTIGATOR_LOKI__URL": f"http://127.0.0.1:{free_port()}", "INVESTIGATOR_LOKI__RETRIES": "0"}
+        return json.loads(CliRunner().invoke(app, ["doctor", "--json"], env=model.environment(**more) | loki).stdout)
+
+    with FakeModel(unknown_fields=["response_format"], always={"ready": True}) as model:
+        good, bad = checked(), checked(name="other")["sources"][-1]
+    assert good["sources"][-1]["detail"] == "scripted-1 answers" and "model.json_schema" in str(good["holes"])
+    assert not bad["ok"] and "`other` does not exist" in bad["detail"]

@@ -1,5 +1,7 @@
 """The four agents, with a model that does its job."""
 
+import json
+import shutil
 from itertools import count
 
 import pytest
@@ -9,6 +11,7 @@ from investigator.gather.recording import unpack
 from investigator.report.markdown import to_markdown
 from tests.agents.consulting import CACHE_MISS, alone, consult, words_in
 from tests.support.model import FakeModel, proposes, says
+from tests.support.office import LAB
 
 
 def proposed(report):
@@ -112,3 +115,12 @@ def test_a_fault_of_ours_in_replaying_the_replies_does_not_cost_the_report(cold_
     monkeypatch.setattr("investigator.agents.team.Team.propose", lambda _: 1 / 0)
     report = investigate(tmp_path / "saved")
     assert report.causes == alone(cold_cache).causes and "ZeroDivisionError" in report.model.stopped
+
+
+def test_replies_that_a_release_saved_still_replay(tmp_path):
+    manifest = shutil.copytree(LAB / "bad-deploy", tmp_path / "saved") / "manifest.json"
+    replies = {"propose": {"hypotheses": []}, "challenge": {"summary": [says("payment fails POST /charges.", "E1")]}}
+    turns = [{"agent": agent, "prompt": "", "reply": json.dumps(each)} for agent, each in replies.items()]
+    transcript = {"terms": {"model": "m", "calls": 2, "probes": 6, "prompt_tokens": 3200}, "turns": turns}
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"transcript": transcript}))
+    assert words_in(investigate(tmp_path / "saved")) == ["payment fails POST /charges."]

@@ -59,7 +59,9 @@ def test_a_terminal_shows_progress_and_standard_output_stays_clean(recording):
     [
         ([], "either recordings or --service"),
         (["x", "--service", "a"], "either recordings or --service"),
-        (["x", "--at", "5m"], "go with --service"),
+        (["x", "--at", "5m"], "goes with --service"),
+        (["x", "--save", "y"], "no model is set up"),
+        (["x", "y", "--save", "z"], "takes one recording"),
         (["x", "--json", "--markdown"], "one of --json and --markdown"),
         (["--service", "a"], "no source is set up"),
         (["x", "--config", "absent.yaml"], "absent.yaml: No such file"),

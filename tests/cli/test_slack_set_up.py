@@ -17,6 +17,7 @@ def test_the_manifest_asks_for_the_scopes_that_the_tests_run_with_and_fits_eithe
         run_cli("slack-manifest", "--http", INVESTIGATOR_EXTERNAL_URL="https://ops.example/ii/").stdout
     )
     urls = {over_http["settings"]["interactivity"]["request_url"], over_http["features"]["slash_commands"][0]["url"]}
+    urls.add(over_http["settings"]["event_subscriptions"]["request_url"])
     assert (urls, over_http["settings"]["socket_mode_enabled"]) == ({"https://ops.example/ii/webhooks/slack"}, False)
     assert "INVESTIGATOR_EXTERNAL_URL" in run_cli("slack-manifest", "--http").stderr
 

@@ -1,4 +1,4 @@
-"""What the release with Alembic 0002 stored still opens, whole."""
+"""What earlier releases stored still opens, whole."""
 
 import json
 from contextlib import closing
@@ -22,6 +22,10 @@ def as_released(database, report, revision):
     stored = report.model_dump(mode="json")
     for cause in stored["causes"]:
         del cause["from_feedback"]
+    for part, added in (("hypotheses", "by_model"), ("evidence", "bookmark")):
+        for each in stored[part]:
+            del each[added]
+    del stored["model"]
     with database.writing() as connection:
         incident = with_an_incident(connection, revision, "gateway")
         revisions = sa.insert(schema.revisions).values(incident_id=incident, created_at=minute(1))

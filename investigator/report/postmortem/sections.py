@@ -6,7 +6,7 @@ from datetime import datetime
 
 from investigator.domain import wording
 from investigator.domain.exhibits import Toll
-from investigator.report import outline
+from investigator.report import model, outline
 from investigator.report.changes import described
 from investigator.report.postmortem.story import Question, Story
 
@@ -99,10 +99,24 @@ def root_cause(story: Story) -> Iterator[str]:
     elif report.lead and not story.case.is_reviewed:
         lead = report.lead
         yield f"The best lead, at {outline.chance(lead)}: {lead.summary}{outline.cited(lead.evidence)}."
+    if story.holds_in_full or not story.case.is_reviewed:
+        yield from _from_the_model(story)
     if story.was_healthy:
         yield Question("Why did the alert fire?")
     elif not (story.holds_in_full or (review and review.cause)):
         yield Question("What was the cause?")
+
+
+def _from_the_model(story: Story) -> Iterator[str]:
+    earlier = story.case.earlier_additions
+    added = earlier.additions if earlier else story.report.model
+    if added and added.is_news:
+        # An earlier look numbered its evidence in its own way.
+        notes = (each for each in model.notes_of(added) if each.evidence)
+        told = (f"{each.label}: {each.text}{'' if earlier else outline.cited(each.evidence)}" for each in notes)
+        where = f", with its evidence in look {earlier.revision}" if earlier else ""
+        yield f"{model.title(added)}{where}. {model.CAUTION}"
+        yield from told
 
 
 def trigger(story: Story) -> Iterator[str]:
