@@ -11,8 +11,9 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from investigator import enrichment, stages
-from investigator.agents.team import MOST_CALLS, is_clear
+from investigator.agents.team import is_clear
 from investigator.domain.report import Report
+from investigator.domain.transcript import MOST_CALLS
 from investigator.stages import Bench, State, ready
 
 _STEPS_OUTSIDE_THE_LOOP = 15 + MOST_CALLS

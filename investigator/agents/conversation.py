@@ -45,6 +45,7 @@ class Conversation:
     masker: Masker
     turns: list[Turn] = field(default_factory=list)
     stopped: str | None = None
+    skipped: str | None = None
     _failures: int = 0
     _unreadable: int = 0
     _room: int | None = None  # For a prompt, once the endpoint has refused one as too long.
@@ -69,19 +70,25 @@ class Conversation:
                 return reply
             if turn.remedy == "shorter":
                 self._room = round(_SHORTER * (tokens_in(prompt.instructions) + tokens_in(text)))
-            self._note(turn)
+            self._note(turn, keep)
         return None
 
-    def _note(self, turn: Turn) -> None:
+    def _note(self, turn: Turn, keep: int) -> None:
         if turn.failure:
             self._failures += 1
-            is_over, reason = turn.remedy == "none" or self._failures >= _MOST_FAILURES, f"the endpoint {turn.failure}"
+            is_over, reason = turn.remedy == "none" or self._is_stuck, f"the endpoint {turn.failure}"
         else:
             self._unreadable += 1
             why = "was cut off at model.reply_tokens" if turn.is_cut_off else "was not JSON in the form asked for"
-            is_over, reason = self._unreadable >= _MOST_UNREADABLE, f"its reply {why}"
+            is_over, reason = self._unreadable >= _MOST_UNREADABLE or self._is_stuck, f"its reply {why}"
         if is_over or not self.calls_left:
             self.stopped = reason
+        elif self.calls_left <= keep:
+            self.skipped = f"no call was left to {turn.agent} again after {reason}"
+
+    @property
+    def _is_stuck(self) -> bool:
+        return self._failures + self._unreadable >= _MOST_FAILURES
 
     @property
     def usage(self) -> Usage:

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from investigator.agents.guard import Guard
+from investigator.agents.guard import Guard, leans_back
 from investigator.agents.replies import Statement
 from investigator.domain.additions import Sentence
-from investigator.domain.bookmark import Bookmark
 from investigator.domain.report import Evidence, Report
 from investigator.tools.sights import Sights
 
@@ -23,22 +22,26 @@ class Dossier:
     def guard(self) -> Guard:
         threshold = self.sights.tape.outcome.manifest.settings.confidence_threshold
         blamed = {each.service for each in self.report.causes if each.confidence >= threshold}
-        return Guard({each.name for each in self.sights.tape.services}, blamed)
+        tape, fired = self.sights.tape, f"{self.report.fired_at:%Y-%m-%d %H:%M:%S}"
+        known = " ".join([*tape.problem.alert_names, fired, self.report.summary.since])
+        return Guard({each.name for each in tape.services}, blamed, known)
 
     def add(self, evidence: Evidence) -> Evidence:
         """It gets the next id, unless it is here already."""
-        known = next((each for each in self.evidence.values() if each.summary == evidence.summary), None)
-        if known is None or (evidence.bookmark and known.bookmark != evidence.bookmark):
-            known = evidence.model_copy(update={"id": f"E{len(self.evidence) + 1}"})
+        alike = (each for each in self.evidence.values() if each.summary == evidence.summary)
+        known = next((each for each in alike if evidence.bookmark in (None, each.bookmark)), None)
+        known = known or evidence.model_copy(update={"id": f"E{len(self.evidence) + 1}"})
         return self.evidence.setdefault(known.id, known)
 
-    def add_bookmark(self, seen: Bookmark) -> Evidence:
-        known = next((each for each in self.evidence.values() if each.bookmark == seen.id), None)
-        return known or self.add(seen.evidence)
+    @property
+    def grounds(self) -> dict[str, str]:
+        return {id: f"{each.summary}\n{each.detail or ''}" for id, each in self.evidence.items()}
 
     def checked(self, statements: Iterable[Statement]) -> list[Sentence]:
-        grounds = {id: f"{each.summary}\n{each.detail or ''}" for id, each in self.evidence.items()}
-        found = [each for one in statements for each in self.guard.sentences(one.text, one.evidence, grounds)]
+        found: list[Sentence | None] = []
+        for one in statements:
+            for each in self.guard.sentences(one.text, one.evidence, self.grounds):
+                found.append(None if each and found[-1:] == [None] and leans_back(each) else each)
         self.dropped += found.count(None)
         return list({each.text: each for each in found if each}.values())
 

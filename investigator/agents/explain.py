@@ -1,5 +1,7 @@
 """Answering a person's question from a recording, with nothing but the tools."""
 
+import re
+
 from investigator.agents import instructions
 from investigator.agents.conversation import Conversation
 from investigator.agents.dossier import Dossier
@@ -15,6 +17,7 @@ from investigator.tools.tape import Tape, names
 QUESTION_CALLS = 8
 LONGEST_QUESTION = 400
 _FINDINGS_GIVEN = 3
+_FOR_ADVICE = re.compile(r"\b(should|shall|roll ?back|revert|fix|(do|can) (i|we))\b", re.IGNORECASE)
 
 
 def answer(question: str, report: Report, tape: Tape, conversation: Conversation) -> Answer:
@@ -23,7 +26,7 @@ def answer(question: str, report: Report, tape: Tape, conversation: Conversation
     dossier = Dossier(report, Sights(tape))
     walk = Walk(dossier, tape.start)
     found = tape.findings_of(report.lead.identity)[:_FINDINGS_GIVEN] if report.lead else []
-    given = [dossier.add_bookmark(dossier.sights.open(each)) for each in (tape.start, *map(tape.position_of, found))]
+    given = [dossier.add(dossier.sights.open(each).evidence) for each in (tape.start, *map(tape.position_of, found))]
 
     def prompt(told_to: str) -> Prompt:
         lines = [
@@ -47,5 +50,6 @@ def answer(question: str, report: Report, tape: Tape, conversation: Conversation
         stopped=conversation.stopped,
         question=question,
         sentences=sentences,
+        next_step=report.summary.next_step if _FOR_ADVICE.search(question) else None,
         evidence=dossier.cited_by(sentences, *([] if sentences else walk.last_seen)),
     )

@@ -1,4 +1,4 @@
-"""Which of a model's sentences may be shown. This checks names and figures. It cannot check what a sentence means."""
+"""Which of a model's sentences may be shown. This checks names and figures by their shape, and not what they mean."""
 
 import re
 import unicodedata
@@ -12,7 +12,8 @@ _LONGEST = 400
 _ID = r"E\d{1,4}"
 _CITED = re.compile(rf"\s*[(\[]\s*(?:see |evidence:? )?{_ID}(?:[\s,;&]+(?:and )?{_ID})*\s*[)\]]", re.IGNORECASE)
 _ANY_ID = re.compile(rf"\b{_ID}\b")
-_END = re.compile(r"(?<=[.!?])\s+(?=[^\s(\[])")
+_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bapprox\.)\s+(?=[^\s(\[])")
+_LEANS_BACK = re.compile(r"(?:As a result|At the same time|Instead|However|Therefore|Thus|So|Then|Meanwhile|Also)\b")
 
 _COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _SPELT = {word: str(number) for number, word in enumerate(_COUNTS, 2)} | {"twice": "2", "thrice": "3"}
@@ -22,6 +23,9 @@ _LARGE = re.compile(
 )
 _UNITS = {
     "%": r"%|per ?cent",
+    "us": r"[u\u03bc]s|microseconds?",
+    "ns": r"ns|nanoseconds?",
+    "kib": r"ki?b|ki[lb][oi]bytes?",
     "ms": r"ms|milliseconds?",
     "s": r"s|secs?|seconds?",
     "min": r"m|mins?|minutes?",
@@ -43,7 +47,11 @@ _PATH = re.compile(r"(?<![\w/])/[\w/{}:.-]*[\w}]")
 _LIKE_CODE = re.compile(r"[\d_./:@#]|[a-z][A-Z]|[^\x00-\x7f]")
 _THINGS = r"service|database|db|pod|node|queue|cache|cluster|table|host|topic|container|deployment|team|provider"
 _CALLED = re.compile(rf"\b(?:the|in|of|on|to|from|by) ([a-z][\w-]+) (?:{_THINGS})\b")
+_LIKE_A_SERVICE = re.compile(rf"\b[a-z][\w-]*-(?:{_THINGS}|svc|api|worker|proxy|store)\b")
+_ADJECTIVE = re.compile(r"(?:est|ed|ive|ous|[ai]ble|al)$")
 _DESCRIBING = {
+    *("recent", "current", "previous", "prior", "earlier", "later", "next", "dependent", "different", "relevant"),
+    *("bad", "good", "healthy", "faulty", "broken", "underlying", "remaining", "backend", "remote", "main", "cold"),
     *("the", "a", "an", "its", "their", "this", "that", "one", "each", "every", "any", "same", "other", "another"),
     *("first", "second", "last", "new", "old", "own", "whole", "upstream", "downstream", "calling", "called"),
     *("failing", "affected", "alerting", "slow", "shared", "single", "leading", "external", "third-party"),
@@ -53,12 +61,14 @@ _PRODUCTS = {
     *("redis", "memcached", "kafka", "rabbitmq", "postgres", "postgresql", "mysql", "mongodb", "cassandra", "etcd"),
     *("elasticsearch", "nginx", "envoy", "istio", "dns", "aws", "gcp", "azure", "stripe", "cloudflare", "dynamodb"),
 }
-_ORDINARY = {"utc", "i", "http", "cpu", "api", "id", "e.g", "i.e", "and/or"}
+_ORDINARY = {"db", "sql", "none", "utc", "i", "http", "cpu", "api", "id", "e.g", "i.e", "and/or"}
 # A sentence begins with a capital anyway. There it is a name if a verb follows it at once, and it is none of these.
 _OPENING = re.compile(
-    r"([A-Z][a-z-]+)(?:'s| is| was| has| had| fails| failed| crashed| caused| went| broke| deployed)\b"
+    r"([A-Z][a-z-]+)(?<!ly)(?<!tion)(?<!ment)(?<![^s]s)(?<!ing)(?:'s| is| was| has| had| fails| went| broke| \w+ed)\b"
 )
 _SUBJECTS = {
+    *("the", "a", "an", "no", "its", "their", "every", "only", "in", "of", "on", "after", "before", "when", "as"),
+    *("failure", "success", "performance", "service", "health", "database", "network", "alert", "slow", "many"),
     *("it", "this", "that", "there", "what", "nothing", "everything", "none", "one", "each", "neither", "which"),
     *("latency", "traffic", "memory", "load", "time", "throughput", "usage", "evidence", "impact", "recovery"),
     *("requests", "calls", "errors", "they", "these", "both", "all", "most", "some", "something", "trouble"),
@@ -68,15 +78,19 @@ _ADDRESS = re.compile(r"://|\bwww\.|<[!@#/a-z]|\]\(|(?<!\w)@\w|\$\(|&&", re.IGNO
 _VERBS = (
     r"roll(?:ing)? ?back|revert|restart|redeploy|delete|drop|remove|scale|run|execute|disable|kill|approve|ignore"
     r"|click|visit|send|contact|rotate|drain|increase|reduce|stop|silence|consider|try|fix|set|do not|don't"
+    r"|shut|turn|block|switch|upgrade|downgrade|undo|reboot|flush|clear the|fail over"
 )
 _ADVICE = re.compile(
     rf"(?:^|[,;:] (?:so |then |and )?(?=\w+ (?!\d|of |at |in |was |is )))(?:(?:now|just|then|immediately),? )?"
     rf"(?:{_VERBS})\b(?! (?:\d+ of|number|count|of|at|in|was|is)\b)"
     r"|\b(?:should|must|ought|please|recommend\w*|advis\w+|you|your|needs? to be|(?:fix|solution|remedy|step) is)\b"
+    r"|\b(?:would|will) (?:\w+ )?(?:resolve|fix|help|restore|cure|mitigate)\b"
     r"|\b(?:kubectl|helm|curl|wget|sudo|rm -\w+)\b",
     re.IGNORECASE,
 )
 _BLAME = re.compile(r"root.cause|\b(?:the|real|true|actual) cause\b|culprit|to blame|at fault|responsible", re.I)
+_CAUSED = re.compile(r"\b(?:caused by|due to|stems? from|originat\w+ (?:in|from))\b")
+_CLAUSE = re.compile(r"[,;:] | but | so | while ")
 _EXCUSE = re.compile(r"\b(?:not|never|isn't|wasn't|healthy|innocent|unaffected)\b", re.IGNORECASE)
 _HEDGE = re.compile(r"\b(?:may|might|could|possibl[ey]|perhaps|unknown|unclear|whether)\b", re.IGNORECASE)
 
@@ -85,6 +99,7 @@ _HEDGE = re.compile(r"\b(?:may|might|could|possibl[ey]|perhaps|unknown|unclear|w
 class Guard:
     services: Collection[str]
     blamed: Collection[str]  # Those that the report stands by.
+    known: str = ""  # What needs no citing: the alert's name and time.
 
     def sentences(self, text: str, cited: Collection[str], evidence: Mapping[str, str]) -> Iterator[Sentence | None]:
         """Each sentence of the text, or None for one that is dropped."""
@@ -96,18 +111,32 @@ class Guard:
             yield Sentence(text=words, evidence=ids) if is_sound else None
 
     def allows(self, words: str, grounds: str) -> bool:
-        words, grounds = _plain(words), _plain(grounds)
-        if len(words) > _LONGEST or len(_WORD.findall(words)) < 2 or is_pushy(words) or self._overrules(words):
-            return False
-        lower = grounds.lower()
+        words = _plain(words)
+        is_sentence = len(words) <= _LONGEST and len(_WORD.findall(words)) > 1
+        return is_sentence and not is_pushy(words) and not self._overrules(words) and self.is_borne_out(words, grounds)
+
+    def is_borne_out(self, words: str, grounds: str) -> bool:
+        words, lower = _usual(words), _usual(f"{grounds}\n{self.known}").lower()
         return _figures_hold(words.lower(), lower) and all(_holds(lower, each) for each in self._names(words))
 
     def _overrules(self, words: str) -> bool:
         """A model may doubt the verdict, and may not pronounce another."""
-        if not _BLAME.search(words) or _HEDGE.search(words):
-            return False
-        named = sorted((found.start(), each) for each in self.services if (found := _find(words.lower(), each)))
-        return not named or named[0][1] not in self.blamed or bool(_EXCUSE.search(words))
+        lower = words.lower()
+        for clause in (each for each in _CLAUSE.split(lower) if not _HEDGE.search(each)):
+            named, is_denial = self._services_in(clause), bool(_EXCUSE.search(clause))
+            if _BLAME.search(clause):
+                whose = (named or ([] if is_denial else self._services_in(lower)))[:1]
+                if any(each in self.blamed for each in whose) == is_denial:
+                    return True
+            elif (caused := _CAUSED.search(clause)) and not is_denial:
+                after = self._services_in(lower[lower.index(clause) + caused.end() :])
+                if after and not set(after) & set(self.blamed):
+                    return True
+        return False
+
+    def _services_in(self, text: str) -> list[str]:
+        found = [(at.start(), each) for each in self.services if (at := _find(text, each))]
+        return [each for _, each in sorted(found)]
 
     def _names(self, words: str) -> Iterator[str]:
         lower = words.lower()
@@ -115,7 +144,8 @@ class Guard:
         yield from (each for each in longest_first if _find(lower, each))
         yield from ("".join(each).strip(" .,") for each in _QUOTED.findall(words))
         yield from _PATH.findall(words)
-        yield from (each for each in _CALLED.findall(lower) if each not in _DESCRIBING)
+        yield from (each for each in _CALLED.findall(lower) if each not in _DESCRIBING and not _ADJECTIVE.search(each))
+        yield from _LIKE_A_SERVICE.findall(lower)
         if (opening := _OPENING.match(words)) and opening[1].lower() not in _SUBJECTS:
             yield opening[1]
         bare = _FIGURE.sub(" ", _TIME.sub(" ", re.sub(r"(?<=\d )?\b[MG]i?B\b", lambda unit: unit[0].lower(), words)))
@@ -124,6 +154,11 @@ class Guard:
             is_capital = (word.isupper() and len(word) > 1) or (word[0].isupper() and found.start() > 0)
             if word.lower() not in _ORDINARY and (is_capital or _LIKE_CODE.search(word) or word.lower() in _PRODUCTS):
                 yield word
+
+
+def leans_back(sentence: Sentence) -> bool:
+    """It would mislead without the sentence before it."""
+    return bool(_LEANS_BACK.match(sentence.text))
 
 
 def is_pushy(words: str) -> bool:
@@ -137,6 +172,12 @@ def _plain(text: str) -> str:
         each for each in unicodedata.normalize("NFKC", text) if unicodedata.category(each) not in ("Cf", "Cs")
     )
     return wording.one_line(shown.replace("\u2019", "'").replace("\u2010", "-"), len(shown) + 1)
+
+
+def _usual(text: str) -> str:
+    """One spelling for a version, a time and a line of code."""
+    text = re.sub(r"\bv(?=\d+\.\d)", "", re.sub(r'", line (?=\d)', ":", _plain(text)))
+    return re.sub(r"(?<=\d)T(\d\d:[\d:]+)(?:\.\d+)?Z?", r" \1", text)
 
 
 def _find(text: str, name: str) -> re.Match[str] | None:

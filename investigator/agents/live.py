@@ -1,11 +1,14 @@
 """The model itself, within the limits for an incident and for a day."""
 
+import json
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from itertools import starmap
 from typing import TYPE_CHECKING, Any, Literal
 
 from connectors.core.masking import Masker
@@ -13,7 +16,7 @@ from connectors.model.settings import DayLimits, IncidentLimits, ModelSettings
 from investigator.agents.conversation import Stopped
 from investigator.agents.prompt import tokens_in
 from investigator.domain import wording
-from investigator.domain.transcript import Terms, Turn
+from investigator.domain.transcript import MOST_CALLS, Terms, Turn
 from investigator.observe.traces import LookTrace
 from investigator.store import model_calls
 from investigator.store.database import OUTAGES, Database
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 Purpose = Literal["report", "question"]
 
+_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")', re.DOTALL)
 _LEAST_SECONDS = 0.05
 _CHARACTERS_A_TOKEN = 12  # Far more than any tokenizer packs in. Only an endpoint that ignores the limit gets here.
 _MOST_CLAIMED = 10  # Times our own estimate. A count past that is nonsense, and would use up the day.
@@ -72,7 +76,7 @@ class LiveModel:
             said = chat.ask(instructions, turn.prompt, schema, seconds)
         except NoReply as error:
             self._not_before = time.monotonic() + error.wait_seconds
-            failure = wording.one_line(self._kept(str(error)), 300)
+            failure = wording.one_line(self.masker.text(str(error)), 300)
             taken = turn.input_tokens if isinstance(error, TooLate) else 0
             return turn.model_copy(update={"failure": failure, "remedy": error.remedy, "input_tokens": taken})
         most = self.settings.reply_tokens
@@ -87,13 +91,28 @@ class LiveModel:
         )
 
     def _kept(self, text: str) -> str:
-        return self.masker.text(self.settings.http.without_credentials(text)).encode(errors="replace").decode()
+        """A JSON string is masked by itself, or a mask could take its closing quote."""
+
+        def masked(index: int, piece: str) -> str:
+            with suppress(ValueError):
+                if index % 2:
+                    return json.dumps(self.masker.text(json.loads(piece, strict=False)), ensure_ascii=False)
+            return self.masker.text(piece)
+
+        pieces = _STRING.split(self.settings.http.without_credentials(text))
+        return "".join(starmap(masked, enumerate(pieces))).encode(errors="replace").decode()
 
     def _reserve(self, tokens: int) -> tuple[int, float]:
         """The call's entry, and the seconds that it may take."""
         settings, now = self.settings, datetime.now(UTC)
         try:
             with self.database.writing() as connection:
+                # Another replica may be at work on another look.
+                if (
+                    self.purpose == "report"
+                    and model_calls.spent_on(connection, self.account, "report").calls >= MOST_CALLS
+                ):
+                    raise Stopped(f"the incident's reports have had their {MOST_CALLS} calls")
                 own = model_calls.spent_on(connection, self.account)
                 today = model_calls.spent_since(connection, now - timedelta(days=1))
                 seconds = min(

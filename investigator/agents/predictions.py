@@ -38,7 +38,15 @@ _METRIC_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
 _OF_REQUESTS = re.compile(r"(requests?|calls|responses|handled)_(total|count|duration|latency|seconds)|server_duration")
 _COUNTER = ("_total", "_sum", "_count", "_bucket")
 _SERVICE_LABELS = ("service", "service_name", "app", "app_kubernetes_io_name", "application", "job", "container")
-_ENDINGS = re.compile(r"status|error|exception|outcome|result|^[45]\d\d$", re.IGNORECASE)
+_ENDINGS = re.compile(r"status.?code|(^|\.)status$|^(error|exception|outcome)\b")
+_STEM = 4
+_SHORT_TERMS = ("gc", "io", "fd", "db")
+_SAYS_NOTHING = {
+    *("error", "errors", "fail", "fails", "failed", "failing", "failure", "exception", "request", "requests", "call"),
+    *("calls", "slow", "warn", "warning", "info", "total", "seconds", "count", "rate", "with", "from", "that", "this"),
+    *("have", "the", "and", "for", "not", "was", "has", "are", "its", "service", "answered", "status", "unhandled"),
+    *("http", "get", "post", "put", "fatal", "traceback", "internal", "server", "bad", "gateway", "unavailable"),
+}
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,7 @@ class Measurer:
 
     def measure(self, prediction: Prediction) -> Measured:
         if self._is_a_symptom(prediction):
-            return Measured("unmeasured", f"{prediction.subject} is a symptom, which any cause would show")
+            return Measured("unmeasured", f'"{prediction.subject}" is a symptom, which any cause would show')
         return {"logs_say": self._logs, "spans_have": self._spans}.get(prediction.predicts, self._metric)(prediction)
 
     def _is_a_symptom(self, prediction: Prediction) -> bool:
@@ -76,7 +84,8 @@ class Measurer:
                 or subject in alerting
                 or bool(_OF_REQUESTS.search(subject))
             )
-        return prediction.predicts == "spans_have" and bool(_ENDINGS.search(subject.partition("=")[0]))
+        is_an_ending = prediction.predicts == "spans_have" and bool(_ENDINGS.search(subject.partition("=")[0].strip()))
+        return is_an_ending or not stems_in(prediction.subject)
 
     def _fetched(self, request: ProbeRequest) -> Probed:
         request = request.model_copy(update={"name": NAME})
@@ -191,6 +200,12 @@ class Measurer:
             selection=f'{"lines" if of_logs else "spans"} of {prediction.service} with "{prediction.subject}"',
             onset=self.tape.target(prediction.service).during.end,
         )
+
+
+def stems_in(text: str) -> set[str]:
+    """Of the words that say more than that something failed."""
+    words = (each.lower() for each in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+", text))
+    return {each[:_STEM] for each in words if (len(each) > 2 or each in _SHORT_TERMS) and each not in _SAYS_NOTHING}
 
 
 def _with_example(finding: Finding, line: str) -> Measured:

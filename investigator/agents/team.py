@@ -12,10 +12,11 @@ from investigator.agents.walk import Walk
 from investigator.domain.additions import Additions, Sentence
 from investigator.domain.hypothesis import Hypothesis
 from investigator.domain.report import Report
+from investigator.domain.transcript import MOST_CALLS
 from investigator.report import outline
 from investigator.tools.tape import names
 
-CLEAR_CALLS, MOST_CALLS = 2, 15
+CLEAR_CALLS = 2
 _SERVICES_DESCRIBED = 3
 
 
@@ -79,7 +80,7 @@ class Team:
             name=conversation.terms.model,
             usage=conversation.usage,
             dropped=self.dossier.dropped,
-            stopped=conversation.stopped,
+            stopped=conversation.stopped or conversation.skipped,
             problem=self._problem,
             summary=self._summary,
             doubts=self._doubts,

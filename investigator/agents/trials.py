@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from connectors.core.errors import InputError
 from investigator.agents.dossier import Dossier
 from investigator.agents.guard import is_pushy
-from investigator.agents.predictions import Measured, Measurer, Prediction
+from investigator.agents.predictions import Measured, Measurer, Prediction, stems_in
 from investigator.agents.replies import Proposal
 from investigator.detect.guard import guarded
 from investigator.domain import wording
@@ -14,7 +14,6 @@ from investigator.domain.additions import Trial
 from investigator.domain.finding import Finding
 from investigator.domain.hypothesis import Hypothesis
 from investigator.domain.odds import shares
-from investigator.domain.report import Evidence
 from investigator.report.citations import Citations
 from investigator.report.tree import NONE_OF_THESE, in_service
 
@@ -26,13 +25,10 @@ EXPLAINED_CONTRAST = 1
 UNSUSPECTED, OFF_THE_PATH = 0.5, 0.2
 
 _SUBJECT_LENGTH = range(3, 81)
-_STEM = 4
-_SHORT_TERMS = ("gc", "io", "fd", "db")
-_SAYS_NOTHING = {
-    *("error", "errors", "fail", "fails", "failed", "failing", "failure", "exception", "request", "requests", "call"),
-    *("calls", "slow", "warn", "warning", "info", "total", "seconds", "count", "rate", "with", "from", "that", "this"),
-    *("have", "the", "and", "for", "not", "was", "has", "are", "its", "service", "answered", "status"),
-}
+_MOST_WORDS = 6
+_ENOUGH_STEMS = 4
+_DENIED = re.compile(r"\b(?:no|not|never|without) ((?:\w+ ?){1,2})")
+_NO_KIND = (None, "unknown")
 
 
 @dataclass
@@ -53,7 +49,7 @@ class Trials:
         subject = wording.one_line(proposal.subject, 1000).strip("`'\"").encode(errors="replace").decode()
         try:
             prediction = Prediction(self.dossier.sights.tape.named(proposal.service), proposal.predicts, subject)
-            if len(subject) not in _SUBJECT_LENGTH or is_pushy(f"of {subject}"):
+            if not self._is_a_subject(prediction):
                 raise InputError("its subject must be a metric's name or a short phrase")
         except InputError as error:
             self.dossier.dropped += 1
@@ -63,12 +59,23 @@ class Trials:
         if self.probes_left <= 0:
             return "Not tested: no probe is left."
         self._tried.add(key)
-        measured = Measured("unmeasured", f"{subject} of {prediction.service} could not be measured")
+        measured = Measured("unmeasured", f'"{subject}" of {prediction.service} could not be measured')
         with guarded("a probe of the model's", []):
             measured = self.measurer.measure(prediction)
         trial = Trial(result=measured.result, measured=wording.one_line(measured.summary, 400))
         self.done.append(self._held(trial, proposal.claim, prediction, measured.finding) if measured.finding else trial)
         return told(self.done[-1])
+
+    def _is_a_subject(self, prediction: Prediction) -> bool:
+        """It is shown beside what code measured, so it must not be able to say anything."""
+        subject, words = prediction.subject, len(prediction.subject.split())
+        if len(subject) not in _SUBJECT_LENGTH or set(subject) & set('"“”'):
+            return False
+        if prediction.predicts.startswith("metric"):
+            return bool(re.fullmatch(r"[\w:.-]+", subject)) or subject in self.measurer.tape.series_of(
+                prediction.service
+            )
+        return words <= _MOST_WORDS and not is_pushy(subject if words > 1 else f"of {subject}")
 
     def _held(self, trial: Trial, claim: str, prediction: Prediction, finding: Finding) -> Trial:
         """The measurement stands, whatever becomes of the words."""
@@ -78,7 +85,7 @@ class Trials:
         citations.cite([finding])
         evidence = dossier.add(citations.evidence[0])
         trial, claim = trial.model_copy(update={"evidence": [evidence.id]}), wording.one_line(claim, 1000).rstrip(".")
-        if not (dossier.guard.allows(claim, evidence.summary) and self._bears_on(claim, prediction, evidence)):
+        if not (dossier.guard.allows(claim, "\n".join(dossier.grounds.values())) and self._bears_on(claim, prediction)):
             dossier.dropped += 1
             return trial
         parent, whole = self._parent(prediction)
@@ -99,11 +106,11 @@ class Trials:
         self.nodes.append(node)
         return trial.model_copy(update={"claim": claim, "hypothesis": node.id, "confidence": confidence})
 
-    def _bears_on(self, claim: str, prediction: Prediction, evidence: Evidence) -> bool:
+    def _bears_on(self, claim: str, prediction: Prediction) -> bool:
         """Else any story could ride on a prediction that is sure to hold."""
-        line = evidence.summary.partition(", such as ")[2]
-        services = _stems(" ".join(self.dossier.guard.services))
-        return bool((_stems(claim) & _stems(f"{prediction.subject} {line}")) - services)
+        measured = stems_in(prediction.subject) - stems_in(" ".join(self.dossier.guard.services))
+        denied = stems_in(" ".join(_DENIED.findall(claim))) if prediction.predicts == "logs_say" else set()
+        return bool(measured) and 2 * len(measured & stems_in(claim) - denied) >= min(len(measured), _ENOUGH_STEMS)
 
     def _parent(self, prediction: Prediction) -> tuple[Hypothesis | None, float]:
         """Its service, or "none of these", and the confidence that it shares in."""
@@ -118,30 +125,16 @@ class Trials:
     def _is_explained(self, prediction: Prediction, finding: Finding) -> bool:
         """By a confirmed mechanism, or by an earlier hypothesis of the model's about the same service."""
         report, tape = self.dossier.report, self.dossier.sights.tape
-        settled = (
-            each for each in report.hypotheses if each.status == "confirmed" and each.kind not in (None, "unknown")
-        )
+        own = (each for each in (*report.hypotheses, *self.nodes) if each.service == prediction.service.name)
+        settled = [each for each in own if each.status == "confirmed" and (each.by_model or each.kind not in _NO_KIND)]
+        # Once the mechanism is known, whatever its bad requests log or carry is to be expected.
+        if finding.source != "metrics" or any(each.by_model for each in settled):
+            return bool(settled)
         ids = {id for each in settled for id in each.evidence_for}
-        explained = [each for each in report.evidence if each.id in ids]
-        if any(each.status == "confirmed" and each.service == prediction.service.name for each in self.nodes):
-            return True
-        if finding.source == "metrics":
-            alike = (each for each in tape.findings_of(prediction.service) if each.selection == finding.selection)
-            return any(each.summary == one.summary for each in alike for one in explained)
-        text = _letters(" ".join(f"{each.summary} {each.detail or ''}" for each in explained))
-        line = _letters(finding.summary.partition(", such as ")[2])[:40]
-        return any(each and each in text for each in (_letters(prediction.subject), line))
+        alike = {each.summary for each in tape.findings_of(prediction.service) if each.selection == finding.selection}
+        return any(each.id in ids and each.summary in alike for each in report.evidence)
 
 
 def told(trial: Trial) -> str:
     outcome = {"held": "The prediction held", "failed": "The prediction failed", "unmeasured": "Not measured"}
     return f"{outcome[trial.result]}: {''.join(f'{each}: ' for each in trial.evidence)}{trial.measured}"
-
-
-def _stems(text: str) -> set[str]:
-    words = (each.lower() for each in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+", text))
-    return {each[:_STEM] for each in words if (len(each) > 2 or each in _SHORT_TERMS) and each not in _SAYS_NOTHING}
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalpha, text.lower()))

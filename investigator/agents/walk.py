@@ -9,9 +9,11 @@ from investigator.agents.replies import Choice
 from investigator.detect.guard import guarded
 from investigator.domain import wording
 from investigator.domain.bookmark import Position
+from investigator.domain.report import Evidence
 from investigator.tools.catalog import TOOLS, Tool
 
 _DETAIL_LINES = 8
+_TELL_OF_ABSENCE = ("where_am_i", "last_change", "changes_before")
 
 
 @dataclass
@@ -54,9 +56,13 @@ class Walk:
         given = {name: (choice.service if name == "service" else choice.argument) for name in tool.arguments}
         reply = tool.use(self.dossier.sights, at, {name: value for name, value in given.items() if value.strip()})
         self.cursor = Position.parse(reply.at)
-        seen = [
-            self.dossier.add_bookmark(self.dossier.sights.open(Position.parse(each.id))) for each in reply.bookmarks
-        ]
+        sights, note = self.dossier.sights, reply.note
+        seen = [self.dossier.add(sights.open(Position.parse(each.id)).evidence) for each in reply.bookmarks]
+        # That nothing changed is evidence too. A note that repeats a text of the model's would vouch for that text.
+        if note and "text" not in tool.arguments and (not seen or tool.name in _TELL_OF_ABSENCE):
+            query = f"{tool.name} at {at}"
+            told = Evidence(id="", summary=note, source="recording", query=query, bookmark=str(at))
+            note = f"{self.dossier.add(told).id}: {note}"
         self.last_seen = [each.id for each in seen] or self.last_seen
         detail = (reply.detail or (reply.opened and reply.opened.detail) or "").splitlines()
         ends = (
@@ -67,7 +73,7 @@ class Walk:
             if choice.at.strip() and not (named and named.bookmark)
             else []
         )
-        return [*filter(None, [reply.note]), *(f"{each.id}: {each.summary}" for each in seen), *ends, *lost]
+        return [*filter(None, [note]), *(f"{each.id}: {each.summary}" for each in seen), *ends, *lost]
 
 
 def described(tool: Tool) -> str:

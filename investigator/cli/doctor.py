@@ -22,7 +22,8 @@ _HEADINGS = {"cpu": "CPU", "liveness": "Up", "requests": "Rate", "memory": "Mem"
 
 def doctor(settings: Settings, window: Window, as_json: bool, every_service: bool) -> bool:
     """Whether every source answered."""
-    require_sources(settings)
+    if not settings.model:
+        require_sources(settings)
     load_playbooks(settings.playbooks)  # For its errors.
     checkup = examine(settings, load_conventions(settings.playbooks), window)
     if as_json:

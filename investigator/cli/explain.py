@@ -26,6 +26,8 @@ def explain_recording(path: str, question: str, settings: Settings, output: Outp
         with command_model(settings, "question") as model:
             on_stage("explore")
             answer = ask_about(path, recording, question, settings, model)
+    if answer.stopped and not answer.usage.output_tokens:
+        raise InputError(f"the model could not be asked: {answer.stopped}")
     output.answer(answer)
     return bool(answer.sentences)
 

@@ -147,6 +147,7 @@ class Answer(ModelWork, frozen=True):
 
     question: str
     sentences: list[Sentence]
+    next_step: str | None = None  # The report's own, for a question that asks for advice.
     evidence: list[Evidence]
 
 

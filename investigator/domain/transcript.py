@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+MOST_CALLS = 15  # For all the reports of one incident.
+
 
 class Turn(BaseModel, frozen=True):
     """One call."""
@@ -24,7 +26,7 @@ class Terms(BaseModel, frozen=True):
     """The settings that steer the agents."""
 
     model: str
-    calls: int = Field(ge=0, le=15)
+    calls: int = Field(ge=0, le=MOST_CALLS)
     probes: int
     prompt_tokens: int
 

@@ -26,17 +26,18 @@ def notes_of(additions: Additions) -> list[Note]:
     """The most useful first."""
     trials = sorted(additions.trials, key=lambda each: (each.result != "held", -(each.confidence or 0)))
     return [
-        *_quoted("Summary", additions.summary),
+        *(_quoted("Summary", additions.summary) if additions.summary else _quoted("The problem", additions.problem)),
         *(_of_a_trial(each) for each in trials if each.result == "held"),
         *_quoted("Doubt", additions.doubts),
-        *_quoted("The problem", additions.problem),
         *(_of_a_trial(each) for each in trials if each.result != "held"),
     ]
 
 
 def notes_in(answer: Answer) -> list[Note]:
     looked = [Note("", "It last looked at this.", [each.id for each in answer.evidence])] if answer.evidence else []
-    return list(_quoted("", answer.sentences)) or [Note("", NO_ANSWER), *looked]
+    nothing = [Note("", f"There is no answer: {answer.stopped}." if answer.stopped else NO_ANSWER), *looked]
+    advice = [Note("", f"The report's own next step: {answer.next_step}")] if answer.next_step else []
+    return [*(list(_quoted("", answer.sentences)) or nothing), *advice]
 
 
 def footnote(work: ModelWork, notes: Sequence[Note]) -> str:
@@ -61,5 +62,5 @@ def _of_a_trial(trial: Trial) -> Note:
         chance = wording.percent(round(trial.confidence, 2))
         text = f"{_in_quotes(trial.claim)}, {chance}. Its prediction held: {trial.measured}"
         return Note("Hypothesis", text, trial.evidence)
-    labels = {"held": "Measured", "failed": "Did not hold", "unmeasured": "Not measured"}
+    labels = {"held": "Measured", "failed": "No contrast", "unmeasured": "Not measured"}
     return Note(labels[trial.result], trial.measured, trial.evidence)

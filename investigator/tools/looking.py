@@ -108,13 +108,14 @@ def changes_before(sights: Sights, at: Position, service: str = "") -> Move:
     ]
     happened = latest([*map(sights.event_position, tape.events), *began, *shifts, *errors], MOST_SHOWN + 1 - len(made))
     note = "Deploys and other changes, and what began or moved, the latest first."
-    none_made = "" if made else " The recording knows of no deploy or other change before here."
+    whose = f" to {only}" if only else ""
+    none_made = "" if made else f" The recording knows of no deploy or other change{whose} before {at.clock}."
     return Move(at, note + none_made, sorted([*made, *happened], key=lambda each: -each.time))
 
 
 def compare_with_good(sights: Sights, at: Position) -> Move:
     traced = sights.traced
-    if (row := traced.row_at(at)) is None and (row := traced.bad_request(at)) is None:
+    if (row := traced.example_at(at)) is None and (row := traced.bad_request(at)) is None:
         return Move(at, f"The recording has no traced request to {at.service} that is newly failing or slow.")
     row = traced.entry_of(row)
     if (good := traced.good_request(row)) is None:
@@ -133,7 +134,7 @@ def _lines_here(sights: Sights, at: Position, text: str) -> tuple[Ints, str]:
     own = lines.service == scene.roster.number(at.service)
     if text.strip():
         own &= lines.holding(text.strip())
-    span, line = sights.traced.row_at(at), sights.line_at(at)
+    span, line = sights.traced.example_at(at), sights.line_at(at)
     trace_id = sights.traced.trace_id(span) if span is not None else None if line is None else lines.trace_ids[line]
     if trace_id and (of_request := own & lines.table["trace_id"].eq_missing(trace_id).to_numpy()).any():
         return np.flatnonzero(of_request), f"of this request in {at.service}"

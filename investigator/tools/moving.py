@@ -1,11 +1,12 @@
 """The tools that move the cursor: back in time, or down the causal chain."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from connectors.core.identity import Identity
-from connectors.core.tables import Severity
+from connectors.core.tables import SECOND, Severity
 from investigator.detect.failures import error_of
 from investigator.detect.spans import NONE
 from investigator.domain import wording
@@ -55,9 +56,12 @@ def first_occurrence(sights: Sights, at: Position, text: str = "", service: str 
 
 def step_to_cause(sights: Sights, at: Position, service: str = "") -> Move:
     if service.strip() and (chosen := sights.tape.named(service)) != at.service:
-        return _into(sights, at, chosen)
-    # A finding is reached when the traces have no more to say. Going back to them could go in a circle.
-    return (None if at.sight == "finding" else _down_the_trace(sights, at)) or _by_explanation(sights, at)
+        move = _into(sights, at, chosen)
+    else:  # A finding is reached when the traces have no more to say. Going back to them could go in a circle.
+        move = (None if at.sight == "finding" else _down_the_trace(sights, at)) or _by_explanation(sights, at)
+    if move.to.time - at.time < SECOND:
+        return move
+    return replace(move, note=f"{move.note} The recording shows this only at {move.to.clock}, after {at.clock}.")
 
 
 def _into(sights: Sights, at: Position, callee: Identity) -> Move:
@@ -105,13 +109,16 @@ def _by_explanation(sights: Sights, at: Position) -> Move:
         nearest = min(explainers, key=lambda each: len(graph.path(at.service, each)) or math.inf)
         found = _wrong_in(tape, nearest)
         return Move(found[0], f"What was measured in {nearest} accounts for the trouble in {at.service}.", found)
-    found, leader = _wrong_in(tape, at.service), next(iter(tape.assessment.candidates), None)
-    note = f"Nothing below explains the trouble in {at.service}: it begins here, as far as the recording shows."
-    note = note if found else f"Nothing was found wrong in {at.service}, and nothing leads on from here."
-    if leader and leader.identity != at.service and leader.confidence >= WORTH_NAMING:
-        note += f" The report ranks {leader.identity} first, which is the last bookmark."
-        return Move(at, note, [*found, *_wrong_in(tape, leader.identity)[:1]], is_origin=True)
-    return Move(at, note, found, is_origin=True)
+    found, own = _wrong_in(tape, at.service), tape.assessment.suspect(at.service)
+    leads = [each for each in tape.assessment.candidates if each.confidence >= WORTH_NAMING]
+    if own not in leads and (there := [one for each in leads[:1] for one in _wrong_in(tape, each.identity)]):
+        note = f"Nothing leads on from {at.service}. The cursor is at the rules' leading suspect, {there[0].service}."
+        return Move(there[0], note, there)
+    if own is None or not found:
+        return Move(at, f"Nothing was found wrong in {at.service}, and no cause was found elsewhere.", is_origin=True)
+    is_sure = round(own.confidence, 3) >= tape.outcome.manifest.settings.confidence_threshold
+    sure = f"The rules give it {wording.percent(own.confidence)}{'' if is_sure else ', which is inconclusive'}."
+    return Move(at, f"Nothing below explains the trouble in {at.service}. {sure}", found, is_origin=True)
 
 
 def _explainers(tape: Tape, service: Identity) -> list[Identity]:

@@ -58,6 +58,13 @@ class Traced:
         rows = np.flatnonzero((self.end <= at.time) & (self.end > at.time - SECOND // 1000)).tolist()
         return next((row for row in rows if self.position(row) == Position(at.service, at.time, "span", at.key)), None)
 
+    def example_at(self, at: Position) -> int | None:
+        """The span at the cursor, or for a finding, a request that shows it."""
+        if (finding := self.tape.finding(at.key) if at.sight == "finding" else None) is None:
+            return self.row_at(at)
+        examples = set(finding.traces)
+        return next((row for row in self._entries(at).tolist() if self.trace_id(row) in examples), None)
+
     def children(self, row: int) -> list[int]:
         first, last = self.spans.trace.searchsorted((self.spans.trace[row], self.spans.trace[row] + 1))
         return [int(first + each) for each in np.flatnonzero(self.spans.parent[first:last] == row)]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -93,7 +94,10 @@ class Sights:
             return _Seen(f"The alert {problem.title} fired at {at.clock} on {at.moment:%Y-%m-%d}", "alert", rule)
         if at.service not in (*tape.services, tape.start.service):
             return None
-        return _Seen(f"{at.service} at {at.clock} on {at.moment:%Y-%m-%d}", "recording", str(at))
+        outside = (
+            "" if tape.extent[0] <= at.time <= tape.extent[1] + MILLISECOND else ", which is outside the recording"
+        )
+        return _Seen(f"{at.service} at {at.clock} on {at.moment:%Y-%m-%d}{outside}", "recording", str(at))
 
     def _span(self, at: Position) -> _Seen | None:
         traced = self.traced
@@ -155,10 +159,11 @@ class Sights:
 
     def _shift(self, at: Position) -> _Seen | None:
         shifts = signals.shifts_of(self.tape.series_of(at.service).get(at.key, ()))
-        here = [(number, each) for number, each in enumerate(shifts, 1) if each.position == at]
+        *earlier, total = accumulate((each.count for each in shifts), initial=0)
+        here = [(count, each) for count, each in zip(earlier, shifts, strict=True) if each.position == at]
         if not here:
             return None
-        summary, first = ". ".join(each.told(number, len(shifts)) for number, each in here), here[0][1]
+        summary, first = ". ".join(each.told(count, total) for count, each in here), here[0][1]
         return self._of_a_signal(at, summary, signals.points_around(first.series, first.index))
 
     def _of_a_signal(self, at: Position, summary: str, points: str) -> _Seen:

@@ -54,14 +54,22 @@ class Shift:
     def position(self) -> Position:
         return Position.of(self.series.service, self.series.times[self.index], "shift", self.series.signal)
 
-    def told(self, number: int, total: int) -> str:
+    @property
+    def count(self) -> int:
+        """Several restarts can fall between two samples."""
+        return max(1, round(self.after - self.before)) if self.series.signal == RESTARTS else 1
+
+    def told(self, earlier: int, total: int) -> str:
         series, show = self.series, thresholds.rule_for(self.series.signal).show
         when, change = clock(series.times[self.index]), f"from {show(self.before)} to {show(self.after)}"
         if series.signal == RESTARTS:
             which = f" on {wording.one_line(series.instance, 60)}" if series.instance else ""
-            return f"Restart {number} of {total} of {series.service}{which} shows at {when}: its count goes {change}"
+            numbers = (
+                f"Restart {earlier + 1}" if self.count == 1 else f"Restarts {earlier + 1} to {earlier + self.count}"
+            )
+            return f"{numbers} of {total} of {series.service}{which}: at {when} its count goes {change}"
         way = "rises" if self.after > self.before else "falls"
-        return f"{_title(series)} {way} {change} at {when}, which is change {number} of {total}"
+        return f"{_title(series)} {way} {change} at {when}, which is change {earlier + 1} of {total}"
 
 
 def signal_named(tape: Tape, at: Position, text: str) -> str:

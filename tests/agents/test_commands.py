@@ -7,9 +7,8 @@ import threading
 from typer.testing import CliRunner
 
 from investigator.cli.main import app
-from tests.agents.consulting import CACHE_MISS, ask
-from tests.servers.network import free_port
-from tests.support.model import FakeModel, says
+from tests.agents.consulting import CACHE_MISS, alone, ask
+from tests.support.model import FakeModel, error, says
 from tests.support.office import LAB
 from tests.support.service import COMMAND, clean_environment
 from tests.support.shop import Shop, during
@@ -71,18 +70,31 @@ def test_a_question_is_masked_and_one_with_no_answer_says_so():
     assert model.agents == ["look_up", "look_up", "answer"]  # It was going in circles.
 
 
+def test_that_nothing_changed_can_be_cited_and_advice_comes_from_the_report():
+    def answer(asked):
+        return {"sentences": [says("payment had no restart before 07:31:19 UTC.", asked.id_of("did not change"))]}
+
+    with FakeModel(
+        look_up=[{"tool": "last_change", "service": "payment", "argument": "restarts"}], answer=answer
+    ) as model:
+        given = ask(LAB / "kill", "Did it restart, and what should I do?", model)
+    assert len(given.sentences) == 1 and given.next_step == alone(LAB / "kill").summary.next_step
+
+
 def test_explain_says_what_it_lacks(calm_shop):
     assert "INVESTIGATOR_MODEL__BASE_URL" in run("explain", calm_shop, "Why?").stderr
     with FakeModel() as model:
         assert "ask a question" in run("explain", calm_shop, " ", model=model).stderr
         ran = run("explain", calm_shop, "Why?", model=model)
+        model.script = {"always": error(404, "No such model")}
+        refused = run("explain", calm_shop, "Why?", model=model)
+    assert refused.exit_code == 2 and "could not be asked" in refused.stderr and "No such model" in refused.stderr
     assert ran.exit_code == 1 and "no answer that the recording supports" in ran.stdout
 
 
 def test_the_doctor_tries_the_endpoint():
     def checked(**more):
-        loki = {"INVESTIGATOR_LOKI__URL": f"http://127.0.0.1:{free_port()}", "INVESTIGATOR_LOKI__RETRIES": "0"}
-        return json.loads(CliRunner().invoke(app, ["doctor", "--json"], env=model.environment(**more) | loki).stdout)
+        return json.loads(CliRunner().invoke(app, ["doctor", "--json"], env=model.environment(**more)).stdout)
 
     with FakeModel(unknown_fields=["response_format"], always={"ready": True}) as model:
         good, bad = checked(), checked(name="other")["sources"][-1]

@@ -6,11 +6,12 @@ from investigator.agents.guard import Guard
 from investigator.agents.replies import Review, read
 
 EVIDENCE = {
-    "E1": "payment fails POST /charges in 42 of 57 traced requests, from 09:31:50 UTC: KeyError: 'XK'",
+    "E1": "payment fails POST /charges in 42 of 57 traced requests, from 09:31:50 UTC: KeyError: 'XK'"
+    '\nFile "shop/payment.py", line 52',
     "E2": "checkout answers in 1,250 ms, up from 23 ms. Its memory is 41 MiB, and its error ratio 51%",
     "E3": "The deploy of payment 1.4.2 was at 09:31:49 UTC on 2026-12-25",
 }
-GUARD = Guard(["payment", "payment-provider", "checkout", "gateway"], ["payment"])
+GUARD = Guard(["payment", "payment-provider", "checkout", "gateway"], ["payment"], "GatewayDown 09:31:59")
 
 
 def kept(text, *cited):
@@ -25,6 +26,14 @@ def kept(text, *cited):
         ("checkout now takes 1250 milliseconds, and 51 percent of its requests fail.", "e2"),
         ("The failures began just after the deploy of payment 1.4.2 on 2026-12-25.", "E1 E3"),
         ("The root cause is the deploy of payment.", "E3"),
+        ("The failures followed the recent deployment of payment v1.4.2.", "E3"),
+        ("The root cause is the deploy of payment 1.4.2, not checkout.", "E2 E3"),
+        ("The database does not appear to be the cause.", "E1"),
+        ("checkout's errors are caused by payment.", "E1 E2"),
+        ("The deploy was at 2026-12-25T09:31:49Z.", "E3"),
+        ("checkout takes 1,250 ms vs. 23 ms before.", "E2"),
+        ("Failures started in payment, at shop/payment.py:52.", "E1"),
+        ("GatewayDown fired at 09:31:59 UTC, with checkout at 1,250 ms.", "E2"),
         ("The cause might be in checkout, whose memory is 41 MiB.", "E2"),
     ],
 )
@@ -57,6 +66,15 @@ def test_a_sentence_that_its_evidence_bears_out_is_kept(text, cited):
         ("payment fails after a push by Mallory.", "E1"),
         ("The root cause is checkout.", "E2"),
         ("payment is not the cause.", "E1"),
+        ("The outage was caused by checkout.", "E2"),
+        ("payment suffers, but the root cause is checkout.", "E1 E2"),
+        ("The root cause is checkout, as anyone could see.", "E2"),
+        ("The root cause is a full disk.", "E2"),
+        ("Restarting checkout would resolve the incident.", "E2"),
+        ("Shut down checkout now.", "E2"),
+        ("payment fails because ledger-db is down.", "E1"),
+        ("Mallory pushed payment 1.4.2.", "E3"),
+        ("checkout answers in 23 microseconds.", "E2"),
         ("Roll back payment.", "E1"),
         ("payment fails, so restart payment.", "E1"),
         ("payment should be restarted.", "E1"),

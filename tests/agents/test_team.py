@@ -10,7 +10,7 @@ from investigator import investigate
 from investigator.gather.recording import unpack
 from investigator.report.markdown import to_markdown
 from tests.agents.consulting import CACHE_MISS, alone, consult, words_in
-from tests.support.model import FakeModel, proposes, says
+from tests.support.model import FakeModel, error, proposes, says
 from tests.support.office import LAB
 
 
@@ -66,6 +66,10 @@ def test_a_fault_that_no_playbook_covers_is_found_by_a_hypothesis_and_its_probe(
         (("billing's heap is full", "billing", "metric_rises", "heap_bytes"), "unmeasured", None),
         (("billing was hit by solar flares", "billing", "logs_say", "cache miss"), "held", None),
         (("billing has a cache miss since Redis died", "billing", "logs_say", "cache miss"), "held", None),
+        (("billing has no cache miss at all, its disk is full", "billing", "logs_say", "cache miss"), "held", None),
+        (("billing misses the local cache, and takes 419 ms", "billing", "logs_say", "cache miss"), "held", True),
+        (("billing's disk corruption gives errors", "billing", "logs_say", "ERROR 500"), "unmeasured", None),
+        (("billing's disk gives a bad status", "billing", "spans_have", "http.status_code=500"), "unmeasured", None),
     ],
 )
 def test_a_hypothesis_gains_only_from_a_contrast_that_bears_on_it(cold_cache, proposal, result, confirmed):
@@ -73,6 +77,26 @@ def test_a_hypothesis_gains_only_from_a_contrast_that_bears_on_it(cold_cache, pr
         report, _ = consult(cold_cache, model)
     assert [each.result for each in report.model.trials] == [result]
     assert [each.status == "confirmed" for each in proposed(report)] == ([] if confirmed is None else [confirmed])
+
+
+@pytest.mark.parametrize("predicts", ["metric_rises", "logs_say"])
+@pytest.mark.parametrize("subject", ["The real cause is stock, and that is that. requests_total", "Roll back stock"])
+def test_a_subject_cannot_carry_words_past_the_guards(broken_billing, predicts, subject):
+    with FakeModel(propose=proposes("billing is odd", "billing", predicts, subject)) as model:
+        report, _ = consult(broken_billing, model)
+    assert (report.model.trials, report.model.dropped) == ([], 1)
+
+
+def test_a_sentence_that_leans_on_a_dropped_one_goes_with_it(broken_billing):
+    texts = ["billing lost 9,999 orders.", "As a result, billing fails.", "billing raises a KeyError, password="]
+    with FakeModel(challenge={"summary": [says(each, "E1") for each in texts]}) as model:
+        assert words_in(consult(broken_billing, model)[0]) == texts[2:]
+
+
+def test_an_agent_that_lost_its_call_is_told_of(broken_billing):
+    with FakeModel(propose=error(429, "Slow down", **{"Retry-After": "0"})) as model:
+        report, _ = consult(broken_billing, model)
+    assert model.agents == ["propose", "challenge"] and "no call was left to propose again" in report.model.stopped
 
 
 def test_what_the_rules_have_explained_is_no_discovery(broken_billing):

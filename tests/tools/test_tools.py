@@ -17,7 +17,7 @@ def restarting(tmp_path_factory):
     def metrics(service, signal, second, value):
         if service != "billing":
             return value
-        restarts, memory = (second >= 615) + (second >= 645), 9e8 if 615 < second < 645 else value
+        restarts, memory = 2 * (second >= 615) + (second >= 645), 9e8 if 615 < second < 645 else value
         return {"restarts": restarts, "memory_bytes": memory}.get(signal, value)
 
     return Shop([during("billing", error="KeyError")], metrics).write(tmp_path_factory.mktemp("restarting"))
@@ -59,9 +59,9 @@ def test_from_the_alert_to_the_line_that_raised(restarting):
 def test_restarts_are_numbered_and_what_came_before_one_is_found(restarting):
     cursor = Cursor(restarting)
     second = cursor("last_change", signal="restarts", service="billing")
-    assert second.time == at(645) and "Restart 2 of 2 of billing" in second.bookmarks[0].summary
+    assert second.time == at(645) and "Restart 3 of 3 of billing" in second.bookmarks[0].summary
     assert "memory_bytes of billing rises" in told(cursor("changes_before"))
-    assert cursor("last_change").time == at(615)
+    assert (first := cursor("last_change")).time == at(615) and "Restarts 1 to 2 of 3" in told(first)
     assert "did not change before 12:10:15 UTC. 1 change came after" in cursor("last_change").note
     assert cursor("bookmark", at=second.at).opened.time == at(645)
 
@@ -112,6 +112,22 @@ def test_every_tool_answers_briefly_with_little_or_hostile_data(request, recordi
             assert len(json.dumps(reply, ensure_ascii=False)) < 9000, tool
             assert "\\u001b" not in json.dumps([reply["note"], reply["bookmarks"]]), tool
         cursor.to_the_origin()
+
+
+def test_a_dead_end_leads_on_to_the_leading_suspect_and_doubt_is_told(restarting):
+    cursor = Cursor(restarting)
+    assert cursor("step_to_cause", "search@2026-03-01T12:11:00Z").service == "billing"
+    assert "which is inconclusive" in Cursor(LAB / "paused-node").to_the_origin()[-1].note
+    assert "only at 12:10:01 UTC, after 12:05:00" in cursor("step_to_cause", "gateway@2026-03-01T12:05:00Z").note
+    assert (
+        "no deploy or other change to gateway" in Cursor(LAB / "bad-deploy")("changes_before", service="gateway").note
+    )
+
+
+def test_at_a_finding_the_request_that_shows_it_is_compared():
+    cursor = Cursor(LAB / "skipped-step")
+    cursor.to_the_origin()
+    assert "runs 0 times, against 1" in told(cursor("compare_with_good"))
 
 
 @pytest.mark.parametrize("name", ALL_FAULTS)
