@@ -1,0 +1,1 @@
+"""Git repositories. A user's own is only ever read."""

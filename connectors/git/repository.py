@@ -1,0 +1,157 @@
+"""Reading a repository's history."""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from pydantic import AwareDatetime, BaseModel
+
+from connectors.core.errors import InputError
+
+_LONGEST_SECONDS = 600
+# A repository's own settings could otherwise name programs for Git to run.
+_SAFE = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "log.showSignature=false", "core.quotePath=false")
+_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+_OF_ANOTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$")
+_COMMIT = "--format=%H%x00%ct%x00%an%x00%s"
+_REFERENCE = re.compile(r"[^\s\x00-][^\s\x00]{0,250}")
+FILE, PROGRAM = "100644", "100755"
+
+
+class GitError(InputError):
+    pass
+
+
+class Commit(BaseModel, frozen=True):
+    id: str
+    time: AwareDatetime
+    author: str
+    subject: str
+
+    @property
+    def short(self) -> str:
+        return self.id[:10]
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    blob: str
+
+    @property
+    def is_plain(self) -> bool:
+        """Not a link, and not a submodule."""
+        return self.mode in (FILE, PROGRAM)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Of one file. Its two paths differ after a rename, and an entry is None where there is no file."""
+
+    old_path: str
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    deadline: float | None = None  # On the monotonic clock, for all commands together.
+
+    @classmethod
+    def holding(cls, folder: Path) -> Self:
+        """Raises GitError."""
+        if not folder.is_dir():
+            raise GitError.at(folder, None, "no such folder")
+        asked = cls(folder.resolve())
+        is_bare = asked.text("rev-parse", "--is-bare-repository") == "true"
+        return asked if is_bare else cls(Path(asked.text("rev-parse", "--show-toplevel")))
+
+    def within(self, seconds: float) -> Self:
+        return replace(self, deadline=time.monotonic() + seconds)
+
+    def run(self, *arguments: str, given: bytes = b"", fine: Sequence[int] = (0,), **environment: str) -> bytes:
+        """Raises GitError."""
+        seconds = _LONGEST_SECONDS if self.deadline is None else max(0.01, self.deadline - time.monotonic())
+        inherited = {name: value for name, value in os.environ.items() if not _OF_ANOTHER_REPOSITORY.match(name)}
+        # Whoever names a folder in the settings trusts it, even if another user owns it.
+        settings = [part for each in (*_SAFE, f"safe.directory={self.root}") for part in ("-c", each)]
+        try:
+            ran = subprocess.run(
+                ["git", "-C", str(self.root), *settings, *arguments],
+                input=given,
+                capture_output=True,
+                timeout=seconds,
+                env=inherited | _QUIET | dict(self.environment) | environment,
+                check=False,
+            )
+        except FileNotFoundError:
+            raise GitError("git is not installed") from None
+        except subprocess.TimeoutExpired:
+            raise GitError.at(self.root, None, f"git {arguments[0]} took too long") from None
+        if ran.returncode not in fine:
+            said = " ".join(ran.stderr.decode(errors="replace").split())[:300].removeprefix("fatal: ")
+            raise GitError.at(self.root, None, said or f"git {arguments[0]} failed")
+        return ran.stdout
+
+    def text(self, *arguments: str, given: bytes = b"", fine: Sequence[int] = (0,), **environment: str) -> str:
+        return os.fsdecode(self.run(*arguments, given=given, fine=fine, **environment)).strip("\n")
+
+    def resolve(self, reference: str) -> str | None:
+        """The commit's full id."""
+        if not _REFERENCE.fullmatch(reference):
+            return None
+        return self.text("rev-parse", "--verify", "--quiet", f"{reference}^{{commit}}", fine=(0, 1, 128)) or None
+
+    def commits(self, *selection: str) -> list[Commit]:
+        """The newest first."""
+        lines = self.run("log", "--no-patch", _COMMIT, *selection).decode(errors="replace").split("\n")
+        rows = (fields for line in lines if len(fields := line.split("\0")) == 4)
+        return [
+            Commit(id=id, time=datetime.fromtimestamp(int(time), UTC), author=author[:100], subject=subject[:200])
+            for id, time, author, subject in rows
+        ]
+
+    def commit(self, id: str) -> Commit:
+        return self.commits("-1", id, "--")[0]
+
+    def is_ancestor(self, earlier: str, later: str) -> bool:
+        return self.text("merge-base", earlier, later, fine=(0, 1)) == earlier
+
+    def files(self, tree: str) -> dict[str, Entry]:
+        rows = (each.partition("\t") for each in self.text("ls-tree", "-rz", "--full-tree", tree).split("\0") if each)
+        return {path: Entry(about.split()[0], about.split()[2]) for about, _, path in rows}
+
+    def read(self, entry: Entry) -> bytes:
+        return self.run("cat-file", "blob", entry.blob)
+
+    def differences(self, old: str, new: str, renames: bool = True) -> list[Difference]:
+        fields = iter(self.text("diff-tree", "-r", "-z", "-M" if renames else "--no-renames", old, new).split("\0"))
+        return list(_differences(fields))
+
+    def blame(self, commit: str, path: str, line: int) -> str:
+        """The commit that last changed the line, looking past white space and moves."""
+        how = ("--porcelain", "--no-textconv", "--ignore-revs-file=", "-w", "-M", f"-L{line},{line}")
+        return self.text("blame", *how, commit, "--", path).split()[0]
+
+    def search(self, commit: str, word: str) -> list[tuple[str, int, str]]:
+        """The path, the number and the text of each line that has it as a whole word."""
+        how = ("-nzIwF", "--no-color", "--no-textconv", "--no-column", "--full-name", "-e", word)
+        rows = (each.split("\0", 2) for each in self.text("grep", *how, commit, fine=(0, 1)).split("\n"))
+        return [(row[0].partition(":")[2], int(row[1]), row[2]) for row in rows if len(row) == 3]
+
+
+def _differences(fields: Iterator[str]) -> Iterator[Difference]:
+    while about := next(fields, ""):
+        old_mode, mode, old_blob, blob, status = about[1:].split()
+        old_path = next(fields)
+        old, new = (Entry(*each) if int(each[0]) else None for each in ((old_mode, old_blob), (mode, blob)))
+        yield Difference(old_path, next(fields) if status[0] == "R" else old_path, old, new)

@@ -1,0 +1,57 @@
+"""A throwaway repository that borrows another's objects. All that is written goes here, under no one's settings."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from connectors.git.repository import FILE, Entry, Repository
+
+_NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+
+
+class Scratch(Repository):
+    @classmethod
+    def beside(cls, source: Repository, folder: Path) -> Self:
+        folder.mkdir()
+        scratch, kind = cls(folder, _NO_SETTINGS), source.text("rev-parse", "--show-object-format")
+        scratch.run("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
+        objects, shallow = (
+            source.root / source.text("rev-parse", "--git-path", each) for each in ("objects", "shallow")
+        )
+        (folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
+        if shallow.exists():
+            shutil.copy(shallow, folder / "shallow")
+        return scratch
+
+    def store(self, content: bytes, mode: str = FILE) -> Entry:
+        return Entry(mode, self.text("hash-object", "-w", "--stdin", "--no-filters", given=content))
+
+    def tree_with(self, base: str, changes: Mapping[str, Entry | None]) -> str:
+        """The id of a tree, which is the same for the same content."""
+        gone = Entry("0", "0" * len(base))
+        lines = (f"{(entry or gone).mode} {(entry or gone).blob}\t{path}\0" for path, entry in changes.items())
+        self.run("read-tree", base)
+        self.run("update-index", "-z", "--index-info", given=os.fsencode("".join(lines)))
+        return self.text("write-tree")
+
+    def patched(self, base: str, patch: str) -> str:
+        """The id of a tree. Raises GitError if the patch does not apply."""
+        self.run("read-tree", base)
+        self.run("apply", "--cached", "--whitespace=nowarn", "-", given=patch.encode())
+        return self.text("write-tree")
+
+    def patch(self, old: str, new: str) -> str:
+        """A unified diff. Text that is not UTF-8 would not survive JSON, so then it is in Git's binary form."""
+        asked = ("diff-tree", "-p", "--binary", "--no-renames", old, new)
+        with suppress(UnicodeDecodeError):
+            return self.run(*asked).decode()
+        (as_bytes := self.root / "as-bytes").write_text("* -diff\n")
+        return self.run("-c", f"core.attributesFile={as_bytes}", "-c", "core.quotePath=true", *asked).decode()
+
+    def check_out(self, tree: str, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.run("read-tree", tree)
+        self.run(f"--work-tree={folder}", "checkout-index", "--all", "--force")

@@ -1,0 +1,59 @@
+"""Where a service's code is, and the commands that test it."""
+
+import re
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
+
+from connectors.core.paths import FullPath
+
+
+def _is_runnable(command: str) -> str:
+    if not command.strip() or re.search(r"[\x00\ud800-\udfff]", command):
+        raise ValueError("expected a shell command")
+    return command.strip()
+
+
+Command = Annotated[str, AfterValidator(_is_runnable)]
+
+
+class Commands(BaseModel, frozen=True, extra="forbid"):
+    """Each is for `sh -c`, in the sandbox."""
+
+    setup: Command | None = None  # Once, with the network, before any patch.
+    build: Command | None = None
+    test: Command | None = None
+    reproduce: Command | None = None  # It fails while an incident's fault is in the code.
+    security: Command | None = None
+    smoke: Command | None = None
+
+
+class RepositorySettings(Commands, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    path: FullPath | None = None
+    url: str | None = Field(default=None, pattern=r"^[\w/][!-~]*$")
+    branch: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
+    github: str | None = Field(default=None, pattern=r"^[\w-]+/[\w.-]*\w$")  # OWNER/NAME.
+    services: dict[str, str] = {}  # Each with its folder. With none, the repository's own name.
+    protected: tuple[str, ...] = ()
+
+    @field_validator("services", mode="before")
+    @classmethod
+    def _may_be_a_list(cls, given: object) -> object:
+        given = [given] if isinstance(given, str) else given
+        if isinstance(given, list) and all(isinstance(each, str) for each in given):
+            return dict.fromkeys(given, "")
+        return {name: folder or "" for name, folder in given.items()} if isinstance(given, dict) else given
+
+    @field_validator("protected", mode="before")
+    @classmethod
+    def _may_be_one(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _is_in_one_place(self) -> Self:
+        if bool(self.path) == bool(self.url):
+            raise ValueError("set either path, for a clone on this machine, or url")
+        if self.url and self.url.startswith("http") and "@" in urlsplit(self.url).netloc:
+            raise ValueError("url cannot hold an account; set github.token, or use one of Git's credential helpers")
+        return self

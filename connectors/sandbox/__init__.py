@@ -1,0 +1,1 @@
+"""Running a repository's commands on bubblewrap, where they can harm nothing."""

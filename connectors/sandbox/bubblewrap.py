@@ -1,0 +1,177 @@
+"""One command in the sandbox. There is no way to run one outside it."""
+
+import os
+import resource
+import selectors
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from connectors.sandbox import view
+from connectors.sandbox.settings import SandboxSettings
+
+HOME = "/tmp/home"
+_MEGABYTE = 2**20
+_KEPT_BYTES = 2**18  # Of each end of the output.
+_WATCH_SECONDS = 0.05
+_OUR_PROCESSES = 2  # Bubblewrap, outside and inside.
+_THREADS_EACH = 16  # The kernel's limit counts threads, and is only the backstop for a burst between two looks.
+_CONFINED = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox")
+_FOR_THE_NETWORK = ("/etc/resolv.conf", "/etc/hosts")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+_USUAL = {"HOME": HOME, "LANG": "C.UTF-8", "CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+class NoSandbox(Exception):
+    """The message says why it cannot start here."""
+
+
+@dataclass(frozen=True)
+class Ran:
+    command: str
+    status: int
+    output: str
+    seconds: float
+    stopped: str | None = None  # The limit that it ran into.
+
+    @property
+    def passed(self) -> bool:
+        return self.status == 0 and not self.stopped
+
+
+@dataclass(frozen=True)
+class Room:
+    """What a command may write: `work` is seen at `place`, and `spare` holds its /tmp and its home."""
+
+    work: Path
+    spare: Path
+    place: Path
+    start: str = ""  # The folder in which it starts, below `place`.
+    lent: Mapping[str, Path] = field(default_factory=dict)  # Folders to see below `place`, read-only.
+
+
+class Sandbox:
+    def __init__(self, settings: SandboxSettings) -> None:
+        """Raises NoSandbox."""
+        self._settings = settings
+        if (program := shutil.which("bwrap")) is None:
+            raise NoSandbox("bubblewrap is not installed; it needs Linux, and the package `bubblewrap`")
+        self._program = program
+        with tempfile.TemporaryDirectory(prefix="investigator-") as folder:
+            ran = self.run("true", Room(Path(folder), Path(folder), Path("/work")))
+        if not ran.passed:
+            raise NoSandbox(f"bubblewrap cannot start here: {' '.join(ran.output.split())[:200]}")
+
+    def run(self, command: str, room: Room, is_setup: bool = False) -> Ran:
+        """Only a set-up has the network."""
+        settings, began = self._settings, time.monotonic()
+        size = _at_most(resource.RLIMIT_FSIZE, settings.file_megabytes * _MEGABYTE)
+        threads = _at_most(resource.RLIMIT_NPROC, settings.processes * _THREADS_EACH)
+        inside = ("prlimit", "--core=0", f"--fsize={size}", f"--nproc={threads}", "sh", "-c", command)
+        with subprocess.Popen(
+            [self._program, *_CONFINED, *self._files(command, room, is_setup), "--", *inside],
+            env=self._environment(room, is_setup),  # Its first process keeps this, where any other can read it.
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            try:
+                output, stopped = self._watch(process, began)
+            finally:
+                _end(process)
+        return Ran(command, process.returncode, output, time.monotonic() - began, stopped)
+
+    def _files(self, command: str, room: Room, is_setup: bool) -> list[str]:
+        for name in ("tmp/home", "shm"):
+            with suppress(OSError):  # An earlier command in this room may have put anything there.
+                (room.spare / name).mkdir(parents=True)
+        (hosts := room.spare / "hosts").write_text("127.0.0.1 localhost sandbox\n::1 localhost\n")
+        programs = [each / "bin" for each in room.lent.values()]
+        toolchains = view.toolchains([command], programs)
+        readable = [*toolchains, *self._settings.readable, *(_FOR_THE_NETWORK if is_setup else ())]
+        arguments: list[object] = [*view.system(), "--proc", "/proc", "--dev", "/dev"]
+        arguments += ["--bind", room.spare / "shm", "/dev/shm", "--bind", room.spare / "tmp", "/tmp"]
+        arguments += ["--share-net"] if is_setup else ["--ro-bind", hosts, "/etc/hosts"]
+        for each in readable:
+            if not Path(each).is_relative_to(room.place):
+                arguments += ["--ro-bind-try", each, each]
+        # At the repository's own path, so that an editable install finds the copy.
+        arguments += ["--bind", room.work, room.place]
+        for name, folder in room.lent.items():
+            arguments += ["--ro-bind", folder, room.place / name]
+        seen = {each: each for each in toolchains if not each.is_relative_to(room.place)}
+        for there, here in (seen | {room.place / name: folder for name, folder in room.lent.items()}).items():
+            for file in view.credentials_in(here):
+                arguments += ["--ro-bind", os.devnull, there / file.relative_to(here)]
+        arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", room.place / room.start]
+        return list(map(str, arguments))
+
+    def _environment(self, room: Room, is_setup: bool) -> dict[str, str]:
+        own = [room.place / name / "bin" for name, folder in room.lent.items() if (folder / "pyvenv.cfg").exists()]
+        path = os.pathsep.join(map(str, (*own, *view.search_path(), f"{HOME}/.local/bin", "/usr/bin", "/bin")))
+        passed: Sequence[str] = ("JAVA_HOME", "PYENV_VERSION")
+        passed = (*passed, *_PROXIES, *self._settings.setup_variables) if is_setup else passed
+        inherited = {name: os.environ[name] for name in passed if name in os.environ}
+        return _USUAL | {"PATH": path} | inherited | self._settings.environment
+
+    def _watch(self, process: subprocess.Popen[bytes], began: float) -> tuple[str, str | None]:
+        assert process.stdout is not None
+        start, end, total, looked, stopped = bytearray(), bytearray(), 0, began, None
+        with selectors.DefaultSelector() as waiting:
+            waiting.register(process.stdout, selectors.EVENT_READ)
+            while not stopped:
+                if waiting.select(_WATCH_SECONDS):
+                    if not (piece := os.read(process.stdout.fileno(), 2**16)):
+                        process.wait()  # Bubblewrap holds the pipe until it ends.
+                        break
+                    total += len(piece)
+                    (start if len(start) < _KEPT_BYTES else end).extend(piece)
+                    del end[:-_KEPT_BYTES]
+                if total > self._settings.output_megabytes * _MEGABYTE:
+                    stopped = f"it printed more than {self._settings.output_megabytes:g} MB"
+                elif time.monotonic() - looked >= _WATCH_SECONDS:
+                    looked, stopped = time.monotonic(), self._excess(process, time.monotonic() - began)
+        cut = b"\n...\n" if total > len(start) + len(end) else b""
+        return bytes(start + cut + end).decode(errors="replace"), stopped
+
+    def _excess(self, process: subprocess.Popen[bytes], seconds: float) -> str | None:
+        settings, family, memory = self._settings, _family(process), 0
+        if seconds > settings.seconds:
+            return f"it had not ended after {settings.seconds:g} s"
+        if len(family) + 1 - _OUR_PROCESSES > settings.processes:
+            return f"it started more than {settings.processes} processes"
+        for each in family:
+            with suppress(psutil.Error):
+                memory += each.memory_info().rss
+        is_over = memory > settings.memory_megabytes * _MEGABYTE
+        return f"it used more than {settings.memory_megabytes} MB of memory" if is_over else None
+
+
+def _at_most(kind: int, wanted: int) -> int:
+    ours = resource.getrlimit(kind)[1]
+    return wanted if ours == resource.RLIM_INFINITY else min(ours, wanted)
+
+
+def _family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
+    """An orphan goes to the sandbox's first process, so it stays in the family."""
+    try:
+        return psutil.Process(process.pid).children(recursive=True)
+    except psutil.Error:
+        return []
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """The sandbox's first process ends only after all the others, and bubblewrap only after that one."""
+    if process.poll() is None:
+        with suppress(psutil.Error, subprocess.TimeoutExpired):
+            for first in psutil.Process(process.pid).children():
+                first.kill()
+            process.wait(10)
+        process.kill()

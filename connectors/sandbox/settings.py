@@ -1,0 +1,20 @@
+"""What a command in the sandbox may use."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from connectors.core.paths import FullPath
+
+_Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class SandboxSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    seconds: float = Field(default=600, gt=0, le=86_400)
+    memory_megabytes: int = Field(default=4096, ge=16)
+    processes: int = Field(default=256, ge=4)
+    output_megabytes: float = Field(default=16, gt=0, le=1024)
+    file_megabytes: int = Field(default=2048, ge=1)
+    readable: tuple[FullPath, ...] = ()  # Beside the system's programs and those on PATH.
+    environment: dict[_Name, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = {}
+    setup_variables: tuple[_Name, ...] = ()  # Of our own environment, for the set-up alone.

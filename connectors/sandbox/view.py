@@ -1,0 +1,84 @@
+"""Which of this machine's files a command can read: the system's programs, and toolchains, wherever they are."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+# Not all of /etc, which holds keys.
+_SETTINGS = (
+    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "os-release", "passwd", "group"),
+    *("nsswitch.conf", "protocols", "services", "mime.types", "fonts", "java-*", "maven/m2.conf", "maven/logging"),
+    *("python3*", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust", "crypto-policies"),
+)
+_OF_A_TOOLCHAIN = ("pyvenv.cfg", "conda-meta", "libexec", "include", "jmods", "go.env")
+_CREDENTIALS = ("pip.conf", ".condarc", "etc/npmrc", "conf/settings.xml")
+_INTERPRETERS = ("python", "python3", "node", "java", "go", "ruby")
+# A file that a command only names is not lent, whatever its mode.
+_PROGRAM = re.compile(r"(?:^|[;&|(\n]|\b(?:exec|env|then|do|timeout \S+) )\s*(?:\w+=\S* +)*[\"']?([^\s\"'=;&|()<>]+)")
+
+
+def search_path() -> list[Path]:
+    return [Path(each) for each in os.get_exec_path() if each.startswith("/")]
+
+
+def system() -> list[str]:
+    """As bubblewrap's arguments."""
+    arguments = []
+    for each in map(Path, _SYSTEM):
+        arguments += ["--symlink", str(each.readlink())] if each.is_symlink() else ["--ro-bind-try", str(each)]
+        arguments.append(str(each))
+    settings = (str(found) for each in _SETTINGS for found in Path("/etc").glob(each))
+    return [*arguments, *(part for each in settings for part in ("--ro-bind-try", each, each))]
+
+
+def toolchains(commands: Iterable[str], folders: Iterable[Path] = ()) -> list[Path]:
+    """What the programs on PATH, in these further folders and in the commands need. Never the home folder itself."""
+    words = {word for command in commands for word in _PROGRAM.findall(command)}
+    places = [*search_path(), *folders]
+    names = {*_INTERPRETERS, *(each for each in words if "/" not in each)}
+    programs = [*(Path(each) for each in words if each.startswith("/")), *(a / b for a in places for b in names)]
+    found = [part for place in places for part in _installation(place)]
+    for program in filter(_is_a_program, programs):
+        for each in _links(program):
+            found += _installation(each.parent) if each.parent.name == "bin" else [each]
+    ours = (*_SYSTEM, "/etc", "/proc", "/dev")
+    outside = {each for each in found if not any(map(each.is_relative_to, ours)) and not _is_shared(each)}
+    return sorted(each for each in outside if not outside.intersection(each.parents))
+
+
+def credentials_in(toolchain: Path) -> list[Path]:
+    return [toolchain / each for each in _CREDENTIALS if os.path.isfile(toolchain / each)]  # noqa: PTH113
+
+
+def _is_a_program(path: Path) -> bool:
+    return os.access(path, os.X_OK) and path.is_file()
+
+
+def _links(program: Path) -> Iterator[Path]:
+    """Each step to the real file, and the interpreter of a script."""
+    while program.is_symlink():
+        yield program
+        program = Path(os.path.normpath(program.parent / program.readlink()))
+    yield from (program, program.resolve())
+    with suppress(OSError), program.open("rb") as file:
+        named = re.match(rb"#! *(/\S+/python[\d.]*)\s", file.read(300))
+        if named and (interpreter := Path(os.fsdecode(named[1]))) != program and _is_a_program(interpreter):
+            yield from _links(interpreter)
+
+
+def _installation(programs: Path) -> list[Path]:
+    if not os.access(programs, os.R_OK | os.X_OK):
+        return []
+    prefix = programs.parent
+    if not _is_shared(prefix) and any(os.access(prefix / each, os.F_OK) for each in _OF_A_TOOLCHAIN):
+        return [prefix]
+    return [programs, *([prefix / "lib"] if prefix.name == ".local" and (prefix / "lib").is_dir() else [])]
+
+
+def _is_shared(folder: Path) -> bool:
+    """With much that is no toolchain."""
+    home, real = Path.home().resolve(), folder.resolve()
+    return home.is_relative_to(real) or real == home / ".local" or str(real) in ("/tmp", "/var", "/run", "/opt")
