@@ -1,0 +1,1 @@
+"""GitHub: draft pull requests, and failed runs of its Actions."""

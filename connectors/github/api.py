@@ -1,0 +1,81 @@
+"""Requests to GitHub's REST API, for one repository."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from typing import TypeVar
+from urllib.parse import urlencode, urlsplit
+
+from pydantic import TypeAdapter, ValidationError
+
+from connectors.core.errors import SourceError
+from connectors.core.exchange import Exchange
+from connectors.core.gate import Reply
+from connectors.github.settings import GitHubSettings
+
+Shape = TypeVar("Shape")
+
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_PAGE, _MOST_PAGES = 100, 10
+
+
+class Refused(SourceError):
+    def __init__(self, reason: str, status: int, retry: bool) -> None:
+        super().__init__(reason, retry=retry)
+        self.status = status
+
+
+class GitHub:
+    """Each method raises SourceError."""
+
+    def __init__(self, settings: GitHubSettings, repository: str) -> None:
+        self._settings, self.repository = settings, repository
+
+    def get(self, shape: type[Shape], path: str, **query: object) -> Shape:
+        return _read(shape, self._send("GET", f"{path}?{urlencode(query)}" if query else path).body)
+
+    def every(self, shape: type[Shape], path: str, under: str | None = None, **query: object) -> Iterator[Shape]:
+        """`under` names the list, where a page is an object."""
+        for page in range(1, _MOST_PAGES + 1):
+            found = self.get(object, path, per_page=_PAGE, page=page, **query)
+            items = _read(list[object], json.dumps(found.get(under) if isinstance(found, dict) else found).encode())
+            yield from (_read(shape, json.dumps(each).encode()) for each in items)
+            if len(items) < _PAGE:
+                return
+
+    def post(self, shape: type[Shape], path: str, body: Mapping[str, object]) -> Shape:
+        return _read(shape, self._send("POST", path, json.dumps(body).encode()).body or b"{}")
+
+    def download(self, path: str) -> bytes:
+        """GitHub sends us on to its storage, which must not get the token."""
+        reply = self._send("GET", path)
+        if reply.status < 300:
+            return reply.body
+        there = urlsplit(reply.headers.get("Location", ""))
+        if there.scheme != urlsplit(self._settings.api_url).scheme or not there.hostname:
+            raise SourceError("GitHub sent no usable address for a download")
+        with closing(Exchange(self._settings.http(f"{there.scheme}://{there.netloc}"))) as exchange:
+            reply = exchange.get(f"{there.path}?{there.query}")
+        if reply.status != 200:
+            raise SourceError(f"GitHub's storage answered HTTP {reply.status}", retry=reply.status >= 500)
+        return reply.body
+
+    def _send(self, method: str, path: str, body: bytes | None = None) -> Reply:
+        http, headers = self._settings.http(), _HEADERS | ({"Content-Type": "application/json"} if body else {})
+        try:
+            with closing(Exchange(http)) as exchange:
+                reply = exchange.send(method, f"/repos/{self.repository}{path}", body, headers)
+        except SourceError as error:
+            raise SourceError(f"GitHub {error}", retry=True) from None
+        if reply.status < 300 or reply.status == 302:
+            return reply
+        text = http.without_credentials(reply.body.decode(errors="replace"))
+        is_passing = reply.status >= 500 or reply.status == 429 or "rate limit" in text.lower()
+        raise Refused(f"GitHub {SourceError.from_status(reply.status, text)}", reply.status, is_passing)
+
+
+def _read(shape: type[Shape], body: bytes) -> Shape:
+    try:
+        return TypeAdapter(shape).validate_json(body)
+    except ValidationError:
+        raise SourceError("GitHub sent a reply that we cannot read; check github.api_url") from None

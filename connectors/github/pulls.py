@@ -1,0 +1,98 @@
+"""Opening a draft pull request and leaving a comment, each once however often it is tried."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from connectors.core.errors import SourceError
+from connectors.github.api import GitHub, Refused
+
+_MOST_BODY = 60_000  # GitHub refuses more than 65,536 characters.
+
+
+@dataclass(frozen=True)
+class File:
+    mode: str
+    content: bytes | None  # None deletes it.
+
+
+@dataclass(frozen=True)
+class Proposal:
+    branch: str  # The same change must get the same name, which is what makes it open once.
+    into: str | None  # None for the default branch.
+    parent: str
+    title: str
+    body: str
+    files: Mapping[str, File]
+
+
+class _Object(BaseModel):
+    sha: str
+
+
+class _Commit(_Object):
+    tree: _Object
+
+
+class _Page(BaseModel):
+    html_url: str
+    body: str | None = None
+
+
+class _Repository(BaseModel):
+    default_branch: str
+
+
+def open_draft(github: GitHub, proposal: Proposal) -> str:
+    """Its address. One that was opened before is not opened again, even if a person has closed it."""
+    if found := _existing(github, proposal.branch):
+        return found
+    into = proposal.into or github.get(_Repository, "").default_branch
+    _push(github, proposal)
+    asked = {"title": proposal.title, "body": proposal.body[:_MOST_BODY], "head": proposal.branch, "base": into}
+    try:
+        return github.post(_Page, "/pulls", asked | {"draft": True}).html_url
+    except Refused:
+        if found := _existing(github, proposal.branch):  # Another replica was first.
+            return found
+        raise
+
+
+def comment_once(github: GitHub, commit: str, key: str, text: str) -> str:
+    """Its address."""
+    mark, path = f"<!-- incident-investigator {key} -->", f"/commits/{commit}/comments"
+    earlier = next((each for each in github.every(_Page, path) if (each.body or "").startswith(mark)), None)
+    return (earlier or github.post(_Page, path, {"body": f"{mark}\n{text[:_MOST_BODY]}"})).html_url
+
+
+def _existing(github: GitHub, branch: str) -> str | None:
+    found = github.get(list[_Page], "/pulls", state="all", head=f"{github.repository.partition('/')[0]}:{branch}")
+    return found[0].html_url if found else None
+
+
+def _push(github: GitHub, proposal: Proposal) -> None:
+    try:
+        parent = github.get(_Commit, f"/git/commits/{proposal.parent}")
+    except Refused as refused:
+        if refused.status in (404, 422):
+            raise SourceError(f"{github.repository} on GitHub lacks {proposal.parent[:10]}; push it first") from None
+        raise
+
+    def stored(content: bytes) -> str:
+        return github.post(_Object, "/git/blobs", {"content": b64encode(content).decode(), "encoding": "base64"}).sha
+
+    entries = [
+        {"path": path, "mode": file.mode, "type": "blob", "sha": None if file.content is None else stored(file.content)}
+        for path, file in proposal.files.items()
+    ]
+    tree = github.post(_Object, "/git/trees", {"base_tree": parent.tree.sha, "tree": entries})
+    commit = github.post(
+        _Object, "/git/commits", {"message": proposal.title, "tree": tree.sha, "parents": [parent.sha]}
+    )
+    try:
+        github.post(object, "/git/refs", {"ref": f"refs/heads/{proposal.branch}", "sha": commit.sha})
+    except Refused as refused:
+        if "already exists" not in str(refused):  # An earlier try got this far.
+            raise

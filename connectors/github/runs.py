@@ -1,0 +1,99 @@
+"""A run of GitHub Actions: what it left behind, and running it again."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from pydantic import BaseModel, Field
+
+from connectors.core.errors import SourceError
+from connectors.github.api import GitHub, Refused
+from connectors.github.events import FAILED, SHA, Named, Run
+
+_MOST_JOBS, _MOST_ARTIFACTS, _MOST_FILES = 5, 5, 200
+_MOST_BYTES, _LOG_BYTES = 16 * 2**20, 2**19
+_OF_TESTS = re.compile(r"junit|test|report|result|surefire", re.IGNORECASE)
+_STAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
+
+
+class _Job(BaseModel):
+    id: int
+    conclusion: str | None = None
+
+
+class _Artifact(BaseModel):
+    id: int
+    name: str
+    size_in_bytes: int
+    expired: bool = False
+
+
+class _Earlier(BaseModel):
+    head_sha: str = Field(pattern=SHA)
+    head_repository: Named | None = None
+
+
+@dataclass
+class Remains:
+    logs: list[str] = field(default_factory=list)
+    reports: list[bytes] = field(default_factory=list)  # XML files, which may be JUnit's.
+    gaps: list[str] = field(default_factory=list)
+
+
+def remains_of(github: GitHub, run: Run) -> Remains:
+    """What has expired or is refused is a gap."""
+    remains, path = Remains(), f"/actions/runs/{run.id}"
+    try:
+        jobs = github.every(_Job, f"{path}/attempts/{run.run_attempt}/jobs", "jobs")
+        for job in islice((each for each in jobs if each.conclusion in FAILED), _MOST_JOBS):
+            log = github.download(f"/actions/jobs/{job.id}/logs")[-_LOG_BYTES:]
+            remains.logs.append(_STAMP.sub("", log.decode(errors="replace")))
+    except SourceError as error:
+        remains.gaps.append(f"A job's log could not be read: {error}")
+    try:
+        artifacts = github.every(_Artifact, f"{path}/artifacts", "artifacts")
+        useful = (each for each in artifacts if _OF_TESTS.search(each.name) and each.size_in_bytes <= _MOST_BYTES)
+        for artifact in islice((each for each in useful if not each.expired), _MOST_ARTIFACTS):
+            remains.reports += _xml_in(github.download(f"/actions/artifacts/{artifact.id}/zip"))
+    except (SourceError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        remains.gaps.append(f"The test reports could not be read: {error}")
+    return remains
+
+
+def last_good(github: GitHub, run: Run) -> list[str]:
+    """The commits on which the same workflow passed lately, the newest first."""
+    branch = {"branch": run.head_branch} if run.head_branch else {}
+    found = github.every(
+        _Earlier, f"/actions/workflows/{run.workflow_id}/runs", "workflow_runs", status="success", **branch
+    )
+    return [each.head_sha for each in islice(found, 20) if each.head_repository == run.repository]
+
+
+def rerun_once(github: GitHub, run: Run) -> bool:
+    """False if it has had its second attempt. GitHub's own count decides, so no state of ours can be lost."""
+    if run.run_attempt > 1:
+        return False
+    if github.get(Run, f"/actions/runs/{run.id}").run_attempt == 1:
+        try:
+            github.post(object, f"/actions/runs/{run.id}/rerun-failed-jobs", {})
+        except Refused as refused:
+            if "already running" not in str(refused):
+                raise
+    return True
+
+
+def _xml_in(packed: bytes) -> Iterator[bytes]:
+    room = _MOST_BYTES
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        usual = (
+            each for each in archive.infolist() if each.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        )
+        for member in islice((each for each in usual if each.filename.lower().endswith(".xml")), _MOST_FILES):
+            if member.file_size <= room:
+                room -= member.file_size
+                with archive.open(member) as file:
+                    yield file.read(member.file_size)

@@ -1,0 +1,39 @@
+"""How to reach GitHub, and how it proves that a webhook is its own."""
+
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, Field, SecretStr, field_validator
+
+from connectors.core.http import BaseUrl, CaFile, HeaderValue, HttpSettings
+from connectors.core.secret_settings import secrets_from_files
+from connectors.core.secrets import SecretFile
+
+
+class GitHubSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    token: HeaderValue
+    token_file: SecretFile | None = None
+    webhook_secret: SecretStr | None = None
+    webhook_secret_file: SecretFile | None = None
+    api_url: BaseUrl = "https://api.github.com"  # GitHub Enterprise Server has https://HOST/api/v3.
+    ca_file: CaFile | None = None
+    timeout_seconds: float = Field(default=30, gt=0, le=600)
+    open_without_approval: bool = False  # For the service's validated fixes of failed runs.
+
+    _files = secrets_from_files()
+
+    @field_validator("token", "webhook_secret")
+    @classmethod
+    def _is_given(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret is not None and not secret.get_secret_value().strip():
+            raise ValueError("may not be empty")
+        return secret
+
+    @property
+    def host(self) -> str:
+        """Where its repositories are."""
+        return urlsplit(self.api_url).netloc.removeprefix("api.")
+
+    def http(self, elsewhere: str | None = None) -> HttpSettings:
+        """The token is for the API alone."""
+        signed = {"url": elsewhere} if elsewhere else {"url": self.api_url, "bearer_token": self.token}
+        return HttpSettings.model_validate(signed | self.model_dump(include={"ca_file", "timeout_seconds"}))
