@@ -24,6 +24,8 @@ LABEL org.opencontainers.image.title="Incident Investigator" \
 # The base image ships the standard library without bytecode.
 RUN python -m compileall -q -f -j 0 --invalidation-mode unchecked-hash -x '/(site-packages|tests?)/' \
         "$(python -c "import sysconfig; print(sysconfig.get_path('stdlib'))")"
+# For the source context of a report. Patches need a sandbox, which a confined pod cannot start.
+RUN apt-get update && apt-get install -y --no-install-recommends git && rm -rf /var/lib/apt/lists/*
 # Group 0 is for platforms that pick the user themselves.
 RUN groupadd --gid 10001 investigator \
     && useradd --uid 10001 --gid 10001 --no-create-home --home-dir /tmp --shell /usr/sbin/nologin investigator \

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from connectors.core.aliases import Aliases
@@ -27,6 +28,7 @@ from investigator.gather.recorded import ReplayFeed, recorded_feed
 from investigator.gather.recording import Recording
 from investigator.report.monitoring import monitoring_report
 from investigator.settings import Settings, load_settings
+from investigator.source.context import search_code
 from investigator.stages import Bench, Consulting, State
 from investigator.tools.tape import Tape
 
@@ -70,7 +72,17 @@ def bench_for(recording: Recording, settings: Settings) -> Bench:
     feed = recorded_feed(recording, recording.alerts, settings.investigation, Aliases.from_settings(settings.aliases))
     saved = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
     playbooks = load_playbooks(settings.playbooks) if saved is None else saved
-    return Bench(feed, playbooks=playbooks, gaps=recording.gaps)
+    bench = Bench(feed, playbooks=playbooks, gaps=recording.gaps)
+    return _with_code(bench, settings, recording.manifest if isinstance(feed, ReplayFeed) else None)
+
+
+def _with_code(bench: Bench, settings: Settings, saved: Manifest | None = None) -> Bench:
+    """What a recording holds of the code wins over the repositories. A model's replies cite evidence by number."""
+    if saved and (saved.code or saved.transcript):
+        bench.search_code = lambda *_: saved.code
+    elif settings.repositories:
+        bench.search_code = partial(search_code, settings=settings)
+    return bench
 
 
 def tape_of(name: str, recording: Recording, settings: Settings) -> tuple[Report, Tape]:
@@ -113,7 +125,7 @@ def investigate_alerts(
         else:
             feed = stack.enter_context(live_feed(settings, as_of, gaps))
         bench = Bench(feed, deliver, playbooks, changes, gaps, changes, guidance, illustrated, on_terrain)
-        return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
+        return graph.run(State(name=name, alerts=list(alerts)), _with_code(bench, settings), on_stage)
 
 
 def carry_on(
@@ -130,7 +142,7 @@ def carry_on(
     with live_feed(settings, None, []) as live:
         feed, playbooks = ClosingFeed(ReplayFeed(earlier, earlier.manifest), live), earlier.manifest.playbooks or ()
         bench = Bench(feed, deliver, playbooks, later_changes=_changes(settings, posted), illustrated=True)
-        return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
+        return graph.run(State(name=name, alerts=list(alerts)), _with_code(bench, settings, earlier.manifest), on_stage)
 
 
 def _changes(settings: Settings, posted: ChangeSource | None) -> Changes:

@@ -64,7 +64,7 @@ def _added_to(recording: Recording, enriched: Recording) -> Recording:
         each for each in zip(new.probes, enriched.probe_telemetry, strict=True) if each[0].name == predictions.NAME
     ]
     manifest = old.model_copy(
-        update={"probes": (*old.probes, *(each for each, _ in added)), "transcript": new.transcript}
+        update={"probes": (*old.probes, *(each for each, _ in added)), "transcript": new.transcript, "code": new.code}
     )
     return replace(
         recording, manifest=manifest, probe_telemetry=[*recording.probe_telemetry, *(each for _, each in added)]

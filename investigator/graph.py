@@ -16,15 +16,16 @@ from investigator.domain.report import Report
 from investigator.domain.transcript import MOST_CALLS
 from investigator.stages import Bench, State, ready
 
-_STEPS_OUTSIDE_THE_LOOP = 15 + MOST_CALLS
+_STEPS_OUTSIDE_THE_LOOP = 16 + MOST_CALLS
 
 
 @cache
 def _graph() -> CompiledStateGraph[State, Bench, State, State]:
     graph = StateGraph(State, context_schema=Bench)
     opening = (stages.define, stages.gather, stages.detect, stages.hypothesize)
+    closing = (stages.conclude, stages.locate, stages.publish)
     agents = (enrichment.convene, enrichment.restate, enrichment.propose, enrichment.explore, enrichment.challenge)
-    for stage in (*opening, stages.probe, stages.revise, stages.follow, stages.conclude, stages.publish, *agents):
+    for stage in (*opening, stages.probe, stages.revise, stages.follow, *closing, *agents):
         graph.add_node(stage.__name__, stage)
     for first, second in pairwise((START, *(stage.__name__ for stage in opening))):
         graph.add_edge(first, second)
@@ -32,7 +33,8 @@ def _graph() -> CompiledStateGraph[State, Bench, State, State]:
     graph.add_edge("probe", "revise")
     graph.add_conditional_edges("revise", _probe_or_conclude)
     graph.add_edge("follow", "conclude")
-    graph.add_edge("conclude", "publish")
+    graph.add_conditional_edges("conclude", _has_repositories, {True: "locate", False: "publish"})
+    graph.add_edge("locate", "publish")
     graph.add_conditional_edges("publish", _convene_or_end, {True: "convene", False: END})
     graph.add_conditional_edges("convene", _is_hard, {True: "restate", False: "propose"})
     graph.add_edge("restate", "propose")
@@ -46,6 +48,10 @@ def _probe_or_conclude(state: State) -> Literal["probe", "follow", "conclude"]:
     if state.pending:
         return "probe"
     return "follow" if state.problem and state.problem.rest else "conclude"
+
+
+def _has_repositories(state: State, runtime: Runtime[Bench]) -> bool:
+    return runtime.context.search_code is not None
 
 
 def _convene_or_end(state: State, runtime: Runtime[Bench]) -> bool:

@@ -21,6 +21,8 @@ from connectors.core.paths import FullPath
 from connectors.core.secret_settings import secrets_from_files, without_overridden
 from connectors.core.secrets import SecretFile
 from connectors.core.spelling import fields_of, folded, respelled, type_at
+from connectors.git.settings import RepositorySettings
+from connectors.github.settings import GitHubSettings
 from connectors.jaeger.settings import JaegerSettings
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.model.settings import ModelSettings
@@ -30,6 +32,7 @@ from connectors.postgres.settings import PostgresSettings
 from connectors.search.settings import SearchSettings
 from connectors.slack.settings import SlackSettings
 from connectors.webhook import WebhookSettings
+from investigator.domain.fix import FixSettings
 from investigator.domain.policy import Policy
 from investigator.domain.retention import RetentionSettings
 from investigator.domain.rollback import RollbackSettings
@@ -107,6 +110,9 @@ class Settings(BaseSettings):
     targets: dict[str, TargetSettings] = Field(default_factory=dict)  # By the name of the service.
     kubernetes: KubernetesSettings | None = None
     rollback: RollbackSettings = RollbackSettings()
+    repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
+    fix: FixSettings = FixSettings()
+    github: GitHubSettings | None = None
     playbooks: FullPath | None = None
     replay_own_playbooks: bool = True  # A saved recording replays with the playbooks that it holds.
     aliases: AliasSettings = Field(default_factory=dict)  # For each service, its other names.

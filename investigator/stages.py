@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import TypedDict, TypeVar
 
+import polars as pl
 from langgraph.runtime import Runtime
 from pydantic import BaseModel
 
@@ -21,6 +22,7 @@ from investigator.detect.guard import guarded
 from investigator.detect.scene import Scene
 from investigator.domain.alert import Alert
 from investigator.domain.call_graph import Edge
+from investigator.domain.code import CodeSearch
 from investigator.domain.finding import Finding
 from investigator.domain.guidance import Guidance, Hints
 from investigator.domain.manifest import Manifest, ProbeRequest
@@ -43,6 +45,7 @@ from investigator.reason.assessment import Assessment, assess
 from investigator.reason.diagnosis import Diagnoser
 from investigator.reason.terrain import terrain_of
 from investigator.report.build import build_report
+from investigator.report.code import with_code
 from investigator.report.outcome import Outcome
 from investigator.tools.tape import Tape
 
@@ -109,6 +112,7 @@ class Bench:
     illustrated: bool = False
     on_terrain: Callable[[Terrain], None] | None = None
     consulting: Consulting | None = None
+    search_code: Callable[[Report, Outcome, pl.DataFrame], CodeSearch | None] | None = None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     gathered: Gathered | None = None
     prober: Prober | None = None
@@ -260,6 +264,17 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         seen = (bench.assessments[-1], state.findings, gathered.beyond, state.routes)
         bench.on_terrain(terrain_of(problem, *seen, bench.feed.policy.confidence_threshold, bench.feed.aliases))
     return {"manifest": manifest, "report": report}
+
+
+def locate(state: State, runtime: Runtime[Bench]) -> Update:
+    """Follow the leading cause into its repository."""
+    bench, report, manifest, faults = runtime.context, ready(state.report), ready(state.manifest), list[Gap]()
+    with guarded("reading the repository", faults):
+        found = ready(bench.search_code)(report, ready(bench.outcome), ready(bench.gathered).telemetry.traces)
+    found = CodeSearch(gap=faults[0].reason) if faults else found
+    manifest = manifest.model_copy(update={"code": found})
+    bench.outcome = replace(ready(bench.outcome), manifest=manifest)
+    return {"manifest": manifest, "report": with_code(report, found, manifest.settings.confidence_threshold)}
 
 
 def publish(state: State, runtime: Runtime[Bench]) -> Update:

@@ -161,9 +161,13 @@ def leans_back(sentence: Sentence) -> bool:
     return bool(_LEANS_BACK.match(sentence.text))
 
 
+def has_an_address(words: str) -> bool:
+    return bool(_ADDRESS.search(words))
+
+
 def is_pushy(words: str) -> bool:
     """Links, mentions, commands and advice. A line in a log may have planted them, and only code suggests actions."""
-    return bool(_ADDRESS.search(words) or _ADVICE.search(words))
+    return has_an_address(words) or bool(_ADVICE.search(words))
 
 
 def _plain(text: str) -> str:

@@ -25,7 +25,7 @@ from investigator.store.model_calls import Spent
 if TYPE_CHECKING:
     from connectors.model.chat import Chat
 
-Purpose = Literal["report", "question"]
+Purpose = Literal["report", "question", "patch"]
 
 _STRING = re.compile(r'("(?:[^"\\]|\\.)*+")', re.DOTALL)
 _LEAST_SECONDS = 0.05

@@ -18,6 +18,7 @@ _LINE = 450
 class Line:
     text: str
     rank: float = 0  # The lowest is the last to be left out.
+    is_code: bool = False  # Its spaces matter, and it must have no holes.
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,15 @@ class Prompt:
     def within(self, budget: int, masker: Masker) -> str:
         """The lines that fit beside the instructions, masked, in their order."""
         room, kept = budget - tokens_in(self.instructions) - _TEMPLATE_TOKENS, {}
+        is_full = False
         for index, line in sorted(enumerate(self.lines), key=lambda each: each[1].rank):
-            text = wording.one_line(masker.text(line.text), _LINE).encode(errors="replace").decode()
+            text = masker.text(line.text).encode(errors="replace").decode()
+            text = text[:_LINE] if line.is_code else wording.one_line(text, _LINE)
             while line.rank == 0 and len(text) > _LINE // 8 and tokens_in(text) > room // 2:
                 text = wording.one_line(text, len(text) // 2)
-            if (size := tokens_in(text) + 1) <= room:
+            size = tokens_in(text) + 1 + line.is_code
+            is_full = is_full or (line.is_code and size > room)
+            if size <= room and not (line.is_code and is_full):
                 kept[index], room = text, room - size
         return "\n".join(kept[index] for index in sorted(kept))
 

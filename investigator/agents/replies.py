@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from investigator.tools.catalog import TOOLS
 
-MOST_SENTENCES, MOST_PROPOSALS = 4, 3
+MOST_SENTENCES, MOST_PROPOSALS, MOST_EDITS = 4, 3, 20
 TEST, FINISH = "test_hypothesis", "finish"
 
 _THINKING = re.compile(r"(?s).*</think(?:ing)?>")
@@ -80,6 +80,27 @@ class Choice(Form, frozen=True):
 class Exploration(Choice, frozen=True):
     tool: str = Field(json_schema_extra={"enum": [*TOOLS, TEST, FINISH]})
     hypotheses: Annotated[list[Proposal], *_at_most(1)] = []
+
+
+class NewTest(Form, frozen=True):
+    path: str
+    content: str
+
+
+class Replacement(Form, frozen=True):
+    path: str
+    find: str = ""
+    replace: str = ""
+
+
+class Mend(Form, frozen=True):
+    cause: str = ""
+    edits: Annotated[list[Replacement], *_at_most(MOST_EDITS)]
+
+
+class SecurityReview(Form, frozen=True):
+    reason: str = ""
+    safe: bool
 
 
 def schema_of(shape: type[Form]) -> dict[str, Any]:

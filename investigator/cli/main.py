@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from investigator.cli.commands import exploring, investigating, playbooks, rollback, serving, setting_up
+from investigator.cli.commands import exploring, fixing, investigating, playbooks, rollback, serving, setting_up
 from investigator.cli.commands.common import Config
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (investigating, exploring, serving, setting_up):
+for group in (investigating, exploring, fixing, serving, setting_up):
     app.add_typer(group.app)
 app.add_typer(playbooks.app, name="playbooks")
 app.add_typer(rollback.app, name="rollback")

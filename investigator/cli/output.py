@@ -23,6 +23,7 @@ _DOING = {
     "revise": "revising the ranking",
     "follow": "measuring the rest of the incident",
     "conclude": "writing the report",
+    "locate": "reading the repository",
     "publish": "saving",
     **dict.fromkeys(("convene", "restate", "propose", "explore", "challenge"), "asking the model"),
 }

@@ -33,6 +33,10 @@ class Frame:
     file: str = ""
     line: str = ""
 
+    @property
+    def is_a_librarys(self) -> bool:
+        return bool(_LIBRARY.search(f"{self.function} {self.file}"))
+
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.file else ""
         return wording.one_line(f"{self.function} ({place})" if self.function and place else self.function or place)
@@ -61,10 +65,18 @@ def root_cause(stack_trace: str) -> str | None:
     return wording.one_line(causes[-1]) if causes else None
 
 
+def thrown_in(stack_trace: str) -> str | None:
+    """The exception, which Python prints last and the others first."""
+    lines = _lines(stack_trace)
+    ordered = reversed(lines) if any(map(_PYTHON.match, lines)) else lines
+    found = next((each for each in ordered if _THROWN.match(each) or each.startswith("panic: ")), None)
+    return root_cause(stack_trace) or (found and wording.one_line(found))
+
+
 def top_frame(stack_trace: str) -> Frame | None:
     """Where it was raised: the innermost frame of the program's own code, or failing that of a library."""
     frames = frames_of(stack_trace)
-    own = (frame for frame in frames if not _LIBRARY.search(f"{frame.function} {frame.file}"))
+    own = (frame for frame in frames if not frame.is_a_librarys)
     return next(own, frames[0] if frames else None)
 
 

@@ -10,6 +10,7 @@ from investigator.domain.additions import Additions
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.exhibits import Exhibits
 from investigator.domain.feedback import RATINGS, Review
+from investigator.domain.fix import Repair
 from investigator.domain.guidance import Hints, is_meant
 from investigator.domain.incident import Incident
 from investigator.domain.report import Report
@@ -71,6 +72,7 @@ class Case(Incident, frozen=True):
     requests: Sequence[Request] = ()
     feedback: Sequence[Review] = ()  # Oldest first.
     rollbacks: Sequence[Rollback] = ()
+    fixes: Sequence[Repair] = ()
     similar: Sequence[Similar] = ()
     recurrences: int = 0  # How many similar incidents there are, shown or not.
     track_record: TrackRecord | None = None

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from connectors.core.identity import Identity
 from connectors.core.inspections import Inspected, Inspection
 from connectors.core.queries import Query, Result, Status
+from investigator.domain.code import CodeSearch
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem
@@ -96,4 +97,5 @@ class Manifest(BaseModel, frozen=True):
     out_of_time_after_rounds: int | None = None
     reach: Reach = Reach()
     playbooks: tuple[Playbook, ...] | None = None
+    code: CodeSearch | None = None
     transcript: Transcript | None = None  # The probes that the model asked for are the last of `probes`.

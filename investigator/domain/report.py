@@ -8,6 +8,7 @@ from connectors.core.identity import Identity
 from connectors.kubernetes.target import RollbackTarget
 from investigator.domain.additions import Additions, ModelWork, Sentence
 from investigator.domain.change_verdict import Role
+from investigator.domain.code import Code
 from investigator.domain.exhibits import Exhibits
 from investigator.domain.hypothesis import Hypothesis, Kind
 
@@ -168,6 +169,7 @@ class Report(BaseModel, frozen=True):
     events: list[NearbyEvent] = []
     actions: list[Action]
     gaps: list[Gap]
+    code: Code | None = None
     model: Additions | None = None
     exhibits: Exhibits | None = Field(default=None, exclude=True)  # Made only for a page or a postmortem.
 

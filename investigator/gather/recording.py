@@ -4,7 +4,7 @@ import gzip
 import io
 import tempfile
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from connectors.core.errors import InputError
@@ -61,6 +61,12 @@ class Recording:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "recording.zip").write_bytes(packed)
             return cls.open(Path(folder, "recording.zip"), masker)
+
+    def without_code(self) -> "Recording":
+        """For looking in another repository. A model's replies go too, since they cite evidence by number."""
+        return replace(
+            self, manifest=self.manifest and self.manifest.model_copy(update={"code": None, "transcript": None})
+        )
 
     def pack(self) -> bytes:
         """The recording as a zip of its folder."""

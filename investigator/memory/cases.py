@@ -9,7 +9,7 @@ from investigator.memory.learning import track_record
 from investigator.memory.runbook_fit import runbook_for
 from investigator.memory.runbooks import RunbookSettings
 from investigator.memory.similar import similar_to
-from investigator.store import additions, conclusions, feedback, incidents, looks, rollbacks
+from investigator.store import additions, conclusions, feedback, incidents, looks, repairs, rollbacks
 
 
 def load_case(
@@ -36,6 +36,7 @@ def load_case(
         requests=looks.requests_of(connection, incident_id),
         feedback=feedback.reviews_of(connection, incident_id),
         rollbacks=rollbacks.rollbacks_of(connection, incident_id),
+        fixes=repairs.repairs_of(connection, incident_id),
         similar=similar,
         recurrences=recurrences,
         track_record=track_record(connection, incident_id, report.lead) if report and report.lead else None,

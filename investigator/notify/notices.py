@@ -10,6 +10,7 @@ from connectors.slack.message import SlackMessage
 from investigator.domain import wording
 from investigator.domain.case import Case, Request, Runbook
 from investigator.domain.feedback import Review
+from investigator.domain.fix import Repair
 from investigator.domain.report import Answer, Report
 from investigator.domain.rollback import Rollback
 from investigator.intake.linking import JOIN_WITHIN, Linked
@@ -18,6 +19,7 @@ from investigator.notify.events import Event, EventData, EventType
 from investigator.notify.news import take_as_news, take_failure_as_news
 from investigator.report import outline
 from investigator.report.slack import incident as replies
+from investigator.report.slack.fix import repair_message
 from investigator.report.slack.model import additions_message, answer_message, no_answer
 from investigator.report.slack.report import failure_message, to_slack
 from investigator.report.slack.rollback import message_for
@@ -83,6 +85,17 @@ class Notices:
 
     def not_answered(self, incident_id: str, reason: str) -> None:
         self._reply(incident_id, no_answer(reason))
+
+    def repair_moved(self, repair: Repair) -> None:
+        if repair.incident_id is None or repair.fix is None:
+            return
+        settings, slack = self.settings, self.settings.slack
+        diff, url = repair.fix.patch and settings.masker.text(repair.fix.patch), settings.links.fix(repair.id)
+        can_click = bool(settings.github and slack and slack.approvers and slack.is_interactive)
+        incident_id = incidents.survivor_of(self.connection, repair.incident_id)
+        for send, with_button in ((self._post, False), (self._reply, can_click)):
+            if message := repair_message(repair, diff, url, with_button):
+                send(incident_id, message)
 
     def failed(self, incident_id: str) -> None:
         self.refresh(incident_id)

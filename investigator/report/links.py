@@ -21,6 +21,9 @@ class Links:
             )
         return self.to(f"incidents/{incident_id}?revision={revision}#{evidence.id}")
 
+    def fix(self, repair_id: str) -> str | None:
+        return self.to(f"fixes/{repair_id}")
+
     def postmortem(self, incident_id: str) -> str | None:
         return self.to(f"incidents/{incident_id}/postmortem")
 

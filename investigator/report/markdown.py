@@ -78,6 +78,11 @@ def code(text: str) -> str:
     return f"{fence} {wording.one_line(text, 1500)} {fence}"
 
 
+def fenced(text: str, language: str = "") -> str:
+    fence = _fence(text, 3)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
 def link_to(label: str, url: str | None) -> str:
     """Only the label, where the URL is not one to follow."""
     target = quote(url or "", safe="%/:?=&+#", errors="replace")

@@ -18,7 +18,7 @@ _USE_COUNTS_FOR = timedelta(days=1)
 _UNFINISHED = ("waiting", "approved", "acting")
 OF_AN_INCIDENT = (
     *(schema.alerts, schema.revisions, schema.exhibits, schema.conclusions, schema.look_requests),
-    *(schema.threads, schema.footprints, schema.outbox, schema.questions),
+    *(schema.threads, schema.footprints, schema.outbox, schema.questions, schema.repairs),
 )
 
 Revision = tuple[str, int]
@@ -87,10 +87,12 @@ class Retention:
         return surplus
 
     def delete_leftovers(self, connection: sa.Connection) -> None:
-        """Old changes, digests and calls to a model, and the checkpoints of rollbacks that are over."""
+        """Old changes, digests, failed runs and calls to a model, and the checkpoints of rollbacks that are over."""
         if not self.exempt:
             connection.execute(sa.delete(changes).where(changes.c.time < self._oldest))
         connection.execute(sa.delete(outbox).where(outbox.c.incident_id.is_(None), outbox.c.sent_at < self._oldest))
+        runs = schema.repairs
+        connection.execute(sa.delete(runs).where(runs.c.incident_id.is_(None), runs.c.created_at < self._oldest))
         spent = schema.model_calls
         gone = spent.c.account.not_in(sa.select(incidents.c.id))
         connection.execute(sa.delete(spent).where(spent.c.time < self.now - _USE_COUNTS_FOR, gone))

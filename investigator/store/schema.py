@@ -220,6 +220,21 @@ questions = sa.Table(
     sa.Column("answered_at", UtcTime),
 )
 
+repairs = sa.Table(
+    "repairs",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("created_at", UtcTime, nullable=False, index=True),
+    sa.Column("repository", sa.Text, nullable=False),
+    sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), index=True),
+    sa.Column("task", sa.Text, nullable=False),
+    sa.Column("state", sa.String, nullable=False),
+    sa.Column("turn", sa.Integer, nullable=False),  # It counts every change, and numbers the queued work.
+    sa.Column("fix", sa.Text),
+    sa.Column("approved_by", sa.Text),
+    sa.Column("error", sa.Text),
+)
+
 notes = sa.Table(
     "notes",
     metadata,

@@ -4,7 +4,7 @@ import hashlib
 
 import sqlalchemy as sa
 
-from investigator.store.schema import alerts, feedback, incidents, look_requests, revisions, rollback_events
+from investigator.store.schema import alerts, feedback, incidents, look_requests, repairs, revisions, rollback_events
 
 _id = sa.bindparam("id", type_=sa.String)
 _PARTS = (
@@ -12,6 +12,7 @@ _PARTS = (
     sa.select(sa.func.count(alerts.c.resolved_at)).where(alerts.c.incident_id == _id),
     sa.select(sa.func.count()).where(revisions.c.incident_id == _id),
     sa.select(sa.func.count(revisions.c.consulted_at)).where(revisions.c.incident_id == _id),
+    sa.select(sa.func.coalesce(sa.func.sum(repairs.c.turn + 1), 0)).where(repairs.c.incident_id == _id),
     # Of all incidents, since feedback on another one shows here too.
     *(sa.select(sa.func.max(each.c.id)) for each in (feedback, look_requests, rollback_events)),
 )

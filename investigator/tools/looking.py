@@ -7,9 +7,10 @@ import numpy as np
 from connectors.core.tables import SECOND, Severity
 from investigator.detect.failures import error_of
 from investigator.detect.rise import Ints
-from investigator.detect.stack_traces import frames_of, source_line, top_frame
+from investigator.detect.stack_traces import Frame, frames_of, source_line, top_frame
 from investigator.domain import wording
 from investigator.domain.bookmark import NoSuchPlace, Position
+from investigator.domain.code import Place
 from investigator.domain.finding import CLEAR
 from investigator.report.citations import shortened
 from investigator.tools import signals
@@ -66,7 +67,7 @@ def logs_here(sights: Sights, at: Position, text: str = "", service: str = "") -
 
 
 def source_at_frame(sights: Sights, at: Position, frame: int = 0) -> Move:
-    """A recording holds no repository, so this tells where the code is, and the line if the stack quotes it."""
+    """The code itself is there for the leading cause's stack, if a repository was read."""
     where, stack = _stack_here(sights, at) or (at, "")
     if not (frames := frames_of(stack)):
         return Move(at, "There is no stack trace here. Step to a failing span, or to an error's first occurrence.")
@@ -84,8 +85,11 @@ def source_at_frame(sights: Sights, at: Position, frame: int = 0) -> Move:
     note = f"Frame {frames.index(chosen) + 1} of {len(frames)} is {chosen}"
     note += f", in version {wording.one_line(version, 60)}" if version else ""
     note += f", at commit {wording.one_line(commit, 60)}" if commit else ""
-    note += f". Its line is `{line}`" if line else ". The stack does not quote its line"
     listing = "\n".join(f"{number}. {each}" for number, each in enumerate(frames[:_FRAMES_SHOWN], 1))
+    if place := _in_the_repository(sights, at, chosen):
+        note, listing = f"{note}. In the repository it is {place}", f"{place.excerpt}\n{listing}"
+    else:
+        note += f". Its line is `{line}`" if line else ". The stack does not quote its line"
     return Move(at, f"{note}.", [where, *([sights.change_position(deploy)] if deploy else [])], listing)
 
 
@@ -126,6 +130,13 @@ def compare_with_good(sights: Sights, at: Position) -> Move:
 
 def bookmark(sights: Sights, at: Position) -> Move:
     return Move(at, "The cursor is here.", [at], opened=True)
+
+
+def _in_the_repository(sights: Sights, at: Position, frame: Frame) -> Place | None:
+    search = sights.tape.outcome.manifest.code
+    stack = search.code.stack if search and search.code and search.code.service == at.service.name else []
+    alike = (each for each in stack if frame.file.endswith(each.file.rpartition("/")[2]))
+    return next((each for each in alike if str(each.line) == frame.line), None)
 
 
 def _lines_here(sights: Sights, at: Position, text: str) -> tuple[Ints, str]:

@@ -6,6 +6,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from investigator.web.changes import change_routes
 from investigator.web.draining import Draining
 from investigator.web.errors import handle_errors
+from investigator.web.fixes import fix_pages, fix_routes, github_routes
 from investigator.web.forms import form_routes
 from investigator.web.guards import Guards
 from investigator.web.health import health_routes
@@ -43,12 +44,20 @@ def create_app(service: Service, desk: SlackDesk | None = None) -> FastAPI:
     app.router.routes += webhook_routes(service, guards)
     app.include_router(change_routes(service), dependencies=[Depends(guards.sender)])
     app.include_router(incident_routes(service), dependencies=[Depends(guards.token)])
+    app.include_router(fix_routes(service), dependencies=[Depends(guards.token)])
     app.include_router(mcp_routes(service), dependencies=[Depends(guards.reader)])
     app.include_router(rollback_routes(service), dependencies=[Depends(guards.approver)])
-    for routes in (page_routes(service, visits), form_routes(service, visits), visits.routes()):
+    for routes in (
+        page_routes(service, visits),
+        form_routes(service, visits),
+        fix_pages(service, visits),
+        visits.routes(),
+    ):
         app.include_router(routes)
     if desk and settings.slack and settings.slack.signing_secret:
         app.include_router(slack_routes(desk, settings.slack.signing_secret))
+    if settings.github and settings.github.webhook_secret:
+        app.include_router(github_routes(service, settings.github.webhook_secret))
 
     app.include_router(health_routes(service))
     handle_errors(app, visits)

@@ -18,7 +18,7 @@ from investigator.web.bodies import read_form
 from investigator.web.guards import REFUSALS, Guards, Holder, bearer_in, is_token
 
 SESSION_SECONDS = 30 * 86_400
-_OWN_PAGE = re.compile(r"((incidents|runbooks)(/[\w%~-][\w%.~-]*)+)?(\?[\w%.~=&+-]*)?", re.ASCII)
+_OWN_PAGE = re.compile(r"((incidents|runbooks|fixes)(/[\w%~-][\w%.~-]*)+)?(\?[\w%.~=&+-]*)?", re.ASCII)
 
 
 class NotSignedIn(Exception):

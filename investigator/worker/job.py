@@ -33,6 +33,13 @@ class Question(Look):
 
 
 @dataclass(frozen=True)
+class Mending(Look):
+    """Its id and its number are a repair's id and turn."""
+
+    title = "repair"
+
+
+@dataclass(frozen=True)
 class ToolUse:
     incident_id: str
     number: int

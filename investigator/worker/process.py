@@ -29,7 +29,7 @@ def main() -> None:
     from investigator.store.database import OUTAGES, said_by
     from investigator.worker.backends import Ruling, backends_of
     from investigator.worker.consultation import answer, consult
-    from investigator.worker.job import Consultation, Failure, Job, Question, ToolUse
+    from investigator.worker.job import Consultation, Failure, Job, Mending, Question, ToolUse
     from investigator.worker.look import take_look
     from investigator.worker.porter import Hatch, Porter
     from investigator.worker.tool_use import use_tool
@@ -50,6 +50,10 @@ def main() -> None:
                     consult(job, trace)
                 case Question():
                     answer(job, trace)
+                case Mending():
+                    from investigator.worker.mending import take_turn
+
+                    take_turn(job, trace)
                 case _:
                     take_look(job, trace)
         return trace.account

@@ -24,6 +24,7 @@ from investigator.worker.pulse import Pulse
 from investigator.worker.reading_room import ReadingRoom
 from investigator.worker.reception import Reception
 from investigator.worker.remedies import Remedies
+from investigator.worker.repairs import Repairs, pool_for_repairs
 from investigator.worker.responses import Responses
 from investigator.worker.upkeep import Upkeep
 from investigator.worker.warden import Warden
@@ -78,6 +79,8 @@ class Service:
         started.callback(self.reading_room.pool.close)
         counsel_pool = pool_for(settings.model, self._warden)
         started.callback(counsel_pool.close)
+        repair_pool = pool_for_repairs(settings, self._warden)
+        started.callback(repair_pool.close)
         started.callback(durable.stopping.set)
         if settings.shadow:
             drop_unsent(database)
@@ -88,9 +91,11 @@ class Service:
         durable.open()
         self.remedies = Remedies(database, settings, durable)
         self.counsel = Counsel(database, settings, self._stand_in, durable, counsel_pool, metrics, self._wake)
+        self.repairs = Repairs(database, settings, durable, repair_pool, metrics, self._wake)
         self._lookout = Lookout(database, settings, self._stand_in, durable, pool, metrics, self._after_look)
         durable.launch(lambda: self.pulse.trouble is not None)
         self.remedies.start()
+        self.repairs.start()
         upkeep = Upkeep(database, settings, durable, pool, self._warden, metrics)
         self._routines = (self._lookout.routine, self.pulse.takeover, upkeep.retention, upkeep.gauges)
         for routine in self._routines:
@@ -116,3 +121,4 @@ class Service:
         self.remedies.follow_report(incident_id)
         self._wake()
         self.counsel.follow_report(incident_id, number)
+        self.repairs.follow_report(incident_id, number)

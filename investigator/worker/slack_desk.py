@@ -19,6 +19,7 @@ from investigator.domain.rollback import Choice, Decision
 from investigator.domain.typed import Again, service_named, storable, validated
 from investigator.memory.cases import load_case
 from investigator.report.slack import forms
+from investigator.report.slack.fix import OPEN_PULL_REQUEST
 from investigator.report.slack.markup import escaped, link
 from investigator.report.slack.model import how_to_ask
 from investigator.store import notes, threads
@@ -125,6 +126,8 @@ class SlackDesk:
             return _GONE
         if choice := next((each for each in _CHOICES if each == action.action_id), None):
             return self._decide(click, choice)
+        if action.action_id == OPEN_PULL_REQUEST:
+            return self._open_pull_request(click)
         if rating := next((each for each in RATINGS if each == action.action_id), None):
             try:
                 given = validated(Feedback, {"by": str(click.user), "rating": rating, "revision": revision or None})
@@ -142,9 +145,15 @@ class SlackDesk:
         remedies, rollback_id, decision = self._service.remedies, click.actions[0].value, Decision(by=str(click.user))
         if click.user.id not in self._settings.approvers:
             remedies.turn_away(rollback_id, choice, decision.by, "not in slack.approvers")
-            return f"Nothing was done. Only those in slack.approvers may decide, and your id is {click.user.id}."
+            return _not_an_approver(click)
         answer = remedies.decide(rollback_id, choice, decision)
         return _GONE if answer is None else None if answer.outcome == "accepted" else escaped(answer.detail, 600)
+
+    def _open_pull_request(self, click: Click) -> str:
+        if click.user.id not in self._settings.approvers:
+            return _not_an_approver(click)
+        approval = self._service.repairs.approve(click.actions[0].value, str(click.user))
+        return escaped(approval[1], 300) if approval else _GONE
 
     def _open(self, click: Click, incident_id: str, form: Callable[[Case], dict[str, Any]]) -> str | None:
         with self._service.database.reading() as connection:
@@ -184,3 +193,7 @@ class SlackDesk:
                 _log.exception("An answer to a click or a mention could not be written")
 
         self._calls.submit(attempt)
+
+
+def _not_an_approver(click: Click) -> str:
+    return f"Nothing was done. Only those in slack.approvers may decide, and your id is {click.user.id}."

@@ -8,6 +8,7 @@ from investigator.domain import wording
 from investigator.domain.exhibits import Toll
 from investigator.report import model, outline
 from investigator.report.changes import described
+from investigator.report.code import claim_of
 from investigator.report.postmortem.story import Question, Story
 
 _MOST_RULED_OUT = 10
@@ -90,6 +91,8 @@ def root_cause(story: Story) -> Iterator[str]:
     if cause and story.holds_in_full:
         yield f"{cause.summary}{outline.cited(cause.evidence[:4])}. Confidence: {report.summary.confidence}"
         yield from (f"{each}." for each in cause.details if each[:60] not in cause.summary)
+        if report.code and (claim := claim_of(report.code)):
+            yield f"{claim}{outline.cited([each.id for each in report.evidence if each.source == 'git'])}."
         if report.chain[1:]:
             steps = (f"{each.description}{outline.cited(each.evidence)}." for each in report.chain[1:])
             yield f"How it spread: {' '.join(steps)}"

@@ -1,0 +1,52 @@
+"""The command that mends code."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from investigator.cli.commands.common import Config, plain_errors
+
+app = typer.Typer()
+
+_MORE = "Other commands, each run in the sandbox"
+
+
+def _command(help: str) -> object:
+    return typer.Option(metavar="COMMAND", help=help, rich_help_panel=_MORE)
+
+
+@app.command()
+def fix(
+    context: typer.Context,
+    repo: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A Git clone, which is only read. By default, this folder.")
+    ] = None,
+    test: Annotated[str | None, typer.Option(metavar="COMMAND", help="The command that fails.")] = None,
+    good: Annotated[str | None, typer.Option(metavar="REF", help="A commit that is known to pass.")] = None,
+    incident: Annotated[str | None, typer.Option(metavar="ID", help="Mend this stored incident's fault.")] = None,
+    github_event: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Mend the failed run in this workflow_run event.")
+    ] = None,
+    pr: Annotated[bool, typer.Option("--pr", help="Open the patch as a draft pull request on GitHub.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="As one JSON object.")] = False,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Ask no language model, even if one is set up.")] = False,
+    setup: Annotated[str | None, _command("Installs dependencies, once, with the network.")] = None,
+    build: Annotated[str | None, _command("Must pass after a patch.")] = None,
+    suite: Annotated[str | None, _command("All the tests, where --test runs only some.")] = None,
+    security: Annotated[str | None, _command("Static analysis, which must find nothing new.")] = None,
+    smoke: Annotated[str | None, _command("A last check.")] = None,
+    config: Config = None,
+) -> None:
+    """Find the commit that broke a test, and offer a patch that is proven in a sandbox."""
+    if incident and github_event:
+        context.fail("Choose one of --incident and --github-event.")
+    with plain_errors():
+        from investigator.cli.fix import Asked, run_fix
+        from investigator.settings import load_settings
+
+        settings = load_settings(config or context.obj)
+        settings = settings.model_copy(update={"model": None}) if no_model else settings
+        commands = {"setup": setup, "build": build, "test": suite, "security": security, "smoke": smoke}
+        given = {name: each for name, each in commands.items() if each is not None}
+        raise typer.Exit(run_fix(Asked(repo, test, good, incident, github_event, given), pr, json, settings))

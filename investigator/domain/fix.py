@@ -1,0 +1,104 @@
+"""An attempt to mend a failure, and all that was tried."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from connectors.github.events import Run
+from connectors.sandbox.settings import SandboxSettings
+from investigator.domain.additions import ModelWork
+from investigator.domain.code import Code
+from investigator.domain.hypothesis import Status
+
+Outcome = Literal["fixed", "flaky", "environmental", "passing", "escalated"]
+Step = Literal["applies", "permitted", "builds", "failing_test", "other_tests", "security", "smoke", "review"]
+
+
+class FixSettings(BaseModel, frozen=True, extra="forbid"):
+    automatic: bool = True  # The service looks for a patch whenever a report finds the code at fault.
+    attempts: int = Field(default=5, ge=1, le=20)  # Patches from the model, and again reverts.
+    reruns: int = Field(default=2, ge=1, le=100)
+    rerun_seconds: float = Field(default=20, ge=0, le=3600)  # A quick test is rerun more often, for this long.
+    seconds: float = Field(default=3600, gt=0, le=86_400)
+    git_seconds: float = Field(default=10, gt=0, le=600)  # How long a report waits for its source context.
+    sandbox: SandboxSettings = SandboxSettings()
+
+
+class Check(BaseModel, frozen=True):
+    step: Step
+    result: Literal["passed", "failed", "skipped"]
+    detail: str
+    output: str | None = None  # Its end, masked.
+
+
+class Attempt(BaseModel, frozen=True):
+    by: Literal["revert", "model"]
+    hypothesis: str
+    patch: str | None  # None if no diff could be made of it.
+    checks: list[Check]
+
+    @property
+    def failure(self) -> Check | None:
+        return next((each for each in self.checks if each.result == "failed"), None)
+
+    @property
+    def is_tested(self) -> bool:
+        return any((each.step, each.result) == ("failing_test", "passed") for each in self.checks)
+
+
+class Lead(BaseModel, frozen=True):
+    """A hypothesis about the code."""
+
+    id: str
+    description: str
+    by_model: bool = False
+    status: Status = "investigating"
+    failures: int = 0
+
+
+class Fix(BaseModel, frozen=True):
+    outcome: Outcome
+    commit: str | None = None  # The one at fault.
+    patch: str | None = None  # Against `base`.
+    validated: bool = False
+    reason: str
+    base: str
+    branch: str | None = None
+    subject: str | None = None  # Of the commit at fault.
+    failing_tests: list[str] = []
+    log: list[str] = []
+    hypotheses: list[Lead] = []
+    attempts: list[Attempt] = []
+    model: ModelWork | None = None
+    elsewhere: str | None = None  # The command to run where there is a sandbox.
+    pull_request: str | None = None
+
+    @property
+    def accepted(self) -> Attempt | None:
+        return next((each for each in reversed(self.attempts) if self.patch and each.patch == self.patch), None)
+
+
+class Task(BaseModel, frozen=True):
+    """One of the two."""
+
+    code: Code | None = None
+    run: Run | None = None
+
+
+class Repair(BaseModel, frozen=True):
+    """The service's work on one incident's fault, or on one failed run."""
+
+    id: str
+    created_at: AwareDatetime
+    repository: str
+    incident_id: str | None = None
+    task: Task
+    state: Literal["working", "done", "opening", "opened"] = "working"
+    turn: int = 0
+    fix: Fix | None = None
+    approved_by: str | None = None
+    error: str | None = None
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.state == "done" and bool(self.fix and self.fix.patch)

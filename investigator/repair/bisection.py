@@ -1,0 +1,109 @@
+"""Finding the commit that brought a failure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from investigator.repair.failures import Likeness, Reading
+from investigator.repair.workshop import Workshop
+from investigator.source.kinds import is_test
+
+_DEEPEST = 2048
+_MOST_RUNS = 40
+
+
+@dataclass(frozen=True)
+class Found:
+    good: str | None  # The newest commit without the failure.
+    suspects: list[str]  # Several, where commits that could not be tested lie between.
+    is_everywhere: bool = False  # The oldest commit that was tried has the failure too.
+
+
+@dataclass
+class Bisection:
+    workshop: Workshop
+    command: str
+    failure: Reading
+    hunches: Sequence[str] = ()  # From blame. They are tried first.
+    tried: set[str] = field(default_factory=set)
+
+    def find(self, good: str | None) -> Found:
+        """By each commit's own tests. If the failing test is younger than the fault, by today's."""
+        found = self._search(good, self._as_it_was)
+        if found.is_everywhere:
+            return found
+        if found.good is None:
+            again = self._search(good, self._with_todays_tests)
+            return again if again.good else found
+        if len(found.suspects) == 1 and not self._changes_tests(found.suspects[0]):
+            return found
+        if self._with_todays_tests(found.good) != "bad":
+            return found
+        older = self._search(None, self._with_todays_tests)
+        return older if older.good else Found(None, [])
+
+    def _search(self, good: str | None, judge: Callable[[str], Likeness]) -> Found:
+        base = self.workshop.base
+        if good and (likeness := judge(good)) != "good":
+            return Found(None, [], likeness == "bad")
+        found = self._narrowed([*self._line(base, good), *filter(None, [good])], judge, good is not None)
+        # The fault may have come in with one commit of a merged branch.
+        while len(found.suspects) == 1 and found.good and len(parents := self._parents(found.suspects[0])) > 1:
+            branch = next((each for each in parents[1:] if judge(each) == "bad"), None)
+            if branch is None or not (line := self._line(branch, parents[0])):
+                break
+            found = self._narrowed([*line, parents[0]], judge, True)
+        return found
+
+    def _narrowed(self, line: list[str], judge: Callable[[str], Likeness], ends_well: bool) -> Found:
+        """`line` begins with a bad commit, and goes back in time."""
+        known: dict[int, Likeness] = {0: "bad", len(line) - 1: "good"} if ends_well else {0: "bad"}
+        first = [
+            index + step for each in self.hunches if each in line for index in [line.index(each)] for step in (1, 0)
+        ]
+        leaps = [min(2**power, len(line) - 1) for power in range(len(line).bit_length() + 1)]
+        for _ in range(_MOST_RUNS):
+            bad, good = _ends(known, len(line))
+            untried = [each for each in range(bad + 1, good) if each not in known]
+            wanted = [each for each in (*first, *(leaps if good == len(line) else ())) if each in untried]
+            if good == len(line):  # Before some commit, the test cannot run at all.
+                untried = [each for each in untried if each < min((at for at in known if at > bad), default=good)]
+            if not (wanted or untried):
+                break
+            chosen = wanted[0] if wanted else untried[len(untried) // 2]
+            known[chosen] = judge(line[chosen])
+        bad, good = _ends(known, len(line))
+        if good < len(line):
+            return Found(line[good], line[bad:good])
+        return Found(None, [], bad == len(line) - 1 > 0)
+
+    def _as_it_was(self, commit: str) -> Likeness:
+        self.tried.add(commit)
+        return self.failure.likeness(self.workshop.run(commit, self.command))
+
+    def _with_todays_tests(self, commit: str) -> Likeness:
+        self.tried.add(commit)
+        scratch = self.workshop.scratch
+        changed = scratch.differences(commit, self.workshop.base, renames=False)
+        tree = scratch.tree_with(commit, {each.path: each.new for each in changed if self._is_a_test(each.path)})
+        return self.failure.likeness(self.workshop.run(tree, self.command))
+
+    def _is_a_test(self, path: str) -> bool:
+        return is_test(path) or path.endswith("conftest.py") or path in self.command.replace("./", "").split()
+
+    def _changes_tests(self, commit: str) -> bool:
+        changed = (
+            each for parent in self._parents(commit)[:1] for each in self.workshop.scratch.differences(parent, commit)
+        )
+        return any(self._is_a_test(each.path) for each in changed)
+
+    def _line(self, newest: str, since: str | None) -> list[str]:
+        asked = (f"--max-count={_DEEPEST}", "--first-parent", newest, *([f"^{since}"] if since else []))
+        return self.workshop.scratch.text("rev-list", *asked).split()
+
+    def _parents(self, commit: str) -> list[str]:
+        return self.workshop.scratch.text("rev-parse", f"{commit}^@").split()
+
+
+def _ends(known: dict[int, Likeness], length: int) -> tuple[int, int]:
+    good = min((index for index, each in known.items() if each == "good"), default=length)
+    return max(index for index, each in known.items() if each == "bad" and index < good), good

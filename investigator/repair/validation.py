@@ -1,0 +1,168 @@
+"""The checks that a patch must pass, in order. The first that fails ends them."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from connectors.core.masking import Masker
+from connectors.git.repository import GitError
+from connectors.git.settings import Commands
+from connectors.sandbox.bubblewrap import Ran
+from investigator.domain import wording
+from investigator.domain.fix import Check, Step
+from investigator.repair.analysis import new_flaws
+from investigator.repair.failures import Reading
+from investigator.repair.policy import Policy
+from investigator.repair.workshop import Workshop
+from investigator.source.kinds import is_test
+
+_OUTPUT_LINES, _OUTPUT_WIDTH = 40, 240
+_TIMES = 2  # That the failing test must pass.
+_NOT_FOUND = (126, 127)
+_NO_SANDBOX = "there is no sandbox here"
+
+
+@dataclass(frozen=True)
+class Failing:
+    """A command that fails on the base, or for a new test, on the base with that test."""
+
+    command: str
+    before: Ran
+
+
+@dataclass
+class Validation:
+    workshop: Workshop
+    policy: Policy
+    commands: Commands
+    masker: Masker
+
+    def checks(self, tree: str, patch: str, failing: list[Failing], is_revert: bool) -> list[Check]:
+        done = []
+        for check in self._in_order(tree, patch, failing, is_revert):
+            done.append(check.model_copy(update={"detail": wording.one_line(self.masker.text(check.detail), 600)}))
+            if check.result == "failed":
+                break
+        return done
+
+    def output_of(self, ran: Ran) -> str:
+        lines = self.masker.text(Reading.of(ran).output).strip().splitlines()
+        return "\n".join(each[:_OUTPUT_WIDTH] for each in lines[-_OUTPUT_LINES:])
+
+    def _in_order(self, tree: str, patch: str, failing: list[Failing], is_revert: bool) -> Iterator[Check]:
+        scratch, base = self.workshop.scratch, self.workshop.base
+        try:
+            scratch.patched(base, patch)
+        except GitError as error:
+            yield _failed("applies", str(error).partition(": ")[2])
+        yield _passed("applies", f"to {base[:10]}")
+        objection = self.policy.objection(base, tree, is_revert)
+        yield (
+            _failed("permitted", objection)
+            if objection
+            else _passed("permitted", "no test is weakened, and no protected path touched")
+        )
+        flaws, changed = (
+            list(new_flaws(scratch, base, tree)),
+            [each.path for each in scratch.differences(base, tree) if each.new],
+        )
+        broken = next((each for each in flaws if not each.is_of_security), None)
+        yield _failed("builds", str(broken)) if broken else self._builds(tree, changed)
+        yield from (self._now_passes(tree, each) for each in failing)
+        if not failing:
+            yield _skipped(
+                "failing_test", "no command reproduces the failure" if self.workshop.sandbox else _NO_SANDBOX
+            )
+        yield self._others(tree, failing)
+        yield _failed("security", "; ".join(map(str, flaws[:3]))) if flaws else self._security(tree, changed)
+        yield self._command("smoke", tree, self.commands.smoke)
+
+    def _builds(self, tree: str, changed: list[str]) -> Check:
+        place = "../" * len(list(filter(None, self.workshop.start.split("/"))))
+        scripts = [shlex.quote(f"./{place}{each}") for each in changed if each.endswith((".js", ".cjs", ".mjs"))]
+        parsing = " && ".join(f"node --check {each}" for each in scripts)
+        # Node cannot parse every dialect that is called JavaScript.
+        can_parse = parsing and self.workshop.sandbox and self.workshop.run(self.workshop.base, parsing).passed
+        if command := self.commands.build or (parsing if can_parse else None):
+            return self._command("builds", tree, command)
+        if any(each.endswith(".py") for each in changed):
+            return _passed("builds", "its Python parses, and names nothing that is missing")
+        return _skipped("builds", "no command is set")
+
+    def _now_passes(self, tree: str, failing: Failing) -> Check:
+        for time in range(_TIMES):
+            if not (ran := self.workshop.run(tree, failing.command, again=time > 0)).passed:
+                return self._after("failing_test", ran, f"`{ran.command}` still fails: {Reading.of(ran).headline}")
+        if fewer := _fewer(failing.before, ran, at_least_one=True):
+            return self._after("failing_test", ran, fewer)
+        return _passed("failing_test", f"`{ran.command}` fails before the patch, and passes after it")
+
+    def _others(self, tree: str, failing: list[Failing]) -> Check:
+        suite, workshop = self.commands.test, self.workshop
+        if suite is None or workshop.sandbox is None:
+            return self._command("other_tests", tree, suite)
+        if suite in (each.command for each in failing):
+            return _passed("other_tests", "they are part of that command")
+        before, after = workshop.run(workshop.base, suite), workshop.run(tree, suite)
+        old, again = Reading.of(before), after if after.passed else workshop.run(tree, suite, again=True)
+        if not before.passed and not (old.failing and old.has_loaded) and old.likeness(again) == "bad":
+            return _skipped("other_tests", f"`{suite}` cannot run, with the patch or without: {old.headline}")
+        if fewer := None if not again.passed else _fewer(before, again):
+            return self._after("other_tests", again, fewer)
+        if again.passed:
+            return _passed("other_tests", f"`{suite}` passes" + ("" if after.passed else ", at the second try"))
+        new = Reading.of(again)
+        if new.failing and new.has_loaded and new.failing <= old.failing:
+            return _passed("other_tests", f"only what failed before fails: {wording.listed(sorted(new.failing))}")
+        which = wording.listed(sorted(new.failing - old.failing)) or f"`{suite}`"
+        return self._after("other_tests", again, f"it breaks {which}: {new.headline}")
+
+    def _security(self, tree: str, changed: list[str]) -> Check:
+        command, workshop = self.commands.security, self.workshop
+        if command is None or workshop.sandbox is None:
+            if unread := [each for each in changed if not each.endswith(".py") and not is_test(each)]:
+                return _skipped("security", f"nothing analysed {wording.listed(unread)}")
+            return _passed("security", "ruff's security rules find nothing new")
+        if not (after := workshop.run(tree, command)).passed:
+            before = workshop.run(workshop.base, command)
+            if before.passed or after.stopped or after.status in _NOT_FOUND or _findings(after) - _findings(before):
+                new = next(iter(_findings(after) - _findings(before)), Reading.of(after).headline)
+                return self._after("security", after, f"`{command}` finds something new, or could not run: {new}")
+        return _passed("security", f"`{command}` finds nothing new")
+
+    def _command(self, step: Step, tree: str, command: str | None) -> Check:
+        if command is None or self.workshop.sandbox is None:
+            return _skipped(step, _NO_SANDBOX if command else "no command is set")
+        if (ran := self.workshop.run(tree, command)).passed:
+            return _passed(step, f"`{command}` passes")
+        return self._after(step, ran, f"`{command}` fails: {Reading.of(ran).headline}")
+
+    def _after(self, step: Step, ran: Ran, detail: str) -> Check:
+        return Check(step=step, result="failed", detail=detail, output=self.output_of(ran))
+
+
+def _fewer(before: Ran, after: Ran, at_least_one: bool = False) -> str | None:
+    """A patch that ends the run early, or has tests skipped from afar, shows in the count."""
+    old, new = Reading.of(before).passed_count, Reading.of(after).passed_count
+    if old is None or (new or 0) >= old + (at_least_one and bool(Reading.of(before).failing)):
+        return None
+    return f"it skips or weakens tests: {new or 0} pass, and {old} did while the failure was there"
+
+
+def _findings(ran: Ran) -> Counter[str]:
+    """Line numbers move, and times differ."""
+    return Counter(re.sub(r"\d+", "N", each.strip()) for each in ran.output.splitlines() if each.strip())
+
+
+def _passed(step: Step, detail: str) -> Check:
+    return Check(step=step, result="passed", detail=detail)
+
+
+def _failed(step: Step, detail: str) -> Check:
+    return Check(step=step, result="failed", detail=detail)
+
+
+def _skipped(step: Step, detail: str) -> Check:
+    return Check(step=step, result="skipped", detail=detail)

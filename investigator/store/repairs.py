@@ -1,0 +1,57 @@
+"""The service's patches, and what became of them."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from investigator.domain.fix import Fix, Repair, Task
+from investigator.store.schema import incidents, repairs
+
+_newest_first = sa.select(repairs).order_by(repairs.c.created_at.desc(), repairs.c.id)
+
+
+def get_repair(connection: sa.Connection, repair_id: str) -> Repair | None:
+    return next(iter(_read(connection, _newest_first.where(repairs.c.id == repair_id))), None)
+
+
+def latest_repairs(connection: sa.Connection, limit: int) -> list[Repair]:
+    return _read(connection, _newest_first.limit(limit))
+
+
+def repairs_of(connection: sa.Connection, incident_id: str) -> list[Repair]:
+    """With those of the incidents that were merged into it."""
+    merged = sa.select(incidents.c.id).where(incidents.c.merged_into == incident_id)
+    own = (repairs.c.incident_id == incident_id) | repairs.c.incident_id.in_(merged)
+    return _read(connection, _newest_first.where(own))
+
+
+def add(connection: sa.Connection, repair: Repair) -> bool:
+    """False if it is there already."""
+    if is_new := get_repair(connection, repair.id) is None:
+        connection.execute(sa.insert(repairs).values(_row(repair)))
+    return is_new
+
+
+def advance(connection: sa.Connection, repair: Repair, **changes: object) -> Repair | None:
+    """None if it has moved on since it was read, as when another replica was first."""
+    moved = repair.model_copy(update={**changes, "turn": repair.turn + 1})
+    update = sa.update(repairs).where(repairs.c.id == repair.id, repairs.c.turn == repair.turn)
+    return moved if connection.execute(update.values(_row(moved))).rowcount else None
+
+
+def _row(repair: Repair) -> dict[str, object]:
+    texts = {"task": repair.task.model_dump_json(), "fix": repair.fix and repair.fix.model_dump_json()}
+    return repair.model_dump(exclude=set(texts)) | texts
+
+
+def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[Repair]:
+    return [
+        Repair.model_validate(
+            {
+                **row,
+                "task": Task.model_validate_json(row["task"]),
+                "fix": row["fix"] and Fix.model_validate_json(row["fix"]),
+            }
+        )
+        for row in connection.execute(query).mappings()
+    ]
