@@ -1,11 +1,11 @@
 import argparse
 import sys
 
-from tests.bench import fleet, kills, lab_latency, memory, model, recordings, scaling, similar, storm, webhook
+from tests.bench import fleet, kills, lab_latency, memory, model, patch, recordings, scaling, similar, storm, webhook
 from tests.servers import MissingServer
 
 BENCHMARKS = {"recordings": recordings, "scaling": scaling, "fleet": fleet, "lab": lab_latency, "similar": similar}
-BENCHMARKS |= {"webhook": webhook, "memory": memory, "kills": kills, "storm": storm, "model": model}
+BENCHMARKS |= {"webhook": webhook, "memory": memory, "kills": kills, "storm": storm, "model": model, "patch": patch}
 
 parser = argparse.ArgumentParser("scripts/bench")
 choices = parser.add_subparsers(dest="name", metavar="BENCHMARK")

@@ -70,11 +70,11 @@ class Deployment:
         self.kill(name)
         self.start_again(name)
 
-    def roll_out(self, name: str, version: str) -> None:
+    def roll_out(self, name: str, version: str, code: Path = _LAB_FOLDER) -> None:
         """The new process shares the old one's port until it is ready, so that no request is refused."""
         instance = next(each for each in self.layout.services if each.name == name)
         old = self.processes[name]
-        new = self._prepare(instance, old.folder, version)
+        new = self._prepare(instance, old.folder, version, code)
         old_start = self._start_time(name)
         new.start()
         self.processes[name] = new
@@ -104,11 +104,13 @@ class Deployment:
         metrics = http.get(f"http://{self.address(name)}/metrics", headers={"connection": "close"})
         return next(line for line in metrics.text.splitlines() if line.startswith("process_start_time_seconds"))
 
-    def _prepare(self, instance: Instance, folder: Path, version: str | None = None) -> ShopProcess:
+    def _prepare(
+        self, instance: Instance, folder: Path, version: str | None = None, code: Path = _LAB_FOLDER
+    ) -> ShopProcess:
         file = f"{instance.name}.json"
         replace(self.settings, replica=instance.replica, node=instance.node, version=version).save(folder / file)
         command = [sys.executable, "-m", f"shop.{instance.program}", file]
-        return ShopProcess(instance.name, command, folder, {"PYTHONPATH": str(_LAB_FOLDER)})
+        return ShopProcess(instance.name, command, folder, {"PYTHONPATH": str(code)})
 
 
 @contextmanager

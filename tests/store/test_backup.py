@@ -53,7 +53,7 @@ def test_a_backup_of_a_database_in_use_comes_back_and_the_one_it_replaces_is_kep
         (lambda content: b"", "not a database of this service"),
         (lambda content: b"Some text. " * 100, "not a database"),
         (lambda content: content[: len(content) // 2], "malformed"),
-        (lambda content: content.replace(b"0005", b"9999"), "newer release"),
+        (lambda content: content.replace(b"0006", b"9999"), "newer release"),
     ],
 )
 def test_a_bad_backup_is_refused_and_nothing_changes(tmp_path, spoil, cause):

@@ -15,6 +15,9 @@ NOTHING = {
     "challenge": {"doubts": [], "rivals": [], "summary": []},
     "look_up": {"tool": "finish"},
     "answer": {"sentences": []},
+    "write_test": {"path": "", "content": ""},
+    "mend": {"edits": []},
+    "review": {"safe": True},
 }
 _AGENTS = {getattr(instructions, name.upper()): name for name in NOTHING}
 _FIELDS = {"model", "messages", "stream", "max_tokens", "max_completion_tokens", "response_format"}
