@@ -2,7 +2,7 @@
 
 import re
 
-from pydantic import ValidationError
+from pydantic import AfterValidator, ValidationError
 
 
 class InputError(Exception):
@@ -63,3 +63,14 @@ class BadField(InputError):
     def __init__(self, field: str, cause: str) -> None:
         super().__init__(f"{field}: {cause}")
         self.field, self.cause = field, cause
+
+
+def shaped(pattern: str, expected: str) -> AfterValidator:
+    """For a setting. Pydantic's own message would quote the pattern."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(f"expected {expected}")
+        return text
+
+    return AfterValidator(check)

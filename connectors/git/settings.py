@@ -4,8 +4,9 @@ import re
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, field_validator, model_validator
 
+from connectors.core.errors import shaped
 from connectors.core.paths import FullPath
 
 
@@ -31,9 +32,9 @@ class Commands(BaseModel, frozen=True, extra="forbid"):
 
 class RepositorySettings(Commands, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     path: FullPath | None = None
-    url: str | None = Field(default=None, pattern=r"^[\w/][!-~]*$")
-    branch: str | None = Field(default=None, pattern=r"^[^\s-]\S*$")
-    github: str | None = Field(default=None, pattern=r"^[\w-]+/[\w.-]*\w$")  # OWNER/NAME.
+    url: Annotated[str, shaped(r"[\w/][!-~]*", "an address that Git can fetch")] | None = None
+    branch: Annotated[str, shaped(r"[^\s-]\S*", "a branch's name")] | None = None
+    github: Annotated[str, shaped(r"[\w-]+/[\w.-]*\w", "OWNER/NAME")] | None = None
     services: dict[str, str] = {}  # Each with its folder. With none, the repository's own name.
     protected: tuple[str, ...] = ()
 

@@ -1,11 +1,11 @@
 """Which model to ask, and how much it may cost."""
 
-from typing import Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, FilePath, ValidationError, model_validator
 
-from connectors.core.errors import first_problem
+from connectors.core.errors import first_problem, shaped
 from connectors.core.http import BaseUrl, CaFile, HeaderFile, HeaderValue, HttpSettings
 
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
@@ -30,10 +30,10 @@ class DayLimits(BaseModel, frozen=True, extra="forbid"):
 
 class ModelSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     base_url: BaseUrl = Field(repr=False)
-    name: str = Field(min_length=1, max_length=200, pattern=r"^[!-~]+$")  # On Azure, the deployment's.
+    name: Annotated[str, shaped(r"[!-~]{1,200}", "the model's name, or on Azure the deployment's")]
     api_key: HeaderValue | None = None
     api_key_file: HeaderFile | None = None
-    api_version: str | None = Field(default=None, pattern=r"^[\w.-]+$")  # For Azure's dated API.
+    api_version: Annotated[str, shaped(r"[\w-]+", "a version of Azure's API, such as 2024-10-21")] | None = None
     headers: dict[str, HeaderValue] = {}
     ca_file: CaFile | None = None
     cert_file: FilePath | None = None

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from connectors.core.errors import shaped
 from connectors.core.paths import FullPath
 
-_Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+_Name = Annotated[str, shaped(r"[A-Za-z_]\w*", "a variable's name")]
 
 
 class SandboxSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
@@ -16,5 +17,5 @@ class SandboxSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_
     output_megabytes: float = Field(default=16, gt=0, le=1024)
     file_megabytes: int = Field(default=2048, ge=1)
     readable: tuple[FullPath, ...] = ()  # Beside the system's programs and those on PATH.
-    environment: dict[_Name, Annotated[str, Field(pattern=r"^[^\x00]*$")]] = {}
+    environment: dict[_Name, Annotated[str, shaped(r"[^\x00]*", "text with no NUL")]] = {}
     setup_variables: tuple[_Name, ...] = ()  # Of our own environment, for the set-up alone.
