@@ -67,13 +67,17 @@ class Repository:
     deadline: float | None = None  # On the monotonic clock, for all commands together.
 
     @classmethod
-    def holding(cls, folder: Path) -> Self:
+    def holding(cls, folder: Path, seconds: float = _LONGEST_SECONDS) -> Self:
         """Raises GitError."""
         if not folder.is_dir():
             raise GitError.at(folder, None, "no such folder")
-        asked = cls(folder.resolve())
+        asked = cls(folder.resolve()).within(seconds)
         is_bare = asked.text("rev-parse", "--is-bare-repository") == "true"
-        return asked if is_bare else cls(Path(asked.text("rev-parse", "--show-toplevel")))
+        return cls(asked.root if is_bare else Path(asked.text("rev-parse", "--show-toplevel")))
+
+    @property
+    def is_shallow(self) -> bool:
+        return self.text("rev-parse", "--is-shallow-repository") == "true"
 
     def within(self, seconds: float) -> Self:
         return replace(self, deadline=time.monotonic() + seconds)

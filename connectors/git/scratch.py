@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from connectors.git.repository import FILE, Entry, Repository
+from connectors.git.repository import FILE, Entry, GitError, Repository
 
 _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 
@@ -15,6 +15,9 @@ _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GI
 class Scratch(Repository):
     @classmethod
     def beside(cls, source: Repository, folder: Path) -> Self:
+        """Raises GitError."""
+        if source.text("config", "--get-regexp", r"^remote\..*\.promisor$", "true", fine=(0, 1)):
+            raise GitError.at(source.root, None, "a partial clone lacks the old files; clone it again with no --filter")
         folder.mkdir()
         scratch, kind = cls(folder, _NO_SETTINGS), source.text("rev-parse", "--show-object-format")
         scratch.run("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")

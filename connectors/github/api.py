@@ -43,8 +43,8 @@ class GitHub:
             if len(items) < _PAGE:
                 return
 
-    def post(self, shape: type[Shape], path: str, body: Mapping[str, object]) -> Shape:
-        return _read(shape, self._send("POST", path, json.dumps(body).encode()).body or b"{}")
+    def post(self, shape: type[Shape], path: str, body: Mapping[str, object], method: str = "POST") -> Shape:
+        return _read(shape, self._send(method, path, json.dumps(body).encode()).body or b"{}")
 
     def download(self, path: str) -> bytes:
         """GitHub sends us on to its storage, which must not get the token."""

@@ -21,7 +21,7 @@ class File:
 @dataclass(frozen=True)
 class Proposal:
     branch: str  # The same change must get the same name, which is what makes it open once.
-    into: str | None  # None for the default branch.
+    into: str
     parent: str
     title: str
     body: str
@@ -45,13 +45,21 @@ class _Repository(BaseModel):
     default_branch: str
 
 
+def default_branch(github: GitHub) -> str:
+    return github.get(_Repository, "").default_branch
+
+
 def open_draft(github: GitHub, proposal: Proposal) -> str:
     """Its address. One that was opened before is not opened again, even if a person has closed it."""
     if found := _existing(github, proposal.branch):
         return found
-    into = proposal.into or github.get(_Repository, "").default_branch
     _push(github, proposal)
-    asked = {"title": proposal.title, "body": proposal.body[:_MOST_BODY], "head": proposal.branch, "base": into}
+    asked = {
+        "title": proposal.title,
+        "body": proposal.body[:_MOST_BODY],
+        "head": proposal.branch,
+        "base": proposal.into,
+    }
     try:
         return github.post(_Page, "/pulls", asked | {"draft": True}).html_url
     except Refused:
@@ -94,5 +102,7 @@ def _push(github: GitHub, proposal: Proposal) -> None:
     try:
         github.post(object, "/git/refs", {"ref": f"refs/heads/{proposal.branch}", "sha": commit.sha})
     except Refused as refused:
-        if "already exists" not in str(refused):  # An earlier try got this far.
+        if "already exists" not in str(refused):
             raise
+        # An earlier try got this far, perhaps with another patch. No pull request has shown that one.
+        github.post(object, f"/git/refs/heads/{proposal.branch}", {"sha": commit.sha, "force": True}, "PATCH")

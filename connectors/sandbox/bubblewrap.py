@@ -55,6 +55,9 @@ class Room:
     place: Path
     start: str = ""  # The folder in which it starts, below `place`.
     lent: Mapping[str, Path] = field(default_factory=dict)  # Folders to see below `place`, read-only.
+    # The user's own, whose programs may need more of this machine. Never what a command in the sandbox has made.
+    trusted: Sequence[Path] = ()
+    setup: str = ""  # What it made may need the programs that it named.
 
 
 class Sandbox:
@@ -93,8 +96,7 @@ class Sandbox:
             with suppress(OSError):  # An earlier command in this room may have put anything there.
                 (room.spare / name).mkdir(parents=True)
         (hosts := room.spare / "hosts").write_text("127.0.0.1 localhost sandbox\n::1 localhost\n")
-        programs = [each / "bin" for each in room.lent.values()]
-        toolchains = view.toolchains([command], programs)
+        toolchains = view.toolchains([command, room.setup], [each / "bin" for each in room.trusted])
         readable = [*toolchains, *self._settings.readable, *(_FOR_THE_NETWORK if is_setup else ())]
         arguments: list[object] = [*view.system(), "--proc", "/proc", "--dev", "/dev"]
         arguments += ["--bind", room.spare / "shm", "/dev/shm", "--bind", room.spare / "tmp", "/tmp"]
@@ -119,7 +121,7 @@ class Sandbox:
         passed: Sequence[str] = ("JAVA_HOME", "PYENV_VERSION")
         passed = (*passed, *_PROXIES, *self._settings.setup_variables) if is_setup else passed
         inherited = {name: os.environ[name] for name in passed if name in os.environ}
-        return _USUAL | {"PATH": path} | inherited | self._settings.environment
+        return _USUAL | {"PATH": path} | view.homes() | inherited | self._settings.environment
 
     def _watch(self, process: subprocess.Popen[bytes], began: float) -> tuple[str, str | None]:
         assert process.stdout is not None

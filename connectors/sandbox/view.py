@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
@@ -16,8 +17,7 @@ _SETTINGS = (
 _OF_A_TOOLCHAIN = ("pyvenv.cfg", "conda-meta", "libexec", "include", "jmods", "go.env")
 _CREDENTIALS = ("pip.conf", ".condarc", "etc/npmrc", "conf/settings.xml")
 _INTERPRETERS = ("python", "python3", "node", "java", "go", "ruby")
-# A file that a command only names is not lent, whatever its mode.
-_PROGRAM = re.compile(r"(?:^|[;&|(\n]|\b(?:exec|env|then|do|timeout \S+) )\s*(?:\w+=\S* +)*[\"']?([^\s\"'=;&|()<>]+)")
+_WRAPPING = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|exec|env|time|timeout|nice|nohup|xvfb-run|then|do|if|!", re.DOTALL)
 
 
 def search_path() -> list[Path]:
@@ -36,11 +36,11 @@ def system() -> list[str]:
 
 def toolchains(commands: Iterable[str], folders: Iterable[Path] = ()) -> list[Path]:
     """What the programs on PATH, in these further folders and in the commands need. Never the home folder itself."""
-    words = {word for command in commands for word in _PROGRAM.findall(command)}
+    words = {word for command in commands for word in _programs_in(command)}
     places = [*search_path(), *folders]
     names = {*_INTERPRETERS, *(each for each in words if "/" not in each)}
     programs = [*(Path(each) for each in words if each.startswith("/")), *(a / b for a in places for b in names)]
-    found = [part for place in places for part in _installation(place)]
+    found = [*(part for place in places for part in _installation(place)), *map(Path, homes().values())]
     for program in filter(_is_a_program, programs):
         for each in _links(program):
             found += _installation(each.parent) if each.parent.name == "bin" else [each]
@@ -49,8 +49,21 @@ def toolchains(commands: Iterable[str], folders: Iterable[Path] = ()) -> list[Pa
     return sorted(each for each in outside if not outside.intersection(each.parents))
 
 
+def homes() -> dict[str, str]:
+    """rustup's programs look for their toolchains in the home folder, which is empty in here."""
+    rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
+    return {"RUSTUP_HOME": str(rustup)} if os.access(rustup / "toolchains", os.R_OK) else {}
+
+
 def credentials_in(toolchain: Path) -> list[Path]:
     return [toolchain / each for each in _CREDENTIALS if os.path.isfile(toolchain / each)]  # noqa: PTH113
+
+
+def _programs_in(command: str) -> Iterator[str]:
+    """A file that a command only names is not lent, whatever its mode."""
+    for part in re.split(r"[;&|(\n]", command):
+        words = (each.strip("\"'") for each in part.split())
+        yield from islice((each for each in words if not _WRAPPING.fullmatch(each)), 1)
 
 
 def _is_a_program(path: Path) -> bool:

@@ -17,7 +17,7 @@ from investigator.cli.output import Output, print_error, print_warning
 from investigator.domain import wording
 from investigator.domain.code import Code
 from investigator.domain.fix import Fix
-from investigator.domain.typed import validated
+from investigator.domain.typed import storable, validated
 from investigator.repair import failed_run
 from investigator.repair.delivery import github_of, open_pull_request
 from investigator.repair.order import Order
@@ -94,10 +94,9 @@ def _order(asked: Asked, project: Project, code: Code | None) -> Order:
     if start and not any(each.startswith(f"{start}/") for each in repository.files(order.base)):
         raise InputError.at(folder, None, f"is inside the repository {repository.root}, which has no files there")
     with suppress(GitError):
-        if repository.text("diff-index", "--name-only", "--cached", "HEAD") or repository.text(
-            "ls-files", "--modified"
-        ):
-            print_warning("the clone has changes that are not committed, and they are left out")
+        status = repository.text("status", "--porcelain", "--no-renames", "--ignore-submodules", "-z").split("\0")
+        if loose := [each[3:] for each in status if each]:
+            print_warning(f"what is not committed is left out: {storable(wording.listed(loose))}")
     return replace(order, commands=commands, failing=failing, start=start, good=_good(asked.good, order) or order.good)
 
 

@@ -37,6 +37,10 @@ class Code(BaseModel, frozen=True):
     web: str | None = None  # The repository's page.
 
     @property
+    def error_type(self) -> str:
+        return (self.error or "").partition(":")[0].rpartition(".")[2]
+
+    @property
     def place(self) -> Place | None:
         return self.stack[0] if self.stack else None
 

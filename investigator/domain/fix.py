@@ -12,6 +12,7 @@ from investigator.domain.hypothesis import Status
 
 Outcome = Literal["fixed", "flaky", "environmental", "passing", "escalated"]
 Step = Literal["applies", "permitted", "builds", "failing_test", "other_tests", "security", "smoke", "review"]
+PROOF: tuple[Step, ...] = ("failing_test", "other_tests")  # A patch is unvalidated unless both ran.
 
 
 class FixSettings(BaseModel, frozen=True, extra="forbid"):
@@ -43,7 +44,7 @@ class Attempt(BaseModel, frozen=True):
 
     @property
     def is_tested(self) -> bool:
-        return any((each.step, each.result) == ("failing_test", "passed") for each in self.checks)
+        return set(PROOF) <= {each.step for each in self.checks if each.result == "passed"}
 
 
 class Lead(BaseModel, frozen=True):

@@ -13,10 +13,10 @@ from investigator.agents.replies import Mend, NewTest, Replacement, SecurityRevi
 from investigator.domain import wording
 from investigator.domain.fix import Attempt, Check, Lead, Step
 from investigator.repair.briefing import Briefing, history
-from investigator.repair.failures import Reading
+from investigator.repair.failures import Failing, Reading
 from investigator.repair.policy import outside
 from investigator.repair.runners import one_file
-from investigator.repair.validation import Failing, Validation
+from investigator.repair.validation import Validation
 from investigator.source.kinds import is_test
 
 _TEST_TRIES = 2
@@ -38,7 +38,7 @@ class Author:
     briefing: Briefing
     test: dict[str, Entry] = field(default_factory=dict)  # The regression test, which joins each patch.
 
-    def write_test(self, command: str, error: str | None, log: list[str]) -> Failing | None:
+    def write_test(self, command: str, error: str, log: list[str]) -> Failing | None:
         """It counts only if it fails first, and for an incident, with that incident's exception."""
         told = [Line(f"The tests are run with: {command}")]
         for _ in range(_TEST_TRIES):
@@ -95,7 +95,7 @@ class Author:
             raise Unusable("applies", f"{path}: {what if entry else 'there is no such file'}")
         return scratch.store(old.replace(find, new), entry.mode if entry else FILE)
 
-    def _fails_first(self, reply: NewTest, command: str, error: str | None) -> Failing:
+    def _fails_first(self, reply: NewTest, command: str, error: str) -> Failing:
         validation, path, files = self.validation, _inside(reply.path), self.briefing.snapshot.files
         workshop = validation.workshop
         if path in files or not is_test(path):
@@ -110,11 +110,10 @@ class Author:
         reading = Reading.of(ran := workshop.run(tree, alone or command))
         if ran.passed:
             raise Unusable("failing_test", "it passes before any patch")
-        kind = (error or "").partition(":")[0].rpartition(".")[2]
-        if not reading.has_loaded or reading.missing_module or kind not in reading.output:
+        if not reading.has_loaded or reading.missing_module or error not in reading.output:
             raise Unusable("failing_test", f"it fails for another reason: {validation.masker.text(reading.headline)}")
         self.test = test
-        return Failing(ran.command, ran)
+        return Failing(ran.command, tree, ran)
 
 
 def review(conversation: Conversation, patch: str, is_needed: bool) -> Check:

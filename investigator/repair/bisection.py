@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from connectors.sandbox.bubblewrap import Ran
 from investigator.repair.failures import Likeness, Reading
 from investigator.repair.workshop import Workshop
 from investigator.source.kinds import is_test
@@ -16,6 +17,7 @@ class Found:
     good: str | None  # The newest commit without the failure.
     suspects: list[str]  # Several, where commits that could not be tested lie between.
     is_everywhere: bool = False  # The oldest commit that was tried has the failure too.
+    brought_by: str | None = None  # The commit with the test, where that test fails on all that came before.
 
 
 @dataclass
@@ -25,6 +27,11 @@ class Bisection:
     failure: Reading
     hunches: Sequence[str] = ()  # From blame. They are tried first.
     tried: set[str] = field(default_factory=set)
+    bad_runs: list[Ran] = field(default_factory=list)
+
+    @property
+    def always_failing(self) -> set[str]:
+        return self.failure.failing.intersection(*(Reading.of(each).named for each in self.bad_runs))
 
     def find(self, good: str | None) -> Found:
         """By each commit's own tests. If the failing test is younger than the fault, by today's."""
@@ -39,7 +46,27 @@ class Bisection:
         if self._with_todays_tests(found.good) != "bad":
             return found
         older = self._search(None, self._with_todays_tests)
-        return older if older.good else Found(None, [])
+        return older if older.good else Found(None, [], older.is_everywhere, found.suspects[0])
+
+    def find_with_setups(self, good: str | None) -> Found:
+        """Slow, since each commit is set up afresh. The fault may be in what the set-up installs."""
+        return self._search(
+            good, lambda commit: self._judged(commit, self.workshop.run_with_own_setup(commit, self.command))
+        )
+
+    def unsteady_at(self, found: Found) -> set[str]:
+        """The tests that give another result when the two commits at the edge are run again."""
+        pairs = (
+            [Reading.of(self.workshop.run(commit, self.command, again)).named for again in (False, True)]
+            for commit in filter(None, (found.good, *found.suspects[-1:]))
+        )
+        return {name for first, second in pairs for name in first ^ second}
+
+    def _judged(self, commit: str, ran: Ran) -> Likeness:
+        self.tried.add(commit)
+        if (likeness := self.failure.likeness(ran)) == "bad":
+            self.bad_runs.append(ran)
+        return likeness
 
     def _search(self, good: str | None, judge: Callable[[str], Likeness]) -> Found:
         base = self.workshop.base
@@ -77,15 +104,13 @@ class Bisection:
         return Found(None, [], bad == len(line) - 1 > 0)
 
     def _as_it_was(self, commit: str) -> Likeness:
-        self.tried.add(commit)
-        return self.failure.likeness(self.workshop.run(commit, self.command))
+        return self._judged(commit, self.workshop.run(commit, self.command))
 
     def _with_todays_tests(self, commit: str) -> Likeness:
-        self.tried.add(commit)
         scratch = self.workshop.scratch
         changed = scratch.differences(commit, self.workshop.base, renames=False)
         tree = scratch.tree_with(commit, {each.path: each.new for each in changed if self._is_a_test(each.path)})
-        return self.failure.likeness(self.workshop.run(tree, self.command))
+        return self._judged(commit, self.workshop.run(tree, self.command))
 
     def _is_a_test(self, path: str) -> bool:
         return is_test(path) or path.endswith("conftest.py") or path in self.command.replace("./", "").split()

@@ -8,7 +8,7 @@ from connectors.core.errors import InputError
 from connectors.git.repository import Repository
 from connectors.git.scratch import Scratch
 from connectors.github.api import GitHub
-from connectors.github.pulls import File, Proposal, open_draft
+from connectors.github.pulls import File, Proposal, default_branch, open_draft
 from investigator.domain import wording
 from investigator.domain.fix import Fix
 from investigator.repair.refusals import BRANCHES
@@ -43,11 +43,12 @@ def open_pull_request(github: GitHub, repository: Repository, fix: Fix, origin: 
     title = wording.one_line(("" if fix.validated else "[Unvalidated] ") + what.replace("#", "").replace("@", ""), 200)
     source = f", for {link_to('this failure', origin)}" if origin else ""
     body = f"{to_markdown(fix, with_patch=False)}\nFrom Incident Investigator{source}. A person reviews and merges it."
-    return open_draft(github, Proposal(_branch(fix), fix.branch, fix.base, title, body, files))
+    into = fix.branch or default_branch(github)
+    return open_draft(github, Proposal(_branch(fix, into), into, fix.base, title, body, files))
 
 
-def _branch(fix: Fix) -> str:
+def _branch(fix: Fix, into: str) -> str:
     """One for each fault, so that neither a later push nor a model's other wording opens a second."""
     changed = (each for each in (fix.patch or "").splitlines() if each.startswith(("+", "-")))
-    fault = [fix.commit, *fix.failing_tests[:1]] if fix.commit else list(changed)
-    return BRANCHES + hashlib.sha256("\n".join([fix.branch or "", *fault]).encode()).hexdigest()[:12]
+    fault = [fix.commit] if fix.commit else list(changed)
+    return BRANCHES + hashlib.sha256("\n".join([into, *fault]).encode()).hexdigest()[:12]

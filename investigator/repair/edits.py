@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 _TOKEN = re.compile(rb"\w+|\s+|.", re.DOTALL)
-_NAME = re.compile(rb"[A-Za-z_]\w*")
+# Text and comments are passed over whole, since a word in them is no name.
+_NAME_OR_TEXT = re.compile(rb"\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'|(?:#|//).*|([A-Za-z_]\w*)")
 _ALIKE = 0.6
+_MOST_NARROWED = 12
 _MOST_PAIRS = 2500  # Of lines that are compared with each other.
 
 Lines = Sequence[bytes]
@@ -20,6 +22,12 @@ class Edit:
     start: int
     end: int
     lines: tuple[bytes, ...]
+
+    def narrower(self) -> Iterator["Edit"]:
+        """The same lines in place of fewer, since what is beside a fault may be a feature."""
+        if self.lines and self.end - self.start <= _MOST_NARROWED:
+            yield from (Edit(start, self.end, self.lines) for start in reversed(range(self.start + 1, self.end)))
+            yield from (Edit(self.start, end, self.lines) for end in range(self.start + 1, self.end))
 
 
 def edits_between(old: Lines, new: Lines) -> list[Edit]:
@@ -53,7 +61,7 @@ class Carrier:
             return Edit(at, at + end - start, tuple(_with_names(each, self._renamed) for each in edit.lines))
         region = self._then[start:end]
         wanted, later = (applied(region, [_moved(each, -start) for each in side]) for side in ([edit], touching))
-        merged = _merged(*(_TOKEN.findall(each) for each in (b"".join(region), wanted, later)))
+        merged = _merged(*(_TOKEN.findall(each) for each in (b"".join(region), wanted, later)), renamed=self._renamed)
         if merged is None or merged == later:
             return None
         count = end - start + sum(len(each.lines) - (each.end - each.start) for each in touching)
@@ -91,32 +99,36 @@ def _ratio(first: bytes, second: bytes) -> float:
     return _matcher(*words).ratio() if first.strip() else 0
 
 
-def _merged(base: Lines, ours: Lines, theirs: Lines) -> bytes | None:
+def _merged(base: Lines, ours: Lines, theirs: Lines, *, renamed: Mapping[bytes, bytes]) -> bytes | None:
     one, other = (
         [Edit(a, b, tuple(side[c:d])) for tag, a, b, c, d in _matcher(base, side).get_opcodes() if tag != "equal"]
         for side in (ours, theirs)
     )
     # A name that was changed later, within what is undone, comes back under its new spelling.
-    other = [b for b in other if not (_is_a_rename(base, b) and any(_overlap(a, b) for a in one))]
+    other = [b for b in other if not (_is_a_rename(base, b, renamed) and any(_overlap(a, b) for a in one))]
     return None if any(_overlap(a, b) for a in one for b in other) else applied(base, [*one, *other])
 
 
-def _is_a_rename(tokens: Lines, edit: Edit) -> bool:
-    both = (*tokens[edit.start : edit.end], *edit.lines)
-    return edit.end - edit.start == len(edit.lines) == 1 and all(map(_NAME.fullmatch, both))
+def _is_a_rename(tokens: Lines, edit: Edit, renamed: Mapping[bytes, bytes]) -> bool:
+    return edit.end - edit.start == 1 and edit.lines == (renamed.get(tokens[edit.start]),)
 
 
 def _renames(then: Lines, now: Lines, edits: Sequence[Edit]) -> dict[bytes, bytes]:
-    """Names that are gone, each with the one that took its place."""
-    left, found = set(_NAME.findall(b"".join(now))), dict[bytes, bytes]()
+    """Names that are gone, each with the new one that took its place."""
+    before, left, found = set(_names(b"".join(then))), set(_names(b"".join(now))), dict[bytes, bytes]()
     for edit in (each for each in edits if each.end - each.start == len(each.lines) == 1):
-        old, new = _NAME.findall(then[edit.start]), _NAME.findall(edit.lines[0])
-        found |= {a: b for a, b in zip(old, new, strict=True) if a not in left} if len(old) == len(new) else {}
+        old, new = _names(then[edit.start]), _names(edit.lines[0])
+        if len(old) == len(new):
+            found |= {a: b for a, b in zip(old, new, strict=True) if a not in left and b not in before}
     return found
 
 
+def _names(text: bytes) -> list[bytes]:
+    return list(filter(None, _NAME_OR_TEXT.findall(text)))
+
+
 def _with_names(text: bytes, renamed: Mapping[bytes, bytes]) -> bytes:
-    return _NAME.sub(lambda name: renamed.get(name[0], name[0]), text)
+    return _NAME_OR_TEXT.sub(lambda found: renamed.get(found[1], found[0]), text)
 
 
 def _overlap(first: Edit, second: Edit) -> bool:

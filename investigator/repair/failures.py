@@ -1,7 +1,8 @@
 """What a test run says of itself, in the words of the common test runners."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
@@ -37,7 +38,7 @@ _PASSED = re.compile(r"\b(\d+) passed\b|^[#\u2139] pass (\d+)$", re.MULTILINE)
 _UNITTEST = re.compile(r"^Ran (\d+) tests? in .*\n\s*(?:OK|FAILED)(.*)", re.MULTILINE)
 _THROWN = re.compile(r"\b((?:[A-Z]\w*)?(?:Error|Exception)|panic|error(?= ?[:\[]))\b(?::|$| \[).*")
 _PLACE = re.compile(r"(?:^|\()(?P<file>[\w./-]+\.\w+):(?P<line>\d+):")
-_MISSING = re.compile(r"No module named '?([\w-]+)|Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)")
+_MISSING = re.compile(r"No module named '?([\w-]+)(?![\w.])|Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)'")
 _OF_THE_MACHINE = re.compile(
     r"No space left on device|Could not resolve host|Temporary failure in name resolution|Name or service not known"
     r"|Network is unreachable|Connection (refused|reset by peer)|E(CONNREFUSED|CONNRESET|TIMEDOUT|AI_AGAIN|NOTFOUND)"
@@ -51,19 +52,29 @@ _OF_THE_MACHINE = re.compile(
 class Reading:
     output: str
     stopped: str | None = None
+    ignored: frozenset[str] = frozenset()  # Tests that are flaky, or that fail whatever the code.
 
     @classmethod
-    def of(cls, ran: Ran) -> "Reading":
-        return cls(wording.printable(ran.output.replace("\r\n", "\n")), ran.stopped)
+    def of(cls, ran: Ran, ignored: frozenset[str] = frozenset()) -> "Reading":
+        return cls(wording.printable(ran.output.replace("\r\n", "\n")), ran.stopped, ignored)
+
+    @property
+    def named(self) -> set[str]:
+        return {found[1] for line in self._lines for each in _FAILED if (found := each.match(line))}
 
     @property
     def failing(self) -> set[str]:
-        return {found[1] for line in self._lines for each in _FAILED if (found := each.match(line))}
+        return self.named - self.ignored
 
     @property
     def has_loaded(self) -> bool:
         """If not, a test that is not named as failing may never have run."""
         return not (self.stopped or _DID_NOT_LOAD.search(self.output))
+
+    def has_run(self, despite: Set[str]) -> bool:
+        """unittest goes on past a module that does not load."""
+        unloaded = {each for each in self.named if "_FailedTest" in each}
+        return self.has_loaded or bool(not self.stopped and unloaded and unloaded <= despite and self.passed_count)
 
     @property
     def passed_count(self) -> int | None:
@@ -74,9 +85,23 @@ class Reading:
 
     @property
     def headline(self) -> str:
-        thrown = (found[0] for line in self._lines if (found := _THROWN.search(line)))
-        said = max(thrown, key=lambda each: (each[0].isupper(), ":" in each), default=None)
-        return wording.one_line(self.stopped or said or next(reversed(self._lines), "it printed nothing"), 240)
+        asserted = (each[1:] for each in self._lines if re.match(r"E +assert ", each))
+        said = self._thrown if ":" in self._thrown else next(asserted, self._thrown)
+        limit = self.stopped and f"{self.stopped}, which is a limit under fix.sandbox"
+        return wording.one_line(limit or said or next(reversed(self._lines), "it printed nothing"), 240)
+
+    @property
+    def _thrown(self) -> str:
+        own = (each for each in self._lines if "Failed to import test module" not in each)  # unittest's wrapping.
+        thrown = (found[0] for line in own if (found := _THROWN.search(line)))
+        return max(thrown, key=lambda each: (each[0].isupper(), ":" in each), default="")
+
+    @property
+    def missing_variable(self) -> str | None:
+        """One that was read from the environment, or that we have and the sandbox does not."""
+        names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b", self._thrown)
+        was_read = self._thrown.startswith("KeyError") and re.search(r"environ|<frozen os>", self.output)
+        return next((each for each in names if was_read or each in os.environ), None)
 
     @property
     def frames(self) -> list[Frame]:
@@ -103,18 +128,36 @@ class Reading:
         other = Reading.of(ran)
         if self.stopped or other.stopped:
             return "bad" if self.stopped == other.stopped else "unknown"
-        if not (self.failing and other.failing and self.has_loaded and other.has_loaded):
+        if not (self.failing and other.named and self.has_run(self.named) and other.has_run(self.named)):
             return "bad" if self._kind == other._kind and self.has_loaded == other.has_loaded else "unknown"
-        return "bad" if self.failing & other.failing else "good"
+        return "bad" if self.failing & other.named else "good"
 
     @property
     def _kind(self) -> str:
-        thrown = _THROWN.match(self.headline)
+        thrown = _THROWN.match(self._thrown)
         return f"{thrown[1]} {self.missing_module}" if thrown else re.sub(r"0x\w+|[\d.]+", "", self.headline)
 
     @property
     def _lines(self) -> list[str]:
         return [line for each in self.output.split("\n") if (line := each[:_WIDTH].strip())]
+
+
+@dataclass(frozen=True)
+class Failing:
+    """A command that fails on a tree: the base, or for a new test, the base with that test."""
+
+    command: str
+    tree: str
+    before: Ran
+    ignored: frozenset[str] = frozenset()
+
+    @property
+    def reading(self) -> Reading:
+        return Reading.of(self.before, self.ignored)
+
+    def is_cured_in(self, ran: Ran) -> bool:
+        after = Reading.of(ran, self.ignored)
+        return ran.passed or (after.has_run(self.ignored) and bool(after.named) and not after.failing)
 
 
 def failing_in_junit(reports: Iterable[bytes]) -> Iterator[str]:

@@ -7,7 +7,8 @@ from investigator.agents.live import LiveModel
 from investigator.domain.code import Code
 from investigator.domain.fix import Fix
 from investigator.domain.transcript import MOST_CALLS
-from investigator.repair.fixer import OnStep, fix
+from investigator.repair.diagnosis import OnStep
+from investigator.repair.fixer import fix
 from investigator.repair.order import Order
 from investigator.settings import Settings
 from investigator.source.repositories import Project

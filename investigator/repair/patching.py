@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from investigator.agents.conversation import Conversation
-from investigator.domain import wording
 from investigator.domain.code import Place
 from investigator.domain.fix import Attempt, Check, Lead
 from investigator.repair.author import Author, Unusable, review
+from investigator.repair.failures import Failing
 from investigator.repair.reverts import Parts, Revert
-from investigator.repair.validation import Failing, Validation
+from investigator.repair.validation import Validation
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Patching:
         workshop, policy = self.validation.workshop, self.validation.policy
 
         def is_cured(tree: str) -> bool:
-            return workshop.run(tree, failing.command).passed
+            return failing.is_cured_in(self.validation.run(tree, failing))
 
         # What may not be done is not run. It is still offered, last, so that the log says why it was refused.
         def is_permitted(tree: str) -> bool:
@@ -60,7 +60,7 @@ class Patching:
             yield revert.parts
 
     def lead(self, description: str, by_model: bool = False) -> Lead:
-        description = wording.one_line(self.validation.masker.text(description), 500)
+        description = self.validation.shown(description)
         if (known := next((each for each in self.leads if each.description == description), None)) is None:
             self.leads.append(known := Lead(id=f"H{len(self.leads) + 1}", description=description, by_model=by_model))
         return known

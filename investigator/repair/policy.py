@@ -25,6 +25,7 @@ _HARNESS = re.compile(
 _OF_THE_BUILD = re.compile(
     r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Makefile|pom\.xml|build\.gradle(\.kts)?|Cargo\.toml|\S+\.csproj)$"
 )
+_CHECKS = re.compile(r"(^|[/_.-])((run)?tests?|checks?|verify|repro(duce)?|smoke|ci)([/_.-]|$)|\.sh$")
 _SKIPPING = re.compile(
     r"\b(skip(If|Unless|Test|if)?|Skip(f|Now|Test)?|importorskip|xfail|expectedFailure|xit|xdescribe|xtest)\b"
     r"|\.(only|todo)\b|@(Disabled|Ignore)\b|#\[ignore|\[Ignore|__test__|collect_ignore|load_tests|TestMain|go:build"
@@ -97,7 +98,7 @@ class Policy:
     def _scripts(self) -> set[str]:
         """What a command runs directly, and whose name says that it checks."""
         words = (word.removeprefix("./") for each in self.commands for word in re.findall(r"[\w./-]+", each))
-        checking = (each for each in words if re.search(r"test|check|verify|repro|smoke|ci\b|\.sh$", each))
+        checking = (each for each in words if _CHECKS.search(each))
         return {f"{self.start}/{each}".lstrip("/") for each in checking}
 
     @cached_property

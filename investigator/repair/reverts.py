@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
@@ -42,16 +42,15 @@ Parts = tuple[Part, ...]
 @dataclass
 class Revert:
     scratch: Scratch
-    commit: str
+    commits: Sequence[str]
     base: str
     may_change: Callable[[str], bool]
+    _read: dict[Entry | None, Lines | None] = field(default_factory=dict)
 
     @cached_property
     def parts(self) -> Parts:
         """Those that later work has overwritten are left out."""
-        parents = self.scratch.text("rev-parse", f"{self.commit}^@").split()
-        changed = self.scratch.differences(parents[0], self.commit) if parents else []
-        found = (part for each in changed if self.may_change(each.path) for part in self._parts_of(each))
+        found = (part for commit in self.commits for part in self._of_commit(commit))
         return tuple(dict.fromkeys(each for each in found if self.may_change(each.path)))
 
     def tree(self, parts: Sequence[Part]) -> str:
@@ -102,10 +101,21 @@ class Revert:
         runs = [tuple(in_order[start : start + size]) for size in (2, 3, 4) for start in range(len(parts))]
         early, late = (singles, []) if len(parts) <= _FEW else (singles[:3], singles[3:])
         yield from (*early, *broad, *files, *late, *runs)
+        yield from ((Part(each.path, edit),) for each in parts if each.edit for edit in each.edit.narrower())
         yield from combinations(parts, 2)
 
-    def _parts_of(self, change: Difference) -> Iterator[Part]:
-        path = self._renamed.get(change.path, change.path)
+    def _of_commit(self, commit: str) -> Iterator[Part]:
+        parents, since = (
+            self.scratch.text("rev-parse", f"{commit}^@").split(),
+            self.scratch.differences(commit, self.base),
+        )
+        renamed = {each.old_path: each.path for each in since}
+        written = [each for each in since if self.may_change(each.path)][:_MOST_FILES_SEARCHED]
+        for change in self.scratch.differences(parents[0], commit) if parents else ():
+            if self.may_change(change.path):
+                yield from self._parts_of(change, renamed.get(change.path, change.path), written)
+
+    def _parts_of(self, change: Difference, path: str, written: Sequence[Difference]) -> Iterator[Part]:
         old, new, today = change.old, change.new, self._today.get(path)
         before, then = self._lines(old), self._lines(new)
         if before is None or then is None:
@@ -118,35 +128,25 @@ class Revert:
         carrier = Carrier(then, self._lines(today) or [])
         for edit in edits_between(then, before):
             carried = carrier.carry(edit) if today else None
-            yield from [Part(path, carried)] if carried else self._where_it_moved(then, edit)
+            yield from [Part(path, carried)] if carried else self._where_it_moved(then, edit, written)
 
-    def _where_it_moved(self, then: Lines, edit: Edit) -> list[Part]:
+    def _where_it_moved(self, then: Lines, edit: Edit, written: Sequence[Difference]) -> list[Part]:
         found = [
-            Part(path, each) for path, lines in self._written_since.items() for each in found_in(lines, then, edit)
+            Part(file.path, each) for file in written for each in found_in(self._lines(file.new) or [], then, edit)
         ]
         return found if len(found) == 1 else []
 
     def _lines(self, entry: Entry | None) -> Lines | None:
         """None for what is not text."""
-        content = self.scratch.read(entry) if entry and entry.is_plain else b"\0"
-        return None if b"\0" in content or len(content) > _LARGEST_TEXT else content.splitlines(keepends=True)
+        if entry not in self._read:
+            content = self.scratch.read(entry) if entry and entry.is_plain else b"\0"
+            is_text = b"\0" not in content and len(content) <= _LARGEST_TEXT
+            self._read[entry] = content.splitlines(keepends=True) if is_text else None
+        return self._read[entry]
 
     @cached_property
     def _today(self) -> dict[str, Entry]:
         return self.scratch.files(self.base)
-
-    @cached_property
-    def _since(self) -> list[Difference]:
-        return self.scratch.differences(self.commit, self.base)
-
-    @cached_property
-    def _renamed(self) -> dict[str, str]:
-        return {each.old_path: each.path for each in self._since}
-
-    @cached_property
-    def _written_since(self) -> dict[str, Lines]:
-        own = [each for each in self._since if self.may_change(each.path)][:_MOST_FILES_SEARCHED]
-        return {each.path: lines for each in own if (lines := self._lines(each.new))}
 
 
 def _least(parts: Parts, works: Callable[[Parts], bool]) -> Parts:

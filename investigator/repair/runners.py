@@ -8,6 +8,7 @@ _SHELL = re.compile(r"[;&|<>$`\n]")
 _RUNNER = re.compile(r"((?:\w+=\S* +)*[\w./ -]*?(?P<name>\bpytest|-m unittest|\bnode --test|\bgo test))(?: +(.*))?")
 _SELECTING = ("-k", "-run", "--test-name-pattern")
 _STOPPING = ("-x", "--exitfirst", "--failfast", "-failfast")
+_TAKES_A_PATH = re.compile(r"-[co]|--(junit-?xml|cov.*|.*dir|basetemp|ignore.*|deselect|html|import|require|.*-file)")
 _NAMES_TESTS = re.compile(r"::|/|\.(py|[cm]?[jt]s)$")
 
 
@@ -24,7 +25,7 @@ def whole_suite(command: str) -> str | None:
         for before, word in zip(["", *given], given, strict=False)
         if not {before, word.partition("=")[0]} & set(_SELECTING)
         and word not in _STOPPING
-        and (word.startswith("-") or before in ("-c", "--rootdir") or not _NAMES_TESTS.search(word))
+        and (word.startswith("-") or _TAKES_A_PATH.fullmatch(before) or not _NAMES_TESTS.search(word))
     ]
     whole = " ".join([found[1], *map(shlex.quote, kept), *["./..."] * (found["name"] == "go test")])
     return None if _words(whole) == _words(command) else whole

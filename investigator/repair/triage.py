@@ -22,6 +22,11 @@ class Reruns:
         return [each for each in self.runs if not each.passed]
 
     @property
+    def unsteady(self) -> frozenset[str]:
+        named = [Reading.of(each).named for each in self.runs]
+        return frozenset(set.union(*named) - set.intersection(*named))
+
+    @property
     def is_flaky(self) -> bool:
         """It also is where every run fails, and no one test always does."""
         named = [Reading.of(each).failing for each in self.failed]

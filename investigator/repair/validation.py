@@ -12,24 +12,18 @@ from connectors.git.settings import Commands
 from connectors.sandbox.bubblewrap import Ran
 from investigator.domain import wording
 from investigator.domain.fix import Check, Step
+from investigator.domain.typed import storable
 from investigator.repair.analysis import new_flaws
-from investigator.repair.failures import Reading
+from investigator.repair.failures import Failing, Reading
 from investigator.repair.policy import Policy
 from investigator.repair.workshop import Workshop
 from investigator.source.kinds import is_test
 
 _OUTPUT_LINES, _OUTPUT_WIDTH = 40, 240
+_LONGEST = 700
 _TIMES = 2  # That the failing test must pass.
 _NOT_FOUND = (126, 127)
 _NO_SANDBOX = "there is no sandbox here"
-
-
-@dataclass(frozen=True)
-class Failing:
-    """A command that fails on the base, or for a new test, on the base with that test."""
-
-    command: str
-    before: Ran
 
 
 @dataclass
@@ -42,10 +36,21 @@ class Validation:
     def checks(self, tree: str, patch: str, failing: list[Failing], is_revert: bool) -> list[Check]:
         done = []
         for check in self._in_order(tree, patch, failing, is_revert):
-            done.append(check.model_copy(update={"detail": wording.one_line(self.masker.text(check.detail), 600)}))
+            done.append(check.model_copy(update={"detail": self.shown(check.detail)}))
             if check.result == "failed":
                 break
         return done
+
+    def run(self, tree: str, failing: Failing, again: bool = False) -> Ran:
+        """Where only other tests fail, they may be flaky, and get two more chances."""
+        ran = self.workshop.run(tree, failing.command, again)
+        for _ in range(_TIMES):
+            if not failing.is_cured_in(ran) and failing.reading.likeness(ran) == "good":
+                ran = self.workshop.run(tree, failing.command, again=True)
+        return ran
+
+    def shown(self, text: str) -> str:
+        return wording.one_line(self.masker.text(storable(text)), _LONGEST)
 
     def output_of(self, ran: Ran) -> str:
         lines = self.masker.text(Reading.of(ran).output).strip().splitlines()
@@ -70,7 +75,7 @@ class Validation:
         )
         broken = next((each for each in flaws if not each.is_of_security), None)
         yield _failed("builds", str(broken)) if broken else self._builds(tree, changed)
-        yield from (self._now_passes(tree, each) for each in failing)
+        yield from (self._now_passes(tree, each, is_revert) for each in failing)
         if not failing:
             yield _skipped(
                 "failing_test", "no command reproduces the failure" if self.workshop.sandbox else _NO_SANDBOX
@@ -91,33 +96,49 @@ class Validation:
             return _passed("builds", "its Python parses, and names nothing that is missing")
         return _skipped("builds", "no command is set")
 
-    def _now_passes(self, tree: str, failing: Failing) -> Check:
+    def _now_passes(self, tree: str, failing: Failing, is_revert: bool) -> Check:
+        """With none of the patch's own tests but the one that fails, since those could tamper with it."""
+        tree = self._source_only(tree, failing.tree)
         for time in range(_TIMES):
-            if not (ran := self.workshop.run(tree, failing.command, again=time > 0)).passed:
+            if not failing.is_cured_in(ran := self.run(tree, failing, again=time > 0)):
                 return self._after("failing_test", ran, f"`{ran.command}` still fails: {Reading.of(ran).headline}")
-        if fewer := _fewer(failing.before, ran, at_least_one=True):
+        if fewer := _fewer(failing.before, ran, failing.ignored, at_least_one=not is_revert):
             return self._after("failing_test", ran, fewer)
-        return _passed("failing_test", f"`{ran.command}` fails before the patch, and passes after it")
+        but = "" if ran.passed else ", but for the tests that were left aside"
+        return _passed("failing_test", f"`{ran.command}` fails before the patch, and passes after it{but}")
 
     def _others(self, tree: str, failing: list[Failing]) -> Check:
         suite, workshop = self.commands.test, self.workshop
         if suite is None or workshop.sandbox is None:
             return self._command("other_tests", tree, suite)
-        if suite in (each.command for each in failing):
+        source = self._source_only(tree, workshop.base)
+        if source == tree and suite in (each.command for each in failing):
             return _passed("other_tests", "they are part of that command")
-        before, after = workshop.run(workshop.base, suite), workshop.run(tree, suite)
-        old, again = Reading.of(before), after if after.passed else workshop.run(tree, suite, again=True)
-        if not before.passed and not (old.failing and old.has_loaded) and old.likeness(again) == "bad":
+        aside = frozenset().union(*(each.ignored for each in failing))
+        checks = [self._suite(each, suite, aside) for each in dict.fromkeys((source, tree))]
+        return next((each for each in checks if each.result != "passed"), checks[-1])
+
+    def _suite(self, tree: str, suite: str, aside: frozenset[str]) -> Check:
+        before = self.workshop.run(self.workshop.base, suite)
+        old = Reading.of(before)
+        known = Failing(suite, tree, before, aside | old.named)
+        after = self.workshop.run(tree, suite)
+        after = after if known.is_cured_in(after) else self.workshop.run(tree, suite, again=True)
+        new = Reading.of(after, known.ignored)
+        if known.is_cured_in(after):
+            if fewer := _fewer(before, after, aside):
+                return self._after("other_tests", after, fewer)
+            still = f"only what failed before fails: {wording.listed(sorted(new.named))}"
+            return _passed("other_tests", f"`{suite}` passes" if after.passed else still)
+        if not (before.passed or new.failing) and old.likeness(after) == "bad":
             return _skipped("other_tests", f"`{suite}` cannot run, with the patch or without: {old.headline}")
-        if fewer := None if not again.passed else _fewer(before, again):
-            return self._after("other_tests", again, fewer)
-        if again.passed:
-            return _passed("other_tests", f"`{suite}` passes" + ("" if after.passed else ", at the second try"))
-        new = Reading.of(again)
-        if new.failing and new.has_loaded and new.failing <= old.failing:
-            return _passed("other_tests", f"only what failed before fails: {wording.listed(sorted(new.failing))}")
-        which = wording.listed(sorted(new.failing - old.failing)) or f"`{suite}`"
-        return self._after("other_tests", again, f"it breaks {which}: {new.headline}")
+        which = wording.listed(sorted(new.failing)) or f"`{suite}`"
+        return self._after("other_tests", after, f"it breaks {which}: {new.headline}")
+
+    def _source_only(self, tree: str, onto: str) -> str:
+        scratch = self.workshop.scratch
+        changed = scratch.differences(self.workshop.base, tree, renames=False)
+        return scratch.tree_with(onto, {each.path: each.new for each in changed if not is_test(each.path)})
 
     def _security(self, tree: str, changed: list[str]) -> Check:
         command, workshop = self.commands.security, self.workshop
@@ -143,12 +164,13 @@ class Validation:
         return Check(step=step, result="failed", detail=detail, output=self.output_of(ran))
 
 
-def _fewer(before: Ran, after: Ran, at_least_one: bool = False) -> str | None:
+def _fewer(before: Ran, after: Ran, aside: frozenset[str], at_least_one: bool = False) -> str | None:
     """A patch that ends the run early, or has tests skipped from afar, shows in the count."""
-    old, new = Reading.of(before).passed_count, Reading.of(after).passed_count
-    if old is None or (new or 0) >= old + (at_least_one and bool(Reading.of(before).failing)):
+    then, now = Reading.of(before, aside), Reading.of(after)
+    old, new = then.passed_count, now.passed_count or 0
+    if old is None or new + len(now.named - then.named) >= old + (at_least_one and bool(then.failing)):
         return None
-    return f"it skips or weakens tests: {new or 0} pass, and {old} did while the failure was there"
+    return f"it skips or weakens tests: {new} pass, and {old} did while the failure was there"
 
 
 def _findings(ran: Ran) -> Counter[str]:

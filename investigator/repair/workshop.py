@@ -1,6 +1,7 @@
 """Running a command on any tree of a repository, each time in a fresh copy."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -15,7 +16,8 @@ from connectors.sandbox.bubblewrap import Ran, Room, Sandbox
 
 # They are too large to copy for each run, and no test should write to them.
 _DEPENDENCIES = (".venv", "venv", "node_modules")
-_PLACE_OF_A_MIRROR = Path("/work")
+_DOWNLOADS = re.compile(r"/\.(cache/(pip|uv|yarn)|npm/_cacache)$")
+_PLACE_OF_A_MIRROR = Path("/repository-copy")  # It hides what is there, so it is a name that no machine has.
 
 
 class OutOfTime(Exception):
@@ -30,15 +32,16 @@ class Workshop:
     folder: Path
     base: str
     start: str  # The folder in which commands start.
+    setup: str | None
     deadline: float
     _prepared: Room | None = None
     _made: list[str] = field(default_factory=list)  # By the set-up, in the copy.
     _lent: dict[str, Path] = field(default_factory=dict)
     _ran: dict[tuple[str, str], Ran] = field(default_factory=dict)
 
-    def prepare(self, setup: str | None) -> Ran | None:
+    def prepare(self) -> Ran | None:
         """With no set-up, the clone's own dependencies are lent, read-only."""
-        if setup is None:
+        if (setup := self.setup) is None:
             self._lent = self._dependencies_in(self.source.root)
             return None
         room = self._prepared = self._room(self.base, self.folder / "prepared")
@@ -57,6 +60,15 @@ class Workshop:
                 self._ran[key] = self.run_in(room, command)
         return self._ran[key]
 
+    def run_with_own_setup(self, commit: str, command: str) -> Ran:
+        """Only for a commit, since no patch may have the network."""
+        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as folder:
+            own = Workshop(
+                self.source, self.scratch, self.sandbox, Path(folder), commit, self.start, self.setup, self.deadline
+            )
+            prepared = own.prepare()
+            return prepared if prepared and not prepared.passed else own.run(commit, command)
+
     def run_in(self, room: Room, command: str, is_setup: bool = False) -> Ran:
         assert self.sandbox is not None
         if time.monotonic() > self.deadline:
@@ -73,7 +85,7 @@ class Workshop:
                 _copy(prepared.spare, room.spare, "tmp/home")
             # A link in the tree could lead a mount anywhere.
             lent = {name: each for name, each in self._lent.items() if _is_plain(room.work, name)}
-            yield replace(room, lent=lent)
+            yield replace(room, lent=lent, trusted=[] if self.setup else list(lent.values()), setup=self.setup or "")
 
     def _room(self, tree: str, folder: Path) -> Room:
         self.scratch.check_out(tree, folder / "work")
@@ -108,10 +120,10 @@ def _copy(origin: Path, target: Path, name: str) -> None:
 
 
 def _unwanted(folder: str, names: list[str]) -> list[str]:
-    """Caches, sockets and pipes."""
+    """Downloads, sockets and pipes."""
     paths = (Path(folder, each) for each in names)
     return [
         each.name
         for each in paths
-        if each.name == ".cache" or not (each.is_symlink() or each.is_file() or each.is_dir())
+        if _DOWNLOADS.search(str(each)) or not (each.is_symlink() or each.is_file() or each.is_dir())
     ]

@@ -62,7 +62,7 @@ def to_text(fix: Fix) -> str:
     lines += ["", f"Run this in a clone at {fix.base[:10]}, in CI or on a workstation:", f"  {fix.elsewhere}"] * bool(
         fix.elsewhere
     )
-    lines += ["", *(f"  {line}" for each in fix.log for line in each.splitlines())] * bool(fix.log)
+    lines += ["", *(f"  {each}" for each in fix.log)] * bool(fix.log)
     lines += ["", *map(lead_line, fix.hypotheses)] * bool(fix.hypotheses)
     for attempt in fix.attempts:
         lines += ["", attempt_title(fix, attempt), *(f"  {check_line(each)}" for each in attempt.checks)]

@@ -12,6 +12,7 @@ from investigator.detect.stack_traces import frames_of, thrown_in
 from investigator.domain import wording
 from investigator.domain.code import Code, CodeSearch, Place, Tie
 from investigator.domain.report import Report
+from investigator.domain.typed import storable
 from investigator.report.outcome import Outcome
 from investigator.settings import Settings
 from investigator.source.frames import Snapshot, function_around
@@ -25,13 +26,15 @@ _DEFINING = re.compile(r"\b(def|func|function|fn|fun|void)\b[^=(]*(\([^)]*\) *)?
 
 
 def search_code(report: Report, outcome: Outcome, spans: pl.DataFrame, settings: Settings) -> CodeSearch | None:
-    """None where the code is not in question, or no repository holds the service."""
-    if (lead := report.lead) is None or (project := project_of(lead.identity, settings)) is None:
+    """None where the code is not in question."""
+    if (lead := report.lead) is None:
         return None
     deploys = (each for each in report.changes if each.type == "deploy" and each.service == lead.service)
     was_deployed = any(each.role in ("began", "worsened") for each in deploys)
     if lead.kind != "code" and not was_deployed:
         return None
+    if (project := project_of(lead.identity, settings)) is None:
+        return CodeSearch(gap=f"no repository has {wording.one_line(lead.service)} among its `services`")
     # Only an exception's stack shows the fault. That of a timeout shows who waited.
     own = (each for each in outcome.findings if each.subject == lead.identity and not each.normal)
     stacks = [each.detail for each in sorted(own, key=lambda each: -each.strength) if each.detail]
@@ -132,7 +135,9 @@ def _callers(snapshot: Snapshot, place: Place, masker: Masker) -> Iterator[Place
             and not (is_itself or is_test(file) or _DEFINING.search(text[: call.start()]))
         ):
             yield Place(
-                file=wording.one_line(file, 300), line=line, excerpt=wording.one_line(masker.text(text), _WIDTH)
+                file=wording.one_line(storable(file), 300),
+                line=line,
+                excerpt=wording.one_line(masker.text(storable(text)), _WIDTH),
             )
 
 

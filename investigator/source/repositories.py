@@ -25,7 +25,7 @@ class Project:
     def open(self) -> Repository:
         """As it is, with no fetch. Raises GitError."""
         if self.own.path:
-            return Repository.holding(self.own.path)
+            return Repository.holding(self.own.path, self.settings.fix.git_seconds)
         return mirror.mirror_of(self.own.url or "", self.settings.data_dir / "repositories")
 
     def refresh(self, repository: Repository) -> None:
@@ -61,7 +61,11 @@ class Project:
         remote = self.own.url or ""
         if not (remote or self.own.github):
             with suppress(GitError):
-                remote = self.open().text("config", "--get", "remote.origin.url", fine=(0, 1))
+                remote = (
+                    self.open()
+                    .within(self.settings.fix.git_seconds)
+                    .text("config", "--get", "remote.origin.url", fine=(0, 1))
+                )
         found = _REMOTE.fullmatch(remote)
         return self.own.github or (found["name"] if found and found["host"] == self._host else None)
 

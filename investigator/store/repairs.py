@@ -25,11 +25,8 @@ def repairs_of(connection: sa.Connection, incident_id: str) -> list[Repair]:
     return _read(connection, _newest_first.where(own))
 
 
-def add(connection: sa.Connection, repair: Repair) -> bool:
-    """False if it is there already."""
-    if is_new := get_repair(connection, repair.id) is None:
-        connection.execute(sa.insert(repairs).values(_row(repair)))
-    return is_new
+def add(connection: sa.Connection, repair: Repair) -> None:
+    connection.execute(sa.insert(repairs).values(_row(repair)))
 
 
 def advance(connection: sa.Connection, repair: Repair, **changes: object) -> Repair | None:

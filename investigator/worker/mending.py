@@ -2,7 +2,10 @@
 
 from contextlib import closing
 
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
 from connectors.core.errors import InputError, SourceError
+from connectors.git.repository import GitError
 from investigator.agents.live import LiveModel
 from investigator.domain.fix import Fix, Repair
 from investigator.observe.traces import LookTrace
@@ -15,6 +18,13 @@ from investigator.store import repairs
 from investigator.store.database import Database
 from investigator.worker.job import Mending
 from investigator.worker.repairs import end_turn
+
+_patiently = Retrying(
+    retry=retry_if_exception(lambda error: isinstance(error, GitError) or getattr(error, "retry", False)),
+    stop=stop_after_attempt(4),
+    wait=wait_exponential(multiplier=2, exp_base=3),
+    reraise=True,
+)
 
 
 def take_turn(job: Mending, trace: LookTrace) -> None:
@@ -39,7 +49,7 @@ def take_turn(job: Mending, trace: LookTrace) -> None:
 
 def _find(repair: Repair, project: Project, model: LiveModel | None) -> Fix:
     settings, repository, run = project.settings, project.open(), repair.task.run
-    project.refresh(repository)
+    _patiently(project.refresh, repository)
     order = order_for(project, repository, repair.task.code)
 
     def mend(order: Order) -> Fix:
@@ -57,13 +67,13 @@ def _deliver(repair: Repair, project: Project, fix: Fix) -> tuple[Fix, str | Non
     unasked = run and fix.validated and settings.github and settings.github.open_without_approval
     try:
         if repair.state == "opening" or unasked:
-            project.refresh(repository := project.open())
+            _patiently(project.refresh, repository := project.open())
             origin = run.html_url if run else settings.links.page(repair.incident_id or "")
             fix = fix.model_copy(
-                update={"pull_request": open_pull_request(github_of(project), repository, fix, origin)}
+                update={"pull_request": _patiently(open_pull_request, github_of(project), repository, fix, origin)}
             )
         if run:
-            failed_run.tell(github_of(project), run, fix, settings.links.fix(repair.id))
+            _patiently(failed_run.tell, github_of(project), run, fix, settings.links.fix(repair.id))
     except (SourceError, InputError) as error:
         return fix, str(error)
     return fix, None

@@ -103,8 +103,12 @@ class Repairs:
         id = f"fix-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
         repair = Repair(id=id, created_at=datetime.now(UTC), repository=repository, incident_id=incident_id, task=task)
         with self._database.writing() as connection:
-            if repairs.add(connection, repair):
+            if (known := repairs.get_repair(connection, id)) is None:
+                repairs.add(connection, repair)
                 self._durable.enqueue(connection, _REPAIRS, id, repair.turn)
+            elif known.state == "done" and known.error and not known.approved_by:  # What failed gets another try.
+                repairs.advance(connection, known, state="working", error=None)
+                self._durable.enqueue(connection, _REPAIRS, id, known.turn + 1)
         self._durable.wake(_REPAIRS)
         return id
 

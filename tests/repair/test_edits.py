@@ -31,3 +31,10 @@ def test_a_later_change_to_the_same_line_is_kept_and_one_to_the_same_words_wins(
     later = [b"total = price - tax(2)\n"]
     assert applied(later, [Carrier(then, later).carry(undo)]) == b"total = price + tax(2)\n"
     assert Carrier(then, [b"total = price * tax(1)\n"]).carry(undo) is None
+
+
+def test_a_word_in_a_text_is_not_taken_for_a_renamed_name():
+    then = [b"label = 'banned'\n", b"x = 1\n", b"def f(old):\n"]
+    (undo,) = edits_between(then, [*then, b"    return old['banned'], 'old'\n"])
+    later = [b"label = 'gone'\n", b"x = 1\n", b"def f(new):\n"]
+    assert Carrier(then, later).carry(undo).lines == (b"    return new['banned'], 'old'\n",)

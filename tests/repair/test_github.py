@@ -10,7 +10,7 @@ import yaml
 from investigator.domain.fix import Fix
 from tests.repair.fixing import fix, run
 from tests.support.github import FORK, NAME, FakeGitHub
-from tests.support.repos import GUARD, UNITTEST, break_pricing, pricing
+from tests.support.repos import GUARD, TESTS, UNITTEST, break_pricing, pricing
 from tests.support.stand_in import Reply
 
 WORKFLOW = Path(__file__).parents[2] / "examples" / "github" / "fix-failed-runs.yml"
@@ -47,6 +47,8 @@ def test_a_draft_is_opened_once_after_a_failure_halfway_a_later_push_and_its_clo
     github.push(repo)
     github.scripted["POST /pulls"] = Reply(502, "Bad Gateway")
     assert run(*asked).exit_code == 1
+    repo.other_work(1)  # So the branch that was left holds another commit.
+    github.push(repo)
 
     url, (pull,) = fix(repo, "--pr").pull_request, github.pulls
     assert (url, pull["draft"], pull["base"]) == (pull["html_url"], True, "main")
@@ -57,8 +59,9 @@ def test_a_draft_is_opened_once_after_a_failure_halfway_a_later_push_and_its_clo
     assert github.repo.git("rev-parse", f"{pull['head']}^", "main").split() == [repo.head] * 2
 
     pull["state"] = "closed"
-    repo.other_work(1)
+    repo.commit("Test more", {"tests/test_a.py": TESTS})
     github.push(repo)
+    repo.git("switch", "--quiet", "--detach")
     assert fix(repo, "--pr").pull_request == url and len(github.pulls) == 1
 
 

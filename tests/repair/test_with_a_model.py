@@ -19,6 +19,9 @@ def mend(replace, find=LINE, path=SOURCE, cause="discount reads the rebate of a 
 
 
 GOOD = mend(f"{LINE} if customer else 0")
+TAMPERING = NEW_TEST["content"].replace(
+    "self.assertEqual(pricing.discount(None), 0)", "pricing.total = lambda _, who: 115 if who else 120"
+)
 GUEST = TESTS[TESTS.index("\n    def test_guest") :]
 
 
@@ -86,6 +89,7 @@ def test_four_bad_patches_are_each_rejected_for_their_reason_and_a_good_one_is_a
         ),
         (mend(f"{GUEST}\n    def test_guest(self):\n        pass\n", GUEST, "tests/test_pricing.py"), "weakens a test"),
         (mend("from shop import pricing\npricing.discount = lambda _: 0\n", "", "tests/test_aaa.py"), "weakens a test"),
+        (mend(TAMPERING, "", "tests/test_aaa.py"), "still fails"),
         (mend("x = 1", "", "conftest.py"), "which runs them"),
         (mend("x = 1", "", "unittest.py"), "which runs them"),
         (mend("    import os\n    os._exit(0)"), "weaken the tests"),

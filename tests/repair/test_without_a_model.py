@@ -180,10 +180,12 @@ def test_a_missing_dependency_is_called_so(tmp_path, how):
     assert "absent_library" in result.reason
 
 
-def test_a_misspelt_import_is_a_regression(repo):
-    culprit = repo.commit("Import", {"shop/pricing.py": "import jsno\n" + PRICING})
+@pytest.mark.parametrize("name", ["jsno", "yaml.absent"])
+def test_a_misspelt_import_is_a_regression(repo, name):
+    repo.commit("Declare", {"requirements.txt": "PyYAML\n"})
+    culprit = repo.commit("Import", {"shop/pricing.py": f"import {name}\n{PRICING}"})
     result = fix(repo)
-    assert (result.commit, changed_lines(result.patch)) == (culprit, ["-import jsno"])
+    assert (result.commit, changed_lines(result.patch)) == (culprit, [f"-import {name}"])
 
 
 def test_a_test_that_passes(repo):
@@ -194,7 +196,105 @@ def test_a_test_that_passes(repo):
 def test_a_test_that_never_passed_gets_no_patch_and_is_not_reverted(repo):
     repo.commit("Wish", {"tests/test_pricing.py": [("None), 120", "None), 1")]})
     result = fix(repo)
-    assert (result.outcome, result.patch) == ("escalated", None)
+    assert (result.outcome, result.patch) == ("escalated", None) and "passes on no earlier commit" in result.log[-1]
+
+
+def another(body):
+    head = "import os, unittest\n\nclass Other(unittest.TestCase):\n    def test_it(self):\n"
+    return {"tests/test_other.py": f"{head}        {body}\n"}
+
+
+@pytest.mark.parametrize(
+    "neighbour",
+    [another("os.listdir('.git')"), another("assert os.urandom(1)[0] < 128"), {"tests/test_other.py": "raise OSError"}],
+    ids=["needs what the sandbox lacks", "is flaky", "does not load"],
+)
+def test_a_regression_is_found_beside_a_test_that(tmp_path, neighbour):
+    repo = pricing(tmp_path / "shop", **neighbour)
+    repo.other_work(2)
+    culprit = break_pricing(repo)
+    repo.other_work(2)
+    result = fix(repo, INVESTIGATOR_FIX__RERUNS="19")
+    assert (result.outcome, result.commit, changed_lines(result.patch)) == ("fixed", culprit, RESTORED)
+    assert "Left aside" in str(result.log) and "test_other" not in str(result.failing_tests)
+
+
+def test_two_regressions_are_both_reverted(tmp_path):
+    repo = pricing(
+        tmp_path / "shop",
+        **another("from shop import NAME; assert NAME == 'a'"),
+        **{"shop/__init__.py": "NAME = 'a'\n"},
+    )
+    first, second = break_pricing(repo), repo.commit("Rename", {"shop/__init__.py": "NAME = 'b'\n"})
+    result = fix(repo)
+    assert (result.commit, changed_lines(result.patch)) == (first, ["-NAME = 'b'", "+NAME = 'a'", *RESTORED])
+    assert second[:10] in result.log[-1]
+
+
+def test_a_feature_right_beside_the_fault_stays(repo):
+    old, feature = f'{GUARD}    return customer["rebate"]\n', "    if customer == 'staff':\n        return 50\n"
+    staff = another("from shop import pricing; assert pricing.discount('staff') == 50")
+    repo.commit("Staff", {"shop/pricing.py": [(old, feature + "    return dict(**customer).get('rebate')\n")]} | staff)
+    repo.git("apply", given=fix(repo).patch.encode())
+    assert feature in (text := (repo.root / "shop/pricing.py").read_text()) and GUARD in text
+
+
+@pytest.mark.parametrize(
+    ("test", "more"),
+    [
+        (f"{PYTEST} --junitxml out/junit.xml tests/test_pricing.py", []),
+        (f"{UNITTEST} tests.test_pricing", ["--suite", UNITTEST]),
+    ],
+)
+def test_a_revert_that_breaks_a_test_outside_the_command_is_refused(repo, test, more):
+    repo.commit(
+        "Tax", {"shop/pricing.py": [("0.2", "0.3")]} | another("from shop import pricing; assert pricing.TAX == 0.3")
+    )
+    repo.commit("Needs more", {"tests/test_more.py": "import absent_library"} if more else {})
+    result = fix(repo, *more, test=test)
+    assert result.patch is None and "it breaks" in result.attempts[0].failure.detail
+
+
+def test_a_suite_that_cannot_run_leaves_the_patch_unvalidated(repo):
+    break_pricing(repo)
+    result = fix(repo, "--suite", "absent_program")
+    assert (result.outcome, result.validated, changed_lines(result.patch)) == ("escalated", False, RESTORED)
+
+
+def test_a_variable_that_the_sandbox_lacks_is_no_reason_to_revert(repo):
+    repo.commit("Configure", {"shop/pricing.py": [("TAX = 0.2", "import os\nTAX = float(os.environ['TAX_RATE'])")]})
+    result = fix(repo)
+    assert (result.outcome, result.patch) == ("environmental", None) and "TAX_RATE" in result.reason
+    assert fix(repo, INVESTIGATOR_FIX__SANDBOX__ENVIRONMENT='{"TAX_RATE": "0.2"}').outcome == "passing"
+
+
+def test_a_fault_in_what_the_set_up_installs_gets_its_commit(repo):
+    culprit = break_pricing(repo)
+    repo.other_work(1)
+    result = fix(
+        repo, "--setup", "mkdir -p ~/.cache && cp -r shop ~/.cache", test=f"cp -r ~/.cache/shop . && {UNITTEST}"
+    )
+    assert (result.outcome, result.commit, result.patch) == ("escalated", culprit, None) and "editable" in result.reason
+
+
+def test_a_link_that_the_set_up_made_lends_nothing(repo, tmp_path):
+    (tmp_path / "keys").mkdir()
+    (tmp_path / "keys" / "key").write_text("planted")
+    setup = f"mkdir node_modules && ln -s {tmp_path}/keys node_modules/bin"
+    assert (
+        fix(repo, "--setup", setup, test=f"! cat node_modules/bin/key && ! cat {tmp_path}/keys/key").outcome
+        == "passing"
+    )
+
+
+def test_a_clone_with_too_little_history_says_so(repo, tmp_path):
+    break_pricing(repo)
+    repo.other_work(3)
+    repo.git("config", "uploadpack.allowFilter", "true")
+    for name, how in (("shallow", "--depth=2"), ("partial", "--filter=blob:none")):
+        repo.git("clone", "--quiet", how, f"file://{repo.root}", tmp_path / name)
+    assert "--unshallow" in run("--repo", tmp_path / "shallow", "--test", UNITTEST).stdout
+    assert "partial clone" in run("--repo", tmp_path / "partial", "--test", UNITTEST).stderr
 
 
 @pytest.mark.parametrize(
@@ -234,7 +334,10 @@ def test_dependencies_come_from_the_set_up_or_from_the_clone(tmp_path):
     repo = pricing(tmp_path / "shop", **{".gitignore": "node_modules\n"})
     break_pricing(repo)
     setup = "mkdir node_modules built && touch node_modules/a built/b ~/c"
-    assert fix(repo, "--setup", setup, test=f"cat node_modules/a built/b ~/c && {UNITTEST}").outcome == "fixed"
+    assert (
+        fix(repo, "--setup", setup, test=f"cat node_modules/a built/b ~/c && env A=1 timeout 60 {UNITTEST}").outcome
+        == "fixed"
+    )
     (repo.root / "node_modules").mkdir()
     (repo.root / "node_modules" / "a").touch()
     assert fix(repo, test=f"cat node_modules/a && ! touch node_modules/b 2>&- && {UNITTEST}").outcome == "fixed"

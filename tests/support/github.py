@@ -93,6 +93,11 @@ class FakeGitHub(StandIn):
         self.repo.git("update-ref", ref, sha)
         return {"ref": ref}
 
+    def _move_ref(self, name, sha, force=False):
+        assert force, "Update is not a fast forward"
+        self.repo.git("update-ref", f"refs/{name}", sha)
+        return Reply(200, {"ref": name})
+
     def _pulls(self, head, state="open"):
         return [each for each in self.pulls if f"acme:{each['head']}" == head and state in ("all", each["state"])]
 
@@ -150,6 +155,7 @@ _ROUTES = {
     "POST /git/trees": FakeGitHub._new_tree,
     "POST /git/commits": FakeGitHub._new_commit,
     "POST /git/refs": FakeGitHub._new_ref,
+    "PATCH /git/refs/(.+)": FakeGitHub._move_ref,
     "GET /pulls": FakeGitHub._pulls,
     "POST /pulls": FakeGitHub._new_pull,
     r"GET /commits/(\w+)/comments": lambda self, sha, **_: [each for each in self.comments if each["commit_id"] == sha],

@@ -105,6 +105,7 @@ def test_with_no_command_that_reproduces_it_the_patch_is_marked_as_unvalidated(s
         scene.culprit,
         RESTORED,
     )
+    asked = (*asked[:-1], "echo 'AssertionError: a fault of another kind'; false")
     assert run(*asked, **data).stdout.startswith("An unvalidated patch")
 
 
@@ -124,6 +125,8 @@ def test_a_signed_failed_run_is_taken_up_once_and_a_forks_never(scene):
     assert deliver({"action": "completed"}).status_code == 422
     assert "fork" in deliver(github.ran(culprit, head_repository=FORK)).json()["ignored"]
 
+    github.scripted[f"POST /commits/{culprit}/comments"] = Reply(403, {"message": "Not now"})
+    assert "Not now" in settled(service, deliver(event).json()["fix"])["error"]
     (fix_id,) = {deliver(event).json()["fix"] for _ in range(2)}
     fix = settled(service, fix_id)["fix"]
     assert (fix["outcome"], fix["commit"], fix["branch"], fix["pull_request"]) == ("fixed", culprit, "topic", None)
