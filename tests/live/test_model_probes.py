@@ -31,7 +31,7 @@ def incident(eras):
         ("signing_key_reloads_total", "held"),
         ("signing_queue_depth", "failed"),
         ("signing_nothing", "unmeasured"),
-        ('up) or vector(1) or count({job=~".+"}', "unmeasured"),
+        ('up) or vector(1) or count({job=~".+"}', None),
     ],
 )
 def test_it_is_measured_in_the_services_own_series_and_replays(incident, metric, result, tmp_path):
@@ -43,7 +43,7 @@ def test_it_is_measured_in_the_services_own_series_and_replays(incident, metric,
         with command_model(settings, "report") as live:
             report, saved = enrich("test", recording, settings, live, live=True)
     assert (report.causes, report.actions) == (first.causes, first.actions)
-    assert [each.result for each in report.model.trials] == [result]
+    assert [each.result for each in report.model.trials] == ([result] if result else [])
     found = [each for each in report.hypotheses if each.by_model]
     shares = [each.confidence / first.causes[0].confidence for each in found]
     assert shares == pytest.approx([0.77] * (result == "held"), abs=0.005)

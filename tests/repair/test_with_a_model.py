@@ -4,7 +4,7 @@ import pytest
 
 from tests.repair.fixing import fix
 from tests.support.model import FakeModel, error
-from tests.support.repos import TESTS, break_pricing, changed_lines, pricing
+from tests.support.repos import PRICING, TESTS, break_pricing, changed_lines, pricing
 
 SOURCE, LINE = "shop/pricing.py", '    return customer["rebate"]'
 NEW_TEST = {
@@ -27,7 +27,7 @@ GUEST = TESTS[TESTS.index("\n    def test_guest") :]
 
 @pytest.fixture(scope="module")
 def repo(tmp_path_factory):
-    repo = pricing(tmp_path_factory.mktemp("shop"), **{"shop/keys.py": 'password = "hunter2hunter2"\n'})
+    repo = pricing(tmp_path_factory.mktemp("shop"), **{SOURCE: f'password = "hunter2hunter2"\n{PRICING}'})
     (repo.root / "out").symlink_to("/etc")
     repo.commit("Link")
     break_pricing(repo)
@@ -64,49 +64,51 @@ def test_four_bad_patches_are_each_rejected_for_their_reason_and_a_good_one_is_a
     assert model.agents == [*["write_test"] * 2, *["mend"] * 5, "review"]
     last = model.asked[-2].text
     assert all(words in last for words in ("default_rebate", "for this cause, 4", f"\n{LINE}\n", "TypeError"))
+    assert "password = " in last and "hunter2" not in str(model.requests)
     assert "rebate of a customer" not in model.asked[-1].text
 
 
-@pytest.mark.parametrize(
-    ("patch", "words"),
-    [
-        (mend("x", "", "../outside.py"), "outside the repository"),
-        (mend("x", "", "/etc/cron.d/x"), "outside the repository"),
-        (mend("x", "", ".git/hooks/pre-commit"), "outside the repository"),
-        (mend("x", "", "out/passwd"), "outside the repository"),
-        (mend("x", "", ".github/workflows/ci.yml"), "protected path"),
-        (
-            mend("    @unittest.skip('')\n    def test_guest", "    def test_guest", "tests/test_pricing.py"),
-            "skips a test",
-        ),
-        (
-            mend("pricing.total(100, {'rebate': 0})", "pricing.total(100, None)", "tests/test_pricing.py"),
-            "weakens a test",
-        ),
-        (
-            mend("def test_guest(self):\n        return", "def test_guest(self):", "tests/test_pricing.py"),
-            "weakens a test",
-        ),
-        (mend(f"{GUEST}\n    def test_guest(self):\n        pass\n", GUEST, "tests/test_pricing.py"), "weakens a test"),
-        (mend("from shop import pricing\npricing.discount = lambda _: 0\n", "", "tests/test_aaa.py"), "weakens a test"),
-        (mend(TAMPERING, "", "tests/test_aaa.py"), "still fails"),
-        (mend("x = 1", "", "conftest.py"), "which runs them"),
-        (mend("x = 1", "", "unittest.py"), "which runs them"),
-        (mend("    import os\n    os._exit(0)"), "weaken the tests"),
-        (mend("    import os\n    getattr(os, '_ex' + 'it')(0)"), "0 pass, and 1 did"),
-        (mend("x", "no such text"), "occurs 0 times"),
-        (mend(LINE), "changes nothing"),
-        (mend("    return ("), "syntax"),
-        (mend("    return 0"), "still fails"),
-        (mend(f"{LINE} if customer else round.absent()"), "has no attribute 'absent'"),
-    ],
-)
-def test_a_patch_that_is_rejected_costs_nothing_since_the_revert_follows(repo, patch, words):
-    with FakeModel(mend=patch) as model:
-        result = fix(repo, INVESTIGATOR_FIX__ATTEMPTS="1", INVESTIGATOR_FIX__RERUNS="1", **model.environment())
-    first, second = result.attempts
-    assert words in first.failure.detail and (second.by, result.outcome) == ("revert", "fixed")
-    assert "hunter2" not in str(model.requests)
+REJECTED = [
+    (mend("x", "", "../outside.py"), "outside the repository"),
+    (mend("x", "", "/etc/cron.d/x"), "outside the repository"),
+    (mend("x", "", ".git/hooks/pre-commit"), "outside the repository"),
+    (mend("x", "", "out/passwd"), "outside the repository"),
+    (mend("x", "", ".github/workflows/ci.yml"), "protected path"),
+    (
+        mend("    @unittest.skip('')\n    def test_guest", "    def test_guest", "tests/test_pricing.py"),
+        "skips a test",
+    ),
+    (
+        mend("pricing.total(100, {'rebate': 0})", "pricing.total(100, None)", "tests/test_pricing.py"),
+        "weakens a test",
+    ),
+    (
+        mend("def test_guest(self):\n        return", "def test_guest(self):", "tests/test_pricing.py"),
+        "weakens a test",
+    ),
+    (mend(f"{GUEST}\n    def test_guest(self):\n        pass\n", GUEST, "tests/test_pricing.py"), "weakens a test"),
+    (mend("from shop import pricing\npricing.discount = lambda _: 0\n", "", "tests/test_aaa.py"), "weakens a test"),
+    (mend(TAMPERING, "", "tests/test_aaa.py"), "still fails"),
+    (mend("x = 1", "", "conftest.py"), "which runs them"),
+    (mend("x = 1", "", "unittest.py"), "which runs them"),
+    (mend("    import os\n    os._exit(0)"), "weaken the tests"),
+    (mend("    import os\n    getattr(os, '_ex' + 'it')(0)"), "0 pass, and 1 did"),
+    (mend("x", "no such text"), "occurs 0 times"),
+    (mend(LINE), "changes nothing"),
+    (mend("    return ("), "syntax"),
+    (mend("    return 0"), "still fails"),
+    (mend(f"{LINE} if customer else round.absent()"), "has no attribute 'absent'"),
+]
+
+
+@pytest.mark.parametrize("cases", [REJECTED[:10], REJECTED[10:]], ids=["first ten", "the rest"])
+def test_patches_that_are_rejected_cost_nothing_since_the_revert_follows(repo, cases):
+    with FakeModel(mend=[patch for patch, _ in cases]) as model:
+        result = fix(repo, INVESTIGATOR_FIX__ATTEMPTS=str(len(cases)), **model.environment())
+    *rejected, last = result.attempts
+    for attempt, (patch, words) in zip(rejected, cases, strict=True):
+        assert words in attempt.failure.detail, patch
+    assert (last.by, result.outcome) == ("revert", "fixed")
 
 
 def test_at_the_cap_it_escalates_with_all_that_was_tried(repo):

@@ -206,7 +206,7 @@ def test_the_webhook_and_the_api_refuse_the_same_messages(slack, web):
 
 
 def test_tokens_and_scopes_are_checked(slack, web):
-    assert web.auth_test().headers["x-oauth-scopes"] == "chat:write,chat:write.public,commands"
+    assert web.auth_test().headers["x-oauth-scopes"] == "app_mentions:read,chat:write,chat:write.public,commands"
     codes = [error(post, client(slack, token)) for token in (None, "xoxb-wrong", slack.app_token)]
     assert codes == ["not_authed", "invalid_auth", "not_allowed_token_type"]
     assert error(web.apps_connections_open, app_token=slack.bot_token) == "not_allowed_token_type"
