@@ -27,11 +27,12 @@ def examine(github: GitHub, run: Run, order: Order, mend: Callable[[Order], Fix]
         raise InputError(refusal)
     remains = runs.remains_of(github, run)
     named = [*failing_in_junit(remains.reports)] or [
-        name for log in remains.logs for name in sorted(_read(log).failing)
+        name for log in remains.logs for name in sorted(Reading.of_text(log).failing)
     ]
     tests = [wording.one_line(masker.text(each), 200) for each in dict.fromkeys(named)][:50]
     endings = (
-        _read("\n".join(log.partition("Post job cleanup")[0].splitlines()[-_LAST_LINES:])) for log in remains.logs
+        Reading.of_text("\n".join(log.partition("Post job cleanup")[0].splitlines()[-_LAST_LINES:]))
+        for log in remains.logs
     )
     sign = next(filter(None, (each.of_the_machine for each in endings if not each.missing_module)), None)
     if sign and not tests:
@@ -80,7 +81,3 @@ def _rerun(github: GitHub, run: Run) -> str:
         )
     except SourceError as error:
         return f"It could not be run again: {error}"
-
-
-def _read(log: str) -> Reading:
-    return Reading(wording.printable(log.replace("\r\n", "\n")))

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 from xml.etree import ElementTree
 
@@ -56,9 +57,13 @@ class Reading:
 
     @classmethod
     def of(cls, ran: Ran, ignored: frozenset[str] = frozenset()) -> "Reading":
-        return cls(wording.printable(ran.output.replace("\r\n", "\n")), ran.stopped, ignored)
+        return cls.of_text(ran.output, ran.stopped, ignored)
 
-    @property
+    @classmethod
+    def of_text(cls, text: str, stopped: str | None = None, ignored: frozenset[str] = frozenset()) -> "Reading":
+        return cls(wording.printable(text.replace("\r\n", "\n")), stopped, ignored)
+
+    @cached_property
     def named(self) -> set[str]:
         return {found[1] for line in self._lines for each in _FAILED if (found := each.match(line))}
 
@@ -90,7 +95,7 @@ class Reading:
         limit = self.stopped and f"{self.stopped}, which is a limit under fix.sandbox"
         return wording.one_line(limit or said or next(reversed(self._lines), "it printed nothing"), 240)
 
-    @property
+    @cached_property
     def _thrown(self) -> str:
         own = (each for each in self._lines if "Failed to import test module" not in each)  # unittest's wrapping.
         thrown = (found[0] for line in own if (found := _THROWN.search(line)))
@@ -137,7 +142,7 @@ class Reading:
         thrown = _THROWN.match(self._thrown)
         return f"{thrown[1]} {self.missing_module}" if thrown else re.sub(r"0x\w+|[\d.]+", "", self.headline)
 
-    @property
+    @cached_property
     def _lines(self) -> list[str]:
         return [line for each in self.output.split("\n") if (line := each[:_WIDTH].strip())]
 
@@ -151,7 +156,7 @@ class Failing:
     before: Ran
     ignored: frozenset[str] = frozenset()
 
-    @property
+    @cached_property
     def reading(self) -> Reading:
         return Reading.of(self.before, self.ignored)
 

@@ -142,3 +142,9 @@ def _revision(column: str, incident_id: str, number: int | None) -> sa.Select[An
     if number is not None:
         query = query.where(revisions.c.number == number)
     return query.order_by(revisions.c.number.desc()).limit(1)
+
+
+def belongs_to(table: sa.Table, incident_id: str) -> sa.ColumnElement[bool]:
+    """Its own rows, and those of the incidents that were merged into it."""
+    merged = sa.select(incidents.c.id).where(incidents.c.merged_into == incident_id)
+    return (table.c.incident_id == incident_id) | table.c.incident_id.in_(merged)

@@ -5,7 +5,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from investigator.domain.fix import Fix, Repair, Task
-from investigator.store.schema import incidents, repairs
+from investigator.store.incidents import belongs_to
+from investigator.store.schema import repairs
 
 _newest_first = sa.select(repairs).order_by(repairs.c.created_at.desc(), repairs.c.id)
 
@@ -19,10 +20,7 @@ def latest_repairs(connection: sa.Connection, limit: int) -> list[Repair]:
 
 
 def repairs_of(connection: sa.Connection, incident_id: str) -> list[Repair]:
-    """With those of the incidents that were merged into it."""
-    merged = sa.select(incidents.c.id).where(incidents.c.merged_into == incident_id)
-    own = (repairs.c.incident_id == incident_id) | repairs.c.incident_id.in_(merged)
-    return _read(connection, _newest_first.where(own))
+    return _read(connection, _newest_first.where(belongs_to(repairs, incident_id)))
 
 
 def add(connection: sa.Connection, repair: Repair) -> None:

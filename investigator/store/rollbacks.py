@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from investigator.domain.report import Action
 from investigator.domain.rollback import Event, Rollback
+from investigator.store.incidents import belongs_to
 from investigator.store.schema import incidents, rollback_events, rollbacks
 
 _newest_first = sa.select(rollbacks).order_by(rollbacks.c.created_at.desc(), rollbacks.c.id)
@@ -21,10 +22,7 @@ def latest_rollbacks(connection: sa.Connection, limit: int) -> list[Rollback]:
 
 
 def rollbacks_of(connection: sa.Connection, incident_id: str) -> list[Rollback]:
-    """With those of the incidents that were merged into it."""
-    merged = sa.select(incidents.c.id).where(incidents.c.merged_into == incident_id)
-    own = (rollbacks.c.incident_id == incident_id) | rollbacks.c.incident_id.in_(merged)
-    return _read(connection, _newest_first.where(own))
+    return _read(connection, _newest_first.where(belongs_to(rollbacks, incident_id)))
 
 
 def undecided_incidents(connection: sa.Connection) -> list[str]:

@@ -17,11 +17,11 @@ from investigator.repair.refusals import refusal_of
 from investigator.store import repairs
 from investigator.web.bodies import read_body
 from investigator.web.incidents import Fields, Id, or_404
+from investigator.web.rollbacks import DECISION_STATUS
 from investigator.web.visits import Visits, page
 from investigator.worker.service import Service
 
 _MAX_BYTES = 2**20
-_STATUS = {"accepted": 202, "repeated": 200, "refused": 409}
 
 
 class Repairs(BaseModel):
@@ -47,7 +47,7 @@ def fix_routes(service: Service) -> APIRouter:
     @router.post("/{fix_id}/approve")
     def approve(fix_id: Id, fields: Fields) -> Response:
         outcome, detail = or_404(service.repairs.approve(fix_id, validated(_Approval, fields).by), "fix")
-        return JSONResponse({"outcome": outcome, "detail": detail}, _STATUS[outcome])
+        return JSONResponse({"outcome": outcome, "detail": detail}, DECISION_STATUS[outcome])
 
     return router
 

@@ -11,7 +11,7 @@ from investigator.web.bodies import read_json
 from investigator.web.incidents import Id, or_404
 from investigator.worker.service import Service
 
-_STATUS = {"accepted": 202, "repeated": 200, "refused": 409}
+DECISION_STATUS = {"accepted": 202, "repeated": 200, "refused": 409}
 
 
 def rollback_routes(service: Service) -> APIRouter:
@@ -39,7 +39,7 @@ def rollback_routes(service: Service) -> APIRouter:
         rollback_id: Id, choice: Choice, fields: Annotated[dict[str, Any], Depends(read_json)], response: Response
     ) -> Answer:
         answer = or_404(service.remedies.decide(rollback_id, choice, validated(Decision, fields)), "rollback")
-        response.status_code = _STATUS[answer.outcome]
+        response.status_code = DECISION_STATUS[answer.outcome]
         return answer
 
     return router
