@@ -235,6 +235,13 @@ repairs = sa.Table(
     sa.Column("error", sa.Text),
 )
 
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),  # A digest, so that a copy of the database signs no one in.
+    sa.Column("expires_at", UtcTime, nullable=False, index=True),
+)
+
 notes = sa.Table(
     "notes",
     metadata,

@@ -1,4 +1,5 @@
 from contextlib import closing
+from importlib.resources import files
 
 import pytest
 from typer.testing import CliRunner
@@ -9,6 +10,8 @@ from investigator.store.database import Database
 from tests.intake.bodies import firing
 from tests.intake.desk import Desk
 from tests.remedy.reports import store_report
+
+LATEST = max(file.name[:4] for file in files("investigator.store").joinpath("migrations/versions").glob("*.py"))
 
 
 def run(*arguments, url):
@@ -53,7 +56,7 @@ def test_a_backup_of_a_database_in_use_comes_back_and_the_one_it_replaces_is_kep
         (lambda content: b"", "not a database of this service"),
         (lambda content: b"Some text. " * 100, "not a database"),
         (lambda content: content[: len(content) // 2], "malformed"),
-        (lambda content: content.replace(b"0006", b"9999"), "newer release"),
+        (lambda content: content.replace(LATEST.encode(), b"9999"), "newer release"),
     ],
 )
 def test_a_bad_backup_is_refused_and_nothing_changes(tmp_path, spoil, cause):
