@@ -4,7 +4,7 @@ Their own transports read a reply whole and take credentials once, so both are g
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 from urllib.parse import urlencode
 
@@ -48,7 +48,7 @@ class SearchClient(Protocol):
 
     def multi_search(self, index: str, body: Json) -> object: ...
 
-    def field_types(self, index: str, fields: str) -> object: ...
+    def field_types(self, index: str, fields: Sequence[str]) -> object: ...
 
 
 def connect(wire: Wire) -> SearchClient:
@@ -88,7 +88,7 @@ class _Elasticsearch:
     def multi_search(self, index: str, body: Json) -> object:
         return self._call(self._client.msearch, searches=[{"index": index}, body])
 
-    def field_types(self, index: str, fields: str) -> object:
+    def field_types(self, index: str, fields: Sequence[str]) -> object:
         return self._call(self._client.field_caps, index=index, fields=fields)
 
     def _call(self, method: Any, **arguments: object) -> object:
@@ -120,7 +120,7 @@ class _OpenSearch:
         lines = {"content-type": "application/x-ndjson"}
         return self._call(self._client.msearch, body=[{"index": index}, body], headers=lines)
 
-    def field_types(self, index: str, fields: str) -> object:
+    def field_types(self, index: str, fields: Sequence[str]) -> object:
         return self._call(self._client.field_caps, index=index, fields=fields)
 
     def _call(self, method: Any, **arguments: object) -> object:

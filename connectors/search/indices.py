@@ -59,7 +59,7 @@ class Indices:
         self._wire = Wire(settings)
         self._patterns = [named] if named else list(dict.fromkeys(usual))
         self._forbidden: list[str] = []
-        self._wanted = ",".join(f"{name}*" for name in sorted(set(fields)))  # The star takes in `.keyword`.
+        self._wanted = [f"{name}*" for name in sorted(set(fields))]  # The star takes in `.keyword`.
         self._fields: tuple[float, Fields] | None = None
         self._client: SearchClient | None = None
         self._only_multi_search = False

@@ -91,10 +91,12 @@ def elasticsearch(major, documents=None):
             return 200, {"version": {"number": f"{major}.1.0"}, "tagline": "You Know, for Search"}
         index, _, action = unquote(request.path.strip("/")).rpartition("/")
         if action == "_field_caps":
-            asked = request.query.get("fields") or json.loads(request.body)["fields"]
+            # Only the URL's value is split at its commas. In the body, a string is one name.
+            in_url = request.query.get("fields")
+            asked = in_url.split(",") if in_url else json.loads(request.body)["fields"]
             if resolve(index) is None:
                 return error(404, "index_not_found_exception")
-            return field_caps(index, asked.split(",") if isinstance(asked, str) else asked)
+            return field_caps(index, [asked] if isinstance(asked, str) else asked)
         if action == "_msearch" and "ndjson" in content_type and request.body.endswith(b"\n"):
             header, body = map(json.loads, request.body.splitlines())
             return 200, {"responses": [search(header["index"], body)[1]]}
