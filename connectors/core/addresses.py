@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from connectors.core.identity import Identity
@@ -17,6 +18,14 @@ def host_of(address: str) -> str:
         address = re.sub(r"(?<=//)[^/]*@", "", address)  # A masked password has brackets, as only IPv6 may.
         return (urlsplit(address if "//" in address else f"//{address}").hostname or "").rstrip(".")
     return ""
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone. What a name resolves to is up to whoever owns the name."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
 
 
 def is_a_name(host: str) -> bool:
