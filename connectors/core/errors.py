@@ -16,6 +16,8 @@ class InputError(Exception):
 class SourceError(Exception):
     """A query that a source did not answer."""
 
+    status: int | None = None  # Of the reply that refused it.
+
     def __init__(self, reason: str, *, retry: bool = False, down: bool = False, absent: bool = False) -> None:
         super().__init__(reason)
         self.retry = retry
@@ -32,7 +34,9 @@ class SourceError(Exception):
         refused = status in (401, 403)
         busy = status in (429, 502, 503, 504)
         what = "refused our credentials" if refused else "answered"
-        return cls(f"{what} (HTTP {status})" + (f": {detail}" if detail else ""), retry=busy, down=refused)
+        error = cls(f"{what} (HTTP {status})" + (f": {detail}" if detail else ""), retry=busy, down=refused)
+        error.status = status
+        return error
 
     @classmethod
     def timed_out(cls, seconds: float) -> "SourceError":

@@ -1,14 +1,13 @@
 """Prometheus's query and rules APIs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from itertools import chain
-from typing import Any, TypeVar
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util.retry import Retry
 
@@ -17,6 +16,7 @@ from connectors.core.http import HttpSettings
 from connectors.core.links import grafana_link
 from connectors.core.queries import Window, with_retries
 from connectors.core.replies import hiding_credentials, stranger
+from connectors.prometheus.replies import Matrix
 from connectors.prometheus.rules import AlertingRule, RulesReply
 from connectors.prometheus.session import Session
 
@@ -26,27 +26,7 @@ Reply = TypeVar("Reply")
 _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
 # VictoriaMetrics otherwise looks back a whole step, so over a long one a series that has ended would seem to go on.
 _AS_PROMETHEUS = {"max_lookback": "5m", **_WHOLE_ANSWERS}
-
-
-class _Written(msgspec.Struct):
-    metric: dict[str, str]
-    values: list[Any] = []  # Absent from a native histogram.
-
-
-@dataclass(frozen=True)
-class Series:
-    metric: dict[str, str]
-    points: NDArray[np.float64]  # A row for each: its time in seconds, and a finite value.
-
-    @classmethod
-    def of(cls, written: _Written) -> "Series":
-        points = np.fromiter(map(float, chain.from_iterable(written.values)), np.float64).reshape(-1, 2)
-        return cls(written.metric, points[np.isfinite(points[:, 1])])
-
-
-class _Remarks(msgspec.Struct):
-    warnings: list[str] | None = None
-    partial: bool = msgspec.field(name="isPartial", default=False)
+_FINE_STEP_SECONDS = 15  # A range of such steps that is moved back by one loses no more than a scrape.
 
 
 class _Target(msgspec.Struct, rename="camel"):
@@ -62,37 +42,65 @@ class _TargetsReply(msgspec.Struct):
     data: _Targets
 
 
-@dataclass(frozen=True)
-class Matrix:
-    series: list[Series]
-    warning: str | None = None  # Why it may be incomplete.
-
-
 class Prometheus:
     """Each method that asks the server raises SourceError."""
 
     def __init__(self, settings: HttpSettings) -> None:
         self.settings = settings
+        self.needs_exact_names = False  # Discovery finds out.
+        self._aligns: bool | None = None
         self._session = Session(settings)
         never = Retry(total=0, read=False, respect_retry_after_header=False)
         self._client = PrometheusConnect(settings.base_url, retry=never, session=self._session)
 
     def range(self, promql: str, window: Window, step_seconds: int, limit: int | None = None) -> Matrix:
         """A server older than Prometheus 3.2 ignores `limit`, and then only the cap on bytes holds."""
+        if step_seconds <= _FINE_STEP_SECONDS and window.seconds >= 2 * step_seconds:
+            return self._range(promql, window, step_seconds, limit)
+        return self._exact_range(promql, window, step_seconds, limit)
+
+    def _exact_range(self, promql: str, window: Window, step_seconds: int, limit: int | None = None) -> Matrix:
+        """Its first and last points are at the times asked for, also on a server that would move them back."""
+        if not self._aligns_to_step(window.end):
+            return self._range(promql, window, step_seconds, limit)
+        steps = int(window.seconds // step_seconds)
+        last = window.start + timedelta(seconds=steps * step_seconds)
+        parts = [self._instant(promql, window.start, limit)]
+        if steps > 1:
+            between = Window(
+                start=_floored(window.start + timedelta(seconds=step_seconds), step_seconds),
+                end=_floored(last - timedelta(milliseconds=1), step_seconds),
+            )
+            parts.append(self._range(promql, between, step_seconds, limit))
+        if steps:
+            parts.append(self._instant(promql, last, limit))
+        return Matrix.joined(parts)
+
+    def _aligns_to_step(self, near: datetime) -> bool:
+        """Thanos's query-frontend floors a range's start and end to multiples of the step.
+
+        Instant queries would be right on every server, but two of them read a large fleet's series twice.
+        """
+        if self._aligns is None:
+            minute = _floored(near, 60) - timedelta(minutes=1)
+            later = minute + timedelta(seconds=30)
+            found = self._range("vector(1)", Window(start=later, end=later), 60, None).series
+            self._aligns = any(minute.timestamp() in series.points[:, 0] for series in found)
+        return self._aligns
+
+    def _range(self, promql: str, window: Window, step_seconds: int, limit: int | None) -> Matrix:
         # The client rounds times to seconds, which can miss the moment at which a rule fired.
-        extra = {"start": f"{window.start.timestamp():.3f}", "end": f"{window.end.timestamp():.3f}", **_AS_PROMETHEUS}
-        if limit:
-            extra["limit"] = str(limit)
+        times = {"start": f"{window.start.timestamp():.3f}", "end": f"{window.end.timestamp():.3f}"}
+        ask = partial(self._client.custom_query_range, promql, window.start, window.end, str(step_seconds))
+        return self._query(ask, times, limit)
 
-        def ask() -> Matrix:
-            found = self._client.custom_query_range(promql, window.start, window.end, str(step_seconds), extra)
-            remarks = msgspec.json.decode(self._session.last_body, type=_Remarks)
-            warnings = [*(remarks.warnings or ()), *["some storage nodes did not answer"] * remarks.partial]
-            series = [Series.of(each) for each in msgspec.convert(found, list[_Written])]
-            said = "; ".join(warnings)
-            return Matrix(series, self.settings.without_credentials(said) if said else None)
+    def _instant(self, promql: str, time: datetime, limit: int | None) -> Matrix:
+        return self._query(partial(self._client.custom_query, promql), {"time": f"{time.timestamp():.3f}"}, limit)
 
-        return self._call(ask)
+    def _query(self, ask: Callable[[dict[str, str]], object], times: dict[str, str], limit: int | None) -> Matrix:
+        parameters = times | _AS_PROMETHEUS | ({"limit": str(limit)} if limit else {})
+        matrix = self._call(lambda: Matrix.of(ask(parameters), self._session.last_body))
+        return replace(matrix, warning=matrix.warning and self.settings.without_credentials(matrix.warning))
 
     def rules_named(self, name: str, labels: Mapping[str, str]) -> list[AlertingRule]:
         """The rules that could have raised an alert with these labels."""
@@ -121,7 +129,7 @@ class Prometheus:
         self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int
     ) -> list[dict[str, str]]:
         """The labels of this alert's series, if the expression returns it at any time in the window."""
-        matrix = self.range(rule.expression, window, step_seconds)
+        matrix = self._exact_range(rule.expression, window, step_seconds)
         found = [each.metric for each in matrix.series if rule.gives(each.metric, labels)]
         if matrix.warning and not found:
             raise SourceError(matrix.warning)
@@ -146,3 +154,7 @@ class Prometheus:
                 return with_retries(ask, self.settings.retries)
         except (ValueError, KeyError, TypeError, msgspec.MsgspecError):
             raise stranger("Prometheus") from None
+
+
+def _floored(time: datetime, step_seconds: int) -> datetime:
+    return datetime.fromtimestamp(time.timestamp() // step_seconds * step_seconds, UTC)

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from connectors.core.errors import SourceError
 from connectors.core.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, TARGET_LABELS, NamingLabels
 from connectors.core.promql import any_of, label_name, quoted
 from connectors.core.queries import Window
 from connectors.core.workloads import POD_SUFFIX
-from connectors.prometheus.client import Prometheus, Series
+from connectors.prometheus.client import Prometheus
 from connectors.prometheus.conventions import MetricConvention
+from connectors.prometheus.metric_names import NAME_LABEL, by_exact_names
+from connectors.prometheus.replies import Matrix, Series
 
 _WORKLOAD = "workload_of_"
 _STATUS = "label_with_status"
@@ -38,7 +41,7 @@ def take_census(prometheus: Prometheus, convention: MetricConvention, window: Wi
     # A service may be gone by the alert, or new since the start.
     step = max(1, int(window.seconds))
     start = window.end - timedelta(seconds=step)
-    matrix = prometheus.range(_promql(convention), Window(start=start, end=window.end), step)
+    matrix = _ask(prometheus, convention, Window(start=start, end=window.end), step)
     # A server that cannot parse a name in quotes would refuse the whole query, so such a label is taken on trust.
     trusted = next((label for label in convention.requests.status if label != label_name(label)), "")
     sightings = [_sighting(each, start.timestamp() + step / 2, trusted) for each in matrix.series if len(each.points)]
@@ -58,15 +61,31 @@ def with_exported(labels: Iterable[str]) -> list[str]:
     return [*names, *(EXPORTED + name for name in names if name in TARGET_LABELS)]
 
 
-def _promql(convention: MetricConvention) -> str:
+def _ask(prometheus: Prometheus, convention: MetricConvention, window: Window, step: int) -> Matrix:
+    """A pattern for the metrics' names costs Prometheus less than a union of them, but some stores refuse it."""
+    if not prometheus.needs_exact_names:
+        try:
+            return prometheus.range(_promql(convention, exact_names=False), window, step)
+        except SourceError as error:
+            if error.status != 400:
+                raise
+    matrix = prometheus.range(_promql(convention, exact_names=True), window, step)
+    prometheus.needs_exact_names = True
+    return matrix
+
+
+def _promql(convention: MetricConvention, exact_names: bool) -> str:
     namings = [convention.labels, *([convention.calls.caller] if convention.calls else [])]
     metrics = [*convention.metrics, *([convention.calls.metric] if convention.calls else [])]
     # One bucket shows that there are buckets. A summary's quantiles would pass for a native histogram.
-    matchers = [f'__name__=~"{quoted(any_of(metrics))}"', r'le=~"|\\+Inf"', 'quantile=""', convention.where]
-    promql = f"{{{','.join(filter(None, matchers))}}}"
+    matchers = ",".join(filter(None, [r'le=~"|\\+Inf"', 'quantile=""', convention.where]))
+    if exact_names:
+        promql, name = by_exact_names(dict.fromkeys(metrics), matchers), NAME_LABEL
+    else:
+        promql, name = f'{{__name__=~"{quoted(any_of(metrics))}",{matchers}}}', "__name__"
     naming = with_exported(label for each in namings for label in (*each.service, *each.namespace, *each.cluster))
     pods = [label for label in dict.fromkeys([*naming, "pod"]) if label.removeprefix(EXPORTED) in POD_LABELS]
-    kept = ["__name__", *(label for label in naming if label not in pods), f"{EXPORTED}job", *REPLICA_LABELS, _STATUS]
+    kept = [name, *(label for label in naming if label not in pods), f"{EXPORTED}job", *REPLICA_LABELS, _STATUS]
     each_instance = [*kept, *pods, *with_exported(convention.labels.instance)]
     if statuses := [label for label in convention.requests.status if label == label_name(label)]:
         promql = _counted(promql, [*each_instance, *statuses])

@@ -16,8 +16,9 @@ from connectors.core.masking import Masker
 from connectors.core.otlp_tables import UNKNOWN_SERVICE
 from connectors.core.queries import MetricQuery, Result
 from connectors.core.tables import IDENTITY_COLUMNS, METRICS
-from connectors.prometheus.client import Prometheus, Series
+from connectors.prometheus.client import Prometheus
 from connectors.prometheus.fleet import Fleet, Holding, Origin
+from connectors.prometheus.replies import Series
 from connectors.prometheus.selection import either, promql_for
 
 _MAX_EXPRESSION_SERIES = 50

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from tests.cluster.broken import broken_cluster
 from tests.cluster.exporters import EXPORTER
 from tests.cluster.stage import NODE
 from tests.cluster.troubles import LOOPING, TROUBLES
+from tests.connectors.prometheus_stand_ins import google_managed, thanos_frontend
 from tests.gather.investigating import gaps
 from tests.servers.fixtures import needs_server
 from tests.support.cases import for_a_webhook
@@ -56,6 +58,16 @@ def test_each_trouble_ends_at_its_workload_and_cause_with_whichever_sources_can_
         assert {each.source for each in report.gaps} <= {"metrics", "traces", "logs", "changes"}
         assert "could not" not in gaps(report, "metrics")
         assert report.exhibits.signature.service.name == causes[0][0] and "failed on this data" not in caplog.text
+
+
+@pytest.mark.parametrize("store", [google_managed, thanos_frontend])
+@pytest.mark.parametrize("name", ["memory_leak", "stuck_rollout", "autoscaler_at_its_maximum"])
+def test_another_store_tells_what_prometheus_tells(cluster, store, name):
+    alerts = cluster.alerts_of(name)
+    with store(cluster.prometheus) as server:
+        report, _ = replace(cluster, prometheus=server.url).investigate(alerts, ["prometheus"])
+    direct, _ = cluster.investigate(alerts, ["prometheus"])
+    assert (report.verdict, report.gaps, commands(report)) == ("root_cause", direct.gaps, commands(direct))
 
 
 def test_the_exporters_labels_are_on_the_alert_and_name_nothing(cluster):

@@ -15,6 +15,7 @@ from connectors.core.masking import Masker
 from connectors.core.promql import any_of, quoted
 from connectors.core.queries import Window
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.metric_names import NAME_LABEL, by_exact_names, names_matching
 
 BACK_OFF_SECONDS = 330  # The kubelet waits up to five minutes between tries, so a state may lapse for as long.
 ADDRESSES = ("instance", "target")
@@ -74,11 +75,14 @@ class Reader:
     cluster: str = ""
 
     def select(self, metrics: str | Sequence[str], *more: str, **patterns: str) -> str:
-        """An alert's cluster is often a label that Prometheus adds only on the way out."""
+        """`metrics` is one name, or patterns for several as `names_matching` takes them."""
+        # An alert's cluster is often a label that Prometheus adds only on the way out.
         wanted = patterns | ({"cluster": f"{any_of([self.cluster])}|"} if self.cluster else {})
         matchers = [*more, *(f'{label}=~"{quoted(pattern)}"' for label, pattern in wanted.items())]
         if isinstance(metrics, str):
             return f"{metrics}{{{','.join(matchers)}}}"
+        if self.prometheus.needs_exact_names:
+            return by_exact_names((name for pattern in metrics for name in names_matching(pattern)), ",".join(matchers))
         return "{" + ",".join([f'__name__=~"{"|".join(metrics)}"', *matchers]) + "}"
 
     def objects(self, metrics: str | Sequence[str], *more: str, **patterns: str) -> str:
@@ -90,13 +94,13 @@ class Reader:
         return f"({honoured} or {self.select(metrics, *more, **moved)})"
 
     def history(self, promql: str, by: Iterable[str] = ()) -> list[Row]:
-        return self.ask(_merged(promql, by), self.window, self.step_seconds)
+        return self.ask(self._merged(promql, by), self.window, self.step_seconds)
 
     def present(self, promql: str, by: Iterable[str] = ()) -> list[Row]:
         """At the alert, and at the end of the window. A pod may have come or gone between them."""
         end = self.window.end
         step = max(1, int((end - self.fired_at).total_seconds()))
-        return self.ask(_merged(promql, by), Window(start=end - timedelta(seconds=step), end=end), step)
+        return self.ask(self._merged(promql, by), Window(start=end - timedelta(seconds=step), end=end), step)
 
     def ask(self, promql: str, window: Window, step_seconds: int) -> list[Row]:
         matrix = self.prometheus.range(promql, window, step_seconds, _MOST_SERIES + 1)
@@ -105,6 +109,12 @@ class Reader:
         origin = Origin(source="metrics", query=promql, link=self.prometheus.link(promql, self.window))
         rows = [Row(self._masked(each.metric), each.points, origin) for each in matrix.series if len(each.points)]
         return sorted(rows, key=lambda row: (row.points[-1, 0], sorted(row.labels.items())))
+
+    def _merged(self, promql: str, by: Iterable[str]) -> str:
+        """An exporter that is scraped twice, or was restarted, gives each series several times."""
+        labels = [name for label in by for name in (label, *[EXPORTED + label] * (label in _CONTESTED))]
+        names = ["__name__", *[NAME_LABEL] * self.prometheus.needs_exact_names]
+        return f"max by ({', '.join([*names, *labels])}) ({promql})" if labels else promql
 
     def _masked(self, labels: Mapping[str, str]) -> dict[str, str]:
         """A probed address may hold a password. It is masked as the alert's was, so the two still match."""
@@ -122,9 +132,3 @@ def named(refs: Iterable[Ref], label: str) -> dict[str, str]:
 
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(min(max(float(seconds), 0), 2**33), UTC)
-
-
-def _merged(promql: str, by: Iterable[str]) -> str:
-    """An exporter that is scraped twice, or was restarted, gives each series several times."""
-    labels = [name for label in by for name in (label, *[EXPORTED + label] * (label in _CONTESTED))]
-    return f"max by (__name__, {', '.join(labels)}) ({promql})" if labels else promql

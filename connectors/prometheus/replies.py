@@ -1,0 +1,71 @@
+"""The series in Prometheus's replies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.prometheus.metric_names import with_metric_name
+
+_NOTE = "PromQL info:"  # Thanos sends among its warnings what Prometheus sends as `infos`. No data is missing.
+
+
+class _Written(msgspec.Struct):
+    metric: dict[str, str]
+    # A range query gives the first and an instant query the second. A native histogram has neither.
+    values: list[Any] = []
+    value: list[Any] = []
+
+
+class _Data(msgspec.Struct, rename="camel"):
+    result_type: str = ""
+
+
+class _Remarks(msgspec.Struct):
+    data: _Data
+    warnings: list[str] | None = None
+    partial: bool = msgspec.field(name="isPartial", default=False)
+
+
+@dataclass(frozen=True)
+class Series:
+    metric: dict[str, str]
+    points: NDArray[np.float64]  # A row for each: its time in seconds, and a finite value.
+
+    @classmethod
+    def of(cls, written: _Written) -> "Series":
+        numbers = chain.from_iterable(written.values or [written.value])
+        points = np.fromiter(map(float, numbers), np.float64).reshape(-1, 2)
+        return cls(with_metric_name(written.metric), points[np.isfinite(points[:, 1])])
+
+
+@dataclass(frozen=True)
+class Matrix:
+    series: list[Series]
+    warning: str | None = None  # Why it may be incomplete.
+
+    @classmethod
+    def of(cls, result: object, body: bytes) -> "Matrix":
+        """`result` is all that the client library keeps of the reply's body."""
+        remarks = msgspec.json.decode(body, type=_Remarks)
+        if remarks.data.result_type == "scalar":
+            result = [{"metric": {}, "value": result}]
+        warnings = [warning for warning in remarks.warnings or () if not warning.startswith(_NOTE)]
+        warnings += ["some storage nodes did not answer"] * remarks.partial
+        series = [Series.of(written) for written in msgspec.convert(result, list[_Written])]
+        return cls(series, "; ".join(warnings) or None)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Matrix"]) -> "Matrix":
+        """The parts are of one query, at times that follow each other."""
+        points = defaultdict(list)
+        for series in chain.from_iterable(part.series for part in parts):
+            points[tuple(sorted(series.metric.items()))].append(series.points)
+        warnings = dict.fromkeys(part.warning for part in parts if part.warning)
+        whole = [Series(dict(labels), np.concatenate(pieces)) for labels, pieces in points.items()]
+        return cls(whole, "; ".join(warnings) or None)
