@@ -16,6 +16,9 @@ from connectors.core.replies import NOT_SERVED, decoded, patiently
 from connectors.core.tables import to_nanoseconds
 
 _LOWER_LIMIT = re.compile(rb"max entries limit per query exceeded.*> ([1-9]\d*)\)")
+# Between Loki's own parts, the same limit gives a 500.
+_TOO_LARGE = re.compile(rb"message larger than max|larger than the max message size")
+_SHRINKING = 4
 # Else each value of structured metadata makes a stream of its own, and lines that share a time lose their order.
 _METADATA_APART = {"X-Loki-Response-Encoding-Flags": "categorize-labels"}
 
@@ -87,13 +90,17 @@ class LokiApi:
         self._retries = settings.retries
         self._exchange = Exchange(settings)
         self._max_lines = 5000
+        self._lines_that_fit: dict[str, int] = {}  # For each expression whose reply was too large.
 
     def lines(self, expression: str, start: int, end: int, limit: int) -> Page:
         """The newest."""
-        limit = min(limit, self._max_lines)
+        limit = min(limit, self._max_lines, self._lines_that_fit.get(expression, limit))
         reply = self._get("query_range", (start, end), {"query": expression, "limit": limit, "direction": "backward"})
         if reply.status == 400 and (lower := _LOWER_LIMIT.search(reply.body)) and int(lower[1]) < limit:
             self._max_lines = int(lower[1])
+            return self.lines(expression, start, end, limit)
+        if limit > 1 and (reply.status == 413 or (reply.status == 500 and _TOO_LARGE.search(reply.body))):
+            self._lines_that_fit[expression] = max(1, limit // _SHRINKING)
             return self.lines(expression, start, end, limit)
         body = decoded(reply, _Lines, "Loki")
         lines = [
@@ -128,6 +135,6 @@ class LokiApi:
         try:
             return decoded(reply, shape, "Loki")
         except SourceError:
-            if reply.status in (200, 400, *NOT_SERVED) or reply.status // 100 == 3:
+            if reply.status in (200, 400, 413, *NOT_SERVED) or reply.status // 100 == 3:
                 return None
             raise

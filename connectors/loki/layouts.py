@@ -35,6 +35,7 @@ class StreamLayout(BaseModel, frozen=True, extra="forbid"):
     service: Label | None = None
     form: Form = "name"
     copy_of: Labels = ()
+    own_with: Labels = ()
     ignore: tuple[Annotated[str, AfterValidator(_is_re2)], ...] = ()  # Whole values of `service` that name none.
     level: Labels = ()
     level_number: Labels = ()

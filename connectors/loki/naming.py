@@ -15,7 +15,7 @@ class Naming:
         self.labels = pooled(layouts)
         self.asked = AskedNames()
         self._layouts = [(each, each.service, re.compile(each.ignored)) for each in layouts if each.service]
-        naming = (label for each, service, _ in self._layouts for label in (service, *each.copy_of))
+        naming = (label for each, service, _ in self._layouts for label in (service, *each.copy_of, *each.own_with))
         # All the labels that `resource` reads.
         self.telling = tuple({*naming, *(label for names in self.labels.resource.values() for label in names)})
 
@@ -35,7 +35,7 @@ class Naming:
         for layout, label, ignored in self._layouts:
             if (value := labels.get(label)) and not ignored.fullmatch(value):
                 copied = any(labels.get(other) == value for other in layout.copy_of)
-                said["last resort" if copied else layout.form].append(value)
+                said["last resort" if copied and not first_of(labels, layout.own_with) else layout.form].append(value)
         return said
 
 

@@ -4,7 +4,8 @@
 #   name            the service's own name, and then its only one. This is the default
 #   app, pod, namespace/name, container    without that, it is found by each of these, and listed by the first.
 #                   A container counts if nothing else does, or if its pod is named after it, and a sidecar never
-#   last resort     counts where nothing else names the stream, as does a value that is a `copy_of` another label
+#   last resort     counts where nothing else names the stream, as does a value that is a `copy_of` another label,
+#                   unless one of the labels in `own_with` shows that the program named itself
 streams:
   # Stream labels or structured metadata: OTLP ingestion's names first, then Promtail's, Alloy's and Fluent Bit's.
   - name: common
@@ -31,13 +32,17 @@ streams:
   - name: otlp
     service: service_name
     ignore: ["unknown_service.*", &collectors "integrations/.*"]
-    copy_of: [service, app, application, name, app_kubernetes_io_name, container, container_name, component, workload, job]
+    copy_of:
+      [service, app, application, app_name, name, app_kubernetes_io_name, container, container_name,
+       k8s_container_name, component, workload, job, k8s_job_name]
+    own_with: [telemetry_sdk_name, telemetry_sdk_language, service_instance_id, service_version]
 
   - {name: service, service: service, form: app}
   - {name: app, service: app, form: app}
   - {name: application, service: application, form: app}
   - {name: kubernetes-app, service: app_kubernetes_io_name, form: app}
   - {name: otlp-deployment, service: k8s_deployment_name, form: app}
+  - {name: app-name, service: app_name, form: app}
   - {name: compose, service: compose_service, form: app}
   - {name: pod, service: pod, form: pod}
   - {name: fluent-bit-pod, service: pod_name, form: pod}

@@ -1,5 +1,6 @@
 """A strict stand-in for Loki 3: it parses the LogQL that it knows, refuses the rest, and keeps the default limits."""
 
+import json
 import re
 from dataclasses import dataclass, field
 
@@ -7,8 +8,8 @@ from tests.connectors import world
 from tests.connectors.query_text import Refused, Tokens, re2
 from tests.support.stand_in import Reply
 
-_SERVICE_FROM = ("service_name", "service", "app", "application", "name", "app_kubernetes_io_name", "container")
-_SERVICE_FROM += ("container_name", "component", "workload", "job")
+_SERVICE_FROM = ("service_name", "service", "app", "application", "app_name", "name", "app_kubernetes_io_name")
+_SERVICE_FROM += ("container", "container_name", "k8s_container_name", "component", "workload", "job", "k8s_job_name")
 _MAX_RANGE = 721 * 3600 * 10**9
 _MAX_REQUEST_LINE = 8192  # That of the nginx gateway in Loki's Helm chart.
 
@@ -30,7 +31,7 @@ def over_otlp(line):
     return Pushed(labels, world.nanoseconds(line.second), line.body, metadata)
 
 
-def loki(pushed=None, *, tenant=None, max_lines=5000, discovers=True, only_queries=False):
+def loki(pushed=None, *, tenant=None, max_lines=5000, discovers=True, only_queries=False, max_bytes=4 * 2**20):
     """`discovers` adds `service_name` and `detected_level`, as Loki 3 does unless that is turned off."""
     pushed = [over_otlp(line) for line in world.LINES] if pushed is None else pushed
     entries = [_discovered(each) if discovers else each for each in pushed]
@@ -52,6 +53,8 @@ def loki(pushed=None, *, tenant=None, max_lines=5000, discovers=True, only_queri
                 raise Refused(f"unknown parameters {list(asked)}")
         except Refused as refusal:
             return Reply(400, str(refusal))
+        if (size := len(json.dumps(data))) > max_bytes:
+            return Reply(413, f"response larger than the max message size ({size} vs {max_bytes})")
         return Reply(200, {"status": "success"} | ({"data": data} if data else {}))
 
     return answer

@@ -112,6 +112,40 @@ def test_a_sidecars_lines_are_its_workloads(labels):
     assert [json.loads(each)["k8s.container.name"] for each in result.table["resource"]] == ["istio-proxy", "server"]
 
 
+@pytest.mark.parametrize(
+    "copied", [{"k8s_container_name": "server"}, {"app_name": "shop"}, {"k8s_job_name": "pay-29384756"}], ids=str
+)
+def test_a_name_that_loki_copied_from_another_label_does_not_hide_the_workload(copied):
+    pushed = [said(1, "own", k8s_namespace_name="shop", k8s_deployment_name="pay", **copied)]
+    with connected(loki(pushed)) as (connector, _):
+        assert bodies(connector.fetch(of(PAY))) == ["own"]
+        assert connector.survey(WINDOW).services == (PAY,)
+
+
+@pytest.mark.parametrize("label", ["app_name", "k8s_job_name", "k8s_container_name"])
+def test_a_copied_name_stands_where_there_is_no_other(label):
+    assert bodies(fetch(loki([said(1, "own", **{label: "pay"})]), of(PAY))) == ["own"]
+
+
+def test_a_name_from_an_sdk_stands_though_the_container_has_it_too():
+    labels = {"service_name": "pay", "k8s_container_name": "pay", "k8s_deployment_name": "billing"}
+    pushed = [Pushed(labels, world.nanoseconds(1), "own", {"telemetry_sdk_language": "go"})]
+    assert bodies(fetch(loki(pushed), of(PAY))) == ["own"]
+
+
+def test_a_reply_that_is_too_large_is_asked_for_in_smaller_pages():
+    pushed = [said(second, f"line {second} {'x' * 1000}") for second in range(1, 301)]
+    with connected(loki(pushed, max_bytes=40_000)) as (connector, _):
+        result = connector.fetch(of(PAY, limit=200))
+        assert connector.survey(WINDOW).services == (Identity("pay"),)
+    assert [int(body.split()[1]) for body in bodies(result)] == list(range(300, 100, -1))
+
+
+def test_a_single_line_that_is_too_large_is_a_failure():
+    result = fetch(loki([said(1, "x" * 5000)], max_bytes=1000), of(PAY))
+    assert (result.status, "HTTP 413" in result.problem) == ("failed", True)
+
+
 RELEASED = "shop-pay-7d9f8b6c5d-x2k4p"
 NAMED = {
     "by Helm's main container": {"service_name": "pay", "container": "pay", "pod": RELEASED},
