@@ -2,12 +2,16 @@
 
 Tempo returns the first matches that it finds. Those are spread over the whole range, so in a short range they would
 look like heavier traffic than in a long one. We ask for more ids than we need, and narrow the range until all fit.
+
+From version 3 it also withholds the latest traces, and answers for a range among them with those of an earlier one.
 """
 
 import re
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 import msgspec
@@ -24,6 +28,10 @@ from connectors.core.tracing import PLACE_KEYS, Attributes, sort_out
 
 _IDS = 400
 _MAX_NARROWINGS = 6
+_CUTOFF_SECONDS = 30  # The default of `query_end_cutoff`.
+_DEFAULT_RANGE_SECONDS = 15 * 60  # What a range that begins after the cutoff becomes.
+_WITHHELD = "withholds its latest traces from searches (query_end_cutoff), so the last seconds were not seen"
+_ANY_TRACE = '{ resource.service.name != "" }'
 _LOWER_LIMIT = re.compile(rb"exceeds max limit ([1-9]\d*)")
 # Tempo heeds the hint from 2.8 on, and cannot parse it before 2.4.
 _REFINEMENTS = f" | select({', '.join(f'resource.{key}' for key in PLACE_KEYS)}) with (most_recent=true)"
@@ -90,8 +98,38 @@ class Search:
         self._exchange, self._settings = exchange, settings
         self._refinements = _REFINEMENTS
         self._limit = _IDS
+        self._withholds: bool | None = None
+        self._first_asked = 0.0
+        self._lock = threading.Lock()
 
     def newest(self, query: TraceQuery, count: int, until: float) -> Found:
+        cutoff = self._cutoff(query.window)
+        if cutoff is None:
+            return self._without_namesakes(query, count, until)
+        if int(query.window.start.timestamp()) >= cutoff:
+            return Found(traceql(query, {}), [], True, _WITHHELD)
+        shown = Window(start=query.window.start, end=datetime.fromtimestamp(cutoff, UTC))
+        found = self._without_namesakes(query.model_copy(update={"window": shown}), count, until)
+        # A picked sample can only show that something is there, so it loses nothing by being incomplete.
+        return replace(found, more=True, problem=found.problem or (None if query.picked else _WITHHELD))
+
+    def _cutoff(self, window: Window) -> int | None:
+        """The second from which this window is withheld, if any of it is.
+
+        It is the same for all of an investigation's queries, or the first service asked for would seem to fall silent.
+        """
+        with self._lock:
+            if window.end.timestamp() > self._first_asked:
+                self._first_asked = time.time()
+            cutoff = int(self._first_asked) - _CUTOFF_SECONDS
+            if seconds(window)[1] <= cutoff:
+                return None
+            if self._withholds is None:
+                now = int(time.time())
+                self._withholds = self._ask(_ANY_TRACE, now - 1, now, limit=1) is None
+            return cutoff if self._withholds else None
+
+    def _without_namesakes(self, query: TraceQuery, count: int, until: float) -> Found:
         """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
         found = self._newest(query, {}, count, until)
         ids, scope = sort_out(query.service, _resources(found.hits))
@@ -116,14 +154,16 @@ class Search:
         return [each.value for each in values.tag_values or ()]
 
     def sampled_services(self, window: Window) -> list[str]:
-        hits = self._ask('{ resource.service.name != "" }', *seconds(window))
+        hits = self._ask(_ANY_TRACE, *seconds(window)) or []
         names = [str(resource.get("service.name", "")) for _, resource in _resources(hits)]
         # The root's name is a placeholder in angle brackets until its span has arrived.
         return [name for name in (*names, *(hit.root_service_name for hit in hits)) if name and name[0] != "<"]
 
     def _newest(self, query: TraceQuery, scope: Mapping[str, str], count: int, until: float) -> Found:
         expression, (start, end) = traceql(query, scope), seconds(query.window)
-        hits = latest = self._ask(expression, start, end)
+        if (latest := self._ask(expression, start, end)) is None:
+            return Found(expression, [], True, _WITHHELD)
+        hits = latest
         more = len(hits) >= self._limit
         count = min(count, max(self._limit // 2, 1))  # Under a server's low limit, the range would hardly narrow.
         for narrowings in range(_MAX_NARROWINGS + 1):
@@ -139,13 +179,14 @@ class Search:
                 # Their spacing would pass for the rate of requests. One trace has none.
                 return Found(expression, hits[:1], more, "too many traces matched to be sure of having the newest")
             start = later
-            latest = self._ask(expression, start, end)
+            latest = self._ask(expression, start, end) or []
             # Of the earlier ones we have only some.
             hits = _newest_first([*(hit for hit in hits if hit.start_time_unix_nano >= start * SECOND), *latest])
         return Found(expression, hits, more)
 
-    def _ask(self, expression: str, start: int, end: int) -> list[Hit]:
-        limit, refinements = self._limit, self._refinements
+    def _ask(self, expression: str, start: int, end: int, limit: int | None = None) -> list[Hit] | None:
+        """None if the whole range is withheld."""
+        limit, refinements = limit or self._limit, self._refinements
         while True:
             parameters = urlencode({"q": expression + refinements, "start": start, "end": end, "limit": limit})
             reply = patiently(self._exchange, f"/api/search?{parameters}", self._settings.retries)
@@ -155,6 +196,8 @@ class Search:
                 self._refinements = refinements = ""
             else:
                 break
+        if reply.status == 400 and b"start must be before end" in reply.body:  # The cutoff fell on the start.
+            return None
         found = decoded(reply, _Hits, "Tempo")
         if found.traces is None and found.metrics is None:
             raise stranger("Tempo")
@@ -162,7 +205,14 @@ class Search:
             if not re.fullmatch(r"[0-9a-fA-F]{1,32}", hit.trace_id):  # It will be part of a path.
                 raise stranger("Tempo")
             hit.trace_id = hit.trace_id.lower().rjust(32, "0")
-        return _newest_first(found.traces or [])
+        hits = _newest_first(found.traces or [])
+        is_recent = start > time.time() - _DEFAULT_RANGE_SECONDS
+        return None if is_recent and any(_ended_before(hit, start) for hit in hits) else hits
+
+
+def _ended_before(hit: Hit, second: int) -> bool:
+    """With a second to spare, since Tempo compares whole ones."""
+    return hit.start_time_unix_nano / SECOND + hit.duration_ms / 1000 < second - 1
 
 
 def _resources(hits: list[Hit]) -> Iterator[tuple[str, Attributes]]:

@@ -1,6 +1,7 @@
 """A strict stand-in for Tempo: it parses the TraceQL that it knows, refuses the rest, and keeps the default limits."""
 
 import re
+import time
 from base64 import b64encode
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -23,7 +24,7 @@ class Stored:
         return {"service.name": self.span.service, **self.resource}
 
 
-def tempo(stored=None, *, version=(2, 9), tenant=None, max_limit=262_144, only_queries=False):
+def tempo(stored=None, *, version=(2, 9), tenant=None, max_limit=262_144, only_queries=False, cutoff=30):
     traces = {}
     for each in [Stored(world.trace_id(span.trace), span) for span in world.SPANS] if stored is None else stored:
         traces.setdefault(each.trace, []).append(each)
@@ -33,7 +34,8 @@ def tempo(stored=None, *, version=(2, 9), tenant=None, max_limit=262_144, only_q
             return Reply(401, "no org id\n")
         try:
             if request.path == "/api/search":
-                return Reply(200, _search(_in_range(traces, request.query), request.query, version, max_limit))
+                asked = _clamped(request.query, cutoff) if version >= (3, 0) else request.query
+                return Reply(200, _search(_in_range(traces, asked), asked, version, max_limit))
             if request.path == "/api/v2/search/tag/resource.service.name/values" and not only_queries:
                 names = {each.span.service for spans in _in_range(traces, request.query).values() for each in spans}
                 values = [{"type": "string", "value": name} for name in names][: int(request.query["limit"])]
@@ -52,6 +54,15 @@ def tempo(stored=None, *, version=(2, 9), tenant=None, max_limit=262_144, only_q
         return Reply(200, {"batches": groups}) if groups else Reply(404)
 
     return answer
+
+
+def _clamped(asked, cutoff):
+    """The end is moved back to the cutoff. A start that is then past the end becomes the default one."""
+    now, start, end = time.time(), int(asked["start"]), int(asked["end"])
+    if end > now - cutoff:
+        end = now - cutoff
+        start = now - 15 * 60 if start > end else start
+    return asked | {"start": str(int(start)), "end": str(int(end))}
 
 
 def _extent(spans):

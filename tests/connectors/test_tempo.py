@@ -1,6 +1,7 @@
 """Tempo, on a strict stand-in."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -19,7 +20,7 @@ from tests.connectors.tempo_stand_in import Stored, tempo
 from tests.support.stand_in import Reply, StandIn
 from tests.support.waiting import eventually
 
-VERSIONS = [(2, 3), (2, 7), (2, 9)]
+VERSIONS = [(2, 3), (2, 7), (2, 9), (3, 0)]
 
 
 @contextmanager
@@ -61,6 +62,47 @@ def test_gives_the_newest_traces_though_a_search_gives_the_first_found(version):
     query = traces(within=world.window(0, 3000), limit=10)
     result = fetch(tempo(each_second(range(1, 3001)), version=version), query)
     assert (trace_numbers(result), result.capped) == (list(range(2991, 3001)), True)
+
+
+@pytest.fixture
+def now(monkeypatch):
+    """The clock of both ends, as a second of the world. Tests may move it."""
+    clock = {"second": 600.5}
+    monkeypatch.setattr(time, "time", lambda: world.EPOCH + clock["second"])
+    return clock
+
+
+@pytest.mark.parametrize(("start", "cutoff"), [(585, 30), (570, 30), (550, 60), (540, 60)])
+@pytest.mark.parametrize("picks", [{}, {"slower_than_seconds": 0.0001}])
+def test_a_range_that_tempo_3_withholds_is_a_gap_and_brings_no_older_traces(now, start, cutoff, picks):
+    server = tempo(each_second(range(400, 601)), version=(3, 0), cutoff=cutoff)
+    result = fetch(server, traces(within=world.window(start, start + 15), **picks))
+    assert (result.status, len(result.table)) == ("partial", 0)
+    assert "query_end_cutoff" in result.problem
+
+
+def test_a_range_that_ends_in_the_withheld_time_gives_the_rest_and_says_so(now):
+    with connected(tempo(each_second(range(400, 601)), version=(3, 0))) as (connector, _):
+        sample = connector.fetch(traces(within=world.window(560, 600)))
+        picked = connector.fetch(traces(within=world.window(560, 600), slower_than_seconds=0.0001))
+        earlier = connector.fetch(traces(within=world.window(540, 560)))
+    assert (sample.status, len(sample.table), "query_end_cutoff" in sample.problem) == ("partial", 11, True)
+    assert (trace_numbers(picked), picked.capped) == (list(range(560, 571)), True)
+    assert (earlier.status, earlier.capped) == ("ok", False)
+
+
+def test_a_service_that_is_asked_for_first_does_not_seem_to_fall_silent_before_the_next(now):
+    stored = each_second(range(400, 601, 2)) + each_second(range(401, 601, 2), "web")
+    with connected(tempo(stored, version=(3, 0))) as (connector, _):
+        first = connector.fetch(traces("pay", world.window(500, 600)))
+        now["second"] += 10
+        second = connector.fetch(traces("web", world.window(500, 600)))
+    assert [result.table["time"].max() for result in (first, second)] == [world.nanoseconds(n) for n in (570, 569)]
+
+
+def test_tempo_2_gives_the_last_seconds_with_no_gap(now):
+    result = fetch(tempo(each_second(range(400, 601))), traces(within=world.window(590, 600)))
+    assert (trace_numbers(result), result.capped) == (list(range(590, 601)), False)
 
 
 def test_a_servers_low_limit_gives_fewer_of_the_newest():
