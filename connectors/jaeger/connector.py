@@ -14,11 +14,14 @@ from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange
 from connectors.core.links import grafana_link
 from connectors.core.otlp_tables import spans_table
+from connectors.core.pace import Pace, Turn
 from connectors.core.queries import Result, TraceQuery, Window
 from connectors.core.replies import hiding_credentials, patiently, stranger
 from connectors.core.survey import Survey
 from connectors.core.tracing import resources_of, sort_out, survey_of
 from connectors.jaeger import legacy, v3
+from connectors.jaeger.failing import FailingSearch
+from connectors.jaeger.newest import NewestSearch, newest_of
 from connectors.jaeger.settings import JaegerSettings
 
 _ITS_OWN = {"jaeger", "jaeger-query", "jaeger-all-in-one"}  # Jaeger traces its own queries.
@@ -30,10 +33,17 @@ class Jaeger:
         self._client = Exchange(settings)
         self._legacy = None if settings.api == "auto" else settings.api == "legacy"
         self._detecting = threading.Lock()
+        self._newest = NewestSearch(self._search)
+        self._failing = FailingSearch(self._search, self._newest)
+        self._pace = Pace(settings.timeout_seconds)
+
+    def expect(self, queries: int, at_once: int, seconds: float) -> None:
+        """Announce a batch, so that its queries share the time evenly and all answer within it."""
+        self._pace.expect(queries, at_once, seconds)
 
     def fetch(self, query: TraceQuery) -> Result:
         try:
-            result = self._without_namesakes(query, self._search(query, {}))
+            result = self._without_namesakes(query, self._pace.turn())
         except SourceError as error:
             result = Result.failure(query, error)
         return result.without_credentials(self._settings)
@@ -49,25 +59,26 @@ class Jaeger:
     def close(self) -> None:
         self._client.close()
 
-    def _without_namesakes(self, query: TraceQuery, first: Result) -> Result:
+    def _without_namesakes(self, query: TraceQuery, turn: Turn) -> Result:
         """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
+        find = self._failing.find if query.failing else self._newest.find
+        first = find(query, {}, turn)
         own, scope = sort_out(query.service, resources_of(query.service.name, first.table))
         if not scope:
             return first
         result, spans = first, first.table.filter(pl.col("trace_id").is_in(own))
         if first.capped and len(own) < query.limit:
             try:
-                scoped = self._search(query, scope)
+                scoped = find(query, scope, turn)
             except SourceError as error:  # Cassandra cannot search by tags and duration at once, nor early v3 by tags.
                 result = replace(first, problem=f"a namesake used up the limit, and a narrower search failed: {error}")
             else:
                 if not scoped.table.is_empty():
                     result = replace(scoped, capped=scoped.capped or not own <= set(scoped.table["trace_id"]))
                     spans = pl.concat([spans, scoped.table.filter(~pl.col("trace_id").is_in(own))])
-        return result if spans.is_empty() else replace(result, table=_newest(spans, query.limit))
+        return result if spans.is_empty() else replace(result, table=newest_of(spans, query.limit))
 
-    def _search(self, query: TraceQuery, scope: Mapping[str, str]) -> Result:
-        tags = {**({"error": "true"} if query.failing else {}), **scope}
+    def _search(self, query: TraceQuery, tags: Mapping[str, str]) -> Result:
         api = legacy if self._has_legacy_api() else v3
         target = f"{api.PATH}?{urlencode(api.parameters(query, tags))}"
         reply = patiently(self._client, target, self._settings.retries)
@@ -99,8 +110,3 @@ class Jaeger:
                 # Jaeger answers a path that it does not know with its web page.
                 self._legacy = reply.status == 200 and reply.body.lstrip().startswith(b"{")
             return self._legacy
-
-
-def _newest(spans: pl.DataFrame, limit: int) -> pl.DataFrame:
-    ids = spans.sort("time", "trace_id", descending=True)["trace_id"].unique(maintain_order=True).head(limit)
-    return spans.filter(pl.col("trace_id").is_in(ids.implode()))

@@ -34,6 +34,8 @@ def _interpret(answer: Answer) -> Iterator[Finding]:
             continue
         error, stack_trace = error_of(spans, int(rows[0]))
         history = f"none of {earlier} before" if earlier else "none failed before"
+        if not earlier and answer.record.queries[0].capped:
+            history = "none failed in a sample from before"
         own = failure.seen_in == failure.blamed
         yield Finding(
             check=failure.check,

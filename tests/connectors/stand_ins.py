@@ -42,6 +42,46 @@ def modern_jaeger(request):
     return Reply(200, {"result": {"resourceSpans": [world.otlp_span(s) for s in world.SPANS if s.trace in kept]}})
 
 
+def jaeger_on_clickhouse(groups):
+    """Version 3 of the API over these OTLP groups, of one span each.
+
+    `error` is an attribute like any other, and the limit takes the first rows in the order of the table.
+    """
+
+    def row(group):
+        span = group["scopeSpans"][0]["spans"][0]
+        pairs = [*group["resource"]["attributes"], *span["attributes"]]
+        attributes = {pair["key"]: str(*pair["value"].values()) for pair in pairs}
+        start, end = int(span["startTimeUnixNano"]), int(span["endTimeUnixNano"])
+        return attributes["service.name"], span["name"], start, end - start, span["traceId"], attributes
+
+    rows = sorted(((row(group), group) for group in groups), key=lambda pair: pair[0][:3])
+
+    def answer(request):
+        if request.path != "/api/v3/traces":
+            return Reply(404, "404 page not found")
+        asked = {name.removeprefix("query."): value for name, value in request.query.items()}
+        earliest, latest = (
+            round(datetime.fromisoformat(asked[f"start_time_{edge}"]).timestamp() * 1e6) * 1000
+            for edge in ("min", "max")
+        )
+        if earliest >= latest:
+            return Reply(400, {"error": {"httpCode": 400, "message": "start_time_min must be before start_time_max"}})
+        shortest = int(asked.get("duration_min", "0us").removesuffix("us")) * 1000
+        wanted = json.loads(asked.get("attributes", "{}"))
+        found = dict.fromkeys(
+            trace
+            for (service, _, start, duration, trace, attributes), _ in rows
+            if service == asked["service_name"] and earliest <= start <= latest and duration >= shortest
+            if wanted.items() <= attributes.items()
+        )
+        if not (kept := set(list(found)[: int(asked["search_depth"])])):
+            return Reply(404, {"error": {"httpCode": 404, "message": "No traces found"}})
+        return Reply(200, {"result": {"resourceSpans": [group for columns, group in rows if columns[4] in kept]}})
+
+    return answer
+
+
 _INDEX = "logs-app-default"
 _SEARCH_KEYS = {"query", "sort", "size", "track_total_hits", "timeout", "_source", "terminate_after"}
 
