@@ -43,6 +43,10 @@ class WebhookSettings(BaseModel, frozen=True, extra="forbid"):
             raise ValueError("may not be empty")
         return secret
 
+    @property
+    def key(self) -> bytes:
+        return _key_of(self.secret)
+
 
 class SignedWebhook:
     def __init__(self, settings: WebhookSettings) -> None:
@@ -78,7 +82,7 @@ class SignedWebhook:
 
     def _headers(self, message_id: str, body: bytes, now: datetime) -> dict[str, str]:
         timestamp = str(int(now.timestamp()))
-        signature = hmac.digest(_key_of(self._settings.secret), f"{message_id}.{timestamp}.".encode() + body, "sha256")
+        signature = hmac.digest(self._settings.key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
         return {
             "content-type": "application/json",
             "webhook-id": message_id,

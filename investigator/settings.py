@@ -142,7 +142,7 @@ class Settings(BaseSettings):
     @field_validator("rollback")
     @classmethod
     def _an_approver_apart(cls, rollback: RollbackSettings, info: ValidationInfo) -> RollbackSettings:
-        """It may equal `token`, which decides anyway where there is no approver's."""
+        """One that equals `token` only counts as unset, so that such a service still investigates."""
         if rollback.approver_token and (same := _named_by(rollback.approver_token, info, "send_token", "read_token")):
             raise ValueError(f"approver_token is the same as {same}; {_OWN_VALUE}")
         return rollback
@@ -159,6 +159,12 @@ class Settings(BaseSettings):
     @property
     def has_token(self) -> bool:
         return bool(self.token or self.send_token or self.read_token)
+
+    @property
+    def approver_token(self) -> SecretStr | None:
+        """What decides a rollback over HTTP. No secret that can send an alert does."""
+        senders = (self.token, self.grafana and self.grafana.hmac_secret)
+        return None if self.rollback.approver_token in senders else self.rollback.approver_token or None
 
     @property
     def masker(self) -> Masker:

@@ -20,7 +20,7 @@ from tests.support.behind import Behind, Reached
 
 @pytest.fixture(scope="module")
 def client():
-    with TestClient(Behind().app) as client:
+    with TestClient(Behind().app, "http://localhost") as client:
         yield client
 
 

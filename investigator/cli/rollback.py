@@ -2,11 +2,12 @@
 
 import getpass
 from typing import TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
+from connectors.core.addresses import host_of, is_loopback
 from connectors.core.errors import InputError
 from connectors.core.http import check_url
 from investigator.domain import wording
@@ -16,7 +17,6 @@ from investigator.settings import Settings
 Reply = TypeVar("Reply", bound=BaseModel)
 
 _DEFAULT_URL = "http://127.0.0.1:8080"
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _TIMEOUT_SECONDS = 60
 
 
@@ -28,6 +28,7 @@ class Client:
             self._url = check_url(url or settings.links.base or _DEFAULT_URL).rstrip("/")
         except ValueError:
             raise InputError(f"--url: expected the address of the service, such as {_DEFAULT_URL}") from None
+        self._is_approver = bool(settings.rollback.approver_token)
         token = settings.rollback.approver_token or settings.token or settings.read_token
         self._headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
 
@@ -63,7 +64,7 @@ class Client:
 
     def _ask(self, model: type[Reply], path: str, body: dict[str, str | None] | None = None) -> Reply:
         method, url = "POST" if body else "GET", f"{self._url}/api/{path}"
-        remote = urlsplit(url).hostname not in _LOOPBACK  # A proxy has a loopback of its own, and would see the token.
+        remote = not is_loopback(host_of(url))  # A proxy has a loopback of its own, and would see the token.
         try:
             reply = httpx.request(
                 method, url, json=body, headers=self._headers, timeout=_TIMEOUT_SECONDS, trust_env=remote
@@ -71,7 +72,8 @@ class Client:
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise InputError(f"the service at {self._url} did not answer: {error}; see --url") from None
         if reply.status_code == 401:
-            raise InputError("the service refused the token; set INVESTIGATOR_TOKEN to the one that it runs with")
+            variable = "INVESTIGATOR_ROLLBACK__APPROVER_TOKEN" if body or self._is_approver else "INVESTIGATOR_TOKEN"
+            raise InputError(f"the service refused the token; set {variable} to the one that it runs with")
         try:
             if reply.is_success or reply.status_code == 409:
                 return model.model_validate_json(reply.content)

@@ -1,6 +1,5 @@
 """`investigator serve`."""
 
-import ipaddress
 import logging
 import os
 import signal
@@ -9,12 +8,14 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
+from connectors.core.addresses import is_loopback
 from connectors.core.errors import InputError
 from investigator.gather.playbooks import load_playbooks
 from investigator.observe.logs import start_logging
 from investigator.report.postmortem.draft import load_template
 from investigator.report.slack.voice import Voice
 from investigator.settings import Settings
+from investigator.web.strength import refuse_guessable_secrets
 
 _log = logging.getLogger("investigator")
 
@@ -24,10 +25,11 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
     load_playbooks(settings.playbooks)  # A broken one should stop us now, not at the first alert.
     load_template(settings.postmortem.template)
     Voice(settings.links, settings.slack).template()
-    with _bind(host, port, has_token=settings.has_token) as listener:
+    with _bind(host, port, settings) as listener:
         import uvicorn
 
         from investigator.web.app import create_app
+        from investigator.web.guards import NO_APPROVER
         from investigator.worker.service import Service
         from investigator.worker.slack_desk import SlackDesk
 
@@ -53,7 +55,10 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
             _log.info("The pages are at %s%s", service.settings.links.to(""), unset)
             if slack and slack.bot_token and not slack.is_interactive:
                 _log.warning("Slack's messages have no buttons. Set slack.app_token, or slack.signing_secret.")
-            app = create_app(service, desk)
+            if settings.rollback.enabled and not settings.approver_token:
+                who = "Only slack.approvers can" if desk and slack and slack.approvers else "No one can"
+                _log.warning("%s decide a rollback. Over HTTP, %s.", who, NO_APPROVER)
+            app = create_app(service, desk, host)
             config = uvicorn.Config(
                 app, log_config=None, log_level="warning", lifespan="off", timeout_graceful_shutdown=10
             )
@@ -86,11 +91,13 @@ def _with_own_url(settings: Settings, listener: socket.socket) -> Settings:
     return settings.model_copy(update={"external_url": url})
 
 
-def _bind(host: str, port: int, has_token: bool) -> socket.socket:
+def _bind(host: str, port: int, settings: Settings) -> socket.socket:
     try:
         family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        if not has_token and not ipaddress.ip_address(address[0]).is_loopback:
+        is_open = not is_loopback(str(address[0]))
+        if is_open and not settings.has_token:
             raise InputError(f"--host {host} is open to the network, so it needs a token; set INVESTIGATOR_TOKEN")
+        refuse_guessable_secrets(settings, listens_beyond_loopback=is_open)
         listener = socket.socket(family, kind, protocol)
         try:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

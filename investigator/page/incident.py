@@ -24,7 +24,7 @@ class Visit:
     name: str = ""
     signed_in: bool = False
     may_change: bool = True  # A reader is shown no form that would be refused.
-    needs_approver_token: bool = False
+    has_approver: bool = False  # Whether any token can decide a rollback.
     stamp: str = ""
     form: str = ""  # The one that was just sent.
     notice: str = ""

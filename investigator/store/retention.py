@@ -87,7 +87,8 @@ class Retention:
         return surplus
 
     def delete_leftovers(self, connection: sa.Connection) -> None:
-        """Old changes, digests, failed runs and calls to a model, and the checkpoints of rollbacks that are over."""
+        """Old changes, digests, failed runs, calls to a model and sign-ins, and finished rollbacks' checkpoints."""
+        connection.execute(sa.delete(schema.sessions).where(schema.sessions.c.expires_at <= self.now))
         if not self.exempt:
             connection.execute(sa.delete(changes).where(changes.c.time < self._oldest))
         connection.execute(sa.delete(outbox).where(outbox.c.incident_id.is_(None), outbox.c.sent_at < self._oldest))

@@ -15,7 +15,7 @@ from investigator.domain.typed import Person, validated
 from investigator.page.render import render
 from investigator.repair.refusals import refusal_of
 from investigator.store import repairs
-from investigator.web.bodies import read_body
+from investigator.web.guards import Guards
 from investigator.web.incidents import Fields, Id, or_404
 from investigator.web.rollbacks import DECISION_STATUS
 from investigator.web.visits import Visits, page
@@ -79,7 +79,7 @@ def fix_pages(service: Service, visits: Visits) -> APIRouter:
     return router
 
 
-def github_routes(service: Service, secret: SecretStr) -> APIRouter:
+def github_routes(service: Service, guards: Guards, secret: SecretStr) -> APIRouter:
     """GitHub's signature takes the token's place."""
     router = APIRouter()
 
@@ -95,9 +95,11 @@ def github_routes(service: Service, secret: SecretStr) -> APIRouter:
 
     @router.post("/webhooks/github")
     async def github(request: Request) -> Response:
-        body = await read_body(request, _MAX_BYTES, "the body is over 1 MiB")
-        if not is_signed(secret, body, request.headers.get("X-Hub-Signature-256", "")):
-            raise HTTPException(401, "GitHub's signature is missing or wrong")
+        def fault_in(body: bytes) -> str | None:
+            signature = request.headers.get("X-Hub-Signature-256", "")
+            return None if is_signed(secret, body, signature) else "GitHub's signature is missing or wrong"
+
+        body = await guards.signed_body(request, _MAX_BYTES, "the body is over 1 MiB", fault_in)
         if request.headers.get("X-GitHub-Event") != "workflow_run":
             return JSONResponse({"ignored": "only workflow_run is read"})
         if body.startswith(b"payload="):

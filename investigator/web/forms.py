@@ -1,6 +1,7 @@
 """The forms of an incident's page. One that is refused comes back with all that was typed."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
@@ -13,6 +14,7 @@ from investigator.domain.rollback import Choice, Decision
 from investigator.domain.typed import Again, validated
 from investigator.memory.cases import load_case
 from investigator.page.incident import incident_page
+from investigator.web.guards import NO_APPROVER, Guards
 from investigator.web.incidents import PRINTABLE, Id, or_404
 from investigator.web.visits import Visits, page
 from investigator.worker.service import Service
@@ -29,7 +31,7 @@ class _Choice(BaseModel):
     choice: Choice
 
 
-def form_routes(service: Service, visits: Visits) -> APIRouter:
+def form_routes(service: Service, visits: Visits, guards: Guards) -> APIRouter:
     router = APIRouter(dependencies=[Depends(visits.admitted)])
 
     def feedback(incident_id: str, fields: Fields) -> str:
@@ -43,21 +45,33 @@ def form_routes(service: Service, visits: Visits) -> APIRouter:
         or_404(service.responses.look_again(incident_id, validated(Again, fields)), "incident")
         return "Another look is on its way."
 
-    def rollback(_: str, fields: Fields) -> str:
+    def rollback(is_approver: bool, _: str, fields: Fields) -> str:
         chosen = validated(_Choice, fields)
         decision = validated(Decision, {"by": fields["by"], "note": fields.get("note") or None})
-        if not visits.may_approve(fields):
+        if not is_approver:
             service.remedies.turn_away(chosen.rollback, chosen.choice, decision.by, "not the approver's token")
-            raise HTTPException(403, "Nothing was done: that is not the approver's token.")
+            cause = "that is not the approver's token" if guards.has_approver else NO_APPROVER
+            raise HTTPException(403, f"Nothing was done: {cause}.")
         answer = or_404(service.remedies.decide(chosen.rollback, chosen.choice, decision), "rollback")
         if answer.outcome == "refused":
             raise HTTPException(409, answer.detail)
         return answer.detail[:300]  # It travels in the cookie.
 
-    forms: dict[str, Callable[[str, Fields], str]] = {"feedback": feedback, "again": again, "rollback": rollback}
+    async def holds_approver_token(request: Request, fields: Annotated[Fields, Depends(visits.own_form)]) -> bool:
+        return await guards.is_approver(request, fields.get("approver_token", ""))
 
     @router.post("/incidents/{incident_id}")
-    def send(request: Request, incident_id: Id, fields: Annotated[Fields, Depends(visits.own_form)]) -> Response:
+    def send(
+        request: Request,
+        incident_id: Id,
+        fields: Annotated[Fields, Depends(visits.own_form)],
+        is_approver: Annotated[bool, Depends(holds_approver_token)],
+    ) -> Response:
+        forms: dict[str, Callable[[str, Fields], str]] = {
+            "feedback": feedback,
+            "again": again,
+            "rollback": partial(rollback, is_approver),
+        }
         form = fields.pop("do", "")
         handle = or_404(forms.get(form), "form")
         try:

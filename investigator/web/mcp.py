@@ -2,9 +2,8 @@
 
 import threading
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
     from mcp.server.lowlevel import Server
 
 _MAX_BYTES = 2**16
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def mcp_routes(service: Service) -> APIRouter:
@@ -32,11 +30,7 @@ def mcp_routes(service: Service) -> APIRouter:
         return servers[0]
 
     @router.post("/mcp")
-    async def mcp(request: Request) -> Response:
-        own_names = (*_LOOPBACK, urlsplit(service.settings.links.base or "").hostname)
-        if not service.settings.has_token and request.url.hostname not in own_names:
-            # A web page whose name was pointed at this machine passes for the same origin.
-            raise HTTPException(403, "with no token, MCP answers only at localhost or at external_url")
+    async def mcp() -> Response:
         return _Served(await run_in_threadpool(loaded))
 
     return router

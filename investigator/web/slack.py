@@ -6,20 +6,22 @@ from fastapi.responses import JSONResponse
 from pydantic import SecretStr
 
 from connectors.slack.interactions import is_signed, payload_in
-from investigator.web.bodies import read_body
+from investigator.web.guards import Guards
 from investigator.worker.slack_desk import Replayed, SlackDesk
 
 _MAX_BYTES = 2**20  # A click comes with the whole message.
+_UNSIGNED = "Slack's signature is missing, wrong, or more than five minutes old"
 
 
-def slack_routes(desk: SlackDesk, secret: SecretStr) -> APIRouter:
+def slack_routes(desk: SlackDesk, guards: Guards, secret: SecretStr) -> APIRouter:
     router = APIRouter()
 
     @router.post("/webhooks/slack")
     async def slack(request: Request) -> Response:
-        body = await read_body(request, _MAX_BYTES, "the body is over 1 MiB")
-        if not is_signed(secret, body, request.headers):
-            raise HTTPException(401, "Slack's signature is missing, wrong, or more than five minutes old")
+        def fault_in(body: bytes) -> str | None:
+            return None if is_signed(secret, body, request.headers) else _UNSIGNED
+
+        body = await guards.signed_body(request, _MAX_BYTES, "the body is over 1 MiB", fault_in)
         try:
             answer = await run_in_threadpool(desk.handle, payload_in(body))
         except Replayed:

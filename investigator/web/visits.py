@@ -3,9 +3,11 @@
 import hmac
 import re
 import secrets
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel
 
@@ -14,8 +16,10 @@ from investigator.domain.typed import Person, validated
 from investigator.page.incident import Visit
 from investigator.page.render import render, security_policy
 from investigator.settings import Settings
+from investigator.store import sessions
+from investigator.store.database import Database
 from investigator.web.bodies import read_form
-from investigator.web.guards import REFUSALS, Guards, Holder, bearer_in, is_token
+from investigator.web.guards import REFUSALS, Guards, Holder, bearer_in
 
 SESSION_SECONDS = 30 * 86_400
 _OWN_PAGE = re.compile(r"((incidents|runbooks|fixes)(/[\w%~-][\w%.~-]*)+)?(\?[\w%.~=&+-]*)?", re.ASCII)
@@ -49,11 +53,8 @@ def root_of(request: Request) -> str:
 
 
 class Visits:
-    def __init__(self, settings: Settings, guards: Guards, secret: str) -> None:
-        self._guards, self._token, self._approver = guards, settings.token, settings.rollback.approver_token
-        # A reader's cookie holds this in place of `signed_in`, so a new read_token signs out only the readers.
-        read_token = settings.read_token.get_secret_value() if settings.read_token else None
-        self._reader = read_token and hmac.new(f"reader {secret}".encode(), read_token.encode(), "sha256").hexdigest()
+    def __init__(self, database: Database, guards: Guards) -> None:
+        self._database, self._guards = database, guards
 
     def visit(self, request: Request, **told: Any) -> Visit:
         session = request.session
@@ -61,28 +62,54 @@ class Visits:
             root=root_of(request),
             form_key=session.setdefault("form_key", secrets.token_urlsafe(24)),
             name=session.get("name", ""),
-            signed_in=self._signed_in_with(request) is not None,
-            may_change=self._holder(request) == "token",
-            needs_approver_token=self._approver is not None,
+            signed_in="sign_in" in session,
+            may_change=getattr(request.state, "holder", None) == "token",
+            has_approver=self._guards.has_approver,
             **told,
         )
 
     async def admitted(self, request: Request) -> None:
-        holder = self._holder(request)
+        """By the better of the cookie and the header."""
+        holder = await run_in_threadpool(self._signed_in_with, request) if "sign_in" in request.session else None
+        if holder != "token":
+            borne = await self._guards.holder(request, bearer_in(request))
+            holder = borne if borne == "token" else holder or borne
         if holder is None:
             raise NotSignedIn
         if holder == "send_token" or (holder == "read_token" and request.method != "GET"):
             raise HTTPException(403, REFUSALS[holder])
-
-    def _holder(self, request: Request) -> Holder | None:
-        """The better of the cookie and the header."""
-        signed, borne = self._signed_in_with(request), self._guards.holder(bearer_in(request))
-        return borne if borne == "token" else signed or borne
+        request.state.holder = holder
 
     def _signed_in_with(self, request: Request) -> Holder | None:
-        if self._token and request.session.get("signed_in"):
-            return "token"
-        return "read_token" if self._reader and request.session.get("reader") == self._reader else None
+        if session_id := self._session_id(request):
+            with self._database.reading() as connection:
+                if sessions.is_active(connection, session_id, datetime.now(UTC)):
+                    holder: Holder = request.session["sign_in"][0]
+                    return holder
+        del request.session["sign_in"]
+        return None
+
+    def _session_id(self, request: Request) -> str | None:
+        """It depends on the token, so a new token ends the sessions of the old one."""
+        holder, nonce = request.session.get("sign_in", (None, ""))
+        token = self._guards.tokens.get(holder)
+        return hmac.new(nonce.encode(), token.get_secret_value().encode(), "sha256").hexdigest() if token else None
+
+    def _sign_in(self, request: Request, holder: Holder, name: str) -> None:
+        self._sign_out(request)
+        request.session["name"] = name
+        if holder in self._guards.tokens:
+            request.session["sign_in"] = holder, secrets.token_urlsafe(32)
+        if session_id := self._session_id(request):
+            with self._database.writing() as connection:
+                sessions.start_session(connection, session_id, datetime.now(UTC) + timedelta(seconds=SESSION_SECONDS))
+
+    def _sign_out(self, request: Request) -> None:
+        """The database comes first. If it is away, the visitor is told so, and keeps the cookie to try again."""
+        if session_id := self._session_id(request):
+            with self._database.writing() as connection:
+                sessions.end_session(connection, session_id)
+        request.session.clear()
 
     async def own_form(self, request: Request) -> dict[str, str]:
         fields = await read_form(request)
@@ -96,9 +123,6 @@ class Visits:
         if not request.session.get("name"):
             request.session["name"] = validated(_Visitor, fields).by
         return str(request.session["name"])
-
-    def may_approve(self, fields: dict[str, str]) -> bool:
-        return self._approver is None or is_token(fields.get("approver_token", ""), self._approver)
 
     def sign_in_page(self, request: Request, following: str | None = None, status: int = 401, **told: Any) -> Response:
         """In place of the page that was asked for, so that a program still gets its 401."""
@@ -118,9 +142,9 @@ class Visits:
             return RedirectResponse("./", 303)
 
         @router.post("/login")
-        def sign_in(request: Request, fields: Annotated[dict[str, str], Depends(self.own_form)]) -> Response:
+        async def sign_in(request: Request, fields: Annotated[dict[str, str], Depends(self.own_form)]) -> Response:
             following = fields.get("next", "") if _OWN_PAGE.fullmatch(fields.get("next", "")) else ""
-            holder = self._guards.holder(fields.get("token", ""))
+            holder = await self._guards.holder(request, fields.get("token", ""))
             if holder == "send_token":
                 return self.sign_in_page(request, following, 403, error=f"{REFUSALS[holder]}.", typed=fields)
             try:
@@ -129,15 +153,12 @@ class Visits:
                     raise BadField("token", "that is not the service's token")
             except BadField as error:
                 return self.sign_in_page(request, following, error=f"{error.cause.capitalize()}.", typed=fields)
-            request.session.clear()
-            request.session.update(name=name, signed_in=self._token is not None and holder == "token")
-            if holder == "read_token":
-                request.session["reader"] = self._reader
+            await run_in_threadpool(self._sign_in, request, holder, name)
             return RedirectResponse(f"./{following}", 303)
 
         @router.post("/logout", dependencies=[Depends(self.own_form)])
         def sign_out(request: Request) -> Response:
-            request.session.clear()
+            self._sign_out(request)
             return RedirectResponse("./", 303)
 
         return router

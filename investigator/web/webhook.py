@@ -63,13 +63,16 @@ def webhook_routes(service: Service, guards: Guards) -> list[Route]:
 
     async def body_from_grafana(request: Request) -> bytes:
         """The signature takes the token's place, so that Grafana need not hold a token that reads every report."""
-        signing = service.settings.grafana
+        signing, too_large = service.settings.grafana, _TOO_LARGE + "Max Alerts in Grafana's contact point"
         if signing is None:
             await guards.sender(request)
-        body = await read_body(request, MAX_BODY_BYTES, _TOO_LARGE + "Max Alerts in Grafana's contact point")
-        if signing and (fault := signature_fault(signing, request.headers, body, datetime.now(UTC))):
-            raise HTTPException(401, fault)
-        return body
+            return await read_body(request, MAX_BODY_BYTES, too_large)
+        return await guards.signed_body(
+            request,
+            MAX_BODY_BYTES,
+            too_large,
+            lambda body: signature_fault(signing, request.headers, body, datetime.now(UTC)),
+        )
 
     async def from_grafana(request: Request) -> list[str]:
         """Grafana does not retry a failed send. So a short outage is waited out here, and a refusal is logged."""

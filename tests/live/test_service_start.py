@@ -64,3 +64,12 @@ def test_a_broken_recording(refusal, tmp_path):
     recording = Shop(signals=("metrics",)).write(tmp_path / "shop")
     (recording / "alert.json").write_text('{\n"alerts": oops}')
     assert "alert.json, line 2: not valid JSON" in refusal("--recording", recording)
+
+
+@pytest.mark.parametrize(
+    ("host", "settings"), [("0.0.0.0", {}), ("127.0.0.1", {"INVESTIGATOR_EXTERNAL_URL": "https://ops.example"})]
+)
+def test_a_guessable_token_beyond_loopback(refusal, host, settings):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        line = refusal("--host", host, "--port", taken.getsockname()[1], INVESTIGATOR_TOKEN="changeme" * 3, **settings)
+    assert "token: too easy to guess" in line and "changeme" not in line

@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -21,7 +22,8 @@ from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually
 
 GOOD, BAD = "shop.invalid/app:1.4.1", "shop.invalid/app:1.4.2"
-TOKEN = "open-sesame"
+TOKEN, APPROVER_TOKEN = "open-sesame", "for-people"
+AS_APPROVER = {"Authorization": f"Bearer {APPROVER_TOKEN}"}
 
 
 class Site:
@@ -37,6 +39,7 @@ class Site:
             folder,
             *(("--recording", recording) if recording else ()),
             INVESTIGATOR_TOKEN=TOKEN,
+            INVESTIGATOR_ROLLBACK__APPROVER_TOKEN=APPROVER_TOKEN,
             INVESTIGATOR_DATABASE_URL=database_url,
             INVESTIGATOR_TAKEOVER_SECONDS=2,
             INVESTIGATOR_SLACK__WEBHOOK_URL=slack.webhook_url,
@@ -74,8 +77,8 @@ class Site:
         assert self.service.post(group(second)) == [incident]
         return incident
 
-    def decide(self, request, choice="approve", by="ada"):
-        return self.service.client.post(f"/api/rollbacks/{request['id']}/{choice}", json={"by": by})
+    def decide(self, request, choice="approve", by="ada", headers=AS_APPROVER):
+        return self.service.client.post(f"/api/rollbacks/{request['id']}/{choice}", json={"by": by}, headers=headers)
 
     def wait_for(self, request, **wanted):
         def look():
@@ -87,8 +90,8 @@ class Site:
     def wait_until_told(self, words):
         return eventually(lambda: [each["text"] for each in self.slack.messages if words in each["text"]], what=words)
 
-    def cli(self, *arguments, token=TOKEN):
-        return run_cli("rollback", *arguments, "--url", self.service.url, INVESTIGATOR_TOKEN=token)
+    def cli(self, *arguments, token=APPROVER_TOKEN):
+        return run_cli("rollback", *arguments, "--url", self.service.url, INVESTIGATOR_ROLLBACK__APPROVER_TOKEN=token)
 
     def running(self, name):
         """The image, and how often the spec has been written."""
@@ -185,10 +188,10 @@ def test_what_is_not_offered_says_why_and_cannot_be_approved(site):
 def test_a_decision_needs_the_token_json_and_a_name(site):
     request = site.break_with_a_rollout("guarded")
     post, path = site.service.client.post, f"/api/rollbacks/{request['id']}/approve"
-    as_json = {"Content-Type": "application/json"}
+    as_json = AS_APPROVER | {"Content-Type": "application/json"}
     assert post(path, json={"by": "ada"}, headers={"Authorization": "Bearer no"}).status_code == 401
-    assert post(path, content='{"by": "ada"}', headers={"Content-Type": "text/plain"}).status_code == 415
-    assert post(path, content='{"by": "ada"}').status_code == 415
+    assert post(path, content='{"by": "ada"}', headers=AS_APPROVER | {"Content-Type": "text/plain"}).status_code == 415
+    assert post(path, content='{"by": "ada"}', headers=AS_APPROVER).status_code == 415
     for body in ("{}", '{"by": " \\u0000"}', '{"by": "\\ud800"}', '{"by": []}'):
         assert post(path, content=body, headers=as_json).json()["field"] == "by"
     assert site.decide({"id": "rb-none"}).status_code == 404
@@ -197,21 +200,23 @@ def test_a_decision_needs_the_token_json_and_a_name(site):
     assert len(site.wait_for(request, state="waiting")["audit"]) == 1
 
 
-def test_with_an_approvers_token_the_services_own_cannot_decide(site):
-    site.restart(INVESTIGATOR_ROLLBACK__APPROVER_TOKEN="for-people")
+def test_the_token_that_sends_alerts_never_decides(site):
     request = site.break_with_a_rollout("approver")
-    assert site.decide(request).status_code == 403
-    assert site.service.client.get("/api/incidents", headers={"Authorization": "Bearer for-people"}).status_code == 401
-    decided = run_cli(
-        "rollback",
-        "reject",
-        request["id"],
-        "--url",
-        site.service.url,
-        INVESTIGATOR_ROLLBACK__APPROVER_TOKEN="for-people",
-    )
-    assert decided.returncode == 0
-    site.service.settings.pop("INVESTIGATOR_ROLLBACK__APPROVER_TOKEN")
+    assert site.decide(request, headers={}).status_code == 403
+    site.restart(INVESTIGATOR_ROLLBACK__APPROVER_TOKEN="")
+    try:
+        assert "No one can decide a rollback" in site.service.log.read_text()
+        refused = run_cli("rollback", "approve", request["id"], "--url", site.service.url, INVESTIGATOR_TOKEN=TOKEN)
+        assert (refused.returncode, "set INVESTIGATOR_ROLLBACK__APPROVER_TOKEN" in refused.stderr) == (2, True)
+        page = site.service.client.get(f"/incidents/{request['incident_id']}").text
+        assert "No one can decide here" in page and "Roll back now" not in page
+        form = {"do": "rollback", "rollback": request["id"], "choice": "approve", "by": "ada", "approver_token": TOKEN}
+        form["form_key"] = re.search(r'name="form_key" value="([^"]+)"', page)[1]
+        assert site.service.client.post(f"/incidents/{request['incident_id']}", data=form).status_code == 403
+        assert site.wait_for(request, state="waiting") and site.running("approver")[0] == BAD
+    finally:
+        site.restart(INVESTIGATOR_ROLLBACK__APPROVER_TOKEN=APPROVER_TOKEN)
+    assert site.decide(request, "reject").status_code == 202
 
 
 def test_a_request_is_offered_once_rollback_is_on_and_then_expires(site):

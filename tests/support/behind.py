@@ -13,13 +13,10 @@ class Reached(Exception):
 class Behind:
     secret, metrics = "of this service", Mock()
 
-    def __init__(self, **settings):
-        self.settings = Settings(**settings)
+    def __init__(self, database=None, **settings):
+        """Signing in needs a real database."""
+        self.settings, self.database = Settings(**settings), database or self
         self.app = create_app(self)
-
-    @property
-    def database(self):
-        return self
 
     def __getattr__(self, name):
         return lambda *_, **__: self._reached()

@@ -1,9 +1,22 @@
 """One real service for each file of these tests. Each test keeps to alerts of its own."""
 
+from contextlib import closing
+
 import pytest
 
+from investigator.store.database import Database
+from tests.store.fixtures import database, database_url
 from tests.support.service import RunningService
 from tests.support.shop import Shop, during
+
+__all__ = ["database", "database_url"]
+
+
+@pytest.fixture(scope="module")
+def sqlite(tmp_path_factory):
+    with closing(Database(f"sqlite:///{tmp_path_factory.mktemp('data')}/investigator.db")) as opened:
+        opened.migrate()
+        yield opened
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,7 @@ class Counting:
     def __init__(self, **settings):
         self.settings, self.accepted, self.outages = Settings(**settings), 0, 0
         self.metrics, self.reception = Metrics(), self
-        self._client = TestClient(create_app(self))
+        self._client = TestClient(create_app(self), "http://localhost")
 
     def take(self, *_):
         if self.outages:

@@ -8,12 +8,19 @@ from fastapi.testclient import TestClient
 
 from connectors.core.errors import InputError
 from investigator.settings import load_settings
+from investigator.web import throttle
 from tests.support.behind import Behind, Reached
+from tests.web.visiting import signed_in
 
 ALL = {"token": "all", "send_token": "send", "read_token": "read", "rollback": {"approver_token": "approve"}}
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics", "GET /login", "POST /login", "POST /logout"}
 SENDING = {"POST /webhooks/alertmanager", "POST /webhooks/grafana", "PUT /webhooks/grafana", "POST /api/changes"}
 DECIDING = "POST /api/rollbacks/{rollback_id}/{choice}"
+
+
+@pytest.fixture(autouse=True)
+def unthrottled(monkeypatch):
+    monkeypatch.setattr(throttle, "SECONDS_PER_GUESS", 0)
 
 
 def guarded_routes(service):
@@ -35,20 +42,14 @@ def status(client, route, token=None):
     return reply.status_code if reply.status_code in (401, 403) else "in"
 
 
-def signed_in(service, token):
-    client = TestClient(service.app, follow_redirects=False)
-    key = re.search(r'name="form_key" value="([^"]+)"', client.get("/").text)[1]
-    return client, client.post("/login", data={"form_key": key, "by": "Ada", "token": token})
-
-
-def expected(route, token, has_approver):
+def expected(route, token):
     is_rollback = "/rollbacks" in route
     if token == "approve" and is_rollback:
         return "in"
     if token not in ("all", "send", "read"):
         return 401
     is_reading = route[:3] == "GET" or route == "POST /mcp"
-    allowed = {"all": not (route == DECIDING and has_approver), "send": route in SENDING, "read": is_reading}
+    allowed = {"all": route != DECIDING, "send": route in SENDING, "read": is_reading}
     return "in" if allowed[token] else 403
 
 
@@ -63,19 +64,54 @@ def test_each_token_opens_its_own_routes_and_no_other(names):
     with TestClient(service.app) as client:
         for token in (None, "wrong", *valid):
             found = {route: status(client, route, token) for route in routes}
-            assert found == {route: expected(route, token, "rollback" in names) for route in routes}, token
+            assert found == {route: expected(route, token) for route in routes}, token
 
 
-def test_with_no_token_every_route_is_open():
+def test_with_no_token_every_route_is_open_but_deciding():
     service = Behind()
     with TestClient(service.app, "http://localhost") as client:
-        assert {status(client, route) for route in guarded_routes(service)} == {"in"}
-        assert client.post("/mcp", headers={"Host": "rebound.example"}).status_code == 403
+        assert {status(client, route) for route in guarded_routes(service) - {DECIDING}} == {"in"}
+        assert status(client, DECIDING) == 403
+
+
+@pytest.mark.parametrize("sender", [{"token": "approve"}, {"grafana": {"hmac_secret": "approve"}}])
+def test_an_approvers_token_that_also_sends_alerts_decides_nothing(sender):
+    client = TestClient(Behind(**ALL | sender).app, headers={"Authorization": "Bearer approve"})
+    assert status(client, DECIDING, "approve") in (401, 403)
+    own = {"Authorization": f"Bearer {(ALL | sender)['token']}"}
+    assert "openssl rand -hex 32" in client.post("/api/rollbacks/x/approve", headers=own).json()["detail"]
+
+
+def test_with_no_token_a_foreign_host_is_refused_on_every_route():
+    service = Behind(grafana={"hmac_secret": "signs"})
+    client = TestClient(service.app, "http://rebound.example:8080")
+    for route in {*guarded_routes(service), *OPEN, "GET /no-such-page"}:
+        reply = client.request(*route.split())
+        assert (reply.status_code, "only at localhost and at external_url" in reply.text) == (403, True), route
+
+
+OWN_HOSTS = ["localhost", "LocalHost.:80", "app.localhost", "127.0.0.1:8080", "127.8.0.1", "[::1]:8080", "[::1]"]
+FOREIGN_HOSTS = ["localhost.evil.example", "127.0.0.1.evil.example", "evillocalhost", "0.0.0.0:8080", "10.0.0.1", ""]
+FOREIGN_HOSTS += ["evil.example@localhost", "evil.example/.localhost", "localhost:80.evil.example", "a.ops.example"]
+
+
+@pytest.mark.parametrize(
+    ("url", "its_host"),
+    [("https://Ops.example/incidents", "ops.example:443"), ("http://bücher.example", "xn--bcher-kva.example")],
+)
+def test_loopback_and_external_url_are_the_services_own_hosts(url, its_host):
+    def served(**settings):
+        client = TestClient(Behind(external_url=url, **settings).app)
+        hosts = [*OWN_HOSTS, its_host, *FOREIGN_HOSTS]
+        return [host for host in hosts if client.get("/healthz", headers={"Host": host}).is_success]
+
+    assert served() == [*OWN_HOSTS, its_host]
+    assert served(token="all") == [*OWN_HOSTS, its_host, *FOREIGN_HOSTS]
 
 
 @pytest.mark.parametrize(("token", "on_a_form"), [("all", "in"), ("read", 403)])
-def test_a_cookie_opens_the_pages_with_the_rights_of_its_token(token, on_a_form):
-    service = Behind(**ALL)
+def test_a_cookie_opens_the_pages_with_the_rights_of_its_token(sqlite, token, on_a_form):
+    service = Behind(sqlite, **ALL)
     client, reply = signed_in(service, token)
     assert reply.status_code == 303
     for route in guarded_routes(service):
@@ -101,9 +137,9 @@ def test_no_other_token_signs_in(token, refusal):
         ("all", {"read_token": "new"}, "in"),
     ],
 )
-def test_a_cookie_dies_with_its_token(token, change, then):
-    before, _ = signed_in(Behind(**ALL), token)
-    assert status(TestClient(Behind(**ALL | change).app, cookies=before.cookies), "GET /") == then
+def test_a_cookie_dies_with_its_token(sqlite, token, change, then):
+    before, _ = signed_in(Behind(sqlite, **ALL), token)
+    assert status(TestClient(Behind(sqlite, **ALL | change).app, cookies=before.cookies), "GET /") == then
 
 
 @pytest.mark.parametrize(
