@@ -16,7 +16,7 @@ from connectors.core.errors import InputError, field_path, first_problem
 from connectors.core.http import BaseUrl, HeaderValue, HttpSettings
 from connectors.core.located import decode_text, line_of, parse_yaml
 from connectors.core.masking import Masker
-from connectors.core.own_patterns import PatternText
+from connectors.core.masking.own_patterns import PatternText
 from connectors.core.paths import FullPath
 from connectors.core.secret_settings import secrets_from_files, without_overridden
 from connectors.core.secrets import SecretFile

@@ -1,12 +1,16 @@
 import json
+import random
 import re
 import subprocess
 import sys
+from pathlib import Path
+from urllib.parse import quote
 
 import polars as pl
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from stdnum import luhn
 
 from connectors.core.masking import Masker
 
@@ -118,6 +122,91 @@ def test_leaves_times_ids_and_prose(text):
     assert mask(text) == text
 
 
+# Lines in the style of common frameworks. What must be hidden is between « and ».
+LINES = Path(__file__).with_name("masking_lines.txt").read_text(encoding="utf-8").splitlines()
+
+
+def starred(text):
+    return re.sub(r"\[\w+#[0-9a-f]{8}\]", "*", text)
+
+
+def test_hides_what_frameworks_log_and_leaves_their_errors_whole():
+    masked = {line: mask(re.sub("[«»]", "", line)) for line in LINES}
+    assert {line: text for line, text in masked.items() if starred(text) != re.sub("«.*?»", "*", line)} == {}
+    assert [text for text in masked.values() if mask(text) != text] == []
+
+
+@pytest.mark.parametrize("written", [str, quote, json.dumps])
+def test_the_filter_over_a_column_lets_no_line_of_any_rule_past(written):
+    texts = [written(re.sub("[«»]", "", line)) for line in LINES]
+    masked = Masker().table(pl.DataFrame({"body": texts, "attributes": [json.dumps({"a": text}) for text in texts]}))
+    assert masked["body"].to_list() == [json.loads(cell)["a"] for cell in masked["attributes"]] == [*map(mask, texts)]
+
+
+def test_a_value_gets_one_mask_however_it_is_written():
+    assert mask("to=ann%40example.com") == mask("to=ann\\u0040example.com") == mask("to=ann@example.com")
+
+
+def card_number(start, length, rng):
+    digits = start + "".join(rng.choices("0123456789", k=length - len(start) - 1))
+    return digits + luhn.calc_check_digit(digits)
+
+
+@pytest.mark.parametrize(
+    ("start", "length"),
+    [("4", 13), ("4", 16), ("51", 16), ("2221", 16), ("37", 15), ("36", 14), ("6011", 16), ("3530", 16), ("62", 19)],
+)
+def test_a_card_of_any_network_is_hidden_with_no_word_beside_it(start, length):
+    rng = random.Random(1)
+    assert {starred(mask(f"paid with {card_number(start, length, rng)}")) for _ in range(20)} == {"paid with *"}
+
+
+def test_a_card_of_a_rare_length_is_hidden_where_it_is_called_one_or_written_as_one():
+    number = card_number("4", 19, random.Random(1))
+    assert starred(mask(f"card {number}, {' '.join(re.findall('.{1,4}', number))}")) == "card *, *"
+    assert Masker().value({"pan": int(number)}) == Masker().value({"pan": number}) == {"pan": mask(f"cc {number}")[3:]}
+
+
+@pytest.mark.parametrize(
+    ("template", "length", "most"), [("got {}", 19, 0.003), ("got {}", 18, 0.003), ("order_id={}", 16, 0)]
+)
+def test_few_random_ids_are_taken_for_cards(template, length, most):
+    rng = random.Random(1)
+    texts = [template.format(rng.randrange(10 ** (length - 1), 10**length)) for _ in range(3000)]
+    assert sum(mask(text) != text for text in texts) <= most * len(texts)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"user.password_confirmation": "Zq7planted9"},
+        {"password": {"new": "Zq7planted9"}},
+        {"http.request.header.x_api_key": ["Zq7planted9"]},
+        {"headers": ["Accept", "*/*", "X-Api-Key", "Zq7planted9"]},
+        {"env": [{"key": "DB_PASS", "value": "Zq7planted9"}]},
+        {"url.query": "key=Zq7planted9a1b2&page=2"},
+        {"db.statement": "INSERT INTO u (name, password) VALUES ('ann', 'Zq7planted9')"},
+        {"peer.service": "pg://app:Zq7planted9@db"},
+        {"sent": {"Zq7planted9@example.com": True}},
+    ],
+)
+def test_a_secret_in_attributes_is_hidden(attributes):
+    masked = Masker().table(pl.DataFrame({"attributes": [json.dumps(attributes)]}))["attributes"].item()
+    assert "Zq7planted9" not in masked
+    assert json.loads(masked) == Masker().value(attributes)
+
+
+def test_states_and_names_in_attributes_stay():
+    plain = {"token": "expired", "authorization": "declined by issuer", "cache.key": "a1b2c3d4e5f6a7b8", "pass": 41}
+    assert Masker().value(plain) == plain
+
+
+def test_an_instance_loses_only_its_credentials():
+    names = ["https://ann:hunter2@shop.example/up", "orders@db.example.com", "auth-token:8080"]
+    masked = Masker().table(pl.DataFrame({"instance": names}, {"instance": pl.Categorical()}))
+    assert [*map(starred, masked["instance"])] == ["https://ann:*@shop.example/up", *names[1:]]
+
+
 def test_tokens_compare_as_their_values_do():
     assert mask("4111-1111-1111-1111") == mask("4111111111111111")
     assert mask("password=one").removeprefix("password=") == Masker().value("one", "db.password")
@@ -170,6 +259,8 @@ def test_long_hostile_text_does_not_hang():
         "token=[",
         " -token",
         "authorization: aws a=",
+        "(token) values ('a",
+        "token%3D",
     ]
     program = (
         "import sys; from connectors.core.masking import Masker\n"

@@ -4,10 +4,9 @@ import pickle
 import polars as pl
 import pytest
 
-from connectors.core import own_patterns
 from connectors.core.errors import InputError
-from connectors.core.masking import Masker
-from connectors.core.secret_forms import TOKEN
+from connectors.core.masking import Masker, own_patterns
+from connectors.core.masking.rule import MASK
 from connectors.recording.files import Folder
 from connectors.recording.reader import read_telemetry
 from investigator.intake.webhook import parse_delivery
@@ -18,7 +17,7 @@ PATTERNS = {"customer": r"CUST-\d{6}", "iban": r"iban=(?P<value>\w+)", "pin": r'
 
 
 def starred(text):
-    return pl.Series([text]).str.replace_all(TOKEN, "*").item()
+    return pl.Series([text]).str.replace_all(MASK, "*").item()
 
 
 @pytest.mark.parametrize(

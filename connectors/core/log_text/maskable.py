@@ -5,12 +5,11 @@ from functools import lru_cache
 
 import msgspec
 
-from connectors.core.masking import Masker
+from connectors.core.masking import SHORTEST_CARD, Masker
 
 Scalar = str | int | bool | None
 
 _MASKER = Masker()
-_SHORTEST_CARD = 10**12
 
 
 def is_sensitive(value: object, key: str = "") -> bool:
@@ -26,20 +25,9 @@ def splits_a_secret(parts: Sequence[str]) -> bool:
 
 def as_attribute(value: object) -> Scalar:
     """Masking reads text. A long number may be a card, and a list may pair a header with its value."""
-    if value is None or isinstance(value, str) or (isinstance(value, int) and abs(value) < _SHORTEST_CARD):
+    if value is None or isinstance(value, str) or (isinstance(value, int) and abs(value) < SHORTEST_CARD):
         return value
     return msgspec.json.encode(value).decode()
-
-
-def escapes_masking(key: str, value: Scalar) -> bool:
-    """Masking reads no attribute's name, nor the values of a few names."""
-    secret_name, unread_value = _blind_spots(key)
-    return secret_name or (unread_value and is_sensitive(value))
-
-
-@lru_cache(maxsize=4096)
-def _blind_spots(key: str) -> tuple[bool, bool]:
-    return any(map(is_sensitive, (key, *key.split(".")))), not is_sensitive("password=x", key)
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ import msgspec
 from connectors.core.log_text.fields import Fields, flattened, json_fields, logfmt_fields
 from connectors.core.log_text.levels import level_named
 from connectors.core.log_text.line import READ_AS, Line
-from connectors.core.log_text.maskable import as_attribute, escapes_masking, is_sensitive
+from connectors.core.log_text.maskable import as_attribute, is_sensitive
 from connectors.core.log_text.stacks import Thrown, lift_exception, thrown_in, told_with
 from connectors.core.log_text.vocabulary import LEVEL_KEYS
 from connectors.core.tables import Severity
@@ -37,7 +37,6 @@ _NO_ERROR = frozenset(("", "nil", "<nil>", "null", "none", "false", "0", "-"))
 _TRACE_ID, _SPAN_ID = re.compile(r"[0-9a-f]{8,32}"), re.compile(r"[0-9a-f]{8,16}")
 _PLACEHOLDER = re.compile(r"\{[@$]?(\w{1,100})(?:[,:][^{}]{0,40})?\}")
 _MAX_WRAPPINGS = 4
-_UNNAMED = "log.fields"
 
 _Meanings = dict[str, list[str]]
 
@@ -166,11 +165,5 @@ def _structlog_traceback(value: object) -> str:
 
 
 def _keep(line: Line, fields: Fields) -> None:
-    unnamed = {}
     for key, given in fields.items():
-        if escapes_masking(key, value := as_attribute(given)):
-            unnamed[key] = value
-        else:
-            line.keep(key, value)
-    if unnamed:
-        line.keep(_UNNAMED, as_attribute(unnamed))
+        line.keep(key, as_attribute(given))

@@ -1,29 +1,35 @@
-"""Masking of secrets and personal data. A mask is a stable token, so masked values still compare."""
+"""Putting masks in place of secrets, in texts, JSON values and tables."""
 
 import hashlib
 import hmac
 import re
+import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from connectors.core.own_patterns import OwnPattern, TooSlow
-from connectors.core.secret_forms import FORMS, MAY_NEED_MASK, SECRET_NAME, TOKEN, Form, lowered
+from connectors.core.masking.names import Holds, holds, is_suffix
+from connectors.core.masking.own_patterns import OwnPattern, TooSlow
+from connectors.core.masking.personal import is_card
+from connectors.core.masking.rule import MASK, Span
+from connectors.core.masking.search import PREFILTER, Found, secrets_in
+from connectors.core.masking.values import is_secret, looks_like_password
 
 if TYPE_CHECKING:  # Settings hold a masker, and are loaded before Polars may be.
     import polars as pl
 
-_Span = tuple[int, int]
-
-_HINTS = tuple({hint for form in FORMS for hint in form.hints})
-_SECRET_KEY = re.compile(rf"{SECRET_NAME}$|(?:^|\.)cookies(?:\.[^.]+)?$", re.IGNORECASE | re.ASCII)
-_IS_TOKEN = re.compile(TOKEN)
-_TOO_SHORT = re.compile(r"[\w./-]{0,12}")  # For any form. Most labels are.
+_KEY_OF_THIS_PROCESS = secrets.token_hex(32)
+_IS_TOKEN = re.compile(MASK)
+_TOO_SHORT = re.compile(r"[\w./-]{0,12}")  # For any rule. Most labels are.
 # A mask can lay bare a secret that touched it. Text that keeps doing so is masked whole.
 _MAX_PASSES = 5
 _MAX_DEPTH = 100
+_PLAIN_NAME = re.compile(r"[\w.@-]*(?::\d+)?")
+_FIELD_NAME = re.compile(r"(?:[A-Za-z_./-]++\d{0,3}+){0,3}+[A-Za-z_./-]*+")
+SHORTEST_CARD = 10**12
+_CARD_DIGITS = re.compile(r"(?:2[2-7]|[3-6][0-9])[0-9]{11,17}")
 # A structured line is taken apart before it is masked. A pattern written for the line must still find its field.
 _FIELD_SPELLINGS = (("{}=", ""), ('{}="', '"'), ("{}: ", ""), ('"{}":"', '"'), ('"{}": "', '"'), ('"{}":', ""))
 _HIDDEN = "\ufffc"  # Stands for a mask while the user's patterns run, so that none matches inside one.
@@ -31,13 +37,9 @@ _SHOWN = re.compile(f"[^{_HIDDEN}]+")
 
 _TEXT_COLUMNS = ("name", "status_message", "body")
 _JSON_COLUMNS = ("resource", "attributes", "events")
-# Names such as orders@db.example.com are identities, not addresses.
+# A name such as orders@db.example.com is no address, and must match across sources. It loses only credentials.
+_IDENTITY_COLUMNS = ("service", "instance")
 _IDENTITY_KEYS = ("service.name", "service.instance.id", "peer.service")
-
-
-def _passes_luhn(number: str) -> bool:
-    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
-    return (sum(digits[0::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
 
 
 def is_masked(text: str) -> bool:
@@ -45,11 +47,23 @@ def is_masked(text: str) -> bool:
 
 
 class Masker:
-    """Masking twice gives the same as masking once. A key keeps a reader from checking guesses against a token."""
+    """Masking twice gives the same as masking once. The key keeps a reader from checking guesses against a mask.
+
+    With none, it takes a random one, and its masks compare only within this process.
+    """
 
     def __init__(self, key: str = "", patterns: Mapping[str, str] | None = None) -> None:
-        self._key = key.encode(errors="surrogatepass")
+        self._key = (key or _KEY_OF_THIS_PROCESS).encode(errors="surrogatepass")
+        self._has_key = bool(key)
         self._own = [OwnPattern(name, pattern) for name, pattern in (patterns or {}).items()]
+
+    def or_key(self, make_key: Callable[[], str]) -> "Masker":
+        """Itself if it was given a key, and otherwise a copy with this one."""
+        if self._has_key:
+            return self
+        keyed = Masker(make_key())
+        keyed._own = self._own
+        return keyed
 
     def text(self, text: str) -> str:
         return self._text(text, "")
@@ -65,7 +79,13 @@ class Masker:
                 table = _rewrite(table, name, self.text, every=bool(self._own))
             elif name in _JSON_COLUMNS:
                 table = _rewrite(table, name, partial(self._json, text), every=bool(self._own))
+            elif name in _IDENTITY_COLUMNS:
+                table = _rewrite(table, name, self._identity, every=False)
         return table
+
+    def _identity(self, name: str) -> str:
+        found = [] if _PLAIN_NAME.fullmatch(name) else secrets_in(name)
+        return self._replaced(name, (secret for secret in found if secret.kind == "secret"))
 
     def _json(self, text: Callable[[str, str], str], cell: str) -> str:
         try:
@@ -79,16 +99,35 @@ class Masker:
             if depth == _MAX_DEPTH:
                 return self._token("secret", "nested too deeply")
             items = [self._value(item, name, text, depth + 1) for name, item in _named(value, key)]
-            return items if isinstance(value, list) else dict(zip(value, items, strict=True))
-        if type(value) is int and (self._own or _is_secret_key(key)):
-            written = str(value)
-            is_secret = _is_secret_key(key) or self._with_own_masked(written, key) != written
-            return self._token("secret", written) if is_secret else value
-        if not isinstance(value, str) or key in _IDENTITY_KEYS:
+            if isinstance(value, list):
+                return items
+            return dict(zip(map(self._name, value), items, strict=True))
+        if type(value) is int:
+            return self._number(value, key)
+        if not isinstance(value, str):
             return value
-        if value and _is_secret_key(key) and not _IS_TOKEN.fullmatch(value):
+        if key in _IDENTITY_KEYS:
+            return self._identity(value)
+        if (held := holds(key)) and is_secret(held, value):
             return self._token("secret", value)
+        if _CARD_DIGITS.fullmatch(value):  # Its name may tell a card from an id.
+            return self._token("card", value) if is_card(value, f"{key}=") else self._with_own_masked(value, key)
         return text(value, key)
+
+    def _name(self, name: str) -> str:
+        """A map may have addresses or tokens for its keys."""
+        return name if _is_field_name(name) else self._replaced(name, secrets_in(name))
+
+    def _number(self, number: int, key: str) -> int | str:
+        held = holds(key)
+        if not (held or self._own or number >= SHORTEST_CARD):
+            return number
+        written = str(number)
+        if (held and is_secret(held, written)) or (self._own and self._with_own_masked(written, key) != written):
+            return self._token("secret", written)
+        return (
+            self._token("card", written) if _CARD_DIGITS.fullmatch(written) and is_card(written, f"{key}=") else number
+        )
 
     def _text(self, text: str, key: str) -> str:
         if not self._own and _TOO_SHORT.fullmatch(text):
@@ -97,11 +136,7 @@ class Masker:
             before = text
             if self._own:
                 text = self._with_own_masked(text, key)
-            lower = lowered(text)
-            for form in _forms_for(lower):
-                if spans := [match.span("value") for match in _secrets(form, text, lower)]:
-                    text = self._replaced(text, spans, form.kind)
-                    lower = lowered(text)
+            text = self._replaced(text, secrets_in(text))
             if text == before:
                 return text
         return self._token("secret", text)
@@ -110,16 +145,15 @@ class Masker:
         digest = hmac.new(self._key, value.encode(errors="replace"), hashlib.sha256).hexdigest()
         return f"[{kind}#{digest[:8]}]"
 
-    def _replaced(self, text: str, spans: Iterable[_Span], kind: str = "secret") -> str:
+    def _replaced(self, text: str, found: Iterable[Found]) -> str:
         parts, done = [], 0
-        for start, end in spans:
-            value = re.sub(r"\D", "", text[start:end]) if kind == "card" else text[start:end]
-            parts += [text[done:start], self._token(kind, value)]
+        for start, end, kind, value in found:
+            parts += [text[done:start], self._token(kind, re.sub(r"\D", "", value) if kind == "card" else value)]
             done = end
         return "".join([*parts, text[done:]])
 
     def _with_own_masked(self, text: str, key: str) -> str:
-        if not text or _IS_TOKEN.fullmatch(text):
+        if not (self._own and text) or _IS_TOKEN.fullmatch(text):
             return text
         shown = _IS_TOKEN.sub(lambda token: _HIDDEN * len(token[0]), text)
         try:
@@ -128,9 +162,9 @@ class Masker:
                 spans += self._own_spans(shown, before.format(key), after)
         except TooSlow:  # It may have been about to match.
             return self._token("secret", text)
-        return self._replaced(text, _with_forms_touched(text, spans)) if spans else text
+        return self._replaced(text, _with_known_secrets(text, spans)) if spans else text
 
-    def _own_spans(self, shown: str, before: str, after: str) -> list[_Span]:
+    def _own_spans(self, shown: str, before: str, after: str) -> list[Span]:
         whole, shift = before + shown + after, len(before)
         return [
             part.span()
@@ -140,57 +174,40 @@ class Masker:
         ]
 
 
-def _is_secret_key(key: str) -> bool:
-    return _ends_as_a_secret(key[-200:])
-
-
 @lru_cache(maxsize=4096)
-def _ends_as_a_secret(end: str) -> bool:
-    return _SECRET_KEY.search(end) is not None
+def _is_field_name(name: str) -> bool:
+    return _FIELD_NAME.fullmatch(name) is not None
+
+
+def _is_secret_name(name: object) -> bool:
+    return isinstance(name, str) and holds(name) in (Holds.PASSWORD, Holds.TOKEN, Holds.DIGITS, Holds.MIXED)
 
 
 def _named(value: dict[str, Any] | list[Any], key: str) -> Iterator[tuple[str, Any]]:
     """Each item with what names it. That may be its neighbour, as in ["--password", "x"] or a name and a value."""
     if isinstance(value, dict):
-        given = value.get("name")
-        given = given if isinstance(given, str) and _is_secret_key(given) else None
-        holder = key if key.lower().endswith("cookies") and _is_secret_key(key) else None
+        given = next(filter(_is_secret_name, (value.get("name"), value.get("key"))), None) if "value" in value else None
+        is_holder = _is_secret_name(key)
         for name, item in value.items():
-            yield holder or (given if given and name == "value" else name), item
+            inherits = is_holder and (key.lower().endswith("cookies") or is_suffix(name))
+            yield key if inherits else given if given and name == "value" else name, item
         return
     flag = None
     for item in value:
-        yield flag or key, item
-        flag = item if isinstance(item, str) and item.startswith("-") and _is_secret_key(item) else None
+        follows = flag and (flag.startswith("-") or (isinstance(item, str) and looks_like_password(item)))
+        yield flag if flag and follows else key, item
+        flag = item if isinstance(item, str) and " " not in item and holds(item) else None
 
 
-def _secrets(form: Form, text: str, lower: str) -> list[re.Match[str]]:
-    if form.kind == "card":
-        return [match for match in form.matches(text, lower) if _passes_luhn(match["value"])]
-    return [match for match in form.matches(text, lower) if not _IS_TOKEN.fullmatch(text, *match.span("value"))]
-
-
-def _forms_for(lower: str) -> list[Form]:
-    holds = lower.__contains__
-    return [form for form in _forms_with(tuple(filter(holds, _HINTS))) if any(map(holds, form.marks))]
-
-
-@lru_cache(maxsize=1024)
-def _forms_with(hints: tuple[str, ...]) -> tuple[Form, ...]:
-    return tuple(form for form in FORMS if any(hint in hints for hint in form.hints))
-
-
-def _with_forms_touched(text: str, spans: list[_Span]) -> Iterator[_Span]:
-    """Joined where they overlap. A mask inside a known form would hide the form, and leave the rest of its value."""
-    own, covered = bytearray(len(text)), bytearray(len(text))
+def _with_known_secrets(text: str, spans: list[Span]) -> Iterator[Found]:
+    """Joined where they overlap. A mask in a secret or in its name would hide it, and leave the rest of its value."""
+    covered = bytearray(len(text))
     for start, end in spans:
-        own[start:end] = covered[start:end] = b"\1" * (end - start)
-    lower = lowered(text)
-    for form in _forms_for(lower):
-        for match in _secrets(form, text, lower):
-            if own.find(1, *match.span()) >= 0:
-                covered[match.start("value") : match.end("value")] = b"\1" * len(match["value"])
-    return (run.span() for run in re.finditer(b"\1+", covered))
+        covered[start:end] = b"\1" * (end - start)
+    for start, end, kind, _ in secrets_in(text):
+        if kind == "secret" or covered.find(1, start, end) >= 0:
+            covered[start:end] = b"\1" * (end - start)
+    return (Found(*run.span(), "secret", text[run.start() : run.end()]) for run in re.finditer(b"\1+", covered))
 
 
 def _rewrite(table: "pl.DataFrame", name: str, mask: Callable[[str], str], every: bool) -> "pl.DataFrame":
@@ -201,7 +218,7 @@ def _rewrite(table: "pl.DataFrame", name: str, mask: Callable[[str], str], every
     if column.null_count() == len(column):
         return table
     values = column.unique().cast(pl.String) if column.dtype == pl.Categorical else column
-    rows = (values.is_not_null() if every else values.str.contains(MAY_NEED_MASK)).arg_true()
+    rows = (values.is_not_null() if every else values.str.contains(PREFILTER)).arg_true()
     suspects = values.gather(rows)
     changed = {text: masked for text in suspects.unique() if (masked := mask(text)) != text}
     if not changed:

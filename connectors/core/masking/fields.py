@@ -1,0 +1,307 @@
+"""Values that a text gives a name: in JSON, YAML, logfmt, forms, headers, object dumps, flags, XML and sentences."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from connectors.core.masking import values
+from connectors.core.masking.names import NAME_END, NAME_HINTS, NAME_PREFILTER, Holds, holds
+from connectors.core.masking.rule import MASK, QUOTE, Rule, Span, compiled
+from connectors.core.masking.shapes import SCHEME
+from connectors.core.masking.values import JUDGED
+from connectors.core.masking.vocabulary import LINKS, OPENERS, TROUBLE
+
+_CLOSE = rf"(?:\]|%5d){{0,2}}+(?:\"\"|{QUOTE})?+\]?+"
+_BREAK = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
+_SIGN = r"(?>=>|:=|={1,3}|!=|<>|:(?!:)|\uff1a)"
+_LINK = r"(?:is|was|provided|given|used|received|(?:re)?set to|changed to|like|in)"
+_FIELD = (
+    rf"(?P<name>{NAME_END})(?:"
+    rf"(?P<assigned>{_CLOSE}[ \t]{{0,40}}+{_SIGN}[ \t]*+)"
+    # Kubernetes, HTML and .NET put the name beside the value: `name: DB_PASSWORD, value: ...`.
+    rf"|(?P<beside>{_CLOSE}(?:[,\s]|{_BREAK}){{1,40}}+(?:{QUOTE})?value(?:{QUOTE})?[ \t]?[=:][ \t]*+"
+    rf"(?:\{{ ?{QUOTE}stringvalue{QUOTE}: ?)?|{QUOTE}{_BREAK}{{2}})"
+    rf"|(?P<paired>{QUOTE}(?:, *+| )(?=[bu]?{QUOTE}))"
+    r"|(?P<element>(?: [\w:]++=[^<>]{0,300}+)?>)"
+    rf"|(?P<spaced> ++(?:{_LINK}:? ++)?))"
+)
+_NAME_START = r"(?:[\w.\[\]-]|[bB]5%)*+"  # For the reversed text.
+_PREFIX = r"(?:[bnerufBNE]{1,2}|_utf8(?:mb4)?|_binary ?|string\(\d+\) )?"
+# As in {"error": "bad token: "}, a quote may end a string and not begin one.
+_ENDS_A_STRING = r"(?:[ ,})\]]{0,20}+$|[})\]]{0,9}+, ?[\\\"'{]| \+ )"
+_OPENING = rf"{_PREFIX}(?P<quote>\"\"(?=\w)|{QUOTE})(?!{_ENDS_A_STRING})"
+_CALL = rf"(?P<function>(?:[A-Za-z_][\w.:]{{0,60}}+[(\[] ?){{1,3}})(?:{_PREFIX}'(?P<first>[\w-]{{2,12}})', ?)?"
+_WRAPPER = r"(?i)crypt|hash|md5|sha|digest|encode|decode|b64|password\(|secret|some|optional|string|str\(|bytes|cast"
+# A separator ends a bare value only before a space, another separator or the next name. A password may hold one.
+_BARE = (
+    rf"(?:[^\s\"'`&,;\\\[\]}})<\x1b]++|{MASK}|\[|<(?!/)|[&,;](?![\s\"'\\&,;{{\[]|$|[\w.%\[\]-]{{1,60}}+[=:]|#?\w{{2,4}};)"
+    r"|[\]})\"'`](?=[A-Za-z0-9!@#$%^*])|\\(?![\\\"'nrtuxe0]))++"
+)
+_FAILED_TO = (
+    r"(?:(?:fail\w+|unable) to|(?:could|can) ?not|couldn't|can't|(?:error|failed|exception)(?: while| when)? \w+ing)"
+    r"(?: (?!with |using )[\w'-]+){0,5} \Z"
+)
+_NEXT_WORDS = r"(?:,? [A-Za-z][A-Za-z']*+(?![\w=:-])){1,8}"
+
+
+@dataclass(slots=True)
+class _Field:
+    text: str
+    name: str
+    held: Holds
+    name_start: int
+    separator: str
+    start: int  # Of the value.
+
+    @property
+    def before(self) -> str:
+        return self.text[max(self.name_start - 80, 0) : self.name_start]
+
+    @property
+    def is_in_sentence(self) -> bool:
+        """Whether its colon may be the one that joins an error to its cause."""
+        return self.separator == ": " and compiled(r"(?:[A-Za-z] |/)\Z").search(self.before[-2:]) is not None
+
+    @property
+    def follows_failure(self) -> bool:
+        """As in `failed to refresh token: `, where a reason comes next."""
+        return self.separator == ": " and compiled(_FAILED_TO).search(self.before.lower()) is not None
+
+    def read(self, pattern: str, start: int) -> re.Match[str] | None:
+        return compiled(pattern).match(self.text, start, start + JUDGED)
+
+    def whole(self, match: re.Match[str]) -> Span:
+        """What a pattern matches when it may read on."""
+        return (match.re.match(self.text, match.start()) or match).span()
+
+
+def _find(text: str, lower: str) -> Iterator[Span]:
+    position, search = 0, compiled(_FIELD).search
+    while match := search(lower, position):
+        position = match.end("name")
+        if (field := _field_at(text, match)) and (spans := _READERS[str(match.lastgroup)](field)):
+            yield from spans
+            position = max(position, spans[-1][1])
+
+
+def _field_at(text: str, match: re.Match[str]) -> _Field | None:
+    found, end = match.span("name")
+    head = text[max(found - 60, 0) : found]
+    start = found - compiled(_NAME_START).match(head[::-1]).end()  # type: ignore[union-attr]  # It matches anything.
+    if text[start - 1 : start] == "\\" and start < found:  # The letter of an escaped line break.
+        start += 1
+    name = text[start:end]
+    # A sentence spells `api_key` as `API key`.
+    word = compiled(r"[A-Za-z0-9]+ \Z").search(head[-16:]) if start == found else None
+    qualified = f"{word[0]}{name}" if word and name.lower() in ("key", "token", "signature") else name
+    if (held := holds(qualified.replace("%5B", "[").replace("%5b", "["))) is None:
+        return None
+    return _Field(text, name, held, start, text[end : match.end()], match.end())
+
+
+def _assigned(field: _Field) -> list[Span]:
+    if field.read(MASK, field.start):
+        return []
+    if opening := field.read(_OPENING, field.start):
+        is_a_name = field.held is Holds.TOKEN and field.follows_failure  # As in `failed to get secret: "db"`.
+        return _quoted(field, opening, Holds.MIXED if is_a_name else field.held)
+    if field.read(QUOTE, field.start):
+        return []
+    if field.held is not Holds.PASSWORD and (scheme := field.read(rf"(?i){SCHEME} ++", field.start)):
+        credential = field.read(r"[\w.~+/:|-]++=*+(?![\w\\\"])", scheme.end())
+        return [field.whole(credential)] if credential and values.is_credential(credential[0]) else []
+    if field.read(r"\[[^\]\n]*+(?:\](?!\w)|$)|\{(?!\{)|\((?=[\"'])", field.start):
+        return _bracketed(field)
+    if block := field.read(rf"[|>][+-]?{_BREAK} ++", field.start):
+        line = field.read(r"[^\n\\]++", block.end())
+        return [field.whole(line)] if line and values.is_secret(field.held, line[0]) else []
+    if (call := field.read(_CALL, field.start)) and (spans := _in_call(field, call)) is not None:
+        return spans
+    if field.held is Holds.DIGITS:
+        return _digits(field)
+    if field.read(r"\$?\{\{|[$#]\{[\w.-]+\}|\$\(\w+\)|%\(\w+\)s|<[A-Za-z _-]+>(?!\w)", field.start):
+        return []
+    bare = field.read(_BARE, field.start)
+    if not bare or not values.is_secret(field.held, bare[0].rstrip(".:") or bare[0]) or _is_code(field, bare):
+        return []
+    if field.separator.strip() == ":" and _is_message(field, bare):
+        return []
+    if field.separator.endswith(('": ', "': ")) and _is_quoted_in_message(field, bare):
+        return []
+    return [_with_more_words(field, bare)]
+
+
+def _quoted(field: _Field, opening: re.Match[str], held: Holds) -> list[Span]:
+    """A line that was cut short has no closing quote."""
+    quote = opening["quote"]
+    if len(quote) == 1:
+        inside = rf"(?:[^{quote}\n\\]++|\\.?)++(?:{quote * 2}(?:[^{quote}\n\\]++|\\.?)++)*+"
+    else:
+        inside = rf"(?:(?!(?<!\\){re.escape(quote)})[^\n])++"
+    content = field.read(inside, opening.end())
+    return [field.whole(content)] if content and values.is_secret(held, content[0]) else []
+
+
+def _bracketed(field: _Field) -> list[Span]:
+    """A list of values, or an object. Under an uncertain name, the fields inside answer for themselves."""
+    bracket = field.text[field.start]
+    closing = re.escape({"[": "]", "{": "}", "(": ")"}[bracket])
+    if not (content := field.read(rf"(?:[^{closing}\[\n]++|{MASK}|\[)++", field.start + 1)):
+        return []
+    inside = content[0].strip("\\\"' ")
+    if values.is_placeholder(field.text[field.start : content.end() + 1]):
+        return []
+    if field.held not in (Holds.PASSWORD, Holds.TOKEN) and (bracket == "{" or compiled("[\"',]").search(inside)):
+        return []
+    is_message = field.follows_failure or (field.is_in_sentence and compiled(r"(?i)err|\d{3}\b").search(inside))
+    return [field.whole(content)] if values.is_secret(Holds.MIXED if is_message else field.held, inside) else []
+
+
+def _in_call(field: _Field, call: re.Match[str]) -> list[Span] | None:
+    """As in `crypt('x', ...)` and `Some("x")`. None where the bracket may as well be a part of a password."""
+    wraps = compiled(_WRAPPER).search(call["function"]) and not compiled(r"(?i)get|env|read").search(call["function"])
+    start = call.end() if values.is_algorithm(call["first"] or "") else call.end("function")
+    if opening := field.read(_OPENING, start):
+        return _quoted(field, opening, field.held if wraps else Holds.RANDOM)
+    if call["function"] in ("Some(", "Optional[") and (bare := field.read(_BARE, start)):
+        return [field.whole(bare)] if values.is_secret(field.held, bare[0]) else []
+    is_code = wraps or " =" in field.separator or compiled("[._]").search(call["function"])
+    return [] if is_code else None
+
+
+def _digits(field: _Field) -> list[Span]:
+    number = field.read(r"(?:\d{4}(?:[ +]\d{3,6}){2,4}|[A-Z0-9]++(?:-[A-Z0-9]++)*+)(?!\w|[.:]\d)", field.start)
+    return [number.span()] if number and values.is_secret(Holds.DIGITS, number[0].replace("+", " ")) else []
+
+
+def _is_code(field: _Field, bare: re.Match[str]) -> bool:
+    """A variable or a column, as a stack trace or a statement shows it."""
+    value = bare[0].rstrip(":")
+    if field.separator == "= " and value in LINKS:  # As in `pass secret= or key=`.
+        return True
+    if not compiled(r"[A-Za-z_]+(?:\.[A-Za-z_]+)*").fullmatch(value) or values.looks_random(value):
+        return False
+    if "." in value:
+        return bool(holds(value)) or value.startswith(("self.", "this.", "settings.", "config.", "process.env."))
+    if "==" in field.separator or field.name.startswith(("self.", "this.")):
+        return bool(holds(value))
+    return value == field.name and field.separator == "=" and field.before.endswith(("(", ", "))
+
+
+def _is_message(field: _Field, bare: re.Match[str]) -> bool:
+    """After a colon there may be a value, or the next part of an error, or a port or an image's tag."""
+    value, is_password = bare[0].rstrip(".:"), field.held is Holds.PASSWORD
+    if field.separator == ":":
+        is_name = compiled(r"(?:/|arn:\S*|image\W{1,3})\Z").search(field.before) or field.read(
+            r"(?:latest|\d{2,5})(?![\w!@#$])", field.start
+        )
+        return not is_password and not values.looks_random(value) and bool(is_name or values.is_technical(value))
+    following = field.read(_NEXT_WORDS, bare.end())
+    words = following[0].lower().replace(",", "").split() if following else []
+    if values.is_technical(value):
+        return not (is_password and value.isdigit()) or (bool(words) and words[0] not in LINKS)
+    if values.looks_like_password(value):
+        return False
+    if (
+        bare[0].endswith(":")
+        or values.tells_of_trouble(value)
+        or (value.lower() in OPENERS and field.read(r" \S", bare.end()))
+    ):
+        return True
+    if field.follows_failure:
+        return not value.isdigit()
+    if not values.is_words(value):
+        return not is_password and field.is_in_sentence and words[:2] == ["not", "found"]
+    if is_password or not field.name.isalpha():
+        if words[:1] in (["error"], ["failure"], ["mismatch"], ["violation"]):
+            return True
+        return len(words) > 1 and words[0] not in LINKS and not TROUBLE.isdisjoint(words)
+    goes_on = field.read(r" \d", bare.end()) or value.endswith(("ed", "ing"))
+    return bool(words or (field.is_in_sentence and goes_on))
+
+
+def _is_quoted_in_message(field: _Field, bare: re.Match[str]) -> bool:
+    """As in `Post "https://auth/token": context canceled`. In a dump, a text would have quotes of its own."""
+    value = bare[0].rstrip(".:")
+    is_text = values.is_words(value) or (values.is_technical(value) and not value.isdigit())
+    return is_text and (field.held is not Holds.PASSWORD or field.read(r" \S", bare.end()) is not None)
+
+
+def _with_more_words(field: _Field, bare: re.Match[str]) -> Span:
+    """A password may have spaces where it runs to the `;` of a connection string, or to the end of a line of YAML."""
+    start, end = field.whole(bare)
+    if field.held is Holds.PASSWORD:
+        if field.before.endswith((";", "; ")) and (rest := field.read(r"(?: [^\s;=\"]++){1,8}(?=;)", end)):
+            return start, rest.end()
+        if bare[0].isalpha() and not field.is_in_sentence and ":" in field.separator:
+            rest = field.read(rf"(?: \w++){{1,24}}(?=$|{_BREAK})", end)
+            return start, rest.end() if rest and rest[0].split()[0] not in LINKS else end
+    return start, end
+
+
+def _paired(field: _Field) -> list[Span]:
+    """As in `('token', 'x')` and `['--token', 'x']`, but not in a list of names."""
+    opening = field.read(_OPENING, field.start)
+    if not opening or not (spans := _quoted(field, opening, field.held)):
+        return []
+    value = field.text[slice(*spans[0])]
+    if field.name.startswith("-"):
+        return [] if value.startswith("-") else spans
+    if "," not in field.separator:  # Redis' monitor quotes each word.
+        return spans if values.looks_like_password(value) else []
+    if not compiled(rf"[(\[] ?[bu]?{QUOTE}\Z").search(field.before[-20:]):
+        return []
+    is_pair = field.read(rf"{QUOTE} ?[)\]]", spans[0][1])
+    in_list_of_pairs = compiled(rf"[\[(,] ?[(\[][bu]?{QUOTE}\Z").search(field.before[-20:])
+    is_name = compiled(r"[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|[A-Z_]+").fullmatch(value)
+    return spans if not is_name or (is_pair and in_list_of_pairs) else []
+
+
+def _element(field: _Field) -> list[Span]:
+    if not compiled(r"<(?:[\w-]+:)?\Z").search(field.before[-30:]):
+        return []
+    content = compiled(r"\s*+(?:<!\[CDATA\[(.{1,5000}?)\]\]>|([^<\n]++)\s*+(?:</|\Z))").match(field.text, field.start)
+    if not content or not content.lastindex:
+        return []
+    is_closed = content[0].endswith((">", "</")) or field.text[field.start] != " "
+    return (
+        [content.span(content.lastindex)]
+        if is_closed and values.is_secret(field.held, content[content.lastindex])
+        else []
+    )
+
+
+def _spaced(field: _Field) -> list[Span]:
+    """After a flag comes its value. In a sentence, only what is no word can be one."""
+    is_flag = field.name.startswith("-") and field.separator.isspace()
+    if field.held is Holds.DIGITS:
+        return _digits(field)
+    if not is_flag and field.held not in (Holds.PASSWORD, Holds.TOKEN) and ":" not in field.separator:
+        return []
+    if field.separator.lower().split() == ["in"]:
+        return _bracketed(field) if field.read(r"\('", field.start) else []
+    in_sentence = Holds.MIXED if field.held is Holds.PASSWORD else Holds.RANDOM
+    if opening := field.read(_OPENING, field.start):
+        is_certain = is_flag or field.held is Holds.PASSWORD or "like" in field.separator.lower()
+        return _quoted(field, opening, field.held if is_certain else in_sentence)
+    if not (bare := field.read(_BARE, field.start)) or bare[0].startswith(("-", "[", "(")):
+        return []
+    if is_flag:
+        return [field.whole(bare)] if bare[0] not in OPENERS and values.is_secret(field.held, bare[0]) else []
+    value = bare[0].rstrip(".:")
+    if compiled(r"[=:].*[^=]|@.*\.").search(value) or not compiled(r"\d").search(value):  # Another field, or a word.
+        return []
+    start, end = field.whole(bare)
+    return [(start, end - len(bare[0]) + len(value))] if values.is_secret(in_sentence, value) else []
+
+
+_READERS = {"assigned": _assigned, "beside": _assigned, "paired": _paired, "element": _element, "spaced": _spaced}
+
+_GAP = r"(?:[\\\"'`\] \t\r\n]|\\[trn]|%5d)*"
+FIELDS = Rule(
+    tuple(NAME_HINTS),
+    _find,
+    rf"{NAME_PREFILTER}(?:{_GAP}(?:[=:>]|!=|<>|(?u:\x{{ff1a}})|\\uff1a|,{_GAP}value)|{_GAP}value"
+    rf"|\\*[\"'`](?:[, \r\n]|\\+[rn])| [\w:]+=| +(?:{_LINK}:? +)?(?:(?u:[^ ])*[0-9\"'`]|string\()| +{_LINK}:)"
+    rf"|(?:^|(?u:[^a-z0-9])|\\[a-z0-9]+)-[\w.\[\]%-]*{NAME_PREFILTER} ",
+)
