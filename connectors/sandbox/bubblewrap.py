@@ -61,9 +61,9 @@ class Room:
 
 
 class Sandbox:
-    def __init__(self, settings: SandboxSettings) -> None:
-        """Raises NoSandbox."""
-        self._settings = settings
+    def __init__(self, settings: SandboxSettings, hidden: Path | None = None) -> None:
+        """`hidden` is a folder of ours, which no mode could guard: a command runs as our user. Raises NoSandbox."""
+        self._settings, self._hidden = settings, hidden
         if (program := shutil.which("bwrap")) is None:
             raise NoSandbox("bubblewrap is not installed; it needs Linux, and the package `bubblewrap`")
         self._program = program
@@ -104,6 +104,7 @@ class Sandbox:
         for each in readable:
             if not Path(each).is_relative_to(room.place):
                 arguments += ["--ro-bind-try", each, each]
+        arguments += view.hiding(self._hidden, readable) if self._hidden else []
         # At the repository's own path, so that an editable install finds the copy.
         arguments += ["--bind", room.work, room.place]
         for name, folder in room.lent.items():

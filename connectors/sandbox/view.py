@@ -49,6 +49,16 @@ def toolchains(commands: Iterable[str], folders: Iterable[Path] = ()) -> list[Pa
     return sorted(each for each in outside if not outside.intersection(each.parents))
 
 
+def hiding(folder: Path, readable: Iterable[Path | str]) -> list[str]:
+    """Bubblewrap's arguments to cover a folder wherever it shows inside one that is lent, as in /usr/local/var."""
+    real, arguments = folder.resolve(), []
+    for lent in map(Path, (*_SYSTEM, *readable)):
+        if real.is_dir() and lent.resolve() in real.parents and not (str(lent) in _SYSTEM and lent.is_symlink()):
+            there = str(lent / real.relative_to(lent.resolve()))
+            arguments += ["--tmpfs", there, "--remount-ro", there]
+    return arguments
+
+
 def homes() -> dict[str, str]:
     """rustup's programs look for their toolchains in the home folder, which is empty in here."""
     rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")

@@ -25,6 +25,7 @@ from investigator.domain.subject import ALWAYS_FIRING
 from investigator.gather.recording import prepare_folder
 from investigator.intake.history import incidents_of
 from investigator.settings import Settings
+from investigator.store.data_dir import restrict_data_dir
 
 # Alertmanager waits 30 s before it sends a group. Seeing more than the service would have seen would flatter it.
 _LOOK_AFTER = timedelta(seconds=40)
@@ -45,6 +46,7 @@ def backtest(
             raise InputError(f"Prometheus {settings.masker.text(str(error))}") from None
     if not incidents:
         return
+    restrict_data_dir(settings.data_dir)
     parent = save or new_folder(settings.data_dir / "backtests", f"{window.end:%Y%m%d-%H%M%S}")
     prepare_folder(parent)
     output, verdicts = Output("json"), Counter[str]()

@@ -11,6 +11,7 @@ from investigator.domain.alert import ended_at
 from investigator.domain.case import Case
 from investigator.memory.runbook_fit import runbook_for
 from investigator.settings import Settings
+from investigator.store.data_dir import restrict_data_dir
 from investigator.store.database import Database
 
 
@@ -30,6 +31,7 @@ def stored(settings: Settings) -> Iterator[sa.Connection]:
     with closing(Database(settings.database)) as database:
         if not database.exists:
             raise InputError.at(database, None, "no database there; use the settings that the service runs with")
+        restrict_data_dir(settings.data_dir)
         database.migrate()
         with database.reading() as connection:
             yield connection

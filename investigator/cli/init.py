@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from connectors.core.addresses import host_of, is_loopback
 from connectors.core.errors import InputError
 from connectors.core.http import BaseUrl, HeaderFile
 from investigator.cli.starter.additions import WEBHOOK_PATH, Webhook, for_any_file
 from investigator.cli.starter.alertmanager import Fitted, fit
 from investigator.cli.starter.answers import ask_urls, checked, given_urls
-from investigator.cli.starter.files import PRIVATE, TextFile, check_target
-from investigator.cli.starter.settings_file import SECTIONS, SOURCES, holds_secret, settings_text
+from investigator.cli.starter.files import TextFile, check_target
+from investigator.cli.starter.settings_file import SECTIONS, SOURCES, settings_text
 from investigator.domain import wording
 from investigator.settings import Settings, load_settings
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _TOKEN_FILE = "/etc/alertmanager/investigator-token"
 _NEW_KEYS = (
     "Alerts that end at or under the catch-all route get a new group key. Those that are firing at the reload are "
@@ -48,7 +48,7 @@ class Options:
 def run_init(options: Options) -> None:
     """Raises InputError."""
     service_url = str(checked(BaseUrl, options.service_url, "--url")).rstrip("/").removesuffix(WEBHOOK_PATH)
-    is_remote = urlsplit(service_url).hostname not in _LOOPBACK
+    is_remote = not is_loopback(host_of(service_url))
     theirs = TextFile.read(options.alertmanager) if options.alertmanager else None
     if options.merged:
         check_target(options.merged, options.force, options.alertmanager)
@@ -63,7 +63,7 @@ def run_init(options: Options) -> None:
 
     if written:
         written.write(options.force)
-    if theirs and fitted and options.merged:  # It holds the same secrets, so it gets the same mode.
+    if theirs and fitted and options.merged:
         replace(theirs, path=options.merged, text=fitted.text).write(options.force)
     paragraphs = [
         " ".join(_about_settings(options, written, settings)),
@@ -81,8 +81,7 @@ def _settings_file(options: Options) -> TextFile | None:
     token_file = options.token_file and checked(HeaderFile, options.token_file, "--token-file")
     urls = given_urls(options.urls) or (ask_urls() if _at_a_terminal() else {})
     if urls:
-        mode = PRIVATE if holds_secret(urls) else None
-        return TextFile(options.config, settings_text(urls, options.shadow, token_file), mode)
+        return TextFile(options.config, settings_text(urls, options.shadow, token_file))
     if options.only_routes:
         return None
     raise InputError(f"give the URL of at least one source: {', '.join(each.option for each in SOURCES)}")
@@ -105,7 +104,7 @@ def _loaded(file: TextFile) -> Settings:
 
 def _about_settings(options: Options, written: TextFile | None, settings: Settings) -> Iterator[str]:
     if written:
-        yield f"Wrote {written.path}" + (", which holds a secret, for you alone to read." if written.mode else ".")
+        yield f"Wrote {written.path}, for you alone to read."
     elif options.config.is_file():
         yield f"{options.config} is left as it is."
     else:
@@ -143,7 +142,11 @@ def _about_routes(options: Options, fitted: Fitted | None, webhook: Webhook) -> 
         yield _NEW_KEYS
     if options.merged:
         check = f"amtool check-config {shlex.quote(str(options.merged))}"
-        yield f"Wrote the whole file to {options.merged}. Run `{check}`, put it in place, and reload Alertmanager."
+        copy = shlex.join(["cp", str(options.merged), str(options.alertmanager)])
+        yield (
+            f"Wrote the whole file to {options.merged}, for you alone to read. Run `{check}`, "
+            f"then `{copy}`, which keeps the old file's owner and mode, and reload Alertmanager."
+        )
     elif fitted.steps:
         yield "Then reload Alertmanager. With --merged NEW_FILE, the whole file is written for you."
 

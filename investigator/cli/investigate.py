@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from connectors.core.errors import InputError
+from connectors.core.private_files import write_private
 from investigator.cli.batch import investigate_each
 from investigator.cli.model import show
 from investigator.cli.output import Output, print_error
@@ -51,7 +52,7 @@ def write_page(recording: str, file: Path, settings: Settings) -> Report:
 
     case = case_of_recording(recording, settings)
     try:
-        file.write_text(incident_page(case), encoding="utf-8")
+        write_private(file, incident_page(case).encode())
     except OSError as error:
         raise InputError.at(file, None, f"cannot write there: {error.strerror}") from None
     print(f"The page is in {file}", file=sys.stderr)

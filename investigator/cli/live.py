@@ -15,6 +15,7 @@ from investigator.cli.times import parse_time
 from investigator.domain.alert import Alert, question_about
 from investigator.domain.report import Report
 from investigator.settings import Settings
+from investigator.store.data_dir import restrict_data_dir
 
 
 def require_sources(settings: Settings) -> None:
@@ -30,6 +31,7 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
     alert = _question(service, parse_time(at, now, "--at") if at else now)
     with output.progress(service) as on_stage:
         check_playbooks(settings)
+        restrict_data_dir(settings.data_dir)
         folder = save or new_folder(settings.data_dir / "recordings", f"{now:%Y%m%d-%H%M%S}-{service}")
         report = investigate_into(folder, [alert], settings, on_stage)
     if enriched := show(report, str(folder), settings, output, live=True):

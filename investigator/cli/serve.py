@@ -10,11 +10,13 @@ from pathlib import Path
 
 from connectors.core.addresses import is_loopback
 from connectors.core.errors import InputError
+from connectors.core.private_files import is_open_to_others
 from investigator.gather.playbooks import load_playbooks
 from investigator.observe.logs import start_logging
 from investigator.report.postmortem.draft import load_template
 from investigator.report.slack.voice import Voice
 from investigator.settings import Settings
+from investigator.store.data_dir import restrict_data_dir
 from investigator.web.strength import refuse_guessable_secrets
 
 _log = logging.getLogger("investigator")
@@ -37,6 +39,7 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
             from investigator.gather.recording import Recording
 
             Recording.open(recording, settings.masker)  # A broken one should stop us now, not at the first alert.
+        restrict_data_dir(settings.data_dir)
         service = Service(_with_own_url(settings, listener), recording and recording.absolute())
         start_logging(settings.log_format == "json", settings.masker)
         # uvicorn raises the signal again once it has stopped, which by default would skip our own stopping.
@@ -49,6 +52,10 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
                 _log.warning("Shadow mode is on: reports are stored, and nothing is posted or rolled back.")
             address = f"[{host}]" if ":" in host else host
             _log.info("Incidents are stored in %s", service.database)
+            if service.database.is_sqlite and is_open_to_others(Path(str(service.database))):
+                _log.warning(
+                    "Other users can open that file, and its mode cannot be changed. Make this user its owner."
+                )
             webhooks = f"http://{address}:{listener.getsockname()[1]}/webhooks"
             _log.info("Send alerts to %s/alertmanager, or from Grafana to %s/grafana", webhooks, webhooks)
             unset = "" if settings.links.base else " (messages link there too, until you set external_url)"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from connectors.core.errors import InputError
+from connectors.core.private_files import write_private
 
 _HEADER = ["recording", "service", "kind", "from_feedback_on"]
 _OPENS_A_FORMULA = tuple("=+-@")
@@ -39,7 +40,7 @@ def write_labels(folder: Path, labels: Sequence[FromFeedback], reviewed: Collect
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_HEADER, *sorted(kept)])
     try:
-        file.write_text(text.getvalue(), encoding="utf-8")
+        write_private(file, text.getvalue().encode())
     except OSError as error:
         raise InputError.at(file, None, f"cannot write there: {error.strerror}") from None
     return file

@@ -29,11 +29,18 @@ from investigator.source.frames import function_around
 _TESTS_LISTED = 50
 
 
-def fix(order: Order, settings: FixSettings, masker: Masker, conversation: Conversation | None, on_step: OnStep) -> Fix:
+def fix(
+    order: Order,
+    settings: FixSettings,
+    masker: Masker,
+    conversation: Conversation | None,
+    on_step: OnStep,
+    data_dir: Path,
+) -> Fix:
     """Raises GitError."""
     sandbox, lack = None, None
     try:
-        sandbox = Sandbox(settings.sandbox)
+        sandbox = Sandbox(settings.sandbox, hidden=data_dir)
     except NoSandbox as error:
         lack = str(error)
     with tempfile.TemporaryDirectory(prefix="investigator-fix-", ignore_cleanup_errors=True) as name:

@@ -34,4 +34,4 @@ def order_for(project: Project, repository: Repository, code: Code | None = None
 
 def carry_out(order: Order, settings: Settings, model: LiveModel | None, on_step: OnStep) -> Fix:
     conversation = Conversation(model, model.terms(MOST_CALLS), settings.masker) if model else None
-    return fix(order, settings.fix, settings.masker, conversation, on_step)
+    return fix(order, settings.fix, settings.masker, conversation, on_step, settings.data_dir)

@@ -10,6 +10,7 @@ from connectors.git import mirror
 from connectors.git.repository import GitError, Repository
 from connectors.git.settings import RepositorySettings
 from investigator.settings import Settings
+from investigator.store.data_dir import restrict_data_dir
 
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+)?[:/](?P<name>[\w-]+/[\w.-]+?)(?:\.git)?/?")
 
@@ -26,6 +27,7 @@ class Project:
         """As it is, with no fetch. Raises GitError."""
         if self.own.path:
             return Repository.holding(self.own.path, self.settings.fix.git_seconds)
+        restrict_data_dir(self.settings.data_dir)
         return mirror.mirror_of(self.own.url or "", self.settings.data_dir / "repositories")
 
     def refresh(self, repository: Repository) -> None:

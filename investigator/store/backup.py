@@ -10,9 +10,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from connectors.core.errors import InputError
-from investigator.store.database import Database
-
-_BESIDE = ("", "-wal", "-shm")
+from connectors.core.private_files import make_private_folder, restrict
+from investigator.store.database import SQLITE_SUFFIXES, Database
 
 
 def back_up(database: Database, target: Path) -> None:
@@ -40,8 +39,9 @@ def restore(database: Database, backup: Path) -> Path | None:
                 restored.migrate()
             except InputError as error:
                 raise InputError(str(error).replace(str(copy), str(backup))) from None
-        for suffix in _BESIDE:  # A log that was left behind would be replayed into the copy.
+        for suffix in SQLITE_SUFFIXES:  # A log that was left behind would be replayed into the copy.
             if (file := Path(f"{target}{suffix}")).exists():
+                restrict(file)
                 file.rename(f"{aside}{suffix}") if aside else file.unlink()
         copy.replace(target)
     return aside
@@ -57,7 +57,7 @@ def _file_of(database: Database, tool: str) -> Path:
 def _copy_of(source: Path, folder: Path) -> Iterator[Path]:
     """One moment's state, checked, in a file that only its owner can read."""
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(folder)
         with tempfile.TemporaryDirectory(prefix=".copy-", dir=folder) as scratch:
             copy = Path(scratch, "investigator.db")
             with closing(sqlite3.connect(f"file:{quote(str(source))}?mode=ro", timeout=30, uri=True)) as original:

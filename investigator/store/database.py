@@ -10,6 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from connectors.core.errors import InputError
+from connectors.core.private_files import make_private_folder, restrict
 
 _WRITE_LOCK = 0x1D_1E57  # Any number that no other user of the same PostgreSQL database takes.
 _PATIENCE_SECONDS = 30
@@ -24,6 +25,7 @@ _NOTICE_SILENCE = {"keepalives_idle": 5, "keepalives_interval": 3, "keepalives_c
 _PASSING_STATES = ("25006", "25P03", "42P01", "3F000")
 _PASSING_SQLITE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
 
+SQLITE_SUFFIXES = ("", "-wal", "-shm")
 OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
 
 
@@ -66,7 +68,7 @@ class Database:
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         try:
             if self.is_sqlite:
-                Path(str(self)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                make_private_folder(Path(str(self)).parent)
             with self.writing() as connection:
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
@@ -140,6 +142,7 @@ def _engine(url: sa.URL) -> sa.Engine:
     if url.database in (None, "", ":memory:"):
         raise InputError("database_url: SQLite needs a file, since several processes share it")
     engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": _PATIENCE_SECONDS})
+    sa.event.listen(engine, "do_connect", lambda *_: _keep_private(Path(str(url.database))))
     sa.event.listen(engine, "connect", _tune_sqlite)
     return engine
 
@@ -147,6 +150,15 @@ def _engine(url: sa.URL) -> sa.Engine:
 def said_by(outage: BaseException) -> str:
     """In one line, without the statement."""
     return str(getattr(outage, "orig", outage)).partition("\n")[0]
+
+
+def _keep_private(file: Path) -> None:
+    """SQLite would make the file with the umask's mode, and gives its -wal and -shm the mode of the file."""
+    real = os.path.realpath(file)
+    with suppress(OSError):  # Never open one that exists: closing it would drop SQLite's locks.
+        os.close(os.open(real, os.O_CREAT | os.O_EXCL, 0o600))
+    for suffix in SQLITE_SUFFIXES:
+        restrict(Path(f"{real}{suffix}"))
 
 
 def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -181,10 +181,9 @@ def test_the_tokens_lines_name_a_file_and_never_the_token(source, monkeypatch, t
     assert "sends no token" in merge(without, *arguments)[1]
 
 
-def test_the_merged_file_is_as_private_as_the_users_own():
-    OWN.touch(0o640)
+def test_the_merged_file_is_private():
     merge(CHILDREN)
-    assert MERGED.stat().st_mode & 0o777 == 0o640
+    assert MERGED.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("option", ["--merged", "--config"])

@@ -14,13 +14,23 @@ from tests.support.repos import PYTHON
 
 @pytest.fixture
 def run(tmp_path):
-    def run(command, is_setup=False, **settings):
+    def run(command, is_setup=False, hidden=None, **settings):
         for name in ("work", "spare"):
             (tmp_path / name).mkdir(exist_ok=True)
         room = Room(tmp_path / "work", tmp_path / "spare", tmp_path / "home" / "shop")
-        return Sandbox(SandboxSettings(**settings)).run(command, room, is_setup)
+        return Sandbox(SandboxSettings(**settings), hidden).run(command, room, is_setup)
 
     return run
+
+
+def test_the_data_folder_is_hidden_even_inside_a_folder_that_is_lent(run, tmp_path):
+    (data := tmp_path / "tools" / "var" / "data").mkdir(parents=True)
+    (data / "investigator.db").write_text("reports")
+    (data.parent / "version").write_text("lent")
+    command = f"cat {data.parent}/version {data}/investigator.db"
+    assert run(command, readable=[tmp_path / "tools"]).output == "lentreports"
+    output = run(command, hidden=data, readable=[tmp_path / "tools"]).output
+    assert "lent" in output and "reports" not in output
 
 
 def works_outside(command):

@@ -2,40 +2,33 @@
 
 import codecs
 import os
-import stat
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from connectors.core.errors import InputError
 from connectors.core.located import decode_text
-
-PRIVATE = 0o600
+from connectors.core.private_files import make_private_folder, write_private
 
 
 @dataclass(frozen=True)
 class TextFile:
     path: Path
     text: str
-    mode: int | None = None  # With none, what the umask gives.
     encoding: str = "utf-8"
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            data, mode = path.read_bytes(), stat.S_IMODE(path.stat().st_mode)
+            data = path.read_bytes()
         except OSError as error:
             raise InputError.at(path, None, error.strerror or "cannot be read") from None
-        return cls(path, decode_text(data, path), mode, "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
+        return cls(path, decode_text(data, path), "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
 
     def write(self, force: bool) -> None:
-        flags = os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if force else os.O_EXCL)
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with os.fdopen(os.open(self.path, flags, 0o666 if self.mode is None else self.mode), "wb") as file:
-                if self.mode is not None:  # A file that is replaced has a mode already.
-                    os.fchmod(file.fileno(), self.mode)
-                file.write(self.text.encode(self.encoding))
+            make_private_folder(self.path.parent)
+            write_private(self.path, self.text.encode(self.encoding), replace=force)
         except OSError as error:
             raise InputError.at(self.path, None, f"cannot write there: {error.strerror}") from None
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from investigator.cli.starter.additions import scalar
 
@@ -61,16 +60,12 @@ shadow: {str(shadow).lower()}
 # Other names that a service has in your telemetry.
 # aliases: {{checkout: [checkout-svc]}}
 
-# What callers of the service must send. It needs one to listen beyond loopback.
+# What callers of the service must send. It needs one to listen beyond loopback: `openssl rand -hex 32`.
 {token}
 
 # The secret with which a Grafana contact point signs its webhooks.
 # grafana: {{hmac_secret: another-long-random-string}}
 """
-
-
-def holds_secret(urls: Mapping[str, str]) -> bool:
-    return SLACK.name in urls or any("@" in urlsplit(url).netloc for url in urls.values())
 
 
 def _section(section: Section, url: str | None) -> str:
