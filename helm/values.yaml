@@ -28,13 +28,14 @@ secretFiles: {}
 
 tokens:
   # With none, the chart makes the tokens, and keeps them across upgrades. Set it under Argo CD.
+  # Make each of yours with `openssl rand -hex 32`. The service refuses a guessable one.
   existingSecret: ""
   # The Secret's keys. Any but `token` may be "", to do without it.
   keys:
     token: token
     sendToken: send-token
     readToken: read-token
-    # Only needed with rollback.
+    # Only needed with rollback. Without it, only settings.slack.approvers can decide.
     approverToken: approver-token
     maskingKey: masking-key
 

@@ -53,9 +53,7 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
             address = f"[{host}]" if ":" in host else host
             _log.info("Incidents are stored in %s", service.database)
             if service.database.is_sqlite and is_open_to_others(Path(str(service.database))):
-                _log.warning(
-                    "Other users can open that file, and its mode cannot be changed. Make this user its owner."
-                )
+                _log.warning("Other users can open that file. Make this user its owner, who can make it private.")
             webhooks = f"http://{address}:{listener.getsockname()[1]}/webhooks"
             _log.info("Send alerts to %s/alertmanager, or from Grafana to %s/grafana", webhooks, webhooks)
             unset = "" if settings.links.base else " (messages link there too, until you set external_url)"

@@ -66,7 +66,7 @@ def test_with_no_values_it_is_admitted_and_investigates_an_alert(release, tmp_pa
     # Only the cluster's API knows of the rollout that the install made.
     assert release.namespace in json.dumps(report["changes"])
     assert not [gap for gap in report["gaps"] if "kubernetes" in gap["source"]]
-    assert (tmp_path / "data" / "investigator.db").exists()
+    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "data", tmp_path / "data" / "investigator.db")} == {0}
     assert json.loads(local.process.log_path.read_text().splitlines()[0])
 
 
@@ -102,6 +102,12 @@ def test_replicas_on_postgresql_run_on_secrets_of_the_user(release, postgres, tm
         assert connection.execute("SELECT id FROM incidents").fetchall() == [(incident,)]
     assert not release.kubernetes.items(release.path("persistentvolumeclaims"))
     assert release.kubernetes.api.get(release.path("secrets", f"{NAME}-tokens")).status_code == 404
+
+
+def test_the_notes_say_who_can_decide_a_rollback(release):
+    rollback = {"rollback": {"namespaces": {release.namespace: ["payment"]}}}
+    notes = release.install(rollback | {"tokens": {"keys": {"approverToken": ""}}})
+    assert "only settings.slack.approvers can decide" in notes
 
 
 def test_tokens_and_data_outlast_upgrades_and_an_uninstall(release):

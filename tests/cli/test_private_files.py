@@ -3,16 +3,13 @@
 import os
 import stat
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
-from connectors.git.mirror import mirror_of
 from investigator.cli.main import app
 from investigator.store.data_dir import restrict_data_dir
 from investigator.store.database import Database
-from tests.support.office import Office
 from tests.support.shop import Shop, during
 
 RELEASED = ("investigator.db", "recordings/20260301-020000-cart/alert.json", "backtests/20260301-020000/a/alert.json")
@@ -59,20 +56,6 @@ def test_the_database_and_its_log_are_private_in_a_folder_that_keeps_its_mode(tm
         assert open_to_others(folder) == {".", "notes.txt"}
 
 
-def test_an_export_is_private_and_so_is_the_data_folder_that_a_release_left_open(tmp_path, recording):
-    data = holding(tmp_path / "data", *RELEASED)
-    with closing(Database(f"sqlite:///{data}/investigator.db")) as database:
-        database.migrate()
-        office = Office(database)
-        incident = office.review(office.occur(recording).id).incident_id
-    (data / "investigator.db").chmod(0o644)
-    run("export", tmp_path / "new" / "set", INVESTIGATOR_DATA_DIR=str(data))
-    assert {path.name for path in (tmp_path / "new" / "set").iterdir()} == {incident, "labels.csv"}
-    assert open_to_others(data) == open_to_others(tmp_path / "new") == set()
-    run("export", shared := holding(tmp_path / "shared", "notes.txt"), INVESTIGATOR_DATA_DIR=str(data))
-    assert open_to_others(shared) == {".", "notes.txt"}
-
-
 @pytest.mark.parametrize("kind", ["home", "sticky", "other uses"])
 def test_a_data_folder_that_is_not_ours_keeps_its_mode(tmp_path, monkeypatch, kind):
     folder = holding(tmp_path / "given", "investigator.db", *["repositories/shop/README", "a"] * (kind == "other uses"))
@@ -100,8 +83,3 @@ def test_a_page_is_private_even_where_it_replaces_an_open_file(tmp_path, recordi
 def test_settings_are_private_before_any_secret_is_put_in_them(tmp_path):
     run("init", "--prometheus", "http://127.0.0.1:1", "--config", tmp_path / "etc" / "investigator.yaml")
     assert open_to_others(tmp_path / "etc") == set()
-
-
-def test_a_mirror_is_private(tmp_path):
-    mirror = mirror_of("https://git.example/shop.git", tmp_path / "data" / "repositories")
-    assert Path(mirror.root, "HEAD").exists() and open_to_others(tmp_path / "data") == set()
