@@ -1,24 +1,22 @@
 """Messages to any receiver, signed as the Standard Webhooks specification says."""
 
 import hmac
-import logging
 import ssl
 from base64 import b64decode, b64encode
-from contextvars import ContextVar
+from contextlib import closing
 from datetime import datetime
 
+import httpx
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
 from connectors.core.delivery import NotDelivered
 from connectors.core.http import CaFile, check_url
+from connectors.core.redirects import location_of, redirect_reason
 from connectors.core.secret_settings import secrets_from_files
 from connectors.core.secrets import SecretFile
+from connectors.core.transport import Transport
 
 _BASE64_PREFIX = "whsec_"
-
-# httpx logs the URL of each request, and this one may hold a token.
-_sending = ContextVar("sending_a_webhook", default=False)
-logging.getLogger("httpx").addFilter(lambda _: not _sending.get())
 
 
 class WebhookSettings(BaseModel, frozen=True, extra="forbid"):
@@ -57,28 +55,23 @@ class SignedWebhook:
 
         `message_id` is ASCII with no full stop, and the same on each attempt. `now` is the time of this attempt.
         """
-        import httpx
-
         settings = self._settings
         url, headers = settings.url.get_secret_value(), self._headers(message_id, body, now)
-        quiet = _sending.set(True)
         try:
-            with (
-                httpx.Client(timeout=settings.timeout_seconds, verify=self._trust(), follow_redirects=False) as client,
-                client.stream("POST", url, content=body, headers=headers) as reply,  # Its body is never read.
-            ):
-                status, reply_headers = reply.status_code, reply.headers
-        except httpx.TimeoutException:
+            with closing(Transport(self._trust)) as transport:  # The reply's body is never read.
+                reply = transport.send("POST", url, body, headers, settings.timeout_seconds, lambda reply: reply)
+        except TimeoutError:
             raise NotDelivered(f"The webhook timed out after {settings.timeout_seconds:g} s", "outage") from None
         except (httpx.InvalidURL, UnicodeError):
             raise NotDelivered("The webhook's url is not valid", "setup") from None
         except httpx.HTTPError as error:
             raise _unreachable(error) from None
-        finally:
-            _sending.reset(quiet)
-        if not 200 <= status < 300:
-            hint = ", a redirect, which is not followed" if 300 <= status < 400 else ""
-            raise NotDelivered.of_status(f"The webhook answered HTTP {status}{hint}", status, reply_headers)
+        if not 200 <= (status := reply.status_code) < 300:
+            location = location_of(status, reply.headers)
+            said = (
+                redirect_reason(status, location, url, None, "webhook.url") if location else f"answered HTTP {status}"
+            )
+            raise NotDelivered.of_status(f"The webhook {said}", status, reply.headers)
 
     def _headers(self, message_id: str, body: bytes, now: datetime) -> dict[str, str]:
         timestamp = str(int(now.timestamp()))
@@ -90,9 +83,10 @@ class SignedWebhook:
             "webhook-signature": f"v1,{b64encode(signature).decode()}",
         }
 
-    def _trust(self) -> ssl.SSLContext | bool:
+    def _trust(self) -> ssl.SSLContext:
+        ca_file = self._settings.ca_file
         try:
-            return ssl.create_default_context(cafile=self._settings.ca_file) if self._settings.ca_file else True
+            return ssl.create_default_context(cafile=ca_file) if ca_file else httpx.create_ssl_context()
         except OSError:
             raise NotDelivered("The webhook's ca_file can no longer be used", "setup") from None
 

@@ -5,11 +5,20 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from connectors.core.errors import SourceError
 
 Answer = TypeVar("Answer")
+
+
+class Cancelled(SourceError):
+    """It says nothing of the server."""
+
+    def __init__(self) -> None:
+        super().__init__("was given up on, since its client was closed")
 
 
 class Deadline:
@@ -25,25 +34,29 @@ class Deadline:
             raise TimeoutError
         return seconds
 
-    def run(self, work: Callable[[], Answer]) -> Answer:
-        """Raises what the work raises, or TimeoutError."""
-        future: Future[Answer] = Future()
+    def run(self, work: Callable[[], Answer], future: Future[Answer] | None = None) -> Answer:
+        """Raises what the work raises, or TimeoutError. Setting an exception on `future` ends it early."""
+        future = future or Future()
 
         def attempt() -> None:
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(error)
+            with suppress(InvalidStateError):
+                try:
+                    future.set_result(work())
+                except Exception as error:
+                    future.set_exception(error)
 
         # Not a pool's thread, which the interpreter would wait for at exit.
-        threading.Thread(target=attempt, name="inspection", daemon=True).start()
+        threading.Thread(target=attempt, name="deadline", daemon=True).start()
         try:
             return future.result(self.left())
+        except Cancelled:
+            self._end = 0  # So that work which has yet to connect goes no further.
+            raise
         finally:
             with self._lock:
-                for each in self._sockets:
+                for watched in self._sockets:
                     with suppress(OSError):
-                        each.shutdown(socket.SHUT_RDWR)
+                        watched.shutdown(socket.SHUT_RDWR)
 
     @contextmanager
     def watching(self, descriptor: int) -> Iterator[None]:
@@ -57,3 +70,32 @@ class Deadline:
             finally:
                 with self._lock:
                     self._sockets.remove(twin)
+
+
+class InFlight:
+    """The requests that one client has under way. Each ends at its deadline, or when the client is closed."""
+
+    def __init__(self) -> None:
+        self.is_closed = False
+        self._futures: set[Future[Any]] = set()
+        self._lock = threading.Lock()
+
+    def run(self, seconds: float, work: Callable[[Deadline], Answer]) -> Answer:
+        """Raises what the work raises, TimeoutError or Cancelled."""
+        deadline, future = Deadline(seconds), Future[Answer]()
+        with self._lock:
+            if self.is_closed:
+                raise Cancelled
+            self._futures.add(future)
+        try:
+            return deadline.run(lambda: work(deadline), future)
+        finally:
+            with self._lock:
+                self._futures.remove(future)
+
+    def close(self) -> None:
+        with self._lock:
+            self.is_closed = True
+            for future in self._futures:
+                with suppress(InvalidStateError):
+                    future.set_exception(Cancelled())

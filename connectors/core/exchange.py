@@ -1,7 +1,5 @@
 """One HTTP request to a source, with the reply capped as it arrives."""
 
-import ssl
-import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -10,12 +8,13 @@ import httpx
 from connectors.core.errors import SourceError
 from connectors.core.gate import Reply, Request, through_gate
 from connectors.core.http import HttpSettings
+from connectors.core.redirects import Redirected, location_of, redirect_reason
+from connectors.core.transport import Transport
 
-_NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 _GZIP, _PIECE = 16 + zlib.MAX_WBITS, 2**20
 
 
-def read_capped(chunks: Iterable[bytes], settings: HttpSettings) -> bytes:
+def _read_capped(chunks: Iterable[bytes], settings: HttpSettings) -> bytes:
     """Raises SourceError, and reads no further, once the reply is over the limit."""
     body = bytearray()
     for chunk in chunks:
@@ -47,40 +46,39 @@ def _unpacked(reply: httpx.Response) -> Iterator[bytes]:
 
 
 class Exchange:
-    def __init__(self, settings: HttpSettings) -> None:
-        self._settings = settings
-        self._client: httpx.Client | None = None
-        self._connecting = threading.Lock()
+    def __init__(self, settings: HttpSettings, setting: str = "its url") -> None:
+        """`setting` names the one that holds the address, for messages."""
+        self._settings, self._setting = settings, setting
+        self._transport = Transport(settings.ssl_context)
 
     def get(self, target: str, headers: Mapping[str, str] | None = None) -> Reply:
         return self.send("GET", target, None, headers or {})
 
     def send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
-        """`target` is a path and query below the base URL. Any status is a reply. Raises SourceError if none came."""
+        """`target` is a path and query below the base URL. Raises SourceError for a redirect, or if no reply came."""
         request = Request(self._settings.base_url, method, target, body, tuple(headers.items()))
-        return through_gate(request, lambda: self._send(method, target, body, headers))
+        return through_gate(request, lambda: self.send_ungated(method, target, body, headers))
 
-    def _send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
-        signed = httpx.Headers(headers)
-        signed.update({"Accept-Encoding": "gzip"} | self._settings.request_headers())
+    def send_ungated(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
+        settings, signed = self._settings, httpx.Headers(headers)
+        signed.update({"Accept-Encoding": "gzip"} | settings.request_headers())
+        target = target and f"/{target.lstrip('/')}"  # So that no target can change the host.
+
+        def read(reply: httpx.Response) -> Reply:
+            if location := location_of(reply.status_code, reply.headers):
+                reason = redirect_reason(reply.status_code, location, settings.base_url, target, self._setting)
+                raise Redirected(settings.without_credentials(reason), location)
+            return Reply(reply.status_code, _read_capped(_unpacked(reply), settings), reply.headers)
+
         try:
-            with self._connected().stream(method, target, content=body, headers=signed) as reply:
-                return Reply(reply.status_code, read_capped(_unpacked(reply), self._settings), reply.headers)
-        except httpx.TimeoutException:
-            raise SourceError.timed_out(self._settings.timeout_seconds) from None
-        except httpx.HTTPError as error:
+            return self._transport.send(
+                method, settings.base_url + target, body, signed, settings.timeout_seconds, read
+            )
+        except TimeoutError:
+            raise SourceError.timed_out(settings.timeout_seconds) from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise SourceError.unreachable(error) from None
 
     def close(self) -> None:
-        if self._client:
-            self._client.close()
-
-    def _connected(self) -> httpx.Client:
-        with self._connecting:
-            self._client = self._client or httpx.Client(
-                base_url=self._settings.base_url,
-                timeout=self._settings.timeout_seconds,
-                # Loading the authorities takes 30 ms. Redirects are not followed, so plain HTTP never needs them.
-                verify=self._settings.ssl_context() if self._settings.base_url.startswith("https") else _NO_TRUST,
-            )
-            return self._client
+        """It ends the requests that are under way, too."""
+        self._transport.close()

@@ -2,15 +2,20 @@
 
 import fcntl
 import hashlib
+import re
 import time
 from base64 import b64encode
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
+from connectors.core.redirects import redirect_reason
 from connectors.git.repository import GitError, Repository
 
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")  # Not refs/pull, which holds forks.
 TIP = "refs/remotes/origin/HEAD"
 _WAIT_SECONDS = 0.1
+_HEADERS_ONLY = {"GIT_TRACE_CURL_NO_DATA": "1", "GIT_TRACE_REDACT": "1"}
+_REDIRECT = re.compile(r"Recv header: HTTP/\S+ (3\d\d).*?Recv header: location: *(\S+)", re.IGNORECASE | re.DOTALL)
 
 
 def mirror_of(url: str, home: Path) -> Repository:
@@ -29,15 +34,26 @@ def mirror_of(url: str, home: Path) -> Repository:
 def fetch(mirror: Repository, url: str, token: str | None) -> None:
     """The token goes by the environment, where no list of processes shows it. Raises GitError."""
     account = b64encode(f"x-access-token:{token}".encode()).decode()
-    header = {"KEY_0": f"http.{url}.extraHeader", "VALUE_0": f"Authorization: Basic {account}", "COUNT": "1"}
-    signed = {f"GIT_CONFIG_{name}": value for name, value in header.items()} if token else {}
-    with (mirror.root / "fetching").open("w") as lock:
+    # After a redirect, Git would send the header to the new address.
+    config = {"extraHeader": f"Authorization: Basic {account}", "followRedirects": "false"} if token else {}
+    signed = {"GIT_CONFIG_COUNT": str(len(config))} if config else {}
+    for number, (name, value) in enumerate(config.items()):
+        signed |= {f"GIT_CONFIG_KEY_{number}": f"http.{url}.{name}", f"GIT_CONFIG_VALUE_{number}": value}
+    with (mirror.root / "fetching").open("w") as lock, NamedTemporaryFile(dir=mirror.root) as trace:
         while not _has_locked(lock.fileno()):
             if mirror.deadline and time.monotonic() > mirror.deadline:
                 raise GitError("it is still being fetched")
             time.sleep(_WAIT_SECONDS)
         wanted = ("--", url, *_BRANCHES_AND_TAGS, f"+HEAD:{TIP}")
-        mirror.run("fetch", "--quiet", "--prune", *wanted, given=b"", fine=(0,), **signed)
+        # Only its trace of the headers says where a redirect pointed.
+        traced = {"GIT_TRACE_CURL": str(Path(trace.name).resolve()), **_HEADERS_ONLY} if token else {}
+        try:
+            mirror.run("fetch", "--quiet", "--prune", *wanted, given=b"", fine=(0,), **signed, **traced)
+        except GitError:
+            if redirect := _REDIRECT.search(trace.read().decode(errors="replace")):
+                reason = redirect_reason(int(redirect[1]), redirect[2], url, "/info/refs", "the repository's url")
+                raise GitError.at(url, None, reason) from None
+            raise
 
 
 def _has_locked(file: int) -> bool:

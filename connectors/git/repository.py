@@ -13,6 +13,7 @@ from typing import Self
 from pydantic import AwareDatetime, BaseModel
 
 from connectors.core.errors import InputError
+from connectors.core.processes import kill_tree
 
 _LONGEST_SECONDS = 600
 # A repository's own settings could otherwise name programs for Git to run.
@@ -89,22 +90,27 @@ class Repository:
         # Whoever names a folder in the settings trusts it, even if another user owns it.
         settings = [part for each in (*_SAFE, f"safe.directory={self.root}") for part in ("-c", each)]
         try:
-            ran = subprocess.run(
+            git = subprocess.Popen(
                 ["git", "-C", str(self.root), *settings, *arguments],
-                input=given,
-                capture_output=True,
-                timeout=seconds,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 env=inherited | _QUIET | dict(self.environment) | environment,
-                check=False,
             )
         except FileNotFoundError:
             raise GitError("git is not installed") from None
-        except subprocess.TimeoutExpired:
-            raise GitError.at(self.root, None, f"git {arguments[0]} took too long") from None
-        if ran.returncode not in fine:
-            said = " ".join(ran.stderr.decode(errors="replace").split())[:300].removeprefix("fatal: ")
+        with git:
+            try:
+                output, errors = git.communicate(given, seconds)
+            except subprocess.TimeoutExpired:
+                raise GitError.at(self.root, None, f"git {arguments[0]} took too long") from None
+            finally:
+                if git.returncode is None:
+                    kill_tree(git.pid)
+        if git.returncode not in fine:
+            said = " ".join(errors.decode(errors="replace").split())[:300].removeprefix("fatal: ")
             raise GitError.at(self.root, None, said or f"git {arguments[0]} failed")
-        return ran.stdout
+        return output
 
     def text(self, *arguments: str, given: bytes = b"", fine: Sequence[int] = (0,), **environment: str) -> str:
         return os.fsdecode(self.run(*arguments, given=given, fine=fine, **environment)).strip("\n")

@@ -1,6 +1,7 @@
 """Requests to GitHub's REST API, for one repository."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import TypeVar
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange
 from connectors.core.gate import Reply
+from connectors.core.redirects import Redirected
 from connectors.github.settings import GitHubSettings
 
 Shape = TypeVar("Shape")
@@ -48,10 +50,12 @@ class GitHub:
 
     def download(self, path: str) -> bytes:
         """GitHub sends us on to its storage, which must not get the token."""
-        reply = self._send("GET", path)
-        if reply.status < 300:
-            return reply.body
-        there = urlsplit(reply.headers.get("Location", ""))
+        try:
+            return self._send("GET", path).body
+        except Redirected as redirect:
+            if _is_renamed(redirect):
+                raise
+            there = urlsplit(redirect.location)
         if there.scheme != urlsplit(self._settings.api_url).scheme or not there.hostname:
             raise SourceError("GitHub sent no usable address for a download")
         with closing(Exchange(self._settings.http(f"{there.scheme}://{there.netloc}"))) as exchange:
@@ -63,15 +67,23 @@ class GitHub:
     def _send(self, method: str, path: str, body: bytes | None = None) -> Reply:
         http, headers = self._settings.http(), _HEADERS | ({"Content-Type": "application/json"} if body else {})
         try:
-            with closing(Exchange(http)) as exchange:
+            with closing(Exchange(http, "github.api_url")) as exchange:
                 reply = exchange.send(method, f"/repos/{self.repository}{path}", body, headers)
+        except Redirected as error:
+            renamed = f"says that {self.repository} has moved; set its new name under repositories"
+            raise Redirected(f"GitHub {renamed if _is_renamed(error) else error}", error.location) from None
         except SourceError as error:
             raise SourceError(f"GitHub {error}", retry=True) from None
-        if reply.status < 300 or reply.status == 302:
+        if reply.status < 300:
             return reply
         text = http.without_credentials(reply.body.decode(errors="replace"))
         is_passing = reply.status >= 500 or reply.status == 429 or "rate limit" in text.lower()
         raise Refused(f"GitHub {SourceError.from_status(reply.status, text)}", reply.status, is_passing)
+
+
+def _is_renamed(redirect: Redirected) -> bool:
+    """GitHub then points at the repository's number."""
+    return bool(re.match(r"https?://[^/]+(/api/v3)?/repositories/\d+", redirect.location))
 
 
 def _read(shape: type[Shape], body: bytes) -> Shape:

@@ -30,7 +30,7 @@ _ITS_OWN = {"jaeger", "jaeger-query", "jaeger-all-in-one"}  # Jaeger traces its 
 class Jaeger:
     def __init__(self, settings: JaegerSettings) -> None:
         self._settings = settings
-        self._client = Exchange(settings)
+        self._client = Exchange(settings, "jaeger.url")
         self._legacy = None if settings.api == "auto" else settings.api == "legacy"
         self._detecting = threading.Lock()
         self._newest = NewestSearch(self._search)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -13,10 +13,13 @@ from kubernetes.client.api_client import ApiClient
 from kubernetes.client.exceptions import ApiException
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
+from connectors.core.deadline import Deadline, InFlight
 from connectors.core.errors import SourceError
 from connectors.core.gate import KUBERNETES, Reply, Request, through_gate
+from connectors.core.redirects import Redirected, location_of, redirect_reason
 from connectors.kubernetes.credentials import configuration
 from connectors.kubernetes.settings import KubernetesSettings
+from connectors.kubernetes.sockets import WATCHED_POOLS, watching_sockets
 
 Model = TypeVar("Model", bound=BaseModel)
 _Patch = list[dict[str, Any]] | None
@@ -67,6 +70,7 @@ class Api:
 
     _client: ApiClient
     _timeout: float
+    _in_flight: InFlight
 
     def get(self, model: type[Model], path: str) -> Model:
         return _parse(model, self._call("GET", path, {}))
@@ -105,18 +109,26 @@ class Api:
 
     def _send(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch) -> Reply:
         headers = {"Accept": accept} | ({"Content-Type": "application/json-patch+json"} if patch else {})
-        try:
+
+        def send(deadline: Deadline) -> Reply:
             request = self._client.param_serialize(
                 method, path, None, list(query.items()), headers, patch, auth_settings=["BearerToken"]
             )
-            response = self._client.call_api(*request, _request_timeout=self._timeout)
-            if len(body := response.response.read(_MOST_BYTES + 1, decode_content=True)) > _MOST_BYTES:
-                response.response.close()
-                raise SourceError(f"sent more than {_MOST_BYTES // 2**20} MB for one request")
+            with watching_sockets(deadline):
+                response = self._client.call_api(*request, _request_timeout=deadline.left()).response
+                if len(body := response.read(_MOST_BYTES + 1, decode_content=True)) > _MOST_BYTES:
+                    response.close()
+                    raise SourceError(f"sent more than {_MOST_BYTES // 2**20} MB for one request")
+            if location := location_of(response.status, response.headers):
+                host, setting = self._client.configuration.host, "the server in the kubeconfig"
+                raise Redirected(redirect_reason(response.status, location, host, path, setting), location)
             return Reply(response.status, body, {})
+
+        try:
+            return self._in_flight.run(self._timeout, send)
         except urllib3.exceptions.NewConnectionError as error:  # For urllib3, a kind of timeout.
             raise SourceError.unreachable(error) from None
-        except urllib3.exceptions.TimeoutError:
+        except (urllib3.exceptions.TimeoutError, TimeoutError):
             raise SourceError.timed_out(self._timeout) from None
         except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
             raise SourceError.unreachable(error) from None
@@ -126,8 +138,9 @@ class Api:
 
 @contextmanager
 def connect(settings: KubernetesSettings) -> Iterator[Api]:
-    with ApiClient(configuration(settings)) as client:
-        yield Api(client, settings.timeout_seconds)
+    with ApiClient(configuration(settings)) as client, closing(InFlight()) as in_flight:
+        client.rest_client.pool_manager.pool_classes_by_scheme = WATCHED_POOLS
+        yield Api(client, settings.timeout_seconds, in_flight)
 
 
 def _parse(model: type[Model], value: Any) -> Model:

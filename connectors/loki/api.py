@@ -88,7 +88,7 @@ def _with_metadata(labels: LabelSet, value: _Value) -> LabelSet:
 class LokiApi:
     def __init__(self, settings: HttpSettings) -> None:
         self._retries = settings.retries
-        self._exchange = Exchange(settings)
+        self._exchange = Exchange(settings, "loki.url")
         self._max_lines = 5000
         self._lines_that_fit: dict[str, int] = {}  # For each expression whose reply was too large.
 

@@ -66,7 +66,7 @@ class Chat:
         """Raises NoReply."""
         http = self._http.model_copy(update={"timeout_seconds": seconds})
         try:
-            with closing(Exchange(http)) as exchange:  # Closing it ends a reply that trickles in past the deadline.
+            with closing(Exchange(http, "model.base_url")) as exchange:
                 model = self._client(_Transport(exchange, http), schema)
                 return Deadline(seconds).run(lambda: _invoke(model, system, user))
         except TimeoutError:

@@ -14,6 +14,7 @@ from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange
 from connectors.core.gate import Reply
 from connectors.core.http import HttpSettings
+from connectors.core.redirects import Redirected
 from connectors.pagerduty.settings import PagerDutySettings
 from connectors.pagerduty.wire import AddedNote, Incident, Incidents, Notes, Page, Pages, Refusal
 
@@ -40,7 +41,7 @@ class Api:
         }
         token = {"Authorization": SecretStr(f"Token token={settings.api_key.get_secret_value()}")}
         self._exchange = Exchange(
-            HttpSettings(url=settings.url, timeout_seconds=settings.timeout_seconds, headers=token)
+            HttpSettings(url=settings.url, timeout_seconds=settings.timeout_seconds, headers=token), "pagerduty.url"
         )
         self._end = time.monotonic() + _ATTEMPT_SECONDS
         self._rate_wait: float | None = None
@@ -86,6 +87,8 @@ class Api:
             raise NotDelivered(f"PagerDuty took over {_ATTEMPT_SECONDS} s to search", "outage")
         try:
             reply = self._exchange.send("POST" if note else "GET", target, note, self._headers)
+        except Redirected as error:
+            raise NotDelivered(f"PagerDuty {error}", "setup") from None
         except SourceError as error:  # What follows its colon may quote the host or the reply.
             raise NotDelivered(f"PagerDuty {str(error).partition(':')[0]}", "outage") from None
         if not 200 <= reply.status < 300:

@@ -14,6 +14,8 @@ from connectors.core import otlp
 from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange
 from connectors.core.gate import Reply
+from connectors.core.http import HttpSettings
+from connectors.core.redirects import Redirected
 from connectors.search.documents import Json
 
 EXPENSIVE_QUERIES = "search.allow_expensive_queries"  # A server's setting, which it names when it refuses one.
@@ -30,6 +32,9 @@ class Refusal(SourceError):
 
 class Wire(Exchange):
     is_elasticsearch = False
+
+    def __init__(self, settings: HttpSettings) -> None:
+        super().__init__(settings, "elasticsearch.url")
 
     def ask(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
         """Raises Refusal for any status but 200, and SourceError if no reply came."""
@@ -53,7 +58,10 @@ class SearchClient(Protocol):
 
 def connect(wire: Wire) -> SearchClient:
     """The `elasticsearch` client talks to Elasticsearch 9 and refuses the rest. `opensearch-py` takes any."""
-    reply = wire.get("/")
+    try:
+        reply = wire.get("/")
+    except Redirected:  # A proxy may send its front page to a dashboard, and still pass searches on.
+        return _OpenSearch(wire)
     try:
         major = int(json.loads(reply.body)["version"]["number"].partition(".")[0])
     except (ValueError, KeyError, TypeError, AttributeError):  # An account that may only search cannot see this page.

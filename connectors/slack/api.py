@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.request import Request
 
 from connectors.core.delivery import Fault, NotDelivered
-from connectors.slack.message import AS_WRITTEN, ERROR_CODE, SILENT, TRANSPORT_ERRORS, Block, SlackMessage, unreachable
+from connectors.slack.message import AS_WRITTEN, ERROR_CODE, SILENT, Block, SlackMessage, unreachable
+from connectors.slack.posting import post, post_json
 from connectors.slack.settings import SlackSettings
 
 if TYPE_CHECKING:
@@ -40,9 +42,16 @@ class Posted:
 def web_client(settings: SlackSettings) -> "WebClient":
     from slack_sdk import WebClient
 
+    class Client(WebClient):
+        def _perform_urllib_http_request_internal(self, url: str, req: Request) -> dict[str, Any]:
+            """The SDK has no public place for a transport."""
+            assert isinstance(req.data, bytes | None)
+            reply = post(url, req.data, dict(req.header_items()), self.timeout, "slack.api_url")
+            return {"status": reply.status, "headers": reply.headers, "body": reply.body.decode(errors="replace")}
+
     token = settings.bot_token.get_secret_value() if settings.bot_token else None
     url = settings.api_url.rstrip("/") + "/"
-    return WebClient(token, url, settings.timeout_seconds, retry_handlers=[], logger=SILENT)
+    return Client(token, url, settings.timeout_seconds, retry_handlers=[], logger=SILENT)
 
 
 class SlackApi:
@@ -60,17 +69,10 @@ class SlackApi:
 
     def whisper(self, response_url: str, text: str) -> None:
         """To whoever clicked, alone. Unlike chat.postEphemeral, this works in a channel that the app has not joined."""
-        from slack_sdk.webhook import WebhookClient
-
-        client = WebhookClient(response_url, self._client.timeout, retry_handlers=[], logger=SILENT)
-        try:
-            reply = client.send_dict(
-                {"text": text, "response_type": "ephemeral", "replace_original": False} | AS_WRITTEN
-            )
-        except TRANSPORT_ERRORS as error:
-            raise unreachable(error) from None
-        if reply.status_code != 200:
-            raise NotDelivered.of_status(f"Slack answered HTTP {reply.status_code}", reply.status_code, reply.headers)
+        message = {"text": text, "response_type": "ephemeral", "replace_original": False} | AS_WRITTEN
+        reply = post_json(response_url, message, self._client.timeout, "Slack's response_url")
+        if reply.status != 200:
+            raise NotDelivered.of_status(f"Slack answered HTTP {reply.status}", reply.status, reply.headers)
 
     def open_form(self, trigger_id: str, view: Block) -> None:
         call(lambda: self._client.views_open(trigger_id=trigger_id, view=view))
@@ -105,5 +107,5 @@ def call(request: Callable[[], "SlackResponse"]) -> "SlackResponse":
         if status == 200 and ERROR_CODE.fullmatch(code):
             raise Refused(code) from None
         raise NotDelivered.of_status(f"Slack answered HTTP {status}", status, headers) from None
-    except (SlackClientError, *TRANSPORT_ERRORS) as error:
+    except (SlackClientError, ValueError, LookupError) as error:
         raise unreachable(error) from None

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from http.client import HTTPException
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,14 +10,13 @@ from connectors.core.delivery import NotDelivered
 
 Block = dict[str, Any]  # Block Kit's JSON.
 
-# The SDK logs the webhook's URL, which is a secret, when a request fails.
+# The SDK logs URLs and messages, which may hold secrets, when a request fails.
 SILENT = logging.getLogger(f"{__name__}.sdk")
 SILENT.disabled = True
 # Slack answers with a bare code. Any other reply is a proxy's page, which may quote the URL.
 ERROR_CODE = re.compile(r"[a-z_]{1,60}")
 # Else Slack would make a link of a URL in a log line, and fetch it for a preview.
 AS_WRITTEN: Block = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
-TRANSPORT_ERRORS = (OSError, HTTPException, ValueError, LookupError)
 
 
 class SlackMessage(BaseModel, frozen=True):
@@ -28,7 +26,8 @@ class SlackMessage(BaseModel, frozen=True):
 
 def unreachable(error: Exception) -> NotDelivered:
     """Never with the error's whole text, which may quote the URL."""
-    inner = getattr(error, "reason", None)
-    cause = inner if isinstance(inner, Exception) else error
+    cause: BaseException = error
+    while not isinstance(cause, OSError) and (inner := cause.__cause__ or cause.__context__):
+        cause = inner
     told = getattr(cause, "strerror", None) or type(cause).__name__
     return NotDelivered(f"Slack could not be reached: {told}", "outage")

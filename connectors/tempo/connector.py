@@ -27,7 +27,7 @@ _UNLISTED = Hole(
 class Tempo:
     def __init__(self, settings: HttpSettings) -> None:
         self._settings = settings
-        self._exchange = Exchange(settings)
+        self._exchange = Exchange(settings, "tempo.url")
         self._search = Search(self._exchange, settings)
         self._traces = Traces(self._exchange, settings)
         self._pace = Pace(settings.timeout_seconds)

@@ -1,6 +1,8 @@
 """`investigator rollback`, a client of the running service."""
 
 import getpass
+import json
+from contextlib import closing
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -10,6 +12,8 @@ from pydantic import BaseModel, ValidationError
 from connectors.core.addresses import host_of, is_loopback
 from connectors.core.errors import InputError
 from connectors.core.http import check_url
+from connectors.core.redirects import location_of, redirect_reason
+from connectors.core.transport import Transport
 from investigator.domain import wording
 from investigator.domain.rollback import Answer, Choice, Rollback, Rollbacks
 from investigator.settings import Settings
@@ -65,12 +69,18 @@ class Client:
     def _ask(self, model: type[Reply], path: str, body: dict[str, str | None] | None = None) -> Reply:
         method, url = "POST" if body else "GET", f"{self._url}/api/{path}"
         remote = not is_loopback(host_of(url))  # A proxy has a loopback of its own, and would see the token.
+        content = json.dumps(body).encode() if body else None
+        headers = self._headers | ({"Content-Type": "application/json"} if body else {})
         try:
-            reply = httpx.request(
-                method, url, json=body, headers=self._headers, timeout=_TIMEOUT_SECONDS, trust_env=remote
-            )
+            with closing(Transport(httpx.create_ssl_context, use_proxy=remote)) as transport:
+                reply = transport.send(method, url, content, headers, _TIMEOUT_SECONDS, _whole)
+        except TimeoutError:
+            raise InputError(f"the service at {self._url} timed out after {_TIMEOUT_SECONDS:g} s; see --url") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise InputError(f"the service at {self._url} did not answer: {error}; see --url") from None
+        if location := location_of(reply.status_code, reply.headers):
+            reason = redirect_reason(reply.status_code, location, self._url, f"/api/{path}", "--url")
+            raise InputError(f"the service at {self._url} {reason}")
         if reply.status_code == 401:
             variable = "INVESTIGATOR_ROLLBACK__APPROVER_TOKEN" if body or self._is_approver else "INVESTIGATOR_TOKEN"
             raise InputError(f"the service refused the token; set {variable} to the one that it runs with")
@@ -80,6 +90,11 @@ class Client:
             raise InputError(f"{wording.one_line(str(reply.json()['detail']), 300)} (HTTP {reply.status_code})")
         except (ValidationError, ValueError, KeyError, TypeError):
             raise InputError(f"{self._url} answered HTTP {reply.status_code}, but not as the service does") from None
+
+
+def _whole(reply: httpx.Response) -> httpx.Response:
+    reply.read()
+    return reply
 
 
 def _describe(rollback: Rollback) -> None:

@@ -15,6 +15,7 @@ _CREDENTIALS = "Set $name.username and password, bearer_token or api_key, for an
 _PREFIXES = " Mimir's ends in /prometheus, and a VictoriaMetrics cluster's in /select/0/prometheus."
 # By the words of the failure. The first that fits is given.
 _FOR_FAILURES = {
+    r"sent a redirect": "Set $name.url to an address that answers without a redirect.",
     r"needs a tenant": "Set $name.headers: {X-Scope-OrgID: TENANT}.",
     r"HTTP 40[13]": _CREDENTIALS,
     r"certificate.required|bad.certificate|unknown.ca": "Set $name.cert_file and key_file to a client certificate.",

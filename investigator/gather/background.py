@@ -9,7 +9,7 @@ from typing import TypeVar
 from connectors.core.errors import SourceError
 
 CONCURRENCY = 4  # For each source. It may be struggling in the very outage that we are looking at.
-DEADLINE_FACTOR = 1.5  # A socket's timeout never ends a reply that trickles in, so a batch has a deadline too.
+DEADLINE_FACTOR = 1.5  # Of the timeout, for a whole batch, whose queries wait for each other.
 _BRIEF_SECONDS = 3
 
 Answer = TypeVar("Answer")

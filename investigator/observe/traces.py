@@ -22,14 +22,10 @@ def export_traces(settings: HttpSettings) -> None:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-    exporter = OTLPSpanExporter(
-        endpoint=settings.base_url.removesuffix("/v1/traces") + "/v1/traces",
-        headers=settings.request_headers(),
-        timeout=settings.timeout_seconds,
-        certificate_file=str(settings.ca_file) if settings.ca_file else None,
-        client_certificate_file=str(settings.cert_file) if settings.cert_file else None,
-        client_key_file=str(settings.key_file) if settings.key_file else None,
-    )
+    from connectors.otlp import OtlpSession
+
+    session = OtlpSession(settings)
+    exporter = OTLPSpanExporter(session.endpoint, timeout=settings.timeout_seconds, session=session)
     ours = Resource.create({"service.name": _NAME, "service.version": version(_NAME)})
     provider = TracerProvider(resource=ours.merge(OTELResourceDetector().detect()), shutdown_on_exit=False)
     provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=500))

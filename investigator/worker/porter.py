@@ -13,9 +13,11 @@ import msgspec
 from isal import isal_zlib
 from opentelemetry.trace import Span, StatusCode
 
+from connectors.core.deadline import Cancelled
 from connectors.core.errors import SourceError
 from connectors.core.gate import Reply, Request
 from connectors.core.masking import Masker
+from connectors.core.redirects import Redirected
 from investigator.observe.traces import LookTrace
 from investigator.worker.backends import SHARED_SECONDS, Ask, Backend, Done, Ruling
 
@@ -25,7 +27,7 @@ _REFUSALS = (401, 403, 500)
 
 
 class Hatch:
-    """The way to the warden. It outlasts a look, as a request to a hanging backend may."""
+    """The way to the warden. It outlasts a look, as a request that waits for its turn may."""
 
     def __init__(self, send: Callable[[Ask | Done], None]) -> None:
         self.send = send
@@ -67,7 +69,7 @@ class Porter:
             f"{backend.name} {request.method}", {"backend": backend.name, "url.path": path}
         ) as span:
             if span.is_recording():
-                asked = unquote_plus(query) or (request.body or b"").decode(errors="replace")
+                asked = unquote_plus(query) or _text_of(request)
                 span.set_attribute("query", self.masker.text(asked)[:_MOST_QUERY])
             reply = self._reply(backend, request, send, span)
             span.set_attribute("http.response.status_code", reply.status)
@@ -93,11 +95,23 @@ class Porter:
             elif reply.status in _REFUSALS:
                 done = Done(ruling.ticket, refused=True)
             return reply
+        except Cancelled:
+            done = Done(ruling.ticket, sent=False)
+            raise
+        except Redirected:
+            done = Done(ruling.ticket, refused=True)
+            raise
         except SourceError as error:
             done = Done(ruling.ticket, distress=str(error) if error.down else None)
             raise
         finally:
             self.hatch.send(done)
+
+
+def _text_of(request: Request) -> str:
+    """A form is decoded, so that masking sees what it holds."""
+    body = (request.body or b"").decode(errors="replace")
+    return unquote_plus(body) if ("Content-Type", "application/x-www-form-urlencoded") in request.headers else body
 
 
 def _packed(reply: Reply) -> bytes:

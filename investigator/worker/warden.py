@@ -11,7 +11,7 @@ from investigator.worker.backends import SHARED_SECONDS, Ask, Backend, Done, Rul
 _MOST_SHARED_BYTES = 8 * 2**20  # Compressed, for each backend.
 _STRIKES = 5
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 5, 60
-_ABANDONED_AFTER = 3  # Timeouts. A reply that trickles in never times out by itself.
+_ABANDONED_AFTER = 3  # Timeouts. A worker that is stuck cannot say that its request has ended.
 
 Tell = Callable[[Ruling], None]
 _Id = tuple[Hashable, int]

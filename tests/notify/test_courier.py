@@ -98,11 +98,13 @@ def test_a_letter_refused_in_every_form_does_not_hold_up_the_next(courier, slack
     assert texts(slack) == ["second"]
 
 
-def test_a_redirect_to_a_web_page_is_not_a_delivery(courier, slack, write):
+def test_a_redirect_or_a_web_page_is_not_a_delivery(courier, slack, write):
     slack.scripted = [Reply(302, headers={"Location": f"{slack.url}/sign-in"}), Reply(200, "<!DOCTYPE html>")]
     write("hello")
     send_all(courier, 0)
     send_all(courier, 2)
+    assert texts(slack) == []
+    send_all(courier, 6)
     assert texts(slack) == ["hello"]
 
 

@@ -1,0 +1,29 @@
+"""The session under OpenTelemetry's exporter, which by itself takes a redirect for a delivery."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+
+from connectors.core.errors import SourceError
+from connectors.core.exchange import Exchange
+from connectors.core.http import HttpSettings
+from connectors.core.session import ExchangeSession, response_of
+
+_PATH = "/v1/traces"
+
+
+class OtlpSession(ExchangeSession):
+    def __init__(self, settings: HttpSettings) -> None:
+        self._target = "" if settings.base_url.endswith(_PATH) else _PATH
+        self.endpoint = settings.base_url + self._target
+        super().__init__(Exchange(settings, "otlp.url"))
+
+    def request(self, method: str, data: bytes, headers: Mapping[str, str], **_: Any) -> requests.Response:  # type: ignore[override]
+        try:
+            # Past the gate, which would make a span of each export.
+            return response_of(self._exchange.send_ungated(method, self._target, data, headers))
+        except SourceError as error:
+            if error.retry:  # The exporter tries again after this kind only.
+                raise requests.ConnectionError(str(error)) from None
+            raise
