@@ -12,6 +12,7 @@ from urllib.parse import quote
 from connectors.core.errors import InputError
 from connectors.core.private_files import make_private_folder, restrict
 from investigator.store.database import SQLITE_SUFFIXES, Database
+from investigator.store.sessions import end_all_sessions
 
 
 def back_up(database: Database, target: Path) -> None:
@@ -37,6 +38,8 @@ def restore(database: Database, backup: Path) -> Path | None:
         with closing(Database(f"sqlite:///{quote(str(copy))}")) as restored:
             try:
                 restored.migrate()
+                with restored.writing() as connection:  # Some may have signed out since.
+                    end_all_sessions(connection)
             except InputError as error:
                 raise InputError(str(error).replace(str(copy), str(backup))) from None
         for suffix in SQLITE_SUFFIXES:  # A log that was left behind would be replayed into the copy.

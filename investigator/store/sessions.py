@@ -19,3 +19,7 @@ def is_active(connection: sa.Connection, session_id: str, now: datetime) -> bool
 
 def end_session(connection: sa.Connection, session_id: str) -> None:
     connection.execute(sa.delete(sessions).where(sessions.c.id == session_id))
+
+
+def end_all_sessions(connection: sa.Connection) -> None:
+    connection.execute(sa.delete(sessions))

@@ -6,6 +6,7 @@ whether that turns out right or wrong. A webhook may not wait, and there only th
 
 import asyncio
 import hashlib
+import logging
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -13,6 +14,8 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from fastapi import HTTPException
+
+_log = logging.getLogger(__name__)
 
 Found = TypeVar("Found")
 
@@ -22,6 +25,7 @@ MAX_WAITING = 8  # So the longest wait ends within the 10 s that a stop gives to
 _MAX_HELD = 256  # Each keeps a socket open, and webhooks need sockets too.
 _MAX_ADDRESSES = 64
 _MAX_REMEMBERED = 64
+_WARN_EVERY_SECONDS = 60
 
 
 class _Bucket:
@@ -58,7 +62,7 @@ class Throttle:
         self._strangers, self._refusals = _Bucket(), _Bucket()
         self._known: dict[str, _Bucket] = {}
         self._wrong: deque[bytes] = deque(maxlen=_MAX_REMEMBERED)
-        self._held = 0
+        self._held, self._quiet_until = 0, 0.0
 
     async def check(self, address: str, given: str, match: Callable[[str], Found | None]) -> Found | None:
         """What `match` makes of the token, in its turn. Raises 429, without asking `match`, if too many wait."""
@@ -93,6 +97,9 @@ class Throttle:
     async def _refuse_if_crowded(self, bucket: _Bucket) -> None:
         if bucket.waiting < MAX_WAITING:
             return
+        if (now := time.monotonic()) >= self._quiet_until:
+            self._quiet_until = now + _WARN_EVERY_SECONDS
+            _log.warning("Many wrong tokens or signatures are arriving. All but valid webhooks may get 429.")
         if self._held < _MAX_HELD:  # A client that asks again at once would keep the loop from the webhooks.
             self._held += 1
             try:

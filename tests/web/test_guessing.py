@@ -89,9 +89,10 @@ async def flood(client):
 @pytest.mark.parametrize(
     "route", ["GET /api/incidents", "GET /", "POST /mcp", "POST /api/rollbacks/x/approve", "POST /api/changes"]
 )
-def test_parallel_guesses_from_many_addresses_are_compared_at_one_a_second(app, run, clock, route):
+def test_parallel_guesses_from_many_addresses_are_compared_at_one_a_second(app, run, clock, caplog, route):
     guesses = (ask(client_at(app, f"192.0.2.{number}"), route, f"guess {number}") for number in range(100))
     assert run(all_of(guesses)) == {401: BURST + MAX_WAITING, 429: 100 - BURST - MAX_WAITING}
+    assert caplog.text.count("Many wrong tokens") == 1
     assert clock.now == pytest.approx(MAX_WAITING)
 
 

@@ -1,5 +1,6 @@
 """A sign-in lives in the database, where every replica sees it end."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,6 +9,8 @@ from fastapi.testclient import TestClient
 
 from investigator.domain.retention import RetentionSettings
 from investigator.store import schema
+from investigator.store.backup import back_up, restore
+from investigator.store.database import Database
 from investigator.worker.upkeep import sweep
 from tests.support.behind import Behind
 from tests.web.visiting import form_key, signed_in
@@ -47,6 +50,14 @@ def test_a_sign_out_that_was_not_stored_says_so(sqlite, monkeypatch):
     monkeypatch.setattr(sqlite, "writing", away)
     assert owner.post("/logout", data={"form_key": form_key(owner.get("/"))}).status_code == 503
     assert "Sign out" in owner.get("/").text
+
+
+def test_a_restored_backup_brings_no_sign_in_back(sqlite, tmp_path):
+    owner, _ = signed_in(Behind(sqlite, **TOKENS), "all")
+    back_up(sqlite, tmp_path / "backup.db")
+    with closing(Database(f"sqlite:///{tmp_path}/restored.db")) as restored:
+        restore(restored, tmp_path / "backup.db")
+        assert copy_of(owner, restored).get("/").status_code == 401
 
 
 def test_a_sign_in_lasts_30_days_and_is_then_deleted(database):
