@@ -8,6 +8,7 @@ from base64 import b64encode
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from connectors.core.private_files import make_private_folder
 from connectors.core.redirects import redirect_reason
 from connectors.git.repository import GitError, Repository
 
@@ -22,12 +23,12 @@ def mirror_of(url: str, home: Path) -> Repository:
     """It is empty until the first fetch."""
     folder = home / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}.git"
     try:
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        make_private_folder(folder)
     except OSError as error:
         raise GitError.at(folder, None, error.strerror or "cannot be made") from None
     mirror = Repository(folder)
     if not (folder / "HEAD").exists():
-        mirror.run("init", "--quiet", "--bare", "--template=")
+        mirror.run("init", "--quiet", "--bare", "--template=", "--shared=0600")
     return mirror
 
 

@@ -3,10 +3,12 @@
 import os
 import stat
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+from connectors.git.mirror import mirror_of
 from investigator.cli.main import app
 from investigator.store.data_dir import restrict_data_dir
 from investigator.store.database import Database
@@ -83,3 +85,8 @@ def test_a_page_is_private_even_where_it_replaces_an_open_file(tmp_path, recordi
 def test_settings_are_private_before_any_secret_is_put_in_them(tmp_path):
     run("init", "--prometheus", "http://127.0.0.1:1", "--config", tmp_path / "etc" / "investigator.yaml")
     assert open_to_others(tmp_path / "etc") == set()
+
+
+def test_a_mirror_is_private(tmp_path):
+    mirror = mirror_of("https://git.example/shop.git", tmp_path / "data" / "repositories")
+    assert Path(mirror.root, "HEAD").exists() and open_to_others(tmp_path / "data") == set()
