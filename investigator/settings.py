@@ -170,6 +170,16 @@ class Settings(BaseSettings):
     def masker(self) -> Masker:
         return _masker(self.masking_key.get_secret_value(), tuple(self.masking_patterns.items()))
 
+    def with_masking_key(self, key: str | None = None) -> "Settings":
+        """Where no key is set, a copy with this one, or else with the one in the installation's database."""
+        if self.masking_key:
+            return self
+        if key is None:
+            from investigator.store.masking_key import installation_key  # A replay needs no database.
+
+            key = installation_key(self.database)
+        return self.model_copy(update={"masking_key": SecretStr(key)})
+
     @property
     def database(self) -> str:
         if self.database_url:

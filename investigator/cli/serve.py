@@ -41,7 +41,7 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
             Recording.open(recording, settings.masker)  # A broken one should stop us now, not at the first alert.
         restrict_data_dir(settings.data_dir)
         service = Service(_with_own_url(settings, listener), recording and recording.absolute())
-        start_logging(settings.log_format == "json", settings.masker)
+        start_logging(settings.log_format == "json", service.settings.masker)
         # uvicorn raises the signal again once it has stopped, which by default would skip our own stopping.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         slack = settings.posts_to

@@ -33,6 +33,7 @@ def search_code(report: Report, outcome: Outcome, spans: pl.DataFrame, settings:
     was_deployed = any(each.role in ("began", "worsened") for each in deploys)
     if lead.kind != "code" and not was_deployed:
         return None
+    settings = settings.with_masking_key()  # Masks in the code must be the same in each run.
     if (project := project_of(lead.identity, settings)) is None:
         return CodeSearch(gap=f"no repository has {wording.one_line(lead.service)} among its `services`")
     # Only an exception's stack shows the fault. That of a timeout shows who waited.

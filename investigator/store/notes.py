@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from investigator.store.schema import notes, receipts
 
+MASKING_KEY = "masking key"
 _RECEIPTS_KEPT = timedelta(days=1)  # Far longer than a signature holds, or Slack retries.
 
 
@@ -32,9 +33,18 @@ def hold(connection: sa.Connection, name: str, holder: str, now: datetime, until
 
 def shared_secret(connection: sa.Connection) -> str:
     """Made at the first start."""
-    if (secret := get_note(connection, "secret")) is None:
-        set_note(connection, "secret", secret := secrets.token_hex(32))
-    return secret
+    return _random_note(connection, "secret")
+
+
+def masking_key(connection: sa.Connection) -> str:
+    """Made on first use. It is apart from the secret that signs, since every worker process gets it."""
+    return _random_note(connection, MASKING_KEY)
+
+
+def _random_note(connection: sa.Connection, name: str) -> str:
+    if (value := get_note(connection, name)) is None:
+        set_note(connection, name, value := secrets.token_hex(32))
+    return value
 
 
 def is_first_receipt(connection: sa.Connection, message: str, now: datetime) -> bool:

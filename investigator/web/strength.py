@@ -31,6 +31,16 @@ def refuse_guessable_secrets(settings: Settings, listens_beyond_loopback: bool) 
         )
 
 
+def refuse_guessable_masking_key(settings: Settings) -> None:
+    """For the commands that mask outside the service. Raises InputError."""
+    key = settings.masking_key.get_secret_value()
+    if key and is_guessable(key.encode(errors="surrogateescape")):
+        raise InputError(
+            "masking_key: too easy to guess, so a reader could test guesses against masks; "
+            "remove it, and a key is made for you, or make one with `openssl rand -hex 32`"
+        )
+
+
 def is_guessable(secret: bytes) -> bool:
     if len(secret) < _MIN_LENGTH:
         return True
@@ -61,26 +71,12 @@ def _exposed(settings: Settings, listens_beyond_loopback: bool) -> Iterator[tupl
         secrets["slack.signing_secret"] = slack.signing_secret
     if github and (is_reachable or _is_remote(github.api_url)):
         secrets["github.webhook_secret"] = github.webhook_secret
-    if is_reachable or any(map(_is_remote, _readers_of_masks(settings))):
-        secrets["masking_key"] = settings.masking_key
+    secrets["masking_key"] = settings.masking_key  # Reports and recordings are made to be passed on.
     for name, secret in secrets.items():
         if secret:
             yield name, secret.get_secret_value().encode(errors="surrogateescape")
     if webhook and _is_remote(webhook.url.get_secret_value()):
         yield "webhook.secret", webhook.key
-
-
-def _readers_of_masks(settings: Settings) -> Iterator[str]:
-    if slack := settings.slack:
-        yield slack.webhook_url.get_secret_value() if slack.webhook_url and not slack.bot_token else slack.api_url
-    if settings.webhook:
-        yield settings.webhook.url.get_secret_value()
-    if settings.pagerduty:
-        yield settings.pagerduty.url
-    if settings.github:
-        yield settings.github.api_url
-    if settings.model:
-        yield settings.model.base_url
 
 
 def _is_remote(url: str | None) -> bool:

@@ -32,9 +32,14 @@ from investigator.worker.warden import Warden
 
 class Service:
     def __init__(self, settings: Settings, stand_in: Path | None = None) -> None:
-        self.settings, self._stand_in = settings, stand_in
         self.database = Database(settings.database)
         self.database.migrate()
+        try:
+            with self.database.writing() as connection:
+                settings = settings.with_masking_key(notes.masking_key(connection))
+        except sa.exc.DBAPIError as error:
+            raise self.database.unusable(error) from None
+        self.settings, self._stand_in = settings, stand_in
         ways_out, backends = list(carriers(self.database, settings)), backends_of(settings).values()
         self.metrics = Metrics([each.name for each in backends], [each.name for each in ways_out])
         self._warden, self._durable = Warden(backends, self.metrics), Durable(self.database)

@@ -63,7 +63,7 @@ def test_random_secrets_as_they_are_issued_are_not():
 
 
 def test_what_comes_in_is_checked_where_the_service_can_be_reached_from_elsewhere():
-    assert refused(**INCOMING) == refused(**INCOMING, external_url="http://localhost:8080") == set()
+    assert refused(**INCOMING) == refused(**INCOMING, external_url="http://localhost:8080") == {"masking_key"}
     assert refused(True, **INCOMING) == refused(**INCOMING, external_url=REMOTE) == ALL
     assert refused(token="1", rollback={"url": REMOTE}) == {"token"}
     assert refused(slack=SLACK, github=GITHUB) == {"slack.signing_secret", "github.webhook_secret"}
@@ -72,6 +72,6 @@ def test_what_comes_in_is_checked_where_the_service_can_be_reached_from_elsewher
 
 @pytest.mark.parametrize("secret", ["a", "whsec_" + b64encode(b"changemechangemechangeme").decode()])
 def test_what_goes_out_is_checked_where_it_leaves_the_machine(secret):
-    assert refused(webhook={"url": LOCAL, "secret": secret}, masking_key="1") == set()
+    assert refused(webhook={"url": LOCAL, "secret": secret}, masking_key="1") == {"masking_key"}
     assert refused(webhook={"url": REMOTE, "secret": secret}, masking_key="1") == {"webhook.secret", "masking_key"}
     assert refused(webhook={"url": REMOTE, "secret": STRONG}) == set()

@@ -3,15 +3,28 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from investigator.settings import Settings
 
 Config = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A YAML settings file. The environment wins over it.")
 ]
 
 REFUSED, BAD_INPUT = 1, 2
+
+
+def settings_for_masking(file: Path | None) -> "Settings":
+    """For a command that masks what it reads. Raises InputError."""
+    from investigator.settings import load_settings
+    from investigator.web.strength import refuse_guessable_masking_key
+
+    settings = load_settings(file)
+    refuse_guessable_masking_key(settings)
+    return settings
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from investigator.cli.commands.common import REFUSED, Config, plain_errors
+from investigator.cli.commands.common import REFUSED, Config, plain_errors, settings_for_masking
 
 app = typer.Typer()
 
@@ -24,10 +24,9 @@ def explain(
     with plain_errors():
         from investigator.cli.explain import explain_recording
         from investigator.cli.output import Output
-        from investigator.settings import load_settings
 
         if not explain_recording(
-            recording, question, load_settings(config or context.obj), Output("json" if json else "text")
+            recording, question, settings_for_masking(config or context.obj), Output("json" if json else "text")
         ):
             raise typer.Exit(REFUSED)
 
@@ -44,9 +43,10 @@ def bookmark(
     with plain_errors():
         from investigator.cli.explain import open_bookmark
         from investigator.cli.output import Output
-        from investigator.settings import load_settings
 
-        open_bookmark(recording, bookmark, load_settings(config or context.obj), Output("json" if json else "text"))
+        open_bookmark(
+            recording, bookmark, settings_for_masking(config or context.obj), Output("json" if json else "text")
+        )
 
 
 @app.command()
@@ -54,6 +54,5 @@ def mcp(context: typer.Context, recording: RecordingPath, config: Config = None)
     """Let a coding agent walk a recording: an MCP server on standard input and output."""
     with plain_errors():
         from investigator.cli.explain import serve_recording
-        from investigator.settings import load_settings
 
-        serve_recording(recording, load_settings(config or context.obj))
+        serve_recording(recording, settings_for_masking(config or context.obj))

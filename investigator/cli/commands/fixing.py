@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from investigator.cli.commands.common import Config, plain_errors
+from investigator.cli.commands.common import Config, plain_errors, settings_for_masking
 
 app = typer.Typer()
 
@@ -43,9 +43,8 @@ def fix(
         context.fail("Choose one of --incident and --github-event.")
     with plain_errors():
         from investigator.cli.fix import Asked, run_fix
-        from investigator.settings import load_settings
 
-        settings = load_settings(config or context.obj)
+        settings = settings_for_masking(config or context.obj)
         settings = settings.model_copy(update={"model": None}) if no_model else settings
         commands = {"setup": setup, "build": build, "test": suite, "security": security, "smoke": smoke}
         given = {name: each for name, each in commands.items() if each is not None}

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from investigator.cli.commands.common import BAD_INPUT, Config, plain_errors
+from investigator.cli.commands.common import BAD_INPUT, Config, plain_errors, settings_for_masking
 
 app = typer.Typer()
 
@@ -51,13 +51,14 @@ def investigate(
     with plain_errors():
         from investigator.cli import investigate as command
         from investigator.cli.output import Output
-        from investigator.settings import load_settings
 
-        settings = load_settings(config or context.obj)
+        settings = settings_for_masking(config or context.obj)
         if playbooks is not None:
             settings = settings.model_copy(update={"playbooks": playbooks, "replay_own_playbooks": False})
         if no_model:
             settings = settings.model_copy(update={"model": None})
+        if service is not None or save:
+            settings = settings.with_masking_key()
         output = Output("json" if json else "markdown" if markdown else "text")
         if service is not None:
             from investigator.cli.live import investigate_live
@@ -98,12 +99,11 @@ def postmortem(
         context.fail("Give one of a recording, --incident ID and --print-template.")
     with plain_errors():
         from investigator.cli import postmortem as command
-        from investigator.settings import load_settings
 
         if print_template:
             command.print_template()
         else:
-            command.print_draft(load_settings(config or context.obj), recording, incident, template)
+            command.print_draft(settings_for_masking(config or context.obj), recording, incident, template)
 
 
 class Signal(StrEnum):

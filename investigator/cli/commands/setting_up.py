@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from investigator.cli.commands.common import REFUSED, Config, plain_errors
+from investigator.cli.commands.common import REFUSED, Config, plain_errors, settings_for_masking
 
 app = typer.Typer()
 
@@ -87,11 +87,9 @@ def backtest(
     with plain_errors():
         from investigator.cli import backtest as command
         from investigator.cli.times import parse_window
-        from investigator.settings import load_settings
 
-        command.backtest(
-            load_settings(config or context.obj), parse_window(since, until), alert or [], limit, save, json
-        )
+        settings, window = settings_for_masking(config or context.obj), parse_window(since, until)
+        command.backtest(settings.with_masking_key(), window, alert or [], limit, save, json)
 
 
 @app.command()

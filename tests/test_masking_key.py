@@ -1,0 +1,98 @@
+"""No mask can be checked against a guess, and masks stay the same where something depends on that."""
+
+import hashlib
+import hmac
+import pickle
+import re
+from contextlib import closing
+
+import pytest
+from typer.testing import CliRunner
+
+from connectors.core.masking import masker
+from investigator import settings as settings_module
+from investigator.api import investigate_recording
+from investigator.cli.main import app
+from investigator.gather.recording import Recording, unpack
+from investigator.settings import Settings
+from investigator.store.backup import back_up, restore
+from investigator.store.database import Database
+from investigator.worker.service import Service
+from tests.support.shop import Shop, during
+
+ADDRESS = "ann@example.com"
+WITH_NO_KEY = f"[email#{hmac.new(b'', ADDRESS.encode(), hashlib.sha256).hexdigest()[:8]}]"
+STRONG = "9f3b1c7e5a2d48f6b0e4c8a1d7f29b63"
+
+
+@pytest.fixture
+def another_process(monkeypatch):
+    """Call it to forget what a process keeps in memory."""
+
+    def start():
+        monkeypatch.setattr(masker, "_KEY_OF_THIS_PROCESS", masker._KEY_OF_THIS_PROCESS + "x")
+        settings_module._masker.cache_clear()
+
+    yield start
+    settings_module._masker.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    fault = during("billing", error=f"no account for {ADDRESS}")
+    return Shop([fault], signals=("traces",)).write(tmp_path_factory.mktemp("plain"))
+
+
+def mask_of_service(**settings):
+    service = Service(Settings(**settings))
+    service.database.close()
+    return pickle.loads(pickle.dumps(service.settings)).masker.text(ADDRESS)  # As a worker process gets them.
+
+
+def investigated(*arguments, data_dir):
+    """The report, without the name of its recording."""
+    result = CliRunner().invoke(
+        app, ["investigate", "--json", *map(str, arguments)], env={"INVESTIGATOR_DATA_DIR": str(data_dir)}
+    )
+    assert result.exit_code == 0, result.output
+    return re.sub(r'"recording":"[^"]*"', "", result.stdout)
+
+
+def masks_in(text):
+    return set(re.findall(r"\[email#\w{8}\]", text))
+
+
+def test_an_installation_keeps_a_key_of_its_own_through_restarts_and_backups(tmp_path, another_process):
+    ours, restored = Settings(data_dir=tmp_path / "ours"), Settings(data_dir=tmp_path / "restored")
+    first = mask_of_service(data_dir=ours.data_dir)
+    with closing(Database(ours.database)) as old, closing(Database(restored.database)) as new:
+        back_up(old, tmp_path / "backup.db")
+        restore(new, tmp_path / "backup.db")
+    another_process()
+    assert mask_of_service(data_dir=ours.data_dir) == mask_of_service(data_dir=restored.data_dir) == first
+    assert len({first, mask_of_service(data_dir=tmp_path / "theirs"), WITH_NO_KEY}) == 3
+
+
+def test_a_key_in_the_settings_wins(tmp_path):
+    assert mask_of_service(data_dir=tmp_path, masking_key=STRONG) == masker.Masker(STRONG).text(ADDRESS)
+
+
+def test_a_saved_recording_has_the_services_masks_and_replays_anywhere(folder, tmp_path, another_process):
+    home, saved = tmp_path / "home", tmp_path / "saved"
+    settings = Settings(data_dir=home).with_masking_key()
+    unpack(Recording.open(folder, settings.masker).pack(), saved)
+    report = investigate_recording(str(saved), settings).model_dump_json()
+    assert masks_in(report) == {mask_of_service(data_dir=home)}
+    another_process()
+    assert masks_in(investigated(saved, data_dir=tmp_path / "elsewhere")) == masks_in(report)
+
+
+def test_a_command_with_no_database_in_reach_still_gets_a_key(tmp_path):
+    (tmp_path / "file").touch()
+    assert len(Settings(data_dir=tmp_path / "file" / "data").with_masking_key().masking_key.get_secret_value()) == 64
+
+
+@pytest.mark.parametrize("command", [["investigate", "folder"], ["backtest"], ["postmortem", "folder"]])
+def test_a_guessable_key_is_refused(command):
+    result = CliRunner().invoke(app, command, env={"INVESTIGATOR_MASKING_KEY": "changeme"})
+    assert (result.exit_code, "masking_key: too easy to guess" in result.output) == (2, True)
