@@ -26,6 +26,8 @@ _UNKNOWN = re.compile(r"unrecognized|unknown|unsupported|not supported|not permi
 _OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 _NEW_LIMIT_ON_AZURE = "2024-09"
 _LONGEST_WAIT_SECONDS = 5
+_LESS_REASONING, _LEAST_REASONING = 4, 1000
+_TOO_LARGE = re.compile(r"too large|at most|less than", re.IGNORECASE)
 _UNUSED_KEY = SecretStr("unused")  # With none, the client would send OPENAI_API_KEY to whichever endpoint this is.
 
 
@@ -35,6 +37,7 @@ class Said:
     input_tokens: int | None
     output_tokens: int | None
     is_cut_off: bool
+    has_reasoned: bool  # Its thoughts count toward the limit on a reply.
 
 
 class NoReply(Exception):
@@ -51,6 +54,7 @@ class TooLate(NoReply):
 class _Dialect:
     limit: str
     json_schema: bool = True
+    reasoning_tokens: int | None = None  # What it is given to think with, once it has been seen to need that.
 
 
 _learnt: dict[tuple[str, str], _Dialect] = {}  # So that only a process's first call is spent on finding out.
@@ -62,12 +66,21 @@ class Chat:
         self._dialect = _learnt.setdefault((self._http.base_url, settings.name), _Dialect(_likely_limit(settings)))
         self.with_schema = settings.json_schema and self._dialect.json_schema
 
-    def ask(self, system: str, user: str, schema: Mapping[str, Any], seconds: float) -> Said:
-        """Raises NoReply."""
+    @property
+    def reasoning_tokens(self) -> int:
+        """To add to the limit on a reply. None are added at first, since a small context would refuse them."""
+        return self._dialect.reasoning_tokens or 0
+
+    @property
+    def timeout_seconds(self) -> float:
+        return self._settings.timeout_seconds + (self._settings.reasoning_seconds if self.reasoning_tokens else 0)
+
+    def ask(self, system: str, user: str, schema: Mapping[str, Any], seconds: float, tokens: int) -> Said:
+        """`tokens` is the limit on the reply, with any reasoning. Raises NoReply."""
         http = self._http.model_copy(update={"timeout_seconds": seconds})
         try:
             with closing(Exchange(http, "model.base_url")) as exchange:
-                model = self._client(_Transport(exchange, http), schema)
+                model = self._client(_Transport(exchange, http), schema, tokens)
                 return Deadline(seconds).run(lambda: _invoke(model, system, user))
         except TimeoutError:
             raise TooLate(str(SourceError.timed_out(round(seconds, 1)))) from None
@@ -78,10 +91,19 @@ class Chat:
                 raise NoReply(http.without_credentials(str(cause))) from None
             raise NoReply("sent something other than a chat completion; check model.base_url") from None
 
-    def _client(self, transport: httpx2.BaseTransport, schema: Mapping[str, Any]) -> ChatOpenAI | AzureChatOpenAI:
+    def allow_reasoning(self, said: Said) -> bool:
+        """Whether this reply was cut off for its reasoning, and later calls now get room for that."""
+        if said.is_cut_off and said.has_reasoned and self._dialect.reasoning_tokens is None:
+            self._dialect.reasoning_tokens = self._settings.reasoning_tokens
+            return self._settings.reasoning_tokens > 0
+        return False
+
+    def _client(
+        self, transport: httpx2.BaseTransport, schema: Mapping[str, Any], tokens: int
+    ) -> ChatOpenAI | AzureChatOpenAI:
         settings = self._settings
         # As extra fields, these are sent as they are, and a reply that breaks the schema still reaches us.
-        body: dict[str, Any] = {self._dialect.limit: settings.reply_tokens}
+        body: dict[str, Any] = {self._dialect.limit: tokens}
         if self.with_schema:
             named = {"name": schema["title"], "schema": schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
@@ -104,6 +126,10 @@ class Chat:
         status, text = response.status_code, self._http.without_credentials(response.text)
         reason = str(SourceError.from_status(status, text))
         is_about_the_request = status in (400, 413, 422, 500, 501)
+        has_no_room = _TOO_LONG.search(text) or (self._dialect.limit in text and _TOO_LARGE.search(text))
+        if is_about_the_request and has_no_room and (room := self._dialect.reasoning_tokens or 0) > _LEAST_REASONING:
+            self._dialect.reasoning_tokens = room // _LESS_REASONING
+            return NoReply(reason, "again")
         if is_about_the_request and (status == 413 or _TOO_LONG.search(text)):
             return NoReply(reason, "shorter")
         if is_about_the_request and self._dialect.limit in text and _UNKNOWN.search(text):
@@ -143,7 +169,10 @@ def _invoke(model: ChatOpenAI | AzureChatOpenAI, system: str, user: str) -> Said
         message = model.invoke([("system", system), ("user", user)])
     usage = message.usage_metadata
     taken, given = (usage["input_tokens"], usage["output_tokens"]) if usage else (None, None)
-    return Said(str(message.text), taken, given, message.response_metadata.get("finish_reason") == "length")
+    text, is_cut_off = str(message.text), message.response_metadata.get("finish_reason") == "length"
+    # Some endpoints count the thoughts, some show them in tags, and some only charge for more than they show.
+    counted = bool(usage and usage.get("output_token_details", {}).get("reasoning"))
+    return Said(text, taken, given, is_cut_off, counted or "<think" in text or len(text.strip()) <= (given or 0))
 
 
 def _source_error(error: BaseException | None) -> SourceError | None:

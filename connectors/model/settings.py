@@ -43,6 +43,9 @@ class ModelSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_st
     # Together these fit a context of 4,000 tokens.
     prompt_tokens: int = Field(default=3200, ge=1500, le=1_000_000)
     reply_tokens: int = Field(default=800, ge=100, le=100_000)
+    # Added to `reply_tokens` and `timeout_seconds`, once a reply was cut off for its reasoning.
+    reasoning_tokens: int = Field(default=12_000, ge=0, le=200_000)
+    reasoning_seconds: float = Field(default=120, ge=0, le=3600)
     max_probes: int = Field(default=6, ge=0, le=30)
     max_concurrency: int = Field(default=1, ge=1, le=16)  # Incidents at once, on each replica.
     per_incident: IncidentLimits = IncidentLimits()

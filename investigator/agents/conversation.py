@@ -52,7 +52,9 @@ class Conversation:
 
     @property
     def calls_left(self) -> int:
-        return 0 if self.stopped else self.terms.calls - len(self.turns)
+        """The call that shows a model to need room for reasoning is no agent's."""
+        spent = sum(not (turn.is_reasoning and turn.remedy == "again") for turn in self.turns)
+        return 0 if self.stopped else self.terms.calls - spent
 
     def ask(self, agent: str, prompt: Prompt, shape: type[Shape], keep: int = 0) -> Shape | None:
         """`keep` calls are left for those who come after."""
@@ -65,7 +67,9 @@ class Conversation:
                 self.stopped = str(stop)
                 break
             self.turns.append(turn)
-            if turn.failure is None and (reply := read(turn.reply, shape)) is not None:
+            if turn.is_reasoning and turn.remedy == "again":
+                continue
+            if turn.failure is None and not turn.is_reasoning and (reply := read(turn.reply, shape)) is not None:
                 self._failures = self._unreadable = 0
                 return reply
             if turn.remedy == "shorter":
@@ -79,7 +83,8 @@ class Conversation:
             is_over, reason = turn.remedy == "none" or self._is_stuck, f"the endpoint {turn.failure}"
         else:
             self._unreadable += 1
-            why = "was cut off at model.reply_tokens" if turn.is_cut_off else "was not JSON in the form asked for"
+            limit = "reasoning_tokens" if turn.is_reasoning else "reply_tokens"
+            why = f"was cut off at model.{limit}" if turn.is_cut_off else "was not JSON in the form asked for"
             is_over, reason = self._unreadable >= _MOST_UNREADABLE or self._is_stuck, f"its reply {why}"
         if is_over or not self.calls_left:
             self.stopped = reason

@@ -33,6 +33,13 @@ _CHARACTERS_A_TOKEN = 12  # Far more than any tokenizer packs in. Only an endpoi
 _MOST_CLAIMED = 10  # Times our own estimate. A count past that is nonsense, and would use up the day.
 
 
+@dataclass(frozen=True)
+class _Allowance:
+    call: int  # Its entry in the database.
+    seconds: float
+    reply_tokens: int
+
+
 @dataclass
 class LiveModel:
     settings: ModelSettings
@@ -50,43 +57,47 @@ class LiveModel:
     def say(self, agent: str, instructions: str, text: str, schema: Mapping[str, Any]) -> Turn:
         time.sleep(max(0, self._not_before - time.monotonic()))
         asked = tokens_in(instructions) + tokens_in(text)
-        call, seconds = self._reserve(asked + self.settings.reply_tokens)
         chat = self._chat
+        allowed = self._reserve(asked, chat)
         with self.trace.model_call(self.settings.name) as counted:
             began = time.monotonic()
-            turn = self._turn(chat, Turn(agent=agent, prompt=text, input_tokens=asked), instructions, schema, seconds)
+            turn = self._turn(chat, Turn(agent=agent, prompt=text, input_tokens=asked), instructions, schema, allowed)
             cost = turn.input_tokens * self.settings.input_price + turn.output_tokens * self.settings.output_price
             turn = turn.model_copy(update={"seconds": round(time.monotonic() - began, 3), "cost": cost / 1e6})
             counted.input_tokens, counted.output_tokens, counted.cost = turn.input_tokens, turn.output_tokens, turn.cost
         # What was reserved then stands, which is more.
         with suppress(*OUTAGES), self.database.writing() as connection:
-            model_calls.settle(connection, call, turn.input_tokens + turn.output_tokens, turn.seconds)
+            model_calls.settle(connection, allowed.call, turn.input_tokens + turn.output_tokens, turn.seconds)
         return turn
 
     @cached_property
     def _chat(self) -> "Chat":
-        from connectors.model.chat import Chat  # It takes seconds to import, and a limit may be reached already.
+        from connectors.model.chat import Chat  # It takes seconds to import.
 
         return Chat(self.settings)
 
-    def _turn(self, chat: "Chat", turn: Turn, instructions: str, schema: Mapping[str, Any], seconds: float) -> Turn:
+    def _turn(
+        self, chat: "Chat", turn: Turn, instructions: str, schema: Mapping[str, Any], allowed: _Allowance
+    ) -> Turn:
         from connectors.model.chat import NoReply, TooLate
 
         try:
-            said = chat.ask(instructions, turn.prompt, schema, seconds)
+            said = chat.ask(instructions, turn.prompt, schema, allowed.seconds, allowed.reply_tokens)
         except NoReply as error:
             self._not_before = time.monotonic() + error.wait_seconds
             failure = wording.one_line(self.masker.text(str(error)), 300)
             taken = turn.input_tokens if isinstance(error, TooLate) else 0
             return turn.model_copy(update={"failure": failure, "remedy": error.remedy, "input_tokens": taken})
-        most = self.settings.reply_tokens
+        most = allowed.reply_tokens
         reply = self._kept(said.text[: most * _CHARACTERS_A_TOKEN])
         return turn.model_copy(
             update={
                 "reply": reply,
                 "is_cut_off": said.is_cut_off,
+                "is_reasoning": said.is_cut_off and said.has_reasoned,
+                "remedy": "again" if chat.allow_reasoning(said) else "none",
                 "input_tokens": _believed(said.input_tokens, turn.input_tokens, turn.input_tokens),
-                "output_tokens": _believed(said.output_tokens, tokens_in(reply), most),
+                "output_tokens": _believed(said.output_tokens, most if said.is_cut_off else tokens_in(reply), most),
             }
         )
 
@@ -102,9 +113,10 @@ class LiveModel:
         pieces = _STRING.split(self.settings.http.without_credentials(text))
         return "".join(starmap(masked, enumerate(pieces))).encode(errors="replace").decode()
 
-    def _reserve(self, tokens: int) -> tuple[int, float]:
-        """The call's entry, and the seconds that it may take."""
+    def _reserve(self, prompt_tokens: int, chat: "Chat") -> _Allowance:
+        """The room for reasoning shrinks to what the limits leave."""
         settings, now = self.settings, datetime.now(UTC)
+        tokens = prompt_tokens + settings.reply_tokens
         try:
             with self.database.writing() as connection:
                 # Another replica may be at work on another look.
@@ -116,11 +128,14 @@ class LiveModel:
                 own = model_calls.spent_on(connection, self.account)
                 today = model_calls.spent_since(connection, now - timedelta(days=1))
                 seconds = min(
-                    settings.timeout_seconds,
+                    chat.timeout_seconds,
                     _seconds_left(own, tokens, settings.per_incident, "per_incident"),
                     _seconds_left(today, tokens, settings.per_day, "per_day"),
                 )
-                return model_calls.reserve(connection, self.account, self.purpose, tokens, seconds, now), seconds
+                left = min(settings.per_incident.tokens - own.tokens, settings.per_day.tokens - today.tokens)
+                tokens = min(tokens + chat.reasoning_tokens, left)
+                call = model_calls.reserve(connection, self.account, self.purpose, tokens, seconds, now)
+                return _Allowance(call, seconds, tokens - prompt_tokens)
         except OUTAGES:
             raise Stopped("the database that counts its use is not available") from None
 

@@ -38,7 +38,7 @@ from investigator.gather.plan import DEFAULT_RATE_SECONDS
 from investigator.settings import Settings
 
 _PATIENCE = 3  # Times a source's timeout, since a survey is several queries.
-_MODEL_TRIES = 3  # It may refuse a schema, and the name of a limit.
+_MODEL_TRIES = 5  # It may refuse a schema and the name of a limit, need room to reason, and refuse that much.
 _ABILITIES: dict[str, Ability] = {
     "request_rate": "requests",
     "error_ratio": "errors",
@@ -115,11 +115,18 @@ def _model(settings: ModelSettings) -> _Found:
     for tries_left in reversed(range(_MODEL_TRIES)):
         try:
             question = 'Reply with this JSON: {"ready": true}'
-            chat.ask("This is a test.", question, schema | {"additionalProperties": False}, settings.timeout_seconds)
-            break
+            tokens = settings.reply_tokens + chat.reasoning_tokens
+            said = chat.ask(
+                "This is a test.", question, schema | {"additionalProperties": False}, chat.timeout_seconds, tokens
+            )
         except NoReply as error:
             if error.remedy != "again" or error.wait_seconds or not tries_left:
                 raise SourceError(str(error)) from None
+        else:
+            if not chat.allow_reasoning(said):
+                break
+    if said.is_cut_off and said.has_reasoned:
+        raise SourceError("was cut off before it had finished reasoning; raise model.reasoning_tokens")
     if settings.json_schema and not chat.with_schema:
         hole = Hole("The model's endpoint refuses a JSON schema", "Set model.json_schema to false, to save a call.")
         return _Found(f"{settings.name} answers", holes=(hole,))

@@ -16,6 +16,8 @@ class Turn(BaseModel, frozen=True):
     failure: str | None = None
     remedy: Literal["again", "shorter", "none"] = "none"  # For the failure.
     is_cut_off: bool = False
+    # It was cut off for its reasoning, so what it holds is a draft. With `remedy`, the next call gets room for that.
+    is_reasoning: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0

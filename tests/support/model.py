@@ -51,11 +51,14 @@ class FakeModel(StandIn):
     """The script has for each agent a reply, a function of what was asked, or a list of those to give in turn.
 
     A reply is a `Reply`, a text, or what to send as JSON. `always` stands for every agent.
+
+    It first spends `reasoning` tokens of the limit: unseen as on OpenAI, or in a `field` or `tags` as on open servers.
     """
 
-    def __init__(self, context=4000, unknown_fields=(), azure=False, **script):
+    def __init__(self, context=4000, unknown_fields=(), azure=False, reasoning=0, reasons_in=None, **script):
         super().__init__(self._answer)
         self.script, self.asked = script, []
+        self._reasoning, self._reasons_in = reasoning, reasons_in
         self._context, self._fields, self._azure = context, _FIELDS - set(unknown_fields), azure
 
     def settings(self, **more):
@@ -76,16 +79,33 @@ class FakeModel(StandIn):
         system, user = (each["content"] for each in body["messages"])
         self.asked.append(asked := Asked(_AGENTS.get(system, "other"), user, body))
         said = self.script.get("always", self.script.get(asked.agent, NOTHING.get(asked.agent)))
+        limit = body.get("max_tokens", body.get("max_completion_tokens"))
+        if limit <= self._reasoning:
+            return self._completion(body, "", limit)
         if isinstance(said, list):
             said = said.pop(0) if said else NOTHING[asked.agent]
         said = said(asked) if callable(said) else said
         if isinstance(said, Reply):
             return said
-        text = said if isinstance(said, str) else json.dumps(said)
-        usage = {"prompt_tokens": _size(body), "completion_tokens": len(_TOKEN.findall(text))}
-        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        return self._completion(body, said if isinstance(said, str) else json.dumps(said), limit)
+
+    def _completion(self, body, text, limit):
+        thought, tokens = min(self._reasoning, limit), list(_TOKEN.finditer(text))
+        is_cut_off = thought + len(tokens) >= limit
+        kept = tokens[: limit - thought]
+        message = {"role": "assistant", "content": text[: kept[-1].end()] if is_cut_off and kept else text}
+        usage = {"prompt_tokens": _size(body), "completion_tokens": thought + len(kept)}
+        usage["total_tokens"] = sum(usage.values())
+        thoughts = 'Say {"sentences": [], "hypotheses": [], "summary": []}? ' + "hm " * thought
+        if self._reasons_in == "tags":
+            message["content"] = f"<think>{thoughts}" + (f"</think>{message['content']}" if kept else "")
+        elif self._reasons_in == "field":
+            message["reasoning_content"] = thoughts
+        elif thought:
+            usage["completion_tokens_details"] = {"reasoning_tokens": thought}
+        choice = {"index": 0, "message": message, "finish_reason": "length" if is_cut_off else "stop"}
         completion = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": NAME, "choices": [choice]}
-        return Reply(200, completion | {"usage": usage | {"total_tokens": sum(usage.values())}})
+        return Reply(200, completion | {"usage": usage})
 
     def _refusal(self, request, body):
         dated = (f"/openai/deployments/{NAME}/chat/completions", {"api-version": API_VERSION})
