@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -37,6 +38,7 @@ class Database:
             raise InputError("database_url: not a valid URL") from None
         self.is_sqlite = self.engine.name == "sqlite"
         self._turn = threading.Lock()
+        self.last_commit = time.monotonic()  # Of `writing`, in this process.
         self._file, self._its_log = self._file_now(), self._file_now("-wal")
 
     def __str__(self) -> str:
@@ -95,6 +97,7 @@ class Database:
             with self._available(), self.engine.begin() as connection:
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_THE_LOCK)
                 yield connection
+            self.last_commit = time.monotonic()
         finally:
             self._turn.release()
 

@@ -17,6 +17,8 @@ from investigator.worker.routine import Routine
 _log = logging.getLogger(__name__)
 
 _LONGEST_BEAT_SECONDS = 2
+# Any commit counts, so a heartbeat that only waits behind other writes is no outage.
+_STALLED_SECONDS = _LONGEST_BEAT_SECONDS + 3
 _MISSING_FILE_SECONDS = 30
 
 
@@ -50,8 +52,15 @@ class Pulse:
         # Apart, since DBOS waits out an outage inside its calls.
         self.heart, self.takeover = Routine("heartbeat", self._keep_beating), Routine("takeover", self._take_over)
 
+    @property
+    def takes_writes(self) -> bool:
+        """A write that waits for a lock, or for a server that hangs, fails late or never."""
+        return self.trouble is None and time.monotonic() - self._database.last_commit < _STALLED_SECONDS
+
     def beat(self) -> None:
         with self._database.writing() as connection:
+            for table in (schema.alerts, schema.incidents):  # It waits, as a webhook would, while one is locked.
+                connection.execute(sa.delete(table).where(sa.false()))
             replicas.beat(connection, self._durable.replica)
             beats = replicas.beats(connection)
             replicas.remove(connection, silent := self._watch.silent(beats, time.monotonic()))
@@ -70,7 +79,6 @@ class Pulse:
                 _log.error("The database is not available: %s", said_by(error))
             self.trouble = said_by(error)
             self._watch.restart()
-            self._metrics.level("database_up", 0)
             if not self.needs_restart and self._is_gone():
                 _log.error("The database was emptied or replaced, so the service starts again")
                 self.needs_restart = True
@@ -78,7 +86,6 @@ class Pulse:
         if self.trouble:
             _log.info("The database is back")
         self.trouble = None
-        self._metrics.level("database_up", 1)
         self._metrics.level("replicas", len(self._alive))
         return self._period
 
