@@ -13,28 +13,33 @@ from connectors.core.masking.vocabulary import LINKS, OPENERS, TROUBLE
 
 _CLOSE = rf"(?:\]|%5d){{0,2}}+(?:\"\"|{QUOTE})?+\]?+"
 _BREAK = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
-_SIGN = r"(?>=>|:=|={1,3}|!=|<>|:(?!:)|\uff1a)"
+_SIGN = r"(?>=>|->|:=|={1,3}|!=|<>|:(?!:)|\uff1a)"
 _LINK = r"(?:is|was|provided|given|used|received|(?:re)?set to|changed to|like|in)"
+_WHOSE = r"for(?: user)? [\w@.'-]{1,64}+(?: is|:)"
 _FIELD = (
     rf"(?P<name>{NAME_END})(?:"
-    rf"(?P<assigned>{_CLOSE}[ \t]{{0,40}}+{_SIGN}[ \t]*+)"
+    rf"(?P<assigned>(?:\)(?= = [^(])|::\w{{1,20}}+(?= ?=)|{_CLOSE})[ \t]{{0,40}}+{_SIGN}[ \t]*+)"
     # Kubernetes, HTML and .NET put the name beside the value: `name: DB_PASSWORD, value: ...`.
     rf"|(?P<beside>{_CLOSE}(?:[,\s]|{_BREAK}){{1,40}}+(?:{QUOTE})?value(?:{QUOTE})?[ \t]?[=:][ \t]*+"
     rf"(?:\{{ ?{QUOTE}stringvalue{QUOTE}: ?)?|{QUOTE}{_BREAK}{{2}})"
     rf"|(?P<paired>{QUOTE}(?:, *+| )(?=[bu]?{QUOTE}))"
-    r"|(?P<element>(?: [\w:]++=[^<>]{0,300}+)?>)"
-    rf"|(?P<spaced> ++(?:{_LINK}:? ++)?))"
+    rf"|(?P<element>(?: [\w:]++=[^<>]{{0,300}}+)?>|{QUOTE}>|</(?:name|key)>\s{{0,40}}+<(?:value|string)>)"
+    rf"|(?P<argument>\((?={QUOTE}))"
+    rf"|(?P<spaced> ++(?:(?:{_LINK}:?|{_WHOSE}) ++)?))"
 )
 _NAME_START = r"(?:[\w.\[\]-]|[bB]5%)*+"  # For the reversed text.
 _PREFIX = r"(?:[bnerufBNE]{1,2}|_utf8(?:mb4)?|_binary ?|string\(\d+\) )?"
 # As in {"error": "bad token: "}, a quote may end a string and not begin one.
 _ENDS_A_STRING = r"(?:[ ,})\]]{0,20}+$|[})\]]{0,9}+, ?[\\\"'{]| \+ )"
 _OPENING = rf"{_PREFIX}(?P<quote>\"\"(?=\w)|{QUOTE})(?!{_ENDS_A_STRING})"
-_CALL = rf"(?P<function>(?:[A-Za-z_][\w.:]{{0,60}}+[(\[] ?){{1,3}})(?:{_PREFIX}'(?P<first>[\w-]{{2,12}})', ?)?"
-_WRAPPER = r"(?i)crypt|hash|md5|sha|digest|encode|decode|b64|password\(|secret|some|optional|string|str\(|bytes|cast"
+_CALL = r"(?:[A-Za-z_][\w.:]{0,60}+[(\[] ?){1,3}"
+_LITERAL = rf"(?P<quote>{QUOTE})(?P<text>(?:(?!(?P=quote))\\?.)*+)(?:(?P=quote)|$)(?P<is_key> ?(?::|=>))?|[)\]}}\n]"
+_WRAPPER = (
+    r"(?i)crypt|hash|md5|sha|digest|encode|decode|b64|password\(|secret|some|optional|string|str\(|bytes|cast|convert"
+)
 # A separator ends a bare value only before a space, another separator or the next name. A password may hold one.
 _BARE = (
-    rf"(?:[^\s\"'`&,;\\\[\]}})<\x1b]++|{MASK}|\[|<(?!/)|[&,;](?![\s\"'\\&,;{{\[]|$|[\w.%\[\]-]{{1,60}}+[=:]|#?\w{{2,4}};)"
+    rf"(?:[^\s\"'`&,;\\\[\]}})<\x1b]++|{MASK}|\[(?!\\)|<(?!/)|[&,;](?![\s\"'\\&,;{{\[]|$|[\w.%\[\]-]{{1,60}}+[=:]|#?\w{{2,4}};)"
     r"|[\]})\"'`](?=[A-Za-z0-9!@#$%^*])|\\(?![\\\"'nrtuxe0]))++"
 )
 _FAILED_TO = (
@@ -124,7 +129,7 @@ def _assigned(field: _Field) -> list[Span]:
     bare = field.read(_BARE, field.start)
     if not bare or not values.is_secret(field.held, bare[0].rstrip(".:") or bare[0]) or _is_code(field, bare):
         return []
-    if field.separator.strip() == ":" and _is_message(field, bare):
+    if field.separator.strip() in (":", "->") and _is_message(field, bare):
         return []
     if field.separator.endswith(('": ', "': ")) and _is_quoted_in_message(field, bare):
         return []
@@ -152,21 +157,32 @@ def _bracketed(field: _Field) -> list[Span]:
     if values.is_placeholder(field.text[field.start : content.end() + 1]):
         return []
     if field.held not in (Holds.PASSWORD, Holds.TOKEN) and (bracket == "{" or compiled("[\"',]").search(inside)):
-        return []
+        is_list = "{" not in field.text[field.start : content.end()] or field.name.lower().endswith("s")
+        return _literals(field, content.start(), field.held) if is_list else []
     is_message = field.follows_failure or (field.is_in_sentence and compiled(r"(?i)err|\d{3}\b").search(inside))
     return [field.whole(content)] if values.is_secret(Holds.MIXED if is_message else field.held, inside) else []
 
 
 def _in_call(field: _Field, call: re.Match[str]) -> list[Span] | None:
     """As in `crypt('x', ...)` and `Some("x")`. None where the bracket may as well be a part of a password."""
-    wraps = compiled(_WRAPPER).search(call["function"]) and not compiled(r"(?i)get|env|read").search(call["function"])
-    start = call.end() if values.is_algorithm(call["first"] or "") else call.end("function")
-    if opening := field.read(_OPENING, start):
-        return _quoted(field, opening, field.held if wraps else Holds.RANDOM)
-    if call["function"] in ("Some(", "Optional[") and (bare := field.read(_BARE, start)):
+    function = call[0]
+    if function in ("Some(", "Optional[") and (bare := field.read(_BARE, call.end())) and bare[0][0] not in "\"'":
         return [field.whole(bare)] if values.is_secret(field.held, bare[0]) else []
-    is_code = wraps or " =" in field.separator or compiled("[._]").search(call["function"])
-    return [] if is_code else None
+    wraps = compiled(_WRAPPER).search(function) and not compiled(r"(?i)get|env|read").search(function)
+    spans = _literals(field, call.end(), field.held if wraps else Holds.MIXED)
+    is_code = wraps or " =" in field.separator or compiled("[._]").search(function) or field.read(QUOTE, call.end())
+    return spans if spans or is_code else None
+
+
+def _literals(field: _Field, start: int, held: Holds) -> list[Span]:
+    """The secrets among the quoted texts up to the next closing bracket, but for the keys of an object."""
+    spans = []
+    for literal in compiled(_LITERAL).finditer(field.text, start, start + JUDGED):
+        if (text := literal["text"]) is None:
+            break
+        if not literal["is_key"] and not values.is_algorithm(text) and values.is_secret(held, text):
+            spans.append((literal.re.match(field.text, literal.start()) or literal).span("text"))
+    return spans
 
 
 def _digits(field: _Field) -> list[Span]:
@@ -177,13 +193,15 @@ def _digits(field: _Field) -> list[Span]:
 def _is_code(field: _Field, bare: re.Match[str]) -> bool:
     """A variable or a column, as a stack trace or a statement shows it."""
     value = bare[0].rstrip(":")
+    if field.separator == " = " and compiled(r"[:@][A-Za-z_]+").fullmatch(value):  # A bound parameter.
+        return True
     if field.separator == "= " and value in LINKS:  # As in `pass secret= or key=`.
         return True
     if not compiled(r"[A-Za-z_]+(?:\.[A-Za-z_]+)*").fullmatch(value) or values.looks_random(value):
         return False
     if "." in value:
         return bool(holds(value)) or value.startswith(("self.", "this.", "settings.", "config.", "process.env."))
-    if "==" in field.separator or field.name.startswith(("self.", "this.")):
+    if field.separator.startswith((")", " ==")) or field.name.startswith(("self.", "this.")):
         return bool(holds(value))
     return value == field.name and field.separator == "=" and field.before.endswith(("(", ", "))
 
@@ -195,7 +213,11 @@ def _is_message(field: _Field, bare: re.Match[str]) -> bool:
         is_name = compiled(r"(?:/|arn:\S*|image\W{1,3})\Z").search(field.before) or field.read(
             r"(?:latest|\d{2,5})(?![\w!@#$])", field.start
         )
-        return not is_password and not values.looks_random(value) and bool(is_name or values.is_technical(value))
+        if is_password and not field.before.endswith("/") and not compiled("[a-z]+-[a-z-]+").fullmatch(field.name):
+            return False
+        if is_password:
+            return values.is_technical(value) or field.read(r"(?:latest|\d{2,5})(?![^\s:/])", field.start) is not None
+        return not values.looks_random(value) and bool(is_name or values.is_technical(value))
     following = field.read(_NEXT_WORDS, bare.end())
     words = following[0].lower().replace(",", "").split() if following else []
     if values.is_technical(value):
@@ -210,6 +232,8 @@ def _is_message(field: _Field, bare: re.Match[str]) -> bool:
         return True
     if field.follows_failure:
         return not value.isdigit()
+    if value.isdigit():
+        return not is_password and len(value) < 6 and bool(words) and words[0] not in LINKS
     if not values.is_words(value):
         return not is_password and field.is_in_sentence and words[:2] == ["not", "found"]
     if is_password or not field.name.isalpha():
@@ -258,7 +282,7 @@ def _paired(field: _Field) -> list[Span]:
 
 
 def _element(field: _Field) -> list[Span]:
-    if not compiled(r"<(?:[\w-]+:)?\Z").search(field.before[-30:]):
+    if not compiled(rf"<(?:[\w-]+:|(?:name|key)>|[\w:]+ (?:name|key)={QUOTE})?\Z").search(field.before[-40:]):
         return []
     content = compiled(r"\s*+(?:<!\[CDATA\[(.{1,5000}?)\]\]>|([^<\n]++)\s*+(?:</|\Z))").match(field.text, field.start)
     if not content or not content.lastindex:
@@ -269,6 +293,13 @@ def _element(field: _Field) -> list[Span]:
         if is_closed and values.is_secret(field.held, content[content.lastindex])
         else []
     )
+
+
+def _argument(field: _Field) -> list[Span]:
+    """As in `setPassword("x")`. That of `getSecret("db")` is a name."""
+    opening = field.read(_OPENING, field.start)
+    is_certain = field.held is Holds.PASSWORD and not field.name.lower().rpartition(".")[2].startswith(("get", "read"))
+    return _quoted(field, opening, Holds.MIXED if is_certain else Holds.RANDOM) if opening else []
 
 
 def _spaced(field: _Field) -> list[Span]:
@@ -284,6 +315,8 @@ def _spaced(field: _Field) -> list[Span]:
     if opening := field.read(_OPENING, field.start):
         is_certain = is_flag or field.held is Holds.PASSWORD or "like" in field.separator.lower()
         return _quoted(field, opening, field.held if is_certain else in_sentence)
+    if enclosed := field.read(r"[(\[]([^\s)\]]++)[)\]]", field.start):
+        return [enclosed.span(1)] if values.is_secret(in_sentence, enclosed[1]) else []
     if not (bare := field.read(_BARE, field.start)) or bare[0].startswith(("-", "[", "(")):
         return []
     if is_flag:
@@ -295,13 +328,22 @@ def _spaced(field: _Field) -> list[Span]:
     return [(start, end - len(bare[0]) + len(value))] if values.is_secret(in_sentence, value) else []
 
 
-_READERS = {"assigned": _assigned, "beside": _assigned, "paired": _paired, "element": _element, "spaced": _spaced}
+_READERS = {
+    "assigned": _assigned,
+    "beside": _assigned,
+    "paired": _paired,
+    "argument": _argument,
+    "element": _element,
+    "spaced": _spaced,
+}
 
 _GAP = r"(?:[\\\"'`\] \t\r\n]|\\[trn]|%5d)*"
-FIELDS = Rule(
-    tuple(NAME_HINTS),
-    _find,
-    rf"{NAME_PREFILTER}(?:{_GAP}(?:[=:>]|!=|<>|(?u:\x{{ff1a}})|\\uff1a|,{_GAP}value)|{_GAP}value"
-    rf"|\\*[\"'`](?:[, \r\n]|\\+[rn])| [\w:]+=| +(?:{_LINK}:? +)?(?:(?u:[^ ])*[0-9\"'`]|string\()| +{_LINK}:)"
-    rf"|(?:^|(?u:[^a-z0-9])|\\[a-z0-9]+)-[\w.\[\]%-]*{NAME_PREFILTER} ",
+_AFTER_A_NAME = (
+    rf"{_GAP}(?:[=:>]|->|!=|<>|\) = |</|\(\\*[\"'`]|(?u:\x{{ff1a}})|\\uff1a|,?{_GAP}value)",
+    r"\\*[\"'`](?:[, \r\n]|\\+[rn])",
+    r" [\w:]+=",
+    rf" +(?:{_LINK}:? +)?(?:(?u:[^ ])*[0-9\"'`]|string\(|[(\[])",
+    rf" +(?:{_LINK}:|for )",
 )
+_FLAG = rf"(?:^|(?u:[^a-z0-9])|\\[a-z0-9]+)-[\w.\[\]%-]*{NAME_PREFILTER} "
+FIELDS = Rule(tuple(NAME_HINTS), _find, rf"{NAME_PREFILTER}(?:{'|'.join(_AFTER_A_NAME)})|{_FLAG}")

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from connectors.core.masking.names import Holds, holds, is_suffix
+from connectors.core.masking.columns import rewritten, suspect_strings
+from connectors.core.masking.names import Holds, holds, is_field_name, is_suffix
 from connectors.core.masking.own_patterns import OwnPattern, TooSlow
 from connectors.core.masking.personal import is_card
 from connectors.core.masking.rule import MASK, Span
-from connectors.core.masking.search import PREFILTER, Found, secrets_in
+from connectors.core.masking.search import Found, secrets_in
 from connectors.core.masking.values import is_secret, looks_like_password
 
 if TYPE_CHECKING:  # Settings hold a masker, and are loaded before Polars may be.
@@ -27,7 +28,6 @@ _TOO_SHORT = re.compile(r"[\w./-]{0,12}")  # For any rule. Most labels are.
 _MAX_PASSES = 5
 _MAX_DEPTH = 100
 _PLAIN_NAME = re.compile(r"[\w.@-]*(?::\d+)?")
-_FIELD_NAME = re.compile(r"(?:[A-Za-z_./-]++\d{0,3}+){0,3}+[A-Za-z_./-]*+")
 SHORTEST_CARD = 10**12
 _CARD_DIGITS = re.compile(r"(?:2[2-7]|[3-6][0-9])[0-9]{11,17}")
 # A structured line is taken apart before it is masked. A pattern written for the line must still find its field.
@@ -73,15 +73,22 @@ class Masker:
         return self._value(value, key, self._text)
 
     def table(self, table: "pl.DataFrame") -> "pl.DataFrame":
-        text = lru_cache(maxsize=2**16)(self._text)  # Rows that differ still share most of their attributes.
+        every = bool(self._own)  # Polars may read the user's patterns otherwise, so Python must see each value.
         for name in table.columns:
             if name in _TEXT_COLUMNS:
-                table = _rewrite(table, name, self.text, every=bool(self._own))
+                table = rewritten(table, name, partial(map, self.text), every)
             elif name in _JSON_COLUMNS:
-                table = _rewrite(table, name, partial(self._json, text), every=bool(self._own))
+                table = rewritten(table, name, self._json_cells, every, is_json=True)
             elif name in _IDENTITY_COLUMNS:
-                table = _rewrite(table, name, self._identity, every=False)
+                table = rewritten(table, name, partial(map, self._identity), every=False)
         return table
+
+    def _json_cells(self, cells: "pl.Series") -> list[str]:
+        masked = lru_cache(maxsize=None)(self._text)  # Rows that differ still share most of their attributes.
+        if self._own:
+            return [self._json(masked, cell) for cell in cells]
+        suspects = suspect_strings(cells)
+        return [self._json(lambda text, key: masked(text, "") if text in suspects else text, cell) for cell in cells]
 
     def _identity(self, name: str) -> str:
         found = [] if _PLAIN_NAME.fullmatch(name) else secrets_in(name)
@@ -110,13 +117,13 @@ class Masker:
             return self._identity(value)
         if (held := holds(key)) and is_secret(held, value):
             return self._token("secret", value)
-        if _CARD_DIGITS.fullmatch(value):  # Its name may tell a card from an id.
+        if value.isdigit() and _CARD_DIGITS.fullmatch(value):  # Its name may tell a card from an id.
             return self._token("card", value) if is_card(value, f"{key}=") else self._with_own_masked(value, key)
         return text(value, key)
 
     def _name(self, name: str) -> str:
         """A map may have addresses or tokens for its keys."""
-        return name if _is_field_name(name) else self._replaced(name, secrets_in(name))
+        return name if is_field_name(name) else self._replaced(name, secrets_in(name))
 
     def _number(self, number: int, key: str) -> int | str:
         held = holds(key)
@@ -174,11 +181,6 @@ class Masker:
         ]
 
 
-@lru_cache(maxsize=4096)
-def _is_field_name(name: str) -> bool:
-    return _FIELD_NAME.fullmatch(name) is not None
-
-
 def _is_secret_name(name: object) -> bool:
     return isinstance(name, str) and holds(name) in (Holds.PASSWORD, Holds.TOKEN, Holds.DIGITS, Holds.MIXED)
 
@@ -189,7 +191,9 @@ def _named(value: dict[str, Any] | list[Any], key: str) -> Iterator[tuple[str, A
         given = next(filter(_is_secret_name, (value.get("name"), value.get("key"))), None) if "value" in value else None
         is_holder = _is_secret_name(key)
         for name, item in value.items():
-            inherits = is_holder and (key.lower().endswith("cookies") or is_suffix(name))
+            inherits = is_holder and (
+                key.lower().endswith(("cookies", "secrets", "passwords", "tokens")) or is_suffix(name)
+            )
             yield key if inherits else given if given and name == "value" else name, item
         return
     flag = None
@@ -208,21 +212,3 @@ def _with_known_secrets(text: str, spans: list[Span]) -> Iterator[Found]:
         if kind == "secret" or covered.find(1, start, end) >= 0:
             covered[start:end] = b"\1" * (end - start)
     return (Found(*run.span(), "secret", text[run.start() : run.end()]) for run in re.finditer(b"\1+", covered))
-
-
-def _rewrite(table: "pl.DataFrame", name: str, mask: Callable[[str], str], every: bool) -> "pl.DataFrame":
-    """`every` value goes through Python where there are patterns of the user's, which Polars may read otherwise."""
-    import polars as pl
-
-    column = table[name]
-    if column.null_count() == len(column):
-        return table
-    values = column.unique().cast(pl.String) if column.dtype == pl.Categorical else column
-    rows = (values.is_not_null() if every else values.str.contains(PREFILTER)).arg_true()
-    suspects = values.gather(rows)
-    changed = {text: masked for text in suspects.unique() if (masked := mask(text)) != text}
-    if not changed:
-        return table
-    if values is column:
-        return table.with_columns(column.clone().scatter(rows, suspects.replace(changed)))
-    return table.with_columns(column.cast(pl.String).replace(changed).cast(column.dtype))

@@ -28,17 +28,17 @@ _ENDINGS = {
     Holds.PASSWORD: r"pass(?:word|wd|phrase|code|wort)|pwd|pswd?|masterauth"
     r"|(?:db|user|admin|root|smtp|mail|ftp|ldap|proxy|auth|redis|mysql|pg|rabbitmq|default|store|key|require|ssh)pass",
     Holds.TOKEN: rf"secret|token|authorization|cookies?|(?:{_KEY_KINDS})key|jsessionid|phpsessid|mnemonic",
-    Holds.DIGITS: r"cvv|cvc|(?:card|cc|socialsecurity)(?:number|num|no)|creditcard"
+    Holds.DIGITS: r"cvv|cvc|(?:card|cc|account|socialsecurity)(?:number|num|no)|creditcard"
     r"|(?:security|verification|otp|mfa|2fa|pin|recovery)code",
-    Holds.MIXED: r"credentials?|creds|(?:secret|security)answer",
-    Holds.RANDOM: r"sess(?:ion)?(?:id)?|signature|saml(?:response|request)|assertion|codeverifier|authcode"
+    Holds.MIXED: r"credentials?|creds|(?:secret|security)answer|sess(?:ion)?(?:id)?|(?:password|secret|token|apikey)s",
+    Holds.RANDOM: r"signature|saml(?:response|request)|assertion|codeverifier|authcode"
     r"|authorizationcode",
 }
 # These count only as a whole word, or `bypass` and `shipping` would.
 _LAST_WORDS = {
-    **dict.fromkeys(("pass", "pw", "psk"), Holds.TOKEN),
+    **dict.fromkeys(("pass", "pw", "psk", "jwt"), Holds.TOKEN),
     **dict.fromkeys(("pin", "otp", "totp", "ssn"), Holds.DIGITS),
-    **dict.fromkeys(("auth", "jwt", "bearer", "csrf", "xsrf"), Holds.MIXED),
+    **dict.fromkeys(("auth", "bearer", "csrf", "xsrf", "iban"), Holds.MIXED),
     **dict.fromkeys(("sid", "sig", "salt", "hmac"), Holds.RANDOM),
     "key": Holds.KEY,
 }
@@ -60,33 +60,44 @@ _OTHER_SENSES = {
         public pub dedup group issue lock row shard unique duplicate map index redis lookup business correlation
         entity item job task resource config flag translation host"""
     ),
-    "token": words("""unexpected illegal unrecognized page next continuation cancellation fencing max per"""),
+    "token": words("""unexpected illegal unrecognized page next continuation cancellation fencing max per first"""),
+    "tokens": words("input output prompt completion total max cached reasoning"),
+    "secrets": words("pull"),
     "secret": frozenset(("existing", "pull", "tls")),
     "pass": frozenset(("first", "second", "render", "compiler", "proxy")),
     "signature": frozenset(("method", "function", "type")),
 }
 _WORD = re.compile(r"2fa|s3|(?:base|b)64|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_FIELD_NAME = re.compile(r"(?:[A-Za-z_./-]++\d{0,3}+){0,3}+[A-Za-z_./-]*+")
 _OPEN_ENDED = r"(?:secret|token|password|api_?key)_"
 
 # How every such name ends, in lower case. It finds the candidates in a text, and `holds` decides.
 NAME_END = (
-    r"(?:(?:p(?:ass(?:word|wd|phrase|code|wort)?|wd?|swd?|sk|hpsessid|in(?:[_. -]?code)?)|token|key|mnemonic|jwt|hmac"
-    r"|s(?:e(?:cret|ss(?:ion)?(?:[_. -]?id)?|curity[_. -]?(?:code|number))|i(?:d|g(?:nature)?)|sn"
+    r"(?:(?:p(?:ass(?:words?|wd|phrase|code|wort)?|wd?|swd?|sk|hpsessid|in(?:[_. -]?code)?)"
+    r"|tokens?|keys?|mnemonic|jwt|hmac|iban|account[_. -]?n(?:umber|um|o)"
+    r"|s(?:e(?:crets?|ss(?:ion)?(?:[_. -]?id)?|curity[_. -]?(?:code|number))|i(?:d|g(?:nature)?)|sn"
     r"|a(?:lt|ml[_.-]?re(?:sponse|quest)))|a(?:uth(?:orization)?(?:[_.-]?code)?|ssertion|nswer)|bearer|xsrf|otp"
-    r"|c(?:ookies?|red(?:entials?|s|it[_. -]?card)|v[vc]|srf|(?:ard[_. -]?|c[_.-]?)n(?:umber|um|o))|verifier"
+    r"|c(?:ookies?|red(?:entials?|s|it[_. -]?card)|v[vc]|srf|(?:ard[_. -]?|c[_.-]?)n(?:umber|um|o))"
+    r"|verifier"
     rf"|(?:verification|otp|mfa|2fa|recovery)[_. -]?code)(?:[_.-]?(?:{_SUFFIXES})){{0,2}}(?:[_-]?[0-9]{{1,3}})?"
     rf"|{_OPEN_ENDED}[a-z0-9_]{{1,30}})"
 )
 # Counted repeats make Polars' automaton large.
 NAME_PREFILTER = re.sub(r"\{0,\d+\}", "*", re.sub(r"\{1,\d+\}", "+", NAME_END))
 NAME_HINTS = words(
-    """pass pw psw psk pin token key mnemonic jwt hmac secret security sess sid sig ssn salt saml auth assertion
-    answer bearer srf otp cookie cred cvv cvc card ccn cc_ cc- cc. verifi 2fa mfa recovery"""
+    """iban account pass pw psw psk pin token key mnemonic jwt hmac secret security sess sid sig ssn salt
+    saml auth assertion answer bearer srf otp cookie cred cvv cvc card ccn cc_ cc- cc. verifi 2fa mfa recovery"""
 )
 
 
 def holds(name: str) -> Holds | None:
     return _holds(name[-100:])
+
+
+@lru_cache(maxsize=4096)
+def is_field_name(name: str) -> bool:
+    """False for a map's key that may itself be an address or a token."""
+    return _FIELD_NAME.fullmatch(name) is not None
 
 
 def is_suffix(name: str) -> bool:

@@ -7,7 +7,10 @@ from connectors.core.masking.rule import Rule, Span, compiled
 
 # Letters of the scripts that put spaces between words, so that an address does not swallow the sentence before it.
 _LETTER = r"a-z0-9\u00c0-\u052f\u1e00-\u1eff"
-_DOMAIN = rf"@(?P<domain>(?:[{_LETTER}-]{{1,63}}+\.){{1,10}}(?:[a-z]{{2,24}}+|[\u0430-\u044f]{{2,}}+))(?![\w-])"
+_DOMAIN = (
+    rf"@(?P<domain>(?:[{_LETTER}\u4e00-\u9fff-]{{1,63}}+\.){{1,10}}"
+    r"(?:[a-z]{2,24}+|[\u0430-\u044f]{2,}+|[\u4e00-\u9fff]{2}))(?![\w-])"
+)
 _REVERSED_USER = rf"(?:[{_LETTER}_.+-]|%|'(?=[a-z]{{1,2}}(?![\w=]))(?<=[a-z]'))++|[^\x00-\x7f\s]++"
 # Units of systemd, files, hosts in a cluster, and names that only programs have.
 _NO_MAILBOX = (
@@ -44,7 +47,7 @@ _ISSUED = (
     r"|3(?:0[0-5]|[689]\d)\d{11}(?:\d\d)?"  # Diners Club
     r"|(?:35(?:2[89]|[3-8]\d)|220[0-4]|50[4-9]\d|60\d\d|63[6-9]\d|64[4-9]\d|65\d\d)\d{12}"  # JCB, Mir, Discover, others
     r"|62\d{14,17}"  # UnionPay
-    r"|(?:5018|5020|5038|5893|6304|6759|676[1-3])\d{9,15}"  # Maestro
+    r"|(?:501[89]|5020|5038|5893|6304|6759|676[1-3])\d{9,15}"  # Maestro, Dankort
 )
 _GROUPED = r"\d{4}(?:[ +-]\d{4}){2,3}(?:[ +-]\d{1,3})?|\d{4}[ +-]\d{6}[ +-]\d{4,5}"
 _OF_A_CARD = r"card|visa|amex|maestro|discover|jcb|unionpay|credit|debit|(?<![a-z])(?:pan|cc)(?![a-z])"

@@ -3,7 +3,7 @@
 import base64
 
 from connectors.core.masking.rule import MASK, QUOTE, pattern_rule
-from connectors.core.masking.values import is_credential, is_placeholder, looks_like_password, looks_random
+from connectors.core.masking.values import is_credential, is_given, looks_like_password, looks_random
 
 SCHEME = (
     r"(?:bearer|basic|token|api-?key|digest|negotiate|ntlm|oauth|hawk|dpop|ssws|bot|splunk|geniekey|sharedkey"
@@ -68,10 +68,6 @@ _COMMANDS = {
 }
 
 
-def _is_given(value: str) -> bool:
-    return not is_placeholder(value)
-
-
 def _is_user_and_password(encoded: str) -> bool:
     try:
         decoded = base64.b64decode(encoded + "==").decode("ascii")
@@ -92,7 +88,7 @@ SHAPES = (
         r"(?:-----end [a-z ]*private key(?: block)?-----|\Z))",
         "private key",
     ),
-    pattern_rule(("://",), rf"://[^\s/:\"]*+:(?!{MASK}@)(?P<value>[^\s/\"]+)@", _USERINFO, check=_is_given),
+    pattern_rule(("://",), rf"://[^\s/:\"]*+:(?!{MASK}@)(?P<value>[^\s/\"]+)@", _USERINFO, check=is_given),
     # A password may hold a slash. Digits before one are a port.
     pattern_rule(("://",), r"://[\w.-]++:(?![\d${<]|/)(?P<value>[\w+=-]{1,100}+/[\w+=/-]{0,100}+)@(?=\w)", _USERINFO),
     pattern_rule(("://",), r"://(?P<value>[\w-]{16,}+)(?::|:x-oauth-basic)?@", _USERINFO, check=looks_random),
@@ -100,16 +96,20 @@ SHAPES = (
         ("@tcp(", "@unix("),
         r"(?<![\w.-])[\w.-]{1,64}+:(?P<value>[^\s:]{1,128})@(?:tcp|unix)\(",
         r"@(?:tcp|unix)\(",
-        check=_is_given,
+        check=is_given,
     ),
-    pattern_rule(("jdbc:oracle",), r"jdbc:oracle:\w{1,10}:\w{1,64}/(?P<value>[^\s@]{1,128}+)@", "jdbc:oracle"),
+    pattern_rule(
+        ("jdbc:oracle", "sqlplus "),
+        r"(?:jdbc:oracle:\w{1,10}:|sqlplus (?:-\w )?)\w{1,64}/(?P<value>[^\s@]{1,128}+)@",
+        "jdbc:oracle|sqlplus ",
+    ),
     *(
         pattern_rule(
             (program,),
             rf"{program}[a-z]{{0,8}}+(?= )[^\n|;,]{{0,200}}?{flag}{_ARGUMENT}",
             rf"{program}[a-z]* (?u:.*)-",
             cased=True,
-            check=_is_given,
+            check=is_given,
         )
         for program, flag in _COMMANDS.items()
     ),
@@ -117,7 +117,7 @@ SHAPES = (
         ("auth",),
         r"auth ?(?:= ?)?\(b?[\"'][^\"'\n]{1,100}+[\"'], ?b?[\"'](?P<value>[^\"'\n]++)",
         r"auth ?(?:= ?)?\(",
-        check=_is_given,
+        check=is_given,
     ),
     pattern_rule(
         ("auth ",), r"\bAUTH (?P<value>[^\s\"'\\=:]++)(?!\S)", "(?-i:AUTH )", cased=True, check=looks_like_password

@@ -6,7 +6,7 @@ from itertools import count
 
 from connectors.core.masking.names import NAME_PREFILTER, Holds, holds
 from connectors.core.masking.rule import Rule, Span, compiled, pattern_rule
-from connectors.core.masking.values import is_algorithm, is_placeholder, is_secret
+from connectors.core.masking.values import is_algorithm, is_given, is_secret
 
 _STRING = r"'(?P<string>(?:[^'\\]|\\.|'')*+)(?:'|\\?\Z)|\"(?P<other>(?:[^\"\\]|\\.)*+)(?:\"|\\?\Z)"
 _TOKEN = rf"(?s){_STRING}|[(),]|[^\s(),'\"]++"
@@ -46,7 +46,7 @@ def _literals(cell: _Cell, held: Holds | None) -> Iterator[Span]:
 
 def _inserted(text: str, lower: str) -> Iterator[Span]:
     position = 0
-    while insert := compiled(rf"{_COLUMNS}\s*+values?\s*+\(").search(lower, position):
+    while insert := compiled(rf"{_COLUMNS}\s*+(?:values?\s*+\(|= ++\(|select\s)").search(lower, position):
         position, columns = insert.end(), _held_by(text[slice(*insert.span("columns"))])
         while any(columns):
             cells, position = _row(text, position)
@@ -114,14 +114,19 @@ def _in_violation(text: str, lower: str) -> Iterator[Span]:
 
 
 SQL = (
-    Rule(("value",), _inserted, rf"{NAME_PREFILTER}(?:(?u:[^a-z0-9])|\\[nrt])*[,)](?su:.*)value"),
+    Rule(
+        ("value", "= ", "select"),
+        _inserted,
+        rf"{NAME_PREFILTER}(?:(?u:[^a-z0-9])|\\[nrt])*[,)](?su:.*)(?:value|= +\(|select)",
+    ),
     Rule(("parameters: ",), _bound, "parameters: "),
     Rule((")=(", "duplicate entry"), _in_violation, r"\)=\(|duplicate entry"),
+    pattern_rule(("crypt('",), r"crypt\('(?P<value>(?:[^'\n]|'')++)", r"crypt\('", check=is_given),
     pattern_rule(
         ("identified ", "password for "),
         r"(?:identified (?:with \w{1,40}+ )?(?:by|as) ++(?:password )?|set password for \S{1,200}+ ?= ?)"
-        r"(?P<quote>[\"'])(?P<value>(?:\\.|''|(?!(?P=quote))[^\n\\])++)",
+        r"(?P<quote>[\"'])?(?P<value>(?(quote)(?:\\.|''|(?!(?P=quote))[^\n\\])++|(?<=by )[a-z]++\d[\w#$]{2,}+))",
         "identified |set password for ",
-        check=lambda value: not is_placeholder(value),
+        check=is_given,
     ),
 )

@@ -24,6 +24,7 @@ _ALGORITHM = (
     r"[_-]?\d[\d_.-]*(?:id|mb4)?|bf|hex|bcrypt"
 )
 _RESOURCE_NAME = r"[a-z][a-z0-9]*(?:[./-][a-z0-9]+)+|[A-Z]{2,}-\d+"
+_IN_A_NAMESPACE = r"[a-z][a-z-]*/[a-z][a-z0-9.]*(?:-[a-z0-9.]+)+"  # As Kubernetes names a Secret.
 _CLASS_NAME = r"[\w.$]*(?:Error|Exception)"
 _WORDS = r"[A-Za-z]+(?:(?:[ _./'-]|::)[A-Za-z]+)*"
 _WORD = re.compile(r"[A-Z]?[a-z]+(?:'t)?|[A-Z]+(?![a-z])")
@@ -44,7 +45,9 @@ def is_secret(held: Holds, value: str) -> bool:
     if held is Holds.DIGITS:
         return _is(r"\d[\d -]+\d|(?=.*\d)[A-Z0-9-]{6,}", value)
     if held is Holds.MIXED:
-        return looks_like_password(value) and not is_placeholder(value)
+        return (looks_like_password(value) or _is(r"[a-z]{16,}|[A-Z]{16,}", value)) and not is_placeholder(value)
+    if held is Holds.TOKEN and _is(_IN_A_NAMESPACE, value):
+        return looks_random(value)
     if is_placeholder(value) or (_is(_PATH, value) and not looks_random(value)) or _is_complaint(value):
         return False
     return held is Holds.PASSWORD or not (
@@ -70,6 +73,10 @@ def is_placeholder(value: str) -> bool:
         return True
     parameter = compiled(_PARAMETER).fullmatch(value)
     return bool(parameter and (name := parameter[1] or parameter[2]) and not name[-1].isdigit() and holds(name))
+
+
+def is_given(value: str) -> bool:
+    return not is_placeholder(value)
 
 
 def is_credential(value: str) -> bool:
@@ -121,7 +128,7 @@ def looks_random(value: str) -> bool:
         return False
     for run in compiled(r"[A-Za-z0-9]{10,}").findall(value):
         numbers = compiled(r"\d+").findall(run)
-        if not run.isdigit() and (len(numbers) >= 3 or (len(run) >= 16 and sum(map(len, numbers)) >= 4)):
+        if not run.isdigit() and (len(numbers) >= 3 or (len(run) >= 12 and sum(map(len, numbers)) >= 4)):
             return True
     classes = [character.islower() + 2 * character.isdigit() for character in value[:48] if character.isalnum()]
     changes = sum(before != after for before, after in pairwise(classes))
