@@ -15,6 +15,7 @@ from investigator.agents.conversation import Conversation
 from investigator.agents.predictions import Ask
 from investigator.agents.team import Team
 from investigator.detect import detectors
+from investigator.detect.blind_spots import distinct_spots, dropped_spans, find_blind_spots, incomplete_sources
 from investigator.detect.cluster.targets import routes_in
 from investigator.detect.course import course_of
 from investigator.detect.coverage import coverage_of
@@ -23,6 +24,7 @@ from investigator.detect.scene import Scene
 from investigator.domain.alert import Alert
 from investigator.domain.call_graph import Edge
 from investigator.domain.code import CodeSearch
+from investigator.domain.coverage import BlindSpot
 from investigator.domain.finding import Finding
 from investigator.domain.guidance import Guidance, Hints
 from investigator.domain.manifest import Manifest, ProbeRequest
@@ -62,6 +64,7 @@ class State(BaseModel):
     edges: list[Edge] = []
     routes: list[Edge] = []
     findings: list[Finding] = []
+    blind_spots: list[BlindSpot] = []
     failures: list[Gap] = []
     pending: list[Step] = []
     requests: list[ProbeRequest] = []
@@ -79,6 +82,7 @@ class Update(TypedDict, total=False):
     edges: list[Edge]
     routes: list[Edge]
     findings: list[Finding]
+    blind_spots: list[BlindSpot]
     failures: list[Gap]
     pending: list[Step]
     requests: list[ProbeRequest]
@@ -163,7 +167,17 @@ def detect(state: State, runtime: Runtime[Bench]) -> Update:
     routes = []
     with guarded("reading the routes", failures):
         routes = routes_in(scene)
-    return {"findings": findings, "failures": failures, "edges": scene.edges, "routes": routes, "subjects": subjects}
+    blind_spots = incomplete_sources(gathered.queries, (*gathered.gaps, *bench.gaps))
+    with guarded("looking for missing data", failures):
+        blind_spots += find_blind_spots(scene, findings)
+    return {
+        "findings": findings,
+        "blind_spots": blind_spots,
+        "failures": failures,
+        "edges": scene.edges,
+        "routes": routes,
+        "subjects": subjects,
+    }
 
 
 def hypothesize(state: State, runtime: Runtime[Bench]) -> Update:
@@ -190,6 +204,7 @@ def hypothesize(state: State, runtime: Runtime[Bench]) -> Update:
 def probe(state: State, runtime: Runtime[Bench]) -> Update:
     bench = runtime.context
     prober, findings, edges, steps = ready(bench.prober), list(state.findings), set(state.edges), list(state.steps)
+    blind_spots = list(state.blind_spots)
     bench.probed |= {each.record.key: each for each in bench.feed.probe(state.requests)}
     for step in state.pending:
         if step.fetch and step.rule:
@@ -202,7 +217,15 @@ def probe(state: State, runtime: Runtime[Bench]) -> Update:
                 found, seen = read_probe(bench.probed[step.fetch], prober.scene)
                 findings += found
                 edges.update(seen)
-    return {"findings": findings, "edges": sorted(edges), "steps": steps, "rounds": state.rounds + 1}
+                if len((telemetry := bench.probed[step.fetch].telemetry).dropped_spans):
+                    blind_spots += dropped_spans(prober.scene.beside(telemetry))
+    return {
+        "findings": findings,
+        "blind_spots": distinct_spots(blind_spots),
+        "edges": sorted(edges),
+        "steps": steps,
+        "rounds": state.rounds + 1,
+    }
 
 
 def revise(state: State, runtime: Runtime[Bench]) -> Update:
@@ -288,7 +311,7 @@ def publish(state: State, runtime: Runtime[Bench]) -> Update:
 
 def _assess(state: State, bench: Bench) -> Assessment:
     findings = [*state.findings, *implications(state.steps)]
-    if (sizes := (len(findings), len(state.edges))) == bench.assessed:  # Both only grow.
+    if (sizes := (len(findings) + len(state.blind_spots), len(state.edges))) == bench.assessed:  # All only grow.
         assessment = bench.assessments[-1]
     else:
         problem, feed = ready(state.problem), bench.feed
@@ -301,6 +324,7 @@ def _assess(state: State, bench: Bench) -> Assessment:
             routes=state.routes,
             local=problem.is_local,
             hints=problem.hints,
+            blind_spots=state.blind_spots,
         )
     bench.assessed = sizes
     bench.assessments.append(assessment)

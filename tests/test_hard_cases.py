@@ -122,7 +122,9 @@ def test_a_service_whose_caller_broke_is_not_blamed_for_its_silence(tmp_path):
 
 
 def test_metrics_that_stop_while_the_service_still_answers_are_no_crash(tmp_path):
-    assert run(Shop(metrics=gone("billing")), tmp_path).verdict == "no_anomaly"
+    report = run(Shop(metrics=gone("billing")), tmp_path)
+    assert report.verdict == "inconclusive" and all(cause.confidence < 0.1 for cause in report.causes)
+    assert "the metrics of billing stopped at" in report.gaps[0].reason
 
 
 def test_a_slow_leak_that_ends_in_a_kill(tmp_path):

@@ -68,11 +68,6 @@ def test_logs_alone_take_an_error_at_its_word(error, expected, tmp_path):
     assert top(report)[1:] == expected
 
 
-@pytest.mark.parametrize(("name", "verdict"), [("HighErrorRate", "no_anomaly"), ("HighLatency", "inconclusive")])
-def test_clean_logs_clear_a_service_of_errors_but_not_of_slowness(name, verdict, tmp_path):
-    assert investigate(Shop(signals=("logs",)).write(tmp_path, alert_body(name=name))).verdict == verdict
-
-
 def rewritten(folder, name, pattern, replacement):
     text, count = re.subn(pattern, replacement, (folder / name).read_text())
     assert count

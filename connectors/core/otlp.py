@@ -80,7 +80,7 @@ class SpanStatus(Message):
 class Span(Message):
     trace_id: str
     span_id: str
-    start_time_unix_nano: int
+    start_time_unix_nano: int = 0
     end_time_unix_nano: int = 0
     parent_span_id: str | None = None
     name: str = ""

@@ -33,6 +33,7 @@ Item = TypeVar("Item")
 
 
 def spans_table(resources: Iterable[otlp.ResourceSpans]) -> pl.DataFrame:
+    """A row for each span, even one with no start, end or trace id. `Telemetry.of` sets those aside."""
     groups = (
         (group.resource, scope.spans)
         for group in resources
@@ -104,13 +105,13 @@ def _spans(origins: pl.DataFrame, spans: list[otlp.Span]) -> pl.DataFrame:
         parent_id=_span_ids([span.parent_span_id for span in spans]),
         name=pl.Series([span.name for span in spans], dtype=pl.Categorical),
         kind=pl.Series([_kind(span.kind) for span in spans], dtype=pl.Int8),
-        duration=(end - start).fill_null(0).clip(0),
+        duration=(end - start).clip(0),
         failed=pl.Series([span.status is not None and _is_error(span.status.code) for span in spans]),
         status_message=_texts([(span.status.message or None) if span.status else None for span in spans]),
         attributes=_json([_encode(otlp.to_dict(span.attributes)) if span.attributes else None for span in spans]),
         events=_json([_events(span.events) if span.events else None for span in spans]),
     )
-    return table.select(SPANS.names()).drop_nulls(["time", "trace_id"])
+    return table.select(SPANS.names())
 
 
 def _logs(origins: pl.DataFrame, records: list[otlp.LogRecord]) -> pl.DataFrame:

@@ -101,6 +101,21 @@ class Telemetry:
     calls: pl.DataFrame = field(default_factory=CALLS.to_frame)
     changes: tuple[Change, ...] = ()
     cluster: Cluster = field(default_factory=Cluster)
+    # Those with no start, end or trace id. They cannot be measured, but they show whose spans are missing.
+    dropped_spans: pl.DataFrame = field(default_factory=SPANS.to_frame)
+
+    @classmethod
+    def of(cls, metrics: pl.DataFrame, spans: pl.DataFrame, logs: pl.DataFrame) -> "Telemetry":
+        """From the tables as a source gave them."""
+        needed = ("time", "duration", "trace_id")
+        if not any(spans[column].has_nulls() for column in needed):
+            return cls(metrics, spans, logs)
+        unusable = pl.any_horizontal(pl.col(needed).is_null())
+        return cls(metrics, spans.filter(~unusable), logs, dropped_spans=spans.filter(unusable))
+
+    @property
+    def all_spans(self) -> pl.DataFrame:
+        return pl.concat([self.traces, self.dropped_spans]) if len(self.dropped_spans) else self.traces
 
     def with_tables(self, change: Callable[[Source, pl.DataFrame], pl.DataFrame]) -> "Telemetry":
         metrics, traces, logs = (change(source, self.table(source)) for source in SOURCES)

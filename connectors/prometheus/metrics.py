@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from connectors.core.identity import Identity
 from connectors.core.labels import REPLICA_LABELS, NamingLabels, as_exported
 from connectors.core.masking import Masker
 from connectors.core.otlp_tables import UNKNOWN_SERVICE
-from connectors.core.queries import MetricQuery, Result
+from connectors.core.queries import MetricQuery, Result, Window
 from connectors.core.tables import IDENTITY_COLUMNS, METRICS
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.fleet import Fleet, Holding, Origin
@@ -23,6 +24,8 @@ from connectors.prometheus.selection import either, promql_for
 
 _MAX_EXPRESSION_SERIES = 50
 _MAX_INSTANCE = 120
+_RANGE_STEPS = {150: 60, 300: 120, 660: 300}  # Each range holds two samples that are so far apart, or a little more.
+_HOLES_OF_RESTARTS = 2  # With more, it is the range that is too short.
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,25 @@ class _Filed:
     instance: str
     node: str
     points: NDArray[np.float64]
+
+
+@dataclass
+class _Answer:
+    filed: list[_Filed] = field(default_factory=list)
+    expressions: list[str] = field(default_factory=list)
+    holes: dict[Identity, int] = field(default_factory=dict)  # For each service that has a series.
+    warning: str | None = None
+
+    @property
+    def whole(self) -> set[Identity]:
+        return {service for service, holes in self.holes.items() if holes <= _HOLES_OF_RESTARTS}
+
+    def replace(self, services: Set[Identity], other: "_Answer") -> None:
+        if services:
+            self.filed = [filed for filed in self.filed if filed.service not in services]
+            self.filed += (filed for filed in other.filed if filed.service in services)
+            # Of two series with the same labels, `or` keeps the first.
+            self.expressions, self.warning = [*other.expressions, *self.expressions], self.warning or other.warning
 
 
 class Metrics:
@@ -45,33 +67,62 @@ class Metrics:
         if not holdings:
             return Result(METRICS.to_frame(), str(query))
         each_instance = query.limit is None or _instances(holdings) <= query.limit
-        groups: dict[tuple[NamingLabels, bool], list[Holding]] = defaultdict(list)
-        for each in holdings:
-            groups[each.convention.labels, each.scraped_elsewhere].append(each)
-        parts = [(group, promql_for(query, group, each_instance)) for group in groups.values()]
-        promql = either([part for _, part in parts])
         try:
-            answers = [
-                (group, self._prometheus.range(part, query.window, query.step_seconds, query.limit))
-                for group, part in parts
-            ]
+            answer = self._ask(query, holdings, each_instance)
+            answer = self._with_slow_exporters(query, holdings, each_instance, answer)
         except SourceError as error:
-            return Result.failure(query, error, promql)
-        filed = [one for group, matrix in answers for one in self._filed(matrix.series, group)]
+            return Result.failure(query, error, either([part for _, part in _parts(query, holdings, each_instance)]))
+        filed, promql = answer.filed, either(answer.expressions)
         asked_as = {self._fleet.as_stored(each): each for each in query.services if "/" in each.name}
         kept = [replace(each, service=asked_as.get(each.service, each.service)) for each in filed[: query.limit]]
         capped = not each_instance or len(kept) < len(filed)
-        problem = next((matrix.warning for _, matrix in answers if matrix.warning), None)
-        return Result(_table(kept, query.signal), promql, self._prometheus.link(promql, query.window), capped, problem)
+        link = self._prometheus.link(promql, query.window)
+        return Result(_table(kept, query.signal), promql, link, capped, answer.warning)
 
-    def _filed(self, found: Sequence[Series], holdings: Sequence[Holding]) -> Iterator[_Filed]:
-        naming, wanted = holdings[0].convention.labels, {each.service for each in holdings}
-        by_instance: dict[Origin, list[Series]] = defaultdict(list)
-        for series in found:
-            if (origin := self._fleet.origin_of(naming, series.metric)) and origin.service in wanted:
-                by_instance[origin].append(series)
-        for origin, alike in by_instance.items():
-            yield from _apart(origin, alike)
+    def _ask(self, query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> _Answer:
+        answer = _Answer()
+        for group, promql in _parts(query, holdings, each_instance):
+            matrix = self._prometheus.range(promql, query.window, query.step_seconds, query.limit)
+            answer.expressions.append(promql)
+            answer.warning = answer.warning or matrix.warning
+            naming, wanted = group[0].convention.labels, {holding.service for holding in group}
+            by_instance: dict[Origin, list[Series]] = defaultdict(list)
+            for series in matrix.series:
+                if (origin := self._fleet.origin_of(naming, series.metric)) and origin.service in wanted:
+                    by_instance[origin].append(series)
+                    answer.holes[origin.service] = max(
+                        answer.holes.get(origin.service, 0), series.holes(query.step_seconds)
+                    )
+            answer.filed += (filed for origin, alike in by_instance.items() for filed in _apart(origin, alike))
+        return answer
+
+    def _with_slow_exporters(
+        self, query: MetricQuery, holdings: Sequence[Holding], each_instance: bool, answer: _Answer
+    ) -> _Answer:
+        """A rate needs two samples, so a service that exports seldom is read over the shortest range that has them."""
+
+        def ask(services: Set[Identity], seconds: int) -> _Answer:
+            # A point for each sample, since more would claim to know when it changed. The last stays at the end.
+            step, end = max(query.step_seconds, _RANGE_STEPS[seconds]), query.window.end
+            window = Window(start=end - timedelta(seconds=query.window.seconds // step * step), end=end)
+            changed = {"rate_seconds": seconds, "step_seconds": step, "window": window}
+            longer = query.model_copy(update=changed | {"services": tuple(sorted(services))})
+            return self._ask(longer, [held for held in holdings if held.service in services], each_instance)
+
+        ranges = [seconds for seconds in _RANGE_STEPS if seconds > query.rate_seconds]
+        rated = (held for held in holdings if any("$rate" in recipe.template for recipe in held.recipes(query.signal)))
+        lacking = {held.service for held in rated} - answer.whole
+        if not lacking or not ranges:
+            return answer
+        # The longest goes first. Most that lack a signal, such as the share of a limit, lack it at any range.
+        longest = ask(lacking, ranges[-1])
+        slow = longest.whole
+        for seconds in ranges:
+            if slow:
+                longer = longest if seconds == ranges[-1] else ask(slow, seconds)
+                answer.replace(slow & longer.whole, longer)
+                slow -= longer.whole
+        return answer
 
     def _expression(self, query: MetricQuery, promql: str) -> Result:
         """The series that peak highest are kept, and before them those of the services asked about."""
@@ -89,6 +140,14 @@ class Metrics:
         kept = filed[: min(_MAX_EXPRESSION_SERIES, query.limit or _MAX_EXPRESSION_SERIES)]
         link = self._prometheus.link(promql, query.window)
         return Result(_table(kept, query.signal), promql, link, len(kept) < len(filed), matrix.warning)
+
+
+def _parts(query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> list[tuple[list[Holding], str]]:
+    """One expression for each group of holdings that are named and scraped alike."""
+    groups: dict[tuple[NamingLabels, bool], list[Holding]] = defaultdict(list)
+    for holding in holdings:
+        groups[holding.convention.labels, holding.scraped_elsewhere].append(holding)
+    return [(group, promql_for(query, group, each_instance)) for group in groups.values()]
 
 
 def _apart(origin: Origin, alike: Sequence[Series]) -> list[_Filed]:

@@ -36,12 +36,18 @@ class _Remarks(msgspec.Struct):
 class Series:
     metric: dict[str, str]
     points: NDArray[np.float64]  # A row for each: its time in seconds, and a finite value.
+    undefined: int = 0  # How many more points were not finite, as a ratio is while there are no requests.
 
     @classmethod
     def of(cls, written: _Written) -> "Series":
         numbers = chain.from_iterable(written.values or [written.value])
         points = np.fromiter(map(float, numbers), np.float64).reshape(-1, 2)
-        return cls(with_metric_name(written.metric), points[np.isfinite(points[:, 1])])
+        finite = points[np.isfinite(points[:, 1])]
+        return cls(with_metric_name(written.metric), finite, len(points) - len(finite))
+
+    def holes(self, step_seconds: int) -> int:
+        """How often, at least, the query gave no value between two that it gave."""
+        return max(0, int(np.count_nonzero(np.diff(self.points[:, 0]) > 1.5 * step_seconds)) - self.undefined)
 
 
 @dataclass(frozen=True)
@@ -63,9 +69,12 @@ class Matrix:
     @classmethod
     def joined(cls, parts: Sequence["Matrix"]) -> "Matrix":
         """The parts are of one query, at times that follow each other."""
-        points = defaultdict(list)
+        pieces = defaultdict(list)
         for series in chain.from_iterable(part.series for part in parts):
-            points[tuple(sorted(series.metric.items()))].append(series.points)
+            pieces[tuple(sorted(series.metric.items()))].append(series)
         warnings = dict.fromkeys(part.warning for part in parts if part.warning)
-        whole = [Series(dict(labels), np.concatenate(pieces)) for labels, pieces in points.items()]
+        whole = [
+            Series(dict(labels), np.concatenate([piece.points for piece in own]), sum(piece.undefined for piece in own))
+            for labels, own in pieces.items()
+        ]
         return cls(whole, "; ".join(warnings) or None)

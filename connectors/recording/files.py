@@ -30,6 +30,7 @@ class Note:
 
     subject: str  # What the file holds, such as "metrics".
     text: str
+    dropped: bool  # An unknown amount of data is missing.
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,13 @@ class File:
     def __str__(self) -> str:
         return str(self.path)
 
-    def note(self, line: int | None, text: str) -> None:
+    def note(self, line: int | None, text: str, dropped: bool = False) -> None:
         place = self.within + self.path.name + (f", line {line}" if line else "")
-        self.notes.append(Note(self.path.name.partition(".")[0].lower(), f"{place}: {text}"))
+        self.notes.append(Note(self.path.name.partition(".")[0].lower(), f"{place}: {text}", dropped))
 
     def note_cut(self, line: int) -> None:
-        self.note(line, "the file is cut short here, so this line and any after it are missing; copy it again")
+        cut = "the file is cut short here, so this line and any after it are missing; copy it again"
+        self.note(line, cut, dropped=True)
 
     def read(self) -> bytes:
         with self._open() as stream:

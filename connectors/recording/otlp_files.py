@@ -8,7 +8,6 @@ import polars as pl
 
 from connectors.core import otlp
 from connectors.core.otlp_tables import logs_as_given, logs_table, spans_table
-from connectors.core.tables import Telemetry
 from connectors.recording.files import File
 from connectors.recording.json_lines import read_records
 
@@ -17,35 +16,13 @@ Group = TypeVar("Group")
 
 
 def read_spans(file: File) -> pl.DataFrame:
-    given = 0
-
-    def counted() -> Iterator[otlp.ResourceSpans]:
-        nonlocal given
-        for group in _groups(file, otlp.TracesData, lambda request: request.resource_spans, "resourceSpans"):
-            for scope in group.scope_spans or group.instrumentation_library_spans:
-                given += len(scope.spans)
-            yield group
-
-    spans = spans_table(counted())
-    if given > len(spans):
-        file.note(None, f"left out {given - len(spans):,} of {given:,} spans, for lack of a start time or a trace id")
-    return spans
+    return spans_table(_groups(file, otlp.TracesData, lambda request: request.resource_spans, "resourceSpans"))
 
 
 def read_logs(file: File, saved: bool = False) -> pl.DataFrame:
     """The lines that an investigation saved were read then. Another release's reading would change its report."""
     groups = _groups(file, otlp.LogsData, lambda request: request.resource_logs, "resourceLogs")
     return logs_as_given(groups) if saved else logs_table(groups)
-
-
-def note_untimed_lines(file: File, telemetry: Telemetry) -> None:
-    """A line with no time of its own takes that of its span. With neither, nothing can use it."""
-    lines = telemetry.logs
-    if not lines["time"].has_nulls():
-        return
-    lost = lines.filter(pl.col("time").is_null()).join(telemetry.traces, on=["trace_id", "span_id"], how="anti")
-    if len(lost):
-        file.note(None, f"left out {len(lost):,} of {len(lines):,} log lines, for lack of a time or a span with one")
 
 
 def _groups(

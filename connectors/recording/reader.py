@@ -1,6 +1,7 @@
 """A folder of telemetry files as masked tables."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
@@ -32,10 +33,13 @@ def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None,
 
     changes = folder.find(CHANGES_FILE)
     cluster = folder.find(CLUSTER_FILE) if saved else None  # In any other folder, it is another tool's file.
-    return Telemetry(
-        metrics=read(FILE_NAMES["metrics"], lambda file: read_metrics(file, near), METRICS),
-        traces=read(FILE_NAMES["traces"], read_spans, SPANS),
-        logs=read(FILE_NAMES["logs"], lambda file: read_logs(file, saved), LOGS),
+    signals = Telemetry.of(
+        read(FILE_NAMES["metrics"], lambda file: read_metrics(file, near), METRICS),
+        read(FILE_NAMES["traces"], read_spans, SPANS),
+        read(FILE_NAMES["logs"], lambda file: read_logs(file, saved), LOGS),
+    )
+    return replace(
+        signals,
         calls=read(CALLS_FILE, read_calls, CALLS),
         changes=tuple(change.masked(masker) for change in read_changes(changes, near)) if changes else (),
         cluster=_read_cluster(cluster).masked(masker) if cluster else Cluster(),

@@ -18,7 +18,7 @@ def telemetry_files(telemetry: Telemetry) -> dict[str, bytes]:
     """The content of each file, by name. An empty table has no file."""
     writers = (
         (FILE_NAMES["metrics"], telemetry.metrics, _metrics_csv),
-        (FILE_NAMES["traces"], telemetry.traces, _traces_jsonl),
+        (FILE_NAMES["traces"], telemetry.all_spans, _traces_jsonl),
         (FILE_NAMES["logs"], telemetry.logs, _logs_jsonl),
         (CALLS_FILE, telemetry.calls, lambda calls: calls.write_csv().encode()),
     )
@@ -59,11 +59,11 @@ def _by_resource(table: pl.DataFrame) -> Iterator[tuple[otlp.Resource, list[dict
 def _span(row: dict[str, Any]) -> otlp.Span:
     has_status = row["failed"] or row["status_message"]
     return otlp.Span(
-        trace_id=row["trace_id"],
+        trace_id=row["trace_id"] or "",
         span_id=f"{row['span_id']:016x}",
         parent_span_id=row["parent_id"] and f"{row['parent_id']:016x}",
-        start_time_unix_nano=row["time"],
-        end_time_unix_nano=row["time"] + row["duration"],
+        start_time_unix_nano=row["time"] or 0,
+        end_time_unix_nano=0 if row["duration"] is None else row["time"] + row["duration"],
         name=row["name"],
         kind=row["kind"] or None,
         status=otlp.SpanStatus(2 if row["failed"] else 0, row["status_message"] or "") if has_status else None,

@@ -30,8 +30,11 @@ class Calls:
     database: Flags
 
     @classmethod
-    def of(cls, spans: Spans, roster: Roster, addresses: dict[str, int]) -> "Calls":
-        """`addresses` maps a host and port to the service that was seen to answer there, and is added to."""
+    def of(cls, spans: Spans, roster: Roster, addresses: dict[str, int], dropped_child: Ints) -> "Calls":
+        """`addresses` maps a host and port to the service that was seen to answer there, and is added to.
+
+        `dropped_child` is the service that answered each span with one that had to be dropped.
+        """
         answers = np.flatnonzero(spans.remote & (spans.kind != SpanKind.CONSUMER))
         answer = np.full(len(spans), NONE)
         answer[spans.parent[answers]] = answers
@@ -48,9 +51,9 @@ class Calls:
         answered_share = np.bincount(spans.operation, answered) / np.maximum(np.bincount(spans.operation), 1)
         unanswered = leaf & ~database & (client | (unlabelled & (answered_share[spans.operation] >= 0.5)))
 
-        callee = np.where(answered, spans.service[answer], NONE)
+        callee = np.where(answered, spans.service[answer], np.where(unanswered, dropped_child, NONE))
         if spans.described.any():
-            _by_address(spans, roster, addresses, callee, answered, unanswered)
+            _by_address(spans, roster, addresses, callee, answered, unanswered & (callee == NONE))
         _by_habit(spans, callee, answered, unanswered & (callee == NONE))
         return cls(answered | unanswered, answer, callee, database)
 

@@ -19,8 +19,7 @@ _MALFORMED = (400, 422)  # Either end may have changed what a valid request is.
 
 
 def detect_errors(scene: Scene) -> Iterator[Finding]:
-    # Where no span has a status, the instrumentation may simply not record one, so silence proves nothing.
-    if scene.spans.failed.any() or scene.spans.http_status.any():
+    if scene.spans.has_status.any():
         yield from _served(scene, scene.spans.broken, "fails")
         yield from _served(scene, scene.spans.rejected, "rejects")
         yield from _origins(scene)
@@ -66,6 +65,8 @@ def _origins(scene: Scene) -> Iterator[Finding]:
         for finding in _origin(scene, failure, samples):
             blamed.add(finding.subject)
             yield finding
+    # Where none of a service's spans has a status, it may simply not record one, so silence proves nothing.
+    with_statuses = set(np.unique(spans.service[spans.has_status]).tolist())
     for samples in samples_by_key(spans, spans.entry, spans.service, spans.broken.astype(np.float64)):
         service, around = scene.roster[samples.key], samples.around(scene.clock)
         if around is None:
@@ -77,7 +78,7 @@ def _origins(scene: Scene) -> Iterator[Finding]:
             yield Finding(
                 check=Check.STANDING, subject=service, strength=1, summary=summary, source="traces", selection=selection
             )
-        elif service not in blamed:
+        elif service not in blamed and samples.key in with_statuses:
             summary = f"No new failure begins in {service}, in {count} traces around the alert"
             yield Finding(
                 check=Check.OWN_ERRORS,
@@ -86,6 +87,7 @@ def _origins(scene: Scene) -> Iterator[Finding]:
                 summary=summary,
                 source="traces",
                 selection=selection,
+                requests=count,
             )
 
 

@@ -49,7 +49,7 @@ class Failure:
             case Check.REJECTIONS:
                 what = operation if self.seen_in == self.blamed else f"calls from {self.seen_in}"
                 return f"{self.blamed} rejects {what} in {share}{said}"
-            case Check.THIRD_PARTY_ERRORS:
+            case Check.THIRD_PARTY_ERRORS | Check.ERRORS:
                 return f"Calls from {self.seen_in} to {self.blamed} fail in {share}{said}"
         return f"Calls from {self.seen_in} to {self.blamed} get no answer in {share}{said}"
 
@@ -100,6 +100,8 @@ def _blame(scene: Scene, row: int, error: str) -> tuple[Check, int]:
     service, callee, status = int(spans.service[row]), int(calls.callee[row]), int(spans.http_status[row])
     if not calls.is_call[row] and (status == _CLIENT_CLOSED or _CANCELLED.search(error)):
         return Check.CANCELLED, service
+    if scene.dropped.child_failed[row]:  # It failed, though it may only have passed a failure on.
+        return Check.ERRORS, int(scene.dropped.child_service[row])
     if calls.database[row]:
         return Check.DATABASE_ERRORS, service
     if callee == NONE:

@@ -69,9 +69,11 @@ def _database_time(scene: Scene) -> Iterator[Finding]:
 
 
 def _untraced_callees(scene: Scene) -> Iterator[Finding]:
-    """A callee that sends no spans is seen only through the calls made to it."""
+    """A callee that sends no spans, or no longer does, is seen only through the calls made to it."""
     spans, calls = scene.spans, scene.calls
-    untraced = (calls.callee != NONE) & ~np.isin(calls.callee, spans.service)
+    untraced = (calls.callee != NONE) & (
+        ~np.isin(calls.callee, spans.service) | np.isin(calls.callee, [*scene.vanished])
+    )
     if not untraced.any():
         return
     for samples in samples_by_key(spans, untraced, numbered(spans.operation, calls.callee), spans.seconds):
@@ -100,5 +102,11 @@ def _name(samples: Samples) -> str:
 def _normal(check: Check, scene: Scene, samples: Samples, summary: str) -> Finding:
     service = scene.roster[samples.key]
     return Finding(
-        check=check, subject=service, strength=0, summary=summary, source="traces", selection=f"spans of {service}"
+        check=check,
+        subject=service,
+        strength=0,
+        summary=summary,
+        source="traces",
+        selection=f"spans of {service}",
+        requests=samples.count_around(scene.clock),
     )

@@ -113,4 +113,12 @@ def _normal(of_service: Sequence[Series], changed: set[Check], clock: AlertClock
             told.add(rule.check)
             if not (level > usual and is_large(usual, level, rule)) and not (rule.limit and level >= rule.limit[0]):
                 comparison = f"{rule.show(level)} around the alert, {rule.show(usual)} before"
-                yield series.finding(rule.check, 0, f"{series.service}'s {rule.label} has not risen: {comparison}")
+                found = series.finding(rule.check, 0, f"{series.service}'s {rule.label} has not risen: {comparison}")
+                yield found.model_copy(update={"requests": _requests(of_service, clock)})
+
+
+def _requests(of_service: Sequence[Series], clock: AlertClock) -> float | None:
+    """How many the service got around the alert."""
+    rates = [series for series in of_service if series.signal == "request_rate"]
+    counts = (float(series.values[series.around(clock)].sum()) * series.step / SECOND for series in rates)
+    return sum(counts) if rates else None

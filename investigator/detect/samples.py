@@ -40,6 +40,10 @@ class Samples:
         start, stop = self.times.searchsorted((clock.earliest, clock.latest)).tolist()
         return slice(start, stop) if min(start, stop - start) >= thresholds.MIN_SAMPLES_BEFORE else None
 
+    def count_around(self, clock: AlertClock) -> int:
+        start, stop = self.times.searchsorted((clock.earliest, clock.latest)).tolist()
+        return int(stop - start)
+
     def finding(
         self, check: Check, subject: Identity, strength: float, summary: str, rise: Rise, hits: Flags
     ) -> Finding:

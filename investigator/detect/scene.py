@@ -9,12 +9,14 @@ import numpy as np
 from connectors.core.identity import Identity
 from connectors.core.tables import Telemetry, calls_in, to_nanoseconds
 from investigator.detect.calls import Calls
+from investigator.detect.dropped import DroppedSpans
 from investigator.detect.lines import Lines
 from investigator.detect.log_calls import edges_from_logs
-from investigator.detect.rise import AlertClock
+from investigator.detect.rise import AlertClock, Rise
 from investigator.detect.roster import Roster, identities_in, kubernetes_places
 from investigator.detect.series import Series, series_in
 from investigator.detect.spans import NONE, Spans
+from investigator.detect.unanswered import vanished_callees
 from investigator.domain.call_graph import Edge
 from investigator.domain.problem import Problem
 
@@ -29,7 +31,7 @@ class Scene:
 
     @classmethod
     def of(cls, telemetry: Telemetry, problem: Problem) -> "Scene":
-        tables = (telemetry.metrics, telemetry.traces, telemetry.logs)
+        tables = (telemetry.metrics, telemetry.all_spans, telemetry.logs)
         roster = Roster((each for table in tables for each in identities_in(table)), kubernetes_places(*tables[1:]))
         scene = cls(telemetry, AlertClock(to_nanoseconds(problem.fired_at), problem.range_seconds), roster, problem)
         _ = scene.calls  # It adds third parties to the roster, whose size the detectors rely on.
@@ -48,8 +50,17 @@ class Scene:
         return Spans.of(self.telemetry.traces, self.roster)
 
     @cached_property
+    def dropped(self) -> DroppedSpans:
+        return DroppedSpans.of(self.telemetry.dropped_spans, self.spans, self.roster)
+
+    @cached_property
     def calls(self) -> Calls:
-        return Calls.of(self.spans, self.roster, self.addresses)
+        return Calls.of(self.spans, self.roster, self.addresses, self.dropped.child_service)
+
+    @cached_property
+    def vanished(self) -> dict[int, Rise]:
+        """The callees whose spans stopped, by their numbers."""
+        return vanished_callees(self.spans, self.calls, self.clock)
 
     @cached_property
     def lines(self) -> Lines:
@@ -65,7 +76,7 @@ class Scene:
         callers = np.concatenate((spans.service[spans.parent[spans.remote]], spans.service[known]))
         callees = np.concatenate((spans.service[spans.remote], calls.callee[known]))
         pairs = (divmod(pair, len(roster)) for pair in np.unique(callers * len(roster) + callees).tolist())
-        return [(roster[caller], roster[callee]) for caller, callee in pairs]
+        return [(roster[caller], roster[callee]) for caller, callee in sorted({*pairs, *self.dropped.calls})]
 
     @cached_property
     def edges(self) -> list[Edge]:

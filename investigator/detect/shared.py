@@ -197,8 +197,12 @@ class _Search:
                 for each in findings
                 if each.subject == service and each.normal and each.check in (Check.ERRORS, Check.DOWN, Check.CRASHES)
             )
-            if service not in unwell and (found := next(well, None)):
-                yield _shared(found, _CHECKS.get(role, Check.SHARED_STORE), service, 0, found.summary, (), role)
+            if service not in unwell and (
+                found := max(well, key=lambda each: each.check == Check.ERRORS, default=None)
+            ):
+                cleared = _shared(found, _CHECKS.get(role, Check.SHARED_STORE), service, 0, found.summary, (), role)
+                # That it runs does not show that it answers well.
+                yield cleared if found.check == Check.ERRORS else cleared.model_copy(update={"hint": "crash"})
 
     def _effects(self, shared: Check) -> list[Finding]:
         def is_accounted_for(service: Identity) -> bool:

@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from connectors.core.identity import Identity
 from connectors.core.tables import SECOND, Source, SpanKind, to_datetime
 from investigator.detect import thresholds
 from investigator.detect.rise import Ints, find_rise, median
@@ -14,11 +15,37 @@ from investigator.domain import wording
 from investigator.domain.finding import Check, Finding
 
 _REGULAR = 0.9
+_AS_BUSY = 0.7
 _LONGEST_SILENCE = 2 * 3600 * SECOND  # Few rules wait over an hour. A service silent for longer was retired.
 _BUSY_REQUESTS = 30  # So many missing requests are no chance.
 
 
 def detect_silence(scene: Scene) -> Iterator[Finding]:
+    return (finding for finding, heard_elsewhere in _silences(scene) if not heard_elsewhere)
+
+
+def lost_signals(scene: Scene) -> Iterator[tuple[Source, Finding]]:
+    """The metrics or the traces of a service that stopped, while another signal shows it at work."""
+    for finding in (finding for finding, heard_elsewhere in _silences(scene) if heard_elsewhere):
+        if finding.source == "metrics":
+            yield "metrics", finding
+        # Where its callers' spans show their calls, they also show whether those go on.
+        calls_are_seen = scene.roster.number(finding.subject) in scene.calls.callee
+        if finding.source == "traces" and not calls_are_seen and _is_as_busy(scene, finding.subject):
+            yield "traces", finding
+
+
+def _is_as_busy(scene: Scene, service: Identity) -> bool:
+    """One that only gets no more calls is in no trace either."""
+    rates = [series for series in scene.series if (series.service, series.signal) == (service, "request_rate")]
+    if not rates:
+        return False
+    values = total(rates).values
+    return bool(values[-1] >= median(values) * _AS_BUSY > 0)
+
+
+def _silences(scene: Scene) -> Iterator[tuple[Finding, bool]]:
+    """Each with whether another signal still hears from the service, so that only one pipeline broke."""
     spans, lines = scene.spans, scene.lines
     last_heard = np.zeros(len(scene.roster), dtype=np.int64)
     # A consumer that has fallen behind is at work now, on the traces of a while ago.
@@ -38,13 +65,10 @@ def detect_silence(scene: Scene) -> Iterator[Finding]:
         *_in_records(scene, "logs", lines.service, np.arange(len(lines)), lines.time),
     ]
     for finding in found:
-        # If another signal still hears from it, only one pipeline broke.
         heard = last_heard if finding.source == "metrics" else serving
         later = to_datetime(int(heard[scene.roster.number(finding.subject)]))
-        if finding.check != Check.SILENT or (
-            finding.onset and (later - finding.onset).total_seconds() <= finding.onset_error_seconds + 1
-        ):
-            yield finding
+        ended = finding.onset and (later - finding.onset).total_seconds() <= finding.onset_error_seconds + 1
+        yield finding, finding.check == Check.SILENT and not ended
 
 
 def _in_metrics(scene: Scene) -> Iterator[Finding]:

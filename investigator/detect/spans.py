@@ -120,6 +120,12 @@ class Spans:
         return np.asarray(self.broken | self.rejected)
 
     @cached_property
+    def has_status(self) -> Flags:
+        """Spans that say how they ended. An unset status may be a success, or one that nothing recorded."""
+        of_grpc = self.column(pl.col("attributes").str.contains(_GRPC_STATUS).fill_null(False))
+        return np.asarray(self.failed | (self.http_status > 0) | of_grpc)
+
+    @cached_property
     def remote(self) -> Flags:
         """Spans whose parent is in another service."""
         return np.asarray((self.parent != NONE) & (self.service[self.parent] != self.service))

@@ -70,6 +70,13 @@ Text = Annotated[str, BeforeValidator(_storable)]
 Labels = Annotated[dict[Text, Text], BeforeValidator(lambda value: {} if value is None else value)]
 
 
+class FailedEvaluation(BaseModel, frozen=True):
+    """Grafana fired a rule under its own name, though it could not tell whether the condition held."""
+
+    rule: str
+    error: str | None  # None where the query ran and gave no data.
+
+
 class _Wire(
     BaseModel,
     frozen=True,
@@ -154,6 +161,15 @@ class Alert(_Wire, frozen=True):
     @property
     def is_monitoring_fault(self) -> bool:
         return self.name in (QUERY_FAILED, NO_DATA)
+
+    @property
+    def failed_evaluation(self) -> FailedEvaluation | None:
+        """A resolved alert's reason tells how it ended, and not why it fired."""
+        reasons = self.annotations.get("grafana_state_reason", "").replace(" ", "").split(",")
+        if self.status != "firing" or {"Error", "NoData"}.isdisjoint(reasons):
+            return None
+        error = self.annotations.get("Error") or "Grafana gave no cause"
+        return FailedEvaluation(rule=self.name, error=error if "Error" in reasons else None)
 
     @property
     def is_manual(self) -> bool:

@@ -85,6 +85,12 @@ class Check(StrEnum):
     PLAYBOOK = "playbook"  # What a playbook's probe found.
 
 
+Symptom = Literal["errors", "latency"]
+# Where each shows: in a service's replies, and in its own part of them.
+SIGNS: dict[Symptom, tuple[Check, Check]] = {
+    "errors": (Check.ERRORS, Check.OWN_ERRORS),
+    "latency": (Check.LATENCY, Check.OWN_TIME),
+}
 CLEAR = 0.3  # The strength from which a finding is worth building on.
 # Why a workload's pods do not run.
 POD_TROUBLES = (
@@ -132,6 +138,7 @@ class Finding(BaseModel, frozen=True):
     growth: float | None = None  # How many times its usual value it is.
     members: tuple[Identity, ...] = ()  # For a node or anything else that is shared, those that suffer by it.
     level: float | None = None  # The value during the trouble.
+    requests: float | None = None  # For a normal one: how many it rests on, where that is known.
     # The lowest ids of the traces involved. Ids are random, so two such samples show how far two findings overlap.
     traces: tuple[str, ...] = ()
     detail: str | None = None  # A stack trace, or a whole log line.

@@ -1,18 +1,15 @@
 """The statement of what an investigation has to explain."""
 
-from typing import Literal
-
 from pydantic import AwareDatetime, BaseModel
 
 from connectors.core.identity import Identity
 from connectors.core.queries import Window
-from investigator.domain.finding import Finding
+from investigator.domain.alert import MANUAL, FailedEvaluation
+from investigator.domain.finding import Finding, Symptom
 from investigator.domain.guidance import Hints
 from investigator.domain.subject import Subject
 
 ALERT_EXPRESSION = "alert expression"  # The signal under which the rule's own series are kept.
-
-Symptom = Literal["errors", "latency"]
 
 
 class Rule(BaseModel, frozen=True):
@@ -20,7 +17,8 @@ class Rule(BaseModel, frozen=True):
 
     expression: str
     for_seconds: float = 0
-    holds: bool | None = None  # None where the expression could not be run.
+    holds: bool | None = None  # None where the expression could not be run, or read nothing.
+    reads_nothing: bool = False  # Even without its threshold it gives no such series, so it fired on other data.
     series: dict[str, str] = {}  # The labels of the series that fired.
 
 
@@ -35,6 +33,7 @@ class Problem(BaseModel, frozen=True):
     title: str
     subjects: tuple[Identity, ...]
     alert_names: tuple[str, ...] = ()
+    alert_count: int = 1  # `rule` is the first one's.
     fired_at: AwareDatetime
     window: Window
     step_seconds: int
@@ -45,6 +44,12 @@ class Problem(BaseModel, frozen=True):
     about: tuple[Subject, ...] = ()
     hints: Hints = Hints()
     rest: Window | None = None  # Once the alerts have resolved: from the end of `window` until just after that.
+    failed_evaluations: tuple[FailedEvaluation, ...] = ()
+
+    @property
+    def is_question(self) -> bool:
+        """Whether a person asked about a service, with no alert."""
+        return self.alert_names == (MANUAL,)
 
     @property
     def is_of_objects(self) -> bool:

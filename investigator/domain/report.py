@@ -87,6 +87,8 @@ class Action(BaseModel, frozen=True):
 class Gap(BaseModel, frozen=True):
     source: str
     reason: str
+    # A part of the source's data is missing, so the rest may mislead.
+    dropped: bool = Field(default=False, exclude_if=lambda dropped: not dropped)
 
 
 class ProbeStep(BaseModel, frozen=True):

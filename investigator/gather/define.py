@@ -9,7 +9,8 @@ from connectors.core.promql import STRING
 from connectors.core.queries import Window
 from investigator.domain import wording
 from investigator.domain.alert import Alert, ended_at, in_focus
-from investigator.domain.problem import Problem, Rule, Symptom
+from investigator.domain.finding import Symptom
+from investigator.domain.problem import Problem, Rule
 from investigator.domain.subject import Subject
 
 _DEFAULT_RANGE = 60
@@ -51,6 +52,7 @@ def define(alerts: Sequence[Alert], now: datetime, rule: Rule | None = None, abo
         title=wording.one_line(f"{first.name} on {named}" if named else first.name, 120) + others,
         subjects=tuple(dict.fromkeys(filter(None, subjects))),
         alert_names=tuple(dict.fromkeys(alert.name for alert in focus)),
+        alert_count=len(focus),
         fired_at=first.starts_at,
         window=Window(start=end - timedelta(seconds=step * math.ceil(span / step)), end=end),
         step_seconds=step,
@@ -59,6 +61,7 @@ def define(alerts: Sequence[Alert], now: datetime, rule: Rule | None = None, abo
         rule=rule,
         runbook_url=first.annotations.get("runbook_url") or None,
         about=tuple(dict.fromkeys(about)),
+        failed_evaluations=tuple(dict.fromkeys(filter(None, (alert.failed_evaluation for alert in focus)))),
         rest=rest_of(alerts, end, now),
     )
 

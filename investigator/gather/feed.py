@@ -72,7 +72,11 @@ class Feed(Protocol):
 
 def merge(answers: Sequence[tuple[Query, Result]]) -> Telemetry:
     def table(source: Source) -> pl.DataFrame:
-        parts = [result.table for query, result in answers if query.source == source and len(result.table)]
-        return pl.concat(parts).unique(_ROW_KEYS[source], maintain_order=True) if parts else SCHEMAS[source].to_frame()
+        return merged([result.table for query, result in answers if query.source == source], source)
 
-    return Telemetry(table("metrics"), table("traces"), table("logs"))
+    return Telemetry.of(table("metrics"), table("traces"), table("logs"))
+
+
+def merged(tables: Sequence[pl.DataFrame], source: Source) -> pl.DataFrame:
+    parts = [table for table in tables if len(table)]
+    return pl.concat(parts).unique(_ROW_KEYS[source], maintain_order=True) if parts else SCHEMAS[source].to_frame()

@@ -111,7 +111,7 @@ class LiveFeed:
         changed = changed_services(screening, [result for _, result in screened])
 
         first_look = merge(answers)
-        neighbours = plan.services_in(first_look.traces)
+        neighbours = plan.services_in(first_look.all_spans)
         scope = close_look(
             problem.subjects[:_MOST_SUBJECTS], changed, neighbours, fleet.services, graph, most, fleet.roles
         )
@@ -249,7 +249,7 @@ def _lines_of_traces(answers: Answers) -> list[LogQuery]:
         LogQuery(
             window=Window(start=query.window.start - _TRACE_LENGTH, end=query.window.end + _TRACE_LENGTH),
             services=tuple(sorted(plan.services_in(result.table))),
-            trace_ids=tuple(result.table["trace_id"].unique().sort()),
+            trace_ids=tuple(result.table["trace_id"].drop_nulls().unique().sort()),
             limit=plan.TRACE_LINES_A_SLICE,
         )
         for query, result in answers

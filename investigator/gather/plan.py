@@ -18,7 +18,7 @@ TRACES_A_SLICE = 60
 LINES_A_SLICE = 200
 TRACE_LINES_A_SLICE = 2000
 
-# Two scrapes at Prometheus's default interval. A rule with a shorter range shows that scrapes are more frequent.
+# Two scrapes at Prometheus's default interval. A service that exports less often gets a longer range.
 DEFAULT_RATE_SECONDS = 120
 
 

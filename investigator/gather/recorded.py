@@ -22,6 +22,7 @@ from investigator.domain.report import Gap
 from investigator.gather.define import define
 from investigator.gather.feed import Feed, Gathered, Probed
 from investigator.gather.recording import Recording
+from investigator.gather.respelling import Respelling
 
 
 def recorded_feed(recording: Recording, alerts: Sequence[Alert], policy: Policy, aliases: Aliases) -> Feed:
@@ -39,23 +40,32 @@ def _subjects(alerts: Sequence[Alert]) -> list[Identity]:
     return list(dict.fromkeys(alert.subject for alert in in_focus(alerts) if alert.subject))
 
 
+def _renamed(telemetry: Telemetry, aliases: Aliases) -> Telemetry:
+    return replace(
+        telemetry.with_tables(lambda _, table: aliases.table(table)),
+        dropped_spans=aliases.table(telemetry.dropped_spans),
+        calls=calls_table((aliases.meaning(a), aliases.meaning(b)) for a, b in calls_in(telemetry.calls)),
+        changes=tuple(map(aliases.change, telemetry.changes)),
+    )
+
+
 class FilesFeed:
     """Everything in the files is gathered, and probes query the same tables."""
 
     def __init__(self, telemetry: Telemetry, policy: Policy, aliases: Aliases | None = None) -> None:
         self.policy, self.priors = policy, Priors()
-        self.aliases = aliases = aliases or Aliases()
-        self._telemetry = replace(
-            telemetry.with_tables(lambda _, table: aliases.table(table)),
-            calls=calls_table((aliases.meaning(a), aliases.meaning(b)) for a, b in calls_in(telemetry.calls)),
-            changes=tuple(map(aliases.change, telemetry.changes)),
-        )
+        self.aliases = aliases or Aliases()
+        telemetry = _renamed(telemetry, self.aliases)
+        self._respelling = Respelling(telemetry)
+        self._telemetry = _renamed(telemetry, self._respelling.aliases)
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
         first = in_focus(alerts)[0]
         rule = Rule(expression=first.expression) if first.expression else None
         named = (alert.about() for alert in in_focus(alerts))
-        about = [each.known_as(each.service and self.aliases.meaning(each.service)) for each in named]
+        about = [
+            each.known_as(each.service and self._respelling.of(self.aliases.meaning(each.service))) for each in named
+        ]
         problem = define(alerts, first.starts_at, rule, about)
         times = pl.concat([self._telemetry.table(source)["time"] for source in SOURCES]).drop_nulls().to_numpy()
         if not len(times):
@@ -121,12 +131,13 @@ def _with_queries(record: ProbeRecord, queries: tuple[QueryRecord, ...]) -> Prob
 def _checked(records: Sequence[QueryRecord], telemetry: Telemetry) -> tuple[QueryRecord, ...]:
     """A query whose rows were lost from the folder has failed. It must not pass for one that found nothing."""
 
+    def is_empty(source: Source) -> bool:
+        return (telemetry.all_spans if source == "traces" else telemetry.table(source)).is_empty()
+
     def lost(source: Source) -> dict[str, str]:
         return {"status": "failed", "reason": f"{FILE_NAMES[source]} is missing from the recording"}
 
     return tuple(
-        record.model_copy(update=lost(record.query.source))
-        if record.rows and telemetry.table(record.query.source).is_empty()
-        else record
+        record.model_copy(update=lost(record.query.source)) if record.rows and is_empty(record.query.source) else record
         for record in records
     )

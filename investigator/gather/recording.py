@@ -12,7 +12,6 @@ from connectors.core.located import parse_json, validate
 from connectors.core.masking import Masker
 from connectors.core.tables import Telemetry
 from connectors.recording.files import File, Folder
-from connectors.recording.otlp_files import note_untimed_lines
 from connectors.recording.reader import FILE_NAMES, read_telemetry
 from connectors.recording.writer import telemetry_files
 from investigator.domain.alert import Alert, Delivery, in_focus
@@ -46,14 +45,12 @@ class Recording:
         probes = range(1, len(manifest.probes) + 1) if manifest else ()
         telemetry = read_telemetry(folder, masker, in_focus(alerts)[0].starts_at, saved=manifest is not None)
         probe_telemetry = [read_telemetry(folder.inside(f"probes/{number}"), masker, saved=True) for number in probes]
-        if manifest is None and (logs := folder.find(FILE_NAMES["logs"])):  # A saved one has its gaps already.
-            note_untimed_lines(logs, telemetry)
         return cls(
             alerts=[alert.masked(masker) for alert in alerts],
             telemetry=telemetry,
             manifest=manifest,
             probe_telemetry=probe_telemetry,
-            gaps=tuple(Gap(source=note.subject, reason=note.text) for note in folder.notes),
+            gaps=tuple(Gap(source=note.subject, reason=note.text, dropped=note.dropped) for note in folder.notes),
         )
 
     @classmethod

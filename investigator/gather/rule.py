@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from connectors.core.promql import narrowed, without_threshold
@@ -34,8 +35,13 @@ def rule_of(alert: Alert, prometheus: Prometheus | None, now: datetime) -> Rule 
     series = {
         name: value for each in (found or [])[:1] for name, value in each.items() if alert.labels.get(name) == value
     }
-    holds = None if found is None else bool(found)
-    return Rule(expression=rule.expression, for_seconds=rule.for_seconds, holds=holds, series=series)
+    known_rule = Rule(expression=rule.expression, for_seconds=rule.for_seconds, series=series)
+    if found is None or found:
+        return known_rule.model_copy(update={"holds": found and True})
+    # An empty answer disproves the alert only if this Prometheus has what the rule measures.
+    measure = replace(rule, expression=without_threshold(rule.expression))
+    measured = briefly(lambda: prometheus.series_behind(measure, alert.labels, since, problem.step_seconds))
+    return known_rule.model_copy(update={"holds": False if measured else None, "reads_nothing": measured == []})
 
 
 def own_expression(problem: Problem, fleet: Fleet) -> Iterator[MetricQuery]:

@@ -15,7 +15,7 @@ from connectors.core.queries import Connector, LogQuery, Paced, Query, Result, T
 from connectors.core.tables import Source
 from investigator.gather.background import CONCURRENCY, DEADLINE_FACTOR, in_background
 from investigator.gather.budget import Budget
-from investigator.gather.feed import merge
+from investigator.gather.feed import merged
 
 _log = logging.getLogger(__name__)
 
@@ -106,7 +106,7 @@ class Sources:
         fullest = max((result for _, result in parts), key=lambda each: (len(each.table), not each.failed))
         return replace(
             fullest,
-            table=merge([(query, result) for _, result in parts]).table(query.source),
+            table=merged([result.table for _, result in parts], query.source),
             capped=any(result.capped for _, result in parts),
             problem="; ".join(dict.fromkeys(problems)) or None,
         )

@@ -8,6 +8,7 @@ from connectors.core.masking import Masker
 from connectors.core.queries import Status
 from connectors.prometheus.fleet import Fleet
 from investigator.domain import wording
+from investigator.domain.coverage import UNKNOWN_DIRECTION
 from investigator.domain.manifest import QueryRecord
 from investigator.domain.problem import ALERT_EXPRESSION, Problem
 from investigator.domain.report import Gap
@@ -27,9 +28,8 @@ def unanswered(
     if reason := undiscovered or fleet.problem:
         yield record("discovery", "which metrics there are", "failed" if undiscovered else "partial", reason)
     if problem.rule and problem.rule.holds is None and not undiscovered:
-        yield record(
-            ALERT_EXPRESSION, problem.rule.expression, "partial", "the alert's own expression could not be run"
-        )
+        trouble = "finds none of the alert's series here" if problem.rule.reads_nothing else "could not be run"
+        yield record(ALERT_EXPRESSION, problem.rule.expression, "empty", f"the alert's own expression {trouble}")
     served = (each for each in problem.subjects if fleet.shows_requests([each]))
     unjudged = [each for each in served if "error_ratio" not in fleet.signals([each])]
     if unjudged and no_traces and problem.symptom != "latency" and not problem.is_local:
@@ -45,7 +45,7 @@ def unmeasured(problem: Problem, fleet: Fleet, changed: Changed, no_tracing: boo
         reason = f"no known convention shows the requests of {whose}; `investigator doctor` says what to do"
         yield Gap(source="metrics", reason=reason)
     if changed.troubled[1:] and no_tracing and not fleet.calls:
-        yield Gap(source="calls", reason="nothing shows who calls whom, so a victim may pass for the cause")
+        yield Gap(source="calls", reason=UNKNOWN_DIRECTION)
 
 
 def _names(services: Sequence[Identity]) -> str:

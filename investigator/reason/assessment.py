@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph, Edge
-from investigator.domain.finding import POD_TROUBLES, Check, Finding
+from investigator.domain.coverage import BlindSpot
+from investigator.domain.finding import POD_TROUBLES, Check, Finding, Symptom
 from investigator.domain.guidance import Hints
 from investigator.domain.odds import Calibration
 from investigator.domain.policy import Priors
-from investigator.domain.problem import Symptom
 from investigator.reason import weights
+from investigator.reason.doubts import Doubter
 from investigator.reason.groups import assign_confidence
 from investigator.reason.suspects import Suspect, score_suspects
 from investigator.reason.ties import is_only_a_lead
@@ -23,6 +24,7 @@ class Assessment:
     priors: Priors
     suspects: list[Suspect]  # Likeliest first.
     none_of_these: list[float]  # For each group.
+    blind_spots: Sequence[BlindSpot] = ()
 
     @property
     def candidates(self) -> list[Suspect]:
@@ -60,6 +62,7 @@ def assess(
     routes: Iterable[Edge] = (),
     local: bool = False,
     hints: Hints | None = None,
+    blind_spots: Sequence[BlindSpot] = (),
 ) -> Assessment:
     """`local` is whether the alerts watch only their subjects' own state."""
     findings = list(findings)
@@ -76,8 +79,9 @@ def assess(
     findings = _without_copies(findings, graph, subjects)
     suspects = score_suspects(findings, graph, subjects, priors, symptom, local, hints or Hints())
     none_of_these = assign_confidence(suspects, graph, subjects, calibration or Calibration())
+    Doubter(findings, graph, subjects, blind_spots, symptom).lower(suspects, none_of_these)
     suspects.sort(key=lambda suspect: -round(suspect.confidence, 2))
-    return Assessment(subjects, graph, priors, suspects, none_of_these)
+    return Assessment(subjects, graph, priors, suspects, none_of_these, blind_spots)
 
 
 def _without_copies(findings: list[Finding], graph: CallGraph, subjects: Sequence[Identity]) -> list[Finding]:

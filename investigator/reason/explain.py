@@ -10,6 +10,7 @@ from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import POD_TROUBLES, STATES, Check, Finding
 from investigator.domain.shared import USED_BY_MANY, can_bring, is_its_own_doing
 from investigator.reason import weights
+from investigator.reason.direction import Direction
 from investigator.reason.weights import RESOURCES, WEIGHTS
 
 _GAPS = (Check.INBOUND_GAP, Check.OUTBOUND_GAP)
@@ -37,6 +38,7 @@ class Explainer:
         self._relatives: dict[Identity, list[Identity]] = {}
         self._graph = graph
         self._subjects = subjects
+        self._direction = Direction(findings)
         self._with_states = {each.subject for each in findings if each.check in STATES}
         self._busier = {each.subject: each for each in findings if each.check == Check.TRAFFIC}
         self._suffering = {each.subject for each in findings if each.check in weights.SYMPTOMS}
@@ -188,7 +190,12 @@ class Explainer:
             if not graph.reaches(lower.subject, upper.subject) or WEIGHTS[lower.check].caught_as is None:
                 return 1
             return weights.GUESSED_CALL * self._nearer_the_source(lower, upper)
-        if lower.subject in self._subjects or (upper.subject in graph and lower.subject in graph):
+        if upper.subject in graph and lower.subject in graph:
+            return 0
+        # The alerting service may be the callee.
+        if lower.subject in self._subjects and not self._direction.is_nearer(lower.subject, upper.subject):
+            return 0
+        if WEIGHTS[lower.check].caught_as and self._direction.is_nearer(upper.subject, lower.subject):
             return 0
         if graph.calls and lower.subject not in graph:
             return 0  # There is a graph, and it serves no call in it.
@@ -202,7 +209,7 @@ class Explainer:
         if WEIGHTS[lower.check].view in RESOURCES and lower.subject in self._quick_as_ever:
             return 0  # A large fleet always has some that are strained, and these hold no caller up.
         # With no graph: alerts watch the front door, and trouble is diluted as it spreads from its source.
-        if upper.subject in self._subjects:
+        if upper.subject in self._subjects or lower.subject in self._subjects:
             return weights.GUESSED_CALL
         if WEIGHTS[lower.check].caught_as is None:
             return weights.GUESSED_CALL
@@ -225,6 +232,13 @@ class Explainer:
 def _unaffected(measured: Sequence[Finding], symptom: Check) -> set[Identity]:
     found = [each for each in measured if each.check == symptom]
     return {each.subject for each in found if each.normal} - {each.subject for each in found if not each.normal}
+
+
+def could_account_for(cause: Finding, effect: Finding) -> bool:
+    """Whether it is of the same sort, began with it and is large enough, if its service is the other's callee."""
+    alike = WEIGHTS[cause.check].view == WEIGHTS[effect.check].view and cause.check != Check.STANDING
+    together = _came_first(cause, effect) and _came_first(effect, cause)
+    return alike and together and _share_of(effect, cause) >= weights.EXPLAINING_SHARE / 2
 
 
 def _share_of(effect: Finding, cause: Finding) -> float:

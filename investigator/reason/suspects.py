@@ -8,15 +8,24 @@ from datetime import datetime
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import STATES, Check, Finding
+from investigator.domain.coverage import BlindSpot
+from investigator.domain.finding import STATES, Check, Finding, Symptom
 from investigator.domain.guidance import Hints
 from investigator.domain.policy import Priors
-from investigator.domain.problem import Symptom
 from investigator.reason import weights
 from investigator.reason.clues import Clue, weigh
 from investigator.reason.weights import SYMPTOMS, WEIGHTS, Tie
 
 _OTHER_VIEW = {"errors": "time", "latency": "failure"}
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a suspect may only be a victim. With no blind spot, it is that either may be the other's caller."""
+
+    degree: float  # From 0 to 1.
+    blind_spot: BlindSpot | None = None
+    other: Identity | None = None  # Whose victim.
 
 
 @dataclass
@@ -32,6 +41,7 @@ class Suspect:
     score: float = 0
     confidence: float = 0
     group: int = 1
+    doubt: Doubt | None = None
 
     @property
     def tie(self) -> Tie:

@@ -199,6 +199,13 @@ HARMLESS = 0.3
 # A symptom that the alert names counts in full from this strength on.
 NAMED_SYMPTOM_STRENGTH = 0.2
 
+# What a suspect loses if all that speaks against it may come from something unseen. It stays a lead, and no claim.
+MOST_DOUBT = 0.4
+# The part of that which any loss of data costs. What was not seen may hold anything.
+LEAST_DOUBT = 0.15
+# Among fewer requests, a failure in every tenth would be missed more than one time in twenty.
+ENOUGH_REQUESTS = 30
+
 # Below this, a finding is not reason enough to deny that all is well.
 NOTABLE_LOG_ODDS = 2.5
 # A second, separate fault is rare, so its evidence has to be this much better than even odds.

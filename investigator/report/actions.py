@@ -72,7 +72,8 @@ def escalation(
         named = [each.description for each in problem.about] if problem.is_local else problem.subjects
         look_at = wording.listed(named, 2) or "the alert's subject"
         checks.append(f"Look at {look_at} and at recent changes by hand.")
-    cleared = [each.service for each in tree if each.parent is None and each.status == "eliminated"]
+    eliminated = (each for each in tree if each.parent is None and each.status == "eliminated")
+    cleared = [each.service for each in eliminated if each.kind != "crash"]  # One that runs may still be at fault.
     ruled_out = f" Ruled out: {wording.listed(cleared)}." if cleared else ""
     description = f"This needs a person. {wording.one_line(checks[0], 380)}{ruled_out}"
     yield Action(

@@ -1,39 +1,25 @@
 """An assessment as a report."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from investigator.domain import wording
-from investigator.domain.finding import STATES, Check
+from investigator.domain.finding import STATES
 from investigator.domain.guidance import is_meant
 from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Link, Report, Verdict
-from investigator.domain.subject import Topic
 from investigator.reason.assessment import Assessment
 from investigator.reason.suspects import Suspect
-from investigator.reason.weights import VITAL_SIGNS
 from investigator.report.actions import actions_for, escalation
+from investigator.report.all_clear import unmeasured
 from investigator.report.causes import cause_of, worth_listing
 from investigator.report.changes import MAX_LISTED, nearby
 from investigator.report.citations import Citations
-from investigator.report.gaps import blind_spots, silent_sources
+from investigator.report.gaps import other_gaps, telling_gaps
 from investigator.report.outcome import Outcome
 from investigator.report.steps import probe_steps
 from investigator.report.summary import summarize, worst_symptom
 from investigator.report.surroundings import events_near, expression_of, subjects_of
 from investigator.report.tree import TreeBuilder
 
-_OF_ERRORS = (Check.ERRORS, Check.OWN_ERRORS, Check.ERROR_LOG)
-# What must be measured and normal, before an alert on a state may be called false.
-_WATCHED: dict[Topic, Check] = {
-    "pods": Check.CRASHES,
-    "throttling": Check.THROTTLED,
-    "job": Check.JOB_FAILED,
-    "autoscaler": Check.AUTOSCALER,
-    "volume": Check.VOLUME,
-    "node": Check.NODE_DOWN,
-    "target": Check.TARGET_DOWN,
-    "probe": Check.PROBE_FAILED,
-    "certificate": Check.CERTIFICATE,
-}
 _CHECK_THE_RULE = "If an alert fired, check its rule: it may be too sensitive, or watch something that we do not."
 
 
@@ -41,10 +27,13 @@ def build_report(name: str, outcome: Outcome) -> Report:
     manifest, assessment = outcome.manifest, outcome.assessment
     problem, threshold = manifest.problem, manifest.settings.confidence_threshold
     citations = Citations(problem, manifest.queries, manifest.probes)
-    blind = [*blind_spots(manifest.queries, manifest.probes, outcome.coverage), *outcome.failures]
+    blind = [*telling_gaps(outcome), *outcome.failures]
     if problem.is_of_objects and not any(each.check in STATES for each in outcome.findings):
         blind += [each for each in manifest.gaps if each.source == "kubernetes"]
-    verdict = _verdict(outcome, blind)
+    unseen = unmeasured(outcome)
+    verdict = _verdict(outcome, [*blind, *unseen])
+    if verdict == "inconclusive" and not assessment.anything_wrong:
+        blind += unseen  # Once something is found, no one needs to be told why there is no all-clear.
 
     suspects = [] if verdict == "no_anomaly" else worth_listing(assessment)
     causes = [cause_of(outcome.diagnosis(suspect), citations) for suspect in suspects]
@@ -70,7 +59,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
     summary = summarize(verdict, outcome, causes, blind, actions)
     if problem.runbook_url:
         actions.append(Action(type="runbook", description=f"Runbook: {wording.one_line(problem.runbook_url, 400)}"))
-    gaps = list(dict.fromkeys([*blind, *silent_sources(manifest.queries, outcome.coverage), *manifest.gaps]))
+    gaps = list(dict.fromkeys([*blind, *other_gaps(outcome), *manifest.gaps]))
     if manifest.out_of_time_after_rounds is not None:
         gaps.append(Gap(source="probes", reason=f"stopped at the time limit of {manifest.settings.probe_seconds:g} s"))
     for named in (*problem.hints.rule_out, *problem.hints.look_at):
@@ -101,18 +90,11 @@ def build_report(name: str, outcome: Outcome) -> Report:
 
 
 def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
-    assessment, problem, rule = outcome.assessment, outcome.manifest.problem, outcome.manifest.problem.rule
+    assessment, rule = outcome.assessment, outcome.manifest.problem.rule
     best = max((suspect.confidence for suspect in assessment.candidates), default=0)
     if round(best, 3) >= outcome.manifest.settings.confidence_threshold:
         return "root_cause"
-    # A clean log says nothing of how fast a service is, and its speed nothing of its errors.
-    signs: Collection[Check] = _OF_ERRORS if problem.symptom == "errors" else VITAL_SIGNS
-    if problem.is_local:
-        signs = [_WATCHED[each.topic] for each in problem.about if each.topic in _WATCHED]
-        signs = signs or (VITAL_SIGNS if rule and rule.holds is False else ())
-    well = {each.subject for each in outcome.findings if each.normal and each.check in signs}
-    measured = bool(well) and well.issuperset(assessment.subjects)
-    if assessment.anything_wrong or blind or not measured or (rule and rule.holds):
+    if assessment.anything_wrong or blind or (rule and rule.holds):
         return "inconclusive"
     return "no_anomaly"
 

@@ -5,19 +5,52 @@ from collections.abc import Iterator, Sequence
 
 from connectors.core.tables import SOURCES
 from investigator.domain import wording
-from investigator.domain.coverage import Blackout, Coverage
+from investigator.domain.alert import FailedEvaluation
+from investigator.domain.coverage import TELLING_LOSS, UNKNOWN_DIRECTION, Blackout, BlindSpot, Coverage
 from investigator.domain.manifest import ProbeRecord, QueryRecord
-from investigator.domain.report import Gap
+from investigator.domain.report import WORTH_NAMING, Gap
+from investigator.report.outcome import Outcome
 
+_MOST_SPOTS = 5
 _MOST_REASONS = 3  # For each source. A cap that was hit is always told.
 
 
-def blind_spots(queries: Sequence[QueryRecord], probes: Sequence[ProbeRecord], coverage: Coverage) -> list[Gap]:
-    """The gaps that forbid saying that nothing is wrong."""
-    return list(dict.fromkeys([*_failures(queries, probes), *_holes(coverage)]))
+def telling_gaps(outcome: Outcome) -> list[Gap]:
+    """Those that forbid saying that nothing is wrong."""
+    manifest = outcome.manifest
+    gaps = [
+        *map(_of_evaluation, manifest.problem.failed_evaluations[:_MOST_REASONS]),
+        *_failures(manifest.queries, manifest.probes),
+        *_holes(outcome.coverage),
+        *(gap for gap in manifest.gaps if gap.dropped),
+        *_of_blind_spots([spot for spot in outcome.assessment.blind_spots if spot.share >= TELLING_LOSS]),
+    ]
+    return list(dict.fromkeys(gaps))
 
 
-def silent_sources(queries: Sequence[QueryRecord], coverage: Coverage) -> Iterator[Gap]:
+def other_gaps(outcome: Outcome) -> Iterator[Gap]:
+    yield from _silent_sources(outcome.manifest.queries, outcome.coverage)
+    yield from _of_blind_spots([spot for spot in outcome.assessment.blind_spots if spot.share < TELLING_LOSS])
+    for leader in outcome.assessment.candidates[:1]:
+        if leader.doubt and not leader.doubt.blind_spot and leader.confidence >= WORTH_NAMING:
+            yield Gap(source="calls", reason=UNKNOWN_DIRECTION)
+
+
+def _of_evaluation(failed: FailedEvaluation) -> Gap:
+    cause = f"its query failed: {failed.error}" if failed.error else "its query gave no data"
+    return Gap(source="alert", reason=wording.one_line(f"Grafana fired {failed.rule} because {cause}", 300))
+
+
+def _of_blind_spots(spots: Sequence[BlindSpot]) -> Iterator[Gap]:
+    """Those that a query or a file shows have a gap already."""
+    for source in dict.fromkeys(spot.source for spot in spots):
+        reasons = [spot.reason for spot in spots if spot.source == source and spot.reason]
+        yield from (Gap(source=source, reason=wording.one_line(reason, 300)) for reason in reasons[:_MOST_SPOTS])
+        if rest := reasons[_MOST_SPOTS:]:
+            yield Gap(source=source, reason=f"data is missing in {wording.counted(len(rest), 'more place')}")
+
+
+def _silent_sources(queries: Sequence[QueryRecord], coverage: Coverage) -> Iterator[Gap]:
     for source in SOURCES:
         statuses = {record.status for record in queries if record.query.source == source}
         if statuses and "failed" not in statuses and source not in coverage.present:

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from connectors.core.identity import Identity
 from investigator.domain import wording
 from investigator.domain.finding import STATES, Check, Finding
 from investigator.domain.problem import Problem
 from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Summary, Verdict
 from investigator.reason.assessment import Assessment
-from investigator.reason.suspects import Suspect
-from investigator.reason.weights import NOTABLE_LOG_ODDS, UNWELL, VITAL_SIGNS, Tie
+from investigator.reason.measured import SYMPTOM_NAMES, clearing
+from investigator.reason.suspects import Doubt, Suspect
+from investigator.reason.weights import LEAST_DOUBT, NOTABLE_LOG_ODDS, UNWELL, Tie
 from investigator.report.gaps import blackout_in_words
 from investigator.report.outcome import Outcome
 
@@ -27,7 +29,7 @@ def summarize(
             what="Nothing that we can find. What we could measure looks as it did before.",
             since=f"No change around {fired}.",
             affected="No one, as far as the telemetry shows.",
-            confidence="Every source that was asked answered, and none shows a change that matters.",
+            confidence="What the alert watches was measured, and no source that was asked shows a change that matters.",
             next_step=actions[0].description,
         )
     leader = assessment.candidates[0] if causes and causes[0].confidence >= WORTH_NAMING else None
@@ -72,6 +74,8 @@ def summarize(
         sure += ". Only the time ties it to the alert, since no call to it is known"
     elif leader.is_unseen:
         sure += ". Only its callers speak of it, so check it yourself"
+    elif leader.doubt and leader.doubt.degree > LEAST_DOUBT:
+        sure += f". {_doubt_in_words(leader.identity, leader.doubt)}"
     for other in causes[1:]:
         if other.confidence >= outcome.manifest.settings.confidence_threshold:
             what += f" There is a second, separate fault in {other.service} ({other.kind})."
@@ -82,6 +86,12 @@ def summarize(
         confidence=f"{sure}.{blind}",
         next_step=actions[0].in_full,
     )
+
+
+def _doubt_in_words(suspect: Identity, doubt: Doubt) -> str:
+    if doubt.blind_spot is None:
+        return f"Nothing shows whether {suspect} calls {doubt.other}, or the other way round"
+    return f"It may only be a victim of {doubt.other or 'a service'}, whose data is missing"
 
 
 def _overruled(assessment: Assessment) -> str:
@@ -114,12 +124,15 @@ def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -
         return state + (f" Also {wording.listed(others)}." if others else "")
     if shown is None:
         names = wording.listed(assessment.subjects, 3)
-        measured = any(each.check in VITAL_SIGNS for suspect in alerting for each in suspect.normal)
+        unseen = [name for name in SYMPTOM_NAMES if not all(clearing(suspect.normal, name) for suspect in alerting)]
+        measured = [name for name in SYMPTOM_NAMES if name not in unseen] if alerting else []
         if problem.is_local and not measured:
             return f"Unknown. The alert is about the {wording.listed([each.description for each in problem.about], 3)}."
         if names and not measured:
             return f"Unknown: the errors and latency of {names} could not be measured."
-        return f"No rise in errors or latency shows in {names or 'any service'}."
+        if unseen:
+            return f"No rise in {measured[0]} shows in {names}, whose {unseen[0]} could not be measured."
+        return f"No rise in errors or latency shows in {names or 'any service that was measured'}."
     others = list(dict.fromkeys(each.subject for each in (*felt, *explained) if each.subject != shown.subject))
     also = f" Also {wording.listed(others)}." if others else ""
     return f"{state and f'{state} '}{shown.summary}.{also}{_retries(assessment, cause)}"

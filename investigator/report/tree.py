@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 from connectors.core.identity import Identity
 from investigator.domain import wording
+from investigator.domain.coverage import TELLING_LOSS
 from investigator.domain.finding import SHARED, STATES, Check, Finding
 from investigator.domain.hypothesis import Hypothesis, Kind, Status
 from investigator.reason import weights
 from investigator.reason.branches import Branch
+from investigator.reason.measured import not_cleared
 from investigator.reason.mechanisms import Mechanism
 from investigator.reason.suspects import Suspect
+from investigator.report.all_clear import unmeasured
 from investigator.report.citations import Citations
 from investigator.report.kinds import claim_of
 from investigator.report.outcome import Outcome
@@ -59,7 +62,7 @@ class TreeBuilder:
 
     def _add_suspect(self, suspect: Suspect) -> None:
         confirmed = {each.identity for each in self._assessment.suspects if each.confidence >= self._threshold}
-        reason, against = _doubt(suspect, confirmed)
+        reason, against = self._clearing(suspect, confirmed)
         support = [each for each in supporting(suspect) if each.summary not in {other.summary for other in against}]
         description = in_service(suspect.identity)
         node = self._add(
@@ -75,6 +78,37 @@ class TreeBuilder:
                 branches = [each for each in diagnosis.branches if each.kind == mechanism.kind]
                 self._add_mechanism(node, suspect, mechanism, branches)
         self._add_branches(node, suspect, suspect.confidence, [each for each in diagnosis.branches if not each.kind])
+
+    def _clearing(self, suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list[Finding]]:
+        """What shows that a suspect is innocent, and its evidence. That others look worse shows no such thing."""
+        if suspect.ruled_out:
+            return "a person ruled it out", []
+        assessment, problem, own = self._assessment, self._outcome.manifest.problem, suspect.identity
+        blind_spots = [spot for spot in assessment.blind_spots if spot.share >= TELLING_LOSS]
+        if any(spot.service == own for spot in blind_spots):
+            return None, []
+        loudest = max(
+            suspect.clues,
+            key=lambda clue: clue.finding.strength * weights.WEIGHTS[clue.finding.check].suspect,
+            default=None,
+        )
+        clean = [each for each in suspect.normal if each.check in weights.CLEARING]
+        if loudest and loudest.own < 0.5 and loudest.explained_by:
+            # With no call graph, a fellow victim can seem to explain it as well as the cause does.
+            cause = max((each.by for each in loudest.explained_by), key=lambda each: each.subject in confirmed)
+            culprit = cause.peer if cause.subject == own and cause.peer else cause.subject
+            graph = assessment.graph
+            joined = cause.subject == own or graph.reaches(own, cause.subject) or graph.reaches(cause.subject, own)
+            return f"its trouble is explained by {culprit}" if joined else None, [cause, *clean]
+        if suspect.off_path and not any(spot.service or spot.caller for spot in blind_spots):
+            return "no call leads from it to the alerting service, or the other way", []
+        # An alert that is real, in a service where we see nothing, watches something that we do not.
+        unexplained = own in assessment.subjects and (
+            (problem.rule and problem.rule.holds) or unmeasured(self._outcome)
+        )
+        if loudest is None and not unexplained and not not_cleared(suspect.normal, problem.symptom):
+            return "nothing changed in its own telemetry", clean or suspect.normal
+        return None, []
 
     def _add_cleared_third_parties(self, leader: Suspect) -> None:
         """They are the first thing that people blame, so it is worth saying that they were measured."""
@@ -93,8 +127,10 @@ class TreeBuilder:
     def _add_cleared_infrastructure(self) -> None:
         cleared = [each for each in self._outcome.findings if each.normal and each.check in SHARED]
         for each in cleared[:_MAX_VICTIMS]:
-            text = f"The cause is in {each.subject}, which many share"
-            self._add(None, text, 0, [], [each], each.subject.name, reason="nothing changed in its own telemetry")
+            text, reason = f"The cause is in {each.subject}, which many share", "it fails no more often than before"
+            if each.hint == "crash":
+                text, reason = f"{each.subject}, which many share, is down", "it kept running"
+            self._add(None, text, 0, [], [each], each.subject.name, each.hint, reason=reason)
 
     def _add_branches(self, parent: Hypothesis, suspect: Suspect, whole: float, branches: Sequence[Branch]) -> None:
         """Those that no probe spoke of are left out, and so are those ruled out under a parent that is in doubt."""
@@ -195,30 +231,6 @@ def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
     own, most = (max(each.added or 0 for each in found) for found in (mechanism.support, timed))
     slight = own <= most * _SLIGHT
     return f"it accounts for {wording.duration(own)} of the {wording.duration(most)} lost" if slight else None
-
-
-def _doubt(suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list[Finding]]:
-    """The best reason to think that a suspect is innocent, and its evidence."""
-    if suspect.ruled_out:
-        return "a person ruled it out", []
-    loudest = max(
-        suspect.clues,
-        key=lambda clue: clue.finding.strength * weights.WEIGHTS[clue.finding.check].suspect,
-        default=None,
-    )
-    clean = [each for each in suspect.normal if each.check in weights.CLEARING]
-    if loudest and loudest.own < 0.5 and loudest.explained_by:
-        # With no call graph, a fellow victim can seem to explain it as well as the cause does.
-        cause = max((each.by for each in loudest.explained_by), key=lambda each: each.subject in confirmed)
-        culprit = cause.peer if cause.subject == suspect.identity and cause.peer else cause.subject
-        return f"its trouble is explained by {culprit}", [cause, *clean]
-    if suspect.tie in (weights.Tie.NONE, weights.Tie.APART):
-        return "nothing ties it to what the alert watches", []
-    if suspect.off_path:
-        return "no call leads from it to the alerting service, or the other way", []
-    if loudest is None and any(each.check in weights.VITAL_SIGNS for each in suspect.normal):
-        return "nothing changed in its own telemetry", clean or suspect.normal
-    return ("another suspect has far better evidence" if confirmed else None), []
 
 
 def _by(findings: Sequence[Finding], field: str) -> dict[str, list[Finding]]:

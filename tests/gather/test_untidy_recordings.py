@@ -194,10 +194,11 @@ def test_spans_and_lines_that_cannot_be_placed_are_counted(tmp_path):
     span = json.loads(SPAN)["resourceSpans"][0]["scopeSpans"][0]["spans"][0]
     traces = SPAN + SPAN.replace(span["traceId"], "") + SPAN.replace(span["startTimeUnixNano"], "0")
     logs = LINE + line() + line(traceId=span["traceId"], spanId=span["spanId"])
-    gaps = opened(tmp_path, {"traces.jsonl": traces, "logs.jsonl": logs}).gaps
+    opened(tmp_path, {"traces.jsonl": traces, "logs.jsonl": logs})
+    gaps = [gap for gap in investigate(tmp_path).gaps if gap.reason.startswith("left out")]
     assert [(gap.source, gap.reason.partition(",")[0]) for gap in gaps] == [
-        ("traces", "traces.jsonl: left out 2 of 3 spans"),
-        ("logs", "logs.jsonl: left out 1 of 3 log lines"),
+        ("traces", "left out 2 of 3 spans of web"),
+        ("logs", "left out 1 of 2 log lines of unknown_service"),
     ]
 
 
@@ -207,8 +208,9 @@ def test_a_cut_in_a_saved_recording_reaches_the_report(tmp_path):
     file = folder / "traces.jsonl.gz"
     file.write_bytes(file.read_bytes()[:-4])
     cut = investigate(folder)
-    assert cut.model_copy(update={"gaps": cut.gaps[:-1]}) == whole
-    assert cut.gaps[-1].reason.startswith("traces.jsonl.gz, line ")
+    assert (cut.verdict, cut.causes[0].summary) == (whole.verdict, whole.causes[0].summary)
+    assert cut.causes[0].confidence < whole.causes[0].confidence and cut.gaps[1:] == whole.gaps
+    assert cut.gaps[0].reason.startswith("traces.jsonl.gz, line ")
 
 
 @pytest.mark.parametrize("last", ["b", "b,pa", "b,pay,cp"])

@@ -11,6 +11,7 @@ from connectors.core.identity import Identity
 from connectors.core.queries import MetricQuery
 from connectors.prometheus.client import Prometheus
 from investigator import investigate as replay
+from investigator.domain.alert import MANUAL
 from investigator.gather.recording import unpack
 from tests.connectors.discovered import metrics_of
 from tests.gather.investigating import gaps
@@ -65,6 +66,21 @@ def assert_the_shops_fault(report, recording):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_each_convention_gives_the_same_cause_and_the_same_figures(eras, dialect):
     assert_the_shops_fault(*eras.add(history(DIALECTS[dialect], shop())).investigate(GATEWAY))
+
+
+@pytest.mark.parametrize(("every", "longer", "claimed"), [(60, "[150s]", ["payment"]), (300, "[660s]", [])])
+def test_a_cause_that_exports_seldom_is_read_over_a_longer_range(eras, every, longer, claimed):
+    def exported(service):
+        for series in http(*STABLE)(service):
+            seldom = service.name == "payment"
+            yield replace(series, values=np.where(SECONDS % every == 0, series.values, np.nan)) if seldom else series
+
+    link = "/graph?" + urlencode({"g0.expr": f'sum(rate({STABLE[0]}_count{{job="gateway"}}[1m])) > 1'})
+    services = [replace(service, failing=0.9) if service.name == "payment" else service for service in shop()]
+    report, _ = eras.add(history(exported, services)).investigate(GATEWAY, link)
+    payment = next(cause for cause in report.causes if cause.service == "payment")
+    assert longer in next(evidence.query for evidence in report.evidence if evidence.id == payment.evidence[0])
+    assert [cause.service for cause in report.causes if cause.confidence >= 0.7] == claimed
 
 
 def test_victoria_metrics_gives_the_same_also_for_names_with_dots():
@@ -270,9 +286,10 @@ def test_a_playbook_written_for_the_jobs_name_still_applies(eras, tmp_path):
 @pytest.mark.parametrize(
     ("label", "ok", "measured"), [("code", "200", True), ("statusCode", "200", False), ("status", "ok", False)]
 )
-def test_an_alert_is_dismissed_only_if_errors_were_measured(eras, label, ok, measured):
+def test_a_service_is_called_well_only_if_its_errors_were_measured(eras, label, ok, measured):
     calm = history(http("http_request_duration_seconds", label, "summary"), shop(broken=None))
-    report, _ = eras.add([replace(each, labels=each.labels | {label: ok}) for each in calm]).investigate(GATEWAY)
+    era = eras.add([replace(each, labels=each.labels | {label: ok}) for each in calm])
+    report, _ = era.investigate(GATEWAY | {"alertname": MANUAL})
     gap = "no known status label shows which requests of gateway fail"
     assert (report.verdict, gaps(report, "metrics")) == (("no_anomaly", "") if measured else ("inconclusive", gap))
 

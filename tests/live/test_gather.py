@@ -56,10 +56,15 @@ def test_screening_finds_the_suspect_in_a_fleet_larger_than_the_cap(fleet, servi
 
 @pytest.mark.parametrize(
     ("expression", "verdict"),
-    [("queue_depth > 50", "no_anomaly"), ("queue_depth > 5", "inconclusive"), ("not promql (", "inconclusive")],
+    [
+        ("queue_depth > 50", "no_anomaly"),
+        *((expression, "inconclusive") for expression in ("queue_depth > 5", "not promql (", None)),
+        ("a_metric_of_another_prometheus > 50", "inconclusive"),
+        ('queue_depth{job="calm-01"} > 50', "inconclusive"),
+    ],
 )
 def test_all_is_well_only_if_the_alerts_expression_is_known_not_to_hold(calm, expression, verdict):
-    assert investigate("calm-00", expression, prometheus=calm)[0].verdict == verdict
+    assert investigate("calm-00", expression, "HighErrorRate", prometheus=calm)[0].verdict == verdict
 
 
 def test_an_alert_with_no_link_gets_its_rule_from_the_server(calm):

@@ -157,7 +157,7 @@ def test_a_teams_own_template(tmp_path, broken_billing):
         "# {{ service }} ({{ labels.alertname }})\n{% for each in follow_ups[:1] %}\n* {{ each }}\n{% endfor %}"
     )
     lines = run_cli("postmortem", broken_billing, "--template", template).stdout.splitlines()
-    assert lines[0] == "# billing (ShopIsUnhealthy)" and lines[1].startswith(
+    assert lines[0] == "# billing (ServiceIsUnhealthy)" and lines[1].startswith(
         "* Fix the fault in rate (billing/tax.py:7)"
     )
     template.write_text(run_cli("postmortem", "--print-template").stdout.replace("%}\n", "%} \r\n"), "utf-16")

@@ -46,7 +46,7 @@ def at(second: float) -> datetime:
     return START + timedelta(seconds=second)
 
 
-def alert_body(service="gateway", second=ALERT, name="ShopIsUnhealthy", **extra):
+def alert_body(service="gateway", second=ALERT, name="ServiceIsUnhealthy", **extra):
     labels = {"alertname": name} | ({"service": service} if service else {})
     alert = {"status": "firing", "labels": labels, "startsAt": at(second).isoformat(), **extra}
     return {"version": "4", "groupKey": "{}:{}", "status": "firing", "alerts": [alert]}

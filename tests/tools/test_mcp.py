@@ -44,7 +44,7 @@ def test_the_tools_only_read_and_a_mistake_is_explained_without_moving_the_curso
         assert (await use(client, "where_am_i"))["at"] == there["at"]
         assert (await use(client, "where_am_i", at="alert"))["service"] == "gateway"
         (report,) = (await client.list_resources()).resources
-        assert "ShopIsUnhealthy" in (await client.read_resource(report.uri)).contents[0].text
+        assert "ServiceIsUnhealthy" in (await client.read_resource(report.uri)).contents[0].text
         with pytest.raises(MCPError, match="the only resource is"):
             await client.read_resource("file:///etc/hostname")
 

@@ -160,7 +160,7 @@ def test_the_api_names_the_field_that_is_wrong(service, incident, route, body, f
 def test_the_api_gives_the_postmortem_as_markdown(service, incident):
     reply = service.client.get(f"/api/incidents/{incident}/postmortem")
     assert reply.headers["Content-Type"].startswith("text/markdown")
-    assert reply.text.startswith("# Postmortem: ShopIsUnhealthy on gateway")
+    assert reply.text.startswith("# Postmortem: ServiceIsUnhealthy on gateway")
 
 
 def test_with_no_token_the_pages_are_open_and_other_sites_still_cannot_post(tmp_path, calm_shop):

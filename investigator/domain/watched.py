@@ -1,0 +1,40 @@
+"""What an alert watches, as far as its own words tell."""
+
+import re
+from collections.abc import Iterable
+
+from connectors.core.promql import metrics_in
+from investigator.domain.finding import Symptom
+from investigator.domain.problem import Problem
+
+_WORD = re.compile(r"5xx|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
+_MEANINGS: dict[tuple[Symptom, ...], str] = {
+    ("errors",): "error errors 5xx failing failed failure failures unsuccessful success availability",
+    ("latency",): "latency slow slowness duration time",
+    ("errors", "latency"): "degraded degradation unhealthy budget burn slo apdex",
+}
+_WATCHED = {word: symptoms for symptoms, words in _MEANINGS.items() for word in words.split()}
+# These say how much, or of which requests, and do not change what is watched.
+_NEUTRAL = re.compile(
+    "high|low|too|many|elevated|increased?|spike|rate|ratio|percent(age)?|critical|warning|alert|is|are|or|and|on|of|in"
+    "|service|server|app|application|api|http|requests?|responses?|user|journey|quality"
+)
+_REQUEST_METRIC = re.compile(r"http|request|span_?metrics", re.IGNORECASE)
+
+
+def watched_symptoms(problem: Problem, services: Iterable[str]) -> set[Symptom]:
+    """Empty if any alert may watch something else. `BackupFailed` speaks of failures, but not of requests'."""
+    if problem.rule and not all(map(_REQUEST_METRIC.search, metrics_in(problem.rule.expression))):
+        return set()
+    names = {word for service in services for word in _words(service)}
+    watched: set[Symptom] = set()
+    for alert in problem.alert_names:
+        words = [word for word in _words(alert) if word in _WATCHED or not (word in names or _NEUTRAL.fullmatch(word))]
+        if not words or not all(word in _WATCHED for word in words):
+            return set()
+        watched.update(*(_WATCHED[word] for word in words))
+    return watched
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]

@@ -1,0 +1,111 @@
+"""Lowering the confidence in a suspect that may only be the victim of something that was not seen."""
+
+from collections.abc import Iterator, Sequence
+
+from connectors.core.identity import Identity
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.coverage import TELLING_LOSS, BlindSpot
+from investigator.domain.finding import SIGNS, Check, Finding, Symptom
+from investigator.reason import weights
+from investigator.reason.clues import Clue
+from investigator.reason.direction import Direction
+from investigator.reason.explain import could_account_for
+from investigator.reason.measured import not_cleared
+from investigator.reason.suspects import Doubt, Suspect
+from investigator.reason.weights import WEIGHTS
+
+# A missing span makes its trouble look like its parent's, or like that of an unknown host.
+_OF_A_MISSING_SPAN = (
+    *(Check.OWN_ERRORS, Check.OWN_TIME, Check.FLOW, Check.CANCELLED),
+    *(Check.THIRD_PARTY_ERRORS, Check.THIRD_PARTY_TIME),
+)
+_NEGLIGIBLE = 0.001
+
+
+class Doubter:
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        graph: CallGraph,
+        subjects: Sequence[Identity],
+        blind_spots: Sequence[BlindSpot],
+        symptom: Symptom | None,
+    ) -> None:
+        self._findings, self._graph, self._subjects, self._symptom = findings, graph, subjects, symptom
+        self._blind_spots = blind_spots
+        self._direction = Direction(findings)
+
+    def lower(self, suspects: Sequence[Suspect], none_of_these: list[float]) -> None:
+        """What a suspect loses goes to the service that it may be the victim of, or else to "none of these"."""
+        likely = [(suspect, suspect.confidence) for suspect in suspects if suspect.confidence > _NEGLIGIBLE]
+        for suspect, confidence in likely:
+            doubts = [*self._of_direction(suspect, suspects), *self._of_blind_spots(suspect)]
+            if not (doubt := max(doubts, key=lambda doubt: doubt.degree, default=None)):
+                continue
+            suspect.doubt, lost = doubt, confidence * doubt.degree * weights.MOST_DOUBT
+            suspect.confidence -= lost
+            rivals = (rival for rival in suspects if rival.group == suspect.group and rival.evidence > 0)
+            if heir := next((rival for rival in rivals if rival.identity == doubt.other and not rival.ruled_out), None):
+                # A doubt is no evidence against the other, so it does not put that one ahead.
+                gained = min(lost, max(0.0, suspect.confidence - heir.confidence))
+                heir.confidence, lost = heir.confidence + gained, lost - gained
+            none_of_these[suspect.group - 1] += lost
+
+    def _of_direction(self, suspect: Suspect, suspects: Sequence[Suspect]) -> Iterator[Doubt]:
+        """Two services have the same trouble, and either could be the other's caller."""
+        graph, own = self._graph, suspect.identity
+        caught = [clue.finding for clue in suspect.main_clues if _may_be_caught(clue)]
+        if not caught or not (degree := _dependence(suspect, by_a_missing_span=False)):
+            return
+        for rival in suspects:
+            other = rival.identity
+            joined = graph.reaches(own, other) or graph.reaches(other, own) or (own in graph and other in graph)
+            if rival is suspect or rival.ruled_out or joined or len({own.namespace, other.namespace} - {""}) > 1:
+                continue
+            if not graph.calls and self._subjects and {own, other}.isdisjoint(self._subjects):
+                continue  # Nothing favoured either, so the two share their confidence already.
+            # It takes two signs that agree: trouble thins out as it spreads, and alerts watch the front door.
+            if self._direction.is_nearer(own, other) and (other in self._subjects or own not in self._subjects):
+                continue
+            clear = (clue.finding for clue in rival.clues if clue.finding.strength >= weights.EXPLAINING_STRENGTH)
+            if any(could_account_for(cause, effect) for cause in clear for effect in caught):
+                yield Doubt(degree, other=other)
+
+    def _of_blind_spots(self, suspect: Suspect) -> Iterator[Doubt]:
+        for spot in self._blind_spots:
+            size = min(1.0, spot.share / TELLING_LOSS)
+            if self._may_hide_its_cause(spot, suspect):
+                degree = max(weights.LEAST_DOUBT, _dependence(suspect, by_a_missing_span=spot.source == "traces"))
+                yield Doubt(size * degree, spot, spot.service)
+            elif spot.service or spot.caller or any(clue.finding.source == spot.source for clue in suspect.main_clues):
+                yield Doubt(size * weights.LEAST_DOUBT, spot)
+
+    def _may_hide_its_cause(self, spot: BlindSpot, suspect: Suspect) -> bool:
+        graph, own, lost = self._graph, suspect.identity, spot.service
+        if lost is None and spot.caller:
+            return own == spot.caller or graph.reaches(own, spot.caller)
+        if lost is None:  # With spans missing anywhere, a host that sent none may be one of our services.
+            return spot.source == "traces" and any(
+                clue.finding.check in (Check.THIRD_PARTY_ERRORS, Check.THIRD_PARTY_TIME) for clue in suspect.main_clues
+            )
+        if lost == own or (lost in graph and own in graph and not graph.reaches(own, lost)):
+            return False
+        if spot.symptom and not any(clue.finding.check in SIGNS[spot.symptom] for clue in suspect.main_clues):
+            return False
+        elsewhere = [found for found in self._findings if found.subject == lost and found.source != spot.source]
+        unwell = any(found.check in weights.SYMPTOMS and not found.normal for found in elsewhere)
+        return unwell or bool(not_cleared(elsewhere, spot.symptom or self._symptom))
+
+
+def _may_be_caught(clue: Clue) -> bool:
+    return WEIGHTS[clue.finding.check].caught_as is not None and clue.finding.check != Check.OWN_ERRORS
+
+
+def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:
+    """How far its case rests on what a callee's trouble would also produce, from 0 to 1."""
+    own: dict[str, float] = {}
+    for clue in suspect.clues:
+        if not _may_be_caught(clue) and not (by_a_missing_span and clue.finding.check in _OF_A_MISSING_SPAN):
+            view = WEIGHTS[clue.finding.check].view
+            own[view] = max(own.get(view, 0), clue.log_odds)
+    return max(0.0, 1 - (sum(own.values()) + suspect.inherited) / weights.NOTABLE_LOG_ODDS)
