@@ -2,27 +2,33 @@
 
 import hashlib
 import hmac
+import json
 import pickle
 import re
+import shutil
 from contextlib import closing
 
 import pytest
 from typer.testing import CliRunner
 
-from connectors.core.masking import masker
+from connectors.core.masking import Masker, masker
 from investigator import settings as settings_module
 from investigator.api import investigate_recording
 from investigator.cli.main import app
 from investigator.gather.recording import Recording, unpack
+from investigator.intake.webhook import parse_delivery
 from investigator.settings import Settings
 from investigator.store.backup import back_up, restore
 from investigator.store.database import Database
 from investigator.worker.service import Service
+from tests.intake.bodies import firing, group, resolved
+from tests.intake.desk import Desk
 from tests.support.shop import Shop, during
 
 ADDRESS = "ann@example.com"
 WITH_NO_KEY = f"[email#{hmac.new(b'', ADDRESS.encode(), hashlib.sha256).hexdigest()[:8]}]"
 STRONG = "9f3b1c7e5a2d48f6b0e4c8a1d7f29b63"
+FAULT = during("billing", error=f"no account for {ADDRESS}")
 
 
 @pytest.fixture
@@ -39,8 +45,7 @@ def another_process(monkeypatch):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    fault = during("billing", error=f"no account for {ADDRESS}")
-    return Shop([fault], signals=("traces",)).write(tmp_path_factory.mktemp("plain"))
+    return Shop([FAULT], signals=("traces",)).write(tmp_path_factory.mktemp("plain"))
 
 
 def mask_of_service(**settings):
@@ -74,7 +79,7 @@ def test_an_installation_keeps_a_key_of_its_own_through_restarts_and_backups(tmp
 
 
 def test_a_key_in_the_settings_wins(tmp_path):
-    assert mask_of_service(data_dir=tmp_path, masking_key=STRONG) == masker.Masker(STRONG).text(ADDRESS)
+    assert mask_of_service(data_dir=tmp_path, masking_key=STRONG) == Masker(STRONG).text(ADDRESS)
 
 
 def test_a_saved_recording_has_the_services_masks_and_replays_anywhere(folder, tmp_path, another_process):
@@ -96,3 +101,55 @@ def test_a_command_with_no_database_in_reach_still_gets_a_key(tmp_path):
 def test_a_guessable_key_is_refused(command):
     result = CliRunner().invoke(app, command, env={"INVESTIGATOR_MASKING_KEY": "changeme"})
     assert (result.exit_code, "masking_key: too easy to guess" in result.output) == (2, True)
+
+
+def test_plain_files_give_one_report_anywhere_with_a_key_that_no_reader_has(folder, tmp_path, another_process):
+    (tmp_path / "file").touch()
+    first = investigated(folder, data_dir=tmp_path / "file" / "unwritable")
+    another_process()
+    assert investigated(folder, data_dir=tmp_path / "home") == first
+    assert not (tmp_path / "home").exists()
+    (tmp_path / "other").mkdir()
+    other = Shop([FAULT], signals=("traces",), seed=2).write(tmp_path / "other")
+    assert len(masks_in(first) | masks_in(investigated(other, data_dir=tmp_path / "home")) | {WITH_NO_KEY}) == 3
+
+
+def test_the_order_of_lines_changes_no_mask(folder, tmp_path):
+    turned = shutil.copytree(folder, tmp_path / "turned")
+    lines = (turned / "traces.jsonl").read_text().splitlines()
+    (turned / "traces.jsonl").write_text("\n".join(reversed(lines)))
+    events = [set(Recording.open(path, Masker()).telemetry.traces["events"]) for path in (folder, turned)]
+    assert events[0] == events[1]
+    assert masks_in(str(events[0]))
+
+
+@pytest.fixture
+def desk(tmp_path):
+    with closing(Database(Settings(data_dir=tmp_path).database)) as database:
+        database.migrate()
+        yield Desk(database)
+
+
+def test_an_alert_that_fires_across_a_change_of_key_stays_one_incident_and_resolves(desk, another_process):
+    alert = firing("Bounces", "mail", to=ADDRESS)
+    incident = desk.open(alert)
+    another_process()
+    assert desk.deliver(alert, now=1).repeats == 1
+    assert desk.deliver(resolved(alert), now=5).closed == desk.listed() == [incident]
+
+
+def test_a_new_firing_ends_one_that_was_masked_with_another_key(desk, another_process):
+    incident = desk.open(firing("Bounces", "mail", to=ADDRESS))
+    another_process()
+    again = firing("Bounces", "mail", start=5, to=ADDRESS)
+    desk.deliver(again, now=5)
+    assert desk.deliver(resolved(again, 8), now=8).closed == [incident]
+
+
+def test_a_reader_cannot_check_a_guess_against_a_fingerprint(desk, tmp_path):
+    alert = firing("Bounces", "mail", to=ADDRESS)
+    guessed = parse_delivery(json.dumps(group(alert)).encode(), Masker()).alerts[0].fingerprint
+    (tmp_path / "plain").mkdir()
+    plain = Shop(signals=("metrics",), seconds=30).write(tmp_path / "plain", group(alert))
+    shown = [*desk.get(desk.open(alert)).alerts, *Recording.open(plain, Masker()).alerts]
+    assert [alert.fingerprint == guessed for alert in shown] == [False, False]

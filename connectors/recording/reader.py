@@ -22,6 +22,19 @@ CLUSTER_FILE = "cluster.json"
 
 
 def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None, *, saved: bool = False) -> Telemetry:
+    return masked(read_unmasked(folder, near, saved=saved), masker)
+
+
+def masked(telemetry: Telemetry, masker: Masker) -> Telemetry:
+    return replace(
+        telemetry.with_tables(lambda _, table: masker.table(table)),
+        changes=tuple(change.masked(masker) for change in telemetry.changes),
+        cluster=telemetry.cluster.masked(masker),
+        dropped_spans=masker.table(telemetry.dropped_spans),
+    )
+
+
+def read_unmasked(folder: Folder, near: datetime | None = None, *, saved: bool = False) -> Telemetry:
     """`near` is when the alert fired, and `saved` whether an investigation wrote the folder.
 
     What was left out or assumed is added to the folder's notes.
@@ -29,7 +42,7 @@ def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None,
 
     def read(name: str, reader: Callable[[File], pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
         file = folder.find(name)
-        return masker.table(reader(file)) if file else schema.to_frame()
+        return reader(file) if file else schema.to_frame()
 
     changes = folder.find(CHANGES_FILE)
     cluster = folder.find(CLUSTER_FILE) if saved else None  # In any other folder, it is another tool's file.
@@ -41,8 +54,8 @@ def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None,
     return replace(
         signals,
         calls=read(CALLS_FILE, read_calls, CALLS),
-        changes=tuple(change.masked(masker) for change in read_changes(changes, near)) if changes else (),
-        cluster=_read_cluster(cluster).masked(masker) if cluster else Cluster(),
+        changes=tuple(read_changes(changes, near)) if changes else (),
+        cluster=_read_cluster(cluster) if cluster else Cluster(),
     )
 
 

@@ -14,7 +14,7 @@ from pydantic.alias_generators import to_camel
 
 from connectors.core.identity import Identity
 from connectors.core.labels import POD_LABELS, NamingLabels, as_exported
-from connectors.core.masking import Masker
+from connectors.core.masking import Masker, is_masked
 from investigator.domain.subject import Subject, subject_of
 
 ALERT_LABELS = NamingLabels(
@@ -53,6 +53,10 @@ def _masked_url(url: str, masker: Masker) -> str:
     fields = parse_qsl(query, keep_blank_values=True)
     masked = [(name, masker.value(value, name)) for name, value in fields]
     return masker.text(base) + mark + (query if masked == fields else urlencode(masked))
+
+
+def _fingerprint_of(labels: Mapping[str, str]) -> str:
+    return hashlib.sha256(json.dumps(labels, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _expression_in(url: str) -> str | None:
@@ -125,8 +129,7 @@ class Alert(_Wire, frozen=True):
     @model_validator(mode="after")
     def _has_fingerprint(self) -> Self:
         if not self.fingerprint:
-            digest = hashlib.sha256(json.dumps(self.labels, sort_keys=True).encode()).hexdigest()
-            object.__setattr__(self, "fingerprint", digest[:16])
+            object.__setattr__(self, "fingerprint", _fingerprint_of(self.labels))
         return self
 
     @property
@@ -185,6 +188,19 @@ class Alert(_Wire, frozen=True):
         if self.is_monitoring_fault:
             return f"{self.name} in {self.failed_rule}"
         return f"{self.name} on {subject}" if (subject := self.subject) else self.name
+
+    def for_readers(self) -> Self:
+        """The sender's fingerprint is a hash of the unmasked labels, against which a reader could check a guess."""
+        if not any(map(is_masked, self.labels.values())):
+            return self
+        return self.model_copy(update={"fingerprint": _fingerprint_of(self.labels)})
+
+    def may_have_labels_of(self, other: "Alert") -> bool:
+        """A mask may stand for any value, since the key or the rules may have changed between the two."""
+        return self.labels.keys() == other.labels.keys() and all(
+            text == other.labels[name] or is_masked(text) or is_masked(other.labels[name])
+            for name, text in self.labels.items()
+        )
 
     def masked(self, masker: Masker) -> Self:
         """A name such as orders@db.example.com is an identity and not an address, so it stays."""

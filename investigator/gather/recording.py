@@ -11,8 +11,9 @@ from connectors.core.errors import InputError
 from connectors.core.located import parse_json, validate
 from connectors.core.masking import Masker
 from connectors.core.tables import Telemetry
+from connectors.recording.content_key import content_key
 from connectors.recording.files import File, Folder
-from connectors.recording.reader import FILE_NAMES, read_telemetry
+from connectors.recording.reader import FILE_NAMES, masked, read_telemetry, read_unmasked
 from connectors.recording.writer import telemetry_files
 from investigator.domain.alert import Alert, Delivery, in_focus
 from investigator.domain.manifest import FORMAT_VERSION, Manifest
@@ -43,11 +44,12 @@ class Recording:
         if manifest is None and not any(folder.find(name) for name in FILE_NAMES.values()):
             raise InputError.at(path, None, f"a recording needs one of {', '.join(FILE_NAMES.values())}")
         probes = range(1, len(manifest.probes) + 1) if manifest else ()
-        telemetry = read_telemetry(folder, masker, in_focus(alerts)[0].starts_at, saved=manifest is not None)
+        unmasked = read_unmasked(folder, in_focus(alerts)[0].starts_at, saved=manifest is not None)
+        masker = masker.or_key(lambda: content_key(unmasked, [alert.model_dump_json() for alert in alerts]))
         probe_telemetry = [read_telemetry(folder.inside(f"probes/{number}"), masker, saved=True) for number in probes]
         return cls(
-            alerts=[alert.masked(masker) for alert in alerts],
-            telemetry=telemetry,
+            alerts=[alert.masked(masker).for_readers() for alert in alerts],
+            telemetry=masked(unmasked, masker),
             manifest=manifest,
             probe_telemetry=probe_telemetry,
             gaps=tuple(Gap(source=note.subject, reason=note.text, dropped=note.dropped) for note in folder.notes),

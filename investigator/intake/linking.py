@@ -162,6 +162,6 @@ def _fires_again_soon(alert: Alert, earlier: Alert) -> bool:
 
 def _ended_by(alert: Alert, later: Alert) -> Alert:
     """An alert that fires again before its group is next sent is never sent as resolved, though it did end."""
-    if alert.labels != later.labels:
+    if not alert.may_have_labels_of(later):
         return alert
     return alert.model_copy(update={"status": "resolved", "ends_at": later.starts_at})

@@ -116,7 +116,7 @@ def survivor_of(connection: sa.Connection, incident_id: str) -> str:
 def alerts_of(connection: sa.Connection, incident_id: str) -> list[Alert]:
     query = sa.select(alerts.c.body).where(alerts.c.incident_id == incident_id)
     bodies = connection.scalars(query.order_by(alerts.c.starts_at, alerts.c.fingerprint))
-    return [Alert.model_validate_json(body) for body in bodies]
+    return [Alert.model_validate_json(body).for_readers() for body in bodies]
 
 
 def get_report(connection: sa.Connection, incident_id: str, revision: int | None = None) -> Report | None:

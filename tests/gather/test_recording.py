@@ -31,7 +31,7 @@ def opened(folder, files=None):
     for name, content in {"alert.json": ALERT, "metrics.csv": HEADER + ROW, **(files or {})}.items():
         if content is not None:
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return Recording.open(folder, Masker())
+    return Recording.open(folder, Masker("key"))
 
 
 def rows(telemetry):
@@ -104,7 +104,7 @@ def test_packed_files_read_as_plain_ones(tmp_path, form):
     else:
         path = Path(shutil.make_archive(tmp_path / "packed", "zip", path if form == "zip" else path.parent))
     assert [len(table) for table in rows(plain.telemetry)] == [1, 1, 1, 1]
-    assert rows(Recording.open(path, Masker()).telemetry) == rows(plain.telemetry)
+    assert rows(Recording.open(path, Masker("key")).telemetry) == rows(plain.telemetry)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_reads_csv_as_people_save_it(tmp_path, content):
         (LINE.encode().replace(b"charge 1 \\u20ac", b"bad \xff"), "bad \ufffd"),
         (LINE.replace("charge 1 \\u20ac", "\\ud83d\\ude00 \\\\ud83d \\ud83d"), "😀 \\ud83d \ufffd"),
         (LINE.replace("scopeLogs", "instrumentationLibraryLogs"), "charge 1 €"),
-        (LINE.replace("charge 1 \\u20ac", "password=hunter2"), Masker().text("password=hunter2")),
+        (LINE.replace("charge 1 \\u20ac", "password=hunter2"), Masker("key").text("password=hunter2")),
     ],
 )
 def test_reads_any_log_line_and_masks_it(tmp_path, content, body):

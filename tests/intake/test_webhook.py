@@ -60,8 +60,8 @@ def test_a_secret_is_masked_in_any_label(label):
 
 def test_grafanas_body_saved_as_alert_json_gives_the_same_alert(tmp_path):
     body = from_grafana(firing("Errors", "cart"))
-    saved = Recording.open(Shop(signals=("metrics",), seconds=30).write(tmp_path, body), Masker())
-    assert saved.alerts == parse_delivery(json.dumps(body).encode(), Masker()).alerts
+    saved = Recording.open(Shop(signals=("metrics",), seconds=30).write(tmp_path, body), Masker("key"))
+    assert saved.alerts == parse_delivery(json.dumps(body).encode(), Masker("key")).alerts
 
 
 _TEXT = st.text(st.characters() | st.sampled_from("\x00\ud800"), max_size=8)
