@@ -10,6 +10,7 @@ from pathlib import Path
 from connectors.core.errors import InputError
 from connectors.core.located import parse_json, validate
 from connectors.core.masking import Masker
+from connectors.core.private_files import make_private_folder, restrict, restrict_tree
 from connectors.core.tables import Telemetry
 from connectors.recording.content_key import content_key
 from connectors.recording.files import File, Folder
@@ -88,7 +89,8 @@ def prepare_folder(folder: Path) -> None:
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError.at(folder, None, "it already exists and is not an empty folder; choose another")
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
+        restrict(folder)
     except OSError as error:
         raise InputError.at(folder, None, f"cannot write there: {error.strerror}") from None
 
@@ -104,15 +106,19 @@ def add_replies(packed: bytes, folder: Path) -> None:
         _extract(packed, Path(whole))
         for probe in Path(whole).glob("probes/*"):
             if not (target := folder / "probes" / probe.name).exists():
-                target.parent.mkdir(exist_ok=True)
+                make_private_folder(target.parent)
                 probe.rename(target)
         Path(whole, _MANIFEST).replace(folder / _MANIFEST)
 
 
 def _extract(packed: bytes, folder: Path) -> None:
     try:
-        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-            archive.extractall(folder)
+        # By way of a private folder, since zipfile writes with the umask's mode.
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive, tempfile.TemporaryDirectory(dir=folder, prefix=".") as new:
+            archive.extractall(new)
+            for path in list(Path(new).iterdir()):
+                restrict_tree(path)
+                path.rename(folder / path.name)
     except OSError as error:
         raise InputError.at(folder, None, f"cannot write there: {error.strerror}") from None
 

@@ -12,6 +12,7 @@ from connectors.git.mirror import mirror_of
 from investigator.cli.main import app
 from investigator.store.data_dir import restrict_data_dir
 from investigator.store.database import Database
+from tests.support.office import Office
 from tests.support.shop import Shop, during
 
 RELEASED = ("investigator.db", "recordings/20260301-020000-cart/alert.json", "backtests/20260301-020000/a/alert.json")
@@ -56,6 +57,20 @@ def test_the_database_and_its_log_are_private_in_a_folder_that_keeps_its_mode(tm
         database.migrate()
         assert len(list(folder.glob("ours.db*"))) == 3
         assert open_to_others(folder) == {".", "notes.txt"}
+
+
+def test_an_export_is_private_and_so_is_the_data_folder_that_a_release_left_open(tmp_path, recording):
+    data = holding(tmp_path / "data", *RELEASED)
+    with closing(Database(f"sqlite:///{data}/investigator.db")) as database:
+        database.migrate()
+        office = Office(database)
+        incident = office.review(office.occur(recording).id).incident_id
+    (data / "investigator.db").chmod(0o644)
+    run("export", tmp_path / "new" / "set", INVESTIGATOR_DATA_DIR=str(data))
+    assert {path.name for path in (tmp_path / "new" / "set").iterdir()} == {incident, "labels.csv"}
+    assert open_to_others(data) == open_to_others(tmp_path / "new") == set()
+    run("export", shared := holding(tmp_path / "shared", "notes.txt"), INVESTIGATOR_DATA_DIR=str(data))
+    assert open_to_others(shared) == {".", "notes.txt"}
 
 
 @pytest.mark.parametrize("kind", ["home", "sticky", "other uses"])
