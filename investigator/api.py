@@ -19,6 +19,7 @@ from investigator.domain.manifest import Manifest
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap, Report
 from investigator.domain.terrain import Terrain
+from investigator.gather.alert_gaps import alert_gaps
 from investigator.gather.changes import Changes
 from investigator.gather.closing import ClosingFeed
 from investigator.gather.define import define
@@ -72,7 +73,8 @@ def bench_for(recording: Recording, settings: Settings) -> Bench:
     feed = recorded_feed(recording, recording.alerts, settings.investigation, Aliases.from_settings(settings.aliases))
     saved = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
     playbooks = load_playbooks(settings.playbooks) if saved is None else saved
-    bench = Bench(feed, playbooks=playbooks, gaps=recording.gaps)
+    gaps = [*recording.gaps, *alert_gaps([] if recording.manifest else recording.alerts)]  # A manifest has these.
+    bench = Bench(feed, playbooks=playbooks, gaps=gaps)
     return _with_code(bench, settings, recording.manifest if isinstance(feed, ReplayFeed) else None)
 
 
@@ -111,7 +113,7 @@ def investigate_alerts(
         report, recording = _of_the_monitoring(name, list(alerts), settings.investigation)
         deliver(report, recording)
         return report
-    changes, gaps = _changes(settings, posted), []
+    changes, gaps = _changes(settings, posted), list(alert_gaps(alerts))
     try:
         playbooks = load_playbooks(settings.playbooks)
     except InputError as error:  # The folder is read for each look, and a slip in it must not cost the report.

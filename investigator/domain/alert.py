@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
@@ -38,6 +38,8 @@ _PLAIN_NAME = re.compile(r"[\w.@/-]*")
 QUERY_FAILED, NO_DATA = "DatasourceError", "DatasourceNoData"
 MANUAL = "ManualInvestigation"  # A question from a person takes the place of an alert.
 _GRAFANA_EXTRAS = {"valueString": "value_string", "dashboardURL": "dashboard_url", "panelURL": "panel_url"}
+
+CLOCK_SKEW = timedelta(seconds=30)  # A sender's clock may be this far ahead of ours, and still be believed.
 
 
 def _storable(value: Any) -> Any:
@@ -102,6 +104,10 @@ class Alert(_Wire, frozen=True):
     ends_at: AwareDatetime | None = None
     generator_url: Text = Field(default="", alias="generatorURL")
     fingerprint: Text = Field(default="", max_length=200)
+    # The start that its sender gave, where that lay in the future. `starts_at` is then the time of its arrival.
+    stated_start: AwareDatetime | None = Field(default=None, exclude_if=lambda time: time is None)
+    # The most alerts that a notification with this one left out, for the sender's limit on their number.
+    truncated_alerts: int = Field(default=0, ge=0, exclude_if=lambda count: not count)
 
     @model_validator(mode="before")
     @classmethod
@@ -202,6 +208,16 @@ class Alert(_Wire, frozen=True):
             for name, text in self.labels.items()
         )
 
+    def as_received(self, now: datetime) -> Self:
+        """With times that can be true: nothing begins or ends after it is reported, or ends before it began."""
+        start, end = self.starts_at, self.ends_at if self.status == "resolved" else None
+        stated = start if start > now + CLOCK_SKEW else None
+        start = now if stated else start
+        end = end and max(start, now if end > now + CLOCK_SKEW else end)
+        if (start, end, stated) == (self.starts_at, self.ends_at, self.stated_start):
+            return self
+        return self.model_copy(update={"starts_at": start, "ends_at": end, "stated_start": stated})
+
     def masked(self, masker: Masker) -> Self:
         """A name such as orders@db.example.com is an identity and not an address, so it stays."""
         labels = {
@@ -228,11 +244,15 @@ class Delivery(_Wire, frozen=True):
 
     @model_validator(mode="before")
     @classmethod
-    def _inherit_status(cls, body: Any) -> Any:
-        if isinstance(body, dict) and body.get("status") == "resolved" and isinstance(body.get("alerts"), list):
-            alerts = [{"status": "resolved", **each} if isinstance(each, dict) else each for each in body["alerts"]]
-            return {**body, "alerts": alerts}
-        return body
+    def _pass_on_to_alerts(cls, body: Any) -> Any:
+        if not isinstance(body, dict) or not isinstance(body.get("alerts"), list):
+            return body
+        shared: dict[str, object] = {"status": "resolved"} if body.get("status") == "resolved" else {}
+        if isinstance(count := body.get("truncatedAlerts"), int) and 0 < count < 2**31:
+            shared["truncatedAlerts"] = count
+        if not shared:
+            return body
+        return {**body, "alerts": [shared | alert if isinstance(alert, dict) else alert for alert in body["alerts"]]}
 
 
 def question_about(service: Identity, time: datetime) -> Alert:

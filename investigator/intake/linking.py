@@ -5,13 +5,13 @@ several groups.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from investigator.domain.alert import Alert, Delivery
-from investigator.store import links, storms
+from investigator.domain.alert import CLOCK_SKEW, Alert, Delivery
+from investigator.store import incidents, links, storms
 
 JOIN_WITHIN = timedelta(minutes=15)  # Rules for one fault differ in their range and `for` by about this much.
 REOPEN_WITHIN = timedelta(minutes=10)
@@ -37,7 +37,7 @@ Keyed = list[tuple[Alert, links.Keys]]
 def keyed(delivery: Delivery) -> Keyed:
     """The part of linking that needs no database, and so need not hold its lock."""
     in_order = sorted(delivery.alerts, key=lambda alert: alert.starts_at)
-    return [(alert, keys_of(alert, delivery.group_key)) for alert in in_order]
+    return [(alert, links.Keys.of(alert, delivery.group_key)) for alert in in_order]
 
 
 def link(connection: sa.Connection, alerts: Keyed, now: datetime, ignore: Collection[str] = ()) -> Linked:
@@ -45,6 +45,8 @@ def link(connection: sa.Connection, alerts: Keyed, now: datetime, ignore: Collec
     linking = _Linking(connection, now)
     for alert, keys in alerts:
         linking.take(alert, keys, alert.name in ignore)
+    if alerts and not linking.is_late_copy:
+        linking.infer_ends(alerts)
     return Linked(
         incidents=list(linking.news),
         grown={incident_id: alerts for incident_id, alerts in linking.news.items() if alerts},
@@ -66,27 +68,68 @@ class _Linking:
         self.opened: set[str] = set()
         self.merged: list[str] = []
         self.repeats = self.ignored = 0
+        self.is_late_copy = False  # The delivery calls an alert firing whose resolution came a moment ago.
+        self._heard: set[tuple[str, datetime]] = set()
+        self._still_firing: list[tuple[Alert, str]] = []  # Whose end was only inferred, each with its incident.
 
     def take(self, alert: Alert, keys: links.Keys, is_ignored: bool) -> None:
         firings = links.firings(self._connection, alert)
-        if alert.status == "firing" and firings.following:
-            alert = _ended_by(alert, firings.following.alert)
-        if firings.same:
-            self._update(alert, firings.same)
+        same, following = firings.same, firings.following
+        alert = _as_known(alert, same.alert) if same else alert
+        self._heard.add((alert.fingerprint, alert.starts_at))
+        if alert.status == "firing" and following and _supersedes(following, same, self._now):
+            alert = _ended_by(alert, following.alert)
+        if same:
+            self._update(alert, same)
         elif is_ignored:
             self.ignored += 1
         else:
             self._add(alert, keys, firings.previous)
+            rival = following if following and following.alert.labels == alert.labels else None
+            if rival and alert.status == rival.alert.status == "firing" and _is_misdated(rival.alert, self._now):
+                self._change(_ended_by(rival.alert, alert), rival.incident_id)
+
+    def infer_ends(self, alerts: Keyed) -> None:
+        """A resolution that was cut from a notification is never sent again.
+
+        So an alert of a group that was truncated has ended once the group is resolved, or is sent whole without it.
+        A truncated group's status is that of the alerts that it shows, so one that turns out to fire reopens at once.
+        """
+        for alert, incident_id in self._still_firing:
+            self._change(alert, incident_id)
+        if (group := alerts[0][1].group) is None:
+            return
+        if is_truncated := any(alert.truncated_alerts for alert, _ in alerts):
+            links.mark_truncated(self._connection, group, {keys.rule for _, keys in alerts})
+        is_resolved = all(alert.status == "resolved" for alert, _ in alerts)
+        if is_truncated and not is_resolved:
+            return
+        end = max(alert.ends_at or self._now for alert, _ in alerts) if is_resolved else self._now
+        for known in links.marked_truncated(self._connection, group):
+            if (known.alert.fingerprint, known.alert.starts_at) in self._heard:
+                links.update_alert(self._connection, known.alert, self._now)
+            elif known.alert.starts_at <= end:
+                ended = known.alert.model_copy(update={"status": "resolved", "ends_at": end})
+                self._restate(ended, known.incident_id, is_inferred=True)
 
     def _update(self, alert: Alert, known: links.Known) -> None:
-        news = self.news.setdefault(known.incident_id, [])
-        if not _changes_status(alert, known, self._now):
+        self.news.setdefault(known.incident_id, [])
+        if known.is_end_inferred and alert.status == "firing":
+            self._still_firing.append((alert, known.incident_id))
+        elif known.is_end_inferred or _changes_status(alert, known, self._now):
+            self._change(alert, known.incident_id)
+        else:
             self.repeats += 1
-            return
-        self._restate(alert, known.incident_id)
+            self.is_late_copy |= alert.status == "firing" and known.resolved_at is not None
+            if known.resolved_at is None and alert.truncated_alerts > known.alert.truncated_alerts:
+                links.update_alert(self._connection, alert, self._now)
+
+    def _change(self, alert: Alert, incident_id: str) -> None:
+        incident_id = incidents.survivor_of(self._connection, incident_id) if self.merged else incident_id
+        self._restate(alert, incident_id)
         if alert.status == "firing":
-            self._reopen(known.incident_id)
-            news.append(alert)
+            self._reopen(incident_id)
+            self.news.setdefault(incident_id, []).append(alert)
 
     def _add(self, alert: Alert, keys: links.Keys, previous: links.Known | None) -> None:
         connection = self._connection
@@ -95,7 +138,7 @@ class _Linking:
         if not homes and previous and _fires_again_soon(alert, previous.alert):
             self._reopen(previous.incident_id)  # At once, so that the rest of the delivery can join it.
             homes = [previous.incident_id]
-        if previous and previous.resolved_at is None:
+        if previous and previous.resolved_at is None and (previous.alert.stated_start or not alert.stated_start):
             self._restate(_ended_by(previous.alert, alert), previous.incident_id)
         incident_id, *others = homes or [links.open_incident(connection, alert, self._now)]
         if not homes:
@@ -134,8 +177,8 @@ class _Linking:
         left_out = measured if by_subject & known.keys() else measured[1:]
         return [each for each in homes if each not in left_out]
 
-    def _restate(self, alert: Alert, incident_id: str) -> None:
-        links.update_alert(self._connection, alert, self._now)
+    def _restate(self, alert: Alert, incident_id: str, is_inferred: bool = False) -> None:
+        links.update_alert(self._connection, alert, self._now, is_inferred)
         self.changed.add(incident_id)
         self.unsettled.add(incident_id)
 
@@ -144,10 +187,27 @@ class _Linking:
             self.opened.add(incident_id)
 
 
-def keys_of(alert: Alert, group_key: str) -> links.Keys:
-    if alert.is_monitoring_fault:  # One outage of a data source fires for rules in every group, and is no service's.
-        return replace(links.Keys.of(alert, ""), subject=None)
-    return links.Keys.of(alert, group_key)
+def _as_known(alert: Alert, stored: Alert) -> Alert:
+    """One that was dated ahead keeps the start that it got on first arriving."""
+    if alert.stated_start is None and stored.stated_start is None and not stored.truncated_alerts:
+        return alert
+    kept = stored.model_dump(include={"starts_at", "stated_start"}, by_alias=False)
+    end, left_out = alert.ends_at, max(alert.truncated_alerts, stored.truncated_alerts)
+    return alert.model_copy(update=kept | {"ends_at": end and max(end, stored.starts_at), "truncated_alerts": left_out})
+
+
+def _is_misdated(alert: Alert, now: datetime) -> bool:
+    """Its start then says nothing of the order of its firings."""
+    return alert.stated_start is not None or alert.starts_at > now + CLOCK_SKEW
+
+
+def _supersedes(later: links.Known, same: links.Known | None, now: datetime) -> bool:
+    """Whether a firing with a later start shows this one to be a late copy, and not one from a clock that is behind."""
+    if _is_misdated(later.alert, now):
+        return False
+    if same:
+        return same.resolved_at is not None
+    return later.resolved_at is None or now - later.resolved_at <= LATE_COPY_WITHIN
 
 
 def _changes_status(alert: Alert, known: links.Known, now: datetime) -> bool:
@@ -164,4 +224,4 @@ def _ended_by(alert: Alert, later: Alert) -> Alert:
     """An alert that fires again before its group is next sent is never sent as resolved, though it did end."""
     if not alert.may_have_labels_of(later):
         return alert
-    return alert.model_copy(update={"status": "resolved", "ends_at": later.starts_at})
+    return alert.model_copy(update={"status": "resolved", "ends_at": max(alert.starts_at, later.starts_at)})

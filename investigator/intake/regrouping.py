@@ -12,7 +12,7 @@ from investigator.domain.alert import Alert
 from investigator.domain.footprint import Footprint
 from investigator.domain.incident import Urgency
 from investigator.domain.terrain import Terrain
-from investigator.intake.linking import JOIN_WITHIN, Linked, keys_of
+from investigator.intake.linking import JOIN_WITHIN, Linked
 from investigator.intake.origins import Origins
 from investigator.store import agenda, links, storms
 
@@ -89,7 +89,7 @@ def _strays(
     """Only a call graph can show that two services have nothing to do with each other."""
     strays: dict[Identity, list[Alert]] = defaultdict(list)
     for service, alerts in sorted(by_service.items()):
-        home, stays = origins.home(service), any(keys_of(each, "").subject in moved for each in alerts)
+        home, stays = origins.home(service), any(links.Keys.of(each, "").subject in moved for each in alerts)
         if stays or origins.belongs_to(service, origin) or not origins.has_known_calls(service):
             continue
         # Shared infrastructure may have users that the look did not see, so from there only a sure cause leaves.
@@ -110,7 +110,7 @@ def regroup(
     storms.save_footprint(connection, incident_id, plan.footprint, now)
     held = storms.subject_keys(connection, incident_id)
     for part in plan.leaving:
-        keys = held.intersection(keys_of(each, "").subject for each in part.alerts)
+        keys = held.intersection(links.Keys.of(each, "").subject for each in part.alerts)
         if not keys or not (held := held - keys):
             continue
         first = min(part.alerts, key=lambda alert: alert.starts_at)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from datetime import UTC, datetime
 
 from connectors.core.errors import BadField
 from connectors.core.located import decode_text, parse_json
@@ -19,8 +20,9 @@ def parse_delivery(body: bytes, masker: Masker) -> Delivery:
     content = parse_json(decode_text(body, "body"), "body")
     if not isinstance(content, dict):
         raise BadField("body", "expected a JSON object with a list of alerts")
-    delivery = validated(Delivery, content)
-    return delivery.model_copy(update={"alerts": [_bounded(alert.masked(masker)) for alert in delivery.alerts]})
+    delivery, now = validated(Delivery, content), datetime.now(UTC)
+    alerts = [_bounded(alert.as_received(now).masked(masker)) for alert in delivery.alerts]
+    return delivery.model_copy(update={"alerts": alerts})
 
 
 def _bounded(alert: Alert) -> Alert:

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -21,6 +21,11 @@ class Known:
     incident_id: str
     alert: Alert
     resolved_at: datetime | None
+    is_end_inferred: bool  # From its group. No notification said that it had resolved.
+
+    @classmethod
+    def of(cls, incident_id: str, body: str, resolved_at: datetime | None, truncated_group: str | None) -> "Known":
+        return cls(incident_id, Alert.model_validate_json(body), resolved_at, bool(resolved_at and truncated_group))
 
 
 @dataclass(frozen=True)
@@ -47,16 +52,20 @@ class Keys:
 
     subject: str | None
     rule: str
+    group: str | None
 
     @classmethod
     def of(cls, alert: Alert, group_key: str) -> "Keys":
         def digest(*parts: object) -> str:
             return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
-        subject = alert.subject
-        return cls(
-            digest(subject.cluster, subject.namespace, subject.name) if subject else None, digest(group_key, alert.name)
-        )
+        group = digest(group_key) if group_key else None
+        if (
+            alert.is_monitoring_fault
+        ):  # One outage of a data source fires for rules in every group, and is no service's.
+            return cls(None, digest("", alert.name), group)
+        place = digest(subject.cluster, subject.namespace, subject.name) if (subject := alert.subject) else None
+        return cls(place, digest(group_key, alert.name), group)
 
 
 def _nearest_open(key: str) -> list[sa.ScalarSelect[str]]:
@@ -72,12 +81,15 @@ def _nearest_open(key: str) -> list[sa.ScalarSelect[str]]:
     return [before.scalar_subquery(), after.scalar_subquery()]
 
 
-_firings = sa.select(*alerts.c["starts_at", "incident_id", "body", "resolved_at"])
-_firings = _firings.where(alerts.c.fingerprint == sa.bindparam("fingerprint"))
+_known = alerts.c["incident_id", "body", "resolved_at", "truncated_group"]
+_firings = sa.select(alerts.c.starts_at, *_known).where(alerts.c.fingerprint == sa.bindparam("fingerprint"))
 _start = sa.bindparam("start", type_=UtcTime)
 _LATEST = Prepared(_firings.order_by(alerts.c.starts_at.desc()).limit(2))
 _SINCE = Prepared(_firings.where(alerts.c.starts_at >= _start).order_by(alerts.c.starts_at).limit(2))
 _BEFORE = Prepared(_firings.where(alerts.c.starts_at < _start).order_by(alerts.c.starts_at.desc()).limit(1))
+_TRUNCATED = Prepared(
+    sa.select(*_known).where(alerts.c.truncated_group == sa.bindparam("group"), alerts.c.resolved_at.is_(None))
+)
 _RELATIVES = Prepared(sa.select(*_nearest_open("subject_key"), *_nearest_open("rule_key")))
 _INSERT, _OPEN = Prepared(sa.insert(alerts)), Prepared(sa.insert(incidents))
 _own = incidents.c.id == sa.bindparam("incident")
@@ -102,14 +114,28 @@ def firings(connection: sa.Connection, alert: Alert) -> Firings:
             for each in (_SINCE, _BEFORE)
             for row in each.rows(connection, fingerprint=alert.fingerprint, start=start)
         ]
+    found, stated = [Known.of(*row[1:]) for row in rows], alert.stated_start or start
+    return Firings(
+        previous=next((known for known in found if known.alert.starts_at < start), None),
+        same=next(
+            (known for known in found if known.alert.starts_at == start or known.alert.stated_start == stated), None
+        ),
+        following=next((known for known in found if known.alert.starts_at > start), None),
+    )
 
-    def first(wanted: Callable[[datetime], bool]) -> Known | None:
-        for starts_at, incident_id, body, resolved_at in rows:
-            if wanted(starts_at):
-                return Known(incident_id, Alert.model_validate_json(body), resolved_at)
-        return None
 
-    return Firings(first(start.__gt__), first(start.__eq__), first(start.__lt__))
+def mark_truncated(connection: sa.Connection, group: str, rules: Collection[str]) -> None:
+    """Marks the group's firing alerts. Those stored before groups were kept are known by their rule's key."""
+    open_ids = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None))
+    in_group = (alerts.c.group_key == group) | (alerts.c.group_key.is_(None) & alerts.c.rule_key.in_(rules))
+    unmarked = alerts.c.resolved_at.is_(None) & alerts.c.truncated_group.is_(None)
+    marking = sa.update(alerts).where(alerts.c.incident_id.in_(open_ids), in_group, unmarked)
+    connection.execute(marking.values(truncated_group=group))
+
+
+def marked_truncated(connection: sa.Connection, group: str) -> list[Known]:
+    """Those that are still taken to be firing."""
+    return [Known.of(*row) for row in _TRUNCATED.rows(connection, group=group)]
 
 
 def open_relatives(connection: sa.Connection, alert: Alert, keys: Keys, within: timedelta) -> Relatives:
@@ -151,11 +177,15 @@ def open_incident(connection: sa.Connection, alert: Alert, now: datetime) -> str
 
 def link_alert(connection: sa.Connection, alert: Alert, keys: Keys, incident_id: str, now: datetime) -> None:
     row = {"fingerprint": alert.fingerprint, "starts_at": alert.starts_at, "incident_id": incident_id}
-    _INSERT.rows(connection, **row, subject_key=keys.subject, rule_key=keys.rule, **_state(alert, now))
+    _INSERT.rows(
+        connection, **row, subject_key=keys.subject, rule_key=keys.rule, group_key=keys.group, **_state(alert, now)
+    )
 
 
-def update_alert(connection: sa.Connection, alert: Alert, now: datetime) -> None:
-    connection.execute(sa.update(alerts).where(_is(alert)).values(**_state(alert, now)))
+def update_alert(connection: sa.Connection, alert: Alert, now: datetime, is_inferred: bool = False) -> None:
+    """An alert that is heard of loses the mark of a truncated group."""
+    mark = alerts.c.truncated_group if is_inferred else None
+    connection.execute(sa.update(alerts).where(_is(alert)).values(**_state(alert, now), truncated_group=mark))
 
 
 def merge(connection: sa.Connection, others: Collection[str], into: str, now: datetime) -> None:

@@ -23,6 +23,8 @@ def _where_given(column: str) -> sa.Index:
     return sa.Index(f"ix_incidents_{column}", column, sqlite_where=given, postgresql_where=given)
 
 
+_TRUNCATED = sa.text("truncated_group IS NOT NULL")
+
 metadata = sa.MetaData()
 
 incidents = sa.Table(
@@ -57,6 +59,10 @@ alerts = sa.Table(
     sa.Column("resolved_at", UtcTime),  # When we were told, which the alert's own end is not.
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("split_at", UtcTime),  # An alert is split off only once, so two looks that disagree cannot loop.
+    sa.Column("group_key", sa.String),
+    # Its group's key, while its resolution may have been cut from a notification. It stays if that had to be inferred.
+    sa.Column("truncated_group", sa.String),
+    sa.Index("ix_alerts_truncated", "truncated_group", sqlite_where=_TRUNCATED, postgresql_where=_TRUNCATED),
     sa.Index("ix_alerts_subject", "subject_key", "starts_at"),
     sa.Index("ix_alerts_rule", "rule_key", "starts_at"),
     sa.Index("ix_alerts_incident", "incident_id", "starts_at"),

@@ -9,7 +9,7 @@ from alembic.config import Config
 from investigator import store
 from investigator.domain.alert import Alert
 from investigator.store import links, schema
-from tests.intake.bodies import firing, minute
+from tests.intake.bodies import firing
 
 
 def with_an_incident(connection, revision, service, **columns):
@@ -20,5 +20,8 @@ def with_an_incident(connection, revision, service, **columns):
     command.upgrade(config, revision)
     row = {"id": "20260301-0a1b2c3d", "title": alert.title, "started_at": alert.starts_at}
     connection.execute(sa.insert(schema.incidents).values(row | {"looks_requested": 2, "looks_started": 2} | columns))
-    links.link_alert(connection, alert, links.Keys.of(alert, ""), row["id"], minute(0))
+    keys = links.Keys.of(alert, "")
+    stored = {"fingerprint": alert.fingerprint, "starts_at": alert.starts_at, "body": alert.model_dump_json()}
+    linked = {"incident_id": row["id"], "subject_key": keys.subject, "rule_key": keys.rule}
+    connection.execute(sa.insert(schema.alerts).values(stored | linked))
     return row["id"]

@@ -1,0 +1,126 @@
+"""With `max_alerts`, a notification holds only a part of its group, and some resolutions are never sent."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from connectors.core.masking import Masker
+from investigator import investigate
+from investigator.gather.recording import unpack
+from investigator.intake.linking import keyed, link
+from investigator.intake.webhook import parse_delivery
+from investigator.page.incident import incident_page
+from investigator.store import incidents
+from tests.intake.bodies import firing, group, minute, resolved
+from tests.intake.desk import Desk
+from tests.servers import run_alertmanager
+from tests.servers.fixtures import needs_server
+from tests.servers.network import http
+from tests.support.office import Office
+from tests.support.stand_in import Reply, StandIn
+from tests.support.waiting import eventually
+
+FIRST, SECOND = (firing("Errors", "cart", pod=name) for name in ("a", "b"))
+DISK = firing("DiskFull", "archive")
+
+
+@pytest.fixture
+def desk(database):
+    return Desk(database)
+
+
+def receive(desk, body, now):
+    with desk.database.writing() as connection:
+        return link(connection, keyed(parse_delivery(body, Masker())), now)
+
+
+def deliver(desk, *alerts, cut, now=0, key="{}:{}"):
+    return receive(desk, json.dumps(group(*alerts, key=key) | {"truncatedAlerts": cut}).encode(), minute(now))
+
+
+def test_being_left_out_is_no_resolution(desk):
+    incident = desk.open(SECOND)
+    deliver(desk, FIRST, cut=1)
+    assert [alert.status for alert in desk.get(incident).alerts] == ["firing"] * 2
+
+
+def test_a_group_that_resolves_takes_the_alerts_that_were_cut_with_it_and_no_others(desk):
+    cart, archive = desk.open(SECOND), desk.open(DISK)
+    elsewhere = desk.open(firing("Errors", "stock"), key="other")
+    linked = deliver(desk, resolved(FIRST), cut=2, now=6)
+    assert sorted(linked.closed) == sorted([cart, archive])
+    assert [desk.get(incident).closed_at for incident in (cart, archive, elsewhere)] == [minute(5), minute(5), None]
+
+
+@pytest.mark.parametrize("last", [FIRST, resolved(FIRST, end=9)], ids=["firing", "resolved"])
+def test_one_that_was_cut_has_ended_once_a_whole_notification_lacks_it(desk, last):
+    archive = desk.open(DISK)
+    deliver(desk, FIRST, cut=1, now=5)
+    assert deliver(desk, last, cut=0, now=10).closed.count(archive) == 1
+
+
+def test_one_that_is_back_in_a_whole_notification_is_like_any_other(desk):
+    archive = desk.open(DISK)
+    deliver(desk, FIRST, cut=1)
+    desk.deliver(FIRST, DISK)
+    desk.deliver(FIRST)
+    assert desk.get(archive).status == "open"
+
+
+def test_a_late_resolution_of_the_group_does_not_end_a_newer_alert(desk):
+    archive = desk.open(firing("DiskFull", "archive", start=8), now=8)
+    deliver(desk, resolved(FIRST, end=5), cut=1, now=9)
+    assert desk.get(archive).status == "open"
+
+
+@pytest.mark.parametrize(("alerts", "status"), [([DISK], "open"), ([DISK, FIRST], "closed")], ids=["news", "late copy"])
+def test_one_that_was_taken_for_ended_reopens_at_once_if_it_still_fires(desk, alerts, status):
+    archive = desk.open(DISK)
+    deliver(desk, resolved(FIRST), cut=1, now=5)
+    desk.deliver(*alerts, now=6)
+    assert desk.get(archive).status == status
+
+
+@pytest.mark.parametrize("count", [None, "many", -1, 1.5, [2]])
+def test_a_count_that_makes_no_sense_loses_no_alert(desk, count):
+    assert len(deliver(desk, FIRST, cut=count).opened) == 1
+
+
+def test_the_page_and_the_report_say_how_many_were_left_out_and_so_does_a_replay(desk, broken_billing, tmp_path):
+    incident = desk.open(FIRST)
+    deliver(desk, FIRST, cut=40)
+    deliver(desk, FIRST, cut=3)
+    case = Office(desk.database).look(incident, broken_billing)
+    (gap,) = (gap for gap in case.report.gaps if "40 more alerts" in gap.reason)
+    assert "40 more alerts" in incident_page(case).partition('id="alerts"')[2]
+    with desk.database.reading() as connection:
+        unpack(incidents.get_recording(connection, incident), tmp_path / "saved")
+    assert investigate(tmp_path / "saved").gaps.count(gap) == 1
+
+
+def test_an_incident_closes_behind_a_real_alertmanager_with_max_alerts(desk):
+    def take(request):
+        receive(desk, request.body, datetime.now(UTC))
+        return Reply(202)
+
+    def send(*pods, **times):
+        alerts = [{"labels": {"alertname": "Errors", "service": "cart", "pod": pod}, **times} for pod in pods]
+        http.post(f"{alertmanager.url}/api/v2/alerts", json=alerts).raise_for_status()
+
+    def alerts():
+        return [alert.status for incident in desk.listed() for alert in desk.get(incident).alerts]
+
+    with StandIn(take) as service:
+        route = {"receiver": "ours", "group_by": ["alertname"], "group_wait": "0s", "group_interval": "200ms"}
+        receiver = {"name": "ours", "webhook_configs": [{"url": service.url, "max_alerts": 1}]}
+        config = json.dumps({"route": route, "receivers": [receiver]})
+        with needs_server(), run_alertmanager(config=config) as alertmanager:
+            start = (datetime.now(UTC) - timedelta(minutes=1)).isoformat()
+            send("b", startsAt=start)
+            eventually(alerts, what="the first alert")
+            send("a", startsAt=start)  # It sorts first, and takes the only place.
+            eventually(lambda: alerts() == ["firing"] * 2, what="the second alert")
+            send("a", "b", startsAt=start, endsAt=datetime.now(UTC).isoformat())
+            eventually(lambda: alerts() == ["resolved"] * 2, what="both to resolve")
+    assert [desk.get(incident).status for incident in desk.listed()] == ["closed"]
