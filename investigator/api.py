@@ -16,9 +16,12 @@ from investigator.agents.conversation import Conversation, Replayed
 from investigator.domain.alert import Alert
 from investigator.domain.guidance import Guidance
 from investigator.domain.manifest import Manifest
+from investigator.domain.overrun import Overrun
+from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap, Report
 from investigator.domain.terrain import Terrain
+from investigator.domain.time_limit import current_limit, time_limit
 from investigator.gather.alert_gaps import alert_gaps
 from investigator.gather.changes import Changes
 from investigator.gather.closing import ClosingFeed
@@ -27,6 +30,7 @@ from investigator.gather.feed import Feed
 from investigator.gather.playbooks import load_playbooks, shipped_playbooks
 from investigator.gather.recorded import ReplayFeed, recorded_feed
 from investigator.gather.recording import Recording
+from investigator.gather.unfinished import alerts_in, alerts_only
 from investigator.report.monitoring import monitoring_report
 from investigator.settings import Settings, load_settings
 from investigator.source.context import search_code
@@ -35,6 +39,8 @@ from investigator.tools.tape import Tape
 
 OnStage = Callable[[str], None]
 Deliver = Callable[[Report, Recording], None]
+
+_READING_PLAYBOOKS = "reading the playbooks"
 
 
 def investigate(recording: str | os.PathLike[str], *, config: str | os.PathLike[str] | None = None) -> Report:
@@ -46,7 +52,17 @@ def investigate_recording(
     path: str, settings: Settings, on_stage: OnStage | None = None, without: Sequence[str] = ()
 ) -> Report:
     """`without` names signals to leave out, to measure what each is worth."""
-    return replay(path.rstrip("/") or path, Recording.open(Path(path), settings.masker), settings, on_stage, without)
+    with time_limit(settings.limits.max_seconds):
+        return replay(path.rstrip("/") or path, open_recording(Path(path), settings), settings, on_stage, without)
+
+
+def open_recording(path: Path, settings: Settings) -> Recording:
+    """Raises InputError."""
+    limit = current_limit()
+    limit.start("reading the recording")
+    if limit.is_hopeless:
+        return alerts_only(alerts_in(path, settings.masker), settings.investigation)
+    return Recording.open(path, settings.masker)
 
 
 def replay(
@@ -62,20 +78,31 @@ def replay(
     if without:
         rest = recording.telemetry.with_tables(lambda source, table: table.clear() if source in without else table)
         recording = Recording(recording.alerts, rest, gaps=recording.gaps)
-    bench = bench_for(recording, settings)
-    bench.illustrated = illustrated
-    if isinstance(bench.feed, ReplayFeed) and recording.manifest and (said := recording.manifest.transcript):
-        bench.consulting = Consulting(lambda _: Conversation(Replayed(said), said.terms, settings.masker))
-    return graph.run(State(name=name, alerts=recording.alerts), bench, on_stage)
+    with time_limit(settings.limits.max_seconds):
+        bench = bench_for(recording, settings)
+        bench.illustrated = illustrated
+        if isinstance(bench.feed, ReplayFeed) and recording.manifest and (said := recording.manifest.transcript):
+            bench.consulting = Consulting(lambda _: Conversation(Replayed(said), said.terms, settings.masker))
+        return graph.run(State(name=name, alerts=recording.alerts), bench, on_stage)
 
 
 def bench_for(recording: Recording, settings: Settings) -> Bench:
     feed = recorded_feed(recording, recording.alerts, settings.investigation, Aliases.from_settings(settings.aliases))
     saved = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
-    playbooks = load_playbooks(settings.playbooks) if saved is None else saved
+    playbooks = _playbooks(settings) if saved is None else saved
     gaps = [*recording.gaps, *alert_gaps([] if recording.manifest else recording.alerts)]  # A manifest has these.
-    bench = Bench(feed, playbooks=playbooks, gaps=gaps)
+    bench = Bench(feed, playbooks=playbooks, gaps=gaps, overrun=_overrun(feed, recording))
     return _with_code(bench, settings, recording.manifest if isinstance(feed, ReplayFeed) else None)
+
+
+def _playbooks(settings: Settings) -> Sequence[Playbook]:
+    """Raises InputError."""
+    is_readable = current_limit().unless_stuck(_READING_PLAYBOOKS)
+    return load_playbooks(settings.playbooks if is_readable else None)
+
+
+def _overrun(feed: Feed, recording: Recording) -> Overrun | None:
+    return recording.manifest.overrun if recording.manifest and isinstance(feed, ReplayFeed) else None
 
 
 def _with_code(bench: Bench, settings: Settings, saved: Manifest | None = None) -> Bench:
@@ -113,20 +140,26 @@ def investigate_alerts(
         report, recording = _of_the_monitoring(name, list(alerts), settings.investigation)
         deliver(report, recording)
         return report
-    changes, gaps = _changes(settings, posted), list(alert_gaps(alerts))
-    try:
-        playbooks = load_playbooks(settings.playbooks)
-    except InputError as error:  # The folder is read for each look, and a slip in it must not cost the report.
-        playbooks = shipped_playbooks()
-        gaps.append(Gap(source="playbooks", reason=f"only the shipped ones were used: {error}"))
-    with ExitStack() as stack:
+    with time_limit(settings.limits.max_seconds) as limit, ExitStack() as stack:
+        if limit.is_hopeless:
+            empty = alerts_only(alerts, settings.investigation)
+            return _replay_for(name, alerts, empty, deliver, on_stage, illustrated)
+        changes, gaps, overrun = _changes(settings, posted), list(alert_gaps(alerts)), None
+        try:
+            playbooks = _playbooks(settings)
+        except InputError as error:  # The folder is read for each look, and a slip in it must not cost the report.
+            playbooks = shipped_playbooks()
+            gaps.append(Gap(source="playbooks", reason=f"only the shipped ones were used: {error}"))
         if stand_in:
-            recording = Recording.open(stand_in, settings.masker)
+            recording = open_recording(stand_in, settings)
             feed = recorded_feed(recording, alerts, settings.investigation, Aliases.from_settings(settings.aliases))
             gaps += recording.gaps
+            overrun = _overrun(feed, recording)
         else:
             feed = stack.enter_context(live_feed(settings, as_of, gaps))
-        bench = Bench(feed, deliver, playbooks, changes, gaps, changes, guidance, illustrated, on_terrain)
+        bench = Bench(
+            feed, deliver, playbooks, changes, gaps, changes, guidance, illustrated, on_terrain, overrun=overrun
+        )
         return graph.run(State(name=name, alerts=list(alerts)), _with_code(bench, settings), on_stage)
 
 
@@ -141,10 +174,25 @@ def carry_on(
 ) -> Report:
     """For alerts that have resolved: an earlier look's finding, with the rest of the incident from the live sources."""
     assert earlier.manifest is not None
-    with live_feed(settings, None, []) as live:
+    with time_limit(settings.limits.max_seconds) as limit, ExitStack() as stack:
+        if limit.is_hopeless:  # What was found while they fired stands, without the rest.
+            return _replay_for(name, alerts, earlier, deliver, on_stage, illustrated=True)
+        live = stack.enter_context(live_feed(settings, None, []))
         feed, playbooks = ClosingFeed(ReplayFeed(earlier, earlier.manifest), live), earlier.manifest.playbooks or ()
         bench = Bench(feed, deliver, playbooks, later_changes=_changes(settings, posted), illustrated=True)
+        bench.overrun = earlier.manifest.overrun
         return graph.run(State(name=name, alerts=list(alerts)), _with_code(bench, settings, earlier.manifest), on_stage)
+
+
+def _replay_for(
+    name: str, alerts: Sequence[Alert], saved: Recording, deliver: Deliver, on_stage: OnStage | None, illustrated: bool
+) -> Report:
+    """It asks no source, and reads no file."""
+    assert saved.manifest is not None
+    manifest = saved.manifest
+    bench = Bench(ReplayFeed(saved, manifest), deliver, manifest.playbooks or (), overrun=manifest.overrun)
+    bench.illustrated, bench.search_code = illustrated, lambda *_: manifest.code
+    return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
 
 
 def _changes(settings: Settings, posted: ChangeSource | None) -> Changes:
@@ -179,10 +227,11 @@ def live_feed(settings: Settings, as_of: datetime | None, gaps: list[Gap]) -> It
     from investigator.gather.live import LiveFeed
 
     try:
-        conventions = load_conventions(settings.playbooks)
+        conventions = load_conventions(settings.playbooks if current_limit().unless_stuck(_READING_PLAYBOOKS) else None)
     except InputError as error:
         conventions = shipped_conventions()
         gaps.append(Gap(source="playbooks", reason=f"only the shipped conventions were used: {error}"))
+    current_limit().start("connecting to the sources")
     with connected(settings, conventions) as stack:
         inspector = Inspector(settings.postgres, settings.targets, settings.masker)
         yield LiveFeed(stack, settings.investigation, settings.limits, inspector, as_of)

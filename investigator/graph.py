@@ -13,6 +13,7 @@ from langgraph.runtime import Runtime
 from investigator import enrichment, stages
 from investigator.agents.team import is_clear
 from investigator.domain.report import Report
+from investigator.domain.time_limit import time_limit
 from investigator.domain.transcript import MOST_CALLS
 from investigator.stages import Bench, State, ready
 
@@ -68,14 +69,18 @@ def _is_exploring(state: State) -> bool:
 
 def run(state: State, bench: Bench, on_stage: Callable[[str], None] | None = None) -> Report:
     """`on_stage` is told the name of each stage as it starts."""
-    limit = _STEPS_OUTSIDE_THE_LOOP + 2 * bench.feed.policy.max_probe_rounds
+    steps = _STEPS_OUTSIDE_THE_LOOP + 2 * bench.feed.policy.max_probe_rounds
     report = None
     # LangSmith would switch itself on from the environment, and send the telemetry away.
-    with langsmith.tracing_context(enabled=False):
-        for event in _graph().stream(state, {"recursion_limit": limit}, context=bench, stream_mode="tasks"):
+    with langsmith.tracing_context(enabled=False), time_limit() as limit:
+        if bench.overrun:
+            limit.replay(bench.overrun)
+        for event in _graph().stream(state, {"recursion_limit": steps}, context=bench, stream_mode="tasks"):
             if "result" in event:
                 report = event["result"].get("report", report)
-            elif on_stage:
+                continue
+            limit.start(f'the stage "{event["name"]}"')
+            if on_stage:
                 on_stage(event["name"])
     assert isinstance(report, Report)
     return report

@@ -1,11 +1,13 @@
 """Whose a stream is."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import get_args
 
+from connectors.core.errors import SourceError
 from connectors.core.labels import first_of
 from connectors.core.log_owners import SIDECARS, AskedNames, names_of
+from connectors.core.patterns import TimedPattern
 from connectors.loki.api import LabelSet
 from connectors.loki.layouts import Form, Labels, StreamLayout, pooled
 
@@ -14,7 +16,7 @@ class Naming:
     def __init__(self, layouts: Sequence[StreamLayout]) -> None:
         self.labels = pooled(layouts)
         self.asked = AskedNames()
-        self._layouts = [(each, each.service, re.compile(each.ignored)) for each in layouts if each.service]
+        self._layouts = [(each, each.service, _ignoring(each)) for each in layouts if each.service]
         naming = (label for each, service, _ in self._layouts for label in (service, *each.copy_of, *each.own_with))
         # All the labels that `resource` reads.
         self.telling = tuple({*naming, *(label for names in self.labels.resource.values() for label in names)})
@@ -33,10 +35,25 @@ class Naming:
     def _said(self, labels: LabelSet) -> dict[str, list[str]]:
         said: dict[str, list[str]] = {form: [] for form in get_args(Form)}
         for layout, label, ignored in self._layouts:
-            if (value := labels.get(label)) and not ignored.fullmatch(value):
+            if (value := labels.get(label)) and not ignored(value):
                 copied = any(labels.get(other) == value for other in layout.copy_of)
                 said["last resort" if copied and not first_of(labels, layout.own_with) else layout.form].append(value)
         return said
+
+
+def _ignoring(layout: StreamLayout) -> Callable[[str], bool]:
+    """Whether a value names no service. It raises SourceError once the layout's patterns have run out of time."""
+    pattern = TimedPattern(layout.ignored)
+
+    @cache
+    def is_ignored(value: str) -> bool:
+        try:
+            return pattern.matches_all_of(value)
+        except TimeoutError:
+            slow = f"the pattern {layout.ignored} of the convention {layout.name} ran out of time"
+            raise SourceError(f"could not be read: {slow}") from None
+
+    return is_ignored
 
 
 def present(labels: LabelSet, wanted: dict[str, Labels]) -> dict[str, str]:

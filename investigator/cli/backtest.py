@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -18,6 +19,7 @@ from connectors.prometheus.client import Prometheus
 from connectors.prometheus.firings import Firing, exact_start, firings_in
 from investigator.cli.live import check_playbooks, investigate_into, new_folder
 from investigator.cli.output import Output
+from investigator.cli.supervisor import WorkerProcess
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.report import Report
@@ -50,13 +52,15 @@ def backtest(
     parent = save or new_folder(settings.data_dir / "backtests", f"{window.end:%Y%m%d-%H%M%S}")
     prepare_folder(parent)
     output, verdicts = Output("json"), Counter[str]()
-    for number, alerts in enumerate(incidents, 1):
-        start = alerts[0].starts_at
-        folder = new_folder(parent, f"{start:%Y%m%d-%H%M%S}-{alerts[0].name}")
-        with output.counting(number, len(incidents)):
-            report = investigate_into(folder, alerts, settings, as_of=min(start + _LOOK_AFTER, window.end))
-        verdicts[report.verdict] += 1
-        output.report(report) if as_json else print(_entry(report), flush=True)
+    with closing(WorkerProcess()) as worker:
+        for number, alerts in enumerate(incidents, 1):
+            start = alerts[0].starts_at
+            folder = new_folder(parent, f"{start:%Y%m%d-%H%M%S}-{alerts[0].name}")
+            as_of = min(start + _LOOK_AFTER, window.end)
+            with output.counting(number, len(incidents)):
+                report = worker.run(partial(investigate_into, folder, alerts, settings, as_of=as_of))
+            verdicts[report.verdict] += 1
+            output.report(report) if as_json else print(_entry(report), flush=True)
     _tell(
         f"{wording.counted(len(incidents), 'incident')}: {verdicts['root_cause']} with a root cause, "
         f"{verdicts['inconclusive']} inconclusive, {verdicts['no_anomaly']} with nothing wrong. Nothing was posted.\n"

@@ -1,19 +1,16 @@
 """Many recordings at once, on all cores."""
 
-import gc
-import multiprocessing
 import os
-import signal
-import sys
+import queue
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 
 from connectors.core.errors import InputError
+from investigator.cli.supervisor import WorkerProcess, can_fork, import_quickly
 from investigator.domain.report import Report
 from investigator.settings import Settings
 
@@ -30,40 +27,33 @@ class Done:
 def investigate_each(
     paths: Sequence[str], settings: Settings, on_stage: Callable[[str], None] | None = None, without: Sequence[str] = ()
 ) -> Iterator[Done]:
-    """Results in the order given. `on_stage` hears of the stages only where they run in this process."""
+    """Results in the order given."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
-    # Polars' threads do not survive a fork, and forking is safe only on Linux.
-    if len(paths) < _WORTH_FORKING or cores < 2 or "polars" in sys.modules:
-        _import_quickly("investigator.api")
-        yield from map(partial(_investigate, settings, without, on_stage), paths)
-        return
-    workers = min(cores, len(paths), _MAX_WORKERS)
-    os.environ.setdefault("POLARS_MAX_THREADS", str(cores // workers))
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _import_quickly("langgraph.graph")  # The slowest import, paid once for all workers.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _prepare)
-    try:
-        yield from pool.map(partial(_investigate, settings, without, None), paths)
-    except BrokenProcessPool:
-        raise InputError("a worker process died, perhaps out of memory; try fewer recordings at once") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+    workers = min(cores, len(paths), _MAX_WORKERS) if len(paths) >= _WORTH_FORKING and can_fork() else 1
+    if workers > 1:
+        os.environ.setdefault("POLARS_MAX_THREADS", str(cores // workers))
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        import_quickly("langgraph.graph")  # The slowest import, paid once for all workers.
+    idle: queue.SimpleQueue[WorkerProcess] = queue.SimpleQueue()
+
+    def investigate(path: str) -> Done:
+        worker, started = idle.get(), time.perf_counter()
+        try:
+            return worker.run(partial(_investigate, settings, without, path), on_stage)
+        except InputError as error:
+            return Done(InputError.at(path, None, str(error)), time.perf_counter() - started)
+        finally:
+            idle.put(worker)
+
+    with ExitStack() as stack:
+        threads = ThreadPoolExecutor(workers)
+        stack.callback(threads.shutdown, wait=False, cancel_futures=True)
+        for _ in range(workers):
+            idle.put(stack.enter_context(closing(WorkerProcess())))
+        yield from threads.map(investigate, paths)
 
 
-def _prepare() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _import_quickly("investigator.api")
-
-
-def _import_quickly(module: str) -> None:
-    """Imports make many objects and no garbage, so collecting during them, or over them later, is wasted."""
-    gc.disable()
-    import_module(module)
-    gc.freeze()
-    gc.enable()
-
-
-def _investigate(settings: Settings, without: Sequence[str], on_stage: Callable[[str], None] | None, path: str) -> Done:
+def _investigate(settings: Settings, without: Sequence[str], path: str, on_stage: Callable[[str], None]) -> Done:
     from investigator.api import investigate_recording
 
     started = time.perf_counter()

@@ -1,26 +1,34 @@
 """A case from a recording, or from the service's database."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from connectors.core.errors import InputError
+from investigator.cli.supervisor import WorkerProcess
 from investigator.domain.alert import ended_at
 from investigator.domain.case import Case
+from investigator.domain.time_limit import time_limit
 from investigator.memory.runbook_fit import runbook_for
 from investigator.settings import Settings
 from investigator.store.data_dir import restrict_data_dir
 from investigator.store.database import Database
 
 
-def case_of_recording(path: str, settings: Settings) -> Case:
-    from investigator.api import replay
-    from investigator.gather.recording import Recording
+def supervised_case(path: str, settings: Settings) -> Case:
+    with closing(WorkerProcess()) as worker:
+        return worker.run(partial(case_of_recording, path, settings))
 
-    recording = Recording.open(Path(path), settings.masker)
-    report = replay(path.rstrip("/") or path, recording, settings, illustrated=True)
+
+def case_of_recording(path: str, settings: Settings, on_stage: Callable[[str], None] | None = None) -> Case:
+    from investigator.api import open_recording, replay
+
+    with time_limit(settings.limits.max_seconds):
+        recording = open_recording(Path(path), settings)
+        report = replay(path.rstrip("/") or path, recording, settings, on_stage, illustrated=True)
     runbook = runbook_for(report, recording.alerts, settings.runbooks) if settings.runbooks else None
     case = Case.of_recording(report, recording.alerts, ended_at(recording.alerts))
     return case.model_copy(update={"runbook": runbook})

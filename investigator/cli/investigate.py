@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from connectors.core.errors import InputError
@@ -9,6 +11,7 @@ from connectors.core.private_files import write_private
 from investigator.cli.batch import investigate_each
 from investigator.cli.model import show
 from investigator.cli.output import Output, print_error
+from investigator.cli.supervisor import WorkerProcess
 from investigator.domain.report import Report
 from investigator.settings import Settings
 
@@ -41,16 +44,16 @@ def investigate_into_copy(path: str, folder: Path, settings: Settings, output: O
     if settings.model is None:
         raise InputError("--save keeps a model's replies with a copy of the recording, and no model is set up")
     prepare_folder(folder)
-    with output.progress(path) as on_stage:
-        report = investigate_recording(path, settings, on_stage)
+    with closing(WorkerProcess()) as worker, output.progress(path) as on_stage:
+        report = worker.run(partial(investigate_recording, path, settings), on_stage)
     unpack((show(report, path, settings, output) or Recording.open(Path(path), settings.masker)).pack(), folder)
 
 
 def write_page(recording: str, file: Path, settings: Settings) -> Report:
-    from investigator.cli.cases import case_of_recording
+    from investigator.cli.cases import supervised_case
     from investigator.page.incident import incident_page
 
-    case = case_of_recording(recording, settings)
+    case = supervised_case(recording, settings)
     try:
         write_private(file, incident_page(case).encode())
     except OSError as error:

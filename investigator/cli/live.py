@@ -3,7 +3,9 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from connectors.core.errors import InputError
 from connectors.core.identity import Identity
 from investigator.cli.model import show
 from investigator.cli.output import Output
+from investigator.cli.supervisor import WorkerProcess
 from investigator.cli.times import parse_time
 from investigator.domain.alert import Alert, question_about
 from investigator.domain.report import Report
@@ -29,11 +32,11 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
     require_sources(settings)
     now = datetime.now(UTC).replace(microsecond=0)
     alert = _question(service, parse_time(at, now, "--at") if at else now)
-    with output.progress(service) as on_stage:
+    with closing(WorkerProcess()) as worker, output.progress(service) as on_stage:
         check_playbooks(settings)
         restrict_data_dir(settings.data_dir)
         folder = save or new_folder(settings.data_dir / "recordings", f"{now:%Y%m%d-%H%M%S}-{service}")
-        report = investigate_into(folder, [alert], settings, on_stage)
+        report = worker.run(partial(investigate_into, folder, [alert], settings), on_stage)
     if enriched := show(report, str(folder), settings, output, live=True):
         from investigator.gather.recording import add_replies
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from connectors.core.errors import InputError
-from investigator.cli.cases import case_of_recording, stored
+from investigator.cli.cases import stored, supervised_case
 from investigator.domain.case import Case
 from investigator.memory.cases import load_case
 from investigator.report.postmortem.draft import DEFAULT_TEMPLATE, load_template, to_postmortem
@@ -20,7 +20,7 @@ def print_draft(settings: Settings, recording: str | None, incident_id: str | No
     template = load_template(file or settings.postmortem.template)
     if recording and re.fullmatch(r"\d{8}-[0-9a-f]{8}", recording) and not Path(recording).exists():
         raise InputError(f"{recording}: no such folder; for a stored incident, use --incident {recording}")
-    case = _stored_case(settings, incident_id or "") if recording is None else case_of_recording(recording, settings)
+    case = _stored_case(settings, incident_id or "") if recording is None else supervised_case(recording, settings)
     print(to_postmortem(case, template, settings.links), end="")
 
 

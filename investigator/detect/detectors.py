@@ -20,6 +20,7 @@ from investigator.detect.shared import detect_shared
 from investigator.detect.silence import detect_silence
 from investigator.domain.finding import Finding
 from investigator.domain.report import Gap
+from investigator.domain.time_limit import current_limit
 
 DETECTORS = (
     detect_metrics,
@@ -40,12 +41,18 @@ def detect(scene: Scene) -> tuple[list[Finding], list[Gap]]:
     """A detector that breaks on strange data costs its own findings, and not the report."""
     findings: list[Finding] = []
     gaps: list[Gap] = []
+    limit = current_limit()
     for detector in DETECTORS:
+        if not limit.has_time_for(detector.__name__):
+            continue
         with guarded(detector.__name__, gaps):
             findings += list(detector(scene))
+    limit.start("find_blackout")
     with guarded("find_blackout", gaps):
         findings = without_its_echoes(without_the_alert(findings, scene), find_blackout(scene))
     for second_look in SECOND_LOOKS:
+        if not limit.has_time_for(second_look.__name__):
+            continue
         with guarded(second_look.__name__, gaps):
             findings += list(second_look(scene, findings))
     return findings, gaps

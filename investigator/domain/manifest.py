@@ -8,6 +8,7 @@ from connectors.core.identity import Identity
 from connectors.core.inspections import Inspected, Inspection
 from connectors.core.queries import Query, Result, Status
 from investigator.domain.code import CodeSearch
+from investigator.domain.overrun import Overrun
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem
@@ -95,6 +96,7 @@ class Manifest(BaseModel, frozen=True):
     gaps: tuple[Gap, ...] = ()  # Those that no single query shows, such as a source that is not set up.
     probes: tuple[ProbeRecord, ...] = ()  # The telemetry of the Nth is in the folder probes/N.
     out_of_time_after_rounds: int | None = None
+    overrun: Overrun = Overrun()
     reach: Reach = Reach()
     playbooks: tuple[Playbook, ...] | None = None
     code: CodeSearch | None = None

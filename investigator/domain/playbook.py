@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from investigator.domain.finding import Check, is_among
 from investigator.domain.hypothesis import Kind
-from investigator.domain.playbook_probes import LogOdds, Rule
+from investigator.domain.playbook_probes import FindingRule, LogOdds, Rule
 
 Link = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
@@ -41,6 +41,10 @@ class Conjecture(BaseModel, frozen=True, extra="forbid", title="Hypothesis"):
     prevent: str | None = Field(default=None, description="A follow-up for the postmortem, so that it does not recur.")
     runbook: Link | None = None
     children: tuple["Conjecture", ...] = ()
+
+    @property
+    def patterns(self) -> set[str]:
+        return {pattern for rule in self.probes if isinstance(rule, FindingRule) for pattern in rule.patterns}
 
 
 class Playbook(BaseModel, frozen=True, extra="forbid"):

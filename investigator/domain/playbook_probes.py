@@ -69,9 +69,12 @@ class FindingRule(_Rule, frozen=True):
         return bool(self.matching or self.where)
 
     @property
+    def patterns(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.matching, *self.where.values())))
+
+    @property
     def facts(self) -> tuple[str, ...]:
-        patterns = (self.matching or "", *self.where.values())
-        return (*self.FACTS, *(name for each in patterns for name in re.compile(each).groupindex))
+        return (*self.FACTS, *(name for pattern in self.patterns for name in re.compile(pattern).groupindex))
 
 
 class ContrastRule(_Rule, frozen=True):

@@ -1,18 +1,27 @@
 """Running a source's queries a few at a time."""
 
+import math
 import queue
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError, wait
+from contextlib import suppress
 from typing import TypeVar
 
 from connectors.core.errors import SourceError
+from investigator.domain.time_limit import current_limit
 
 CONCURRENCY = 4  # For each source. It may be struggling in the very outage that we are looking at.
 DEADLINE_FACTOR = 1.5  # Of the timeout, for a whole batch, whose queries wait for each other.
 _BRIEF_SECONDS = 3
+# Of an investigation's time that is left. A source that hangs must leave some for the others, and for the analysis.
+_SHARE_OF_A_BATCH, _LEAST_SECONDS_A_BATCH = 1 / 3, 1
 
 Answer = TypeVar("Answer")
+
+
+def batch_seconds() -> float:
+    return max(current_limit().seconds_left * _SHARE_OF_A_BATCH, _LEAST_SECONDS_A_BATCH)
 
 
 def briefly(ask: Callable[[], Answer]) -> Answer | None:
@@ -24,7 +33,7 @@ def briefly(ask: Callable[[], Answer]) -> Answer | None:
 
 
 def in_background(jobs: Sequence[Callable[[], Answer]]) -> list[Future[Answer]]:
-    """Daemon threads, unlike an executor's, do not keep the process alive while a source hangs."""
+    """Inside an investigation, those that have not ended after `batch_seconds` fail with SourceError."""
     futures: list[Future[Answer]] = [Future() for _ in jobs]
     waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
     for index in range(len(jobs)):
@@ -36,11 +45,23 @@ def in_background(jobs: Sequence[Callable[[], Answer]]) -> list[Future[Answer]]:
                 index = waiting.get_nowait()
             except queue.Empty:
                 return
-            try:
-                futures[index].set_result(jobs[index]())
-            except Exception as error:
-                futures[index].set_exception(error)
+            if futures[index].done():
+                return
+            with suppress(InvalidStateError):
+                try:
+                    futures[index].set_result(jobs[index]())
+                except Exception as error:
+                    futures[index].set_exception(error)
 
+    def give_up(seconds: float) -> None:
+        reason = "had not answered in its share of the investigation's time (limits.max_seconds)"
+        for future in wait(futures, seconds).not_done:
+            with suppress(InvalidStateError):
+                future.set_exception(SourceError(reason, down=True))
+
+    if jobs and math.isfinite(seconds := batch_seconds()):
+        threading.Thread(target=give_up, args=(seconds,), daemon=True).start()
+    # Daemon threads, unlike an executor's, do not keep the process alive while a source hangs.
     for _ in range(min(CONCURRENCY, len(jobs))):
         threading.Thread(target=work, daemon=True).start()
     return futures

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import partial
 
 from connectors.core.errors import SourceError
@@ -12,6 +13,21 @@ from connectors.network.settings import TargetSettings
 from connectors.postgres.settings import PostgresSettings
 from investigator.domain.manifest import Reach
 from investigator.gather.background import in_background
+
+
+@dataclass(frozen=True)
+class Pending:
+    inspection: Inspection
+    future: Future[Inspected]
+
+    def result(self) -> Inspected:
+        try:
+            return self.future.result()
+        except SourceError as error:
+            reason = str(error)
+        except Exception as error:  # No reply, however strange, may cost the report.
+            reason = f"broke ({type(error).__name__})"
+        return Inspected(inspection=self.inspection, text=self.inspection.check, reason=reason)
 
 
 class Inspector:
@@ -27,22 +43,18 @@ class Inspector:
             targets={name: each.checks for name, each in self._targets.items()},
         )
 
-    def start(self, inspections: Sequence[Inspection]) -> dict[Inspection, Future[Inspected]]:
-        """Each ends within its own timeout."""
+    def start(self, inspections: Sequence[Inspection]) -> dict[Inspection, Pending]:
+        """Each ends within its own timeout, or at the investigation's."""
         distinct = list(dict.fromkeys(inspections))
-        return dict(zip(distinct, in_background([partial(self._inspect, each) for each in distinct]), strict=True))
+        futures = in_background([partial(self._inspect, inspection) for inspection in distinct])
+        return {inspection: Pending(inspection, future) for inspection, future in zip(distinct, futures, strict=True)}
 
     def _inspect(self, inspection: Inspection) -> Inspected:
-        try:
-            if isinstance(inspection, DatabaseInspection):
-                return self._of_database(inspection)
-            from connectors.network.connector import Targets
+        if isinstance(inspection, DatabaseInspection):
+            return self._of_database(inspection)
+        from connectors.network.connector import Targets
 
-            return Targets(self._targets).inspect(inspection)
-        except SourceError as error:
-            return Inspected(inspection=inspection, text=inspection.check, reason=str(error))
-        except Exception as error:  # No reply, however strange, may cost the report.
-            return Inspected(inspection=inspection, text=inspection.check, reason=f"broke ({type(error).__name__})")
+        return Targets(self._targets).inspect(inspection)
 
     def _of_database(self, inspection: DatabaseInspection) -> Inspected:
         from connectors.postgres.connector import Postgres

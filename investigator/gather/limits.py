@@ -1,4 +1,4 @@
-"""The caps on what one investigation may ask and keep."""
+"""The caps on what one investigation may ask, keep and take."""
 
 from pydantic import BaseModel, Field
 
@@ -9,3 +9,4 @@ class Limits(BaseModel, frozen=True, extra="forbid"):
     max_series: int = Field(default=100_000, ge=1)
     max_log_lines: int = Field(default=150_000, ge=1)
     max_megabytes: float = Field(default=200, gt=0)  # Of tables, in memory.
+    max_seconds: float = Field(default=120, gt=0, le=86_400)

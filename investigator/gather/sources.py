@@ -13,7 +13,7 @@ from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
 from connectors.core.queries import Connector, LogQuery, Paced, Query, Result, TraceQuery
 from connectors.core.tables import Source
-from investigator.gather.background import CONCURRENCY, DEADLINE_FACTOR, in_background
+from investigator.gather.background import CONCURRENCY, DEADLINE_FACTOR, batch_seconds, in_background
 from investigator.gather.budget import Budget
 from investigator.gather.feed import merged
 
@@ -52,7 +52,8 @@ class Sources:
                 for spelt in self._spelt(asked)
             ]
             if isinstance(source.connector, Paced):
-                source.connector.expect(len(jobs), CONCURRENCY, source.timeout_seconds * DEADLINE_FACTOR)
+                seconds = min(source.timeout_seconds * DEADLINE_FACTOR, batch_seconds())
+                source.connector.expect(len(jobs), CONCURRENCY, seconds)
             for (query, _), future in zip(jobs, in_background([job for _, job in jobs]), strict=True):
                 running[query].append((source, future))
         results = {
@@ -117,5 +118,7 @@ def _await(source: LiveSource, query: Query, future: Future[Result], started: fl
         return future.result(max(0, started + source.timeout_seconds * DEADLINE_FACTOR - time.monotonic()))
     except TimeoutError:
         error = SourceError.timed_out(source.timeout_seconds)
-        source.trouble = source.trouble or error
-        return Result.failure(query, error)
+    except SourceError as late:
+        error = late
+    source.trouble = source.trouble or error
+    return Result.failure(query, error)

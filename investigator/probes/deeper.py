@@ -13,10 +13,11 @@ from investigator.detect.versions import all_changes
 from investigator.domain.change_verdict import ChangeVerdict
 from investigator.domain.finding import Check, Finding
 from investigator.domain.manifest import ProbeRequest, Reach
-from investigator.domain.playbook_probes import DatabaseRule, Rule
+from investigator.domain.playbook_probes import ChangeRule, DatabaseRule, Rule
 from investigator.domain.problem import Problem
 from investigator.domain.reading import Step, question
 from investigator.domain.report import Gap
+from investigator.domain.time_limit import current_limit
 from investigator.gather.feed import Probed
 from investigator.probes.asking import name_of, read_answer, request_for
 from investigator.probes.change_judge import despite
@@ -27,6 +28,7 @@ from investigator.reason.suspects import Suspect
 from investigator.reason.weights import WEIGHTS
 
 _KIND_IS_KNOWN = 0.9  # From here on, another mechanism is not worth the seconds that a database takes to inspect.
+_JUDGING = "judging the changes"
 
 Plan = tuple[Step, ProbeRequest | None]
 
@@ -48,8 +50,9 @@ class Prober:
     def verdicts(self, suspect: Suspect, steps: Sequence[Step]) -> list[ChangeVerdict]:
         readings = (each.reading for each in steps if each.subject == suspect.identity and each.reading)
         outsider = next(filter(None, (each.facts.get("outsider") for each in readings)), None)
-        with guarded("judging the changes", self.gaps):
-            return despite(self._examiner(suspect).verdicts, outsider)
+        if current_limit().unless_stuck(_JUDGING):
+            with guarded(_JUDGING, self.gaps):
+                return despite(self._examiner(suspect).verdicts, outsider)
         return []
 
     def _examiner(self, suspect: Suspect) -> Examiner:
@@ -71,6 +74,8 @@ class Prober:
 
     def _plan(self, suspect: Suspect, rule: Rule, may_ask: bool, round: int) -> Plan | None:
         examiner, name = self._examiner(suspect), name_of(rule)
+        if not current_limit().has_time_for(_JUDGING if isinstance(rule, ChangeRule) else f'the probe "{name}"'):
+            return None
         with guarded(f'the probe "{name}"', self.gaps):
             if reading := examiner.read(rule):
                 return Step(name=name, subject=suspect.identity, round=round, rule=rule, reading=reading), None

@@ -1,7 +1,6 @@
 """Answering a playbook's probes about one suspect from what was gathered, with no further query."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,7 @@ from investigator.domain.change_verdict import ChangeVerdict, name_of
 from investigator.domain.finding import CLEAR, Check, Finding, is_among
 from investigator.domain.playbook_probes import ChangeRule, ContrastRule, FindingRule, Rule, TraceComparisonRule
 from investigator.domain.reading import Reading
+from investigator.domain.time_limit import current_limit
 from investigator.probes.change_judge import judge_changes
 from investigator.probes.comparison import Among, Comparison, StepChange, table_in
 from investigator.probes.contrast import contrast
@@ -82,15 +82,9 @@ class Examiner:
                 continue
             detail = finding.detail or ""
             text = f"{finding.summary}\n{detail[:_SEARCHED_CHARACTERS]}\n{detail[-_SEARCHED_CHARACTERS:]}"
-            searched = [
-                (rule.matching or "", text),
-                *((rule.where[name], finding.facts.get(name, "")) for name in rule.where),
-            ]
-            matches = [found for pattern, words in searched if (found := re.search(pattern, words, re.IGNORECASE))]
-            if len(matches) == len(searched):
+            if (groups := _groups(rule, text, finding.facts)) is not None:
                 signal = finding.selection if finding.source == "metrics" else None
                 facts = {"operation": finding.operation, "instance": finding.instance, "peer": finding.peer}
-                groups = {name: value for match in matches for name, value in match.groupdict().items()}
                 named = (facts | {"signal": signal} | groups).items()
                 short = {name: wording.one_line(str(each), 80) for name, each in named if each}
                 return Reading(finding=finding, facts=finding.facts | short)
@@ -208,6 +202,21 @@ class Examiner:
             detail=detail if detail and len(detail) > STATEMENT_WIDTH else None,
         )
         return Reading(finding=finding, facts=facts or {})
+
+
+def _groups(rule: FindingRule, text: str, facts: Mapping[str, str]) -> dict[str, str | None] | None:
+    """The named groups, if each pattern is known to match. One that ran out of time is a gap in the report."""
+    searched = [(rule.matching, text), *((pattern, facts.get(name, "")) for name, pattern in rule.where.items())]
+    groups: dict[str, str | None] = {}
+    for pattern, words in searched:
+        try:
+            found = current_limit().search(pattern, words) if pattern else {}
+        except TimeoutError:
+            return None
+        if found is None:
+            return None
+        groups |= found
+    return groups
 
 
 def _change_finding(verdict: ChangeVerdict, suspect: Suspect, found: bool) -> Finding:

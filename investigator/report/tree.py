@@ -139,7 +139,10 @@ class TreeBuilder:
             if stated and not branch.against and branch.share < weights.ELIMINATED_BELOW:
                 continue  # It only says less than the cluster's own words do, and is not disproved by them.
             if branch.support or (branch.against and parent.status == "confirmed"):
-                reason = branch.against[0].summary if branch.against else "another explanation fits far better"
+                doubt = branch.against[0].summary if branch.against else "another explanation fits far better"
+                # A pattern that ran out of time might have confirmed it.
+                is_tested = branch.conjecture.patterns.isdisjoint(self._outcome.manifest.overrun.patterns)
+                reason = doubt if is_tested else None
                 confidence = whole * branch.share
                 grounds = (branch.support, branch.against, parent.service, parent.kind, parent.group, reason)
                 node = self._add(parent.id, branch.claim, confidence, *grounds, playbook=branch.playbook.name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from investigator.domain.time_limit import Progress
 from investigator.settings import Settings
 
 
@@ -16,6 +17,7 @@ class Look:
     number: int
     settings: Settings
     stand_in: Path | None  # A recording that answers in place of the live sources.
+    stuck: tuple[Progress, ...] = ()  # Where it was killed before.
 
 
 @dataclass(frozen=True)
@@ -58,3 +60,4 @@ class Failure:
     traceback: str = ""
     passing: bool = False  # The fault is not the look's own, so it is worth waiting out.
     refusal: str | None = None  # Where the fault is in what was asked: the words for whoever asked.
+    stuck: Progress | None = None  # Where it was killed at its time limit.

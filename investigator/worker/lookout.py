@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from investigator.domain import wording
+from investigator.domain.time_limit import is_hopeless
 from investigator.notify.notices import Notices
 from investigator.observe.account import Account
 from investigator.observe.metrics import Metrics
@@ -67,10 +69,14 @@ class Lookout:
         while isinstance(result := self._pool.run(look), Failure):
             if self._durable.stopping.is_set():
                 raise Interrupted
+            if result.stuck and not is_hopeless(look.stuck):
+                _log.warning("Incident %s: look %d starts over: %s", incident_id, number, result.reason, extra=about)
+                look = replace(look, stuck=(*look.stuck, result.stuck))
+                continue
             attempts, outages = attempts + (not result.passing), outages + result.passing
             told = self._settings.masker.text(result.traceback or result.reason)
             _log.error("Incident %s: look %d failed: %s", incident_id, number, told, extra=about)
-            if attempts >= _ATTEMPTS:
+            if attempts >= _ATTEMPTS or result.stuck:
                 self._give_up(look, result)
                 break
             # Ever more seldom: on a disk with room for small writes only, each try asks the sources again.

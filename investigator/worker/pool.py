@@ -6,10 +6,13 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
+from connectors.core.processes import kill_tree
+from investigator.domain.time_limit import Progress
 from investigator.observe.account import Account
 from investigator.worker.backends import Ask, Done
 from investigator.worker.job import Failure, Job, Look, ToolUse
@@ -18,7 +21,7 @@ from investigator.worker.warden import Warden
 if TYPE_CHECKING:
     from investigator.tools.reply import Reply
 
-LOOK_SECONDS = 600  # Far past all of a look's own deadlines. Only one that hangs gets here.
+LOOK_SECONDS = 600  # For what is outside an investigation's own time limit, such as storing its report.
 _FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}  # glibc gives each thread a heap, and each keeps the room of its largest reply.
 
 
@@ -63,17 +66,25 @@ class Pool:
 class _Worker:
     def __init__(self, warden: Warden, seconds: float, on_demand: bool) -> None:
         self._warden, self._seconds, self._lock, self._closed = warden, seconds, threading.Lock(), False
+        self._on_demand = on_demand
         self.process = None if on_demand else _Process(warden)
 
     def run(self, job: Job) -> object:
         try:
-            with self._lock:
-                if not (self.process and self.process.is_alive) and not self._closed:
-                    self._end()
-                    self.process = _Process(self._warden)
+            self._revive()
         except OSError as error:
             return Failure(f"no worker process could be started: {error.strerror}")
-        return self.process.run(job, self._seconds) if self.process else Failure("the service is stopping")
+        result = self.process.run(job, self._seconds) if self.process else Failure("the service is stopping")
+        if isinstance(result, Failure) and result.stuck and not self._on_demand:
+            with suppress(OSError):
+                self._revive()  # Now, so that the next alert does not wait for imports.
+        return result
+
+    def _revive(self) -> None:
+        with self._lock:
+            if not (self.process and self.process.is_alive) and not self._closed:
+                self._end()
+                self.process = _Process(self._warden)
 
     def close(self) -> None:
         with self._lock:
@@ -83,6 +94,10 @@ class _Worker:
     def _end(self) -> None:
         if self.process:
             self.process.end()
+
+
+class _Ended:
+    """The last word of a process."""
 
 
 class _Process:
@@ -112,19 +127,27 @@ class _Process:
 
     def run(self, job: Job, seconds: float) -> object:
         self._tell(job)
-        try:
-            result = self._results.get(timeout=seconds)
-        except queue.Empty:
-            self.end()
-            return Failure(f"it had not ended after {seconds:g} s")
-        if result is None:
-            self._results.put(None)
-            code = self.end()
-            return Failure("the worker process ended " + (f"on signal {-code}" if code < 0 else f"with status {code}"))
-        return result
+        progress: Progress | None = None
+        while True:
+            try:
+                result = self._results.get(timeout=max(0, progress.kill_at - time.monotonic()) if progress else seconds)
+            except queue.Empty:
+                self.end()
+                if progress:
+                    return Failure(f"{progress.step} had not ended at the time limit", stuck=progress)
+                return Failure(f"it had not ended after {seconds:g} s")
+            if isinstance(result, _Ended):
+                self._results.put(result)
+                code = self.end()
+                how = f"on signal {-code}" if code < 0 else f"with status {code}"
+                return Failure(f"the worker process ended {how}")
+            if not isinstance(result, Progress | None):
+                return result
+            progress = result
 
     def end(self) -> int:
-        self._process.kill()
+        if self.is_alive:
+            kill_tree(self._process.pid)
         assert self._process.stdin
         with suppress(OSError):
             self._process.stdin.close()
@@ -150,5 +173,5 @@ class _Process:
                         case _:
                             self._results.put(message)
         finally:
-            self._results.put(None)
+            self._results.put(_Ended())
             self._warden.forget(self)

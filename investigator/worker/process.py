@@ -23,6 +23,7 @@ def main() -> None:
 
     from connectors.core.errors import InputError
     from connectors.core.gate import gated
+    from investigator.domain.time_limit import Supervisor, supervised
     from investigator.observe.account import Account
     from investigator.observe.logs import start_logging
     from investigator.observe.traces import LookTrace, export_traces
@@ -55,7 +56,8 @@ def main() -> None:
 
                     take_turn(job, trace)
                 case _:
-                    take_look(job, trace)
+                    with supervised(Supervisor(say, job.stuck)):
+                        take_look(job, trace)
         return trace.account
 
     import_module("investigator.connect")

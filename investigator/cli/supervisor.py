@@ -1,0 +1,126 @@
+"""A process for a command's investigations, so that one which is stuck can be killed, and still gets a report."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from multiprocessing.connection import Connection
+from typing import Any, Generic, Protocol, TypeVar
+
+from connectors.core.errors import InputError
+from connectors.core.processes import kill_tree
+from investigator.domain.time_limit import Progress, Supervisor, is_hopeless, supervised
+
+Result = TypeVar("Result", covariant=True)
+
+
+class Job(Protocol[Result]):
+    """It is pickled, and may be run more than once."""
+
+    def __call__(self, *, on_stage: Callable[[str], None]) -> Result: ...
+
+
+@dataclass(frozen=True)
+class _Finished(Generic[Result]):
+    result: Result
+
+
+class WorkerProcess:
+    def __init__(self) -> None:
+        self._is_closed = False
+        self._start("fork" if can_fork() else "spawn")
+
+    def run(self, job: Job[Result], on_stage: Callable[[str], None] | None = None) -> Result:
+        """Raises InputError."""
+        stuck: list[Progress] = []
+        while isinstance(outcome := self._attempt(job, stuck, on_stage), Progress):
+            if is_hopeless(stuck):
+                raise InputError(f"{outcome.step} had not ended at the time limit (limits.max_seconds)")
+            stuck.append(outcome)
+        return outcome.result
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._kill()
+
+    def _attempt(
+        self, job: Job[Result], stuck: Sequence[Progress], on_stage: Callable[[str], None] | None
+    ) -> _Finished[Result] | Progress:
+        if not self._process.is_alive() and not self._is_closed:
+            self._start("spawn")
+        progress: Progress | None = None
+        try:
+            self._pipe.send((job, stuck))
+            while progress is None or self._pipe.poll(max(0, progress.kill_at - time.monotonic())):
+                match message := self._pipe.recv():
+                    case _Finished():
+                        return message
+                    case Exception():
+                        raise message
+                    case str():
+                        if on_stage:
+                            on_stage(message)
+                    case _:
+                        progress = message
+        except (EOFError, OSError):
+            self._kill()
+            raise InputError("the investigation's process died, perhaps out of memory") from None
+        self._kill()
+        return progress
+
+    def _start(self, method: str) -> None:
+        context: Any = multiprocessing.get_context(method)
+        self._pipe, its_end = multiprocessing.Pipe()
+        self._process = context.Process(target=_serve, args=(its_end,), daemon=True)
+        self._process.start()
+        its_end.close()
+
+    def _kill(self) -> None:
+        if self._process.is_alive():
+            kill_tree(self._process.pid)
+        self._process.join()
+
+
+def can_fork() -> bool:
+    """Polars' threads do not survive a fork, and forking is safe only on Linux."""
+    return sys.platform == "linux" and "polars" not in sys.modules
+
+
+def import_quickly(module: str) -> None:
+    """Imports make many objects and no garbage, so collecting during them, or over them later, is wasted."""
+    gc.disable()
+    import_module(module)
+    gc.freeze()
+    gc.enable()
+
+
+def _serve(pipe: "Connection[Any, Any]") -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command ends it.
+    threading.Thread(target=_end_with_the_command, daemon=True).start()
+    import_quickly("investigator.api")
+    while True:
+        try:
+            job, stuck = pipe.recv()
+        except EOFError:
+            return
+        try:
+            with supervised(Supervisor(pipe.send, stuck)):
+                pipe.send(_Finished(job(on_stage=pipe.send)))
+        except InputError as error:
+            pipe.send(InputError(str(error)))
+        except Exception:
+            pipe.send(RuntimeError(traceback.format_exc()))
+
+
+def _end_with_the_command() -> None:
+    command = multiprocessing.parent_process()
+    assert command is not None
+    command.join()
+    os._exit(1)
