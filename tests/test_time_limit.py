@@ -125,7 +125,7 @@ def test_past_the_limit_the_report_keeps_what_was_found(broken, tmp_path):
     with time_running_out_after("detect_errors"):
         report = saved_report(broken, tmp_path / "saved")
     assert report.causes[0].service == "billing"
-    assert "the time limit of 120 s (limits.max_seconds) left no time for detect_latency" in gaps(report, "analysis")
+    assert "the time limit of 120 s (limits.max_seconds) left no time for detect_latency" in gaps(report, "timeout")
     assert investigate(tmp_path / "saved") == report
 
 
@@ -164,7 +164,7 @@ def test_starting_over_leaves_out_the_step_that_was_stuck(step, optional, broken
 
     with supervised(Supervisor(second.append, [Progress(step, optional, 0)])):
         report = saved_report(broken, tmp_path / "saved", repositories=repositories)
-    assert f"{step} was stopped at the time limit of 120 s" in gaps(report, "analysis")
+    assert f"{step} was stopped at the time limit of 120 s" in gaps(report, "timeout")
     assert [cause.service for cause in report.causes[:1]] == (["billing"] if optional else [])
     assert not optional or step not in [progress.step for progress in second[:-1]]
     assert report.verdict != "no_anomaly"
@@ -178,7 +178,7 @@ def test_a_command_gets_its_report_though_a_file_never_opens(broken, tmp_path):
     ran = run_cli(*arguments, timeout=90, INVESTIGATOR_LIMITS__MAX_SECONDS=4)
     report = Report.model_validate_json(ran.stdout)
     assert (ran.returncode, ran.stderr, report.causes[0].service) == (0, "", "billing")
-    assert "reading the playbooks was stopped at the time limit of 4 s" in gaps(report, "analysis")
+    assert "reading the playbooks was stopped at the time limit of 4 s" in gaps(report, "timeout")
 
 
 # Each process that has this on its path gets a detector which never gives up the interpreter's lock.
@@ -202,6 +202,6 @@ def test_the_service_reports_though_a_c_call_never_returns_and_has_a_fresh_worke
         (tmp_path / "saved.zip").write_bytes(service.client.get(f"/api/incidents/{incident}/recording").content)
         after = workers(service)
     assert report.causes[0].service == "billing"
-    assert "detect_stuck was stopped at the time limit of 4 s" in gaps(report, "analysis")
+    assert "detect_stuck was stopped at the time limit of 4 s" in gaps(report, "timeout")
     assert (len(after), before & after) == (1, set())
     assert investigate(tmp_path / "saved.zip").model_copy(update={"recording": report.recording}) == report

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from connectors.core.errors import InputError
 from investigator.cli.output import Output, print_warning
+from investigator.domain.overrun import TIMEOUT
 from investigator.domain.report import Report
 from investigator.settings import Settings
 
@@ -38,6 +39,10 @@ def show(report: Report, path: str, settings: Settings, output: Output, live: bo
     """Print a recording's report, and what the model adds. Returns the recording with its replies, if it was asked."""
     if settings.model is None or report.model:
         output.report(report)
+        return None
+    if not live and any(gap.source == TIMEOUT for gap in report.gaps):  # Its replay would be stuck in the same place.
+        output.report(report)
+        print_warning("the model was not asked: the investigation ran out of time")
         return None
     output.first_report(report)
     enriched, recording = report, None

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Generic, Protocol, TypeVar
 
 from connectors.core.errors import InputError
-from connectors.core.processes import kill_tree
+from connectors.core.processes import end_if_orphaned, kill_tree
 from investigator.domain.time_limit import Progress, Supervisor, is_hopeless, supervised
 
 Result = TypeVar("Result", covariant=True)
@@ -102,6 +102,10 @@ def import_quickly(module: str) -> None:
 
 
 def _serve(pipe: "Connection[Any, Any]") -> None:
+    def tell(progress: Progress | None) -> None:
+        end_if_orphaned(progress.kill_at if progress else None)
+        pipe.send(progress)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command ends it.
     threading.Thread(target=_end_with_the_command, daemon=True).start()
     import_quickly("investigator.api")
@@ -111,7 +115,7 @@ def _serve(pipe: "Connection[Any, Any]") -> None:
         except EOFError:
             return
         try:
-            with supervised(Supervisor(pipe.send, stuck)):
+            with supervised(Supervisor(tell, stuck)):
                 pipe.send(_Finished(job(on_stage=pipe.send)))
         except InputError as error:
             pipe.send(InputError(str(error)))

@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from investigator.domain import wording
 from investigator.domain.report import Gap
 
+TIMEOUT = "timeout"  # The source of a gap.
+
 
 class Overrun(BaseModel, frozen=True):
     seconds: float = 0  # The limit that held.
@@ -17,9 +19,9 @@ class Overrun(BaseModel, frozen=True):
     def gaps(self) -> Iterator[Gap]:
         limit = f"the time limit of {self.seconds:g} s (limits.max_seconds)"
         for step in self.stuck:
-            yield Gap(source="analysis", reason=f"{step} was stopped at {limit}, so what it would show is unknown")
+            yield Gap(source=TIMEOUT, reason=f"{step} was stopped at {limit}, so what it would show is unknown")
         if self.late:
-            yield Gap(source="analysis", reason=f"{limit} left no time for {wording.listed(list(self.late), 4)}")
+            yield Gap(source=TIMEOUT, reason=f"{limit} left no time for {wording.listed(list(self.late), 4)}")
         for pattern in self.patterns:
             reason = f"the pattern {wording.one_line(pattern, 200)} ran out of time, so whether it matches is unknown"
             yield Gap(source="playbooks", reason=reason)

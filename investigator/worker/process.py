@@ -23,7 +23,8 @@ def main() -> None:
 
     from connectors.core.errors import InputError
     from connectors.core.gate import gated
-    from investigator.domain.time_limit import Supervisor, supervised
+    from connectors.core.processes import end_if_orphaned
+    from investigator.domain.time_limit import Progress, Supervisor, supervised
     from investigator.observe.account import Account
     from investigator.observe.logs import start_logging
     from investigator.observe.traces import LookTrace, export_traces
@@ -39,6 +40,10 @@ def main() -> None:
         with answering:
             pickle.dump(message, answers)
             answers.flush()
+
+    def tell(progress: Progress | None) -> None:
+        end_if_orphaned(progress.kill_at if progress else None)
+        say(progress)
 
     def do(job: Job) -> object:
         if isinstance(job, ToolUse):
@@ -56,7 +61,7 @@ def main() -> None:
 
                     take_turn(job, trace)
                 case _:
-                    with supervised(Supervisor(say, job.stuck)):
+                    with supervised(Supervisor(tell, job.stuck)):
                         take_look(job, trace)
         return trace.account
 
