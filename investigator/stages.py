@@ -11,6 +11,7 @@ from langgraph.runtime import Runtime
 from pydantic import BaseModel
 
 from connectors.core.identity import Identity
+from connectors.core.tables import SOURCES
 from investigator.agents.conversation import Conversation
 from investigator.agents.predictions import Ask
 from investigator.agents.team import Team
@@ -28,16 +29,18 @@ from investigator.domain.coverage import BlindSpot
 from investigator.domain.finding import Finding
 from investigator.domain.guidance import Guidance, Hints
 from investigator.domain.manifest import Manifest, ProbeRequest
+from investigator.domain.overrun import Overrun
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Priors
 from investigator.domain.problem import Problem
 from investigator.domain.reading import Step
 from investigator.domain.report import Gap, Report
 from investigator.domain.terrain import Terrain
+from investigator.domain.time_limit import current_limit
 from investigator.exhibit.build import exhibits_of
 from investigator.exhibit.material import Material, involved
 from investigator.gather.changes import Changes
-from investigator.gather.closing import request_for_the_rest
+from investigator.gather.closing import THE_REST, request_for_the_rest
 from investigator.gather.feed import Feed, Gathered, Probed
 from investigator.gather.playbooks import shipped_playbooks
 from investigator.gather.recording import Recording
@@ -117,6 +120,7 @@ class Bench:
     on_terrain: Callable[[Terrain], None] | None = None
     consulting: Consulting | None = None
     search_code: Callable[[Report, Outcome, pl.DataFrame], CodeSearch | None] | None = None
+    overrun: Overrun | None = None  # That of the recording which it replays.
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     gathered: Gathered | None = None
     prober: Prober | None = None
@@ -164,10 +168,13 @@ def detect(state: State, runtime: Runtime[Bench]) -> Update:
     bench.prober = Prober(problem, scene, gathered.reach, gathered.askable)
     subjects = list(dict.fromkeys(each for named in problem.subjects for each in scene.roster.meanings(named)))
     findings, failures = detectors.detect(scene)
+    current_limit().start("looking for missing data")
     routes = []
     with guarded("reading the routes", failures):
         routes = routes_in(scene)
     blind_spots = incomplete_sources(gathered.queries, (*gathered.gaps, *bench.gaps))
+    if detectors.were_cut_short():
+        blind_spots += [BlindSpot(source=source, share=1) for source in SOURCES]
     with guarded("looking for missing data", failures):
         blind_spots += find_blind_spots(scene, findings)
     return {
@@ -205,8 +212,14 @@ def probe(state: State, runtime: Runtime[Bench]) -> Update:
     bench = runtime.context
     prober, findings, edges, steps = ready(bench.prober), list(state.findings), set(state.edges), list(state.steps)
     blind_spots = list(state.blind_spots)
+    limit = current_limit()
+    if not limit.has_time_for(f"round {state.rounds + 1} of the probes"):
+        steps += [step for step in state.pending if not step.fetch]
+        return {"steps": steps, "rounds": bench.feed.policy.max_probe_rounds}
     bench.probed |= {each.record.key: each for each in bench.feed.probe(state.requests)}
     for step in state.pending:
+        if step.fetch and not limit.unless_stuck(f'the probe "{step.name}"'):
+            continue
         if step.fetch and step.rule:
             suspect = ready(bench.assessments[-1].suspect(step.subject))
             steps.append(prober.answered(step, suspect, bench.probed[step.fetch]))
@@ -236,6 +249,8 @@ def revise(state: State, runtime: Runtime[Bench]) -> Update:
 def follow(state: State, runtime: Runtime[Bench]) -> Update:
     """Fetch the rest of an incident that is over, for its impact and its timeline."""
     bench, rest = runtime.context, ready(ready(state.problem).rest)
+    if not current_limit().has_time_for(THE_REST):
+        return {}
     request = request_for_the_rest(rest, ready(bench.gathered).queries, involved(bench.assessments[-1]))
     (probed,) = bench.feed.probe([request])
     if bench.later_changes:
@@ -249,6 +264,7 @@ def follow(state: State, runtime: Runtime[Bench]) -> Update:
 def conclude(state: State, runtime: Runtime[Bench]) -> Update:
     bench, problem = runtime.context, ready(state.problem)
     gathered, prober = ready(bench.gathered), ready(bench.prober)
+    limit = current_limit()
     last_fetch = max((step.round + 1 for step in state.steps if step.fetch), default=0)
     manifest = Manifest(
         clock=bench.started,
@@ -259,10 +275,12 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         gaps=(*gathered.gaps, *bench.gaps),
         probes=tuple(each.record for each in bench.probed.values()),
         out_of_time_after_rounds=last_fetch if state.out_of_time else None,
+        overrun=limit.overrun,
         reach=gathered.reach,
         playbooks=tuple(bench.playbooks),
     )
     verdicts = {each.identity: prober.verdicts(each, state.steps) for each in worth_probing(bench.assessments[-1])}
+    limit.start("writing the report")
     course = None
     with guarded("describing the alert's expression", prober.gaps):
         course = course_of(prober.scene)
@@ -275,15 +293,15 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         changes=prober.changes,
         verdicts=verdicts,
         coverage=coverage_of(prober.scene, state.subjects),
-        failures=[*state.failures, *prober.gaps],
+        failures=[*state.failures, *prober.gaps, *manifest.overrun.gaps()],
         cluster=gathered.telemetry.cluster,
         course=course,
     )
     report = build_report(state.name, outcome)
-    if bench.illustrated:
+    if bench.illustrated and limit.unless_stuck("drawing the charts"):
         exhibits = exhibits_of(Material(report, outcome, prober.scene, bench.probed))
         report = report.model_copy(update={"exhibits": exhibits})
-    if bench.on_terrain:
+    if bench.on_terrain and limit.unless_stuck("mapping the impact"):
         seen = (bench.assessments[-1], state.findings, gathered.beyond, state.routes)
         bench.on_terrain(terrain_of(problem, *seen, bench.feed.policy.confidence_threshold, bench.feed.aliases))
     return {"manifest": manifest, "report": report}
@@ -292,8 +310,10 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
 def locate(state: State, runtime: Runtime[Bench]) -> Update:
     """Follow the leading cause into its repository."""
     bench, report, manifest, faults = runtime.context, ready(state.report), ready(state.manifest), list[Gap]()
-    with guarded("reading the repository", faults):
-        found = ready(bench.search_code)(report, ready(bench.outcome), ready(bench.gathered).telemetry.traces)
+    found: CodeSearch | None = CodeSearch(gap="the repository was not read within the time limit (limits.max_seconds)")
+    if current_limit().unless_stuck("reading the repository"):
+        with guarded("reading the repository", faults):
+            found = ready(bench.search_code)(report, ready(bench.outcome), ready(bench.gathered).telemetry.traces)
     found = CodeSearch(gap=faults[0].reason) if faults else found
     manifest = manifest.model_copy(update={"code": found})
     bench.outcome = replace(ready(bench.outcome), manifest=manifest)

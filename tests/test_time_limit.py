@@ -25,6 +25,7 @@ from tests.gather.investigating import gaps
 from tests.support.service import RunningService, run_cli, workers
 from tests.support.shop import Shop, alert_body, during
 from tests.support.stand_in import Reply, StandIn
+from tests.support.waiting import eventually
 
 BACKTRACKS = r"(\w|\w\w|\s|\W)+\x00+ timed out|(.|\w)*[\x01\x02]"
 PLAYBOOK = """\
@@ -125,6 +126,7 @@ def test_past_the_limit_the_report_keeps_what_was_found(broken, tmp_path):
     with time_running_out_after("detect_errors"):
         report = saved_report(broken, tmp_path / "saved")
     assert report.causes[0].service == "billing"
+    assert report.causes[0].confidence < investigate(broken).causes[0].confidence
     assert "the time limit of 120 s (limits.max_seconds) left no time for detect_latency" in gaps(report, "timeout")
     assert investigate(tmp_path / "saved") == report
 
@@ -175,7 +177,7 @@ def test_a_command_gets_its_report_though_a_file_never_opens(broken, tmp_path):
     (tmp_path / "books").mkdir()
     os.mkfifo(tmp_path / "books" / "own.yaml")  # As on a network disk that has gone away.
     arguments = ("investigate", "--json", "--playbooks", tmp_path / "books", broken)
-    ran = run_cli(*arguments, timeout=90, INVESTIGATOR_LIMITS__MAX_SECONDS=4)
+    ran = run_cli(*arguments, timeout=180, INVESTIGATOR_LIMITS__MAX_SECONDS=4)
     report = Report.model_validate_json(ran.stdout)
     assert (ran.returncode, ran.stderr, report.causes[0].service) == (0, "", "billing")
     assert "reading the playbooks was stopped at the time limit of 4 s" in gaps(report, "timeout")
@@ -187,18 +189,22 @@ import ctypes
 from investigator.detect import detectors
 
 def detect_stuck(scene):
-    return ctypes.PyDLL(None).sleep(90)
+    return ctypes.PyDLL(None).sleep(300)
 
 detectors.DETECTORS = (detect_stuck, *detectors.DETECTORS)
 """
 
 
-def test_the_service_reports_though_a_c_call_never_returns_and_has_a_fresh_worker(broken, tmp_path):
+def test_the_service_reports_though_a_c_call_never_returns_and_has_a_fresh_worker(broken, tmp_path, monkeypatch):
+    def detect_stuck(_):
+        pytest.fail("the replay ran what was left out")
+
+    monkeypatch.setattr(detectors, "DETECTORS", (detect_stuck, *detectors.DETECTORS))
     (tmp_path / "sitecustomize.py").write_text(STUCK_IN_C)
     settings = {"PYTHONPATH": tmp_path, "INVESTIGATOR_LIMITS__MAX_SECONDS": 4}
     with RunningService(tmp_path, "--recording", broken, **settings) as service:
         before, (incident,) = workers(service), service.post(alert_body())
-        report = Report.model_validate(service.wait_for_report(incident))
+        report = Report.model_validate(eventually(lambda: service.incident(incident)["report"], 180))
         (tmp_path / "saved.zip").write_bytes(service.client.get(f"/api/incidents/{incident}/recording").content)
         after = workers(service)
     assert report.causes[0].service == "billing"

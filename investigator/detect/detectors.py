@@ -56,3 +56,9 @@ def detect(scene: Scene) -> tuple[list[Finding], list[Gap]]:
         with guarded(second_look.__name__, gaps):
             findings += list(second_look(scene, findings))
     return findings, gaps
+
+
+def were_cut_short() -> bool:
+    """Whether the time limit left any out. What it would have found may have changed who leads."""
+    overrun = current_limit().overrun
+    return any(detector.__name__ in (*overrun.stuck, *overrun.late) for detector in (*DETECTORS, *SECOND_LOOKS))
