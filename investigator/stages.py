@@ -291,6 +291,8 @@ def conclude(state: State, runtime: Runtime[Bench]) -> Update:
         steps=state.steps,
         diagnoser=bench.diagnoser(problem),
         changes=prober.changes,
+        changes_elsewhere=prober.locator.elsewhere(),
+        locate=prober.locator.locate,
         verdicts=verdicts,
         coverage=coverage_of(prober.scene, state.subjects),
         failures=[*state.failures, *prober.gaps, *manifest.overrun.gaps()],
@@ -346,6 +348,7 @@ def _assess(state: State, bench: Bench) -> Assessment:
             hints=problem.hints,
             blind_spots=state.blind_spots,
         )
+        ready(bench.prober).follow(assessment)
     bench.assessed = sizes
     bench.assessments.append(assessment)
     return assessment

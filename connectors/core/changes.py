@@ -34,6 +34,7 @@ class Rollout(BaseModel, frozen=True):
     kind: WorkloadKind = "Deployment"
     namespace: str
     workload: str = Field(validation_alias=AliasChoices("workload", "deployment"))  # Older recordings have the second.
+    cluster: str = ""  # As the settings name it. The change's may have been filled in from another source.
     uid: str  # A workload that was deleted and made again is another one.
     revision: int
     previous_revision: int | None = None  # The number that the one before it has now, if it is still kept.
@@ -65,10 +66,15 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
     rollout: Rollout | None = None
     config_map: ConfigMapEdit | None = None  # Beside a rollout, a map that its release may have changed too.
     synced_by: str | None = None  # The Argo CD Application that brought it.
+    other_namespaces: tuple[str, ...] = ()  # Those that hold a workload of the same service.
 
     @property
     def subject(self) -> Identity:
         return Identity(self.service, self.namespace, self.cluster)
+
+    @property
+    def is_from_kubernetes(self) -> bool:
+        return bool(self.rollout or self.config_map or self.synced_by)
 
     @property
     def edit(self) -> ConfigMapEdit | None:

@@ -22,6 +22,7 @@ _FREE_TEXT = ("message", "log")
 
 
 class Cluster(BaseModel, frozen=True):
+    name: str = ""  # As the alerts or the settings give it.
     pods: tuple[objects.Pod, ...] = ()
     last_words: tuple[objects.LastWords, ...] = ()
     workloads: tuple[objects.Workload, ...] = ()
@@ -45,20 +46,25 @@ class Cluster(BaseModel, frozen=True):
     @classmethod
     def joined(cls, parts: Iterable["Cluster"]) -> Self:
         """Of two accounts of one thing, the later stands."""
-        fields: dict[str, dict[object, Any]] = {name: {} for name in cls.model_fields}
+        fields: dict[str, dict[object, Any]] = {name: {} for name in cls.model_fields if name != "name"}
+        cluster = ""
         for part in parts:
-            for name, value in part:
-                known = fields[name]
+            cluster = part.name or cluster
+            for name, known in fields.items():
+                value = getattr(part, name)
                 for key, each in value.items() if isinstance(value, dict) else ((_key(one), one) for one in value):
                     known[key] = each.after(known[key]) if key in known and isinstance(each, objects.Seen) else each
-        return cls(**{name: each if name in _TABLES else tuple(each.values()) for name, each in fields.items()})
+        joined = {name: known if name in _TABLES else tuple(known.values()) for name, known in fields.items()}
+        return cls(name=cluster, **joined)
 
     def keeping(self, wanted: Callable[[Ref], bool]) -> Self:
         def is_kept(entry: object) -> bool:
             about = entry.ref if isinstance(entry, objects.Seen) else _key(entry)
             return not isinstance(about, Ref) or wanted(about)
 
-        return type(self)(**{name: each if name in _TABLES else tuple(filter(is_kept, each)) for name, each in self})
+        return type(self)(
+            **{name: tuple(filter(is_kept, value)) if isinstance(value, tuple) else value for name, value in self}
+        )
 
     @cached_property
     def _owners(self) -> dict[Ref, Ref]:

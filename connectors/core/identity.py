@@ -33,6 +33,17 @@ class Identity:
             and (not self.cluster or not other.cluster or self.cluster == other.cluster)
         )
 
+    def may_be_beside(self, other: "Identity") -> bool:
+        """Whether the two may be in one cluster and namespace."""
+        return self.may_be(Identity(self.name, other.namespace, other.cluster))
+
+    def may_be_in(self, cluster: str) -> bool:
+        return not cluster or self.cluster in ("", cluster)
+
+    def within(self, other: "Identity") -> "Identity":
+        """With the other's namespace and cluster, where it has none of its own."""
+        return Identity(self.name, self.namespace or other.namespace, self.cluster or other.cluster)
+
     def is_vaguer_than(self, other: "Identity") -> bool:
         """Whether it is the other, with some of its place left out."""
         same_or_unknown = all(part in ("", known) for part, known in zip(self.place, other.place, strict=True))

@@ -14,6 +14,11 @@ LabelName = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$"
 
 POD_LABELS = ("pod", "k8s_pod_name", "kubernetes_pod_name", "pod_name", "controller_pod")
 ADDRESS_LABELS = ("server", "target", "addr")  # By which an exporter says what it watches.
+CLUSTER_LABELS = ("k8s_cluster_name", "cluster", "cluster_name", "k8s_cluster", "kubernetes_cluster")
+_NAMESPACE_LABELS = ("k8s_namespace_name", "namespace", "kubernetes_namespace", "service_namespace")
+# Series are asked for their labels by name. An alert brings its own, so any spelling of these can be read.
+_CLUSTER = re.compile(r"(k8s|kube|kubernetes|eks|gke|aks)?[._-]?cluster[._-]?(name|id)?", re.IGNORECASE)
+_NAMESPACE = re.compile(r"(k8s|kube|kubernetes)?[._-]?namespace[._-]?(name)?", re.IGNORECASE)
 EXPORTED = "exported_"
 # Of a pair of servers that scrape the same targets. A sum over both would count each request twice.
 REPLICA_LABELS = ("prometheus_replica",)
@@ -55,8 +60,8 @@ class NamingLabels(BaseModel, frozen=True, extra="forbid"):
         ),
         min_length=1,
     )
-    namespace: tuple[LabelName, ...] = ("k8s_namespace_name", "namespace", "kubernetes_namespace", "service_namespace")
-    cluster: tuple[LabelName, ...] = ("k8s_cluster_name", "cluster")
+    namespace: tuple[LabelName, ...] = _NAMESPACE_LABELS
+    cluster: tuple[LabelName, ...] = CLUSTER_LABELS
     instance: tuple[LabelName, ...] = (*POD_LABELS, "instance")
     node: tuple[LabelName, ...] = ("k8s_node_name", "node")
     own_namespace: bool = False  # `namespace` is the service's, though the scraped pod is an exporter.
@@ -95,6 +100,20 @@ def _watched(label: str, name: str) -> str:
 
 def first_of(labels: Mapping[str, str], wanted: tuple[str, ...]) -> str:
     return next(filter(None, map(labels.get, wanted)), "")
+
+
+def is_cluster_label(label: str) -> bool:
+    return _CLUSTER.fullmatch(label) is not None
+
+
+def with_usual_place(labels: Mapping[str, str]) -> Mapping[str, str]:
+    """With `cluster` and `namespace`, where the labels give one only in an unusual spelling."""
+    for name, usual, spelling in (("cluster", CLUSTER_LABELS, _CLUSTER), ("namespace", _NAMESPACE_LABELS, _NAMESPACE)):
+        if not first_of(labels, usual) and (
+            value := first_of(labels, tuple(sorted(filter(spelling.fullmatch, labels))))
+        ):
+            labels = {**labels, name: value}
+    return labels
 
 
 def is_relay(name: str) -> bool:

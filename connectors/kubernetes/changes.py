@@ -1,5 +1,7 @@
 """What changed in a cluster: rollouts, edits of ConfigMaps, new nodes and Argo CD's syncs. It never reads a Secret."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from connectors.core.changes import Change, SomeChangesMissing
@@ -15,6 +17,7 @@ from connectors.kubernetes.revision import as_change
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.syncs import with_syncs
 
+_MOST_NAMESPACES = 5  # Enough to show that a name is ambiguous. Previews may give it hundreds.
 _THREADS = 8  # One for each kind.
 # Together they are less than a look waits for changes, so that what has been read by then is kept.
 _LIST_SECONDS, _DETAIL_SECONDS = 14, 4
@@ -31,11 +34,19 @@ class ClusterChanges:
         inventory, outcomes = self._read(window)
         found = with_syncs(_of_workloads(inventory, window), inventory, self._settings)
         found += node_changes(inventory.nodes, inventory.node_removals)
-        placed = (each.model_copy(update={"cluster": self._settings.cluster}) for each in found if each.time in window)
+        placed = self._placed([change for change in found if change.time in window], inventory)
         changes = sorted(placed, key=lambda change: change.time)
         if missing := what_is_missing(outcomes):
             raise SomeChangesMissing(missing, changes)
         return changes
+
+    def _placed(self, changes: list[Change], inventory: Inventory) -> Iterator[Change]:
+        namespaces: dict[str, set[str]] = defaultdict(set)
+        for history in inventory.histories:
+            namespaces[history.service].add(history.workload.metadata.namespace)
+        for change in changes:
+            others = tuple(sorted(namespaces[change.service] - {change.namespace})[:_MOST_NAMESPACES])
+            yield change.model_copy(update={"cluster": self._settings.cluster, "other_namespaces": others})
 
     def _read(self, window: Window) -> tuple[Inventory, list[Outcome]]:
         with connect(self._settings) as api, ThreadPoolExecutor(_THREADS) as pool:

@@ -10,6 +10,6 @@ class KubernetesSettings(BaseModel, frozen=True, extra="forbid"):
     context: str | None = None
     namespaces: tuple[str, ...] = ()  # With none, all.
     argocd_namespace: str | None = None  # With none, all if all namespaces are read, and otherwise argocd.
-    cluster: str = ""  # What the telemetry calls this cluster.
+    cluster: str = ""  # What the alerts and the telemetry call this cluster.
     timeout_seconds: float = Field(default=10, gt=0, le=120)
     max_concurrency: int = Field(default=8, ge=1, le=256)

@@ -9,6 +9,9 @@ class RollbackTarget(BaseModel, frozen=True):
     uid: str
     from_revision: int
     to_revision: int
+    cluster: str = ""
+    # The cluster and namespace of each alert that its report knew of. A measured call may lead here from them.
+    alert_places: tuple[tuple[str, str], ...] = ()
 
 
 class MovedOn(Exception):

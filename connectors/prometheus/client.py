@@ -1,5 +1,6 @@
 """Prometheus's query and rules APIs."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -8,11 +9,13 @@ from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
+import yaml
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util.retry import Retry
 
 from connectors.core.errors import SourceError
 from connectors.core.http import HttpSettings
+from connectors.core.labels import CLUSTER_LABELS, first_of, with_usual_place
 from connectors.core.links import grafana_link
 from connectors.core.queries import Window, with_retries
 from connectors.core.replies import hiding_credentials, stranger
@@ -40,6 +43,10 @@ class _Targets(msgspec.Struct, rename="camel"):
 
 class _TargetsReply(msgspec.Struct):
     data: _Targets
+
+
+class _Global(msgspec.Struct):
+    external_labels: dict[str, str] = {}
 
 
 class Prometheus:
@@ -121,6 +128,20 @@ class Prometheus:
 
         failed = (each for each in self._call(ask).data.active_targets if each.last_error)
         return {(each.labels.get("job", ""), each.labels.get("instance", "")): each.last_error for each in failed}
+
+    def own_cluster(self) -> str:
+        """The cluster that its external labels give to its alerts. Its series do not show them."""
+
+        def ask() -> _Global:
+            reply = self._session.request("GET", f"{self.settings.base_url}/api/v1/status/config", {})
+            # The global section comes first, and the rest may be megabytes.
+            section = re.split(r"\n(?=\S)", msgspec.json.decode(reply.content)["data"]["yaml"], maxsplit=1)[0]
+            try:
+                return msgspec.convert(yaml.load(section, yaml.BaseLoader)["global"], _Global)
+            except yaml.YAMLError:
+                raise stranger("Prometheus") from None
+
+        return first_of(with_usual_place(self._call(ask).external_labels), CLUSTER_LABELS)
 
     def holds(self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int) -> bool:
         return bool(self.series_behind(rule, labels, window, step_seconds))

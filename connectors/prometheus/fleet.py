@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from connectors.core.aliases import Aliases
 from connectors.core.cluster import Role
 from connectors.core.identity import Directory, Identity
-from connectors.core.labels import NamingLabels, first_of
+from connectors.core.labels import CLUSTER_LABELS, NamingLabels, first_of
 from connectors.prometheus.conventions import MetricConvention, Recipe
 from connectors.prometheus.discovery import Census, Sighting
 from connectors.prometheus.naming import Labels, Naming
@@ -19,6 +19,9 @@ class Origin(NamedTuple):
     service: Identity
     instance: str
     node: str
+
+
+_OF_CLUSTER_STATE = ("kube-state-metrics", "kube-state-metrics-deployments", "cadvisor")  # Names of conventions.
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Holding:
 class Fleet:
     def __init__(self, censuses: Sequence[Census], configured: Aliases, problem: str | None = None) -> None:
         self.problem = problem or next((each.warning for each in censuses if each.warning), None)
-        self._censuses = censuses
+        self._censuses, self._configured = censuses, configured
         self._origins: dict[tuple[object, ...], Origin | None] = {}
         seen = {
             (each.convention.labels, tuple(sighting.labels.items())): (each.convention.labels, sighting.labels)
@@ -82,6 +85,29 @@ class Fleet:
     def conventions(self) -> list[str]:
         return [each.convention.name for each in self._censuses if each.sightings]
 
+    @property
+    def cluster_label(self) -> str:
+        """The label in which the exporters of a cluster's state give its name."""
+        exporters = [census for census in self._censuses if census.convention.name in _OF_CLUSTER_STATE]
+        seen = {
+            label
+            for census in exporters or self._censuses
+            for sighting in census.sightings
+            for label in sighting.labels
+        }
+        return next((label for label in CLUSTER_LABELS if label in seen), "cluster")
+
+    def without_unlabelled_state(self) -> "Fleet":
+        """Without the series of a cluster's objects that do not say which cluster that is."""
+
+        def labelled(census: Census) -> Census:
+            if census.convention.name not in _OF_CLUSTER_STATE:
+                return census
+            labels = census.convention.labels.cluster
+            return replace(census, sightings=[seen for seen in census.sightings if first_of(seen.labels, labels)])
+
+        return Fleet(list(map(labelled, self._censuses)), self._configured, self.problem)
+
     def service_of(self, naming: NamingLabels, labels: Labels) -> Identity | None:
         name = self.naming.name(naming, labels)
         return name and self._named.resolve(name.service)
@@ -101,11 +127,11 @@ class Fleet:
         return self._named.resolve(Identity(name, service.namespace or prefix, service.cluster)) if split else service
 
     def knows(self, service: Identity) -> bool:
-        return bool(self._matching([service]))
+        return bool(self.matching([service]))
 
     def signals(self, services: Sequence[Identity] = ()) -> list[str]:
         """Those that any of these services has, or with none named, any at all."""
-        return list(dict.fromkeys(signal for each in self._matching(services) for signal in self._holdings[each]))
+        return list(dict.fromkeys(signal for each in self.matching(services) for signal in self._holdings[each]))
 
     def shows_requests(self, services: Sequence[Identity]) -> bool:
         """Of each of these services, or with none named, of any."""
@@ -114,7 +140,7 @@ class Fleet:
     def holdings(self, signal: str, services: Sequence[Identity] = ()) -> list[Holding]:
         """Where to read a signal. A request that a service, its mesh and its spans all count is counted once."""
         chosen: list[Holding] = []
-        for service in self._matching(services):
+        for service in self.matching(services):
             if own := self._holdings[service].get(signal):
                 rivals = (
                     each for other in self._held.matching(service) for each in self._holdings[other].get(signal, ())
@@ -123,7 +149,7 @@ class Fleet:
                 chosen += (each for _, each in own if each.sees_as(best))
         return chosen
 
-    def _matching(self, services: Sequence[Identity]) -> list[Identity]:
+    def matching(self, services: Sequence[Identity]) -> list[Identity]:
         found = (each for service in services for each in self._held.matching(self.as_stored(service)))
         return list(dict.fromkeys(found)) if services else self.services
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from connectors.core.labels import is_cluster_label
 from connectors.core.masking import is_masked
 
 
@@ -13,6 +14,10 @@ class AlertingRule:
     expression: str
     for_seconds: float = 0
     own_labels: frozenset[str] = frozenset()  # The rule sets these, whatever its expression returns.
+
+    @property
+    def sets_cluster(self) -> bool:
+        return any(map(is_cluster_label, self.own_labels))
 
     def gives(self, series: Mapping[str, str], alert: Mapping[str, str]) -> bool:
         """Whether a series of the expression would raise an alert with these labels."""

@@ -29,9 +29,10 @@ def all_changes(scene: Scene) -> list[Change]:
     last_deploy: dict[str, dict[Identity, int]] = defaultdict(dict)
     told = sorted(set(scene.telemetry.changes), key=lambda each: each.model_dump_json())
     for given in sorted((*told, *_from_telemetry(scene)), key=lambda each: each.time):
-        known = scene.roster.resolve(given.subject)
-        place = {"namespace": given.namespace or known.namespace, "cluster": given.cluster or known.cluster}
-        change, latest = given.model_copy(update=place), last_deploy[given.service]
+        change, latest = _placed(given, scene), last_deploy[given.service]
+        if _is_unconfirmed(change, scene):  # Merged with another source's account, it would take on that cluster.
+            merged.append(change)
+            continue
         twins = (index for index in latest.values() if change.type == "deploy" and _same(merged[index], change))
         if (twin := max(twins, default=None)) is not None:
             merged[twin] = _together(merged[twin], change)
@@ -40,6 +41,29 @@ def all_changes(scene: Scene) -> list[Change]:
             latest[change.subject] = len(merged)
         merged.append(change)
     return list(_with_previous_versions(sorted(merged, key=lambda each: each.time)))
+
+
+def _placed(change: Change, scene: Scene) -> Change:
+    """With what the telemetry adds to its place. The cluster of a Kubernetes API is not taken on trust."""
+    if rollout := change.rollout:
+        change = change.model_copy(update={"rollout": rollout.model_copy(update={"cluster": change.cluster})})
+    changed, state = change.rollout or change.config_map, scene.telemetry.cluster
+    is_same_api = change.is_from_kubernetes and any(pod.origin.source == "kubernetes" for pod in state.pods)
+    read = Identity("", changed.namespace if changed else "", state.name if is_same_api else "")
+    subject = change.subject.within(read)
+    change = change.model_copy(update={"namespace": subject.namespace, "cluster": subject.cluster})
+    if _is_unconfirmed(change, scene):
+        return change
+    subject = subject.within(scene.roster.resolve(subject))
+    return change.model_copy(update={"namespace": subject.namespace, "cluster": subject.cluster})
+
+
+def _is_unconfirmed(change: Change, scene: Scene) -> bool:
+    """Whether it is from an API with no cluster name, while the alerts name a cluster or the telemetry several."""
+    if change.cluster or not change.is_from_kubernetes:
+        return False
+    measured = {service.cluster for service in scene.roster.meanings(change.subject)} - {""}
+    return len(measured) > 1 or any(subject.located.cluster for subject in scene.problem.about)
 
 
 def versions_of(resources: pl.Series) -> pl.Series:

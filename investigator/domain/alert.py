@@ -13,7 +13,7 @@ from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, field_val
 from pydantic.alias_generators import to_camel
 
 from connectors.core.identity import Identity
-from connectors.core.labels import POD_LABELS, NamingLabels, as_exported
+from connectors.core.labels import POD_LABELS, NamingLabels, as_exported, with_usual_place
 from connectors.core.masking import Masker, is_masked
 from investigator.domain.subject import Subject, subject_of
 
@@ -147,7 +147,7 @@ class Alert(_Wire, frozen=True):
         """Without a relay's. A `service` that is not the relay's own name was given on purpose."""
         service = self.labels.get("service", "")
         return {
-            **as_exported(self.labels),
+            **as_exported(with_usual_place(self.labels)),
             **({"service": service} if service not in ("", self.labels.get("job")) else {}),
         }
 
@@ -161,7 +161,7 @@ class Alert(_Wire, frozen=True):
         """`expression` is the rule's, for an alert whose link does not hold it."""
         names = ALERT_LABELS.names(self.own_labels)
         named = min(names, key=lambda name: name.of_others).service if names else None
-        return subject_of(self.name, self.labels, self.expression or expression or "", named)
+        return subject_of(self.name, with_usual_place(self.labels), self.expression or expression or "", named)
 
     @property
     def subject(self) -> Identity | None:

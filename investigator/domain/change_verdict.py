@@ -18,6 +18,8 @@ class ChangeVerdict(BaseModel, frozen=True):
     role: Role
     reason: str  # A clause, such as "it came 40 s before the trouble".
     chance: float = 0  # That it began the trouble, if its service is the cause.
+    doubt: str | None = None  # Why it may have been made in another place than the alerts mean, as a clause.
+    role_if_confirmed: Role | None = None  # Set where that doubt keeps it from being evidence, for or against.
 
 
 def is_first_revision(change: Change) -> bool:

@@ -15,8 +15,9 @@ class Policy(BaseModel, frozen=True, extra="forbid"):
     max_probe_rounds: int = Field(default=6, ge=0, le=20)
     max_depth: int = Field(default=4, ge=0, le=10)  # Of a playbook's hypotheses.
     probe_seconds: float = Field(default=20, ge=0, le=600)
-    # For a deploy that Kubernetes did not tell us of. It takes $service, $namespace, $version and $commit.
+    # For a deploy that Kubernetes did not tell us of. It takes $service, $namespace, $cluster, $version and $commit.
     rollback_command: str | None = None
+    kubectl_contexts: dict[str, str] = {}  # By cluster, where people's kubeconfigs call it something else.
 
 
 class Priors(BaseModel, frozen=True):

@@ -71,12 +71,15 @@ class Evidence(BaseModel, frozen=True):
 class Action(BaseModel, frozen=True):
     type: str
     service: str | None = None
+    namespace: str | None = None
+    cluster: str | None = None
     description: str
     command: str | None = None
     # The rest are for a rollback.
     to_version: str | None = None
     confidence: float | None = None  # That this change is what broke the service.
     warning: str | None = None
+    doubt: str | None = None  # Why it may be in another place than the alerts mean. Then it is never offered.
     target: RollbackTarget | None = None  # Set where we could carry it out ourselves.
 
     @property
@@ -106,6 +109,8 @@ class NearbyChange(BaseModel, frozen=True):
     time: AwareDatetime
     service: str
     namespace: str | None = None
+    cluster: str | None = None
+    is_elsewhere: bool = False  # In a cluster or namespace that is not the alerts', and that no call leads to.
     type: str
     version: str | None = None
     previous_version: str | None = None

@@ -86,7 +86,8 @@ class Rollback(BaseModel, frozen=True):
         if target is None:
             return f"{self.action.service} to {version or 'its previous version'}"
         revisions = f"{target.namespace}/{target.deployment} from revision {target.from_revision}"
-        return f"{revisions} to {target.to_revision}" + (f" (version {version})" if version else "")
+        cluster = f" in cluster {target.cluster}" if target.cluster else ""
+        return f"{revisions} to {target.to_revision}" + (f" (version {version})" if version else "") + cluster
 
     @property
     def standing(self) -> str:

@@ -67,6 +67,12 @@ class Subject(BaseModel, frozen=True):
     container: str = ""
     mount: str = ""  # Of a node's file system.
     is_as_labelled: bool = False  # No exporter is in the way, so any of the alert's labels may name the service.
+    place: tuple[str, str] = ("", "")  # The cluster and namespace that the labels give it, even with no service.
+
+    @property
+    def located(self) -> Identity:
+        """Its service, as fully placed as the alert allows. With no service, the name is empty."""
+        return (self.service or Identity("")).within(Identity("", self.place[1], self.place[0]))
 
     def known_as(self, service: Identity | None) -> "Subject":
         ref = Ref("service", service.name, service.namespace) if service and self.is_as_labelled else self.ref
@@ -88,7 +94,15 @@ class Subject(BaseModel, frozen=True):
 def subject_of(name: str, labels: Mapping[str, str], expression: str, service: Identity | None) -> Subject:
     """`service` is what the labels name, taken at their word."""
     alert = _Alert(name, labels, expression)
-    if name in ALWAYS_FIRING:
+    subject = _subject_of(alert, service)
+    # Any other `namespace` is an exporter's.
+    is_its_own = subject.is_as_labelled or subject.ref.kind == "namespace"
+    namespace = (subject.service.namespace if subject.service else "") or (alert.namespace if is_its_own else "")
+    return subject.model_copy(update={"place": (alert.cluster, namespace)})
+
+
+def _subject_of(alert: "_Alert", service: Identity | None) -> Subject:
+    if alert.name in ALWAYS_FIRING:
         return Subject(ref=Ref("cluster", ""), topic="other")
     found = alert.target() or alert.probe() or alert.certificate() or alert.store()
     found = found or alert.backend() or alert.cluster_object()

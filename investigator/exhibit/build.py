@@ -28,7 +28,13 @@ def exhibits_of(material: Material) -> Exhibits:
         parts["signature"], parts["particulars"] = signature_of(material), particulars_of(material)
     near = [*material.affected, *problem.subjects, *([material.leader.identity] if material.leader else ())]
     changes = (*material.scene.telemetry.changes, *(material.rest.telemetry.changes if material.rest else ()))
-    later = {each for each in changes if each.time > problem.fired_at and any(map(each.subject.may_be, near))}
+    locations = [material.outcome.locate(service) for service in dict.fromkeys(near)]
+    later = {
+        change
+        for change in changes
+        if change.time > problem.fired_at
+        and any(location.has(change) and not location.is_unconfirmed(change) for location in locations)
+    }
     return Exhibits(
         later_changes=sorted(later, key=lambda each: (each.time, each.service))[:_MOST_CHANGES],
         hints=problem.hints,

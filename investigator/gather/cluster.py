@@ -16,12 +16,23 @@ from investigator.gather.background import DEADLINE_FACTOR, in_background
 from investigator.gather.cluster_plan import ApiPlan, ExporterPlan, Plan, of_interest
 
 _FORBIDDEN = "(HTTP 403)"
+_NAME_PODS_AT_RANDOM = ("replicaset", "daemonset", "job")
 
 
 class ClusterSurvey:
     """In three rounds: whose the alerts' subjects are, how the services of interest stand, and why any is unwell."""
 
-    def __init__(self, api: ApiPlan | None, exporters: ExporterPlan | None, aliases: Aliases, masker: Masker) -> None:
+    def __init__(
+        self,
+        api: ApiPlan | None,
+        exporters: ExporterPlan | None,
+        aliases: Aliases,
+        masker: Masker,
+        name: str = "",
+        gaps: Sequence[Gap] = (),
+    ) -> None:
+        """`name` is the cluster's. What is said to be in another is not looked up in this one."""
+        self._name, self._known_gaps = name, gaps
         self._plans: list[Plan] = [each for each in (exporters, api) if each]  # The API's account is the better.
         self._aliases, self._masker = aliases, masker
         self._read: dict[Plan, list[Cluster]] = defaultdict(list)
@@ -30,11 +41,21 @@ class ClusterSurvey:
 
     def resolved(self, about: Sequence[Subject]) -> list[Subject]:
         """Each subject under its workload's name."""
-        known = self._ask((plan, part) for plan in self._plans for part in plan.owners(about))
-        return [each.known_as(self._service(each, known)) for each in about]
+        known = self._owners(about)
+        return [
+            subject.known_as(self._service(subject, known if subject.located.may_be_in(self._name) else Cluster()))
+            for subject in about
+        ]
+
+    def has_a_pod_of(self, about: Sequence[Subject]) -> bool:
+        """A pod's random name shows that an alert is from this cluster. A StatefulSet's is the same in any."""
+        pods = [subject for subject in self._here(about) if subject.ref.kind == "pod"]
+        owners = dict(self._owners(pods).owners) if pods else {}
+        return any(owner.kind in _NAME_PODS_AT_RANDOM for pod in pods if (owner := owners.get(pod.ref)))
 
     def read(self, about: Sequence[Subject], services: Sequence[Identity], spare_prometheus: bool) -> Cluster:
         self._down |= {plan for plan in self._plans if plan.source == "metrics" and spare_prometheus}
+        about, services = self._here(about), [service for service in services if service.may_be_in(self._name)]
         names = [name for service in services for name in self._aliases.spellings(service)]
         known = self._known()
         known = self._ask((plan, part) for plan in self._plans for part in plan.state(about, names, known))
@@ -44,14 +65,21 @@ class ClusterSurvey:
         tops = {known.workload_of(each.ref) for each in (*known.pods, *known.workloads, *known.jobs, *known.endpoints)}
         meant = {each: self._aliases.meaning(known.service_of(each)) for each in sorted(tops)}
         renamed = tuple((ref, service) for ref, service in meant.items() if service != known.service_of(ref))
-        return Cluster.joined([known, Cluster(services=renamed)]).masked(self._masker)
+        return Cluster.joined([known, Cluster(name=self._name, services=renamed)]).masked(self._masker)
 
     @property
     def gaps(self) -> Iterator[Gap]:
+        yield from self._known_gaps
         for (source, reason), parts in self._failures.items():
             what = wording.listed(list(parts), 12)
             told = f"may not read {what}" if reason == _FORBIDDEN else f"{what} could not be read: {reason}"
             yield Gap(source=source, reason=wording.one_line(told, 300))
+
+    def _here(self, about: Sequence[Subject]) -> list[Subject]:
+        return [subject for subject in about if subject.located.may_be_in(self._name)]
+
+    def _owners(self, about: Sequence[Subject]) -> Cluster:
+        return self._ask((plan, part) for plan in self._plans for part in plan.owners(self._here(about)))
 
     def _service(self, subject: Subject, known: Cluster) -> Identity | None:
         named, top = subject.service, known.workload_of(subject.ref)

@@ -19,7 +19,6 @@ from connectors.prometheus.cluster.reader import Reader
 from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import Metrics
-from investigator.domain import wording
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.guidance import is_meant
@@ -31,7 +30,7 @@ from investigator.domain.terrain import Beyond
 from investigator.gather import plan
 from investigator.gather.budget import Budget
 from investigator.gather.cluster import ClusterSurvey
-from investigator.gather.cluster_plan import ApiPlan, ExporterPlan
+from investigator.gather.cluster_choice import ClusterChoice
 from investigator.gather.define import define
 from investigator.gather.discover import discover, subjects_of
 from investigator.gather.feed import Gathered, Probed, merge
@@ -93,7 +92,7 @@ class LiveFeed:
             self._sources = self._connected()
         answering = None if self._undiscovered else self._prometheus
         about = subjects_of(focus, rule, self._fleet, answering, until_the_alert)
-        self._survey = self._survey_for(define(alerts, now, rule, about), focus[0].status == "firing")
+        self._survey = self._survey_for(define(alerts, now, rule, about), focus)
         return define(alerts, now, rule, self._survey.resolved(about))
 
     def gather(self, problem: Problem) -> Gathered:
@@ -145,7 +144,6 @@ class LiveFeed:
             merge(answers), calls=calls_table(filter(examined.issuperset, fleet.calls)), cluster=cluster
         )
         gaps = [*self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))), *self._survey.gaps]
-        gaps += self._assumed_cluster(problem, cluster)
         if self._prometheus:
             no_traces = telemetry.traces.is_empty()
             records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
@@ -181,35 +179,21 @@ class LiveFeed:
             sources.append(LiveSource("prometheus", "metrics", metrics, timeout, trouble))
         return Sources(sources, masker, Budget(self._limits), self.aliases)
 
-    def _survey_for(self, problem: Problem, firing: bool) -> ClusterSurvey:
-        api, exporters = self._stack.cluster_api, None
-        cluster = next((each.cluster for each in problem.subjects), "")
+    def _survey_for(self, problem: Problem, alerts: Sequence[Alert]) -> ClusterSurvey:
+        api, masker, reader = self._stack.cluster_api, self._stack.masker, None
         # An alert on a state that still fires is about the present, however long ago it began.
+        firing = alerts[0].status == "firing"
         current = self._is_current(problem) or (firing and problem.is_local and self._as_of is None)
-        ours = api and (not cluster or api.settings.cluster in ("", cluster))
         exported = any(name.startswith("kube-state-metrics") for name in self._fleet.conventions)
         if self._prometheus and not self._undiscovered and (exported or problem.is_local):
-            exporters = ExporterPlan(
-                Reader(
-                    self._prometheus,
-                    problem.window,
-                    problem.step_seconds,
-                    problem.fired_at,
-                    self._stack.masker,
-                    cluster,
-                )
-            )
-        return ClusterSurvey(
-            ApiPlan(api) if api and ours and current else None, exporters, self.aliases, self._stack.masker
-        )
-
-    def _assumed_cluster(self, problem: Problem, cluster: Cluster) -> Iterator[Gap]:
-        """A pod's generated name is all that shows two clusters to be one."""
-        api, named = self._stack.cluster_api, next((each.cluster for each in problem.subjects), "")
-        listed = {each.ref for each in cluster.pods if each.origin.source == "kubernetes"}
-        if api and named and not api.settings.cluster and listed.isdisjoint(each.ref for each in problem.about):
-            assumed = f"the API's cluster is assumed to be {wording.one_line(named, 60)}"
-            yield Gap(source="kubernetes", reason=f"{assumed}; set kubernetes.cluster to the name that its alerts have")
+            reader = Reader(self._prometheus, problem.window, problem.step_seconds, problem.fired_at, masker)
+        named = api.settings.cluster if api else ""
+        choice = ClusterChoice(alerts, problem.about, self._fleet, named, self.aliases, masker)
+        survey = choice.survey(api if current else None, reader)
+        if choice.fleet is not self._fleet:
+            self._fleet = choice.fleet
+            self._sources = self._connected()
+        return survey
 
     def _is_current(self, problem: Problem) -> bool:
         """An inspection shows the present, which says nothing of an incident that is long past."""

@@ -88,7 +88,9 @@ def _moments(chart: Chart, case: Case, start: datetime) -> Iterator[tuple[str, s
     if case.resolved_at:
         yield "over", "resolved", case.resolved_at
     near = {chart.service, *(each.service for each in report.chain)}
-    listed = [each for each in report.changes if each.role != "unrelated" or each.service in near]
+    listed = [
+        each for each in report.changes if each.role != "unrelated" or (each.service in near and not each.is_elsewhere)
+    ]
     changes: list[NearbyChange | Change] = [*listed, *case.exhibits.later_changes]
     labels = {
         (each.time, f"{each.type} {each.service} {each.version or ''}"): None for each in changes if each.time >= start

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from connectors.core.changes import Change
-from connectors.core.identity import Identity
 from investigator.detect.scene import Scene
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, Role, is_first_revision, name_of
 from investigator.domain.finding import Check
 from investigator.probes import change_evidence as evidence
+from investigator.probes.change_place import Locator
 from investigator.probes.requests import Requests
 from investigator.reason import weights
 from investigator.reason.suspects import Suspect
@@ -30,16 +30,15 @@ _NOT_ITS_DOING = (Check.TRAFFIC, Check.INBOUND_GAP, Check.SHARED_NODE, Check.AUT
 _MEMORY = (Check.MEMORY, Check.MEMORY_LIMIT)
 
 
-def judge_changes(
-    suspect: Suspect, scene: Scene, requests: Requests | None, changes: Sequence[Change], alerted: Sequence[Identity]
-) -> list[ChangeVerdict]:
+def judge_changes(suspect: Suspect, scene: Scene, requests: Requests | None, locator: Locator) -> list[ChangeVerdict]:
     """Oldest first. At most one began the trouble."""
-    own, surely_its_own = _changes_of(suspect.identity, changes, alerted)
+    own = locator.own_changes(suspect.identity)
     if not own or suspect.onset is None or suspect.evidence < weights.NOTABLE_LOG_ODDS:
         return []
     judge = _Judge(suspect, requests.sure_onset if requests else suspect.onset, scene, requests, own)
     examined = _worth_examining(own, judge.onset)
     verdicts = [judge.verdict(each, closely=each in examined) for each in own]
+    verdicts = [_unless(verdict, locator.objection(suspect.identity, verdict.change)) for verdict in verdicts]
     began = [each for each in verdicts if each.role == "began"]
     if not began:
         return verdicts
@@ -53,10 +52,11 @@ def judge_changes(
         if each.change.type != "scale" and not is_first_revision(each.change)
     ]
     doubts = [f"so did {wording.listed(rivals, 2)}"] if rivals else []
-    if not surely_its_own:
-        doubts.append("the telemetry does not say which namespace or cluster it is from")
+    if doubt := locator.doubt(suspect.identity, best.change):
+        doubts.append(doubt)
     chance = best.chance * _IN_DOUBT ** len(doubts)
-    chosen = best.model_copy(update={"chance": chance, "reason": ", though ".join([best.reason, *doubts])})
+    reason = ", though ".join([best.reason, *doubts])
+    chosen = best.model_copy(update={"chance": chance, "reason": reason, "doubt": doubt})
     return [
         chosen
         if each is best
@@ -70,22 +70,20 @@ def judge_changes(
 def despite(verdicts: Sequence[ChangeVerdict], outsider: str | None) -> list[ChangeVerdict]:
     """Timing alone is not enough once another application is known to hold the service up."""
     return [
-        each.model_copy(
-            update={"role": "possible", "chance": 0, "reason": f"{each.reason}, but {outsider} holds the lock"}
-        )
+        ChangeVerdict(change=each.change, role="possible", reason=f"{each.reason}, but {outsider} holds the lock")
         if outsider and each.role == "began" and each.chance < _BY_LEAK
         else each
         for each in verdicts
     ]
 
 
-def _changes_of(service: Identity, changes: Sequence[Change], alerted: Sequence[Identity]) -> tuple[list[Change], bool]:
-    """A name can be in several namespaces. Where the telemetry does not say which, the alert may."""
-    own = [each for each in changes if each.subject.may_be(service)]
-    homes = [Identity(service.name, each.namespace, each.cluster) for each in alerted if not any(service.place)]
-    at_home = [each for each in own if not homes or any(each.subject.may_be(home) for home in homes)]
-    one_place = all(len({each.subject.place[part] for each in at_home} - {""}) <= 1 for part in (0, 1))
-    return at_home or own, bool(at_home) and one_place
+def _unless(verdict: ChangeVerdict, objection: str | None) -> ChangeVerdict:
+    if objection is None:
+        return verdict
+    doubted = verdict.model_copy(update={"doubt": objection, "role_if_confirmed": verdict.role, "chance": 0})
+    if verdict.role == "unrelated":
+        return doubted
+    return doubted.model_copy(update={"role": "possible", "reason": f"{verdict.reason}, but {objection}"})
 
 
 def _worth_examining(changes: Sequence[Change], onset: datetime) -> set[Change]:

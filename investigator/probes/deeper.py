@@ -12,6 +12,7 @@ from investigator.detect.scene import Scene
 from investigator.detect.versions import all_changes
 from investigator.domain.change_verdict import ChangeVerdict
 from investigator.domain.finding import Check, Finding
+from investigator.domain.location import Location
 from investigator.domain.manifest import ProbeRequest, Reach
 from investigator.domain.playbook_probes import ChangeRule, DatabaseRule, Rule
 from investigator.domain.problem import Problem
@@ -21,8 +22,10 @@ from investigator.domain.time_limit import current_limit
 from investigator.gather.feed import Probed
 from investigator.probes.asking import name_of, read_answer, request_for
 from investigator.probes.change_judge import despite
+from investigator.probes.change_place import Locator
 from investigator.probes.examiner import Examiner
 from investigator.probes.probe import Target
+from investigator.reason.assessment import Assessment
 from investigator.reason.diagnosis import Diagnosis
 from investigator.reason.suspects import Suspect
 from investigator.reason.weights import WEIGHTS
@@ -41,11 +44,16 @@ class Prober:
     askable: Collection[Source]
     changes: Sequence[Change] = ()
     gaps: list[Gap] = field(default_factory=list)
-    _examiners: dict[tuple[Identity, datetime | None], Examiner] = field(default_factory=dict)
+    locator: Locator = field(init=False)
+    _examiners: dict[tuple[Identity, datetime | None, Location], Examiner] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         with guarded("reading the changes", self.gaps):
             self.changes = all_changes(self.scene)
+
+    def follow(self, assessment: Assessment) -> None:
+        """Before any probe, and after each round: a call that was found may tie a service to the alerts."""
+        self.locator = Locator(self.scene, assessment, self.changes)
 
     def verdicts(self, suspect: Suspect, steps: Sequence[Step]) -> list[ChangeVerdict]:
         readings = (each.reading for each in steps if each.subject == suspect.identity and each.reading)
@@ -56,9 +64,8 @@ class Prober:
         return []
 
     def _examiner(self, suspect: Suspect) -> Examiner:
-        examiner = self._examiners.setdefault(
-            (suspect.identity, suspect.onset), Examiner(suspect, self.scene, self.changes, self.problem.subjects)
-        )
+        key = suspect.identity, suspect.onset, self.locator.locate(suspect.identity)
+        examiner = self._examiners.setdefault(key, Examiner(suspect, self.scene, self.locator))
         examiner.suspect = suspect
         return examiner
 

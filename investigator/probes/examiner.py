@@ -1,12 +1,10 @@
 """Answering a playbook's probes about one suspect from what was gathered, with no further query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
-from connectors.core.changes import Change
-from connectors.core.identity import Identity
 from investigator.detect.rise import Flags
 from investigator.detect.samples import sketch
 from investigator.detect.scene import Scene
@@ -17,6 +15,7 @@ from investigator.domain.playbook_probes import ChangeRule, ContrastRule, Findin
 from investigator.domain.reading import Reading
 from investigator.domain.time_limit import current_limit
 from investigator.probes.change_judge import judge_changes
+from investigator.probes.change_place import Locator
 from investigator.probes.comparison import Among, Comparison, StepChange, table_in
 from investigator.probes.contrast import contrast
 from investigator.probes.requests import Requests
@@ -30,8 +29,8 @@ STATEMENT_WIDTH = 140
 
 
 class Examiner:
-    def __init__(self, suspect: Suspect, scene: Scene, changes: Sequence[Change], alerted: Sequence[Identity]) -> None:
-        self.suspect, self.scene, self._changes, self._alerted = suspect, scene, changes, alerted
+    def __init__(self, suspect: Suspect, scene: Scene, locator: Locator) -> None:
+        self.suspect, self.scene, self._locator = suspect, scene, locator
         self._answers: dict[str, Reading | None] = {}
 
     def read(self, rule: Rule) -> Reading | None:
@@ -63,11 +62,8 @@ class Examiner:
 
     @cached_property
     def verdicts(self) -> list[ChangeVerdict]:
-        return (
-            judge_changes(self.suspect, self.scene, self.requests, self._changes, self._alerted)
-            if self._changes
-            else []
-        )
+        is_changed = self._locator.own_changes(self.suspect.identity)
+        return judge_changes(self.suspect, self.scene, self.requests, self._locator) if is_changed else []
 
     @cached_property
     def slow_statement(self) -> str | None:
@@ -167,7 +163,8 @@ class Examiner:
         return self._of_traces(True, summary, selection, facts, queues.heads, queues.head_statement)
 
     def _change(self, rule: ChangeRule) -> Reading | None:
-        verdicts = [each for each in self.verdicts if not rule.types or each.change.type in rule.types]
+        verdicts = [verdict for verdict in self.verdicts if verdict.role_if_confirmed is None]
+        verdicts = [verdict for verdict in verdicts if not rule.types or verdict.change.type in rule.types]
         found = [each for each in verdicts if each.role == rule.role]
         if not found and (not verdicts or rule.role != "began"):
             return None

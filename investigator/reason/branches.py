@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from investigator.domain.finding import Finding
 from investigator.domain.hypothesis import Kind
 from investigator.domain.odds import shares
-from investigator.domain.placeholders import fill, fill_command
+from investigator.domain.placeholders import fill
 from investigator.domain.playbook import Conjecture, Playbook
 from investigator.domain.playbook_probes import FindingRule
 from investigator.domain.reading import Readings, question
@@ -38,10 +38,6 @@ class Branch:
 
     def say(self, text: str) -> str:
         return fill(text, self.facts)
-
-    @property
-    def command(self) -> str | None:
-        return self.conjecture.command and fill_command(self.conjecture.command, self.facts)
 
     @property
     def claim(self) -> str:

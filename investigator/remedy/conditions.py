@@ -4,8 +4,9 @@ import hashlib
 
 import sqlalchemy as sa
 
-from investigator.domain.report import Action
+from investigator.domain.report import Action, Report
 from investigator.domain.rollback import Rollback
+from investigator.remedy.place import wrong_place
 from investigator.settings import Settings
 from investigator.store import incidents
 
@@ -14,7 +15,10 @@ IN_SHADOW = "the service was in shadow mode"
 
 def suggested(connection: sa.Connection, incident_id: str) -> dict[str, Action]:
     """The rollbacks in the incident's latest report, by the id of their request."""
-    report = incidents.get_report(connection, incident_id)
+    return _rollbacks_in(incidents.get_report(connection, incident_id), incident_id)
+
+
+def _rollbacks_in(report: Report | None, incident_id: str) -> dict[str, Action]:
     actions = [action for action in report.actions if action.type == "rollback"] if report else []
     return {_request_id(incident_id, action): action for action in actions}
 
@@ -23,13 +27,17 @@ def obstacle(connection: sa.Connection, rollback: Rollback, settings: Settings) 
     allowed = settings.rollback
     if incidents.is_merged(connection, rollback.incident_id):
         return "the incident was merged into another, whose own report decides"
-    action = suggested(connection, rollback.incident_id).get(rollback.id)
-    if action is None:
+    report = incidents.get_report(connection, rollback.incident_id)
+    action = _rollbacks_in(report, rollback.incident_id).get(rollback.id)
+    if report is None or action is None:
         return "the latest report no longer suggests it"
     if settings.shadow:
         return IN_SHADOW
     if not allowed.enabled:
         return "carrying out rollbacks is off (rollback.enabled)"
+    alerts = incidents.alerts_of(connection, rollback.incident_id)
+    if reason := wrong_place(action, report.causes, alerts, settings.kubernetes.cluster if settings.kubernetes else ""):
+        return reason
     if action.target is None:
         return "it is not a Kubernetes rollout that the service may undo; follow the report's advice"
     if (workload := f"{action.target.namespace}/{action.target.deployment}") not in allowed.workloads:

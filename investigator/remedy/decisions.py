@@ -3,6 +3,7 @@
 from typing import Literal
 
 from investigator.domain.rollback import Answer, Choice, Decision, Rollback
+from investigator.remedy.conditions import obstacle
 from investigator.remedy.ledger import Ledger
 
 _FOLLOW_FROM = {"approve": ("approved", "acting", "rolled_back"), "reject": ("rejected",)}
@@ -10,6 +11,9 @@ _FOLLOW_FROM = {"approve": ("approved", "acting", "rolled_back"), "reject": ("re
 
 def decide(ledger: Ledger, rollback: Rollback, choice: Choice, decision: Decision) -> Answer:
     rollback = expire_if_late(ledger, rollback)  # The queue may not have come to it yet.
+    is_approval = rollback.state == "waiting" and choice == "approve"
+    if is_approval and (reason := obstacle(ledger.connection, rollback, ledger.settings)):
+        rollback = ledger.move(rollback, "review", "withdrawn", reason)
     outcome: Literal["accepted", "repeated", "refused"]
     if rollback.state == "waiting":
         rollback = rollback.model_copy(update={"decided_by": decision.by})

@@ -8,11 +8,13 @@ from datetime import datetime
 from typing import Literal
 
 from connectors.core.errors import SourceError
+from connectors.core.labels import is_cluster_label
 from connectors.core.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.rules import AlertingRule, rule_behind
 from investigator.domain import wording
 from investigator.domain.alert import Alert
+from investigator.gather.background import briefly
 from investigator.gather.define import range_of
 from investigator.remedy.selectors import selectors_in
 
@@ -29,13 +31,22 @@ class Seen:
     reason: str
 
 
-def check_symptom(alerts: Sequence[Alert], prometheus: Prometheus | None, since: datetime, window: Window) -> Seen:
-    """`since` is the time of the rollback. An expression must be quiet through the whole of `window`."""
+def check_symptom(
+    alerts: Sequence[Alert], prometheus: Prometheus | None, since: datetime, window: Window, cluster: str = ""
+) -> Seen:
+    """`since` and `cluster` are the rollback's. An expression must be quiet through the whole of `window`."""
+    alerts = [alert for alert in alerts if alert.about().located.may_be_in(cluster)] or alerts
     current = [alert for alert in alerts if alert.status == "firing" or (alert.ends_at or since) >= since]
     if not current:
         return Seen("unknown", "the alerts had resolved before the rollback")
+    # An expression that is quiet in one cluster's Prometheus says nothing of an alert from another.
+    is_named = any(alert.about().located.cluster for alert in current)
+    watched = (briefly(prometheus.own_cluster) if prometheus and is_named else None) or cluster
     try:
-        seen = [_check(alert, prometheus if n < _MOST_ASKED else None, window) for n, alert in enumerate(current)]
+        seen = [
+            _check(alert, prometheus if n < _MOST_ASKED and alert.about().located.may_be_in(watched) else None, window)
+            for n, alert in enumerate(current)
+        ]
     except SourceError as error:
         # Alertmanager resolves the alerts of a Prometheus that is down, so their status is no fallback.
         return Seen("unknown", f"Prometheus {error}")
@@ -49,7 +60,7 @@ def _check(alert: Alert, prometheus: Prometheus | None, window: Window) -> Seen:
         if alert.status == "resolved":
             return Seen("recovered", f"{alert.title} has resolved")
         return Seen("not_recovered", f"{alert.title} is still firing")
-    labels = {key: value for key, value in alert.labels.items() if not _REPLACED.search(key)}
+    labels = {key: value for key, value in alert.labels.items() if is_cluster_label(key) or not _REPLACED.search(key)}
     if prometheus.holds(rule, labels, window, max(1, math.ceil(window.seconds / _POINTS))):
         return Seen("not_recovered", f"the expression of {alert.title} still holds")
     inputs = _inputs(rule.expression, [key for key in labels if _LABEL_NAME.fullmatch(key)])

@@ -63,7 +63,8 @@ class Steps:
         now = datetime.now(UTC)
         quiet = Window(start=now - timedelta(seconds=self.settings.rollback.quiet_seconds), end=now)
         with closing(prometheus) if prometheus else nullcontext():
-            seen = check_symptom(alerts, prometheus, rollback.rolled_back_at, quiet)
+            cluster = self.settings.kubernetes.cluster if self.settings.kubernetes else ""
+            seen = check_symptom(alerts, prometheus, rollback.rolled_back_at, quiet, cluster)
         with self._changing(rollback_id) as (ledger, rollback):
             if rollback.recovery != "checking":
                 return

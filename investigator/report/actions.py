@@ -1,18 +1,21 @@
 """What to do about a report."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC
 
+from connectors.core.identity import Identity
 from investigator.domain import wording
+from investigator.domain.finding import STATES
 from investigator.domain.hypothesis import Hypothesis
-from investigator.domain.problem import Problem
-from investigator.domain.report import SURE_OF_KIND, Action, Cause, NearbyChange, NearbyEvent
+from investigator.domain.placeholders import fill_command
+from investigator.domain.report import SURE_OF_KIND, Action, Cause, Evidence, NearbyChange, NearbyEvent
 from investigator.reason.branches import Branch
 from investigator.reason.diagnosis import Diagnosis
 from investigator.report.kinds import PHRASES
-from investigator.report.kubectl import kubectl
+from investigator.report.kubectl import Destination, kubectl
 from investigator.report.outcome import Outcome
-from investigator.report.rollback import rollback_for
+from investigator.report.rollback import change_to_confirm, rollback_for
 
 _WORTH_CHECKING = 0.1
 _MAX_CHECKS = 4
@@ -25,15 +28,14 @@ _AFTER_A_BLACKOUT = (
 def actions_for(cause: Cause, diagnosis: Diagnosis, outcome: Outcome) -> Iterator[Action]:
     """For a cause that the report stands by. The most pressing comes first."""
     verdicts = outcome.verdicts.get(diagnosis.suspect.identity, ())
-    rollback = rollback_for(cause, verdicts, outcome.manifest.settings.rollback_command)
-    if rollback:
-        yield rollback
+    rollback = rollback_for(cause, verdicts, outcome)
+    if first := rollback or change_to_confirm(cause, verdicts, outcome):
+        yield first
     advice = _advice(cause, diagnosis, changes_known=bool(outcome.changes), version_is_bad=rollback is not None)
-    adviser, problem = _adviser(diagnosis), outcome.manifest.problem
-    command = adviser.command if adviser else None
-    if command is None and any(map(diagnosis.suspect.identity.may_be, problem.subjects[:1])):
-        command = _first_look(problem)
-    yield Action(type="check", service=cause.service, description=wording.one_line(advice, 400), command=command)
+    check = Action(type="check", service=cause.service, description=wording.one_line(advice, 400))
+    advised = _with_playbook_command(check, diagnosis, outcome)
+    is_alerting = any(map(diagnosis.suspect.identity.may_be, outcome.manifest.problem.subjects[:1]))
+    yield _with_first_look(advised, outcome) if is_alerting and not advised.command else advised
     links = (each.conjecture.runbook or each.playbook.runbook for each in diagnosis.answers)
     if link := next(filter(None, links), None):
         yield Action(type="runbook", service=cause.service, description=f"Runbook: {link}")
@@ -76,19 +78,46 @@ def escalation(
     cleared = [each.service for each in eliminated if each.kind != "crash"]  # One that runs may still be at fault.
     ruled_out = f" Ruled out: {wording.listed(cleared)}." if cleared else ""
     description = f"This needs a person. {wording.one_line(checks[0], 380)}{ruled_out}"
-    yield Action(
-        type="escalate", description=description, command=None if outcome.coverage.blackout else _first_look(problem)
-    )
+    escalate = Action(type="escalate", description=description)
+    yield escalate if outcome.coverage.blackout else _with_first_look(escalate, outcome)
     for check in checks[1:_MAX_CHECKS]:
         yield Action(type="check", description=wording.one_line(check, 400))
 
 
-def _first_look(problem: Problem) -> str | None:
-    for each in problem.about[:1]:
-        name = each.service.name if each.service and each.ref.kind == "node" else each.ref.name
-        if each.is_in_kubernetes:
-            return kubectl("describe", each.ref.kind, name, each.ref.namespace)
-    return None
+def with_cluster(evidence: Sequence[Evidence], outcome: Outcome) -> list[Evidence]:
+    """The query of what the Kubernetes API told is a command too."""
+    state = Destination.of([Identity("", cluster=outcome.cluster.name)], outcome.manifest.settings.kubectl_contexts)
+    return [
+        piece.model_copy(update={"query": state.command(piece.query)}) if piece.source == "kubernetes" else piece
+        for piece in evidence
+    ]
+
+
+def _with_playbook_command(action: Action, diagnosis: Diagnosis, outcome: Outcome) -> Action:
+    suspect, adviser = diagnosis.suspect, _adviser(diagnosis)
+    candidates = outcome.locate(suspect.identity).candidates
+    destination = Destination.of(candidates, outcome.manifest.settings.kubectl_contexts)
+    is_of_state = any(clue.finding.check in STATES for clue in suspect.clues)
+    if outcome.cluster.name and (is_of_state or not destination.clusters):
+        destination = replace(destination, clusters=(outcome.cluster.name,))
+    if adviser is None or adviser.conjecture.command is None:
+        return destination.action(action)
+    if namespace := adviser.facts.get("namespace"):
+        destination = replace(destination, namespaces=(namespace,))
+    command = fill_command(adviser.conjecture.command, adviser.facts | destination.facts)
+    return destination.action(action.model_copy(update={"command": command}))
+
+
+def _with_first_look(action: Action, outcome: Outcome) -> Action:
+    subject = next(iter(outcome.manifest.problem.about), None)
+    if subject is None or not subject.is_in_kubernetes:
+        return action
+    ref = subject.ref
+    name = subject.service.name if subject.service and ref.kind == "node" else ref.name
+    place = Identity(name, ref.namespace, subject.located.cluster or outcome.cluster.name)
+    command = kubectl("describe", ref.kind, name, ref.namespace)
+    destination = Destination.of([place], outcome.manifest.settings.kubectl_contexts)
+    return destination.action(action.model_copy(update={"command": command}))
 
 
 def _adviser(diagnosis: Diagnosis) -> Branch | None:

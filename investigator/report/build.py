@@ -8,7 +8,7 @@ from investigator.domain.guidance import is_meant
 from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Link, Report, Verdict
 from investigator.reason.assessment import Assessment
 from investigator.reason.suspects import Suspect
-from investigator.report.actions import actions_for, escalation
+from investigator.report.actions import actions_for, escalation, with_cluster
 from investigator.report.all_clear import unmeasured
 from investigator.report.causes import cause_of, worth_listing
 from investigator.report.changes import MAX_LISTED, nearby
@@ -42,7 +42,14 @@ def build_report(name: str, outcome: Outcome) -> Report:
     tree = TreeBuilder(outcome, citations)
     hypotheses = tree.build(path)
     probes = list(probe_steps(outcome, citations, tree.places))
-    changes = nearby(outcome.changes, outcome.verdicts, assessment, problem, explained=verdict == "root_cause")
+    changes = nearby(
+        outcome.changes,
+        outcome.verdicts,
+        outcome.changes_elsewhere,
+        assessment,
+        problem,
+        explained=verdict == "root_cause",
+    )
 
     expression, events = expression_of(outcome, citations), events_near(outcome, explained=verdict == "root_cause")
 
@@ -80,7 +87,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
         causes=causes,
         chain=chain,
         hypotheses=hypotheses,
-        evidence=citations.evidence,
+        evidence=with_cluster(citations.evidence, outcome),
         probes=probes,
         changes=changes[:MAX_LISTED],
         events=events,

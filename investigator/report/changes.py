@@ -19,7 +19,12 @@ _ROLES = ("began", "worsened", "restart", "possible", "unrelated")
 
 
 def nearby(
-    changes: Sequence[Change], verdicts: Verdicts, assessment: Assessment, problem: Problem, explained: bool
+    changes: Sequence[Change],
+    verdicts: Verdicts,
+    elsewhere: Mapping[Change, str],
+    assessment: Assessment,
+    problem: Problem,
+    explained: bool,
 ) -> list[NearbyChange]:
     """Those that played a part first, then those on the alert's call paths, and each of these newest first."""
     judged = {each.change: each for of_suspect in verdicts.values() for each in of_suspect}
@@ -33,12 +38,14 @@ def nearby(
             return any(map(service.may_be, subjects)) or service.namespace in places or any(linked)
         return service in subjects or service not in graph or any(linked)
 
-    def rank(verdict: ChangeVerdict) -> tuple[int, bool, bool]:
+    def rank(verdict: ChangeVerdict) -> tuple[int, bool, bool, bool]:
         change = verdict.change
         any_node = change.type == "node" and change not in judged and not any(map(change.subject.may_be, subjects))
-        return _ROLES.index(verdict.role), any_node, not is_near(change.subject)
+        return _ROLES.index(verdict.role), change in elsewhere, any_node, not is_near(change.subject)
 
     def unjudged(change: Change) -> ChangeVerdict:
+        if change in elsewhere:
+            return ChangeVerdict(change=change, role="unrelated", reason=elsewhere[change])
         lead = (problem.fired_at - change.time).total_seconds()
         if not explained and 0 <= lead <= _SUSPICIOUS_SECONDS and is_near(change.subject):
             reason = f"it came {wording.duration(lead)} before the alert, but nothing that we measured points at it"
@@ -48,7 +55,7 @@ def nearby(
     listed = [
         judged.get(each) or unjudged(each) for each in reversed(changes) if each.time >= problem.fired_at - LOOKBACK
     ]
-    return _with_few_nodes([_entry(each) for each in sorted(listed, key=rank)])
+    return _with_few_nodes([_entry(verdict, verdict.change in elsewhere) for verdict in sorted(listed, key=rank)])
 
 
 def _with_few_nodes(entries: list[NearbyChange]) -> list[NearbyChange]:
@@ -67,11 +74,13 @@ def described(change: Change) -> str:
     return wording.one_line("; ".join(filter(None, parts)) or "what changed is not known", 400)
 
 
-def _entry(verdict: ChangeVerdict) -> NearbyChange:
+def _entry(verdict: ChangeVerdict, is_elsewhere: bool) -> NearbyChange:
     change = verdict.change
     return NearbyChange(
         **change.model_dump(include={"time", "service", "type", "version", "previous_version", "commit", "url"}),
         namespace=change.namespace or None,
+        cluster=change.cluster or None,
+        is_elsewhere=is_elsewhere and verdict.role == "unrelated",
         description=described(change),
         role=verdict.role,
         reason=wording.one_line(verdict.reason, 300),

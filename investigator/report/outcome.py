@@ -1,6 +1,6 @@
 """All that a report is built from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from connectors.core.changes import Change
@@ -8,6 +8,7 @@ from connectors.core.cluster import Cluster
 from connectors.core.identity import Identity
 from investigator.domain.coverage import Coverage
 from investigator.domain.finding import Finding
+from investigator.domain.location import Location
 from investigator.domain.manifest import Manifest
 from investigator.domain.problem import Course
 from investigator.domain.reading import Step
@@ -26,6 +27,8 @@ class Outcome:
     steps: Sequence[Step]
     diagnoser: Diagnoser
     changes: Sequence[Change]
+    changes_elsewhere: Mapping[Change, str]  # Those of `changes` that are outside the alerts' place, and why.
+    locate: Callable[[Identity], Location]
     verdicts: Verdicts
     coverage: Coverage
     failures: Sequence[Gap]  # Parts of the analysis that broke.
@@ -36,6 +39,15 @@ class Outcome:
     @property
     def assessment(self) -> Assessment:
         return self.assessments[-1]
+
+    def changes_to(self, service: Identity) -> list[Change]:
+        """Those in the place that the alerts mean. Of several places, only that of a change to blame counts."""
+        location = self.locate(service)
+        blamed = (verdict.change.subject for verdict in self.verdicts.get(service, ()) if verdict.role == "began")
+        meant = next(blamed, service)
+        own = [change for change in self.changes if location.has(change) and not location.is_unconfirmed(change)]
+        own = [change for change in own if change.subject.may_be(meant)]
+        return own if all(own[-1].subject.may_be(change.subject) for change in own) else []
 
     def diagnosis(self, suspect: Suspect) -> Diagnosis:
         if suspect.identity not in self._diagnoses:

@@ -7,9 +7,12 @@ from connectors.core.changes import Change, ConfigMapEdit
 from connectors.kubernetes.target import RollbackTarget
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, is_first_revision, name_of
+from investigator.domain.location import unnamed_api
 from investigator.domain.placeholders import PLAIN, fill_command
+from investigator.domain.problem import Problem
 from investigator.domain.report import Action, Cause
-from investigator.report.kubectl import kubectl
+from investigator.report.kubectl import Destination, kubectl
+from investigator.report.outcome import Outcome
 
 _SPEAKS_OF_MIGRATION = re.compile(
     r"(?<!no )\b(migrat|backfill|schema change|(alter|drop) (table|column))", re.IGNORECASE
@@ -17,12 +20,13 @@ _SPEAKS_OF_MIGRATION = re.compile(
 _MIGRATION = "Careful: a rollback will not undo the data migration. Check first that the old version can use the data."
 
 
-def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], template: str | None) -> Action | None:
+def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outcome) -> Action | None:
     verdict = next((each for each in verdicts if each.role == "began"), None)
     if verdict is None or is_first_revision(verdict.change):
         return None
     change, rollout = verdict.change, verdict.change.rollout
-    others = [each.change for each in verdicts if each.change.subject.may_be(change.subject)]
+    placed = (other.change for other in verdicts if other.role_if_confirmed is None)
+    others = [other for other in placed if other.subject.may_be(change.subject)]
     later = [each for each in others if each.time > change.time]
     replacing = [each for each in later if _replaces(each, change)]
     if (last := [each for each in replacing if each.type == change.type][-1:]) and _undoes(last[0], change):
@@ -34,7 +38,8 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], template: str 
     )
 
     to = change.previous_version if change.type == "deploy" or not rollout else None
-    text, command = _how(change, to, template, moved_on)
+    destination = _destination(cause, change, outcome)
+    text, command = _how(change, to, outcome.manifest.settings.rollback_command, moved_on, destination)
     if rollout and change.config_map and not change.came_through:
         text += f" That does not restore ConfigMap {change.config_map.name}, which the release may have changed too."
     if is_undoing:
@@ -42,16 +47,41 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], template: str 
     if moved_on:
         text += " The service has been changed again since, and that may be undone too."
     migrated = any(each.migration or _SPEAKS_OF_MIGRATION.search(each.description or "") for each in (change, *later))
-    return Action(
+    is_unnamed = rollout and not rollout.cluster and change.cluster
+    doubt = verdict.doubt or (unnamed_api([change.cluster]) if is_unnamed else None)
+    warnings = (doubt and f"Check the place first: {doubt}.", migrated and _MIGRATION)
+    action = Action(
         type="rollback",
         service=cause.service,
         description=text,
         command=command,
         to_version=to,
         confidence=round(cause.confidence * verdict.chance, 3),
-        warning=_MIGRATION if migrated else None,
-        target=None if moved_on or is_undoing else _target(change),
+        warning=" ".join(warning for warning in warnings if warning) or None,
+        doubt=doubt,
+        target=None if moved_on or is_undoing or doubt else _target(change, outcome.manifest.problem),
     )
+    return destination.action(action)
+
+
+def change_to_confirm(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outcome) -> Action | None:
+    """For a change that would have the blame, if it were known to be in the alert's place. Its command only reads."""
+    doubted = [verdict for verdict in verdicts if verdict.role_if_confirmed == "began"]
+    if not (doubted := [verdict for verdict in doubted if not is_first_revision(verdict.change)]):
+        return None
+    change, rollout = doubted[-1].change, doubted[-1].change.rollout
+    action = Action(
+        type="check",
+        service=cause.service,
+        description=f"Check {name_of(change)} before you undo it: {doubted[-1].reason}.",
+        command=rollout and kubectl("rollout history", rollout.kind.lower(), rollout.workload, rollout.namespace),
+    )
+    return _destination(cause, change, outcome).action(action)
+
+
+def _destination(cause: Cause, change: Change, outcome: Outcome) -> Destination:
+    candidates = filter(change.subject.may_be, outcome.locate(cause.identity).candidates)
+    return Destination.of(map(change.subject.within, candidates), outcome.manifest.settings.kubectl_contexts)
 
 
 def _replaces(later: Change, change: Change) -> bool:
@@ -68,7 +98,9 @@ def _undoes(change: Change, earlier: Change) -> bool:
     return went_back and change.type == earlier.type
 
 
-def _how(change: Change, to: str | None, template: str | None, moved_on: bool) -> tuple[str, str | None]:
+def _how(
+    change: Change, to: str | None, template: str | None, moved_on: bool, destination: Destination
+) -> tuple[str, str | None]:
     rollout, deployed = change.rollout, change.type == "deploy"
     where = f" to {wording.one_line(to, 60)}" if to else ""
     text = f"Roll {change.subject} back{where}" if deployed else f"Undo {name_of(change)}{where and f', back{where}'}"
@@ -83,7 +115,7 @@ def _how(change: Change, to: str | None, template: str | None, moved_on: bool) -
         place = rollout.kind.lower(), rollout.workload, rollout.namespace
         return f"{text} (revision {revision}).", kubectl("rollout undo", *place, f"--to-revision={revision}")
     if deployed and template:
-        facts = {"service": change.service, "namespace": change.namespace, "version": to, "commit": change.commit}
+        facts = {"service": change.service, "version": to, "commit": change.commit, **destination.facts}
         return f"{text}.", fill_command(template, facts)
     command = kubectl("rollout undo", "deployment", change.service, change.namespace)
     if deployed and not moved_on and not rollout and command:
@@ -100,7 +132,7 @@ def _keys_of(edit: ConfigMapEdit) -> str:
     return f"what changed among the keys {wording.listed(edit.keys)}" if edit.keys else "what changed"
 
 
-def _target(change: Change) -> RollbackTarget | None:
+def _target(change: Change, problem: Problem) -> RollbackTarget | None:
     rollout = change.rollout
     if rollout is None or rollout.kind != "Deployment" or change.came_through or not rollout.previous_revision:
         return None
@@ -110,4 +142,6 @@ def _target(change: Change) -> RollbackTarget | None:
         uid=rollout.uid,
         from_revision=rollout.revision,
         to_revision=rollout.previous_revision,
+        cluster=rollout.cluster,
+        alert_places=tuple(sorted({subject.place for subject in problem.about})),
     )

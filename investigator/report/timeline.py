@@ -85,7 +85,9 @@ def _of_alerts(alerts: list[Alert]) -> Iterator[Moment]:
 def _of_the_report(report: Report, overruled: bool) -> Iterator[Moment]:
     for change in report.changes:
         if change.role != "unrelated" or (
-            change.time >= report.fired_at - _NEAR and _is_on_the_chain(change.service, report)
+            change.time >= report.fired_at - _NEAR
+            and _is_on_the_chain(change.service, report)
+            and not change.is_elsewhere
         ):
             text = f"{change.type.capitalize()} of {change.service}: {change.description.removesuffix('.')}"
             yield Moment(change.time, "change", text if overruled else f"{text}. {outline.ROLES[change.role]}")

@@ -29,7 +29,7 @@ class Versions:
     @classmethod
     def of(cls, service: Identity, outcome: Outcome, spans: pl.DataFrame) -> "Versions":
         fired = outcome.manifest.problem.fired_at
-        own = (each for each in outcome.changes if each.type == "deploy" and each.subject.may_be(service))
+        own = (change for change in outcome.changes_to(service) if change.type == "deploy")
         deploys: list[Change] = sorted((each for each in own if each.time <= fired), key=lambda each: each.time)
         running = _running(service, spans, to_nanoseconds(fired))
         deployed = [clue for each in deploys[-1:] for clue in (each.commit, each.version)]
@@ -59,6 +59,7 @@ def _running(service: Identity, spans: pl.DataFrame, until: int) -> list[tuple[s
     """The releases that its spans name, in the order in which they appeared."""
     own = spans.filter(pl.col("service") == service.name, pl.col("time") <= until)
     own = own.filter(pl.col("namespace") == service.namespace) if service.namespace else own
+    own = own.filter(pl.col("cluster").is_in(["", service.cluster])) if service.cluster else own
     firsts = own.group_by("resource").agg(pl.col("time").min()).sort("time")["resource"].drop_nulls()
     resources = (msgspec.json.decode(each or "{}") for each in firsts)
     named = (tuple(str(each[key]) for key in _IN_A_RESOURCE if each.get(key)) for each in resources)

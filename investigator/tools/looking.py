@@ -75,7 +75,7 @@ def source_at_frame(sights: Sights, at: Position, frame: int = 0) -> Move:
         raise NoSuchPlace(f"this stack has {wording.counted(len(frames), 'frame')}")
     chosen = frames[frame - 1] if frame else top_frame(stack) or frames[0]
     row = sights.traced.row_at(where)
-    deploys = [each for each in sights.tape.changes if each.subject.may_be(at.service) and each.time <= where.moment]
+    deploys = [change for change in sights.tape.outcome.changes_to(at.service) if change.time <= where.moment]
     deploy = next((each for each in reversed(deploys) if each.type == "deploy"), None)
     version = attributes_of(sights.traced, row).get("service.version") if row is not None else None
     if deploy and version and (deploy.version or "").removeprefix("v") != version.removeprefix("v"):

@@ -60,10 +60,10 @@ class Broken:
         expected = self.expected[trouble]
         return self.alerts(expected.alert, **expected.labels or {"namespace": self.stages[trouble].namespace})
 
-    def investigate(self, alerts, sources=("api", "prometheus"), kubeconfig=None):
+    def investigate(self, alerts, sources=("api", "prometheus"), kubeconfig=None, cluster=""):
         """The report and its recording."""
         assert alerts
-        api = {"kubeconfig": kubeconfig or self.kubernetes.kubeconfig}
+        api = {"kubeconfig": kubeconfig or self.kubernetes.kubeconfig, "cluster": cluster}
         settings = Settings(
             kubernetes=api if "api" in sources else None,
             prometheus={"url": self.prometheus} if "prometheus" in sources else None,

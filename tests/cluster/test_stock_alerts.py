@@ -195,12 +195,38 @@ def test_with_nothing_to_read_the_report_says_that_it_could_not_see(cluster):
     assert "We could not see enough to tell. Kubernetes: may not read pods" in report.summary.what
 
 
-@pytest.mark.parametrize(("name", "assumed"), [("quota_used_up", True), ("bad_setting", False)])
-def test_that_an_alerts_cluster_is_ours_is_said_to_be_assumed_unless_its_pod_is_here(cluster, name, assumed):
-    (alert,) = cluster.alerts_of(name)
-    report, _ = cluster.investigate([alert.model_copy(update={"labels": alert.labels | {"cluster": "eu"}})])
-    assert (report.verdict, report.causes[0].cluster) == ("root_cause", "eu")
-    assert ("assumed to be eu" in gaps(report, "kubernetes")) == assumed
+def from_cluster(alerts, name):
+    alert = alerts[0]
+    return alert.model_copy(update={"labels": alert.labels | {"cluster": name}})
+
+
+@pytest.mark.parametrize(
+    ("name", "ours", "sources"),
+    [("quota_used_up", "eu", BOTH), ("bad_setting", "", BOTH), ("memory_leak", "", ("prometheus",))],
+)
+def test_the_settings_or_the_alerts_own_pod_show_that_the_cluster_is_ours(cluster, name, ours, sources):
+    report, _ = cluster.investigate([from_cluster(cluster.alerts_of(name), "eu")], sources, cluster=ours)
+    assert (report.verdict, report.causes[0].cluster, gaps(report, "kubernetes")) == ("root_cause", "eu", "")
+    queries = [piece.query for piece in report.evidence if piece.source == "kubernetes"]
+    assert commands(report)
+    assert all(" --context=eu" in command for command in (*commands(report), *queries))
+
+
+@pytest.mark.parametrize(
+    ("name", "ours", "why"),
+    [("quota_used_up", "", "kubernetes.cluster is not set"), ("stuck_rollout", "us", "that of cluster us")],
+)
+def test_the_state_of_what_may_be_another_cluster_is_no_evidence(cluster, name, ours, why):
+    report, recording = cluster.investigate([from_cluster(cluster.alerts_of(name), "eu")], cluster=ours)
+    assert (report.verdict, recording.telemetry.cluster.workloads, report.events) == ("inconclusive", (), [])
+    assert why in gaps(report, "kubernetes")
+
+
+def test_of_alerts_from_two_clusters_only_ours_is_explained_by_our_state(cluster):
+    alerts = from_cluster(cluster.alerts_of("memory_leak"), "us"), from_cluster(cluster.alerts_of("bad_setting"), "eu")
+    report, _ = cluster.investigate(list(alerts), cluster="eu")
+    assert [(cause.cluster, cause.service) for cause in report.causes if cause.confidence > 0.5] == [("eu", "checkout")]
+    assert "only cluster eu was read, and not us" in gaps(report, "kubernetes")
 
 
 def test_the_rights_that_the_manual_lists_are_enough(cluster):

@@ -3,6 +3,7 @@
 import getpass
 import json
 import re
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -144,6 +145,52 @@ def test_a_bad_rollout_is_found_and_rolled_back_once_across_kills(kubernetes, da
         assert [each["outcome"] for each in audit if each["what"] == "roll_back"] == ["acting", "rolled_back"]
         assert (kubernetes.revision(site.namespace, "billing"), site.running("billing")) == (3, (GOOD, writes + 1))
         assert site.running("orders")[0] == BAD
+    assert "Traceback" not in site.service.log.read_text()
+
+
+def test_only_an_alert_from_the_rollouts_own_place_has_it_rolled_back(kubernetes, tmp_path, monkeypatch):
+    telemetry = shop.Shop([shop.during("billing", 0.6, error="KeyError")], signals=("traces",))
+    recording, database_url = telemetry.write(tmp_path / "recording"), f"sqlite:///{tmp_path}/investigator.db"
+    with (
+        FakeSlack() as slack,
+        (site := Site(kubernetes, tmp_path, database_url, slack, ["billing"], recording)).service,
+    ):
+        for image in (GOOD, BAD):
+            kubernetes.deploy(site.namespace, "billing", image)
+        monkeypatch.setattr(shop, "START", datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=shop.ONSET))
+        telemetry.write(recording)
+
+        def alerted(name, resolve=True, **labels):
+            body = shop.alert_body(second=shop.ONSET + 30, name=name)
+            body["alerts"][0]["labels"] |= labels
+            (incident,) = site.service.post(body)
+            report = site.service.wait_for_report(incident)
+            assert report["causes"][0]["service"] == "billing"
+            if resolve:  # The spans name no place, so an open incident would take in the next alert.
+                ended = {"status": "resolved", "endsAt": body["alerts"][0]["startsAt"]}
+                site.service.post(body | {"alerts": [body["alerts"][0] | ended]})
+            return incident, report
+
+        _, unnamed = alerted("Unnamed", cluster="test")
+        assert "kubernetes.cluster is not set" in unnamed["summary"]["next_step"]
+        assert "REVISION" in kubernetes.kubectl(*shlex.split(unnamed["actions"][0]["command"])[1:])
+        site.restart(INVESTIGATOR_KUBERNETES__CLUSTER="prod")
+        for name, labels in (("Staging", {"cluster_name": "staging"}), ("Preview", {"namespace": "preview"})):
+            _, report = alerted(name, **labels)
+            assert {change["role"] for change in report["changes"]} == {"unrelated"}
+            assert "no measured call leads there" in report["changes"][0]["reason"]
+
+        incident, report = alerted("Ours", resolve=False, cluster="prod", namespace=site.namespace)
+        (request,) = site.requests_of(incident)
+        assert [found["id"] for found in site.service.client.get("/api/rollbacks").json()["rollbacks"]] == [
+            request["id"]
+        ]
+        assert "in cluster prod" in site.wait_until_told("waiting for approval")[0]
+        with pytest.raises(RuntimeError, match=r"context.* prod|prod.* does not exist"):  # Here it is called `test`.
+            kubernetes.kubectl(*shlex.split(report["actions"][0]["command"])[1:])
+        assert site.running("billing")[0] == BAD
+        assert site.decide(request).status_code == 202
+        eventually(lambda: site.running("billing")[0] == GOOD, what="the rollback")
     assert "Traceback" not in site.service.log.read_text()
 
 

@@ -37,12 +37,14 @@ def prometheus():
     ]
     with ExitStack() as stack:
         with needs_server():
-            server = stack.enter_context(run_prometheus(openmetrics="\n".join(lines)))
+            server = stack.enter_context(
+                run_prometheus(config="global: {external_labels: {cluster_name: prod}}", openmetrics="\n".join(lines))
+            )
         yield Prometheus(HttpSettings(url=server.url))
 
 
-def alert(service, expression=RATIO, end=None):
-    fields = firing("Errors", service, pod="old", severity="page")
+def alert(service, expression=RATIO, end=None, **labels):
+    fields = firing("Errors", service, pod="old", severity="page", **labels)
     if expression:
         fields["generatorURL"] = "/graph?" + urlencode({"g0.expr": expression})
     return Alert.model_validate(resolved(fields, end) if end else fields)
@@ -61,12 +63,19 @@ def alert(service, expression=RATIO, end=None):
         ([alert("healed"), alert("silent"), alert("broken")], "not_recovered"),
         ([alert("healed"), alert("broken", end=1)], "recovered"),
         ([alert("healed", end=1)], "unknown"),
+        ([alert("healed", cluster_name="prod")], "recovered"),
+        ([alert("healed", cluster_name="staging")], "not_recovered"),  # This Prometheus cannot speak for it.
         ([alert("healed", None)], "not_recovered"),
         ([alert("healed", None, end=3)], "recovered"),
     ],
 )
 def test_recovery_needs_a_quiet_expression_that_still_has_data(prometheus, alerts, recovery):
     assert check_symptom(alerts, prometheus, ROLLED_BACK, QUIET).recovery == recovery
+
+
+def test_another_clusters_alert_that_resolves_is_no_recovery_of_ours(prometheus):
+    alerts = [alert("healed", end=1, cluster="prod"), alert("healed", end=3, cluster="staging")]
+    assert check_symptom(alerts, prometheus, ROLLED_BACK, QUIET, "prod").recovery == "unknown"
 
 
 @pytest.mark.parametrize("expression", [RATIO, None])

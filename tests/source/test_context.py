@@ -17,7 +17,7 @@ from investigator.tools.sights import Sights
 from tests.lab.repository import shop_repository
 from tests.support.office import LAB
 from tests.support.repos import Repo
-from tests.support.shop import ONSET, Shop, at, during
+from tests.support.shop import ONSET, Shop, alert_body, at, during
 
 FILES = {
     "svc/app/cart.py": "import os\n\n\ndef total(\n    items,\n):\n    if items:\n        return items.x\n\n\nX = 1\n",
@@ -116,15 +116,20 @@ def test_the_line_and_the_commit_join_the_report_and_replay_without_the_reposito
     assert ">  52      return charge.amount_cents" in TOOLS["source_at_frame"].use(sights, at_the_error, {}).detail
 
 
-@pytest.mark.parametrize("known_by", ["commit", "image tag", "spans", "nothing", "an unknown version", "no folder"])
+@pytest.mark.parametrize(
+    "known_by", ["commit", "image tag", "spans", "nothing", "an unknown version", "no folder", "another place's deploy"]
+)
 def test_the_deployed_commit_is_known_by(tmp_path, known_by):
     repo, source = Repo(tmp_path / "billing"), "\n" * 5 + "def rate(country):\n    return RATES{}\n"
     good = repo.commit("Begin", {"billing/tax.py": source.format(".get(country)")})
     bad = repo.commit("Use token=hunter2hunter2", {"billing/tax.py": source.format("[country]")})
     repo.other_work(1)
     versions = [during("billing", start=0, version=good), during("billing", version=bad)] * (known_by == "spans")
-    folder = Shop([*versions, during("billing", error="KeyError")], signals=("traces",)).write(tmp_path / "shop")
+    alert = alert_body()
+    alert["alerts"][0]["labels"]["namespace"] = "prod"
+    folder = Shop([*versions, during("billing", error="KeyError")], signals=("traces",)).write(tmp_path / "shop", alert)
     deploys = {
+        "another place's deploy": [{"commit": good, "namespace": "staging"}],
         "commit": [{"time": at(-9000).isoformat(), "commit": good}, {"commit": bad}],
         "image tag": [{"version": f"billing:sha-{bad[:7]}", "previous_version": f"1.0-g{good[:8]}"}],
         "an unknown version": [{"version": "9.9"}],
@@ -140,7 +145,7 @@ def test_the_deployed_commit_is_known_by(tmp_path, known_by):
     assert report.lead.service == "billing" and "hunter2" not in report.model_dump_json()
     if known_by == "no folder":
         assert code is None and "no such folder" in gaps[0]
-    elif known_by in ("nothing", "an unknown version"):
+    elif known_by in ("nothing", "an unknown version", "another place's deploy"):
         assert (code.is_assumed, code.suspect, code.blame.id) == (True, None, bad) and "latest commit was read" in gaps[
             0
         ]

@@ -73,11 +73,14 @@ class Reader:
     fired_at: datetime
     masker: Masker
     cluster: str = ""
+    cluster_label: str = "cluster"
+    is_labelled: bool = False  # Series that name no cluster may be another's, and are left out.
 
     def select(self, metrics: str | Sequence[str], *more: str, **patterns: str) -> str:
         """`metrics` is one name, or patterns for several as `names_matching` takes them."""
         # An alert's cluster is often a label that Prometheus adds only on the way out.
-        wanted = patterns | ({"cluster": f"{any_of([self.cluster])}|"} if self.cluster else {})
+        cluster = any_of([self.cluster]) + ("" if self.is_labelled else "|")
+        wanted = patterns | ({self.cluster_label: cluster} if self.cluster else {})
         matchers = [*more, *(f'{label}=~"{quoted(pattern)}"' for label, pattern in wanted.items())]
         if isinstance(metrics, str):
             return f"{metrics}{{{','.join(matchers)}}}"

@@ -73,7 +73,7 @@ def _growth(usage: Usage, capacity: float | None) -> tuple[str, str, datetime | 
 
 
 def detect_throttling(site: Site) -> Iterator[Finding]:
-    for subject in site.problem.about:
+    for subject in site.about:
         series = [each for each in site.cluster.usage if (each.ref, each.measure) == (subject.ref, "throttled")]
         levels = [
             (level_at(each, site.fired_at) or 0, each) for each in series if subject.container in ("", each.container)

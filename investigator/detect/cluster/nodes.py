@@ -23,7 +23,7 @@ _BY_PRESSURE = (Check.EVICTED, Check.FAILING_PROBE, Check.LATENCY, Check.OWN_TIM
 
 
 def detect_sick_nodes(site: Site, findings: Sequence[Finding]) -> Iterator[Finding]:
-    alerting = {site.service(each.ref).name: each.topic for each in site.problem.about if each.ref.kind == "node"}
+    alerting = {site.service(each.ref).name: each.topic for each in site.about if each.ref.kind == "node"}
     for name, node in site.nodes.items():
         if not node.conditions and alerting.get(name) == "node":
             well = Trouble(Check.NODE_DOWN, f"{name} is ready, and under no pressure", node.origin)

@@ -50,7 +50,8 @@ class Site:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.cluster, self.problem = scene, scene.telemetry.cluster, scene.problem
         self.fired_at = scene.problem.fired_at
-        self._alerting = {each.ref: each.service for each in self.problem.about}
+        self.about = [subject for subject in self.problem.about if subject.located.may_be_in(self.cluster.name)]
+        self._alerting = {subject.ref: subject.service for subject in self.about}
         self._subjects = Directory(self.problem.subjects)
         self._services: dict[Ref, Identity] = {}
         self.nodes = {each.ref.name: each for each in self.cluster.nodes}
@@ -71,13 +72,18 @@ class Site:
         return self._services[ref]
 
     def resolve(self, named: Identity) -> Identity:
-        alerting = self._subjects.matching(named)
+        """Never a namesake in another cluster."""
+        roster, cluster = self.scene.roster, Identity("", cluster=self.cluster.name)
+        alerting = self._subjects.matching(named.within(cluster))
         named = next((each for each in alerting if not each.is_vaguer_than(named)), named)
-        meanings = self.scene.roster.meanings(named)
-        return meanings[0] if len(meanings) == 1 and self.scene.roster.knows(named) else next(iter(alerting), named)
+        here = named.within(cluster)
+        meanings = roster.meanings(here)
+        if len(meanings) == 1 and roster.knows(here):
+            return meanings[0]
+        return next(iter(alerting), here if roster.knows(named) else named)
 
     def alerting(self, *topics: Topic) -> list[Ref]:
-        return list(dict.fromkeys(each.ref for each in self.problem.about if each.topic in topics))
+        return list(dict.fromkeys(subject.ref for subject in self.about if subject.topic in topics))
 
     def events(self, ref: Ref, *reasons: str) -> list[Event]:
         """The recent ones: the API's before an exporter's, and the newest first."""

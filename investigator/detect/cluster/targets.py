@@ -88,7 +88,7 @@ def routes_in(scene: Scene) -> list[Edge]:
 
 def _probed(site: Site, probe: Probe) -> Identity:
     host = host_of(probe.ref.name)
-    alerting = (each.service for each in site.problem.about if each.ref == probe.ref)
+    alerting = (each.service for each in site.about if each.ref == probe.ref)
     return site.resolve(next(filter(None, alerting), None) or service_at(host) or Identity(host or probe.ref.name))
 
 
