@@ -112,6 +112,7 @@ class Result:
     failed: bool = False
     down: bool = False
     absent: bool = False
+    withheld: bool = False  # The only problem is that the source keeps back its last seconds. The rest is whole.
 
     @property
     def status(self) -> Status:

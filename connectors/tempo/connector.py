@@ -1,6 +1,7 @@
 """The Tempo connector."""
 
 import time
+from dataclasses import replace
 
 from connectors.core.errors import SourceError
 from connectors.core.exchange import Exchange
@@ -18,6 +19,7 @@ from connectors.tempo.traces import Traces
 
 MAX_TRACES = 30  # For one query. Each costs a request, and with 24 the lab's short surge is missed.
 
+_WITHHELD = "withholds its latest traces from searches (query_end_cutoff), so the last seconds were not seen"
 _UNLISTED = Hole(
     "did not list its services, so only those of a sample of traces are shown",
     "let /api/v2/search/tag/ through the proxy; investigations do not need it",
@@ -51,7 +53,10 @@ class Tempo:
         link = grafana_link(self._settings, "tempo", model, query.window)
         capped = found.more or len(traces) < len(found.hits) or len(traces) >= query.limit
         problem = "; ".join(filter(None, (found.problem, problem))) or None
-        return Result(table, found.expression, link, capped, problem).without_credentials(self._settings)
+        result = Result(table, found.expression, link, capped, problem)
+        if found.withheld and not problem:
+            result = replace(result, problem=_WITHHELD, withheld=True)
+        return result.without_credentials(self._settings)
 
     def survey(self, window: Window) -> Survey:
         """Raises SourceError."""

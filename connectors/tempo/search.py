@@ -30,7 +30,6 @@ _IDS = 400
 _MAX_NARROWINGS = 6
 _CUTOFF_SECONDS = 30  # The default of `query_end_cutoff`.
 _DEFAULT_RANGE_SECONDS = 15 * 60  # What a range that begins after the cutoff becomes.
-_WITHHELD = "withholds its latest traces from searches (query_end_cutoff), so the last seconds were not seen"
 _ANY_TRACE = '{ resource.service.name != "" }'
 _LOWER_LIMIT = re.compile(rb"exceeds max limit ([1-9]\d*)")
 # Tempo heeds the hint from 2.8 on, and cannot parse it before 2.4.
@@ -73,6 +72,7 @@ class Found:
     hits: list[Hit]  # Newest first.
     more: bool
     problem: str | None = None
+    withheld: bool = False  # Some or all of the range.
 
 
 def seconds(window: Window) -> tuple[int, int]:
@@ -107,11 +107,11 @@ class Search:
         if cutoff is None:
             return self._without_namesakes(query, count, until)
         if int(query.window.start.timestamp()) >= cutoff:
-            return Found(traceql(query, {}), [], True, _WITHHELD)
+            return Found(traceql(query, {}), [], True, withheld=True)
         shown = Window(start=query.window.start, end=datetime.fromtimestamp(cutoff, UTC))
         found = self._without_namesakes(query.model_copy(update={"window": shown}), count, until)
         # A picked sample can only show that something is there, so it loses nothing by being incomplete.
-        return replace(found, more=True, problem=found.problem or (None if query.picked else _WITHHELD))
+        return replace(found, more=True, withheld=found.withheld or not query.picked)
 
     def _cutoff(self, window: Window) -> int | None:
         """The second from which this window is withheld, if any of it is.
@@ -162,7 +162,7 @@ class Search:
     def _newest(self, query: TraceQuery, scope: Mapping[str, str], count: int, until: float) -> Found:
         expression, (start, end) = traceql(query, scope), seconds(query.window)
         if (latest := self._ask(expression, start, end)) is None:
-            return Found(expression, [], True, _WITHHELD)
+            return Found(expression, [], True, withheld=True)
         hits = latest
         more = len(hits) >= self._limit
         count = min(count, max(self._limit // 2, 1))  # Under a server's low limit, the range would hardly narrow.

@@ -42,7 +42,9 @@ def distinct_spots(spots: Sequence[BlindSpot]) -> list[BlindSpot]:
 
 def incomplete_sources(queries: Sequence[QueryRecord], gaps: Sequence[Gap]) -> list[BlindSpot]:
     """Those that answered in part, or whose file was cut short."""
-    sources = [record.query.source for record in queries if record.status in ("partial", "failed")]
+    sources = [
+        record.query.source for record in queries if record.status in ("partial", "failed") and not record.withheld
+    ]
     return [
         BlindSpot(source=source, share=1) for source in sorted({*sources, *(gap.source for gap in gaps if gap.dropped)})
     ]

@@ -26,6 +26,7 @@ class QueryRecord(BaseModel, frozen=True):
     reason: str | None = None
     picked: bool = False
     capped: bool = False
+    withheld: bool = False
     rows: int = 0
 
     @classmethod
@@ -38,6 +39,7 @@ class QueryRecord(BaseModel, frozen=True):
             reason=result.problem,
             picked=query.picked,
             capped=result.capped,
+            withheld=result.withheld,
             rows=len(result.table),
         )
 

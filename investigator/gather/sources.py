@@ -109,6 +109,7 @@ class Sources:
             fullest,
             table=merged([result.table for _, result in parts], query.source),
             capped=any(result.capped for _, result in parts),
+            withheld={result.withheld for _, result in parts if result.problem} == {True},
             problem="; ".join(dict.fromkeys(problems)) or None,
         )
 

@@ -13,6 +13,8 @@ from connectors.core.pace import Pace
 from connectors.core.queries import TraceQuery
 from connectors.tempo.connector import MAX_TRACES, Tempo
 from connectors.tempo.traces import CONCURRENCY, USABLE
+from investigator.detect.blind_spots import incomplete_sources
+from investigator.domain.manifest import QueryRecord
 from tests.connectors import contract, world
 from tests.connectors.contract import trace_numbers, traces
 from tests.connectors.explore import GRAFANA, explored
@@ -98,6 +100,13 @@ def test_a_service_that_is_asked_for_first_does_not_seem_to_fall_silent_before_t
         now["second"] += 10
         second = connector.fetch(traces("web", world.window(500, 600)))
     assert [result.table["time"].max() for result in (first, second)] == [world.nanoseconds(n) for n in (570, 569)]
+
+
+@pytest.mark.parametrize("loses_a_trace", [False, True])
+def test_withheld_time_casts_no_doubt_on_the_traces_that_came(now, loses_a_trace):
+    healthy, query = tempo(each_second(range(400, 601)), version=(3, 0)), traces(within=world.window(560, 600))
+    result = fetch(lambda r: Reply(404) if loses_a_trace and by_id(r) and number(r) == 565 else healthy(r), query)
+    assert (result.status, len(incomplete_sources([QueryRecord.of(query, result)], []))) == ("partial", loses_a_trace)
 
 
 def test_tempo_2_gives_the_last_seconds_with_no_gap(now):
