@@ -12,7 +12,8 @@ from investigator.web.bodies import read_object
 from investigator.worker.service import Service
 
 _MOST_NAMED = 20
-_FROM_KUBERNETES = ("rollout", "config_map", "synced_by")  # Only the cluster may name something to undo.
+# Only the cluster may name something to undo.
+_FROM_KUBERNETES = ("rollout", "config_map", "synced_by", "other_namespaces")
 
 
 class Receipt(BaseModel):
