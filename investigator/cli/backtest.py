@@ -93,7 +93,8 @@ def _latest_incidents(
         first = alerts[0]
         start = exact_start(prometheus, firings[first.fingerprint, first.starts_at][1])
         firing = {"status": "firing", "ends_at": None, "starts_at": start}
-        return [each.model_copy(update=firing).masked(masker) for each in alerts if each.starts_at == first.starts_at]
+        earliest = (alert for alert in alerts if alert.starts_at == first.starts_at)
+        return [alert.model_copy(update=firing).masked(masker).for_readers() for alert in earliest]
 
     return [first_look(alerts) for alerts in incidents[-limit:]]
 

@@ -85,7 +85,7 @@ class _Linking:
             self.ignored += 1
         else:
             self._add(alert, keys, firings.previous)
-            rival = following if following and following.alert.labels == alert.labels else None
+            rival = following if following and following.alert.may_have_labels_of(alert) else None
             if rival and alert.status == rival.alert.status == "firing" and _is_misdated(rival.alert, self._now):
                 self._change(_ended_by(rival.alert, alert), rival.incident_id)
 
