@@ -18,6 +18,7 @@ from investigator.settings import Settings
 from investigator.worker.backends import Ask, Backend, Done, backends_of
 from investigator.worker.porter import Hatch, Porter
 from investigator.worker.warden import Warden
+from tests.connectors.test_http_policy import HEADERS, dripping
 from tests.support.stand_in import Reply, StandIn
 from tests.support.waiting import eventually
 
@@ -109,6 +110,17 @@ def test_a_struggling_source_sees_no_more_than_the_limit_and_is_then_left_alone(
     assert 5 <= len(source.requests) <= 7  # Two more may be under way at the fifth failure.
     assert len(spared) == 20 - len(source.requests)
     assert all(isinstance(each, SourceError) and each.down and "status 503" in str(each) for each in spared)
+
+
+def test_a_reply_that_drips_gives_up_its_slot_at_the_timeout():
+    with dripping(HEADERS) as (url, connections):
+        settings = Settings(loki={"url": url, "max_concurrency": 1, "timeout_seconds": 0.3})
+        warden, exchange = Warden(backends_of(settings).values(), Metrics()), Exchange(settings.loki)
+        with gated(porter_of(settings, warden)):
+            for target in ("/first", "/second"):
+                with pytest.raises(SourceError, match="timed out"):
+                    exchange.get(target)
+        eventually(lambda: len(connections) == 2, 5, "both requests to arrive")
 
 
 def test_a_shared_reply_is_whole_and_an_error_is_never_shared():
