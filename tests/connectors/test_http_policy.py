@@ -59,7 +59,9 @@ def kubernetes(url, seconds, folder):
 
 
 def model(url, seconds, _):
-    Chat(ModelSettings(base_url=url, name="m", api_key=SECRET)).ask("", "", {"title": "t"}, max(seconds, 1))
+    Chat(ModelSettings(base_url=url, name="m", api_key=SECRET)).ask(
+        "", "", {"title": "t"}, seconds=max(seconds, 1), tokens=9
+    )
 
 
 def slack_app(url, seconds, _):
