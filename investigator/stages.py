@@ -347,6 +347,7 @@ def _assess(state: State, bench: Bench) -> Assessment:
             local=problem.is_local,
             hints=problem.hints,
             blind_spots=state.blind_spots,
+            in_call_graph=ready(bench.gathered).reach.in_call_graph,
         )
         ready(bench.prober).follow(assessment)
     bench.assessed = sizes

@@ -25,7 +25,6 @@ from connectors.prometheus.selection import either, promql_for
 _MAX_EXPRESSION_SERIES = 50
 _MAX_INSTANCE = 120
 _RANGE_STEPS = {150: 60, 300: 120, 660: 300}  # Each range holds two samples that are so far apart, or a little more.
-_HOLES_OF_RESTARTS = 2  # With more, it is the range that is too short.
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,8 @@ class _Filed:
 class _Answer:
     filed: list[_Filed] = field(default_factory=list)
     expressions: list[str] = field(default_factory=list)
-    holes: dict[Identity, int] = field(default_factory=dict)  # For each service that has a series.
+    whole: set[Identity] = field(default_factory=set)  # The services with a series that is not sparse.
     warning: str | None = None
-
-    @property
-    def whole(self) -> set[Identity]:
-        return {service for service, holes in self.holes.items() if holes <= _HOLES_OF_RESTARTS}
 
     def replace(self, services: Set[Identity], other: "_Answer") -> None:
         if services:
@@ -81,6 +76,7 @@ class Metrics:
 
     def _ask(self, query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> _Answer:
         answer = _Answer()
+        is_short = query.window.seconds < 2 * query.step_seconds  # A point or two cannot be called sparse.
         for group, promql in _parts(query, holdings, each_instance):
             matrix = self._prometheus.range(promql, query.window, query.step_seconds, query.limit)
             answer.expressions.append(promql)
@@ -90,9 +86,8 @@ class Metrics:
             for series in matrix.series:
                 if (origin := self._fleet.origin_of(naming, series.metric)) and origin.service in wanted:
                     by_instance[origin].append(series)
-                    answer.holes[origin.service] = max(
-                        answer.holes.get(origin.service, 0), series.holes(query.step_seconds)
-                    )
+                    if is_short or not series.is_sparse(query.step_seconds):
+                        answer.whole.add(origin.service)
             answer.filed += (filed for origin, alike in by_instance.items() for filed in _apart(origin, alike))
         return answer
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from connectors.prometheus.metric_names import with_metric_name
 
+_HOLES_OF_RESTARTS = 2
 _NOTE = "PromQL info:"  # Thanos sends among its warnings what Prometheus sends as `infos`. No data is missing.
 
 
@@ -45,9 +46,10 @@ class Series:
         finite = points[np.isfinite(points[:, 1])]
         return cls(with_metric_name(written.metric), finite, len(points) - len(finite))
 
-    def holes(self, step_seconds: int) -> int:
-        """How often, at least, the query gave no value between two that it gave."""
-        return max(0, int(np.count_nonzero(np.diff(self.points[:, 0]) > 1.5 * step_seconds)) - self.undefined)
+    def is_sparse(self, step_seconds: int) -> bool:
+        """Whether its values keep breaking off, as a rate's do if the range holds two samples only now and then."""
+        holes = int(np.count_nonzero(np.diff(self.points[:, 0]) > 1.5 * step_seconds)) - self.undefined
+        return holes > _HOLES_OF_RESTARTS or holes + 1 >= len(self.points) + self.undefined
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,8 @@ class Reach(BaseModel, frozen=True):
     databases: dict[str, tuple[str, ...]] = {}  # Each with the services that use it, if the settings say.
     targets: dict[str, tuple[str, ...]] = {}  # Each with the checks that its address allows.
     aliases: dict[str, tuple[str, ...]] = {}  # The other names of services, which settings and playbooks may use.
+    # Those whose calls are known, though the recording holds only the calls between examined services.
+    in_call_graph: tuple[Identity, ...] = ()
 
     def names_of(self, service: Identity) -> list[Identity]:
         return [service, *(replace(service, name=name) for name in self.aliases.get(service.name, ()))]

@@ -212,7 +212,10 @@ class LiveFeed:
         reach = self._inspector.reach if self._is_current(problem) else Reach()
         struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
         promql = self._prometheus is not None and not struggling
-        return reach.model_copy(update={"promql": promql, "aliases": self.aliases.other_names(scope)})
+        graph = CallGraph(self._fleet.calls)
+        placed = tuple(known for known in self._fleet.services if known in graph and any(map(known.may_be, scope)))
+        aliases = self.aliases.other_names(scope)
+        return reach.model_copy(update={"promql": promql, "aliases": aliases, "in_call_graph": placed})
 
 
 def _spelt_as_in(fleet: Fleet, typed: Identity) -> Identity:

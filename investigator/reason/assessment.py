@@ -1,6 +1,6 @@
 """All that reasoning makes of a set of findings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from connectors.core.identity import Identity
@@ -63,6 +63,7 @@ def assess(
     local: bool = False,
     hints: Hints | None = None,
     blind_spots: Sequence[BlindSpot] = (),
+    in_call_graph: Collection[Identity] = (),
 ) -> Assessment:
     """`local` is whether the alerts watch only their subjects' own state."""
     findings = list(findings)
@@ -79,7 +80,7 @@ def assess(
     findings = _without_copies(findings, graph, subjects)
     suspects = score_suspects(findings, graph, subjects, priors, symptom, local, hints or Hints())
     none_of_these = assign_confidence(suspects, graph, subjects, calibration or Calibration())
-    Doubter(findings, graph, subjects, blind_spots, symptom).lower(suspects, none_of_these)
+    Doubter(findings, graph, subjects, blind_spots, symptom, in_call_graph).lower(suspects, none_of_these)
     suspects.sort(key=lambda suspect: -round(suspect.confidence, 2))
     return Assessment(subjects, graph, priors, suspects, none_of_these, blind_spots)
 

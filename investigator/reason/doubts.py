@@ -1,6 +1,6 @@
 """Lowering the confidence in a suspect that may only be the victim of something that was not seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph
@@ -30,9 +30,11 @@ class Doubter:
         subjects: Sequence[Identity],
         blind_spots: Sequence[BlindSpot],
         symptom: Symptom | None,
+        in_call_graph: Collection[Identity],
     ) -> None:
         self._findings, self._graph, self._subjects, self._symptom = findings, graph, subjects, symptom
         self._blind_spots = blind_spots
+        self._placed = {*in_call_graph, *(end for call in graph.calls for end in call)}
         self._direction = Direction(findings)
 
     def lower(self, suspects: Sequence[Suspect], none_of_these: list[float]) -> None:
@@ -54,12 +56,14 @@ class Doubter:
     def _of_direction(self, suspect: Suspect, suspects: Sequence[Suspect]) -> Iterator[Doubt]:
         """Two services have the same trouble, and either could be the other's caller."""
         graph, own = self._graph, suspect.identity
+        # A probed address may be anyone's, so its failure ties it to no one.
         caught = [clue.finding for clue in suspect.main_clues if _may_be_caught(clue)]
+        caught = [finding for finding in caught if finding.check != Check.PROBE_FAILED]
         if not caught or not (degree := _dependence(suspect, by_a_missing_span=False)):
             return
         for rival in suspects:
             other = rival.identity
-            joined = graph.reaches(own, other) or graph.reaches(other, own) or (own in graph and other in graph)
+            joined = graph.reaches(own, other) or graph.reaches(other, own) or self._placed.issuperset((own, other))
             if rival is suspect or rival.ruled_out or joined or len({own.namespace, other.namespace} - {""}) > 1:
                 continue
             if not graph.calls and self._subjects and {own, other}.isdisjoint(self._subjects):
@@ -73,6 +77,8 @@ class Doubter:
 
     def _of_blind_spots(self, suspect: Suspect) -> Iterator[Doubt]:
         for spot in self._blind_spots:
+            if spot.source == "calls" and spot.service == suspect.identity:
+                continue  # That it has no telemetry is weighed already.
             size = min(1.0, spot.share / TELLING_LOSS)
             if self._may_hide_its_cause(spot, suspect):
                 degree = max(weights.LEAST_DOUBT, _dependence(suspect, by_a_missing_span=spot.source == "traces"))

@@ -14,6 +14,7 @@ from investigator.reason.direction import Direction
 from investigator.reason.weights import RESOURCES, WEIGHTS
 
 _GAPS = (Check.INBOUND_GAP, Check.OUTBOUND_GAP)
+_NO_CAUSE = (Check.STANDING, Check.PROBE_FAILED)
 _MORE_LOAD = (Check.TRAFFIC, Check.EXTRA_CALLS, Check.RETRIES)
 
 
@@ -236,7 +237,7 @@ def _unaffected(measured: Sequence[Finding], symptom: Check) -> set[Identity]:
 
 def could_account_for(cause: Finding, effect: Finding) -> bool:
     """Whether it is of the same sort, began with it and is large enough, if its service is the other's callee."""
-    alike = WEIGHTS[cause.check].view == WEIGHTS[effect.check].view and cause.check != Check.STANDING
+    alike = WEIGHTS[cause.check].view == WEIGHTS[effect.check].view and cause.check not in _NO_CAUSE
     together = _came_first(cause, effect) and _came_first(effect, cause)
     return alike and together and _share_of(effect, cause) >= weights.EXPLAINING_SHARE / 2
 

@@ -1,5 +1,6 @@
 """The commands for a first set-up."""
 
+import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -89,7 +90,8 @@ def backtest(
         from investigator.cli.times import parse_window
 
         settings, window = settings_for_masking(config or context.obj), parse_window(since, until)
-        command.backtest(settings.with_masking_key(), window, alert or [], limit, save, json)
+        # A key for this run alone, so that the service's database is left alone.
+        command.backtest(settings.with_masking_key(secrets.token_hex(32)), window, alert or [], limit, save, json)
 
 
 @app.command()
