@@ -68,8 +68,8 @@ def test_each_convention_gives_the_same_cause_and_the_same_figures(eras, dialect
     assert_the_shops_fault(*eras.add(history(DIALECTS[dialect], shop())).investigate(GATEWAY))
 
 
-@pytest.mark.parametrize(("every", "longer", "claimed"), [(60, "[150s]", ["payment"]), (300, "[660s]", [])])
-def test_a_cause_that_exports_seldom_is_read_over_a_longer_range(eras, every, longer, claimed):
+@pytest.mark.parametrize(("every", "longer"), [(60, "[150s]"), (300, "[660s]")])
+def test_a_cause_that_exports_seldom_is_read_over_a_longer_range(eras, every, longer):
     def exported(service):
         for series in http(*STABLE)(service):
             seldom = service.name == "payment"
@@ -80,7 +80,7 @@ def test_a_cause_that_exports_seldom_is_read_over_a_longer_range(eras, every, lo
     report, _ = eras.add(history(exported, services)).investigate(GATEWAY, link)
     payment = next(cause for cause in report.causes if cause.service == "payment")
     assert longer in next(evidence.query for evidence in report.evidence if evidence.id == payment.evidence[0])
-    assert [cause.service for cause in report.causes if cause.confidence >= 0.7] == claimed
+    assert [cause.service for cause in report.causes if cause.confidence >= 0.7] == ["payment"]
 
 
 def test_victoria_metrics_gives_the_same_also_for_names_with_dots():
