@@ -28,7 +28,9 @@ def _stored_case(settings: Settings, incident_id: str) -> Case:
     case = None
     with stored(settings) as connection:
         if incident_id.isprintable():  # Else the driver would refuse it.
-            case = load_case(connection, incidents.survivor_of(connection, incident_id), settings.runbooks)
+            case = load_case(
+                connection, incidents.survivor_of(connection, incident_id), settings.masker, settings.runbooks
+            )
     if case is None or case.report is None:
         raise InputError(f"incident {incident_id} has no report yet" if case else f"there is no incident {incident_id}")
     return case

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
+from connectors.core.masking import Masker
 from connectors.github.events import Run
 from connectors.sandbox.settings import SandboxSettings
 from investigator.domain.additions import ModelWork
@@ -103,3 +104,15 @@ class Repair(BaseModel, frozen=True):
     @property
     def awaits_approval(self) -> bool:
         return self.state == "done" and bool(self.fix and self.fix.patch)
+
+    def masked(self, masker: Masker) -> "Repair":
+        """For showing. A stored diff is as the repository has it, since it must apply."""
+
+        def hidden(patch: str | None) -> dict[str, str | None]:
+            return {"patch": patch and masker.text(patch)}
+
+        if self.fix is None:
+            return self
+        attempts = [attempt.model_copy(update=hidden(attempt.patch)) for attempt in self.fix.attempts]
+        fix = self.fix.model_copy(update={**hidden(self.fix.patch), "attempts": attempts})
+        return self.model_copy(update={"fix": fix})

@@ -68,7 +68,10 @@ class Incidents:
             raise InputError(f"expected {_INCIDENTS}/ID or {_INCIDENTS}/ID/report")
         with self._reading() as connection:
             case = load_case(
-                connection, incidents.survivor_of(connection, asked["id"]), self._service.settings.runbooks
+                connection,
+                incidents.survivor_of(connection, asked["id"]),
+                self._service.settings.masker,
+                self._service.settings.runbooks,
             )
         if case is None or (asked["report"] and case.report is None):
             raise InputError(f"incident {case.id} has no report yet" if case else f"there is no incident {asked['id']}")

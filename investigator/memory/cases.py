@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from connectors.core.masking import Masker
 from investigator.domain.case import Case, EarlierAdditions, EarlierFinding
 from investigator.domain.incident import Incident
 from investigator.domain.report import Report
@@ -13,7 +14,11 @@ from investigator.store import additions, conclusions, feedback, incidents, look
 
 
 def load_case(
-    connection: sa.Connection, incident_id: str, runbooks: RunbookSettings | None, revision: int | None = None
+    connection: sa.Connection,
+    incident_id: str,
+    masker: Masker,
+    runbooks: RunbookSettings | None,
+    revision: int | None = None,
 ) -> Case | None:
     """None if there is no such incident, or no such report."""
     if (incident := incidents.get_incident(connection, incident_id)) is None:
@@ -36,7 +41,7 @@ def load_case(
         requests=looks.requests_of(connection, incident_id),
         feedback=feedback.reviews_of(connection, incident_id),
         rollbacks=rollbacks.rollbacks_of(connection, incident_id),
-        fixes=repairs.repairs_of(connection, incident_id),
+        fixes=[repair.masked(masker) for repair in repairs.repairs_of(connection, incident_id)],
         similar=similar,
         recurrences=recurrences,
         track_record=track_record(connection, incident_id, report.lead) if report and report.lead else None,

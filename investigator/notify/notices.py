@@ -168,7 +168,9 @@ class Notices:
             outbox.add_letter(self.connection, incident_id, channel, payload, self.now, held_until)
 
     def _case(self, incident_id: str) -> Case:
-        case = load_case(self.connection, incident_id, None)  # No folder is read under the write lock.
+        case = load_case(
+            self.connection, incident_id, self.settings.masker, None
+        )  # No folder is read under the write lock.
         assert case is not None
         return case
 

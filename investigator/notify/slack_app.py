@@ -81,7 +81,7 @@ class SlackAppCarrier(Carrier):
             posted = next((each for one in ids if (each := threads.get_thread(connection, one)) and each.ts), None)
             if posted is None:
                 return False  # An incident that is held for the digest has no thread.
-            case = load_case(connection, incident_id, None) if payload in _DETAILS else None
+            case = load_case(connection, incident_id, self._settings.masker, None) if payload in _DETAILS else None
         message = (
             details_reply(case, payload == outbox.NEW_DETAILS) if case else SlackMessage.model_validate_json(payload)
         )
@@ -90,7 +90,7 @@ class SlackAppCarrier(Carrier):
 
     def _refresh(self, incident_id: str, now: datetime) -> bool:
         with self._database.reading() as connection:
-            case = load_case(connection, incident_id, self._settings.runbooks)
+            case = load_case(connection, incident_id, self._settings.masker, self._settings.runbooks)
             assert case is not None
             thread = threads.get_thread(connection, incident_id) or Thread(incident_id, "")
             heard = outbox.first_written(connection, incident_id, outbox.SLACK_APP) or now

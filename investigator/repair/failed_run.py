@@ -62,7 +62,9 @@ def _as_ci_saw_it(fix: Fix, tests: list[str], sign: str | None) -> Fix:
     if fix.outcome != "passing":
         return fix
     outcome: Outcome = "environmental" if sign else "flaky" if tests else "escalated"
-    seen = "no test failed there, so another step did" if not tests else "it failed there"
+    seen = "no test failed there, so another step did"
+    if tests:
+        seen = "it failed there: it is flaky, or depends on something that differs on CI's machine"
     return fix.model_copy(update={"outcome": outcome, "reason": f"{fix.reason} The same commit ran in CI, and {seen}."})
 
 

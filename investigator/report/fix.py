@@ -19,7 +19,7 @@ STEPS: dict[Step, str] = {
 }
 _OUTCOMES = {
     "fixed": "Fixed",
-    "flaky": "A flaky test",
+    "flaky": "It does not fail every time",
     "environmental": "A broken environment",
     "passing": "It passes",
     "escalated": "It needs a person",

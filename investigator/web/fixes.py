@@ -38,7 +38,8 @@ def fix_routes(service: Service) -> APIRouter:
     @router.get("")
     def latest(limit: Annotated[int, Query(ge=1, le=100)] = 20) -> Repairs:
         with service.database.reading() as connection:
-            return Repairs(fixes=repairs.latest_repairs(connection, limit))
+            found = repairs.latest_repairs(connection, limit)
+        return Repairs(fixes=[repair.masked(service.settings.masker) for repair in found])
 
     @router.get("/{fix_id}")
     def get_fix(fix_id: Id) -> Repair:
@@ -64,9 +65,12 @@ def fix_pages(service: Service, visits: Visits) -> APIRouter:
         return shown(request, fix_id)
 
     @router.get("/patch")
-    def patch(fix_id: Id) -> Response:
-        fix, headers = _found(service, fix_id).fix, {"Content-Disposition": f'attachment; filename="{fix_id}.patch"'}
-        return Response(or_404(fix.patch if fix else None, "patch"), media_type="text/x-diff", headers=headers)
+    def patch(request: Request, fix_id: Id) -> Response:
+        fix, headers = _stored(service, fix_id).fix, {"Content-Disposition": f'attachment; filename="{fix_id}.patch"'}
+        diff = or_404(fix.patch if fix else None, "patch")
+        if not visits.visit(request).may_change and service.settings.masker.text(diff) != diff:
+            raise HTTPException(403, "this patch may hold a secret, so only the holder of token can download it")
+        return Response(diff, media_type="text/x-diff", headers=headers)
 
     @router.post("")
     def approve(request: Request, fix_id: Id, fields: Annotated[dict[str, str], Depends(visits.own_form)]) -> Response:
@@ -110,5 +114,9 @@ def github_routes(service: Service, guards: Guards, secret: SecretStr) -> APIRou
 
 
 def _found(service: Service, fix_id: str) -> Repair:
+    return _stored(service, fix_id).masked(service.settings.masker)
+
+
+def _stored(service: Service, fix_id: str) -> Repair:
     with service.database.reading() as connection:
         return or_404(repairs.get_repair(connection, fix_id), "fix")

@@ -85,7 +85,9 @@ def form_routes(service: Service, visits: Visits, guards: Guards) -> APIRouter:
                 raise
             status, problem = error.status_code, error.detail
         with service.database.reading() as connection:
-            case = or_404(load_case(connection, incident_id, service.settings.runbooks), "incident")
+            case = or_404(
+                load_case(connection, incident_id, service.settings.masker, service.settings.runbooks), "incident"
+            )
         return page(incident_page(case, visits.visit(request, form=form, error=problem, typed=fields)), status)
 
     return router

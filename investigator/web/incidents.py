@@ -51,7 +51,9 @@ def incident_routes(service: Service) -> APIRouter:
     @router.get("/{incident_id}")
     def get_incident(incident_id: Id) -> case.Case:
         with database.reading() as connection:
-            return or_404(load_case(connection, incident_id, service.settings.runbooks), "incident")
+            return or_404(
+                load_case(connection, incident_id, service.settings.masker, service.settings.runbooks), "incident"
+            )
 
     @router.get("/{incident_id}/report")
     def get_report(
@@ -94,7 +96,7 @@ def postmortem_of(service: Service, incident_id: str) -> str:
     settings = service.settings
     with service.database.reading() as connection:
         survivor = incidents.survivor_of(connection, incident_id)
-        found = or_404(load_case(connection, survivor, settings.runbooks), "incident")
+        found = or_404(load_case(connection, survivor, settings.masker, settings.runbooks), "incident")
     if found.report is None:
         raise HTTPException(404, "the incident has no report to draft from yet")
     try:

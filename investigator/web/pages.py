@@ -45,7 +45,8 @@ def page_routes(service: Service, visits: Visits) -> APIRouter:
             if request.headers.get("If-None-Match") == f'"{stamp}"':
                 return Response(status_code=304)
             case = or_404(
-                load_case(connection, incident_id, settings.runbooks, revision), "report" if revision else "incident"
+                load_case(connection, incident_id, settings.masker, settings.runbooks, revision),
+                "report" if revision else "incident",
             )
         form, notice = request.session.pop("notice") if "notice" in request.session else ("", "")
         return page(incident_page(case, visits.visit(request, stamp=stamp, form=form, notice=notice)))

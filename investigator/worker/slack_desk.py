@@ -157,7 +157,7 @@ class SlackDesk:
 
     def _open(self, click: Click, incident_id: str, form: Callable[[Case], dict[str, Any]]) -> str | None:
         with self._service.database.reading() as connection:
-            case = load_case(connection, incident_id, None)
+            case = load_case(connection, incident_id, self._service.settings.masker, None)
         if case is None:
             return _GONE
         self._later(lambda: self._api.open_form(click.trigger_id, form(case)))

@@ -105,7 +105,7 @@ class Office:
 
     def case(self, incident):
         with self.database.reading() as connection:
-            return load_case(connection, incident, self.settings.runbooks)
+            return load_case(connection, incident, self.settings.masker, self.settings.runbooks)
 
     def review(self, incident, rating="right", **fields):
         return self.responses.review(incident, Feedback(**{"by": "ada", "rating": rating} | fields))
