@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import string
 import subprocess
 import sys
 from pathlib import Path
@@ -141,6 +142,32 @@ def test_the_filter_over_a_column_lets_no_line_of_any_rule_past(written):
     texts = [written(re.sub("[«»]", "", line)) for line in LINES]
     masked = Masker().table(pl.DataFrame({"body": texts, "attributes": [json.dumps({"a": text}) for text in texts]}))
     assert masked["body"].to_list() == [json.loads(cell)["a"] for cell in masked["attributes"]] == [*map(mask, texts)]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "token: {} rejected",
+        "secret: {} is invalid",
+        "failed to verify token: {}",
+        "failed to connect to db password: {}",
+        "invalid api_key: {}: expired",
+        "('token', '{}')",
+        "sent Bearer {} upstream",
+    ],
+)
+@pytest.mark.parametrize("alphabet", [string.ascii_lowercase, string.ascii_uppercase, string.ascii_letters])
+def test_random_letters_are_not_taken_for_a_message(template, alphabet):
+    rng = random.Random(1)
+    secrets = ["".join(rng.choices(alphabet, k=20)) for _ in range(100)]
+    assert [secret for secret in secrets if secret in mask(template.format(secret))] == []
+
+
+def test_a_password_in_a_url_may_hold_any_punctuation():
+    rng = random.Random(1)
+    passwords = ["p" + "".join(rng.choices(string.ascii_letters + string.punctuation, k=13)) for _ in range(300)]
+    urls = [f"postgres://shop:{password}@db/shop" for password in passwords if "@" not in password]
+    assert {starred(mask(url)) for url in urls} == {"postgres://shop:*@db/shop"}
 
 
 def test_a_value_gets_one_mask_however_it_is_written():

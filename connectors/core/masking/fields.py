@@ -40,12 +40,13 @@ _WRAPPER = (
 # A separator ends a bare value only before a space, another separator or the next name. A password may hold one.
 _BARE = (
     rf"(?:[^\s\"'`&,;\\\[\]}})<\x1b]++|{MASK}|\[(?!\\)|<(?!/)|[&,;](?![\s\"'\\&,;{{\[]|$|[\w.%\[\]-]{{1,60}}+[=:]|#?\w{{2,4}};)"
-    r"|[\]})\"'`](?=[A-Za-z0-9!@#$%^*])|\\(?![\\\"'nrtuxe0]))++"
+    r"|[\]})\"'`](?=[A-Za-z0-9!@#$%^*])|`(?![\s,;.:)\]}\"']|$)|\\(?![\\\"'nrtuxe0]))++"
 )
 _FAILED_TO = (
     r"(?:(?:fail\w+|unable) to|(?:could|can) ?not|couldn't|can't|(?:error|failed|exception)(?: while| when)? \w+ing)"
     r"(?: (?!with |using )[\w'-]+){0,5} \Z"
 )
+_RECEIVER = r"(?:self|this|settings|config|cfg|conf|process|os|env|req|request|user|form|args|opts|options|params)\."
 _NEXT_WORDS = r"(?:,? [A-Za-z][A-Za-z']*+(?![\w=:-])){1,8}"
 
 
@@ -108,8 +109,8 @@ def _assigned(field: _Field) -> list[Span]:
     if field.read(MASK, field.start):
         return []
     if opening := field.read(_OPENING, field.start):
-        is_a_name = field.held is Holds.TOKEN and field.follows_failure  # As in `failed to get secret: "db"`.
-        return _quoted(field, opening, Holds.MIXED if is_a_name else field.held)
+        spans = _quoted(field, opening, field.held)
+        return [] if spans and field.follows_failure and _names_a_secret(field, field.text[slice(*spans[0])]) else spans
     if field.read(QUOTE, field.start):
         return []
     if field.held is not Holds.PASSWORD and (scheme := field.read(rf"(?i){SCHEME} ++", field.start)):
@@ -124,14 +125,14 @@ def _assigned(field: _Field) -> list[Span]:
         return spans
     if field.held is Holds.DIGITS:
         return _digits(field)
-    if field.read(r"\$?\{\{|[$#]\{[\w.-]+\}|\$\(\w+\)|%\(\w+\)s|<[A-Za-z _-]+>(?!\w)", field.start):
+    if field.read(r"\$?\{\{[^{}]*\}\}|[$#]\{[\w.-]+\}|\$\(\w+\)|%\(\w+\)s|<[A-Za-z _-]+>(?!\w)", field.start):
         return []
     bare = field.read(_BARE, field.start)
     if not bare or not values.is_secret(field.held, bare[0].rstrip(".:") or bare[0]) or _is_code(field, bare):
         return []
-    if field.separator.strip() in (":", "->") and _is_message(field, bare):
-        return []
-    if field.separator.endswith(('": ', "': ")) and _is_quoted_in_message(field, bare):
+    if (field.separator.strip() in (":", "->") or field.separator.endswith(('": ', "': "))) and _is_message(
+        field, bare
+    ):
         return []
     return [_with_more_words(field, bare)]
 
@@ -171,7 +172,8 @@ def _in_call(field: _Field, call: re.Match[str]) -> list[Span] | None:
     wraps = compiled(_WRAPPER).search(function) and not compiled(r"(?i)get|env|read").search(function)
     spans = _literals(field, call.end(), field.held if wraps else Holds.MIXED)
     is_code = wraps or " =" in field.separator or compiled("[._]").search(function) or field.read(QUOTE, call.end())
-    return spans if spans or is_code else None
+    is_closed = field.read(r"""[^\n]*[)\]](?![\w!@#$%^&*])|\s*$|["']""", call.end())
+    return spans if spans or (is_code and is_closed) else None
 
 
 def _literals(field: _Field, start: int, held: Holds) -> list[Span]:
@@ -194,13 +196,15 @@ def _is_code(field: _Field, bare: re.Match[str]) -> bool:
     """A variable or a column, as a stack trace or a statement shows it."""
     value = bare[0].rstrip(":")
     if field.separator == " = " and compiled(r"[:@][A-Za-z_]+").fullmatch(value):  # A bound parameter.
-        return True
+        return not values.is_unreadable(value)
     if field.separator == "= " and value in LINKS:  # As in `pass secret= or key=`.
         return True
     if not compiled(r"[A-Za-z_]+(?:\.[A-Za-z_]+)*").fullmatch(value) or values.looks_random(value):
         return False
     if "." in value:
-        return bool(holds(value)) or value.startswith(("self.", "this.", "settings.", "config.", "process.env."))
+        is_namesake = value.lower().rpartition(".")[2] == field.name.lower().rpartition(".")[2]
+        in_code = " =" in field.separator or field.before.endswith(("(", ", "))
+        return (is_namesake and in_code) or bool(compiled(_RECEIVER).match(value) and (in_code or holds(value)))
     if field.separator.startswith((")", " ==")) or field.name.startswith(("self.", "this.")):
         return bool(holds(value))
     return value == field.name and field.separator == "=" and field.before.endswith(("(", ", "))
@@ -220,40 +224,48 @@ def _is_message(field: _Field, bare: re.Match[str]) -> bool:
         return not values.looks_random(value) and bool(is_name or values.is_technical(value))
     following = field.read(_NEXT_WORDS, bare.end())
     words = following[0].lower().replace(",", "").split() if following else []
-    if values.is_technical(value):
-        return not (is_password and value.isdigit()) or (bool(words) and words[0] not in LINKS)
-    if values.looks_like_password(value):
-        return False
-    if (
-        bare[0].endswith(":")
-        or values.tells_of_trouble(value)
-        or (value.lower() in OPENERS and field.read(r" \S", bare.end()))
-    ):
-        return True
-    if field.follows_failure:
-        return not value.isdigit()
+    goes_on = bool(words) and words[0] not in LINKS
     if value.isdigit():
-        return not is_password and len(value) < 6 and bool(words) and words[0] not in LINKS
-    if not values.is_words(value):
-        return not is_password and field.is_in_sentence and words[:2] == ["not", "found"]
-    if is_password or not field.name.isalpha():
-        if words[:1] in (["error"], ["failure"], ["mismatch"], ["violation"]):
+        if is_password:
+            return len(value) < 4 and goes_on
+        return len(value) < 4 or (len(value) < 6 and (goes_on or field.follows_failure))
+    if values.is_technical(value):
+        return not is_password or field.is_in_sentence
+    if values.is_placeholder(value) or values.tells_of_trouble(value):
+        return True
+    if values.is_error_english(value):
+        has_more = field.read(r" \S", bare.end()) is not None
+        if bare[0].endswith(":") or (has_more and (not is_password or value.lower() in OPENERS)):
             return True
-        return len(words) > 1 and words[0] not in LINKS and not TROUBLE.isdisjoint(words)
-    goes_on = field.read(r" \d", bare.end()) or value.endswith(("ed", "ing"))
-    return bool(words or (field.is_in_sentence and goes_on))
+        if is_password:
+            return not TROUBLE.isdisjoint(words) or (goes_on and field.follows_failure)
+        return field.is_in_sentence and (field.follows_failure or value.endswith(("ed", "ing")))
+    if is_password or values.looks_like_password(value) or values.is_unreadable(value):
+        return False
+    if _names_a_secret(field, value) and (field.follows_failure or words[:2] == ["not", "found"]):
+        return True
+    if ("-" not in value and values.tells_of_trouble(value, unknown=1)) or (bare[0].endswith(":") and "/" in value):
+        return True
+    if not values.is_error_english(value, unknown=1):
+        return False
+    # One unknown word is the value where the sentence only passes judgement on it, as in `token: X was rejected`.
+    is_judged = not goes_on or following is None or following[0][0] == "," or (len(words) == 1 and words[0] in TROUBLE)
+    if field.follows_failure:
+        return bare[0].endswith(":") or not is_judged or value.endswith(("ed", "ing"))
+    return field.name.isalpha() and not is_judged
 
 
-def _is_quoted_in_message(field: _Field, bare: re.Match[str]) -> bool:
-    """As in `Post "https://auth/token": context canceled`. In a dump, a text would have quotes of its own."""
-    value = bare[0].rstrip(".:")
-    is_text = values.is_words(value) or (values.is_technical(value) and not value.isdigit())
-    return is_text and (field.held is not Holds.PASSWORD or field.read(r" \S", bare.end()) is not None)
+def _names_a_secret(field: _Field, value: str) -> bool:
+    """As in `failed to get secret: db-login`. Kubernetes and vaults call what they store a secret."""
+    is_name = values.is_resource_name(value) or values.is_error_english(value)
+    return field.name.lower() == "secret" and field.is_in_sentence and is_name
 
 
 def _with_more_words(field: _Field, bare: re.Match[str]) -> Span:
     """A password may have spaces where it runs to the `;` of a connection string, or to the end of a line of YAML."""
     start, end = field.whole(bare)
+    if field.is_in_sentence and field.text[end - 1 : end + 1] == ": ":  # The error goes on.
+        return start, end - 1
     if field.held is Holds.PASSWORD:
         if field.before.endswith((";", "; ")) and (rest := field.read(r"(?: [^\s;=\"]++){1,8}(?=;)", end)):
             return start, rest.end()
@@ -278,7 +290,10 @@ def _paired(field: _Field) -> list[Span]:
     is_pair = field.read(rf"{QUOTE} ?[)\]]", spans[0][1])
     in_list_of_pairs = compiled(rf"[\[(,] ?[(\[][bu]?{QUOTE}\Z").search(field.before[-20:])
     is_name = compiled(r"[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|[A-Z_]+").fullmatch(value)
-    return spans if not is_name or (is_pair and in_list_of_pairs) else []
+    if not is_name or values.is_unreadable(value):
+        return spans
+    in_tuple = is_pair and is_pair[0].endswith(")") and not values.is_error_english(value)
+    return spans if in_tuple or (is_pair and in_list_of_pairs) else []
 
 
 def _element(field: _Field) -> list[Span]:

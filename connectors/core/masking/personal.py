@@ -53,7 +53,7 @@ _GROUPED = r"\d{4}(?:[ +-]\d{4}){2,3}(?:[ +-]\d{1,3})?|\d{4}[ +-]\d{6}[ +-]\d{4,
 _OF_A_CARD = r"card|visa|amex|maestro|discover|jcb|unionpay|credit|debit|(?<![a-z])(?:pan|cc)(?![a-z])"
 _OF_AN_ID = (
     r"(?:(?<![A-Za-z])(?i:ids?|ts|time|timestamp|offset|seq|sequence|trace|span|snowflake|nonce|hash|inode|bytes|ns)"
-    r"|[a-z]I[dD]s?)[\\\"' :=#>(\[]{1,8}\Z|[a-z]s/\Z"
+    r"|[a-z]I[dD]s?)[\\\"' :=#>(\[]{1,8}\Z"
 )
 
 
@@ -68,6 +68,8 @@ def is_card(written: str, before: str) -> bool:
         return False
     if compiled(_GROUPED).fullmatch(written):
         return True
+    if before.endswith("s/"):  # In a path such as /cards/N, a word says no more than that an id may follow.
+        return compiled(_ISSUED).fullmatch(digits) is not None
     is_of_a_card = compiled(_OF_A_CARD).search(before.lower())
     if compiled(_OF_AN_ID).search(before):
         return bool(is_of_a_card and compiled(_ISSUED).fullmatch(digits))

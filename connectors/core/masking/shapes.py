@@ -3,7 +3,14 @@
 import base64
 
 from connectors.core.masking.rule import MASK, QUOTE, pattern_rule
-from connectors.core.masking.values import is_credential, is_given, looks_like_password, looks_random
+from connectors.core.masking.values import (
+    is_credential,
+    is_error_english,
+    is_given,
+    is_unreadable,
+    looks_like_password,
+    looks_random,
+)
 
 SCHEME = (
     r"(?:bearer|basic|token|api-?key|digest|negotiate|ntlm|oauth|hawk|dpop|ssws|bot|splunk|geniekey|sharedkey"
@@ -53,7 +60,10 @@ _HOOK = (
     r"|api\.telegram\.org/bot)"
 )
 _USERINFO = r"://(?u:[^ ])*@"
-_ARGUMENT = r"(?P<quote>[\"'])?(?P<value>(?(quote)[^\"'\n]++|(?!-)[^\s\"'\\]++))"
+# After a host and a colon, these are a port. The @ that comes later then belongs to a path or to another field.
+_PORT = r"(?:\d{1,5}+|\$?\{[\w.:-]{0,40}+\}|\$[a-z_]{0,40}port|<\w{1,20}+>|%[sdv]|port)"
+_NO_NEXT_FIELD = r"(?!\"[}\]]{0,9}+[,:][\[{]{0,9}+\\{0,15}+\")"
+_ARGUMENT = r"(?P<quote>[\"'])?(?P<value>(?(quote)[^\"'\n]++|(?!(?<= )-)[^\s\"'\\]++))"
 # For each program, what comes between its name and a password.
 _COMMANDS = {
     "curl": r" (?:-u|-U|--user|--proxy-user)[ =]?[\"']?[^\s:]{1,64}+:",
@@ -78,7 +88,9 @@ def _is_user_and_password(encoded: str) -> bool:
 
 def _follows_bearer(value: str) -> bool:
     """A word there is prose."""
-    return len(value) > 20 or not value.rstrip(".").replace("-", "").replace("_", "").isalpha() or looks_random(value)
+    word = value.rstrip(".")
+    is_plain_word = word.isalpha() and word.islower() and len(word) <= 15 and not is_unreadable(word)
+    return not (is_plain_word or is_error_english(word))
 
 
 SHAPES = (
@@ -88,9 +100,20 @@ SHAPES = (
         r"(?:-----end [a-z ]*private key(?: block)?-----|\Z))",
         "private key",
     ),
-    pattern_rule(("://",), rf"://[^\s/:\"]*+:(?!{MASK}@)(?P<value>[^\s/\"]+)@", _USERINFO, check=is_given),
-    # A password may hold a slash. Digits before one are a port.
-    pattern_rule(("://",), r"://[\w.-]++:(?![\d${<]|/)(?P<value>[\w+=-]{1,100}+/[\w+=/-]{0,100}+)@(?=\w)", _USERINFO),
+    pattern_rule(
+        ("://",),
+        rf"://(?!\[[\da-f]*:)[^\s/:\"]*+:(?!{MASK}@|{_PORT}\\*+\"[,;>)}}\]])"
+        rf"(?P<value>(?:{_NO_NEXT_FIELD}[^\s/])+)@(?!sha256:)",
+        _USERINFO,
+        check=is_given,
+    ),
+    # A password may hold a slash. One letter before a colon and a slash is a drive.
+    pattern_rule(
+        ("://",),
+        rf"://(?![a-z]:[/\\])[\w.%-]*+:(?!{_PORT}(?:[/?\"',;)\\]|#/))"
+        rf"(?P<value>[^\s/@]{{0,100}}+/(?:{_NO_NEXT_FIELD}[^\s@]){{0,100}}+)@(?=\w)(?!sha256:)",
+        _USERINFO,
+    ),
     pattern_rule(("://",), r"://(?P<value>[\w-]{16,}+)(?::|:x-oauth-basic)?@", _USERINFO, check=looks_random),
     pattern_rule(
         ("@tcp(", "@unix("),

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from connectors.core.masking.names import Holds, holds
 from connectors.core.masking.rule import MASK, compiled
-from connectors.core.masking.vocabulary import OPENERS, STATES, TROUBLE
+from connectors.core.masking.vocabulary import COMMON_PAIRS, KNOWN, OPENERS, STATES, TROUBLE
 
 JUDGED = 400  # Characters of a value. Judging no more keeps masking linear in time.
 
@@ -16,11 +16,16 @@ _PLACEHOLDER = (
 )
 _PARAMETER = r"[:@$]([\w.]+)|\{([\w.]+)\}"
 _PATH = r"(?:~|\.{1,2})?/(?:[a-z][a-z0-9._-]*(?:/[\w.@-]*)*|(?:Users|Library)/\S*)?"
-_MEASUREMENT = r"-?\d{1,3}|-?\d+\.\d+|\d+(?:\.\d+)?(?:[nu\u00b5m]?s|[mhd%])(?:[\d.]+[ms])*|\d+/\d+"
+# A secret may start with a slash too.
+_USUAL_PATH = (
+    r"(?:~|\.{1,2})/[\w./@-]*|/(?:(?:etc|run|var|home|srv|opt|usr|tmp|root|mnt|dev|proc|app|data|code|src|builds?|work"
+    r"|workspace|vault|secrets?|conf|config|certs|Users|Library)(?:/[\w.@-]*)*)?"
+)
+_MEASUREMENT = r"-?\d{1,3}|-?\d+\.\d+|\d{1,6}(?:\.\d+)?(?:[nu\u00b5m]?s|[mhd%])(?:[\d.]+[ms])*|\d+/\d+"
 _ADDRESS = r"[a-z][a-z0-9+]*://\S*|\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|[a-z][a-z0-9.-]*:\d{2,5}"
 _VERSION = r"v?\d+(?:\.\d+)+(?:[+-][\w.-]+)?|v\d+|\d{4}-\d\d-\d\d(?:T[\d:.+Z-]+)?"
 _ALGORITHM = (
-    r"(?i)(?:(?:hmac|scram)[_-]?)?(?:sha|md|aes|[ehpr]s|rsa|ed|utf|base|oauth|pbkdf|argon|pkcs|tlsv?|x|ipv|http|ntlmv)"
+    r"(?i)(?:(?:hmac|scram)[_-]?)?(?:sha|md|aes|[ehpr]s|rsa|ed|utf|base|oauth|asn|pbkdf|argon|pkcs|tlsv?|x|ipv|http|ntlmv)"
     r"[_-]?\d[\d_.-]*(?:id|mb4)?|bf|hex|bcrypt"
 )
 _RESOURCE_NAME = r"[a-z][a-z0-9]*(?:[./-][a-z0-9]+)+|[A-Z]{2,}-\d+"
@@ -28,7 +33,13 @@ _IN_A_NAMESPACE = r"[a-z][a-z-]*/[a-z][a-z0-9.]*(?:-[a-z0-9.]+)+"  # As Kubernet
 _CLASS_NAME = r"[\w.$]*(?:Error|Exception)"
 _WORDS = r"[A-Za-z]+(?:(?:[ _./'-]|::)[A-Za-z]+)*"
 _WORD = re.compile(r"[A-Z]?[a-z]+(?:'t)?|[A-Z]+(?![a-z])")
-_COMPLAINT = r"(?i)(?:is|are|must|should|cannot|can't|may|does|doesn't|has|too|this|the|ensure|please|size|field) .+"
+_COMPLAINT = (
+    r"(?i)(?:(?:(?:this|the|your) )?(?:(?:password|field|value|size|length|string) ){1,2})?"
+    r"(?:(?:is |are )?(?:too (?:short|long|weak|common|simple|similar)|required|invalid|incorrect|missing)"
+    r"|(?:must|should|cannot|can't|may not|does not|doesn't) (?:not )?(?:be|have|contain|include|match|meet)"
+    r"|is not (?:valid|set|allowed|strong)|ensure this|please (?:enter|provide|choose))\b.*"
+)
+_NO_PASSWORD = ("required", "missing", "invalid", "expired", "empty", "unset", "undefined")
 
 
 def _is(pattern: str, value: str) -> bool:
@@ -48,35 +59,35 @@ def is_secret(held: Holds, value: str) -> bool:
         return (looks_like_password(value) or _is(r"[a-z]{16,}|[A-Z]{16,}", value)) and not is_placeholder(value)
     if held is Holds.TOKEN and _is(_IN_A_NAMESPACE, value):
         return looks_random(value)
-    if is_placeholder(value) or (_is(_PATH, value) and not looks_random(value)) or _is_complaint(value):
+    if (_is(_USUAL_PATH, value) and not looks_random(value)) or _is(_COMPLAINT, value):
         return False
-    return held is Holds.PASSWORD or not (
-        _is(_MEASUREMENT, value) or (tells_of_trouble(value) and _is_one_phrase(value))
-    )
+    if held is Holds.PASSWORD:
+        return not (_is_stand_in(value) or _bare_word(value) in STATES or _bare_word(value) in _NO_PASSWORD)
+    # A made-up secret has hyphens between its words, as in `not-a-secret`.
+    is_error = "-" not in value and tells_of_trouble(value, unknown=value.count(" ") // 2)
+    return not (is_error or is_placeholder(value) or _is(_MEASUREMENT, value))
 
 
-def _is_one_phrase(value: str) -> bool:
-    """A made-up secret has hyphens between its words, as in `not-a-secret`."""
-    return "-" not in value
+def _bare_word(value: str) -> str:
+    return value.strip("[]()<>*").lower()
 
 
-def _is_complaint(value: str) -> bool:
-    """What a validator says of a field, under the field's name."""
-    words = value.lower().rstrip(".").split()
-    is_about_a_rule = any(word in TROUBLE or word in ("least", "characters", "match", "taken") for word in words)
-    return is_about_a_rule and (_is(_COMPLAINT, value) or all(word in TROUBLE or word in OPENERS for word in words))
-
-
-def is_placeholder(value: str) -> bool:
-    """Whether it stands where a value would: a bound parameter, a variable, another tool's mask, or a state."""
-    if _is(_PLACEHOLDER, value) or (word := value.strip("[]()<>*").lower()) in STATES or word in TROUBLE:
+def _is_stand_in(value: str) -> bool:
+    """A bound parameter, a variable or a mask."""
+    if _is(_PLACEHOLDER, value):
         return True
     parameter = compiled(_PARAMETER).fullmatch(value)
     return bool(parameter and (name := parameter[1] or parameter[2]) and not name[-1].isdigit() and holds(name))
 
 
+def is_placeholder(value: str) -> bool:
+    """Whether it stands where a value would: a bound parameter, a variable, another tool's mask, or a state."""
+    return (word := _bare_word(value)) in STATES or word in TROUBLE or _is_stand_in(value)
+
+
 def is_given(value: str) -> bool:
-    return not is_placeholder(value)
+    """For a place where no message can be, such as the password of a URL."""
+    return not (_is_stand_in(value) or _bare_word(value) in ("redacted", "filtered", "masked", "hidden", "null"))
 
 
 def is_credential(value: str) -> bool:
@@ -100,12 +111,34 @@ def is_words(value: str) -> bool:
     return _is(_WORDS, value) and not looks_random(value)
 
 
-def tells_of_trouble(value: str) -> bool:
+def is_resource_name(value: str) -> bool:
+    return _is(_RESOURCE_NAME, value) and not is_unreadable(value)
+
+
+def _is_known(word: str) -> bool:
+    stems = (word.removesuffix(ending) for ending in ("", "s", "es", "d", "ed", "ing"))
+    return len(word) == 1 or any(stem in KNOWN or f"{stem}e" in KNOWN for stem in stems)
+
+
+def is_error_english(value: str, unknown: int = 0) -> bool:
+    """Whether it is made of the words of error messages, but for so many `unknown` ones."""
+    return _is(_WORDS, value) and sum(not _is_known(word.lower()) for word in _WORD.findall(value)) <= unknown
+
+
+def tells_of_trouble(value: str, unknown: int = 0) -> bool:
     """As `invalid_grant`, `TimeoutError` and `ECONNRESET` do."""
-    return is_words(value) and (
-        any(word.lower() in TROUBLE for word in _WORD.findall(value))
-        or _is(r"E(?:CONN|NO|ACCES|PERM|PIPE|TIMED|HOST|NET|AI_|ADDR)[A-Z]*", value)
-    )
+    if _is(r"E(?:CONN|NO|ACCES|PERM|PIPE|TIMED|HOST|NET|AI_|ADDR)[A-Z]*", value):
+        return True
+    return any(word.lower() in TROUBLE for word in _WORD.findall(value)) and is_error_english(value, unknown)
+
+
+def is_unreadable(value: str) -> bool:
+    """Whether its letters were drawn by chance. Then over half of their pairs are rare in words."""
+    if len(value) < 6 or is_error_english(value):
+        return False
+    runs = compiled(r"[a-z0-9]+").findall(value[:64].lower())
+    pairs = [before + after for run in runs for before, after in pairwise(run) if not (before + after).isdigit()]
+    return sum(pair not in COMMON_PAIRS for pair in pairs) >= max(2, 0.27 * len(pairs))
 
 
 def looks_like_password(value: str) -> bool:

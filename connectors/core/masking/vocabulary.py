@@ -33,3 +33,32 @@ OPENERS = LINKS | words(
     retrying expires contains exists already authentication verification validation signature certificate upstream
     backend provider lookup"""
 )
+# What else errors about credentials are made of. A word that is in none of these lists may be a password.
+_TERMS = words(
+    """action address after again agent algorithm allow amount api app application argon assertion assume audience
+    auth authenticate authority authorize available aws azure backoff base bcrypt been before begin being body bound
+    breaker broker bucket buffer byte cache call caller card change character check checksum cipher circuit claim
+    close cluster column command common complexity config configuration confirm confirmation connect consent console
+    constraint consul contain container content cookie count create credential crypto csrf current data date db decode
+    decrypt decryption default delete device digit directory disk dns document domain driver duplicate email encode
+    encrypt encryption end endpoint entity entry environment etcd etcdserver event exchange exec execute execution exist
+    exit expiration expire expiry fetch find first format fraud funds gateway generate go google grant group grpc
+    handshake hash header history hmac https iam id identity idp inappropriate index input instance integrity io issue
+    issuer item java javax jose json jwk jwks jwt kerberos keycloak keyring keystore kid kms kubernetes last ldap lease
+    less letter line list load local lock login long make many match max memory merchant message metadata
+    method min mode module mongo more mysql name namespace net nonce nothing number oauth object oidc old one
+    org out over parameter parse parser part passphrase password path payload payment peer pem pgx pipe pod pool port
+    pq principal private process processor profile property protocol provide proxy public query rbac reach realm reason
+    receive record redirect redis refresh region registry remote renew renewal reset resolve result return reuse role
+    rotation route row rule runtime schema scheme scope secret security segment send session short sign socket
+    something source sql ssl sso stack state storage store stream strength sts subject such support syntax system
+    table target tcp temporarily temporary tenant than time tls token transaction transport try type udp unmarshal
+    update url use username variable vault verify version violation wait webhook when while without yet"""
+)
+KNOWN = TROUBLE | STATES | OPENERS | _TERMS
+# For each letter, those that commonly follow it in English and in the names of programs.
+_FOLLOWERS = """abcdfgiklmnprstuvwxy baeilorsuy cacehiklorstuy dabdeilorsu eabcdefgilmnpqrstvwxy faefilortu
+    gaeghilnorsu haeiort iabcdefglmnoprstvxz jaeosu kaeis ladeilostuy mabeimopsu nacdefgiklnostuvy
+    oabcdfgiklmnoprstuvwx paehiloprstu qlu racdefgikmnorstuvy sacehiklmopqstuy tacehiloprstuy uabcdefgilmnprst
+    vaeio waehinor xcepit yeimnps zaeo"""
+COMMON_PAIRS = frozenset(letters[0] + follower for letters in _FOLLOWERS.split() for follower in letters[1:])
