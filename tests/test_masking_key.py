@@ -23,7 +23,8 @@ from investigator.store.database import Database
 from investigator.worker.service import Service
 from tests.intake.bodies import firing, group, resolved
 from tests.intake.desk import Desk
-from tests.support.shop import Shop, during
+from tests.support.repos import Repo
+from tests.support.shop import ONSET, Shop, at, during
 
 ADDRESS = "ann@example.com"
 WITH_NO_KEY = f"[email#{hmac.new(b'', ADDRESS.encode(), hashlib.sha256).hexdigest()[:8]}]"
@@ -112,6 +113,23 @@ def test_plain_files_give_one_report_anywhere_with_a_key_that_no_reader_has(fold
     (tmp_path / "other").mkdir()
     other = Shop([FAULT], signals=("traces",), seed=2).write(tmp_path / "other")
     assert len(masks_in(first) | masks_in(investigated(other, data_dir=tmp_path / "home")) | {WITH_NO_KEY}) == 3
+
+
+def test_a_replay_masks_code_alike_each_time_and_writes_nothing(tmp_path, another_process):
+    repo = Repo(tmp_path / "billing")
+    good = repo.commit("Begin", {"tax.py": "RATE = 1\n"})
+    bad = repo.commit(f"Use the rate from {ADDRESS}", {"tax.py": "RATE = 2\n"})
+    folder = Shop([during("billing", error="KeyError")], signals=("traces",)).write(tmp_path / "shop")
+    deploy = {"time": at(ONSET - 5).isoformat(), "service": "billing", "type": "deploy"}
+    (folder / "changes.jsonl").write_text(json.dumps(deploy | {"version": bad, "previous_version": good}))
+    (config := tmp_path / "settings.yaml").write_text(f"repositories: {{billing: {{path: {repo.root}}}}}")
+
+    first = investigated(folder, "--config", config, data_dir=tmp_path / "home")
+    another_process()
+    assert investigated(folder, "--config", config, data_dir=tmp_path / "home") == first
+    assert len(masks_in(first) - {WITH_NO_KEY}) == 1
+    assert repo.git("rev-parse", "HEAD^{tree}") not in first
+    assert not (tmp_path / "home").exists()
 
 
 def test_the_order_of_lines_changes_no_mask(folder, tmp_path):

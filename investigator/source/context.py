@@ -33,7 +33,6 @@ def search_code(report: Report, outcome: Outcome, spans: pl.DataFrame, settings:
     was_deployed = any(each.role in ("began", "worsened") for each in deploys)
     if lead.kind != "code" and not was_deployed:
         return None
-    settings = settings.with_masking_key()  # Masks in the code must be the same in each run.
     if (project := project_of(lead.identity, settings)) is None:
         return CodeSearch(gap=f"no repository has {wording.one_line(lead.service)} among its `services`")
     # Only an exception's stack shows the fault. That of a timeout shows who waited.
@@ -56,11 +55,15 @@ class _Search:
     folder: str
 
     def run(self, stacks: Sequence[str]) -> CodeSearch:
-        repository, versions, masker = self.repository, self.versions, self.project.settings.masker
+        repository, versions = self.repository, self.versions
         if (deployed := versions.find(repository, versions.deployed)) is None:
             self.project.refresh(repository)
             deployed = versions.find(repository, versions.deployed)
         snapshot = Snapshot(repository, deployed or self.project.tip(repository), self.folder)
+        # A replay has no installation's key. The hash of the commit's files is stable, and no report shows it.
+        masker = self.project.settings.masker.or_key(
+            lambda: repository.text("rev-parse", f"{snapshot.commit}^{{tree}}")
+        )
         good = versions.find(repository, versions.before) if deployed else None
         # After a rollback, the commit before is a later one.
         good = None if good is None or repository.is_ancestor(snapshot.commit, good) else good
