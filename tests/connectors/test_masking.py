@@ -223,6 +223,23 @@ def test_a_secret_in_attributes_is_hidden(attributes):
     assert json.loads(masked) == Masker().value(attributes)
 
 
+def test_an_attribute_on_every_span_is_masked_as_it_would_be_alone():
+    spans = [
+        *({"é": number, "session.id": f"a1b2c3d4e5f{number % 3}", "url": "/cart"} for number in range(9)),
+        {"session.id": "none"},
+        {"session.id": "4111111111111111"},
+        {"session.id": "a1b2c3d4e5f0", "user": "ann@example.com"},
+        {"session.id": "a1b2c3d4e5f0", "old": {"session.id": "a1b2c3d4e5f9"}},
+        {"session.id": 'a1b2"c3d4e5f0'},
+        {"secrets": {"session.id": "abcdef1"}},
+        {"url": "/cart"},
+    ]
+    cells = [json.dumps(span, separators=(",", ":"), ensure_ascii=False) for span in spans]
+    masked = Masker().table(pl.DataFrame({"attributes": cells}))["attributes"]
+    assert [*map(json.loads, masked)] == [*map(Masker().value, spans)]
+    assert "a1b2c3d4e5f" not in "".join(masked)
+
+
 def test_states_and_names_in_attributes_stay():
     plain = {"token": "expired", "authorization": "declined by issuer", "cache.key": "a1b2c3d4e5f6a7b8", "pass": 41}
     assert Masker().value(plain) == plain

@@ -1,5 +1,7 @@
 """Finding the values of a column that may need a mask with Polars, so that Python sees only those."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -16,9 +18,16 @@ _SAMPLE = 2000
 
 
 def rewritten(
-    table: "pl.DataFrame", name: str, mask: Callable[["pl.Series"], Iterable[str]], every: bool, is_json: bool = False
+    table: "pl.DataFrame",
+    name: str,
+    mask: Callable[["pl.Series"], Iterable[str]],
+    every: bool,
+    mask_field: Callable[[str, str], str] | None = None,
 ) -> "pl.DataFrame":
-    """`mask` gets the distinct values in batches: `every` one, or only those that the prefilter matches."""
+    """`mask` gets the distinct values in batches: `every` one, or only those that the prefilter matches.
+
+    A column of JSON has a `mask_field` too, which gets one value and its key.
+    """
     import polars as pl
 
     column = table[name]
@@ -26,8 +35,17 @@ def rewritten(
         return table
     values = column.unique().cast(pl.String) if column.dtype == pl.Categorical else column
     rows = (values.is_not_null() if every else values.str.contains(PREFILTER)).arg_true()
-    if is_json and not every and len(rows):
-        rows = rows.filter(_without_harmless_keys(values.gather(rows)).str.contains(PREFILTER))
+    if mask_field and not every and len(rows):
+        rest = _without_harmless_keys(values.gather(rows))
+        is_suspect = rest.str.contains(PREFILTER)
+        rows, rest = rows.filter(is_suspect), rest.filter(is_suspect)
+        if values is column and len(rows) and (key := _commonest_secret_key(rest)):
+            # An attribute such as `session.id` may be on every span. Where it is all there is, no cell is decoded.
+            field = rf'([{{,]"{re.escape(key)}":)"([\w.:=+/-]*)"'
+            is_alone = ~rest.str.replace(field, '{"":""').str.contains(PREFILTER)
+            masked = _with_field_masked(column.gather(rows.filter(is_alone)), field, lambda text: mask_field(text, key))
+            values = column = column.clone().scatter(rows.filter(is_alone), masked)
+            table, rows = table.with_columns(column), rows.filter(~is_alone)
     suspects = values.gather(rows)
     distinct = suspects.unique()
     changed: dict[str, str] = {}
@@ -49,7 +67,26 @@ def suspect_strings(cells: "pl.Series") -> set[str]:
 
 def _without_harmless_keys(cells: "pl.Series") -> "pl.Series":
     """An attribute such as `cache.key` is on every span of its service, and would send them all through Python."""
-    sample = cells.gather_every(len(cells) // _SAMPLE + 1)
-    keys = sample.str.extract_all(rf'(?i-u)"[a-z_.-]*{NAME_PREFILTER}":').explode().drop_nulls().unique()
-    harmless = [key for key in keys if not holds(key[1:-2]) and is_field_name(key[1:-2])]
+    harmless = [f'"{key}":' for key in _sampled_keys(cells) if not holds(key) and is_field_name(key)]
     return cells.str.replace_many(harmless, ['"":'] * len(harmless)) if harmless else cells
+
+
+def _sampled_keys(cells: "pl.Series") -> Counter[str]:
+    """Those that end as a secret's name may."""
+    sample = cells.gather_every(len(cells) // _SAMPLE + 1)
+    keys = sample.str.extract_all(rf'(?i-u)"[a-z_.-]*{NAME_PREFILTER}":').explode().drop_nulls()
+    return Counter(key[1:-2] for key in keys)
+
+
+def _commonest_secret_key(cells: "pl.Series") -> str | None:
+    return next((key for key, _ in _sampled_keys(cells).most_common() if holds(key)), None)
+
+
+def _with_field_masked(cells: "pl.Series", field: str, mask: Callable[[str], str]) -> "pl.Series":
+    """The groups of the pattern `field` are the key and the value."""
+    import polars as pl
+
+    parts = cells.str.extract_groups(f"(?s)^(.*?){field}(.*)$").struct.unnest()
+    plain = parts["3"]
+    masked = plain.replace_strict({text: mask(text) for text in plain.unique()}, return_dtype=pl.String)
+    return parts["1"] + parts["2"] + '"' + masked + '"' + parts["4"]

@@ -18,7 +18,9 @@ _LINK = r"(?:is|was|provided|given|used|received|(?:re)?set to|changed to|like|i
 _WHOSE = r"for(?: user)? [\w@.'-]{1,64}+(?: is|:)"
 _FIELD = (
     rf"(?P<name>{NAME_END})(?:"
-    rf"(?P<assigned>(?:\)(?= = [^(])|::\w{{1,20}}+(?= ?=)|{_CLOSE})[ \t]{{0,40}}+{_SIGN}[ \t]*+)"
+    # Spring and Pydantic name a field, and then quote what they refused.
+    rf"(?P<refused>{QUOTE}: rejected value (?=\[)|{_BREAK}  [^\n\[]{{1,200}}+\[type=\w++, input_value=(?={QUOTE}))"
+    rf"|(?P<assigned>(?:\)(?= = [^(])|::\w{{1,20}}+(?= ?=)|{_CLOSE})[ \t]{{0,40}}+{_SIGN}[ \t]*+)"
     # Kubernetes, HTML and .NET put the name beside the value: `name: DB_PASSWORD, value: ...`.
     rf"|(?P<beside>{_CLOSE}(?:[,\s]|{_BREAK}){{1,40}}+(?:{QUOTE})?value(?:{QUOTE})?[ \t]?[=:][ \t]*+"
     rf"(?:\{{ ?{QUOTE}stringvalue{QUOTE}: ?)?|{QUOTE}{_BREAK}{{2}})"
@@ -121,8 +123,8 @@ def _assigned(field: _Field) -> list[Span]:
     if block := field.read(rf"[|>][+-]?{_BREAK} ++", field.start):
         line = field.read(r"[^\n\\]++", block.end())
         return [field.whole(line)] if line and values.is_secret(field.held, line[0]) else []
-    if (call := field.read(_CALL, field.start)) and (spans := _in_call(field, call)) is not None:
-        return spans
+    if (call := field.read(_CALL, field.start)) and (arguments := _in_call(field, call)) is not None:
+        return arguments
     if field.held is Holds.DIGITS:
         return _digits(field)
     if field.read(r"\$?\{\{[^{}]*\}\}|[$#]\{[\w.-]+\}|\$\(\w+\)|%\(\w+\)s|<[A-Za-z _-]+>(?!\w)", field.start):
@@ -171,7 +173,8 @@ def _in_call(field: _Field, call: re.Match[str]) -> list[Span] | None:
         return [field.whole(bare)] if values.is_secret(field.held, bare[0]) else []
     wraps = compiled(_WRAPPER).search(function) and not compiled(r"(?i)get|env|read").search(function)
     spans = _literals(field, call.end(), field.held if wraps else Holds.MIXED)
-    is_code = wraps or " =" in field.separator or compiled("[._]").search(function) or field.read(QUOTE, call.end())
+    has_argument = field.read(rf"{QUOTE}|[a-z_]{{3,}}={QUOTE}", call.end())
+    is_code = wraps or " =" in field.separator or compiled("[._]").search(function) or has_argument
     is_closed = field.read(r"""[^\n]*[)\]](?![\w!@#$%^&*])|\s*$|["']""", call.end())
     return spans if spans or (is_code and is_closed) else None
 
@@ -346,6 +349,7 @@ def _spaced(field: _Field) -> list[Span]:
 _READERS = {
     "assigned": _assigned,
     "beside": _assigned,
+    "refused": _assigned,
     "paired": _paired,
     "argument": _argument,
     "element": _element,
@@ -357,6 +361,7 @@ _AFTER_A_NAME = (
     rf"{_GAP}(?:[=:>]|->|!=|<>|\) = |</|\(\\*[\"'`]|(?u:\x{{ff1a}})|\\uff1a|,?{_GAP}value)",
     r"\\*[\"'`](?:[, \r\n]|\\+[rn])",
     r" [\w:]+=",
+    r"(?:[\r\n]|\\+[rn])+  ",
     rf" +(?:{_LINK}:? +)?(?:(?u:[^ ])*[0-9\"'`]|string\(|[(\[])",
     rf" +(?:{_LINK}:|for )",
 )

@@ -78,7 +78,7 @@ class Masker:
             if name in _TEXT_COLUMNS:
                 table = rewritten(table, name, partial(map, self.text), every)
             elif name in _JSON_COLUMNS:
-                table = rewritten(table, name, self._json_cells, every, is_json=True)
+                table = rewritten(table, name, self._json_cells, every, self.value)
             elif name in _IDENTITY_COLUMNS:
                 table = rewritten(table, name, partial(map, self._identity), every=False)
         return table

@@ -1,5 +1,7 @@
 """Running all the rules on a text, and on what it says once it is decoded."""
 
+import re
+import string
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +17,10 @@ from connectors.core.masking.sql import SQL
 _RULES = (*SHAPES, *SQL, FIELDS, *PERSONAL)
 _HINTS = frozenset(hint for rule in _RULES for hint in rule.hints)
 _MAX_DECODINGS = 3
+_LONGEST_WORD = {hint: max(re.split("[^a-z]", hint), key=len).encode() for hint in _HINTS}
+_LETTERS_ONLY = bytes(byte if chr(byte) in string.ascii_lowercase else ord(" ") for byte in range(256))
+_SIGNS = frozenset(hint for hint, word in _LONGEST_WORD.items() if not word)
+_LONGEST_LINE = 500
 
 # Polars runs this over whole columns, so that Python sees only the few values that may need a mask.
 PREFILTER = "(?i-u)" + "|".join(dict.fromkeys([*(rule.prefilter for rule in _RULES), escapes.PREFILTER]))
@@ -49,13 +55,27 @@ def secrets_in(text: str) -> list[Found]:
 
 def _found_in(text: str, decodings: int) -> Iterator[Found]:
     lower = lowered(text)
-    for rule in _rules_with(tuple([hint for hint in _HINTS if hint in lower])):
+    for rule in _rules_with(_hints_in(lower)):
         for start, end in rule.find(text, lower):
             if start < end:
                 yield Found(start, end, rule.kind, text[start:end])
     if decodings and (plain := escapes.decoded(text, lower)):
         for secret in _found_in(plain.text, decodings - 1):
             yield Found(*plain.original(secret.start, secret.end), secret.kind, secret.value)
+
+
+def _hints_in(lower: str) -> tuple[str, ...]:
+    """Lines differ, but their words repeat. So each word is searched for hints once."""
+    possible = _HINTS
+    if len(lower) <= _LONGEST_LINE:
+        words = lower.encode(errors="replace").translate(_LETTERS_ONLY).split()
+        possible = _SIGNS.union(*filter(None, map(_hints_near, words)))
+    return tuple([hint for hint in possible if hint in lower])
+
+
+@lru_cache(maxsize=16384)
+def _hints_near(word: bytes) -> tuple[str, ...]:
+    return tuple([hint for hint, longest in _LONGEST_WORD.items() if longest and longest in word])
 
 
 @lru_cache(maxsize=4096)

@@ -63,10 +63,11 @@ _USERINFO = r"://(?u:[^ ])*@"
 # After a host and a colon, these are a port. The @ that comes later then belongs to a path or to another field.
 _PORT = r"(?:\d{1,5}+|\$?\{[\w.:-]{0,40}+\}|\$[a-z_]{0,40}port|<\w{1,20}+>|%[sdv]|port)"
 _NO_NEXT_FIELD = r"(?!\"[}\]]{0,9}+[,:][\[{]{0,9}+\\{0,15}+\")"
-_ARGUMENT = r"(?P<quote>[\"'])?(?P<value>(?(quote)[^\"'\n]++|(?!(?<= )-)[^\s\"'\\]++))"
+_ARGUMENT = r"(?P<quote>[\"'](?!,))?(?P<value>(?(quote)[^\"'\n]++|(?!(?<=[ \"'])-)[^\s\"'\\]++))"
+_NEXT_ARGUMENT = r"(?: |[\"'], ?[\"'])"  # A command is logged as a line, or as a list.
 # For each program, what comes between its name and a password.
 _COMMANDS = {
-    "curl": r" (?:-u|-U|--user|--proxy-user)[ =]?[\"']?[^\s:]{1,64}+:",
+    "curl": r" (?:-u|-U|--user|--proxy-user)(?: |=)?[\"']?[^\s:]{1,64}+:",
     "mysql": r" -p",
     "mariadb": r" -p",
     "mongo": r" -p ",
@@ -129,8 +130,10 @@ SHAPES = (
     *(
         pattern_rule(
             (program,),
-            rf"{program}[a-z]{{0,8}}+(?= )[^\n|;,]{{0,200}}?{flag}{_ARGUMENT}",
-            rf"{program}[a-z]* (?u:.*)-",
+            rf"{program}[a-z]{{0,8}}+(?={_NEXT_ARGUMENT})(?:[^\n|;,]|(?<=[\"']),){{0,200}}?"
+            + flag.replace(" ?", "(?: )?").replace(" ", _NEXT_ARGUMENT)
+            + _ARGUMENT,
+            rf"{program}[a-z]*[ \\\"'](?u:.*)-",
             cased=True,
             check=is_given,
         )
@@ -142,8 +145,28 @@ SHAPES = (
         r"auth ?(?:= ?)?\(",
         check=is_given,
     ),
+    # Redis' AUTH, where a user's name may come first: as typed, as its monitor shows it, and in a client's error.
     pattern_rule(
-        ("auth ",), r"\bAUTH (?P<value>[^\s\"'\\=:]++)(?!\S)", "(?-i:AUTH )", cased=True, check=looks_like_password
+        ("auth ",),
+        r"\bAUTH (?:[a-z_-]{1,40}+ )?(?P<value>[^\s\"'\\=:]++)(?!\S)",
+        "(?-i:AUTH )",
+        cased=True,
+        check=looks_like_password,
+    ),
+    pattern_rule(
+        ("auth",),
+        rf"[\"']auth(?:{QUOTE} |{QUOTE},\s{{0,20}}+(?:{QUOTE})?args(?:{QUOTE})?: ?\[\s{{0,20}}+)"
+        rf"(?:{QUOTE}[\w.-]{{1,64}}+{QUOTE},? ?(?={QUOTE}))?{QUOTE}(?P<value>[^\s\"'\\]++)",
+        r"auth\\*[\"'][ ,]",
+        check=is_given,
+    ),
+    # PHP's stack traces show arguments, and these take a password third.
+    pattern_rule(
+        ("pdo", "mysql"),
+        r"(?:pdo(?:->__construct|::connect)?|mysqli(?:->__construct|->real_connect|_connect)?)"
+        r"\((?:'[^'\n]{0,200}+', ){2}'(?P<value>(?:[^'\n\\]|\\.)++)",
+        r"(?:pdo|mysqli)[a-z_:>-]*\('",
+        check=is_given,
     ),
     pattern_rule(("hook", "telegram"), rf"{_HOOK}(?P<value>[\w/@:-]{{20,}})", _HOOK),
     pattern_rule(
@@ -160,8 +183,9 @@ SHAPES = (
     ),
     pattern_rule(
         ("reset", "token/", "verify", "confirm", "invit", "magic"),
-        r"(?:reset|reset[_-]password|token|verify|verify-email|confirm|invite|invitation|magic-link)/(?P<value>[\w-]{20,}+)",
-        r"(?:reset|password|token|verify|email|confirm|invite|invitation|link)/[\w-]{20}",
+        r"(?:reset|reset[_-]password|token|verify|verify-email|confirm|invite|invitation|magic-link)/"
+        r"(?:[\w-]{1,19}+/)?(?P<value>[\w-]{20,}+)",
+        r"(?:reset|password|token|verify|email|confirm|invite|invitation|link)/(?:[\w-]+/)?[\w-]{20}",
         check=looks_random,
     ),
     pattern_rule(

@@ -30,7 +30,7 @@ _ALGORITHM = (
 )
 _RESOURCE_NAME = r"[a-z][a-z0-9]*(?:[./-][a-z0-9]+)+|[A-Z]{2,}-\d+"
 _IN_A_NAMESPACE = r"[a-z][a-z-]*/[a-z][a-z0-9.]*(?:-[a-z0-9.]+)+"  # As Kubernetes names a Secret.
-_CLASS_NAME = r"[\w.$]*(?:Error|Exception)"
+_CLASS_NAME = r"[\w.$]*(?:Error|Exception)|AADSTS\d+"
 _WORDS = r"[A-Za-z]+(?:(?:[ _./'-]|::)[A-Za-z]+)*"
 _WORD = re.compile(r"[A-Z]?[a-z]+(?:'t)?|[A-Z]+(?![a-z])")
 _COMPLAINT = (

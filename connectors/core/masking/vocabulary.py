@@ -7,10 +7,10 @@ def words(text: str) -> frozenset[str]:
 
 # Any of these in a value made of words marks it as a message.
 TROUBLE = words(
-    """aborted absent bad blank blocked broken canceled cancelled cannot can't closed conflict corrupt corrupted
-    couldn't deadline declined denied deprecated disabled doesn't don't empty eof err errno error errors exceeded
-    exceeds exception exhausted expected expired fail failed failing fails failure fatal forbidden illegal inactive
-    incorrect insufficient invalid isn't locked malformed mismatch missing must no not panic refused rejected
+    """aborted absent bad blank blocked broken can't canceled cancelled cannot closed conflict corrupt corrupted
+    couldn't deadline deadlock declined denied deprecated disabled doesn't don't empty eof err errno error errors
+    exceeded exceeds exception exhausted expected expired fail failed failing fails failure fatal forbidden illegal
+    inactive incorrect insufficient invalid isn't locked malformed mismatch missing must no not panic refused rejected
     required revoked sealed should stale throttled timed timeout too unable unauthenticated unauthorized unavailable
     undefined unexpected unknown unreachable unrecognized unset unsupported weak wrong"""
 )
@@ -31,7 +31,7 @@ OPENERS = LINKS | words(
     service connection context permission access operation resource database file key dial read write open get post
     put rpc http status code network host internal flag option argument quota rate limit policy attempt retry
     retrying expires contains exists already authentication verification validation signature certificate upstream
-    backend provider lookup"""
+    backend provider lookup path out do"""
 )
 # What else errors about credentials are made of. A word that is in none of these lists may be a password.
 _TERMS = words(
@@ -41,19 +41,19 @@ _TERMS = words(
     close cluster column command common complexity config configuration confirm confirmation connect consent console
     constraint consul contain container content cookie count create credential crypto csrf current data date db decode
     decrypt decryption default delete device digit directory disk dns document domain driver duplicate email encode
-    encrypt encryption end endpoint entity entry environment etcd etcdserver event exchange exec execute execution exist
-    exit expiration expire expiry fetch find first format fraud funds gateway generate go google grant group grpc
-    handshake hash header history hmac https iam id identity idp inappropriate index input instance integrity io issue
-    issuer item java javax jose json jwk jwks jwt kerberos keycloak keyring keystore kid kms kubernetes last ldap lease
-    less letter line list load local lock login long make many match max memory merchant message metadata
-    method min mode module mongo more mysql name namespace net nonce nothing number oauth object oidc old one
-    org out over parameter parse parser part passphrase password path payload payment peer pem pgx pipe pod pool port
-    pq principal private process processor profile property protocol provide proxy public query rbac reach realm reason
-    receive record redirect redis refresh region registry remote renew renewal reset resolve result return reuse role
-    rotation route row rule runtime schema scheme scope secret security segment send session short sign socket
-    something source sql ssl sso stack state storage store stream strength sts subject such support syntax system
-    table target tcp temporarily temporary tenant than time tls token transaction transport try type udp unmarshal
-    update url use username variable vault verify version violation wait webhook when while without yet"""
+    encrypt encryption end endpoint entity entry environment etcd etcdserver event exchange exec execute execution
+    exist exit expiration expire expiry fetch find first format fraud funds gateway generate go google grant group
+    grpc handshake hash header history hmac https iam id identity idp inappropriate index input instance integrity io
+    issue issuer item java javax jose json jwk jwks jwt kerberos keycloak keyring keystore kid kms kubernetes last
+    ldap lease less letter line list load local lock login long make many match max memory merchant message metadata
+    method min mode module mongo more mysql name namespace net nonce nothing number oauth object oidc old one org over
+    parameter parse parser part passphrase password payload payment peer pem pgx pipe pod pool port pq principal
+    private process processor profile property protocol provide proxy public query rbac reach realm reason receive
+    record redirect redis refresh region registry remote renew renewal reset resolve result return reuse role rotation
+    route row rule runtime schema scheme scope secret security segment send session short sign smtp socket something
+    source sql sqlstate ssl sso stack state storage store stream strength sts subject such support syntax system table
+    target tcp temporarily temporary tenant than time tls token transaction transport try type udp unmarshal update
+    url use username variable vault verify version violation wait webhook when while without yet"""
 )
 KNOWN = TROUBLE | STATES | OPENERS | _TERMS
 # For each letter, those that commonly follow it in English and in the names of programs.
