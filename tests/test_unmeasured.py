@@ -10,7 +10,7 @@ from investigator.api import investigate_alerts
 from investigator.domain.alert import Alert
 from investigator.gather.recording import unpack
 from investigator.settings import Settings
-from tests.support.shop import ALERT, CALLS_CSV, END, ONSET, START, Shop, alert_body, at, during, top
+from tests.support.shop import ALERT, CALLS_CSV, END, ONSET, START, Shop, alert_body, at, during, raised, top
 from tests.support.stand_in import Reply, StandIn
 
 BROKEN_BILLING = during("billing", 0.6, error="KeyError")
@@ -62,14 +62,26 @@ def series(folder, alerting, **services):
 def test_calm_requests_disprove_only_an_alert_on_requests(name, verdict, tmp_path):
     report = investigate(Shop(signals=("metrics",)).write(tmp_path, alert_body(name=name)))
     assert report.verdict == verdict
-    assert ("may watch something other than" in report.summary.what) == (verdict == "inconclusive")
+    assert ("its name does not show" in report.summary.what) == (verdict == "inconclusive")
     assert ("gateway" in ruled_out(report)) == (verdict == "no_anomaly")
 
 
-def test_an_alerts_expression_tells_more_than_its_name(tmp_path):
-    link = "/graph?" + urlencode({"g0.expr": "rate(refund_errors_total[1m]) > 1"})
-    alert = alert_body(name="HighErrorRate", generatorURL=link)
-    assert investigate(Shop(signals=("metrics",)).write(tmp_path, alert)).verdict == "inconclusive"
+@pytest.mark.parametrize("narrower", ["expression", "route", "pod", "left out"])
+def test_a_calm_service_does_not_disprove_an_alert_on_something_narrower(narrower, tmp_path):
+    body = alert_body(name="HighErrorRate")
+    if narrower == "expression":
+        body["alerts"][0]["generatorURL"] = "/graph?" + urlencode({"g0.expr": "http_error_ratio > 0.0001"})
+    elif narrower == "left out":
+        body["truncatedAlerts"] = 3
+    else:
+        body["alerts"][0]["labels"][narrower] = "one"
+    assert investigate(Shop(signals=("metrics",)).write(tmp_path, body)).verdict == "inconclusive"
+
+
+def test_an_all_clear_gives_the_level_that_did_not_change(tmp_path):
+    steady = Shop(metrics=raised("gateway", "latency_mean", 9, start=-1), signals=("metrics",))
+    report = investigate(steady.write(tmp_path, alert_body(name="HighLatency")))
+    assert "9 s around the alert, 9 s before" in report.summary.what
 
 
 @pytest.mark.parametrize(
@@ -223,11 +235,49 @@ def test_a_call_to_a_name_that_matches_nothing_does_not_leave_the_caller_blamed(
     assert f"{spelt} is named in a call, and has no telemetry" in reasons(report)
 
 
-def test_a_caller_is_only_a_lead_while_its_callees_errors_cannot_be_seen(tmp_path):
-    series(tmp_path, "web", web=(20, 0.2), pay=(10, None))
+LOSSES = {
+    "no errors": lambda row: None if "error_ratio" in row else row,
+    "nothing": lambda row: None,
+    "other names": lambda row: row.replace("request_rate", "rps").replace("error_ratio", "failures"),
+    "no calm time": lambda row: row if row > at(ONSET + 1).isoformat() else None,
+    "another zone": lambda row: row.replace("+00:00", "+05:00"),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_caller_is_only_a_lead_while_its_callees_errors_cannot_be_seen(loss, tmp_path):
+    file = series(tmp_path, "web", web=(20, 0.2), pay=(10, 0.4)) / "metrics.csv"
+    rows = (LOSSES[loss](row) if ",pay," in row else row for row in file.read_text().splitlines())
+    file.write_text("\n".join(filter(None, rows)) + "\n")
     (tmp_path / "calls.csv").write_text("caller,callee\nweb,pay\n")
     report = investigate(tmp_path)
     assert top(report)[:2] == ("inconclusive", "web") and "may only be a victim of pay" in report.summary.confidence
+
+
+def test_a_store_that_sends_nothing_casts_little_doubt_on_its_user(tmp_path):
+    (series(tmp_path, "web", web=(20, 0.2)) / "calls.csv").write_text("caller,callee\nweb,orders-db\n")
+    assert top(investigate(tmp_path))[:2] == ("root_cause", "web")
+
+
+@pytest.mark.parametrize(("own", "first"), [(0, "pay"), (0.1, "mail")])
+def test_with_no_known_call_another_namespace_gives_only_a_lead(own, first, tmp_path):
+    file = series(tmp_path, "mail", mail=(20, own), pay=(20, 0.4)) / "metrics.csv"
+    header, *rows = file.read_text().splitlines()
+    file.write_text("\n".join([f"{header},namespace", *(f"{row},{row.split(',')[1]}-team" for row in rows), ""]))
+    assert top(investigate(tmp_path))[:2] == ("inconclusive", first)
+
+
+def test_times_in_another_unit_cost_only_their_own_spans(tmp_path):
+    def in_milliseconds(service, second, span):
+        for field in ("startTimeUnixNano", "endTimeUnixNano") if service == "stock" else ():
+            span[field] = span[field][:-6]
+
+    report = investigate(edit_spans(Shop([BROKEN_BILLING], signals=("traces",)).write(tmp_path), in_milliseconds))
+    assert top(report)[:2] == ("root_cause", "billing") and "spans of stock, for lack of a start" in reasons(report)
+
+
+def test_an_error_ratio_in_percent_is_a_gap(tmp_path):
+    assert "if it is a percentage" in reasons(investigate(series(tmp_path, "web", web=(20, 40))))
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,13 @@ import polars as pl
 from connectors.core import otlp
 from connectors.core.log_text.levels import level_named
 from connectors.core.log_text.reading import with_text_read
-from connectors.core.tables import LOGS, SPANS, SpanKind
+from connectors.core.tables import LOGS, SECOND, SPANS, SpanKind
 
 UNKNOWN_SERVICE = "unknown_service"
 
 # Python objects cost many times their size in a table, so only this many are alive at once.
 _BATCH = 10_000
+_EARLIEST = 365 * 86_400 * SECOND  # A time in 1970 is unset, or in another unit than nanoseconds.
 _ORIGIN_KEYS = {
     "service": ("service.name", "k8s.deployment.name", "k8s.container.name"),
     "namespace": ("k8s.namespace.name", "service.namespace"),
@@ -185,7 +186,7 @@ def _json(values: list[bytes | None]) -> pl.Series:
 
 def _times(values: list[int]) -> pl.Series:
     times = pl.Series(values, dtype=pl.Int64, strict=False)  # What does not fit becomes null.
-    return _without(times, times <= 0)
+    return _without(times, times < _EARLIEST)
 
 
 def _trace_ids(values: Sequence[str | None]) -> pl.Series:

@@ -28,6 +28,7 @@ _SERIES = ("service", "signal", *_PLACES)
 # Epoch times from 1973 to 2262 fall in separate ranges for seconds, milliseconds, microseconds and nanoseconds.
 _EPOCH_UNITS = ((1e8, 9.2e9, SECOND), (1e11, 9.2e12, 1_000_000), (1e14, 9.2e15, 1000), (1e17, 9.2e18, 1))
 _HALF_A_NUMBER = re.compile(r"[-+]?([\d.,]*([.,]|[eE][-+]?))?")
+_MOST_RATIO = 1.5  # Two rates that are sampled apart can give a little over 1.
 _COMPARED = 20  # Enough that a whole number is seldom the shortest by chance.
 
 
@@ -37,7 +38,11 @@ def read_metrics(file: File, near: datetime | None = None) -> pl.DataFrame:
     times, values = _times(table, near), read_numbers(table, "value")
     table.require("service", "signal")
     samples = table.rows.with_columns(time=times, value=values).filter(pl.col("value").is_finite())
-    return _with_known_signals(samples.select(METRICS.names()).cast(METRICS))
+    samples = _with_known_signals(samples.select(METRICS.names()).cast(METRICS))
+    if len(over := samples.filter(pl.col("signal") == "error_ratio", pl.col("value") > _MOST_RATIO)):
+        seen = f"error_ratio of {over['service'][0][:60]} reaches {over['value'][0]:g}"
+        file.note(None, f"{seen}, and was read as a fraction; if it is a percentage, divide it by 100")
+    return samples
 
 
 def read_calls(file: File) -> pl.DataFrame:

@@ -1,15 +1,12 @@
 """Data that was dropped, that stopped coming, or that matches nothing."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
 
-from connectors.core.identity import Identity
 from connectors.core.tables import Source, calls_in, to_datetime
-from investigator.detect import thresholds
 from investigator.detect.rise import find_rise
 from investigator.detect.samples import samples_by_key
 from investigator.detect.scene import Scene
@@ -17,9 +14,10 @@ from investigator.detect.silence import lost_signals
 from investigator.detect.slowdown import find_slowdown
 from investigator.detect.spans import NONE
 from investigator.detect.unanswered import rises_in_unanswered
+from investigator.detect.unmeasured_callees import unmeasured_callees
 from investigator.domain import wording
 from investigator.domain.coverage import TELLING_LOSS, BlindSpot
-from investigator.domain.finding import CLEAR, SIGNS, Check, Finding
+from investigator.domain.finding import CLEAR, Finding
 from investigator.domain.manifest import QueryRecord
 from investigator.domain.report import Gap
 
@@ -29,7 +27,7 @@ _UNMATCHED_SHARE = TELLING_LOSS / 5
 
 def find_blind_spots(scene: Scene, findings: Sequence[Finding]) -> list[BlindSpot]:
     found = [*dropped_spans(scene), *_untimed_lines(scene), *_vanished(scene), *_calls_to_nowhere(scene)]
-    return distinct_spots([*found, *_unmeasured_callees(scene, findings), *_unmatched_names(scene)])
+    return distinct_spots([*found, *unmeasured_callees(scene, findings), *_unmatched_names(scene)])
 
 
 def distinct_spots(spots: Sequence[BlindSpot]) -> list[BlindSpot]:
@@ -114,24 +112,6 @@ def _calls_to_nowhere(scene: Scene) -> Iterator[BlindSpot]:
         caller, name = scene.roster[spans.service[samples.row[0]]], wording.one_line(spans.name(samples.row[0]), 80)
         reason = f"{caller}'s calls {name} {change}, and no span or address shows whom they go to"
         yield BlindSpot(source="traces", caller=caller, share=1, reason=reason)
-
-
-def _unmeasured_callees(scene: Scene, findings: Sequence[Finding]) -> Iterator[BlindSpot]:
-    """Traces show how each call went. Without them, only the callee's own metrics can clear it."""
-    untraced = sorted(set(scene.edges) - set(scene.traced_edges))
-    rates: dict[Identity, float] = defaultdict(float)
-    measured: set[tuple[Identity, Check]] = set()
-    for series in scene.series if untraced else ():
-        if len(values := series.values[series.around(scene.clock)]):
-            measured.add((series.service, thresholds.rule_for(series.signal).check))
-            rates[series.service] += float(values.mean()) if series.signal == "request_rate" else 0
-    for symptom, (check, _) in SIGNS.items():
-        suffering = {found.subject for found in findings if found.check == check and found.strength >= CLEAR}
-        for caller, callee in untraced:
-            if caller in suffering and rates[callee] > 0 and (callee, check) not in measured:
-                reason = f"no metric shows the {symptom} of {callee}, which {caller} calls"
-                share = rates[callee] / max(rates[caller], rates[callee])
-                yield BlindSpot(source="metrics", service=callee, symptom=symptom, share=share, reason=reason)
 
 
 def _unmatched_names(scene: Scene) -> Iterator[BlindSpot]:

@@ -11,7 +11,7 @@ from investigator.detect.liveness import LIVENESS_SIGNALS, detect_liveness
 from investigator.detect.rise import AlertClock, median, scale
 from investigator.detect.scene import Scene
 from investigator.detect.series import Series, Shift, find_shift, is_large, ratio, total
-from investigator.domain.finding import Check, Finding
+from investigator.domain.finding import MEDIAN_LATENCY, Check, Finding
 
 # Only where a normal reading rules something out.
 _TOLD_WHEN_NORMAL = (Check.CPU, Check.MEMORY, Check.TRAFFIC, Check.ERRORS, Check.LATENCY)
@@ -96,7 +96,8 @@ def _finding(
 def _normal(of_service: Sequence[Series], changed: set[Check], clock: AlertClock) -> Iterator[Finding]:
     """The worst instance speaks for the service, by the first signal of each check."""
     told = set(changed)
-    for signal, instances in groupby(of_service, key=lambda series: series.signal):
+    median_last = sorted(of_service, key=lambda series: series.signal == MEDIAN_LATENCY)
+    for signal, instances in groupby(median_last, key=lambda series: series.signal):
         rule = thresholds.SERIES_RULES.get(signal)
         if not rule or rule.check in told or rule.check not in _TOLD_WHEN_NORMAL:
             continue

@@ -91,6 +91,7 @@ SIGNS: dict[Symptom, tuple[Check, Check]] = {
     "errors": (Check.ERRORS, Check.OWN_ERRORS),
     "latency": (Check.LATENCY, Check.OWN_TIME),
 }
+MEDIAN_LATENCY = "latency_p50"  # Up to half of the requests can slow down without moving it.
 CLEAR = 0.3  # The strength from which a finding is worth building on.
 # Why a workload's pods do not run.
 POD_TROUBLES = (

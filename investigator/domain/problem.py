@@ -44,6 +44,7 @@ class Problem(BaseModel, frozen=True):
     about: tuple[Subject, ...] = ()
     hints: Hints = Hints()
     rest: Window | None = None  # Once the alerts have resolved: from the end of `window` until just after that.
+    narrowed_by: tuple[str, ...] = ()  # The alerts' labels that name a part of a service, such as a route.
     failed_evaluations: tuple[FailedEvaluation, ...] = ()
 
     @property

@@ -1,9 +1,8 @@
-"""What an alert watches, as far as its own words tell."""
+"""What an alert watches, as far as its name tell."""
 
 import re
 from collections.abc import Iterable
 
-from connectors.core.promql import metrics_in
 from investigator.domain.finding import Symptom
 from investigator.domain.problem import Problem
 
@@ -19,13 +18,17 @@ _NEUTRAL = re.compile(
     "high|low|too|many|elevated|increased?|spike|rate|ratio|percent(age)?|critical|warning|alert|is|are|or|and|on|of|in"
     "|service|server|app|application|api|http|requests?|responses?|user|journey|quality"
 )
-_REQUEST_METRIC = re.compile(r"http|request|span_?metrics", re.IGNORECASE)
+_PARTS = ("pod", "instance", "route", "http_route", "path", "uri", "handler", "method", "operation", "span_name")
+
+
+def parts_named(labels: Iterable[str]) -> tuple[str, ...]:
+    """The labels that narrow an alert to a part of its service's requests."""
+    named = set(labels)
+    return tuple(label for label in _PARTS if label in named)
 
 
 def watched_symptoms(problem: Problem, services: Iterable[str]) -> set[Symptom]:
     """Empty if any alert may watch something else. `BackupFailed` speaks of failures, but not of requests'."""
-    if problem.rule and not all(map(_REQUEST_METRIC.search, metrics_in(problem.rule.expression))):
-        return set()
     names = {word for service in services for word in _words(service)}
     watched: set[Symptom] = set()
     for alert in problem.alert_names:

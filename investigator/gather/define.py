@@ -12,6 +12,7 @@ from investigator.domain.alert import Alert, ended_at, in_focus
 from investigator.domain.finding import Symptom
 from investigator.domain.problem import Problem, Rule
 from investigator.domain.subject import Subject
+from investigator.domain.watched import parts_named
 
 _DEFAULT_RANGE = 60
 # The baseline should outlast the time that the rule needs to fire, many times over.
@@ -61,6 +62,7 @@ def define(alerts: Sequence[Alert], now: datetime, rule: Rule | None = None, abo
         rule=rule,
         runbook_url=first.annotations.get("runbook_url") or None,
         about=tuple(dict.fromkeys(about)),
+        narrowed_by=parts_named(label for alert in focus for label in alert.labels),
         failed_evaluations=tuple(dict.fromkeys(filter(None, (alert.failed_evaluation for alert in focus)))),
         rest=rest_of(alerts, end, now),
     )

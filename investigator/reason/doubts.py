@@ -64,7 +64,7 @@ class Doubter:
         for rival in suspects:
             other = rival.identity
             joined = graph.reaches(own, other) or graph.reaches(other, own) or self._placed.issuperset((own, other))
-            if rival is suspect or rival.ruled_out or joined or len({own.namespace, other.namespace} - {""}) > 1:
+            if rival is suspect or rival.ruled_out or joined:
                 continue
             if not graph.calls and self._subjects and {own, other}.isdisjoint(self._subjects):
                 continue  # Nothing favoured either, so the two share their confidence already.

@@ -201,8 +201,8 @@ class Explainer:
         if graph.calls and lower.subject not in graph:
             return 0  # There is a graph, and it serves no call in it.
         namespaces = {upper.subject.namespace, lower.subject.namespace} - {""}
-        if len(namespaces) > 1 and lower.subject in self._with_states:
-            return 0  # Every cluster has pods that fail, and most services call within their namespace.
+        if len(namespaces) > 1 and (lower.subject in self._with_states or WEIGHTS[lower.check].caught_as):
+            return 0  # Every cluster has something that fails, and most services call within their namespace.
         if upper.check == Check.PROBE_FAILED:
             return 0  # An address may be anyone's.
         if graph.reaches(lower.subject, upper.subject) or (lower.check in STATES and not began_together(lower, upper)):

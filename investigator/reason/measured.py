@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from investigator.domain.finding import SIGNS, Finding, Symptom
+from investigator.domain.finding import MEDIAN_LATENCY, SIGNS, Finding, Symptom
 from investigator.reason import weights
 
 SYMPTOM_NAMES: tuple[Symptom, ...] = tuple(SIGNS)
@@ -13,7 +13,7 @@ def clearing(findings: Iterable[Finding], symptom: Symptom) -> list[Finding]:
     return [
         finding
         for finding in findings
-        if finding.normal and finding.check in SIGNS[symptom]
+        if finding.normal and finding.check in SIGNS[symptom] and finding.selection != MEDIAN_LATENCY
         if finding.requests is None or finding.requests >= weights.ENOUGH_REQUESTS
     ]
 

@@ -37,7 +37,7 @@ def is_only_a_lead(finding: Finding) -> bool:
 def _to_requests(
     measured: Sequence[Finding], explained: Explained, graph: CallGraph, subjects: Sequence[Identity]
 ) -> dict[Identity, Tie]:
-    """Only those whose pods are unwell need a tie shown. Others are weighed by their symptoms."""
+    """Those whose pods are unwell, or that run elsewhere, need a tie shown. Others are weighed by symptoms."""
     explaining = {each.by.subject for causes in explained.values() for each in causes if each.degree >= _TELLING}
     firm = {*subjects, *(each for subject in subjects for each in graph.reached_from(subject))}
     leads = {each.subject for each in explained if is_only_a_lead(each)} - set(subjects)
@@ -47,6 +47,12 @@ def _to_requests(
     for service in {each.subject for each in explained if each.check in STATES} - firm:
         guessed = Tie.GUESSED if service in serving else Tie.TIMING
         ties[service] = guessed if service in explaining or not subjects else Tie.APART
+    # In another namespace, with no known call either way, it only went wrong at the same time.
+    namespaces = {subject.namespace for subject in subjects}
+    for service in [service for service, tie in ties.items() if tie == Tie.FIRM and service not in firm]:
+        elsewhere = service.namespace and namespaces and namespaces.isdisjoint(("", service.namespace))
+        if elsewhere and not any(graph.reaches(service, subject) for subject in subjects):
+            ties[service] = Tie.TIMING
     return ties | dict.fromkeys(leads, Tie.TIMING)
 
 

@@ -147,8 +147,6 @@ OF_STOPPED_PODS = (
     *(Check.ERRORS, Check.ERROR_LOG, Check.NEW_LOG, Check.STANDING, Check.TRAFFIC_FALL),
 )
 EXHAUSTION = (Check.CPU_LIMIT, Check.MEMORY_LIMIT)
-# One of these must be measured and normal in an alerting service, before anyone may call it well.
-VITAL_SIGNS = (*SYMPTOMS, Check.OWN_ERRORS, Check.OWN_TIME)
 CLEARING = (Check.OWN_TIME, Check.OWN_ERRORS)  # When normal, these speak for the service as a whole.
 
 # A cause earns credit for the symptoms that it explains: most for the alert's own, and little for each further one,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from connectors.core.identity import Identity
 from investigator.domain import wording
-from investigator.domain.finding import SIGNS, Check, Finding, Symptom
+from investigator.domain.finding import MEDIAN_LATENCY, SIGNS, Check, Finding, Symptom
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
 from investigator.domain.subject import Topic
@@ -44,18 +44,21 @@ def _unmeasured(outcome: Outcome) -> Iterator[str]:
         # Its own expression was measured. That the service serves at all shows that it is the right one.
         seen = [symptom for symptom in SYMPTOM_NAMES if not any(_of_requests([symptom], subjects, outcome.findings))]
         yield from () if seen else _of_requests(SYMPTOM_NAMES, subjects, outcome.findings)
-    elif outcome.manifest.queries:  # Whoever sent it saw its condition hold, perhaps in data that we do not read.
+    elif outcome.manifest.queries or problem.rule:
+        # Whoever sent it saw its condition hold, perhaps in data that we do not read.
         if disproved:
             yield "only the first alert's condition was checked"
         elif problem.rule:
             yield "its condition could not be checked against the data that it fired on"
         else:
             yield "its condition could not be checked: its link holds no expression, and no such rule was found"
+    elif problem.narrowed_by:
+        yield f"it is about one {problem.narrowed_by[0]}, and only its service as a whole was measured"
     elif not problem.is_local and (symptoms := watched_symptoms(problem, _names(outcome))):
         yield from _of_requests(sorted(symptoms), subjects, outcome.findings)
     else:
         names = wording.listed(problem.alert_names, 3)
-        yield f"{names} may watch something other than the errors and latency of requests"
+        yield f"{names} has no expression, and its name does not show that what we measured is what it watches"
 
 
 def _names(outcome: Outcome) -> set[str]:
@@ -76,7 +79,11 @@ def _of_requests(
     for symptom in symptoms:
         measured = {finding.subject for finding in clearing(findings, symptom)}
         measured |= {found.subject for found in findings if found.check == SIGNS[symptom][0] and not found.normal}
-        glimpsed = {finding.subject for finding in findings if finding.normal and finding.check in SIGNS[symptom]}
+        glimpsed = {
+            finding.subject
+            for finding in findings
+            if finding.requests is not None and finding.check in SIGNS[symptom] and finding.selection != MEDIAN_LATENCY
+        }
         if few := [subject for subject in subjects if subject in glimpsed - measured]:
             yield f"too few requests of {wording.listed(few)} were seen around the alert to judge its {symptom}"
         unseen = [subject for subject in subjects if subject not in glimpsed | measured]

@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from connectors.core.tables import SOURCES
 from investigator.domain import wording
 from investigator.domain.alert import FailedEvaluation
+from investigator.domain.call_graph import CallGraph
 from investigator.domain.coverage import TELLING_LOSS, UNKNOWN_DIRECTION, Blackout, BlindSpot, Coverage
 from investigator.domain.manifest import ProbeRecord, QueryRecord
 from investigator.domain.report import WORTH_NAMING, Gap
+from investigator.reason.suspects import Suspect
+from investigator.reason.weights import SYMPTOMS
 from investigator.report.outcome import Outcome
 
 _MOST_SPOTS = 5
@@ -31,9 +34,15 @@ def telling_gaps(outcome: Outcome) -> list[Gap]:
 def other_gaps(outcome: Outcome) -> Iterator[Gap]:
     yield from _silent_sources(outcome.manifest.queries, outcome.coverage)
     yield from _of_blind_spots([spot for spot in outcome.assessment.blind_spots if spot.share < TELLING_LOSS])
-    for leader in outcome.assessment.candidates[:1]:
-        if leader.doubt and not leader.doubt.blind_spot and leader.confidence >= WORTH_NAMING:
-            yield Gap(source="calls", reason=UNKNOWN_DIRECTION)
+    if any(_rests_on_a_guess(leader, outcome.assessment.graph) for leader in outcome.assessment.candidates[:1]):
+        yield Gap(source="calls", reason=UNKNOWN_DIRECTION)
+
+
+def _rests_on_a_guess(leader: Suspect, graph: CallGraph) -> bool:
+    own, victims = leader.identity, {found.subject for found in leader.explains if found.check in SYMPTOMS}
+    guessed = any(not graph.reaches(victim, own) and not graph.reaches(own, victim) for victim in victims - {own})
+    doubted = leader.doubt is not None and leader.doubt.blind_spot is None
+    return (guessed or doubted) and leader.confidence >= WORTH_NAMING
 
 
 def _of_evaluation(failed: FailedEvaluation) -> Gap:

@@ -26,9 +26,9 @@ def summarize(
     blind = _overruled(assessment) + blind
     if verdict == "no_anomaly":
         return Summary(
-            what="Nothing that we can find. What we could measure looks as it did before.",
+            what=f"Nothing that we can find. {_levels(outcome) or 'What we could measure looks as it did before.'}",
             since=f"No change around {fired}.",
-            affected="No one, as far as the telemetry shows.",
+            affected="No one more than before, as far as the telemetry shows.",
             confidence="What the alert watches was measured, and no source that was asked shows a change that matters.",
             next_step=actions[0].description,
         )
@@ -86,6 +86,15 @@ def summarize(
         confidence=f"{sure}.{blind}",
         next_step=actions[0].in_full,
     )
+
+
+def _levels(outcome: Outcome) -> str:
+    """A level that has not changed may still be bad, so the reader gets to see it."""
+    symptom, assessment = outcome.manifest.problem.symptom, outcome.assessment
+    alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
+    names = [symptom] if symptom else SYMPTOM_NAMES
+    found = (clearing(suspect.normal, name)[:1] for suspect in alerting[:1] for name in names)
+    return wording.one_line(" ".join(f"{finding.summary}." for first in found for finding in first), 500)
 
 
 def _doubt_in_words(suspect: Identity, doubt: Doubt) -> str:

@@ -63,6 +63,13 @@ metrics:
       counters: [istio_requests_total]
       milliseconds: [istio_request_duration_milliseconds]
       status: [response_code]
+    # A failed gRPC call has the HTTP status 200. These are the codes that blame the server.
+    signals: &istio-errors
+      error_ratio: >-
+        (sum by ($by) (rate(istio_requests_total{$selector,response_code=~"5.."}[$rate])
+        or rate(istio_requests_total{$selector,grpc_response_status=~"2|4|12|13|14|15"}[$rate]))
+        or 0 * sum by ($by) (rate(istio_requests_total{$selector}[$rate])))
+        / sum by ($by) (rate(istio_requests_total{$selector}[$rate]))
 
   # For a callee with no proxy of its own, as in an ambient mesh.
   - name: istio-from-callers
@@ -73,6 +80,7 @@ metrics:
       instance: []
       node: []
     requests: *istio
+    signals: *istio-errors
 
   - name: istio-clients
     where: reporter="source"

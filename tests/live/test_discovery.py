@@ -68,6 +68,10 @@ def test_each_convention_gives_the_same_cause_and_the_same_figures(eras, dialect
     assert_the_shops_fault(*eras.add(history(DIALECTS[dialect], shop())).investigate(GATEWAY))
 
 
+def test_grpc_calls_that_fail_under_http_200_are_errors(eras):
+    assert_the_shops_fault(*eras.add(history(istio(grpc=True), shop())).investigate(GATEWAY))
+
+
 @pytest.mark.parametrize(("every", "longer"), [(60, "[150s]"), (300, "[660s]")])
 def test_a_cause_that_exports_seldom_is_read_over_a_longer_range(eras, every, longer):
     def exported(service):

@@ -170,7 +170,7 @@ def service_graph(service, durations=True):
             yield from _durations(f"traces_service_graph_request_{side}_seconds", labels, rate, seconds, "classic")
 
 
-def istio(reporters=("source", "destination")):
+def istio(reporters=("source", "destination"), grpc=False):
     def dialect(service):
         caller = next(iter(service.callers), "unknown")
         ends = {"source_workload": caller, "source_workload_namespace": service.namespace}
@@ -179,7 +179,8 @@ def istio(reporters=("source", "destination")):
             for pod in replace(service, name=caller if reporter == "source" else service.name).pod_names:
                 for failed, rate, seconds in _outcomes(service):
                     labels = _in_kubernetes(service, pod) | ends | {"job": "envoy-stats", "reporter": reporter}
-                    labels["response_code"] = "503" if failed else "200"
+                    labels["response_code"] = "503" if failed and not grpc else "200"
+                    labels["grpc_response_status"] = ("13" if failed else "0") if grpc else ""
                     yield Series("istio_requests_total", labels, _counter(rate))
                     yield from _durations("istio_request_duration_milliseconds", labels, rate, seconds, "classic", 1000)
 

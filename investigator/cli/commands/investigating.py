@@ -31,7 +31,7 @@ def investigate(
         str | None, typer.Option(metavar="TIME", help="With --service: when, as 2026-03-01T14:05:00Z or '20m ago'.")
     ] = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to save the recording, with a model's replies.")
+        Path | None, typer.Option(metavar="DIR", help="With --service or a model: where to save the recording.")
     ] = None,
     playbooks: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Try these playbooks, in place of those saved with a recording.")
