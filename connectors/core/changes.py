@@ -1,6 +1,7 @@
 """A change to a service: a line of changes.jsonl, the body of `POST /api/changes`, or one in Kubernetes."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -9,7 +10,9 @@ from pydantic import AliasChoices, AwareDatetime, BaseModel, Field, ValidationIn
 
 from connectors.core.errors import SourceError
 from connectors.core.identity import Identity
+from connectors.core.labels import PLACE_SPELLINGS
 from connectors.core.masking import Masker
+from connectors.core.spelling import folded
 
 if TYPE_CHECKING:  # Queries import the tables, which hold changes.
     from connectors.core.queries import Window
@@ -57,6 +60,7 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
     type: ChangeType
     namespace: str = Field(default="", max_length=_MAX_NAME)
     cluster: str = Field(default="", max_length=_MAX_NAME)
+    environment: str = Field(default="", max_length=_MAX_NAME)
     version: str | None = None
     previous_version: str | None = None
     commit: str | None = None
@@ -105,7 +109,7 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
             name: _UNSTORABLE.sub("\ufffd", value).strip() if isinstance(value, str) else value
             for name, value in fields.items()
         }
-        return {name: value for name, value in tidied.items() if value not in (None, "")}
+        return with_usual_names({name: value for name, value in tidied.items() if value not in (None, "")})
 
     @field_validator("type", mode="before")
     @classmethod
@@ -130,6 +134,16 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
             return text
         # Half of a secret could no longer be recognised and hidden, so cut between words.
         return text[: limit - 1].rsplit(maxsplit=1)[0] + "…"
+
+
+def with_usual_names(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A pipeline may spell a change's place as a label would: `cluster_name`, `k8s.namespace.name`, `env`."""
+    renamed = dict(fields)
+    for usual, spelling in PLACE_SPELLINGS.items():
+        for name in sorted(name for name in fields if spelling.fullmatch(folded(name))):
+            if not renamed.get(usual) and isinstance(fields[name], str | int):
+                renamed[usual] = renamed.pop(name)
+    return renamed
 
 
 def parse_time(text: str) -> datetime:

@@ -19,6 +19,8 @@ _NAMESPACE_LABELS = ("k8s_namespace_name", "namespace", "kubernetes_namespace", 
 # Series are asked for their labels by name. An alert brings its own, so any spelling of these can be read.
 _CLUSTER = re.compile(r"(k8s|kube|kubernetes|eks|gke|aks)?[._-]?cluster[._-]?(name|id)?", re.IGNORECASE)
 _NAMESPACE = re.compile(r"(k8s|kube|kubernetes)?[._-]?namespace[._-]?(name)?", re.IGNORECASE)
+_ENVIRONMENT = re.compile(r"(deploy|deployment)?[._-]?env(ironment)?[._-]?(name)?", re.IGNORECASE)
+PLACE_SPELLINGS = {"cluster": _CLUSTER, "namespace": _NAMESPACE, "environment": _ENVIRONMENT}
 EXPORTED = "exported_"
 # Of a pair of servers that scrape the same targets. A sum over both would count each request twice.
 REPLICA_LABELS = ("prometheus_replica",)
@@ -106,6 +108,10 @@ def is_cluster_label(label: str) -> bool:
     return _CLUSTER.fullmatch(label) is not None
 
 
+def environment_in(labels: Mapping[str, str]) -> str:
+    return first_of(labels, ("environment", *sorted(filter(_ENVIRONMENT.fullmatch, labels))))
+
+
 def with_usual_place(labels: Mapping[str, str]) -> Mapping[str, str]:
     """With `cluster` and `namespace`, where the labels give one only in an unusual spelling."""
     for name, usual, spelling in (("cluster", CLUSTER_LABELS, _CLUSTER), ("namespace", _NAMESPACE_LABELS, _NAMESPACE)):
@@ -127,6 +133,15 @@ def is_relayed(labels: Mapping[str, str]) -> bool:
 def as_exported(labels: Mapping[str, str]) -> Mapping[str, str]:
     """The labels as they were before a scrape of a relay pushed them aside."""
     if not is_relayed(labels):
-        return labels
+        moved = {name: value for name in _NAMESPACE_LABELS if (value := labels.get(EXPORTED + name))}
+        return {**labels, **moved} if moved and _names_another_than_its_target(labels) else labels
     kept = {key: value for key, value in labels.items() if key not in TARGET_LABELS and not key.startswith(EXPORTED)}
     return kept | {key.removeprefix(EXPORTED): value for key, value in labels.items() if key.startswith(EXPORTED)}
+
+
+def _names_another_than_its_target(labels: Mapping[str, str]) -> bool:
+    """An operator's own series have an `exported_namespace` too, which is that of the objects that it manages."""
+    name = first_of(labels, ("service", "service_name", "app", "app_kubernetes_io_name", "application"))
+    target = first_of(labels, ("job", "pod"))
+    # The stock jobs copy these names from their targets.
+    return bool(name) and name.split("-")[0] not in target and not target.startswith("kubernetes-")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from connectors.core.tables import Source, calls_in, to_datetime
+from investigator.detect.other_places import callees_seen_elsewhere, other_environments
 from investigator.detect.rise import find_rise
 from investigator.detect.samples import samples_by_key
 from investigator.detect.scene import Scene
@@ -27,7 +28,8 @@ _UNMATCHED_SHARE = TELLING_LOSS / 5
 
 def find_blind_spots(scene: Scene, findings: Sequence[Finding]) -> list[BlindSpot]:
     found = [*dropped_spans(scene), *_untimed_lines(scene), *_vanished(scene), *_calls_to_nowhere(scene)]
-    return distinct_spots([*found, *unmeasured_callees(scene, findings), *_unmatched_names(scene)])
+    found += [*callees_seen_elsewhere(scene), *unmeasured_callees(scene, findings), *_unmatched_names(scene)]
+    return distinct_spots([*found, *other_environments(scene)])
 
 
 def distinct_spots(spots: Sequence[BlindSpot]) -> list[BlindSpot]:

@@ -1,6 +1,6 @@
 """The prepared model that every detector reads. Each part is worked out when it is first needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from connectors.core.identity import Identity
 from connectors.core.tables import Telemetry, calls_in, to_nanoseconds
 from investigator.detect.calls import Calls
 from investigator.detect.dropped import DroppedSpans
+from investigator.detect.environments import LeftOut, environments_by_service, in_alerts_environment
 from investigator.detect.lines import Lines
 from investigator.detect.log_calls import edges_from_logs
 from investigator.detect.rise import AlertClock, Rise
@@ -18,6 +19,7 @@ from investigator.detect.series import Series, series_in
 from investigator.detect.spans import NONE, Spans
 from investigator.detect.unanswered import vanished_callees
 from investigator.domain.call_graph import Edge
+from investigator.domain.environment import is_apart
 from investigator.domain.problem import Problem
 
 
@@ -28,18 +30,27 @@ class Scene:
     roster: Roster
     problem: Problem
     addresses: dict[str, int] = field(default_factory=dict)
+    left_out: Sequence[LeftOut] = ()  # The telemetry of other environments.
 
     @classmethod
     def of(cls, telemetry: Telemetry, problem: Problem) -> "Scene":
+        telemetry, left_out = in_alerts_environment(telemetry, problem)
         tables = (telemetry.metrics, telemetry.all_spans, telemetry.logs)
         roster = Roster((each for table in tables for each in identities_in(table)), kubernetes_places(*tables[1:]))
-        scene = cls(telemetry, AlertClock(to_nanoseconds(problem.fired_at), problem.range_seconds), roster, problem)
+        clock = AlertClock(to_nanoseconds(problem.fired_at), problem.range_seconds)
+        scene = cls(telemetry, clock, roster, problem, left_out=left_out)
         _ = scene.calls  # It adds third parties to the roster, whose size the detectors rely on.
         return scene
 
     def beside(self, telemetry: Telemetry) -> "Scene":
         """A scene of further telemetry, which knows this one's services and addresses."""
-        return Scene(telemetry, self.clock, self.roster, self.problem, dict(self.addresses))
+        telemetry, _ = in_alerts_environment(telemetry, self.problem, self.left_out)
+        return Scene(telemetry, self.clock, self.roster, self.problem, dict(self.addresses), self.left_out)
+
+    @cached_property
+    def environments(self) -> dict[Identity, set[str]]:
+        """Those that each service's spans and lines name."""
+        return environments_by_service(self.telemetry, self.roster, self.problem)
 
     @cached_property
     def series(self) -> list[Series]:
@@ -80,12 +91,38 @@ class Scene:
 
     @cached_property
     def edges(self) -> list[Edge]:
-        listed = [edge for caller, callee in calls_in(self.telemetry.calls) for edge in self._listed(caller, callee)]
-        return sorted({*self.traced_edges, *listed} or set(edges_from_logs(self.lines, self.roster)))
+        return sorted({*self.traced_edges, *self._listed_edges} or set(edges_from_logs(self.lines, self.roster)))
+
+    @cached_property
+    def assumed_edges(self) -> set[Edge]:
+        """The listed calls that lead into another namespace or cluster only because the callee is seen nowhere else."""
+        return {edge for edge, is_assumed in self._listed_edges.items() if is_assumed} - set(self.traced_edges)
+
+    @cached_property
+    def _listed_edges(self) -> dict[Edge, bool]:
+        """Each with whether its places are assumed."""
+        edges: dict[Edge, bool] = {}
+        for named in calls_in(self.telemetry.calls):
+            for caller, callee in self._listed(*named):
+                parts = zip(caller.place, callee.place, named[0].place, named[1].place, strict=True)
+                is_assumed = any(start != end and not any(said) for start, end, *said in parts)
+                edges[caller, callee] = is_assumed and edges.get((caller, callee), True)
+        return edges
 
     def _listed(self, named_caller: Identity, named_callee: Identity) -> Iterator[Edge]:
-        """A bare name means the namesake beside the caller, as it does in cluster DNS."""
-        callees = self.roster.meanings(named_callee)
-        for caller in self.roster.meanings(named_caller):
-            beside = [each for each in callees if each.place == caller.place]
-            yield from ((caller, callee) for callee in beside or callees)
+        """A bare name means the namesake beside the caller, as it does in cluster DNS, even one that sends nothing."""
+        callers, callees = self.roster.meanings(named_caller), self.roster.meanings(named_callee)
+        called_in = {caller.place for caller in callers}
+        alerted = {subject.located for subject in self.problem.about}
+
+        def may_call(caller: Identity, callee: Identity) -> bool:
+            if any(callee.place) and callee.place in called_in and not any(named_callee.place):
+                return False  # That place has its own copy of the caller.
+            starts = [caller] if any(caller.place) else alerted or [caller]
+            return any(not is_apart(named_callee.within(start), callee) for start in starts)
+
+        for caller in callers:
+            beside = [callee for callee in callees if callee.place == caller.place]
+            reached = beside or [callee for callee in callees if may_call(caller, callee)]
+            unseen = named_callee.within(caller)
+            yield from ((caller, callee) for callee in reached or [unseen])

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from connectors.core.changes import Change
 from connectors.core.identity import Identity
 from connectors.core.tables import IDENTITY_COLUMNS, SECOND, attribute, to_datetime
+from investigator.detect.environments import environments_of
 from investigator.detect.rise import Ints
 from investigator.detect.scene import Scene
+from investigator.domain.environment import Environment
 
 _BY_LUCK = 0.01  # That a version which ran all along would have been missing from the earlier records.
 _UNSEEN_SECONDS = 15  # It came at some time after the last record without it. A longer pause may be an outage.
@@ -26,7 +28,7 @@ _PIPELINE_LEAD = timedelta(minutes=10)  # A pipeline that spoke earlier than thi
 def all_changes(scene: Scene) -> list[Change]:
     """Oldest first. One deploy that a pipeline, Kubernetes and the telemetry all tell of is one change."""
     merged: list[Change] = []
-    last_deploy: dict[str, dict[Identity, int]] = defaultdict(dict)
+    last_deploy: dict[str, dict[tuple[Identity, str], int]] = defaultdict(dict)
     told = sorted(set(scene.telemetry.changes), key=lambda each: each.model_dump_json())
     for given in sorted((*told, *_from_telemetry(scene)), key=lambda each: each.time):
         change, latest = _placed(given, scene), last_deploy[given.service]
@@ -38,7 +40,7 @@ def all_changes(scene: Scene) -> list[Change]:
             merged[twin] = _together(merged[twin], change)
             continue
         if change.type == "deploy":
-            latest[change.subject] = len(merged)
+            latest[change.subject, change.environment] = len(merged)
         merged.append(change)
     return list(_with_previous_versions(sorted(merged, key=lambda each: each.time)))
 
@@ -52,7 +54,7 @@ def _placed(change: Change, scene: Scene) -> Change:
     read = Identity("", changed.namespace if changed else "", state.name if is_same_api else "")
     subject = change.subject.within(read)
     change = change.model_copy(update={"namespace": subject.namespace, "cluster": subject.cluster})
-    if _is_unconfirmed(change, scene):
+    if _is_unconfirmed(change, scene) or change.environment:  # The telemetry may be of another environment.
         return change
     subject = subject.within(scene.roster.resolve(subject))
     return change.model_copy(update={"namespace": subject.namespace, "cluster": subject.cluster})
@@ -75,14 +77,21 @@ def versions_of(resources: pl.Series) -> pl.Series:
 
 def _from_telemetry(scene: Scene) -> Iterator[Change]:
     parts = [
-        table.select("time", *IDENTITY_COLUMNS, version=versions_of(table["resource"])).drop_nulls()
+        table.select(
+            "time",
+            *IDENTITY_COLUMNS,
+            environment=environments_of(table["resource"]),
+            version=versions_of(table["resource"]),
+        ).drop_nulls()
         for table in (scene.telemetry.traces, scene.telemetry.logs)
         if len(table) and table["resource"].unique().cast(pl.String).str.contains("service.version", literal=True).any()
     ]
     if not parts:
         return
-    records = pl.concat(parts).filter(pl.col("version").n_unique().over(IDENTITY_COLUMNS) > 1).sort("time", "version")
-    for (name, namespace, cluster), rows in records.group_by(IDENTITY_COLUMNS, maintain_order=True):
+    meaningful = {name for names in scene.environments.values() for name in names}
+    origin = (*IDENTITY_COLUMNS, "environment")
+    records = pl.concat(parts).filter(pl.col("version").n_unique().over(origin) > 1).sort("time", "version")
+    for (name, namespace, cluster, environment), rows in records.group_by(origin, maintain_order=True):
         times, versions = rows["time"].to_numpy(), rows["version"].to_numpy()
         for row, version, previous in _switches(times, versions):
             yield Change(
@@ -90,6 +99,7 @@ def _from_telemetry(scene: Scene) -> Iterator[Change]:
                 service=str(name),
                 namespace=str(namespace),
                 cluster=str(cluster),
+                environment=str(environment) if environment in meaningful else "",
                 type="deploy",
                 version=version,
                 previous_version=previous,
@@ -116,6 +126,8 @@ def _switches(times: Ints, versions: NDArray[np.object_]) -> Iterator[tuple[int,
 def _same(one: Change, other: Change) -> bool:
     if (one.rollout and other.rollout) or not one.subject.may_be(other.subject):
         return False
+    if not _may_share_environment(one, other):
+        return False
     # A sync's commit is of the manifests, which are often in another repository than the code.
     commits = sorted(each.commit for each in (one, other) if each.commit and not each.synced_by)
     if commits[1:] and not commits[1].startswith(commits[0]):
@@ -126,10 +138,19 @@ def _same(one: Change, other: Change) -> bool:
     return alike and not again and abs(one.time - other.time) <= _SAME_CHANGE
 
 
+def _may_share_environment(one: Change, other: Change) -> bool:
+    """One version goes to staging and then to production. An account that names neither is taken for the second."""
+    first, second = (Environment(change.environment, *change.subject.place) for change in (one, other))
+    match = first.matches(second)
+    return not (first.is_below_production or second.is_below_production) if match is None else match
+
+
 def _together(first: Change, second: Change) -> Change:
     """What a person or a pipeline said wins over what we inferred."""
     said, rest = (second, first) if first.description == _SEEN else (first, second)
     known = {name: value for each in (rest, said) for name, value in each if value}
+    if first.is_from_kubernetes or second.is_from_kubernetes:
+        known["environment"] = ""  # Another source's word does not show which environment the API is in.
     if synced := next((each for each in (first, second) if each.synced_by), None):
         known["commit"] = synced.commit  # It is the one to revert.
     took_effect = second.description == _SEEN or second.rollout is not None
@@ -138,10 +159,10 @@ def _together(first: Change, second: Change) -> Change:
 
 
 def _with_previous_versions(changes: Sequence[Change]) -> Iterator[Change]:
-    running: dict[Identity, str] = {}
+    running: dict[tuple[Identity, str], str] = {}
     for change in changes:
-        deployed = change.type == "deploy"
+        deployed, where = change.type == "deploy", (change.subject, change.environment)
         unknown = deployed and not change.previous_version
-        yield change.model_copy(update={"previous_version": running.get(change.subject)}) if unknown else change
+        yield change.model_copy(update={"previous_version": running.get(where)}) if unknown else change
         if deployed and change.version:
-            running[change.subject] = change.version
+            running[where] = change.version

@@ -110,7 +110,8 @@ class NearbyChange(BaseModel, frozen=True):
     service: str
     namespace: str | None = None
     cluster: str | None = None
-    is_elsewhere: bool = False  # In a cluster or namespace that is not the alerts', and that no call leads to.
+    environment: str | None = None
+    is_elsewhere: bool = False  # In another environment, or in a cluster or namespace that no call leads to.
     type: str
     version: str | None = None
     previous_version: str | None = None

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from connectors.core.addresses import host_of, service_at
 from connectors.core.cluster_objects import Ref
 from connectors.core.identity import Identity
-from connectors.core.labels import ADDRESS_LABELS, EXPORTED, NamingLabels, as_exported, first_of
+from connectors.core.labels import ADDRESS_LABELS, EXPORTED, NamingLabels, as_exported, environment_in, first_of
 from connectors.core.promql import metrics_in
 from connectors.core.workloads import workload_of
 
@@ -68,6 +68,7 @@ class Subject(BaseModel, frozen=True):
     mount: str = ""  # Of a node's file system.
     is_as_labelled: bool = False  # No exporter is in the way, so any of the alert's labels may name the service.
     place: tuple[str, str] = ("", "")  # The cluster and namespace that the labels give it, even with no service.
+    environment: str = ""
 
     @property
     def located(self) -> Identity:
@@ -98,7 +99,7 @@ def subject_of(name: str, labels: Mapping[str, str], expression: str, service: I
     # Any other `namespace` is an exporter's.
     is_its_own = subject.is_as_labelled or subject.ref.kind == "namespace"
     namespace = (subject.service.namespace if subject.service else "") or (alert.namespace if is_its_own else "")
-    return subject.model_copy(update={"place": (alert.cluster, namespace)})
+    return subject.model_copy(update={"place": (alert.cluster, namespace), "environment": environment_in(alert.labels)})
 
 
 def _subject_of(alert: "_Alert", service: Identity | None) -> Subject:

@@ -33,7 +33,7 @@ def exhibits_of(material: Material) -> Exhibits:
         change
         for change in changes
         if change.time > problem.fired_at
-        and any(location.has(change) and not location.is_unconfirmed(change) for location in locations)
+        and any(location.has(change) and not location.why_unconfirmed(change) for location in locations)
     }
     return Exhibits(
         later_changes=sorted(later, key=lambda each: (each.time, each.service))[:_MOST_CHANGES],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from connectors.core.identity import Identity
 from investigator.domain.call_graph import CallGraph, Edge
 from investigator.domain.coverage import BlindSpot
+from investigator.domain.environment import is_apart
 from investigator.domain.finding import POD_TROUBLES, Check, Finding, Symptom
 from investigator.domain.guidance import Hints
 from investigator.domain.odds import Calibration
@@ -90,6 +91,10 @@ def _without_copies(findings: list[Finding], graph: CallGraph, subjects: Sequenc
     names, places = {each.name for each in subjects}, {each.place for each in subjects}
     copies = {each.subject.place for each in findings if each.subject.name in names and any(each.subject.place)}
     copies -= places
+    # So is one that holds only a namesake of a callee, with no known call to or from it.
+    called = {callee.name for subject in subjects for callee in graph.reached_from(subject)}
+    namesakes = {found.subject for found in findings if found.subject.name in called and found.subject not in graph}
+    copies |= {service.place for service in namesakes if all(is_apart(subject, service) for subject in subjects)}
     return [
         each
         for each in findings

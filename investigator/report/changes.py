@@ -80,6 +80,7 @@ def _entry(verdict: ChangeVerdict, is_elsewhere: bool) -> NearbyChange:
         **change.model_dump(include={"time", "service", "type", "version", "previous_version", "commit", "url"}),
         namespace=change.namespace or None,
         cluster=change.cluster or None,
+        environment=change.environment or None,
         is_elsewhere=is_elsewhere and verdict.role == "unrelated",
         description=described(change),
         role=verdict.role,

@@ -45,7 +45,7 @@ class Outcome:
         location = self.locate(service)
         blamed = (verdict.change.subject for verdict in self.verdicts.get(service, ()) if verdict.role == "began")
         meant = next(blamed, service)
-        own = [change for change in self.changes if location.has(change) and not location.is_unconfirmed(change)]
+        own = [change for change in self.changes if location.has(change) and not location.why_unconfirmed(change)]
         own = [change for change in own if change.subject.may_be(meant)]
         return own if all(own[-1].subject.may_be(change.subject) for change in own) else []
 

@@ -7,6 +7,7 @@ from connectors.core.changes import Change, ConfigMapEdit
 from connectors.kubernetes.target import RollbackTarget
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, is_first_revision, name_of
+from investigator.domain.environment import environment_names, same_environment
 from investigator.domain.location import unnamed_api
 from investigator.domain.placeholders import PLAIN, fill_command
 from investigator.domain.problem import Problem
@@ -26,7 +27,7 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
         return None
     change, rollout = verdict.change, verdict.change.rollout
     placed = (other.change for other in verdicts if other.role_if_confirmed is None)
-    others = [other for other in placed if other.subject.may_be(change.subject)]
+    others = [other for other in placed if other.subject.may_be(change.subject) and _beside(other, change)]
     later = [each for each in others if each.time > change.time]
     replacing = [each for each in later if _replaces(each, change)]
     if (last := [each for each in replacing if each.type == change.type][-1:]) and _undoes(last[0], change):
@@ -40,6 +41,8 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
     to = change.previous_version if change.type == "deploy" or not rollout else None
     destination = _destination(cause, change, outcome)
     text, command = _how(change, to, outcome.manifest.settings.rollback_command, moved_on, destination)
+    if environments := environment_names([change.environment]) or _alerts_environments(cause, outcome):
+        text += f" This is for {environments}."
     if rollout and change.config_map and not change.came_through:
         text += f" That does not restore ConfigMap {change.config_map.name}, which the release may have changed too."
     if is_undoing:
@@ -82,6 +85,14 @@ def change_to_confirm(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: 
 def _destination(cause: Cause, change: Change, outcome: Outcome) -> Destination:
     candidates = filter(change.subject.may_be, outcome.locate(cause.identity).candidates)
     return Destination.of(map(change.subject.within, candidates), outcome.manifest.settings.kubectl_contexts)
+
+
+def _alerts_environments(cause: Cause, outcome: Outcome) -> str:
+    return environment_names(outcome.locate(cause.identity).environments)
+
+
+def _beside(one: Change, other: Change) -> bool:
+    return not one.environment or not other.environment or same_environment(one.environment, other.environment)
 
 
 def _replaces(later: Change, change: Change) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
-from connectors.core.changes import Change
+from connectors.core.changes import Change, with_usual_names
 from investigator.domain.typed import validated
 from investigator.web.bodies import read_object
 from investigator.worker.service import Service
@@ -26,7 +26,7 @@ def change_routes(service: Service) -> APIRouter:
 
     @router.post("/api/changes", status_code=202, response_model_exclude_none=True)
     def post_change(fields: Annotated[dict[str, Any], Depends(read_object)]) -> Receipt:
-        fields = {name: value for name, value in fields.items() if name not in _FROM_KUBERNETES}
+        fields = {name: value for name, value in with_usual_names(fields).items() if name not in _FROM_KUBERNETES}
         timed = fields.get("time") not in (None, "")
         change = validated(Change, fields if timed else fields | {"time": datetime.now(UTC)})
         unknown = [name.encode(errors="replace").decode()[:60] for name in fields if name not in Change.model_fields]

@@ -1,25 +1,14 @@
 """A change counts only in the alert's own cluster and namespace, or where a measured call leads."""
 
-import copy
-import json
-from functools import cache
-
 import pytest
 
-from investigator import investigate
 from investigator.report.markdown import to_markdown
-from tests.probes.test_changes import BROKEN, ROLLOUT, deploy, edit, roles, rollbacks, versions
-from tests.support.shop import ONSET, SERVICES, Shop, alert_body, attributes_of
-
-SHOPS = {
-    "broken": Shop([BROKEN], signals=("traces",)),
-    "well": Shop(signals=("traces",), seed=2),
-    "released": Shop([versions(lambda second, _: second >= ONSET), BROKEN], signals=("traces",), seed=3),
-}
+from tests.probes.test_changes import ROLLOUT, deploy, edit, roles, rollbacks
+from tests.support.shop import ONSET, SERVICES, alert_body
 
 
-def everywhere(namespace="", cluster="", **others):
-    return dict.fromkeys(SERVICES, (namespace, cluster)) | others
+def everywhere(namespace="", cluster="", environment="", **others):
+    return dict.fromkeys(SERVICES, (namespace, cluster, environment)) | others
 
 
 def alerts(*places, service="gateway"):
@@ -29,39 +18,6 @@ def alerts(*places, service="gateway"):
 
 def rollout(namespace="shop", cluster="", second=ONSET - 5, **more):
     return deploy(second, namespace=namespace, cluster=cluster, rollout=ROLLOUT | {"namespace": namespace}, **more)
-
-
-@pytest.fixture(scope="module")
-def spans(tmp_path_factory):
-    @cache
-    def resources(shop):
-        lines = (SHOPS[shop].write(tmp_path_factory.mktemp(shop)) / "traces.jsonl").read_text().splitlines()
-        return [json.loads(line) for line in lines]
-
-    def placed(shop, places):
-        for line in copy.deepcopy(resources(shop)):
-            attributes = line["resourceSpans"][0]["resource"]["attributes"]
-            namespace, cluster = places[attributes[0]["value"]["stringValue"]]
-            named = {"k8s.namespace.name": namespace, "k8s.cluster.name": cluster}
-            attributes += attributes_of({key: value for key, value in named.items() if value})
-            yield json.dumps(line) + "\n"
-
-    return placed
-
-
-@pytest.fixture
-def run(spans, tmp_path):
-    def investigated(alert, *changes, config=None, **shops):
-        folder = tmp_path / "recording"
-        folder.mkdir()
-        (folder / "alert.json").write_text(json.dumps(alert))
-        lines = (line for shop, places in (shops or {"broken": everywhere()}).items() for line in spans(shop, places))
-        (folder / "traces.jsonl").write_text("".join(lines))
-        (folder / "changes.jsonl").write_text("".join(json.dumps(each) + "\n" for each in changes))
-        (tmp_path / "settings.yaml").write_text(json.dumps({"investigation": config or {}}))
-        return investigate(folder, config=tmp_path / "settings.yaml")
-
-    return investigated
 
 
 @pytest.mark.parametrize(
