@@ -46,6 +46,10 @@ class History:
     def before(self, revision: Revision) -> Revision | None:
         return self.revisions.get(revision.number - 1)
 
+    def as_kept(self, revision: Revision) -> Revision:
+        """The latest one with its template. A rollback takes the annotations along to that."""
+        return self.revisions.get(revision.kept_as, revision)
+
     def difference(self, revision: Revision) -> Difference:
         previous = self.before(revision)
         return Difference(previous.template if previous else None, revision.template)

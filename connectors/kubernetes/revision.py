@@ -1,7 +1,7 @@
 """One revision of a workload as a change."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from connectors.core.changes import Change, Rollout
 from connectors.kubernetes.difference import Difference
@@ -20,6 +20,7 @@ _COMMIT_KEYS = (
     "commit-sha",
     "commit",
 )
+_CAUSE = "kubernetes.io/change-cause"
 _MIGRATION = re.compile("migrat|flyway|liquibase|alembic", re.IGNORECASE)
 # `kubectl --record` notes the whole command, so what follows these may be the value of a variable.
 _RECORDED_VALUES = re.compile(r"(\bkubectl\b.*?(?:\bset env\b|\bpatch\b|--env\b)).*", re.DOTALL)
@@ -28,9 +29,7 @@ _RECORDED_VALUES = re.compile(r"(\bkubectl\b.*?(?:\bset env\b|\bpatch\b|--env\b)
 def as_change(history: History, revision: Revision, difference: Difference, notes: Iterable[str]) -> Change:
     workload, template, previous = history.workload, revision.template, history.before(revision)
     is_current = revision.number == max(workload.revision, *history.revisions)
-    cause = _RECORDED_VALUES.sub(r"\1 …", revision.annotations.get("kubernetes.io/change-cause", ""))
-    places = [template.annotations, template.labels, revision.annotations]
-    places += [workload.metadata.labels] if is_current else []
+    cause = _RECORDED_VALUES.sub(r"\1 …", _own_cause(history, revision))
     previous_version, version = difference.versions
     waits = previous and workload.update_strategy == "OnDelete"
     phrases = [
@@ -48,7 +47,7 @@ def as_change(history: History, revision: Revision, difference: Difference, note
         namespace=workload.metadata.namespace,
         version=version,
         previous_version=previous_version,
-        commit=next((place[key] for place in places for key in _COMMIT_KEYS if place.get(key)), None),
+        commit=_own_commit(history, revision, is_current),
         description="; ".join(phrases),
         migration=difference.type == "deploy" and _speaks_of_migration(template, cause),
         rollout=Rollout(
@@ -63,6 +62,35 @@ def as_change(history: History, revision: Revision, difference: Difference, note
             managed_by=managed_by(workload.metadata),
         ),
     )
+
+
+def _own_cause(history: History, revision: Revision) -> str:
+    """Kubernetes carries an annotation on to every later revision, until someone sets it anew."""
+    cause, previous = revision.annotations.get(_CAUSE, ""), history.before(revision)
+    return "" if previous and history.as_kept(previous).annotations.get(_CAUSE) == cause else cause
+
+
+def _own_commit(history: History, revision: Revision, is_current: bool) -> str | None:
+    labels = [history.workload.metadata.labels] if is_current else []
+    commits = [*_commits_of(revision), *_commits_in(labels)]
+    return next((commit for commit in commits if not _is_of_another_image(commit, history, revision)), None)
+
+
+def _is_of_another_image(commit: str, history: History, revision: Revision) -> bool:
+    """Whether it was carried past a change of image, in this revision or an earlier one."""
+    while (previous := history.before(revision)) and commit in _commits_of(history.as_kept(previous)):
+        if history.difference(revision).type == "deploy":
+            return True
+        revision = previous
+    return False
+
+
+def _commits_of(revision: Revision) -> list[str]:
+    return _commits_in([revision.template.annotations, revision.template.labels, revision.annotations])
+
+
+def _commits_in(places: Iterable[Mapping[str, str]]) -> list[str]:
+    return [place[key] for place in places for key in _COMMIT_KEYS if place.get(key)]
 
 
 def _place_in_history(history: History, revision: Revision) -> list[str]:

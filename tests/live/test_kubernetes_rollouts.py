@@ -99,6 +99,28 @@ def test_versions_come_from_the_label_or_the_image_that_changed(deploy, read):
     ]
 
 
+def test_a_commit_or_cause_that_was_only_carried_on_is_ignored(kubernetes, namespace, deploy, read):
+    told = {CAUSE: "Migrate orders", "git-commit": "abc1"}
+    deploy("pay:1", annotations=told)
+    deploy("pay:1", annotations=told, env={"POOL": "2"})
+    deploy("pay:2", annotations=told, env={"POOL": "2"})
+    deploy("pay:2", annotations=told, env={"POOL": "3"})
+    deploy("pay:3", annotations=told, pod_annotations={"commit": "def2"})
+    deploy("pay:4", annotations=told | {"git-commit": "0a3f"}, pod_annotations={"commit": "def2"})
+
+    assert [(item.commit, "change-cause" in item.description, item.migration) for item in read()] == [
+        ("abc1", True, True),
+        ("abc1", False, False),
+        (None, False, False),
+        (None, False, False),
+        ("def2", False, False),
+        ("0a3f", False, False),
+    ]
+    kubernetes.kubectl("-n", namespace, "rollout", "undo", "deployment/payment", "--to-revision=2")
+    kubernetes.revision(namespace, "payment")
+    assert [item.commit for item in read() if item.rollout.revision == 3] == [None]
+
+
 def test_the_service_commit_and_migration_are_found(deploy, read):
     migrating = {"initContainers": [{"name": "db", "image": "tools:1", "command": ["alembic", "upgrade", "head"]}]}
     from_label = {"name": "OTEL_SERVICE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['part']"}}}
