@@ -9,6 +9,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from connectors.core.changes import ChangeSource
 from connectors.core.errors import InputError
 from connectors.core.identity import Identity
 from investigator.cli.model import show
@@ -36,7 +37,7 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
         check_playbooks(settings)
         restrict_data_dir(settings.data_dir)
         folder = save or new_folder(settings.data_dir / "recordings", f"{now:%Y%m%d-%H%M%S}-{service}")
-        report = worker.run(partial(investigate_into, folder, [alert], settings), on_stage)
+        report = worker.run(partial(_with_posted_changes, folder, [alert], settings), on_stage)
     if enriched := show(report, str(folder), settings, output, live=True):
         from investigator.gather.recording import add_replies
 
@@ -60,14 +61,32 @@ def investigate_into(
     settings: Settings,
     on_stage: Callable[[str], None] | None = None,
     as_of: datetime | None = None,
+    posted: ChangeSource | None = None,
 ) -> Report:
     from investigator.api import investigate_alerts
     from investigator.gather.recording import prepare_folder, unpack
 
     prepare_folder(folder)
     return investigate_alerts(
-        str(folder), alerts, settings, lambda _, saved: unpack(saved.pack(), folder), on_stage=on_stage, as_of=as_of
+        str(folder),
+        alerts,
+        settings,
+        lambda _, saved: unpack(saved.pack(), folder),
+        on_stage=on_stage,
+        posted=posted,
+        as_of=as_of,
     )
+
+
+def _with_posted_changes(
+    folder: Path, alerts: Sequence[Alert], settings: Settings, on_stage: Callable[[str], None] | None = None
+) -> Report:
+    from investigator.store.changes import PostedChanges
+    from investigator.store.database import Database
+
+    with closing(Database(settings.database)) as database:
+        posted = PostedChanges(database) if database.exists else None
+        return investigate_into(folder, alerts, settings, on_stage, posted=posted)
 
 
 def new_folder(parent: Path, name: str) -> Path:

@@ -3,15 +3,19 @@ import os
 import pty
 import subprocess
 import sys
-from contextlib import suppress
-from datetime import UTC, datetime
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from typer.testing import CliRunner
 
 import investigator
+from connectors.core.changes import Change
 from investigator.cli.main import app
 from investigator.cli.times import parse_time
+from investigator.settings import load_settings
+from investigator.store.changes import add_change
+from investigator.store.database import Database
 from tests.support.service import COMMAND, clean_environment, run_cli
 from tests.support.shop import Shop, during
 from tests.support.stand_in import Reply, StandIn
@@ -71,6 +75,23 @@ def test_wrong_arguments_are_explained(arguments, message):
     result = CliRunner().invoke(app, ["investigate", *arguments])
     assert result.exit_code == 2
     assert message in result.output
+
+
+def test_a_question_about_a_service_reads_the_posted_changes(tmp_path):
+    config = tmp_path / "settings.yaml"
+    with StandIn(lambda _: Reply(404)) as prometheus:
+        config.write_text(json.dumps({"data_dir": str(tmp_path / "data"), "prometheus": {"url": prometheus.url}}))
+        with closing(Database(load_settings(config).database)) as database:
+            database.migrate()
+            with database.writing() as connection:
+                add_change(
+                    connection,
+                    Change(
+                        time=datetime.now(UTC) - timedelta(minutes=5), service="cart", type="deploy", version="1.4.2"
+                    ),
+                )
+        result = CliRunner().invoke(app, ["investigate", "--service", "cart", "--json", "--config", str(config)])
+    assert [change["version"] for change in json.loads(result.stdout)["changes"]] == ["1.4.2"]
 
 
 @pytest.mark.parametrize(
