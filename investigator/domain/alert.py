@@ -15,6 +15,7 @@ from pydantic.alias_generators import to_camel
 from connectors.core.identity import Identity
 from connectors.core.labels import POD_LABELS, NamingLabels, as_exported, with_usual_place
 from connectors.core.masking import Masker, is_masked
+from investigator.domain import wording
 from investigator.domain.subject import Subject, subject_of
 
 ALERT_LABELS = NamingLabels(
@@ -108,6 +109,8 @@ class Alert(_Wire, frozen=True):
     stated_start: AwareDatetime | None = Field(default=None, exclude_if=lambda time: time is None)
     # The most alerts that a notification with this one left out, for the sender's limit on their number.
     truncated_alerts: int = Field(default=0, ge=0, exclude_if=lambda count: not count)
+    # No notification said that it had resolved. Its group did, or was sent without it, so it may still fire.
+    is_end_inferred: bool = Field(default=False, exclude_if=lambda inferred: not inferred)
 
     @model_validator(mode="before")
     @classmethod
@@ -214,9 +217,10 @@ class Alert(_Wire, frozen=True):
         stated = start if start > now + CLOCK_SKEW else None
         start = now if stated else start
         end = end and max(start, now if end > now + CLOCK_SKEW else end)
-        if (start, end, stated) == (self.starts_at, self.ends_at, self.stated_start):
+        if (start, end, stated) == (self.starts_at, self.ends_at, self.stated_start) and not self.is_end_inferred:
             return self
-        return self.model_copy(update={"starts_at": start, "ends_at": end, "stated_start": stated})
+        times = {"starts_at": start, "ends_at": end, "stated_start": stated}
+        return self.model_copy(update=times | {"is_end_inferred": False})
 
     def masked(self, masker: Masker) -> Self:
         """A name such as orders@db.example.com is an identity and not an address, so it stays."""
@@ -266,6 +270,16 @@ def ended_at(alerts: Sequence[Alert]) -> datetime | None:
     if any(alert.status == "firing" for alert in real):
         return None
     return max((alert.ends_at for alert in real if alert.ends_at), default=None)
+
+
+def inferred_end(alerts: Sequence[Alert]) -> str | None:
+    """A warning, if any of these may still fire."""
+    if not (count := sum(alert.is_end_inferred for alert in alerts)):
+        return None
+    return (
+        f"The end of {wording.counted(count, 'alert')} was inferred, since the sender cut its notifications short "
+        f"(max_alerts). Check that {'it no longer fires' if count == 1 else 'they no longer fire'}."
+    )
 
 
 def in_focus(alerts: Sequence[Alert]) -> list[Alert]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pydantic import AwareDatetime, BaseModel
 
 from investigator.domain.additions import Additions
-from investigator.domain.alert import Alert, in_focus
+from investigator.domain.alert import Alert, in_focus, inferred_end
 from investigator.domain.exhibits import Exhibits
 from investigator.domain.feedback import RATINGS, Review
 from investigator.domain.fix import Repair
@@ -147,6 +147,11 @@ class Case(Incident, frozen=True):
     @property
     def resolved_at(self) -> datetime | None:
         return None if self.is_question else self.closed_at
+
+    @property
+    def inferred_end(self) -> str | None:
+        """Why it may not be over, though it counts as resolved."""
+        return inferred_end(self.alerts) if self.resolved_at else None
 
     @cached_property
     def runbook_url(self) -> str | None:

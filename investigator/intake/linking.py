@@ -109,14 +109,14 @@ class _Linking:
             if (known.alert.fingerprint, known.alert.starts_at) in self._heard:
                 links.update_alert(self._connection, known.alert, self._now)
             elif known.alert.starts_at <= end:
-                ended = known.alert.model_copy(update={"status": "resolved", "ends_at": end})
-                self._restate(ended, known.incident_id, is_inferred=True)
+                ended = known.alert.model_copy(update={"status": "resolved", "ends_at": end, "is_end_inferred": True})
+                self._restate(ended, known.incident_id)
 
     def _update(self, alert: Alert, known: links.Known) -> None:
         self.news.setdefault(known.incident_id, [])
-        if known.is_end_inferred and alert.status == "firing":
+        if known.alert.is_end_inferred and alert.status == "firing":
             self._still_firing.append((alert, known.incident_id))
-        elif known.is_end_inferred or _changes_status(alert, known, self._now):
+        elif known.alert.is_end_inferred or _changes_status(alert, known, self._now):
             self._change(alert, known.incident_id)
         else:
             self.repeats += 1
@@ -177,8 +177,8 @@ class _Linking:
         left_out = measured if by_subject & known.keys() else measured[1:]
         return [each for each in homes if each not in left_out]
 
-    def _restate(self, alert: Alert, incident_id: str, is_inferred: bool = False) -> None:
-        links.update_alert(self._connection, alert, self._now, is_inferred)
+    def _restate(self, alert: Alert, incident_id: str) -> None:
+        links.update_alert(self._connection, alert, self._now)
         self.changed.add(incident_id)
         self.unsettled.add(incident_id)
 

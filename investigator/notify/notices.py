@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from connectors.slack.message import SlackMessage
 from investigator.domain import wording
+from investigator.domain.alert import inferred_end
 from investigator.domain.case import Case, Request, Runbook
 from investigator.domain.feedback import Review
 from investigator.domain.fix import Repair
@@ -52,7 +53,8 @@ class Notices:
         for incident_id in linked.closed:
             self._event("incident.resolved", incident_id)
             if incident_id not in linked.opened:
-                self._reply(incident_id, replies.resolved_reply(incident_id, self._voice))
+                warning = inferred_end(incidents.alerts_of(self.connection, incident_id))
+                self._reply(incident_id, replies.resolved_reply(incident_id, self._voice, warning))
 
     def reported(self, incident_id: str, report: Report, runbook: Runbook | None = None) -> None:
         if not self.settings.tells_anyone:

@@ -36,7 +36,7 @@ def check_symptom(
 ) -> Seen:
     """`since` and `cluster` are the rollback's. An expression must be quiet through the whole of `window`."""
     alerts = [alert for alert in alerts if alert.about().located.may_be_in(cluster)] or alerts
-    current = [alert for alert in alerts if alert.status == "firing" or (alert.ends_at or since) >= since]
+    current = [alert for alert in alerts if _may_have_fired_after(alert, since)]
     if not current:
         return Seen("unknown", "the alerts had resolved before the rollback")
     # An expression that is quiet in one cluster's Prometheus says nothing of an alert from another.
@@ -54,9 +54,15 @@ def check_symptom(
     return Seen(worst, wording.listed(list(dict.fromkeys(each.reason for each in seen if each.recovery == worst))))
 
 
+def _may_have_fired_after(alert: Alert, time: datetime) -> bool:
+    return alert.status == "firing" or alert.is_end_inferred or (alert.ends_at or time) >= time
+
+
 def _check(alert: Alert, prometheus: Prometheus | None, window: Window) -> Seen:
     rule = _rule(alert, prometheus) if prometheus else None
     if prometheus is None or rule is None:
+        if alert.is_end_inferred:
+            return Seen("unknown", f"the end of {alert.title} was only inferred from a truncated notification")
         if alert.status == "resolved":
             return Seen("recovered", f"{alert.title} has resolved")
         return Seen("not_recovered", f"{alert.title} is still firing")

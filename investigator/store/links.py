@@ -21,11 +21,10 @@ class Known:
     incident_id: str
     alert: Alert
     resolved_at: datetime | None
-    is_end_inferred: bool  # From its group. No notification said that it had resolved.
 
     @classmethod
-    def of(cls, incident_id: str, body: str, resolved_at: datetime | None, truncated_group: str | None) -> "Known":
-        return cls(incident_id, Alert.model_validate_json(body), resolved_at, bool(resolved_at and truncated_group))
+    def of(cls, incident_id: str, body: str, resolved_at: datetime | None) -> "Known":
+        return cls(incident_id, Alert.model_validate_json(body), resolved_at)
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def _nearest_open(key: str) -> list[sa.ScalarSelect[str]]:
     return [before.scalar_subquery(), after.scalar_subquery()]
 
 
-_known = alerts.c["incident_id", "body", "resolved_at", "truncated_group"]
+_known = alerts.c["incident_id", "body", "resolved_at"]
 _firings = sa.select(alerts.c.starts_at, *_known).where(alerts.c.fingerprint == sa.bindparam("fingerprint"))
 _start = sa.bindparam("start", type_=UtcTime)
 _LATEST = Prepared(_firings.order_by(alerts.c.starts_at.desc()).limit(2))
@@ -182,10 +181,9 @@ def link_alert(connection: sa.Connection, alert: Alert, keys: Keys, incident_id:
     )
 
 
-def update_alert(connection: sa.Connection, alert: Alert, now: datetime, is_inferred: bool = False) -> None:
-    """An alert that is heard of loses the mark of a truncated group."""
-    mark = alerts.c.truncated_group if is_inferred else None
-    connection.execute(sa.update(alerts).where(_is(alert)).values(**_state(alert, now), truncated_group=mark))
+def update_alert(connection: sa.Connection, alert: Alert, now: datetime) -> None:
+    """An alert that is heard of, or taken to have ended, loses the mark of a truncated group."""
+    connection.execute(sa.update(alerts).where(_is(alert)).values(**_state(alert, now), truncated_group=None))
 
 
 def merge(connection: sa.Connection, others: Collection[str], into: str, now: datetime) -> None:

@@ -60,7 +60,7 @@ alerts = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("split_at", UtcTime),  # An alert is split off only once, so two looks that disagree cannot loop.
     sa.Column("group_key", sa.String),
-    # Its group's key, while its resolution may have been cut from a notification. It stays if that had to be inferred.
+    # Its group's key, while its resolution may have been cut from a notification.
     sa.Column("truncated_group", sa.String),
     sa.Index("ix_alerts_truncated", "truncated_group", sqlite_where=_TRUNCATED, postgresql_where=_TRUNCATED),
     sa.Index("ix_alerts_subject", "subject_key", "starts_at"),

@@ -4,14 +4,16 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import sqlalchemy as sa
 
 from connectors.core.masking import Masker
 from investigator import investigate
 from investigator.gather.recording import unpack
 from investigator.intake.linking import keyed, link
 from investigator.intake.webhook import parse_delivery
+from investigator.notify.notices import Notices
 from investigator.page.incident import incident_page
-from investigator.store import incidents
+from investigator.store import incidents, schema
 from tests.intake.bodies import firing, group, minute, resolved
 from tests.intake.desk import Desk
 from tests.servers import run_alertmanager
@@ -80,6 +82,24 @@ def test_one_that_was_taken_for_ended_reopens_at_once_if_it_still_fires(desk, al
     deliver(desk, resolved(FIRST), cut=1, now=5)
     desk.deliver(*alerts, now=6)
     assert desk.get(archive).status == status
+
+
+def test_an_inferred_end_is_told_as_such_until_a_notification_confirms_it(desk):
+    incident = desk.open(SECOND)
+    office = Office(desk.database, slack={"bot_token": "xoxb-1", "channel": "#incidents"})
+    linked = deliver(desk, resolved(FIRST), cut=1, now=6)
+    with desk.database.writing() as connection:
+        Notices(connection, office.settings).alerts_changed(linked)
+        letters = str(connection.execute(sa.select(schema.outbox)).all())
+    warning = "The end of 1 alert was inferred"
+    assert f"Taken as resolved. {warning}" in letters
+    assert warning in incident_page(office.case(incident))
+    assert {alert.labels["pod"]: alert.is_end_inferred for alert in desk.get(incident).alerts} == {
+        "a": False,
+        "b": True,
+    }
+    deliver(desk, resolved(SECOND) | {"isEndInferred": True}, cut=0, now=7)  # No sender can set the mark.
+    assert "inferred" not in incident_page(office.case(incident))
 
 
 @pytest.mark.parametrize("count", [None, "many", -1, 1.5, [2]])

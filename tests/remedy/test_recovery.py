@@ -73,6 +73,19 @@ def test_recovery_needs_a_quiet_expression_that_still_has_data(prometheus, alert
     assert check_symptom(alerts, prometheus, ROLLED_BACK, QUIET).recovery == recovery
 
 
+@pytest.mark.parametrize(
+    ("ended", "recovery"),
+    [
+        (alert("healed", None, end=3), "unknown"),
+        (alert("healed", end=3), "recovered"),
+        (alert("broken", end=1), "not_recovered"),  # It may have fired on, past the rollback.
+    ],
+)
+def test_an_end_that_was_only_inferred_is_no_recovery(prometheus, ended, recovery):
+    alerts = [alert("healed"), ended.model_copy(update={"is_end_inferred": True})]
+    assert check_symptom(alerts, prometheus, ROLLED_BACK, QUIET).recovery == recovery
+
+
 def test_another_clusters_alert_that_resolves_is_no_recovery_of_ours(prometheus):
     alerts = [alert("healed", end=1, cluster="prod"), alert("healed", end=3, cluster="staging")]
     assert check_symptom(alerts, prometheus, ROLLED_BACK, QUIET, "prod").recovery == "unknown"

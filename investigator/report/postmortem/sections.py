@@ -32,6 +32,7 @@ def summary(story: Story) -> Iterator[str]:
     if case.resolved_at:
         lasted = _between(case.started_at, case.resolved_at)
         told.append(f"It resolved at {_clock(case.resolved_at, story)}, {lasted} after the alert.")
+    told += filter(None, [case.inferred_end])
     yield " ".join(told)
     if review and review.cause:
         yield f"The cause, as responders recorded it: {review.cause}"

@@ -101,7 +101,7 @@ def _before_a_report(case: Case) -> list[str]:
 
 def _cautions(case: Case) -> list[str]:
     """What changes how the finding should be read comes before it."""
-    told = []
+    told = [case.inferred_end] if case.inferred_end else []
     if case.review and case.is_overruled:
         told.append(f"{_marked(case.review, case.marked)} {escaped(case.review.cause, 300)}")
     if case.unknown_subject:
@@ -165,9 +165,10 @@ def request_reply(request: Request) -> SlackMessage:
     return _reply(f"{escaped(request.by, 100)} asked for another look{hints}.")
 
 
-def resolved_reply(incident_id: str, voice: Voice) -> SlackMessage:
+def resolved_reply(incident_id: str, voice: Voice, warning: str | None) -> SlackMessage:
     draft = link("postmortem draft", voice.links.postmortem(incident_id))
-    return _reply(f"Resolved. There is a {draft}. Record the fix while you remember it, for whoever meets this next.")
+    ended = f"Taken as resolved. {warning}" if warning else "Resolved."
+    return _reply(f"{ended} There is a {draft}. Record the fix while you remember it, for whoever meets this next.")
 
 
 def reopened_reply() -> SlackMessage:
