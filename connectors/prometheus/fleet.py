@@ -9,7 +9,7 @@ from typing import NamedTuple
 from connectors.core.aliases import Aliases
 from connectors.core.cluster import Role
 from connectors.core.identity import Directory, Identity
-from connectors.core.labels import CLUSTER_LABELS, NamingLabels, first_of
+from connectors.core.labels import CLUSTER_LABELS, Name, NamingLabels, first_of
 from connectors.prometheus.conventions import MetricConvention, Recipe
 from connectors.prometheus.discovery import Census, Sighting
 from connectors.prometheus.naming import Labels, Naming
@@ -52,8 +52,17 @@ class Holding:
         return self.convention is other.convention or (same_job and self.convention.labels == other.convention.labels)
 
 
+def _labelled(census: Census) -> Census:
+    labels = census.convention.labels.cluster
+    return replace(census, sightings=[seen for seen in census.sightings if first_of(seen.labels, labels)])
+
+
 class Fleet:
-    def __init__(self, censuses: Sequence[Census], configured: Aliases, problem: str | None = None) -> None:
+    def __init__(
+        self, censuses: Sequence[Census], configured: Aliases, problem: str | None = None, unlabelled: str | None = ""
+    ) -> None:
+        """`unlabelled` is the cluster of series that name none. With None, they are no service's."""
+        self._unlabelled = unlabelled
         self.problem = problem or next((each.warning for each in censuses if each.warning), None)
         self._censuses, self._configured = censuses, configured
         self._origins: dict[tuple[object, ...], Origin | None] = {}
@@ -63,7 +72,7 @@ class Fleet:
             for sighting in each.sightings
         }
         self.naming = Naming(list(seen.values()), configured)
-        names = {key: self.naming.name(*row) for key, row in seen.items()}
+        names = {key: self._name(*row) for key, row in seen.items()}
         self._named = Directory(name.service for name in names.values() if name)
         # For each service, then each signal. The number is the place of the convention.
         self._holdings: dict[Identity, dict[str, list[tuple[int, Holding]]]] = defaultdict(lambda: defaultdict(list))
@@ -99,17 +108,35 @@ class Fleet:
 
     def without_unlabelled_state(self) -> "Fleet":
         """Without the series of a cluster's objects that do not say which cluster that is."""
+        censuses = [
+            _labelled(census) if census.convention.name in _OF_CLUSTER_STATE else census for census in self._censuses
+        ]
+        return Fleet(censuses, self._configured, self.problem, self._unlabelled)
 
-        def labelled(census: Census) -> Census:
-            if census.convention.name not in _OF_CLUSTER_STATE:
-                return census
-            labels = census.convention.labels.cluster
-            return replace(census, sightings=[seen for seen in census.sightings if first_of(seen.labels, labels)])
+    def without_unlabelled(self) -> "Fleet":
+        """Without any series that does not say which cluster it is from."""
+        return Fleet(list(map(_labelled, self._censuses)), self._configured, self.problem, unlabelled=None)
 
-        return Fleet(list(map(labelled, self._censuses)), self._configured, self.problem)
+    def with_unlabelled_in(self, cluster: str) -> "Fleet":
+        """Keeps series that name no cluster apart from their namesakes that do."""
+        empty = {self.cluster_label: ""}  # So that a query selects and groups by that label.
+        censuses = [
+            replace(census, sightings=[replace(seen, labels=empty | seen.labels) for seen in census.sightings])
+            for census in self._censuses
+        ]
+        return Fleet(censuses, self._configured, self.problem, cluster)
+
+    def leaves_out(self, naming: NamingLabels, labels: Labels) -> bool:
+        return self._unlabelled is None and not first_of(labels, naming.cluster)
+
+    def _name(self, naming: NamingLabels, labels: Labels) -> Name | None:
+        name = None if self.leaves_out(naming, labels) else self.naming.name(naming, labels)
+        if name and self._unlabelled:
+            return name._replace(service=name.service.within(Identity("", cluster=self._unlabelled)))
+        return name
 
     def service_of(self, naming: NamingLabels, labels: Labels) -> Identity | None:
-        name = self.naming.name(naming, labels)
+        name = self._name(naming, labels)
         return name and self._named.resolve(name.service)
 
     def origin_of(self, naming: NamingLabels, labels: Labels) -> Origin | None:
@@ -173,7 +200,7 @@ class Fleet:
         """Where the graph has no namespaces, a callee is the namesake beside its caller."""
 
         def named(naming: NamingLabels, sighting: Sighting) -> list[Identity]:
-            name = self.naming.name(naming, sighting.labels)
+            name = self._name(naming, sighting.labels)
             return self._named.meanings(name.service) if name else []
 
         for census in censuses:

@@ -128,6 +128,8 @@ class Metrics:
         default = query.services[0] if query.services else Identity(UNKNOWN_SERVICE)
         filed, usual_labels = [], NamingLabels()
         for series in (each for each in matrix.series if len(each.points)):
+            if query.by_labels and self._fleet.leaves_out(usual_labels, series.metric):
+                continue
             named = self._fleet.service_of(usual_labels, series.metric) if query.by_labels else None
             instance = _rendered(self._masker.value(series.metric))
             filed.append(_Filed(named or default, instance, "", series.points))

@@ -1,5 +1,6 @@
 """Alerting rules."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,16 +9,15 @@ import msgspec
 from connectors.core.labels import is_cluster_label
 from connectors.core.masking import is_masked
 
+_COPIED_CLUSTER = re.compile(r"\{\{.*(externalLabels|cluster)", re.IGNORECASE | re.DOTALL)
+
 
 @dataclass(frozen=True)
 class AlertingRule:
     expression: str
     for_seconds: float = 0
     own_labels: frozenset[str] = frozenset()  # The rule sets these, whatever its expression returns.
-
-    @property
-    def sets_cluster(self) -> bool:
-        return any(map(is_cluster_label, self.own_labels))
+    sets_cluster: bool = False
 
     def gives(self, series: Mapping[str, str], alert: Mapping[str, str]) -> bool:
         """Whether a series of the expression would raise an alert with these labels."""
@@ -50,12 +50,17 @@ class RulesReply(msgspec.Struct):
 
     def raising(self, name: str, labels: Mapping[str, str]) -> list[AlertingRule]:
         return [
-            AlertingRule(rule.query, rule.duration, frozenset(rule.labels or ()))
+            AlertingRule(rule.query, rule.duration, frozenset(rule.labels or ()), _sets_cluster(rule.labels or {}))
             for group in self.data.groups
             for rule in group.rules
             if rule.name == name
             and all("{{" in value or _same(labels.get(key, ""), value) for key, value in (rule.labels or {}).items())
         ]
+
+
+def _sets_cluster(labels: Mapping[str, str]) -> bool:
+    """A template that only copies the external label or the series' own is the same in every cluster."""
+    return any(is_cluster_label(name) and not _COPIED_CLUSTER.search(value) for name, value in labels.items())
 
 
 def _same(label: str, value: str) -> bool:

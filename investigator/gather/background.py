@@ -26,8 +26,12 @@ def batch_seconds() -> float:
 
 def briefly(ask: Callable[[], Answer]) -> Answer | None:
     """For what only refines an investigation, and is not worth a long wait."""
+    return brief_result(in_background([ask])[0])
+
+
+def brief_result(future: Future[Answer]) -> Answer | None:
     try:
-        return in_background([ask])[0].result(_BRIEF_SECONDS)
+        return future.result(_BRIEF_SECONDS)
     except (SourceError, TimeoutError):
         return None
 

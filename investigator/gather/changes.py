@@ -15,7 +15,7 @@ from investigator.domain.report import Gap
 from investigator.gather.background import in_background
 from investigator.gather.feed import Gathered
 
-_DEADLINE_SECONDS = 20  # Each source has a timeout of its own. This is for a reply that trickles in.
+_DEADLINE_SECONDS = 20  # Each request has a timeout of its own, but a source may make many.
 
 
 def read_changes(source: ChangeSource, window: Window) -> tuple[list[Change], str | None]:

@@ -9,13 +9,12 @@ from connectors.core.masking import Masker
 from connectors.prometheus.cluster.reader import Reader
 from connectors.prometheus.fleet import Fleet
 from investigator.domain import wording
-from investigator.domain.alert import Alert
 from investigator.domain.location import unnamed_api
 from investigator.domain.report import Gap
 from investigator.domain.subject import Subject
-from investigator.gather.background import briefly
 from investigator.gather.cluster import ClusterSurvey
 from investigator.gather.cluster_plan import ApiPlan, ExporterPlan
+from investigator.gather.source_cluster import SourceCluster
 
 if TYPE_CHECKING:  # The client takes long to import.
     from connectors.kubernetes.state import ClusterApi
@@ -23,7 +22,7 @@ if TYPE_CHECKING:  # The client takes long to import.
 
 @dataclass
 class ClusterChoice:
-    alerts: Sequence[Alert]
+    source: SourceCluster
     about: Sequence[Subject]
     fleet: Fleet  # A survey takes out of it what may be another cluster's.
     api_cluster: str  # `kubernetes.cluster`, whether or not the API may be asked now.
@@ -71,16 +70,8 @@ class ClusterChoice:
 
     def _only_of(self, name: str, reader: Reader) -> Reader:
         """Series with no cluster label are those of the Prometheus's own cluster, which may not be the alert's."""
-        prometheus = reader.prometheus
-        own = briefly(prometheus.own_cluster) or self.api_cluster
-        alert = next((alert for alert in self.alerts if alert.about().place[0] == name), self.alerts[0])
-        if (
-            own == name
-            or any(
-                rule.sets_cluster for rule in briefly(lambda: prometheus.rules_named(alert.name, alert.labels)) or ()
-            )
-            or (not own and self._has_an_alerts_pod(name, None, ExporterPlan(reader)))
-        ):
+        own = self.source.name
+        if self.source.is_of(name) or (not own and self._has_an_alerts_pod(name, None, ExporterPlan(reader))):
             return reader
         if not any(service.cluster == name for service in self.fleet.services):
             told = (

@@ -36,9 +36,10 @@ from investigator.gather.discover import discover, subjects_of
 from investigator.gather.feed import Gathered, Probed, merge
 from investigator.gather.inspecting import Inspector
 from investigator.gather.limits import Limits
-from investigator.gather.rule import own_expression, rule_of
+from investigator.gather.rule import own_expression, run_rule
 from investigator.gather.scope import close_look, distinct, on_call_paths
 from investigator.gather.screening import changed_services, screening_queries
+from investigator.gather.source_cluster import Mismatch, SourceCluster
 from investigator.gather.sources import LiveSource, Sources
 from investigator.gather.unseen import unanswered, unmeasured
 
@@ -74,25 +75,31 @@ class LiveFeed:
         self._prometheus = stack.prometheus
         self._fleet = Fleet((), stack.aliases)
         self._undiscovered: SourceError | None = None
+        self._mismatch = Mismatch()
         self._sources = self._connected()
         self._survey = ClusterSurvey(None, None, stack.aliases, stack.masker)
         self._gathered_at = time.monotonic()
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
         now, focus = self._as_of or datetime.now(UTC), in_focus(alerts)
-        rule = rule_of(focus[0], self._prometheus, now)
-        problem = define(alerts, now, rule)
+        source = SourceCluster(focus, self._prometheus, self._api_cluster)
+        run = run_rule(focus[0], self._prometheus, now)
+        problem = define(alerts, now, run.rule)
         until_the_alert = Window(start=problem.window.start, end=min(problem.fired_at, problem.window.end))
         if self._prometheus:
             try:
                 self._fleet = discover(self._prometheus, self._stack.conventions, until_the_alert, self._stack.aliases)
             except SourceError as error:
                 self._undiscovered = error
+        self._mismatch = source.mismatch(self._fleet)
+        self._fleet = source.narrowed(self._fleet, self._mismatch)
+        if self._prometheus:
             self.aliases = self._fleet.aliases
-            self._sources = self._connected()
+        self._sources = self._connected()
+        rule = run.result(focus[0], needs_cluster=self._mismatch.is_of_first)
         answering = None if self._undiscovered else self._prometheus
         about = subjects_of(focus, rule, self._fleet, answering, until_the_alert)
-        self._survey = self._survey_for(define(alerts, now, rule, about), focus)
+        self._survey = self._survey_for(define(alerts, now, rule, about), focus, source)
         return define(alerts, now, rule, self._survey.resolved(about))
 
     def gather(self, problem: Problem) -> Gathered:
@@ -144,7 +151,7 @@ class LiveFeed:
             merge(answers), calls=calls_table(filter(examined.issuperset, fleet.calls)), cluster=cluster
         )
         gaps = [*self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))), *self._survey.gaps]
-        if self._prometheus:
+        if self._prometheus and (self._undiscovered or not self._mismatch.is_total):
             no_traces = telemetry.traces.is_empty()
             records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
             gaps += () if self._undiscovered else unmeasured(problem, fleet, changed, "traces" not in self._sources)
@@ -177,9 +184,13 @@ class LiveFeed:
             metrics, timeout = Metrics(self._prometheus, self._fleet, masker), self._prometheus.settings.timeout_seconds
             trouble = failure if failure and failure.down else None
             sources.append(LiveSource("prometheus", "metrics", metrics, timeout, trouble))
-        return Sources(sources, masker, Budget(self._limits), self.aliases)
+        return Sources(sources, masker, Budget(self._limits), self.aliases, self._mismatch.is_total)
 
-    def _survey_for(self, problem: Problem, alerts: Sequence[Alert]) -> ClusterSurvey:
+    @property
+    def _api_cluster(self) -> str:
+        return self._stack.cluster_api.settings.cluster if self._stack.cluster_api else ""
+
+    def _survey_for(self, problem: Problem, alerts: Sequence[Alert], source: SourceCluster) -> ClusterSurvey:
         api, masker, reader = self._stack.cluster_api, self._stack.masker, None
         # An alert on a state that still fires is about the present, however long ago it began.
         firing = alerts[0].status == "firing"
@@ -187,8 +198,7 @@ class LiveFeed:
         exported = any(name.startswith("kube-state-metrics") for name in self._fleet.conventions)
         if self._prometheus and not self._undiscovered and (exported or problem.is_local):
             reader = Reader(self._prometheus, problem.window, problem.step_seconds, problem.fired_at, masker)
-        named = api.settings.cluster if api else ""
-        choice = ClusterChoice(alerts, problem.about, self._fleet, named, self.aliases, masker)
+        choice = ClusterChoice(source, problem.about, self._fleet, self._api_cluster, self.aliases, masker)
         survey = choice.survey(api if current else None, reader)
         if choice.fleet is not self._fleet:
             self._fleet = choice.fleet
@@ -200,6 +210,7 @@ class LiveFeed:
         return self._as_of is None and datetime.now(UTC) - problem.fired_at <= _STILL_CURRENT
 
     def _gaps(self, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
+        yield from self._mismatch.gaps
         yield from (Gap(source=each, reason="no source is set up") for each in SOURCES if each not in self._sources)
         if known > len(scope):
             cap = ", which is the cap (limits.max_services)" * (len(scope) == self._limits.max_services)
@@ -209,6 +220,8 @@ class LiveFeed:
             yield Gap(source="traces", reason="the alert names no service, and no metric pointed at one")
 
     def _reach(self, problem: Problem, records: Sequence[QueryRecord], scope: Sequence[Identity]) -> Reach:
+        if self._mismatch.is_total:  # A playbook's query or inspection would show the other cluster's.
+            return Reach(aliases=self.aliases.other_names(scope))
         reach = self._inspector.reach if self._is_current(problem) else Reach()
         struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
         promql = self._prometheus is not None and not struggling

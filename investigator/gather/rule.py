@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from connectors.core.labels import is_cluster_label
 from connectors.core.promql import narrowed, without_threshold
 from connectors.core.queries import MetricQuery, Window
 from connectors.prometheus.client import Prometheus
@@ -19,29 +20,52 @@ from investigator.gather.define import define
 _POINTS = 100  # Enough for a sketch. The rule may be a costly one.
 
 
-def rule_of(alert: Alert, prometheus: Prometheus | None, now: datetime) -> Rule | None:
+Series = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class RuleRun:
+    """The alert's series, as this Prometheus gave them. None where it was not asked, or did not answer."""
+
+    rule: Rule | None
+    firing: Series | None = None
+    measured: Series | None = None  # With the threshold taken off. It is asked for only if none fired.
+
+    def result(self, alert: Alert, needs_cluster: bool = False) -> Rule | None:
+        """With `needs_cluster`, a series that names no cluster is not the alert's."""
+
+        def own(found: Series) -> Series:
+            return [labels for labels in found if not needs_cluster or any(map(is_cluster_label, labels))]
+
+        if self.rule is None or self.firing is None:
+            return self.rule
+        if firing := own(self.firing):
+            # A label that was masked in the alert must not come back in a query.
+            series = {name: value for name, value in firing[0].items() if alert.labels.get(name) == value}
+            return self.rule.model_copy(update={"holds": True, "series": series})
+        # An empty answer disproves the alert only if this Prometheus has what the rule measures.
+        measured = [] if self.firing else self.measured and own(self.measured)
+        return self.rule.model_copy(update={"holds": False if measured else None, "reads_nothing": measured == []})
+
+
+def run_rule(alert: Alert, prometheus: Prometheus | None, now: datetime) -> RuleRun:
     expression = alert.expression
     if prometheus is None:
-        return Rule(expression=expression) if expression else None
+        return RuleRun(Rule(expression=expression) if expression else None)
     # A proxy may serve nothing but the query API.
     known = briefly(lambda: prometheus.rules_named(alert.name, alert.labels)) or []
     rule = rule_behind(expression, known)
     if rule is None:
-        return None
+        return RuleRun(None)
     problem = define([alert], now, Rule(expression=rule.expression))
     since = Window(start=alert.starts_at, end=max(alert.starts_at, problem.window.end))
-    found = briefly(lambda: prometheus.series_behind(rule, alert.labels, since, problem.step_seconds))
-    # A label that was masked in the alert must not come back in a query.
-    series = {
-        name: value for each in (found or [])[:1] for name, value in each.items() if alert.labels.get(name) == value
-    }
-    known_rule = Rule(expression=rule.expression, for_seconds=rule.for_seconds, series=series)
-    if found is None or found:
-        return known_rule.model_copy(update={"holds": found and True})
-    # An empty answer disproves the alert only if this Prometheus has what the rule measures.
+    known_rule = Rule(expression=rule.expression, for_seconds=rule.for_seconds)
+    firing = briefly(lambda: prometheus.series_behind(rule, alert.labels, since, problem.step_seconds))
+    if firing is None or firing:
+        return RuleRun(known_rule, firing)
     measure = replace(rule, expression=without_threshold(rule.expression))
     measured = briefly(lambda: prometheus.series_behind(measure, alert.labels, since, problem.step_seconds))
-    return known_rule.model_copy(update={"holds": False if measured else None, "reads_nothing": measured == []})
+    return RuleRun(known_rule, firing, measured)
 
 
 def own_expression(problem: Problem, fleet: Fleet) -> Iterator[MetricQuery]:

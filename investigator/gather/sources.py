@@ -34,7 +34,16 @@ class LiveSource:
 class Sources:
     """A signal may be in several stores, as during a move from one to another. All are asked."""
 
-    def __init__(self, sources: Sequence[LiveSource], masker: Masker, budget: Budget, aliases: Aliases) -> None:
+    def __init__(
+        self,
+        sources: Sequence[LiveSource],
+        masker: Masker,
+        budget: Budget,
+        aliases: Aliases,
+        needs_cluster: bool = False,
+    ) -> None:
+        """With `needs_cluster`, rows that name no cluster are left out."""
+        self._needs_cluster = needs_cluster
         self._sources, self._masker, self._budget, self._aliases = sources, masker, budget, aliases
 
     def __contains__(self, signal: Source) -> bool:
@@ -85,9 +94,8 @@ class Sources:
         try:
             self._budget.check_room()
             result = source.connector.fetch(spelt)
-            table = self._masker.table(
-                result.table if source.signal == "metrics" else self._aliases.table(result.table)
-            )
+            table = result.table.filter(result.table["cluster"] != "") if self._needs_cluster else result.table
+            table = self._masker.table(table if source.signal == "metrics" else self._aliases.table(table))
         except SourceError as error:
             return Result.failure(wanted, error)
         except Exception as error:  # No reply, however strange, may cost the report.
