@@ -197,16 +197,16 @@ class Fleet:
         }
 
     def _calls(self, censuses: Iterable[Census]) -> Iterator[tuple[Identity, Identity]]:
-        """Where the graph has no namespaces, a callee is the namesake beside its caller."""
+        """Where the graph has no namespaces, a callee is the namesake beside its caller, and in its cluster."""
 
-        def named(naming: NamingLabels, sighting: Sighting) -> list[Identity]:
+        def named(naming: NamingLabels, sighting: Sighting, cluster: str = "") -> list[Identity]:
             name = self._name(naming, sighting.labels)
-            return self._named.meanings(name.service) if name else []
+            return self._named.meanings(name.service.within(Identity("", cluster=cluster))) if name else []
 
         for census in censuses:
             if calls := census.convention.calls:
                 for sighting in (each for each in census.sightings if each.metric == calls.metric):
-                    callees = named(census.convention.labels, sighting)
                     for caller in named(calls.caller, sighting):
+                        callees = named(census.convention.labels, sighting, caller.cluster)
                         beside = [each for each in callees if each.place == caller.place]
                         yield from ((caller, callee) for callee in beside or callees if callee != caller)

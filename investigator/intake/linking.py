@@ -5,12 +5,12 @@ several groups.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from investigator.domain.alert import CLOCK_SKEW, Alert, Delivery
+from investigator.domain.alert import Alert, Delivery
 from investigator.store import incidents, links, storms
 
 JOIN_WITHIN = timedelta(minutes=15)  # Rules for one fault differ in their range and `for` by about this much.
@@ -37,7 +37,8 @@ Keyed = list[tuple[Alert, links.Keys]]
 def keyed(delivery: Delivery) -> Keyed:
     """The part of linking that needs no database, and so need not hold its lock."""
     in_order = sorted(delivery.alerts, key=lambda alert: alert.starts_at)
-    return [(alert, links.Keys.of(alert, delivery.group_key)) for alert in in_order]
+    fires = "status" in delivery.model_fields_set and delivery.status == "firing"
+    return [(alert, replace(links.Keys.of(alert, delivery.group_key), group_fires=fires)) for alert in in_order]
 
 
 def link(connection: sa.Connection, alerts: Keyed, now: datetime, ignore: Collection[str] = ()) -> Linked:
@@ -86,14 +87,15 @@ class _Linking:
         else:
             self._add(alert, keys, firings.previous)
             rival = following if following and following.alert.may_have_labels_of(alert) else None
-            if rival and alert.status == rival.alert.status == "firing" and _is_misdated(rival.alert, self._now):
+            if rival and alert.status == rival.alert.status == "firing" and _is_misdated(rival, self._now):
                 self._change(_ended_by(rival.alert, alert), rival.incident_id)
 
     def infer_ends(self, alerts: Keyed) -> None:
         """A resolution that was cut from a notification is never sent again.
 
         So an alert of a group that was truncated has ended once the group is resolved, or is sent whole without it.
-        A truncated group's status is that of the alerts that it shows, so one that turns out to fire reopens at once.
+        Alertmanager gives such a group the status of the alerts shown, so one that turns out to fire reopens at once.
+        If a sender says that it fires and shows none that does, their incidents wait for the rest of the group.
         """
         for alert, incident_id in self._still_firing:
             self._change(alert, incident_id)
@@ -102,12 +104,19 @@ class _Linking:
         if is_truncated := any(alert.truncated_alerts for alert, _ in alerts):
             links.mark_truncated(self._connection, group, {keys.rule for _, keys in alerts})
         is_resolved = all(alert.status == "resolved" for alert, _ in alerts)
+        if is_truncated and is_resolved and alerts[0][1].group_fires:
+            links.hold_open(self._connection, self.unsettled, group, [alert.fingerprint for alert, _ in alerts])
+            return
         if is_truncated and not is_resolved:
             return
         end = max(alert.ends_at or self._now for alert, _ in alerts) if is_resolved else self._now
         for known in links.marked_truncated(self._connection, group):
-            if (known.alert.fingerprint, known.alert.starts_at) in self._heard:
-                links.update_alert(self._connection, known.alert, self._now)
+            if known.resolved_at:
+                links.unmark(self._connection, known.alert)
+                self.changed.add(known.incident_id)
+                self.unsettled.add(known.incident_id)
+            elif (known.alert.fingerprint, known.alert.starts_at) in self._heard:
+                links.unmark(self._connection, known.alert)
             elif known.alert.starts_at <= end:
                 ended = known.alert.model_copy(update={"status": "resolved", "ends_at": end, "is_end_inferred": True})
                 self._restate(ended, known.incident_id)
@@ -196,14 +205,14 @@ def _as_known(alert: Alert, stored: Alert) -> Alert:
     return alert.model_copy(update=kept | {"ends_at": end and max(end, stored.starts_at), "truncated_alerts": left_out})
 
 
-def _is_misdated(alert: Alert, now: datetime) -> bool:
-    """Its start then says nothing of the order of its firings."""
-    return alert.stated_start is not None or alert.starts_at > now + CLOCK_SKEW
+def _is_misdated(known: links.Known, now: datetime) -> bool:
+    """It was heard of before it began, by however little. Its start then says nothing of the order of its firings."""
+    return known.alert.stated_start is not None or known.alert.starts_at > (known.resolved_at or now)
 
 
 def _supersedes(later: links.Known, same: links.Known | None, now: datetime) -> bool:
     """Whether a firing with a later start shows this one to be a late copy, and not one from a clock that is behind."""
-    if _is_misdated(later.alert, now):
+    if _is_misdated(later, now):
         return False
     if same:
         return same.resolved_at is not None

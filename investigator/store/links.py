@@ -52,6 +52,7 @@ class Keys:
     subject: str | None
     rule: str
     group: str | None
+    group_fires: bool = False  # As the notification says, whatever its alerts do.
 
     @classmethod
     def of(cls, alert: Alert, group_key: str) -> "Keys":
@@ -86,9 +87,7 @@ _start = sa.bindparam("start", type_=UtcTime)
 _LATEST = Prepared(_firings.order_by(alerts.c.starts_at.desc()).limit(2))
 _SINCE = Prepared(_firings.where(alerts.c.starts_at >= _start).order_by(alerts.c.starts_at).limit(2))
 _BEFORE = Prepared(_firings.where(alerts.c.starts_at < _start).order_by(alerts.c.starts_at.desc()).limit(1))
-_TRUNCATED = Prepared(
-    sa.select(*_known).where(alerts.c.truncated_group == sa.bindparam("group"), alerts.c.resolved_at.is_(None))
-)
+_TRUNCATED = Prepared(sa.select(*_known).where(alerts.c.truncated_group == sa.bindparam("group")))
 _RELATIVES = Prepared(sa.select(*_nearest_open("subject_key"), *_nearest_open("rule_key")))
 _INSERT, _OPEN = Prepared(sa.insert(alerts)), Prepared(sa.insert(incidents))
 _own = incidents.c.id == sa.bindparam("incident")
@@ -100,7 +99,9 @@ _BACKDATE = Prepared(
 _STANDING = sa.select(
     incidents.c.closed_at.is_(None),
     sa.select(sa.func.min(alerts.c.starts_at)).where(alerts.c.incident_id == incidents.c.id).scalar_subquery(),
-    sa.exists().where(alerts.c.incident_id == incidents.c.id, alerts.c.resolved_at.is_(None)),
+    sa.exists().where(
+        alerts.c.incident_id == incidents.c.id, alerts.c.resolved_at.is_(None) | alerts.c.truncated_group.is_not(None)
+    ),
 ).where(_own)
 
 
@@ -132,8 +133,20 @@ def mark_truncated(connection: sa.Connection, group: str, rules: Collection[str]
     connection.execute(marking.values(truncated_group=group))
 
 
+def hold_open(
+    connection: sa.Connection, incident_ids: Collection[str], group: str, fingerprints: Collection[str]
+) -> None:
+    """Marks alerts that have just resolved, while a part of their group that was not shown still fires."""
+    shown = alerts.c.incident_id.in_(incident_ids) & alerts.c.fingerprint.in_(fingerprints)
+    connection.execute(sa.update(alerts).where(shown).values(truncated_group=group))
+
+
+def unmark(connection: sa.Connection, alert: Alert) -> None:
+    connection.execute(sa.update(alerts).where(_is(alert)).values(truncated_group=None))
+
+
 def marked_truncated(connection: sa.Connection, group: str) -> list[Known]:
-    """Those that are still taken to be firing."""
+    """Those that are still taken to be firing, or that hold their incidents open."""
     return [Known.of(*row) for row in _TRUNCATED.rows(connection, group=group)]
 
 
@@ -207,7 +220,7 @@ def backdate(connection: sa.Connection, incident_id: str, start: datetime) -> No
 
 
 def settle(connection: sa.Connection, incident_id: str, now: datetime) -> bool:
-    """Close the incident if all of its alerts have resolved, and open it if one has not. Whether it closed just now."""
+    """Close the incident unless an alert fires or holds it open, and else open it. Whether it closed just now."""
     was_open, started_at, fires = connection.execute(_STANDING, {"incident": incident_id}).one()
     closed_at = None if fires else max(alert.ends_at or now for alert in alerts_of(connection, incident_id))
     update = sa.update(incidents).where(incidents.c.id == incident_id)

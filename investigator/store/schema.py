@@ -61,6 +61,7 @@ alerts = sa.Table(
     sa.Column("split_at", UtcTime),  # An alert is split off only once, so two looks that disagree cannot loop.
     sa.Column("group_key", sa.String),
     # Its group's key, while its resolution may have been cut from a notification.
+    # On one that has resolved, while alerts that were cut still fire.
     sa.Column("truncated_group", sa.String),
     sa.Index("ix_alerts_truncated", "truncated_group", sqlite_where=_TRUNCATED, postgresql_where=_TRUNCATED),
     sa.Index("ix_alerts_subject", "subject_key", "starts_at"),

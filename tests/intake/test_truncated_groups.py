@@ -37,8 +37,8 @@ def receive(desk, body, now):
         return link(connection, keyed(parse_delivery(body, Masker())), now)
 
 
-def deliver(desk, *alerts, cut, now=0, key="{}:{}"):
-    return receive(desk, json.dumps(group(*alerts, key=key) | {"truncatedAlerts": cut}).encode(), minute(now))
+def deliver(desk, *alerts, cut, now=0, key="{}:{}", **fields):
+    return receive(desk, json.dumps(group(*alerts, key=key) | {"truncatedAlerts": cut} | fields).encode(), minute(now))
 
 
 def test_being_left_out_is_no_resolution(desk):
@@ -68,6 +68,27 @@ def test_one_that_is_back_in_a_whole_notification_is_like_any_other(desk):
     desk.deliver(FIRST, DISK)
     desk.deliver(FIRST)
     assert desk.get(archive).status == "open"
+
+
+@pytest.mark.parametrize("cut", [0, 1])
+@pytest.mark.parametrize("last", [FIRST, firing("Errors", "stock", start=60)], ids=["shown before", "never shown"])
+def test_a_group_that_says_it_fires_keeps_its_incidents_open_until_it_resolves(desk, last, cut):
+    cart, archive = desk.open(FIRST), desk.open(DISK)
+    for now in (6, 7):
+        assert deliver(desk, resolved(FIRST), cut=3, now=now, status="firing").closed == []
+    assert [[alert.status for alert in desk.get(incident).alerts] for incident in (cart, archive)] == [
+        ["resolved"],
+        ["firing"],
+    ]
+    assert {cart, archive} <= set(deliver(desk, resolved(last, end=70), cut=cut, now=70).closed)
+    assert [(alert.ends_at, alert.is_end_inferred) for alert in desk.get(cart).alerts] == [(minute(5), False)]
+
+
+def test_a_late_copy_that_says_its_group_fires_reopens_nothing(desk):
+    cart = desk.open(FIRST)
+    deliver(desk, resolved(FIRST), cut=1, now=6)
+    deliver(desk, resolved(FIRST), cut=1, now=7, status="firing")
+    assert desk.get(cart).status == "closed"
 
 
 def test_a_late_resolution_of_the_group_does_not_end_a_newer_alert(desk):

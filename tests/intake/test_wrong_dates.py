@@ -98,3 +98,13 @@ def test_an_earlier_start_is_a_late_copy_only_soon_after_the_later_firing(databa
     incident = desk.open(behind, now=now)
     desk.deliver(behind, now=now + 10)
     assert desk.get(incident).status == status
+
+
+@pytest.mark.parametrize(("was_resolved", "arrives"), [(False, 0.1), (True, 0.1), (True, 1)])
+def test_a_start_a_few_seconds_ahead_hides_no_firing(database, was_resolved, arrives):
+    desk, wrong, real = Desk(database), firing("Errors", "cart", start=0.4), firing("Errors", "cart", start=0)
+    desk.deliver(resolved(wrong, end=0.45) if was_resolved else wrong, now=0)
+    incident = desk.open(real, now=arrives)
+    assert [alert.starts_at for alert in desk.get(incident).alerts if alert.status == "firing"] == [minute(0)]
+    desk.deliver(resolved(real), now=5)
+    assert {desk.get(listed).status for listed in desk.listed()} == {"closed"}

@@ -94,3 +94,9 @@ def test_a_change_gets_503_while_the_database_is_down(postgres, tmp_path):
         assert service.client.post(CHANGES, content=body()).status_code == 503
         admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         assert service.client.post(CHANGES, content=body()).json() == {"new": True}
+
+
+def test_a_place_is_stored_under_its_usual_name(service):
+    reply = service.client.post(CHANGES, content=body(service="placed", cluster_name="eu-1", env="staging"))
+    [change] = stored(service, "placed")
+    assert (reply.json(), change.cluster, change.environment) == ({"new": True}, "eu-1", "staging")
