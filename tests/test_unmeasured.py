@@ -267,6 +267,18 @@ def test_with_no_known_call_another_namespace_gives_only_a_lead(own, first, tmp_
     assert top(investigate(tmp_path))[:2] == ("inconclusive", first)
 
 
+def test_a_cluster_with_its_own_copy_of_the_alerting_service_is_left_out_in_every_namespace(tmp_path):
+    rows = ["time,service,signal,value,namespace,cluster"]
+    for cluster, failing in (("prod", {"web": (20, 0.1)}), ("eu", {"web": (20, 0), "pay": (20, 0.4)})):
+        own = (series(tmp_path, "web", **failing) / "metrics.csv").read_text().splitlines()[1:]
+        rows += [f"{row},{row.split(',')[1]},{cluster}" for row in own]
+    (tmp_path / "metrics.csv").write_text("\n".join(rows) + "\n")
+    body = alert_body("web", name="HighErrorRate")
+    body["alerts"][0]["labels"]["cluster"] = "prod"
+    (tmp_path / "alert.json").write_text(json.dumps(body))
+    assert [(cause.service, cause.cluster) for cause in investigate(tmp_path).causes] == [("web", "prod")]
+
+
 def test_times_in_another_unit_cost_only_their_own_spans(tmp_path):
     def in_milliseconds(service, second, span):
         for field in ("startTimeUnixNano", "endTimeUnixNano") if service == "stock" else ():

@@ -91,6 +91,9 @@ def _without_copies(findings: list[Finding], graph: CallGraph, subjects: Sequenc
     names, places = {each.name for each in subjects}, {each.place for each in subjects}
     copies = {each.subject.place for each in findings if each.subject.name in names and any(each.subject.place)}
     copies -= places
+    clusters = {cluster for cluster, _ in places}
+    other_clusters = {cluster for cluster, _ in copies if cluster and clusters.isdisjoint(("", cluster))}
+    copies |= {found.subject.place for found in findings if found.subject.cluster in other_clusters}
     # So is one that holds only a namesake of a callee, with no known call to or from it.
     called = {callee.name for subject in subjects for callee in graph.reached_from(subject)}
     namesakes = {found.subject for found in findings if found.subject.name in called and found.subject not in graph}
