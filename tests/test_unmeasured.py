@@ -235,6 +235,12 @@ def test_a_call_to_a_name_that_matches_nothing_does_not_leave_the_caller_blamed(
     assert f"{spelt} is named in a call, and has no telemetry" in reasons(report)
 
 
+def test_nor_does_a_call_from_a_name_that_matches_nothing(tmp_path):
+    Shop([BROKEN_BILLING], signals=("metrics",)).write(tmp_path)
+    (tmp_path / "calls.csv").write_text(CALLS_CSV.replace("orders,billing", "ordering,billing"))
+    assert top(investigate(tmp_path))[:2] != ("root_cause", "orders")
+
+
 LOSSES = {
     "no errors": lambda row: None if "error_ratio" in row else row,
     "nothing": lambda row: None,

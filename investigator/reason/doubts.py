@@ -63,8 +63,7 @@ class Doubter:
             return
         for rival in suspects:
             other = rival.identity
-            joined = graph.reaches(own, other) or graph.reaches(other, own) or self._placed.issuperset((own, other))
-            if rival is suspect or rival.ruled_out or joined:
+            if rival is suspect or rival.ruled_out or self._direction_is_known(own, other):
                 continue
             if not graph.calls and self._subjects and {own, other}.isdisjoint(self._subjects):
                 continue  # Nothing favoured either, so the two share their confidence already.
@@ -75,9 +74,18 @@ class Doubter:
             if any(could_account_for(cause, effect) for cause in clear for effect in caught):
                 yield Doubt(degree, other=other)
 
+    def _direction_is_known(self, own: Identity, other: Identity) -> bool:
+        """Or that neither calls the other. A caller whose name matches nothing may be this one, misspelt."""
+        reaches = self._graph.reaches
+        if reaches(own, other) or reaches(other, own):
+            return True
+        unmatched = (spot.service for spot in self._blind_spots if spot.source == "calls" and spot.service)
+        misspelt = any(reaches(name, other) and not reaches(name, own) for name in unmatched)
+        return self._placed.issuperset((own, other)) and not misspelt
+
     def _of_blind_spots(self, suspect: Suspect) -> Iterator[Doubt]:
         for spot in self._blind_spots:
-            if spot.source == "calls" and spot.service == suspect.identity:
+            if spot.service == suspect.identity and (spot.source == "calls" or suspect.is_unseen):
                 continue  # That it has no telemetry is weighed already.
             size = min(1.0, spot.share / TELLING_LOSS)
             if self._may_hide_its_cause(spot, suspect):
