@@ -6,23 +6,23 @@ from typing import Any
 import requests
 
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.http import HttpSettings
-from connectors.core.session import ExchangeSession, response_of
+from connectors.core.http.client import HttpClient
+from connectors.core.http.session import HttpClientSession, response_of
+from connectors.core.http.settings import HttpSettings
 
 _PATH = "/v1/traces"
 
 
-class OtlpSession(ExchangeSession):
+class OtlpSession(HttpClientSession):
     def __init__(self, settings: HttpSettings) -> None:
         self._target = "" if settings.base_url.endswith(_PATH) else _PATH
         self.endpoint = settings.base_url + self._target
-        super().__init__(Exchange(settings, "otlp.url"))
+        super().__init__(HttpClient(settings, "otlp.url"))
 
     def request(self, method: str, data: bytes, headers: Mapping[str, str], **_: Any) -> requests.Response:  # type: ignore[override]
         try:
             # Past the gate, which would make a span of each export.
-            return response_of(self._exchange.send_ungated(method, self._target, data, headers))
+            return response_of(self._client.send_directly(method, self._target, data, headers))
         except SourceError as error:
             if error.retry:  # The exporter tries again after this kind only.
                 raise requests.ConnectionError(str(error)) from None

@@ -9,12 +9,12 @@ from datetime import datetime
 import httpx
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
+from connectors.core.config.secret_settings import secrets_from_files
+from connectors.core.config.secrets import SecretFile
 from connectors.core.delivery import NotDelivered
-from connectors.core.http import CaFile, check_url
-from connectors.core.redirects import location_of, redirect_reason
-from connectors.core.secret_settings import secrets_from_files
-from connectors.core.secrets import SecretFile
-from connectors.core.transport import Transport
+from connectors.core.http.redirects import location_of, redirect_reason
+from connectors.core.http.settings import CaFile, check_url
+from connectors.core.http.transport import Transport
 
 _BASE64_PREFIX = "whsec_"
 

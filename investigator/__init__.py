@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from connectors.core.errors import InputError
-    from investigator.api import investigate
     from investigator.domain.report import Report
+    from investigator.engine.api import investigate
 
 __all__ = ["InputError", "Report", "investigate"]
 
 _HOMES = {
     "InputError": "connectors.core.errors",
     "Report": "investigator.domain.report",
-    "investigate": "investigator.api",
+    "investigate": "investigator.engine.api",
 }
 
 

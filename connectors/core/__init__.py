@@ -1,1 +1,1 @@
-"""What all connectors share: identity, tables, queries, masking and HTTP settings."""
+"""What all connectors share, with one package for each subject."""

@@ -8,8 +8,8 @@ from base64 import b64encode
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from connectors.core.private_files import make_private_folder
-from connectors.core.redirects import redirect_reason
+from connectors.core.http.redirects import redirect_reason
+from connectors.core.system.private_files import make_private_folder
 from connectors.git.repository import GitError, Repository
 
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")  # Not refs/pull, which holds forks.

@@ -13,7 +13,7 @@ from typing import Self
 from pydantic import AwareDatetime, BaseModel
 
 from connectors.core.errors import InputError
-from connectors.core.processes import kill_tree
+from connectors.core.system.processes import kill_tree
 
 _LONGEST_SECONDS = 600
 # A repository's own settings could otherwise name programs for Git to run.
@@ -41,7 +41,7 @@ class Commit(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     mode: str
     blob: str
 
@@ -52,13 +52,13 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Difference:
+class FileDiff:
     """Of one file. Its two paths differ after a rename, and an entry is None where there is no file."""
 
     old_path: str
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Repository:
     deadline: float | None = None  # On the monotonic clock, for all commands together.
 
     @classmethod
-    def holding(cls, folder: Path, seconds: float = _LONGEST_SECONDS) -> Self:
+    def containing(cls, folder: Path, seconds: float = _LONGEST_SECONDS) -> Self:
         """Raises GitError."""
         if not folder.is_dir():
             raise GitError.at(folder, None, "no such folder")
@@ -136,14 +136,14 @@ class Repository:
     def is_ancestor(self, earlier: str, later: str) -> bool:
         return self.text("merge-base", earlier, later, fine=(0, 1)) == earlier
 
-    def files(self, tree: str) -> dict[str, Entry]:
+    def files(self, tree: str) -> dict[str, TreeEntry]:
         rows = (each.partition("\t") for each in self.text("ls-tree", "-rz", "--full-tree", tree).split("\0") if each)
-        return {path: Entry(about.split()[0], about.split()[2]) for about, _, path in rows}
+        return {path: TreeEntry(about.split()[0], about.split()[2]) for about, _, path in rows}
 
-    def read(self, entry: Entry) -> bytes:
+    def read(self, entry: TreeEntry) -> bytes:
         return self.run("cat-file", "blob", entry.blob)
 
-    def differences(self, old: str, new: str, renames: bool = True) -> list[Difference]:
+    def differences(self, old: str, new: str, renames: bool = True) -> list[FileDiff]:
         fields = iter(self.text("diff-tree", "-r", "-z", "-M" if renames else "--no-renames", old, new).split("\0"))
         return list(_differences(fields))
 
@@ -159,9 +159,9 @@ class Repository:
         return [(row[0].partition(":")[2], int(row[1]), row[2]) for row in rows if len(row) == 3]
 
 
-def _differences(fields: Iterator[str]) -> Iterator[Difference]:
+def _differences(fields: Iterator[str]) -> Iterator[FileDiff]:
     while about := next(fields, ""):
         old_mode, mode, old_blob, blob, status = about[1:].split()
         old_path = next(fields)
-        old, new = (Entry(*each) if int(each[0]) else None for each in ((old_mode, old_blob), (mode, blob)))
-        yield Difference(old_path, next(fields) if status[0] == "R" else old_path, old, new)
+        old, new = (TreeEntry(*each) if int(each[0]) else None for each in ((old_mode, old_blob), (mode, blob)))
+        yield FileDiff(old_path, next(fields) if status[0] == "R" else old_path, old, new)

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from connectors.git.repository import FILE, Entry, GitError, Repository
+from connectors.git.repository import FILE, GitError, Repository, TreeEntry
 
 _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 
 
-class Scratch(Repository):
+class ScratchRepository(Repository):
     @classmethod
     def beside(cls, source: Repository, folder: Path) -> Self:
         """Raises GitError."""
@@ -29,12 +29,12 @@ class Scratch(Repository):
             shutil.copy(shallow, folder / "shallow")
         return scratch
 
-    def store(self, content: bytes, mode: str = FILE) -> Entry:
-        return Entry(mode, self.text("hash-object", "-w", "--stdin", "--no-filters", given=content))
+    def store(self, content: bytes, mode: str = FILE) -> TreeEntry:
+        return TreeEntry(mode, self.text("hash-object", "-w", "--stdin", "--no-filters", given=content))
 
-    def tree_with(self, base: str, changes: Mapping[str, Entry | None]) -> str:
+    def tree_with(self, base: str, changes: Mapping[str, TreeEntry | None]) -> str:
         """The id of a tree, which is the same for the same content."""
-        gone = Entry("0", "0" * len(base))
+        gone = TreeEntry("0", "0" * len(base))
         lines = (f"{(entry or gone).mode} {(entry or gone).blob}\t{path}\0" for path, entry in changes.items())
         self.run("read-tree", base)
         self.run("update-index", "-z", "--index-info", given=os.fsencode("".join(lines)))

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, field_validator, model_validator
 
+from connectors.core.config.paths import FullPath
 from connectors.core.errors import shaped
-from connectors.core.paths import FullPath
 
 
 def _is_runnable(command: str) -> str:

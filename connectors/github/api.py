@@ -10,9 +10,9 @@ from urllib.parse import urlencode, urlsplit
 from pydantic import TypeAdapter, ValidationError
 
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.gate import Reply
-from connectors.core.redirects import Redirected
+from connectors.core.http.client import HttpClient
+from connectors.core.http.interceptor import HttpResponse
+from connectors.core.http.redirects import Redirected
 from connectors.github.settings import GitHubSettings
 
 Shape = TypeVar("Shape")
@@ -21,7 +21,7 @@ _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "20
 _PAGE, _MOST_PAGES = 100, 10
 
 
-class Refused(SourceError):
+class GitHubError(SourceError):
     def __init__(self, reason: str, status: int, retry: bool) -> None:
         super().__init__(reason, retry=retry)
         self.status = status
@@ -58,16 +58,16 @@ class GitHub:
             there = urlsplit(redirect.location)
         if there.scheme != urlsplit(self._settings.api_url).scheme or not there.hostname:
             raise SourceError("GitHub sent no usable address for a download")
-        with closing(Exchange(self._settings.http(f"{there.scheme}://{there.netloc}"))) as exchange:
+        with closing(HttpClient(self._settings.http(f"{there.scheme}://{there.netloc}"))) as exchange:
             reply = exchange.get(f"{there.path}?{there.query}")
         if reply.status != 200:
             raise SourceError(f"GitHub's storage answered HTTP {reply.status}", retry=reply.status >= 500)
         return reply.body
 
-    def _send(self, method: str, path: str, body: bytes | None = None) -> Reply:
+    def _send(self, method: str, path: str, body: bytes | None = None) -> HttpResponse:
         http, headers = self._settings.http(), _HEADERS | ({"Content-Type": "application/json"} if body else {})
         try:
-            with closing(Exchange(http, "github.api_url")) as exchange:
+            with closing(HttpClient(http, "github.api_url")) as exchange:
                 reply = exchange.send(method, f"/repos/{self.repository}{path}", body, headers)
         except Redirected as error:
             renamed = f"says that {self.repository} has moved; set its new name under repositories"
@@ -78,7 +78,7 @@ class GitHub:
             return reply
         text = http.without_credentials(reply.body.decode(errors="replace"))
         is_passing = reply.status >= 500 or reply.status == 429 or "rate limit" in text.lower()
-        raise Refused(f"GitHub {SourceError.from_status(reply.status, text)}", reply.status, is_passing)
+        raise GitHubError(f"GitHub {SourceError.from_status(reply.status, text)}", reply.status, is_passing)
 
 
 def _is_renamed(redirect: Redirected) -> bool:

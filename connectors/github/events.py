@@ -9,12 +9,12 @@ FAILED = ("failure", "timed_out")
 SHA = r"^[0-9a-f]{40}([0-9a-f]{24})?$"
 
 
-class Named(BaseModel, frozen=True):
+class RepositoryRef(BaseModel, frozen=True):
     id: int
     full_name: str = Field(pattern=r"^[\w-]+/[\w.-]+$")
 
 
-class Run(BaseModel, frozen=True):
+class WorkflowRun(BaseModel, frozen=True):
     id: int
     run_attempt: int = 1
     workflow_id: int
@@ -23,8 +23,8 @@ class Run(BaseModel, frozen=True):
     conclusion: str | None = None
     head_sha: str = Field(pattern=SHA)
     head_branch: str | None = None
-    repository: Named
-    head_repository: Named | None = None  # None once a fork has been deleted.
+    repository: RepositoryRef
+    head_repository: RepositoryRef | None = None  # None once a fork has been deleted.
 
     @property
     def has_failed(self) -> bool:
@@ -35,9 +35,9 @@ class Run(BaseModel, frozen=True):
         return self.head_repository != self.repository
 
 
-class RunEvent(BaseModel, frozen=True):
+class WorkflowRunEvent(BaseModel, frozen=True):
     action: str
-    workflow_run: Run
+    workflow_run: WorkflowRun
 
 
 def is_signed(secret: SecretStr, body: bytes, signature: str) -> bool:

@@ -7,25 +7,25 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from connectors.core.errors import SourceError
-from connectors.github.api import GitHub, Refused
+from connectors.github.api import GitHub, GitHubError
 
 _MOST_BODY = 60_000  # GitHub refuses more than 65,536 characters.
 
 
 @dataclass(frozen=True)
-class File:
+class ChangedFile:
     mode: str
     content: bytes | None  # None deletes it.
 
 
 @dataclass(frozen=True)
-class Proposal:
+class PullRequest:
     branch: str  # The same change must get the same name, which is what makes it open once.
     into: str
     parent: str
     title: str
     body: str
-    files: Mapping[str, File]
+    files: Mapping[str, ChangedFile]
 
 
 class _Object(BaseModel):
@@ -36,7 +36,7 @@ class _Commit(_Object):
     tree: _Object
 
 
-class _Page(BaseModel):
+class _Created(BaseModel):
     html_url: str
     body: str | None = None
 
@@ -49,7 +49,7 @@ def default_branch(github: GitHub) -> str:
     return github.get(_Repository, "").default_branch
 
 
-def open_draft(github: GitHub, proposal: Proposal) -> str:
+def open_draft(github: GitHub, proposal: PullRequest) -> str:
     """Its address. One that was opened before is not opened again, even if a person has closed it."""
     if found := _existing(github, proposal.branch):
         return found
@@ -61,8 +61,8 @@ def open_draft(github: GitHub, proposal: Proposal) -> str:
         "base": proposal.into,
     }
     try:
-        return github.post(_Page, "/pulls", asked | {"draft": True}).html_url
-    except Refused:
+        return github.post(_Created, "/pulls", asked | {"draft": True}).html_url
+    except GitHubError:
         if found := _existing(github, proposal.branch):  # Another replica was first.
             return found
         raise
@@ -71,19 +71,19 @@ def open_draft(github: GitHub, proposal: Proposal) -> str:
 def comment_once(github: GitHub, commit: str, key: str, text: str) -> str:
     """Its address."""
     mark, path = f"<!-- incident-investigator {key} -->", f"/commits/{commit}/comments"
-    earlier = next((each for each in github.every(_Page, path) if (each.body or "").startswith(mark)), None)
-    return (earlier or github.post(_Page, path, {"body": f"{mark}\n{text[:_MOST_BODY]}"})).html_url
+    earlier = next((each for each in github.every(_Created, path) if (each.body or "").startswith(mark)), None)
+    return (earlier or github.post(_Created, path, {"body": f"{mark}\n{text[:_MOST_BODY]}"})).html_url
 
 
 def _existing(github: GitHub, branch: str) -> str | None:
-    found = github.get(list[_Page], "/pulls", state="all", head=f"{github.repository.partition('/')[0]}:{branch}")
+    found = github.get(list[_Created], "/pulls", state="all", head=f"{github.repository.partition('/')[0]}:{branch}")
     return found[0].html_url if found else None
 
 
-def _push(github: GitHub, proposal: Proposal) -> None:
+def _push(github: GitHub, proposal: PullRequest) -> None:
     try:
         parent = github.get(_Commit, f"/git/commits/{proposal.parent}")
-    except Refused as refused:
+    except GitHubError as refused:
         if refused.status in (404, 422):
             raise SourceError(f"{github.repository} on GitHub lacks {proposal.parent[:10]}; push it first") from None
         raise
@@ -101,7 +101,7 @@ def _push(github: GitHub, proposal: Proposal) -> None:
     )
     try:
         github.post(object, "/git/refs", {"ref": f"refs/heads/{proposal.branch}", "sha": commit.sha})
-    except Refused as refused:
+    except GitHubError as refused:
         if "already exists" not in str(refused):
             raise
         # An earlier try got this far, perhaps with another patch. No pull request has shown that one.

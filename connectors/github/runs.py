@@ -11,8 +11,8 @@ from itertools import islice
 from pydantic import BaseModel, Field
 
 from connectors.core.errors import SourceError
-from connectors.github.api import GitHub, Refused
-from connectors.github.events import FAILED, SHA, Named, Run
+from connectors.github.api import GitHub, GitHubError
+from connectors.github.events import FAILED, SHA, RepositoryRef, WorkflowRun
 
 _MOST_JOBS, _MOST_ARTIFACTS, _MOST_FILES = 5, 5, 200
 _MOST_BYTES, _LOG_BYTES = 16 * 2**20, 2**19
@@ -34,19 +34,19 @@ class _Artifact(BaseModel):
 
 class _Earlier(BaseModel):
     head_sha: str = Field(pattern=SHA)
-    head_repository: Named | None = None
+    head_repository: RepositoryRef | None = None
 
 
 @dataclass
-class Remains:
+class RunArtifacts:
     logs: list[str] = field(default_factory=list)
     reports: list[bytes] = field(default_factory=list)  # XML files, which may be JUnit's.
     gaps: list[str] = field(default_factory=list)
 
 
-def remains_of(github: GitHub, run: Run) -> Remains:
+def remains_of(github: GitHub, run: WorkflowRun) -> RunArtifacts:
     """What has expired or is refused is a gap."""
-    remains, path = Remains(), f"/actions/runs/{run.id}"
+    remains, path = RunArtifacts(), f"/actions/runs/{run.id}"
     try:
         jobs = github.every(_Job, f"{path}/attempts/{run.run_attempt}/jobs", "jobs")
         for job in islice((each for each in jobs if each.conclusion in FAILED), _MOST_JOBS):
@@ -64,7 +64,7 @@ def remains_of(github: GitHub, run: Run) -> Remains:
     return remains
 
 
-def last_good(github: GitHub, run: Run) -> list[str]:
+def last_good(github: GitHub, run: WorkflowRun) -> list[str]:
     """The commits on which the same workflow passed lately, the newest first."""
     branch = {"branch": run.head_branch} if run.head_branch else {}
     found = github.every(
@@ -73,14 +73,14 @@ def last_good(github: GitHub, run: Run) -> list[str]:
     return [each.head_sha for each in islice(found, 20) if each.head_repository == run.repository]
 
 
-def rerun_once(github: GitHub, run: Run) -> bool:
+def rerun_once(github: GitHub, run: WorkflowRun) -> bool:
     """False if it has had its second attempt. GitHub's own count decides, so no state of ours can be lost."""
     if run.run_attempt > 1:
         return False
-    if github.get(Run, f"/actions/runs/{run.id}").run_attempt == 1:
+    if github.get(WorkflowRun, f"/actions/runs/{run.id}").run_attempt == 1:
         try:
             github.post(object, f"/actions/runs/{run.id}/rerun-failed-jobs", {})
-        except Refused as refused:
+        except GitHubError as refused:
             if "already running" not in str(refused):
                 raise
     return True

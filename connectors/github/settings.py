@@ -4,9 +4,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
-from connectors.core.http import BaseUrl, CaFile, HeaderValue, HttpSettings
-from connectors.core.secret_settings import secrets_from_files
-from connectors.core.secrets import SecretFile
+from connectors.core.config.secret_settings import secrets_from_files
+from connectors.core.config.secrets import SecretFile
+from connectors.core.http.settings import BaseUrl, CaFile, HeaderValue, HttpSettings
 
 
 class GitHubSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):

@@ -9,16 +9,16 @@ from urllib.parse import urlencode
 import msgspec
 import polars as pl
 
-from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.links import grafana_link
-from connectors.core.otlp_tables import spans_table
-from connectors.core.pace import Pace, Turn
-from connectors.core.queries import Result, TraceQuery, Window
-from connectors.core.replies import hiding_credentials, patiently, stranger
-from connectors.core.survey import Survey
-from connectors.core.tracing import resources_of, sort_out, survey_of
+from connectors.core.http.client import HttpClient
+from connectors.core.http.replies import hiding_credentials, patiently, stranger
+from connectors.core.parsing.otlp_tables import spans_table
+from connectors.core.parsing.tracing import resources_of, sort_out, survey_of
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.deadline_splitter import DeadlineSplitter, TimeSlice
+from connectors.core.telemetry.links import grafana_link
+from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
+from connectors.core.telemetry.survey import SourceSurvey
 from connectors.jaeger import legacy, v3
 from connectors.jaeger.failing import FailingSearch
 from connectors.jaeger.newest import NewestSearch, newest_of
@@ -30,25 +30,25 @@ _ITS_OWN = {"jaeger", "jaeger-query", "jaeger-all-in-one"}  # Jaeger traces its 
 class Jaeger:
     def __init__(self, settings: JaegerSettings) -> None:
         self._settings = settings
-        self._client = Exchange(settings, "jaeger.url")
+        self._client = HttpClient(settings, "jaeger.url")
         self._legacy = None if settings.api == "auto" else settings.api == "legacy"
         self._detecting = threading.Lock()
         self._newest = NewestSearch(self._search)
         self._failing = FailingSearch(self._search, self._newest)
-        self._pace = Pace(settings.timeout_seconds)
+        self._pace = DeadlineSplitter(settings.timeout_seconds)
 
     def expect(self, queries: int, at_once: int, seconds: float) -> None:
         """Announce a batch, so that its queries share the time evenly and all answer within it."""
         self._pace.expect(queries, at_once, seconds)
 
-    def fetch(self, query: TraceQuery) -> Result:
+    def fetch(self, query: TraceQuery) -> QueryResult:
         try:
             result = self._without_namesakes(query, self._pace.turn())
         except SourceError as error:
-            result = Result.failure(query, error)
+            result = QueryResult.failure(query, error)
         return result.without_credentials(self._settings)
 
-    def survey(self, window: Window) -> Survey:
+    def survey(self, window: Window) -> SourceSurvey:
         """Jaeger lists every service that it still holds spans of, whatever the window. Raises SourceError."""
         with hiding_credentials(self._settings):
             is_legacy = self._has_legacy_api()
@@ -59,7 +59,7 @@ class Jaeger:
     def close(self) -> None:
         self._client.close()
 
-    def _without_namesakes(self, query: TraceQuery, turn: Turn) -> Result:
+    def _without_namesakes(self, query: TraceQuery, turn: TimeSlice) -> QueryResult:
         """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
         find = self._failing.find if query.failing else self._newest.find
         first = find(query, {}, turn)
@@ -78,7 +78,7 @@ class Jaeger:
                     spans = pl.concat([spans, scoped.table.filter(~pl.col("trace_id").is_in(own))])
         return result if spans.is_empty() else replace(result, table=newest_of(spans, query.limit))
 
-    def _search(self, query: TraceQuery, tags: Mapping[str, str]) -> Result:
+    def _search(self, query: TraceQuery, tags: Mapping[str, str]) -> QueryResult:
         api = legacy if self._has_legacy_api() else v3
         target = f"{api.PATH}?{urlencode(api.parameters(query, tags))}"
         reply = patiently(self._client, target, self._settings.retries)
@@ -88,7 +88,7 @@ class Jaeger:
             raise stranger("Jaeger") from None
         table = spans_table(groups)
         capped = table["trace_id"].n_unique() >= query.limit
-        return Result(table, f"GET {target}", self._link(query, tags), capped, problem)
+        return QueryResult(table, f"GET {target}", self._link(query, tags), capped, problem)
 
     def _link(self, query: TraceQuery, tags: Mapping[str, str]) -> str:
         asked = legacy.parameters(query, tags)

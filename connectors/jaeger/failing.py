@@ -7,8 +7,8 @@ from datetime import timedelta
 
 import polars as pl
 
-from connectors.core.pace import Turn
-from connectors.core.queries import Result, TraceQuery, Window
+from connectors.core.telemetry.deadline_splitter import TimeSlice
+from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
 from connectors.jaeger.newest import NewestSearch, Search, matching, newest_of
 
 _ERROR_TAG = {"error": "true"}
@@ -25,7 +25,7 @@ class FailingSearch:
         self._search, self._newest = search, newest
         self._tag_works = False
 
-    def find(self, query: TraceQuery, scope: Mapping[str, str], turn: Turn) -> Result:
+    def find(self, query: TraceQuery, scope: Mapping[str, str], turn: TimeSlice) -> QueryResult:
         """A search by the tag that finds nothing counts only on a store where it has found something."""
         tagged = self._search(query, {**_ERROR_TAG, **scope})
         if not tagged.table.is_empty() or self._tag_works or self._tag_works_near(query):

@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.gate import Reply
-from connectors.core.queries import TraceQuery
-from connectors.core.replies import decoded
-from connectors.core.tables import to_nanoseconds
+from connectors.core.http.interceptor import HttpResponse
+from connectors.core.http.replies import decoded
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.queries import TraceQuery
+from connectors.core.telemetry.tables import to_nanoseconds
 
 PATH = "/api/traces"
 SERVICES_PATH = "/api/services"
@@ -46,7 +46,7 @@ class _Log(otlp.Message):
     fields: list[_Tag] | None = None
 
 
-class _Span(otlp.Message):
+class _LegacySpan(otlp.Message):
     trace_id: str = msgspec.field(name="traceID")
     span_id: str = msgspec.field(name="spanID")
     process_id: str = msgspec.field(name="processID")
@@ -58,26 +58,26 @@ class _Span(otlp.Message):
     logs: list[_Log] | None = None
 
 
-class _Process(otlp.Message):
+class _LegacyProcess(otlp.Message):
     service_name: str
     tags: list[_Tag] | None = None
 
 
-class _Trace(otlp.Message):
-    spans: list[_Span]
-    processes: dict[str, _Process]
+class _LegacyTrace(otlp.Message):
+    spans: list[_LegacySpan]
+    processes: dict[str, _LegacyProcess]
 
 
-class _Error(otlp.Message):
+class _LegacyError(otlp.Message):
     msg: str = ""
 
 
-class _Reply(otlp.Message):
-    data: list[_Trace] | None
-    errors: list[_Error] | None = None
+class _LegacyReply(otlp.Message):
+    data: list[_LegacyTrace] | None
+    errors: list[_LegacyError] | None = None
 
 
-class _Services(otlp.Message):
+class _LegacyServices(otlp.Message):
     data: list[str] | None
 
 
@@ -99,26 +99,26 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
     """The spans, and what the server said went wrong with the rest."""
     if status != 200:
         raise SourceError.from_status(status, body.decode(errors="replace"))
-    reply = msgspec.json.decode(body, type=_Reply)
+    reply = msgspec.json.decode(body, type=_LegacyReply)
     problem = "; ".join(error.msg or "reported an error" for error in reply.errors or ()) or None
     if problem and not reply.data:
         raise SourceError(problem)
     return [group for trace in reply.data or () for group in _resources(trace)], problem
 
 
-def services(reply: Reply) -> list[str]:
-    return decoded(reply, _Services, "Jaeger").data or []
+def services(reply: HttpResponse) -> list[str]:
+    return decoded(reply, _LegacyServices, "Jaeger").data or []
 
 
-def _resources(trace: _Trace) -> Iterator[otlp.ResourceSpans]:
+def _resources(trace: _LegacyTrace) -> Iterator[otlp.ResourceSpans]:
     for span in trace.spans:
-        process = trace.processes.get(span.process_id) or _Process("")
+        process = trace.processes.get(span.process_id) or _LegacyProcess("")
         strays = {tag.key: tag.value for tag in span.tags or () if tag.key in _RESOURCE_TAGS}
         resource = {**strays, **_values(process.tags), "service.name": process.service_name}
         yield otlp.ResourceSpans(otlp.Resource(otlp.from_dict(resource)), [otlp.ScopeSpans([_span(span)])])
 
 
-def _span(span: _Span) -> otlp.Span:
+def _span(span: _LegacySpan) -> otlp.Span:
     tags = {key: value for key, value in _values(span.tags).items() if key not in _RESOURCE_TAGS}
     kind, error, code, message, _ = (str(tags.pop(name, "")) for name in _STATUS_TAGS)
     failed = error.lower() == "true" or code == "ERROR"
@@ -138,9 +138,9 @@ def _span(span: _Span) -> otlp.Span:
     )
 
 
-def _event(log: _Log) -> otlp.Event:
+def _event(log: _Log) -> otlp.SpanEvent:
     fields = _values(log.fields)
-    return otlp.Event(log.timestamp * 1000, str(fields.pop("event", "")), otlp.from_dict(fields))
+    return otlp.SpanEvent(log.timestamp * 1000, str(fields.pop("event", "")), otlp.from_dict(fields))
 
 
 def _values(tags: list[_Tag] | None) -> dict[str, Any]:

@@ -10,11 +10,11 @@ from datetime import timedelta
 
 import polars as pl
 
-from connectors.core.pace import Turn
-from connectors.core.queries import Result, TraceQuery, Window
-from connectors.core.tables import SECOND, SPANS, to_datetime, to_nanoseconds
+from connectors.core.telemetry.deadline_splitter import TimeSlice
+from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
+from connectors.core.telemetry.tables import SECOND, SPANS, to_datetime, to_nanoseconds
 
-Search = Callable[[TraceQuery, Mapping[str, str]], Result]
+Search = Callable[[TraceQuery, Mapping[str, str]], QueryResult]
 
 _CONFIRMATIONS = 3  # An arbitrary sample may hold the newest traces by chance.
 _ROOM = 3  # Times the limit, for a narrowed search. A range that gave too few can grow by as much.
@@ -31,7 +31,7 @@ class NewestSearch:
         self._search = search
         self._confirmed, self._unordered = 0, False
 
-    def find(self, query: TraceQuery, tags: Mapping[str, str], turn: Turn) -> Result:
+    def find(self, query: TraceQuery, tags: Mapping[str, str], turn: TimeSlice) -> QueryResult:
         first = self._search(query, tags)
         if not first.capped or (self._confirmed >= _CONFIRMATIONS and not self._unordered):
             return first
@@ -57,7 +57,7 @@ class NewestSearch:
         self._confirmed += skipped.is_empty()
         return not skipped.is_empty()
 
-    def _narrowed(self, query: TraceQuery, tags: Mapping[str, str], seen: Window, turn: Turn) -> pl.DataFrame:
+    def _narrowed(self, query: TraceQuery, tags: Mapping[str, str], seen: Window, turn: TimeSlice) -> pl.DataFrame:
         """Every trace from some time to the end of the window, read backwards. None if even a short range overflows."""
         spans, end, width = SPANS.to_frame(), query.window.end, max(seen.end - seen.start, _SHORTEST)
         latest_known = seen.end

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from connectors.core.http import HttpSettings
+from connectors.core.http.settings import HttpSettings
 
 
 class JaegerSettings(HttpSettings, frozen=True):

@@ -6,28 +6,28 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.gate import Reply
-from connectors.core.queries import TraceQuery
-from connectors.core.replies import decoded
-from connectors.core.tracing import spell_ids_in_hex
+from connectors.core.http.interceptor import HttpResponse
+from connectors.core.http.replies import decoded
+from connectors.core.parsing.tracing import spell_ids_in_hex
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.queries import TraceQuery
 
 PATH = "/api/v3/traces"
 SERVICES_PATH = "/api/v3/services"
 
 
-class _Error(otlp.Message):
+class _V3Error(otlp.Message):
     message: str = ""
     http_code: int = 0
 
 
-class _Reply(otlp.Message):
+class _V3Reply(otlp.Message):
     result: otlp.TracesData | None = None
-    error: _Error | None = None
+    error: _V3Error | None = None
 
 
-class _Services(otlp.Message, forbid_unknown_fields=True):
+class _V3Services(otlp.Message, forbid_unknown_fields=True):
     services: list[str] | None = None  # Left out when there are none.
 
 
@@ -53,7 +53,7 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
     if status != 200:
         raise SourceError.from_status(status, body.decode(errors="replace"))
     # Servers that stream send one reply for each trace.
-    replies = msgspec.json.Decoder(_Reply, strict=False).decode_lines(body)
+    replies = msgspec.json.Decoder(_V3Reply, strict=False).decode_lines(body)
     if not all(reply.result or reply.error for reply in replies):
         raise msgspec.ValidationError("neither a result nor an error")
     groups = [group for reply in replies if reply.result for group in reply.result.resource_spans or ()]
@@ -65,14 +65,14 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
     return groups, problem
 
 
-def services(reply: Reply) -> list[str]:
-    return decoded(reply, _Services, "Jaeger").services or []
+def services(reply: HttpResponse) -> list[str]:
+    return decoded(reply, _V3Services, "Jaeger").services or []
 
 
 def _is_jaeger_error(body: bytes) -> bool:
     """Jaeger answers 404 when nothing matches. A 404 from a proxy or a wrong path is a failure."""
     try:
-        error = msgspec.json.decode(body, type=_Reply).error
+        error = msgspec.json.decode(body, type=_V3Reply).error
     except msgspec.DecodeError:
         return False
     return error is not None and error.http_code == 404

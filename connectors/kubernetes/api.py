@@ -13,10 +13,10 @@ from kubernetes.client.api_client import ApiClient
 from kubernetes.client.exceptions import ApiException
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from connectors.core.deadline import Deadline, InFlight
 from connectors.core.errors import SourceError
-from connectors.core.gate import KUBERNETES, Reply, Request, through_gate
-from connectors.core.redirects import Redirected, location_of, redirect_reason
+from connectors.core.http.deadline import Deadline, InFlight
+from connectors.core.http.interceptor import KUBERNETES, HttpRequest, HttpResponse, through_interceptor
+from connectors.core.http.redirects import Redirected, location_of, redirect_reason
 from connectors.kubernetes.credentials import configuration
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.sockets import WATCHED_POOLS, watching_sockets
@@ -42,7 +42,7 @@ _JSON = "application/json"
 _METADATA_ONLY = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
-class Rejected(SourceError):
+class KubernetesApiError(SourceError):
     """The API answered with an error."""
 
     def __init__(self, status: int, body: str) -> None:
@@ -53,7 +53,7 @@ class Rejected(SourceError):
         self.status = status
 
 
-class _Page(BaseModel):
+class _ListPage(BaseModel):
     items: list[dict[str, Any]] | None
     next: str = Field(default="", validation_alias=AliasPath("metadata", "continue"))
 
@@ -65,7 +65,7 @@ def path_of(kind: str, namespace: str | None, name: str = "") -> str:
 
 
 @dataclass(frozen=True)
-class Api:
+class KubernetesApi:
     """Bypasses the client's models: they drop fields newer than the client, which a rollback must put back."""
 
     _client: ApiClient
@@ -81,7 +81,7 @@ class Api:
     def each(self, model: type[Model], path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Model]:
         query["limit"] = str(PAGE_SIZE)
         for _ in range(MAX_PAGES):
-            page = _parse(_Page, self._call("GET", path, query, _METADATA_ONLY if metadata_only else _JSON))
+            page = _parse(_ListPage, self._call("GET", path, query, _METADATA_ONLY if metadata_only else _JSON))
             yield from (_parse(model, item) for item in page.items or ())
             if not page.next:
                 return
@@ -101,16 +101,16 @@ class Api:
 
     def _read(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch = None) -> str:
         send = partial(self._send, method, path, query, accept, patch)
-        asked = Request(KUBERNETES, method, f"{path}?{urlencode(query)}", headers=(("Accept", accept),))
-        reply = through_gate(asked, send) if method == "GET" else send()
+        asked = HttpRequest(KUBERNETES, method, f"{path}?{urlencode(query)}", headers=(("Accept", accept),))
+        reply = through_interceptor(asked, send) if method == "GET" else send()
         if reply.status != 200:
-            raise Rejected(reply.status, reply.body.decode(errors="replace"))
+            raise KubernetesApiError(reply.status, reply.body.decode(errors="replace"))
         return reply.body.decode(errors="replace")
 
-    def _send(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch) -> Reply:
+    def _send(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch) -> HttpResponse:
         headers = {"Accept": accept} | ({"Content-Type": "application/json-patch+json"} if patch else {})
 
-        def send(deadline: Deadline) -> Reply:
+        def send(deadline: Deadline) -> HttpResponse:
             request = self._client.param_serialize(
                 method, path, None, list(query.items()), headers, patch, auth_settings=["BearerToken"]
             )
@@ -122,7 +122,7 @@ class Api:
             if location := location_of(response.status, response.headers):
                 host, setting = self._client.configuration.host, "the server in the kubeconfig"
                 raise Redirected(redirect_reason(response.status, location, host, path, setting), location)
-            return Reply(response.status, body, {})
+            return HttpResponse(response.status, body, {})
 
         try:
             return self._in_flight.run(self._timeout, send)
@@ -137,10 +137,10 @@ class Api:
 
 
 @contextmanager
-def connect(settings: KubernetesSettings) -> Iterator[Api]:
+def connect(settings: KubernetesSettings) -> Iterator[KubernetesApi]:
     with ApiClient(configuration(settings)) as client, closing(InFlight()) as in_flight:
         client.rest_client.pool_manager.pool_classes_by_scheme = WATCHED_POOLS
-        yield Api(client, settings.timeout_seconds, in_flight)
+        yield KubernetesApi(client, settings.timeout_seconds, in_flight)
 
 
 def _parse(model: type[Model], value: Any) -> Model:

@@ -13,13 +13,13 @@ _COMMIT = re.compile(r"[0-9a-f]{7,64}")  # The revision of a Helm chart is its v
 _OWN_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
 
 
-class Resource(ApiModel, frozen=True):
+class ManagedResource(ApiModel, frozen=True):
     kind: str = ""
     namespace: str = ""
     name: str = ""
 
 
-class _Result(Resource, frozen=True):
+class _ResourceResult(ManagedResource, frozen=True):
     status: str = ""
     message: str = Field(default="", repr=False)  # What kubectl said. An error may quote a value.
 
@@ -43,7 +43,7 @@ class _Entry(_Revised, frozen=True):
 
 
 class _SyncResult(_Revised, frozen=True):
-    resources: tuple[_Result, ...] = ()
+    resources: tuple[_ResourceResult, ...] = ()
 
 
 class _Operation(ApiModel, frozen=True):
@@ -61,7 +61,7 @@ class Sync:
     revisions: Sequence[str]
     before: Sequence[str]  # The revisions of the syncs before it.
     phase: str = "Succeeded"
-    results: Sequence[_Result] = ()  # Only the last sync keeps them.
+    results: Sequence[_ResourceResult] = ()  # Only the last sync keeps them.
 
     @property
     def new_revisions(self) -> list[str]:
@@ -83,7 +83,7 @@ class Application(ApiModel, frozen=True):
     to_server: str = Field(default="", validation_alias=AliasPath("spec", "destination", "server"))
     to_cluster: str = Field(default="", validation_alias=AliasPath("spec", "destination", "name"))
     to_namespace: str = Field(default="", validation_alias=AliasPath("spec", "destination", "namespace"))
-    resources: tuple[Resource, ...] = Field(default=(), validation_alias=AliasPath("status", "resources"))
+    resources: tuple[ManagedResource, ...] = Field(default=(), validation_alias=AliasPath("status", "resources"))
     history: tuple[_Entry, ...] = Field(default=(), validation_alias=AliasPath("status", "history"))
     operation: _Operation | None = Field(default=None, validation_alias=AliasPath("status", "operationState"))
 

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from connectors.core.changes import Change, SomeChangesMissing
-from connectors.core.queries import Window
+from connectors.core.telemetry.changes import Change, SomeChangesMissing
+from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.api import connect
 from connectors.kubernetes.generated_maps import describe_switch, maps_to_compare
 from connectors.kubernetes.inventory import Inventory, read_details, read_inventory
 from connectors.kubernetes.map_edits import edits_of
 from connectors.kubernetes.nodes import node_changes
-from connectors.kubernetes.reader import Outcome, Reader, what_is_missing
+from connectors.kubernetes.reader import ObjectReader, ReadOutcome, what_is_missing
 from connectors.kubernetes.release import together
 from connectors.kubernetes.revision import as_change
 from connectors.kubernetes.settings import KubernetesSettings
@@ -48,14 +48,14 @@ class ClusterChanges:
             others = tuple(sorted(namespaces[change.service] - {change.namespace})[:_MOST_NAMESPACES])
             yield change.model_copy(update={"cluster": self._settings.cluster, "other_namespaces": others})
 
-    def _read(self, window: Window) -> tuple[Inventory, list[Outcome]]:
+    def _read(self, window: Window) -> tuple[Inventory, list[ReadOutcome]]:
         with connect(self._settings) as api, ThreadPoolExecutor(_THREADS) as pool:
-            lists = Reader(api, pool, _LIST_SECONDS)
+            lists = ObjectReader(api, pool, _LIST_SECONDS)
             inventory = read_inventory(lists, self._settings)
             errors = [each.error for each in lists.outcomes if each.error]
             if len(errors) == len(lists.outcomes):
                 raise errors[0]
-            details = Reader(api, pool, _DETAIL_SECONDS)
+            details = ObjectReader(api, pool, _DETAIL_SECONDS)
             compared = maps_to_compare(inventory.histories, inventory.config_maps, window)
             inventory = read_details(details, inventory, compared, window, self._settings)
         # Events only sharpen what is known, and last an hour, so the rest works without them.

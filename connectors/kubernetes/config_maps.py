@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import AliasPath, Field, field_validator, model_validator
 
 from connectors.kubernetes.objects import LAST_APPLIED, ApiModel, Metadata, Write
-from connectors.kubernetes.template import Template
+from connectors.kubernetes.template import PodTemplate
 
 MapName = tuple[str, str]  # With its namespace first.
 
@@ -66,14 +66,14 @@ class MapUse:
     only_at_start: bool = False
 
 
-def uses_of_maps(template: Template) -> dict[str, list[MapUse]]:
+def uses_of_maps(template: PodTemplate) -> dict[str, list[MapUse]]:
     by_name: dict[str, list[MapUse]] = {}
     for use in (*_as_files(template), *_as_variables(template)):
         by_name.setdefault(use.name, []).append(use)
     return by_name
 
 
-def _as_files(template: Template) -> Iterator[MapUse]:
+def _as_files(template: PodTemplate) -> Iterator[MapUse]:
     mounts = [mount for each in template.containers.values() for mount in each.other("volumeMounts")]
     for volume in (template.spec.model_extra or {}).get("volumes") or ():
         # The kubelet does not refresh a file that is mounted by itself.
@@ -84,7 +84,7 @@ def _as_files(template: Template) -> Iterator[MapUse]:
                 yield MapUse(name, keys, only_at_start=bool(by_itself) and all(by_itself))
 
 
-def _as_variables(template: Template) -> Iterator[MapUse]:
+def _as_variables(template: PodTemplate) -> Iterator[MapUse]:
     for container in template.containers.values():
         for source in container.other("envFrom"):
             if name := source.get("configMapRef", {}).get("name"):

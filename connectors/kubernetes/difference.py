@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from connectors.core.changes import ChangeType
-from connectors.kubernetes.template import Container, Template
+from connectors.core.telemetry.changes import ChangeType
+from connectors.kubernetes.template import ContainerSpec, PodTemplate
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _CHECKSUM = re.compile("checksum|hash|reloader", re.IGNORECASE)
@@ -13,9 +13,9 @@ _VERSION = "app.kubernetes.io/version"
 
 
 @dataclass(frozen=True)
-class Difference:
-    old: Template | None
-    new: Template
+class TemplateDiff:
+    old: PodTemplate | None
+    new: PodTemplate
 
     @property
     def type(self) -> ChangeType:
@@ -75,7 +75,7 @@ class Difference:
         yield from by_name("annotation", self.old.annotations, self.new.annotations)
 
     @property
-    def _new_images(self) -> list[Container]:
+    def _new_images(self) -> list[ContainerSpec]:
         """Changed ones before added ones, which are mostly sidecars."""
         old = self.old.containers if self.old else {}
         new = self.new.containers
@@ -84,11 +84,11 @@ class Difference:
         return changed + [item for name, item in new.items() if name not in old and item.image not in images]
 
 
-def _version(container: Container) -> str:
+def _version(container: ContainerSpec) -> str:
     return container.tag or container.digest or "latest"
 
 
-def _of_container(old: Container, new: Container) -> Iterator[str]:
+def _of_container(old: ContainerSpec, new: ContainerSpec) -> Iterator[str]:
     if old.image != new.image:
         yield f"image {old.image} → {new.image}"
     yield from by_name("env", {item.name: item for item in old.env}, {item.name: item for item in new.env})

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.config_maps import ConfigMap, MapContent, MapName, uses_of_maps
 from connectors.kubernetes.difference import by_name
-from connectors.kubernetes.history import History, Revision
+from connectors.kubernetes.history import RevisionHistory, WorkloadRevision
 
 _GENERATED = re.compile(r"(.+)-[a-z0-9]{10}")
 _MOST_COMPARED = 20  # Each takes two requests.
 
 
-def maps_to_compare(histories: Iterable[History], listed: Mapping[MapName, ConfigMap], window: Window) -> list[MapName]:
+def maps_to_compare(
+    histories: Iterable[RevisionHistory], listed: Mapping[MapName, ConfigMap], window: Window
+) -> list[MapName]:
     switches = [
         (revision.when.time, pair)
         for history in histories
@@ -25,7 +27,10 @@ def maps_to_compare(histories: Iterable[History], listed: Mapping[MapName, Confi
 
 
 def describe_switch(
-    history: History, revision: Revision, listed: Mapping[MapName, ConfigMap], contents: Mapping[MapName, MapContent]
+    history: RevisionHistory,
+    revision: WorkloadRevision,
+    listed: Mapping[MapName, ConfigMap],
+    contents: Mapping[MapName, MapContent],
 ) -> Iterator[str]:
     for old, new in _switches(history, revision):
         switch = f"ConfigMap {old[1]} → {new[1]}"
@@ -39,7 +44,7 @@ def describe_switch(
         yield f"{switch} ({'; '.join(keys)})" if keys else switch
 
 
-def _switches(history: History, revision: Revision) -> Iterator[tuple[MapName, MapName]]:
+def _switches(history: RevisionHistory, revision: WorkloadRevision) -> Iterator[tuple[MapName, MapName]]:
     if not (previous := history.before(revision)):
         return
     namespace = history.workload.metadata.namespace

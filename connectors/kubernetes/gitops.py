@@ -1,6 +1,6 @@
 """Whether an object follows Git, in which case a change to the cluster would be reverted."""
 
-from connectors.core.changes import GitOpsTool
+from connectors.core.telemetry.changes import GitOpsTool
 from connectors.kubernetes.objects import Metadata
 
 _ARGO_CD = {"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"}

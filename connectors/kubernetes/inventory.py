@@ -5,13 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.applications import Application
 from connectors.kubernetes.config_maps import ConfigMap, MapContent, MapName
-from connectors.kubernetes.history import History, of_controller_revisions, of_replica_sets
-from connectors.kubernetes.nodes import Node
-from connectors.kubernetes.objects import ControllerRevision, DaemonSet, Deployment, Event, ReplicaSet, StatefulSet
-from connectors.kubernetes.reader import Namespaces, Reader
+from connectors.kubernetes.history import RevisionHistory, of_controller_revisions, of_replica_sets
+from connectors.kubernetes.nodes import JoinedNode
+from connectors.kubernetes.objects import (
+    ControllerRevision,
+    DaemonSet,
+    Deployment,
+    EventObject,
+    ReplicaSet,
+    StatefulSet,
+)
+from connectors.kubernetes.reader import Namespaces, ObjectReader
 from connectors.kubernetes.settings import KubernetesSettings
 
 _SCALING = "involvedObject.kind=Deployment,reason=ScalingReplicaSet"
@@ -26,14 +33,14 @@ class Inventory:
     other_workloads: Sequence[StatefulSet | DaemonSet]
     controller_revisions: Sequence[ControllerRevision]
     config_maps: Mapping[MapName, ConfigMap]
-    nodes: Sequence[Node]
+    nodes: Sequence[JoinedNode]
     applications: Sequence[Application]
-    scalings: Sequence[Event] = ()
-    node_removals: Sequence[Event] = ()
+    scalings: Sequence[EventObject] = ()
+    node_removals: Sequence[EventObject] = ()
     map_contents: Mapping[MapName, MapContent] = field(default_factory=dict)
 
     @cached_property
-    def histories(self) -> list[History]:
+    def histories(self) -> list[RevisionHistory]:
         replica_sets, revisions, scalings = defaultdict(list), defaultdict(list), defaultdict(list)
         for replica_set in self.replica_sets:
             replica_sets[replica_set.metadata.owner_uid].append(replica_set)
@@ -50,7 +57,7 @@ class Inventory:
         ]
 
 
-def read_inventory(reader: Reader, settings: KubernetesSettings) -> Inventory:
+def read_inventory(reader: ObjectReader, settings: KubernetesSettings) -> Inventory:
     namespaces = _namespaces(settings)
     deployments = reader.each(Deployment, "deployments", namespaces)
     replica_sets = reader.each(ReplicaSet, "replicasets", namespaces)
@@ -58,7 +65,7 @@ def read_inventory(reader: Reader, settings: KubernetesSettings) -> Inventory:
     daemon_sets = reader.each(DaemonSet, "daemonsets", namespaces)
     revisions = reader.each(ControllerRevision, "controllerrevisions", namespaces)
     config_maps = reader.each(ConfigMap, "configmaps", namespaces, metadata_only=True)
-    nodes = reader.each(Node, "nodes", [None])
+    nodes = reader.each(JoinedNode, "nodes", [None])
     argo_cd = settings.argocd_namespace or ("argocd" if settings.namespaces else None)
     applications = reader.each_if_installed(Application, "applications", argo_cd)
     return Inventory(
@@ -73,14 +80,18 @@ def read_inventory(reader: Reader, settings: KubernetesSettings) -> Inventory:
 
 
 def read_details(
-    reader: Reader, inventory: Inventory, compared: Sequence[MapName], window: Window, settings: KubernetesSettings
+    reader: ObjectReader,
+    inventory: Inventory,
+    compared: Sequence[MapName],
+    window: Window,
+    settings: KubernetesSettings,
 ) -> Inventory:
     """What is only worth reading for some of what the lists hold."""
     reused_in = {each.metadata.namespace for each in inventory.replica_sets if len(each.revisions) > 1}
     namespaces = [each for each in _namespaces(settings) if each in reused_in or (each is None and reused_in)]
     any_new_node = any(node.metadata.creation_timestamp in window for node in inventory.nodes)
-    scalings = reader.each(Event, "events", namespaces, selector=_SCALING)
-    removals = reader.each(Event, "events", [_NODE_EVENTS_NAMESPACE] if any_new_node else [], selector=_REMOVAL)
+    scalings = reader.each(EventObject, "events", namespaces, selector=_SCALING)
+    removals = reader.each(EventObject, "events", [_NODE_EVENTS_NAMESPACE] if any_new_node else [], selector=_REMOVAL)
     contents = reader.named(MapContent, "configmaps", compared)
     return replace(
         inventory,

@@ -4,37 +4,37 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from connectors.core.changes import Change, ConfigMapEdit
+from connectors.core.telemetry.changes import Change, ConfigMapEdit
 from connectors.kubernetes.config_maps import ConfigMap, MapName, MapUse, MapWrite, uses_of_maps
 from connectors.kubernetes.gitops import managed_by
-from connectors.kubernetes.history import History
+from connectors.kubernetes.history import RevisionHistory
 from connectors.kubernetes.wording import some_of
 
 _MADE_TOGETHER = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
-class Edit:
+class MapEdit:
     change: Change
     may_be_only_labels: bool
 
 
-def edits_of(history: History, config_maps: Mapping[MapName, ConfigMap]) -> Iterator[Edit]:
+def edits_of(history: RevisionHistory, config_maps: Mapping[MapName, ConfigMap]) -> Iterator[MapEdit]:
     for name, uses in uses_of_maps(history.template).items():
         if not (config_map := config_maps.get((history.workload.metadata.namespace, name))):
             continue
         created, (earliest, latest) = config_map.metadata.creation_timestamp, _first_use(history, name)
         if created > latest + _MADE_TOGETHER:
             what = "was created, or deleted and made again"
-            yield Edit(_as_change(history, config_map, uses, created, what, sorted(config_map.keys)), False)
+            yield MapEdit(_as_change(history, config_map, uses, created, what, sorted(config_map.keys)), False)
         for write in config_map.metadata.managed_fields:
             if write.time and write.time > max(created, earliest) and _may_touch(write, uses, config_map):
                 by_hand = write.manager.startswith("kubectl")
                 change = _as_change(history, config_map, uses, write.time, _what(write), write.keys, by_hand)
-                yield Edit(change, write.owns_labels)
+                yield MapEdit(change, write.owns_labels)
 
 
-def _first_use(history: History, name: str) -> tuple[datetime, datetime]:
+def _first_use(history: RevisionHistory, name: str) -> tuple[datetime, datetime]:
     """The earliest and the latest that the workload can have begun to use the map."""
     born = latest = history.workload.metadata.creation_timestamp
     for _, revision in sorted(history.revisions.items(), reverse=True):
@@ -59,7 +59,7 @@ def _what(write: MapWrite) -> str:
 
 
 def _as_change(
-    history: History,
+    history: RevisionHistory,
     config_map: ConfigMap,
     uses: Sequence[MapUse],
     time: datetime,

@@ -7,17 +7,17 @@ from datetime import datetime, timedelta
 
 from pydantic import AliasPath, Field
 
-from connectors.core.changes import Change
-from connectors.core.labels import first_of
-from connectors.core.node_labels import POOL_LABELS, ZONE_LABELS
-from connectors.kubernetes.objects import ApiModel, Event, Metadata
+from connectors.core.telemetry.changes import Change
+from connectors.core.telemetry.labels import first_of
+from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
+from connectors.kubernetes.objects import ApiModel, EventObject, Metadata
 
 _ABOUT_THEN = timedelta(minutes=15)  # A new node comes first, and the old one goes once it is drained.
 # GKE, AKS and others name a node for its group. AWS names it for its address, which says nothing of its pool.
 _NAMED_FOR_GROUP = re.compile(r"(?!ip-|i-)(.+)-[a-z0-9]+")
 
 
-class Node(ApiModel, frozen=True):
+class JoinedNode(ApiModel, frozen=True):
     metadata: Metadata
     kubelet: str = Field(default="", validation_alias=AliasPath("status", "nodeInfo", "kubeletVersion"))
 
@@ -36,7 +36,7 @@ class _Removal:
     time: datetime
     pool: str = ""  # An event does not say.
 
-    def is_from_pool_of(self, node: Node) -> bool:
+    def is_from_pool_of(self, node: JoinedNode) -> bool:
         if self.pool or not node.pool:
             return bool(self.pool) and self.pool == node.pool
         old, new = (_NAMED_FOR_GROUP.fullmatch(name) for name in (self.name, node.metadata.name))
@@ -45,7 +45,7 @@ class _Removal:
         return old[1] == new[1] or all(f"-{node.pool}-" in f"-{found[1]}-" for found in (old, new))
 
 
-def node_changes(nodes: Sequence[Node], removal_events: Sequence[Event]) -> Iterator[Change]:
+def node_changes(nodes: Sequence[JoinedNode], removal_events: Sequence[EventObject]) -> Iterator[Change]:
     replaced = _replaced(nodes, removal_events)
     for node in nodes:
         name, old = node.metadata.name, replaced.get(node.metadata.name)
@@ -55,7 +55,7 @@ def node_changes(nodes: Sequence[Node], removal_events: Sequence[Event]) -> Iter
         yield Change(time=node.metadata.creation_timestamp, service=name, type="node", description=description)
 
 
-def _replaced(nodes: Sequence[Node], events: Sequence[Event]) -> dict[str, str]:
+def _replaced(nodes: Sequence[JoinedNode], events: Sequence[EventObject]) -> dict[str, str]:
     """The old name by the new. Each removal is put down to one node: its namesake, or the nearest in time."""
     removals = [_Removal(event.about_name, time) for event in events for time in set(event.times)]
     removals += [

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from connectors.core.changes import WorkloadKind
+from connectors.core.telemetry.changes import WorkloadKind
 
 REVISION = "deployment.kubernetes.io/revision"
 REVISION_HISTORY = "deployment.kubernetes.io/revision-history"
@@ -64,7 +64,7 @@ class Metadata(ApiModel, frozen=True):
         return max((write.time for write in self.managed_fields if write.time and not write.subresource), default=None)
 
 
-class Workload(ApiModel, frozen=True):
+class WorkloadObject(ApiModel, frozen=True):
     metadata: Metadata
     template: dict[str, Any] = Field(validation_alias=AliasPath("spec", "template"))
 
@@ -82,7 +82,7 @@ class Workload(ApiModel, frozen=True):
         return self.template | {"metadata": metadata | {"labels": labels}}
 
 
-class Controller(Workload, frozen=True):
+class Controller(WorkloadObject, frozen=True):
     """A workload that rolls out its template."""
 
     kind: ClassVar[WorkloadKind]
@@ -104,7 +104,7 @@ class Deployment(Controller, frozen=True):
     observed_generation: int = Field(default=0, validation_alias=AliasPath("status", "observedGeneration"))
 
 
-class ReplicaSet(Workload, frozen=True):
+class ReplicaSet(WorkloadObject, frozen=True):
     replicas: int = Field(default=0, validation_alias=AliasPath("spec", "replicas"))
 
     @property
@@ -121,7 +121,7 @@ class ControllerRevision(ApiModel, frozen=True):
     template: dict[str, Any] = Field(default={}, validation_alias=AliasPath("data", "spec", "template"))
 
 
-class Event(ApiModel, frozen=True):
+class EventObject(ApiModel, frozen=True):
     about_name: str = Field(default="", validation_alias=AliasPath("involvedObject", "name"))
     about_uid: str = Field(default="", validation_alias=AliasPath("involvedObject", "uid"))
     message: str = ""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from connectors.core.deadline import Deadline
 from connectors.core.errors import SourceError
-from connectors.kubernetes.api import Api, Model, Rejected, path_of
+from connectors.core.http.deadline import Deadline
+from connectors.kubernetes.api import KubernetesApi, KubernetesApiError, Model, path_of
 from connectors.kubernetes.objects import ApiModel
 from connectors.kubernetes.wording import some_of
 
@@ -25,7 +25,7 @@ class _Group(ApiModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReadOutcome:
     verb: str
     kind: str
     namespace: str | None
@@ -33,18 +33,18 @@ class Outcome:
 
     @property
     def is_forbidden(self) -> bool:
-        return isinstance(self.error, Rejected) and self.error.status == 403
+        return isinstance(self.error, KubernetesApiError) and self.error.status == 403
 
 
-class Reader:
+class ObjectReader:
     """Nothing here raises SourceError: what fails is left out, and is in `outcomes`."""
 
-    def __init__(self, api: Api, pool: Executor, seconds: float) -> None:
+    def __init__(self, api: KubernetesApi, pool: Executor, seconds: float) -> None:
         self._api, self._pool, self._deadline = api, pool, Deadline(seconds)
-        self._outcomes: dict[str, list[Outcome]] = {}
+        self._outcomes: dict[str, list[ReadOutcome]] = {}
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[ReadOutcome]:
         """In the order in which the kinds were asked for."""
         return [outcome for of_kind in self._outcomes.values() for outcome in of_kind]
 
@@ -62,7 +62,7 @@ class Reader:
         def read() -> list[Model] | None:
             try:
                 return list(self._api.each(model, path_of(kind, namespace)))
-            except Rejected as error:
+            except KubernetesApiError as error:
                 # Rights are checked first, so a kind that does not exist is forbidden too.
                 if error.status == 404 or (error.status == 403 and not self._is_installed(kind)):
                     return None
@@ -76,7 +76,7 @@ class Reader:
         def one(namespace: str, name: str) -> list[Model] | None:
             try:
                 return [self._api.get(model, path_of(kind, namespace, name))]
-            except Rejected as error:
+            except KubernetesApiError as error:
                 if error.status == 404:
                     return None
                 raise
@@ -96,11 +96,11 @@ class Reader:
                     self._deadline.left()
                     if (items := self._deadline.run(read)) is not None:
                         found += items
-                        outcomes.append(Outcome(verb, kind, namespace))
+                        outcomes.append(ReadOutcome(verb, kind, namespace))
                 except TimeoutError:
-                    outcomes.append(Outcome(verb, kind, namespace, SourceError.timed_out(self._deadline.seconds)))
+                    outcomes.append(ReadOutcome(verb, kind, namespace, SourceError.timed_out(self._deadline.seconds)))
                 except SourceError as error:
-                    outcomes.append(Outcome(verb, kind, namespace, error))
+                    outcomes.append(ReadOutcome(verb, kind, namespace, error))
             return found
 
         return self._pool.submit(read_all)
@@ -108,12 +108,12 @@ class Reader:
     def _is_installed(self, kind: str) -> bool:
         try:
             group = self._api.get(_Group, path_of(kind, None).rpartition("/")[0])
-        except Rejected as error:
+        except KubernetesApiError as error:
             return error.status != 404
         return any(resource.name == kind for resource in group.resources)
 
 
-def what_is_missing(outcomes: Sequence[Outcome]) -> str:
+def what_is_missing(outcomes: Sequence[ReadOutcome]) -> str:
     """One sentence on all that could not be read, or nothing."""
     answered = {(each.verb, each.kind) for each in outcomes if not each.error}
     forbidden: dict[str, dict[str, None]] = {}

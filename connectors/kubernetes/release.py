@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from connectors.core.changes import Change
-from connectors.kubernetes.difference import Difference
-from connectors.kubernetes.map_edits import Edit
+from connectors.core.telemetry.changes import Change
+from connectors.kubernetes.difference import TemplateDiff
+from connectors.kubernetes.map_edits import MapEdit
 
 _ONE_RELEASE = timedelta(seconds=30)
 
 
-def together(rollouts: Sequence[tuple[Change, Difference]], edits: Sequence[Edit]) -> list[Change]:
+def together(rollouts: Sequence[tuple[Change, TemplateDiff]], edits: Sequence[MapEdit]) -> list[Change]:
     """Of one workload."""
     changes, apart = [], list(edits)
     for rollout, difference in rollouts:

@@ -16,14 +16,14 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Held:
+class RevisionTenure:
     by: ControllerRevision
     when: RolloutTime
     is_reuse: bool
 
 
-def numbers_held(workload: Controller, kept: Sequence[ControllerRevision]) -> dict[int, Held]:
-    held: dict[int, Held] = {}
+def numbers_held(workload: Controller, kept: Sequence[ControllerRevision]) -> dict[int, RevisionTenure]:
+    held: dict[int, RevisionTenure] = {}
     for each in sorted(kept, key=lambda each: each.revision):
         held[each.revision] = _latest_use(workload, each, list(held.values()))
     reused = sorted((each.by for each in held.values() if each.is_reuse), key=_created)
@@ -33,25 +33,28 @@ def numbers_held(workload: Controller, kept: Sequence[ControllerRevision]) -> di
         older = [each for each in reused if each.revision >= number and _created(each) <= after.when.time]
         made = [each for each in older if each in unplaced and since <= _created(each)]
         if made and len(made) == len(hole):
-            held |= {old: Held(each, RolloutTime(_created(each)), False) for old, each in zip(hole, made, strict=True)}
+            held |= {
+                old: RevisionTenure(each, RolloutTime(_created(each)), False)
+                for old, each in zip(hole, made, strict=True)
+            }
             unplaced = [each for each in unplaced if each not in made]
         elif last and len(hole) == len(older) == 1:  # It was gone back to more than once.
-            held[hole[0]] = Held(older[0], RolloutTime(since, known=False), True)
+            held[hole[0]] = RevisionTenure(older[0], RolloutTime(since, known=False), True)
         last, since = number, after.when.time
     return held
 
 
-def _latest_use(workload: Controller, revision: ControllerRevision, lower: Sequence[Held]) -> Held:
+def _latest_use(workload: Controller, revision: ControllerRevision, lower: Sequence[RevisionTenure]) -> RevisionTenure:
     created, written = _created(revision), revision.metadata.last_write or _created(revision)
     # A workload that is made again over its orphans writes to each of them.
     born = workload.metadata.creation_timestamp
     adopted = created < born and written <= born + _ADOPTED_WITHIN
     any_hole_below = len(lower) < revision.revision - 1
     if any_hole_below and written > created and not adopted:
-        return Held(revision, RolloutTime(written), True)
+        return RevisionTenure(revision, RolloutTime(written), True)
     if lower and created < lower[-1].when.time:
-        return Held(revision, RolloutTime(lower[-1].when.time, known=False), True)
-    return Held(revision, RolloutTime(created), False)
+        return RevisionTenure(revision, RolloutTime(lower[-1].when.time, known=False), True)
+    return RevisionTenure(revision, RolloutTime(created), False)
 
 
 def _created(revision: ControllerRevision) -> datetime:

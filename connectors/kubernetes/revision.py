@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from connectors.core.changes import Change, Rollout
-from connectors.kubernetes.difference import Difference
+from connectors.core.telemetry.changes import Change, Rollout
+from connectors.kubernetes.difference import TemplateDiff
 from connectors.kubernetes.gitops import managed_by
-from connectors.kubernetes.history import History, Revision
-from connectors.kubernetes.template import Template
+from connectors.kubernetes.history import RevisionHistory, WorkloadRevision
+from connectors.kubernetes.template import PodTemplate
 
 _COMMIT_KEYS = (
     "org.opencontainers.image.revision",
@@ -26,7 +26,9 @@ _MIGRATION = re.compile("migrat|flyway|liquibase|alembic", re.IGNORECASE)
 _RECORDED_VALUES = re.compile(r"(\bkubectl\b.*?(?:\bset env\b|\bpatch\b|--env\b)).*", re.DOTALL)
 
 
-def as_change(history: History, revision: Revision, difference: Difference, notes: Iterable[str]) -> Change:
+def as_change(
+    history: RevisionHistory, revision: WorkloadRevision, difference: TemplateDiff, notes: Iterable[str]
+) -> Change:
     workload, template, previous = history.workload, revision.template, history.before(revision)
     is_current = revision.number == max(workload.revision, *history.revisions)
     cause = _RECORDED_VALUES.sub(r"\1 …", _own_cause(history, revision))
@@ -64,19 +66,19 @@ def as_change(history: History, revision: Revision, difference: Difference, note
     )
 
 
-def _own_cause(history: History, revision: Revision) -> str:
+def _own_cause(history: RevisionHistory, revision: WorkloadRevision) -> str:
     """Kubernetes carries an annotation on to every later revision, until someone sets it anew."""
     cause, previous = revision.annotations.get(_CAUSE, ""), history.before(revision)
     return "" if previous and history.as_kept(previous).annotations.get(_CAUSE) == cause else cause
 
 
-def _own_commit(history: History, revision: Revision, is_current: bool) -> str | None:
+def _own_commit(history: RevisionHistory, revision: WorkloadRevision, is_current: bool) -> str | None:
     labels = [history.workload.metadata.labels] if is_current else []
     commits = [*_commits_of(revision), *_commits_in(labels)]
     return next((commit for commit in commits if not _is_of_another_image(commit, history, revision)), None)
 
 
-def _is_of_another_image(commit: str, history: History, revision: Revision) -> bool:
+def _is_of_another_image(commit: str, history: RevisionHistory, revision: WorkloadRevision) -> bool:
     """Whether it was carried past a change of image, in this revision or an earlier one."""
     while (previous := history.before(revision)) and commit in _commits_of(history.as_kept(previous)):
         if history.difference(revision).type == "deploy":
@@ -85,7 +87,7 @@ def _is_of_another_image(commit: str, history: History, revision: Revision) -> b
     return False
 
 
-def _commits_of(revision: Revision) -> list[str]:
+def _commits_of(revision: WorkloadRevision) -> list[str]:
     return _commits_in([revision.template.annotations, revision.template.labels, revision.annotations])
 
 
@@ -93,7 +95,7 @@ def _commits_in(places: Iterable[Mapping[str, str]]) -> list[str]:
     return [place[key] for place in places for key in _COMMIT_KEYS if place.get(key)]
 
 
-def _place_in_history(history: History, revision: Revision) -> list[str]:
+def _place_in_history(history: RevisionHistory, revision: WorkloadRevision) -> list[str]:
     if revision.number == 1:
         return ["first revision"]
     earlier = history.restored_by(revision)
@@ -101,7 +103,7 @@ def _place_in_history(history: History, revision: Revision) -> list[str]:
     return phrases if history.before(revision) else [*phrases, "the previous revision is no longer kept"]
 
 
-def _speaks_of_migration(template: Template, cause: str) -> bool:
+def _speaks_of_migration(template: PodTemplate, cause: str) -> bool:
     words = [
         word for item in template.spec.init_containers for word in (item.name, item.image, *item.command, *item.args)
     ]

@@ -5,7 +5,7 @@ from typing import Any
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random
 
 from connectors.core.errors import SourceError
-from connectors.kubernetes.api import Api, Rejected, connect, path_of
+from connectors.kubernetes.api import KubernetesApi, KubernetesApiError, connect, path_of
 from connectors.kubernetes.gitops import managed_by
 from connectors.kubernetes.objects import (
     DESIRED_REPLICAS,
@@ -17,7 +17,7 @@ from connectors.kubernetes.objects import (
     ReplicaSet,
 )
 from connectors.kubernetes.settings import KubernetesSettings
-from connectors.kubernetes.target import MovedOn, RollbackTarget
+from connectors.kubernetes.target import RollbackTarget, StaleTarget
 
 _ATTEMPTS = 8
 # As in kubectl, these stay as the Deployment has them. All others come from the ReplicaSet.
@@ -50,7 +50,7 @@ def roll_back(settings: KubernetesSettings, target: RollbackTarget, request_id: 
         return retrying(_attempt, api, target, request_id)
 
 
-def _attempt(api: Api, target: RollbackTarget, request_id: str) -> bool:
+def _attempt(api: KubernetesApi, target: RollbackTarget, request_id: str) -> bool:
     deployment = _read(api, target)
     if _is_stamped(deployment, request_id):
         return False
@@ -64,7 +64,7 @@ def _attempt(api: Api, target: RollbackTarget, request_id: str) -> bool:
         raise _moved_on(target, obstacle)
     try:
         api.patch(_path(target), _patch(deployment, revisions[target.to_revision], request_id))
-    except Rejected as error:
+    except KubernetesApiError as error:
         # A failed test and an invalid template get the same status.
         version = deployment.metadata.resource_version
         if error.status in (404, 409, 422) and _read(api, target).metadata.resource_version != version:
@@ -73,10 +73,10 @@ def _attempt(api: Api, target: RollbackTarget, request_id: str) -> bool:
     return True
 
 
-def _read(api: Api, target: RollbackTarget) -> Deployment:
+def _read(api: KubernetesApi, target: RollbackTarget) -> Deployment:
     try:
         deployment = api.get(Deployment, _path(target))
-    except Rejected as error:
+    except KubernetesApiError as error:
         if error.status == 404:
             raise _moved_on(target, "no longer exists") from None
         raise
@@ -128,5 +128,5 @@ def _path(target: RollbackTarget) -> str:
     return path_of("deployments", target.namespace, target.deployment)
 
 
-def _moved_on(target: RollbackTarget, what: str) -> MovedOn:
-    return MovedOn(f"Deployment {target.namespace}/{target.deployment} {what}")
+def _moved_on(target: RollbackTarget, what: str) -> StaleTarget:
+    return StaleTarget(f"Deployment {target.namespace}/{target.deployment} {what}")

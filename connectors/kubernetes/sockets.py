@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from urllib3 import HTTPConnectionPool, HTTPResponse, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from connectors.core.deadline import Deadline
+from connectors.core.http.deadline import Deadline
 
 _request: ContextVar[tuple[Deadline, ExitStack]] = ContextVar("request")
 

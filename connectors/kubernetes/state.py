@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from connectors.core.cluster import Cluster, Part
-from connectors.core.cluster_objects import Container, LastWords, Origin, Pod
+from connectors.core.telemetry.cluster import Cluster, ClusterRead
+from connectors.core.telemetry.cluster_objects import Container, Pod, Provenance, TerminationMessage
 from connectors.kubernetes import state_surroundings as surroundings
 from connectors.kubernetes import state_workloads as workloads
-from connectors.kubernetes.api import Api, Rejected, path_of
+from connectors.kubernetes.api import KubernetesApi, KubernetesApiError, path_of
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.state_pods import WirePod
 
@@ -28,47 +28,47 @@ _IN_A_NAMESPACE: dict[str, Any] = {
 
 
 class ClusterApi:
-    def __init__(self, api: Api, settings: KubernetesSettings) -> None:
+    def __init__(self, api: KubernetesApi, settings: KubernetesSettings) -> None:
         self._api, self.settings = api, settings
 
     def may_read(self, namespace: str) -> bool:
         return not self.settings.namespaces or namespace in self.settings.namespaces
 
-    def namespace(self, name: str) -> Iterator[Part]:
+    def namespace(self, name: str) -> Iterator[ClusterRead]:
         yield from (self._list(kind, model, name) for kind, model in _IN_A_NAMESPACE.items())
         yield self._list("replicasets", workloads.WireReplicaSet, name, metadata_only=True)
         yield self._list("events", surroundings.WireEvent, name, fieldSelector=_WARNINGS)
         yield self._list("events", surroundings.WireEvent, name, fieldSelector="reason=Killing")  # It is no warning.
-        yield Part("services and endpointslices", partial(self._endpoints, name))
+        yield ClusterRead("services and endpointslices", partial(self._endpoints, name))
 
-    def nodes(self) -> Iterator[Part]:
+    def nodes(self) -> Iterator[ClusterRead]:
         yield self._list("nodes", surroundings.WireNode, None)
         if not self.settings.namespaces:
             yield self._list(
                 "events", surroundings.WireEvent, None, fieldSelector=f"{_WARNINGS},involvedObject.kind=Node"
             )
 
-    def shared_pods(self) -> Iterator[Part]:
+    def shared_pods(self) -> Iterator[ClusterRead]:
         """Those of DNS and of the ingress, which any service may depend on."""
         return (part for label in _SHARED_PODS for part in self._pods(labelSelector=label))
 
-    def pods_on(self, node: str) -> Iterator[Part]:
+    def pods_on(self, node: str) -> Iterator[ClusterRead]:
         return self._pods(fieldSelector=f"spec.nodeName={node}")
 
-    def certificates(self, namespace: str) -> Part:
+    def certificates(self, namespace: str) -> ClusterRead:
         listing = self._list("certificates", surroundings.WireCertificate, namespace)
 
         def read() -> Cluster:
             try:
                 return listing.read()
-            except Rejected as error:
+            except KubernetesApiError as error:
                 if error.status != 404:  # cert-manager is not installed.
                     raise
                 return Cluster()
 
-        return Part(listing.what, read)
+        return ClusterRead(listing.what, read)
 
-    def last_words(self, pod: Pod, container: Container) -> Part:
+    def last_words(self, pod: Pod, container: Container) -> ClusterRead:
         previous = not (container.last_exit and container.last_exit.final)
 
         def read() -> Cluster:
@@ -83,20 +83,20 @@ class ClusterApi:
             if len(log.encode()) >= _LOG_BYTES:
                 log = log.rpartition("\n")[0]
             command = f"kubectl logs {pod.ref.name} --namespace={pod.ref.namespace} --container={container.name}"
-            origin = Origin(source="kubernetes", query=command + " --previous" * previous)
-            words = LastWords(ref=pod.ref, origin=origin, container=container.name, log=log)
+            origin = Provenance(source="kubernetes", query=command + " --previous" * previous)
+            words = TerminationMessage(ref=pod.ref, origin=origin, container=container.name, log=log)
             return Cluster(last_words=() if log.startswith(_LOST_LOG) else (words,))
 
-        return Part("pods/log", read)
+        return ClusterRead("pods/log", read)
 
-    def _pods(self, **selector: str) -> Iterator[Part]:
+    def _pods(self, **selector: str) -> Iterator[ClusterRead]:
         for namespace in self.settings.namespaces or [None]:
             listing = self._list("pods", WirePod, namespace, **selector)
-            yield listing if namespace else Part("pods across namespaces", listing.read)
+            yield listing if namespace else ClusterRead("pods across namespaces", listing.read)
 
-    def _list(self, kind: str, model: Any, namespace: str | None, **query: Any) -> Part:
+    def _list(self, kind: str, model: Any, namespace: str | None, **query: Any) -> ClusterRead:
         path = path_of(kind, namespace)
-        return Part(kind, lambda: Cluster.joined(each.told() for each in self._api.each(model, path, **query)))
+        return ClusterRead(kind, lambda: Cluster.joined(each.told() for each in self._api.each(model, path, **query)))
 
     def _endpoints(self, namespace: str) -> Cluster:
         return surroundings.endpoints_of(

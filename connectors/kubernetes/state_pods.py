@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import AwareDatetime
 
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Condition, Container, Exit, Pod
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import Condition, Container, Exit, Pod
 from connectors.kubernetes.objects import ApiModel
 from connectors.kubernetes.state_wire import WireObject, amount, at, shortened
 
 
-class _State(ApiModel, frozen=True):
+class _ContainerState(ApiModel, frozen=True):
     reason: str = ""
     message: str = ""
     exit_code: int | None = None
@@ -22,9 +22,9 @@ class _State(ApiModel, frozen=True):
 class _Status(ApiModel, frozen=True):
     name: str = ""
     restart_count: int = 0
-    waiting: _State | None = at("state", "waiting")
-    ended: _State | None = at("state", "terminated")
-    ended_before: _State | None = at("lastState", "terminated")
+    waiting: _ContainerState | None = at("state", "waiting")
+    ended: _ContainerState | None = at("state", "terminated")
+    ended_before: _ContainerState | None = at("lastState", "terminated")
 
     @property
     def last_exit(self) -> Exit | None:

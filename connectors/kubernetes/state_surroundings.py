@@ -6,10 +6,18 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import AwareDatetime
 
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Certificate, Endpoints, Event, Node, Origin, Ref, Volume
-from connectors.core.labels import first_of
-from connectors.core.node_labels import POOL_LABELS, ZONE_LABELS
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import (
+    Certificate,
+    Endpoints,
+    Node,
+    ObjectRef,
+    Provenance,
+    Volume,
+    WarningEvent,
+)
+from connectors.core.telemetry.labels import first_of
+from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
 from connectors.kubernetes.objects import ApiModel
 from connectors.kubernetes.state_wire import WireObject, amount, at, shortened
 
@@ -87,12 +95,12 @@ class WireEvent(WireObject, frozen=True):
         if routine or not (times := times or ([self.created] if self.created else [])):
             return Cluster()
         ref, container = (
-            Ref(self.about_kind.lower(), self.about_name, self.about_namespace),
+            ObjectRef(self.about_kind.lower(), self.about_name, self.about_namespace),
             _CONTAINER.search(self.field_path),
         )
-        event = Event(
+        event = WarningEvent(
             ref=ref,
-            origin=Origin(source="kubernetes", query=f"kubectl events --for={ref} --namespace={self.namespace}"),
+            origin=Provenance(source="kubernetes", query=f"kubectl events --for={ref} --namespace={self.namespace}"),
             reason=self.reason,
             message=shortened(self.message),
             container=container[1] if container else "",

@@ -7,7 +7,7 @@ from typing import Any
 from kubernetes.utils.quantity import parse_quantity
 from pydantic import AliasPath, AwareDatetime, Field
 
-from connectors.core.cluster_objects import Condition, Origin, Ref
+from connectors.core.telemetry.cluster_objects import Condition, ObjectRef, Provenance
 from connectors.kubernetes.objects import ApiModel
 
 _LONGEST_MESSAGE = 2000
@@ -59,22 +59,22 @@ class WireObject(ApiModel, frozen=True):
     owners: Sequence[_Owner] = at("metadata", "ownerReferences", default=())
     conditions: Sequence[WireCondition] | None = at("status", "conditions")
 
-    def ref(self, kind: str) -> Ref:
-        return Ref(kind, self.name, self.namespace)
+    def ref(self, kind: str) -> ObjectRef:
+        return ObjectRef(kind, self.name, self.namespace)
 
     def seen(self, kind: str) -> dict[str, Any]:
         place = f" --namespace={self.namespace}" if self.namespace else ""
-        origin = Origin(source="kubernetes", query=f"kubectl describe {kind}/{self.name}{place}")
+        origin = Provenance(source="kubernetes", query=f"kubectl describe {kind}/{self.name}{place}")
         return {"ref": self.ref(kind), "origin": origin}
 
-    def owned(self, kind: str) -> tuple[tuple[Ref, Ref], ...]:
+    def owned(self, kind: str) -> tuple[tuple[ObjectRef, ObjectRef], ...]:
         # A static pod is owned by its node, and is named after it.
         return tuple(
             (
                 self.ref(kind),
-                Ref("pod", self.name.removesuffix(f"-{each.name}"), self.namespace)
+                ObjectRef("pod", self.name.removesuffix(f"-{each.name}"), self.namespace)
                 if each.kind == "Node"
-                else Ref(each.kind.lower(), each.name, self.namespace),
+                else ObjectRef(each.kind.lower(), each.name, self.namespace),
             )
             for each in self.owners
             if each.controller

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 from pydantic import AwareDatetime
 
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Autoscaler, Job, Ref, Workload
-from connectors.core.identity import Identity
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import Autoscaler, Job, ObjectRef, Workload
+from connectors.core.telemetry.identity import Identity
 from connectors.kubernetes.objects import ApiModel
 from connectors.kubernetes.state_wire import WireObject, amount, at
-from connectors.kubernetes.template import Template
+from connectors.kubernetes.template import PodTemplate
 
 
 class WireDeployment(WireObject, frozen=True):
@@ -20,7 +20,7 @@ class WireDeployment(WireObject, frozen=True):
     ready: int = at("status", "readyReplicas", default=0)
     updated: int = at("status", "updatedReplicas", default=0)
     paused: bool = at("spec", "paused", default=False)
-    template: Template | None = at("spec", "template")
+    template: PodTemplate | None = at("spec", "template")
 
     def told(self) -> Cluster:
         workload = Workload(
@@ -108,7 +108,7 @@ class WireAutoscaler(WireObject, frozen=True):
             at_most_since=self.scaled if self.current >= self.most else None,
             blind=None if blind and blind.reason == "ScalingDisabled" else blind,
         )
-        target = Ref(self.target_kind.lower(), self.target_name, self.namespace)
+        target = ObjectRef(self.target_kind.lower(), self.target_name, self.namespace)
         return Cluster(autoscalers=(autoscaler,), owners=((autoscaler.ref, target),))
 
 

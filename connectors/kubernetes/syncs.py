@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from connectors.core.changes import Change
-from connectors.kubernetes.applications import Application, Resource, Sync
-from connectors.kubernetes.history import History
+from connectors.core.telemetry.changes import Change
+from connectors.kubernetes.applications import Application, ManagedResource, Sync
+from connectors.kubernetes.history import RevisionHistory
 from connectors.kubernetes.inventory import Inventory
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.wording import some_of
@@ -18,7 +18,7 @@ _PHASES = {"Running": "still running", "Terminating": "being stopped", "Failed":
 
 def with_syncs(changes: Sequence[Change], inventory: Inventory, settings: KubernetesSettings) -> list[Change]:
     found = list(changes)
-    unclaimed: dict[Resource | None, set[int]] = defaultdict(set)
+    unclaimed: dict[ManagedResource | None, set[int]] = defaultdict(set)
     for index, change in enumerate(changes):
         unclaimed[_resource_of(change)].add(index)
     applications = [each for each in inventory.applications if _is_ours(each, settings)]
@@ -41,16 +41,20 @@ def _is_ours(application: Application, settings: KubernetesSettings) -> bool:
     return watched and application.deploys_to(settings.cluster)
 
 
-def _resource_of(change: Change) -> Resource | None:
+def _resource_of(change: Change) -> ManagedResource | None:
     if rollout := change.rollout:
-        return Resource(kind=rollout.kind, namespace=rollout.namespace, name=rollout.workload)
+        return ManagedResource(kind=rollout.kind, namespace=rollout.namespace, name=rollout.workload)
     edit = change.config_map
-    return Resource(kind="ConfigMap", namespace=edit.namespace, name=edit.name) if edit and not edit.by_hand else None
+    return (
+        ManagedResource(kind="ConfigMap", namespace=edit.namespace, name=edit.name)
+        if edit and not edit.by_hand
+        else None
+    )
 
 
-def _workload_of(history: History) -> Resource:
+def _workload_of(history: RevisionHistory) -> ManagedResource:
     metadata = history.workload.metadata
-    return Resource(kind=history.workload.kind, namespace=metadata.namespace, name=metadata.name)
+    return ManagedResource(kind=history.workload.kind, namespace=metadata.namespace, name=metadata.name)
 
 
 def _came_with(change: Change, sync: Sync) -> bool:
@@ -63,7 +67,7 @@ def _credited(change: Change, application: Application, sync: Sync) -> Change:
     return change.model_copy(update={"commit": sync.commit, "synced_by": application.name, "description": description})
 
 
-def _as_change(application: Application, sync: Sync, workloads: Mapping[Resource, History]) -> Change:
+def _as_change(application: Application, sync: Sync, workloads: Mapping[ManagedResource, RevisionHistory]) -> Change:
     """It is a change of the application's service, if that has just one."""
     own = {(workloads[each].service, each.namespace) for each in application.resources if each in workloads}
     service, namespace = own.pop() if len(own) == 1 else (application.name, application.to_namespace)

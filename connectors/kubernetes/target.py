@@ -14,5 +14,5 @@ class RollbackTarget(BaseModel, frozen=True):
     alert_places: tuple[tuple[str, str], ...] = ()
 
 
-class MovedOn(Exception):
+class StaleTarget(Exception):
     """The workload is no longer as it was when the rollback was suggested, or may not be rolled back."""

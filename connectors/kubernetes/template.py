@@ -10,18 +10,18 @@ _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _APP_LABELS = ("app.kubernetes.io/name", "app")
 
 
-class Variable(BaseModel, frozen=True, extra="allow"):
+class EnvVar(BaseModel, frozen=True, extra="allow"):
     name: str
     value: str = Field(default="", repr=False)
     source: dict[str, Any] = Field(default={}, validation_alias="valueFrom")
 
 
-class Container(BaseModel, frozen=True, extra="allow"):
+class ContainerSpec(BaseModel, frozen=True, extra="allow"):
     name: str
     image: str = ""
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
-    env: tuple[Variable, ...] = ()
+    env: tuple[EnvVar, ...] = ()
     resources: dict[str, Any] = {}
 
     def other(self, name: str) -> list[dict[str, Any]]:
@@ -37,25 +37,25 @@ class Container(BaseModel, frozen=True, extra="allow"):
         return self.image.partition("@")[2][: len("sha256:") + 12]
 
 
-class Spec(BaseModel, frozen=True, extra="allow"):
-    containers: tuple[Container, ...]
-    init_containers: tuple[Container, ...] = Field(default=(), validation_alias="initContainers")
+class PodSpec(BaseModel, frozen=True, extra="allow"):
+    containers: tuple[ContainerSpec, ...]
+    init_containers: tuple[ContainerSpec, ...] = Field(default=(), validation_alias="initContainers")
 
 
-class Template(BaseModel, frozen=True):
+class PodTemplate(BaseModel, frozen=True):
     labels: dict[str, str] = Field(default={}, validation_alias=AliasPath("metadata", "labels"))
     annotations: dict[str, str] = Field(default={}, validation_alias=AliasPath("metadata", "annotations"))
-    spec: Spec
+    spec: PodSpec
 
     @property
-    def main(self) -> Container | None:
+    def main(self) -> ContainerSpec | None:
         """The application's container, where the template tells it from its sidecars. Those often come first."""
         by_name = {container.name: container for container in self.spec.containers}
         names = (self.annotations.get(_DEFAULT_CONTAINER), *(self.labels.get(label) for label in _APP_LABELS))
         return next((by_name[name] for name in names if name in by_name), None)
 
     @property
-    def containers(self) -> dict[str, Container]:
+    def containers(self) -> dict[str, ContainerSpec]:
         """By name, with the main one first and the init containers last."""
         main = self.main
         ordered = sorted(self.spec.containers, key=lambda container: container is not main)
@@ -73,7 +73,7 @@ class Template(BaseModel, frozen=True):
         names.append(self.annotations.get("resource.opentelemetry.io/service.name", ""))
         return next((name for name in names if 0 < len(name.strip()) <= 253 and "$(" not in name), None)
 
-    def _value(self, variable: Variable) -> str:
+    def _value(self, variable: EnvVar) -> str:
         if found := _OWN_FIELD.fullmatch(variable.source.get("fieldRef", {}).get("fieldPath", "")):
             return (self.labels if found[1] == "labels" else self.annotations).get(found[2], "")
         return variable.value

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from connectors.kubernetes.objects import DESIRED_REPLICAS, Deployment, Event, ReplicaSet
+from connectors.kubernetes.objects import DESIRED_REPLICAS, Deployment, EventObject, ReplicaSet
 
 # The wording differs between versions of Kubernetes.
 _STARTED = re.compile(r"Scaled up replica set (\S+) (?:from 0 to \d+|to \d+(?: from 0)?)$")
@@ -23,7 +23,7 @@ class RolloutTime:
 
 
 def rollout_times(
-    deployment: Deployment, revisions: Mapping[int, ReplicaSet], events: Sequence[Event]
+    deployment: Deployment, revisions: Mapping[int, ReplicaSet], events: Sequence[EventObject]
 ) -> dict[int, RolloutTime]:
     starts = [(found[1], time) for event in events if (found := _STARTED.search(event.message)) for time in event.times]
     times: dict[int, RolloutTime] = {}

@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 import msgspec
 
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.gate import Reply
-from connectors.core.http import HttpSettings
-from connectors.core.queries import Window
-from connectors.core.replies import NOT_SERVED, decoded, patiently
-from connectors.core.tables import to_nanoseconds
+from connectors.core.http.client import HttpClient
+from connectors.core.http.interceptor import HttpResponse
+from connectors.core.http.replies import NOT_SERVED, decoded, patiently
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.queries import Window
+from connectors.core.telemetry.tables import to_nanoseconds
 
 _LOWER_LIMIT = re.compile(rb"max entries limit per query exceeded.*> ([1-9]\d*)\)")
 # Between Loki's own parts, the same limit gives a 500.
@@ -61,15 +61,15 @@ class _Series(msgspec.Struct):
     data: list[LabelSet] | None = None
 
 
-class Line(NamedTuple):
+class LokiEntry(NamedTuple):
     time: int
     text: str
     labels: LabelSet  # The stream's, and the line's structured metadata.
 
 
 @dataclass(frozen=True)
-class Page:
-    lines: list[Line]  # In order only within each stream.
+class LokiPage:
+    lines: list[LokiEntry]  # In order only within each stream.
     limit: int  # The server may allow less than was asked for.
     size: int  # In bytes.
     warnings: list[str]
@@ -88,11 +88,11 @@ def _with_metadata(labels: LabelSet, value: _Value) -> LabelSet:
 class LokiApi:
     def __init__(self, settings: HttpSettings) -> None:
         self._retries = settings.retries
-        self._exchange = Exchange(settings, "loki.url")
+        self._client = HttpClient(settings, "loki.url")
         self._max_lines = 5000
         self._lines_that_fit: dict[str, int] = {}  # For each expression whose reply was too large.
 
-    def lines(self, expression: str, start: int, end: int, limit: int) -> Page:
+    def lines(self, expression: str, start: int, end: int, limit: int) -> LokiPage:
         """The newest."""
         limit = min(limit, self._max_lines, self._lines_that_fit.get(expression, limit))
         reply = self._get("query_range", (start, end), {"query": expression, "limit": limit, "direction": "backward"})
@@ -104,11 +104,11 @@ class LokiApi:
             return self.lines(expression, start, end, limit)
         body = decoded(reply, _Lines, "Loki")
         lines = [
-            Line(each.time, each.text, _with_metadata(stream.stream, each))
+            LokiEntry(each.time, each.text, _with_metadata(stream.stream, each))
             for stream in body.data.result or ()
             for each in stream.values
         ]
-        return Page(lines, limit, len(reply.body), body.warnings or [])
+        return LokiPage(lines, limit, len(reply.body), body.warnings or [])
 
     def labels(self, window: Window) -> list[str] | None:
         names = self._if_served(self._get("labels", bounds(window), {}), _Names)
@@ -123,14 +123,14 @@ class LokiApi:
         return None if series is None else series.data or []
 
     def close(self) -> None:
-        self._exchange.close()
+        self._client.close()
 
-    def _get(self, path: str, span: tuple[int, int], parameters: dict[str, object]) -> Reply:
+    def _get(self, path: str, span: tuple[int, int], parameters: dict[str, object]) -> HttpResponse:
         target = f"/loki/api/v1/{path}?{urlencode({**parameters, 'start': span[0], 'end': span[1]})}"
-        return patiently(self._exchange, target, self._retries, _METADATA_APART)
+        return patiently(self._client, target, self._retries, _METADATA_APART)
 
     @staticmethod
-    def _if_served(reply: Reply, shape: type[Shape]) -> Shape | None:
+    def _if_served(reply: HttpResponse, shape: type[Shape]) -> Shape | None:
         """None where a proxy serves only queries. If the trouble is wider than that, the next query will show it."""
         try:
             return decoded(reply, shape, "Loki")

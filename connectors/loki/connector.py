@@ -4,20 +4,20 @@ import time
 from collections.abc import Sequence
 
 from connectors.core.errors import SourceError
-from connectors.core.http import HttpSettings
-from connectors.core.links import grafana_link
-from connectors.core.log_filter import lines_for
-from connectors.core.pace import Pace
-from connectors.core.queries import LogQuery, Result, Window
-from connectors.core.replies import hiding_credentials
-from connectors.core.survey import Survey
-from connectors.core.tables import LOGS
+from connectors.core.http.replies import hiding_credentials
+from connectors.core.http.settings import HttpSettings
+from connectors.core.parsing.logs.filter import lines_for
+from connectors.core.telemetry.deadline_splitter import DeadlineSplitter
+from connectors.core.telemetry.links import grafana_link
+from connectors.core.telemetry.queries import LogQuery, QueryResult, Window
+from connectors.core.telemetry.survey import SourceSurvey
+from connectors.core.telemetry.tables import LOGS
 from connectors.loki.api import LokiApi
 from connectors.loki.discovery import Discovery
 from connectors.loki.layouts import StreamLayout
 from connectors.loki.lines import table_of
 from connectors.loki.logql import expressions
-from connectors.loki.naming import Naming
+from connectors.loki.naming import StreamNaming
 from connectors.loki.paging import TOO_SLOW, Pager
 from connectors.loki.survey import survey, unnamed
 
@@ -27,18 +27,18 @@ class Loki:
         self._settings = settings
         self._api = LokiApi(settings)
         self._discovery = Discovery(self._api, layouts)
-        self._naming = Naming(layouts)
-        self._pace = Pace(settings.timeout_seconds)
+        self._naming = StreamNaming(layouts)
+        self._pace = DeadlineSplitter(settings.timeout_seconds)
 
     def expect(self, queries: int, at_once: int, seconds: float) -> None:
         """Announce a batch, so that its queries share the time evenly and all answer within it."""
         self._pace.expect(queries, at_once, seconds)
 
-    def fetch(self, query: LogQuery) -> Result:
+    def fetch(self, query: LogQuery) -> QueryResult:
         self._naming.asked.note(query.services)
         text, turn, names = None, self._pace.turn(), {service.name for service in query.services}
         if time.monotonic() >= turn.last:
-            return Result(LOGS.to_frame(), str(query), capped=True, problem=TOO_SLOW)
+            return QueryResult(LOGS.to_frame(), str(query), capped=True, problem=TOO_SLOW)
         try:
             found = self._discovery.around(query.window)
             if found.indexed and not found.named:
@@ -46,23 +46,23 @@ class Loki:
                 raise SourceError(f"{hole.problem}; {hole.fix}")
             asked = [
                 expression
-                for streams in found.holding(query.services)
+                for streams in found.containing(query.services)
                 for expression in expressions(query, streams, self._naming.labels, found.indexed)
             ]
             if not asked:
-                return Result(LOGS.to_frame(), str(query))
+                return QueryResult(LOGS.to_frame(), str(query))
             text = "\n".join(asked)
             pager = Pager(self._api, self._settings, query, asked, turn)
             read = pager.read(lambda entries: lines_for(query, table_of(entries, self._naming, names)))
         except SourceError as error:
-            return Result.failure(query, error, text).without_credentials(self._settings)
+            return QueryResult.failure(query, error, text).without_credentials(self._settings)
         fullest = max(pager.cursors, key=lambda each: each.lines).expression
         model = {"expr": fullest, "queryType": "range", "editorMode": "code"}
         link = grafana_link(self._settings, "loki", model, query.window)
         text = "\n".join(each.expression for each in pager.cursors if each.lines) or text
-        return Result(read.table, text, link, read.capped, read.problem).without_credentials(self._settings)
+        return QueryResult(read.table, text, link, read.capped, read.problem).without_credentials(self._settings)
 
-    def survey(self, window: Window) -> Survey:
+    def survey(self, window: Window) -> SourceSurvey:
         """Raises SourceError."""
         with hiding_credentials(self._settings):
             return survey(self._api, self._discovery.within(window), self._naming)

@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 
-from connectors.core.identity import Identity
-from connectors.core.queries import Window
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import Window
 from connectors.loki.api import LokiApi, bounds
 from connectors.loki.layouts import StreamLayout
 from connectors.loki.logql import Streams
@@ -29,7 +29,7 @@ class Discovered:
         named = (Streams(each, each.service) for each in layouts if each.service)
         self.named = [each for each in named if (labels is None or each.label in labels) and self._values(each) != []]
 
-    def holding(self, services: Sequence[Identity] = ()) -> list[Streams]:
+    def containing(self, services: Sequence[Identity] = ()) -> list[Streams]:
         """Between them, all the streams of these services, or of all. Most often, the first label finds them all."""
         found: list[Streams] = []
         for everyones in self.named:

@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from connectors.core import otlp
-from connectors.core.labels import first_of
-from connectors.core.otlp_tables import logs_table
-from connectors.loki.api import Line
+from connectors.core.parsing.otlp_tables import logs_table
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.labels import first_of
+from connectors.loki.api import LokiEntry
 from connectors.loki.layouts import StreamLayout
-from connectors.loki.naming import Naming, present
+from connectors.loki.naming import StreamNaming, present
 
 
-def table_of(entries: Iterable[Line], naming: Naming, wanted: Collection[str] = ()) -> pl.DataFrame:
+def table_of(entries: Iterable[LokiEntry], naming: StreamNaming, wanted: Collection[str] = ()) -> pl.DataFrame:
     """Newest first, and only those that name a service. One with several names goes by the one that is `wanted`."""
-    streams: dict[tuple[str | None, ...], list[Line]] = {}
+    streams: dict[tuple[str | None, ...], list[LokiEntry]] = {}
     for entry in entries:
         streams.setdefault(tuple(map(entry.labels.get, naming.telling)), []).append(entry)
     groups = (
@@ -27,7 +27,7 @@ def table_of(entries: Iterable[Line], naming: Naming, wanted: Collection[str] = 
     return logs_table(groups).sort("time", descending=True, maintain_order=True)
 
 
-def _record(entry: Line, labels: StreamLayout) -> otlp.LogRecord:
+def _record(entry: LokiEntry, labels: StreamLayout) -> otlp.LogRecord:
     number = first_of(entry.labels, labels.level_number)
     return otlp.LogRecord(
         time_unix_nano=entry.time,

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, product
 
-from connectors.core.identity import Identity
-from connectors.core.log_text import vocabulary as said
-from connectors.core.promql import any_of, literal, quoted
-from connectors.core.queries import LogQuery
-from connectors.core.workloads import POD_SUFFIX
+from connectors.core.parsing.logs import vocabulary as said
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import LogQuery
+from connectors.core.telemetry.workloads import POD_SUFFIX
 from connectors.loki.layouts import Labels, StreamLayout
+from connectors.prometheus.promql import any_of, literal, quoted
 
 _ERROR_LEVELS = f"(?i)(severity_number_)?({'|'.join(said.ERROR_LEVELS)})[234]?"
 _ERROR_MARKS = (*said.ERROR_WORDS, *said.ERROR_PARTS, *said.ERROR_PATTERNS, f"{said.KLOG_ERROR} [0-9]{{2}}:")

@@ -4,15 +4,15 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from typing import get_args
 
+from connectors.core.config.patterns import TimedPattern
 from connectors.core.errors import SourceError
-from connectors.core.labels import first_of
-from connectors.core.log_owners import SIDECARS, AskedNames, names_of
-from connectors.core.patterns import TimedPattern
+from connectors.core.parsing.logs.owners import SIDECARS, AskedNames, names_of
+from connectors.core.telemetry.labels import first_of
 from connectors.loki.api import LabelSet
 from connectors.loki.layouts import Form, Labels, StreamLayout, pooled
 
 
-class Naming:
+class StreamNaming:
     def __init__(self, layouts: Sequence[StreamLayout]) -> None:
         self.labels = pooled(layouts)
         self.asked = AskedNames()

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.http import HttpSettings
-from connectors.core.pace import Turn
-from connectors.core.queries import LogQuery
-from connectors.core.tables import LOGS
-from connectors.loki.api import Line, LokiApi, bounds
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.deadline_splitter import TimeSlice
+from connectors.core.telemetry.queries import LogQuery
+from connectors.core.telemetry.tables import LOGS
+from connectors.loki.api import LokiApi, LokiEntry, bounds
 
 MAX_LINES = 20_000  # No page is asked for once this many have been read.
 _GROWTH = 4
@@ -28,7 +28,7 @@ class Cursor:
 
 
 @dataclass(frozen=True)
-class Read:
+class PagedLines:
     table: pl.DataFrame
     capped: bool
     problem: str | None
@@ -37,16 +37,16 @@ class Read:
 class Pager:
     """One query's reading, under one cap on lines, bytes and time, however many expressions it takes."""
 
-    def __init__(self, api: LokiApi, settings: HttpSettings, query: LogQuery, asked: Sequence[str], turn: Turn):
+    def __init__(self, api: LokiApi, settings: HttpSettings, query: LogQuery, asked: Sequence[str], turn: TimeSlice):
         self._api, self._settings, self._limit = api, settings, min(query.limit, MAX_LINES)
         self._start, end = bounds(query.window)
         self.cursors = [Cursor(expression, end, self._limit) for expression in asked]
-        self._entries: dict[tuple[int, str, frozenset[tuple[str, str]]], Line] = {}
+        self._entries: dict[tuple[int, str, frozenset[tuple[str, str]]], LokiEntry] = {}
         self._problems: list[str] = []
         self._bytes = 0
         self._turn = turn
 
-    def read(self, matches: Callable[[list[Line]], pl.DataFrame]) -> Read:
+    def read(self, matches: Callable[[list[LokiEntry]], pl.DataFrame]) -> PagedLines:
         """`matches` gives the entries that were asked for, newest first. Raises SourceError if none could be read."""
         table, behind = LOGS.to_frame(), self.cursors
         while behind:
@@ -59,7 +59,7 @@ class Pager:
                 self._problems.append(reason)
                 break
         capped = len(table) >= self._limit or not all(each.exhausted for each in self.cursors)
-        return Read(table.head(self._limit), capped, "; ".join(dict.fromkeys(self._problems)) or None)
+        return PagedLines(table.head(self._limit), capped, "; ".join(dict.fromkeys(self._problems)) or None)
 
     def _is_past_enough(self, cursor: Cursor, table: pl.DataFrame) -> bool:
         return cursor.lines > 0 and (table["time"] >= cursor.end - 1).sum() >= self._limit

@@ -5,46 +5,48 @@ from collections.abc import Iterator
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.identity import Identity
-from connectors.core.queries import Window
-from connectors.core.survey import MAX_SURVEYED, Hole, Survey
-from connectors.core.tables import IDENTITY_COLUMNS, Severity
-from connectors.loki.api import LabelSet, Line, LokiApi, bounds
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import Window
+from connectors.core.telemetry.survey import MAX_SURVEYED, CoverageGap, SourceSurvey
+from connectors.core.telemetry.tables import IDENTITY_COLUMNS, Severity
+from connectors.loki.api import LabelSet, LokiApi, LokiEntry, bounds
 from connectors.loki.discovery import Discovered
 from connectors.loki.lines import table_of
 from connectors.loki.logql import Streams
-from connectors.loki.naming import Naming
+from connectors.loki.naming import StreamNaming
 
 _SAMPLE = 1000
 
 
-def unnamed(indexed: frozenset[str]) -> Hole:
-    return Hole(
+def unnamed(indexed: frozenset[str]) -> CoverageGap:
+    return CoverageGap(
         f"has no label that is known to name a service, among {', '.join(sorted(indexed)[:20])}",
         "name the label under `streams` in conventions/streams.yaml of your playbooks folder",
     )
 
 
-def survey(api: LokiApi, found: Discovered, naming: Naming) -> Survey:
+def survey(api: LokiApi, found: Discovered, naming: StreamNaming) -> SourceSurvey:
     if not found.named:
         fix = "check the URL and the tenant, and that streams have a label such as service_name or app"
-        return Survey("no logs", (), (unnamed(found.indexed) if found.indexed else Hole("shows no logs", fix),))
-    sample: list[Line] = []
-    origins: list[Line] = []  # A stand-in line for each stream, so that it is named just as its lines are.
-    listed, parts = True, found.holding()
+        return SourceSurvey(
+            "no logs", (), (unnamed(found.indexed) if found.indexed else CoverageGap("shows no logs", fix),)
+        )
+    sample: list[LokiEntry] = []
+    origins: list[LokiEntry] = []  # A stand-in line for each stream, so that it is named just as its lines are.
+    listed, parts = True, found.containing()
     for streams in parts:
         page = api.lines(streams.selector(), *bounds(found.window), limit=_SAMPLE // len(parts))
         sample += page.lines
         series = _series(api, streams, found.window)
         listed &= series is not None or len(page.lines) < page.limit
-        origins += (Line(1, "-", labels) for labels in series or ())
+        origins += (LokiEntry(1, "-", labels) for labels in series or ())
     lines = table_of(sample, naming)
     rows = pl.concat([lines, table_of(origins, naming)]).select(IDENTITY_COLUMNS).unique().rows()
     services = sorted(Identity(*row) for row in rows)
     what = f"streams named by {', '.join(dict.fromkeys(each.label for each in found.named))}"
     if len(services) > MAX_SURVEYED:
         what += f"; only the first {MAX_SURVEYED:,} services are listed"
-    return Survey(what, tuple(services[:MAX_SURVEYED]), tuple(_holes(lines, listed)))
+    return SourceSurvey(what, tuple(services[:MAX_SURVEYED]), tuple(_holes(lines, listed)))
 
 
 def _series(api: LokiApi, streams: Streams, window: Window) -> list[LabelSet] | None:
@@ -54,15 +56,17 @@ def _series(api: LokiApi, streams: Streams, window: Window) -> list[LabelSet] | 
         return None
 
 
-def _holes(lines: pl.DataFrame, listed: bool) -> Iterator[Hole]:
+def _holes(lines: pl.DataFrame, listed: bool) -> Iterator[CoverageGap]:
     if not listed:
-        yield Hole(
+        yield CoverageGap(
             "did not list its streams, so only the services of the newest lines are shown",
             "let /loki/api/v1/series through the proxy; investigations do not need it",
         )
     if lines.is_empty():
         return
     if lines["trace_id"].null_count() == len(lines):
-        yield Hole("none of the newest lines has a trace id", "log trace_id, in the text or as structured metadata")
+        yield CoverageGap(
+            "none of the newest lines has a trace id", "log trace_id, in the text or as structured metadata"
+        )
     if (lines["severity"] == Severity.UNKNOWN).all():
-        yield Hole("none of the newest lines has a level", "log a level, in the text or as a label named level")
+        yield CoverageGap("none of the newest lines has a level", "log a level, in the text or as a label named level")

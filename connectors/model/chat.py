@@ -12,10 +12,10 @@ import openai
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
 from pydantic import SecretStr
 
-from connectors.core.deadline import Deadline
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.http import HttpSettings
+from connectors.core.http.client import HttpClient
+from connectors.core.http.deadline import Deadline
+from connectors.core.http.settings import HttpSettings
 from connectors.model.settings import ModelSettings
 
 Remedy = Literal["again", "shorter", "none"]
@@ -32,7 +32,7 @@ _UNUSED_KEY = SecretStr("unused")  # With none, the client would send OPENAI_API
 
 
 @dataclass(frozen=True)
-class Said:
+class Completion:
     text: str
     input_tokens: int | None
     output_tokens: int | None
@@ -46,7 +46,7 @@ class NoReply(Exception):
         self.remedy, self.wait_seconds = remedy, wait_seconds
 
 
-class TooLate(NoReply):
+class ReplyTimeout(NoReply):
     """The endpoint may have worked on it all the same, and charged for it."""
 
 
@@ -60,7 +60,7 @@ class _Dialect:
 _learnt: dict[tuple[str, str], _Dialect] = {}  # So that only a process's first call is spent on finding out.
 
 
-class Chat:
+class ChatClient:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._http = settings, settings.http
         self._dialect = _learnt.setdefault((self._http.base_url, settings.name), _Dialect(_likely_limit(settings)))
@@ -75,15 +75,15 @@ class Chat:
     def timeout_seconds(self) -> float:
         return self._settings.timeout_seconds + (self._settings.reasoning_seconds if self.reasoning_tokens else 0)
 
-    def ask(self, system: str, user: str, schema: Mapping[str, Any], seconds: float, tokens: int) -> Said:
+    def ask(self, system: str, user: str, schema: Mapping[str, Any], seconds: float, tokens: int) -> Completion:
         """`tokens` is the limit on the reply, with any reasoning. Raises NoReply."""
         http = self._http.model_copy(update={"timeout_seconds": seconds})
         try:
-            with closing(Exchange(http, "model.base_url")) as exchange:
+            with closing(HttpClient(http, "model.base_url")) as exchange:
                 model = self._client(_Transport(exchange, http), schema, tokens)
                 return Deadline(seconds).run(lambda: _invoke(model, system, user))
         except TimeoutError:
-            raise TooLate(str(SourceError.timed_out(round(seconds, 1)))) from None
+            raise ReplyTimeout(str(SourceError.timed_out(round(seconds, 1)))) from None
         except openai.APIStatusError as error:
             raise self._refused(error.response) from None
         except Exception as error:  # The client meets an odd body with whatever error its parsing runs into.
@@ -91,7 +91,7 @@ class Chat:
                 raise NoReply(http.without_credentials(str(cause))) from None
             raise NoReply("sent something other than a chat completion; check model.base_url") from None
 
-    def allow_reasoning(self, said: Said) -> bool:
+    def allow_reasoning(self, said: Completion) -> bool:
         """Whether this reply was cut off for its reasoning, and later calls now get room for that."""
         if said.is_cut_off and said.has_reasoned and self._dialect.reasoning_tokens is None:
             self._dialect.reasoning_tokens = self._settings.reasoning_tokens
@@ -147,12 +147,12 @@ class Chat:
 class _Transport(httpx2.BaseTransport):
     """Our own exchange signs the request and caps the reply. None of the client's headers, or variables, get out."""
 
-    def __init__(self, exchange: Exchange, settings: HttpSettings) -> None:
-        self._exchange, self._base = exchange, httpx2.URL(settings.base_url).raw_path.rstrip(b"/")
+    def __init__(self, exchange: HttpClient, settings: HttpSettings) -> None:
+        self._client, self._base = exchange, httpx2.URL(settings.base_url).raw_path.rstrip(b"/")
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         target = request.url.raw_path.removeprefix(self._base).decode()
-        reply = self._exchange.send(request.method, target, request.read(), {"Content-Type": "application/json"})
+        reply = self._client.send(request.method, target, request.read(), {"Content-Type": "application/json"})
         kept = {name: reply.headers[name] for name in ("Content-Type", "Retry-After") if name in reply.headers}
         return httpx2.Response(reply.status, headers=kept, content=reply.body)
 
@@ -164,7 +164,7 @@ def _likely_limit(settings: ModelSettings) -> str:
     return _NEW_LIMIT if settings.is_azure or httpx2.URL(settings.base_url).host.endswith(".openai.com") else _OLD_LIMIT
 
 
-def _invoke(model: ChatOpenAI | AzureChatOpenAI, system: str, user: str) -> Said:
+def _invoke(model: ChatOpenAI | AzureChatOpenAI, system: str, user: str) -> Completion:
     with langsmith.tracing_context(enabled=False):  # It would switch itself on from the environment.
         message = model.invoke([("system", system), ("user", user)])
     usage = message.usage_metadata
@@ -172,7 +172,7 @@ def _invoke(model: ChatOpenAI | AzureChatOpenAI, system: str, user: str) -> Said
     text, is_cut_off = str(message.text), message.response_metadata.get("finish_reason") == "length"
     # Some endpoints count the thoughts, some show them in tags, and some only charge for more than they show.
     counted = bool(usage and usage.get("output_token_details", {}).get("reasoning"))
-    return Said(text, taken, given, is_cut_off, counted or "<think" in text or len(text.strip()) <= (given or 0))
+    return Completion(text, taken, given, is_cut_off, counted or "<think" in text or len(text.strip()) <= (given or 0))
 
 
 def _source_error(error: BaseException | None) -> SourceError | None:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field, FilePath, ValidationError, model_validator
 
 from connectors.core.errors import first_problem, shaped
-from connectors.core.http import BaseUrl, CaFile, HeaderFile, HeaderValue, HttpSettings
+from connectors.core.http.settings import BaseUrl, CaFile, HeaderFile, HeaderValue, HttpSettings
 
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 _MOST_REPLY_MEGABYTES = 1

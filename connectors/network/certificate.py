@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 
 from cryptography import x509
 
-from connectors.core.inspections import Reachability
-from connectors.network.route import Route
+from connectors.core.telemetry.inspections import Reachability
+from connectors.network.route import TargetConnection
 
 # OpenSSL's verification codes. It gives those for a name or a date only once it has found a trusted issuer.
 _NOT_YET_VALID, _EXPIRED, _WRONG_NAME, _WRONG_ADDRESS = 9, 10, 62, 64
 
 
-def check_tls(route: Route) -> Reachability:
+def check_tls(route: TargetConnection) -> Reachability:
     started = time.monotonic()
     rejection = None
     try:

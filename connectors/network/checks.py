@@ -8,11 +8,11 @@ from http.client import HTTPConnection
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from connectors.core.errors import SourceError
-from connectors.core.inspections import Reachability
-from connectors.network.route import Route, does_not_exist, is_address
+from connectors.core.telemetry.inspections import Reachability
+from connectors.network.route import TargetConnection, does_not_exist, is_address
 
 
-def check_dns(route: Route) -> Reachability:
+def check_dns(route: TargetConnection) -> Reachability:
     host, started = route.target.host, time.monotonic()
     try:
         addresses = ", ".join(sorted(route.addresses)[:3])
@@ -24,7 +24,7 @@ def check_dns(route: Route) -> Reachability:
     return Reachability(check="dns", healthy=healthy, summary=f"{host} {what}", seconds=time.monotonic() - started)
 
 
-def check_tcp(route: Route) -> Reachability:
+def check_tcp(route: TargetConnection) -> Reachability:
     _ = route.addresses  # The lookup is no part of the time to connect.
     started = time.monotonic()
     with route.plain():
@@ -33,7 +33,7 @@ def check_tcp(route: Route) -> Reachability:
     return Reachability(check="tcp", healthy=True, summary=summary, seconds=seconds)
 
 
-def check_http(route: Route) -> Reachability:
+def check_http(route: TargetConnection) -> Reachability:
     """`http.client` on our own socket knows nothing of proxies or redirects, and the body is left unread."""
     target, parts = route.target, urlsplit(route.target.url)
     headers = {"Host": parts.netloc.rpartition("@")[2], "User-Agent": "incident-investigator", "Connection": "close"}

@@ -7,35 +7,35 @@ import ssl
 from collections.abc import Mapping
 from http.client import HTTPException
 
-from connectors.core.deadline import Deadline
 from connectors.core.errors import SourceError
-from connectors.core.inspections import Inspected, TargetInspection
+from connectors.core.http.deadline import Deadline
+from connectors.core.telemetry.inspections import InspectionResult, TargetInspection
 from connectors.network.certificate import check_tls
 from connectors.network.checks import check_dns, check_http, check_tcp
-from connectors.network.route import Resolver, Route, does_not_exist, system_resolver
+from connectors.network.route import Resolver, TargetConnection, does_not_exist, system_resolver
 from connectors.network.settings import TargetSettings
 
 _CHECKS = {"dns": check_dns, "tcp": check_tcp, "tls": check_tls, "http": check_http}
 
 
-class Targets:
+class TargetChecker:
     def __init__(self, targets: Mapping[str, TargetSettings], resolve: Resolver = system_resolver) -> None:
         self._targets = targets
         self._resolve = resolve
 
-    def inspect(self, inspection: TargetInspection) -> Inspected:
+    def inspect(self, inspection: TargetInspection) -> InspectionResult:
         """Never raises. Where the target gave no answer, there is a reason instead."""
         target = self._targets.get(inspection.target)
         if target is None or inspection.check not in target.checks:
             reason = f"has a URL that allows no {inspection.check} check" if target else "is not a listed target"
-            return Inspected(inspection=inspection, text=f"{inspection.check} check", reason=reason)
+            return InspectionResult(inspection=inspection, text=f"{inspection.check} check", reason=reason)
         text = shlex.join(_command(target, inspection.check))
         deadline = Deadline(target.timeout_seconds)
         try:
-            found = deadline.run(lambda: _CHECKS[inspection.check](Route(target, self._resolve, deadline)))
+            found = deadline.run(lambda: _CHECKS[inspection.check](TargetConnection(target, self._resolve, deadline)))
         except Exception as error:
-            return Inspected(inspection=inspection, text=text, reason=_reason(error, target))
-        return Inspected(inspection=inspection, text=text, observation=found)
+            return InspectionResult(inspection=inspection, text=text, reason=_reason(error, target))
+        return InspectionResult(inspection=inspection, text=text, observation=found)
 
 
 def _command(target: TargetSettings, check: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from connectors.core.deadline import Deadline
+from connectors.core.http.deadline import Deadline
 from connectors.network.settings import TargetSettings
 
 Resolver = Callable[[str], list[str]]  # A name's addresses. Raises socket.gaierror.
@@ -32,7 +32,7 @@ def does_not_exist(error: BaseException) -> bool:
     return isinstance(error, socket.gaierror) and error.errno in (socket.EAI_NONAME, socket.EAI_NODATA)
 
 
-class Route:
+class TargetConnection:
     def __init__(self, target: TargetSettings, resolve: Resolver, deadline: Deadline) -> None:
         self.target = target
         self.last_address = ""  # The one that was last connected to.

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from connectors.core.http import CaFile
+from connectors.core.http.settings import CaFile
 
 _PORTS = {"http": 80, "https": 443, "tcp": None, "tls": None}
 

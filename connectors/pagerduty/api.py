@@ -11,12 +11,20 @@ from pydantic import BaseModel, SecretStr, ValidationError
 
 from connectors.core.delivery import NotDelivered
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.gate import Reply
-from connectors.core.http import HttpSettings
-from connectors.core.redirects import Redirected
+from connectors.core.http.client import HttpClient
+from connectors.core.http.interceptor import HttpResponse
+from connectors.core.http.redirects import Redirected
+from connectors.core.http.settings import HttpSettings
 from connectors.pagerduty.settings import PagerDutySettings
-from connectors.pagerduty.wire import AddedNote, Incident, Incidents, Notes, Page, Pages, Refusal
+from connectors.pagerduty.wire import (
+    AddedNote,
+    ErrorReply,
+    Notes,
+    PagerDutyAlert,
+    PagerDutyAlerts,
+    PagerDutyIncident,
+    PagerDutyIncidents,
+)
 
 Shape = TypeVar("Shape", bound=BaseModel)
 Query = Mapping[str, str | int | Sequence[str]]
@@ -29,7 +37,7 @@ _RATE_WINDOW_SECONDS = 60
 _UNKNOWN_REQUESTER = 1008
 
 
-class Api:
+class PagerDutyApi:
     """Lasts for one attempt. Each method raises NotDelivered."""
 
     def __init__(self, settings: PagerDutySettings) -> None:
@@ -40,19 +48,19 @@ class Api:
             "From": settings.from_email,
         }
         token = {"Authorization": SecretStr(f"Token token={settings.api_key.get_secret_value()}")}
-        self._exchange = Exchange(
+        self._client = HttpClient(
             HttpSettings(url=settings.url, timeout_seconds=settings.timeout_seconds, headers=token), "pagerduty.url"
         )
         self._end = time.monotonic() + _ATTEMPT_SECONDS
         self._rate_wait: float | None = None
 
     def close(self) -> None:
-        self._exchange.close()
+        self._client.close()
 
-    def open_incidents(self) -> list[Incident]:
+    def open_incidents(self) -> list[PagerDutyIncident]:
         """The newest, however old they are: with no `date_range`, PagerDuty looks back only a month."""
         query: Query = {"statuses[]": ("triggered", "acknowledged"), "date_range": "all", "sort_by": "created_at:desc"}
-        found: list[Incident] = []
+        found: list[PagerDutyIncident] = []
         for offset in range(0, _MAX_OPEN, _LIST_LIMIT):
             listed = self._incidents({**query, "offset": offset})
             found += listed.incidents
@@ -60,25 +68,25 @@ class Api:
                 break
         return found
 
-    def resolved_incidents(self, since: datetime) -> list[Incident]:
+    def resolved_incidents(self, since: datetime) -> list[PagerDutyIncident]:
         """The first that were opened from `since` on."""
         start, end = (f"{each.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" for each in (since, since + _RESOLVED_WINDOW))
         query = {"statuses[]": "resolved", "since": start, "until": end, "sort_by": "created_at:asc"}
         return self._incidents(query).incidents
 
-    def pages(self, incident: Incident) -> list[Page]:
+    def pages(self, incident: PagerDutyIncident) -> list[PagerDutyAlert]:
         query: Query = {"limit": _LIST_LIMIT, "sort_by": "created_at:desc"}
-        return self._ask(Pages, f"/incidents/{incident.id}/alerts?{urlencode(query)}").alerts
+        return self._ask(PagerDutyAlerts, f"/incidents/{incident.id}/alerts?{urlencode(query)}").alerts
 
-    def notes(self, incident: Incident) -> list[str]:
+    def notes(self, incident: PagerDutyIncident) -> list[str]:
         return [note.content or "" for note in self._ask(Notes, f"/incidents/{incident.id}/notes").notes]
 
-    def add_note(self, incident: Incident, content: str) -> None:
+    def add_note(self, incident: PagerDutyIncident, content: str) -> None:
         self._ask(AddedNote, f"/incidents/{incident.id}/notes", json.dumps({"note": {"content": content}}).encode())
 
-    def _incidents(self, query: Query) -> Incidents:
+    def _incidents(self, query: Query) -> PagerDutyIncidents:
         scoped = {**query, "service_ids[]": self._service_ids, "limit": _LIST_LIMIT}
-        return self._ask(Incidents, f"/incidents?{urlencode(scoped, doseq=True)}")
+        return self._ask(PagerDutyIncidents, f"/incidents?{urlencode(scoped, doseq=True)}")
 
     def _ask(self, shape: type[Shape], target: str, note: bytes | None = None) -> Shape:
         if self._rate_wait is not None:
@@ -86,7 +94,7 @@ class Api:
         if time.monotonic() > self._end:
             raise NotDelivered(f"PagerDuty took over {_ATTEMPT_SECONDS} s to search", "outage")
         try:
-            reply = self._exchange.send("POST" if note else "GET", target, note, self._headers)
+            reply = self._client.send("POST" if note else "GET", target, note, self._headers)
         except Redirected as error:
             raise NotDelivered(f"PagerDuty {error}", "setup") from None
         except SourceError as error:  # What follows its colon may quote the host or the reply.
@@ -101,12 +109,12 @@ class Api:
             raise NotDelivered("PagerDuty's url does not answer as its REST API does", "setup") from None
 
 
-def _seconds_to_reset(reply: Reply) -> float:
+def _seconds_to_reset(reply: HttpResponse) -> float:
     waits = (reply.headers.get(name, "") for name in ("ratelimit-reset", "retry-after"))
     return max((float(wait) for wait in waits if wait.isdecimal()), default=_RATE_WINDOW_SECONDS)
 
 
-def _refusal(reply: Reply, of_note: bool) -> NotDelivered:
+def _refusal(reply: HttpResponse, of_note: bool) -> NotDelivered:
     reason = f"PagerDuty answered HTTP {reply.status}"
     if reply.status == 429:
         return NotDelivered(reason, "outage", _seconds_to_reset(reply))
@@ -120,8 +128,8 @@ def _refusal(reply: Reply, of_note: bool) -> NotDelivered:
     return refusal
 
 
-def _error_code(reply: Reply) -> int | None:
+def _error_code(reply: HttpResponse) -> int | None:
     try:
-        return Refusal.model_validate_json(reply.body).error.code
+        return ErrorReply.model_validate_json(reply.body).error.code
     except ValidationError:
         return None

@@ -11,17 +11,17 @@ from datetime import datetime, timedelta
 from connectors.core.masking import is_masked
 from connectors.pagerduty.labels import Labels, alike_but_for_masks, listed_in
 from connectors.pagerduty.titles import Title
-from connectors.pagerduty.wire import Incident, Page
+from connectors.pagerduty.wire import PagerDutyAlert, PagerDutyIncident
 
 _CLOCK_SKEW = timedelta(minutes=1)
 _WORD = re.compile(r"[\w.:/-]+")
 
 
 @dataclass(frozen=True)
-class Group:
+class PagedGroup:
     """A group of alerts, as one page tells of it."""
 
-    incident: Incident
+    incident: PagerDutyIncident
     listed: list[Labels]
     title: Title | None
     is_new: bool
@@ -37,7 +37,9 @@ class Group:
         return self.title.spells(alert, of_any_replica=self.title.firing > max(1, len(self.listed)))
 
 
-def likeliest_first(incidents: Iterable[Incident], alerts: Sequence[Labels], since: datetime) -> list[Incident]:
+def likeliest_first(
+    incidents: Iterable[PagerDutyIncident], alerts: Sequence[Labels], since: datetime
+) -> list[PagerDutyIncident]:
     """Those with the most of our words in their title, and then the nearest in time."""
     ours = {word for alert in alerts for value in alert.values() for word in _WORD.findall(value)}
     return sorted(
@@ -46,21 +48,23 @@ def likeliest_first(incidents: Iterable[Incident], alerts: Sequence[Labels], sin
     )
 
 
-def groups_in(incident: Incident, pages: Iterable[Page], since: datetime) -> list[Group]:
+def groups_in(incident: PagerDutyIncident, pages: Iterable[PagerDutyAlert], since: datetime) -> list[PagedGroup]:
     """Without the resolved pages of an earlier firing, which an incident that is still open may hold."""
     start = since.replace(microsecond=0)  # PagerDuty's times are in whole seconds.
     return [
-        Group(incident, listed_in(page.firing), Title.read(page.summary or ""), page.created_at >= start - _CLOCK_SKEW)
+        PagedGroup(
+            incident, listed_in(page.firing), Title.read(page.summary or ""), page.created_at >= start - _CLOCK_SKEW
+        )
         for page in pages
         if page.status != "resolved" or page.created_at >= start
     ]
 
 
-def matching(groups: Sequence[Group], alerts: Sequence[Labels]) -> set[Incident]:
+def matching(groups: Sequence[PagedGroup], alerts: Sequence[Labels]) -> set[PagerDutyIncident]:
     return {incident for alert in alerts for incident in _incidents_of(alert, groups)}
 
 
-def _incidents_of(alert: Labels, groups: Sequence[Group]) -> set[Incident]:
+def _incidents_of(alert: Labels, groups: Sequence[PagedGroup]) -> set[PagerDutyIncident]:
     masked = [is_masked(value) for value in alert.values()]
     if all(masked):
         return set()

@@ -5,11 +5,11 @@ from contextlib import closing
 from datetime import datetime
 
 from connectors.core.delivery import NotDelivered
-from connectors.pagerduty.api import Api
+from connectors.pagerduty.api import PagerDutyApi
 from connectors.pagerduty.labels import Labels, comparable
 from connectors.pagerduty.matching import groups_in, likeliest_first, matching
 from connectors.pagerduty.settings import PagerDutySettings
-from connectors.pagerduty.wire import Incident
+from connectors.pagerduty.wire import PagerDutyIncident
 
 _MAX_INSPECTED = 40  # Each costs a request.
 _MAX_NOTED = 10
@@ -29,7 +29,7 @@ class PagerDuty:
         content = _fitted(text)
         noted: list[str] = []
         refusal: NotDelivered | None = None
-        with closing(Api(self._settings)) as api:
+        with closing(PagerDutyApi(self._settings)) as api:
             for incident in _find(api, [comparable(alert) for alert in alerts], since):
                 try:
                     _add_once(api, incident, content)
@@ -43,7 +43,7 @@ class PagerDuty:
         return noted
 
 
-def _find(api: Api, alerts: Sequence[Labels], since: datetime) -> list[Incident]:
+def _find(api: PagerDutyApi, alerts: Sequence[Labels], since: datetime) -> list[PagerDutyIncident]:
     # A short page may be over before our note is ready. An incident that changes meanwhile is listed twice.
     listed = {each.id: each for each in (*api.open_incidents(), *api.resolved_incidents(since))}
     inspected = likeliest_first(listed.values(), alerts, since)[:_MAX_INSPECTED]
@@ -51,7 +51,7 @@ def _find(api: Api, alerts: Sequence[Labels], since: datetime) -> list[Incident]
     return [each for each in inspected if each in found][:_MAX_NOTED]
 
 
-def _add_once(api: Api, incident: Incident, content: str) -> None:
+def _add_once(api: PagerDutyApi, incident: PagerDutyIncident, content: str) -> None:
     """Compares words, in case PagerDuty tidies the spaces between them."""
     if content.split() not in (note.split() for note in api.notes(incident)):
         api.add_note(incident, content)

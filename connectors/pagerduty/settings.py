@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
 
-from connectors.core.http import BaseUrl, HeaderValue
-from connectors.core.secret_settings import secrets_from_files
-from connectors.core.secrets import SecretFile
+from connectors.core.config.secret_settings import secrets_from_files
+from connectors.core.config.secrets import SecretFile
+from connectors.core.http.settings import BaseUrl, HeaderValue
 
 
 def _is_id(text: str) -> str:

@@ -3,14 +3,14 @@
 from pydantic import AwareDatetime, BaseModel, Field, JsonValue
 
 
-class Incident(BaseModel, frozen=True):
+class PagerDutyIncident(BaseModel, frozen=True):
     id: str = Field(pattern=r"^[A-Za-z0-9]+$")  # It goes into a path, which must lead nowhere else.
     title: str | None = None
     created_at: AwareDatetime
 
 
-class Incidents(BaseModel, frozen=True):
-    incidents: list[Incident]
+class PagerDutyIncidents(BaseModel, frozen=True):
+    incidents: list[PagerDutyIncident]
     more: bool = False
 
 
@@ -22,7 +22,7 @@ class _Body(_Details, frozen=True):
     cef_details: _Details | None = None
 
 
-class Page(BaseModel, frozen=True):
+class PagerDutyAlert(BaseModel, frozen=True):
     """What PagerDuty calls an alert. One stands for a whole group of Alertmanager's alerts."""
 
     status: str
@@ -37,8 +37,8 @@ class Page(BaseModel, frozen=True):
         return next(filter(None, found), None)
 
 
-class Pages(BaseModel, frozen=True):
-    alerts: list[Page]
+class PagerDutyAlerts(BaseModel, frozen=True):
+    alerts: list[PagerDutyAlert]
 
 
 class _Note(BaseModel, frozen=True):
@@ -53,9 +53,9 @@ class AddedNote(BaseModel, frozen=True):
     note: _Note
 
 
-class _Error(BaseModel, frozen=True):
+class _ErrorCode(BaseModel, frozen=True):
     code: int
 
 
-class Refusal(BaseModel, frozen=True):
-    error: _Error
+class ErrorReply(BaseModel, frozen=True):
+    error: _ErrorCode

@@ -1,8 +1,8 @@
 """Long transactions, and the connections in use."""
 
-from connectors.core.inspections import ApplicationConnections, Connections, Transaction, Transactions
+from connectors.core.telemetry.inspections import ApplicationConnections, Connections, Transaction, Transactions
 from connectors.postgres.redaction import Redactor
-from connectors.postgres.session import APPLICATION, Session
+from connectors.postgres.session import APPLICATION, ReadOnlySession
 
 _MAX_LISTED = 20
 _CLIENTS = f"backend_type = 'client backend' AND application_name <> '{APPLICATION}'"
@@ -30,7 +30,7 @@ GROUP BY application_name ORDER BY count(*) DESC, application_name LIMIT {_MAX_L
 CONNECTIONS = f"{_TOTALS.strip()}; {_BY_APPLICATION}"
 
 
-def long_transactions(session: Session, redactor: Redactor) -> Transactions:
+def long_transactions(session: ReadOnlySession, redactor: Redactor) -> Transactions:
     session.require_sight_of_others()
     return Transactions(
         open=tuple(
@@ -46,7 +46,7 @@ def long_transactions(session: Session, redactor: Redactor) -> Transactions:
     )
 
 
-def connections(session: Session, redactor: Redactor) -> Connections:
+def connections(session: ReadOnlySession, redactor: Redactor) -> Connections:
     session.require_sight_of_others()
     (totals,) = session.rows(_TOTALS)
     by_application = tuple(

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
-from connectors.core.deadline import Deadline
-from connectors.core.inspections import DatabaseInspection, Inspected, Observation
+from connectors.core.http.deadline import Deadline
 from connectors.core.masking import Masker
+from connectors.core.telemetry.inspections import DatabaseInspection, InspectionResult, Observation
 from connectors.postgres.activity import CONNECTIONS, TRANSACTIONS, connections, long_transactions
 from connectors.postgres.locks import LOCKS, lock_waits
 from connectors.postgres.plan import plan_of
 from connectors.postgres.reasons import reason_for
 from connectors.postgres.redaction import Redactor
-from connectors.postgres.session import Session, open_session
+from connectors.postgres.session import ReadOnlySession, open_session
 from connectors.postgres.settings import PostgresSettings
-from connectors.postgres.statement import Statement
+from connectors.postgres.statement import SqlStatement
 
-_Look = Callable[[Session, Redactor], Observation]
+_Look = Callable[[ReadOnlySession, Redactor], Observation]
 
 _LOOKS: dict[str, tuple[str, _Look]] = {
     "locks": (LOCKS, lock_waits),
@@ -31,7 +31,7 @@ class Postgres:
         self._settings = settings
         self._redactor = Redactor(masker)
 
-    def inspect(self, inspection: DatabaseInspection) -> Inspected:
+    def inspect(self, inspection: DatabaseInspection) -> InspectionResult:
         """Never raises. Where the database gave no answer, there is a reason instead."""
         deadline = Deadline(self._settings.timeout_seconds)
         text = "EXPLAIN"  # A statement that we refuse is not offered to a person to run either.
@@ -40,12 +40,12 @@ class Postgres:
             found = deadline.run(partial(self._observe, look, deadline))
         except Exception as error:
             reason = self._redactor.text(reason_for(error, deadline.seconds))
-            return Inspected(inspection=inspection, text=text, reason=reason)
-        return Inspected(inspection=inspection, text=text, observation=found)
+            return InspectionResult(inspection=inspection, text=text, reason=reason)
+        return InspectionResult(inspection=inspection, text=text, observation=found)
 
     def _choose(self, inspection: DatabaseInspection) -> tuple[str, _Look]:
         if inspection.check == "plan":
-            statement = Statement.parse(inspection.statement or "")
+            statement = SqlStatement.parse(inspection.statement or "")
             return f"EXPLAIN {self._redactor.statement(statement.sql)}", partial(plan_of, statement)
         sql, look = _LOOKS[inspection.check]
         return " ".join(sql.split()), look

@@ -5,7 +5,7 @@ from typing import Any
 import psycopg
 
 from connectors.core.errors import SourceError
-from connectors.postgres.statement import Statement
+from connectors.postgres.statement import SqlStatement
 
 # Built in, cheap whatever their arguments, and blind to the data. Some are types or keywords that take brackets.
 _HARMLESS = """
@@ -29,7 +29,7 @@ ORDER BY p.proname LIMIT 1
 """
 
 
-def refuse_functions_that_would_run(connection: psycopg.Connection[Any], statement: Statement) -> None:
+def refuse_functions_that_would_run(connection: psycopg.Connection[Any], statement: SqlStatement) -> None:
     names = {
         "unknown": sorted(statement.called.difference(_HARMLESS.split())),
         "called": sorted(statement.called),

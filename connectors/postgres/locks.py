@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from connectors.core.inspections import Locks, LockWait
+from connectors.core.telemetry.inspections import Locks, LockWait
 from connectors.postgres.redaction import Redactor
-from connectors.postgres.session import APPLICATION, Session
+from connectors.postgres.session import APPLICATION, ReadOnlySession
 from connectors.postgres.tokens import tokens
 
 _SAMPLES = 12
@@ -69,17 +69,17 @@ _PREPARED = _Backend(0, "", "prepared transaction", "PREPARE TRANSACTION")
 
 
 @dataclass(frozen=True)
-class _Wait:
+class _LockWaitRow:
     sample: int
     waiter: _Backend
     head: _Backend
 
 
-def lock_waits(session: Session, redactor: Redactor) -> Locks:
+def lock_waits(session: ReadOnlySession, redactor: Redactor) -> Locks:
     session.require_sight_of_others()
     started, span = time.monotonic(), min(_SECONDS, session.deadline.left() / 2)
     statement = cache(redactor.statement)
-    queues: dict[tuple[str | None, str], list[_Wait]] = defaultdict(list)
+    queues: dict[tuple[str | None, str], list[_LockWaitRow]] = defaultdict(list)
     samples = 0
     # On a struggling server, fewer samples are better than running out of time.
     while samples == 0 or (samples < _SAMPLES and time.monotonic() - started < span * 1.2):
@@ -89,7 +89,7 @@ def lock_waits(session: Session, redactor: Redactor) -> Locks:
         samples += 1
     seconds = round(time.monotonic() - started, 3)
 
-    def summary(table: str | None, blocking: str, waits: list[_Wait]) -> LockWait:
+    def summary(table: str | None, blocking: str, waits: list[_LockWaitRow]) -> LockWait:
         head, by_sample = waits[-1].head, Counter(wait.sample for wait in waits)
         return LockWait(
             table=table and redactor.text(table),
@@ -109,12 +109,12 @@ def lock_waits(session: Session, redactor: Redactor) -> Locks:
     return Locks(samples=samples, seconds=seconds, waits=tuple(found[:_MAX_WAITS]))
 
 
-def _waits(sample: int, backends: list[_Backend]) -> Iterator[_Wait]:
+def _waits(sample: int, backends: list[_Backend]) -> Iterator[_LockWaitRow]:
     by_pid = {backend.pid: backend for backend in (_PREPARED, *backends)}
     for waiter in backends:
         head = _head(waiter, by_pid) if waiter.here else None
         if head and APPLICATION not in (waiter.application, head.application):
-            yield _Wait(sample, waiter, head)
+            yield _LockWaitRow(sample, waiter, head)
 
 
 def _head(waiter: _Backend, by_pid: dict[int, _Backend]) -> _Backend | None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import psycopg
 
-from connectors.core.inspections import Plan, Scan
+from connectors.core.telemetry.inspections import QueryPlan, Scan
 from connectors.postgres.functions import refuse_functions_that_would_run
 from connectors.postgres.redaction import Redactor
-from connectors.postgres.session import Session
-from connectors.postgres.statement import Statement
+from connectors.postgres.session import ReadOnlySession
+from connectors.postgres.statement import SqlStatement
 
 _MAX_SCANS = 10
 # A plan for the NULLs that we pass would scan nothing, and they would prune every partition.
@@ -26,17 +26,17 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = 
 Node = dict[str, Any]
 
 
-def plan_of(statement: Statement, session: Session, redactor: Redactor) -> Plan:
+def plan_of(statement: SqlStatement, session: ReadOnlySession, redactor: Redactor) -> QueryPlan:
     with session.transaction() as connection:
         refuse_functions_that_would_run(connection, statement)
         lines, root = _explain(connection, statement)
         scans = [_scan(connection, node, wanted, redactor) for node, wanted in _sequential(root)]
     scans.sort(key=lambda scan: scan.table_rows, reverse=True)
     text = "\n".join(line for line in lines if not line.lstrip().startswith("Workers Planned: "))
-    return Plan(text=redactor.plan(text), scans=tuple(scans[:_MAX_SCANS]))
+    return QueryPlan(text=redactor.plan(text), scans=tuple(scans[:_MAX_SCANS]))
 
 
-def _explain(connection: psycopg.Connection[Any], statement: Statement) -> tuple[list[str], Node]:
+def _explain(connection: psycopg.Connection[Any], statement: SqlStatement) -> tuple[list[str], Node]:
     name = f"inspected_{uuid.uuid4().hex}"
     call = f"EXECUTE {name}" + (f"({', '.join(['NULL'] * statement.parameters)})" if statement.parameters else "")
     if statement.parameters:

@@ -9,8 +9,8 @@ from typing import Any
 import psycopg
 from psycopg.rows import namedtuple_row
 
-from connectors.core.deadline import Deadline
 from connectors.core.errors import SourceError
+from connectors.core.http.deadline import Deadline
 from connectors.postgres.settings import PostgresSettings
 
 APPLICATION = "incident-investigator-probe"
@@ -27,7 +27,7 @@ _SIGHT = "SELECT pg_has_role('pg_read_all_stats', 'USAGE') AS allowed, current_s
 
 
 @dataclass(frozen=True)
-class Session:
+class ReadOnlySession:
     connection: psycopg.Connection[Any]
     deadline: Deadline
 
@@ -54,7 +54,7 @@ class Session:
 
 
 @contextmanager
-def open_session(settings: PostgresSettings, deadline: Deadline) -> Iterator[Session]:
+def open_session(settings: PostgresSettings, deadline: Deadline) -> Iterator[ReadOnlySession]:
     connection = psycopg.connect(
         settings.url.get_secret_value(),
         application_name=APPLICATION,
@@ -65,4 +65,4 @@ def open_session(settings: PostgresSettings, deadline: Deadline) -> Iterator[Ses
     )
     with closing(connection), deadline.watching(connection.fileno()):
         connection.read_only = True
-        yield Session(connection, deadline)
+        yield ReadOnlySession(connection, deadline)

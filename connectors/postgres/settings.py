@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
-from connectors.core.secret_settings import secrets_from_files
-from connectors.core.secrets import SecretFile
+from connectors.core.config.secret_settings import secrets_from_files
+from connectors.core.config.secrets import SecretFile
 
 
 class PostgresSettings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):

@@ -12,14 +12,14 @@ _NOTHING = Token("", "")
 
 
 @dataclass(frozen=True)
-class Statement:
+class SqlStatement:
     sql: str  # Its placeholders run from $1.
     parameters: int
     called: frozenset[str]  # Names that may be those of functions.
     selected: frozenset[str]  # Names after a dot: `row.name` calls a function where there is no such column.
 
     @classmethod
-    def parse(cls, text: str) -> "Statement":
+    def parse(cls, text: str) -> "SqlStatement":
         """Raises SourceError."""
         if len(text) > _MAX_LENGTH:
             raise SourceError("was not asked for a plan: the statement is too long")

@@ -14,14 +14,14 @@ from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util.retry import Retry
 
 from connectors.core.errors import SourceError
-from connectors.core.http import HttpSettings
-from connectors.core.labels import CLUSTER_LABELS, first_of, with_usual_place
-from connectors.core.links import grafana_link
-from connectors.core.queries import Window, with_retries
-from connectors.core.replies import hiding_credentials, stranger
+from connectors.core.http.replies import hiding_credentials, stranger
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.labels import CLUSTER_LABELS, first_of, with_usual_place
+from connectors.core.telemetry.links import grafana_link
+from connectors.core.telemetry.queries import Window, with_retries
 from connectors.prometheus.replies import Matrix
 from connectors.prometheus.rules import AlertingRule, RulesReply
-from connectors.prometheus.session import Session
+from connectors.prometheus.session import PrometheusSession
 
 Reply = TypeVar("Reply")
 
@@ -56,7 +56,7 @@ class Prometheus:
         self.settings = settings
         self.needs_exact_names = False  # Discovery finds out.
         self._aligns: bool | None = None
-        self._session = Session(settings)
+        self._session = PrometheusSession(settings)
         never = Retry(total=0, read=False, respect_retry_after_header=False)
         self._client = PrometheusConnect(settings.base_url, retry=never, session=self._session)
 

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, StringConstraints, model_validator
 
-from connectors.core.cluster import Role
-from connectors.core.labels import NamingLabels
-from connectors.core.promql import label_name, quoted, series
+from connectors.core.telemetry.cluster import Role
+from connectors.core.telemetry.labels import NamingLabels
+from connectors.prometheus.promql import label_name, quoted, series
 
 _SELECTED = re.compile(r"([a-zA-Z_:][\w:]*)\{[^{}]*?\$selector")
 _SERVER_ERROR = "5.."
@@ -37,14 +37,14 @@ _Duration = Annotated[_Name, AfterValidator(_has_no_suffix)]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SignalQuery:
     signal: str
     metric: str  # It is worth running for a service that has this.
     template: str
     status: str = ""  # The label that the metric must have.
 
 
-class Requests(BaseModel, frozen=True, extra="forbid"):
+class RequestMetrics(BaseModel, frozen=True, extra="forbid"):
     """Metrics of requests. A duration is a classic or native histogram or a summary, named without a suffix."""
 
     side: Literal["server", "client"] = "server"
@@ -60,7 +60,7 @@ class Requests(BaseModel, frozen=True, extra="forbid"):
         """A pattern for the values that `failed` can judge. Against words, an HTTP code's would always give 0."""
         return "[0-9].*" if self.failed == _SERVER_ERROR else ".+"
 
-    def recipes(self) -> Iterator[Recipe]:
+    def recipes(self) -> Iterator[SignalQuery]:
         for name in self.counters if self.side == "server" else ():
             yield from self._counts(name)
         for name in (*self.seconds, *self.milliseconds):
@@ -69,26 +69,26 @@ class Requests(BaseModel, frozen=True, extra="forbid"):
                 yield from self._counts(f"{name}_count")
             yield from self._durations(name, " / 1000" if name in self.milliseconds else "")
 
-    def _counts(self, metric: str, function: str = "") -> Iterator[Recipe]:
-        yield Recipe("request_rate", metric, _rate(metric, function))
+    def _counts(self, metric: str, function: str = "") -> Iterator[SignalQuery]:
+        yield SignalQuery("request_rate", metric, _rate(metric, function))
         for status, label in zip(self.status, map(label_name, self.status), strict=True):
             # Only series with a status count, or a metric that has none would seem never to fail.
             total = _rate(metric, function, f'{label}!=""')
             for signal, pattern in (("error_ratio", self.failed), ("rejected_ratio", self.rejected)):
                 if pattern:  # A service that has never failed has no such series, and its ratio is 0, not absent.
                     bad = _rate(metric, function, f'{label}=~"{quoted(pattern)}"')
-                    yield Recipe(signal, metric, f"({bad} or 0 * {total}) / {total}", status)
+                    yield SignalQuery(signal, metric, f"({bad} or 0 * {total}) / {total}", status)
 
-    def _durations(self, name: str, unit: str) -> Iterator[Recipe]:
+    def _durations(self, name: str, unit: str) -> Iterator[SignalQuery]:
         p90 = "latency_p90" if self.side == "server" else "client_latency_p90"
         buckets = _rate(f"{name}_bucket").replace("by (", "by (le, ", 1)
-        yield Recipe(p90, name, f"histogram_quantile(0.9, {_rate(name)}){unit}")
-        yield Recipe(p90, f"{name}_bucket", f"histogram_quantile(0.9, {buckets}){unit}")
+        yield SignalQuery(p90, name, f"histogram_quantile(0.9, {_rate(name)}){unit}")
+        yield SignalQuery(p90, f"{name}_bucket", f"histogram_quantile(0.9, {buckets}){unit}")
         if self.side == "server":
             native = f"{_rate(name, 'histogram_sum')} / {_rate(name, 'histogram_count')}"
             classic = f"{_rate(f'{name}_sum')} / {_rate(f'{name}_count')}"
-            yield Recipe("latency_mean", name, native + unit)
-            yield Recipe("latency_mean", f"{name}_count", classic + unit)
+            yield SignalQuery("latency_mean", name, native + unit)
+            yield SignalQuery("latency_mean", f"{name}_count", classic + unit)
 
 
 def _rate(metric: str, function: str = "", matcher: str = "") -> str:
@@ -96,7 +96,7 @@ def _rate(metric: str, function: str = "", matcher: str = "") -> str:
     return f"sum by ($by) ({f'{function}({rate})' if function else rate})"
 
 
-class Calls(BaseModel, frozen=True, extra="forbid"):
+class CallMetrics(BaseModel, frozen=True, extra="forbid"):
     """A metric with a series for each caller and callee. The convention's own labels name the callee."""
 
     metric: _Name
@@ -107,9 +107,9 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
     name: str
     labels: NamingLabels = NamingLabels()
     where: str = ""  # Label matchers that all of its series must meet.
-    requests: Requests = Requests()
+    requests: RequestMetrics = RequestMetrics()
     signals: dict[str, Annotated[str, AfterValidator(_selects_a_metric)]] = {}
-    calls: Calls | None = None
+    calls: CallMetrics | None = None
     role: Role | None = None  # What its services are to the others. With `calls`, what the caller is.
 
     @model_validator(mode="after")
@@ -119,15 +119,15 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
         return self
 
     @cached_property
-    def recipes(self) -> tuple[Recipe, ...]:
+    def recipes(self) -> tuple[SignalQuery, ...]:
         recipes = [each for each in self.requests.recipes() if each.signal not in self.signals]
         for signal, template in self.signals.items():
             # Discovery reads every series of each metric that it looks for, so one that it has anyway will do.
             metrics, sought = _SELECTED.findall(template), {each.metric for each in recipes}
-            recipes.append(Recipe(signal, max(metrics, key=sought.__contains__), template))
+            recipes.append(SignalQuery(signal, max(metrics, key=sought.__contains__), template))
         return tuple(recipes)
 
-    def recipes_for(self, metric: str, status: str) -> list[Recipe]:
+    def recipes_for(self, metric: str, status: str) -> list[SignalQuery]:
         return [each for each in self.recipes if metric == each.metric and each.status in ("", status)]
 
     @property

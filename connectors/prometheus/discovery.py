@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from connectors.core.errors import SourceError
-from connectors.core.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, TARGET_LABELS, NamingLabels
-from connectors.core.promql import any_of, label_name, quoted
-from connectors.core.queries import Window
-from connectors.core.workloads import POD_SUFFIX
+from connectors.core.telemetry.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, TARGET_LABELS, NamingLabels
+from connectors.core.telemetry.queries import Window
+from connectors.core.telemetry.workloads import POD_SUFFIX
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.metric_names import NAME_LABEL, by_exact_names
-from connectors.prometheus.replies import Matrix, Series
+from connectors.prometheus.promql import any_of, label_name, quoted
+from connectors.prometheus.replies import Matrix, MatrixSeries
 
 _WORKLOAD = "workload_of_"
 _STATUS = "label_with_status"
 
 
 @dataclass(frozen=True)
-class Sighting:
+class DiscoveredMetric:
     """One metric of one workload."""
 
     metric: str
@@ -30,13 +30,13 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Census:
+class DiscoveredMetrics:
     convention: MetricConvention
-    sightings: Sequence[Sighting] = ()
+    discovered_metrics: Sequence[DiscoveredMetric] = ()
     warning: str | None = None
 
 
-def take_census(prometheus: Prometheus, convention: MetricConvention, window: Window) -> Census:
+def discover_metrics(prometheus: Prometheus, convention: MetricConvention, window: Window) -> DiscoveredMetrics:
     """One row for each workload, however many pods and series it has. Raises SourceError."""
     # A service may be gone by the alert, or new since the start.
     step = max(1, int(window.seconds))
@@ -44,8 +44,10 @@ def take_census(prometheus: Prometheus, convention: MetricConvention, window: Wi
     matrix = _ask(prometheus, convention, Window(start=start, end=window.end), step)
     # A server that cannot parse a name in quotes would refuse the whole query, so such a label is taken on trust.
     trusted = next((label for label in convention.requests.status if label != label_name(label)), "")
-    sightings = [_sighting(each, start.timestamp() + step / 2, trusted) for each in matrix.series if len(each.points)]
-    return Census(convention, sightings, matrix.warning)
+    discovered_metrics = [
+        _discovered_metric(each, start.timestamp() + step / 2, trusted) for each in matrix.series if len(each.points)
+    ]
+    return DiscoveredMetrics(convention, discovered_metrics, matrix.warning)
 
 
 def labels_of_instance(prometheus: Prometheus, instance: str, window: Window) -> list[dict[str, str]]:
@@ -102,7 +104,7 @@ def _counted(promql: str, labels: Sequence[str]) -> str:
     return f"count by ({', '.join(dict.fromkeys(labels))}) ({promql})"
 
 
-def _sighting(series: Series, early: float, status: str) -> Sighting:
+def _discovered_metric(series: MatrixSeries, early: float, status: str) -> DiscoveredMetric:
     labels = {key.removeprefix(_WORKLOAD): value for key, value in series.metric.items() if value}
     metric, status = labels.pop("__name__", ""), labels.pop(_STATUS, status)
-    return Sighting(metric, labels, round(series.points[:, 1].max()), bool(series.points[0, 0] < early), status)
+    return DiscoveredMetric(metric, labels, round(series.points[:, 1].max()), bool(series.points[0, 0] < early), status)

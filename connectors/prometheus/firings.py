@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from connectors.core.errors import SourceError
-from connectors.core.promql import any_of, label_name, quoted
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.promql import any_of, label_name, quoted
 
 _STEP = 60
 _A_QUERY = timedelta(days=1)

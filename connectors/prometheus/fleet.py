@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from connectors.core.aliases import Aliases
-from connectors.core.cluster import Role
-from connectors.core.identity import Directory, Identity
-from connectors.core.labels import CLUSTER_LABELS, Name, NamingLabels, first_of
-from connectors.prometheus.conventions import MetricConvention, Recipe
-from connectors.prometheus.discovery import Census, Sighting
-from connectors.prometheus.naming import Labels, Naming
+from connectors.core.telemetry.aliases import Aliases
+from connectors.core.telemetry.cluster import Role
+from connectors.core.telemetry.identity import Identity, IdentityIndex
+from connectors.core.telemetry.labels import CLUSTER_LABELS, NameCandidate, NamingLabels, first_of
+from connectors.prometheus.conventions import MetricConvention, SignalQuery
+from connectors.prometheus.discovery import DiscoveredMetric, DiscoveredMetrics
+from connectors.prometheus.naming import Labels, SeriesNaming
 
 
-class Origin(NamedTuple):
+class SeriesOwner(NamedTuple):
     service: Identity
     instance: str
     node: str
@@ -25,66 +25,82 @@ _OF_CLUSTER_STATE = ("kube-state-metrics", "kube-state-metrics-deployments", "ca
 
 
 @dataclass(frozen=True)
-class Holding:
+class ServiceMetric:
     """A service's metric under one convention, and the label by which to select it."""
 
     service: Identity
     convention: MetricConvention
     label: str
-    sighting: Sighting
+    discovered_metric: DiscoveredMetric
 
     @property
     def scraped_elsewhere(self) -> bool:
         """Whether its pod is a collector's or a caller's by the nature of the convention."""
         naming = self.convention.labels
-        return "pod" in self.sighting.labels and "pod" not in naming.instance and not naming.own_namespace
+        return "pod" in self.discovered_metric.labels and "pod" not in naming.instance and not naming.own_namespace
 
-    def recipes(self, signal: str) -> list[Recipe]:
+    def recipes(self, signal: str) -> list[SignalQuery]:
         return [
             each
-            for each in self.convention.recipes_for(self.sighting.metric, self.sighting.status)
+            for each in self.convention.recipes_for(self.discovered_metric.metric, self.discovered_metric.status)
             if each.signal == signal
         ]
 
-    def sees_as(self, other: "Holding") -> bool:
+    def sees_as(self, other: "ServiceMetric") -> bool:
         """Whether the two count different requests from the same place, as an old and a new SDK do in a rollout."""
-        same_job = self.sighting.labels.get("job") == other.sighting.labels.get("job")
+        same_job = self.discovered_metric.labels.get("job") == other.discovered_metric.labels.get("job")
         return self.convention is other.convention or (same_job and self.convention.labels == other.convention.labels)
 
 
-def _labelled(census: Census) -> Census:
-    labels = census.convention.labels.cluster
-    return replace(census, sightings=[seen for seen in census.sightings if first_of(seen.labels, labels)])
+def _labelled(discovered: DiscoveredMetrics) -> DiscoveredMetrics:
+    labels = discovered.convention.labels.cluster
+    return replace(
+        discovered, discovered_metrics=[seen for seen in discovered.discovered_metrics if first_of(seen.labels, labels)]
+    )
 
 
 class Fleet:
     def __init__(
-        self, censuses: Sequence[Census], configured: Aliases, problem: str | None = None, unlabelled: str | None = ""
+        self,
+        censuses: Sequence[DiscoveredMetrics],
+        configured: Aliases,
+        problem: str | None = None,
+        unlabelled: str | None = "",
     ) -> None:
         """`unlabelled` is the cluster of series that name none. With None, they are no service's."""
         self._unlabelled = unlabelled
         self.problem = problem or next((each.warning for each in censuses if each.warning), None)
         self._censuses, self._configured = censuses, configured
-        self._origins: dict[tuple[object, ...], Origin | None] = {}
+        self._origins: dict[tuple[object, ...], SeriesOwner | None] = {}
         seen = {
-            (each.convention.labels, tuple(sighting.labels.items())): (each.convention.labels, sighting.labels)
+            (each.convention.labels, tuple(discovered_metric.labels.items())): (
+                each.convention.labels,
+                discovered_metric.labels,
+            )
             for each in censuses
-            for sighting in each.sightings
+            for discovered_metric in each.discovered_metrics
         }
-        self.naming = Naming(list(seen.values()), configured)
+        self.naming = SeriesNaming(list(seen.values()), configured)
         names = {key: self._name(*row) for key, row in seen.items()}
-        self._named = Directory(name.service for name in names.values() if name)
+        self._named = IdentityIndex(name.service for name in names.values() if name)
         # For each service, then each signal. The number is the place of the convention.
-        self._holdings: dict[Identity, dict[str, list[tuple[int, Holding]]]] = defaultdict(lambda: defaultdict(list))
-        for place, census in enumerate(censuses):
-            convention = census.convention
-            for sighting in census.sightings:
-                if name := names[convention.labels, tuple(sighting.labels.items())]:
-                    holding = Holding(self._named.resolve(name.service), convention, name.label, sighting)
-                    for signal in {each.signal: 0 for each in convention.recipes_for(sighting.metric, sighting.status)}:
-                        self._holdings[holding.service][signal].append((place, holding))
-        self.services = sorted(self._holdings)
-        self._held = Directory(self.services)
+        self._service_metrics: dict[Identity, dict[str, list[tuple[int, ServiceMetric]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for place, discovered in enumerate(censuses):
+            convention = discovered.convention
+            for discovered_metric in discovered.discovered_metrics:
+                if name := names[convention.labels, tuple(discovered_metric.labels.items())]:
+                    service_metric = ServiceMetric(
+                        self._named.resolve(name.service), convention, name.label, discovered_metric
+                    )
+                    for signal in {
+                        each.signal: 0
+                        for each in convention.recipes_for(discovered_metric.metric, discovered_metric.status)
+                    }:
+                        self._service_metrics[service_metric.service][signal].append((place, service_metric))
+        self.services = sorted(self._service_metrics)
+        self._held = IdentityIndex(self.services)
 
     @property
     def aliases(self) -> Aliases:
@@ -92,24 +108,25 @@ class Fleet:
 
     @property
     def conventions(self) -> list[str]:
-        return [each.convention.name for each in self._censuses if each.sightings]
+        return [each.convention.name for each in self._censuses if each.discovered_metrics]
 
     @property
     def cluster_label(self) -> str:
         """The label in which the exporters of a cluster's state give its name."""
-        exporters = [census for census in self._censuses if census.convention.name in _OF_CLUSTER_STATE]
+        exporters = [discovered for discovered in self._censuses if discovered.convention.name in _OF_CLUSTER_STATE]
         seen = {
             label
-            for census in exporters or self._censuses
-            for sighting in census.sightings
-            for label in sighting.labels
+            for discovered in exporters or self._censuses
+            for discovered_metric in discovered.discovered_metrics
+            for label in discovered_metric.labels
         }
         return next((label for label in CLUSTER_LABELS if label in seen), "cluster")
 
     def without_unlabelled_state(self) -> "Fleet":
         """Without the series of a cluster's objects that do not say which cluster that is."""
         censuses = [
-            _labelled(census) if census.convention.name in _OF_CLUSTER_STATE else census for census in self._censuses
+            _labelled(discovered) if discovered.convention.name in _OF_CLUSTER_STATE else discovered
+            for discovered in self._censuses
         ]
         return Fleet(censuses, self._configured, self.problem, self._unlabelled)
 
@@ -121,15 +138,20 @@ class Fleet:
         """Keeps series that name no cluster apart from their namesakes that do."""
         empty = {self.cluster_label: ""}  # So that a query selects and groups by that label.
         censuses = [
-            replace(census, sightings=[replace(seen, labels=empty | seen.labels) for seen in census.sightings])
-            for census in self._censuses
+            replace(
+                discovered,
+                discovered_metrics=[
+                    replace(seen, labels=empty | seen.labels) for seen in discovered.discovered_metrics
+                ],
+            )
+            for discovered in self._censuses
         ]
         return Fleet(censuses, self._configured, self.problem, cluster)
 
     def leaves_out(self, naming: NamingLabels, labels: Labels) -> bool:
         return self._unlabelled is None and not first_of(labels, naming.cluster)
 
-    def _name(self, naming: NamingLabels, labels: Labels) -> Name | None:
+    def _name(self, naming: NamingLabels, labels: Labels) -> NameCandidate | None:
         name = None if self.leaves_out(naming, labels) else self.naming.name(naming, labels)
         if name and self._unlabelled:
             return name._replace(service=name.service.within(Identity("", cluster=self._unlabelled)))
@@ -139,12 +161,12 @@ class Fleet:
         name = self._name(naming, labels)
         return name and self._named.resolve(name.service)
 
-    def origin_of(self, naming: NamingLabels, labels: Labels) -> Origin | None:
+    def origin_of(self, naming: NamingLabels, labels: Labels) -> SeriesOwner | None:
         key = naming, *labels.items()
         if key not in self._origins:  # Each signal brings the same labels again.
             service, own = self.service_of(naming, labels), self.naming.own(naming, labels)
             place = first_of(own, naming.instance), first_of(own, naming.node)
-            self._origins[key] = Origin(service, *place) if service else None
+            self._origins[key] = SeriesOwner(service, *place) if service else None
         return self._origins[key]
 
     def as_stored(self, service: Identity) -> Identity:
@@ -158,21 +180,23 @@ class Fleet:
 
     def signals(self, services: Sequence[Identity] = ()) -> list[str]:
         """Those that any of these services has, or with none named, any at all."""
-        return list(dict.fromkeys(signal for each in self.matching(services) for signal in self._holdings[each]))
+        return list(dict.fromkeys(signal for each in self.matching(services) for signal in self._service_metrics[each]))
 
     def shows_requests(self, services: Sequence[Identity]) -> bool:
         """Of each of these services, or with none named, of any."""
         return all("request_rate" in self.signals(each) for each in [[one] for one in services] or [[]])
 
-    def holdings(self, signal: str, services: Sequence[Identity] = ()) -> list[Holding]:
+    def service_metrics(self, signal: str, services: Sequence[Identity] = ()) -> list[ServiceMetric]:
         """Where to read a signal. A request that a service, its mesh and its spans all count is counted once."""
-        chosen: list[Holding] = []
+        chosen: list[ServiceMetric] = []
         for service in self.matching(services):
-            if own := self._holdings[service].get(signal):
+            if own := self._service_metrics[service].get(signal):
                 rivals = (
-                    each for other in self._held.matching(service) for each in self._holdings[other].get(signal, ())
+                    each
+                    for other in self._held.matching(service)
+                    for each in self._service_metrics[other].get(signal, ())
                 )
-                _, best = min(rivals, key=lambda each: (not each[1].sighting.from_the_start, each[0]))
+                _, best = min(rivals, key=lambda each: (not each[1].discovered_metric.from_the_start, each[0]))
                 chosen += (each for _, each in own if each.sees_as(best))
         return chosen
 
@@ -191,22 +215,24 @@ class Fleet:
 
     @cached_property
     def roles(self) -> dict[Identity, Role]:
-        held = (each for service in self.services for own in self._holdings[service].values() for _, each in own)
+        held = (each for service in self.services for own in self._service_metrics[service].values() for _, each in own)
         return {
             each.service: each.convention.role for each in held if each.convention.role and not each.convention.calls
         }
 
-    def _calls(self, censuses: Iterable[Census]) -> Iterator[tuple[Identity, Identity]]:
+    def _calls(self, censuses: Iterable[DiscoveredMetrics]) -> Iterator[tuple[Identity, Identity]]:
         """Where the graph has no namespaces, a callee is the namesake beside its caller, and in its cluster."""
 
-        def named(naming: NamingLabels, sighting: Sighting, cluster: str = "") -> list[Identity]:
-            name = self._name(naming, sighting.labels)
+        def named(naming: NamingLabels, discovered_metric: DiscoveredMetric, cluster: str = "") -> list[Identity]:
+            name = self._name(naming, discovered_metric.labels)
             return self._named.meanings(name.service.within(Identity("", cluster=cluster))) if name else []
 
-        for census in censuses:
-            if calls := census.convention.calls:
-                for sighting in (each for each in census.sightings if each.metric == calls.metric):
-                    for caller in named(calls.caller, sighting):
-                        callees = named(census.convention.labels, sighting, caller.cluster)
+        for discovered in censuses:
+            if calls := discovered.convention.calls:
+                for discovered_metric in (
+                    each for each in discovered.discovered_metrics if each.metric == calls.metric
+                ):
+                    for caller in named(calls.caller, discovered_metric):
+                        callees = named(discovered.convention.labels, discovered_metric, caller.cluster)
                         beside = [each for each in callees if each.place == caller.place]
                         yield from ((caller, callee) for callee in beside or callees if callee != caller)

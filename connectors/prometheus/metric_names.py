@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from connectors.core.promql import quoted, series
+from connectors.prometheus.promql import quoted, series
 
 # `or` ignores `__name__`, and would drop a metric whose other labels are those of an earlier one.
 NAME_LABEL = "name_of_metric"

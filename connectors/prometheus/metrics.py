@@ -11,15 +11,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.core.errors import SourceError
-from connectors.core.identity import Identity
-from connectors.core.labels import REPLICA_LABELS, NamingLabels, as_exported
 from connectors.core.masking import Masker
-from connectors.core.otlp_tables import UNKNOWN_SERVICE
-from connectors.core.queries import MetricQuery, Result, Window
-from connectors.core.tables import IDENTITY_COLUMNS, METRICS
+from connectors.core.parsing.otlp_tables import UNKNOWN_SERVICE
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.labels import REPLICA_LABELS, NamingLabels, as_exported
+from connectors.core.telemetry.queries import MetricQuery, QueryResult, Window
+from connectors.core.telemetry.tables import IDENTITY_COLUMNS, METRICS
 from connectors.prometheus.client import Prometheus
-from connectors.prometheus.fleet import Fleet, Holding, Origin
-from connectors.prometheus.replies import Series
+from connectors.prometheus.fleet import Fleet, SeriesOwner, ServiceMetric
+from connectors.prometheus.replies import MatrixSeries
 from connectors.prometheus.selection import either, promql_for
 
 _MAX_EXPRESSION_SERIES = 50
@@ -50,39 +50,41 @@ class _Answer:
             self.expressions, self.warning = [*other.expressions, *self.expressions], self.warning or other.warning
 
 
-class Metrics:
+class PrometheusMetrics:
     def __init__(self, prometheus: Prometheus, fleet: Fleet, masker: Masker | None = None) -> None:
         self._prometheus, self._fleet, self._masker = prometheus, fleet, masker or Masker()
 
-    def fetch(self, query: MetricQuery) -> Result:
+    def fetch(self, query: MetricQuery) -> QueryResult:
         return self._signal(query) if query.expression is None else self._expression(query, query.expression)
 
-    def _signal(self, query: MetricQuery) -> Result:
-        holdings = self._fleet.holdings(query.signal, query.services)
-        if not holdings:
-            return Result(METRICS.to_frame(), str(query))
-        each_instance = query.limit is None or _instances(holdings) <= query.limit
+    def _signal(self, query: MetricQuery) -> QueryResult:
+        service_metrics = self._fleet.service_metrics(query.signal, query.services)
+        if not service_metrics:
+            return QueryResult(METRICS.to_frame(), str(query))
+        each_instance = query.limit is None or _instances(service_metrics) <= query.limit
         try:
-            answer = self._ask(query, holdings, each_instance)
-            answer = self._with_slow_exporters(query, holdings, each_instance, answer)
+            answer = self._ask(query, service_metrics, each_instance)
+            answer = self._with_slow_exporters(query, service_metrics, each_instance, answer)
         except SourceError as error:
-            return Result.failure(query, error, either([part for _, part in _parts(query, holdings, each_instance)]))
+            return QueryResult.failure(
+                query, error, either([part for _, part in _parts(query, service_metrics, each_instance)])
+            )
         filed, promql = answer.filed, either(answer.expressions)
         asked_as = {self._fleet.as_stored(each): each for each in query.services if "/" in each.name}
         kept = [replace(each, service=asked_as.get(each.service, each.service)) for each in filed[: query.limit]]
         capped = not each_instance or len(kept) < len(filed)
         link = self._prometheus.link(promql, query.window)
-        return Result(_table(kept, query.signal), promql, link, capped, answer.warning)
+        return QueryResult(_table(kept, query.signal), promql, link, capped, answer.warning)
 
-    def _ask(self, query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> _Answer:
+    def _ask(self, query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool) -> _Answer:
         answer = _Answer()
         is_short = query.window.seconds < 2 * query.step_seconds  # A point or two cannot be called sparse.
-        for group, promql in _parts(query, holdings, each_instance):
+        for group, promql in _parts(query, service_metrics, each_instance):
             matrix = self._prometheus.range(promql, query.window, query.step_seconds, query.limit)
             answer.expressions.append(promql)
             answer.warning = answer.warning or matrix.warning
-            naming, wanted = group[0].convention.labels, {holding.service for holding in group}
-            by_instance: dict[Origin, list[Series]] = defaultdict(list)
+            naming, wanted = group[0].convention.labels, {service_metric.service for service_metric in group}
+            by_instance: dict[SeriesOwner, list[MatrixSeries]] = defaultdict(list)
             for series in matrix.series:
                 if (origin := self._fleet.origin_of(naming, series.metric)) and origin.service in wanted:
                     by_instance[origin].append(series)
@@ -92,7 +94,7 @@ class Metrics:
         return answer
 
     def _with_slow_exporters(
-        self, query: MetricQuery, holdings: Sequence[Holding], each_instance: bool, answer: _Answer
+        self, query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool, answer: _Answer
     ) -> _Answer:
         """A rate needs two samples, so a service that exports seldom is read over the shortest range that has them."""
 
@@ -102,10 +104,12 @@ class Metrics:
             window = Window(start=end - timedelta(seconds=query.window.seconds // step * step), end=end)
             changed = {"rate_seconds": seconds, "step_seconds": step, "window": window}
             longer = query.model_copy(update=changed | {"services": tuple(sorted(services))})
-            return self._ask(longer, [held for held in holdings if held.service in services], each_instance)
+            return self._ask(longer, [held for held in service_metrics if held.service in services], each_instance)
 
         ranges = [seconds for seconds in _RANGE_STEPS if seconds > query.rate_seconds]
-        rated = (held for held in holdings if any("$rate" in recipe.template for recipe in held.recipes(query.signal)))
+        rated = (
+            held for held in service_metrics if any("$rate" in recipe.template for recipe in held.recipes(query.signal))
+        )
         lacking = {held.service for held in rated} - answer.whole
         if not lacking or not ranges:
             return answer
@@ -119,12 +123,12 @@ class Metrics:
                 slow -= longer.whole
         return answer
 
-    def _expression(self, query: MetricQuery, promql: str) -> Result:
+    def _expression(self, query: MetricQuery, promql: str) -> QueryResult:
         """The series that peak highest are kept, and before them those of the services asked about."""
         try:
             matrix = self._prometheus.range(promql, query.window, query.step_seconds, query.limit)
         except SourceError as error:
-            return Result.failure(query, error, promql)
+            return QueryResult.failure(query, error, promql)
         default = query.services[0] if query.services else Identity(UNKNOWN_SERVICE)
         filed, usual_labels = [], NamingLabels()
         for series in (each for each in matrix.series if len(each.points)):
@@ -136,18 +140,20 @@ class Metrics:
         filed.sort(key=lambda one: (not one.service.may_be(default), -one.points[:, 1].max(), one.instance))
         kept = filed[: min(_MAX_EXPRESSION_SERIES, query.limit or _MAX_EXPRESSION_SERIES)]
         link = self._prometheus.link(promql, query.window)
-        return Result(_table(kept, query.signal), promql, link, len(kept) < len(filed), matrix.warning)
+        return QueryResult(_table(kept, query.signal), promql, link, len(kept) < len(filed), matrix.warning)
 
 
-def _parts(query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> list[tuple[list[Holding], str]]:
+def _parts(
+    query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool
+) -> list[tuple[list[ServiceMetric], str]]:
     """One expression for each group of holdings that are named and scraped alike."""
-    groups: dict[tuple[NamingLabels, bool], list[Holding]] = defaultdict(list)
-    for holding in holdings:
-        groups[holding.convention.labels, holding.scraped_elsewhere].append(holding)
+    groups: dict[tuple[NamingLabels, bool], list[ServiceMetric]] = defaultdict(list)
+    for service_metric in service_metrics:
+        groups[service_metric.convention.labels, service_metric.scraped_elsewhere].append(service_metric)
     return [(group, promql_for(query, group, each_instance)) for group in groups.values()]
 
 
-def _apart(origin: Origin, alike: Sequence[Series]) -> list[_Filed]:
+def _apart(origin: SeriesOwner, alike: Sequence[MatrixSeries]) -> list[_Filed]:
     """Series of one origin are one where they are copies, or follow each other. Else they are parts of it."""
     if len(alike) == 1:
         return [_Filed(*origin, alike[0].points)]
@@ -175,11 +181,11 @@ def _joined(parts: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
     return points[np.unique(points[:, 0], return_index=True)[1]]
 
 
-def _instances(holdings: Sequence[Holding]) -> int:
+def _instances(service_metrics: Sequence[ServiceMetric]) -> int:
     """About how many series a query would give."""
     counts: Counter[tuple[Identity, str]] = Counter()
-    for each in holdings:
-        counts[each.service, each.sighting.metric] += each.sighting.instances
+    for each in service_metrics:
+        counts[each.service, each.discovered_metric.metric] += each.discovered_metric.instances
     return sum({service: count for (service, _), count in reversed(counts.most_common())}.values())
 
 

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 
-from connectors.core.aliases import Aliases
-from connectors.core.identity import Identity
-from connectors.core.labels import POD_LABELS, Name, NamingLabels, as_exported, is_relay
-from connectors.core.workloads import workload_of
+from connectors.core.telemetry.aliases import Aliases
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.labels import POD_LABELS, NameCandidate, NamingLabels, as_exported, is_relay
+from connectors.core.telemetry.workloads import workload_of
 
 Labels = Mapping[str, str]
 SCRAPED_PLACE = ("namespace", "kubernetes_namespace", "node", "pod", "kubernetes_pod_name")
@@ -18,7 +18,7 @@ _PREFERENCE = NamingLabels().service
 _VARIANT = re.compile(r"[-_.](canary|stable|primary|preview|active|blue|green|headless|v\d+)$")
 
 
-class Naming:
+class SeriesNaming:
     def __init__(self, seen: Sequence[tuple[NamingLabels, Labels]], configured: Aliases) -> None:
         self._shared: set[tuple[str, str]] = set()
         self._shared = _shared(naming.names(self.own(naming, labels)) for naming, labels in seen)
@@ -35,18 +35,18 @@ class Naming:
             return labels
         return {key: value for key, value in labels.items() if key not in SCRAPED_PLACE}
 
-    def telling(self, names: Iterable[Name]) -> list[Name]:
+    def telling(self, names: Iterable[NameCandidate]) -> list[NameCandidate]:
         """The names that belong to one service alone."""
         return [name for name in names if not name.of_others and (name.label, name.service.name) not in self._shared]
 
-    def name(self, naming: NamingLabels, labels: Labels) -> Name | None:
+    def name(self, naming: NamingLabels, labels: Labels) -> NameCandidate | None:
         """The label that names the series' service, and that service."""
         names = naming.names(self.own(naming, labels))
         best = next(iter(self.telling(names) or [each for each in names if each.service.name != "unknown"]), None)
-        return best and Name(best.label, self.aliases.meaning(best.service))
+        return best and NameCandidate(best.label, self.aliases.meaning(best.service))
 
 
-def _shared(rows: Iterable[list[Name]]) -> set[tuple[str, str]]:
+def _shared(rows: Iterable[list[NameCandidate]]) -> set[tuple[str, str]]:
     """Names that cover several services, such as a job that scrapes them all, or the collector that relays them."""
     partners: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for names in rows:
@@ -72,7 +72,7 @@ def _are_several(label: str, name: str, other_label: str, others: set[str]) -> b
     return len(distinct) > 1
 
 
-def _synonyms(rows: Sequence[list[Name]], configured: Aliases) -> Iterator[tuple[Identity, Identity]]:
+def _synonyms(rows: Sequence[list[NameCandidate]], configured: Aliases) -> Iterator[tuple[Identity, Identity]]:
     """Names on one series are one service."""
     groups: dict[Identity, frozenset[Identity]] = {}
     labels: dict[Identity, set[str]] = defaultdict(set)
@@ -105,7 +105,7 @@ def _best_name(labels: Mapping[Identity, set[str]]) -> Identity:
     return max(sorted(labels), key=merit)
 
 
-def _same_places(rows: Sequence[list[Name]]) -> Iterator[tuple[Identity, Identity]]:
+def _same_places(rows: Sequence[list[NameCandidate]]) -> Iterator[tuple[Identity, Identity]]:
     """OpenTelemetry's service namespace need not be the Kubernetes one.
 
     They are one place if a name's own metrics are all in one, where no pod runs, and its pods all in another.

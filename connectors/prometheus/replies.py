@@ -34,13 +34,13 @@ class _Remarks(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Series:
+class MatrixSeries:
     metric: dict[str, str]
     points: NDArray[np.float64]  # A row for each: its time in seconds, and a finite value.
     undefined: int = 0  # How many more points were not finite, as a ratio is while there are no requests.
 
     @classmethod
-    def of(cls, written: _Written) -> "Series":
+    def of(cls, written: _Written) -> "MatrixSeries":
         numbers = chain.from_iterable(written.values or [written.value])
         points = np.fromiter(map(float, numbers), np.float64).reshape(-1, 2)
         finite = points[np.isfinite(points[:, 1])]
@@ -54,7 +54,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Matrix:
-    series: list[Series]
+    series: list[MatrixSeries]
     warning: str | None = None  # Why it may be incomplete.
 
     @classmethod
@@ -65,7 +65,7 @@ class Matrix:
             result = [{"metric": {}, "value": result}]
         warnings = [warning for warning in remarks.warnings or () if not warning.startswith(_NOTE)]
         warnings += ["some storage nodes did not answer"] * remarks.partial
-        series = [Series.of(written) for written in msgspec.convert(result, list[_Written])]
+        series = [MatrixSeries.of(written) for written in msgspec.convert(result, list[_Written])]
         return cls(series, "; ".join(warnings) or None)
 
     @classmethod
@@ -76,7 +76,9 @@ class Matrix:
             pieces[tuple(sorted(series.metric.items()))].append(series)
         warnings = dict.fromkeys(part.warning for part in parts if part.warning)
         whole = [
-            Series(dict(labels), np.concatenate([piece.points for piece in own]), sum(piece.undefined for piece in own))
+            MatrixSeries(
+                dict(labels), np.concatenate([piece.points for piece in own]), sum(piece.undefined for piece in own)
+            )
             for labels, own in pieces.items()
         ]
         return cls(whole, "; ".join(warnings) or None)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from connectors.core.labels import is_cluster_label
 from connectors.core.masking import is_masked
+from connectors.core.telemetry.labels import is_cluster_label
 
 _COPIED_CLUSTER = re.compile(r"\{\{.*(externalLabels|cluster)", re.IGNORECASE | re.DOTALL)
 
@@ -30,7 +30,7 @@ def rule_behind(expression: str | None, known: Sequence[AlertingRule]) -> Alerti
     return next((each for each in known if each.expression == expression), known[0] if known else linked)
 
 
-class _Rule(msgspec.Struct):
+class _WireRule(msgspec.Struct):
     name: str
     query: str
     duration: float = 0
@@ -38,7 +38,7 @@ class _Rule(msgspec.Struct):
 
 
 class _RuleGroup(msgspec.Struct):
-    rules: list[_Rule] = []
+    rules: list[_WireRule] = []
 
 
 class _Rules(msgspec.Struct):

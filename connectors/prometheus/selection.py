@@ -5,36 +5,38 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from string import Template
 
-from connectors.core.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, is_relayed
-from connectors.core.promql import any_of, quoted
-from connectors.core.queries import MetricQuery
-from connectors.core.workloads import POD_SUFFIX, workload_of
-from connectors.prometheus.conventions import Recipe
+from connectors.core.telemetry.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, is_relayed
+from connectors.core.telemetry.queries import MetricQuery
+from connectors.core.telemetry.workloads import POD_SUFFIX, workload_of
+from connectors.prometheus.conventions import SignalQuery
 from connectors.prometheus.discovery import with_exported
-from connectors.prometheus.fleet import Holding
+from connectors.prometheus.fleet import ServiceMetric
 from connectors.prometheus.naming import SCRAPED_PLACE
+from connectors.prometheus.promql import any_of, quoted
 
 
-def promql_for(query: MetricQuery, holdings: Sequence[Holding], each_instance: bool) -> str:
+def promql_for(query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool) -> str:
     """The holdings are named and scraped alike. Their series have the same labels, so `or` keeps one of each."""
-    naming = holdings[0].convention.labels
-    relayed = any(is_relayed(each.sighting.labels) for each in holdings)
-    seen = {label for each in holdings for label in each.sighting.labels}
+    naming = service_metrics[0].convention.labels
+    relayed = any(is_relayed(each.discovered_metric.labels) for each in service_metrics)
+    seen = {label for each in service_metrics for label in each.discovered_metric.labels}
     wanted = [*naming.service, *naming.namespace, *naming.cluster]
     by = [label for label in dict.fromkeys([*with_exported(wanted), f"{EXPORTED}job"]) if label in seen]
-    if holdings[0].scraped_elsewhere:
+    if service_metrics[0].scraped_elsewhere:
         by = [label for label in by if label not in SCRAPED_PLACE]
     by += [label for label in REPLICA_LABELS if label in seen]
     if each_instance:
         own = [label for label in (*naming.instance, *naming.node) if label in seen or label not in wanted]
         by += with_exported(own) if relayed else own
     else:  # A pod's name can be spared only where it does not name the service.
-        by = [label for label in by if label not in POD_LABELS or any(label == each.label for each in holdings)]
+        by = [label for label in by if label not in POD_LABELS or any(label == each.label for each in service_metrics)]
 
-    users: dict[tuple[Recipe, str, str], list[Holding]] = defaultdict(list)
-    for holding in holdings:
-        for recipe in holding.recipes(query.signal):
-            users[recipe, holding.convention.where, _stored(holding) if query.services else ""].append(holding)
+    users: dict[tuple[SignalQuery, str, str], list[ServiceMetric]] = defaultdict(list)
+    for service_metric in service_metrics:
+        for recipe in service_metric.recipes(query.signal):
+            users[recipe, service_metric.convention.where, _stored(service_metric) if query.services else ""].append(
+                service_metric
+            )
     parts = []
     for (recipe, where, label), group in users.items():
         selector = ",".join(filter(None, [*(_matchers(label, group) if label else ()), where]))
@@ -55,19 +57,19 @@ def either(expressions: Sequence[str]) -> str:
     return distinct[0] if len(distinct) == 1 else " or ".join(f"({each})" for each in distinct)
 
 
-def _stored(holding: Holding) -> str:
+def _stored(service_metric: ServiceMetric) -> str:
     """The naming label, as Prometheus holds it."""
-    exported, labels = EXPORTED + holding.label, holding.sighting.labels
-    return exported if exported in labels and is_relayed(labels) else holding.label
+    exported, labels = EXPORTED + service_metric.label, service_metric.discovered_metric.labels
+    return exported if exported in labels and is_relayed(labels) else service_metric.label
 
 
-def _matchers(label: str, holdings: Sequence[Holding]) -> Iterator[str]:
-    rows = [each.sighting.labels for each in holdings]
+def _matchers(label: str, service_metrics: Sequence[ServiceMetric]) -> Iterator[str]:
+    rows = [each.discovered_metric.labels for each in service_metrics]
     pattern = any_of(row[label] for row in rows)
     if label.removeprefix(EXPORTED) in POD_LABELS:  # Pods come and go between the moments that discovery looked at.
         pattern = f"({any_of(workload_of(row[label]) for row in rows)}){POD_SUFFIX}?"
     yield f'{label}=~"{quoted(pattern)}"'
-    naming = holdings[0].convention.labels
+    naming = service_metrics[0].convention.labels
     for place in with_exported((*naming.namespace, *naming.cluster)):
         if all(place in row for row in rows):
             yield f'{place}=~"{quoted(any_of(row[place] for row in rows))}"'

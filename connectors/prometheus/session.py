@@ -6,17 +6,17 @@ from urllib.parse import urlencode
 
 import requests
 
-from connectors.core.exchange import Exchange
-from connectors.core.http import HttpSettings
-from connectors.core.session import ExchangeSession, response_of
+from connectors.core.http.client import HttpClient
+from connectors.core.http.session import HttpClientSession, response_of
+from connectors.core.http.settings import HttpSettings
 
 _FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 _LONGEST_QUERY_IN_URL = 4000  # Proxies commonly refuse a request line of 8 KB.
 
 
-class Session(ExchangeSession):
+class PrometheusSession(HttpClientSession):
     def __init__(self, settings: HttpSettings) -> None:
-        super().__init__(Exchange(settings, "prometheus.url"))
+        super().__init__(HttpClient(settings, "prometheus.url"))
         self._base_url = settings.base_url
         self._last = threading.local()
 
@@ -29,9 +29,9 @@ class Session(ExchangeSession):
         """Only a 200 is returned. Raises SourceError."""
         path, query = url.removeprefix(self._base_url), urlencode(params, doseq=True)
         if len(query) > _LONGEST_QUERY_IN_URL:
-            reply = self._exchange.send("POST", path, query.encode(), _FORM)
+            reply = self._client.send("POST", path, query.encode(), _FORM)
         else:
-            reply = self._exchange.send(method, f"{path}?{query}", None, {})
+            reply = self._client.send(method, f"{path}?{query}", None, {})
         if reply.status != 200:
             raise reply.refusal()
         self._last.body = reply.body

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from connectors.core.changes import Change
+from connectors.core.config.documents import json_problem
+from connectors.core.config.spelling import respelled
 from connectors.core.errors import InputError, field_path, first_problem
-from connectors.core.located import json_problem
-from connectors.core.spelling import respelled
-from connectors.recording.files import File
+from connectors.core.telemetry.changes import Change
+from connectors.recording.files import RecordingFile
 from connectors.recording.json_lines import read_records
 from connectors.recording.times import read_times
 
 
-def read_changes(file: File, near: datetime | None = None) -> Iterator[Change]:
+def read_changes(file: RecordingFile, near: datetime | None = None) -> Iterator[Change]:
     records = list(read_records(file, _fields))
     lines: dict[str, int] = {}
     for number, fields in records:

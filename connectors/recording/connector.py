@@ -3,9 +3,9 @@
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.log_filter import lines_for
-from connectors.core.queries import LogQuery, MetricQuery, Query, Result, TraceQuery, Window
-from connectors.core.tables import SECOND, Telemetry, of_services, to_nanoseconds
+from connectors.core.parsing.logs.filter import lines_for
+from connectors.core.telemetry.queries import LogQuery, MetricQuery, Query, QueryResult, TraceQuery, Window
+from connectors.core.telemetry.tables import SECOND, Telemetry, of_services, to_nanoseconds
 from connectors.recording.reader import FILE_NAMES
 
 
@@ -13,20 +13,20 @@ class RecordingConnector:
     def __init__(self, telemetry: Telemetry) -> None:
         self._telemetry = telemetry
 
-    def fetch(self, query: Query) -> Result:
+    def fetch(self, query: Query) -> QueryResult:
         text = f"{FILE_NAMES[query.source]}: {query}"
         match query:
             case MetricQuery(expression=str(expression)):
-                return Result.failure(query, SourceError("a recording cannot run PromQL"), expression)
+                return QueryResult.failure(query, SourceError("a recording cannot run PromQL"), expression)
             case MetricQuery():
                 wanted = _within(query.window) & of_services(query.services) & (pl.col("signal") == query.signal)
-                return Result(self._telemetry.metrics.filter(wanted), text)
+                return QueryResult(self._telemetry.metrics.filter(wanted), text)
             case TraceQuery():
                 return self._traces(query, text)
             case LogQuery():
                 return self._logs(query, text)
 
-    def _traces(self, query: TraceQuery, text: str) -> Result:
+    def _traces(self, query: TraceQuery, text: str) -> QueryResult:
         wanted = _within(query.window) & of_services((query.service,))
         if query.failing:
             wanted &= pl.col("failed")
@@ -35,12 +35,12 @@ class RecordingConnector:
         spans = self._telemetry.traces
         matches = spans.lazy().filter(wanted).select("time", "trace_id").sort("time", "trace_id", descending=True)
         ids = matches.collect()["trace_id"].unique(maintain_order=True).head(query.limit)
-        return Result(spans.filter(pl.col("trace_id").is_in(ids.implode())), text, capped=len(ids) == query.limit)
+        return QueryResult(spans.filter(pl.col("trace_id").is_in(ids.implode())), text, capped=len(ids) == query.limit)
 
-    def _logs(self, query: LogQuery, text: str) -> Result:
+    def _logs(self, query: LogQuery, text: str) -> QueryResult:
         lines = lines_for(query, self._telemetry.logs.filter(_within(query.window)))
         lines = lines.sort("time", "service", "body", descending=True).head(query.limit)
-        return Result(lines, text, capped=len(lines) == query.limit)
+        return QueryResult(lines, text, capped=len(lines) == query.limit)
 
 
 def _within(window: Window) -> pl.Expr:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from connectors.core.tables import SOURCES, Telemetry
+from connectors.core.telemetry.tables import SOURCES, Telemetry
 
 _COLUMNS = ("time", "trace_id", "span_id", "duration", "value", "body")
 _SAMPLE = 256

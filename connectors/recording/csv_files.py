@@ -6,10 +6,10 @@ from datetime import datetime
 
 import polars as pl
 
-from connectors.core.spelling import folded
-from connectors.core.tables import CALL_ENDS, CALL_PLACES, CALLS, METRICS, SECOND, to_nanoseconds
+from connectors.core.config.spelling import folded
+from connectors.core.telemetry.tables import CALL_ENDS, CALL_PLACES, CALLS, METRICS, SECOND, to_nanoseconds
 from connectors.recording.csv_table import CsvTable, read_table
-from connectors.recording.files import File
+from connectors.recording.files import RecordingFile
 from connectors.recording.numbers import read_numbers
 from connectors.recording.times import ROUNDED, read_times
 
@@ -32,7 +32,7 @@ _MOST_RATIO = 1.5  # Two rates that are sampled apart can give a little over 1.
 _COMPARED = 20  # Enough that a whole number is seldom the shortest by chance.
 
 
-def read_metrics(file: File, near: datetime | None = None) -> pl.DataFrame:
+def read_metrics(file: RecordingFile, near: datetime | None = None) -> pl.DataFrame:
     table = read_table(file, ("time", "service", "signal", "value"), _PLACES)
     table = _without_cut_cell(table)
     times, values = _times(table, near), read_numbers(table, "value")
@@ -45,7 +45,7 @@ def read_metrics(file: File, near: datetime | None = None) -> pl.DataFrame:
     return samples
 
 
-def read_calls(file: File) -> pl.DataFrame:
+def read_calls(file: RecordingFile) -> pl.DataFrame:
     table = read_table(file, CALL_ENDS, CALL_PLACES)
     if table.open_column in CALL_ENDS and not table.rows[table.open_column][-1]:
         file.note_cut(table.rows["line"][-1])

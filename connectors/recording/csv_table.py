@@ -10,7 +10,7 @@ import polars as pl
 
 from connectors.core.errors import InputError
 from connectors.recording.csv_text import Header, csv_rows, csv_text, find_header
-from connectors.recording.files import File
+from connectors.recording.files import RecordingFile
 
 
 class Cell(NamedTuple):
@@ -20,7 +20,7 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class CsvTable:
-    file: File
+    file: RecordingFile
     rows: pl.DataFrame  # Trimmed text, with each row's `line`, and without empty rows.
     separator: str
     open_column: str | None  # Of the file's last cell, if no line end shows that cell to be whole.
@@ -40,7 +40,7 @@ class CsvTable:
                 raise InputError.at(self.file, cell.line, f"{column} is empty")
 
 
-def read_table(file: File, required: Sequence[str], optional: Sequence[str]) -> CsvTable:
+def read_table(file: RecordingFile, required: Sequence[str], optional: Sequence[str]) -> CsvTable:
     text = csv_text(file)
     if not text or text.isspace():
         text = ",".join(required)
@@ -67,7 +67,7 @@ def read_table(file: File, required: Sequence[str], optional: Sequence[str]) -> 
     return CsvTable(file, rows, header.separator, last if is_open else None)
 
 
-def _without_cut_row(file: File, body: str, header: Header) -> str:
+def _without_cut_row(file: RecordingFile, body: str, header: Header) -> str:
     """A last row that lacks fields, or stops inside quotes, was cut short."""
     end = len(body)
     while end and body[end - 1] in "\n\0":  # A crash can leave a file padded with NULs.
@@ -87,7 +87,7 @@ def _without_cut_row(file: File, body: str, header: Header) -> str:
     return body[:start]
 
 
-def _cells(file: File, body: str, header: Header) -> pl.DataFrame:
+def _cells(file: RecordingFile, body: str, header: Header) -> pl.DataFrame:
     separator, width = header.separator, len(header.cells)
     if '"' in body and f'{separator} "' in body:  # Polars would keep such quotes as part of the text.
         tidy = io.StringIO()
@@ -105,7 +105,7 @@ def _cells(file: File, body: str, header: Header) -> pl.DataFrame:
     return cells
 
 
-def _refuse_bad_row(file: File, body: str, header: Header, *, quotes: bool) -> None:
+def _refuse_bad_row(file: RecordingFile, body: str, header: Header, *, quotes: bool) -> None:
     width = len(header.cells)
     for line, row in csv_rows(file, body, header):
         if len(row) > width or (len(row) < width and "".join(row).strip()):

@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from connectors.core.config.spelling import folded
 from connectors.core.errors import InputError
-from connectors.core.spelling import folded
-from connectors.recording.files import File
+from connectors.recording.files import RecordingFile
 
 _SEPARATORS = ",;\t"
 _MOST_TITLE_LINES = 100
@@ -24,12 +24,12 @@ class Header:
         return next((index for index, cell in enumerate(self.cells) if folded(cell) == folded(name)), None)
 
 
-def csv_text(file: File) -> str:
+def csv_text(file: RecordingFile) -> str:
     text = file.text_before_cut().replace("\ufeff", "")  # Joined files have a byte order mark each.
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def find_header(file: File, text: str, required: Sequence[str], optional: Sequence[str]) -> Header:
+def find_header(file: RecordingFile, text: str, required: Sequence[str], optional: Sequence[str]) -> Header:
     """The first line that names the required columns. Spreadsheets put titles above it."""
     tried: list[tuple[Header, list[str]]] = []
     for header in _top_lines(file, text):
@@ -50,7 +50,7 @@ def find_header(file: File, text: str, required: Sequence[str], optional: Sequen
     raise InputError.at(file, line, cause + (f"; the header lacks {', '.join(missing)}" if missing else ""))
 
 
-def csv_rows(file: File, body: str, header: Header, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def csv_rows(file: RecordingFile, body: str, header: Header, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Each row from the header on, with its line. Slow beside Polars."""
     reader = csv.reader(io.StringIO(body, newline=""), delimiter=header.separator, skipinitialspace=True, strict=strict)
     line = header.line
@@ -62,7 +62,7 @@ def csv_rows(file: File, body: str, header: Header, *, strict: bool = True) -> I
         raise InputError.at(file, line, f"not valid CSV: {problem}") from None
 
 
-def _top_lines(file: File, text: str) -> Iterator[Header]:
+def _top_lines(file: RecordingFile, text: str) -> Iterator[Header]:
     start = 0
     for number in range(1, _MOST_TITLE_LINES + 1):
         end = text.find("\n", start) + 1 or len(text)

@@ -16,16 +16,16 @@ from typing import IO, Any, cast
 
 from isal import igzip, isal_zlib
 
+from connectors.core.config.documents import TruncatedInput, decode_text
 from connectors.core.errors import InputError
-from connectors.core.located import CutShort, decode_text
-from connectors.recording.unpacking import Capped
+from connectors.recording.unpacking import SizeLimitedReader
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _DAMAGED = (zlib.error, cast(type[Exception], isal_zlib.error), igzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError)
 
 
 @dataclass(frozen=True)
-class Note:
+class FileNote:
     """Something that was left out of a file, or assumed in reading it."""
 
     subject: str  # What the file holds, such as "metrics".
@@ -34,9 +34,9 @@ class Note:
 
 
 @dataclass(frozen=True)
-class File:
+class RecordingFile:
     path: Path | zipfile.Path
-    notes: list[Note] = field(default_factory=list)
+    notes: list[FileNote] = field(default_factory=list)
     within: str = ""  # Its folder's path inside the recording. A report does not depend on where that lies.
 
     def __str__(self) -> str:
@@ -44,7 +44,7 @@ class File:
 
     def note(self, line: int | None, text: str, dropped: bool = False) -> None:
         place = self.within + self.path.name + (f", line {line}" if line else "")
-        self.notes.append(Note(self.path.name.partition(".")[0].lower(), f"{place}: {text}", dropped))
+        self.notes.append(FileNote(self.path.name.partition(".")[0].lower(), f"{place}: {text}", dropped))
 
     def note_cut(self, line: int) -> None:
         cut = "the file is cut short here, so this line and any after it are missing; copy it again"
@@ -61,7 +61,7 @@ class File:
         """All of the text, or the whole lines of a file whose bytes show that it was cut short."""
         try:
             return self.text()
-        except CutShort:
+        except TruncatedInput:
             lines = [line for _, line in self.lines()]
         if lines and not lines[-1].endswith("\n"):
             self.note_cut(len(lines))
@@ -75,9 +75,9 @@ class File:
             with self._open() as stream:
                 for number, line in enumerate(_as_text(stream), 1):
                     yield number, line
-        except CutShort:
+        except TruncatedInput:
             # ISA-L drops the megabyte that it was working on, and zlib does not.
-            with suppress(CutShort), self._open(gzip.GzipFile) as stream:
+            with suppress(TruncatedInput), self._open(gzip.GzipFile) as stream:
                 for line in islice(_as_text(stream), number, None):
                     number += 1
                     yield number, line
@@ -94,9 +94,9 @@ class File:
                 # ISA-L inflates three times as fast as zlib.
                 stream = stack.enter_context(inflate(fileobj=stream)) if compressed else stream
                 is_packed = compressed or isinstance(self.path, zipfile.Path)
-                yield cast(IO[bytes], Capped(stream, self._stored_bytes(), self)) if is_packed else stream
+                yield cast(IO[bytes], SizeLimitedReader(stream, self._stored_bytes(), self)) if is_packed else stream
         except EOFError:
-            raise CutShort.at(self, None, "the compressed data is cut short; copy the file again") from None
+            raise TruncatedInput.at(self, None, "the compressed data is cut short; copy the file again") from None
         except _DAMAGED as error:
             raise InputError.at(self, None, f"the compressed data is damaged ({error})") from None
         except OSError as error:
@@ -124,13 +124,13 @@ def _as_text(stream: IO[bytes]) -> IO[str]:
 
 
 @dataclass(frozen=True)
-class Folder:
+class RecordingFolder:
     path: Path | zipfile.Path
-    notes: list[Note] = field(default_factory=list)  # Of all its files, and those of the folders inside it.
+    notes: list[FileNote] = field(default_factory=list)  # Of all its files, and those of the folders inside it.
     within: str = ""
 
     @classmethod
-    def at(cls, path: Path) -> "Folder":
+    def at(cls, path: Path) -> "RecordingFolder":
         try:
             if path.is_dir():
                 return cls(path)
@@ -148,16 +148,16 @@ class Folder:
     def __str__(self) -> str:
         return str(self.path)
 
-    def inside(self, name: str) -> "Folder":
-        return Folder(self.path / name, self.notes, f"{self.within}{name}/")
+    def inside(self, name: str) -> "RecordingFolder":
+        return RecordingFolder(self.path / name, self.notes, f"{self.within}{name}/")
 
-    def find(self, name: str) -> File | None:
+    def find(self, name: str) -> RecordingFile | None:
         """The file of this name, gzipped or not. Failing that, of this name in another letter case."""
         wanted = (name, f"{name}.gz")
         names = [each for each in self._names if each in wanted] or [
             each for each in self._names if each.lower() in wanted
         ]
-        files = [File(self.path / each, self.notes, self.within) for each in names]
+        files = [RecordingFile(self.path / each, self.notes, self.within) for each in names]
         for other in files[1:]:
             if other.read() != files[0].read():
                 raise InputError.at(self, None, f"{names[0]} and {other.path.name} differ; remove one of them")

@@ -7,8 +7,8 @@ from typing import TypeVar
 import msgspec
 
 from connectors.core.errors import InputError
-from connectors.core.otlp import repair_text
-from connectors.recording.files import File
+from connectors.core.telemetry.otlp import repair_text
+from connectors.recording.files import RecordingFile
 
 Record = TypeVar("Record")
 
@@ -16,7 +16,7 @@ _PADDING = " \t\n\0"  # A crash can leave a file padded with NULs.
 _TITLE = re.compile(r'[^\[\]{}"]+')
 
 
-def read_records(file: File, parse: Callable[[str], Record]) -> Iterator[tuple[int, Record]]:
+def read_records(file: RecordingFile, parse: Callable[[str], Record]) -> Iterator[tuple[int, Record]]:
     """Each record with its line. `parse` raises ValueError with the cause. A title may come first."""
     lines = file.lines()
     started, title = False, None

@@ -6,27 +6,27 @@ from typing import TypeVar
 import msgspec
 import polars as pl
 
-from connectors.core import otlp
-from connectors.core.otlp_tables import logs_as_given, logs_table, spans_table
-from connectors.recording.files import File
+from connectors.core.parsing.otlp_tables import logs_as_given, logs_table, spans_table
+from connectors.core.telemetry import otlp
+from connectors.recording.files import RecordingFile
 from connectors.recording.json_lines import read_records
 
 Request = TypeVar("Request")
 Group = TypeVar("Group")
 
 
-def read_spans(file: File) -> pl.DataFrame:
+def read_spans(file: RecordingFile) -> pl.DataFrame:
     return spans_table(_groups(file, otlp.TracesData, lambda request: request.resource_spans, "resourceSpans"))
 
 
-def read_logs(file: File, saved: bool = False) -> pl.DataFrame:
+def read_logs(file: RecordingFile, saved: bool = False) -> pl.DataFrame:
     """The lines that an investigation saved were read then. Another release's reading would change its report."""
     groups = _groups(file, otlp.LogsData, lambda request: request.resource_logs, "resourceLogs")
     return logs_as_given(groups) if saved else logs_table(groups)
 
 
 def _groups(
-    file: File, request_type: type[Request], groups_of: Callable[[Request], list[Group] | None], key: str
+    file: RecordingFile, request_type: type[Request], groups_of: Callable[[Request], list[Group] | None], key: str
 ) -> Iterator[Group]:
     decoder = msgspec.json.Decoder(request_type, strict=False)  # Not strict: 64-bit integers come as strings.
 

@@ -6,13 +6,13 @@ from datetime import datetime
 
 import polars as pl
 
-from connectors.core.cluster import Cluster
-from connectors.core.located import parse_json, validate
+from connectors.core.config.documents import parse_json, validate
 from connectors.core.masking import Masker
-from connectors.core.tables import CALLS, LOGS, METRICS, SPANS, Source, Telemetry
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.tables import CALLS, LOGS, METRICS, SPANS, Source, Telemetry
 from connectors.recording.change_files import read_changes
 from connectors.recording.csv_files import read_calls, read_metrics
-from connectors.recording.files import File, Folder
+from connectors.recording.files import RecordingFile, RecordingFolder
 from connectors.recording.otlp_files import read_logs, read_spans
 
 FILE_NAMES: dict[Source, str] = {"metrics": "metrics.csv", "traces": "traces.jsonl", "logs": "logs.jsonl"}
@@ -21,7 +21,9 @@ CHANGES_FILE = "changes.jsonl"
 CLUSTER_FILE = "cluster.json"
 
 
-def read_telemetry(folder: Folder, masker: Masker, near: datetime | None = None, *, saved: bool = False) -> Telemetry:
+def read_telemetry(
+    folder: RecordingFolder, masker: Masker, near: datetime | None = None, *, saved: bool = False
+) -> Telemetry:
     return masked(read_unmasked(folder, near, saved=saved), masker)
 
 
@@ -34,13 +36,13 @@ def masked(telemetry: Telemetry, masker: Masker) -> Telemetry:
     )
 
 
-def read_unmasked(folder: Folder, near: datetime | None = None, *, saved: bool = False) -> Telemetry:
+def read_unmasked(folder: RecordingFolder, near: datetime | None = None, *, saved: bool = False) -> Telemetry:
     """`near` is when the alert fired, and `saved` whether an investigation wrote the folder.
 
     What was left out or assumed is added to the folder's notes.
     """
 
-    def read(name: str, reader: Callable[[File], pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
+    def read(name: str, reader: Callable[[RecordingFile], pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
         file = folder.find(name)
         return reader(file) if file else schema.to_frame()
 
@@ -59,6 +61,6 @@ def read_unmasked(folder: Folder, near: datetime | None = None, *, saved: bool =
     )
 
 
-def _read_cluster(file: File) -> Cluster:
+def _read_cluster(file: RecordingFile) -> Cluster:
     text = file.text()
     return validate(Cluster, parse_json(text, file), text, file)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
-from connectors.core.changes import parse_time
 from connectors.core.errors import InputError
-from connectors.recording.files import File
+from connectors.core.telemetry.changes import parse_time
+from connectors.recording.files import RecordingFile
 
 ROUNDED = r"^\d([.,]\d{1,5})?E\+\d+$"
 _EXAMPLE = "such as 2026-03-01T12:00:00Z"
@@ -26,7 +26,9 @@ _NEAR = timedelta(days=13)
 Readings = tuple[datetime | None, datetime | None]
 
 
-def read_times(file: File, lines: Mapping[str, int | None], near: datetime | None = None) -> dict[str, datetime]:
+def read_times(
+    file: RecordingFile, lines: Mapping[str, int | None], near: datetime | None = None
+) -> dict[str, datetime]:
     """The time that each spelling means. `lines` has each one's first line, and `near` is when the alert fired."""
     readings: dict[str, Readings] = {}
     for text, line in lines.items():
@@ -42,7 +44,9 @@ def read_times(file: File, lines: Mapping[str, int | None], near: datetime | Non
     return {text: _zoned(moment) for text, moment in times.items()}
 
 
-def _order(file: File, readings: Mapping[str, Readings], lines: Mapping[str, int | None], near: datetime | None) -> int:
+def _order(
+    file: RecordingFile, readings: Mapping[str, Readings], lines: Mapping[str, int | None], near: datetime | None
+) -> int:
     """Which of the two readings holds for the whole file."""
     against = [next((text for text, both in readings.items() if both[order] is None), None) for order in (0, 1)]
     if against[0] and against[1]:

@@ -10,7 +10,7 @@ MAX_RATIO = 300
 _CHUNK = 2**24
 
 
-class Capped(io.BufferedIOBase):
+class SizeLimitedReader(io.BufferedIOBase):
     """Reading raises InputError once past the limit."""
 
     def __init__(self, stream: Any, stored_bytes: int, file: object) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from connectors.core import otlp
-from connectors.core.tables import Telemetry
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.tables import Telemetry
 from connectors.recording.change_files import changes_jsonl
 from connectors.recording.reader import CALLS_FILE, CHANGES_FILE, CLUSTER_FILE, FILE_NAMES
 
@@ -70,7 +70,7 @@ def _span(row: dict[str, Any]) -> otlp.Span:
         attributes=_attributes(row["attributes"]),
         events=row["events"]
         and [
-            otlp.Event(event["time"], event["name"], otlp.from_dict(event["attributes"]))
+            otlp.SpanEvent(event["time"], event["name"], otlp.from_dict(event["attributes"]))
             for event in msgspec.json.decode(row["events"])
         ],
     )

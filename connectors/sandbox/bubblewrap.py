@@ -29,12 +29,12 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy"
 _USUAL = {"HOME": HOME, "LANG": "C.UTF-8", "CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
-class NoSandbox(Exception):
+class SandboxUnavailable(Exception):
     """The message says why it cannot start here."""
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
     command: str
     status: int
     output: str
@@ -47,7 +47,7 @@ class Ran:
 
 
 @dataclass(frozen=True)
-class Room:
+class WritablePaths:
     """What a command may write: `work` is seen at `place`, and `spare` holds its /tmp and its home."""
 
     work: Path
@@ -65,14 +65,14 @@ class Sandbox:
         """`hidden` is a folder of ours, which no mode could guard: a command runs as our user. Raises NoSandbox."""
         self._settings, self._hidden = settings, hidden
         if (program := shutil.which("bwrap")) is None:
-            raise NoSandbox("bubblewrap is not installed; it needs Linux, and the package `bubblewrap`")
+            raise SandboxUnavailable("bubblewrap is not installed; it needs Linux, and the package `bubblewrap`")
         self._program = program
         with tempfile.TemporaryDirectory(prefix="investigator-") as folder:
-            ran = self.run("true", Room(Path(folder), Path(folder), Path("/work")))
+            ran = self.run("true", WritablePaths(Path(folder), Path(folder), Path("/work")))
         if not ran.passed:
-            raise NoSandbox(f"bubblewrap cannot start here: {' '.join(ran.output.split())[:200]}")
+            raise SandboxUnavailable(f"bubblewrap cannot start here: {' '.join(ran.output.split())[:200]}")
 
-    def run(self, command: str, room: Room, is_setup: bool = False) -> Ran:
+    def run(self, command: str, room: WritablePaths, is_setup: bool = False) -> CommandResult:
         """Only a set-up has the network."""
         settings, began = self._settings, time.monotonic()
         size = _at_most(resource.RLIMIT_FSIZE, settings.file_megabytes * _MEGABYTE)
@@ -89,9 +89,9 @@ class Sandbox:
                 output, stopped = self._watch(process, began)
             finally:
                 _end(process)
-        return Ran(command, process.returncode, output, time.monotonic() - began, stopped)
+        return CommandResult(command, process.returncode, output, time.monotonic() - began, stopped)
 
-    def _files(self, command: str, room: Room, is_setup: bool) -> list[str]:
+    def _files(self, command: str, room: WritablePaths, is_setup: bool) -> list[str]:
         for name in ("tmp/home", "shm"):
             with suppress(OSError):  # An earlier command in this room may have put anything there.
                 (room.spare / name).mkdir(parents=True)
@@ -116,7 +116,7 @@ class Sandbox:
         arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", room.place / room.start]
         return list(map(str, arguments))
 
-    def _environment(self, room: Room, is_setup: bool) -> dict[str, str]:
+    def _environment(self, room: WritablePaths, is_setup: bool) -> dict[str, str]:
         own = [room.place / name / "bin" for name, folder in room.lent.items() if (folder / "pyvenv.cfg").exists()]
         path = os.pathsep.join(map(str, (*own, *view.search_path(), f"{HOME}/.local/bin", "/usr/bin", "/bin")))
         passed: Sequence[str] = ("JAVA_HOME", "PYENV_VERSION")

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from connectors.core.config.paths import FullPath
 from connectors.core.errors import shaped
-from connectors.core.paths import FullPath
 
 _Name = Annotated[str, shaped(r"[A-Za-z_]\w*", "a variable's name")]
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from connectors.core.identity import Identity
-from connectors.core.queries import Window
-from connectors.core.tables import to_nanoseconds
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import Window
+from connectors.core.telemetry.tables import to_nanoseconds
 from connectors.search.documents import Json
 
 EVERYTHING: Json = {"match_all": {}}

@@ -10,19 +10,19 @@ from urllib.parse import urlencode
 
 import httpx
 
-from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.gate import Reply
-from connectors.core.http import HttpSettings
-from connectors.core.redirects import Redirected
+from connectors.core.http.client import HttpClient
+from connectors.core.http.interceptor import HttpResponse
+from connectors.core.http.redirects import Redirected
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry import otlp
 from connectors.search.documents import Json
 
 EXPENSIVE_QUERIES = "search.allow_expensive_queries"  # A server's setting, which it names when it refuses one.
 _PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, though only `Wire` ever connects.
 
 
-class Refusal(SourceError):
+class SearchError(SourceError):
     def __init__(self, status: int, body: str) -> None:
         error = SourceError.from_status(status, body)
         super().__init__(str(error), retry=error.retry, down=error.down)
@@ -30,20 +30,20 @@ class Refusal(SourceError):
         self.too_expensive = EXPENSIVE_QUERIES in body
 
 
-class Wire(Exchange):
+class Wire(HttpClient):
     is_elasticsearch = False
 
     def __init__(self, settings: HttpSettings) -> None:
         super().__init__(settings, "elasticsearch.url")
 
-    def ask(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
+    def ask(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
         """Raises Refusal for any status but 200, and SourceError if no reply came."""
         reply = self.send(method, target, body, headers)
         content = otlp.repair_text(reply.body)
         self.is_elasticsearch |= reply.headers.get("X-Elastic-Product") == "Elasticsearch"
         if reply.status != 200:
-            raise Refusal(reply.status, content.decode())
-        return Reply(200, content, reply.headers)
+            raise SearchError(reply.status, content.decode())
+        return HttpResponse(200, content, reply.headers)
 
 
 class SearchClient(Protocol):

@@ -8,24 +8,24 @@ from typing import TypeVar
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.identity import Identity
-from connectors.core.log_filter import lines_for
-from connectors.core.log_owners import AskedNames
-from connectors.core.otlp_tables import logs_table
-from connectors.core.queries import LogQuery, Result, Window
-from connectors.core.replies import hiding_credentials
-from connectors.core.survey import Hole, Survey
-from connectors.core.tables import Severity
+from connectors.core.http.replies import hiding_credentials
+from connectors.core.parsing.logs.filter import lines_for
+from connectors.core.parsing.logs.owners import AskedNames
+from connectors.core.parsing.otlp_tables import logs_table
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import LogQuery, QueryResult, Window
+from connectors.core.telemetry.survey import CoverageGap, SourceSurvey
+from connectors.core.telemetry.tables import Severity
 from connectors.search import log_survey
-from connectors.search.census import SAMPLE, census
 from connectors.search.clauses import EVERYTHING, NOTHING, all_of, any_of, newest_first, none_of
-from connectors.search.clients import EXPENSIVE_QUERIES, Refusal
+from connectors.search.clients import EXPENSIVE_QUERIES, SearchError
 from connectors.search.documents import Json
-from connectors.search.indices import MAX_RESULT_WINDOW, Indices, Trail, answered
+from connectors.search.indices import MAX_RESULT_WINDOW, Indices, SearchLog, answered
 from connectors.search.layouts import LogLayout, combined
-from connectors.search.lines import Line, as_written
-from connectors.search.links import Links
+from connectors.search.lines import LogDocument, as_written
+from connectors.search.links import SearchLinks
 from connectors.search.log_query import LogClauses, within_one_search
+from connectors.search.service_list import SAMPLE, list_services
 from connectors.search.settings import SearchSettings
 
 _WIDER = 10  # How many times the limit is fetched when most matches prove to be something else.
@@ -45,22 +45,22 @@ class LogSearch:
         # As a wildcard, a name that is missing does not fail the search.
         usual = [name if "*" in name else f"{name}*" for name in self._layout.indices] or ["logs-*"]
         self._indices = Indices(settings, settings.index, usual, self._layout.searched)
-        self._links = Links(settings, self._indices, settings.data_view)
+        self._links = SearchLinks(settings, self._indices, settings.data_view)
         self._asked = AskedNames()
         self._cheap = False
 
-    def fetch(self, query: LogQuery) -> Result:
+    def fetch(self, query: LogQuery) -> QueryResult:
         self._asked.note(query.services)
         return answered(query, self._settings, partial(self._as_allowed, partial(self._fetch, query)))
 
-    def survey(self, window: Window) -> Survey:
+    def survey(self, window: Window) -> SourceSurvey:
         with hiding_credentials(self._settings):
-            return self._as_allowed(partial(self._survey, window), Trail())
+            return self._as_allowed(partial(self._survey, window), SearchLog())
 
     def close(self) -> None:
         self._indices.close()
 
-    def _as_allowed(self, ask: Callable[[LogClauses, Trail], Answer], trail: Trail) -> Answer:
+    def _as_allowed(self, ask: Callable[[LogClauses, SearchLog], Answer], trail: SearchLog) -> Answer:
         """Once the server has refused a search for its cost, all are made of cheap clauses."""
         fields = self._indices.fields()
         if not self._cheap:
@@ -68,13 +68,13 @@ class LogSearch:
                 answer = ask(LogClauses(self._layout, fields), trail)
                 if not trail.too_expensive:
                     return answer
-            except Refusal as refusal:
+            except SearchError as refusal:
                 if not refusal.too_expensive:
                     raise
             self._cheap, trail.text, trail.problems = True, None, []
         return ask(LogClauses(self._layout, replace(fields, cheap=True)), trail)
 
-    def _fetch(self, query: LogQuery, clauses: LogClauses, trail: Trail) -> Result:
+    def _fetch(self, query: LogQuery, clauses: LogClauses, trail: SearchLog) -> QueryResult:
         wanted = clauses.of(query)
         lines, table, capped = self._matches(query, clauses, wanted, trail)
         if capped and table.is_empty():
@@ -96,11 +96,11 @@ class LogSearch:
         time = next(filter(clauses.fields.has, self._layout.time), self._layout.time[0])
         link = self._links.to(wanted, time, query.window)
         capped |= len(table) > query.limit
-        return Result(table.head(query.limit), trail.text or str(query), link, capped, trail.problem)
+        return QueryResult(table.head(query.limit), trail.text or str(query), link, capped, trail.problem)
 
     def _matches(
-        self, query: LogQuery, clauses: LogClauses, wanted: Json, trail: Trail
-    ) -> tuple[list[Line], pl.DataFrame, bool]:
+        self, query: LogQuery, clauses: LogClauses, wanted: Json, trail: SearchLog
+    ) -> tuple[list[LogDocument], pl.DataFrame, bool]:
         """The lines that the server matched, those of them that were asked for, and whether it may have more."""
         size = min(query.limit, MAX_RESULT_WINDOW)
         enough = size if query.picked or query.trace_ids or clauses.fields.cheap else 1
@@ -122,22 +122,22 @@ class LogSearch:
         wanted: Callable[[str], Json],
         window: Window,
         size: int,
-        trail: Trail,
+        trail: SearchLog,
         source: Sequence[str] = (),
-    ) -> list[Line]:
+    ) -> list[LogDocument]:
         """`wanted` gives the clause for a field of time. A search can sort by only one, so each has its own."""
         searches = {time: all_of(clauses.during(time, window), wanted(time)) for time in self._layout.time}
         if all(each == NOTHING for each in searches.values()) and self._indices.has_any(EVERYTHING):
             raise SourceError(f"holds lines in {self._indices} that no layout fits; add one for their fields")
-        lines: list[Line] = []
+        lines: list[LogDocument] = []
         for time, clause in searches.items():
             if clause != NOTHING:
                 body = {"query": clause, "sort": newest_first(time), "size": size}
                 page = self._indices.search(body | {"_source": list(source or self._layout.read)}, trail)
-                lines += (Line.of(hit, self._layout) for hit in page.hits)
+                lines += (LogDocument.of(hit, self._layout) for hit in page.hits)
         return sorted(lines, key=lambda line: -line.time)[:size]
 
-    def _table(self, query: LogQuery, lines: Sequence[Line]) -> pl.DataFrame:
+    def _table(self, query: LogQuery, lines: Sequence[LogDocument]) -> pl.DataFrame:
         """Newest first."""
         names = {service.name for service in query.services}
         table = logs_table(
@@ -145,7 +145,7 @@ class LogSearch:
         )
         return lines_for(query, table).reverse().sort("time", descending=True, nulls_last=True, maintain_order=True)
 
-    def _survey(self, window: Window, clauses: LogClauses, trail: Trail) -> Survey:
+    def _survey(self, window: Window, clauses: LogClauses, trail: SearchLog) -> SourceSurvey:
         query = LogQuery(window=window, limit=_SURVEYED_LINES)
         lines = self._newest(clauses, lambda _: clauses.of(query), window, query.limit, trail)
         named = clauses.fields.present(self._layout.naming)
@@ -155,11 +155,13 @@ class LogSearch:
             found = self._newest(clauses, lambda _: others, window, SAMPLE, trail, self._layout.origin)
             return [line.service() for line in found]
 
-        services, holes = census(sample) if named != NOTHING else ((), [])
+        services, holes = list_services(sample) if named != NOTHING else ((), [])
         holes += log_survey.holes(lines, self._table(query, lines), str(self._indices))
         holes += [*self._indices.holes("index"), *self._links.holes("data_view")]
         if clauses.fields.cheap:
-            holes.append(Hole(_REFUSES_PATTERNS, "allow them, or give each line a service.name and a level as fields"))
+            holes.append(
+                CoverageGap(_REFUSES_PATTERNS, "allow them, or give each line a service.name and a level as fields")
+            )
         if trail.problem:
-            holes.append(Hole(self._settings.without_credentials(trail.problem), "check the cluster's health"))
-        return Survey(log_survey.found(lines, self._layouts, str(self._indices)), services, tuple(holes))
+            holes.append(CoverageGap(self._settings.without_credentials(trail.problem), "check the cluster's health"))
+        return SourceSurvey(log_survey.found(lines, self._layouts, str(self._indices)), services, tuple(holes))

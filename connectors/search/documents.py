@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from connectors.core.tables import to_nanoseconds
+from connectors.core.telemetry.tables import to_nanoseconds
 
 Json = dict[str, Any]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from connectors.core.log_text import vocabulary as said
-from connectors.core.tables import LEVEL_NAMES, Severity
+from connectors.core.parsing.logs import vocabulary as said
+from connectors.core.telemetry.tables import LEVEL_NAMES, Severity
 from connectors.search.clauses import Fields, all_of, any_of, none_of
 from connectors.search.documents import Json
 from connectors.search.layouts import LogLayout

@@ -10,12 +10,12 @@ from typing import TypeVar
 import msgspec
 
 from connectors.core.errors import SourceError
-from connectors.core.queries import Query, Result, with_retries
-from connectors.core.survey import Hole
+from connectors.core.telemetry.queries import Query, QueryResult, with_retries
+from connectors.core.telemetry.survey import CoverageGap
 from connectors.search.clauses import Fields
-from connectors.search.clients import EXPENSIVE_QUERIES, Refusal, SearchClient, Wire, connect
+from connectors.search.clients import EXPENSIVE_QUERIES, SearchClient, SearchError, Wire, connect
 from connectors.search.documents import Json
-from connectors.search.replies import FieldTypes, Page, Pages
+from connectors.search.replies import FieldTypes, MultiSearchReply, SearchReply
 from connectors.search.settings import SearchSettings
 
 MAX_RESULT_WINDOW = 10_000
@@ -29,7 +29,7 @@ class NoIndex(SourceError):
 
 
 @dataclass
-class Trail:
+class SearchLog:
     """The searches that went into one answer: the first as text, and whatever went wrong in any."""
 
     text: str | None = None
@@ -41,12 +41,12 @@ class Trail:
         return "; ".join(dict.fromkeys(self.problems)) or None
 
 
-def answered(query: Query, settings: SearchSettings, fetch: Callable[[Trail], Result]) -> Result:
-    trail = Trail()
+def answered(query: Query, settings: SearchSettings, fetch: Callable[[SearchLog], QueryResult]) -> QueryResult:
+    trail = SearchLog()
     try:
         result = fetch(trail)
     except SourceError as error:
-        result = Result.failure(query, error, trail.text)
+        result = QueryResult.failure(query, error, trail.text)
     return result.without_credentials(settings)
 
 
@@ -72,9 +72,9 @@ class Indices:
     def on_elasticsearch(self) -> bool:
         return self._wire.is_elasticsearch
 
-    def holes(self, setting: str) -> list[Hole]:
+    def holes(self, setting: str) -> list[CoverageGap]:
         fix = f"let it read them, or list the indices that matter in elasticsearch.{setting}"
-        return [Hole(f"the account may not read {', '.join(self._forbidden)}", fix)] if self._forbidden else []
+        return [CoverageGap(f"the account may not read {', '.join(self._forbidden)}", fix)] if self._forbidden else []
 
     def fields(self) -> Fields:
         with self._lock:
@@ -83,7 +83,7 @@ class Indices:
                 self._fields = time.monotonic(), with_retries(self._mapped, self._settings.retries)
             return self._fields[1]
 
-    def search(self, body: Json, trail: Trail) -> Page:
+    def search(self, body: Json, trail: SearchLog) -> SearchReply:
         """Raises SourceError: NoIndex if no index matches, and Refusal for a status that is not success."""
         body = {**body, "track_total_hits": False, "timeout": f"{round(self._settings.timeout_seconds * 1000)}ms"}
         index = str(self)
@@ -92,7 +92,7 @@ class Indices:
         )
         try:
             page = self._page(index, body)
-        except Refusal as refusal:
+        except SearchError as refusal:
             trail.too_expensive |= refusal.too_expensive
             if refusal.status != 403 or not self._keep_to_readable(index):
                 raise
@@ -104,7 +104,7 @@ class Indices:
         return page
 
     def has_any(self, query: Json) -> bool:
-        trail = Trail()
+        trail = SearchLog()
         page = self.search({"query": query, "size": 1, "_source": False, "terminate_after": 1}, trail)
         if trail.problem and not page.hits:
             raise SourceError(trail.problem)
@@ -125,7 +125,7 @@ class Indices:
             return Fields(msgspec.convert(reply, FieldTypes).of_values())
         except msgspec.ValidationError:
             return Fields(None)
-        except Refusal as refusal:
+        except SearchError as refusal:
             if refusal.status in (401, 429, 503):
                 raise
             return Fields(None)
@@ -140,7 +140,7 @@ class Indices:
                 try:
                     if self._page(pattern, {"query": {"match_none": {}}, "size": 0}).shards.total:
                         readable.append(pattern)
-                except Refusal as refusal:
+                except SearchError as refusal:
                     if refusal.status != 403:
                         raise
                     forbidden.append(pattern)
@@ -148,21 +148,21 @@ class Indices:
                 self._patterns, self._forbidden, self._fields = readable, forbidden, None
             return bool(readable)
 
-    def _page(self, index: str, body: Json) -> Page:
-        return _shaped(with_retries(lambda: self._ask(index, body), self._settings.retries), Page)
+    def _page(self, index: str, body: Json) -> SearchReply:
+        return _shaped(with_retries(lambda: self._ask(index, body), self._settings.retries), SearchReply)
 
     def _ask(self, index: str, body: Json) -> object:
         client = self._connected()
         if not self._only_multi_search:
             try:
                 return client.search(index, body)
-            except Refusal as refusal:  # Grafana's proxy allows only the other endpoint, and says so.
+            except SearchError as refusal:  # Grafana's proxy allows only the other endpoint, and says so.
                 if refusal.status != 403 or "/_msearch" not in str(refusal):
                     raise
                 self._only_multi_search = True
-        (reply,) = _shaped(client.multi_search(index, body), Pages).responses
+        (reply,) = _shaped(client.multi_search(index, body), MultiSearchReply).responses
         if "error" in reply:
-            raise Refusal(reply.get("status", 500), json.dumps(reply["error"]))
+            raise SearchError(reply.get("status", 500), json.dumps(reply["error"]))
         return reply
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.tracing import PLACE_KEYS
+from connectors.core.parsing.tracing import PLACE_KEYS
+from connectors.core.telemetry import otlp
 from connectors.jaeger import legacy
 from connectors.search.clauses import Fields, all_of, any_of
 from connectors.search.documents import Json

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from connectors.core.log_owners import SIDECARS
+from connectors.core.parsing.logs.owners import SIDECARS
 
 _Name = Annotated[str, StringConstraints(pattern=r"^[^\s,]+$")]
 Names = Annotated[tuple[_Name, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]

@@ -5,26 +5,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from connectors.core import otlp
-from connectors.core.identity import Identity
-from connectors.core.log_owners import names_of
-from connectors.core.otlp_tables import UNKNOWN_SERVICE
+from connectors.core.parsing.logs.owners import names_of
+from connectors.core.parsing.otlp_tables import UNKNOWN_SERVICE
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.identity import Identity
 from connectors.search.documents import Json, below, flatten, nanoseconds, text_of
 from connectors.search.layouts import LogLayout
-from connectors.search.replies import Hit
+from connectors.search.replies import SearchHit
 
 _MILLISECOND = 1_000_000
 
 
 @dataclass(frozen=True)
-class Line:
+class LogDocument:
     key: tuple[str, str]
     time: int
     fields: Json
     layout: LogLayout
 
     @classmethod
-    def of(cls, hit: Hit, layout: LogLayout) -> "Line":
+    def of(cls, hit: SearchHit, layout: LogLayout) -> "LogDocument":
         fields = flatten(hit.document)
         # The document may be more exact than the index, but only the index knows the mapping's date format.
         written = nanoseconds(text_of(fields, layout.time))
@@ -90,10 +90,10 @@ class Line:
         return otlp.ResourceLogs(otlp.Resource(_filled(resource)), [otlp.ScopeLogs([record])])
 
 
-def as_written(newest_first: Sequence[Line]) -> Iterator[Line]:
+def as_written(newest_first: Sequence[LogDocument]) -> Iterator[LogDocument]:
     """Oldest first. The lines of a stack trace often share one timestamp, and lie on several shards."""
 
-    def moment(line: Line) -> tuple[object, ...]:
+    def moment(line: LogDocument) -> tuple[object, ...]:
         return line.time, line.stream
 
     arrived = newest_first[::-1]

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-from connectors.core.links import grafana_link
-from connectors.core.queries import Window
-from connectors.core.survey import Hole
+from connectors.core.telemetry.links import grafana_link
+from connectors.core.telemetry.queries import Window
+from connectors.core.telemetry.survey import CoverageGap
 from connectors.search.clauses import quoted
 from connectors.search.documents import Json
 from connectors.search.indices import Indices
@@ -17,7 +17,7 @@ _AD_HOC_VIEWS_SINCE = "8.5.0"
 
 
 @dataclass(frozen=True)
-class Links:
+class SearchLinks:
     settings: SearchSettings
     indices: Indices
     data_view: str | None
@@ -42,12 +42,12 @@ class Links:
         parameters = {"l": "DISCOVER_APP_LOCATOR", "v": _AD_HOC_VIEWS_SINCE, "p": located}
         return f"{base}/app/r?{urlencode(parameters, quote_via=quote)}"
 
-    def holes(self, setting: str) -> list[Hole]:
+    def holes(self, setting: str) -> list[CoverageGap]:
         settings = self.settings
         if not settings.link_url or settings.grafana_datasource or self.data_view or self.indices.on_elasticsearch:
             return []
         problem = "links open the default index pattern of OpenSearch Dashboards, which may be another"
-        return [Hole(problem, f"set elasticsearch.{setting} to the id of the index pattern for {self.indices}")]
+        return [CoverageGap(problem, f"set elasticsearch.{setting} to the id of the index pattern for {self.indices}")]
 
 
 def lucene(clause: Json) -> str:

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from connectors.core.identity import Identity
-from connectors.core.queries import LogQuery, Window
-from connectors.core.tables import to_nanoseconds
-from connectors.core.workloads import POD_SUFFIX
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import LogQuery, Window
+from connectors.core.telemetry.tables import to_nanoseconds
+from connectors.core.telemetry.workloads import POD_SUFFIX
 from connectors.search.clauses import EVERYTHING, NOTHING, Fields, all_of, alternatives, any_of, by_place, none_of
 from connectors.search.documents import Json
 from connectors.search.error_clauses import errors, without_level
 from connectors.search.layouts import LogLayout
-from connectors.search.lines import Line
+from connectors.search.lines import LogDocument
 
 _TRACE_KEYS = ["traceid:", "trace_id:", "trace.id:", "id:"]  # A colon between letters does not end a word.
 _WORKLOAD = re.compile(r"[a-z0-9.-]{1,253}")
@@ -24,7 +24,7 @@ _BEFORE, _AFTER = 50_000_000, 250_000_000
 _MAX_BURSTS, _MAX_STREAMS = 250, 40
 
 
-def within_one_search(errors: Sequence[Line]) -> list[Line]:
+def within_one_search(errors: Sequence[LogDocument]) -> list[LogDocument]:
     """The first of these lines, as many as `LogClauses.around` can take."""
     streams = list(dict.fromkeys(line.stream for line in errors))[:_MAX_STREAMS]
     return [line for line in errors if line.stream in streams][:_MAX_BURSTS]
@@ -70,7 +70,7 @@ class LogClauses:
         if query.phrases:
             yield "phrases that are not whole words", own
 
-    def around(self, time: str, errors: Sequence[Line], window: Window) -> Json:
+    def around(self, time: str, errors: Sequence[LogDocument], window: Window) -> Json:
         """What the same writers wrote just before and after these lines."""
         bursts: dict[tuple[tuple[str, str], ...], list[list[int]]] = {}
         first, last = to_nanoseconds(window.start), to_nanoseconds(window.end)
@@ -92,7 +92,7 @@ class LogClauses:
         )
 
     def _named(self, names: set[str]) -> Json:
-        """The counterpart of `Line.names`."""
+        """The counterpart of `LogDocument.names`."""
         layout, fields = self.layout, self.fields
         workloads = list(alternatives(filter(_WORKLOAD.fullmatch, names)))
         of_a_release = fields.matching(layout.pod, (f".*-{each}(-.*)?" for each in workloads))

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from connectors.core.survey import Hole
-from connectors.core.tables import Severity
-from connectors.search.census import families
+from connectors.core.telemetry.survey import CoverageGap
+from connectors.core.telemetry.tables import Severity
 from connectors.search.layouts import LogLayout
-from connectors.search.lines import Line
+from connectors.search.lines import LogDocument
+from connectors.search.service_list import families
 
 _ADD_A_LAYOUT = "add a layout that names the field as `{}`, in conventions/ of your playbooks folder"
 
 
-def found(lines: Sequence[Line], layouts: Sequence[LogLayout], searched: str) -> str:
+def found(lines: Sequence[LogDocument], layouts: Sequence[LogLayout], searched: str) -> str:
     read = {layout.name: set(layout.read) for layout in layouts}
     known = [line for line in lines if line.has_message]
     names = sorted({max(read, key=lambda name: len(read[name] & line.fields.keys())) for line in known})
@@ -22,23 +22,25 @@ def found(lines: Sequence[Line], layouts: Sequence[LogLayout], searched: str) ->
     return f"{' and '.join(names)} lines in {families(line.key[0] for line in known)}"
 
 
-def holes(lines: Sequence[Line], table: pl.DataFrame, searched: str) -> Iterator[Hole]:
+def holes(lines: Sequence[LogDocument], table: pl.DataFrame, searched: str) -> Iterator[CoverageGap]:
     if not lines:
         fix = f"check the shipper, or set elasticsearch.index; if the time is not in @timestamp, {_ADD_A_LAYOUT}"
-        yield Hole(f"no recent line is in {searched}", fix.format("time"))
+        yield CoverageGap(f"no recent line is in {searched}", fix.format("time"))
         return
     if count := sum(not line.has_message for line in lines):
         problem = f"{count} of the newest {len(lines)} lines hold their text in no known field"
-        yield Hole(problem, f"if they are logs, {_ADD_A_LAYOUT.format('message')}")
+        yield CoverageGap(problem, f"if they are logs, {_ADD_A_LAYOUT.format('message')}")
     if count := sum(not line.names for line in lines):
         fix = f"have the shipper add service.name or Kubernetes metadata, or {_ADD_A_LAYOUT.format('service')}"
-        yield Hole(f"{count} of the newest {len(lines)} lines name no service", fix)
+        yield CoverageGap(f"{count} of the newest {len(lines)} lines name no service", fix)
     if (table["severity"] == Severity.UNKNOWN).all():
         fix = f"log a level with each line, or {_ADD_A_LAYOUT.format('level')}"
-        yield Hole(
+        yield CoverageGap(
             f"none of the newest {len(lines)} lines has a level, so only exceptions and failure words count as errors",
             fix,
         )
     if table["trace_id"].is_null().all():
         fix = f"have the logging library add trace_id, or {_ADD_A_LAYOUT.format('trace_id')}"
-        yield Hole(f"none of the newest {len(lines)} lines has a trace id, so they cannot be tied to traces", fix)
+        yield CoverageGap(
+            f"none of the newest {len(lines)} lines has a trace id, so they cannot be tied to traces", fix
+        )

@@ -5,7 +5,7 @@ import msgspec
 from connectors.search.documents import Json
 
 
-class Hit(msgspec.Struct):
+class SearchHit(msgspec.Struct):
     index: str = msgspec.field(name="_index", default="")
     id: str = msgspec.field(name="_id", default="")
     document: Json = msgspec.field(name="_source", default_factory=dict)
@@ -17,8 +17,8 @@ class Hit(msgspec.Struct):
         return self.sort[0] if self.sort and isinstance(self.sort[0], int) else 0
 
 
-class _Hits(msgspec.Struct):
-    hits: list[Hit]
+class _SearchHits(msgspec.Struct):
+    hits: list[SearchHit]
 
 
 class _Cause(msgspec.Struct):
@@ -35,22 +35,22 @@ class _Shards(msgspec.Struct):
     failures: list[_Failure] = []
 
 
-class _Bucket(msgspec.Struct):
+class _TermsBucket(msgspec.Struct):
     doc_count: int
 
 
 class _Counts(msgspec.Struct):
-    buckets: dict[str, _Bucket]
+    buckets: dict[str, _TermsBucket]
 
 
-class Page(msgspec.Struct):
-    found: _Hits = msgspec.field(name="hits")
+class SearchReply(msgspec.Struct):
+    found: _SearchHits = msgspec.field(name="hits")
     timed_out: bool = False
     shards: _Shards = msgspec.field(name="_shards", default_factory=_Shards)
     aggregations: dict[str, _Counts] = {}
 
     @property
-    def hits(self) -> list[Hit]:
+    def hits(self) -> list[SearchHit]:
         return self.found.hits
 
     @property
@@ -73,5 +73,5 @@ class FieldTypes(msgspec.Struct):
         return {name: frozenset(types) - {"object", "nested", "passthrough"} for name, types in self.fields.items()}
 
 
-class Pages(msgspec.Struct):
+class MultiSearchReply(msgspec.Struct):
     responses: tuple[Json]

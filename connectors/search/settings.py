@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from connectors.core.http import HttpSettings
+from connectors.core.http.settings import HttpSettings
 
 
 def _names_indices(text: str) -> str:

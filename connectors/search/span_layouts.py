@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from connectors.core import otlp
-from connectors.core.identity import Identity
-from connectors.core.queries import Window
-from connectors.core.tracing import CLUSTER_KEYS, NAMESPACE_KEYS, PLACE_KEYS
+from connectors.core.parsing.tracing import CLUSTER_KEYS, NAMESPACE_KEYS, PLACE_KEYS
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import Window
 from connectors.search.clauses import EVERYTHING, Fields, all_of, any_of, by_place, none_of
 from connectors.search.documents import Json, below, flatten, nanoseconds, text_of
 
@@ -144,11 +144,11 @@ class OtelLayout(SpanLayout):
             events=[self._event(flatten(each)) for each in fields.get("events", ()) if isinstance(each, dict)],
         )
 
-    def _event(self, fields: Json) -> otlp.Event:
+    def _event(self, fields: Json) -> otlp.SpanEvent:
         time = nanoseconds(text_of(fields, ["time", "@timestamp", "observedTimestamp"]))
         attributes = self._keyed(fields, "attributes")
         name = attributes.pop("event.name", "")
-        return otlp.Event(time, text_of(fields, ["name", "event_name"]) or str(name), otlp.from_dict(attributes))
+        return otlp.SpanEvent(time, text_of(fields, ["name", "event_name"]) or str(name), otlp.from_dict(attributes))
 
     def _keyed(self, fields: Json, *parents: str) -> Json:
         return {key.replace(self.dot, "."): value for key, value in below(fields, *parents).items()}

@@ -7,19 +7,19 @@ from datetime import timedelta
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.identity import Identity
-from connectors.core.otlp_tables import spans_table
-from connectors.core.queries import Result, TraceQuery, Window
-from connectors.core.replies import hiding_credentials
-from connectors.core.survey import Hole, Survey
-from connectors.core.tables import IDENTITY_COLUMNS
-from connectors.search.census import SAMPLE, census, families
+from connectors.core.http.replies import hiding_credentials
+from connectors.core.parsing.otlp_tables import spans_table
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
+from connectors.core.telemetry.survey import CoverageGap, SourceSurvey
+from connectors.core.telemetry.tables import IDENTITY_COLUMNS
 from connectors.search.clauses import EVERYTHING, NOTHING, Fields, all_of, any_of, newest_first, none_of
-from connectors.search.clients import Refusal
+from connectors.search.clients import SearchError
 from connectors.search.documents import Json, nanoseconds, text_of
-from connectors.search.indices import MAX_RESULT_WINDOW, Indices, NoIndex, Trail, answered
+from connectors.search.indices import MAX_RESULT_WINDOW, Indices, NoIndex, SearchLog, answered
 from connectors.search.jaeger_layout import JAEGER
-from connectors.search.links import Links
+from connectors.search.links import SearchLinks
+from connectors.search.service_list import SAMPLE, families, list_services
 from connectors.search.settings import SearchSettings
 from connectors.search.span_layouts import DATA_PREPPER, OTEL_MODE, SS4O, SpanLayout
 from connectors.search.whole_traces import WholeTraces
@@ -38,15 +38,15 @@ class TraceSearch:
         searched = (name for layout in _LAYOUTS for name in layout.searched)
         self._indices = Indices(settings, settings.trace_index, [each.indices for each in _LAYOUTS], searched)
         self._events = Indices(settings, settings.index, ["logs-*"], _EVENT_FIELDS)
-        self._links = Links(settings, self._indices, settings.trace_data_view)
+        self._links = SearchLinks(settings, self._indices, settings.trace_data_view)
         self._layouts: list[SpanLayout] = []
         self._absence: str | None = None
         self._looking = threading.Lock()
 
-    def fetch(self, query: TraceQuery) -> Result:
+    def fetch(self, query: TraceQuery) -> QueryResult:
         return answered(query, self._settings, lambda trail: self._fetch(query, trail))
 
-    def survey(self, window: Window) -> Survey:
+    def survey(self, window: Window) -> SourceSurvey:
         with hiding_credentials(self._settings):
             return self._survey(window)
 
@@ -60,9 +60,11 @@ class TraceSearch:
             if not self._layouts and not self._absence:
                 try:
                     self._layouts = self._recognise()
-                except (NoIndex, Refusal) as error:
+                except (NoIndex, SearchError) as error:
                     # A proxy that serves only the logs' indices answers 404.
-                    if self._settings.trace_index or (isinstance(error, Refusal) and error.status not in (403, 404)):
+                    if self._settings.trace_index or (
+                        isinstance(error, SearchError) and error.status not in (403, 404)
+                    ):
                         raise
                     self._absence = str(error)
             if self._absence:
@@ -79,7 +81,7 @@ class TraceSearch:
             raise NoIndex(f"holds no spans of a known layout ({known}) in {self._indices}", down=True)
         return []
 
-    def _fetch(self, query: TraceQuery, trail: Trail) -> Result:
+    def _fetch(self, query: TraceQuery, trail: SearchLog) -> QueryResult:
         layouts, fields = self._stored(), self._indices.fields()
         wanted = {layout: _wanted(layout, fields, query) for layout in layouts}
         newest: dict[str, int] = {}
@@ -92,10 +94,16 @@ class TraceSearch:
         capped = any(more) or cut or len(newest) >= query.limit
         # A writer that retries, or Jaeger's archive, stores a span twice. Zipkin's two ends of a call share an id.
         table = _table(documents).unique(["trace_id", "span_id", "service", "kind"], keep="first", maintain_order=True)
-        return Result(table, trail.text or str(query), link, capped, trail.problem)
+        return QueryResult(table, trail.text or str(query), link, capped, trail.problem)
 
     def _find(
-        self, layout: SpanLayout, fields: Fields, clause: Json, query: TraceQuery, newest: dict[str, int], trail: Trail
+        self,
+        layout: SpanLayout,
+        fields: Fields,
+        clause: Json,
+        query: TraceQuery,
+        newest: dict[str, int],
+        trail: SearchLog,
     ) -> bool:
         """Add the newest traces that match, with their times. Says whether more may match."""
         size, found = min(query.limit * _SPANS_A_TRACE, MAX_RESULT_WINDOW), set[str]()
@@ -112,7 +120,7 @@ class TraceSearch:
             size = min(size * 4, MAX_RESULT_WINDOW)
         return True
 
-    def _add_events(self, spans: Sequence[Json], window: Window, trail: Trail) -> None:
+    def _add_events(self, spans: Sequence[Json], window: Window, trail: SearchLog) -> None:
         if not spans:
             return
         owners = {(text_of(span, ["trace_id"]), text_of(span, ["span_id"])): span for span in spans}
@@ -135,8 +143,8 @@ class TraceSearch:
             if span := owners.get((text_of(event, ["trace_id"]), text_of(event, ["span_id"]))):
                 span.setdefault("events", []).append(event)
 
-    def _survey(self, window: Window) -> Survey:
-        layouts, fields, trail = self._stored(), self._indices.fields(), Trail()
+    def _survey(self, window: Window) -> SourceSurvey:
+        layouts, fields, trail = self._stored(), self._indices.fields(), SearchLog()
         seen: dict[str, set[str]] = {}
 
         def sample(known: Sequence[Identity]) -> list[Identity]:
@@ -149,15 +157,15 @@ class TraceSearch:
                     documents.append(hit.document)
             return [Identity(*row) for row in _table(documents).select(IDENTITY_COLUMNS).iter_rows()]
 
-        services, holes = census(sample)
+        services, holes = list_services(sample)
         if not seen:
             fix = "check the collector, or set elasticsearch.trace_index"
-            holes.append(Hole(f"no recent span is in {self._indices}", fix))
+            holes.append(CoverageGap(f"no recent span is in {self._indices}", fix))
         holes += [*self._indices.holes("trace_index"), *self._links.holes("trace_data_view")]
         if trail.problem:
-            holes.append(Hole(self._settings.without_credentials(trail.problem), "check the cluster's health"))
+            holes.append(CoverageGap(self._settings.without_credentials(trail.problem), "check the cluster's health"))
         found = "; ".join(f"{name} spans in {families(indices)}" for name, indices in seen.items())
-        return Survey(found or f"no recent spans in {self._indices}", services, tuple(holes))
+        return SourceSurvey(found or f"no recent spans in {self._indices}", services, tuple(holes))
 
 
 def _wanted(layout: SpanLayout, fields: Fields, query: TraceQuery) -> Json:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from connectors.core.errors import SourceError
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 from connectors.search.clauses import Fields, all_of, any_of
 from connectors.search.documents import Json
-from connectors.search.indices import MAX_RESULT_WINDOW, Indices, Trail
+from connectors.search.indices import MAX_RESULT_WINDOW, Indices, SearchLog
 from connectors.search.span_layouts import SpanLayout
 
 MAX_SPANS = 20_000
@@ -23,7 +23,7 @@ class WholeTraces:
     fields: Fields
     layouts: Sequence[SpanLayout]
     window: Window
-    trail: Trail
+    trail: SearchLog
 
     def fetch(self, trace_ids: Sequence[str]) -> tuple[list[Json], bool]:
         """The documents, and whether the last traces were left out for the cap."""

@@ -26,7 +26,7 @@ _ADVICE = {
 }
 
 
-class Refused(NotDelivered):
+class SlackRefusal(NotDelivered):
     def __init__(self, code: str) -> None:
         fault: Fault = "outage" if code in _OUTAGES else "message" if code in _OF_THE_MESSAGE else "setup"
         super().__init__(f"Slack answered {code}" + (f"; {_ADVICE[code]}" if code in _ADVICE else ""), fault)
@@ -105,7 +105,7 @@ def call(request: Callable[[], "SlackResponse"]) -> "SlackResponse":
         data = getattr(reply, "data", None)
         code = str(data.get("error")) if isinstance(data, dict) else ""
         if status == 200 and ERROR_CODE.fullmatch(code):
-            raise Refused(code) from None
+            raise SlackRefusal(code) from None
         raise NotDelivered.of_status(f"Slack answered HTTP {status}", status, headers) from None
     except (SlackClientError, ValueError, LookupError) as error:
         raise unreachable(error) from None

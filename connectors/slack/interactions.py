@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationError
 
 from connectors.core.errors import InputError
-from connectors.core.http import check_url
+from connectors.core.http.settings import check_url
 
 _Id = Annotated[str, Field(pattern=r"^[A-Z0-9]{2,30}$")]
 _Timestamp = Annotated[str, Field(pattern=r"^[0-9.]{1,30}$")]
@@ -46,14 +46,14 @@ class _Input(BaseModel, frozen=True):
     selected_option: _Option | None = None
 
 
-class _State(BaseModel, frozen=True):
+class _ViewState(BaseModel, frozen=True):
     values: dict[str, dict[str, _Input]] = {}
 
 
 class _View(BaseModel, frozen=True):
     callback_id: str
     private_metadata: str = ""
-    state: _State = _State()
+    state: _ViewState = _ViewState()
 
 
 class Submission(BaseModel, frozen=True):
@@ -79,7 +79,7 @@ class Command(BaseModel, frozen=True):
         return Member(id=self.user_id, username=self.user_name)
 
 
-class Mention(BaseModel, frozen=True):
+class AppMention(BaseModel, frozen=True):
     """Someone named the app in a message."""
 
     user: _Id
@@ -101,7 +101,7 @@ class Handshake(BaseModel, frozen=True):
     challenge: str
 
 
-Interaction = Click | Submission | Command | Mention | Handshake
+Interaction = Click | Submission | Command | AppMention | Handshake
 _KINDS: dict[str, type[Interaction]] = {
     "block_actions": Click,
     "view_submission": Submission,
@@ -115,7 +115,7 @@ def interaction_in(payload: Mapping[str, Any]) -> Interaction | None:
     if payload.get("type") == "event_callback" and isinstance(event := payload.get("event"), dict):
         # Answering a bot could start two of them talking for ever, and an edit is no new question.
         is_a_question = event.get("type") == "app_mention" and not (event.get("bot_id") or event.get("edited"))
-        model, payload = Mention if is_a_question else None, event
+        model, payload = AppMention if is_a_question else None, event
     try:
         return model.model_validate(payload) if model else None
     except ValidationError:

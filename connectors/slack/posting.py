@@ -9,19 +9,19 @@ from functools import cache
 import httpx
 
 from connectors.core.delivery import NotDelivered
-from connectors.core.gate import Reply
-from connectors.core.redirects import location_of, redirect_reason
-from connectors.core.transport import Transport
+from connectors.core.http.interceptor import HttpResponse
+from connectors.core.http.redirects import location_of, redirect_reason
+from connectors.core.http.transport import Transport
 from connectors.slack.message import unreachable
 
 _system_trust = cache(ssl.create_default_context)
 
 
-def post(url: str, body: bytes | None, headers: Mapping[str, str], seconds: float, setting: str) -> Reply:
+def post(url: str, body: bytes | None, headers: Mapping[str, str], seconds: float, setting: str) -> HttpResponse:
     """`setting` names the one that holds the address. Raises NotDelivered for a redirect, or if no reply came."""
 
-    def read(reply: httpx.Response) -> Reply:
-        return Reply(reply.status_code, reply.read(), reply.headers)
+    def read(reply: httpx.Response) -> HttpResponse:
+        return HttpResponse(reply.status_code, reply.read(), reply.headers)
 
     try:
         with closing(Transport(_system_trust)) as transport:
@@ -35,5 +35,5 @@ def post(url: str, body: bytes | None, headers: Mapping[str, str], seconds: floa
     return reply
 
 
-def post_json(url: str, message: Mapping[str, object], seconds: float, setting: str) -> Reply:
+def post_json(url: str, message: Mapping[str, object], seconds: float, setting: str) -> HttpResponse:
     return post(url, json.dumps(message).encode(), {"Content-Type": "application/json;charset=utf-8"}, seconds, setting)

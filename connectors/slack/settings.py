@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import NoDecode
 
-from connectors.core.http import BaseUrl, HeaderValue, check_url
-from connectors.core.paths import FullPath
-from connectors.core.secret_settings import secrets_from_files
-from connectors.core.secrets import SecretFile
+from connectors.core.config.paths import FullPath
+from connectors.core.config.secret_settings import secrets_from_files
+from connectors.core.config.secrets import SecretFile
+from connectors.core.http.settings import BaseUrl, HeaderValue, check_url
 
 _OF_THE_APP = ("signing_secret", "app_token", "channel", "routes", "approvers")
 
@@ -68,7 +68,7 @@ def matches(match: Match, labels: Mapping[str, str]) -> bool:
     return bool(match) and all(found)
 
 
-class Route(BaseModel, frozen=True, extra="forbid"):
+class ChannelRoute(BaseModel, frozen=True, extra="forbid"):
     match: Match = Field(min_length=1)
     channel: Channel
 
@@ -93,7 +93,7 @@ class SlackSettings(BaseModel, frozen=True, extra="forbid"):
     app_token: HeaderValue | None = None
     app_token_file: SecretFile | None = None
     channel: Channel = ""
-    routes: tuple[Route, ...] = ()
+    routes: tuple[ChannelRoute, ...] = ()
     approvers: Annotated[
         tuple[Annotated[str, AfterValidator(_is_a_member)], ...], NoDecode, BeforeValidator(_members)
     ] = ()

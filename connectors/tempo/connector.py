@@ -4,23 +4,23 @@ import time
 from dataclasses import replace
 
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.http import HttpSettings
-from connectors.core.links import grafana_link
-from connectors.core.otlp_tables import spans_table
-from connectors.core.pace import Pace
-from connectors.core.queries import Result, TraceQuery, Window
-from connectors.core.replies import hiding_credentials
-from connectors.core.survey import Hole, Survey
-from connectors.core.tables import SPANS
-from connectors.core.tracing import survey_of
-from connectors.tempo.search import Search, traceql
+from connectors.core.http.client import HttpClient
+from connectors.core.http.replies import hiding_credentials
+from connectors.core.http.settings import HttpSettings
+from connectors.core.parsing.otlp_tables import spans_table
+from connectors.core.parsing.tracing import survey_of
+from connectors.core.telemetry.deadline_splitter import DeadlineSplitter
+from connectors.core.telemetry.links import grafana_link
+from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
+from connectors.core.telemetry.survey import CoverageGap, SourceSurvey
+from connectors.core.telemetry.tables import SPANS
+from connectors.tempo.search import TempoSearch, traceql
 from connectors.tempo.traces import Traces
 
 MAX_TRACES = 30  # For one query. Each costs a request, and with 24 the lab's short surge is missed.
 
 _WITHHELD = "withholds its latest traces from searches (query_end_cutoff), so the last seconds were not seen"
-_UNLISTED = Hole(
+_UNLISTED = CoverageGap(
     "did not list its services, so only those of a sample of traces are shown",
     "let /api/v2/search/tag/ through the proxy; investigations do not need it",
 )
@@ -29,36 +29,36 @@ _UNLISTED = Hole(
 class Tempo:
     def __init__(self, settings: HttpSettings) -> None:
         self._settings = settings
-        self._exchange = Exchange(settings, "tempo.url")
-        self._search = Search(self._exchange, settings)
-        self._traces = Traces(self._exchange, settings)
-        self._pace = Pace(settings.timeout_seconds)
+        self._client = HttpClient(settings, "tempo.url")
+        self._search = TempoSearch(self._client, settings)
+        self._traces = Traces(self._client, settings)
+        self._pace = DeadlineSplitter(settings.timeout_seconds)
 
     def expect(self, queries: int, at_once: int, seconds: float) -> None:
         """Announce a batch, so that its queries share the time evenly and all answer within it."""
         self._pace.expect(queries, at_once, seconds)
 
-    def fetch(self, query: TraceQuery) -> Result:
+    def fetch(self, query: TraceQuery) -> QueryResult:
         count, turn = min(query.limit, MAX_TRACES), self._pace.turn()
         if time.monotonic() >= turn.last:
             reason = "was too slow with the earlier queries to be asked this one"
-            return Result(SPANS.to_frame(), traceql(query, {}), capped=True, problem=reason)
+            return QueryResult(SPANS.to_frame(), traceql(query, {}), capped=True, problem=reason)
         try:
             found = self._search.newest(query, count, turn.last)
             traces, problem = self._traces.fetch(found.hits[:count], turn)
         except SourceError as error:
-            return Result.failure(query, error, traceql(query, {})).without_credentials(self._settings)
+            return QueryResult.failure(query, error, traceql(query, {})).without_credentials(self._settings)
         table = spans_table(group for trace in traces for group in trace.groups)
         model = {"queryType": "traceql", "query": found.expression, "limit": count, "filters": []}
         link = grafana_link(self._settings, "tempo", model, query.window)
         capped = found.more or len(traces) < len(found.hits) or len(traces) >= query.limit
         problem = "; ".join(filter(None, (found.problem, problem))) or None
-        result = Result(table, found.expression, link, capped, problem)
+        result = QueryResult(table, found.expression, link, capped, problem)
         if found.withheld and not problem:
             result = replace(result, problem=_WITHHELD, withheld=True)
         return result.without_credentials(self._settings)
 
-    def survey(self, window: Window) -> Survey:
+    def survey(self, window: Window) -> SourceSurvey:
         """Raises SourceError."""
         with hiding_credentials(self._settings):
             if (names := self._search.services(window)) is not None:
@@ -66,4 +66,4 @@ class Tempo:
             return survey_of("traces", self._search.sampled_services(window), [_UNLISTED])
 
     def close(self) -> None:
-        self._exchange.close()
+        self._client.close()

@@ -16,15 +16,15 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from connectors.core import otlp
-from connectors.core.exchange import Exchange
-from connectors.core.http import HttpSettings
-from connectors.core.promql import quoted
-from connectors.core.queries import TraceQuery, Window
-from connectors.core.replies import NOT_SERVED, decoded, patiently, stranger
-from connectors.core.survey import MAX_SURVEYED
-from connectors.core.tables import SECOND
-from connectors.core.tracing import PLACE_KEYS, Attributes, sort_out
+from connectors.core.http.client import HttpClient
+from connectors.core.http.replies import NOT_SERVED, decoded, patiently, stranger
+from connectors.core.http.settings import HttpSettings
+from connectors.core.parsing.tracing import PLACE_KEYS, Attributes, sort_out
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.queries import TraceQuery, Window
+from connectors.core.telemetry.survey import MAX_SURVEYED
+from connectors.core.telemetry.tables import SECOND
+from connectors.prometheus.promql import quoted
 
 _IDS = 400
 _MAX_NARROWINGS = 6
@@ -36,15 +36,15 @@ _LOWER_LIMIT = re.compile(rb"exceeds max limit ([1-9]\d*)")
 _REFINEMENTS = f" | select({', '.join(f'resource.{key}' for key in PLACE_KEYS)}) with (most_recent=true)"
 
 
-class _Span(otlp.Message):
+class _MatchedSpan(otlp.Message):
     attributes: list[otlp.KeyValue] | None = None
 
 
 class _SpanSet(otlp.Message):
-    spans: tuple[_Span, ...] = ()
+    spans: tuple[_MatchedSpan, ...] = ()
 
 
-class Hit(otlp.Message):
+class TraceHit(otlp.Message):
     trace_id: str = msgspec.field(name="traceID")
     start_time_unix_nano: int = 0
     duration_ms: int = 0
@@ -52,8 +52,8 @@ class Hit(otlp.Message):
     span_sets: tuple[_SpanSet, ...] = ()
 
 
-class _Hits(otlp.Message):
-    traces: list[Hit] | None = None
+class _TraceHits(otlp.Message):
+    traces: list[TraceHit] | None = None
     metrics: dict[str, object] | None = None
 
 
@@ -67,9 +67,9 @@ class _TagValues(otlp.Message):
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundTraces:
     expression: str
-    hits: list[Hit]  # Newest first.
+    hits: list[TraceHit]  # Newest first.
     more: bool
     problem: str | None = None
     withheld: bool = False  # Some or all of the range.
@@ -91,23 +91,23 @@ def traceql(query: TraceQuery, scope: Mapping[str, str]) -> str:
     return f"{{ {' && '.join(conditions)} }}"
 
 
-class Search:
+class TempoSearch:
     """Everything here raises SourceError."""
 
-    def __init__(self, exchange: Exchange, settings: HttpSettings) -> None:
-        self._exchange, self._settings = exchange, settings
+    def __init__(self, exchange: HttpClient, settings: HttpSettings) -> None:
+        self._client, self._settings = exchange, settings
         self._refinements = _REFINEMENTS
         self._limit = _IDS
         self._withholds: bool | None = None
         self._first_asked = 0.0
         self._lock = threading.Lock()
 
-    def newest(self, query: TraceQuery, count: int, until: float) -> Found:
+    def newest(self, query: TraceQuery, count: int, until: float) -> FoundTraces:
         cutoff = self._cutoff(query.window)
         if cutoff is None:
             return self._without_namesakes(query, count, until)
         if int(query.window.start.timestamp()) >= cutoff:
-            return Found(traceql(query, {}), [], True, withheld=True)
+            return FoundTraces(traceql(query, {}), [], True, withheld=True)
         shown = Window(start=query.window.start, end=datetime.fromtimestamp(cutoff, UTC))
         found = self._without_namesakes(query.model_copy(update={"window": shown}), count, until)
         # A picked sample can only show that something is there, so it loses nothing by being incomplete.
@@ -129,7 +129,7 @@ class Search:
                 self._withholds = self._ask(_ANY_TRACE, now - 1, now, limit=1) is None
             return cutoff if self._withholds else None
 
-    def _without_namesakes(self, query: TraceQuery, count: int, until: float) -> Found:
+    def _without_namesakes(self, query: TraceQuery, count: int, until: float) -> FoundTraces:
         """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
         found = self._newest(query, {}, count, until)
         ids, scope = sort_out(query.service, _resources(found.hits))
@@ -145,7 +145,7 @@ class Search:
         start, end = seconds(window)
         parameters = urlencode({"start": start, "end": end, "limit": MAX_SURVEYED + 1})
         target = f"/api/v2/search/tag/resource.service.name/values?{parameters}"
-        reply = patiently(self._exchange, target, self._settings.retries)
+        reply = patiently(self._client, target, self._settings.retries)
         if reply.status in NOT_SERVED:
             return None
         values = decoded(reply, _TagValues, "Tempo")
@@ -159,10 +159,10 @@ class Search:
         # The root's name is a placeholder in angle brackets until its span has arrived.
         return [name for name in (*names, *(hit.root_service_name for hit in hits)) if name and name[0] != "<"]
 
-    def _newest(self, query: TraceQuery, scope: Mapping[str, str], count: int, until: float) -> Found:
+    def _newest(self, query: TraceQuery, scope: Mapping[str, str], count: int, until: float) -> FoundTraces:
         expression, (start, end) = traceql(query, scope), seconds(query.window)
         if (latest := self._ask(expression, start, end)) is None:
-            return Found(expression, [], True, withheld=True)
+            return FoundTraces(expression, [], True, withheld=True)
         hits = latest
         more = len(hits) >= self._limit
         count = min(count, max(self._limit // 2, 1))  # Under a server's low limit, the range would hardly narrow.
@@ -175,21 +175,23 @@ class Search:
                 break
             if later <= start or narrowings == _MAX_NARROWINGS or time.monotonic() > until:
                 if query.picked:  # It never yields a rate, so any sample will do.
-                    return Found(expression, hits, more)
+                    return FoundTraces(expression, hits, more)
                 # Their spacing would pass for the rate of requests. One trace has none.
-                return Found(expression, hits[:1], more, "too many traces matched to be sure of having the newest")
+                return FoundTraces(
+                    expression, hits[:1], more, "too many traces matched to be sure of having the newest"
+                )
             start = later
             latest = self._ask(expression, start, end) or []
             # Of the earlier ones we have only some.
             hits = _newest_first([*(hit for hit in hits if hit.start_time_unix_nano >= start * SECOND), *latest])
-        return Found(expression, hits, more)
+        return FoundTraces(expression, hits, more)
 
-    def _ask(self, expression: str, start: int, end: int, limit: int | None = None) -> list[Hit] | None:
+    def _ask(self, expression: str, start: int, end: int, limit: int | None = None) -> list[TraceHit] | None:
         """None if the whole range is withheld."""
         limit, refinements = limit or self._limit, self._refinements
         while True:
             parameters = urlencode({"q": expression + refinements, "start": start, "end": end, "limit": limit})
-            reply = patiently(self._exchange, f"/api/search?{parameters}", self._settings.retries)
+            reply = patiently(self._client, f"/api/search?{parameters}", self._settings.retries)
             if reply.status == 400 and (lower := _LOWER_LIMIT.search(reply.body)) and int(lower[1]) < limit:
                 self._limit = limit = int(lower[1])
             elif reply.status == 400 and refinements and b"parse error" in reply.body:
@@ -198,7 +200,7 @@ class Search:
                 break
         if reply.status == 400 and b"start must be before end" in reply.body:  # The cutoff fell on the start.
             return None
-        found = decoded(reply, _Hits, "Tempo")
+        found = decoded(reply, _TraceHits, "Tempo")
         if found.traces is None and found.metrics is None:
             raise stranger("Tempo")
         for hit in found.traces or ():
@@ -210,17 +212,17 @@ class Search:
         return None if is_recent and any(_ended_before(hit, start) for hit in hits) else hits
 
 
-def _ended_before(hit: Hit, second: int) -> bool:
+def _ended_before(hit: TraceHit, second: int) -> bool:
     """With a second to spare, since Tempo compares whole ones."""
     return hit.start_time_unix_nano / SECOND + hit.duration_ms / 1000 < second - 1
 
 
-def _resources(hits: list[Hit]) -> Iterator[tuple[str, Attributes]]:
+def _resources(hits: list[TraceHit]) -> Iterator[tuple[str, Attributes]]:
     for hit in hits:
-        for span in [span for spans in hit.span_sets for span in spans.spans] or [_Span()]:
+        for span in [span for spans in hit.span_sets for span in spans.spans] or [_MatchedSpan()]:
             yield hit.trace_id, otlp.to_dict(span.attributes)
 
 
-def _newest_first(hits: list[Hit]) -> list[Hit]:
+def _newest_first(hits: list[TraceHit]) -> list[TraceHit]:
     distinct = {hit.trace_id: hit for hit in hits}
     return sorted(distinct.values(), key=lambda hit: (hit.start_time_unix_nano, hit.trace_id), reverse=True)

@@ -8,16 +8,16 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from connectors.core import otlp
 from connectors.core.errors import SourceError
-from connectors.core.exchange import Exchange
-from connectors.core.gate import Reply
-from connectors.core.http import HttpSettings
-from connectors.core.pace import Turn
-from connectors.core.replies import NOT_SERVED, decoded, patiently, stranger
-from connectors.core.tables import SECOND
-from connectors.core.tracing import spell_ids_in_hex
-from connectors.tempo.search import Hit
+from connectors.core.http.client import HttpClient
+from connectors.core.http.interceptor import HttpResponse
+from connectors.core.http.replies import NOT_SERVED, decoded, patiently, stranger
+from connectors.core.http.settings import HttpSettings
+from connectors.core.parsing.tracing import spell_ids_in_hex
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.deadline_splitter import TimeSlice
+from connectors.core.telemetry.tables import SECOND
+from connectors.tempo.search import TraceHit
 
 CONCURRENCY = 16  # For all queries together.
 _FOR_ONE_QUERY = 4  # So that the first query does not keep the others waiting.
@@ -25,15 +25,15 @@ USABLE = 12  # With 8, the lab's faults begin to be misnamed. A query waits for 
 _MARGIN_SECONDS = 3600  # A range spares Tempo the other blocks, and a narrow one would lose late spans.
 
 
-class _Trace(otlp.Message):
+class _TempoTrace(otlp.Message):
     resource_spans: list[otlp.ResourceSpans] | None = None
     batches: list[otlp.ResourceSpans] | None = None
 
 
-class _Reply(_Trace):
+class _TempoReply(_TempoTrace):
     """Version 1 sends the trace itself."""
 
-    trace: _Trace | None = None
+    trace: _TempoTrace | None = None
     status: str | int = ""
 
 
@@ -45,8 +45,8 @@ class Trace:
 
 
 class Traces:
-    def __init__(self, exchange: Exchange, settings: HttpSettings) -> None:
-        self._exchange, self._settings = exchange, settings
+    def __init__(self, exchange: HttpClient, settings: HttpSettings) -> None:
+        self._client, self._settings = exchange, settings
         self._has_v2 = True
         self._slots = threading.Semaphore(CONCURRENCY)
         self._lock = threading.Lock()
@@ -54,7 +54,7 @@ class Traces:
         self._cache: OrderedDict[tuple[str, int], Future[Trace]] = OrderedDict()
         self._cached_bytes = 0
 
-    def fetch(self, hits: Sequence[Hit], turn: Turn) -> tuple[list[Trace], str | None]:
+    def fetch(self, hits: Sequence[TraceHit], turn: TimeSlice) -> tuple[list[Trace], str | None]:
         """Those that came in time, and any problem. Raises SourceError if all that ended failed.
 
         Running out of time is no problem while the sample is usable: it is only a smaller one of the newest.
@@ -93,7 +93,7 @@ class Traces:
                     if isinstance(error, SourceError) and (error.down or error.retry):
                         batch.stop(error)
 
-    def _cached(self, hit: Hit) -> Trace:
+    def _cached(self, hit: TraceHit) -> Trace:
         key, own = (hit.trace_id, hit.duration_ms), Future[Trace]()
         with self._lock:
             future = self._cache.setdefault(key, own)
@@ -116,11 +116,11 @@ class Traces:
                     break
                 self._cached_bytes -= self._cache.pop(key).result().size
 
-    def _get(self, hit: Hit) -> Trace:
+    def _get(self, hit: TraceHit) -> Trace:
         reply = self._ask(hit)
         if reply.status == 404:
             raise SourceError("found a trace that it then could not give (HTTP 404)")
-        body = decoded(reply, _Reply, "Tempo")
+        body = decoded(reply, _TempoReply, "Tempo")
         trace = body.trace or body
         groups = trace.resource_spans or trace.batches or []
         scopes = [scope for group in groups for scope in group.scope_spans or group.instrumentation_library_spans]
@@ -132,15 +132,15 @@ class Traces:
             raise stranger("Tempo") from None
         return Trace(groups, len(reply.body), body.status in ("PARTIAL", 1))
 
-    def _ask(self, hit: Hit) -> Reply:
+    def _ask(self, hit: TraceHit) -> HttpResponse:
         start = hit.start_time_unix_nano // SECOND
         within = {"start": start - _MARGIN_SECONDS, "end": start + hit.duration_ms // 1000 + _MARGIN_SECONDS}
         target = f"traces/{hit.trace_id}?{urlencode(within if start > _MARGIN_SECONDS else {})}"
         if self._has_v2:  # A server may be set to fold like spans into one, which would falsify their durations.
-            reply = patiently(self._exchange, f"/api/v2/{target}&span_pruning=false", self._settings.retries)
+            reply = patiently(self._client, f"/api/v2/{target}&span_pruning=false", self._settings.retries)
             if reply.status not in NOT_SERVED:
                 return reply
-        reply = patiently(self._exchange, f"/api/{target}", self._settings.retries)
+        reply = patiently(self._client, f"/api/{target}", self._settings.retries)
         if reply.status == 200:
             self._has_v2 = False
         return reply
@@ -149,14 +149,14 @@ class Traces:
 class _Batch:
     """The traces of one query."""
 
-    def __init__(self, hits: Sequence[Hit], max_bytes: int) -> None:
+    def __init__(self, hits: Sequence[TraceHit], max_bytes: int) -> None:
         self.futures = [Future[Trace]() for _ in hits]
         self.stopped: SourceError | None = None
         self._waiting = deque(zip(hits, self.futures, strict=True))
         self._bytes_left = max_bytes
         self._lock = threading.Lock()
 
-    def take(self) -> tuple[Hit, Future[Trace]] | None:
+    def take(self) -> tuple[TraceHit, Future[Trace]] | None:
         with self._lock:
             return self._waiting.popleft() if self._waiting else None
 

@@ -13,21 +13,21 @@ from urllib.parse import urlencode
 
 from connectors.core.errors import InputError, SourceError
 from connectors.core.masking import Masker
-from connectors.core.promql import quoted
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.firings import Firing, exact_start, firings_in
+from connectors.prometheus.promql import quoted
+from investigator.analysis.gather.recording import prepare_folder
 from investigator.cli.live import check_playbooks, investigate_into, new_folder
 from investigator.cli.output import Output
 from investigator.cli.supervisor import WorkerProcess
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.report import Report
+from investigator.domain.settings import Settings
 from investigator.domain.subject import ALWAYS_FIRING
-from investigator.gather.recording import prepare_folder
-from investigator.intake.history import incidents_of
-from investigator.settings import Settings
-from investigator.store.data_dir import restrict_data_dir
+from investigator.incidents.intake.history import incidents_of
+from investigator.infra.db.data_dir import restrict_data_dir
 
 # Alertmanager waits 30 s before it sends a group. Seeing more than the service would have seen would flatter it.
 _LOOK_AFTER = timedelta(seconds=40)

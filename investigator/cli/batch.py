@@ -12,21 +12,21 @@ from functools import partial
 from connectors.core.errors import InputError
 from investigator.cli.supervisor import WorkerProcess, can_fork, import_quickly
 from investigator.domain.report import Report
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
 
 _MAX_WORKERS = 8  # Each holds a whole recording in memory.
 _WORTH_FORKING = 3
 
 
 @dataclass(frozen=True)
-class Done:
+class BatchResult:
     result: Report | InputError
     seconds: float
 
 
 def investigate_each(
     paths: Sequence[str], settings: Settings, on_stage: Callable[[str], None] | None = None, without: Sequence[str] = ()
-) -> Iterator[Done]:
+) -> Iterator[BatchResult]:
     """Results in the order given."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
     workers = min(cores, len(paths), _MAX_WORKERS) if len(paths) >= _WORTH_FORKING and can_fork() else 1
@@ -36,12 +36,12 @@ def investigate_each(
         import_quickly("langgraph.graph")  # The slowest import, paid once for all workers.
     idle: queue.SimpleQueue[WorkerProcess] = queue.SimpleQueue()
 
-    def investigate(path: str) -> Done:
+    def investigate(path: str) -> BatchResult:
         worker, started = idle.get(), time.perf_counter()
         try:
             return worker.run(partial(_investigate, settings, without, path), on_stage)
         except InputError as error:
-            return Done(InputError.at(path, None, str(error)), time.perf_counter() - started)
+            return BatchResult(InputError.at(path, None, str(error)), time.perf_counter() - started)
         finally:
             idle.put(worker)
 
@@ -53,8 +53,8 @@ def investigate_each(
         yield from threads.map(investigate, paths)
 
 
-def _investigate(settings: Settings, without: Sequence[str], path: str, on_stage: Callable[[str], None]) -> Done:
-    from investigator.api import investigate_recording
+def _investigate(settings: Settings, without: Sequence[str], path: str, on_stage: Callable[[str], None]) -> BatchResult:
+    from investigator.engine.api import investigate_recording
 
     started = time.perf_counter()
     try:
@@ -63,4 +63,4 @@ def _investigate(settings: Settings, without: Sequence[str], path: str, on_stage
         result = error
     except Exception as error:  # The other recordings still deserve their reports.
         result = InputError.at(path, None, f"the investigation failed, which is a bug: {type(error).__name__}: {error}")
-    return Done(result, time.perf_counter() - started)
+    return BatchResult(result, time.perf_counter() - started)

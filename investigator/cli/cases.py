@@ -11,11 +11,11 @@ from connectors.core.errors import InputError
 from investigator.cli.supervisor import WorkerProcess
 from investigator.domain.alert import ended_at
 from investigator.domain.case import Case
+from investigator.domain.settings import Settings
 from investigator.domain.time_limit import time_limit
-from investigator.memory.runbook_fit import runbook_for
-from investigator.settings import Settings
-from investigator.store.data_dir import restrict_data_dir
-from investigator.store.database import Database
+from investigator.incidents.history.runbook_fit import runbook_for
+from investigator.infra.db.data_dir import restrict_data_dir
+from investigator.infra.db.database import Database
 
 
 def supervised_case(path: str, settings: Settings) -> Case:
@@ -24,7 +24,7 @@ def supervised_case(path: str, settings: Settings) -> Case:
 
 
 def case_of_recording(path: str, settings: Settings, on_stage: Callable[[str], None] | None = None) -> Case:
-    from investigator.api import open_recording, replay
+    from investigator.engine.api import open_recording, replay
 
     with time_limit(settings.limits.max_seconds):
         recording = open_recording(Path(path), settings)

@@ -7,14 +7,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
+from investigator.analysis.doctor.examine import examine
+from investigator.analysis.doctor.report import Ability, DoctorReport
+from investigator.analysis.gather.conventions import load_conventions
+from investigator.analysis.gather.playbooks import load_playbooks
 from investigator.cli.live import require_sources
-from investigator.doctor.checkup import Ability, Checkup
-from investigator.doctor.examine import examine
 from investigator.domain import wording
-from investigator.gather.conventions import load_conventions
-from investigator.gather.playbooks import load_playbooks
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
 
 _ROWS = 40
 _HEADINGS = {"cpu": "CPU", "liveness": "Up", "requests": "Rate", "memory": "Mem"}
@@ -37,7 +37,7 @@ def doctor(settings: Settings, window: Window, as_json: bool, every_service: boo
     return all(each.ok for each in checkup.sources)
 
 
-def _show(console: Console, checkup: Checkup, window: Window, most: int | None) -> None:
+def _show(console: Console, checkup: DoctorReport, window: Window, most: int | None) -> None:
     sources = _grid(3)
     for each in checkup.sources:
         detail = _plain(each.detail) + (Text("\nFix: ", "bold") + _plain(each.fix) if each.fix else Text())
@@ -61,7 +61,7 @@ def _show(console: Console, checkup: Checkup, window: Window, most: int | None) 
         console.print(Text("\nWhat it cannot see", "bold"), holes, sep="\n")
 
 
-def _services(checkup: Checkup, most: int | None) -> Table:
+def _services(checkup: DoctorReport, most: int | None) -> Table:
     table = Table(box=SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     table.add_column("Service", overflow="fold")
     for ability in get_args(Ability):

@@ -11,15 +11,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from connectors.core.config.documents import decode_text, parse_json, validate
 from connectors.core.errors import InputError
-from connectors.core.located import decode_text, parse_json, validate
+from investigator.analysis.evaluate.calibration import MIN_CASES, Fit, fit_leaving_sets_out
+from investigator.analysis.evaluate.labels import Label, read_labels
+from investigator.analysis.evaluate.scores import Band, ScoredReport, Scores, reliability
 from investigator.cli.batch import investigate_each
 from investigator.cli.output import Output, print_error
 from investigator.domain import wording
-from investigator.evaluate.calibration import MIN_CASES, Fit, fit_leaving_sets_out
-from investigator.evaluate.labels import Label, read_labels
-from investigator.evaluate.scores import Band, Case, Scores, reliability
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
 
 
 class Evaluation(BaseModel, frozen=True):
@@ -75,7 +75,7 @@ def evaluate_sets(
     return 2 if evaluation.total.unreadable else 1 if drops else 0
 
 
-def _run(labels: Sequence[Label], settings: Settings, without: Sequence[str]) -> list[Case]:
+def _run(labels: Sequence[Label], settings: Settings, without: Sequence[str]) -> list[ScoredReport]:
     cases, output = [], Output("text")
     results = investigate_each([str(label.recording) for label in labels], settings, without=without)
     for number, label in enumerate(labels, 1):
@@ -83,12 +83,12 @@ def _run(labels: Sequence[Label], settings: Settings, without: Sequence[str]) ->
             done = next(results)
         if isinstance(done.result, InputError):
             print_error(done.result)
-            cases.append(Case(label, [], 0, done.seconds, str(done.result)))
+            cases.append(ScoredReport(label, [], 0, done.seconds, str(done.result)))
         else:
             claims = sum(
                 cause.confidence >= settings.investigation.confidence_threshold for cause in done.result.causes
             )
-            cases.append(Case(label, done.result.causes, claims, done.seconds))
+            cases.append(ScoredReport(label, done.result.causes, claims, done.seconds))
     return cases
 
 
@@ -103,7 +103,7 @@ def _read_baseline(file: Path, names: Sequence[str]) -> Evaluation:
     return baseline
 
 
-def _miss(case: Case) -> str:
+def _miss(case: ScoredReport) -> str:
     label = case.label
     found = ", ".join(f"{each.service} ({each.kind}, {each.confidence:.2f})" for each in case.causes[:3])
     expected = " ".join(filter(None, (label.service or "healthy", label.kind and f"({label.kind})")))

@@ -6,7 +6,7 @@ from pathlib import Path
 from connectors.core.errors import InputError
 from investigator.cli.model import command_model
 from investigator.cli.output import Output
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
 
 
 def explain_recording(path: str, question: str, settings: Settings, output: Output) -> bool:
@@ -15,9 +15,9 @@ def explain_recording(path: str, question: str, settings: Settings, output: Outp
         raise InputError(
             "explain needs a language model; set INVESTIGATOR_MODEL__BASE_URL and INVESTIGATOR_MODEL__NAME"
         )
-    from investigator.agents.explain import LONGEST_QUESTION
-    from investigator.consult import ask_about
-    from investigator.gather.recording import Recording
+    from investigator.analysis.gather.recording import Recording
+    from investigator.engine.agents.explain import LONGEST_QUESTION
+    from investigator.engine.live_enrichment import ask_about
 
     if not question.strip() or len(question) > LONGEST_QUESTION:
         raise InputError(f"ask a question of up to {LONGEST_QUESTION} characters")
@@ -33,27 +33,27 @@ def explain_recording(path: str, question: str, settings: Settings, output: Outp
 
 
 def open_bookmark(path: str, bookmark: str, settings: Settings, output: Output) -> None:
-    from investigator.api import tape_of
+    from investigator.analysis.gather.recording import Recording
     from investigator.domain.bookmark import Position
-    from investigator.gather.recording import Recording
-    from investigator.tools.sights import Sights
+    from investigator.engine.api import index_recording
+    from investigator.engine.tools.bookmarks import BookmarkResolver
 
     position = Position.parse(bookmark)
     with output.progress(path):
-        _, tape = tape_of(path, Recording.open(Path(path), settings.masker), settings)
-    output.bookmark(Sights(tape).open(position))
+        _, recording_index = index_recording(path, Recording.open(Path(path), settings.masker), settings)
+    output.bookmark(BookmarkResolver(recording_index).open(position))
 
 
 def serve_recording(path: str, settings: Settings) -> None:
-    from investigator.api import replay, tape_of
-    from investigator.gather.recording import Recording
-    from investigator.mcp.recording import serve_over_stdio
+    from investigator.analysis.gather.recording import Recording
+    from investigator.engine.api import index_recording, replay
+    from investigator.server.mcp.recording import serve_over_stdio
 
     recording = Recording.open(Path(path), settings.masker)
-    report, tape = tape_of(path, recording, settings)
+    report, recording_index = index_recording(path, recording, settings)
     if sys.stdin.isatty():
         print(
             "This speaks MCP on standard input. Add the command to your coding agent; Ctrl-D ends it.", file=sys.stderr
         )
     has_replies = recording.manifest and recording.manifest.transcript
-    serve_over_stdio(replay(path, recording, settings) if has_replies else report, tape)
+    serve_over_stdio(replay(path, recording, settings) if has_replies else report, recording_index)

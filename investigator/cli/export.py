@@ -6,14 +6,14 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from connectors.core.errors import InputError
+from investigator.analysis.evaluate.labelling import FromFeedback, write_labels
+from investigator.analysis.gather.recording import unpack
 from investigator.cli.cases import stored
 from investigator.domain import wording
-from investigator.domain.feedback import Review
-from investigator.evaluate.labelling import FromFeedback, write_labels
-from investigator.gather.recording import unpack
-from investigator.settings import Settings
-from investigator.store import feedback, looks
-from investigator.store.incidents import get_recording, list_incidents
+from investigator.domain.feedback import StoredFeedback
+from investigator.domain.settings import Settings
+from investigator.infra.db import feedback, revisions
+from investigator.infra.db.incidents import get_recording, list_incidents
 
 
 def export_recordings(settings: Settings, folder: Path, incident_id: str | None, revision: int | None) -> None:
@@ -43,7 +43,7 @@ def export_recordings(settings: Settings, folder: Path, incident_id: str | None,
         print("There are no incidents yet.", file=sys.stderr)
 
 
-def _label(connection: sa.Connection, folder: Path, reviews: list[Review]) -> None:
+def _label(connection: sa.Connection, folder: Path, reviews: list[StoredFeedback]) -> None:
     labels = []
     for review in reviews:
         service = review.true_service
@@ -59,8 +59,8 @@ def _label(connection: sa.Connection, folder: Path, reviews: list[Review]) -> No
 
 def _unaided(connection: sa.Connection, folder: Path, incident_id: str) -> str | None:
     """The folder of its latest look without a hint, since a hint would give the answer away."""
-    latest = looks.latest_report(connection, incident_id) or 0
-    if (number := looks.latest_unaided(connection, incident_id, latest)) is None:
+    latest = revisions.latest_report(connection, incident_id) or 0
+    if (number := revisions.latest_unaided(connection, incident_id, latest)) is None:
         return None
     name = incident_id if number == latest else f"{incident_id}-{number}"
     if not (folder / name).exists():

@@ -6,30 +6,30 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from connectors.core.config.documents import decode_text, parse_json
 from connectors.core.errors import InputError, SourceError
-from connectors.core.located import decode_text, parse_json
 from connectors.git.repository import GitError, Repository
 from connectors.git.settings import Commands, RepositorySettings
-from connectors.github.events import Run, RunEvent
+from connectors.github.events import WorkflowRun, WorkflowRunEvent
+from investigator.analysis.source.repositories import Project, projects_in
 from investigator.cli.commands.common import REFUSED
 from investigator.cli.model import command_model
 from investigator.cli.output import Output, print_error, print_warning
 from investigator.domain import wording
-from investigator.domain.code import Code
 from investigator.domain.fix import Fix
-from investigator.domain.typed import storable, validated
-from investigator.repair import failed_run
-from investigator.repair.delivery import github_of, open_pull_request
-from investigator.repair.order import Order
-from investigator.repair.orders import carry_out, order_for
-from investigator.repair.refusals import refusal_of
-from investigator.report.fix import to_text
-from investigator.settings import Settings
-from investigator.source.repositories import Project, projects_in
+from investigator.domain.settings import Settings
+from investigator.domain.source_context import SourceContext
+from investigator.domain.user_input import storable, validated
+from investigator.remediation.fix import failed_run
+from investigator.remediation.fix.configured import carry_out, order_for
+from investigator.remediation.fix.delivery import github_of, open_pull_request
+from investigator.remediation.fix.refusals import refusal_of
+from investigator.remediation.fix.request import FixRequest
+from investigator.render.fix import to_text
 
 
 @dataclass(frozen=True)
-class Asked:
+class FixOptions:
     repo: Path | None
     test: str | None
     good: str | None
@@ -38,7 +38,7 @@ class Asked:
     commands: Mapping[str, str]
 
 
-def run_fix(asked: Asked, wants_pr: bool, as_json: bool, settings: Settings) -> int:
+def run_fix(asked: FixOptions, wants_pr: bool, as_json: bool, settings: Settings) -> int:
     """The exit status. Raises InputError."""
     run = _run_in(asked.event) if asked.event else None
     project, code = _of_the_incident(asked.incident, asked.repo, settings) if asked.incident else (None, None)
@@ -51,7 +51,7 @@ def run_fix(asked: Asked, wants_pr: bool, as_json: bool, settings: Settings) -> 
         on_step = stack.enter_context(Output("json" if as_json else "text").progress(project.name))
         model = stack.enter_context(command_model(settings, "patch")) if settings.model else None
 
-        def mend(order: Order) -> Fix:
+        def mend(order: FixRequest) -> Fix:
             return carry_out(order, settings, model, on_step)
 
         fix = failed_run.examine(github, run, order, mend, settings.masker) if github and run else mend(order)
@@ -77,7 +77,7 @@ def _print(fix: Fix, as_json: bool) -> None:
         print_warning(f"{fix.reason} Run this where there is a sandbox: {fix.elsewhere}")
 
 
-def _order(asked: Asked, project: Project, code: Code | None) -> Order:
+def _order(asked: FixOptions, project: Project, code: SourceContext | None) -> FixRequest:
     repository = project.open()
     project.refresh(repository)
     order = order_for(project, repository, code)
@@ -100,7 +100,7 @@ def _order(asked: Asked, project: Project, code: Code | None) -> Order:
     return replace(order, commands=commands, failing=failing, start=start, good=_good(asked.good, order) or order.good)
 
 
-def _good(reference: str | None, order: Order) -> str | None:
+def _good(reference: str | None, order: FixRequest) -> str | None:
     if reference is None:
         return None
     if (good := order.repository.resolve(reference)) is None:
@@ -110,9 +110,11 @@ def _good(reference: str | None, order: Order) -> str | None:
     return good
 
 
-def _project_at(folder: Path, settings: Settings, run: Run | None = None, like: Project | None = None) -> Project:
+def _project_at(
+    folder: Path, settings: Settings, run: WorkflowRun | None = None, like: Project | None = None
+) -> Project:
     """With the commands that the settings have for it. Its base is what is checked out."""
-    root = Repository.holding(folder).root
+    root = Repository.containing(folder).root
     listed = (each for each in projects_in(settings) if each.own.path and each.own.path.resolve() == root)
     like = like or next(listed, None)
     own = (
@@ -124,11 +126,11 @@ def _project_at(folder: Path, settings: Settings, run: Run | None = None, like: 
     return Project(like.name if like else root.name, own.model_copy(update={"github": github}), settings)
 
 
-def _of_the_incident(incident_id: str, repo: Path | None, settings: Settings) -> tuple[Project, Code]:
-    from investigator.api import replay
+def _of_the_incident(incident_id: str, repo: Path | None, settings: Settings) -> tuple[Project, SourceContext]:
+    from investigator.analysis.gather.recording import Recording
     from investigator.cli.cases import stored
-    from investigator.gather.recording import Recording
-    from investigator.store import incidents
+    from investigator.engine.api import replay
+    from investigator.infra.db import incidents
 
     with stored(settings) as connection:
         survivor = incidents.survivor_of(connection, incident_id) if incident_id.isprintable() else ""
@@ -149,14 +151,14 @@ def _of_the_incident(incident_id: str, repo: Path | None, settings: Settings) ->
     return _project_at(repo or Path(), settings, like=projects.get(code.repository)), code
 
 
-def _run_in(file: Path) -> Run:
+def _run_in(file: Path) -> WorkflowRun:
     try:
         event = parse_json(decode_text(file.read_bytes(), file), file)
     except OSError as error:
         raise InputError.at(file, None, error.strerror or "cannot be read") from None
     if not isinstance(event, dict) or "workflow_run" not in event:
         raise InputError.at(file, None, "expected a workflow_run event")
-    run = validated(RunEvent, event).workflow_run
+    run = validated(WorkflowRunEvent, event).workflow_run
     if refusal := refusal_of(run):
         raise InputError(f"nothing was done: {refusal}")
     return run

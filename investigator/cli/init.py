@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from connectors.core.addresses import host_of, is_loopback
 from connectors.core.errors import InputError
-from connectors.core.http import BaseUrl, HeaderFile
+from connectors.core.http.settings import BaseUrl, HeaderFile
+from connectors.core.telemetry.addresses import host_of, is_loopback
 from investigator.cli.starter.additions import WEBHOOK_PATH, Webhook, for_any_file
-from investigator.cli.starter.alertmanager import Fitted, fit
+from investigator.cli.starter.alertmanager import EditedConfig, fit
 from investigator.cli.starter.answers import ask_urls, checked, given_urls
 from investigator.cli.starter.files import TextFile, check_target
 from investigator.cli.starter.settings_file import SECTIONS, SOURCES, settings_text
 from investigator.domain import wording
-from investigator.settings import Settings, load_settings
+from investigator.domain.settings import Settings, load_settings
 
 _TOKEN_FILE = "/etc/alertmanager/investigator-token"
 _NEW_KEYS = (
@@ -28,7 +28,7 @@ _NEW_KEYS = (
 
 
 @dataclass(frozen=True)
-class Options:
+class InitOptions:
     config: Path
     urls: Mapping[str, str | None]  # By the section of the settings.
     shadow: bool
@@ -45,7 +45,7 @@ class Options:
         return self.alertmanager is not None and not sets_something
 
 
-def run_init(options: Options) -> None:
+def run_init(options: InitOptions) -> None:
     """Raises InputError."""
     service_url = str(checked(BaseUrl, options.service_url, "--url")).rstrip("/").removesuffix(WEBHOOK_PATH)
     is_remote = not is_loopback(host_of(service_url))
@@ -74,7 +74,7 @@ def run_init(options: Options) -> None:
     print(wording.printable("\n\n".join(paragraphs)))
 
 
-def _settings_file(options: Options) -> TextFile | None:
+def _settings_file(options: InitOptions) -> TextFile | None:
     if options.only_routes and options.config.is_file():
         return None
     check_target(options.config, options.force, options.alertmanager)
@@ -102,7 +102,7 @@ def _loaded(file: TextFile) -> Settings:
             raise InputError(str(error).replace(str(trial.path), f"{file.path}, as it would be written")) from None
 
 
-def _about_settings(options: Options, written: TextFile | None, settings: Settings) -> Iterator[str]:
+def _about_settings(options: InitOptions, written: TextFile | None, settings: Settings) -> Iterator[str]:
     if written:
         yield f"Wrote {written.path}, for you alone to read."
     elif options.config.is_file():
@@ -123,7 +123,7 @@ def _about_settings(options: Options, written: TextFile | None, settings: Settin
         yield f"INVESTIGATOR_TOKEN{'_FILE' if settings.token_file else ''} is set, and wins over --token-file."
 
 
-def _about_routes(options: Options, fitted: Fitted | None, webhook: Webhook) -> Iterator[str]:
+def _about_routes(options: InitOptions, fitted: EditedConfig | None, webhook: Webhook) -> Iterator[str]:
     if fitted is None:
         yield "Give Alertmanager's own file this shape. Every receiver keeps every alert that it gets now."
         yield for_any_file(webhook).rstrip()

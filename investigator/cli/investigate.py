@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from connectors.core.errors import InputError
-from connectors.core.private_files import write_private
+from connectors.core.system.private_files import write_private
 from investigator.cli.batch import investigate_each
 from investigator.cli.model import show
 from investigator.cli.output import Output, print_error
 from investigator.cli.supervisor import WorkerProcess
 from investigator.domain.report import Report
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
 
 
 def investigate_recordings(paths: Sequence[str], settings: Settings, output: Output) -> bool:
@@ -38,8 +38,8 @@ def investigate_recordings(paths: Sequence[str], settings: Settings, output: Out
 
 def investigate_into_copy(path: str, folder: Path, settings: Settings, output: Output) -> None:
     """A recording is never changed, so the model's replies are saved with a copy."""
-    from investigator.api import investigate_recording
-    from investigator.gather.recording import Recording, prepare_folder, unpack
+    from investigator.analysis.gather.recording import Recording, prepare_folder, unpack
+    from investigator.engine.api import investigate_recording
 
     if settings.model is None:
         raise InputError("--save keeps a model's replies with a copy of the recording, and no model is set up")
@@ -51,7 +51,7 @@ def investigate_into_copy(path: str, folder: Path, settings: Settings, output: O
 
 def write_page(recording: str, file: Path, settings: Settings) -> Report:
     from investigator.cli.cases import supervised_case
-    from investigator.page.incident import incident_page
+    from investigator.render.html.incident import incident_page
 
     case = supervised_case(recording, settings)
     try:

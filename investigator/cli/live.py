@@ -9,17 +9,17 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from connectors.core.changes import ChangeSource
 from connectors.core.errors import InputError
-from connectors.core.identity import Identity
+from connectors.core.telemetry.changes import ChangeSource
+from connectors.core.telemetry.identity import Identity
 from investigator.cli.model import show
 from investigator.cli.output import Output
 from investigator.cli.supervisor import WorkerProcess
 from investigator.cli.times import parse_time
 from investigator.domain.alert import Alert, question_about
 from investigator.domain.report import Report
-from investigator.settings import Settings
-from investigator.store.data_dir import restrict_data_dir
+from investigator.domain.settings import Settings
+from investigator.infra.db.data_dir import restrict_data_dir
 
 
 def require_sources(settings: Settings) -> None:
@@ -39,7 +39,7 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
         folder = save or new_folder(settings.data_dir / "recordings", f"{now:%Y%m%d-%H%M%S}-{service}")
         report = worker.run(partial(_with_posted_changes, folder, [alert], settings), on_stage)
     if enriched := show(report, str(folder), settings, output, live=True):
-        from investigator.gather.recording import add_replies
+        from investigator.analysis.gather.recording import add_replies
 
         add_replies(enriched.pack(), folder)
     print(f"The recording is in {folder}", file=sys.stderr)
@@ -48,8 +48,8 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
 
 def check_playbooks(settings: Settings) -> None:
     """Someone is here to mend a mistake, so it is an error and not a gap."""
-    from investigator.gather.conventions import load_conventions
-    from investigator.gather.playbooks import load_playbooks
+    from investigator.analysis.gather.conventions import load_conventions
+    from investigator.analysis.gather.playbooks import load_playbooks
 
     load_playbooks(settings.playbooks)
     load_conventions(settings.playbooks)
@@ -63,8 +63,8 @@ def investigate_into(
     as_of: datetime | None = None,
     posted: ChangeSource | None = None,
 ) -> Report:
-    from investigator.api import investigate_alerts
-    from investigator.gather.recording import prepare_folder, unpack
+    from investigator.analysis.gather.recording import prepare_folder, unpack
+    from investigator.engine.api import investigate_alerts
 
     prepare_folder(folder)
     return investigate_alerts(
@@ -81,8 +81,8 @@ def investigate_into(
 def _with_posted_changes(
     folder: Path, alerts: Sequence[Alert], settings: Settings, on_stage: Callable[[str], None] | None = None
 ) -> Report:
-    from investigator.store.changes import PostedChanges
-    from investigator.store.database import Database
+    from investigator.infra.db.changes import PostedChanges
+    from investigator.infra.db.database import Database
 
     with closing(Database(settings.database)) as database:
         posted = PostedChanges(database) if database.exists else None

@@ -11,11 +11,11 @@ from connectors.core.errors import InputError
 from investigator.cli.output import Output, print_warning
 from investigator.domain.overrun import TIMEOUT
 from investigator.domain.report import Report
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
 
 if TYPE_CHECKING:
-    from investigator.agents.live import LiveModel, Purpose
-    from investigator.gather.recording import Recording
+    from investigator.analysis.gather.recording import Recording
+    from investigator.engine.agents.live import LiveModel, Purpose
 
 _log = logging.getLogger(__name__)
 
@@ -23,16 +23,18 @@ _log = logging.getLogger(__name__)
 @contextmanager
 def command_model(settings: Settings, purpose: "Purpose") -> Iterator["LiveModel"]:
     """Its use is counted in the service's database, so the limit for a day holds for both. Raises InputError."""
-    from investigator.agents.live import LiveModel
-    from investigator.observe.account import Account
-    from investigator.observe.traces import LookTrace
-    from investigator.store.database import Database
+    from investigator.engine.agents.live import LiveModel
+    from investigator.infra.db.database import Database
+    from investigator.infra.observability.stats import InvestigationStats
+    from investigator.infra.observability.traces import InvestigationTrace
 
     assert settings.model is not None
     with closing(Database(settings.database)) as database:
         database.migrate()
         account = f"command {secrets.token_hex(8)}"
-        yield LiveModel(settings.model, settings.masker, database, account, purpose, LookTrace(Account()))
+        yield LiveModel(
+            settings.model, settings.masker, database, account, purpose, InvestigationTrace(InvestigationStats())
+        )
 
 
 def show(report: Report, path: str, settings: Settings, output: Output, live: bool = False) -> "Recording | None":
@@ -47,8 +49,8 @@ def show(report: Report, path: str, settings: Settings, output: Output, live: bo
     output.first_report(report)
     enriched, recording = report, None
     try:
-        from investigator.consult import can_enrich, enrich
-        from investigator.gather.recording import Recording
+        from investigator.analysis.gather.recording import Recording
+        from investigator.engine.live_enrichment import can_enrich, enrich
 
         with output.progress(path) as on_stage:
             if can_enrich(opened := Recording.open(Path(path), settings.masker)):

@@ -46,7 +46,7 @@ class Output:
         if self._form == "json":
             print(report.model_dump_json(ensure_ascii=True), flush=True)
         elif self._form == "markdown":
-            from investigator.report.markdown import to_markdown
+            from investigator.render.markdown import to_markdown
 
             print(("\n---\n\n" if self._printed else "") + to_markdown(report), end="", flush=True)
         else:
@@ -59,7 +59,7 @@ class Output:
             self.report(report)
 
     def last_report(self, report: "Report", first: "Report") -> None:
-        from investigator.report import terminal
+        from investigator.render import terminal
 
         if self._form != "text":
             self.report(report)
@@ -67,12 +67,12 @@ class Output:
             _print(terminal.additions(report, first))
 
     def answer(self, answer: "Answer") -> None:
-        from investigator.report import terminal
+        from investigator.render import terminal
 
         _print(answer.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.answer(answer))
 
     def bookmark(self, seen: "Bookmark") -> None:
-        from investigator.report import terminal
+        from investigator.render import terminal
 
         _print(seen.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.opened(seen.evidence))
 
@@ -97,7 +97,7 @@ class Output:
             print(f"\r{' ' * len(text)}\r" if text else "", end="", file=sys.stderr, flush=True)
 
     def _text(self, report: "Report") -> None:
-        from investigator.report import terminal
+        from investigator.render import terminal
 
         console = _console()
         if self._printed:

@@ -10,12 +10,18 @@ from rich.table import Table
 from rich.text import Text
 
 from connectors.core.errors import InputError
+from investigator.analysis.gather.conventions import read_conventions
+from investigator.analysis.gather.playbooks import (
+    convention_files,
+    playbook_files,
+    read_all,
+    read_playbook,
+    shipped_playbooks,
+)
 from investigator.cli.output import print_error
 from investigator.domain import wording
-from investigator.domain.playbook import Conjecture, Playbook
-from investigator.gather.conventions import read_conventions
-from investigator.gather.playbooks import convention_files, playbook_files, read_all, read_playbook, shipped_playbooks
-from investigator.settings import Settings
+from investigator.domain.playbook import Playbook, PlaybookHypothesis
+from investigator.domain.settings import Settings
 
 
 def list_playbooks(settings: Settings) -> None:
@@ -35,7 +41,7 @@ def list_playbooks(settings: Settings) -> None:
 
 def check_playbooks(paths: list[Path], settings: Settings) -> int:
     """Tells of the first mistake in each file, and returns the exit status."""
-    paths = paths or [settings.playbooks or Path(__file__).parents[2] / "playbooks" / "diagnostics"]
+    paths = paths or [settings.playbooks or Path(__file__).parents[1] / "playbooks" / "diagnostics"]
     found = list(dict.fromkeys(file for path in paths for file in playbook_files(path)))
     conventions = [file for path in paths for file in convention_files(path)]
     conventions += (named := [file for file in found if file in convention_files(file.parent.parent)])
@@ -60,5 +66,5 @@ def print_schema() -> None:
     print(json.dumps(Playbook.model_json_schema(), indent=2))
 
 
-def _count(conjectures: Iterable[Conjecture]) -> int:
-    return sum(1 + _count(each.children) for each in conjectures)
+def _count(playbook_hypotheses: Iterable[PlaybookHypothesis]) -> int:
+    return sum(1 + _count(each.children) for each in playbook_hypotheses)

@@ -6,10 +6,10 @@ from pathlib import Path
 from connectors.core.errors import InputError
 from investigator.cli.cases import stored, supervised_case
 from investigator.domain.case import Case
-from investigator.memory.cases import load_case
-from investigator.report.postmortem.draft import DEFAULT_TEMPLATE, load_template, to_postmortem
-from investigator.settings import Settings
-from investigator.store import incidents
+from investigator.domain.settings import Settings
+from investigator.incidents.history.cases import load_case
+from investigator.infra.db import incidents
+from investigator.render.postmortem.draft import DEFAULT_TEMPLATE, load_template, to_postmortem
 
 
 def print_template() -> None:

@@ -9,14 +9,14 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from connectors.core.addresses import host_of, is_loopback
 from connectors.core.errors import InputError
-from connectors.core.http import check_url
-from connectors.core.redirects import location_of, redirect_reason
-from connectors.core.transport import Transport
+from connectors.core.http.redirects import location_of, redirect_reason
+from connectors.core.http.settings import check_url
+from connectors.core.http.transport import Transport
+from connectors.core.telemetry.addresses import host_of, is_loopback
 from investigator.domain import wording
-from investigator.domain.rollback import Answer, Choice, Rollback, Rollbacks
-from investigator.settings import Settings
+from investigator.domain.rollback import Choice, DecisionResult, Rollback, Rollbacks
+from investigator.domain.settings import Settings
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -24,7 +24,7 @@ _DEFAULT_URL = "http://127.0.0.1:8080"
 _TIMEOUT_SECONDS = 60
 
 
-class Client:
+class RollbackClient:
     """Each method raises InputError."""
 
     def __init__(self, settings: Settings, url: str | None) -> None:
@@ -61,7 +61,7 @@ class Client:
     def decide(self, rollback_id: str, choice: Choice, by: str | None, note: str | None) -> bool:
         """Whether the request now stands as decided."""
         decision = {"by": _login_name() if by is None else by, "note": note}
-        answer = self._ask(Answer, f"rollbacks/{quote(rollback_id, safe='')}/{choice}", decision)
+        answer = self._ask(DecisionResult, f"rollbacks/{quote(rollback_id, safe='')}/{choice}", decision)
         _say(answer.detail)
         _describe(answer.rollback)
         return answer.outcome != "refused"

@@ -8,16 +8,16 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from connectors.core.addresses import is_loopback
 from connectors.core.errors import InputError
-from connectors.core.private_files import is_open_to_others
-from investigator.gather.playbooks import load_playbooks
-from investigator.observe.logs import start_logging
-from investigator.report.postmortem.draft import load_template
-from investigator.report.slack.voice import Voice
-from investigator.settings import Settings
-from investigator.store.data_dir import restrict_data_dir
-from investigator.web.strength import refuse_guessable_secrets
+from connectors.core.system.private_files import is_open_to_others
+from connectors.core.telemetry.addresses import is_loopback
+from investigator.analysis.gather.playbooks import load_playbooks
+from investigator.domain.settings import Settings
+from investigator.infra.db.data_dir import restrict_data_dir
+from investigator.infra.observability.logs import start_logging
+from investigator.render.postmortem.draft import load_template
+from investigator.render.slack.message_text import MessageText
+from investigator.server.http.strength import refuse_guessable_secrets
 
 _log = logging.getLogger("investigator")
 
@@ -26,17 +26,17 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
     _check_rollback(settings)
     load_playbooks(settings.playbooks)  # A broken one should stop us now, not at the first alert.
     load_template(settings.postmortem.template)
-    Voice(settings.links, settings.slack).template()
+    MessageText(settings.links, settings.slack).template()
     with _bind(host, port, settings) as listener:
         import uvicorn
 
-        from investigator.web.app import create_app
-        from investigator.web.guards import NO_APPROVER
-        from investigator.worker.service import Service
-        from investigator.worker.slack_desk import SlackDesk
+        from investigator.server.http.app import create_app
+        from investigator.server.http.authorization import NO_APPROVER
+        from investigator.server.service import Service
+        from investigator.server.slack_handler import SlackHandler
 
         if recording:
-            from investigator.gather.recording import Recording
+            from investigator.analysis.gather.recording import Recording
 
             Recording.open(recording, settings.masker)  # A broken one should stop us now, not at the first alert.
         restrict_data_dir(settings.data_dir)
@@ -45,7 +45,7 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
         # uvicorn raises the signal again once it has stopped, which by default would skip our own stopping.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         slack = settings.posts_to
-        with service, SlackDesk(service, slack) if slack and slack.is_interactive else nullcontext() as desk:
+        with service, SlackHandler(service, slack) if slack and slack.is_interactive else nullcontext() as desk:
             if not (settings.has_sources or recording):
                 _log.warning("No source is set up, so reports will be inconclusive. Set INVESTIGATOR_PROMETHEUS__URL.")
             if settings.shadow:
@@ -70,7 +70,7 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
 
             class Server(uvicorn.Server):
                 async def on_tick(self, counter: int) -> bool:
-                    return await super().on_tick(counter) or service.pulse.needs_restart
+                    return await super().on_tick(counter) or service.heartbeat.needs_restart
 
             (server := Server(config)).run([listener])
     if not server.should_exit:  # A start makes the tables, and the queue's own, as nothing else can.

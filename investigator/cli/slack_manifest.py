@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from connectors.core.errors import InputError
-from investigator.settings import load_settings
+from investigator.domain.settings import load_settings
 
 
 def print_manifest(config: Path | None, over_http: bool) -> None:

@@ -15,13 +15,13 @@ from multiprocessing.connection import Connection
 from typing import Any, Generic, Protocol, TypeVar
 
 from connectors.core.errors import InputError
-from connectors.core.processes import end_if_orphaned, kill_tree
+from connectors.core.system.processes import end_if_orphaned, kill_tree
 from investigator.domain.time_limit import Progress, Supervisor, is_hopeless, supervised
 
 Result = TypeVar("Result", covariant=True)
 
 
-class Job(Protocol[Result]):
+class SupervisedJob(Protocol[Result]):
     """It is pickled, and may be run more than once."""
 
     def __call__(self, *, on_stage: Callable[[str], None]) -> Result: ...
@@ -37,7 +37,7 @@ class WorkerProcess:
         self._is_closed = False
         self._start("fork" if can_fork() else "spawn")
 
-    def run(self, job: Job[Result], on_stage: Callable[[str], None] | None = None) -> Result:
+    def run(self, job: SupervisedJob[Result], on_stage: Callable[[str], None] | None = None) -> Result:
         """Raises InputError."""
         stuck: list[Progress] = []
         while isinstance(outcome := self._attempt(job, stuck, on_stage), Progress):
@@ -51,7 +51,7 @@ class WorkerProcess:
         self._kill()
 
     def _attempt(
-        self, job: Job[Result], stuck: Sequence[Progress], on_stage: Callable[[str], None] | None
+        self, job: SupervisedJob[Result], stuck: Sequence[Progress], on_stage: Callable[[str], None] | None
     ) -> _Finished[Result] | Progress:
         if not self._process.is_alive() and not self._is_closed:
             self._start("spawn")
@@ -108,7 +108,7 @@ def _serve(pipe: "Connection[Any, Any]") -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command ends it.
     threading.Thread(target=_end_with_the_command, daemon=True).start()
-    import_quickly("investigator.api")
+    import_quickly("investigator.engine.api")
     while True:
         try:
             job, stuck = pipe.recv()

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from connectors.core.errors import InputError
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 
 _AGO = re.compile(r"-?(\d{1,6})\s*(s|m|min|h|d|w|(?:second|minute|hour|day|week)s?)(?:\s+ago)?")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}

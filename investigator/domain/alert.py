@@ -12,9 +12,9 @@ from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from connectors.core.identity import Identity
-from connectors.core.labels import POD_LABELS, NamingLabels, as_exported, with_usual_place
 from connectors.core.masking import Masker, is_masked
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.labels import POD_LABELS, NamingLabels, as_exported, with_usual_place
 from investigator.domain import wording
 from investigator.domain.subject import Subject, subject_of
 

@@ -9,8 +9,8 @@ from urllib.parse import quote, unquote
 from pydantic import AwareDatetime, BaseModel
 
 from connectors.core.errors import InputError
-from connectors.core.identity import Identity
-from connectors.core.tables import to_datetime, to_nanoseconds
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import to_datetime, to_nanoseconds
 from investigator.domain import wording
 from investigator.domain.report import Evidence
 
@@ -27,7 +27,7 @@ _ID = re.compile(
 IN_THE_SERVICE = re.compile(r"(?P<incident>\d{8}-[0-9a-f]{8})/(?P<revision>\d{1,9})/", re.ASCII)
 
 
-class NoSuchPlace(InputError):
+class UnknownPosition(InputError):
     """A bookmark, service or signal that the recording does not hold. The message says what it does hold."""
 
 
@@ -55,7 +55,7 @@ class Position:
             return cls.of(service, datetime.fromisoformat(found["time"]), sight, unquote(found["key"] or ""))
         except ValueError:
             example = "checkout@2026-03-01T12:10:00Z"
-            raise NoSuchPlace(f"{wording.one_line(text, 80)!r} is not a bookmark, such as {example}") from None
+            raise UnknownPosition(f"{wording.one_line(text, 80)!r} is not a bookmark, such as {example}") from None
 
     @property
     def moment(self) -> datetime:

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from connectors.core.identity import Identity
+from connectors.core.telemetry.identity import Identity
 
 Edge = tuple[Identity, Identity]
 

@@ -6,18 +6,18 @@ from functools import cached_property
 
 from pydantic import AwareDatetime, BaseModel
 
-from investigator.domain.additions import Additions
 from investigator.domain.alert import Alert, in_focus, inferred_end
-from investigator.domain.exhibits import Exhibits
-from investigator.domain.feedback import RATINGS, Review
-from investigator.domain.fix import Repair
+from investigator.domain.enrichment import Enrichment
+from investigator.domain.feedback import RATINGS, StoredFeedback
+from investigator.domain.fix import FixJob
 from investigator.domain.guidance import Hints, is_meant
 from investigator.domain.incident import Incident
 from investigator.domain.report import Report
 from investigator.domain.rollback import Rollback
+from investigator.domain.visuals import Visuals
 
 
-class Similar(BaseModel, frozen=True):
+class SimilarIncident(BaseModel, frozen=True):
     """An earlier incident with the same findings."""
 
     id: str
@@ -44,7 +44,7 @@ class Runbook(BaseModel, frozen=True):
     why: str
 
 
-class Request(BaseModel, frozen=True):
+class InvestigationRequest(BaseModel, frozen=True):
     """A person asked for another look."""
 
     time: AwareDatetime
@@ -59,26 +59,26 @@ class EarlierFinding(BaseModel, frozen=True):
     summary: str
 
 
-class EarlierAdditions(BaseModel, frozen=True):
+class EarlierEnrichment(BaseModel, frozen=True):
     """The model is not asked again while the finding stays the same. Its ids are those of that look's report."""
 
     revision: int
-    additions: Additions
+    additions: Enrichment
 
 
 class Case(Incident, frozen=True):
     revision: int | None = None  # The one that `report` is of.
     looking: bool = False  # A look is waiting or under way.
-    requests: Sequence[Request] = ()
-    feedback: Sequence[Review] = ()  # Oldest first.
+    requests: Sequence[InvestigationRequest] = ()
+    feedback: Sequence[StoredFeedback] = ()  # Oldest first.
     rollbacks: Sequence[Rollback] = ()
-    fixes: Sequence[Repair] = ()
-    similar: Sequence[Similar] = ()
+    fixes: Sequence[FixJob] = ()
+    similar: Sequence[SimilarIncident] = ()
     recurrences: int = 0  # How many similar incidents there are, shown or not.
     track_record: TrackRecord | None = None
     runbook: Runbook | None = None
     earlier_finding: EarlierFinding | None = None
-    earlier_additions: EarlierAdditions | None = None
+    earlier_additions: EarlierEnrichment | None = None
 
     @classmethod
     def of_recording(cls, report: Report, alerts: list[Alert], ended_at: datetime | None) -> "Case":
@@ -96,11 +96,11 @@ class Case(Incident, frozen=True):
         )
 
     @property
-    def exhibits(self) -> Exhibits:
-        return (self.report and self.report.exhibits) or Exhibits()
+    def exhibits(self) -> Visuals:
+        return (self.report and self.report.exhibits) or Visuals()
 
     @property
-    def review(self) -> Review | None:
+    def review(self) -> StoredFeedback | None:
         return self.feedback[-1] if self.feedback else None
 
     @property

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from connectors.core.changes import Change
+from connectors.core.telemetry.changes import Change
 from investigator.domain import wording
 
 LOOKBACK = timedelta(hours=48)

@@ -2,8 +2,8 @@
 
 from pydantic import AwareDatetime, BaseModel
 
-from connectors.core.identity import Identity
-from connectors.core.tables import Source
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import Source
 from investigator.domain.finding import Symptom
 
 # Data is seldom lost at random, so this share of a service's may be all of its trouble.

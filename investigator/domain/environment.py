@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from connectors.core.identity import Identity
+from connectors.core.telemetry.identity import Identity
 from investigator.domain import wording
 
 _PRODUCTION = "prod"

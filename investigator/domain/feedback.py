@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, Field
 
-from connectors.core.identity import Identity
+from connectors.core.telemetry.identity import Identity
 from investigator.domain.guidance import is_meant
 from investigator.domain.hypothesis import Kind
 from investigator.domain.report import Report, Verdict
-from investigator.domain.typed import Person, Prose, TypedService
+from investigator.domain.user_input import Person, Prose, TypedService
 
 Rating = Literal["right", "partly", "wrong"]
 RATINGS: dict[Rating, str] = {"right": "Right", "partly": "Not quite", "wrong": "Wrong"}
@@ -36,7 +36,7 @@ class Claim(BaseModel, frozen=True):
     confidence: float = 0
 
 
-class Review(Feedback, frozen=True, extra="ignore"):
+class StoredFeedback(Feedback, frozen=True, extra="ignore"):
     """Feedback as it is stored. An incident's latest one counts."""
 
     cause: str = ""  # Masking may have made these longer than a person may type.

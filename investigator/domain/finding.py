@@ -6,14 +6,14 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
-from connectors.core.identity import Identity
-from connectors.core.tables import Source
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import Source
 from investigator.domain.hypothesis import Kind
 
 TRACE_SKETCH_SIZE = 32
 
 
-class Check(StrEnum):
+class FindingType(StrEnum):
     # Symptoms, which a subject may only have caught from another.
     ERRORS = "errors"
     LATENCY = "latency"
@@ -87,23 +87,50 @@ class Check(StrEnum):
 
 Symptom = Literal["errors", "latency"]
 # Where each shows: in a service's replies, and in its own part of them.
-SIGNS: dict[Symptom, tuple[Check, Check]] = {
-    "errors": (Check.ERRORS, Check.OWN_ERRORS),
-    "latency": (Check.LATENCY, Check.OWN_TIME),
+SIGNS: dict[Symptom, tuple[FindingType, FindingType]] = {
+    "errors": (FindingType.ERRORS, FindingType.OWN_ERRORS),
+    "latency": (FindingType.LATENCY, FindingType.OWN_TIME),
 }
 MEDIAN_LATENCY = "latency_p50"  # Up to half of the requests can slow down without moving it.
 CLEAR = 0.3  # The strength from which a finding is worth building on.
 # Why a workload's pods do not run.
 POD_TROUBLES = (
-    *(Check.CRASHES, Check.OOM_KILLED, Check.FAILING_PROBE, Check.IMAGE_PULL, Check.CANNOT_START, Check.UNSCHEDULABLE),
-    *(Check.EVICTED, Check.NOT_READY, Check.CANNOT_CREATE, Check.STUCK_ROLLOUT, Check.NO_ENDPOINTS, Check.JOB_FAILED),
+    *(
+        FindingType.CRASHES,
+        FindingType.OOM_KILLED,
+        FindingType.FAILING_PROBE,
+        FindingType.IMAGE_PULL,
+        FindingType.CANNOT_START,
+        FindingType.UNSCHEDULABLE,
+    ),
+    *(
+        FindingType.EVICTED,
+        FindingType.NOT_READY,
+        FindingType.CANNOT_CREATE,
+        FindingType.STUCK_ROLLOUT,
+        FindingType.NO_ENDPOINTS,
+        FindingType.JOB_FAILED,
+    ),
 )
 # What a stock rule watches. Requests do not spread these, as they do errors.
 STATES = (
     *POD_TROUBLES,
-    *(Check.VOLUME, Check.THROTTLED, Check.AUTOSCALER, Check.NODE_DOWN, Check.TARGET_DOWN, Check.CERTIFICATE),
+    *(
+        FindingType.VOLUME,
+        FindingType.THROTTLED,
+        FindingType.AUTOSCALER,
+        FindingType.NODE_DOWN,
+        FindingType.TARGET_DOWN,
+        FindingType.CERTIFICATE,
+    ),
 )
-SHARED = (Check.SHARED_NODE, Check.SHARED_DNS, Check.SHARED_INGRESS, Check.SHARED_STORE, Check.SHARED_CALLEE)
+SHARED = (
+    FindingType.SHARED_NODE,
+    FindingType.SHARED_DNS,
+    FindingType.SHARED_INGRESS,
+    FindingType.SHARED_STORE,
+    FindingType.SHARED_CALLEE,
+)
 # The names that a finding's facts may have, which are a playbook's placeholders. docs/kubernetes.md explains them.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
@@ -111,16 +138,21 @@ FACTS = (
     *("role", "store"),
 )
 _OF_THE_MEASUREMENT = ("source", "selection", "onset", "onset_error_seconds", "link", "query")
-_KINDS_OF_ERROR = (Check.OWN_ERRORS, Check.DATABASE_ERRORS, Check.THIRD_PARTY_ERRORS, Check.ERROR_LOG)
+_KINDS_OF_ERROR = (
+    FindingType.OWN_ERRORS,
+    FindingType.DATABASE_ERRORS,
+    FindingType.THIRD_PARTY_ERRORS,
+    FindingType.ERROR_LOG,
+)
 
 
-def is_among(check: Check, named: tuple[Check, ...]) -> bool:
+def is_among(check: FindingType, named: tuple[FindingType, ...]) -> bool:
     """Whether a playbook that names these checks means this one. With none it means any, and by `errors` all errors."""
-    return not named or check in named or (Check.ERRORS in named and check in _KINDS_OF_ERROR)
+    return not named or check in named or (FindingType.ERRORS in named and check in _KINDS_OF_ERROR)
 
 
 class Finding(BaseModel, frozen=True):
-    check: Check
+    check: FindingType
     subject: Identity
     strength: float  # From 0, for measured and normal, to 1, for large and certain.
     summary: str
@@ -164,7 +196,7 @@ class Finding(BaseModel, frozen=True):
 
     def as_shared(
         self,
-        check: Check,
+        check: FindingType,
         subject: Identity,
         strength: float,
         summary: str,

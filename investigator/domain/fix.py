@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel, Field
 
 from connectors.core.masking import Masker
-from connectors.github.events import Run
+from connectors.github.events import WorkflowRun
 from connectors.sandbox.settings import SandboxSettings
-from investigator.domain.additions import ModelWork
-from investigator.domain.code import Code
+from investigator.domain.enrichment import ModelWork
 from investigator.domain.hypothesis import Status
+from investigator.domain.source_context import SourceContext
 
 Outcome = Literal["fixed", "flaky", "environmental", "passing", "escalated"]
 Step = Literal["applies", "permitted", "builds", "failing_test", "other_tests", "security", "smoke", "review"]
@@ -26,7 +26,7 @@ class FixSettings(BaseModel, frozen=True, extra="forbid"):
     sandbox: SandboxSettings = SandboxSettings()
 
 
-class Check(BaseModel, frozen=True):
+class ValidationCheck(BaseModel, frozen=True):
     step: Step
     result: Literal["passed", "failed", "skipped"]
     detail: str
@@ -37,10 +37,10 @@ class Attempt(BaseModel, frozen=True):
     by: Literal["revert", "model"]
     hypothesis: str
     patch: str | None  # None if no diff could be made of it.
-    checks: list[Check]
+    checks: list[ValidationCheck]
 
     @property
-    def failure(self) -> Check | None:
+    def failure(self) -> ValidationCheck | None:
         return next((each for each in self.checks if each.result == "failed"), None)
 
     @property
@@ -48,7 +48,7 @@ class Attempt(BaseModel, frozen=True):
         return set(PROOF) <= {each.step for each in self.checks if each.result == "passed"}
 
 
-class Lead(BaseModel, frozen=True):
+class CodeHypothesis(BaseModel, frozen=True):
     """A hypothesis about the code."""
 
     id: str
@@ -69,7 +69,7 @@ class Fix(BaseModel, frozen=True):
     subject: str | None = None  # Of the commit at fault.
     failing_tests: list[str] = []
     log: list[str] = []
-    hypotheses: list[Lead] = []
+    hypotheses: list[CodeHypothesis] = []
     attempts: list[Attempt] = []
     model: ModelWork | None = None
     elsewhere: str | None = None  # The command to run where there is a sandbox.
@@ -80,21 +80,21 @@ class Fix(BaseModel, frozen=True):
         return next((each for each in reversed(self.attempts) if self.patch and each.patch == self.patch), None)
 
 
-class Task(BaseModel, frozen=True):
+class FixSubject(BaseModel, frozen=True):
     """One of the two."""
 
-    code: Code | None = None
-    run: Run | None = None
+    code: SourceContext | None = None
+    run: WorkflowRun | None = None
 
 
-class Repair(BaseModel, frozen=True):
+class FixJob(BaseModel, frozen=True):
     """The service's work on one incident's fault, or on one failed run."""
 
     id: str
     created_at: AwareDatetime
     repository: str
     incident_id: str | None = None
-    task: Task
+    task: FixSubject
     state: Literal["working", "done", "opening", "opened"] = "working"
     turn: int = 0
     fix: Fix | None = None
@@ -105,7 +105,7 @@ class Repair(BaseModel, frozen=True):
     def awaits_approval(self) -> bool:
         return self.state == "done" and bool(self.fix and self.fix.patch)
 
-    def masked(self, masker: Masker) -> "Repair":
+    def masked(self, masker: Masker) -> "FixJob":
         """For showing. A stored diff is as the repository has it, since it must apply."""
 
         def hidden(patch: str | None) -> dict[str, str | None]:

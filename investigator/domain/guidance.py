@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from connectors.core.identity import Identity
+from connectors.core.telemetry.identity import Identity
 from investigator.domain import wording
 from investigator.domain.hypothesis import Kind
 
 MAX_HINTS = 10
 # Less than a quarter of what one clear finding is worth, so feedback only decides between near equals.
-MAX_LEANING = 0.75
+MAX_ADJUSTMENT = 0.75
 
 
 class Hints(BaseModel, frozen=True):
@@ -31,17 +31,17 @@ class Hints(BaseModel, frozen=True):
         return any(is_meant(each, service) for each in (*self.rule_out, *self.look_at))
 
 
-class Leaning(BaseModel, frozen=True):
+class PriorAdjustment(BaseModel, frozen=True):
     """A shift of the prior that a service is the cause, or with `kind`, that this is its mechanism."""
 
     service: Identity
     kind: Kind | None = None
-    log_odds: float = Field(ge=-MAX_LEANING, le=MAX_LEANING)
+    log_odds: float = Field(ge=-MAX_ADJUSTMENT, le=MAX_ADJUSTMENT)
 
 
 class Guidance(BaseModel, frozen=True):
     hints: Hints = Hints()
-    leanings: tuple[Leaning, ...] = ()
+    leanings: tuple[PriorAdjustment, ...] = ()
 
 
 def is_meant(typed: Identity, service: Identity) -> bool:

@@ -28,7 +28,7 @@ class Conclusion(BaseModel, frozen=True):
     summary: str
 
 
-class Search(BaseModel, frozen=True):
+class IncidentFilter(BaseModel, frozen=True):
     q: str = Field(default="", max_length=200, pattern=r"^[^\x00]*$")
     status: Literal["", "open", "closed"] = ""
     verdict: Literal["", Verdict] = ""

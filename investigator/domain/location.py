@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from connectors.core.changes import Change
-from connectors.core.identity import Identity
+from connectors.core.telemetry.changes import Change
+from connectors.core.telemetry.identity import Identity
 from investigator.domain import wording
 
 # A change that is `elsewhere` is unrelated, an `unlikely` one is not blamed, and an `unsure` one is not offered.

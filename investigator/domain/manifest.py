@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from connectors.core.identity import Identity
-from connectors.core.inspections import Inspected, Inspection
-from connectors.core.queries import Query, Result, Status
-from investigator.domain.code import CodeSearch
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.inspections import Inspection, InspectionResult
+from connectors.core.telemetry.queries import Query, QueryResult, Status
 from investigator.domain.overrun import Overrun
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
+from investigator.domain.source_context import CodeSearch
 from investigator.domain.transcript import Transcript
 
 FORMAT_VERSION = 1
@@ -30,7 +30,7 @@ class QueryRecord(BaseModel, frozen=True):
     rows: int = 0
 
     @classmethod
-    def of(cls, query: Query, result: Result) -> "QueryRecord":
+    def of(cls, query: Query, result: QueryResult) -> "QueryRecord":
         return cls(
             query=query,
             text=result.text,
@@ -61,7 +61,7 @@ class ProbeRequest(_NamedProbe, frozen=True):
 
 class ProbeRecord(_NamedProbe, frozen=True):
     queries: tuple[QueryRecord, ...]
-    inspected: Inspected | None = None
+    inspected: InspectionResult | None = None
 
     @property
     def failure(self) -> tuple[str, str] | None:
@@ -76,7 +76,7 @@ class ProbeRecord(_NamedProbe, frozen=True):
         return inspected and all(record.status in ("ok", "empty") for record in self.queries)
 
 
-class Reach(BaseModel, frozen=True):
+class ProbeCapabilities(BaseModel, frozen=True):
     """What probes could ask beyond the telemetry. A recording keeps it, so that a replay chooses the same ones."""
 
     promql: bool = False
@@ -101,7 +101,7 @@ class Manifest(BaseModel, frozen=True):
     probes: tuple[ProbeRecord, ...] = ()  # The telemetry of the Nth is in the folder probes/N.
     out_of_time_after_rounds: int | None = None
     overrun: Overrun = Overrun()
-    reach: Reach = Reach()
+    reach: ProbeCapabilities = ProbeCapabilities()
     playbooks: tuple[Playbook, ...] | None = None
     code: CodeSearch | None = None
     transcript: Transcript | None = None  # The probes that the model asked for are the last of `probes`.

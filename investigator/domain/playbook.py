@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from investigator.domain.finding import Check, is_among
+from investigator.domain.finding import FindingType, is_among
 from investigator.domain.hypothesis import Kind
 from investigator.domain.playbook_probes import FindingRule, LogOdds, Rule
 
@@ -15,11 +15,13 @@ Link = Annotated[str, Field(pattern=r"^https?://\S+$")]
 class When(BaseModel, frozen=True, extra="forbid"):
     """Each part that is given must match. `*` in a name matches anything."""
 
-    findings: tuple[Check, ...] = Field(default=(), description="The service has one of these, of its own making.")
+    findings: tuple[FindingType, ...] = Field(
+        default=(), description="The service has one of these, of its own making."
+    )
     services: tuple[str, ...] = ()
     alerts: tuple[str, ...] = ()
 
-    def matches(self, names: tuple[str, ...], alerts: tuple[str, ...], checks: set[Check]) -> bool:
+    def matches(self, names: tuple[str, ...], alerts: tuple[str, ...], checks: set[FindingType]) -> bool:
         def named(patterns: tuple[str, ...], given: tuple[str, ...]) -> bool:
             return not patterns or any(
                 fnmatchcase(name.lower(), pattern.lower()) for name in given for pattern in patterns
@@ -29,7 +31,7 @@ class When(BaseModel, frozen=True, extra="forbid"):
         return found and named(self.services, names) and named(self.alerts, alerts)
 
 
-class Conjecture(BaseModel, frozen=True, extra="forbid", title="Hypothesis"):
+class PlaybookHypothesis(BaseModel, frozen=True, extra="forbid", title="Hypothesis"):
     claim: str = Field(min_length=1, description="A sentence without its full stop.")
     kind: Kind | None = Field(default=None, description="The mechanism that it details. Not for children.")
     prior: LogOdds = -2
@@ -40,7 +42,7 @@ class Conjecture(BaseModel, frozen=True, extra="forbid", title="Hypothesis"):
     check: str | None = Field(default=None, description="What a person should check while it is open.")
     prevent: str | None = Field(default=None, description="A follow-up for the postmortem, so that it does not recur.")
     runbook: Link | None = None
-    children: tuple["Conjecture", ...] = ()
+    children: tuple["PlaybookHypothesis", ...] = ()
 
     @property
     def patterns(self) -> set[str]:
@@ -53,4 +55,4 @@ class Playbook(BaseModel, frozen=True, extra="forbid"):
     enabled: bool = True
     when: When = When()
     runbook: Link | None = None
-    hypotheses: tuple[Conjecture, ...] = ()
+    hypotheses: tuple[PlaybookHypothesis, ...] = ()

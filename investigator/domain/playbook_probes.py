@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from connectors.core.changes import ChangeType
+from connectors.core.telemetry.changes import ChangeType
 from investigator.domain.finding import FACTS as FINDING_FACTS
-from investigator.domain.finding import Check
+from investigator.domain.finding import FindingType
 
 LogOdds = Annotated[float, Field(ge=-10, le=10)]
 
@@ -26,7 +26,7 @@ def _is_a_fact(name: str) -> str:
     return name
 
 
-class _Rule(BaseModel, frozen=True, extra="forbid"):
+class _ProbeRule(BaseModel, frozen=True, extra="forbid"):
     FACTS: ClassVar[tuple[str, ...]] = ()
 
     found: LogOdds = Field(description="Added to the hypothesis's log-odds if the probe finds what it looks for.")
@@ -41,16 +41,16 @@ class _Rule(BaseModel, frozen=True, extra="forbid"):
     @property
     def question(self) -> str:
         """Rules that differ only in their weights share one answer."""
-        return repr([(name, value) for name, value in self if name not in _Rule.model_fields])
+        return repr([(name, value) for name, value in self if name not in _ProbeRule.model_fields])
 
 
-class FindingRule(_Rule, frozen=True):
+class FindingRule(_ProbeRule, frozen=True):
     """Something that was already measured about the service."""
 
     FACTS = ("operation", "instance", "peer", "signal", *FINDING_FACTS)
 
     probe: Literal["finding"]
-    checks: tuple[Check, ...] = Field(default=(), description="With none, any. See docs/playbooks.md for each.")
+    checks: tuple[FindingType, ...] = Field(default=(), description="With none, any. See docs/playbooks.md for each.")
     matching: Annotated[str, AfterValidator(_compiles)] | None = Field(
         default=None, description="A regular expression for its text or stack trace. Named groups become placeholders."
     )
@@ -77,7 +77,7 @@ class FindingRule(_Rule, frozen=True):
         return (*self.FACTS, *(name for pattern in self.patterns for name in re.compile(pattern).groupindex))
 
 
-class ContrastRule(_Rule, frozen=True):
+class ContrastRule(_ProbeRule, frozen=True):
     """Attribute values that set bad requests apart from good ones."""
 
     FACTS = ("values",)
@@ -86,7 +86,7 @@ class ContrastRule(_Rule, frozen=True):
     requests: Literal["bad", "first_in_queue"] = "bad"
 
 
-class TraceComparisonRule(_Rule, frozen=True):
+class TraceComparisonRule(_ProbeRule, frozen=True):
     """How slow requests differ from those before the trouble."""
 
     FACTS = ("operation", "statement", "table", "blocker")
@@ -96,7 +96,7 @@ class TraceComparisonRule(_Rule, frozen=True):
     among: Literal["database", "cache", "all"] = "all"
 
 
-class ChangeRule(_Rule, frozen=True):
+class ChangeRule(_ProbeRule, frozen=True):
     """A change to the service, by the part that it played."""
 
     FACTS = ("change", "version", "previous_version")
@@ -106,7 +106,7 @@ class ChangeRule(_Rule, frozen=True):
     types: tuple[ChangeType, ...] = ()
 
 
-class PromqlRule(_Rule, frozen=True):
+class PromqlRule(_ProbeRule, frozen=True):
     """An expression whose value is past a limit, or has risen, during the trouble."""
 
     FACTS = ("value", "labels")
@@ -125,7 +125,7 @@ class PromqlRule(_Rule, frozen=True):
         return self
 
 
-class LogSearchRule(_Rule, frozen=True):
+class LogSearchRule(_ProbeRule, frozen=True):
     """Lines with one of these phrases, far more often than before."""
 
     FACTS = ("line",)
@@ -134,7 +134,7 @@ class LogSearchRule(_Rule, frozen=True):
     phrases: tuple[Annotated[str, Field(min_length=3)], ...] = Field(min_length=1, max_length=20)
 
 
-class LockWaitsRule(_Rule, frozen=True):
+class LockWaitsRule(_ProbeRule, frozen=True):
     """PostgreSQL sessions that wait for a lock."""
 
     FACTS = ("table", "blocker", "pid", "outsider")
@@ -142,7 +142,7 @@ class LockWaitsRule(_Rule, frozen=True):
     probe: Literal["lock_waits"]
 
 
-class LongTransactionsRule(_Rule, frozen=True):
+class LongTransactionsRule(_ProbeRule, frozen=True):
     """PostgreSQL transactions that have been open for long."""
 
     FACTS = ("transaction", "pid")
@@ -151,14 +151,14 @@ class LongTransactionsRule(_Rule, frozen=True):
     seconds: float = Field(default=30, ge=1)
 
 
-class ConnectionsRule(_Rule, frozen=True):
+class ConnectionsRule(_ProbeRule, frozen=True):
     """PostgreSQL has no connection to spare, or none of the service's own is idle."""
 
     probe: Literal["connections"]
     of: Literal["server", "service"] = "server"
 
 
-class QueryPlanRule(_Rule, frozen=True):
+class QueryPlanRule(_ProbeRule, frozen=True):
     """The slow statement reads a large table whole, to keep few rows."""
 
     FACTS = ("table", "filter")
@@ -166,7 +166,7 @@ class QueryPlanRule(_Rule, frozen=True):
     probe: Literal["query_plan"]
 
 
-class TargetRule(_Rule, frozen=True):
+class TargetRule(_ProbeRule, frozen=True):
     """An unhealthy answer from the address that the settings list for the service."""
 
     probe: Literal["dns", "tcp", "tls", "http"]

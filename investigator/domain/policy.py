@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, Field
 
-from connectors.core.identity import Identity
-from investigator.domain.guidance import MAX_LEANING, Leaning, is_meant
+from connectors.core.telemetry.identity import Identity
+from investigator.domain.guidance import MAX_ADJUSTMENT, PriorAdjustment, is_meant
 from investigator.domain.hypothesis import Kind
 from investigator.domain.odds import Calibration
 
@@ -27,9 +27,9 @@ class Priors(BaseModel, frozen=True):
     suspect: float = -4.0
     # With nothing that points at a mechanism, "unknown" should win.
     kinds: dict[Kind, float] = {"unknown": 1.5}
-    leanings: tuple[Leaning, ...] = ()
+    leanings: tuple[PriorAdjustment, ...] = ()
 
-    def leaning(self, service: Identity, kind: Kind | None = None) -> float:
+    def adjustment(self, service: Identity, kind: Kind | None = None) -> float:
         """People spell one service in several ways."""
         total = sum(each.log_odds for each in self.leanings if each.kind == kind and is_meant(each.service, service))
-        return max(-MAX_LEANING, min(MAX_LEANING, total))
+        return max(-MAX_ADJUSTMENT, min(MAX_ADJUSTMENT, total))

@@ -2,8 +2,8 @@
 
 from pydantic import AwareDatetime, BaseModel
 
-from connectors.core.identity import Identity
-from connectors.core.queries import Window
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import Window
 from investigator.domain.alert import MANUAL, FailedEvaluation
 from investigator.domain.finding import Finding, Symptom
 from investigator.domain.guidance import Hints
@@ -12,7 +12,7 @@ from investigator.domain.subject import Subject
 ALERT_EXPRESSION = "alert expression"  # The signal under which the rule's own series are kept.
 
 
-class Rule(BaseModel, frozen=True):
+class AlertRule(BaseModel, frozen=True):
     """The alerting rule, as far as Prometheus could tell us."""
 
     expression: str
@@ -22,7 +22,7 @@ class Rule(BaseModel, frozen=True):
     series: dict[str, str] = {}  # The labels of the series that fired.
 
 
-class Course(BaseModel, frozen=True):
+class ExpressionHistory(BaseModel, frozen=True):
     """What the rule's expression did over time."""
 
     finding: Finding
@@ -39,7 +39,7 @@ class Problem(BaseModel, frozen=True):
     step_seconds: int
     range_seconds: int  # How far back the rule looks, and so how long before the alert the trouble may have ended.
     symptom: Symptom | None = None  # What the alerts complain of, if they all name the same one thing.
-    rule: Rule | None = None
+    rule: AlertRule | None = None
     runbook_url: str | None = None
     about: tuple[Subject, ...] = ()
     hints: Hints = Hints()

@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from connectors.core.identity import Identity
+from connectors.core.telemetry.identity import Identity
 from connectors.kubernetes.target import RollbackTarget
-from investigator.domain.additions import Additions, ModelWork, Sentence
 from investigator.domain.change_verdict import Role
-from investigator.domain.code import Code
-from investigator.domain.exhibits import Exhibits
+from investigator.domain.enrichment import Enrichment, ModelWork, Sentence
 from investigator.domain.hypothesis import Hypothesis, Kind
+from investigator.domain.source_context import SourceContext
+from investigator.domain.visuals import Visuals
 
 Verdict = Literal["root_cause", "inconclusive", "no_anomaly"]
 WORTH_NAMING = 0.15  # A less likely cause is not even a lead.
@@ -177,9 +177,9 @@ class Report(BaseModel, frozen=True):
     events: list[NearbyEvent] = []
     actions: list[Action]
     gaps: list[Gap]
-    code: Code | None = None
-    model: Additions | None = None
-    exhibits: Exhibits | None = Field(default=None, exclude=True)  # Made only for a page or a postmortem.
+    code: SourceContext | None = None
+    model: Enrichment | None = None
+    exhibits: Visuals | None = Field(default=None, exclude=True)  # Made only for a page or a postmortem.
 
     @property
     def lead(self) -> Cause | None:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, field_validator
 
-from connectors.core.http import HeaderValue, check_url
-from connectors.core.secret_settings import secrets_from_files
-from connectors.core.secrets import SecretFile
+from connectors.core.config.secret_settings import secrets_from_files
+from connectors.core.config.secrets import SecretFile
+from connectors.core.http.settings import HeaderValue, check_url
 from investigator.domain import wording
 from investigator.domain.report import Action
 
@@ -57,7 +57,7 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
         return name
 
 
-class Event(BaseModel, frozen=True):
+class AuditEvent(BaseModel, frozen=True):
     """One entry of the audit trail."""
 
     time: AwareDatetime
@@ -78,7 +78,7 @@ class Rollback(BaseModel, frozen=True):
     decided_by: str | None = None
     rolled_back_at: AwareDatetime | None = None
     recovery: Recovery | None = None
-    audit: list[Event] = Field(default_factory=list)
+    audit: list[AuditEvent] = Field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -100,7 +100,7 @@ class Rollbacks(BaseModel, frozen=True):
     rollbacks: list[Rollback]
 
 
-class Answer(BaseModel, frozen=True):
+class DecisionResult(BaseModel, frozen=True):
     """What came of a decision. Only an accepted one changed anything."""
 
     outcome: Literal["accepted", "repeated", "refused"]

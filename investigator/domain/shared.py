@@ -4,58 +4,88 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from connectors.core.identity import Identity
+from connectors.core.telemetry.identity import Identity
 from investigator.domain.error_words import OF_A_STORE, UNREACHED, UNRESOLVED
-from investigator.domain.finding import CLEAR, Check, Finding
+from investigator.domain.finding import CLEAR, Finding, FindingType
 
-_SYMPTOMS = (Check.ERRORS, Check.LATENCY, Check.PROBE_FAILED)
+_SYMPTOMS = (FindingType.ERRORS, FindingType.LATENCY, FindingType.PROBE_FAILED)
 _OF_FAILED_CALLS = (
-    *(*_SYMPTOMS, Check.CLIENT_LATENCY, Check.CANCELLED, Check.RETRIES, Check.FLOW, Check.NEW_LOG, Check.BACKLOG),
-    *(Check.SILENT, Check.TRAFFIC_FALL, Check.NOT_READY, Check.FAILING_PROBE, Check.DATABASE_TIME),
+    *(
+        *_SYMPTOMS,
+        FindingType.CLIENT_LATENCY,
+        FindingType.CANCELLED,
+        FindingType.RETRIES,
+        FindingType.FLOW,
+        FindingType.NEW_LOG,
+        FindingType.BACKLOG,
+    ),
+    *(
+        FindingType.SILENT,
+        FindingType.TRAFFIC_FALL,
+        FindingType.NOT_READY,
+        FindingType.FAILING_PROBE,
+        FindingType.DATABASE_TIME,
+    ),
 )
-_ERRORS = (Check.OWN_ERRORS, Check.ERROR_LOG, Check.CRASHES, Check.THIRD_PARTY_ERRORS, Check.REFUSED_CALLS)
+_ERRORS = (
+    FindingType.OWN_ERRORS,
+    FindingType.ERROR_LOG,
+    FindingType.CRASHES,
+    FindingType.THIRD_PARTY_ERRORS,
+    FindingType.REFUSED_CALLS,
+)
 _OF_THE_HOST = re.compile("SandBox|Mount|Attach|CreateContainerError")
 
 
 @dataclass(frozen=True)
 class _Effects:
-    always: tuple[Check, ...]
-    by_words: tuple[Check, ...] = ()  # An error says for itself what it is of.
+    always: tuple[FindingType, ...]
+    by_words: tuple[FindingType, ...] = ()  # An error says for itself what it is of.
     telling: re.Pattern[str] | None = None  # Words that point at this infrastructure, and not only allow it.
 
 
 _EFFECTS = {
-    Check.SHARED_DNS: _Effects(
-        (*_OF_FAILED_CALLS, Check.INBOUND_GAP, Check.OUTBOUND_GAP, Check.THIRD_PARTY_TIME, Check.UNANSWERED_CALLS),
-        (*_ERRORS, Check.DATABASE_ERRORS),
+    FindingType.SHARED_DNS: _Effects(
+        (
+            *_OF_FAILED_CALLS,
+            FindingType.INBOUND_GAP,
+            FindingType.OUTBOUND_GAP,
+            FindingType.THIRD_PARTY_TIME,
+            FindingType.UNANSWERED_CALLS,
+        ),
+        (*_ERRORS, FindingType.DATABASE_ERRORS),
         UNRESOLVED,
     ),
-    Check.SHARED_INGRESS: _Effects((*_SYMPTOMS, Check.SILENT, Check.TRAFFIC_FALL)),
-    Check.SHARED_STORE: _Effects((*_OF_FAILED_CALLS, Check.DATABASE_ERRORS), _ERRORS[:3], OF_A_STORE),
-    Check.SHARED_CALLEE: _Effects((Check.ERRORS, Check.LATENCY, Check.CLIENT_LATENCY)),
+    FindingType.SHARED_INGRESS: _Effects((*_SYMPTOMS, FindingType.SILENT, FindingType.TRAFFIC_FALL)),
+    FindingType.SHARED_STORE: _Effects((*_OF_FAILED_CALLS, FindingType.DATABASE_ERRORS), _ERRORS[:3], OF_A_STORE),
+    FindingType.SHARED_CALLEE: _Effects((FindingType.ERRORS, FindingType.LATENCY, FindingType.CLIENT_LATENCY)),
 }
 USED_BY_MANY = tuple(_EFFECTS)
 
 
-def can_bring(shared: Check, effect: Finding) -> bool:
+def can_bring(shared: FindingType, effect: Finding) -> bool:
     effects = _EFFECTS[shared]
     by_words = effect.check in effects.by_words and (points_at(shared, effect) or UNREACHED.search(effect.words))
-    wordless = effect.check == Check.CRASHES and Check.CRASHES in effects.by_words and "error" not in effect.facts
+    wordless = (
+        effect.check == FindingType.CRASHES and FindingType.CRASHES in effects.by_words and "error" not in effect.facts
+    )
     return effect.check in effects.always or bool(by_words) or wordless
 
 
 def is_its_own_doing(finding: Finding) -> bool:
     """Whether the kubelet's words rule out the node: it would not make a setting go missing, or a process give up."""
-    if finding.check in (Check.OOM_KILLED, Check.CRASHES):
-        return finding.check == Check.OOM_KILLED or "error" in finding.facts
-    if finding.check == Check.CANNOT_START:
+    if finding.check in (FindingType.OOM_KILLED, FindingType.CRASHES):
+        return finding.check == FindingType.OOM_KILLED or "error" in finding.facts
+    if finding.check == FindingType.CANNOT_START:
         return not _OF_THE_HOST.search(finding.facts.get("reason", "")) or "not found" in finding.words
-    return finding.check == Check.FAILING_PROBE and "statuscode: 4" in finding.words
+    return finding.check == FindingType.FAILING_PROBE and "statuscode: 4" in finding.words
 
 
 def with_faults_of_their_own(findings: Iterable[Finding]) -> set[Identity]:
     """Those with an exception that speaks of no other system. It accounts for their errors, whatever else is down."""
-    thrown = (each for each in findings if each.check in (Check.OWN_ERRORS, Check.ERROR_LOG) and each.detail)
+    thrown = (
+        each for each in findings if each.check in (FindingType.OWN_ERRORS, FindingType.ERROR_LOG) and each.detail
+    )
     clear = (each for each in thrown if each.strength >= CLEAR)
     return {
         each.subject
@@ -64,11 +94,11 @@ def with_faults_of_their_own(findings: Iterable[Finding]) -> set[Identity]:
     }
 
 
-def points_at(shared: Check, effect: Finding) -> bool:
+def points_at(shared: FindingType, effect: Finding) -> bool:
     """Whether the finding itself speaks of that infrastructure."""
-    if shared == Check.SHARED_STORE and effect.check in (Check.DATABASE_ERRORS, Check.DATABASE_TIME):
+    if shared == FindingType.SHARED_STORE and effect.check in (FindingType.DATABASE_ERRORS, FindingType.DATABASE_TIME):
         return True
     effects = _EFFECTS[shared]
-    of_an_error = effect.check in (*effects.by_words, Check.UNANSWERED_CALLS)
-    of_an_error &= effect.check != Check.CRASHES or "error" in effect.facts
+    of_an_error = effect.check in (*effects.by_words, FindingType.UNANSWERED_CALLS)
+    of_an_error &= effect.check != FindingType.CRASHES or "error" in effect.facts
     return of_an_error and effects.telling is not None and effects.telling.search(effect.words) is not None

@@ -7,12 +7,19 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from connectors.core.addresses import host_of, service_at
-from connectors.core.cluster_objects import Ref
-from connectors.core.identity import Identity
-from connectors.core.labels import ADDRESS_LABELS, EXPORTED, NamingLabels, as_exported, environment_in, first_of
-from connectors.core.promql import metrics_in
-from connectors.core.workloads import workload_of
+from connectors.core.telemetry.addresses import host_of, service_at
+from connectors.core.telemetry.cluster_objects import ObjectRef
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.labels import (
+    ADDRESS_LABELS,
+    EXPORTED,
+    NamingLabels,
+    as_exported,
+    environment_in,
+    first_of,
+)
+from connectors.core.telemetry.workloads import workload_of
+from connectors.prometheus.promql import metrics_in
 
 # What about its subject an alert watches. `requests` is also the guess where nothing is known of the rule.
 Topic = Literal[
@@ -61,7 +68,7 @@ _SCHEDULED_RUN = re.compile(r"-\d{8,10}$")
 
 
 class Subject(BaseModel, frozen=True):
-    ref: Ref  # Beside Kubernetes's kinds: service, target, probe, certificate, database and cluster.
+    ref: ObjectRef  # Beside Kubernetes's kinds: service, target, probe, certificate, database and cluster.
     topic: Topic
     service: Identity | None = None  # What it is investigated as: for a pod or a volume, its workload.
     container: str = ""
@@ -76,7 +83,7 @@ class Subject(BaseModel, frozen=True):
         return (self.service or Identity("")).within(Identity("", self.place[1], self.place[0]))
 
     def known_as(self, service: Identity | None) -> "Subject":
-        ref = Ref("service", service.name, service.namespace) if service and self.is_as_labelled else self.ref
+        ref = ObjectRef("service", service.name, service.namespace) if service and self.is_as_labelled else self.ref
         return self.model_copy(update={"ref": ref, "service": service})
 
     @property
@@ -104,13 +111,13 @@ def subject_of(name: str, labels: Mapping[str, str], expression: str, service: I
 
 def _subject_of(alert: "_Alert", service: Identity | None) -> Subject:
     if alert.name in ALWAYS_FIRING:
-        return Subject(ref=Ref("cluster", ""), topic="other")
+        return Subject(ref=ObjectRef("cluster", ""), topic="other")
     found = alert.target() or alert.probe() or alert.certificate() or alert.store()
     found = found or alert.backend() or alert.cluster_object()
     if found:
         return found
     of_requests = service is None or not alert.metrics or _OF_REQUESTS.search(alert.words)
-    ref = Ref("service", service.name, service.namespace) if service else Ref("cluster", "")
+    ref = ObjectRef("service", service.name, service.namespace) if service else ObjectRef("cluster", "")
     return Subject(ref=ref, topic="requests" if of_requests else "other", service=service, is_as_labelled=True)
 
 
@@ -134,7 +141,7 @@ class _Alert:
         namespace = self.namespace if namespaced else ""
         service = Identity(known_as or name, namespace, self.cluster)
         container = self.labels.get("container", "") if kind == "pod" else ""
-        return Subject(ref=Ref(kind, name, namespace), topic=topic, service=service, container=container)
+        return Subject(ref=ObjectRef(kind, name, namespace), topic=topic, service=service, container=container)
 
     def target(self) -> Subject | None:
         """Here the exporter is the subject."""
@@ -144,7 +151,7 @@ class _Alert:
             return None
         names = NamingLabels().names({**self.labels, "job": job})
         named = min(names, key=lambda name: (name.of_others, name.service.name not in job)).service
-        return Subject(ref=Ref("target", job, self.namespace), topic="target", service=named)
+        return Subject(ref=ObjectRef("target", job, self.namespace), topic="target", service=named)
 
     def probe(self) -> Subject | None:
         address = self.labels.get("target") or self.labels.get("instance", "")
@@ -155,7 +162,7 @@ class _Alert:
         named = service_at(host) or (Identity(given) if on_purpose else Identity(host))
         topic: Topic = "certificate" if _OF_A_CERTIFICATE.search(self.words) else "probe"
         service = Identity(named.name, named.namespace, self.cluster if named.namespace else "")
-        return Subject(ref=Ref("probe", address), topic=topic, service=service)
+        return Subject(ref=ObjectRef("probe", address), topic=topic, service=service)
 
     def certificate(self) -> Subject | None:
         if not _OF_A_CERTIFICATE.search(self.words):
@@ -214,7 +221,9 @@ class _Alert:
         if container := labels.get("container") if not pod else None:
             return self._subject("service", container, topic)
         in_one = self.namespace and (not pod or f"{EXPORTED}namespace" in self.scraped)
-        return Subject(ref=Ref("namespace", self.namespace) if in_one else Ref("cluster", self.cluster), topic="other")
+        return Subject(
+            ref=ObjectRef("namespace", self.namespace) if in_one else ObjectRef("cluster", self.cluster), topic="other"
+        )
 
     def _is_of_pods(self) -> bool:
         """These two are of a controller's bookkeeping, which healthy pods do not disprove."""

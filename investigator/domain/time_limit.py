@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from connectors.core.patterns import PATTERN_SECONDS, TimedPattern
+from connectors.core.config.patterns import PATTERN_SECONDS, TimedPattern
 from investigator.domain.overrun import Overrun
 
 _GRACE_SHARE, _LEAST_GRACE_SECONDS = 1 / 6, 5  # To end the step under way, and to write the report.

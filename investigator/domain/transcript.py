@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 MOST_CALLS = 15  # For all the reports of one incident.
 
 
-class Turn(BaseModel, frozen=True):
+class ModelExchange(BaseModel, frozen=True):
     """One call."""
 
     agent: str
@@ -24,7 +24,7 @@ class Turn(BaseModel, frozen=True):
     cost: float = 0
 
 
-class Terms(BaseModel, frozen=True):
+class AgentOptions(BaseModel, frozen=True):
     """The settings that steer the agents."""
 
     model: str
@@ -34,6 +34,6 @@ class Terms(BaseModel, frozen=True):
 
 
 class Transcript(BaseModel, frozen=True):
-    terms: Terms
-    turns: tuple[Turn, ...]
+    terms: AgentOptions
+    turns: tuple[ModelExchange, ...]
     stopped: str | None = None

@@ -17,9 +17,9 @@ from pathlib import Path
 import httpx
 import sqlalchemy as sa
 
-from investigator.store import outbox, schema
-from investigator.store.database import Database
-from tests.intake.bodies import firing, group
+from investigator.infra.db import outbox, schema
+from investigator.infra.db.database import Database
+from tests.incidents.intake.bodies import firing, group
 from tests.servers import run_postgres
 from tests.support.office import LAB
 from tests.support.service import RunningService
@@ -84,8 +84,8 @@ def _soak(name: str, url: str | None, chance: random.Random) -> bool:
         lost |= senders.accepted() - stored.keys()
         twice = sum(count > 1 for count in stored.values())
         unreported = sum(case["report"] is None or any(each["error"] for each in case["revisions"]) for case in cases)
-        letters = _column(database, schema.outbox.c.payload, schema.outbox.c.channel == outbox.SLACK)
-        written = Counter(repr(json.loads(each)["blocks"]) for each in letters)
+        messages = _column(database, schema.outbox.c.payload, schema.outbox.c.channel == outbox.SLACK)
+        written = Counter(repr(json.loads(each)["blocks"]) for each in messages)
         arrived = Counter(repr(each["blocks"]) for each in slack.messages)
         missing, repeated = (written - arrived).total(), (arrived - written).total()
         taken = sum(each.read_text().count("Took over") for each in folder.glob("*/service.log"))
@@ -93,7 +93,7 @@ def _soak(name: str, url: str | None, chance: random.Random) -> bool:
         f"{name}: {len(senders.accepted()):,} alerts got a 202. Of {KILLS} kills, {amid['deliveries']} came amid "
         f"deliveries and {amid['looks']} amid a look, with {taken} takeovers. Lost: {len(lost)}. "
         f"Stored twice: {twice}. {len(cases)} incidents, {unreported} with no report. "
-        f"Of {len(letters)} Slack messages, {missing} are missing and {repeated} came twice.",
+        f"Of {len(messages)} Slack messages, {missing} are missing and {repeated} came twice.",
         flush=True,
     )
     return len(stored) == ALERTS and not (lost or twice or unreported or missing) and repeated <= KILLS

@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 from investigator import investigate
-from investigator.agents import instructions
-from investigator.agents.prompt import tokens_in
 from investigator.domain.report import Answer, Report
+from investigator.engine.agents import instructions
+from investigator.engine.agents.prompt import tokens_in
 from tests.servers.llama import run_llama
 from tests.support.office import LAB, app_of
 from tests.support.service import RunningService, run_cli
@@ -47,7 +47,7 @@ def _investigate(name: str, copy: Path, settings: dict) -> bool:
     added = report.model
     kept = [each.text for each in (*added.problem, *added.summary, *added.doubts)]
     print(
-        f"{name}: same findings {is_the_same}, replays {replays}. {added.account} Prompts were estimated at "
+        f"{name}: same findings {is_the_same}, replays {replays}. {added.usage_summary} Prompts were estimated at "
         f"{min(estimates, default=0):.2f}x their size or more. Kept: {kept}. "
         f"Probes: {[(each.result, each.claim) for each in added.trials]}",
         flush=True,
@@ -59,7 +59,10 @@ def _explain(settings: dict) -> bool:
     ran = run_cli("explain", "--json", LAB / "bad-deploy", QUESTION, timeout=_PATIENCE, **settings)
     answer = Answer.model_validate_json(ran.stdout)
     opened = [run_cli("bookmark", LAB / "bad-deploy", each.bookmark).returncode == 0 for each in answer.evidence]
-    print(f"explain: {[each.text for each in answer.sentences]} {answer.account} Bookmarks open: {opened}", flush=True)
+    print(
+        f"explain: {[each.text for each in answer.sentences]} {answer.usage_summary} Bookmarks open: {opened}",
+        flush=True,
+    )
     return answer.usage.output_tokens > 0 and all(opened)
 
 

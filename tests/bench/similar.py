@@ -5,10 +5,10 @@ from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
+from investigator.analysis.evaluate.labels import read_labels
 from investigator.cli.cases import case_of_recording
-from investigator.evaluate.labels import read_labels
-from investigator.memory.similar import likeness
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
+from investigator.incidents.history.similar import likeness
 
 PAIRS = ("the same service and kind", "the same service, another kind", "another service")
 

@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.intake.bodies import group
+from tests.incidents.intake.bodies import group
 from tests.servers import run_prometheus
 from tests.support import storm
 from tests.support.dialects import history

@@ -12,7 +12,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.intake.bodies import firing, group
+from tests.incidents.intake.bodies import firing, group
 from tests.servers.network import HOST, free_port
 from tests.support.office import LAB
 from tests.support.service import RunningService

@@ -11,16 +11,16 @@ import pytest
 import trustme
 import yaml
 
-from connectors.core.cluster import Cluster
-from connectors.core.queries import Window
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.queries import Window
 from connectors.kubernetes import api
-from connectors.kubernetes.api import Api, Rejected, connect
+from connectors.kubernetes.api import KubernetesApi, KubernetesApiError, connect
 from connectors.kubernetes.changes import ClusterChanges
 from connectors.kubernetes.rollback import roll_back
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.state import ClusterApi
 from connectors.kubernetes.target import RollbackTarget
-from investigator.gather.changes import read_changes
+from investigator.analysis.gather.changes import read_changes
 from tests.chart.release import NAME, only, rendered, settings_in
 from tests.support.stand_in import Reply, StandIn
 
@@ -70,7 +70,7 @@ def new_shop(kubernetes):
 @pytest.fixture
 def asked(monkeypatch):
     """Each right that a connector has used."""
-    rights, read = set(), Api._read
+    rights, read = set(), KubernetesApi._read
 
     def noting(self, method, path, *rest):
         if request := _REQUEST.fullmatch(path):
@@ -78,7 +78,7 @@ def asked(monkeypatch):
             rights.add(("list" if not name else method.lower(), group, kind + part, None))
         return read(self, method, path, *rest)
 
-    monkeypatch.setattr(Api, "_read", noting)
+    monkeypatch.setattr(KubernetesApi, "_read", noting)
     return rights
 
 
@@ -138,7 +138,7 @@ def test_by_default_it_has_exactly_the_rights_that_reading_takes(release, new_sh
     assert {kind for _, _, kind, _ in asked} == known | {"pods/log"}
     assert granted(release, shop) == granted(release, release.namespace) == asked
 
-    with pytest.raises(Rejected, match="403"):
+    with pytest.raises(KubernetesApiError, match="403"):
         undo(release, settings, shop, "payment")
     token = json.loads(settings.kubeconfig.read_text())["users"][0]["user"]["token"]
     pod = release.path("pods", release.pods()[0]["metadata"]["name"])
@@ -173,7 +173,7 @@ def test_it_reads_the_listed_namespaces_and_rolls_back_only_what_is_opted_in(rel
 
     assert undo(release, settings, shop, "payment") == 3
     for place in ((shop, "ledger"), (watched, "payment")):
-        with pytest.raises(Rejected, match="403"):
+        with pytest.raises(KubernetesApiError, match="403"):
             undo(release, settings, *place)
 
 

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
 from tests.chart.release import CHART, ROOT, only, rendered, settings_in
 from tests.servers.helm import HelmFailed
 

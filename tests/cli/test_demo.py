@@ -42,7 +42,7 @@ def test_the_wheel_holds_every_file_of_the_source_and_its_demo_runs_elsewhere(tm
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(installed)
         packed = set(wheel.namelist())
-    source = [path for name in ("connectors", "investigator", "playbooks") for path in (ROOT / name).rglob("*")]
+    source = [path for name in ("connectors", "investigator") for path in (ROOT / name).rglob("*")]
     assert {str(path.relative_to(ROOT)) for path in source if path.is_file() and path.suffix != ".pyc"} <= packed
 
     environment = clean_environment(PYTHONPATH=installed)

@@ -5,11 +5,11 @@ import random
 import pytest
 
 from investigator import InputError
+from investigator.analysis.evaluate.calibration import fit
+from investigator.analysis.evaluate.labels import Label, read_labels
+from investigator.analysis.evaluate.scores import ScoredReport, Scores, reliability
 from investigator.domain.odds import Calibration
 from investigator.domain.report import Cause
-from investigator.evaluate.calibration import fit
-from investigator.evaluate.labels import Label, read_labels
-from investigator.evaluate.scores import Case, Scores, reliability
 from tests.support.service import run_cli
 from tests.support.shop import Shop, during
 
@@ -90,7 +90,7 @@ def case(right, confidence=0.5, score=0):
     cause = Cause(
         service="a", kind="cpu", confidence=confidence, kind_confidence=1, score=score, group=1, summary="", evidence=[]
     )
-    return Case(Label("set", None, "a" if right else "b", ""), [cause], confidence >= 0.7)
+    return ScoredReport(Label("set", None, "a" if right else "b", ""), [cause], confidence >= 0.7)
 
 
 def test_brier_and_reliability_by_hand():

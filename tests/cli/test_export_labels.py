@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.store.fixtures import database
+from tests.infra.db.fixtures import database
 from tests.support.office import Office
 from tests.support.service import run_cli
 from tests.support.shop import Shop, during

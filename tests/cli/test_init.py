@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from investigator.cli.main import app
-from investigator.settings import load_settings
+from investigator.domain.settings import load_settings
 from tests.cli.alertmanager_files import NO_CHILDREN
 
 FILE = Path("investigator.yaml")

@@ -10,12 +10,12 @@ import pytest
 from typer.testing import CliRunner
 
 import investigator
-from connectors.core.changes import Change
+from connectors.core.telemetry.changes import Change
 from investigator.cli.main import app
 from investigator.cli.times import parse_time
-from investigator.settings import load_settings
-from investigator.store.changes import add_change
-from investigator.store.database import Database
+from investigator.domain.settings import load_settings
+from investigator.infra.db.changes import add_change
+from investigator.infra.db.database import Database
 from tests.support.service import COMMAND, clean_environment, run_cli
 from tests.support.shop import Shop, during
 from tests.support.stand_in import Reply, StandIn

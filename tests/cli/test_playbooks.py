@@ -6,11 +6,11 @@ import pytest
 
 from connectors.core.errors import InputError
 from investigator import investigate
-from investigator.api import investigate_alerts
+from investigator.analysis.gather.playbooks import load_playbooks, read_playbook, shipped_playbooks
+from investigator.analysis.gather.recording import unpack
 from investigator.domain.alert import Delivery
-from investigator.gather.playbooks import load_playbooks, read_playbook, shipped_playbooks
-from investigator.gather.recording import unpack
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
+from investigator.engine.api import investigate_alerts
 from tests.support.service import run_cli
 from tests.support.shop import ONSET, Shop, alert_body, at, during
 
@@ -150,7 +150,9 @@ def test_the_service_does_not_start_with_a_broken_playbook(tmp_path):
 
 
 def test_the_shipped_playbooks_pass_the_check_and_read_alike_both_ways(pytestconfig):
-    checked = [read_playbook(file) for file in sorted((pytestconfig.rootpath / "playbooks/diagnostics").iterdir())]
+    checked = [
+        read_playbook(file) for file in sorted((pytestconfig.rootpath / "investigator/playbooks/diagnostics").iterdir())
+    ]
     assert checked == list(shipped_playbooks())
 
 

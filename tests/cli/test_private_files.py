@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from connectors.git.mirror import mirror_of
 from investigator.cli.main import app
-from investigator.store.data_dir import restrict_data_dir
-from investigator.store.database import Database
+from investigator.infra.db.data_dir import restrict_data_dir
+from investigator.infra.db.database import Database
 from tests.support.office import Office
 from tests.support.shop import Shop, during
 

@@ -13,9 +13,9 @@ import numpy as np
 import trustme
 
 from connectors.core.masking import Masker
-from investigator.api import investigate_alerts
 from investigator.domain.alert import Alert
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
+from investigator.engine.api import investigate_alerts
 from tests.cluster import exporters, troubles
 from tests.cluster.rules import RULES, rules_file
 from tests.cluster.stage import MINUTES, NODE, ONSET, SCHEDULER, STEP, Stage

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from investigator import investigate as replay
-from investigator.gather.recording import unpack
-from tests.gather.investigating import gaps
+from investigator.analysis.gather.recording import unpack
+from tests.analysis.gather.investigating import gaps
 from tests.support import infrastructure as shared
 from tests.support.dialects import STABLE, by_otlp, calls_only, containers, history, http, together
 from tests.support.infrastructure import NAMES, fleet, served

@@ -11,14 +11,14 @@ import pytest
 import yaml
 
 from investigator import investigate as replay
-from investigator.gather.recording import unpack
-from investigator.report.markdown import to_markdown
+from investigator.analysis.gather.recording import unpack
+from investigator.render.markdown import to_markdown
+from tests.analysis.gather.investigating import gaps
 from tests.cluster.broken import broken_cluster
 from tests.cluster.exporters import EXPORTER
 from tests.cluster.stage import NODE
 from tests.cluster.troubles import LOOPING, TROUBLES
 from tests.connectors.prometheus_stand_ins import google_managed, thanos_frontend
-from tests.gather.investigating import gaps
 from tests.servers.fixtures import needs_server
 from tests.support.cases import for_a_webhook
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from investigator.api import investigate_alerts
 from investigator.domain.alert import Alert
-from investigator.settings import Settings
-from tests.gather.investigating import gaps
+from investigator.domain.settings import Settings
+from investigator.engine.api import investigate_alerts
+from tests.analysis.gather.investigating import gaps
 from tests.servers import run_prometheus
 from tests.servers.fixtures import needs_server
 

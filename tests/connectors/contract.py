@@ -5,9 +5,9 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from connectors.core.identity import Identity
-from connectors.core.queries import LogQuery, MetricQuery, TraceQuery, Window
-from connectors.core.tables import LOGS, METRICS, SPANS, Severity, SpanKind
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import LogQuery, MetricQuery, TraceQuery, Window
+from connectors.core.telemetry.tables import LOGS, METRICS, SPANS, Severity, SpanKind
 from tests.connectors.world import ODD_NAMES, RATES, at, nanoseconds, trace_id, window
 
 PAY = Identity("pay")

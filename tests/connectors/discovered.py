@@ -1,11 +1,11 @@
 """The metrics connector, for a server whose fleet is found first."""
 
-from connectors.core.aliases import Aliases
-from connectors.prometheus.discovery import Census, Sighting
+from connectors.core.telemetry.aliases import Aliases
+from connectors.prometheus.discovery import DiscoveredMetric, DiscoveredMetrics
 from connectors.prometheus.fleet import Fleet
-from connectors.prometheus.metrics import Metrics
-from investigator.gather.conventions import shipped_conventions
-from investigator.gather.discover import discover
+from connectors.prometheus.metrics import PrometheusMetrics
+from investigator.analysis.gather.conventions import shipped_conventions
+from investigator.analysis.gather.discover import discover
 
 
 def convention_named(name):
@@ -13,10 +13,12 @@ def convention_named(name):
 
 
 def metrics_of(prometheus, window):
-    return Metrics(prometheus, discover(prometheus, shipped_conventions().metrics, window, Aliases()))
+    return PrometheusMetrics(prometheus, discover(prometheus, shipped_conventions().metrics, window, Aliases()))
 
 
 def metrics_of_pay(prometheus):
     """With no discovery, for a server that answers only one query."""
-    pay = Sighting("http_server_request_duration_seconds_count", {"job": "pay"}, 1, True)
-    return Metrics(prometheus, Fleet([Census(convention_named("opentelemetry-http"), [pay])], Aliases()))
+    pay = DiscoveredMetric("http_server_request_duration_seconds_count", {"job": "pay"}, 1, True)
+    return PrometheusMetrics(
+        prometheus, Fleet([DiscoveredMetrics(convention_named("opentelemetry-http"), [pay])], Aliases())
+    )

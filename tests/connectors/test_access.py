@@ -11,14 +11,14 @@ import pytest
 import trustme
 
 from connectors.core.errors import SourceError
-from connectors.core.http import HttpSettings
-from connectors.core.queries import Query
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.queries import Query
 from connectors.jaeger.connector import Jaeger
 from connectors.jaeger.settings import JaegerSettings
 from connectors.loki.connector import Loki
 from connectors.prometheus.client import Prometheus
 from connectors.tempo.connector import Tempo
-from investigator.gather.conventions import shipped_conventions
+from investigator.analysis.gather.conventions import shipped_conventions
 from tests.connectors import contract, stand_ins, world
 from tests.connectors.discovered import metrics_of, metrics_of_pay
 from tests.connectors.loki_stand_in import loki

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from connectors.core.changes import Change, Rollout
 from connectors.core.errors import InputError
 from connectors.core.masking import Masker
-from connectors.core.tables import Telemetry
-from connectors.recording.files import Folder
+from connectors.core.telemetry.changes import Change, Rollout
+from connectors.core.telemetry.tables import Telemetry
+from connectors.recording.files import RecordingFolder
 from connectors.recording.reader import read_telemetry
 from connectors.recording.writer import telemetry_files
 
@@ -26,7 +26,7 @@ def line(**fields):
 def read(tmp_path):
     def read(content, name="changes.jsonl"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_telemetry(Folder(tmp_path), Masker()).changes
+        return read_telemetry(RecordingFolder(tmp_path), Masker()).changes
 
     return read
 

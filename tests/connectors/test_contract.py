@@ -8,11 +8,11 @@ from connectors.core.masking import Masker
 from connectors.jaeger.connector import Jaeger
 from connectors.jaeger.settings import JaegerSettings
 from connectors.recording.connector import RecordingConnector
-from connectors.recording.files import Folder
+from connectors.recording.files import RecordingFolder
 from connectors.recording.reader import read_telemetry
 from connectors.search.connector import LogSearch
 from connectors.search.settings import SearchSettings
-from investigator.gather.conventions import shipped_conventions
+from investigator.analysis.gather.conventions import shipped_conventions
 from tests.connectors import contract, stand_ins, world
 from tests.support.stand_in import StandIn
 
@@ -20,7 +20,7 @@ from tests.support.stand_in import StandIn
 @pytest.fixture
 def connector(tmp_path):
     world.write_recording(tmp_path)
-    return RecordingConnector(read_telemetry(Folder(tmp_path), Masker()))
+    return RecordingConnector(read_telemetry(RecordingFolder(tmp_path), Masker()))
 
 
 class TestRecordedMetrics(contract.MetricsContract):

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from connectors.core.errors import SourceError
-from connectors.core.identity import Identity
-from connectors.core.queries import TraceQuery
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import TraceQuery
 from connectors.jaeger.connector import Jaeger
 from connectors.jaeger.settings import JaegerSettings
 from tests.connectors import stand_ins, world

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 
 from connectors.core.errors import InputError
-from connectors.core.http import HttpSettings
-from connectors.core.identity import Identity
-from connectors.core.queries import LogQuery
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import LogQuery
 from connectors.loki import paging
 from connectors.loki.connector import Loki
-from investigator.gather.conventions import load_conventions, shipped_conventions
+from investigator.analysis.gather.conventions import load_conventions, shipped_conventions
 from tests.connectors import contract, world
 from tests.connectors.contract import lines
 from tests.connectors.explore import GRAFANA, explored

@@ -2,26 +2,31 @@
 
 import pytest
 
-from connectors.core.aliases import Aliases
 from connectors.core.errors import InputError
-from connectors.prometheus.discovery import Census, Sighting
+from connectors.core.telemetry.aliases import Aliases
+from connectors.prometheus.discovery import DiscoveredMetric, DiscoveredMetrics
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.selection import promql_for
-from investigator.gather.conventions import load_conventions, shipped_conventions
-from investigator.gather.playbooks import load_playbooks
+from investigator.analysis.gather.conventions import load_conventions, shipped_conventions
+from investigator.analysis.gather.playbooks import load_playbooks
 from tests.connectors import contract
 from tests.connectors.discovered import convention_named
 
 
 def test_names_with_dots_are_quoted_as_prometheus_3_wants():
-    seen = [Sighting("http.server.request.duration_count", {"job": "pay"}, 1, True, "http.response.status_code")]
+    seen = [
+        DiscoveredMetric("http.server.request.duration_count", {"job": "pay"}, 1, True, "http.response.status_code")
+    ]
     fleet = Fleet(
-        [Census(convention_named(each), seen) for each in ("opentelemetry-http", "opentelemetry-http-dotted")],
+        [
+            DiscoveredMetrics(convention_named(each), seen)
+            for each in ("opentelemetry-http", "opentelemetry-http-dotted")
+        ],
         Aliases(),
     )
     query = contract.rates("pay", signal="error_ratio")
     failing = '{__name__="http.server.request.duration_count",job=~"pay","http.response.status_code"=~"5.."}[60s]'
-    assert failing in promql_for(query, fleet.holdings(query.signal), True)
+    assert failing in promql_for(query, fleet.service_metrics(query.signal), True)
 
 
 @pytest.fixture

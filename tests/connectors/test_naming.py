@@ -7,13 +7,13 @@ import msgspec
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from connectors.core import otlp
-from connectors.core.aliases import Aliases, AliasSettings
-from connectors.core.identity import Identity
-from connectors.core.labels import NamingLabels
-from connectors.core.otlp_tables import spans_table
-from connectors.core.promql import without_threshold
-from connectors.prometheus.naming import Naming
+from connectors.core.parsing.otlp_tables import spans_table
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.aliases import Aliases, AliasSettings
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.labels import NamingLabels
+from connectors.prometheus.naming import SeriesNaming
+from connectors.prometheus.promql import without_threshold
 from tests.connectors import world
 
 
@@ -22,7 +22,7 @@ def services(*rows, **aliases):
     seen = [
         (NamingLabels(), dict(pair.split("=") for pair in re.sub(r"pod=\S+", r"\g<0>-0", row).split())) for row in rows
     ]
-    naming = Naming(seen, Aliases.from_settings(aliases))
+    naming = SeriesNaming(seen, Aliases.from_settings(aliases))
     return [str(naming.name(*row).service) for row in seen]
 
 

@@ -12,8 +12,8 @@ import pytest
 import trustme
 from pydantic import ValidationError
 
-from connectors.core.inspections import TargetInspection
-from connectors.network.connector import Targets
+from connectors.core.telemetry.inspections import TargetInspection
+from connectors.network.connector import TargetChecker
 from connectors.network.settings import TargetSettings
 from tests.connectors.raw_server import raw_server, stay_silent
 from tests.servers.network import free_port
@@ -26,7 +26,7 @@ OURS, STRANGER = trustme.CA(), trustme.CA()
 
 def inspect(check, url, resolve=lambda _: ["127.0.0.1"], timeout_seconds=20, **settings):
     target = TargetSettings(url=url, timeout_seconds=timeout_seconds, **settings)
-    found = Targets({"pay": target}, resolve).inspect(TargetInspection(target="pay", check=check))
+    found = TargetChecker({"pay": target}, resolve).inspect(TargetInspection(target="pay", check=check))
     assert (found.observation is None) != (found.reason is None)
     return found
 
@@ -99,7 +99,10 @@ def test_a_refusal_is_a_reason(check):
 
 def test_only_listed_targets_and_their_own_checks():
     with StandIn(lambda _: Reply()) as server:
-        assert Targets({}).inspect(TargetInspection(target=server.url, check="http")).reason == "is not a listed target"
+        assert (
+            TargetChecker({}).inspect(TargetInspection(target=server.url, check="http")).reason
+            == "is not a listed target"
+        )
         assert "no http check" in inspect("http", server.url.replace("http", "tcp")).reason
     assert server.requests == []
 

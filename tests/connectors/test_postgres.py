@@ -5,12 +5,12 @@ import threading
 import pytest
 from pydantic import ValidationError
 
-from connectors.core.inspections import DatabaseInspection
 from connectors.core.masking import Masker
+from connectors.core.telemetry.inspections import DatabaseInspection
 from connectors.postgres.connector import Postgres
 from connectors.postgres.redaction import Redactor
 from connectors.postgres.settings import PostgresSettings
-from connectors.postgres.statement import Statement
+from connectors.postgres.statement import SqlStatement
 from tests.connectors.raw_server import raw_server, stay_silent
 from tests.servers.network import free_port
 
@@ -52,7 +52,7 @@ def test_literals_and_comments_are_not_kept(sql, kept):
     ],
 )
 def test_placeholders_are_numbered(text, sql, parameters):
-    statement = Statement.parse(text)
+    statement = SqlStatement.parse(text)
     assert (statement.sql, statement.parameters) == (sql, parameters)
 
 

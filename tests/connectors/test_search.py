@@ -15,7 +15,7 @@ from connectors.search.connector import LogSearch
 from connectors.search.documents import nanoseconds
 from connectors.search.settings import SearchSettings
 from connectors.search.traces import TraceSearch
-from investigator.gather.conventions import shipped_conventions
+from investigator.analysis.gather.conventions import shipped_conventions
 from tests.connectors import contract, stand_ins, world
 from tests.connectors.raw_server import raw_server
 from tests.support import search_proxies as proxies

@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from connectors.core.http import HttpSettings
-from connectors.core.identity import Identity
-from connectors.core.pace import Pace
-from connectors.core.queries import TraceQuery
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.deadline_splitter import DeadlineSplitter
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import TraceQuery
 from connectors.tempo.connector import MAX_TRACES, Tempo
 from connectors.tempo.traces import CONCURRENCY, USABLE
-from investigator.detect.blind_spots import incomplete_sources
+from investigator.analysis.detect.blind_spots import incomplete_sources
 from investigator.domain.manifest import QueryRecord
 from tests.connectors import contract, world
 from tests.connectors.contract import trace_numbers, traces
@@ -196,7 +196,7 @@ def test_a_query_past_its_fair_time_still_finds_the_newest():
 
 
 def test_a_batch_shares_its_time_evenly():
-    pace = Pace(timeout_seconds=10)
+    pace = DeadlineSplitter(timeout_seconds=10)
     pace.expect(queries=4, at_once=2, seconds=10_000)
     turns = [pace.turn() for _ in range(5)]
     assert [turns[0].last - each.fair for each in turns] == pytest.approx([5667, 5667, 4250, 4250, 8500], abs=100)

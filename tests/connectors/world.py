@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 
 START = datetime(2026, 3, 1, 12, 0, tzinfo=UTC)
 EPOCH = round(START.timestamp())

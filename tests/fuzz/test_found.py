@@ -6,9 +6,9 @@ import zipfile
 import pytest
 
 from connectors.core.errors import InputError
-from connectors.core.promql import without_threshold
-from connectors.recording.files import Folder
-from investigator.settings import load_settings
+from connectors.prometheus.promql import without_threshold
+from connectors.recording.files import RecordingFolder
+from investigator.domain.settings import load_settings
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_an_archive_with_one_wrong_byte(tmp_path, mark, offset):
     damaged[damaged.index(mark) + offset] = 0xFF
     (tmp_path / "all.zip").write_bytes(damaged)
     with pytest.raises(InputError, match=r"all\.zip"):
-        Folder.at(tmp_path / "all.zip").find("metrics.csv").read()
+        RecordingFolder.at(tmp_path / "all.zip").find("metrics.csv").read()
 
 
 def test_an_expression_in_thousands_of_brackets_keeps_its_meaning():

@@ -6,15 +6,15 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from connectors.core import otlp
-from connectors.core.log_text.stacks import thrown_in
 from connectors.core.masking import Masker
-from connectors.core.otlp_tables import logs_table
+from connectors.core.parsing.logs.stacks import thrown_in
+from connectors.core.parsing.otlp_tables import logs_table
+from connectors.core.telemetry import otlp
 from tests.fuzz.inputs import edited, texts
 from tests.support.log_samples import TRACES
 
 PLANTED = "Zq7planted9"
-CARRIERS = [
+NOTIFIERS = [
     *("password={}", "pwd: {}", '"api_key": "a {}"', "token='{}'", "--password {}", "Authorization: Bearer {}"),
     *("cookie=sid=a; other={}", "Cookie: a=b; Secure; c={}", 'Authorization: Digest a="b", response="{}"'),
     *("redis://:{}@db", "{}@example.com", "https://b.example/?sig=0123456789{}", "Cookie:[a=b; c={}]", "OWN-{}"),
@@ -32,9 +32,9 @@ WRAPPINGS = [
 OWN = Masker(patterns={"own": r"OWN-\w+", "field": r"ref=(?P<value>\S+)", "hex": r"\b[0-9a-f]{8}\b"})
 around = st.lists(st.sampled_from(["a", "k=v", "(b)", "é", "İ", "12", "x:", "ann@example.com", "[c]"]), max_size=3)
 planted = st.builds(
-    lambda before, carrier, after: " ".join([*before, carrier.format(PLANTED), *after]),
+    lambda before, notifier, after: " ".join([*before, notifier.format(PLANTED), *after]),
     around,
-    st.sampled_from(CARRIERS),
+    st.sampled_from(NOTIFIERS),
     around,
 )
 hostile = texts(

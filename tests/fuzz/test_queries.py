@@ -6,10 +6,10 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from connectors.core import promql
 from connectors.core.masking import Masker
 from connectors.postgres.redaction import Redactor
 from connectors.postgres.tokens import tokens
+from connectors.prometheus import promql
 from tests.fuzz.inputs import texts
 
 expressions = texts("up", "rate(a[5m])", " > ", " and ", " or ", "1", "bool ", "(", ")", '{a="b"}', " by (a) ", most=12)

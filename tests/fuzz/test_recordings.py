@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from connectors.core.errors import InputError
 from connectors.core.masking import Masker
-from connectors.core.tables import CALLS, LOGS, METRICS, SPANS
-from connectors.recording.files import File, Folder
+from connectors.core.telemetry.tables import CALLS, LOGS, METRICS, SPANS
+from connectors.recording.files import RecordingFile, RecordingFolder
 from connectors.recording.reader import read_telemetry
 from connectors.recording.times import read_times
 from connectors.recording.writer import telemetry_files
@@ -57,7 +57,7 @@ def folder(tmp_path_factory):
 def read(folder, name, content):
     (file := folder / name).write_bytes(content)
     try:
-        telemetry = read_telemetry(Folder.at(file if name.endswith(".zip") else folder), Masker(), NEAR)
+        telemetry = read_telemetry(RecordingFolder.at(file if name.endswith(".zip") else folder), Masker(), NEAR)
     except InputError as error:
         assert name in str(error)
         return None
@@ -100,7 +100,7 @@ def test_a_damaged_archive_gives_no_wrong_values(folder, archive):
 @given(text=edited(TIMES, ["1", ":", "PM", "+", "Z", "W"]))
 def test_a_damaged_time(folder, text):
     try:
-        assert 1969 <= read_times(File(folder), {text: 1}, NEAR)[text].astimezone(UTC).year <= 2262
+        assert 1969 <= read_times(RecordingFile(folder), {text: 1}, NEAR)[text].astimezone(UTC).year <= 2262
     except InputError as error:
         assert "line 1: time" in str(error)
 
@@ -112,4 +112,4 @@ def test_a_damaged_time(folder, text):
 )
 def test_a_time_reads_back_in_each_spelling(folder, seconds, quarters, form):
     time = datetime.fromtimestamp(seconds, timezone(timedelta(minutes=15 * quarters)))
-    assert read_times(File(folder), {time.strftime(form): 1}) == {time.strftime(form): time}
+    assert read_times(RecordingFile(folder), {time.strftime(form): 1}) == {time.strftime(form): time}

@@ -9,17 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import SecretStr
 
-from connectors.core.changes import Change
 from connectors.core.errors import InputError
 from connectors.core.masking import Masker
+from connectors.core.telemetry.changes import Change
 from connectors.slack.interactions import Submission, interaction_in, is_signed, payload_in
 from investigator.domain.feedback import Feedback
-from investigator.domain.incident import Search
+from investigator.domain.incident import IncidentFilter
 from investigator.domain.rollback import Decision
-from investigator.domain.typed import Again, validated
-from investigator.intake.webhook import parse_delivery
+from investigator.domain.user_input import ReinvestigationRequest, validated
+from investigator.incidents.intake.webhook import parse_delivery
 from tests.fuzz.inputs import altered, edited, texts
-from tests.intake.bodies import firing, from_grafana, group, resolved
+from tests.incidents.intake.bodies import firing, from_grafana, group, resolved
 
 LINKED = firing("Errors", "cart", pod="cart-1") | {"generatorURL": "/graph?g0.expr=up+%3D%3D+0", "fingerprint": "a1"}
 DELIVERIES = [group(resolved(LINKED) | {"annotations": {"summary": "token=a"}}), from_grafana(LINKED)]
@@ -33,9 +33,13 @@ CHANGE = {
 }
 FORMS = {
     Feedback: {"by": "ada", "rating": "wrong", "revision": "1", "service": "shop/cart", "kind": "", "fix": "undo"},
-    Again: {"by": "ada", "rule_out": "cart, shop/db", "look_at": [{"namespace": "shop", "name": "web"}]},
+    ReinvestigationRequest: {
+        "by": "ada",
+        "rule_out": "cart, shop/db",
+        "look_at": [{"namespace": "shop", "name": "web"}],
+    },
     Decision: {"by": "ada"},  # The ledger makes its note storable.
-    Search: {"q": "cart team=a", "status": "open", "verdict": "", "rating": ""},
+    IncidentFilter: {"q": "cart team=a", "status": "open", "verdict": "", "rating": ""},
 }
 MEMBER = {"id": "U01", "username": "ada"}
 INTERACTIONS = [

@@ -6,12 +6,12 @@ import pytest
 import yaml
 from hypothesis import given
 
+from connectors.core.config.documents import parse_yaml
 from connectors.core.errors import InputError
-from connectors.core.located import parse_yaml
+from investigator.analysis.gather.playbooks import read_playbook
 from investigator.cli.starter.additions import Webhook
 from investigator.cli.starter.alertmanager import fit
-from investigator.gather.playbooks import read_playbook
-from investigator.settings import load_settings
+from investigator.domain.settings import load_settings
 from tests.fuzz.inputs import altered, edited
 
 PIECES = [
@@ -32,7 +32,9 @@ SETTINGS = {
     "rollback": {"workloads": ["shop/cart"], "approver_token": "other"},
     "slack": {"webhook_url": "https://slack.invalid/hunter2"},
 }
-SHIPPED = sorted((Path(__file__).parents[2] / "playbooks/diagnostics").iterdir(), key=lambda file: file.stat().st_size)
+SHIPPED = sorted(
+    (Path(__file__).parents[2] / "investigator/playbooks/diagnostics").iterdir(), key=lambda file: file.stat().st_size
+)
 PLAYBOOKS = [yaml.safe_load(file.read_text()) for file in SHIPPED[:3]]
 ALERTMANAGER = [
     "route:\n  receiver: a\n  routes:\n  - receiver: a # ours\n    matchers: [a=b]\n    continue: true\n"

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from investigator import Report
-from investigator.gather.recording import unpack
+from investigator.analysis.gather.recording import unpack
 from tests.lab.cases import ALL_FAULTS, CASES, Case, alert_port, incident_of
 from tests.lab.lab import Lab
 from tests.servers import OpenSearch, Postgres, run_jaeger, run_opensearch, run_postgres

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from investigator import InputError, Report
+from investigator.analysis.gather.recording import prepare_folder, unpack
 from investigator.cli.output import Output
-from investigator.gather.recording import prepare_folder, unpack
 from tests.lab.cases import CASES, Case, alert_port, incident_of
 from tests.lab.record import record
 from tests.lab.whole import whole_lab

@@ -5,15 +5,15 @@ from contextlib import closing
 import pytest
 
 from connectors.core.errors import SourceError
-from connectors.core.http import HttpSettings
-from connectors.core.identity import Identity
+from connectors.core.http.settings import HttpSettings
 from connectors.core.masking import Masker
-from connectors.core.promql import quoted
-from connectors.core.queries import MetricQuery
-from connectors.core.tables import METRICS
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import MetricQuery
+from connectors.core.telemetry.tables import METRICS
 from connectors.jaeger.connector import Jaeger
 from connectors.jaeger.settings import JaegerSettings
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.promql import quoted
 from connectors.prometheus.rules import AlertingRule
 from tests.connectors import contract, world
 from tests.connectors.discovered import metrics_of

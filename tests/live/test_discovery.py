@@ -6,15 +6,15 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import numpy as np
 import pytest
 
-from connectors.core.http import HttpSettings
-from connectors.core.identity import Identity
-from connectors.core.queries import MetricQuery
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import MetricQuery
 from connectors.prometheus.client import Prometheus
 from investigator import investigate as replay
+from investigator.analysis.gather.recording import unpack
 from investigator.domain.alert import MANUAL
-from investigator.gather.recording import unpack
+from tests.analysis.gather.investigating import gaps
 from tests.connectors.discovered import metrics_of
-from tests.gather.investigating import gaps
 from tests.servers.fixtures import needs_server
 from tests.servers.network import http as client
 from tests.servers.remote_write import Series

@@ -3,10 +3,10 @@
 import pytest
 
 from investigator import investigate as replay
-from investigator.gather.limits import Limits
-from investigator.gather.recording import unpack
+from investigator.analysis.gather.recording import unpack
+from investigator.domain.settings.limits import Limits
+from tests.analysis.gather.investigating import gaps, investigate
 from tests.connectors import world
-from tests.gather.investigating import gaps, investigate
 from tests.servers import run_prometheus
 from tests.servers.fixtures import needs_server
 from tests.servers.network import http

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from connectors.core.identity import Identity
-from connectors.core.queries import TraceQuery
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import TraceQuery
 from connectors.jaeger.connector import Jaeger
 from connectors.jaeger.settings import JaegerSettings
 from tests.connectors import world

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.changes import ClusterChanges
 from connectors.kubernetes.settings import KubernetesSettings
-from investigator.doctor.examine import examine
-from investigator.gather.changes import read_changes
-from investigator.gather.conventions import shipped_conventions
-from investigator.settings import Settings
+from investigator.analysis.doctor.examine import examine
+from investigator.analysis.gather.changes import read_changes
+from investigator.analysis.gather.conventions import shipped_conventions
+from investigator.domain.settings import Settings
 
 ALWAYS = Window(start=datetime(2000, 1, 1, tzinfo=UTC), end=datetime(2200, 1, 1, tzinfo=UTC))
 ROLLOUTS = {"apiGroups": ["apps"], "resources": ["deployments", "replicasets"], "verbs": ["list"]}

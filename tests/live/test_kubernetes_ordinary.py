@@ -7,14 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from connectors.core.queries import Window
-from connectors.kubernetes.api import Api, Rejected
+from connectors.core.telemetry.queries import Window
+from connectors.kubernetes.api import KubernetesApi, KubernetesApiError
 from connectors.kubernetes.changes import ClusterChanges
 from connectors.kubernetes.settings import KubernetesSettings
-from investigator.api import investigate_alerts
+from investigator.analysis.gather.changes import read_changes
 from investigator.domain.alert import Delivery
-from investigator.gather.changes import read_changes
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
+from investigator.engine.api import investigate_alerts
 from tests.support import shop
 from tests.support.stand_in import Reply, StandIn
 
@@ -171,17 +171,17 @@ def test_an_edit_just_before_a_fault_is_blamed(kubernetes, namespace, settings, 
 
 @pytest.mark.parametrize("status", [500, None], ids=["fails", "hangs"])
 def test_a_kind_that_cannot_be_read_costs_only_itself(kubernetes, namespace, settings, monkeypatch, status):
-    each, over = Api.each, threading.Event()
+    each, over = KubernetesApi.each, threading.Event()
 
     def unless_nodes(api, model, path, **query):
         if not path.endswith("/nodes"):
             return each(api, model, path, **query)
         if status is None:
             over.wait(30)
-        raise Rejected(500, "etcd is away")
+        raise KubernetesApiError(500, "etcd is away")
 
     kubernetes.deploy(namespace, "payment", "pay:1")
-    monkeypatch.setattr(Api, "each", unless_nodes)
+    monkeypatch.setattr(KubernetesApi, "each", unless_nodes)
     monkeypatch.setattr("connectors.kubernetes.changes._LIST_SECONDS", 1)
     changes, missing = read_changes(ClusterChanges(settings), ALWAYS)
     over.set()

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import pytest
 
 from connectors.core.errors import SourceError
-from connectors.kubernetes.api import Api
+from connectors.kubernetes.api import KubernetesApi
 from connectors.kubernetes.objects import ROLLBACK_STAMP
 from connectors.kubernetes.rollback import roll_back
 from connectors.kubernetes.settings import KubernetesSettings
-from connectors.kubernetes.target import MovedOn, RollbackTarget
+from connectors.kubernetes.target import RollbackTarget, StaleTarget
 from tests.servers import Kubernetes
 
 READ = [
@@ -70,14 +70,14 @@ def before_patch(monkeypatch):
     """Do something once, between the read and the patch."""
 
     def arrange(action):
-        patch, pending = Api.patch, [action]
+        patch, pending = KubernetesApi.patch, [action]
 
         def late_patch(*args):
             if pending:
                 pending.pop()()
             patch(*args)
 
-        monkeypatch.setattr(Api, "patch", late_patch)
+        monkeypatch.setattr(KubernetesApi, "patch", late_patch)
 
     return arrange
 
@@ -132,7 +132,7 @@ def test_a_write_that_is_no_rollout_is_retried(kubernetes, payment, before_patch
 def test_a_deploy_at_the_last_moment_is_not_overwritten(payment, before_patch):
     before_patch(lambda: payment.deploy("pay:3"))
 
-    with pytest.raises(MovedOn, match="now at revision 3, not 2"):
+    with pytest.raises(StaleTarget, match="now at revision 3, not 2"):
         payment.roll_back()
     assert payment.state() == (3, "pay:3")
 
@@ -150,19 +150,19 @@ def test_a_deploy_at_the_last_moment_is_not_overwritten(payment, before_patch):
 def test_what_may_not_be_rolled_back_is_left_alone(payment, patch, target, reason):
     payment.patch(patch)
 
-    with pytest.raises(MovedOn, match=reason):
+    with pytest.raises(StaleTarget, match=reason):
         payment.roll_back(**target)
     assert payment.state() == (2, "pay:2")
 
 
 def test_a_deleted_deployment_and_its_successor_are_left_alone(payment):
     payment.delete()
-    with pytest.raises(MovedOn, match="no longer exists"):
+    with pytest.raises(StaleTarget, match="no longer exists"):
         payment.roll_back()
 
     payment.deploy("pay:5")
     payment.deploy("pay:6")
-    with pytest.raises(MovedOn, match="created again"):
+    with pytest.raises(StaleTarget, match="created again"):
         payment.roll_back()
 
 
@@ -180,7 +180,7 @@ def test_a_change_that_has_no_revision_yet_is_not_overwritten(kubernetes, paymen
     payment.patch({"spec": {"strategy": {"type": "Recreate", "rollingUpdate": None}, "template": template}})
     assert payment.state() == (2, "pay:2")
 
-    with pytest.raises(MovedOn, match="not yet caught up"):
+    with pytest.raises(StaleTarget, match="not yet caught up"):
         payment.roll_back()
 
 
@@ -188,10 +188,10 @@ def test_with_the_controller_down(kubernetes, payment):
     edited = badly_deployed(kubernetes)
     with kubernetes.controllers_stopped():
         edited.patch({"spec": {"minReadySeconds": 5}})
-        with pytest.raises(MovedOn, match="not yet caught up"):
+        with pytest.raises(StaleTarget, match="not yet caught up"):
             edited.roll_back()
         assert [payment.roll_back(), payment.roll_back()] == [True, False]
-        with pytest.raises(MovedOn, match="not yet caught up"):
+        with pytest.raises(StaleTarget, match="not yet caught up"):
             payment.roll_back("second")
     assert payment.state() == (3, "pay:1")
 

@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from connectors.core.errors import SourceError
-from connectors.core.queries import Window
+from connectors.core.telemetry.queries import Window
 from connectors.kubernetes import api
 from connectors.kubernetes.changes import ClusterChanges
 from connectors.kubernetes.settings import KubernetesSettings
-from investigator.gather.changes import read_changes
+from investigator.analysis.gather.changes import read_changes
 from tests.servers.network import HOST, free_address
 
 WORKLOADS = {"apiGroups": ["apps"], "resources": ["deployments", "replicasets"], "verbs": ["list"]}

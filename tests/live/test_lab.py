@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from investigator.store.database import Database
+from investigator.infra.db.database import Database
 from tests.lab import FAULTS, PAYMENT_TYPES, Lab, lock_fault
 from tests.lab.healthy import false_alarm
 from tests.servers import run_jaeger

@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from tests.gather.investigating import gaps
+from tests.analysis.gather.investigating import gaps
 from tests.servers.network import http
 from tests.support import dialects
 from tests.support.stand_in import Reply, StandIn

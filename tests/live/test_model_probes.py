@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from investigator import investigate as replay
+from investigator.analysis.gather.recording import unpack
 from investigator.cli.model import command_model
-from investigator.consult import enrich
-from investigator.gather.recording import unpack
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
+from investigator.engine.live_enrichment import enrich
 from tests.servers.remote_write import Series
 from tests.support.dialects import ONSET, SECONDS, STABLE, by_job, history, http, shop
 from tests.support.model import FakeModel, proposes

@@ -8,16 +8,16 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from connectors.core.deadline import Deadline
-from connectors.core.inspections import DatabaseInspection
+from connectors.core.http.deadline import Deadline
 from connectors.core.masking import Masker
+from connectors.core.telemetry.inspections import DatabaseInspection
 from connectors.postgres import locks
 from connectors.postgres.connector import Postgres
 from connectors.postgres.plan import plan_of
 from connectors.postgres.redaction import Redactor
 from connectors.postgres.session import open_session
 from connectors.postgres.settings import PostgresSettings
-from connectors.postgres.statement import Statement
+from connectors.postgres.statement import SqlStatement
 from tests.support.waiting import eventually
 
 SCHEMA = """
@@ -272,7 +272,7 @@ def test_what_could_run_is_refused(db, statement):
 )
 def test_the_server_stops_what_gets_past_our_reading(db, sql, error):
     with open_session(PostgresSettings(url=db.url), Deadline(30)) as session, pytest.raises(psycopg.Error, match=error):
-        plan_of(Statement(sql, 0, frozenset(), frozenset()), session, Redactor(Masker()))
+        plan_of(SqlStatement(sql, 0, frozenset(), frozenset()), session, Redactor(Masker()))
 
 
 @pytest.mark.parametrize(

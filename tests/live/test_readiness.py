@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import psycopg
 
-from tests.intake.bodies import firing, group
+from tests.incidents.intake.bodies import firing, group
 from tests.support.service import RunningService
 from tests.support.waiting import eventually
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import psycopg
 
-from tests.intake.bodies import firing, group
+from tests.incidents.intake.bodies import firing, group
 from tests.servers.network import answers
 from tests.support.service import RunningService
 from tests.support.slack import FakeSlack

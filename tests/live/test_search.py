@@ -6,16 +6,16 @@ from urllib.parse import unquote
 
 import pytest
 
-from connectors.core.identity import Identity
-from connectors.core.queries import LogQuery
-from connectors.core.tables import Severity
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import LogQuery
+from connectors.core.telemetry.tables import Severity
 from connectors.search.connector import LogSearch
 from connectors.search.layouts import LogLayout
 from connectors.search.settings import SearchSettings
-from investigator.api import investigate_alerts
+from investigator.analysis.gather.conventions import shipped_conventions
 from investigator.domain.alert import Alert
-from investigator.gather.conventions import shipped_conventions
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
+from investigator.engine.api import investigate_alerts
 from tests.connectors import contract, world
 from tests.servers.network import http
 from tests.support import search_documents as shipped

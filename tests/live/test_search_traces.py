@@ -7,13 +7,13 @@ from functools import partial
 
 import pytest
 
-from connectors.core.identity import Identity
-from connectors.core.queries import TraceQuery
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import TraceQuery
 from connectors.search import whole_traces
 from connectors.search.connector import LogSearch
 from connectors.search.settings import SearchSettings
 from connectors.search.traces import TraceSearch
-from investigator.gather.conventions import shipped_conventions
+from investigator.analysis.gather.conventions import shipped_conventions
 from tests.connectors import contract, world
 from tests.support import search_documents as shipped
 from tests.support import search_proxies as proxies

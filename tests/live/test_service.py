@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from investigator.store.database import Database
-from investigator.store.schema import metadata
-from tests.intake.bodies import ORDINARY, firing, group, resolved
+from investigator.infra.db.database import Database
+from investigator.infra.db.schema import metadata
+from tests.incidents.intake.bodies import ORDINARY, firing, group, resolved
 from tests.support.service import RunningService
 from tests.support.shop import Shop, during
 from tests.support.slack import FakeSlack
@@ -65,7 +65,7 @@ def test_an_incident_from_its_first_alert_to_its_end(service, slack):
     ended = service.incident(incident)
     assert (ended["status"], len(ended["alerts"]), len(ended["revisions"])) == ("closed", 2, 2)
     # A letter is stored with its revision, so none can still be on its way.
-    assert [letter.incident_id for letter in rows(service)["outbox"]].count(incident) == 1
+    assert [message.incident_id for message in rows(service)["outbox"]].count(incident) == 1
     assert len(messages_about(slack, incident)) == 1
 
 

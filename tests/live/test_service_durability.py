@@ -9,7 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.intake.bodies import firing, group
+from tests.incidents.intake.bodies import firing, group
 from tests.support.service import RunningService, living, workers
 from tests.support.shop import Shop
 from tests.support.slack import FakeSlack

@@ -5,17 +5,17 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 
-from connectors.core.aliases import Aliases
-from connectors.core.http import HttpSettings
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.aliases import Aliases
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.discovery import labels_of_instance
 from connectors.prometheus.rules import AlertingRule
-from investigator.doctor.examine import examine
-from investigator.gather.conventions import shipped_conventions
-from investigator.gather.discover import discover
-from investigator.settings import Settings
+from investigator.analysis.doctor.examine import examine
+from investigator.analysis.gather.conventions import shipped_conventions
+from investigator.analysis.gather.discover import discover
+from investigator.domain.settings import Settings
+from tests.analysis.gather.investigating import gaps
 from tests.connectors.prometheus_stand_ins import google_managed, thanos_frontend
-from tests.gather.investigating import gaps
 from tests.servers.remote_write import Series
 from tests.support.dialects import DIALECTS, SECONDS, history, shop
 from tests.support.search_proxies import forwarding

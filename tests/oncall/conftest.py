@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
-from investigator.store.database import Database
+from investigator.infra.db.database import Database
 from tests.support import shop
 from tests.support.office import Office, app_of
 from tests.support.service import RunningService

@@ -2,8 +2,8 @@
 
 from unittest.mock import Mock
 
-from investigator.settings import Settings
-from investigator.web.app import create_app
+from investigator.domain.settings import Settings
+from investigator.server.http.app import create_app
 
 
 class Reached(Exception):

@@ -2,9 +2,9 @@
 
 from investigator.domain.alert import Alert
 from investigator.domain.case import Case
-from investigator.report.links import Links
-from investigator.report.slack.report import to_slack
-from investigator.report.slack.voice import Voice
+from investigator.domain.links import Links
+from investigator.render.slack.message_text import MessageText
+from investigator.render.slack.report import to_slack
 
 
 def case_of(report, incident_id="incident-1"):
@@ -13,4 +13,4 @@ def case_of(report, incident_id="incident-1"):
 
 
 def for_a_webhook(report, incident_id="incident-1", is_update=False):
-    return to_slack(case_of(report, incident_id), Voice(Links()), is_update)
+    return to_slack(case_of(report, incident_id), MessageText(Links()), is_update)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from connectors.core.queries import Window
-from investigator.api import investigate_alerts
+from connectors.core.telemetry.queries import Window
 from investigator.domain.alert import Alert
-from investigator.settings import Settings
+from investigator.domain.settings import Settings
+from investigator.engine.api import investigate_alerts
 from tests.connectors import world
 from tests.servers import remote_write
 from tests.support.dialects import SECONDS

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from connectors.core import otlp
-from connectors.core.log_text import vocabulary
-from connectors.core.tables import Severity
+from connectors.core.parsing.logs import vocabulary
+from connectors.core.telemetry import otlp
+from connectors.core.telemetry.tables import Severity
 
 EPOCH = 1_772_366_400 * 10**9
 

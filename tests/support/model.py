@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from investigator.agents import instructions
+from investigator.engine.agents import instructions
 from tests.support.stand_in import Reply, StandIn
 
 KEY, NAME, API_VERSION = "sesame-key-of-the-model", "scripted-1", "2024-10-21"

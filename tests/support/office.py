@@ -7,22 +7,22 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from investigator.domain.feedback import Feedback
-from investigator.domain.typed import Again
-from investigator.intake.linking import keyed
-from investigator.intake.webhook import parse_delivery
-from investigator.memory.cases import load_case
-from investigator.notify.carriers import carriers
-from investigator.notify.courier import Courier
-from investigator.observe.account import Account
-from investigator.observe.metrics import Metrics
-from investigator.observe.traces import LookTrace
-from investigator.settings import Settings
-from investigator.store import agenda, incidents, schema
-from investigator.worker.job import Look
-from investigator.worker.look import take_look
-from investigator.worker.reception import admit
-from investigator.worker.responses import Responses
-from tests.intake.bodies import group
+from investigator.domain.settings import Settings
+from investigator.domain.user_input import ReinvestigationRequest
+from investigator.incidents.history.cases import load_case
+from investigator.incidents.intake.linking import keyed
+from investigator.incidents.intake.webhook import parse_delivery
+from investigator.incidents.notify.notifiers import notifiers
+from investigator.incidents.notify.relay import OutboxRelay
+from investigator.infra.db import incidents, schedule, schema
+from investigator.infra.observability.metrics import ServiceMetrics
+from investigator.infra.observability.stats import InvestigationStats
+from investigator.infra.observability.traces import InvestigationTrace
+from investigator.server.incident_actions import IncidentActions
+from investigator.server.ingestor import admit
+from investigator.server.jobs.investigation import take_look
+from investigator.server.jobs.models import InvestigationJob
+from tests.incidents.intake.bodies import group
 
 LAB = Path(__file__).parents[1] / "lab" / "recordings"
 URL = "https://investigator.example"
@@ -46,10 +46,10 @@ class Office:
     def configure(self, **settings):
         url = self.database.engine.url.render_as_string(hide_password=False)
         self.settings = Settings(**{"database_url": url, "external_url": URL} | settings)
-        self.responses = Responses(self.database, self.settings, lambda: None)
-        self._carriers = list(carriers(self.database, self.settings))
-        metrics = Metrics()
-        self._couriers = [Courier(self.database, each, metrics) for each in self._carriers]
+        self.responses = IncidentActions(self.database, self.settings, lambda: None)
+        self._notifiers = list(notifiers(self.database, self.settings))
+        metrics = ServiceMetrics()
+        self._couriers = [OutboxRelay(self.database, each, metrics) for each in self._notifiers]
 
     @property
     def now(self):
@@ -67,12 +67,12 @@ class Office:
 
     def look(self, incident, recording=None):
         with self.database.writing() as connection:
-            number = agenda.hand_out(connection, incident, self.now)
-        trace = LookTrace(Account())
+            number = schedule.hand_out(connection, incident, self.now)
+        trace = InvestigationTrace(InvestigationStats())
         with trace.whole(incident, number):
-            take_look(Look(incident, number, self.settings, recording), trace)
+            take_look(InvestigationJob(incident, number, self.settings, recording), trace)
         with self.database.writing() as connection:
-            agenda.finished(connection, incident)
+            schedule.finished(connection, incident)
         return self.case(incident)
 
     def work(self, after=0, recording=None):
@@ -81,7 +81,7 @@ class Office:
         looked = []
         while True:
             with self.database.reading() as connection:
-                due = agenda.due(connection, self.now, 1)
+                due = schedule.due(connection, self.now, 1)
             if not due:
                 return looked
             looked.append(self.look(due[0], recording).id)
@@ -111,16 +111,16 @@ class Office:
         return self.responses.review(incident, Feedback(**{"by": "ada", "rating": rating} | fields))
 
     def again(self, incident, **hints):
-        return self.responses.look_again(incident, Again(by="ada", **hints))
+        return self.responses.look_again(incident, ReinvestigationRequest(by="ada", **hints))
 
     def send(self, after=0, most=1000):
         """All that is due after so many seconds, at each carrier's pace."""
         self._ahead += timedelta(seconds=after)
-        for carrier, courier in zip(self._carriers, self._couriers, strict=True):
+        for notifier, relay in zip(self._notifiers, self._couriers, strict=True):
             for _ in range(most):
-                if not courier.send_next(self.now):
+                if not relay.send_next(self.now):
                     break
-                self._ahead += timedelta(seconds=carrier.pace_seconds)
+                self._ahead += timedelta(seconds=notifier.pace_seconds)
 
 
 def make_hostile(folder):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from connectors.core.masking import values
-from connectors.core.masking.names import NAME_END, NAME_HINTS, NAME_PREFILTER, Holds, holds
-from connectors.core.masking.rule import MASK, QUOTE, Rule, Span, compiled
+from connectors.core.masking.names import NAME_END, NAME_HINTS, NAME_PREFILTER, NameSensitivity, holds
+from connectors.core.masking.rule import MASK, QUOTE, MaskingRule, Span, compiled
 from connectors.core.masking.shapes import SCHEME
 from connectors.core.masking.values import JUDGED
 from connectors.core.masking.vocabulary import LINKS, OPENERS, TROUBLE
@@ -56,7 +56,7 @@ _NEXT_WORDS = r"(?:,? [A-Za-z][A-Za-z']*+(?![\w=:-])){1,8}"
 class _Field:
     text: str
     name: str
-    held: Holds
+    held: NameSensitivity
     name_start: int
     separator: str
     start: int  # Of the value.
@@ -115,7 +115,7 @@ def _assigned(field: _Field) -> list[Span]:
         return [] if spans and field.follows_failure and _names_a_secret(field, field.text[slice(*spans[0])]) else spans
     if field.read(QUOTE, field.start):
         return []
-    if field.held is not Holds.PASSWORD and (scheme := field.read(rf"(?i){SCHEME} ++", field.start)):
+    if field.held is not NameSensitivity.PASSWORD and (scheme := field.read(rf"(?i){SCHEME} ++", field.start)):
         credential = field.read(r"[\w.~+/:|-]++=*+(?![\w\\\"])", scheme.end())
         return [field.whole(credential)] if credential and values.is_credential(credential[0]) else []
     if field.read(r"\[[^\]\n]*+(?:\](?!\w)|$)|\{(?!\{)|\((?=[\"'])", field.start):
@@ -125,7 +125,7 @@ def _assigned(field: _Field) -> list[Span]:
         return [field.whole(line)] if line and values.is_secret(field.held, line[0]) else []
     if (call := field.read(_CALL, field.start)) and (arguments := _in_call(field, call)) is not None:
         return arguments
-    if field.held is Holds.DIGITS:
+    if field.held is NameSensitivity.DIGITS:
         return _digits(field)
     if field.read(r"\$?\{\{[^{}]*\}\}|[$#]\{[\w.-]+\}|\$\(\w+\)|%\(\w+\)s|<[A-Za-z _-]+>(?!\w)", field.start):
         return []
@@ -139,7 +139,7 @@ def _assigned(field: _Field) -> list[Span]:
     return [_with_more_words(field, bare)]
 
 
-def _quoted(field: _Field, opening: re.Match[str], held: Holds) -> list[Span]:
+def _quoted(field: _Field, opening: re.Match[str], held: NameSensitivity) -> list[Span]:
     """A line that was cut short has no closing quote."""
     quote = opening["quote"]
     if len(quote) == 1:
@@ -159,11 +159,15 @@ def _bracketed(field: _Field) -> list[Span]:
     inside = content[0].strip("\\\"' ")
     if values.is_placeholder(field.text[field.start : content.end() + 1]):
         return []
-    if field.held not in (Holds.PASSWORD, Holds.TOKEN) and (bracket == "{" or compiled("[\"',]").search(inside)):
+    if field.held not in (NameSensitivity.PASSWORD, NameSensitivity.TOKEN) and (
+        bracket == "{" or compiled("[\"',]").search(inside)
+    ):
         is_list = "{" not in field.text[field.start : content.end()] or field.name.lower().endswith("s")
         return _literals(field, content.start(), field.held) if is_list else []
     is_message = field.follows_failure or (field.is_in_sentence and compiled(r"(?i)err|\d{3}\b").search(inside))
-    return [field.whole(content)] if values.is_secret(Holds.MIXED if is_message else field.held, inside) else []
+    return (
+        [field.whole(content)] if values.is_secret(NameSensitivity.MIXED if is_message else field.held, inside) else []
+    )
 
 
 def _in_call(field: _Field, call: re.Match[str]) -> list[Span] | None:
@@ -172,14 +176,14 @@ def _in_call(field: _Field, call: re.Match[str]) -> list[Span] | None:
     if function in ("Some(", "Optional[") and (bare := field.read(_BARE, call.end())) and bare[0][0] not in "\"'":
         return [field.whole(bare)] if values.is_secret(field.held, bare[0]) else []
     wraps = compiled(_WRAPPER).search(function) and not compiled(r"(?i)get|env|read").search(function)
-    spans = _literals(field, call.end(), field.held if wraps else Holds.MIXED)
+    spans = _literals(field, call.end(), field.held if wraps else NameSensitivity.MIXED)
     has_argument = field.read(rf"{QUOTE}|[a-z_]{{3,}}={QUOTE}", call.end())
     is_code = wraps or " =" in field.separator or compiled("[._]").search(function) or has_argument
     is_closed = field.read(r"""[^\n]*[)\]](?![\w!@#$%^&*])|\s*$|["']""", call.end())
     return spans if spans or (is_code and is_closed) else None
 
 
-def _literals(field: _Field, start: int, held: Holds) -> list[Span]:
+def _literals(field: _Field, start: int, held: NameSensitivity) -> list[Span]:
     """The secrets among the quoted texts up to the next closing bracket, but for the keys of an object."""
     spans = []
     for literal in compiled(_LITERAL).finditer(field.text, start, start + JUDGED):
@@ -192,7 +196,7 @@ def _literals(field: _Field, start: int, held: Holds) -> list[Span]:
 
 def _digits(field: _Field) -> list[Span]:
     number = field.read(r"(?:\d{4}(?:[ +]\d{3,6}){2,4}|[A-Z0-9]++(?:-[A-Z0-9]++)*+)(?!\w|[.:]\d)", field.start)
-    return [number.span()] if number and values.is_secret(Holds.DIGITS, number[0].replace("+", " ")) else []
+    return [number.span()] if number and values.is_secret(NameSensitivity.DIGITS, number[0].replace("+", " ")) else []
 
 
 def _is_code(field: _Field, bare: re.Match[str]) -> bool:
@@ -215,7 +219,7 @@ def _is_code(field: _Field, bare: re.Match[str]) -> bool:
 
 def _is_message(field: _Field, bare: re.Match[str]) -> bool:
     """After a colon there may be a value, or the next part of an error, or a port or an image's tag."""
-    value, is_password = bare[0].rstrip(".:"), field.held is Holds.PASSWORD
+    value, is_password = bare[0].rstrip(".:"), field.held is NameSensitivity.PASSWORD
     if field.separator == ":":
         is_name = compiled(r"(?:/|arn:\S*|image\W{1,3})\Z").search(field.before) or field.read(
             r"(?:latest|\d{2,5})(?![\w!@#$])", field.start
@@ -269,7 +273,7 @@ def _with_more_words(field: _Field, bare: re.Match[str]) -> Span:
     start, end = field.whole(bare)
     if field.is_in_sentence and field.text[end - 1 : end + 1] == ": ":  # The error goes on.
         return start, end - 1
-    if field.held is Holds.PASSWORD:
+    if field.held is NameSensitivity.PASSWORD:
         if field.before.endswith((";", "; ")) and (rest := field.read(r"(?: [^\s;=\"]++){1,8}(?=;)", end)):
             return start, rest.end()
         if bare[0].isalpha() and not field.is_in_sentence and ":" in field.separator:
@@ -316,22 +320,28 @@ def _element(field: _Field) -> list[Span]:
 def _argument(field: _Field) -> list[Span]:
     """As in `setPassword("x")`. That of `getSecret("db")` is a name."""
     opening = field.read(_OPENING, field.start)
-    is_certain = field.held is Holds.PASSWORD and not field.name.lower().rpartition(".")[2].startswith(("get", "read"))
-    return _quoted(field, opening, Holds.MIXED if is_certain else Holds.RANDOM) if opening else []
+    is_certain = field.held is NameSensitivity.PASSWORD and not field.name.lower().rpartition(".")[2].startswith(
+        ("get", "read")
+    )
+    return _quoted(field, opening, NameSensitivity.MIXED if is_certain else NameSensitivity.RANDOM) if opening else []
 
 
 def _spaced(field: _Field) -> list[Span]:
     """After a flag comes its value. In a sentence, only what is no word can be one."""
     is_flag = field.name.startswith("-") and field.separator.isspace()
-    if field.held is Holds.DIGITS:
+    if field.held is NameSensitivity.DIGITS:
         return _digits(field)
-    if not is_flag and field.held not in (Holds.PASSWORD, Holds.TOKEN) and ":" not in field.separator:
+    if (
+        not is_flag
+        and field.held not in (NameSensitivity.PASSWORD, NameSensitivity.TOKEN)
+        and ":" not in field.separator
+    ):
         return []
     if field.separator.lower().split() == ["in"]:
         return _bracketed(field) if field.read(r"\('", field.start) else []
-    in_sentence = Holds.MIXED if field.held is Holds.PASSWORD else Holds.RANDOM
+    in_sentence = NameSensitivity.MIXED if field.held is NameSensitivity.PASSWORD else NameSensitivity.RANDOM
     if opening := field.read(_OPENING, field.start):
-        is_certain = is_flag or field.held is Holds.PASSWORD or "like" in field.separator.lower()
+        is_certain = is_flag or field.held is NameSensitivity.PASSWORD or "like" in field.separator.lower()
         return _quoted(field, opening, field.held if is_certain else in_sentence)
     if enclosed := field.read(r"[(\[]([^\s)\]]++)[)\]]", field.start):
         return [enclosed.span(1)] if values.is_secret(in_sentence, enclosed[1]) else []
@@ -366,4 +376,4 @@ _AFTER_A_NAME = (
     rf" +(?:{_LINK}:|for )",
 )
 _FLAG = rf"(?:^|(?u:[^a-z0-9])|\\[a-z0-9]+)-[\w.\[\]%-]*{NAME_PREFILTER} "
-FIELDS = Rule(tuple(NAME_HINTS), _find, rf"{NAME_PREFILTER}(?:{'|'.join(_AFTER_A_NAME)})|{_FLAG}")
+FIELDS = MaskingRule(tuple(NAME_HINTS), _find, rf"{NAME_PREFILTER}(?:{'|'.join(_AFTER_A_NAME)})|{_FLAG}")

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from connectors.core.masking.columns import rewritten, suspect_strings
-from connectors.core.masking.names import Holds, holds, is_field_name, is_suffix
-from connectors.core.masking.own_patterns import OwnPattern, TooSlow
+from connectors.core.masking.custom_patterns import CustomPattern, PatternTimeout
+from connectors.core.masking.names import NameSensitivity, holds, is_field_name, is_suffix
 from connectors.core.masking.personal import is_card
 from connectors.core.masking.rule import MASK, Span
-from connectors.core.masking.search import Found, secrets_in
+from connectors.core.masking.search import SecretMatch, secrets_in
 from connectors.core.masking.values import is_secret, looks_like_password
 
 if TYPE_CHECKING:  # Settings hold a masker, and are loaded before Polars may be.
@@ -55,7 +55,7 @@ class Masker:
     def __init__(self, key: str = "", patterns: Mapping[str, str] | None = None) -> None:
         self._key = (key or _KEY_OF_THIS_PROCESS).encode(errors="surrogatepass")
         self._has_key = bool(key)
-        self._own = [OwnPattern(name, pattern) for name, pattern in (patterns or {}).items()]
+        self._own = [CustomPattern(name, pattern) for name, pattern in (patterns or {}).items()]
 
     def or_key(self, make_key: Callable[[], str]) -> "Masker":
         """Itself if it was given a key, and otherwise a copy with this one."""
@@ -152,7 +152,7 @@ class Masker:
         digest = hmac.new(self._key, value.encode(errors="replace"), hashlib.sha256).hexdigest()
         return f"[{kind}#{digest[:8]}]"
 
-    def _replaced(self, text: str, found: Iterable[Found]) -> str:
+    def _replaced(self, text: str, found: Iterable[SecretMatch]) -> str:
         parts, done = [], 0
         for start, end, kind, value in found:
             parts += [text[done:start], self._token(kind, re.sub(r"\D", "", value) if kind == "card" else value)]
@@ -167,7 +167,7 @@ class Masker:
             spans = self._own_spans(shown, "", "")
             for before, after in _FIELD_SPELLINGS if key else ():
                 spans += self._own_spans(shown, before.format(key), after)
-        except TooSlow:  # It may have been about to match.
+        except PatternTimeout:  # It may have been about to match.
             return self._token("secret", text)
         return self._replaced(text, _with_known_secrets(text, spans)) if spans else text
 
@@ -182,7 +182,12 @@ class Masker:
 
 
 def _is_secret_name(name: object) -> bool:
-    return isinstance(name, str) and holds(name) in (Holds.PASSWORD, Holds.TOKEN, Holds.DIGITS, Holds.MIXED)
+    return isinstance(name, str) and holds(name) in (
+        NameSensitivity.PASSWORD,
+        NameSensitivity.TOKEN,
+        NameSensitivity.DIGITS,
+        NameSensitivity.MIXED,
+    )
 
 
 def _named(value: dict[str, Any] | list[Any], key: str) -> Iterator[tuple[str, Any]]:
@@ -203,7 +208,7 @@ def _named(value: dict[str, Any] | list[Any], key: str) -> Iterator[tuple[str, A
         flag = item if isinstance(item, str) and " " not in item and holds(item) else None
 
 
-def _with_known_secrets(text: str, spans: list[Span]) -> Iterator[Found]:
+def _with_known_secrets(text: str, spans: list[Span]) -> Iterator[SecretMatch]:
     """Joined where they overlap. A mask in a secret or in its name would hide it, and leave the rest of its value."""
     covered = bytearray(len(text))
     for start, end in spans:
@@ -211,4 +216,4 @@ def _with_known_secrets(text: str, spans: list[Span]) -> Iterator[Found]:
     for start, end, kind, _ in secrets_in(text):
         if kind == "secret" or covered.find(1, start, end) >= 0:
             covered[start:end] = b"\1" * (end - start)
-    return (Found(*run.span(), "secret", text[run.start() : run.end()]) for run in re.finditer(b"\1+", covered))
+    return (SecretMatch(*run.span(), "secret", text[run.start() : run.end()]) for run in re.finditer(b"\1+", covered))

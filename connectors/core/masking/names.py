@@ -8,7 +8,7 @@ from connectors.core.masking.rule import compiled
 from connectors.core.masking.vocabulary import words
 
 
-class Holds(Enum):
+class NameSensitivity(Enum):
     """The less certain the name, the more the value must look like a secret."""
 
     PASSWORD = auto()  # Any text.
@@ -25,22 +25,24 @@ _KEY_KINDS = (
 )
 # These count at the end of any name, as in PGPASSWORD.
 _ENDINGS = {
-    Holds.PASSWORD: r"pass(?:word|wd|phrase|code|wort)|pwd|pswd?|masterauth"
+    NameSensitivity.PASSWORD: r"pass(?:word|wd|phrase|code|wort)|pwd|pswd?|masterauth"
     r"|(?:db|user|admin|root|smtp|mail|ftp|ldap|proxy|auth|redis|mysql|pg|rabbitmq|default|store|key|require|ssh)pass",
-    Holds.TOKEN: rf"secret|token|authorization|cookies?|(?:{_KEY_KINDS})key|jsessionid|phpsessid|mnemonic",
-    Holds.DIGITS: r"cvv|cvc|(?:card|cc|account|socialsecurity)(?:number|num|no)|creditcard"
+    NameSensitivity.TOKEN: rf"secret|token|authorization|cookies?|(?:{_KEY_KINDS})key|jsessionid|phpsessid|mnemonic",
+    NameSensitivity.DIGITS: r"cvv|cvc|(?:card|cc|account|socialsecurity)(?:number|num|no)|creditcard"
     r"|(?:security|verification|otp|mfa|2fa|pin|recovery)code",
-    Holds.MIXED: r"credentials?|creds|(?:secret|security)answer|sess(?:ion)?(?:id)?|(?:password|secret|token|apikey)s",
-    Holds.RANDOM: r"signature|saml(?:response|request)|assertion|codeverifier|authcode"
+    NameSensitivity.MIXED: (
+        r"credentials?|creds|(?:secret|security)answer|sess(?:ion)?(?:id)?|(?:password|secret|token|apikey)s"
+    ),
+    NameSensitivity.RANDOM: r"signature|saml(?:response|request)|assertion|codeverifier|authcode"
     r"|authorizationcode",
 }
 # These count only as a whole word, or `bypass` and `shipping` would.
 _LAST_WORDS = {
-    **dict.fromkeys(("pass", "pw", "psk", "jwt"), Holds.TOKEN),
-    **dict.fromkeys(("pin", "otp", "totp", "ssn"), Holds.DIGITS),
-    **dict.fromkeys(("auth", "bearer", "csrf", "xsrf", "iban"), Holds.MIXED),
-    **dict.fromkeys(("sid", "sig", "salt", "hmac"), Holds.RANDOM),
-    "key": Holds.KEY,
+    **dict.fromkeys(("pass", "pw", "psk", "jwt"), NameSensitivity.TOKEN),
+    **dict.fromkeys(("pin", "otp", "totp", "ssn"), NameSensitivity.DIGITS),
+    **dict.fromkeys(("auth", "bearer", "csrf", "xsrf", "iban"), NameSensitivity.MIXED),
+    **dict.fromkeys(("sid", "sig", "salt", "hmac"), NameSensitivity.RANDOM),
+    "key": NameSensitivity.KEY,
 }
 # Words after which a name still holds the secret, as in `password_confirmation`.
 _SUFFIXES = (
@@ -90,7 +92,7 @@ NAME_HINTS = words(
 )
 
 
-def holds(name: str) -> Holds | None:
+def holds(name: str) -> NameSensitivity | None:
     return _holds(name[-100:])
 
 
@@ -106,10 +108,10 @@ def is_suffix(name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _holds(name: str) -> Holds | None:
+def _holds(name: str) -> NameSensitivity | None:
     name = name.rstrip("]")
     if compiled(r"(?:^|\.)cookies\.[^.]+$").search(name.lower()):
-        return Holds.TOKEN
+        return NameSensitivity.TOKEN
     if not compiled(rf"{NAME_END}\Z").search(name.lower()):
         return None
     parts = [word.lower() for word in _WORD.findall(name)]
@@ -122,7 +124,7 @@ def _holds(name: str) -> Holds | None:
         if compiled(rf"(?:{ending})(?:{_SUFFIXES}){{0,2}}\Z").search(joined):
             return held
     if parts[-1] == "key" and len(parts) > 1 and name.isupper():  # An environment variable.
-        return Holds.MIXED
+        return NameSensitivity.MIXED
     if parts[-1] in _LAST_WORDS:
         return _LAST_WORDS[parts[-1]]
-    return Holds.RANDOM if parts[-1] not in _FACTS and compiled(_OPEN_ENDED).search(name.lower()) else None
+    return NameSensitivity.RANDOM if parts[-1] not in _FACTS and compiled(_OPEN_ENDED).search(name.lower()) else None

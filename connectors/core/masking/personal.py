@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from connectors.core.masking.rule import Rule, Span, compiled, pattern_rule
+from connectors.core.masking.rule import MaskingRule, Span, compiled, pattern_rule
 
 # Letters of the scripts that put spaces between words, so that an address does not swallow the sentence before it.
 _LETTER = r"a-z0-9\u00c0-\u052f\u1e00-\u1eff"
@@ -104,10 +104,10 @@ def _ibans(text: str, lower: str) -> Iterator[Span]:
 
 
 PERSONAL = (
-    Rule(("@",), _emails, r"@(?:(?u:[^ @\"])*\.)(?:[a-z]{2}|(?u:[^\x00-\x7f])|\\u)", "email"),
+    MaskingRule(("@",), _emails, r"@(?:(?u:[^ @\"])*\.)(?:[a-z]{2}|(?u:[^\x00-\x7f])|\\u)", "email"),
     # Only the international form tells a telephone's number from an id.
     pattern_rule(("+",), r"(?P<value>\+(?<![\w+%)].)[1-9]\d{9,13}+)(?![\w-]|\.\d)", r"\+[1-9]\d{9}"),
     # In JSON, a line break ends in a letter.
-    Rule(("",), _cards, rf"(?:^|(?u:[^0-9a-z_.-])|\\[bfnrt]|\\u\w{{4}}){_CARD}(?:$|(?u:[^0-9a-z_-]))", "card"),
-    Rule(("",), _ibans, r"(?-i:(?:^|(?u:[^0-9A-Za-z])|\\[bfnrt]|\\u\w{4})[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2})"),
+    MaskingRule(("",), _cards, rf"(?:^|(?u:[^0-9a-z_.-])|\\[bfnrt]|\\u\w{{4}}){_CARD}(?:$|(?u:[^0-9a-z_-]))", "card"),
+    MaskingRule(("",), _ibans, r"(?-i:(?:^|(?u:[^0-9A-Za-z])|\\[bfnrt]|\\u\w{4})[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2})"),
 )

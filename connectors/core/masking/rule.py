@@ -14,7 +14,7 @@ QUOTE = r"\\{0,15}+[\"'`]"  # JSON inside JSON has backslashes before it.
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class MaskingRule:
     hints: tuple[str, ...]  # The rule runs only on text that holds one of these, in lower case.
     find: Callable[[str, str], Iterable[Span]]  # It gets the text, and the text in lower case.
     # For Polars, which ignores case. It must match wherever `find` does, in plain text and inside a JSON string.
@@ -30,7 +30,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 def pattern_rule(
     hints: tuple[str, ...], pattern: str, prefilter: str, cased: bool = False, check: Callable[[str], object] = bool
-) -> Rule:
+) -> MaskingRule:
     """Masks the group `value`. Unless `cased`, it reads lower case, which is far faster than ignoring case."""
 
     def find(text: str, lower: str) -> Iterator[Span]:
@@ -38,7 +38,7 @@ def pattern_rule(
             if check(text[match.start("value") : match.end("value")]):
                 yield match.span("value")
 
-    return Rule(hints, find, prefilter)
+    return MaskingRule(hints, find, prefilter)
 
 
 def lowered(text: str) -> str:

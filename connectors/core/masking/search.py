@@ -9,7 +9,7 @@ from typing import NamedTuple
 from connectors.core.masking import escapes
 from connectors.core.masking.fields import FIELDS
 from connectors.core.masking.personal import PERSONAL
-from connectors.core.masking.rule import MASK, Kind, Rule, compiled, lowered
+from connectors.core.masking.rule import MASK, Kind, MaskingRule, compiled, lowered
 from connectors.core.masking.shapes import SHAPES
 from connectors.core.masking.sql import SQL
 
@@ -26,26 +26,26 @@ _LONGEST_LINE = 500
 PREFILTER = "(?i-u)" + "|".join(dict.fromkeys([*(rule.prefilter for rule in _RULES), escapes.PREFILTER]))
 
 
-class Found(NamedTuple):
+class SecretMatch(NamedTuple):
     start: int
     end: int
     kind: Kind
     value: str  # Decoded, so that it gets one mask however it was written.
 
 
-def secrets_in(text: str) -> list[Found]:
+def secrets_in(text: str) -> list[SecretMatch]:
     """In order, and joined where they overlap. A mask that is there already is left alone, or taken in whole."""
     found = list(_found_in(text, _MAX_DECODINGS))
     if not found:
         return []
     masks = {mask.span() for mask in compiled(MASK).finditer(text)} if "#" in text else set()
-    spans = {secret[:2]: secret for secret in [*found, *(Found(*span, "secret", "") for span in masks)]}
-    joined: list[Found] = []
+    spans = {secret[:2]: secret for secret in [*found, *(SecretMatch(*span, "secret", "") for span in masks)]}
+    joined: list[SecretMatch] = []
     for secret in sorted(spans.values(), key=lambda secret: (secret.start, -secret.end)):
         if not joined or secret.start >= joined[-1].end:
             joined.append(secret)
         elif secret.end > joined[-1].end:
-            joined[-1] = Found(joined[-1].start, secret.end, "secret", "")
+            joined[-1] = SecretMatch(joined[-1].start, secret.end, "secret", "")
     return [
         secret if secret.value else secret._replace(value=text[secret.start : secret.end])
         for secret in joined
@@ -53,15 +53,15 @@ def secrets_in(text: str) -> list[Found]:
     ]
 
 
-def _found_in(text: str, decodings: int) -> Iterator[Found]:
+def _found_in(text: str, decodings: int) -> Iterator[SecretMatch]:
     lower = lowered(text)
     for rule in _rules_with(_hints_in(lower)):
         for start, end in rule.find(text, lower):
             if start < end:
-                yield Found(start, end, rule.kind, text[start:end])
+                yield SecretMatch(start, end, rule.kind, text[start:end])
     if decodings and (plain := escapes.decoded(text, lower)):
         for secret in _found_in(plain.text, decodings - 1):
-            yield Found(*plain.original(secret.start, secret.end), secret.kind, secret.value)
+            yield SecretMatch(*plain.original(secret.start, secret.end), secret.kind, secret.value)
 
 
 def _hints_in(lower: str) -> tuple[str, ...]:
@@ -79,5 +79,5 @@ def _hints_near(word: bytes) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=4096)
-def _rules_with(hints: tuple[str, ...]) -> tuple[Rule, ...]:
+def _rules_with(hints: tuple[str, ...]) -> tuple[MaskingRule, ...]:
     return tuple(rule for rule in _RULES if any(hint in hints for hint in rule.hints))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from connectors.core.masking.names import NAME_PREFILTER, Holds, holds
-from connectors.core.masking.rule import Rule, Span, compiled, pattern_rule
+from connectors.core.masking.names import NAME_PREFILTER, NameSensitivity, holds
+from connectors.core.masking.rule import MaskingRule, Span, compiled, pattern_rule
 from connectors.core.masking.values import is_algorithm, is_given, is_secret
 
 _STRING = r"'(?P<string>(?:[^'\\]|\\.|'')*+)(?:'|\\?\Z)|\"(?P<other>(?:[^\"\\]|\\.)*+)(?:\"|\\?\Z)"
@@ -16,7 +16,7 @@ _PLACEHOLDER = r"\?|%s|\$\d{1,4}"
 _Cell = list[re.Match[str]]
 
 
-def _held_by(columns: str) -> list[Holds | None]:
+def _held_by(columns: str) -> list[NameSensitivity | None]:
     return [holds(column.strip(' \t\r\n\\"`[]')) for column in columns.split(",")]
 
 
@@ -35,7 +35,7 @@ def _row(text: str, start: int) -> tuple[list[_Cell], int]:
     return cells, len(text)
 
 
-def _literals(cell: _Cell, held: Holds | None) -> Iterator[Span]:
+def _literals(cell: _Cell, held: NameSensitivity | None) -> Iterator[Span]:
     for token in cell if held else ():
         if group := token.lastgroup:
             if held and is_secret(held, token[group]) and not (len(cell) > 1 and is_algorithm(token[group])):
@@ -80,8 +80,8 @@ def _bound(text: str, lower: str) -> Iterator[Span]:
             position += 3
 
 
-def _held_by_parameter(statement: str) -> dict[int, Holds]:
-    places: dict[int, Holds | None] = {}
+def _held_by_parameter(statement: str) -> dict[int, NameSensitivity]:
+    places: dict[int, NameSensitivity | None] = {}
     for compared in compiled(rf"(?<!\w)(\w++)[\"`\]]? ?= ?(?:\w{{1,20}}\()?({_PLACEHOLDER})").finditer(statement):
         places[compared.start(2)] = holds(compared[1])
     if insert := compiled(rf"(?i){_COLUMNS}\s*+values\s*+\(").search(statement):
@@ -114,13 +114,13 @@ def _in_violation(text: str, lower: str) -> Iterator[Span]:
 
 
 SQL = (
-    Rule(
+    MaskingRule(
         ("value", "= ", "select"),
         _inserted,
         rf"{NAME_PREFILTER}(?:(?u:[^a-z0-9])|\\[nrt])*[,)](?su:.*)(?:value|= +\(|select)",
     ),
-    Rule(("parameters: ",), _bound, "parameters: "),
-    Rule((")=(", "duplicate entry"), _in_violation, r"\)=\(|duplicate entry"),
+    MaskingRule(("parameters: ",), _bound, "parameters: "),
+    MaskingRule((")=(", "duplicate entry"), _in_violation, r"\)=\(|duplicate entry"),
     pattern_rule(("crypt('",), r"crypt\('(?P<value>(?:[^'\n]|'')++)", r"crypt\('", check=is_given),
     pattern_rule(
         ("identified ", "password for "),

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from connectors.core.masking.names import Holds, holds
+from connectors.core.masking.names import NameSensitivity, holds
 from connectors.core.masking.rule import MASK, compiled
 from connectors.core.masking.vocabulary import COMMON_PAIRS, KNOWN, OPENERS, STATES, TROUBLE
 
@@ -46,22 +46,22 @@ def _is(pattern: str, value: str) -> bool:
     return compiled(pattern).fullmatch(value) is not None
 
 
-def is_secret(held: Holds, value: str) -> bool:
+def is_secret(held: NameSensitivity, value: str) -> bool:
     """For a value whose ends are known: it is in quotes, or is a field of its own."""
     value = value[:JUDGED]
-    if held in (Holds.RANDOM, Holds.KEY):
+    if held in (NameSensitivity.RANDOM, NameSensitivity.KEY):
         if _is(_UUID, value):
-            return held is Holds.RANDOM
+            return held is NameSensitivity.RANDOM
         return looks_random(value) and not compiled(r"/?[a-z_-]{3,}[:/]").match(value)
-    if held is Holds.DIGITS:
+    if held is NameSensitivity.DIGITS:
         return _is(r"\d[\d -]+\d|(?=.*\d)[A-Z0-9-]{6,}", value)
-    if held is Holds.MIXED:
+    if held is NameSensitivity.MIXED:
         return (looks_like_password(value) or _is(r"[a-z]{16,}|[A-Z]{16,}", value)) and not is_placeholder(value)
-    if held is Holds.TOKEN and _is(_IN_A_NAMESPACE, value):
+    if held is NameSensitivity.TOKEN and _is(_IN_A_NAMESPACE, value):
         return looks_random(value)
     if (_is(_USUAL_PATH, value) and not looks_random(value)) or _is(_COMPLAINT, value):
         return False
-    if held is Holds.PASSWORD:
+    if held is NameSensitivity.PASSWORD:
         return not (_is_stand_in(value) or _bare_word(value) in STATES or _bare_word(value) in _NO_PASSWORD)
     # A made-up secret has hyphens between its words, as in `not-a-secret`.
     is_error = "-" not in value and tells_of_trouble(value, unknown=value.count(" ") // 2)

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Certificate, Condition, Ref
-from connectors.core.promql import any_of
-from connectors.prometheus.cluster.reader import Reader, moment
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import Certificate, Condition, ObjectRef
+from connectors.prometheus.cluster.reader import ExporterReader, moment
 from connectors.prometheus.cluster.targets import address_of, at_hosts
+from connectors.prometheus.promql import any_of
 
 
-def read_certificate(reader: Reader, subject: Ref) -> Cluster:
+def read_certificate(reader: ExporterReader, subject: ObjectRef) -> Cluster:
     """Of a cert-manager Certificate, a host of the ingress, a probed address, a node, or the API server's clients."""
     found = sorted(_certificates(reader, subject), key=lambda each: each.expires or reader.fired_at)
     return Cluster(certificates=tuple(found[:1]))
 
 
-def _certificates(reader: Reader, subject: Ref) -> Iterator[Certificate]:
+def _certificates(reader: ExporterReader, subject: ObjectRef) -> Iterator[Certificate]:
     name = any_of([subject.name])
     if subject.kind == "certificate" and subject.namespace:
         yield from _managed(reader, subject)
@@ -37,7 +37,7 @@ def _certificates(reader: Reader, subject: Ref) -> Iterator[Certificate]:
         yield Certificate.model_validate({"ref": subject, "origin": row.origin, "keeper": keeper, "expires": expires})
 
 
-def _managed(reader: Reader, subject: Ref) -> Iterator[Certificate]:
+def _managed(reader: ExporterReader, subject: ObjectRef) -> Iterator[Certificate]:
     metrics = ["certmanager_certificate_(expiration_timestamp_seconds|ready_status)"]
     told = reader.objects(metrics, namespace=any_of([subject.namespace]), name=any_of([subject.name]))
     rows = reader.present(f"{told} > 0", ("namespace", "name", "condition"))

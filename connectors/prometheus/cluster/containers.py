@@ -4,21 +4,21 @@ from collections.abc import Collection
 
 import numpy as np
 
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Event, Measure, Ref
-from connectors.prometheus.cluster.reader import Reader, moment, named
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import Measure, ObjectRef, WarningEvent
+from connectors.prometheus.cluster.reader import ExporterReader, moment, named
 
 _BY = "namespace, pod, container"
 _REAL = ('container!=""', 'container!="POD"')
 
 
-def read_memory(reader: Reader, pods: Collection[Ref]) -> Cluster:
+def read_memory(reader: ExporterReader, pods: Collection[ObjectRef]) -> Cluster:
     """Each run of a container is a series of its own, which lingers beside the next one's."""
     memory = reader.select("container_memory_working_set_bytes", *_REAL, **named(pods, "pod"))
     return _usage(reader, {"memory": f"max by ({_BY}, id) ({memory})"})
 
 
-def read_cpu(reader: Reader, pods: Collection[Ref]) -> Cluster:
+def read_cpu(reader: ExporterReader, pods: Collection[ObjectRef]) -> Cluster:
     def rate(metric: str) -> str:
         return (
             f"sum by ({_BY}) (rate({reader.select(f'container_cpu_{metric}_total', *_REAL, **named(pods, 'pod'))}[5m]))"
@@ -28,7 +28,7 @@ def read_cpu(reader: Reader, pods: Collection[Ref]) -> Cluster:
     return _usage(reader, {"throttled": throttled, "cpu": rate("usage_seconds")})
 
 
-def read_failed_probes(reader: Reader, pods: Collection[Ref]) -> Cluster:
+def read_failed_probes(reader: ExporterReader, pods: Collection[ObjectRef]) -> Cluster:
     """In the form of the events that the API would give."""
     failed = reader.select("prober_probe_total", 'result="failed"', **named(pods, "pod"))
     events = []
@@ -41,10 +41,10 @@ def read_failed_probes(reader: Reader, pods: Collection[Ref]) -> Cluster:
                 "message": f"{row['probe_type']} probe failed",
                 "container": row["container"],
             }
-            events.append(Event(**row.seen("pod"), **told, **when))
+            events.append(WarningEvent(**row.seen("pod"), **told, **when))
     return Cluster(events=tuple(events))
 
 
-def _usage(reader: Reader, queries: dict[Measure, str]) -> Cluster:
+def _usage(reader: ExporterReader, queries: dict[Measure, str]) -> Cluster:
     rows = ((measure, row) for measure, promql in queries.items() for row in reader.history(promql))
     return Cluster(usage=tuple(row.usage(row.ref("pod"), measure, row["container"]) for measure, row in rows))

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection
 
-from connectors.core.addresses import host_of
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Measure, Node
-from connectors.core.labels import first_of
-from connectors.core.node_labels import POOL_LABELS, ZONE_LABELS
-from connectors.core.promql import any_of
-from connectors.prometheus.cluster.reader import Reader, moment
+from connectors.core.telemetry.addresses import host_of
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import Measure, Node
+from connectors.core.telemetry.labels import first_of
+from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
+from connectors.prometheus.cluster.reader import ExporterReader, moment
+from connectors.prometheus.promql import any_of
 
 _POOLS, _ZONES = (tuple("label_" + re.sub(r"\W", "_", name) for name in each) for each in (POOL_LABELS, ZONE_LABELS))
 # kube-state-metrics exports labels only where it is told to, but two providers put the zone in a node's id.
@@ -17,7 +17,7 @@ _ZONE_IN_ID = re.compile(r"(?:aws:///|gce://[^/]+/)([^/]+)/")
 _UNREADY = {"false": "NotReady", "unknown": "Unreachable"}
 
 
-def read_nodes(reader: Reader) -> Cluster:
+def read_nodes(reader: ExporterReader) -> Cluster:
     nodes: dict[str, Node] = {}
     told = reader.select(["kube_node_(info|labels|created)"])
     for row in reader.present(told, ("node", "internal_ip", "provider_id", *_POOLS, *_ZONES)):
@@ -40,7 +40,7 @@ def read_nodes(reader: Reader) -> Cluster:
     return Cluster(nodes=tuple(nodes.values()))
 
 
-def read_node_usage(reader: Reader, nodes: Collection[Node]) -> Cluster:
+def read_node_usage(reader: ExporterReader, nodes: Collection[Node]) -> Cluster:
     at = {host: node.ref for node in nodes for host in (node.ref.name, node.address) if host}
 
     def of(metric: str, *more: str) -> str:
@@ -61,7 +61,7 @@ def read_node_usage(reader: Reader, nodes: Collection[Node]) -> Cluster:
     )
 
 
-def read_room(reader: Reader) -> Cluster:
+def read_room(reader: ExporterReader) -> Cluster:
     """A pod that has ended still has its requests exported, and holds none of them."""
     kinds = 'resource=~"cpu|memory"'
     asked = reader.select("kube_pod_container_resource_requests", kinds)

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from connectors.core.cluster import GO_BETWEENS, Cluster
-from connectors.core.cluster_objects import Node, Ref
-from connectors.core.promql import any_of, quoted
-from connectors.prometheus.cluster.reader import Reader, Row, named
+from connectors.core.telemetry.cluster import GO_BETWEENS, Cluster
+from connectors.core.telemetry.cluster_objects import Node, ObjectRef
+from connectors.prometheus.cluster.reader import ExporterReader, ExporterSeries, named
+from connectors.prometheus.promql import any_of, quoted
 
 _HPA, _CLAIM = "horizontalpodautoscaler", "persistentvolumeclaim"
 # For each kind: the metric, and its labels for the object, the owner's kind and the owner's name.
@@ -19,8 +19,8 @@ _LINKS = {
 _MOST_NAMED = 300
 
 
-def read_owners(reader: Reader, refs: Iterable[Ref]) -> Cluster:
-    owners: dict[Ref, Ref] = {}
+def read_owners(reader: ExporterReader, refs: Iterable[ObjectRef]) -> Cluster:
+    owners: dict[ObjectRef, ObjectRef] = {}
     level = set(refs)
     while level := {each for each in level if each.kind in GO_BETWEENS and each not in owners}:
         found = {ref: owner for kind in _LINKS for ref, owner in _owners(reader, kind, level) if ref in level}
@@ -29,24 +29,24 @@ def read_owners(reader: Reader, refs: Iterable[Ref]) -> Cluster:
     return Cluster(owners=tuple(owners.items()))
 
 
-def link_of(row: Row, ref: Ref, kind: str, name: str) -> Iterator[tuple[Ref, Ref]]:
+def link_of(row: ExporterSeries, ref: ObjectRef, kind: str, name: str) -> Iterator[tuple[ObjectRef, ObjectRef]]:
     if row[kind] == "Node":  # A static pod is named after its node.
-        yield ref, Ref("pod", ref.name.removesuffix(f"-{row[name]}"), ref.namespace)
+        yield ref, ObjectRef("pod", ref.name.removesuffix(f"-{row[name]}"), ref.namespace)
     elif row[name] not in ("", "<none>"):
-        yield ref, Ref(row[kind].lower() or "pod", row[name], ref.namespace)
+        yield ref, ObjectRef(row[kind].lower() or "pod", row[name], ref.namespace)
 
 
-def read_node_at(reader: Reader, host: str) -> Cluster:
+def read_node_at(reader: ExporterReader, host: str) -> Cluster:
     """node-exporter's series name a node by its address."""
     by_address = reader.select("kube_node_info", internal_ip=any_of([host]))
     by_exporter = reader.select("node_uname_info", f'instance=~"{quoted(any_of([host]))}(:[0-9]+)?"')
     rows = reader.present(f"{by_address} or {by_exporter}")
     names = [row["node"] for row in rows if row.metric == "kube_node_info"] + [row["nodename"] for row in rows]
-    found = (Node(ref=Ref("node", name), origin=rows[0].origin, address=host) for name in names if name)
+    found = (Node(ref=ObjectRef("node", name), origin=rows[0].origin, address=host) for name in names if name)
     return Cluster(nodes=tuple(found)[:1])
 
 
-def _owners(reader: Reader, kind: str, refs: Collection[Ref]) -> Iterator[tuple[Ref, Ref]]:
+def _owners(reader: ExporterReader, kind: str, refs: Collection[ObjectRef]) -> Iterator[tuple[ObjectRef, ObjectRef]]:
     metric, label, *owner = _LINKS[kind]
     if wanted := sorted(each for each in refs if each.kind == kind)[:_MOST_NAMED]:
         by = ("namespace", label, *filter(None, owner))

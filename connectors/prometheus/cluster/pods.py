@@ -6,12 +6,12 @@ from datetime import datetime
 
 import numpy as np
 
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Condition, Container, Exit, Pod, Ref
-from connectors.core.promql import any_of
-from connectors.core.workloads import POD_SUFFIX
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import Condition, Container, Exit, ObjectRef, Pod
+from connectors.core.telemetry.workloads import POD_SUFFIX
 from connectors.prometheus.cluster.owners import link_of, read_owners
-from connectors.prometheus.cluster.reader import BACK_OFF_SECONDS, Reader, Row, moment, named
+from connectors.prometheus.cluster.reader import BACK_OFF_SECONDS, ExporterReader, ExporterSeries, moment, named
+from connectors.prometheus.promql import any_of
 
 _CONTAINER = "kube_pod_(init_)?container_"
 _BY = ("namespace", "pod", "container", "reason", "phase", "condition", "resource")
@@ -31,7 +31,7 @@ _MOST_DETAILED = 40
 _ONE_RUN_SECONDS = 3600  # Restarts further apart than this are not one trouble.
 
 
-def read_pods(reader: Reader, workloads: Collection[Ref], pods: Collection[Ref]) -> Cluster:
+def read_pods(reader: ExporterReader, workloads: Collection[ObjectRef], pods: Collection[ObjectRef]) -> Cluster:
     """The pods of these workloads, and these pods. Details are asked only of the named ones and those in trouble."""
     short = any_of(each.name for each in workloads if len(each.name) <= _LONGEST_PREFIX)
     cut = any_of(each.name[:_LONGEST_PREFIX] for each in workloads if len(each.name) > _LONGEST_PREFIX)
@@ -51,16 +51,16 @@ def read_pods(reader: Reader, workloads: Collection[Ref], pods: Collection[Ref])
     return _assembled(reader, placed, rows)
 
 
-def read_pods_on(reader: Reader, nodes: Iterable[str]) -> Cluster:
+def read_pods_on(reader: ExporterReader, nodes: Iterable[str]) -> Cluster:
     return _assembled(reader, reader.present(reader.select("kube_pod_info", node=any_of(nodes)), _PLACED_BY), [])
 
 
-def _is_old_news(row: Row) -> bool:
+def _is_old_news(row: ExporterSeries) -> bool:
     return row.metric.endswith("last_terminated_reason") or row["phase"] == "Succeeded" or row["reason"] == "Completed"
 
 
-def _assembled(reader: Reader, placed: Sequence[Row], rows: Sequence[Row]) -> Cluster:
-    of_pods: dict[Ref, list[Row]] = defaultdict(list)
+def _assembled(reader: ExporterReader, placed: Sequence[ExporterSeries], rows: Sequence[ExporterSeries]) -> Cluster:
+    of_pods: dict[ObjectRef, list[ExporterSeries]] = defaultdict(list)
     for row in (*rows, *placed):
         of_pods[row.ref("pod")].append(row)
     links = [link for row in placed for link in link_of(row, row.ref("pod"), "created_by_kind", "created_by_name")]
@@ -70,16 +70,16 @@ def _assembled(reader: Reader, placed: Sequence[Row], rows: Sequence[Row]) -> Cl
     return Cluster.joined([Cluster(pods=pods, owners=(*links, *mounts)), above])
 
 
-def _last(rows: Iterable[Row], suffix: str, **labels: str) -> Row | None:
+def _last(rows: Iterable[ExporterSeries], suffix: str, **labels: str) -> ExporterSeries | None:
     found = [row for row in rows if row.metric.endswith(suffix) and all(row[k] == v for k, v in labels.items())]
     return max(found, key=lambda row: row.last, default=None)
 
 
-def _condition(row: Row | None, reason: str = "") -> Condition | None:
+def _condition(row: ExporterSeries | None, reason: str = "") -> Condition | None:
     return row.condition(reason or row["reason"] or row["phase"] or "NotReady") if row else None
 
 
-def _pod(ref: Ref, rows: Sequence[Row]) -> Pod:
+def _pod(ref: ObjectRef, rows: Sequence[ExporterSeries]) -> Pod:
     names = dict.fromkeys(row["container"] for row in rows if "container" in row.metric)
     containers = tuple(_container(name, [row for row in rows if row["container"] == name]) for name in names)
     waiting = next((each.waiting for each in containers if each.waiting), None)
@@ -98,7 +98,7 @@ def _pod(ref: Ref, rows: Sequence[Row]) -> Pod:
     )
 
 
-def _container(name: str, rows: Sequence[Row]) -> Container:
+def _container(name: str, rows: Sequence[ExporterSeries]) -> Container:
     counter, info = _last(rows, "restarts_total"), _last(rows, "container_info")
     restarts = _restart_times(counter) if counter else []
     final, earlier = _last(rows, "status_terminated_reason"), _last(rows, "last_terminated_reason")
@@ -125,7 +125,7 @@ def _container(name: str, rows: Sequence[Row]) -> Container:
     )
 
 
-def _restart_times(counter: Row) -> list[datetime]:
+def _restart_times(counter: ExporterSeries) -> list[datetime]:
     times = counter.points[1:, 0][np.diff(counter.points[:, 1]) > 0]
     lapses = np.flatnonzero(np.diff(times) > _ONE_RUN_SECONDS)
     return [moment(each) for each in times[lapses[-1] + 1 if len(lapses) else 0 :]]

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.core.cluster_objects import Condition, Measure, Origin, Ref, Usage
 from connectors.core.errors import SourceError
-from connectors.core.labels import EXPORTED
 from connectors.core.masking import Masker
-from connectors.core.promql import any_of, quoted
-from connectors.core.queries import Window
+from connectors.core.telemetry.cluster_objects import Condition, Measure, ObjectRef, Provenance, UsageSeries
+from connectors.core.telemetry.labels import EXPORTED
+from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.metric_names import NAME_LABEL, by_exact_names, names_matching
+from connectors.prometheus.promql import any_of, quoted
 
 BACK_OFF_SECONDS = 330  # The kubelet waits up to five minutes between tries, so a state may lapse for as long.
 ADDRESSES = ("instance", "target")
@@ -25,10 +25,10 @@ _CONTESTED = ("namespace", "pod", "container", "node", "service")
 
 
 @dataclass(frozen=True)
-class Row:
+class ExporterSeries:
     labels: Mapping[str, str]
     points: NDArray[np.float64]
-    origin: Origin
+    origin: Provenance
 
     def __getitem__(self, label: str) -> str:
         return self.labels.get(EXPORTED + label) or self.labels.get(label, "")
@@ -45,8 +45,8 @@ class Row:
     def last(self) -> datetime:
         return moment(self.points[-1, 0])
 
-    def ref(self, kind: str, label: str = "") -> Ref:
-        return Ref(kind, self[label or kind], "" if kind == "node" else self["namespace"])
+    def ref(self, kind: str, label: str = "") -> ObjectRef:
+        return ObjectRef(kind, self[label or kind], "" if kind == "node" else self["namespace"])
 
     def seen(self, kind: str, label: str = "") -> dict[str, Any]:
         return {"ref": self.ref(kind, label), "origin": self.origin}
@@ -58,13 +58,15 @@ class Row:
         lapses = np.flatnonzero(np.diff(times) > max(BACK_OFF_SECONDS, step * 1.5))
         return Condition(reason=reason, since=moment(times[lapses[-1] + 1 if len(lapses) else 0]))
 
-    def usage(self, ref: Ref, measure: Measure, container: str = "") -> Usage:
+    def usage(self, ref: ObjectRef, measure: Measure, container: str = "") -> UsageSeries:
         times, values = self.points.T.tolist()
-        return Usage(ref=ref, origin=self.origin, measure=measure, container=container, times=times, values=values)
+        return UsageSeries(
+            ref=ref, origin=self.origin, measure=measure, container=container, times=times, values=values
+        )
 
 
 @dataclass(frozen=True)
-class Reader:
+class ExporterReader:
     """Each method that asks raises SourceError."""
 
     prometheus: Prometheus
@@ -96,21 +98,23 @@ class Reader:
         honoured = self.select(metrics, *more, f'{EXPORTED}namespace=""', **patterns)
         return f"({honoured} or {self.select(metrics, *more, **moved)})"
 
-    def history(self, promql: str, by: Iterable[str] = ()) -> list[Row]:
+    def history(self, promql: str, by: Iterable[str] = ()) -> list[ExporterSeries]:
         return self.ask(self._merged(promql, by), self.window, self.step_seconds)
 
-    def present(self, promql: str, by: Iterable[str] = ()) -> list[Row]:
+    def present(self, promql: str, by: Iterable[str] = ()) -> list[ExporterSeries]:
         """At the alert, and at the end of the window. A pod may have come or gone between them."""
         end = self.window.end
         step = max(1, int((end - self.fired_at).total_seconds()))
         return self.ask(self._merged(promql, by), Window(start=end - timedelta(seconds=step), end=end), step)
 
-    def ask(self, promql: str, window: Window, step_seconds: int) -> list[Row]:
+    def ask(self, promql: str, window: Window, step_seconds: int) -> list[ExporterSeries]:
         matrix = self.prometheus.range(promql, window, step_seconds, _MOST_SERIES + 1)
         if matrix.warning or len(matrix.series) > _MOST_SERIES:  # A part would pass for "nothing else is wrong".
             raise SourceError(f"answered only in part: {matrix.warning or f'over {_MOST_SERIES:,} series'}")
-        origin = Origin(source="metrics", query=promql, link=self.prometheus.link(promql, self.window))
-        rows = [Row(self._masked(each.metric), each.points, origin) for each in matrix.series if len(each.points)]
+        origin = Provenance(source="metrics", query=promql, link=self.prometheus.link(promql, self.window))
+        rows = [
+            ExporterSeries(self._masked(each.metric), each.points, origin) for each in matrix.series if len(each.points)
+        ]
         return sorted(rows, key=lambda row: (row.points[-1, 0], sorted(row.labels.items())))
 
     def _merged(self, promql: str, by: Iterable[str]) -> str:
@@ -123,11 +127,11 @@ class Reader:
         """A probed address may hold a password. It is masked as the alert's was, so the two still match."""
         return {name: self.masker.text(value) if name in ADDRESSES else value for name, value in labels.items()}
 
-    def is_current(self, row: Row, slack_seconds: float = 0) -> bool:
+    def is_current(self, row: ExporterSeries, slack_seconds: float = 0) -> bool:
         return (min(self.fired_at, self.window.end) - row.last).total_seconds() <= self.step_seconds + slack_seconds
 
 
-def named(refs: Iterable[Ref], label: str) -> dict[str, str]:
+def named(refs: Iterable[ObjectRef], label: str) -> dict[str, str]:
     """Patterns that select these objects, and perhaps their namesakes in each other's namespaces."""
     refs = list(refs)
     return {"namespace": any_of(each.namespace for each in refs), label: any_of(each.name for each in refs)}

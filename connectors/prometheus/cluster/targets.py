@@ -5,21 +5,21 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 
-from connectors.core.addresses import host_of
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Condition, Origin, Probe, Ref, Target
 from connectors.core.errors import SourceError
-from connectors.core.promql import any_of
-from connectors.core.workloads import workload_of
+from connectors.core.telemetry.addresses import host_of
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import BlackboxProbe, Condition, ObjectRef, Provenance, ScrapeTarget
+from connectors.core.telemetry.workloads import workload_of
 from connectors.prometheus.cluster.owners import read_owners
-from connectors.prometheus.cluster.reader import ADDRESSES, Reader, Row, moment
+from connectors.prometheus.cluster.reader import ADDRESSES, ExporterReader, ExporterSeries, moment
+from connectors.prometheus.promql import any_of
 
 _FAILURE_DETAILS = "probe_(http_status_code|failed_due_to_regex|ip_protocol|duration_seconds|success)"
 _TIMED_OUT_SECONDS = 2  # A refusal comes at once.
 _MOST_PROBES = 50
 
 
-def read_targets(reader: Reader, jobs: Collection[Ref]) -> Cluster:
+def read_targets(reader: ExporterReader, jobs: Collection[ObjectRef]) -> Cluster:
     @cache
     def errors() -> dict[tuple[str, str], str]:
         with suppress(SourceError):  # A store that only answers queries knows no targets.
@@ -30,7 +30,7 @@ def read_targets(reader: Reader, jobs: Collection[Ref]) -> Cluster:
     return Cluster.joined(_of_job(reader, job, errors) for job in jobs)
 
 
-def _of_job(reader: Reader, job: Ref, scrape_errors: Callable[[], dict[tuple[str, str], str]]) -> Cluster:
+def _of_job(reader: ExporterReader, job: ObjectRef, scrape_errors: Callable[[], dict[tuple[str, str], str]]) -> Cluster:
     place = {"namespace": any_of([job.namespace])} if job.namespace else {}
     up = reader.select("up", job=any_of([job.name]), **place)
     rows = reader.history(f"min by (instance, namespace, pod) ({up})")  # One address may serve several paths.
@@ -39,9 +39,9 @@ def _of_job(reader: Reader, job: Ref, scrape_errors: Callable[[], dict[tuple[str
         _target(reader, job, row, errors.get((job.name, row["instance"]), "")) for row in rows if reader.is_current(row)
     ]
     if not targets:
-        origin = Origin(source="metrics", query=up, link=reader.prometheus.link(up, reader.window))
+        origin = Provenance(source="metrics", query=up, link=reader.prometheus.link(up, reader.window))
         gone = Condition(reason="Absent", since=max((row.last for row in rows), default=None))
-        targets = [Target(ref=job, origin=origin, down=gone, ever_up=bool(rows))]
+        targets = [ScrapeTarget(ref=job, origin=origin, down=gone, ever_up=bool(rows))]
     down = {each.instance for each in targets if each.down}
     pods = sorted({row.ref("pod") for row in rows if row["pod"] and (row["instance"] in down or not down)})
     if len({workload_of(each.name) for each in pods}) != 1:  # One job may scrape many workloads.
@@ -49,13 +49,15 @@ def _of_job(reader: Reader, job: Ref, scrape_errors: Callable[[], dict[tuple[str
     return Cluster.joined([Cluster(targets=tuple(targets), owners=((job, pods[0]),)), read_owners(reader, pods[:1])])
 
 
-def _target(reader: Reader, job: Ref, row: Row, error: str) -> Target:
+def _target(reader: ExporterReader, job: ObjectRef, row: ExporterSeries, error: str) -> ScrapeTarget:
     down = _outage(reader, row, "Down", error)
     ever_up = bool(row.points[:, 1].any())
-    return Target(ref=job, origin=row.origin, instance=row["instance"], pod=row["pod"], down=down, ever_up=ever_up)
+    return ScrapeTarget(
+        ref=job, origin=row.origin, instance=row["instance"], pod=row["pod"], down=down, ever_up=ever_up
+    )
 
 
-def _outage(reader: Reader, row: Row, reason: str, message: str = "") -> Condition | None:
+def _outage(reader: ExporterReader, row: ExporterSeries, reason: str, message: str = "") -> Condition | None:
     """Of a series that was 0 when the alert fired."""
     times, values = row.points[row.points[:, 0] <= reader.fired_at.timestamp() + reader.step_seconds].T
     if not len(times) or values[-1]:
@@ -64,7 +66,7 @@ def _outage(reader: Reader, row: Row, reason: str, message: str = "") -> Conditi
     return Condition(reason=reason, message=message, since=moment(since))
 
 
-def read_probes(reader: Reader, wanted: Collection[str]) -> Cluster:
+def read_probes(reader: ExporterReader, wanted: Collection[str]) -> Cluster:
     """Those of these addresses, and all that fail."""
     failing = f"{reader.select('probe_success')} == 0"
     details: dict[str, dict[str, float]] = defaultdict(dict)
@@ -75,8 +77,8 @@ def read_probes(reader: Reader, wanted: Collection[str]) -> Cluster:
     success = at_hosts(reader, "probe_success", addresses)
     backends = _backends(reader, {host_of(each) for each in addresses})
     probes = (
-        Probe(
-            ref=Ref("probe", address),
+        BlackboxProbe(
+            ref=ObjectRef("probe", address),
             origin=row.origin,
             failure=_outage(reader, row, _why(details[address])),
             status=round(details[address].get("http_status_code", 0)),
@@ -88,13 +90,13 @@ def read_probes(reader: Reader, wanted: Collection[str]) -> Cluster:
     return Cluster(probes=tuple(probes))
 
 
-def at_hosts(reader: Reader, metric: str, addresses: Collection[str]) -> str:
+def at_hosts(reader: ExporterReader, metric: str, addresses: Collection[str]) -> str:
     """By host, so that no secret in an address comes into the query."""
     pattern = f"(?i).*({any_of(map(host_of, addresses))}).*"
     return " or ".join(reader.select(metric, **{label: pattern}) for label in ADDRESSES)
 
 
-def address_of(row: Row) -> str:
+def address_of(row: ExporterSeries) -> str:
     return row["target"] or row["instance"]
 
 
@@ -110,7 +112,7 @@ def _why(details: dict[str, float]) -> str:
     return "TimedOut" if details["duration_seconds"] >= _TIMED_OUT_SECONDS else "NoConnection"
 
 
-def _backends(reader: Reader, hosts: Collection[str]) -> list[tuple[str, Ref]]:
+def _backends(reader: ExporterReader, hosts: Collection[str]) -> list[tuple[str, ObjectRef]]:
     requests = reader.select("nginx_ingress_controller_requests", host=any_of(hosts))
     rows = reader.present(requests, ("host", "namespace", "service"))
     return [(row["host"], row.ref("service")) for row in rows if row["service"]]

@@ -2,20 +2,20 @@
 
 from collections.abc import Collection
 
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Measure, Ref, Usage, Volume
-from connectors.core.promql import any_of
-from connectors.prometheus.cluster.reader import Reader, named
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import Measure, ObjectRef, UsageSeries, Volume
+from connectors.prometheus.cluster.reader import ExporterReader, named
+from connectors.prometheus.promql import any_of
 
 _CLAIM = "persistentvolumeclaim"
 _BY = ("namespace", _CLAIM)
 
 
-def read_volumes(reader: Reader, claims: Collection[Ref]) -> Cluster:
+def read_volumes(reader: ExporterReader, claims: Collection[ObjectRef]) -> Cluster:
     def stat(name: str) -> str:
         return f"max by ({', '.join(_BY)}) ({reader.select(f'kubelet_volume_stats_{name}', **named(claims, _CLAIM))})"
 
-    volumes: dict[Ref, Volume] = {}
+    volumes: dict[ObjectRef, Volume] = {}
     told = reader.objects([f"kube_{_CLAIM}_(info|status_phase)"], **named(claims, _CLAIM))
     for row in reader.present(f"{told} > 0", (*_BY, "phase", "storageclass")):
         news = {"bound": row["phase"] == "Bound"} if row["phase"] else {"storage_class": row["storageclass"]}
@@ -26,12 +26,12 @@ def read_volumes(reader: Reader, claims: Collection[Ref]) -> Cluster:
     # A file system keeps some blocks back, so what is used is less than what is not available.
     taken = reader.history(f"1 - {stat('available_bytes')} / {stat('capacity_bytes')}")
     inodes = reader.history(f"1 - {stat('inodes_free')} / ({stat('inodes')} > 0)")
-    usage: list[Usage] = [row.usage(row.ref(_CLAIM), "disk") for row in taken]
+    usage: list[UsageSeries] = [row.usage(row.ref(_CLAIM), "disk") for row in taken]
     usage += [row.usage(row.ref(_CLAIM), "inodes") for row in inodes]
     return Cluster(volumes=tuple(volumes.values()), usage=tuple(usage))
 
 
-def read_file_system(reader: Reader, node: Ref, mount: str) -> Cluster:
+def read_file_system(reader: ExporterReader, node: ObjectRef, mount: str) -> Cluster:
     """Of a node, which is named by node-exporter's address."""
 
     def stat(name: str) -> str:

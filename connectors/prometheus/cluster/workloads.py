@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from connectors.core.cluster import Cluster
-from connectors.core.cluster_objects import Autoscaler, Condition, Job, Ref, Workload
-from connectors.core.promql import any_of
-from connectors.prometheus.cluster.reader import Reader, Row, moment, named
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import Autoscaler, Condition, Job, ObjectRef, Workload
+from connectors.prometheus.cluster.reader import ExporterReader, ExporterSeries, moment, named
+from connectors.prometheus.promql import any_of
 
 # The metrics of how many pods are wanted, ready and updated.
 _COUNTS = {
@@ -17,7 +17,7 @@ _COUNTS = {
 _HPA = "horizontalpodautoscaler"
 
 
-def read_workloads(reader: Reader, workloads: Collection[Ref]) -> Cluster:
+def read_workloads(reader: ExporterReader, workloads: Collection[ObjectRef]) -> Cluster:
     namespaces = {each.namespace for each in workloads}
     place = ".+" if "" in namespaces else any_of(namespaces)
     names = any_of(each.name for each in workloads)
@@ -33,8 +33,8 @@ def read_workloads(reader: Reader, workloads: Collection[Ref]) -> Cluster:
     return Cluster(workloads=tuple(each for kind in _COUNTS for each in _workloads(kind, rows, states)))
 
 
-def _workloads(kind: str, rows: Iterable[Row], states: Sequence[Row]) -> Iterator[Workload]:
-    def condition(ref: Ref, type: str, status: str, reason: str) -> Condition | None:
+def _workloads(kind: str, rows: Iterable[ExporterSeries], states: Sequence[ExporterSeries]) -> Iterator[Workload]:
+    def condition(ref: ObjectRef, type: str, status: str, reason: str) -> Condition | None:
         holds = any((row.ref(kind), row["condition"], row["status"]) == (ref, type, status) for row in states)
         return Condition(reason=reason) if holds else None
 
@@ -53,7 +53,7 @@ def _workloads(kind: str, rows: Iterable[Row], states: Sequence[Row]) -> Iterato
             )
 
 
-def read_jobs(reader: Reader, jobs: Collection[Ref]) -> Cluster:
+def read_jobs(reader: ExporterReader, jobs: Collection[ObjectRef]) -> Cluster:
     metrics = ["kube_job_(failed|complete|status_(failed|active|start_time))"]
     selected = reader.objects(metrics, 'condition=~"|true"', **named(jobs, "job_name"))
     found = []
@@ -72,7 +72,7 @@ def read_jobs(reader: Reader, jobs: Collection[Ref]) -> Cluster:
     return Cluster(jobs=tuple(found))
 
 
-def read_autoscalers(reader: Reader, autoscalers: Collection[Ref]) -> Cluster:
+def read_autoscalers(reader: ExporterReader, autoscalers: Collection[ObjectRef]) -> Cluster:
     metrics = [f"kube_{_HPA}_(spec_(min|max)_replicas|status_(current_replicas|condition)|(spec|status)_target_metric)"]
     by = ("namespace", _HPA, "metric_name", "metric_target_type", "condition", "status")
     rows = reader.history(reader.objects(metrics, **named(autoscalers, _HPA)), by)
@@ -80,8 +80,8 @@ def read_autoscalers(reader: Reader, autoscalers: Collection[Ref]) -> Cluster:
     return Cluster(autoscalers=tuple(filter(None, found)))
 
 
-def _autoscaler(rows: Sequence[Row]) -> Autoscaler | None:
-    def all_of(suffix: str) -> list[Row]:
+def _autoscaler(rows: Sequence[ExporterSeries]) -> Autoscaler | None:
+    def all_of(suffix: str) -> list[ExporterSeries]:
         return [row for row in rows if row.metric.endswith(suffix)]
 
     if not all_of("max_replicas") or not all_of("current_replicas"):
@@ -112,7 +112,7 @@ def _autoscaler(rows: Sequence[Row]) -> Autoscaler | None:
     )
 
 
-def _grouped(rows: Iterable[Row], kind: str, label: str = "") -> dict[Ref, list[Row]]:
+def _grouped(rows: Iterable[ExporterSeries], kind: str, label: str = "") -> dict[ObjectRef, list[ExporterSeries]]:
     groups = defaultdict(list)
     for row in rows:
         groups[row.ref(kind, label)].append(row)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from investigator.settings import Settings
+    from investigator.domain.settings import Settings
 
 Config = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A YAML settings file. The environment wins over it.")
@@ -19,8 +19,8 @@ REFUSED, BAD_INPUT = 1, 2
 
 def settings_for_masking(file: Path | None) -> "Settings":
     """For a command that masks what it reads. Raises InputError."""
-    from investigator.settings import load_settings
-    from investigator.web.strength import refuse_guessable_masking_key
+    from investigator.domain.settings import load_settings
+    from investigator.server.http.strength import refuse_guessable_masking_key
 
     settings = load_settings(file)
     refuse_guessable_masking_key(settings)

@@ -42,10 +42,10 @@ def fix(
     if incident and github_event:
         context.fail("Choose one of --incident and --github-event.")
     with plain_errors():
-        from investigator.cli.fix import Asked, run_fix
+        from investigator.cli.fix import FixOptions, run_fix
 
         settings = settings_for_masking(config or context.obj)
         settings = settings.model_copy(update={"model": None}) if no_model else settings
         commands = {"setup": setup, "build": build, "test": suite, "security": security, "smoke": smoke}
         given = {name: each for name, each in commands.items() if each is not None}
-        raise typer.Exit(run_fix(Asked(repo, test, good, incident, github_event, given), pr, json, settings))
+        raise typer.Exit(run_fix(FixOptions(repo, test, good, incident, github_event, given), pr, json, settings))

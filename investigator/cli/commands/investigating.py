@@ -58,7 +58,9 @@ def investigate(
         if no_model:
             settings = settings.model_copy(update={"model": None})
         if service is not None or save:
-            settings = settings.with_masking_key()
+            from investigator.infra.db.masking_key import with_installation_key  # A replay needs no database.
+
+            settings = with_installation_key(settings)
         output = Output("json" if json else "markdown" if markdown else "text")
         if service is not None:
             from investigator.cli.live import investigate_live
@@ -130,7 +132,7 @@ def evaluate(
     """Measure how often the reports are right, on labelled recordings."""
     with plain_errors():
         from investigator.cli.evaluate import evaluate_sets
-        from investigator.settings import load_settings
+        from investigator.domain.settings import load_settings
 
         settings = load_settings(config or context.obj)
         left_out = [signal.value for signal in without or ()]
@@ -152,6 +154,6 @@ def export(
         context.fail("--revision goes with --incident.")
     with plain_errors():
         from investigator.cli.export import export_recordings
-        from investigator.settings import load_settings
+        from investigator.domain.settings import load_settings
 
         export_recordings(load_settings(config or context.obj), folder, incident, revision)

@@ -15,7 +15,7 @@ def playbooks_list(context: typer.Context, config: Config = None) -> None:
     """List the playbooks in force."""
     with plain_errors():
         from investigator.cli.playbooks import list_playbooks
-        from investigator.settings import load_settings
+        from investigator.domain.settings import load_settings
 
         list_playbooks(load_settings(config or context.obj))
 
@@ -32,7 +32,7 @@ def playbooks_check(
     """Report each mistake in playbooks, with its file and line."""
     with plain_errors():
         from investigator.cli.playbooks import check_playbooks
-        from investigator.settings import load_settings
+        from investigator.domain.settings import load_settings
 
         raise typer.Exit(check_playbooks(paths or [], load_settings(config or context.obj)))
 

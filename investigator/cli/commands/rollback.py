@@ -10,7 +10,7 @@ import typer
 from investigator.cli.commands.common import REFUSED, Config, plain_errors
 
 if TYPE_CHECKING:
-    from investigator.cli.rollback import Client
+    from investigator.cli.rollback import RollbackClient
 
 app = typer.Typer(help="Decide on the rollbacks that a running service offers.", no_args_is_help=True)
 
@@ -74,9 +74,9 @@ def rollback_reject(
 
 
 @contextmanager
-def _service(config: Path | None, url: str | None) -> Iterator["Client"]:
+def _service(config: Path | None, url: str | None) -> Iterator["RollbackClient"]:
     with plain_errors():
-        from investigator.cli.rollback import Client
-        from investigator.settings import load_settings
+        from investigator.cli.rollback import RollbackClient
+        from investigator.domain.settings import load_settings
 
-        yield Client(load_settings(config), url)
+        yield RollbackClient(load_settings(config), url)

@@ -24,7 +24,7 @@ def serve(
     """Receive alerts from Alertmanager or Grafana, investigate them, and post to Slack."""
     with plain_errors():
         from investigator.cli.serve import run_service
-        from investigator.settings import load_settings
+        from investigator.domain.settings import load_settings
 
         settings = load_settings(config or context.obj)
         run_service(settings.model_copy(update={"shadow": True}) if shadow else settings, host, port, recording)
@@ -50,9 +50,9 @@ def backup(
 ) -> None:
     """Copy the SQLite database, with every recording. The service may be running."""
     with plain_errors():
-        from investigator.settings import load_settings
-        from investigator.store.backup import back_up
-        from investigator.store.database import Database
+        from investigator.domain.settings import load_settings
+        from investigator.infra.db.backup import back_up
+        from investigator.infra.db.database import Database
 
         back_up(Database(load_settings(config or context.obj).database), file)
         print(file)
@@ -66,9 +66,9 @@ def restore(
 ) -> None:
     """Put a backup in the SQLite database's place, and keep the old one beside it. Stop the service first."""
     with plain_errors():
-        from investigator.settings import load_settings
-        from investigator.store import backup
-        from investigator.store.database import Database
+        from investigator.domain.settings import load_settings
+        from investigator.infra.db import backup
+        from investigator.infra.db.database import Database
 
         database = Database(load_settings(config or context.obj).database)
         aside = backup.restore(database, file)

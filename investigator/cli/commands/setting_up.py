@@ -43,12 +43,12 @@ def init(
     if merged and not alertmanager:
         context.fail("--merged goes with --alertmanager.")
     with plain_errors():
-        from investigator.cli.init import Options, run_init
+        from investigator.cli.init import InitOptions, run_init
 
         urls = {"prometheus": prometheus, "jaeger": jaeger, "tempo": tempo, "loki": loki}
         urls |= {"elasticsearch": elasticsearch, "slack": slack_webhook}
         file = config or context.obj or Path("investigator.yaml")
-        run_init(Options(file, urls, shadow, token_file, url, alertmanager, merged, force))
+        run_init(InitOptions(file, urls, shadow, token_file, url, alertmanager, merged, force))
 
 
 Until = Annotated[str, typer.Option(metavar="TIME", help="Up to when.")]
@@ -67,7 +67,7 @@ def doctor(
     with plain_errors():
         from investigator.cli import doctor as command
         from investigator.cli.times import parse_window
-        from investigator.settings import load_settings
+        from investigator.domain.settings import load_settings
 
         answered = command.doctor(load_settings(config or context.obj), parse_window(since, until), json, every_service)
         raise typer.Exit(0 if answered else REFUSED)

@@ -14,11 +14,11 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, Field, model_validator
 
+from connectors.core.config.documents import parse_yaml, validate
 from connectors.core.errors import InputError
-from connectors.core.located import parse_yaml, validate
 from investigator.cli.starter import additions
 from investigator.cli.starter.additions import CATCH_ALL, MATCHERS, NAME, NOT_HEARTBEATS, WEBHOOK_PATH, Webhook
-from investigator.cli.starter.yaml_edits import Document, Edit
+from investigator.cli.starter.yaml_edits import Edit, YamlDocument
 
 
 class _Part(BaseModel):
@@ -72,14 +72,14 @@ class _Config(_Part):
 
 
 @dataclass(frozen=True)
-class Fitted:
+class EditedConfig:
     text: str  # The whole file.
     steps: list[str] = field(default_factory=list)  # The same by hand. Empty if it sends to the service already.
     notes: list[str] = field(default_factory=list)
     has_new_keys: bool = False
 
 
-def fit(text: str, file: Path, webhook: Webhook) -> Fitted:
+def fit(text: str, file: Path, webhook: Webhook) -> EditedConfig:
     """Raises InputError."""
     before = parse_yaml(text, file)
     if not isinstance(before, dict) or "route" not in before:
@@ -89,13 +89,13 @@ def fit(text: str, file: Path, webhook: Webhook) -> Fitted:
     ours = {each.name: found for each in config.receivers if (found := each.webhook_to(webhook.url))}
     notes = [note for name, found in ours.items() for note in _differences(name, found, webhook)]
     if routed := next((name for name in config.route.receivers() if name in ours), None):
-        return Fitted(text, notes=[*_already_there(config.route, routed), *notes])
+        return EditedConfig(text, notes=[*_already_there(config.route, routed), *notes])
 
     name = next(iter(ours), None) or _free_name(config)
     receiver = None if ours else additions.receiver(name, webhook)
     nested_from = _nested_from(config.route.routes)
     try:
-        document = Document(text)
+        document = YamlDocument(text)
         edits = list(_edits(document, additions.route(name), nested_from, receiver))
         merged = document.edited(edits)
         is_right = parse_yaml(merged, file) == _expected(before, additions.route(name), nested_from, receiver)
@@ -103,7 +103,7 @@ def fit(text: str, file: Path, webhook: Webhook) -> Fitted:
         is_right = False
     if not is_right:
         raise InputError.at(file, None, "its layout cannot be edited safely; leave it out to get a form for any file")
-    return Fitted(merged, list(document.in_words(edits)), notes, has_new_keys=nested_from is not None)
+    return EditedConfig(merged, list(document.in_words(edits)), notes, has_new_keys=nested_from is not None)
 
 
 def _nested_from(routes: Sequence[_Route]) -> int | None:
@@ -116,7 +116,7 @@ def _nested_from(routes: Sequence[_Route]) -> int | None:
     return next((index for index, route in enumerate(routes) if route.continues), len(routes))
 
 
-def _edits(document: Document, route: str, nested_from: int | None, receiver: str | None) -> Iterator[Edit]:
+def _edits(document: YamlDocument, route: str, nested_from: int | None, receiver: str | None) -> Iterator[Edit]:
     root, receivers = document.entry(document.root, "route"), document.entry(document.root, "receivers")
     if not (root and isinstance(root[1], yaml.MappingNode) and root[1].value and receivers and _items(receivers[1])):
         raise InputError("they come from an alias or a merge")

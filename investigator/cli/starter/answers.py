@@ -8,7 +8,7 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from connectors.core.errors import InputError, first_problem
-from connectors.core.http import BaseUrl, check_url
+from connectors.core.http.settings import BaseUrl, check_url
 from investigator.cli.output import print_error
 from investigator.cli.starter.settings_file import SECTIONS, SLACK, Section
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from connectors.core.config.documents import decode_text
 from connectors.core.errors import InputError
-from connectors.core.located import decode_text
-from connectors.core.private_files import make_private_folder, write_private
+from connectors.core.system.private_files import make_private_folder, write_private
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class _Positions(yaml.SafeLoader):
         return yaml.ScalarNode("alias", alias.anchor, alias.start_mark, alias.end_mark)
 
 
-class Document:
+class YamlDocument:
     """Items are given as the YAML of a block list, and take the style and the indentation of where they go."""
 
     def __init__(self, text: str) -> None:

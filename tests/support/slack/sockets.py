@@ -50,13 +50,13 @@ class Sockets:
             "accepts_response_payload": payload.get("type") not in ("block_actions", "event_callback"),
             "payload": payload,
         }
-        return self._exchange(self._last, timeout)
+        return self._client(self._last, timeout)
 
     def redeliver(self, timeout):
         """Returns the envelope's payload and the ack's."""
         assert self._last, "nothing was sent yet"
         self._last = self._last | {"retry_attempt": self._last.get("retry_attempt", 0) + 1, "retry_reason": "timeout"}
-        return self._last["payload"], self._exchange(self._last, timeout)
+        return self._last["payload"], self._client(self._last, timeout)
 
     def drop(self):
         with self._changed:
@@ -72,7 +72,7 @@ class Sockets:
         if self._server:
             self._server.shutdown()
 
-    def _exchange(self, envelope, timeout):
+    def _client(self, envelope, timeout):
         envelope_id = envelope["envelope_id"]
         with self._changed:
             assert self._changed.wait_for(lambda: self.open, 10), "no app is connected"

@@ -1,0 +1,1 @@
+"""Reading settings and other files that people write."""

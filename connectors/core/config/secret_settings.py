@@ -1,0 +1,70 @@
+"""Settings that take a secret either inline, as `NAME`, or from a file, as `NAME_file`."""
+
+from typing import Any
+
+from pydantic import BaseModel, ModelWrapValidatorHandler, TypeAdapter, ValidationError, model_validator
+from pydantic_core import InitErrorDetails
+
+from connectors.core.config.secrets import SecretFile, read_secret
+from connectors.core.config.spelling import fields_of, type_at
+from connectors.core.errors import first_problem
+
+_FILE = TypeAdapter(SecretFile)
+_HEADERS = ("headers", "header_files")
+
+
+def secrets_from_files() -> Any:
+    """A model's validator. It fills each field that has a `_file` twin from that file, once, as the model is made."""
+    validator: Any = classmethod(_with_files_read)
+    return model_validator(mode="wrap")(validator)
+
+
+def without_overridden(values: Any, winners: Any, annotation: Any) -> Any:
+    """`values` less each secret that `winners` sets in the other form. A merge by name would keep both forms."""
+    if not (isinstance(values, dict) and isinstance(winners, dict)):
+        return values
+    fields = fields_of(annotation)
+    won = {name.removesuffix("_file") for name in fields if winners.get(name) is not None}
+    twins = {each for name in won if {name, f"{name}_file"} <= fields.keys() for each in (name, f"{name}_file")}
+    kept = {
+        name: without_overridden(value, winners.get(name), type_at(annotation, name))
+        for name, value in values.items()
+        if name not in twins
+    }
+    return kept | _headers_left(kept, winners) if fields.keys() >= set(_HEADERS) else kept
+
+
+def _headers_left(values: dict[str, Any], winners: dict[str, Any]) -> dict[str, Any]:
+    won = {name.lower() for form in _HEADERS if isinstance(winners.get(form), dict) for name in winners[form]}
+    return {
+        form: {name: value for name, value in values[form].items() if str(name).lower() not in won}
+        for form in _HEADERS
+        if isinstance(values.get(form), dict)
+    }
+
+
+def _with_files_read(model: type[BaseModel], values: Any, validate: ModelWrapValidatorHandler[BaseModel]) -> BaseModel:
+    if not isinstance(values, dict):
+        return validate(values)
+    read = {}
+    for name in model.model_fields:
+        if f"{name}_file" not in model.model_fields or values.get(f"{name}_file") is None:
+            continue
+        if values.get(name) is not None:
+            raise _blame_file(name, f"set either {name} or {name}_file, not both")
+        try:
+            read[name] = read_secret(_FILE.validate_python(values[f"{name}_file"]))
+        except ValidationError as error:
+            raise _blame_file(name, first_problem(error)[1]) from None
+    try:
+        return validate(values | read)
+    except ValidationError as error:
+        location, cause = first_problem(error)
+        if location and location[0] in read:
+            raise _blame_file(str(location[0]), f"its content is wrong: {cause}") from None
+        raise
+
+
+def _blame_file(name: str, cause: str) -> ValidationError:
+    problem = InitErrorDetails(type="value_error", loc=(f"{name}_file",), input=None, ctx={"error": ValueError(cause)})
+    return ValidationError.from_exception_data("settings", [problem], hide_input=True)

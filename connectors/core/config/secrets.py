@@ -1,0 +1,30 @@
+"""Secrets kept in files, as Kubernetes and Docker mount them."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, SecretStr
+
+from connectors.core.config.documents import decode_text
+from connectors.core.errors import InputError
+
+
+def read_secret(path: Path) -> SecretStr:
+    """Without the line break that an editor adds. Raises ValueError."""
+    try:
+        text = decode_text(path.read_bytes(), path).strip("\r\n")
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}") from None
+    except InputError:
+        raise ValueError("is not UTF-8 text") from None
+    if not text.strip():
+        raise ValueError("is an empty file")
+    return SecretStr(text)
+
+
+def _holds_secret(path: Path) -> Path:
+    read_secret(path)
+    return path.absolute()
+
+
+SecretFile = Annotated[Path, AfterValidator(_holds_secret)]

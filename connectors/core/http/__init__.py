@@ -1,0 +1,1 @@
+"""The one HTTP policy: settings, deadlines, size limits, retries and redirects."""

@@ -1,0 +1,84 @@
+"""One HTTP request to a source, with the reply capped as it arrives."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+
+import httpx
+
+from connectors.core.errors import SourceError
+from connectors.core.http.interceptor import HttpRequest, HttpResponse, through_interceptor
+from connectors.core.http.redirects import Redirected, location_of, redirect_reason
+from connectors.core.http.settings import HttpSettings
+from connectors.core.http.transport import Transport
+
+_GZIP, _PIECE = 16 + zlib.MAX_WBITS, 2**20
+
+
+def _read_capped(chunks: Iterable[bytes], settings: HttpSettings) -> bytes:
+    """Raises SourceError, and reads no further, once the reply is over the limit."""
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > settings.max_reply_bytes:
+            raise SourceError(f"sent more than {settings.max_reply_megabytes:g} MB for one query (max_reply_megabytes)")
+    return bytes(body)
+
+
+def _unpacked(reply: httpx.Response) -> Iterator[bytes]:
+    """A piece at a time. httpx would unpack all that one read brought, and a few kilobytes can hold a gigabyte."""
+    encoding = reply.headers.get("Content-Encoding", "").strip().lower()
+    if encoding in ("", "identity"):
+        yield from reply.iter_raw()
+        return
+    if encoding != "gzip":
+        raise SourceError(f"packed its reply as {encoding[:30]}, though only gzip was asked for")
+    unpacker = zlib.decompressobj(_GZIP)
+    try:
+        for packed in reply.iter_raw():
+            rest = packed
+            while rest:
+                unpacker = zlib.decompressobj(_GZIP) if unpacker.eof else unpacker
+                yield unpacker.decompress(rest, _PIECE)
+                rest = unpacker.unused_data if unpacker.eof else unpacker.unconsumed_tail
+        yield unpacker.flush()
+    except zlib.error:
+        raise SourceError("sent a reply that could not be unpacked") from None
+
+
+class HttpClient:
+    def __init__(self, settings: HttpSettings, setting: str = "its url") -> None:
+        """`setting` names the one that holds the address, for messages."""
+        self._settings, self._setting = settings, setting
+        self._transport = Transport(settings.ssl_context)
+
+    def get(self, target: str, headers: Mapping[str, str] | None = None) -> HttpResponse:
+        return self.send("GET", target, None, headers or {})
+
+    def send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
+        """`target` is a path and query below the base URL. Raises SourceError for a redirect, or if no reply came."""
+        request = HttpRequest(self._settings.base_url, method, target, body, tuple(headers.items()))
+        return through_interceptor(request, lambda: self.send_directly(method, target, body, headers))
+
+    def send_directly(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
+        settings, signed = self._settings, httpx.Headers(headers)
+        signed.update({"Accept-Encoding": "gzip"} | settings.request_headers())
+        target = target and f"/{target.lstrip('/')}"  # So that no target can change the host.
+
+        def read(reply: httpx.Response) -> HttpResponse:
+            if location := location_of(reply.status_code, reply.headers):
+                reason = redirect_reason(reply.status_code, location, settings.base_url, target, self._setting)
+                raise Redirected(settings.without_credentials(reason), location)
+            return HttpResponse(reply.status_code, _read_capped(_unpacked(reply), settings), reply.headers)
+
+        try:
+            return self._transport.send(
+                method, settings.base_url + target, body, signed, settings.timeout_seconds, read
+            )
+        except TimeoutError:
+            raise SourceError.timed_out(settings.timeout_seconds) from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise SourceError.unreachable(error) from None
+
+    def close(self) -> None:
+        """It ends the requests that are under way, too."""
+        self._transport.close()

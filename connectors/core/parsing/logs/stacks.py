@@ -1,0 +1,138 @@
+"""Stack traces of Java, .NET, Node, Python and Go.
+
+Each line is given a letter for its role, and a trace is a pattern over those letters.
+"""
+
+import re
+from dataclasses import dataclass
+
+from connectors.core.parsing.logs.line import LogRow
+from connectors.core.parsing.logs.maskable import announces_secret
+
+# Patterns see only this much of a line, which bounds their cost.
+_HEAD = 400
+_NAME = r"[A-Za-z_][0-9A-Za-z_.$+`]*"
+_THROWABLE = r"(?:[A-Za-z_][0-9A-Za-z_.$+]*(?:Exception|Error|Throwable))(?:\$[0-9A-Za-z_$]+)?"
+_CODE = r"(?: \[[0-9A-Za-z_]+\]| \([0-9A-Fa-fx]+\))?"
+_UNCAUGHT = r'Exception in thread "[^"]*" |Unhandled [eE]xception[.:] |Uncaught '
+_CAUSED = r"Caused by: |---> |\[cause\]: "
+
+# Roles that only a trace has. Shippers often trim indentation, so none depends on it. Polars reads these too.
+_SURE = {
+    "a": r"at (?:[^ (]+\(|[^(]+ \((?:.*:[0-9]+|<anonymous>|native|index [0-9]+)\)"
+    r"|(?:async )?[^ ]+:[0-9]+:[0-9]+(?: \{)?$)",
+    "m": r"\.\.\. [0-9]+ (?:more|common frames|lines matching)|--- End of (?:inner exception|stack trace)",
+    "c": rf"(?:{_CAUSED}|Suppressed: ){_NAME}{_CODE}(?::|$)",
+    "T": r"Traceback \(most recent call last\):",
+    "f": r'File "[^"]+", line [0-9]+',
+    "h": r"During handling of the above exception|The above exception was the direct cause",
+    "p": r"panic: |fatal error: ",
+    "g": r"goroutine [0-9]+ [^\[]*\[.*\]:$",
+    "o": r"[^ ]+\.(?:go|s):[0-9]+(?: \+0x[0-9a-f]+.*)?$",
+    "N": r"(?:[0-9][0-9TZ:.,/+ -]* )?(?:trce|dbug|info|warn|fail|crit): [^ ]+\[[0-9]+\]$",  # .NET's console logger
+    "U": rf"(?:{_UNCAUGHT}){_NAME}{_CODE}(?::|$)",
+    "X": rf"{_THROWABLE}{_CODE}(?:: |:?$)",
+}
+_LIKELY = {
+    "Y": rf"(?:Error|Exception|(?:[a-z_][0-9a-z_]*\.)+[A-Z][0-9A-Za-z_$]*){_CODE}(?:: |:?$)",  # With frames, an X.
+    "u": r"created by [^ ]+|panic\(|[0-9A-Za-z_./-]+\.(?:\(\*?[^ ()]+\)\.)?[^ ()]+\((?:[0-9a-fx{}?, _]|\.\.\.)*\)$",
+    "x": r"[A-Z][0-9A-Za-z_]*[a-z](?:: |$)",  # Python's StopIteration, or any capitalised word.
+    "z": r"\}$",
+    "_": r"$",
+}
+TRACE_ROLES = "".join(_SURE)
+TRACE_LINE = rf"^[ \t]*(?:{'|'.join(_SURE.values())})"
+_ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in (_SURE | _LIKELY).items()))
+
+# Further roles: `i` is indented, `t` is other text, `E` is a log entry that a trace may follow, and `e` any other.
+# `w` is text that its shipper called a warning or worse, as some do all of stderr, so it may be an `E` or a `t`.
+_PROSE = "[itwxu_]"
+_FRAMES = rf"[amc](?:e{{0,3}}[amc]|(?<=c){_PROSE}{{1,12}}[am]|(?<=a)[itw]{{1,12}}c)*+(?:[itwx]{{0,30}}z)*+"
+_BLOCK = r"[Tf](?:[itwuxez]{0,8}f)*+(?:[itwue_z]{0,12}[XY]|[itwu]{0,12}x|i*+)"
+_PYTHON = rf"(?:{_BLOCK}|[XYx](?=_*h)|(?=h))(?:{_PROSE}{{0,8}}h_*+(?:{_BLOCK})?)*+"
+_GO = r"(?:p[pitw_]{0,4}(?=g))?(?:g|[utw]?o)(?:e{0,3}[utw]{0,8}o|_?g)*+u?"
+_TRACE = rf"(?:[XY]{_PROSE}{{0,12}})?{_FRAMES}|{_PYTHON}|(?!p){_GO}|X"
+# A crash belongs to no entry before it.
+RECORD = re.compile(
+    rf"N(?:[iXYamc]++|[twx](?:{_TRACE})?)?|(?:[Ew][i_]{{0,3}}|i(?=X))?(?:{_TRACE})"
+    rf"|U(?:{_PROSE}{{0,12}}{_FRAMES})?|{_GO}|p"
+)
+
+_HEADLINE = re.compile(rf"(?:{_UNCAUGHT}|{_CAUSED})?(?P<type>{_NAME}|fatal error){_CODE}(?:: ?(?P<message>.*)|$)")
+_WITHIN = re.compile(rf"(?<![\w.$])(?P<type>{_THROWABLE}|Error|panic)(?: serving \S+)?{_CODE}: (?P<message>.*)")
+
+
+@dataclass(frozen=True)
+class ParsedException:
+    type: str = ""
+    message: str = ""
+    stack_trace: str = ""
+
+    @property
+    def headline(self) -> str:
+        message = self.message.strip().partition("\n")[0]
+        return message if message.startswith(self.type) else ": ".join(filter(None, (self.type, message)))
+
+
+def role_of(text: str) -> str:
+    found = _ROLE.match(text[:_HEAD].strip())
+    role = (found and found.lastgroup) or "t"
+    return "i" if role in "txu" and text[0] in " \t" else role
+
+
+def thrown_in(text: str) -> ParsedException | None:
+    """The exception that a text reports, as far as it was not cut off."""
+    lines = text.split("\n")
+    roles = "".join(map(role_of, lines))
+    first = re.search("[amcTfhpgoUX]", roles)
+    if first is None:
+        return None
+    start = first.start()
+    before = lines[start - 1][: 4 * _HEAD] if start else ""
+    if python := list(re.finditer(_BLOCK, roles)):
+        last = python[-1].end() - 1  # Python names the exception last.
+        named = _HEADLINE.match(lines[last].strip()) if roles[last] in "XYx" else None
+    elif roles[start] in "cpUX":
+        named = _HEADLINE.match(lines[start].strip())
+    elif (weak := roles.rfind("Y", 0, start)) >= 0:
+        start, named = weak, _HEADLINE.match(lines[weak].strip())
+    elif (named := _WITHIN.search(before)) or (before and roles[start] == "o"):
+        start -= 1  # The line before names the exception, or the function of Go's first frame.
+    elif (cause := roles.find("c")) >= 0:
+        named = _HEADLINE.match(lines[cause].strip())
+    name, message = (named["type"], named["message"] or "") if named else ("", "")
+    if message and announces_secret(name):
+        message = f"{name}: {message}"
+    has_frames = any(role in roles for role in "amTfgo")
+    return ParsedException(name, message, "\n".join(lines[start:]) if has_frames else "")
+
+
+def lift_exception(line: LogRow, thrown: ParsedException) -> None:
+    for key, value in (("type", thrown.type), ("message", thrown.message), ("stacktrace", thrown.stack_trace)):
+        if value:
+            line.attributes.setdefault(f"exception.{key}", value)
+
+
+def told_with(message: str, error: str) -> str:
+    """A message with an error on its first line, which is what gets quoted and searched for a callee."""
+    first, newline, rest = message.partition("\n")
+    if error in first:
+        return message
+    if not first.strip() or first in error:
+        return error + newline + rest
+    first = first.rstrip(": ")
+    return first + (" - " if announces_secret(first) else ": ") + error + newline + rest
+
+
+def read_stack(line: LogRow) -> None:
+    """Lifts the exception out of a line's text."""
+    first, _, rest = line.body.partition("\n")
+    role, thrown = role_of(first), thrown_in(line.body)
+    if role == "N" and rest:
+        line.body = f"{first} {rest.lstrip()}"
+    if thrown:
+        lift_exception(line, thrown)
+        if role in "amTfhgoiu" and thrown.headline:
+            line.body = f"{thrown.headline}\n{line.body}"
+        elif role not in "cpUXY" and (thrown.message or thrown.type) not in first:
+            line.body = told_with(line.body, thrown.headline)

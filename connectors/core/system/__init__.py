@@ -1,0 +1,1 @@
+"""Private files, and ending processes."""

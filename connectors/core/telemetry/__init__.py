@@ -1,0 +1,1 @@
+"""The data model: identities, tables, changes, a cluster's state, and queries."""

@@ -1,0 +1,1 @@
+"""From an alert to a report: gather, detect, reason, probe and conclude."""

@@ -1,0 +1,135 @@
+"""An assessment as a report."""
+
+from collections.abc import Iterator, Sequence
+
+from investigator.analysis.conclude.actions import actions_for, escalation, with_cluster
+from investigator.analysis.conclude.all_clear import unmeasured
+from investigator.analysis.conclude.causes import cause_of, worth_listing
+from investigator.analysis.conclude.changes import MAX_LISTED, nearby
+from investigator.analysis.conclude.citations import Citations
+from investigator.analysis.conclude.gaps import other_gaps, telling_gaps
+from investigator.analysis.conclude.outcome import Outcome
+from investigator.analysis.conclude.steps import probe_steps
+from investigator.analysis.conclude.summary import summarize, worst_symptom
+from investigator.analysis.conclude.surroundings import events_near, expression_of, subjects_of
+from investigator.analysis.conclude.tree import TreeBuilder
+from investigator.analysis.reason.assessment import Assessment
+from investigator.analysis.reason.suspects import Suspect
+from investigator.domain import wording
+from investigator.domain.finding import STATES
+from investigator.domain.guidance import is_meant
+from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Link, Report, Verdict
+
+_CHECK_THE_RULE = "If an alert fired, check its rule: it may be too sensitive, or watch something that we do not."
+
+
+def build_report(name: str, outcome: Outcome) -> Report:
+    manifest, assessment = outcome.manifest, outcome.assessment
+    problem, threshold = manifest.problem, manifest.settings.confidence_threshold
+    citations = Citations(problem, manifest.queries, manifest.probes)
+    blind = [*telling_gaps(outcome), *outcome.failures]
+    if problem.is_of_objects and not any(each.check in STATES for each in outcome.findings):
+        blind += [each for each in manifest.gaps if each.source == "kubernetes"]
+    unseen = unmeasured(outcome)
+    verdict = _verdict(outcome, [*blind, *unseen])
+    if verdict == "inconclusive" and not assessment.anything_wrong:
+        blind += unseen  # Once something is found, no one needs to be told why there is no all-clear.
+
+    suspects = [] if verdict == "no_anomaly" else worth_listing(assessment)
+    causes = [cause_of(outcome.diagnosis(suspect), citations) for suspect in suspects]
+    path = path_to_the_alert(assessment) if causes and causes[0].confidence >= WORTH_NAMING else []
+    chain = list(_chain(path, causes, citations))
+    tree = TreeBuilder(outcome, citations)
+    hypotheses = tree.build(path)
+    probes = list(probe_steps(outcome, citations, tree.places))
+    changes = nearby(
+        outcome.changes,
+        outcome.verdicts,
+        outcome.changes_elsewhere,
+        assessment,
+        problem,
+        explained=verdict == "root_cause",
+    )
+
+    expression, events = expression_of(outcome, citations), events_near(outcome, explained=verdict == "root_cause")
+
+    actions = [
+        action
+        for cause, suspect in zip(causes, suspects, strict=True)
+        if cause.confidence >= threshold
+        for action in actions_for(cause, outcome.diagnosis(suspect), outcome)
+    ]
+    if verdict == "inconclusive":
+        actions = list(escalation(causes, outcome, hypotheses, changes, events))
+    elif verdict == "no_anomaly":
+        actions = [Action(type="check", description=_CHECK_THE_RULE)]
+    summary = summarize(verdict, outcome, causes, blind, actions)
+    if problem.runbook_url:
+        actions.append(Action(type="runbook", description=f"Runbook: {wording.one_line(problem.runbook_url, 400)}"))
+    gaps = list(dict.fromkeys([*blind, *other_gaps(outcome), *manifest.gaps]))
+    if manifest.out_of_time_after_rounds is not None:
+        gaps.append(Gap(source="probes", reason=f"stopped at the time limit of {manifest.settings.probe_seconds:g} s"))
+    for named in (*problem.hints.rule_out, *problem.hints.look_at):
+        if not any(is_meant(named, each.identity) for each in assessment.suspects):
+            gaps.append(
+                Gap(source="hint", reason=f"nothing was measured under the name {wording.one_line(str(named))}")
+            )
+    if changes[MAX_LISTED:]:
+        gaps.append(Gap(source="changes", reason=f"{len(changes) - MAX_LISTED} more, farther off, are not listed"))
+    return Report(
+        recording=name,
+        verdict=verdict,
+        title=problem.title,
+        fired_at=problem.fired_at,
+        summary=summary,
+        subjects=subjects_of(problem),
+        expression=expression,
+        causes=causes,
+        chain=chain,
+        hypotheses=hypotheses,
+        evidence=with_cluster(citations.evidence, outcome),
+        probes=probes,
+        changes=changes[:MAX_LISTED],
+        events=events,
+        actions=actions,
+        gaps=gaps,
+    )
+
+
+def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
+    assessment, rule = outcome.assessment, outcome.manifest.problem.rule
+    best = max((suspect.confidence for suspect in assessment.candidates), default=0)
+    if round(best, 3) >= outcome.manifest.settings.confidence_threshold:
+        return "root_cause"
+    if assessment.anything_wrong or blind or (rule and rule.holds):
+        return "inconclusive"
+    return "no_anomaly"
+
+
+def path_to_the_alert(assessment: Assessment) -> list[Suspect]:
+    """The services from the leading cause up to the nearest alerting one."""
+    cause, graph = assessment.candidates[0], assessment.graph
+    suffering = {finding.subject for finding in cause.explains} | {cause.identity, *assessment.subjects}
+    for routes in (graph.among(suffering), graph):
+        paths = [path[::-1] for subject in assessment.subjects if (path := routes.path(subject, cause.identity))]
+        paths += [path for subject in assessment.subjects if (path := routes.path(cause.identity, subject))]
+        if paths:
+            return [assessment.suspect(identity) or Suspect(identity) for identity in min(paths, key=len)]
+    return [cause]
+
+
+def _chain(path: Sequence[Suspect], causes: Sequence[Cause], citations: Citations) -> Iterator[Link]:
+    for index, suspect in enumerate(path):
+        name = suspect.identity.name
+        if index == 0:
+            first = next(each for each in citations.evidence if each.id == causes[0].evidence[0])
+            yield Link(service=name, description=first.summary, evidence=[first.id])
+            continue
+        explained = (each for each in path[0].explains if each.subject == suspect.identity)
+        if symptom := worst_symptom(suspect, path[0]) or next(explained, None):
+            yield Link(
+                service=name, description=wording.one_line(symptom.summary, 400), evidence=citations.cite([symptom])
+            )
+        else:
+            text = f"{suspect.identity} is next on the call path, though no effect on it was measured"
+            yield Link(service=name, description=wording.one_line(text, 400), evidence=[])

@@ -1,0 +1,97 @@
+"""The suspects that a report lists, each in a few sentences."""
+
+from collections.abc import Sequence
+
+from investigator.analysis.conclude.citations import Citations
+from investigator.analysis.conclude.kinds import claim_of
+from investigator.analysis.conclude.tree import supporting
+from investigator.analysis.reason.assessment import Assessment
+from investigator.analysis.reason.branches import Branch
+from investigator.analysis.reason.diagnosis import Diagnosis
+from investigator.analysis.reason.suspects import Suspect
+from investigator.analysis.reason.weights import NOTABLE_LOG_ODDS, WEIGHTS, Tie
+from investigator.domain import wording
+from investigator.domain.finding import SHARED, STATES, FindingType
+from investigator.domain.odds import MAX_CONFIDENCE
+from investigator.domain.placeholders import names_in
+from investigator.domain.report import SURE_OF_KIND, Cause
+
+_MAX_CAUSES = 5
+_MAX_CITED = 6
+_MANY_DETAILS = 3
+_NO_RIVAL = 0.01
+
+
+def worth_listing(assessment: Assessment) -> list[Suspect]:
+    """A cluster offers suspects without end. Those with no chance would only read as blame."""
+
+    def is_of_the_cluster(suspect: Suspect) -> bool:
+        return suspect.tie != Tie.FIRM or any(
+            weighted.finding.check in (*STATES, *SHARED) for weighted in suspect.main_findings
+        )
+
+    def is_listed(rival: Suspect) -> bool:
+        on_its_own = rival.evidence >= NOTABLE_LOG_ODDS and not rival.weighted_findings[0].explained_by
+        plain = not is_of_the_cluster(rival) and (on_its_own or not is_of_the_cluster(candidates[0]))
+        return rival.confidence >= _NO_RIVAL or plain
+
+    candidates = assessment.candidates
+    return [*candidates[:1], *filter(is_listed, candidates[1:])][:_MAX_CAUSES]
+
+
+def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
+    suspect, mechanism, answers = diagnosis.suspect, diagnosis.mechanisms[0], diagnosis.answers
+    support = supporting(suspect)
+    # Open with the finding that best shows the mechanism, then the one that does most to make it a suspect.
+    measured = [each for each in (*mechanism.support, *support) if each.check != FindingType.PLAYBOOK] or support
+    leads = list(dict.fromkeys([measured[0], next((each for each in support if each in measured), support[0])]))
+    if stated := next((each for each in support if each.check in STATES), None):
+        leads = [stated]  # It holds the cluster's own words, and all else is their echo.
+    elif WEIGHTS[leads[0].check].view == WEIGHTS[leads[-1].check].view:
+        leads = leads[:1]
+    facts = ". ".join(finding.summary for finding in leads)
+    identity = suspect.identity
+    instance = next((finding.instance for finding in (*leads, *support) if finding.instance and not stated), None)
+    alone = f", on the instance {instance} alone" if instance and instance not in facts else ""
+    if stated:
+        answers = [each for each in answers if not (each.kind and each.playbook_hypothesis.alongside)]
+    details = _details(answers)
+    claim = claim_of(mechanism.kind, mechanism.share, suspect)
+    # The line is read at night. A claim that says more takes the place of one that says less.
+    replaced = (
+        answers and answers[0].kind and not answers[0].playbook_hypothesis.alongside and str(identity) in details[0]
+    )
+    if details and (mechanism.kind == "unknown" or mechanism.share < SURE_OF_KIND):
+        claim = f"The trouble begins in {identity}"
+    opening, *rest = details if replaced else [claim, *details]
+    # The cluster's own words are never left out, and come before what is only said beside the mechanism.
+    asides = {each.claim for each in diagnosis.branches if not each.kind}
+    rest = (
+        sorted([*rest, facts], key=asides.__contains__) if stated else [*rest, *[facts] * (len(rest) < _MANY_DETAILS)]
+    )
+    return Cause(
+        service=identity.name,
+        namespace=identity.namespace or None,
+        cluster=identity.cluster or None,
+        instance=instance,
+        kind=mechanism.kind,
+        confidence=round(suspect.confidence, 3),
+        score=round(suspect.score, 3),
+        from_feedback=round(suspect.adjustment, 3),
+        group=suspect.group,
+        kind_confidence=round(min(mechanism.share, MAX_CONFIDENCE), 3),
+        summary=wording.one_line(". ".join([f"{opening}{alone}", *rest]), 650),
+        details=details,
+        evidence=citations.cite([*leads, *(each.support[0] for each in answers), *support[:_MAX_CITED]]),
+        onset=suspect.onset,
+    )
+
+
+def _details(answers: Sequence[Branch]) -> list[str]:
+    """A claim that names only what an earlier one did is left out."""
+    told: list[str] = []
+    for branch in answers:
+        named = [branch.facts.get(name) for name in names_in(branch.playbook_hypothesis.claim) if name != "service"]
+        if not named or not all(value and value in " ".join(told) for value in named):
+            told.append(wording.one_line(branch.claim, 250))
+    return told

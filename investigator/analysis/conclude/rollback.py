@@ -1,0 +1,158 @@
+"""The rollback of a change that explains the cause."""
+
+import re
+from collections.abc import Sequence
+
+from connectors.core.telemetry.changes import Change, ConfigMapEdit
+from connectors.kubernetes.target import RollbackTarget
+from investigator.analysis.conclude.kubectl import Destination, kubectl
+from investigator.analysis.conclude.outcome import Outcome
+from investigator.domain import wording
+from investigator.domain.change_verdict import ChangeVerdict, is_first_revision, name_of
+from investigator.domain.environment import environment_names, same_environment
+from investigator.domain.location import unnamed_api
+from investigator.domain.placeholders import PLAIN, fill_command
+from investigator.domain.problem import Problem
+from investigator.domain.report import Action, Cause
+
+_SPEAKS_OF_MIGRATION = re.compile(
+    r"(?<!no )\b(migrat|backfill|schema change|(alter|drop) (table|column))", re.IGNORECASE
+)
+_MIGRATION = "Careful: a rollback will not undo the data migration. Check first that the old version can use the data."
+
+
+def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outcome) -> Action | None:
+    verdict = next((each for each in verdicts if each.role == "began"), None)
+    if verdict is None or is_first_revision(verdict.change):
+        return None
+    change, rollout = verdict.change, verdict.change.rollout
+    placed = (other.change for other in verdicts if other.role_if_confirmed is None)
+    others = [other for other in placed if other.subject.may_be(change.subject) and _beside(other, change)]
+    later = [each for each in others if each.time > change.time]
+    replacing = [each for each in later if _replaces(each, change)]
+    if (last := [each for each in replacing if each.type == change.type][-1:]) and _undoes(last[0], change):
+        done = f"It was rolled back at {last[0].time:%H:%M:%S} UTC already. Check that the symptom is gone."
+        return Action(type="check", service=cause.service, description=done)
+    moved_on = bool(replacing) or bool(rollout and not rollout.is_current)
+    is_undoing = bool(rollout and rollout.restores) or any(
+        each.time < change.time and _undoes(change, each) for each in others
+    )
+
+    to = change.previous_version if change.type == "deploy" or not rollout else None
+    destination = _destination(cause, change, outcome)
+    text, command = _how(change, to, outcome.manifest.settings.rollback_command, moved_on, destination)
+    if environments := environment_names([change.environment]) or _alerts_environments(cause, outcome):
+        text += f" This is for {environments}."
+    if rollout and change.config_map and not change.came_through:
+        text += f" That does not restore ConfigMap {change.config_map.name}, which the release may have changed too."
+    if is_undoing:
+        text += " This change was itself a rollback, so first find out why it was made."
+    if moved_on:
+        text += " The service has been changed again since, and that may be undone too."
+    migrated = any(each.migration or _SPEAKS_OF_MIGRATION.search(each.description or "") for each in (change, *later))
+    is_unnamed = rollout and not rollout.cluster and change.cluster
+    doubt = verdict.doubt or (unnamed_api([change.cluster]) if is_unnamed else None)
+    warnings = (doubt and f"Check the place first: {doubt}.", migrated and _MIGRATION)
+    action = Action(
+        type="rollback",
+        service=cause.service,
+        description=text,
+        command=command,
+        to_version=to,
+        confidence=round(cause.confidence * verdict.chance, 3),
+        warning=" ".join(warning for warning in warnings if warning) or None,
+        doubt=doubt,
+        target=None if moved_on or is_undoing or doubt else _target(change, outcome.manifest.problem),
+    )
+    return destination.action(action)
+
+
+def change_to_confirm(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outcome) -> Action | None:
+    """For a change that would have the blame, if it were known to be in the alert's place. Its command only reads."""
+    doubted = [verdict for verdict in verdicts if verdict.role_if_confirmed == "began"]
+    if not (doubted := [verdict for verdict in doubted if not is_first_revision(verdict.change)]):
+        return None
+    change, rollout = doubted[-1].change, doubted[-1].change.rollout
+    action = Action(
+        type="check",
+        service=cause.service,
+        description=f"Check {name_of(change)} before you undo it: {doubted[-1].reason}.",
+        command=rollout and kubectl("rollout history", rollout.kind.lower(), rollout.workload, rollout.namespace),
+    )
+    return _destination(cause, change, outcome).action(action)
+
+
+def _destination(cause: Cause, change: Change, outcome: Outcome) -> Destination:
+    candidates = filter(change.subject.may_be, outcome.locate(cause.identity).candidates)
+    return Destination.of(map(change.subject.within, candidates), outcome.manifest.settings.kubectl_contexts)
+
+
+def _alerts_environments(cause: Cause, outcome: Outcome) -> str:
+    return environment_names(outcome.locate(cause.identity).environments)
+
+
+def _beside(one: Change, other: Change) -> bool:
+    return not one.environment or not other.environment or same_environment(one.environment, other.environment)
+
+
+def _replaces(later: Change, change: Change) -> bool:
+    """A ConfigMap and a pod template are each put back without the other."""
+    if later.edit or change.edit:
+        return bool(later.edit and change.edit and later.edit.name == change.edit.name)
+    return later.type in (change.type, "deploy", "config", "restart")
+
+
+def _undoes(change: Change, earlier: Change) -> bool:
+    if change.rollout and earlier.rollout and change.rollout.restores == earlier.rollout.revision - 1:
+        return True
+    went_back = bool(change.version) and change.version == earlier.previous_version != earlier.version
+    return went_back and change.type == earlier.type
+
+
+def _how(
+    change: Change, to: str | None, template: str | None, moved_on: bool, destination: Destination
+) -> tuple[str, str | None]:
+    rollout, deployed = change.rollout, change.type == "deploy"
+    where = f" to {wording.one_line(to, 60)}" if to else ""
+    text = f"Roll {change.subject} back{where}" if deployed else f"Undo {name_of(change)}{where and f', back{where}'}"
+    if tool := change.came_through:
+        keys = f", to put back {_keys_of(change.edit)}" if change.edit else ""
+        text = f"Revert {name_of(change)} in Git{keys}: {tool} would undo a rollback in the cluster."
+        return text, f"git revert {change.commit}" if PLAIN.fullmatch(change.commit or "") else None
+    if edit := change.edit:
+        text = f"Put back {_keys_of(edit)} in ConfigMap {edit.name}, and restart {change.subject} unless it reloads it."
+        return f"{text} Kubernetes keeps no earlier values.", kubectl("edit", "configmap", edit.name, edit.namespace)
+    if rollout and (revision := rollout.previous_revision):
+        place = rollout.kind.lower(), rollout.workload, rollout.namespace
+        return f"{text} (revision {revision}).", kubectl("rollout undo", *place, f"--to-revision={revision}")
+    if deployed and template:
+        facts = {"service": change.service, "version": to, "commit": change.commit, **destination.facts}
+        return f"{text}.", fill_command(template, facts)
+    command = kubectl("rollout undo", "deployment", change.service, change.namespace)
+    if deployed and not moved_on and not rollout and command:
+        return (
+            f"{text}. The command assumes a Kubernetes Deployment of that name, last changed by this deploy.",
+            command,
+        )
+    return f"{text}.", None
+
+
+def _keys_of(edit: ConfigMapEdit) -> str:
+    if len(edit.keys) == 1:
+        return f"the key {edit.keys[0]}"
+    return f"what changed among the keys {wording.listed(edit.keys)}" if edit.keys else "what changed"
+
+
+def _target(change: Change, problem: Problem) -> RollbackTarget | None:
+    rollout = change.rollout
+    if rollout is None or rollout.kind != "Deployment" or change.came_through or not rollout.previous_revision:
+        return None
+    return RollbackTarget(
+        namespace=rollout.namespace,
+        deployment=rollout.workload,
+        uid=rollout.uid,
+        from_revision=rollout.revision,
+        to_revision=rollout.previous_revision,
+        cluster=rollout.cluster,
+        alert_places=tuple(sorted({subject.place for subject in problem.about})),
+    )

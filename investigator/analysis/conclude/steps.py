@@ -1,0 +1,63 @@
+"""Each step of the loop: the probe, its result, and how it moved a confidence."""
+
+from collections.abc import Iterator, Mapping
+
+from investigator.analysis.conclude.citations import Citations
+from investigator.analysis.conclude.outcome import Outcome
+from investigator.analysis.conclude.tree import Place
+from investigator.analysis.reason.branches import Branch
+from investigator.analysis.reason.suspects import Suspect
+from investigator.domain import wording
+from investigator.domain.probe_result import LoopStep
+from investigator.domain.report import ProbeStep
+
+_FAILED = "failed; see the gaps"
+
+
+def probe_steps(outcome: Outcome, citations: Citations, nodes: Mapping[Place, str]) -> Iterator[ProbeStep]:
+    answered = {each.key: each.answered for each in outcome.manifest.probes}
+    for index, step in enumerate(outcome.steps):
+        if step.rule is None:
+            found = sorted(
+                (each for each in outcome.findings if each.probe == step.fetch), key=lambda each: -each.strength
+            )
+            # The probes of a round are asked together, so their effect on the service is one.
+            suspects = [each.suspect(step.subject) for each in outcome.assessments[step.round : step.round + 2]]
+            before, after = (each.confidence if each else 0 for each in suspects)
+            node = nodes.get((step.subject, None))
+        else:
+            found = [step.reading.finding] if step.reading else []
+            node, before, after = _effect(outcome, index, nodes)
+        result = found[0].summary if found else "nothing new" if answered.get(step.fetch or "", True) else _FAILED
+        yield ProbeStep(
+            name=step.name,
+            service=step.subject.name,
+            result=wording.one_line(result, 400),
+            evidence=citations.cite(found[:1]),
+            round=step.round + 1,
+            hypothesis=node,
+            before=round(before, 3),
+            after=round(after, 3),
+        )
+
+
+def _effect(outcome: Outcome, index: int, nodes: Mapping[Place, str]) -> tuple[str | None, float, float]:
+    """On the first hypothesis that asked, with the steps up to this one and with those before it."""
+    step = outcome.steps[index]
+    suspect = outcome.assessments[step.round].suspect(step.subject) or Suspect(step.subject)
+    before, after = (
+        {
+            id(branch.playbook_hypothesis): (branch, confidence)
+            for branch, confidence in diagnosis.reachable(settled_only=False)
+        }
+        for diagnosis in (outcome.diagnoser.diagnose(suspect, outcome.steps[:stop]) for stop in (index, index + 1))
+    )
+    asking = [key for key, (branch, _) in before.items() if _asks(branch, step)]
+    key = next((each for each in asking if (step.subject, each) in nodes), next(iter(asking), None))
+    return (None, 0, 0) if key is None else (nodes.get((step.subject, key)), before[key][1], after[key][1])
+
+
+def _asks(branch: Branch, step: LoopStep) -> bool:
+    return step.rule is not None and any(
+        rule.question == step.rule.question for rule in branch.playbook_hypothesis.probes
+    )

@@ -1,0 +1,176 @@
+"""The five lines: what broke, since when, who is affected, how sure we are, and what to do next."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.conclude.gaps import blackout_in_words
+from investigator.analysis.conclude.outcome import Outcome
+from investigator.analysis.reason.assessment import Assessment
+from investigator.analysis.reason.measured import SYMPTOM_NAMES, clearing
+from investigator.analysis.reason.suspects import Doubt, Suspect
+from investigator.analysis.reason.weights import LEAST_DOUBT, NOTABLE_LOG_ODDS, UNHEALTHY, Tie
+from investigator.domain import wording
+from investigator.domain.finding import STATES, Finding, FindingType
+from investigator.domain.problem import Problem
+from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Summary, Verdict
+
+
+def summarize(
+    verdict: Verdict, outcome: Outcome, causes: Sequence[Cause], blind_spots: Sequence[Gap], actions: Sequence[Action]
+) -> Summary:
+    problem, assessment, course = outcome.manifest.problem, outcome.assessment, outcome.course
+    moved = course.finding.onset if course else None
+    fired = f"{problem.fired_at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    blind = f" We could not see everything: check the gaps in {_sources(blind_spots)}." if blind_spots else ""
+    blind = _overruled(assessment) + blind
+    if verdict == "no_anomaly":
+        return Summary(
+            what=f"Nothing that we can find. {_levels(outcome) or 'What we could measure looks as it did before.'}",
+            since=f"No change around {fired}.",
+            affected="No one more than before, as far as the telemetry shows.",
+            confidence="What the alert watches was measured, and no source that was asked shows a change that matters.",
+            next_step=actions[0].description,
+        )
+    leader = assessment.candidates[0] if causes and causes[0].confidence >= WORTH_NAMING else None
+    if (blackout := outcome.coverage.blackout) and verdict == "inconclusive":
+        return _tidy(
+            what=f"There is a gap in monitoring: {blackout_in_words(blackout)}. That points at no one service.",
+            since=_since(blackout.since, problem.fired_at) or "",
+            affected="Unknown: silence is no sign of health, and these services' alerts cannot be trusted meanwhile.",
+            confidence="Inconclusive: the services may be well, or all down together.",
+            next_step=actions[0].in_full,
+        )
+    if leader is None:
+        further = "else " if _overruled(assessment) else ""
+        holds = " The alert's condition is real." if problem.rule and problem.rule.holds else ""
+        unseen = " ".join(f"{gap.source.capitalize()}: {gap.reason}." for gap in blind_spots[:2])
+        why = (
+            f"We could not see enough to tell. {unseen}"
+            if unseen
+            else f"Nothing {further}stands out enough to be the cause."
+        )
+        return _tidy(
+            what=f"Unknown. {why}{holds}" + (f" {course.finding.summary}." if course else ""),
+            since=_since(moved, problem.fired_at) or f"Unknown. The time in question is {fired}.",
+            affected=_affected(problem, assessment, None),
+            confidence=f"Inconclusive.{blind}",
+            next_step=actions[0].in_full,
+        )
+
+    cause = causes[0]
+    what = f"{cause.summary}."
+    sure = f"{wording.percent(cause.confidence)} that it is {leader.identity}"
+    if cause.kind != "unknown":
+        sure += f", and {wording.percent(cause.kind_confidence)} that the mechanism is {cause.kind}"
+    others = (each for each in causes[1:3] if each.group == cause.group or verdict == "inconclusive")
+    rivals = [f"{each.service} ({wording.percent(each.confidence)})" for each in others if each.confidence >= 0.1]
+    if verdict == "inconclusive":
+        what = f"Not certain. The best lead: {what}"
+        sure = f"Inconclusive: {sure}" + (f". It could also be {' or '.join(rivals)}" if rivals else "")
+    elif rivals:
+        sure += f". It could also be {' or '.join(rivals)}"
+    if leader.tie in (Tie.GUESSED, Tie.TIMING):
+        sure += ". Only the time ties it to the alert, since no call to it is known"
+    elif leader.is_unseen:
+        sure += ". Only its callers speak of it, so check it yourself"
+    elif leader.doubt and leader.doubt.degree > LEAST_DOUBT:
+        sure += f". {_doubt_in_words(leader.identity, leader.doubt)}"
+    for other in causes[1:]:
+        if other.confidence >= outcome.manifest.settings.confidence_threshold:
+            what += f" There is a second, separate fault in {other.service} ({other.kind})."
+    return _tidy(
+        what=what,
+        since=_since(cause.onset or moved, problem.fired_at) or f"Unknown. The alert fired at {fired}.",
+        affected=_affected(problem, assessment, leader),
+        confidence=f"{sure}.{blind}",
+        next_step=actions[0].in_full,
+    )
+
+
+def _levels(outcome: Outcome) -> str:
+    """A level that has not changed may still be bad, so the reader gets to see it."""
+    symptom, assessment = outcome.manifest.problem.symptom, outcome.assessment
+    alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
+    names = [symptom] if symptom else SYMPTOM_NAMES
+    found = (clearing(suspect.normal, name)[:1] for suspect in alerting[:1] for name in names)
+    return wording.one_line(" ".join(f"{finding.summary}." for first in found for finding in first), 500)
+
+
+def _doubt_in_words(suspect: Identity, doubt: Doubt) -> str:
+    if doubt.blind_spot is None:
+        return f"Nothing shows whether {suspect} calls {doubt.other}, or the other way round"
+    return f"It may only be a victim of {doubt.other or 'a service'}, whose data is missing"
+
+
+def _overruled(assessment: Assessment) -> str:
+    """Whoever gave the hint may be wrong, and the next reader may not know of it."""
+    names = [each.identity for each in assessment.suspects if each.ruled_out and each.evidence >= NOTABLE_LOG_ODDS]
+    return f" A person ruled out {wording.listed(names)}, though there is evidence that points there." if names else ""
+
+
+def worst_symptom(suspect: Suspect, cause: Suspect | None) -> Finding | None:
+    """Of a service's symptoms, the clearest one that the cause accounts for."""
+    symptoms = [weighted.finding for weighted in suspect.weighted_findings if weighted.finding.check in UNHEALTHY]
+    if cause and cause is not suspect:
+        symptoms = [each for each in symptoms if each in cause.explains]
+    return max(symptoms, key=lambda each: each.strength, default=None)
+
+
+def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -> str:
+    alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
+    felt = [
+        symptom for suspect in alerting if (symptom := worst_symptom(suspect, cause) or worst_symptom(suspect, None))
+    ]
+    explained = sorted(cause.explains if cause else (), key=lambda each: -each.strength)
+    shown = max(felt, key=lambda each: each.strength) if felt else next(iter(explained), None)
+    shown = shown or (worst_symptom(cause, None) if cause else None)
+    stated = (
+        weighted.finding for suspect in (*alerting, *filter(None, [cause])) for weighted in suspect.weighted_findings
+    )
+    state = next((f"{each.facts['affected']}." for each in stated if "affected" in each.facts), "")
+    if state and (shown is None or shown.check in STATES):
+        others = list(dict.fromkeys(each.subject for each in explained if each.subject not in assessment.subjects))
+        others = [each for each in others if str(each) not in state]
+        return state + (f" Also {wording.listed(others)}." if others else "")
+    if shown is None:
+        names = wording.listed(assessment.subjects, 3)
+        unseen = [name for name in SYMPTOM_NAMES if not all(clearing(suspect.normal, name) for suspect in alerting)]
+        measured = [name for name in SYMPTOM_NAMES if name not in unseen] if alerting else []
+        if problem.is_local and not measured:
+            return f"Unknown. The alert is about the {wording.listed([each.description for each in problem.about], 3)}."
+        if names and not measured:
+            return f"Unknown: the errors and latency of {names} could not be measured."
+        if unseen:
+            return f"No rise in {measured[0]} shows in {names}, whose {unseen[0]} could not be measured."
+        return f"No rise in errors or latency shows in {names or 'any service that was measured'}."
+    others = list(dict.fromkeys(each.subject for each in (*felt, *explained) if each.subject != shown.subject))
+    also = f" Also {wording.listed(others)}." if others else ""
+    return f"{state and f'{state} '}{shown.summary}.{also}{_retries(assessment, cause)}"
+
+
+def _retries(assessment: Assessment, cause: Suspect | None) -> str:
+    """Retries can keep a service down after its fault is mended, so whoever is on call has to know of them."""
+    found = (weighted.finding for suspect in assessment.suspects for weighted in suspect.weighted_findings)
+    storms = [each for each in found if cause and each.check == FindingType.RETRIES and each.peer == cause.identity]
+    return f" {max(storms, key=lambda each: each.strength).summary}." if storms else ""
+
+
+def _since(onset: datetime | None, fired_at: datetime) -> str | None:
+    if onset is None:
+        return None
+    seconds = round((fired_at - onset).total_seconds())
+    relative = (
+        f"{wording.duration(abs(seconds))} {'before' if seconds > 0 else 'after'} the alert"
+        if seconds
+        else "as the alert fired"
+    )
+    return f"{'First seen ' if seconds < 0 else ''}{onset.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC, {relative}."
+
+
+def _sources(gaps: Sequence[Gap]) -> str:
+    return wording.listed(list(dict.fromkeys(gap.source for gap in gaps)))
+
+
+def _tidy(**lines: str) -> Summary:
+    return Summary(**{name: wording.one_line(line, 700) for name, line in lines.items()})

@@ -1,0 +1,70 @@
+"""What any report can say, with or without a cause: the alerts' subjects, their expression, and nearby events."""
+
+from datetime import timedelta
+
+from connectors.core.telemetry.cluster_objects import WarningEvent
+from investigator.analysis.conclude.citations import Citations
+from investigator.analysis.conclude.outcome import Outcome
+from investigator.domain import wording
+from investigator.domain.problem import Problem
+from investigator.domain.report import AlertExpression, AlertSubject, NearbyEvent
+
+_MOST_SUBJECTS, _MOST_EVENTS = 20, 10
+_EVENTS_SINCE = timedelta(hours=1)  # As long as Kubernetes keeps them.
+
+
+def subjects_of(problem: Problem) -> list[AlertSubject]:
+    return [
+        AlertSubject(
+            kind=each.ref.kind,
+            name=wording.one_line(each.ref.name, 300),
+            namespace=each.ref.namespace or None,
+            service=each.service.name if each.service else None,
+            description=wording.one_line(each.description, 300),
+        )
+        for each in problem.about[:_MOST_SUBJECTS]
+        if each.service or each.topic != "requests"
+    ]
+
+
+def expression_of(outcome: Outcome, citations: Citations) -> AlertExpression | None:
+    if (course := outcome.course) is None:
+        return None
+    return AlertExpression(
+        summary=course.finding.summary, evidence=citations.cite([course.finding])[0], points=list(course.points)
+    )
+
+
+def events_near(outcome: Outcome, explained: bool) -> list[NearbyEvent]:
+    """Those of the subjects and the suspects first. Others' are listed only while the cause is open."""
+    cluster, problem, assessment = outcome.cluster, outcome.manifest.problem, outcome.assessment
+    involved = [*assessment.subjects, *(each.identity for each in assessment.candidates[:1])]
+    named = {each.ref for each in problem.about}
+
+    def is_near(event: WarningEvent) -> bool:
+        return event.ref in named or any(map(cluster.service_of(event.ref).may_be, involved))
+
+    recent = (
+        each
+        for each in cluster.events
+        if each.origin.source == "kubernetes" and each.last >= problem.fired_at - _EVENTS_SINCE
+    )
+    ranked = sorted(
+        (each for each in recent if is_near(each) or not explained),
+        key=lambda each: (is_near(each), each.last, each.ref),
+        reverse=True,
+    )
+    alike: dict[object, WarningEvent] = {}
+    for each in ranked:  # The pods of a workload all say the same.
+        alike.setdefault((cluster.workload_of(each.ref), each.reason, each.message[:30]), each)
+    return [
+        NearbyEvent(
+            time=each.last,
+            object=str(each.ref),
+            namespace=each.ref.namespace or None,
+            reason=wording.one_line(each.reason, 80),
+            message=wording.one_line(each.message, 300),
+            count=each.count,
+        )
+        for each in list(alike.values())[:_MOST_EVENTS]
+    ]

@@ -1,0 +1,256 @@
+"""The hypothesis tree: service, then mechanism, then a playbook's hypotheses, or the operation or instance."""
+
+from collections.abc import Sequence
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.conclude.all_clear import unmeasured
+from investigator.analysis.conclude.citations import Citations
+from investigator.analysis.conclude.kinds import claim_of
+from investigator.analysis.conclude.outcome import Outcome
+from investigator.analysis.reason import weights
+from investigator.analysis.reason.branches import Branch
+from investigator.analysis.reason.measured import not_cleared
+from investigator.analysis.reason.mechanisms import Mechanism
+from investigator.analysis.reason.suspects import Suspect
+from investigator.domain import wording
+from investigator.domain.coverage import TELLING_LOSS
+from investigator.domain.finding import SHARED, STATES, Finding, FindingType
+from investigator.domain.hypothesis import Hypothesis, Kind, Status
+
+NONE_OF_THESE = "None of these"
+
+_MAX_RIVALS = 5
+_RIVAL_ABOVE = 0.005
+_MAX_VICTIMS = 4
+_OPEN_ABOVE = 0.1  # Only a suspect this likely gets its mechanisms listed.
+_SLIGHT = 0.1
+_RULE_OUTS_ABOVE = 0.5  # And only one this likely gets those that were ruled out.
+_MAX_CITED = 5
+
+# A service, and the id() of a playbook's hypothesis about it, or None for the service itself.
+Place = tuple[Identity, int | None]
+
+
+class TreeBuilder:
+    def __init__(self, outcome: Outcome, citations: Citations) -> None:
+        self._outcome, self._assessment = outcome, outcome.assessment
+        self._citations = citations
+        self._threshold = outcome.manifest.settings.confidence_threshold
+        self._hints = outcome.manifest.problem.hints
+        self.places: dict[Place, str] = {}
+        self._nodes: list[Hypothesis] = []
+
+    def build(self, on_chain: Sequence[Suspect]) -> list[Hypothesis]:
+        assessment = self._assessment
+        rivals = [each for each in assessment.candidates[:_MAX_RIVALS] if each.confidence >= _RIVAL_ABOVE]
+        alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
+        shown = {each.identity for each in (*rivals, *on_chain[:_MAX_VICTIMS], *alerting[:_MAX_VICTIMS])}
+        shown |= {each.identity for each in assessment.suspects if self._hints.names(each.identity)}
+        for group in dict.fromkeys([*(suspect.group for suspect in assessment.suspects), 1]):
+            leftover = assessment.none_of_these[group - 1]
+            members = [suspect for suspect in assessment.suspects if suspect.group == group]
+            for suspect in members:
+                if suspect.identity in shown:
+                    self._add_suspect(suspect)
+            if members and members[0].confidence >= _RULE_OUTS_ABOVE:
+                self._add_cleared_third_parties(members[0])
+            if group == 1:
+                self._add_cleared_infrastructure()
+            unlisted = sum(suspect.confidence for suspect in members if suspect.identity not in shown)
+            self._add(None, NONE_OF_THESE, leftover + unlisted, [], [], group=group)
+        return self._nodes
+
+    def _add_suspect(self, suspect: Suspect) -> None:
+        confirmed = {each.identity for each in self._assessment.suspects if each.confidence >= self._threshold}
+        reason, against = self._clearing(suspect, confirmed)
+        support = [each for each in supporting(suspect) if each.summary not in {other.summary for other in against}]
+        description = in_service(suspect.identity)
+        node = self._add(
+            None, description, suspect.confidence, support, against, suspect.identity.name, None, suspect.group, reason
+        )
+        self.places[suspect.identity, None] = node.id
+        if suspect.confidence < _OPEN_ABOVE:
+            return
+        diagnosis = self._outcome.diagnosis(suspect)
+        for mechanism in diagnosis.mechanisms:
+            doubted = _against(mechanism, suspect) and suspect.confidence >= _RULE_OUTS_ABOVE
+            if mechanism.share >= _OPEN_ABOVE or doubted:
+                branches = [each for each in diagnosis.branches if each.kind == mechanism.kind]
+                self._add_mechanism(node, suspect, mechanism, branches)
+        self._add_branches(node, suspect, suspect.confidence, [each for each in diagnosis.branches if not each.kind])
+
+    def _clearing(self, suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list[Finding]]:
+        """What shows that a suspect is innocent, and its evidence. That others look worse shows no such thing."""
+        if suspect.ruled_out:
+            return "a person ruled it out", []
+        assessment, problem, own = self._assessment, self._outcome.manifest.problem, suspect.identity
+        blind_spots = [spot for spot in assessment.blind_spots if spot.share >= TELLING_LOSS]
+        if any(spot.service == own for spot in blind_spots):
+            return None, []
+        loudest = max(
+            suspect.weighted_findings,
+            key=lambda weighted: weighted.finding.strength * weights.WEIGHTS[weighted.finding.check].suspect,
+            default=None,
+        )
+        clean = [each for each in suspect.normal if each.check in weights.CLEARING]
+        if loudest and loudest.own < 0.5 and loudest.explained_by:
+            # With no call graph, a fellow victim can seem to explain it as well as the cause does.
+            cause = max((each.by for each in loudest.explained_by), key=lambda each: each.subject in confirmed)
+            culprit = cause.peer if cause.subject == own and cause.peer else cause.subject
+            graph = assessment.graph
+            joined = cause.subject == own or graph.reaches(own, cause.subject) or graph.reaches(cause.subject, own)
+            return f"its trouble is explained by {culprit}" if joined else None, [cause, *clean]
+        if suspect.off_path and not any(spot.service or spot.caller for spot in blind_spots):
+            return "no call leads from it to the alerting service, or the other way", []
+        # An alert that is real, in a service where we see nothing, watches something that we do not.
+        unexplained = own in assessment.subjects and (
+            (problem.rule and problem.rule.holds) or unmeasured(self._outcome)
+        )
+        if loudest is None and not unexplained and not not_cleared(suspect.normal, problem.symptom):
+            return "nothing changed in its own telemetry", clean or suspect.normal
+        return None, []
+
+    def _add_cleared_third_parties(self, leader: Suspect) -> None:
+        """They are the first thing that people blame, so it is worth saying that they were measured."""
+        if not any(weights.WEIGHTS[weighted.finding.check].view == "time" for weighted in leader.main_findings):
+            return
+        cleared = {
+            each.subject: each
+            for each in self._outcome.findings
+            if each.normal and each.check == FindingType.THIRD_PARTY_TIME and each.peer == leader.identity
+        }
+        for party, finding in list(cleared.items())[:_MAX_VICTIMS]:
+            if self._assessment.suspect(party) is None:
+                text, reason = f"The cause is in {party}, or the network to it", "it answers as fast as before"
+                self._add(None, text, 0, [], [finding], party.name, "dependency", leader.group, reason)
+
+    def _add_cleared_infrastructure(self) -> None:
+        cleared = [each for each in self._outcome.findings if each.normal and each.check in SHARED]
+        for each in cleared[:_MAX_VICTIMS]:
+            text, reason = f"The cause is in {each.subject}, which many share", "it fails no more often than before"
+            if each.hint == "crash":
+                text, reason = f"{each.subject}, which many share, is down", "it kept running"
+            self._add(None, text, 0, [], [each], each.subject.name, each.hint, reason=reason)
+
+    def _add_branches(self, parent: Hypothesis, suspect: Suspect, whole: float, branches: Sequence[Branch]) -> None:
+        """Those that no probe spoke of are left out, and so are those ruled out under a parent that is in doubt."""
+        stated = any(weighted.finding.check in STATES for weighted in suspect.main_findings)
+        for branch in sorted(branches, key=lambda each: -each.share):
+            if stated and not branch.against and branch.share < weights.ELIMINATED_BELOW:
+                continue  # It only says less than the cluster's own words do, and is not disproved by them.
+            if branch.support or (branch.against and parent.status == "confirmed"):
+                doubt = branch.against[0].summary if branch.against else "another explanation fits far better"
+                # A pattern that ran out of time might have confirmed it.
+                is_tested = branch.playbook_hypothesis.patterns.isdisjoint(self._outcome.manifest.overrun.patterns)
+                reason = doubt if is_tested else None
+                confidence = whole * branch.share
+                grounds = (branch.support, branch.against, parent.service, parent.kind, parent.group, reason)
+                node = self._add(parent.id, branch.claim, confidence, *grounds, playbook=branch.playbook.name)
+                self.places[suspect.identity, id(branch.playbook_hypothesis)] = node.id
+                if branch.settled:
+                    self._add_branches(node, suspect, confidence, branch.children)
+
+    def _add_mechanism(
+        self, parent: Hypothesis, suspect: Suspect, mechanism: Mechanism, branches: Sequence[Branch]
+    ) -> None:
+        description = claim_of(mechanism.kind, 1, suspect)
+        reason = _against(mechanism, suspect)
+        confidence = suspect.confidence * mechanism.share
+        cited = (mechanism.support, mechanism.against)
+        node = self._add(
+            parent.id, description, confidence, *cited, parent.service, mechanism.kind, parent.group, reason
+        )
+        if mechanism.share >= _OPEN_ABOVE:
+            self._add_branches(node, suspect, confidence, branches)
+        if node.status != "confirmed" or any(each.settled for each in branches):
+            return
+        # Each place's share is its part of the evidence, with some kept back for a place that we cannot see.
+        sharp = [
+            weighted.finding
+            for weighted in suspect.weighted_findings
+            if weighted.finding.check in {each.check for each in mechanism.support}
+        ]
+        for label, places in (("In", _by(sharp, "operation")), ("On the instance", _by(sharp, "instance"))):
+            total = sum(findings[0].strength for findings in places.values()) + 0.05
+            for place, findings in list(places.items())[:3]:
+                share = findings[0].strength / total
+                text = f"{label} {wording.one_line(place, 80)}"
+                self._add(node.id, text, confidence * share, findings, [], node.service, node.kind, node.group)
+
+    def _add(
+        self,
+        parent: str | None,
+        description: str,
+        confidence: float,
+        support: Sequence[Finding],
+        against: Sequence[Finding],
+        service: str | None = None,
+        kind: Kind | None = None,
+        group: int = 1,
+        reason: str | None = None,
+        playbook: str | None = None,
+    ) -> Hypothesis:
+        status: Status = "investigating"
+        if round(confidence, 3) >= self._threshold and support:
+            status = "confirmed"
+        elif confidence < weights.ELIMINATED_BELOW and reason:
+            status = "eliminated"
+        node = Hypothesis(
+            id=f"H{len(self._nodes) + 1}",
+            parent=parent,
+            description=wording.one_line(description, 250),
+            confidence=round(confidence, 3),
+            status=status,
+            evidence_for=self._citations.cite(support[:_MAX_CITED]),
+            evidence_against=self._citations.cite(against[:_MAX_CITED]),
+            service=service,
+            kind=kind,
+            group=group,
+            playbook=playbook,
+            reason=wording.one_line(reason, 300) if reason and status == "eliminated" else None,
+        )
+        self._nodes.append(node)
+        return node
+
+
+def in_service(service: Identity) -> str:
+    return wording.one_line(f"The cause is in {service}", 250)
+
+
+def supporting(suspect: Suspect) -> list[Finding]:
+    """The best evidence from each source for each check. For a victim, the symptoms that made it a suspect."""
+    if not suspect.main_findings:
+        return [weighted.finding for weighted in suspect.weighted_findings[:1]]
+    checks = {weighted.finding.check for weighted in suspect.main_findings}
+    best = {
+        (weighted.finding.check, weighted.finding.source): weighted for weighted in reversed(suspect.weighted_findings)
+    }
+    return [
+        weighted.finding
+        for weighted in suspect.weighted_findings
+        if weighted.finding.check in checks and weighted in best.values()
+    ]
+
+
+def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
+    """A busy machine delays a few calls a little. Beside a far greater loss, that rules out as well as none does."""
+    if mechanism.against:
+        return mechanism.against[0].summary
+    timed = [
+        weighted.finding
+        for weighted in suspect.weighted_findings
+        if weights.WEIGHTS[weighted.finding.check].view == "time"
+    ]
+    if not mechanism.support or not all(each in timed and each.added for each in mechanism.support):
+        return None
+    own, most = (max(each.added or 0 for each in found) for found in (mechanism.support, timed))
+    slight = own <= most * _SLIGHT
+    return f"it accounts for {wording.duration(own)} of the {wording.duration(most)} lost" if slight else None
+
+
+def _by(findings: Sequence[Finding], field: str) -> dict[str, list[Finding]]:
+    grouped: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if place := getattr(finding, field):
+            grouped.setdefault(place, []).append(finding)
+    return grouped

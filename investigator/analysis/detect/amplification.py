@@ -1,0 +1,56 @@
+"""A caller that makes more calls for each request than it used to: retries, or a loop."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import find_change_point, median, scale
+from investigator.analysis.detect.samples import samples_by_key
+from investigator.analysis.detect.spans import NONE, numbered
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import Finding, FindingType
+
+_NOTICEABLE_GROWTH = 1.3  # Any callee has this much room.
+_RARE_BEFORE = 4  # Loops over data run long now and then. That must have become this many times as common.
+
+
+def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
+    spans, calls = view.spans, view.calls
+    # By the calling operation, so that a shift towards a heavier kind of request is not taken for a change.
+    cluster_view = numbered(np.where(spans.parent == NONE, NONE, spans.operation[spans.parent]), calls.callee)
+    made = (calls.callee != NONE) & (spans.parent != NONE)
+    if not made.any():
+        return
+    # Counted within the calling span. A service that is called more often itself makes no more calls for each.
+    batch = numbered(spans.parent, cluster_view)
+    repeats, failures = np.bincount(batch)[batch].astype(np.float64), np.bincount(batch, spans.failed)[batch]
+    for samples in samples_by_key(spans, made, cluster_view, repeats):
+        counts = repeats[samples.row]
+        usual = median(counts[: max(len(counts) // 4, 1)])
+        hits = counts >= usual * thresholds.MIN_CALL_GROWTH
+        change_point = find_change_point(samples.times, hits, view.clock)
+        if not change_point or change_point.share_during < _RARE_BEFORE * change_point.share_before:
+            continue
+        growth = float(counts[change_point.during].mean() / counts[: change_point.start].mean())
+        strength = change_point.certainty * scale(growth, _NOTICEABLE_GROWTH, 2 * thresholds.MIN_CALL_GROWTH)
+        if strength <= thresholds.MIN_STRENGTH:
+            continue
+        row = samples.row[0]
+        caller, callee = view.service_index[spans.service[row]], view.service_index[calls.callee[row]]
+        after_failure = float(np.mean(failures[samples.row][change_point.during][hits[change_point.during]] > 0)) >= 0.5
+        summary = (
+            f"{caller} {'retries, and ' if after_failure else ''}calls {callee} "
+            f"{wording.number(float(counts[change_point.during].mean()))} times for each request, "
+            f"up from {wording.number(float(counts[: change_point.start].mean()))}"
+        )
+        found = samples.finding(
+            FindingType.RETRIES if after_failure else FindingType.EXTRA_CALLS,
+            caller,
+            strength,
+            summary,
+            change_point,
+            hits,
+        )
+        yield found.model_copy(update={"peer": callee, "growth": round(growth, 4), "operation": None})

@@ -1,0 +1,84 @@
+"""Telemetry that stops everywhere at once. Services do not fail so neatly, and their monitoring does."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+import numpy as np
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SECOND, to_datetime
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain.coverage import Blackout
+from investigator.domain.finding import Finding, FindingType
+from investigator.domain.problem import ALERT_EXPRESSION
+
+_LEAST_SERVICES = 3
+_NEARLY_ALL = 0.8
+_AT_ONCE = 90 * SECOND  # Targets are scraped in turn, over a minute or so.
+_SHORTEST = 90 * SECOND  # Any source lags a little.
+_LINGERING = timedelta(minutes=6)  # A gauge outlasts its last scrape by longer than a rate does.
+_HUSHED = (FindingType.SILENT, FindingType.DOWN, FindingType.TRAFFIC_FALL)
+
+
+def find_blackout(view: TelemetryView) -> Blackout | None:
+    of_the_fleet = view.telemetry.cluster.silenced
+    for signal in (None, "up", "request_rate"):
+        # In a large fleet, the services that get a close look were picked for having changed.
+        if (
+            of_the_fleet
+            and of_the_fleet.get(signal or max(of_the_fleet, key=of_the_fleet.__getitem__), 0) < _NEARLY_ALL
+        ):
+            continue
+        heard, step = _last_heard(view, signal)
+        until = view.clock.fired_at - max(_SHORTEST, thresholds.SILENT_STEPS * step)
+        ended = sorted(time for time in heard.values() if time <= until)
+        if not ended:
+            continue
+        # Services that were retired earlier are neither for it nor against it.
+        since = max(ended, key=lambda start: (sum(start <= time <= start + _AT_ONCE + step for time in ended), start))
+        dark = sorted(each for each, time in heard.items() if since <= time <= min(until, since + _AT_ONCE + step))
+        reporting = sum(time >= since for time in heard.values())
+        if len(dark) >= max(_LEAST_SERVICES, _NEARLY_ALL * reporting) and not _went_with_a_node(view, dark):
+            others = (times for times in (view.spans.trace_times, view.lines.time) if len(times))
+            total = not any(times.max() > since + 2 * _AT_ONCE + step for times in others)
+            return Blackout(since=to_datetime(since), services=tuple(dark), reporting=reporting, total=total)
+    return None
+
+
+def without_its_echoes(findings: Sequence[Finding], blackout: Blackout | None) -> list[Finding]:
+    if blackout is None:
+        return list(findings)
+
+    def is_echo(finding: Finding) -> bool:
+        with_it = finding.onset is not None and abs(finding.onset - blackout.since) <= _LINGERING
+        hushed = (finding.check in _HUSHED or finding.normal) and (with_it or finding.subject in blackout.services)
+        return hushed and finding.source == "metrics" and not finding.query
+
+    return [each for each in findings if not is_echo(each)]
+
+
+def _last_heard(view: TelemetryView, signal: str | None) -> tuple[dict[Identity, int], int]:
+    """With no signal, by any series. The alert's own expression may go on, as one that counts absences does."""
+    heard: dict[Identity, int] = defaultdict(int)
+    step = 0
+    for series in view.series:
+        if heard.get(series.service, 0) >= view.clock.fired_at:
+            continue
+        if series.signal == signal or (signal is None and series.signal != ALERT_EXPRESSION):
+            if signal == "up" and not series.instance:
+                continue  # It is no scrape's, so something that still reports says that the service is down.
+            times = series.times[: series.around(view.clock).stop]
+            times = times[np.flatnonzero(series.values[: len(times)])] if series.signal == "up" else times
+            if len(times):
+                heard[series.service] = max(heard[series.service], int(times[-1]))
+                step = max(step, series.step)
+    return heard, step
+
+
+def _went_with_a_node(view: TelemetryView, dark: Sequence[Identity]) -> bool:
+    cluster = view.telemetry.cluster
+    down = {each.ref.name for each in cluster.nodes if "Ready" in each.conditions}
+    stranded = {cluster.service_of(pod.ref).name for pod in cluster.pods if pod.node in down}
+    return sum(each.name in stranded for each in dark) >= _NEARLY_ALL * len(dark)

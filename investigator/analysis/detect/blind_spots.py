@@ -1,0 +1,146 @@
+"""Data that was dropped, that stopped coming, or that matches nothing."""
+
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+import numpy as np
+import polars as pl
+
+from connectors.core.telemetry.tables import Source, calls_in, to_datetime
+from investigator.analysis.detect.change_points import find_change_point
+from investigator.analysis.detect.other_places import callees_seen_elsewhere, other_environments
+from investigator.analysis.detect.samples import samples_by_key
+from investigator.analysis.detect.silence import lost_signals
+from investigator.analysis.detect.slowdown import find_slowdown
+from investigator.analysis.detect.spans import NONE
+from investigator.analysis.detect.unanswered import rises_in_unanswered
+from investigator.analysis.detect.unmeasured_callees import unmeasured_callees
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.coverage import TELLING_LOSS, BlindSpot
+from investigator.domain.finding import CLEAR, Finding
+from investigator.domain.manifest import QueryRecord
+from investigator.domain.report import Gap
+
+_NEARLY_THE_SAME = 0.9
+_UNMATCHED_SHARE = TELLING_LOSS / 5
+
+
+def find_blind_spots(view: TelemetryView, findings: Sequence[Finding]) -> list[BlindSpot]:
+    found = [*dropped_spans(view), *_untimed_lines(view), *_vanished(view), *_calls_to_nowhere(view)]
+    found += [*callees_seen_elsewhere(view), *unmeasured_callees(view, findings), *_unmatched_names(view)]
+    return distinct_spots([*found, *other_environments(view)])
+
+
+def distinct_spots(spots: Sequence[BlindSpot]) -> list[BlindSpot]:
+    """One loss shows in several ways, and the first tells most."""
+    first: dict[tuple[object, ...], BlindSpot] = {}
+    for spot in spots:
+        first.setdefault((spot.source, spot.service, spot.caller, spot.symptom, spot.share >= TELLING_LOSS), spot)
+    return list(first.values())
+
+
+def incomplete_sources(queries: Sequence[QueryRecord], gaps: Sequence[Gap]) -> list[BlindSpot]:
+    """Those that answered in part, or whose file was cut short."""
+    sources = [
+        record.query.source for record in queries if record.status in ("partial", "failed") and not record.withheld
+    ]
+    return [
+        BlindSpot(source=source, share=1) for source in sorted({*sources, *(gap.source for gap in gaps if gap.dropped)})
+    ]
+
+
+def dropped_spans(view: TelemetryView) -> Iterator[BlindSpot]:
+    if len(view.telemetry.dropped_spans):
+        lost, whole = (_counts(view, table) for table in (view.telemetry.dropped_spans, view.telemetry.all_spans))
+        yield from _left_out(view, "traces", lost, whole, "spans", "a start, an end or a trace id")
+
+
+def _untimed_lines(view: TelemetryView) -> Iterator[BlindSpot]:
+    lines = view.telemetry.logs
+    if lines["time"].has_nulls():
+        untimed = lines.filter(pl.col("time").is_null())
+        lost = untimed.join(view.telemetry.traces, on=["trace_id", "span_id"], how="anti")
+        counts = _counts(view, lost), _counts(view, lines)
+        yield from _left_out(view, "logs", *counts, "log lines", "a time or a span with one")
+
+
+def _counts(view: TelemetryView, table: pl.DataFrame) -> list[int]:
+    return list(np.bincount(view.service_index.numbers(table)).tolist())
+
+
+def _left_out(
+    view: TelemetryView, source: Source, lost: Sequence[int], whole: Sequence[int], rows: str, lacking: str
+) -> Iterator[BlindSpot]:
+    for number, count in enumerate(lost):
+        if count:
+            service = view.service_index[number]
+            reason = f"left out {count:,} of {whole[number]:,} {rows} of {service}, for lack of {lacking}"
+            yield BlindSpot(source=source, service=service, share=count / whole[number], reason=reason)
+
+
+def _vanished(view: TelemetryView) -> Iterator[BlindSpot]:
+    for number, change_point in view.vanished.items():
+        service = view.service_index[number]
+        reason = (
+            f"{service} left no span in {change_point.hits_during} "
+            f"of {wording.counted(change_point.count_during, 'trace')} "
+            f"in which a call to it succeeded, against {change_point.hits_before} of {change_point.count_before} before"
+        )
+        yield BlindSpot(source="traces", service=service, share=change_point.share_during, reason=reason)
+    for source, finding in lost_signals(view):
+        since = finding.onset or to_datetime(view.clock.fired_at)
+        reason = f"the {source} of {finding.subject} stopped at {since:%H:%M:%S} UTC, though it is still at work"
+        yield BlindSpot(source=source, service=finding.subject, share=1, reason=reason)
+
+
+def _calls_to_nowhere(view: TelemetryView) -> Iterator[BlindSpot]:
+    """With no span and no address at the other end, a call's trouble would pass for the caller's own."""
+    spans, calls = view.spans, view.calls
+    nowhere = calls.is_call & (calls.callee == NONE)
+    if not nowhere.any():
+        return
+    stopped = dict(rises_in_unanswered(spans, calls, nowhere, spans.operation, view.clock))
+    for samples in samples_by_key(spans, nowhere, spans.operation, spans.seconds):
+        failing = find_change_point(samples.times, spans.failed[samples.row], view.clock)
+        slow = find_slowdown(samples, view.clock)
+        if failing and failing.certainty >= CLEAR:
+            change = "fail"
+        elif slow and slow.strength >= CLEAR:
+            change = "have slowed"
+        elif samples.key in stopped:
+            change = "used to lead to a span"
+        else:
+            continue
+        caller, name = (
+            view.service_index[spans.service[samples.row[0]]],
+            wording.one_line(spans.name(samples.row[0]), 80),
+        )
+        reason = f"{caller}'s calls {name} {change}, and no span or address shows whom they go to"
+        yield BlindSpot(source="traces", caller=caller, share=1, reason=reason)
+
+
+def _unmatched_names(view: TelemetryView) -> Iterator[BlindSpot]:
+    """Most are stores and third parties, which send nothing. One that looks like a slip may hide a service."""
+    service_index = view.service_index
+    unmatched = sorted({end for call in calls_in(view.telemetry.calls) for end in call if not service_index.knows(end)})
+    if not unmatched:
+        return
+    placed = {end.name for edge in view.edges for end in edge}
+    unplaced = sorted(
+        {
+            service_index[number].name
+            for number in range(len(service_index))
+            if service_index.knows(service_index[number])
+        }
+        - placed
+    )
+    called = {callee.name for _, callee in view.edges}
+    for end in unmatched:
+        reason = f"{end} is named in a call, and has no telemetry"
+        meant = get_close_matches(end.name, unplaced, 1, _NEARLY_THE_SAME)
+        meant = meant or [name for name in unplaced if name.startswith(end.name) or end.name.startswith(name)]
+        if meant:
+            yield BlindSpot(source="calls", service=end, share=1, reason=f"{reason}, though {meant[0]} has some")
+        else:
+            yield BlindSpot(source="calls", service=end, share=_UNMATCHED_SHARE * (end.name in called), reason=reason)

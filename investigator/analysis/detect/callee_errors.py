@@ -1,0 +1,58 @@
+"""What a caller's error line says of its callee. One that is dead, refusing or outside logs no error for us."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.detect.log_calls import named_in
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain.finding import Finding, FindingType
+
+_WORDS = {
+    FindingType.REFUSED_CALLS: r"conn\w* ?(refused|reset)|ECONNRE|no healthy upstream|unreachable|no such host",
+    FindingType.UNANSWERED_CALLS: r"timed? ?out|deadline exceeded",
+    FindingType.REJECTIONS: r"\b(status|code|HTTP|returned|responded|answered)\D{1,12}(401|403|429)\b|too many requests"
+    r"|\b(401 unauthorized|403 forbidden)|rate.?limited|RESOURCE_EXHAUSTED|PERMISSION_DENIED",
+}
+_PATTERNS = {check: re.compile(words, re.IGNORECASE) for check, words in _WORDS.items()}
+_BROKEN = re.compile(r"\b(status|code|HTTP|returned|responded|answered)\D{1,12}5\d\d\b|\b5\d\d [A-Z][a-z]+")
+_OUTSIDE_HOST = re.compile(
+    r"(?:https?://|\b(?:to|from|host|calling)[\s=:\"']+)((?:[a-z][a-z\d-]*\.)+[a-z]{2,})(?![\w(])"
+)
+_INSIDE = (".svc", ".local", ".internal")
+_SECOND_HAND = 0.7
+
+
+def callee_errors(view: TelemetryView, row: int, logged: Finding) -> Iterator[Finding]:
+    text = view.lines.quote(row)
+    check = next((check for check, pattern in _PATTERNS.items() if pattern.search(text)), None)
+    if check and (callee := named_in(view.lines, row, view.service_index)):
+        if check == FindingType.REFUSED_CALLS and _still_logs(view, callee, row):
+            return
+    elif (check or _BROKEN.search(text)) and (callee := _third_party(view, text)):
+        check = FindingType.THIRD_PARTY_ERRORS
+    else:
+        return
+    blame = {"check": check, "subject": callee, "peer": logged.subject, "measured": logged.subject}
+    strength = round(logged.strength * _SECOND_HAND, 4)
+    yield logged.model_copy(update={**blame, "strength": strength, "detail": None, "hint": None})
+
+
+def _still_logs(view: TelemetryView, callee: Identity, row: int) -> bool:
+    """A callee that logs far more than its caller complains is not dead."""
+    lines = view.lines
+    since = (lines.time >= lines.time[row]) & (lines.service == view.service_index.number(callee))
+    return bool(np.count_nonzero(since) > 10 * np.count_nonzero(lines.template[row:] == lines.template[row]))
+
+
+def _third_party(view: TelemetryView, text: str) -> Identity | None:
+    """Spans name a third party better, and under a name that a line may not share."""
+    hosts = set(_OUTSIDE_HOST.findall(text))
+    if len(view.spans) or len(hosts) != 1:
+        return None
+    host = hosts.pop()
+    return (
+        None if host.endswith(_INSIDE) or view.service_index.knows(Identity(host.partition(".")[0])) else Identity(host)
+    )

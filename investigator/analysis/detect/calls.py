@@ -1,0 +1,145 @@
+"""Which spans are calls, and what each one called, even where the callee left no span."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import numpy as np
+import polars as pl
+
+from connectors.core.telemetry.addresses import host_of, is_a_name, service_at
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SpanKind, attribute
+from investigator.analysis.detect.change_points import Flags, Ints
+from investigator.analysis.detect.service_index import ServiceIndex
+from investigator.analysis.detect.spans import NONE, Spans, numbered
+
+_DATABASE = r'"db\.system(?:\.name)?":'
+_STATEMENT = r"^(SELECT|INSERT|UPDATE)\b|^DELETE \w"  # A bare DELETE, or one with a path, is HTTP.
+_USUAL_CALLEE_SHARE = 0.9
+_CALLS_READ = 500
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Arrays with one entry for each span."""
+
+    is_call: Flags
+    answer: Ints  # The callee's span.
+    callee: Ints
+    database: Flags
+
+    @classmethod
+    def of(cls, spans: Spans, service_index: ServiceIndex, addresses: dict[str, int], dropped_child: Ints) -> "Calls":
+        """`addresses` maps a host and port to the service that was seen to answer there, and is added to.
+
+        `dropped_child` is the service that answered each span with one that had to be dropped.
+        """
+        answers = np.flatnonzero(spans.remote & (spans.kind != SpanKind.CONSUMER))
+        answer = np.full(len(spans), NONE)
+        answer[spans.parent[answers]] = answers
+        client = spans.kind == SpanKind.CLIENT
+        unlabelled = (spans.kind == SpanKind.UNSPECIFIED) & ~spans.entry
+        answered = (answer != NONE) & (client | (unlabelled & (spans.child_count == 1)))
+        answer[~answered] = NONE
+
+        leaf = spans.child_count == 0
+        database = leaf & spans.column(pl.col("attributes").str.contains(_DATABASE).fill_null(False))
+        examples = np.unique(spans.operation, return_index=True)[1]
+        names = spans.details(examples, "name").to_series().cast(pl.String)
+        database |= leaf & ~spans.entry & names.str.contains(_STATEMENT).to_numpy()[spans.operation]
+        answered_share = np.bincount(spans.operation, answered) / np.maximum(np.bincount(spans.operation), 1)
+        unanswered = leaf & ~database & (client | (unlabelled & (answered_share[spans.operation] >= 0.5)))
+
+        callee = np.where(answered, spans.service[answer], np.where(unanswered, dropped_child, NONE))
+        if spans.described.any():
+            _by_address(spans, service_index, addresses, callee, answered, unanswered & (callee == NONE))
+        _by_habit(spans, callee, answered, unanswered & (callee == NONE))
+        return cls(answered | unanswered, answer, callee, database)
+
+    @property
+    def answered(self) -> Flags:
+        return np.asarray(self.answer != NONE)
+
+
+def store_of(spans: Spans, row: int) -> dict[str, str]:
+    """The fact of which data store a database call went to, where its span says."""
+    address = attribute("server.address", "net.peer.name", "peer.service")
+    host = host_of(spans.details([row], "attributes").select(address).item() or "")
+    return {"store": str(service_at(host) or host)} if is_a_name(host) else {}
+
+
+def _by_address(
+    spans: Spans,
+    service_index: ServiceIndex,
+    addresses: dict[str, int],
+    callee: Ints,
+    answered: Flags,
+    unanswered: Flags,
+) -> None:
+    rows = np.flatnonzero(answered & spans.described)
+    # Reading attributes is slow, and a few hundred answered calls show a callee's addresses.
+    stride = np.bincount(callee[rows])[callee[rows]] // _CALLS_READ + 1
+    rows = np.concatenate((rows[spans.trace[rows] % stride == 0], np.flatnonzero(unanswered & spans.described)))
+    peers = (
+        spans.details(rows, "attributes")
+        .select(
+            name=attribute("peer.service"),
+            host=attribute("server.address", "net.peer.name", "network.peer.address"),
+            port=attribute("server.port", "net.peer.port"),
+            url=attribute("url.full", "http.url").str.extract(r"^(\w+://[^/?#]+)"),
+        )
+        .with_columns(row=rows, caller=spans.service[rows], callee=callee[rows])
+        .group_by("name", "host", "port", "url", "caller", "callee")
+        .agg("row")
+        .sort(pl.col("row").list.len(), pl.col("row").list.first(), descending=True)
+    )
+    for name, *given, _, known, _ in peers.filter(pl.col("callee") != NONE).iter_rows():
+        host, port = _address(*given)
+        if host or name:
+            addresses.setdefault(f"{host or name}:{port}", known)
+    for name, *given, caller, _, members in peers.filter(pl.col("callee") == NONE).iter_rows():
+        host, port = _address(*given)
+        if host or name:
+            seen = addresses.get(f"{host or name}:{port}")
+            callee[members] = (
+                service_index.number(_named(name, host, port, service_index[caller], service_index))
+                if seen is None
+                else seen
+            )
+
+
+def _address(host: str | None, port: str | None, url: str | None) -> tuple[str, str]:
+    if host or not url:
+        return host or "", port or ""
+    try:
+        parts = urlsplit(url)
+        return parts.hostname or "", str(parts.port or "")
+    except ValueError:
+        return "", ""
+
+
+def _named(name: str | None, host: str, port: str, caller: Identity, service_index: ServiceIndex) -> Identity:
+    """A host such as `payment` or `payment.shop.svc` is one of our services. Any other is a third party."""
+    label, *domain = (name or host).split(".")
+    for candidate in (Identity(name or host, caller.namespace, caller.cluster), Identity(name or host)):
+        if service_index.knows(candidate):
+            return candidate
+    if domain and service_index.knows(candidate := Identity(label, domain[0], caller.cluster)):
+        in_cluster = domain[1:2] == ["svc"] or domain == [service_index.resolve(candidate).namespace]
+        if in_cluster:
+            return candidate
+    return Identity(name or (f"{host}:{port}" if port and host in _LOOPBACK else host))
+
+
+def _by_habit(spans: Spans, callee: Ints, answered: Flags, unknown: Flags) -> None:
+    """A call from the same place in the code goes where it nearly always went."""
+    if not unknown.any() or not answered.any():
+        return
+    cluster_view = numbered(spans.operation, np.where(spans.parent == NONE, NONE, spans.operation[spans.parent]))
+    width = int(callee.max()) + 1
+    pairs, counts = np.unique(cluster_view[answered] * width + callee[answered], return_counts=True)
+    usual = counts >= _USUAL_CALLEE_SHARE * np.bincount(cluster_view[answered])[pairs // width]
+    habit = np.full(int(cluster_view.max()) + 1, NONE)
+    habit[pairs[usual] // width] = pairs[usual] % width
+    callee[unknown] = habit[cluster_view[unknown]]

@@ -1,0 +1,224 @@
+"""Finding the moment at which a share of requests rose and stayed up until the alert."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.core.telemetry.tables import SECOND
+from investigator.analysis.detect import thresholds
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+_ZERO = np.zeros(1, dtype=np.int64)
+_MAX_SPLIT_DEPTH = 4
+_BURSTY = 0.1  # Bursts that were not cut apart show as a stretch of this height or more.
+_SAME_TROUBLE = 3  # Neighbouring stretches within this factor of each other are one trouble that varies.
+
+
+@dataclass(frozen=True)
+class AlertClock:
+    """The trouble that fired an alert was under way at some time from `earliest` to `latest`."""
+
+    fired_at: int
+    range_seconds: float
+
+    @property
+    def earliest(self) -> int:
+        return self.fired_at - round(self.range_seconds * SECOND)
+
+    @property
+    def latest(self) -> int:
+        return self.fired_at + thresholds.GRACE_SECONDS * SECOND
+
+
+@dataclass(frozen=True)
+class ChangePoint:
+    """Samples from `start` up to `stop` are the trouble. The calm ones before `start` are the baseline."""
+
+    start: int
+    stop: int
+    count_before: int
+    hits_before: int
+    hits_during: int
+    log_likelihood_ratio: float
+    timeliness: float
+    episodes: int  # How often it was this high before, and calmed down again.
+    as_at_first: bool  # The series began like this, so the rise may be a return to normal.
+
+    @property
+    def during(self) -> slice:
+        return slice(self.start, self.stop)
+
+    @property
+    def count_during(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def share_before(self) -> float:
+        return self.hits_before / self.count_before
+
+    @property
+    def share_during(self) -> float:
+        return self.hits_during / self.count_during
+
+    @property
+    def certainty(self) -> float:
+        """That the rise is real, and that it is what fired the alert."""
+        real = 1 - math.exp(
+            -(self.log_likelihood_ratio - thresholds.MIN_LOG_LIKELIHOOD_RATIO) / thresholds.CERTAIN_LOG_LIKELIHOOD_RATIO
+        )
+        return real * self.timeliness * thresholds.EPISODE_FACTOR**self.episodes
+
+
+def find_change_point(times: Ints, hits: Flags, clock: AlertClock) -> ChangePoint | None:
+    """The series is cut into stretches of steady share, so an earlier fault that ended is only baseline."""
+    if len(hits) < thresholds.MIN_SAMPLES_BEFORE + thresholds.MIN_BAD_SAMPLES:
+        return None
+    if np.count_nonzero(hits) < thresholds.MIN_BAD_SAMPLES:
+        return None
+    times, total = _until_soon_after(times, hits, clock)
+    return _change_point(times, total, _cuts(total, 0, len(times), 0), clock)
+
+
+def find_change_point_and_fall(
+    times: Ints, hits: Flags, clock: AlertClock
+) -> tuple[ChangePoint | None, ChangePoint | None]:
+    """The rise of the hits, and the rise of the misses."""
+    times, total = _until_soon_after(times, hits, clock)
+    cuts = _cuts(total, 0, len(times), 0)
+    return _change_point(times, total, cuts, clock), _change_point(times, np.arange(len(total)) - total, cuts, clock)
+
+
+def _until_soon_after(times: Ints, hits: Flags, clock: AlertClock) -> tuple[Ints, Ints]:
+    """The times, and the running count of hits from 0. A long calm after a short trouble would only blur it."""
+    end = len(times)
+    if times[-1] > clock.latest:
+        end = int(times.searchsorted(clock.latest)) + thresholds.SAMPLES_AFTER
+    return times[:end], np.concatenate((_ZERO, hits[:end].cumsum()))
+
+
+def _change_point(times: Ints, total: Ints, cuts: list[int], clock: AlertClock) -> ChangePoint | None:
+    if not cuts:
+        return None
+    edges = [0, *cuts, len(times)]
+    shares = [(total[stop] - total[start]) / (stop - start) for start, stop in pairwise(edges)]
+    # Between two samples nothing is known, so a stretch may reach as far as its neighbours' samples.
+    current = [
+        index
+        for index in range(1, len(shares))
+        if times[edges[index] - 1] <= clock.latest
+        and (index == len(shares) - 1 or times[edges[index + 1]] >= clock.earliest)
+    ]
+    if not current:
+        return None
+    first = last = max(current, key=shares.__getitem__)
+    calm, height = min(shares), shares[first] - min(shares)
+    # What is left after a far higher stretch is a recovery, and must not inherit that stretch as its beginning.
+    if height <= (shares[first - 1] - calm) / _SAME_TROUBLE:
+        return None
+    raised = calm + height / _SAME_TROUBLE
+    while first > 1 and shares[first - 1] > raised:
+        first -= 1
+    while last + 1 < len(shares) and shares[last + 1] > raised:
+        last += 1
+    first = _first_of_bursts(times, edges, [share > calm + height * _BURSTY for share in shares], first, clock)
+    start, stop = edges[first], edges[last + 1]
+    as_at_first = bool(shares[0] > raised)
+    # Earlier outbreaks are no part of what is usual, unless the series began with one: then they may be the usual.
+    outbreaks = [] if as_at_first else [index for index in range(first) if shares[index] > raised]
+    count = start - sum(edges[index + 1] - edges[index] for index in outbreaks)
+    before = int(total[start] - sum(total[edges[index + 1]] - total[edges[index]] for index in outbreaks))
+    during = int(total[stop] - total[start])
+    if count < thresholds.MIN_SAMPLES_BEFORE or during < thresholds.MIN_BAD_SAMPLES:
+        return None
+    log_likelihood_ratio = (
+        _fit(before, count) + _fit(during, stop - start) - _fit(before + during, count + stop - start)
+    )
+    if during / (stop - start) <= before / count or log_likelihood_ratio <= thresholds.MIN_LOG_LIKELIHOOD_RATIO:
+        return None
+    episodes = sum(index - 1 not in outbreaks for index in outbreaks)
+    timeliness = _timeliness(times, start, stop, clock)
+    return ChangePoint(start, stop, count, before, during, log_likelihood_ratio, timeliness, episodes, as_at_first)
+
+
+def _first_of_bursts(times: Ints, edges: list[int], high: list[bool], first: int, clock: AlertClock) -> int:
+    """Bursts in quick succession, after a long calm, are one trouble that began with the first of them."""
+    earliest, bursts = first, 0
+    for index in range(first - 1, 0, -1):
+        if high[index]:
+            if times[edges[earliest]] - times[edges[index + 1] - 1] > clock.range_seconds * SECOND:
+                break
+            earliest, bursts = index, bursts + (index + 1 != earliest)
+    calm = times[edges[earliest]] - times[0] >= 2 * clock.range_seconds * SECOND and not any(high[:earliest])
+    return earliest if bursts and calm else first
+
+
+def _timeliness(times: Ints, start: int, stop: int, clock: AlertClock) -> float:
+    """A blip pages no one. Nor does trouble that was over when the alert fired, or that had not yet begun."""
+    # Each sample stands for a usual interval, so that sparse samples are not taken for a brief trouble.
+    lasted = (times[stop - 1] - times[start]) / SECOND * (1 + 1 / (stop - start - 1))
+    ended = stop < len(times)
+    if not ended:  # It began somewhere after the last good sample, which in a sample of the newest is well before.
+        lasted += min((times[start] - times[start - 1]) / SECOND, clock.range_seconds) / 2
+    needed = min(clock.range_seconds / 2, thresholds.BLIP_SECONDS if ended else thresholds.ONGOING_BLIP_SECONDS)
+    factor = min(1.0, lasted / needed)
+    if ended and times[stop] < clock.fired_at:
+        factor *= 1 - thresholds.MISTIMED_LOSS * min(
+            1.0, 2 * (clock.fired_at - times[stop]) / SECOND / clock.range_seconds
+        )
+    if not ended and clock.earliest - times[-1] > thresholds.STALE_SECONDS * SECOND:
+        factor *= thresholds.STALE_FACTOR
+    late = max(0, times[start - 1] - clock.fired_at) / SECOND
+    return float(factor * (1 - thresholds.MISTIMED_LOSS * late / thresholds.GRACE_SECONDS))
+
+
+def _cuts(total: Ints, start: int, stop: int, depth: int) -> list[int]:
+    count, hits = stop - start, int(total[stop] - total[start])
+    needed = thresholds.SPLIT_LOG_LIKELIHOOD_RATIO if depth else thresholds.MIN_LOG_LIKELIHOOD_RATIO
+    if depth > _MAX_SPLIT_DEPTH or -_fit(hits, count) < needed:  # Not even a perfect split would gain enough.
+        return []
+    table = _x_log_x(1 << count.bit_length())
+    left = total[start + 1 : stop + 1] - total[start]
+    calm_left = np.arange(1, count + 1) - left
+    # `_fit` of both sides, for every place to cut at once.
+    fits = table[left] + table[calm_left] + table[hits - left] + table[count - hits - calm_left]
+    gains = fits - (table[1 : count + 1] + table[count - 1 :: -1] + _fit(hits, count))
+    best = int(gains.argmax())
+    if gains[best] < needed:
+        return []
+    cut = start + best + 1
+    return [*_cuts(total, start, cut, depth + 1), cut, *_cuts(total, cut, stop, depth + 1)]
+
+
+def _fit(hits: int, count: int) -> float:
+    """The log-likelihood of so many hits, at the share that suits them best."""
+    return sum(part * math.log(part / count) for part in (hits, count - hits) if part)
+
+
+@cache
+def _x_log_x(size: int) -> Floats:
+    values = np.arange(size)
+    return np.asarray(values * np.log(np.maximum(values, 1)), dtype=np.float64)
+
+
+def median(values: Floats) -> float:
+    """Several times quicker than NumPy's own on the short arrays that fill a recording."""
+    ordered = sorted(values.tolist()) if len(values) < 40 else np.sort(values)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
+def stable_order(numbers: Ints) -> Ints:
+    """NumPy sorts 16-bit integers by radix, several times quicker than wider ones."""
+    narrow = len(numbers) and max(int(numbers.max()), -int(numbers.min())) < 2**15
+    return np.argsort(numbers.astype(np.int16) if narrow else numbers, kind="stable")
+
+
+def scale(value: float, start: float, full: float) -> float:
+    """0 at `start` and 1 at `full`, on a log scale."""
+    return 0.0 if value <= start else min(1.0, math.log(value / start) / math.log(full / start))

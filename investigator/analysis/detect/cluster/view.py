@@ -1,0 +1,125 @@
+"""A cluster beside the telemetry and the alerts, as its detectors read it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from connectors.core.telemetry.cluster_objects import (
+    Condition,
+    Measure,
+    ObjectRef,
+    Pod,
+    Provenance,
+    UsageSeries,
+    WarningEvent,
+)
+from connectors.core.telemetry.identity import Identity, IdentityIndex
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import Finding, FindingType
+from investigator.domain.subject import Topic
+
+# A crash loop backs off for five minutes, and a rule looks back as long.
+RECENT = timedelta(minutes=15)
+_QUOTED = 260
+
+
+@dataclass(frozen=True)
+class ObjectAnomaly:
+    """What is wrong with one object."""
+
+    check: FindingType
+    summary: str
+    origin: Provenance
+    since: datetime | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+    detail: str | None = None
+    peer: Identity | None = None
+
+
+def quote(message: str) -> str:
+    return f'"{wording.one_line(message, _QUOTED)}"'
+
+
+def told(message: str) -> str:
+    """As the end of a sentence."""
+    return message and f": {quote(message)}"
+
+
+def facts_of(condition: Condition) -> dict[str, str]:
+    return {
+        "reason": condition.reason,
+        "error": condition.message,
+        "line": condition.message and quote(condition.message),
+    }
+
+
+class ClusterView:
+    def __init__(self, view: TelemetryView) -> None:
+        self.view, self.cluster, self.problem = view, view.telemetry.cluster, view.problem
+        self.fired_at = view.problem.fired_at
+        self.about = [subject for subject in self.problem.about if subject.located.may_be_in(self.cluster.name)]
+        self._alerting = {subject.ref: subject.service for subject in self.about}
+        self._subjects = IdentityIndex(self.problem.subjects)
+        self._services: dict[ObjectRef, Identity] = {}
+        self.nodes = {each.ref.name: each for each in self.cluster.nodes}
+        self.workloads = {each.ref: each for each in self.cluster.workloads}
+        self.pods: dict[ObjectRef, list[Pod]] = defaultdict(list)  # By workload.
+        for pod in sorted(self.cluster.pods, key=lambda each: each.ref):
+            self.pods[self.cluster.workload_of(pod.ref)].append(pod)
+        self._events: dict[ObjectRef, list[WarningEvent]] = defaultdict(list)
+        for event in sorted(
+            self.cluster.events, key=lambda each: (each.origin.source != "metrics", each.last), reverse=True
+        ):
+            self._events[event.ref].append(event)
+
+    def service(self, ref: ObjectRef) -> Identity:
+        """Under the name and place that the alert or the telemetry gives it."""
+        if ref not in self._services:
+            self._services[ref] = self.resolve(self._alerting.get(ref) or self.cluster.service_of(ref))
+        return self._services[ref]
+
+    def resolve(self, named: Identity) -> Identity:
+        """Never a namesake in another cluster."""
+        service_index, cluster = self.view.service_index, Identity("", cluster=self.cluster.name)
+        alerting = self._subjects.matching(named.within(cluster))
+        named = next((each for each in alerting if not each.is_vaguer_than(named)), named)
+        here = named.within(cluster)
+        meanings = service_index.meanings(here)
+        if len(meanings) == 1 and service_index.knows(here):
+            return meanings[0]
+        return next(iter(alerting), here if service_index.knows(named) else named)
+
+    def alerting(self, *topics: Topic) -> list[ObjectRef]:
+        return list(dict.fromkeys(subject.ref for subject in self.about if subject.topic in topics))
+
+    def events(self, ref: ObjectRef, *reasons: str) -> list[WarningEvent]:
+        """The recent ones: the API's before an exporter's, and the newest first."""
+        return [each for each in self._events[ref] if each.reason in reasons and each.last >= self.fired_at - RECENT]
+
+    def usage(self, ref: ObjectRef, measure: Measure, container: str = "") -> list[UsageSeries]:
+        return [
+            each for each in self.cluster.usage if (each.ref, each.measure, each.container) == (ref, measure, container)
+        ]
+
+    def is_down(self, node: str) -> bool:
+        return node in self.nodes and "Ready" in self.nodes[node].conditions and not self.nodes[node].is_joining
+
+    def finding(self, ref: ObjectRef, trouble: ObjectAnomaly, strength: float = 1) -> Finding:
+        top = self.cluster.workload_of(ref)
+        facts = {"namespace": ref.namespace, "object": ref.name, "workload": str(top)} | trouble.facts
+        return Finding(
+            check=trouble.check,
+            subject=self.service(ref),
+            strength=round(strength, 4),
+            summary=trouble.summary,
+            source=trouble.origin.source,
+            selection=f"the state of {ref}",
+            onset=trouble.since if strength else None,
+            onset_error_seconds=self.problem.step_seconds if trouble.origin.source == "metrics" else 0,
+            peer=trouble.peer,
+            detail=trouble.detail,
+            link=trouble.origin.link,
+            query=trouble.origin.query,
+            facts={name: value for name, value in facts.items() if value},
+        )

@@ -1,0 +1,64 @@
+"""The list of detectors."""
+
+from investigator.analysis.detect.amplification import detect_amplification
+from investigator.analysis.detect.arrivals import detect_arrivals
+from investigator.analysis.detect.backlog import detect_backlog
+from investigator.analysis.detect.blackout import find_blackout, without_its_echoes
+from investigator.analysis.detect.cluster.detect import detect_cluster
+from investigator.analysis.detect.errors import detect_errors
+from investigator.analysis.detect.expression_history import without_the_alert
+from investigator.analysis.detect.flow import detect_flow
+from investigator.analysis.detect.guard import guarded
+from investigator.analysis.detect.latency import detect_latency
+from investigator.analysis.detect.logs import detect_logs
+from investigator.analysis.detect.metric_links import detect_metric_links
+from investigator.analysis.detect.metrics import detect_metrics
+from investigator.analysis.detect.network import detect_network
+from investigator.analysis.detect.nodes import detect_nodes
+from investigator.analysis.detect.shared import detect_shared
+from investigator.analysis.detect.silence import detect_silence
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain.finding import Finding
+from investigator.domain.report import Gap
+from investigator.domain.time_limit import current_limit
+
+DETECTORS = (
+    detect_metrics,
+    detect_errors,
+    detect_latency,
+    detect_network,
+    detect_amplification,
+    detect_backlog,
+    detect_logs,
+    detect_flow,
+    detect_silence,
+)
+# These read the findings of the others.
+SECOND_LOOKS = (detect_arrivals, detect_metric_links, detect_cluster, detect_nodes, detect_shared)
+
+
+def detect(view: TelemetryView) -> tuple[list[Finding], list[Gap]]:
+    """A detector that breaks on strange data costs its own findings, and not the report."""
+    findings: list[Finding] = []
+    gaps: list[Gap] = []
+    limit = current_limit()
+    for detector in DETECTORS:
+        if not limit.has_time_for(detector.__name__):
+            continue
+        with guarded(detector.__name__, gaps):
+            findings += list(detector(view))
+    limit.start("find_blackout")
+    with guarded("find_blackout", gaps):
+        findings = without_its_echoes(without_the_alert(findings, view), find_blackout(view))
+    for second_look in SECOND_LOOKS:
+        if not limit.has_time_for(second_look.__name__):
+            continue
+        with guarded(second_look.__name__, gaps):
+            findings += list(second_look(view, findings))
+    return findings, gaps
+
+
+def were_cut_short() -> bool:
+    """Whether the time limit left any out. What it would have found may have changed who leads."""
+    overrun = current_limit().overrun
+    return any(detector.__name__ in (*overrun.stuck, *overrun.late) for detector in (*DETECTORS, *SECOND_LOOKS))

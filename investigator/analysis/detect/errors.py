@@ -1,0 +1,131 @@
+"""Requests that fail more often than they used to."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.calls import store_of
+from investigator.analysis.detect.change_points import ChangePoint, Flags, find_change_point, scale
+from investigator.analysis.detect.failures import FailureOrigin, error_of, failures_in
+from investigator.analysis.detect.hints import hint_in
+from investigator.analysis.detect.samples import Samples, samples_by_key
+from investigator.analysis.detect.spans import numbered
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import Finding, FindingType
+
+_MALFORMED = (400, 422)  # Either end may have changed what a valid request is.
+
+
+def detect_errors(view: TelemetryView) -> Iterator[Finding]:
+    if view.spans.has_status.any():
+        yield from _served(view, view.spans.broken, "fails")
+        yield from _served(view, view.spans.rejected, "rejects")
+        yield from _origins(view)
+
+
+def failure_strength(change_point: ChangePoint) -> float:
+    if change_point.share_during < change_point.share_before * thresholds.MIN_FAILURE_GROWTH:
+        return 0
+    full = thresholds.FULL_FAILURE_SHARE
+    return change_point.certainty * (
+        0.5 + scale(change_point.share_during - change_point.share_before, full / 20, full) / 2
+    )
+
+
+def share_in_words(change_point: ChangePoint) -> str:
+    before = f"{change_point.hits_before} of {change_point.count_before} before{episodes_in_words(change_point)}"
+    return f"{change_point.hits_during} of {change_point.count_during} traced requests ({before})"
+
+
+def episodes_in_words(change_point: ChangePoint) -> str:
+    return f", apart from {wording.counted(change_point.episodes, 'earlier outbreak')}" if change_point.episodes else ""
+
+
+def _served(view: TelemetryView, bad: Flags, verb: str) -> Iterator[Finding]:
+    spans = view.spans
+    for samples in samples_by_key(spans, spans.entry, spans.operation, bad.astype(np.float64)):
+        hits = samples.total > 0
+        change_point = find_change_point(samples.times, hits, view.clock)
+        if change_point and (strength := failure_strength(change_point)) > thresholds.MIN_STRENGTH:
+            service = view.service_index[spans.service[samples.row[0]]]
+            summary = (
+                f"{service} {verb} {wording.one_line(spans.name(samples.row[0]), 80)} in {share_in_words(change_point)}"
+            )
+            found = samples.finding(FindingType.ERRORS, service, strength, summary, change_point, hits)
+            yield found.model_copy(update={"added": round(change_point.share_during - change_point.share_before, 6)})
+
+
+def _origins(view: TelemetryView) -> Iterator[Finding]:
+    spans = view.spans
+    cluster_view = numbered(spans.operation, view.calls.callee)
+    blamed = set()
+    commonest = sorted(failures_in(view).items(), key=lambda item: -len(item[1]))[: thresholds.MAX_KINDS]
+    for failure, rows in commonest:
+        failed = np.zeros(len(spans))
+        failed[rows] = 1
+        samples = next(samples_by_key(spans, cluster_view == cluster_view[rows[0]], cluster_view, failed))
+        for finding in _origin(view, failure, samples):
+            blamed.add(finding.subject)
+            yield finding
+    # Where none of a service's spans has a status, it may simply not record one, so silence proves nothing.
+    with_statuses = set(np.unique(spans.service[spans.has_status]).tolist())
+    for samples in samples_by_key(spans, spans.entry, spans.service, spans.broken.astype(np.float64)):
+        service, around = view.service_index[samples.key], samples.around(view.clock)
+        if around is None:
+            continue
+        selection, count = f"spans of {service}", around.stop - around.start
+        before, now = (float(np.mean(samples.total[part] > 0)) for part in (slice(around.start), around))
+        if min(before, now) >= thresholds.STANDING_SHARE and now < before * thresholds.MIN_FAILURE_GROWTH:
+            summary = f"{service} fails {wording.percent(now)} of its requests, and did so before the alert too"
+            yield Finding(
+                check=FindingType.STANDING,
+                subject=service,
+                strength=1,
+                summary=summary,
+                source="traces",
+                selection=selection,
+            )
+        elif service not in blamed and samples.key in with_statuses:
+            summary = f"No new failure begins in {service}, in {count} traces around the alert"
+            yield Finding(
+                check=FindingType.OWN_ERRORS,
+                subject=service,
+                strength=0,
+                summary=summary,
+                source="traces",
+                selection=selection,
+                requests=count,
+            )
+
+
+def _origin(view: TelemetryView, failure: FailureOrigin, samples: Samples) -> Iterator[Finding]:
+    spans, hits = view.spans, samples.total > 0
+    change_point = find_change_point(samples.times, hits, view.clock)
+    if not change_point or (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
+        return
+    example = int(samples.row[change_point.during][hits[change_point.during]][0])
+    error, stack_trace = error_of(spans, example)
+    summary = failure.describe(share_in_words(change_point), error)
+    found = samples.finding(failure.check, failure.blamed, strength, summary, change_point, hits)
+    found = found.model_copy(update={"said": error or None})
+    if failure.check == FindingType.DATABASE_ERRORS:
+        found = found.model_copy(update={"facts": store_of(spans, example)})
+    if failure.seen_in == failure.blamed:
+        yield found.model_copy(
+            update={
+                "detail": stack_trace,
+                "hint": hint_in(error),
+                "instance": samples.lone_instance(change_point, hits),
+            }
+        )
+    else:  # The stack trace and the span's name are the caller's, and say nothing about the callee.
+        yield found.model_copy(update={"peer": failure.seen_in, "operation": None})
+    if failure.check == FindingType.REJECTIONS and spans.http_status[example] in _MALFORMED:
+        caller = view.service_index[spans.service[spans.parent[example] if spans.remote[example] else example]]
+        if caller != failure.blamed:
+            summary = f"{caller} may be sending bad requests: {summary}"
+            yield found.model_copy(
+                update={"check": FindingType.BAD_REQUESTS, "subject": caller, "summary": summary, "operation": None}
+            )

@@ -1,0 +1,125 @@
+"""The spans at which failures begin, and whom each one points at."""
+
+import re
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.detect.change_points import Flags, Ints
+from investigator.analysis.detect.spans import NONE, Spans
+from investigator.analysis.detect.stack_traces import RecordedException, exception_of
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import FindingType
+
+_REFUSED = re.compile(r"refused|reset|unavailable|disconnected|broken ?pipe|no healthy upstream|\bEOF\b", re.IGNORECASE)
+_CANCELLED = re.compile(r"context cancell?ed|deadline.?exceeded|cancell?ederror|client closed", re.IGNORECASE)
+_CLIENT_CLOSED = 499
+_NO_UPSTREAM = (502, 503)  # A proxy's word for a closed port. For a lost packet it waits, and says 504.
+_UNMARKED_LEVELS = 4
+
+
+class _Event(msgspec.Struct):
+    attributes: dict[str, object]
+
+
+@dataclass(frozen=True, order=True)
+class FailureOrigin:
+    """One way of failing. Errors that were there before differ from new ones in at least one of these fields."""
+
+    check: FindingType
+    blamed: Identity
+    seen_in: Identity
+    operation: str
+    error_type: str
+
+    def describe(self, share: str, error: str) -> str:
+        """`share` is such as "12 of 30 traced requests"."""
+        said = f": {error}" if error else ""
+        operation = wording.one_line(self.operation, 80)
+        match self.check:
+            case FindingType.OWN_ERRORS:
+                return f"{self.blamed} is the first to fail, in {operation}, in {share}{said}"
+            case FindingType.CANCELLED:
+                return f"{self.blamed}'s {operation} is cut short by its caller's deadline in {share}{said}"
+            case FindingType.DATABASE_ERRORS:
+                return f"{self.blamed}'s database call {operation} fails in {share}{said}"
+            case FindingType.REJECTIONS:
+                what = operation if self.seen_in == self.blamed else f"calls from {self.seen_in}"
+                return f"{self.blamed} rejects {what} in {share}{said}"
+            case FindingType.THIRD_PARTY_ERRORS | FindingType.ERRORS:
+                return f"Calls from {self.seen_in} to {self.blamed} fail in {share}{said}"
+        return f"Calls from {self.seen_in} to {self.blamed} get no answer in {share}{said}"
+
+
+def failures_in(view: TelemetryView) -> dict[FailureOrigin, Ints]:
+    """The deepest failing spans, by the way in which they fail."""
+    spans = view.spans
+    rows = _deepest(view)
+    details = spans.details(rows, "name", "status_message", "events")
+    grouped: dict[FailureOrigin, list[int]] = {}
+    for row, (name, message, events) in zip(rows.tolist(), details.iter_rows(), strict=True):
+        error = _exception(events)
+        status = int(spans.http_status[row])
+        error_type = error.type if error else f"HTTP {status}" if status >= 400 else ""
+        check, blamed = _blame(view, row, f"{message} {error.headline if error else ''}")
+        failure = FailureOrigin(
+            check, view.service_index[blamed], view.service_index[spans.service[row]], name, error_type
+        )
+        grouped.setdefault(failure, []).append(row)
+    return {failure: np.array(members) for failure, members in sorted(grouped.items())}
+
+
+def error_of(spans: Spans, row: int) -> tuple[str, str | None]:
+    """What a failed span says went wrong, and its stack trace."""
+    if error := _exception(spans.value("events", row)):
+        return error.headline, error.stack_trace
+    status = int(spans.http_status[row])
+    return wording.one_line(spans.value("status_message", row) or (f"HTTP {status}" if status >= 400 else "")), None
+
+
+def _deepest(view: TelemetryView) -> Ints:
+    """A 4xx from below does not excuse a 5xx: many are routine, such as a 404 from a lookup."""
+    spans = view.spans
+    internal = ~spans.entry & ~view.calls.is_call
+
+    def below(marked: Flags) -> Flags:
+        found = spans.count_children(marked) > 0
+        # Code often lets an error pass through an internal span without marking it.
+        for _ in range(_UNMARKED_LEVELS):
+            found |= spans.count_children(found & internal) > 0
+        return found
+
+    if not spans.failed.any():
+        return np.flatnonzero(spans.failed)
+    return np.flatnonzero((spans.broken & ~below(spans.broken)) | (spans.rejected & ~below(spans.failed)))
+
+
+def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]:
+    spans, calls = view.spans, view.calls
+    service, callee, status = int(spans.service[row]), int(calls.callee[row]), int(spans.http_status[row])
+    if not calls.is_call[row] and (status == _CLIENT_CLOSED or _CANCELLED.search(error)):
+        return FindingType.CANCELLED, service
+    if view.dropped.child_failed[row]:  # It failed, though it may only have passed a failure on.
+        return FindingType.ERRORS, int(view.dropped.child_service[row])
+    if calls.database[row]:
+        return FindingType.DATABASE_ERRORS, service
+    if callee == NONE:
+        return (FindingType.REJECTIONS if spans.rejected[row] and spans.entry[row] else FindingType.OWN_ERRORS), service
+    if calls.answer[row] == NONE and not view.service_index.knows(view.service_index[callee]):
+        return FindingType.THIRD_PARTY_ERRORS, callee
+    if 400 <= status < 500:
+        return FindingType.REJECTIONS, callee
+    if calls.answer[row] == NONE and (status in _NO_UPSTREAM or _REFUSED.search(error)):
+        return FindingType.REFUSED_CALLS, callee
+    # A proxy answers 502 to 504 in place of a callee that is gone. Any other status came from the callee itself.
+    return (
+        FindingType.OWN_ERRORS if status >= 500 and status not in (502, 503, 504) else FindingType.UNANSWERED_CALLS
+    ), callee
+
+
+def _exception(events: str | None) -> RecordedException | None:
+    found = (exception_of(event.attributes) for event in msgspec.json.decode(events or "[]", type=list[_Event]))
+    return next(filter(None, found), None)

@@ -1,0 +1,153 @@
+"""Faults that raise no error: an operation that stops taking a step it always took, or starts taking a new one.
+
+A step is a log template or a child span.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from connectors.core.telemetry.tables import Severity
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import ChangePoint, Flags, Ints, find_change_point_and_fall
+from investigator.analysis.detect.errors import share_in_words
+from investigator.analysis.detect.hints import hint_in
+from investigator.analysis.detect.samples import Samples, samples_by_key
+from investigator.analysis.detect.spans import NONE, numbered
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import Finding, FindingType
+
+
+def detect_flow(view: TelemetryView) -> Iterator[Finding]:
+    spans, lines = view.spans, view.lines
+    if not len(spans):
+        return
+    local = np.flatnonzero((spans.parent != NONE) & ~spans.remote)
+    step = numbered(spans.operation[local], view.calls.callee[local])
+    for samples, row, repeat, change_point, hits, gained in _changes(
+        view, _whole(view), local, spans.parent[local], step
+    ):
+        callee = view.calls.callee[row]
+        target = wording.one_line(spans.name(row), 80) + ("" if callee == NONE else f" on {view.service_index[callee]}")
+        yield _finding(view, samples, change_point, hits, gained, f"calls {target}{_times(repeat)}")
+
+    attached = np.flatnonzero(lines.span != NONE)
+    if not len(attached):
+        return
+    changes = _changes(view, _logged(view), attached, lines.span[attached], lines.template[attached])
+    for samples, row, repeat, change_point, hits, gained in changes:
+        found = _finding(view, samples, change_point, hits, gained, f"logs {lines.quote(row)}{_times(repeat)}")
+        if lines.severity[row] >= Severity.ERROR:
+            if not gained:
+                continue
+            found = found.model_copy(
+                update={
+                    "check": FindingType.ERROR_LOG,
+                    "strength": round(_strength(change_point), 4),
+                    "detail": lines.stack_trace(row),
+                    "hint": hint_in(lines.quote(row)),
+                }
+            )
+        yield found.model_copy(update={"source": "logs", "selection": f"lines in {found.selection}"})
+
+
+def _whole(view: TelemetryView) -> Flags:
+    """Spans of traces in which no parent is missing. In the rest, a step may only have been lost."""
+    spans = view.spans
+    orphan = (spans.parent == NONE) & ~spans.root & ~spans.entry
+    return np.asarray(np.bincount(spans.trace[orphan], minlength=len(spans.trace_times))[spans.trace] == 0)
+
+
+def _logged(view: TelemetryView) -> Flags:
+    """Spans whose lines we would have: their trace has some, and their service's logs cover their time."""
+    spans, lines = view.spans, view.lines
+    has_lines = np.bincount(spans.trace[lines.span[lines.span != NONE]], minlength=len(spans.trace_times)) > 0
+    first, last = (
+        np.full(len(view.service_index), np.iinfo(np.int64).max),
+        np.zeros(len(view.service_index), dtype=np.int64),
+    )
+    np.minimum.at(first, lines.service, lines.time)
+    np.maximum.at(last, lines.service, lines.time)
+    start = spans.time
+    end = start + spans.column("duration")
+    return np.asarray(has_lines[spans.trace] & (end >= first[spans.service]) & (start <= last[spans.service]))
+
+
+def _changes(
+    view: TelemetryView, trusted: Flags, rows: Ints, owner: Ints, step: Ints
+) -> Iterator[tuple[Samples, int, int, ChangePoint, Flags, bool]]:
+    """`rows` are steps, each taken within the span `owner`. Yields the clearest change of each operation."""
+    spans = view.spans
+    keep = trusted[owner]
+    rows, owner, step = rows[keep], owner[keep], step[keep]
+    if not len(rows):
+        return
+    _, first, count = np.unique(owner * (int(step.max()) + 1) + step, return_index=True, return_counts=True)
+    order = np.lexsort((step[first], spans.operation[owner[first]]))
+    rows, owner, step, count = rows[first][order], owner[first][order], step[first][order], count[order]
+    operation = spans.operation[owner]
+    runs = {samples.key: samples for samples in samples_by_key(spans, trusted, spans.operation, spans.seconds)}
+
+    cuts = np.flatnonzero((np.diff(operation) != 0) | (np.diff(step) != 0)) + 1
+    best: dict[tuple[int, bool], tuple[Samples, int, int, ChangePoint, Flags, bool]] = {}
+    starts, stops = np.concatenate(([0], cuts)), np.concatenate((cuts, [len(rows)]))
+    in_every_run = stops - starts == np.bincount(spans.operation[trusted])[operation[starts]]
+    varies = ~in_every_run | (np.minimum.reduceat(count, starts) != np.maximum.reduceat(count, starts))
+    for start, stop in zip(starts[varies].tolist(), stops[varies].tolist(), strict=True):
+        samples = runs[int(operation[start])]
+        taken = np.zeros(len(samples), dtype=np.int64)
+        np.maximum.at(taken, np.searchsorted(samples.trace, spans.trace[owner[start:stop]]), count[start:stop])
+        for repeat in _usual_counts(taken):
+            reached = taken >= repeat
+            for gained, change_point in zip(
+                (True, False), find_change_point_and_fall(samples.times, reached, view.clock), strict=True
+            ):
+                rival = best.get((samples.key, gained))
+                if change_point and _strength(change_point) > (
+                    _strength(rival[3]) if rival else thresholds.MIN_STRENGTH
+                ):
+                    best[samples.key, gained] = (
+                        samples,
+                        int(rows[stop - 1]),
+                        repeat,
+                        change_point,
+                        reached == gained,
+                        gained,
+                    )
+    yield from best.values()
+
+
+def _usual_counts(taken: Ints) -> list[int]:
+    """The commonest numbers of times that a step is taken, as limits to count the runs above and below."""
+    runs = Counter(taken.tolist())
+    del runs[min(runs)]
+    return sorted(sorted(runs, key=lambda count: (-runs[count], count))[: thresholds.REPEAT_COUNTS])
+
+
+def _times(repeat: int) -> str:
+    return "" if repeat == 1 else f" {repeat} times"
+
+
+def _strength(change_point: ChangePoint) -> float:
+    """Broken code breaks a rule every time. A change in what users ask for only moves the shares."""
+    change = change_point.share_during - change_point.share_before
+    return (
+        change_point.certainty * change**2
+        if change >= thresholds.MIN_FLOW_CHANGE and not change_point.as_at_first
+        else 0
+    )
+
+
+def _finding(
+    view: TelemetryView, samples: Samples, change_point: ChangePoint, hits: Flags, gained: bool, step: str
+) -> Finding:
+    row = samples.row[0]
+    service = view.service_index[view.spans.service[row]]
+    change = f"{'now' if gained else 'no longer'} {step}"
+    strength = _strength(change_point) * (thresholds.NEW_STEP_FACTOR if gained else 1)
+    summary = f"{service}'s {wording.one_line(view.spans.name(row), 80)} {change}, in {share_in_words(change_point)}"
+    return samples.finding(FindingType.FLOW, service, strength, summary, change_point, hits).model_copy(
+        update={"said": change}
+    )

@@ -1,0 +1,119 @@
+"""Where requests spend more time than they used to: in a service, in its database, or at a third party."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from connectors.core.telemetry.tables import attribute
+from investigator.analysis.detect.calls import store_of
+from investigator.analysis.detect.samples import Samples, samples_by_key
+from investigator.analysis.detect.self_time import self_seconds
+from investigator.analysis.detect.slowdown import find_slowdown, steady
+from investigator.analysis.detect.spans import NONE, numbered
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import Finding, FindingType
+
+
+def detect_latency(view: TelemetryView) -> Iterator[Finding]:
+    yield from _served(view)
+    yield from _own_time(view)
+    yield from _database_time(view)
+    yield from _untraced_callees(view)
+
+
+def _served(view: TelemetryView) -> Iterator[Finding]:
+    spans = view.spans
+    for samples in samples_by_key(spans, spans.entry, spans.operation, spans.seconds):
+        if slowdown := find_slowdown(samples, view.clock):
+            service = view.service_index[spans.service[samples.row[0]]]
+            yield slowdown.finding(FindingType.LATENCY, service, f"{service} answers {_name(samples)} in {slowdown}")
+
+
+def _own_time(view: TelemetryView) -> Iterator[Finding]:
+    """Self time sets a cause apart from a caller that only waits."""
+    spans = view.spans
+    own = ~view.calls.is_call & ~view.calls.database
+    seconds = self_seconds(spans, waiting=~own)
+    slowed = set()
+    for samples in samples_by_key(spans, own, spans.operation, seconds):
+        if slowdown := find_slowdown(samples, view.clock):
+            service = view.service_index[spans.service[samples.row[0]]]
+            slowed.add(service)
+            found = slowdown.finding(
+                FindingType.OWN_TIME, service, f"{service}'s own work in {_name(samples)} takes {slowdown}"
+            )
+            yield found.model_copy(update={"instance": samples.lone_instance(slowdown.change_point, slowdown.hits)})
+    for samples in samples_by_key(spans, own, spans.service, seconds):
+        service = view.service_index[samples.key]
+        if service not in slowed and (comparison := steady(samples, view.clock)):
+            yield _normal(
+                FindingType.OWN_TIME, view, samples, f"{service}'s own time in a span is normal: {comparison}"
+            )
+
+
+def _database_time(view: TelemetryView) -> Iterator[Finding]:
+    spans = view.spans
+    slowed = set()
+    for samples in samples_by_key(spans, view.calls.database, spans.operation, spans.seconds):
+        if slowdown := find_slowdown(samples, view.clock):
+            service = view.service_index[spans.service[samples.row[0]]]
+            slowed.add(service)
+            summary = f"{service}'s database call {_name(samples)} takes {slowdown}"
+            slowest = int(samples.row[samples.mean.argmax()])
+            statement = spans.details([slowest], "attributes").select(attribute("db.query.text", "db.statement")).item()
+            found = slowdown.finding(FindingType.DATABASE_TIME, service, summary)
+            yield found.model_copy(update={"detail": statement, "facts": store_of(spans, slowest)})
+    for samples in samples_by_key(spans, view.calls.database, spans.service, spans.seconds):
+        service = view.service_index[samples.key]
+        if service not in slowed and (comparison := steady(samples, view.clock)):
+            yield _normal(
+                FindingType.DATABASE_TIME, view, samples, f"{service}'s database calls are normal: {comparison}"
+            )
+
+
+def _untraced_callees(view: TelemetryView) -> Iterator[Finding]:
+    """A callee that sends no spans, or no longer does, is seen only through the calls made to it."""
+    spans, calls = view.spans, view.calls
+    untraced = (calls.callee != NONE) & (
+        ~np.isin(calls.callee, spans.service) | np.isin(calls.callee, [*view.vanished])
+    )
+    if not untraced.any():
+        return
+    for samples in samples_by_key(spans, untraced, numbered(spans.operation, calls.callee), spans.seconds):
+        caller, callee = (
+            view.service_index[spans.service[samples.row[0]]],
+            view.service_index[calls.callee[samples.row[0]]],
+        )
+        if slowdown := find_slowdown(samples, view.clock):
+            check = FindingType.LATENCY if view.service_index.knows(callee) else FindingType.THIRD_PARTY_TIME
+            found = slowdown.finding(check, callee, f"{callee} answers {caller} in {slowdown}")
+            yield found.model_copy(update={"peer": caller})
+        elif not view.service_index.knows(callee) and (comparison := steady(samples, view.clock)):
+            summary = f"Calls from {caller} to {callee} take as long as before, network included: {comparison}"
+            yield Finding(
+                check=FindingType.THIRD_PARTY_TIME,
+                subject=callee,
+                strength=0,
+                summary=summary,
+                source="traces",
+                selection=f"calls to {callee}",
+                peer=caller,
+            )
+
+
+def _name(samples: Samples) -> str:
+    return wording.one_line(samples.spans.name(samples.row[0]), 80)
+
+
+def _normal(check: FindingType, view: TelemetryView, samples: Samples, summary: str) -> Finding:
+    service = view.service_index[samples.key]
+    return Finding(
+        check=check,
+        subject=service,
+        strength=0,
+        summary=summary,
+        source="traces",
+        selection=f"spans of {service}",
+        requests=samples.count_around(view.clock),
+    )

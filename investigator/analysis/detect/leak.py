@@ -1,0 +1,55 @@
+"""Memory that climbs steadily. It has no step to find, and its baseline is part of the climb."""
+
+import numpy as np
+
+from connectors.core.telemetry.tables import SECOND
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import AlertClock, Floats
+from investigator.analysis.detect.series import LevelShift, Series, is_large
+
+_KNEE = 0.05  # The climb has begun once this share of it is done.
+_RESET = 0.7  # A fall to this share is a restart, which starts the climb again.
+_CERTAINTY = 0.9
+
+
+def climbs(series: Series, part: slice, least: bool = True) -> float:
+    """How fast a part of a series rises in each second, up to its first restart. 0 unless it does so steadily."""
+    values, times = series.values[part], series.times[part]
+    resets = np.flatnonzero(values[1:] < values[:-1] * _RESET)
+    stop = int(resets[0]) + 1 if len(resets) else len(values)
+    if stop < thresholds.LEAK_BLOCKS:
+        return 0
+    low, peak = float(values[0]), float(values[stop - 1])
+    large = not least or is_large(low, peak, thresholds.rule_for(series.signal))
+    steady = peak > low and large and _is_steady(values[:stop], peak - low)
+    return (peak - low) / float(times[stop - 1] - times[0]) * SECOND if steady else 0
+
+
+def _is_steady(values: Floats, height: float) -> bool:
+    floors = np.array([block.min() for block in np.array_split(values, thresholds.LEAK_BLOCKS)])
+    return bool((np.diff(floors) > height / thresholds.LEAK_BLOCKS / 5).all())
+
+
+def find_leak(series: Series, clock: AlertClock, rule: thresholds.SeriesRule) -> LevelShift | None:
+    around = series.around(clock)
+    if around.start == around.stop:
+        return None
+    # A leak often ends in a kill, so the peak may lie some minutes before the alert.
+    since = int(series.times.searchsorted(clock.fired_at - thresholds.RESTART_MEMORY_SECONDS * SECOND))
+    since = min(since, around.start)
+    stop = since + int(series.values[since : around.stop].argmax()) + 1
+    values = series.values[:stop]
+    peak = float(values[-1])
+    if stop < thresholds.LEAK_BLOCKS or not is_large(float(values.min()), peak, rule):
+        return None
+    resets = np.flatnonzero(values[1:] < values[:-1] * _RESET)
+    first = max(int(resets[-1]) + 1 if len(resets) else 0, min(series.inherited, stop - 1))
+    low = float(values[first:].min())
+    start = first + int(np.flatnonzero(values[first:] <= low + _KNEE * (peak - low))[-1])
+    if stop - start < thresholds.LEAK_BLOCKS or not is_large(low, peak, rule):
+        return None
+    # Memory that fell back without a restart was only a garbage collector's sawtooth, or a job that ended.
+    certainty = _CERTAINTY if stop > around.start else _CERTAINTY / 2
+    return (
+        LevelShift(start, stop, low, peak, certainty, gradual=True) if _is_steady(values[start:], peak - low) else None
+    )

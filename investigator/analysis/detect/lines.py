@@ -1,0 +1,99 @@
+"""Log lines, tied to their services, templates and spans."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import polars as pl
+
+from investigator.analysis.detect.change_points import Flags, Ints
+from investigator.analysis.detect.service_index import ServiceIndex
+from investigator.analysis.detect.spans import NONE, Spans
+from investigator.analysis.detect.stack_traces import exception_of, root_cause
+from investigator.analysis.detect.templates import template_numbers
+from investigator.domain import wording
+
+# A line's own time and ids come first in many layouts, and would crowd out its message.
+_PREAMBLE = re.compile(
+    r"^[\d\sT:.,/+Z\[\]-]{8,}\s|^[IWEF]\d{4} [\d:.]+ +\d+ |(?i:\b(?:trace|span)[_ ]?id\W{1,3}[0-9a-f]{16,32}\b)"
+    r"|(?<=[A-Z]) \d+ --- (?:\[[^]]*\] +){1,3}\S+ +(?=: )"  # Spring Boot's process, thread and logger.
+)
+_QUOTE_LENGTH = 160
+_SEARCHED = ("body", "attributes")
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Arrays with one entry for each line, in order of time."""
+
+    table: pl.DataFrame
+    time: Ints
+    service: Ints
+    severity: Ints
+    template: Ints
+    span: Ints
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, spans: Spans | None, service_index: ServiceIndex) -> "Lines":
+        if spans is None:
+            table = table.with_columns(span=pl.lit(None, pl.UInt32), span_time=pl.lit(None, pl.Int64))
+        else:
+            known = spans.table.select("trace_id", "span_id", span_time="time")[spans.row].with_row_index("span")
+            table = table.join(known, on=["trace_id", "span_id"], how="left")
+        table = (
+            table.with_columns(pl.col("time").fill_null(pl.col("span_time")))
+            .drop_nulls("time")
+            .sort("time", "service", "instance", "body", "trace_id", "span_id")
+        )
+        # Log shippers deliver at least once, and a line that came twice is not a step taken twice.
+        again = [pl.col(name).eq_missing(pl.col(name).shift()) for name in ("time", "trace_id", "span_id", "body")]
+        repeated = table.select(pl.all_horizontal(pl.col("trace_id").is_not_null(), *again)).to_series()
+        if repeated.any():
+            table = table.filter(~repeated)
+        service = service_index.numbers(table)
+        return cls(
+            table=table,
+            time=table["time"].to_numpy(),
+            service=service,
+            severity=table["severity"].to_numpy(),
+            template=template_numbers(table, service),
+            span=table["span"].cast(pl.Int64).fill_null(NONE).to_numpy(),
+        )
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @cached_property
+    def trace_ids(self) -> list[str]:
+        """Empty where a line has none."""
+        return self.table["trace_id"].fill_null("").to_list()
+
+    def containing(self, text: str) -> Flags:
+        """Lines with this text in their message or their attributes, in any case."""
+        found = (pl.col(name).str.to_lowercase().str.contains(text.lower(), literal=True) for name in _SEARCHED)
+        return self.table.select(pl.any_horizontal(found).fill_null(False)).to_series().to_numpy()
+
+    def quote(self, row: int) -> str:
+        message = _PREAMBLE.sub("", self.table["body"][row][:1000]).strip().partition("\n")[0]
+        error = exception_of(self._attributes(row))
+        if error:
+            told = self.exception(row)  # A long message must not crowd it out.
+            message = wording.one_line(message, 1000)
+            if told not in message[:_QUOTE_LENGTH]:
+                lead = wording.one_line(message.partition(error.headline[:80] or told)[0].rstrip(": "), 80)
+                return f'"{": ".join(filter(None, (lead, told)))}"'
+        return f'"{wording.one_line(message, _QUOTE_LENGTH)}"'
+
+    def exception(self, row: int) -> str:
+        """The wrapper says where it failed, and its root cause says why."""
+        error = exception_of(self._attributes(row))
+        return ", caused by ".join(filter(None, (error.headline, root_cause(error.stack_trace or "")))) if error else ""
+
+    def stack_trace(self, row: int) -> str | None:
+        error = exception_of(self._attributes(row))
+        body = str(self.table["body"][row])
+        return error.stack_trace if error and error.stack_trace else body if "\n" in body.strip() else None
+
+    def _attributes(self, row: int) -> dict[str, object]:
+        return msgspec.json.decode(self.table["attributes"][row] or "{}", type=dict[str, object])

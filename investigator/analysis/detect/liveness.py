@@ -1,0 +1,84 @@
+"""Instances that restarted, or that are down."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from connectors.core.telemetry.tables import SECOND
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import AlertClock
+from investigator.analysis.detect.series import Series
+from investigator.domain import wording
+from investigator.domain.finding import Finding, FindingType
+
+LIVENESS_SIGNALS = ("restarts", "up")
+_MOST = 10**6
+
+
+def detect_liveness(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
+    watched = [series for series in instances if (part := series.around(clock)).start < part.stop]
+    if watched:
+        yield from (_down if instances[0].signal == "up" else _restarts)(watched, clock)
+
+
+def _down(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
+    outages = [(series, start) for series in instances if (start := _outage_start(series, clock)) is not None]
+    first = instances[0]
+    if outages:
+        series, start = min(outages, key=lambda outage: outage[0].times[outage[1]])
+        which = (
+            f"{len(outages)} of {len(instances)} instances of {first.service}" if len(instances) > 1 else first.service
+        )
+        summary = f"{which} stopped answering Prometheus" if series.instance else f"{which} went down"
+        found = series.finding(FindingType.DOWN, 0.5 + len(outages) / len(instances) / 2, summary, start)
+        yield found.model_copy(update=_which([series for series, _ in outages], instances))
+    elif not any(series.values.any() for series in instances):
+        yield first.finding(FindingType.STANDING, 1, f"{first.service} has been down for as long as the data shows")
+    elif all(series.values[series.around(clock)].all() for series in instances):
+        yield first.finding(FindingType.DOWN, 0, f"{first.service} stayed up")
+
+
+def _outage_start(series: Series, clock: AlertClock) -> int | None:
+    """One missed scrape is no outage, and a target that was never up is no news."""
+    around = series.around(clock)
+    down = around.start + np.flatnonzero(series.values[around] == 0)
+    if not len(down):
+        return None
+    up_before = np.flatnonzero(series.values[: down[-1]])
+    start = int(up_before[-1]) + 1 if len(up_before) else 0
+    lasting = down[-1] > start or down[-1] == len(series.values) - 1
+    return start if start and lasting else None
+
+
+def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
+    restarted: list[tuple[Series, int]] = []
+    recent = earlier = 0
+    nearness = 0.0
+    for series in instances:
+        around = series.around(clock)
+        # Only increases count: the counter starts again with a new pod.
+        steps = np.maximum(np.diff(series.values[: around.stop], prepend=series.values[0]), 0)
+        since = int(series.times.searchsorted(clock.fired_at - thresholds.RESTART_MEMORY_SECONDS * SECOND))
+        earlier += min(round(steps[:since].sum()), _MOST)
+        if len(moments := since + np.flatnonzero(steps[since:])):
+            restarted.append((series, int(moments[0])))
+            recent += min(math.ceil(steps[since:].sum()), _MOST)
+            nearness = max(nearness, 1.0 if moments[-1] >= around.start else 0.0)
+    first = instances[0]
+    if not restarted:
+        yield first.finding(FindingType.RESTARTS, 0, f"{first.service} has not restarted")
+        return
+    # A single restart that was over before the trouble is most often a deploy.
+    strength = (1 - 0.4**recent) * (1.0 if nearness else 0.6 if recent > 1 else 0.2) * recent / (recent + earlier)
+    series, start = min(restarted, key=lambda each: each[0].times[each[1]])
+    history = f" ({earlier} more earlier)" if earlier else ""
+    found = series.finding(
+        FindingType.RESTARTS, strength, f"{first.service} restarted {wording.counted(recent, 'time')}{history}", start
+    )
+    yield found.model_copy(update=_which([series for series, _ in restarted], instances))
+
+
+def _which(bad: Sequence[Series], instances: Sequence[Series]) -> dict[str, object]:
+    names = tuple(each.instance for each in bad if each.instance)
+    return {"instances": names, "instance": names[0] if names and len(bad) == 1 < len(instances) else None}

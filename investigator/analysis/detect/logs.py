@@ -1,0 +1,100 @@
+"""Log templates that are new, or errors that multiplied."""
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from connectors.core.telemetry.tables import SECOND, Severity, to_datetime
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.callee_errors import callee_errors
+from investigator.analysis.detect.change_points import Ints, find_change_point, stable_order
+from investigator.analysis.detect.errors import episodes_in_words, failure_strength
+from investigator.analysis.detect.hints import hint_in
+from investigator.analysis.detect.lines import Lines
+from investigator.analysis.detect.stack_traces import top_frame
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import TRACE_SKETCH_SIZE, Finding, FindingType
+
+# A service with fewer lines is measured against the lines of all services, which show when logs were being kept.
+_QUIET_SERVICE_LINES = 10
+
+
+def detect_logs(view: TelemetryView) -> Iterator[Finding]:
+    """Counts are by request where lines carry a trace id, so one noisy request is not a hundred errors."""
+    lines = view.lines
+    request = _requests(lines)
+    for service in np.unique(lines.service).tolist():
+        own = np.flatnonzero(lines.service == service)
+        quiet = np.count_nonzero(lines.severity[own] < Severity.ERROR) < _QUIET_SERVICE_LINES
+        requests = np.unique(request if quiet else request[own])
+        times = lines.time[requests]
+        own = own[stable_order(lines.template[own])]
+        for rows in _worth_a_look(np.split(own, np.flatnonzero(np.diff(lines.template[own])) + 1), view):
+            is_error = lines.severity[rows[0]] >= Severity.ERROR
+            # A line is new only if, at its present rate, it should have been seen several times before.
+            unseen_in = int(requests.searchsorted(request[rows[0]]))
+            if not is_error and len(rows) * unseen_in < thresholds.MIN_LOG_LIKELIHOOD_RATIO * (
+                len(requests) - unseen_in
+            ):
+                continue
+            hits = np.zeros(len(requests), dtype=np.bool_)
+            hits[np.searchsorted(requests, request[rows])] = True
+            change_point = find_change_point(times, hits, view.clock)
+            if not change_point or ((change_point.hits_before or change_point.episodes) and not is_error):
+                continue
+            if (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
+                continue
+            bad = rows[request[rows] >= requests[change_point.start]]
+            history = f"{change_point.hits_before or 'none shortly'} before{episodes_in_words(change_point)}"
+            subject = view.service_index[service]
+            how_often = wording.counted(change_point.hits_during, "time")
+            summary = f"{subject} logs {lines.quote(int(bad[0]))} {how_often} ({history})"
+            found = line_finding(
+                view, bad, FindingType.ERROR_LOG if is_error else FindingType.NEW_LOG, strength, summary
+            )
+            unseen = max(0, int(lines.time[bad[0]] - times[change_point.start - 1])) / SECOND
+            found = found.model_copy(update={"onset_error_seconds": unseen})
+            yield found
+            if is_error:
+                yield from callee_errors(view, int(bad[0]), found)
+
+
+def _worth_a_look(templates: list[Ints], view: TelemetryView) -> list[Ints]:
+    """Each look is a pass over all requests, so only the errors and other lines commonest near the alert get one."""
+    lines, since = view.lines, view.clock.earliest
+    if len(templates) <= thresholds.MAX_KINDS:
+        return templates
+    ranked = sorted(templates, key=lambda rows: (int(lines.time[rows].searchsorted(since)) - len(rows), -len(rows)))
+    errors = [rows for rows in ranked if lines.severity[rows[0]] >= Severity.ERROR]
+    others = [rows for rows in ranked if lines.severity[rows[0]] < Severity.ERROR]
+    return errors[: thresholds.MAX_KINDS] + others[: thresholds.MAX_KINDS]
+
+
+def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: float, summary: str) -> Finding:
+    lines, first = view.lines, int(rows[0])
+    subject = view.service_index[lines.service[first]]
+    stack_trace = lines.stack_trace(first)
+    frame = top_frame(stack_trace or "")
+    return Finding(
+        check=check,
+        subject=subject,
+        strength=round(strength, 4),
+        summary=f"{summary}, raised at {frame}" if frame else summary,
+        source="logs",
+        selection=f"lines of {subject}",
+        onset=to_datetime(int(lines.time[first])),
+        traces=tuple(heapq.nsmallest(TRACE_SKETCH_SIZE, {lines.trace_ids[row] for row in rows.tolist()} - {""})),
+        detail=stack_trace,
+        said=lines.quote(first),
+        hint=hint_in(lines.quote(first)),
+    )
+
+
+def _requests(lines: Lines) -> Ints:
+    """For each line, the first line of its trace. A line with no trace stands alone."""
+    row = pl.col("row").cast(pl.Int64)
+    first = pl.when(pl.col("trace_id").is_null()).then(row).otherwise(row.min().over("trace_id"))
+    return lines.table.select("trace_id").with_row_index("row").select(first).to_series().to_numpy()

@@ -1,0 +1,131 @@
+"""Metrics that moved: latency, errors, traffic, CPU, memory, and series of unknown meaning."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from connectors.core.telemetry.tables import SECOND
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import AlertClock, median, scale
+from investigator.analysis.detect.history import with_history
+from investigator.analysis.detect.leak import find_leak
+from investigator.analysis.detect.liveness import LIVENESS_SIGNALS, detect_liveness
+from investigator.analysis.detect.series import LevelShift, Series, find_shift, is_large, ratio, total
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType
+
+# Only where a normal reading rules something out.
+_TOLD_WHEN_NORMAL = (FindingType.CPU, FindingType.MEMORY, FindingType.TRAFFIC, FindingType.ERRORS, FindingType.LATENCY)
+_OF_REQUESTS = (FindingType.ERRORS, FindingType.REJECTIONS, FindingType.LATENCY)
+# A mean adds up along a chain of calls, as no quantile does. So it is the best measure of how much time was added.
+_LATENCY_BY_PREFERENCE = ("latency_mean", "latency_p90", "latency_p95", "latency_p99", "latency_p50")
+_TAIL_SHARE = 0.01
+
+
+def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
+    for _, members in groupby(view.series, key=lambda series: series.service):
+        of_service = with_history(list(members))
+        siblings = {(series.signal, series.instance): series for series in of_service}
+        best: dict[tuple[FindingType, str], Finding] = {}
+        for signal, group in groupby(of_service, key=lambda series: series.signal):
+            instances = list(group)
+            if signal in LIVENESS_SIGNALS:
+                yield from detect_liveness(instances, view.clock)
+            elif found := _changed([total(instances)] if signal == "request_rate" else instances, siblings, view.clock):
+                key = (found.check, signal if found.check == FindingType.OTHER_SERIES else "")
+                if key not in best or found.strength > best[key].strength:
+                    best[key] = found
+        yield from best.values()
+        changed = {thresholds.rule_for(found.selection).check for found in best.values()}
+        yield from _normal(of_service, changed, view.clock)
+
+
+def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series], clock: AlertClock) -> Finding | None:
+    rule = thresholds.rule_for(instances[0].signal)
+    signs = (
+        (1, -1)
+        if rule.check == FindingType.OTHER_SERIES and instances[0].signal not in thresholds.SERIES_RULES
+        else (1,)
+    )
+    found = []
+    for series in instances:
+        if series.extremes and series.extremes[0] >= 0 and not is_large(*series.extremes, rule):
+            continue
+        shifts = [find_shift(series, clock, rule, sign) for sign in signs]
+        shifts.append(find_leak(series, clock, rule) if rule.check == FindingType.MEMORY else None)
+        findings = [_finding(series, shift, rule, siblings) for shift in shifts if shift]
+        if findings and (best := max(findings, key=lambda each: each.strength)).strength > thresholds.MIN_STRENGTH:
+            found.append(best)
+    if not found:
+        return None
+    worst = max(found, key=lambda each: each.strength)
+    impact = None if worst.impact is None else sum(each.impact or 0 for each in found)
+    current = sum(series.times[-1] >= clock.earliest for series in instances)
+    worst = worst.model_copy(update={"instances": tuple(each.instance for each in found if each.instance)})
+    if len(found) == 1 < current and worst.instance:
+        return worst.model_copy(update={"summary": f"{worst.summary}, on {worst.instance} alone"})
+    return worst.model_copy(update={"instance": None, "impact": impact})
+
+
+def _finding(
+    series: Series, shift: LevelShift, rule: thresholds.SeriesRule, siblings: dict[tuple[str, str], Series]
+) -> Finding:
+    growth = ratio(shift.usual, shift.level, rule)
+    check, size = rule.check, 0.2 + 0.8 * scale(growth, rule.min_ratio, rule.full_ratio)
+    if rule.limit and shift.level >= rule.limit[0]:
+        check, size = rule.limit[1], max(size, 0.7 if growth > 2 or shift.exhausted else 0)
+    verb = "climbed steadily" if shift.gradual else "rose" if shift.level > shift.usual else "fell"
+    summary = f"{series.service}'s {rule.label} {verb} to {rule.show(shift.level)}, from {rule.show(shift.usual)}"
+    strength, added, impact = size * shift.certainty * rule.trust, shift.level - shift.usual, None
+
+    begin, end = int(series.times[shift.start]), int(series.times[shift.stop - 1]) + 1
+    if check == FindingType.LATENCY:
+        measure = next(siblings[key] for name in _LATENCY_BY_PREFERENCE if (key := (name, series.instance)) in siblings)
+        usual, level = measure.level_between(0, begin), measure.level_between(begin, end)
+        if usual is not None and level is not None:
+            added, growth = max(level - usual, added * _TAIL_SHARE), ratio(usual, max(level, usual), rule)
+    traffic = siblings.get(("request_rate", series.instance))
+    if check in _OF_REQUESTS and traffic and (rate := traffic.level_between(begin, end)) is not None:
+        requests = rate * (end - begin + series.step) / SECOND
+        strength, impact = strength * requests / (requests + thresholds.FEW_REQUESTS), added * rate
+        if check != FindingType.LATENCY:  # One failure among few requests makes a large ratio.
+            strength *= min(1.0, shift.level * requests / thresholds.FEW_FAILURES)
+    sizes = {"added": added, "impact": impact, "growth": growth, "level": shift.level}
+    return series.finding(check, strength, summary, shift.start).model_copy(
+        update={"instance": series.instance or None, **sizes}
+    )
+
+
+def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: AlertClock) -> Iterator[Finding]:
+    """The worst instance speaks for the service, by the first signal of each check."""
+    told = set(changed)
+    median_last = sorted(of_service, key=lambda series: series.signal == MEDIAN_LATENCY)
+    for signal, instances in groupby(median_last, key=lambda series: series.signal):
+        rule = thresholds.SERIES_RULES.get(signal)
+        if not rule or rule.check in told or rule.check not in _TOLD_WHEN_NORMAL:
+            continue
+        readings = [
+            (median(series.values[around]), median(series.values[: around.start]) if around.start else None, series)
+            for series in instances
+            if (around := series.around(clock)).start < around.stop
+        ]
+        level, usual, series = max(readings, key=lambda reading: reading[0], default=(0, None, of_service[0]))
+        if (
+            rule.check == FindingType.ERRORS
+            and level >= thresholds.STANDING_SHARE
+            and (usual is None or level < 2 * usual)
+        ):
+            summary = f"{series.service}'s {rule.label} is {rule.show(level)}, and has been high since before the alert"
+            yield series.finding(FindingType.STANDING, 1, summary)
+        elif usual is not None:
+            told.add(rule.check)
+            if not (level > usual and is_large(usual, level, rule)) and not (rule.limit and level >= rule.limit[0]):
+                comparison = f"{rule.show(level)} around the alert, {rule.show(usual)} before"
+                found = series.finding(rule.check, 0, f"{series.service}'s {rule.label} has not risen: {comparison}")
+                yield found.model_copy(update={"requests": _requests(of_service, clock)})
+
+
+def _requests(of_service: Sequence[Series], clock: AlertClock) -> float | None:
+    """How many the service got around the alert."""
+    rates = [series for series in of_service if series.signal == "request_rate"]
+    counts = (float(series.values[series.around(clock)].sum()) * series.step / SECOND for series in rates)
+    return sum(counts) if rates else None

@@ -1,0 +1,192 @@
+"""Metrics as series, and the stretch of one that stands out around the alert."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SECOND, to_datetime
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import AlertClock, Flags, Floats, Ints, median
+from investigator.analysis.detect.service_index import ServiceIndex
+from investigator.domain.finding import Finding, FindingType
+
+_MAD_TO_DEVIATION = 1.4826
+_FEW_EPISODES = 2
+_MUCH_OF_THE_BASELINE = 0.1  # Less moves no median.
+_LARGEST_VALUE = 1e30  # Exporters use the largest float for "no limit", and sums of it overflow.
+
+
+@dataclass(frozen=True)
+class Series:
+    service: Identity
+    instance: str
+    signal: str
+    times: Ints
+    values: Floats
+    step: int
+    extremes: tuple[float, float] | None = None  # Where known, they spare a flat series all further work.
+    inherited: int = 0  # So many of its first points stand in for a past that it does not have.
+
+    def around(self, clock: AlertClock) -> slice:
+        """The points that speak of the time of the alert. A point sums up the step before it, and may lag by one."""
+        edges = (clock.earliest - self.step // 2, clock.latest + 2 * self.step)
+        start, stop = self.times.searchsorted(edges[0], "right"), self.times.searchsorted(edges[1], "right")
+        return slice(int(start), int(stop))
+
+    def level_between(self, start: int, stop: int) -> float | None:
+        """The median from one time up to another, if there is a point between them."""
+        first, last = self.times.searchsorted((start, stop)).tolist()
+        return median(self.values[first:last]) if first < last else None
+
+    def finding(self, check: FindingType, strength: float, summary: str, start: int | None = None) -> Finding:
+        return Finding(
+            check=check,
+            subject=self.service,
+            strength=round(strength, 4),
+            summary=summary,
+            source="metrics",
+            selection=self.signal,
+            onset=None if start is None else to_datetime(int(self.times[start])),
+            onset_error_seconds=0 if start is None else 2 * self.step / SECOND,
+        )
+
+
+@dataclass(frozen=True)
+class LevelShift:
+    start: int
+    stop: int
+    usual: float
+    level: float
+    certainty: float
+    exhausted: bool = False
+    gradual: bool = False
+
+
+def series_in(metrics: pl.DataFrame, service_index: ServiceIndex) -> Iterator[Series]:
+    if metrics.is_empty():
+        return
+    keys = ["number", "signal", "instance"]
+    table = (
+        metrics.select("signal", "instance", "time", "value")
+        .with_columns(number=service_index.numbers(metrics))
+        .sort(*keys, "time", "value")
+        .unique([*keys, "time"], keep="last", maintain_order=True)
+    )
+    times, values = table["time"].to_numpy(), table["value"].clip(-_LARGEST_VALUE, _LARGEST_VALUE).to_numpy()
+    heads = table.with_row_index("row").unique(keys, keep="first", maintain_order=True)
+    bounds = pairwise([*heads["row"].to_list(), len(table)])
+    starts, pauses = heads["row"].to_numpy(), np.diff(times)
+    extremes = zip(*(each.reduceat(values, starts).tolist() for each in (np.minimum, np.maximum)), strict=True)
+    for (number, signal, instance), (start, stop), ends in zip(
+        heads.select(keys).rows(), bounds, extremes, strict=True
+    ):
+        steps = sorted(pauses[start : stop - 1].tolist())
+        step = min(steps[len(steps) // 2], 300 * SECOND) if steps else 60 * SECOND
+        yield Series(service_index[number], instance, signal, times[start:stop], values[start:stop], step, ends)
+
+
+def total(instances: Sequence[Series]) -> Series:
+    """The sum over a service's instances, whose points need not fall at the same times."""
+    first = instances[0]
+    if len(instances) == 1:
+        return first
+    step = max(series.step for series in instances)
+    slots = np.unique(np.concatenate([series.times // step for series in instances]))
+    times = np.zeros(len(slots), dtype=np.int64)
+    values = np.zeros(len(slots))
+    for series in instances:
+        own = series.times // step
+        np.maximum.at(times, slots.searchsorted(own), series.times)
+        values += np.interp(slots, own, series.values, left=0, right=0)
+    return Series(first.service, "", first.signal, times, values, step)
+
+
+def find_shift(series: Series, clock: AlertClock, rule: thresholds.SeriesRule, sign: int = 1) -> LevelShift | None:
+    """A rise, or with a sign of -1 a fall, that is under way around the alert."""
+    around = series.around(clock)
+    first = max(around.start, thresholds.MIN_POINTS_BEFORE)
+    if first >= around.stop:
+        return None
+    values = series.values * sign
+    if not is_large(float(values[:first].min()) * sign, float(values[first : around.stop].max()) * sign, rule):
+        return None
+    # The trouble may fill most of the series, or an earlier fault may fill its start. The calmer level is the usual.
+    usual = min(median(values[:first]), median(values[: max(first // 4, thresholds.MIN_POINTS_BEFORE)]))
+    width = min(max(1, thresholds.SMOOTHING_SECONDS * SECOND // series.step), around.stop - first)
+    smooth = _rolling_median(values[first : around.stop], width)
+    peak = float(smooth.max())
+    if peak <= usual or not is_large(usual * sign, peak * sign, rule):
+        return None
+
+    high = values > _midpoint(usual, peak, rule)
+    start, stop = _stretch(high, first + int(smooth.argmax()) + width // 2)
+    if start < thresholds.MIN_POINTS_BEFORE:
+        return None
+    before, during = values[:start], values[start:stop]
+    # An earlier fault or two, in a series that began calm and was calm again, are no part of what is usual.
+    episodes = int(np.count_nonzero(np.diff(high[:start].astype(np.int8)) == 1))
+    recovered = start >= 4 * width and not high[: 2 * width].any() and not high[start - 2 * width : start].any()
+    habit = 1.0
+    if recovered and 0 < episodes <= _FEW_EPISODES and np.mean(high[:start]) > _MUCH_OF_THE_BASELINE:
+        before, habit = before[~high[:start]], thresholds.EPISODE_FACTOR**episodes
+    usual, level = median(before), median(during)
+    if level <= usual or not is_large(usual * sign, level * sign, rule):
+        return None
+
+    noise = _MAD_TO_DEVIATION * median(np.abs(before - usual))
+    distinct = min(1.0, (level - usual) / noise / thresholds.CERTAIN_DEVIATIONS) if noise else 1.0
+    exhausted = bool(rule.limit and level >= rule.limit[0] and during.max() >= thresholds.EXHAUSTED)
+    if exhausted:
+        distinct = 1.0
+    # A series that often goes this high proves little by doing it again.
+    precedent = float(
+        np.mean(_rolling_median(before, min(len(during), len(before), 3 * width)) >= (usual + 3 * level) / 4)
+    )
+    lasting = np.count_nonzero(high[start : max(stop, around.stop)]) / (max(stop, around.stop) - start)
+    support = 1 - 0.5 ** (len(during) / width + 0.5)
+    known = 1 - 0.5 ** (len(before) / width)
+    return LevelShift(
+        start,
+        stop,
+        usual * sign,
+        level * sign,
+        distinct * (1 - precedent) ** 3 * lasting * support * known * habit,
+        exhausted,
+    )
+
+
+def ratio(usual: float, level: float, rule: thresholds.SeriesRule) -> float:
+    """The larger over the smaller, where anything far below the least difference that matters counts as alike."""
+    low, high = sorted((abs(usual), abs(level)))
+    floor = max(low, rule.min_difference / 2, high / 1000)
+    return high / floor if floor else 1.0
+
+
+def is_large(usual: float, level: float, rule: thresholds.SeriesRule) -> bool:
+    return abs(level - usual) > rule.min_difference and ratio(usual, level, rule) >= rule.min_ratio
+
+
+def _midpoint(usual: float, peak: float, rule: thresholds.SeriesRule) -> float:
+    """Halfway on a log scale where there is one, since a hundredfold rise is well under way at tenfold."""
+    halfway = (usual + peak) / 2
+    return min(halfway, math.sqrt(max(usual, rule.min_difference / 2, peak / 1000) * peak)) if usual >= 0 else halfway
+
+
+def _stretch(high: Flags, anchor: int) -> tuple[int, int]:
+    """The stretch around the anchor in which high points most outnumber the rest. A calm point counts double."""
+    votes = np.where(high, 1, -2)
+    back = np.concatenate(([0], np.cumsum(votes[:anchor][::-1])))
+    return anchor - int(back.argmax()), anchor + int(np.cumsum(votes[anchor:]).argmax()) + 1
+
+
+def _rolling_median(values: Floats, width: int) -> Floats:
+    if width == 1:
+        return values
+    windows = np.sort(sliding_window_view(values, width), axis=1)
+    return np.asarray(windows[:, (width - 1) // 2])

@@ -1,0 +1,95 @@
+"""Whether some of a group of requests became slower than they used to be."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import AlertClock, ChangePoint, Flags, find_change_point, median, scale
+from investigator.analysis.detect.samples import Samples
+from investigator.domain import wording
+from investigator.domain.finding import Finding, FindingType
+
+_LADDER_STEP = 2.5
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    samples: Samples
+    change_point: ChangePoint
+    hits: Flags
+    usual: float
+    slow: float
+    added: float  # To each slow request, over all of its calls.
+    strength: float
+
+    def __str__(self) -> str:
+        share = (
+            f"{self.change_point.hits_during} of {wording.counted(self.change_point.count_during, 'traced request')}"
+        )
+        return f"{wording.duration(self.slow)} in {share}, up from {wording.duration(self.usual)}"
+
+    def finding(self, check: FindingType, subject: Identity, summary: str, factor: float = 1) -> Finding:
+        found = self.samples.finding(check, subject, self.strength * factor, summary, self.change_point, self.hits)
+        return found.model_copy(
+            update={
+                "added": round(self.added, 6),
+                "level": round(self.slow, 6),
+                "growth": round(self.slow / max(self.usual, 1e-4), 4),
+            }
+        )
+
+
+def find_slowdown(samples: Samples, clock: AlertClock) -> Slowdown | None:
+    """Try a ladder of limits for "slow", so that a slow tail is found as well as a slow majority."""
+    if len(samples) < thresholds.MIN_SAMPLES_BEFORE + thresholds.MIN_BAD_SAMPLES:
+        return None
+    values = samples.mean
+    ordered = np.sort(values)
+    quick = float(ordered[len(ordered) // 10])
+    limit = slow_from(quick)
+    best, times, tried = None, samples.times, -1
+    while limit < ordered[-thresholds.MIN_BAD_SAMPLES]:
+        hits = values > limit
+        if (count := int(np.count_nonzero(hits))) != tried and (change_point := find_change_point(times, hits, clock)):
+            found = _measure(samples, change_point, hits)
+            if found.strength > (best.strength if best else thresholds.MIN_STRENGTH):
+                best = found
+        limit, tried = limit * _LADDER_STEP, count
+    return best
+
+
+def slow_from(usual: float) -> float:
+    noticeable = max(usual * thresholds.MIN_LONG_SLOWDOWN, usual + thresholds.LONG_SECONDS)
+    return min(noticeable, max(usual * thresholds.MIN_SLOWDOWN, usual + thresholds.MIN_ADDED_SECONDS))
+
+
+def _measure(samples: Samples, change_point: ChangePoint, hits: Flags) -> Slowdown:
+    values = samples.mean
+    bad = change_point.start + np.flatnonzero(hits[change_point.during])
+    calm = np.flatnonzero(~hits[: change_point.start]) if change_point.episodes else np.arange(change_point.start)
+    usual, slow = median(values[calm]), median(values[bad])
+    added = median(samples.total[bad] - usual * samples.count[bad])
+    request = median(samples.spans.trace_seconds[samples.trace[calm]])
+    # What counts is the time added to a whole request: a tenfold slowdown of a tiny step pages no one.
+    felt = added * change_point.share_during**0.5 / max(request, thresholds.MIN_ADDED_SECONDS)
+    size = scale(felt, thresholds.FULL_SLOWDOWN_OF_REQUEST / 20, thresholds.FULL_SLOWDOWN_OF_REQUEST)
+    if slow < slow_from(usual) or change_point.share_during < change_point.share_before * 2:
+        size = 0
+    # A count of slow requests cannot tell twice as slow from a hundred times, and a short history needs the difference.
+    margin = math.log(max(1.0, slow / max(float(values[calm].max()), thresholds.MIN_ADDED_SECONDS)))
+    change_point = replace(change_point, log_likelihood_ratio=change_point.log_likelihood_ratio + margin)
+    return Slowdown(samples, change_point, hits, usual, slow, added, change_point.certainty * size)
+
+
+def steady(samples: Samples, clock: AlertClock) -> str | None:
+    """The time around the alert beside the time before it, in words, if the two are alike."""
+    around = samples.around(clock)
+    if around is None:
+        return None
+    before, now = median(samples.mean[: around.start]), median(samples.mean[around])
+    if now > slow_from(before):
+        return None
+    return f"{wording.duration(now)} around the alert, {wording.duration(before)} before"

@@ -1,0 +1,72 @@
+"""Callees that could have brought about their caller's symptom, with no metric to say whether they did."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import to_nanoseconds
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.series import Series
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain.coverage import BlindSpot
+from investigator.domain.finding import CLEAR, MEDIAN_LATENCY, SIGNS, Finding
+
+# A store serves no requests to count, and its trouble is told as its caller's, of the kind `database`.
+_STORE = re.compile(
+    r"(^|[\W_])(postgres(ql)?|mysql|mariadb|mongo|redis|valkey|memcached|kafka|rabbitmq|s3|cache|database|\w*db)([\W_]|$)",
+    re.IGNORECASE,
+)
+
+
+def unmeasured_callees(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[BlindSpot]:
+    """Traces show how each call went. Without them, only the callee's own metrics can clear it."""
+    untraced = sorted(set(view.edges) - set(view.traced_edges))
+    own: dict[Identity, list[Series]] = defaultdict(list)
+    for series in view.series if untraced else ():
+        own[series.service].append(series)
+    accounted = {(found.subject, found.check) for found in findings if not found.normal}
+    accounted |= {(found.subject, found.check) for found in findings if found.source == "traces"}
+    for symptom, checks in SIGNS.items():
+        suffering = {
+            found.subject: found
+            for found in findings
+            if (found.check, found.source) == (checks[0], "metrics") and found.strength >= CLEAR
+        }
+        for caller, callee in untraced:
+            if caller not in suffering or _STORE.search(callee.name) or any((callee, c) in accounted for c in checks):
+                continue
+            if not any(_could_show(series, suffering[caller], view) for series in own[callee]):
+                reason = f"no metric shows whether the {symptom} of {callee} changed, and {caller} calls it"
+                if share := _share_of_traffic(own[callee], own[caller], view):
+                    yield BlindSpot(source="metrics", service=callee, symptom=symptom, share=share, reason=reason)
+
+
+def _could_show(series: Series, effect: Finding, view: TelemetryView) -> bool:
+    """It is of that symptom, and has points from before it began and from around the alert."""
+    if thresholds.rule_for(series.signal).check != effect.check:
+        return False
+    if series.signal == MEDIAN_LATENCY != effect.selection:
+        return False
+    began = to_nanoseconds(effect.onset) if effect.onset else view.clock.earliest
+    return series.times[0] < began - series.step and len(series.values[series.around(view.clock)]) > 0
+
+
+def _share_of_traffic(callee: Sequence[Series], caller: Sequence[Series], view: TelemetryView) -> float:
+    """One that is seldom called can do its caller little harm. With no count, it may take every request."""
+    own, others = _rate(callee, view), _rate(caller, view)
+    if own is None:
+        return 1
+    return own / max(own, others or 0) if own else 0
+
+
+def _rate(of_service: Sequence[Series], view: TelemetryView) -> float | None:
+    """Around the alert, or else on average, since some sources leave out the steps with no request."""
+
+    def rate(series: Series) -> float:
+        if len(around := series.values[series.around(view.clock)]):
+            return float(around.mean())
+        return float(series.values.sum() * series.step / (series.times[-1] - series.times[0] + series.step))
+
+    rates = [rate(series) for series in of_service if series.signal == "request_rate"]
+    return sum(rates) if rates else None

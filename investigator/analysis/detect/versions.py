@@ -1,0 +1,168 @@
+"""Changes as one list: those that we were told of, and the new versions that show in the telemetry."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from connectors.core.telemetry.changes import Change
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import IDENTITY_COLUMNS, SECOND, attribute, to_datetime
+from investigator.analysis.detect.change_points import Ints
+from investigator.analysis.detect.environments import environments_of
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain.environment import Environment
+
+_BY_LUCK = 0.01  # That a version which ran all along would have been missing from the earlier records.
+_UNSEEN_SECONDS = 15  # It came at some time after the last record without it. A longer pause may be an outage.
+_SEEN_SECONDS, _GONE_SECONDS = 3, 10  # Fewer sightings cannot show how much of the traffic it has.
+_MOST_VERSIONS = 20
+_SEEN = "Seen as service.version in the telemetry"
+_SAME_CHANGE = timedelta(minutes=30)
+_PIPELINE_LEAD = timedelta(minutes=10)  # A pipeline that spoke earlier than this had not yet changed anything.
+
+
+def all_changes(view: TelemetryView) -> list[Change]:
+    """Oldest first. One deploy that a pipeline, Kubernetes and the telemetry all tell of is one change."""
+    merged: list[Change] = []
+    last_deploy: dict[str, dict[tuple[Identity, str], int]] = defaultdict(dict)
+    told = sorted(set(view.telemetry.changes), key=lambda each: each.model_dump_json())
+    for given in sorted((*told, *_from_telemetry(view)), key=lambda each: each.time):
+        change, latest = _placed(given, view), last_deploy[given.service]
+        if _is_unconfirmed(change, view):  # Merged with another source's account, it would take on that cluster.
+            merged.append(change)
+            continue
+        twins = (index for index in latest.values() if change.type == "deploy" and _same(merged[index], change))
+        if (twin := max(twins, default=None)) is not None:
+            merged[twin] = _together(merged[twin], change)
+            continue
+        if change.type == "deploy":
+            latest[change.subject, change.environment] = len(merged)
+        merged.append(change)
+    return list(_with_previous_versions(sorted(merged, key=lambda each: each.time)))
+
+
+def _placed(change: Change, view: TelemetryView) -> Change:
+    """With what the telemetry adds to its place. The cluster of a Kubernetes API is not taken on trust."""
+    if rollout := change.rollout:
+        change = change.model_copy(update={"rollout": rollout.model_copy(update={"cluster": change.cluster})})
+    changed, state = change.rollout or change.config_map, view.telemetry.cluster
+    is_same_api = change.is_from_kubernetes and any(pod.origin.source == "kubernetes" for pod in state.pods)
+    read = Identity("", changed.namespace if changed else "", state.name if is_same_api else "")
+    subject = change.subject.within(read)
+    change = change.model_copy(update={"namespace": subject.namespace, "cluster": subject.cluster})
+    if _is_unconfirmed(change, view) or change.environment:  # The telemetry may be of another environment.
+        return change
+    subject = subject.within(view.service_index.resolve(subject))
+    return change.model_copy(update={"namespace": subject.namespace, "cluster": subject.cluster})
+
+
+def _is_unconfirmed(change: Change, view: TelemetryView) -> bool:
+    """Whether it is from an API with no cluster name, while the alerts name a cluster or the telemetry several."""
+    if change.cluster or not change.is_from_kubernetes:
+        return False
+    measured = {service.cluster for service in view.service_index.meanings(change.subject)} - {""}
+    return len(measured) > 1 or any(subject.located.cluster for subject in view.problem.about)
+
+
+def versions_of(resources: pl.Series) -> pl.Series:
+    """The `service.version` of each row, from its resource."""
+    distinct = resources.unique().cast(pl.String).to_frame("resource")
+    versions = distinct.select(attribute("service.version", column="resource")).to_series()
+    return resources.cast(pl.String).replace_strict(distinct["resource"], versions, return_dtype=pl.String)
+
+
+def _from_telemetry(view: TelemetryView) -> Iterator[Change]:
+    parts = [
+        table.select(
+            "time",
+            *IDENTITY_COLUMNS,
+            environment=environments_of(table["resource"]),
+            version=versions_of(table["resource"]),
+        ).drop_nulls()
+        for table in (view.telemetry.traces, view.telemetry.logs)
+        if len(table) and table["resource"].unique().cast(pl.String).str.contains("service.version", literal=True).any()
+    ]
+    if not parts:
+        return
+    meaningful = {name for names in view.environments.values() for name in names}
+    origin = (*IDENTITY_COLUMNS, "environment")
+    records = pl.concat(parts).filter(pl.col("version").n_unique().over(origin) > 1).sort("time", "version")
+    for (name, namespace, cluster, environment), rows in records.group_by(origin, maintain_order=True):
+        times, versions = rows["time"].to_numpy(), rows["version"].to_numpy()
+        for row, version, previous in _switches(times, versions):
+            yield Change(
+                time=to_datetime(int(max(times[row - 1], times[row] - _UNSEEN_SECONDS * SECOND))),
+                service=str(name),
+                namespace=str(namespace),
+                cluster=str(cluster),
+                environment=str(environment) if environment in meaningful else "",
+                type="deploy",
+                version=version,
+                previous_version=previous,
+                description=_SEEN,
+            )
+
+
+def _switches(times: Ints, versions: NDArray[np.object_]) -> Iterator[tuple[int, str, str]]:
+    """Where a version appears, and where it leaves the field to an older one again."""
+    names = list(dict.fromkeys(versions.tolist()))
+    for index, version in list(enumerate(names))[1:][-_MOST_VERSIONS:]:
+        own = np.flatnonzero(versions == version)
+        first, stop = int(own[0]), int(own[-1]) + 1
+        # The records of one request come together, so seconds are counted, and not records.
+        before, after = (len(np.unique(part // SECOND)) for part in (times[:first], times[stop:]))
+        missed = 1 - len(own) / (stop - first + 1)
+        if len(np.unique(times[own] // SECOND)) < _SEEN_SECONDS or missed**before > _BY_LUCK:
+            continue
+        yield first, version, versions[first - 1]
+        if after >= _GONE_SECONDS and missed**after <= _BY_LUCK and set(versions[stop:]) <= set(names[:index]):
+            yield stop, versions[-1], version
+
+
+def _same(one: Change, other: Change) -> bool:
+    if (one.rollout and other.rollout) or not one.subject.may_be(other.subject):
+        return False
+    if not _may_share_environment(one, other):
+        return False
+    # A sync's commit is of the manifests, which are often in another repository than the code.
+    commits = sorted(each.commit for each in (one, other) if each.commit and not each.synced_by)
+    if commits[1:] and not commits[1].startswith(commits[0]):
+        return False
+    spellings = [(each.version or "").removeprefix("v") for each in (one, other)]
+    alike = spellings[0] == spellings[1] or not all(spellings)
+    again = bool(other.version) and other.version == other.previous_version != one.previous_version
+    return alike and not again and abs(one.time - other.time) <= _SAME_CHANGE
+
+
+def _may_share_environment(one: Change, other: Change) -> bool:
+    """One version goes to staging and then to production. An account that names neither is taken for the second."""
+    first, second = (Environment(change.environment, *change.subject.place) for change in (one, other))
+    match = first.matches(second)
+    return not (first.is_below_production or second.is_below_production) if match is None else match
+
+
+def _together(first: Change, second: Change) -> Change:
+    """What a person or a pipeline said wins over what we inferred."""
+    said, rest = (second, first) if first.description == _SEEN else (first, second)
+    known = {name: value for each in (rest, said) for name, value in each if value}
+    if first.is_from_kubernetes or second.is_from_kubernetes:
+        known["environment"] = ""  # Another source's word does not show which environment the API is in.
+    if synced := next((each for each in (first, second) if each.synced_by), None):
+        known["commit"] = synced.commit  # It is the one to revert.
+    took_effect = second.description == _SEEN or second.rollout is not None
+    late = took_effect and first.description != _SEEN and second.time - first.time > _PIPELINE_LEAD
+    return first.model_copy(update=known | {"time": second.time if late else first.time})
+
+
+def _with_previous_versions(changes: Sequence[Change]) -> Iterator[Change]:
+    running: dict[tuple[Identity, str], str] = {}
+    for change in changes:
+        deployed, where = change.type == "deploy", (change.subject, change.environment)
+        unknown = deployed and not change.previous_version
+        yield change.model_copy(update={"previous_version": running.get(where)}) if unknown else change
+        if deployed and change.version:
+            running[where] = change.version

@@ -1,0 +1,136 @@
+"""The prepared model that every detector reads. Each part is worked out when it is first needed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import Telemetry, calls_in, to_nanoseconds
+from investigator.analysis.detect.calls import Calls
+from investigator.analysis.detect.change_points import AlertClock, ChangePoint
+from investigator.analysis.detect.dropped import DroppedSpans
+from investigator.analysis.detect.environments import LeftOut, environments_by_service, in_alerts_environment
+from investigator.analysis.detect.lines import Lines
+from investigator.analysis.detect.log_calls import edges_from_logs
+from investigator.analysis.detect.series import Series, series_in
+from investigator.analysis.detect.service_index import ServiceIndex, identities_in, kubernetes_places
+from investigator.analysis.detect.spans import NONE, Spans
+from investigator.analysis.detect.unanswered import vanished_callees
+from investigator.domain.call_graph import Edge
+from investigator.domain.environment import is_apart
+from investigator.domain.problem import Problem
+
+
+@dataclass(frozen=True)
+class TelemetryView:
+    telemetry: Telemetry
+    clock: AlertClock
+    service_index: ServiceIndex
+    problem: Problem
+    addresses: dict[str, int] = field(default_factory=dict)
+    left_out: Sequence[LeftOut] = ()  # The telemetry of other environments.
+
+    @classmethod
+    def of(cls, telemetry: Telemetry, problem: Problem) -> "TelemetryView":
+        telemetry, left_out = in_alerts_environment(telemetry, problem)
+        tables = (telemetry.metrics, telemetry.all_spans, telemetry.logs)
+        service_index = ServiceIndex(
+            (each for table in tables for each in identities_in(table)), kubernetes_places(*tables[1:])
+        )
+        clock = AlertClock(to_nanoseconds(problem.fired_at), problem.range_seconds)
+        view = cls(telemetry, clock, service_index, problem, left_out=left_out)
+        _ = view.calls  # It adds third parties to the roster, whose size the detectors rely on.
+        return view
+
+    def beside(self, telemetry: Telemetry) -> "TelemetryView":
+        """A scene of further telemetry, which knows this one's services and addresses."""
+        telemetry, _ = in_alerts_environment(telemetry, self.problem, self.left_out)
+        return TelemetryView(
+            telemetry, self.clock, self.service_index, self.problem, dict(self.addresses), self.left_out
+        )
+
+    @cached_property
+    def environments(self) -> dict[Identity, set[str]]:
+        """Those that each service's spans and lines name."""
+        return environments_by_service(self.telemetry, self.service_index, self.problem)
+
+    @cached_property
+    def series(self) -> list[Series]:
+        return list(series_in(self.telemetry.metrics, self.service_index))
+
+    @cached_property
+    def spans(self) -> Spans:
+        return Spans.of(self.telemetry.traces, self.service_index)
+
+    @cached_property
+    def dropped(self) -> DroppedSpans:
+        return DroppedSpans.of(self.telemetry.dropped_spans, self.spans, self.service_index)
+
+    @cached_property
+    def calls(self) -> Calls:
+        return Calls.of(self.spans, self.service_index, self.addresses, self.dropped.child_service)
+
+    @cached_property
+    def vanished(self) -> dict[int, ChangePoint]:
+        """The callees whose spans stopped, by their numbers."""
+        return vanished_callees(self.spans, self.calls, self.clock)
+
+    @cached_property
+    def lines(self) -> Lines:
+        traces, logs = self.telemetry.traces, self.telemetry.logs
+        return Lines.of(logs, None if traces.is_empty() or logs.is_empty() else self.spans, self.service_index)
+
+    @cached_property
+    def traced_edges(self) -> list[Edge]:
+        if self.telemetry.traces.is_empty():
+            return []
+        spans, calls, service_index = self.spans, self.calls, self.service_index
+        known = calls.callee != NONE
+        callers = np.concatenate((spans.service[spans.parent[spans.remote]], spans.service[known]))
+        callees = np.concatenate((spans.service[spans.remote], calls.callee[known]))
+        pairs = (
+            divmod(pair, len(service_index)) for pair in np.unique(callers * len(service_index) + callees).tolist()
+        )
+        return [
+            (service_index[caller], service_index[callee]) for caller, callee in sorted({*pairs, *self.dropped.calls})
+        ]
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        return sorted({*self.traced_edges, *self._listed_edges} or set(edges_from_logs(self.lines, self.service_index)))
+
+    @cached_property
+    def assumed_edges(self) -> set[Edge]:
+        """The listed calls that lead into another namespace or cluster only because the callee is seen nowhere else."""
+        return {edge for edge, is_assumed in self._listed_edges.items() if is_assumed} - set(self.traced_edges)
+
+    @cached_property
+    def _listed_edges(self) -> dict[Edge, bool]:
+        """Each with whether its places are assumed."""
+        edges: dict[Edge, bool] = {}
+        for named in calls_in(self.telemetry.calls):
+            for caller, callee in self._listed(*named):
+                parts = zip(caller.place, callee.place, named[0].place, named[1].place, strict=True)
+                is_assumed = any(start != end and not any(said) for start, end, *said in parts)
+                edges[caller, callee] = is_assumed and edges.get((caller, callee), True)
+        return edges
+
+    def _listed(self, named_caller: Identity, named_callee: Identity) -> Iterator[Edge]:
+        """A bare name means the namesake beside the caller, as it does in cluster DNS, even one that sends nothing."""
+        callers, callees = self.service_index.meanings(named_caller), self.service_index.meanings(named_callee)
+        called_in = {caller.place for caller in callers}
+        alerted = {subject.located for subject in self.problem.about}
+
+        def may_call(caller: Identity, callee: Identity) -> bool:
+            if any(callee.place) and callee.place in called_in and not any(named_callee.place):
+                return False  # That place has its own copy of the caller.
+            starts = [caller] if any(caller.place) else alerted or [caller]
+            return any(not is_apart(named_callee.within(start), callee) for start in starts)
+
+        for caller in callers:
+            beside = [callee for callee in callees if callee.place == caller.place]
+            reached = beside or [callee for callee in callees if may_call(caller, callee)]
+            unseen = named_callee.within(caller)
+            yield from ((caller, callee) for callee in reached or [unseen])

@@ -1,0 +1,229 @@
+"""Asking each source what it holds."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from connectors.core.delivery import NotDelivered
+from connectors.core.errors import SourceError
+from connectors.core.http.replies import hiding_credentials
+from connectors.core.http.settings import HttpSettings
+from connectors.core.telemetry.aliases import Aliases
+from connectors.core.telemetry.identity import Identity, IdentityIndex
+from connectors.core.telemetry.inspections import DatabaseInspection
+from connectors.core.telemetry.queries import MetricQuery, Window
+from connectors.core.telemetry.survey import CoverageGap
+from connectors.kubernetes.settings import KubernetesSettings
+from connectors.model.settings import ModelSettings
+from connectors.prometheus.client import Prometheus
+from connectors.prometheus.fleet import Fleet
+from connectors.prometheus.metrics import PrometheusMetrics
+from connectors.slack.api import SlackApi
+from connectors.slack.settings import SlackSettings
+from investigator.analysis.doctor.fixes import fix_for_failure, holes_in
+from investigator.analysis.doctor.report import Ability, DoctorReport, ServiceRow, SourceCheck
+from investigator.analysis.gather.background import in_background
+from investigator.analysis.gather.changes import read_changes
+from investigator.analysis.gather.cluster import ClusterSurvey
+from investigator.analysis.gather.cluster_plan import ApiPlan
+from investigator.analysis.gather.connect import Store, stores
+from investigator.analysis.gather.conventions import Conventions
+from investigator.analysis.gather.discover import discover
+from investigator.analysis.gather.inspecting import Inspector
+from investigator.analysis.gather.plan import DEFAULT_RATE_SECONDS
+from investigator.domain import wording
+from investigator.domain.settings import Settings
+
+_PATIENCE = 3  # Times a source's timeout, since a survey is several queries.
+_MODEL_TRIES = 5  # It may refuse a schema and the name of a limit, need room to reason, and refuse that much.
+_ABILITIES: dict[str, Ability] = {
+    "request_rate": "requests",
+    "error_ratio": "errors",
+    "latency_mean": "latency",
+    "latency_p90": "latency",
+    "cpu_cores": "cpu",
+    "memory_bytes": "memory",
+    "up": "liveness",
+    "restarts": "liveness",
+}
+
+
+@dataclass(frozen=True)
+class _Found:
+    detail: str
+    services: dict[Identity, set[Ability]] = field(default_factory=dict)
+    holes: tuple[CoverageGap, ...] = ()
+    aliases: Aliases | None = None
+
+
+@dataclass(frozen=True)
+class _Check:
+    name: str
+    signal: str
+    timeout_seconds: float
+    run: Callable[[], _Found]
+
+
+def examine(settings: Settings, conventions: Conventions, window: Window) -> DoctorReport:
+    checks, started = list(_checks(settings, conventions, window)), time.monotonic()
+    futures = [in_background([check.run])[0] for check in checks]
+    sources, found = [], []
+    for check, future in zip(checks, futures, strict=True):
+        try:
+            found.append(future.result(max(0, started + check.timeout_seconds * _PATIENCE - time.monotonic())))
+            sources.append(SourceCheck(name=check.name, signal=check.signal, ok=True, detail=found[-1].detail))
+        except (SourceError, TimeoutError) as raised:
+            error = raised if isinstance(raised, SourceError) else SourceError.timed_out(check.timeout_seconds)
+            if not error.absent:
+                reason = wording.one_line(settings.masker.text(str(error)), 300)
+                fix = fix_for_failure(check.name, reason)
+                sources.append(SourceCheck(name=check.name, signal=check.signal, ok=False, detail=reason, fix=fix))
+    aliases = next((each.aliases for each in found if each.aliases), Aliases.from_settings(settings.aliases))
+    services = _joined([(aliases.meaning(name), has) for each in found for name, has in each.services.items()])
+    return DoctorReport(
+        sources=sources,
+        services=[ServiceRow(service=str(name), has=sorted(has)) for name, has in sorted(services.items())],
+        holes=[*(hole for each in found for hole in each.holes), *holes_in(services, sources, settings)],
+    )
+
+
+def _checks(settings: Settings, conventions: Conventions, window: Window) -> Iterator[_Check]:
+    if settings.prometheus:
+        metrics = partial(_metrics, Prometheus(settings.prometheus), conventions, settings, window)
+        yield _Check("prometheus", "metrics", settings.prometheus.timeout_seconds, metrics)
+    for name, signal, own, store in stores(settings, conventions):
+        ability: Ability = "traces" if signal == "traces" else "logs"
+        yield _Check(name, signal, own.timeout_seconds, partial(_store, store, ability, own, window))
+    if cluster := settings.kubernetes:
+        yield _Check("kubernetes", "changes", cluster.timeout_seconds, partial(_changes, cluster, settings, window))
+    for name, database in settings.postgres.items():
+        yield _Check(f"postgres.{name}", "probes", database.timeout_seconds, partial(_database, name, settings))
+    if settings.slack and settings.slack.bot_token:
+        yield _Check("slack", "messages", settings.slack.timeout_seconds, partial(_slack, settings.slack))
+    if settings.model:
+        yield _Check("model", "agents", settings.model.timeout_seconds, partial(_model, settings.model))
+
+
+def _model(settings: ModelSettings) -> _Found:
+    from connectors.model.chat import ChatClient, NoReply
+
+    chat, ready = ChatClient(settings), {"ready": {"type": "boolean"}}
+    schema = {"title": "Ready", "type": "object", "properties": ready, "required": list(ready)}
+    for tries_left in reversed(range(_MODEL_TRIES)):
+        try:
+            question = 'Reply with this JSON: {"ready": true}'
+            tokens = settings.reply_tokens + chat.reasoning_tokens
+            said = chat.ask(
+                "This is a test.", question, schema | {"additionalProperties": False}, chat.timeout_seconds, tokens
+            )
+        except NoReply as error:
+            if error.remedy != "again" or error.wait_seconds or not tries_left:
+                raise SourceError(str(error)) from None
+        else:
+            if not chat.allow_reasoning(said):
+                break
+    if said.is_cut_off and said.has_reasoned:
+        raise SourceError("was cut off before it had finished reasoning; raise model.reasoning_tokens")
+    if settings.json_schema and not chat.with_schema:
+        hole = CoverageGap(
+            "The model's endpoint refuses a JSON schema", "Set model.json_schema to false, to save a call."
+        )
+        return _Found(f"{settings.name} answers", holes=(hole,))
+    return _Found(f"{settings.name} answers")
+
+
+def _slack(settings: SlackSettings) -> _Found:
+    try:
+        return _Found(f"the bot token is good, in {SlackApi(settings).workspace()}")
+    except NotDelivered as error:
+        raise SourceError(str(error)) from None
+
+
+def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Settings, window: Window) -> _Found:
+    with closing(prometheus):
+        fleet = discover(prometheus, conventions.metrics, window, Aliases.from_settings(settings.aliases))
+        holes = [CoverageGap(fleet.problem, "Mend that, and run this again.")] if fleet.problem else []
+        holes += _without_rules(prometheus)
+        holes += _without_rates(prometheus, fleet, window)
+    connected = {end for call in fleet.calls for end in call}
+    services: dict[Identity, set[Ability]] = {}
+    for service in fleet.services:
+        has = {_ABILITIES[signal] for signal in fleet.signals([service]) if signal in _ABILITIES}
+        if has:  # A caller that is only known from its callee's metrics is not ours.
+            services[service] = has | ({"calls"} if service in connected else set())
+    named = wording.listed(fleet.conventions, 8) or "no known convention"
+    return _Found(f"{wording.counted(len(services), 'service')}, by {named}", services, tuple(holes), fleet.aliases)
+
+
+def _without_rates(prometheus: Prometheus, fleet: Fleet, window: Window) -> list[CoverageGap]:
+    moment = Window(start=window.end, end=window.end)
+    query = MetricQuery(signal="request_rate", window=moment, rate_seconds=DEFAULT_RATE_SECONDS)
+    if (
+        query.signal not in fleet.signals()
+        or (result := PrometheusMetrics(prometheus, fleet).fetch(query)).status == "ok"
+    ):
+        return []
+    if result.problem:
+        raise SourceError(result.problem)
+    return [CoverageGap("No request metric gives a rate over the last 2 min", "Scrape at least once a minute.")]
+
+
+def _without_rules(prometheus: Prometheus) -> list[CoverageGap]:
+    with suppress(SourceError):
+        prometheus.rules_named("", {})
+        return []
+    fix = "Live alerts bring their expression in a link, so only `backtest` loses: it assumes one hour of baseline."
+    return [CoverageGap("prometheus does not serve its rules at /api/v1/rules", fix)]
+
+
+def _store(store: Store, ability: Ability, settings: HttpSettings, window: Window) -> _Found:
+    with closing(store), hiding_credentials(settings):
+        survey = store.survey(window)
+    detail = f"{wording.counted(len(survey.services), 'service')}: {survey.found}"
+    return _Found(detail, {service: {ability} for service in survey.services}, survey.holes)
+
+
+def _changes(cluster: KubernetesSettings, settings: Settings, window: Window) -> _Found:
+    from connectors.kubernetes.changes import ClusterChanges
+
+    try:
+        changes, missing = read_changes(ClusterChanges(cluster), window)
+    except SourceError as error:
+        if "HTTP 403" not in str(error):  # It knows who we are, and each right is optional.
+            raise
+        changes, missing = [], "no change may be read"
+    told = [*filter(None, [missing]), *_unread_state(cluster, settings)]
+    problems = (f"In Kubernetes, {settings.masker.text(each)}" for each in told)
+    holes = tuple(CoverageGap(each, fix_for_failure("kubernetes", each)) for each in problems)
+    return _Found(wording.counted(len(changes), "change"), holes=holes)
+
+
+def _unread_state(cluster: KubernetesSettings, settings: Settings) -> list[str]:
+    from connectors.kubernetes.api import connect
+    from connectors.kubernetes.state import ClusterApi
+
+    with connect(cluster) as api:
+        survey = ClusterSurvey(ApiPlan(ClusterApi(api, cluster)), None, Aliases(), settings.masker)
+        survey.read((), [Identity("any", next(iter(cluster.namespaces), "default"))], spare_prometheus=True)
+        return [f"it {gap.reason}" if gap.reason.startswith("may not") else gap.reason for gap in survey.gaps]
+
+
+def _database(name: str, settings: Settings) -> _Found:
+    inspection = DatabaseInspection(database=name, check="connections")
+    inspected = Inspector(settings.postgres, {}, settings.masker).start([inspection])[inspection].result()
+    if inspected.reason:
+        raise SourceError(inspected.reason)
+    return _Found("its sessions can be inspected")
+
+
+def _joined(seen: list[tuple[Identity, set[Ability]]]) -> dict[Identity, set[Ability]]:
+    """A source that gives no namespace speaks for each service of that name."""
+    own: dict[Identity, set[Ability]] = defaultdict(set)
+    for service, has in seen:
+        own[service] |= has
+    directory = IdentityIndex(own)
+    services = (each for each in own if each in directory.meanings(each))
+    return {service: {ability for each in directory.matching(service) for ability in own[each]} for service in services}

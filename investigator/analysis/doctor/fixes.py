@@ -1,0 +1,151 @@
+"""The fix for each failure and each hole."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.survey import CoverageGap
+from investigator.analysis.doctor.report import Ability, SourceCheck
+from investigator.domain import wording
+from investigator.domain.settings import Settings
+
+_CREDENTIALS = "Set $name.username and password, bearer_token or api_key, for an account that may read."
+_PREFIXES = " Mimir's ends in /prometheus, and a VictoriaMetrics cluster's in /select/0/prometheus."
+# By the words of the failure. The first that fits is given.
+_FOR_FAILURES = {
+    r"sent a redirect": "Set $name.url to an address that answers without a redirect.",
+    r"needs a tenant": "Set $name.headers: {X-Scope-OrgID: TENANT}.",
+    r"HTTP 40[13]": _CREDENTIALS,
+    r"certificate.required|bad.certificate|unknown.ca": "Set $name.cert_file and key_file to a client certificate.",
+    r"certificate.verify": "Set $name.ca_file to the authority that signed its certificate, and check the host.",
+    r"wrong.version.number|record.layer": "It does not speak TLS there. Use http:// in $name.url.",
+    r"could not be asked": "Put that file back, or correct its path in the settings.",
+    r"timed out": "See that it is well and reachable from here, or raise $name.timeout_seconds.",
+    r"max_reply_megabytes": "Raise $name.max_reply_megabytes.",
+    r"no index": "Set $name.index to the indices that hold them.",
+    r"could not be reached": "Check $name.url, and that this machine can reach it.",
+    r"HTTP 40[045]|check the URL": "Check $name.url: it is the base of the query API.$prefixes",
+}
+_FOR_METRICS: dict[Ability, tuple[str, str]] = {
+    "requests": (
+        "request metrics",
+        "If it serves requests, export OpenTelemetry's HTTP metrics or span metrics, or describe your own metric in a "
+        "convention (docs/discovery.md). Until then, the alert's own expression and `up` give a start.",
+    ),
+    "errors": ("error ratio", "Give its request metric an HTTP status, or set `status` and `failed` in a convention."),
+    "latency": ("latency", "Export a histogram or summary of its requests' durations."),
+    "cpu": ("CPU use", "Scrape cAdvisor from the kubelets, or export the process metrics of a Prometheus client."),
+    "memory": (
+        "memory use",
+        "Scrape cAdvisor from the kubelets, or export the process metrics of a Prometheus client.",
+    ),
+    "liveness": ("sign of life", "Scrape it, which gives `up`, or run kube-state-metrics, which counts restarts."),
+}
+_FOR_SOURCES = {
+    "metrics": ("Without them a slow or starved service is much harder to see.", "prometheus.url"),
+    "traces": ("They tell a cause from its victims, and find the operation at fault.", "jaeger.url or tempo.url"),
+    "logs": ("They give the exception and its stack trace.", "loki.url or elasticsearch.url"),
+}
+
+Services = Mapping[Identity, set[Ability]]
+
+
+def fix_for_failure(name: str, reason: str) -> str:
+    if name == "slack":
+        return "Check slack.bot_token, and that the app is installed as docs/slack.md says."
+    if name == "model":
+        return "Check model.base_url, model.name and model.api_key, as docs/model.md says."
+    if name == "kubernetes" or name.startswith("postgres."):
+        page = "kubernetes" if name == "kubernetes" else "playbooks"
+        return f"Check the settings under {name}, and the rights that docs/{page}.md lists."
+    fix = next((fix for words, fix in _FOR_FAILURES.items() if re.search(words, reason, re.IGNORECASE)), None)
+    fix = fix or "See that server's own log."
+    return fix.replace("$prefixes", _PREFIXES if name == "prometheus" else "").replace("$name", name)
+
+
+def holes_in(services: Services, sources: Sequence[SourceCheck], settings: Settings) -> Iterator[CoverageGap]:
+    """A source that failed has its own fix, so nothing is said of what it might hold."""
+    answered = {each.signal for each in sources if each.ok}
+    for signal, (worth, setting) in _FOR_SOURCES.items():
+        if not any(each.signal == signal for each in sources):
+            yield CoverageGap(f"No source of {signal} is set up. {worth}", f"Set {setting}.")
+    if aliases := _likely_aliases(services):
+        pairs = [f"{name} and {others[0]}" for name, others in aliases.items()]
+        problem = f"These may each be one service: {'; '.join(pairs[:3])}" + ("; and more" if pairs[3:] else "")
+        lines = [f"  {_in_yaml(name)}: [{', '.join(map(_in_yaml, others))}]" for name, others in aliases.items()]
+        yield CoverageGap(
+            problem, "\n".join(["Keep the lines that are right, and add them to the settings:", "aliases:", *lines])
+        )
+    if "metrics" in answered:
+        yield from _metric_holes(services)
+    # An exporter has neither, and needs neither.
+    serving = {name: has for name, has in services.items() if has & {"requests", "traces", "logs"}}
+    if "traces" in answered and (whose := _lacking(serving, "traces")):
+        yield CoverageGap(
+            f"No traces of {whose}", "Send its spans with OpenTelemetry, or add its name there to `aliases`."
+        )
+    if "logs" in answered and (whose := _lacking(serving, "logs")):
+        yield CoverageGap(
+            f"No logs of {whose}", "Ship its logs with its name or its pod's, or add its name there to `aliases`."
+        )
+    if len(serving) > 1 and "metrics" in answered and not any(has & {"calls", "traces"} for has in serving.values()):
+        fix = "Set up traces, or export service-graph or Istio metrics."
+        yield CoverageGap("Nothing shows who calls whom, so a cause is hard to tell from its callers", fix)
+    for name, source in (("loki", settings.loki), ("tempo", settings.tempo), ("elasticsearch", settings.elasticsearch)):
+        if source and not source.link_url and not source.grafana:
+            where = "Kibana's address, or to Grafana's" if name == "elasticsearch" else "Grafana's address,"
+            yield CoverageGap(
+                f"Evidence from {name} has no link", f"Set {name}.link_url to {where} with grafana_datasource."
+            )
+
+
+def _metric_holes(services: Services) -> Iterator[CoverageGap]:
+    if not services:
+        yield CoverageGap(
+            "No service was found", "Check that prometheus.url is the server that scrapes them, and the tenant."
+        )
+    holes: dict[tuple[str, str], list[str]] = {}
+    for ability, (what, fix) in _FOR_METRICS.items():
+        among = {
+            name: has for name, has in services.items() if "requests" in has or ability not in ("errors", "latency")
+        }
+        if whose := _lacking(among, ability):
+            holes.setdefault((whose, fix), []).append(what)
+    yield from (CoverageGap(f"No {' or '.join(what)} of {whose}", fix) for (whose, fix), what in holes.items())
+
+
+def _lacking(services: Services, ability: Ability) -> str:
+    return wording.listed(sorted(name for name, has in services.items() if ability not in has))
+
+
+def _likely_aliases(services: Services) -> dict[str, list[str]]:
+    """A name and a longer form of it, which no kind of telemetry has both of, are probably one service."""
+    kinds: dict[str, set[Ability]] = {}
+    for service, has in services.items():
+        kinds.setdefault(service.name, set()).update(has - {"liveness", "calls"})
+    by_letters = {_letters(_words(name)): name for name in sorted(kinds, reverse=True)}
+    meant: dict[str, str] = {}
+    for alias, has in sorted(kinds.items(), key=lambda each: (len(each[0]), each[0])):
+        words = _words(alias)
+        parts = sorted((_letters(words[a:b]) for a, b in combinations(range(len(words) + 1), 2)), key=len, reverse=True)
+        names = (other for part in parts if (len(other := by_letters.get(part, alias)), other) < (len(alias), alias))
+        if name := next((each for each in names if has and kinds[each] and has.isdisjoint(kinds[each])), None):
+            meant[alias] = meant.get(name, name)
+    aliases: dict[str, list[str]] = {}
+    for alias, name in sorted(meant.items(), key=lambda each: each[::-1]):
+        aliases.setdefault(name, []).append(alias)
+    return aliases
+
+
+def _in_yaml(name: str) -> str:
+    return name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name, ensure_ascii=False)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(service|svc)$", r"-\1", name.lower()))
+
+
+def _letters(words: Sequence[str]) -> str:
+    return "".join(words)

@@ -1,0 +1,76 @@
+"""A labelled set: a folder of recordings with a labels.csv."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from connectors.core.errors import InputError
+from connectors.recording.csv_text import csv_rows, csv_text, find_header
+from connectors.recording.files import RecordingFile, RecordingFolder
+from investigator.domain.hypothesis import Kind
+
+_LABELS = "labels.csv"
+_REQUIRED = ("recording", "service")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Label:
+    set_name: str
+    recording: Path
+    service: str  # Empty for a healthy period.
+    kind: str  # Empty where it is not known.
+
+
+def read_labels(folder: Path) -> list[Label]:
+    found = RecordingFolder(folder).find(_LABELS) if folder.is_dir() else RecordingFile(folder)
+    if found is None or not folder.exists():
+        missing = folder if found else folder / _LABELS
+        raise InputError.at(
+            missing, None, f"No such file or directory; a set is a folder of recordings with a {_LABELS}"
+        )
+    file = Path(str(found))
+    labels: dict[str, Label] = {}
+    for line, row in _rows(found):
+        name, kind = row["recording"], row["kind"].lower()
+        if not name:
+            raise InputError.at(file, line, "recording is empty")
+        if name in labels:
+            raise InputError.at(file, line, f"recording {name!r} is labelled twice")
+        if not (file.parent / name).exists():
+            raise InputError.at(file, line, f"there is no recording {name!r} beside this file")
+        if kind and kind not in get_args(Kind):
+            raise InputError.at(file, line, f"kind {kind!r} is not one of {', '.join(get_args(Kind))}")
+        labels[name] = Label(file.resolve().parent.name, file.parent / name, row["service"], kind)
+    for note in found.notes:  # A set has no report to hold a gap.
+        log.warning("%s: %s", file.parent, note.text)
+    if not labels:
+        raise InputError.at(file, None, "it has no labels")
+    return list(labels.values())
+
+
+def _rows(file: RecordingFile) -> Iterator[tuple[int, dict[str, str]]]:
+    """Rows may leave out their last fields."""
+    text = csv_text(file)
+    header = find_header(file, text, _REQUIRED, ("kind",))
+    places = {name: header.position(name) for name in (*_REQUIRED, "kind")}
+    rows = list(csv_rows(file, text[header.start :], header, strict=False))
+    names = [cell.lower() for cell in header.cells]
+    for line, row in rows[1:]:
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or [cell.lower() for cell in cells] == names:
+            continue
+        fields = {name: cells[at] if at is not None and at < len(cells) else "" for name, at in places.items()}
+        if line == rows[-1][0] and not text.endswith("\n"):
+            narrowest = min((len(other) for _, other in rows[1:-1] if other), default=len(_REQUIRED))
+            if len(cells) < narrowest or _is_half_a_kind(fields["kind"].lower()):
+                file.note(line, "it looks cut short, so it was left out; if it is whole, add a line end after it")
+                return
+        yield line, fields
+
+
+def _is_half_a_kind(text: str) -> bool:
+    return text not in ("", *get_args(Kind)) and any(kind.startswith(text) for kind in get_args(Kind))

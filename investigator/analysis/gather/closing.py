@@ -1,0 +1,60 @@
+"""The look at an incident that is over. The rest of its course is kept apart, so it moves no score."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from connectors.core.telemetry.aliases import Aliases
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import MetricQuery, Window
+from investigator.analysis.gather.define import MAX_POINTS, rest_of
+from investigator.analysis.gather.provider import Gathered, Probed, TelemetryProvider
+from investigator.domain.alert import Alert
+from investigator.domain.manifest import ProbeRequest, QueryRecord
+from investigator.domain.problem import Problem
+
+THE_REST = "the rest of the incident"
+
+
+def request_for_the_rest(rest: Window, asked: Sequence[QueryRecord], services: Sequence[Identity]) -> ProbeRequest:
+    """The range queries that were answered, carried on for the services that matter."""
+
+    def carried_on() -> Iterator[MetricQuery]:
+        for record in asked:
+            if isinstance(query := record.query, MetricQuery) and record.rows:
+                wanted = tuple(each for each in query.services if any(map(each.may_be, services)))
+                step = max(query.step_seconds, math.ceil(rest.seconds / MAX_POINTS))
+                longer = {"window": rest, "step_seconds": step, "rate_seconds": max(query.rate_seconds, step)}
+                if wanted or query.expression:
+                    yield query.model_copy(update=longer if query.expression else longer | {"services": wanted})
+
+    return ProbeRequest(name=THE_REST, subject=next(iter(services), Identity("all")), queries=tuple(carried_on()))
+
+
+class ClosingProvider:
+    """Replays an earlier look, and asks the live sources only for what came after it.
+
+    The lock or the crashing pod that it saw is gone by now, so a fresh look would know less of the cause.
+    """
+
+    def __init__(self, earlier: TelemetryProvider, live: TelemetryProvider) -> None:
+        self.policy, self.priors = earlier.policy, earlier.priors
+        self._earlier, self._live = earlier, live
+
+    @property
+    def aliases(self) -> Aliases:
+        return self._live.aliases
+
+    def define(self, alerts: Sequence[Alert]) -> Problem:
+        self._live.define(alerts)  # It finds out what the metrics are called.
+        problem = self._earlier.define(alerts)
+        return problem.model_copy(update={"rest": rest_of(alerts, problem.window.end, datetime.now(UTC))})
+
+    def gather(self, problem: Problem) -> Gathered:
+        return self._earlier.gather(problem)
+
+    def has_time(self, rounds_done: int) -> bool:
+        return self._earlier.has_time(rounds_done)
+
+    def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
+        return (self._live if any(each.name == THE_REST for each in requests) else self._earlier).probe(requests)

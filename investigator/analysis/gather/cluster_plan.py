@@ -1,0 +1,189 @@
+"""What to read of a cluster in each round."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+
+from connectors.core.errors import SourceError
+from connectors.core.telemetry.addresses import is_a_name
+from connectors.core.telemetry.cluster import GO_BETWEENS, Cluster, ClusterRead
+from connectors.core.telemetry.cluster_objects import Node, ObjectRef, Pod
+from connectors.core.telemetry.identity import Identity, IdentityIndex
+from connectors.prometheus.cluster import certificates, containers, nodes, owners, pods, targets, volumes, workloads
+from connectors.prometheus.cluster.reader import ExporterReader
+from investigator.domain.subject import Subject
+
+if TYPE_CHECKING:  # The client takes long to import.
+    from connectors.kubernetes.state import ClusterApi
+
+_MOST_NAMESPACES = 6
+_MOST_PODS = 12  # To ask the reasons of. A storm has hundreds, with few reasons among them.
+_MOST_NODES = 20
+_MOST_SUBJECTS = 10  # Of a kind that takes queries of its own.
+_CLAIM, _HPA = "persistentvolumeclaim", "horizontalpodautoscaler"
+
+
+class ClusterPlan(Protocol):
+    source: str
+    timeout_seconds: float
+
+    def owners(self, about: Sequence[Subject]) -> Iterator[ClusterRead]: ...
+
+    def state(
+        self, about: Sequence[Subject], services: Sequence[Identity], known: Cluster
+    ) -> Iterator[ClusterRead]: ...
+
+    def reasons(self, about: Sequence[Subject], known: Cluster) -> Iterator[ClusterRead]: ...
+
+
+class ApiPlan:
+    source = "kubernetes"
+
+    def __init__(self, api: "ClusterApi") -> None:
+        self._api, self.timeout_seconds = api, api.settings.timeout_seconds
+        self._listed: set[str] = set()
+
+    def owners(self, about: Sequence[Subject]) -> Iterator[ClusterRead]:
+        alerting = {each.ref.namespace: None for each in about if each.topic != "requests" and each.ref.namespace}
+        yield from self._namespaces(list(alerting))
+        for name in [each for each in alerting if each not in self._listed]:
+            cap = f"a look reads only {_MOST_NAMESPACES} namespaces"
+            yield ClusterRead(
+                f"namespace {name}",
+                partial(_refuse, cap if self._api.may_read(name) else "kubernetes.namespaces lacks it"),
+            )
+        yield from self._api.nodes() if _refs(about, "node") else ()
+
+    def state(self, about: Sequence[Subject], services: Sequence[Identity], known: Cluster) -> Iterator[ClusterRead]:
+        # Where no name has a namespace, the ones that the settings list are the best guess.
+        places = [each.namespace for each in services if each.namespace] or self._api.settings.namespaces
+        yield from self._namespaces([*(each.ref.name for each in about if each.ref.kind == "namespace"), *places])
+        yield from () if _refs(about, "node") else self._api.nodes()
+        yield from self._api.shared_pods()
+        for node in _alerting_nodes(about):
+            yield from self._api.pods_on(node)
+        managed = {each.ref.namespace for each in about if each.ref.kind == "certificate"} & self._listed
+        yield from map(self._api.certificates, sorted(managed))
+
+    def reasons(self, about: Sequence[Subject], known: Cluster) -> Iterator[ClusterRead]:
+        listed = (pod for pod in _unhealthy(known, about) if pod.origin.source == "kubernetes")
+        for pod in listed:
+            yield from (self._api.last_words(pod, each) for each in pod.containers if each.has_failed)
+
+    def _namespaces(self, wanted: Sequence[str]) -> Iterator[ClusterRead]:
+        for name in dict.fromkeys(filter(None, wanted)):
+            if name not in self._listed and self._api.may_read(name) and len(self._listed) < _MOST_NAMESPACES:
+                self._listed.add(name)
+                yield from self._api.namespace(name)
+
+
+class ExporterPlan:
+    source = "metrics"
+
+    def __init__(self, reader: ExporterReader) -> None:
+        self._reader, self.timeout_seconds = reader, reader.prometheus.settings.timeout_seconds
+
+    def owners(self, about: Sequence[Subject]) -> Iterator[ClusterRead]:
+        if owned := [each.ref for each in about if each.ref.kind in GO_BETWEENS and each.ref.kind != "target"]:
+            yield self._part("owners", owners.read_owners, owned)
+        if jobs := _refs(about, "target"):
+            yield self._part("targets", targets.read_targets, jobs[:_MOST_SUBJECTS])
+        for address in [each for each in _refs(about, "node") if not is_a_name(each.name)][:_MOST_SUBJECTS]:
+            yield self._part("nodes", owners.read_node_at, address.name)
+
+    def state(self, about: Sequence[Subject], services: Sequence[Identity], known: Cluster) -> Iterator[ClusterRead]:
+        lines = [ref for each in about for ref in known.lineage(each.ref)]
+        tops = {ObjectRef("", each.name, each.namespace) for each in services}
+        tops |= {each for each in lines if each.namespace and each.kind != "pod"}
+        if alerting := _alerting_nodes(about):
+            yield self._part("pods", pods.read_pods_on, alerting)
+        if tops:
+            yield self._part("pods", pods.read_pods, tops, [each for each in lines if each.kind == "pod"])
+            yield self._part("workloads", workloads.read_workloads, tops)
+        yield self._part("nodes", nodes.read_nodes)
+        yield self._part("probes", targets.read_probes, [each.name for each in _refs(about, "probe")])
+        if jobs := [each for each in lines if each.kind == "job"]:
+            yield self._part("jobs", workloads.read_jobs, jobs)
+        if autoscalers := _refs(about, _HPA):
+            yield self._part("autoscalers", workloads.read_autoscalers, autoscalers)
+        expiring = dict.fromkeys(each.ref for each in about if "certificate" in each.topic or each.topic == "probe")
+        for ref in list(expiring)[:_MOST_SUBJECTS]:
+            yield self._part("certificates", certificates.read_certificate, ref)
+
+    def reasons(self, about: Sequence[Subject], known: Cluster) -> Iterator[ClusterRead]:
+        unhealthy = _unhealthy(known, about)
+        if refs := [pod.ref for pod in unhealthy if pod.node or not pod.unscheduled]:
+            yield self._part("containers' memory", containers.read_memory, refs)
+            yield self._part("containers' probes", containers.read_failed_probes, refs)
+        if throttled := [each.ref for each in about if each.topic == "throttling" and each.ref.kind == "pod"]:
+            yield self._part("containers' CPU", containers.read_cpu, throttled[:_MOST_PODS])
+        if any(pod.unscheduled for pod in unhealthy):
+            yield self._part("nodes' room", nodes.read_room)
+        mounted = [ObjectRef(_CLAIM, claim, pod.ref.namespace) for pod in unhealthy for claim in pod.claims]
+        if claims := [*_refs(about, _CLAIM), *mounted][: 2 * _MOST_PODS]:
+            yield self._part("volumes", volumes.read_volumes, claims)
+        for each in [each for each in about if each.mount and each.service][:_MOST_SUBJECTS]:
+            yield self._part("file systems", volumes.read_file_system, each.ref, each.mount)
+        if suspect := _suspect_nodes(known, about):
+            yield self._part("nodes' use", nodes.read_node_usage, suspect)
+
+    def _part(self, what: str, read: Callable[..., Cluster], *arguments: object) -> ClusterRead:
+        return ClusterRead(what, partial(read, self._reader, *arguments))
+
+
+def of_interest(known: Cluster, about: Sequence[Subject], services: Sequence[Identity]) -> Callable[[ObjectRef], bool]:
+    """Of a namespace, only what is examined, is unwell or is warned of is kept. A node's pods all are."""
+    examined, alerting = IdentityIndex(services), _alerting_nodes(about)
+    tops = {known.workload_of(each.ref) for each in about}
+    tops |= {known.workload_of(pod.ref) for pod in known.pods if pod.is_unhealthy or pod.node in alerting}
+    tops |= {each.ref for each in known.workloads if each.ready < each.wanted or not each.wanted}
+    tops |= {known.workload_of(each.ref) for each in known.events}
+
+    def is_wanted(ref: ObjectRef) -> bool:
+        if not ref.namespace or ref.kind in ("service", "target"):
+            return True
+        return known.workload_of(ref) in tops or bool(examined.matching(known.service_of(ref)))
+
+    return is_wanted
+
+
+def _refuse(reason: str) -> Cluster:
+    raise SourceError(reason)
+
+
+def _unhealthy(known: Cluster, about: Sequence[Subject]) -> list[Pod]:
+    """The alerts' own first, and one of each workload before a second of any."""
+    named = {ref for each in about for ref in known.lineage(each.ref)}
+
+    def rank(pod: Pod) -> tuple[object, ...]:
+        return [each not in named for each in known.lineage(pod.ref)[::-1]], not pod.unready, pod.ref
+
+    of_workloads: dict[ObjectRef, list[Pod]] = {}
+    for pod in sorted((each for each in known.pods if each.is_unhealthy), key=rank):
+        of_workloads.setdefault(known.workload_of(pod.ref), []).append(pod)
+    in_turn = [own[place] for place in range(2) for own in of_workloads.values() if place < len(own)]
+    return in_turn[:_MOST_PODS]
+
+
+def _suspect_nodes(known: Cluster, about: Sequence[Subject]) -> list[Node]:
+    alerting, hosts = _alerting_nodes(about), Counter(pod.node for pod in known.pods if pod.node)
+    # An alert on requests may come of a node that is ready, and overloaded.
+    any_host = len(hosts) > 1 and any(each.topic == "requests" for each in about)
+    chosen = [
+        each
+        for each in known.nodes
+        if each.ref.name in alerting or (each.ref.name in hosts and (each.conditions or any_host))
+    ]
+    return sorted(chosen, key=lambda each: (each.ref.name not in alerting, not each.conditions, -hosts[each.ref.name]))[
+        :_MOST_NODES
+    ]
+
+
+def _alerting_nodes(about: Sequence[Subject]) -> list[str]:
+    names = dict.fromkeys(each.service.name for each in about if each.ref.kind == "node" and each.service)
+    return list(names)[:_MOST_SUBJECTS]
+
+
+def _refs(about: Sequence[Subject], kind: str) -> list[ObjectRef]:
+    return list(dict.fromkeys(each.ref for each in about if each.ref.kind == kind))

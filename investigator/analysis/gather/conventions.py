@@ -1,0 +1,59 @@
+"""Loading conventions: what a stack calls its metrics and its log fields."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from connectors.core.config.documents import decode_text, parse_yaml, validate
+from connectors.core.errors import InputError
+from connectors.loki.layouts import StreamLayout
+from connectors.prometheus.conventions import MetricConvention
+from connectors.search.layouts import LogLayout
+from investigator.analysis.gather.playbooks import convention_files
+
+
+class Conventions(BaseModel, frozen=True, extra="forbid"):
+    """In each list, an earlier entry is preferred."""
+
+    metrics: tuple[MetricConvention, ...] = ()
+    logs: tuple[LogLayout, ...] = ()
+    streams: tuple[StreamLayout, ...] = ()
+
+    def ahead_of(self, others: "Conventions") -> "Conventions":
+        """An entry takes the place of another's of the same name."""
+        merged = {}
+        for kind, own in self:
+            names = {each.name for each in own}
+            merged[kind] = (*own, *(each for each in getattr(others, kind) if each.name not in names))
+        return self.model_copy(update=merged)
+
+
+@cache
+def shipped_conventions() -> Conventions:
+    return _read_all(
+        sorted((files("investigator") / "playbooks" / "conventions").iterdir(), key=lambda file: file.name)
+    )
+
+
+def load_conventions(playbooks: Path | None) -> Conventions:
+    """The user's own, ahead of the shipped ones. Raises InputError, naming the file and the line."""
+    return _read_all(convention_files(playbooks) if playbooks else ()).ahead_of(shipped_conventions())
+
+
+def read_conventions(file: Traversable) -> Conventions:
+    try:
+        text = decode_text(file.read_bytes(), file)
+    except OSError as error:
+        raise InputError.at(file, None, error.strerror or "cannot be read") from None
+    return validate(Conventions, parse_yaml(text, file) or {}, text, file)
+
+
+def _read_all(found: Iterable[Traversable]) -> Conventions:
+    conventions = Conventions()
+    for file in found:
+        conventions = conventions.ahead_of(read_conventions(file))
+    return conventions

@@ -1,0 +1,91 @@
+"""Alerts to a statement of the problem."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from connectors.core.telemetry.queries import Window
+from connectors.prometheus.promql import STRING
+from investigator.domain import wording
+from investigator.domain.alert import Alert, ended_at, in_focus
+from investigator.domain.finding import Symptom
+from investigator.domain.problem import AlertRule, Problem
+from investigator.domain.subject import Subject
+from investigator.domain.watched import parts_named
+
+_DEFAULT_RANGE = 60
+# The baseline should outlast the time that the rule needs to fire, many times over.
+_BASELINE_FACTOR = 12
+_MIN_LOOKBACK, _DEFAULT_LOOKBACK, _MAX_LOOKBACK = 15 * 60, 3600, 6 * 3600
+_MAX_AFTER = timedelta(minutes=10)
+_RECOVERY = timedelta(minutes=5)  # Enough to show that it stayed well.
+MAX_POINTS = 600
+_MAX_RANGE = 600  # A rule may look back for hours. Its trouble still has to be recent.
+
+# An error budget may be spent on either.
+_SYMPTOM_WORDS: dict[Symptom, re.Pattern[str]] = {
+    "errors": re.compile(r"error|fail|[45]xx|exception|availab|budget", re.IGNORECASE),
+    "latency": re.compile(r"latenc|slow|duration|response.?time|\bp9\d|budget", re.IGNORECASE),
+}
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
+_RANGE = re.compile(r"\[\s*((?:\d{1,9}(?:ms|[smhdwy]))+)\s*[:\]]")
+_STRING = re.compile(STRING)
+
+
+def define(
+    alerts: Sequence[Alert], now: datetime, rule: AlertRule | None = None, about: Sequence[Subject] = ()
+) -> Problem:
+    """`about` has one for each alert in focus, where more is known of them than their labels say."""
+    focus = in_focus(alerts)
+    first, about = focus[0], about or [alert.about() for alert in focus]
+    subjects = [each.service for each in about]
+    named = subjects[0] or about[0].ref.name
+    seen_range = range_of(rule.expression) if rule else None
+    range_seconds = math.ceil(min(seen_range or _DEFAULT_RANGE, _MAX_RANGE))
+    lookback: float = _DEFAULT_LOOKBACK
+    if rule and seen_range:
+        lookback = min(max(_BASELINE_FACTOR * (seen_range + rule.for_seconds), _MIN_LOOKBACK), _MAX_LOOKBACK)
+    end = min(now, first.starts_at + _MAX_AFTER).replace(microsecond=0)
+    span = lookback + max(0, (end - first.starts_at).total_seconds())
+    step = max(1, min(range_seconds // 4, 15), math.ceil(span / MAX_POINTS))
+    others = f" and {wording.counted(len(focus) - 1, 'more alert')}" if len(focus) > 1 else ""
+    return Problem(
+        title=wording.one_line(f"{first.name} on {named}" if named else first.name, 120) + others,
+        subjects=tuple(dict.fromkeys(filter(None, subjects))),
+        alert_names=tuple(dict.fromkeys(alert.name for alert in focus)),
+        alert_count=len(focus),
+        fired_at=first.starts_at,
+        window=Window(start=end - timedelta(seconds=step * math.ceil(span / step)), end=end),
+        step_seconds=step,
+        range_seconds=range_seconds,
+        symptom=_symptom(focus) if any(each.topic == "requests" for each in about) else None,
+        rule=rule,
+        runbook_url=first.annotations.get("runbook_url") or None,
+        about=tuple(dict.fromkeys(about)),
+        narrowed_by=parts_named(label for alert in focus for label in alert.labels),
+        failed_evaluations=tuple(dict.fromkeys(filter(None, (alert.failed_evaluation for alert in focus)))),
+        rest=rest_of(alerts, end, now),
+    )
+
+
+def rest_of(alerts: Sequence[Alert], seen_until: datetime, now: datetime) -> Window | None:
+    """What a look that ends at `seen_until` leaves unseen of an incident that is over."""
+    ended = ended_at(alerts)
+    end = min(now, ended + _RECOVERY).replace(microsecond=0) if ended else seen_until
+    return Window(start=seen_until, end=end) if end > seen_until else None
+
+
+def _symptom(alerts: Sequence[Alert]) -> Symptom | None:
+    named = [{each for each, words in _SYMPTOM_WORDS.items() if words.search(alert.name)} for alert in alerts]
+    return next(iter(named[0])) if len(named[0]) == 1 and all(each == named[0] for each in named) else None
+
+
+def range_of(expression: str) -> float | None:
+    """The shortest range in an expression. A burn-rate rule has two, and the short one decides when it fires."""
+    ranges = [
+        sum(int(count) * _UNITS[unit] for count, unit in re.findall(r"(\d+)(ms|[smhdwy])", text))
+        for text in _RANGE.findall(_STRING.sub("", expression))
+    ]
+    return min(filter(None, ranges), default=None)

@@ -1,0 +1,260 @@
+"""The feed over live sources."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from connectors.core.errors import SourceError
+from connectors.core.masking import Masker
+from connectors.core.telemetry.aliases import Aliases
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import LogQuery, Query, QueryResult, TraceQuery, Window
+from connectors.core.telemetry.tables import SOURCES, calls_table
+from connectors.prometheus.client import Prometheus
+from connectors.prometheus.cluster.reader import ExporterReader
+from connectors.prometheus.conventions import MetricConvention
+from connectors.prometheus.fleet import Fleet
+from connectors.prometheus.metrics import PrometheusMetrics
+from investigator.analysis.gather import plan
+from investigator.analysis.gather.budget import Budget
+from investigator.analysis.gather.cluster import ClusterSurvey
+from investigator.analysis.gather.cluster_choice import ClusterChoice
+from investigator.analysis.gather.define import define
+from investigator.analysis.gather.discover import discover, subjects_of
+from investigator.analysis.gather.inspecting import Inspector
+from investigator.analysis.gather.provider import Gathered, Probed, merge
+from investigator.analysis.gather.rule import own_expression, run_rule
+from investigator.analysis.gather.scope import close_look, distinct, on_call_paths
+from investigator.analysis.gather.screening import changed_services, screening_queries
+from investigator.analysis.gather.source_cluster import Mismatch, SourceCluster
+from investigator.analysis.gather.sources import LiveSource, Sources
+from investigator.analysis.gather.unseen import unanswered, unmeasured
+from investigator.domain.alert import Alert, in_focus
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.guidance import is_meant
+from investigator.domain.impact_graph import ScreenedFleet
+from investigator.domain.manifest import ProbeCapabilities, ProbeRequest, QueryRecord
+from investigator.domain.policy import Policy, Priors
+from investigator.domain.problem import Problem
+from investigator.domain.report import Gap
+from investigator.domain.settings.limits import Limits
+
+if TYPE_CHECKING:  # The client takes long to import.
+    from connectors.kubernetes.state import ClusterApi
+
+_STILL_CURRENT = timedelta(hours=1)
+_MOST_SUBJECTS = 500
+_TRACE_LENGTH = timedelta(minutes=1)
+
+Answers = list[tuple[Query, QueryResult]]
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The sources that are set up."""
+
+    prometheus: Prometheus | None
+    conventions: Sequence[MetricConvention]
+    stores: Sequence[LiveSource]  # Of traces and logs.
+    aliases: Aliases
+    masker: Masker
+    cluster_api: "ClusterApi | None" = None
+
+
+class LiveProvider:
+    def __init__(
+        self, stack: Stack, policy: Policy, limits: Limits, inspector: Inspector, as_of: datetime | None = None
+    ) -> None:
+        """With `as_of`, it sees only what had happened by then."""
+        self.policy, self.priors, self.aliases = policy, Priors(), stack.aliases
+        self._stack, self._limits, self._inspector, self._as_of = stack, limits, inspector, as_of
+        self._prometheus = stack.prometheus
+        self._fleet = Fleet((), stack.aliases)
+        self._undiscovered: SourceError | None = None
+        self._mismatch = Mismatch()
+        self._sources = self._connected()
+        self._survey = ClusterSurvey(None, None, stack.aliases, stack.masker)
+        self._gathered_at = time.monotonic()
+
+    def define(self, alerts: Sequence[Alert]) -> Problem:
+        now, focus = self._as_of or datetime.now(UTC), in_focus(alerts)
+        source = SourceCluster(focus, self._prometheus, self._api_cluster)
+        run = run_rule(focus[0], self._prometheus, now)
+        problem = define(alerts, now, run.rule)
+        until_the_alert = Window(start=problem.window.start, end=min(problem.fired_at, problem.window.end))
+        if self._prometheus:
+            try:
+                self._fleet = discover(self._prometheus, self._stack.conventions, until_the_alert, self._stack.aliases)
+            except SourceError as error:
+                self._undiscovered = error
+        self._mismatch = source.mismatch(self._fleet)
+        self._fleet = source.narrowed(self._fleet, self._mismatch)
+        if self._prometheus:
+            self.aliases = self._fleet.aliases
+        self._sources = self._connected()
+        rule = run.result(focus[0], needs_cluster=self._mismatch.is_of_first)
+        answering = None if self._undiscovered else self._prometheus
+        about = subjects_of(focus, rule, self._fleet, answering, until_the_alert)
+        self._survey = self._survey_for(define(alerts, now, rule, about), focus, source)
+        return define(alerts, now, rule, self._survey.resolved(about))
+
+    def gather(self, problem: Problem) -> Gathered:
+        """First a look at the whole fleet and at the alerting services, then a close one at those that matter."""
+        fleet, most = self._fleet, self._limits.max_services
+        windows, subjects = plan.slices(problem), problem.subjects[:most]
+        graph = CallGraph(fleet.calls, fleet.routes)
+        related = on_call_paths(subjects, fleet.services, graph, most)
+        screening = screening_queries(problem, fleet.signals(), related)
+        hinted = [_spelt_as_in(fleet, each) for each in problem.hints.look_at]
+        traced = distinct([*subjects[: plan.MAX_TRACED_SERVICES], *hinted])
+        newest_lines = LogQuery(window=windows[-1], services=subjects, limit=plan.LINES_A_SLICE)
+        answers = self._ask([*screening, *_trace_queries(traced, windows), newest_lines])
+        screened, answers = answers[: len(screening)], answers[len(screening) :]
+        changed = changed_services(screening, [result for _, result in screened])
+
+        first_look = merge(answers)
+        neighbours = plan.services_in(first_look.all_spans)
+        scope = close_look(
+            problem.subjects[:_MOST_SUBJECTS], changed, neighbours, fleet.services, graph, most, fleet.roles
+        )
+        scope = distinct([*scope, *hinted]) if hinted else scope
+        seen = distinct([*traced, *neighbours])
+        untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
+        # With no metrics and no traces, nothing but the logs can show which services there are.
+        talkers = plan.services_in(first_look.logs)
+        logged = tuple(distinct([*scope, *talkers])[:most]) if len(scope) > len(subjects) else ()
+        answers += self._ask(
+            [
+                *(plan.metric_query(problem, signal, scope, problem.window) for signal in fleet.signals(scope)),
+                *own_expression(problem, fleet),
+                *_trace_queries(untraced[: plan.MAX_TRACED_SERVICES], windows),
+                *(LogQuery(window=window, services=logged, limit=plan.LINES_A_SLICE) for window in reversed(windows)),
+                *_lines_of_traces(answers),
+            ]
+        )
+        examined = {each for each in fleet.services if any(map(each.may_be, scope))}
+        shared = Cluster(
+            roles=tuple(each for each in fleet.roles.items() if each[0] in examined),
+            routes=tuple(filter(examined.issuperset, fleet.routes)),
+            silenced={signal: share for signal, share in changed.silenced.items() if share},
+        )
+        struggling = any(query.source == "metrics" and result.down for query, result in (*screened, *answers))
+        cluster = Cluster.joined([self._survey.read(problem.about, scope, struggling), shared])
+        self._gathered_at = time.monotonic()
+        records = [QueryRecord.of(query, result).model_copy(update={"rows": 0}) for query, result in screened]
+        records += [QueryRecord.of(query, result) for query, result in answers]
+        telemetry = replace(
+            merge(answers), calls=calls_table(filter(examined.issuperset, fleet.calls)), cluster=cluster
+        )
+        gaps = [*self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))), *self._survey.gaps]
+        if self._prometheus and (self._undiscovered or not self._mismatch.is_total):
+            no_traces = telemetry.traces.is_empty()
+            records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
+            gaps += () if self._undiscovered else unmeasured(problem, fleet, changed, "traces" not in self._sources)
+        unseen = set(fleet.services) - examined - set(related or fleet.services)
+        beyond = ScreenedFleet(graph.edges, set(changed.troubled) - examined, unseen)
+        return Gathered(telemetry, tuple(records), tuple(gaps), self._reach(problem, records, scope), beyond)
+
+    def has_time(self, rounds_done: int) -> bool:
+        return time.monotonic() - self._gathered_at < self.policy.probe_seconds
+
+    def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
+        inspecting = self._inspector.start([each.inspection for each in requests if each.inspection])
+        results = iter(self._sources.ask([query for request in requests for query in request.queries]))
+        return [
+            Probed.of(
+                each,
+                list(islice(results, len(each.queries))),
+                inspecting[each.inspection].result() if each.inspection else None,
+            )
+            for each in requests
+        ]
+
+    def _ask(self, queries: Sequence[Query]) -> Answers:
+        askable = [query for query in dict.fromkeys(queries) if query.source in self._sources]
+        return [each for each in zip(askable, self._sources.ask(askable), strict=True) if not each[1].absent]
+
+    def _connected(self) -> Sources:
+        sources, masker, failure = list(self._stack.stores), self._stack.masker, self._undiscovered
+        if self._prometheus:
+            metrics, timeout = (
+                PrometheusMetrics(self._prometheus, self._fleet, masker),
+                self._prometheus.settings.timeout_seconds,
+            )
+            trouble = failure if failure and failure.down else None
+            sources.append(LiveSource("prometheus", "metrics", metrics, timeout, trouble))
+        return Sources(sources, masker, Budget(self._limits), self.aliases, self._mismatch.is_total)
+
+    @property
+    def _api_cluster(self) -> str:
+        return self._stack.cluster_api.settings.cluster if self._stack.cluster_api else ""
+
+    def _survey_for(self, problem: Problem, alerts: Sequence[Alert], source: SourceCluster) -> ClusterSurvey:
+        api, masker, reader = self._stack.cluster_api, self._stack.masker, None
+        # An alert on a state that still fires is about the present, however long ago it began.
+        firing = alerts[0].status == "firing"
+        current = self._is_current(problem) or (firing and problem.is_local and self._as_of is None)
+        exported = any(name.startswith("kube-state-metrics") for name in self._fleet.conventions)
+        if self._prometheus and not self._undiscovered and (exported or problem.is_local):
+            reader = ExporterReader(self._prometheus, problem.window, problem.step_seconds, problem.fired_at, masker)
+        choice = ClusterChoice(source, problem.about, self._fleet, self._api_cluster, self.aliases, masker)
+        survey = choice.survey(api if current else None, reader)
+        if choice.fleet is not self._fleet:
+            self._fleet = choice.fleet
+            self._sources = self._connected()
+        return survey
+
+    def _is_current(self, problem: Problem) -> bool:
+        """An inspection shows the present, which says nothing of an incident that is long past."""
+        return self._as_of is None and datetime.now(UTC) - problem.fired_at <= _STILL_CURRENT
+
+    def _gaps(self, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
+        yield from self._mismatch.gaps
+        yield from (Gap(source=each, reason="no source is set up") for each in SOURCES if each not in self._sources)
+        if known > len(scope):
+            cap = ", which is the cap (limits.max_services)" * (len(scope) == self._limits.max_services)
+            reason = f"{len(scope)} services got a close look{cap}; {known - len(scope)} more were only screened"
+            yield Gap(source="metrics", reason=reason)
+        if "traces" in self._sources and not any(query.source == "traces" for query, _ in answers):
+            yield Gap(source="traces", reason="the alert names no service, and no metric pointed at one")
+
+    def _reach(self, problem: Problem, records: Sequence[QueryRecord], scope: Sequence[Identity]) -> ProbeCapabilities:
+        if self._mismatch.is_total:  # A playbook's query or inspection would show the other cluster's.
+            return ProbeCapabilities(aliases=self.aliases.other_names(scope))
+        reach = self._inspector.reach if self._is_current(problem) else ProbeCapabilities()
+        struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
+        promql = self._prometheus is not None and not struggling
+        graph = CallGraph(self._fleet.calls)
+        placed = tuple(known for known in self._fleet.services if known in graph and any(map(known.may_be, scope)))
+        aliases = self.aliases.other_names(scope)
+        return reach.model_copy(update={"promql": promql, "aliases": aliases, "in_call_graph": placed})
+
+
+def _spelt_as_in(fleet: Fleet, typed: Identity) -> Identity:
+    return next((each for each in fleet.services if is_meant(typed, each)), typed)
+
+
+def _trace_queries(services: Sequence[Identity], windows: Sequence[Window]) -> list[TraceQuery]:
+    return [
+        TraceQuery(service=service, window=window, limit=plan.TRACES_A_SLICE)
+        for service in services
+        for window in reversed(windows)
+    ]
+
+
+def _lines_of_traces(answers: Answers) -> list[LogQuery]:
+    """All that the sampled traces logged, so that spans and lines can be read together."""
+    return [
+        LogQuery(
+            window=Window(start=query.window.start - _TRACE_LENGTH, end=query.window.end + _TRACE_LENGTH),
+            services=tuple(sorted(plan.services_in(result.table))),
+            trace_ids=tuple(result.table["trace_id"].drop_nulls().unique().sort()),
+            limit=plan.TRACE_LINES_A_SLICE,
+        )
+        for query, result in answers
+        if query.source == "traces" and not result.table.is_empty()
+    ]

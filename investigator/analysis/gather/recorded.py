@@ -1,0 +1,145 @@
+"""Feeds that need no network: one over plain telemetry files, and one that replays a saved investigation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+import polars as pl
+
+from connectors.core.errors import SourceError
+from connectors.core.telemetry.aliases import Aliases
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.inspections import InspectionResult
+from connectors.core.telemetry.queries import QueryResult, Window
+from connectors.core.telemetry.tables import SOURCES, Source, Telemetry, calls_in, calls_table, to_datetime
+from connectors.recording.connector import RecordingConnector
+from connectors.recording.reader import FILE_NAMES
+from investigator.analysis.gather.define import define
+from investigator.analysis.gather.provider import Gathered, Probed, TelemetryProvider
+from investigator.analysis.gather.recording import Recording
+from investigator.analysis.gather.respelling import Respelling
+from investigator.domain.alert import Alert, in_focus
+from investigator.domain.manifest import Manifest, ProbeCapabilities, ProbeRecord, ProbeRequest, QueryRecord
+from investigator.domain.policy import Policy, Priors
+from investigator.domain.problem import AlertRule, Problem
+from investigator.domain.report import Gap
+
+
+def recorded_provider(
+    recording: Recording, alerts: Sequence[Alert], policy: Policy, aliases: Aliases
+) -> TelemetryProvider:
+    """A saved investigation answers for its own alert only. For any other, just its telemetry is used."""
+    manifest, focus = recording.manifest, in_focus(alerts)
+    # Once all have resolved, those that had done so before the look are in focus again.
+    explained = focus if focus[0].status == "resolved" else focus[:1]
+    same_alert = manifest and any(manifest.problem.fired_at == each.starts_at for each in explained)
+    if manifest and same_alert and _subjects(alerts) == _subjects(recording.alerts):
+        return ReplayProvider(recording, manifest)
+    return FilesProvider(recording.telemetry, policy, aliases)
+
+
+def _subjects(alerts: Sequence[Alert]) -> list[Identity]:
+    return list(dict.fromkeys(alert.subject for alert in in_focus(alerts) if alert.subject))
+
+
+def _renamed(telemetry: Telemetry, aliases: Aliases) -> Telemetry:
+    return replace(
+        telemetry.with_tables(lambda _, table: aliases.table(table)),
+        dropped_spans=aliases.table(telemetry.dropped_spans),
+        calls=calls_table((aliases.meaning(a), aliases.meaning(b)) for a, b in calls_in(telemetry.calls)),
+        changes=tuple(map(aliases.change, telemetry.changes)),
+    )
+
+
+class FilesProvider:
+    """Everything in the files is gathered, and probes query the same tables."""
+
+    def __init__(self, telemetry: Telemetry, policy: Policy, aliases: Aliases | None = None) -> None:
+        self.policy, self.priors = policy, Priors()
+        self.aliases = aliases or Aliases()
+        telemetry = _renamed(telemetry, self.aliases)
+        self._respelling = Respelling(telemetry)
+        self._telemetry = _renamed(telemetry, self._respelling.aliases)
+
+    def define(self, alerts: Sequence[Alert]) -> Problem:
+        first = in_focus(alerts)[0]
+        rule = AlertRule(expression=first.expression) if first.expression else None
+        named = (alert.about() for alert in in_focus(alerts))
+        about = [
+            each.known_as(each.service and self._respelling.of(self.aliases.meaning(each.service))) for each in named
+        ]
+        problem = define(alerts, first.starts_at, rule, about)
+        times = pl.concat([self._telemetry.table(source)["time"] for source in SOURCES]).drop_nulls().to_numpy()
+        if not len(times):
+            return problem
+        end = to_datetime(int(times.max())) + timedelta(microseconds=1)
+        return problem.model_copy(update={"window": Window(start=to_datetime(int(times.min())), end=end)})
+
+    def gather(self, problem: Problem) -> Gathered:
+        absent = [source for source in SOURCES if self._telemetry.table(source).is_empty()]
+        return Gathered(
+            self._telemetry,
+            (),
+            tuple(Gap(source=each, reason="the recording has none") for each in absent),
+            ProbeCapabilities(aliases=self.aliases.other_names(self.aliases.services)),
+        )
+
+    def has_time(self, rounds_done: int) -> bool:
+        return True  # A clock would make the report depend on the machine.
+
+    def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
+        connector = RecordingConnector(self._telemetry)
+        return [Probed.of(request, [connector.fetch(query) for query in request.queries]) for request in requests]
+
+
+class ReplayProvider:
+    def __init__(self, recording: Recording, manifest: Manifest) -> None:
+        self.policy, self.priors, self.aliases = manifest.settings, manifest.priors, Aliases()
+        self._recording = recording
+        self._manifest = manifest
+
+    def define(self, alerts: Sequence[Alert]) -> Problem:
+        return self._manifest.problem
+
+    def gather(self, problem: Problem) -> Gathered:
+        telemetry = self._recording.telemetry
+        return Gathered(
+            telemetry, _checked(self._manifest.queries, telemetry), self._manifest.gaps, self._manifest.reach
+        )
+
+    def has_time(self, rounds_done: int) -> bool:
+        stopped = self._manifest.out_of_time_after_rounds
+        return stopped is None or rounds_done < stopped
+
+    def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
+        saved = {
+            record.key: Probed(_with_queries(record, _checked(record.queries, telemetry)), telemetry)
+            for record, telemetry in zip(self._manifest.probes, self._recording.probe_telemetry, strict=True)
+        }
+        return [saved.get(request.key) or _missing(request) for request in requests]
+
+
+def _missing(request: ProbeRequest) -> Probed:
+    error = SourceError("the recording does not hold this probe")
+    asked = request.inspection
+    inspected = InspectionResult(inspection=asked, text=asked.check, reason=str(error)) if asked else None
+    return Probed.of(request, [QueryResult.failure(query, error) for query in request.queries], inspected)
+
+
+def _with_queries(record: ProbeRecord, queries: tuple[QueryRecord, ...]) -> ProbeRecord:
+    return record.model_copy(update={"queries": queries})
+
+
+def _checked(records: Sequence[QueryRecord], telemetry: Telemetry) -> tuple[QueryRecord, ...]:
+    """A query whose rows were lost from the folder has failed. It must not pass for one that found nothing."""
+
+    def is_empty(source: Source) -> bool:
+        return (telemetry.all_spans if source == "traces" else telemetry.table(source)).is_empty()
+
+    def lost(source: Source) -> dict[str, str]:
+        return {"status": "failed", "reason": f"{FILE_NAMES[source]} is missing from the recording"}
+
+    return tuple(
+        record.model_copy(update=lost(record.query.source)) if record.rows and is_empty(record.query.source) else record
+        for record in records
+    )

@@ -1,0 +1,143 @@
+"""A recording: the telemetry of one incident, and all else that its report depends on."""
+
+import gzip
+import io
+import tempfile
+import zipfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from connectors.core.config.documents import parse_json, validate
+from connectors.core.errors import InputError
+from connectors.core.masking import Masker
+from connectors.core.system.private_files import make_private_folder, restrict, restrict_tree
+from connectors.core.telemetry.tables import Telemetry
+from connectors.recording.content_key import content_key
+from connectors.recording.files import RecordingFile, RecordingFolder
+from connectors.recording.reader import FILE_NAMES, masked, read_telemetry, read_unmasked
+from connectors.recording.writer import telemetry_files
+from investigator.analysis.gather.alert_file import read_alerts
+from investigator.domain.alert import Alert, Delivery, in_focus
+from investigator.domain.manifest import FORMAT_VERSION, Manifest
+from investigator.domain.report import Gap
+
+_ALERT, _MANIFEST = "alert.json", "manifest.json"
+
+
+@dataclass(frozen=True)
+class Recording:
+    alerts: list[Alert]
+    telemetry: Telemetry
+    manifest: Manifest | None = None
+    # Kept apart, since samples that were picked for being bad would skew every rate in the main tables.
+    probe_telemetry: list[Telemetry] = field(default_factory=list)
+    gaps: tuple[Gap, ...] = ()  # What reading its files left out or assumed.
+
+    @classmethod
+    def open(cls, path: Path, masker: Masker) -> "Recording":
+        """Raises InputError, naming the file, the line and the cause."""
+        folder = RecordingFolder.at(path)
+        alert_file = folder.find(_ALERT)
+        if alert_file is None:
+            raise InputError.at(path, None, f"it has no {_ALERT}, so it is not a recording{_nearby(path)}")
+        alerts = read_alerts(alert_file)
+        manifest = _read_manifest(file) if (file := folder.find(_MANIFEST)) else None
+        if manifest is None and not any(folder.find(name) for name in FILE_NAMES.values()):
+            raise InputError.at(path, None, f"a recording needs one of {', '.join(FILE_NAMES.values())}")
+        probes = range(1, len(manifest.probes) + 1) if manifest else ()
+        unmasked = read_unmasked(folder, in_focus(alerts)[0].starts_at, saved=manifest is not None)
+        masker = masker.or_key(lambda: content_key(unmasked, [alert.model_dump_json() for alert in alerts]))
+        probe_telemetry = [read_telemetry(folder.inside(f"probes/{number}"), masker, saved=True) for number in probes]
+        return cls(
+            alerts=[alert.masked(masker).for_readers() for alert in alerts],
+            telemetry=masked(unmasked, masker),
+            manifest=manifest,
+            probe_telemetry=probe_telemetry,
+            gaps=tuple(Gap(source=note.subject, reason=note.text, dropped=note.dropped) for note in folder.notes),
+        )
+
+    @classmethod
+    def of_packed(cls, packed: bytes, masker: Masker) -> "Recording":
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "recording.zip").write_bytes(packed)
+            return cls.open(Path(folder, "recording.zip"), masker)
+
+    def without_code(self) -> "Recording":
+        """For looking in another repository. A model's replies go too, since they cite evidence by number."""
+        return replace(
+            self, manifest=self.manifest and self.manifest.model_copy(update={"code": None, "transcript": None})
+        )
+
+    def pack(self) -> bytes:
+        """The recording as a zip of its folder."""
+        firing = any(alert.status == "firing" for alert in self.alerts)
+        delivery = Delivery(status="firing" if firing else "resolved", alerts=self.alerts)
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(_ALERT, delivery.model_dump_json(indent=2, exclude_none=True) + "\n")
+            if self.manifest:
+                archive.writestr(_MANIFEST, self.manifest.model_dump_json(indent=2) + "\n")
+            parts = [("", self.telemetry), *((f"probes/{n}/", each) for n, each in enumerate(self.probe_telemetry, 1))]
+            for prefix, telemetry in parts:
+                for name, content in telemetry_files(telemetry).items():
+                    archive.writestr(f"{prefix}{name}.gz", gzip.compress(content, 5, mtime=0), zipfile.ZIP_STORED)
+        return buffer.getvalue()
+
+
+def prepare_folder(folder: Path) -> None:
+    """A recording never overwrites anything, nor mixes with what is there."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError.at(folder, None, "it already exists and is not an empty folder; choose another")
+        make_private_folder(folder)
+        restrict(folder)
+    except OSError as error:
+        raise InputError.at(folder, None, f"cannot write there: {error.strerror}") from None
+
+
+def unpack(packed: bytes, folder: Path) -> None:
+    prepare_folder(folder)
+    _extract(packed, folder)
+
+
+def add_replies(packed: bytes, folder: Path) -> None:
+    """To the folder of the same recording: the model's probes, and then the manifest that names them."""
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as whole:
+        _extract(packed, Path(whole))
+        for probe in Path(whole).glob("probes/*"):
+            if not (target := folder / "probes" / probe.name).exists():
+                make_private_folder(target.parent)
+                probe.rename(target)
+        Path(whole, _MANIFEST).replace(folder / _MANIFEST)
+
+
+def _extract(packed: bytes, folder: Path) -> None:
+    try:
+        # By way of a private folder, since zipfile writes with the umask's mode.
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive, tempfile.TemporaryDirectory(dir=folder, prefix=".") as new:
+            archive.extractall(new)
+            for path in list(Path(new).iterdir()):
+                restrict_tree(path)
+                path.rename(folder / path.name)
+    except OSError as error:
+        raise InputError.at(folder, None, f"cannot write there: {error.strerror}") from None
+
+
+def _nearby(path: Path) -> str:
+    inside = (
+        sorted(file.parent for file in path.glob("*/*") if file.name.lower().startswith(_ALERT))
+        if path.is_dir()
+        else []
+    )
+    return f"; did you mean {inside[0]}, or {path}/*/ for all?" if inside else ""
+
+
+def _read_manifest(file: RecordingFile) -> Manifest | None:
+    text = file.text()
+    content = parse_json(text, file)
+    if not isinstance(content, dict) or not ("format_version" in content or {"problem", "queries"} <= set(content)):
+        return None  # Another tool's file of the same name.
+    if isinstance(version := content.get("format_version"), int) and version > FORMAT_VERSION:
+        cause = f"format version {version} is newer than this release reads ({FORMAT_VERSION}); upgrade the product"
+        raise InputError.at(file, None, cause)
+    return validate(Manifest, content, text, file)

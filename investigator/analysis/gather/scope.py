@@ -1,0 +1,89 @@
+"""Which services get a close look."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+
+from connectors.core.telemetry.cluster import Role
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.gather.screening import Changed
+from investigator.domain.call_graph import CallGraph
+
+# In a fleet too large to examine whole, a few calm services show what is normal. More only cost time.
+_CALM_UP_TO = 12
+_MOST_NAMED = 200  # In one selector.
+_STRAINED = 5  # A service that serves as well as ever can only hurt others by crowding them out.
+
+
+def close_look(
+    subjects: Sequence[Identity],
+    changed: Changed,
+    traced: Sequence[Identity],
+    fleet: Sequence[Identity],
+    graph: CallGraph,
+    most: int,
+    roles: Mapping[Identity, Role],
+) -> list[Identity]:
+    """The alerting services, those on a call path with them that are in trouble too, and then their neighbours."""
+    alerting = _alerting(subjects, fleet)
+    paths = {service: path for service in changed.troubled if (path := _path(graph, alerting, service))}
+    # Trouble spreads to callers, so the cause is most often where the troubled part of the graph ends.
+    troubled = {*alerting, *paths}
+    ends = [each for each in (*paths, *alerting) if troubled.isdisjoint(graph.callees(each))]
+    unbroken = sorted(ends, key=lambda end: not troubled.issuperset(paths.get(end, ())))
+    on_paths = distinct(chain(*(paths.get(end, ()) for end in unbroken), *paths.values()))
+    # The cause may lie off the graph, on a shared node or behind a queue.
+    elsewhere = [each for each in changed.troubled if each not in paths][: most // (4 if paths else 2)]
+    strained = changed.strained[: _STRAINED if changed.troubled else most // 2]
+    neighbours = (each for end in ends for each in (*graph.callees(end), *graph.callers(end)))
+    # A fleet has one DNS and few ingresses, and may have hundreds of stores.
+    shared = [each for each, role in roles.items() if role in ("dns", "ingress") or each in changed][: most // 5]
+    ranked = chain(subjects[: most - len(shared)], shared, on_paths[: most // 2], elsewhere, strained)
+    if len(subjects) > most // 2:  # In a storm, the victims must not crowd out the cause.
+        ways_down = (_way_down(graph, each, unbroken) for each in alerting)
+        ranked = chain(shared, unbroken[: most // 2], *ways_down, subjects, elsewhere, strained)
+    ranked = chain(ranked, traced, paths, neighbours, changed.troubled)
+    chosen = distinct(ranked)[:most]
+    everyone = distinct(chain(chosen, changed.strained, _downstream(graph, alerting), fleet))
+    return everyone if len(everyone) <= most else everyone[: max(len(chosen), min(_CALM_UP_TO, most))]
+
+
+def on_call_paths(
+    subjects: Sequence[Identity], fleet: Sequence[Identity], graph: CallGraph, most: int
+) -> list[Identity]:
+    """All that call the alerting services or are called by them. Empty where that would not narrow a large fleet."""
+    alerting = _alerting(subjects, fleet)
+    if len(fleet) <= most or not alerting or not all(each in graph for each in alerting):
+        return []
+    upstream = CallGraph((callee, caller) for caller, callee in graph.edges)
+    related = list(dict.fromkeys(chain(alerting, _downstream(graph, alerting), _downstream(upstream, alerting))))
+    return related if len(related) <= min(_MOST_NAMED, len(fleet) // 2) else []
+
+
+def distinct(services: Iterable[Identity]) -> list[Identity]:
+    namesakes: dict[str, list[Identity]] = {}
+    kept = []
+    for service in services:
+        if not any(service.may_be(other) for other in namesakes.get(service.name, ())):
+            namesakes.setdefault(service.name, []).append(service)
+            kept.append(service)
+    return kept
+
+
+def _alerting(subjects: Sequence[Identity], fleet: Sequence[Identity]) -> list[Identity]:
+    return [each for each in fleet if any(map(each.may_be, subjects))]
+
+
+def _path(graph: CallGraph, alerting: Sequence[Identity], service: Identity) -> list[Identity]:
+    """From the service to the nearest alerting one, down the calls or up them."""
+    down = [path[::-1] for each in alerting if (path := graph.path(each, service))]
+    return min(down or [path for each in alerting if (path := graph.path(service, each))], key=len, default=[])
+
+
+def _way_down(graph: CallGraph, service: Identity, ends: Sequence[Identity]) -> list[Identity]:
+    """From the nearest end up, so that a cut leaves no victim without what explains it."""
+    return min(filter(None, (graph.path(service, end) for end in ends)), key=len, default=[service])[::-1]
+
+
+def _downstream(graph: CallGraph, alerting: Sequence[Identity]) -> Iterator[Identity]:
+    for caller in alerting:
+        yield from graph.reached_from(caller)

@@ -1,0 +1,58 @@
+"""Where do the suspect's failing requests fail first? This finds errors too rare for the general sample."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from connectors.core.telemetry.queries import TraceQuery
+from connectors.core.telemetry.tables import to_datetime
+from investigator.analysis.detect.failures import error_of, failures_in
+from investigator.analysis.detect.hints import hint_in
+from investigator.analysis.detect.samples import sketch
+from investigator.analysis.probes.probe import MIN_NEW, SAMPLE_SIZE, Probe, ProbeData, ProbeTarget
+from investigator.domain.finding import Finding
+
+
+def _queries(target: ProbeTarget) -> Iterator[TraceQuery]:
+    for window in (target.before, target.during):
+        yield TraceQuery(service=target.service, window=window, limit=SAMPLE_SIZE, failing=True)
+
+
+def _interpret(answer: ProbeData) -> Iterator[Finding]:
+    if answer.found.telemetry.traces.is_empty():
+        return
+    spans = answer.found.spans
+    if not (answer.gathered.spans.trace_times < answer.onset).any():
+        return  # With no traces from before, every failure would look new.
+    during = spans.time >= answer.onset
+    sampled = len(np.unique(spans.trace[during]))
+    earlier = np.count_nonzero(spans.trace_times < answer.onset)
+    for failure, rows in failures_in(answer.found).items():
+        traces = np.unique(spans.trace[rows])
+        new = len(traces)
+        if new < MIN_NEW or not during[rows].all():
+            continue
+        error, stack_trace = error_of(spans, int(rows[0]))
+        history = f"none of {earlier} before" if earlier else "none failed before"
+        if not earlier and answer.record.queries[0].capped:
+            history = "none failed in a sample from before"
+        own = failure.seen_in == failure.blamed
+        yield Finding(
+            check=failure.check,
+            subject=failure.blamed,
+            strength=answer.strength_of_traces(traces, sampled),
+            summary=failure.describe(
+                f"{new} of {sampled} failing traces through {answer.record.subject} ({history})", error
+            ),
+            source="traces",
+            selection=f"failing traces through {answer.record.subject}",
+            onset=to_datetime(int(spans.trace_times[spans.trace[rows[0]]])),
+            peer=None if own else failure.seen_in,
+            operation=failure.operation if own else None,
+            traces=sketch(spans, spans.trace[rows]),
+            hint=hint_in(error) if own else None,
+            detail=stack_trace if own else None,
+        )
+
+
+FAILING_TRACES = Probe("failing traces", "traces", _queries, _interpret)

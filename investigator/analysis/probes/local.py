@@ -1,0 +1,239 @@
+"""Answering a playbook's probes about one suspect from what was gathered, with no further query."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from investigator.analysis.detect.change_points import Flags
+from investigator.analysis.detect.samples import sketch
+from investigator.analysis.detect.view import TelemetryView
+from investigator.analysis.probes.change_judge import judge_changes
+from investigator.analysis.probes.change_place import Locator
+from investigator.analysis.probes.comparison import Among, Comparison, StepChange, table_in
+from investigator.analysis.probes.contrast import contrast
+from investigator.analysis.probes.requests import SuspectRequests
+from investigator.analysis.reason.suspects import Suspect
+from investigator.domain import wording
+from investigator.domain.change_verdict import ChangeVerdict, name_of
+from investigator.domain.finding import CLEAR, Finding, FindingType, is_among
+from investigator.domain.playbook_probes import ChangeRule, ContrastRule, FindingRule, Rule, TraceComparisonRule
+from investigator.domain.probe_result import ProbeResult
+from investigator.domain.time_limit import current_limit
+
+_SEARCHED_CHARACTERS = 2000  # Of each end of a stack trace.
+_ENOUGH_TO_DENY = 15  # Among fewer, a common value would not stand out even if all of them had it.
+_NEARLY_ALWAYS = 0.85
+_STEPS = {"database": "database call", "cache": "cache call", "all": "step"}
+STATEMENT_WIDTH = 140
+
+
+class LocalProbeRunner:
+    def __init__(self, suspect: Suspect, view: TelemetryView, locator: Locator) -> None:
+        self.suspect, self.view, self._locator = suspect, view, locator
+        self._answers: dict[str, ProbeResult | None] = {}
+
+    def read(self, rule: Rule) -> ProbeResult | None:
+        """None where the telemetry cannot tell, or the rule needs a query."""
+        if isinstance(rule, FindingRule):
+            return self._finding(rule)  # Not kept, since other probes add findings.
+        if rule.question not in self._answers:
+            self._answers[rule.question] = self._answer(rule)
+        return self._answers[rule.question]
+
+    def _answer(self, rule: Rule) -> ProbeResult | None:
+        match rule:
+            case ContrastRule():
+                return self._contrast(rule)
+            case TraceComparisonRule():
+                return self._compare(rule)
+            case ChangeRule():
+                return self._change(rule)
+        return None
+
+    @cached_property
+    def requests(self) -> SuspectRequests | None:
+        return SuspectRequests.of(self.suspect, self.view)
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        comparison = Comparison(self.requests) if self.requests else None
+        return comparison if comparison and comparison.possible else None
+
+    @cached_property
+    def verdicts(self) -> list[ChangeVerdict]:
+        is_changed = self._locator.own_changes(self.suspect.identity)
+        return judge_changes(self.suspect, self.view, self.requests, self._locator) if is_changed else []
+
+    @cached_property
+    def slow_statement(self) -> str | None:
+        step = self.comparison.slower("database") if self.comparison else None
+        slow = (
+            weighted.finding.detail
+            for weighted in self.suspect.weighted_findings
+            if weighted.finding.check == FindingType.DATABASE_TIME
+        )
+        return step.statement if step else next(filter(None, slow), None)
+
+    def _finding(self, rule: FindingRule) -> ProbeResult | None:
+        for weighted in self.suspect.weighted_findings:
+            finding = weighted.finding
+            if not is_among(finding.check, rule.checks) or weighted.strength < CLEAR:
+                continue
+            detail = finding.detail or ""
+            text = f"{finding.summary}\n{detail[:_SEARCHED_CHARACTERS]}\n{detail[-_SEARCHED_CHARACTERS:]}"
+            if (groups := _groups(rule, text, finding.facts)) is not None:
+                signal = finding.selection if finding.source == "metrics" else None
+                facts = {"operation": finding.operation, "instance": finding.instance, "peer": finding.peer}
+                named = (facts | {"signal": signal} | groups).items()
+                short = {name: wording.one_line(str(each), 80) for name, each in named if each}
+                return ProbeResult(finding=finding, facts=finding.facts | short)
+        return None
+
+    def _contrast(self, rule: ContrastRule) -> ProbeResult | None:
+        requests = self.requests
+        if requests is None:
+            return None
+        chosen, which = requests.bad, "bad requests"
+        if rule.requests == "first_in_queue":
+            queues = self.comparison.queues("all") if self.comparison else None
+            chosen, which = (queues.heads, "requests at the head of a queue") if queues else (chosen, which)
+        values = contrast(requests, chosen)
+        if values is None:
+            return None
+        selection = f"attributes of the {which} to {self.suspect.identity}"
+        if not values and np.count_nonzero(chosen) < _ENOUGH_TO_DENY:
+            return None
+        if not values:
+            return self._of_traces(False, f"No attribute sets {self.suspect.identity}'s {which} apart", selection)
+        (bad, all_bad), (good, all_good) = values[0].bad, values[0].good
+        among = f", among those with {wording.listed(values[1:])}" if values[1:] else ""
+        summary = f"{bad} of {all_bad} {which} have {values[0]}, against {good} of {all_good} others{among}"
+        return self._of_traces(True, summary, selection, {"values": wording.listed(values)}, chosen)
+
+    def _compare(self, rule: TraceComparisonRule) -> ProbeResult | None:
+        comparison, service = self.comparison, self.suspect.identity
+        if comparison is None or not comparison.has(rule.among):
+            return None
+        noun = _STEPS[rule.among]
+        selection = f"{noun}s in the slow requests to {service}, beside those before"
+        if rule.shows in ("queued", "held"):
+            return self._queues(comparison, rule.among, selection, held=rule.shows == "held")
+        if rule.shows == "cache_misses":
+            return self._misses(comparison, selection)
+        step = comparison.more_often(rule.among) if rule.shows == "more_often" else comparison.slower(rule.among)
+        if step is None:
+            if rule.shows == "more_often":
+                return None  # Seldom so, and not worth a line each time.
+            return self._of_traces(False, f"{service}'s slow requests do not lose their time in {noun}s", selection)
+        name = wording.one_line(step.statement if rule.among == "database" else step.operation, STATEMENT_WIDTH)
+        if rule.shows == "more_often":
+            runs = f"{wording.number(step.runs[1])} times, up from {wording.number(step.runs[0])}"
+            summary = f"{service}'s slow requests run `{name}` {runs}"
+        elif rule.shows == "always_slower":
+            runs = f"{wording.percent(step.slow_share)} of its runs"
+            if step.slow_share < _NEARLY_ALWAYS:
+                return self._of_traces(False, f"`{name}` is slow in only {runs}", selection)
+            summary = f"`{name}` is slow in {runs}"
+        else:
+            took = f"{wording.duration(step.seconds[1])} in `{name}`, up from {wording.duration(step.seconds[0])}"
+            summary = f"{service}'s slow requests spend {took}"
+        return self._of_traces(True, summary, selection, _facts_of(step), detail=step.statement)
+
+    def _misses(self, comparison: Comparison, selection: str) -> ProbeResult | None:
+        if (step := comparison.cache_misses()) is None:
+            return None
+        facts, (before, now) = _facts_of(step), (wording.percent(min(1, each)) for each in step.runs)
+        summary = f"{now} of the slow requests go on from the cache to `{facts['statement']}`, against {before} before"
+        return self._of_traces(True, summary, selection, facts, detail=step.statement)
+
+    def _queues(self, comparison: Comparison, among: Among, selection: str, held: bool) -> ProbeResult | None:
+        service, queues = self.suspect.identity, comparison.queues(among)
+        if queues is None:
+            summary = f"{service}'s slow requests do not end together, as those in a queue would"
+            return None if held else self._of_traces(False, summary, selection)
+        facts = {"statement": wording.one_line(queues.waiting_statement, STATEMENT_WIDTH)}
+        facts["table"] = table_in(queues.waiting_statement)
+        if not held:
+            summary = (
+                f"{queues.queued} of {service}'s {len(comparison.slow)} slow requests begin apart and end together, "
+                f"in {wording.counted(queues.count, 'queue')}, waiting in `{facts['statement']}`"
+            )
+            return self._of_traces(True, summary, selection, facts, detail=queues.waiting_statement)
+        if queues.head_statement == queues.waiting_statement:
+            return None  # The first may be only the first to wait, for a holder that leaves no span.
+        facts["blocker"] = wording.one_line(queues.head_statement, STATEMENT_WIDTH)
+        summary = f"The queues in {service} begin with `{facts['blocker']}`, and end when it does"
+        return self._of_traces(True, summary, selection, facts, queues.heads, queues.head_statement)
+
+    def _change(self, rule: ChangeRule) -> ProbeResult | None:
+        verdicts = [verdict for verdict in self.verdicts if verdict.role_if_confirmed is None]
+        verdicts = [verdict for verdict in verdicts if not rule.types or verdict.change.type in rule.types]
+        found = [each for each in verdicts if each.role == rule.role]
+        if not found and (not verdicts or rule.role != "began"):
+            return None
+        verdict = (found or verdicts)[-1]
+        change, name = verdict.change, name_of(verdict.change)
+        facts = {"change": name, "version": change.version, "previous_version": change.previous_version}
+        return ProbeResult(
+            finding=_change_finding(verdict, self.suspect, bool(found)),
+            facts={key: wording.one_line(value, 120) for key, value in facts.items() if value and found},
+        )
+
+    def _of_traces(
+        self,
+        found: bool,
+        summary: str,
+        selection: str,
+        facts: dict[str, str] | None = None,
+        examples: Flags | None = None,
+        detail: str | None = None,
+    ) -> ProbeResult:
+        assert self.requests is not None
+        spans, rows = self.requests.spans, self.requests.during[self.requests.bad if examples is None else examples]
+        finding = Finding(
+            check=FindingType.PLAYBOOK,
+            subject=self.suspect.identity,
+            strength=float(found),
+            summary=summary,
+            source="traces",
+            selection=selection,
+            onset=self.suspect.onset,
+            traces=sketch(spans, spans.trace[rows])[:1] if found else (),
+            detail=detail if detail and len(detail) > STATEMENT_WIDTH else None,
+        )
+        return ProbeResult(finding=finding, facts=facts or {})
+
+
+def _groups(rule: FindingRule, text: str, facts: Mapping[str, str]) -> dict[str, str | None] | None:
+    """The named groups, if each pattern is known to match. One that ran out of time is a gap in the report."""
+    searched = [(rule.matching, text), *((pattern, facts.get(name, "")) for name, pattern in rule.where.items())]
+    groups: dict[str, str | None] = {}
+    for pattern, words in searched:
+        try:
+            found = current_limit().search(pattern, words) if pattern else {}
+        except TimeoutError:
+            return None
+        if found is None:
+            return None
+        groups |= found
+    return groups
+
+
+def _change_finding(verdict: ChangeVerdict, suspect: Suspect, found: bool) -> Finding:
+    change, name = verdict.change, name_of(verdict.change)
+    return Finding(
+        check=FindingType.PLAYBOOK,
+        subject=suspect.identity,
+        strength=float(found),
+        summary=f"{name[0].upper()}{name[1:]} was at {change.time:%H:%M:%S} UTC: {verdict.reason}",
+        source="changes",
+        selection=f"changes to {change.subject}, beside its telemetry",
+        detail=change.description,
+        link=change.url,
+    )
+
+
+def _facts_of(step: StepChange) -> dict[str, str]:
+    statement = wording.one_line(step.statement, STATEMENT_WIDTH)
+    return {"operation": wording.one_line(step.operation, 80), "statement": statement, "table": step.table}

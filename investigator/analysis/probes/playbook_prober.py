@@ -1,0 +1,131 @@
+"""The recursive part of the loop: from a service to its mechanism, and on down each playbook."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from connectors.core.telemetry.changes import Change
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import Source
+from investigator.analysis.detect.guard import guarded
+from investigator.analysis.detect.versions import all_changes
+from investigator.analysis.detect.view import TelemetryView
+from investigator.analysis.gather.provider import Probed
+from investigator.analysis.probes.change_judge import despite
+from investigator.analysis.probes.change_place import Locator
+from investigator.analysis.probes.local import LocalProbeRunner
+from investigator.analysis.probes.probe import ProbeTarget
+from investigator.analysis.probes.queried import name_of, read_answer, request_for
+from investigator.analysis.reason.assessment import Assessment
+from investigator.analysis.reason.diagnosis import Diagnosis
+from investigator.analysis.reason.suspects import Suspect
+from investigator.analysis.reason.weights import WEIGHTS
+from investigator.domain.change_verdict import ChangeVerdict
+from investigator.domain.finding import Finding, FindingType
+from investigator.domain.location import Location
+from investigator.domain.manifest import ProbeCapabilities, ProbeRequest
+from investigator.domain.playbook_probes import ChangeRule, DatabaseRule, Rule
+from investigator.domain.probe_result import LoopStep, question
+from investigator.domain.problem import Problem
+from investigator.domain.report import Gap
+from investigator.domain.time_limit import current_limit
+
+_KIND_IS_KNOWN = 0.9  # From here on, another mechanism is not worth the seconds that a database takes to inspect.
+_JUDGING = "judging the changes"
+
+Plan = tuple[LoopStep, ProbeRequest | None]
+
+
+@dataclass
+class PlaybookProber:
+    problem: Problem
+    view: TelemetryView
+    reach: ProbeCapabilities
+    askable: Collection[Source]
+    changes: Sequence[Change] = ()
+    gaps: list[Gap] = field(default_factory=list)
+    locator: Locator = field(init=False)
+    _examiners: dict[tuple[Identity, datetime | None, Location], LocalProbeRunner] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        with guarded("reading the changes", self.gaps):
+            self.changes = all_changes(self.view)
+
+    def follow(self, assessment: Assessment) -> None:
+        """Before any probe, and after each round: a call that was found may tie a service to the alerts."""
+        self.locator = Locator(self.view, assessment, self.changes)
+
+    def verdicts(self, suspect: Suspect, steps: Sequence[LoopStep]) -> list[ChangeVerdict]:
+        readings = (each.reading for each in steps if each.subject == suspect.identity and each.reading)
+        outsider = next(filter(None, (each.facts.get("outsider") for each in readings)), None)
+        if current_limit().unless_stuck(_JUDGING):
+            with guarded(_JUDGING, self.gaps):
+                return despite(self._examiner(suspect).verdicts, outsider)
+        return []
+
+    def _examiner(self, suspect: Suspect) -> LocalProbeRunner:
+        key = suspect.identity, suspect.onset, self.locator.locate(suspect.identity)
+        examiner = self._examiners.setdefault(key, LocalProbeRunner(suspect, self.view, self.locator))
+        examiner.suspect = suspect
+        return examiner
+
+    def plans(
+        self, diagnoses: Sequence[Diagnosis], done: Sequence[LoopStep], max_depth: int, round: int
+    ) -> Iterator[Plan]:
+        """The probes that could move a confidence most come first. One that needs no query comes with its answer."""
+        asked = {question(each.subject, each.rule) for each in done if each.rule}
+        for diagnosis, rule, may_ask in _by_worth(diagnoses, max_depth):
+            if (key := question(diagnosis.suspect.identity, rule)) not in asked and (
+                plan := self._plan(diagnosis.suspect, rule, may_ask, round)
+            ):
+                asked.add(key)
+                yield plan
+
+    def _plan(self, suspect: Suspect, rule: Rule, may_ask: bool, round: int) -> Plan | None:
+        examiner, name = self._examiner(suspect), name_of(rule)
+        if not current_limit().has_time_for(_JUDGING if isinstance(rule, ChangeRule) else f'the probe "{name}"'):
+            return None
+        with guarded(f'the probe "{name}"', self.gaps):
+            if reading := examiner.read(rule):
+                return LoopStep(name=name, subject=suspect.identity, round=round, rule=rule, reading=reading), None
+            if may_ask and (request := request_for(rule, self._target(suspect), examiner, self.reach, self.askable)):
+                return LoopStep(name=name, subject=suspect.identity, round=round, rule=rule, fetch=request.key), request
+        return None
+
+    def answered(self, step: LoopStep, suspect: Suspect, probed: Probed) -> LoopStep:
+        assert step.rule is not None
+        with guarded(f'the probe "{step.name}"', self.gaps):
+            reading = read_answer(step.rule, probed, self._target(suspect), self._examiner(suspect), self.reach)
+            return step.model_copy(update={"reading": reading})
+        return step
+
+    def _target(self, suspect: Suspect) -> ProbeTarget:
+        return ProbeTarget.of(suspect, self.problem, suspect.onset)
+
+
+def implications(steps: Sequence[LoopStep]) -> list[Finding]:
+    """What the playbooks found that counts against a service as a whole."""
+    full = WEIGHTS[FindingType.PLAYBOOK].suspect
+    return [
+        each.reading.finding.model_copy(
+            update={"check": FindingType.PLAYBOOK, "strength": each.rule.implicates / full, "onset": None}
+        )
+        for each in steps
+        if each.rule and each.rule.implicates and each.reading and each.reading.found
+    ]
+
+
+def _by_worth(diagnoses: Sequence[Diagnosis], max_depth: int) -> list[tuple[Diagnosis, Rule, bool]]:
+    ranked = []
+    for diagnosis in diagnoses:
+        leading = diagnosis.mechanisms[0]
+        for branch, _ in diagnosis.reachable(max_depth):
+            when = branch.playbook.when
+            in_play = (
+                when.services or when.alerts or branch.kind in (None, leading.kind) or leading.share < _KIND_IS_KNOWN
+            )
+            doubt = diagnosis.suspect.confidence * branch.share * (1 - branch.share)
+            for rule in branch.playbook_hypothesis.probes:
+                may_ask = bool(in_play) or not isinstance(rule, DatabaseRule)
+                ranked.append(((rule.implicates, doubt * abs(rule.found - rule.absent)), diagnosis, rule, may_ask))
+    return [each[1:] for each in sorted(ranked, key=lambda each: each[0], reverse=True)]

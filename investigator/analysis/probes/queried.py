@@ -1,0 +1,190 @@
+"""A playbook's probes that need a query: what to ask, and how to read the answer."""
+
+import re
+import zlib
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.inspections import DatabaseInspection, Reachability, TargetInspection
+from connectors.core.telemetry.queries import LogQuery
+from connectors.core.telemetry.tables import Source, to_nanoseconds
+from connectors.prometheus.promql import any_of, quoted
+from investigator.analysis.detect.view import TelemetryView
+from investigator.analysis.gather.plan import metric_query
+from investigator.analysis.gather.provider import Probed
+from investigator.analysis.probes.database import read_database
+from investigator.analysis.probes.local import LocalProbeRunner
+from investigator.analysis.probes.probe import MIN_NEW, ProbeOutcome, ProbeTarget
+from investigator.domain import wording
+from investigator.domain.finding import Finding, FindingType
+from investigator.domain.manifest import ProbeCapabilities, ProbeRequest
+from investigator.domain.placeholders import fill
+from investigator.domain.playbook_probes import DatabaseRule, LogSearchRule, PromqlRule, Rule, TargetRule
+from investigator.domain.probe_result import ProbeResult
+
+_EXACT_SERVICE = re.compile(r'(?<!!)=~?\s*"\$(?:service|\{service\})"')
+_LINES = 100
+_MORE_LINES = 5  # Times the earlier rate.
+_SLOW_CONNECT_SECONDS = 0.5  # No distance on Earth takes so long. A lost packet does.
+_DATABASE_CHECKS = {
+    "lock_waits": "locks",
+    "long_transactions": "transactions",
+    "connections": "connections",
+    "query_plan": "plan",
+}
+
+
+def name_of(rule: Rule) -> str:
+    if isinstance(rule, TargetRule):
+        return f"{rule.probe.upper()} check"
+    return "PromQL" if isinstance(rule, PromqlRule) else rule.probe.replace("_", " ")
+
+
+def request_for(
+    rule: Rule, target: ProbeTarget, examiner: LocalProbeRunner, reach: ProbeCapabilities, askable: Collection[Source]
+) -> ProbeRequest | None:
+    """None where the rule needs no query, or nothing is set up that could answer it."""
+    service = target.service
+    request = ProbeRequest(name=name_of(rule), subject=service)
+    if isinstance(rule, PromqlRule) and reach.promql:
+        names = {"service": service.name, "namespace": service.namespace, "cluster": service.cluster}
+        template = _under_any_name(rule.query, reach.names_of(service))
+        expression = fill(template, {name: value or "\0" for name, value in names.items()}, _in_promql)
+        query = metric_query(target.problem, rule.title, [service], target.problem.window)
+        queries = (query.model_copy(update={"expression": expression}),)
+        return request.model_copy(update={"queries": queries, "variant": _digest(rule.title, expression)})
+    if isinstance(rule, LogSearchRule) and "logs" in askable:
+        return log_search(rule, target)
+    if isinstance(rule, TargetRule):
+        name = next((each for each in _spellings(service, reach) if rule.probe in reach.targets.get(each, ())), None)
+        return (
+            request.model_copy(update={"inspection": TargetInspection(target=name, check=rule.probe)}) if name else None
+        )
+    if isinstance(rule, DatabaseRule) and (database := _database_of(examiner, reach)):
+        statement = examiner.slow_statement if rule.probe == "query_plan" else None
+        if rule.probe == "query_plan" and not (statement or "").lstrip().upper().startswith(("SELECT ", "WITH ")):
+            return None  # A role that may only read may not see the plan of a write.
+        asked = {"database": database, "check": _DATABASE_CHECKS[rule.probe], "statement": statement}
+        return request.model_copy(update={"inspection": DatabaseInspection.model_validate(asked)})
+    return None
+
+
+def log_search(rule: LogSearchRule, target: ProbeTarget) -> ProbeRequest:
+    searches = tuple(
+        LogQuery(services=(target.service,), window=each, limit=_LINES, phrases=rule.phrases)
+        for each in (target.before, target.during)
+    )
+    return ProbeRequest(name=name_of(rule), subject=target.service, variant=_digest(*rule.phrases), queries=searches)
+
+
+def read_answer(
+    rule: Rule, probed: Probed, target: ProbeTarget, examiner: LocalProbeRunner, reach: ProbeCapabilities
+) -> ProbeResult | None:
+    """One that failed, even in part, is a gap and moves no score."""
+    record = probed.record
+    if not record.answered:
+        return None
+    told, observation = None, record.inspected and record.inspected.observation
+    if isinstance(rule, PromqlRule):
+        told = _series(rule, probed.telemetry.metrics, target)
+    elif isinstance(rule, LogSearchRule):
+        told = read_log_search(rule, probed, examiner.view)
+    elif isinstance(observation, Reachability):
+        slow = observation.check == "tcp" and observation.seconds >= _SLOW_CONNECT_SECONDS
+        told = ProbeOutcome(slow or not observation.healthy, observation.summary)
+    elif isinstance(rule, DatabaseRule) and observation:
+        told = read_database(rule, observation, examiner, listed=bool(_listed_for(record.subject, reach)))
+    if told is None:
+        return None
+    finding = Finding(
+        check=FindingType.PLAYBOOK,
+        subject=record.subject,
+        strength=float(told.found),
+        summary=told.summary,
+        source=record.inspected.inspection.source if record.inspected else record.queries[-1].query.source,
+        selection=record.inspected.text if record.inspected else record.name,
+        onset=target.during.end,
+        detail=told.detail,
+        probe=record.key,
+    )
+    return ProbeResult(finding=finding, facts=told.facts)
+
+
+def _under_any_name(query: str, names: Sequence[Identity]) -> str:
+    """A playbook's metric may have the service under another name than the report gives it."""
+    pattern = quoted(any_of(each.name for each in names)).replace("$", "$$")
+    return _EXACT_SERVICE.sub(lambda _: f'=~"{pattern}"', query) if names[1:] else query
+
+
+def _spellings(service: Identity, reach: ProbeCapabilities) -> list[str]:
+    return [text for each in reach.names_of(service) for text in (str(each), each.name)]
+
+
+def _listed_for(service: Identity, reach: ProbeCapabilities) -> list[str]:
+    return [name for name, users in reach.databases.items() if set(_spellings(service, reach)) & set(users)]
+
+
+def _database_of(examiner: LocalProbeRunner, reach: ProbeCapabilities) -> str | None:
+    service, view = examiner.suspect.identity, examiner.view
+    named = _listed_for(service, reach)
+    general = [name for name, users in reach.databases.items() if not users]
+    if named or not general:
+        return next(iter(named), None)
+    own = view.spans.service == view.service_index.number(service)
+    uses_one = view.calls.database[own].any() if own.any() else view.service_index.knows(service)
+    return general[0] if uses_one else None
+
+
+def _series(rule: PromqlRule, metrics: pl.DataFrame, target: ProbeTarget) -> ProbeOutcome | None:
+    """No series is no answer: the metric may not exist."""
+    value, time = pl.col("value"), pl.col("time")
+    levels = metrics.group_by(pl.col("instance").cast(pl.String)).agg(
+        usual=value.filter(time <= to_nanoseconds(target.before.end)).median(),
+        now=value.filter(time >= to_nanoseconds(target.during.start)).median(),
+    )
+    rows = levels.drop_nulls("now").sort("now", "instance", descending=rule.below is None).rows()
+    if rule.times_usual:
+        rows = [row for row in rows if row[1] is not None]
+
+    def is_past(usual: float, now: float) -> bool:
+        return (
+            (rule.above is None or now > rule.above)
+            and (rule.below is None or now < rule.below)
+            and (rule.times_usual is None or (now > usual and now >= rule.times_usual * usual))
+        )
+
+    if not rows:
+        return None
+    labels, usual, now = next((row for row in rows if is_past(*row[1:])), rows[0])
+    before = "" if usual is None else f", and was {wording.number(usual)} before"
+    summary = f"{rule.title} is {wording.number(now)}{f' for {labels}' if labels else ''}{before}"
+    return ProbeOutcome(is_past(usual, now), summary, {"value": wording.number(now), "labels": labels})
+
+
+def read_log_search(rule: LogSearchRule, probed: Probed, view: TelemetryView) -> ProbeOutcome | None:
+    before, during = probed.record.queries
+    service, phrases = probed.record.subject, " or ".join(f'"{each}"' for each in rule.phrases[:3])
+    rates = [each.rows / max(each.query.window.seconds, 1) for each in (before, during)]
+    # A count that was cut off is only a floor: enough to show a rise from nothing, and never that it was calm.
+    found = during.rows >= MIN_NEW and not before.capped and (during.capped or rates[1] >= _MORE_LINES * rates[0])
+    counts = [f"{'at least ' * each.capped}{wording.counted(each.rows, 'line')}" for each in (during, before)]
+    summary = (
+        f"{service} logs {counts[0]} with {phrases} in {wording.duration(during.query.window.seconds)} of trouble, "
+        f"and {counts[1]} in {wording.duration(before.query.window.seconds)} before"
+    )
+    if not found:
+        calm = during.rows < MIN_NEW or rates[1] < _MORE_LINES * rates[0]
+        return ProbeOutcome(False, summary) if calm and not during.capped else None
+    lines = view.beside(probed.telemetry).lines
+    line = lines.quote(len(lines) - 1) if len(lines) else ""
+    return ProbeOutcome(True, summary, {"line": line}, line)
+
+
+def _in_promql(value: str) -> str:
+    return "" if value == "\0" else quoted(value)
+
+
+def _digest(*texts: str) -> str:
+    return f"{zlib.crc32(repr(texts).encode()):08x}"

@@ -1,0 +1,113 @@
+"""All that reasoning makes of a set of findings."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.reason import weights
+from investigator.analysis.reason.doubts import DoubtAssessor
+from investigator.analysis.reason.groups import assign_confidence
+from investigator.analysis.reason.suspects import Suspect, score_suspects
+from investigator.analysis.reason.ties import is_only_a_lead
+from investigator.domain.call_graph import CallGraph, Edge
+from investigator.domain.coverage import BlindSpot
+from investigator.domain.environment import is_apart
+from investigator.domain.finding import POD_TROUBLES, Finding, FindingType, Symptom
+from investigator.domain.guidance import Hints
+from investigator.domain.odds import Calibration
+from investigator.domain.policy import Priors
+
+
+@dataclass(frozen=True)
+class Assessment:
+    subjects: Sequence[Identity]
+    graph: CallGraph
+    priors: Priors
+    suspects: list[Suspect]  # Likeliest first.
+    none_of_these: list[float]  # For each group.
+    blind_spots: Sequence[BlindSpot] = ()
+
+    @property
+    def candidates(self) -> list[Suspect]:
+        """The suspects with any evidence of their own."""
+        return [suspect for suspect in self.suspects if suspect.evidence > 0 and not suspect.ruled_out]
+
+    @property
+    def anything_wrong(self) -> bool:
+        """Whether a suspect has real evidence or has run out of something, or an alerting service is unwell."""
+        for suspect in self.suspects:
+            alerting = suspect.identity in self.subjects or not self.subjects
+            relevant = (
+                weighted.finding
+                for weighted in suspect.weighted_findings
+                if weighted.relevance or weighted.finding.check == FindingType.STANDING
+            )
+            clear = {each.check for each in relevant if each.strength >= weights.EXPLAINING_STRENGTH}
+            found = (
+                {weighted.finding.check for weighted in suspect.weighted_findings}
+                if suspect.identity in self.subjects
+                else clear
+            )
+            if suspect.evidence >= weights.NOTABLE_LOG_ODDS or not clear.isdisjoint(weights.EXHAUSTION):
+                return True
+            if alerting and not found.isdisjoint(weights.UNHEALTHY):
+                return True
+        return False
+
+    def suspect(self, identity: Identity) -> Suspect | None:
+        return next((suspect for suspect in self.suspects if suspect.identity == identity), None)
+
+
+def assess(
+    findings: Iterable[Finding],
+    edges: Iterable[Edge],
+    subjects: Sequence[Identity],
+    priors: Priors,
+    symptom: Symptom | None = None,
+    calibration: Calibration | None = None,
+    *,
+    routes: Iterable[Edge] = (),
+    local: bool = False,
+    hints: Hints | None = None,
+    blind_spots: Sequence[BlindSpot] = (),
+    in_call_graph: Collection[Identity] = (),
+) -> Assessment:
+    """`local` is whether the alerts watch only their subjects' own state."""
+    findings = list(findings)
+    # A service depends on its node as it does on a callee.
+    hosted = [
+        (each.subject, member) if each.check == FindingType.SHARED_INGRESS else (member, each.subject)
+        for each in findings
+        if not is_only_a_lead(each)
+        for member in each.members
+    ]
+    needs = [(each.subject, each.peer) for each in findings if each.check in POD_TROUBLES and each.peer]
+    outside = [
+        (each.peer, each.subject) for each in findings if each.check == FindingType.THIRD_PARTY_ERRORS and each.peer
+    ]
+    graph = CallGraph([*edges, *outside], [*hosted, *needs, *routes])
+    findings = _without_copies(findings, graph, subjects)
+    suspects = score_suspects(findings, graph, subjects, priors, symptom, local, hints or Hints())
+    none_of_these = assign_confidence(suspects, graph, subjects, calibration or Calibration())
+    DoubtAssessor(findings, graph, subjects, blind_spots, symptom, in_call_graph).lower(suspects, none_of_these)
+    suspects.sort(key=lambda suspect: -round(suspect.confidence, 2))
+    return Assessment(subjects, graph, priors, suspects, none_of_these, blind_spots)
+
+
+def _without_copies(findings: list[Finding], graph: CallGraph, subjects: Sequence[Identity]) -> list[Finding]:
+    """A place with its own copy of the alerting service is another environment, such as staging."""
+    names, places = {each.name for each in subjects}, {each.place for each in subjects}
+    copies = {each.subject.place for each in findings if each.subject.name in names and any(each.subject.place)}
+    copies -= places
+    clusters = {cluster for cluster, _ in places}
+    other_clusters = {cluster for cluster, _ in copies if cluster and clusters.isdisjoint(("", cluster))}
+    copies |= {found.subject.place for found in findings if found.subject.cluster in other_clusters}
+    # So is one that holds only a namesake of a callee, with no known call to or from it.
+    called = {callee.name for subject in subjects for callee in graph.reached_from(subject)}
+    namesakes = {found.subject for found in findings if found.subject.name in called and found.subject not in graph}
+    copies |= {service.place for service in namesakes if all(is_apart(subject, service) for subject in subjects)}
+    return [
+        each
+        for each in findings
+        if each.subject.place not in copies or any(graph.reaches(subject, each.subject) for subject in subjects)
+    ]

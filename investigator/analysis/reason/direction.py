@@ -1,0 +1,33 @@
+"""Which of two services is nearer the source of their trouble, where no known call joins them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.reason import weights
+from investigator.domain.finding import Finding, FindingType
+
+
+class Direction:
+    """Trouble thins out as it spreads, so the service with clearly more of it is more likely the callee."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self._symptoms: dict[Identity, dict[tuple[FindingType, str], Finding]] = defaultdict(dict)
+        for finding in sorted(findings, key=lambda finding: finding.strength):
+            if finding.check in weights.SYMPTOMS and not finding.normal:
+                self._symptoms[finding.subject][finding.check, finding.source] = finding
+
+    def is_nearer(self, one: Identity, other: Identity) -> bool:
+        own, others = self._symptoms[one], self._symptoms[other]
+        pairs = [(own[key], others[key]) for key in own.keys() & others.keys()]
+        return any(_is_worse(a, b) for a, b in pairs) and not any(_is_worse(b, a) for a, b in pairs)
+
+
+def _is_worse(one: Finding, other: Finding) -> bool:
+    """Failures thin out among the caller's other requests, and lost time among its other work."""
+    if not (one.added and other.added):
+        return False
+    if one.added >= other.added * weights.CLEARLY_WORSE:
+        return one.check == FindingType.ERRORS or (one.growth or 1) >= (other.growth or 1)
+    as_much = one.check == FindingType.LATENCY and one.added * weights.CLEARLY_WORSE >= other.added
+    return as_much and (one.growth or 1) >= (other.growth or 1) * weights.CLEARLY_WORSE

@@ -1,0 +1,136 @@
+"""Lowering the confidence in a suspect that may only be the victim of something that was not seen."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.reason import weights
+from investigator.analysis.reason.direction import Direction
+from investigator.analysis.reason.explain import could_account_for
+from investigator.analysis.reason.measured import not_cleared
+from investigator.analysis.reason.suspects import Doubt, Suspect
+from investigator.analysis.reason.weighting import WeightedFinding
+from investigator.analysis.reason.weights import WEIGHTS
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.coverage import TELLING_LOSS, BlindSpot
+from investigator.domain.finding import SIGNS, Finding, FindingType, Symptom
+
+# A missing span makes its trouble look like its parent's, or like that of an unknown host.
+_OF_A_MISSING_SPAN = (
+    *(FindingType.OWN_ERRORS, FindingType.OWN_TIME, FindingType.FLOW, FindingType.CANCELLED),
+    *(FindingType.THIRD_PARTY_ERRORS, FindingType.THIRD_PARTY_TIME),
+)
+_NEGLIGIBLE = 0.001
+
+
+class DoubtAssessor:
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        graph: CallGraph,
+        subjects: Sequence[Identity],
+        blind_spots: Sequence[BlindSpot],
+        symptom: Symptom | None,
+        in_call_graph: Collection[Identity],
+    ) -> None:
+        self._findings, self._graph, self._subjects, self._symptom = findings, graph, subjects, symptom
+        self._blind_spots = blind_spots
+        self._placed = {*in_call_graph, *(end for call in graph.calls for end in call)}
+        self._direction = Direction(findings)
+
+    def lower(self, suspects: Sequence[Suspect], none_of_these: list[float]) -> None:
+        """What a suspect loses goes to the service that it may be the victim of, or else to "none of these"."""
+        likely = [(suspect, suspect.confidence) for suspect in suspects if suspect.confidence > _NEGLIGIBLE]
+        for suspect, confidence in likely:
+            doubts = [*self._of_direction(suspect, suspects), *self._of_blind_spots(suspect)]
+            if not (doubt := max(doubts, key=lambda doubt: doubt.degree, default=None)):
+                continue
+            suspect.doubt, lost = doubt, confidence * doubt.degree * weights.MOST_DOUBT
+            suspect.confidence -= lost
+            rivals = (rival for rival in suspects if rival.group == suspect.group and rival.evidence > 0)
+            if heir := next((rival for rival in rivals if rival.identity == doubt.other and not rival.ruled_out), None):
+                # A doubt is no evidence against the other, so it does not put that one ahead.
+                gained = min(lost, max(0.0, suspect.confidence - heir.confidence))
+                heir.confidence, lost = heir.confidence + gained, lost - gained
+            none_of_these[suspect.group - 1] += lost
+
+    def _of_direction(self, suspect: Suspect, suspects: Sequence[Suspect]) -> Iterator[Doubt]:
+        """Two services have the same trouble, and either could be the other's caller."""
+        graph, own = self._graph, suspect.identity
+        # A probed address may be anyone's, so its failure ties it to no one.
+        caught = [weighted.finding for weighted in suspect.main_findings if _may_be_caught(weighted)]
+        caught = [finding for finding in caught if finding.check != FindingType.PROBE_FAILED]
+        if not caught or not (degree := _dependence(suspect, by_a_missing_span=False)):
+            return
+        for rival in suspects:
+            other = rival.identity
+            if rival is suspect or rival.ruled_out or self._direction_is_known(own, other):
+                continue
+            if not graph.calls and self._subjects and {own, other}.isdisjoint(self._subjects):
+                continue  # Nothing favoured either, so the two share their confidence already.
+            # It takes two signs that agree: trouble thins out as it spreads, and alerts watch the front door.
+            if self._direction.is_nearer(own, other) and (other in self._subjects or own not in self._subjects):
+                continue
+            clear = (
+                weighted.finding
+                for weighted in rival.weighted_findings
+                if weighted.finding.strength >= weights.EXPLAINING_STRENGTH
+            )
+            if any(could_account_for(cause, effect) for cause in clear for effect in caught):
+                yield Doubt(degree, other=other)
+
+    def _direction_is_known(self, own: Identity, other: Identity) -> bool:
+        """Or that neither calls the other. A caller whose name matches nothing may be this one, misspelt."""
+        reaches = self._graph.reaches
+        if reaches(own, other) or reaches(other, own):
+            return True
+        unmatched = (spot.service for spot in self._blind_spots if spot.source == "calls" and spot.service)
+        misspelt = any(reaches(name, other) and not reaches(name, own) for name in unmatched)
+        return self._placed.issuperset((own, other)) and not misspelt
+
+    def _of_blind_spots(self, suspect: Suspect) -> Iterator[Doubt]:
+        for spot in self._blind_spots:
+            if spot.service == suspect.identity and (spot.source == "calls" or suspect.is_unseen):
+                continue  # That it has no telemetry is weighed already.
+            size = min(1.0, spot.share / TELLING_LOSS)
+            if self._may_hide_its_cause(spot, suspect):
+                degree = max(weights.LEAST_DOUBT, _dependence(suspect, by_a_missing_span=spot.source == "traces"))
+                yield Doubt(size * degree, spot, spot.service)
+            elif (
+                spot.service
+                or spot.caller
+                or any(weighted.finding.source == spot.source for weighted in suspect.main_findings)
+            ):
+                yield Doubt(size * weights.LEAST_DOUBT, spot)
+
+    def _may_hide_its_cause(self, spot: BlindSpot, suspect: Suspect) -> bool:
+        graph, own, lost = self._graph, suspect.identity, spot.service
+        if lost is None and spot.caller:
+            return own == spot.caller or graph.reaches(own, spot.caller)
+        if lost is None:  # With spans missing anywhere, a host that sent none may be one of our services.
+            return spot.source == "traces" and any(
+                weighted.finding.check in (FindingType.THIRD_PARTY_ERRORS, FindingType.THIRD_PARTY_TIME)
+                for weighted in suspect.main_findings
+            )
+        if lost == own or (lost in graph and own in graph and not graph.reaches(own, lost)):
+            return False
+        if spot.symptom and not any(
+            weighted.finding.check in SIGNS[spot.symptom] for weighted in suspect.main_findings
+        ):
+            return False
+        elsewhere = [found for found in self._findings if found.subject == lost and found.source != spot.source]
+        unhealthy = any(found.check in weights.SYMPTOMS and not found.normal for found in elsewhere)
+        return unhealthy or bool(not_cleared(elsewhere, spot.symptom or self._symptom))
+
+
+def _may_be_caught(weighted: WeightedFinding) -> bool:
+    return WEIGHTS[weighted.finding.check].caught_as is not None and weighted.finding.check != FindingType.OWN_ERRORS
+
+
+def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:
+    """How far its case rests on what a callee's trouble would also produce, from 0 to 1."""
+    own: dict[str, float] = {}
+    for weighted in suspect.weighted_findings:
+        if not _may_be_caught(weighted) and not (by_a_missing_span and weighted.finding.check in _OF_A_MISSING_SPAN):
+            view = WEIGHTS[weighted.finding.check].view
+            own[view] = max(own.get(view, 0), weighted.log_odds)
+    return max(0.0, 1 - (sum(own.values()) + suspect.inherited) / weights.NOTABLE_LOG_ODDS)

@@ -1,0 +1,83 @@
+"""How firmly each service is tied to the alert.
+
+Any cluster has other things that are broken at the time, and the loudest of them is not therefore the cause.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.reason import weights
+from investigator.analysis.reason.explain import Explanation, began_together
+from investigator.analysis.reason.weights import Tie
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.finding import SHARED, STATES, Finding, FindingType
+from investigator.domain.problem import ALERT_EXPRESSION
+from investigator.domain.shared import USED_BY_MANY
+
+Explained = Mapping[Finding, Sequence[Explanation]]
+
+_TELLING = 0.2  # Of several hundred findings, one always explains another a little.
+
+
+def ties_of(
+    measured: Sequence[Finding], explained: Explained, graph: CallGraph, subjects: Sequence[Identity], local: bool
+) -> dict[Identity, Tie]:
+    """For each service with something wrong. `local` is whether the alerts watch only their subjects' own state."""
+    ties = _to_a_state(explained, graph, subjects) if local else _to_requests(measured, explained, graph, subjects)
+    stated = [each for each in explained if each.check in STATES]
+    chronic = {each.subject for each in stated if each.chronic} - {each.subject for each in stated if not each.chronic}
+    called = {each for subject in subjects for each in graph.reached_from(subject)}
+    return ties | dict.fromkeys(chronic - called - set(subjects), Tie.NONE)
+
+
+def is_only_a_lead(finding: Finding) -> bool:
+    return finding.check in USED_BY_MANY and finding.strength < weights.EXPLAINING_STRENGTH
+
+
+def _to_requests(
+    measured: Sequence[Finding], explained: Explained, graph: CallGraph, subjects: Sequence[Identity]
+) -> dict[Identity, Tie]:
+    """Those whose pods are unwell, or that run elsewhere, need a tie shown. Others are weighed by symptoms."""
+    explaining = {each.by.subject for causes in explained.values() for each in causes if each.degree >= _TELLING}
+    firm = {*subjects, *(each for subject in subjects for each in graph.reached_from(subject))}
+    leads = {each.subject for each in explained if is_only_a_lead(each)} - set(subjects)
+    firm |= {each.subject for each in explained if each.members or each.check in SHARED}
+    serving = {
+        each.subject for each in measured if each.check in (*weights.SYMPTOMS, FindingType.TRAFFIC, FindingType.SILENT)
+    }
+    ties = dict.fromkeys((each.subject for each in explained), Tie.FIRM)
+    for service in {each.subject for each in explained if each.check in STATES} - firm:
+        guessed = Tie.GUESSED if service in serving else Tie.TIMING
+        ties[service] = guessed if service in explaining or not subjects else Tie.APART
+    # In another namespace, with no known call either way, it only went wrong at the same time.
+    namespaces = {subject.namespace for subject in subjects}
+    for service in [service for service, tie in ties.items() if tie == Tie.FIRM and service not in firm]:
+        elsewhere = service.namespace and namespaces and namespaces.isdisjoint(("", service.namespace))
+        if elsewhere and not any(graph.reaches(service, subject) for subject in subjects):
+            ties[service] = Tie.TIMING
+    return ties | dict.fromkeys(leads, Tie.TIMING)
+
+
+def _to_a_state(explained: Explained, graph: CallGraph, subjects: Sequence[Identity]) -> dict[Identity, Tie]:
+    """The subjects, and whatever explains their state. For one whose state shows nothing, its neighbours too."""
+    ties = dict.fromkeys(subjects, Tie.FIRM)
+    leads = {each.subject for each in explained if is_only_a_lead(each)}
+    waiting: list[Finding] = []
+    for subject in subjects:
+        own = [each for each in explained if each.subject == subject]
+        states = [each for each in own if each.check in STATES and each.strength >= weights.EXPLAINING_STRENGTH]
+        waiting += states or own
+        if not states:
+            callers = (caller for caller, callee in graph.calls if callee == subject)
+            ties |= dict.fromkeys((*graph.reached_from(subject), *callers), Tie.FIRM)
+    while waiting:
+        for each in explained[waiting.pop()]:
+            if each.degree >= _TELLING and (cause := each.by.subject) not in ties:
+                ties[cause] = Tie.TIMING if cause in leads else Tie.FIRM
+                waiting += [one for one in explained if one.subject == cause]
+    # A rule of unknown meaning may be about whatever went wrong when it did, such as a queue's dead consumer.
+    moved = [each for each in explained if each.selection == ALERT_EXPRESSION and each.subject in subjects]
+    for finding in explained:
+        if finding.strength >= weights.EXPLAINING_STRENGTH and any(began_together(finding, each) for each in moved):
+            ties.setdefault(finding.subject, Tie.TIMING)
+    return dict.fromkeys((each.subject for each in explained), Tie.NONE) | ties

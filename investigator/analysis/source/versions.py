@@ -1,0 +1,66 @@
+"""Which commit a service runs, and which it ran before."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import polars as pl
+
+from connectors.core.telemetry.changes import Change
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import to_nanoseconds
+from connectors.git.repository import Repository
+from investigator.analysis.conclude.outcome import Outcome
+
+_IN_A_RESOURCE = ("vcs.ref.head.revision", "vcs.repository.ref.revision", "git.commit.sha", "service.version")
+_HEX = re.compile(r"(?:^|[-+._]g?)([0-9a-f]{7,64})(?=$|[-+._])")
+_MOVING = ("latest", "stable", "main", "master", "head")
+
+
+@dataclass(frozen=True)
+class Versions:
+    """Each is a list of clues, the surest first."""
+
+    service: str
+    deployed: Sequence[str]
+    before: Sequence[str]
+
+    @classmethod
+    def of(cls, service: Identity, outcome: Outcome, spans: pl.DataFrame) -> "Versions":
+        fired = outcome.manifest.problem.fired_at
+        own = (change for change in outcome.changes_to(service) if change.type == "deploy")
+        deploys: list[Change] = sorted((each for each in own if each.time <= fired), key=lambda each: each.time)
+        running = _running(service, spans, to_nanoseconds(fired))
+        deployed = [weighted for each in deploys[-1:] for weighted in (each.commit, each.version)]
+        previous = deploys[-1].previous_version if deploys else None
+        earlier = [each for each in deploys[:-1] if previous in (None, each.version)]
+        before = [*(weighted for each in earlier[-1:] for weighted in (each.commit, each.version)), previous]
+        deployed += [weighted for each in running[-1:] for weighted in each]
+        before += [weighted for each in running[-2:-1] for weighted in each]
+        return cls(service.name, list(filter(None, deployed)), list(filter(None, before)))
+
+    def find(self, repository: Repository, weighted_findings: Sequence[str]) -> str | None:
+        names = dict.fromkeys(name for weighted in weighted_findings for name in self._spellings(weighted))
+        return next(filter(None, map(repository.resolve, names)), None)
+
+    def _spellings(self, weighted: str) -> Iterator[str]:
+        """A tag or an id. A branch moves, so it says nothing of what was deployed."""
+        version = weighted.partition("@")[0].rpartition(":")[2]
+        if version.lower() in _MOVING or not re.fullmatch(r"[\w.+/-]+", version):
+            return
+        bare = version.removeprefix("v")
+        yield from _HEX.findall(version)
+        prefixes = (f"{self.service}-", f"{self.service}/", f"{self.service}@", "", "release-")
+        yield from (f"refs/tags/{prefix}{each}" for prefix in prefixes for each in (bare, f"v{bare}"))
+
+
+def _running(service: Identity, spans: pl.DataFrame, until: int) -> list[tuple[str, ...]]:
+    """The releases that its spans name, in the order in which they appeared."""
+    own = spans.filter(pl.col("service") == service.name, pl.col("time") <= until)
+    own = own.filter(pl.col("namespace") == service.namespace) if service.namespace else own
+    own = own.filter(pl.col("cluster").is_in(["", service.cluster])) if service.cluster else own
+    firsts = own.group_by("resource").agg(pl.col("time").min()).sort("time")["resource"].drop_nulls()
+    resources = (msgspec.json.decode(each or "{}") for each in firsts)
+    named = (tuple(str(each[key]) for key in _IN_A_RESOURCE if each.get(key)) for each in resources)
+    return list(dict.fromkeys(filter(None, named)))

@@ -1,0 +1,37 @@
+"""The part of the call graph that is worth a picture."""
+
+from collections import Counter
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.conclude.build import path_to_the_alert
+from investigator.analysis.visuals.inputs import VisualsInput, involved
+from investigator.domain import wording
+from investigator.domain.visuals import CallMap, MapNode, Part
+
+_MOST_NODES = 12
+
+
+def map_of(inputs: VisualsInput) -> CallMap:
+    assessment, threshold = inputs.outcome.assessment, inputs.outcome.manifest.settings.confidence_threshold
+    graph = assessment.graph
+    path = [each.identity for each in path_to_the_alert(assessment)] if inputs.leader else []
+    causes = {*path[:1], *(each.identity for each in assessment.candidates if each.confidence >= threshold)}
+    core = list(dict.fromkeys([*path, *sorted(causes), *involved(assessment)]))
+    around = [other for each in core for other in (*graph.callees(each), *graph.callers(each))]
+    everyone = sorted({end for edge in graph.edges for end in edge})
+    shown = list(dict.fromkeys([*core, *around, *(everyone if len(everyone) <= _MOST_NODES else ())]))[
+        : max(_MOST_NODES, len(path))
+    ]
+    place, namesakes = {each: index for index, each in enumerate(shown)}, Counter(each.name for each in shown)
+
+    def node(service: Identity) -> MapNode:
+        part: Part = "cause" if service in causes else "affected" if service in inputs.affected else "well"
+        name = str(service) if namesakes[service.name] > 1 else service.name
+        return MapNode(name=wording.one_line(name, 120), part=part, alerting=service in assessment.subjects)
+
+    return CallMap(
+        nodes=list(map(node, shown)),
+        calls=[(place[caller], place[callee]) for caller, callee in graph.edges if {caller, callee} <= place.keys()],
+        path=[place[each] for each in path],
+        left_out=len(set(everyone) - place.keys()),
+    )

@@ -1,0 +1,154 @@
+"""How many requests suffered. Only counters can tell: traces are a sample, and yield no more than a floor."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.queries import MetricQuery
+from connectors.core.telemetry.tables import SECOND, to_datetime, to_nanoseconds
+from connectors.recording.reader import FILE_NAMES
+from investigator.analysis.detect.change_points import Flags, Floats, Ints, median
+from investigator.analysis.detect.series import Series, is_large, total
+from investigator.analysis.detect.thresholds import SERIES_RULES
+from investigator.analysis.visuals.inputs import VisualsInput
+from investigator.domain.visuals import AffectedRequests, Impact
+
+Harm = Literal["failed", "rejected", "slowed"]
+
+# The first signal that a service has, and that rose, stands for the harm.
+_SIGNALS: dict[Harm, tuple[str, ...]] = {
+    "failed": ("error_ratio",),
+    "rejected": ("rejected_ratio",),
+    "slowed": ("latency_p90", "latency_p95", "latency_p99", "latency_mean", "latency_p50"),
+}
+_RATE = "request_rate"
+_CALM_POINTS = 3
+_BREAK_STEPS = 3  # Nothing is counted across a longer hole in the data.
+
+
+@dataclass(frozen=True)
+class _Course:
+    """One signal of a whole service, from the onset on."""
+
+    times: Ints
+    values: Floats
+    requests: Floats  # Served in the step up to each point.
+    usual: float
+    raised: Flags
+
+
+def impact_of(inputs: VisualsInput) -> Impact:
+    tolls = [
+        _toll(inputs, service, harm, signal, course)
+        for service in inputs.affected
+        for harm, signal, course in _harms(inputs, service)
+        if course.requests[course.raised].sum() >= 1
+    ]
+    ends = [each.times[-1] for service in inputs.affected for part in inputs.series(service, _RATE) for each in part]
+    return Impact(
+        services=[each.name for each in inputs.affected],
+        tolls=[each for each in tolls if each.requests],
+        measured_until=to_datetime(int(max(ends))) if ends else None,
+    )
+
+
+def harmed_signals(inputs: VisualsInput) -> Iterator[tuple[Identity, str]]:
+    """The symptoms of the first service that has any, which is the alerting one if it can be."""
+    found = ([(service, signal) for _, signal, _ in _harms(inputs, service)] for service in inputs.affected)
+    if symptoms := next(filter(None, found), ()):
+        yield from symptoms
+        return
+    for service in inputs.outcome.assessment.subjects[:1]:  # To trust a false alarm, one has to see the calm.
+        for signals in (_SIGNALS["failed"], _SIGNALS["slowed"]):
+            yield from [(service, each) for each in signals if inputs.series(service, each)[0]][:1]
+
+
+def _harms(inputs: VisualsInput, service: Identity) -> Iterator[tuple[Harm, str, _Course]]:
+    for harm, signals in _SIGNALS.items():
+        courses = ((signal, _course(inputs, service, signal)) for signal in signals)
+        if found := next(((signal, each) for signal, each in courses if each and each.raised.any()), None):
+            yield harm, *found
+
+
+def _course(inputs: VisualsInput, service: Identity, signal: str) -> _Course | None:
+    parts = zip(inputs.series(service, signal), inputs.series(service, _RATE), strict=True)
+    whole = [_of_the_service(own, rates) for own, rates in parts if own]
+    if not whole:
+        return None
+    times, values, rates, steps = (np.concatenate(column) for column in zip(*whole, strict=True))
+    times, kept = np.unique(times, return_index=True)
+    values, rates, steps = values[kept], rates[kept], steps[kept]
+    pauses = np.diff(times, prepend=times[0] - steps[0])
+    requests = rates * np.where(pauses > _BREAK_STEPS * steps, steps, pauses) / SECOND
+    first = int(times.searchsorted(to_nanoseconds(inputs.onset)))
+    if not 0 < first < len(times):
+        return None
+    usual, rule = median(values[:first]), SERIES_RULES[signal]
+    raised = np.array([each > usual and is_large(usual, each, rule) for each in values[first:].tolist()])
+    return _Course(times[first:], values[first:], requests[first:], usual, raised)
+
+
+def _of_the_service(instances: Sequence[Series], rates: Sequence[Series]) -> tuple[Ints, Floats, Floats, Ints]:
+    """The mean of its instances, each weighted by its requests. With the service's rate, and the step."""
+    grid = total(instances)
+    own_rate = {each.instance: each for each in rates}
+
+    def on_grid(series: Series) -> Floats:
+        slots, own = grid.times // grid.step, series.times // grid.step
+        return np.nan_to_num(np.interp(slots, own, series.values, left=0, right=0))
+
+    def weight(series: Series) -> Floats:
+        present = (grid.times >= series.times[0] - grid.step) & (grid.times <= series.times[-1] + grid.step)
+        # A little for each, so that a service with no requests counted still has a mean.
+        return np.asarray(present * (1e-9 + (on_grid(own_rate[series.instance]) if series.instance in own_rate else 0)))
+
+    weights = np.array([weight(each) for each in instances])
+    mean = (weights * [on_grid(each) for each in instances]).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
+    rate = np.sum([on_grid(each) for each in rates], axis=0) if rates else np.zeros(len(mean))
+    return grid.times, mean, rate, np.full(len(mean), grid.step)
+
+
+def _toll(inputs: VisualsInput, service: Identity, harm: Harm, signal: str, course: _Course) -> AffectedRequests:
+    last, rule = int(np.flatnonzero(course.raised)[-1]), SERIES_RULES[signal]
+    share = 1 if harm == "slowed" else course.values - course.usual
+    recovered = len(course.times) - last > _CALM_POINTS
+    toll = AffectedRequests(
+        service=service.name,
+        harm=harm,
+        requests=round(float((course.requests * share)[course.raised].sum())),
+        of=round(float(course.requests[: last + 1].sum())),
+        measure=rule.label,
+        usual=rule.show(course.usual),
+        peak=rule.show(float(course.values.max())),
+        until=to_datetime(int(course.times[last + 1])) if recovered else None,
+        queries=[_query(inputs, service, each) for each in (signal, _RATE)],
+    )
+    return toll if recovered or harm == "slowed" else _no_less_than_traced(toll, inputs, service, course.usual)
+
+
+def _no_less_than_traced(
+    toll: AffectedRequests, inputs: VisualsInput, service: Identity, usual: float
+) -> AffectedRequests:
+    """Rates lag. Just after the onset, even a sample of traces can hold more bad requests than they show."""
+    view = inputs.view
+    if view.telemetry.traces.is_empty():
+        return toll
+    spans = view.spans
+    since = spans.trace_times[spans.trace] >= to_nanoseconds(inputs.onset) - SECOND
+    served = spans.entry & (spans.service == view.service_index.number(service)) & since
+    bad = np.count_nonzero(served & (spans.broken if toll.harm == "failed" else spans.rejected))
+    if (traced := round(bad - usual * served.sum())) <= toll.requests:
+        return toll
+    counted = {"requests": traced, "of": max(toll.of, int(served.sum())), "from_traces": True}
+    return toll.model_copy(
+        update=counted | {"queries": [f"{FILE_NAMES['traces']}: requests to {service}", *toll.queries]}
+    )
+
+
+def _query(inputs: VisualsInput, service: Identity, signal: str) -> str:
+    asked = (*inputs.outcome.manifest.queries, *(inputs.rest.record.queries if inputs.rest else ()))
+    texts = [each.text for each in asked if isinstance(each.query, MetricQuery) and each.query.signal == signal]
+    return texts[-1] if texts else f"{FILE_NAMES['metrics']}: {signal} of {service}"

@@ -1,0 +1,95 @@
+"""All that the exhibits are made from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.conclude.outcome import Outcome
+from investigator.analysis.detect.series import Series
+from investigator.analysis.detect.view import TelemetryView
+from investigator.analysis.gather.closing import THE_REST
+from investigator.analysis.gather.provider import Probed
+from investigator.analysis.reason.assessment import Assessment
+from investigator.analysis.reason.suspects import Suspect
+from investigator.analysis.reason.weights import UNHEALTHY
+from investigator.domain import wording
+from investigator.domain.finding import Finding
+from investigator.domain.report import WORTH_NAMING, Report
+
+_MOST_INVOLVED = 10
+
+
+@dataclass(frozen=True)
+class VisualsInput:
+    report: Report
+    outcome: Outcome
+    view: TelemetryView
+    probed: Mapping[str, Probed]
+
+    @cached_property
+    def leader(self) -> Suspect | None:
+        return self.outcome.assessment.candidates[0] if self.report.lead else None
+
+    @cached_property
+    def onset(self) -> datetime:
+        """When the trouble began, or failing that the alert."""
+        felt = (
+            weighted.finding.onset
+            for each in self._unhealthy
+            for weighted in each.weighted_findings
+            if weighted.finding.check in UNHEALTHY
+        )
+        return (self.leader and self.leader.onset) or min(filter(None, felt), default=self.report.fired_at)
+
+    @cached_property
+    def affected(self) -> list[Identity]:
+        """The services with a symptom, that alert or that a likely cause accounts for. The alerting ones come first."""
+        sharing = (
+            member
+            for weighted in (self.leader.main_findings if self.leader else ())
+            for member in weighted.finding.members
+        )
+        return list(dict.fromkeys([*(each.identity for each in self._unhealthy), *sharing]))[: 2 * _MOST_INVOLVED]
+
+    @cached_property
+    def cited(self) -> dict[str, Finding]:
+        """The finding behind each piece of evidence."""
+        outcome = self.outcome
+        found = [*outcome.findings, *(step.reading.finding for step in outcome.steps if step.reading)]
+        found += [outcome.course.finding] if outcome.course else []
+        told = {(each.source, wording.one_line(each.summary, 400)): each for each in reversed(found)}
+        return {each.id: told[key] for each in self.report.evidence if (key := (each.source, each.summary)) in told}
+
+    @cached_property
+    def rest(self) -> Probed | None:
+        return next((each for each in self.probed.values() if each.record.name == THE_REST), None)
+
+    def series(self, service: Identity, signal: str) -> tuple[list[Series], list[Series]]:
+        """Of each instance: in the look's own window, and in the rest of the incident."""
+        first, later = (
+            [each for each in found if (each.service, each.signal) == (service, signal)]
+            for found in (self.view.series, self._later_series)
+        )
+        return first, later
+
+    @cached_property
+    def _later_series(self) -> list[Series]:
+        return self.view.beside(self.rest.telemetry).series if self.rest else []
+
+    @cached_property
+    def _unhealthy(self) -> list[Suspect]:
+        assessment = self.outcome.assessment
+        suspects = filter(None, map(assessment.suspect, involved(assessment)))
+        return [
+            each for each in suspects if any(weighted.finding.check in UNHEALTHY for weighted in each.weighted_findings)
+        ]
+
+
+def involved(assessment: Assessment) -> list[Identity]:
+    """The alerting services, the likely causes and their victims."""
+    likely = [each for each in assessment.candidates if each.confidence >= WORTH_NAMING]
+    victims = (finding.subject for each in likely for finding in each.explains)
+    subjects = assessment.subjects[: _MOST_INVOLVED // 2]
+    return list(dict.fromkeys([*subjects, *(each.identity for each in likely), *victims]))[:_MOST_INVOLVED]

@@ -1,0 +1,272 @@
+"""Settings, from a YAML file and from the environment, which wins."""
+
+import difflib
+import os
+import re
+from functools import lru_cache, reduce
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import quote
+
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from connectors.core.config.documents import decode_text, line_of, parse_yaml
+from connectors.core.config.paths import FullPath
+from connectors.core.config.secret_settings import secrets_from_files, without_overridden
+from connectors.core.config.secrets import SecretFile
+from connectors.core.config.spelling import fields_of, folded, respelled, type_at
+from connectors.core.errors import InputError, field_path, first_problem
+from connectors.core.http.settings import BaseUrl, HeaderValue, HttpSettings
+from connectors.core.masking import Masker
+from connectors.core.masking.custom_patterns import PatternText
+from connectors.core.telemetry.aliases import AliasSettings
+from connectors.git.settings import RepositorySettings
+from connectors.github.settings import GitHubSettings
+from connectors.jaeger.settings import JaegerSettings
+from connectors.kubernetes.settings import KubernetesSettings
+from connectors.model.settings import ModelSettings
+from connectors.network.settings import TargetSettings
+from connectors.pagerduty.settings import PagerDutySettings
+from connectors.postgres.settings import PostgresSettings
+from connectors.search.settings import SearchSettings
+from connectors.slack.settings import SlackSettings
+from connectors.webhook import WebhookSettings
+from investigator.domain.fix import FixSettings
+from investigator.domain.links import Links
+from investigator.domain.policy import Policy
+from investigator.domain.rollback import RollbackSettings
+from investigator.domain.settings.alerts import AlertSettings
+from investigator.domain.settings.grafana import GrafanaSettings
+from investigator.domain.settings.limits import Limits
+from investigator.domain.settings.postmortem import PostmortemSettings
+from investigator.domain.settings.retention import RetentionSettings
+from investigator.domain.settings.runbooks import RunbookSettings
+
+_PREFIX = "INVESTIGATOR_"
+_NEAR_MISS = 0.85
+_NO_BREAK_SPACE = re.compile(r"^ *([\w-]+:)?\xa0", re.MULTILINE)  # Text copied from a web page has them.
+_OWN_VALUE = "tokens with different rights need different values"
+
+
+def _named_by(token: SecretStr, info: ValidationInfo, *names: str) -> str | None:
+    return next((name for name in names if info.data.get(name) == token), None)
+
+
+@lru_cache(maxsize=8)
+def _masker(key: str, patterns: tuple[tuple[str, str], ...]) -> Masker:
+    """Kept apart from the settings, which are copied and pickled. A pattern's budget must outlive one access."""
+    return Masker(key, dict(patterns))
+
+
+def _default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "incident-investigator"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX,
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+    )
+
+    data_dir: FullPath = Field(default_factory=_default_data_dir)
+    database_url: SecretStr | None = None
+    database_url_file: SecretFile | None = None
+    token: HeaderValue | None = None
+    token_file: SecretFile | None = None
+    send_token: HeaderValue | None = None
+    send_token_file: SecretFile | None = None
+    read_token: HeaderValue | None = None
+    read_token_file: SecretFile | None = None
+    masking_key: SecretStr = SecretStr("")
+    masking_key_file: SecretFile | None = None
+    masking_patterns: dict[str, PatternText] = Field(default_factory=dict, repr=False)  # By a name of the user's.
+    external_url: BaseUrl | None = None  # Where people's browsers reach the service.
+    shadow: bool = False  # Reports are stored, and nothing is posted or acted on.
+    workers: int = Field(default=2, ge=1, le=64)
+    drain_seconds: float = Field(default=20, ge=0, le=600)  # How long a stop waits for looks and messages.
+    takeover_seconds: float = Field(default=15, ge=2, le=600)  # How long a silent replica keeps its work.
+    alerts: AlertSettings = AlertSettings()
+    retention: RetentionSettings = RetentionSettings()
+    log_format: Literal["text", "json"] = "text"
+    otlp: HttpSettings | None = None  # Where the service's own traces go.
+    prometheus: HttpSettings | None = None
+    jaeger: JaegerSettings | None = None
+    elasticsearch: SearchSettings | None = None
+    loki: HttpSettings | None = None
+    tempo: HttpSettings | None = None
+    grafana: GrafanaSettings | None = None
+    slack: SlackSettings | None = None
+    webhook: WebhookSettings | None = None
+    pagerduty: PagerDutySettings | None = None
+    runbooks: RunbookSettings | None = None
+    model: ModelSettings | None = None
+    postmortem: PostmortemSettings = PostmortemSettings()
+    postgres: dict[str, PostgresSettings] = Field(default_factory=dict)
+    targets: dict[str, TargetSettings] = Field(default_factory=dict)  # By the name of the service.
+    kubernetes: KubernetesSettings | None = None
+    rollback: RollbackSettings = RollbackSettings()
+    repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
+    fix: FixSettings = FixSettings()
+    github: GitHubSettings | None = None
+    playbooks: FullPath | None = None
+    replay_own_playbooks: bool = True  # A saved recording replays with the playbooks that it holds.
+    aliases: AliasSettings = Field(default_factory=dict)  # For each service, its other names.
+    limits: Limits = Limits()
+    investigation: Policy = Policy()
+
+    _files = secrets_from_files()
+
+    @classmethod
+    def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> Any:
+        return sources["env_settings"], sources["init_settings"]
+
+    @field_validator("token", "send_token", "read_token")
+    @classmethod
+    def _not_blank(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is not None and not token.get_secret_value():
+            raise ValueError("is empty; set a token or remove the line")
+        return token
+
+    @field_validator("send_token", "read_token")
+    @classmethod
+    def _a_token_of_its_own(cls, token: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if token and (same := _named_by(token, info, "token", "send_token")):
+            raise ValueError(f"is the same as {same}; {_OWN_VALUE}")
+        return token
+
+    @field_validator("rollback")
+    @classmethod
+    def _an_approver_apart(cls, rollback: RollbackSettings, info: ValidationInfo) -> RollbackSettings:
+        """One that equals `token` only counts as unset, so that such a service still investigates."""
+        if rollback.approver_token and (same := _named_by(rollback.approver_token, info, "send_token", "read_token")):
+            raise ValueError(f"approver_token is the same as {same}; {_OWN_VALUE}")
+        return rollback
+
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(
+            ("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://")
+        ):
+            raise ValueError("expected sqlite:///PATH or postgresql://USER:PASSWORD@HOST/DATABASE")
+        return url
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self.token or self.send_token or self.read_token)
+
+    @property
+    def approver_token(self) -> SecretStr | None:
+        """What decides a rollback over HTTP. No secret that can send an alert does."""
+        senders = (self.token, self.grafana and self.grafana.hmac_secret)
+        return None if self.rollback.approver_token in senders else self.rollback.approver_token or None
+
+    @property
+    def masker(self) -> Masker:
+        return _masker(self.masking_key.get_secret_value(), tuple(self.masking_patterns.items()))
+
+    def with_masking_key(self, key: str) -> "Settings":
+        """A key that is set wins."""
+        return self if self.masking_key else self.model_copy(update={"masking_key": SecretStr(key)})
+
+    @property
+    def database(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{quote(str(self.data_dir / 'investigator.db'))}"
+
+    @property
+    def posts_to(self) -> SlackSettings | None:
+        return None if self.shadow else self.slack
+
+    @property
+    def tells_anyone(self) -> bool:
+        return not self.shadow and bool(self.slack or self.webhook or self.pagerduty)
+
+    @property
+    def links(self) -> Links:
+        return Links(self.external_url or self.rollback.url)
+
+    @property
+    def has_sources(self) -> bool:
+        return bool(self.prometheus or self.jaeger or self.elasticsearch or self.loki or self.tempo or self.kubernetes)
+
+
+def load_settings(file: Path | None = None) -> Settings:
+    """Raises InputError, naming the file and the line, or the environment variable."""
+    text = ""
+    if file:
+        try:
+            text = decode_text(file.read_bytes(), file)
+        except OSError as error:
+            raise InputError.at(file, None, error.strerror or "cannot be read") from None
+    try:
+        return _settings_in(text, file)
+    except InputError:
+        if not (space := _NO_BREAK_SPACE.search(text)):
+            raise
+        line = text.count("\n", 0, space.end()) + 1
+        raise InputError.at(file, line, "has a no-break space; type an ordinary space in its place") from None
+
+
+def _settings_in(text: str, file: Path | None) -> Settings:
+    values = respelled(parse_yaml(text, file) or {}, Settings)
+    if not isinstance(values, dict):
+        raise InputError.at(file, 1, "expected settings in the form `name: value`")
+    for name in values:
+        if name not in Settings.model_fields:
+            raise InputError.at(file, line_of(text, (str(name),)), f"{name}: {_unknown((str(name),))}")
+    _refuse_misspelt_variables()
+    try:
+        kept = without_overridden(values, EnvSettingsSource(Settings)(), Settings)
+        return Settings(**{name: value for name, value in kept.items() if value is not None})
+    except SettingsError as error:
+        raise InputError(f"the environment: {error}; name one setting, as in {_PREFIX}PROMETHEUS__URL") from None
+    except OSError as error:  # Pydantic lets through what the system says of a path.
+        raise InputError.at(file or "the environment", None, f"a path cannot be used: {error.strerror}") from None
+    except ValidationError as error:
+        raise _located(error, file, text, values) from None
+
+
+def _variables() -> list[str]:
+    return [name.upper() for name, value in os.environ.items() if value and name.upper().startswith(_PREFIX)]
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only near misses: Kubernetes sets variables such as INVESTIGATOR_PORT for a service of that name."""
+    known = []
+    for name, field in Settings.model_fields.items():
+        known += [f"{name}__{part}" for part in fields_of(field.annotation)] or [name]
+    for variable in _variables():
+        name = variable.removeprefix(_PREFIX).lower()
+        if name.partition("__")[0] in Settings.model_fields:
+            continue
+        if close := difflib.get_close_matches(name, known, 1, _NEAR_MISS):
+            raise InputError(f"{variable}: no such setting; did you mean {_PREFIX}{close[0].upper()}?")
+
+
+def _located(error: ValidationError, file: Path | None, text: str, values: dict[str, Any]) -> InputError:
+    location, cause = first_problem(error)
+    if error.errors()[0]["type"] == "model_type":
+        names = fields_of(reduce(type_at, location, Settings))
+        cause = f"expected settings below it, such as `{next(iter(names), 'name')}: ...`"
+    # A misspelt name also makes the right one count as missing. The misspelling is the useful half.
+    if misspelt := next((each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"), None):
+        location, cause = misspelt, _unknown(misspelt)
+    variable = _PREFIX + "__".join(map(str, location)).upper()
+    if variable in _variables() or location[0] not in values:
+        return InputError(f"{variable}: {cause}")
+    return InputError.at(file, line_of(text, location), f"{field_path(location)}: {cause}")
+
+
+def _unknown(location: tuple[int | str, ...]) -> str:
+    names = fields_of(reduce(type_at, location[:-1], Settings))
+    if same := next((name for name in names if folded(name) == folded(location[-1])), None):
+        return f"{same} is set twice, in two spellings; remove one"
+    close = difflib.get_close_matches(str(location[-1]).lower(), names, 1)
+    return "no such setting; " + (f"did you mean {close[0]}?" if close else f"there are {', '.join(names)}")

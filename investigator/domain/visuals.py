@@ -1,0 +1,122 @@
+"""What a page, a postmortem and the memory need of a look. It is stored, so a new field needs a default."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel
+
+from connectors.core.telemetry.changes import Change
+from connectors.core.telemetry.identity import Identity
+from investigator.domain.guidance import Hints
+from investigator.domain.hypothesis import Kind
+
+Part = Literal["cause", "affected", "well"]
+
+
+class MapNode(BaseModel, frozen=True):
+    name: str
+    part: Part
+    alerting: bool
+
+
+class CallMap(BaseModel, frozen=True):
+    """The call graph around the incident. Calls and the path are positions in `nodes`."""
+
+    nodes: list[MapNode] = []
+    calls: list[tuple[int, int]] = []
+    path: list[int] = []  # From the cause to the alert.
+    left_out: int = 0
+
+
+class ChartLine(BaseModel, frozen=True):
+    name: str
+    points: list[tuple[float, float | None]]  # Epoch seconds and a value. None is a break in the data.
+
+
+class Chart(BaseModel, frozen=True):
+    evidence: str | None  # None for the symptom, which opens the page.
+    service: str
+    title: str
+    lines: list[ChartLine]
+    more_lines: int = 0
+    ticks: list[tuple[float, str]]  # From the bottom of the axis to its top.
+    onset: AwareDatetime | None = None
+
+
+class Bar(BaseModel, frozen=True):
+    service: str
+    name: str
+    depth: int
+    start: float  # In seconds, from the start of the trace.
+    seconds: float
+    failed: bool
+
+
+class Waterfall(BaseModel, frozen=True):
+    trace_id: str
+    time: AwareDatetime
+    bars: list[Bar]
+    more_bars: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return max(bar.start + bar.seconds for bar in self.bars)
+
+
+class AffectedRequests(BaseModel, frozen=True):
+    """How many of one service's requests suffered, worked out from its metrics."""
+
+    service: str
+    harm: Literal["failed", "rejected", "slowed"]
+    requests: int
+    of: int
+    measure: str
+    usual: str
+    peak: str
+    until: AwareDatetime | None  # When it was back to normal. None if it was not, where the data ends.
+    queries: list[str]
+    from_traces: bool = False  # The sampled traces held more than the rates showed yet.
+
+
+class Impact(BaseModel, frozen=True):
+    services: list[str] = []  # Those with a measured symptom.
+    tolls: list[AffectedRequests] = []
+    measured_until: AwareDatetime | None = None
+
+
+Facet = Literal["raised in", "error", "mechanism", "operation", "step"]
+
+
+class Signature(BaseModel, frozen=True):
+    """The leading suspect's findings, without what differs from one occurrence to the next."""
+
+    service: Identity | None = None  # None where nothing stood out.
+    kind: Kind | None = None  # None where the mechanism is in doubt.
+    alerts: list[str] = []
+    checks: dict[str, float] = {}
+    facets: dict[Facet, list[str]] = {}
+
+
+class CauseDetails(BaseModel, frozen=True):
+    """Of the leading cause, for follow-ups that name it."""
+
+    operation: str | None = None
+    error: str | None = None
+    frame: str | None = None
+    caller: str | None = None
+    prevent: list[str] = []  # From playbooks.
+    replaces_the_general: bool = False  # One of those is about the mechanism itself.
+    covers_the_change: bool = False  # One is about the change that began it.
+
+
+class Visuals(BaseModel, frozen=True):
+    map: CallMap = CallMap()
+    charts: list[Chart] = []
+    period: tuple[AwareDatetime, AwareDatetime] | None = None  # Of all charts.
+    bad_trace: Waterfall | None = None
+    good_trace: Waterfall | None = None
+    impact: Impact = Impact()
+    later_changes: list[Change] = []  # To the services involved, after the alert.
+    signature: Signature | None = None
+    particulars: CauseDetails = CauseDetails()
+    hints: Hints = Hints()
+    rule_for_seconds: float | None = None

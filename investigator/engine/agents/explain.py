@@ -1,0 +1,58 @@
+"""Answering a person's question from a recording, with nothing but the tools."""
+
+import re
+
+from investigator.domain import wording
+from investigator.domain.report import Answer, Report
+from investigator.engine.agents import instructions
+from investigator.engine.agents.conversation import Conversation
+from investigator.engine.agents.evidence import CitableEvidence
+from investigator.engine.agents.prompt import Prompt, PromptLine, ranked
+from investigator.engine.agents.replies import FINISH, Sentences, ToolChoice
+from investigator.engine.agents.tool_session import ToolSession
+from investigator.engine.tools.bookmarks import BookmarkResolver
+from investigator.engine.tools.recording_index import RecordingIndex, names
+from investigator.render import outline
+
+QUESTION_CALLS = 8
+LONGEST_QUESTION = 400
+_FINDINGS_GIVEN = 3
+_FOR_ADVICE = re.compile(r"\b(should|shall|roll ?back|revert|fix|(do|can) (i|we))\b", re.IGNORECASE)
+
+
+def answer(question: str, report: Report, recording_index: RecordingIndex, conversation: Conversation) -> Answer:
+    """It is given bookmarks only, so all that it cites can be opened."""
+    question = wording.one_line(conversation.masker.text(question), LONGEST_QUESTION).encode(errors="replace").decode()
+    citable = CitableEvidence(report, BookmarkResolver(recording_index))
+    walk = ToolSession(citable, recording_index.start)
+    found = recording_index.findings_of(report.lead.identity)[:_FINDINGS_GIVEN] if report.lead else []
+    given = [
+        citable.add(citable.resolver.open(each).evidence)
+        for each in (recording_index.start, *map(recording_index.position_of, found))
+    ]
+
+    def prompt(told_to: str) -> Prompt:
+        lines = [
+            PromptLine(f"The report: {outline.headline(report)}.", 0.1),
+            PromptLine(f"Services: {names(recording_index.services)}.", 0.2),
+            *ranked((f"{each.id}: {each.summary}" for each in given), 1, 0.5),
+            *walk.lines(0.3),
+            PromptLine(f"The engineer's question: {question}"),
+        ]
+        return Prompt(told_to, lines)
+
+    while choice := conversation.ask("look up", prompt(instructions.LOOK_UP), ToolChoice, keep=1):
+        if choice.tool == FINISH or not walk.take(choice):
+            break
+    reply = conversation.ask("answer", prompt(instructions.ANSWER), Sentences)
+    sentences = citable.checked(reply.sentences) if reply else []
+    return Answer(
+        name=conversation.terms.model,
+        usage=conversation.usage,
+        dropped=citable.dropped,
+        stopped=conversation.stopped,
+        question=question,
+        sentences=sentences,
+        next_step=report.summary.next_step if _FOR_ADVICE.search(question) else None,
+        evidence=citable.cited_by(sentences, *([] if sentences else walk.last_seen)),
+    )

@@ -1,0 +1,143 @@
+"""The four agents that work on a report after it has gone out."""
+
+from dataclasses import dataclass, field
+
+from investigator.domain.enrichment import Enrichment, Sentence
+from investigator.domain.hypothesis import Hypothesis
+from investigator.domain.report import Report
+from investigator.domain.transcript import MOST_CALLS
+from investigator.engine.agents import instructions
+from investigator.engine.agents.conversation import Conversation
+from investigator.engine.agents.evidence import CitableEvidence
+from investigator.engine.agents.hypothesis_tester import HypothesisTester, told
+from investigator.engine.agents.prompt import Prompt, PromptLine, ranked
+from investigator.engine.agents.replies import FINISH, TEST, Critique, Exploration, Proposals, Sentences
+from investigator.engine.agents.tool_session import ToolSession
+from investigator.engine.tools.recording_index import names
+from investigator.render import outline
+
+CLEAR_CALLS = 2
+_SERVICES_DESCRIBED = 3
+
+
+def is_clear(report: Report) -> bool:
+    """Whether the rules have confirmed both where and how, or found nothing wrong."""
+    lead = report.lead if report.verdict == "root_cause" else None
+    confirmed = {(each.service, each.kind) for each in report.hypotheses if each.status == "confirmed"}
+    knows_how = lead is not None and lead.kind != "unknown" and (lead.service, lead.kind) in confirmed
+    return knows_how or report.verdict == "no_anomaly"
+
+
+def calls_for(report: Report, spent: int = 0) -> int:
+    """A hard case leaves enough for a later look that clears it up."""
+    return max(0, min(CLEAR_CALLS if is_clear(report) else MOST_CALLS - CLEAR_CALLS, MOST_CALLS - spent))
+
+
+@dataclass
+class Agents:
+    conversation: Conversation
+    citable: CitableEvidence
+    trials: HypothesisTester
+    walk: ToolSession
+    _problem: list[Sentence] = field(default_factory=list)
+    _summary: list[Sentence] = field(default_factory=list)
+    _doubts: list[Sentence] = field(default_factory=list)
+
+    def restate(self) -> None:
+        if reply := self.conversation.ask("restate", self._prompt(instructions.RESTATE), Sentences, keep=2):
+            self._problem = self.citable.checked(reply.sentences)
+
+    def propose(self) -> None:
+        if self.trials.probes_left > 0:
+            reply = self.conversation.ask("propose", self._prompt(instructions.PROPOSE, True), Proposals, keep=1)
+            for each in reply.hypotheses if reply else ():
+                self.trials.test(each)
+
+    def explore(self) -> bool:
+        """One step. False when there is no next one."""
+        choice = self.conversation.ask("explore", self._prompt(instructions.EXPLORE, True), Exploration, keep=1)
+        if choice is None or choice.tool == FINISH:
+            return False
+        if choice.tool != TEST:
+            return self.walk.take(choice)
+        step = (TEST, [self.trials.test(each) for each in choice.hypotheses] or ["Error: `hypotheses` is empty."])
+        is_new = step not in self.walk.steps
+        self.walk.steps.append(step)
+        return is_new and self.trials.probes_left > 0
+
+    def challenge(self) -> None:
+        if reply := self.conversation.ask("challenge", self._prompt(instructions.CHALLENGE, True), Critique):
+            self._summary = self.citable.checked(reply.summary)
+            self._doubts = [each for each in self.citable.checked(reply.doubts) if each not in self._summary]
+            for each in reply.rivals:
+                self.trials.test(each)
+
+    @property
+    def report(self) -> Report:
+        """Only the tree and the evidence grow. The verdict, the causes and the actions are as they were."""
+        report, conversation = self.citable.report, self.conversation
+        additions = Enrichment(
+            name=conversation.terms.model,
+            usage=conversation.usage,
+            dropped=self.citable.dropped,
+            stopped=conversation.stopped or conversation.skipped,
+            problem=self._problem,
+            summary=self._summary,
+            doubts=self._doubts,
+            trials=self.trials.done,
+        )
+        kept = (*(each.id for each in report.evidence), *(id for each in self.trials.done for id in each.evidence))
+        evidence = self.citable.cited_by([*self._problem, *self._summary, *self._doubts], *kept)
+        tree = _grafted(report.hypotheses, self.trials.nodes)
+        return report.model_copy(update={"model": additions, "hypotheses": tree, "evidence": evidence})
+
+    def _prompt(self, told_to: str, with_signals: bool = False) -> Prompt:
+        report, summary = self.citable.report, self.citable.report.summary
+        leading = [*(id for each in report.causes[:1] for id in each.evidence)]
+        leading += [id for each in report.chain for id in each.evidence]
+        evidence = sorted(report.evidence, key=lambda each: each.id not in leading)
+        tree = (
+            f"- {each.description}: {outline.chance(each)}, {outline.STATUSES[each.status]}"
+            for each in sorted(report.hypotheses, key=lambda each: -each.confidence)
+        )
+        lines = [
+            PromptLine(f"The alert: {report.title}, at {report.fired_at:%H:%M:%S} UTC."),
+            PromptLine(f"{outline.VERDICTS[report.verdict]}. {summary.what}"),
+            *ranked((f"The problem: {each.text}" for each in self._problem), 2),
+            PromptLine("Hypotheses:"),
+            *ranked(tree, 2, 0.5),
+            PromptLine("Evidence:"),
+            *ranked((f"{each.id}: {each.summary}" for each in evidence), 1, 0.25),
+            *ranked((f"Gap in {each.source}: {each.reason}" for each in report.gaps), 3, 0.5),
+            *(ranked(self._surroundings(), 1.2, 0.4) if with_signals else ()),
+            *ranked(map(told, self.trials.done), 0.5, 0.01),
+            *(self.walk.lines(0.6) if self.walk.steps else ()),
+        ]
+        return Prompt(told_to, lines)
+
+    def _surroundings(self) -> list[str]:
+        recording_index = self.citable.resolver.recording_index
+        suspects = dict.fromkeys(
+            [*(each.identity for each in recording_index.assessment.suspects), recording_index.start.service]
+        )
+        signals = [
+            f"Metrics of {each}: {names(recording_index.series_of(each))}."
+            for each in list(suspects)[:_SERVICES_DESCRIBED]
+        ]
+        beyond = ["Any other metric in Prometheus can be tested too, by its exact name."]
+        return [
+            f"Services: {names(recording_index.services)}.",
+            *beyond * recording_index.outcome.manifest.reach.promql,
+            *signals,
+        ]
+
+
+def _grafted(tree: list[Hypothesis], nodes: list[Hypothesis]) -> list[Hypothesis]:
+    """Children follow their parent, and each of these hangs from a root."""
+    whole: list[Hypothesis] = []
+    for each in reversed(tree):
+        if each.parent is None:
+            end = next((index for index, one in enumerate(whole) if one.parent is None), len(whole))
+            whole[end:end] = [one for one in nodes if one.parent == each.id]
+        whole.insert(0, each)
+    return [*whole, *(each for each in nodes if each.parent is None)]

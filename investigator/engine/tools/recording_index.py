@@ -1,0 +1,173 @@
+"""All that one look saw, laid out for walking. Nothing here asks a source, or changes."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from connectors.core.telemetry.changes import Change
+from connectors.core.telemetry.cluster_objects import WarningEvent
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SOURCES, Source, Telemetry, to_datetime, to_nanoseconds
+from investigator.analysis.conclude.outcome import Outcome
+from investigator.analysis.detect.series import Series
+from investigator.analysis.detect.view import TelemetryView
+from investigator.analysis.probes.probe import ProbeTarget
+from investigator.analysis.reason.assessment import Assessment
+from investigator.analysis.reason.suspects import Suspect
+from investigator.domain import wording
+from investigator.domain.bookmark import Position, UnknownPosition
+from investigator.domain.finding import CLEAR, Finding
+from investigator.domain.problem import Problem
+
+_NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class RecordingIndex:
+    outcome: Outcome
+    gathered: TelemetryView  # The general sample, which alone may yield a rate.
+    probed: Sequence[Telemetry]
+
+    @cached_property
+    def view(self) -> TelemetryView:
+        """With what the probes picked out, for finding examples."""
+
+        def joined(source: Source, table: pl.DataFrame) -> pl.DataFrame:
+            more = [rows for each in self.probed if len(rows := each.table(source))]
+            whole = pl.concat([table, *more]) if more else table
+            return whole.unique(maintain_order=True) if more and source == "logs" else whole
+
+        return self.gathered.beside(self.gathered.telemetry.with_tables(joined))
+
+    @property
+    def problem(self) -> Problem:
+        return self.outcome.manifest.problem
+
+    @property
+    def assessment(self) -> Assessment:
+        return self.outcome.assessment
+
+    @cached_property
+    def start(self) -> Position:
+        """The alert. One that names no service is put at the leading suspect's farthest caller."""
+        graph, leader = self.assessment.graph, next((each.identity for each in self.assessment.suspects), None)
+        entries = (caller for caller, _ in graph.edges if leader and not graph.callers(caller))
+        leading_there = (each for each in entries if leader and graph.reaches(each, leader))
+        named = (*self.assessment.subjects, *leading_there, leader, *self.services, Identity("unknown"))
+        return Position.of(next(filter(None, named)), self.problem.fired_at)
+
+    @cached_property
+    def extent(self) -> tuple[int, int]:
+        times = [self.view.telemetry.table(source)["time"].drop_nulls().to_numpy() for source in SOURCES]
+        ends = [int(end) for each in times if len(each) for end in (each.min(), each.max())]
+        return min(ends, default=self.start.time), max([*ends, self.start.time])
+
+    @cached_property
+    def services(self) -> list[Identity]:
+        service_index, graph = self.view.service_index, self.assessment.graph
+        _ = self.view.calls  # It adds third parties to the roster.
+        known = {service_index[number] for number in range(len(service_index))} | {
+            end for edge in graph.edges for end in edge
+        }
+        known |= {each.subject for each in (*self.outcome.findings, *self.findings)}
+        known |= {each.subject for each in self.changes}
+        return sorted(
+            {service_index.resolve(each) for each in (*known, *self.assessment.subjects, *self.events.values())}
+        )
+
+    def named(self, text: str) -> Identity:
+        """Raises NoSuchPlace."""
+        wanted = text.strip().strip("`'\"").lower()
+        exact = [each for each in self.services if str(each).lower() == wanted]
+        found = exact or [each for each in self.services if f"/{each}".lower().endswith(f"/{wanted}")]
+        beside = [each for each in found if each.place == self.start.service.place]
+        if len(found) == 1 or len(beside) == 1:
+            return (beside or found)[0]
+        what = "may mean" if found else "is no service in this recording; there are"
+        raise UnknownPosition(f"{wording.one_line(text, 60)!r} {what} {names(found or self.services)}")
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """All that was measured and not normal, the clearest first."""
+        readings = (each.reading.finding for each in self.outcome.steps if each.reading)
+        found = dict.fromkeys(each for each in (*self.outcome.findings, *readings) if not each.normal)
+        return sorted(found, key=lambda each: (-each.strength, each.summary))
+
+    def findings_of(self, service: Identity) -> list[Finding]:
+        """Those that count against it come first."""
+        suspect = self.assessment.suspect(service)
+        own = [weighted.finding for weighted in suspect.main_findings] if suspect else []
+        clear = [each for each in self.findings if each.subject == service and each.strength >= CLEAR]
+        kept = {key_of(each): each for each in (*own, *clear)}
+        return [each for key, each in kept.items() if key in self._finding_by_key]
+
+    def finding(self, key: str) -> Finding | None:
+        return self._finding_by_key.get(key)
+
+    @cached_property
+    def _finding_by_key(self) -> dict[str, Finding]:
+        return {key_of(each): each for each in reversed(self.findings)}
+
+    def position_of(self, finding: Finding) -> Position:
+        # A playbook's query is dated by its window, and not by what it found.
+        onset = finding.onset if finding.onset != self.problem.window.end else None
+        return Position.of(finding.subject, onset or self.problem.fired_at, "finding", key_of(finding))
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return sorted(self.outcome.changes, key=lambda each: each.time)
+
+    @cached_property
+    def events(self) -> dict[WarningEvent, Identity]:
+        """Kubernetes' warnings, each with the object that it is about."""
+        return {each: Identity(each.ref.name, each.ref.namespace) for each in self.outcome.cluster.events}
+
+    def series_of(self, service: Identity) -> dict[str, list[Series]]:
+        return self._series.get(service, {})
+
+    @cached_property
+    def _series(self) -> dict[Identity, dict[str, list[Series]]]:
+        found: dict[Identity, dict[str, list[Series]]] = defaultdict(lambda: defaultdict(list))
+        for each in self.view.series:
+            found[each.service][each.signal].append(each)
+        return {service: dict(signals) for service, signals in found.items()}
+
+    def target(self, service: Identity) -> ProbeTarget:
+        """The calm stretch and the troubled one, as the probes compare them."""
+        suspect = self.assessment.suspect(service) or Suspect(service)
+        onsets = (each.onset for each in (*self.assessment.candidates[:1], suspect))
+        onset = next((each for each in onsets if each and each > self.problem.window.start), None)
+        return ProbeTarget.of(suspect, self.problem, onset)
+
+    @cached_property
+    def calm_until(self) -> int:
+        return to_nanoseconds(self.target(self.start.service).before.end)
+
+    @cached_property
+    def troubled_from(self) -> int:
+        return to_nanoseconds(self.target(self.start.service).during.start)
+
+    def moved(self, position: Position, service: str) -> Position:
+        """The same moment in another service, if one is named."""
+        is_other = service.strip() and self.named(service) != position.service
+        return replace(position, service=self.named(service), sight="place", key="") if is_other else position
+
+
+def key_of(finding: Finding) -> str:
+    return digest(str(finding.subject), finding.selection, finding.summary)
+
+
+def digest(*texts: str) -> str:
+    return f"{zlib.crc32(chr(0).join(texts).encode(errors='replace')):08x}"
+
+
+def names(items: Iterable[object]) -> str:
+    return wording.listed([wording.one_line(str(each), 60) for each in items], _NAMES_SHOWN) or "none"
+
+
+def clock(time: int) -> str:
+    return f"{to_datetime(int(time)):%H:%M:%S} UTC"

@@ -1,0 +1,1 @@
+"""Alerts into incidents; history and feedback; notifications."""

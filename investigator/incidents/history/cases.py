@@ -1,0 +1,69 @@
+"""Putting a stored incident together with all that is remembered."""
+
+import sqlalchemy as sa
+
+from connectors.core.masking import Masker
+from investigator.domain.case import Case, EarlierEnrichment, EarlierFinding
+from investigator.domain.incident import Incident
+from investigator.domain.report import Report
+from investigator.domain.settings.runbooks import RunbookSettings
+from investigator.incidents.history.learning import track_record
+from investigator.incidents.history.runbook_fit import runbook_for
+from investigator.incidents.history.similar import similar_to
+from investigator.infra.db import conclusions, enrichments, feedback, fixes, incidents, revisions, rollbacks
+
+
+def load_case(
+    connection: sa.Connection,
+    incident_id: str,
+    masker: Masker,
+    runbooks: RunbookSettings | None,
+    revision: int | None = None,
+) -> Case | None:
+    """None if there is no such incident, or no such report."""
+    if (incident := incidents.get_incident(connection, incident_id)) is None:
+        return None
+    report = incidents.get_report(connection, incident_id, revision) if revision else incident.report
+    if revision and report is None:
+        return None
+    revision = revision or revisions.latest_report(connection, incident_id)
+    exhibits = incidents.get_visuals(connection, incident_id, revision) if revision else None
+    report = report and report.model_copy(update={"exhibits": exhibits})
+    signature = exhibits and (
+        conclusions.signature_of(connection, incident_id) if exhibits.hints else exhibits.signature
+    )
+    blamed = report.lead.identity if report and report.lead else None
+    similar, recurrences = similar_to(connection, incident_id, signature, blamed) if signature else ([], 0)
+    return Case(
+        **dict(incident) | {"report": report},
+        revision=revision,
+        looking=revisions.is_looking(connection, incident_id),
+        requests=revisions.requests_of(connection, incident_id),
+        feedback=feedback.reviews_of(connection, incident_id),
+        rollbacks=rollbacks.rollbacks_of(connection, incident_id),
+        fixes=[repair.masked(masker) for repair in fixes.repairs_of(connection, incident_id)],
+        similar=similar,
+        recurrences=recurrences,
+        track_record=track_record(connection, incident_id, report.lead) if report and report.lead else None,
+        earlier_finding=_earlier_finding(connection, incident, revision or 0)
+        if report and not (exhibits and exhibits.hints)
+        else None,
+        earlier_additions=_earlier_additions(connection, incident_id, report, revision or 0) if report else None,
+        runbook=runbook_for(report, incident.alerts, runbooks) if report and runbooks else None,
+    )
+
+
+def _earlier_finding(connection: sa.Connection, incident: Incident, shown: int) -> EarlierFinding | None:
+    found = [each.number for each in incident.revisions if each.verdict == "root_cause" and each.number <= shown]
+    if not found or found[-1] == shown or (report := incidents.get_report(connection, incident.id, found[-1])) is None:
+        return None
+    return EarlierFinding(revision=found[-1], summary=report.summary.what)
+
+
+def _earlier_additions(
+    connection: sa.Connection, incident_id: str, report: Report, shown: int
+) -> EarlierEnrichment | None:
+    last = enrichments.latest_consulted(connection, incident_id, shown - 1) if shown > 1 and not report.model else None
+    if last and last.report.model and last.report.finds_the_same_as(report):
+        return EarlierEnrichment(revision=last.number, additions=last.report.model)
+    return None

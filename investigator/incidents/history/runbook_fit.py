@@ -1,0 +1,157 @@
+"""Which runbook fits a report. None is better than one for another service or another fault."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from urllib.parse import quote
+
+from investigator.domain import wording
+from investigator.domain.alert import Alert
+from investigator.domain.case import Runbook
+from investigator.domain.hypothesis import Kind
+from investigator.domain.report import SURE_OF_KIND, Report
+from investigator.domain.settings.runbooks import RunbookSettings
+from investigator.domain.visuals import Visuals
+from investigator.incidents.history.runbooks import RunbookDocument, index, searchable
+
+# What people call each kind of fault in a title. A plural counts too.
+_WORDS: dict[Kind, tuple[str, ...]] = {
+    "code": ("exception", "bug", "stack trace", "panic", "bad deploy", "bad release", "rollback", "rolling back"),
+    "config": ("config", "configuration", "setting", "credential", "certificate", "rate limit", "image pull"),
+    "cpu": ("cpu", "throttling"),
+    "memory": ("memory", "oom", "oomkilled", "heap"),
+    "disk": ("disk", "volume", "inode"),
+    "network": ("network", "dns", "packet loss", "ingress"),
+    "database": (
+        "database",
+        "db",
+        "postgres",
+        "postgresql",
+        "mysql",
+        "sql",
+        "lock",
+        "deadlock",
+        "pool",
+        "index",
+        "slow query",
+    ),
+    "dependency": ("third party", "provider", "vendor"),
+    "crash": ("crash", "crashing", "crashloop", "crashloopbackoff", "down", "restart"),
+    "traffic": ("traffic", "surge", "spike", "overload", "retry storm"),
+    "node": ("node",),
+}
+_OF_ONE_FAULT = (
+    "lock",
+    "deadlock",
+    "pool",
+    "index",
+    "credential",
+    "certificate",
+    "rate limit",
+    "image pull",
+    "setting",
+)
+# Names of exceptions, tables and settings, which no other fault's runbook would hold by chance.
+_NAME = re.compile(r"\b(?:[A-Z]+[a-z]+[A-Z]\w+|[A-Za-z]\w*_\w+)\b")
+_OF_A_DEPLOY = ("bad deploy", "bad release", "rollback", "rolling back")
+# A title's other words say what else it is about, unless they are these.
+_PLAIN_WORDS = searchable(
+    "a an and are for from has how in is of on or out the to too when with runbook playbook service overview alert "
+    "alerts troubleshooting debugging high low slow slowness latency error errors failing fails failure failures "
+    "unhandled usage use running runs full exhausted limit issues problems outage pod pods restarts"
+).split()
+_STATED, _OF_THIS_FAULT, _OF_THIS_KIND, _IN_HEADING, _IN_TEXT = 10, 6, 4, 2, 1
+_MOST_ALERTS = 20
+
+
+@dataclass(frozen=True)
+class _Sought:
+    service: str | None
+    kind: Kind | None
+    alerts: Sequence[str]
+    names: Sequence[str]
+    told: str  # The cause in words, as `searchable` text.
+    deployed: bool  # A change began it.
+    others: Sequence[str]  # The services that are not the cause.
+
+
+def runbook_for(report: Report, alerts: Sequence[Alert], settings: RunbookSettings) -> Runbook | None:
+    sought = _sought(report, alerts)
+    fits = [(*_fit(each, sought), each) for each in index(settings.folder).values()]
+    score, reasons, best = max(fits, key=lambda fit: (fit[0], -len(fit[2].text)), default=(0, [], None))
+    if best is None or not score:
+        return None
+    url = settings.url and f"{settings.url.rstrip('/')}/{quote(best.path)}"
+    return Runbook(title=best.title, path=best.path, url=url, why=f"it names {wording.listed(reasons)}")
+
+
+def _sought(report: Report, alerts: Sequence[Alert]) -> _Sought:
+    lead, exhibits = report.lead, report.exhibits or Visuals()
+    service = lead.service if lead else next((each.service for each in report.subjects), None)
+    told = " ".join(filter(None, [*(lead.details if lead else ()), exhibits.particulars.error]))
+    known = [
+        *(each.service for each in report.chain),
+        *(each.name for each in exhibits.map.nodes),
+    ]
+    return _Sought(
+        service=service,
+        kind=lead.kind if lead and report.verdict == "root_cause" and lead.kind_confidence >= SURE_OF_KIND else None,
+        alerts=list(dict.fromkeys(each.name for each in alerts))[:_MOST_ALERTS],
+        names=list(dict.fromkeys(_NAME.findall(told))),
+        told=searchable(told),
+        deployed=any(each.role == "began" for each in report.changes),
+        others=[each for each in known if each != service],
+    )
+
+
+def _fit(document: RunbookDocument, sought: _Sought) -> tuple[int, list[str]]:
+    """Its score, which is 0 if it does not fit, and what it names."""
+    service = [sought.service] if sought.service else []
+    stated = [(document.services, service), (document.alerts, sought.alerts), (document.kinds, [sought.kind or ""])]
+    matched = [_first_match(patterns, names) for patterns, names in stated if patterns]
+    if not all(matched):
+        return 0, []
+    guessed = _guessed(document, sought)
+    # The author's own word beats any guess. A page for the whole alert yields to one for this fault.
+    found = guessed | {each: _IN_HEADING if each in sought.alerts else _STATED for each in matched if each}
+    return sum(found.values()), sorted(found, key=lambda each: -found[each])
+
+
+def _guessed(document: RunbookDocument, sought: _Sought) -> dict[str, int]:
+    service, heading = [sought.service] if sought.service else [], document.heading
+    for other in (each for each in sought.others if not any(_has(searchable(own), each) for own in service)):
+        heading = heading.replace(searchable(other), " | ")  # payment-provider is not payment.
+    named = [each for each in (*service, *sought.alerts) if _has(heading, each)]
+    unnamed = heading.replace(searchable(sought.service or "|"), " ")
+    topics = [word for words in _WORDS.values() for word in words if _has(unnamed, word)]
+    own = [each for each in topics if each in _WORDS.get(sought.kind or "unknown", ())]
+    own = [each for each in own if sought.deployed or each not in _OF_A_DEPLOY]
+    precise = [each for each in own if each in _OF_A_DEPLOY or (each in _OF_ONE_FAULT and _has(sought.told, each))]
+    precise += [each for each in sought.names if _has(document.text if own else heading, each)]
+    # A runbook for one fault of a kind fits only if the report names that fault.
+    of_another_fault = (topics and not own) or (set(own) & set(_OF_ONE_FAULT) and not precise)
+    if ("|" in heading and not named) or of_another_fault:
+        return {}
+    title = searchable(document.title)
+    known = searchable(" ".join([*named, *topics, *precise, sought.told]))
+    strange = [each for each in title.split() if each not in _PLAIN_WORDS and not _has(known, each)]
+    strange = [each for each in strange if not any(_has(f" {each} ", word) for word in known.split())]
+    if len(strange) > (3 if precise else 1 if own else 0):
+        return {}
+    found = (
+        dict.fromkeys(named, _IN_HEADING)
+        | dict.fromkeys(own[:1], _OF_THIS_KIND)
+        | dict.fromkeys(precise, _OF_THIS_FAULT)
+    )
+    return {each: _IN_TEXT for each in (*service, *sought.names) if found and _has(document.text, each)} | found
+
+
+def _first_match(patterns: Iterable[str], names: Sequence[str]) -> str | None:
+    return next((name for each in patterns for name in names if fnmatchcase(name.lower(), each.lower())), None)
+
+
+def _has(text: str, phrase: str) -> bool:
+    """Or its plural."""
+    words = searchable(phrase).rstrip()
+    return bool(words) and any(f"{each} " in text for each in (words, f"{words}s", f"{words}es", f"{words[:-1]}ies"))

@@ -1,0 +1,132 @@
+"""Where each alerting service's trouble begins.
+
+Being connected is not enough to be one incident, since a gateway connects everything. Trouble runs from a callee to
+its callers, so it begins where the troubled part of the graph ends. Services with one origin are one incident.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import timedelta
+
+from connectors.core.telemetry.identity import Identity, IdentityIndex
+from investigator.domain.blast_radius import BlastRadius
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.impact_graph import ImpactGraph
+from investigator.domain.subject import Subject
+
+# So many faults that begin at one moment are less likely than one cause that no source shows.
+_NO_COINCIDENCE = 3
+_ONE_MOMENT = timedelta(seconds=90)
+
+
+class Origins:
+    def __init__(self, impact_graph: ImpactGraph, alerting: Iterable[Subject]) -> None:
+        """`alerting` has the subjects of every open incident of the time."""
+        self._impact_graph = impact_graph
+        self._called = {end for edge in impact_graph.calls for end in edge}
+        tied = {end for edge in impact_graph.ties for end in edge}
+        self._directory = IdentityIndex({*self._called, *tied, *impact_graph.troubled})
+        placed = [(service, each.topic) for each in alerting if (service := self.place(each))]
+        self._alerting = {service for service, _ in placed}
+        of_requests = {service for service, topic in placed if topic == "requests"}
+        # One that serves well, or alerts only on its own state, owes nothing to its callees.
+        sealed = (impact_graph.well | (self._alerting - {*impact_graph.troubled})) - of_requests
+        needs = [*(edge for edge in impact_graph.calls if edge[0] not in sealed), *impact_graph.ties]
+        ends = set(impact_graph.causes)
+        self._needs = CallGraph((), (edge for edge in needs if edge[0] not in ends))
+        self._any_need = CallGraph((), (*impact_graph.calls, *impact_graph.ties))
+        self._unhealthy = self._alerting | {*impact_graph.troubled}
+        self._heads = self._find_heads()
+        self._pool_coincidences()
+        self._following = Counter(root for each in self._alerting for root in self.roots(each))
+
+    def place(self, about: Subject) -> Identity | None:
+        """The service as the look knows it. None if it does not, or if the name fits several."""
+        if about.service is None:
+            return None
+        named = self._impact_graph.aliases.meaning(about.service)
+        meanings = self._directory.meanings(named) if self._directory.matching(named) else []
+        return meanings[0] if len(meanings) == 1 else None
+
+    def has_known_calls(self, service: Identity) -> bool:
+        return service in self._called
+
+    def is_measured(self, origin: Identity) -> bool:
+        """Whether the look saw trouble there, and did not only take an alert's word."""
+        return any(each in self._impact_graph.troubled for each in self._members(origin))
+
+    def roots(self, service: Identity) -> set[Identity]:
+        """Each origin that can account for its trouble."""
+        return {self._heads[each] for each in (service, *self._needs.reached_from(service)) if each in self._heads}
+
+    def home(self, service: Identity) -> Identity | None:
+        """Of several origins, the one that the most alerting services depend on."""
+        causes = self._impact_graph.causes
+
+        def standing(origin: Identity) -> tuple[bool, int, bool]:
+            return self.is_measured(origin), self._following[origin], origin in causes
+
+        return max(sorted(self.roots(service)), key=standing, default=None)
+
+    def belongs_to(self, service: Identity, origin: Identity) -> bool:
+        """Whether that origin has as good a claim on it as any."""
+        home = self.home(service)
+        return origin in self.roots(service) and home is not None and self._following[origin] >= self._following[home]
+
+    def known_as(self, footprint: BlastRadius) -> set[Identity]:
+        """The origins that an earlier look's now come down to."""
+        earlier = [each for origin in footprint.origins for each in self._directory.matching(origin)]
+        if footprint.first_hand:
+            return {self._heads[each] for each in earlier if each in self._heads}
+        return set(filter(None, map(self.home, earlier)))
+
+    def footprint(self, origin: Identity) -> BlastRadius:
+        impact_graph, members = self._impact_graph, self._members(origin)
+        reaching = {each for each in self._called if any(self._any_need.reaches(each, one) for one in members)}
+        suffering = {*impact_graph.troubled, *(victim for victim, _ in impact_graph.ties)}
+        hurt = {each for each in suffering if origin in self.roots(each)}
+        callers = {each for each in reaching if not self.roots(each) or origin in self.roots(each)}
+        apart = self._called - callers - hurt - members if members & self._called else set()
+
+        def spelt(services: set[Identity]) -> tuple[Identity, ...]:
+            return tuple(sorted({name for each in services for name in impact_graph.aliases.spellings(each)}))
+
+        return BlastRadius(
+            origins=tuple(sorted(members)),
+            first_hand=origin in impact_graph.first_hand,
+            hurt=spelt(hurt | members),
+            callers=spelt(callers - hurt),
+            apart=spelt(apart),
+        )
+
+    def _members(self, origin: Identity) -> set[Identity]:
+        return {each for each, head in self._heads.items() if head == origin}
+
+    def _find_heads(self) -> dict[Identity, Identity]:
+        """For each service at which trouble ends, the one that stands for it. Those in a cycle of calls are one."""
+        heads = {}
+        for service in self._unhealthy:
+            below = [each for each in self._needs.reached_from(service) if each in self._unhealthy]
+            if all(self._needs.reaches(each, service) for each in below):
+                heads[service] = min([service, *below])
+        return heads
+
+    def _pool_coincidences(self) -> None:
+        """An origin with evidence of its own, or that accounts for most of the alerts, is no coincidence."""
+        impact_graph = self._impact_graph
+        may_be_victims = {caller for caller, callee in impact_graph.calls if callee in impact_graph.unseen}
+        bare = sorted(
+            (onset, each)
+            for each in set(self._heads.values()) & self._called - impact_graph.first_hand - may_be_victims
+            if (onset := impact_graph.troubled.get(each)) and not self._is_dominant(each)
+        )
+        while bare:
+            together = [each for onset, each in bare if onset - bare[0][0] <= _ONE_MOMENT]
+            if len(together) < _NO_COINCIDENCE:
+                together = together[:1]
+            self._heads = {each: min(together) if head in together else head for each, head in self._heads.items()}
+            bare = bare[len(together) :]
+
+    def _is_dominant(self, origin: Identity) -> bool:
+        own = sum(self.roots(each) == {origin} for each in self._unhealthy)
+        return 2 * own > len(self._unhealthy)

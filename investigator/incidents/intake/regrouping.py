@@ -1,0 +1,146 @@
+"""After a look: incidents with one origin merge, and alerts with another origin leave for an incident of their own."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from connectors.core.telemetry.identity import Identity
+from investigator.domain.alert import Alert
+from investigator.domain.blast_radius import BlastRadius
+from investigator.domain.impact_graph import ImpactGraph
+from investigator.domain.incident import Urgency
+from investigator.incidents.intake.linking import JOIN_WITHIN, Linked
+from investigator.incidents.intake.origins import Origins
+from investigator.infra.db import links, schedule, storms
+
+# Past this, labels that tie alerts together are more likely right than a graph that sets them all apart.
+_MOST_PARTS = 3
+
+
+@dataclass(frozen=True)
+class SplitIncident:
+    alerts: list[Alert]
+    footprint: BlastRadius
+    joins: str | None  # An open incident that has this origin already.
+
+
+@dataclass(frozen=True)
+class RegroupingPlan:
+    footprint: BlastRadius
+    leaving: list[SplitIncident] = field(default_factory=list)
+    kin: list[str] = field(default_factory=list)  # Other incidents of the same fault.
+
+
+def plan_for(
+    connection: sa.Connection, incident_id: str, seen: Sequence[Alert], impact_graph: ImpactGraph
+) -> RegroupingPlan | None:
+    """It only reads. None where the look measured nothing that the alerts can be traced to."""
+    if not impact_graph.troubled:
+        return None
+    others = storms.neighbours(
+        connection, incident_id, impact_graph.fired_at - JOIN_WITHIN, impact_graph.fired_at + JOIN_WITHIN
+    )
+    own = [(alert, alert.about()) for alert in seen if not alert.is_monitoring_fault]
+    theirs = {each.id: [alert.about() for alert in each.alerts] for each in others}
+    origins = Origins(
+        impact_graph, [*(about for _, about in own), *(about for each in theirs.values() for about in each)]
+    )
+    by_service: dict[Identity, list[Alert]] = defaultdict(list)
+    for alert, about in own:
+        if service := origins.place(about):
+            by_service[service].append(alert)
+    origin = _main_origin(origins, by_service, storms.blast_radius_of(connection, incident_id))
+    if origin is None:
+        return None
+
+    def origins_of(other: storms.NearbyIncident) -> set[Identity | None]:
+        if other.footprint:
+            return {*origins.known_as(other.footprint)}
+        if any(alert.is_monitoring_fault for alert in other.alerts):
+            return set()
+        homes = Counter((service := origins.place(about)) and origins.home(service) for about in theirs[other.id])
+        # One that is mostly ours may have the thread already. Its next look splits off the rest.
+        return {origin} if 2 * homes[origin] > homes.total() else set(homes)
+
+    found = {each.id: origins_of(each) for each in others}
+    moved = storms.split_before(connection, incident_id)
+    leaving = [
+        SplitIncident(alerts, origins.footprint(other), next((each for each in found if found[each] == {other}), None))
+        for other, alerts in _strays(origins, by_service, origin, moved, impact_graph).items()
+    ]
+    footprint = origins.footprint(origin)
+    same = [each.id for each in others if each.footprint and each.footprint.shares_origin_with(footprint)]
+    return RegroupingPlan(footprint, leaving, sorted({*same, *(each for each in found if found[each] == {origin})}))
+
+
+def _main_origin(
+    origins: Origins, by_service: dict[Identity, list[Alert]], earlier: BlastRadius | None
+) -> Identity | None:
+    """An incident keeps the origin that people were told of, while any of its alerts still comes down to that."""
+    votes: Counter[Identity] = Counter()
+    for service, alerts in sorted(by_service.items()):
+        if (home := origins.home(service)) and origins.is_measured(home):
+            votes[home] += len(alerts)
+    told = sorted(filter(origins.is_measured, origins.known_as(earlier))) if earlier else []
+    kept = [origin for origin in told if any(origins.belongs_to(each, origin) for each in by_service)]
+    return next(iter([*kept, *(each for each, _ in votes.most_common())]), None)
+
+
+def _strays(
+    origins: Origins,
+    by_service: dict[Identity, list[Alert]],
+    origin: Identity,
+    moved: set[str],
+    impact_graph: ImpactGraph,
+) -> dict[Identity, list[Alert]]:
+    """Only a call graph can show that two services have nothing to do with each other."""
+    strays: dict[Identity, list[Alert]] = defaultdict(list)
+    for service, alerts in sorted(by_service.items()):
+        home, stays = origins.home(service), any(links.AlertKeys.of(each, "").subject in moved for each in alerts)
+        if stays or origins.belongs_to(service, origin) or not origins.has_known_calls(service):
+            continue
+        # Shared infrastructure may have users that the look did not see, so from there only a sure cause leaves.
+        if home and (origins.is_measured(home) if origins.has_known_calls(origin) else home in impact_graph.causes):
+            strays[home] += alerts
+    if len(strays) < _MOST_PARTS:
+        return strays
+    return dict([each for each in strays.items() if each[0] in impact_graph.first_hand][:_MOST_PARTS])
+
+
+def regroup(
+    connection: sa.Connection,
+    incident_id: str,
+    plan: RegroupingPlan,
+    urgency: Callable[[Alert], Urgency],
+    now: datetime,
+) -> Linked:
+    """`opened` has the incidents that were split off. The plan may be a moment old, so each step checks again."""
+    done = Linked()
+    if not storms.by_seniority(connection, [incident_id]):
+        return done
+    storms.save_blast_radius(connection, incident_id, plan.footprint, now)
+    held = storms.subject_keys(connection, incident_id)
+    for part in plan.leaving:
+        keys = held.intersection(links.AlertKeys.of(each, "").subject for each in part.alerts)
+        if not keys or not (held := held - keys):
+            continue
+        first = min(part.alerts, key=lambda alert: alert.starts_at)
+        target = next(iter(storms.by_seniority(connection, [part.joins] if part.joins else [])), None)
+        if target is None:
+            done.opened.append(target := links.open_incident(connection, first, now))
+            storms.save_blast_radius(connection, target, part.footprint, now)
+        storms.split(connection, incident_id, keys, target, now)
+        schedule.wish(connection, target, now, min(map(urgency, part.alerts)))
+        done.grown[target] = part.alerts
+    survivor, *done.merged = storms.by_seniority(connection, [incident_id, *plan.kin])
+    if done.merged:
+        links.merge(connection, done.merged, survivor, now)
+        storms.save_blast_radius(connection, survivor, plan.footprint, now)
+        schedule.wish(connection, survivor, now)
+    if plan.leaving or done.merged:
+        done.closed = [each for each in (survivor, *done.grown) if links.settle(connection, each, now)]
+        done.changed = [survivor, *done.grown, *done.merged]
+    return done

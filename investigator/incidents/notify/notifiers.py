@@ -1,0 +1,92 @@
+"""The ways out that keep no state of their own, and the one list of all ways out."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from connectors.pagerduty.notes import PagerDuty
+from connectors.pagerduty.settings import PagerDutySettings
+from connectors.slack.message import SlackMessage
+from connectors.slack.settings import SlackSettings
+from connectors.slack.webhook import SlackWebhook
+from connectors.webhook import SignedWebhook, WebhookSettings
+from investigator.domain.settings import Settings
+from investigator.incidents.notify.events import WebhookEvent
+from investigator.incidents.notify.relay import DeliveryDeferred, Notifier
+from investigator.incidents.notify.slack_app import SlackAppNotifier
+from investigator.infra.db import incidents, outbox
+from investigator.infra.db.database import Database
+from investigator.infra.db.outbox import OutboxMessage
+
+# PagerDuty's route may have a longer group_wait than ours, and a new alert waits for its group_interval.
+_PAGE_MAY_LAG = timedelta(minutes=15)
+_PAGERDUTY_SECONDS = 60  # The connector starts no request after that.
+_MOST_ALERTS = 500
+
+
+def notifiers(database: Database, settings: Settings) -> Iterator[Notifier]:
+    if settings.shadow:
+        return
+    if settings.slack and settings.slack.webhook_url:
+        yield SlackWebhookNotifier(settings.slack)
+    if settings.slack and settings.slack.bot_token:
+        yield SlackAppNotifier(database, settings)
+    if settings.webhook:
+        yield WebhookNotifier(settings.webhook)
+    if settings.pagerduty:
+        yield PagerDutyNotifier(database, settings.pagerduty)
+
+
+class SlackWebhookNotifier(Notifier):
+    name = "slack_webhook"
+    pace_seconds = 1.0  # Slack takes about one message a second for a channel.
+
+    def __init__(self, settings: SlackSettings) -> None:
+        self._slack, self.lease_seconds = SlackWebhook(settings), 2 * settings.timeout_seconds
+
+    def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None:
+        return outbox.next_message(connection, outbox.SLACK, now)
+
+    def deliver(self, message: OutboxMessage, now: datetime) -> bool:
+        self._slack.send(SlackMessage.model_validate_json(message.payload))
+        return True
+
+
+class WebhookNotifier(Notifier):
+    name = "webhook"
+    pace_seconds = 0.05
+
+    def __init__(self, settings: WebhookSettings) -> None:
+        self._receiver, self.lease_seconds = SignedWebhook(settings), 3 * settings.timeout_seconds
+
+    def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None:
+        return outbox.next_message(connection, outbox.WEBHOOK, now)
+
+    def deliver(self, message: OutboxMessage, now: datetime) -> bool:
+        self._receiver.send(WebhookEvent.model_validate_json(message.payload).id, message.payload.encode(), now)
+        return True
+
+
+class PagerDutyNotifier(Notifier):
+    name = "pagerduty"
+    pace_seconds = 3.0  # A search takes dozens of requests, of the 960 in a minute that a key has.
+
+    def __init__(self, database: Database, settings: PagerDutySettings) -> None:
+        self._database, self._pagerduty = database, PagerDuty(settings)
+        self.lease_seconds = _PAGERDUTY_SECONDS + settings.timeout_seconds
+
+    def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None:
+        return outbox.next_message(connection, outbox.PAGERDUTY, now)
+
+    def deliver(self, message: OutboxMessage, now: datetime) -> bool:
+        with self._database.reading() as connection:
+            alerts = incidents.alerts_of(connection, incidents.survivor_of(connection, message.incident_id or ""))
+        if self._pagerduty.add_note(
+            [each.labels for each in alerts[:_MOST_ALERTS]], alerts[0].starts_at, message.payload
+        ):
+            return True
+        reason = "no PagerDuty incident has its alerts"
+        if now - message.created_at < _PAGE_MAY_LAG:
+            raise DeliveryDeferred(reason, "setup", retry_after_seconds=30)
+        raise DeliveryDeferred(reason, "message")  # Most alerts page no one.

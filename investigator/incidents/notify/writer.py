@@ -1,0 +1,191 @@
+"""What happens to an incident, as letters. They are stored in the same transaction, so neither exists alone."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import sqlalchemy as sa
+
+from connectors.slack.message import SlackMessage
+from investigator.domain import wording
+from investigator.domain.alert import inferred_end
+from investigator.domain.case import Case, InvestigationRequest, Runbook
+from investigator.domain.feedback import StoredFeedback
+from investigator.domain.fix import FixJob
+from investigator.domain.report import Answer, Report
+from investigator.domain.rollback import Rollback
+from investigator.domain.settings import Settings
+from investigator.incidents.history.cases import load_case
+from investigator.incidents.intake.linking import JOIN_WITHIN, Linked
+from investigator.incidents.notify.events import EventData, EventType, WebhookEvent
+from investigator.incidents.notify.news import take_as_news, take_failure_as_news
+from investigator.infra.db import incidents, outbox, revisions, storms
+from investigator.render import outline
+from investigator.render.slack import incident as replies
+from investigator.render.slack.enrichment import additions_message, answer_message, no_answer
+from investigator.render.slack.fix import repair_message
+from investigator.render.slack.message_text import MessageText
+from investigator.render.slack.report import failure_message, to_slack
+from investigator.render.slack.rollback import message_for
+
+# In a storm, a new incident may be part of an older one. Its message waits for its first report, or for this long.
+_HELD_IN_A_STORM = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class OutboxWriter:
+    connection: sa.Connection  # From `Database.writing`.
+    settings: Settings
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    def alerts_changed(self, linked: Linked) -> None:
+        if not self.settings.tells_anyone:
+            return
+        for incident_id in linked.changed:
+            self.refresh(incident_id, is_new=incident_id in linked.opened)
+        for incident_id in linked.merged:
+            self._release(incident_id)
+            self._event("incident.merged", incident_id)
+        for incident_id in linked.opened:
+            self._event("incident.opened", incident_id)
+            if incident_id not in linked.closed and revisions.latest_revision(self.connection, incident_id):
+                self._reply(incident_id, replies.reopened_reply())
+        for incident_id in linked.closed:
+            self._event("incident.resolved", incident_id)
+            if incident_id not in linked.opened:
+                warning = inferred_end(incidents.alerts_of(self.connection, incident_id))
+                self._reply(incident_id, replies.resolved_reply(incident_id, self._voice, warning))
+
+    def reported(self, incident_id: str, report: Report, runbook: Runbook | None = None) -> None:
+        if not self.settings.tells_anyone:
+            return
+        self.refresh(incident_id)
+        self._release(incident_id)
+        if news := take_as_news(self.connection, incident_id, report):
+            if self._has_webhook or self.settings.pagerduty:  # The app's own words are written as they are sent.
+                case = self._case(incident_id).model_copy(update={"report": report, "runbook": runbook})
+                if self._has_webhook:
+                    self._post(incident_id, to_slack(case, self._voice, is_update=news == "update"))
+                if self.settings.pagerduty and not case.is_question:
+                    self._add(incident_id, outbox.PAGERDUTY, self._note(case, report))
+            waiting = outbox.has_untried(
+                self.connection, incident_id, outbox.SLACK_THREAD, outbox.DETAILS, outbox.NEW_DETAILS
+            )
+            if self._has_app and not waiting:
+                self._add(incident_id, outbox.SLACK_THREAD, outbox.NEW_DETAILS if news == "update" else outbox.DETAILS)
+            self._event("incident.reported", incident_id, report=report)
+
+    def enriched(self, incident_id: str, revision: int, report: Report) -> None:
+        """No one is disturbed to hear that the model had nothing to add."""
+        if report.model and report.model.is_news:
+            message = additions_message(report, partial(self.settings.links.evidence, incident_id, revision))
+            self._post(incident_id, message)
+            self._reply(incident_id, message)
+
+    def answered(self, asked_in: str, incident_id: str, revision: int, answer: Answer) -> None:
+        self._reply(asked_in, answer_message(answer, partial(self.settings.links.evidence, incident_id, revision)))
+
+    def not_answered(self, incident_id: str, reason: str) -> None:
+        self._reply(incident_id, no_answer(reason))
+
+    def repair_moved(self, repair: FixJob) -> None:
+        if repair.incident_id is None or repair.fix is None:
+            return
+        settings, slack = self.settings, self.settings.slack
+        diff, url = repair.fix.patch and settings.masker.text(repair.fix.patch), settings.links.fix(repair.id)
+        can_click = bool(settings.github and slack and slack.approvers and slack.is_interactive)
+        incident_id = incidents.survivor_of(self.connection, repair.incident_id)
+        for send, with_button in ((self._post, False), (self._reply, can_click)):
+            if message := repair_message(repair, diff, url, with_button):
+                send(incident_id, message)
+
+    def failed(self, incident_id: str) -> None:
+        self.refresh(incident_id)
+        self._release(incident_id)
+        if self.settings.tells_anyone and take_failure_as_news(self.connection, incident_id):
+            self._post(incident_id, failure_message(self._case(incident_id).title, incident_id))
+            self._event("incident.failed", incident_id)
+
+    def rollback_moved(self, rollback: Rollback) -> None:
+        incident_id = incidents.survivor_of(self.connection, rollback.incident_id)
+        self.refresh(incident_id)
+        if message := message_for(rollback, self.settings.links.base):
+            self._post(rollback.incident_id, message)
+            self._reply(incident_id, message)
+            self._event("rollback.changed", incident_id, rollback=rollback)
+
+    def reviewed(self, review: StoredFeedback) -> None:
+        self.refresh(review.incident_id)
+        if review.cause or review.fix:
+            self._reply(review.incident_id, replies.review_reply(review))
+
+    def asked_again(self, incident_id: str, request: InvestigationRequest) -> None:
+        self.refresh(incident_id)
+        self._reply(incident_id, replies.request_reply(request))
+
+    def refresh(self, incident_id: str, is_new: bool = False) -> None:
+        """The app's message is written as it is sent, so one waiting letter serves any number of changes."""
+        if not self._has_app or outbox.has_untried(self.connection, incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS):
+            return
+        # One that was over before the app was set up, or in shadow mode, is no news when someone reviews it.
+        if outbox.first_written(self.connection, incident_id, outbox.SLACK_APP):
+            self._add(incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS)
+        elif is_new or self._is_open(incident_id):
+            in_a_storm = is_new and storms.has_company(self.connection, incident_id, self.now - JOIN_WITHIN)
+            self._add(incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS, self.now + in_a_storm * _HELD_IN_A_STORM)
+
+    def _release(self, incident_id: str) -> None:
+        if self._has_app:
+            outbox.release(self.connection, incident_id, self.now)
+
+    def _is_open(self, incident_id: str) -> bool:
+        incident = incidents.get_summary(self.connection, incident_id)
+        return incident is not None and incident.status == "open"
+
+    def _reply(self, incident_id: str, message: SlackMessage) -> None:
+        if self._has_app:
+            self._add(incident_id, outbox.SLACK_THREAD, message.model_dump_json())
+
+    def _post(self, incident_id: str, message: SlackMessage) -> None:
+        if self._has_webhook:
+            self._add(incident_id, outbox.SLACK, message.model_dump_json())
+
+    def _event(
+        self, kind: EventType, incident_id: str, report: Report | None = None, rollback: Rollback | None = None
+    ) -> None:
+        if self.settings.webhook and (incident := incidents.get_summary(self.connection, incident_id)):
+            url = self.settings.links.page(incident_id)
+            data = EventData(incident=incident, url=url, report=report, rollback=rollback)
+            self._add(
+                incident_id, outbox.WEBHOOK, WebhookEvent(type=kind, timestamp=self.now, data=data).model_dump_json()
+            )
+
+    def _note(self, case: Case, report: Report) -> str:
+        lines = [f"Incident Investigator: {outline.headline(report)}"]
+        lines += [f"{label}: {line}" for label, line in outline.five_lines(report)]
+        lines += [f"The fix last time: {each.fix}" for each in case.similar[:1] if each.fix]
+        lines.append(self.settings.links.page(case.id) or f"Incident {case.id}")
+        return "\n".join(wording.one_line(each, 800) for each in lines)
+
+    def _add(self, incident_id: str, channel: str, payload: str, held_until: datetime | None = None) -> None:
+        if not self.settings.shadow:
+            outbox.add_message(self.connection, incident_id, channel, payload, self.now, held_until)
+
+    def _case(self, incident_id: str) -> Case:
+        case = load_case(
+            self.connection, incident_id, self.settings.masker, None
+        )  # No folder is read under the write lock.
+        assert case is not None
+        return case
+
+    @property
+    def _voice(self) -> MessageText:
+        return MessageText(self.settings.links, self.settings.slack)
+
+    @property
+    def _has_app(self) -> bool:
+        return bool(self.settings.slack and self.settings.slack.bot_token)
+
+    @property
+    def _has_webhook(self) -> bool:
+        return bool(self.settings.slack and self.settings.slack.webhook_url)

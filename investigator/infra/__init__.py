@@ -1,0 +1,1 @@
+"""The database, and the service's own metrics, traces and logs."""

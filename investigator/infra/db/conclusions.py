@@ -1,0 +1,64 @@
+"""Each incident's latest cause and signature, for the list and for finding similar incidents."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from investigator.domain.incident import Conclusion
+from investigator.domain.report import Report
+from investigator.domain.visuals import Signature, Visuals
+from investigator.infra.db.schema import conclusions, feedback, incidents
+
+_MOST_NAME = 253  # An index takes no long text.
+_MOST_COMPARED = 200
+
+
+@dataclass(frozen=True)
+class PastIncident:
+    id: str
+    title: str
+    started_at: datetime
+    signature: Signature
+
+
+def conclude(connection: sa.Connection, incident_id: str, report: Report) -> None:
+    """A signature is kept from before any hint, since that is how the same fault will look when it comes again."""
+    lead, exhibits = report.lead, report.exhibits or Visuals()
+    row = {
+        "blamed": name_key(lead.service) if lead else None,
+        "cause": Conclusion.model_validate(lead, from_attributes=True).model_dump_json() if lead else None,
+        "words": f"{name_key(lead.service)} {lead.kind} {lead.summary}" if lead else None,
+    }
+    if (signature := exhibits.signature) and not exhibits.hints:
+        row["signature"] = signature.model_dump_json()
+        row["service"] = name_key(signature.service.name) if signature.service else None
+    own = conclusions.c.incident_id == incident_id
+    if not connection.execute(sa.update(conclusions).where(own).values(row)).rowcount:
+        connection.execute(sa.insert(conclusions).values(incident_id=incident_id, **row))
+
+
+def signature_of(connection: sa.Connection, incident_id: str) -> Signature | None:
+    text = connection.scalar(sa.select(conclusions.c.signature).where(conclusions.c.incident_id == incident_id))
+    return Signature.model_validate_json(text) if text else None
+
+
+def earlier_with(connection: sa.Connection, incident_id: str, service: str | None) -> list[PastIncident]:
+    """The incidents that came before this one and point at the same service. Those with feedback come first."""
+    own = sa.select(incidents.c.number).where(incidents.c.id == incident_id).correlate(None).scalar_subquery()
+    reviewed = sa.exists().where(feedback.c.incident_id == incidents.c.id)
+    query = (
+        sa.select(incidents.c.id, incidents.c.title, incidents.c.started_at, conclusions.c.signature)
+        .join(conclusions)
+        .where(conclusions.c.service == (service and name_key(service)), conclusions.c.signature.is_not(None))
+        .where(incidents.c.number < own, incidents.c.merged_into.is_(None))
+        .order_by(reviewed.desc(), incidents.c.number.desc())
+    )
+    rows = connection.execute(query.limit(_MOST_COMPARED))
+    return [
+        PastIncident(row.id, row.title, row.started_at, Signature.model_validate_json(row.signature)) for row in rows
+    ]
+
+
+def name_key(service: str) -> str:
+    return service.replace("\0", "")[:_MOST_NAME]

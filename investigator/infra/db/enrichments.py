@@ -1,0 +1,35 @@
+"""A model's additions to a revision. They are appended once, and nothing that the revision said changes."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from investigator.domain.report import Report
+from investigator.infra.db.schema import revisions
+
+
+@dataclass(frozen=True)
+class EnrichedRevision:
+    number: int
+    time: datetime
+    report: Report
+
+
+def latest_consulted(connection: sa.Connection, incident_id: str, up_to: int) -> EnrichedRevision | None:
+    query = sa.select(*revisions.c["number", "consulted_at", "report"]).order_by(revisions.c.number.desc()).limit(1)
+    wanted = (
+        revisions.c.incident_id == incident_id,
+        revisions.c.number <= up_to,
+        revisions.c.consulted_at.is_not(None),
+    )
+    row = connection.execute(query.where(*wanted)).first()
+    return EnrichedRevision(row.number, row.consulted_at, Report.model_validate_json(row.report)) if row else None
+
+
+def append(connection: sa.Connection, incident_id: str, consulted: EnrichedRevision, recording: bytes) -> bool:
+    """False if another replica was first, or retention has taken the recording meanwhile."""
+    update = sa.update(revisions).where(revisions.c.incident_id == incident_id, revisions.c.number == consulted.number)
+    update = update.where(revisions.c.consulted_at.is_(None), revisions.c.recording.is_not(None))
+    added = {"consulted_at": consulted.time, "report": consulted.report.model_dump_json(), "recording": recording}
+    return connection.execute(update.values(added)).rowcount == 1

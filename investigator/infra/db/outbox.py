@@ -1,0 +1,102 @@
+"""Messages on their way out. One is stored in the same transaction as its report, so neither exists alone."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import cast
+
+import sqlalchemy as sa
+
+from investigator.infra.db.prepared import PreparedStatement
+from investigator.infra.db.schema import outbox
+
+# Stored with each letter, so they cannot change.
+SLACK = "slack"  # The incoming webhook.
+SLACK_APP, SLACK_THREAD = "slack-app", "slack-thread"
+WEBHOOK, PAGERDUTY = "webhook", "pagerduty"
+# Payloads that are written out only as they are sent, from the incident as it stands then.
+AS_IT_STANDS, DETAILS, NEW_DETAILS = "", "details", "new details"
+
+
+@dataclass(frozen=True)
+class OutboxMessage:
+    id: int
+    incident_id: str | None
+    channel: str
+    payload: str
+    created_at: datetime
+    attempts: int
+
+
+_own, _of_channel = outbox.c.incident_id == sa.bindparam("incident"), outbox.c.channel == sa.bindparam("way")
+_untried = (_own, outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
+_ADD = PreparedStatement(sa.insert(outbox))
+_FIRST = PreparedStatement(sa.select(sa.func.min(outbox.c.created_at)).where(_own, _of_channel))
+_UNTRIED = PreparedStatement(sa.select(outbox.c.payload).where(*_untried, _of_channel))
+
+
+def add_message(
+    connection: sa.Connection,
+    incident_id: str | None,
+    channel: str,
+    payload: str,
+    now: datetime,
+    held_until: datetime | None = None,
+) -> None:
+    message = {"incident_id": incident_id, "channel": channel, "payload": payload, "attempts": 0}
+    _ADD.rows(connection, **message, created_at=now, due_at=held_until or now)
+
+
+def release(connection: sa.Connection, incident_id: str, now: datetime) -> None:
+    """Its letters that were held fall due."""
+    held = sa.update(outbox).where(*_untried, outbox.c.due_at > now)
+    connection.execute(held.values(due_at=now), {"incident": incident_id})
+
+
+def backlog(connection: sa.Connection) -> tuple[int, datetime | None]:
+    """How many are unsent, and since when. A note that waits for its page in PagerDuty is not late."""
+    unsent = sa.select(sa.func.count(), sa.func.min(sa.case((outbox.c.channel != PAGERDUTY, outbox.c.created_at))))
+    count, since = connection.execute(unsent.where(outbox.c.due_at.is_not(None))).one()
+    return count, since
+
+
+def next_message(connection: sa.Connection, channel: str, now: datetime, after: str = "") -> OutboxMessage | None:
+    """A letter waits only for its own incident's earlier ones, and for those of the channel `after`.
+
+    Untried ones go first, so that those which keep failing hold up no others.
+    """
+    other = outbox.alias()
+    ahead = ((other.c.channel == channel) & (other.c.id < outbox.c.id)) | (other.c.channel == after)
+    held_up = sa.exists().where(other.c.incident_id == outbox.c.incident_id, other.c.due_at.is_not(None), ahead)
+    due = sa.select(outbox).where(outbox.c.channel == channel, outbox.c.due_at <= now, ~held_up)
+    row = connection.execute(due.order_by(outbox.c.attempts > 0, outbox.c.due_at, outbox.c.id).limit(1)).first()
+    return (
+        OutboxMessage(row.id, row.incident_id, row.channel, row.payload, row.created_at, row.attempts) if row else None
+    )
+
+
+def has_untried(connection: sa.Connection, incident_id: str, channel: str, *payloads: str) -> bool:
+    return any(each in payloads for (each,) in _UNTRIED.rows(connection, incident=incident_id, way=channel))
+
+
+def first_written(connection: sa.Connection, incident_id: str, channel: str) -> datetime | None:
+    return cast(datetime | None, _FIRST.value(connection, incident=incident_id, way=channel))
+
+
+def drop_unsent(connection: sa.Connection, reason: str) -> int:
+    unsent = sa.update(outbox).where(outbox.c.due_at.is_not(None))
+    return connection.execute(unsent.values(due_at=None, error=reason)).rowcount
+
+
+def claim(connection: sa.Connection, message: OutboxMessage, until: datetime) -> bool:
+    """Take the letter for one attempt. If the sender dies, it falls due again at `until`."""
+    unclaimed = sa.update(outbox).where(outbox.c.id == message.id, outbox.c.attempts == message.attempts)
+    unclaimed = unclaimed.where(outbox.c.due_at.is_not(None))  # Its last sender may just have recorded it as sent.
+    return connection.execute(unclaimed.values(attempts=message.attempts + 1, due_at=until)).rowcount == 1
+
+
+def mark_sent(connection: sa.Connection, message: OutboxMessage, now: datetime) -> None:
+    connection.execute(sa.update(outbox).where(outbox.c.id == message.id).values(due_at=None, sent_at=now, error=None))
+
+
+def mark_failed(connection: sa.Connection, message: OutboxMessage, error: str, retry_at: datetime | None) -> None:
+    connection.execute(sa.update(outbox).where(outbox.c.id == message.id).values(due_at=retry_at, error=error))

@@ -1,0 +1,100 @@
+"""Looks at an incident: what people asked of them, and each result as an immutable revision."""
+
+from datetime import UTC, datetime
+from typing import cast
+
+import sqlalchemy as sa
+
+from investigator.domain.case import InvestigationRequest
+from investigator.domain.report import Report
+from investigator.infra.db import conclusions
+from investigator.infra.db.incidents import get_visuals
+from investigator.infra.db.prepared import PreparedStatement
+from investigator.infra.db.schema import exhibits, incidents, look_requests, revisions
+
+_LATEST = PreparedStatement(
+    sa.select(sa.func.max(revisions.c.number)).where(revisions.c.incident_id == sa.bindparam("incident"))
+)
+
+
+def latest_revision(connection: sa.Connection, incident_id: str) -> int:
+    return _LATEST.value(connection, incident=incident_id) or 0
+
+
+def latest_report(connection: sa.Connection, incident_id: str) -> int | None:
+    """The number of the latest look that did not fail."""
+    done = sa.select(sa.func.max(revisions.c.number)).where(revisions.c.verdict.is_not(None))
+    return cast(int | None, connection.scalar(done.where(revisions.c.incident_id == incident_id)))
+
+
+def latest_unaided(connection: sa.Connection, incident_id: str, up_to: int) -> int | None:
+    """The number of the latest report that had no hint."""
+    done = sa.select(revisions.c.number).where(revisions.c.incident_id == incident_id, revisions.c.verdict.is_not(None))
+    for number in connection.scalars(done.where(revisions.c.number <= up_to).order_by(revisions.c.number.desc())).all():
+        if not ((shown := get_visuals(connection, incident_id, number)) and shown.hints):
+            return cast(int, number)
+    return None
+
+
+def is_looking(connection: sa.Connection, incident_id: str) -> bool:
+    under_way = incidents.c.looks_requested > latest_revision(connection, incident_id)
+    waiting = under_way | incidents.c.look_due_at.is_not(None)
+    return bool(
+        connection.scalar(sa.select(waiting & incidents.c.merged_into.is_(None)).where(incidents.c.id == incident_id))
+    )
+
+
+def heard_at(connection: sa.Connection, incident_id: str) -> datetime | None:
+    return cast(
+        datetime | None, connection.scalar(sa.select(incidents.c.heard_at).where(incidents.c.id == incident_id))
+    )
+
+
+def add_request(connection: sa.Connection, incident_id: str, request: InvestigationRequest) -> None:
+    connection.execute(sa.insert(look_requests).values(incident_id=incident_id, body=request.model_dump_json()))
+
+
+def requests_of(connection: sa.Connection, incident_id: str) -> list[InvestigationRequest]:
+    """Oldest first."""
+    query = sa.select(look_requests.c.body).where(look_requests.c.incident_id == incident_id)
+    return list(map(InvestigationRequest.model_validate_json, connection.scalars(query.order_by(look_requests.c.id))))
+
+
+def has_revision(connection: sa.Connection, incident_id: str, number: int) -> bool:
+    wanted = sa.exists().where(revisions.c.incident_id == incident_id, revisions.c.number == number)
+    return bool(connection.scalar(sa.select(wanted)))
+
+
+def add_revision(connection: sa.Connection, incident_id: str, number: int, report: Report, recording: bytes) -> None:
+    _insert(
+        connection, incident_id, number, verdict=report.verdict, report=report.model_dump_json(), recording=recording
+    )
+    if report.exhibits:
+        body = report.exhibits.model_dump_json()
+        connection.execute(sa.insert(exhibits).values(incident_id=incident_id, number=number, body=body))
+    if latest_report(connection, incident_id) == number:
+        conclusions.conclude(connection, incident_id, report)
+
+
+def add_failed_revision(connection: sa.Connection, incident_id: str, number: int, error: str) -> None:
+    _insert(connection, incident_id, number, error=error)
+
+
+def announced(connection: sa.Connection, incident_id: str) -> str | None:
+    return cast(str | None, connection.scalar(sa.select(incidents.c.announced).where(incidents.c.id == incident_id)))
+
+
+def announced_before_merging(connection: sa.Connection, incident_id: str) -> list[str]:
+    """What people were told about the incidents that have since been merged into this one."""
+    told = sa.select(incidents.c.announced).where(incidents.c.merged_into == incident_id)
+    return list(filter(None, connection.scalars(told)))
+
+
+def mark_announced(connection: sa.Connection, incident_id: str, finding: str) -> None:
+    connection.execute(sa.update(incidents).where(incidents.c.id == incident_id).values(announced=finding))
+
+
+def _insert(connection: sa.Connection, incident_id: str, number: int, **result: str | bytes) -> None:
+    connection.execute(
+        sa.insert(revisions).values(incident_id=incident_id, number=number, created_at=datetime.now(UTC), **result)
+    )

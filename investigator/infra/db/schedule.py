@@ -1,0 +1,117 @@
+"""Which incident is looked at next.
+
+A wish for a look is a mark on its incident, so any number of wishes are served by one look, a wish can become more
+urgent, and a merge withdraws it. Work in the durable queue can do none of that, so it gets a look only once it is due.
+"""
+
+from datetime import datetime, timedelta
+from typing import cast
+
+import sqlalchemy as sa
+
+from investigator.domain.incident import Urgency
+from investigator.infra.db.prepared import PreparedStatement
+from investigator.infra.db.schema import UtcTime, incidents, revisions
+
+_GATHERING = timedelta(seconds=10)  # Alerts come in bursts, and one look can serve a whole burst.
+# The least time from one look to the next, by how many the incident has had of late.
+_RESTS = [timedelta(seconds=each) for each in (0, 0, 30, 60, 120)]
+_OF_LATE = timedelta(minutes=30)
+
+_own = (incidents.c.id == sa.bindparam("incident")) & incidents.c.merged_into.is_(None)
+_now, _later = sa.bindparam("now", type_=UtcTime), sa.bindparam("later", type_=UtcTime)
+_level = sa.bindparam("level", type_=sa.Integer)
+_WISH = PreparedStatement(
+    sa.update(incidents)
+    .where(_own, incidents.c.look_due_at.is_(None) | (incidents.c.urgency > _level))
+    .values(
+        look_due_at=sa.func.coalesce(
+            incidents.c.look_due_at, sa.case((incidents.c.looks_requested == 0, _now), else_=_later)
+        ),
+        urgency=sa.case(
+            (
+                (incidents.c.urgency > _level)
+                | (incidents.c.look_due_at.is_(None) & (incidents.c.looks_requested == 0)),
+                _level,
+            ),
+            else_=incidents.c.urgency,
+        ),
+    )
+)
+_WAITING = PreparedStatement(sa.select(sa.func.count()).where(incidents.c.look_due_at.is_not(None)))
+_is_free = incidents.c.looking_since.is_(None) & (sa.func.coalesce(incidents.c.resting_until, _now) <= _now)
+_DUE = (
+    sa.select(incidents.c.id)
+    .where(incidents.c.look_due_at <= _now, _is_free)
+    .order_by(incidents.c.urgency, incidents.c.looks_requested > 0, incidents.c.look_due_at, incidents.c.number)
+    .limit(sa.bindparam("most"))
+)
+_RECHECKS = (
+    sa.select(incidents.c.id)
+    .where(incidents.c.recheck_at <= _now, incidents.c.look_due_at.is_(None), _is_free)
+    .order_by(incidents.c.recheck_at)
+    .limit(sa.bindparam("most"))
+)
+_UNCLAIMED = sa.select(sa.func.count()).where(
+    incidents.c.looking_since.is_not(None), incidents.c.looks_requested > incidents.c.looks_started
+)
+
+
+def wish(connection: sa.Connection, incident_id: str, now: datetime, urgency: Urgency = Urgency.MINOR) -> None:
+    """A first look is due at once. An incident is as urgent as the most urgent wish for it has been."""
+    _WISH.rows(connection, incident=incident_id, now=now, later=now + _GATHERING, level=int(urgency))
+
+
+def hurry(connection: sa.Connection, incident_id: str, now: datetime) -> None:
+    """For a person who asks: a look that waits for nothing but a worker."""
+    values = {"look_due_at": now, "resting_until": None, "urgency": int(Urgency.CRITICAL)}
+    connection.execute(sa.update(incidents).where(_own).values(values), {"incident": incident_id})
+
+
+def recheck(connection: sa.Connection, incident_id: str, at: datetime) -> None:
+    connection.execute(sa.update(incidents).where(_own).values(recheck_at=at), {"incident": incident_id})
+
+
+def waiting(connection: sa.Connection) -> int:
+    return cast(int, _WAITING.value(connection))
+
+
+def unclaimed(connection: sa.Connection) -> int:
+    """The looks that were handed out, and that no worker has started."""
+    return cast(int, connection.scalar(_UNCLAIMED))
+
+
+def due(connection: sa.Connection, now: datetime, most: int) -> list[str]:
+    """The most urgent first, then those with no report, then the longest waiting. Rechecks take what room is left."""
+    found = list(connection.scalars(_DUE, {"now": now, "most": most}))
+    return [*found, *connection.scalars(_RECHECKS, {"now": now, "most": most - len(found)})]
+
+
+def longest_wait(connection: sa.Connection, now: datetime) -> timedelta:
+    rested = sa.case(
+        (incidents.c.resting_until > incidents.c.look_due_at, incidents.c.resting_until), else_=incidents.c.look_due_at
+    )
+    since = connection.scalar(sa.select(sa.func.min(rested)).where(incidents.c.look_due_at <= now))
+    return max(now - (since or now), timedelta())
+
+
+def hand_out(connection: sa.Connection, incident_id: str, now: datetime) -> int:
+    """The new look's number. The incident gets no other until this one is `finished`."""
+    lately = sa.select(sa.func.count()).where(
+        revisions.c.incident_id == incident_id, revisions.c.created_at > now - _OF_LATE
+    )
+    rest = _RESTS[min(connection.scalar(lately) or 0, len(_RESTS) - 1)]
+    update = sa.update(incidents).where(incidents.c.id == incident_id).returning(incidents.c.looks_requested)
+    number = incidents.c.looks_requested + 1
+    marks = {"looking_since": now, "resting_until": now + rest, "look_due_at": None, "recheck_at": None}
+    return cast(int, connection.scalar(update.values(looks_requested=number, **marks)))
+
+
+def start(connection: sa.Connection, incident_id: str, number: int) -> None:
+    """It grants every wish so far. A second run grants none, since the first may yet store what it saw."""
+    update = sa.update(incidents).where(incidents.c.id == incident_id, incidents.c.looks_started < number)
+    connection.execute(update.values(looks_started=number, look_due_at=None))
+
+
+def finished(connection: sa.Connection, incident_id: str) -> None:
+    connection.execute(sa.update(incidents).where(incidents.c.id == incident_id).values(looking_since=None))

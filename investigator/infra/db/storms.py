@@ -1,0 +1,126 @@
+"""Open incidents that are close in time, their footprints, and moving alerts between them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from investigator.domain import wording
+from investigator.domain.alert import Alert
+from investigator.domain.blast_radius import BlastRadius
+from investigator.infra.db.prepared import PreparedStatement
+from investigator.infra.db.schema import UtcTime, alerts, footprints, incidents
+
+_MOST_NEIGHBOURS = 2000
+_MOST_BLAST_RADII = 50
+# A new alert brings a look within minutes, so an older footprint is of an incident that has stopped growing.
+_FRESH = timedelta(minutes=30)
+
+_near = alerts.c.starts_at.between(sa.bindparam("earliest", type_=UtcTime), sa.bindparam("latest", type_=UtcTime))
+_FOOTPRINTS = PreparedStatement(
+    sa.select(footprints.c.incident_id, footprints.c.saved_at)
+    .where(
+        footprints.c.saved_at >= sa.bindparam("since"),
+        sa.select(incidents.c.closed_at.is_(None)).where(incidents.c.id == footprints.c.incident_id).scalar_subquery(),
+        sa.exists().where(alerts.c.incident_id == footprints.c.incident_id, _near),
+    )
+    .order_by(footprints.c.saved_at.desc())
+    .limit(_MOST_BLAST_RADII)
+)
+_own = incidents.alias()
+_LAST_BEFORE = PreparedStatement(
+    sa.select(incidents.c.heard_at)
+    .where(incidents.c.number < sa.select(_own.c.number).where(_own.c.id == sa.bindparam("incident")).scalar_subquery())
+    .where(incidents.c.closed_at.is_(None))
+    .order_by(incidents.c.number.desc())
+    .limit(1)
+)
+# Those of the last call. Each may list the whole fleet, and each alert on a new service is held against them all.
+_read: dict[tuple[str, datetime], BlastRadius] = {}
+
+
+@dataclass(frozen=True)
+class NearbyIncident:
+    id: str
+    alerts: list[Alert]  # One for each rule and subject.
+    footprint: BlastRadius | None
+
+
+def blast_radii_near(
+    connection: sa.Connection, earliest: datetime, latest: datetime, now: datetime
+) -> dict[str, BlastRadius]:
+    """Of the open incidents with an alert that began in that time."""
+    rows = _FOOTPRINTS.rows(connection, earliest=earliest, latest=latest, since=now - _FRESH)
+    found = {}
+    for incident_id, saved_at in rows:
+        if footprint := _read.get((incident_id, saved_at)) or blast_radius_of(connection, incident_id):
+            found[incident_id] = footprint
+    if rows:
+        _read.clear()
+        _read.update(((key, saved_at), found[key]) for key, saved_at in rows if key in found)
+    return found
+
+
+def blast_radius_of(connection: sa.Connection, incident_id: str) -> BlastRadius | None:
+    body = connection.scalar(sa.select(footprints.c.body).where(footprints.c.incident_id == incident_id))
+    return BlastRadius.model_validate_json(body) if body else None
+
+
+def save_blast_radius(connection: sa.Connection, incident_id: str, footprint: BlastRadius, now: datetime) -> None:
+    connection.execute(sa.delete(footprints).where(footprints.c.incident_id == incident_id))
+    connection.execute(
+        sa.insert(footprints).values(incident_id=incident_id, saved_at=now, body=footprint.model_dump_json())
+    )
+
+
+def neighbours(
+    connection: sa.Connection, incident_id: str, earliest: datetime, latest: datetime
+) -> list[NearbyIncident]:
+    """The other open incidents with an alert that began in that time."""
+    is_near = sa.exists().where(alerts.c.incident_id == incidents.c.id, _near)
+    near = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None), incidents.c.id != incident_id, is_near)
+    near = near.order_by(incidents.c.number.desc()).limit(_MOST_NEIGHBOURS)
+    ids = connection.scalars(near, {"earliest": earliest, "latest": latest}).all()
+    kinds = sa.select(alerts.c.incident_id, sa.func.min(alerts.c.body)).where(alerts.c.incident_id.in_(ids))
+    samples = defaultdict(list)
+    for owner, body in connection.execute(
+        kinds.group_by(alerts.c.incident_id, alerts.c.subject_key, alerts.c.rule_key)
+    ):
+        samples[owner].append(Alert.model_validate_json(body))
+    rows = connection.execute(sa.select(footprints).where(footprints.c.incident_id.in_(ids)))
+    known = {row.incident_id: BlastRadius.model_validate_json(row.body) for row in rows}
+    return [NearbyIncident(each, samples[each], known.get(each)) for each in reversed(ids)]
+
+
+def has_company(connection: sa.Connection, incident_id: str, since: datetime) -> bool:
+    """Whether an older incident, still open, was first heard of since then."""
+    heard = _LAST_BEFORE.value(connection, incident=incident_id)
+    return heard is not None and heard >= since
+
+
+def by_seniority(connection: sa.Connection, ids: Collection[str]) -> list[str]:
+    """Those still open. One that people were told of comes first, since it has the thread, and then the oldest."""
+    query = sa.select(incidents.c.id).where(incidents.c.id.in_(ids), incidents.c.closed_at.is_(None))
+    return list(connection.scalars(query.order_by(incidents.c.announced.is_(None), incidents.c.number)))
+
+
+def subject_keys(connection: sa.Connection, incident_id: str) -> set[str]:
+    return set(
+        connection.scalars(sa.select(alerts.c.subject_key).where(alerts.c.incident_id == incident_id).distinct())
+    )
+
+
+def split_before(connection: sa.Connection, incident_id: str) -> set[str]:
+    """The subjects' keys of the alerts that came here by a split."""
+    moved = sa.select(alerts.c.subject_key).where(alerts.c.incident_id == incident_id, alerts.c.split_at.is_not(None))
+    return set(connection.scalars(moved.distinct()))
+
+
+def split(connection: sa.Connection, source: str, subject_keys: Collection[str], target: str, now: datetime) -> None:
+    leaving = sa.update(alerts).where(alerts.c.incident_id == source, alerts.c.subject_key.in_(subject_keys))
+    connection.execute(leaving.values(incident_id=target, split_at=now))
+    first = sa.select(alerts.c.body).where(alerts.c.incident_id == source).order_by(alerts.c.starts_at).limit(1)
+    title = wording.one_line(Alert.model_validate_json(connection.execute(first).scalar_one()).title, 200)
+    connection.execute(sa.update(incidents).where(incidents.c.id == source).values(title=title))

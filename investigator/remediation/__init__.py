@@ -1,0 +1,1 @@
+"""Rolling a change back, and fixing code."""

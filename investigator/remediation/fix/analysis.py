@@ -1,0 +1,79 @@
+"""What ruff finds in a patch's Python files that was not there before. It only reads them."""
+
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pydantic import BaseModel, TypeAdapter
+
+from connectors.git.repository import TreeEntry
+from connectors.git.scratch import ScratchRepository
+from investigator.analysis.source.kinds import is_test
+
+_UNDEFINED, _ASSERT = "F821", "S101"
+_USUAL_IN_TESTS = ("S105", "S106", "S107", "S108", "S311")  # Made-up passwords, /tmp and random numbers.
+
+
+class _RuffLocation(BaseModel):
+    row: int
+
+
+class _Diagnostic(BaseModel):
+    code: str | None
+    message: str
+    location: _RuffLocation
+
+
+@dataclass(frozen=True)
+class LintFinding:
+    path: str
+    line: int
+    code: str
+    message: str
+    text: str
+
+    @property
+    def is_of_security(self) -> bool:
+        return self.code.startswith("S")
+
+    def __str__(self) -> str:
+        what = f"{self.message}, so it calls or uses what is missing" if self.code == _UNDEFINED else self.message
+        return f"{self.path}:{self.line}: {what} ({self.code})"
+
+
+def new_flaws(scratch: ScratchRepository, base: str, tree: str) -> Iterator[LintFinding]:
+    for change in scratch.differences(base, tree):
+        if change.path.endswith(".py"):
+            old, new = (_flaws(scratch, change.path, each) for each in (change.old, change.new))
+            # An old flaw may be on a line that has changed, so they are counted by rule and message.
+            more = Counter((each.code, each.message) for each in new) - Counter(
+                (each.code, each.message) for each in old
+            )
+            known = {each.text for each in old}
+            for flaw in sorted(new, key=lambda each: each.text in known):
+                if more[flaw.code, flaw.message] > 0:
+                    more[flaw.code, flaw.message] -= 1
+                    yield flaw
+
+
+def _flaws(scratch: ScratchRepository, path: str, entry: TreeEntry | None) -> list[LintFinding]:
+    """Neither the repository's settings nor a `noqa` can switch a rule off."""
+    if entry is None:
+        return []
+    content, ignored = (
+        scratch.read(entry).decode(errors="replace"),
+        (_ASSERT, *(_USUAL_IN_TESTS if is_test(path) else ())),
+    )
+    rules = ("--isolated", "--ignore-noqa", "--no-cache", f"--select=S,{_UNDEFINED}", f"--ignore={','.join(ignored)}")
+    given = ("--target-version=py314", "--exit-zero", "--output-format=json", "--stdin-filename=patched.py", "-")
+    command = [sys.executable, "-P", "-m", "ruff", "check", *rules, *given]
+    ran = subprocess.run(command, input=content.encode(), capture_output=True, cwd=scratch.root, check=True)
+    lines = [*content.split("\n"), ""]
+    return [
+        LintFinding(
+            path, each.location.row, each.code or "syntax", each.message, lines[min(each.location.row, len(lines)) - 1]
+        )
+        for each in TypeAdapter(list[_Diagnostic]).validate_json(ran.stdout)
+    ]

@@ -1,0 +1,87 @@
+"""A failed run of GitHub Actions: read what it left, and then mend it, call it flaky, or run it again."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from connectors.core.errors import InputError, SourceError
+from connectors.core.masking import Masker
+from connectors.github import runs
+from connectors.github.api import GitHub
+from connectors.github.events import WorkflowRun
+from connectors.github.pulls import comment_once
+from investigator.domain import wording
+from investigator.domain.fix import Fix, Outcome
+from investigator.remediation.fix.failures import TestOutput, failing_in_junit
+from investigator.remediation.fix.refusals import refusal_of
+from investigator.remediation.fix.request import FixRequest
+from investigator.render.fix import to_markdown
+from investigator.render.markdown import link_to
+
+_LAST_LINES = 60  # Of a job's log. Earlier steps may have met the same trouble and got over it.
+
+
+def examine(
+    github: GitHub, run: WorkflowRun, order: FixRequest, mend: Callable[[FixRequest], Fix], masker: Masker
+) -> Fix:
+    """Raises InputError for a run that is refused, and GitError."""
+    if refusal := refusal_of(run):
+        raise InputError(refusal)
+    remains = runs.remains_of(github, run)
+    named = [*failing_in_junit(remains.reports)] or [
+        name for log in remains.logs for name in sorted(TestOutput.of_text(log).failing)
+    ]
+    tests = [wording.one_line(masker.text(each), 200) for each in dict.fromkeys(named)][:50]
+    endings = (
+        TestOutput.of_text("\n".join(log.partition("Post job cleanup")[0].splitlines()[-_LAST_LINES:]))
+        for log in remains.logs
+    )
+    sign = next(filter(None, (each.of_the_machine for each in endings if not each.missing_module)), None)
+    if sign and not tests:
+        fix = Fix(
+            outcome="environmental", reason=f"No test failed, and the log says: {masker.text(sign)}", base=run.head_sha
+        )
+    else:
+        good = _good(github, run, order)
+        fix = mend(replace(order, base=run.head_sha, branch=run.head_branch, good=order.good or good))
+    fix = _as_ci_saw_it(fix, tests, sign)
+    log = [*map(masker.text, remains.gaps), *fix.log]
+    if fix.outcome == "environmental":
+        log.append(_rerun(github, run))
+    return fix.model_copy(update={"log": log, "failing_tests": fix.failing_tests or tests})
+
+
+def tell(github: GitHub, run: WorkflowRun, fix: Fix, page: str | None = None) -> None:
+    """On the commit, where its author and its pull request see it. Raises SourceError."""
+    heading = f"Incident Investigator looked at {link_to(run.name or 'the failed run', run.html_url)}."
+    ending = [link_to("The draft pull request", fix.pull_request)] if fix.pull_request else []
+    ending += [link_to("Approve a draft pull request", page)] if page and fix.patch and not ending else []
+    text = "\n\n".join([heading, to_markdown(fix, with_patch=not fix.pull_request), *ending])
+    comment_once(github, run.head_sha, f"{run.id}/{run.run_attempt}", text)
+
+
+def _as_ci_saw_it(fix: Fix, tests: list[str], sign: str | None) -> Fix:
+    if fix.outcome != "passing":
+        return fix
+    outcome: Outcome = "environmental" if sign else "flaky" if tests else "escalated"
+    seen = "no test failed there, so another step did"
+    if tests:
+        seen = "it failed there: it is flaky, or depends on something that differs on CI's machine"
+    return fix.model_copy(update={"outcome": outcome, "reason": f"{fix.reason} The same commit ran in CI, and {seen}."})
+
+
+def _good(github: GitHub, run: WorkflowRun, order: FixRequest) -> str | None:
+    repository = order.repository
+    with suppress(SourceError):
+        earlier = (each for each in runs.last_good(github, run) if each != run.head_sha and repository.resolve(each))
+        return next((each for each in earlier if repository.is_ancestor(each, run.head_sha)), None)
+    return None
+
+
+def _rerun(github: GitHub, run: WorkflowRun) -> str:
+    try:
+        return (
+            "Its failed jobs were run again." if runs.rerun_once(github, run) else "It has been run again once already."
+        )
+    except SourceError as error:
+        return f"It could not be run again: {error}"

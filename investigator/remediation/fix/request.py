@@ -1,0 +1,30 @@
+"""What is to be mended."""
+
+import shlex
+from dataclasses import dataclass
+
+from connectors.git.repository import Repository
+from connectors.git.settings import Commands
+from investigator.domain.source_context import SourceContext
+
+
+@dataclass(frozen=True)
+class FixRequest:
+    repository: Repository
+    base: str
+    commands: Commands  # Its `test` is the whole suite.
+    failing: str | None = None  # The command that is said to fail.
+    good: str | None = None
+    code: SourceContext | None = None  # From an incident's report.
+    protected: tuple[str, ...] = ()
+    branch: str | None = None
+    start: str = ""  # The folder in which commands start.
+
+    @property
+    def as_a_command(self) -> str:
+        """For a clone on another machine, which may have neither our settings nor our database."""
+        test = self.failing or self.commands.test
+        options = {f"--{name}": getattr(self.commands, name) for name in ("setup", "build", "security", "smoke")}
+        options |= {"--suite": self.commands.test if self.commands.test != test else None, "--good": self.good}
+        given = (part for name, value in options.items() if value for part in (name, value))
+        return shlex.join(["investigator", "fix", "--repo", self.start or ".", "--test", test or "COMMAND", *given])

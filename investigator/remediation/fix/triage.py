@@ -1,0 +1,61 @@
+"""Whether a command passes, fails or does either, by running it again."""
+
+import re
+import time
+from dataclasses import dataclass
+
+from connectors.sandbox.bubblewrap import CommandResult
+from investigator.domain.fix import FixSettings
+from investigator.remediation.fix.failures import TestOutput
+from investigator.remediation.fix.workspace import Workspace
+
+_MOST_RUNS = 20
+_DECLARING = re.compile(r"(^|/)(requirements[^/]*\.(txt|in)|pyproject\.toml|setup\.(py|cfg)|Pipfile|package\.json)$")
+
+
+@dataclass(frozen=True)
+class Reruns:
+    runs: list[CommandResult]
+
+    @property
+    def failed(self) -> list[CommandResult]:
+        return [each for each in self.runs if not each.passed]
+
+    @property
+    def unsteady(self) -> frozenset[str]:
+        named = [TestOutput.of(each).named for each in self.runs]
+        return frozenset(set.union(*named) - set.intersection(*named))
+
+    @property
+    def is_flaky(self) -> bool:
+        """It also is where every run fails, and no one test always does."""
+        named = [TestOutput.of(each).failing for each in self.failed]
+        return 0 < len(named) < len(self.runs) or bool(named and all(named) and not set.intersection(*named))
+
+
+def rerun(workspace: Workspace, command: str, settings: FixSettings) -> Reruns:
+    """After a failure it runs again in the same copy, as a person would. What a pass leaves behind is cleared."""
+    reruns, began = Reruns([]), time.monotonic()
+
+    def wants_more() -> bool:
+        count, is_quick = len(reruns.runs), time.monotonic() - began < settings.rerun_seconds
+        return not reruns.is_flaky and (count <= settings.reruns or (is_quick and count < _MOST_RUNS))
+
+    while wants_more():
+        with workspace.room(workspace.base) as room:
+            reruns.runs.append(workspace.run_in(room, command))
+            while not reruns.runs[-1].passed and wants_more():
+                reruns.runs.append(workspace.run_in(room, command))
+    return reruns
+
+
+def declaring(workspace: Workspace, failure: TestOutput) -> str | None:
+    """The file that declares the module which is missing. Then it is only not installed, whichever commit needs it."""
+    if (module := failure.missing_module) is None:
+        return None
+    files = workspace.scratch.files(workspace.base)
+    if any(re.search(rf"(^|/){re.escape(module)}(/|\.\w+$)", each) for each in files):
+        return None
+    name = re.compile(rf"(?<![\w.-])(py(thon-)?)?{re.escape(module).replace('_', '[-_]')}(?![\w-])".encode(), re.I)
+    manifests = (path for path, entry in files.items() if entry.is_plain and _DECLARING.search(path))
+    return next((path for path in manifests if name.search(workspace.scratch.read(files[path]))), None)

@@ -1,0 +1,129 @@
+"""Running a command on any tree of a repository, each time in a fresh copy."""
+
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from connectors.git.repository import Repository
+from connectors.git.scratch import ScratchRepository
+from connectors.sandbox.bubblewrap import CommandResult, Sandbox, WritablePaths
+
+# They are too large to copy for each run, and no test should write to them.
+_DEPENDENCIES = (".venv", "venv", "node_modules")
+_DOWNLOADS = re.compile(r"/\.(cache/(pip|uv|yarn)|npm/_cacache)$")
+_PLACE_OF_A_MIRROR = Path("/repository-copy")  # It hides what is there, so it is a name that no machine has.
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass
+class Workspace:
+    source: Repository
+    scratch: ScratchRepository
+    sandbox: Sandbox | None
+    folder: Path
+    base: str
+    start: str  # The folder in which commands start.
+    setup: str | None
+    deadline: float
+    _prepared: WritablePaths | None = None
+    _made: list[str] = field(default_factory=list)  # By the set-up, in the copy.
+    _lent: dict[str, Path] = field(default_factory=dict)
+    _ran: dict[tuple[str, str], CommandResult] = field(default_factory=dict)
+
+    def prepare(self) -> CommandResult | None:
+        """With no set-up, the clone's own dependencies are lent, read-only."""
+        if (setup := self.setup) is None:
+            self._lent = self._dependencies_in(self.source.root)
+            return None
+        room = self._prepared = self._room(self.base, self.folder / "prepared")
+        ran = self.run_in(room, setup, is_setup=True)
+        self.scratch.run("read-tree", self.base)
+        made = self.scratch.text(f"--work-tree={room.work}", "ls-files", "-z", "--others", "--directory").split("\0")
+        self._lent = self._dependencies_in(room.work)
+        self._made = [each for each in made if each and each.rstrip("/") not in self._lent]
+        return ran
+
+    def run(self, tree: str, command: str, again: bool = False) -> CommandResult:
+        """A tree gets the same answer as before, unless it is asked `again`. Raises OutOfTime."""
+        key = self.scratch.text("rev-parse", f"{tree}^{{tree}}"), command
+        if again or key not in self._ran:
+            with self.room(tree) as room:
+                self._ran[key] = self.run_in(room, command)
+        return self._ran[key]
+
+    def run_with_own_setup(self, commit: str, command: str) -> CommandResult:
+        """Only for a commit, since no patch may have the network."""
+        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as folder:
+            own = Workspace(
+                self.source, self.scratch, self.sandbox, Path(folder), commit, self.start, self.setup, self.deadline
+            )
+            prepared = own.prepare()
+            return prepared if prepared and not prepared.passed else own.run(commit, command)
+
+    def run_in(self, room: WritablePaths, command: str, is_setup: bool = False) -> CommandResult:
+        assert self.sandbox is not None
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+        return self.sandbox.run(command, room, is_setup)
+
+    @contextmanager
+    def room(self, tree: str) -> Iterator[WritablePaths]:
+        with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as folder:
+            room = self._room(tree, Path(folder))
+            if prepared := self._prepared:
+                for name in self._made:
+                    _copy(prepared.work, room.work, name)
+                _copy(prepared.spare, room.spare, "tmp/home")
+            # A link in the tree could lead a mount anywhere.
+            lent = {name: each for name, each in self._lent.items() if _is_plain(room.work, name)}
+            yield replace(room, lent=lent, trusted=[] if self.setup else list(lent.values()), setup=self.setup or "")
+
+    def _room(self, tree: str, folder: Path) -> WritablePaths:
+        self.scratch.check_out(tree, folder / "work")
+        (folder / "spare").mkdir()
+        has_files = (self.source.root / ".git").exists()
+        return WritablePaths(
+            folder / "work", folder / "spare", self.source.root if has_files else _PLACE_OF_A_MIRROR, self.start
+        )
+
+    def _dependencies_in(self, work: Path) -> dict[str, Path]:
+        tracked = self.scratch.files(self.base)
+        homes = {"", self.start, *(os.path.dirname(each) for each in tracked if each.endswith("/package.json"))}  # noqa: PTH120
+        names = (str(Path(home, each)) for home in sorted(homes) for each in _DEPENDENCIES)
+        there = (each for each in names if (work / each).is_dir() and _is_plain(work, each))
+        return {each: work / each for each in there if not any(path.startswith(f"{each}/") for path in tracked)}
+
+
+def _is_plain(folder: Path, name: str) -> bool:
+    return (folder / name).resolve() == folder.resolve() / name
+
+
+def _copy(origin: Path, target: Path, name: str) -> None:
+    """Links stay links, and none is followed: a command in the sandbox made these."""
+    old, new, parent = origin / name, target / name, str(Path(name).parent)
+    if os.path.lexists(new) or not (_is_plain(origin, parent) and _is_plain(target, parent)):
+        return
+    new.parent.mkdir(parents=True, exist_ok=True)
+    if old.is_symlink() or old.is_file():
+        shutil.copy2(old, new, follow_symlinks=False)
+    elif old.is_dir():
+        shutil.copytree(old, new, symlinks=True, ignore=_unwanted)
+
+
+def _unwanted(folder: str, names: list[str]) -> list[str]:
+    """Downloads, sockets and pipes."""
+    paths = (Path(folder, each) for each in names)
+    return [
+        each.name
+        for each in paths
+        if _DOWNLOADS.search(str(each)) or not (each.is_symlink() or each.is_file() or each.is_dir())
+    ]

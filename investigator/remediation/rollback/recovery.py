@@ -1,0 +1,99 @@
+"""Whether the symptom went away after a rollback. Silence from a source is never a recovery."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+from connectors.core.errors import SourceError
+from connectors.core.telemetry.labels import is_cluster_label
+from connectors.core.telemetry.queries import Window
+from connectors.prometheus.client import Prometheus
+from connectors.prometheus.rules import AlertingRule, rule_behind
+from investigator.analysis.gather.background import briefly
+from investigator.analysis.gather.define import range_of
+from investigator.domain import wording
+from investigator.domain.alert import Alert
+from investigator.remediation.rollback.selectors import selectors_in
+
+# A rollback replaces the pods. The old ones' series end whether or not the new ones are well.
+_REPLACED = re.compile(r"pod|instance|node|host|version|revision|image|replica_?set|(^|[_.])u?id$")
+_LABEL_NAME = re.compile(r"[a-zA-Z_]\w*", re.ASCII)
+_MOST_ASKED = 20
+_POINTS = 30
+
+
+@dataclass(frozen=True)
+class RecoveryCheck:
+    recovery: Literal["recovered", "not_recovered", "unknown"]
+    reason: str
+
+
+def check_symptom(
+    alerts: Sequence[Alert], prometheus: Prometheus | None, since: datetime, window: Window, cluster: str = ""
+) -> RecoveryCheck:
+    """`since` and `cluster` are the rollback's. An expression must be quiet through the whole of `window`."""
+    alerts = [alert for alert in alerts if alert.about().located.may_be_in(cluster)] or alerts
+    current = [alert for alert in alerts if _may_have_fired_after(alert, since)]
+    if not current:
+        return RecoveryCheck("unknown", "the alerts had resolved before the rollback")
+    # An expression that is quiet in one cluster's Prometheus says nothing of an alert from another.
+    is_named = any(alert.about().located.cluster for alert in current)
+    watched = (briefly(prometheus.own_cluster) if prometheus and is_named else None) or cluster
+    try:
+        seen = [
+            _check(alert, prometheus if n < _MOST_ASKED and alert.about().located.may_be_in(watched) else None, window)
+            for n, alert in enumerate(current)
+        ]
+    except SourceError as error:
+        # Alertmanager resolves the alerts of a Prometheus that is down, so their status is no fallback.
+        return RecoveryCheck("unknown", f"Prometheus {error}")
+    worst = min(seen, key=lambda each: ("not_recovered", "unknown", "recovered").index(each.recovery)).recovery
+    return RecoveryCheck(
+        worst, wording.listed(list(dict.fromkeys(each.reason for each in seen if each.recovery == worst)))
+    )
+
+
+def _may_have_fired_after(alert: Alert, time: datetime) -> bool:
+    return alert.status == "firing" or alert.is_end_inferred or (alert.ends_at or time) >= time
+
+
+def _check(alert: Alert, prometheus: Prometheus | None, window: Window) -> RecoveryCheck:
+    rule = _rule(alert, prometheus) if prometheus else None
+    if prometheus is None or rule is None:
+        if alert.is_end_inferred:
+            return RecoveryCheck("unknown", f"the end of {alert.title} was only inferred from a truncated notification")
+        if alert.status == "resolved":
+            return RecoveryCheck("recovered", f"{alert.title} has resolved")
+        return RecoveryCheck("not_recovered", f"{alert.title} is still firing")
+    labels = {key: value for key, value in alert.labels.items() if is_cluster_label(key) or not _REPLACED.search(key)}
+    if prometheus.holds(rule, labels, window, max(1, math.ceil(window.seconds / _POINTS))):
+        return RecoveryCheck("not_recovered", f"the expression of {alert.title} still holds")
+    inputs = _inputs(rule.expression, [key for key in labels if _LABEL_NAME.fullmatch(key)])
+    last_moment = Window(start=window.end, end=window.end)
+    if not (inputs and prometheus.holds(replace(rule, expression=inputs), labels, last_moment, 1)):
+        return RecoveryCheck("unknown", f"the series that {alert.title} reads have no data")
+    return RecoveryCheck("recovered", f"the expression of {alert.title} no longer holds")
+
+
+def _rule(alert: Alert, prometheus: Prometheus) -> AlertingRule | None:
+    expression = alert.expression
+    try:
+        known = prometheus.rules_named(alert.name, alert.labels)
+    except SourceError as error:
+        if not expression and (error.down or error.retry):
+            raise
+        known = []  # A proxy may serve nothing but the query API.
+    return rule_behind(expression, known)
+
+
+def _inputs(expression: str, label_names: Sequence[str]) -> str:
+    """A query that answers while the expression has data to judge. A rate needs two samples."""
+    seconds = range_of(expression)
+    fresh = [
+        f"count_over_time({selector}[{math.ceil(seconds)}s]) > 1" if seconds else selector
+        for selector in selectors_in(expression)
+    ]
+    return " or ".join(f"count by ({', '.join(label_names)}) ({each})" for each in fresh)

@@ -1,0 +1,1 @@
+"""A report as terminal text, Markdown, Slack messages, HTML and a postmortem."""

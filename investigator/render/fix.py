@@ -1,0 +1,96 @@
+"""A fix and its validation log, for a terminal, a page and GitHub."""
+
+from collections.abc import Iterator
+
+from investigator.domain import wording
+from investigator.domain.fix import Attempt, CodeHypothesis, Fix, Step, ValidationCheck
+from investigator.render.markdown import escaped, fenced
+from investigator.render.outline import STATUSES
+
+STEPS: dict[Step, str] = {
+    "applies": "It applies",
+    "permitted": "It is permitted",
+    "builds": "It builds",
+    "failing_test": "The failing test passes",
+    "other_tests": "The other tests pass",
+    "security": "Security analysis",
+    "smoke": "The smoke test",
+    "review": "Security review",
+}
+_OUTCOMES = {
+    "fixed": "Fixed",
+    "flaky": "It does not fail every time",
+    "environmental": "A broken environment",
+    "passing": "It passes",
+    "escalated": "It needs a person",
+}
+MARKS = {"passed": "ok", "failed": "FAILED", "skipped": "not run"}
+
+
+def headline(fix: Fix) -> str:
+    return "An unvalidated patch" if fix.patch and not fix.validated else _OUTCOMES[fix.outcome]
+
+
+def opening(fix: Fix) -> Iterator[str]:
+    if fix.commit:
+        yield f'The commit at fault is {fix.commit[:10]} ("{fix.subject}").'
+    yield fix.reason
+    if (attempt := fix.accepted) and attempt.by == "model":
+        yield f"The cause, in the model's words: {_of(fix, attempt)}"
+    if fix.failing_tests:
+        yield f"Failing: {wording.listed(fix.failing_tests, 6)}."
+
+
+def attempt_title(fix: Fix, attempt: Attempt) -> str:
+    number = next(index for index, each in enumerate(fix.attempts, 1) if each is attempt)
+    who = "the model's patch" if attempt.by == "model" else "a revert"
+    return f"Attempt {number}, {who}, for {attempt.hypothesis}: {'rejected' if attempt.failure else 'accepted'}"
+
+
+def check_line(check: ValidationCheck) -> str:
+    return f"{STEPS[check.step]}: {MARKS[check.result]}, {check.detail}"
+
+
+def lead_line(lead: CodeHypothesis) -> str:
+    against = f", with {wording.counted(lead.failures, 'failure')} against it" if lead.failures else ""
+    return f"{lead.id} {STATUSES[lead.status]}{against}: {_words(lead)}"
+
+
+def to_text(fix: Fix) -> str:
+    """The patch comes last and as it is, so that `git apply` takes the whole output."""
+    lines = [headline(fix), *opening(fix)]
+    lines += ["", f"Run this in a clone at {fix.base[:10]}, in CI or on a workstation:", f"  {fix.elsewhere}"] * bool(
+        fix.elsewhere
+    )
+    lines += ["", *(f"  {each}" for each in fix.log)] * bool(fix.log)
+    lines += ["", *map(lead_line, fix.hypotheses)] * bool(fix.hypotheses)
+    for attempt in fix.attempts:
+        lines += ["", attempt_title(fix, attempt), *(f"  {check_line(each)}" for each in attempt.checks)]
+    lines += ["", f"{fix.model.name}. {fix.model.usage_summary}"] if fix.model else []
+    lines += ["", f"The draft pull request: {fix.pull_request}"] * bool(fix.pull_request)
+    return wording.printable("\n".join(lines)) + "\n"
+
+
+def to_markdown(fix: Fix, with_patch: bool) -> str:
+    lines = [f"**{headline(fix)}.** {' '.join(map(escaped, opening(fix)))}"]
+    if fix.elsewhere:
+        lines += ["", f"Run this in a clone at {fix.base[:10]}:", "", fenced(fix.elsewhere)]
+    if fix.patch and with_patch:
+        lines += ["", fenced(fix.patch, "diff")]
+    lines += ["", *(f"- {escaped(each)}" for each in (*fix.log, *map(lead_line, fix.hypotheses)))]
+    for attempt in fix.attempts:
+        lines += [
+            "",
+            f"#### {attempt_title(fix, attempt)}",
+            "",
+            *(f"- {escaped(check_line(each))}" for each in attempt.checks),
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _of(fix: Fix, attempt: Attempt) -> str:
+    return next(_words(each) for each in fix.hypotheses if each.id == attempt.hypothesis)
+
+
+def _words(lead: CodeHypothesis) -> str:
+    return f"“{lead.description}”" if lead.by_model else lead.description

@@ -1,0 +1,127 @@
+"""What the text forms of a report have in common."""
+
+from collections.abc import Iterator, Sequence
+
+from connectors.core.http.settings import check_url
+from investigator.domain import wording
+from investigator.domain.case import TrackRecord
+from investigator.domain.hypothesis import Hypothesis
+from investigator.domain.report import SURE_OF_KIND, Cause, ProbeStep, Report
+
+VERDICTS = {"root_cause": "Root cause found", "inconclusive": "Inconclusive", "no_anomaly": "Nothing wrong found"}
+STATUSES = {"confirmed": "confirmed", "investigating": "open", "eliminated": "ruled out"}
+_BARS = "▁▂▃▄▅▆▇█"
+ROLES = {
+    "began": "It began the trouble",
+    "worsened": "It made the trouble worse",
+    "restart": "The restart did it, not the change",
+    "possible": "It may have played a part",
+    "unrelated": "Not the cause",
+}
+
+
+def five_lines(report: Report) -> list[tuple[str, str]]:
+    summary = report.summary
+    return [
+        ("What broke", summary.what),
+        ("Since", summary.since),
+        ("Affected", summary.affected),
+        ("How sure", summary.confidence),
+        ("Do next", summary.next_step),
+    ]
+
+
+def tree_rows(report: Report) -> Iterator[tuple[int, Hypothesis]]:
+    """Each hypothesis with its depth. Children follow their parent."""
+    depths: dict[str | None, int] = {None: -1}
+    for hypothesis in report.hypotheses:
+        depths[hypothesis.id] = depths[hypothesis.parent] + 1
+        yield depths[hypothesis.id], hypothesis
+
+
+def chance(claim: Hypothesis | Cause) -> str:
+    if isinstance(claim, Cause):
+        return wording.percent(claim.confidence)  # As in the five lines.
+    return "<1%" if claim.confidence < 0.01 else wording.percent(round(claim.confidence, 2))
+
+
+def grounds(hypothesis: Hypothesis) -> str:
+    sides = (("for", hypothesis.evidence_for), ("against", hypothesis.evidence_against))
+    return "; ".join(f"{side} {', '.join(ids)}" for side, ids in sides if ids)
+
+
+def cited(ids: Sequence[str]) -> str:
+    return f" ({', '.join(ids)})" if ids else ""
+
+
+def further_actions(report: Report) -> list[str]:
+    return [action.in_full for action in report.actions if action.description not in report.summary.next_step]
+
+
+def probe_lines(report: Report) -> list[str]:
+    def moved(step: ProbeStep) -> str:
+        before, after = (wording.percent(round(each, 2)) for each in (step.before, step.after))
+        return f" [{step.hypothesis}: {before} to {after}]" if step.hypothesis and before != after else ""
+
+    def result(index: int, step: ProbeStep) -> str:
+        again = step.evidence and any(each.evidence == step.evidence for each in report.probes[:index])
+        return "the same" if again else step.result
+
+    return [
+        f"{step.name} of {step.service}: {result(index, step)}{cited(step.evidence)}{moved(step)}"
+        for index, step in enumerate(report.probes)
+    ]
+
+
+def change_lines(report: Report) -> list[str]:
+    return [
+        f"{each.time:%Y-%m-%d %H:%M} UTC, {each.type} of {each.service}: {each.description.removesuffix('.')}. "
+        f"{ROLES[each.role]}: {each.reason}."
+        for each in report.changes
+    ] or ["None that we know of."]
+
+
+def alert_lines(report: Report) -> list[str]:
+    """A service's name is in the title already."""
+    named = [each.description for each in report.subjects if each.kind != "service"]
+    lines = [f"It is about the {wording.listed(named)}."] if named else []
+    if expression := report.expression:
+        (start, _), (end, _) = expression.points[0], expression.points[-1]
+        lines.append(f"{expression.summary} ({expression.evidence}).")
+        lines.append(f"{start:%H:%M} {_sparkline([value for _, value in expression.points])} {end:%H:%M} UTC")
+    return lines
+
+
+def event_lines(report: Report) -> list[str]:
+    return [
+        f"{each.time:%H:%M} UTC, {each.object}, {each.reason} ({wording.counted(each.count, 'time')}): {each.message}"
+        for each in report.events
+    ]
+
+
+def _sparkline(values: Sequence[float]) -> str:
+    low, span = min(values), max(values) - min(values)
+    return "".join(_BARS[round((each - low) / span * (len(_BARS) - 1)) if span else 0] for each in values)
+
+
+def headline(report: Report) -> str:
+    """The verdict in a few words."""
+    if (lead := report.lead) is None:
+        return VERDICTS[report.verdict]
+    kind = f" ({lead.kind})" if lead.kind != "unknown" and lead.kind_confidence >= SURE_OF_KIND else ""
+    opening = "Root cause" if report.verdict == "root_cause" else "Inconclusive. Best lead"
+    return f"{opening}: {wording.one_line(lead.service, 60)}{kind}"
+
+
+def track_record(record: TrackRecord) -> str:
+    if not record.of:
+        return "No track record here yet at this confidence."
+    return f"Track record here at {record.band}: the right service in {record.right} of {record.of} reviewed."
+
+
+def is_web_link(link: str | None) -> bool:
+    try:
+        check_url(link or "")
+    except ValueError:
+        return False
+    return bool(link and link.startswith(("http://", "https://")) and link.isprintable() and " " not in link)

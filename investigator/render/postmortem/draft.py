@@ -1,0 +1,96 @@
+"""The draft as Markdown, through our template or a team's own."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from investigator.domain import wording
+from investigator.domain.case import Case
+from investigator.domain.links import Links
+from investigator.render import markdown, outline
+from investigator.render.postmortem import sections
+from investigator.render.postmortem.facts import OpenQuestion, PostmortemFacts
+from investigator.render.postmortem.follow_ups import follow_ups
+from investigator.render.templates import VARIABLES, Template, variables_of
+from investigator.render.timeline import timeline_of
+
+DEFAULT_TEMPLATE = Path(__file__).with_name("default.md")
+
+# With `timeline` and `evidence`, these names are a public interface.
+_SECTIONS: dict[str, Callable[[PostmortemFacts], Iterator[str]]] = {
+    "summary": sections.summary,
+    "impact": sections.impact,
+    "root_cause": sections.root_cause,
+    "trigger": sections.trigger,
+    "ruled_out": sections.ruled_out,
+    "detection": sections.detection,
+    "resolution": sections.resolution,
+    "follow_ups": follow_ups,
+}
+_LONGEST_LINE = 4000
+_STATEMENT = re.compile(r"(?<![^ (])`([^`|<]+)`(?!`)")  # Nothing in a code span is markup, but a table splits at a bar.
+_OPENS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])")
+
+
+@dataclass(frozen=True)
+class _TimelineRow:
+    time: str
+    text: str
+
+
+@dataclass(frozen=True)
+class _Source:
+    id: str
+    summary: str
+    queries: list[str]
+    url: str = ""
+
+
+def load_template(file: Path | None) -> Template:
+    """Raises InputError."""
+    names = (*VARIABLES, *_SECTIONS, "timeline", "evidence")
+    return Template(file or DEFAULT_TEMPLATE, names, _inserted, {"link": markdown.link_to, "code": markdown.code})
+
+
+def to_postmortem(case: Case, template: Template, links: Links) -> str:
+    """Raises InputError if the template fails."""
+    assert case.report is not None
+    facts = PostmortemFacts(case, case.report)
+    told = {name: list(section(facts)) for name, section in _SECTIONS.items()}
+    timeline = [
+        _TimelineRow(f"{each.time:%Y-%m-%d %H:%M:%S}", f"{each.text}{outline.cited(each.evidence)}")
+        for each in timeline_of(case)
+    ]
+    lines = [*(line for section in told.values() for line in section), *(each.text for each in timeline)]
+    values = variables_of(case, links) | told | {"timeline": timeline, "evidence": list(_sources(facts, lines))}
+    return template.render(values) + "\n"
+
+
+def _sources(facts: PostmortemFacts, lines: Iterable[str]) -> Iterator[_Source]:
+    cited = set(re.findall(r"\bE\d+\b", " ".join(lines)))
+    for each in facts.report.evidence:
+        if each.id in cited:
+            yield _Source(each.id, each.summary, [each.query], each.link or "")
+    for number, toll in enumerate(facts.case.exhibits.impact.tolls, 1):
+        how = (
+            "the requests in each step while"
+            if toll.harm == "slowed"
+            else "requests times the rise above the usual, in each step while"
+        )
+        told = f"The sum of {how} {toll.service}'s {toll.measure} was raised"
+        if toll.from_traces:
+            told = f"Counted in the sampled traces of {toll.service}, since its {toll.measure} had not caught up yet"
+        yield _Source(f"M{number}", told, toll.queries)
+
+
+def _inserted(text: str) -> str:
+    parts = _STATEMENT.split(wording.one_line(text, _LONGEST_LINE))
+    marked = (f"`{each}`" if odd % 2 else markdown.inert(each) for odd, each in enumerate(parts))
+    line = _OPENS_A_BLOCK.sub(_kept_as_text, "".join(marked))
+    return f"**QUESTION:** {line}" if isinstance(text, OpenQuestion) else line
+
+
+def _kept_as_text(opening: re.Match[str]) -> str:
+    """A value may begin a line, where "- " or "1. " would begin a list."""
+    return f"{opening[1]}\\{opening[2]}" if opening.string[opening.end() : opening.end() + 1] in " -=" else opening[0]

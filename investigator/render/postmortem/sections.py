@@ -1,0 +1,215 @@
+"""The sections of the draft, each as lines of plain text."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from investigator.analysis.conclude.changes import described
+from investigator.analysis.conclude.code import claim_of
+from investigator.domain import wording
+from investigator.domain.visuals import AffectedRequests
+from investigator.render import enrichment, outline
+from investigator.render.postmortem.facts import OpenQuestion, PostmortemFacts
+
+_MOST_RULED_OUT = 10
+_OF_THE_SAME_DAY = 86_400
+
+
+def summary(facts: PostmortemFacts) -> Iterator[str]:
+    case, cause, review = facts.case, facts.cause, facts.case.review
+    began = "was asked about" if case.is_question else "fired"
+    subject = case.alerts[0].subject if case.is_question else case.title
+    told = [f"{subject} {began} on {case.started_at:%Y-%m-%d} at {case.started_at:%H:%M} UTC."]
+    if facts.was_healthy:
+        told.append("It was a false alarm." if review else "The telemetry shows nothing wrong at that time.")
+    elif cause and facts.holds_in_full:
+        told.append(f"{cause.summary}{outline.cited(cause.evidence[:2])}.")
+    else:
+        told.append(f"The fault was in {facts.service}." if facts.service else "The cause is not established.")
+    told += [f"The trigger was a {each.type} of {each.service} at {each.time:%H:%M}." for each in facts.triggers[:1]]
+    told += [f"At the same time: {each.summary}{outline.cited(each.evidence[:1])}." for each in facts.further]
+    told += [f"{_harm(toll)} (M1)." for toll in case.exhibits.impact.tolls[:1] if not facts.was_healthy]
+    if case.resolved_at:
+        lasted = _between(case.started_at, case.resolved_at)
+        told.append(f"It resolved at {_clock(case.resolved_at, facts)}, {lasted} after the alert.")
+    told += filter(None, [case.inferred_end])
+    yield " ".join(told)
+    if review and review.cause:
+        yield f"The cause, as responders recorded it: {review.cause}"
+    if review and review.fix:
+        yield f"The fix: {review.fix}"
+
+
+def impact(facts: PostmortemFacts) -> Iterator[str]:
+    case, found = facts.case, facts.case.exhibits.impact
+    start = facts.onset or case.started_at
+    since = (
+        f"the first sign at {_clock(start, facts)}{outline.cited(facts.first_sign.evidence[:1])}"
+        if facts.onset and facts.first_sign
+        else f"the alert at {_clock(start, facts)}"
+    )
+    if case.resolved_at:
+        end = f"the alert resolved at {_clock(case.resolved_at, facts)}"
+        yield f"Duration: {_between(start, case.resolved_at)}, from {since} until {end}."
+    else:
+        yield OpenQuestion(f"When did it end? This draft runs from {since}, and saw no alert resolve.")
+    felt = found.services or [each.service for each in facts.report.chain]
+    services = list(dict.fromkeys(filter(None, [*felt, facts.service, *(each.service for each in facts.further)])))
+    if services and not facts.was_healthy:
+        yield f"Services affected: {wording.listed(services, 10)}."
+    for number, toll in enumerate(found.tolls, 1):
+        yield f"{_toll(toll)} (M{number})."
+    if found.measured_until and not all(each.until for each in found.tolls):
+        yield f"The metrics end at {_clock(found.measured_until, facts)}, before a recovery shows, and rates lag."
+    if len({each.service for each in found.tolls}) > 1:
+        yield "A request counts once for each service that it passes through, so these figures do not add up."
+    if not found.tolls and not facts.was_healthy:
+        for link in facts.report.chain[-1:]:
+            yield f"{link.description}{outline.cited(link.evidence)}."
+        yield OpenQuestion("How many requests failed or were slow? The metrics that were gathered give no count.")
+    yield OpenQuestion("What did customers see, and how many were affected? Was any data or money lost?")
+
+
+def _harm(toll: AffectedRequests) -> str:
+    count = f"{'about' if toll.until else 'at least'} {_rounded(toll.requests)} requests"
+    harms = {"failed": "failed", "rejected": "were rejected", "slowed": "arrived while it was slow"}
+    return f"In {toll.service}, {count} {harms[toll.harm]}"
+
+
+def _toll(toll: AffectedRequests) -> str:
+    course = f"Its {toll.measure} peaked at {toll.peak}, from {toll.usual}"
+    return f"{_harm(toll)}{'' if toll.harm == 'slowed' else f', of {_rounded(toll.of)}'}. {course}"
+
+
+def root_cause(facts: PostmortemFacts) -> Iterator[str]:
+    report, cause, review = facts.report, facts.cause, facts.case.review
+    if review:
+        headline = f" ({outline.headline(report)})" if facts.case.is_reviewed else ""
+        rated = f"Responders {facts.case.marked}{headline}."
+        kind = f", of the kind {review.true_kind}" if review.true_kind else ""
+        where = f" The fault was in {facts.service}{kind}." if review.true_service and not facts.holds_in_full else ""
+        yield f"{rated}{where}" + (f" They recorded the cause as: {review.cause}" if review.cause else "")
+    if cause and facts.holds_in_full:
+        yield f"{cause.summary}{outline.cited(cause.evidence[:4])}. Confidence: {report.summary.confidence}"
+        yield from (f"{each}." for each in cause.details if each[:60] not in cause.summary)
+        if report.code and (claim := claim_of(report.code)):
+            yield f"{claim}{outline.cited([each.id for each in report.evidence if each.source == 'git'])}."
+        if report.chain[1:]:
+            steps = (f"{each.description}{outline.cited(each.evidence)}." for each in report.chain[1:])
+            yield f"How it spread: {' '.join(steps)}"
+        yield from (
+            f"A second, separate fault: {each.summary}{outline.cited(each.evidence[:3])}." for each in facts.further
+        )
+    elif report.lead and not facts.case.is_reviewed:
+        lead = report.lead
+        yield f"The best lead, at {outline.chance(lead)}: {lead.summary}{outline.cited(lead.evidence)}."
+    if facts.holds_in_full or not facts.case.is_reviewed:
+        yield from _from_the_model(facts)
+    if facts.was_healthy:
+        yield OpenQuestion("Why did the alert fire?")
+    elif not (facts.holds_in_full or (review and review.cause)):
+        yield OpenQuestion("What was the cause?")
+
+
+def _from_the_model(facts: PostmortemFacts) -> Iterator[str]:
+    earlier = facts.case.earlier_additions
+    added = earlier.additions if earlier else facts.report.model
+    if added and added.is_news:
+        # An earlier look numbered its evidence in its own way.
+        notes = (each for each in enrichment.notes_of(added) if each.evidence)
+        told = (f"{each.label}: {each.text}{'' if earlier else outline.cited(each.evidence)}" for each in notes)
+        where = f", with its evidence in look {earlier.revision}" if earlier else ""
+        yield f"{enrichment.title(added)}{where}. {enrichment.CAUTION}"
+        yield from told
+
+
+def trigger(facts: PostmortemFacts) -> Iterator[str]:
+    for each in facts.triggers:
+        what = f"a {each.type} of {each.service} at {_clock(each.time, facts)} ({each.description.removesuffix('.')})"
+        role = "" if each.role == "began" else f" {outline.ROLES[each.role]}."
+        yield f"Trigger: {what}.{role} {each.reason[:1].upper()}{each.reason[1:]}."
+    if facts.triggers:
+        yield OpenQuestion("What was that change for, and what would have caught the fault before production?")
+    elif not facts.was_healthy:
+        near = [
+            f"the {each.type} of {each.service} at {_clock(each.time, facts)}"
+            for each in facts.report.changes
+            if each.role == "possible"
+        ]
+        known = (
+            f"Changes that may have played a part: {wording.listed(near)}."
+            if near
+            else "No change that we know of explains it."
+        )
+        yield OpenQuestion(f"What set it off? {known}")
+
+
+def ruled_out(facts: PostmortemFacts) -> Iterator[str]:
+    """Once a person has overruled the report, neither the true cause nor what rested on the wrong one is listed."""
+    lead, overruled = facts.report.lead, facts.case.review is not None and not facts.holds_in_full
+    gone = [
+        each for each in facts.report.hypotheses if each.status == "eliminated" and (each.kind or not each.playbook)
+    ]
+    if overruled:
+        gone = [each for each in gone if each.service != facts.service and not each.parent and each.evidence_against]
+        gone = [each for each in gone if not (lead and lead.service in (each.reason or ""))]
+    for each in gone[:_MOST_RULED_OUT]:
+        claim = re.sub(r"^(The|There|It|An?|Its|Requests)\b", lambda word: word[0].lower(), each.description)
+        yield f"Not that {claim}: {each.reason}{outline.cited(each.evidence_against[:1])}."
+    chain = {each.service for each in facts.report.chain}
+    for change in [
+        each for each in facts.report.changes if each.role == "unrelated" and each.service in chain and not overruled
+    ][:3]:
+        yield f"Not the {change.type} of {change.service} at {_clock(change.time, facts)}: {change.reason}."
+
+
+def detection(facts: PostmortemFacts) -> Iterator[str]:
+    case = facts.case
+    if case.is_question:
+        yield "No alert fired. A person asked for the investigation."
+    elif facts.onset and facts.first_sign:
+        waits = case.exhibits.rule_for_seconds
+        rule = f" Its rule waits {wording.duration(waits)} before it fires." if waits else ""
+        delay = _between(facts.onset, case.started_at)
+        sign = f"the first sign{outline.cited(facts.first_sign.evidence[:1])}"
+        yield f"Detection delay: {delay}, from {sign} to the alert.{rule}"
+    elif not facts.was_healthy:
+        yield OpenQuestion("When did the trouble begin? The telemetry shows no start before the alert.")
+    for first in [each for each in case.revisions if each.verdict][:1]:
+        if 0 <= (first.created_at - case.started_at).total_seconds() < _OF_THE_SAME_DAY:
+            yield f"The first report came {_between(case.started_at, first.created_at)} after the alert."
+    yield OpenQuestion("When did a person start work on it? Did anyone notice before the alert?")
+
+
+def resolution(facts: PostmortemFacts) -> Iterator[str]:
+    case, review = facts.case, facts.case.review
+    if review and review.fix:
+        yield f"Responders recorded the fix as: {review.fix}"
+    done = [each for each in case.rollbacks if each.rolled_back_at]
+    for rollback in (each for each in case.rollbacks if each.state != "not_offered"):
+        when = f" at {_clock(rollback.rolled_back_at, facts)}" if rollback.rolled_back_at else ""
+        # Its reason may be a person's note.
+        state = ", ".join(filter(None, (rollback.state, rollback.recovery))).replace("_", " ")
+        yield f"Rollback of {rollback.title}{when}: {state}."
+    for change in case.exhibits.later_changes[:5]:
+        if change.time <= (case.resolved_at or change.time):
+            what = f"a {change.type} of {change.service}: {described(change).removesuffix('.')}"
+            yield f"After the alert, at {_clock(change.time, facts)}, came {what}."
+    if case.resolved_at:
+        yield f"The alert resolved at {_clock(case.resolved_at, facts)}."
+    if not (review and review.fix) and not any(each.recovery == "recovered" for each in done):
+        yield OpenQuestion("What ended it, and what was tried that did not work?")
+
+
+def _clock(time: datetime, facts: PostmortemFacts) -> str:
+    return f"{time:%H:%M:%S}" if time.date() == facts.case.started_at.date() else f"{time:%Y-%m-%d %H:%M:%S}"
+
+
+def _between(start: datetime, end: datetime) -> str:
+    seconds = max(0, round((end - start).total_seconds()))
+    return wording.duration(seconds) if seconds else "less than 1 s"
+
+
+def _rounded(count: int) -> str:
+    """To three figures, since it comes from sampled rates."""
+    return f"{round(count, 3 - len(str(count))):,}"

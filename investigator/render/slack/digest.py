@@ -1,0 +1,43 @@
+"""The daily message about chronic alerts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from connectors.slack.message import SlackMessage
+from investigator.domain import wording
+from investigator.domain.incident import IncidentSummary
+from investigator.domain.links import Links
+from investigator.render.slack.markup import context, escaped, fitted, header, link, section
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class ChronicIncident:
+    incident: IncidentSummary
+    why: str
+
+
+def digest_message(held: Sequence[ChronicIncident], links: Links) -> SlackMessage:
+    """`held` is newest first."""
+    by_title: dict[str, list[ChronicIncident]] = defaultdict(list)
+    for each in held:
+        by_title[each.incident.title].append(each)
+    ranked = sorted(by_title.values(), key=len, reverse=True)
+    title = f"Daily digest: {wording.counted(len(ranked), 'chronic alert')}"
+    entries = [section(_entry(each, links)) for each in ranked[:_SHOWN]]
+    footer = f"These got no message of their own. Mend the cause, or the rule. {link('All incidents', links.to(''))}"
+    blocks = fitted([header(title), *entries, context(f"And {len(ranked)} more. {footer}")], entries)
+    left_out = len(ranked) - len(blocks) + 2
+    return SlackMessage(text=title, blocks=[*blocks[:-1], context(f"And {left_out} more. " * bool(left_out) + footer)])
+
+
+def _entry(same: Sequence[ChronicIncident], links: Links) -> str:
+    latest = same[0].incident
+    state = "Still firing" if latest.status == "open" else "Resolved"
+    times = f", {len(same)} incidents since the last digest" if same[1:] else ""
+    finding = "Nothing wrong was found." if latest.verdict == "no_anomaly" else "No cause was found."
+    if latest.cause:
+        finding = f"{'Best lead: ' * (latest.verdict != 'root_cause')}{escaped(latest.cause.summary, 160)}"
+    return f"{link(latest.title, links.page(latest.id), 120)}\n{state}{times}. {escaped(same[0].why, 120)}. {finding}"

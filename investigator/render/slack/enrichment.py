@@ -1,0 +1,53 @@
+"""A model's additions and answers, as messages."""
+
+from collections.abc import Callable, Sequence
+
+from connectors.slack.message import SlackMessage
+from investigator.domain.enrichment import ModelWork
+from investigator.domain.report import Answer, Evidence, Report
+from investigator.render import enrichment
+from investigator.render.slack.markup import context, escaped, fitted, link, section
+
+Locate = Callable[[Evidence], str | None]
+
+_EVIDENCE_SHOWN = 8
+
+
+def additions_message(report: Report, locate: Locate) -> SlackMessage:
+    assert report.model is not None
+    notes = [each for each in enrichment.notes_of(report.model) if each.evidence]
+    return _message(report.model, f"on {report.title}", notes, enrichment.cited_in(report, notes), locate)
+
+
+def answer_message(answer: Answer, locate: Locate) -> SlackMessage:
+    return _message(answer, f"asked: {answer.question}", enrichment.notes_in(answer), answer.evidence, locate)
+
+
+def no_answer(reason: str) -> SlackMessage:
+    return _plain(f"That question was not answered: {escaped(reason, 400)}.")
+
+
+def how_to_ask() -> SlackMessage:
+    return _plain("Mention me with a question in an incident's thread, such as: when did the errors begin?")
+
+
+def _message(
+    work: ModelWork,
+    about: str,
+    notes: Sequence[enrichment.EnrichmentNote],
+    evidence: Sequence[Evidence],
+    locate: Locate,
+) -> SlackMessage:
+    def line(note: enrichment.EnrichmentNote) -> str:
+        ids = f" ({', '.join(note.evidence)})" if note.evidence else ""
+        return f"{f'*{note.label}:* ' if note.label else ''}{escaped(note.text, 900)}{ids}"
+
+    text = f"{escaped(enrichment.title(work), 200)}, {escaped(about, 300)}"
+    grounds = (f"{link(each.id, locate(each))} {escaped(each.summary, 400)}" for each in evidence[:_EVIDENCE_SHOWN])
+    spare = [*(section(line(each)) for each in notes), *map(context, grounds)]
+    blocks = [section(f"🤖 {text}"), *spare, context(escaped(enrichment.footnote(work, notes), 900))]
+    return SlackMessage(text=text, blocks=fitted(blocks, spare))
+
+
+def _plain(text: str) -> SlackMessage:
+    return SlackMessage(text=text, blocks=[section(text)])

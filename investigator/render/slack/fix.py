@@ -1,0 +1,33 @@
+"""What Slack hears of a patch."""
+
+from connectors.slack.message import SlackMessage
+from investigator.domain.fix import FixJob
+from investigator.render import fix as words
+from investigator.render.slack.markup import actions, button, code_block, context, escaped, link, link_buttons, section
+
+OPEN_PULL_REQUEST = "pull_request"
+
+
+def repair_message(repair: FixJob, diff: str | None, url: str | None, with_button: bool) -> SlackMessage | None:
+    """None where there is nothing for a person to do. `diff` is masked."""
+    if (fix := repair.fix) is None or diff is None or repair.state == "opening":
+        return None
+    if fix.pull_request or repair.error:
+        by = escaped(repair.approved_by or "", 100)
+        opened = f"{link('A draft pull request', fix.pull_request)} is open. {by} approved it."
+        text = opened if fix.pull_request else f"No pull request was opened: {escaped(repair.error or '', 500)}"
+        return SlackMessage(text=text, blocks=[section(text)])
+    text = f"{'A validated patch' if fix.validated else words.headline(fix)} for {escaped(repair.repository, 100)}."
+    checks = (
+        f"{words.STEPS[each.step]}: {words.MARKS[each.result]}"
+        for each in (fix.accepted.checks if fix.accepted else ())
+    )
+    approve = [button("Open a draft pull request", OPEN_PULL_REQUEST, repair.id, "primary")] * with_button
+    blocks = [
+        section(f"*{text}* {escaped(' '.join(words.opening(fix)), 1500)}"),
+        section(code_block(diff, 2500)),
+        context(" · ".join(checks)),
+        *([section(code_block(fix.elsewhere, 1000))] if fix.elsewhere else []),
+        *actions(*approve, *link_buttons(fix=("The patch and its log", url))),
+    ]
+    return SlackMessage(text=text, blocks=blocks)

@@ -1,0 +1,179 @@
+"""An incident's one message, as it stands now, and the replies in its thread."""
+
+from connectors.slack.message import Block, SlackMessage
+from investigator.domain import wording
+from investigator.domain.case import Case, InvestigationRequest
+from investigator.domain.feedback import RATINGS, StoredFeedback
+from investigator.render import outline
+from investigator.render.slack import details
+from investigator.render.slack.markup import (
+    actions,
+    button,
+    context,
+    escaped,
+    fitted,
+    header,
+    lines,
+    link,
+    link_buttons,
+    local_time,
+    section,
+)
+from investigator.render.slack.message_text import MessageText
+from investigator.render.slack.rollback import blocks_for
+
+_ICONS = {"root_cause": "🔴", "inconclusive": "🟡", "no_anomaly": "🟢"}
+_EVIDENCE_SHOWN, _ROLLBACKS_SHOWN = 5, 2
+
+
+def incident_message(case: Case, voice: MessageText) -> SlackMessage:
+    title, links = escaped(case.title, 200), voice.links
+    if case.merged_into:
+        text = f"{title} is part of {link(f'incident {case.merged_into}', links.page(case.merged_into))}."
+        return SlackMessage(text=text, blocks=[context(text)])
+    report, settings = case.report, voice.settings
+    interactive = settings is not None and settings.is_interactive
+    can_approve = interactive and settings is not None and bool(settings.approvers)
+    words = voice.finding(case) or lines("", _before_a_report(case))
+    offered = sorted(
+        (each for each in case.rollbacks if each.state != "not_offered"), key=lambda each: each.state != "waiting"
+    )
+    rollbacks = [block for each in offered[:_ROLLBACKS_SHOWN] for block in blocks_for(each, links.base, can_approve)]
+    spare = voice.remembered(case)
+    buttons = link_buttons(
+        page=("Open the page", links.page(case.id)),
+        postmortem=("Postmortem draft", links.postmortem(case.id) if case.resolved_at else None),
+    )
+    if interactive and (report or case.failure):
+        buttons.append(button("Investigate again", "again", case.id))
+    ratings = [button(label, rating, f"{case.id}/{case.revision}") for rating, label in RATINGS.items()]
+    blocks = [
+        header(_heading(case)),
+        context(_standing(case)),
+        *lines("", _cautions(case)),
+        *words,
+        *rollbacks,
+        *spare,
+        *actions(*buttons),
+        *(actions(*ratings) if interactive and report else ()),
+        context("\n".join([*_remarks(case), f"Incident `{case.id}`"])),
+    ]
+    # An edit notifies no one, but this is what a list of channels, a search and a screen reader show.
+    what = f"{title}. {escaped(report.summary.what, details.LINE)}" if report else ""
+    text = " ".join(filter(None, (f"{escaped(_heading(case), 300)}.", what, f"Incident `{case.id}`")))
+    return SlackMessage(text=text, blocks=fitted(blocks, [*words, *spare]))
+
+
+def _heading(case: Case) -> str:
+    if report := case.report:
+        sure = f", {outline.chance(report.lead)}" if report.lead else ""
+        icon, words = _ICONS[report.verdict], outline.headline(report) + sure
+        if case.is_overruled:
+            icon, words = "❌", f"Marked wrong. It said: {outline.headline(report)}"
+        elif case.unknown_subject:
+            icon, words = "⚠️", f"No telemetry for {case.alerts[0].subject}"
+    elif case.failure and not case.looking:
+        icon, words = "⚠️", "The investigation failed"
+    else:
+        icon, words = "🔎", f"Investigating {case.title}"
+    return f"✅ Resolved. {words}" if case.resolved_at else f"{icon} {words}"
+
+
+def _standing(case: Case) -> str:
+    first = case.alerts[0]
+    if case.is_question:
+        return escaped(f"{first.annotations.get('asked_by', 'Someone')} asked about {first.subject}", 300)
+    parts = [escaped(case.title, 200), f"firing since {local_time(case.started_at)}"]
+    if case.resolved_at:
+        lasted = wording.duration(max(1, (case.resolved_at - case.started_at).total_seconds()))
+        parts[1] = f"resolved {local_time(case.resolved_at)}, after {lasted}"
+    if case.alerts[1:]:
+        firing = sum(each.status == "firing" for each in case.alerts)
+        parts.append(wording.counted(len(case.alerts), "alert") + (f", {firing} firing" if firing else ""))
+    return " · ".join([*parts, *filter(None, [escaped(first.labels.get("severity", ""), 40)])])
+
+
+def _before_a_report(case: Case) -> list[str]:
+    notes = case.alerts[0].annotations
+    told = [escaped(text, 500) for text in [notes.get("summary") or notes.get("description")] if text and text.strip()]
+    return [*told, "Look at it by hand."] if case.failure and not case.looking else told
+
+
+def _cautions(case: Case) -> list[str]:
+    """What changes how the finding should be read comes before it."""
+    told = [case.inferred_end] if case.inferred_end else []
+    if case.review and case.is_overruled:
+        told.append(f"{_marked(case.review, case.marked)} {escaped(case.review.cause, 300)}")
+    if case.unknown_subject:
+        told.append(
+            f"Check the name: {escaped(case.unknown_subject, 300)}. What follows is about the rest of the fleet."
+        )
+    if case.earlier_finding:
+        told.append(
+            f"An earlier look found a cause that this one does not: {escaped(case.earlier_finding.summary, 400)}"
+        )
+    return [f":warning: {each}" for each in told]
+
+
+def _remarks(case: Case) -> list[str]:
+    remarks = []
+    if case.report and case.looking and not case.resolved_at:
+        remarks.append("Looking again…")
+    if case.report and case.hints:
+        remarks.append(f"Hint: {escaped(str(case.hints), 300)}.")
+    if case.review and not case.is_overruled:
+        remarks.append(_marked(case.review, case.marked))
+    elif case.track_record and case.track_record.of:
+        remarks.append(outline.track_record(case.track_record))
+    return remarks
+
+
+def _marked(review: StoredFeedback, marked: str) -> str:
+    where = f" The fault was in {escaped(str(review.service), 100)}." if review.service else ""
+    alarm = " It was a false alarm." if review.false_alarm else ""
+    return f"{escaped(review.by, 100)} {escaped(marked, 200)}.{where}{alarm}"
+
+
+def details_reply(case: Case, is_update: bool) -> SlackMessage:
+    report = case.report
+    assert report is not None
+    text = f"{'Update. ' * is_update}{escaped(outline.headline(report), 200)}"
+    spare = [
+        *lines("", [escaped(report.summary.what, 800)] * is_update),
+        *details.chain(report),
+        *details.surroundings(report),
+        *details.changes(report),
+        *details.evidence(report, _EVIDENCE_SHOWN),
+        *details.stack_trace(report, _EVIDENCE_SHOWN),
+        *details.ruled_out(report),
+        *details.alerts(case.alerts),
+    ]
+    # A gap changes what the rest is worth, so it is never left out.
+    notes = [context(each) for each in ["\n".join(details.notes(report, case.runbook_url))] if each]
+    return SlackMessage(text=text, blocks=fitted([section(f"*{text}*"), *spare, *notes], spare))
+
+
+def review_reply(review: StoredFeedback) -> SlackMessage:
+    told = [
+        f"*{label}:* {escaped(text, 1200)}" for label, text in (("Cause", review.cause), ("Fix", review.fix)) if text
+    ]
+    return _reply(_marked(review, "recorded what happened"), *lines("", told))
+
+
+def request_reply(request: InvestigationRequest) -> SlackMessage:
+    hints = f", with the hint: {escaped(str(request.hints), 500)}" if request.hints else ""
+    return _reply(f"{escaped(request.by, 100)} asked for another look{hints}.")
+
+
+def resolved_reply(incident_id: str, voice: MessageText, warning: str | None) -> SlackMessage:
+    draft = link("postmortem draft", voice.links.postmortem(incident_id))
+    ended = f"Taken as resolved. {warning}" if warning else "Resolved."
+    return _reply(f"{ended} There is a {draft}. Record the fix while you remember it, for whoever meets this next.")
+
+
+def reopened_reply() -> SlackMessage:
+    return _reply("It is firing again.")
+
+
+def _reply(text: str, *more: Block) -> SlackMessage:
+    return SlackMessage(text=text, blocks=[section(text), *more])

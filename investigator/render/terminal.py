@@ -1,0 +1,128 @@
+"""A report for a terminal. Whatever came from telemetry is printed as text, never as markup or escape codes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from investigator.domain import wording
+from investigator.domain.enrichment import ModelWork
+from investigator.domain.report import Answer, Evidence, Report
+from investigator.render import enrichment, outline
+
+_VERDICT_STYLES = {"root_cause": "bold red", "inconclusive": "bold yellow", "no_anomaly": "bold green"}
+_STATUS_STYLES = {"confirmed": "bold", "investigating": "", "eliminated": "dim"}
+_QUERY_WIDTH = 110  # Enough to tell what was asked. The JSON and Markdown forms have it whole.
+
+Row = tuple[Text, Text]
+
+
+def opening(report: Report) -> Iterator[Text]:
+    """The five lines, to be printed unwrapped, so that they stay five lines in a pipe."""
+    for index, (label, line) in enumerate(outline.five_lines(report)):
+        style = _VERDICT_STYLES[report.verdict] if index == 0 else "bold"
+        yield Text.assemble((f"{label + ':':<12}", style), wording.printable(line))
+
+
+def opening_table(report: Report) -> RenderableType:
+    """The five lines with a hanging indent, for a screen."""
+    return _grid((line[:11], line[12:]) for line in opening(report))
+
+
+def body(report: Report) -> RenderableType:
+    heading = Text.assemble(
+        (outline.VERDICTS[report.verdict], _VERDICT_STYLES[report.verdict]), ": ", _text(report.title)
+    )
+    heading.append(f"  ({wording.one_line(report.recording, 300)})", "dim")
+    chain = [
+        (Text(f"  {number}."), _text(link.description + outline.cited(link.evidence)))
+        for number, link in enumerate(report.chain, 1)
+    ]
+    gaps = [(_text(f"  {gap.source}", "yellow"), _text(gap.reason)) for gap in report.gaps]
+    sections = {
+        "From the cause to the alert": chain,
+        "Also do": [(Text("  -"), _text(action)) for action in outline.further_actions(report)],
+        **(
+            {enrichment.title(report.model): _notes(report.model, enrichment.notes_of(report.model))}
+            if report.model
+            else {}
+        ),
+        "The alert": [(Text(" "), _text(line)) for line in outline.alert_lines(report)],
+        "Warnings from Kubernetes": [(Text("  -"), _text(line)) for line in outline.event_lines(report)],
+        "Changes in the last 48 hours": [(Text("  -"), _text(line)) for line in outline.change_lines(report)],
+        "Hypotheses": list(_tree(report)),
+        "Probes": [(Text("  -"), _text(line)) for line in outline.probe_lines(report)],
+        "Evidence": list(_evidence(report.evidence)),
+        "Gaps": gaps or [(Text(" "), Text("None."))],
+    }
+    return Group(Text(), heading, _sections(sections))
+
+
+def additions(report: Report, shown: Report) -> RenderableType:
+    """What a model added to a report that is on the screen already."""
+    assert report.model is not None
+    new = [each for each in report.evidence if each not in shown.evidence]
+    notes = _notes(report.model, enrichment.notes_of(report.model))
+    return _sections({enrichment.title(report.model): notes, "Its evidence": list(_evidence(new))})
+
+
+def answer(given: Answer) -> RenderableType:
+    notes = _notes(given, enrichment.notes_in(given))
+    return _sections({enrichment.title(given): notes, "Bookmarks": list(_evidence(given.evidence))})
+
+
+def opened(piece: Evidence) -> RenderableType:
+    return _grid(_evidence([piece]))
+
+
+def _sections(sections: Mapping[str, Sequence[Row]]) -> RenderableType:
+    filled = ((title, rows) for title, rows in sections.items() if rows)
+    return Group(*(part for title, rows in filled for part in (Text(), _text(title, "bold"), _grid(rows))))
+
+
+def _notes(work: ModelWork, notes: Sequence[enrichment.EnrichmentNote]) -> list[Row]:
+    rows = [(Text(f"  {each.label}"), _text(each.text + outline.cited(each.evidence))) for each in notes]
+    return [*rows, (Text(" "), _text(enrichment.footnote(work, notes), "dim"))]
+
+
+def _tree(report: Report) -> Iterator[Row]:
+    for depth, node in outline.tree_rows(report):
+        style = _STATUS_STYLES[node.status]
+        line = _text(
+            ("   " * (depth - 1) + "└─ " if depth else "")
+            + node.description
+            + (f": {node.reason}" if node.reason else ""),
+            style,
+        )
+        if grounds := outline.grounds(node):
+            line.append(f" ({grounds})", "dim")
+        yield Text(f"  {node.id:<3} {outline.chance(node):>4} {outline.STATUSES[node.status]:<9}", style), line
+
+
+def _evidence(pieces: Iterable[Evidence]) -> Iterator[Row]:
+    shown_details = set()
+    for evidence in pieces:
+        text = _text(evidence.summary)
+        if evidence.detail and evidence.detail not in shown_details:
+            shown_details.add(evidence.detail)
+            text.append("\n" + wording.printable(evidence.detail), "cyan")
+        text.append(f"\n{wording.one_line(evidence.query, _QUERY_WIDTH)}", "dim")
+        if evidence.trace_id:
+            text.append(f"\ntrace {wording.one_line(evidence.trace_id)}", "dim")
+        if evidence.bookmark:
+            text.append(f"\nbookmark {wording.one_line(evidence.bookmark, 1000)}", "dim")
+        yield Text(f"  {evidence.id}", "bold"), text
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(wording.printable(text), style)
+
+
+def _grid(rows: Iterable[Row]) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid

@@ -1,0 +1,133 @@
+"""What happened, in order. Who did it is kept apart, so that a postmortem can leave them out."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from investigator.analysis.conclude.changes import described
+from investigator.domain import wording
+from investigator.domain.alert import Alert
+from investigator.domain.case import Case
+from investigator.domain.report import Report
+from investigator.domain.rollback import SERVICE, Rollback
+from investigator.render import outline
+
+_MOST_RULES, _MOST_LOOKS, _MOST_EVENTS = 8, 6, 3
+_NEAR = timedelta(hours=1)
+_OF_A_ROLLBACK = {
+    "waiting": "was offered",
+    "approved": "was approved",
+    "rejected": "was rejected",
+    "expired": "expired",
+    "withdrawn": "was withdrawn",
+    "void": "was no longer possible",
+    "failed": "failed",
+    "rolled_back": "was carried out",
+    "recovered": "was followed by recovery",
+    "not_recovered": "did not end the symptom",
+}
+
+MomentKind = Literal["change", "trouble", "alert", "look", "response", "recovery"]
+
+
+@dataclass(frozen=True)
+class TimelineEntry:
+    time: datetime
+    kind: MomentKind
+    text: str
+    evidence: tuple[str, ...] = ()
+    by: str | None = None
+
+
+def timeline_of(case: Case) -> list[TimelineEntry]:
+    moments = [*_of_alerts(case.alerts), *_of_looks(case)]
+    moments += _of_the_report(case.report, case.is_overruled) if case.report else ()
+    moments += [moment for each in case.rollbacks for moment in _of_a_rollback(each)]
+    told = {(each.time, each.service) for each in (case.report.changes if case.report else ())}
+    for change in case.exhibits.later_changes:
+        if (change.time, change.service) not in told:
+            moments.append(
+                TimelineEntry(
+                    change.time, "change", f"{change.type.capitalize()} of {change.service}: {described(change)}"
+                )
+            )
+    for toll in case.exhibits.impact.tolls[:1]:
+        if toll.until:
+            moments.append(TimelineEntry(toll.until, "recovery", f"{toll.service}'s {toll.measure} was back to normal"))
+    if case.resolved_at:
+        moments.append(
+            TimelineEntry(
+                case.resolved_at, "recovery", "The last alert resolved" if case.alerts[1:] else "The alert resolved"
+            )
+        )
+    return sorted(moments, key=lambda each: each.time)
+
+
+def _of_alerts(alerts: list[Alert]) -> Iterator[TimelineEntry]:
+    by_rule: dict[str, list[Alert]] = defaultdict(list)
+    for alert in alerts:
+        by_rule[alert.name].append(alert)
+    for number, (first, *others) in enumerate(by_rule.values(), 1):
+        if number > _MOST_RULES:
+            yield TimelineEntry(
+                first.starts_at,
+                "alert",
+                f"{wording.counted(len(by_rule) - _MOST_RULES, 'more rule')} fired from here on",
+            )
+            return
+        if first.is_manual:
+            yield TimelineEntry(
+                first.starts_at, "response", f"{first.subject} was asked about", by=first.annotations.get("asked_by")
+            )
+        else:
+            more = f", and {wording.counted(len(others), 'more alert')} of that rule" if others else ""
+            yield TimelineEntry(first.starts_at, "alert", f"{wording.one_line(first.title)} fired{more}")
+
+
+def _of_the_report(report: Report, overruled: bool) -> Iterator[TimelineEntry]:
+    for change in report.changes:
+        if change.role != "unrelated" or (
+            change.time >= report.fired_at - _NEAR
+            and _is_on_the_chain(change.service, report)
+            and not change.is_elsewhere
+        ):
+            text = f"{change.type.capitalize()} of {change.service}: {change.description.removesuffix('.')}"
+            yield TimelineEntry(change.time, "change", text if overruled else f"{text}. {outline.ROLES[change.role]}")
+    for cause in report.causes:
+        if cause.onset and (cause is report.lead or cause.confidence >= 0.5):
+            began = (
+                "The trouble began in" if report.verdict == "root_cause" and not overruled else "Something changed in"
+            )
+            yield TimelineEntry(cause.onset, "trouble", f"{began} {cause.service}", tuple(cause.evidence[:1]))
+    for event in report.events[:_MOST_EVENTS]:
+        yield TimelineEntry(event.time, "trouble", f"Kubernetes warned of {event.reason} on {event.object}")
+
+
+def _is_on_the_chain(service: str, report: Report) -> bool:
+    return any(link.service == service for link in report.chain)
+
+
+def _of_looks(case: Case) -> Iterator[TimelineEntry]:
+    verdict = None
+    for revision in case.revisions[:_MOST_LOOKS]:
+        if revision.verdict is None:
+            yield TimelineEntry(revision.created_at, "look", "The investigation failed")
+        elif revision.verdict != verdict:
+            verdict = revision.verdict
+            yield TimelineEntry(
+                revision.created_at, "look", f"Report {revision.number}: {outline.VERDICTS[verdict].lower()}"
+            )
+    for request in case.requests[-_MOST_LOOKS:]:
+        hints = f", with the hint: {request.hints}" if request.hints else ""
+        yield TimelineEntry(request.time, "response", f"Another look was asked for{hints}", by=request.by)
+    for review in case.feedback[-1:]:
+        yield TimelineEntry(review.time, "response", f"A responder {case.marked}", by=review.by)
+
+
+def _of_a_rollback(rollback: Rollback) -> Iterator[TimelineEntry]:
+    for event in rollback.audit:
+        if happened := _OF_A_ROLLBACK.get(event.outcome):
+            by = None if event.who == SERVICE else event.who
+            yield TimelineEntry(event.time, "response", f"A rollback of {rollback.title} {happened}", by=by)

@@ -1,1 +1,0 @@
-"""One report, and its forms for the terminal, Markdown and Slack."""

@@ -1,7 +1,0 @@
-from pydantic import BaseModel
-
-from connectors.core.paths import FullPath
-
-
-class PostmortemSettings(BaseModel, frozen=True, extra="forbid"):
-    template: FullPath | None = None

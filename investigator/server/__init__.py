@@ -1,0 +1,1 @@
+"""The service: HTTP, MCP, queues, jobs and the worker pool."""

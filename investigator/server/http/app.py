@@ -1,0 +1,69 @@
+"""The application: which routes there are, and who may use them."""
+
+from fastapi import Depends, FastAPI
+from starlette.middleware.sessions import SessionMiddleware
+
+from connectors.core.telemetry.addresses import host_of
+from investigator.server.http.authorization import Authorizer
+from investigator.server.http.changes import change_routes
+from investigator.server.http.draining import Draining
+from investigator.server.http.errors import handle_errors
+from investigator.server.http.fixes import fix_pages, fix_routes, github_routes
+from investigator.server.http.forms import form_routes
+from investigator.server.http.health import health_routes
+from investigator.server.http.hosts import OwnHost
+from investigator.server.http.incidents import incident_routes
+from investigator.server.http.mcp import mcp_routes
+from investigator.server.http.origins import SameOrigin
+from investigator.server.http.pages import page_routes
+from investigator.server.http.rollbacks import rollback_routes
+from investigator.server.http.sessions import SESSION_SECONDS, Sessions, session_key
+from investigator.server.http.slack import slack_routes
+from investigator.server.http.webhook import webhook_routes
+from investigator.server.service import Service
+from investigator.server.slack_handler import SlackHandler
+
+
+def create_app(service: Service, desk: SlackHandler | None = None, host: str = "localhost") -> FastAPI:
+    """`host` is the name that it listens on."""
+    settings = service.settings
+    guards = Authorizer(settings)
+    visits = Sessions(service.database, guards)
+    # FastAPI's own pages load scripts from a CDN, and would be open without the token.
+    app = FastAPI(
+        title="Incident Investigator", openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False}
+    )
+    # Lax, so that a link from Slack finds the visitor signed in. The cookie opens the pages, and never the API.
+    app.add_middleware(
+        SessionMiddleware,
+        secret_key=session_key(service.secret, settings),
+        session_cookie="investigator",
+        max_age=SESSION_SECONDS,
+        same_site="lax",
+        https_only=(settings.external_url or "").startswith("https://"),
+    )
+    app.add_middleware(SameOrigin, external_url=settings.links.base)
+    if not settings.has_token:
+        app.add_middleware(OwnHost, names=(host, host_of(settings.links.base or host)))
+    app.add_middleware(Draining)
+    app.router.routes += webhook_routes(service, guards)
+    app.include_router(change_routes(service), dependencies=[Depends(guards.sender)])
+    app.include_router(incident_routes(service), dependencies=[Depends(guards.token)])
+    app.include_router(fix_routes(service), dependencies=[Depends(guards.token)])
+    app.include_router(mcp_routes(service), dependencies=[Depends(guards.reader)])
+    app.include_router(rollback_routes(service), dependencies=[Depends(guards.approver)])
+    for routes in (
+        page_routes(service, visits),
+        form_routes(service, visits, guards),
+        fix_pages(service, visits),
+        visits.routes(),
+    ):
+        app.include_router(routes)
+    if desk and settings.slack and settings.slack.signing_secret:
+        app.include_router(slack_routes(desk, guards, settings.slack.signing_secret))
+    if settings.github and settings.github.webhook_secret:
+        app.include_router(github_routes(service, guards, settings.github.webhook_secret))
+
+    app.include_router(health_routes(service))
+    handle_errors(app, visits)
+    return app

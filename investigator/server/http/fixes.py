@@ -1,0 +1,122 @@
+"""Patches: the API, their pages, and GitHub's webhook."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, RedirectResponse
+from pydantic import BaseModel, SecretStr
+
+from connectors.core.config.documents import decode_text, parse_json
+from connectors.core.errors import BadField
+from connectors.github.events import WorkflowRunEvent, is_signed
+from investigator.domain.fix import FixJob
+from investigator.domain.user_input import Person, validated
+from investigator.infra.db import fixes as repairs
+from investigator.remediation.fix.refusals import refusal_of
+from investigator.render.html.render import render
+from investigator.server.http.authorization import Authorizer
+from investigator.server.http.incidents import Fields, Id, or_404
+from investigator.server.http.rollbacks import DECISION_STATUS
+from investigator.server.http.sessions import Sessions, page
+from investigator.server.service import Service
+
+_MAX_BYTES = 2**20
+
+
+class FixList(BaseModel):
+    fixes: list[FixJob]
+
+
+class _Approval(BaseModel):
+    by: Person
+
+
+def fix_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api/fixes")
+
+    @router.get("")
+    def latest(limit: Annotated[int, Query(ge=1, le=100)] = 20) -> FixList:
+        with service.database.reading() as connection:
+            found = repairs.latest_repairs(connection, limit)
+        return FixList(fixes=[repair.masked(service.settings.masker) for repair in found])
+
+    @router.get("/{fix_id}")
+    def get_fix(fix_id: Id) -> FixJob:
+        return _found(service, fix_id)
+
+    @router.post("/{fix_id}/approve")
+    def approve(fix_id: Id, fields: Fields) -> Response:
+        outcome, detail = or_404(service.repairs.approve(fix_id, validated(_Approval, fields).by), "fix")
+        return JSONResponse({"outcome": outcome, "detail": detail}, DECISION_STATUS[outcome])
+
+    return router
+
+
+def fix_pages(service: Service, visits: Sessions) -> APIRouter:
+    router = APIRouter(prefix="/fixes/{fix_id}", dependencies=[Depends(visits.admitted)])
+
+    def shown(request: Request, fix_id: str, status: int = 200, error: str = "") -> Response:
+        visit, can_open = visits.visit(request, form="approve", error=error), service.settings.github is not None
+        return page(render("fix.html", visit=visit, repair=_found(service, fix_id), can_open=can_open), status)
+
+    @router.get("")
+    def show(request: Request, fix_id: Id) -> Response:
+        return shown(request, fix_id)
+
+    @router.get("/patch")
+    def patch(request: Request, fix_id: Id) -> Response:
+        fix, headers = _stored(service, fix_id).fix, {"Content-Disposition": f'attachment; filename="{fix_id}.patch"'}
+        diff = or_404(fix.patch if fix else None, "patch")
+        if not visits.visit(request).may_change and service.settings.masker.text(diff) != diff:
+            raise HTTPException(403, "this patch may hold a secret, so only the holder of token can download it")
+        return Response(diff, media_type="text/x-diff", headers=headers)
+
+    @router.post("")
+    def approve(request: Request, fix_id: Id, fields: Annotated[dict[str, str], Depends(visits.own_form)]) -> Response:
+        try:
+            outcome, detail = or_404(service.repairs.approve(fix_id, visits.name_in(request, fields)), "fix")
+        except BadField as error:
+            return shown(request, fix_id, 422, f"Nothing was done: {error.cause}.")
+        return shown(request, fix_id, 409, detail) if outcome == "refused" else RedirectResponse(fix_id, 303)
+
+    return router
+
+
+def github_routes(service: Service, guards: Authorizer, secret: SecretStr) -> APIRouter:
+    """GitHub's signature takes the token's place."""
+    router = APIRouter()
+
+    def take(body: bytes) -> Response:
+        fields = parse_json(decode_text(body, "body"), "body")
+        event = validated(WorkflowRunEvent, fields if isinstance(fields, dict) else {})
+        refusal = refusal_of(event.workflow_run) if event.action == "completed" else "the run is not over"
+        if refusal or service.settings.shadow:
+            return JSONResponse({"ignored": refusal or "the service is in shadow mode"})
+        if (fix_id := service.repairs.follow_run(event.workflow_run)) is None:
+            return JSONResponse({"ignored": "the settings have no such repository with a test command"})
+        return JSONResponse({"fix": fix_id}, 202)
+
+    @router.post("/webhooks/github")
+    async def github(request: Request) -> Response:
+        def fault_in(body: bytes) -> str | None:
+            signature = request.headers.get("X-Hub-Signature-256", "")
+            return None if is_signed(secret, body, signature) else "GitHub's signature is missing or wrong"
+
+        body = await guards.signed_body(request, _MAX_BYTES, "the body is over 1 MiB", fault_in)
+        if request.headers.get("X-GitHub-Event") != "workflow_run":
+            return JSONResponse({"ignored": "only workflow_run is read"})
+        if body.startswith(b"payload="):
+            raise HTTPException(415, "set the webhook's content type to application/json")
+        return await run_in_threadpool(take, body)
+
+    return router
+
+
+def _found(service: Service, fix_id: str) -> FixJob:
+    return _stored(service, fix_id).masked(service.settings.masker)
+
+
+def _stored(service: Service, fix_id: str) -> FixJob:
+    with service.database.reading() as connection:
+        return or_404(repairs.get_repair(connection, fix_id), "fix")

@@ -1,0 +1,115 @@
+"""The incidents API."""
+
+import logging
+from typing import Annotated, Any, Literal, TypeVar
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from pydantic import BaseModel
+
+from connectors.core.errors import InputError
+from investigator.domain import case
+from investigator.domain.feedback import Feedback, StoredFeedback
+from investigator.domain.incident import IncidentFilter, IncidentSummary
+from investigator.domain.user_input import ReinvestigationRequest, validated
+from investigator.incidents.history.cases import load_case
+from investigator.infra.db import incidents
+from investigator.infra.db.database import Database
+from investigator.render import markdown
+from investigator.render.postmortem.draft import load_template, to_postmortem
+from investigator.server.http.bodies import read_json
+from investigator.server.service import Service
+
+_log = logging.getLogger(__name__)
+
+Found = TypeVar("Found")
+PRINTABLE = r"^[ -~]*$"
+Id = Annotated[str, Path(pattern=PRINTABLE)]
+RevisionNumber = Annotated[int | None, Query(ge=1, lt=2**31)]
+Fields = Annotated[dict[str, Any], Depends(read_json)]
+
+
+class IncidentPage(BaseModel):
+    incidents: list[IncidentSummary]
+    next: str | None
+
+
+def incident_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api/incidents")
+    database = service.database
+
+    @router.get("")
+    def list_incidents(
+        request: Request,
+        limit: Annotated[int, Query(ge=1, le=500)] = 50,
+        before: Annotated[str | None, Query(pattern=PRINTABLE)] = None,
+    ) -> IncidentPage:
+        with database.reading() as connection:
+            found = incidents.list_incidents(
+                connection, limit + 1, before, validated(IncidentFilter, request.query_params)
+            )
+        following = request.url.include_query_params(before=found[limit - 1].id) if len(found) > limit else None
+        return IncidentPage(incidents=found[:limit], next=str(following) if following else None)
+
+    @router.get("/{incident_id}")
+    def get_incident(incident_id: Id) -> case.Case:
+        with database.reading() as connection:
+            return or_404(
+                load_case(connection, incident_id, service.settings.masker, service.settings.runbooks), "incident"
+            )
+
+    @router.get("/{incident_id}/report")
+    def get_report(
+        incident_id: Id, revision: RevisionNumber = None, format: Literal["json", "markdown"] = "json"
+    ) -> Response:
+        with database.reading() as connection:
+            report = or_404(incidents.get_report(connection, incident_id, revision), "report")
+        if format == "markdown":
+            return Response(markdown.to_markdown(report), media_type="text/markdown")
+        return Response(report.model_dump_json(), media_type="application/json")
+
+    @router.get("/{incident_id}/recording")
+    def get_recording(incident_id: Id, revision: RevisionNumber = None) -> Response:
+        return recording_of(database, incident_id, revision)
+
+    @router.get("/{incident_id}/postmortem")
+    def get_postmortem(incident_id: Id) -> Response:
+        return Response(postmortem_of(service, incident_id), media_type="text/markdown")
+
+    @router.post("/{incident_id}/feedback", status_code=201)
+    def post_feedback(incident_id: Id, fields: Fields) -> StoredFeedback:
+        return or_404(service.responses.review(incident_id, validated(Feedback, fields)), "incident")
+
+    @router.post("/{incident_id}/investigate", status_code=202)
+    def investigate_again(incident_id: Id, fields: Fields) -> case.InvestigationRequest:
+        return or_404(service.responses.look_again(incident_id, validated(ReinvestigationRequest, fields)), "incident")
+
+    return router
+
+
+def recording_of(database: Database, incident_id: str, revision: int | None) -> Response:
+    with database.reading() as connection:
+        packed = or_404(incidents.get_recording(connection, incident_id, revision), "recording")
+    headers = {"Content-Disposition": f'attachment; filename="{incident_id}.zip"'}
+    return Response(packed, media_type="application/zip", headers=headers)
+
+
+def postmortem_of(service: Service, incident_id: str) -> str:
+    """A slip in the team's template must not cost the draft."""
+    settings = service.settings
+    with service.database.reading() as connection:
+        survivor = incidents.survivor_of(connection, incident_id)
+        found = or_404(load_case(connection, survivor, settings.masker, settings.runbooks), "incident")
+    if found.report is None:
+        raise HTTPException(404, "the incident has no report to draft from yet")
+    try:
+        return to_postmortem(found, load_template(settings.postmortem.template), settings.links)
+    except InputError as error:
+        _log.warning("The usual template takes the place of postmortem.template: %s", error)
+        note = f"> The usual template was used, since the team's own has a mistake: {markdown.escaped(str(error))}"
+        return f"{note}\n\n{to_postmortem(found, load_template(None), settings.links)}"
+
+
+def or_404(found: Found | None, what: str) -> Found:
+    if found is None:
+        raise HTTPException(404, f"no such {what}")
+    return found

@@ -1,0 +1,45 @@
+"""The rollbacks API."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Response
+
+from investigator.domain.rollback import Choice, Decision, DecisionResult, Rollback, Rollbacks
+from investigator.domain.user_input import validated
+from investigator.infra.db import incidents, rollbacks
+from investigator.server.http.bodies import read_json
+from investigator.server.http.incidents import Id, or_404
+from investigator.server.service import Service
+
+DECISION_STATUS = {"accepted": 202, "repeated": 200, "refused": 409}
+
+
+def rollback_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api")
+    database = service.database
+
+    @router.get("/rollbacks")
+    def latest(limit: Annotated[int, Query(ge=1, le=500)] = 50) -> Rollbacks:
+        with database.reading() as connection:
+            return Rollbacks(rollbacks=rollbacks.latest_rollbacks(connection, limit))
+
+    @router.get("/incidents/{incident_id}/rollbacks")
+    def of_incident(incident_id: Id) -> Rollbacks:
+        with database.reading() as connection:
+            or_404(incidents.get_incident(connection, incident_id), "incident")
+            return Rollbacks(rollbacks=rollbacks.rollbacks_of(connection, incident_id))
+
+    @router.get("/rollbacks/{rollback_id}")
+    def get_rollback(rollback_id: Id) -> Rollback:
+        with database.reading() as connection:
+            return or_404(rollbacks.get_rollback(connection, rollback_id), "rollback")
+
+    @router.post("/rollbacks/{rollback_id}/{choice}")
+    def decide(
+        rollback_id: Id, choice: Choice, fields: Annotated[dict[str, Any], Depends(read_json)], response: Response
+    ) -> DecisionResult:
+        answer = or_404(service.rollback_queue.decide(rollback_id, choice, validated(Decision, fields)), "rollback")
+        response.status_code = DECISION_STATUS[answer.outcome]
+        return answer
+
+    return router

@@ -1,0 +1,164 @@
+"""A person's visit to the pages: the signed cookie, signing in, and the key that each form must bring back."""
+
+import hmac
+import re
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic import BaseModel
+
+from connectors.core.errors import BadField
+from investigator.domain.settings import Settings
+from investigator.domain.user_input import Person, validated
+from investigator.infra.db import sessions
+from investigator.infra.db.database import Database
+from investigator.render.html.incident import PageContext
+from investigator.render.html.render import render, security_policy
+from investigator.server.http.authorization import REFUSALS, Authorizer, Holder, bearer_in
+from investigator.server.http.bodies import read_form
+
+SESSION_SECONDS = 30 * 86_400
+_OWN_PAGE = re.compile(r"((incidents|runbooks|fixes)(/[\w%~-][\w%.~-]*)+)?(\?[\w%.~=&+-]*)?", re.ASCII)
+
+
+class NotSignedIn(Exception):
+    pass
+
+
+class _Visitor(BaseModel):
+    by: Person
+
+
+def session_key(secret: str, settings: Settings) -> str:
+    """A new token signs everyone out, and a stolen cookie gives no hint of the token."""
+    token = settings.token.get_secret_value() if settings.token else ""
+    return hmac.new(secret.encode(), token.encode(), "sha256").hexdigest()
+
+
+def page(content: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    guarding = {
+        "Content-Security-Policy": f"{security_policy()}; frame-ancestors 'none'",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "private, no-cache",
+    }
+    return HTMLResponse(content, status, guarding | (headers or {}))
+
+
+def root_of(request: Request) -> str:
+    return "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
+
+
+class Sessions:
+    def __init__(self, database: Database, guards: Authorizer) -> None:
+        self._database, self._guards = database, guards
+
+    def visit(self, request: Request, **told: Any) -> PageContext:
+        session = request.session
+        return PageContext(
+            root=root_of(request),
+            form_key=session.setdefault("form_key", secrets.token_urlsafe(24)),
+            name=session.get("name", ""),
+            signed_in="sign_in" in session,
+            may_change=getattr(request.state, "holder", None) == "token",
+            has_approver=self._guards.has_approver,
+            **told,
+        )
+
+    async def admitted(self, request: Request) -> None:
+        """By the better of the cookie and the header."""
+        holder = await run_in_threadpool(self._signed_in_with, request) if "sign_in" in request.session else None
+        if holder != "token":
+            borne = await self._guards.holder(request, bearer_in(request))
+            holder = borne if borne == "token" else holder or borne
+        if holder is None:
+            raise NotSignedIn
+        if holder == "send_token" or (holder == "read_token" and request.method != "GET"):
+            raise HTTPException(403, REFUSALS[holder])
+        request.state.holder = holder
+
+    def _signed_in_with(self, request: Request) -> Holder | None:
+        if session_id := self._session_id(request):
+            with self._database.reading() as connection:
+                if sessions.is_active(connection, session_id, datetime.now(UTC)):
+                    holder: Holder = request.session["sign_in"][0]
+                    return holder
+        del request.session["sign_in"]
+        return None
+
+    def _session_id(self, request: Request) -> str | None:
+        """It depends on the token, so a new token ends the sessions of the old one."""
+        holder, nonce = request.session.get("sign_in", (None, ""))
+        token = self._guards.tokens.get(holder)
+        return hmac.new(nonce.encode(), token.get_secret_value().encode(), "sha256").hexdigest() if token else None
+
+    def _sign_in(self, request: Request, holder: Holder, name: str) -> None:
+        self._sign_out(request)
+        request.session["name"] = name
+        if holder in self._guards.tokens:
+            request.session["sign_in"] = holder, secrets.token_urlsafe(32)
+        if session_id := self._session_id(request):
+            with self._database.writing() as connection:
+                sessions.start_session(connection, session_id, datetime.now(UTC) + timedelta(seconds=SESSION_SECONDS))
+
+    def _sign_out(self, request: Request) -> None:
+        """The database comes first. If it is away, the visitor is told so, and keeps the cookie to try again."""
+        if session_id := self._session_id(request):
+            with self._database.writing() as connection:
+                sessions.end_session(connection, session_id)
+        request.session.clear()
+
+    async def own_form(self, request: Request) -> dict[str, str]:
+        fields = await read_form(request)
+        given, expected = fields.pop("form_key", ""), request.session.get("form_key", "")
+        if not expected or not hmac.compare_digest(given.encode(), expected.encode()):
+            raise HTTPException(403, "this form is not from a page of this visit; go back, reload, and send it again")
+        return fields
+
+    def name_in(self, request: Request, fields: dict[str, str]) -> str:
+        """A name is asked for once. Raises BadField."""
+        if not request.session.get("name"):
+            request.session["name"] = validated(_Visitor, fields).by
+        return str(request.session["name"])
+
+    def sign_in_page(self, request: Request, following: str | None = None, status: int = 401, **told: Any) -> Response:
+        """In place of the page that was asked for, so that a program still gets its 401."""
+        asked = request.scope["raw_path"].decode(errors="replace")[1:] + (
+            f"?{request.url.query}" if request.url.query else ""
+        )
+        content = render(
+            "login.html", visit=self.visit(request, **told), next=asked if following is None else following
+        )
+        return page(content, status, {"WWW-Authenticate": "Bearer"})
+
+    def routes(self) -> APIRouter:
+        router = APIRouter()
+
+        @router.get("/login")
+        def signed_in_already() -> Response:
+            return RedirectResponse("./", 303)
+
+        @router.post("/login")
+        async def sign_in(request: Request, fields: Annotated[dict[str, str], Depends(self.own_form)]) -> Response:
+            following = fields.get("next", "") if _OWN_PAGE.fullmatch(fields.get("next", "")) else ""
+            holder = await self._guards.holder(request, fields.get("token", ""))
+            if holder == "send_token":
+                return self.sign_in_page(request, following, 403, error=f"{REFUSALS[holder]}.", typed=fields)
+            try:
+                name = validated(_Visitor, fields).by
+                if holder is None:
+                    raise BadField("token", "that is not the service's token")
+            except BadField as error:
+                return self.sign_in_page(request, following, error=f"{error.cause.capitalize()}.", typed=fields)
+            await run_in_threadpool(self._sign_in, request, holder, name)
+            return RedirectResponse(f"./{following}", 303)
+
+        @router.post("/logout", dependencies=[Depends(self.own_form)])
+        def sign_out(request: Request) -> Response:
+            self._sign_out(request)
+            return RedirectResponse("./", 303)
+
+        return router

@@ -1,0 +1,102 @@
+"""The service's incidents. Any replica may get the next request, so the cursor travels in `at`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from mcp import types
+
+from connectors.core.errors import InputError
+from investigator.domain import wording
+from investigator.domain.bookmark import IN_THE_SERVICE
+from investigator.engine.tools.catalog import Tool
+from investigator.engine.tools.reply import ToolReply
+from investigator.incidents.history.cases import load_case
+from investigator.infra.db import incidents
+from investigator.infra.db.database import OUTAGES
+from investigator.render.markdown import to_markdown
+from investigator.server.mcp.server import JSON, MARKDOWN
+from investigator.server.service import Service
+from investigator.server.workers.tool_executor import Unavailable
+
+_INCIDENTS = "investigator://incidents"
+_URI = re.compile(rf"{_INCIDENTS}/(?P<id>[\w-]{{1,80}})(?P<report>/report)?", re.ASCII)
+_ON_A_PAGE = 50
+_LATEST = "latest"
+
+
+class IncidentsBackend:
+    at = f"An incident's id or `{_LATEST}`, to start at its alert. To go on, the last reply's `at`, or a bookmark."
+    keeps_the_cursor = False
+    templates = (
+        types.ResourceTemplate(uri_template=f"{_INCIDENTS}/{{id}}", name="incident", mime_type=JSON),
+        types.ResourceTemplate(uri_template=f"{_INCIDENTS}/{{id}}/report", name="report", mime_type=MARKDOWN),
+    )
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def use(self, tool: Tool, at: str, arguments: Mapping[str, object]) -> ToolReply:
+        room = self._service.tool_executor
+        with _in_plain_words():
+            if found := IN_THE_SERVICE.match(at):
+                incident_id, number, at = found["incident"], int(found["revision"]), at[found.end() :]
+            else:
+                (incident_id, number), at = room.latest_look(self._newest() if at == _LATEST else at), ""
+            reply = room.use(incident_id, number, tool.name, at, arguments)
+        return reply.under(f"{incident_id}/{number}/")
+
+    def resources(self, cursor: str | None) -> types.ListResourcesResult:
+        if cursor and not (cursor.isascii() and cursor.isprintable()):
+            raise InputError("that is not a cursor of ours")
+        with self._reading() as connection:
+            found = incidents.list_incidents(connection, _ON_A_PAGE + 1, cursor)
+        listed = []
+        for each in found[:_ON_A_PAGE]:
+            uri, title = f"{_INCIDENTS}/{each.id}", wording.one_line(each.title)
+            told = f"{each.started_at:%Y-%m-%d %H:%M} UTC, {each.status}. {each.cause.summary if each.cause else ''}"
+            listed.append(types.Resource(uri=uri, name=each.id, title=title, description=told.strip(), mime_type=JSON))
+            if each.verdict:
+                named = {"name": f"{each.id} report", "title": f"The report on {title}"}
+                listed.append(types.Resource.model_validate({"uri": f"{uri}/report", "mime_type": MARKDOWN, **named}))
+        following = found[_ON_A_PAGE - 1].id if found[_ON_A_PAGE:] else None
+        return types.ListResourcesResult(resources=listed, next_cursor=following)
+
+    def read(self, uri: str) -> types.TextResourceContents:
+        if not (asked := _URI.fullmatch(uri)):
+            raise InputError(f"expected {_INCIDENTS}/ID or {_INCIDENTS}/ID/report")
+        with self._reading() as connection:
+            case = load_case(
+                connection,
+                incidents.survivor_of(connection, asked["id"]),
+                self._service.settings.masker,
+                self._service.settings.runbooks,
+            )
+        if case is None or (asked["report"] and case.report is None):
+            raise InputError(f"incident {case.id} has no report yet" if case else f"there is no incident {asked['id']}")
+        if asked["report"] and case.report:
+            return types.TextResourceContents(uri=uri, mime_type=MARKDOWN, text=to_markdown(case.report))
+        return types.TextResourceContents(uri=uri, mime_type=JSON, text=case.model_dump_json(exclude={"report"}))
+
+    def _newest(self) -> str:
+        with self._reading() as connection:
+            found = incidents.list_incidents(connection, 1)
+        if not found:
+            raise InputError("there are no incidents yet")
+        return found[0].id
+
+    @contextmanager
+    def _reading(self) -> Iterator[sa.Connection]:
+        with _in_plain_words(), self._service.database.reading() as connection:
+            yield connection
+
+
+@contextmanager
+def _in_plain_words() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        raise InputError(str(error)) from None
+    except OUTAGES:
+        raise InputError("the database is not available; try again") from None

@@ -1,0 +1,106 @@
+"""The model's work on the durable queue. It has processes of its own, so no model can hold up a report."""
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from connectors.model.settings import ModelSettings
+from investigator.domain import wording
+from investigator.domain.settings import Settings
+from investigator.incidents.notify.writer import OutboxWriter
+from investigator.infra.db import questions
+from investigator.infra.db.database import Database
+from investigator.infra.observability.metrics import ServiceMetrics
+from investigator.server.jobs.models import EnrichmentJob, JobFailure, QuestionJob
+from investigator.server.limiter.limiter import BackendLimiter
+from investigator.server.queues.task_queue import Interrupted, TaskQueue, TaskType
+from investigator.server.workers.pool import LOOK_SECONDS, WorkerPool
+
+_log = logging.getLogger(__name__)
+
+_CONSULTATIONS = TaskType("consultations", "consultation", "consult")
+_QUESTIONS = TaskType("questions", "question", "answer")  # Apart, since a person is waiting.
+_POLL_SECONDS, _IDLE_POLL_SECONDS = 1, 60
+_RETRY_SECONDS = 5
+_NO_MODEL = "no language model is set up; see model.base_url in the settings"
+
+
+def pool_for(model: ModelSettings | None, limiter: BackendLimiter) -> WorkerPool:
+    """One process more than the consultations need, for questions."""
+    at_once, seconds = (model.max_concurrency, model.per_incident.seconds) if model else (1, 0)
+    return WorkerPool(at_once + 1, limiter, on_demand=True, seconds=LOOK_SECONDS + seconds)
+
+
+class EnrichmentQueue:
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        stand_in: Path | None,
+        task_queue: TaskQueue,
+        pool: WorkerPool,
+        metrics: ServiceMetrics,
+        wake: Callable[[], None],
+    ) -> None:
+        self._database, self._settings, self._stand_in = database, settings, stand_in
+        self._task_queue, self._pool, self._metrics, self._wake = task_queue, pool, metrics, wake
+        # With no model too, so that work which was queued under other settings comes to an end.
+        at_once, poll_seconds = (
+            (settings.model.max_concurrency, _POLL_SECONDS) if settings.model else (1, _IDLE_POLL_SECONDS)
+        )
+        task_queue.register(_CONSULTATIONS, self._consult, at_once, poll_seconds)
+        task_queue.register(_QUESTIONS, self._answer, 1, poll_seconds)
+
+    def follow_report(self, incident_id: str, number: int) -> None:
+        """From the step of a look, once its report is stored."""
+
+        def enqueue() -> None:
+            with self._database.writing() as connection:
+                self._task_queue.enqueue(connection, _CONSULTATIONS, f"{incident_id}/model", number)
+
+        if self._settings.model:
+            self._task_queue.patiently(enqueue)
+            self._task_queue.wake(_CONSULTATIONS)
+
+    def ask(self, incident_id: str, by: str, text: str) -> None:
+        """The answer goes to the incident's thread."""
+        with self._database.writing() as connection:
+            if self._settings.model is None:
+                OutboxWriter(connection, self._settings).not_answered(incident_id, _NO_MODEL)
+            else:
+                masked = self._settings.masker.text(text)
+                number = questions.add_question(connection, incident_id, by, masked, datetime.now(UTC))
+                self._task_queue.enqueue(connection, _QUESTIONS, f"{incident_id}/question", number)
+        self._task_queue.wake(_QUESTIONS)
+        self._wake()
+
+    def _consult(self, name: str, number: int) -> None:
+        self._run(EnrichmentJob(name.partition("/")[0], number, self._settings, self._stand_in))
+        self._wake()
+
+    def _answer(self, name: str, number: int) -> None:
+        incident_id = name.partition("/")[0]
+
+        def say_so(reason: str) -> None:
+            with self._database.writing() as connection:
+                if questions.mark_answered(connection, incident_id, number, datetime.now(UTC)):
+                    OutboxWriter(connection, self._settings).not_answered(incident_id, reason)
+
+        if failure := self._run(QuestionJob(incident_id, number, self._settings, self._stand_in)):
+            reason = wording.one_line(failure.refusal or "the service failed; see its log", 300)
+            self._task_queue.patiently(lambda: say_so(reason))
+        self._wake()
+
+    def _run(self, job: EnrichmentJob | QuestionJob) -> JobFailure | None:
+        """Only an outage of the database is waited out. Another try would spend more calls on the same fault."""
+        while isinstance(result := self._pool.run(job), JobFailure):
+            if self._task_queue.stopping.wait(_RETRY_SECONDS * result.passing):
+                raise Interrupted
+            if not result.refusal:
+                told = self._settings.masker.text(result.traceback or result.reason)
+                _log.error("Incident %s: the %s failed: %s", job.incident_id, job.title, told)
+            if not result.passing:
+                return result
+        self._metrics.look(result)
+        return None

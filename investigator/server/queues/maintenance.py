@@ -1,0 +1,98 @@
+"""Retention, and the gauges of `/metrics`. Every replica does both, since doing either twice does no harm."""
+
+import logging
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from itertools import product
+from typing import get_args
+
+from investigator.domain import wording
+from investigator.domain.feedback import RATINGS
+from investigator.domain.report import Verdict
+from investigator.domain.settings import Settings
+from investigator.domain.settings.retention import RetentionSettings
+from investigator.infra.db import feedback, incidents, outbox, retention, schedule
+from investigator.infra.db.database import Database
+from investigator.infra.observability.metrics import ServiceMetrics
+from investigator.server.limiter.limiter import BackendLimiter
+from investigator.server.queues.periodic import PeriodicTask
+from investigator.server.queues.task_queue import TaskQueue
+from investigator.server.workers.pool import WorkerPool
+
+_log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 300
+_GAUGE_SECONDS = 2
+
+
+def sweep(database: Database, settings: RetentionSettings, now: datetime) -> tuple[int, int]:
+    """How many incidents and recordings it deleted. Each batch is a transaction, so no webhook waits for long."""
+    with database.reading() as connection:
+        rules = retention.Retention(settings, now, retention.exempt_up_to(connection, settings))
+        any_old, deleted = bool(rules.old_incidents(connection)), 0
+    while any_old:
+        with database.writing() as connection:
+            retention.delete_incidents(connection, old := rules.old_incidents(connection))
+        any_old, deleted = len(old) == retention.BATCH, deleted + len(old)
+        time.sleep(0.05 * any_old)  # The lock goes to whoever asks first, which would be us again.
+    with database.reading() as connection:
+        surplus = rules.surplus_recordings(connection)
+    for start in range(0, len(surplus), retention.BATCH):
+        time.sleep(0.05 * bool(start))
+        with database.writing() as connection:
+            retention.delete_recordings(connection, surplus[start : start + retention.BATCH])
+    with database.writing() as connection:
+        rules.delete_leftovers(connection)
+    return deleted, len(surplus)
+
+
+class Maintenance:
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        task_queue: TaskQueue,
+        pool: WorkerPool,
+        limiter: BackendLimiter,
+        metrics: ServiceMetrics,
+    ) -> None:
+        self._database, self._settings, self._task_queue = database, settings, task_queue
+        self._pool, self._limiter, self._metrics = pool, limiter, metrics
+        self._counted: tuple[object, object] = (-1, -1)
+        self.retention, self.gauges = PeriodicTask("retention", self._sweep), PeriodicTask("gauges", self._gauge)
+
+    def _sweep(self) -> float:
+        old, recordings = sweep(self._database, self._settings.retention, datetime.now(UTC))
+        self._task_queue.forget_finished()
+        self._metrics.deleted(incidents=old, recordings=recordings)
+        if old or recordings:
+            self._counted = (-1, -1)
+            counts = wording.counted(old, "incident"), wording.counted(recordings, "recording")
+            _log.info("Retention deleted %s and %s", *counts)
+        return _SWEEP_SECONDS
+
+    def _gauge(self) -> float:
+        level, now, workers = self._metrics.level, datetime.now(UTC), self._settings.workers
+        self._limiter.tidy()
+        level("workers", workers)
+        level("workers_busy", workers - self._pool.idle)
+        level("workers_memory_bytes", self._pool.memory_bytes)
+        level("looks_waiting_limit", self._settings.alerts.max_waiting)
+        with self._database.reading() as connection:
+            level("incidents_open", incidents.count_open(connection))
+            level("looks_waiting", schedule.waiting(connection))
+            level("looks_oldest_wait_seconds", schedule.longest_wait(connection, now).total_seconds())
+            unsent, since = outbox.backlog(connection)
+            level("outbox_waiting", unsent)
+            level("outbox_oldest_seconds", max(0, (now - (since or now)).total_seconds()))
+            # These two read whole tables, so only when there is more feedback, and twice a minute.
+            newest, turn = feedback.newest(connection), int(time.monotonic() // 30)
+            if turn != self._counted[1]:
+                level("recordings_bytes", retention.recordings_bytes(connection))
+            if newest != self._counted[0]:
+                rated = Counter((each.rating, each.claim.verdict) for each in feedback.latest_reviews(connection, None))
+                for rating, verdict in product(RATINGS, get_args(Verdict)):
+                    level("feedback", rated[rating, verdict], rating=rating, verdict=verdict)
+            self._counted = newest, turn
+        return _GAUGE_SECONDS

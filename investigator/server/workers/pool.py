@@ -1,0 +1,179 @@
+"""The processes in which investigations run. In threads they would slow the webhook, and a crash would end it."""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
+
+from connectors.core.system.processes import kill_tree
+from investigator.domain.time_limit import Progress
+from investigator.infra.observability.stats import InvestigationStats
+from investigator.server.jobs.models import InvestigationJob, Job, JobFailure, ToolJob
+from investigator.server.limiter.limiter import BackendLimiter
+from investigator.server.limiter.protocol import PermitRequest, RequestDone
+
+if TYPE_CHECKING:
+    from investigator.engine.tools.reply import ToolReply
+
+LOOK_SECONDS = 600  # For what is outside an investigation's own time limit, such as storing its report.
+_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}  # glibc gives each thread a heap, and each keeps the room of its largest reply.
+
+
+class WorkerPool:
+    """Each process stands alone. In an executor, one look that ran out of memory would end all the others."""
+
+    def __init__(
+        self, size: int, limiter: BackendLimiter, on_demand: bool = False, seconds: float = LOOK_SECONDS
+    ) -> None:
+        """Unless `on_demand`, the processes start now, so that no alert waits for imports."""
+        self._workers = [_Worker(limiter, seconds, on_demand) for _ in range(size)]
+        # On demand, the one that ran last runs next, so no more start than are ever needed at once.
+        self._idle: queue.Queue[_Worker] = queue.LifoQueue() if on_demand else queue.Queue()
+        for worker in self._workers:
+            self._idle.put(worker)
+
+    @property
+    def idle(self) -> int:
+        return self._idle.qsize()
+
+    @property
+    def memory_bytes(self) -> int:
+        return sum(worker.process.memory_bytes for worker in self._workers if worker.process)
+
+    @overload
+    def run(self, job: InvestigationJob) -> InvestigationStats | JobFailure: ...
+
+    @overload
+    def run(self, job: ToolJob) -> "ToolReply | JobFailure": ...
+
+    def run(self, job: Job) -> object:
+        worker = self._idle.get()
+        try:
+            return worker.run(job)
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        """Looks under way are cut short. They are taken again, by another replica or at the next start."""
+        for worker in self._workers:
+            worker.close()
+
+
+class _Worker:
+    def __init__(self, limiter: BackendLimiter, seconds: float, on_demand: bool) -> None:
+        self._limiter, self._seconds, self._lock, self._closed = limiter, seconds, threading.Lock(), False
+        self._on_demand = on_demand
+        self.process = None if on_demand else _WorkerProcess(limiter)
+
+    def run(self, job: Job) -> object:
+        try:
+            self._revive()
+        except OSError as error:
+            return JobFailure(f"no worker process could be started: {error.strerror}")
+        result = self.process.run(job, self._seconds) if self.process else JobFailure("the service is stopping")
+        if isinstance(result, JobFailure) and result.stuck and not self._on_demand:
+            with suppress(OSError):
+                self._revive()  # Now, so that the next alert does not wait for imports.
+        return result
+
+    def _revive(self) -> None:
+        with self._lock:
+            if not (self.process and self.process.is_alive) and not self._closed:
+                self._end()
+                self.process = _WorkerProcess(self._limiter)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._end()
+
+    def _end(self) -> None:
+        if self.process:
+            self.process.end()
+
+
+class _Ended:
+    """The last word of a process."""
+
+
+class _WorkerProcess:
+    def __init__(self, limiter: BackendLimiter) -> None:
+        self._limiter, self._telling = limiter, threading.Lock()
+        self._results: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "investigator.server.workers.process"],
+            env=_FEW_HEAPS | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Our own code, wherever it is.
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            process_group=0,  # Ctrl-C then reaches only the service, which stops its workers itself.
+        )
+        threading.Thread(target=self._listen, name="worker", daemon=True).start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def memory_bytes(self) -> int:
+        """Zero where the system does not tell."""
+        try:
+            return int(Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        except OSError:
+            return 0
+
+    def run(self, job: Job, seconds: float) -> object:
+        self._tell(job)
+        progress: Progress | None = None
+        while True:
+            try:
+                result = self._results.get(timeout=max(0, progress.kill_at - time.monotonic()) if progress else seconds)
+            except queue.Empty:
+                self.end()
+                if progress:
+                    return JobFailure(f"{progress.step} had not ended at the time limit", stuck=progress)
+                return JobFailure(f"it had not ended after {seconds:g} s")
+            if isinstance(result, _Ended):
+                self._results.put(result)
+                code = self.end()
+                how = f"on signal {-code}" if code < 0 else f"with status {code}"
+                return JobFailure(f"the worker process ended {how}")
+            if not isinstance(result, Progress | None):
+                return result
+            progress = result
+
+    def end(self) -> int:
+        if self.is_alive:
+            kill_tree(self._process.pid)
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+        return self._process.wait()
+
+    def _tell(self, message: object) -> None:
+        """If the process is gone, the listener finds that out."""
+        assert self._process.stdin
+        with self._telling, suppress(OSError, ValueError):
+            pickle.dump(message, self._process.stdin)
+            self._process.stdin.flush()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        try:
+            with self._process.stdout as messages, suppress(OSError, EOFError, pickle.UnpicklingError):
+                while True:
+                    match message := pickle.load(messages):
+                        case PermitRequest():
+                            self._limiter.ask(self, message, self._tell)
+                        case RequestDone():
+                            self._limiter.done(self, message)
+                        case _:
+                            self._results.put(message)
+        finally:
+            self._results.put(_Ended())
+            self._limiter.forget(self)

@@ -1,0 +1,101 @@
+"""A worker process: it reads jobs from standard input, and answers each on standard output."""
+
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from importlib import import_module
+
+_NICENESS = 10
+
+
+def main() -> None:
+    os.nice(_NICENESS)
+    answers, answering = os.fdopen(os.dup(1), "wb"), threading.Lock()
+    os.dup2(2, 1)  # What a library prints must not mix with the answers.
+    # Two threads that import the same modules at once can each see the other's half done.
+    imported: queue.SimpleQueue[Callable[[object], None]] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(imported,), daemon=True).start()
+
+    from connectors.core.errors import InputError
+    from connectors.core.http.interceptor import gated
+    from connectors.core.system.processes import end_if_orphaned
+    from investigator.domain.time_limit import Progress, Supervisor, supervised
+    from investigator.infra.db.database import OUTAGES, said_by
+    from investigator.infra.observability.logs import start_logging
+    from investigator.infra.observability.stats import InvestigationStats
+    from investigator.infra.observability.traces import InvestigationTrace, export_traces
+    from investigator.server.jobs.enrichment import answer, consult
+    from investigator.server.jobs.investigation import take_look
+    from investigator.server.jobs.models import EnrichmentJob, FixTurnJob, Job, JobFailure, QuestionJob, ToolJob
+    from investigator.server.jobs.tools import use_tool
+    from investigator.server.limiter.client import LimiterChannel, LimiterClient
+    from investigator.server.limiter.protocol import Permit, backends_of
+
+    def say(message: object) -> None:
+        with answering:
+            pickle.dump(message, answers)
+            answers.flush()
+
+    def tell(progress: Progress | None) -> None:
+        end_if_orphaned(progress.kill_at if progress else None)
+        say(progress)
+
+    def do(job: Job) -> object:
+        if isinstance(job, ToolJob):
+            return use_tool(job)
+        trace = InvestigationTrace(InvestigationStats())
+        limiter_client = LimiterClient(channel, backends_of(job.settings), trace, job.settings.masker, time.monotonic())
+        with gated(limiter_client), trace.whole(job.incident_id, job.number, job.title):
+            match job:
+                case EnrichmentJob():
+                    consult(job, trace)
+                case QuestionJob():
+                    answer(job, trace)
+                case FixTurnJob():
+                    from investigator.server.jobs.fix import take_turn
+
+                    take_turn(job, trace)
+                case _:
+                    with supervised(Supervisor(tell, job.stuck)):
+                        take_look(job, trace)
+        return trace.stats
+
+    import_module("investigator.analysis.gather.connect")
+    channel, waiting = LimiterChannel(say), queue.SimpleQueue[object]()
+    imported.put(lambda message: channel.hear(message) if isinstance(message, Permit) else waiting.put(message))
+    is_first = True
+    while isinstance(job := waiting.get(), Job):
+        settings = job.settings
+        try:
+            if is_first:
+                is_first = False
+                start_logging(settings.log_format == "json", settings.masker)
+                if settings.otlp:
+                    export_traces(settings.otlp)
+            say(do(job))
+        except OUTAGES as error:
+            say(JobFailure(f"the database is not available: {said_by(error)}", passing=True))
+        except Exception as error:
+            refusal = str(error) if isinstance(error, InputError) else None
+            say(JobFailure(f"{type(error).__name__}: {error}", traceback.format_exc(), refusal=refusal))
+
+
+def _listen(imported: queue.SimpleQueue[Callable[[object], None]]) -> None:
+    """The input ends when the service does, however it died. A look under way must not outlive it."""
+    try:
+        with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as messages:
+            if messages.peek(1):
+                hear = imported.get()
+                while True:
+                    hear(pickle.load(messages))
+    finally:
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

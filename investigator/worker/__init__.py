@@ -1,1 +1,0 @@
-"""Running investigations and sending messages, durably."""

@@ -1,1 +1,0 @@
-"""YAML that ships with the product: conventions for metric names and log fields."""

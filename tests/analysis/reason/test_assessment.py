@@ -1,0 +1,108 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.reason.assessment import assess
+from investigator.analysis.reason.mechanisms import mechanisms
+from investigator.domain.finding import Finding, FindingType
+from investigator.domain.policy import Priors
+
+FRONT, MIDDLE, BACK, SIDE, ISLAND = map(Identity, ("front", "middle", "back", "side", "island"))
+EDGES = [(FRONT, MIDDLE), (MIDDLE, BACK), (FRONT, SIDE), (ISLAND, Identity("reef"))]
+
+
+def found(subject, check, strength=1.0, source="traces", **more):
+    summary = f"{check} of {subject} in {source} at {strength}"
+    return Finding(
+        check=check, subject=subject, strength=strength, summary=summary, source=source, selection="", **more
+    )
+
+
+def confidences(findings, edges=EDGES):
+    return {each.identity: each.confidence for each in assess(findings, edges, [FRONT], Priors()).suspects}
+
+
+any_findings = st.lists(
+    st.builds(
+        found,
+        st.sampled_from([FRONT, MIDDLE, BACK, SIDE, ISLAND]),
+        st.sampled_from(FindingType),
+        st.sampled_from([0, 0.2, 0.7, 1.0]),
+    ),
+    max_size=12,
+)
+
+
+@given(any_findings, st.randoms(use_true_random=False))
+def test_order_and_repeats_change_nothing(findings, random):
+    assert confidences(random.sample(findings * 2, 2 * len(findings))) == confidences(findings)
+
+
+@given(any_findings)
+def test_each_group_and_each_suspects_mechanisms_add_up_to_one(findings):
+    assessment = assess(findings, EDGES, [FRONT], Priors())
+    for group, none_of_these in enumerate(assessment.none_of_these, 1):
+        assert none_of_these > 0
+        assert none_of_these + sum(s.confidence for s in assessment.suspects if s.group == group) == pytest.approx(1)
+    for suspect in assessment.suspects:
+        assert sum(mechanism.share for mechanism in mechanisms(suspect, Priors(), [])) == pytest.approx(1)
+
+
+def test_several_views_of_one_symptom_count_once():
+    alone = [found(BACK, FindingType.OWN_ERRORS, 0.6)]
+    echoed = [*alone, found(BACK, FindingType.ERRORS, 0.6, "metrics"), found(BACK, FindingType.ERROR_LOG, 0.6, "logs")]
+    assert confidences(echoed) == confidences(alone)
+
+
+def test_the_deepest_of_a_chain_of_symptoms_is_the_cause():
+    result = confidences([found(service, FindingType.LATENCY, added=0.5) for service in (FRONT, MIDDLE, BACK)])
+    assert result[BACK] > 0.7
+    assert result[MIDDLE] < 0.05
+
+
+def test_a_callee_that_lost_milliseconds_does_not_excuse_a_caller_that_lost_seconds():
+    slow = [found(FRONT, FindingType.LATENCY, added=2), found(MIDDLE, FindingType.LATENCY, added=2)]
+    result = confidences([*slow, found(BACK, FindingType.LATENCY, added=0.01)])
+    assert result[MIDDLE] > result[BACK]
+
+
+def test_a_service_off_the_call_path_ranks_below_one_on_it():
+    result = confidences([found(ISLAND, FindingType.OWN_ERRORS), found(BACK, FindingType.OWN_ERRORS)])
+    assert result[BACK] > 5 * result[ISLAND]
+
+
+def test_two_suspects_for_one_symptom_compete():
+    result = confidences(
+        [found(FRONT, FindingType.ERRORS), found(SIDE, FindingType.OWN_ERRORS), found(BACK, FindingType.OWN_ERRORS)]
+    )
+    assert result[SIDE] == pytest.approx(result[BACK])
+    assert result[SIDE] < 0.5
+
+
+def test_services_that_call_each_other_do_not_excuse_each_other():
+    loop = [(FRONT, MIDDLE), (MIDDLE, BACK), (BACK, MIDDLE)]
+    result = confidences([found(service, FindingType.ERRORS) for service in (FRONT, MIDDLE, BACK)], loop)
+    assert result[MIDDLE] + result[BACK] > 0.9
+
+
+def test_a_loud_fault_whose_victims_are_others_is_not_the_cause_of_a_service_with_trouble_of_its_own():
+    gateway, search, store = (Identity(name) for name in ("gateway", "search", "store"))
+    users = [Identity(f"user{number}") for number in range(10)]
+
+    def seen(check, subject, **more):
+        return Finding(
+            check=check,
+            subject=subject,
+            strength=1,
+            summary=f"{check} {subject}",
+            source="traces",
+            selection="",
+            **more,
+        )
+
+    findings = [seen(FindingType.ERRORS, search), seen(FindingType.SHARED_STORE, store, members=tuple(users))]
+    findings += [seen(check, each) for each in users for check in (FindingType.DATABASE_TIME, FindingType.LATENCY)]
+    edges = [(gateway, each) for each in (search, *users)]
+    leaders = [assess(findings, edges, [alerting], Priors()).suspects[0] for alerting in (search, users[0])]
+    assert [(each.identity, each.confidence > 0.9) for each in leaders] == [(search, True), (store, True)]

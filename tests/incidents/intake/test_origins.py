@@ -1,0 +1,103 @@
+from datetime import timedelta
+
+from connectors.core.telemetry.aliases import Aliases
+from connectors.core.telemetry.identity import Identity
+from investigator.domain.alert import Alert
+from investigator.domain.impact_graph import ImpactGraph
+from investigator.incidents.intake.origins import Origins
+from investigator.incidents.intake.regrouping import plan_for, regroup
+from tests.incidents.intake.bodies import firing, minute
+from tests.incidents.intake.desk import Desk
+
+
+def impact_graph(calls, troubled, *, ties="", well="", causes="", first_hand="", late=""):
+    """Each letter is a service, and `ab` a call from a to b."""
+
+    def edges(text):
+        return frozenset(tuple(map(Identity, each)) for each in text.split())
+
+    onsets = {Identity(each): minute(0) + timedelta(minutes=3 * (late.find(each) + 1)) for each in troubled}
+    well, causes, first_hand = (tuple(map(Identity, each)) for each in (well, causes, first_hand))
+    return ImpactGraph(
+        minute(0),
+        edges(calls),
+        edges(ties),
+        onsets,
+        frozenset(well),
+        frozenset(),
+        causes,
+        frozenset(first_hand),
+        Aliases(),
+    )
+
+
+def homes(seen, alerting):
+    origins = Origins(seen, [Alert.model_validate(firing("Errors", each)).about() for each in alerting])
+    return "".join(origins.home(Identity(each)).name for each in alerting)
+
+
+def test_a_gateway_goes_with_the_larger_fault_and_joins_no_others():
+    assert homes(impact_graph("ga gb az bz gs", "gabzs"), "gabs") == "zzzs"
+
+
+def test_trouble_does_not_pass_through_a_service_that_is_well():
+    assert homes(impact_graph("ab bc", "ac", well="b"), "ac") == "ac"
+    assert homes(impact_graph("ab bc", "ac"), "ac") == "cc"
+
+
+def test_services_that_call_each_other_have_one_origin():
+    assert homes(impact_graph("ga ab ba", "gab"), "gab") == "aaa"
+
+
+def test_a_surge_takes_its_callees_with_it():
+    assert homes(impact_graph("ga gb", "gab", ties="ag bg", causes="g"), "gab") == "ggg"
+
+
+def test_a_cause_of_its_own_stands_though_its_callee_fails_too():
+    assert homes(impact_graph("ga ab", "gab", causes="ab"), "ab") == "ab"
+
+
+def test_three_faults_at_one_moment_are_one_unless_something_tells_them_apart():
+    calls = "ga gb gc gd"
+    assert homes(impact_graph(calls, "gabcd"), "abcd") == "aaaa"
+    assert homes(impact_graph(calls, "gabcd", first_hand="d"), "abcd") == "aaad"
+    assert homes(impact_graph(calls, "gabcd", late="cd"), "abcd") == "abcd"
+
+
+def test_a_fault_claims_the_request_alerts_of_its_callers_and_any_alert_of_its_victims():
+    footprint = Origins(impact_graph("ga az bz gs", "az"), []).footprint(Identity("z"))
+
+    def claimed(metric):
+        alerts = (firing("Trouble", each) | {"generatorURL": f"/graph?g0.expr={metric}>1"} for each in "gabzsx")
+        return "".join(
+            each.labels["service"] for each in map(Alert.model_validate, alerts) if footprint.claims(each.about())
+        )
+
+    assert (claimed("http_errors_total"), claimed("disk_used_bytes")) == ("gabz", "az")
+
+
+def test_two_looks_that_disagree_split_an_alert_off_only_once(database):
+    desk = Desk(database)
+    desk.deliver(*(firing("Errors", each) for each in "aab"), firing("Slow", "a"))
+    apart, together = impact_graph("ga gb", "ab"), impact_graph("ba", "ab")
+
+    def look(incident, seen):
+        with database.writing() as connection:
+            plan = plan_for(connection, incident, desk.get(incident).alerts, seen)
+            regroup(connection, incident, plan, lambda _: 1, minute(1))
+        return desk.listed()
+
+    (first,) = desk.listed()
+    second, _ = look(first, apart)
+    assert [desk.get(each).title for each in (first, second)] == ["Errors on a", "Errors on b"]
+    assert look(second, together) == [first]
+    assert look(first, apart) == [first]
+
+
+def test_a_group_is_not_shattered_by_a_graph_that_connects_none_of_it(database):
+    desk, seen = Desk(database), impact_graph("ga gb gc gd ge", "abcde", late="abcde", first_hand="e")
+    desk.deliver(*(firing("Errors", each) for each in "abcde"))
+    with database.reading() as connection:
+        (incident,) = desk.listed()
+        plan = plan_for(connection, incident, desk.get(incident).alerts, seen)
+    assert [[each.labels["service"] for each in part.alerts] for part in plan.leaving] == [["e"]]

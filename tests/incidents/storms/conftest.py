@@ -1,0 +1,27 @@
+import pytest
+
+from tests.infra.db.fixtures import database
+from tests.support.office import Office, app_of
+from tests.support.slack import FakeSlack
+
+__all__ = ["database"]
+
+
+@pytest.fixture
+def database_url(request, tmp_path):
+    if getattr(request, "param", None) == "postgresql":
+        return request.getfixturevalue("postgres").create_database()
+    return f"sqlite:///{tmp_path}/investigator.db"
+
+
+@pytest.fixture
+def slack():
+    with FakeSlack() as slack:
+        yield slack
+
+
+@pytest.fixture
+def office(database, slack, eras):
+    office = Office(database, prometheus={"url": eras.url}, slack=app_of(slack))
+    slack.clock = office.clock
+    return office

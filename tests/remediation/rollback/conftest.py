@@ -1,0 +1,3 @@
+from tests.infra.db.fixtures import database, database_url
+
+__all__ = ["database", "database_url"]
