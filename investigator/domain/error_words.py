@@ -1,26 +1,72 @@
-"""The words in which runtimes and drivers say that they could not reach something."""
+"""Classifying an error by its words. Most runtimes and drivers use the same few."""
 
 import re
+from enum import StrEnum
 
-UNRESOLVED = re.compile(
-    r"no such host|UnknownHost|ENOTFOUND|EAI_AGAIN|gaierror|name resolution|Name or service not known|SERVFAIL"
-    r"|server misbehaving|could not (resolve|translate) host|\blookup \S+.{0,80}(timeout|refused)|host not found"
-    r"|DNS (resolution|lookup|query)|\bdns error|bad address|getaddrinfo",
-    re.IGNORECASE,
-)
-UNREACHED = re.compile(
-    r"conn\w* ?(refused|reset)|ECONNRE|ETIMEDOUT|EHOSTUNREACH|no route to host|unreachable|timed out"
-    r"|(i/o|connect(ion)?|read|dial|request|gateway) timeout\b(?! *[=:] *\d)"
-    r"|Timeout ?(Error|Exception|expired|exceeded)"
-    r"|no healthy upstream|deadline exceeded|(could not|cannot|can't|unable to|failed to) (connect|reach)"
+from investigator.domain.hypothesis import Kind
+
+
+class ErrorClass(StrEnum):
+    """An error may be of several classes, as a refused connection to a database is."""
+
+    DNS = "dns"
+    REFUSED = "refused"  # Or reset.
+    UNREACHABLE = "unreachable"
+    TIMEOUT = "timeout"
+    CONNECT_FAILED = "connect_failed"  # It need not say why.
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"  # For its credentials or its rate.
+    SERVER_ERROR = "server_error"
+    MEMORY = "memory"
+    DISK = "disk"
+    DATABASE = "database"
+    CONFIG = "config"
+    DATA_STORE = "data_store"  # It mentions a database, a cache or a broker, which need not be at fault.
+
+
+CONNECTION_ERRORS = (ErrorClass.REFUSED, ErrorClass.UNREACHABLE, ErrorClass.TIMEOUT, ErrorClass.CONNECT_FAILED)
+
+_STATUS = r"\b(status|code|HTTP|returned|responded|answered)\D{1,12}"
+_PHRASES = {
+    ErrorClass.DNS: r"no such host|UnknownHost|ENOTFOUND|EAI_AGAIN|gaierror|name resolution|Name or service not known"
+    r"|SERVFAIL|server misbehaving|could not (resolve|translate) host|\blookup \S+.{0,80}(timeout|refused)"
+    r"|host not found|DNS (resolution|lookup|query)|\bdns error|bad address|getaddrinfo",
+    ErrorClass.REFUSED: r"conn\w* ?(refused|reset)|ECONNRE|no healthy upstream",
+    ErrorClass.UNREACHABLE: r"unreachable|EHOSTUNREACH|no route to host|no such host",
+    ErrorClass.TIMEOUT: r"ETIMEDOUT|timed out|deadline exceeded|Timeout ?(Error|Exception|expired|exceeded)"
+    r"|(i/o|connect(ion)?|read|dial|request|gateway) timeout\b(?! *[=:] *\d)",
+    ErrorClass.CONNECT_FAILED: r"(could not|cannot|can't|unable to|failed to) (connect|reach)"
     r"|connection to .{1,80} (refused|failed)|communications link failure|\b50[234]\b",
-    re.IGNORECASE,
-)
-OF_A_STORE = re.compile(
-    r"postgres|psycopg|\bpg|\bpq:|SQL|JDBC|Hikari|too many (connections|clients)|connection slots|database|redis|jedis"
-    r"|lettuce|valkey|maxmemory|max number of clients|kafka|broker|partition|:(5432|6379|9092)\b",
-    re.IGNORECASE,
-)
+    ErrorClass.CANCELLED: r"context cancell?ed|deadline.?exceeded|cancell?ederror|client closed",
+    ErrorClass.REJECTED: rf"{_STATUS}(401|403|429)\b|too many requests|\b(401 unauthorized|403 forbidden)"
+    r"|rate.?limited|RESOURCE_EXHAUSTED|PERMISSION_DENIED",
+    ErrorClass.SERVER_ERROR: rf"(?-i:{_STATUS}5\d\d\b|\b5\d\d [A-Z][a-z]+)",
+    ErrorClass.MEMORY: r"MemoryError|out ?of ?memory|cannot allocate memory|bad_alloc|heap space|OOM ?Kill",
+    ErrorClass.DISK: r"no space left|disk (is )?full|ENOSPC|read-only file system|disk quota",
+    ErrorClass.DATABASE: r"SQL\w*(Exception|Error)|OperationalError|deadlock|too many (connections|clients)"
+    r"|lock wait timeout|JDBC|HikariPool|PoolTimeout|QueuePool limit",
+    ErrorClass.CONFIG: r"ImproperlyConfigured|Configuration(Error|Exception)"
+    r"|(missing|invalid) (config|setting|environment var)"
+    r"|(environment variable|env var|setting|property)\b.{0,60}\b(not (set|defined)|missing|required)",
+    ErrorClass.DATA_STORE: r"postgres|psycopg|\bpg|\bpq:|SQL|JDBC|Hikari|too many (connections|clients)"
+    r"|connection slots|database|redis|jedis|lettuce|valkey|maxmemory|max number of clients|kafka|broker|partition"
+    r"|:(5432|6379|9092)\b",
+}
+# Enough in the error of a call. Elsewhere they may be of a password's reset, or of a setting called timeout.
+_BARE_WORDS = {
+    ErrorClass.REFUSED: r"refused|reset|unavailable|disconnected|broken ?pipe|\bEOF\b",
+    ErrorClass.TIMEOUT: r"timed? ?out",
+}
+_PATTERNS = {name: re.compile(phrases, re.IGNORECASE) for name, phrases in _PHRASES.items()}
+_LOOSE_PATTERNS = _PATTERNS | {
+    name: re.compile(f"{words}|{_PHRASES[name]}", re.IGNORECASE) for name, words in _BARE_WORDS.items()
+}
+_HINTS: dict[ErrorClass, Kind] = {
+    ErrorClass.MEMORY: "memory",
+    ErrorClass.DISK: "disk",
+    ErrorClass.DATABASE: "database",
+    ErrorClass.CONFIG: "config",
+}
 _NAME = r"([a-z0-9](?:[\w.-]*[a-z0-9])?)"
 _HOSTS = [
     re.compile(pattern, re.IGNORECASE)
@@ -34,8 +80,19 @@ _HOSTS = [
 ]
 
 
+def is_of_class(error: str, *classes: ErrorClass, loosely: bool = False) -> bool:
+    """Whether it is of any of these. `loosely` is for text that is known to be about a call."""
+    patterns = _LOOSE_PATTERNS if loosely else _PATTERNS
+    return any(patterns[name].search(error) for name in classes)
+
+
+def hint_in(error: str) -> Kind | None:
+    """The mechanism that an error's words point at."""
+    return next((kind for name, kind in _HINTS.items() if is_of_class(error, name)), None)
+
+
 def host_in(error: str) -> str:
     """The host that an error says could not be reached."""
-    if not UNRESOLVED.search(error) and not UNREACHED.search(error):
+    if not is_of_class(error, ErrorClass.DNS, *CONNECTION_ERRORS):
         return ""
     return next((found[1].lower() for pattern in _HOSTS if (found := pattern.search(error))), "")

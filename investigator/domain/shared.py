@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from connectors.core.telemetry.identity import Identity
-from investigator.domain.error_words import OF_A_STORE, UNREACHED, UNRESOLVED
+from investigator.domain.error_words import CONNECTION_ERRORS, ErrorClass, is_of_class
 from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _SYMPTOMS = (FindingType.ERRORS, FindingType.LATENCY, FindingType.PROBE_FAILED)
@@ -41,7 +41,7 @@ _OF_THE_HOST = re.compile("SandBox|Mount|Attach|CreateContainerError")
 class _Effects:
     always: tuple[FindingType, ...]
     by_words: tuple[FindingType, ...] = ()  # An error says for itself what it is of.
-    telling: re.Pattern[str] | None = None  # Words that point at this infrastructure, and not only allow it.
+    telling: ErrorClass | None = None  # Errors that point at this infrastructure, and not only allow it.
 
 
 _EFFECTS = {
@@ -54,10 +54,12 @@ _EFFECTS = {
             FindingType.UNANSWERED_CALLS,
         ),
         (*_ERRORS, FindingType.DATABASE_ERRORS),
-        UNRESOLVED,
+        ErrorClass.DNS,
     ),
     FindingType.SHARED_INGRESS: _Effects((*_SYMPTOMS, FindingType.SILENT, FindingType.TRAFFIC_FALL)),
-    FindingType.SHARED_STORE: _Effects((*_OF_FAILED_CALLS, FindingType.DATABASE_ERRORS), _ERRORS[:3], OF_A_STORE),
+    FindingType.SHARED_STORE: _Effects(
+        (*_OF_FAILED_CALLS, FindingType.DATABASE_ERRORS), _ERRORS[:3], ErrorClass.DATA_STORE
+    ),
     FindingType.SHARED_CALLEE: _Effects((FindingType.ERRORS, FindingType.LATENCY, FindingType.CLIENT_LATENCY)),
 }
 USED_BY_MANY = tuple(_EFFECTS)
@@ -65,7 +67,9 @@ USED_BY_MANY = tuple(_EFFECTS)
 
 def can_bring(shared: FindingType, effect: Finding) -> bool:
     effects = _EFFECTS[shared]
-    by_words = effect.check in effects.by_words and (points_at(shared, effect) or UNREACHED.search(effect.words))
+    by_words = effect.check in effects.by_words and (
+        points_at(shared, effect) or is_of_class(effect.words, *CONNECTION_ERRORS)
+    )
     wordless = (
         effect.check == FindingType.CRASHES and FindingType.CRASHES in effects.by_words and "error" not in effect.facts
     )
@@ -90,7 +94,7 @@ def with_faults_of_their_own(findings: Iterable[Finding]) -> set[Identity]:
     return {
         each.subject
         for each in clear
-        if not any(words.search(each.words) for words in (UNREACHED, UNRESOLVED, OF_A_STORE))
+        if not is_of_class(each.words, *CONNECTION_ERRORS, ErrorClass.DNS, ErrorClass.DATA_STORE)
     }
 
 
@@ -101,4 +105,4 @@ def points_at(shared: FindingType, effect: Finding) -> bool:
     effects = _EFFECTS[shared]
     of_an_error = effect.check in (*effects.by_words, FindingType.UNANSWERED_CALLS)
     of_an_error &= effect.check != FindingType.CRASHES or "error" in effect.facts
-    return of_an_error and effects.telling is not None and effects.telling.search(effect.words) is not None
+    return of_an_error and effects.telling is not None and is_of_class(effect.words, effects.telling)

@@ -8,16 +8,9 @@ import numpy as np
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.log_calls import named_in
 from investigator.analysis.detect.view import TelemetryView
+from investigator.domain.error_words import ErrorClass, is_of_class
 from investigator.domain.finding import Finding, FindingType
 
-_WORDS = {
-    FindingType.REFUSED_CALLS: r"conn\w* ?(refused|reset)|ECONNRE|no healthy upstream|unreachable|no such host",
-    FindingType.UNANSWERED_CALLS: r"timed? ?out|deadline exceeded",
-    FindingType.REJECTIONS: r"\b(status|code|HTTP|returned|responded|answered)\D{1,12}(401|403|429)\b|too many requests"
-    r"|\b(401 unauthorized|403 forbidden)|rate.?limited|RESOURCE_EXHAUSTED|PERMISSION_DENIED",
-}
-_PATTERNS = {check: re.compile(words, re.IGNORECASE) for check, words in _WORDS.items()}
-_BROKEN = re.compile(r"\b(status|code|HTTP|returned|responded|answered)\D{1,12}5\d\d\b|\b5\d\d [A-Z][a-z]+")
 _OUTSIDE_HOST = re.compile(
     r"(?:https?://|\b(?:to|from|host|calling)[\s=:\"']+)((?:[a-z][a-z\d-]*\.)+[a-z]{2,})(?![\w(])"
 )
@@ -27,17 +20,25 @@ _SECOND_HAND = 0.7
 
 def callee_errors(view: TelemetryView, row: int, logged: Finding) -> Iterator[Finding]:
     text = view.lines.quote(row)
-    check = next((check for check, pattern in _PATTERNS.items() if pattern.search(text)), None)
+    check = _failure_of_call(text)
     if check and (callee := named_in(view.lines, row, view.service_index)):
         if check == FindingType.REFUSED_CALLS and _still_logs(view, callee, row):
             return
-    elif (check or _BROKEN.search(text)) and (callee := _third_party(view, text)):
+    elif (check or is_of_class(text, ErrorClass.SERVER_ERROR)) and (callee := _third_party(view, text)):
         check = FindingType.THIRD_PARTY_ERRORS
     else:
         return
     blame = {"check": check, "subject": callee, "peer": logged.subject, "measured": logged.subject}
     strength = round(logged.strength * _SECOND_HAND, 4)
     yield logged.model_copy(update={**blame, "strength": strength, "detail": None, "hint": None})
+
+
+def _failure_of_call(text: str) -> FindingType | None:
+    if is_of_class(text, ErrorClass.REFUSED, ErrorClass.UNREACHABLE):
+        return FindingType.REFUSED_CALLS
+    if is_of_class(text, ErrorClass.TIMEOUT, loosely=True):
+        return FindingType.UNANSWERED_CALLS
+    return FindingType.REJECTIONS if is_of_class(text, ErrorClass.REJECTED) else None
 
 
 def _still_logs(view: TelemetryView, callee: Identity, row: int) -> bool:

@@ -8,11 +8,11 @@ from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.calls import store_of
 from investigator.analysis.detect.change_points import ChangePoint, Flags, find_change_point, scale
 from investigator.analysis.detect.failures import FailureOrigin, error_of, failures_in
-from investigator.analysis.detect.hints import hint_in
 from investigator.analysis.detect.samples import Samples, samples_by_key
 from investigator.analysis.detect.spans import numbered
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
+from investigator.domain.error_words import hint_in
 from investigator.domain.finding import Finding, FindingType
 
 _MALFORMED = (400, 422)  # Either end may have changed what a valid request is.

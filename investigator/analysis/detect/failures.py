@@ -1,6 +1,5 @@
 """The spans at which failures begin, and whom each one points at."""
 
-import re
 from dataclasses import dataclass
 
 import msgspec
@@ -12,10 +11,9 @@ from investigator.analysis.detect.spans import NONE, Spans
 from investigator.analysis.detect.stack_traces import RecordedException, exception_of
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
+from investigator.domain.error_words import ErrorClass, is_of_class
 from investigator.domain.finding import FindingType
 
-_REFUSED = re.compile(r"refused|reset|unavailable|disconnected|broken ?pipe|no healthy upstream|\bEOF\b", re.IGNORECASE)
-_CANCELLED = re.compile(r"context cancell?ed|deadline.?exceeded|cancell?ederror|client closed", re.IGNORECASE)
 _CLIENT_CLOSED = 499
 _NO_UPSTREAM = (502, 503)  # A proxy's word for a closed port. For a lost packet it waits, and says 504.
 _UNMARKED_LEVELS = 4
@@ -100,7 +98,7 @@ def _deepest(view: TelemetryView) -> Ints:
 def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]:
     spans, calls = view.spans, view.calls
     service, callee, status = int(spans.service[row]), int(calls.callee[row]), int(spans.http_status[row])
-    if not calls.is_call[row] and (status == _CLIENT_CLOSED or _CANCELLED.search(error)):
+    if not calls.is_call[row] and (status == _CLIENT_CLOSED or is_of_class(error, ErrorClass.CANCELLED)):
         return FindingType.CANCELLED, service
     if view.dropped.child_failed[row]:  # It failed, though it may only have passed a failure on.
         return FindingType.ERRORS, int(view.dropped.child_service[row])
@@ -112,7 +110,7 @@ def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]
         return FindingType.THIRD_PARTY_ERRORS, callee
     if 400 <= status < 500:
         return FindingType.REJECTIONS, callee
-    if calls.answer[row] == NONE and (status in _NO_UPSTREAM or _REFUSED.search(error)):
+    if calls.answer[row] == NONE and (status in _NO_UPSTREAM or is_of_class(error, ErrorClass.REFUSED, loosely=True)):
         return FindingType.REFUSED_CALLS, callee
     # A proxy answers 502 to 504 in place of a callee that is gone. Any other status came from the callee itself.
     return (

@@ -12,11 +12,11 @@ from connectors.core.telemetry.tables import Severity
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import ChangePoint, Flags, Ints, find_change_point_and_fall
 from investigator.analysis.detect.errors import share_in_words
-from investigator.analysis.detect.hints import hint_in
 from investigator.analysis.detect.samples import Samples, samples_by_key
 from investigator.analysis.detect.spans import NONE, numbered
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
+from investigator.domain.error_words import hint_in
 from investigator.domain.finding import Finding, FindingType
 
 

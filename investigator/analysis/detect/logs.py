@@ -11,11 +11,11 @@ from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.callee_errors import callee_errors
 from investigator.analysis.detect.change_points import Ints, find_change_point, stable_order
 from investigator.analysis.detect.errors import episodes_in_words, failure_strength
-from investigator.analysis.detect.hints import hint_in
 from investigator.analysis.detect.lines import Lines
 from investigator.analysis.detect.stack_traces import top_frame
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
+from investigator.domain.error_words import hint_in
 from investigator.domain.finding import TRACE_SKETCH_SIZE, Finding, FindingType
 
 # A service with fewer lines is measured against the lines of all services, which show when logs were being kept.

@@ -7,9 +7,9 @@ import numpy as np
 from connectors.core.telemetry.queries import TraceQuery
 from connectors.core.telemetry.tables import to_datetime
 from investigator.analysis.detect.failures import error_of, failures_in
-from investigator.analysis.detect.hints import hint_in
 from investigator.analysis.detect.samples import sketch
 from investigator.analysis.probes.probe import MIN_NEW, SAMPLE_SIZE, Probe, ProbeData, ProbeTarget
+from investigator.domain.error_words import hint_in
 from investigator.domain.finding import Finding
 
 

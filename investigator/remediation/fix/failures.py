@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 from connectors.sandbox.bubblewrap import CommandResult
 from investigator.analysis.detect.stack_traces import Frame
 from investigator.domain import wording
+from investigator.domain.error_words import ErrorClass, is_of_class
 
 Likeness = Literal["good", "bad", "unknown"]
 
@@ -40,9 +41,10 @@ _UNITTEST = re.compile(r"^Ran (\d+) tests? in .*\n\s*(?:OK|FAILED)(.*)", re.MULT
 _THROWN = re.compile(r"\b((?:[A-Z]\w*)?(?:Error|Exception)|panic|error(?= ?[:\[]))\b(?::|$| \[).*")
 _PLACE = re.compile(r"(?:^|\()(?P<file>[\w./-]+\.\w+):(?P<line>\d+):")
 _MISSING = re.compile(r"No module named '?([\w-]+)(?![\w.])|Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)'")
+# Narrower than the classes of error: any line of the output is searched, and it may be source code or a test's name.
 _OF_THE_MACHINE = re.compile(
     r"No space left on device|Could not resolve host|Temporary failure in name resolution|Name or service not known"
-    r"|Network is unreachable|Connection (refused|reset by peer)|E(CONNREFUSED|CONNRESET|TIMEDOUT|AI_AGAIN|NOTFOUND)"
+    r"|Network is unreachable|E(TIMEDOUT|AI_AGAIN|NOTFOUND)"
     r"|TLS handshake timeout|50[23] (Bad Gateway|Service Unavailable)|toomanyrequests|: (command )?not found$"
     r"|runner has received a shutdown signal|lost communication with the server|error while loading shared libraries",
     re.IGNORECASE,
@@ -123,8 +125,10 @@ class TestOutput:
     @property
     def of_the_machine(self) -> str | None:
         """A line that speaks of the machine or the network, and not of the code."""
-        found = (each for each in self._lines if _OF_THE_MACHINE.search(each) or _MISSING.search(each))
-        return next((wording.one_line(each.removeprefix("E "), 200) for each in found), None)
+        for line in self._lines:
+            if is_of_class(line, ErrorClass.REFUSED) or _OF_THE_MACHINE.search(line) or _MISSING.search(line):
+                return wording.one_line(line.removeprefix("E "), 200)
+        return None
 
     def likeness(self, ran: CommandResult) -> Likeness:
         """Whether another run has this failure."""
