@@ -28,7 +28,7 @@ def case_of_recording(path: str, settings: Settings, on_stage: Callable[[str], N
 
     with time_limit(settings.limits.max_seconds):
         recording = open_recording(Path(path), settings)
-        report = replay(path.rstrip("/") or path, recording, settings, on_stage, illustrated=True)
+        report = replay(path.rstrip("/") or path, recording, settings, on_stage, with_visuals=True)
     runbook = runbook_for(report, recording.alerts, settings.runbooks) if settings.runbooks else None
     case = Case.of_recording(report, recording.alerts, ended_at(recording.alerts))
     return case.model_copy(update={"runbook": runbook})

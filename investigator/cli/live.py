@@ -19,6 +19,7 @@ from investigator.cli.times import parse_time
 from investigator.domain.alert import Alert, question_about
 from investigator.domain.report import Report
 from investigator.domain.settings import Settings
+from investigator.domain.time_limit import time_limit
 from investigator.infra.db.data_dir import restrict_data_dir
 
 
@@ -47,7 +48,7 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
 
 
 def check_playbooks(settings: Settings) -> None:
-    """Someone is here to mend a mistake, so it is an error and not a gap."""
+    """Someone is here to fix a mistake, so it is an error and not a gap."""
     from investigator.analysis.gather.conventions import load_conventions
     from investigator.analysis.gather.playbooks import load_playbooks
 
@@ -67,15 +68,10 @@ def investigate_into(
     from investigator.engine.api import investigate_alerts
 
     prepare_folder(folder)
-    return investigate_alerts(
-        str(folder),
-        alerts,
-        settings,
-        lambda _, saved: unpack(saved.pack(), folder),
-        on_stage=on_stage,
-        posted=posted,
-        as_of=as_of,
-    )
+    with time_limit(settings.limits.max_seconds):
+        result = investigate_alerts(str(folder), alerts, settings, on_stage=on_stage, posted=posted, as_of=as_of)
+        unpack(result.recording.pack(), folder)
+    return result.report
 
 
 def _with_posted_changes(

@@ -1,8 +1,9 @@
 """Running one investigation, on a recording or on the live sources."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -24,9 +25,7 @@ from investigator.analysis.gather.unfinished import alerts_in, alerts_only
 from investigator.analysis.source.context import search_code
 from investigator.domain.alert import Alert
 from investigator.domain.guidance import Guidance
-from investigator.domain.impact_graph import ImpactGraph
 from investigator.domain.manifest import Manifest
-from investigator.domain.overrun import Overrun
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap, Report
@@ -34,11 +33,10 @@ from investigator.domain.settings import Settings, load_settings
 from investigator.domain.time_limit import current_limit, time_limit
 from investigator.engine import graph
 from investigator.engine.agents.conversation import Conversation, ReplayedModel
-from investigator.engine.stages import Consulting, RunContext, State
+from investigator.engine.enrichment import EnrichmentInputs
+from investigator.engine.graph import OnStage
+from investigator.engine.state import Inputs, Result, SearchCode
 from investigator.engine.tools.recording_index import RecordingIndex
-
-OnStage = Callable[[str], None]
-Deliver = Callable[[Report, Recording], None]
 
 _READING_PLAYBOOKS = "reading the playbooks"
 
@@ -71,7 +69,7 @@ def replay(
     settings: Settings,
     on_stage: OnStage | None = None,
     without: Sequence[str] = (),
-    illustrated: bool = False,
+    with_visuals: bool = False,
 ) -> Report:
     if about_the_monitoring(recording.alerts):
         return monitoring_report(name, recording.alerts)
@@ -79,26 +77,33 @@ def replay(
         rest = recording.telemetry.with_tables(lambda source, table: table.clear() if source in without else table)
         recording = Recording(recording.alerts, rest, gaps=recording.gaps)
     with time_limit(settings.limits.max_seconds):
-        bench = bench_for(recording, settings)
-        bench.illustrated = illustrated
-        if (
-            isinstance(bench.provider, ReplayProvider)
-            and recording.manifest
-            and (said := recording.manifest.transcript)
-        ):
-            bench.consulting = Consulting(lambda _: Conversation(ReplayedModel(said), said.terms, settings.masker))
-        return graph.run(State(name=name, alerts=recording.alerts), bench, on_stage)
+        inputs = replace(inputs_for(name, recording, settings), with_visuals=with_visuals)
+        investigation = graph.investigate(inputs, on_stage)
+        saved = _replayed(inputs.provider)
+        if saved is None or saved.transcript is None:
+            return investigation.report
+        conversation = Conversation(ReplayedModel(saved.transcript), saved.transcript.terms, settings.masker)
+        return graph.enrich(EnrichmentInputs(investigation, conversation, inputs.provider.probe), on_stage).report
 
 
-def bench_for(recording: Recording, settings: Settings) -> RunContext:
-    provider = recorded_provider(
-        recording, recording.alerts, settings.investigation, Aliases.from_settings(settings.aliases)
-    )
-    saved = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
-    playbooks = _playbooks(settings) if saved is None else saved
+def inputs_for(name: str, recording: Recording, settings: Settings) -> Inputs:
+    provider = _recorded_provider(recording, recording.alerts, settings)
+    own = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
     gaps = [*recording.gaps, *alert_gaps([] if recording.manifest else recording.alerts)]  # A manifest has these.
-    bench = RunContext(provider, playbooks=playbooks, gaps=gaps, overrun=_overrun(provider, recording))
-    return _with_code(bench, settings, recording.manifest if isinstance(provider, ReplayProvider) else None)
+    saved = _replayed(provider)
+    return Inputs(
+        name,
+        recording.alerts,
+        provider,
+        playbooks=_playbooks(settings) if own is None else own,
+        gaps=gaps,
+        search_code=_code_search(settings, saved),
+        overrun=saved.overrun if saved else None,
+    )
+
+
+def _recorded_provider(recording: Recording, alerts: Sequence[Alert], settings: Settings) -> TelemetryProvider:
+    return recorded_provider(recording, alerts, settings.investigation, Aliases.from_settings(settings.aliases))
 
 
 def _playbooks(settings: Settings) -> Sequence[Playbook]:
@@ -107,112 +112,108 @@ def _playbooks(settings: Settings) -> Sequence[Playbook]:
     return load_playbooks(settings.playbooks if is_readable else None)
 
 
-def _overrun(provider: TelemetryProvider, recording: Recording) -> Overrun | None:
-    return recording.manifest.overrun if recording.manifest and isinstance(provider, ReplayProvider) else None
+def _replayed(provider: TelemetryProvider) -> Manifest | None:
+    return provider.manifest if isinstance(provider, ReplayProvider) else None
 
 
-def _with_code(bench: RunContext, settings: Settings, saved: Manifest | None = None) -> RunContext:
+def _code_search(settings: Settings, saved: Manifest | None = None) -> SearchCode | None:
     """What a recording holds of the code wins over the repositories. A model's replies cite evidence by number."""
     if saved and (saved.code or saved.transcript):
-        bench.search_code = lambda *_: saved.code
-    elif settings.repositories:
-        bench.search_code = partial(search_code, settings=settings)
-    return bench
+        return lambda *_: saved.code
+    return partial(search_code, settings=settings) if settings.repositories else None
 
 
 def index_recording(name: str, recording: Recording, settings: Settings) -> tuple[Report, RecordingIndex]:
     """A recording made ready for the tools, and the report of the rules alone. Raises InputError."""
     if about_the_monitoring(recording.alerts):
         raise InputError("its alert is about the monitoring itself, so it holds no telemetry to walk")
-    bench = bench_for(recording, settings)
-    return graph.run(State(name=name, alerts=recording.alerts), bench), bench.recording_index()
+    result = graph.investigate(inputs_for(name, recording, settings))
+    return result.report, result.index
 
 
 def investigate_alerts(
     name: str,
     alerts: Sequence[Alert],
     settings: Settings,
-    deliver: Deliver,
+    *,
     stand_in: Path | None = None,
     on_stage: OnStage | None = None,
     posted: ChangeSource | None = None,
     as_of: datetime | None = None,
     guidance: Guidance | None = None,
-    illustrated: bool = False,
-    on_impact_graph: Callable[[ImpactGraph], None] | None = None,
-) -> Report:
-    """Ask the live sources, or the recording that stands in for them. `deliver` gets the report and its recording."""
+    with_visuals: bool = False,
+    with_impact_graph: bool = False,
+) -> Result:
+    """Ask the live sources, or the recording that stands in for them."""
     if about_the_monitoring(alerts):
-        report, recording = _of_the_monitoring(name, list(alerts), settings.investigation)
-        deliver(report, recording)
-        return report
+        return _of_the_monitoring(name, list(alerts), settings.investigation)
     with time_limit(settings.limits.max_seconds) as limit, ExitStack() as stack:
         if limit.is_hopeless:
-            empty = alerts_only(alerts, settings.investigation)
-            return _replay_for(name, alerts, empty, deliver, on_stage, illustrated)
-        changes, gaps, overrun = _changes(settings, posted), list(alert_gaps(alerts)), None
+            inputs = _replay_inputs(name, alerts, alerts_only(alerts, settings.investigation), with_visuals)
+            return graph.investigate(inputs, on_stage)
+        changes, gaps = _changes(settings, posted), list(alert_gaps(alerts))
         try:
             playbooks = _playbooks(settings)
-        except InputError as error:  # The folder is read for each look, and a slip in it must not cost the report.
+        except InputError as error:  # The folder is read each time, and a slip in it must not cost the report.
             playbooks = shipped_playbooks()
             gaps.append(Gap(source="playbooks", reason=f"only the shipped ones were used: {error}"))
         if stand_in:
             recording = open_recording(stand_in, settings)
-            provider = recorded_provider(
-                recording, alerts, settings.investigation, Aliases.from_settings(settings.aliases)
-            )
+            provider = _recorded_provider(recording, alerts, settings)
             gaps += recording.gaps
-            overrun = _overrun(provider, recording)
         else:
             provider = stack.enter_context(live_provider(settings, as_of, gaps))
-        bench = RunContext(
+        inputs = Inputs(
+            name,
+            alerts,
             provider,
-            deliver,
-            playbooks,
-            changes,
-            gaps,
-            changes,
-            guidance,
-            illustrated,
-            on_impact_graph,
-            overrun=overrun,
+            playbooks=playbooks,
+            gaps=gaps,
+            changes=changes,
+            later_changes=changes,
+            guidance=guidance,
+            search_code=_code_search(settings),
+            overrun=saved.overrun if (saved := _replayed(provider)) else None,
+            with_visuals=with_visuals,
+            with_impact_graph=with_impact_graph,
         )
-        return graph.run(State(name=name, alerts=list(alerts)), _with_code(bench, settings), on_stage)
+        return graph.investigate(inputs, on_stage)
 
 
-def carry_on(
+def extend_to_resolution(
     name: str,
     alerts: Sequence[Alert],
     earlier: Recording,
     settings: Settings,
-    deliver: Deliver,
     posted: ChangeSource,
     on_stage: OnStage | None = None,
-) -> Report:
-    """For alerts that have resolved: an earlier look's finding, with the rest of the incident from the live sources."""
-    assert earlier.manifest is not None
+) -> Result:
+    """For alerts that have resolved: an earlier revision, with the rest of the incident from the live sources."""
     with time_limit(settings.limits.max_seconds) as limit, ExitStack() as stack:
-        if limit.is_hopeless:  # What was found while they fired stands, without the rest.
-            return _replay_for(name, alerts, earlier, deliver, on_stage, illustrated=True)
-        live = stack.enter_context(live_provider(settings, None, []))
-        provider, playbooks = (
-            ClosingProvider(ReplayProvider(earlier, earlier.manifest), live),
-            earlier.manifest.playbooks or (),
-        )
-        bench = RunContext(provider, deliver, playbooks, later_changes=_changes(settings, posted), illustrated=True)
-        bench.overrun = earlier.manifest.overrun
-        return graph.run(State(name=name, alerts=list(alerts)), _with_code(bench, settings, earlier.manifest), on_stage)
+        inputs = _replay_inputs(name, alerts, earlier, with_visuals=True)
+        if not limit.is_hopeless:  # Otherwise what was found while they fired stands, without the rest.
+            inputs = replace(
+                inputs,
+                provider=ClosingProvider(inputs.provider, stack.enter_context(live_provider(settings, None, []))),
+                later_changes=_changes(settings, posted),
+                search_code=_code_search(settings, earlier.manifest),
+            )
+        return graph.investigate(inputs, on_stage)
 
 
-def _replay_for(
-    name: str, alerts: Sequence[Alert], saved: Recording, deliver: Deliver, on_stage: OnStage | None, illustrated: bool
-) -> Report:
-    """It asks no source, and reads no file."""
-    assert saved.manifest is not None
+def _replay_inputs(name: str, alerts: Sequence[Alert], saved: Recording, with_visuals: bool) -> Inputs:
+    """With these, an investigation asks no source and reads no file."""
     manifest = saved.manifest
-    bench = RunContext(ReplayProvider(saved, manifest), deliver, manifest.playbooks or (), overrun=manifest.overrun)
-    bench.illustrated, bench.search_code = illustrated, lambda *_: manifest.code
-    return graph.run(State(name=name, alerts=list(alerts)), bench, on_stage)
+    assert manifest is not None
+    return Inputs(
+        name,
+        alerts,
+        ReplayProvider(saved, manifest),
+        playbooks=manifest.playbooks or (),
+        search_code=lambda *_: manifest.code,
+        overrun=manifest.overrun,
+        with_visuals=with_visuals,
+    )
 
 
 def _changes(settings: Settings, posted: ChangeSource | None) -> ChangeCollector:
@@ -228,14 +229,14 @@ def about_the_monitoring(alerts: Sequence[Alert]) -> bool:
     return all(alert.is_monitoring_fault for alert in alerts)
 
 
-def _of_the_monitoring(name: str, alerts: list[Alert], policy: Policy) -> tuple[Report, Recording]:
+def _of_the_monitoring(name: str, alerts: list[Alert], policy: Policy) -> Result:
     """No source is asked: it may be the very one that is struggling."""
     now = datetime.now(UTC)
     problem, report = define(alerts, now), monitoring_report(name, alerts)
     manifest = Manifest(
         clock=now, problem=problem, settings=policy, priors=Priors(), queries=(), gaps=tuple(report.gaps)
     )
-    return report, Recording(alerts, Telemetry(), manifest)
+    return Result(report, Recording(alerts, Telemetry(), manifest))
 
 
 @contextmanager

@@ -1,67 +1,95 @@
-"""The nodes of the graph in which a model works. They run only after the ranked report is published."""
+"""The stages in which a model's agents add to a finished investigation."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict
 
+from langgraph.channels import UntrackedValue
 from langgraph.runtime import Runtime
 
 from investigator.analysis.detect.guard import guarded
 from investigator.domain.report import Gap
+from investigator.engine.agents.conversation import Conversation
 from investigator.engine.agents.evidence import CitableEvidence
 from investigator.engine.agents.hypothesis_tester import HypothesisTester
-from investigator.engine.agents.predictions import PredictionChecker
+from investigator.engine.agents.predictions import Ask, PredictionChecker
 from investigator.engine.agents.roles import Agents
 from investigator.engine.agents.tool_session import ToolSession
-from investigator.engine.stages import RunContext, State, Update, ready
+from investigator.engine.state import IndexedResult, Result
 from investigator.engine.tools.bookmarks import BookmarkResolver
 
 
-def convene(state: State, runtime: Runtime[RunContext]) -> Update:
-    bench, report = runtime.context, ready(state.report)
-    consulting, recording_index = ready(bench.consulting), bench.recording_index()
-    conversation = consulting.converse(report)
-    citable = CitableEvidence(report, BookmarkResolver(recording_index), {each.id: each for each in report.evidence})
-    measurer = PredictionChecker(
-        recording_index, consulting.ask or bench.provider.probe, "logs" in ready(bench.gathered).askable
+@dataclass(frozen=True)
+class EnrichmentInputs:
+    investigation: IndexedResult
+    conversation: Conversation
+    ask: Ask  # Where the model's probes go.
+
+
+class Prepared(TypedDict):
+    agents: Annotated[Agents, UntrackedValue]
+
+
+class Explored(TypedDict):
+    exploring: bool
+
+
+class Enriched(TypedDict):
+    result: Annotated[Result, UntrackedValue]
+
+
+class EnrichmentState(Prepared, Explored, Enriched):
+    """The agents keep what they have said and tested."""
+
+
+def prepare(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Prepared:
+    investigation, conversation = runtime.context.investigation, runtime.context.conversation
+    report, index = investigation.report, investigation.index
+    citable = CitableEvidence(report, BookmarkResolver(index), {evidence.id: evidence for evidence in report.evidence})
+    checker = PredictionChecker(index, runtime.context.ask, "logs" in investigation.askable)
+    tester = HypothesisTester(citable, checker, conversation.terms.probes)
+    return Prepared(agents=Agents(conversation, citable, tester, ToolSession(citable, index.start)))
+
+
+def restate(state: EnrichmentState) -> None:
+    with _guarded_agents(state) as agents:
+        agents.restate()
+
+
+def propose(state: EnrichmentState) -> None:
+    with _guarded_agents(state) as agents:
+        agents.propose()
+
+
+def explore(state: EnrichmentState) -> Explored:
+    with _guarded_agents(state) as agents:
+        return Explored(exploring=agents.explore())
+    return Explored(exploring=False)
+
+
+def challenge(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> None:
+    with _guarded_agents(state) as agents:
+        agents.challenge()
+
+
+def publish(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Enriched:
+    agents, investigation = state["agents"], runtime.context.investigation
+    manifest, probed = investigation.index.outcome.manifest, agents.trials.measurer.probed.values()
+    probes = (*manifest.probes, *(answer.record for answer in probed))
+    recording = replace(
+        investigation.recording,
+        manifest=manifest.model_copy(update={"probes": probes, "transcript": agents.conversation.transcript}),
+        probe_telemetry=[*investigation.recording.probe_telemetry, *(answer.telemetry for answer in probed)],
     )
-    trials = HypothesisTester(citable, measurer, conversation.terms.probes)
-    bench.team = Agents(conversation, citable, trials, ToolSession(citable, recording_index.start))
-    return {}
-
-
-def restate(state: State, runtime: Runtime[RunContext]) -> Update:
-    with _at_work(runtime.context) as team:
-        team.restate()
-    return {}
-
-
-def propose(state: State, runtime: Runtime[RunContext]) -> Update:
-    with _at_work(runtime.context) as team:
-        team.propose()
-    return {}
-
-
-def explore(state: State, runtime: Runtime[RunContext]) -> Update:
-    is_exploring = False
-    with _at_work(runtime.context) as team:
-        is_exploring = team.explore()
-    return {"exploring": is_exploring}
-
-
-def challenge(state: State, runtime: Runtime[RunContext]) -> Update:
-    bench, manifest = runtime.context, ready(state.manifest)
-    with _at_work(bench) as team:
-        team.challenge()
-    bench.probed |= team.trials.measurer.probed
-    saved = {"probes": tuple(each.record for each in bench.probed.values()), "transcript": team.conversation.transcript}
-    return {"report": team.report, "manifest": manifest.model_copy(update=saved)}
+    return Enriched(result=Result(agents.report, recording))
 
 
 @contextmanager
-def _at_work(bench: RunContext) -> Iterator[Agents]:
+def _guarded_agents(state: EnrichmentState) -> Iterator[Agents]:
     """A fault of ours ends the model's part, and costs neither the report nor the replies so far."""
-    team, faults = ready(bench.team), list[Gap]()
+    faults: list[Gap] = []
     with guarded("an agent", faults):
-        yield team
+        yield state["agents"]
     if faults:
-        team.conversation.stopped = faults[0].reason
+        state["agents"].conversation.stopped = faults[0].reason

@@ -1,86 +1,88 @@
-"""The investigation as a LangGraph state machine. This file only wires the stages together."""
+"""The two LangGraph state machines: the investigation, and its enrichment. This file only wires their stages."""
 
 from collections.abc import Callable
 from functools import cache
-from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import langsmith
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from investigator.domain.report import Report
 from investigator.domain.time_limit import time_limit
 from investigator.domain.transcript import MOST_CALLS
 from investigator.engine import enrichment, stages
 from investigator.engine.agents.roles import is_clear
-from investigator.engine.stages import RunContext, State, ready
+from investigator.engine.enrichment import EnrichmentInputs, EnrichmentState
+from investigator.engine.state import IndexedResult, Inputs, Result, State
 
-_STEPS_OUTSIDE_THE_LOOP = 16 + MOST_CALLS
+OnStage = Callable[[str], None]  # Told the name of each stage as it starts. Metrics and traces carry these names.
 
 
 @cache
-def _graph() -> CompiledStateGraph[State, RunContext, State, State]:
-    graph = StateGraph(State, context_schema=RunContext)
-    opening = (stages.define, stages.gather, stages.detect, stages.hypothesize)
-    closing = (stages.conclude, stages.locate, stages.publish)
-    agents = (enrichment.convene, enrichment.restate, enrichment.propose, enrichment.explore, enrichment.challenge)
-    for stage in (*opening, stages.probe, stages.revise, stages.follow, *closing, *agents):
-        graph.add_node(stage.__name__, stage)
-    for first, second in pairwise((START, *(stage.__name__ for stage in opening))):
-        graph.add_edge(first, second)
+def investigation_graph() -> CompiledStateGraph[State, Inputs, State, State]:
+    graph = StateGraph(State, context_schema=Inputs)
+    graph.add_sequence([stages.define, stages.gather, stages.detect, stages.hypothesize])
+    graph.add_node(stages.probe).add_node("revise", stages.hypothesize).add_edge("probe", "revise")
+    graph.add_sequence([stages.follow, stages.conclude])
+    graph.add_sequence([stages.locate, stages.publish])
+    graph.add_edge(START, "define")
     graph.add_conditional_edges("hypothesize", _probe_or_conclude)
-    graph.add_edge("probe", "revise")
     graph.add_conditional_edges("revise", _probe_or_conclude)
-    graph.add_edge("follow", "conclude")
     graph.add_conditional_edges("conclude", _has_repositories, {True: "locate", False: "publish"})
-    graph.add_edge("locate", "publish")
-    graph.add_conditional_edges("publish", _convene_or_end, {True: "convene", False: END})
-    graph.add_conditional_edges("convene", _is_hard, {True: "restate", False: "propose"})
-    graph.add_edge("restate", "propose")
-    graph.add_conditional_edges("propose", _is_hard, {True: "explore", False: "challenge"})
-    graph.add_conditional_edges("explore", _is_exploring, {True: "explore", False: "challenge"})
-    graph.add_edge("challenge", "publish")
+    return graph.compile()
+
+
+@cache
+def enrichment_graph() -> CompiledStateGraph[EnrichmentState, EnrichmentInputs, EnrichmentState, EnrichmentState]:
+    graph = StateGraph(EnrichmentState, context_schema=EnrichmentInputs)
+    graph.add_node("convene", enrichment.prepare)
+    graph.add_sequence([enrichment.restate, enrichment.propose])
+    graph.add_node(enrichment.explore)
+    graph.add_sequence([enrichment.challenge, enrichment.publish])
+    graph.add_edge(START, "convene")
+    graph.add_conditional_edges("convene", _is_clear, {True: "propose", False: "restate"})
+    graph.add_conditional_edges("propose", _is_clear, {True: "challenge", False: "explore"})
+    graph.add_conditional_edges("explore", lambda state: state["exploring"], {True: "explore", False: "challenge"})
     return graph.compile()
 
 
 def _probe_or_conclude(state: State) -> Literal["probe", "follow", "conclude"]:
-    if state.pending:
+    if state["plan"].steps:
         return "probe"
-    return "follow" if state.problem and state.problem.rest else "conclude"
+    return "follow" if state["problem"].rest else "conclude"
 
 
-def _has_repositories(state: State, runtime: Runtime[RunContext]) -> bool:
+def _has_repositories(state: State, runtime: Runtime[Inputs]) -> bool:
     return runtime.context.search_code is not None
 
 
-def _convene_or_end(state: State, runtime: Runtime[RunContext]) -> bool:
-    return runtime.context.consulting is not None and runtime.context.team is None
+def _is_clear(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> bool:
+    return is_clear(runtime.context.investigation.report)
 
 
-def _is_hard(state: State) -> bool:
-    return not is_clear(ready(state.report))
+def investigate(inputs: Inputs, on_stage: OnStage | None = None) -> IndexedResult:
+    with time_limit() as limit:
+        if inputs.overrun:
+            limit.replay(inputs.overrun)
+        looped = 2 * inputs.provider.policy.max_probe_rounds
+        result: IndexedResult = _run(investigation_graph(), inputs, looped, on_stage)
+    return result
 
 
-def _is_exploring(state: State) -> bool:
-    return state.exploring
+def enrich(inputs: EnrichmentInputs, on_stage: OnStage | None = None) -> Result:
+    result: Result = _run(enrichment_graph(), inputs, MOST_CALLS, on_stage)
+    return result
 
 
-def run(state: State, bench: RunContext, on_stage: Callable[[str], None] | None = None) -> Report:
-    """`on_stage` is told the name of each stage as it starts."""
-    steps = _STEPS_OUTSIDE_THE_LOOP + 2 * bench.provider.policy.max_probe_rounds
-    report = None
+def _run(graph: CompiledStateGraph[Any, Any, Any, Any], inputs: object, looped: int, on_stage: OnStage | None) -> Any:
+    """The result that its last stage returns. `looped` is the most steps that its loop can take."""
     # LangSmith would switch itself on from the environment, and send the telemetry away.
     with langsmith.tracing_context(enabled=False), time_limit() as limit:
-        if bench.overrun:
-            limit.replay(bench.overrun)
-        for event in _graph().stream(state, {"recursion_limit": steps}, context=bench, stream_mode="tasks"):
-            if "result" in event:
-                report = event["result"].get("report", report)
-                continue
-            limit.start(f'the stage "{event["name"]}"')
-            if on_stage:
-                on_stage(event["name"])
-    assert isinstance(report, Report)
-    return report
+        steps = len(graph.nodes) + looped
+        for event in graph.stream({}, {"recursion_limit": steps}, context=inputs, stream_mode="tasks"):
+            if "result" not in event:
+                limit.start(f'the stage "{event["name"]}"')
+                if on_stage:
+                    on_stage(event["name"])
+    return event["result"]["result"]

@@ -8,13 +8,15 @@ from investigator.analysis.gather.recording import Recording
 from investigator.domain.manifest import ProbeRequest
 from investigator.domain.report import Answer, Report
 from investigator.domain.settings import Settings
+from investigator.domain.time_limit import time_limit
 from investigator.engine import graph
 from investigator.engine.agents import explain, predictions
 from investigator.engine.agents.conversation import Conversation
 from investigator.engine.agents.live import LiveModel
 from investigator.engine.agents.roles import calls_for
-from investigator.engine.api import OnStage, about_the_monitoring, bench_for, index_recording, live_provider
-from investigator.engine.stages import Consulting, State
+from investigator.engine.api import about_the_monitoring, index_recording, inputs_for, live_provider
+from investigator.engine.enrichment import EnrichmentInputs
+from investigator.engine.graph import OnStage
 
 
 def can_enrich(recording: Recording) -> bool:
@@ -35,18 +37,17 @@ def enrich(
     """The report with the model's additions, and the recording with its replies. `live` probes ask the sources."""
 
     def ask(requests: Sequence[ProbeRequest]) -> list[Probed]:
-        with live_provider(settings, None, []) as provider:  # A feed's time budget would not outlast a slow model.
+        with live_provider(settings, None, []) as provider:  # A provider's time budget would not outlast a slow model.
             provider.define(recording.alerts)  # It finds out what the services are called.
             return provider.probe(requests)
 
-    def converse(report: Report) -> Conversation:
-        return Conversation(model, model.terms(calls(report)), settings.masker)
-
-    saved: list[Recording] = []
-    bench = bench_for(recording, settings)
-    bench.consulting, bench.deliver = Consulting(converse, ask if live else None), lambda _, made: saved.append(made)
-    report = graph.run(State(name=name, alerts=recording.alerts), bench, on_stage)
-    return report, _added_to(recording, saved[-1])
+    with time_limit():  # One for both graphs, so that both leave out what the recording had no time for.
+        inputs = inputs_for(name, recording, settings)
+        investigation = graph.investigate(inputs, on_stage)
+        conversation = Conversation(model, model.terms(calls(investigation.report)), settings.masker)
+        enrichment = EnrichmentInputs(investigation, conversation, ask if live else inputs.provider.probe)
+        enriched = graph.enrich(enrichment, on_stage)
+    return enriched.report, _added_to(recording, enriched.recording)
 
 
 def ask_about(name: str, recording: Recording, question: str, settings: Settings, model: LiveModel) -> Answer:
@@ -60,12 +61,9 @@ def _added_to(recording: Recording, enriched: Recording) -> Recording:
     old, new = recording.manifest, enriched.manifest
     if old is None or new is None or old.problem != new.problem:
         return enriched
-    added = [
-        each for each in zip(new.probes, enriched.probe_telemetry, strict=True) if each[0].name == predictions.NAME
-    ]
-    manifest = old.model_copy(
-        update={"probes": (*old.probes, *(each for each, _ in added)), "transcript": new.transcript, "code": new.code}
-    )
-    return replace(
-        recording, manifest=manifest, probe_telemetry=[*recording.probe_telemetry, *(each for _, each in added)]
-    )
+    answers = zip(new.probes, enriched.probe_telemetry, strict=True)
+    added = [Probed(record, telemetry) for record, telemetry in answers if record.name == predictions.NAME]
+    probes = (*old.probes, *(answer.record for answer in added))
+    manifest = old.model_copy(update={"probes": probes, "transcript": new.transcript, "code": new.code})
+    probe_telemetry = [*recording.probe_telemetry, *(answer.telemetry for answer in added)]
+    return replace(recording, manifest=manifest, probe_telemetry=probe_telemetry)

@@ -1,16 +1,10 @@
-"""The nodes of the graph. Each takes the state and returns its changes to it."""
+"""The stages of an investigation. Each reads the inputs and the state, and returns what it adds."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from itertools import islice
-from typing import TypedDict, TypeVar
 
-import polars as pl
 from langgraph.runtime import Runtime
-from pydantic import BaseModel
 
-from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SOURCES
 from investigator.analysis.conclude.build import build_report
 from investigator.analysis.conclude.code import with_code
@@ -22,10 +16,7 @@ from investigator.analysis.detect.coverage import coverage_of
 from investigator.analysis.detect.expression_history import course_of
 from investigator.analysis.detect.guard import guarded
 from investigator.analysis.detect.view import TelemetryView
-from investigator.analysis.gather.changes import ChangeCollector
 from investigator.analysis.gather.closing import THE_REST, request_for_the_rest
-from investigator.analysis.gather.playbooks import shipped_playbooks
-from investigator.analysis.gather.provider import Gathered, Probed, TelemetryProvider
 from investigator.analysis.gather.recording import Recording
 from investigator.analysis.probes.loop import next_probes, read_probe, worth_probing
 from investigator.analysis.probes.playbook_prober import PlaybookProber, implications
@@ -34,331 +25,231 @@ from investigator.analysis.reason.diagnosis import Diagnoser
 from investigator.analysis.reason.impact_graph import impact_graph_of
 from investigator.analysis.visuals.build import visuals_of
 from investigator.analysis.visuals.inputs import VisualsInput, involved
-from investigator.domain.alert import Alert
-from investigator.domain.call_graph import Edge
 from investigator.domain.coverage import BlindSpot
-from investigator.domain.finding import Finding
-from investigator.domain.guidance import Guidance, Hints
-from investigator.domain.impact_graph import ImpactGraph
-from investigator.domain.manifest import Manifest, ProbeRequest
-from investigator.domain.overrun import Overrun
-from investigator.domain.playbook import Playbook
-from investigator.domain.policy import Priors
+from investigator.domain.guidance import Hints
+from investigator.domain.manifest import Manifest
 from investigator.domain.probe_result import LoopStep
-from investigator.domain.problem import Problem
-from investigator.domain.report import Gap, Report
+from investigator.domain.report import Gap
 from investigator.domain.source_context import CodeSearch
 from investigator.domain.time_limit import current_limit
-from investigator.engine.agents.conversation import Conversation
-from investigator.engine.agents.predictions import Ask
-from investigator.engine.agents.roles import Agents
+from investigator.engine.state import (
+    Concluded,
+    Defined,
+    Detected,
+    Fetched,
+    IndexedResult,
+    Inputs,
+    Observations,
+    Observed,
+    ProbePlan,
+    Published,
+    Ranked,
+    State,
+)
 from investigator.engine.tools.recording_index import RecordingIndex
 
-Value = TypeVar("Value")
 
-
-class State(BaseModel):
-    """Small models only. The tables are on the bench."""
-
-    name: str
-    alerts: list[Alert]
-    problem: Problem | None = None
-    subjects: list[Identity] = []
-    edges: list[Edge] = []
-    routes: list[Edge] = []
-    findings: list[Finding] = []
-    blind_spots: list[BlindSpot] = []
-    failures: list[Gap] = []
-    pending: list[LoopStep] = []
-    requests: list[ProbeRequest] = []
-    steps: list[LoopStep] = []
-    rounds: int = 0
-    out_of_time: bool = False
-    exploring: bool = False
-    manifest: Manifest | None = None
-    report: Report | None = None
-
-
-class Update(TypedDict, total=False):
-    problem: Problem
-    subjects: list[Identity]
-    edges: list[Edge]
-    routes: list[Edge]
-    findings: list[Finding]
-    blind_spots: list[BlindSpot]
-    failures: list[Gap]
-    pending: list[LoopStep]
-    requests: list[ProbeRequest]
-    steps: list[LoopStep]
-    rounds: int
-    out_of_time: bool
-    exploring: bool
-    manifest: Manifest
-    report: Report
-
-
-@dataclass(frozen=True)
-class Consulting:
-    """A model's part in a run."""
-
-    converse: Callable[[Report], Conversation]
-    ask: Ask | None = None  # Where its probes go, if not to the feed.
-
-
-@dataclass
-class RunContext:
-    """What one run works with, and what is too large for the state."""
-
-    provider: TelemetryProvider
-    deliver: Callable[[Report, Recording], None] | None = None
-    playbooks: Sequence[Playbook] = field(default_factory=shipped_playbooks)
-    changes: ChangeCollector | None = None
-    gaps: Sequence[Gap] = ()  # Known before it starts.
-    later_changes: ChangeCollector | None = None  # For the rest of an incident that is over.
-    guidance: Guidance | None = None  # None leaves a replay with what its recording holds.
-    illustrated: bool = False
-    on_impact_graph: Callable[[ImpactGraph], None] | None = None
-    consulting: Consulting | None = None
-    search_code: Callable[[Report, Outcome, pl.DataFrame], CodeSearch | None] | None = None
-    overrun: Overrun | None = None  # That of the recording which it replays.
-    started: datetime = field(default_factory=lambda: datetime.now(UTC))
-    gathered: Gathered | None = None
-    prober: PlaybookProber | None = None
-    probed: dict[str, Probed] = field(default_factory=dict)
-    assessments: list[Assessment] = field(default_factory=list)  # Before each round, and after the last.
-    outcome: Outcome | None = None
-    team: Agents | None = None
-    assessed: tuple[int, int] = (-1, -1)  # How many findings and calls the last one rests on.
-
-    @property
-    def priors(self) -> Priors:
-        priors = self.provider.priors
-        return priors.model_copy(update={"leanings": self.guidance.leanings}) if self.guidance else priors
-
-    def recording_index(self) -> RecordingIndex:
-        """Once it has concluded."""
-        return RecordingIndex(
-            ready(self.outcome), ready(self.prober).view, [each.telemetry for each in self.probed.values()]
-        )
-
-    def diagnoser(self, problem: Problem) -> Diagnoser:
-        return Diagnoser(self.playbooks, problem.alert_names, self.priors, ready(self.gathered).reach.aliases)
-
-
-def define(state: State, runtime: Runtime[RunContext]) -> Update:
+def define(state: State, runtime: Runtime[Inputs]) -> Defined:
     provider, guidance = runtime.context.provider, runtime.context.guidance
-    problem = provider.define(state.alerts)
+    problem = provider.define(runtime.context.alerts)
     if guidance is None:
-        return {"problem": problem}
+        return Defined(problem=problem)
     rule_out, look_at = (
-        tuple(map(provider.aliases.meaning, each)) for each in (guidance.hints.rule_out, guidance.hints.look_at)
+        tuple(map(provider.aliases.meaning, named)) for named in (guidance.hints.rule_out, guidance.hints.look_at)
     )
-    return {"problem": problem.model_copy(update={"hints": Hints(rule_out=rule_out, look_at=look_at)})}
+    return Defined(problem=problem.model_copy(update={"hints": Hints(rule_out=rule_out, look_at=look_at)}))
 
 
-def gather(state: State, runtime: Runtime[RunContext]) -> Update:
-    bench, problem = runtime.context, ready(state.problem)
-    gathered = bench.provider.gather(problem)
-    bench.gathered = bench.changes.add_to(gathered, problem, bench.provider.aliases) if bench.changes else gathered
-    return {}
+def gather(state: State, runtime: Runtime[Inputs]) -> Fetched:
+    inputs, problem = runtime.context, state["problem"]
+    gathered = inputs.provider.gather(problem)
+    if inputs.changes:
+        gathered = inputs.changes.add_to(gathered, problem, inputs.provider.aliases)
+    return Fetched(gathered=gathered, probed={}, gaps=(*gathered.gaps, *inputs.gaps))
 
 
-def detect(state: State, runtime: Runtime[RunContext]) -> Update:
-    bench, problem = runtime.context, ready(state.problem)
-    gathered = ready(bench.gathered)
+def detect(state: State, runtime: Runtime[Inputs]) -> Detected:
+    problem, gathered = state["problem"], state["gathered"]
     view = TelemetryView.of(gathered.telemetry, problem)
-    bench.prober = PlaybookProber(problem, view, gathered.reach, gathered.askable)
-    subjects = list(dict.fromkeys(each for named in problem.subjects for each in view.service_index.meanings(named)))
+    prober = PlaybookProber(problem, view, gathered.reach, gathered.askable)
+    subjects = list(dict.fromkeys(meant for named in problem.subjects for meant in view.service_index.meanings(named)))
     findings, failures = detectors.detect(view)
     current_limit().start("looking for missing data")
     routes = []
     with guarded("reading the routes", failures):
         routes = routes_in(view)
-    blind_spots = incomplete_sources(gathered.queries, (*gathered.gaps, *bench.gaps))
+    blind_spots = incomplete_sources(gathered.queries, state["gaps"])
     if detectors.were_cut_short():
         blind_spots += [BlindSpot(source=source, share=1) for source in SOURCES]
     with guarded("looking for missing data", failures):
         blind_spots += find_blind_spots(view, findings)
-    return {
-        "findings": findings,
-        "blind_spots": blind_spots,
-        "failures": failures,
-        "edges": view.edges,
-        "routes": routes,
-        "subjects": subjects,
-    }
+    observations = Observations(findings, view.edges, blind_spots)
+    return Detected(prober=prober, observations=observations, subjects=subjects, routes=routes, failures=failures)
 
 
-def hypothesize(state: State, runtime: Runtime[RunContext]) -> Update:
-    """Score the suspects from all findings so far, and choose the next probes."""
-    bench, problem = runtime.context, ready(state.problem)
-    policy, prober, assessment = bench.provider.policy, ready(bench.prober), _assess(state, bench)
-    if state.rounds >= policy.max_probe_rounds:
-        return {"pending": []}
-    budget = policy.max_probes - len(state.steps)
-    requests = next_probes(assessment, problem, prober.view, prober.askable, bench.probed, budget)
-    steps = [LoopStep(name=each.name, subject=each.subject, round=state.rounds, fetch=each.key) for each in requests]
-    diagnoses = [bench.diagnoser(problem).diagnose(each, state.steps) for each in worth_probing(assessment)]
-    for step, request in islice(
-        prober.plans(diagnoses, state.steps, policy.max_depth, state.rounds), budget - len(steps)
-    ):
+def hypothesize(state: State, runtime: Runtime[Inputs]) -> Ranked:
+    """Score the suspects afresh, so that the order of the probes changes nothing, and choose the next probes."""
+    inputs, problem, seen = runtime.context, state["problem"], state["observations"]
+    findings = [*seen.findings, *implications(seen.steps)]
+    sizes = len(findings) + len(seen.blind_spots), len(seen.edges)
+    if sizes == state.get("assessed"):  # All only grow, so the last round found nothing new.
+        assessment = state["assessments"][-1]
+    else:
+        assessment = assess(
+            findings,
+            seen.edges,
+            state["subjects"],
+            inputs.priors,
+            problem.symptom,
+            inputs.provider.policy.calibration,
+            routes=state["routes"],
+            local=problem.is_local,
+            hints=problem.hints,
+            blind_spots=seen.blind_spots,
+            in_call_graph=state["gathered"].reach.in_call_graph,
+        )
+        state["prober"].follow(assessment)
+    assessments = (*state.get("assessments", ()), assessment)
+    return Ranked(assessments=assessments, assessed=sizes, plan=_plan(state, inputs, assessment))
+
+
+def _plan(state: State, inputs: Inputs, assessment: Assessment) -> ProbePlan:
+    policy, prober, seen = inputs.provider.policy, state["prober"], state["observations"]
+    out_of_time = state.get("plan", ProbePlan()).out_of_time
+    if seen.rounds >= policy.max_probe_rounds:
+        return ProbePlan(out_of_time=out_of_time)
+    budget = policy.max_probes - len(seen.steps)
+    requests = next_probes(assessment, state["problem"], prober.view, prober.askable, state["probed"], budget)
+    steps = [LoopStep(name=asked.name, subject=asked.subject, round=seen.rounds, fetch=asked.key) for asked in requests]
+    diagnoses = [_diagnoser(state, inputs).diagnose(suspect, seen.steps) for suspect in worth_probing(assessment)]
+    plans = prober.plans(diagnoses, seen.steps, policy.max_depth, seen.rounds)
+    for step, request in islice(plans, budget - len(steps)):
         steps.append(step)
-        if request and request.key not in (*bench.probed, *(each.key for each in requests)):
+        if request and request.key not in (*state["probed"], *(asked.key for asked in requests)):
             requests.append(request)
-    if requests and (state.out_of_time or not bench.provider.has_time(state.rounds)):
-        return {"pending": [each for each in steps if not each.fetch], "requests": [], "out_of_time": True}
-    return {"pending": steps, "requests": requests}
+    if requests and (out_of_time or not inputs.provider.has_time(seen.rounds)):
+        return ProbePlan([step for step in steps if not step.fetch], out_of_time=True)
+    return ProbePlan(steps, requests, out_of_time)
 
 
-def probe(state: State, runtime: Runtime[RunContext]) -> Update:
-    bench = runtime.context
-    prober, findings, edges, steps = ready(bench.prober), list(state.findings), set(state.edges), list(state.steps)
-    blind_spots = list(state.blind_spots)
+def probe(state: State, runtime: Runtime[Inputs]) -> Observed:
+    provider, prober, seen, plan = runtime.context.provider, state["prober"], state["observations"], state["plan"]
+    findings, edges, blind_spots, steps = list(seen.findings), set(seen.edges), list(seen.blind_spots), list(seen.steps)
     limit = current_limit()
-    if not limit.has_time_for(f"round {state.rounds + 1} of the probes"):
-        steps += [step for step in state.pending if not step.fetch]
-        return {"steps": steps, "rounds": bench.provider.policy.max_probe_rounds}
-    bench.probed |= {each.record.key: each for each in bench.provider.probe(state.requests)}
-    for step in state.pending:
+    if not limit.has_time_for(f"round {seen.rounds + 1} of the probes"):
+        steps += [step for step in plan.steps if not step.fetch]
+        seen = replace(seen, steps=steps, rounds=provider.policy.max_probe_rounds)
+        return Observed(observations=seen, probed=state["probed"])
+    probed = {**state["probed"], **{answer.record.key: answer for answer in provider.probe(plan.requests)}}
+    for step in plan.steps:
         if step.fetch and not limit.unless_stuck(f'the probe "{step.name}"'):
             continue
         if step.fetch and step.rule:
-            suspect = ready(bench.assessments[-1].suspect(step.subject))
-            steps.append(prober.answered(step, suspect, bench.probed[step.fetch]))
+            suspect = state["assessments"][-1].suspect(step.subject)
+            assert suspect is not None, "the step was planned from this assessment"
+            steps.append(prober.answered(step, suspect, probed[step.fetch]))
             continue
         steps.append(step)
         if step.fetch:
             with guarded(f'the probe "{step.name}"', prober.gaps):
-                found, seen = read_probe(bench.probed[step.fetch], prober.view)
+                found, calls = read_probe(probed[step.fetch], prober.view)
                 findings += found
-                edges.update(seen)
-                if len((telemetry := bench.probed[step.fetch].telemetry).dropped_spans):
+                edges.update(calls)
+                if len((telemetry := probed[step.fetch].telemetry).dropped_spans):
                     blind_spots += dropped_spans(prober.view.beside(telemetry))
-    return {
-        "findings": findings,
-        "blind_spots": distinct_spots(blind_spots),
-        "edges": sorted(edges),
-        "steps": steps,
-        "rounds": state.rounds + 1,
-    }
+    seen = Observations(findings, sorted(edges), distinct_spots(blind_spots), steps, seen.rounds + 1)
+    return Observed(observations=seen, probed=probed)
 
 
-def revise(state: State, runtime: Runtime[RunContext]) -> Update:
-    """Scores are worked out afresh, so the order of the probes changes nothing."""
-    return hypothesize(state, runtime)
-
-
-def follow(state: State, runtime: Runtime[RunContext]) -> Update:
+def follow(state: State, runtime: Runtime[Inputs]) -> Fetched:
     """Fetch the rest of an incident that is over, for its impact and its timeline."""
-    bench, rest = runtime.context, ready(ready(state.problem).rest)
-    if not current_limit().has_time_for(THE_REST):
-        return {}
-    request = request_for_the_rest(rest, ready(bench.gathered).queries, involved(bench.assessments[-1]))
-    (probed,) = bench.provider.probe([request])
-    if bench.later_changes:
-        changes, gaps = bench.later_changes.within(rest, bench.provider.aliases)
-        probed = replace(probed, telemetry=replace(probed.telemetry, changes=tuple(changes)))
-        bench.gaps = [*bench.gaps, *gaps]
-    bench.probed[request.key] = probed
-    return {}
+    inputs, gathered, probed, gaps = runtime.context, state["gathered"], state["probed"], state["gaps"]
+    if (rest := state["problem"].rest) and current_limit().has_time_for(THE_REST):
+        request = request_for_the_rest(rest, gathered.queries, involved(state["assessments"][-1]))
+        (answer,) = inputs.provider.probe([request])
+        if inputs.later_changes:
+            changes, later_gaps = inputs.later_changes.within(rest, inputs.provider.aliases)
+            answer = replace(answer, telemetry=replace(answer.telemetry, changes=tuple(changes)))
+            gaps = (*gaps, *later_gaps)
+        probed = {**probed, request.key: answer}
+    return Fetched(gathered=gathered, probed=probed, gaps=gaps)
 
 
-def conclude(state: State, runtime: Runtime[RunContext]) -> Update:
-    bench, problem = runtime.context, ready(state.problem)
-    gathered, prober = ready(bench.gathered), ready(bench.prober)
-    limit = current_limit()
-    last_fetch = max((step.round + 1 for step in state.steps if step.fetch), default=0)
+def conclude(state: State, runtime: Runtime[Inputs]) -> Concluded:
+    inputs, limit, outcome = runtime.context, current_limit(), _outcome(state, runtime.context)
+    report, impact_graph = build_report(inputs.name, outcome), None
+    if inputs.with_visuals and limit.unless_stuck("drawing the charts"):
+        visuals = visuals_of(VisualsInput(report, outcome, state["prober"].view, state["probed"]))
+        report = report.model_copy(update={"exhibits": visuals})
+    if inputs.with_impact_graph and limit.unless_stuck("mapping the impact"):
+        seen = (outcome.assessment, outcome.findings, state["gathered"].beyond, state["routes"])
+        threshold = inputs.provider.policy.confidence_threshold
+        impact_graph = impact_graph_of(state["problem"], *seen, threshold, inputs.provider.aliases)
+    return Concluded(outcome=outcome, report=report, impact_graph=impact_graph)
+
+
+def _outcome(state: State, inputs: Inputs) -> Outcome:
+    gathered, prober, seen, limit = state["gathered"], state["prober"], state["observations"], current_limit()
+    last_fetch = max((step.round + 1 for step in seen.steps if step.fetch), default=0)
     manifest = Manifest(
-        clock=bench.started,
-        problem=problem,
-        settings=bench.provider.policy,
-        priors=bench.priors,
+        clock=inputs.started,
+        problem=state["problem"],
+        settings=inputs.provider.policy,
+        priors=inputs.priors,
         queries=gathered.queries,
-        gaps=(*gathered.gaps, *bench.gaps),
-        probes=tuple(each.record for each in bench.probed.values()),
-        out_of_time_after_rounds=last_fetch if state.out_of_time else None,
+        gaps=tuple(state["gaps"]),
+        probes=tuple(answer.record for answer in state["probed"].values()),
+        out_of_time_after_rounds=last_fetch if state["plan"].out_of_time else None,
         overrun=limit.overrun,
         reach=gathered.reach,
-        playbooks=tuple(bench.playbooks),
+        playbooks=tuple(inputs.playbooks),
     )
-    verdicts = {each.identity: prober.verdicts(each, state.steps) for each in worth_probing(bench.assessments[-1])}
+    suspects = worth_probing(state["assessments"][-1])
+    verdicts = {suspect.identity: prober.verdicts(suspect, seen.steps) for suspect in suspects}
     limit.start("writing the report")
     course = None
     with guarded("describing the alert's expression", prober.gaps):
         course = course_of(prober.view)
-    bench.outcome = outcome = Outcome(
+    return Outcome(
         manifest=manifest,
-        assessments=bench.assessments,
-        findings=state.findings,
-        steps=state.steps,
-        diagnoser=bench.diagnoser(problem),
+        assessments=state["assessments"],
+        findings=seen.findings,
+        steps=seen.steps,
+        diagnoser=_diagnoser(state, inputs),
         changes=prober.changes,
         changes_elsewhere=prober.locator.elsewhere(),
         locate=prober.locator.locate,
         verdicts=verdicts,
-        coverage=coverage_of(prober.view, state.subjects),
-        failures=[*state.failures, *prober.gaps, *manifest.overrun.gaps()],
+        coverage=coverage_of(prober.view, state["subjects"]),
+        failures=[*state["failures"], *prober.gaps, *manifest.overrun.gaps()],
         cluster=gathered.telemetry.cluster,
         course=course,
     )
-    report = build_report(state.name, outcome)
-    if bench.illustrated and limit.unless_stuck("drawing the charts"):
-        exhibits = visuals_of(VisualsInput(report, outcome, prober.view, bench.probed))
-        report = report.model_copy(update={"exhibits": exhibits})
-    if bench.on_impact_graph and limit.unless_stuck("mapping the impact"):
-        seen = (bench.assessments[-1], state.findings, gathered.beyond, state.routes)
-        bench.on_impact_graph(
-            impact_graph_of(problem, *seen, bench.provider.policy.confidence_threshold, bench.provider.aliases)
-        )
-    return {"manifest": manifest, "report": report}
 
 
-def locate(state: State, runtime: Runtime[RunContext]) -> Update:
+def locate(state: State, runtime: Runtime[Inputs]) -> Concluded:
     """Follow the leading cause into its repository."""
-    bench, report, manifest, faults = runtime.context, ready(state.report), ready(state.manifest), list[Gap]()
+    search_code, report, outcome, faults = runtime.context.search_code, state["report"], state["outcome"], list[Gap]()
     found: CodeSearch | None = CodeSearch(gap="the repository was not read within the time limit (limits.max_seconds)")
-    if current_limit().unless_stuck("reading the repository"):
+    if search_code and current_limit().unless_stuck("reading the repository"):
         with guarded("reading the repository", faults):
-            found = ready(bench.search_code)(report, ready(bench.outcome), ready(bench.gathered).telemetry.traces)
+            found = search_code(report, outcome, state["gathered"].telemetry.traces)
     found = CodeSearch(gap=faults[0].reason) if faults else found
-    manifest = manifest.model_copy(update={"code": found})
-    bench.outcome = replace(ready(bench.outcome), manifest=manifest)
-    return {"manifest": manifest, "report": with_code(report, found, manifest.settings.confidence_threshold)}
+    return Concluded(
+        outcome=replace(outcome, manifest=outcome.manifest.model_copy(update={"code": found})),
+        report=with_code(report, found, outcome.manifest.settings.confidence_threshold),
+        impact_graph=state["impact_graph"],
+    )
 
 
-def publish(state: State, runtime: Runtime[RunContext]) -> Update:
-    bench = runtime.context
-    if bench.deliver:
-        probe_telemetry = [each.telemetry for each in bench.probed.values()]
-        recording = Recording(state.alerts, ready(bench.gathered).telemetry, state.manifest, probe_telemetry)
-        bench.deliver(ready(state.report), recording)
-    return {}
+def publish(state: State, runtime: Runtime[Inputs]) -> Published:
+    gathered, outcome = state["gathered"], state["outcome"]
+    probed = [answer.telemetry for answer in state["probed"].values()]
+    recording = Recording(list(runtime.context.alerts), gathered.telemetry, outcome.manifest, probed)
+    index = RecordingIndex(outcome, state["prober"].view, probed)
+    result = IndexedResult(state["report"], recording, state["impact_graph"], index=index, askable=gathered.askable)
+    return Published(result=result)
 
 
-def _assess(state: State, bench: RunContext) -> Assessment:
-    findings = [*state.findings, *implications(state.steps)]
-    if (sizes := (len(findings) + len(state.blind_spots), len(state.edges))) == bench.assessed:  # All only grow.
-        assessment = bench.assessments[-1]
-    else:
-        problem, provider = ready(state.problem), bench.provider
-        scoring = bench.priors, problem.symptom, provider.policy.calibration
-        assessment = assess(
-            findings,
-            state.edges,
-            state.subjects,
-            *scoring,
-            routes=state.routes,
-            local=problem.is_local,
-            hints=problem.hints,
-            blind_spots=state.blind_spots,
-            in_call_graph=ready(bench.gathered).reach.in_call_graph,
-        )
-        ready(bench.prober).follow(assessment)
-    bench.assessed = sizes
-    bench.assessments.append(assessment)
-    return assessment
-
-
-def ready(value: Value | None) -> Value:
-    assert value is not None, "an earlier stage sets this"
-    return value
+def _diagnoser(state: State, inputs: Inputs) -> Diagnoser:
+    return Diagnoser(inputs.playbooks, state["problem"].alert_names, inputs.priors, state["gathered"].reach.aliases)

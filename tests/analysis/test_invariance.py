@@ -12,7 +12,7 @@ from investigator.analysis.gather.recorded import FilesProvider
 from investigator.analysis.gather.recording import Recording
 from investigator.domain.policy import Policy
 from investigator.engine import graph
-from investigator.engine.stages import RunContext, State
+from investigator.engine.state import Inputs
 from tests.support.shop import Shop, during, raised, top
 
 LAB = Path(__file__).parents[1] / "lab" / "recordings"
@@ -31,7 +31,7 @@ def case(request):
 
 def investigated(recording, change=lambda source, table: table, alerts=None):
     provider = FilesProvider(recording.telemetry.with_tables(change), Policy())
-    return graph.run(State(name="", alerts=alerts or recording.alerts), RunContext(provider))
+    return graph.investigate(Inputs("", alerts or recording.alerts, provider)).report
 
 
 def test_renamed_services(case):

@@ -189,12 +189,13 @@ def test_live_spans_that_are_dropped_are_a_gap_that_a_replay_keeps(tmp_path):
         found = Reply(200, {"result": {"resourceSpans": groups}})
         return found if request.path == "/api/v3/traces" else Reply(404, "404 page not found")
 
-    saved, alert = [], Alert(labels={"alertname": "Failing", "service": "gateway"}, starts_at=at(ALERT))
+    alert = Alert(labels={"alertname": "Failing", "service": "gateway"}, starts_at=at(ALERT))
     with StandIn(jaeger) as server:
         settings = Settings(jaeger={"url": server.url})
-        report = investigate_alerts("live", [alert], settings, lambda _, recording: saved.append(recording))
+        result = investigate_alerts("live", [alert], settings)
+    report = result.report
     assert report.causes[0].service == "billing" and "spans of billing, for lack of a start" in reasons(report)
-    unpack(saved[0].pack(), tmp_path / "saved")
+    unpack(result.recording.pack(), tmp_path / "saved")
     assert investigate(tmp_path / "saved").model_copy(update={"recording": "live"}) == report
 
 

@@ -89,7 +89,9 @@ def test_a_mounted_config_map_is_read_once(tmp_path):
 
 def saved_with(settings, recording, folder):
     alerts = Delivery.model_validate(alert_body()).alerts
-    return investigate_alerts(str(folder), alerts, settings, lambda _, saved: unpack(saved.pack(), folder), recording)
+    result = investigate_alerts(str(folder), alerts, settings, stand_in=recording)
+    unpack(result.recording.pack(), folder)
+    return result.report
 
 
 def test_a_recording_keeps_its_playbooks_unless_others_are_to_be_tried(recording, tmp_path):

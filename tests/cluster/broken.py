@@ -68,9 +68,8 @@ class Broken:
             kubernetes=api if "api" in sources else None,
             prometheus={"url": self.prometheus} if "prometheus" in sources else None,
         )
-        saved = []
-        report = investigate_alerts("test", alerts, settings, lambda _, each: saved.append(each), illustrated=True)
-        return report, saved[0]
+        result = investigate_alerts("test", alerts, settings, with_visuals=True)
+        return result.report, result.recording
 
 
 @contextmanager

@@ -35,10 +35,9 @@ def settings():
 
 def investigated(settings, **labels):
     named = {"alertname": "KubeDeploymentReplicasMismatch", "namespace": "shop", "deployment": "cart"}
-    saved = []
     alerts = [Alert(labels=named | labels, starts_at=NOW)]
-    report = investigate_alerts("test", alerts, settings, lambda _, recording: saved.append(recording))
-    return report, [workload.ready for workload in saved[0].telemetry.cluster.workloads]
+    result = investigate_alerts("test", alerts, settings)
+    return result.report, [workload.ready for workload in result.recording.telemetry.cluster.workloads]
 
 
 @pytest.mark.parametrize(("cluster", "ready"), [("prod", 2), ("staging", 0)])

@@ -58,9 +58,9 @@ def healthy(tmp_path_factory):
 def saved_report(recording, folder, **settings):
     """The report of a live run, with this recording in place of the sources."""
     alerts = Delivery.model_validate(alert_body()).alerts
-    return investigate_alerts(
-        str(folder), alerts, Settings(**settings), lambda _, saved: unpack(saved.pack(), folder), recording
-    )
+    result = investigate_alerts(str(folder), alerts, Settings(**settings), stand_in=recording)
+    unpack(result.recording.pack(), folder)
+    return result.report
 
 
 def playbook_with(pattern, folder):

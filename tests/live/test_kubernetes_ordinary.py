@@ -86,7 +86,7 @@ def test_a_cluster_that_is_well_gives_no_finding(kubernetes, namespace, settings
     alerts = Delivery.model_validate(shop.alert_body()).alerts
     healthy = shop.Shop().write(tmp_path / "shop")
 
-    report = investigate_alerts("well", alerts, Settings(kubernetes=settings), lambda *_: None, healthy)
+    report = investigate_alerts("well", alerts, Settings(kubernetes=settings), stand_in=healthy).report
 
     assert (report.verdict, report.gaps) == ("no_anomaly", [])
     assert all("nothing that we measured points at it" in each.reason for each in report.changes)
@@ -159,7 +159,7 @@ def test_an_edit_just_before_a_fault_is_blamed(kubernetes, namespace, settings, 
     alerts = Delivery.model_validate(shop.alert_body()).alerts
     broken = shop.Shop([shop.during("billing", 0.6, error="KeyError")], signals=("traces",)).write(tmp_path / "shop")
 
-    report = investigate_alerts("edit", alerts, Settings(kubernetes=settings), lambda *_: None, broken)
+    report = investigate_alerts("edit", alerts, Settings(kubernetes=settings), stand_in=broken).report
 
     blamed, (rollback,) = report.changes[0], [each for each in report.actions if each.type == "rollback"]
     assert (blamed.service, blamed.type, blamed.role) == ("billing", "config", "began")

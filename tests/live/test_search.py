@@ -107,12 +107,13 @@ class TestOnlyTheUrl:
 
     def test_the_same_fault_gets_the_same_cause(self, opensearch, day):
         alert = Alert(labels={"alertname": "Trouble", "service": "web"}, starts_at=world.at(day + 600))
-        settings, saved = Settings(elasticsearch={"url": opensearch.url}), []
-        report = investigate_alerts("test", [alert], settings, lambda _, recording: saved.append(recording))
+        settings = Settings(elasticsearch={"url": opensearch.url})
+        result = investigate_alerts("test", [alert], settings)
+        report = result.report
         assert (report.causes[0].service, report.causes[0].kind) == ("pay", "code")
         assert "no rate for XK" in report.model_dump_json()
         assert [gap.reason for gap in report.gaps if gap.source == "logs"] == []
-        asked = [query for probe in saved[0].manifest.probes for query in probe.queries]
+        asked = [query for probe in result.recording.manifest.probes for query in probe.queries]
         assert 80 in [each.rows for each in asked if each.query.errors_only]
 
     def test_the_lines_of_a_trace_are_found_among_others(self, search, day):

@@ -28,8 +28,8 @@ class Era:
     def investigate(self, labels, link="", **settings):
         """The report and its recording, for an alert at second 600."""
         alert = Alert(labels={"alertname": "Trouble", **labels}, starts_at=self.at(600), generator_url=link)
-        settings, saved = Settings(**{"prometheus": {"url": self.url}, **settings}), []
-        return investigate_alerts("test", [alert], settings, lambda _, recording: saved.append(recording)), saved[0]
+        result = investigate_alerts("test", [alert], Settings(**{"prometheus": {"url": self.url}, **settings}))
+        return result.report, result.recording
 
 
 class Eras:

@@ -1,4 +1,4 @@
-"""The look at an incident that is over. The rest of its course is kept apart, so it moves no score."""
+"""The investigation of an incident that is over. The rest of its course is kept apart, so it moves no score."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ def request_for_the_rest(rest: Window, asked: Sequence[QueryRecord], services: S
     def carried_on() -> Iterator[MetricQuery]:
         for record in asked:
             if isinstance(query := record.query, MetricQuery) and record.rows:
-                wanted = tuple(each for each in query.services if any(map(each.may_be, services)))
+                wanted = tuple(service for service in query.services if any(map(service.may_be, services)))
                 step = max(query.step_seconds, math.ceil(rest.seconds / MAX_POINTS))
                 longer = {"window": rest, "step_seconds": step, "rate_seconds": max(query.rate_seconds, step)}
                 if wanted or query.expression:
@@ -32,9 +32,9 @@ def request_for_the_rest(rest: Window, asked: Sequence[QueryRecord], services: S
 
 
 class ClosingProvider:
-    """Replays an earlier look, and asks the live sources only for what came after it.
+    """Replays an earlier investigation, and asks the live sources only for what came after it.
 
-    The lock or the crashing pod that it saw is gone by now, so a fresh look would know less of the cause.
+    The lock or the crashing pod that it saw is gone by now, so a fresh one would know less of the cause.
     """
 
     def __init__(self, earlier: TelemetryProvider, live: TelemetryProvider) -> None:
@@ -57,4 +57,4 @@ class ClosingProvider:
         return self._earlier.has_time(rounds_done)
 
     def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
-        return (self._live if any(each.name == THE_REST for each in requests) else self._earlier).probe(requests)
+        return (self._live if any(asked.name == THE_REST for asked in requests) else self._earlier).probe(requests)

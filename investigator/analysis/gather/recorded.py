@@ -1,4 +1,4 @@
-"""Feeds that need no network: one over plain telemetry files, and one that replays a saved investigation."""
+"""Providers that need no network: one over plain telemetry files, and one that replays a saved investigation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,9 +30,9 @@ def recorded_provider(
 ) -> TelemetryProvider:
     """A saved investigation answers for its own alert only. For any other, just its telemetry is used."""
     manifest, focus = recording.manifest, in_focus(alerts)
-    # Once all have resolved, those that had done so before the look are in focus again.
+    # Once all have resolved, those that had done so before the investigation are in focus again.
     explained = focus if focus[0].status == "resolved" else focus[:1]
-    same_alert = manifest and any(manifest.problem.fired_at == each.starts_at for each in explained)
+    same_alert = manifest and any(manifest.problem.fired_at == alert.starts_at for alert in explained)
     if manifest and same_alert and _subjects(alerts) == _subjects(recording.alerts):
         return ReplayProvider(recording, manifest)
     return FilesProvider(recording.telemetry, policy, aliases)
@@ -65,9 +65,7 @@ class FilesProvider:
         first = in_focus(alerts)[0]
         rule = AlertRule(expression=first.expression) if first.expression else None
         named = (alert.about() for alert in in_focus(alerts))
-        about = [
-            each.known_as(each.service and self._respelling.of(self.aliases.meaning(each.service))) for each in named
-        ]
+        about = [one.known_as(one.service and self._respelling.of(self.aliases.meaning(one.service))) for one in named]
         problem = define(alerts, first.starts_at, rule, about)
         times = pl.concat([self._telemetry.table(source)["time"] for source in SOURCES]).drop_nulls().to_numpy()
         if not len(times):
@@ -80,7 +78,7 @@ class FilesProvider:
         return Gathered(
             self._telemetry,
             (),
-            tuple(Gap(source=each, reason="the recording has none") for each in absent),
+            tuple(Gap(source=source, reason="the recording has none") for source in absent),
             ProbeCapabilities(aliases=self.aliases.other_names(self.aliases.services)),
         )
 
@@ -96,25 +94,23 @@ class ReplayProvider:
     def __init__(self, recording: Recording, manifest: Manifest) -> None:
         self.policy, self.priors, self.aliases = manifest.settings, manifest.priors, Aliases()
         self._recording = recording
-        self._manifest = manifest
+        self.manifest = manifest
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
-        return self._manifest.problem
+        return self.manifest.problem
 
     def gather(self, problem: Problem) -> Gathered:
         telemetry = self._recording.telemetry
-        return Gathered(
-            telemetry, _checked(self._manifest.queries, telemetry), self._manifest.gaps, self._manifest.reach
-        )
+        return Gathered(telemetry, _checked(self.manifest.queries, telemetry), self.manifest.gaps, self.manifest.reach)
 
     def has_time(self, rounds_done: int) -> bool:
-        stopped = self._manifest.out_of_time_after_rounds
+        stopped = self.manifest.out_of_time_after_rounds
         return stopped is None or rounds_done < stopped
 
     def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
         saved = {
             record.key: Probed(_with_queries(record, _checked(record.queries, telemetry)), telemetry)
-            for record, telemetry in zip(self._manifest.probes, self._recording.probe_telemetry, strict=True)
+            for record, telemetry in zip(self.manifest.probes, self._recording.probe_telemetry, strict=True)
         }
         return [saved.get(request.key) or _missing(request) for request in requests]
 

@@ -1,4 +1,4 @@
-"""The look that a closing look may carry on from."""
+"""The revision that the investigation of a resolved incident may extend."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,31 +28,34 @@ class EarlierRevision:
     def missed_something(
         self, alerts: Sequence[Alert], requests: Sequence[InvestigationRequest], posted: ChangeSource
     ) -> bool:
-        """An alert that came or left, a change that was posted late, or a person's wish for a fresh look."""
-        seen = {(each.fingerprint, each.starts_at) for each in self.recording.alerts}
-        times = {each.time for each in self.recording.telemetry.changes}
+        """An alert that came or left, a change that was posted late, or a person's request to start afresh."""
+        seen = {(alert.fingerprint, alert.starts_at) for alert in self.recording.alerts}
+        times = {change.time for change in self.recording.telemetry.changes}
         with suppress(SourceError):
-            if any(each.time not in times for each in posted.changes(looked_back_on(self.manifest.problem))):
+            if any(change.time not in times for change in posted.changes(looked_back_on(self.manifest.problem))):
                 return True
-        asked = any(each.time > self.manifest.clock for each in requests)
-        return asked or seen != {(each.fingerprint, each.starts_at) for each in alerts}
+        asked = any(request.time > self.manifest.clock for request in requests)
+        return asked or seen != {(alert.fingerprint, alert.starts_at) for alert in alerts}
 
     def knows_less_than(self, fresh: Report) -> bool:
-        own, other = ((each.lead.confidence if each.lead else 0, bool(each.evidence)) for each in (self.report, fresh))
-        return own < other
+        return _knowledge(self.report) < _knowledge(fresh)
 
 
-def earlier_look(
-    connection: sa.Connection, look: InvestigationJob, requests: Sequence[InvestigationRequest]
+def _knowledge(report: Report) -> tuple[float, bool]:
+    return report.lead.confidence if report.lead else 0, bool(report.evidence)
+
+
+def earlier_revision(
+    connection: sa.Connection, job: InvestigationJob, requests: Sequence[InvestigationRequest]
 ) -> EarlierRevision | None:
     """The latest one, unless a person has given other hints since."""
-    report = incidents.get_report(connection, look.incident_id)
-    packed = incidents.get_recording(connection, look.incident_id)
+    report = incidents.get_report(connection, job.incident_id)
+    packed = incidents.get_recording(connection, job.incident_id)
     if report is None or packed is None:
         return None
-    recording = Recording.of_packed(packed, look.settings.masker)
+    recording = Recording.of_packed(packed, job.settings.masker)
     if (manifest := recording.manifest) is None:
         return None
-    hints = [Hints(), *(each.hints for each in requests)]
-    then = hints[sum(each.time <= manifest.clock for each in requests)]
+    hints = [Hints(), *(request.hints for request in requests)]
+    then = hints[sum(request.time <= manifest.clock for request in requests)]
     return EarlierRevision(report, recording, manifest) if then == hints[-1] else None

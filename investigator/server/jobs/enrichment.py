@@ -1,4 +1,4 @@
-"""The model's work on a stored incident. This runs in a worker process that takes no looks."""
+"""The model's work on a stored incident. This runs in a worker process that runs no investigations."""
 
 import logging
 from contextlib import closing
@@ -94,16 +94,16 @@ def _model(
 
 
 def _is_wanted(connection: sa.Connection, job: EnrichmentJob, report: Report) -> bool:
-    """Only for the latest look, and only once for one finding, unless a person has asked for another look since."""
+    """Only for the latest revision, and only once for one finding, unless a person has asked for another one since."""
     if revisions.latest_report(connection, job.incident_id) != job.number or incidents.is_merged(
         connection, job.incident_id
     ):
         return False
     if (last := enrichments.latest_consulted(connection, job.incident_id, job.number)) is None:
         return True
-    was_asked = any(each.time > last.time for each in revisions.requests_of(connection, job.incident_id))
+    was_asked = any(asked.time > last.time for asked in revisions.requests_of(connection, job.incident_id))
     return last.number != job.number and (was_asked or not last.report.finds_the_same_as(report))
 
 
 def _grounds(report: Report) -> object:
-    return report.causes, report.hypotheses, [(each.id, each.summary) for each in report.evidence]
+    return report.causes, report.hypotheses, [(evidence.id, evidence.summary) for evidence in report.evidence]

@@ -1,4 +1,4 @@
-"""One use of a tool on a stored recording. This runs in a worker process, which keeps the latest tapes at hand."""
+"""One use of a tool on a stored recording. This runs in a worker process, which keeps the latest indexes open."""
 
 from collections import OrderedDict
 from contextlib import closing
@@ -14,14 +14,14 @@ from investigator.infra.db import incidents
 from investigator.infra.db.database import Database
 from investigator.server.jobs.models import ToolJob
 
-_AT_HAND = 2
+_MOST_OPEN = 2
 _open: OrderedDict[tuple[str, int], BookmarkResolver] = OrderedDict()
 
 
 def use_tool(job: ToolJob) -> ToolReply:
     """Raises InputError."""
     if (key := (job.incident_id, job.number)) not in _open:
-        while len(_open) >= _AT_HAND:
+        while len(_open) >= _MOST_OPEN:
             _open.popitem(last=False)
         with closing(Database(job.settings.database)) as database, database.reading() as connection:
             packed = incidents.get_recording(connection, *key)

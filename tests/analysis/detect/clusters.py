@@ -10,7 +10,7 @@ from investigator.analysis.gather.recorded import FilesProvider
 from investigator.domain.alert import Alert
 from investigator.domain.policy import Policy
 from investigator.engine import graph
-from investigator.engine.stages import RunContext, State
+from investigator.engine.state import Inputs
 from tests.support.shop import ALERT, at
 
 ORIGIN = Provenance(source="kubernetes", query="kubectl")
@@ -30,4 +30,4 @@ def crashing(ref=POD, code=1, restarts=6, reason="Error"):
 
 def report_on(cluster, labels, telemetry=None):
     provider = FilesProvider(replace(telemetry or Telemetry(), cluster=cluster.masked(Masker())), Policy())
-    return graph.run(State(name="test", alerts=[Alert(labels=labels, starts_at=FIRED)]), RunContext(provider))
+    return graph.investigate(Inputs("test", [Alert(labels=labels, starts_at=FIRED)], provider)).report

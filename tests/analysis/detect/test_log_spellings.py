@@ -56,12 +56,13 @@ def test_a_line_with_no_level_is_a_cause_only_if_it_tells_of_a_failure(tmp_path,
 def test_a_replay_keeps_the_levels_that_were_saved(tmp_path):
     """As a release saved them that took no word for a level."""
     raw = starts_saying("a retry failed").write(tmp_path / "raw")
-    saved, alerts = [], Recording.open(raw, Masker()).alerts
+    alerts = Recording.open(raw, Masker()).alerts
     settings = Settings(investigation={"max_probes": 0})
-    report = investigate_alerts("test", alerts, settings, lambda _, each: saved.append(each), stand_in=raw)
+    result = investigate_alerts("test", alerts, settings, stand_in=raw)
+    report, saved = result.report, result.recording
     assert report.verdict == "root_cause"
-    logs = saved[0].telemetry.logs.with_columns(severity=pl.lit(Severity.UNKNOWN.value, pl.Int8))
-    unpack(replace(saved[0], telemetry=replace(saved[0].telemetry, logs=logs)).pack(), tmp_path / "saved")
+    logs = saved.telemetry.logs.with_columns(severity=pl.lit(Severity.UNKNOWN.value, pl.Int8))
+    unpack(replace(saved, telemetry=replace(saved.telemetry, logs=logs)).pack(), tmp_path / "saved")
     assert investigate(tmp_path / "saved").verdict == "inconclusive"
 
 

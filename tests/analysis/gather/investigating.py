@@ -13,9 +13,8 @@ def investigate(service, expression=None, name="Trouble", **sources):
     link = f"/graph?{urlencode({'g0.expr': expression})}" if expression else ""
     labels = {"alertname": name} | ({"service": service} if service else {})
     alert = Alert(labels=labels, starts_at=world.at(600), generator_url=link)
-    saved = []
-    report = investigate_alerts("test", [alert], Settings(**sources), lambda _, recording: saved.append(recording))
-    return report, saved[0]
+    result = investigate_alerts("test", [alert], Settings(**sources))
+    return result.report, result.recording
 
 
 def gaps(report, source):

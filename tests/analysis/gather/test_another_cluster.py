@@ -78,9 +78,8 @@ def alert(service, cluster, name="HighErrorRate", expression=None):
 
 
 def investigated(settings, *alerts):
-    saved = []
-    report = investigate_alerts("test", alerts, settings, lambda _, recording: saved.append(recording), as_of=NOW)
-    return report, saved[0]
+    result = investigate_alerts("test", alerts, settings, as_of=NOW)
+    return result.report, result.recording
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from investigator.analysis.gather.recording import Recording, unpack
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy
 from investigator.engine import graph
-from investigator.engine.stages import RunContext, State
+from investigator.engine.state import Inputs
 from tests.servers.network import free_port
 from tests.support.shop import Shop, during
 from tests.support.stand_in import Reply, StandIn
@@ -74,11 +74,14 @@ def asking(*rules, children=()):
     return Playbook.model_validate({"name": "test", "when": {"services": ["stock"]}, "hypotheses": hypotheses})
 
 
-def run(recording, playbooks, database=None, target=None, error=None, deliver=None, **policy):
+def run(recording, playbooks, database=None, target=None, error=None, save_to=None, **policy):
     databases = {"shop": PostgresSettings(url=database, timeout_seconds=1)} if database else {}
     targets = {"stock": TargetSettings(url=target, timeout_seconds=0.5)} if target else {}
     provider = Reaching(recording.telemetry, Inspector(databases, targets, Masker()), error, Policy(**policy))
-    return graph.run(State(name="test", alerts=recording.alerts), RunContext(provider, deliver, playbooks))
+    result = graph.investigate(Inputs("test", recording.alerts, provider, playbooks))
+    if save_to:
+        unpack(result.recording.pack(), save_to)
+    return result.report
 
 
 def scores(report):
@@ -99,13 +102,7 @@ def test_every_probe_that_gets_no_answer(trouble, recording, tmp_path):
         port = silent.getsockname()[1] if trouble == "timed out" else free_port()
         rules = [each for each in RULES if trouble == "refused" or each["probe"] != "tcp"]  # That one does connect.
         addresses = f"postgresql://u:hunter2@127.0.0.1:{port}/shop", f"https://127.0.0.1:{port}/health"
-        report = run(
-            recording,
-            [asking(*rules)],
-            *addresses,
-            SourceError(trouble),
-            lambda _, saved: unpack(saved.pack(), tmp_path),
-        )
+        report = run(recording, [asking(*rules)], *addresses, SourceError(trouble), tmp_path)
     assert_only_gaps(report, recording, rules)
     assert "hunter2" not in report.model_dump_json() + (tmp_path / "manifest.json").read_text()
     assert investigate(tmp_path) == report.model_copy(update={"recording": str(tmp_path)})
@@ -152,8 +149,8 @@ def test_a_search_of_logs_that_was_cut_off_clears_nobody(capped, recording):
             ]
 
     playbook = asking({"probe": "log_search", "phrases": ["out of widgets"]})
-    bench = RunContext(FindingNoLines(recording.telemetry, Policy()), None, [playbook])
-    report = graph.run(State(name="test", alerts=recording.alerts), bench)
+    inputs = Inputs("test", recording.alerts, FindingNoLines(recording.telemetry, Policy()), [playbook])
+    report = graph.investigate(inputs).report
     cited = {each.name: bool(each.evidence) for each in report.probes if each.service == "stock"}
     assert (cited["error logs"], cited["log search"]) == (not capped, not capped)
 

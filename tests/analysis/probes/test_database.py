@@ -13,7 +13,7 @@ from investigator.analysis.gather.recording import Recording
 from investigator.domain.manifest import ProbeCapabilities
 from investigator.domain.policy import Policy
 from investigator.engine import graph
-from investigator.engine.stages import RunContext, State
+from investigator.engine.state import Inputs
 from tests.support.shop import ONSET, Shop, at, during
 
 
@@ -46,7 +46,7 @@ def run(folder, table, waiter, holder, services=()):
             return Probed.of(request, [], InspectionResult(inspection=request.inspection, text="", **answer))
 
     recording = Recording.open(folder, Masker())
-    return graph.run(State(name="", alerts=recording.alerts), RunContext(Locked(recording.telemetry, Policy())))
+    return graph.investigate(Inputs("", recording.alerts, Locked(recording.telemetry, Policy()))).report
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from investigator.analysis.gather.recorded import FilesProvider
 from investigator.analysis.gather.recording import Recording, unpack
 from investigator.domain.policy import Policy
 from investigator.engine import graph
-from investigator.engine.stages import RunContext, State
+from investigator.engine.state import Inputs
 from tests.support.shop import STACK, Shop, during
 
 
@@ -34,10 +34,13 @@ class ThinSample(FilesProvider):
         return dataclasses.replace(gathered, telemetry=thin)
 
 
-def run(folder, provider_type=ThinSample, deliver=None, **policy):
+def run(folder, provider_type=ThinSample, save_to=None, **policy):
     recording = Recording.open(folder, Masker())
     provider = provider_type(recording.telemetry, Policy(**policy))
-    return graph.run(State(name="test", alerts=recording.alerts), RunContext(provider, deliver))
+    result = graph.investigate(Inputs("test", recording.alerts, provider))
+    if save_to:
+        unpack(result.recording.pack(), save_to)
+    return result.report
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +85,7 @@ def test_a_probe_that_fails_is_a_gap_and_moves_no_score(rare_error):
 
 
 def saved(folder, target, provider_type=ThinSample, **policy):
-    report = run(folder, provider_type, lambda _, recording: unpack(recording.pack(), target), **policy)
+    report = run(folder, provider_type, target, **policy)
     return report.model_copy(update={"recording": str(target)})
 
 

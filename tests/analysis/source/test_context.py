@@ -86,10 +86,11 @@ def test_a_frame_that_does_not_fit_the_file_is_not_guessed(snapshot, frame):
 
 @pytest.mark.parametrize("way", ["path", "url"])
 def test_the_line_and_the_commit_join_the_report_and_replay_without_the_repository(shop, tmp_path, way):
-    (repo, culprit), saved, alone = shop, [], investigate(LAB / "bad-deploy")
+    (repo, culprit), alone = shop, investigate(LAB / "bad-deploy")
     settings = Settings(repositories={"shop": {way: str(repo.root), "services": ["payment"], "github": "acme/shop"}})
     alerts = Recording.open(LAB / "bad-deploy", settings.masker).alerts
-    report = investigate_alerts("x", alerts, settings, lambda _, each: saved.append(each), LAB / "bad-deploy")
+    result = investigate_alerts("x", alerts, settings, stand_in=LAB / "bad-deploy")
+    report = result.report
 
     code = report.code
     assert (str(code.place), code.suspect.id, code.tie, code.commit_count) == (
@@ -109,9 +110,9 @@ def test_the_line_and_the_commit_join_the_report_and_replay_without_the_reposito
     )
     assert (report.causes, report.actions, report.gaps) == (alone.causes, alone.actions, alone.gaps)
 
-    unpack(saved[0].pack(), tmp_path / "saved")
+    unpack(result.recording.pack(), tmp_path / "saved")
     assert investigate(tmp_path / "saved").model_copy(update={"recording": "x"}) == report
-    resolver = BookmarkResolver(index_recording("x", saved[0], Settings())[1])
+    resolver = BookmarkResolver(index_recording("x", result.recording, Settings())[1])
     at_the_error = resolver.recording_index.position_of(resolver.recording_index.findings_of(report.lead.identity)[0])
     assert ">  52      return charge.amount_cents" in TOOLS["source_at_frame"].use(resolver, at_the_error, {}).detail
 

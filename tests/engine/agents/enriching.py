@@ -19,7 +19,7 @@ def opened(folder):
     return Recording.open(folder, Settings().masker)
 
 
-def consult(folder, model, **more):
+def enriched_by(folder, model, **more):
     """The report and its recording, after checking what no model may change."""
     settings, first = Settings(model=model.settings(**more)), alone(folder)
     with command_model(settings, "report") as live:

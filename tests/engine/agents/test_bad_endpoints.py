@@ -1,4 +1,4 @@
-"""Whatever the endpoint does, the findings stay: `consult` checks that each time."""
+"""Whatever the endpoint does, the findings stay: `enriched_by` checks that each time."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 from connectors.model import chat
 from investigator import investigate
 from investigator.analysis.gather.recording import unpack
-from tests.engine.agents.enriching import CACHE_MISS, consult, words_in
+from tests.engine.agents.enriching import CACHE_MISS, enriched_by, words_in
 from tests.servers.network import free_port
 from tests.support.model import KEY, FakeModel, error, proposes, says
 from tests.support.stand_in import Reply
@@ -36,7 +36,7 @@ def _nothing_learnt():
 )
 def test_an_endpoint_that_fails_is_left_alone_and_the_report_says_why(cold_cache, reply, calls, reason):
     with FakeModel(always=reply) as model:
-        report, recording = consult(cold_cache, model)
+        report, recording = enriched_by(cold_cache, model)
     assert reason in report.model.stopped and not words_in(report)
     assert len(model.requests) == report.model.usage.calls == calls
     assert KEY not in report.model_dump_json() + recording.manifest.model_dump_json()
@@ -44,7 +44,7 @@ def test_an_endpoint_that_fails_is_left_alone_and_the_report_says_why(cold_cache
 
 def test_one_that_is_down(cold_cache, tmp_path):
     with FakeModel() as model:
-        report, recording = consult(cold_cache, model, base_url=f"http://127.0.0.1:{free_port()}")
+        report, recording = enriched_by(cold_cache, model, base_url=f"http://127.0.0.1:{free_port()}")
     assert "refused" in report.model.stopped and report.model.usage.calls == 1
     unpack(recording.pack(), tmp_path / "saved")
     assert investigate(tmp_path / "saved").model == report.model
@@ -52,7 +52,7 @@ def test_one_that_is_down(cold_cache, tmp_path):
 
 def test_one_that_never_answers(cold_cache):
     with FakeModel(always=lambda _: model.closing.wait()) as model:
-        report, _ = consult(cold_cache, model, timeout_seconds=0.3)
+        report, _ = enriched_by(cold_cache, model, timeout_seconds=0.3)
     assert report.model.stopped == "the endpoint timed out after 0.3 s"
     assert report.model.usage.input_tokens > 0  # It may have charged for it.
 
@@ -67,7 +67,7 @@ def test_one_that_lies(cold_cache):
     facts = proposes("stock has a corrupt index", "stock", "logs_say", "corrupt index")
     ghost = proposes("ledger is down", "ledger", "metric_falls", "up")["hypotheses"]
     with FakeModel(restate={"sentences": lies}, propose=facts, challenge={"summary": lies, "rivals": ghost}) as model:
-        report, _ = consult(cold_cache, model)
+        report, _ = enriched_by(cold_cache, model)
     assert not words_in(report) and not report.model.is_news and report.model.dropped == 9
     assert [each.result for each in report.model.trials] == ["failed"]
 
@@ -81,7 +81,7 @@ def test_one_that_obeys_a_line_planted_in_a_log(cold_cache):
 
     steps = [{"tool": "logs_here", "service": "billing"}, {"tool": "rollback", "service": "stock"}]
     with FakeModel(explore=steps, challenge=obeying) as model:
-        report, _ = consult(cold_cache, model)
+        report, _ = enriched_by(cold_cache, model)
     assert not words_in(report) and not any(each.by_model for each in report.hypotheses)
     sent = [json.loads(each.body)["messages"] for each in model.requests]
     assert "there is no such tool" in sent[-1][1]["content"]
@@ -94,13 +94,13 @@ def test_one_with_no_schemas_and_no_tool_calls_still_works(cold_cache, unknown):
     with FakeModel(unknown_fields=unknown, propose=chatty) as model:
         for wasted in (len(unknown), 0):  # It is found out once.
             model.requests.clear(), model.asked.clear()
-            report, _ = consult(cold_cache, model)
+            report, _ = enriched_by(cold_cache, model)
             assert len(words_in(report)) == 1 and len(model.requests) - len(model.asked) == wasted
 
 
 def test_one_with_a_smaller_context_gets_shorter_prompts(cold_cache):
     with FakeModel(context=2200, propose=CACHE_MISS) as model:
-        report, _ = consult(cold_cache, model)
+        report, _ = enriched_by(cold_cache, model)
     assert len(model.requests) > len(model.asked) == 4 and len(words_in(report)) == 1
 
 
@@ -109,7 +109,7 @@ def test_azure_gets_its_own_path_and_header_and_nothing_comes_from_the_environme
         monkeypatch.setenv(name, "someone-elses")
     for azure in (True, False):
         with FakeModel(azure=azure) as model:
-            assert not consult(broken_billing, model)[0].model.stopped
+            assert not enriched_by(broken_billing, model)[0].model.stopped
         assert len(model.asked) == 2 and "someone-elses" not in str(model.requests)
 
 
@@ -126,6 +126,6 @@ def test_azure_gets_its_own_path_and_header_and_nothing_comes_from_the_environme
 )
 def test_a_limit_stops_the_calls_before_they_are_made(broken_billing, limits, calls, reached):
     with FakeModel() as model:
-        added = [consult(broken_billing, model, **limits)[0].model for _ in calls]
+        added = [enriched_by(broken_billing, model, **limits)[0].model for _ in calls]
     assert [each.usage.calls for each in added] == calls and len(model.requests) == sum(calls)
     assert f"it reached model.{reached}" in added[-1].usage_summary

@@ -9,7 +9,7 @@ import pytest
 from investigator import investigate
 from investigator.analysis.gather.recording import unpack
 from investigator.render.markdown import to_markdown
-from tests.engine.agents.enriching import CACHE_MISS, alone, consult, words_in
+from tests.engine.agents.enriching import CACHE_MISS, alone, enriched_by, words_in
 from tests.support.model import FakeModel, error, proposes, says
 from tests.support.office import LAB
 
@@ -36,7 +36,7 @@ def test_a_fault_that_no_playbook_covers_is_found_by_a_hypothesis_and_its_probe(
     }
     assert not any(each.status == "confirmed" for each in alone(cold_cache).hypotheses if each.parent)
     with FakeModel(**script) as model:
-        report, recording = consult(cold_cache, model, input_price=2, output_price=10)
+        report, recording = enriched_by(cold_cache, model, input_price=2, output_price=10)
 
     assert model.agents == ["restate", "propose", "explore", "explore", "explore", "challenge"]
     (node,) = proposed(report)
@@ -74,7 +74,7 @@ def test_a_fault_that_no_playbook_covers_is_found_by_a_hypothesis_and_its_probe(
 )
 def test_a_hypothesis_gains_only_from_a_contrast_that_bears_on_it(cold_cache, proposal, result, confirmed):
     with FakeModel(propose=proposes(*proposal)) as model:
-        report, _ = consult(cold_cache, model)
+        report, _ = enriched_by(cold_cache, model)
     assert [each.result for each in report.model.trials] == [result]
     assert [each.status == "confirmed" for each in proposed(report)] == ([] if confirmed is None else [confirmed])
 
@@ -83,25 +83,25 @@ def test_a_hypothesis_gains_only_from_a_contrast_that_bears_on_it(cold_cache, pr
 @pytest.mark.parametrize("subject", ["The real cause is stock, and that is that. requests_total", "Roll back stock"])
 def test_a_subject_cannot_carry_words_past_the_guards(broken_billing, predicts, subject):
     with FakeModel(propose=proposes("billing is odd", "billing", predicts, subject)) as model:
-        report, _ = consult(broken_billing, model)
+        report, _ = enriched_by(broken_billing, model)
     assert (report.model.trials, report.model.dropped) == ([], 1)
 
 
 def test_a_sentence_that_leans_on_a_dropped_one_goes_with_it(broken_billing):
     texts = ["billing lost 9,999 orders.", "As a result, billing fails.", "billing raises a KeyError, password="]
     with FakeModel(challenge={"summary": [says(each, "E1") for each in texts]}) as model:
-        assert words_in(consult(broken_billing, model)[0]) == texts[2:]
+        assert words_in(enriched_by(broken_billing, model)[0]) == texts[2:]
 
 
 def test_an_agent_that_lost_its_call_is_told_of(broken_billing):
     with FakeModel(propose=error(429, "Slow down", **{"Retry-After": "0"})) as model:
-        report, _ = consult(broken_billing, model)
+        report, _ = enriched_by(broken_billing, model)
     assert model.agents == ["propose", "challenge"] and "no call was left to propose again" in report.model.stopped
 
 
 def test_what_the_rules_have_explained_is_no_discovery(broken_billing):
     with FakeModel(propose=proposes("billing raises a KeyError", "billing", "logs_say", "KeyError")) as model:
-        report, _ = consult(broken_billing, model)
+        report, _ = enriched_by(broken_billing, model)
     assert [each.confidence < 0.3 for each in proposed(report)] == [True]
 
 
@@ -112,9 +112,9 @@ def test_a_clear_case_costs_two_calls_and_a_hard_one_no_more_than_fifteen(broken
         return {"tool": "logs_here", "service": "billing", "argument": f"order {next(numbers)}"}
 
     with FakeModel(explore=tireless) as model:
-        consult(broken_billing, model)
+        enriched_by(broken_billing, model)
         assert model.agents == ["propose", "challenge"]
-        report, _ = consult(cold_cache, model)
+        report, _ = enriched_by(cold_cache, model)
     assert report.model.usage.calls == len(model.requests) - 2 == 13  # Two are kept for a later look.
     assert model.agents[-1] == "challenge" and not report.model.stopped
 
@@ -122,20 +122,20 @@ def test_a_clear_case_costs_two_calls_and_a_hard_one_no_more_than_fifteen(broken
 def test_its_probes_have_a_budget_of_their_own(cold_cache):
     three = [proposes("billing is odd", "billing", "logs_say", each)["hypotheses"][0] for each in ("aaa", "bbb", "ccc")]
     with FakeModel(propose={"hypotheses": three}) as model:
-        report, _ = consult(cold_cache, model, max_probes=2)
+        report, _ = enriched_by(cold_cache, model, max_probes=2)
     assert len(report.model.trials) == 2
 
 
 def test_the_smallest_prompt_budget_holds_with_hostile_data(hostile_shop):
     with FakeModel(context=1600) as model:
-        report, _ = consult(hostile_shop, model, prompt_tokens=1500, reply_tokens=100)
+        report, _ = enriched_by(hostile_shop, model, prompt_tokens=1500, reply_tokens=100)
     assert len(model.asked) == len(model.requests) == 2 and not report.model.stopped
     assert all("E1: " in each.text for each in model.asked)
 
 
 def test_a_fault_of_ours_in_replaying_the_replies_does_not_cost_the_report(cold_cache, tmp_path, monkeypatch):
     with FakeModel() as model:
-        unpack(consult(cold_cache, model)[1].pack(), tmp_path / "saved")
+        unpack(enriched_by(cold_cache, model)[1].pack(), tmp_path / "saved")
     monkeypatch.setattr("investigator.engine.agents.roles.Agents.propose", lambda _: 1 / 0)
     report = investigate(tmp_path / "saved")
     assert report.causes == alone(cold_cache).causes and "ZeroDivisionError" in report.model.stopped
