@@ -186,7 +186,7 @@ def test_a_command_gets_its_report_though_a_file_never_opens(broken, tmp_path):
 # Each process that has this on its path gets a detector which never gives up the interpreter's lock.
 STUCK_IN_C = """\
 import ctypes
-from investigator.detect import detectors
+from investigator.analysis.detect import detectors
 
 def detect_stuck(scene):
     return ctypes.PyDLL(None).sleep(300)
