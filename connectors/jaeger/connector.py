@@ -10,12 +10,11 @@ import msgspec
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.http.client import HttpClient
-from connectors.core.http.replies import hiding_credentials, patiently, stranger
+from connectors.core.http.replies import stranger
+from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.parsing.tracing import resources_of, sort_out, survey_of
 from connectors.core.telemetry import otlp
-from connectors.core.telemetry.deadline_splitter import DeadlineSplitter, TimeSlice
 from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
 from connectors.core.telemetry.survey import SourceSurvey
@@ -27,41 +26,24 @@ from connectors.jaeger.settings import JaegerSettings
 _ITS_OWN = {"jaeger", "jaeger-query", "jaeger-all-in-one"}  # Jaeger traces its own queries.
 
 
-class Jaeger:
+class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
     def __init__(self, settings: JaegerSettings) -> None:
-        self._settings = settings
-        self._client = HttpClient(settings, "jaeger.url")
+        super().__init__(settings, "jaeger")
         self._legacy = None if settings.api == "auto" else settings.api == "legacy"
         self._detecting = threading.Lock()
         self._newest = NewestSearch(self._search)
         self._failing = FailingSearch(self._search, self._newest)
-        self._pace = DeadlineSplitter(settings.timeout_seconds)
 
-    def expect(self, queries: int, at_once: int, seconds: float) -> None:
-        """Announce a batch, so that its queries share the time evenly and all answer within it."""
-        self._pace.expect(queries, at_once, seconds)
-
-    def fetch(self, query: TraceQuery) -> QueryResult:
-        try:
-            result = self._without_namesakes(query, self._pace.turn())
-        except SourceError as error:
-            result = QueryResult.failure(query, error)
-        return result.without_credentials(self._settings)
-
-    def survey(self, window: Window) -> SourceSurvey:
-        """Jaeger lists every service that it still holds spans of, whatever the window. Raises SourceError."""
-        with hiding_credentials(self._settings):
-            is_legacy = self._has_legacy_api()
-            api = legacy if is_legacy else v3
-            names = api.services(patiently(self._client, api.SERVICES_PATH, self._settings.retries))
+    def _survey(self, window: Window) -> SourceSurvey:
+        """Jaeger lists every service that it still holds spans of, whatever the window."""
+        is_legacy = self._has_legacy_api()
+        api = legacy if is_legacy else v3
+        names = api.services(self._client.get_with_retries(api.SERVICES_PATH))
         return survey_of(f"traces, through the {'legacy' if is_legacy else 'version 3'} API", set(names) - _ITS_OWN)
 
-    def close(self) -> None:
-        self._client.close()
-
-    def _without_namesakes(self, query: TraceQuery, turn: TimeSlice) -> QueryResult:
+    def _fetch(self, query: TraceQuery) -> QueryResult:
         """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
-        find = self._failing.find if query.failing else self._newest.find
+        find, turn = self._failing.find if query.failing else self._newest.find, self._pace.turn()
         first = find(query, {}, turn)
         own, scope = sort_out(query.service, resources_of(query.service.name, first.table))
         if not scope:
@@ -81,7 +63,7 @@ class Jaeger:
     def _search(self, query: TraceQuery, tags: Mapping[str, str]) -> QueryResult:
         api = legacy if self._has_legacy_api() else v3
         target = f"{api.PATH}?{urlencode(api.parameters(query, tags))}"
-        reply = patiently(self._client, target, self._settings.retries)
+        reply = self._client.get_with_retries(target)
         try:
             groups, problem = api.parse(reply.status, otlp.repair_text(reply.body))
         except (msgspec.DecodeError, ValueError):
@@ -104,7 +86,7 @@ class Jaeger:
         """Where both exist the legacy API wins: before 2.19, version 3 cannot search for failing spans."""
         with self._detecting:
             if self._legacy is None:
-                reply = patiently(self._client, legacy.SERVICES_PATH, self._settings.retries)
+                reply = self._client.get_with_retries(legacy.SERVICES_PATH)
                 if reply.status not in (200, 404, 405, 410, 501):
                     raise reply.refusal()
                 # Jaeger answers a path that it does not know with its web page.

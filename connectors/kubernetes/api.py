@@ -15,11 +15,12 @@ from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from connectors.core.errors import SourceError
 from connectors.core.http.deadline import Deadline, InFlight
-from connectors.core.http.interceptor import KUBERNETES, HttpRequest, HttpResponse, through_interceptor
+from connectors.core.http.interceptor import HttpRequest, HttpResponse, through_interceptor
 from connectors.core.http.redirects import Redirected, location_of, redirect_reason
 from connectors.kubernetes.credentials import configuration
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.sockets import WATCHED_POOLS, watching_sockets
+from connectors.kubernetes.source import KUBERNETES
 
 Model = TypeVar("Model", bound=BaseModel)
 _Patch = list[dict[str, Any]] | None
@@ -101,7 +102,7 @@ class KubernetesApi:
 
     def _read(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch = None) -> str:
         send = partial(self._send, method, path, query, accept, patch)
-        asked = HttpRequest(KUBERNETES, method, f"{path}?{urlencode(query)}", headers=(("Accept", accept),))
+        asked = HttpRequest(KUBERNETES.name, method, f"{path}?{urlencode(query)}", headers=(("Accept", accept),))
         reply = through_interceptor(asked, send) if method == "GET" else send()
         if reply.status != 200:
             raise KubernetesApiError(reply.status, reply.body.decode(errors="replace"))

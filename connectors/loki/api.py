@@ -10,8 +10,7 @@ import msgspec
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.interceptor import HttpResponse
-from connectors.core.http.replies import NOT_SERVED, decoded, patiently
-from connectors.core.http.settings import HttpSettings
+from connectors.core.http.replies import NOT_SERVED, decoded
 from connectors.core.telemetry.queries import Window
 from connectors.core.telemetry.tables import to_nanoseconds
 
@@ -86,9 +85,8 @@ def _with_metadata(labels: LabelSet, value: _Value) -> LabelSet:
 
 
 class LokiApi:
-    def __init__(self, settings: HttpSettings) -> None:
-        self._retries = settings.retries
-        self._client = HttpClient(settings, "loki.url")
+    def __init__(self, client: HttpClient) -> None:
+        self._client = client
         self._max_lines = 5000
         self._lines_that_fit: dict[str, int] = {}  # For each expression whose reply was too large.
 
@@ -122,12 +120,9 @@ class LokiApi:
         series = self._if_served(self._get("series", bounds(window), {"match[]": selector}), _Series)
         return None if series is None else series.data or []
 
-    def close(self) -> None:
-        self._client.close()
-
     def _get(self, path: str, span: tuple[int, int], parameters: dict[str, object]) -> HttpResponse:
         target = f"/loki/api/v1/{path}?{urlencode({**parameters, 'start': span[0], 'end': span[1]})}"
-        return patiently(self._client, target, self._retries, _METADATA_APART)
+        return self._client.get_with_retries(target, _METADATA_APART)
 
     @staticmethod
     def _if_served(reply: HttpResponse, shape: type[Shape]) -> Shape | None:

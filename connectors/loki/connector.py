@@ -4,10 +4,9 @@ import time
 from collections.abc import Sequence
 
 from connectors.core.errors import SourceError
-from connectors.core.http.replies import hiding_credentials
 from connectors.core.http.settings import HttpSettings
+from connectors.core.http.store import HttpStore
 from connectors.core.parsing.logs.filter import lines_for
-from connectors.core.telemetry.deadline_splitter import DeadlineSplitter
 from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import LogQuery, QueryResult, Window
 from connectors.core.telemetry.survey import SourceSurvey
@@ -22,19 +21,14 @@ from connectors.loki.paging import TOO_SLOW, Pager
 from connectors.loki.survey import survey, unnamed
 
 
-class Loki:
+class Loki(HttpStore[HttpSettings, LogQuery]):
     def __init__(self, settings: HttpSettings, layouts: Sequence[StreamLayout]) -> None:
-        self._settings = settings
-        self._api = LokiApi(settings)
+        super().__init__(settings, "loki")
+        self._api = LokiApi(self._client)
         self._discovery = Discovery(self._api, layouts)
         self._naming = StreamNaming(layouts)
-        self._pace = DeadlineSplitter(settings.timeout_seconds)
 
-    def expect(self, queries: int, at_once: int, seconds: float) -> None:
-        """Announce a batch, so that its queries share the time evenly and all answer within it."""
-        self._pace.expect(queries, at_once, seconds)
-
-    def fetch(self, query: LogQuery) -> QueryResult:
+    def _fetch(self, query: LogQuery) -> QueryResult:
         self._naming.asked.note(query.services)
         text, turn, names = None, self._pace.turn(), {service.name for service in query.services}
         if time.monotonic() >= turn.last:
@@ -55,17 +49,12 @@ class Loki:
             pager = Pager(self._api, self._settings, query, asked, turn)
             read = pager.read(lambda entries: lines_for(query, table_of(entries, self._naming, names)))
         except SourceError as error:
-            return QueryResult.failure(query, error, text).without_credentials(self._settings)
+            return QueryResult.failure(query, error, text)
         fullest = max(pager.cursors, key=lambda each: each.lines).expression
         model = {"expr": fullest, "queryType": "range", "editorMode": "code"}
         link = grafana_link(self._settings, "loki", model, query.window)
         text = "\n".join(each.expression for each in pager.cursors if each.lines) or text
-        return QueryResult(read.table, text, link, read.capped, read.problem).without_credentials(self._settings)
+        return QueryResult(read.table, text, link, read.capped, read.problem)
 
-    def survey(self, window: Window) -> SourceSurvey:
-        """Raises SourceError."""
-        with hiding_credentials(self._settings):
-            return survey(self._api, self._discovery.within(window), self._naming)
-
-    def close(self) -> None:
-        self._api.close()
+    def _survey(self, window: Window) -> SourceSurvey:
+        return survey(self._api, self._discovery.within(window), self._naming)

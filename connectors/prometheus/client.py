@@ -14,11 +14,12 @@ from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util.retry import Retry
 
 from connectors.core.errors import SourceError
-from connectors.core.http.replies import hiding_credentials, stranger
+from connectors.core.http.client import HttpClient
+from connectors.core.http.replies import stranger
 from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry.labels import CLUSTER_LABELS, first_of, with_usual_place
 from connectors.core.telemetry.links import grafana_link
-from connectors.core.telemetry.queries import Window, with_retries
+from connectors.core.telemetry.queries import Window
 from connectors.prometheus.replies import Matrix
 from connectors.prometheus.rules import AlertingRule, RulesReply
 from connectors.prometheus.session import PrometheusSession
@@ -56,7 +57,8 @@ class Prometheus:
         self.settings = settings
         self.needs_exact_names = False  # Discovery finds out.
         self._aligns: bool | None = None
-        self._session = PrometheusSession(settings)
+        self._http = HttpClient(settings, "prometheus.url")
+        self._session = PrometheusSession(self._http)
         never = Retry(total=0, read=False, respect_retry_after_header=False)
         self._client = PrometheusConnect(settings.base_url, retry=never, session=self._session)
 
@@ -171,8 +173,8 @@ class Prometheus:
 
     def _call(self, ask: Callable[[], Reply]) -> Reply:
         try:
-            with hiding_credentials(self.settings):
-                return with_retries(ask, self.settings.retries)
+            with self.settings.hiding_credentials():
+                return self._http.with_retries(ask)
         except (ValueError, KeyError, TypeError, msgspec.MsgspecError):
             raise stranger("Prometheus") from None
 

@@ -8,16 +8,14 @@ import requests
 
 from connectors.core.http.client import HttpClient
 from connectors.core.http.session import HttpClientSession, response_of
-from connectors.core.http.settings import HttpSettings
 
 _FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 _LONGEST_QUERY_IN_URL = 4000  # Proxies commonly refuse a request line of 8 KB.
 
 
 class PrometheusSession(HttpClientSession):
-    def __init__(self, settings: HttpSettings) -> None:
-        super().__init__(HttpClient(settings, "prometheus.url"))
-        self._base_url = settings.base_url
+    def __init__(self, client: HttpClient) -> None:
+        super().__init__(client)
         self._last = threading.local()
 
     @property
@@ -27,7 +25,7 @@ class PrometheusSession(HttpClientSession):
 
     def request(self, method: str, url: str, params: Any = None, **_: Any) -> requests.Response:  # type: ignore[override]
         """Only a 200 is returned. Raises SourceError."""
-        path, query = url.removeprefix(self._base_url), urlencode(params, doseq=True)
+        path, query = url.removeprefix(self._client.settings.base_url), urlencode(params, doseq=True)
         if len(query) > _LONGEST_QUERY_IN_URL:
             reply = self._client.send("POST", path, query.encode(), _FORM)
         else:

@@ -5,6 +5,7 @@ Their own transports read a reply whole and take credentials once, so both are g
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 from urllib.parse import urlencode
 
@@ -14,7 +15,6 @@ from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.interceptor import HttpResponse
 from connectors.core.http.redirects import Redirected
-from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry import otlp
 from connectors.search.documents import Json
 
@@ -30,15 +30,16 @@ class SearchError(SourceError):
         self.too_expensive = EXPENSIVE_QUERIES in body
 
 
-class Wire(HttpClient):
-    is_elasticsearch = False
+@dataclass
+class Wire:
+    """What either client sends its requests through."""
 
-    def __init__(self, settings: HttpSettings) -> None:
-        super().__init__(settings, "elasticsearch.url")
+    client: HttpClient
+    is_elasticsearch: bool = False
 
     def ask(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
-        """Raises Refusal for any status but 200, and SourceError if no reply came."""
-        reply = self.send(method, target, body, headers)
+        """Raises SearchError for any status but 200, and SourceError if no reply came."""
+        reply = self.client.send(method, target, body, headers)
         content = otlp.repair_text(reply.body)
         self.is_elasticsearch |= reply.headers.get("X-Elastic-Product") == "Elasticsearch"
         if reply.status != 200:
@@ -59,7 +60,7 @@ class SearchClient(Protocol):
 def connect(wire: Wire) -> SearchClient:
     """The `elasticsearch` client talks to Elasticsearch 9 and refuses the rest. `opensearch-py` takes any."""
     try:
-        reply = wire.get("/")
+        reply = wire.client.get("/")
     except Redirected:  # A proxy may send its front page to a dashboard, and still pass searches on.
         return _OpenSearch(wire)
     try:

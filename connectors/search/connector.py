@@ -8,7 +8,7 @@ from typing import TypeVar
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.http.replies import hiding_credentials
+from connectors.core.http.store import HttpStore
 from connectors.core.parsing.logs.filter import lines_for
 from connectors.core.parsing.logs.owners import AskedNames
 from connectors.core.parsing.otlp_tables import logs_table
@@ -37,28 +37,24 @@ _REFUSES_PATTERNS = f"refuses patterns ({EXPENSIVE_QUERIES} is false)"
 Answer = TypeVar("Answer")
 
 
-class LogSearch:
+class LogSearch(HttpStore[SearchSettings, LogQuery]):
     def __init__(self, settings: SearchSettings, layouts: Sequence[LogLayout]) -> None:
-        self._settings = settings
+        super().__init__(settings, "elasticsearch")
         self._layouts = layouts
         self._layout = combined(layouts)
         # As a wildcard, a name that is missing does not fail the search.
         usual = [name if "*" in name else f"{name}*" for name in self._layout.indices] or ["logs-*"]
-        self._indices = Indices(settings, settings.index, usual, self._layout.searched)
+        self._indices = Indices(self._client, settings.index, usual, self._layout.searched)
         self._links = SearchLinks(settings, self._indices, settings.data_view)
         self._asked = AskedNames()
         self._cheap = False
 
-    def fetch(self, query: LogQuery) -> QueryResult:
+    def _fetch(self, query: LogQuery) -> QueryResult:
         self._asked.note(query.services)
-        return answered(query, self._settings, partial(self._as_allowed, partial(self._fetch, query)))
+        return answered(query, partial(self._as_allowed, partial(self._lines, query)))
 
-    def survey(self, window: Window) -> SourceSurvey:
-        with hiding_credentials(self._settings):
-            return self._as_allowed(partial(self._survey, window), SearchLog())
-
-    def close(self) -> None:
-        self._indices.close()
+    def _survey(self, window: Window) -> SourceSurvey:
+        return self._as_allowed(partial(self._sample, window), SearchLog())
 
     def _as_allowed(self, ask: Callable[[LogClauses, SearchLog], Answer], trail: SearchLog) -> Answer:
         """Once the server has refused a search for its cost, all are made of cheap clauses."""
@@ -74,7 +70,7 @@ class LogSearch:
             self._cheap, trail.text, trail.problems = True, None, []
         return ask(LogClauses(self._layout, replace(fields, cheap=True)), trail)
 
-    def _fetch(self, query: LogQuery, clauses: LogClauses, trail: SearchLog) -> QueryResult:
+    def _lines(self, query: LogQuery, clauses: LogClauses, trail: SearchLog) -> QueryResult:
         wanted = clauses.of(query)
         lines, table, capped = self._matches(query, clauses, wanted, trail)
         if capped and table.is_empty():
@@ -145,7 +141,7 @@ class LogSearch:
         )
         return lines_for(query, table).reverse().sort("time", descending=True, nulls_last=True, maintain_order=True)
 
-    def _survey(self, window: Window, clauses: LogClauses, trail: SearchLog) -> SourceSurvey:
+    def _sample(self, window: Window, clauses: LogClauses, trail: SearchLog) -> SourceSurvey:
         query = LogQuery(window=window, limit=_SURVEYED_LINES)
         lines = self._newest(clauses, lambda _: clauses.of(query), window, query.limit, trail)
         named = clauses.fields.present(self._layout.naming)
@@ -162,6 +158,5 @@ class LogSearch:
             holes.append(
                 CoverageGap(_REFUSES_PATTERNS, "allow them, or give each line a service.name and a level as fields")
             )
-        if trail.problem:
-            holes.append(CoverageGap(self._settings.without_credentials(trail.problem), "check the cluster's health"))
+        holes += trail.holes
         return SourceSurvey(log_survey.found(lines, self._layouts, str(self._indices)), services, tuple(holes))

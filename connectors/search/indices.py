@@ -10,13 +10,13 @@ from typing import TypeVar
 import msgspec
 
 from connectors.core.errors import SourceError
-from connectors.core.telemetry.queries import Query, QueryResult, with_retries
+from connectors.core.http.client import HttpClient
+from connectors.core.telemetry.queries import Query, QueryResult
 from connectors.core.telemetry.survey import CoverageGap
 from connectors.search.clauses import Fields
 from connectors.search.clients import EXPENSIVE_QUERIES, SearchClient, SearchError, Wire, connect
 from connectors.search.documents import Json
 from connectors.search.replies import FieldTypes, MultiSearchReply, SearchReply
-from connectors.search.settings import SearchSettings
 
 MAX_RESULT_WINDOW = 10_000
 _FIELDS_KEPT_SECONDS = 60  # A dynamic mapping grows.
@@ -40,23 +40,24 @@ class SearchLog:
     def problem(self) -> str | None:
         return "; ".join(dict.fromkeys(self.problems)) or None
 
+    @property
+    def holes(self) -> list[CoverageGap]:
+        return [CoverageGap(self.problem, "check the cluster's health")] if self.problem else []
 
-def answered(query: Query, settings: SearchSettings, fetch: Callable[[SearchLog], QueryResult]) -> QueryResult:
+
+def answered(query: Query, fetch: Callable[[SearchLog], QueryResult]) -> QueryResult:
+    """A failure keeps the text of the search that met it."""
     trail = SearchLog()
     try:
-        result = fetch(trail)
+        return fetch(trail)
     except SourceError as error:
-        result = QueryResult.failure(query, error, trail.text)
-    return result.without_credentials(settings)
+        return QueryResult.failure(query, error, trail.text)
 
 
 class Indices:
-    def __init__(
-        self, settings: SearchSettings, named: str | None, usual: Sequence[str], fields: Iterable[str]
-    ) -> None:
+    def __init__(self, http: HttpClient, named: str | None, usual: Sequence[str], fields: Iterable[str]) -> None:
         """`usual` are wildcard patterns, which are searched if the settings name no index."""
-        self._settings = settings
-        self._wire = Wire(settings)
+        self._http, self._wire = http, Wire(http)
         self._patterns = [named] if named else list(dict.fromkeys(usual))
         self._forbidden: list[str] = []
         self._wanted = [f"{name}*" for name in sorted(set(fields))]  # The star takes in `.keyword`.
@@ -80,12 +81,12 @@ class Indices:
         with self._lock:
             stale = self._fields and time.monotonic() - self._fields[0] > _FIELDS_KEPT_SECONDS
             if self._fields is None or stale or self._fields[1].types == {}:
-                self._fields = time.monotonic(), with_retries(self._mapped, self._settings.retries)
+                self._fields = time.monotonic(), self._http.with_retries(self._mapped)
             return self._fields[1]
 
     def search(self, body: Json, trail: SearchLog) -> SearchReply:
-        """Raises SourceError: NoIndex if no index matches, and Refusal for a status that is not success."""
-        body = {**body, "track_total_hits": False, "timeout": f"{round(self._settings.timeout_seconds * 1000)}ms"}
+        """Raises SourceError: NoIndex if no index matches, and SearchError for a status that is not success."""
+        body = {**body, "track_total_hits": False, "timeout": f"{round(self._http.settings.timeout_seconds * 1000)}ms"}
         index = str(self)
         trail.text = (
             trail.text or f"POST /{index}/_search {json.dumps(body, separators=(',', ':'), ensure_ascii=False)}"
@@ -109,9 +110,6 @@ class Indices:
         if trail.problem and not page.hits:
             raise SourceError(trail.problem)
         return bool(page.hits)
-
-    def close(self) -> None:
-        self._wire.close()
 
     def _connected(self) -> SearchClient:
         with self._lock:
@@ -149,7 +147,7 @@ class Indices:
             return bool(readable)
 
     def _page(self, index: str, body: Json) -> SearchReply:
-        return _shaped(with_retries(lambda: self._ask(index, body), self._settings.retries), SearchReply)
+        return _shaped(self._http.with_retries(lambda: self._ask(index, body)), SearchReply)
 
     def _ask(self, index: str, body: Json) -> object:
         client = self._connected()

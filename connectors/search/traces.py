@@ -7,7 +7,7 @@ from datetime import timedelta
 import polars as pl
 
 from connectors.core.errors import SourceError
-from connectors.core.http.replies import hiding_credentials
+from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
@@ -32,27 +32,19 @@ _EVENT_NAMES = ("event_name", "attributes.event.name")
 _EVENT_FIELDS = ("@timestamp", "trace_id", "body.text", *_EVENT_NAMES)
 
 
-class TraceSearch:
+class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
     def __init__(self, settings: SearchSettings) -> None:
-        self._settings = settings
+        super().__init__(settings, "elasticsearch")
         searched = (name for layout in _LAYOUTS for name in layout.searched)
-        self._indices = Indices(settings, settings.trace_index, [each.indices for each in _LAYOUTS], searched)
-        self._events = Indices(settings, settings.index, ["logs-*"], _EVENT_FIELDS)
+        self._indices = Indices(self._client, settings.trace_index, [each.indices for each in _LAYOUTS], searched)
+        self._events = Indices(self._client, settings.index, ["logs-*"], _EVENT_FIELDS)
         self._links = SearchLinks(settings, self._indices, settings.trace_data_view)
         self._layouts: list[SpanLayout] = []
         self._absence: str | None = None
         self._looking = threading.Lock()
 
-    def fetch(self, query: TraceQuery) -> QueryResult:
-        return answered(query, self._settings, lambda trail: self._fetch(query, trail))
-
-    def survey(self, window: Window) -> SourceSurvey:
-        with hiding_credentials(self._settings):
-            return self._survey(window)
-
-    def close(self) -> None:
-        self._indices.close()
-        self._events.close()
+    def _fetch(self, query: TraceQuery) -> QueryResult:
+        return answered(query, lambda trail: self._traces(query, trail))
 
     def _stored(self) -> list[SpanLayout]:
         """The layouts that the indices hold spans of."""
@@ -81,7 +73,7 @@ class TraceSearch:
             raise NoIndex(f"holds no spans of a known layout ({known}) in {self._indices}", down=True)
         return []
 
-    def _fetch(self, query: TraceQuery, trail: SearchLog) -> QueryResult:
+    def _traces(self, query: TraceQuery, trail: SearchLog) -> QueryResult:
         layouts, fields = self._stored(), self._indices.fields()
         wanted = {layout: _wanted(layout, fields, query) for layout in layouts}
         newest: dict[str, int] = {}
@@ -161,9 +153,7 @@ class TraceSearch:
         if not seen:
             fix = "check the collector, or set elasticsearch.trace_index"
             holes.append(CoverageGap(f"no recent span is in {self._indices}", fix))
-        holes += [*self._indices.holes("trace_index"), *self._links.holes("trace_data_view")]
-        if trail.problem:
-            holes.append(CoverageGap(self._settings.without_credentials(trail.problem), "check the cluster's health"))
+        holes += [*self._indices.holes("trace_index"), *self._links.holes("trace_data_view"), *trail.holes]
         found = "; ".join(f"{name} spans in {families(indices)}" for name, indices in seen.items())
         return SourceSurvey(found or f"no recent spans in {self._indices}", services, tuple(holes))
 

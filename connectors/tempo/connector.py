@@ -4,12 +4,10 @@ import time
 from dataclasses import replace
 
 from connectors.core.errors import SourceError
-from connectors.core.http.client import HttpClient
-from connectors.core.http.replies import hiding_credentials
 from connectors.core.http.settings import HttpSettings
+from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.parsing.tracing import survey_of
-from connectors.core.telemetry.deadline_splitter import DeadlineSplitter
 from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
 from connectors.core.telemetry.survey import CoverageGap, SourceSurvey
@@ -26,19 +24,13 @@ _UNLISTED = CoverageGap(
 )
 
 
-class Tempo:
+class Tempo(HttpStore[HttpSettings, TraceQuery]):
     def __init__(self, settings: HttpSettings) -> None:
-        self._settings = settings
-        self._client = HttpClient(settings, "tempo.url")
-        self._search = TempoSearch(self._client, settings)
-        self._traces = Traces(self._client, settings)
-        self._pace = DeadlineSplitter(settings.timeout_seconds)
+        super().__init__(settings, "tempo")
+        self._search = TempoSearch(self._client)
+        self._traces = Traces(self._client)
 
-    def expect(self, queries: int, at_once: int, seconds: float) -> None:
-        """Announce a batch, so that its queries share the time evenly and all answer within it."""
-        self._pace.expect(queries, at_once, seconds)
-
-    def fetch(self, query: TraceQuery) -> QueryResult:
+    def _fetch(self, query: TraceQuery) -> QueryResult:
         count, turn = min(query.limit, MAX_TRACES), self._pace.turn()
         if time.monotonic() >= turn.last:
             reason = "was too slow with the earlier queries to be asked this one"
@@ -47,23 +39,16 @@ class Tempo:
             found = self._search.newest(query, count, turn.last)
             traces, problem = self._traces.fetch(found.hits[:count], turn)
         except SourceError as error:
-            return QueryResult.failure(query, error, traceql(query, {})).without_credentials(self._settings)
+            return QueryResult.failure(query, error, traceql(query, {}))
         table = spans_table(group for trace in traces for group in trace.groups)
         model = {"queryType": "traceql", "query": found.expression, "limit": count, "filters": []}
         link = grafana_link(self._settings, "tempo", model, query.window)
         capped = found.more or len(traces) < len(found.hits) or len(traces) >= query.limit
         problem = "; ".join(filter(None, (found.problem, problem))) or None
         result = QueryResult(table, found.expression, link, capped, problem)
-        if found.withheld and not problem:
-            result = replace(result, problem=_WITHHELD, withheld=True)
-        return result.without_credentials(self._settings)
+        return replace(result, problem=_WITHHELD, withheld=True) if found.withheld and not problem else result
 
-    def survey(self, window: Window) -> SourceSurvey:
-        """Raises SourceError."""
-        with hiding_credentials(self._settings):
-            if (names := self._search.services(window)) is not None:
-                return survey_of("traces", names)
-            return survey_of("traces", self._search.sampled_services(window), [_UNLISTED])
-
-    def close(self) -> None:
-        self._client.close()
+    def _survey(self, window: Window) -> SourceSurvey:
+        if (names := self._search.services(window)) is not None:
+            return survey_of("traces", names)
+        return survey_of("traces", self._search.sampled_services(window), [_UNLISTED])

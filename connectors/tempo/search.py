@@ -17,8 +17,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from connectors.core.http.client import HttpClient
-from connectors.core.http.replies import NOT_SERVED, decoded, patiently, stranger
-from connectors.core.http.settings import HttpSettings
+from connectors.core.http.replies import NOT_SERVED, decoded, stranger
 from connectors.core.parsing.tracing import PLACE_KEYS, Attributes, sort_out
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.queries import TraceQuery, Window
@@ -94,8 +93,8 @@ def traceql(query: TraceQuery, scope: Mapping[str, str]) -> str:
 class TempoSearch:
     """Everything here raises SourceError."""
 
-    def __init__(self, exchange: HttpClient, settings: HttpSettings) -> None:
-        self._client, self._settings = exchange, settings
+    def __init__(self, client: HttpClient) -> None:
+        self._client = client
         self._refinements = _REFINEMENTS
         self._limit = _IDS
         self._withholds: bool | None = None
@@ -145,7 +144,7 @@ class TempoSearch:
         start, end = seconds(window)
         parameters = urlencode({"start": start, "end": end, "limit": MAX_SURVEYED + 1})
         target = f"/api/v2/search/tag/resource.service.name/values?{parameters}"
-        reply = patiently(self._client, target, self._settings.retries)
+        reply = self._client.get_with_retries(target)
         if reply.status in NOT_SERVED:
             return None
         values = decoded(reply, _TagValues, "Tempo")
@@ -191,7 +190,7 @@ class TempoSearch:
         limit, refinements = limit or self._limit, self._refinements
         while True:
             parameters = urlencode({"q": expression + refinements, "start": start, "end": end, "limit": limit})
-            reply = patiently(self._client, f"/api/search?{parameters}", self._settings.retries)
+            reply = self._client.get_with_retries(f"/api/search?{parameters}")
             if reply.status == 400 and (lower := _LOWER_LIMIT.search(reply.body)) and int(lower[1]) < limit:
                 self._limit = limit = int(lower[1])
             elif reply.status == 400 and refinements and b"parse error" in reply.body:

@@ -11,8 +11,7 @@ from urllib.parse import urlencode
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.interceptor import HttpResponse
-from connectors.core.http.replies import NOT_SERVED, decoded, patiently, stranger
-from connectors.core.http.settings import HttpSettings
+from connectors.core.http.replies import NOT_SERVED, decoded, stranger
 from connectors.core.parsing.tracing import spell_ids_in_hex
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.deadline_splitter import TimeSlice
@@ -45,8 +44,8 @@ class Trace:
 
 
 class Traces:
-    def __init__(self, exchange: HttpClient, settings: HttpSettings) -> None:
-        self._client, self._settings = exchange, settings
+    def __init__(self, client: HttpClient) -> None:
+        self._client = client
         self._has_v2 = True
         self._slots = threading.Semaphore(CONCURRENCY)
         self._lock = threading.Lock()
@@ -59,7 +58,7 @@ class Traces:
 
         Running out of time is no problem while the sample is usable: it is only a smaller one of the newest.
         """
-        batch = _Batch(hits, self._settings.max_reply_bytes)
+        batch = _Batch(hits, self._client.settings.max_reply_bytes)
         # Not a pool's threads, which the interpreter would wait for at exit.
         for _ in range(min(_FOR_ONE_QUERY, len(hits))):
             threading.Thread(target=self._work, args=(batch,), name="tempo", daemon=True).start()
@@ -112,7 +111,7 @@ class Traces:
         with self._lock:
             self._cached_bytes += size
             for key in [key for key, future in self._cache.items() if future.done()]:
-                if self._cached_bytes <= self._settings.max_reply_bytes:
+                if self._cached_bytes <= self._client.settings.max_reply_bytes:
                     break
                 self._cached_bytes -= self._cache.pop(key).result().size
 
@@ -137,10 +136,10 @@ class Traces:
         within = {"start": start - _MARGIN_SECONDS, "end": start + hit.duration_ms // 1000 + _MARGIN_SECONDS}
         target = f"traces/{hit.trace_id}?{urlencode(within if start > _MARGIN_SECONDS else {})}"
         if self._has_v2:  # A server may be set to fold like spans into one, which would falsify their durations.
-            reply = patiently(self._client, f"/api/v2/{target}&span_pruning=false", self._settings.retries)
+            reply = self._client.get_with_retries(f"/api/v2/{target}&span_pruning=false")
             if reply.status not in NOT_SERVED:
                 return reply
-        reply = patiently(self._client, f"/api/{target}", self._settings.retries)
+        reply = self._client.get_with_retries(f"/api/{target}")
         if reply.status == 200:
             self._has_v2 = False
         return reply

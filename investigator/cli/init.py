@@ -84,7 +84,7 @@ def _settings_file(options: InitOptions) -> TextFile | None:
         return TextFile(options.config, settings_text(urls, options.shadow, token_file))
     if options.only_routes:
         return None
-    raise InputError(f"give the URL of at least one source: {', '.join(each.option for each in SOURCES)}")
+    raise InputError(f"give the URL of at least one source: {', '.join(source.option for source in SOURCES)}")
 
 
 def _at_a_terminal() -> bool:

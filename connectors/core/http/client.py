@@ -1,15 +1,16 @@
 """One HTTP request to a source, with the reply capped as it arrives."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import httpx
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_fixed
 
 from connectors.core.errors import SourceError
 from connectors.core.http.interceptor import HttpRequest, HttpResponse, through_interceptor
 from connectors.core.http.redirects import Redirected, location_of, redirect_reason
 from connectors.core.http.settings import HttpSettings
-from connectors.core.http.transport import Transport
+from connectors.core.http.transport import Answer, Transport
 
 _GZIP, _PIECE = 16 + zlib.MAX_WBITS, 2**20
 
@@ -48,19 +49,39 @@ def _unpacked(reply: httpx.Response) -> Iterator[bytes]:
 class HttpClient:
     def __init__(self, settings: HttpSettings, setting: str = "its url") -> None:
         """`setting` names the one that holds the address, for messages."""
-        self._settings, self._setting = settings, setting
+        self.settings, self._setting = settings, setting
         self._transport = Transport(settings.ssl_context)
 
     def get(self, target: str, headers: Mapping[str, str] | None = None) -> HttpResponse:
         return self.send("GET", target, None, headers or {})
 
+    def get_with_retries(self, target: str, headers: Mapping[str, str] | None = None) -> HttpResponse:
+        """Ask again while the server is busy. Any other status is a reply. Raises SourceError."""
+
+        def ask() -> HttpResponse:
+            reply = self.get(target, headers)
+            if reply.status != 200 and (refusal := reply.refusal()).retry:
+                raise refusal
+            return reply
+
+        return self.with_retries(ask)
+
+    def with_retries(self, ask: Callable[[], Answer]) -> Answer:
+        """Ask again after a passing failure. A timeout is not one: asking again would add to the source's load."""
+        return Retrying(
+            retry=retry_if_exception(lambda error: isinstance(error, SourceError) and error.retry),
+            stop=stop_after_attempt(self.settings.retries + 1),
+            wait=wait_fixed(0.2),
+            reraise=True,
+        )(ask)
+
     def send(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
         """`target` is a path and query below the base URL. Raises SourceError for a redirect, or if no reply came."""
-        request = HttpRequest(self._settings.base_url, method, target, body, tuple(headers.items()))
+        request = HttpRequest(self.settings.base_url, method, target, body, tuple(headers.items()))
         return through_interceptor(request, lambda: self.send_directly(method, target, body, headers))
 
     def send_directly(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
-        settings, signed = self._settings, httpx.Headers(headers)
+        settings, signed = self.settings, httpx.Headers(headers)
         signed.update({"Accept-Encoding": "gzip"} | settings.request_headers())
         target = target and f"/{target.lstrip('/')}"  # So that no target can change the host.
 

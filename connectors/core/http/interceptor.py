@@ -7,8 +7,6 @@ from typing import Protocol
 
 from connectors.core.errors import SourceError
 
-KUBERNETES = "kubernetes"  # Its address is in a file that only its client reads.
-
 
 @dataclass(frozen=True)
 class HttpResponse:

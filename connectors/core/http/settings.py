@@ -3,7 +3,8 @@
 import re
 import ssl
 from base64 import b64encode
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import unquote, urlsplit
@@ -76,7 +77,7 @@ class HttpSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str
     url: BaseUrl = Field(repr=False)
     timeout_seconds: float = Field(default=10, gt=0, le=600)
     retries: int = Field(default=1, ge=0, le=5)
-    max_concurrency: int = Field(default=8, ge=1, le=256)  # Requests at once, from all of a replica's looks.
+    max_concurrency: int = Field(default=8, ge=1, le=256)  # Requests at once, from all of a replica's investigations.
     max_reply_megabytes: float = Field(default=64, gt=0, le=1024)
     username: str | None = None
     password: SecretStr | None = None
@@ -162,7 +163,7 @@ class HttpSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str
         """Files are read each time, since their secrets rotate. Raises SourceError if one no longer can be."""
         headers = {name: value.get_secret_value() for name, value in self.headers.items()}
         headers |= {name: _current(None, file) for name, file in self.header_files.items()}
-        username, password = self._stats()
+        username, password = self._account()
         key = _current(self.api_key, self.api_key_file)
         if key and self.api_key_header:
             headers[self.api_key_header] = key
@@ -188,13 +189,21 @@ class HttpSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str
         """Servers and proxies quote the request in their errors."""
         secrets: list[str] = []
         with suppress(SourceError):  # Then nothing was sent.
-            secrets = [self._stats()[1], *(value.rpartition(" ")[2] for value in self.request_headers().values())]
+            secrets = [self._account()[1], *(value.rpartition(" ")[2] for value in self.request_headers().values())]
         for secret in sorted(filter(None, secrets), key=len, reverse=True):
             if len(secret) >= _MIN_SECRET_LENGTH:
                 text = text.replace(secret, "[hidden]")
         return text
 
-    def _stats(self) -> tuple[str, str]:
+    @contextmanager
+    def hiding_credentials(self) -> Iterator[None]:
+        try:
+            yield
+        except SourceError as error:
+            error.args = (self.without_credentials(str(error)),)
+            raise
+
+    def _account(self) -> tuple[str, str]:
         parts = urlsplit(self.url)
         password = _current(self.password, self.password_file, in_header=False) or unquote(parts.password or "")
         return self.username or unquote(parts.username or ""), password

@@ -1,16 +1,13 @@
 """What can be asked of a source, and what comes back."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Annotated, Literal, Protocol, TypeVar
 
 import polars as pl
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_fixed
 
 from connectors.core.errors import SourceError
-from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SCHEMAS
 
@@ -122,9 +119,6 @@ class QueryResult:
             return "partial"
         return "empty" if self.table.is_empty() else "ok"
 
-    def without_credentials(self, settings: HttpSettings) -> "QueryResult":
-        return replace(self, problem=self.problem and settings.without_credentials(self.problem))
-
     @classmethod
     def failure(cls, query: Query, error: SourceError, text: str | None = None) -> "QueryResult":
         empty = SCHEMAS[query.source].to_frame()
@@ -132,26 +126,8 @@ class QueryResult:
 
 
 Asked = TypeVar("Asked", contravariant=True)
-Answer = TypeVar("Answer")
 
 
 class Connector(Protocol[Asked]):
     def fetch(self, query: Asked) -> QueryResult:
-        """Answer the query. Trouble with the source is a failed result, never an exception or an empty table."""
-
-
-@runtime_checkable
-class MultiRequestConnector(Protocol):
-    """A connector that makes many requests for one query, and so has to know how much time each may take."""
-
-    def expect(self, queries: int, at_once: int, seconds: float) -> None: ...
-
-
-def with_retries(ask: Callable[[], Answer], retries: int) -> Answer:
-    """Ask again after a passing failure. A timeout is not one: asking again would add to the source's load."""
-    return Retrying(
-        retry=retry_if_exception(lambda error: isinstance(error, SourceError) and error.retry),
-        stop=stop_after_attempt(retries + 1),
-        wait=wait_fixed(0.2),
-        reraise=True,
-    )(ask)
+        """Answer the query. A failure of the source is a failed result, never an exception or an empty table."""

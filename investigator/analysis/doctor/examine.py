@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from connectors.core.delivery import NotDelivered
 from connectors.core.errors import SourceError
-from connectors.core.http.replies import hiding_credentials
 from connectors.core.http.settings import HttpSettings
+from connectors.core.http.store import HttpStore
+from connectors.core.source import ConfiguredSource
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity, IdentityIndex
 from connectors.core.telemetry.inspections import DatabaseInspection
@@ -18,9 +20,11 @@ from connectors.core.telemetry.queries import MetricQuery, Window
 from connectors.core.telemetry.survey import CoverageGap
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.model.settings import ModelSettings
+from connectors.postgres.settings import PostgresSettings
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import PrometheusMetrics
+from connectors.prometheus.source import PROMETHEUS
 from connectors.slack.api import SlackApi
 from connectors.slack.settings import SlackSettings
 from investigator.analysis.doctor.fixes import fix_for_failure, holes_in
@@ -29,7 +33,7 @@ from investigator.analysis.gather.background import in_background
 from investigator.analysis.gather.changes import read_changes
 from investigator.analysis.gather.cluster import ClusterSurvey
 from investigator.analysis.gather.cluster_plan import ApiPlan
-from investigator.analysis.gather.connect import Store, stores
+from investigator.analysis.gather.connect import source_context
 from investigator.analysis.gather.conventions import Conventions
 from investigator.analysis.gather.discover import discover
 from investigator.analysis.gather.inspecting import Inspector
@@ -39,6 +43,8 @@ from investigator.domain.settings import Settings
 
 _PATIENCE = 3  # Times a source's timeout, since a survey is several queries.
 _MODEL_TRIES = 5  # It may refuse a schema and the name of a limit, need room to reason, and refuse that much.
+_SLACK_ADVICE = "Check slack.bot_token, and that the app is installed as docs/slack.md says."
+_MODEL_ADVICE = "Check model.base_url, model.name and model.api_key, as docs/model.md says."
 _ABILITIES: dict[str, Ability] = {
     "request_rate": "requests",
     "error_ratio": "errors",
@@ -65,6 +71,7 @@ class _Check:
     signal: str
     timeout_seconds: float
     run: Callable[[], _Found]
+    fix: Callable[[str], str]  # From the reason for its failure.
 
 
 def examine(settings: Settings, conventions: Conventions, window: Window) -> DoctorReport:
@@ -79,7 +86,7 @@ def examine(settings: Settings, conventions: Conventions, window: Window) -> Doc
             error = raised if isinstance(raised, SourceError) else SourceError.timed_out(check.timeout_seconds)
             if not error.absent:
                 reason = wording.one_line(settings.masker.text(str(error)), 300)
-                fix = fix_for_failure(check.name, reason)
+                fix = check.fix(reason)
                 sources.append(SourceCheck(name=check.name, signal=check.signal, ok=False, detail=reason, fix=fix))
     aliases = next((each.aliases for each in found if each.aliases), Aliases.from_settings(settings.aliases))
     services = _joined([(aliases.meaning(name), has) for each in found for name, has in each.services.items()])
@@ -91,20 +98,31 @@ def examine(settings: Settings, conventions: Conventions, window: Window) -> Doc
 
 
 def _checks(settings: Settings, conventions: Conventions, window: Window) -> Iterator[_Check]:
-    if settings.prometheus:
-        metrics = partial(_metrics, Prometheus(settings.prometheus), conventions, settings, window)
-        yield _Check("prometheus", "metrics", settings.prometheus.timeout_seconds, metrics)
-    for name, signal, own, store in stores(settings, conventions):
-        ability: Ability = "traces" if signal == "traces" else "logs"
-        yield _Check(name, signal, own.timeout_seconds, partial(_store, store, ability, own, window))
-    if cluster := settings.kubernetes:
-        yield _Check("kubernetes", "changes", cluster.timeout_seconds, partial(_changes, cluster, settings, window))
-    for name, database in settings.postgres.items():
-        yield _Check(f"postgres.{name}", "probes", database.timeout_seconds, partial(_database, name, settings))
-    if settings.slack and settings.slack.bot_token:
-        yield _Check("slack", "messages", settings.slack.timeout_seconds, partial(_slack, settings.slack))
-    if settings.model:
-        yield _Check("model", "agents", settings.model.timeout_seconds, partial(_model, settings.model))
+    context = source_context(settings, conventions)
+    for source in settings.sources:
+        seconds, fix = source.settings.timeout_seconds, partial(fix_for_failure, source)
+        if run := _own_check(source, settings, conventions, window):
+            yield _Check(source.name, source.type.signals[0], seconds, run, fix)
+        for signal, store in source.connect(context).items():
+            yield _Check(source.name, signal, seconds, partial(_store, store, signal, window), fix)
+    if (slack := settings.slack) and slack.bot_token:
+        yield _Check("slack", "messages", slack.timeout_seconds, partial(_slack, slack), lambda _: _SLACK_ADVICE)
+    if model := settings.model:
+        yield _Check("model", "agents", model.timeout_seconds, partial(_model, model), lambda _: _MODEL_ADVICE)
+
+
+def _own_check(
+    source: ConfiguredSource, settings: Settings, conventions: Conventions, window: Window
+) -> Callable[[], _Found] | None:
+    """For a source that is no store. Each is checked by the code that an investigation reads it with."""
+    match source.settings:
+        case HttpSettings() as own if source.type is PROMETHEUS:
+            return partial(_metrics, Prometheus(own), conventions, settings, window)
+        case KubernetesSettings() as cluster:
+            return partial(_changes, cluster, settings, window, partial(fix_for_failure, source))
+        case PostgresSettings():
+            return partial(_database, source.name.partition(".")[2], settings)
+    return None
 
 
 def _model(settings: ModelSettings) -> _Found:
@@ -179,14 +197,14 @@ def _without_rules(prometheus: Prometheus) -> list[CoverageGap]:
     return [CoverageGap("prometheus does not serve its rules at /api/v1/rules", fix)]
 
 
-def _store(store: Store, ability: Ability, settings: HttpSettings, window: Window) -> _Found:
-    with closing(store), hiding_credentials(settings):
+def _store(store: HttpStore[Any, Any], ability: Ability, window: Window) -> _Found:
+    with closing(store):
         survey = store.survey(window)
     detail = f"{wording.counted(len(survey.services), 'service')}: {survey.found}"
     return _Found(detail, {service: {ability} for service in survey.services}, survey.holes)
 
 
-def _changes(cluster: KubernetesSettings, settings: Settings, window: Window) -> _Found:
+def _changes(cluster: KubernetesSettings, settings: Settings, window: Window, fix: Callable[[str], str]) -> _Found:
     from connectors.kubernetes.changes import ClusterChanges
 
     try:
@@ -196,8 +214,8 @@ def _changes(cluster: KubernetesSettings, settings: Settings, window: Window) ->
             raise
         changes, missing = [], "no change may be read"
     told = [*filter(None, [missing]), *_unread_state(cluster, settings)]
-    problems = (f"In Kubernetes, {settings.masker.text(each)}" for each in told)
-    holes = tuple(CoverageGap(each, fix_for_failure("kubernetes", each)) for each in problems)
+    problems = (f"In Kubernetes, {settings.masker.text(reason)}" for reason in told)
+    holes = tuple(CoverageGap(problem, fix(problem)) for problem in problems)
     return _Found(wording.counted(len(changes), "change"), holes=holes)
 
 

@@ -4,15 +4,18 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
+from string import Template
 
+from connectors.core.http.settings import HttpSettings
+from connectors.core.source import ConfiguredSource
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.survey import CoverageGap
+from connectors.sources import SOURCE_TYPES
 from investigator.analysis.doctor.report import Ability, SourceCheck
 from investigator.domain import wording
 from investigator.domain.settings import Settings
 
 _CREDENTIALS = "Set $name.username and password, bearer_token or api_key, for an account that may read."
-_PREFIXES = " Mimir's ends in /prometheus, and a VictoriaMetrics cluster's in /select/0/prometheus."
 # By the words of the failure. The first that fits is given.
 _FOR_FAILURES = {
     r"sent a redirect": "Set $name.url to an address that answers without a redirect.",
@@ -26,7 +29,7 @@ _FOR_FAILURES = {
     r"max_reply_megabytes": "Raise $name.max_reply_megabytes.",
     r"no index": "Set $name.index to the indices that hold them.",
     r"could not be reached": "Check $name.url, and that this machine can reach it.",
-    r"HTTP 40[045]|check the URL": "Check $name.url: it is the base of the query API.$prefixes",
+    r"HTTP 40[045]|check the URL": "Check $name.url: it is the base of the query API. $url_advice",
 }
 _FOR_METRICS: dict[Ability, tuple[str, str]] = {
     "requests": (
@@ -43,34 +46,28 @@ _FOR_METRICS: dict[Ability, tuple[str, str]] = {
     ),
     "liveness": ("sign of life", "Scrape it, which gives `up`, or run kube-state-metrics, which counts restarts."),
 }
-_FOR_SOURCES = {
-    "metrics": ("Without them a slow or starved service is much harder to see.", "prometheus.url"),
-    "traces": ("They tell a cause from its victims, and find the operation at fault.", "jaeger.url or tempo.url"),
-    "logs": ("They give the exception and its stack trace.", "loki.url or elasticsearch.url"),
+_WORTH = {
+    "metrics": "Without them a slow or starved service is much harder to see.",
+    "traces": "They tell a cause from its victims, and find the operation at fault.",
+    "logs": "They give the exception and its stack trace.",
 }
 
 Services = Mapping[Identity, set[Ability]]
 
 
-def fix_for_failure(name: str, reason: str) -> str:
-    if name == "slack":
-        return "Check slack.bot_token, and that the app is installed as docs/slack.md says."
-    if name == "model":
-        return "Check model.base_url, model.name and model.api_key, as docs/model.md says."
-    if name == "kubernetes" or name.startswith("postgres."):
-        page = "kubernetes" if name == "kubernetes" else "playbooks"
-        return f"Check the settings under {name}, and the rights that docs/{page}.md lists."
-    fix = next((fix for words, fix in _FOR_FAILURES.items() if re.search(words, reason, re.IGNORECASE)), None)
-    fix = fix or "See that server's own log."
-    return fix.replace("$prefixes", _PREFIXES if name == "prometheus" else "").replace("$name", name)
+def fix_for_failure(source: ConfiguredSource, reason: str) -> str:
+    fitting = (fix for words, fix in _FOR_FAILURES.items() if re.search(words, reason, re.IGNORECASE))
+    fix = source.type.advice or next(fitting, "See that server's own log.")
+    return Template(fix).safe_substitute(name=source.name, url_advice=source.type.url_advice).rstrip()
 
 
-def holes_in(services: Services, sources: Sequence[SourceCheck], settings: Settings) -> Iterator[CoverageGap]:
+def holes_in(services: Services, checks: Sequence[SourceCheck], settings: Settings) -> Iterator[CoverageGap]:
     """A source that failed has its own fix, so nothing is said of what it might hold."""
-    answered = {each.signal for each in sources if each.ok}
-    for signal, (worth, setting) in _FOR_SOURCES.items():
-        if not any(each.signal == signal for each in sources):
-            yield CoverageGap(f"No source of {signal} is set up. {worth}", f"Set {setting}.")
+    answered = {check.signal for check in checks if check.ok}
+    for signal, worth in _WORTH.items():
+        if not any(check.signal == signal for check in checks):
+            urls = " or ".join(f"{source.name}.url" for source in SOURCE_TYPES if source.signals[0] == signal)
+            yield CoverageGap(f"No source of {signal} is set up. {worth}", f"Set {urls}.")
     if aliases := _likely_aliases(services):
         pairs = [f"{name} and {others[0]}" for name, others in aliases.items()]
         problem = f"These may each be one service: {'; '.join(pairs[:3])}" + ("; and more" if pairs[3:] else "")
@@ -93,12 +90,10 @@ def holes_in(services: Services, sources: Sequence[SourceCheck], settings: Setti
     if len(serving) > 1 and "metrics" in answered and not any(has & {"calls", "traces"} for has in serving.values()):
         fix = "Set up traces, or export service-graph or Istio metrics."
         yield CoverageGap("Nothing shows who calls whom, so a cause is hard to tell from its callers", fix)
-    for name, source in (("loki", settings.loki), ("tempo", settings.tempo), ("elasticsearch", settings.elasticsearch)):
-        if source and not source.link_url and not source.grafana:
-            where = "Kibana's address, or to Grafana's" if name == "elasticsearch" else "Grafana's address,"
-            yield CoverageGap(
-                f"Evidence from {name} has no link", f"Set {name}.link_url to {where} with grafana_datasource."
-            )
+    for source in settings.sources:
+        own, advice = source.settings, source.type.link_advice
+        if advice and isinstance(own, HttpSettings) and not own.link_url and not own.grafana:
+            yield CoverageGap(f"Evidence from {source.name} has no link", f"Set {source.name}.link_url to {advice}.")
 
 
 def _metric_holes(services: Services) -> Iterator[CoverageGap]:

@@ -9,9 +9,10 @@ from functools import partial
 from typing import Any
 
 from connectors.core.errors import SourceError
+from connectors.core.http.store import HttpStore
 from connectors.core.masking import Masker
 from connectors.core.telemetry.aliases import Aliases
-from connectors.core.telemetry.queries import Connector, LogQuery, MultiRequestConnector, Query, QueryResult, TraceQuery
+from connectors.core.telemetry.queries import Connector, LogQuery, Query, QueryResult, TraceQuery
 from connectors.core.telemetry.tables import Source
 from investigator.analysis.gather.background import CONCURRENCY, DEADLINE_FACTOR, batch_seconds, in_background
 from investigator.analysis.gather.budget import Budget
@@ -28,7 +29,7 @@ class LiveSource:
     signal: Source
     connector: Connector[Any]
     timeout_seconds: float
-    trouble: SourceError | None = None  # Once it is down, it is left alone.
+    failure: SourceError | None = None  # Once it is down, it is left alone.
 
 
 class Sources:
@@ -47,7 +48,9 @@ class Sources:
         self._sources, self._masker, self._budget, self._aliases = sources, masker, budget, aliases
 
     def __contains__(self, signal: Source) -> bool:
-        return bool(self._service_metric(signal))
+        return any(
+            source.signal == signal and not (source.failure and source.failure.absent) for source in self._sources
+        )
 
     def ask(self, queries: Sequence[Query]) -> list[QueryResult]:
         started = time.monotonic()
@@ -60,7 +63,7 @@ class Sources:
                 if query.source == source.signal and not isinstance(asked, SourceError)
                 for spelt in self._spelt(asked)
             ]
-            if isinstance(source.connector, MultiRequestConnector):
+            if isinstance(source.connector, HttpStore):
                 seconds = min(source.timeout_seconds * DEADLINE_FACTOR, batch_seconds())
                 source.connector.expect(len(jobs), CONCURRENCY, seconds)
             for (query, _), future in zip(jobs, in_background([job for _, job in jobs]), strict=True):
@@ -69,14 +72,11 @@ class Sources:
             query: QueryResult.failure(query, asked)
             if isinstance(asked, SourceError)
             else self._combined(
-                query, [(each, _await(each, query, future, started)) for each, future in running[query]]
+                query, [(source, _await(source, query, future, started)) for source, future in running[query]]
             )
             for query, asked in allotted.items()
         }
         return [results[query] for query in queries]
-
-    def _service_metric(self, signal: Source) -> list[LiveSource]:
-        return [each for each in self._sources if each.signal == signal and not (each.trouble and each.trouble.absent)]
 
     def _spelt(self, query: Query) -> list[Query]:
         """The query under each name that its services have. The metrics connector sees to that itself."""
@@ -89,8 +89,8 @@ class Sources:
         return [query]
 
     def _fetch(self, source: LiveSource, wanted: Query, asked: Query, spelt: Query) -> QueryResult:
-        if source.trouble:
-            return QueryResult.failure(wanted, source.trouble)
+        if source.failure:
+            return QueryResult.failure(wanted, source.failure)
         try:
             self._budget.check_room()
             result = source.connector.fetch(spelt)
@@ -105,7 +105,7 @@ class Sources:
             )
         problem = result.problem and self._masker.text(result.problem)
         if (result.down or result.absent) and problem:
-            source.trouble = source.trouble or SourceError(problem, down=True, absent=result.absent)
+            source.failure = source.failure or SourceError(problem, down=True, absent=result.absent)
         return self._budget.charge(wanted, asked, replace(result, table=table, problem=problem))
 
     def _combined(self, query: Query, parts: Sequence[tuple[LiveSource, QueryResult]]) -> QueryResult:
@@ -114,7 +114,7 @@ class Sources:
             return parts[0][1]
         several = len({source for source, _ in parts}) > 1
         problems = [f"{source.name} " * several + result.problem for source, result in parts if result.problem]
-        fullest = max((result for _, result in parts), key=lambda each: (len(each.table), not each.failed))
+        fullest = max((result for _, result in parts), key=lambda result: (len(result.table), not result.failed))
         return replace(
             fullest,
             table=merged([result.table for _, result in parts], query.source),
@@ -131,5 +131,5 @@ def _await(source: LiveSource, query: Query, future: Future[QueryResult], starte
         error = SourceError.timed_out(source.timeout_seconds)
     except SourceError as late:
         error = late
-    source.trouble = source.trouble or error
+    source.failure = source.failure or error
     return QueryResult.failure(query, error)

@@ -1,27 +1,54 @@
 """The commands for a first set-up."""
 
 import secrets
+from functools import cache
+from inspect import Parameter, Signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from investigator.cli.commands.common import REFUSED, Config, plain_errors, settings_for_masking
 
 app = typer.Typer()
 
-SourceUrl = Annotated[str | None, typer.Option(metavar="URL", help="By default, its INVESTIGATOR_ variable.")]
+_URLS = "investigator.urls"  # In the context's `meta`, by the section of the settings.
 
 
-@app.command()
+class _WithUrlOptions(TyperCommand):
+    """An option for each source. They are made when needed, so that other commands start without the settings."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return [*_url_options(), *super().get_params(ctx)]
+
+
+@cache
+def _url_options() -> list[Any]:
+    from investigator.cli.starter.settings_file import SECTIONS
+
+    def note(context: typer.Context, option: typer.CallbackParam, url: str | None) -> None:
+        context.meta.setdefault(_URLS, {})[option.name] = url
+
+    def command() -> None:
+        """Typer makes options only from a function's signature."""
+
+    shared: dict[str, Any] = {"metavar": "URL", "help": "By default, its INVESTIGATOR_ variable."}
+    options = {
+        section.name: typer.Option(None, section.option, callback=note, expose_value=False, **shared)
+        for section in SECTIONS
+    }
+    command.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=str) for name, option in options.items()]
+    )
+    holder = typer.Typer(add_completion=False)
+    holder.command()(command)
+    return typer.main.get_command(holder).params
+
+
+@app.command(cls=_WithUrlOptions)
 def init(
     context: typer.Context,
-    prometheus: SourceUrl = None,
-    jaeger: SourceUrl = None,
-    tempo: SourceUrl = None,
-    loki: SourceUrl = None,
-    elasticsearch: SourceUrl = None,
-    slack_webhook: SourceUrl = None,
     shadow: Annotated[bool, typer.Option(help="Store reports, and post and act on nothing.")] = True,
     token_file: Annotated[Path | None, typer.Option(metavar="FILE", help="It holds the service's token.")] = None,
     url: Annotated[
@@ -45,10 +72,8 @@ def init(
     with plain_errors():
         from investigator.cli.init import InitOptions, run_init
 
-        urls = {"prometheus": prometheus, "jaeger": jaeger, "tempo": tempo, "loki": loki}
-        urls |= {"elasticsearch": elasticsearch, "slack": slack_webhook}
         file = config or context.obj or Path("investigator.yaml")
-        run_init(InitOptions(file, urls, shadow, token_file, url, alertmanager, merged, force))
+        run_init(InitOptions(file, context.meta[_URLS], shadow, token_file, url, alertmanager, merged, force))
 
 
 Until = Annotated[str, typer.Option(metavar="TIME", help="Up to when.")]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from connectors.sources import SOURCE_TYPES
 from investigator.cli.starter.additions import scalar
 
 
@@ -17,30 +18,17 @@ class Section:
 
     @property
     def option(self) -> str:
-        return "--slack-webhook" if self is SLACK else f"--{self.name}"
+        return "--slack-webhook" if self is SLACK else f"--{self.name.replace('_', '-')}"
 
     @property
     def variable(self) -> str:
         return f"INVESTIGATOR_{self.name}__{self.key}".upper()
 
 
-_TENANT = "headers: {X-Scope-OrgID: my-tenant}"
-SOURCES = (
-    Section(
-        "prometheus",
-        "Metrics, from Prometheus, Mimir, Thanos or VictoriaMetrics",
-        "http://prometheus:9090",
-        ("bearer_token: my-token", _TENANT, "link_url: https://prometheus.example.com  # Where links in reports lead."),
-    ),
-    Section("jaeger", "Traces, from Jaeger", "http://jaeger:16686"),
-    Section("tempo", "Traces, from Tempo", "http://tempo:3200", (_TENANT,)),
-    Section("loki", "Logs, from Loki", "http://loki:3100", (_TENANT,)),
-    Section(
-        "elasticsearch",
-        "Logs and traces, from Elasticsearch or OpenSearch",
-        "http://elasticsearch:9200",
-        ("index: my-logs-*", "api_key: my-key"),
-    ),
+SOURCES = tuple(
+    Section(source.name, source.about, source.example_url, source.example_settings)
+    for source in SOURCE_TYPES
+    if source.example_url
 )
 SLACK = Section("slack", "Slack's incoming webhook", "https://hooks.slack.com/services/T0/B0/X0", key="webhook_url")
 SECTIONS = (*SOURCES, SLACK)
@@ -56,7 +44,7 @@ def settings_text(urls: Mapping[str, str], shadow: bool, token_file: Path | None
 # In shadow mode reports are stored, and nothing is posted or acted on.
 shadow: {str(shadow).lower()}
 
-{"".join(_section(each, urls.get(each.name)) for each in SECTIONS)}\
+{"".join(_section(section, urls.get(section.name)) for section in SECTIONS)}\
 # Other names that a service has in your telemetry.
 # aliases: {{checkout: [checkout-svc]}}
 
@@ -72,5 +60,5 @@ def _section(section: Section, url: str | None) -> str:
     if url is None:
         lines = [f'# {section.name}: {{{section.key}: "{section.example_url}"}}']
     else:
-        lines = [f"{section.name}:", f"  {section.key}: {scalar(url)}", *(f"  # {each}" for each in section.examples)]
+        lines = [f"{section.name}:", f"  {section.key}: {scalar(url)}", *(f"  # {line}" for line in section.examples)]
     return "\n".join([f"# {section.about}.", *lines, "\n"])

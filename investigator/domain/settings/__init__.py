@@ -23,14 +23,11 @@ from connectors.core.masking.custom_patterns import PatternText
 from connectors.core.telemetry.aliases import AliasSettings
 from connectors.git.settings import RepositorySettings
 from connectors.github.settings import GitHubSettings
-from connectors.jaeger.settings import JaegerSettings
-from connectors.kubernetes.settings import KubernetesSettings
 from connectors.model.settings import ModelSettings
 from connectors.network.settings import TargetSettings
 from connectors.pagerduty.settings import PagerDutySettings
-from connectors.postgres.settings import PostgresSettings
-from connectors.search.settings import SearchSettings
 from connectors.slack.settings import SlackSettings
+from connectors.sources import SourceSettings
 from connectors.webhook import WebhookSettings
 from investigator.domain.fix import FixSettings
 from investigator.domain.links import Links
@@ -63,7 +60,7 @@ def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "incident-investigator"
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, SourceSettings):
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX,
         env_nested_delimiter="__",
@@ -88,17 +85,12 @@ class Settings(BaseSettings):
     external_url: BaseUrl | None = None  # Where people's browsers reach the service.
     shadow: bool = False  # Reports are stored, and nothing is posted or acted on.
     workers: int = Field(default=2, ge=1, le=64)
-    drain_seconds: float = Field(default=20, ge=0, le=600)  # How long a stop waits for looks and messages.
+    drain_seconds: float = Field(default=20, ge=0, le=600)  # How long a stop waits for investigations and messages.
     takeover_seconds: float = Field(default=15, ge=2, le=600)  # How long a silent replica keeps its work.
     alerts: AlertSettings = AlertSettings()
     retention: RetentionSettings = RetentionSettings()
     log_format: Literal["text", "json"] = "text"
     otlp: HttpSettings | None = None  # Where the service's own traces go.
-    prometheus: HttpSettings | None = None
-    jaeger: JaegerSettings | None = None
-    elasticsearch: SearchSettings | None = None
-    loki: HttpSettings | None = None
-    tempo: HttpSettings | None = None
     grafana: GrafanaSettings | None = None
     slack: SlackSettings | None = None
     webhook: WebhookSettings | None = None
@@ -106,9 +98,7 @@ class Settings(BaseSettings):
     runbooks: RunbookSettings | None = None
     model: ModelSettings | None = None
     postmortem: PostmortemSettings = PostmortemSettings()
-    postgres: dict[str, PostgresSettings] = Field(default_factory=dict)
     targets: dict[str, TargetSettings] = Field(default_factory=dict)  # By the name of the service.
-    kubernetes: KubernetesSettings | None = None
     rollback: RollbackSettings = RollbackSettings()
     repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
     fix: FixSettings = FixSettings()
@@ -192,10 +182,6 @@ class Settings(BaseSettings):
     def links(self) -> Links:
         return Links(self.external_url or self.rollback.url)
 
-    @property
-    def has_sources(self) -> bool:
-        return bool(self.prometheus or self.jaeger or self.elasticsearch or self.loki or self.tempo or self.kubernetes)
-
 
 def load_settings(file: Path | None = None) -> Settings:
     """Raises InputError, naming the file and the line, or the environment variable."""
@@ -256,7 +242,7 @@ def _located(error: ValidationError, file: Path | None, text: str, values: dict[
         names = fields_of(reduce(type_at, location, Settings))
         cause = f"expected settings below it, such as `{next(iter(names), 'name')}: ...`"
     # A misspelt name also makes the right one count as missing. The misspelling is the useful half.
-    if misspelt := next((each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"), None):
+    if misspelt := next((item["loc"] for item in error.errors() if item["type"] == "extra_forbidden"), None):
         location, cause = misspelt, _unknown(misspelt)
     variable = _PREFIX + "__".join(map(str, location)).upper()
     if variable in _variables() or location[0] not in values:

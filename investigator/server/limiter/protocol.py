@@ -1,12 +1,10 @@
-"""The backends that looks ask, and what a worker and the service tell each other about each request."""
+"""The backends that investigations ask, and what a worker and the service tell each other about each request."""
 
 from dataclasses import dataclass
 
-from connectors.core.http.interceptor import KUBERNETES
 from investigator.domain.settings import Settings
 
-SHARED_SECONDS = 10  # Long enough for the looks of one storm, and too short to hide late telemetry.
-_OVER_HTTP = ("prometheus", "jaeger", "tempo", "elasticsearch", "loki")
+SHARED_SECONDS = 10  # Long enough for the investigations of one storm, and too short to hide late telemetry.
 
 
 @dataclass(frozen=True)
@@ -14,22 +12,17 @@ class Backend:
     name: str
     most: int  # Requests at once.
     timeout_seconds: float
-    shows_the_present: bool  # Its requests name no period, so a reply from before a look began is too old for it.
+    shows_the_present: bool
 
 
 def backends_of(settings: Settings) -> dict[str, Backend]:
     """By the address that their requests have."""
-    found = {
-        own.base_url: Backend(name, own.max_concurrency, own.timeout_seconds, False)
-        for name in _OVER_HTTP
-        if (own := getattr(settings, name))
+    return {
+        source.address: Backend(
+            source.name, source.settings.max_concurrency, source.settings.timeout_seconds, source.type.shows_the_present
+        )
+        for source in settings.sources
     }
-    if api := settings.kubernetes:
-        found[KUBERNETES] = Backend(KUBERNETES, api.max_concurrency, api.timeout_seconds, True)
-    for name, database in settings.postgres.items():
-        address = f"postgres.{name}"
-        found[address] = Backend(address, database.max_concurrency, database.timeout_seconds, True)
-    return found
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,20 @@
+"""Jaeger as a source."""
+
+from connectors.core.source import SourceContext, SourceType, Stores
+from connectors.jaeger.settings import JaegerSettings
+
+
+def _connect(settings: JaegerSettings, context: SourceContext) -> Stores:
+    from connectors.jaeger.connector import Jaeger
+
+    return {"traces": Jaeger(settings)}
+
+
+JAEGER = SourceType(
+    name="jaeger",
+    about="Traces, from Jaeger",
+    settings=JaegerSettings,
+    signals=("traces",),
+    connect=_connect,
+    example_url="http://jaeger:16686",
+)

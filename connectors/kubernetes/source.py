@@ -1,0 +1,13 @@
+"""The Kubernetes API as a source."""
+
+from connectors.core.source import SourceType
+from connectors.kubernetes.settings import KubernetesSettings
+
+KUBERNETES = SourceType(
+    name="kubernetes",
+    about="Changes and the state of workloads, from the Kubernetes API",
+    settings=KubernetesSettings,
+    signals=("changes",),
+    shows_the_present=True,
+    advice="Check the settings under $name, and the rights that docs/kubernetes.md lists.",
+)

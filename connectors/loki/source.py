@@ -1,0 +1,23 @@
+"""Loki as a source."""
+
+from connectors.core.http.settings import HttpSettings
+from connectors.core.source import TENANT_EXAMPLE, SourceContext, SourceType, Stores
+
+
+def _connect(settings: HttpSettings, context: SourceContext) -> Stores:
+    from connectors.loki.connector import Loki
+    from connectors.loki.layouts import StreamLayout
+
+    return {"logs": Loki(settings, context.conventions_of(StreamLayout))}
+
+
+LOKI = SourceType(
+    name="loki",
+    about="Logs, from Loki",
+    settings=HttpSettings,
+    signals=("logs",),
+    connect=_connect,
+    example_url="http://loki:3100",
+    example_settings=(TENANT_EXAMPLE,),
+    link_advice="Grafana's address, with grafana_datasource",
+)

@@ -1,0 +1,13 @@
+"""PostgreSQL as a source."""
+
+from connectors.core.source import SourceType
+from connectors.postgres.settings import PostgresSettings
+
+POSTGRES = SourceType(
+    name="postgres",
+    about="The PostgreSQL databases that probes may inspect, each under a name of your own",
+    settings=PostgresSettings,
+    signals=("probes",),
+    shows_the_present=True,
+    advice="Check the settings under $name, and the rights that docs/playbooks.md lists.",
+)
