@@ -45,7 +45,7 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
         # uvicorn raises the signal again once it has stopped, which by default would skip our own stopping.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         slack = settings.posts_to
-        with service, SlackHandler(service, slack) if slack and slack.is_interactive else nullcontext() as desk:
+        with service, SlackHandler(service, slack) if slack and slack.is_interactive else nullcontext() as handler:
             if not (settings.has_sources or recording):
                 _log.warning("No source is set up, so reports will be inconclusive. Set INVESTIGATOR_PROMETHEUS__URL.")
             if settings.shadow:
@@ -61,9 +61,9 @@ def run_service(settings: Settings, host: str, port: int, recording: Path | None
             if slack and slack.bot_token and not slack.is_interactive:
                 _log.warning("Slack's messages have no buttons. Set slack.app_token, or slack.signing_secret.")
             if settings.rollback.enabled and not settings.approver_token:
-                who = "Only slack.approvers can" if desk and slack and slack.approvers else "No one can"
+                who = "Only slack.approvers can" if handler and slack and slack.approvers else "No one can"
                 _log.warning("%s decide a rollback. Over HTTP, %s.", who, NO_APPROVER)
-            app = create_app(service, desk, host)
+            app = create_app(service, handler, host)
             config = uvicorn.Config(
                 app, log_config=None, log_level="warning", lifespan="off", timeout_graceful_shutdown=10
             )

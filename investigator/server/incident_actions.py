@@ -39,7 +39,7 @@ class IncidentActions:
         self.wake()
         return review
 
-    def look_again(self, incident_id: str, again: ReinvestigationRequest) -> InvestigationRequest | None:
+    def reinvestigate(self, incident_id: str, again: ReinvestigationRequest) -> InvestigationRequest | None:
         """None if there is no such incident."""
         with self.database.writing() as connection:
             if (incident := incidents.get_summary(connection, incident_id)) is None:
@@ -47,8 +47,8 @@ class IncidentActions:
             incident_id = incident.merged_into or incident_id
             request = InvestigationRequest(time=datetime.now(UTC), by=again.by, hints=again.hints)
             revisions.add_request(connection, incident_id, request)
-            schedule.hurry(connection, incident_id, request.time)
-            OutboxWriter(connection, self.settings).asked_again(incident_id, request)
+            schedule.request_now(connection, incident_id, request.time)
+            OutboxWriter(connection, self.settings).reinvestigation_requested(incident_id, request)
         self.wake()
         return request
 
@@ -56,8 +56,8 @@ class IncidentActions:
         """The incident's id, and whether it is new. A question joins an open incident about the same service."""
         now, key = datetime.now(UTC), secrets.token_hex(8)
         with self.database.reading() as connection:
-            subjects = {each.subject for each in links.recently_firing(connection, now - JOIN_WITHIN)}
-        meant = [each for each in subjects if each and is_meant(service, each)]
+            subjects = {alert.subject for alert in links.recently_firing(connection, now - JOIN_WITHIN)}
+        meant = [subject for subject in subjects if subject and is_meant(service, subject)]
         service = meant[0] if len(meant) == 1 else service
         # No one will resolve it, so it is over from the start.
         over = {"status": "resolved", "ends_at": now, "fingerprint": key, "annotations": {"asked_by": by}}
@@ -69,7 +69,7 @@ class IncidentActions:
             (incident_id,) = linked.incidents
             if channel and linked.opened:
                 threads.save(connection, threads.SlackThread(incident_id, channel))
-            schedule.hurry(connection, incident_id, now)
+            schedule.request_now(connection, incident_id, now)
             OutboxWriter(connection, self.settings, now).alerts_changed(replace(linked, closed=[]))
             outbox.release(connection, incident_id, now)  # The person who asked is watching the channel.
         self.wake()

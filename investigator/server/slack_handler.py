@@ -41,7 +41,7 @@ class SlackHandler:
     def __init__(self, service: Service, settings: SlackSettings) -> None:
         self._service, self._settings, self._api = service, settings, SlackApi(settings)
         # Slack wants its acknowledgement within three seconds, so calls to it are made beside that.
-        self._calls = ThreadPoolExecutor(4, "slack-desk")
+        self._calls = ThreadPoolExecutor(4, "slack")
         self._socket = SlackSocket(settings, self._from_the_socket) if settings.app_token else None
 
     def __enter__(self) -> Self:
@@ -55,7 +55,7 @@ class SlackHandler:
         self._calls.shutdown(cancel_futures=True)
 
     def handle(self, payload: Mapping[str, Any]) -> Answer:
-        """Raises InputError, or Replayed for a payload that came before. Each real one has a trigger id of its own."""
+        """Raises InputError, or DuplicateInteraction for a repeat. Each real payload has a trigger id of its own."""
         if (interaction := interaction_in(payload)) is None:
             return None
         if isinstance(interaction, Handshake):
@@ -102,11 +102,13 @@ class SlackHandler:
             return (
                 f"Name one service: `{escaped(command.command, 40)} checkout`, or `shop/checkout` with its namespace."
             )
-        incident_id, is_new = self._service.responses.ask(service, str(command.user), command.channel_id)
+        incident_id, is_new = self._service.actions.ask(service, str(command.user), command.channel_id)
         page = link(f"incident {incident_id}", self._service.settings.links.page(incident_id))
         name = escaped(str(service), 200)
         return (
-            f"Investigating {name}, as {page}." if is_new else f"{name} is already in {page}, which gets another look."
+            f"Investigating {name}, as {page}."
+            if is_new
+            else f"{name} is already in {page}, which is investigated again."
         )
 
     def _mention(self, mention: AppMention) -> None:
@@ -124,14 +126,14 @@ class SlackHandler:
         incident_id, _, revision = action.value.partition("/")
         if not action.value.isprintable():
             return _GONE
-        if choice := next((each for each in _CHOICES if each == action.action_id), None):
+        if choice := next((known for known in _CHOICES if known == action.action_id), None):
             return self._decide(click, choice)
         if action.action_id == OPEN_PULL_REQUEST:
             return self._open_pull_request(click)
-        if rating := next((each for each in RATINGS if each == action.action_id), None):
+        if rating := next((known for known in RATINGS if known == action.action_id), None):
             try:
                 given = validated(Feedback, {"by": str(click.user), "rating": rating, "revision": revision or None})
-                review = self._service.responses.review(incident_id, given)
+                review = self._service.actions.review(incident_id, given)
             except BadField as error:
                 return f"That was not saved: {escaped(str(error), 300)}."
             return (
@@ -148,7 +150,7 @@ class SlackHandler:
             Decision(by=str(click.user)),
         )
         if click.user.id not in self._settings.approvers:
-            rollback_queue.turn_away(rollback_id, choice, decision.by, "not in slack.approvers")
+            rollback_queue.record_refusal(rollback_id, choice, decision.by, "not in slack.approvers")
             return _not_an_approver(click)
         answer = rollback_queue.decide(rollback_id, choice, decision)
         return _GONE if answer is None else None if answer.outcome == "accepted" else escaped(answer.detail, 600)
@@ -156,7 +158,7 @@ class SlackHandler:
     def _open_pull_request(self, click: Click) -> str:
         if click.user.id not in self._settings.approvers:
             return _not_an_approver(click)
-        approval = self._service.repairs.approve(click.actions[0].value, str(click.user))
+        approval = self._service.fix_queue.approve(click.actions[0].value, str(click.user))
         return escaped(approval[1], 300) if approval else _GONE
 
     def _open(self, click: Click, incident_id: str, form: Callable[[Case], dict[str, Any]]) -> str | None:
@@ -168,22 +170,22 @@ class SlackHandler:
         return None
 
     def _submission(self, submission: Submission) -> Answer:
-        responses, view = self._service.responses, submission.view
+        actions, view = self._service.actions, submission.view
         fields: dict[str, Any] = submission.fields | {"by": str(submission.user)}
         incident_id, revision, rating, entries, *_ = *view.private_metadata.split("/"), "", "", ""
         try:
             if view.callback_id == "again":
-                responses.look_again(incident_id, validated(ReinvestigationRequest, fields))
+                actions.reinvestigate(incident_id, validated(ReinvestigationRequest, fields))
             elif view.callback_id == "feedback":
                 if fields.get("kind") == forms.FALSE_ALARM:
                     fields |= {"kind": None, "false_alarm": True}
                 seen = {"rating": rating, "revision": revision if revision.isdecimal() else None}
-                responses.review(
+                actions.review(
                     incident_id, validated(Feedback, fields | seen), int(entries) if entries.isdecimal() else None
                 )
         except BadField as error:
             inputs = list(submission.fields)
-            at = next((each for each in inputs if error.field.startswith(each)), next(iter(inputs), error.field))
+            at = next((name for name in inputs if error.field.startswith(name)), next(iter(inputs), error.field))
             return {"response_action": "errors", "errors": {at: error.cause[:1].upper() + error.cause[1:300]}}
         return None
 

@@ -21,7 +21,7 @@ from investigator.infra.db import outbox, schema
 from investigator.infra.db.database import Database
 from tests.incidents.intake.bodies import firing, group
 from tests.servers import run_postgres
-from tests.support.office import LAB
+from tests.support.harness import LAB
 from tests.support.service import RunningService
 from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually

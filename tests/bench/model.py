@@ -14,7 +14,7 @@ from investigator.domain.report import Answer, Report
 from investigator.engine.agents import instructions
 from investigator.engine.agents.prompt import tokens_in
 from tests.servers.llama import run_llama
-from tests.support.office import LAB, app_of
+from tests.support.harness import LAB, app_of
 from tests.support.service import RunningService, run_cli
 from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually

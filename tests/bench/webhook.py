@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.incidents.intake.bodies import firing, group
 from tests.servers.network import HOST, free_port
-from tests.support.office import LAB
+from tests.support.harness import LAB
 from tests.support.service import RunningService
 from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually

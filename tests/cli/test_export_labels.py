@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.infra.db.fixtures import database
-from tests.support.office import Office
+from tests.support.harness import ServiceHarness
 from tests.support.service import run_cli
 from tests.support.shop import Shop, during
 
@@ -25,7 +25,7 @@ def labels(file):
 def test_reviewed_incidents_become_a_set_on_which_the_calibration_is_refitted(
     database, database_url, calm_shop, tmp_path
 ):
-    office, folder = Office(database), tmp_path / "ours"
+    harness, folder = ServiceHarness(database), tmp_path / "ours"
     broken = Shop([during("billing", error="KeyError")], signals=("traces",)).write(tmp_path / "broken")
     expected = {}
     for recording, rating, fields, label in [
@@ -35,12 +35,12 @@ def test_reviewed_incidents_become_a_set_on_which_the_calibration_is_refitted(
         (broken, "wrong", {"false_alarm": True}, ("", "")),
         (calm_shop, "right", {}, ("", "")),
     ]:
-        expected[office.review(office.occur(recording).id, rating, **fields).incident_id] = label
-    unknown, unreviewed, hinted = (office.occur(broken).id for _ in range(3))
-    office.review(unknown, "wrong")
-    office.again(hinted, rule_out="billing")
-    office.look(hinted, broken)
-    office.review(hinted, "wrong", service="orders")
+        expected[harness.review(harness.occur(recording).id, rating, **fields).incident_id] = label
+    unknown, unreviewed, hinted = (harness.occur(broken).id for _ in range(3))
+    harness.review(unknown, "wrong")
+    harness.again(hinted, rule_out="billing")
+    harness.investigate(hinted, broken)
+    harness.review(hinted, "wrong", service="orders")
 
     result = run_cli("export", folder, INVESTIGATOR_DATABASE_URL=database_url)
     assert labels(folder / "labels.csv") == expected | {f"{hinted}-1": ("orders", "")}
@@ -51,15 +51,15 @@ def test_reviewed_incidents_become_a_set_on_which_the_calibration_is_refitted(
 
     with (folder / "labels.csv").open("a") as file:
         file.write(f"{unreviewed},search\n")
-    office.review(unknown, "wrong", service="gateway")
+    harness.review(unknown, "wrong", service="gateway")
     run_cli("export", folder, INVESTIGATOR_DATABASE_URL=database_url)
     found = labels(folder / "labels.csv")
     assert (len(found), found[unreviewed], found[unknown]) == (13, ("search", ""), ("gateway", ""))
 
 
 def test_labels_that_someone_wrote_themselves_are_left_alone(database, database_url, calm_shop, tmp_path):
-    office, own = Office(database), "recording;service;notes\nthat-night;billing;Ask the team\n"
-    incident = office.review(office.occur(calm_shop).id).incident_id
+    harness, own = ServiceHarness(database), "recording;service;notes\nthat-night;billing;Ask the team\n"
+    incident = harness.review(harness.occur(calm_shop).id).incident_id
     (tmp_path / "labels.csv").write_text(own)
     assert (
         "labels-from-feedback.csv has 1 label"

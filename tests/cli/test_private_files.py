@@ -12,7 +12,7 @@ from connectors.git.mirror import mirror_of
 from investigator.cli.main import app
 from investigator.infra.db.data_dir import restrict_data_dir
 from investigator.infra.db.database import Database
-from tests.support.office import Office
+from tests.support.harness import ServiceHarness
 from tests.support.shop import Shop, during
 
 RELEASED = ("investigator.db", "recordings/20260301-020000-cart/alert.json", "backtests/20260301-020000/a/alert.json")
@@ -63,8 +63,8 @@ def test_an_export_is_private_and_so_is_the_data_folder_that_a_release_left_open
     data = holding(tmp_path / "data", *RELEASED)
     with closing(Database(f"sqlite:///{data}/investigator.db")) as database:
         database.migrate()
-        office = Office(database)
-        incident = office.review(office.occur(recording).id).incident_id
+        harness = ServiceHarness(database)
+        incident = harness.review(harness.occur(recording).id).incident_id
     (data / "investigator.db").chmod(0o644)
     run("export", tmp_path / "new" / "set", INVESTIGATOR_DATA_DIR=str(data))
     assert {path.name for path in (tmp_path / "new" / "set").iterdir()} == {incident, "labels.csv"}

@@ -23,7 +23,7 @@ from investigator.infra.db.database import Database
 from investigator.infra.db.masking_key import with_installation_key
 from investigator.server.service import Service
 from tests.incidents.intake.bodies import firing, group, resolved
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.support.repos import Repo
 from tests.support.shop import ONSET, Shop, at, during
 
@@ -145,32 +145,32 @@ def test_the_order_of_lines_changes_no_mask(folder, tmp_path):
 
 
 @pytest.fixture
-def desk(tmp_path):
+def linker(tmp_path):
     with closing(Database(Settings(data_dir=tmp_path).database)) as database:
         database.migrate()
-        yield Desk(database)
+        yield AlertLinker(database)
 
 
-def test_an_alert_that_fires_across_a_change_of_key_stays_one_incident_and_resolves(desk, another_process):
+def test_an_alert_that_fires_across_a_change_of_key_stays_one_incident_and_resolves(linker, another_process):
     alert = firing("Bounces", "mail", to=ADDRESS)
-    incident = desk.open(alert)
+    incident = linker.open(alert)
     another_process()
-    assert desk.deliver(alert, now=1).repeats == 1
-    assert desk.deliver(resolved(alert), now=5).closed == desk.listed() == [incident]
+    assert linker.deliver(alert, now=1).repeats == 1
+    assert linker.deliver(resolved(alert), now=5).closed == linker.listed() == [incident]
 
 
-def test_a_new_firing_ends_one_that_was_masked_with_another_key(desk, another_process):
-    incident = desk.open(firing("Bounces", "mail", to=ADDRESS))
+def test_a_new_firing_ends_one_that_was_masked_with_another_key(linker, another_process):
+    incident = linker.open(firing("Bounces", "mail", to=ADDRESS))
     another_process()
     again = firing("Bounces", "mail", start=5, to=ADDRESS)
-    desk.deliver(again, now=5)
-    assert desk.deliver(resolved(again, 8), now=8).closed == [incident]
+    linker.deliver(again, now=5)
+    assert linker.deliver(resolved(again, 8), now=8).closed == [incident]
 
 
-def test_a_reader_cannot_check_a_guess_against_a_fingerprint(desk, tmp_path):
+def test_a_reader_cannot_check_a_guess_against_a_fingerprint(linker, tmp_path):
     alert = firing("Bounces", "mail", to=ADDRESS)
     guessed = parse_delivery(json.dumps(group(alert)).encode(), Masker()).alerts[0].fingerprint
     (tmp_path / "plain").mkdir()
     plain = Shop(signals=("metrics",), seconds=30).write(tmp_path / "plain", group(alert))
-    shown = [*desk.get(desk.open(alert)).alerts, *Recording.open(plain, Masker()).alerts]
+    shown = [*linker.get(linker.open(alert)).alerts, *Recording.open(plain, Masker()).alerts]
     assert [alert.fingerprint == guessed for alert in shown] == [False, False]

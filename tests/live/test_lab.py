@@ -17,7 +17,7 @@ from tests.lab.healthy import false_alarm
 from tests.servers import run_jaeger
 from tests.servers.fixtures import needs_server
 from tests.servers.network import free_port
-from tests.support.office import LAB, Office
+from tests.support.harness import LAB, ServiceHarness
 from tests.support.service import RunningService, run_cli
 from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually
@@ -53,8 +53,8 @@ def with_a_recorded_fix(database_url):
     """An incident from an earlier run of the lab, with the fault `exception`."""
     with closing(Database(database_url)) as database:
         database.migrate()
-        office = Office(database)
-        return office.review(office.occur(LAB / "exception").id, fix=FIX).incident_id
+        harness = ServiceHarness(database)
+        return harness.review(harness.occur(LAB / "exception").id, fix=FIX).incident_id
 
 
 def test_a_healthy_run_claims_no_cause(lab, tmp_path):

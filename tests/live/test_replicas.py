@@ -39,7 +39,7 @@ def test_replicas_share_all_take_over_drain_and_come_back_from_a_backup(tmp_path
                 incidents
             )
 
-        # Each has one worker, so each takes one look. The third waits, and the fourth is past the limit.
+        # Each has one worker, so each takes one investigation. The third waits, and the fourth is past the limit.
         held = [keep_busy(one, "first"), keep_busy(one, "second")]
         assert other.post(group(firing("first", "first"))) == held[:1]
         held += other.post(group(firing("third", "third")))
@@ -61,7 +61,7 @@ def test_replicas_share_all_take_over_drain_and_come_back_from_a_backup(tmp_path
             connection.execute(f"CREATE DATABASE {url.rpartition('/')[2]}")
         eventually(lambda: answers(f"{other.url}/api/incidents"), what="new tables")
 
-        # A stop waits for the look under way, and for its message.
+        # A stop waits for the investigation under way, and for its message.
         source.released.clear()
         drained = keep_busy(other, "drained")
         other.process.send_signal(signal.SIGTERM)

@@ -54,7 +54,7 @@ def test_an_incident_from_its_first_alert_to_its_end(service, slack):
     assert "billing" in eventually(lambda: messages_about(slack, incident))[0]
 
     assert service.post(group(errors, slow)) == [incident]
-    eventually(lambda: service.incident(incident)["report"] != first, what="a further look")
+    eventually(lambda: service.incident(incident)["report"] != first, what="a further investigation")
     assert service.incident(incident)["report"]["title"].endswith("and 1 more alert")
     assert service.client.get(f"/api/incidents/{incident}/report?revision=1").json() == first
     assert service.client.get(first["recording"]).content == recording
@@ -64,7 +64,7 @@ def test_an_incident_from_its_first_alert_to_its_end(service, slack):
     service.post(group(resolved(errors), resolved(slow)))
     ended = service.incident(incident)
     assert (ended["status"], len(ended["alerts"]), len(ended["revisions"])) == ("closed", 2, 2)
-    # A letter is stored with its revision, so none can still be on its way.
+    # A message is stored with its revision, so none can still be on its way.
     assert [message.incident_id for message in rows(service)["outbox"]].count(incident) == 1
     assert len(messages_about(slack, incident)) == 1
 

@@ -43,7 +43,7 @@ def settings(source, slack):
 
 
 def assert_told_once(service, slack, *incidents):
-    """Letters leave in order, so once a later incident's has arrived, no second copy is on its way."""
+    """Messages leave in order, so once a later incident's has arrived, no second copy is on its way."""
     for incident in incidents:
         service.wait_for_report(incident)
     (later,) = service.post(group(firing("Later", "later")))
@@ -53,7 +53,7 @@ def assert_told_once(service, slack, *incidents):
         assert sum(incident in str(message) for message in slack.messages) == 1
 
 
-def test_looks_survive_every_way_of_stopping(tmp_path, settings, source, slack):
+def test_investigations_survive_every_way_of_stopping(tmp_path, settings, source, slack):
     with RunningService(tmp_path, **settings) as service:
         incidents = service.post(group(firing("Held", "held")))
         for stop, status in ((signal.SIGKILL, -9), (signal.SIGTERM, 0), (signal.SIGINT, 130)):
@@ -73,7 +73,7 @@ def test_looks_survive_every_way_of_stopping(tmp_path, settings, source, slack):
     assert {line.split()[2] for line in service.log.read_text().splitlines()} == {"INFO"}
 
 
-def test_a_killed_worker_costs_no_look_and_disturbs_no_other(tmp_path, settings, source, slack):
+def test_a_killed_worker_costs_no_investigation_and_disturbs_no_other(tmp_path, settings, source, slack):
     with RunningService(tmp_path, **settings, INVESTIGATOR_WORKERS=2) as service:
         incidents = service.post(group(firing("One", "one"), firing("Two", "two")))
         source.wait_until_asked("one")
@@ -87,7 +87,7 @@ def test_a_killed_worker_costs_no_look_and_disturbs_no_other(tmp_path, settings,
     assert service.log.read_text().count("the worker process ended on signal 9") == 1
 
 
-def test_a_look_that_keeps_failing_is_recorded_and_announced(tmp_path, slack):
+def test_an_investigation_that_keeps_failing_is_recorded_and_announced(tmp_path, slack):
     recording = Shop(signals=("metrics",)).write(tmp_path / "shop")
     with RunningService(
         tmp_path, "--recording", recording, INVESTIGATOR_SLACK__WEBHOOK_URL=slack.webhook_url
@@ -127,7 +127,7 @@ def outage(postgres, url):
             connection.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
 
 
-def test_a_database_outage_gets_503_and_costs_no_look(tmp_path, settings, source, slack, postgres):
+def test_a_database_outage_gets_503_and_costs_no_investigation(tmp_path, settings, source, slack, postgres):
     url = postgres.create_database()
     with RunningService(tmp_path, **settings, INVESTIGATOR_DATABASE_URL=url) as service:
         (incident,) = service.post(group(firing("Held", "held")))
@@ -136,7 +136,9 @@ def test_a_database_outage_gets_503_and_costs_no_look(tmp_path, settings, source
             source.released.set()
             assert service.client.post("/webhooks/alertmanager", json=group(firing("Unstored"))).status_code == 503
             assert [service.client.get(path).status_code for path in ("/readyz", "/healthz")] == [503, 200]
-            eventually(lambda: service.log.read_text().count("look 1 failed") >= 3, what="every attempt to be spent")
+            eventually(
+                lambda: service.log.read_text().count("investigation 1 failed") >= 3, what="every attempt to be spent"
+            )
         assert [each["id"] for each in service.incidents()] == [incident]
         assert_told_once(service, slack, incident)
 

@@ -11,7 +11,7 @@ import pytest
 
 from investigator.infra.db.database import Database
 from tests.support import shop
-from tests.support.office import Office, app_of
+from tests.support.harness import ServiceHarness, app_of
 from tests.support.service import RunningService
 from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually
@@ -70,7 +70,7 @@ class OnCall:
     def seed(self, recording):
         """An incident that no one is told of."""
         with closing(Database(self.database_url)) as database:
-            return Office(database).occur(recording).id
+            return ServiceHarness(database).occur(recording).id
 
     def post_of(self, incident, button):
         def look():

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from tests.oncall.conftest import APPROVER_TOKEN, BAD, GOOD, TOKEN
 from tests.servers.chromium import run_chromium
 from tests.servers.fixtures import needs_server
-from tests.support.office import LAB
+from tests.support.harness import LAB
 from tests.support.service import run_cli
 from tests.support.stand_in import Reply, StandIn
 from tests.support.waiting import eventually

@@ -13,7 +13,7 @@ from investigator.remediation.rollback.writer import RollbackWriter
 from investigator.render.postmortem.draft import load_template, to_postmortem
 from tests.infra.db.fixtures import database
 from tests.remediation.rollback.reports import suggestion
-from tests.support.office import HOSTILE, LAB, Office
+from tests.support.harness import HOSTILE, LAB, ServiceHarness
 from tests.support.service import run_cli
 
 __all__ = ["database"]
@@ -93,16 +93,16 @@ def test_with_no_cause_it_asks_and_claims_none():
 
 
 def test_a_resolved_incident_has_its_duration_its_fix_and_its_rollback_and_names_no_one(database, broken_billing):
-    office = Office(database)
-    incident = office.occur(broken_billing).id
+    harness = ServiceHarness(database)
+    incident = harness.occur(broken_billing).id
     with database.writing() as connection:
-        ledger = RollbackWriter(connection, office.settings)
+        ledger = RollbackWriter(connection, harness.settings)
         request = Rollback(id="rb-1", incident_id=incident, action=suggestion(), state="waiting", created_at=ledger.now)
         request = ledger.move(request, "review", "waiting", deadline=ledger.after(60))
         decide(ledger, request, "reject", Decision(by="Zebulon", note="Zebulon knows better"))
-    office.again(incident, look_at="stock")
-    office.review(incident, by="Zebulon", cause="No rate for XK.", fix="Added the rate.")
-    text = draft(office.case(incident))
+    harness.again(incident, look_at="stock")
+    harness.review(incident, by="Zebulon", cause="No rate for XK.", fix="Added the rate.")
+    text = draft(harness.case(incident))
     found = sections(text)
     assert (
         "Duration: 6 min, from the first sign at 12:10:01 (E1) until the alert resolved at 12:16:00." in found["Impact"]
@@ -117,10 +117,10 @@ def test_a_resolved_incident_has_its_duration_its_fix_and_its_rollback_and_names
 
 
 def test_a_persons_correction_replaces_the_cause_and_its_follow_ups(database, broken_billing):
-    office = Office(database)
-    incident = office.occur(broken_billing).id
-    office.review(incident, "wrong", service="orders", kind="config", cause="It sent an unknown country.")
-    found = sections(draft(office.case(incident)))
+    harness = ServiceHarness(database)
+    incident = harness.occur(broken_billing).id
+    harness.review(incident, "wrong", service="orders", kind="config", cause="It sent an unknown country.")
+    found = sections(draft(harness.case(incident)))
     assert "The fault was in orders." in found["Summary"] and "billing has a fault" not in "".join(found.values())
     assert "Have orders check its settings" in found["Follow-ups"] and "billing" not in found["Follow-ups"]
     assert "orders" not in found["What was ruled out"] and "billing" not in found["What was ruled out"]
@@ -140,10 +140,10 @@ def test_a_lock_is_quoted_as_code_and_its_victim_gets_no_follow_up():
 
 
 def test_untrusted_text_stays_text(database, hostile_shop):
-    office = Office(database)
-    incident = office.occur(hostile_shop).id
-    office.review(incident, cause=f"- {HOSTILE}\n# Heading", fix="![x](http://evil.example/x.png) | cell")
-    text = draft(office.case(incident))
+    harness = ServiceHarness(database)
+    incident = harness.occur(hostile_shop).id
+    harness.review(incident, cause=f"- {HOSTILE}\n# Heading", fix="![x](http://evil.example/x.png) | cell")
+    text = draft(harness.case(incident))
     html = MarkdownIt("commonmark").enable("table").render(text)
     assert "&lt;script&gt;x&lt;/script&gt; &lt;!channel&gt; @here [link](http://evil.example)" in html
     assert not re.search("<script|<a |<img|<pre|<h1>Heading", html)

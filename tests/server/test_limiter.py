@@ -22,7 +22,7 @@ from tests.support.stand_in import Reply, StandIn
 from tests.support.waiting import eventually
 
 
-class Desk:
+class AlertLinker:
     """The warden alone, on a clock of the test's."""
 
     def __init__(self, most=2):
@@ -47,44 +47,44 @@ class Desk:
 
 
 def test_the_limit_is_for_each_backend_and_across_workers():
-    desk = Desk()
-    assert [desk.ask(1), desk.ask(2, worker="b"), desk.ask(3), desk.ask(4), desk.ask(5, backend="tempo")] == [
+    linker = AlertLinker()
+    assert [linker.ask(1), linker.ask(2, worker="b"), linker.ask(3), linker.ask(4), linker.ask(5, backend="tempo")] == [
         *("go", "go", "wait", "wait", "go")
     ]
-    desk.limiter.forget("b")
-    assert [desk.told(3), desk.told(4)] == ["go", "wait"]
-    desk.now += 31  # Replies that never end.
-    desk.limiter.tidy()
-    assert desk.told(4) == "go"
+    linker.limiter.forget("b")
+    assert [linker.told(3), linker.told(4)] == ["go", "wait"]
+    linker.now += 31  # Replies that never end.
+    linker.limiter.tidy()
+    assert linker.told(4) == "go"
 
 
 def test_identical_queries_share_one_reply_while_it_is_fresh_enough():
-    desk = Desk()
-    assert [desk.ask(1, "up"), desk.ask(2, "up", worker="b")] == ["go", "wait"]
-    desk.limiter.done("a", RequestDone(1, b"reply"))
-    assert [desk.told(2), desk.ask(3, "up"), desk.ask(4, "up", not_before=101)] == [b"reply", b"reply", "go"]
-    desk.limiter.done("a", RequestDone(4))
-    desk.now += 11
-    desk.limiter.tidy()
-    assert desk.ask(5, "up") == "go"
+    linker = AlertLinker()
+    assert [linker.ask(1, "up"), linker.ask(2, "up", worker="b")] == ["go", "wait"]
+    linker.limiter.done("a", RequestDone(1, b"reply"))
+    assert [linker.told(2), linker.ask(3, "up"), linker.ask(4, "up", not_before=101)] == [b"reply", b"reply", "go"]
+    linker.limiter.done("a", RequestDone(4))
+    linker.now += 11
+    linker.limiter.tidy()
+    assert linker.ask(5, "up") == "go"
 
 
 def test_the_breaker_opens_after_five_failures_in_a_row_and_one_request_tries_it_again():
-    desk = Desk()
-    desk.fail(1, 2, 3, 4)
-    desk.ask(5)
-    desk.limiter.done("a", RequestDone(5))
-    desk.fail(6, 7, 8, 9, 10)
-    assert [desk.ask(11), desk.ask(12, backend="tempo")] == ["spared", "go"]
-    assert desk.rulings[11].refusal.startswith("timed out after 10 s; after 5 failures in a row")
-    desk.now += 5
-    desk.fail(13)
-    desk.now += 9
-    assert desk.ask(14) == "spared"
-    desk.now += 1
-    assert [desk.ask(15), desk.ask(16), desk.ask(17)] == ["go", "wait", "wait"]
-    desk.limiter.done("a", RequestDone(15))
-    assert [desk.told(16), desk.told(17)] == ["go", "go"]
+    linker = AlertLinker()
+    linker.fail(1, 2, 3, 4)
+    linker.ask(5)
+    linker.limiter.done("a", RequestDone(5))
+    linker.fail(6, 7, 8, 9, 10)
+    assert [linker.ask(11), linker.ask(12, backend="tempo")] == ["spared", "go"]
+    assert linker.rulings[11].refusal.startswith("timed out after 10 s; after 5 failures in a row")
+    linker.now += 5
+    linker.fail(13)
+    linker.now += 9
+    assert linker.ask(14) == "spared"
+    linker.now += 1
+    assert [linker.ask(15), linker.ask(16), linker.ask(17)] == ["go", "wait", "wait"]
+    linker.limiter.done("a", RequestDone(15))
+    assert [linker.told(16), linker.told(17)] == ["go", "go"]
 
 
 def limiter_client_of(settings, limiter):

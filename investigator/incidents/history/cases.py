@@ -1,4 +1,4 @@
-"""Putting a stored incident together with all that is remembered."""
+"""Putting a stored incident together with its history."""
 
 import sqlalchemy as sa
 
@@ -27,40 +27,38 @@ def load_case(
     if revision and report is None:
         return None
     revision = revision or revisions.latest_report(connection, incident_id)
-    exhibits = incidents.get_visuals(connection, incident_id, revision) if revision else None
-    report = report and report.model_copy(update={"exhibits": exhibits})
-    signature = exhibits and (
-        conclusions.signature_of(connection, incident_id) if exhibits.hints else exhibits.signature
-    )
+    visuals = incidents.get_visuals(connection, incident_id, revision) if revision else None
+    report = report and report.model_copy(update={"exhibits": visuals})
+    signature = visuals and (conclusions.signature_of(connection, incident_id) if visuals.hints else visuals.signature)
     blamed = report.lead.identity if report and report.lead else None
     similar, recurrences = similar_to(connection, incident_id, signature, blamed) if signature else ([], 0)
     return Case(
         **dict(incident) | {"report": report},
         revision=revision,
-        looking=revisions.is_looking(connection, incident_id),
+        looking=revisions.is_investigating(connection, incident_id),
         requests=revisions.requests_of(connection, incident_id),
         feedback=feedback.reviews_of(connection, incident_id),
         rollbacks=rollbacks.rollbacks_of(connection, incident_id),
-        fixes=[repair.masked(masker) for repair in fixes.repairs_of(connection, incident_id)],
+        fixes=[fix_job.masked(masker) for fix_job in fixes.jobs_of(connection, incident_id)],
         similar=similar,
         recurrences=recurrences,
         track_record=track_record(connection, incident_id, report.lead) if report and report.lead else None,
         earlier_finding=_earlier_finding(connection, incident, revision or 0)
-        if report and not (exhibits and exhibits.hints)
+        if report and not (visuals and visuals.hints)
         else None,
-        earlier_additions=_earlier_additions(connection, incident_id, report, revision or 0) if report else None,
+        earlier_additions=_earlier_enrichment(connection, incident_id, report, revision or 0) if report else None,
         runbook=runbook_for(report, incident.alerts, runbooks) if report and runbooks else None,
     )
 
 
 def _earlier_finding(connection: sa.Connection, incident: Incident, shown: int) -> EarlierFinding | None:
-    found = [each.number for each in incident.revisions if each.verdict == "root_cause" and each.number <= shown]
+    found = [past.number for past in incident.revisions if past.verdict == "root_cause" and past.number <= shown]
     if not found or found[-1] == shown or (report := incidents.get_report(connection, incident.id, found[-1])) is None:
         return None
     return EarlierFinding(revision=found[-1], summary=report.summary.what)
 
 
-def _earlier_additions(
+def _earlier_enrichment(
     connection: sa.Connection, incident_id: str, report: Report, shown: int
 ) -> EarlierEnrichment | None:
     last = enrichments.latest_consulted(connection, incident_id, shown - 1) if shown > 1 and not report.model else None

@@ -23,7 +23,7 @@ _BANDS = ((0.9, "90% or more"), (0.7, "70 to 90%"), (0, "under 70%"))
 
 
 def alerting_in(alerts: Sequence[Alert]) -> list[str]:
-    return list(dict.fromkeys(str(each.subject or each.name) for each in alerts))[:_MOST_ALERTING]
+    return list(dict.fromkeys(str(alert.subject or alert.name) for alert in alerts))[:_MOST_ALERTING]
 
 
 def adjustments_for(
@@ -51,11 +51,11 @@ def adjustments_for(
 def track_record(connection: sa.Connection, incident_id: str, cause: Cause) -> TrackRecord:
     band = _band(cause.confidence)
     alike = [
-        each
-        for each in _others(connection, incident_id)
-        if each.unaided.service and _band(each.unaided.confidence) == band
+        review
+        for review in _others(connection, incident_id)
+        if review.unaided.service and _band(review.unaided.confidence) == band
     ]
-    return TrackRecord(band=band, right=sum(each.named_the_service for each in alike), of=len(alike))
+    return TrackRecord(band=band, right=sum(review.named_the_service for review in alike), of=len(alike))
 
 
 def _band(confidence: float) -> str:
@@ -63,4 +63,6 @@ def _band(confidence: float) -> str:
 
 
 def _others(connection: sa.Connection, incident_id: str) -> list[StoredFeedback]:
-    return [each for each in feedback.latest_reviews(connection, _MOST_REVIEWS) if each.incident_id != incident_id]
+    return [
+        review for review in feedback.latest_reviews(connection, _MOST_REVIEWS) if review.incident_id != incident_id
+    ]

@@ -78,7 +78,7 @@ class _Sought:
 
 def runbook_for(report: Report, alerts: Sequence[Alert], settings: RunbookSettings) -> Runbook | None:
     sought = _sought(report, alerts)
-    fits = [(*_fit(each, sought), each) for each in index(settings.folder).values()]
+    fits = [(*_fit(document, sought), document) for document in index(settings.folder).values()]
     score, reasons, best = max(fits, key=lambda fit: (fit[0], -len(fit[2].text)), default=(0, [], None))
     if best is None or not score:
         return None
@@ -87,21 +87,21 @@ def runbook_for(report: Report, alerts: Sequence[Alert], settings: RunbookSettin
 
 
 def _sought(report: Report, alerts: Sequence[Alert]) -> _Sought:
-    lead, exhibits = report.lead, report.exhibits or Visuals()
-    service = lead.service if lead else next((each.service for each in report.subjects), None)
-    told = " ".join(filter(None, [*(lead.details if lead else ()), exhibits.particulars.error]))
+    lead, visuals = report.lead, report.exhibits or Visuals()
+    service = lead.service if lead else next((subject.service for subject in report.subjects), None)
+    told = " ".join(filter(None, [*(lead.details if lead else ()), visuals.particulars.error]))
     known = [
-        *(each.service for each in report.chain),
-        *(each.name for each in exhibits.map.nodes),
+        *(link.service for link in report.chain),
+        *(node.name for node in visuals.map.nodes),
     ]
     return _Sought(
         service=service,
         kind=lead.kind if lead and report.verdict == "root_cause" and lead.kind_confidence >= SURE_OF_KIND else None,
-        alerts=list(dict.fromkeys(each.name for each in alerts))[:_MOST_ALERTS],
+        alerts=list(dict.fromkeys(alert.name for alert in alerts))[:_MOST_ALERTS],
         names=list(dict.fromkeys(_NAME.findall(told))),
         told=searchable(told),
-        deployed=any(each.role == "began" for each in report.changes),
-        others=[each for each in known if each != service],
+        deployed=any(change.role == "began" for change in report.changes),
+        others=[name for name in known if name != service],
     )
 
 
@@ -114,29 +114,31 @@ def _fit(document: RunbookDocument, sought: _Sought) -> tuple[int, list[str]]:
         return 0, []
     guessed = _guessed(document, sought)
     # The author's own word beats any guess. A page for the whole alert yields to one for this fault.
-    found = guessed | {each: _IN_HEADING if each in sought.alerts else _STATED for each in matched if each}
-    return sum(found.values()), sorted(found, key=lambda each: -found[each])
+    found = guessed | {name: _IN_HEADING if name in sought.alerts else _STATED for name in matched if name}
+    return sum(found.values()), sorted(found, key=lambda name: -found[name])
 
 
 def _guessed(document: RunbookDocument, sought: _Sought) -> dict[str, int]:
     service, heading = [sought.service] if sought.service else [], document.heading
-    for other in (each for each in sought.others if not any(_has(searchable(own), each) for own in service)):
+    for other in (name for name in sought.others if not any(_has(searchable(own), name) for own in service)):
         heading = heading.replace(searchable(other), " | ")  # payment-provider is not payment.
-    named = [each for each in (*service, *sought.alerts) if _has(heading, each)]
+    named = [name for name in (*service, *sought.alerts) if _has(heading, name)]
     unnamed = heading.replace(searchable(sought.service or "|"), " ")
     topics = [word for words in _WORDS.values() for word in words if _has(unnamed, word)]
-    own = [each for each in topics if each in _WORDS.get(sought.kind or "unknown", ())]
-    own = [each for each in own if sought.deployed or each not in _OF_A_DEPLOY]
-    precise = [each for each in own if each in _OF_A_DEPLOY or (each in _OF_ONE_FAULT and _has(sought.told, each))]
-    precise += [each for each in sought.names if _has(document.text if own else heading, each)]
+    own = [topic for topic in topics if topic in _WORDS.get(sought.kind or "unknown", ())]
+    own = [topic for topic in own if sought.deployed or topic not in _OF_A_DEPLOY]
+    precise = [topic for topic in own if topic in _OF_A_DEPLOY or (topic in _OF_ONE_FAULT and _has(sought.told, topic))]
+    precise += [name for name in sought.names if _has(document.text if own else heading, name)]
     # A runbook for one fault of a kind fits only if the report names that fault.
     of_another_fault = (topics and not own) or (set(own) & set(_OF_ONE_FAULT) and not precise)
     if ("|" in heading and not named) or of_another_fault:
         return {}
     title = searchable(document.title)
     known = searchable(" ".join([*named, *topics, *precise, sought.told]))
-    strange = [each for each in title.split() if each not in _PLAIN_WORDS and not _has(known, each)]
-    strange = [each for each in strange if not any(_has(f" {each} ", word) for word in known.split())]
+    strange = [
+        title_word for title_word in title.split() if title_word not in _PLAIN_WORDS and not _has(known, title_word)
+    ]
+    strange = [title_word for title_word in strange if not any(_has(f" {title_word} ", word) for word in known.split())]
     if len(strange) > (3 if precise else 1 if own else 0):
         return {}
     found = (
@@ -144,14 +146,14 @@ def _guessed(document: RunbookDocument, sought: _Sought) -> dict[str, int]:
         | dict.fromkeys(own[:1], _OF_THIS_KIND)
         | dict.fromkeys(precise, _OF_THIS_FAULT)
     )
-    return {each: _IN_TEXT for each in (*service, *sought.names) if found and _has(document.text, each)} | found
+    return {name: _IN_TEXT for name in (*service, *sought.names) if found and _has(document.text, name)} | found
 
 
 def _first_match(patterns: Iterable[str], names: Sequence[str]) -> str | None:
-    return next((name for each in patterns for name in names if fnmatchcase(name.lower(), each.lower())), None)
+    return next((name for pattern in patterns for name in names if fnmatchcase(name.lower(), pattern.lower())), None)
 
 
 def _has(text: str, phrase: str) -> bool:
     """Or its plural."""
     words = searchable(phrase).rstrip()
-    return bool(words) and any(f"{each} " in text for each in (words, f"{words}s", f"{words}es", f"{words[:-1]}ies"))
+    return bool(words) and any(f"{form} " in text for form in (words, f"{words}s", f"{words}es", f"{words[:-1]}ies"))

@@ -55,9 +55,9 @@ def index(folder: Path) -> dict[str, RunbookDocument]:
 def _files(folder: Path) -> Iterator[Path]:
     """Hidden folders are left out: Git's own, and the second copy in a mounted ConfigMap."""
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(each for each in folders if not each.startswith(".") and each != "node_modules")
-        shown = (each for each in sorted(names) if each.isprintable() and not each.startswith("."))
-        yield from (Path(parent, each) for each in shown if each.lower().endswith((".md", ".markdown")))
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        shown = (name for name in sorted(names) if name.isprintable() and not name.startswith("."))
+        yield from (Path(parent, name) for name in shown if name.lower().endswith((".md", ".markdown")))
 
 
 @lru_cache(maxsize=2 * _MOST_FILES)
@@ -97,4 +97,4 @@ def _front_matter(text: str, file: Path) -> tuple[dict[str, object], str]:
 
 def _listed(value: object, separator: str) -> tuple[str, ...]:
     items = value.split(separator) if isinstance(value, str) else value if isinstance(value, list) else []
-    return tuple(each.strip() for each in items if isinstance(each, str) and each.strip())
+    return tuple(item.strip() for item in items if isinstance(item, str) and item.strip())

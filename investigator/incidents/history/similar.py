@@ -12,7 +12,7 @@ from investigator.domain.visuals import Facet, Signature
 from investigator.infra.db import conclusions, feedback, rollbacks
 
 _SHOWN = 3
-# Of the weight of the smaller set of findings. The other look may have had a further source.
+# Of the weight of the smaller set of findings. The other investigation may have had a further source.
 _SHARED_FINDINGS = 0.6
 # With only the kind to go on, the findings have to agree both ways.
 _SAME_FINDINGS = 0.4
@@ -47,7 +47,7 @@ def likeness(one: Signature, other: Signature) -> Similarity | None:
     if not all(shared.values()):
         return None
     common = sum(min(weight, other.checks.get(check, 0)) for check, weight in one.checks.items())
-    smaller, larger = sorted(sum(each.checks.values()) for each in (one, other))
+    smaller, larger = sorted(sum(signature.checks.values()) for signature in (one, other))
     telling = shared.keys() - {"operation"}
     lone = (one.facets.keys() ^ other.facets.keys()) & {"error", "step"}
     if common <= _SHARED_FINDINGS * smaller or (not telling and (lone or common < _SAME_FINDINGS * larger)):
@@ -63,7 +63,9 @@ def similar_to(
     """The most useful few, and how many there are. One that tells the fix comes first."""
     earlier = conclusions.earlier_with(connection, incident_id, signature.service.name if signature.service else None)
     alike = [(past, found) for past in earlier if (found := likeness(signature, past.signature))]
-    reviews = {each.incident_id: each for each in feedback.latest_reviews(connection, None, [p.id for p, _ in alike])}
+    reviews = {
+        review.incident_id: review for review in feedback.latest_reviews(connection, None, [p.id for p, _ in alike])
+    }
 
     def rank(pair: tuple[conclusions.PastIncident, Similarity]) -> tuple[object, ...]:
         review = reviews.get(pair[0].id)
@@ -94,5 +96,7 @@ def _cause(review: StoredFeedback | None) -> str | None:
 
 
 def _rollback_that_helped(connection: sa.Connection, incident_id: str) -> str | None:
-    helped = (each for each in rollbacks.rollbacks_of(connection, incident_id) if each.recovery == "recovered")
-    return next((f"Rolled back {each.title}." for each in helped), None)
+    helped = (
+        rollback for rollback in rollbacks.rollbacks_of(connection, incident_id) if rollback.recovery == "recovered"
+    )
+    return next((f"Rolled back {rollback.title}." for rollback in helped), None)

@@ -1,4 +1,4 @@
-"""Past alerts, grouped into incidents by their labels, as the service does before any look."""
+"""Past alerts, grouped into incidents by their labels, as the service does before any investigation."""
 
 import tempfile
 from collections.abc import Sequence
@@ -26,5 +26,7 @@ def incidents_of(alerts: Sequence[Alert]) -> list[list[Alert]]:
                 # Alertmanager's own grouping is not in the series. Most group by namespace.
                 group = repr((alert.labels.get("cluster"), alert.labels.get("namespace")))
                 link(connection, keyed(Delivery(group_key=group, alerts=[alert])), now)
-            found = [incidents.alerts_of(connection, each.id) for each in incidents.list_incidents(connection, None)]
+            found = [
+                incidents.alerts_of(connection, incident.id) for incident in incidents.list_incidents(connection, None)
+            ]
     return sorted(found, key=lambda linked: linked[0].starts_at)

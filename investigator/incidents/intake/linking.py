@@ -1,4 +1,4 @@
-"""Which incident each alert belongs to, as far as its labels and earlier looks can tell. `regrouping` corrects it.
+"""Which incident each alert belongs to, by its labels and by earlier investigations. `regrouping` corrects it.
 
 An Alertmanager group is not an incident: a group by namespace mixes unrelated alerts, and one fault fires in
 several groups.
@@ -52,7 +52,7 @@ def link(connection: sa.Connection, alerts: Keyed, now: datetime, ignore: Collec
         incidents=list(linking.news),
         grown={incident_id: alerts for incident_id, alerts in linking.news.items() if alerts},
         opened=[incident_id for incident_id in linking.news if incident_id in linking.opened],
-        closed=[each for each in sorted(linking.unsettled) if links.settle(connection, each, now)],
+        closed=[incident_id for incident_id in sorted(linking.unsettled) if links.settle(connection, incident_id, now)],
         merged=linking.merged,
         changed=[*sorted(linking.changed), *linking.merged],
         repeats=linking.repeats,
@@ -159,7 +159,7 @@ class _Linking:
         self.changed.add(incident_id)
         if others:  # The alert ties them together, and the oldest takes the rest.
             links.merge(connection, others, incident_id, self._now)
-            self.news[incident_id] += [each for other in others for each in self.news.pop(other, ())]
+            self.news[incident_id] += [moved for other in others for moved in self.news.pop(other, ())]
             self.changed -= set(others)
             self.unsettled -= set(others)
             self.merged += others
@@ -167,7 +167,7 @@ class _Linking:
             self.unsettled.add(incident_id)
 
     def _homes(self, alert: Alert, relatives: links.RelatedIncidents) -> list[str]:
-        """The open incidents that it belongs to. What a look has measured counts for more than a shared rule."""
+        """The open incidents that it belongs to. A measured blast radius counts for more than a shared rule."""
         connection, by_subject, by_rule = self._connection, relatives.by_subject, relatives.by_rule
         if by_subject and by_rule <= by_subject:
             return links.oldest_first(connection, by_subject)
@@ -176,15 +176,19 @@ class _Linking:
         )
         if known and not alert.is_monitoring_fault:
             about = alert.about()
-            by_rule = {each for each in by_rule if each not in known or not known[each].disowns(about)}
-            claiming = [each for each, footprint in known.items() if footprint.claims(about)]
+            by_rule = {
+                incident_id
+                for incident_id in by_rule
+                if incident_id not in known or not known[incident_id].disowns(about)
+            }
+            claiming = [incident_id for incident_id, blast_radius in known.items() if blast_radius.claims(about)]
             if claiming and not by_subject:  # A gateway is in the reach of every fault. The widest takes it.
-                by_subject = {max(reversed(claiming), key=lambda each: len(known[each].hurt))}
+                by_subject = {max(reversed(claiming), key=lambda incident_id: len(known[incident_id].hurt))}
         homes = links.oldest_first(connection, by_subject | by_rule)
         # Two whose faults were told apart stay apart.
-        measured = [each for each in homes if each in known and each not in by_subject]
+        measured = [home for home in homes if home in known and home not in by_subject]
         left_out = measured if by_subject & known.keys() else measured[1:]
-        return [each for each in homes if each not in left_out]
+        return [home for home in homes if home not in left_out]
 
     def _restate(self, alert: Alert, incident_id: str) -> None:
         links.update_alert(self._connection, alert, self._now)

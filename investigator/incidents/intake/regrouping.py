@@ -1,4 +1,4 @@
-"""After a look: incidents with one origin merge, and alerts with another origin leave for an incident of their own."""
+"""After an investigation: incidents with one origin merge, and alerts with another origin are split off."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -23,30 +23,30 @@ _MOST_PARTS = 3
 @dataclass(frozen=True)
 class SplitIncident:
     alerts: list[Alert]
-    footprint: BlastRadius
+    blast_radius: BlastRadius
     joins: str | None  # An open incident that has this origin already.
 
 
 @dataclass(frozen=True)
 class RegroupingPlan:
-    footprint: BlastRadius
+    blast_radius: BlastRadius
     leaving: list[SplitIncident] = field(default_factory=list)
-    kin: list[str] = field(default_factory=list)  # Other incidents of the same fault.
+    same_fault: list[str] = field(default_factory=list)  # Other incidents of the same fault.
 
 
 def plan_for(
     connection: sa.Connection, incident_id: str, seen: Sequence[Alert], impact_graph: ImpactGraph
 ) -> RegroupingPlan | None:
-    """It only reads. None where the look measured nothing that the alerts can be traced to."""
+    """It only reads. None where the investigation measured nothing that the alerts can be traced to."""
     if not impact_graph.troubled:
         return None
     others = storms.neighbours(
         connection, incident_id, impact_graph.fired_at - JOIN_WITHIN, impact_graph.fired_at + JOIN_WITHIN
     )
     own = [(alert, alert.about()) for alert in seen if not alert.is_monitoring_fault]
-    theirs = {each.id: [alert.about() for alert in each.alerts] for each in others}
+    theirs = {neighbour.id: [alert.about() for alert in neighbour.alerts] for neighbour in others}
     origins = Origins(
-        impact_graph, [*(about for _, about in own), *(about for each in theirs.values() for about in each)]
+        impact_graph, [*(about for _, about in own), *(about for subjects in theirs.values() for about in subjects)]
     )
     by_service: dict[Identity, list[Alert]] = defaultdict(list)
     for alert, about in own:
@@ -57,23 +57,27 @@ def plan_for(
         return None
 
     def origins_of(other: storms.NearbyIncident) -> set[Identity | None]:
-        if other.footprint:
-            return {*origins.known_as(other.footprint)}
+        if other.blast_radius:
+            return {*origins.known_as(other.blast_radius)}
         if any(alert.is_monitoring_fault for alert in other.alerts):
             return set()
         homes = Counter((service := origins.place(about)) and origins.home(service) for about in theirs[other.id])
-        # One that is mostly ours may have the thread already. Its next look splits off the rest.
+        # One that is mostly ours may have the thread already. Its next investigation splits off the rest.
         return {origin} if 2 * homes[origin] > homes.total() else set(homes)
 
-    found = {each.id: origins_of(each) for each in others}
+    found = {neighbour.id: origins_of(neighbour) for neighbour in others}
     moved = storms.split_before(connection, incident_id)
     leaving = [
-        SplitIncident(alerts, origins.footprint(other), next((each for each in found if found[each] == {other}), None))
-        for other, alerts in _strays(origins, by_service, origin, moved, impact_graph).items()
+        SplitIncident(alerts, origins.footprint(other), next((key for key in found if found[key] == {other}), None))
+        for other, alerts in _unrelated_alerts(origins, by_service, origin, moved, impact_graph).items()
     ]
-    footprint = origins.footprint(origin)
-    same = [each.id for each in others if each.footprint and each.footprint.shares_origin_with(footprint)]
-    return RegroupingPlan(footprint, leaving, sorted({*same, *(each for each in found if found[each] == {origin})}))
+    blast_radius = origins.footprint(origin)
+    same = [
+        neighbour.id
+        for neighbour in others
+        if neighbour.blast_radius and neighbour.blast_radius.shares_origin_with(blast_radius)
+    ]
+    return RegroupingPlan(blast_radius, leaving, sorted({*same, *(key for key in found if found[key] == {origin})}))
 
 
 def _main_origin(
@@ -85,11 +89,11 @@ def _main_origin(
         if (home := origins.home(service)) and origins.is_measured(home):
             votes[home] += len(alerts)
     told = sorted(filter(origins.is_measured, origins.known_as(earlier))) if earlier else []
-    kept = [origin for origin in told if any(origins.belongs_to(each, origin) for each in by_service)]
-    return next(iter([*kept, *(each for each, _ in votes.most_common())]), None)
+    kept = [origin for origin in told if any(origins.belongs_to(service, origin) for service in by_service)]
+    return next(iter([*kept, *(home for home, _ in votes.most_common())]), None)
 
 
-def _strays(
+def _unrelated_alerts(
     origins: Origins,
     by_service: dict[Identity, list[Alert]],
     origin: Identity,
@@ -97,17 +101,17 @@ def _strays(
     impact_graph: ImpactGraph,
 ) -> dict[Identity, list[Alert]]:
     """Only a call graph can show that two services have nothing to do with each other."""
-    strays: dict[Identity, list[Alert]] = defaultdict(list)
+    unrelated: dict[Identity, list[Alert]] = defaultdict(list)
     for service, alerts in sorted(by_service.items()):
-        home, stays = origins.home(service), any(links.AlertKeys.of(each, "").subject in moved for each in alerts)
+        home, stays = origins.home(service), any(links.AlertKeys.of(alert, "").subject in moved for alert in alerts)
         if stays or origins.belongs_to(service, origin) or not origins.has_known_calls(service):
             continue
-        # Shared infrastructure may have users that the look did not see, so from there only a sure cause leaves.
+        # Shared infrastructure may have users that were not seen, so from there only a sure cause leaves.
         if home and (origins.is_measured(home) if origins.has_known_calls(origin) else home in impact_graph.causes):
-            strays[home] += alerts
-    if len(strays) < _MOST_PARTS:
-        return strays
-    return dict([each for each in strays.items() if each[0] in impact_graph.first_hand][:_MOST_PARTS])
+            unrelated[home] += alerts
+    if len(unrelated) < _MOST_PARTS:
+        return unrelated
+    return dict([item for item in unrelated.items() if item[0] in impact_graph.first_hand][:_MOST_PARTS])
 
 
 def regroup(
@@ -119,28 +123,28 @@ def regroup(
 ) -> Linked:
     """`opened` has the incidents that were split off. The plan may be a moment old, so each step checks again."""
     done = Linked()
-    if not storms.by_seniority(connection, [incident_id]):
+    if not storms.in_merge_order(connection, [incident_id]):
         return done
-    storms.save_blast_radius(connection, incident_id, plan.footprint, now)
+    storms.save_blast_radius(connection, incident_id, plan.blast_radius, now)
     held = storms.subject_keys(connection, incident_id)
     for part in plan.leaving:
-        keys = held.intersection(links.AlertKeys.of(each, "").subject for each in part.alerts)
+        keys = held.intersection(links.AlertKeys.of(part, "").subject for part in part.alerts)
         if not keys or not (held := held - keys):
             continue
         first = min(part.alerts, key=lambda alert: alert.starts_at)
-        target = next(iter(storms.by_seniority(connection, [part.joins] if part.joins else [])), None)
+        target = next(iter(storms.in_merge_order(connection, [part.joins] if part.joins else [])), None)
         if target is None:
             done.opened.append(target := links.open_incident(connection, first, now))
-            storms.save_blast_radius(connection, target, part.footprint, now)
+            storms.save_blast_radius(connection, target, part.blast_radius, now)
         storms.split(connection, incident_id, keys, target, now)
-        schedule.wish(connection, target, now, min(map(urgency, part.alerts)))
+        schedule.request(connection, target, now, min(map(urgency, part.alerts)))
         done.grown[target] = part.alerts
-    survivor, *done.merged = storms.by_seniority(connection, [incident_id, *plan.kin])
+    survivor, *done.merged = storms.in_merge_order(connection, [incident_id, *plan.same_fault])
     if done.merged:
         links.merge(connection, done.merged, survivor, now)
-        storms.save_blast_radius(connection, survivor, plan.footprint, now)
-        schedule.wish(connection, survivor, now)
+        storms.save_blast_radius(connection, survivor, plan.blast_radius, now)
+        schedule.request(connection, survivor, now)
     if plan.leaving or done.merged:
-        done.closed = [each for each in (survivor, *done.grown) if links.settle(connection, each, now)]
+        done.closed = [key for key in (survivor, *done.grown) if links.settle(connection, key, now)]
         done.changed = [survivor, *done.grown, *done.merged]
     return done

@@ -1,1 +1,1 @@
-"""Telling people and other systems: what goes into the outbox, and how each kind of letter leaves it."""
+"""Telling people and other systems: writing messages to the outbox, and sending them."""

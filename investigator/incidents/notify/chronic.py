@@ -17,13 +17,13 @@ def why_chronic(connection: sa.Connection, case: Case, settings: DigestSettings,
 
     `heard` is when its first alert reached us. The time that Slack was down for does not make it chronic.
     """
-    if not settings.enabled or _is_news(case) or any(matches(settings.never, each.labels) for each in case.alerts):
+    if not settings.enabled or _is_news(case) or any(matches(settings.never, alert.labels) for alert in case.alerts):
         return None
-    if all(matches(settings.always, each.labels) for each in case.alerts):
+    if all(matches(settings.always, alert.labels) for alert in case.alerts):
         return "It matches slack.digest.always"
     youngest = min(
-        min(heard, each.ends_at if each.status == "resolved" and each.ends_at else heard) - each.starts_at
-        for each in case.alerts
+        min(heard, alert.ends_at if alert.status == "resolved" and alert.ends_at else heard) - alert.starts_at
+        for alert in case.alerts
     )
     if youngest.total_seconds() >= settings.firing_hours * 3600:
         return f"It had fired for {wording.duration(youngest.total_seconds())}"
@@ -33,7 +33,7 @@ def why_chronic(connection: sa.Connection, case: Case, settings: DigestSettings,
 
 def _is_news(case: Case) -> bool:
     """A tiresome alert can still fire for a real, new fault."""
-    asked = case.requests or any(each.is_manual for each in case.alerts)
+    asked = case.requests or any(alert.is_manual for alert in case.alerts)
     new_cause = case.verdict == "root_cause" and not case.similar
-    undoable = case.report is not None and any(each.type == "rollback" for each in case.report.actions)
+    undoable = case.report is not None and any(action.type == "rollback" for action in case.report.actions)
     return bool(asked or new_cause or undoable)

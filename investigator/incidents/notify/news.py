@@ -16,17 +16,19 @@ _ROLLBACK = "\nroll back "  # What was announced is stored as its finding, and t
 def take_as_news(connection: sa.Connection, incident_id: str, report: Report) -> News | None:
     """The first report always is, and a later one only if it names a new cause or a new rollback."""
     if incidents.is_merged(connection, incident_id):
-        return None  # The incident that took its alerts has a look of its own coming.
+        return None  # The incident that took its alerts is about to be investigated.
     before = revisions.announced(connection, incident_id)
     finding: str = report.verdict
     if report.verdict == "root_cause":
         cause = report.causes[0]
         finding = f"{cause.kind} in {cause.cluster or ''}/{cause.namespace or ''}/{cause.service}"
     told, *told_rollbacks = (before or _FAILED).split(_ROLLBACK)
-    merged = [each.split(_ROLLBACK) for each in revisions.announced_before_merging(connection, incident_id)]
-    rollbacks = {f"{each.service} to {each.to_version}" for each in report.actions if each.type == "rollback"}
+    merged = [
+        announcement.split(_ROLLBACK) for announcement in revisions.announced_before_merging(connection, incident_id)
+    ]
+    rollbacks = {f"{action.service} to {action.to_version}" for action in report.actions if action.type == "rollback"}
     is_news = told == _FAILED or (report.verdict == "root_cause" and finding != told)
-    if (is_news and all(finding != each[0] for each in merged)) or rollbacks.difference(told_rollbacks, *merged):
+    if (is_news and all(finding != parts[0] for parts in merged)) or rollbacks.difference(told_rollbacks, *merged):
         announced = _ROLLBACK.join([finding, *sorted(rollbacks.union(told_rollbacks))])
         revisions.mark_announced(connection, incident_id, announced)
         return "first" if before is None else "update"

@@ -1,4 +1,4 @@
-"""The ways out that keep no state of their own, and the one list of all ways out."""
+"""The list of all notifiers, and those that keep no state of their own."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -83,7 +83,7 @@ class PagerDutyNotifier(Notifier):
         with self._database.reading() as connection:
             alerts = incidents.alerts_of(connection, incidents.survivor_of(connection, message.incident_id or ""))
         if self._pagerduty.add_note(
-            [each.labels for each in alerts[:_MOST_ALERTS]], alerts[0].starts_at, message.payload
+            [alert.labels for alert in alerts[:_MOST_ALERTS]], alerts[0].starts_at, message.payload
         ):
             return True
         reason = "no PagerDuty incident has its alerts"

@@ -1,4 +1,4 @@
-"""Sending the outbox. An outage delays letters and loses none."""
+"""Sending the outbox. An outage delays messages and loses none."""
 
 import logging
 import secrets
@@ -24,13 +24,13 @@ _log = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0
 _MAX_BACKOFF_SECONDS = 60
 _MAX_RETRY_AFTER_SECONDS = 3600
-_MAX_PAUSE_SECONDS = 10  # For all letters, when one meets an outage. It may be only that one.
-_STRIKES = 10  # Failures of one letter, each after another had gone through.
-_GIVE_UP_AFTER = timedelta(days=1)  # For a fault in the set-up, which someone may mend meanwhile.
+_MAX_PAUSE_SECONDS = 10  # For all messages, when one meets an outage. It may be only that one.
+_MOST_FAILURES = 10  # Failures of one message, each after another had gone through.
+_GIVE_UP_AFTER = timedelta(days=1)  # For a fault in the set-up, which someone may fix meanwhile.
 
 
 def record(database: Database, write: Callable[[sa.Connection], None]) -> None:
-    """For what has been sent. An outage of the database is waited out, or the letter would be sent again after it."""
+    """For what has been sent. An outage of the database is waited out, or the message would be sent again after it."""
     patiently = Retrying(
         retry=retry_if_exception_type(OUTAGES), stop=stop_after_delay(3600), wait=wait_fixed(0.2), reraise=True
     )
@@ -44,14 +44,14 @@ class DeliveryDeferred(NotDelivered):
 
 
 class Notifier(Protocol):
-    """One way out."""
+    """Sends the messages for one destination."""
 
     name: str
     pace_seconds: float
-    lease_seconds: float  # The longest that one letter can take.
+    lease_seconds: float  # The longest that one message can take.
 
     def prepare(self, now: datetime) -> None:
-        """Add the letters that fall due by the clock."""
+        """Add the messages that fall due by the clock."""
         return
 
     def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None: ...
@@ -67,11 +67,11 @@ class OutboxRelay:
         self._lease = timedelta(seconds=notifier.lease_seconds + 5)
         self._paused_until = datetime.min.replace(tzinfo=UTC)
         self._outages, self._last_outage, self._sent = 0, self._paused_until, 0
-        self._strikes: dict[int, set[int]] = {}  # For a letter, how many had been sent at each of its failures.
+        self._failures: dict[int, set[int]] = {}  # For a message, how many had been sent at each of its failures.
         self._wake = threading.Event()
         self._stop = threading.Event()
         self._finishing = False
-        self._thread = threading.Thread(target=self._run, name="courier", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="outbox relay", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
@@ -94,7 +94,7 @@ class OutboxRelay:
             self._thread.join(self._lease.total_seconds())
 
     def send_next(self, now: datetime) -> bool:
-        """Whether a request went out. Letters that need none are cleared on the way."""
+        """Whether a request went out. Messages that need none are cleared on the way."""
         began = time.monotonic()
 
         def clock() -> datetime:
@@ -130,18 +130,18 @@ class OutboxRelay:
             raise  # It falls due again when its lease ends.
         except Exception as error:
             if not isinstance(error, NotDelivered):
-                _log.exception("Letter %d could not be written", message.id)
+                _log.exception("Message %d could not be written", message.id)
                 error = NotDelivered(f"the service failed ({type(error).__name__})", "setup")
-            self._put_off(message, error, now + timedelta(seconds=time.monotonic() - began))
+            self._defer(message, error, now + timedelta(seconds=time.monotonic() - began))
             return True
         record(self._database, lambda connection: outbox.mark_sent(connection, message, now))
-        self._strikes.pop(message.id, None)
+        self._failures.pop(message.id, None)
         if sent:
             self._outages, self._sent = 0, self._sent + 1
             self._metrics.message(self._notifier.name, "sent")
         return sent
 
-    def _put_off(self, message: OutboxMessage, error: NotDelivered, now: datetime) -> None:
+    def _defer(self, message: OutboxMessage, error: NotDelivered, now: datetime) -> None:
         asked = min(error.retry_after_seconds, _MAX_RETRY_AFTER_SECONDS)
         wait = max(asked, _backoff(message.attempts, _MAX_BACKOFF_SECONDS))
         retry_at = None if self._is_hopeless(message, error, now) else now + timedelta(seconds=wait)
@@ -158,12 +158,12 @@ class OutboxRelay:
                 self._hold_turn(connection, now, max(now, self._paused_until))
 
     def _is_hopeless(self, message: OutboxMessage, error: NotDelivered, now: datetime) -> bool:
-        """A letter that can never be sent must not hold up its incident's later ones."""
+        """A message that can never be sent must not hold up its incident's later ones."""
         if error.fault != "outage":
             return error.fault == "message" or now - max(message.created_at, self._last_outage) >= _GIVE_UP_AFTER
         if not error.retry_after_seconds and now - message.created_at >= _GIVE_UP_AFTER:
-            self._strikes.setdefault(message.id, set()).add(self._sent)
-        return len(self._strikes.get(message.id, ())) > _STRIKES
+            self._failures.setdefault(message.id, set()).add(self._sent)
+        return len(self._failures.get(message.id, ())) > _MOST_FAILURES
 
     def _run(self) -> None:
         while not self._stop.is_set():

@@ -1,4 +1,4 @@
-"""The Slack app's way out: one message for each incident, kept up to date, with its thread, and the daily digest."""
+"""The Slack app's notifier: one message for each incident, kept up to date, with its thread, and the daily digest."""
 
 import hashlib
 import logging
@@ -45,7 +45,7 @@ class SlackAppNotifier(Notifier):
     def __init__(self, database: Database, settings: Settings) -> None:
         assert settings.slack is not None
         self._database, self._settings, self._slack = database, settings, settings.slack
-        self._api, self._voice = SlackApi(settings.slack), MessageText(settings.links, settings.slack)
+        self._api, self._text = SlackApi(settings.slack), MessageText(settings.links, settings.slack)
         self._digested = ""
         self.lease_seconds = _MOST_CALLS * settings.slack.timeout_seconds
 
@@ -64,7 +64,7 @@ class SlackAppNotifier(Notifier):
         """In a storm, every incident gets its message before any gets its details."""
         message = outbox.next_message(connection, outbox.SLACK_APP, now)
         reply = outbox.next_message(connection, outbox.SLACK_THREAD, now, after=outbox.SLACK_APP)
-        return min(filter(None, (message, reply)), key=lambda each: each.attempts > 0, default=None)
+        return min(filter(None, (message, reply)), key=lambda candidate: candidate.attempts > 0, default=None)
 
     def deliver(self, message: OutboxMessage, now: datetime) -> bool:
         if message.incident_id is None:
@@ -78,7 +78,7 @@ class SlackAppNotifier(Notifier):
     def _reply(self, incident_id: str, payload: str) -> bool:
         with self._database.reading() as connection:
             ids = (incident_id, incidents.survivor_of(connection, incident_id))
-            posted = next((each for one in ids if (each := threads.get_thread(connection, one)) and each.ts), None)
+            posted = next((found for key in ids if (found := threads.get_thread(connection, key)) and found.ts), None)
             if posted is None:
                 return False  # An incident that is held for the digest has no thread.
             case = load_case(connection, incident_id, self._settings.masker, None) if payload in _DETAILS else None
@@ -99,7 +99,7 @@ class SlackAppNotifier(Notifier):
             self._save(replace(thread, channel=self._route(case), held=held))
         if held or (case.merged_into and not thread.ts):
             return False
-        message = incident_message(case, self._voice)
+        message = incident_message(case, self._text)
         shown = hashlib.sha256(message.model_dump_json().encode()).hexdigest()
         if shown == thread.shown:
             return False
@@ -139,8 +139,10 @@ class SlackAppNotifier(Notifier):
         return self._api.post(self._slack.channel, message)
 
     def _route(self, case: Case) -> str:
-        fitting = (each for each in self._slack.routes if any(matches(each.match, one.labels) for one in case.alerts))
-        return next((each.channel for each in fitting), self._slack.channel)
+        fitting = (
+            route for route in self._slack.routes if any(matches(route.match, one.labels) for one in case.alerts)
+        )
+        return next((route.channel for route in fitting), self._slack.channel)
 
     def _save(self, thread: SlackThread) -> None:
         with self._database.writing() as connection:

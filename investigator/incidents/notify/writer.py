@@ -1,4 +1,4 @@
-"""What happens to an incident, as letters. They are stored in the same transaction, so neither exists alone."""
+"""Turning an incident's events into messages. Both are stored in one transaction, so neither exists alone."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -54,7 +54,7 @@ class OutboxWriter:
             self._event("incident.resolved", incident_id)
             if incident_id not in linked.opened:
                 warning = inferred_end(incidents.alerts_of(self.connection, incident_id))
-                self._reply(incident_id, replies.resolved_reply(incident_id, self._voice, warning))
+                self._reply(incident_id, replies.resolved_reply(incident_id, self._text, warning))
 
     def reported(self, incident_id: str, report: Report, runbook: Runbook | None = None) -> None:
         if not self.settings.tells_anyone:
@@ -65,7 +65,7 @@ class OutboxWriter:
             if self._has_webhook or self.settings.pagerduty:  # The app's own words are written as they are sent.
                 case = self._case(incident_id).model_copy(update={"report": report, "runbook": runbook})
                 if self._has_webhook:
-                    self._post(incident_id, to_slack(case, self._voice, is_update=news == "update"))
+                    self._post(incident_id, to_slack(case, self._text, is_update=news == "update"))
                 if self.settings.pagerduty and not case.is_question:
                     self._add(incident_id, outbox.PAGERDUTY, self._note(case, report))
             waiting = outbox.has_untried(
@@ -88,15 +88,15 @@ class OutboxWriter:
     def not_answered(self, incident_id: str, reason: str) -> None:
         self._reply(incident_id, no_answer(reason))
 
-    def repair_moved(self, repair: FixJob) -> None:
-        if repair.incident_id is None or repair.fix is None:
+    def fix_changed(self, fix_job: FixJob) -> None:
+        if fix_job.incident_id is None or fix_job.fix is None:
             return
         settings, slack = self.settings, self.settings.slack
-        diff, url = repair.fix.patch and settings.masker.text(repair.fix.patch), settings.links.fix(repair.id)
+        diff, url = fix_job.fix.patch and settings.masker.text(fix_job.fix.patch), settings.links.fix(fix_job.id)
         can_click = bool(settings.github and slack and slack.approvers and slack.is_interactive)
-        incident_id = incidents.survivor_of(self.connection, repair.incident_id)
+        incident_id = incidents.survivor_of(self.connection, fix_job.incident_id)
         for send, with_button in ((self._post, False), (self._reply, can_click)):
-            if message := repair_message(repair, diff, url, with_button):
+            if message := repair_message(fix_job, diff, url, with_button):
                 send(incident_id, message)
 
     def failed(self, incident_id: str) -> None:
@@ -106,7 +106,7 @@ class OutboxWriter:
             self._post(incident_id, failure_message(self._case(incident_id).title, incident_id))
             self._event("incident.failed", incident_id)
 
-    def rollback_moved(self, rollback: Rollback) -> None:
+    def rollback_changed(self, rollback: Rollback) -> None:
         incident_id = incidents.survivor_of(self.connection, rollback.incident_id)
         self.refresh(incident_id)
         if message := message_for(rollback, self.settings.links.base):
@@ -119,19 +119,19 @@ class OutboxWriter:
         if review.cause or review.fix:
             self._reply(review.incident_id, replies.review_reply(review))
 
-    def asked_again(self, incident_id: str, request: InvestigationRequest) -> None:
+    def reinvestigation_requested(self, incident_id: str, request: InvestigationRequest) -> None:
         self.refresh(incident_id)
         self._reply(incident_id, replies.request_reply(request))
 
     def refresh(self, incident_id: str, is_new: bool = False) -> None:
-        """The app's message is written as it is sent, so one waiting letter serves any number of changes."""
+        """The app's message is written as it is sent, so one waiting message serves any number of changes."""
         if not self._has_app or outbox.has_untried(self.connection, incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS):
             return
         # One that was over before the app was set up, or in shadow mode, is no news when someone reviews it.
         if outbox.first_written(self.connection, incident_id, outbox.SLACK_APP):
             self._add(incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS)
         elif is_new or self._is_open(incident_id):
-            in_a_storm = is_new and storms.has_company(self.connection, incident_id, self.now - JOIN_WITHIN)
+            in_a_storm = is_new and storms.has_recent_predecessor(self.connection, incident_id, self.now - JOIN_WITHIN)
             self._add(incident_id, outbox.SLACK_APP, outbox.AS_IT_STANDS, self.now + in_a_storm * _HELD_IN_A_STORM)
 
     def _release(self, incident_id: str) -> None:
@@ -163,9 +163,9 @@ class OutboxWriter:
     def _note(self, case: Case, report: Report) -> str:
         lines = [f"Incident Investigator: {outline.headline(report)}"]
         lines += [f"{label}: {line}" for label, line in outline.five_lines(report)]
-        lines += [f"The fix last time: {each.fix}" for each in case.similar[:1] if each.fix]
+        lines += [f"The fix last time: {past.fix}" for past in case.similar[:1] if past.fix]
         lines.append(self.settings.links.page(case.id) or f"Incident {case.id}")
-        return "\n".join(wording.one_line(each, 800) for each in lines)
+        return "\n".join(wording.one_line(line, 800) for line in lines)
 
     def _add(self, incident_id: str, channel: str, payload: str, held_until: datetime | None = None) -> None:
         if not self.settings.shadow:
@@ -179,7 +179,7 @@ class OutboxWriter:
         return case
 
     @property
-    def _voice(self) -> MessageText:
+    def _text(self) -> MessageText:
         return MessageText(self.settings.links, self.settings.slack)
 
     @property

@@ -14,7 +14,7 @@ from investigator.infra.db.schema import changes, incidents
 
 _MOST_CHANGES = 10_000
 _RETRY_WITHIN = timedelta(minutes=5)
-_MOST_INCIDENTS = 20  # Incidents whose alerts never resolve pile up, and one change must not start a look at each.
+_MOST_INCIDENTS = 20  # Incidents whose alerts never resolve pile up, and one change must not reinvestigate all.
 
 
 class PostedChanges:
@@ -45,7 +45,7 @@ def add_change(connection: sa.Connection, change: Change) -> bool:
 def is_retry(connection: sa.Connection, change: Change) -> bool:
     """For a change that came with no time: whether the service's last change, moments ago, was the same one."""
     recent = _within(connection, Window(start=change.time - _RETRY_WITHIN, end=change.time))
-    last = next((each for each in reversed(recent) if each.subject == change.subject), None)
+    last = next((earlier for earlier in reversed(recent) if earlier.subject == change.subject), None)
     return last is not None and last.model_copy(update={"time": change.time}) == change
 
 

@@ -23,14 +23,14 @@ class PastIncident:
 
 
 def conclude(connection: sa.Connection, incident_id: str, report: Report) -> None:
-    """A signature is kept from before any hint, since that is how the same fault will look when it comes again."""
-    lead, exhibits = report.lead, report.exhibits or Visuals()
+    """A signature is kept from before any hint, since that is how the same fault will appear when it comes again."""
+    lead, visuals = report.lead, report.exhibits or Visuals()
     row = {
         "blamed": name_key(lead.service) if lead else None,
         "cause": Conclusion.model_validate(lead, from_attributes=True).model_dump_json() if lead else None,
         "words": f"{name_key(lead.service)} {lead.kind} {lead.summary}" if lead else None,
     }
-    if (signature := exhibits.signature) and not exhibits.hints:
+    if (signature := visuals.signature) and not visuals.hints:
         row["signature"] = signature.model_dump_json()
         row["service"] = name_key(signature.service.name) if signature.service else None
     own = conclusions.c.incident_id == incident_id

@@ -14,17 +14,17 @@ from connectors.core.errors import InputError
 from connectors.core.system.private_files import make_private_folder, restrict
 
 _WRITE_LOCK = 0x1D_1E57  # Any number that no other user of the same PostgreSQL database takes.
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 # A replica that froze or was cut off while it held the lock would otherwise stop all the others.
 _TAKE_THE_LOCK = (
     "SELECT set_config('idle_in_transaction_session_timeout', '15s', true), "
-    f"set_config('lock_timeout', '{_PATIENCE_SECONDS}s', true), pg_advisory_xact_lock({_WRITE_LOCK})"
+    f"set_config('lock_timeout', '{_TIMEOUT_SECONDS}s', true), pg_advisory_xact_lock({_WRITE_LOCK})"
 )
 # Without these, a server that vanishes leaves its connections waiting for a quarter of an hour.
-_NOTICE_SILENCE = {"keepalives_idle": 5, "keepalives_interval": 3, "keepalives_count": 3, "tcp_user_timeout": 15_000}
+_KEEPALIVES = {"keepalives_idle": 5, "keepalives_interval": 3, "keepalives_count": 3, "tcp_user_timeout": 15_000}
 # A standby after a failover, a session that the server ended, and a database that was made anew.
-_PASSING_STATES = ("25006", "25P03", "42P01", "3F000")
-_PASSING_SQLITE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
+_TRANSIENT_STATES = ("25006", "25P03", "42P01", "3F000")
+_TRANSIENT_SQLITE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
 
 SQLITE_SUFFIXES = ("", "-wal", "-shm")
 OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
@@ -37,7 +37,7 @@ class Database:
         except (sa.exc.ArgumentError, ValueError, TypeError):
             raise InputError("database_url: not a valid URL") from None
         self.is_sqlite = self.engine.name == "sqlite"
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
         self.last_commit = time.monotonic()  # Of `writing`, in this process.
         self._file, self._its_log = self._file_now(), self._file_now("-wal")
 
@@ -85,13 +85,13 @@ class Database:
             ) from None
 
     def unusable(self, error: sa.exc.DBAPIError) -> InputError:
-        return InputError.at(self, None, f"cannot open the database: {said_by(error)}")
+        return InputError.at(self, None, f"cannot open the database: {error_message(error)}")
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction that runs alone, so that what it has read still holds when it writes."""
         # Writers queue here. In the database, each would hold a connection, and a burst would leave readers none.
-        if not self._turn.acquire(timeout=_PATIENCE_SECONDS):
+        if not self._write_lock.acquire(timeout=_TIMEOUT_SECONDS):
             raise sa.exc.TimeoutError("too many writes are waiting")
         try:
             with self._available(), self.engine.begin() as connection:
@@ -99,7 +99,7 @@ class Database:
                 yield connection
             self.last_commit = time.monotonic()
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -116,7 +116,7 @@ class Database:
             yield
         except sa.exc.DBAPIError as error:
             state = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", None)
-            if state in (*_PASSING_STATES, *_PASSING_SQLITE) or error.connection_invalidated:
+            if state in (*_TRANSIENT_STATES, *_TRANSIENT_SQLITE) or error.connection_invalidated:
                 self.engine.dispose()  # New connections may reach the new primary.
                 raise sa.exc.OperationalError(None, None, error.orig or error) from None
             raise
@@ -139,18 +139,18 @@ def _engine(url: sa.URL) -> sa.Engine:
         if "@" in (url.host or ""):  # The rest of the password would be shown as the host.
             raise InputError("database_url: write an @ in the password as %40")
         url = url.set(drivername="postgresql+psycopg")
-        options = {name: value for name, value in _NOTICE_SILENCE.items() if name not in url.query}
+        options = {name: value for name, value in _KEEPALIVES.items() if name not in url.query}
         options["connect_timeout"] = 5
         return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=options)
     if url.database in (None, "", ":memory:"):
         raise InputError("database_url: SQLite needs a file, since several processes share it")
-    engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": _PATIENCE_SECONDS})
+    engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": _TIMEOUT_SECONDS})
     sa.event.listen(engine, "do_connect", lambda *_: _keep_private(Path(str(url.database))))
     sa.event.listen(engine, "connect", _tune_sqlite)
     return engine
 
 
-def said_by(outage: BaseException) -> str:
+def error_message(outage: BaseException) -> str:
     """In one line, without the statement."""
     return str(getattr(outage, "orig", outage)).partition("\n")[0]
 

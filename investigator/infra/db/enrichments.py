@@ -1,4 +1,4 @@
-"""A model's additions to a revision. They are appended once, and nothing that the revision said changes."""
+"""A model's enrichment of a revision. It is appended once, and nothing that the revision said changes."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,9 +27,9 @@ def latest_consulted(connection: sa.Connection, incident_id: str, up_to: int) ->
     return EnrichedRevision(row.number, row.consulted_at, Report.model_validate_json(row.report)) if row else None
 
 
-def append(connection: sa.Connection, incident_id: str, consulted: EnrichedRevision, recording: bytes) -> bool:
+def append(connection: sa.Connection, incident_id: str, enriched: EnrichedRevision, recording: bytes) -> bool:
     """False if another replica was first, or retention has taken the recording meanwhile."""
-    update = sa.update(revisions).where(revisions.c.incident_id == incident_id, revisions.c.number == consulted.number)
+    update = sa.update(revisions).where(revisions.c.incident_id == incident_id, revisions.c.number == enriched.number)
     update = update.where(revisions.c.consulted_at.is_(None), revisions.c.recording.is_not(None))
-    added = {"consulted_at": consulted.time, "report": consulted.report.model_dump_json(), "recording": recording}
+    added = {"consulted_at": enriched.time, "report": enriched.report.model_dump_json(), "recording": recording}
     return connection.execute(update.values(added)).rowcount == 1

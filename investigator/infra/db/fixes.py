@@ -6,37 +6,37 @@ import sqlalchemy as sa
 
 from investigator.domain.fix import Fix, FixJob, FixSubject
 from investigator.infra.db.incidents import belongs_to
-from investigator.infra.db.schema import repairs
+from investigator.infra.db.schema import fix_jobs
 
-_newest_first = sa.select(repairs).order_by(repairs.c.created_at.desc(), repairs.c.id)
-
-
-def get_repair(connection: sa.Connection, repair_id: str) -> FixJob | None:
-    return next(iter(_read(connection, _newest_first.where(repairs.c.id == repair_id))), None)
+_newest_first = sa.select(fix_jobs).order_by(fix_jobs.c.created_at.desc(), fix_jobs.c.id)
 
 
-def latest_repairs(connection: sa.Connection, limit: int) -> list[FixJob]:
+def get_job(connection: sa.Connection, fix_id: str) -> FixJob | None:
+    return next(iter(_read(connection, _newest_first.where(fix_jobs.c.id == fix_id))), None)
+
+
+def latest_jobs(connection: sa.Connection, limit: int) -> list[FixJob]:
     return _read(connection, _newest_first.limit(limit))
 
 
-def repairs_of(connection: sa.Connection, incident_id: str) -> list[FixJob]:
-    return _read(connection, _newest_first.where(belongs_to(repairs, incident_id)))
+def jobs_of(connection: sa.Connection, incident_id: str) -> list[FixJob]:
+    return _read(connection, _newest_first.where(belongs_to(fix_jobs, incident_id)))
 
 
-def add(connection: sa.Connection, repair: FixJob) -> None:
-    connection.execute(sa.insert(repairs).values(_row(repair)))
+def add(connection: sa.Connection, fix_job: FixJob) -> None:
+    connection.execute(sa.insert(fix_jobs).values(_row(fix_job)))
 
 
-def advance(connection: sa.Connection, repair: FixJob, **changes: object) -> FixJob | None:
+def advance(connection: sa.Connection, fix_job: FixJob, **changes: object) -> FixJob | None:
     """None if it has moved on since it was read, as when another replica was first."""
-    moved = repair.model_copy(update={**changes, "turn": repair.turn + 1})
-    update = sa.update(repairs).where(repairs.c.id == repair.id, repairs.c.turn == repair.turn)
+    moved = fix_job.model_copy(update={**changes, "turn": fix_job.turn + 1})
+    update = sa.update(fix_jobs).where(fix_jobs.c.id == fix_job.id, fix_jobs.c.turn == fix_job.turn)
     return moved if connection.execute(update.values(_row(moved))).rowcount else None
 
 
-def _row(repair: FixJob) -> dict[str, object]:
-    texts = {"task": repair.task.model_dump_json(), "fix": repair.fix and repair.fix.model_dump_json()}
-    return repair.model_dump(exclude=set(texts)) | texts
+def _row(fix_job: FixJob) -> dict[str, object]:
+    texts = {"task": fix_job.task.model_dump_json(), "fix": fix_job.fix and fix_job.fix.model_dump_json()}
+    return fix_job.model_dump(exclude=set(texts)) | texts
 
 
 def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[FixJob]:

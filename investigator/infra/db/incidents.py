@@ -11,7 +11,7 @@ from investigator.domain.alert import Alert
 from investigator.domain.incident import Conclusion, Incident, IncidentFilter, IncidentSummary, Revision
 from investigator.domain.report import Report
 from investigator.domain.visuals import Visuals
-from investigator.infra.db.schema import alerts, conclusions, exhibits, feedback, incidents, revisions
+from investigator.infra.db.schema import alerts, conclusions, feedback, incidents, revisions, visuals
 
 _latest_verdict = (
     sa.select(revisions.c.verdict)
@@ -88,14 +88,14 @@ def get_incident(connection: sa.Connection, incident_id: str) -> Incident | None
     if (summary := get_summary(connection, incident_id)) is None:
         return None
     recorded = (sa.func.coalesce(sa.func.length(revisions.c.recording), 0) > 0).label("has_recording")
-    looks = sa.select(*revisions.c["number", "created_at", "verdict", "error"], recorded).order_by(revisions.c.number)
+    stored = sa.select(*revisions.c["number", "created_at", "verdict", "error"], recorded).order_by(revisions.c.number)
     return Incident(
         **dict(summary),
         alerts=alerts_of(connection, incident_id),
         report=get_report(connection, incident_id),
         revisions=[
-            Revision.model_validate(dict(each))
-            for each in connection.execute(looks.where(revisions.c.incident_id == incident_id)).mappings()
+            Revision.model_validate(dict(row))
+            for row in connection.execute(stored.where(revisions.c.incident_id == incident_id)).mappings()
         ],
     )
 
@@ -126,7 +126,7 @@ def get_report(connection: sa.Connection, incident_id: str, revision: int | None
 
 def get_visuals(connection: sa.Connection, incident_id: str, revision: int) -> Visuals | None:
     text = connection.scalar(
-        sa.select(exhibits.c.body).where(exhibits.c.incident_id == incident_id, exhibits.c.number == revision)
+        sa.select(visuals.c.body).where(visuals.c.incident_id == incident_id, visuals.c.number == revision)
     )
     return Visuals.model_validate_json(text) if text else None
 

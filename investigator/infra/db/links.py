@@ -13,7 +13,7 @@ from investigator.domain.alert import Alert
 from investigator.infra.db.feedback import carry_over
 from investigator.infra.db.incidents import alerts_of
 from investigator.infra.db.prepared import PreparedStatement
-from investigator.infra.db.schema import UtcTime, alerts, footprints, incidents
+from investigator.infra.db.schema import UtcTime, alerts, blast_radii, incidents
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,8 @@ def firings(connection: sa.Connection, alert: Alert) -> Firings:
     if rows and rows[0][0] > start:  # A late copy of an older firing, which is rare.
         rows = [
             row
-            for each in (_SINCE, _BEFORE)
-            for row in each.rows(connection, fingerprint=alert.fingerprint, start=start)
+            for statement in (_SINCE, _BEFORE)
+            for row in statement.rows(connection, fingerprint=alert.fingerprint, start=start)
         ]
     found, stated = [KnownAlert.of(*row[1:]) for row in rows], alert.stated_start or start
     return Firings(
@@ -154,7 +154,7 @@ def open_relatives(connection: sa.Connection, alert: Alert, keys: AlertKeys, wit
     start = alert.starts_at
     near = {"earliest": start - within, "start": start, "latest": start + within}
     (found,) = _RELATIVES.rows(connection, rule_key=keys.rule, subject_key=keys.subject, **near)
-    return RelatedIncidents(*(set(filter(None, each)) for each in (found[:2], found[2:], found[::2])))
+    return RelatedIncidents(*(set(filter(None, ids)) for ids in (found[:2], found[2:], found[::2])))
 
 
 def oldest_first(connection: sa.Connection, ids: Collection[str]) -> list[str]:
@@ -207,11 +207,11 @@ def merge(connection: sa.Connection, others: Collection[str], into: str, now: da
     connection.execute(sa.update(incidents).where(incidents.c.id.in_(others)).values(gone))
     urgency = connection.scalar(sa.select(sa.func.min(incidents.c.urgency)).where(incidents.c.id.in_([into, *others])))
     connection.execute(sa.update(incidents).where(incidents.c.id == into).values(urgency=urgency))
-    if not connection.scalar(sa.select(sa.exists().where(footprints.c.incident_id == into))):
+    if not connection.scalar(sa.select(sa.exists().where(blast_radii.c.incident_id == into))):
         known = connection.scalar(
-            sa.select(footprints.c.incident_id).where(footprints.c.incident_id.in_(others)).limit(1)
+            sa.select(blast_radii.c.incident_id).where(blast_radii.c.incident_id.in_(others)).limit(1)
         )
-        connection.execute(sa.update(footprints).where(footprints.c.incident_id == known).values(incident_id=into))
+        connection.execute(sa.update(blast_radii).where(blast_radii.c.incident_id == known).values(incident_id=into))
     carry_over(connection, others, into)
 
 

@@ -1,4 +1,4 @@
-"""Messages on their way out. One is stored in the same transaction as its report, so neither exists alone."""
+"""Messages that wait to be sent. One is stored in the same transaction as its report, so neither exists alone."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from investigator.infra.db.prepared import PreparedStatement
 from investigator.infra.db.schema import outbox
 
-# Stored with each letter, so they cannot change.
+# Stored with each message, so they cannot change.
 SLACK = "slack"  # The incoming webhook.
 SLACK_APP, SLACK_THREAD = "slack-app", "slack-thread"
 WEBHOOK, PAGERDUTY = "webhook", "pagerduty"
@@ -27,7 +27,7 @@ class OutboxMessage:
     attempts: int
 
 
-_own, _of_channel = outbox.c.incident_id == sa.bindparam("incident"), outbox.c.channel == sa.bindparam("way")
+_own, _of_channel = outbox.c.incident_id == sa.bindparam("incident"), outbox.c.channel == sa.bindparam("on")
 _untried = (_own, outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
 _ADD = PreparedStatement(sa.insert(outbox))
 _FIRST = PreparedStatement(sa.select(sa.func.min(outbox.c.created_at)).where(_own, _of_channel))
@@ -47,7 +47,7 @@ def add_message(
 
 
 def release(connection: sa.Connection, incident_id: str, now: datetime) -> None:
-    """Its letters that were held fall due."""
+    """Its messages that were held fall due."""
     held = sa.update(outbox).where(*_untried, outbox.c.due_at > now)
     connection.execute(held.values(due_at=now), {"incident": incident_id})
 
@@ -60,7 +60,7 @@ def backlog(connection: sa.Connection) -> tuple[int, datetime | None]:
 
 
 def next_message(connection: sa.Connection, channel: str, now: datetime, after: str = "") -> OutboxMessage | None:
-    """A letter waits only for its own incident's earlier ones, and for those of the channel `after`.
+    """A message waits only for its own incident's earlier ones, and for those of the channel `after`.
 
     Untried ones go first, so that those which keep failing hold up no others.
     """
@@ -75,11 +75,11 @@ def next_message(connection: sa.Connection, channel: str, now: datetime, after: 
 
 
 def has_untried(connection: sa.Connection, incident_id: str, channel: str, *payloads: str) -> bool:
-    return any(each in payloads for (each,) in _UNTRIED.rows(connection, incident=incident_id, way=channel))
+    return any(payload in payloads for (payload,) in _UNTRIED.rows(connection, incident=incident_id, on=channel))
 
 
 def first_written(connection: sa.Connection, incident_id: str, channel: str) -> datetime | None:
-    return cast(datetime | None, _FIRST.value(connection, incident=incident_id, way=channel))
+    return cast(datetime | None, _FIRST.value(connection, incident=incident_id, on=channel))
 
 
 def drop_unsent(connection: sa.Connection, reason: str) -> int:
@@ -88,7 +88,7 @@ def drop_unsent(connection: sa.Connection, reason: str) -> int:
 
 
 def claim(connection: sa.Connection, message: OutboxMessage, until: datetime) -> bool:
-    """Take the letter for one attempt. If the sender dies, it falls due again at `until`."""
+    """Take the message for one attempt. If the sender dies, it falls due again at `until`."""
     unclaimed = sa.update(outbox).where(outbox.c.id == message.id, outbox.c.attempts == message.attempts)
     unclaimed = unclaimed.where(outbox.c.due_at.is_not(None))  # Its last sender may just have recorded it as sent.
     return connection.execute(unclaimed.values(attempts=message.attempts + 1, due_at=until)).rowcount == 1

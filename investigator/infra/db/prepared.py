@@ -38,12 +38,12 @@ class PreparedStatement:
         driver: Any = connection.connection.driver_connection
         try:
             rows = driver.execute(
-                compiled.text, [_written(each) if isinstance(each, datetime) else each for each in given]
+                compiled.text, [_written(value) if isinstance(value, datetime) else value for value in given]
             ).fetchall()
         except sqlite3.Error as error:
             raise sa.exc.DBAPIError.instance(compiled.text, None, error, sqlite3.Error) from None
         return [
-            tuple(read(each) if read else each for read, each in zip(compiled.readers, row, strict=True))
+            tuple(read(value) if read else value for read, value in zip(compiled.readers, row, strict=True))
             for row in rows
         ]
 
@@ -56,8 +56,10 @@ class PreparedStatement:
         statement = self._statement
         compiled: Any = statement.compile(dialect=dialect, column_keys=names if statement.is_insert else [])
         columns: Any = statement.selected_columns if isinstance(statement, sa.Select) else []
-        readers = [each.type.dialect_impl(dialect).result_processor(dialect, None) for each in columns]
-        constants = {name: each.effective_value for each, name in compiled.bind_names.items() if not each.required}
+        readers = [column.type.dialect_impl(dialect).result_processor(dialect, None) for column in columns]
+        constants = {
+            name: parameter.effective_value for parameter, name in compiled.bind_names.items() if not parameter.required
+        }
         return _Compiled(compiled.string, compiled.positiontup, constants, readers)
 
 

@@ -17,8 +17,8 @@ _LEAST_WHILE_OPEN = timedelta(days=400)
 _USE_COUNTS_FOR = timedelta(days=1)
 _UNFINISHED = ("waiting", "approved", "acting")
 OF_AN_INCIDENT = (
-    *(schema.alerts, schema.revisions, schema.exhibits, schema.conclusions, schema.look_requests),
-    *(schema.threads, schema.footprints, schema.outbox, schema.questions, schema.repairs),
+    *(schema.alerts, schema.revisions, schema.visuals, schema.conclusions, schema.investigation_requests),
+    *(schema.threads, schema.blast_radii, schema.outbox, schema.questions, schema.fix_jobs),
 )
 
 Revision = tuple[str, int]
@@ -72,7 +72,10 @@ class Retention:
         held = held.select_from(revisions.join(incidents)).where(length > 0, incidents.c.number > self.exempt)
         rows = connection.execute(held.order_by(revisions.c.created_at.desc(), revisions.c.number.desc())).all()
         firsts = {row.incident_id: row.number for row in rows}
-        special = {*firsts.items(), *((each.incident_id, each.revision) for each in latest_reviews(connection, None))}
+        special = {
+            *firsts.items(),
+            *((review.incident_id, review.revision) for review in latest_reviews(connection, None)),
+        }
         oldest, room = self.now - timedelta(days=self.settings.recording_days), self.settings.recording_megabytes * 1e6
         kept: dict[str, int] = {}
         surplus = []
@@ -92,7 +95,7 @@ class Retention:
         if not self.exempt:
             connection.execute(sa.delete(changes).where(changes.c.time < self._oldest))
         connection.execute(sa.delete(outbox).where(outbox.c.incident_id.is_(None), outbox.c.sent_at < self._oldest))
-        runs = schema.repairs
+        runs = schema.fix_jobs
         connection.execute(sa.delete(runs).where(runs.c.incident_id.is_(None), runs.c.created_at < self._oldest))
         spent = schema.model_calls
         gone = spent.c.account.not_in(sa.select(incidents.c.id))

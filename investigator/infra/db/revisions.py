@@ -1,4 +1,4 @@
-"""Looks at an incident: what people asked of them, and each result as an immutable revision."""
+"""An incident's investigations: what people asked of them, and each result as an immutable revision."""
 
 from datetime import UTC, datetime
 from typing import cast
@@ -10,7 +10,7 @@ from investigator.domain.report import Report
 from investigator.infra.db import conclusions
 from investigator.infra.db.incidents import get_visuals
 from investigator.infra.db.prepared import PreparedStatement
-from investigator.infra.db.schema import exhibits, incidents, look_requests, revisions
+from investigator.infra.db.schema import incidents, investigation_requests, revisions, visuals
 
 _LATEST = PreparedStatement(
     sa.select(sa.func.max(revisions.c.number)).where(revisions.c.incident_id == sa.bindparam("incident"))
@@ -22,7 +22,7 @@ def latest_revision(connection: sa.Connection, incident_id: str) -> int:
 
 
 def latest_report(connection: sa.Connection, incident_id: str) -> int | None:
-    """The number of the latest look that did not fail."""
+    """The number of the latest revision that has a report."""
     done = sa.select(sa.func.max(revisions.c.number)).where(revisions.c.verdict.is_not(None))
     return cast(int | None, connection.scalar(done.where(revisions.c.incident_id == incident_id)))
 
@@ -36,7 +36,7 @@ def latest_unaided(connection: sa.Connection, incident_id: str, up_to: int) -> i
     return None
 
 
-def is_looking(connection: sa.Connection, incident_id: str) -> bool:
+def is_investigating(connection: sa.Connection, incident_id: str) -> bool:
     under_way = incidents.c.looks_requested > latest_revision(connection, incident_id)
     waiting = under_way | incidents.c.look_due_at.is_not(None)
     return bool(
@@ -51,13 +51,17 @@ def heard_at(connection: sa.Connection, incident_id: str) -> datetime | None:
 
 
 def add_request(connection: sa.Connection, incident_id: str, request: InvestigationRequest) -> None:
-    connection.execute(sa.insert(look_requests).values(incident_id=incident_id, body=request.model_dump_json()))
+    connection.execute(
+        sa.insert(investigation_requests).values(incident_id=incident_id, body=request.model_dump_json())
+    )
 
 
 def requests_of(connection: sa.Connection, incident_id: str) -> list[InvestigationRequest]:
     """Oldest first."""
-    query = sa.select(look_requests.c.body).where(look_requests.c.incident_id == incident_id)
-    return list(map(InvestigationRequest.model_validate_json, connection.scalars(query.order_by(look_requests.c.id))))
+    query = sa.select(investigation_requests.c.body).where(investigation_requests.c.incident_id == incident_id)
+    return list(
+        map(InvestigationRequest.model_validate_json, connection.scalars(query.order_by(investigation_requests.c.id)))
+    )
 
 
 def has_revision(connection: sa.Connection, incident_id: str, number: int) -> bool:
@@ -71,7 +75,7 @@ def add_revision(connection: sa.Connection, incident_id: str, number: int, repor
     )
     if report.exhibits:
         body = report.exhibits.model_dump_json()
-        connection.execute(sa.insert(exhibits).values(incident_id=incident_id, number=number, body=body))
+        connection.execute(sa.insert(visuals).values(incident_id=incident_id, number=number, body=body))
     if latest_report(connection, incident_id) == number:
         conclusions.conclude(connection, incident_id, report)
 

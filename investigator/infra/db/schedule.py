@@ -1,7 +1,7 @@
-"""Which incident is looked at next.
+"""Which incident is investigated next.
 
-A wish for a look is a mark on its incident, so any number of wishes are served by one look, a wish can become more
-urgent, and a merge withdraws it. Work in the durable queue can do none of that, so it gets a look only once it is due.
+Requesting an investigation marks its incident as due. So one investigation serves any number of requests, a request can
+become more urgent, and a merge withdraws it. A queued task can do none of that, so one is queued only once it is due.
 """
 
 from datetime import datetime, timedelta
@@ -13,15 +13,15 @@ from investigator.domain.incident import Urgency
 from investigator.infra.db.prepared import PreparedStatement
 from investigator.infra.db.schema import UtcTime, incidents, revisions
 
-_GATHERING = timedelta(seconds=10)  # Alerts come in bursts, and one look can serve a whole burst.
-# The least time from one look to the next, by how many the incident has had of late.
-_RESTS = [timedelta(seconds=each) for each in (0, 0, 30, 60, 120)]
-_OF_LATE = timedelta(minutes=30)
+_DEBOUNCE = timedelta(seconds=10)  # Alerts come in bursts, and one investigation can serve a whole burst.
+# The least time between two investigations, by how many the incident has had recently.
+_COOLDOWNS = [timedelta(seconds=seconds) for seconds in (0, 0, 30, 60, 120)]
+_RECENT = timedelta(minutes=30)
 
 _own = (incidents.c.id == sa.bindparam("incident")) & incidents.c.merged_into.is_(None)
 _now, _later = sa.bindparam("now", type_=UtcTime), sa.bindparam("later", type_=UtcTime)
 _level = sa.bindparam("level", type_=sa.Integer)
-_WISH = PreparedStatement(
+_REQUEST = PreparedStatement(
     sa.update(incidents)
     .where(_own, incidents.c.look_due_at.is_(None) | (incidents.c.urgency > _level))
     .values(
@@ -57,13 +57,13 @@ _UNCLAIMED = sa.select(sa.func.count()).where(
 )
 
 
-def wish(connection: sa.Connection, incident_id: str, now: datetime, urgency: Urgency = Urgency.MINOR) -> None:
-    """A first look is due at once. An incident is as urgent as the most urgent wish for it has been."""
-    _WISH.rows(connection, incident=incident_id, now=now, later=now + _GATHERING, level=int(urgency))
+def request(connection: sa.Connection, incident_id: str, now: datetime, urgency: Urgency = Urgency.MINOR) -> None:
+    """A first investigation is due at once. An incident is as urgent as its most urgent request has been."""
+    _REQUEST.rows(connection, incident=incident_id, now=now, later=now + _DEBOUNCE, level=int(urgency))
 
 
-def hurry(connection: sa.Connection, incident_id: str, now: datetime) -> None:
-    """For a person who asks: a look that waits for nothing but a worker."""
+def request_now(connection: sa.Connection, incident_id: str, now: datetime) -> None:
+    """For a person who asks: an investigation that waits for nothing but a worker."""
     values = {"look_due_at": now, "resting_until": None, "urgency": int(Urgency.CRITICAL)}
     connection.execute(sa.update(incidents).where(_own).values(values), {"incident": incident_id})
 
@@ -77,7 +77,7 @@ def waiting(connection: sa.Connection) -> int:
 
 
 def unclaimed(connection: sa.Connection) -> int:
-    """The looks that were handed out, and that no worker has started."""
+    """The investigations that were dispatched, and that no worker has started."""
     return cast(int, connection.scalar(_UNCLAIMED))
 
 
@@ -95,12 +95,12 @@ def longest_wait(connection: sa.Connection, now: datetime) -> timedelta:
     return max(now - (since or now), timedelta())
 
 
-def hand_out(connection: sa.Connection, incident_id: str, now: datetime) -> int:
-    """The new look's number. The incident gets no other until this one is `finished`."""
+def dispatch(connection: sa.Connection, incident_id: str, now: datetime) -> int:
+    """The new revision's number. The incident gets no other until this one is `finished`."""
     lately = sa.select(sa.func.count()).where(
-        revisions.c.incident_id == incident_id, revisions.c.created_at > now - _OF_LATE
+        revisions.c.incident_id == incident_id, revisions.c.created_at > now - _RECENT
     )
-    rest = _RESTS[min(connection.scalar(lately) or 0, len(_RESTS) - 1)]
+    rest = _COOLDOWNS[min(connection.scalar(lately) or 0, len(_COOLDOWNS) - 1)]
     update = sa.update(incidents).where(incidents.c.id == incident_id).returning(incidents.c.looks_requested)
     number = incidents.c.looks_requested + 1
     marks = {"looking_since": now, "resting_until": now + rest, "look_due_at": None, "recheck_at": None}
@@ -108,7 +108,7 @@ def hand_out(connection: sa.Connection, incident_id: str, now: datetime) -> int:
 
 
 def start(connection: sa.Connection, incident_id: str, number: int) -> None:
-    """It grants every wish so far. A second run grants none, since the first may yet store what it saw."""
+    """It serves every request so far. A second run serves none, since the first may yet store what it saw."""
     update = sa.update(incidents).where(incidents.c.id == incident_id, incidents.c.looks_started < number)
     connection.execute(update.values(looks_started=number, look_due_at=None))
 

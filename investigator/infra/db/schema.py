@@ -1,4 +1,7 @@
-"""The tables. Every change to them needs a migration."""
+"""The tables. Every change to them needs a migration.
+
+Stored names never change. In them, a "look" is an investigation, a "repair" is a fix, and "consulted" is enriched.
+"""
 
 from datetime import UTC, datetime
 
@@ -41,10 +44,10 @@ incidents = sa.Table(
     sa.Column("announced", sa.Text),  # The last finding that people were told of.
     sa.Column("urgency", sa.Integer, nullable=False, server_default="1"),
     sa.Column("heard_at", UtcTime),  # When its first webhook came.
-    sa.Column("resting_until", UtcTime),  # No look starts before then, unless a person asks.
-    sa.Column("look_due_at", UtcTime),  # Set while something new waits for a look.
-    sa.Column("recheck_at", UtcTime),  # A look with nothing new, in case telemetry was late.
-    sa.Column("looking_since", UtcTime),  # Set while a look is in the durable queue's hands.
+    sa.Column("resting_until", UtcTime),  # No investigation starts before then, unless a person asks.
+    sa.Column("look_due_at", UtcTime),  # Set while something new waits for an investigation.
+    sa.Column("recheck_at", UtcTime),  # An investigation with nothing new, in case telemetry was late.
+    sa.Column("looking_since", UtcTime),  # Set while an investigation is in the task queue.
     *map(_where_given, ("look_due_at", "recheck_at", "looking_since")),
 )
 
@@ -58,7 +61,7 @@ alerts = sa.Table(
     sa.Column("rule_key", sa.String, nullable=False),
     sa.Column("resolved_at", UtcTime),  # When we were told, which the alert's own end is not.
     sa.Column("body", sa.Text, nullable=False),
-    sa.Column("split_at", UtcTime),  # An alert is split off only once, so two looks that disagree cannot loop.
+    sa.Column("split_at", UtcTime),  # An alert is split off only once, so revisions that disagree cannot loop.
     sa.Column("group_key", sa.String),
     # Its group's key, while its resolution may have been cut from a notification.
     # On one that has resolved, while alerts that were cut still fire.
@@ -79,7 +82,7 @@ revisions = sa.Table(
     sa.Column("error", sa.Text),
     sa.Column("report", sa.Text),
     sa.Column("recording", sa.LargeBinary),
-    sa.Column("consulted_at", UtcTime),  # When a model's additions joined the report and the recording.
+    sa.Column("consulted_at", UtcTime),  # When a model's enrichment joined the report and the recording.
 )
 
 outbox = sa.Table(
@@ -145,7 +148,7 @@ conclusions = sa.Table(
     sa.Column("signature", sa.Text),
 )
 
-exhibits = sa.Table(
+visuals = sa.Table(
     "exhibits",
     metadata,
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
@@ -164,7 +167,7 @@ feedback = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
 )
 
-look_requests = sa.Table(
+investigation_requests = sa.Table(
     "look_requests",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
@@ -190,7 +193,7 @@ receipts = sa.Table(
     sa.Column("time", UtcTime, nullable=False, index=True),
 )
 
-footprints = sa.Table(
+blast_radii = sa.Table(
     "footprints",
     metadata,
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
@@ -227,7 +230,7 @@ questions = sa.Table(
     sa.Column("answered_at", UtcTime),
 )
 
-repairs = sa.Table(
+fix_jobs = sa.Table(
     "repairs",
     metadata,
     sa.Column("id", sa.String, primary_key=True),

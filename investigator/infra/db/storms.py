@@ -1,4 +1,4 @@
-"""Open incidents that are close in time, their footprints, and moving alerts between them."""
+"""Open incidents that are close in time, their blast radii, and moving alerts between them."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -11,22 +11,22 @@ from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.blast_radius import BlastRadius
 from investigator.infra.db.prepared import PreparedStatement
-from investigator.infra.db.schema import UtcTime, alerts, footprints, incidents
+from investigator.infra.db.schema import UtcTime, alerts, blast_radii, incidents
 
 _MOST_NEIGHBOURS = 2000
 _MOST_BLAST_RADII = 50
-# A new alert brings a look within minutes, so an older footprint is of an incident that has stopped growing.
+# A new alert is investigated within minutes, so an older blast radius is of an incident that has stopped growing.
 _FRESH = timedelta(minutes=30)
 
 _near = alerts.c.starts_at.between(sa.bindparam("earliest", type_=UtcTime), sa.bindparam("latest", type_=UtcTime))
-_FOOTPRINTS = PreparedStatement(
-    sa.select(footprints.c.incident_id, footprints.c.saved_at)
+_BLAST_RADII = PreparedStatement(
+    sa.select(blast_radii.c.incident_id, blast_radii.c.saved_at)
     .where(
-        footprints.c.saved_at >= sa.bindparam("since"),
-        sa.select(incidents.c.closed_at.is_(None)).where(incidents.c.id == footprints.c.incident_id).scalar_subquery(),
-        sa.exists().where(alerts.c.incident_id == footprints.c.incident_id, _near),
+        blast_radii.c.saved_at >= sa.bindparam("since"),
+        sa.select(incidents.c.closed_at.is_(None)).where(incidents.c.id == blast_radii.c.incident_id).scalar_subquery(),
+        sa.exists().where(alerts.c.incident_id == blast_radii.c.incident_id, _near),
     )
-    .order_by(footprints.c.saved_at.desc())
+    .order_by(blast_radii.c.saved_at.desc())
     .limit(_MOST_BLAST_RADII)
 )
 _own = incidents.alias()
@@ -45,18 +45,18 @@ _read: dict[tuple[str, datetime], BlastRadius] = {}
 class NearbyIncident:
     id: str
     alerts: list[Alert]  # One for each rule and subject.
-    footprint: BlastRadius | None
+    blast_radius: BlastRadius | None
 
 
 def blast_radii_near(
     connection: sa.Connection, earliest: datetime, latest: datetime, now: datetime
 ) -> dict[str, BlastRadius]:
     """Of the open incidents with an alert that began in that time."""
-    rows = _FOOTPRINTS.rows(connection, earliest=earliest, latest=latest, since=now - _FRESH)
+    rows = _BLAST_RADII.rows(connection, earliest=earliest, latest=latest, since=now - _FRESH)
     found = {}
     for incident_id, saved_at in rows:
-        if footprint := _read.get((incident_id, saved_at)) or blast_radius_of(connection, incident_id):
-            found[incident_id] = footprint
+        if blast_radius := _read.get((incident_id, saved_at)) or blast_radius_of(connection, incident_id):
+            found[incident_id] = blast_radius
     if rows:
         _read.clear()
         _read.update(((key, saved_at), found[key]) for key, saved_at in rows if key in found)
@@ -64,14 +64,14 @@ def blast_radii_near(
 
 
 def blast_radius_of(connection: sa.Connection, incident_id: str) -> BlastRadius | None:
-    body = connection.scalar(sa.select(footprints.c.body).where(footprints.c.incident_id == incident_id))
+    body = connection.scalar(sa.select(blast_radii.c.body).where(blast_radii.c.incident_id == incident_id))
     return BlastRadius.model_validate_json(body) if body else None
 
 
-def save_blast_radius(connection: sa.Connection, incident_id: str, footprint: BlastRadius, now: datetime) -> None:
-    connection.execute(sa.delete(footprints).where(footprints.c.incident_id == incident_id))
+def save_blast_radius(connection: sa.Connection, incident_id: str, blast_radius: BlastRadius, now: datetime) -> None:
+    connection.execute(sa.delete(blast_radii).where(blast_radii.c.incident_id == incident_id))
     connection.execute(
-        sa.insert(footprints).values(incident_id=incident_id, saved_at=now, body=footprint.model_dump_json())
+        sa.insert(blast_radii).values(incident_id=incident_id, saved_at=now, body=blast_radius.model_dump_json())
     )
 
 
@@ -89,18 +89,18 @@ def neighbours(
         kinds.group_by(alerts.c.incident_id, alerts.c.subject_key, alerts.c.rule_key)
     ):
         samples[owner].append(Alert.model_validate_json(body))
-    rows = connection.execute(sa.select(footprints).where(footprints.c.incident_id.in_(ids)))
+    rows = connection.execute(sa.select(blast_radii).where(blast_radii.c.incident_id.in_(ids)))
     known = {row.incident_id: BlastRadius.model_validate_json(row.body) for row in rows}
-    return [NearbyIncident(each, samples[each], known.get(each)) for each in reversed(ids)]
+    return [NearbyIncident(key, samples[key], known.get(key)) for key in reversed(ids)]
 
 
-def has_company(connection: sa.Connection, incident_id: str, since: datetime) -> bool:
+def has_recent_predecessor(connection: sa.Connection, incident_id: str, since: datetime) -> bool:
     """Whether an older incident, still open, was first heard of since then."""
     heard = _LAST_BEFORE.value(connection, incident=incident_id)
     return heard is not None and heard >= since
 
 
-def by_seniority(connection: sa.Connection, ids: Collection[str]) -> list[str]:
+def in_merge_order(connection: sa.Connection, ids: Collection[str]) -> list[str]:
     """Those still open. One that people were told of comes first, since it has the thread, and then the oldest."""
     query = sa.select(incidents.c.id).where(incidents.c.id.in_(ids), incidents.c.closed_at.is_(None))
     return list(connection.scalars(query.order_by(incidents.c.announced.is_(None), incidents.c.number)))

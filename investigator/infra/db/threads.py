@@ -18,7 +18,7 @@ class SlackThread:
     held: str | None = None
 
 
-_threads = sa.select(*(threads.c[each.name] for each in fields(SlackThread)))
+_threads = sa.select(*(threads.c[field.name] for field in fields(SlackThread)))
 
 
 def get_thread(connection: sa.Connection, incident_id: str) -> SlackThread | None:

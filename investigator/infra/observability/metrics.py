@@ -26,11 +26,11 @@ _GAUGES = {
     "database_up": "1 while the database takes writes",
     "replicas": "Replicas that are alive",
     "incidents_open": "Incidents with an alert that still fires",
-    "looks_waiting": "Incidents that wait for a look",
+    "looks_waiting": "Incidents that wait for an investigation",
     "looks_waiting_limit": "alerts.max_waiting",
-    "looks_oldest_wait_seconds": "How long the oldest look that is due has waited for a worker",
+    "looks_oldest_wait_seconds": "How long the oldest investigation that is due has waited for a worker",
     "workers": "Worker processes of this replica",
-    "workers_busy": "Of those, the ones in a look",
+    "workers_busy": "Of those, the ones in an investigation",
     "workers_memory_bytes": "Their resident memory",
     "outbox_waiting": "Messages that are not yet sent",
     "outbox_oldest_seconds": "The age of the oldest of those",
@@ -43,7 +43,7 @@ _GAUGES = {
 _Labels = tuple[tuple[str, str], ...]
 
 
-class _Tally:
+class _Counter:
     """It starts at zero for each label that it can have, or `increase` would miss its first event.
 
     The SDK reads it at each scrape. Adding to one of the SDK's own counters would cost a webhook a twentieth more.
@@ -84,8 +84,8 @@ class ServiceMetrics:
         self._webhook_seconds = histogram("webhook_seconds", "The time to store a webhook", _QUICK)
         self._alerts = counter("alerts", "Alerts delivered", outcome=("changed", "repeated", "ignored"))
         self._incidents = counter("incidents", "What became of incidents", event=("opened", "merged", "split"))
-        self._looks = counter("looks", "Finished looks", verdict=(*get_args(Verdict), "failed"))
-        self._look_seconds = histogram("look_seconds", "The time of a look", _SLOW)
+        self._investigations = counter("looks", "Finished investigations", verdict=(*get_args(Verdict), "failed"))
+        self._investigation_seconds = histogram("look_seconds", "The time of an investigation", _SLOW)
         self._stage_seconds = histogram("stage_seconds", "The time in each node of the graph", _QUICK)
         self._to_report = histogram("time_to_report_seconds", "From an incident's first webhook to its report", _SLOW)
         self._gaps = counter("gaps", "Reports with a gap in this source", source=_GAP_SOURCES)
@@ -96,7 +96,7 @@ class ServiceMetrics:
         self._messages = counter(
             "messages", "Tries to send", notifier=notifiers, outcome=("sent", "put_off", "given_up")
         )
-        self._takeovers = counter("takeovers", "Looks and rollback turns that were taken over")
+        self._takeovers = counter("takeovers", "Investigations and rollback turns that were taken over")
         self._deleted = counter("retention_deleted", "What retention deleted", what=("incidents", "recordings"))
         self._model_calls = counter("model_calls", "Calls to a language model")
         self._model_tokens = counter("model_tokens", "Their tokens", direction=("input", "output"))
@@ -122,25 +122,25 @@ class ServiceMetrics:
     def deleted(self, **counts: int) -> None:
         self._deleted.add_each(counts)
 
-    def look(self, stats: InvestigationStats) -> None:
+    def job_done(self, stats: InvestigationStats) -> None:
         for call in stats.model_calls:
             self._model_calls.add(1)
             self._model_cost.add(call.cost)
             self._model_tokens.add_each({"input": call.input_tokens, "output": call.output_tokens})
         if stats.verdict is None:
             return
-        self._looks.add(1, stats.verdict)
-        self._look_seconds.record(stats.seconds)
+        self._investigations.add(1, stats.verdict)
+        self._investigation_seconds.record(stats.seconds)
         for stage, seconds in stats.stages.items():
             self._stage_seconds.record(seconds, {"stage": stage})
         if stats.seconds_to_report is not None:
             self._to_report.record(stats.seconds_to_report)
-        for source in {each if each in _GAP_SOURCES else "other" for each in stats.gaps}:
+        for source in {gap if gap in _GAP_SOURCES else "other" for gap in stats.gaps}:
             self._gaps.add(1, source)
         self.incidents(opened=stats.split, split=stats.split, merged=stats.merged)
 
-    def look_failed(self) -> None:
-        self._looks.add(1, "failed")
+    def investigation_failed(self) -> None:
+        self._investigations.add(1, "failed")
 
     def backend_request(self, backend: str, outcome: str, seconds: float | None = None) -> None:
         self._requests.add(1, backend, outcome)
@@ -153,10 +153,10 @@ class ServiceMetrics:
     def taken_over(self, count: int) -> None:
         self._takeovers.add(count)
 
-    def _counter(self, name: str, meaning: str, **labels: Iterable[str]) -> _Tally:
-        tally = _Tally(labels)
-        self._meter.create_observable_counter(f"investigator_{name}", [tally.read], description=meaning)
-        return tally
+    def _counter(self, name: str, meaning: str, **labels: Iterable[str]) -> _Counter:
+        counter = _Counter(labels)
+        self._meter.create_observable_counter(f"investigator_{name}", [counter.read], description=meaning)
+        return counter
 
     def _histogram(self, name: str, meaning: str, bounds: tuple[float, ...]) -> Histogram:
         return self._meter.create_histogram(

@@ -1,4 +1,4 @@
-"""What a worker process tells the service of one look, for its metrics and its log."""
+"""What a worker process tells the service of one job, for its metrics and its log."""
 
 from dataclasses import dataclass, field
 

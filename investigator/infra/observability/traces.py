@@ -1,4 +1,4 @@
-"""A trace for each look, with a span for each stage, request to a backend and call to a model."""
+"""A trace for each investigation, with a span for each stage, request to a backend and call to a model."""
 
 import time
 from collections.abc import Iterator

@@ -9,30 +9,30 @@ from investigator.remediation.rollback.writer import RollbackWriter
 _FOLLOW_FROM = {"approve": ("approved", "acting", "rolled_back"), "reject": ("rejected",)}
 
 
-def decide(ledger: RollbackWriter, rollback: Rollback, choice: Choice, decision: Decision) -> DecisionResult:
-    rollback = expire_if_late(ledger, rollback)  # The queue may not have come to it yet.
+def decide(writer: RollbackWriter, rollback: Rollback, choice: Choice, decision: Decision) -> DecisionResult:
+    rollback = expire_if_late(writer, rollback)  # The queue may not have come to it yet.
     is_approval = rollback.state == "waiting" and choice == "approve"
-    if is_approval and (reason := obstacle(ledger.connection, rollback, ledger.settings)):
-        rollback = ledger.move(rollback, "review", "withdrawn", reason)
+    if is_approval and (reason := obstacle(writer.connection, rollback, writer.settings)):
+        rollback = writer.move(rollback, "review", "withdrawn", reason)
     outcome: Literal["accepted", "repeated", "refused"]
     if rollback.state == "waiting":
         rollback = rollback.model_copy(update={"decided_by": decision.by})
         if choice == "approve":
-            deadline = ledger.after(ledger.settings.rollback.act_within_seconds)
-            ledger.move(rollback, choice, "approved", decision.note, deadline=deadline, who=decision.by)
+            deadline = writer.after(writer.settings.rollback.act_within_seconds)
+            writer.move(rollback, choice, "approved", decision.note, deadline=deadline, who=decision.by)
         else:
-            ledger.move(rollback, choice, "rejected", decision.note, who=decision.by)
+            writer.move(rollback, choice, "rejected", decision.note, who=decision.by)
         outcome, detail = "accepted", "Approved." if choice == "approve" else "Rejected."
     else:
         if rollback.state in _FOLLOW_FROM[choice]:
             outcome, detail = "repeated", f"{rollback.decided_by} decided so already. Its state is {rollback.standing}."
         else:
             outcome, detail = "refused", f"It is not waiting for a decision. Its state is {rollback.standing}."
-        ledger.record(rollback, decision.by, choice, outcome, decision.note)
-    return DecisionResult(outcome=outcome, detail=detail, rollback=ledger.get(rollback.id))
+        writer.record(rollback, decision.by, choice, outcome, decision.note)
+    return DecisionResult(outcome=outcome, detail=detail, rollback=writer.get(rollback.id))
 
 
-def expire_if_late(ledger: RollbackWriter, rollback: Rollback) -> Rollback:
-    if rollback.state == "waiting" and ledger.is_late(rollback):
-        return ledger.move(rollback, "expire", "expired", "no one decided in time")
+def expire_if_late(writer: RollbackWriter, rollback: Rollback) -> Rollback:
+    if rollback.state == "waiting" and writer.is_late(rollback):
+        return writer.move(rollback, "expire", "expired", "no one decided in time")
     return rollback

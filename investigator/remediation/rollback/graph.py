@@ -45,7 +45,7 @@ def _graph(
         interrupt("a person's decision")
 
     def pause(state: RollbackState) -> None:
-        interrupt("the next attempt, or the next look at the symptom")
+        interrupt("the next attempt, or the next check of the symptom")
 
     def due(state: RollbackState) -> Literal["await_decision", "act", "check", "__end__"]:
         rollback = steps.get(state.rollback_id)

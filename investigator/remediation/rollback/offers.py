@@ -6,12 +6,12 @@ from investigator.remediation.rollback.conditions import IN_SHADOW, obstacle, su
 from investigator.remediation.rollback.writer import RollbackWriter
 
 
-def review(ledger: RollbackWriter, incident_id: str, new_report: bool = True) -> list[str]:
+def review(writer: RollbackWriter, incident_id: str, new_report: bool = True) -> list[str]:
     """Safe to repeat. Returns the ids of the requests that were opened or withdrawn."""
-    actions = suggested(ledger.connection, incident_id)
-    known = {each.id: each for each in rollbacks.rollbacks_of(ledger.connection, incident_id)}
+    actions = suggested(writer.connection, incident_id)
+    known = {rollback.id: rollback for rollback in rollbacks.rollbacks_of(writer.connection, incident_id)}
     new = [
-        Rollback(id=key, incident_id=incident_id, action=action, state="not_offered", created_at=ledger.now)
+        Rollback(id=key, incident_id=incident_id, action=action, state="not_offered", created_at=writer.now)
         for key, action in actions.items()
         if key not in known
     ]
@@ -21,33 +21,33 @@ def review(ledger: RollbackWriter, incident_id: str, new_report: bool = True) ->
             continue  # Leaving shadow mode must not offer all that it held back.
         if before.state in ("not_offered", "waiting", "withdrawn"):
             latest = before.model_copy(update={"action": actions.get(before.id, before.action)})
-            after = _reviewed(ledger, latest, warned_anew=latest.action.warning not in (None, before.action.warning))
+            after = _reviewed(writer, latest, warned_anew=latest.action.warning not in (None, before.action.warning))
             if (before.state == "waiting") != (after.state == "waiting"):
                 changed.append(before.id)
     return changed
 
 
-def _is_over(ledger: RollbackWriter, incident_id: str) -> bool:
-    statuses = {each.status for each in incidents.alerts_of(ledger.connection, incident_id) if not each.is_manual}
+def _is_over(writer: RollbackWriter, incident_id: str) -> bool:
+    statuses = {alert.status for alert in incidents.alerts_of(writer.connection, incident_id) if not alert.is_manual}
     return statuses == {"resolved"}
 
 
-def _reviewed(ledger: RollbackWriter, rollback: Rollback, warned_anew: bool) -> Rollback:
-    reason = obstacle(ledger.connection, rollback, ledger.settings)
-    if reason is None and rollback.state != "waiting" and _is_over(ledger, rollback.incident_id):
+def _reviewed(writer: RollbackWriter, rollback: Rollback, warned_anew: bool) -> Rollback:
+    reason = obstacle(writer.connection, rollback, writer.settings)
+    if reason is None and rollback.state != "waiting" and _is_over(writer, rollback.incident_id):
         reason = "the alerts have resolved"  # One that waits already stays, since a flapping fault resolves too.
     if rollback.state == "waiting":
         if reason:
-            return ledger.move(rollback, "review", "withdrawn", reason)
+            return writer.move(rollback, "review", "withdrawn", reason)
         if warned_anew:  # Whoever approves must have had the chance to read it.
-            return ledger.move(
+            return writer.move(
                 rollback, "review", "waiting", "a later report warns of more", deadline=rollback.deadline
             )
     elif reason is None:
-        return ledger.move(
-            rollback, "review", "waiting", deadline=ledger.after(ledger.settings.rollback.expire_seconds)
+        return writer.move(
+            rollback, "review", "waiting", deadline=writer.after(writer.settings.rollback.expire_seconds)
         )
-    elif rollback.state == "not_offered" and ledger.fit(reason) != rollback.reason:
-        return ledger.move(rollback, "review", "not_offered", reason)
-    rollbacks.save(ledger.connection, rollback)
+    elif rollback.state == "not_offered" and writer.fit(reason) != rollback.reason:
+        return writer.move(rollback, "review", "not_offered", reason)
+    rollbacks.save(writer.connection, rollback)
     return rollback

@@ -50,9 +50,9 @@ def check_symptom(
     except SourceError as error:
         # Alertmanager resolves the alerts of a Prometheus that is down, so their status is no fallback.
         return RecoveryCheck("unknown", f"Prometheus {error}")
-    worst = min(seen, key=lambda each: ("not_recovered", "unknown", "recovered").index(each.recovery)).recovery
+    worst = min(seen, key=lambda check: ("not_recovered", "unknown", "recovered").index(check.recovery)).recovery
     return RecoveryCheck(
-        worst, wording.listed(list(dict.fromkeys(each.reason for each in seen if each.recovery == worst)))
+        worst, wording.listed(list(dict.fromkeys(check.reason for check in seen if check.recovery == worst)))
     )
 
 
@@ -96,4 +96,4 @@ def _inputs(expression: str, label_names: Sequence[str]) -> str:
         f"count_over_time({selector}[{math.ceil(seconds)}s]) > 1" if seconds else selector
         for selector in selectors_in(expression)
     ]
-    return " or ".join(f"count by ({', '.join(label_names)}) ({each})" for each in fresh)
+    return " or ".join(f"count by ({', '.join(label_names)}) ({query})" for query in fresh)

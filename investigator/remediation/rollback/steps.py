@@ -25,19 +25,19 @@ _UNSURE = "An attempt may have gone through, so see `kubectl rollout history`"
 class RollbackSteps:
     database: Database
     settings: Settings
-    roll_back: Callable[[RollbackTarget, str], object]  # Acts once for a request id. Raises MovedOn or SourceError.
+    roll_back: Callable[[RollbackTarget, str], object]  # Acts once for a request id. Raises StaleTarget or SourceError.
 
     def get(self, rollback_id: str) -> Rollback:
         with self.database.reading() as connection:
             return RollbackWriter(connection, self.settings).get(rollback_id)
 
     def expire(self, rollback_id: str) -> None:
-        with self._changing(rollback_id) as (ledger, rollback):
-            expire_if_late(ledger, rollback)
+        with self._changing(rollback_id) as (writer, rollback):
+            expire_if_late(writer, rollback)
 
     def act(self, rollback_id: str) -> None:
-        with self._changing(rollback_id) as (ledger, rollback):
-            cleared = _cleared(ledger, rollback)
+        with self._changing(rollback_id) as (writer, rollback):
+            cleared = _cleared(writer, rollback)
         if cleared.state != "acting" or cleared.action.target is None:
             return
         error: StaleTarget | SourceError | None = None
@@ -45,13 +45,13 @@ class RollbackSteps:
             self.roll_back(cleared.action.target, rollback_id)
         except (StaleTarget, SourceError) as raised:
             error = raised
-        with self._changing(rollback_id) as (ledger, rollback):
+        with self._changing(rollback_id) as (writer, rollback):
             if error is None and rollback.state != "rolled_back":
-                done = rollback.model_copy(update={"rolled_back_at": ledger.now})
-                deadline = ledger.after(self.settings.rollback.recover_within_seconds)
-                ledger.move(done, "roll_back", "rolled_back", deadline=deadline, recovery="checking")
+                done = rollback.model_copy(update={"rolled_back_at": writer.now})
+                deadline = writer.after(self.settings.rollback.recover_within_seconds)
+                writer.move(done, "roll_back", "rolled_back", deadline=deadline, recovery="checking")
             elif error and rollback.state == "acting":
-                _not_done(ledger, rollback, error)
+                _not_done(writer, rollback, error)
 
     def check(self, rollback_id: str) -> None:
         rollback = self.get(rollback_id)
@@ -65,42 +65,42 @@ class RollbackSteps:
         with closing(prometheus) if prometheus else nullcontext():
             cluster = self.settings.kubernetes.cluster if self.settings.kubernetes else ""
             seen = check_symptom(alerts, prometheus, rollback.rolled_back_at, quiet, cluster)
-        with self._changing(rollback_id) as (ledger, rollback):
+        with self._changing(rollback_id) as (writer, rollback):
             if rollback.recovery != "checking":
                 return
-            if seen.recovery == "recovered" or ledger.is_late(rollback):
-                ledger.move(rollback, "check", "rolled_back", seen.reason, recovery=seen.recovery)
+            if seen.recovery == "recovered" or writer.is_late(rollback):
+                writer.move(rollback, "check", "rolled_back", seen.reason, recovery=seen.recovery)
             else:
-                rollbacks.save(ledger.connection, rollback.model_copy(update={"reason": ledger.fit(seen.reason)}))
+                rollbacks.save(writer.connection, rollback.model_copy(update={"reason": writer.fit(seen.reason)}))
 
     @contextmanager
     def _changing(self, rollback_id: str) -> Iterator[tuple[RollbackWriter, Rollback]]:
         with self.database.writing() as connection:
-            ledger = RollbackWriter(connection, self.settings)
-            yield ledger, ledger.get(rollback_id)
+            writer = RollbackWriter(connection, self.settings)
+            yield writer, writer.get(rollback_id)
 
 
-def _cleared(ledger: RollbackWriter, rollback: Rollback) -> Rollback:
+def _cleared(writer: RollbackWriter, rollback: Rollback) -> Rollback:
     """Before each attempt. The intent is stored first, so that a crash leaves a trace of it."""
     if rollback.state not in ("approved", "acting"):
         return rollback
-    reason = obstacle(ledger.connection, rollback, ledger.settings)
-    late = "the approval could not be acted on in time" if ledger.is_late(rollback) else None
+    reason = obstacle(writer.connection, rollback, writer.settings)
+    late = "the approval could not be acted on in time" if writer.is_late(rollback) else None
     if rollback.state == "acting":
         if not (reason or late):
             return rollback
         told = ". ".join(filter(None, (reason or late, rollback.reason, _UNSURE)))
-        return ledger.move(rollback, "roll_back", "failed", told)
+        return writer.move(rollback, "roll_back", "failed", told)
     if late:
-        return ledger.move(rollback, "expire", "expired", late)
+        return writer.move(rollback, "expire", "expired", late)
     if reason:
-        return ledger.move(rollback, "roll_back", "void", reason)
-    return ledger.move(rollback, "roll_back", "acting", deadline=rollback.deadline)
+        return writer.move(rollback, "roll_back", "void", reason)
+    return writer.move(rollback, "roll_back", "acting", deadline=rollback.deadline)
 
 
-def _not_done(ledger: RollbackWriter, rollback: Rollback, error: StaleTarget | SourceError) -> None:
+def _not_done(writer: RollbackWriter, rollback: Rollback, error: StaleTarget | SourceError) -> None:
     if isinstance(error, StaleTarget):
-        ledger.move(rollback, "roll_back", "void", str(error))
-    elif (reason := ledger.fit(f"Kubernetes {error}")) != rollback.reason:
-        rollbacks.save(ledger.connection, rollback.model_copy(update={"reason": reason}))
-        ledger.record(rollback, SERVICE, "roll_back", "retrying", reason)
+        writer.move(rollback, "roll_back", "void", str(error))
+    elif (reason := writer.fit(f"Kubernetes {error}")) != rollback.reason:
+        rollbacks.save(writer.connection, rollback.model_copy(update={"reason": reason}))
+        writer.record(rollback, SERVICE, "roll_back", "retrying", reason)

@@ -44,7 +44,7 @@ class RollbackWriter:
         moved = rollback.model_copy(update=update)
         rollbacks.save(self.connection, moved)
         self.record(moved, who, what, recovery if recovery and recovery != "checking" else state, reason)
-        OutboxWriter(self.connection, self.settings, self.now).rollback_moved(moved)
+        OutboxWriter(self.connection, self.settings, self.now).rollback_changed(moved)
         return moved
 
     def record(self, rollback: Rollback, who: str, what: str, outcome: str, detail: str | None) -> None:

@@ -1,4 +1,4 @@
-"""The call graph, laid out for a phone: callers above their callees, and the path of the trouble down the middle."""
+"""The call graph, laid out for a phone: callers above their callees, and the path of the fault down the middle."""
 
 import textwrap
 from dataclasses import dataclass
@@ -43,9 +43,9 @@ def diagram_of(calls: CallMap) -> Diagram | None:
         for x, node in zip(_COLUMNS, row, strict=False)
         if node is not None
     }
-    steps = {frozenset(each) for each in pairwise(calls.path)}
+    steps = {frozenset(pair) for pair in pairwise(calls.path)}
     arrows = [Arrow(_curve(places[a], places[b]), {a, b} in steps) for a, b in calls.calls]
-    labels = [_wrapped(each) for each in calls.nodes]
+    labels = [_wrapped(node) for node in calls.nodes]
     # Names that are alike as far as they are shown must differ at their ends.
     labels = [
         _wrapped(node, end=True) if labels.count(own) > 1 else own
@@ -53,7 +53,7 @@ def diagram_of(calls: CallMap) -> Diagram | None:
     ]
     boxes = [Box(node, *places[index], labels[index]) for index, node in enumerate(calls.nodes)]
     return Diagram(
-        boxes, sorted(arrows, key=lambda each: each.on_the_path), 2 * _MARGIN + BOX_HEIGHT + _ROW * (len(rows) - 1)
+        boxes, sorted(arrows, key=lambda arrow: arrow.on_the_path), 2 * _MARGIN + BOX_HEIGHT + _ROW * (len(rows) - 1)
     )
 
 
@@ -63,7 +63,8 @@ def _rows(calls: CallMap) -> list[list[int | None]]:
     rows: list[list[int | None]] = []
     for depth in sorted(set(depths)):
         level = sorted(
-            (node for node, each in enumerate(depths) if each == depth), key=lambda node: node not in calls.path
+            (node for node, own_depth in enumerate(depths) if own_depth == depth),
+            key=lambda node: node not in calls.path,
         )
         while level:
             passed = any(depths[node] > depth for node in calls.path) and any(
@@ -78,7 +79,7 @@ def _rows(calls: CallMap) -> list[list[int | None]]:
 
 def _depths(calls: CallMap) -> list[int]:
     """The longest chain of callers above each node. A call that would close a cycle is left out of that."""
-    on_the_path = {frozenset(each) for each in pairwise(calls.path)}
+    on_the_path = {frozenset(pair) for pair in pairwise(calls.path)}
     below: list[set[int]] = [set() for _ in calls.nodes]
     kept = []
     for caller, callee in sorted(calls.calls, key=lambda call: frozenset(call) not in on_the_path):

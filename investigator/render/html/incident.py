@@ -17,7 +17,7 @@ _MOST_ALERTS = 50
 
 @dataclass(frozen=True)
 class PageContext:
-    """What the page needs of the service and the visitor. A saved file has none."""
+    """What the page needs of the service and the user. A saved file has none."""
 
     root: str  # The way up to the list. Links are relative, so they hold behind any proxy.
     form_key: str
@@ -32,7 +32,7 @@ class PageContext:
     typed: Mapping[str, str] = field(default_factory=dict)  # What a refused form held.
 
 
-def incident_page(case: Case, visit: PageContext | None = None) -> str:
+def incident_page(case: Case, context: PageContext | None = None) -> str:
     report = case.report
     probes: dict[str | None, list[ProbeStep]] = defaultdict(list)
     for step in report.probes if report else ():
@@ -42,31 +42,31 @@ def incident_page(case: Case, visit: PageContext | None = None) -> str:
         "incident.html",
         case=case,
         report=report,
-        exhibits=case.exhibits,
-        visit=visit,
-        known={each.id for each in report.evidence} if report else set(),
+        visuals=case.exhibits,
+        context=context,
+        known={evidence.id for evidence in report.evidence} if report else set(),
         leading=_leading(report) | _of_the_model(report) if report else set(),
-        plots={each.chart.evidence: each for each in drawn},
-        overview=[each for each in drawn if each.chart.evidence is None],
+        plots={plot.chart.evidence: plot for plot in drawn},
+        overview=[plot for plot in drawn if plot.chart.evidence is None],
         diagram=diagram.diagram_of(case.exhibits.map),
         sizes={"width": diagram.WIDTH, "box": (diagram.BOX_WIDTH, diagram.BOX_HEIGHT), "plot": plots.PLOT_HEIGHT},
         probes=probes,
         timeline=timeline_of(case),
-        alerts=sorted(case.alerts, key=lambda each: each.status != "firing")[:_MOST_ALERTS],
-        runbook_link=Links(visit.root if visit else None).runbook(case.runbook) if case.runbook else None,
+        alerts=sorted(case.alerts, key=lambda alert: alert.status != "firing")[:_MOST_ALERTS],
+        runbook_link=Links(context.root if context else None).runbook(case.runbook) if case.runbook else None,
     )
 
 
 def _of_the_model(report: Report) -> set[str]:
-    return {id for each in enrichment.notes_of(report.model) for id in each.evidence} if report.model else set()
+    return {id for note in enrichment.notes_of(report.model) for id in note.evidence} if report.model else set()
 
 
 def _leading(report: Report) -> set[str]:
     """The evidence that shows without being asked for. With no lead, that is all of it."""
     if report.verdict == "no_anomaly" and (
-        clearing := {id for each in report.hypotheses for id in each.evidence_against}
+        clearing := {id for hypothesis in report.hypotheses for id in hypothesis.evidence_against}
     ):
         return clearing
     if report.lead is None:
-        return {each.id for each in report.evidence}
-    return {*report.lead.evidence, *(each for link in report.chain for each in link.evidence)}
+        return {evidence.id for evidence in report.evidence}
+    return {*report.lead.evidence, *(evidence_id for link in report.chain for evidence_id in link.evidence)}

@@ -98,7 +98,7 @@ async function refresh() {
       document.title = page.title;
       if (current.every(Boolean)) stamp = page.body.dataset.stamp;
     }
-    const problem = reply.status === 401 ? "Signed out. Reload to sign in; what you typed is kept." : "Not updating: the service has trouble";
+    const problem = reply.status === 401 ? "Signed out. Reload to sign in; what you typed is kept." : "Not updating: the service answers with an error";
     stale.textContent = reply.status === 200 || reply.status === 304 ? "" : problem;
   } catch {
     stale.textContent = "Not updating: no connection";

@@ -44,7 +44,7 @@ class Plot:
 
 def plots_of(case: Case) -> list[Plot]:
     period = case.exhibits.period
-    return [_plot(each, case, *period) for each in case.exhibits.charts] if period else []
+    return [_plot(chart, case, *period) for chart in case.exhibits.charts] if period else []
 
 
 def _plot(chart: Chart, case: Case, start: datetime, end: datetime) -> Plot:
@@ -76,7 +76,7 @@ def _plot(chart: Chart, case: Case, start: datetime, end: datetime) -> Plot:
     )
     ticks = ((0, "start"), (50, "middle"), (100, "end"))
     times = [(float(x), anchor, (start + (end - start) * x / 100).strftime(form)) for x, anchor in ticks]
-    return Plot(chart, list(map(path, chart.lines)), marks, times, max((each.y for each in marks), default=0) + 6)
+    return Plot(chart, list(map(path, chart.lines)), marks, times, max((mark.y for mark in marks), default=0) + 6)
 
 
 def _moments(chart: Chart, case: Case, start: datetime) -> Iterator[tuple[str, str, datetime]]:
@@ -87,13 +87,17 @@ def _moments(chart: Chart, case: Case, start: datetime) -> Iterator[tuple[str, s
     yield "alert", "asked" if case.is_question else "alert", report.fired_at
     if case.resolved_at:
         yield "over", "resolved", case.resolved_at
-    near = {chart.service, *(each.service for each in report.chain)}
+    near = {chart.service, *(link.service for link in report.chain)}
     listed = [
-        each for each in report.changes if each.role != "unrelated" or (each.service in near and not each.is_elsewhere)
+        change
+        for change in report.changes
+        if change.role != "unrelated" or (change.service in near and not change.is_elsewhere)
     ]
     changes: list[NearbyChange | Change] = [*listed, *case.exhibits.later_changes]
     labels = {
-        (each.time, f"{each.type} {each.service} {each.version or ''}"): None for each in changes if each.time >= start
+        (change.time, f"{change.type} {change.service} {change.version or ''}"): None
+        for change in changes
+        if change.time >= start
     }
     yield from (("change", wording.one_line(label, 22), time) for time, label in list(labels)[:_MOST_CHANGES])
 
@@ -101,7 +105,7 @@ def _moments(chart: Chart, case: Case, start: datetime) -> Iterator[tuple[str, s
 def _placed(moments: Sequence[tuple[str, str, float]]) -> Iterator[Mark]:
     """A label lies left of its line where there is room, on a row where it meets no other label and no other line."""
     rows: list[list[tuple[float, float]]] = []
-    for kind, label, x in sorted(moments, key=lambda each: -each[2]):
+    for kind, label, x in sorted(moments, key=lambda moment: -moment[2]):
         width = _PERCENT_A_CHARACTER * (len(label) + 1)
         left, right = (x - width, x) if x >= width else (x, x + width)
         # A line runs down from its label, so a label goes no higher than the lines that it would cross.

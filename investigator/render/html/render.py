@@ -30,7 +30,7 @@ def render(template: str, **values: Any) -> str:
 def security_policy() -> str:
     """Only our own style and script run, and nothing is fetched from elsewhere."""
     style, script = (
-        base64.b64encode(hashlib.sha256(_asset(each).encode()).digest()).decode() for each in ("page.css", "page.js")
+        base64.b64encode(hashlib.sha256(_asset(name).encode()).digest()).decode() for name in ("page.css", "page.js")
     )
     allowed = f"style-src 'sha256-{style}'; script-src 'sha256-{script}'; img-src data:; connect-src 'self'"
     return f"default-src 'none'; {allowed}; form-action 'self'; base-uri 'none'"

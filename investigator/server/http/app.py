@@ -24,16 +24,16 @@ from investigator.server.service import Service
 from investigator.server.slack_handler import SlackHandler
 
 
-def create_app(service: Service, desk: SlackHandler | None = None, host: str = "localhost") -> FastAPI:
+def create_app(service: Service, handler: SlackHandler | None = None, host: str = "localhost") -> FastAPI:
     """`host` is the name that it listens on."""
     settings = service.settings
-    guards = Authorizer(settings)
-    visits = Sessions(service.database, guards)
+    authorizer = Authorizer(settings)
+    sessions = Sessions(service.database, authorizer)
     # FastAPI's own pages load scripts from a CDN, and would be open without the token.
     app = FastAPI(
         title="Incident Investigator", openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False}
     )
-    # Lax, so that a link from Slack finds the visitor signed in. The cookie opens the pages, and never the API.
+    # Lax, so that a link from Slack finds the user signed in. The cookie opens the pages, and never the API.
     app.add_middleware(
         SessionMiddleware,
         secret_key=session_key(service.secret, settings),
@@ -46,24 +46,24 @@ def create_app(service: Service, desk: SlackHandler | None = None, host: str = "
     if not settings.has_token:
         app.add_middleware(OwnHost, names=(host, host_of(settings.links.base or host)))
     app.add_middleware(Draining)
-    app.router.routes += webhook_routes(service, guards)
-    app.include_router(change_routes(service), dependencies=[Depends(guards.sender)])
-    app.include_router(incident_routes(service), dependencies=[Depends(guards.token)])
-    app.include_router(fix_routes(service), dependencies=[Depends(guards.token)])
-    app.include_router(mcp_routes(service), dependencies=[Depends(guards.reader)])
-    app.include_router(rollback_routes(service), dependencies=[Depends(guards.approver)])
+    app.router.routes += webhook_routes(service, authorizer)
+    app.include_router(change_routes(service), dependencies=[Depends(authorizer.sender)])
+    app.include_router(incident_routes(service), dependencies=[Depends(authorizer.token)])
+    app.include_router(fix_routes(service), dependencies=[Depends(authorizer.token)])
+    app.include_router(mcp_routes(service), dependencies=[Depends(authorizer.reader)])
+    app.include_router(rollback_routes(service), dependencies=[Depends(authorizer.approver)])
     for routes in (
-        page_routes(service, visits),
-        form_routes(service, visits, guards),
-        fix_pages(service, visits),
-        visits.routes(),
+        page_routes(service, sessions),
+        form_routes(service, sessions, authorizer),
+        fix_pages(service, sessions),
+        sessions.routes(),
     ):
         app.include_router(routes)
-    if desk and settings.slack and settings.slack.signing_secret:
-        app.include_router(slack_routes(desk, guards, settings.slack.signing_secret))
+    if handler and settings.slack and settings.slack.signing_secret:
+        app.include_router(slack_routes(handler, authorizer, settings.slack.signing_secret))
     if settings.github and settings.github.webhook_secret:
-        app.include_router(github_routes(service, guards, settings.github.webhook_secret))
+        app.include_router(github_routes(service, authorizer, settings.github.webhook_secret))
 
     app.include_router(health_routes(service))
-    handle_errors(app, visits)
+    handle_errors(app, sessions)
     return app

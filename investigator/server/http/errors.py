@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from connectors.core.errors import BadField, InputError
-from investigator.infra.db.database import OUTAGES, said_by
+from investigator.infra.db.database import OUTAGES, error_message
 from investigator.render.html.incident import PageContext
 from investigator.render.html.render import render
 from investigator.server.http.sessions import NotSignedIn, Sessions, page, root_of
@@ -27,10 +27,10 @@ def status_of(error: Exception) -> int:
     return 503 if isinstance(error, (*OUTAGES, Overloaded)) else 500
 
 
-def handle_errors(app: FastAPI, visits: Sessions) -> None:
+def handle_errors(app: FastAPI, sessions: Sessions) -> None:
     @app.exception_handler(NotSignedIn)
     async def sign_in(request: Request, _: NotSignedIn) -> Response:
-        return visits.sign_in_page(request)
+        return sessions.sign_in_page(request)
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
@@ -50,7 +50,7 @@ def handle_errors(app: FastAPI, visits: Sessions) -> None:
 
     async def database_unavailable(request: Request, error: Exception) -> Response:
         """Alertmanager sends again after a 5xx."""
-        _log.error("A request got 503, since the database is not available: %s", said_by(error))
+        _log.error("A request got 503, since the database is not available: %s", error_message(error))
         detail = "the database is not available"
         return _for_a_person(request, 503, detail) or JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})
 
@@ -69,5 +69,5 @@ def _for_a_person(request: Request, status: int, detail: str) -> Response | None
         ("/api/", "/webhooks/", "/readyz")
     ):
         return None
-    visit = PageContext(root=root_of(request), form_key="")
-    return page(render("problem.html", visit=visit, title=HTTPStatus(status).phrase, detail=detail), status)
+    context = PageContext(root=root_of(request), form_key="")
+    return page(render("problem.html", context=context, title=HTTPStatus(status).phrase, detail=detail), status)

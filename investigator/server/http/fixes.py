@@ -12,7 +12,7 @@ from connectors.core.errors import BadField
 from connectors.github.events import WorkflowRunEvent, is_signed
 from investigator.domain.fix import FixJob
 from investigator.domain.user_input import Person, validated
-from investigator.infra.db import fixes as repairs
+from investigator.infra.db import fixes
 from investigator.remediation.fix.refusals import refusal_of
 from investigator.render.html.render import render
 from investigator.server.http.authorization import Authorizer
@@ -38,8 +38,8 @@ def fix_routes(service: Service) -> APIRouter:
     @router.get("")
     def latest(limit: Annotated[int, Query(ge=1, le=100)] = 20) -> FixList:
         with service.database.reading() as connection:
-            found = repairs.latest_repairs(connection, limit)
-        return FixList(fixes=[repair.masked(service.settings.masker) for repair in found])
+            found = fixes.latest_jobs(connection, limit)
+        return FixList(fixes=[fix_job.masked(service.settings.masker) for fix_job in found])
 
     @router.get("/{fix_id}")
     def get_fix(fix_id: Id) -> FixJob:
@@ -47,18 +47,18 @@ def fix_routes(service: Service) -> APIRouter:
 
     @router.post("/{fix_id}/approve")
     def approve(fix_id: Id, fields: Fields) -> Response:
-        outcome, detail = or_404(service.repairs.approve(fix_id, validated(_Approval, fields).by), "fix")
+        outcome, detail = or_404(service.fix_queue.approve(fix_id, validated(_Approval, fields).by), "fix")
         return JSONResponse({"outcome": outcome, "detail": detail}, DECISION_STATUS[outcome])
 
     return router
 
 
-def fix_pages(service: Service, visits: Sessions) -> APIRouter:
-    router = APIRouter(prefix="/fixes/{fix_id}", dependencies=[Depends(visits.admitted)])
+def fix_pages(service: Service, sessions: Sessions) -> APIRouter:
+    router = APIRouter(prefix="/fixes/{fix_id}", dependencies=[Depends(sessions.admitted)])
 
     def shown(request: Request, fix_id: str, status: int = 200, error: str = "") -> Response:
-        visit, can_open = visits.visit(request, form="approve", error=error), service.settings.github is not None
-        return page(render("fix.html", visit=visit, repair=_found(service, fix_id), can_open=can_open), status)
+        context, can_open = sessions.context(request, form="approve", error=error), service.settings.github is not None
+        return page(render("fix.html", context=context, fix_job=_found(service, fix_id), can_open=can_open), status)
 
     @router.get("")
     def show(request: Request, fix_id: Id) -> Response:
@@ -68,14 +68,16 @@ def fix_pages(service: Service, visits: Sessions) -> APIRouter:
     def patch(request: Request, fix_id: Id) -> Response:
         fix, headers = _stored(service, fix_id).fix, {"Content-Disposition": f'attachment; filename="{fix_id}.patch"'}
         diff = or_404(fix.patch if fix else None, "patch")
-        if not visits.visit(request).may_change and service.settings.masker.text(diff) != diff:
+        if not sessions.context(request).may_change and service.settings.masker.text(diff) != diff:
             raise HTTPException(403, "this patch may hold a secret, so only the holder of token can download it")
         return Response(diff, media_type="text/x-diff", headers=headers)
 
     @router.post("")
-    def approve(request: Request, fix_id: Id, fields: Annotated[dict[str, str], Depends(visits.own_form)]) -> Response:
+    def approve(
+        request: Request, fix_id: Id, fields: Annotated[dict[str, str], Depends(sessions.own_form)]
+    ) -> Response:
         try:
-            outcome, detail = or_404(service.repairs.approve(fix_id, visits.name_in(request, fields)), "fix")
+            outcome, detail = or_404(service.fix_queue.approve(fix_id, sessions.name_in(request, fields)), "fix")
         except BadField as error:
             return shown(request, fix_id, 422, f"Nothing was done: {error.cause}.")
         return shown(request, fix_id, 409, detail) if outcome == "refused" else RedirectResponse(fix_id, 303)
@@ -83,7 +85,7 @@ def fix_pages(service: Service, visits: Sessions) -> APIRouter:
     return router
 
 
-def github_routes(service: Service, guards: Authorizer, secret: SecretStr) -> APIRouter:
+def github_routes(service: Service, authorizer: Authorizer, secret: SecretStr) -> APIRouter:
     """GitHub's signature takes the token's place."""
     router = APIRouter()
 
@@ -93,7 +95,7 @@ def github_routes(service: Service, guards: Authorizer, secret: SecretStr) -> AP
         refusal = refusal_of(event.workflow_run) if event.action == "completed" else "the run is not over"
         if refusal or service.settings.shadow:
             return JSONResponse({"ignored": refusal or "the service is in shadow mode"})
-        if (fix_id := service.repairs.follow_run(event.workflow_run)) is None:
+        if (fix_id := service.fix_queue.follow_run(event.workflow_run)) is None:
             return JSONResponse({"ignored": "the settings have no such repository with a test command"})
         return JSONResponse({"fix": fix_id}, 202)
 
@@ -103,7 +105,7 @@ def github_routes(service: Service, guards: Authorizer, secret: SecretStr) -> AP
             signature = request.headers.get("X-Hub-Signature-256", "")
             return None if is_signed(secret, body, signature) else "GitHub's signature is missing or wrong"
 
-        body = await guards.signed_body(request, _MAX_BYTES, "the body is over 1 MiB", fault_in)
+        body = await authorizer.signed_body(request, _MAX_BYTES, "the body is over 1 MiB", fault_in)
         if request.headers.get("X-GitHub-Event") != "workflow_run":
             return JSONResponse({"ignored": "only workflow_run is read"})
         if body.startswith(b"payload="):
@@ -119,4 +121,4 @@ def _found(service: Service, fix_id: str) -> FixJob:
 
 def _stored(service: Service, fix_id: str) -> FixJob:
     with service.database.reading() as connection:
-        return or_404(repairs.get_repair(connection, fix_id), "fix")
+        return or_404(fixes.get_job(connection, fix_id), "fix")

@@ -31,40 +31,42 @@ class _Choice(BaseModel):
     choice: Choice
 
 
-def form_routes(service: Service, visits: Sessions, guards: Authorizer) -> APIRouter:
-    router = APIRouter(dependencies=[Depends(visits.admitted)])
+def form_routes(service: Service, sessions: Sessions, authorizer: Authorizer) -> APIRouter:
+    router = APIRouter(dependencies=[Depends(sessions.admitted)])
 
     def feedback(incident_id: str, fields: Fields) -> str:
         hidden = _CORRECTIONS if fields.get("rating") == "right" else ()
         given = {name: value for name, value in fields.items() if name not in (*hidden, "seen")}
         seen = int(count) if (count := fields.get("seen", "")[:9]).isdecimal() else None
-        or_404(service.responses.review(incident_id, validated(Feedback, given), seen), "incident")
+        or_404(service.actions.review(incident_id, validated(Feedback, given), seen), "incident")
         return "Saved. Thank you."
 
     def again(incident_id: str, fields: Fields) -> str:
-        or_404(service.responses.look_again(incident_id, validated(ReinvestigationRequest, fields)), "incident")
-        return "Another look is on its way."
+        or_404(service.actions.reinvestigate(incident_id, validated(ReinvestigationRequest, fields)), "incident")
+        return "Another investigation is on its way."
 
     def rollback(is_approver: bool, _: str, fields: Fields) -> str:
         chosen = validated(_Choice, fields)
         decision = validated(Decision, {"by": fields["by"], "note": fields.get("note") or None})
         if not is_approver:
-            service.rollback_queue.turn_away(chosen.rollback, chosen.choice, decision.by, "not the approver's token")
-            cause = "that is not the approver's token" if guards.has_approver else NO_APPROVER
+            service.rollback_queue.record_refusal(
+                chosen.rollback, chosen.choice, decision.by, "not the approver's token"
+            )
+            cause = "that is not the approver's token" if authorizer.has_approver else NO_APPROVER
             raise HTTPException(403, f"Nothing was done: {cause}.")
         answer = or_404(service.rollback_queue.decide(chosen.rollback, chosen.choice, decision), "rollback")
         if answer.outcome == "refused":
             raise HTTPException(409, answer.detail)
         return answer.detail[:300]  # It travels in the cookie.
 
-    async def holds_approver_token(request: Request, fields: Annotated[Fields, Depends(visits.own_form)]) -> bool:
-        return await guards.is_approver(request, fields.get("approver_token", ""))
+    async def holds_approver_token(request: Request, fields: Annotated[Fields, Depends(sessions.own_form)]) -> bool:
+        return await authorizer.is_approver(request, fields.get("approver_token", ""))
 
     @router.post("/incidents/{incident_id}")
     def send(
         request: Request,
         incident_id: Id,
-        fields: Annotated[Fields, Depends(visits.own_form)],
+        fields: Annotated[Fields, Depends(sessions.own_form)],
         is_approver: Annotated[bool, Depends(holds_approver_token)],
     ) -> Response:
         forms: dict[str, Callable[[str, Fields], str]] = {
@@ -75,7 +77,7 @@ def form_routes(service: Service, visits: Sessions, guards: Authorizer) -> APIRo
         form = fields.pop("do", "")
         handle = or_404(forms.get(form), "form")
         try:
-            request.session["notice"] = form, handle(incident_id, fields | {"by": visits.name_in(request, fields)})
+            request.session["notice"] = form, handle(incident_id, fields | {"by": sessions.name_in(request, fields)})
             return RedirectResponse(f"{incident_id}#{_SHOWS_THE_RESULT[form]}", 303)
         except BadField as error:
             label = "" if error.field == "body" else f"{_LABELS.get(error.field, error.field.capitalize())}: "
@@ -88,6 +90,6 @@ def form_routes(service: Service, visits: Sessions, guards: Authorizer) -> APIRo
             case = or_404(
                 load_case(connection, incident_id, service.settings.masker, service.settings.runbooks), "incident"
             )
-        return page(incident_page(case, visits.visit(request, form=form, error=problem, typed=fields)), status)
+        return page(incident_page(case, sessions.context(request, form=form, error=problem, typed=fields)), status)
 
     return router

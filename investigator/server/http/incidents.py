@@ -77,11 +77,11 @@ def incident_routes(service: Service) -> APIRouter:
 
     @router.post("/{incident_id}/feedback", status_code=201)
     def post_feedback(incident_id: Id, fields: Fields) -> StoredFeedback:
-        return or_404(service.responses.review(incident_id, validated(Feedback, fields)), "incident")
+        return or_404(service.actions.review(incident_id, validated(Feedback, fields)), "incident")
 
     @router.post("/{incident_id}/investigate", status_code=202)
     def investigate_again(incident_id: Id, fields: Fields) -> case.InvestigationRequest:
-        return or_404(service.responses.look_again(incident_id, validated(ReinvestigationRequest, fields)), "incident")
+        return or_404(service.actions.reinvestigate(incident_id, validated(ReinvestigationRequest, fields)), "incident")
 
     return router
 

@@ -13,24 +13,24 @@ class LoopBridge:
 
     def __init__(self) -> None:
         self._ended: deque[asyncio.Future[None]] = deque()
-        self._has_rung = False
+        self._is_scheduled = False
 
     async def result(self, work: Future[Result]) -> Result:
         loop = asyncio.get_running_loop()
         ended: asyncio.Future[None] = loop.create_future()
 
-        def ring(_: object) -> None:
+        def on_done(_: object) -> None:
             self._ended.append(ended)
-            if not self._has_rung:
-                self._has_rung = True
-                loop.call_soon_threadsafe(self._hand_over)
+            if not self._is_scheduled:
+                self._is_scheduled = True
+                loop.call_soon_threadsafe(self._complete)
 
-        work.add_done_callback(ring)
+        work.add_done_callback(on_done)
         await ended
         return work.result()
 
-    def _hand_over(self) -> None:
-        self._has_rung = False  # First, so that one which ends meanwhile rings again.
+    def _complete(self) -> None:
+        self._is_scheduled = False  # First, so that one which ends meanwhile schedules another call.
         while self._ended:
             if not (ended := self._ended.popleft()).cancelled():
                 ended.set_result(None)

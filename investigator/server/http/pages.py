@@ -22,8 +22,8 @@ from investigator.server.workers.tool_executor import Unavailable
 _ON_A_PAGE = 50
 
 
-def page_routes(service: Service, visits: Sessions) -> APIRouter:
-    router = APIRouter(dependencies=[Depends(visits.admitted)])
+def page_routes(service: Service, sessions: Sessions) -> APIRouter:
+    router = APIRouter(dependencies=[Depends(sessions.admitted)])
     database, settings = service.database, service.settings
 
     @router.get("/")
@@ -34,7 +34,9 @@ def page_routes(service: Service, visits: Sessions) -> APIRouter:
         kept = search.model_dump(exclude_defaults=True)
         older = urlencode(kept | {"before": found[_ON_A_PAGE - 1].id}) if found[_ON_A_PAGE:] else None
         return page(
-            render("list.html", visit=visits.visit(request), incidents=found[:_ON_A_PAGE], search=search, older=older)
+            render(
+                "list.html", context=sessions.context(request), incidents=found[:_ON_A_PAGE], search=search, older=older
+            )
         )
 
     @router.get("/incidents/{incident_id}")
@@ -49,7 +51,7 @@ def page_routes(service: Service, visits: Sessions) -> APIRouter:
                 "report" if revision else "incident",
             )
         form, notice = request.session.pop("notice") if "notice" in request.session else ("", "")
-        return page(incident_page(case, visits.visit(request, stamp=stamp, form=form, notice=notice)))
+        return page(incident_page(case, sessions.context(request, stamp=stamp, form=form, notice=notice)))
 
     @router.get("/incidents/{incident_id}/postmortem")
     def postmortem(request: Request, incident_id: Id, download: bool = False) -> Response:
@@ -58,7 +60,7 @@ def page_routes(service: Service, visits: Sessions) -> APIRouter:
             headers = {"Content-Disposition": f'attachment; filename="postmortem-{incident_id}.md"'}
             return Response(draft, media_type="text/markdown", headers=headers)
         shown = {"title": f"Postmortem of {incident_id}", "body": from_markdown(draft), "source": draft}
-        return page(render("document.html", visit=visits.visit(request), incident_id=incident_id, **shown))
+        return page(render("document.html", context=sessions.context(request), incident_id=incident_id, **shown))
 
     @router.get("/incidents/{incident_id}/recording")
     def recording(incident_id: Id, revision: RevisionNumber = None) -> Response:
@@ -66,16 +68,18 @@ def page_routes(service: Service, visits: Sessions) -> APIRouter:
 
     @router.get("/incidents/{incident_id}/bookmark")
     def bookmark(request: Request, incident_id: Id, at: str, revision: RevisionNumber = None) -> Response:
-        room = service.tool_executor
+        executor = service.tool_executor
         try:
-            incident_id, number = (incident_id, revision) if revision else room.latest_look(incident_id)
-            seen = room.use(incident_id, number, "bookmark", at, {}).opened
+            incident_id, number = (incident_id, revision) if revision else executor.latest_revision(incident_id)
+            seen = executor.use(incident_id, number, "bookmark", at, {}).opened
         except InputError as error:
             raise HTTPException(404, str(error)) from None
         except Unavailable as error:
             raise HTTPException(503, str(error)) from None
         return page(
-            render("bookmark.html", visit=visits.visit(request), incident_id=incident_id, revision=number, seen=seen)
+            render(
+                "bookmark.html", context=sessions.context(request), incident_id=incident_id, revision=number, seen=seen
+            )
         )
 
     @router.get("/runbooks/{path:path}")
@@ -85,6 +89,6 @@ def page_routes(service: Service, visits: Sessions) -> APIRouter:
             raise HTTPException(404, "no runbooks are set up; set runbooks.folder")
         document = or_404(runbooks.index(settings.runbooks.folder).get(path), "runbook")
         shown = {"title": document.title, "body": from_markdown(document.body)}
-        return page(render("document.html", visit=visits.visit(request), incident_id=None, **shown))
+        return page(render("document.html", context=sessions.context(request), incident_id=None, **shown))
 
     return router

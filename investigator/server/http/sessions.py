@@ -1,4 +1,4 @@
-"""A person's visit to the pages: the signed cookie, signing in, and the key that each form must bring back."""
+"""A person's session on the pages: the signed cookie, signing in, and the key that each form must bring back."""
 
 import hmac
 import re
@@ -29,7 +29,7 @@ class NotSignedIn(Exception):
     pass
 
 
-class _Visitor(BaseModel):
+class _User(BaseModel):
     by: Person
 
 
@@ -53,10 +53,10 @@ def root_of(request: Request) -> str:
 
 
 class Sessions:
-    def __init__(self, database: Database, guards: Authorizer) -> None:
-        self._database, self._guards = database, guards
+    def __init__(self, database: Database, authorizer: Authorizer) -> None:
+        self._database, self._authorizer = database, authorizer
 
-    def visit(self, request: Request, **told: Any) -> PageContext:
+    def context(self, request: Request, **values: Any) -> PageContext:
         session = request.session
         return PageContext(
             root=root_of(request),
@@ -64,15 +64,15 @@ class Sessions:
             name=session.get("name", ""),
             signed_in="sign_in" in session,
             may_change=getattr(request.state, "holder", None) == "token",
-            has_approver=self._guards.has_approver,
-            **told,
+            has_approver=self._authorizer.has_approver,
+            **values,
         )
 
     async def admitted(self, request: Request) -> None:
         """By the better of the cookie and the header."""
         holder = await run_in_threadpool(self._signed_in_with, request) if "sign_in" in request.session else None
         if holder != "token":
-            borne = await self._guards.holder(request, bearer_in(request))
+            borne = await self._authorizer.holder(request, bearer_in(request))
             holder = borne if borne == "token" else holder or borne
         if holder is None:
             raise NotSignedIn
@@ -92,20 +92,20 @@ class Sessions:
     def _session_id(self, request: Request) -> str | None:
         """It depends on the token, so a new token ends the sessions of the old one."""
         holder, nonce = request.session.get("sign_in", (None, ""))
-        token = self._guards.tokens.get(holder)
+        token = self._authorizer.tokens.get(holder)
         return hmac.new(nonce.encode(), token.get_secret_value().encode(), "sha256").hexdigest() if token else None
 
     def _sign_in(self, request: Request, holder: Holder, name: str) -> None:
         self._sign_out(request)
         request.session["name"] = name
-        if holder in self._guards.tokens:
+        if holder in self._authorizer.tokens:
             request.session["sign_in"] = holder, secrets.token_urlsafe(32)
         if session_id := self._session_id(request):
             with self._database.writing() as connection:
                 sessions.start_session(connection, session_id, datetime.now(UTC) + timedelta(seconds=SESSION_SECONDS))
 
     def _sign_out(self, request: Request) -> None:
-        """The database comes first. If it is away, the visitor is told so, and keeps the cookie to try again."""
+        """The database comes first. If it is away, the user is told so, and keeps the cookie to try again."""
         if session_id := self._session_id(request):
             with self._database.writing() as connection:
                 sessions.end_session(connection, session_id)
@@ -115,22 +115,24 @@ class Sessions:
         fields = await read_form(request)
         given, expected = fields.pop("form_key", ""), request.session.get("form_key", "")
         if not expected or not hmac.compare_digest(given.encode(), expected.encode()):
-            raise HTTPException(403, "this form is not from a page of this visit; go back, reload, and send it again")
+            raise HTTPException(403, "this form is not from a page of this session; go back, reload, and send it again")
         return fields
 
     def name_in(self, request: Request, fields: dict[str, str]) -> str:
         """A name is asked for once. Raises BadField."""
         if not request.session.get("name"):
-            request.session["name"] = validated(_Visitor, fields).by
+            request.session["name"] = validated(_User, fields).by
         return str(request.session["name"])
 
-    def sign_in_page(self, request: Request, following: str | None = None, status: int = 401, **told: Any) -> Response:
+    def sign_in_page(
+        self, request: Request, following: str | None = None, status: int = 401, **values: Any
+    ) -> Response:
         """In place of the page that was asked for, so that a program still gets its 401."""
         asked = request.scope["raw_path"].decode(errors="replace")[1:] + (
             f"?{request.url.query}" if request.url.query else ""
         )
         content = render(
-            "login.html", visit=self.visit(request, **told), next=asked if following is None else following
+            "login.html", context=self.context(request, **values), next=asked if following is None else following
         )
         return page(content, status, {"WWW-Authenticate": "Bearer"})
 
@@ -144,11 +146,11 @@ class Sessions:
         @router.post("/login")
         async def sign_in(request: Request, fields: Annotated[dict[str, str], Depends(self.own_form)]) -> Response:
             following = fields.get("next", "") if _OWN_PAGE.fullmatch(fields.get("next", "")) else ""
-            holder = await self._guards.holder(request, fields.get("token", ""))
+            holder = await self._authorizer.holder(request, fields.get("token", ""))
             if holder == "send_token":
                 return self.sign_in_page(request, following, 403, error=f"{REFUSALS[holder]}.", typed=fields)
             try:
-                name = validated(_Visitor, fields).by
+                name = validated(_User, fields).by
                 if holder is None:
                     raise BadField("token", "that is not the service's token")
             except BadField as error:

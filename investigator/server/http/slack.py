@@ -13,7 +13,7 @@ _MAX_BYTES = 2**20  # A click comes with the whole message.
 _UNSIGNED = "Slack's signature is missing, wrong, or more than five minutes old"
 
 
-def slack_routes(desk: SlackHandler, guards: Authorizer, secret: SecretStr) -> APIRouter:
+def slack_routes(handler: SlackHandler, authorizer: Authorizer, secret: SecretStr) -> APIRouter:
     router = APIRouter()
 
     @router.post("/webhooks/slack")
@@ -21,9 +21,9 @@ def slack_routes(desk: SlackHandler, guards: Authorizer, secret: SecretStr) -> A
         def fault_in(body: bytes) -> str | None:
             return None if is_signed(secret, body, request.headers) else _UNSIGNED
 
-        body = await guards.signed_body(request, _MAX_BYTES, "the body is over 1 MiB", fault_in)
+        body = await authorizer.signed_body(request, _MAX_BYTES, "the body is over 1 MiB", fault_in)
         try:
-            answer = await run_in_threadpool(desk.handle, payload_in(body))
+            answer = await run_in_threadpool(handler.handle, payload_in(body))
         except DuplicateInteraction:
             raise HTTPException(409, "this request was received before") from None
         return Response() if answer is None else JSONResponse(answer)

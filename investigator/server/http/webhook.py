@@ -31,7 +31,7 @@ _QUICK_BYTES = 8 * 2**10  # Reading so few takes less time than handing them to 
 GRAFANA_PATIENCE_SECONDS = 20  # It waits for 30.
 
 
-def webhook_routes(service: Service, guards: Authorizer) -> list[Route]:
+def webhook_routes(service: Service, authorizer: Authorizer) -> list[Route]:
     """Plain routes. FastAPI's own would add nothing here but time."""
     masker, relay = service.settings.masker, LoopBridge()
 
@@ -57,7 +57,7 @@ def webhook_routes(service: Service, guards: Authorizer) -> list[Route]:
         return JSONResponse({"incidents": incidents}, 202)
 
     async def from_alertmanager(request: Request) -> list[str]:
-        await guards.sender(request)
+        await authorizer.sender(request)
         body = await read_body(request, MAX_BODY_BYTES, _TOO_LARGE + "max_alerts in Alertmanager's webhook_config")
         return await accept(body, will_retry=True)
 
@@ -65,9 +65,9 @@ def webhook_routes(service: Service, guards: Authorizer) -> list[Route]:
         """The signature takes the token's place, so that Grafana need not hold a token that reads every report."""
         signing, too_large = service.settings.grafana, _TOO_LARGE + "Max Alerts in Grafana's contact point"
         if signing is None:
-            await guards.sender(request)
+            await authorizer.sender(request)
             return await read_body(request, MAX_BODY_BYTES, too_large)
-        return await guards.signed_body(
+        return await authorizer.signed_body(
             request,
             MAX_BODY_BYTES,
             too_large,

@@ -1,4 +1,4 @@
-"""One turn of a repair: finding the patch, or opening its pull request. This runs in a worker process."""
+"""One turn of a fix: finding the patch, or opening its pull request. This runs in a worker process."""
 
 from contextlib import closing
 
@@ -19,7 +19,7 @@ from investigator.remediation.fix.request import FixRequest
 from investigator.server.jobs.models import FixTurnJob
 from investigator.server.queues.fixes import end_turn
 
-_patiently = Retrying(
+_with_retries = Retrying(
     retry=retry_if_exception(lambda error: isinstance(error, GitError) or getattr(error, "retry", False)),
     stop=stop_after_attempt(4),
     wait=wait_exponential(multiplier=2, exp_base=3),
@@ -32,48 +32,50 @@ def take_turn(job: FixTurnJob, trace: InvestigationTrace) -> None:
     settings = job.settings
     with closing(Database(settings.database)) as database:
         with database.reading() as connection:
-            repair = fixes.get_repair(connection, job.incident_id)
-        if repair is None or repair.turn != job.number:
+            fix_job = fixes.get_job(connection, job.incident_id)
+        if fix_job is None or fix_job.turn != job.number:
             return
-        if (project := next((each for each in projects_in(settings) if each.name == repair.repository), None)) is None:
-            raise InputError(f"the settings no longer have the repository {repair.repository}")
-        if repair.fix is None:
-            account, own = repair.incident_id or repair.id, settings.model
+        if (
+            project := next((project for project in projects_in(settings) if project.name == fix_job.repository), None)
+        ) is None:
+            raise InputError(f"the settings no longer have the repository {fix_job.repository}")
+        if fix_job.fix is None:
+            account, own = fix_job.incident_id or fix_job.id, settings.model
             model = LiveModel(own, settings.masker, database, account, "patch", trace) if own else None
-            fix = _find(repair, project, model)
+            fix = _find(fix_job, project, model)
         else:
-            fix = repair.fix
-        fix, error = _deliver(repair, project, fix)
-        end_turn(database, settings, repair, fix, error)
+            fix = fix_job.fix
+        fix, error = _deliver(fix_job, project, fix)
+        end_turn(database, settings, fix_job, fix, error)
 
 
-def _find(repair: FixJob, project: Project, model: LiveModel | None) -> Fix:
-    settings, repository, run = project.settings, project.open(), repair.task.run
-    _patiently(project.refresh, repository)
-    order = order_for(project, repository, repair.task.code)
+def _find(fix_job: FixJob, project: Project, model: LiveModel | None) -> Fix:
+    settings, repository, run = project.settings, project.open(), fix_job.task.run
+    _with_retries(project.refresh, repository)
+    request = order_for(project, repository, fix_job.task.code)
 
-    def mend(order: FixRequest) -> Fix:
-        if not repository.resolve(order.base):
+    def find_fix(request: FixRequest) -> Fix:
+        if not repository.resolve(request.base):
             raise InputError(
-                f"the repository lacks {order.base[:10]}; give its url in the settings, so that it is fetched"
+                f"the repository lacks {request.base[:10]}; give its url in the settings, so that it is fetched"
             )
-        return carry_out(order, settings, model, lambda _: None)
+        return carry_out(request, settings, model, lambda _: None)
 
-    return failed_run.examine(github_of(project), run, order, mend, settings.masker) if run else mend(order)
+    return failed_run.examine(github_of(project), run, request, find_fix, settings.masker) if run else find_fix(request)
 
 
-def _deliver(repair: FixJob, project: Project, fix: Fix) -> tuple[Fix, str | None]:
-    settings, run = project.settings, repair.task.run
+def _deliver(fix_job: FixJob, project: Project, fix: Fix) -> tuple[Fix, str | None]:
+    settings, run = project.settings, fix_job.task.run
     unasked = run and fix.validated and settings.github and settings.github.open_without_approval
     try:
-        if repair.state == "opening" or unasked:
-            _patiently(project.refresh, repository := project.open())
-            origin = run.html_url if run else settings.links.page(repair.incident_id or "")
+        if fix_job.state == "opening" or unasked:
+            _with_retries(project.refresh, repository := project.open())
+            origin = run.html_url if run else settings.links.page(fix_job.incident_id or "")
             fix = fix.model_copy(
-                update={"pull_request": _patiently(open_pull_request, github_of(project), repository, fix, origin)}
+                update={"pull_request": _with_retries(open_pull_request, github_of(project), repository, fix, origin)}
             )
         if run:
-            _patiently(failed_run.tell, github_of(project), run, fix, settings.links.fix(repair.id))
+            _with_retries(failed_run.tell, github_of(project), run, fix, settings.links.fix(fix_job.id))
     except (SourceError, InputError) as error:
         return fix, str(error)
     return fix, None

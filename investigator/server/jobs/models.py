@@ -22,9 +22,9 @@ class InvestigationJob:
 
 @dataclass(frozen=True)
 class EnrichmentJob(InvestigationJob):
-    """The model's turn at a look whose report is stored."""
+    """The model's enrichment of a stored revision."""
 
-    title = "consultation"
+    title = "consultation"  # The documented name of its trace.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class QuestionJob(InvestigationJob):
 
 @dataclass(frozen=True)
 class FixTurnJob(InvestigationJob):
-    """Its id and its number are a repair's id and turn."""
+    """Its id and its number are a fix's id and turn."""
 
     title = "repair"
 
@@ -58,6 +58,6 @@ Job = InvestigationJob | ToolJob
 class JobFailure:
     reason: str
     traceback: str = ""
-    passing: bool = False  # The fault is not the look's own, so it is worth waiting out.
+    is_outage: bool = False  # Of the database, so the job is worth repeating once it is back.
     refusal: str | None = None  # Where the fault is in what was asked: the words for whoever asked.
     stuck: Progress | None = None  # Where it was killed at its time limit.

@@ -38,13 +38,13 @@ class IncidentsBackend:
         self._service = service
 
     def use(self, tool: Tool, at: str, arguments: Mapping[str, object]) -> ToolReply:
-        room = self._service.tool_executor
-        with _in_plain_words():
+        executor = self._service.tool_executor
+        with _as_input_errors():
             if found := IN_THE_SERVICE.match(at):
                 incident_id, number, at = found["incident"], int(found["revision"]), at[found.end() :]
             else:
-                (incident_id, number), at = room.latest_look(self._newest() if at == _LATEST else at), ""
-            reply = room.use(incident_id, number, tool.name, at, arguments)
+                (incident_id, number), at = executor.latest_revision(self._newest() if at == _LATEST else at), ""
+            reply = executor.use(incident_id, number, tool.name, at, arguments)
         return reply.under(f"{incident_id}/{number}/")
 
     def resources(self, cursor: str | None) -> types.ListResourcesResult:
@@ -53,12 +53,13 @@ class IncidentsBackend:
         with self._reading() as connection:
             found = incidents.list_incidents(connection, _ON_A_PAGE + 1, cursor)
         listed = []
-        for each in found[:_ON_A_PAGE]:
-            uri, title = f"{_INCIDENTS}/{each.id}", wording.one_line(each.title)
-            told = f"{each.started_at:%Y-%m-%d %H:%M} UTC, {each.status}. {each.cause.summary if each.cause else ''}"
-            listed.append(types.Resource(uri=uri, name=each.id, title=title, description=told.strip(), mime_type=JSON))
-            if each.verdict:
-                named = {"name": f"{each.id} report", "title": f"The report on {title}"}
+        for incident in found[:_ON_A_PAGE]:
+            uri, title = f"{_INCIDENTS}/{incident.id}", wording.one_line(incident.title)
+            cause = incident.cause.summary if incident.cause else ""
+            about = f"{incident.started_at:%Y-%m-%d %H:%M} UTC, {incident.status}. {cause}".strip()
+            listed.append(types.Resource(uri=uri, name=incident.id, title=title, description=about, mime_type=JSON))
+            if incident.verdict:
+                named = {"name": f"{incident.id} report", "title": f"The report on {title}"}
                 listed.append(types.Resource.model_validate({"uri": f"{uri}/report", "mime_type": MARKDOWN, **named}))
         following = found[_ON_A_PAGE - 1].id if found[_ON_A_PAGE:] else None
         return types.ListResourcesResult(resources=listed, next_cursor=following)
@@ -88,12 +89,12 @@ class IncidentsBackend:
 
     @contextmanager
     def _reading(self) -> Iterator[sa.Connection]:
-        with _in_plain_words(), self._service.database.reading() as connection:
+        with _as_input_errors(), self._service.database.reading() as connection:
             yield connection
 
 
 @contextmanager
-def _in_plain_words() -> Iterator[None]:
+def _as_input_errors() -> Iterator[None]:
     try:
         yield
     except Unavailable as error:

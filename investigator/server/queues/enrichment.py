@@ -15,21 +15,21 @@ from investigator.infra.observability.metrics import ServiceMetrics
 from investigator.server.jobs.models import EnrichmentJob, JobFailure, QuestionJob
 from investigator.server.limiter.limiter import BackendLimiter
 from investigator.server.queues.task_queue import Interrupted, TaskQueue, TaskType
-from investigator.server.workers.pool import LOOK_SECONDS, WorkerPool
+from investigator.server.workers.pool import JOB_SECONDS, WorkerPool
 
 _log = logging.getLogger(__name__)
 
-_CONSULTATIONS = TaskType("consultations", "consultation", "consult")
+_ENRICHMENTS = TaskType("consultations", "consultation", "consult")
 _QUESTIONS = TaskType("questions", "question", "answer")  # Apart, since a person is waiting.
 _POLL_SECONDS, _IDLE_POLL_SECONDS = 1, 60
 _RETRY_SECONDS = 5
 _NO_MODEL = "no language model is set up; see model.base_url in the settings"
 
 
-def pool_for(model: ModelSettings | None, limiter: BackendLimiter) -> WorkerPool:
-    """One process more than the consultations need, for questions."""
+def enrichment_pool_for(model: ModelSettings | None, limiter: BackendLimiter) -> WorkerPool:
+    """One process more than the enrichments need, for questions."""
     at_once, seconds = (model.max_concurrency, model.per_incident.seconds) if model else (1, 0)
-    return WorkerPool(at_once + 1, limiter, on_demand=True, seconds=LOOK_SECONDS + seconds)
+    return WorkerPool(at_once + 1, limiter, on_demand=True, seconds=JOB_SECONDS + seconds)
 
 
 class EnrichmentQueue:
@@ -49,19 +49,19 @@ class EnrichmentQueue:
         at_once, poll_seconds = (
             (settings.model.max_concurrency, _POLL_SECONDS) if settings.model else (1, _IDLE_POLL_SECONDS)
         )
-        task_queue.register(_CONSULTATIONS, self._consult, at_once, poll_seconds)
+        task_queue.register(_ENRICHMENTS, self._enrich, at_once, poll_seconds)
         task_queue.register(_QUESTIONS, self._answer, 1, poll_seconds)
 
     def follow_report(self, incident_id: str, number: int) -> None:
-        """From the step of a look, once its report is stored."""
+        """Once an investigation's report is stored."""
 
         def enqueue() -> None:
             with self._database.writing() as connection:
-                self._task_queue.enqueue(connection, _CONSULTATIONS, f"{incident_id}/model", number)
+                self._task_queue.enqueue(connection, _ENRICHMENTS, f"{incident_id}/model", number)
 
         if self._settings.model:
             self._task_queue.patiently(enqueue)
-            self._task_queue.wake(_CONSULTATIONS)
+            self._task_queue.wake(_ENRICHMENTS)
 
     def ask(self, incident_id: str, by: str, text: str) -> None:
         """The answer goes to the incident's thread."""
@@ -75,7 +75,7 @@ class EnrichmentQueue:
         self._task_queue.wake(_QUESTIONS)
         self._wake()
 
-    def _consult(self, name: str, number: int) -> None:
+    def _enrich(self, name: str, number: int) -> None:
         self._run(EnrichmentJob(name.partition("/")[0], number, self._settings, self._stand_in))
         self._wake()
 
@@ -95,12 +95,12 @@ class EnrichmentQueue:
     def _run(self, job: EnrichmentJob | QuestionJob) -> JobFailure | None:
         """Only an outage of the database is waited out. Another try would spend more calls on the same fault."""
         while isinstance(result := self._pool.run(job), JobFailure):
-            if self._task_queue.stopping.wait(_RETRY_SECONDS * result.passing):
+            if self._task_queue.stopping.wait(_RETRY_SECONDS * result.is_outage):
                 raise Interrupted
             if not result.refusal:
                 told = self._settings.masker.text(result.traceback or result.reason)
                 _log.error("Incident %s: the %s failed: %s", job.incident_id, job.title, told)
-            if not result.passing:
+            if not result.is_outage:
                 return result
-        self._metrics.look(result)
+        self._metrics.job_done(result)
         return None

@@ -20,11 +20,11 @@ from investigator.infra.observability.metrics import ServiceMetrics
 from investigator.server.jobs.models import FixTurnJob, JobFailure
 from investigator.server.limiter.limiter import BackendLimiter
 from investigator.server.queues.task_queue import Interrupted, TaskQueue, TaskType
-from investigator.server.workers.pool import LOOK_SECONDS, WorkerPool
+from investigator.server.workers.pool import JOB_SECONDS, WorkerPool
 
 _log = logging.getLogger(__name__)
 
-_REPAIRS = TaskType("repairs", "repair", "find_patch")
+_PATCHES = TaskType("repairs", "repair", "find_patch")
 _PULL_REQUESTS = TaskType("pull_requests", "pull_request", "open_pull_request")  # Apart, since a person is waiting.
 _POLL_SECONDS, _IDLE_POLL_SECONDS = 1, 60
 _RETRY_SECONDS = 5
@@ -32,10 +32,10 @@ _RETRY_SECONDS = 5
 Approval = tuple[Literal["accepted", "repeated", "refused"], str]
 
 
-def pool_for_repairs(settings: Settings, limiter: BackendLimiter) -> WorkerPool:
+def fix_pool_for(settings: Settings, limiter: BackendLimiter) -> WorkerPool:
     """A command that began just before the limit may still run to its own."""
     return WorkerPool(
-        2, limiter, on_demand=True, seconds=settings.fix.seconds + settings.fix.sandbox.seconds + LOOK_SECONDS
+        2, limiter, on_demand=True, seconds=settings.fix.seconds + settings.fix.sandbox.seconds + JOB_SECONDS
     )
 
 
@@ -51,18 +51,18 @@ class FixQueue:
     ) -> None:
         self._database, self._settings, self._task_queue = database, settings, task_queue
         self._pool, self._metrics, self._wake = pool, metrics, wake
-        for kind in (_REPAIRS, _PULL_REQUESTS):
+        for kind in (_PATCHES, _PULL_REQUESTS):
             task_queue.register(
                 kind, self._take_turn, 1, _POLL_SECONDS if settings.repositories else _IDLE_POLL_SECONDS
             )
 
     def start(self) -> None:
         """A first fetch takes longer than a report may wait."""
-        if any(each.url for each in self._settings.repositories.values()):
+        if any(repository.url for repository in self._settings.repositories.values()):
             threading.Thread(target=self._fetch_all, daemon=True).start()
 
     def follow_report(self, incident_id: str, number: int) -> None:
-        """From the step of a look, once its report is stored. One fault gets one repair, however many looks find it."""
+        """Once an investigation's report is stored. One fault gets one fix, however many revisions find it."""
 
         def begin() -> None:
             with self._database.reading() as connection:
@@ -78,65 +78,65 @@ class FixQueue:
             self._task_queue.patiently(begin)
 
     def follow_run(self, run: WorkflowRun) -> str | None:
-        """The repair's id, or None if the settings have no test command for its repository."""
+        """The fix's id, or None if the settings have no test command for its repository."""
         name = run.repository.full_name.lower()
-        tested = (each for each in projects_in(self._settings) if each.own.test)
-        project = next((each for each in tested if (each.on_github or "").lower() == name), None)
+        tested = (project for project in projects_in(self._settings) if project.own.test)
+        project = next((project for project in tested if (project.on_github or "").lower() == name), None)
         return self._begin(f"{name} {run.id} {run.run_attempt}", project.name, FixSubject(run=run)) if project else None
 
-    def approve(self, repair_id: str, by: str) -> Approval | None:
-        """None if there is no such repair. The approval and its work are stored in one transaction."""
+    def approve(self, fix_id: str, by: str) -> Approval | None:
+        """None if there is no such fix. The approval and its work are stored in one transaction."""
         with self._database.writing() as connection:
-            if (repair := fixes.get_repair(connection, repair_id)) is None:
+            if (fix_job := fixes.get_job(connection, fix_id)) is None:
                 return None
-            if repair.state in ("opening", "opened"):
-                return "repeated", f"{repair.approved_by or 'A setting'} has approved it already."
-            if not repair.awaits_approval:
+            if fix_job.state in ("opening", "opened"):
+                return "repeated", f"{fix_job.approved_by or 'A setting'} has approved it already."
+            if not fix_job.awaits_approval:
                 return "refused", "There is no patch to open."
             if self._settings.shadow or self._settings.github is None:
                 return (
                     "refused",
                     "Nothing is posted in shadow mode." if self._settings.shadow else "Set github.token first.",
                 )
-            fixes.advance(connection, repair, state="opening", approved_by=by, error=None)
-            self._task_queue.enqueue(connection, _PULL_REQUESTS, repair.id, repair.turn + 1)
+            fixes.advance(connection, fix_job, state="opening", approved_by=by, error=None)
+            self._task_queue.enqueue(connection, _PULL_REQUESTS, fix_job.id, fix_job.turn + 1)
         self._task_queue.wake(_PULL_REQUESTS)
         return "accepted", "The draft pull request is being opened."
 
     def _begin(self, key: str, repository: str, task: FixSubject, incident_id: str | None = None) -> str:
         id = f"fix-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
-        repair = FixJob(id=id, created_at=datetime.now(UTC), repository=repository, incident_id=incident_id, task=task)
+        fix_job = FixJob(id=id, created_at=datetime.now(UTC), repository=repository, incident_id=incident_id, task=task)
         with self._database.writing() as connection:
-            if (known := fixes.get_repair(connection, id)) is None:
-                fixes.add(connection, repair)
-                self._task_queue.enqueue(connection, _REPAIRS, id, repair.turn)
+            if (known := fixes.get_job(connection, id)) is None:
+                fixes.add(connection, fix_job)
+                self._task_queue.enqueue(connection, _PATCHES, id, fix_job.turn)
             elif known.state == "done" and known.error and not known.approved_by:  # What failed gets another try.
                 fixes.advance(connection, known, state="working", error=None)
-                self._task_queue.enqueue(connection, _REPAIRS, id, known.turn + 1)
-        self._task_queue.wake(_REPAIRS)
+                self._task_queue.enqueue(connection, _PATCHES, id, known.turn + 1)
+        self._task_queue.wake(_PATCHES)
         return id
 
-    def _take_turn(self, repair_id: str, turn: int) -> None:
-        while isinstance(result := self._pool.run(FixTurnJob(repair_id, turn, self._settings, None)), JobFailure):
-            if self._task_queue.stopping.wait(_RETRY_SECONDS * result.passing):
+    def _take_turn(self, fix_id: str, turn: int) -> None:
+        while isinstance(result := self._pool.run(FixTurnJob(fix_id, turn, self._settings, None)), JobFailure):
+            if self._task_queue.stopping.wait(_RETRY_SECONDS * result.is_outage):
                 raise Interrupted
-            if not result.passing:
-                self._give_up(repair_id, turn, result)
+            if not result.is_outage:
+                self._give_up(fix_id, turn, result)
                 break
         else:
-            self._metrics.look(result)
+            self._metrics.job_done(result)
         self._wake()
 
-    def _give_up(self, repair_id: str, turn: int, failure: JobFailure) -> None:
+    def _give_up(self, fix_id: str, turn: int, failure: JobFailure) -> None:
         def record() -> None:
             with self._database.reading() as connection:
-                repair = fixes.get_repair(connection, repair_id)
-            if repair and repair.turn == turn:
+                fix_job = fixes.get_job(connection, fix_id)
+            if fix_job and fix_job.turn == turn:
                 reason = failure.refusal or "the service failed; see its log"
-                end_turn(self._database, self._settings, repair, repair.fix, reason)
+                end_turn(self._database, self._settings, fix_job, fix_job.fix, reason)
 
         told = failure.refusal or failure.traceback or failure.reason
-        _log.error("Repair %s failed: %s", repair_id, self._settings.masker.text(told))
+        _log.error("Fix %s failed: %s", fix_id, self._settings.masker.text(told))
         self._task_queue.patiently(record)
 
     def _fetch_all(self) -> None:
@@ -149,11 +149,11 @@ class FixQueue:
                 )
 
 
-def end_turn(database: Database, settings: Settings, repair: FixJob, fix: Fix | None, error: str | None) -> None:
+def end_turn(database: Database, settings: Settings, fix_job: FixJob, fix: Fix | None, error: str | None) -> None:
     state, error = (
         "opened" if fix and fix.pull_request else "done",
         error and wording.one_line(settings.masker.text(error), 500),
     )
     with database.writing() as connection:
-        if moved := fixes.advance(connection, repair, state=state, fix=fix, error=error):
-            OutboxWriter(connection, settings).repair_moved(moved)
+        if moved := fixes.advance(connection, fix_job, state=state, fix=fix, error=error):
+            OutboxWriter(connection, settings).fix_changed(moved)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from investigator.domain import wording
 from investigator.infra.db import replicas, schema
-from investigator.infra.db.database import OUTAGES, Database, said_by
+from investigator.infra.db.database import OUTAGES, Database, error_message
 from investigator.infra.observability.metrics import ServiceMetrics
 from investigator.server.queues.periodic import PeriodicTask
 from investigator.server.queues.task_queue import TaskQueue
@@ -47,20 +47,20 @@ class Heartbeat:
         self, database: Database, task_queue: TaskQueue, metrics: ServiceMetrics, takeover_seconds: float
     ) -> None:
         self._database, self._task_queue, self._metrics, self._seconds = database, task_queue, metrics, takeover_seconds
-        self._watch, self._alive = SilenceTracker(takeover_seconds), {task_queue.replica}
-        self._period, self._mended = min(takeover_seconds / 4, _LONGEST_BEAT_SECONDS), time.monotonic()
-        self.trouble: str | None = None  # Why the database takes no writes.
+        self._silence, self._alive = SilenceTracker(takeover_seconds), {task_queue.replica}
+        self._period, self._requeued_at = min(takeover_seconds / 4, _LONGEST_BEAT_SECONDS), time.monotonic()
+        self.outage: str | None = None  # Why the database takes no writes.
         self.needs_restart = False
         # Apart, since DBOS waits out an outage inside its calls.
-        self.heart, self.takeover = (
-            PeriodicTask("heartbeat", self._keep_beating),
+        self.beating, self.takeover = (
+            PeriodicTask("heartbeat", self._beat_periodically),
             PeriodicTask("takeover", self._take_over),
         )
 
     @property
     def takes_writes(self) -> bool:
         """A write that waits for a lock, or for a server that hangs, fails late or never."""
-        return self.trouble is None and time.monotonic() - self._database.last_commit < _STALLED_SECONDS
+        return self.outage is None and time.monotonic() - self._database.last_commit < _STALLED_SECONDS
 
     def beat(self) -> None:
         with self._database.writing() as connection:
@@ -68,7 +68,7 @@ class Heartbeat:
                 connection.execute(sa.delete(table).where(sa.false()))
             replicas.beat(connection, self._task_queue.replica)
             beats = replicas.beats(connection)
-            replicas.remove(connection, silent := self._watch.silent(beats, time.monotonic()))
+            replicas.remove(connection, silent := self._silence.silent(beats, time.monotonic()))
         self._alive, self._last_beat = beats.keys() - silent, time.monotonic()
 
     def leave(self) -> None:
@@ -76,21 +76,21 @@ class Heartbeat:
         with suppress(*OUTAGES), self._database.writing() as connection:
             replicas.remove(connection, [self._task_queue.replica])
 
-    def _keep_beating(self) -> float:
+    def _beat_periodically(self) -> float:
         try:
             self.beat()
         except OUTAGES as error:
-            if self.trouble is None:
-                _log.error("The database is not available: %s", said_by(error))
-            self.trouble = said_by(error)
-            self._watch.restart()
+            if self.outage is None:
+                _log.error("The database is not available: %s", error_message(error))
+            self.outage = error_message(error)
+            self._silence.restart()
             if not self.needs_restart and self._is_gone():
                 _log.error("The database was emptied or replaced, so the service starts again")
                 self.needs_restart = True
             return self._period / 4
-        if self.trouble:
+        if self.outage:
             _log.info("The database is back")
-        self.trouble = None
+        self.outage = None
         self._metrics.level("replicas", len(self._alive))
         return self._period
 
@@ -102,7 +102,7 @@ class Heartbeat:
             return not sa.inspect(connection).has_table(schema.replicas.name)
 
     def _take_over(self) -> float:
-        if self.trouble:
+        if self.outage:
             return self._period
         # In this order: a replica beats before it takes any work.
         owners = self._task_queue.owners() - {self._task_queue.replica}
@@ -111,8 +111,8 @@ class Heartbeat:
         if taken := self._task_queue.take_over(dead):
             _log.warning("Took over %s from %s", wording.counted(taken, "task"), ", ".join(sorted(dead)))
             self._metrics.taken_over(taken)
-        if time.monotonic() - self._mended >= self._seconds:
-            self._mended = time.monotonic()
-            if mended := self._task_queue.mend():
-                _log.warning("Queued %s again, which an outage had cut short", wording.counted(mended, "task"))
+        if time.monotonic() - self._requeued_at >= self._seconds:
+            self._requeued_at = time.monotonic()
+            if requeued := self._task_queue.requeue_dropped():
+                _log.warning("Queued %s again, which an outage had cut short", wording.counted(requeued, "task"))
         return self._period

@@ -91,7 +91,9 @@ class Maintenance:
             if turn != self._counted[1]:
                 level("recordings_bytes", retention.recordings_bytes(connection))
             if newest != self._counted[0]:
-                rated = Counter((each.rating, each.claim.verdict) for each in feedback.latest_reviews(connection, None))
+                rated = Counter(
+                    (review.rating, review.claim.verdict) for review in feedback.latest_reviews(connection, None)
+                )
                 for rating, verdict in product(RATINGS, get_args(Verdict)):
                     level("feedback", rated[rating, verdict], rating=rating, verdict=verdict)
             self._counted = newest, turn

@@ -43,7 +43,7 @@ class RollbackQueue:
             self._review(incident_id, new_report=False)
 
     def follow_report(self, incident_id: str) -> None:
-        """From the step of a look, once its report is stored."""
+        """Once an investigation's report is stored."""
         try:
             self._patiently(lambda: self._review(incident_id))
         except Exception:
@@ -60,7 +60,7 @@ class RollbackQueue:
         self._task_queue.wake(_TURNS)
         return answer
 
-    def turn_away(self, rollback_id: str, choice: Choice, who: str, reason: str) -> None:
+    def record_refusal(self, rollback_id: str, choice: Choice, who: str, reason: str) -> None:
         """Record a decision by someone who may not make one."""
         with self._database.writing() as connection:
             if rollback := rollbacks.get_rollback(connection, rollback_id):
@@ -95,8 +95,8 @@ class RollbackQueue:
             run = self._run
         run(rollback_id)
         with self._database.writing() as connection:
-            ledger = RollbackWriter(connection, self._settings)
-            delay = seconds_to_next_turn(ledger.get(rollback_id), self._settings.rollback, ledger.now)
+            writer = RollbackWriter(connection, self._settings)
+            delay = seconds_to_next_turn(writer.get(rollback_id), self._settings.rollback, writer.now)
             if delay is not None and rollbacks.is_turn(connection, rollback_id, turn):
                 self._queue_turn(connection, rollback_id, delay)
 
@@ -109,12 +109,12 @@ class RollbackQueue:
 
     def _give_up(self, rollback_id: str, reason: str) -> None:
         with self._database.writing() as connection:
-            ledger = RollbackWriter(connection, self._settings)
-            rollback = ledger.get(rollback_id)
+            writer = RollbackWriter(connection, self._settings)
+            rollback = writer.get(rollback_id)
             if rollback.recovery == "checking":
-                ledger.move(rollback, "check", "rolled_back", reason, recovery="unknown")
+                writer.move(rollback, "check", "rolled_back", reason, recovery="unknown")
             elif rollback.deadline:
-                ledger.move(rollback, "roll_back", "failed", reason)
+                writer.move(rollback, "roll_back", "failed", reason)
 
     def _patiently(self, work: Callable[[], None]) -> None:
         self._task_queue.patiently(work, _OUTAGES)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, SetWorkflowID, WorkflowStatus
 
-from investigator.infra.db.database import OUTAGES, Database, said_by
+from investigator.infra.db.database import OUTAGES, Database, error_message
 
 _log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _APPLICATION_VERSION = "1"  # It is stored with unfinished work. Changing it wou
 _ALONE = "local"  # SQLite has one replica, which takes up its own work again as it starts.
 _BROKEN = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _BATCH = 200
-_MENDING_SECONDS, _LONGEST_MENDING_SECONDS = 15, 3600
+_REQUEUE_SECONDS, _LONGEST_REQUEUE_SECONDS = 15, 3600
 _OUTAGE_RETRY_SECONDS = 3
 
 Result = TypeVar("Result")
@@ -118,24 +118,24 @@ class TaskQueue:
             try:
                 return work()
             except outages as error:
-                _log.error("The database is not available: %s", said_by(error))
+                _log.error("The database is not available: %s", error_message(error))
                 if self.stopping.wait(_OUTAGE_RETRY_SECONDS):
                     raise Interrupted from None
 
     def owners(self) -> set[str]:
         """The replicas with work under way."""
-        return {each.executor_id for each in _listed(status="PENDING") if each.executor_id}
+        return {task.executor_id for task in _listed(status="PENDING") if task.executor_id}
 
     def take_over(self, dead: Collection[str]) -> int:
         return len(DBOS.recover_workflows(list(dead))) if dead else 0
 
-    def mend(self) -> int:
+    def requeue_dropped(self) -> int:
         """Queue again the work that DBOS dropped because it could not write, as on a full disk."""
-        idle = {each.workflow_id: each for each in _listed(status="PENDING", executor_id=self.replica)}
-        idle = {key: each for key, each in idle.items() if key not in self._running}
+        idle = {task.workflow_id: task for task in _listed(status="PENDING", executor_id=self.replica)}
+        idle = {key: task for key, task in idle.items() if key not in self._running}
         # One that has only just been claimed, or just ended, is not running either.
         dropped = [
-            *(each for key, each in idle.items() if key in self._stalled),
+            *(task for key, task in idle.items() if key in self._stalled),
             *_listed(status=_BROKEN, limit=_BATCH),
         ]
         self._stalled = set(idle)
@@ -144,7 +144,7 @@ class TaskQueue:
     def forget_finished(self) -> None:
         """Their results are in our own tables, and their numbers are never used again."""
         while not self.stopping.is_set() and (done := _listed(status=["SUCCESS", "CANCELLED"], limit=_BATCH)):
-            DBOS.delete_workflows([each.workflow_id for each in done])
+            DBOS.delete_workflows([task.workflow_id for task in done])
 
 
 def _listed(**which: Any) -> list[WorkflowStatus]:
@@ -155,7 +155,7 @@ def _queue_again(dropped: WorkflowStatus) -> bool:
     """Ever more seldom, in case it is the work that fails. Two replicas give the copy the same id, so one exists."""
     name, _, earlier = dropped.workflow_id.partition("#")
     copies, age = int(earlier or 0), time.time() - (dropped.created_at or 0) / 1000
-    if age < min(copies**2 * _MENDING_SECONDS, _LONGEST_MENDING_SECONDS):
+    if age < min(copies**2 * _REQUEUE_SECONDS, _LONGEST_REQUEUE_SECONDS):
         return False
     copy = f"{name}#{copies + 1}"
     if not _listed(workflow_ids=[copy]):

@@ -21,15 +21,15 @@ from investigator.server.limiter.protocol import PermitRequest, RequestDone
 if TYPE_CHECKING:
     from investigator.engine.tools.reply import ToolReply
 
-LOOK_SECONDS = 600  # For what is outside an investigation's own time limit, such as storing its report.
+JOB_SECONDS = 600  # For what is outside an investigation's own time limit, such as storing its report.
 _FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}  # glibc gives each thread a heap, and each keeps the room of its largest reply.
 
 
 class WorkerPool:
-    """Each process stands alone. In an executor, one look that ran out of memory would end all the others."""
+    """Each process stands alone. In an executor, one job that ran out of memory would end all the others."""
 
     def __init__(
-        self, size: int, limiter: BackendLimiter, on_demand: bool = False, seconds: float = LOOK_SECONDS
+        self, size: int, limiter: BackendLimiter, on_demand: bool = False, seconds: float = JOB_SECONDS
     ) -> None:
         """Unless `on_demand`, the processes start now, so that no alert waits for imports."""
         self._workers = [_Worker(limiter, seconds, on_demand) for _ in range(size)]
@@ -60,7 +60,7 @@ class WorkerPool:
             self._idle.put(worker)
 
     def close(self) -> None:
-        """Looks under way are cut short. They are taken again, by another replica or at the next start."""
+        """Jobs under way are cut short. They are taken again, by another replica or at the next start."""
         for worker in self._workers:
             worker.close()
 
@@ -73,16 +73,16 @@ class _Worker:
 
     def run(self, job: Job) -> object:
         try:
-            self._revive()
+            self._restart_if_dead()
         except OSError as error:
             return JobFailure(f"no worker process could be started: {error.strerror}")
         result = self.process.run(job, self._seconds) if self.process else JobFailure("the service is stopping")
         if isinstance(result, JobFailure) and result.stuck and not self._on_demand:
             with suppress(OSError):
-                self._revive()  # Now, so that the next alert does not wait for imports.
+                self._restart_if_dead()  # Now, so that the next alert does not wait for imports.
         return result
 
-    def _revive(self) -> None:
+    def _restart_if_dead(self) -> None:
         with self._lock:
             if not (self.process and self.process.is_alive) and not self._closed:
                 self._end()
@@ -99,12 +99,12 @@ class _Worker:
 
 
 class _Ended:
-    """The last word of a process."""
+    """The last message from a process."""
 
 
 class _WorkerProcess:
     def __init__(self, limiter: BackendLimiter) -> None:
-        self._limiter, self._telling = limiter, threading.Lock()
+        self._limiter, self._sending = limiter, threading.Lock()
         self._results: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "investigator.server.workers.process"],
@@ -128,7 +128,7 @@ class _WorkerProcess:
             return 0
 
     def run(self, job: Job, seconds: float) -> object:
-        self._tell(job)
+        self._send(job)
         progress: Progress | None = None
         while True:
             try:
@@ -155,10 +155,10 @@ class _WorkerProcess:
             self._process.stdin.close()
         return self._process.wait()
 
-    def _tell(self, message: object) -> None:
+    def _send(self, message: object) -> None:
         """If the process is gone, the listener finds that out."""
         assert self._process.stdin
-        with self._telling, suppress(OSError, ValueError):
+        with self._sending, suppress(OSError, ValueError):
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
 
@@ -169,7 +169,7 @@ class _WorkerProcess:
                 while True:
                     match message := pickle.load(messages):
                         case PermitRequest():
-                            self._limiter.ask(self, message, self._tell)
+                            self._limiter.ask(self, message, self._send)
                         case RequestDone():
                             self._limiter.done(self, message)
                         case _:

@@ -25,7 +25,7 @@ def main() -> None:
     from connectors.core.http.interceptor import gated
     from connectors.core.system.processes import end_if_orphaned
     from investigator.domain.time_limit import Progress, Supervisor, supervised
-    from investigator.infra.db.database import OUTAGES, said_by
+    from investigator.infra.db.database import OUTAGES, error_message
     from investigator.infra.observability.logs import start_logging
     from investigator.infra.observability.stats import InvestigationStats
     from investigator.infra.observability.traces import InvestigationTrace, export_traces
@@ -36,14 +36,14 @@ def main() -> None:
     from investigator.server.limiter.client import LimiterChannel, LimiterClient
     from investigator.server.limiter.protocol import Permit, backends_of
 
-    def say(message: object) -> None:
+    def send(message: object) -> None:
         with answering:
             pickle.dump(message, answers)
             answers.flush()
 
-    def tell(progress: Progress | None) -> None:
+    def report_progress(progress: Progress | None) -> None:
         end_if_orphaned(progress.kill_at if progress else None)
-        say(progress)
+        send(progress)
 
     def do(job: Job) -> object:
         if isinstance(job, ToolJob):
@@ -61,12 +61,12 @@ def main() -> None:
 
                     take_turn(job, trace)
                 case _:
-                    with supervised(Supervisor(tell, job.stuck)):
+                    with supervised(Supervisor(report_progress, job.stuck)):
                         take_look(job, trace)
         return trace.stats
 
     import_module("investigator.analysis.gather.connect")
-    channel, waiting = LimiterChannel(say), queue.SimpleQueue[object]()
+    channel, waiting = LimiterChannel(send), queue.SimpleQueue[object]()
     imported.put(lambda message: channel.hear(message) if isinstance(message, Permit) else waiting.put(message))
     is_first = True
     while isinstance(job := waiting.get(), Job):
@@ -77,16 +77,16 @@ def main() -> None:
                 start_logging(settings.log_format == "json", settings.masker)
                 if settings.otlp:
                     export_traces(settings.otlp)
-            say(do(job))
+            send(do(job))
         except OUTAGES as error:
-            say(JobFailure(f"the database is not available: {said_by(error)}", passing=True))
+            send(JobFailure(f"the database is not available: {error_message(error)}", is_outage=True))
         except Exception as error:
             refusal = str(error) if isinstance(error, InputError) else None
-            say(JobFailure(f"{type(error).__name__}: {error}", traceback.format_exc(), refusal=refusal))
+            send(JobFailure(f"{type(error).__name__}: {error}", traceback.format_exc(), refusal=refusal))
 
 
 def _listen(imported: queue.SimpleQueue[Callable[[object], None]]) -> None:
-    """The input ends when the service does, however it died. A look under way must not outlive it."""
+    """The input ends when the service does, however it died. A job under way must not outlive it."""
     try:
         with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as messages:
             if messages.peek(1):

@@ -31,9 +31,9 @@ class ToolExecutor:
     def __init__(self, database: Database, settings: Settings, limiter: BackendLimiter) -> None:
         self._database, self._settings = database, settings
         self.pool = WorkerPool(1, limiter, on_demand=True, seconds=_SECONDS)
-        self._seats = threading.Semaphore(_MOST_WAITING)
+        self._slots = threading.Semaphore(_MOST_WAITING)
 
-    def latest_look(self, incident_id: str) -> tuple[str, int]:
+    def latest_revision(self, incident_id: str) -> tuple[str, int]:
         """Of the incident that now holds this one's alerts. Raises InputError."""
         with self._database.reading() as connection:
             is_known = incident_id.isprintable() and incidents.get_summary(connection, incident_id)
@@ -46,12 +46,12 @@ class ToolExecutor:
 
     def use(self, incident_id: str, number: int, tool: str, at: str, arguments: Mapping[str, object]) -> "ToolReply":
         """Raises InputError or Unavailable."""
-        if not self._seats.acquire(blocking=False):
+        if not self._slots.acquire(blocking=False):
             raise Unavailable("too many tools are in use at once; try again in a moment")
         try:
             result = self.pool.run(ToolJob(incident_id, number, self._settings, tool, at, arguments))
         finally:
-            self._seats.release()
+            self._slots.release()
         if not isinstance(result, JobFailure):
             return result
         if result.refusal:

@@ -15,7 +15,7 @@ from investigator.engine.api import index_recording, investigate_alerts
 from investigator.engine.tools.bookmarks import BookmarkResolver
 from investigator.engine.tools.catalog import TOOLS
 from tests.lab.repository import shop_repository
-from tests.support.office import LAB
+from tests.support.harness import LAB
 from tests.support.repos import Repo
 from tests.support.shop import ONSET, Shop, alert_body, at, during
 

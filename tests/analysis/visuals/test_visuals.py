@@ -10,7 +10,7 @@ from investigator.render.html.diagram import BOX_WIDTH, WIDTH, diagram_of
 from investigator.render.html.incident import incident_page
 from investigator.render.html.plots import plots_of
 from investigator.render.postmortem.draft import load_template, to_postmortem
-from tests.support.office import LAB
+from tests.support.harness import LAB
 from tests.support.shop import END, ONSET, Shop, at, during
 
 

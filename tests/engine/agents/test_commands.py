@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from investigator.cli.main import app
 from tests.engine.agents.enriching import CACHE_MISS, alone, ask
+from tests.support.harness import LAB
 from tests.support.model import FakeModel, error, says
-from tests.support.office import LAB
 from tests.support.service import COMMAND, clean_environment
 from tests.support.shop import Shop, during
 

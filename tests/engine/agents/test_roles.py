@@ -10,8 +10,8 @@ from investigator import investigate
 from investigator.analysis.gather.recording import unpack
 from investigator.render.markdown import to_markdown
 from tests.engine.agents.enriching import CACHE_MISS, alone, enriched_by, words_in
+from tests.support.harness import LAB
 from tests.support.model import FakeModel, error, proposes, says
-from tests.support.office import LAB
 
 
 def proposed(report):

@@ -4,8 +4,8 @@ import anyio
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
+from tests.support.harness import LAB
 from tests.support.mcp import use, walk_to_the_cause
-from tests.support.office import LAB
 from tests.support.service import COMMAND, clean_environment, run_cli
 
 

@@ -7,7 +7,7 @@ from investigator.domain.settings import Settings
 from investigator.domain.settings.runbooks import RunbookSettings
 from investigator.incidents.history.runbook_fit import runbook_for
 from investigator.incidents.history.runbooks import index
-from tests.support.office import LAB
+from tests.support.harness import LAB
 
 RUNBOOKS = {
     "README.md": "# Runbooks\nFor gateway, checkout, payment and inventory.",
@@ -72,7 +72,7 @@ def test_a_link_leads_to_the_teams_own_host_and_says_why(folder):
 
 def test_a_page_for_the_whole_alert_is_linked_only_if_none_is_for_this_fault(folder):
     (folder / "GatewayRequestsFailingOrSlow.md").write_text("Look at the dashboard.")
-    assert [linked(each, folder).path for each in ("delay", "dropped-index")] == [
+    assert [linked(name, folder).path for name in ("delay", "dropped-index")] == [
         "GatewayRequestsFailingOrSlow.md",
         "indexes.md",
     ]

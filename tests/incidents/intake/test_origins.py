@@ -7,7 +7,7 @@ from investigator.domain.impact_graph import ImpactGraph
 from investigator.incidents.intake.origins import Origins
 from investigator.incidents.intake.regrouping import plan_for, regroup
 from tests.incidents.intake.bodies import firing, minute
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 
 
 def impact_graph(calls, troubled, *, ties="", well="", causes="", first_hand="", late=""):
@@ -77,27 +77,27 @@ def test_a_fault_claims_the_request_alerts_of_its_callers_and_any_alert_of_its_v
 
 
 def test_two_looks_that_disagree_split_an_alert_off_only_once(database):
-    desk = Desk(database)
-    desk.deliver(*(firing("Errors", each) for each in "aab"), firing("Slow", "a"))
+    linker = AlertLinker(database)
+    linker.deliver(*(firing("Errors", each) for each in "aab"), firing("Slow", "a"))
     apart, together = impact_graph("ga gb", "ab"), impact_graph("ba", "ab")
 
     def look(incident, seen):
         with database.writing() as connection:
-            plan = plan_for(connection, incident, desk.get(incident).alerts, seen)
+            plan = plan_for(connection, incident, linker.get(incident).alerts, seen)
             regroup(connection, incident, plan, lambda _: 1, minute(1))
-        return desk.listed()
+        return linker.listed()
 
-    (first,) = desk.listed()
+    (first,) = linker.listed()
     second, _ = look(first, apart)
-    assert [desk.get(each).title for each in (first, second)] == ["Errors on a", "Errors on b"]
+    assert [linker.get(each).title for each in (first, second)] == ["Errors on a", "Errors on b"]
     assert look(second, together) == [first]
     assert look(first, apart) == [first]
 
 
 def test_a_group_is_not_shattered_by_a_graph_that_connects_none_of_it(database):
-    desk, seen = Desk(database), impact_graph("ga gb gc gd ge", "abcde", late="abcde", first_hand="e")
-    desk.deliver(*(firing("Errors", each) for each in "abcde"))
+    linker, seen = AlertLinker(database), impact_graph("ga gb gc gd ge", "abcde", late="abcde", first_hand="e")
+    linker.deliver(*(firing("Errors", each) for each in "abcde"))
     with database.reading() as connection:
-        (incident,) = desk.listed()
-        plan = plan_for(connection, incident, desk.get(incident).alerts, seen)
+        (incident,) = linker.listed()
+        plan = plan_for(connection, incident, linker.get(incident).alerts, seen)
     assert [[each.labels["service"] for each in part.alerts] for part in plan.leaving] == [["e"]]

@@ -9,7 +9,7 @@ from investigator.engine.api import investigate
 from investigator.incidents.notify.writer import OutboxWriter
 from investigator.infra.db.schema import outbox
 from tests.incidents.intake.bodies import firing
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.support.shop import Shop, during
 
 
@@ -55,24 +55,24 @@ def announce(database, reports):
     ],
 )
 def test_only_news_is_posted_and_later_news_as_an_update(database, announce, results, told):
-    incident = Desk(database).open(firing("Errors", "cart"))
+    incident = AlertLinker(database).open(firing("Errors", "cart"))
     texts = [announce(incident, result) for result in results]
     assert [text is not None for text in texts] == told
     assert ["Update: " in text for text in texts if text] == [False] + [True] * (sum(told) - 1)
 
 
 @pytest.mark.parametrize("result", ["billing", "failure"])
-def test_a_look_that_ends_after_its_incident_was_merged_says_nothing(database, announce, result):
-    desk = Desk(database)
-    _, merged = desk.open(firing("Errors", "cart")), desk.open(firing("Slow", "stock"))
-    desk.deliver(firing("Errors", "stock"))
+def test_an_investigation_that_ends_after_its_incident_was_merged_says_nothing(database, announce, result):
+    linker = AlertLinker(database)
+    _, merged = linker.open(firing("Errors", "cart")), linker.open(firing("Slow", "stock"))
+    linker.deliver(firing("Errors", "stock"))
     assert announce(merged, result) is None
 
 
 def test_a_cause_told_before_a_merge_is_not_told_again(database, announce):
-    desk = Desk(database)
-    kept, merged = desk.open(firing("Errors", "cart")), desk.open(firing("Slow", "stock"))
+    linker = AlertLinker(database)
+    kept, merged = linker.open(firing("Errors", "cart")), linker.open(firing("Slow", "stock"))
     assert announce(kept, "unsure") and announce(merged, "billing")
-    desk.deliver(firing("Errors", "stock"))
+    linker.deliver(firing("Errors", "stock"))
     assert announce(kept, "billing") is None
     assert announce(kept, "stock")

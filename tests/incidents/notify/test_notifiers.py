@@ -5,7 +5,7 @@ import hmac
 import json
 
 from tests.incidents.intake.bodies import firing, minute, resolved
-from tests.support.office import URL, Office
+from tests.support.harness import URL, ServiceHarness
 from tests.support.pagerduty import FakePagerDuty
 from tests.support.stand_in import Reply, StandIn
 
@@ -15,16 +15,16 @@ ALERT = firing("Errors", "gateway")
 def test_the_webhook_gets_each_event_signed_and_in_order_across_an_outage(database, broken_billing):
     replies = [Reply(503), Reply(429, headers={"Retry-After": 7})]
     with StandIn(lambda _: replies.pop(0) if replies else Reply(204)) as receiver:
-        office = Office(database, webhook={"url": receiver.url, "secret": "hunter2"})
-        incident = office.deliver(ALERT)
-        office.look(incident, broken_billing)
-        office.look(incident, broken_billing)
-        office.deliver(resolved(ALERT))
+        harness = ServiceHarness(database, webhook={"url": receiver.url, "secret": "hunter2"})
+        incident = harness.deliver(ALERT)
+        harness.investigate(incident, broken_billing)
+        harness.investigate(incident, broken_billing)
+        harness.deliver(resolved(ALERT))
         for _ in range(3):
-            office.send(10)
-    assert len({each.headers["webhook-id"] for each in receiver.requests[:3]}) == 1
-    opened, reported, ended = (json.loads(each.body) for each in receiver.requests[2:])
-    assert [each["type"] for each in (opened, reported, ended)] == [
+            harness.send(10)
+    assert len({request.headers["webhook-id"] for request in receiver.requests[:3]}) == 1
+    opened, reported, ended = (json.loads(request.body) for request in receiver.requests[2:])
+    assert [event["type"] for event in (opened, reported, ended)] == [
         "incident.opened",
         "incident.reported",
         "incident.resolved",
@@ -45,15 +45,15 @@ def test_an_event_that_the_receiver_always_fails_on_holds_up_no_other_and_is_giv
     with StandIn(
         lambda request: Reply(500 if b"Poison" in request.body and b"opened" in request.body else 204)
     ) as receiver:
-        office = Office(database, webhook={"url": receiver.url, "secret": "hunter2"})
-        office.deliver(resolved(firing("Poison")))
+        harness = ServiceHarness(database, webhook={"url": receiver.url, "secret": "hunter2"})
+        harness.deliver(resolved(firing("Poison")))
         for number in range(14):
-            office.send(4 * 3600 if number else 86_400)
-            office.deliver(firing(f"Rule{number}"))
-            office.send(11)
+            harness.send(4 * 3600 if number else 86_400)
+            harness.deliver(firing(f"Rule{number}"))
+            harness.send(11)
     told = [
         (event["data"]["incident"]["title"], event["type"])
-        for event in (json.loads(each.body) for each in receiver.requests)
+        for event in (json.loads(request.body) for request in receiver.requests)
     ]
     assert [title for title, _ in told if title != "Poison"] == [f"Rule{number}" for number in range(14)]
     assert ("Poison", "incident.resolved") in told
@@ -61,18 +61,18 @@ def test_an_event_that_the_receiver_always_fails_on_holds_up_no_other_and_is_giv
 
 def test_pagerduty_gets_a_note_when_its_page_comes_later_and_is_never_paged(database, broken_billing, caplog):
     with FakePagerDuty() as pagerduty:
-        office = Office(database, pagerduty=pagerduty.settings)
-        office.look(office.deliver(firing("PagesNoOne", "orders")), broken_billing)
-        incident = office.deliver(ALERT)
-        office.look(incident, broken_billing)
-        office.send()
+        harness = ServiceHarness(database, pagerduty=pagerduty.settings)
+        harness.investigate(harness.deliver(firing("PagesNoOne", "orders")), broken_billing)
+        incident = harness.deliver(ALERT)
+        harness.investigate(incident, broken_billing)
+        harness.send()
         page = pagerduty.page(ALERT["labels"], at=minute(1))
         pagerduty.page(ALERT["labels"] | {"service": "gateway-2"}, at=minute(1))
         for seconds in (60, 3600):
-            office.send(seconds)
+            harness.send(seconds)
         asked = len(pagerduty.requests)
-        office.send(3600)
-    ((noted, (note,)),) = [each for each in pagerduty.notes.items() if each[1]]
+        harness.send(3600)
+    ((noted, (note,)),) = [notes for notes in pagerduty.notes.items() if notes[1]]
     assert (noted, pagerduty.paging, len(pagerduty.requests), caplog.text) == (page, [], asked, "")
     assert note.startswith("Incident Investigator: Root cause: billing (code)\nWhat broke: billing has a fault")
     assert note.endswith(f"{URL}/incidents/{incident}")
@@ -81,8 +81,8 @@ def test_pagerduty_gets_a_note_when_its_page_comes_later_and_is_never_paged(data
 def test_in_shadow_mode_nothing_is_even_queued(database, broken_billing):
     with StandIn(lambda _: Reply(204)) as receiver:
         settings = {"webhook": {"url": receiver.url, "secret": "hunter2"}}
-        office = Office(database, shadow=True, **settings)
-        office.look(office.deliver(ALERT), broken_billing)
-        office.configure(**settings)
-        office.send(60)
+        harness = ServiceHarness(database, shadow=True, **settings)
+        harness.investigate(harness.deliver(ALERT), broken_billing)
+        harness.configure(**settings)
+        harness.send(60)
     assert receiver.requests == []

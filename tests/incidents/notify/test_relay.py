@@ -13,7 +13,7 @@ from investigator.incidents.notify.relay import OutboxRelay
 from investigator.infra.db import outbox, schema
 from investigator.infra.observability.metrics import ServiceMetrics
 from tests.incidents.intake.bodies import firing, minute
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.servers.network import free_port
 from tests.support.slack import FakeSlack
 from tests.support.stand_in import Reply, StandIn
@@ -34,7 +34,7 @@ def relay(database, slack):
 
 @pytest.fixture
 def write(database):
-    incident = Desk(database).open(firing("Errors"))
+    incident = AlertLinker(database).open(firing("Errors"))
 
     def write(text, block=None):
         section = {"type": "section", "text": {"type": "mrkdwn", "text": block or text}}
@@ -54,7 +54,7 @@ def texts(slack):
     return [message["text"] for message in slack.messages]
 
 
-def test_an_outage_delays_letters_and_keeps_their_order(relay, slack, write):
+def test_an_outage_delays_messages_and_keeps_their_order(relay, slack, write):
     slack.scripted = [Reply(503, "rollup_error"), Reply(500)]
     write("first")
     write("second")
@@ -76,7 +76,7 @@ def test_retry_after_is_obeyed(relay, slack, write):
 
 
 @pytest.mark.parametrize("wait", ["soon", "-1", "9" * 5000], ids=["word", "negative", "huge"])
-def test_a_senseless_retry_after_does_not_lose_the_letter(relay, slack, write, wait):
+def test_a_senseless_retry_after_does_not_lose_the_message(relay, slack, write, wait):
     slack.scripted = [Reply(429, "rate_limited", {"Retry-After": wait})]
     write("hello")
     send_all(relay, 0)
@@ -91,7 +91,7 @@ def test_refused_blocks_fall_back_to_plain_text(relay, slack, write):
     assert [(message["text"], message.get("blocks")) for message in slack.messages] == [("hello", None)]
 
 
-def test_a_letter_refused_in_every_form_does_not_hold_up_the_next(relay, slack, write):
+def test_a_message_refused_in_every_form_does_not_hold_up_the_next(relay, slack, write):
     write("x" * 40_001)
     write("second")
     send_all(relay, 0)
@@ -108,7 +108,7 @@ def test_a_redirect_or_a_web_page_is_not_a_delivery(relay, slack, write):
     assert texts(slack) == ["hello"]
 
 
-def test_a_letter_is_given_up_after_a_day(relay, slack, write, caplog):
+def test_a_message_is_given_up_after_a_day(relay, slack, write, caplog):
     slack.scripted = [Reply(404, "no_service")]
     write("stale")
     send_all(relay, 25 * 60)
@@ -117,7 +117,7 @@ def test_a_letter_is_given_up_after_a_day(relay, slack, write, caplog):
     assert "HTTP 404: no_service. Giving up" in caplog.text
 
 
-def test_a_letter_whose_sender_died_falls_due_again(relay, database, slack, write):
+def test_a_message_whose_sender_died_falls_due_again(relay, database, slack, write):
     write("hello")
     with database.writing() as connection:
         message = outbox.next_message(connection, outbox.SLACK, minute(0))
@@ -128,18 +128,18 @@ def test_a_letter_whose_sender_died_falls_due_again(relay, database, slack, writ
     assert texts(slack) == ["hello"]
 
 
-@pytest.mark.parametrize("trouble", ["down", "page that quotes the path", "hangs", "control character"])
-def test_the_webhook_url_is_never_logged_or_stored(database, write, caplog, trouble):
+@pytest.mark.parametrize("fault", ["down", "page that quotes the path", "hangs", "control character"])
+def test_the_webhook_url_is_never_logged_or_stored(database, write, caplog, fault):
     def answer(request):
-        if trouble == "hangs":
+        if fault == "hangs":
             proxy.closing.wait()
         return Reply(404, f"Cannot POST {request.path}")
 
     caplog.set_level(logging.DEBUG)
     write("hello")
     with StandIn(answer) as proxy:
-        base = f"http://127.0.0.1:{free_port()}" if trouble == "down" else proxy.url
-        url = base + PATH + ("\x7f" if trouble == "control character" else "")
+        base = f"http://127.0.0.1:{free_port()}" if fault == "down" else proxy.url
+        url = base + PATH + ("\x7f" if fault == "control character" else "")
         OutboxRelay(
             database, SlackWebhookNotifier(SlackSettings(webhook_url=url, timeout_seconds=1)), ServiceMetrics()
         ).send_next(minute(0))
@@ -181,7 +181,7 @@ def test_a_message_is_not_repeated_when_the_database_goes_away_as_it_is_sent(rel
     assert (texts(slack), outages) == (["once"], [])
 
 
-def test_a_letter_that_its_last_sender_has_just_recorded_cannot_be_claimed(database, write):
+def test_a_message_that_its_last_sender_has_just_recorded_cannot_be_claimed(database, write):
     write("once")
     with database.writing() as connection:
         message = outbox.next_message(connection, outbox.SLACK, minute(0))

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.infra.db.fixtures import database
-from tests.support.office import Office, app_of
+from tests.support.harness import ServiceHarness, app_of
 from tests.support.slack import FakeSlack
 
 __all__ = ["database"]
@@ -21,7 +21,7 @@ def slack():
 
 
 @pytest.fixture
-def office(database, slack, eras):
-    office = Office(database, prometheus={"url": eras.url}, slack=app_of(slack))
-    slack.clock = office.clock
-    return office
+def harness(database, slack, eras):
+    harness = ServiceHarness(database, prometheus={"url": eras.url}, slack=app_of(slack))
+    slack.clock = harness.clock
+    return harness

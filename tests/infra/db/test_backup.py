@@ -8,7 +8,7 @@ from investigator.cli.main import app
 from investigator.infra.db import incidents
 from investigator.infra.db.database import Database
 from tests.incidents.intake.bodies import firing
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.remediation.rollback.reports import store_report
 
 LATEST = max(file.name[:4] for file in files("investigator.infra.db").joinpath("migrations/versions").glob("*.py"))
@@ -21,7 +21,7 @@ def run(*arguments, url):
 def filled(url, name="Errors"):
     database = Database(url)
     database.migrate()
-    incident = Desk(database).open(firing(name))
+    incident = AlertLinker(database).open(firing(name))
     with database.writing() as connection:
         store_report(connection, incident)
     return database, incident
@@ -30,7 +30,7 @@ def filled(url, name="Errors"):
 def contents(url):
     with closing(Database(url)) as database, database.reading() as connection:
         listed = incidents.list_incidents(connection, None)
-        return {each.title: incidents.get_recording(connection, each.id) for each in listed}
+        return {incident.title: incidents.get_recording(connection, incident.id) for incident in listed}
 
 
 def test_a_backup_of_a_database_in_use_comes_back_and_the_one_it_replaces_is_kept(tmp_path):
@@ -38,7 +38,7 @@ def test_a_backup_of_a_database_in_use_comes_back_and_the_one_it_replaces_is_kep
     database, _ = filled(url)
     with closing(database):
         assert run("backup", copy, url=url).exit_code == 0
-        Desk(database).open(firing("Later"))
+        AlertLinker(database).open(firing("Later"))
         assert "stop the service first" in run("restore", copy, url=url).output
     assert copy.stat().st_mode & 0o077 == 0
     assert run("restore", copy, url=url).exit_code == 0

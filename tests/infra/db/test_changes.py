@@ -10,7 +10,7 @@ from investigator.infra.db import changes, outbox, schema
 from investigator.infra.db.changes import PostedChanges
 from investigator.infra.db.database import Database
 from tests.incidents.intake.bodies import firing, minute, resolved
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.infra.db.released import with_an_incident
 from tests.remediation.rollback.reports import report_with
 
@@ -32,13 +32,13 @@ def test_a_change_with_no_time_is_a_retry_only_of_the_services_last_one(database
     with database.writing() as connection:
         for change in (deploy(0, "2"), deploy(1, "3"), deploy(2, "2", "stock")):
             changes.add_change(connection, change)
-        again = [changes.is_retry(connection, each) for each in (deploy(3, "3"), deploy(3, "2"), deploy(7, "3"))]
+        again = [changes.is_retry(connection, change) for change in (deploy(3, "3"), deploy(3, "2"), deploy(7, "3"))]
     assert again == [True, False, False]
 
 
 def test_a_change_bears_on_the_open_incidents_of_the_next_two_days(database):
-    incident = Desk(database).open(firing("Errors", "billing"))
-    Desk(database).open(resolved(firing("Over", "stock")))
+    incident = AlertLinker(database).open(firing("Errors", "billing"))
+    AlertLinker(database).open(resolved(firing("Over", "stock")))
     with database.reading() as connection:
         found = [changes.incidents_after(connection, deploy(at)) for at in (-48 * 60 - 1, -48 * 60, 0, 1)]
     assert found == [[], [incident], [incident], []]

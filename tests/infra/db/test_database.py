@@ -10,7 +10,7 @@ from investigator.infra.db import incidents
 from investigator.infra.db.database import Database
 from investigator.infra.db.schema import metadata
 from tests.incidents.intake.bodies import firing
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.servers.network import free_port
 
 
@@ -24,9 +24,9 @@ def test_the_migrations_give_the_declared_schema(database):
 
 
 def test_migrating_again_keeps_the_data(database):
-    incident = Desk(database).open(firing("Errors"))
+    incident = AlertLinker(database).open(firing("Errors"))
     database.migrate()
-    assert Desk(database).listed() == [incident]
+    assert AlertLinker(database).listed() == [incident]
 
 
 def test_a_database_from_a_newer_release_is_refused(database):
@@ -39,7 +39,7 @@ def test_a_database_from_a_newer_release_is_refused(database):
 def test_a_reader_sees_one_moment(database):
     with database.reading() as connection:
         assert incidents.list_incidents(connection, None) == []
-        Desk(database).open(firing("Errors"))
+        AlertLinker(database).open(firing("Errors"))
         assert incidents.list_incidents(connection, None) == []
 
 
@@ -71,17 +71,17 @@ def test_an_unusable_url_is_explained_in_a_line_without_its_password(url, cause,
 
 def test_a_file_that_was_replaced_takes_no_write_and_its_log_is_kept_from_the_new_one(tmp_path):
     files = [tmp_path / name for name in ("live.db", "backup.db")]
-    live, backup = (Database(f"sqlite:///{each}") for each in files)
+    live, backup = (Database(f"sqlite:///{file}") for file in files)
     for database, name in ((backup, "Earlier"), (live, "Later")):
         database.migrate()
-        Desk(database).open(firing(name))
+        AlertLinker(database).open(firing(name))
     backup.close()
     files[1].replace(files[0])
     with pytest.raises(sa.exc.OperationalError, match="deleted or replaced"):
-        Desk(live).open(firing("Unstored"))
+        AlertLinker(live).open(firing("Unstored"))
     live.close()
     with closing(Database(f"sqlite:///{files[0]}")) as database, database.reading() as connection:
-        assert [each.title for each in incidents.list_incidents(connection, None)] == ["Earlier"]
+        assert [incident.title for incident in incidents.list_incidents(connection, None)] == ["Earlier"]
 
 
 def test_a_standby_after_a_failover_is_an_outage(postgres):
@@ -93,4 +93,4 @@ def test_a_standby_after_a_failover_is_an_outage(postgres):
             )
         database.close()
         with pytest.raises(sa.exc.OperationalError, match="read-only"):
-            Desk(database).open(firing("Errors"))
+            AlertLinker(database).open(firing("Errors"))

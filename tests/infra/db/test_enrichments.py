@@ -15,8 +15,8 @@ from investigator.server.jobs.enrichment import consult
 from investigator.server.jobs.models import EnrichmentJob
 from investigator.server.queues.maintenance import sweep
 from tests.engine.agents.enriching import CACHE_MISS
+from tests.support.harness import ServiceHarness
 from tests.support.model import FakeModel
-from tests.support.office import Office
 from tests.support.shop import alert_body
 
 
@@ -27,33 +27,33 @@ def model():
 
 
 def test_a_finding_is_put_to_the_model_once_unless_a_person_asks_again(database, model, cold_cache):
-    office = Office(database, model=model.settings())
-    incident = office.deliver(*alert_body()["alerts"])
+    harness = ServiceHarness(database, model=model.settings())
+    incident = harness.deliver(*alert_body()["alerts"])
 
-    def calls_after(look):
-        consult(EnrichmentJob(incident, look, office.settings, cold_cache), InvestigationTrace(InvestigationStats()))
+    def calls_after(number):
+        consult(EnrichmentJob(incident, number, harness.settings, cold_cache), InvestigationTrace(InvestigationStats()))
         return len(model.requests)
 
-    office.look(incident, cold_cache)
+    harness.investigate(incident, cold_cache)
     assert [calls_after(1), calls_after(1)] == [4, 4]  # The second is a repeat after a crash.
-    draft = to_postmortem(office.case(incident), load_template(None), Links())
+    draft = to_postmortem(harness.case(incident), load_template(None), Links())
     assert "From the language model scripted-1" in draft and "“billing rebuilds its tax table" in draft
 
-    later = office.look(incident, cold_cache)
+    later = harness.investigate(incident, cold_cache)
     assert calls_after(2) == 4 and later.report.model is None
     assert "billing rebuilds its tax table" in incident_page(later)
 
     totals = []
-    for look in range(3, 7):
-        office.again(incident)
-        office.look(incident, cold_cache)
-        totals.append(calls_after(look))
+    for number in range(3, 7):
+        harness.again(incident)
+        harness.investigate(incident, cold_cache)
+        totals.append(calls_after(number))
     assert totals == [8, 12, 15, 15]
 
 
 def test_a_commands_calls_are_kept_for_a_day_and_an_incidents_for_longer(database):
-    office, now = Office(database), datetime.now(UTC)
-    incident = office.deliver(*alert_body()["alerts"])
+    harness, now = ServiceHarness(database), datetime.now(UTC)
+    incident = harness.deliver(*alert_body()["alerts"])
     with database.writing() as connection:
         questions.add_question(connection, incident, "U0ANA", "Why?", now)
         for account in (incident, "command 1"):

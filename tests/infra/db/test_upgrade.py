@@ -14,7 +14,7 @@ from investigator.render.html.incident import incident_page
 from investigator.render.postmortem.draft import load_template, to_postmortem
 from tests.incidents.intake.bodies import minute
 from tests.infra.db.released import with_an_incident
-from tests.support.office import Office
+from tests.support.harness import ServiceHarness
 from tests.support.slack import FakeSlack
 
 
@@ -40,15 +40,15 @@ def as_released(database, report, revision):
     return incident
 
 
-def test_its_incidents_are_listed_shown_and_drafted_and_its_letters_sent(database_url, broken_billing):
+def test_its_incidents_are_listed_shown_and_drafted_and_its_messages_sent(database_url, broken_billing):
     report = investigate(broken_billing)
     with closing(Database(database_url)) as database, FakeSlack() as slack:
         incident = as_released(database, report, "0002")
         database.migrate()
-        office = Office(database, slack={"webhook_url": slack.webhook_url})
-        office.send()
-        office.review(incident, fix="Added the rate")
-        case = office.case(incident)
+        harness = ServiceHarness(database, slack={"webhook_url": slack.webhook_url})
+        harness.send()
+        harness.review(incident, fix="Added the rate")
+        case = harness.case(incident)
         with database.reading() as connection:
             (listed,) = incidents.list_incidents(connection, None, search=IncidentFilter(q="KeyError"))
             assert incidents.get_recording(connection, incident) == b"zip"

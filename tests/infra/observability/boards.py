@@ -47,8 +47,8 @@ def drawn(url, board, target, at):
     else:
         found = ask(url, "query_range", query=query, start=f"{at - seconds:.3f}", end=f"{at:.3f}", step=step)
     series = {
-        _legend(target, each["metric"]): [float(value) for _, value in each.get("values") or [each["value"]]]
-        for each in found["result"]
+        _legend(target, series["metric"]): [float(value) for _, value in series.get("values") or [series["value"]]]
+        for series in found["result"]
     }
     assert len(series) == len(found["result"]), "two series have one legend"
     return series
@@ -57,7 +57,7 @@ def drawn(url, board, target, at):
 def shown(url, title, at):
     """The last value of each series of a panel."""
     board, panel = PANELS[title]
-    return {name: values[-1] for each in panel["targets"] for name, values in drawn(url, board, each, at).items()}
+    return {name: values[-1] for target in panel["targets"] for name, values in drawn(url, board, target, at).items()}
 
 
 def _legend(target, labels):

@@ -21,7 +21,7 @@ log.info("cannot reach %s", "postgresql://app:in-a-url@db/shop", extra={"inciden
 try:
     raise ValueError("refused\\npassword=in-an-error")
 except ValueError:
-    log.exception("a look failed")
+    log.exception("an investigation failed")
 logging.getLogger("dbos").warning("token=from-the-queue")
 logging.getLogger("uvicorn.error").error("Authorization: Bearer from-the-server")
 logging.getLogger("httpx").warning("mail for oncall@example.com")

@@ -123,7 +123,9 @@ def run(eras, tmp_path_factory):
 
 
 def attributes(span):
-    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in span.attributes}
+    return {
+        attribute.key: getattr(attribute.value, attribute.value.WhichOneof("value")) for attribute in span.attributes
+    }
 
 
 @pytest.mark.parametrize("title", PANELS)
@@ -171,7 +173,7 @@ def test_the_broken_source_shows_as_failed_requests_and_as_a_gap_in_every_report
 
 def test_the_very_first_report_has_a_time(run):
     counted = ask(run.url, "query", query="investigator_time_to_report_seconds_count", time=run.after_one_report)
-    assert [each["value"][1] for each in counted["result"]] == ["1"]
+    assert [series["value"][1] for series in counted["result"]] == ["1"]
     times = shown(run.url, "Time to report", run.after_one_report)
     assert 0 < times["median"] <= times["95th percentile"]
 
@@ -220,7 +222,7 @@ def test_every_line_from_start_to_stop_is_a_json_object(run):
         assert json.loads(line).keys() >= {"time", "level", "logger", "message"}
 
 
-def test_a_finished_look_has_one_line_that_leads_to_its_trace(run):
+def test_a_finished_investigation_has_one_line_that_leads_to_its_trace(run):
     finished = [line for line in map(json.loads, run.lines) if "verdict" in line]
     assert [(line["incident"], line["look"], line["verdict"]) for line in finished] == [
         (incident, 1, verdict) for incident, verdict in run.verdicts.items()
@@ -232,7 +234,7 @@ def test_a_finished_look_has_one_line_that_leads_to_its_trace(run):
         assert line["seconds"] > 0
 
 
-def test_each_look_is_one_trace_of_stages_with_requests_under_them(run):
+def test_each_investigation_is_one_trace_of_stages_with_requests_under_them(run):
     spans = run.spans()
     roots = [span for span in spans if not span.parent_span_id]
     assert [root.name for root in roots] == ["investigation"] * 4
@@ -257,5 +259,8 @@ def test_each_request_to_a_source_has_one_span_and_is_counted_once(run):
 
 
 def test_traces_go_to_the_otlp_path_with_the_credentials(run):
-    sent = {(each.path, each.headers["content-type"], each.headers["authorization"]) for each in run.collector.requests}
+    sent = {
+        (request.path, request.headers["content-type"], request.headers["authorization"])
+        for request in run.collector.requests
+    }
     assert sent == {("/v1/traces", "application/x-protobuf", "Bearer for-the-collector")}

@@ -21,10 +21,10 @@ def spans(monkeypatch):
 
 
 def test_a_model_call_is_a_span_under_its_stage_with_its_usage(spans):
-    look = InvestigationTrace(InvestigationStats())
-    with look.whole("incident", 1):
-        look.enter("conclude")
-        with look.model_call("small") as call:
+    trace = InvestigationTrace(InvestigationStats())
+    with trace.whole("incident", 1):
+        trace.enter("conclude")
+        with trace.model_call("small") as call:
             call.input_tokens, call.output_tokens, call.cost = 1200, 80, 0.25
 
     span = spans()["chat small"]
@@ -35,14 +35,14 @@ def test_a_model_call_is_a_span_under_its_stage_with_its_usage(spans):
         "gen_ai.usage.input_tokens": 1200,
         "gen_ai.usage.output_tokens": 80,
     }
-    assert look.stats.model_calls == [ModelCall(1200, 80, 0.25)]
+    assert trace.stats.model_calls == [ModelCall(1200, 80, 0.25)]
 
 
 def test_a_model_call_that_fails_is_counted_and_its_error_text_is_in_no_span(spans):
-    look = InvestigationTrace(InvestigationStats())
-    with pytest.raises(ValueError, match="hunter2"), look.whole("incident", 1):
-        look.enter("conclude")
-        with look.model_call("small") as call:
+    trace = InvestigationTrace(InvestigationStats())
+    with pytest.raises(ValueError, match="hunter2"), trace.whole("incident", 1):
+        trace.enter("conclude")
+        with trace.model_call("small") as call:
             call.input_tokens = 1200
             raise ValueError("the key hunter2 was refused")
 
@@ -50,15 +50,15 @@ def test_a_model_call_that_fails_is_counted_and_its_error_text_is_in_no_span(spa
     assert (status.status_code, status.description) == (StatusCode.ERROR, "ValueError")
     assert set(spans()) == {"investigation", "conclude", "chat small"}
     assert not [name for name, span in spans().items() if "hunter2" in span.to_json()]
-    assert look.stats.model_calls == [ModelCall(input_tokens=1200)]
+    assert trace.stats.model_calls == [ModelCall(input_tokens=1200)]
 
 
 def test_model_calls_reach_the_metrics_with_no_tracing_and_no_report():
-    look, metrics = InvestigationTrace(InvestigationStats()), ServiceMetrics()
+    trace, metrics = InvestigationTrace(InvestigationStats()), ServiceMetrics()
     for tokens, cost in ((1000, 0.25), (500, 0.125)):
-        with look.model_call("small") as call:
+        with trace.model_call("small") as call:
             call.input_tokens, call.output_tokens, call.cost = tokens, 40, cost
-    metrics.look(look.stats)
+    metrics.job_done(trace.stats)
 
     assert {
         (sample.name, *sample.labels.values()): sample.value

@@ -15,7 +15,7 @@ from connectors.kubernetes.target import RollbackTarget
 from investigator.infra.db.database import Database
 from investigator.infra.db.schema import incidents
 from tests.incidents.intake.bodies import firing, group
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.remediation.rollback.reports import store_report, suggestion
 from tests.support import shop
 from tests.support.service import RunningService, run_cli
@@ -66,12 +66,12 @@ class Site:
         return eventually(lambda: self.service.client.get(path).json()["rollbacks"], what="a request")
 
     def investigate(self, name, **action):
-        """The first look finds its report stored already, as after a crash, and goes on from there."""
+        """The first investigation finds its report stored already, as after a crash, and goes on from there."""
         uid = self.kubernetes.deployment(self.namespace, name)["metadata"]["uid"]
         target = RollbackTarget(namespace=self.namespace, deployment=name, uid=uid, from_revision=2, to_revision=1)
-        first, second = [firing(f"{name} {each}", name) for each in ("fails", "is slow")]
+        first, second = [firing(f"{name} {fault}", name) for fault in ("fails", "is slow")]
         with closing(Database(self.database_url)) as database:
-            incident = Desk(database).open(first)
+            incident = AlertLinker(database).open(first)
             with database.writing() as connection:
                 store_report(connection, incident, suggestion(target, service=name, **action))
                 connection.execute(sa.update(incidents).where(incidents.c.id == incident).values(looks_started=0))
@@ -82,14 +82,16 @@ class Site:
         return self.service.client.post(f"/api/rollbacks/{request['id']}/{choice}", json={"by": by}, headers=headers)
 
     def wait_for(self, request, **wanted):
-        def look():
+        def poll():
             found = self.service.client.get(f"/api/rollbacks/{request['id']}").json()
             return wanted.items() <= found.items() and found
 
-        return eventually(look, what=f"{wanted} (see {self.service.log})")
+        return eventually(poll, what=f"{wanted} (see {self.service.log})")
 
     def wait_until_told(self, words):
-        return eventually(lambda: [each["text"] for each in self.slack.messages if words in each["text"]], what=words)
+        return eventually(
+            lambda: [message["text"] for message in self.slack.messages if words in message["text"]], what=words
+        )
 
     def cli(self, *arguments, token=APPROVER_TOKEN):
         return run_cli("rollback", *arguments, "--url", self.service.url, INVESTIGATOR_ROLLBACK__APPROVER_TOKEN=token)
@@ -115,13 +117,13 @@ def test_a_bad_rollout_is_found_and_rolled_back_once_across_kills(kubernetes, da
         for image in (GOOD, BAD):  # orders is a victim, and was rolled out at the same time.
             for name in ("billing", "orders"):
                 kubernetes.deploy(site.namespace, name, image)
-        # No kubelet runs the pods, so their telemetry is made up, with the trouble beginning now.
+        # No kubelet runs the pods, so their telemetry is made up, with the fault beginning now.
         monkeypatch.setattr(shop, "START", datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=shop.ONSET))
         telemetry.write(recording)
         body = shop.alert_body(second=shop.ONSET + 30)
         (incident,) = site.service.post(body)
         report = site.service.wait_for_report(incident)
-        (suggested,) = [each for each in report["actions"] if each["type"] == "rollback"]
+        (suggested,) = [action for action in report["actions"] if action["type"] == "rollback"]
         undo = f"kubectl rollout undo deployment/billing --namespace={site.namespace} --to-revision=1"
         assert (suggested["to_version"], suggested["command"]) == ("1.4.1", undo)
         (request,) = site.requests_of(incident)
@@ -142,7 +144,7 @@ def test_a_bad_rollout_is_found_and_rolled_back_once_across_kills(kubernetes, da
         site.service.post(body | {"status": "resolved", "alerts": [body["alerts"][0] | ended]})
         audit = site.wait_for(request, recovery="recovered")["audit"]
         assert site.decide(request).json()["outcome"] == "repeated"
-        assert [each["outcome"] for each in audit if each["what"] == "roll_back"] == ["acting", "rolled_back"]
+        assert [event["outcome"] for event in audit if event["what"] == "roll_back"] == ["acting", "rolled_back"]
         assert (kubernetes.revision(site.namespace, "billing"), site.running("billing")) == (
             3,
             (GOOD, writes + 1),
@@ -232,7 +234,7 @@ def test_what_is_not_offered_says_why_and_cannot_be_approved(site):
         site.break_with_a_rollout("unlisted"),
         site.break_with_a_rollout("doubted", confidence=0.8),
     ]
-    assert [site.decide(each).status_code for each in requests] == [409, 409]
+    assert [site.decide(request).status_code for request in requests] == [409, 409]
     listed = site.cli("list").stdout
     assert f"not offered: {site.namespace}/unlisted is not in rollback.workloads" in listed
     assert "not offered: its confidence of 0.8 is below 0.85" in listed
@@ -278,7 +280,7 @@ def test_a_request_is_offered_once_rollback_is_on_and_then_expires(site):
     assert "is off" in site.decide(request).json()["detail"]
     site.restart(INVESTIGATOR_ROLLBACK__ENABLED="true", INVESTIGATOR_ROLLBACK__EXPIRE_SECONDS=1)
     audit = site.wait_for(request, state="expired")["audit"]
-    assert [each["outcome"] for each in audit] == ["not_offered", "refused", "waiting", "expired"]
+    assert [event["outcome"] for event in audit] == ["not_offered", "refused", "waiting", "expired"]
     assert (site.decide(request).status_code, site.running("late")[0]) == (409, BAD)
 
 

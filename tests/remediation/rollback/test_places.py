@@ -15,7 +15,7 @@ pytestmark = sqlite_only
 
 def world_of(database, cluster, /, **labels):
     world = World(database)
-    world.incident = world.desk.open(firing("Slow", "gateway", **labels), key="another")
+    world.incident = world.linker.open(firing("Slow", "gateway", **labels), key="another")
     name_cluster(world, cluster)
     return world
 
@@ -57,28 +57,28 @@ def test_a_request_whose_report_checked_no_place_is_judged_by_its_alerts(databas
 
 def test_a_doubt_about_the_place_is_the_requests_reason(database):
     world = world_of(database, "")
-    world.look(suggestion(None, doubt="billing runs in two namespaces"))
+    world.investigate(suggestion(None, doubt="billing runs in two namespaces"))
     assert (world.request.state, world.request.reason) == ("not_offered", "billing runs in two namespaces")
 
 
 def test_a_measured_call_from_another_cluster_is_enough(database):
     world = world_of(database, "prod", cluster="edge", namespace="web")
-    world.look(in_prod(("edge", "web")))
+    world.investigate(in_prod(("edge", "web")))
     world.decide()
     assert world.turn().state == "rolled_back"
 
 
 def test_an_alert_from_another_cluster_that_joins_after_the_report_stops_it(database):
     world = world_of(database, "prod", cluster="prod")
-    world.look(in_prod(("prod", "")))
+    world.investigate(in_prod(("prod", "")))
     world.decide()
-    assert world.desk.open(firing("Slow", "gateway", cluster="staging"), key="another") == world.incident
+    assert world.linker.open(firing("Slow", "gateway", cluster="staging"), key="another") == world.incident
     assert (world.turn().state, world.attempts) == ("void", [])
 
 
 def test_a_service_that_was_pointed_at_another_cluster_does_not_act(database):
     world = world_of(database, "prod")
-    world.look(in_prod(("", "")))
+    world.investigate(in_prod(("", "")))
     world.decide()
     name_cluster(world, "staging")
     assert (world.turn().state, world.attempts) == ("void", [])

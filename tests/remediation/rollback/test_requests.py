@@ -22,7 +22,7 @@ from investigator.remediation.rollback.steps import RollbackSteps
 from investigator.remediation.rollback.timing import seconds_to_next_turn
 from investigator.remediation.rollback.writer import RollbackWriter
 from tests.incidents.intake.bodies import firing, resolved
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.remediation.rollback.reports import TARGET, store_report, suggestion
 from tests.support.slack import refusal
 
@@ -36,9 +36,9 @@ class Killed(BaseException):
 
 class World:
     def __init__(self, database):
-        self.database, self.desk = database, Desk(database)
-        self.incident = self.desk.open(ALERT)
-        self.attempts, self.trouble = [], []
+        self.database, self.linker = database, AlertLinker(database)
+        self.incident = self.linker.open(ALERT)
+        self.attempts, self.errors = [], []
         self.configure()
         with checkpointer(database) as saver:
             saver.setup()
@@ -49,20 +49,20 @@ class World:
             shadow=shadow, rollback=rollback, slack={"webhook_url": "http://127.0.0.1:1/never-sent"}
         )
 
-    def look(self, *actions, ago=0):
+    def investigate(self, *actions, ago=0):
         with self.database.writing() as connection:
             store_report(connection, self.incident, *actions)
-            return review(self._ledger(connection, ago), self.incident)
+            return review(self._writer(connection, ago), self.incident)
 
     def restart(self, **settings):
         self.configure(**settings)
         with self.database.writing() as connection:
-            return review(self._ledger(connection, 0), self.incident, new_report=False)
+            return review(self._writer(connection, 0), self.incident, new_report=False)
 
     def decide(self, choice="approve", by="ada", note=None, ago=0):
         with self.database.writing() as connection:
             (request,) = rollbacks.rollbacks_of(connection, self.incident)
-            return decide(self._ledger(connection, ago), request, choice, Decision(by=by, note=note))
+            return decide(self._writer(connection, ago), request, choice, Decision(by=by, note=note))
 
     def turn(self, steps=RollbackSteps):
         with checkpointer(self.database) as saver:
@@ -83,17 +83,19 @@ class World:
     @property
     def told(self):
         with self.database.reading() as connection:
-            messages = [json.loads(each) for each in connection.scalars(sa.select(outbox.c.payload).order_by("id"))]
+            messages = [
+                json.loads(payload) for payload in connection.scalars(sa.select(outbox.c.payload).order_by("id"))
+            ]
         assert not any(map(refusal, messages))
         return [message["text"] for message in messages]
 
-    def _ledger(self, connection, ago):
+    def _writer(self, connection, ago):
         return RollbackWriter(connection, self.settings, datetime.now(UTC) - timedelta(seconds=ago))
 
     def _roll_back(self, target, request_id):
         self.attempts.append((target, request_id))
-        if self.trouble:
-            raise self.trouble.pop(0)
+        if self.errors:
+            raise self.errors.pop(0)
 
 
 @pytest.fixture
@@ -102,18 +104,18 @@ def world(database):
 
 
 def test_an_approval_is_carried_out_and_the_recovery_reported(world):
-    (opened,) = world.look(suggestion(warning="It held a migration <!channel>"))
+    (opened,) = world.investigate(suggestion(warning="It held a migration <!channel>"))
     assert [world.turn().state, world.turn().state, world.attempts] == ["waiting", "waiting", []]
     assert "__interrupt__" in [channel for _, channel, _ in world.checkpoint.pending_writes]
 
     assert world.decide(note="password=hunter2hunter2").outcome == "accepted"
     assert world.turn().recovery == "checking"
     assert world.turn().standing == "rolled back, checking: Errors on billing is still firing"
-    world.desk.deliver(resolved(ALERT) | {"endsAt": datetime.now(UTC).isoformat()})
+    world.linker.deliver(resolved(ALERT) | {"endsAt": datetime.now(UTC).isoformat()})
     request = world.turn()
 
     assert (request.recovery, world.attempts, world.checkpoint) == ("recovered", [(TARGET, opened)], None)
-    assert [(each.who, each.what, each.outcome) for each in request.audit] == [
+    assert [(event.who, event.what, event.outcome) for event in request.audit] == [
         ("investigator", "review", "waiting"),
         ("ada", "approve", "approved"),
         ("investigator", "roll_back", "acting"),
@@ -129,17 +131,17 @@ def test_an_approval_is_carried_out_and_the_recovery_reported(world):
 
 
 def test_of_many_decisions_at_once_one_counts_and_all_are_recorded(world):
-    world.look(suggestion())
+    world.investigate(suggestion())
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda number: world.decide(by=f"person {number}"), range(8)))
-    assert sorted(each.outcome for each in answers) == ["accepted"] + ["repeated"] * 7
-    assert {each.rollback.decided_by for each in answers} == {world.request.decided_by}
+    assert sorted(answer.outcome for answer in answers) == ["accepted"] + ["repeated"] * 7
+    assert {answer.rollback.decided_by for answer in answers} == {world.request.decided_by}
     assert world.decide("reject").outcome == "refused"
     assert len(world.request.audit) == 10
 
 
 def test_the_audit_trail_cannot_be_rewritten(world):
-    world.look(suggestion())
+    world.investigate(suggestion())
     for statement in (sa.update(rollback_events).values(who="x"), sa.delete(rollback_events)):
         with pytest.raises(sa.exc.DBAPIError, match="append-only"), world.database.writing() as connection:
             connection.execute(statement)
@@ -153,13 +155,13 @@ def test_a_crash_while_acting_is_taken_up_again(world, moment):
                 super().act(rollback_id)
             raise Killed
 
-    (opened,) = world.look(suggestion())
+    (opened,) = world.investigate(suggestion())
     world.turn()
     world.decide()
-    world.trouble = [Killed()] if moment == "during the call" else []
+    world.errors = [Killed()] if moment == "during the call" else []
     with pytest.raises(Killed):
         world.turn(Dying)
-    assert [each.outcome for each in world.turn().audit] == ["waiting", "approved", "acting", "rolled_back"]
+    assert [event.outcome for event in world.turn().audit] == ["waiting", "approved", "acting", "rolled_back"]
     assert world.attempts == [(TARGET, opened)] * (2 if moment == "during the call" else 1)
 
 
@@ -185,8 +187,8 @@ def test_a_checkpoint_cannot_name_a_class_to_call(world):
 )
 def test_what_may_not_be_done_is_not_offered_and_says_why(world, settings, action, reason):
     world.configure(**settings)
-    assert world.look(suggestion(**action)) == world.look(suggestion(**action)) == []
-    assert [each.outcome for each in world.request.audit] == ["not_offered"]
+    assert world.investigate(suggestion(**action)) == world.investigate(suggestion(**action)) == []
+    assert [event.outcome for event in world.request.audit] == ["not_offered"]
     answer = world.decide()
     assert answer.outcome == "refused"
     assert reason in answer.detail
@@ -196,7 +198,7 @@ def test_what_may_not_be_done_is_not_offered_and_says_why(world, settings, actio
 @sqlite_only
 @pytest.mark.parametrize("change", ["disabled", "unlisted", "doubted", "dropped"])
 def test_the_conditions_are_checked_again_when_acting(world, change):
-    world.look(suggestion())
+    world.investigate(suggestion())
     world.decide()
     match change:
         case "disabled":
@@ -204,9 +206,9 @@ def test_the_conditions_are_checked_again_when_acting(world, change):
         case "unlisted":
             world.configure(workloads=[])
         case "doubted":
-            world.look(suggestion(confidence=0.6))
+            world.investigate(suggestion(confidence=0.6))
         case "dropped":
-            world.look()
+            world.investigate()
     assert (world.turn().state, world.attempts) == ("void", [])
     assert world.decide().outcome == "refused"
 
@@ -214,7 +216,7 @@ def test_the_conditions_are_checked_again_when_acting(world, change):
 @sqlite_only
 @pytest.mark.parametrize(("approved", "state"), [(False, "withdrawn"), (True, "void")])
 def test_shadow_mode_ends_an_open_request_and_tells_no_one(world, approved, state):
-    world.look(suggestion())
+    world.investigate(suggestion())
     if approved:
         world.decide()
     told = world.told
@@ -226,20 +228,20 @@ def test_shadow_mode_ends_an_open_request_and_tells_no_one(world, approved, stat
 @sqlite_only
 def test_what_shadow_mode_held_back_is_offered_only_by_a_new_report(world):
     world.configure(shadow=True)
-    world.look(suggestion())
+    world.investigate(suggestion())
     assert (world.restart(), world.request.state, world.told) == ([], "not_offered", [])
-    assert world.look(suggestion()) == [world.request.id]
+    assert world.investigate(suggestion()) == [world.request.id]
 
 
 @sqlite_only
-def test_later_looks_keep_one_request_withdraw_it_and_offer_it_again(world):
-    (opened,) = world.look(suggestion())
+def test_later_investigations_keep_one_request_withdraw_it_and_offer_it_again(world):
+    (opened,) = world.investigate(suggestion())
     deadline = world.turn().deadline
-    assert world.look(suggestion(confidence=0.97)) == world.look(suggestion(warning="A migration")) == []
+    assert world.investigate(suggestion(confidence=0.97)) == world.investigate(suggestion(warning="A migration")) == []
     assert (world.request.deadline, len(world.told)) == (deadline, 2)
-    assert world.look() == [opened]
+    assert world.investigate() == [opened]
     assert (world.turn().state, world.decide().outcome) == ("withdrawn", "refused")
-    assert world.look(suggestion()) == [opened]
+    assert world.investigate(suggestion()) == [opened]
     world.turn()
     world.decide()
     assert world.turn().state == "rolled_back"
@@ -247,46 +249,46 @@ def test_later_looks_keep_one_request_withdraw_it_and_offer_it_again(world):
 
 @sqlite_only
 def test_a_merge_withdraws_the_request_of_the_incident_that_went(world):
-    kept, world.incident = world.incident, world.desk.open(firing("Slow", "stock"))
-    (opened,) = world.look(suggestion())
-    world.desk.deliver(firing("Errors", "stock"))
+    kept, world.incident = world.incident, world.linker.open(firing("Slow", "stock"))
+    (opened,) = world.investigate(suggestion())
+    world.linker.deliver(firing("Errors", "stock"))
     world.incident = kept
-    assert world.look() == [opened]
+    assert world.investigate() == [opened]
     assert world.request.standing.startswith("withdrawn: the incident was merged")
 
 
 @sqlite_only
 def test_a_rejection_is_final(world):
-    world.look(suggestion())
-    assert [world.decide(each).outcome for each in ("reject", "reject", "approve")] == [
+    world.investigate(suggestion())
+    assert [world.decide(choice).outcome for choice in ("reject", "reject", "approve")] == [
         "accepted",
         "repeated",
         "refused",
     ]
-    assert world.look(suggestion()) == []
+    assert world.investigate(suggestion()) == []
     assert (world.turn().state, world.attempts) == ("rejected", [])
     assert "Rejected by ada" in world.told[-1]
 
 
 @sqlite_only
 def test_a_late_approval_is_refused_even_before_the_queue_has_expired_the_request(world):
-    world.look(suggestion(), ago=1801)
+    world.investigate(suggestion(), ago=1801)
     answer = world.decide()
-    assert (answer.outcome, answer.rollback.state, world.look(suggestion())) == ("refused", "expired", [])
+    assert (answer.outcome, answer.rollback.state, world.investigate(suggestion())) == ("refused", "expired", [])
 
 
 @sqlite_only
 def test_an_approval_that_lay_too_long_expires(world):
-    world.look(suggestion(), ago=400)
+    world.investigate(suggestion(), ago=400)
     world.decide(ago=301)
     assert (world.turn().state, world.attempts) == ("expired", [])
 
 
 @sqlite_only
 def test_a_workload_that_moved_on_voids_the_approval(world):
-    world.look(suggestion())
+    world.investigate(suggestion())
     world.decide()
-    world.trouble = [StaleTarget("it is now at revision 3")]
+    world.errors = [StaleTarget("it is now at revision 3")]
     assert world.turn().standing == "void: it is now at revision 3"
     assert "revision 3" in world.told[-1]
 
@@ -294,9 +296,9 @@ def test_a_workload_that_moved_on_voids_the_approval(world):
 @sqlite_only
 @pytest.mark.parametrize("in_time", [True, False])
 def test_a_cluster_that_is_down_is_tried_until_the_deadline(world, in_time):
-    world.look(suggestion())
+    world.investigate(suggestion())
     world.decide()
-    world.trouble = [SourceError.timed_out(10)] * 2
+    world.errors = [SourceError.timed_out(10)] * 2
     assert [world.turn().standing for _ in range(2)] == ["acting: Kubernetes timed out after 10 s"] * 2
     if not in_time:
         with world.database.writing() as connection:
@@ -309,7 +311,7 @@ def test_a_cluster_that_is_down_is_tried_until_the_deadline(world, in_time):
 @sqlite_only
 def test_a_symptom_that_outlasts_the_deadline_is_not_recovered(world):
     world.configure(recover_within_seconds=1e-6)
-    world.look(suggestion())
+    world.investigate(suggestion())
     world.decide()
     world.turn()
     assert world.turn().recovery == "not_recovered"
@@ -321,12 +323,12 @@ def test_each_state_sets_the_next_turn(world):
     def wait(since, seconds):
         return seconds_to_next_turn(world.request, world.settings.rollback, since + timedelta(seconds=seconds))
 
-    world.look(suggestion())
-    assert [wait(world.request.created_at, each) for each in (0, 2000)] == [1800, 0]
+    world.investigate(suggestion())
+    assert [wait(world.request.created_at, seconds) for seconds in (0, 2000)] == [1800, 0]
     world.decide()
     assert wait(world.request.created_at, 0) == 0
     done = world.turn().rolled_back_at
-    assert [wait(done, each) for each in (0, 120, 890)] == [120, 30, 10]
+    assert [wait(done, seconds) for seconds in (0, 120, 890)] == [120, 30, 10]
 
 
 @pytest.mark.parametrize("wrong", [{"min_confidence": 0.5}, {"workloads": ["billing"]}, {"workloads": ["shop/*"]}])
@@ -337,10 +339,10 @@ def test_settings_that_would_loosen_the_guard_are_refused(wrong):
 
 @sqlite_only
 def test_none_is_offered_once_the_alerts_have_resolved_until_they_fire_again(world):
-    world.desk.deliver(resolved(ALERT))
-    world.look(suggestion())
+    world.linker.deliver(resolved(ALERT))
+    world.investigate(suggestion())
     assert (world.request.state, world.request.reason) == ("not_offered", "the alerts have resolved")
     assert world.decide().outcome == "refused"
-    world.desk.deliver(firing("Errors", "billing", start=7))
-    world.look(suggestion())
+    world.linker.deliver(firing("Errors", "billing", start=7))
+    world.investigate(suggestion())
     assert world.request.state == "waiting"

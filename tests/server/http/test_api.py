@@ -26,7 +26,7 @@ def test_every_route_but_the_probes_needs_the_token(service, incident, header):
     replies = [request(service, "GET", f"/api/incidents{path}", headers=headers) for path in paths]
     replies.append(request(service, "POST", "/webhooks/alertmanager", headers=headers, json=group(firing("Stranger"))))
     assert {(reply.status_code, reply.headers["WWW-Authenticate"]) for reply in replies} == {(401, "Bearer")}
-    assert "Stranger" not in [each["title"] for each in service.incidents()]
+    assert "Stranger" not in [incident["title"] for incident in service.incidents()]
 
 
 def test_nothing_else_is_open(service):
@@ -84,7 +84,11 @@ def test_exporting_again_leaves_the_folders_alone(service, incident, tmp_path):
 @pytest.mark.parametrize("choice", [["unknown"], ["\udcff"], ["{id}", "--revision", "9" * 30]])
 def test_exporting_what_is_not_there_is_an_error(service, incident, tmp_path, choice):
     result = run_cli(
-        "export", tmp_path, "--incident", *(each.format(id=incident) for each in choice), **service.settings
+        "export",
+        tmp_path,
+        "--incident",
+        *(incident_id.format(id=incident) for incident_id in choice),
+        **service.settings,
     )
     assert (result.returncode, result.stderr.startswith("error: there is no recording of")) == (2, True)
 
@@ -96,14 +100,14 @@ def test_export_does_not_create_a_database(tmp_path):
 
 
 def test_pages_hold_each_incident_once_newest_first_while_more_arrive(service):
-    earlier = [each["id"] for each in service.incidents()]
+    earlier = [incident["id"] for incident in service.incidents()]
     newest_first = [service.post(group(firing(f"Paged{number}")))[0] for number in range(5)][::-1]
     pages, following = [], "/api/incidents?limit=2"
     while following:
         page = service.client.get(following).json()
-        pages.append([each["id"] for each in page["incidents"]])
+        pages.append([incident["id"] for incident in page["incidents"]])
         following = page["next"]
         service.post(group(firing(f"Meanwhile{len(pages)}")))
-    assert [each for page in pages for each in page] == newest_first + earlier
+    assert [incident for page in pages for incident in page] == newest_first + earlier
     assert {len(page) for page in pages[:-1]} == {2}
     assert pages[-1]

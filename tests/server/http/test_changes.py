@@ -23,7 +23,7 @@ def body(**fields):
 def stored(service, name):
     window = Window(start=minute(-60), end=max(minute(60), datetime.now(UTC) + timedelta(minutes=1)))
     with closing(Database(f"sqlite:///{service.settings['INVESTIGATOR_DATA_DIR']}/investigator.db")) as database:
-        return [each for each in PostedChanges(database).changes(window) if each.service == name]
+        return [change for change in PostedChanges(database).changes(window) if change.service == name]
 
 
 def test_a_misspelt_field_is_named_and_the_change_is_kept(service):
@@ -73,13 +73,13 @@ def test_a_change_needs_the_token(service):
     assert (reply.status_code, stored(service, "stranger")) == (401, [])
 
 
-def test_changes_that_arrive_late_bring_a_further_look(service):
+def test_changes_that_arrive_late_bring_a_further_investigation(service):
     (incident,) = service.post(group(firing("Errors", "billing")))
     service.wait_for_report(incident)
     for version in ("2", "3"):
         service.client.post(CHANGES, content=body(time=minute(-2).isoformat(), version=version)).raise_for_status()
-    revisions = eventually(lambda: service.incident(incident)["revisions"][1:], what="a further look")
-    assert [(each["number"], each["error"]) for each in revisions] == [(2, None)]
+    revisions = eventually(lambda: service.incident(incident)["revisions"][1:], what="a further investigation")
+    assert [(revision["number"], revision["error"]) for revision in revisions] == [(2, None)]
 
 
 def test_a_change_gets_503_while_the_database_is_down(postgres, tmp_path):

@@ -12,14 +12,14 @@ from tests.remediation.fix.fixing import run
 from tests.servers.fixtures import needs_server
 from tests.servers.programs import apt_program
 from tests.support.github import FORK, NAME, FakeGitHub
-from tests.support.office import LAB, app_of
+from tests.support.harness import LAB, app_of
 from tests.support.repos import QUICKLY, changed_lines
 from tests.support.service import RunningService
 from tests.support.slack import FakeSlack
 from tests.support.stand_in import Reply
 from tests.support.waiting import eventually
 
-RESTORED = [f"+{each}" for each in GUARD.splitlines()]
+RESTORED = [f"+{line}" for line in GUARD.splitlines()]
 
 
 @pytest.fixture(scope="module")
@@ -34,12 +34,12 @@ def view(tmp_path_factory):
             "GITHUB": github.settings,
             "REPOSITORIES": {"shop": {"url": str(repo.root), "services": ["payment"], "github": NAME, **COMMANDS}},
         }
-        settings = {f"INVESTIGATOR_{name}": json.dumps(each) for name, each in settings.items()} | QUICKLY
+        settings = {f"INVESTIGATOR_{name}": json.dumps(value) for name, value in settings.items()} | QUICKLY
         with RunningService(
             folder, "--recording", LAB / "bad-deploy", INVESTIGATOR_TOKEN="open-sesame", **settings
         ) as service:
             (incident,) = service.post(json.loads((LAB / "bad-deploy" / "alert.json").read_text()))
-            eventually(lambda: [each for each in service.incident(incident)["fixes"] if each["state"] == "done"], 200)
+            eventually(lambda: [fix for fix in service.incident(incident)["fixes"] if fix["state"] == "done"], 200)
             yield SimpleNamespace(
                 service=service, slack=slack, github=github, repo=repo, culprit=culprit, incident=incident
             )
@@ -48,17 +48,17 @@ def view(tmp_path_factory):
 
 
 def settled(service, fix_id):
-    def look():
-        repair = service.client.get(f"/api/fixes/{fix_id}").raise_for_status().json()
-        return repair["state"] in ("done", "opened") and repair
+    def poll():
+        fix_job = service.client.get(f"/api/fixes/{fix_id}").raise_for_status().json()
+        return fix_job["state"] in ("done", "opened") and fix_job
 
-    return eventually(look, 200, what=f"the repair (see {service.log})")
+    return eventually(poll, 200, what=f"the fix (see {service.log})")
 
 
 def test_the_alert_leads_to_the_line_the_commit_and_a_validated_patch(view):
     case, client = view.service.incident(view.incident), view.service.client
-    (repair,), commit = case["fixes"], view.culprit[:10]
-    fix = repair["fix"]
+    (fix_job,), commit = case["fixes"], view.culprit[:10]
+    fix = fix_job["fix"]
     assert (fix["outcome"], fix["commit"], fix["base"], changed_lines(fix["patch"])) == (
         "fixed",
         view.culprit,
@@ -68,28 +68,30 @@ def test_the_alert_leads_to_the_line_the_commit_and_a_validated_patch(view):
     assert "points_per_euro" in fix["log"][0] and "fails before the patch, and passes after it" in str(fix["attempts"])
     for text in (case["report"]["summary"]["what"], client.get(f"/api/incidents/{view.incident}/postmortem").text):
         assert f"shop/payment.py:52, and commit {commit}" in text
-    assert f'href="../fixes/{repair["id"]}"' in client.get(f"/incidents/{view.incident}").text
-    assert client.get(f"/fixes/{repair['id']}/patch").text == fix["patch"]
+    assert f'href="../fixes/{fix_job["id"]}"' in client.get(f"/incidents/{view.incident}").text
+    assert client.get(f"/fixes/{fix_job['id']}/patch").text == fix["patch"]
 
 
 def test_only_an_approval_opens_the_draft_and_it_opens_once(view):
     slack, service, label = view.slack, view.service, "Open a draft pull request"
-    (repair,) = service.incident(view.incident)["fixes"]
-    (offer,) = eventually(lambda: [each for post in slack.posts() for each in post.replies if label in each.buttons])
+    (fix_job,) = service.incident(view.incident)["fixes"]
+    (offer,) = eventually(lambda: [reply for post in slack.posts() for reply in post.replies if label in reply.buttons])
     slack.over_socket(slack.click(offer, label, user="U0BOB"), timeout=60)
     assert "Nothing was done" in eventually(lambda: slack.ephemerals)[0].text and not view.github.pulls
 
     form = {
-        "form_key": re.search(r'name="form_key" value="([^"]+)"', service.client.get(f"/fixes/{repair['id']}").text)[1]
+        "form_key": re.search(r'name="form_key" value="([^"]+)"', service.client.get(f"/fixes/{fix_job['id']}").text)[1]
     }
-    assert service.client.post(f"/fixes/{repair['id']}", data=form | {"by": " "}).status_code == 422
+    assert service.client.post(f"/fixes/{fix_job['id']}", data=form | {"by": " "}).status_code == 422
     view.github.scripted["POST /pulls"] = Reply(403, {"message": "Resource not accessible"})
-    assert service.client.post(f"/fixes/{repair['id']}", data=form | {"by": "Ada"}).status_code == 303
-    assert "Resource not accessible" in settled(service, repair["id"])["error"]
+    assert service.client.post(f"/fixes/{fix_job['id']}", data=form | {"by": "Ada"}).status_code == 303
+    assert "Resource not accessible" in settled(service, fix_job["id"])["error"]
 
     slack.over_socket(slack.click(offer, label), timeout=60)
-    opened = settled(service, repair["id"])
-    assert service.client.post(f"/api/fixes/{repair['id']}/approve", json={"by": "Ada"}).json()["outcome"] == "repeated"
+    opened = settled(service, fix_job["id"])
+    assert (
+        service.client.post(f"/api/fixes/{fix_job['id']}/approve", json={"by": "Ada"}).json()["outcome"] == "repeated"
+    )
     (pull,) = view.github.pulls
     assert (opened["fix"]["pull_request"], opened["error"], pull["draft"]) == (pull["html_url"], None, True)
     eventually(lambda: pull["html_url"] in slack.links, what="the link in Slack")

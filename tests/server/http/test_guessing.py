@@ -58,7 +58,7 @@ def run(clock):
 def app():
     service = Behind(**SETTINGS)
     service.ingestor = service
-    return create_app(service, desk=service)
+    return create_app(service, handler=service)
 
 
 def client_at(app, address=PROXY):

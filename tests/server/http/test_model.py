@@ -13,9 +13,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 from investigator import investigate
 from tests.engine.agents.enriching import CACHE_MISS
+from tests.support.harness import app_of
 from tests.support.mcp import use, walk_to_the_cause
 from tests.support.model import FakeModel, says
-from tests.support.office import app_of
 from tests.support.service import RunningService
 from tests.support.shop import alert_body
 from tests.support.slack import FakeSlack
@@ -26,7 +26,7 @@ class Scene:
     def __init__(self, folder, recording, slack, model):
         self.slack, self.model = slack, model
         settings = {"slack": app_of(slack, app_token=slack.app_token), "model": model.settings(timeout_seconds=300)}
-        settings = {f"INVESTIGATOR_{name.upper()}": json.dumps(each) for name, each in settings.items()}
+        settings = {f"INVESTIGATOR_{name.upper()}": json.dumps(value) for name, value in settings.items()}
         tokens = {"INVESTIGATOR_TOKEN": "open-sesame", "INVESTIGATOR_READ_TOKEN": "look-only"}
         self.service = RunningService(folder, "--recording", recording, **settings | tokens)
 
@@ -35,14 +35,14 @@ class Scene:
         told = threading.Event()
         self.model.script = {"restate": lambda _: told.wait(300) and {"sentences": []}, "propose": CACHE_MISS}
         (self.incident,) = self.service.post(alert_body())
-        (self.post,) = eventually(lambda: [each for each in self.slack.posts() if "Right" in each.buttons])
+        (self.post,) = eventually(lambda: [post for post in self.slack.posts() if "Right" in post.buttons])
         eventually(lambda: self.model.asked, what="the first call")
         self.first = self.service.incident(self.incident)["report"]
         told.set()
         self.additions = self.reply_with("From the language model")
 
     def reply_with(self, words):
-        return eventually(lambda: [each for each in self.post.replies if words in each.shown], what=words)[0]
+        return eventually(lambda: [reply for reply in self.post.replies if words in reply.shown], what=words)[0]
 
     def over_http(self, payload):
         body, headers = self.slack.signed(payload)
@@ -63,7 +63,7 @@ def view(tmp_path_factory, cold_cache):
 def test_the_report_goes_out_first_and_the_additions_follow(view, tmp_path):
     service, report = view.service, view.service.incident(view.incident)["report"]
     assert view.first["model"] is None and report["model"]["usage"]["calls"] == 4
-    assert [report[each] for each in ("causes", "actions")] == [view.first[each] for each in ("causes", "actions")]
+    assert [report[field] for field in ("causes", "actions")] == [view.first[field] for field in ("causes", "actions")]
     assert "“billing rebuilds its tax table" in view.additions.shown and "Usage: 4 calls" in view.additions.shown
     assert "“billing rebuilds its tax table" in service.client.get(f"/incidents/{view.incident}").text
     eventually(lambda: service.metric("investigator_model_calls_total") >= 4, what="the counter")
@@ -84,7 +84,7 @@ def test_a_mention_in_the_thread_is_answered_once_with_a_bookmark_that_opens(vie
     assert "“It began at 12:10:01 UTC.”" in view.reply_with(f"asked: When, by {way} & all?").shown
     assert view.model.agents.count("answer") == answers + 1
 
-    link = urlsplit([each for each in view.slack.links if "/bookmark?" in each][-1])
+    link = urlsplit([link for link in view.slack.links if "/bookmark?" in link][-1])
     assert "It is the first of" in view.service.client.get(f"{link.path}?{link.query}").raise_for_status().text
     assert view.service.client.get(f"{link.path}?at=nowhere").status_code == 404
 
@@ -110,7 +110,7 @@ def test_a_coding_agent_walks_an_incident_and_reads_past_reports(view):
             for at, words in (("nothing", "there is no incident"), (f"{view.incident}/9/", "no recording of look 9")):
                 assert words in (await client.call_tool("where_am_i", {"at": at})).content[0].text
             case, report = [
-                (await client.read_resource(each.uri)) for each in (await client.list_resources()).resources
+                (await client.read_resource(resource.uri)) for resource in (await client.list_resources()).resources
             ]
             assert json.loads(case.contents[0].text)["id"] == view.incident
             assert "From the language model" in report.contents[0].text

@@ -45,7 +45,7 @@ def test_signing_in_opens_the_pages_and_not_the_api_until_signing_out(visitor, i
     assert sign_in(visitor, "open-sesam").status_code == 401
     reply = sign_in(visitor, next=f"incidents/{incident}")
     assert reply.headers["Location"] == f"./incidents/{incident}"
-    assert all(each in reply.headers["Set-Cookie"].lower() for each in ("httponly", "samesite=lax"))
+    assert all(flag in reply.headers["Set-Cookie"].lower() for flag in ("httponly", "samesite=lax"))
     page = visitor.get(f"/incidents/{incident}")
     assert "Root cause: billing" in page.text and "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
     assert visitor.get(f"/api/incidents/{incident}").status_code == 401

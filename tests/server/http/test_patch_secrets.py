@@ -10,7 +10,7 @@ from investigator.incidents.history.cases import load_case
 from investigator.infra.db import fixes
 from tests.incidents.intake.bodies import firing
 from tests.support.behind import Behind
-from tests.support.office import Office
+from tests.support.harness import ServiceHarness
 
 SECRET = "Zq81xv-Lm42"
 DIFF = f'--- a/db.py\n+++ b/db.py\n@@ -1,2 +1,2 @@\n password = "{SECRET}"\n-port = 1\n+port = 5432\n'
@@ -18,12 +18,12 @@ DIFF = f'--- a/db.py\n+++ b/db.py\n@@ -1,2 +1,2 @@\n password = "{SECRET}"\n-por
 
 @pytest.fixture
 def service(database):
-    incident = Office(database).deliver(firing("Errors", "payment"))
+    incident = ServiceHarness(database).deliver(firing("Errors", "payment"))
     attempt = Attempt(by="revert", hypothesis="H1", patch=DIFF, checks=[])
     fix = Fix(outcome="escalated", reason="", base="a" * 40, patch=DIFF, attempts=[attempt])
-    repair = FixJob(id="fix-1", created_at=datetime.now(UTC), repository="shop", task=FixSubject(), fix=fix)
+    fix_job = FixJob(id="fix-1", created_at=datetime.now(UTC), repository="shop", task=FixSubject(), fix=fix)
     with database.writing() as connection:
-        fixes.add(connection, repair.model_copy(update={"incident_id": incident}))
+        fixes.add(connection, fix_job.model_copy(update={"incident_id": incident}))
     return Behind(database, token="all", read_token="read"), incident
 
 

@@ -60,7 +60,7 @@ def test_a_malformed_body_is_refused_whole_and_by_field(service, name):
     assert reply.json()["field"].startswith(field)
     assert reply.json()["detail"].startswith(field)
     assert len(reply.content) < 1000
-    assert [each["id"] for each in service.incidents()] == [each["id"] for each in before]
+    assert [incident["id"] for incident in service.incidents()] == [incident["id"] for incident in before]
 
 
 def status_for_simple_client(service, body, token="open-sesame", **headers):
@@ -108,8 +108,11 @@ def test_two_groups_whose_payloads_interleave_each_get_their_own_report(service)
     bodies = [group(alert, key=key) for alert, key in ((one, "a"), (other, "b"), (resolved(one), "a"), (other, "b"))]
     (a,), (b,), *repeats = map(service.post, bodies)
     assert repeats == [[a], [b]]
-    assert [service.wait_for_report(each)["title"] for each in (a, b)] == ["First on woven-a", "Second on woven-b"]
-    assert [service.incident(each)["status"] for each in (a, b)] == ["closed", "open"]
+    assert [service.wait_for_report(incident_id)["title"] for incident_id in (a, b)] == [
+        "First on woven-a",
+        "Second on woven-b",
+    ]
+    assert [service.incident(incident_id)["status"] for incident_id in (a, b)] == ["closed", "open"]
 
 
 def test_grafanas_body_is_one_alert_on_either_route_and_keeps_its_extras(service):

@@ -36,7 +36,7 @@ def status(client, route, token=None):
         reply = client.request(method, path, headers={"Authorization": f"Bearer {token}"} if token else {})
     except Reached:
         return "in"
-    if reply.status_code == 403 and "not from a page of this visit" in reply.text:
+    if reply.status_code == 403 and "not from a page of this session" in reply.text:
         return "in"
     assert reply.status_code != 403 or re.search("only sends|only reads|needs rollback.approver_token", reply.text)
     return reply.status_code if reply.status_code in (401, 403) else "in"

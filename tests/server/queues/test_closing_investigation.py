@@ -1,4 +1,4 @@
-"""The look that follows a resolution, on a real Prometheus."""
+"""The investigation that follows a resolution, on a real Prometheus."""
 
 from dataclasses import replace
 
@@ -13,99 +13,103 @@ from investigator.infra.db import changes, incidents
 from investigator.render.postmortem.draft import load_template, to_postmortem
 from tests.servers.network import free_port
 from tests.support.dialects import ONSET, RATE, SECONDS, STABLE, calls_only, history, http, shop, together
-from tests.support.office import Office
+from tests.support.harness import ServiceHarness
 
-FIRED, MENDED, RESOLVED = 450, 990, 1110  # A look sees until ten minutes after the alert.
+FIRED, FIXED, RESOLVED = 450, 990, 1110  # An investigation sees until ten minutes after the alert.
 
 
-def mended():
-    """payment fails three requests in ten from the onset, until it is mended."""
+def fixed():
+    """payment fails three requests in ten from the onset, until it is fixed."""
     broken = shop()
-    well = [replace(each, added=0, failing=1e-12 if each.failing else 0) for each in broken]
-    for bad, good in zip(*(history(together(http(*STABLE), calls_only), each) for each in (broken, well)), strict=True):
-        steps = np.where(SECONDS <= MENDED, np.diff(bad.values, prepend=0), np.diff(good.values, prepend=0))
+    well = [replace(service, added=0, failing=1e-12 if service.failing else 0) for service in broken]
+    for bad, good in zip(
+        *(history(together(http(*STABLE), calls_only), fleet) for fleet in (broken, well)), strict=True
+    ):
+        steps = np.where(SECONDS <= FIXED, np.diff(bad.values, prepend=0), np.diff(good.values, prepend=0))
         yield replace(bad, values=np.cumsum(steps))
 
 
 @pytest.fixture(scope="module")
 def era(eras):
-    return eras.add(list(mended()))
+    return eras.add(list(fixed()))
 
 
 @pytest.fixture
-def office(database, era):
-    return Office(database, prometheus={"url": era.url})
+def harness(database, era):
+    return ServiceHarness(database, prometheus={"url": era.url})
 
 
-def fire(office, era):
+def fire(harness, era):
     alert = {"labels": {"alertname": "Errors", "service": "gateway"}, "startsAt": era.at(FIRED).isoformat()}
-    return office.deliver(alert), alert | {"status": "resolved", "endsAt": era.at(RESOLVED).isoformat()}
+    return harness.deliver(alert), alert | {"status": "resolved", "endsAt": era.at(RESOLVED).isoformat()}
 
 
-def test_the_finding_stands_and_the_draft_covers_the_whole_incident(office, era, tmp_path):
-    incident, ended = fire(office, era)
-    first = office.look(incident)
-    with office.database.writing() as connection:
+def test_the_finding_stands_and_the_draft_covers_the_whole_incident(harness, era, tmp_path):
+    incident, ended = fire(harness, era)
+    first = harness.investigate(incident)
+    with harness.database.writing() as connection:
         changes.add_change(connection, Change(time=era.at(1080), service="payment", type="deploy", version="1.4.3"))
-    office.deliver(ended)
-    last = office.look(incident)
+    harness.deliver(ended)
+    last = harness.investigate(incident)
 
     assert (first.verdict, first.cause.service, first.exhibits.impact.tolls[0].until) == ("root_cause", "payment", None)
     assert last.report.model_dump(exclude={"recording"}) == first.report.model_dump(exclude={"recording"})
     toll = last.exhibits.impact.tolls[0]
     assert (toll.service, toll.harm) == ("gateway", "failed")
-    assert toll.requests == pytest.approx(2 * RATE * 0.3 * (MENDED - ONSET), rel=0.02)
-    assert era.at(MENDED) < toll.until <= era.at(RESOLVED + 30)
+    assert toll.requests == pytest.approx(2 * RATE * 0.3 * (FIXED - ONSET), rel=0.02)
+    assert era.at(FIXED) < toll.until <= era.at(RESOLVED + 30)
     assert last.exhibits.period[1] > era.at(RESOLVED) > first.exhibits.period[1]
     draft = to_postmortem(last, load_template(None), Links())
     assert all(
-        each in draft for each in ("In gateway, about 3,4", "came a deploy of payment: 1.4.3", "was back to normal")
+        words in draft for words in ("In gateway, about 3,4", "came a deploy of payment: 1.4.3", "was back to normal")
     )
 
-    with office.database.reading() as connection:
+    with harness.database.reading() as connection:
         unpack(incidents.get_recording(connection, incident), tmp_path / "saved")
     assert investigate(tmp_path / "saved").model_dump(exclude={"recording"}) == last.report.model_dump(
         exclude={"recording"}
     )
 
 
-def test_a_source_that_is_down_by_then_costs_only_the_rest(office, era):
-    incident, ended = fire(office, era)
-    first = office.look(incident)
-    office.configure(prometheus={"url": f"http://127.0.0.1:{free_port()}", "retries": 0})
-    office.deliver(ended, ended | {"labels": {"alertname": "NeverSeenFiring", "service": "gateway"}})
-    office.again(incident)
-    last = office.look(incident)
+def test_a_source_that_is_down_by_then_costs_only_the_rest(harness, era):
+    incident, ended = fire(harness, era)
+    first = harness.investigate(incident)
+    harness.configure(prometheus={"url": f"http://127.0.0.1:{free_port()}", "retries": 0})
+    harness.deliver(ended, ended | {"labels": {"alertname": "NeverSeenFiring", "service": "gateway"}})
+    harness.again(incident)
+    last = harness.investigate(incident)
     assert (last.revision, last.report.causes) == (2, first.report.causes)
-    assert any("the rest of the incident" in each.reason for each in last.report.gaps)
+    assert any("the rest of the incident" in gap.reason for gap in last.report.gaps)
     assert "at least" in to_postmortem(last, load_template(None), Links())
 
 
-def test_a_cause_that_the_first_look_missed_is_found_at_the_end(office, era):
-    office.configure(prometheus={"url": f"http://127.0.0.1:{free_port()}", "retries": 0})
-    incident, ended = fire(office, era)
-    assert office.look(incident).verdict == "inconclusive"
-    office.configure(prometheus={"url": era.url})
-    office.deliver(ended)
-    last = office.look(incident)
+def test_a_cause_that_the_first_investigation_missed_is_found_at_the_end(harness, era):
+    harness.configure(prometheus={"url": f"http://127.0.0.1:{free_port()}", "retries": 0})
+    incident, ended = fire(harness, era)
+    assert harness.investigate(incident).verdict == "inconclusive"
+    harness.configure(prometheus={"url": era.url})
+    harness.deliver(ended)
+    last = harness.investigate(incident)
     assert (last.verdict, last.cause.service) == ("root_cause", "payment")
     assert last.exhibits.impact.tolls[0].until is not None
 
 
-def test_a_change_that_was_posted_just_before_the_resolution_is_not_lost(office, era):
-    incident, ended = fire(office, era)
-    office.look(incident)
-    with office.database.writing() as connection:
+def test_a_change_that_was_posted_just_before_the_resolution_is_not_lost(harness, era):
+    incident, ended = fire(harness, era)
+    harness.investigate(incident)
+    with harness.database.writing() as connection:
         changes.add_change(connection, Change(time=era.at(ONSET), service="payment", type="deploy", version="1.4.2"))
-    office.deliver(ended)
-    assert [(each.version, each.role) for each in office.look(incident).report.changes] == [("1.4.2", "began")]
+    harness.deliver(ended)
+    assert [(change.version, change.role) for change in harness.investigate(incident).report.changes] == [
+        ("1.4.2", "began")
+    ]
 
 
-def test_a_person_who_asks_again_afterwards_gets_a_fresh_look(office, era):
-    incident, ended = fire(office, era)
-    office.look(incident)
-    office.deliver(ended)
-    office.again(incident, rule_out="payment", look_at="Reports")
-    report = office.look(incident).report
-    assert "payment" not in [each.service for each in report.causes]
-    assert "reports" in [each.service for each in report.hypotheses]
+def test_a_person_who_asks_again_afterwards_gets_a_fresh_investigation(harness, era):
+    incident, ended = fire(harness, era)
+    harness.investigate(incident)
+    harness.deliver(ended)
+    harness.again(incident, rule_out="payment", look_at="Reports")
+    report = harness.investigate(incident).report
+    assert "payment" not in [cause.service for cause in report.causes]
+    assert "reports" in [hypothesis.service for hypothesis in report.hypotheses]

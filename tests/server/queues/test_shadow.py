@@ -11,7 +11,7 @@ from investigator.incidents.notify.relay import OutboxRelay
 from investigator.infra.db import outbox, schema
 from investigator.infra.observability.metrics import ServiceMetrics
 from tests.incidents.intake.bodies import firing, from_grafana, minute, signed
-from tests.incidents.intake.desk import Desk
+from tests.incidents.intake.linker import AlertLinker
 from tests.support.service import RunningService
 from tests.support.shop import Shop, during
 from tests.support.slack import FakeSlack
@@ -19,7 +19,7 @@ from tests.support.waiting import eventually
 
 
 def test_reports_are_stored_and_nothing_is_posted_then_or_later(database, database_url, tmp_path):
-    earlier = Desk(database).open(firing("Earlier"))
+    earlier = AlertLinker(database).open(firing("Earlier"))
     with database.writing() as connection:
         message = SlackMessage(text="unsent", blocks=[]).model_dump_json()
         for due in (minute(0), minute(10**8)):
@@ -38,7 +38,7 @@ def test_reports_are_stored_and_nothing_is_posted_then_or_later(database, databa
             assert service.client.get("/api/incidents").status_code == 401
             service.client.headers["Authorization"] = "Bearer open-sesame"
             assert service.wait_for_report(incident)["causes"][0]["service"] == "billing"
-            eventually(lambda: "look 1 is done" in service.log.read_text())
+            eventually(lambda: "investigation 1 is done" in service.log.read_text())
 
         live = OutboxRelay(
             database, SlackWebhookNotifier(SlackSettings(webhook_url=slack.webhook_url)), ServiceMetrics()

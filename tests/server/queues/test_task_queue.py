@@ -15,7 +15,7 @@ def test_work_that_the_queue_dropped_is_queued_again_and_finished_work_is_forgot
             raise way
 
     def statuses():
-        return sorted(each.status for each in DBOS.list_workflows())
+        return sorted(task.status for task in DBOS.list_workflows())
 
     task_queue.open()
     try:
@@ -25,7 +25,7 @@ def test_work_that_the_queue_dropped_is_queued_again_and_finished_work_is_forgot
             for name in [*ways_to_drop, "fine"]:
                 task_queue.enqueue(connection, KIND, name, 7)
         eventually(lambda: len(tries) == 3 and statuses() == ["ERROR", "PENDING", "SUCCESS"])
-        eventually(lambda: task_queue.mend() == 0 and statuses() == ["SUCCESS"] * 3)
+        eventually(lambda: task_queue.requeue_dropped() == 0 and statuses() == ["SUCCESS"] * 3)
         assert sorted(tries) == [("failed", 7)] * 2 + [("fine", 7)] + [("left pending", 7)] * 2
         task_queue.forget_finished()
         assert statuses() == []

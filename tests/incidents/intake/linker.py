@@ -9,7 +9,7 @@ from investigator.infra.db import incidents
 from tests.incidents.intake.bodies import group, minute
 
 
-class Desk:
+class AlertLinker:
     def __init__(self, database):
         self.database = database
 
@@ -29,4 +29,4 @@ class Desk:
 
     def listed(self):
         with self.database.reading() as connection:
-            return [each.id for each in incidents.list_incidents(connection, None)]
+            return [incident.id for incident in incidents.list_incidents(connection, None)]

@@ -1,4 +1,4 @@
-"""The service's own parts in this process, without its queue, and with the courier's clock in the test's hands."""
+"""The service's own parts in this process, without its queue, and with the outbox's clock in the test's hands."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -38,7 +38,7 @@ def app_of(slack, **more):
     return {"api_url": slack.api_url, "channel": "#incidents", "digest": digest} | secrets | more
 
 
-class Office:
+class ServiceHarness:
     def __init__(self, database, **settings):
         self.database, self._ahead = database, timedelta()
         self.configure(**settings)
@@ -46,10 +46,10 @@ class Office:
     def configure(self, **settings):
         url = self.database.engine.url.render_as_string(hide_password=False)
         self.settings = Settings(**{"database_url": url, "external_url": URL} | settings)
-        self.responses = IncidentActions(self.database, self.settings, lambda: None)
+        self.actions = IncidentActions(self.database, self.settings, lambda: None)
         self._notifiers = list(notifiers(self.database, self.settings))
         metrics = ServiceMetrics()
-        self._couriers = [OutboxRelay(self.database, each, metrics) for each in self._notifiers]
+        self._relays = [OutboxRelay(self.database, notifier, metrics) for notifier in self._notifiers]
 
     @property
     def now(self):
@@ -65,9 +65,9 @@ class Office:
             linked = admit(connection, keyed(delivery), self.settings, self.now)
         return linked.incidents[0]
 
-    def look(self, incident, recording=None):
+    def investigate(self, incident, recording=None):
         with self.database.writing() as connection:
-            number = schedule.hand_out(connection, incident, self.now)
+            number = schedule.dispatch(connection, incident, self.now)
         trace = InvestigationTrace(InvestigationStats())
         with trace.whole(incident, number):
             take_look(InvestigationJob(incident, number, self.settings, recording), trace)
@@ -76,28 +76,28 @@ class Office:
         return self.case(incident)
 
     def work(self, after=0, recording=None):
-        """Every look that is due after so many seconds, and those that they bring. Returns whose they were."""
+        """Every investigation that is due after so many seconds, and those that they bring. Returns whose they were."""
         self._ahead += timedelta(seconds=after)
-        looked = []
+        investigated = []
         while True:
             with self.database.reading() as connection:
                 due = schedule.due(connection, self.now, 1)
             if not due:
-                return looked
-            looked.append(self.look(due[0], recording).id)
+                return investigated
+            investigated.append(self.investigate(due[0], recording).id)
 
     def cases(self):
         """Oldest first, without those merged into another."""
         with self.database.reading() as connection:
-            return [self.case(each.id) for each in reversed(incidents.list_incidents(connection, None))]
+            return [self.case(incident.id) for incident in reversed(incidents.list_incidents(connection, None))]
 
     def occur(self, recording):
         """A recording's own alert fires, is investigated, and resolves."""
         (alert,) = json.loads((recording / "alert.json").read_text())["alerts"]
         alert["fingerprint"] = f"{self.now.timestamp()}"
-        case = self.look(self.deliver(alert), recording)
+        case = self.investigate(self.deliver(alert), recording)
         self.deliver(alert | {"status": "resolved", "endsAt": (case.started_at + timedelta(minutes=5)).isoformat()})
-        with self.database.writing() as connection:  # A recording holds nothing for the closing look.
+        with self.database.writing() as connection:  # A recording holds nothing for the closing investigation.
             connection.execute(
                 sa.update(schema.incidents).where(schema.incidents.c.id == case.id).values(look_due_at=None)
             )
@@ -108,15 +108,15 @@ class Office:
             return load_case(connection, incident, self.settings.masker, self.settings.runbooks)
 
     def review(self, incident, rating="right", **fields):
-        return self.responses.review(incident, Feedback(**{"by": "ada", "rating": rating} | fields))
+        return self.actions.review(incident, Feedback(**{"by": "ada", "rating": rating} | fields))
 
     def again(self, incident, **hints):
-        return self.responses.look_again(incident, ReinvestigationRequest(by="ada", **hints))
+        return self.actions.reinvestigate(incident, ReinvestigationRequest(by="ada", **hints))
 
     def send(self, after=0, most=1000):
-        """All that is due after so many seconds, at each carrier's pace."""
+        """All that is due after so many seconds, at each notifier's pace."""
         self._ahead += timedelta(seconds=after)
-        for notifier, relay in zip(self._notifiers, self._couriers, strict=True):
+        for notifier, relay in zip(self._notifiers, self._relays, strict=True):
             for _ in range(most):
                 if not relay.send_next(self.now):
                     break
