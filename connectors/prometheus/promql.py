@@ -8,13 +8,26 @@ from collections.abc import Iterable, Mapping
 STRING = r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|`[^`]*+`?"""
 
 _PLAIN_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
-_TOKEN = re.compile(rf"{STRING}|[(\[{{]|[)\]}}]|[<>]=?|[=!]=|(?<![\w:])(?:and|or|unless)(?![\w:])", re.IGNORECASE)
 _COMMENT = re.compile(rf"({STRING})|#.*")
-_NOT_METRICS = re.compile(
-    r"\{[^{}]*\}|\[[^\[\]]*\]|\b(?:by|on|without|ignoring|group_left|group_right)\s*\([^()]*\)", re.IGNORECASE
+_NAME = r"[a-z_:][\w:.]*+"
+_MATCHERS = rf"""\{{(?:{STRING}|[^}}"'`])*+\}}?"""
+# Tokens, not a grammar: rules also come in MetricsQL, and in the PromQL of any release, which a parser would refuse.
+_TOKENS = (
+    STRING,
+    r"[()]",
+    r"\d[\w.]*+",
+    r"(?P<range>\[[^\]]*+\]?)",
+    r"(?P<comparison>[<>]=?|[=!]=)",
+    r"(?P<logic>and|or|unless)(?![\w:])",
+    r"(?:by|without|on|ignoring|group_left|group_right)\s*+\([^)]*+\)?",
+    r"(?:bool|offset|atan2|group_left|group_right|inf|nan)(?![\w:])",
+    rf"{_NAME}(?=\s*+(?:\(|(?:by|without)\b))",  # A function, or an aggregation.
+    rf"(?P<selector>{_NAME}(?:\s*+{_MATCHERS})?|{_MATCHERS})",
 )
-_METRIC = re.compile(r"(?<![\w:.])[a-zA-Z_][\w:]*+(?!\s*\()", re.ASCII)
-_KEYWORDS = {*["and", "or", "unless", "bool", "offset", "group_left", "group_right", "inf", "nan"]}
+_TOKEN = re.compile("|".join(_TOKENS), re.IGNORECASE)
+_METRIC = re.compile(r"[a-zA-Z_][\w:]*", re.ASCII)
+_DURATION = re.compile(r"\[\s*((?:\d{1,9}(?:ms|[smhdwy]))+)\s*[:\]]")
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
 _CONSTANT = re.compile(r"(?:\d[eE]|[\d\s.*/+^()-])+")
 _MOST_LAYERS = 50  # An alert's link may hold any expression, and each layer reads all of it.
 
@@ -50,10 +63,27 @@ def narrowed(expression: str, labels: Mapping[str, str]) -> str:
     return f"({expression}) and on ({', '.join(plain)}) absent(nothing{{{matchers}}})" if plain else expression
 
 
+def selectors_in(expression: str) -> list[str]:
+    """The series that an expression reads, each once."""
+    return list(dict.fromkeys(_tokens_in(expression, "selector")))
+
+
 def metrics_in(expression: str) -> list[str]:
     """The names of the metrics that an expression reads, in their order."""
-    bare = _NOT_METRICS.sub("", re.sub(STRING, "", _COMMENT.sub(r"\1", expression)))
-    return [name for name in _METRIC.findall(bare) if name.lower() not in _KEYWORDS]
+    return [name[0] for name in map(_METRIC.match, _tokens_in(expression, "selector")) if name]
+
+
+def range_of(expression: str) -> float | None:
+    """The shortest range in an expression. A burn-rate rule has two, and the short one decides when it fires."""
+    ranges = [
+        sum(int(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"(\d+)(ms|[smhdwy])", duration))
+        for duration in _DURATION.findall("".join(_tokens_in(expression, "range")))
+    ]
+    return min(filter(None, ranges), default=None)
+
+
+def _tokens_in(expression: str, kind: str) -> list[str]:
+    return [token[kind] for token in _TOKEN.finditer(_COMMENT.sub(r"\1", expression)) if token[kind]]
 
 
 def without_threshold(expression: str) -> str:
@@ -69,14 +99,14 @@ def without_threshold(expression: str) -> str:
 def _one_layer_in(text: str) -> str:
     depth, closed, comparison = 0, [], None
     for token in _TOKEN.finditer(text):
-        if token[0] in "([{":
+        if token[0] == "(":
             depth += 1
-        elif token[0] in ")]}":
+        elif token[0] == ")":
             depth -= 1
             closed += [token.end()] * (depth == 0)
-        elif depth == 0 and token[0].isalpha():
+        elif depth == 0 and token["logic"]:
             return text[: token.start()]
-        elif depth == 0 and token[0][0] in "<>=!":
+        elif depth == 0 and token["comparison"]:
             comparison = comparison or token
     if comparison:
         left, right = text[: comparison.start()], text[comparison.end() :]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from connectors.core.telemetry.queries import Window
-from connectors.prometheus.promql import STRING
+from connectors.prometheus.promql import range_of
 from investigator.domain import wording
 from investigator.domain.alert import Alert, ended_at, in_focus
 from investigator.domain.finding import Symptom
@@ -28,10 +28,6 @@ _SYMPTOM_WORDS: dict[Symptom, re.Pattern[str]] = {
     "errors": re.compile(r"error|fail|[45]xx|exception|availab|budget", re.IGNORECASE),
     "latency": re.compile(r"latenc|slow|duration|response.?time|\bp9\d|budget", re.IGNORECASE),
 }
-
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
-_RANGE = re.compile(r"\[\s*((?:\d{1,9}(?:ms|[smhdwy]))+)\s*[:\]]")
-_STRING = re.compile(STRING)
 
 
 def define(
@@ -80,12 +76,3 @@ def rest_of(alerts: Sequence[Alert], seen_until: datetime, now: datetime) -> Win
 def _symptom(alerts: Sequence[Alert]) -> Symptom | None:
     named = [{each for each, words in _SYMPTOM_WORDS.items() if words.search(alert.name)} for alert in alerts]
     return next(iter(named[0])) if len(named[0]) == 1 and all(each == named[0] for each in named) else None
-
-
-def range_of(expression: str) -> float | None:
-    """The shortest range in an expression. A burn-rate rule has two, and the short one decides when it fires."""
-    ranges = [
-        sum(int(count) * _UNITS[unit] for count, unit in re.findall(r"(\d+)(ms|[smhdwy])", text))
-        for text in _RANGE.findall(_STRING.sub("", expression))
-    ]
-    return min(filter(None, ranges), default=None)

@@ -9,7 +9,7 @@ import polars as pl
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import MetricQuery, Window
 from connectors.core.telemetry.tables import IDENTITY_COLUMNS
-from investigator.analysis.gather.define import range_of
+from connectors.prometheus.promql import range_of
 from investigator.domain.problem import Problem
 from investigator.domain.slices import slice_offsets
 

@@ -11,12 +11,11 @@ from connectors.core.errors import SourceError
 from connectors.core.telemetry.labels import is_cluster_label
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.promql import range_of, selectors_in
 from connectors.prometheus.rules import AlertingRule, rule_behind
 from investigator.analysis.gather.background import briefly
-from investigator.analysis.gather.define import range_of
 from investigator.domain import wording
 from investigator.domain.alert import Alert
-from investigator.remediation.rollback.selectors import selectors_in
 
 # A rollback replaces the pods. The old ones' series end whether or not the new ones are well.
 _REPLACED = re.compile(r"pod|instance|node|host|version|revision|image|replica_?set|(^|[_.])u?id$")

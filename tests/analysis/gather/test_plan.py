@@ -9,8 +9,9 @@ import pytest
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import QueryResult
 from connectors.core.telemetry.tables import METRICS, to_nanoseconds
+from connectors.prometheus.promql import range_of
 from investigator.analysis.gather import plan
-from investigator.analysis.gather.define import define, range_of
+from investigator.analysis.gather.define import define
 from investigator.analysis.gather.scope import close_look
 from investigator.analysis.gather.screening import Changed, changed_services, screening_queries
 from investigator.domain.alert import Alert

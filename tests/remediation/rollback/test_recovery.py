@@ -8,9 +8,9 @@ import pytest
 from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.promql import selectors_in
 from investigator.domain.alert import Alert
 from investigator.remediation.rollback.recovery import check_symptom
-from investigator.remediation.rollback.selectors import selectors_in
 from tests.incidents.intake.bodies import firing, minute, resolved
 from tests.servers.fixtures import needs_server
 from tests.servers.prometheus import run_prometheus
