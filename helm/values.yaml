@@ -1,4 +1,4 @@
-# docs/helm.md is the manual. values.schema.json refuses any name that is not here.
+# docs/how-to/helm.md is the manual. values.schema.json refuses any name that is not here.
 
 image:
   # No image is published. Build the Dockerfile, push it, and name it here.
@@ -14,7 +14,7 @@ imagePullSecrets: []
 # More than one needs postgresql.
 replicaCount: 1
 
-# The service's settings file, as in docs/settings.md. The chart adds the tokens, the database and the cluster.
+# The service's settings file, as in docs/reference/settings.md. The chart adds the tokens, the database and the cluster.
 settings: {}
 #  prometheus:
 #    url: http://prometheus-operated.monitoring:9090
@@ -132,7 +132,7 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# Sends alerts to the service. Read "Alerts" in docs/helm.md first.
+# Sends alerts to the service. Read "Alerts" in docs/how-to/helm.md first.
 alertmanagerConfig:
   enabled: false
   # Say that Alertmanager's own routes end in a catch-all. Without one, this route takes alerts from the root receiver.

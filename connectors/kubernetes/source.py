@@ -9,5 +9,5 @@ KUBERNETES = SourceType(
     settings=KubernetesSettings,
     signals=("changes",),
     shows_the_present=True,
-    advice="Check the settings under $name, and the rights that docs/kubernetes.md lists.",
+    advice="Check the settings under $name, and the rights that docs/how-to/kubernetes.md lists.",
 )

@@ -9,5 +9,5 @@ POSTGRES = SourceType(
     settings=PostgresSettings,
     signals=("probes",),
     shows_the_present=True,
-    advice="Check the settings under $name, and the rights that docs/playbooks.md lists.",
+    advice="Check the settings under $name, and the rights that docs/how-to/playbooks.md lists.",
 )

@@ -77,7 +77,7 @@
 {{- end }}
 {{- if $values.alertmanagerConfig.enabled }}
   {{- if not $values.alertmanagerConfig.catchAllRouteExists }}
-- An alert that matches the AlertmanagerConfig no longer reaches Alertmanager's root receiver, so pages could be lost. End your routes with a catch-all, as docs/helm.md shows, and set alertmanagerConfig.catchAllRouteExists to true.
+- An alert that matches the AlertmanagerConfig no longer reaches Alertmanager's root receiver, so pages could be lost. End your routes with a catch-all, as docs/how-to/helm.md shows, and set alertmanagerConfig.catchAllRouteExists to true.
   {{- end }}
   {{- if not $values.tokens.keys.sendToken }}
 - alertmanagerConfig needs tokens.keys.sendToken.

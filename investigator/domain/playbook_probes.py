@@ -50,12 +50,15 @@ class FindingRule(_ProbeRule, frozen=True):
     FACTS = ("operation", "instance", "peer", "signal", *FINDING_FACTS)
 
     probe: Literal["finding"]
-    checks: tuple[FindingType, ...] = Field(default=(), description="With none, any. See docs/playbooks.md for each.")
+    checks: tuple[FindingType, ...] = Field(
+        default=(), description="With none, any. See docs/reference/playbooks.md for each."
+    )
     matching: Annotated[str, AfterValidator(_compiles)] | None = Field(
         default=None, description="A regular expression for its text or stack trace. Named groups become placeholders."
     )
     where: dict[Annotated[str, AfterValidator(_is_a_fact)], Annotated[str, AfterValidator(_compiles)]] = Field(
-        default={}, description="A regular expression for each of these facts. See docs/kubernetes.md for the facts."
+        default={},
+        description="A regular expression for each of these facts. See docs/reference/playbooks.md for the facts.",
     )
 
     @model_validator(mode="after")

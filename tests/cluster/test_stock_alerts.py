@@ -237,7 +237,7 @@ def test_the_rights_that_the_manual_lists_are_enough(cluster):
 
 
 def documented_rules():
-    manual = (Path(__file__).parents[2] / "docs" / "kubernetes.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/kubernetes.md").read_text()
     role = next(each for each in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "ClusterRole" in each)
     rules = yaml.safe_load(role)["rules"]
     assert {verb for each in rules for verb in each["verbs"]} == {"get", "list"}

@@ -1,4 +1,4 @@
-"""The limits that docs/security.md states."""
+"""The limits that docs/reference/security.md states."""
 
 import gzip
 import json

@@ -43,8 +43,8 @@ from investigator.domain.settings import Settings
 
 _PATIENCE = 3  # Times a source's timeout, since a survey is several queries.
 _MODEL_TRIES = 5  # It may refuse a schema and the name of a limit, need room to reason, and refuse that much.
-_SLACK_ADVICE = "Check slack.bot_token, and that the app is installed as docs/slack.md says."
-_MODEL_ADVICE = "Check model.base_url, model.name and model.api_key, as docs/model.md says."
+_SLACK_ADVICE = "Check slack.bot_token, and that the app is installed as docs/how-to/slack.md says."
+_MODEL_ADVICE = "Check model.base_url, model.name and model.api_key, as docs/how-to/model.md says."
 _ABILITIES: dict[str, Ability] = {
     "request_rate": "requests",
     "error_ratio": "errors",

@@ -35,7 +35,7 @@ _FOR_METRICS: dict[Ability, tuple[str, str]] = {
     "requests": (
         "request metrics",
         "If it serves requests, export OpenTelemetry's HTTP metrics or span metrics, or describe your own metric in a "
-        "convention (docs/discovery.md). Until then, the alert's own expression and `up` give a start.",
+        "convention (docs/how-to/conventions.md). Until then, the alert's own expression and `up` give a start.",
     ),
     "errors": ("error ratio", "Give its request metric an HTTP status, or set `status` and `failed` in a convention."),
     "latency": ("latency", "Export a histogram or summary of its requests' durations."),

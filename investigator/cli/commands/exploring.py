@@ -1,4 +1,4 @@
-"""The commands that walk a recording."""
+"""The commands that explore a recording."""
 
 from typing import Annotated
 
@@ -8,15 +8,15 @@ from investigator.cli.commands.common import REFUSED, Config, plain_errors, sett
 
 app = typer.Typer()
 
-RecordingPath = Annotated[str, typer.Argument(help="A folder, or a zip of one.", show_default=False)]
-AsJson = Annotated[bool, typer.Option("--json", help="As JSON.")]
+RecordingPath = Annotated[str, typer.Argument(help="A recording's folder or zip.", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()
 def explain(
     context: typer.Context,
     recording: RecordingPath,
-    question: Annotated[str, typer.Argument(help="In quotes.", show_default=False)],
+    question: Annotated[str, typer.Argument(help="Your question, in quotes.", show_default=False)],
     json: AsJson = False,
     config: Config = None,
 ) -> None:
@@ -35,7 +35,7 @@ def explain(
 def bookmark(
     context: typer.Context,
     recording: RecordingPath,
-    bookmark: Annotated[str, typer.Argument(help="As `explain` or an MCP tool gave it.", show_default=False)],
+    bookmark: Annotated[str, typer.Argument(help="A bookmark from `explain` or an MCP tool.", show_default=False)],
     json: AsJson = False,
     config: Config = None,
 ) -> None:
@@ -51,7 +51,7 @@ def bookmark(
 
 @app.command()
 def mcp(context: typer.Context, recording: RecordingPath, config: Config = None) -> None:
-    """Let a coding agent walk a recording: an MCP server on standard input and output."""
+    """Serve a recording to a coding agent over MCP, on standard input and output."""
     with plain_errors():
         from investigator.cli.explain import serve_recording
 

@@ -1,4 +1,4 @@
-"""The command that mends code."""
+"""The command that fixes code."""
 
 from pathlib import Path
 from typing import Annotated
@@ -24,21 +24,21 @@ def fix(
     ] = None,
     test: Annotated[str | None, typer.Option(metavar="COMMAND", help="The command that fails.")] = None,
     good: Annotated[str | None, typer.Option(metavar="REF", help="A commit that is known to pass.")] = None,
-    incident: Annotated[str | None, typer.Option(metavar="ID", help="Mend this stored incident's fault.")] = None,
+    incident: Annotated[str | None, typer.Option(metavar="ID", help="Fix this stored incident's fault.")] = None,
     github_event: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Mend the failed run in this workflow_run event.")
+        Path | None, typer.Option(metavar="FILE", help="Fix the failed run in this workflow_run event.")
     ] = None,
     pr: Annotated[bool, typer.Option("--pr", help="Open the patch as a draft pull request on GitHub.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="As one JSON object.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     no_model: Annotated[bool, typer.Option("--no-model", help="Ask no language model, even if one is set up.")] = False,
     setup: Annotated[str | None, _command("Installs dependencies, once, with the network.")] = None,
     build: Annotated[str | None, _command("Must pass after a patch.")] = None,
     suite: Annotated[str | None, _command("All the tests, where --test runs only some.")] = None,
     security: Annotated[str | None, _command("Static analysis, which must find nothing new.")] = None,
-    smoke: Annotated[str | None, _command("A last check.")] = None,
+    smoke: Annotated[str | None, _command("A last check that must pass.")] = None,
     config: Config = None,
 ) -> None:
-    """Find the commit that broke a test, and offer a patch that is proven in a sandbox."""
+    """Find the commit that broke a test, and offer a patch that is validated in a sandbox."""
     if incident and github_event:
         context.fail("Choose one of --incident and --github-event.")
     with plain_errors():
@@ -47,5 +47,5 @@ def fix(
         settings = settings_for_masking(config or context.obj)
         settings = settings.model_copy(update={"model": None}) if no_model else settings
         commands = {"setup": setup, "build": build, "test": suite, "security": security, "smoke": smoke}
-        given = {name: each for name, each in commands.items() if each is not None}
+        given = {name: command for name, command in commands.items() if command is not None}
         raise typer.Exit(run_fix(FixOptions(repo, test, good, incident, github_event, given), pr, json, settings))

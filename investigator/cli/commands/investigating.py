@@ -17,15 +17,16 @@ app = typer.Typer()
 def investigate(
     context: typer.Context,
     recordings: Annotated[
-        list[str] | None, typer.Argument(metavar="[RECORDING]...", help="Folders, or zips of them.", show_default=False)
+        list[str] | None,
+        typer.Argument(metavar="[RECORDING]...", help="Recording folders or zips.", show_default=False),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="One JSON report on each line.")] = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Reports as Markdown.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON report on each line.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the reports as Markdown.")] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the incident's page, as one file.")
     ] = None,
     service: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Ask the live sources about this service, or NAMESPACE/NAME.")
+        str | None, typer.Option(metavar="NAME", help="Investigate this service, or NAMESPACE/NAME, on live sources.")
     ] = None,
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="With --service: when, as 2026-03-01T14:05:00Z or '20m ago'.")
@@ -86,13 +87,13 @@ def investigate(
 @app.command()
 def postmortem(
     context: typer.Context,
-    recording: Annotated[str | None, typer.Argument(help="A folder, or a zip of one.", show_default=False)] = None,
+    recording: Annotated[str | None, typer.Argument(help="A recording's folder or zip.", show_default=False)] = None,
     incident: Annotated[
         str | None, typer.Option(metavar="ID", help="A stored incident, with its feedback and rollbacks.")
     ] = None,
     template: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own Jinja template.")] = None,
     print_template: Annotated[
-        bool, typer.Option("--print-template", help="Print the usual template, to start your own from.")
+        bool, typer.Option("--print-template", help="Print the default template, to start your own from.")
     ] = False,
     config: Config = None,
 ) -> None:
@@ -120,10 +121,12 @@ def evaluate(
     sets: Annotated[
         list[Path], typer.Argument(metavar="SET...", help="Folders of recordings, each with a labels.csv.")
     ],
-    json: Annotated[bool, typer.Option("--json", help="The figures as JSON.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     misses: Annotated[bool, typer.Option("--misses", help="List each miss on standard error.")] = False,
     fit: Annotated[bool, typer.Option("--fit", help="Fit the calibration, and test it on cases left out.")] = False,
-    without: Annotated[list[Signal] | None, typer.Option(help="Leave a signal out. May be repeated.")] = None,
+    without: Annotated[
+        list[Signal] | None, typer.Option(metavar="SIGNAL", help="Leave out metrics, traces or logs. May be repeated.")
+    ] = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An earlier --json output. Exit with 1 if a figure is worse.")
     ] = None,
@@ -144,9 +147,11 @@ def evaluate(
 @app.command()
 def export(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Each recording becomes a folder in here.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write the recordings to.")],
     incident: Annotated[str | None, typer.Option(metavar="ID", help="Only this incident.")] = None,
-    revision: Annotated[int | None, typer.Option(min=1, help="With --incident: this look, not the latest.")] = None,
+    revision: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="With --incident: this revision, not the latest.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Write the recordings of stored incidents as folders, and their feedback as labels."""

@@ -12,7 +12,7 @@ app = typer.Typer(help="List and check playbooks.", no_args_is_help=True)
 
 @app.command("list")
 def playbooks_list(context: typer.Context, config: Config = None) -> None:
-    """List the playbooks in force."""
+    """List the playbooks in use, and where each comes from."""
     with plain_errors():
         from investigator.cli.playbooks import list_playbooks
         from investigator.domain.settings import load_settings

@@ -16,17 +16,17 @@ app = typer.Typer(help="Decide on the rollbacks that a running service offers.",
 
 RollbackId = Annotated[str, typer.Argument(metavar="ID", help="The request, as `rollback list` shows it.")]
 Url = Annotated[
-    str | None, typer.Option("--url", metavar="URL", help="The service. By default external_url, or port 8080 here.")
+    str | None, typer.Option("--url", metavar="URL", help="The service. By default external_url, or localhost:8080.")
 ]
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who is deciding. By default, your login name.")]
-Note = Annotated[str | None, typer.Option(metavar="TEXT", help="For the audit trail.")]
-AsJson = Annotated[bool, typer.Option("--json", help="As the API gives it.")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="A note for the audit trail.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
 
 
 @app.command("list")
 def rollback_list(
     context: typer.Context,
-    incident: Annotated[str | None, typer.Option(metavar="ID", help="Only this incident's.")] = None,
+    incident: Annotated[str | None, typer.Option(metavar="ID", help="List only this incident's requests.")] = None,
     json: AsJson = False,
     url: Url = None,
     config: Config = None,
@@ -54,7 +54,7 @@ def approve(
     url: Url = None,
     config: Config = None,
 ) -> None:
-    """Have the service roll the workload back."""
+    """Approve a request, so that the service rolls the workload back."""
     with _service(config or context.obj, url) as client:
         raise typer.Exit(0 if client.decide(request, "approve", by, note) else REFUSED)
 
@@ -68,7 +68,7 @@ def rollback_reject(
     url: Url = None,
     config: Config = None,
 ) -> None:
-    """Close a request for good, and leave the workload alone."""
+    """Reject a request, which cannot be undone."""
     with _service(config or context.obj, url) as client:
         raise typer.Exit(0 if client.decide(request, "reject", by, note) else REFUSED)
 

@@ -13,10 +13,10 @@ app = typer.Typer()
 @app.command()
 def serve(
     context: typer.Context,
-    host: Annotated[str, typer.Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8080,
+    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")] = 8080,
     recording: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A recording that stands in for the live sources.")
+        Path | None, typer.Option(metavar="DIR", help="Read this recording in place of the live sources.")
     ] = None,
     shadow: Annotated[bool, typer.Option("--shadow", help="Store reports, and post and act on nothing.")] = False,
     config: Config = None,
@@ -33,7 +33,7 @@ def serve(
 @app.command()
 def demo(
     serve: Annotated[bool, typer.Option("--serve", help="Leave the service running afterwards.")] = False,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")] = 0,
 ) -> None:
     """Run the real service on a recorded incident, with nothing to configure."""
     with plain_errors():
@@ -45,7 +45,7 @@ def demo(
 @app.command()
 def backup(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to create.")],
     config: Config = None,
 ) -> None:
     """Copy the SQLite database, with every recording. The service may be running."""
@@ -61,10 +61,10 @@ def backup(
 @app.command()
 def restore(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `backup` wrote.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `backup` wrote.")],
     config: Config = None,
 ) -> None:
-    """Put a backup in the SQLite database's place, and keep the old one beside it. Stop the service first."""
+    """Replace the SQLite database with a backup, and keep the old one beside it. Stop the service first."""
     with plain_errors():
         from investigator.domain.settings import load_settings
         from investigator.infra.db import backup

@@ -33,7 +33,7 @@ def _url_options() -> list[Any]:
     def command() -> None:
         """Typer makes options only from a function's signature."""
 
-    shared: dict[str, Any] = {"metavar": "URL", "help": "By default, its INVESTIGATOR_ variable."}
+    shared: dict[str, Any] = {"metavar": "URL", "help": "Its address. By default, from the environment."}
     options = {
         section.name: typer.Option(None, section.option, callback=note, expose_value=False, **shared)
         for section in SECTIONS
@@ -50,13 +50,15 @@ def _url_options() -> list[Any]:
 def init(
     context: typer.Context,
     shadow: Annotated[bool, typer.Option(help="Store reports, and post and act on nothing.")] = True,
-    token_file: Annotated[Path | None, typer.Option(metavar="FILE", help="It holds the service's token.")] = None,
+    token_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file that holds the service's token.")
+    ] = None,
     url: Annotated[
         str, typer.Option("--url", metavar="URL", help="Where Alertmanager will reach the service.")
     ] = "http://127.0.0.1:8080",
     alertmanager: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Alertmanager's own file, to fit the routes to. It is only read."),
+        typer.Option(metavar="FILE", help="Your Alertmanager configuration, which is only read."),
     ] = None,
     merged: Annotated[
         Path | None, typer.Option(metavar="FILE", help="With --alertmanager: write the whole new file here.")
@@ -76,16 +78,16 @@ def init(
         run_init(InitOptions(file, context.meta[_URLS], shadow, token_file, url, alertmanager, merged, force))
 
 
-Until = Annotated[str, typer.Option(metavar="TIME", help="Up to when.")]
+Until = Annotated[str, typer.Option(metavar="TIME", help="The end of the period.")]
 
 
 @app.command()
 def doctor(
     context: typer.Context,
-    since: Annotated[str, typer.Option(metavar="TIME", help="From when, as 1h or 2026-03-01T14:05:00Z.")] = "1h",
+    since: Annotated[str, typer.Option(metavar="TIME", help="The start, as 1h or 2026-03-01T14:05:00Z.")] = "1h",
     until: Until = "now",
-    every_service: Annotated[bool, typer.Option("--all", help="List every service, however many.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="As one JSON object.")] = False,
+    every_service: Annotated[bool, typer.Option("--all", help="List every service, not only the first 40.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     config: Config = None,
 ) -> None:
     """Check each source, and show what it can and cannot see of each service."""
@@ -101,12 +103,12 @@ def doctor(
 @app.command()
 def backtest(
     context: typer.Context,
-    since: Annotated[str, typer.Option(metavar="TIME", help="From when, as 7d or 2026-03-01T14:05:00Z.")] = "7d",
+    since: Annotated[str, typer.Option(metavar="TIME", help="The start, as 7d or 2026-03-01T14:05:00Z.")] = "7d",
     until: Until = "now",
     alert: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this alert. May be repeated.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="How many incidents, counting from the latest.")] = 50,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many of the latest incidents to take.")] = 50,
     save: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the recordings.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="One JSON report on each line.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON report on each line.")] = False,
     config: Config = None,
 ) -> None:
     """Investigate the alerts that have already fired, and post nothing."""
@@ -122,9 +124,7 @@ def backtest(
 @app.command()
 def slack_manifest(
     context: typer.Context,
-    http: Annotated[
-        bool, typer.Option("--http", help="For clicks sent to external_url, not over Socket Mode.")
-    ] = False,
+    http: Annotated[bool, typer.Option("--http", help="Receive clicks at external_url, not over Socket Mode.")] = False,
     config: Config = None,
 ) -> None:
     """Print the manifest from which to create the Slack app."""

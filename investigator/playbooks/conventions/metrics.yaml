@@ -1,5 +1,5 @@
 # What stacks call their metrics. For each service and signal, the first convention that it has is read.
-# docs/discovery.md explains the fields. Names vary with the exporter's translation strategy, so each has several.
+# docs/how-to/conventions.md explains the fields. Names vary with the exporter's translation strategy, so each has several.
 metrics:
   - name: opentelemetry-http
     requests:

@@ -17,7 +17,7 @@ def test_each_rule_has_a_case_where_it_fires_and_one_where_it_never_does():
 
 
 def test_each_rule_has_a_severity_and_advice_and_is_in_the_manual():
-    manual = (FOLDER.parent / "docs/monitoring.md").read_text()
+    manual = (FOLDER.parent / "docs/how-to/monitoring.md").read_text()
     for name, rule in RULES.items():
         assert rule["annotations"]["summary"] and rule["annotations"]["description"], name
         assert f"| `{name}` | {rule['labels']['severity']} |" in manual

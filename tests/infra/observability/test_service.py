@@ -209,7 +209,9 @@ def test_the_open_metrics_hold_no_name_from_an_alert_or_from_telemetry(run):
 
 
 def test_the_manual_lists_exactly_the_metrics_that_are_served(run):
-    section = (FOLDER.parent / "docs/monitoring.md").read_text().partition("## Metrics")[2].partition("\n## ")[0]
+    section = (
+        (FOLDER.parent / "docs/reference/telemetry.md").read_text().partition("## Metrics")[2].partition("\n## ")[0]
+    )
     cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
     listed = {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
     assert listed == set(re.findall(r"^# TYPE investigator_(\w+)", run.exposition, re.MULTILINE))

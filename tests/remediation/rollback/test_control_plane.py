@@ -32,7 +32,7 @@ class Site:
 
     def __init__(self, kubernetes, folder, database_url, slack, allowed, recording=None):
         self.kubernetes, self.namespace, self.database_url = kubernetes, kubernetes.new_namespace(), database_url
-        rules = [  # As docs/rollback.md lists them.
+        rules = [  # As docs/how-to/rollback.md lists them.
             {"apiGroups": ["apps"], "resources": ["deployments", "replicasets"], "verbs": ["get", "list"]},
             {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["patch"], "resourceNames": allowed},
         ]
