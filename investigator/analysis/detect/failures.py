@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from connectors.core.parsing.logs.stacks import ParsedException
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.change_points import Flags, Ints
 from investigator.analysis.detect.spans import NONE, Spans
-from investigator.analysis.detect.stack_traces import RecordedException, exception_of
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.error_words import ErrorClass, is_of_class
@@ -62,7 +62,7 @@ def failures_in(view: TelemetryView) -> dict[FailureOrigin, Ints]:
         error = _exception(events)
         status = int(spans.http_status[row])
         error_type = error.type if error else f"HTTP {status}" if status >= 400 else ""
-        check, blamed = _blame(view, row, f"{message} {error.headline if error else ''}")
+        check, blamed = _blame(view, row, f"{message} {wording.one_line(str(error or ''))}")
         failure = FailureOrigin(
             check, view.service_index[blamed], view.service_index[spans.service[row]], name, error_type
         )
@@ -73,7 +73,7 @@ def failures_in(view: TelemetryView) -> dict[FailureOrigin, Ints]:
 def error_of(spans: Spans, row: int) -> tuple[str, str | None]:
     """What a failed span says went wrong, and its stack trace."""
     if error := _exception(spans.value("events", row)):
-        return error.headline, error.stack_trace
+        return wording.one_line(str(error)), error.stack_trace or None
     status = int(spans.http_status[row])
     return wording.one_line(spans.value("status_message", row) or (f"HTTP {status}" if status >= 400 else "")), None
 
@@ -118,6 +118,6 @@ def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]
     ), callee
 
 
-def _exception(events: str | None) -> RecordedException | None:
-    found = (exception_of(event.attributes) for event in msgspec.json.decode(events or "[]", type=list[_Event]))
+def _exception(events: str | None) -> ParsedException | None:
+    found = (ParsedException.of(event.attributes) for event in msgspec.json.decode(events or "[]", type=list[_Event]))
     return next(filter(None, found), None)

@@ -7,10 +7,10 @@ from functools import cached_property
 import msgspec
 import polars as pl
 
+from connectors.core.parsing.logs.stacks import ParsedException, root_cause
 from investigator.analysis.detect.change_points import Flags, Ints
 from investigator.analysis.detect.service_index import ServiceIndex
 from investigator.analysis.detect.spans import NONE, Spans
-from investigator.analysis.detect.stack_traces import exception_of, root_cause
 from investigator.analysis.detect.templates import template_numbers
 from investigator.domain import wording
 
@@ -76,24 +76,27 @@ class Lines:
 
     def quote(self, row: int) -> str:
         message = _PREAMBLE.sub("", self.table["body"][row][:1000]).strip().partition("\n")[0]
-        error = exception_of(self._attributes(row))
+        error = self._thrown(row)
         if error:
             told = self.exception(row)  # A long message must not crowd it out.
             message = wording.one_line(message, 1000)
             if told not in message[:_QUOTE_LENGTH]:
-                lead = wording.one_line(message.partition(error.headline[:80] or told)[0].rstrip(": "), 80)
+                lead = wording.one_line(
+                    message.partition(wording.one_line(str(error))[:80] or told)[0].rstrip(": "), 80
+                )
                 return f'"{": ".join(filter(None, (lead, told)))}"'
         return f'"{wording.one_line(message, _QUOTE_LENGTH)}"'
 
     def exception(self, row: int) -> str:
         """The wrapper says where it failed, and its root cause says why."""
-        error = exception_of(self._attributes(row))
-        return ", caused by ".join(filter(None, (error.headline, root_cause(error.stack_trace or "")))) if error else ""
+        error = self._thrown(row)
+        parts = (str(error), root_cause(error.stack_trace)) if error else ()
+        return ", caused by ".join(filter(None, map(wording.one_line, parts)))
 
     def stack_trace(self, row: int) -> str | None:
-        error = exception_of(self._attributes(row))
+        error = self._thrown(row)
         body = str(self.table["body"][row])
         return error.stack_trace if error and error.stack_trace else body if "\n" in body.strip() else None
 
-    def _attributes(self, row: int) -> dict[str, object]:
-        return msgspec.json.decode(self.table["attributes"][row] or "{}", type=dict[str, object])
+    def _thrown(self, row: int) -> ParsedException | None:
+        return ParsedException.of(msgspec.json.decode(self.table["attributes"][row] or "{}", type=dict[str, object]))

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from connectors.core.parsing.logs.stacks import top_frame
 from connectors.core.telemetry.tables import SECOND, Severity, to_datetime
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.callee_errors import callee_errors
 from investigator.analysis.detect.change_points import Ints, find_change_point, stable_order
 from investigator.analysis.detect.errors import episodes_in_words, failure_strength
 from investigator.analysis.detect.lines import Lines
-from investigator.analysis.detect.stack_traces import top_frame
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.error_words import hint_in
@@ -82,7 +82,7 @@ def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: 
         check=check,
         subject=subject,
         strength=round(strength, 4),
-        summary=f"{summary}, raised at {frame}" if frame else summary,
+        summary=f"{summary}, raised at {wording.one_line(str(frame))}" if frame else summary,
         source="logs",
         selection=f"lines of {subject}",
         onset=to_datetime(int(lines.time[first])),

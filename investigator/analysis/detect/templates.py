@@ -9,9 +9,9 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from connectors.core.parsing.logs.stacks import top_frame
 from connectors.core.telemetry.tables import attribute
 from investigator.analysis.detect.change_points import Ints
-from investigator.analysis.detect.stack_traces import top_frame
 
 _HEAD_CHARACTERS = 320
 _WORDS = 14

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from connectors.core.masking import Masker
+from connectors.core.parsing.logs.stacks import frames_of, root_cause, thrown_in
 from connectors.git.repository import Commit, GitError, Repository
 from investigator.analysis.conclude.outcome import Outcome
-from investigator.analysis.detect.stack_traces import frames_of, thrown_in
 from investigator.analysis.source.frames import Snapshot, function_around
 from investigator.analysis.source.kinds import is_test
 from investigator.analysis.source.repositories import Project, project_of
@@ -90,7 +90,7 @@ class _SourceSearch:
             commit=snapshot.commit,
             is_assumed=deployed is None,
             good=good,
-            error=thrown_in(trace),
+            error=wording.one_line(root_cause(trace) or str(thrown_in(trace) or "")) or None,
             stack=[each.model_copy(update={"excerpt": _excerpt(snapshot, each, masker)}) for each in stack],
             blame=blame and _masked(blame, masker),
             callers=list(_callers(snapshot, stack[0], masker))[:_CALLERS_KEPT] if stack else [],

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote
 
+from connectors.core.parsing.logs.stacks import Frame
 from connectors.git.repository import Repository, TreeEntry
-from investigator.analysis.detect.stack_traces import Frame
 from investigator.domain.source_context import CodeLocation
 
 _ON_THE_JVM = (".java", ".kt", ".scala", ".groovy")
@@ -35,7 +35,7 @@ class Snapshot:
 
     def places(self, frames: Iterable[Frame]) -> list[CodeLocation]:
         """Those that are the repository's own, and that fit its files."""
-        own = (each for each in dict.fromkeys(frames) if each.line.isdecimal() and not each.is_a_librarys)
+        own = (each for each in dict.fromkeys(frames) if each.line.isdecimal() and not each.is_library)
         found = (self._place(each) for each in list(own)[:_MOST_FRAMES])
         return list({str(each): each for each in found if each}.values())
 

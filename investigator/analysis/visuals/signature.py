@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from investigator.analysis.detect.stack_traces import top_frame
+from connectors.core.parsing.logs.stacks import top_frame
 from investigator.analysis.visuals.inputs import VisualsInput
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -79,7 +79,7 @@ def particulars_of(inputs: VisualsInput) -> CauseDetails:
         error=next(
             (wording.one_line(each.said) for each in found if each.said and each.check != FindingType.FLOW), None
         ),
-        frame=next((str(each) for each in frames if each), None),
+        frame=next((wording.one_line(str(frame)) for frame in frames if frame), None),
         caller=caller.name if caller else None,
         prevent=list(
             dict.fromkeys(wording.one_line(each.say(each.playbook_hypothesis.prevent or ""), 400) for each in advising)

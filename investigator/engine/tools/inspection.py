@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from connectors.core.parsing.logs.stacks import Frame, frames_of, source_line, top_frame
 from connectors.core.telemetry.tables import SECOND, Severity
 from investigator.analysis.conclude.citations import shortened
 from investigator.analysis.detect.change_points import Ints
 from investigator.analysis.detect.failures import error_of
-from investigator.analysis.detect.stack_traces import Frame, frames_of, source_line, top_frame
 from investigator.domain import wording
 from investigator.domain.bookmark import Position, UnknownPosition
 from investigator.domain.finding import CLEAR
@@ -87,11 +87,13 @@ def source_at_frame(resolver: BookmarkResolver, at: Position, frame: int = 0) ->
     if deploy and version and (deploy.version or "").removeprefix("v") != version.removeprefix("v"):
         deploy = None  # This request met an instance of the release before.
     version, commit = (version or deploy.version, deploy.commit) if deploy else (version, None)
-    line = source_line(stack, chosen)
-    note = f"Frame {frames.index(chosen) + 1} of {len(frames)} is {chosen}"
+    line = wording.one_line(source_line(stack, chosen))
+    note = f"Frame {frames.index(chosen) + 1} of {len(frames)} is {wording.one_line(str(chosen))}"
     note += f", in version {wording.one_line(version, 60)}" if version else ""
     note += f", at commit {wording.one_line(commit, 60)}" if commit else ""
-    listing = "\n".join(f"{number}. {each}" for number, each in enumerate(frames[:_FRAMES_SHOWN], 1))
+    listing = "\n".join(
+        f"{number}. {wording.one_line(str(shown))}" for number, shown in enumerate(frames[:_FRAMES_SHOWN], 1)
+    )
     if place := _in_the_repository(resolver, at, chosen):
         note, listing = f"{note}. In the repository it is {place}", f"{place.excerpt}\n{listing}"
     else:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from investigator.analysis.detect.stack_traces import frames_of
+from connectors.core.parsing.logs.stacks import frames_of
 from investigator.analysis.source.frames import Snapshot
 from investigator.analysis.source.kinds import is_test
 from investigator.domain import wording

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Literal
 from xml.etree import ElementTree
 
+from connectors.core.parsing.logs.stacks import Frame
 from connectors.sandbox.bubblewrap import CommandResult
-from investigator.analysis.detect.stack_traces import Frame
 from investigator.domain import wording
 from investigator.domain.error_words import ErrorClass, is_of_class
 

@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 
 from connectors.core.masking import Masker
+from connectors.core.parsing.logs.stacks import top_frame
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.tables import Severity
 from investigator import investigate
-from investigator.analysis.detect.stack_traces import top_frame
 from investigator.analysis.gather.recording import Recording, unpack
 from investigator.domain.settings import Settings
 from investigator.engine.api import investigate_alerts

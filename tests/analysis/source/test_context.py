@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from connectors.core.parsing.logs.stacks import frames_of
 from connectors.git.repository import Repository
 from investigator import investigate
-from investigator.analysis.detect.stack_traces import frames_of
 from investigator.analysis.gather.recording import Recording, unpack
 from investigator.analysis.source.frames import Snapshot, function_around
 from investigator.domain.settings import Settings

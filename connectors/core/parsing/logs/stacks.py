@@ -1,21 +1,26 @@
-"""Stack traces of Java, .NET, Node, Python and Go.
+"""Stack traces of Java, .NET, Node, Python and Go: where one begins and ends, its exception and its frames.
 
 Each line is given a letter for its role, and a trace is a pattern over those letters.
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from connectors.core.parsing.logs.line import LogRow
 from connectors.core.parsing.logs.maskable import announces_secret
 
 # Patterns see only this much of a line, which bounds their cost.
 _HEAD = 400
+_ATTRIBUTES = ("type", "message", "stacktrace")
 _NAME = r"[A-Za-z_][0-9A-Za-z_.$+`]*"
 _THROWABLE = r"(?:[A-Za-z_][0-9A-Za-z_.$+]*(?:Exception|Error|Throwable))(?:\$[0-9A-Za-z_$]+)?"
 _CODE = r"(?: \[[0-9A-Za-z_]+\]| \([0-9A-Fa-fx]+\))?"
 _UNCAUGHT = r'Exception in thread "[^"]*" |Unhandled [eE]xception[.:] |Uncaught '
 _CAUSED = r"Caused by: |---> |\[cause\]: "
+_PYTHON_FRAME = re.compile(r'File "(?P<file>[^"]+)", line (?P<line>[0-9]+)(?:, in (?P<function>\S+))?')
+_GO_FRAME = re.compile(r"([^ ]+\.(?:go|s)):([0-9]+)(?: \+0x[0-9a-f]+.*)?$")
 
 # Roles that only a trace has. Shippers often trim indentation, so none depends on it. Polars reads these too.
 _SURE = {
@@ -24,11 +29,11 @@ _SURE = {
     "m": r"\.\.\. [0-9]+ (?:more|common frames|lines matching)|--- End of (?:inner exception|stack trace)",
     "c": rf"(?:{_CAUSED}|Suppressed: ){_NAME}{_CODE}(?::|$)",
     "T": r"Traceback \(most recent call last\):",
-    "f": r'File "[^"]+", line [0-9]+',
+    "f": _PYTHON_FRAME.pattern,
     "h": r"During handling of the above exception|The above exception was the direct cause",
     "p": r"panic: |fatal error: ",
     "g": r"goroutine [0-9]+ [^\[]*\[.*\]:$",
-    "o": r"[^ ]+\.(?:go|s):[0-9]+(?: \+0x[0-9a-f]+.*)?$",
+    "o": _GO_FRAME.pattern,
     "N": r"(?:[0-9][0-9TZ:.,/+ -]* )?(?:trce|dbug|info|warn|fail|crit): [^ ]+\[[0-9]+\]$",  # .NET's console logger
     "U": rf"(?:{_UNCAUGHT}){_NAME}{_CODE}(?::|$)",
     "X": rf"{_THROWABLE}{_CODE}(?:: |:?$)",
@@ -60,6 +65,35 @@ RECORD = re.compile(
 
 _HEADLINE = re.compile(rf"(?:{_UNCAUGHT}|{_CAUSED})?(?P<type>{_NAME}|fatal error){_CODE}(?:: ?(?P<message>.*)|$)")
 _WITHIN = re.compile(rf"(?<![\w.$])(?P<type>{_THROWABLE}|Error|panic)(?: serving \S+)?{_CODE}: (?P<message>.*)")
+_CAUSE = re.compile(rf"(?:{_CAUSED})(.+)")
+_AT_FRAMES = (
+    re.compile(r"at (?:\S*/)?(?P<function>[^\s(/]+)\((?P<file>[^():]+):(?P<line>\d+)\)"),  # Java
+    re.compile(r"at (?P<function>[^\s(]+)\(.*\) in (?P<file>.+):line (?P<line>\d+)"),  # .NET
+    re.compile(r"at (?:async )?(?:(?P<function>[^(]+) \()?(?P<file>[^()]+):(?P<line>\d+):\d+"),  # Node
+    re.compile(r"at (?:[^\s(]*/)?(?P<function>[^\s(/]+)\("),  # Built without line numbers.
+)
+_GO_ARGUMENTS = re.compile(r"^created by |\([^()]*\)$| in goroutine \d+$")
+# Runtimes, and the places where packages are installed.
+_LIBRARY = re.compile(
+    r"^(?:javax?|jdk|sun|com\.sun|jakarta|kotlinx?|scala|reactor|feign|okhttp3|System|Microsoft|Npgsql|runtime)[./]"
+    r"|^(?:org\.(?:springframework|apache|hibernate|postgresql|eclipse)|io\.(?:netty|grpc)|com\.(?:zaxxer|mysql))\."
+    r"|-packages/|/lib/python\d|<frozen |node_modules/|\bnode:|/usr/(?:local|lib)/go|/pkg/mod/"
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    function: str
+    file: str = ""
+    line: str = ""
+
+    @property
+    def is_library(self) -> bool:
+        return bool(_LIBRARY.search(f"{self.function} {self.file}"))
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file else ""
+        return f"{self.function} ({place})" if self.function and place else self.function or place
 
 
 @dataclass(frozen=True)
@@ -68,9 +102,20 @@ class ParsedException:
     message: str = ""
     stack_trace: str = ""
 
+    @classmethod
+    def of(cls, attributes: Mapping[str, object]) -> "ParsedException | None":
+        """From the attributes of a log line or of a span's event."""
+        parts = [str(attributes.get(f"exception.{key}") or "") for key in _ATTRIBUTES]
+        return cls(*parts) if any(parts) else None
+
+    def __str__(self) -> str:
+        return self._typed(self.message)
+
     @property
     def headline(self) -> str:
-        message = self.message.strip().partition("\n")[0]
+        return self._typed(self.message.strip().partition("\n")[0])
+
+    def _typed(self, message: str) -> str:
         return message if message.startswith(self.type) else ": ".join(filter(None, (self.type, message)))
 
 
@@ -107,8 +152,46 @@ def thrown_in(text: str) -> ParsedException | None:
     return ParsedException(name, message, "\n".join(lines[start:]) if has_frames else "")
 
 
+def root_cause(stack_trace: str) -> str:
+    """The innermost of the exceptions that Java, .NET and Node print below the one that wraps them."""
+    return next((found[1] for line in reversed(_lines(stack_trace)) if (found := _CAUSE.match(line))), "")
+
+
+def frames_of(stack_trace: str) -> list[Frame]:
+    """The innermost first."""
+    lines = _lines(stack_trace)
+    if python := [Frame(**found.groupdict("")) for line in lines if (found := _PYTHON_FRAME.match(line))]:
+        return python[::-1]
+    causes: list[list[Frame]] = [[]]
+    for before, line in pairwise(["", *lines]):
+        if line.startswith(("Caused by:", "[cause]:")):  # .NET lists the innermost exception's frames first.
+            causes.append([])
+        elif found := _GO_FRAME.match(line):
+            causes[-1].append(Frame(_GO_ARGUMENTS.sub("", before), *found.groups()))
+        elif found := next(filter(None, (pattern.match(line) for pattern in _AT_FRAMES)), None):
+            causes[-1].append(Frame(**found.groupdict("")))
+    return [frame for frames in reversed(causes) for frame in frames]
+
+
+def top_frame(stack_trace: str) -> Frame | None:
+    """Where it was raised: the innermost frame of the program's own code, or failing that of a library."""
+    return min(frames_of(stack_trace), key=lambda frame: frame.is_library, default=None)
+
+
+def source_line(stack_trace: str, frame: Frame) -> str:
+    """Only Python prints it, below the frame."""
+    for line, following in pairwise(_lines(stack_trace)):
+        if (found := _PYTHON_FRAME.match(line)) and Frame(**found.groupdict("")) == frame:
+            return "" if role_of(following) in "fXYx" else following
+    return ""
+
+
+def _lines(stack_trace: str) -> list[str]:
+    return [line[:_HEAD].strip() for line in stack_trace.split("\n")]
+
+
 def lift_exception(line: LogRow, thrown: ParsedException) -> None:
-    for key, value in (("type", thrown.type), ("message", thrown.message), ("stacktrace", thrown.stack_trace)):
+    for key, value in zip(_ATTRIBUTES, (thrown.type, thrown.message, thrown.stack_trace), strict=True):
         if value:
             line.attributes.setdefault(f"exception.{key}", value)
 
