@@ -107,10 +107,6 @@ def is_algorithm(value: str) -> bool:
     return _is(_ALGORITHM, value)
 
 
-def is_words(value: str) -> bool:
-    return _is(_WORDS, value) and not looks_random(value)
-
-
 def is_resource_name(value: str) -> bool:
     return _is(_RESOURCE_NAME, value) and not is_unreadable(value)
 

@@ -156,3 +156,10 @@ def of_services(services: tuple[Identity, ...]) -> pl.Expr:
 def attribute(*keys: str, column: str = "attributes") -> pl.Expr:
     """The first of these attributes that a row has, as text."""
     return pl.coalesce(pl.col(column).str.json_path_match(f"$['{key}']") for key in keys)
+
+
+def resource_attribute(resources: pl.Series, *keys: str) -> pl.Series:
+    """The same for a column of resources, which are few, so each is read once."""
+    distinct = resources.unique().cast(pl.String).to_frame("resource")
+    values = distinct.select(attribute(*keys, column="resource")).to_series()
+    return resources.cast(pl.String).replace_strict(distinct["resource"], values, return_dtype=pl.String)

@@ -136,10 +136,10 @@ def _by_habit(spans: Spans, callee: Ints, answered: Flags, unknown: Flags) -> No
     """A call from the same place in the code goes where it nearly always went."""
     if not unknown.any() or not answered.any():
         return
-    cluster_view = numbered(spans.operation, np.where(spans.parent == NONE, NONE, spans.operation[spans.parent]))
+    call_site = numbered(spans.operation, np.where(spans.parent == NONE, NONE, spans.operation[spans.parent]))
     width = int(callee.max()) + 1
-    pairs, counts = np.unique(cluster_view[answered] * width + callee[answered], return_counts=True)
-    usual = counts >= _USUAL_CALLEE_SHARE * np.bincount(cluster_view[answered])[pairs // width]
-    habit = np.full(int(cluster_view.max()) + 1, NONE)
+    pairs, counts = np.unique(call_site[answered] * width + callee[answered], return_counts=True)
+    usual = counts >= _USUAL_CALLEE_SHARE * np.bincount(call_site[answered])[pairs // width]
+    habit = np.full(int(call_site.max()) + 1, NONE)
     habit[pairs[usual] // width] = pairs[usual] % width
-    callee[unknown] = habit[cluster_view[unknown]]
+    callee[unknown] = habit[call_site[unknown]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.tables import IDENTITY_COLUMNS, Source, Telemetry, attribute
+from connectors.core.telemetry.tables import IDENTITY_COLUMNS, Source, Telemetry, resource_attribute
 from investigator.analysis.detect.service_index import ServiceIndex
 from investigator.domain.environment import Environment
 from investigator.domain.problem import Problem
@@ -25,9 +25,7 @@ class LeftOut:
 
 def environments_of(resources: pl.Series) -> pl.Series:
     """That of each row, from its resource. Empty where it names none."""
-    distinct = resources.unique().cast(pl.String).to_frame("resource")
-    names = distinct.select(attribute(*_KEYS, column="resource").fill_null("")).to_series()
-    return resources.cast(pl.String).replace_strict(distinct["resource"], names, return_dtype=pl.String).fill_null("")
+    return resource_attribute(resources, *_KEYS).fill_null("")
 
 
 def environments_by_service(

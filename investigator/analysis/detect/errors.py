@@ -59,13 +59,13 @@ def _served(view: TelemetryView, bad: Flags, verb: str) -> Iterator[Finding]:
 
 def _origins(view: TelemetryView) -> Iterator[Finding]:
     spans = view.spans
-    cluster_view = numbered(spans.operation, view.calls.callee)
+    call_site = numbered(spans.operation, view.calls.callee)
     blamed = set()
     commonest = sorted(failures_in(view).items(), key=lambda item: -len(item[1]))[: thresholds.MAX_KINDS]
     for failure, rows in commonest:
         failed = np.zeros(len(spans))
         failed[rows] = 1
-        samples = next(samples_by_key(spans, cluster_view == cluster_view[rows[0]], cluster_view, failed))
+        samples = next(samples_by_key(spans, call_site == call_site[rows[0]], call_site, failed))
         for finding in _origin(view, failure, samples):
             blamed.add(finding.subject)
             yield finding

@@ -8,7 +8,7 @@ from connectors.core.parsing.otlp_tables import UNKNOWN_SERVICE
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SECOND, to_datetime
 from investigator.analysis.detect.change_points import median
-from investigator.analysis.detect.series import Series
+from investigator.analysis.detect.series import Series, foot_of_climb
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -52,7 +52,7 @@ def _described(series: Series, view: TelemetryView) -> tuple[str, int | None]:
     usual, level = median(values[: max(1, stop // 10)]), float(values[-1])
     span = wording.duration(float(times[-1] - times[0]) / SECOND)
     if abs(level - usual) > _SAME * max(abs(level), abs(usual)):
-        start = min(int(np.flatnonzero((values - usual) / (level - usual) <= _KNEE)[-1]) + 1, stop - 1)
+        start = min(foot_of_climb((values - usual) / (level - usual), 0, 1, _KNEE) + 1, stop - 1)
         took = wording.duration(float(times[-1] - times[start - 1]) / SECOND)
         moved = f"{'rose' if level > usual else 'fell'} from {_figure(usual)} to {_figure(level)}"
         if start <= 2 * _KNEE * stop:  # It was on its way already.

@@ -78,21 +78,24 @@ def error_of(spans: Spans, row: int) -> tuple[str, str | None]:
     return wording.one_line(spans.value("status_message", row) or (f"HTTP {status}" if status >= 400 else "")), None
 
 
+def carries_failure(view: TelemetryView, failed: Flags) -> Flags:
+    """The failed spans, and the internal ones above them: code often lets an error pass without marking its span."""
+    spans, carries = view.spans, failed
+    internal = ~spans.entry & ~view.calls.is_call
+    for _ in range(_UNMARKED_LEVELS):
+        carries = failed | (internal & (spans.count_children(carries) > 0))
+    return carries
+
+
 def _deepest(view: TelemetryView) -> Ints:
     """A 4xx from below does not excuse a 5xx: many are routine, such as a 404 from a lookup."""
     spans = view.spans
-    internal = ~spans.entry & ~view.calls.is_call
-
-    def below(marked: Flags) -> Flags:
-        found = spans.count_children(marked) > 0
-        # Code often lets an error pass through an internal span without marking it.
-        for _ in range(_UNMARKED_LEVELS):
-            found |= spans.count_children(found & internal) > 0
-        return found
-
     if not spans.failed.any():
         return np.flatnonzero(spans.failed)
-    return np.flatnonzero((spans.broken & ~below(spans.broken)) | (spans.rejected & ~below(spans.failed)))
+    broken_below, failed_below = (
+        spans.count_children(carries_failure(view, failed)) > 0 for failed in (spans.broken, spans.failed)
+    )
+    return np.flatnonzero((spans.broken & ~broken_below) | (spans.rejected & ~failed_below))
 
 
 def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]:

@@ -5,18 +5,16 @@ import numpy as np
 from connectors.core.telemetry.tables import SECOND
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import AlertClock, Floats
-from investigator.analysis.detect.series import LevelShift, Series, is_large
+from investigator.analysis.detect.series import LevelShift, Series, foot_of_climb, is_large, resets_in
 
 _KNEE = 0.05  # The climb has begun once this share of it is done.
-_RESET = 0.7  # A fall to this share is a restart, which starts the climb again.
 _CERTAINTY = 0.9
 
 
-def climbs(series: Series, part: slice, least: bool = True) -> float:
+def climb_rate(series: Series, part: slice, least: bool = True) -> float:
     """How fast a part of a series rises in each second, up to its first restart. 0 unless it does so steadily."""
     values, times = series.values[part], series.times[part]
-    resets = np.flatnonzero(values[1:] < values[:-1] * _RESET)
-    stop = int(resets[0]) + 1 if len(resets) else len(values)
+    stop = int(resets_in(values).min(initial=len(values)))
     if stop < thresholds.LEAK_BLOCKS:
         return 0
     low, peak = float(values[0]), float(values[stop - 1])
@@ -42,10 +40,9 @@ def find_leak(series: Series, clock: AlertClock, rule: thresholds.SeriesRule) ->
     peak = float(values[-1])
     if stop < thresholds.LEAK_BLOCKS or not is_large(float(values.min()), peak, rule):
         return None
-    resets = np.flatnonzero(values[1:] < values[:-1] * _RESET)
-    first = max(int(resets[-1]) + 1 if len(resets) else 0, min(series.inherited, stop - 1))
+    first = int(resets_in(values).max(initial=min(series.inherited, stop - 1)))
     low = float(values[first:].min())
-    start = first + int(np.flatnonzero(values[first:] <= low + _KNEE * (peak - low))[-1])
+    start = first + foot_of_climb(values[first:], low, peak, _KNEE)
     if stop - start < thresholds.LEAK_BLOCKS or not is_large(low, peak, rule):
         return None
     # Memory that fell back without a restart was only a garbage collector's sawtooth, or a job that ended.

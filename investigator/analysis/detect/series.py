@@ -18,6 +18,7 @@ from investigator.domain.finding import Finding, FindingType
 
 _MAD_TO_DEVIATION = 1.4826
 _FEW_EPISODES = 2
+_RESET = 0.7  # A fall to this share is a restart or a clean-up, which starts a climb again.
 _MUCH_OF_THE_BASELINE = 0.1  # Less moves no median.
 _LARGEST_VALUE = 1e30  # Exporters use the largest float for "no limit", and sums of it overflow.
 
@@ -32,6 +33,10 @@ class Series:
     step: int
     extremes: tuple[float, float] | None = None  # Where known, they spare a flat series all further work.
     inherited: int = 0  # So many of its first points stand in for a past that it does not have.
+
+    @property
+    def smoothing_points(self) -> int:
+        return max(1, thresholds.SMOOTHING_SECONDS * SECOND // self.step)
 
     def around(self, clock: AlertClock) -> slice:
         """The points that speak of the time of the alert. A point sums up the step before it, and may lag by one."""
@@ -118,7 +123,7 @@ def find_shift(series: Series, clock: AlertClock, rule: thresholds.SeriesRule, s
         return None
     # The trouble may fill most of the series, or an earlier fault may fill its start. The calmer level is the usual.
     usual = min(median(values[:first]), median(values[: max(first // 4, thresholds.MIN_POINTS_BEFORE)]))
-    width = min(max(1, thresholds.SMOOTHING_SECONDS * SECOND // series.step), around.stop - first)
+    width = min(series.smoothing_points, around.stop - first)
     smooth = _rolling_median(values[first : around.stop], width)
     peak = float(smooth.max())
     if peak <= usual or not is_large(usual * sign, peak * sign, rule):
@@ -170,6 +175,16 @@ def ratio(usual: float, level: float, rule: thresholds.SeriesRule) -> float:
 
 def is_large(usual: float, level: float, rule: thresholds.SeriesRule) -> bool:
     return abs(level - usual) > rule.min_difference and ratio(usual, level, rule) >= rule.min_ratio
+
+
+def resets_in(values: Floats) -> Ints:
+    """The first point after each."""
+    return np.flatnonzero(values[1:] < values[:-1] * _RESET) + 1
+
+
+def foot_of_climb(values: Floats, low: float, peak: float, share: float) -> int:
+    """The last point at which no more than this share of the way from `low` to `peak` is done."""
+    return int(np.flatnonzero(values <= low + share * (peak - low))[-1])
 
 
 def _midpoint(usual: float, peak: float, rule: thresholds.SeriesRule) -> float:

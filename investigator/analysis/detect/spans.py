@@ -13,6 +13,7 @@ from investigator.analysis.detect.change_points import Flags, Floats, Ints
 from investigator.analysis.detect.service_index import ServiceIndex
 
 NONE = -1
+_MAX_DOUBLINGS = 12  # A chain of 4,096 spans. Broken ids can make a span its own ancestor.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HTTP_STATUS = r'"http\.(?:response\.)?status_code":"?(\d{3})\b'
 _GRPC_STATUS = r'"rpc\.grpc\.status_code":"?(\d+)'
@@ -134,6 +135,22 @@ class Spans:
     def entry(self) -> Flags:
         """Spans at which a request comes into a service."""
         return np.asarray(self.root | self.remote | np.isin(self.kind, (SpanKind.SERVER, SpanKind.CONSUMER)))
+
+    @cached_property
+    def entry_span(self) -> Ints:
+        """For each span, the one at which its request came into its service."""
+        above = np.where(self.entry | (self.parent == NONE), np.arange(len(self)), self.parent)
+        for _ in range(_MAX_DOUBLINGS):
+            if ((further := above[above]) == above).all():
+                break
+            above = further
+        return above
+
+    def steps_of(self, entries: Ints) -> Ints:
+        """The spans that a service made in serving these requests."""
+        wanted = np.zeros(len(self), dtype=np.bool_)
+        wanted[entries] = True
+        return np.flatnonzero(wanted[self.entry_span] & ~wanted)
 
     @cached_property
     def child_count(self) -> Ints:

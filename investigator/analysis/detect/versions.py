@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.tables import IDENTITY_COLUMNS, SECOND, attribute, to_datetime
+from connectors.core.telemetry.tables import IDENTITY_COLUMNS, SECOND, resource_attribute, to_datetime
 from investigator.analysis.detect.change_points import Ints
 from investigator.analysis.detect.environments import environments_of
 from investigator.analysis.detect.view import TelemetryView
@@ -68,20 +68,13 @@ def _is_unconfirmed(change: Change, view: TelemetryView) -> bool:
     return len(measured) > 1 or any(subject.located.cluster for subject in view.problem.about)
 
 
-def versions_of(resources: pl.Series) -> pl.Series:
-    """The `service.version` of each row, from its resource."""
-    distinct = resources.unique().cast(pl.String).to_frame("resource")
-    versions = distinct.select(attribute("service.version", column="resource")).to_series()
-    return resources.cast(pl.String).replace_strict(distinct["resource"], versions, return_dtype=pl.String)
-
-
 def _from_telemetry(view: TelemetryView) -> Iterator[Change]:
     parts = [
         table.select(
             "time",
             *IDENTITY_COLUMNS,
             environment=environments_of(table["resource"]),
-            version=versions_of(table["resource"]),
+            version=resource_attribute(table["resource"], "service.version"),
         ).drop_nulls()
         for table in (view.telemetry.traces, view.telemetry.logs)
         if len(table) and table["resource"].unique().cast(pl.String).str.contains("service.version", literal=True).any()

@@ -13,7 +13,7 @@ from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.tables import SECOND, SOURCES, to_nanoseconds
 from investigator.analysis.detect import detectors, thresholds
 from investigator.analysis.detect.change_points import Flags
-from investigator.analysis.detect.leak import climbs
+from investigator.analysis.detect.leak import climb_rate
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.contrast import MIN_BAD, chance_of
 from investigator.analysis.probes.requests import SuspectRequests
@@ -102,9 +102,9 @@ def leak_began_with(suspect: Suspect, view: TelemetryView, change: Change) -> bo
             continue
         # It may take the rollout a few points to replace the old process.
         first += int(series.values[first : first + thresholds.SILENT_STEPS + 1].argmin())
-        if slope := climbs(series, slice(first, None)):
+        if slope := climb_rate(series, slice(first, None)):
             earlier = (
-                climbs(each, slice(int(each.times.searchsorted(moment))), least=False)
+                climb_rate(each, slice(int(each.times.searchsorted(moment))), least=False)
                 for each in memory
                 if each.signal == series.signal
             )

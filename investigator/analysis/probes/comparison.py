@@ -45,7 +45,7 @@ class Queues:
     waiting_statement: str
 
 
-class Comparison:
+class StepComparison:
     def __init__(self, requests: SuspectRequests) -> None:
         self._requests = requests
         self.slow = requests.during[requests.slow]
@@ -104,9 +104,9 @@ class Comparison:
     @cached_property
     def _steps(self) -> pl.DataFrame:
         requests, spans = self._requests, self._requests.spans
-        rows: Ints = requests.steps_of(np.concatenate((requests.before, requests.during)))
+        rows: Ints = spans.steps_of(np.concatenate((requests.before, requests.during)))
         rows = rows[(spans.child_count[rows] == 0) | requests.view.calls.is_call[rows]]
-        owner, database = requests.owner[rows], requests.view.calls.database[rows]
+        owner, database = spans.entry_span[rows], requests.view.calls.database[rows]
         start = (spans.time[rows] - spans.time[requests.during[0]]) / SECOND
         statement = pl.when("database").then(attribute("db.query.text", "db.statement"))
         return (

@@ -124,8 +124,10 @@ def _features(requests: SuspectRequests, rows: Ints) -> list[Features]:
         ):
             found[index] = dict(_pairs(text)) | found[index]
 
-    steps, index_of = requests.steps_of(rows), {row: index for index, row in enumerate(rows.tolist())}
-    for owner, text in zip(requests.owner[steps].tolist(), spans.details(steps, "attributes").to_series(), strict=True):
+    steps, index_of = spans.steps_of(rows), {row: index for index, row in enumerate(rows.tolist())}
+    for owner, text in zip(
+        spans.entry_span[steps].tolist(), spans.details(steps, "attributes").to_series(), strict=True
+    ):
         for key, value in _pairs(text):
             if not _OF_THE_STEP.match(key):
                 found[index_of[owner]].setdefault(key, value)

@@ -10,7 +10,7 @@ from investigator.analysis.detect.samples import sketch
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.change_judge import judge_changes
 from investigator.analysis.probes.change_place import Locator
-from investigator.analysis.probes.comparison import Among, Comparison, StepChange, table_in
+from investigator.analysis.probes.comparison import Among, StepChange, StepComparison, table_in
 from investigator.analysis.probes.contrast import contrast
 from investigator.analysis.probes.requests import SuspectRequests
 from investigator.analysis.reason.suspects import Suspect
@@ -56,8 +56,8 @@ class LocalProbeRunner:
         return SuspectRequests.of(self.suspect, self.view)
 
     @cached_property
-    def comparison(self) -> Comparison | None:
-        comparison = Comparison(self.requests) if self.requests else None
+    def comparison(self) -> StepComparison | None:
+        comparison = StepComparison(self.requests) if self.requests else None
         return comparison if comparison and comparison.possible else None
 
     @cached_property
@@ -140,14 +140,14 @@ class LocalProbeRunner:
             summary = f"{service}'s slow requests spend {took}"
         return self._of_traces(True, summary, selection, _facts_of(step), detail=step.statement)
 
-    def _misses(self, comparison: Comparison, selection: str) -> ProbeResult | None:
+    def _misses(self, comparison: StepComparison, selection: str) -> ProbeResult | None:
         if (step := comparison.cache_misses()) is None:
             return None
         facts, (before, now) = _facts_of(step), (wording.percent(min(1, each)) for each in step.runs)
         summary = f"{now} of the slow requests go on from the cache to `{facts['statement']}`, against {before} before"
         return self._of_traces(True, summary, selection, facts, detail=step.statement)
 
-    def _queues(self, comparison: Comparison, among: Among, selection: str, held: bool) -> ProbeResult | None:
+    def _queues(self, comparison: StepComparison, among: Among, selection: str, held: bool) -> ProbeResult | None:
         service, queues = self.suspect.identity, comparison.queues(among)
         if queues is None:
             summary = f"{service}'s slow requests do not end together, as those in a queue would"

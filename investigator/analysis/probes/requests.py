@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from connectors.core.telemetry.tables import to_datetime, to_nanoseconds
+from connectors.core.telemetry.tables import resource_attribute, to_datetime, to_nanoseconds
 from investigator.analysis.detect.change_points import Flags, Ints
 from investigator.analysis.detect.slowdown import slow_from
-from investigator.analysis.detect.spans import NONE, Spans
-from investigator.analysis.detect.versions import versions_of
+from investigator.analysis.detect.spans import Spans
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.reason.suspects import Suspect
 from investigator.analysis.reason.weights import WEIGHTS
@@ -18,7 +17,6 @@ from investigator.domain.finding import FindingType
 
 _STRAYS = 2
 _MOST_BEFORE, _MOST_DURING = 2000, 20_000  # A fault that comes and goes needs a long look to show a pattern.
-_MAX_DEPTH = 12  # Doublings, so a chain of 4,096 spans.
 _OF_TIME = ("time", "cpu")
 
 
@@ -44,7 +42,7 @@ class SuspectRequests:
         before, during = rows[~began][-_MOST_BEFORE:], rows[began][:_MOST_DURING]
         checks = {weighted.finding.check for weighted in suspect.main_findings}
         views = {WEIGHTS[check].view for check in checks}
-        slow = _slow(spans, before, during) & (not views.isdisjoint(_OF_TIME))
+        slow = _slower_than_before(spans, before, during) & (not views.isdisjoint(_OF_TIME))
         refusal = not checks.isdisjoint((FindingType.REJECTIONS, FindingType.THIRD_PARTY_ERRORS))
         bad = slow | ((spans.failed if refusal else spans.broken)[during] & ("failure" in views))
         if not bad.any():
@@ -66,28 +64,12 @@ class SuspectRequests:
     @cached_property
     def served_by(self) -> dict[str, Flags]:
         """For each version, without its leading v, which requests it served during the trouble."""
-        versions = versions_of(self.spans.details(self.during, "resource")["resource"]).str.strip_prefix("v")
+        resources = self.spans.details(self.during, "resource")["resource"]
+        versions = resource_attribute(resources, "service.version").str.strip_prefix("v")
         return {each: versions.eq_missing(each).to_numpy() for each in versions.drop_nulls().unique()}
 
-    @cached_property
-    def owner(self) -> Ints:
-        """For each span, the one at which its request came into its service."""
-        spans = self.spans
-        owner = np.where(spans.entry | (spans.parent == NONE), np.arange(len(spans)), spans.parent)
-        for _ in range(_MAX_DEPTH):
-            if ((further := owner[owner]) == owner).all():
-                break
-            owner = further
-        return owner
 
-    def steps_of(self, requests: Ints) -> Ints:
-        """The spans that the service made in serving these requests."""
-        wanted = np.zeros(len(self.spans), dtype=np.bool_)
-        wanted[requests] = True
-        return np.flatnonzero(wanted[self.owner] & ~wanted)
-
-
-def _slow(spans: Spans, before: Ints, during: Ints) -> Flags:
+def _slower_than_before(spans: Spans, before: Ints, during: Ints) -> Flags:
     """Slower than nearly all earlier requests of the same operation."""
     slow = np.zeros(len(during), dtype=np.bool_)
     for operation in np.unique(spans.operation[during]).tolist() if len(before) else ():

@@ -32,21 +32,21 @@ class Versions:
         own = (change for change in outcome.changes_to(service) if change.type == "deploy")
         deploys: list[Change] = sorted((each for each in own if each.time <= fired), key=lambda each: each.time)
         running = _running(service, spans, to_nanoseconds(fired))
-        deployed = [weighted for each in deploys[-1:] for weighted in (each.commit, each.version)]
+        deployed = [clue for each in deploys[-1:] for clue in (each.commit, each.version)]
         previous = deploys[-1].previous_version if deploys else None
         earlier = [each for each in deploys[:-1] if previous in (None, each.version)]
-        before = [*(weighted for each in earlier[-1:] for weighted in (each.commit, each.version)), previous]
-        deployed += [weighted for each in running[-1:] for weighted in each]
-        before += [weighted for each in running[-2:-1] for weighted in each]
+        before = [*(clue for each in earlier[-1:] for clue in (each.commit, each.version)), previous]
+        deployed += [clue for each in running[-1:] for clue in each]
+        before += [clue for each in running[-2:-1] for clue in each]
         return cls(service.name, list(filter(None, deployed)), list(filter(None, before)))
 
-    def find(self, repository: Repository, weighted_findings: Sequence[str]) -> str | None:
-        names = dict.fromkeys(name for weighted in weighted_findings for name in self._spellings(weighted))
+    def find(self, repository: Repository, clues: Sequence[str]) -> str | None:
+        names = dict.fromkeys(name for clue in clues for name in self._spellings(clue))
         return next(filter(None, map(repository.resolve, names)), None)
 
-    def _spellings(self, weighted: str) -> Iterator[str]:
+    def _spellings(self, clue: str) -> Iterator[str]:
         """A tag or an id. A branch moves, so it says nothing of what was deployed."""
-        version = weighted.partition("@")[0].rpartition(":")[2]
+        version = clue.partition("@")[0].rpartition(":")[2]
         if version.lower() in _MOVING or not re.fullmatch(r"[\w.+/-]+", version):
             return
         bare = version.removeprefix("v")

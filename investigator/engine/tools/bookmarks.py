@@ -85,8 +85,8 @@ class BookmarkResolver:
         """In order of time."""
         spans = self.traced.spans
         alike = np.flatnonzero(spans.failed & (spans.operation == spans.operation[row]))
-        kind = error_of(spans, row)[0].partition(":")[0]
-        same = alike[[error_of(spans, each)[0].partition(":")[0] == kind for each in alike.tolist()]]
+        kind = self.traced.error_type(row)
+        same = alike[[self.traced.error_type(other) == kind for other in alike.tolist()]]
         return np.asarray(same[np.argsort(self.traced.end[same], kind="stable")])
 
     def _place(self, at: Position) -> _Seen | None:

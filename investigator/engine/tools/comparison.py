@@ -31,7 +31,7 @@ def _steps(traced: TracedRequests, bad: int, good: int) -> Iterator[str]:
 
     def by_name(row: int) -> dict[str, list[int]]:
         steps = defaultdict(list)
-        for each in traced.steps_of(row):
+        for each in traced.descendants(row):
             steps[wording.one_line(spans.name(each), 80)].append(each)
         return steps
 

@@ -136,7 +136,7 @@ def compare_with_good(resolver: BookmarkResolver, at: Position) -> Move:
     traced = resolver.traced
     if (row := traced.example_at(at)) is None and (row := traced.bad_request(at)) is None:
         return Move(at, f"The recording has no traced request to {at.service} that is newly failing or slow.")
-    row = traced.entry_of(row)
+    row = int(traced.spans.entry_span[row])
     if (good := traced.good_request(row)) is None:
         return Move(at, "The recording has no good request of the same operation.", [traced.position(row)])
     note = "One pair only: a value may differ by chance. The second bookmark is the good request."

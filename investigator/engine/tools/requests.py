@@ -7,16 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from connectors.core.telemetry.tables import SECOND
-from investigator.analysis.detect.change_points import Floats, Ints, median, stable_order
-from investigator.analysis.detect.failures import error_of
+from investigator.analysis.detect.change_points import Flags, Floats, Ints, median, stable_order
+from investigator.analysis.detect.failures import carries_failure, error_of
 from investigator.analysis.detect.slowdown import slow_from
-from investigator.analysis.detect.spans import NONE, Spans
+from investigator.analysis.detect.spans import Spans
 from investigator.domain.bookmark import Position
 from investigator.engine.tools.recording_index import RecordingIndex
 
 _MOST_COMPARED = 300  # Of failures, on each side of the onset.
 _MOST_DEPTH = 200  # A recording may hold a span that is its own ancestor.
-_UNMARKED_LEVELS = 4
 _TO_BLAME = 0.4  # A step that lost less of its parent's lost time is not where the time went.
 _TRACE_DIGITS = 6  # Span ids need only be unique within their trace.
 _MORE_SLOW = 2  # Times their earlier share. Some requests are always slow.
@@ -45,6 +44,10 @@ class TracedRequests:
         medians[operations] = [median(spans.seconds[each]) for each in np.split(calm, starts[1:]) if len(each)]
         return np.asarray(medians[spans.operation])
 
+    @cached_property
+    def _carries_failure(self) -> Flags:
+        return carries_failure(self.recording_index.view, self.spans.failed)
+
     def position(self, row: int) -> Position:
         key = f"{self.trace_id(row)[-_TRACE_DIGITS:]}-{self.spans.value('span_id', row):x}"
         return Position.of(self.recording_index.view.service_index[self.spans.service[row]], self.end[row], "span", key)
@@ -69,6 +72,9 @@ class TracedRequests:
         first, last = self.spans.trace.searchsorted((self.spans.trace[row], self.spans.trace[row] + 1))
         return [int(first + each) for each in np.flatnonzero(self.spans.parent[first:last] == row)]
 
+    def error_type(self, row: int) -> str:
+        return error_of(self.spans, row)[0].partition(":")[0]
+
     def is_slow(self, row: int) -> bool:
         return bool(self.spans.seconds[row] > slow_from(float(self.usual[row]))) if self.usual[row] >= 0 else False
 
@@ -77,11 +83,10 @@ class TracedRequests:
 
     def below(self, row: int) -> int | None:
         """The child that made it fail, or that took the time which it lost."""
-        if self.spans.failed[row] or self._passes_on_a_failure(row, _UNMARKED_LEVELS):
-            failing = [each for each in self.children(row) if self._fails(each, _UNMARKED_LEVELS)]
+        carries = self._carries_failure
+        if carries[row] and (failing := [child for child in self.children(row) if carries[child]]):
             # A 4xx from below is often routine, and of several attempts the last decided.
-            if failing:
-                return max(failing, key=lambda each: (not self.spans.rejected[each], self.end[each]))
+            return max(failing, key=lambda child: (not self.spans.rejected[child], self.end[child]))
         if not self.is_slow(row):
             return None
         alike = defaultdict(list)
@@ -122,16 +127,8 @@ class TracedRequests:
         ranked = sorted((calm if len(calm) else good).tolist(), key=spans.seconds.__getitem__)
         return ranked[len(ranked) // (2 if len(calm) else 4)] if ranked else None
 
-    def entry_of(self, row: int) -> int:
-        """The span at which its request came into its service."""
-        for _ in range(_MOST_DEPTH):
-            if self.spans.entry[row] or self.spans.parent[row] == NONE:
-                break
-            row = int(self.spans.parent[row])
-        return row
-
-    def steps_of(self, row: int) -> list[int]:
-        """The spans below it in its own service."""
+    def descendants(self, row: int) -> list[int]:
+        """Those in its own service, nearest first, even past a call that the service makes to itself."""
         steps, level = {row: None}, [row]
         while level := [
             child
@@ -157,7 +154,7 @@ class TracedRequests:
             sample, found = failed[:: len(failed) // _MOST_COMPARED + 1].tolist(), defaultdict(list)
             for row in sample:
                 origin = self.descent(row)[-1]
-                found[self.spans.operation[origin], error_of(self.spans, origin)[0].partition(":")[0]].append(row)
+                found[self.spans.operation[origin], self.error_type(origin)].append(row)
             return dict(found.items()), len(failed) / max(1, len(sample)) / max(1, len(rows))
 
         (old, old_share), (new, new_share) = ways(before), ways(during)
@@ -178,11 +175,3 @@ class TracedRequests:
         for row, origin in origins.items():
             lost[origin] += round(self.lost(row) * 1e6)
         return [row for row, origin in origins.items() if origin == lost.most_common(1)[0][0]]
-
-    def _fails(self, row: int, levels: int) -> bool:
-        return bool(self.spans.failed[row]) or self._passes_on_a_failure(row, levels)
-
-    def _passes_on_a_failure(self, row: int, levels: int) -> bool:
-        """Code often lets an error pass through an internal span without marking it."""
-        internal = not self.spans.entry[row] and not self.recording_index.view.calls.is_call[row]
-        return internal and levels > 0 and any(self._fails(each, levels - 1) for each in self.children(row))

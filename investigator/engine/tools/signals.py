@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from connectors.core.telemetry.tables import SECOND
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import median
 from investigator.analysis.detect.series import Series, is_large, ratio
@@ -45,6 +44,8 @@ class MetricValue:
 
 @dataclass(frozen=True)
 class MetricShift:
+    """Any change of level in a series. The detectors' `LevelShift` is the one that is under way at the alert."""
+
     series: Series
     index: int
     before: float
@@ -124,7 +125,7 @@ def _shifts(series: Series) -> Iterator[MetricShift]:
         for index in (np.flatnonzero(np.diff(values) > 0) + 1).tolist():
             yield MetricShift(series, index, float(values[index - 1]), float(values[index]))
         return
-    width = max(1, thresholds.SMOOTHING_SECONDS * SECOND // series.step)
+    width = series.smoothing_points
     start, index = 0, thresholds.MIN_POINTS_BEFORE
     while index < len(values):
         level = values[start : min(index, start + _POINTS_OF_A_LEVEL)]

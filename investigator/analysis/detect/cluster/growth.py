@@ -8,8 +8,8 @@ import numpy as np
 
 from connectors.core.telemetry.cluster_objects import Provenance, UsageSeries
 from investigator.analysis.detect.change_points import median
+from investigator.analysis.detect.series import foot_of_climb, resets_in
 
-_RESET = 0.7  # A fall to this share is a restart, or a clean-up.
 _KNEE = 0.03  # The climb has begun once this share of it is done.
 _LEVEL_POINTS = 3
 _LATELY_SECONDS = 600
@@ -37,15 +37,15 @@ class Growth:
 def climbs(series: Sequence[UsageSeries]) -> list[Growth]:
     """One for each stretch between restarts, up to its peak. The oldest first."""
     found = []
-    for each in series:
-        times, values = np.array(each.times), np.array(each.values)
-        resets = np.flatnonzero(values[1:] < values[:-1] * _RESET) + 1
+    for usage in series:
+        times, values = np.array(usage.times), np.array(usage.values)
+        resets = resets_in(values)
         for when, run in zip(np.split(times, resets), np.split(values, resets), strict=True):
             top = int(run.argmax())
             low, peak = float(run[: top + 1].min()), float(run[top])
-            first = int(np.flatnonzero(run[: top + 1] <= low + _KNEE * (peak - low))[-1])
-            change_points = np.diff(run[first : top + 1])
-            sudden = bool(first >= _LEVEL_POINTS and change_points.max(initial=0) >= (peak - low) / 2)
+            first = foot_of_climb(run[: top + 1], low, peak, _KNEE)
+            rises = np.diff(run[first : top + 1])
+            sudden = bool(first >= _LEVEL_POINTS and rises.max(initial=0) >= (peak - low) / 2)
             found.append(
                 Growth(
                     float(run[first]),
@@ -53,8 +53,8 @@ def climbs(series: Sequence[UsageSeries]) -> list[Growth]:
                     when[first],
                     when[top] - when[first],
                     sudden,
-                    int(np.count_nonzero(change_points)),
-                    each.origin,
+                    int(np.count_nonzero(rises)),
+                    usage.origin,
                 )
             )
     return sorted(found, key=lambda climb: climb.start)
