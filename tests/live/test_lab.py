@@ -132,6 +132,10 @@ def test_a_source_that_is_down_is_a_gap_live_and_on_replay(lab, down, tmp_path):
     result = run_cli("investigate", "--json", "--service", "gateway", "--save", tmp_path / "saved", **settings)
     report = json.loads(result.stdout)
     source = {"PROMETHEUS": "metrics", "JAEGER": "traces", "ELASTICSEARCH": "logs"}[down]
-    assert report["gaps"] == [{"source": source, "reason": "could not be reached: Connection refused"}]
+    expected = [{"source": source, "reason": "could not be reached: Connection refused"}]
+    if source == "traces":  # The lab's metrics do not say who calls whom.
+        unknown = "nothing shows who calls whom, so a victim may pass for the cause"
+        expected.append({"source": "calls", "reason": unknown})
+    assert report["gaps"] == expected
     assert report["verdict"] != "no_anomaly"
     assert replayed(tmp_path / "saved") == report
