@@ -1,136 +1,22 @@
 """A finding: one thing that was measured about one subject."""
 
 from collections.abc import Iterable
-from enum import StrEnum
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Source
+from investigator.domain.finding_types import FindingType as FindingType
+from investigator.domain.finding_types import Symptom as Symptom
+from investigator.domain.finding_types import Traits
 from investigator.domain.hypothesis import Kind
 
 TRACE_SKETCH_SIZE = 32
 
 
-class FindingType(StrEnum):
-    # Symptoms, which a subject may only have caught from another.
-    ERRORS = "errors"
-    LATENCY = "latency"
-    CLIENT_LATENCY = "client_latency"
-    STANDING = "standing"  # Broken for as long as the data shows.
-    # Where requests fail.
-    CANCELLED = "cancelled"
-    BAD_REQUESTS = "bad_requests"
-    OWN_ERRORS = "own_errors"
-    REJECTIONS = "rejections"
-    REFUSED_CALLS = "refused_calls"
-    UNANSWERED_CALLS = "unanswered_calls"
-    DATABASE_ERRORS = "database_errors"
-    THIRD_PARTY_ERRORS = "third_party_errors"
-    # Where requests spend their time.
-    OWN_TIME = "own_time"
-    INBOUND_GAP = "inbound_gap"
-    OUTBOUND_GAP = "outbound_gap"
-    DATABASE_TIME = "database_time"
-    THIRD_PARTY_TIME = "third_party_time"
-    BACKLOG = "backlog"
-    # What the code does.
-    ERROR_LOG = "error_log"
-    NEW_LOG = "new_log"
-    FLOW = "flow"
-    # Load that a service puts on its callee.
-    RETRIES = "retries"
-    EXTRA_CALLS = "extra_calls"
-    # Resources.
-    CPU = "cpu"
-    CPU_LIMIT = "cpu_limit"
-    MEMORY = "memory"
-    MEMORY_LIMIT = "memory_limit"
-    DISK = "disk"
-    RESTARTS = "restarts"
-    SILENT = "silent"
-    DOWN = "down"
-    TRAFFIC = "traffic"
-    TRAFFIC_FALL = "traffic_fall"
-    NODE = "node"
-    SHARED_NODE = "shared_node"
-    OTHER_SERIES = "other_series"
-    SATURATED = "saturated"
-    # The state of a cluster's objects.
-    CRASHES = "crashes"
-    OOM_KILLED = "oom_killed"
-    FAILING_PROBE = "failing_probe"
-    IMAGE_PULL = "image_pull"
-    CANNOT_START = "cannot_start"
-    UNSCHEDULABLE = "unschedulable"
-    EVICTED = "evicted"
-    NOT_READY = "not_ready"
-    CANNOT_CREATE = "cannot_create"
-    STUCK_ROLLOUT = "stuck_rollout"
-    NO_ENDPOINTS = "no_endpoints"
-    JOB_FAILED = "job_failed"
-    VOLUME = "volume"
-    THROTTLED = "throttled"
-    AUTOSCALER = "autoscaler"
-    NODE_DOWN = "node_down"
-    TARGET_DOWN = "target_down"
-    PROBE_FAILED = "probe_failed"
-    CERTIFICATE = "certificate"
-    # What several services share.
-    SHARED_DNS = "shared_dns"
-    SHARED_INGRESS = "shared_ingress"
-    SHARED_STORE = "shared_store"
-    SHARED_CALLEE = "shared_callee"  # It has no telemetry, and its callers went bad together.
-    PLAYBOOK = "playbook"  # What a playbook's probe found.
-
-
-Symptom = Literal["errors", "latency"]
-# Where each shows: in a service's replies, and in its own part of them.
-SIGNS: dict[Symptom, tuple[FindingType, FindingType]] = {
-    "errors": (FindingType.ERRORS, FindingType.OWN_ERRORS),
-    "latency": (FindingType.LATENCY, FindingType.OWN_TIME),
-}
 MEDIAN_LATENCY = "latency_p50"  # Up to half of the requests can slow down without moving it.
 CLEAR = 0.3  # The strength from which a finding is worth building on.
-# Why a workload's pods do not run.
-POD_TROUBLES = (
-    *(
-        FindingType.CRASHES,
-        FindingType.OOM_KILLED,
-        FindingType.FAILING_PROBE,
-        FindingType.IMAGE_PULL,
-        FindingType.CANNOT_START,
-        FindingType.UNSCHEDULABLE,
-    ),
-    *(
-        FindingType.EVICTED,
-        FindingType.NOT_READY,
-        FindingType.CANNOT_CREATE,
-        FindingType.STUCK_ROLLOUT,
-        FindingType.NO_ENDPOINTS,
-        FindingType.JOB_FAILED,
-    ),
-)
-# What a stock rule watches. Requests do not spread these, as they do errors.
-STATES = (
-    *POD_TROUBLES,
-    *(
-        FindingType.VOLUME,
-        FindingType.THROTTLED,
-        FindingType.AUTOSCALER,
-        FindingType.NODE_DOWN,
-        FindingType.TARGET_DOWN,
-        FindingType.CERTIFICATE,
-    ),
-)
-SHARED = (
-    FindingType.SHARED_NODE,
-    FindingType.SHARED_DNS,
-    FindingType.SHARED_INGRESS,
-    FindingType.SHARED_STORE,
-    FindingType.SHARED_CALLEE,
-)
 # The names that a finding's facts may have, which are a playbook's placeholders. docs/kubernetes.md explains them.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
@@ -138,17 +24,11 @@ FACTS = (
     *("role", "store"),
 )
 _OF_THE_MEASUREMENT = ("source", "selection", "onset", "onset_error_seconds", "link", "query")
-_KINDS_OF_ERROR = (
-    FindingType.OWN_ERRORS,
-    FindingType.DATABASE_ERRORS,
-    FindingType.THIRD_PARTY_ERRORS,
-    FindingType.ERROR_LOG,
-)
 
 
 def is_among(check: FindingType, named: tuple[FindingType, ...]) -> bool:
     """Whether a playbook that names these checks means this one. With none it means any, and by `errors` all errors."""
-    return not named or check in named or (FindingType.ERRORS in named and check in _KINDS_OF_ERROR)
+    return not named or check in named or (FindingType.ERRORS in named and check.traits.is_error)
 
 
 class Finding(BaseModel, frozen=True):
@@ -184,6 +64,10 @@ class Finding(BaseModel, frozen=True):
 
     def __hash__(self) -> int:
         return hash(self.summary)
+
+    @property
+    def traits(self) -> Traits:
+        return self.check.traits
 
     @property
     def normal(self) -> bool:

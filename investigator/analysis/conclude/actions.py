@@ -12,7 +12,6 @@ from investigator.analysis.conclude.rollback import change_to_confirm, rollback_
 from investigator.analysis.reason.branches import Branch
 from investigator.analysis.reason.diagnosis import Diagnosis
 from investigator.domain import wording
-from investigator.domain.finding import STATES
 from investigator.domain.hypothesis import Hypothesis
 from investigator.domain.placeholders import fill_command
 from investigator.domain.report import SURE_OF_KIND, Action, Cause, Evidence, NearbyChange, NearbyEvent
@@ -99,7 +98,7 @@ def _with_playbook_command(action: Action, diagnosis: Diagnosis, outcome: Outcom
     suspect, adviser = diagnosis.suspect, _adviser(diagnosis)
     candidates = outcome.locate(suspect.identity).candidates
     destination = Destination.of(candidates, outcome.manifest.settings.kubectl_contexts)
-    is_of_state = any(weighted.finding.check in STATES for weighted in suspect.weighted_findings)
+    is_of_state = any(weighted.finding.traits.is_state for weighted in suspect.weighted_findings)
     if outcome.cluster.name and (is_of_state or not destination.clusters):
         destination = replace(destination, clusters=(outcome.cluster.name,))
     if adviser is None or adviser.playbook_hypothesis.command is None:

@@ -6,24 +6,13 @@ from connectors.core.telemetry.identity import Identity
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.reason.measured import SYMPTOM_NAMES, clearing
 from investigator.domain import wording
-from investigator.domain.finding import MEDIAN_LATENCY, SIGNS, Finding, FindingType, Symptom
+from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType, Symptom
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
-from investigator.domain.subject import Topic
 from investigator.domain.watched import watched_symptoms
 
 # What must be measured and normal, before an alert on a state may be called false.
-_STATES: dict[Topic, FindingType] = {
-    "pods": FindingType.CRASHES,
-    "throttling": FindingType.THROTTLED,
-    "job": FindingType.JOB_FAILED,
-    "autoscaler": FindingType.AUTOSCALER,
-    "volume": FindingType.VOLUME,
-    "node": FindingType.NODE_DOWN,
-    "target": FindingType.TARGET_DOWN,
-    "probe": FindingType.PROBE_FAILED,
-    "certificate": FindingType.CERTIFICATE,
-}
+_BY_TOPIC = {check.traits.topic: check for check in FindingType if check.traits.topic}
 
 
 def unmeasured(outcome: Outcome) -> list[Gap]:
@@ -36,7 +25,7 @@ def _unmeasured(outcome: Outcome) -> Iterator[str]:
     disproved = problem.rule is not None and problem.rule.holds is False
     if problem.rule and problem.rule.holds:
         return  # It was measured, and is real.
-    if problem.is_local and all(about.topic in _STATES for about in problem.about):
+    if problem.is_local and all(about.topic in _BY_TOPIC for about in problem.about):
         yield from _of_states(problem, subjects, outcome.findings)
     elif problem.is_question:
         yield from _of_requests(SYMPTOM_NAMES, subjects, outcome.findings)
@@ -69,7 +58,7 @@ def _of_states(problem: Problem, subjects: Sequence[Identity], findings: Sequenc
     normal = {(finding.subject, finding.check) for finding in findings if finding.normal}
     for about in problem.about:
         own = [subject for subject in subjects if about.service and subject.name == about.service.name] or subjects
-        if not own or not normal.issuperset((subject, _STATES[about.topic]) for subject in own):
+        if not own or not normal.issuperset((subject, _BY_TOPIC[about.topic]) for subject in own):
             yield f"the state of the {about.description} could not be read"
 
 
@@ -78,12 +67,9 @@ def _of_requests(
 ) -> Iterator[str]:
     for symptom in symptoms:
         measured = {finding.subject for finding in clearing(findings, symptom)}
-        measured |= {found.subject for found in findings if found.check == SIGNS[symptom][0] and not found.normal}
-        glimpsed = {
-            finding.subject
-            for finding in findings
-            if finding.requests is not None and finding.check in SIGNS[symptom] and finding.selection != MEDIAN_LATENCY
-        }
+        signs = [found for found in findings if found.traits.sign_of == symptom]
+        measured |= {found.subject for found in signs if found.traits.is_symptom and not found.normal}
+        glimpsed = {sign.subject for sign in signs if sign.requests is not None and sign.selection != MEDIAN_LATENCY}
         if few := [subject for subject in subjects if subject in glimpsed - measured]:
             yield f"too few requests of {wording.listed(few)} were seen around the alert to judge its {symptom}"
         unseen = [subject for subject in subjects if subject not in glimpsed | measured]

@@ -16,7 +16,6 @@ from investigator.analysis.conclude.tree import TreeBuilder
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
-from investigator.domain.finding import STATES
 from investigator.domain.guidance import is_meant
 from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Link, Report, Verdict
 
@@ -28,7 +27,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
     problem, threshold = manifest.problem, manifest.settings.confidence_threshold
     citations = Citations(problem, manifest.queries, manifest.probes)
     blind = [*telling_gaps(outcome), *outcome.failures]
-    if problem.is_of_objects and not any(each.check in STATES for each in outcome.findings):
+    if problem.is_of_objects and not any(each.traits.is_state for each in outcome.findings):
         blind += [each for each in manifest.gaps if each.source == "kubernetes"]
     unseen = unmeasured(outcome)
     verdict = _verdict(outcome, [*blind, *unseen])

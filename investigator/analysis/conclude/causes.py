@@ -9,9 +9,9 @@ from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.branches import Branch
 from investigator.analysis.reason.diagnosis import Diagnosis
 from investigator.analysis.reason.suspects import Suspect
-from investigator.analysis.reason.weights import NOTABLE_LOG_ODDS, WEIGHTS, Tie
+from investigator.analysis.reason.weights import NOTABLE_LOG_ODDS, Tie
 from investigator.domain import wording
-from investigator.domain.finding import SHARED, STATES, FindingType
+from investigator.domain.finding import FindingType
 from investigator.domain.odds import MAX_CONFIDENCE
 from investigator.domain.placeholders import names_in
 from investigator.domain.report import SURE_OF_KIND, Cause
@@ -27,7 +27,7 @@ def worth_listing(assessment: Assessment) -> list[Suspect]:
 
     def is_of_the_cluster(suspect: Suspect) -> bool:
         return suspect.tie != Tie.FIRM or any(
-            weighted.finding.check in (*STATES, *SHARED) for weighted in suspect.main_findings
+            weighted.finding.traits.is_state or weighted.finding.traits.shared for weighted in suspect.main_findings
         )
 
     def is_listed(rival: Suspect) -> bool:
@@ -45,9 +45,9 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
     # Open with the finding that best shows the mechanism, then the one that does most to make it a suspect.
     measured = [each for each in (*mechanism.support, *support) if each.check != FindingType.PLAYBOOK] or support
     leads = list(dict.fromkeys([measured[0], next((each for each in support if each in measured), support[0])]))
-    if stated := next((each for each in support if each.check in STATES), None):
+    if stated := next((each for each in support if each.traits.is_state), None):
         leads = [stated]  # It holds the cluster's own words, and all else is their echo.
-    elif WEIGHTS[leads[0].check].view == WEIGHTS[leads[-1].check].view:
+    elif leads[0].traits.view == leads[-1].traits.view:
         leads = leads[:1]
     facts = ". ".join(finding.summary for finding in leads)
     identity = suspect.identity

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from connectors.core.telemetry.tables import SOURCES
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.reason.suspects import Suspect
-from investigator.analysis.reason.weights import SYMPTOMS
 from investigator.domain import wording
 from investigator.domain.alert import FailedEvaluation
 from investigator.domain.call_graph import CallGraph
@@ -39,7 +38,7 @@ def other_gaps(outcome: Outcome) -> Iterator[Gap]:
 
 
 def _rests_on_a_guess(leader: Suspect, graph: CallGraph) -> bool:
-    own, victims = leader.identity, {found.subject for found in leader.explains if found.check in SYMPTOMS}
+    own, victims = leader.identity, {found.subject for found in leader.explains if found.traits.is_symptom}
     guessed = any(not graph.reaches(victim, own) and not graph.reaches(own, victim) for victim in victims - {own})
     doubted = leader.doubt is not None and leader.doubt.blind_spot is None
     return (guessed or doubted) and leader.confidence >= WORTH_NAMING

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from investigator.analysis.reason.suspects import Suspect
-from investigator.domain.finding import SHARED, STATES, FindingType
 from investigator.domain.hypothesis import Kind
 from investigator.domain.report import SURE_OF_KIND
 
@@ -81,9 +80,6 @@ _OF_THE_CLUSTER: dict[Kind, str] = {
 def claim_of(kind: Kind, chance: float, suspect: Suspect) -> str:
     if kind != "unknown" and chance < SURE_OF_KIND:
         return f"{claim_of('unknown', 1, suspect)} (best guess: {kind})"
-    checks = {weighted.finding.check for weighted in suspect.main_findings}
-    of_the_cluster = checks.intersection((*STATES, *SHARED, FindingType.SATURATED)) - {
-        FindingType.SHARED_NODE,
-        FindingType.NODE_DOWN,
-    }
+    found = (weighted.finding.traits for weighted in suspect.main_findings)
+    of_the_cluster = any((one.is_state or one.shared or one.blocks_work) and one.scope != "node" for one in found)
     return ((of_the_cluster and _OF_THE_CLUSTER.get(kind)) or PHRASES[kind].claim).format(service=suspect.identity)

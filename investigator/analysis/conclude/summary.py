@@ -9,9 +9,9 @@ from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.measured import SYMPTOM_NAMES, clearing
 from investigator.analysis.reason.suspects import Doubt, Suspect
-from investigator.analysis.reason.weights import LEAST_DOUBT, NOTABLE_LOG_ODDS, UNHEALTHY, Tie
+from investigator.analysis.reason.weights import LEAST_DOUBT, NOTABLE_LOG_ODDS, Tie
 from investigator.domain import wording
-from investigator.domain.finding import STATES, Finding, FindingType
+from investigator.domain.finding import Finding, FindingType
 from investigator.domain.problem import Problem
 from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Summary, Verdict
 
@@ -111,7 +111,7 @@ def _overruled(assessment: Assessment) -> str:
 
 def worst_symptom(suspect: Suspect, cause: Suspect | None) -> Finding | None:
     """Of a service's symptoms, the clearest one that the cause accounts for."""
-    symptoms = [weighted.finding for weighted in suspect.weighted_findings if weighted.finding.check in UNHEALTHY]
+    symptoms = [weighted.finding for weighted in suspect.weighted_findings if weighted.finding.traits.is_unhealthy]
     if cause and cause is not suspect:
         symptoms = [each for each in symptoms if each in cause.explains]
     return max(symptoms, key=lambda each: each.strength, default=None)
@@ -129,7 +129,7 @@ def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -
         weighted.finding for suspect in (*alerting, *filter(None, [cause])) for weighted in suspect.weighted_findings
     )
     state = next((f"{each.facts['affected']}." for each in stated if "affected" in each.facts), "")
-    if state and (shown is None or shown.check in STATES):
+    if state and (shown is None or shown.traits.is_state):
         others = list(dict.fromkeys(each.subject for each in explained if each.subject not in assessment.subjects))
         others = [each for each in others if str(each) not in state]
         return state + (f" Also {wording.listed(others)}." if others else "")

@@ -14,7 +14,7 @@ from investigator.analysis.reason.mechanisms import Mechanism
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
 from investigator.domain.coverage import TELLING_LOSS
-from investigator.domain.finding import SHARED, STATES, Finding, FindingType
+from investigator.domain.finding import Finding, FindingType
 from investigator.domain.hypothesis import Hypothesis, Kind, Status
 
 NONE_OF_THESE = "None of these"
@@ -89,10 +89,10 @@ class TreeBuilder:
             return None, []
         loudest = max(
             suspect.weighted_findings,
-            key=lambda weighted: weighted.finding.strength * weights.WEIGHTS[weighted.finding.check].suspect,
+            key=lambda weighted: weighted.finding.strength * weighted.finding.traits.weight,
             default=None,
         )
-        clean = [each for each in suspect.normal if each.check in weights.CLEARING]
+        clean = [found for found in suspect.normal if found.traits.sign_of and not found.traits.is_symptom]
         if loudest and loudest.own < 0.5 and loudest.explained_by:
             # With no call graph, a fellow victim can seem to explain it as well as the cause does.
             cause = max((each.by for each in loudest.explained_by), key=lambda each: each.subject in confirmed)
@@ -112,7 +112,7 @@ class TreeBuilder:
 
     def _add_cleared_third_parties(self, leader: Suspect) -> None:
         """They are the first thing that people blame, so it is worth saying that they were measured."""
-        if not any(weights.WEIGHTS[weighted.finding.check].view == "time" for weighted in leader.main_findings):
+        if not any(weighted.finding.traits.view == "time" for weighted in leader.main_findings):
             return
         cleared = {
             each.subject: each
@@ -125,7 +125,7 @@ class TreeBuilder:
                 self._add(None, text, 0, [], [finding], party.name, "dependency", leader.group, reason)
 
     def _add_cleared_infrastructure(self) -> None:
-        cleared = [each for each in self._outcome.findings if each.normal and each.check in SHARED]
+        cleared = [each for each in self._outcome.findings if each.normal and each.traits.shared]
         for each in cleared[:_MAX_VICTIMS]:
             text, reason = f"The cause is in {each.subject}, which many share", "it fails no more often than before"
             if each.hint == "crash":
@@ -134,7 +134,7 @@ class TreeBuilder:
 
     def _add_branches(self, parent: Hypothesis, suspect: Suspect, whole: float, branches: Sequence[Branch]) -> None:
         """Those that no probe spoke of are left out, and so are those ruled out under a parent that is in doubt."""
-        stated = any(weighted.finding.check in STATES for weighted in suspect.main_findings)
+        stated = any(weighted.finding.traits.is_state for weighted in suspect.main_findings)
         for branch in sorted(branches, key=lambda each: -each.share):
             if stated and not branch.against and branch.share < weights.ELIMINATED_BELOW:
                 continue  # It only says less than the cluster's own words do, and is not disproved by them.
@@ -236,11 +236,7 @@ def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
     """A busy machine delays a few calls a little. Beside a far greater loss, that rules out as well as none does."""
     if mechanism.against:
         return mechanism.against[0].summary
-    timed = [
-        weighted.finding
-        for weighted in suspect.weighted_findings
-        if weights.WEIGHTS[weighted.finding.check].view == "time"
-    ]
+    timed = [weighted.finding for weighted in suspect.weighted_findings if weighted.finding.traits.view == "time"]
     if not mechanism.support or not all(each in timed and each.added for each in mechanism.support):
         return None
     own, most = (max(each.added or 0 for each in found) for found in (mechanism.support, timed))

@@ -11,7 +11,7 @@ from connectors.core.telemetry.tables import SECOND, to_datetime
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.coverage import Blackout
-from investigator.domain.finding import Finding, FindingType
+from investigator.domain.finding import Finding
 from investigator.domain.problem import ALERT_EXPRESSION
 
 _LEAST_SERVICES = 3
@@ -19,7 +19,6 @@ _NEARLY_ALL = 0.8
 _AT_ONCE = 90 * SECOND  # Targets are scraped in turn, over a minute or so.
 _SHORTEST = 90 * SECOND  # Any source lags a little.
 _LINGERING = timedelta(minutes=6)  # A gauge outlasts its last scrape by longer than a rate does.
-_HUSHED = (FindingType.SILENT, FindingType.DOWN, FindingType.TRAFFIC_FALL)
 
 
 def find_blackout(view: TelemetryView) -> Blackout | None:
@@ -53,8 +52,9 @@ def without_its_echoes(findings: Sequence[Finding], blackout: Blackout | None) -
 
     def is_echo(finding: Finding) -> bool:
         with_it = finding.onset is not None and abs(finding.onset - blackout.since) <= _LINGERING
-        hushed = (finding.check in _HUSHED or finding.normal) and (with_it or finding.subject in blackout.services)
-        return hushed and finding.source == "metrics" and not finding.query
+        hushed = "blackout" in finding.traits.caused_by or finding.normal
+        is_dark = with_it or finding.subject in blackout.services
+        return hushed and is_dark and finding.source == "metrics" and not finding.query
 
     return [each for each in findings if not is_echo(each)]
 

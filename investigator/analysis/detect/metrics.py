@@ -13,9 +13,6 @@ from investigator.analysis.detect.series import LevelShift, Series, find_shift, 
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType
 
-# Only where a normal reading rules something out.
-_TOLD_WHEN_NORMAL = (FindingType.CPU, FindingType.MEMORY, FindingType.TRAFFIC, FindingType.ERRORS, FindingType.LATENCY)
-_OF_REQUESTS = (FindingType.ERRORS, FindingType.REJECTIONS, FindingType.LATENCY)
 # A mean adds up along a chain of calls, as no quantile does. So it is the best measure of how much time was added.
 _LATENCY_BY_PREFERENCE = ("latency_mean", "latency_p90", "latency_p95", "latency_p99", "latency_p50")
 _TAIL_SHARE = 0.01
@@ -84,7 +81,7 @@ def _finding(
         if usual is not None and level is not None:
             added, growth = max(level - usual, added * _TAIL_SHARE), ratio(usual, max(level, usual), rule)
     traffic = siblings.get(("request_rate", series.instance))
-    if check in _OF_REQUESTS and traffic and (rate := traffic.level_between(begin, end)) is not None:
+    if check.traits.is_unhealthy and traffic and (rate := traffic.level_between(begin, end)) is not None:
         requests = rate * (end - begin + series.step) / SECOND
         strength, impact = strength * requests / (requests + thresholds.FEW_REQUESTS), added * rate
         if check != FindingType.LATENCY:  # One failure among few requests makes a large ratio.
@@ -101,7 +98,7 @@ def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: Aler
     median_last = sorted(of_service, key=lambda series: series.signal == MEDIAN_LATENCY)
     for signal, instances in groupby(median_last, key=lambda series: series.signal):
         rule = thresholds.SERIES_RULES.get(signal)
-        if not rule or rule.check in told or rule.check not in _TOLD_WHEN_NORMAL:
+        if not rule or rule.check in told or not rule.check.traits.reports_normal:
             continue
         readings = [
             (median(series.values[around]), median(series.values[: around.start]) if around.start else None, series)

@@ -14,28 +14,6 @@ from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.shared import is_its_own_doing
 
-# What a sick node does to its tenants. It does not make their code throw.
-_OF_A_NODE = (
-    FindingType.OWN_TIME,
-    FindingType.INBOUND_GAP,
-    FindingType.OUTBOUND_GAP,
-    FindingType.UNANSWERED_CALLS,
-    FindingType.REFUSED_CALLS,
-    FindingType.RESTARTS,
-    FindingType.DOWN,
-    FindingType.SILENT,
-    FindingType.LATENCY,
-    FindingType.ERRORS,
-    FindingType.FAILING_PROBE,
-    FindingType.NOT_READY,
-    FindingType.CANNOT_START,
-    FindingType.TARGET_DOWN,
-    FindingType.NODE_DOWN,
-)
-_INHERITED = (FindingType.LATENCY, FindingType.ERRORS, FindingType.SILENT)
-_GAPS = (FindingType.INBOUND_GAP, FindingType.OUTBOUND_GAP)
-_SLOWNESS = (FindingType.OWN_TIME, *_GAPS, FindingType.LATENCY)
-_HOGGING = (FindingType.CPU, FindingType.CPU_LIMIT, FindingType.MEMORY, FindingType.MEMORY_LIMIT, FindingType.DISK)
 _FAINT = 0.1
 _HOG_AMONG_THEM = 0.3  # A tenant whose own use of the node shot up is the likelier cause.
 _TOGETHER_SECONDS = 30
@@ -50,17 +28,18 @@ def detect_nodes(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[F
         return  # With one node, sharing it tells nothing.
 
     graph = CallGraph(view.edges)
-    clear = [each for each in findings if each.check in _OF_A_NODE and each.strength >= CLEAR]
+    signs = [found for found in findings if "node" in found.traits.caused_by and found.traits.is_node_evidence]
+    clear = [found for found in signs if found.strength >= CLEAR]
     clear = [each for each in clear if not _is_far_end(each, clear)]
     explained = {each.subject for each in findings if each.strength >= CLEAR and is_its_own_doing(each)}
     clear = [each for each in clear if each.subject not in explained]
     troubled = {each.subject for each in clear}
-    clear += _faint_echoes(findings, clear)
+    clear += _faint_echoes(signs, clear)
     own = [
         each
         for each in clear
         # A callee's trouble reaches all of its caller's instances alike.
-        if each.check not in _INHERITED
+        if not each.traits.is_of_serving
         or len(each.instances) in range(1, len(placement.instances.get(each.subject, ())))
         or not any(graph.reaches(each.subject, other) for other in troubled)
     ]
@@ -123,8 +102,8 @@ class _NodeSearch:
         strength = (1 - chance * (0.3 if loaded or spent else 1)) * len(members) / len(everywhere)
         strength *= min(1.0, 2 * len(members) / len(tenants[node]))
         strength *= min(1.0, sorted(each.strength for each in members.values())[-2] / CLEAR) ** 0.5
-        hogs = (each for each in self.findings if each.check in _HOGGING and each.strength >= CLEAR)
-        if any(each.subject in members for each in hogs):
+        hogs = (found for found in self.findings if found.traits.is_resource and not found.traits.is_state)
+        if any(hog.subject in members and hog.strength >= CLEAR for hog in hogs):
             strength *= _HOG_AMONG_THEM
         summary = (
             f"{wording.listed(sorted(members))} suffer together on node {node}: {len(members)} of its "
@@ -176,8 +155,8 @@ def _shared(
 
 def _is_far_end(finding: Finding, others: Sequence[Finding]) -> bool:
     """A slow link is one trouble, though both of its ends are suspected of it."""
-    return finding.check in _GAPS and any(
-        each.check in _GAPS
+    return finding.traits.is_gap and any(
+        each.traits.is_gap
         and (each.subject, each.peer) == (finding.peer, finding.subject)
         and each.strength > finding.strength
         for each in others
@@ -186,12 +165,12 @@ def _is_far_end(finding: Finding, others: Sequence[Finding]) -> bool:
 
 def _faint_echoes(findings: Sequence[Finding], clear: Sequence[Finding]) -> list[Finding]:
     """Slowness that began together with a clear one. The first tenant on a request's path takes most of a stall."""
-    onsets = [each.onset for each in clear if each.check in _SLOWNESS and each.onset]
-    if any(each.check not in _SLOWNESS for each in clear):
+    onsets = [each.onset for each in clear if each.traits.is_slowness and each.onset]
+    if any(not each.traits.is_slowness for each in clear):
         return []
     return [
         each
         for each in findings
-        if each.check in _SLOWNESS and _FAINT <= each.strength < CLEAR and each.onset
+        if each.traits.is_slowness and _FAINT <= each.strength < CLEAR and each.onset
         if any(abs((each.onset - onset).total_seconds()) <= _TOGETHER_SECONDS for onset in onsets)
     ]

@@ -13,7 +13,7 @@ from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.error_words import host_in
-from investigator.domain.finding import CLEAR, POD_TROUBLES, Finding, FindingType
+from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.shared import can_bring, points_at, with_faults_of_their_own
 
 # For telemetry that no convention has spoken for, such as a plain recording's.
@@ -27,17 +27,6 @@ _NAMES: dict[Role, str] = {
 _CHECKS: dict[str, FindingType] = {"dns": FindingType.SHARED_DNS, "ingress": FindingType.SHARED_INGRESS}
 _UNNAMED_DNS = "cluster-dns"
 
-# Trouble that no user of it could mistake for health. Lesser trouble may as well be the effect of theirs.
-_OUTAGE = (
-    *POD_TROUBLES,
-    FindingType.DOWN,
-    FindingType.SILENT,
-    FindingType.SATURATED,
-    FindingType.CPU_LIMIT,
-    FindingType.MEMORY_LIMIT,
-    FindingType.VOLUME,
-)
-_LESSER = (FindingType.ERRORS, FindingType.LATENCY, FindingType.RESTARTS)
 _OUTAGE_SHARE = 0.05  # One broken domain fails fewer of a cluster's lookups.
 _BY_LUCK = 0.35  # That one more service would have failed at the same time for reasons of its own.
 _EARLIER_SECONDS, _LATER_SECONDS = 90, 360  # Caches and open connections hide an outage for a while.
@@ -88,15 +77,11 @@ class _SharedSearch:
 
     def by_its_trouble(self, service: Identity, role: Role) -> Finding | None:
         check = _CHECKS.get(role, FindingType.SHARED_STORE)
-        own = [each for each in self.clear if each.subject == service and each.check in (*_OUTAGE, *_LESSER)]
+        own = [each for each in self.clear if each.subject == service and each.traits.outage]
         if role == "ingress":  # It fails whenever a service behind it does.
             behind = {each.check for each in self.clear if each.subject in self.graph.callees(service)}
-            own = [
-                each
-                for each in own
-                if each.check not in (FindingType.ERRORS, FindingType.LATENCY)
-                or behind.isdisjoint({each.check, *_OUTAGE})
-            ]
+            is_out = any(other.traits.outage == "full" for other in behind)
+            own = [found for found in own if not (found.traits.is_symptom and (is_out or found.check in behind))]
         if not own:
             return None
         worst = max(own, key=lambda each: (_is_outage(each), each.strength))
@@ -150,7 +135,7 @@ class _SharedSearch:
         """One service's lock slows a neighbour's calls too, so slowness takes more sufferers than errors do."""
         of_stores: dict[str, list[Finding]] = defaultdict(list)
         for each in self.clear:
-            if each.check in (FindingType.DATABASE_ERRORS, FindingType.DATABASE_TIME) and "store" in each.facts:
+            if each.traits.call_to == "database" and "store" in each.facts:
                 of_stores[each.facts["store"]].append(each)
         for address, found in sorted(of_stores.items()):
             first = min(found, key=lambda each: (each.onset is None, each.onset, each.subject))
@@ -203,13 +188,7 @@ class _SharedSearch:
             return
         unhealthy = blamed | {each.subject for each in self.clear}
         for service, role in self.roles.items():
-            well = (
-                each
-                for each in findings
-                if each.subject == service
-                and each.normal
-                and each.check in (FindingType.ERRORS, FindingType.DOWN, FindingType.CRASHES)
-            )
+            well = (one for one in findings if one.subject == service and one.normal and one.traits.shows_running)
             if service not in unhealthy and (
                 found := max(well, key=lambda each: each.check == FindingType.ERRORS, default=None)
             ):
@@ -238,25 +217,20 @@ class _SharedSearch:
 
 
 def _is_outage(finding: Finding) -> bool:
-    return finding.check in _OUTAGE or (finding.check == FindingType.ERRORS and (finding.level or 0) >= _OUTAGE_SHARE)
+    fails_much = finding.check == FindingType.ERRORS and (finding.level or 0) >= _OUTAGE_SHARE
+    return finding.traits.outage == "full" or fails_much
 
 
 def _witness(finding: Finding) -> Identity:
     """A failed call is filed under its callee, and was seen by its caller."""
-    of_a_call = finding.check in (
-        FindingType.REFUSED_CALLS,
-        FindingType.UNANSWERED_CALLS,
-        FindingType.THIRD_PARTY_ERRORS,
-        FindingType.THIRD_PARTY_TIME,
-    )
-    return finding.peer if of_a_call and finding.peer else finding.subject
+    return finding.peer if finding.peer and finding.traits.call_to in ("service", "third_party") else finding.subject
 
 
 def _follows(effect: Finding, cause: Finding) -> bool:
     if effect.onset is None or cause.onset is None:
         return effect.check == FindingType.TRAFFIC_FALL  # It is never dated.
     lag = (effect.onset - cause.onset).total_seconds()
-    lingered = _LOOKBACK_SECONDS * (cause.check in (FindingType.SILENT, FindingType.NO_ENDPOINTS))
+    lingered = _LOOKBACK_SECONDS * cause.traits.is_seen_late
     return (
         -_EARLIER_SECONDS - cause.onset_error_seconds - lingered <= lag <= _LATER_SECONDS + effect.onset_error_seconds
     )

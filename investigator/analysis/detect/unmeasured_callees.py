@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import to_nanoseconds
@@ -10,7 +11,7 @@ from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.series import Series
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.coverage import BlindSpot
-from investigator.domain.finding import CLEAR, MEDIAN_LATENCY, SIGNS, Finding
+from investigator.domain.finding import CLEAR, MEDIAN_LATENCY, Finding, Symptom
 
 # A store serves no requests to count, and its trouble is told as its caller's, of the kind `database`.
 _STORE = re.compile(
@@ -25,16 +26,15 @@ def unmeasured_callees(view: TelemetryView, findings: Sequence[Finding]) -> Iter
     own: dict[Identity, list[Series]] = defaultdict(list)
     for series in view.series if untraced else ():
         own[series.service].append(series)
-    accounted = {(found.subject, found.check) for found in findings if not found.normal}
-    accounted |= {(found.subject, found.check) for found in findings if found.source == "traces"}
-    for symptom, checks in SIGNS.items():
+    accounted = {(one.subject, one.traits.sign_of) for one in findings if not one.normal or one.source == "traces"}
+    for symptom in get_args(Symptom):
         suffering = {
             found.subject: found
             for found in findings
-            if (found.check, found.source) == (checks[0], "metrics") and found.strength >= CLEAR
+            if found.traits.sign_of == symptom and found.source == "metrics" and found.strength >= CLEAR
         }
         for caller, callee in untraced:
-            if caller not in suffering or _STORE.search(callee.name) or any((callee, c) in accounted for c in checks):
+            if caller not in suffering or _STORE.search(callee.name) or (callee, symptom) in accounted:
                 continue
             if not any(_could_show(series, suffering[caller], view) for series in own[callee]):
                 reason = f"no metric shows whether the {symptom} of {callee} changed, and {caller} calls it"

@@ -15,7 +15,6 @@ from investigator.analysis.reason import weights
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, Role, is_first_revision, name_of
-from investigator.domain.finding import FindingType
 
 _CLOCK_SLACK_SECONDS = 5
 # A rollout takes minutes to reach its traffic. From an hour on, the change has shown that it can run well.
@@ -25,15 +24,6 @@ _BEGAN = 0.55
 _AS_CLOSE = timedelta(minutes=2)  # Of changes this close together, any may be the one.
 _IN_DOUBT = 0.75  # Enough to keep a rollback from being offered for approval.
 _EXAMINED = 3  # Each takes further passes over the telemetry.
-# A service's own release seldom brings more customers, or slows the network in front of it.
-_NOT_ITS_DOING = (
-    FindingType.TRAFFIC,
-    FindingType.INBOUND_GAP,
-    FindingType.SHARED_NODE,
-    FindingType.AUTOSCALER,
-    FindingType.CERTIFICATE,
-)
-_MEMORY = (FindingType.MEMORY, FindingType.MEMORY_LIMIT)
 
 
 def judge_changes(
@@ -144,7 +134,7 @@ class _Judge:
             return self._after(change, self.onset, closely)
         if key := self._key_in_the_error(change):  # A pod may read its settings only days later, when it next starts.
             return "began", f"it touched {key}, which the error names", _BY_LEAK
-        leaks = any(weighted.finding.check in _MEMORY for weighted in self.suspect.weighted_findings)
+        leaks = any(weighted.finding.traits.view == "memory" for weighted in self.suspect.weighted_findings)
         if (
             leaks
             and not restart
@@ -161,7 +151,7 @@ class _Judge:
             return "unrelated", f"the old version is as bad: {counts}", 0
         if timing < _BEGAN or not closely:
             return "possible", f"{came}, and nothing else points at it", 0
-        if self.suspect.weighted_findings[0].finding.check in _NOT_ITS_DOING:
+        if self.suspect.weighted_findings[0].finding.traits.is_external:
             return "possible", f"{came}, but the trouble comes from outside the service", 0
         if restart:
             return "restart", f"{came}, and left the version as it was", 0

@@ -11,11 +11,8 @@ from investigator.analysis.probes.change_environment import EnvironmentCheck
 from investigator.analysis.reason.assessment import Assessment
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.environment import Environment
-from investigator.domain.finding import FindingType
 from investigator.domain.location import Location, place_name, place_names
 
-# These serve every namespace, so an alert's namespace says nothing of theirs.
-_CLUSTER_WIDE = (FindingType.SHARED_NODE, FindingType.NODE_DOWN, FindingType.SHARED_DNS, FindingType.SHARED_INGRESS)
 _PARTS = (0, 1)  # Of `Identity.place`.
 
 
@@ -38,7 +35,7 @@ class Locator:
         self._cluster_wide = {
             suspect.identity
             for suspect in assessment.suspects
-            if any(weighted.finding.check in _CLUSTER_WIDE for weighted in suspect.weighted_findings)
+            if any(weighted.finding.traits.scope != "service" for weighted in suspect.weighted_findings)
         }
         self._measured_graph = CallGraph(set(self._graph.edges) - view.assumed_edges)
         self._environments = view.environments

@@ -19,7 +19,6 @@ from investigator.analysis.probes.queried import name_of, read_answer, request_f
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.diagnosis import Diagnosis
 from investigator.analysis.reason.suspects import Suspect
-from investigator.analysis.reason.weights import WEIGHTS
 from investigator.domain.change_verdict import ChangeVerdict
 from investigator.domain.finding import Finding, FindingType
 from investigator.domain.location import Location
@@ -105,7 +104,7 @@ class PlaybookProber:
 
 def implications(steps: Sequence[LoopStep]) -> list[Finding]:
     """What the playbooks found that counts against a service as a whole."""
-    full = WEIGHTS[FindingType.PLAYBOOK].suspect
+    full = FindingType.PLAYBOOK.traits.weight
     return [
         each.reading.finding.model_copy(
             update={"check": FindingType.PLAYBOOK, "strength": each.rule.implicates / full, "onset": None}

@@ -12,8 +12,6 @@ from investigator.analysis.detect.slowdown import slow_from
 from investigator.analysis.detect.spans import Spans
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.reason.suspects import Suspect
-from investigator.analysis.reason.weights import WEIGHTS
-from investigator.domain.finding import FindingType
 
 _STRAYS = 2
 _MOST_BEFORE, _MOST_DURING = 2000, 20_000  # A fault that comes and goes needs a long look to show a pattern.
@@ -41,9 +39,9 @@ class SuspectRequests:
         began = spans.time[rows] >= to_nanoseconds(suspect.onset)
         before, during = rows[~began][-_MOST_BEFORE:], rows[began][:_MOST_DURING]
         checks = {weighted.finding.check for weighted in suspect.main_findings}
-        views = {WEIGHTS[check].view for check in checks}
+        views = {check.traits.view for check in checks}
         slow = _slower_than_before(spans, before, during) & (not views.isdisjoint(_OF_TIME))
-        refusal = not checks.isdisjoint((FindingType.REJECTIONS, FindingType.THIRD_PARTY_ERRORS))
+        refusal = any(check.traits.is_refusal for check in checks)
         bad = slow | ((spans.failed if refusal else spans.broken)[during] & ("failure" in views))
         if not bad.any():
             return None

@@ -12,7 +12,7 @@ from investigator.analysis.reason.ties import is_only_a_lead
 from investigator.domain.call_graph import CallGraph, Edge
 from investigator.domain.coverage import BlindSpot
 from investigator.domain.environment import is_apart
-from investigator.domain.finding import POD_TROUBLES, Finding, FindingType, Symptom
+from investigator.domain.finding import Finding, FindingType, Symptom
 from investigator.domain.guidance import Hints
 from investigator.domain.odds import Calibration
 from investigator.domain.policy import Priors
@@ -48,9 +48,9 @@ class Assessment:
                 if suspect.identity in self.subjects
                 else clear
             )
-            if suspect.evidence >= weights.NOTABLE_LOG_ODDS or not clear.isdisjoint(weights.EXHAUSTION):
+            if suspect.evidence >= weights.NOTABLE_LOG_ODDS or any(check.traits.is_exhaustion for check in clear):
                 return True
-            if alerting and not found.isdisjoint(weights.UNHEALTHY):
+            if alerting and any(check.traits.is_unhealthy for check in found):
                 return True
         return False
 
@@ -81,7 +81,7 @@ def assess(
         if not is_only_a_lead(each)
         for member in each.members
     ]
-    needs = [(each.subject, each.peer) for each in findings if each.check in POD_TROUBLES and each.peer]
+    needs = [(each.subject, each.peer) for each in findings if each.traits.stops_pods and each.peer]
     outside = [
         (each.peer, each.subject) for each in findings if each.check == FindingType.THIRD_PARTY_ERRORS and each.peer
     ]

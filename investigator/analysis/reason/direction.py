@@ -14,7 +14,7 @@ class Direction:
     def __init__(self, findings: Iterable[Finding]) -> None:
         self._symptoms: dict[Identity, dict[tuple[FindingType, str], Finding]] = defaultdict(dict)
         for finding in sorted(findings, key=lambda finding: finding.strength):
-            if finding.check in weights.SYMPTOMS and not finding.normal:
+            if finding.traits.is_symptom and not finding.normal:
                 self._symptoms[finding.subject][finding.check, finding.source] = finding
 
     def is_nearer(self, one: Identity, other: Identity) -> bool:

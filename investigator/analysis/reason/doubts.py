@@ -9,16 +9,10 @@ from investigator.analysis.reason.explain import could_account_for
 from investigator.analysis.reason.measured import not_cleared
 from investigator.analysis.reason.suspects import Doubt, Suspect
 from investigator.analysis.reason.weighting import WeightedFinding
-from investigator.analysis.reason.weights import WEIGHTS
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.coverage import TELLING_LOSS, BlindSpot
-from investigator.domain.finding import SIGNS, Finding, FindingType, Symptom
+from investigator.domain.finding import Finding, FindingType, Symptom
 
-# A missing span makes its trouble look like its parent's, or like that of an unknown host.
-_OF_A_MISSING_SPAN = (
-    *(FindingType.OWN_ERRORS, FindingType.OWN_TIME, FindingType.FLOW, FindingType.CANCELLED),
-    *(FindingType.THIRD_PARTY_ERRORS, FindingType.THIRD_PARTY_TIME),
-)
 _NEGLIGIBLE = 0.001
 
 
@@ -108,29 +102,29 @@ class DoubtAssessor:
             return own == spot.caller or graph.reaches(own, spot.caller)
         if lost is None:  # With spans missing anywhere, a host that sent none may be one of our services.
             return spot.source == "traces" and any(
-                weighted.finding.check in (FindingType.THIRD_PARTY_ERRORS, FindingType.THIRD_PARTY_TIME)
-                for weighted in suspect.main_findings
+                weighted.finding.traits.call_to == "third_party" for weighted in suspect.main_findings
             )
         if lost == own or (lost in graph and own in graph and not graph.reaches(own, lost)):
             return False
         if spot.symptom and not any(
-            weighted.finding.check in SIGNS[spot.symptom] for weighted in suspect.main_findings
+            weighted.finding.traits.sign_of == spot.symptom for weighted in suspect.main_findings
         ):
             return False
         elsewhere = [found for found in self._findings if found.subject == lost and found.source != spot.source]
-        unhealthy = any(found.check in weights.SYMPTOMS and not found.normal for found in elsewhere)
+        unhealthy = any(found.traits.is_symptom and not found.normal for found in elsewhere)
         return unhealthy or bool(not_cleared(elsewhere, spot.symptom or self._symptom))
 
 
 def _may_be_caught(weighted: WeightedFinding) -> bool:
-    return WEIGHTS[weighted.finding.check].caught_as is not None and weighted.finding.check != FindingType.OWN_ERRORS
+    return weighted.finding.traits.caught_as is not None and weighted.finding.check != FindingType.OWN_ERRORS
 
 
 def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:
     """How far its case rests on what a callee's trouble would also produce, from 0 to 1."""
     own: dict[str, float] = {}
     for weighted in suspect.weighted_findings:
-        if not _may_be_caught(weighted) and not (by_a_missing_span and weighted.finding.check in _OF_A_MISSING_SPAN):
-            view = WEIGHTS[weighted.finding.check].view
+        may_be_misplaced = by_a_missing_span and "missing_span" in weighted.finding.traits.caused_by
+        if not _may_be_caught(weighted) and not may_be_misplaced:
+            view = weighted.finding.traits.view
             own[view] = max(own.get(view, 0), weighted.log_odds)
     return max(0.0, 1 - (sum(own.values()) + suspect.inherited) / weights.NOTABLE_LOG_ODDS)

@@ -8,14 +8,9 @@ from dataclasses import dataclass
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.direction import Direction
-from investigator.analysis.reason.weights import RESOURCES, WEIGHTS
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import POD_TROUBLES, STATES, Finding, FindingType
-from investigator.domain.shared import USED_BY_MANY, can_bring, is_its_own_doing
-
-_GAPS = (FindingType.INBOUND_GAP, FindingType.OUTBOUND_GAP)
-_NO_CAUSE = (FindingType.STANDING, FindingType.PROBE_FAILED)
-_MORE_LOAD = (FindingType.TRAFFIC, FindingType.EXTRA_CALLS, FindingType.RETRIES)
+from investigator.domain.finding import Finding, FindingType
+from investigator.domain.shared import can_bring, is_its_own_doing
 
 
 @dataclass(frozen=True)
@@ -30,21 +25,18 @@ class Explainer:
         findings = [each for each in measured if not each.normal]
         self._by_service: dict[Identity, list[Finding]] = defaultdict(list)
         for finding in findings:
-            if (
-                WEIGHTS[finding.check].spreads
-                or finding.check in _MORE_LOAD
-                or WEIGHTS[finding.check].view in RESOURCES
-            ):
+            if finding.traits.spreads or finding.traits.adds_load or finding.traits.is_resource:
                 self._by_service[finding.subject].append(finding)
         self._relatives: dict[Identity, list[Identity]] = {}
         self._graph = graph
         self._subjects = subjects
         self._direction = Direction(findings)
-        self._with_states = {each.subject for each in findings if each.check in STATES}
+        self._with_states = {each.subject for each in findings if each.traits.is_state}
         self._busier = {each.subject: each for each in findings if each.check == FindingType.TRAFFIC}
-        self._suffering = {each.subject for each in findings if each.check in weights.SYMPTOMS}
+        self._suffering = {each.subject for each in findings if each.traits.is_symptom}
         self._quick_as_ever = _unaffected(measured, FindingType.LATENCY) - self._suffering
-        self._open_routes = {check: graph.avoiding(_unaffected(measured, check)) for check in weights.SYMPTOMS}
+        symptoms = (check for check in FindingType if check.traits.is_symptom)
+        self._open_routes = {check: graph.avoiding(_unaffected(measured, check)) for check in symptoms}
 
     def explanations(self, effect: Finding) -> list[Explanation]:
         """The findings that could have brought this one about, best first."""
@@ -54,7 +46,7 @@ class Explainer:
             for cause in self._by_service[service]
             if cause is not effect and (fit := self._fit(cause, effect)) > 0 and _came_first(cause, effect)
         ]
-        return sorted(found, key=lambda each: (-each.degree, -each.by.strength * WEIGHTS[each.by.check].suspect))
+        return sorted(found, key=lambda each: (-each.degree, -each.by.strength * each.by.traits.weight))
 
     def _related(self, service: Identity) -> list[Identity]:
         """The services worth comparing it with: all, unless the graph shows that no call joins the two."""
@@ -71,27 +63,27 @@ class Explainer:
         return self._relatives[service]
 
     def _fit(self, cause: Finding, effect: Finding) -> float:
-        if cause.check in USED_BY_MANY:
+        if cause.traits.is_used_by_many:
             return float(effect.subject in cause.members and can_bring(cause.check, effect))
-        if effect.check in STATES:
+        if effect.traits.is_state:
             return self._of_state(cause, effect)
-        if cause.check in _MORE_LOAD and (fit := self._by_load(cause, effect)):
+        if cause.traits.adds_load and (fit := self._by_load(cause, effect)):
             return fit
         if cause.check == FindingType.STANDING and effect.check != FindingType.STANDING:
             return 0  # What was always so explains nothing new.
         if cause.subject == effect.subject:
             # A caller that retries spends time of its own in backing off.
-            backoff = cause.check == FindingType.RETRIES and effect.check in (FindingType.OWN_TIME, FindingType.LATENCY)
+            backoff = cause.check == FindingType.RETRIES and effect.traits.sign_of == "latency"
             return (effect.share_of_traces_in(cause) or 0) if backoff else 0
-        if effect.subject in cause.members and WEIGHTS[effect.check].of_a_node:
+        if effect.subject in cause.members and "node" in effect.traits.caused_by:
             return 1
         if effect.check == FindingType.OUTBOUND_GAP and effect.peer in cause.members:
             return 1
-        if effect.check in (*_GAPS, FindingType.UNANSWERED_CALLS) and cause.subject == effect.peer:
+        if (effect.traits.is_gap or effect.check == FindingType.UNANSWERED_CALLS) and cause.subject == effect.peer:
             # A process that is out of CPU is late to send and to read.
             return float(cause.check == FindingType.CPU_LIMIT and self._graph.reaches(cause.subject, effect.subject))
         if effect.check == FindingType.SILENT:  # It may only be getting no more calls.
-            stops_calls = WEIGHTS[cause.check].view in ("failure", "liveness", "behaviour")
+            stops_calls = cause.traits.view in ("failure", "liveness", "behaviour")
             upstream = stops_calls and self._graph.reaches(cause.subject, effect.subject)
             return float(upstream and (self._is_origin(cause) or self._fails_before_calling(cause, effect)))
         return self._by_callee(cause, effect)
@@ -101,11 +93,11 @@ class Explainer:
         if cause.subject == effect.subject:
             return 0
         if effect.subject in cause.members:
-            return float(WEIGHTS[effect.check].of_a_node and not is_its_own_doing(effect))
-        is_out = WEIGHTS[cause.check].view == "liveness" or cause.check in (FindingType.SATURATED, FindingType.VOLUME)
+            return float("node" in effect.traits.caused_by and not is_its_own_doing(effect))
+        is_out = cause.traits.view == "liveness" or cause.traits.blocks_work
         if is_out and cause.subject == effect.peer:
             return 0.5 if cause.peer == effect.subject else 1
-        waits = effect.check in (FindingType.FAILING_PROBE, FindingType.NOT_READY) or (
+        waits = "dead_callee" in effect.traits.caused_by or (
             effect.check == FindingType.CRASHES and "error" not in effect.facts
         )
         needed = cause.subject in self._graph.callees(effect.subject) and not self._graph.reaches(
@@ -115,7 +107,7 @@ class Explainer:
 
     def _is_origin(self, finding: Finding) -> bool:
         """Errors in a caller are what a dead callee would cause, so they cannot excuse its silence."""
-        return WEIGHTS[finding.check].caught_as != "errors"
+        return finding.traits.caught_as != "errors"
 
     def _fails_before_calling(self, failure: Finding, silence: Finding) -> bool:
         """A callee that is alive but idle, while a sibling is idle or failing too, is just no longer reached."""
@@ -125,7 +117,7 @@ class Explainer:
         siblings = [
             each for callee in callees if callee != silence.subject for each in self._by_service.get(callee, ())
         ]
-        if any(WEIGHTS[each.check].view in ("failure", "liveness") and each.level != 0 for each in siblings):
+        if any(each.traits.view in ("failure", "liveness") and each.level != 0 for each in siblings):
             return True
         # Had one of the idle ones hung, the caller would be waiting for it.
         waits = any(each.check == FindingType.LATENCY for each in self._by_service[failure.subject])
@@ -142,12 +134,12 @@ class Explainer:
             upstream = cause.subject != effect.subject and not self._graph.reaches(effect.subject, cause.subject)
             return float(upstream)
         # Retries follow a failure, so they can make an overload worse but cannot have begun it.
-        if cause.check == FindingType.RETRIES or not WEIGHTS[effect.check].of_overload:
+        if cause.check == FindingType.RETRIES or "overload" not in effect.traits.caused_by:
             return 0
         load = cause if loaded == effect.subject else self._busier.get(effect.subject)
         if load is None or (cause.check == FindingType.TRAFFIC and not self._is_surge(cause)):
             return 0
-        if WEIGHTS[effect.check].view == "cpu" and effect.growth and load.growth and effect.growth > 1:
+        if effect.traits.view == "cpu" and effect.growth and load.growth and effect.growth > 1:
             return min(1.0, math.log(load.growth) / math.log(effect.growth) / weights.EXPLAINING_SHARE)
         return 1
 
@@ -158,20 +150,20 @@ class Explainer:
         )
 
     def _by_callee(self, cause: Finding, effect: Finding) -> float:
-        spread, view = WEIGHTS[effect.check].caught_as, WEIGHTS[cause.check].view
+        spread, view = effect.traits.caught_as, cause.traits.view
         if spread is None:
             return 0
-        spreads = WEIGHTS[cause.check].spreads
-        if spread not in spreads and not (view in RESOURCES and cause.subject in self._suffering):
+        spreads = cause.traits.spreads
+        if spread not in spreads and not (cause.traits.is_resource and cause.subject in self._suffering):
             return 0
         if not (fit := self._depends(effect, cause)):
             return 0
         shared = effect.share_of_traces_in(cause)
-        if effect.check == FindingType.OWN_ERRORS and view != "behaviour" and cause.check not in weights.REFUSALS:
+        if effect.check == FindingType.OWN_ERRORS and view != "behaviour" and not cause.traits.is_refusal:
             return 0  # Had the callee broken in the same request, its span would have been the deepest.
         if shared is not None:
             fit *= min(1.0, shared / weights.EXPLAINING_SHARE)
-        elif spread != "latency" and view in ("time", *RESOURCES):
+        elif spread != "latency" and (view == "time" or cause.traits.is_resource):
             fit *= weights.SLOWNESS_AS_ERRORS
         routes = self._open_routes.get(effect.check) if shared is None else None
         if (
@@ -180,7 +172,7 @@ class Explainer:
             and not routes.reaches(effect.subject, cause.subject)
         ):
             fit *= weights.SKIPPED_HOP
-        if WEIGHTS[effect.check].view == view:
+        if effect.traits.view == view:
             fit *= min(1.0, _share_of(effect, cause) / weights.EXPLAINING_SHARE)
         return fit
 
@@ -188,7 +180,7 @@ class Explainer:
         """How likely it is that the first finding's service depends on the second's."""
         graph = self._graph
         if graph.reaches(upper.subject, lower.subject):
-            if not graph.reaches(lower.subject, upper.subject) or WEIGHTS[lower.check].caught_as is None:
+            if not graph.reaches(lower.subject, upper.subject) or lower.traits.caught_as is None:
                 return 1
             return weights.GUESSED_CALL * self._nearer_the_source(lower, upper)
         if upper.subject in graph and lower.subject in graph:
@@ -196,23 +188,23 @@ class Explainer:
         # The alerting service may be the callee.
         if lower.subject in self._subjects and not self._direction.is_nearer(lower.subject, upper.subject):
             return 0
-        if WEIGHTS[lower.check].caught_as and self._direction.is_nearer(upper.subject, lower.subject):
+        if lower.traits.caught_as and self._direction.is_nearer(upper.subject, lower.subject):
             return 0
         if graph.calls and lower.subject not in graph:
             return 0  # There is a graph, and it serves no call in it.
         namespaces = {upper.subject.namespace, lower.subject.namespace} - {""}
-        if len(namespaces) > 1 and (lower.subject in self._with_states or WEIGHTS[lower.check].caught_as):
+        if len(namespaces) > 1 and (lower.subject in self._with_states or lower.traits.caught_as):
             return 0  # Every cluster has something that fails, and most services call within their namespace.
         if upper.check == FindingType.PROBE_FAILED:
             return 0  # An address may be anyone's.
-        if graph.reaches(lower.subject, upper.subject) or (lower.check in STATES and not began_together(lower, upper)):
+        if graph.reaches(lower.subject, upper.subject) or (lower.traits.is_state and not began_together(lower, upper)):
             return 0
-        if WEIGHTS[lower.check].view in RESOURCES and lower.subject in self._quick_as_ever:
+        if lower.traits.is_resource and lower.subject in self._quick_as_ever:
             return 0  # A large fleet always has some that are strained, and these hold no caller up.
         # With no graph: alerts watch the front door, and trouble is diluted as it spreads from its source.
         if upper.subject in self._subjects or lower.subject in self._subjects:
             return weights.GUESSED_CALL
-        if WEIGHTS[lower.check].caught_as is None:
+        if lower.traits.caught_as is None:
             return weights.GUESSED_CALL
         if upper.growth and lower.growth and lower.check == upper.check:
             return weights.GUESSED_CALL * max(0.0, 1 - upper.growth / lower.growth)
@@ -237,7 +229,7 @@ def _unaffected(measured: Sequence[Finding], symptom: FindingType) -> set[Identi
 
 def could_account_for(cause: Finding, effect: Finding) -> bool:
     """Whether it is of the same sort, began with it and is large enough, if its service is the other's callee."""
-    alike = WEIGHTS[cause.check].view == WEIGHTS[effect.check].view and cause.check not in _NO_CAUSE
+    alike = cause.traits.view == effect.traits.view and cause.traits.can_explain
     together = _came_first(cause, effect) and _came_first(effect, cause)
     return alike and together and _share_of(effect, cause) >= weights.EXPLAINING_SHARE / 2
 
@@ -246,7 +238,7 @@ def _share_of(effect: Finding, cause: Finding) -> float:
     """How much of the lost time, or of the failed requests, the callee can account for."""
     if effect.impact and cause.impact is not None:
         return cause.impact / effect.impact
-    if effect.added and cause.added and WEIGHTS[effect.check].view == "time":
+    if effect.added and cause.added and effect.traits.view == "time":
         return cause.added / effect.added
     return 1
 
@@ -263,7 +255,7 @@ def began_together(one: Finding, other: Finding) -> bool:
 
 
 def _came_first(cause: Finding, effect: Finding) -> bool:
-    if effect.check in POD_TROUBLES and effect.peer == cause.subject:
+    if effect.traits.stops_pods and effect.peer == cause.subject:
         return True  # It says so itself, and the start of a crash loop is only an estimate.
     if cause.onset is None or effect.onset is None or cause.probe or effect.probe:
         return True

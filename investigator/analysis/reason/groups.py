@@ -6,7 +6,7 @@ from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import STATES, Finding, FindingType
+from investigator.domain.finding import Finding
 from investigator.domain.odds import Calibration
 
 _OWN = 0.8
@@ -49,12 +49,11 @@ def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, felt: _Felt) 
     if graph.reaches(suspect.identity, leader.identity) or graph.reaches(leader.identity, suspect.identity):
         # On one call path, it takes traces or the cluster's word to show that each has trouble of its own making.
         first_hand = all(
-            each.check in STATES or (each.source == "traces" and each.check not in weights.SYMPTOMS)
-            for each in (mine, theirs)
+            each.traits.is_state or (each.source == "traces" and not each.traits.is_symptom) for each in (mine, theirs)
         )
         if not first_hand or min(suspect.weighted_findings[0].own, leader.weighted_findings[0].own) < _OWN:
             return False
-    if weights.WEIGHTS[mine.check].view != weights.WEIGHTS[theirs.check].view:
+    if mine.traits.view != theirs.traits.view:
         # Waiting ends in timeouts, and failing in retries, so what each does first is what tells them apart.
         own, others = _of_view(own, mine) or own, _of_view(others, theirs) or others
     shared = [one for one in own for other in others if _same(one, other)]
@@ -62,12 +61,12 @@ def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, felt: _Felt) 
 
 
 def _of_view(symptoms: Sequence[Finding], cause: Finding) -> list[Finding]:
-    return [each for each in symptoms if weights.WEIGHTS[each.check].view == weights.WEIGHTS[cause.check].view]
+    return [each for each in symptoms if each.traits.view == cause.traits.view]
 
 
 def _in_other_requests(one: Finding, other: Finding) -> bool:
     """A request fails first in one place only, so two origins that share no request are two faults."""
-    if not all(weights.WEIGHTS[each.check].view == "failure" and each.source == "traces" for each in (one, other)):
+    if not all(each.traits.view == "failure" and each.source == "traces" for each in (one, other)):
         return False
     return one.share_of_traces_in(other) == 0 == other.share_of_traces_in(one)
 
@@ -86,8 +85,7 @@ def _overlap(suspect: Suspect, leader: Suspect, felt: _Felt) -> int:
 def _symptoms(suspect: Suspect, subjects: set[Identity]) -> list[Finding]:
     """What it accounts for in the alerting services. Traces tell routes apart, so they win over metrics."""
     own = [weighted.finding for weighted in suspect.weighted_findings if weighted.own >= 0.5]
-    felt = (*weights.SYMPTOMS, *STATES, FindingType.PROBE_FAILED)
-    found = [each for each in (*suspect.explains, *own) if each.subject in subjects and each.check in felt]
+    found = [each for each in (*suspect.explains, *own) if each.subject in subjects and each.traits.is_alerted_on]
     traced = {each.check for each in found if each.source == "traces"}
     return [each for each in found if each.source == "traces" or each.check not in traced]
 

@@ -3,26 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from connectors.core.telemetry.aliases import Aliases
-from investigator.analysis.reason import weights
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.ties import is_only_a_lead
 from investigator.domain.call_graph import Edge
-from investigator.domain.finding import CLEAR, SHARED, STATES, Finding, FindingType
+from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.impact_graph import ImpactGraph, ScreenedFleet
 from investigator.domain.problem import Problem
 from investigator.domain.shared import with_faults_of_their_own
-
-# A strained resource is not among them: any fleet has some, in services that hold no caller up.
-_TROUBLES = (
-    *weights.UNHEALTHY,
-    *STATES,
-    *SHARED,
-    FindingType.OWN_ERRORS,
-    FindingType.OWN_TIME,
-    FindingType.DOWN,
-    FindingType.UNANSWERED_CALLS,
-    FindingType.INBOUND_GAP,
-)
 
 
 def impact_graph_of(
@@ -41,11 +28,11 @@ def impact_graph_of(
     causes = [each for each in causes if assessment.anything_wrong and each.identity not in unsure]
     troubled = dict.fromkeys(beyond.troubled) | {each.identity: each.onset for each in causes}
     for finding in sorted(clear, key=lambda each: (each.onset is None, each.onset or problem.fired_at)):
-        if finding.check in _TROUBLES and finding.check != FindingType.STANDING:
+        if _is_affected(finding):
             troubled.setdefault(finding.subject, finding.onset)
     calls = {*assessment.graph.calls, *routes}
     explained = {(symptom.subject, each.identity) for each in causes for symptom in each.explains}
-    served = {each.subject for each in findings if each.check in weights.SYMPTOMS}
+    served = {each.subject for each in findings if each.traits.is_symptom}
     first_hand = with_faults_of_their_own(clear) | {each.subject for each in clear if each.members}
     # It was found to be a cause though the trouble of a callee was there to explain it.
     first_hand |= {each.identity for each in causes if troubled.keys() & assessment.graph.reached_from(each.identity)}
@@ -60,3 +47,10 @@ def impact_graph_of(
         first_hand=frozenset(first_hand),
         aliases=aliases,
     )
+
+
+def _is_affected(finding: Finding) -> bool:
+    """Not by a strained resource: any fleet has some, in services that hold no caller up."""
+    traits = finding.traits
+    shows = traits.is_unhealthy or traits.sign_of or traits.is_state or traits.shared or traits.groups_alerts
+    return bool(shows) and finding.check != FindingType.STANDING

@@ -1,11 +1,12 @@
 """What a service was measured to be free of. Only that can rule it out, or call it well."""
 
 from collections.abc import Iterable, Sequence
+from typing import get_args
 
 from investigator.analysis.reason import weights
-from investigator.domain.finding import MEDIAN_LATENCY, SIGNS, Finding, Symptom
+from investigator.domain.finding import MEDIAN_LATENCY, Finding, Symptom
 
-SYMPTOM_NAMES: tuple[Symptom, ...] = tuple(SIGNS)
+SYMPTOM_NAMES: tuple[Symptom, ...] = get_args(Symptom)
 
 
 def clearing(findings: Iterable[Finding], symptom: Symptom) -> list[Finding]:
@@ -13,7 +14,7 @@ def clearing(findings: Iterable[Finding], symptom: Symptom) -> list[Finding]:
     return [
         finding
         for finding in findings
-        if finding.normal and finding.check in SIGNS[symptom] and finding.selection != MEDIAN_LATENCY
+        if finding.normal and finding.traits.sign_of == symptom and finding.selection != MEDIAN_LATENCY
         if finding.requests is None or finding.requests >= weights.ENOUGH_REQUESTS
     ]
 

@@ -8,8 +8,7 @@ from typing import get_args
 from investigator.analysis.reason.branches import Branch
 from investigator.analysis.reason.suspects import Suspect
 from investigator.analysis.reason.weighting import WeightedFinding
-from investigator.analysis.reason.weights import OF_STOPPED_PODS, WEIGHTS
-from investigator.domain.finding import STATES, Finding, FindingType
+from investigator.domain.finding import Finding, FindingType
 from investigator.domain.hypothesis import Kind
 from investigator.domain.odds import shares
 from investigator.domain.policy import Priors
@@ -18,10 +17,6 @@ from investigator.domain.policy import Priors
 _UNSUPPORTED = -2.0
 _HINTED = 6.0  # An error that names its mechanism is seldom wrong about it.
 _BOTH_WAYS = 2  # What a playbook finds counts for its own mechanism, and as much against the others.
-_TELLING_FAILURES = (FindingType.REJECTIONS, FindingType.DATABASE_ERRORS, FindingType.REFUSED_CALLS, FindingType.DOWN)
-_TELLING_STATES = (*STATES, FindingType.SHARED_STORE)
-_AFTERMATH = (FindingType.ERRORS, FindingType.ERROR_LOG, FindingType.NEW_LOG, FindingType.FLOW)
-_PLACES_OF_TIME = (FindingType.OWN_TIME, FindingType.INBOUND_GAP, FindingType.OUTBOUND_GAP, FindingType.DATABASE_TIME)
 
 
 @dataclass(frozen=True)
@@ -44,9 +39,9 @@ def mechanisms(suspect: Suspect, priors: Priors, branches: Sequence[Branch]) -> 
     for kind in get_args(Kind):
         worth = {finding: kinds[kind] for finding, kinds in pointing.items() if kind in kinds}
         support = sorted((each for each in worth if worth[each] > 0), key=lambda each: (-worth[each], each.check))
-        best_of_view = {WEIGHTS[finding.check].view: worth[finding] for finding in reversed(support)}
-        against = [finding for check, finding in normal.items() if kind in WEIGHTS[check].rules_out]
-        score = sum(best_of_view.values()) - sum(WEIGHTS[finding.check].rules_out[kind] for finding in against)
+        best_of_view = {finding.traits.view: worth[finding] for finding in reversed(support)}
+        against = [finding for check, finding in normal.items() if kind in check.traits.rules_out]
+        score = sum(best_of_view.values()) - sum(finding.traits.rules_out[kind] for finding in against)
         score += sum(value for value in worth.values() if value < 0)
         against += [finding for finding, value in worth.items() if value < -1]
         rivals = (
@@ -63,33 +58,24 @@ def mechanisms(suspect: Suspect, priors: Priors, branches: Sequence[Branch]) -> 
 
 def _pointing(weighted_findings: Sequence[WeightedFinding], lead: float) -> dict[Finding, dict[Kind, float]]:
     """How strongly each finding points at each kind."""
-    if any(
-        weighted.finding.check in _TELLING_STATES and weighted.strength >= lead / 2 for weighted in weighted_findings
-    ):
-        weighted_findings = [
-            weighted for weighted in weighted_findings if weighted.finding.check not in OF_STOPPED_PODS
-        ]
-    origins = [
-        weighted
-        for weighted in weighted_findings
-        if weighted.finding.check in _TELLING_FAILURES and weighted.strength >= lead / 2
-    ]
-    hints = [weighted.finding.hint for weighted in weighted_findings if weighted.finding.hint]
-    places = [
-        weighted.finding
-        for weighted in weighted_findings
-        if weighted.finding.check in _PLACES_OF_TIME and weighted.finding.added
-    ]
+    leading = [weighted.finding for weighted in weighted_findings if weighted.strength >= lead / 2]
+    if any(finding.traits.is_state or finding.traits.shared == "store" for finding in leading):
+        weighted_findings = [kept for kept in weighted_findings if "stopped_pods" not in kept.finding.traits.caused_by]
+    findings = [weighted.finding for weighted in weighted_findings]
+    is_named = any(finding.traits.names_mechanism for finding in findings if finding in leading)
+    hints = [finding.hint for finding in findings if finding.hint]
+    places = [found for found in findings if found.traits.is_slowness and not found.traits.is_symptom and found.added]
     most_time = max((finding.added or 0 for finding in places), default=0)
     pointing = {}
     for weighted in weighted_findings:
         finding, weight = weighted.finding, weighted.strength / lead
-        if origins and finding.check in _AFTERMATH:
-            continue  # A request that fails logs it and skips its later steps, whatever made it fail.
+        is_aftermath = "failed_request" in finding.traits.caused_by
+        if is_named and is_aftermath:
+            continue
         if finding in places:
             weight *= math.sqrt(max(finding.added or 0, 0) / most_time) if most_time > 0 else 1
-        kinds = WEIGHTS[finding.check].kinds
-        if hints and finding.check in (FindingType.OWN_ERRORS, *_AFTERMATH):
+        kinds = finding.traits.points_at
+        if hints and (is_aftermath or finding.check == FindingType.OWN_ERRORS):
             kinds = {finding.hint or hints[0]: _HINTED} if finding.hint else {}
         pointing[finding] = {kind: worth * weight for kind, worth in kinds.items()}
     return pointing

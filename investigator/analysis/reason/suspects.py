@@ -9,10 +9,10 @@ from datetime import datetime
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.weighting import WeightedFinding, weigh
-from investigator.analysis.reason.weights import SYMPTOMS, WEIGHTS, Tie
+from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.coverage import BlindSpot
-from investigator.domain.finding import STATES, Finding, FindingType, Symptom
+from investigator.domain.finding import Finding, FindingType, Symptom
 from investigator.domain.guidance import Hints
 from investigator.domain.policy import Priors
 
@@ -55,7 +55,7 @@ class Suspect:
     def evidence(self) -> float:
         best: dict[str, float] = defaultdict(float)
         for weighted in self.weighted_findings:
-            view = WEIGHTS[weighted.finding.check].view
+            view = weighted.finding.traits.view
             best[view] = max(best[view], weighted.log_odds)
         return sum(sorted(best.values())) + self.inherited
 
@@ -152,10 +152,8 @@ def _inherit(suspects: dict[Identity, Suspect]) -> None:
     for victim in suspects.values():
         for weighted in victim.weighted_findings:
             for each in weighted.explained_by:
-                if each.by.check in weights.INHERITING and weighted.finding.check != FindingType.TRAFFIC:
-                    worth = (
-                        weighted.finding.strength * WEIGHTS[weighted.finding.check].suspect * each.degree * own[each.by]
-                    )
+                if each.by.traits.inherits and weighted.finding.check != FindingType.TRAFFIC:
+                    worth = weighted.finding.strength * weighted.finding.traits.weight * each.degree * own[each.by]
                     heir = suspects[each.by.subject]
                     heir.inherited = max(
                         heir.inherited, worth * min(1.0, each.by.strength / weights.EXPLAINING_STRENGTH)
@@ -170,7 +168,7 @@ def _mismatch(suspect: Suspect, symptom: Symptom | None) -> float:
         (
             weighted.log_odds
             for weighted in suspect.weighted_findings
-            if WEIGHTS[weighted.finding.check].view == _OTHER_VIEW[symptom]
+            if weighted.finding.traits.view == _OTHER_VIEW[symptom]
         ),
         default=0,
     )
@@ -185,15 +183,9 @@ def _credit(
         worth = weights.ALERT_CREDIT if victim.identity in subjects else weights.VICTIM_CREDIT
         best: dict[Identity, float] = defaultdict(float)
         for weighted in victim.weighted_findings:
-            if weighted.finding.check not in (
-                *SYMPTOMS,
-                *STATES,
-                FindingType.ERROR_LOG,
-                FindingType.REJECTIONS,
-                FindingType.PROBE_FAILED,
-            ):
+            if not (weighted.finding.traits.is_alerted_on or weighted.finding.traits.earns_credit):
                 continue
-            if symptom and victim.identity in subjects and WEIGHTS[weighted.finding.check].view == _OTHER_VIEW[symptom]:
+            if symptom and victim.identity in subjects and weighted.finding.traits.view == _OTHER_VIEW[symptom]:
                 continue
             clarity = _clarity(weighted.finding, named=bool(symptom) and victim.identity in subjects)
             for cause in dict.fromkeys(each.by.subject for each in weighted.explained_by if each.degree >= 0.5):
@@ -205,7 +197,7 @@ def _credit(
             symptoms = (
                 weighted.own * weighted.relevance * _clarity(weighted.finding, bool(symptom))
                 for weighted in victim.weighted_findings
-                if weighted.finding.check in SYMPTOMS
+                if weighted.finding.traits.is_symptom
             )
             best[victim.identity] = max(symptoms, default=0)
         for cause, degree in best.items():

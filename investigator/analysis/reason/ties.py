@@ -10,9 +10,8 @@ from investigator.analysis.reason import weights
 from investigator.analysis.reason.explain import Explanation, began_together
 from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import SHARED, STATES, Finding, FindingType
+from investigator.domain.finding import Finding
 from investigator.domain.problem import ALERT_EXPRESSION
-from investigator.domain.shared import USED_BY_MANY
 
 Explained = Mapping[Finding, Sequence[Explanation]]
 
@@ -24,14 +23,14 @@ def ties_of(
 ) -> dict[Identity, Tie]:
     """For each service with something wrong. `local` is whether the alerts watch only their subjects' own state."""
     ties = _to_a_state(explained, graph, subjects) if local else _to_requests(measured, explained, graph, subjects)
-    stated = [each for each in explained if each.check in STATES]
+    stated = [each for each in explained if each.traits.is_state]
     chronic = {each.subject for each in stated if each.chronic} - {each.subject for each in stated if not each.chronic}
     called = {each for subject in subjects for each in graph.reached_from(subject)}
     return ties | dict.fromkeys(chronic - called - set(subjects), Tie.NONE)
 
 
 def is_only_a_lead(finding: Finding) -> bool:
-    return finding.check in USED_BY_MANY and finding.strength < weights.EXPLAINING_STRENGTH
+    return finding.traits.is_used_by_many and finding.strength < weights.EXPLAINING_STRENGTH
 
 
 def _to_requests(
@@ -41,12 +40,10 @@ def _to_requests(
     explaining = {each.by.subject for causes in explained.values() for each in causes if each.degree >= _TELLING}
     firm = {*subjects, *(each for subject in subjects for each in graph.reached_from(subject))}
     leads = {each.subject for each in explained if is_only_a_lead(each)} - set(subjects)
-    firm |= {each.subject for each in explained if each.members or each.check in SHARED}
-    serving = {
-        each.subject for each in measured if each.check in (*weights.SYMPTOMS, FindingType.TRAFFIC, FindingType.SILENT)
-    }
+    firm |= {each.subject for each in explained if each.members or each.traits.shared}
+    serving = {found.subject for found in measured if found.traits.is_of_serving}
     ties = dict.fromkeys((each.subject for each in explained), Tie.FIRM)
-    for service in {each.subject for each in explained if each.check in STATES} - firm:
+    for service in {each.subject for each in explained if each.traits.is_state} - firm:
         guessed = Tie.GUESSED if service in serving else Tie.TIMING
         ties[service] = guessed if service in explaining or not subjects else Tie.APART
     # In another namespace, with no known call either way, it only went wrong at the same time.
@@ -65,7 +62,7 @@ def _to_a_state(explained: Explained, graph: CallGraph, subjects: Sequence[Ident
     waiting: list[Finding] = []
     for subject in subjects:
         own = [each for each in explained if each.subject == subject]
-        states = [each for each in own if each.check in STATES and each.strength >= weights.EXPLAINING_STRENGTH]
+        states = [each for each in own if each.traits.is_state and each.strength >= weights.EXPLAINING_STRENGTH]
         waiting += states or own
         if not states:
             callers = (caller for caller, callee in graph.calls if callee == subject)

@@ -8,18 +8,10 @@ from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.explain import Explainer, Explanation
 from investigator.analysis.reason.ties import ties_of
-from investigator.analysis.reason.weights import RESOURCES, SYMPTOMS, WEIGHTS, Tie
+from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import POD_TROUBLES, Finding, FindingType
+from investigator.domain.finding import Finding, FindingType
 
-_CONTRADICTS = {FindingType.LATENCY: FindingType.OWN_TIME, FindingType.ERRORS: FindingType.OWN_ERRORS}
-_HARM = (
-    FindingType.LATENCY,
-    FindingType.OWN_TIME,
-    FindingType.INBOUND_GAP,
-    FindingType.OUTBOUND_GAP,
-    FindingType.DATABASE_TIME,
-)
 _MAX_FINDINGS = 300
 _MAX_ALIKE = 4
 _NEGLIGIBLE = 0.2
@@ -39,7 +31,7 @@ class WeightedFinding:
 
     @property
     def log_odds(self) -> float:
-        return self.strength * WEIGHTS[self.finding.check].suspect
+        return self.strength * self.finding.traits.weight
 
 
 def weigh(
@@ -47,7 +39,9 @@ def weigh(
 ) -> list[WeightedFinding]:
     findings = _strongest(findings, subjects)
     abnormal = [finding for finding in findings if not finding.normal]
-    normal = {(finding.subject, finding.check) for finding in findings if finding.normal}
+    signs = [finding for finding in findings if finding.normal and finding.traits.sign_of]
+    cleared = {(found.subject, found.traits.sign_of) for found in signs if not found.traits.is_symptom}
+    served_well = {found.subject for found in signs if found.traits.sign_of == "latency"}
     explainer = Explainer(findings, graph, subjects)
     explained = {finding: explainer.explanations(finding) for finding in abnormal}
     _pass_on_excuses(explained)
@@ -55,23 +49,20 @@ def weigh(
     # A service that is silent because its caller stopped calling cannot, in turn, excuse that caller.
     uncalled = {each for each in abnormal if each.check == FindingType.SILENT and explained[each]}
     failing = {
-        each.subject
-        for each in abnormal
-        if WEIGHTS[each.check].view == "failure" and each.check != FindingType.STANDING
+        each.subject for each in abnormal if each.traits.view == "failure" and each.check != FindingType.STANDING
     }
-    harmed = failing | {
-        each.subject for each in abnormal if each.check in _HARM or WEIGHTS[each.check].view == "liveness"
-    }
-    unhealthy = {each.check for each in abnormal if each.subject in subjects and each.check in weights.UNHEALTHY}
+    harmed = failing | {each.subject for each in abnormal if each.traits.is_slowness or each.traits.view == "liveness"}
+    unhealthy = {each.check for each in abnormal if each.subject in subjects and each.traits.is_unhealthy}
     always_broken = unhealthy == {FindingType.STANDING}
-    alerted = [each for each in abnormal if each.subject in subjects and each.check in SYMPTOMS and each.impact]
+    alerted = [each for each in abnormal if each.subject in subjects and each.traits.is_symptom and each.impact]
 
     def relevance(finding: Finding) -> float:
         # Errors that were there before are not evidence, unless they are all that the alert can be about.
         factor = ties[finding.subject].relevance * (finding.check != FindingType.STANDING or always_broken)
         if finding.check == FindingType.PROBE_FAILED and finding.subject not in subjects:
             return 0  # It only shows how far the trouble reaches.
-        if finding.source == "metrics" and (finding.subject, _CONTRADICTS.get(finding.check)) in normal:
+        is_metric_symptom = finding.source == "metrics" and finding.traits.is_symptom
+        if is_metric_symptom and (finding.subject, finding.traits.sign_of) in cleared:
             factor *= weights.CONTRADICTED
         felt = [each for each in alerted if each.check == finding.check]
         if felt and finding.impact is not None and finding.subject not in subjects:
@@ -83,13 +74,9 @@ def weigh(
             and failing.isdisjoint(callers)
         ):
             factor *= weights.UNMISSED
-        served_well = (finding.subject, FindingType.LATENCY) in normal or (
-            finding.subject,
-            FindingType.OWN_TIME,
-        ) in normal
-        unharmed = served_well and finding.subject not in harmed
+        unharmed = finding.subject in served_well and finding.subject not in harmed
         # An alert on the service itself may well be about the resource.
-        if WEIGHTS[finding.check].view in RESOURCES and unharmed and finding.subject not in subjects:
+        if finding.traits.is_resource and unharmed and finding.subject not in subjects:
             factor *= weights.HARMLESS
         return factor
 
@@ -105,12 +92,10 @@ def weigh(
 
 def _pass_on_excuses(explained: dict[Finding, list[Explanation]]) -> None:
     """What keeps a workload's pods from running also explains its restarts, its errors and its silence."""
-    stopped = (
-        each for each in explained if each.check in POD_TROUBLES and each.strength >= weights.EXPLAINING_STRENGTH
-    )
+    stopped = (each for each in explained if each.traits.stops_pods and each.strength >= weights.EXPLAINING_STRENGTH)
     excuses = {each.subject: explained[each] for each in reversed(list(stopped)) if explained[each]}
     for finding, own in explained.items():
-        if finding.subject in excuses and finding.check in weights.OF_STOPPED_PODS:
+        if finding.subject in excuses and "stopped_pods" in finding.traits.caused_by:
             own[:] = sorted([*own, *excuses[finding.subject]], key=lambda each: -each.degree)
 
 
@@ -118,15 +103,13 @@ def _strongest(findings: Sequence[Finding], subjects: Sequence[Identity]) -> lis
     """Every pair of findings is compared, so their number is bounded. Those left out would move no score."""
 
     def rank(finding: Finding) -> tuple[bool, float]:
-        return finding.subject not in subjects, -finding.strength * WEIGHTS[finding.check].suspect
+        return finding.subject not in subjects, -finding.strength * finding.traits.weight
 
     alike: Counter[tuple[object, ...]] = Counter()
     kept = []
     for finding in sorted((each for each in findings if not each.normal), key=rank):
         key = (finding.subject, finding.check, finding.source, finding.probe)
         alike[key] += 1
-        if alike[key] <= _MAX_ALIKE and (
-            finding.chronic or finding.strength * WEIGHTS[finding.check].suspect >= _NEGLIGIBLE
-        ):
+        if alike[key] <= _MAX_ALIKE and (finding.chronic or finding.strength * finding.traits.weight >= _NEGLIGIBLE):
             kept.append(finding)
     return [*kept[:_MAX_FINDINGS], *(each for each in findings if each.normal)]

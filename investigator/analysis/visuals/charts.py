@@ -16,7 +16,7 @@ from investigator.analysis.detect.thresholds import SERIES_RULES
 from investigator.analysis.visuals.impact import harmed_signals
 from investigator.analysis.visuals.inputs import VisualsInput
 from investigator.domain import wording
-from investigator.domain.finding import STATES, Finding, FindingType
+from investigator.domain.finding import Finding, FindingType
 from investigator.domain.problem import ALERT_EXPRESSION
 from investigator.domain.visuals import Chart, ChartLine
 
@@ -62,7 +62,7 @@ def charts_of(inputs: VisualsInput) -> tuple[list[Chart], tuple[datetime, dateti
     onsets = (each.finding.onset for each in plots if each.finding and each.finding.onset)
     onset = min(end, to_nanoseconds(min([inputs.onset, *onsets])))
     start = max(first, onset - max(_CALM_TO_TROUBLE * (end - onset), _LEAST_CALM))
-    if any(each.finding and each.finding.check in STATES for each in plots):
+    if any(each.finding and each.finding.traits.is_state for each in plots):
         start = first  # A state may be the end of a long climb.
     charts = [_chart(plot, start, end) for plot in plots]
     return [each for each in charts if each.lines], (to_datetime(start), to_datetime(end))

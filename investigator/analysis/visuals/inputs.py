@@ -13,7 +13,6 @@ from investigator.analysis.gather.closing import THE_REST
 from investigator.analysis.gather.provider import Probed
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.suspects import Suspect
-from investigator.analysis.reason.weights import UNHEALTHY
 from investigator.domain import wording
 from investigator.domain.finding import Finding
 from investigator.domain.report import WORTH_NAMING, Report
@@ -39,7 +38,7 @@ class VisualsInput:
             weighted.finding.onset
             for each in self._unhealthy
             for weighted in each.weighted_findings
-            if weighted.finding.check in UNHEALTHY
+            if weighted.finding.traits.is_unhealthy
         )
         return (self.leader and self.leader.onset) or min(filter(None, felt), default=self.report.fired_at)
 
@@ -82,9 +81,7 @@ class VisualsInput:
     def _unhealthy(self) -> list[Suspect]:
         assessment = self.outcome.assessment
         suspects = filter(None, map(assessment.suspect, involved(assessment)))
-        return [
-            each for each in suspects if any(weighted.finding.check in UNHEALTHY for weighted in each.weighted_findings)
-        ]
+        return [one for one in suspects if any(found.finding.traits.is_unhealthy for found in one.weighted_findings)]
 
 
 def involved(assessment: Assessment) -> list[Identity]:

@@ -33,13 +33,6 @@ NAME = "the model's probe"
 _CERTAIN = 0.5
 _CHANCE = 0.001  # Strict, since a model may try several.
 _MORE_OFTEN = 3
-_SYMPTOMS = (
-    FindingType.ERRORS,
-    FindingType.REJECTIONS,
-    FindingType.LATENCY,
-    FindingType.CLIENT_LATENCY,
-    FindingType.TRAFFIC,
-)
 _METRIC_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
 _OF_REQUESTS = re.compile(r"(requests?|calls|responses|handled)_(total|count|duration|latency|seconds)|server_duration")
 _COUNTER = ("_total", "_sum", "_count", "_bucket")
@@ -86,7 +79,7 @@ class PredictionChecker:
         if prediction.predicts.startswith("metric"):
             alerting = [ALERT_EXPRESSION, *(metrics_in(rule.expression) if rule else ())]
             return (
-                thresholds.rule_for(subject).check in _SYMPTOMS
+                thresholds.rule_for(subject).check.traits.view in ("failure", "time", "traffic")
                 or subject in alerting
                 or bool(_OF_REQUESTS.search(subject))
             )

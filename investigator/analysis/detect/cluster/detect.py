@@ -10,9 +10,8 @@ from investigator.analysis.detect.cluster.targets import detect_certificates, de
 from investigator.analysis.detect.cluster.view import ClusterView
 from investigator.analysis.detect.cluster.workloads import detect_workloads
 from investigator.analysis.detect.view import TelemetryView
-from investigator.domain.finding import Finding, FindingType
+from investigator.domain.finding import Finding
 
-_UNREACHED = (FindingType.REFUSED_CALLS, FindingType.UNANSWERED_CALLS, FindingType.PROBE_FAILED)
 _LONGEST_CHAIN = 4
 
 
@@ -25,7 +24,7 @@ def detect_cluster(view: TelemetryView, findings: Sequence[Finding]) -> list[Fin
         *detect_certificates(cluster_view),
         *detect_probes(cluster_view),
     ]
-    unreached = {each.subject for each in (*findings, *found) if each.check in _UNREACHED and not each.normal}
+    unreached = {one.subject for one in (*findings, *found) if one.traits.call_to == "service" and not one.normal}
     behind = {
         cluster_view.service(ref) for probe in cluster_view.cluster.probes if probe.failure for ref in probe.backends
     }

@@ -7,25 +7,13 @@ from connectors.core.telemetry.cluster_objects import Measure, Node, ObjectRef
 from investigator.analysis.detect.cluster.view import RECENT, ClusterView, ObjectAnomaly, facts_of, told
 from investigator.analysis.detect.placement import Placement
 from investigator.domain import wording
-from investigator.domain.finding import STATES, Finding, FindingType
+from investigator.domain.finding import Finding, FindingType
 from investigator.domain.shared import with_faults_of_their_own
 
 _EXHAUSTED: dict[Measure, float] = {"memory": 0.93, "disk": 0.9, "cpu": 0.95}
 _AROUND_SECONDS = 300
 _GRACE = timedelta(minutes=2)  # The control plane takes up to a minute to give a node up.
 _HARMLESS, _PLAIN = 0.1, 0.8
-# What a service shows as a whole when one of its pods is gone.
-_OF_A_LOST_POD = (
-    *(FindingType.ERRORS, FindingType.LATENCY, FindingType.REFUSED_CALLS, FindingType.UNANSWERED_CALLS),
-    *(FindingType.DOWN, FindingType.SILENT, FindingType.UNSCHEDULABLE),
-)
-_BY_PRESSURE = (
-    FindingType.EVICTED,
-    FindingType.FAILING_PROBE,
-    FindingType.LATENCY,
-    FindingType.OWN_TIME,
-    FindingType.RESTARTS,
-)
 
 
 def detect_sick_nodes(cluster_view: ClusterView, findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -47,7 +35,7 @@ def detect_sick_nodes(cluster_view: ClusterView, findings: Sequence[Finding]) ->
     for node in sick:
         trouble = _trouble(cluster_view, node)
         effects = [each for each in findings if _suffers(each, node, trouble, placement)]
-        effects = [each for each in effects if each.check in STATES or each.subject not in of_their_own]
+        effects = [each for each in effects if each.traits.is_state or each.subject not in of_their_own]
         fresh = trouble.since is not None and trouble.since >= cluster_view.fired_at - 4 * RECENT
         if node.ref.name in alerting or effects or fresh:
             # It matters as much as the worst that it does. One that an autoscaler removes does nothing.
@@ -57,15 +45,15 @@ def detect_sick_nodes(cluster_view: ClusterView, findings: Sequence[Finding]) ->
 
 
 def _suffers(finding: Finding, node: Node, trouble: ObjectAnomaly, placement: Placement) -> bool:
-    if finding.normal or ("Ready" not in node.conditions and finding.check not in _BY_PRESSURE):
+    if finding.normal or ("Ready" not in node.conditions and "pressure" not in finding.traits.caused_by):
         return False
     if finding.onset and trouble.since:
         lag = finding.onset - trouble.since
-        if lag < -_GRACE or (lag > RECENT and finding.check not in STATES):
+        if lag < -_GRACE or (lag > RECENT and not finding.traits.is_state):
             return False
     if located := placement.nodes_of(finding):
         return node.ref.name in located
-    return finding.check in _OF_A_LOST_POD and node.ref.name in placement.hosts(finding.subject)
+    return "lost_pod" in finding.traits.caused_by and node.ref.name in placement.hosts(finding.subject)
 
 
 def exhausted(cluster_view: ClusterView, node: str, moment: datetime) -> dict[str, str]:

@@ -11,7 +11,7 @@ from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.call_graph import Edge
-from investigator.domain.finding import POD_TROUBLES, Finding, FindingType
+from investigator.domain.finding import Finding, FindingType
 
 _SOON = timedelta(days=31)  # No common rule warns earlier.
 _PROBE_FAILURES = {
@@ -32,7 +32,7 @@ _KEEPERS = {
 
 def detect_targets(cluster_view: ClusterView, findings: Sequence[Finding]) -> Iterator[Finding]:
     """A target whose pod is unwell is told of by that pod."""
-    unhealthy = {pod for each in findings if each.check in POD_TROUBLES for pod in each.instances}
+    unhealthy = {pod for each in findings if each.traits.stops_pods for pod in each.instances}
     for job in cluster_view.alerting("target"):
         targets = [each for each in cluster_view.cluster.targets if each.ref == job]
         down = [each for each in targets if each.down]

@@ -18,7 +18,6 @@ _ONE_BACK_OFF = timedelta(minutes=6)  # Trouble that shows this soon in the wind
 _HARMLESS = 0.1  # Other pods serve in its place.
 _DROPS_REQUESTS = 0.7  # It served, and died at work.
 _OVERLOAD = 1.5  # The pods that are left take the load of those that are missing.
-_WHILE_SERVING = (FindingType.OOM_KILLED, FindingType.CRASHES, FindingType.FAILING_PROBE)
 
 
 def detect_workloads(cluster_view: ClusterView, needed: set[Identity]) -> Iterator[Finding]:
@@ -53,7 +52,7 @@ def _workload(
     of_named_pods = {each.trouble.check for each in unhealthy if each.pod.ref in named}
     for check in dict.fromkeys(each.trouble.check for each in unhealthy):
         alike = [each for each in unhealthy if each.trouble.check == check]
-        served = check in _WHILE_SERVING and (ready < wanted or "rollout" not in facts)
+        served = check.traits.drops_requests and (ready < wanted or "rollout" not in facts)
         asked = alerted and (check in of_named_pods or not of_named_pods)
         harm, troubles = serves * max(lost, _DROPS_REQUESTS * served), [each.trouble for each in alike]
         newest = (
