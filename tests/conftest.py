@@ -1,12 +1,27 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.servers.fixtures", "tests.support.recordings"]
+from tests.support.service import forking
+
+pytest_plugins = ["tests.servers.fixtures", "tests.support.recordings", "tests.support.scheduling"]
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+gc.set_threshold(100_000)  # As the command line does.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules and the tests stay to the end, so no collection need walk them.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _commands_start_as_forks():
+    with forking():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,17 @@ from tests.servers import (
     run_postgres,
     run_prometheus,
 )
+from tests.servers.programs import WITHOUT_SERVERS
 from tests.support.eras import Eras
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--without-servers", action="store_true", help="run as if no server were installed")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("--without-servers"):
+        os.environ[WITHOUT_SERVERS] = "1"
 
 
 @contextmanager

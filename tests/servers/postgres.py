@@ -67,7 +67,7 @@ def _program_folder() -> Path:
     """Debian keeps the server's programs off PATH, in one folder for each major version."""
     installed = Path("/usr/lib/postgresql").glob("*/bin/initdb")
     newest = max(installed, key=lambda initdb: float(initdb.parents[1].name), default=None)
-    return (newest or apt_program("initdb", "postgresql")).parent
+    return apt_program("initdb", "postgresql", newest and newest.parent).parent
 
 
 def _accepts_connections(url: str) -> bool:

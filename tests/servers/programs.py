@@ -4,6 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
+WITHOUT_SERVERS = "TESTS_WITHOUT_SERVERS"
+"""While this variable is set, every program counts as missing."""
+
 
 class MissingServer(Exception):
     """A program is not installed. The message is one line that says how to get it."""
@@ -16,15 +19,16 @@ def conda_prefix() -> Path:
     return Path(os.environ.get("INVESTIGATOR_SERVERS") or "/opt/investigator-servers").absolute()
 
 
-def apt_program(name: str, package: str) -> Path:
-    found = shutil.which(name)
-    if found is None:
+def apt_program(name: str, package: str, folder: Path | None = None) -> Path:
+    """From `folder`, or else from PATH."""
+    found = shutil.which(name, path=folder)
+    if found is None or WITHOUT_SERVERS in os.environ:
         raise MissingServer(name, f"the apt package {package}")
     return Path(found)
 
 
 def conda_file(relative_path: str, package: str) -> Path:
     path = conda_prefix() / relative_path
-    if not path.exists():
+    if not path.exists() or WITHOUT_SERVERS in os.environ:
         raise MissingServer(package, f"the conda-forge package {package} in {conda_prefix()}")
     return path

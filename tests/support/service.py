@@ -3,28 +3,64 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
+import tempfile
+import threading
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers.network import free_port
+from tests.support.fork_server import ForkServer
 from tests.support.waiting import eventually
 
 COMMAND = [sys.executable, "-m", "investigator.cli"]
 
+_forking, _starting, _fork_server = threading.Event(), threading.Lock(), cache(ForkServer)
+
 
 def clean_environment(**settings):
     inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("INVESTIGATOR_")}
+    inherited.pop("POLARS_MAX_THREADS", None)  # scripts/test sets it, and commands should run as they do for users.
     return inherited | {name: str(value) for name, value in settings.items()}
 
 
+@contextmanager
+def forking():
+    """Within this, commands start as forks. Benchmarks stay outside it, since they measure the start too."""
+    if sys.platform == "linux":  # Elsewhere, system libraries do not survive a fork.
+        _forking.set()
+    try:
+        yield
+    finally:
+        _forking.clear()
+        if _fork_server.cache_info().currsize:
+            _fork_server().close()
+            _fork_server.cache_clear()
+
+
+def _start(arguments, settings, stdout, stderr):
+    command, environment = [*COMMAND, *map(str, arguments)], clean_environment(**settings)
+    # Python and the libraries read their own variables as they load, which a fork is too late for.
+    if _forking.is_set() and all(name.startswith("INVESTIGATOR_") for name in settings):
+        with _starting:
+            return _fork_server().start(command, environment, stdout, stderr)
+    return subprocess.Popen(command, env=environment, stdout=stdout, stderr=stderr)
+
+
 def run_cli(*arguments, timeout=300, **settings):
-    command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(
-        command, env=clean_environment(**settings), capture_output=True, text=True, timeout=timeout, check=False
-    )
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        process = _start(arguments, settings, stdout, stderr)
+        try:
+            status = process.wait(timeout)
+        finally:
+            process.kill()
+            process.wait()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(process.args, status, stdout.read(), stderr.read())
 
 
 class RunningService:
@@ -51,9 +87,8 @@ class RunningService:
         token = self.settings.get("INVESTIGATOR_TOKEN")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         self.client = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
-        command = [*COMMAND, "serve", "--port", str(self.port), *self._arguments]
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(command, env=clean_environment(**self.settings), stdout=log, stderr=log)
+            self.process = _start(["serve", "--port", self.port, *self._arguments], self.settings, log, log)
         eventually(self._ready, what="the service to start")
 
     def stop(self, kill=False):

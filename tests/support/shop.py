@@ -10,6 +10,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
 from pathlib import Path
 
 START = datetime(2026, 3, 1, 12, 0, tzinfo=UTC)
@@ -40,6 +41,9 @@ class Behaviour:
     attempts: int = 1  # How often it tries a call that fails.
     repeats: int = 1  # How often it makes a call that succeeds.
     lines: list[tuple[str, str]] = field(default_factory=lambda: [("INFO", "request accepted"), ("INFO", "work done")])
+
+
+_USUAL = Behaviour()
 
 
 def at(second: float) -> datetime:
@@ -98,7 +102,7 @@ class Shop:
         return folder
 
     def _id(self, bits):
-        return f"{self._random.getrandbits(bits):0{bits // 4}x}"
+        return self._random.getrandbits(bits).to_bytes(bits // 8).hex()
 
     def _about(self, seconds):
         return seconds * self._random.lognormvariate(0, 0.2)
@@ -108,7 +112,7 @@ class Shop:
         changes = {
             name: value for fault in self.faults for name, value in fault(service, second, instance, draw).items()
         }
-        return instance, Behaviour(**changes)
+        return instance, Behaviour(**changes) if changes else _USUAL
 
     def _serve(self, service, route, trace, parent, start, chosen=None):
         """Returns when the request ended, and its status."""
@@ -142,10 +146,13 @@ class Shop:
         attributes = {"http.response.status_code": status, **how.attributes}
         self._span(origin, trace, span, parent, f"POST {route}", 2, start, now, attributes, status >= 500, how.error)
         for index, (level, text) in enumerate(lines):
-            body = {"stringValue": f"{text} (order {self._random.randrange(10**6)})"}
+            order = self._random.randrange(10**6)
             if "logs" in self.signals:
-                line = {"timeUnixNano": _nanoseconds(start + index / 1e4), "severityText": level}
-                self._lines.setdefault(origin, []).append(line | {"traceId": trace, "spanId": span, "body": body})
+                self._lines.setdefault(origin, []).append(
+                    f'{{"timeUnixNano": "{_nanoseconds(start + index / 1e4)}", "severityText": {_quoted(level)}, '
+                    f'"traceId": "{trace}", "spanId": "{span}", '
+                    f'"body": {{"stringValue": {json.dumps(f"{text} (order {order})")}}}}}'
+                )
         self._served[service].append((start, now - start, status >= 500))
         return now, status
 
@@ -167,13 +174,14 @@ class Shop:
     def _span(self, origin, trace, span, parent, name, kind, start, end, attributes, failed=False, error=None):
         if "traces" not in self.signals:
             return
-        record = {"traceId": trace, "spanId": span, "parentSpanId": parent or "", "name": name, "kind": kind}
-        record |= {"startTimeUnixNano": _nanoseconds(start), "endTimeUnixNano": _nanoseconds(end)}
-        record |= {"attributes": attributes_of(attributes), "status": {"code": 2 if failed else 0}}
-        if error:
-            exception = {"exception.type": error, "exception.message": "'XK'", "exception.stacktrace": STACK}
-            record["events"] = [{"name": "exception", "attributes": attributes_of(exception)}]
-        self._spans.setdefault(origin, []).append(record)
+        # As text, which is several times quicker than a dict that is then encoded. Hundreds of tests write a shop.
+        self._spans.setdefault(origin, []).append(
+            f'{{"traceId": "{trace}", "spanId": "{span}", "parentSpanId": "{parent or ""}", '
+            f'"name": {_quoted(name)}, "kind": {kind}, '
+            f'"startTimeUnixNano": "{_nanoseconds(start)}", "endTimeUnixNano": "{_nanoseconds(end)}", '
+            f'"attributes": [{", ".join([_attribute(*item) for item in attributes.items()])}], '
+            f'"status": {{"code": {2 if failed else 0}}}{_exception_events(error) if error else ""}}}'
+        )
 
     def _metrics_csv(self):
         rows = ["time,service,instance,signal,value" + (",node" if self.nodes else "")]
@@ -213,7 +221,26 @@ def _between(rows, start, end):
 
 
 def _nanoseconds(second):
-    return str(round(START.timestamp()) * 10**9 + round(second * 1e9))
+    return _epoch_nanoseconds(START) + round(second * 1e9)
+
+
+@cache
+def _epoch_nanoseconds(moment):
+    return round(moment.timestamp()) * 10**9
+
+
+_quoted = lru_cache(json.dumps)
+
+
+@lru_cache(typed=True)
+def _attribute(key, value):
+    return json.dumps(attributes_of({key: value})[0])
+
+
+@lru_cache
+def _exception_events(error):
+    exception = {"exception.type": error, "exception.message": "'XK'", "exception.stacktrace": STACK}
+    return f', "events": {json.dumps([{"name": "exception", "attributes": attributes_of(exception)}])}'
 
 
 def attributes_of(values):
@@ -228,5 +255,6 @@ def _otlp(items, resources, scopes, members):
     for (service, instance, version), records in items.items():
         names = {"service.name": service, "service.instance.id": instance}
         resource = {"attributes": attributes_of(names | ({"service.version": version} if version else {}))}
-        lines.append(json.dumps({resources: [{"resource": resource, scopes: [{members: records}]}]}))
+        before, _, after = json.dumps({resources: [{"resource": resource, scopes: [{members: []}]}]}).rpartition("[]")
+        lines.append(f"{before}[{', '.join(records)}]{after}")
     return "\n".join(lines) + "\n"

@@ -1,0 +1,57 @@
+"""A pytest plugin that shares the tests out among pytest-xdist's processes.
+
+A file's tests stay together, since they share fixtures. So do the files that need a server that is costly to start.
+"""
+
+import os
+from collections import defaultdict
+
+import pytest
+
+# These go first, since they are the longest. Each is the fixture that its files share, and where those files are.
+GROUPS = {
+    "opensearch": ("opensearch", "tests/"),
+    "kubernetes-connector": ("kubernetes", "tests/live/"),  # Some read every namespace, so they have their own cluster.
+    "kubernetes": ("kubernetes", "tests/"),
+}
+# Then those that wait most, so that no one is left waiting at the end.
+SLOW_FOLDERS = ("tests/live/", "tests/server/", "tests/engine/", "tests/remediation/", "tests/infra/", "tests/cli/")
+NICENESS = 15
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    if not hasattr(config, "workerinput"):
+        return (yield)
+    fixtures = defaultdict(set)
+    for item in items:
+        fixtures[_file_of(item)].update(item.fixturenames)
+    groups = {file: _group_of(file, used) for file, used in fixtures.items()}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(groups[_file_of(item)]))
+    result = yield
+    ranks = {file: _rank(file, groups[file], fixtures[file]) for file in groups}
+    items.sort(key=lambda item: ranks[_file_of(item)])
+    return result
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """The lab measures real latency, so it runs first, and every process gives way to it."""
+    if hasattr(item.config, "workerinput") and "lab" not in item.fixturenames:
+        os.nice(max(0, NICENESS - os.nice(0)))
+
+
+def _file_of(item):
+    return item.nodeid.partition("::")[0]
+
+
+def _group_of(file, fixtures):
+    shared = (name for name, (fixture, folder) in GROUPS.items() if fixture in fixtures and file.startswith(folder))
+    return next(shared, file.removeprefix("tests/").removesuffix(".py").replace("/", "."))
+
+
+def _rank(file, group, fixtures):
+    if group in GROUPS:
+        return list(GROUPS).index(group), "lab" not in fixtures
+    return len(GROUPS), next((n for n, folder in enumerate(SLOW_FOLDERS) if file.startswith(folder)), len(SLOW_FOLDERS))
