@@ -1,6 +1,5 @@
 """Storing deliveries. Those that arrive together share one transaction, and so one wait for the disk."""
 
-import logging
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -17,8 +16,6 @@ from investigator.incidents.notify.writer import OutboxWriter
 from investigator.infra.db import schedule
 from investigator.infra.db.database import OUTAGES, Database
 from investigator.infra.observability.metrics import ServiceMetrics
-
-_log = logging.getLogger(__name__)
 
 _BATCH_ALERTS = 200  # The write lock is held for the whole batch.
 _MOST_UNSTORED = 500  # Deliveries in memory, while the database is slow.

@@ -19,14 +19,14 @@ _RARE_BEFORE = 4  # Loops over data run long now and then. That must have become
 def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
     spans, calls = view.spans, view.calls
     # By the calling operation, so that a shift towards a heavier kind of request is not taken for a change.
-    cluster_view = numbered(np.where(spans.parent == NONE, NONE, spans.operation[spans.parent]), calls.callee)
+    call_site = numbered(np.where(spans.parent == NONE, NONE, spans.operation[spans.parent]), calls.callee)
     made = (calls.callee != NONE) & (spans.parent != NONE)
     if not made.any():
         return
     # Counted within the calling span. A service that is called more often itself makes no more calls for each.
-    batch = numbered(spans.parent, cluster_view)
+    batch = numbered(spans.parent, call_site)
     repeats, failures = np.bincount(batch)[batch].astype(np.float64), np.bincount(batch, spans.failed)[batch]
-    for samples in samples_by_key(spans, made, cluster_view, repeats):
+    for samples in samples_by_key(spans, made, call_site, repeats):
         counts = repeats[samples.row]
         usual = median(counts[: max(len(counts) // 4, 1)])
         hits = counts >= usual * thresholds.MIN_CALL_GROWTH
@@ -39,7 +39,7 @@ def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
             continue
         row = samples.row[0]
         caller, callee = view.service_index[spans.service[row]], view.service_index[calls.callee[row]]
-        after_failure = float(np.mean(failures[samples.row][change_point.during][hits[change_point.during]] > 0)) >= 0.5
+        after_failure = float(np.mean(failures[samples.row][change_point.bad_samples(hits)] > 0)) >= 0.5
         summary = (
             f"{caller} {'retries, and ' if after_failure else ''}calls {callee} "
             f"{wording.number(float(counts[change_point.during].mean()))} times for each request, "

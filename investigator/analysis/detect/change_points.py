@@ -55,6 +55,9 @@ class ChangePoint:
     def during(self) -> slice:
         return slice(self.start, self.stop)
 
+    def bad_samples(self, hits: Flags) -> Ints:
+        return self.start + np.flatnonzero(hits[self.during])
+
     @property
     def count_during(self) -> int:
         return self.stop - self.start

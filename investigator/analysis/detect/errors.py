@@ -105,7 +105,7 @@ def _origin(view: TelemetryView, failure: FailureOrigin, samples: Samples) -> It
     change_point = find_change_point(samples.times, hits, view.clock)
     if not change_point or (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
         return
-    example = int(samples.row[change_point.during][hits[change_point.during]][0])
+    example = int(samples.row[change_point.bad_samples(hits)[0]])
     error, stack_trace = error_of(spans, example)
     summary = failure.describe(share_in_words(change_point), error)
     found = samples.finding(failure.check, failure.blamed, strength, summary, change_point, hits)

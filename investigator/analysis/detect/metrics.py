@@ -9,7 +9,7 @@ from investigator.analysis.detect.change_points import AlertClock, median, scale
 from investigator.analysis.detect.history import with_history
 from investigator.analysis.detect.leak import find_leak
 from investigator.analysis.detect.liveness import LIVENESS_SIGNALS, detect_liveness
-from investigator.analysis.detect.series import LevelShift, Series, find_shift, is_large, ratio, total
+from investigator.analysis.detect.series import LevelShift, Series, find_shift_at_alert, is_large, ratio, total
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType
 
@@ -47,7 +47,7 @@ def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series
     for series in instances:
         if series.extremes and series.extremes[0] >= 0 and not is_large(*series.extremes, rule):
             continue
-        shifts = [find_shift(series, clock, rule, sign) for sign in signs]
+        shifts = [find_shift_at_alert(series, clock, rule, sign) for sign in signs]
         shifts.append(find_leak(series, clock, rule) if rule.check == FindingType.MEMORY else None)
         findings = [_finding(series, shift, rule, siblings) for shift in shifts if shift]
         if findings and (best := max(findings, key=lambda each: each.strength)).strength > thresholds.MIN_STRENGTH:

@@ -53,7 +53,7 @@ class Samples:
         change_point: ChangePoint,
         hits: Flags,
     ) -> Finding:
-        bad = change_point.start + np.flatnonzero(hits[change_point.during])
+        bad = change_point.bad_samples(hits)
         operation = self.spans.name(self.row[bad[0]])
         times = self.times
         return Finding(

@@ -112,7 +112,9 @@ def total(instances: Sequence[Series]) -> Series:
     return Series(first.service, "", first.signal, times, values, step)
 
 
-def find_shift(series: Series, clock: AlertClock, rule: thresholds.SeriesRule, sign: int = 1) -> LevelShift | None:
+def find_shift_at_alert(
+    series: Series, clock: AlertClock, rule: thresholds.SeriesRule, sign: int = 1
+) -> LevelShift | None:
     """A rise, or with a sign of -1 a fall, that is under way around the alert."""
     around = series.around(clock)
     first = max(around.start, thresholds.MIN_POINTS_BEFORE)

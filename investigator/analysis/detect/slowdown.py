@@ -68,7 +68,7 @@ def slow_from(usual: float) -> float:
 
 def _measure(samples: Samples, change_point: ChangePoint, hits: Flags) -> Slowdown:
     values = samples.mean
-    bad = change_point.start + np.flatnonzero(hits[change_point.during])
+    bad = change_point.bad_samples(hits)
     calm = np.flatnonzero(~hits[: change_point.start]) if change_point.episodes else np.arange(change_point.start)
     usual, slow = median(values[calm]), median(values[bad])
     added = median(samples.total[bad] - usual * samples.count[bad])

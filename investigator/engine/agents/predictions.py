@@ -12,7 +12,7 @@ from connectors.core.telemetry.tables import to_nanoseconds
 from connectors.prometheus.promql import any_of, metrics_in, quoted
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import Flags, Ints
-from investigator.analysis.detect.series import Series, find_shift
+from investigator.analysis.detect.series import Series, find_shift_at_alert
 from investigator.analysis.gather.plan import metric_query
 from investigator.analysis.gather.provider import Probed
 from investigator.analysis.probes.contrast import chance_of
@@ -128,7 +128,7 @@ class PredictionChecker:
     def _shifted(self, instances: Sequence[Series], prediction: Prediction, probe: str | None) -> PredictionResult:
         signal, sign = instances[0].signal, 1 if prediction.predicts == "metric_rises" else -1
         rule, alert = thresholds.rule_for(signal), self.recording_index.gathered.clock
-        shifts = [(shift, each) for each in instances if (shift := find_shift(each, alert, rule, sign))]
+        shifts = [(shift, each) for each in instances if (shift := find_shift_at_alert(each, alert, rule, sign))]
         best = max(shifts, key=lambda each: each[0].certainty, default=None)
         if best and best[0].certainty >= _CERTAIN:
             shift, series = best

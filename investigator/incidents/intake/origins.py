@@ -19,7 +19,9 @@ _NO_COINCIDENCE = 3
 _ONE_MOMENT = timedelta(seconds=90)
 
 
-class Origins:
+class IncidentOrigins:
+    """On the graph of services. Within a trace, `FailureOrigin` is the span at which one request first failed."""
+
     def __init__(self, impact_graph: ImpactGraph, alerting: Iterable[Subject]) -> None:
         """`alerting` has the subjects of every open incident of the time."""
         self._impact_graph = impact_graph

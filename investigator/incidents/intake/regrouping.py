@@ -13,7 +13,7 @@ from investigator.domain.blast_radius import BlastRadius
 from investigator.domain.impact_graph import ImpactGraph
 from investigator.domain.incident import Urgency
 from investigator.incidents.intake.linking import JOIN_WITHIN, Linked
-from investigator.incidents.intake.origins import Origins
+from investigator.incidents.intake.origins import IncidentOrigins
 from investigator.infra.db import links, schedule, storms
 
 # Past this, labels that tie alerts together are more likely right than a graph that sets them all apart.
@@ -45,7 +45,7 @@ def plan_for(
     )
     own = [(alert, alert.about()) for alert in seen if not alert.is_monitoring_fault]
     theirs = {neighbour.id: [alert.about() for alert in neighbour.alerts] for neighbour in others}
-    origins = Origins(
+    origins = IncidentOrigins(
         impact_graph, [*(about for _, about in own), *(about for subjects in theirs.values() for about in subjects)]
     )
     by_service: dict[Identity, list[Alert]] = defaultdict(list)
@@ -81,7 +81,7 @@ def plan_for(
 
 
 def _main_origin(
-    origins: Origins, by_service: dict[Identity, list[Alert]], earlier: BlastRadius | None
+    origins: IncidentOrigins, by_service: dict[Identity, list[Alert]], earlier: BlastRadius | None
 ) -> Identity | None:
     """An incident keeps the origin that people were told of, while any of its alerts still comes down to that."""
     votes: Counter[Identity] = Counter()
@@ -94,7 +94,7 @@ def _main_origin(
 
 
 def _unrelated_alerts(
-    origins: Origins,
+    origins: IncidentOrigins,
     by_service: dict[Identity, list[Alert]],
     origin: Identity,
     moved: set[str],

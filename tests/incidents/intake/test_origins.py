@@ -4,7 +4,7 @@ from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity
 from investigator.domain.alert import Alert
 from investigator.domain.impact_graph import ImpactGraph
-from investigator.incidents.intake.origins import Origins
+from investigator.incidents.intake.origins import IncidentOrigins
 from investigator.incidents.intake.regrouping import plan_for, regroup
 from tests.incidents.intake.bodies import firing, minute
 from tests.incidents.intake.linker import AlertLinker
@@ -32,7 +32,7 @@ def impact_graph(calls, troubled, *, ties="", well="", causes="", first_hand="",
 
 
 def homes(seen, alerting):
-    origins = Origins(seen, [Alert.model_validate(firing("Errors", each)).about() for each in alerting])
+    origins = IncidentOrigins(seen, [Alert.model_validate(firing("Errors", each)).about() for each in alerting])
     return "".join(origins.home(Identity(each)).name for each in alerting)
 
 
@@ -65,7 +65,7 @@ def test_three_faults_at_one_moment_are_one_unless_something_tells_them_apart():
 
 
 def test_a_fault_claims_the_request_alerts_of_its_callers_and_any_alert_of_its_victims():
-    footprint = Origins(impact_graph("ga az bz gs", "az"), []).footprint(Identity("z"))
+    footprint = IncidentOrigins(impact_graph("ga az bz gs", "az"), []).footprint(Identity("z"))
 
     def claimed(metric):
         alerts = (firing("Trouble", each) | {"generatorURL": f"/graph?g0.expr={metric}>1"} for each in "gabzsx")
