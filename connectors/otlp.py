@@ -21,7 +21,7 @@ class OtlpSession(HttpClientSession):
 
     def request(self, method: str, data: bytes, headers: Mapping[str, str], **_: Any) -> requests.Response:  # type: ignore[override]
         try:
-            # Past the gate, which would make a span of each export.
+            # Past the interceptor, which would make a span of each export.
             return response_of(self._client.send_directly(method, self._target, data, headers))
         except SourceError as error:
             if error.retry:  # The exporter tries again after this kind only.

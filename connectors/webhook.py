@@ -3,7 +3,6 @@
 import hmac
 import ssl
 from base64 import b64decode, b64encode
-from contextlib import closing
 from datetime import datetime
 
 import httpx
@@ -12,15 +11,14 @@ from pydantic import BaseModel, Field, SecretStr, field_validator
 from connectors.core.config.secret_settings import secrets_from_files
 from connectors.core.config.secrets import SecretFile
 from connectors.core.delivery import NotDelivered
-from connectors.core.http.redirects import location_of, redirect_reason
-from connectors.core.http.settings import CaFile, check_url
-from connectors.core.http.transport import Transport
+from connectors.core.http.posting import Receiver, socket_error
+from connectors.core.http.settings import CaFile, SecretUrl
 
 _BASE64_PREFIX = "whsec_"
 
 
 class WebhookSettings(BaseModel, frozen=True, extra="forbid"):
-    url: SecretStr
+    url: SecretUrl
     url_file: SecretFile | None = None
     secret: SecretStr
     secret_file: SecretFile | None = None
@@ -28,11 +26,6 @@ class WebhookSettings(BaseModel, frozen=True, extra="forbid"):
     ca_file: CaFile | None = None
 
     _files = secrets_from_files()
-
-    @field_validator("url")
-    @classmethod
-    def _is_url(cls, url: SecretStr) -> SecretStr:
-        return SecretStr(check_url(url.get_secret_value()))
 
     @field_validator("secret")
     @classmethod
@@ -46,6 +39,15 @@ class WebhookSettings(BaseModel, frozen=True, extra="forbid"):
         return _key_of(self.secret)
 
 
+class _WebhookReceiver(Receiver):
+    def unreachable(self, error: BaseException) -> NotDelivered:
+        if isinstance(error, httpx.InvalidURL | UnicodeError):
+            return NotDelivered("The webhook's url is not valid", "setup")
+        if isinstance(socket_error(error), ssl.SSLCertVerificationError):
+            return NotDelivered("The webhook's certificate is not trusted; check its url and ca_file", "setup")
+        return super().unreachable(error)
+
+
 class SignedWebhook:
     def __init__(self, settings: WebhookSettings) -> None:
         self._settings = settings
@@ -57,21 +59,10 @@ class SignedWebhook:
         """
         settings = self._settings
         url, headers = settings.url.get_secret_value(), self._headers(message_id, body, now)
-        try:
-            with closing(Transport(self._trust)) as transport:  # The reply's body is never read.
-                reply = transport.send("POST", url, body, headers, settings.timeout_seconds, lambda reply: reply)
-        except TimeoutError:
-            raise NotDelivered(f"The webhook timed out after {settings.timeout_seconds:g} s", "outage") from None
-        except (httpx.InvalidURL, UnicodeError):
-            raise NotDelivered("The webhook's url is not valid", "setup") from None
-        except httpx.HTTPError as error:
-            raise _unreachable(error) from None
-        if not 200 <= (status := reply.status_code) < 300:
-            location = location_of(status, reply.headers)
-            said = (
-                redirect_reason(status, location, url, None, "webhook.url") if location else f"answered HTTP {status}"
-            )
-            raise NotDelivered.of_status(f"The webhook {said}", status, reply.headers)
+        receiver = _WebhookReceiver("The webhook", self._trust, reads_replies=False)
+        reply = receiver.post(url, body, headers, settings.timeout_seconds, "webhook.url")
+        if not 200 <= reply.status < 300:
+            raise NotDelivered.of_status(f"The webhook answered HTTP {reply.status}", reply.status, reply.headers)
 
     def _headers(self, message_id: str, body: bytes, now: datetime) -> dict[str, str]:
         timestamp = str(int(now.timestamp()))
@@ -100,13 +91,3 @@ def _key_of(secret: SecretStr) -> bytes:
         return b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
     except ValueError:
         raise ValueError(f"expected base64 after {_BASE64_PREFIX}") from None
-
-
-def _unreachable(error: BaseException) -> NotDelivered:
-    """Never the error's whole text, which may quote the URL or the reply."""
-    while not isinstance(error, OSError) and (inner := error.__cause__ or error.__context__):
-        error = inner
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return NotDelivered("The webhook's certificate is not trusted; check its url and ca_file", "setup")
-    cause = getattr(error, "strerror", None) or type(error).__name__
-    return NotDelivered(f"The webhook could not be reached: {cause}", "outage")

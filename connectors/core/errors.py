@@ -16,10 +16,11 @@ class InputError(Exception):
 class SourceError(Exception):
     """A query that a source did not answer."""
 
-    status: int | None = None  # Of the reply that refused it.
-
-    def __init__(self, reason: str, *, retry: bool = False, down: bool = False, absent: bool = False) -> None:
+    def __init__(
+        self, reason: str, *, retry: bool = False, down: bool = False, absent: bool = False, status: int | None = None
+    ) -> None:
         super().__init__(reason)
+        self.status = status  # Of the reply that refused it.
         self.retry = retry
         self.down = down  # Other queries to this source would fail in the same way.
         self.absent = absent  # The source was only looked in on the chance, and holds no such signal.
@@ -34,9 +35,8 @@ class SourceError(Exception):
         refused = status in (401, 403)
         busy = status in (429, 502, 503, 504)
         what = "refused our credentials" if refused else "answered"
-        error = cls(f"{what} (HTTP {status})" + (f": {detail}" if detail else ""), retry=busy, down=refused)
-        error.status = status
-        return error
+        reason = f"{what} (HTTP {status})" + (f": {detail}" if detail else "")
+        return cls(reason, retry=busy, down=refused, status=status)
 
     @classmethod
     def timed_out(cls, seconds: float) -> "SourceError":

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, field_validator, model_validator
 
+from connectors.core.config.lists import OR_ONE_ITEM
 from connectors.core.config.paths import FullPath
 from connectors.core.errors import shaped
 
@@ -36,7 +37,7 @@ class RepositorySettings(Commands, frozen=True, extra="forbid", coerce_numbers_t
     branch: Annotated[str, shaped(r"[^\s-]\S*", "a branch's name")] | None = None
     github: Annotated[str, shaped(r"[\w-]+/[\w.-]*\w", "OWNER/NAME")] | None = None
     services: dict[str, str] = {}  # Each with its folder. With none, the repository's own name.
-    protected: tuple[str, ...] = ()
+    protected: Annotated[tuple[str, ...], OR_ONE_ITEM] = ()
 
     @field_validator("services", mode="before")
     @classmethod
@@ -45,11 +46,6 @@ class RepositorySettings(Commands, frozen=True, extra="forbid", coerce_numbers_t
         if isinstance(given, list) and all(isinstance(each, str) for each in given):
             return dict.fromkeys(given, "")
         return {name: folder or "" for name, folder in given.items()} if isinstance(given, dict) else given
-
-    @field_validator("protected", mode="before")
-    @classmethod
-    def _may_be_one(cls, given: object) -> object:
-        return [given] if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _is_in_one_place(self) -> Self:

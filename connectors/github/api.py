@@ -22,9 +22,7 @@ _PAGE, _MOST_PAGES = 100, 10
 
 
 class GitHubError(SourceError):
-    def __init__(self, reason: str, status: int, retry: bool) -> None:
-        super().__init__(reason, retry=retry)
-        self.status = status
+    """GitHub itself refused the request."""
 
 
 class GitHub:
@@ -41,7 +39,7 @@ class GitHub:
         for page in range(1, _MOST_PAGES + 1):
             found = self.get(object, path, per_page=_PAGE, page=page, **query)
             items = _read(list[object], json.dumps(found.get(under) if isinstance(found, dict) else found).encode())
-            yield from (_read(shape, json.dumps(each).encode()) for each in items)
+            yield from (_read(shape, json.dumps(item).encode()) for item in items)
             if len(items) < _PAGE:
                 return
 
@@ -58,8 +56,8 @@ class GitHub:
             there = urlsplit(redirect.location)
         if there.scheme != urlsplit(self._settings.api_url).scheme or not there.hostname:
             raise SourceError("GitHub sent no usable address for a download")
-        with closing(HttpClient(self._settings.http(f"{there.scheme}://{there.netloc}"))) as exchange:
-            reply = exchange.get(f"{there.path}?{there.query}")
+        with closing(HttpClient(self._settings.http(f"{there.scheme}://{there.netloc}"))) as client:
+            reply = client.get(f"{there.path}?{there.query}")
         if reply.status != 200:
             raise SourceError(f"GitHub's storage answered HTTP {reply.status}", retry=reply.status >= 500)
         return reply.body
@@ -67,8 +65,8 @@ class GitHub:
     def _send(self, method: str, path: str, body: bytes | None = None) -> HttpResponse:
         http, headers = self._settings.http(), _HEADERS | ({"Content-Type": "application/json"} if body else {})
         try:
-            with closing(HttpClient(http, "github.api_url")) as exchange:
-                reply = exchange.send(method, f"/repos/{self.repository}{path}", body, headers)
+            with closing(HttpClient(http, "github.api_url")) as client:
+                reply = client.send(method, f"/repos/{self.repository}{path}", body, headers)
         except Redirected as error:
             renamed = f"says that {self.repository} has moved; set its new name under repositories"
             raise Redirected(f"GitHub {renamed if _is_renamed(error) else error}", error.location) from None
@@ -76,9 +74,11 @@ class GitHub:
             raise SourceError(f"GitHub {error}", retry=True) from None
         if reply.status < 300:
             return reply
-        text = http.without_credentials(reply.body.decode(errors="replace"))
+        text = http.without_credentials(reply.text)
         is_passing = reply.status >= 500 or reply.status == 429 or "rate limit" in text.lower()
-        raise GitHubError(f"GitHub {SourceError.from_status(reply.status, text)}", reply.status, is_passing)
+        raise GitHubError(
+            f"GitHub {SourceError.from_status(reply.status, text)}", retry=is_passing, status=reply.status
+        )
 
 
 def _is_renamed(redirect: Redirected) -> bool:

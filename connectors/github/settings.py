@@ -1,18 +1,19 @@
 """How to reach GitHub, and how it proves that a webhook is its own."""
 
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import BaseModel, Field, SecretStr
 
 from connectors.core.config.secret_settings import secrets_from_files
-from connectors.core.config.secrets import SecretFile
+from connectors.core.config.secrets import NOT_BLANK, SecretFile
 from connectors.core.http.settings import BaseUrl, CaFile, HeaderValue, HttpSettings
 
 
 class GitHubSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
-    token: HeaderValue
+    token: Annotated[HeaderValue, NOT_BLANK]
     token_file: SecretFile | None = None
-    webhook_secret: SecretStr | None = None
+    webhook_secret: Annotated[SecretStr, NOT_BLANK] | None = None
     webhook_secret_file: SecretFile | None = None
     api_url: BaseUrl = "https://api.github.com"  # GitHub Enterprise Server has https://HOST/api/v3.
     ca_file: CaFile | None = None
@@ -20,13 +21,6 @@ class GitHubSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_s
     open_without_approval: bool = False  # For the service's validated fixes of failed runs.
 
     _files = secrets_from_files()
-
-    @field_validator("token", "webhook_secret")
-    @classmethod
-    def _is_given(cls, secret: SecretStr | None) -> SecretStr | None:
-        if secret is not None and not secret.get_secret_value().strip():
-            raise ValueError("may not be empty")
-        return secret
 
     @property
     def host(self) -> str:

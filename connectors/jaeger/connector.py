@@ -10,12 +10,12 @@ import msgspec
 import polars as pl
 
 from connectors.core.errors import SourceError
+from connectors.core.http.links import grafana_link
 from connectors.core.http.replies import stranger
 from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.parsing.tracing import resources_of, sort_out, survey_of
 from connectors.core.telemetry import otlp
-from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
 from connectors.core.telemetry.survey import SourceSurvey
 from connectors.jaeger import legacy, v3

@@ -1,4 +1,7 @@
-"""Calls to the Kubernetes API, with every failure as a SourceError."""
+"""Calls to the Kubernetes API, with every failure as a SourceError.
+
+They go through the official client's connections, which heed a kubeconfig's proxy and TLS name, and ranges in NO_PROXY.
+"""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +17,7 @@ from kubernetes.client.exceptions import ApiException
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from connectors.core.errors import SourceError
+from connectors.core.http.client import read_capped
 from connectors.core.http.deadline import Deadline, InFlight
 from connectors.core.http.interceptor import HttpRequest, HttpResponse, through_interceptor
 from connectors.core.http.redirects import Redirected, location_of, redirect_reason
@@ -27,7 +31,7 @@ _Patch = list[dict[str, Any]] | None
 
 PAGE_SIZE = 250
 MAX_PAGES = 40
-_MOST_BYTES = 256 * 2**20  # A page of ConfigMaps, each as large as one may be.
+_MAX_REPLY_MEGABYTES = 256  # A page of ConfigMaps, each as large as one may be.
 
 # All that is ever asked for. Secrets are not among them.
 _GROUPS = {
@@ -50,8 +54,8 @@ class KubernetesApiError(SourceError):
         with suppress(ValueError, TypeError, KeyError):
             body = str(json.loads(body)["message"])
         error = SourceError.from_status(status, body)
-        super().__init__(str(error), retry=error.retry or status == 410, down=error.down)  # 410: a page expired.
-        self.status = status
+        has_expired = status == 410  # Of a page.
+        super().__init__(str(error), retry=error.retry or has_expired, down=error.down, status=status)
 
 
 class _ListPage(BaseModel):
@@ -105,8 +109,8 @@ class KubernetesApi:
         asked = HttpRequest(KUBERNETES.name, method, f"{path}?{urlencode(query)}", headers=(("Accept", accept),))
         reply = through_interceptor(asked, send) if method == "GET" else send()
         if reply.status != 200:
-            raise KubernetesApiError(reply.status, reply.body.decode(errors="replace"))
-        return reply.body.decode(errors="replace")
+            raise KubernetesApiError(reply.status, reply.text)
+        return reply.text
 
     def _send(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch) -> HttpResponse:
         headers = {"Accept": accept} | ({"Content-Type": "application/json-patch+json"} if patch else {})
@@ -117,9 +121,8 @@ class KubernetesApi:
             )
             with watching_sockets(deadline):
                 response = self._client.call_api(*request, _request_timeout=deadline.left()).response
-                if len(body := response.read(_MOST_BYTES + 1, decode_content=True)) > _MOST_BYTES:
-                    response.close()
-                    raise SourceError(f"sent more than {_MOST_BYTES // 2**20} MB for one request")
+                with closing(response):  # Once it has been read whole, its connection is back in the pool.
+                    body = read_capped(response.stream(decode_content=True), _MAX_REPLY_MEGABYTES, "for one request")
             if location := location_of(response.status, response.headers):
                 host, setting = self._client.configuration.host, "the server in the kubeconfig"
                 raise Redirected(redirect_reason(response.status, location, host, path, setting), location)

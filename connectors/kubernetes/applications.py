@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from pydantic import AliasPath, AwareDatetime, Field
+from pydantic import AwareDatetime, Field
 
-from connectors.kubernetes.objects import ApiModel
+from connectors.kubernetes.objects import ApiModel, at
 
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")  # The revision of a Helm chart is its version.
 _OWN_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
@@ -50,7 +50,7 @@ class _Operation(ApiModel, frozen=True):
     phase: str = ""
     started_at: AwareDatetime
     finished_at: AwareDatetime | None = None
-    dry_run: bool = Field(default=False, validation_alias=AliasPath("operation", "sync", "dryRun"))
+    dry_run: bool = at("operation", "sync", "dryRun", default=False)
     sync_result: _SyncResult = _SyncResult()
 
 
@@ -79,13 +79,13 @@ class Sync:
 
 
 class Application(ApiModel, frozen=True):
-    name: str = Field(validation_alias=AliasPath("metadata", "name"))
-    to_server: str = Field(default="", validation_alias=AliasPath("spec", "destination", "server"))
-    to_cluster: str = Field(default="", validation_alias=AliasPath("spec", "destination", "name"))
-    to_namespace: str = Field(default="", validation_alias=AliasPath("spec", "destination", "namespace"))
-    resources: tuple[ManagedResource, ...] = Field(default=(), validation_alias=AliasPath("status", "resources"))
-    history: tuple[_Entry, ...] = Field(default=(), validation_alias=AliasPath("status", "history"))
-    operation: _Operation | None = Field(default=None, validation_alias=AliasPath("status", "operationState"))
+    name: str = at("metadata", "name", default=...)
+    to_server: str = at("spec", "destination", "server", default="")
+    to_cluster: str = at("spec", "destination", "name", default="")
+    to_namespace: str = at("spec", "destination", "namespace", default="")
+    resources: tuple[ManagedResource, ...] = at("status", "resources", default=())
+    history: tuple[_Entry, ...] = at("status", "history", default=())
+    operation: _Operation | None = at("status", "operationState")
 
     def deploys_to(self, cluster: str) -> bool:
         """One Argo CD may serve many clusters, whose workloads have the same names."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import AliasPath, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from connectors.kubernetes.objects import LAST_APPLIED, ApiModel, Metadata, Write
+from connectors.kubernetes.objects import LAST_APPLIED, ApiModel, Metadata, Write, at
 from connectors.kubernetes.template import PodTemplate
 
 MapName = tuple[str, str]  # With its namespace first.
@@ -53,8 +53,8 @@ class ConfigMap(ApiModel, frozen=True):
 class MapContent(ApiModel, frozen=True):
     """Only for comparing with another."""
 
-    namespace: str = Field(validation_alias=AliasPath("metadata", "namespace"))
-    name: str = Field(validation_alias=AliasPath("metadata", "name"))
+    namespace: str = at("metadata", "namespace", default=...)
+    name: str = at("metadata", "name", default=...)
     data: dict[str, str] = Field(default={}, repr=False)
     binary_data: dict[str, str] = Field(default={}, repr=False)
 

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from pydantic import AliasPath, Field
-
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.labels import first_of
 from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
-from connectors.kubernetes.objects import ApiModel, EventObject, Metadata
+from connectors.kubernetes.objects import ApiModel, EventObject, Metadata, at
 
 _ABOUT_THEN = timedelta(minutes=15)  # A new node comes first, and the old one goes once it is drained.
 # GKE, AKS and others name a node for its group. AWS names it for its address, which says nothing of its pool.
@@ -19,7 +17,7 @@ _NAMED_FOR_GROUP = re.compile(r"(?!ip-|i-)(.+)-[a-z0-9]+")
 
 class JoinedNode(ApiModel, frozen=True):
     metadata: Metadata
-    kubelet: str = Field(default="", validation_alias=AliasPath("status", "nodeInfo", "kubeletVersion"))
+    kubelet: str = at("status", "nodeInfo", "kubeletVersion", default="")
 
     @property
     def pool(self) -> str:

@@ -19,6 +19,11 @@ class ApiModel(BaseModel, frozen=True, alias_generator=to_camel):
     pass
 
 
+def at(*path: str, default: Any = None) -> Any:
+    """A field from deep in an object. With `...` for its default, it is required."""
+    return Field(default=default, validation_alias=AliasPath(*path))
+
+
 class Write(ApiModel, frozen=True):
     """An entry of managedFields: when one program last wrote to an object."""
 
@@ -66,7 +71,7 @@ class Metadata(ApiModel, frozen=True):
 
 class WorkloadObject(ApiModel, frozen=True):
     metadata: Metadata
-    template: dict[str, Any] = Field(validation_alias=AliasPath("spec", "template"))
+    template: dict[str, Any] = at("spec", "template", default=...)
 
     @property
     def revision(self) -> int:
@@ -86,7 +91,7 @@ class Controller(WorkloadObject, frozen=True):
     """A workload that rolls out its template."""
 
     kind: ClassVar[WorkloadKind]
-    update_strategy: str = Field(default="", validation_alias=AliasPath("spec", "updateStrategy", "type"))
+    update_strategy: str = at("spec", "updateStrategy", "type", default="")
 
 
 class StatefulSet(Controller, frozen=True):
@@ -99,13 +104,13 @@ class DaemonSet(Controller, frozen=True):
 
 class Deployment(Controller, frozen=True):
     kind = "Deployment"
-    paused: bool = Field(default=False, validation_alias=AliasPath("spec", "paused"))
-    match_labels: dict[str, str] = Field(default={}, validation_alias=AliasPath("spec", "selector", "matchLabels"))
-    observed_generation: int = Field(default=0, validation_alias=AliasPath("status", "observedGeneration"))
+    paused: bool = at("spec", "paused", default=False)
+    match_labels: dict[str, str] = at("spec", "selector", "matchLabels", default={})
+    observed_generation: int = at("status", "observedGeneration", default=0)
 
 
 class ReplicaSet(WorkloadObject, frozen=True):
-    replicas: int = Field(default=0, validation_alias=AliasPath("spec", "replicas"))
+    replicas: int = at("spec", "replicas", default=0)
 
     @property
     def revisions(self) -> list[int]:
@@ -118,17 +123,17 @@ class ControllerRevision(ApiModel, frozen=True):
     metadata: Metadata
     revision: int
     # Other controllers keep other things in theirs.
-    template: dict[str, Any] = Field(default={}, validation_alias=AliasPath("data", "spec", "template"))
+    template: dict[str, Any] = at("data", "spec", "template", default={})
 
 
 class EventObject(ApiModel, frozen=True):
-    about_name: str = Field(default="", validation_alias=AliasPath("involvedObject", "name"))
-    about_uid: str = Field(default="", validation_alias=AliasPath("involvedObject", "uid"))
+    about_name: str = at("involvedObject", "name", default="")
+    about_uid: str = at("involvedObject", "uid", default="")
     message: str = ""
     first_timestamp: AwareDatetime | None = None
     last_timestamp: AwareDatetime | None = None
     event_time: AwareDatetime | None = None
-    last_observed: AwareDatetime | None = Field(default=None, validation_alias=AliasPath("series", "lastObservedTime"))
+    last_observed: AwareDatetime | None = at("series", "lastObservedTime")
 
     @property
     def times(self) -> list[datetime]:

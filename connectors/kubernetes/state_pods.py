@@ -7,8 +7,8 @@ from pydantic import AwareDatetime
 
 from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.cluster_objects import Condition, Container, Exit, Pod
-from connectors.kubernetes.objects import ApiModel
-from connectors.kubernetes.state_wire import WireObject, amount, at, shortened
+from connectors.kubernetes.objects import ApiModel, at
+from connectors.kubernetes.state_wire import WireObject, amount, shortened
 
 
 class _ContainerState(ApiModel, frozen=True):

@@ -18,8 +18,8 @@ from connectors.core.telemetry.cluster_objects import (
 )
 from connectors.core.telemetry.labels import first_of
 from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
-from connectors.kubernetes.objects import ApiModel
-from connectors.kubernetes.state_wire import WireObject, amount, at, shortened
+from connectors.kubernetes.objects import ApiModel, at
+from connectors.kubernetes.state_wire import WireObject, amount, shortened
 
 # Add-ons bring conditions of their own, and some of those are good when true.
 _BAD_WHEN_TRUE = re.compile(r"Pressure$|Unavailable$|Deadlock|Readonly|Problem$|Unhealthy$|^Frequent|^Corrupt")

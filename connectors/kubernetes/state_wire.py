@@ -5,17 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 from kubernetes.utils.quantity import parse_quantity
-from pydantic import AliasPath, AwareDatetime, Field
+from pydantic import AwareDatetime
 
 from connectors.core.telemetry.cluster_objects import Condition, ObjectRef, Provenance
-from connectors.kubernetes.objects import ApiModel
+from connectors.kubernetes.objects import ApiModel, at
 
 _LONGEST_MESSAGE = 2000
-
-
-def at(*path: str, default: Any = None) -> Any:
-    """A field from deep in an object."""
-    return Field(default=default, validation_alias=AliasPath(*path))
 
 
 def amount(quantity: object) -> float | None:

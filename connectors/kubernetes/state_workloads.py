@@ -8,8 +8,8 @@ from pydantic import AwareDatetime
 from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.cluster_objects import Autoscaler, Job, ObjectRef, Workload
 from connectors.core.telemetry.identity import Identity
-from connectors.kubernetes.objects import ApiModel
-from connectors.kubernetes.state_wire import WireObject, amount, at
+from connectors.kubernetes.objects import ApiModel, at
+from connectors.kubernetes.state_wire import WireObject, amount
 from connectors.kubernetes.template import PodTemplate
 
 

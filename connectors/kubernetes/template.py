@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
-from pydantic import AliasPath, BaseModel, Field
+from pydantic import BaseModel, Field
+
+from connectors.kubernetes.objects import at
 
 _OWN_FIELD = re.compile(r"metadata\.(labels|annotations)\['(.+)'\]")
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -43,8 +45,8 @@ class PodSpec(BaseModel, frozen=True, extra="allow"):
 
 
 class PodTemplate(BaseModel, frozen=True):
-    labels: dict[str, str] = Field(default={}, validation_alias=AliasPath("metadata", "labels"))
-    annotations: dict[str, str] = Field(default={}, validation_alias=AliasPath("metadata", "annotations"))
+    labels: dict[str, str] = at("metadata", "labels", default={})
+    annotations: dict[str, str] = at("metadata", "annotations", default={})
     spec: PodSpec
 
     @property

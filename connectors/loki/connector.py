@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 
 from connectors.core.errors import SourceError
+from connectors.core.http.links import grafana_link
 from connectors.core.http.settings import HttpSettings
 from connectors.core.http.store import HttpStore
 from connectors.core.parsing.logs.filter import lines_for
-from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import LogQuery, QueryResult, Window
 from connectors.core.telemetry.survey import SourceSurvey
 from connectors.core.telemetry.tables import LOGS

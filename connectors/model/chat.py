@@ -15,7 +15,6 @@ from pydantic import SecretStr
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.deadline import Deadline
-from connectors.core.http.settings import HttpSettings
 from connectors.model.settings import ModelSettings
 
 Remedy = Literal["again", "shorter", "none"]
@@ -79,8 +78,8 @@ class ChatClient:
         """`tokens` is the limit on the reply, with any reasoning. Raises NoReply."""
         http = self._http.model_copy(update={"timeout_seconds": seconds})
         try:
-            with closing(HttpClient(http, "model.base_url")) as exchange:
-                model = self._client(_Transport(exchange, http), schema, tokens)
+            with closing(HttpClient(http, "model.base_url")) as client:
+                model = self._client(_Transport(client), schema, tokens)
                 return Deadline(seconds).run(lambda: _invoke(model, system, user))
         except TimeoutError:
             raise ReplyTimeout(str(SourceError.timed_out(round(seconds, 1)))) from None
@@ -124,7 +123,7 @@ class ChatClient:
 
     def _refused(self, response: httpx2.Response) -> NoReply:
         status, text = response.status_code, self._http.without_credentials(response.text)
-        reason = str(SourceError.from_status(status, text))
+        reason = str(refusal := SourceError.from_status(status, text))
         is_about_the_request = status in (400, 413, 422, 500, 501)
         has_no_room = _TOO_LONG.search(text) or (self._dialect.limit in text and _TOO_LARGE.search(text))
         if is_about_the_request and has_no_room and (room := self._dialect.reasoning_tokens or 0) > _LEAST_REASONING:
@@ -140,15 +139,15 @@ class ChatClient:
             self.with_schema, self._dialect.json_schema = False, not _NO_SCHEMA.search(text)
             return NoReply(reason, "again")
         wait = _seconds(response.headers.get("Retry-After", "1"))
-        is_passing = status in (429, 502, 503, 504) and 0 <= wait <= _LONGEST_WAIT_SECONDS
+        is_passing = refusal.retry and 0 <= wait <= _LONGEST_WAIT_SECONDS
         return NoReply(reason, "again", wait) if is_passing else NoReply(reason)
 
 
 class _Transport(httpx2.BaseTransport):
-    """Our own exchange signs the request and caps the reply. None of the client's headers, or variables, get out."""
+    """Our own client signs the request and caps the reply. None of the library's headers, or variables, get out."""
 
-    def __init__(self, exchange: HttpClient, settings: HttpSettings) -> None:
-        self._client, self._base = exchange, httpx2.URL(settings.base_url).raw_path.rstrip(b"/")
+    def __init__(self, client: HttpClient) -> None:
+        self._client, self._base = client, httpx2.URL(client.settings.base_url).raw_path.rstrip(b"/")
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         target = request.url.raw_path.removeprefix(self._base).decode()

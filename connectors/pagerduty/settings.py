@@ -3,35 +3,25 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from connectors.core.config.secret_settings import secrets_from_files
-from connectors.core.config.secrets import SecretFile
+from connectors.core.config.secrets import NOT_BLANK, SecretFile
+from connectors.core.errors import shaped
 from connectors.core.http.settings import BaseUrl, HeaderValue
 
-
-def _is_id(text: str) -> str:
-    if not re.fullmatch(r"[A-Z0-9]+", text):
-        raise ValueError("expected the id that ends a service's address in PagerDuty, such as PABC123")
-    return text
+_ServiceId = Annotated[str, shaped(r"[A-Z0-9]+", "the id that ends a service's address in PagerDuty, such as PABC123")]
 
 
 class PagerDutySettings(BaseModel, frozen=True, extra="forbid"):
-    api_key: HeaderValue
+    api_key: Annotated[HeaderValue, NOT_BLANK]
     api_key_file: SecretFile | None = None
     from_email: str  # The user whose name the notes bear.
     url: BaseUrl = "https://api.pagerduty.com"  # The EU region has https://api.eu.pagerduty.com.
-    service_ids: tuple[Annotated[str, AfterValidator(_is_id)], ...] = ()
+    service_ids: tuple[_ServiceId, ...] = ()
     timeout_seconds: float = Field(default=10, gt=0, le=600)
 
     _files = secrets_from_files()
-
-    @field_validator("api_key")
-    @classmethod
-    def _is_given(cls, key: SecretStr) -> SecretStr:
-        if not key.get_secret_value():
-            raise ValueError("may not be empty")
-        return key
 
     @field_validator("from_email")
     @classmethod

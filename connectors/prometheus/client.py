@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import TypeVar
+from typing import Generic, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -15,10 +15,10 @@ from urllib3.util.retry import Retry
 
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
+from connectors.core.http.links import grafana_link
 from connectors.core.http.replies import stranger
 from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry.labels import CLUSTER_LABELS, first_of, with_usual_place
-from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.replies import Matrix
 from connectors.prometheus.rules import AlertingRule, RulesReply
@@ -42,8 +42,12 @@ class _Targets(msgspec.Struct, rename="camel"):
     active_targets: list[_Target] = []
 
 
-class _TargetsReply(msgspec.Struct):
-    data: _Targets
+class _Config(msgspec.Struct):
+    yaml: str
+
+
+class _Envelope(msgspec.Struct, Generic[Reply]):
+    data: Reply
 
 
 class _Global(msgspec.Struct):
@@ -113,37 +117,23 @@ class Prometheus:
 
     def rules_named(self, name: str, labels: Mapping[str, str]) -> list[AlertingRule]:
         """The rules that could have raised an alert with these labels."""
-
-        def ask() -> RulesReply:
-            url = f"{self.settings.base_url}/api/v1/rules"
-            reply = self._session.request("GET", url, {"type": "alert", "rule_name[]": name})
-            return msgspec.json.decode(reply.content, type=RulesReply)
-
-        return self._call(ask).raising(name, labels)
+        return self._get("rules", {"type": "alert", "rule_name[]": name}, RulesReply).raising(name, labels)
 
     def scrape_errors(self) -> dict[tuple[str, str], str]:
         """Why the last scrape of each job and instance failed. It tells only of the present."""
-
-        def ask() -> _TargetsReply:
-            reply = self._session.request("GET", f"{self.settings.base_url}/api/v1/targets", {"state": "active"})
-            return msgspec.json.decode(reply.content, type=_TargetsReply)
-
-        failed = (each for each in self._call(ask).data.active_targets if each.last_error)
-        return {(each.labels.get("job", ""), each.labels.get("instance", "")): each.last_error for each in failed}
+        targets = self._get("targets", {"state": "active"}, _Envelope[_Targets]).data.active_targets
+        return {
+            (target.labels.get("job", ""), target.labels.get("instance", "")): target.last_error
+            for target in targets
+            if target.last_error
+        }
 
     def own_cluster(self) -> str:
         """The cluster that its external labels give to its alerts. Its series do not show them."""
-
-        def ask() -> _Global:
-            reply = self._session.request("GET", f"{self.settings.base_url}/api/v1/status/config", {})
-            # The global section comes first, and the rest may be megabytes.
-            section = re.split(r"\n(?=\S)", msgspec.json.decode(reply.content)["data"]["yaml"], maxsplit=1)[0]
-            try:
-                return msgspec.convert(yaml.load(section, yaml.BaseLoader)["global"], _Global)
-            except yaml.YAMLError:
-                raise stranger("Prometheus") from None
-
-        return first_of(with_usual_place(self._call(ask).external_labels), CLUSTER_LABELS)
+        config = self._get("status/config", {}, _Envelope[_Config]).data.yaml
+        section = re.split(r"\n(?=\S)", config, maxsplit=1)[0]  # The global one is first. The rest may be megabytes.
+        own = self._call(lambda: msgspec.convert(yaml.load(section, yaml.BaseLoader)["global"], _Global))
+        return first_of(with_usual_place(own.external_labels), CLUSTER_LABELS)
 
     def holds(self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int) -> bool:
         return bool(self.series_behind(rule, labels, window, step_seconds))
@@ -171,11 +161,16 @@ class Prometheus:
     def close(self) -> None:
         self._session.close()
 
+    def _get(self, path: str, parameters: Mapping[str, str], shape: type[Reply]) -> Reply:
+        return self._call(
+            lambda: msgspec.json.decode(self._session.ask(f"/api/v1/{path}", parameters).body, type=shape)
+        )
+
     def _call(self, ask: Callable[[], Reply]) -> Reply:
         try:
             with self.settings.hiding_credentials():
                 return self._http.with_retries(ask)
-        except (ValueError, KeyError, TypeError, msgspec.MsgspecError):
+        except (ValueError, KeyError, TypeError, msgspec.MsgspecError, yaml.YAMLError):
             raise stranger("Prometheus") from None
 
 

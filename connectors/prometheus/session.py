@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import requests
 
 from connectors.core.http.client import HttpClient
+from connectors.core.http.interceptor import HttpResponse
 from connectors.core.http.session import HttpClientSession, response_of
 
 _FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -24,13 +25,16 @@ class PrometheusSession(HttpClientSession):
         return bytes(self._last.body)
 
     def request(self, method: str, url: str, params: Any = None, **_: Any) -> requests.Response:  # type: ignore[override]
-        """Only a 200 is returned. Raises SourceError."""
-        path, query = url.removeprefix(self._client.settings.base_url), urlencode(params, doseq=True)
-        if len(query) > _LONGEST_QUERY_IN_URL:
-            reply = self._client.send("POST", path, query.encode(), _FORM)
-        else:
-            reply = self._client.send(method, f"{path}?{query}", None, {})
-        if reply.status != 200:
-            raise reply.refusal()
+        reply = self.ask(url.removeprefix(self._client.settings.base_url), params)
         self._last.body = reply.body
         return response_of(reply)
+
+    def ask(self, path: str, parameters: Any) -> HttpResponse:
+        """Only a 200 is returned. Raises SourceError."""
+        if len(query := urlencode(parameters, doseq=True)) > _LONGEST_QUERY_IN_URL:
+            reply = self._client.send("POST", path, query.encode(), _FORM)
+        else:
+            reply = self._client.get(f"{path}?{query}")
+        if reply.status != 200:
+            raise reply.refusal()
+        return reply

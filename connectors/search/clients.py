@@ -4,9 +4,9 @@ Their own transports read a reply whole and take credentials once, so both are g
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlencode
 
 import httpx
@@ -25,8 +25,7 @@ _PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, tho
 class SearchError(SourceError):
     def __init__(self, status: int, body: str) -> None:
         error = SourceError.from_status(status, body)
-        super().__init__(str(error), retry=error.retry, down=error.down)
-        self.status = status
+        super().__init__(str(error), retry=error.retry, down=error.down, status=status)
         self.too_expensive = EXPENSIVE_QUERIES in body
 
 
@@ -47,14 +46,29 @@ class Wire:
         return HttpResponse(200, content, reply.headers)
 
 
-class SearchClient(Protocol):
+@dataclass(frozen=True)
+class SearchClient:
     """Each call gives the decoded reply, or None for one that the client cannot read. They raise SourceError."""
 
-    def search(self, index: str, body: Json) -> object: ...
+    library: Any  # Either library's client. They differ only in how several searches are handed over.
+    searches: Callable[[list[Json]], dict[str, object]]
+    unreadable: tuple[type[Exception], ...]
 
-    def multi_search(self, index: str, body: Json) -> object: ...
+    def search(self, index: str, body: Json) -> object:
+        return self._call(self.library.search, index=index, body=body)
 
-    def field_types(self, index: str, fields: Sequence[str]) -> object: ...
+    def multi_search(self, index: str, body: Json) -> object:
+        return self._call(self.library.msearch, **self.searches([{"index": index}, body]))
+
+    def field_types(self, index: str, fields: Sequence[str]) -> object:
+        return self._call(self.library.field_caps, index=index, fields=fields)
+
+    def _call(self, method: Any, **arguments: object) -> object:
+        try:
+            reply = method(**arguments)
+        except self.unreadable:
+            return None
+        return getattr(reply, "body", reply)  # Only `elasticsearch` wraps it.
 
 
 def connect(wire: Wire) -> SearchClient:
@@ -62,78 +76,47 @@ def connect(wire: Wire) -> SearchClient:
     try:
         reply = wire.client.get("/")
     except Redirected:  # A proxy may send its front page to a dashboard, and still pass searches on.
-        return _OpenSearch(wire)
+        return _opensearch(wire)
     try:
         major = int(json.loads(reply.body)["version"]["number"].partition(".")[0])
     except (ValueError, KeyError, TypeError, AttributeError):  # An account that may only search cannot see this page.
         major = 0
     if reply.headers.get("X-Elastic-Product") == "Elasticsearch" and major >= 9:
-        return _Elasticsearch(wire)
-    return _OpenSearch(wire)
+        return _elasticsearch(wire)
+    return _opensearch(wire)
 
 
-class _Elasticsearch:
-    def __init__(self, wire: Wire) -> None:
-        import elastic_transport as transport
-        import elasticsearch
-        from elastic_transport._node import NodeApiResponse
+def _elasticsearch(wire: Wire) -> SearchClient:
+    import elastic_transport as transport
+    import elasticsearch
+    from elastic_transport._node import NodeApiResponse
 
-        class Node(transport.BaseNode):
-            _CLIENT_META_HTTP_CLIENT = ("hx", httpx.__version__)
+    class Node(transport.BaseNode):
+        _CLIENT_META_HTTP_CLIENT = ("hx", httpx.__version__)
 
-            def perform_request(
-                self, method: str, target: str, body: bytes | None = None, headers: Any = None, request_timeout: Any = 0
-            ) -> NodeApiResponse:
-                reply = wire.ask(method, target, body, {**self.headers, **headers})
-                meta = transport.ApiResponseMeta(200, "1.1", transport.HttpHeaders(reply.headers), 0, self.config)
-                return NodeApiResponse(meta, reply.body)
+        def perform_request(
+            self, method: str, target: str, body: bytes | None = None, headers: Any = None, request_timeout: Any = 0
+        ) -> NodeApiResponse:
+            reply = wire.ask(method, target, body, {**self.headers, **headers})
+            meta = transport.ApiResponseMeta(200, "1.1", transport.HttpHeaders(reply.headers), 0, self.config)
+            return NodeApiResponse(meta, reply.body)
 
-        self._client = elasticsearch.Elasticsearch(_PLACEHOLDER, node_class=Node, max_retries=0)
-        self._unreadable = (elasticsearch.UnsupportedProductError, elasticsearch.SerializationError)
-
-    def search(self, index: str, body: Json) -> object:
-        return self._call(self._client.search, index=index, body=body)
-
-    def multi_search(self, index: str, body: Json) -> object:
-        return self._call(self._client.msearch, searches=[{"index": index}, body])
-
-    def field_types(self, index: str, fields: Sequence[str]) -> object:
-        return self._call(self._client.field_caps, index=index, fields=fields)
-
-    def _call(self, method: Any, **arguments: object) -> object:
-        try:
-            return method(**arguments).body
-        except self._unreadable:
-            return None
+    client = elasticsearch.Elasticsearch(_PLACEHOLDER, node_class=Node, max_retries=0)
+    unreadable = (elasticsearch.UnsupportedProductError, elasticsearch.SerializationError)
+    return SearchClient(client, lambda lines: {"searches": lines}, unreadable)
 
 
-class _OpenSearch:
-    def __init__(self, wire: Wire) -> None:
-        import opensearchpy
+def _opensearch(wire: Wire) -> SearchClient:
+    import opensearchpy
 
-        class Connection(opensearchpy.Connection):
-            def perform_request(
-                self, method: str, url: str, params: Any = None, body: bytes | None = None, *_: Any, **options: Any
-            ) -> tuple[int, Mapping[str, str], str]:
-                target = f"{url}?{urlencode(params, safe=',*')}" if params else url
-                reply = wire.ask(method, target, body, {**self.headers, **(options.get("headers") or {})})
-                return 200, reply.headers, reply.body.decode()
+    class Connection(opensearchpy.Connection):
+        def perform_request(
+            self, method: str, url: str, params: Any = None, body: bytes | None = None, *_: Any, **options: Any
+        ) -> tuple[int, Mapping[str, str], str]:
+            target = f"{url}?{urlencode(params, safe=',*')}" if params else url
+            reply = wire.ask(method, target, body, {**self.headers, **(options.get("headers") or {})})
+            return 200, reply.headers, reply.text
 
-        self._client = opensearchpy.OpenSearch(_PLACEHOLDER, connection_class=Connection, max_retries=0)
-        self._unreadable = opensearchpy.SerializationError
-
-    def search(self, index: str, body: Json) -> object:
-        return self._call(self._client.search, index=index, body=body)
-
-    def multi_search(self, index: str, body: Json) -> object:
-        lines = {"content-type": "application/x-ndjson"}
-        return self._call(self._client.msearch, body=[{"index": index}, body], headers=lines)
-
-    def field_types(self, index: str, fields: Sequence[str]) -> object:
-        return self._call(self._client.field_caps, index=index, fields=fields)
-
-    def _call(self, method: Any, **arguments: object) -> object:
-        try:
-            return method(**arguments)
-        except self._unreadable:
-            return None
+    client = opensearchpy.OpenSearch(_PLACEHOLDER, connection_class=Connection, max_retries=0)
+    headers = {"content-type": "application/x-ndjson"}
+    return SearchClient(client, lambda lines: {"body": lines, "headers": headers}, (opensearchpy.SerializationError,))

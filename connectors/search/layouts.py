@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints
 
+from connectors.core.config.lists import OR_ONE_ITEM
 from connectors.core.parsing.logs.owners import SIDECARS
 
 _Name = Annotated[str, StringConstraints(pattern=r"^[^\s,]+$")]
-Names = Annotated[tuple[_Name, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Names = Annotated[tuple[_Name, ...], OR_ONE_ITEM]
 
 
 class LogLayout(BaseModel, frozen=True, extra="forbid"):

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-from connectors.core.telemetry.links import grafana_link
+from connectors.core.http.links import grafana_link
 from connectors.core.telemetry.queries import Window
 from connectors.core.telemetry.survey import CoverageGap
 from connectors.search.clauses import quoted

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.request import Request
 
 from connectors.core.delivery import Fault, NotDelivered
-from connectors.slack.message import AS_WRITTEN, ERROR_CODE, SILENT, Block, SlackMessage, unreachable
-from connectors.slack.posting import post, post_json
+from connectors.slack.message import AS_WRITTEN, ERROR_CODE, SILENT, Block, SlackMessage
+from connectors.slack.posting import SLACK, post_json
 from connectors.slack.settings import SlackSettings
 
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ def web_client(settings: SlackSettings) -> "WebClient":
         def _perform_urllib_http_request_internal(self, url: str, req: Request) -> dict[str, Any]:
             """The SDK has no public place for a transport."""
             assert isinstance(req.data, bytes | None)
-            reply = post(url, req.data, dict(req.header_items()), self.timeout, "slack.api_url")
-            return {"status": reply.status, "headers": reply.headers, "body": reply.body.decode(errors="replace")}
+            reply = SLACK.post(url, req.data, dict(req.header_items()), self.timeout, "slack.api_url")
+            return {"status": reply.status, "headers": reply.headers, "body": reply.text}
 
     token = settings.bot_token.get_secret_value() if settings.bot_token else None
     url = settings.api_url.rstrip("/") + "/"
@@ -108,4 +108,4 @@ def call(request: Callable[[], "SlackResponse"]) -> "SlackResponse":
             raise SlackRefusal(code) from None
         raise NotDelivered.of_status(f"Slack answered HTTP {status}", status, headers) from None
     except (SlackClientError, ValueError, LookupError) as error:
-        raise unreachable(error) from None
+        raise SLACK.unreachable(error) from None

@@ -6,8 +6,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from connectors.core.delivery import NotDelivered
-
 Block = dict[str, Any]  # Block Kit's JSON.
 
 # The SDK logs URLs and messages, which may hold secrets, when a request fails.
@@ -22,12 +20,3 @@ AS_WRITTEN: Block = {"parse": "none", "unfurl_links": False, "unfurl_media": Fal
 class SlackMessage(BaseModel, frozen=True):
     text: str  # Shown in notifications, and sent alone if Slack refuses the blocks.
     blocks: list[Block]
-
-
-def unreachable(error: Exception) -> NotDelivered:
-    """Never with the error's whole text, which may quote the URL."""
-    cause: BaseException = error
-    while not isinstance(cause, OSError) and (inner := cause.__cause__ or cause.__context__):
-        cause = inner
-    told = getattr(cause, "strerror", None) or type(cause).__name__
-    return NotDelivered(f"Slack could not be reached: {told}", "outage")

@@ -10,16 +10,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import NoDecode
 
+from connectors.core.config.lists import OR_ONE_ITEM
 from connectors.core.config.paths import FullPath
 from connectors.core.config.secret_settings import secrets_from_files
 from connectors.core.config.secrets import SecretFile
-from connectors.core.http.settings import BaseUrl, HeaderValue, check_url
+from connectors.core.errors import shaped
+from connectors.core.http.settings import BaseUrl, HeaderValue, SecretUrl
 
 _OF_THE_APP = ("signing_secret", "app_token", "channel", "routes", "approvers")
-
-
-def _as_a_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _is_a_channel(value: Any) -> Any:
@@ -28,12 +26,6 @@ def _is_a_channel(value: Any) -> Any:
     if not isinstance(value, str) or not re.fullmatch(r"#?[^\s#<>@]{1,80}", value.strip()):
         raise ValueError('expected a channel, as "#incidents" or as its id')
     return value.strip()
-
-
-def _is_a_member(value: str) -> str:
-    if not re.fullmatch(r"[UW][A-Z0-9]{2,20}", value):
-        raise ValueError("expected a member id such as U012AB3CD, since anyone can take a name; see Copy member ID")
-    return value
 
 
 def _members(value: Any) -> Any:
@@ -56,8 +48,10 @@ def _is_a_zone(name: str) -> str:
     return name
 
 
+_MEMBER = "a member id such as U012AB3CD, since anyone can take a name; see Copy member ID"
+_Member = Annotated[str, shaped(r"[UW][A-Z0-9]{2,20}", _MEMBER)]
 Channel = Annotated[str, BeforeValidator(_is_a_channel)]
-Match = dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_a_list)]]
+Match = dict[str, Annotated[tuple[str, ...], OR_ONE_ITEM]]
 
 
 def matches(match: Match, labels: Mapping[str, str]) -> bool:
@@ -84,7 +78,7 @@ class DigestSettings(BaseModel, frozen=True, extra="forbid"):
 
 
 class SlackSettings(BaseModel, frozen=True, extra="forbid"):
-    webhook_url: SecretStr | None = None
+    webhook_url: SecretUrl | None = None
     webhook_url_file: SecretFile | None = None
     bot_token: HeaderValue | None = None
     bot_token_file: SecretFile | None = None
@@ -94,20 +88,13 @@ class SlackSettings(BaseModel, frozen=True, extra="forbid"):
     app_token_file: SecretFile | None = None
     channel: Channel = ""
     routes: tuple[ChannelRoute, ...] = ()
-    approvers: Annotated[
-        tuple[Annotated[str, AfterValidator(_is_a_member)], ...], NoDecode, BeforeValidator(_members)
-    ] = ()
+    approvers: Annotated[tuple[_Member, ...], NoDecode, BeforeValidator(_members)] = ()
     digest: DigestSettings = DigestSettings()
     template: FullPath | None = None
     api_url: BaseUrl = "https://slack.com/api/"
     timeout_seconds: int = Field(default=10, gt=0, le=600)
 
     _files = secrets_from_files()
-
-    @field_validator("webhook_url")
-    @classmethod
-    def _is_url(cls, url: SecretStr | None) -> SecretStr | None:
-        return url if url is None else SecretStr(check_url(url.get_secret_value()))
 
     @field_validator("bot_token", "app_token")
     @classmethod

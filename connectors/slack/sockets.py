@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from connectors.core.delivery import NotDelivered
 from connectors.slack.api import call, web_client
-from connectors.slack.message import SILENT, unreachable
+from connectors.slack.message import SILENT
+from connectors.slack.posting import SLACK
 from connectors.slack.settings import SlackSettings
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class SlackSocket:
                         _log.info("Socket Mode is connected to Slack")
                 wait = _CHECK_SECONDS
             except Exception as raised:
-                error = raised if isinstance(raised, NotDelivered) else unreachable(raised)
+                error = raised if isinstance(raised, NotDelivered) else SLACK.unreachable(raised)
                 wait = min(max(2 * wait, _CHECK_SECONDS, error.retry_after_seconds), _MAX_BACKOFF_SECONDS)
                 _log.warning("Socket Mode: %s. Buttons do not work until it connects. Next try in %g s", error, wait)
         client.close()

@@ -19,7 +19,7 @@ class SlackWebhook:
         reply = post_json(self._url, message.model_dump() | AS_WRITTEN, self._seconds, _SETTING)
         if reply.status in _REFUSED:
             reply = post_json(self._url, {"text": message.text} | AS_WRITTEN, self._seconds, _SETTING)
-        status, body = reply.status, reply.body.decode(errors="replace").strip()
+        status, body = reply.status, reply.text.strip()
         if not 200 <= status < 300:
             reason = f"Slack answered HTTP {status}" + (f": {body}" if ERROR_CODE.fullmatch(body) else "")
             raise NotDelivered.of_status(reason, status, reply.headers)

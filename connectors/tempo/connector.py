@@ -4,11 +4,11 @@ import time
 from dataclasses import replace
 
 from connectors.core.errors import SourceError
+from connectors.core.http.links import grafana_link
 from connectors.core.http.settings import HttpSettings
 from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.parsing.tracing import survey_of
-from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
 from connectors.core.telemetry.survey import CoverageGap, SourceSurvey
 from connectors.core.telemetry.tables import SPANS

@@ -3,8 +3,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from connectors.core.http.links import grafana_link
 from connectors.core.http.settings import HttpSettings
-from connectors.core.telemetry.links import grafana_link
 from tests.connectors import world
 from tests.connectors.explore import GRAFANA, explored
 

@@ -8,7 +8,7 @@ import pytest
 
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
-from connectors.core.http.interceptor import HttpRequest, HttpResponse, gated
+from connectors.core.http.interceptor import HttpRequest, HttpResponse, intercepting
 from connectors.core.masking import Masker
 from investigator.domain.settings import Settings
 from investigator.infra.observability.metrics import ServiceMetrics
@@ -104,7 +104,7 @@ def test_a_struggling_source_sees_no_more_than_the_limit_and_is_then_left_alone(
     with StandIn(lambda _: release.wait() and Reply(503)) as source:
         settings = Settings(loki={"url": source.url, "max_concurrency": 3})
         limiter, exchange = BackendLimiter(backends_of(settings).values(), ServiceMetrics()), HttpClient(settings.loki)
-        with gated(limiter_client_of(settings, limiter)), ThreadPoolExecutor(20) as pool:
+        with intercepting(limiter_client_of(settings, limiter)), ThreadPoolExecutor(20) as pool:
             asked = [pool.submit(exchange.get, f"/{number}") for number in range(20)]
             eventually(lambda: len(source.requests) >= 3 and all(each.running() for each in asked))
             assert len(source.requests) == 3
@@ -119,7 +119,7 @@ def test_a_reply_that_drips_gives_up_its_slot_at_the_timeout():
     with dripping(HEADERS) as (url, connections):
         settings = Settings(loki={"url": url, "max_concurrency": 1, "timeout_seconds": 0.3})
         limiter, exchange = BackendLimiter(backends_of(settings).values(), ServiceMetrics()), HttpClient(settings.loki)
-        with gated(limiter_client_of(settings, limiter)):
+        with intercepting(limiter_client_of(settings, limiter)):
             for target in ("/first", "/second"):
                 with pytest.raises(SourceError, match="timed out"):
                     exchange.get(target)
@@ -132,7 +132,7 @@ def test_a_shared_reply_is_whole_and_an_error_is_never_shared():
         settings = Settings(elasticsearch={"url": source.url})
         limiter, got = BackendLimiter(backends_of(settings).values(), ServiceMetrics()), []
         for _ in range(3):
-            with gated(limiter_client_of(settings, limiter)):
+            with intercepting(limiter_client_of(settings, limiter)):
                 got.append(HttpClient(settings.elasticsearch).send("POST", "/_search", b"{}", {}))
     assert (len(source.requests), [each.status for each in got]) == (2, [400, 200, 200])
     assert (got[2].body, got[2].headers["x-elastic-product"]) == (got[1].body, "Elasticsearch")

@@ -27,4 +27,11 @@ def _holds_secret(path: Path) -> Path:
     return path.absolute()
 
 
+def _is_given(secret: SecretStr) -> SecretStr:
+    if not secret.get_secret_value().strip():
+        raise ValueError("may not be empty")
+    return secret
+
+
+NOT_BLANK = AfterValidator(_is_given)
 SecretFile = Annotated[Path, AfterValidator(_holds_secret)]

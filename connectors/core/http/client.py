@@ -12,16 +12,21 @@ from connectors.core.http.redirects import Redirected, location_of, redirect_rea
 from connectors.core.http.settings import HttpSettings
 from connectors.core.http.transport import Answer, Transport
 
+ONLY_GZIP = {"Accept-Encoding": "gzip"}
 _GZIP, _PIECE = 16 + zlib.MAX_WBITS, 2**20
 
 
-def _read_capped(chunks: Iterable[bytes], settings: HttpSettings) -> bytes:
-    """Raises SourceError, and reads no further, once the reply is over the limit."""
+def read_body(reply: httpx.Response, megabytes: float, scope: str) -> bytes:
+    return read_capped(_unpacked(reply), megabytes, scope)
+
+
+def read_capped(chunks: Iterable[bytes], megabytes: float, scope: str) -> bytes:
+    """Raises SourceError, and reads no further, once the reply is over the limit. `scope` ends the message."""
     body = bytearray()
     for chunk in chunks:
         body += chunk
-        if len(body) > settings.max_reply_bytes:
-            raise SourceError(f"sent more than {settings.max_reply_megabytes:g} MB for one query (max_reply_megabytes)")
+        if len(body) > megabytes * 2**20:
+            raise SourceError(f"sent more than {megabytes:g} MB {scope}")
     return bytes(body)
 
 
@@ -82,14 +87,15 @@ class HttpClient:
 
     def send_directly(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
         settings, signed = self.settings, httpx.Headers(headers)
-        signed.update({"Accept-Encoding": "gzip"} | settings.request_headers())
+        signed.update(ONLY_GZIP | settings.request_headers())
         target = target and f"/{target.lstrip('/')}"  # So that no target can change the host.
 
         def read(reply: httpx.Response) -> HttpResponse:
             if location := location_of(reply.status_code, reply.headers):
                 reason = redirect_reason(reply.status_code, location, settings.base_url, target, self._setting)
                 raise Redirected(settings.without_credentials(reason), location)
-            return HttpResponse(reply.status_code, _read_capped(_unpacked(reply), settings), reply.headers)
+            content = read_body(reply, settings.max_reply_megabytes, "for one query (max_reply_megabytes)")
+            return HttpResponse(reply.status_code, content, reply.headers)
 
         try:
             return self._transport.send(

@@ -14,8 +14,12 @@ class HttpResponse:
     body: bytes
     headers: Mapping[str, str]
 
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
     def refusal(self) -> SourceError:
-        return SourceError.from_status(self.status, self.body.decode(errors="replace"))
+        return SourceError.from_status(self.status, self.text)
 
 
 @dataclass(frozen=True)
@@ -33,19 +37,19 @@ class RequestInterceptor(Protocol):
     def let_through(self, request: HttpRequest, send: Callable[[], HttpResponse]) -> HttpResponse: ...
 
 
-_gates: list[RequestInterceptor] = []  # For the whole process, since connectors start threads of their own.
+_interceptors: list[RequestInterceptor] = []  # For the whole process, since connectors start threads of their own.
 
 
 @contextmanager
-def gated(gate: RequestInterceptor) -> Iterator[None]:
-    _gates.append(gate)
+def intercepting(interceptor: RequestInterceptor) -> Iterator[None]:
+    _interceptors.append(interceptor)
     try:
         yield
     finally:
-        _gates.remove(gate)
+        _interceptors.remove(interceptor)
 
 
 def through_interceptor(request: HttpRequest, send: Callable[[], HttpResponse]) -> HttpResponse:
-    """Raises what `send` raises, or a SourceError of the gate's own."""
-    gate = next(reversed(_gates), None)
-    return gate.let_through(request, send) if gate else send()
+    """Raises what `send` raises, or a SourceError of the interceptor's own."""
+    interceptor = next(reversed(_interceptors), None)
+    return interceptor.let_through(request, send) if interceptor else send()

@@ -1,4 +1,4 @@
-"""For the libraries that are built on `requests`: a session that sends through our own exchange."""
+"""For the libraries that are built on `requests`: a session that sends through our own client."""
 
 import requests
 
@@ -7,11 +7,11 @@ from connectors.core.http.interceptor import HttpResponse
 
 
 class HttpClientSession(requests.Session):
-    """A subclass turns its library's calls of `request` into calls of the exchange."""
+    """A subclass turns its library's calls of `request` into calls of the client."""
 
-    def __init__(self, exchange: HttpClient) -> None:
+    def __init__(self, client: HttpClient) -> None:
         super().__init__()
-        self._client = exchange
+        self._client = client
 
     def close(self) -> None:
         self._client.close()

@@ -68,6 +68,7 @@ def _without_account(url: str) -> str:
 
 
 BaseUrl = Annotated[str, AfterValidator(check_url), AfterValidator(_is_a_base)]
+SecretUrl = Annotated[SecretStr, AfterValidator(lambda url: SecretStr(check_url(url.get_secret_value())))]
 HeaderFile = Annotated[SecretFile, AfterValidator(_holds_header_value)]
 HeaderValue = Annotated[SecretStr, AfterValidator(check_header_value)]
 CaFile = Annotated[FilePath, AfterValidator(_holds_certificates)]

@@ -4,7 +4,7 @@ import logging
 import ssl
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -46,7 +46,8 @@ class Transport:
             _sending.set(True)
             connection = self._connection(url)
             try:
-                answer = connection.send(method, url, body, headers, deadline, read)
+                built = connection.client.build_request(method, url, content=body, headers=headers)
+                answer = connection.send(built, deadline, read)
             except BaseException:
                 connection.client.close()
                 raise
@@ -81,25 +82,13 @@ class _Connection:
         self.client = client
         self._stream: Any = None
 
-    def send(
-        self,
-        method: str,
-        url: str,
-        body: bytes | None,
-        headers: Mapping[str, str],
-        deadline: Deadline,
-        read: Callable[[httpx.Response], Answer],
-    ) -> Answer:
+    def send(self, request: httpx.Request, deadline: Deadline, read: Callable[[httpx.Response], Answer]) -> Answer:
         def trace(event: str, info: Mapping[str, Any]) -> None:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
                 self._stream = info["return_value"]
             if event.endswith(("connect_tcp.complete", "send_request_headers.started")):
                 watched.enter_context(deadline.watching(self._stream.get_extra_info("socket").fileno()))
 
-        with (
-            ExitStack() as watched,
-            self.client.stream(
-                method, url, content=body, headers=headers, timeout=deadline.left(), extensions={"trace": trace}
-            ) as reply,
-        ):
+        request.extensions |= {"trace": trace, "timeout": httpx.Timeout(deadline.left()).as_dict()}
+        with ExitStack() as watched, closing(self.client.send(request, stream=True)) as reply:
             return read(reply)

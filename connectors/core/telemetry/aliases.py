@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator
 
+from connectors.core.config.lists import OR_ONE_ITEM
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
 
@@ -14,10 +15,6 @@ if TYPE_CHECKING:  # Settings hold aliases, and are loaded before Polars may be.
     import polars as pl
 
 _RESOURCE_KEYS = {"service": "service.name", "namespace": "k8s.namespace.name", "cluster": "k8s.cluster.name"}
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _each_means_one(names: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
@@ -30,9 +27,7 @@ def _each_means_one(names: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, .
     return names
 
 
-AliasSettings = Annotated[
-    dict[str, Annotated[tuple[str, ...], BeforeValidator(_listed)]], AfterValidator(_each_means_one)
-]
+AliasSettings = Annotated[dict[str, Annotated[tuple[str, ...], OR_ONE_ITEM]], AfterValidator(_each_means_one)]
 
 
 class Aliases:

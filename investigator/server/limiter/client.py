@@ -1,4 +1,4 @@
-"""A worker's side of the gate: it asks the service's warden before each request, and traces it."""
+"""A worker's side of the limiter: it asks for a permit before each request, and traces it."""
 
 import hashlib
 import itertools
@@ -27,7 +27,7 @@ _REFUSALS = (401, 403, 500)
 
 
 class LimiterChannel:
-    """The way to the warden. It outlasts a look, as a request that waits for its turn may."""
+    """The way to the limiter. It outlasts an investigation, as a request that waits for its turn may."""
 
     def __init__(self, send: Callable[[PermitRequest | RequestDone], None]) -> None:
         self.send = send
@@ -59,7 +59,7 @@ class LimiterClient:
     backends: dict[str, Backend]
     trace: InvestigationTrace
     masker: Masker
-    look_began: float
+    investigation_began: float
 
     def let_through(self, request: HttpRequest, send: Callable[[], HttpResponse]) -> HttpResponse:
         if (backend := self.backends.get(request.address)) is None:
@@ -80,7 +80,9 @@ class LimiterClient:
     def _reply(
         self, backend: Backend, request: HttpRequest, send: Callable[[], HttpResponse], span: Span
     ) -> HttpResponse:
-        not_before = max(time.monotonic() - SHARED_SECONDS, self.look_began if backend.shows_the_present else 0)
+        not_before = max(
+            time.monotonic() - SHARED_SECONDS, self.investigation_began if backend.shows_the_present else 0
+        )
         permit = self.channel.ask(backend, hashlib.sha256(repr(request).encode()).digest(), not_before)
         if permit.refusal:
             raise SourceError(permit.refusal, down=True)

@@ -22,7 +22,7 @@ def main() -> None:
     threading.Thread(target=_listen, args=(imported,), daemon=True).start()
 
     from connectors.core.errors import InputError
-    from connectors.core.http.interceptor import gated
+    from connectors.core.http.interceptor import intercepting
     from connectors.core.system.processes import end_if_orphaned
     from investigator.domain.time_limit import Progress, Supervisor, supervised
     from investigator.infra.db.database import OUTAGES, error_message
@@ -50,7 +50,7 @@ def main() -> None:
             return use_tool(job)
         trace = InvestigationTrace(InvestigationStats())
         limiter_client = LimiterClient(channel, backends_of(job.settings), trace, job.settings.masker, time.monotonic())
-        with gated(limiter_client), trace.whole(job.incident_id, job.number, job.title):
+        with intercepting(limiter_client), trace.whole(job.incident_id, job.number, job.title):
             match job:
                 case EnrichmentJob():
                     consult(job, trace)
