@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from pydantic import AliasChoices, AwareDatetime, BaseModel, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AwareDatetime, BaseModel, Field, ValidationInfo, field_validator, model_validator
 
 from connectors.core.config.spelling import folded
 from connectors.core.errors import SourceError
@@ -36,7 +36,7 @@ class Rollout(BaseModel, frozen=True):
 
     kind: WorkloadKind = "Deployment"
     namespace: str
-    workload: str = Field(validation_alias=AliasChoices("workload", "deployment"))  # Older recordings have the second.
+    workload: str
     cluster: str = ""  # As the settings name it. The change's may have been filled in from another source.
     uid: str  # A workload that was deleted and made again is another one.
     revision: int

@@ -8,8 +8,3 @@ class RetentionSettings(BaseModel, frozen=True, extra="forbid"):
     recording_days: float = Field(default=30, gt=0, le=36_500)
     recording_megabytes: float = Field(default=4000, gt=0)  # Of all together.
     recordings_per_incident: int = Field(default=10, ge=2)
-
-    @property
-    def is_chosen(self) -> bool:
-        """Whether a person set any of it. Only then is what an older release stored deleted too."""
-        return bool(self.model_fields_set)

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -25,6 +25,10 @@ _KEEPALIVES = {"keepalives_idle": 5, "keepalives_interval": 3, "keepalives_count
 # A standby after a failover, a session that the server ended, and a database that was made anew.
 _TRANSIENT_STATES = ("25006", "25P03", "42P01", "3F000")
 _TRANSIENT_SQLITE = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
+
+_FIRST_REVISION = "0006"
+_TOO_OLD = "the database is older than the first release; start release 9485101 on it once, and then this one"
+_TOO_NEW = "the database was written by a newer release; upgrade the product"
 
 SQLITE_SUFFIXES = ("", "-wal", "-shm")
 OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
@@ -79,10 +83,9 @@ class Database:
             raise InputError.at(error.filename, None, f"cannot create the database there: {error.strerror}") from None
         except sa.exc.DBAPIError as error:
             raise self.unusable(error) from None
-        except CommandError:
-            raise InputError.at(
-                self, None, "the database was written by a newer release; upgrade the product"
-            ) from None
+        except CommandError:  # No migration has the database's id.
+            is_older = config.attributes["stored_revision"] < _FIRST_REVISION
+            raise InputError.at(self, None, _TOO_OLD if is_older else _TOO_NEW) from None
 
     def unusable(self, error: sa.exc.DBAPIError) -> InputError:
         return InputError.at(self, None, f"cannot open the database: {error_message(error)}")
@@ -100,6 +103,10 @@ class Database:
             self.last_commit = time.monotonic()
         finally:
             self._write_lock.release()
+
+    def write(self, work: Callable[[sa.Connection], object]) -> None:
+        with self.writing() as connection:
+            work(connection)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:

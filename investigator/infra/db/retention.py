@@ -6,12 +6,11 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from investigator.domain.settings.retention import RetentionSettings
-from investigator.infra.db import notes, schema
+from investigator.infra.db import schema
 from investigator.infra.db.feedback import latest_reviews
 from investigator.infra.db.schema import alerts, changes, feedback, incidents, outbox, revisions, rollbacks
 
 BATCH = 100
-_KEPT_UP_TO = "kept up to"  # The last incident of a release that deleted nothing.
 _CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes", "writes")  # LangGraph's own.
 _LEAST_WHILE_OPEN = timedelta(days=400)
 _USE_COUNTS_FOR = timedelta(days=1)
@@ -24,16 +23,10 @@ OF_AN_INCIDENT = (
 Revision = tuple[str, int]
 
 
-def exempt_up_to(connection: sa.Connection, settings: RetentionSettings) -> int:
-    """Incidents up to this number are left whole, until a person sets a retention."""
-    return 0 if settings.is_chosen else int(notes.get_note(connection, _KEPT_UP_TO) or 0)
-
-
 @dataclass(frozen=True)
 class Retention:
     settings: RetentionSettings
     now: datetime
-    exempt: int
 
     @property
     def _oldest(self) -> datetime:
@@ -52,12 +45,10 @@ class Retention:
 
         query = sa.select(incidents.c.id).where(
             incidents.c.merged_into.is_(None),
-            incidents.c.number > self.exempt,
             heard < self._oldest,
             incidents.c.closed_at.is_not(None) | (heard < self.now - _LEAST_WHILE_OPEN),
             incidents.c.look_due_at.is_(None),
             incidents.c.looking_since.is_(None),
-            ~sa.exists().where(member.c.merged_into == incidents.c.id, member.c.number <= self.exempt),
             ~any_member_has(revisions, revisions.c.created_at >= self._oldest),
             ~any_member_has(alerts, alerts.c.resolved_at >= self._oldest),
             *(~any_member_has(table) for table in (feedback, rollbacks)),
@@ -69,7 +60,7 @@ class Retention:
         reviewed = sa.exists().where(feedback.c.incident_id == incidents.c.id)
         length = sa.func.length(revisions.c.recording)
         held = sa.select(revisions.c.incident_id, revisions.c.number, revisions.c.created_at, length, reviewed)
-        held = held.select_from(revisions.join(incidents)).where(length > 0, incidents.c.number > self.exempt)
+        held = held.select_from(revisions.join(incidents)).where(length > 0)
         rows = connection.execute(held.order_by(revisions.c.created_at.desc(), revisions.c.number.desc())).all()
         firsts = {row.incident_id: row.number for row in rows}
         special = {
@@ -92,8 +83,7 @@ class Retention:
     def delete_leftovers(self, connection: sa.Connection) -> None:
         """Old changes, digests, failed runs, calls to a model and sign-ins, and finished rollbacks' checkpoints."""
         connection.execute(sa.delete(schema.sessions).where(schema.sessions.c.expires_at <= self.now))
-        if not self.exempt:
-            connection.execute(sa.delete(changes).where(changes.c.time < self._oldest))
+        connection.execute(sa.delete(changes).where(changes.c.time < self._oldest))
         connection.execute(sa.delete(outbox).where(outbox.c.incident_id.is_(None), outbox.c.sent_at < self._oldest))
         runs = schema.fix_jobs
         connection.execute(sa.delete(runs).where(runs.c.incident_id.is_(None), runs.c.created_at < self._oldest))

@@ -3,7 +3,7 @@
 The stored request decides each edge. A checkpoint may be a step behind it after a crash, so every node can run twice.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import langsmith
 from langchain_core.runnables import RunnableConfig
@@ -11,14 +11,15 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
-from pydantic import BaseModel
 
 from investigator.remediation.rollback.steps import RollbackSteps
 
 _MOST_STEPS = 10
 
 
-class RollbackState(BaseModel):
+class RollbackState(TypedDict):
+    """A plain dict, so that no checkpoint holds the name of a class."""
+
     rollback_id: str
 
 
@@ -48,7 +49,7 @@ def _graph(
         interrupt("the next attempt, or the next check of the symptom")
 
     def due(state: RollbackState) -> Literal["await_decision", "act", "check", "__end__"]:
-        rollback = steps.get(state.rollback_id)
+        rollback = steps.get(state["rollback_id"])
         if rollback.state == "waiting":
             return "await_decision"
         if rollback.state in ("approved", "acting"):
@@ -61,9 +62,9 @@ def _graph(
     graph = StateGraph(RollbackState)
     graph.add_node(await_decision)
     graph.add_node(pause)
-    graph.add_node("expire", lambda state: steps.expire(state.rollback_id))
-    graph.add_node("act", lambda state: steps.act(state.rollback_id))
-    graph.add_node("check", lambda state: steps.check(state.rollback_id))
+    graph.add_node("expire", lambda state: steps.expire(state["rollback_id"]))
+    graph.add_node("act", lambda state: steps.act(state["rollback_id"]))
+    graph.add_node("check", lambda state: steps.check(state["rollback_id"]))
     graph.add_edge("await_decision", "expire")
     for node in (START, "expire", "pause"):
         graph.add_conditional_edges(node, due)

@@ -12,7 +12,7 @@ from investigator.domain.feedback import RATINGS
 from investigator.domain.report import Verdict
 from investigator.domain.settings import Settings
 from investigator.domain.settings.retention import RetentionSettings
-from investigator.infra.db import feedback, incidents, outbox, retention, schedule
+from investigator.infra.db import feedback, incidents, notes, outbox, retention, schedule
 from investigator.infra.db.database import Database
 from investigator.infra.observability.metrics import ServiceMetrics
 from investigator.server.limiter.limiter import BackendLimiter
@@ -29,7 +29,11 @@ _GAUGE_SECONDS = 2
 def sweep(database: Database, settings: RetentionSettings, now: datetime) -> tuple[int, int]:
     """How many incidents and recordings it deleted. Each batch is a transaction, so no webhook waits for long."""
     with database.reading() as connection:
-        rules = retention.Retention(settings, now, retention.exempt_up_to(connection, settings))
+        # Release 9485101 set this note where it took over incidents that had been stored with no retention.
+        if not settings.model_fields_set and int(notes.get_note(connection, "kept up to") or 0):
+            _log.warning("Nothing is deleted from this database until you set one of the retention settings")
+            return 0, 0
+        rules = retention.Retention(settings, now)
         any_old, deleted = bool(rules.old_incidents(connection)), 0
     while any_old:
         with database.writing() as connection:

@@ -187,7 +187,7 @@ def test_a_changed_setting_is_undone_and_makes_the_kind(tmp_path):
     assert "TAX_URL" in report.changes[0].description
 
 
-ROLLOUT = {"namespace": "shop", "deployment": "billing-api", "uid": "u", "revision": 10, "previous_revision": 9}
+ROLLOUT = {"namespace": "shop", "workload": "billing-api", "uid": "u", "revision": 10, "previous_revision": 9}
 
 
 def test_a_rollout_is_pinned_to_its_revision(tmp_path):

@@ -1,18 +1,15 @@
 from contextlib import closing
 
 import pytest
-import sqlalchemy as sa
 
 from connectors.core.errors import SourceError
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.queries import Window
-from investigator.infra.db import changes, outbox, schema
+from investigator.infra.db import changes
 from investigator.infra.db.changes import PostedChanges
 from investigator.infra.db.database import Database
 from tests.incidents.intake.bodies import firing, minute, resolved
 from tests.incidents.intake.linker import AlertLinker
-from tests.infra.db.released import with_an_incident
-from tests.remediation.rollback.reports import report_with
 
 HOUR = Window(start=minute(-60), end=minute(0))
 
@@ -47,27 +44,3 @@ def test_a_change_bears_on_the_open_incidents_of_the_next_two_days(database):
 def test_a_database_that_does_not_answer_is_a_failed_source(tmp_path):
     with closing(Database(f"sqlite:///{tmp_path}/gone/investigator.db")) as database, pytest.raises(SourceError):
         PostedChanges(database).changes(HOUR)
-
-
-def test_a_database_of_the_first_release_upgrades_whole(database_url):
-    def contents():
-        with database.reading() as connection:
-            return [connection.execute(sa.select(table)).all() for table in as_they_were.tables.values()]
-
-    as_they_were = sa.MetaData()
-    with closing(Database(database_url)) as database:
-        with database.writing() as connection:
-            incident = with_an_incident(connection, "0001", "billing")
-            as_they_were.reflect(connection, only=["incidents", "alerts", "revisions", "outbox"])
-            assert not sa.inspect(connection).has_table("changes")
-            report = {"verdict": "inconclusive", "report": report_with().model_dump_json(), "recording": b"zip"}
-            connection.execute(
-                sa.insert(schema.revisions).values(incident_id=incident, number=1, created_at=minute(0), **report)
-            )
-            outbox.add_message(connection, incident, outbox.SLACK, "{}", minute(0))
-        before = contents()
-
-        database.migrate()
-
-        assert all(before) and contents() == before
-        assert PostedChanges(database).changes(HOUR) == []

@@ -29,10 +29,14 @@ def test_migrating_again_keeps_the_data(database):
     assert AlertLinker(database).listed() == [incident]
 
 
-def test_a_database_from_a_newer_release_is_refused(database):
+@pytest.mark.parametrize(
+    ("revision", "cause"),
+    [("9999", "written by a newer release; upgrade"), ("0005", "older than the first release; start release 9485101")],
+)
+def test_a_database_from_a_newer_release_or_from_before_the_first_is_refused(database, revision, cause):
     with database.writing() as connection:
-        connection.exec_driver_sql("UPDATE investigator_version SET version_num = '9999'")
-    with pytest.raises(InputError, match="written by a newer release; upgrade"):
+        connection.exec_driver_sql(f"UPDATE investigator_version SET version_num = '{revision}'")
+    with pytest.raises(InputError, match=cause):
         database.migrate()
 
 

@@ -1,4 +1,3 @@
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -6,8 +5,7 @@ import sqlalchemy as sa
 
 from connectors.core.telemetry.changes import Change
 from investigator.domain.settings.retention import RetentionSettings
-from investigator.infra.db import changes, retention, revisions, schedule, schema
-from investigator.infra.db.database import Database
+from investigator.infra.db import changes, notes, retention, revisions, schedule, schema
 from investigator.remediation.rollback.checkpoints import checkpointer, set_up
 from investigator.remediation.rollback.graph import advance
 from investigator.remediation.rollback.offers import review
@@ -15,7 +13,6 @@ from investigator.remediation.rollback.steps import RollbackSteps
 from investigator.remediation.rollback.writer import RollbackWriter
 from investigator.server.queues.maintenance import sweep
 from tests.incidents.intake.bodies import firing, resolved
-from tests.infra.db.released import with_an_incident
 from tests.remediation.rollback.reports import report_with, store_report, suggestion
 from tests.support.harness import ServiceHarness
 
@@ -69,7 +66,7 @@ def test_recordings_go_first_and_then_the_incident_with_all_that_was_merged_into
     assert after(harness, 31) == (0, 7)
     assert harness.case(kept).report and recorded(harness, kept) == []
     assert after(harness, 401) == (5, 0)
-    assert [name for name in schema.metadata.tables if rows(database, name)] == ["notes"]
+    assert [name for name in schema.metadata.tables if rows(database, name)] == []
 
 
 def test_what_people_wrote_or_could_approve_stays_and_so_does_what_waits_for_an_investigation(harness, database):
@@ -124,14 +121,9 @@ def test_the_checkpoints_of_a_rollback_go_once_it_is_over(harness, database):
     assert not rows(database, "checkpoints")
 
 
-def test_what_an_earlier_release_stored_stays_whole_until_a_person_sets_a_retention(database_url):
-    with closing(Database(database_url)) as database:
-        with database.writing() as connection:
-            old = with_an_incident(connection, "0003", "gateway")
-            revisions.add_revision(connection, old, 2, report_with(), b"zip")
-        database.migrate()
-        harness = ServiceHarness(database)
-        reported(harness, harness.deliver(firing("New")))
-        assert after(harness, 1000) == (1, 0)
-        assert [(case.id, recorded(harness, case.id)) for case in harness.cases()] == [(old, [2])]
-        assert after(harness, 1000, incident_days=400) == (1, 0)
+@pytest.mark.parametrize(("kept_up_to", "deleted"), [("0", 1), ("1", 0)])
+def test_what_the_first_release_would_have_kept_stays_until_a_person_sets_a_retention(harness, kept_up_to, deleted):
+    reported(harness, harness.deliver(firing("Old")))
+    harness.database.write(lambda connection: notes.set_note(connection, "kept up to", kept_up_to))
+    assert after(harness, 1000) == (deleted, 0)
+    assert after(harness, 1000, incident_days=400) == (1 - deleted, 0)

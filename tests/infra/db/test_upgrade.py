@@ -1,61 +1,166 @@
-"""What earlier releases stored still opens, whole."""
+"""What release 9485101 stored opens whole.
+
+Its own service wrote database.sql, with the settings and the playbook beside it, while Slack was down. It was killed
+with one investigation started, another due, two messages unsent and a rollback waiting. Its tools gave the bookmarks.
+"""
 
 import json
-from contextlib import closing
+import secrets
+import sqlite3
+import time
+from contextlib import chdir, closing
+from pathlib import Path
+from types import SimpleNamespace
 
-import sqlalchemy as sa
+import pytest
 
 from investigator import investigate
-from investigator.domain.incident import IncidentFilter
-from investigator.domain.links import Links
-from investigator.infra.db import incidents, schema
+from investigator.domain.settings import Settings
 from investigator.infra.db.database import Database
-from investigator.render.html.incident import incident_page
-from investigator.render.postmortem.draft import load_template, to_postmortem
-from tests.incidents.intake.bodies import minute
-from tests.infra.db.released import with_an_incident
-from tests.support.harness import ServiceHarness
+from investigator.remediation.rollback.checkpoints import checkpointer
+from investigator.remediation.rollback.graph import advance
+from investigator.remediation.rollback.steps import RollbackSteps
+from tests.support.service import RunningService
 from tests.support.slack import FakeSlack
+from tests.support.stand_in import Reply, StandIn
+from tests.support.waiting import eventually
+
+RELEASE = Path(__file__).with_name("release_9485101")
+REPORTED, DUE, ROLLBACK = "20260301-cfd81b65", "20260302-cf63187a", "rb-5cb7bf753d35bc8d"
+CLAIM = "billing has no tax rate for a country"  # Of the user's playbook.
+TOKEN, APPROVER = secrets.token_hex(32), secrets.token_hex(32)
 
 
-def as_released(database, report, revision):
-    stored = report.model_dump(mode="json")
-    for cause in stored["causes"]:
-        del cause["from_feedback"]
-    for part, added in (("hypotheses", "by_model"), ("evidence", "bookmark")):
-        for each in stored[part]:
-            del each[added]
-    del stored["model"]
-    with database.writing() as connection:
-        incident = with_an_incident(connection, revision, "gateway")
-        revisions = sa.insert(schema.revisions).values(incident_id=incident, created_at=minute(1))
-        connection.execute(
-            revisions.values(number=1, verdict="root_cause", report=json.dumps(stored), recording=b"zip")
+def restore(file):
+    """As if the service had been killed a moment ago, and the rollback's next turn had come."""
+    with closing(sqlite3.connect(file)) as connection:
+        connection.executescript(
+            (RELEASE / "database.sql").read_text()
+            + f"""
+            UPDATE incidents SET look_due_at = datetime('now') WHERE look_due_at IS NOT NULL;
+            UPDATE outbox SET due_at = datetime('now');
+            UPDATE rollbacks SET deadline = datetime('now', '1 hour');
+            UPDATE workflow_status SET delay_until_epoch_ms = {int(time.time() * 1000)} WHERE status = 'DELAYED';
+            DELETE FROM notes WHERE name LIKE 'turn of %';
+            """
         )
-        connection.execute(revisions.values(number=2, error="out of memory"))
-        message = {"channel": "slack", "payload": json.dumps({"text": "unsent", "blocks": []}), "attempts": 0}
-        connection.execute(
-            sa.insert(schema.outbox).values(**message, incident_id=incident, created_at=minute(1), due_at=minute(1))
-        )
-    return incident
+    return file
 
 
-def test_its_incidents_are_listed_shown_and_drafted_and_its_messages_sent(database_url, broken_billing):
-    report = investigate(broken_billing)
-    with closing(Database(database_url)) as database, FakeSlack() as slack:
-        incident = as_released(database, report, "0002")
-        database.migrate()
-        harness = ServiceHarness(database, slack={"webhook_url": slack.webhook_url})
-        harness.send()
-        harness.review(incident, fix="Added the rate")
-        case = harness.case(incident)
-        with database.reading() as connection:
-            (listed,) = incidents.list_incidents(connection, None, search=IncidentFilter(q="KeyError"))
-            assert incidents.get_recording(connection, incident) == b"zip"
-    assert (case.report, listed.cause.service, [each["text"] for each in slack.messages]) == (
-        report,
-        "billing",
-        ["unsent"],
+def column(file, query):
+    with closing(sqlite3.connect(file)) as connection:
+        return [value for (value,) in connection.execute(query)]
+
+
+def holds(today, stored):
+    """Whether all that was stored is there. Fields may have been added."""
+    if isinstance(stored, dict):
+        return all(key in today and holds(today[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(today) == len(stored) and all(map(holds, today, stored))
+    return today == stored
+
+
+def conclusion(report):
+    cause = report["causes"][0]
+    confirmed = [node["description"] for node in report["hypotheses"] if node["status"] == "confirmed"]
+    return report["verdict"], cause["service"], cause["kind"], CLAIM in confirmed, report["actions"][0]["to_version"]
+
+
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("upgrade")
+    file, recording = restore(folder / "investigator.db"), folder / "recording.zip"
+    recording.write_bytes(*column(file, "SELECT recording FROM revisions"))
+    stored = SimpleNamespace(
+        file=file,
+        recording=recording,
+        report=json.loads(*column(file, "SELECT report FROM revisions")),
+        unsent=[json.loads(payload)["text"] for payload in column(file, "SELECT payload FROM outbox ORDER BY id")],
     )
-    assert "Root cause: billing (code)" in incident_page(case)
-    assert "Added the rate" in to_postmortem(case, load_template(None), Links())
+    with FakeSlack() as slack, StandIn(lambda _: Reply(503)) as cluster:
+        kubeconfig = {
+            "current-context": "shop",
+            "contexts": [{"name": "shop", "context": {"cluster": "shop"}}],
+            "clusters": [{"name": "shop", "cluster": {"server": cluster.url}}],
+        }
+        (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
+        service = RunningService(
+            folder,
+            *("--config", RELEASE / "settings.yaml", "--recording", recording),
+            INVESTIGATOR_DATABASE_URL=f"sqlite:///{file}",
+            INVESTIGATOR_TOKEN=TOKEN,
+            INVESTIGATOR_ROLLBACK__APPROVER_TOKEN=APPROVER,
+            INVESTIGATOR_SLACK__WEBHOOK_URL=slack.webhook_url,
+            INVESTIGATOR_KUBERNETES__KUBECONFIG=folder / "kubeconfig",
+        )
+        with chdir(RELEASE):  # The settings name the playbooks by a relative path.
+            service.start()
+        try:
+            eventually(lambda: not any(service.incident(incident)["looking"] for incident in (REPORTED, DUE)))
+            yield SimpleNamespace(service=service, slack=slack, stored=stored)
+        finally:
+            service.stop()
+    assert "Traceback" not in service.log.read_text()
+
+
+def test_the_queued_investigations_finish_with_the_users_playbook(upgraded):
+    reported, due = map(upgraded.service.incident, (REPORTED, DUE))
+    assert [(revision["number"], revision["error"]) for revision in reported["revisions"]] == [(1, None), (2, None)]
+    assert conclusion(reported["report"]) == ("root_cause", "billing", "code", True, "1.4.1")
+    assert [(revision["number"], revision["error"]) for revision in due["revisions"]] == [(1, None)]
+
+
+def test_the_unsent_messages_go_out_once_and_in_order(upgraded):
+    def sent():
+        return [message["text"] for message in upgraded.slack.messages if message["text"] in upgraded.stored.unsent]
+
+    eventually(lambda: len(sent()) >= 2)
+    assert sent() == upgraded.stored.unsent
+
+
+def test_the_waiting_rollback_resumes_from_its_checkpoint_and_can_be_decided(upgraded):
+    file, approver = upgraded.stored.file, {"Authorization": f"Bearer {APPROVER}"}
+    eventually(lambda: column(file, "SELECT turn FROM rollbacks") == [3])
+    first, *later = column(file, "SELECT parent_checkpoint_id FROM checkpoints ORDER BY checkpoint_id")
+    assert first is None and len(later) > 1 and all(later)
+    reply = upgraded.service.client.post(f"/api/rollbacks/{ROLLBACK}/reject", json={"by": "ada"}, headers=approver)
+    assert [event["outcome"] for event in reply.json()["rollback"]["audit"]] == ["waiting", "rejected"]
+    eventually(lambda: not column(file, "SELECT thread_id FROM checkpoints"))
+
+
+def test_a_checkpoint_that_names_a_class_of_the_release_resumes(tmp_path):
+    """The first of each rollback does. It is the latest if the service was killed just after it."""
+    file = restore(tmp_path / "investigator.db")
+    with closing(sqlite3.connect(file)) as connection:
+        connection.executescript("DELETE FROM checkpoints WHERE parent_checkpoint_id IS NOT NULL; DELETE FROM writes")
+    assert b"investigator.remedy.graph" in column(file, "SELECT checkpoint FROM checkpoints")[0]
+    with closing(Database(f"sqlite:///{file}")) as database:
+        database.migrate()
+        with checkpointer(database) as saver:
+            advance(RollbackSteps(database, Settings(), None), saver, ROLLBACK)
+    assert "__interrupt__" in column(file, "SELECT channel FROM writes")
+
+
+def test_the_old_report_its_feedback_and_its_pages_are_served(upgraded):
+    def get(path, **query):
+        return upgraded.service.client.get(path, params=query).raise_for_status()
+
+    assert holds(get(f"/api/incidents/{REPORTED}/report", revision=1).json(), upgraded.stored.report)
+    assert get(f"/api/incidents/{REPORTED}/recording", revision=1).content == upgraded.stored.recording.read_bytes()
+    assert [incident["id"] for incident in get("/api/incidents", q="Kosovo").json()["incidents"]] == [REPORTED]
+    assert all(incident in get("/").text for incident in (REPORTED, DUE))
+    page = get(f"/incidents/{REPORTED}", revision=1).text
+    assert all(words in page for words in ("Root cause: billing (code)", CLAIM, "Added the rate", 'class="graph"'))
+    assert "No rate for Kosovo" in get(f"/incidents/{REPORTED}/postmortem").text
+
+
+def test_its_bookmarks_open(upgraded):
+    for bookmark, heading in json.loads((RELEASE / "bookmarks.json").read_text()).items():
+        page = upgraded.service.client.get(f"/incidents/{REPORTED}/bookmark", params={"revision": 1, "at": bookmark})
+        assert f"<h1>{heading} UTC</h1>" in page.text, bookmark
+
+
+def test_its_recording_replays(upgraded):
+    replayed = investigate(upgraded.stored.recording).model_dump(mode="json")
+    assert conclusion(replayed) == conclusion(upgraded.stored.report)

@@ -32,7 +32,7 @@ def test_a_misspelt_field_is_named_and_the_change_is_kept(service):
 
 
 def test_a_change_is_stored_once_masked_and_without_a_rollout(service):
-    rollout = {"namespace": "shop", "deployment": "billing", "uid": "1", "revision": 2}
+    rollout = {"namespace": "shop", "workload": "billing", "uid": "1", "revision": 2}
     text = body(service="once", version="RAW", description="password=hunter2hunter2 \ud800\x00", rollout=rollout)
     replies = [service.client.post(CHANGES, content=text.replace('"RAW"', "1.10")) for _ in range(2)]
     assert [(reply.status_code, reply.json()) for reply in replies] == [(202, {"new": True}), (202, {"new": False})]

@@ -8,4 +8,5 @@ context.configure(
     transactional_ddl=True,
     render_as_batch=True,
 )
+context.config.attributes["stored_revision"] = context.get_context().get_current_revision()
 context.run_migrations()
