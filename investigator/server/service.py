@@ -23,6 +23,7 @@ from investigator.server.queues.enrichment import EnrichmentQueue, enrichment_po
 from investigator.server.queues.fixes import FixQueue, fix_pool_for
 from investigator.server.queues.heartbeat import Heartbeat
 from investigator.server.queues.investigations import InvestigationDispatcher
+from investigator.server.queues.job_runner import JobRunner
 from investigator.server.queues.maintenance import Maintenance
 from investigator.server.queues.rollbacks import RollbackQueue
 from investigator.server.queues.task_queue import TaskQueue
@@ -74,20 +75,22 @@ class Service:
     def _start(self, started: ExitStack) -> None:
         """What it pushes runs last to first."""
         database, settings, task_queue, metrics = self.database, self.settings, self._task_queue, self.metrics
+
+        def runner(pool: WorkerPool) -> JobRunner:
+            started.callback(pool.close)
+            return JobRunner(pool, metrics, task_queue.stopping)
+
         started.callback(database.close)
         for relay in self._relays:
             started.callback(relay.stop)
         started.callback(self.heartbeat.leave)
         started.callback(self.heartbeat.beating.stop)
         started.callback(task_queue.close, 0)
-        pool = WorkerPool(settings.workers, self._limiter)
-        started.callback(pool.close)
+        investigation_jobs = runner(WorkerPool(settings.workers, self._limiter))
         self.tool_executor = ToolExecutor(database, settings, self._limiter)
         started.callback(self.tool_executor.pool.close)
-        enrichment_pool = enrichment_pool_for(settings.model, self._limiter)
-        started.callback(enrichment_pool.close)
-        fix_pool = fix_pool_for(settings, self._limiter)
-        started.callback(fix_pool.close)
+        enrichment_jobs = runner(enrichment_pool_for(settings.model, self._limiter))
+        fix_jobs = runner(fix_pool_for(settings, self._limiter))
         started.callback(task_queue.stopping.set)
         if settings.shadow:
             drop_unsent(database)
@@ -98,16 +101,16 @@ class Service:
         task_queue.open()
         self.rollback_queue = RollbackQueue(database, settings, task_queue)
         self.enrichment_queue = EnrichmentQueue(
-            database, settings, self._stand_in, task_queue, enrichment_pool, metrics, self._wake
+            database, settings, self._stand_in, task_queue, enrichment_jobs, self._wake
         )
-        self.fix_queue = FixQueue(database, settings, task_queue, fix_pool, metrics, self._wake)
+        self.fix_queue = FixQueue(database, settings, task_queue, fix_jobs, self._wake)
         self._dispatcher = InvestigationDispatcher(
-            database, settings, self._stand_in, task_queue, pool, metrics, self._after_investigation
+            database, settings, self._stand_in, task_queue, investigation_jobs, self._after_investigation
         )
         task_queue.launch(lambda: self.heartbeat.outage is not None)
         self.rollback_queue.start()
         self.fix_queue.start()
-        maintenance = Maintenance(database, settings, task_queue, pool, self._limiter, metrics)
+        maintenance = Maintenance(database, settings, task_queue, investigation_jobs.pool, self._limiter, metrics)
         self._periodic_tasks = (
             self._dispatcher.task,
             self.heartbeat.takeover,

@@ -10,12 +10,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
 import sqlalchemy as sa
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+from tenacity import stop_after_delay, wait_fixed
 
 from connectors.core.delivery import NotDelivered
 from investigator.domain import wording
 from investigator.infra.db import notes, outbox
 from investigator.infra.db.database import OUTAGES, Database
+from investigator.infra.db.outages import Interrupted, outlasting_outages
 from investigator.infra.db.outbox import OutboxMessage
 from investigator.infra.observability.metrics import ServiceMetrics
 
@@ -31,12 +32,7 @@ _GIVE_UP_AFTER = timedelta(days=1)  # For a fault in the set-up, which someone m
 
 def record(database: Database, write: Callable[[sa.Connection], None]) -> None:
     """For what has been sent. An outage of the database is waited out, or the message would be sent again after it."""
-    patiently = Retrying(
-        retry=retry_if_exception_type(OUTAGES), stop=stop_after_delay(3600), wait=wait_fixed(0.2), reraise=True
-    )
-    for attempt in patiently:
-        with attempt, database.writing() as connection:
-            write(connection)
+    outlasting_outages(database.write, wait_fixed(0.2), stop_after_delay(3600))(write)
 
 
 class DeliveryDeferred(NotDelivered):
@@ -181,11 +177,11 @@ class OutboxRelay:
 
     def _wait_out_the_outage(self) -> None:
         """And a moment more, in which another replica can record what it sent before its lease ran out."""
-        while not (self._finishing or self._stop.wait(_POLL_SECONDS)):
-            with suppress(*OUTAGES):
-                with self._database.writing() as connection:  # A real write, since a full disk takes an empty one.
-                    notes.set_note(connection, "last outage", datetime.now(UTC).isoformat())
-                break
+        write = outlasting_outages(
+            self._database.write, wait_fixed(_POLL_SECONDS), lambda _: self._finishing, self._stop
+        )
+        with suppress(*OUTAGES, Interrupted):  # A real write, since a full disk takes an empty one.
+            write(lambda connection: notes.set_note(connection, "last outage", datetime.now(UTC).isoformat()))
         self._stop.wait(_POLL_SECONDS)
 
 

@@ -1,10 +1,13 @@
 """LangGraph's checkpointer, in the service's own database."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+import psycopg
+import sqlalchemy as sa
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -29,11 +32,14 @@ def set_up(database: Database) -> None:
 def checkpointer(database: Database) -> Iterator[SqliteSaver | PostgresSaver]:
     # By default a checkpoint may name any class, which reading it would then call.
     strict = JsonPlusSerializer(pickle_fallback=False, allowed_msgpack_modules=None)
-    with closing(database.engine.raw_connection()) as pooled:
-        pooled.detach()  # The savers manage transactions in their own way, so it must not go back to the pool.
-        connection: Any = pooled.dbapi_connection
-        if database.is_sqlite:
-            yield SqliteSaver(connection, serde=strict)
-        else:
-            connection.autocommit = True
-            yield PostgresSaver(connection, serde=strict)
+    try:
+        with closing(database.engine.raw_connection()) as pooled:
+            pooled.detach()  # The savers manage transactions in their own way, so it must not go back to the pool.
+            connection: Any = pooled.dbapi_connection
+            if database.is_sqlite:
+                yield SqliteSaver(connection, serde=strict)
+            else:
+                connection.autocommit = True
+                yield PostgresSaver(connection, serde=strict)
+    except (psycopg.OperationalError, sqlite3.OperationalError) as error:  # They use the drivers directly.
+        raise sa.exc.OperationalError(None, None, error) from None

@@ -9,7 +9,7 @@ from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from starlette.routing import Route
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_fixed
+from tenacity import stop_after_delay, wait_fixed
 
 from connectors.core.errors import InputError
 from investigator.domain import wording
@@ -17,7 +17,7 @@ from investigator.domain.alert import Delivery
 from investigator.incidents.intake.grafana import is_test, signature_fault
 from investigator.incidents.intake.linking import Keyed, keyed
 from investigator.incidents.intake.webhook import MAX_BODY_BYTES, parse_delivery
-from investigator.infra.db.database import OUTAGES
+from investigator.infra.db.outages import outlasting_outages
 from investigator.server.http.authorization import Authorizer
 from investigator.server.http.bodies import read_body
 from investigator.server.http.errors import status_of
@@ -76,14 +76,9 @@ def webhook_routes(service: Service, authorizer: Authorizer) -> list[Route]:
 
     async def from_grafana(request: Request) -> list[str]:
         """Grafana does not retry a failed send. So a short outage is waited out here, and a refusal is logged."""
-        patiently = AsyncRetrying(
-            retry=retry_if_exception_type(OUTAGES),
-            stop=stop_after_delay(GRAFANA_PATIENCE_SECONDS),
-            wait=wait_fixed(0.5),
-            reraise=True,
-        )
+        retried = outlasting_outages(accept, wait_fixed(0.5), stop_after_delay(GRAFANA_PATIENCE_SECONDS))
         try:
-            return await patiently(accept, await body_from_grafana(request), will_retry=False)
+            return await retried(await body_from_grafana(request), will_retry=False)
         except (HTTPException, InputError) as error:
             cause = error.detail if isinstance(error, HTTPException) else str(error)
             _log.warning("A webhook from Grafana was refused: %s", wording.one_line(cause, 300))

@@ -46,7 +46,8 @@ def take_turn(job: FixTurnJob, trace: InvestigationTrace) -> None:
         else:
             fix = fix_job.fix
         fix, error = _deliver(fix_job, project, fix)
-        end_turn(database, settings, fix_job, fix, error)
+        with database.writing() as connection:
+            end_turn(connection, settings, fix_job, fix, error)
 
 
 def _find(fix_job: FixJob, project: Project, model: LiveModel | None) -> Fix:

@@ -1,5 +1,6 @@
 """What a worker process is asked to do, and how that can go wrong."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,13 @@ from typing import ClassVar
 from investigator.domain.settings import Settings
 from investigator.domain.time_limit import Progress
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class InvestigationJob:
-    title: ClassVar[str] = "investigation"
+    title: ClassVar[str] = "investigation"  # The name of its trace.
+    in_the_log: ClassVar[str] = "Incident %s: investigation %d %s"
 
     incident_id: str
     number: int
@@ -19,26 +23,30 @@ class InvestigationJob:
     stand_in: Path | None  # A recording that answers in place of the live sources.
     stuck: tuple[Progress, ...] = ()  # Where it was killed before.
 
+    def log(self, level: int, text: str, **fields: object) -> None:
+        fields |= {"incident": self.incident_id, "look": self.number}
+        _log.log(level, self.in_the_log, self.incident_id, self.number, self.settings.masker.text(text), extra=fields)
+
 
 @dataclass(frozen=True)
 class EnrichmentJob(InvestigationJob):
     """The model's enrichment of a stored revision."""
 
-    title = "consultation"  # The documented name of its trace.
+    title, in_the_log = "consultation", "Incident %s: the enrichment of revision %d %s"
 
 
 @dataclass(frozen=True)
 class QuestionJob(InvestigationJob):
     """Its number is the question's."""
 
-    title = "question"
+    title, in_the_log = "question", "Incident %s: question %d %s"
 
 
 @dataclass(frozen=True)
 class FixTurnJob(InvestigationJob):
     """Its id and its number are a fix's id and turn."""
 
-    title = "repair"
+    title, in_the_log = "repair", "Fix %s: turn %d %s"
 
 
 @dataclass(frozen=True)
@@ -61,3 +69,7 @@ class JobFailure:
     is_outage: bool = False  # Of the database, so the job is worth repeating once it is back.
     refusal: str | None = None  # Where the fault is in what was asked: the words for whoever asked.
     stuck: Progress | None = None  # Where it was killed at its time limit.
+
+    @property
+    def explanation(self) -> str:
+        return self.refusal or "the service failed; see its log"

@@ -1,9 +1,10 @@
 """The model's work on the durable queue. It has processes of its own, so no model can hold up a report."""
 
-import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+
+import sqlalchemy as sa
 
 from connectors.model.settings import ModelSettings
 from investigator.domain import wording
@@ -11,18 +12,15 @@ from investigator.domain.settings import Settings
 from investigator.incidents.notify.writer import OutboxWriter
 from investigator.infra.db import questions
 from investigator.infra.db.database import Database
-from investigator.infra.observability.metrics import ServiceMetrics
 from investigator.server.jobs.models import EnrichmentJob, JobFailure, QuestionJob
 from investigator.server.limiter.limiter import BackendLimiter
-from investigator.server.queues.task_queue import Interrupted, TaskQueue, TaskType
+from investigator.server.queues.job_runner import JobRunner
+from investigator.server.queues.task_queue import TaskQueue, TaskType
 from investigator.server.workers.pool import JOB_SECONDS, WorkerPool
-
-_log = logging.getLogger(__name__)
 
 _ENRICHMENTS = TaskType("consultations", "consultation", "consult")
 _QUESTIONS = TaskType("questions", "question", "answer")  # Apart, since a person is waiting.
 _POLL_SECONDS, _IDLE_POLL_SECONDS = 1, 60
-_RETRY_SECONDS = 5
 _NO_MODEL = "no language model is set up; see model.base_url in the settings"
 
 
@@ -39,12 +37,11 @@ class EnrichmentQueue:
         settings: Settings,
         stand_in: Path | None,
         task_queue: TaskQueue,
-        pool: WorkerPool,
-        metrics: ServiceMetrics,
+        jobs: JobRunner,
         wake: Callable[[], None],
     ) -> None:
         self._database, self._settings, self._stand_in = database, settings, stand_in
-        self._task_queue, self._pool, self._metrics, self._wake = task_queue, pool, metrics, wake
+        self._task_queue, self._jobs, self._wake = task_queue, jobs, wake
         # With no model too, so that work which was queued under other settings comes to an end.
         at_once, poll_seconds = (
             (settings.model.max_concurrency, _POLL_SECONDS) if settings.model else (1, _IDLE_POLL_SECONDS)
@@ -54,13 +51,9 @@ class EnrichmentQueue:
 
     def follow_report(self, incident_id: str, number: int) -> None:
         """Once an investigation's report is stored."""
-
-        def enqueue() -> None:
-            with self._database.writing() as connection:
-                self._task_queue.enqueue(connection, _ENRICHMENTS, f"{incident_id}/model", number)
-
         if self._settings.model:
-            self._task_queue.patiently(enqueue)
+            name = f"{incident_id}/model"
+            self._task_queue.write(lambda connection: self._task_queue.enqueue(connection, _ENRICHMENTS, name, number))
             self._task_queue.wake(_ENRICHMENTS)
 
     def ask(self, incident_id: str, by: str, text: str) -> None:
@@ -76,31 +69,19 @@ class EnrichmentQueue:
         self._wake()
 
     def _enrich(self, name: str, number: int) -> None:
-        self._run(EnrichmentJob(name.partition("/")[0], number, self._settings, self._stand_in))
+        """A failure is not retried, which would spend more calls on the same fault."""
+        self._jobs.run(EnrichmentJob(name.partition("/")[0], number, self._settings, self._stand_in))
         self._wake()
 
     def _answer(self, name: str, number: int) -> None:
         incident_id = name.partition("/")[0]
+        result = self._jobs.run(QuestionJob(incident_id, number, self._settings, self._stand_in))
+        if isinstance(result, JobFailure):
 
-        def say_so(reason: str) -> None:
-            with self._database.writing() as connection:
+            def explain(connection: sa.Connection) -> None:
                 if questions.mark_answered(connection, incident_id, number, datetime.now(UTC)):
+                    reason = wording.one_line(result.explanation, 300)
                     OutboxWriter(connection, self._settings).not_answered(incident_id, reason)
 
-        if failure := self._run(QuestionJob(incident_id, number, self._settings, self._stand_in)):
-            reason = wording.one_line(failure.refusal or "the service failed; see its log", 300)
-            self._task_queue.patiently(lambda: say_so(reason))
+            self._task_queue.write(explain)
         self._wake()
-
-    def _run(self, job: EnrichmentJob | QuestionJob) -> JobFailure | None:
-        """Only an outage of the database is waited out. Another try would spend more calls on the same fault."""
-        while isinstance(result := self._pool.run(job), JobFailure):
-            if self._task_queue.stopping.wait(_RETRY_SECONDS * result.is_outage):
-                raise Interrupted
-            if not result.refusal:
-                told = self._settings.masker.text(result.traceback or result.reason)
-                _log.error("Incident %s: the %s failed: %s", job.incident_id, job.title, told)
-            if not result.is_outage:
-                return result
-        self._metrics.job_done(result)
-        return None

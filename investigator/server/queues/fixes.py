@@ -7,6 +7,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal
 
+import sqlalchemy as sa
+
 from connectors.git.repository import GitError
 from connectors.github.events import WorkflowRun
 from investigator.analysis.source.repositories import projects_in
@@ -16,10 +18,10 @@ from investigator.domain.settings import Settings
 from investigator.incidents.notify.writer import OutboxWriter
 from investigator.infra.db import fixes, incidents
 from investigator.infra.db.database import Database
-from investigator.infra.observability.metrics import ServiceMetrics
 from investigator.server.jobs.models import FixTurnJob, JobFailure
 from investigator.server.limiter.limiter import BackendLimiter
-from investigator.server.queues.task_queue import Interrupted, TaskQueue, TaskType
+from investigator.server.queues.job_runner import JobRunner
+from investigator.server.queues.task_queue import TaskQueue, TaskType
 from investigator.server.workers.pool import JOB_SECONDS, WorkerPool
 
 _log = logging.getLogger(__name__)
@@ -27,7 +29,6 @@ _log = logging.getLogger(__name__)
 _PATCHES = TaskType("repairs", "repair", "find_patch")
 _PULL_REQUESTS = TaskType("pull_requests", "pull_request", "open_pull_request")  # Apart, since a person is waiting.
 _POLL_SECONDS, _IDLE_POLL_SECONDS = 1, 60
-_RETRY_SECONDS = 5
 
 Approval = tuple[Literal["accepted", "repeated", "refused"], str]
 
@@ -45,12 +46,11 @@ class FixQueue:
         database: Database,
         settings: Settings,
         task_queue: TaskQueue,
-        pool: WorkerPool,
-        metrics: ServiceMetrics,
+        jobs: JobRunner,
         wake: Callable[[], None],
     ) -> None:
         self._database, self._settings, self._task_queue = database, settings, task_queue
-        self._pool, self._metrics, self._wake = pool, metrics, wake
+        self._jobs, self._wake = jobs, wake
         for kind in (_PATCHES, _PULL_REQUESTS):
             task_queue.register(
                 kind, self._take_turn, 1, _POLL_SECONDS if settings.repositories else _IDLE_POLL_SECONDS
@@ -75,7 +75,7 @@ class FixQueue:
                 )
 
         if self._settings.repositories and self._settings.fix.automatic:
-            self._task_queue.patiently(begin)
+            self._task_queue.outlast_outages(begin)
 
     def follow_run(self, run: WorkflowRun) -> str | None:
         """The fix's id, or None if the settings have no test command for its repository."""
@@ -117,27 +117,15 @@ class FixQueue:
         return id
 
     def _take_turn(self, fix_id: str, turn: int) -> None:
-        while isinstance(result := self._pool.run(FixTurnJob(fix_id, turn, self._settings, None)), JobFailure):
-            if self._task_queue.stopping.wait(_RETRY_SECONDS * result.is_outage):
-                raise Interrupted
-            if not result.is_outage:
-                self._give_up(fix_id, turn, result)
-                break
-        else:
-            self._metrics.job_done(result)
+        if isinstance(result := self._jobs.run(job := FixTurnJob(fix_id, turn, self._settings, None)), JobFailure):
+
+            def give_up(connection: sa.Connection) -> None:
+                if (fix_job := fixes.get_job(connection, fix_id)) and fix_job.turn == turn:
+                    end_turn(connection, self._settings, fix_job, fix_job.fix, result.explanation)
+
+            job.log(logging.ERROR, f"is given up: {result.refusal or result.reason}")
+            self._task_queue.write(give_up)
         self._wake()
-
-    def _give_up(self, fix_id: str, turn: int, failure: JobFailure) -> None:
-        def record() -> None:
-            with self._database.reading() as connection:
-                fix_job = fixes.get_job(connection, fix_id)
-            if fix_job and fix_job.turn == turn:
-                reason = failure.refusal or "the service failed; see its log"
-                end_turn(self._database, self._settings, fix_job, fix_job.fix, reason)
-
-        told = failure.refusal or failure.traceback or failure.reason
-        _log.error("Fix %s failed: %s", fix_id, self._settings.masker.text(told))
-        self._task_queue.patiently(record)
 
     def _fetch_all(self) -> None:
         for project in projects_in(self._settings):
@@ -149,11 +137,10 @@ class FixQueue:
                 )
 
 
-def end_turn(database: Database, settings: Settings, fix_job: FixJob, fix: Fix | None, error: str | None) -> None:
-    state, error = (
-        "opened" if fix and fix.pull_request else "done",
-        error and wording.one_line(settings.masker.text(error), 500),
-    )
-    with database.writing() as connection:
-        if moved := fixes.advance(connection, fix_job, state=state, fix=fix, error=error):
-            OutboxWriter(connection, settings).fix_changed(moved)
+def end_turn(
+    connection: sa.Connection, settings: Settings, fix_job: FixJob, fix: Fix | None, error: str | None
+) -> None:
+    state = "opened" if fix and fix.pull_request else "done"
+    error = error and wording.one_line(settings.masker.text(error), 500)
+    if moved := fixes.advance(connection, fix_job, state=state, fix=fix, error=error):
+        OutboxWriter(connection, settings).fix_changed(moved)

@@ -1,31 +1,28 @@
 """Rollback requests on the durable queue. Each unfinished request has one turn queued, often with a delay."""
 
 import logging
-import sqlite3
 import threading
 from collections.abc import Callable
 from functools import cached_property
 
-import psycopg
 import sqlalchemy as sa
 
 from investigator.domain.rollback import Choice, Decision, DecisionResult
 from investigator.domain.settings import Settings
 from investigator.infra.db import rollbacks
-from investigator.infra.db.database import OUTAGES, Database
+from investigator.infra.db.database import Database
+from investigator.infra.db.outages import Interrupted
 from investigator.remediation.rollback.decisions import decide
 from investigator.remediation.rollback.offers import review
 from investigator.remediation.rollback.timing import seconds_to_next_turn
 from investigator.remediation.rollback.writer import RollbackWriter
-from investigator.server.queues.task_queue import Interrupted, TaskQueue, TaskType
+from investigator.server.queues.task_queue import TaskQueue, TaskType
 
 _log = logging.getLogger(__name__)
 
 _TURNS = TaskType("rollbacks", "rollback", "take_turn")
 _CONCURRENCY = 4
 _LOCKS = 64
-# The checkpointers use the drivers directly.
-_OUTAGES = (*OUTAGES, psycopg.OperationalError, sqlite3.OperationalError)
 
 
 class RollbackQueue:
@@ -45,7 +42,7 @@ class RollbackQueue:
     def follow_report(self, incident_id: str) -> None:
         """Once an investigation's report is stored."""
         try:
-            self._patiently(lambda: self._review(incident_id))
+            self._task_queue.outlast_outages(lambda: self._review(incident_id))
         except Exception:
             _log.exception("Incident %s: its rollbacks could not be reviewed", incident_id)
 
@@ -79,13 +76,13 @@ class RollbackQueue:
         """DBOS would never run a step that raised again, so a request must not be left hanging by one."""
         with self._locks[hash(rollback_id) % _LOCKS]:
             try:
-                self._patiently(lambda: self._advance(rollback_id, turn))
+                self._task_queue.outlast_outages(lambda: self._advance(rollback_id, turn))
             except Exception as error:
                 if self._task_queue.stopping.is_set():
                     raise Interrupted from None
                 _log.exception("Rollback %s: its turn failed", rollback_id)
                 reason = f"the service failed ({type(error).__name__}); see its log, and `kubectl rollout history`"
-                self._patiently(lambda: self._give_up(rollback_id, reason))
+                self._task_queue.write(lambda connection: self._give_up(connection, rollback_id, reason))
 
     def _advance(self, rollback_id: str, turn: int) -> None:
         with self._database.reading() as connection:
@@ -107,14 +104,10 @@ class RollbackQueue:
 
         return RollbackRunner(self._database, self._settings).run
 
-    def _give_up(self, rollback_id: str, reason: str) -> None:
-        with self._database.writing() as connection:
-            writer = RollbackWriter(connection, self._settings)
-            rollback = writer.get(rollback_id)
-            if rollback.recovery == "checking":
-                writer.move(rollback, "check", "rolled_back", reason, recovery="unknown")
-            elif rollback.deadline:
-                writer.move(rollback, "roll_back", "failed", reason)
-
-    def _patiently(self, work: Callable[[], None]) -> None:
-        self._task_queue.patiently(work, _OUTAGES)
+    def _give_up(self, connection: sa.Connection, rollback_id: str, reason: str) -> None:
+        writer = RollbackWriter(connection, self._settings)
+        rollback = writer.get(rollback_id)
+        if rollback.recovery == "checking":
+            writer.move(rollback, "check", "rolled_back", reason, recovery="unknown")
+        elif rollback.deadline:
+            writer.move(rollback, "roll_back", "failed", reason)

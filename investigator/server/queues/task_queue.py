@@ -8,14 +8,14 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, SetWorkflowID, WorkflowStatus
+from tenacity import wait_fixed
 
-from investigator.infra.db.database import OUTAGES, Database, error_message
-
-_log = logging.getLogger(__name__)
+from investigator.infra.db.database import Database
+from investigator.infra.db.outages import outlasting_outages
 
 _APPLICATION_VERSION = "1"  # It is stored with unfinished work. Changing it would strand that work at an upgrade.
 _ALONE = "local"  # SQLite has one replica, which takes up its own work again as it starts.
@@ -23,12 +23,6 @@ _BROKEN = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _BATCH = 200
 _REQUEUE_SECONDS, _LONGEST_REQUEUE_SECONDS = 15, 3600
 _OUTAGE_RETRY_SECONDS = 3
-
-Result = TypeVar("Result")
-
-
-class Interrupted(BaseException):
-    """Not an Exception, which DBOS would record as the step's result. The step stays pending for the next start."""
 
 
 @dataclass(frozen=True)
@@ -112,15 +106,13 @@ class TaskQueue:
     def wake(self, kind: TaskType) -> None:
         DBOS.wake_queue(kind.queue)
 
-    def patiently(self, work: Callable[[], Result], outages: tuple[type[Exception], ...] = OUTAGES) -> Result:
-        """For a step, which DBOS would never run again if it raised."""
-        while True:
-            try:
-                return work()
-            except outages as error:
-                _log.error("The database is not available: %s", error_message(error))
-                if self.stopping.wait(_OUTAGE_RETRY_SECONDS):
-                    raise Interrupted from None
+    def outlast_outages(self, work: Callable[[], object]) -> None:
+        """For a step, which DBOS would never run again if it raised. The heartbeat logs the outage."""
+        outlasting_outages(work, wait_fixed(_OUTAGE_RETRY_SECONDS), stopping=self.stopping)()
+
+    def write(self, work: Callable[[sa.Connection], object]) -> None:
+        """A step's transaction."""
+        self.outlast_outages(lambda: self._database.write(work))
 
     def owners(self) -> set[str]:
         """The replicas with work under way."""

@@ -1,6 +1,7 @@
 from dbos import DBOS
 
-from investigator.server.queues.task_queue import Interrupted, TaskQueue, TaskType
+from investigator.infra.db.outages import Interrupted
+from investigator.server.queues.task_queue import TaskQueue, TaskType
 from tests.support.waiting import eventually
 
 KIND = TaskType("trials", "trial", "try")
