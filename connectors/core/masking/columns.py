@@ -34,15 +34,15 @@ def rewritten(
     if column.null_count() == len(column):
         return table
     values = column.unique().cast(pl.String) if column.dtype == pl.Categorical else column
-    rows = (values.is_not_null() if every else values.str.contains(PREFILTER)).arg_true()
+    rows = (values.is_not_null() if every else _may_need_a_mask(values)).arg_true()
     if mask_field and not every and len(rows):
         rest = _without_harmless_keys(values.gather(rows))
-        is_suspect = rest.str.contains(PREFILTER)
+        is_suspect = _may_need_a_mask(rest)
         rows, rest = rows.filter(is_suspect), rest.filter(is_suspect)
         if values is column and len(rows) and (key := _commonest_secret_key(rest)):
             # An attribute such as `session.id` may be on every span. Where it is all there is, no cell is decoded.
             field = rf'([{{,]"{re.escape(key)}":)"([\w.:=+/-]*)"'
-            is_alone = ~rest.str.replace(field, '{"":""').str.contains(PREFILTER)
+            is_alone = ~_may_need_a_mask(rest.str.replace(field, '{"":""'))
             masked = _with_field_masked(column.gather(rows.filter(is_alone)), field, lambda text: mask_field(text, key))
             values = column = column.clone().scatter(rows.filter(is_alone), masked)
             table, rows = table.with_columns(column), rows.filter(~is_alone)
@@ -62,7 +62,14 @@ def rewritten(
 def suspect_strings(cells: "pl.Series") -> set[str]:
     """Of all the strings in these cells of JSON, those that may need a mask whatever their key."""
     strings = cells.str.extract_all(r'"(?:[^"\\]|\\.)*"').explode().drop_nulls().unique()
-    return set(map(msgspec.json.decode, strings.filter(strings.str.contains(PREFILTER))))
+    return set(map(msgspec.json.decode, strings.filter(_may_need_a_mask(strings))))
+
+
+def _may_need_a_mask(texts: "pl.Series") -> "pl.Series":
+    """On Polars' own threads. It compiles the pattern once in each thread, in 10 ms, and every query has a new one."""
+    import polars as pl
+
+    return texts.to_frame().lazy().select(pl.first().str.contains(PREFILTER)).collect(engine="streaming").to_series()
 
 
 def _without_harmless_keys(cells: "pl.Series") -> "pl.Series":
