@@ -5,7 +5,7 @@ import ssl
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
@@ -41,6 +41,7 @@ class Broken:
     prometheus: str
     stages: dict
     expected: dict
+    _results: dict = field(default_factory=dict, init=False)
 
     def alerts(self, name, /, **labels):
         """With the labels that the rule gives them in the real server."""
@@ -68,7 +69,11 @@ class Broken:
             kubernetes=api if "api" in sources else None,
             prometheus={"url": self.prometheus} if "prometheus" in sources else None,
         )
-        result = investigate_alerts("test", alerts, settings, with_visuals=True)
+        # The cluster never changes, and many tests read the same report.
+        key = (tuple(alert.model_dump_json() for alert in alerts), tuple(sources), kubeconfig, cluster)
+        if key not in self._results:
+            self._results[key] = investigate_alerts("test", alerts, settings, with_visuals=True)
+        result = self._results[key]
         return result.report, result.recording
 
 

@@ -66,6 +66,22 @@ def test_a_healthy_run_claims_no_cause(lab, tmp_path):
     assert {evidence["source"] for evidence in report["evidence"]} & {"traces", "metrics"}
 
 
+@pytest.mark.parametrize("down", ["PROMETHEUS", "JAEGER", "ELASTICSEARCH"])
+def test_a_source_that_is_down_is_a_gap_live_and_on_replay(lab, down, tmp_path):
+    """Before any fault: one that was still in view could add the gap that nothing shows who calls whom."""
+    settings = lab.environment | {f"INVESTIGATOR_{down}__URL": f"http://127.0.0.1:{free_port()}"}
+    result = run_cli("investigate", "--json", "--service", "gateway", "--save", tmp_path / "saved", **settings)
+    report = json.loads(result.stdout)
+    source = {"PROMETHEUS": "metrics", "JAEGER": "traces", "ELASTICSEARCH": "logs"}[down]
+    expected = [{"source": source, "reason": "could not be reached: Connection refused"}]
+    if source == "traces":  # The lab's metrics do not say who calls whom.
+        unknown = "nothing shows who calls whom, so a victim may pass for the cause"
+        expected.append({"source": "calls", "reason": unknown})
+    assert report["gaps"] == expected
+    assert report["verdict"] != "no_anomaly"
+    assert replayed(tmp_path / "saved") == report
+
+
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_named_in_the_stored_report_and_in_slack(lab, port, name, tmp_path):
     with FakeSlack() as slack:
@@ -124,18 +140,3 @@ def test_a_lock_is_traced_to_its_table_its_statement_and_the_payment_type_that_t
     assert ruled_out >= {("payment-provider", "dependency"), ("payment", "network"), ("payment", "cpu")}
     assert any(each["source"] == "postgres" and "SET reconciled_at" in each["summary"] for each in report["evidence"])
     assert report["gaps"] == []
-
-
-@pytest.mark.parametrize("down", ["PROMETHEUS", "JAEGER", "ELASTICSEARCH"])
-def test_a_source_that_is_down_is_a_gap_live_and_on_replay(lab, down, tmp_path):
-    settings = lab.environment | {f"INVESTIGATOR_{down}__URL": f"http://127.0.0.1:{free_port()}"}
-    result = run_cli("investigate", "--json", "--service", "gateway", "--save", tmp_path / "saved", **settings)
-    report = json.loads(result.stdout)
-    source = {"PROMETHEUS": "metrics", "JAEGER": "traces", "ELASTICSEARCH": "logs"}[down]
-    expected = [{"source": source, "reason": "could not be reached: Connection refused"}]
-    if source == "traces":  # The lab's metrics do not say who calls whom.
-        unknown = "nothing shows who calls whom, so a victim may pass for the cause"
-        expected.append({"source": "calls", "reason": unknown})
-    assert report["gaps"] == expected
-    assert report["verdict"] != "no_anomaly"
-    assert replayed(tmp_path / "saved") == report

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from signal import SIGKILL
 
 from tests.servers.folders import run_folder
 from tests.servers.network import answers, free_address
@@ -45,6 +46,9 @@ def run_jaeger() -> Iterator[Jaeger]:
     ]
     # Jaeger otherwise traces its own queries, and shows up as one more service.
     environment = {"SPAN_STORAGE_TYPE": "memory", "JAEGER_DISABLED": "true"}
-    with run_folder("jaeger") as folder, Process("jaeger", command, folder, environment) as process:
+    with (
+        run_folder("jaeger") as folder,
+        Process("jaeger", command, folder, environment, stop_signal=SIGKILL) as process,
+    ):
         process.wait_until_ready(lambda: answers(f"http://{admin}/") and answers(f"http://{query}/api/services"))
         yield Jaeger(url=f"http://{query}", zipkin_url=f"http://{zipkin}/api/v2/spans")

@@ -176,12 +176,12 @@ class Kubernetes:
         return response.json()
 
     def wait(self, is_done: Callable[[], bool], what: str) -> None:
-        deadline = time.monotonic() + 60
+        started = time.monotonic()
         while not is_done():
             self.controllers.check_running()
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - started) > 60:
                 raise TimeoutError(f"gave up waiting for {what}")
-            time.sleep(0.02)
+            time.sleep(min(0.02 + waited / 5, 0.5))
 
 
 @contextmanager
@@ -215,6 +215,7 @@ def run_kubernetes() -> Iterator[Kubernetes]:
             "--kubelet-preferred-address-types=Hostname",  # Tests give nodes a made-up address beside it.
             "--tls-cert-file=server.crt",
             "--tls-private-key-file=server.key",
+            "--enable-priority-and-fairness=false",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
             "--service-cluster-ip-range=10.96.0.0/24",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from signal import SIGKILL
 
 import yaml
 
@@ -39,7 +40,7 @@ def run_opensearch() -> Iterator[OpenSearch]:
             "OPENSEARCH_JAVA_OPTS": "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1",
         }
         user = hand_over_to_unprivileged_user(folder)
-        with Process("opensearch", [home / "bin/opensearch"], folder, environment, user) as process:
+        with Process("opensearch", [home / "bin/opensearch"], folder, environment, user, SIGKILL) as process:
             health = f"{url}/_cluster/health?wait_for_status=yellow&timeout=1s"
             process.wait_until_ready(lambda: answers(health), timeout=180)
             yield OpenSearch(url)

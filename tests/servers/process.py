@@ -4,6 +4,7 @@ import os
 import pwd
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,18 @@ from tests.servers.programs import apt_program
 
 # Linux sends the parent-death signal when the starting *thread* ends, so one lasting thread starts every child.
 _starter = ThreadPoolExecutor(max_workers=1, thread_name_prefix="process-starter")
+_giving_way = threading.Event()
+# Most of the servers are written in Go. These save a fifth of their CPU time.
+_GO_SETTINGS = {"GOGC": "400", "GOMAXPROCS": "1"}
+
+
+def give_way() -> None:
+    """Lower the priority of this process and of the servers that it starts. Call it before any thread starts.
+
+    Linux may give each session an equal share whatever its priority, so those servers stay in this one.
+    """
+    os.nice(19)
+    _giving_way.set()
 
 
 class ProcessFailed(RuntimeError):
@@ -28,7 +41,7 @@ class Process:
     folder: Path
     environment: Mapping[str, str] = field(default_factory=dict)
     user: pwd.struct_passwd | None = None
-    stop_signal: signal.Signals = signal.SIGTERM
+    stop_signal: signal.Signals = signal.SIGTERM  # SIGKILL is quicker, where no one reads what a server saves.
     _child: subprocess.Popen[bytes] = field(init=False, repr=False)
 
     def __enter__(self) -> Self:
@@ -51,12 +64,12 @@ class Process:
                 subprocess.Popen,
                 [*launcher, *self.command],
                 cwd=self.folder,
-                env={**os.environ, **self.environment},
+                env={**_GO_SETTINGS, **os.environ, **self.environment},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 # Ctrl-C then reaches only the parent, which stops its children in order.
-                start_new_session=True,
+                **({"process_group": 0} if _giving_way.is_set() else {"start_new_session": True}),
             ).result()
 
     def stop(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from signal import SIGKILL
 
 from tests.servers.folders import run_folder
 from tests.servers.network import answers, free_address
@@ -45,7 +46,7 @@ def run_prometheus(*, config: str = "", rules: str = "", openmetrics: str = "") 
             # The default puts this machine's name in every alert.
             f"--web.external-url={url}",
         ]
-        with Process("prometheus", command, folder) as process:
+        with Process("prometheus", command, folder, stop_signal=SIGKILL) as process:
             process.wait_until_ready(lambda: answers(f"{url}/-/ready"))
             yield Prometheus(url)
 

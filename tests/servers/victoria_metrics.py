@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from signal import SIGKILL
 
 from tests.servers.folders import run_folder
 from tests.servers.network import answers, free_address, http
@@ -24,6 +25,6 @@ def run_victoria_metrics() -> Iterator[VictoriaMetrics]:
     program, address = apt_program("victoria-metrics", "victoria-metrics"), free_address()
     with run_folder("victoria-metrics") as folder:
         command = [program, "-storageDataPath=data", "-retentionPeriod=100y", f"-httpListenAddr={address}"]
-        with Process("victoria-metrics", command, folder) as process:
+        with Process("victoria-metrics", command, folder, stop_signal=SIGKILL) as process:
             process.wait_until_ready(lambda: answers(f"http://{address}/health"))
             yield VictoriaMetrics(f"http://{address}")

@@ -97,6 +97,12 @@ def _polars_is_idle():
     return not any(re.match(r"polars-\d|tokio|async-executor", name) for name in names)
 
 
+def _reap(*_):
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def _serve():
     """Returns only in a fork that is ready to run its command."""
     with socket.socket(fileno=os.dup(0)) as requests:
@@ -129,7 +135,7 @@ def _serve():
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # It ends when the tests do.
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, _reap)  # Were they ignored, `time` would not count the forks.
     gc.disable()
     import_module("investigator.cli.supervisor").can_fork = _polars_is_idle
     for name in PRELOADED:

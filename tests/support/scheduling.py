@@ -3,10 +3,11 @@
 A file's tests stay together, since they share fixtures. So do the files that need a server that is costly to start.
 """
 
-import os
 from collections import defaultdict
 
 import pytest
+
+from tests.servers.process import give_way
 
 # These go first, since they are the longest. Each is the fixture that its files share, and where those files are.
 GROUPS = {
@@ -16,7 +17,7 @@ GROUPS = {
 }
 # Then those that wait most, so that no one is left waiting at the end.
 SLOW_FOLDERS = ("tests/live/", "tests/server/", "tests/engine/", "tests/remediation/", "tests/infra/", "tests/cli/")
-NICENESS = 15
+_STARTED = pytest.StashKey[bool]()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -37,9 +38,11 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """The lab measures real latency, so it runs first, and every process gives way to it."""
-    if hasattr(item.config, "workerinput") and "lab" not in item.fixturenames:
-        os.nice(max(0, NICENESS - os.nice(0)))
+    """The lab measures real latency, so it runs first, and the other processes give way to its own."""
+    if hasattr(item.config, "workerinput") and _STARTED not in item.config.stash:
+        item.config.stash[_STARTED] = True
+        if "lab" not in item.fixturenames:
+            give_way()
 
 
 def _file_of(item):

@@ -94,7 +94,7 @@ class ServiceMetrics:
         )
         self._request_seconds = histogram("backend_seconds", "The time that a source took", _QUICK)
         self._messages = counter(
-            "messages", "Tries to send", notifier=notifiers, outcome=("sent", "put_off", "given_up")
+            "messages", "Tries to send", carrier=notifiers, outcome=("sent", "put_off", "given_up")
         )
         self._takeovers = counter("takeovers", "Investigations and rollback turns that were taken over")
         self._deleted = counter("retention_deleted", "What retention deleted", what=("incidents", "recordings"))

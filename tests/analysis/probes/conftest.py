@@ -1,6 +1,5 @@
 """A shop whose spans can be put in any cluster, namespace and environment."""
 
-import copy
 import json
 from functools import cache
 
@@ -23,15 +22,15 @@ def spans(tmp_path_factory):
     @cache
     def resources(shop):
         lines = (SHOPS[shop].write(tmp_path_factory.mktemp(shop)) / "traces.jsonl").read_text().splitlines()
-        return [json.loads(line) for line in lines]
+        groups = (json.loads(line)["resourceSpans"][0] for line in lines)
+        return [(group["resource"]["attributes"], json.dumps(group["scopeSpans"])) for group in groups]
 
     def placed(shop, places):
-        for line in copy.deepcopy(resources(shop)):
-            attributes = line["resourceSpans"][0]["resource"]["attributes"]
+        for attributes, scopes in resources(shop):
             keys = ("k8s.namespace.name", "k8s.cluster.name", "deployment.environment.name")
             named = dict(zip(keys, places[attributes[0]["value"]["stringValue"]], strict=False))
-            attributes += attributes_of({key: value for key, value in named.items() if value})
-            yield json.dumps(line) + "\n"
+            resource = {"attributes": attributes + attributes_of({key: value for key, value in named.items() if value})}
+            yield f'{{"resourceSpans": [{{"resource": {json.dumps(resource)}, "scopeSpans": {scopes}}}]}}\n'
 
     return placed
 

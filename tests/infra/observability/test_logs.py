@@ -12,7 +12,7 @@ from connectors.core.masking import Masker
 SCRIPT = """
 import logging, sys, warnings
 from connectors.core.masking import Masker
-from investigator.observe.logs import start_logging
+from investigator.infra.observability.logs import start_logging
 
 logging.getLogger("dbos").addHandler(logging.StreamHandler())
 start_logging(sys.argv[1] == "json", Masker("pepper"))
