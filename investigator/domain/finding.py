@@ -12,6 +12,8 @@ from investigator.domain.finding_types import Symptom as Symptom
 from investigator.domain.finding_types import Traits
 from investigator.domain.hypothesis import Kind
 
+Direction = Literal["rose", "fell", "climbed"]  # A climb is steady, with no step.
+
 TRACE_SKETCH_SIZE = 32
 
 
@@ -21,7 +23,7 @@ CLEAR = 0.3  # The strength from which a finding is worth building on.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
     *("limit", "larger", "growth", "host", "address", "previous", "newest", "rollout", "job", "affected"),
-    *("role", "store"),
+    *("role", "store", "outcome"),
 )
 _OF_THE_MEASUREMENT = ("source", "selection", "onset", "onset_error_seconds", "link", "query")
 
@@ -35,7 +37,7 @@ class Finding(BaseModel, frozen=True):
     check: FindingType
     subject: Identity
     strength: float  # From 0, for measured and normal, to 1, for large and certain.
-    summary: str
+    summary: str  # For people. No code and no shipped playbook decides by it.
     source: Source | Literal["postgres", "network", "changes", "kubernetes"]
     selection: str  # The signal, or the spans or lines, that were measured.
     onset: AwareDatetime | None = None
@@ -55,7 +57,10 @@ class Finding(BaseModel, frozen=True):
     # The lowest ids of the traces involved. Ids are random, so two such samples show how far two findings overlap.
     traces: tuple[str, ...] = ()
     detail: str | None = None  # A stack trace, or a whole log line.
-    said: str | None = None  # The error, the line or the changed step, without any count.
+    error: str = ""  # An error's own words, as the span, the line or the cluster has them.
+    direction: Direction | None = None  # Of a metric that changed.
+    variant: str = ""  # Tells apart findings that measure different things in one selection.
+    said: str | None = None  # The line or the changed step, without any count, as a fault's signature keeps it.
     hint: Kind | None = None  # The mechanism that an error's own words point at.
     probe: str | None = None
     link: str | None = None
@@ -63,7 +68,18 @@ class Finding(BaseModel, frozen=True):
     facts: dict[str, str] = {}
 
     def __hash__(self) -> int:
-        return hash(self.summary)
+        return hash((self.subject.name, self.selection, self.strength))
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """Which finding this is, however it is worded. Bookmark ids rest on it, and it breaks ties."""
+        about = (self.operation, self.error, self.said, self.variant, self.instance, self.measured)
+        where = (self.selection, self.probe, self.peer, self.onset and self.onset.timestamp())
+        return tuple(str(part or "") for part in (self.subject, self.check, self.source, *about, *where))
+
+    @property
+    def signal(self) -> str:
+        return self.selection if self.source == "metrics" else ""
 
     @property
     def traits(self) -> Traits:
@@ -75,8 +91,8 @@ class Finding(BaseModel, frozen=True):
 
     @property
     def words(self) -> str:
-        """What an error says."""
-        return self.facts.get("error") or self.summary
+        """What an error says. One from a span or a line may name the system at fault only by where it was raised."""
+        return self.facts.get("error") or f"{self.subject.name} {self.operation or ''}: {self.error}"
 
     def as_shared(
         self,

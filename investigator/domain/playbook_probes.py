@@ -6,8 +6,9 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from connectors.core.telemetry.changes import ChangeType
+from investigator.domain.error_words import ErrorClass
 from investigator.domain.finding import FACTS as FINDING_FACTS
-from investigator.domain.finding import FindingType
+from investigator.domain.finding import Direction, FindingType
 
 LogOdds = Annotated[float, Field(ge=-10, le=10)]
 
@@ -24,6 +25,9 @@ def _is_a_fact(name: str) -> str:
     if name not in FINDING_FACTS:
         raise ValueError(f"no such fact; there are {', '.join(sorted(FINDING_FACTS))}")
     return name
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]
 
 
 class _ProbeRule(BaseModel, frozen=True, extra="forbid"):
@@ -44,8 +48,13 @@ class _ProbeRule(BaseModel, frozen=True, extra="forbid"):
         return repr([(name, value) for name, value in self if name not in _ProbeRule.model_fields])
 
 
+class Movement(BaseModel, frozen=True, extra="forbid"):
+    signal: Pattern | None = Field(default=None, description="A regular expression for the metric's name.")
+    direction: Direction
+
+
 class FindingRule(_ProbeRule, frozen=True):
-    """Something that was already measured about the service."""
+    """Something that was already measured about the service. One finding must match each part that is given."""
 
     FACTS = ("operation", "instance", "peer", "signal", *FINDING_FACTS)
 
@@ -53,27 +62,34 @@ class FindingRule(_ProbeRule, frozen=True):
     checks: tuple[FindingType, ...] = Field(
         default=(), description="With none, any. See docs/reference/playbooks.md for each."
     )
-    matching: Annotated[str, AfterValidator(_compiles)] | None = Field(
-        default=None, description="A regular expression for its text or stack trace. Named groups become placeholders."
+    error: Pattern | None = Field(
+        default=None, description="For `operation: error`, and the stack trace. Named groups become placeholders."
     )
-    where: dict[Annotated[str, AfterValidator(_is_a_fact)], Annotated[str, AfterValidator(_compiles)]] = Field(
+    error_class: tuple[ErrorClass, ...] = Field(default=(), description="Its error is of one of these classes.")
+    moved: tuple[Movement, ...] = Field(default=(), description="Its metric changed in one of these ways.")
+    matching: Pattern | None = Field(
+        default=None, description="Like `error`, but for the finding's sentence, which a release may reword."
+    )
+    where: dict[Annotated[str, AfterValidator(_is_a_fact)], Pattern] = Field(
         default={},
         description="A regular expression for each of these facts. See docs/reference/playbooks.md for the facts.",
     )
 
     @model_validator(mode="after")
     def _looks_for_something(self) -> Self:
-        if not self.checks and not self.reads_words:
-            raise ValueError("needs checks or matching")
+        if not self.checks and not self.is_specific:
+            raise ValueError("needs checks, error, error_class, moved or where")
         return self
 
     @property
-    def reads_words(self) -> bool:
-        return bool(self.matching or self.where)
+    def is_specific(self) -> bool:
+        """Whether it asks for more than a type of finding."""
+        return bool(self.patterns or self.error_class or self.moved)
 
     @property
     def patterns(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.matching, *self.where.values())))
+        signals = (movement.signal for movement in self.moved)
+        return tuple(filter(None, (self.matching, self.error, *signals, *self.where.values())))
 
     @property
     def facts(self) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from investigator.domain.finding import Finding
 from investigator.domain.report import Gap
 from investigator.domain.time_limit import current_limit
 
+# Each takes a `TelemetryView` and yields findings. Saved recordings know a detector by its name.
 DETECTORS = (
     detect_metrics,
     detect_errors,
@@ -33,8 +34,8 @@ DETECTORS = (
     detect_flow,
     detect_silence,
 )
-# These read the findings of the others.
-SECOND_LOOKS = (detect_arrivals, detect_metric_links, detect_cluster, detect_nodes, detect_shared)
+# These also take the findings so far, in this order.
+CORRELATORS = (detect_arrivals, detect_metric_links, detect_cluster, detect_nodes, detect_shared)
 
 
 def detect(view: TelemetryView) -> tuple[list[Finding], list[Gap]]:
@@ -50,15 +51,15 @@ def detect(view: TelemetryView) -> tuple[list[Finding], list[Gap]]:
     limit.start("find_blackout")
     with guarded("find_blackout", gaps):
         findings = without_its_echoes(without_the_alert(findings, view), find_blackout(view))
-    for second_look in SECOND_LOOKS:
-        if not limit.has_time_for(second_look.__name__):
+    for correlator in CORRELATORS:
+        if not limit.has_time_for(correlator.__name__):
             continue
-        with guarded(second_look.__name__, gaps):
-            findings += list(second_look(view, findings))
+        with guarded(correlator.__name__, gaps):
+            findings += list(correlator(view, findings))
     return findings, gaps
 
 
 def were_cut_short() -> bool:
     """Whether the time limit left any out. What it would have found may have changed who leads."""
     overrun = current_limit().overrun
-    return any(detector.__name__ in (*overrun.stuck, *overrun.late) for detector in (*DETECTORS, *SECOND_LOOKS))
+    return any(detector.__name__ in (*overrun.stuck, *overrun.late) for detector in (*DETECTORS, *CORRELATORS))

@@ -1,6 +1,7 @@
 """Requests that fail more often than they used to."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -20,8 +21,8 @@ _MALFORMED = (400, 422)  # Either end may have changed what a valid request is.
 
 def detect_errors(view: TelemetryView) -> Iterator[Finding]:
     if view.spans.has_status.any():
-        yield from _served(view, view.spans.broken, "fails")
-        yield from _served(view, view.spans.rejected, "rejects")
+        yield from _served(view, view.spans.broken, "5xx")
+        yield from _served(view, view.spans.rejected, "4xx")
         yield from _origins(view)
 
 
@@ -43,8 +44,8 @@ def episodes_in_words(change_point: ChangePoint) -> str:
     return f", apart from {wording.counted(change_point.episodes, 'earlier outbreak')}" if change_point.episodes else ""
 
 
-def _served(view: TelemetryView, bad: Flags, verb: str) -> Iterator[Finding]:
-    spans = view.spans
+def _served(view: TelemetryView, bad: Flags, status: Literal["4xx", "5xx"]) -> Iterator[Finding]:
+    spans, verb = view.spans, "rejects" if status == "4xx" else "fails"
     for samples in samples_by_key(spans, spans.entry, spans.operation, bad.astype(np.float64)):
         hits = samples.total > 0
         change_point = find_change_point(samples.times, hits, view.clock)
@@ -54,7 +55,8 @@ def _served(view: TelemetryView, bad: Flags, verb: str) -> Iterator[Finding]:
                 f"{service} {verb} {wording.one_line(spans.name(samples.row[0]), 80)} in {share_in_words(change_point)}"
             )
             found = samples.finding(FindingType.ERRORS, service, strength, summary, change_point, hits)
-            yield found.model_copy(update={"added": round(change_point.share_during - change_point.share_before, 6)})
+            added = round(change_point.share_during - change_point.share_before, 6)
+            yield found.model_copy(update={"added": added, "variant": status})
 
 
 def _origins(view: TelemetryView) -> Iterator[Finding]:
@@ -109,7 +111,7 @@ def _origin(view: TelemetryView, failure: FailureOrigin, samples: Samples) -> It
     error, stack_trace = error_of(spans, example)
     summary = failure.describe(share_in_words(change_point), error)
     found = samples.finding(failure.check, failure.blamed, strength, summary, change_point, hits)
-    found = found.model_copy(update={"said": error or None})
+    found = found.model_copy(update={"error": error, "said": error or None})
     if failure.check == FindingType.DATABASE_ERRORS:
         found = found.model_copy(update={"facts": store_of(spans, example)})
     if failure.seen_in == failure.blamed:

@@ -47,6 +47,7 @@ def detect_flow(view: TelemetryView) -> Iterator[Finding]:
                     "check": FindingType.ERROR_LOG,
                     "strength": round(_strength(change_point), 4),
                     "detail": lines.stack_trace(row),
+                    "error": lines.quote(row),
                     "hint": hint_in(lines.quote(row)),
                 }
             )

@@ -88,6 +88,7 @@ def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: 
         onset=to_datetime(int(lines.time[first])),
         traces=tuple(heapq.nsmallest(TRACE_SKETCH_SIZE, {lines.trace_ids[row] for row in rows.tolist()} - {""})),
         detail=stack_trace,
+        error=lines.quote(first),
         said=lines.quote(first),
         hint=hint_in(lines.quote(first)),
     )

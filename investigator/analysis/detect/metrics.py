@@ -70,7 +70,8 @@ def _finding(
     check, size = rule.check, 0.2 + 0.8 * scale(growth, rule.min_ratio, rule.full_ratio)
     if rule.limit and shift.level >= rule.limit[0]:
         check, size = rule.limit[1], max(size, 0.7 if growth > 2 or shift.exhausted else 0)
-    verb = "climbed steadily" if shift.gradual else "rose" if shift.level > shift.usual else "fell"
+    direction = "climbed" if shift.gradual else "rose" if shift.level > shift.usual else "fell"
+    verb = "climbed steadily" if shift.gradual else direction
     summary = f"{series.service}'s {rule.label} {verb} to {rule.show(shift.level)}, from {rule.show(shift.usual)}"
     strength, added, impact = size * shift.certainty * rule.trust, shift.level - shift.usual, None
 
@@ -88,7 +89,7 @@ def _finding(
             strength *= min(1.0, shift.level * requests / thresholds.FEW_FAILURES)
     sizes = {"added": added, "impact": impact, "growth": growth, "level": shift.level}
     return series.finding(check, strength, summary, shift.start).model_copy(
-        update={"instance": series.instance or None, **sizes}
+        update={"instance": series.instance or None, "direction": direction, **sizes}
     )
 
 

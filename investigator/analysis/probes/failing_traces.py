@@ -50,6 +50,7 @@ def _interpret(answer: ProbeData) -> Iterator[Finding]:
             peer=None if own else failure.seen_in,
             operation=failure.operation if own else None,
             traces=sketch(spans, spans.trace[rows]),
+            error=error,
             hint=hint_in(error) if own else None,
             detail=stack_trace if own else None,
         )

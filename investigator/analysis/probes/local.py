@@ -1,6 +1,5 @@
 """Answering a playbook's probes about one suspect from what was gathered, with no further query."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -12,16 +11,15 @@ from investigator.analysis.probes.change_judge import judge_changes
 from investigator.analysis.probes.change_place import Locator
 from investigator.analysis.probes.comparison import Among, StepChange, StepComparison, table_in
 from investigator.analysis.probes.contrast import contrast
+from investigator.analysis.probes.finding_match import match_finding
 from investigator.analysis.probes.requests import SuspectRequests
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, name_of
-from investigator.domain.finding import CLEAR, Finding, FindingType, is_among
+from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.playbook_probes import ChangeRule, ContrastRule, FindingRule, Rule, TraceComparisonRule
 from investigator.domain.probe_result import ProbeResult
-from investigator.domain.time_limit import current_limit
 
-_SEARCHED_CHARACTERS = 2000  # Of each end of a stack trace.
 _ENOUGH_TO_DENY = 15  # Among fewer, a common value would not stand out even if all of them had it.
 _NEARLY_ALWAYS = 0.85
 _STEPS = {"database": "database call", "cache": "cache call", "all": "step"}
@@ -45,8 +43,9 @@ class LocalProbeRunner:
         match rule:
             case ContrastRule():
                 return self._contrast(rule)
-            case TraceComparisonRule():
-                return self._compare(rule)
+            case TraceComparisonRule() if result := self._compare(rule):
+                finding = result.finding.model_copy(update={"variant": rule.shows if result.found else ""})
+                return ProbeResult(finding=finding, facts=result.facts)
             case ChangeRule():
                 return self._change(rule)
         return None
@@ -78,14 +77,9 @@ class LocalProbeRunner:
     def _finding(self, rule: FindingRule) -> ProbeResult | None:
         for weighted in self.suspect.weighted_findings:
             finding = weighted.finding
-            if not is_among(finding.check, rule.checks) or weighted.strength < CLEAR:
-                continue
-            detail = finding.detail or ""
-            text = f"{finding.summary}\n{detail[:_SEARCHED_CHARACTERS]}\n{detail[-_SEARCHED_CHARACTERS:]}"
-            if (groups := _groups(rule, text, finding.facts)) is not None:
-                signal = finding.selection if finding.source == "metrics" else None
+            if weighted.strength >= CLEAR and (groups := match_finding(rule, finding)) is not None:
                 facts = {"operation": finding.operation, "instance": finding.instance, "peer": finding.peer}
-                named = (facts | {"signal": signal} | groups).items()
+                named = (facts | {"signal": finding.signal} | groups).items()
                 short = {name: wording.one_line(str(each), 80) for name, each in named if each}
                 return ProbeResult(finding=finding, facts=finding.facts | short)
         return None
@@ -205,21 +199,6 @@ class LocalProbeRunner:
         return ProbeResult(finding=finding, facts=facts or {})
 
 
-def _groups(rule: FindingRule, text: str, facts: Mapping[str, str]) -> dict[str, str | None] | None:
-    """The named groups, if each pattern is known to match. One that ran out of time is a gap in the report."""
-    searched = [(rule.matching, text), *((pattern, facts.get(name, "")) for name, pattern in rule.where.items())]
-    groups: dict[str, str | None] = {}
-    for pattern, words in searched:
-        try:
-            found = current_limit().search(pattern, words) if pattern else {}
-        except TimeoutError:
-            return None
-        if found is None:
-            return None
-        groups |= found
-    return groups
-
-
 def _change_finding(verdict: ChangeVerdict, suspect: Suspect, found: bool) -> Finding:
     change, name = verdict.change, name_of(verdict.change)
     return Finding(
@@ -229,6 +208,7 @@ def _change_finding(verdict: ChangeVerdict, suspect: Suspect, found: bool) -> Fi
         summary=f"{name[0].upper()}{name[1:]} was at {change.time:%H:%M:%S} UTC: {verdict.reason}",
         source="changes",
         selection=f"changes to {change.subject}, beside its telemetry",
+        variant=f"{change.type} {change.time.timestamp()}",
         detail=change.description,
         link=change.url,
     )

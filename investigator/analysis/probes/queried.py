@@ -21,7 +21,14 @@ from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
 from investigator.domain.manifest import ProbeCapabilities, ProbeRequest
 from investigator.domain.placeholders import fill
-from investigator.domain.playbook_probes import DatabaseRule, LogSearchRule, PromqlRule, Rule, TargetRule
+from investigator.domain.playbook_probes import (
+    ConnectionsRule,
+    DatabaseRule,
+    LogSearchRule,
+    PromqlRule,
+    Rule,
+    TargetRule,
+)
 from investigator.domain.probe_result import ProbeResult
 
 _EXACT_SERVICE = re.compile(r'(?<!!)=~?\s*"\$(?:service|\{service\})"')
@@ -106,6 +113,7 @@ def read_answer(
         source=record.inspected.inspection.source if record.inspected else record.queries[-1].query.source,
         selection=record.inspected.text if record.inspected else record.name,
         onset=target.during.end,
+        variant=rule.of if isinstance(rule, ConnectionsRule) else "",
         detail=told.detail,
         probe=record.key,
     )

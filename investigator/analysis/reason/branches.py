@@ -92,7 +92,7 @@ def _branch(
         if reading := readings.get(question(suspect.identity, rule)):
             worth = rule.found if reading.found else rule.absent
             branch.score += worth
-            branch.news += 0 if isinstance(rule, FindingRule) and not rule.reads_words else worth
+            branch.news += 0 if isinstance(rule, FindingRule) and not rule.is_specific else worth
             branch.facts = {name: value for name, value in reading.facts.items() if value} | branch.facts
             if worth:
                 (branch.support if worth > 0 else branch.against).append(reading.finding)

@@ -135,16 +135,8 @@ def _is_anothers_fault(suspect: Suspect, placing: float, alerting: Sequence[Susp
 
 
 def _place_in_order(finding: Finding) -> tuple[object, ...]:
-    texts = (
-        finding.summary,
-        finding.source,
-        finding.selection,
-        finding.probe,
-        finding.instance,
-        finding.peer,
-        finding.onset,
-    )
-    return finding.subject, finding.check, *map(str, texts), finding.strength, finding.traces
+    """Of equally strong findings the first one speaks, and a span or a line says more than a metric."""
+    return finding.subject, finding.check, finding.source == "metrics", finding.key, finding.strength, finding.traces
 
 
 def _inherit(suspects: dict[Identity, Suspect]) -> None:

@@ -200,7 +200,7 @@ class BookmarkResolver:
         return _Seen(summary, event.origin.source, event.origin.query, event.origin.link)
 
     def _finding(self, at: Position) -> _Seen | None:
-        if (finding := self.recording_index.finding(at.key)) is None or self.recording_index.position_of(finding) != at:
+        if (finding := self.recording_index.finding_at(at)) is None:
             return None
         manifest = self.recording_index.outcome.manifest
         citations = Citations(manifest.problem, manifest.queries, manifest.probes)

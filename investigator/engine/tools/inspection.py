@@ -173,7 +173,7 @@ def _lines_here(resolver: BookmarkResolver, at: Position, text: str) -> tuple[In
 def _stack_here(resolver: BookmarkResolver, at: Position, text: str = "") -> tuple[Position, str] | None:
     """The cursor's own, or else that of the latest error line here."""
     lines, span, line = resolver.recording_index.view.lines, resolver.traced.row_at(at), resolver.line_at(at)
-    finding = resolver.recording_index.finding(at.key) if at.sight == "finding" else None
+    finding = resolver.recording_index.finding_at(at)
     own = error_of(resolver.traced.spans, span)[1] if span is not None else finding and finding.detail
     if stack := lines.stack_trace(line) if line is not None else own:
         return at, stack

@@ -95,27 +95,29 @@ class RecordingIndex:
         """All that was measured and not normal, the clearest first."""
         readings = (each.reading.finding for each in self.outcome.steps if each.reading)
         found = dict.fromkeys(each for each in (*self.outcome.findings, *readings) if not each.normal)
-        return sorted(found, key=lambda each: (-each.strength, each.summary))
+        return sorted(found, key=lambda each: (-each.strength, each.key))
 
     def findings_of(self, service: Identity) -> list[Finding]:
         """Those that count against it come first."""
         suspect = self.assessment.suspect(service)
         own = [weighted.finding for weighted in suspect.main_findings] if suspect else []
         clear = [each for each in self.findings if each.subject == service and each.strength >= CLEAR]
-        kept = {key_of(each): each for each in (*own, *clear)}
-        return [each for key, each in kept.items() if key in self._finding_by_key]
+        known = {finding.key for finding in self.findings}
+        return list({finding.key: finding for finding in (*own, *clear) if finding.key in known}.values())
 
-    def finding(self, key: str) -> Finding | None:
-        return self._finding_by_key.get(key)
-
-    @cached_property
-    def _finding_by_key(self) -> dict[str, Finding]:
-        return {key_of(each): each for each in reversed(self.findings)}
+    def finding_at(self, at: Position) -> Finding | None:
+        if at.sight != "finding":
+            return None
+        here = [found for found in self.findings if replace(self.position_of(found), key=at.key) == at]
+        named = [found for found in here if at.key in (digest(*found.key), _summary_key(found))]
+        # Where a key has gone stale, the onset still tells which finding was meant, if it has no rival.
+        is_plain = len(here) == 1 and at.time != self.start.time
+        return next(iter(named or (here if is_plain else ())), None)
 
     def position_of(self, finding: Finding) -> Position:
         # A playbook's query is dated by its window, and not by what it found.
         onset = finding.onset if finding.onset != self.problem.window.end else None
-        return Position.of(finding.subject, onset or self.problem.fired_at, "finding", key_of(finding))
+        return Position.of(finding.subject, onset or self.problem.fired_at, "finding", digest(*finding.key))
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -157,7 +159,8 @@ class RecordingIndex:
         return replace(position, service=self.named(service), sight="place", key="") if is_other else position
 
 
-def key_of(finding: Finding) -> str:
+def _summary_key(finding: Finding) -> str:
+    """The key in the bookmarks that release 9485101 stored."""
     return digest(str(finding.subject), finding.selection, finding.summary)
 
 

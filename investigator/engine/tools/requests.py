@@ -63,7 +63,7 @@ class TracedRequests:
 
     def example_at(self, at: Position) -> int | None:
         """The span at the cursor, or for a finding, a request that shows it."""
-        if (finding := self.recording_index.finding(at.key) if at.sight == "finding" else None) is None:
+        if (finding := self.recording_index.finding_at(at)) is None:
             return self.row_at(at)
         examples = set(finding.traces)
         return next((row for row in self._entries(at).tolist() if self.trace_id(row) in examples), None)

@@ -15,8 +15,8 @@ hypotheses:
   - claim: $service's cache is full
     kind: database
     probes:
-      - {probe: finding, checks: [database_errors, own_errors, error_log], matching: OOM command not allowed|maxmemory, found: 7.5}
-      - {probe: finding, checks: [other_series], matching: 'evict\S* rose', found: 4}
+      - {probe: finding, checks: [database_errors, own_errors, error_log], error: OOM command not allowed|maxmemory, found: 7.5}
+      - {probe: finding, checks: [other_series], moved: [{signal: evict, direction: rose}], found: 4}
     advice: Give the cache more memory, or find the keys that have grown since $onset.
     prevent: >-
       Give every key that $service writes an expiry, and size the cache's maxmemory and eviction policy for its working
@@ -27,7 +27,7 @@ hypotheses:
     probes:
       - probe: finding
         checks: [database_errors, own_errors, error_log]
-        matching: (redis|jedis|lettuce|memcache|valkey).{0,80}(connect|timed? ?out|READONLY|CLUSTERDOWN|LOADING)
+        error: (redis|jedis|lettuce|memcache|valkey).{0,80}(connect|timed? ?out|READONLY|CLUSTERDOWN|LOADING)
         found: 6
     advice: Check that the cache is up, and whether it failed over around $onset.
     prevent: >-
@@ -37,7 +37,12 @@ hypotheses:
   - claim: $service's requests miss its cache
     kind: database
     probes:
-      - {probe: finding, checks: [other_series], matching: '(cache|keyspace)\S*(hit\S* fell|miss\S* rose)', found: 6}
+      - probe: finding
+        checks: [other_series]
+        moved:
+          - {signal: '(cache|keyspace).*hit', direction: fell}
+          - {signal: '(cache|keyspace).*miss', direction: rose}
+        found: 6
       - {probe: trace_comparison, shows: cache_misses, among: database, found: 6}
     advice: Check whether the cache was flushed or restarted, or its keys changed. Shield the database while it warms.
     prevent: >-

@@ -9,7 +9,7 @@ hypotheses:
       - {probe: trace_comparison, shows: queued, among: database, found: 5, absent: -1}
       - probe: finding
         checks: [database_errors, own_errors, error_log]
-        matching: deadlock|lock wait timeout|lock timeout|could not obtain lock|LockNotAvailable
+        error: deadlock|lock wait timeout|lock timeout|could not obtain lock|LockNotAvailable
         found: 5
     advice: Find the transaction that holds the lock on ${table|the table}, and end or shorten it.
     check: Look for lock waits in the database of $service (pg_stat_activity and pg_blocking_pids).
@@ -53,7 +53,7 @@ hypotheses:
     probes:
       - probe: finding
         checks: [database_errors, own_errors, error_log]
-        matching: >-
+        error: >-
           PoolTimeout|QueuePool limit|Connection is not available|get a connection after|pool.{0,20}exhausted|Timeout
           acquiring a connection|connection from (the )?pool|ConnectionTimeoutError
         found: 6
@@ -79,7 +79,7 @@ hypotheses:
       - {probe: connections, of: server, found: 7, absent: -4}
       - probe: finding
         checks: [database_errors, own_errors, error_log]
-        matching: too many (clients|connections)|remaining connection slots
+        error: too many (clients|connections)|remaining connection slots
         found: 7
     advice: Find the application that holds the most connections, and end its idle ones or scale it in.
     check: Compare the server's connections with max_connections.

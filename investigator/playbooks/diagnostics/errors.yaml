@@ -11,7 +11,7 @@ hypotheses:
   - claim: $service turns requests away at a rate limit
     kind: config
     probes:
-      - {probe: finding, checks: [rejections], matching: '\b429\b|too many requests|rate.?limit', found: 5}
+      - {probe: finding, checks: [rejections], error: '\b429\b|too many requests|rate.?limit', found: 5}
     advice: Check whether $service's limit was lowered or a caller sends more, and raise the limit if it can bear it.
     prevent: >-
       Give each caller of $service its own limit, set from its measured peak, and have callers back off when they get a
@@ -21,7 +21,7 @@ hypotheses:
   - claim: $service no longer accepts its callers' credentials
     kind: config
     probes:
-      - {probe: finding, checks: [rejections], matching: '(HTTP|status|code)\W{1,3}40[13]\b|forbidden|unauthori[sz]ed', found: 5}
+      - {probe: finding, checks: [rejections], error: '(HTTP|status|code)\W{1,3}40[13]\b|forbidden|unauthori[sz]ed', found: 5}
     advice: Check for a key, token or policy of $service that was rotated or expired shortly before $onset.
     prevent: >-
       Have $service accept both the old and the new credential during a rotation, and retire the old one only once no

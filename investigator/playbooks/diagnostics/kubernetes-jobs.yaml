@@ -6,7 +6,7 @@ hypotheses:
   - claim: The alert lasts until the Job $job is deleted, even if a later run succeeds
     alongside: true
     probes:
-      - {probe: finding, checks: [job_failed, crashes, oom_killed, evicted], where: {affected: '^The Job \S+ failed'}, found: 6}
+      - {probe: finding, checks: [job_failed, crashes, oom_killed, evicted], where: {outcome: failed}, found: 6}
     prevent: >-
       Set ttlSecondsAfterFinished on the Jobs of $service, long enough to debug a failure, and alert on the time since
       the last success.

@@ -7,7 +7,7 @@ hypotheses:
       - {probe: dns, found: 7, absent: -3}
       - probe: finding
         checks: [refused_calls, unanswered_calls, third_party_errors]
-        matching: no such host|UnknownHost|ENOTFOUND|EAI_AGAIN|gaierror|name resolution|Name or service not known
+        error_class: [dns]
         found: 6
     advice: Check the DNS record of $service, and the resolver that its callers use.
     check: Resolve the name of $service from one of its callers.
@@ -21,7 +21,7 @@ hypotheses:
       - {probe: tls, found: 7, absent: -3}
       - probe: finding
         checks: [refused_calls, unanswered_calls, third_party_errors]
-        matching: certificate|x509|PKIX|SSLHandshake
+        error: certificate|x509|PKIX|SSLHandshake
         found: 6
     advice: Have the certificate of $service renewed or corrected. Do not turn verification off.
     prevent: >-
@@ -45,7 +45,7 @@ hypotheses:
   - claim: $service is limiting our requests
     kind: dependency
     probes:
-      - {probe: finding, checks: [third_party_errors], matching: '\b429\b|too many requests|rate.?limit|quota', found: 5}
+      - {probe: finding, checks: [third_party_errors], error: '\b429\b|too many requests|rate.?limit|quota', found: 5}
     advice: Send $service fewer requests, and ask for a higher quota. Retries make this worse.
     prevent: >-
       Hold calls to $service below its quota with a limiter on our side, and have retries back off and honour
@@ -55,7 +55,7 @@ hypotheses:
   - claim: $service no longer accepts our credentials
     kind: dependency
     probes:
-      - {probe: finding, checks: [third_party_errors], matching: '(HTTP|status|code)\W{1,3}40[13]\b|forbidden|unauthori[sz]ed', found: 5}
+      - {probe: finding, checks: [third_party_errors], error: '(HTTP|status|code)\W{1,3}40[13]\b|forbidden|unauthori[sz]ed', found: 5}
     advice: Check whether our key for $service expired or was revoked around $onset.
     prevent: >-
       Give our key for $service an owner and a rotation ahead of its expiry, with the old key valid until the new one is

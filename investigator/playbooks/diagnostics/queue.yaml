@@ -8,7 +8,9 @@ hypotheses:
       - {probe: finding, checks: [backlog], found: 6, implicates: 1}
       - probe: finding
         checks: [other_series]
-        matching: '(consumer\w*lag|[_ ]lag\b|backlog|queue\w*(depth|length|size)|messages_ready|oldest\w*age)\S* (rose|climbed)'
+        moved:
+          - signal: 'consumer\w*lag|(^|[_ ])lag\b|backlog|queue\w*(depth|length|size)|messages_ready|oldest\w*age'
+            direction: rose
         found: 6
         # A backlog is as often another service's trouble, piling up.
         implicates: 1

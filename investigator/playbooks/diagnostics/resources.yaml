@@ -15,7 +15,7 @@ hypotheses:
   - claim: Its memory leaks
     kind: memory
     probes:
-      - {probe: finding, checks: [memory, memory_limit], matching: climbed steadily, found: 4}
+      - {probe: finding, checks: [memory, memory_limit], moved: [{direction: climbed}], found: 4}
     advice: Take a heap dump of $service, then restart it. A higher limit only buys time.
     prevent: >-
       Fix the leak that the heap dump of $service shows, and add a soak test that fails if memory keeps growing under
@@ -34,6 +34,6 @@ hypotheses:
   - claim: Its disk is full
     kind: disk
     probes:
-      - {probe: finding, checks: [own_errors, error_log], matching: 'no space left|disk (is )?full|ENOSPC|disk quota', found: 6}
+      - {probe: finding, checks: [own_errors, error_log], error: 'no space left|disk (is )?full|ENOSPC|disk quota', found: 6}
     advice: Free space on $service's volume or enlarge it, then find what filled it.
     prevent: Put a size or age limit on what $service writes, and alert on the time left until its volume is full.

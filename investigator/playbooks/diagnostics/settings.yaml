@@ -8,7 +8,7 @@ hypotheses:
     probes:
       - probe: finding
         checks: [own_errors, error_log]
-        matching: >-
+        error: >-
           \b(?:setting|environment variable|env var|property|placeholder|config(?:uration)?(?: key| option| value)?)
           \W{0,2}(?P<setting>(?-i:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)|[a-z][\w-]*(?:[._][\w-]+)+)
         found: 7

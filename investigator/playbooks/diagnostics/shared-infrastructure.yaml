@@ -15,7 +15,7 @@ hypotheses:
     children:
       - claim: None of the resolvers that it forwards to answers
         probes:
-          - {probe: finding, checks: [other_series], matching: upstream_failures_rate rose, found: 6}
+          - {probe: finding, checks: [other_series], moved: [{signal: upstream_failures_rate$, direction: rose}], found: 6}
         advice: Check the resolvers on the Corefile's `forward` line, and the way to them from the nodes.
         command: kubectl get configmap/coredns --namespace=${namespace|kube-system} --output=yaml
         prevent: >-
@@ -34,7 +34,7 @@ hypotheses:
     children:
       - claim: It cannot load its new configuration
         probes:
-          - {probe: finding, checks: [other_series], matching: failed_reloads rose, found: 6}
+          - {probe: finding, checks: [other_series], moved: [{signal: failed_reloads$, direction: rose}], found: 6}
         advice: Its log names the line that nginx refuses. Undo the change to the Ingress that brought it.
         command: *ingress-log
         prevent: >-

@@ -26,7 +26,7 @@ def detect_job(cluster_view: ClusterView, top: ObjectRef, named: Sequence[Object
         )
         return
     state = f"The Job {name} " + (f"failed ({failure.reason})" if failure else "has not finished")
-    facts = {"job": name, "affected": state}
+    facts = {"job": name, "outcome": "failed" if failure else "unfinished", "affected": state}
     own = (pod for pod in cluster_view.pods.get(top, ()) if job.ref in cluster.lineage(pod.ref))
     # The deadline kills its pods, so how they ended says nothing.
     timed_out = failure is not None and failure.reason == "DeadlineExceeded"

@@ -119,6 +119,7 @@ class ClusterView:
             onset_error_seconds=self.problem.step_seconds if trouble.origin.source == "metrics" else 0,
             peer=trouble.peer,
             detail=trouble.detail,
+            error=trouble.facts.get("error", ""),
             link=trouble.origin.link,
             query=trouble.origin.query,
             facts={name: value for name, value in facts.items() if value},
