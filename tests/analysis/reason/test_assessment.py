@@ -7,16 +7,7 @@ from investigator.analysis.reason.assessment import assess
 from investigator.analysis.reason.mechanisms import mechanisms
 from investigator.domain.finding import Finding, FindingType
 from investigator.domain.policy import Priors
-
-FRONT, MIDDLE, BACK, SIDE, ISLAND = map(Identity, ("front", "middle", "back", "side", "island"))
-EDGES = [(FRONT, MIDDLE), (MIDDLE, BACK), (FRONT, SIDE), (ISLAND, Identity("reef"))]
-
-
-def found(subject, check, strength=1.0, source="traces", **more):
-    summary = f"{check} of {subject} in {source} at {strength}"
-    return Finding(
-        check=check, subject=subject, strength=strength, summary=summary, source=source, selection="", **more
-    )
+from tests.analysis.reason.findings import BACK, EDGES, FRONT, ISLAND, MIDDLE, SIDE, found
 
 
 def confidences(findings, edges=EDGES):

@@ -1,0 +1,135 @@
+"""How a suspect is failing: the kinds of cause, and the playbooks' hypotheses below them."""
+
+import math
+
+import pytest
+
+from investigator.analysis.reason.diagnosis import Diagnoser
+from investigator.domain.playbook import Playbook
+from investigator.domain.policy import Priors
+from investigator.domain.probe_result import LoopStep, ProbeResult
+from tests.analysis.reason.findings import BACK, found, suspect_with
+
+LOCK_WAITS = {"probe": "lock_waits", "found": 7, "absent": -2}
+FULL_POOL = {"probe": "connections", "found": 4}
+OLD_TRANSACTION = {"probe": "long_transactions", "found": 5}
+
+
+def diagnosis_of(*findings, hypotheses=(), when=None, answers=None):
+    """`answers` says for a probe's name whether it found what it looks for."""
+    playbook = Playbook(hypotheses=hypotheses, when=when or {})
+    steps = [
+        LoopStep(name="", subject=BACK, round=0, rule=rule, reading=reading)
+        for top in playbook.hypotheses
+        for hypothesis in (top, *top.children)
+        for rule in hypothesis.probes
+        if rule.probe in (answers or {})
+        for reading in [ProbeResult(finding=found(BACK, "playbook", answers[rule.probe]), facts={"table": "stock"})]
+    ]
+    return Diagnoser([playbook], ("HighLatency",), Priors(), {}).diagnose(suspect_with(*findings), steps)
+
+
+def log_odds(diagnosis, kind):
+    """Against `unknown`, which starts at 1.5."""
+    shares = {mechanism.kind: mechanism.share for mechanism in diagnosis.mechanisms}
+    return pytest.approx(math.log(shares[kind] / shares["unknown"]) + 1.5)
+
+
+def chance(score):
+    return pytest.approx(1 / (1 + math.exp(-score)))
+
+
+@pytest.mark.parametrize(
+    ("checks", "kind"),
+    [
+        (["latency"], "unknown"),
+        (["own_errors"], "code"),
+        (["own_time", "cpu"], "cpu"),
+        (["cpu", "memory"], "memory"),
+        (["inbound_gap"], "network"),
+        (["restarts", "down", "oom_killed"], "memory"),
+        (["rejections", "error_log", "flow"], "config"),
+    ],
+)
+def test_the_leading_kind(checks, kind):
+    assert diagnosis_of(*(found(BACK, check) for check in checks)).mechanisms[0].kind == kind
+
+
+def test_views_add_up_and_an_unsupported_kind_stays_possible():
+    diagnosis = diagnosis_of(found(BACK, "own_time"), found(BACK, "cpu"), found(BACK, "cpu_limit"))
+    assert log_odds(diagnosis, "cpu") == 2.2 + 7
+    assert log_odds(diagnosis, "disk") == -2
+    assert log_odds(diagnosis, "network") == -2 - 3
+
+
+def test_a_normal_reading_counts_against_its_kind():
+    normal = found(BACK, "cpu", 0)
+    diagnosis = diagnosis_of(found(BACK, "own_time"), normal)
+    assert log_odds(diagnosis, "cpu") == 2.2 - 3
+    assert next(mechanism.against for mechanism in diagnosis.mechanisms if mechanism.kind == "cpu") == (normal,)
+
+
+def test_an_error_that_names_its_mechanism_is_no_sign_of_bad_code():
+    diagnosis = diagnosis_of(found(BACK, "own_errors", hint="disk"), found(BACK, "flow"))
+    assert log_odds(diagnosis, "disk") == 6
+    assert log_odds(diagnosis, "code") == -2
+
+
+def test_the_place_that_takes_most_of_the_time_counts_most():
+    diagnosis = diagnosis_of(found(BACK, "own_time", added=1), found(BACK, "database_time", added=0.25))
+    assert log_odds(diagnosis, "database") == 4.5 / 2
+
+
+@pytest.mark.parametrize(("answers", "score"), [({}, -2), ({"lock_waits": 1}, 5), ({"lock_waits": 0}, -4)])
+def test_a_probe_moves_its_hypothesis_only_by_answering(answers, score):
+    hypotheses = [{"claim": "A lock", "probes": [LOCK_WAITS]}]
+    (branch,) = diagnosis_of(found(BACK, "latency"), hypotheses=hypotheses, answers=answers).branches
+    assert (branch.score, branch.share, branch.settled) == (score, chance(score), score > 0)
+
+
+@pytest.mark.parametrize(("alongside", "share"), [(False, math.e**2 / (1 + math.e**2 + math.e**5)), (True, chance(2))])
+def test_hypotheses_compete_unless_they_can_both_be_true(alongside, share):
+    hypotheses = [
+        {"claim": "A lock", "probes": [LOCK_WAITS]},
+        {"claim": "A pool", "probes": [FULL_POOL], "alongside": alongside},
+    ]
+    diagnosis = diagnosis_of(found(BACK, "latency"), hypotheses=hypotheses, answers={"lock_waits": 1, "connections": 1})
+    assert diagnosis.branches[1].share == (share if alongside else pytest.approx(share))
+
+
+@pytest.mark.parametrize(
+    ("when", "applies"),
+    [
+        ({"findings": ["errors"]}, True),
+        ({"findings": ["latency"]}, False),
+        ({"services": ["BA*"], "alerts": ["*Latency"]}, True),
+        ({"services": ["back"], "alerts": ["Down"]}, False),
+    ],
+)
+def test_a_playbook_applies_when_each_part_matches(when, applies):
+    hypotheses = [{"claim": "A lock", "probes": [LOCK_WAITS]}]
+    assert len(diagnosis_of(found(BACK, "own_errors"), hypotheses=hypotheses, when=when).branches) == applies
+
+
+@pytest.mark.parametrize(("is_locked", "claims"), [(1, ["back waits for stock", "A transaction holds stock"]), (0, [])])
+def test_a_child_is_an_answer_only_below_a_settled_parent(is_locked, claims):
+    child = {"claim": "A transaction holds $table", "probes": [OLD_TRANSACTION]}
+    hypotheses = [{"claim": "$service waits for $table", "probes": [LOCK_WAITS], "children": [child]}]
+    answers = {"lock_waits": is_locked, "long_transactions": 1}
+    diagnosis = diagnosis_of(found(BACK, "latency"), hypotheses=hypotheses, answers=answers)
+    assert [branch.claim for branch in diagnosis.answers] == claims
+    assert len(list(diagnosis.reachable())) == 1 + is_locked
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (LOCK_WAITS, 2 * (7 - 2)),
+        ({"probe": "finding", "error_class": ["database"], "found": 7}, 2 * (7 - 2)),
+        ({"probe": "finding", "checks": ["latency"], "found": 7}, -2),  # That finding has been counted already.
+    ],
+)
+def test_only_what_a_playbook_adds_counts_for_its_kind(rule, expected):
+    hypotheses = [{"claim": "A lock", "kind": "database", "probes": [rule]}]
+    diagnosis = diagnosis_of(found(BACK, "latency"), hypotheses=hypotheses, answers={rule["probe"]: 1})
+    assert log_odds(diagnosis, "database") == expected
