@@ -73,9 +73,9 @@ class Finding(BaseModel, frozen=True):
     @property
     def key(self) -> tuple[str, ...]:
         """Which finding this is, however it is worded. Bookmark ids rest on it, and it breaks ties."""
-        about = (self.operation, self.error, self.said, self.variant, self.instance, self.measured)
-        where = (self.selection, self.probe, self.peer, self.onset and self.onset.timestamp())
-        return tuple(str(part or "") for part in (self.subject, self.check, self.source, *about, *where))
+        what = (self.subject, self.check, self.peer, self.operation, self.error, self.said, self.variant, self.instance)
+        where = (self.measured, self.source, self.selection, self.probe, self.onset and self.onset.timestamp())
+        return tuple(str(part or "") for part in (*what, *where))
 
     @property
     def signal(self) -> str:

@@ -108,11 +108,8 @@ class RecordingIndex:
     def finding_at(self, at: Position) -> Finding | None:
         if at.sight != "finding":
             return None
-        here = [found for found in self.findings if replace(self.position_of(found), key=at.key) == at]
-        named = [found for found in here if at.key in (digest(*found.key), _summary_key(found))]
-        # Where a key has gone stale, the onset still tells which finding was meant, if it has no rival.
-        is_plain = len(here) == 1 and at.time != self.start.time
-        return next(iter(named or (here if is_plain else ())), None)
+        named = (found for found in self.findings if at.key in (digest(*found.key), _summary_key(found)))
+        return next((found for found in named if replace(self.position_of(found), key=at.key) == at), None)
 
     def position_of(self, finding: Finding) -> Position:
         # A playbook's query is dated by its window, and not by what it found.
