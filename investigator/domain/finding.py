@@ -19,7 +19,7 @@ TRACE_SKETCH_SIZE = 32
 
 MEDIAN_LATENCY = "latency_p50"  # Up to half of the requests can slow down without moving it.
 CLEAR = 0.3  # The strength from which a finding is worth building on.
-# The names that a finding's facts may have, which are a playbook's placeholders. docs/kubernetes.md explains them.
+# The names of a finding's facts, which are a playbook's placeholders. docs/reference/playbooks.md explains them.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
     *("limit", "larger", "growth", "host", "address", "previous", "newest", "rollout", "job", "affected"),
@@ -52,7 +52,7 @@ class Finding(BaseModel, frozen=True):
     impact: float | None = None  # The same for all requests together, in each second. Only metrics know the rate.
     growth: float | None = None  # How many times its usual value it is.
     members: tuple[Identity, ...] = ()  # For a node or anything else that is shared, those that suffer by it.
-    level: float | None = None  # The value during the trouble.
+    level: float | None = None  # The value during the anomaly.
     requests: float | None = None  # For a normal one: how many it rests on, where that is known.
     # The lowest ids of the traces involved. Ids are random, so two such samples show how far two findings overlap.
     traces: tuple[str, ...] = ()
@@ -75,7 +75,8 @@ class Finding(BaseModel, frozen=True):
         """Which finding this is, however it is worded. Bookmark ids rest on it, and it breaks ties."""
         what = (self.subject, self.check, self.peer, self.operation, self.error, self.said, self.variant, self.instance)
         where = (self.measured, self.source, self.selection, self.probe, self.onset and self.onset.timestamp())
-        return tuple(str(part or "") for part in (*what, *where))
+        within = map(self.facts.get, ("object", "container", "role"))
+        return tuple(str(part or "") for part in (*what, *where, *within))
 
     @property
     def signal(self) -> str:

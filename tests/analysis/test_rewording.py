@@ -9,6 +9,7 @@ from investigator.analysis.gather.recording import Recording
 from investigator.domain.finding import Finding
 from investigator.domain.settings import Settings
 from investigator.engine.api import index_recording
+from tests.analysis.reason.findings import NODE, found
 from tests.lab.record import RECORDINGS
 from tests.support.shop import Shop, during
 
@@ -45,11 +46,11 @@ def assert_rewording_changes_nothing(folder):
     report, index = investigated(folder)
     with reworded():
         new_report, new_index = investigated(folder)
-    assert {found.summary for found in index.findings}.isdisjoint(found.summary for found in new_index.findings)
+    assert {finding.summary for finding in index.findings}.isdisjoint(finding.summary for finding in new_index.findings)
     assert conclusions(new_report) == conclusions(report)
     bookmarks = list(map(index.position_of, index.findings))
     assert list(map(new_index.position_of, new_index.findings)) == bookmarks
-    assert [index.finding_at(at).summary for at in bookmarks] == [found.summary for found in index.findings]
+    assert [index.finding_at(at).summary for at in bookmarks] == [finding.summary for finding in index.findings]
     return report
 
 
@@ -67,3 +68,8 @@ def test_an_errors_own_words_still_name_the_cause(tmp_path):
 def test_saved_playbooks_that_match_sentences_find_the_same(name):
     saved, shipped = (investigated(RECORDINGS / name, own)[0].causes[0] for own in (True, False))
     assert saved.details and (saved.kind, saved.details) == (shipped.kind, shipped.details)
+
+
+def test_two_file_systems_of_one_node_are_two_findings():
+    root, data = (found(NODE, "volume", facts={"object": mount}) for mount in ("/", "/data"))
+    assert root.key != data.key

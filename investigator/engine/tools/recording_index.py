@@ -157,7 +157,7 @@ class RecordingIndex:
 
 
 def _summary_key(finding: Finding) -> str:
-    """The key in the bookmarks that release 9485101 stored."""
+    """The key in bookmarks from the first release, which people keep."""
     return digest(str(finding.subject), finding.selection, finding.summary)
 
 
