@@ -15,6 +15,9 @@ if TYPE_CHECKING:  # Settings hold a masker, and are loaded before Polars may be
 
 _BATCH = 20_000
 _SAMPLE = 2000
+_MOST_REMEMBERED = 5000
+
+_harmless_labels: set[str] = set()
 
 
 def rewritten(
@@ -34,6 +37,8 @@ def rewritten(
     if column.null_count() == len(column):
         return table
     values = column.unique().cast(pl.String) if column.dtype == pl.Categorical else column
+    if values is not column and not every and (values := _suspect_labels(values)).is_empty():
+        return table
     rows = (values.is_not_null() if every else _may_need_a_mask(values)).arg_true()
     if mask_field and not every and len(rows):
         rest = _without_harmless_keys(values.gather(rows))
@@ -57,6 +62,20 @@ def rewritten(
     if values is column:
         return table.with_columns(column.clone().scatter(rows, suspects.replace(changed)))
     return table.with_columns(column.cast(pl.String).replace(changed).cast(column.dtype))
+
+
+def _suspect_labels(labels: "pl.Series") -> "pl.Series":
+    """The prefilter is slow to start on each column, and the same few labels come in table after table."""
+    if len(labels) > _MOST_REMEMBERED:
+        return labels
+    new = labels.gather([row for row, label in enumerate(labels.to_list()) if label not in _harmless_labels])
+    if new.is_empty():
+        return new
+    is_suspect = _may_need_a_mask(new)
+    if len(_harmless_labels) > _MOST_REMEMBERED:
+        _harmless_labels.clear()
+    _harmless_labels.update(new.filter(~is_suspect))
+    return new.filter(is_suspect)
 
 
 def suspect_strings(cells: "pl.Series") -> set[str]:

@@ -21,6 +21,10 @@ _LONGEST_WORD = {hint: max(re.split("[^a-z]", hint), key=len).encode() for hint 
 _LETTERS_ONLY = bytes(byte if chr(byte) in string.ascii_lowercase else ord(" ") for byte in range(256))
 _SIGNS = frozenset(hint for hint, word in _LONGEST_WORD.items() if not word)
 _LONGEST_LINE = 500
+_HINTS_BY_INITIAL = {
+    initial: [(hint, word) for hint, word in _LONGEST_WORD.items() if word and word[0] == initial]
+    for initial in string.ascii_lowercase.encode()
+}
 
 # Polars runs this over whole columns, so that Python sees only the few values that may need a mask.
 PREFILTER = "(?i-u)" + "|".join(dict.fromkeys([*(rule.prefilter for rule in _RULES), escapes.PREFILTER]))
@@ -75,7 +79,7 @@ def _hints_in(lower: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=16384)
 def _hints_near(word: bytes) -> tuple[str, ...]:
-    return tuple([hint for hint, longest in _LONGEST_WORD.items() if longest and longest in word])
+    return tuple([hint for letter in set(word) for hint, longest in _HINTS_BY_INITIAL[letter] if longest in word])
 
 
 @lru_cache(maxsize=4096)

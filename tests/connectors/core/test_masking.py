@@ -315,3 +315,11 @@ def test_long_hostile_text_does_not_hang():
     )
     assert len(done.stdout.splitlines()) == len(units)
     assert "hunter2" not in done.stdout
+
+
+def test_a_label_with_a_secret_is_masked_among_labels_that_were_seen_before():
+    masker = Masker("key")
+    for names in (["GET /"], ["GET /", "GET /?token=abc123def456"], ["GET /?token=abc123def456", None, "GET /"]):
+        masked = masker.table(pl.DataFrame({"name": pl.Series(names, dtype=pl.Categorical)}))["name"].to_list()
+        assert masked == [name and masker.text(name) for name in names]
+        assert "abc123def456" not in str(masked)
