@@ -33,8 +33,8 @@ class RecordingConnector:
         if query.slower_than_seconds:
             wanted &= pl.col("duration") >= query.slower_than_seconds * SECOND
         spans = self._telemetry.traces
-        matches = spans.lazy().filter(wanted).select("time", "trace_id").sort("time", "trace_id", descending=True)
-        ids = matches.collect()["trace_id"].unique(maintain_order=True).head(query.limit)
+        matches = spans.select(pl.col("time", "trace_id").filter(wanted)).sort("time", "trace_id", descending=True)
+        ids = matches["trace_id"].unique(maintain_order=True).head(query.limit)
         return QueryResult(spans.filter(pl.col("trace_id").is_in(ids.implode())), text, capped=len(ids) == query.limit)
 
     def _logs(self, query: LogQuery, text: str) -> QueryResult:

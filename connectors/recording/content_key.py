@@ -3,8 +3,6 @@
 import hashlib
 from collections.abc import Iterable
 
-import polars as pl
-
 from connectors.core.telemetry.tables import SOURCES, Telemetry
 
 _COLUMNS = ("time", "trace_id", "span_id", "duration", "value", "body")
@@ -20,6 +18,5 @@ def content_key(telemetry: Telemetry, alerts: Iterable[str]) -> str:
     parts = [*sorted(alerts), *sorted(change.model_dump_json() for change in telemetry.changes)]
     for table in map(telemetry.table, SOURCES):
         for name in (name for name in _COLUMNS if name in table.columns):
-            smallest: pl.Series = table[name].drop_nulls().bottom_k(_SAMPLE).sort()
-            parts += map(str, smallest)
+            parts += map(str, sorted(table[name].drop_nulls().bottom_k(_SAMPLE).to_list()))
     return hashlib.sha256("\n".join(parts).encode(errors="surrogatepass")).hexdigest()

@@ -33,7 +33,7 @@ def investigate_each(
     if workers > 1:
         os.environ.setdefault("POLARS_MAX_THREADS", str(cores // workers))
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        import_quickly("langgraph.graph")  # The slowest import, paid once for all workers.
+        import_quickly("langgraph.graph", "numpy")  # Paid once for all workers. Polars cannot be: it starts threads.
     idle: queue.SimpleQueue[WorkerProcess] = queue.SimpleQueue()
 
     def investigate(path: str) -> BatchResult:

@@ -93,10 +93,11 @@ def can_fork() -> bool:
     return sys.platform == "linux" and "polars" not in sys.modules
 
 
-def import_quickly(module: str) -> None:
+def import_quickly(*modules: str) -> None:
     """Imports make many objects and no garbage, so collecting during them, or over them later, is wasted."""
     gc.disable()
-    import_module(module)
+    for module in modules:
+        import_module(module)
     gc.freeze()
     gc.enable()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Literal
+from weakref import WeakValueDictionary
 
 import polars as pl
 
@@ -92,17 +93,27 @@ CALLS = pl.Schema(dict.fromkeys((*CALL_ENDS, *CALL_PLACES), pl.String()))
 
 SCHEMAS: dict[Source, pl.Schema] = {"metrics": METRICS, "traces": SPANS, "logs": LOGS}
 
+# Weak, since any table with a categorical column keeps every label that the process has seen in memory.
+_empty_tables: WeakValueDictionary[Source, pl.DataFrame] = WeakValueDictionary()
+
+
+def empty_table(source: Source) -> pl.DataFrame:
+    """Shared, since making one takes half a millisecond, and each probe's answer has several."""
+    if (table := _empty_tables.get(source)) is None:
+        table = _empty_tables[source] = SCHEMAS[source].to_frame()
+    return table
+
 
 @dataclass(frozen=True)
 class Telemetry:
-    metrics: pl.DataFrame = field(default_factory=METRICS.to_frame)
-    traces: pl.DataFrame = field(default_factory=SPANS.to_frame)
-    logs: pl.DataFrame = field(default_factory=LOGS.to_frame)
+    metrics: pl.DataFrame = field(default_factory=lambda: empty_table("metrics"))
+    traces: pl.DataFrame = field(default_factory=lambda: empty_table("traces"))
+    logs: pl.DataFrame = field(default_factory=lambda: empty_table("logs"))
     calls: pl.DataFrame = field(default_factory=CALLS.to_frame)
     changes: tuple[Change, ...] = ()
     cluster: Cluster = field(default_factory=Cluster)
     # Those with no start, end or trace id. They cannot be measured, but they show whose spans are missing.
-    dropped_spans: pl.DataFrame = field(default_factory=SPANS.to_frame)
+    dropped_spans: pl.DataFrame = field(default_factory=lambda: empty_table("traces"))
 
     @classmethod
     def of(cls, metrics: pl.DataFrame, spans: pl.DataFrame, logs: pl.DataFrame) -> "Telemetry":

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -28,11 +28,11 @@ class AlertClock:
     fired_at: int
     range_seconds: float
 
-    @property
+    @cached_property
     def earliest(self) -> int:
         return self.fired_at - round(self.range_seconds * SECOND)
 
-    @property
+    @cached_property
     def latest(self) -> int:
         return self.fired_at + thresholds.GRACE_SECONDS * SECOND
 
@@ -103,7 +103,7 @@ def _until_soon_after(times: Ints, hits: Flags, clock: AlertClock) -> tuple[Ints
     end = len(times)
     if times[-1] > clock.latest:
         end = int(times.searchsorted(clock.latest)) + thresholds.SAMPLES_AFTER
-    return times[:end], np.concatenate((_ZERO, hits[:end].cumsum()))
+    return times[:end], np.concatenate((_ZERO, hits[:end])).cumsum()
 
 
 def _change_point(times: Ints, total: Ints, cuts: list[int], clock: AlertClock) -> ChangePoint | None:
@@ -201,7 +201,8 @@ def _cuts(total: Ints, start: int, stop: int, depth: int) -> list[int]:
 
 def _fit(hits: int, count: int) -> float:
     """The log-likelihood of so many hits, at the share that suits them best."""
-    return sum(part * math.log(part / count) for part in (hits, count - hits) if part)
+    misses = count - hits
+    return hits * math.log(hits / count) + misses * math.log(misses / count) if hits and misses else 0
 
 
 @cache

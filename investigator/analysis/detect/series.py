@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
-from numpy.lib.stride_tricks import sliding_window_view
 
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SECOND, to_datetime
@@ -41,8 +40,7 @@ class Series:
     def around(self, clock: AlertClock) -> slice:
         """The points that speak of the time of the alert. A point sums up the step before it, and may lag by one."""
         edges = (clock.earliest - self.step // 2, clock.latest + 2 * self.step)
-        start, stop = self.times.searchsorted(edges[0], "right"), self.times.searchsorted(edges[1], "right")
-        return slice(int(start), int(stop))
+        return slice(*self.times.searchsorted(edges, "right").tolist())
 
     def level_between(self, start: int, stop: int) -> float | None:
         """The median from one time up to another, if there is a point between them."""
@@ -120,7 +118,7 @@ def find_shift_at_alert(
     first = max(around.start, thresholds.MIN_POINTS_BEFORE)
     if first >= around.stop:
         return None
-    values = series.values * sign
+    values = series.values if sign == 1 else -series.values
     if not is_large(float(values[:first].min()) * sign, float(values[first : around.stop].max()) * sign, rule):
         return None
     # The trouble may fill most of the series, or an earlier fault may fill its start. The calmer level is the usual.
@@ -198,12 +196,13 @@ def _midpoint(usual: float, peak: float, rule: thresholds.SeriesRule) -> float:
 def _stretch(high: Flags, anchor: int) -> tuple[int, int]:
     """The stretch around the anchor in which high points most outnumber the rest. A calm point counts double."""
     votes = np.where(high, 1, -2)
-    back = np.concatenate(([0], np.cumsum(votes[:anchor][::-1])))
-    return anchor - int(back.argmax()), anchor + int(np.cumsum(votes[anchor:]).argmax()) + 1
+    back = np.concatenate(([0], votes[:anchor][::-1])).cumsum()
+    return anchor - int(back.argmax()), anchor + int(votes[anchor:].cumsum().argmax()) + 1
 
 
 def _rolling_median(values: Floats, width: int) -> Floats:
     if width == 1:
         return values
-    windows = np.sort(sliding_window_view(values, width), axis=1)
+    windows = values[np.arange(len(values) - width + 1)[:, None] + np.arange(width)]
+    windows.sort(axis=1)
     return np.asarray(windows[:, (width - 1) // 2])

@@ -9,7 +9,7 @@ import polars as pl
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.inspections import InspectionResult
 from connectors.core.telemetry.queries import Query, QueryResult
-from connectors.core.telemetry.tables import SCHEMAS, SOURCES, Source, Telemetry
+from connectors.core.telemetry.tables import SOURCES, Source, Telemetry, empty_table
 from investigator.domain.alert import Alert
 from investigator.domain.impact_graph import ScreenedFleet
 from investigator.domain.manifest import ProbeCapabilities, ProbeRecord, ProbeRequest, QueryRecord
@@ -81,4 +81,4 @@ def merge(answers: Sequence[tuple[Query, QueryResult]]) -> Telemetry:
 
 def merged(tables: Sequence[pl.DataFrame], source: Source) -> pl.DataFrame:
     parts = [table for table in tables if len(table)]
-    return pl.concat(parts).unique(_ROW_KEYS[source], maintain_order=True) if parts else SCHEMAS[source].to_frame()
+    return pl.concat(parts).unique(_ROW_KEYS[source], maintain_order=True) if parts else empty_table(source)
