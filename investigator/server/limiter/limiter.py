@@ -1,4 +1,4 @@
-"""Protecting backends, across all of a replica's workers: a limit, a circuit breaker, and shared replies."""
+"""Limiting the requests to each backend, across all of a replica's workers."""
 
 import threading
 import time
@@ -6,11 +6,10 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from investigator.infra.observability.metrics import ServiceMetrics
-from investigator.server.limiter.protocol import SHARED_SECONDS, Backend, Permit, PermitRequest, RequestDone
+from investigator.server.limiter.circuit_breaker import CircuitBreaker
+from investigator.server.limiter.protocol import Backend, Permit, PermitRequest, RequestDone
+from investigator.server.limiter.response_cache import ResponseCache
 
-_MOST_SHARED_BYTES = 8 * 2**20  # Compressed, for each backend.
-_STRIKES = 5
-_FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 5, 60
 _ABANDONED_AFTER = 3  # Timeouts. A worker that is stuck cannot say that its request has ended.
 
 Tell = Callable[[Permit], None]
@@ -29,11 +28,8 @@ class _BackendState:
     backend: Backend
     waiting: dict[_Id, _Request] = field(default_factory=dict)
     in_flight: dict[_Id, _Request] = field(default_factory=dict)
-    replies: dict[bytes, tuple[float, bytes]] = field(default_factory=dict)  # When each was asked for. Oldest first.
-    strikes: int = 0
-    rest: float = 0  # Zero while the breaker is closed.
-    resting_until: float = 0
-    distress: str = ""
+    cache: ResponseCache = field(default_factory=ResponseCache)
+    breaker: CircuitBreaker = field(default_factory=CircuitBreaker)
 
 
 class BackendLimiter:
@@ -80,17 +76,8 @@ class BackendLimiter:
         now = self._clock()
         outcome = "failed" if done.distress else "refused" if done.refused else "answered"
         self._metrics.backend_request(state.backend.name, outcome, now - request.sent_at)
-        if done.reply is not None and len(done.reply) <= _MOST_SHARED_BYTES:
-            state.replies.pop(request.ask.digest, None)
-            state.replies[request.ask.digest] = request.sent_at, done.reply
-        if not done.distress:
-            state.strikes, state.rest, state.resting_until = 0, 0, 0
-            return
-        state.strikes, state.distress = state.strikes + 1, done.distress
-        # Those that were under way when the breaker opened must not lengthen its rest.
-        if state.strikes >= _STRIKES and request.sent_at >= state.resting_until:
-            state.rest = min(max(2 * state.rest, _FIRST_REST_SECONDS), _LONGEST_REST_SECONDS)
-            state.resting_until = now + state.rest
+        state.cache.put(request.ask.digest, request.sent_at, done.reply)
+        state.breaker.record(done.distress, request.sent_at, now)
 
     def _advance(self, state: _BackendState) -> list[tuple[Tell, Permit]]:
         now, backend = self._clock(), state.backend
@@ -103,30 +90,24 @@ class BackendLimiter:
         for key, request in list(state.waiting.items()):
             if permit := self._permit(state, key, request, now):
                 permits.append((state.waiting.pop(key).tell, permit))
-        size = sum(len(reply) for _, reply in state.replies.values())
-        for digest, (asked_at, reply) in list(state.replies.items()):
-            if size > _MOST_SHARED_BYTES or now - asked_at > SHARED_SECONDS:
-                size -= len(reply)
-                del state.replies[digest]
+        state.cache.evict(now)
         self._metrics.level("backend_in_flight", len(state.in_flight), backend=backend.name)
-        self._metrics.level("backend_breaker_open", now < state.resting_until, backend=backend.name)
+        self._metrics.level("backend_breaker_open", bool(state.breaker.refusal(now)), backend=backend.name)
         return permits
 
     def _permit(self, state: _BackendState, key: _Id, request: _Request, now: float) -> Permit | None:
         ask, name = request.ask, state.backend.name
-        if (kept := state.replies.get(ask.digest)) and kept[0] >= ask.not_before:
+        if (reply := state.cache.get(ask.digest, ask.not_before)) is not None:
             self._metrics.backend_request(name, "shared")
-            return Permit(ask.ticket, reply=kept[1])
-        if now < state.resting_until:
+            return Permit(ask.ticket, reply=reply)
+        if refusal := state.breaker.refusal(now):
             self._metrics.backend_request(name, "spared")
-            return Permit(
-                ask.ticket, refusal=f"{state.distress}; after {_STRIKES} failures in a row, it was left alone"
-            )
+            return Permit(ask.ticket, refusal=refusal)
         coming = any(
             other.ask.digest == ask.digest and other.sent_at >= ask.not_before for other in state.in_flight.values()
         )
-        # After a rest, one request tries it, and the others wait to see.
-        if coming or len(state.in_flight) >= (1 if state.rest else state.backend.most):
+        # Once the breaker has been open, one request tries the backend, and the others wait to see.
+        if coming or len(state.in_flight) >= (state.backend.most if state.breaker.is_closed else 1):
             return None
         request.sent_at, state.in_flight[key] = now, request
         return Permit(ask.ticket)
