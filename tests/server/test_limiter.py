@@ -1,4 +1,4 @@
-"""Kindness to backends, through the real connectors, with each look on a hatch of its own."""
+"""Protecting backends, through the real connectors, with each investigation on a channel of its own."""
 
 import threading
 import time
@@ -23,7 +23,7 @@ from tests.support.waiting import eventually
 
 
 class AlertLinker:
-    """The warden alone, on a clock of the test's."""
+    """The limiter alone, on a clock of the test's."""
 
     def __init__(self, most=2):
         self.now, self.rulings = 100.0, {}
@@ -106,13 +106,13 @@ def test_a_struggling_source_sees_no_more_than_the_limit_and_is_then_left_alone(
         limiter, exchange = BackendLimiter(backends_of(settings).values(), ServiceMetrics()), HttpClient(settings.loki)
         with intercepting(limiter_client_of(settings, limiter)), ThreadPoolExecutor(20) as pool:
             asked = [pool.submit(exchange.get, f"/{number}") for number in range(20)]
-            eventually(lambda: len(source.requests) >= 3 and all(each.running() for each in asked))
+            eventually(lambda: len(source.requests) >= 3 and all(future.running() for future in asked))
             assert len(source.requests) == 3
             release.set()
-    spared = [each.exception() for each in asked if each.exception()]
+    spared = [future.exception() for future in asked if future.exception()]
     assert 5 <= len(source.requests) <= 7  # Two more may be under way at the fifth failure.
     assert len(spared) == 20 - len(source.requests)
-    assert all(isinstance(each, SourceError) and each.down and "status 503" in str(each) for each in spared)
+    assert all(isinstance(error, SourceError) and error.down and "status 503" in str(error) for error in spared)
 
 
 def test_a_reply_that_drips_gives_up_its_slot_at_the_timeout():
@@ -134,12 +134,12 @@ def test_a_shared_reply_is_whole_and_an_error_is_never_shared():
         for _ in range(3):
             with intercepting(limiter_client_of(settings, limiter)):
                 got.append(HttpClient(settings.elasticsearch).send("POST", "/_search", b"{}", {}))
-    assert (len(source.requests), [each.status for each in got]) == (2, [400, 200, 200])
+    assert (len(source.requests), [reply.status for reply in got]) == (2, [400, 200, 200])
     assert (got[2].body, got[2].headers["x-elastic-product"]) == (got[1].body, "Elasticsearch")
 
 
 @pytest.mark.parametrize(("address", "sent"), [("kubernetes", 2), ("http://127.0.0.1:1", 1)])
-def test_a_look_never_gets_a_state_from_before_it_began(address, sent):
+def test_an_investigation_never_gets_a_state_from_before_it_began(address, sent):
     settings = Settings(kubernetes={}, prometheus={"url": "http://127.0.0.1:1"})
     limiter, calls = BackendLimiter(backends_of(settings).values(), ServiceMetrics()), []
     for _ in range(2):

@@ -20,7 +20,7 @@ from investigator.infra.observability.stats import InvestigationStats
 from investigator.infra.observability.traces import InvestigationTrace
 from investigator.server.incident_actions import IncidentActions
 from investigator.server.ingestor import admit
-from investigator.server.jobs.investigation import take_look
+from investigator.server.jobs.investigation import run_investigation
 from investigator.server.jobs.models import InvestigationJob
 from tests.incidents.intake.bodies import group
 
@@ -70,7 +70,7 @@ class ServiceHarness:
             number = schedule.dispatch(connection, incident, self.now)
         trace = InvestigationTrace(InvestigationStats())
         with trace.whole(incident, number):
-            take_look(InvestigationJob(incident, number, self.settings, recording), trace)
+            run_investigation(InvestigationJob(incident, number, self.settings, recording), trace)
         with self.database.writing() as connection:
             schedule.finished(connection, incident)
         return self.case(incident)

@@ -61,7 +61,7 @@ def _earlier_finding(connection: sa.Connection, incident: Incident, shown: int) 
 def _earlier_enrichment(
     connection: sa.Connection, incident_id: str, report: Report, shown: int
 ) -> EarlierEnrichment | None:
-    last = enrichments.latest_consulted(connection, incident_id, shown - 1) if shown > 1 and not report.model else None
+    last = enrichments.latest_enriched(connection, incident_id, shown - 1) if shown > 1 and not report.model else None
     if last and last.report.model and last.report.finds_the_same_as(report):
         return EarlierEnrichment(revision=last.number, additions=last.report.model)
     return None

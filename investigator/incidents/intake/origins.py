@@ -28,7 +28,7 @@ class IncidentOrigins:
         self._called = {end for edge in impact_graph.calls for end in edge}
         tied = {end for edge in impact_graph.ties for end in edge}
         self._directory = IdentityIndex({*self._called, *tied, *impact_graph.troubled})
-        placed = [(service, each.topic) for each in alerting if (service := self.place(each))]
+        placed = [(service, about.topic) for about in alerting if (service := self.place(about))]
         self._alerting = {service for service, _ in placed}
         of_requests = {service for service, topic in placed if topic == "requests"}
         # One that serves well, or alerts only on its own state, owes nothing to its callees.
@@ -40,7 +40,7 @@ class IncidentOrigins:
         self._unhealthy = self._alerting | {*impact_graph.troubled}
         self._heads = self._find_heads()
         self._pool_coincidences()
-        self._following = Counter(root for each in self._alerting for root in self.roots(each))
+        self._following = Counter(root for alerted in self._alerting for root in self.roots(alerted))
 
     def place(self, about: Subject) -> Identity | None:
         """The service as the look knows it. None if it does not, or if the name fits several."""
@@ -55,11 +55,13 @@ class IncidentOrigins:
 
     def is_measured(self, origin: Identity) -> bool:
         """Whether the look saw trouble there, and did not only take an alert's word."""
-        return any(each in self._impact_graph.troubled for each in self._members(origin))
+        return any(member in self._impact_graph.troubled for member in self._members(origin))
 
     def roots(self, service: Identity) -> set[Identity]:
         """Each origin that can account for its trouble."""
-        return {self._heads[each] for each in (service, *self._needs.reached_from(service)) if each in self._heads}
+        return {
+            self._heads[callee] for callee in (service, *self._needs.reached_from(service)) if callee in self._heads
+        }
 
     def home(self, service: Identity) -> Identity | None:
         """Of several origins, the one that the most alerting services depend on."""
@@ -75,23 +77,23 @@ class IncidentOrigins:
         home = self.home(service)
         return origin in self.roots(service) and home is not None and self._following[origin] >= self._following[home]
 
-    def known_as(self, footprint: BlastRadius) -> set[Identity]:
-        """The origins that an earlier look's now come down to."""
-        earlier = [each for origin in footprint.origins for each in self._directory.matching(origin)]
-        if footprint.first_hand:
-            return {self._heads[each] for each in earlier if each in self._heads}
+    def known_as(self, blast_radius: BlastRadius) -> set[Identity]:
+        """The origins that an earlier investigation's now come down to."""
+        earlier = [match for origin in blast_radius.origins for match in self._directory.matching(origin)]
+        if blast_radius.first_hand:
+            return {self._heads[known] for known in earlier if known in self._heads}
         return set(filter(None, map(self.home, earlier)))
 
-    def footprint(self, origin: Identity) -> BlastRadius:
+    def blast_radius(self, origin: Identity) -> BlastRadius:
         impact_graph, members = self._impact_graph, self._members(origin)
-        reaching = {each for each in self._called if any(self._any_need.reaches(each, one) for one in members)}
+        reaching = {caller for caller in self._called if any(self._any_need.reaches(caller, one) for one in members)}
         suffering = {*impact_graph.troubled, *(victim for victim, _ in impact_graph.ties)}
-        hurt = {each for each in suffering if origin in self.roots(each)}
-        callers = {each for each in reaching if not self.roots(each) or origin in self.roots(each)}
+        hurt = {victim for victim in suffering if origin in self.roots(victim)}
+        callers = {caller for caller in reaching if not self.roots(caller) or origin in self.roots(caller)}
         apart = self._called - callers - hurt - members if members & self._called else set()
 
         def spelt(services: set[Identity]) -> tuple[Identity, ...]:
-            return tuple(sorted({name for each in services for name in impact_graph.aliases.spellings(each)}))
+            return tuple(sorted({name for service in services for name in impact_graph.aliases.spellings(service)}))
 
         return BlastRadius(
             origins=tuple(sorted(members)),
@@ -102,14 +104,14 @@ class IncidentOrigins:
         )
 
     def _members(self, origin: Identity) -> set[Identity]:
-        return {each for each, head in self._heads.items() if head == origin}
+        return {member for member, head in self._heads.items() if head == origin}
 
     def _find_heads(self) -> dict[Identity, Identity]:
         """For each service at which trouble ends, the one that stands for it. Those in a cycle of calls are one."""
         heads = {}
         for service in self._unhealthy:
-            below = [each for each in self._needs.reached_from(service) if each in self._unhealthy]
-            if all(self._needs.reaches(each, service) for each in below):
+            below = [callee for callee in self._needs.reached_from(service) if callee in self._unhealthy]
+            if all(self._needs.reaches(callee, service) for callee in below):
                 heads[service] = min([service, *below])
         return heads
 
@@ -118,17 +120,17 @@ class IncidentOrigins:
         impact_graph = self._impact_graph
         may_be_victims = {caller for caller, callee in impact_graph.calls if callee in impact_graph.unseen}
         bare = sorted(
-            (onset, each)
-            for each in set(self._heads.values()) & self._called - impact_graph.first_hand - may_be_victims
-            if (onset := impact_graph.troubled.get(each)) and not self._is_dominant(each)
+            (onset, head)
+            for head in set(self._heads.values()) & self._called - impact_graph.first_hand - may_be_victims
+            if (onset := impact_graph.troubled.get(head)) and not self._is_dominant(head)
         )
         while bare:
-            together = [each for onset, each in bare if onset - bare[0][0] <= _ONE_MOMENT]
+            together = [head for onset, head in bare if onset - bare[0][0] <= _ONE_MOMENT]
             if len(together) < _NO_COINCIDENCE:
                 together = together[:1]
-            self._heads = {each: min(together) if head in together else head for each, head in self._heads.items()}
+            self._heads = {member: min(together) if head in together else head for member, head in self._heads.items()}
             bare = bare[len(together) :]
 
     def _is_dominant(self, origin: Identity) -> bool:
-        own = sum(self.roots(each) == {origin} for each in self._unhealthy)
+        own = sum(self.roots(unhealthy) == {origin} for unhealthy in self._unhealthy)
         return 2 * own > len(self._unhealthy)

@@ -68,10 +68,10 @@ def plan_for(
     found = {neighbour.id: origins_of(neighbour) for neighbour in others}
     moved = storms.split_before(connection, incident_id)
     leaving = [
-        SplitIncident(alerts, origins.footprint(other), next((key for key in found if found[key] == {other}), None))
+        SplitIncident(alerts, origins.blast_radius(other), next((key for key in found if found[key] == {other}), None))
         for other, alerts in _unrelated_alerts(origins, by_service, origin, moved, impact_graph).items()
     ]
-    blast_radius = origins.footprint(origin)
+    blast_radius = origins.blast_radius(origin)
     same = [
         neighbour.id
         for neighbour in others

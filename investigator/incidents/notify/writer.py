@@ -23,7 +23,7 @@ from investigator.infra.db import incidents, outbox, revisions, storms
 from investigator.render import outline
 from investigator.render.slack import incident as replies
 from investigator.render.slack.enrichment import additions_message, answer_message, no_answer
-from investigator.render.slack.fix import repair_message
+from investigator.render.slack.fix import fix_message
 from investigator.render.slack.message_text import MessageText
 from investigator.render.slack.report import failure_message, to_slack
 from investigator.render.slack.rollback import message_for
@@ -96,7 +96,7 @@ class OutboxWriter:
         can_click = bool(settings.github and slack and slack.approvers and slack.is_interactive)
         incident_id = incidents.survivor_of(self.connection, fix_job.incident_id)
         for send, with_button in ((self._post, False), (self._reply, can_click)):
-            if message := repair_message(fix_job, diff, url, with_button):
+            if message := fix_message(fix_job, diff, url, with_button):
                 send(incident_id, message)
 
     def failed(self, incident_id: str) -> None:

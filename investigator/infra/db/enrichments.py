@@ -16,7 +16,7 @@ class EnrichedRevision:
     report: Report
 
 
-def latest_consulted(connection: sa.Connection, incident_id: str, up_to: int) -> EnrichedRevision | None:
+def latest_enriched(connection: sa.Connection, incident_id: str, up_to: int) -> EnrichedRevision | None:
     query = sa.select(*revisions.c["number", "consulted_at", "report"]).order_by(revisions.c.number.desc()).limit(1)
     wanted = (
         revisions.c.incident_id == incident_id,

@@ -8,21 +8,21 @@ from investigator.render.slack.markup import actions, button, code_block, contex
 OPEN_PULL_REQUEST = "pull_request"
 
 
-def repair_message(repair: FixJob, diff: str | None, url: str | None, with_button: bool) -> SlackMessage | None:
+def fix_message(fix_job: FixJob, diff: str | None, url: str | None, with_button: bool) -> SlackMessage | None:
     """None where there is nothing for a person to do. `diff` is masked."""
-    if (fix := repair.fix) is None or diff is None or repair.state == "opening":
+    if (fix := fix_job.fix) is None or diff is None or fix_job.state == "opening":
         return None
-    if fix.pull_request or repair.error:
-        by = escaped(repair.approved_by or "", 100)
+    if fix.pull_request or fix_job.error:
+        by = escaped(fix_job.approved_by or "", 100)
         opened = f"{link('A draft pull request', fix.pull_request)} is open. {by} approved it."
-        text = opened if fix.pull_request else f"No pull request was opened: {escaped(repair.error or '', 500)}"
+        text = opened if fix.pull_request else f"No pull request was opened: {escaped(fix_job.error or '', 500)}"
         return SlackMessage(text=text, blocks=[section(text)])
-    text = f"{'A validated patch' if fix.validated else words.headline(fix)} for {escaped(repair.repository, 100)}."
+    text = f"{'A validated patch' if fix.validated else words.headline(fix)} for {escaped(fix_job.repository, 100)}."
     checks = (
         f"{words.STEPS[each.step]}: {words.MARKS[each.result]}"
         for each in (fix.accepted.checks if fix.accepted else ())
     )
-    approve = [button("Open a draft pull request", OPEN_PULL_REQUEST, repair.id, "primary")] * with_button
+    approve = [button("Open a draft pull request", OPEN_PULL_REQUEST, fix_job.id, "primary")] * with_button
     blocks = [
         section(f"*{text}* {escaped(' '.join(words.opening(fix)), 1500)}"),
         section(code_block(diff, 2500)),

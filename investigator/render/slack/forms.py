@@ -49,7 +49,7 @@ def feedback_form(case: Case, rating: Rating) -> Block:
 def again_form(case: Case) -> Block:
     rule_out, look_at = (", ".join(map(str, each)) for each in (case.hints.rule_out, case.hints.look_at))
     blocks = [
-        context("It asks the sources afresh. A hint holds for every later look at this incident."),
+        context("It asks the sources afresh. A hint holds for every later investigation at this incident."),
         _text("rule_out", "Rule out", rule_out, "Services that you know are not the cause, with commas between"),
         _text("look_at", "Look closely at", look_at, "Services that you suspect"),
     ]

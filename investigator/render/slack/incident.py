@@ -110,7 +110,8 @@ def _cautions(case: Case) -> list[str]:
         )
     if case.earlier_finding:
         told.append(
-            f"An earlier look found a cause that this one does not: {escaped(case.earlier_finding.summary, 400)}"
+            "An earlier investigation found a cause that this one does not: "
+            + escaped(case.earlier_finding.summary, 400)
         )
     return [f":warning: {each}" for each in told]
 
@@ -162,7 +163,7 @@ def review_reply(review: StoredFeedback) -> SlackMessage:
 
 def request_reply(request: InvestigationRequest) -> SlackMessage:
     hints = f", with the hint: {escaped(str(request.hints), 500)}" if request.hints else ""
-    return _reply(f"{escaped(request.by, 100)} asked for another look{hints}.")
+    return _reply(f"{escaped(request.by, 100)} asked for another investigation{hints}.")
 
 
 def resolved_reply(incident_id: str, voice: MessageText, warning: str | None) -> SlackMessage:

@@ -22,7 +22,7 @@ from investigator.server.jobs.models import EnrichmentJob, QuestionJob
 _log = logging.getLogger(__name__)
 
 
-def consult(job: EnrichmentJob, trace: InvestigationTrace) -> None:
+def run_enrichment(job: EnrichmentJob, trace: InvestigationTrace) -> None:
     """Safe to repeat after a crash. The calls that were made before it still count."""
     incident_id, settings = job.incident_id, job.settings
     with closing(Database(settings.database)) as database:
@@ -99,7 +99,7 @@ def _is_wanted(connection: sa.Connection, job: EnrichmentJob, report: Report) ->
         connection, job.incident_id
     ):
         return False
-    if (last := enrichments.latest_consulted(connection, job.incident_id, job.number)) is None:
+    if (last := enrichments.latest_enriched(connection, job.incident_id, job.number)) is None:
         return True
     was_asked = any(asked.time > last.time for asked in revisions.requests_of(connection, job.incident_id))
     return last.number != job.number and (was_asked or not last.report.finds_the_same_as(report))

@@ -33,7 +33,7 @@ _FIRST_RECHECK, _RECHECK_FACTOR = timedelta(minutes=1), 4
 _MOST_SPLITS = 2  # In one investigation, which starts over after each.
 
 
-def take_look(job: InvestigationJob, trace: InvestigationTrace) -> None:
+def run_investigation(job: InvestigationJob, trace: InvestigationTrace) -> None:
     """Safe to repeat after a crash: nothing leaves until the revision is stored, and that happens once."""
     incident_id, number, settings = job.incident_id, job.number, job.settings
     with closing(Database(settings.database)) as database:

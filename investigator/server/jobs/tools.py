@@ -26,7 +26,7 @@ def use_tool(job: ToolJob) -> ToolReply:
         with closing(Database(job.settings.database)) as database, database.reading() as connection:
             packed = incidents.get_recording(connection, *key)
         if packed is None:
-            raise InputError(f"there is no recording of look {job.number} at incident {job.incident_id}")
+            raise InputError(f"there is no recording of revision {job.number} at incident {job.incident_id}")
         recording = Recording.of_packed(packed, job.settings.masker)
         _open[key] = BookmarkResolver(index_recording(job.incident_id, recording, job.settings)[1])
     _open.move_to_end(key)

@@ -29,8 +29,8 @@ def main() -> None:
     from investigator.infra.observability.logs import start_logging
     from investigator.infra.observability.stats import InvestigationStats
     from investigator.infra.observability.traces import InvestigationTrace, export_traces
-    from investigator.server.jobs.enrichment import answer, consult
-    from investigator.server.jobs.investigation import take_look
+    from investigator.server.jobs.enrichment import answer, run_enrichment
+    from investigator.server.jobs.investigation import run_investigation
     from investigator.server.jobs.models import EnrichmentJob, FixTurnJob, Job, JobFailure, QuestionJob, ToolJob
     from investigator.server.jobs.tools import use_tool
     from investigator.server.limiter.client import LimiterChannel, LimiterClient
@@ -53,7 +53,7 @@ def main() -> None:
         with intercepting(limiter_client), trace.whole(job.incident_id, job.number, job.title):
             match job:
                 case EnrichmentJob():
-                    consult(job, trace)
+                    run_enrichment(job, trace)
                 case QuestionJob():
                     answer(job, trace)
                 case FixTurnJob():
@@ -62,7 +62,7 @@ def main() -> None:
                     take_turn(job, trace)
                 case _:
                     with supervised(Supervisor(report_progress, job.stuck)):
-                        take_look(job, trace)
+                        run_investigation(job, trace)
         return trace.stats
 
     import_module("investigator.analysis.gather.connect")

@@ -14,10 +14,10 @@ def impact_graph(calls, troubled, *, ties="", well="", causes="", first_hand="",
     """Each letter is a service, and `ab` a call from a to b."""
 
     def edges(text):
-        return frozenset(tuple(map(Identity, each)) for each in text.split())
+        return frozenset(tuple(map(Identity, pair)) for pair in text.split())
 
-    onsets = {Identity(each): minute(0) + timedelta(minutes=3 * (late.find(each) + 1)) for each in troubled}
-    well, causes, first_hand = (tuple(map(Identity, each)) for each in (well, causes, first_hand))
+    onsets = {Identity(name): minute(0) + timedelta(minutes=3 * (late.find(name) + 1)) for name in troubled}
+    well, causes, first_hand = (tuple(map(Identity, names)) for names in (well, causes, first_hand))
     return ImpactGraph(
         minute(0),
         edges(calls),
@@ -32,8 +32,8 @@ def impact_graph(calls, troubled, *, ties="", well="", causes="", first_hand="",
 
 
 def homes(seen, alerting):
-    origins = IncidentOrigins(seen, [Alert.model_validate(firing("Errors", each)).about() for each in alerting])
-    return "".join(origins.home(Identity(each)).name for each in alerting)
+    origins = IncidentOrigins(seen, [Alert.model_validate(firing("Errors", name)).about() for name in alerting])
+    return "".join(origins.home(Identity(name)).name for name in alerting)
 
 
 def test_a_gateway_goes_with_the_larger_fault_and_joins_no_others():
@@ -65,12 +65,12 @@ def test_three_faults_at_one_moment_are_one_unless_something_tells_them_apart():
 
 
 def test_a_fault_claims_the_request_alerts_of_its_callers_and_any_alert_of_its_victims():
-    footprint = IncidentOrigins(impact_graph("ga az bz gs", "az"), []).footprint(Identity("z"))
+    blast_radius = IncidentOrigins(impact_graph("ga az bz gs", "az"), []).blast_radius(Identity("z"))
 
     def claimed(metric):
-        alerts = (firing("Trouble", each) | {"generatorURL": f"/graph?g0.expr={metric}>1"} for each in "gabzsx")
+        alerts = (firing("Trouble", name) | {"generatorURL": f"/graph?g0.expr={metric}>1"} for name in "gabzsx")
         return "".join(
-            each.labels["service"] for each in map(Alert.model_validate, alerts) if footprint.claims(each.about())
+            alert.labels["service"] for alert in map(Alert.model_validate, alerts) if blast_radius.claims(alert.about())
         )
 
     assert (claimed("http_errors_total"), claimed("disk_used_bytes")) == ("gabz", "az")
@@ -78,26 +78,26 @@ def test_a_fault_claims_the_request_alerts_of_its_callers_and_any_alert_of_its_v
 
 def test_two_looks_that_disagree_split_an_alert_off_only_once(database):
     linker = AlertLinker(database)
-    linker.deliver(*(firing("Errors", each) for each in "aab"), firing("Slow", "a"))
+    linker.deliver(*(firing("Errors", name) for name in "aab"), firing("Slow", "a"))
     apart, together = impact_graph("ga gb", "ab"), impact_graph("ba", "ab")
 
-    def look(incident, seen):
+    def regroup_by(incident, seen):
         with database.writing() as connection:
             plan = plan_for(connection, incident, linker.get(incident).alerts, seen)
             regroup(connection, incident, plan, lambda _: 1, minute(1))
         return linker.listed()
 
     (first,) = linker.listed()
-    second, _ = look(first, apart)
-    assert [linker.get(each).title for each in (first, second)] == ["Errors on a", "Errors on b"]
-    assert look(second, together) == [first]
-    assert look(first, apart) == [first]
+    second, _ = regroup_by(first, apart)
+    assert [linker.get(key).title for key in (first, second)] == ["Errors on a", "Errors on b"]
+    assert regroup_by(second, together) == [first]
+    assert regroup_by(first, apart) == [first]
 
 
 def test_a_group_is_not_shattered_by_a_graph_that_connects_none_of_it(database):
     linker, seen = AlertLinker(database), impact_graph("ga gb gc gd ge", "abcde", late="abcde", first_hand="e")
-    linker.deliver(*(firing("Errors", each) for each in "abcde"))
+    linker.deliver(*(firing("Errors", name) for name in "abcde"))
     with database.reading() as connection:
         (incident,) = linker.listed()
         plan = plan_for(connection, incident, linker.get(incident).alerts, seen)
-    assert [[each.labels["service"] for each in part.alerts] for part in plan.leaving] == [["e"]]
+    assert [[alert.labels["service"] for alert in part.alerts] for part in plan.leaving] == [["e"]]

@@ -306,7 +306,10 @@ def test_a_held_incident_that_a_person_asks_about_is_posted_with_its_details(har
     assert slack.posts() == []
     harness.again(incident)
     harness.send()
-    assert [reply.text for reply in slack.posts()[0].replies] == ["ada asked for another look.", "Nothing wrong found"]
+    assert [reply.text for reply in slack.posts()[0].replies] == [
+        "ada asked for another investigation.",
+        "Nothing wrong found",
+    ]
 
 
 def test_a_critical_alert_is_never_chronic(harness, slack):
@@ -342,7 +345,7 @@ def test_what_overrules_a_finding_comes_before_it(harness, slack, broken_billing
     assert post.shown.index("The fault was in stock") < post.shown.index("What broke") and "Do next" not in post.shown
     harness.investigate(incident, calm_shop)
     harness.send()
-    assert "An earlier look found a cause that this one does not: billing has a fault" in post.shown
+    assert "An earlier investigation found a cause that this one does not: billing has a fault" in post.shown
 
 
 def test_a_question_about_a_name_that_nothing_has_says_so_first(harness, slack, broken_billing):

@@ -11,7 +11,7 @@ from investigator.infra.observability.stats import InvestigationStats
 from investigator.infra.observability.traces import InvestigationTrace
 from investigator.render.html.incident import incident_page
 from investigator.render.postmortem.draft import load_template, to_postmortem
-from investigator.server.jobs.enrichment import consult
+from investigator.server.jobs.enrichment import run_enrichment
 from investigator.server.jobs.models import EnrichmentJob
 from investigator.server.queues.maintenance import sweep
 from tests.engine.agents.enriching import CACHE_MISS
@@ -31,7 +31,9 @@ def test_a_finding_is_put_to_the_model_once_unless_a_person_asks_again(database,
     incident = harness.deliver(*alert_body()["alerts"])
 
     def calls_after(number):
-        consult(EnrichmentJob(incident, number, harness.settings, cold_cache), InvestigationTrace(InvestigationStats()))
+        run_enrichment(
+            EnrichmentJob(incident, number, harness.settings, cold_cache), InvestigationTrace(InvestigationStats())
+        )
         return len(model.requests)
 
     harness.investigate(incident, cold_cache)

@@ -107,7 +107,10 @@ def test_a_coding_agent_walks_an_incident_and_reads_past_reports(view):
             origin, told = await walk_to_the_cause(client, "latest")
             assert origin == "billing" and "tax.cached is no" in told
             assert (await use(client, "where_am_i", at=view.incident))["at"].startswith(f"{view.incident}/1/gateway@")
-            for at, words in (("nothing", "there is no incident"), (f"{view.incident}/9/", "no recording of look 9")):
+            for at, words in (
+                ("nothing", "there is no incident"),
+                (f"{view.incident}/9/", "no recording of revision 9"),
+            ):
                 assert words in (await client.call_tool("where_am_i", {"at": at})).content[0].text
             case, report = [
                 (await client.read_resource(resource.uri)) for resource in (await client.list_resources()).resources
