@@ -15,9 +15,10 @@ from connectors.core.http.replies import stranger
 from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.parsing.tracing import resources_of, sort_out, survey_of
-from connectors.core.telemetry import otlp
+from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
 from connectors.core.telemetry.survey import SourceSurvey
+from connectors.core.text import repair_json
 from connectors.jaeger import legacy, v3
 from connectors.jaeger.failing import FailingSearch
 from connectors.jaeger.newest import NewestSearch, newest_of
@@ -65,7 +66,7 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
         target = f"{api.PATH}?{urlencode(api.parameters(query, tags))}"
         reply = self._client.get_with_retries(target)
         try:
-            groups, problem = api.parse(reply.status, otlp.repair_text(reply.body))
+            groups, problem = api.parse(reply.status, repair_json(reply.body))
         except (msgspec.DecodeError, ValueError):
             raise stranger("Jaeger") from None
         table = spans_table(groups)

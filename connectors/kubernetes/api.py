@@ -3,7 +3,6 @@
 They go through the official client's connections, which heed a kubeconfig's proxy and TLS name, and ranges in NO_PROXY.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from connectors.core.http.client import read_capped
 from connectors.core.http.deadline import Deadline, InFlight
 from connectors.core.http.interceptor import HttpRequest, HttpResponse, through_interceptor
 from connectors.core.http.redirects import Redirected, location_of, redirect_reason
+from connectors.core.text import load_json
 from connectors.kubernetes.credentials import configuration
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.sockets import WATCHED_POOLS, watching_sockets
@@ -52,7 +52,7 @@ class KubernetesApiError(SourceError):
 
     def __init__(self, status: int, body: str) -> None:
         with suppress(ValueError, TypeError, KeyError):
-            body = str(json.loads(body)["message"])
+            body = str(load_json(body)["message"])
         error = SourceError.from_status(status, body)
         has_expired = status == 410  # Of a page.
         super().__init__(str(error), retry=error.retry or has_expired, down=error.down, status=status)
@@ -100,7 +100,7 @@ class KubernetesApi:
 
     def _call(self, method: str, path: str, query: dict[str, str], accept: str = _JSON, patch: _Patch = None) -> Any:
         try:
-            return json.loads(self._read(method, path, query, accept, patch))
+            return load_json(self._read(method, path, query, accept, patch))
         except ValueError:
             raise SourceError("did not answer with JSON; is this a Kubernetes API?") from None
 

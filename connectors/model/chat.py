@@ -15,6 +15,7 @@ from pydantic import SecretStr
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.deadline import Deadline
+from connectors.core.text import repair_json
 from connectors.model.settings import ModelSettings
 
 Remedy = Literal["again", "shorter", "none"]
@@ -153,7 +154,7 @@ class _Transport(httpx2.BaseTransport):
         target = request.url.raw_path.removeprefix(self._base).decode()
         reply = self._client.send(request.method, target, request.read(), {"Content-Type": "application/json"})
         kept = {name: reply.headers[name] for name in ("Content-Type", "Retry-After") if name in reply.headers}
-        return httpx2.Response(reply.status, headers=kept, content=reply.body)
+        return httpx2.Response(reply.status, headers=kept, content=repair_json(reply.body))
 
 
 def _likely_limit(settings: ModelSettings) -> str:

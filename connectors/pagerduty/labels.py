@@ -1,6 +1,5 @@
 """The label sets that a page lists, and how ours compare with them."""
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,6 +7,7 @@ from contextlib import suppress
 from pydantic import JsonValue
 
 from connectors.core.masking import is_masked
+from connectors.core.text import load_json
 
 Labels = Mapping[str, str]
 
@@ -23,7 +23,7 @@ def listed_in(firing: JsonValue) -> list[Labels]:
     """Grafana and older Alertmanagers write `details.firing` as text. Newer ones send a list, or its JSON."""
     if isinstance(firing, str):
         with suppress(ValueError, RecursionError):
-            firing = json.loads(firing)
+            firing = load_json(firing)
     if isinstance(firing, str):
         pairs = ([line.partition(" = ") for line in lines.split("\n - ")] for lines in _LABEL_LINES.findall(firing))
         return [comparable({name: value for name, _, value in each}) for each in pairs]

@@ -20,7 +20,7 @@ class Redactor:
         return self.text(_without_literals(text), _MAX_PLAN)
 
     def text(self, text: str, limit: int = _MAX_STATEMENT) -> str:
-        masked = self._masker.text(text.encode(errors="replace").decode())
+        masked = self._masker.text(text)
         return masked if len(masked) <= limit else masked[: limit - 1] + "…"
 
 

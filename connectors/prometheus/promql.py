@@ -34,7 +34,7 @@ _MOST_LAYERS = 50  # An alert's link may hold any expression, and each layer rea
 
 def quoted(text: str) -> str:
     """The inside of a PromQL string in double quotes. It does not escape a regular expression."""
-    return json.dumps(text.encode(errors="replace").decode(), ensure_ascii=False)[1:-1]
+    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def any_of(values: Iterable[str]) -> str:

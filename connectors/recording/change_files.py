@@ -11,6 +11,7 @@ from connectors.core.config.documents import json_problem
 from connectors.core.config.spelling import respelled
 from connectors.core.errors import InputError, field_path, first_problem
 from connectors.core.telemetry.changes import Change
+from connectors.core.text import load_json
 from connectors.recording.files import RecordingFile
 from connectors.recording.json_lines import read_records
 from connectors.recording.times import read_times
@@ -37,7 +38,7 @@ def changes_jsonl(changes: Iterable[Change]) -> bytes:
 def _fields(line: str) -> dict[str, Any]:
     """Keeps a number as it was written, so that version 1.10 is not 1.1."""
     try:
-        fields = json.loads(line, parse_float=str, parse_int=str)
+        fields = load_json(line, parse_float=str, parse_int=str)
     except json.JSONDecodeError as error:
         raise ValueError(f"expected one change on each line: {json_problem(error)}") from None
     if not isinstance(fields, dict):

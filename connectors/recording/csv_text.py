@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from connectors.core.config.spelling import folded
 from connectors.core.errors import InputError
+from connectors.core.text import BYTE_ORDER_MARK
 from connectors.recording.files import RecordingFile
 
 _SEPARATORS = ",;\t"
@@ -25,7 +26,7 @@ class Header:
 
 
 def csv_text(file: RecordingFile) -> str:
-    text = file.text_before_cut().replace("\ufeff", "")  # Joined files have a byte order mark each.
+    text = file.text_before_cut().replace(BYTE_ORDER_MARK, "")  # Joined files have one each.
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

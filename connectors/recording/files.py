@@ -1,8 +1,6 @@
 """The files of a recording, in a folder or a zip archive, gzipped or not."""
 
 import gzip
-import io
-import json
 import lzma
 import zipfile
 import zlib
@@ -16,8 +14,8 @@ from typing import IO, Any, cast
 
 from isal import igzip, isal_zlib
 
-from connectors.core.config.documents import TruncatedInput, decode_text
 from connectors.core.errors import InputError
+from connectors.core.text import TruncatedInput, decode_lines, decode_text
 from connectors.recording.unpacking import SizeLimitedReader
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -73,12 +71,12 @@ class RecordingFile:
         number = 0
         try:
             with self._open() as stream:
-                for number, line in enumerate(_as_text(stream), 1):
+                for number, line in enumerate(decode_lines(stream), 1):
                     yield number, line
         except TruncatedInput:
             # ISA-L drops the megabyte that it was working on, and zlib does not.
             with suppress(TruncatedInput), self._open(gzip.GzipFile) as stream:
-                for line in islice(_as_text(stream), number, None):
+                for line in islice(decode_lines(stream), number, None):
                     number += 1
                     yield number, line
             self.note_cut(number + 1)
@@ -115,12 +113,6 @@ class RecordingFile:
             raise InputError.at(self, None, "it is encrypted or packed in an unknown way; unzip it first") from None
         except ValueError:  # Its name or its place in the archive makes no sense.
             raise InputError.at(self, None, "the archive is damaged; copy it again") from None
-
-
-def _as_text(stream: IO[bytes]) -> IO[str]:
-    text = io.TextIOWrapper(stream, json.detect_encoding(cast(io.BufferedReader, stream).peek(4)), "replace")
-    text._CHUNK_SIZE = 2**16  # type: ignore[attr-defined]  # The default of 8 KiB reads a fifth slower.
-    return text
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from connectors.core.errors import InputError
-from connectors.core.telemetry.otlp import repair_text
+from connectors.core.text import repair_json
 from connectors.recording.files import RecordingFile
 
 Record = TypeVar("Record")
@@ -20,8 +20,7 @@ def read_records(file: RecordingFile, parse: Callable[[str], Record]) -> Iterato
     """Each record with its line. `parse` raises ValueError with the cause. A title may come first."""
     lines = file.lines()
     started, title = False, None
-    for number, raw in lines:
-        line = raw.removeprefix("\ufeff")  # Joined files have a byte order mark each.
+    for number, line in lines:
         if not line or line.isspace():
             continue
         try:
@@ -47,7 +46,7 @@ def read_records(file: RecordingFile, parse: Callable[[str], Record]) -> Iterato
 def _stops_early(line: str) -> bool:
     start = line.strip(_PADDING).rstrip("+-.eE")  # Half a number counts as malformed, not as truncated.
     try:
-        msgspec.json.decode(repair_text(start.encode()), type=msgspec.Raw)
+        msgspec.json.decode(repair_json(start.encode()), type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError) as error:
         return start.startswith("{") and "truncated" in str(error)
     return False

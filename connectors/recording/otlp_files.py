@@ -8,6 +8,7 @@ import polars as pl
 
 from connectors.core.parsing.otlp_tables import logs_as_given, logs_table, spans_table
 from connectors.core.telemetry import otlp
+from connectors.core.text import repair_json
 from connectors.recording.files import RecordingFile
 from connectors.recording.json_lines import read_records
 
@@ -49,4 +50,4 @@ def _decode(decoder: msgspec.json.Decoder[Request], line: str) -> Request:
     try:
         return decoder.decode(line)
     except msgspec.DecodeError:
-        return decoder.decode(otlp.repair_text(line.encode()))
+        return decoder.decode(repair_json(line.encode()))

@@ -15,7 +15,7 @@ from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.interceptor import HttpResponse
 from connectors.core.http.redirects import Redirected
-from connectors.core.telemetry import otlp
+from connectors.core.text import repair_json
 from connectors.search.documents import Json
 
 EXPENSIVE_QUERIES = "search.allow_expensive_queries"  # A server's setting, which it names when it refuses one.
@@ -39,7 +39,7 @@ class Wire:
     def ask(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
         """Raises SearchError for any status but 200, and SourceError if no reply came."""
         reply = self.client.send(method, target, body, headers)
-        content = otlp.repair_text(reply.body)
+        content = repair_json(reply.body)
         self.is_elasticsearch |= reply.headers.get("X-Elastic-Product") == "Elasticsearch"
         if reply.status != 200:
             raise SearchError(reply.status, content.decode())

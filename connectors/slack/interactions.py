@@ -1,6 +1,5 @@
 """What people do in Slack, as it reaches us over HTTP or over a socket."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationErro
 
 from connectors.core.errors import InputError
 from connectors.core.http.settings import check_url
+from connectors.core.text import load_json
 
 _Id = Annotated[str, Field(pattern=r"^[A-Z0-9]{2,30}$")]
 _Timestamp = Annotated[str, Field(pattern=r"^[0-9.]{1,30}$")]
@@ -127,7 +127,7 @@ def payload_in(body: bytes) -> dict[str, Any]:
     try:
         text = body.decode()
         fields = {"payload": text} if text.startswith("{") else dict(parse_qsl(text, keep_blank_values=True))
-        payload = json.loads(fields["payload"]) if "payload" in fields else fields
+        payload = load_json(fields["payload"]) if "payload" in fields else fields
     except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):

@@ -43,7 +43,7 @@ def backtest(
     check_playbooks(settings)
     with closing(Prometheus(settings.prometheus)) as prometheus:
         try:
-            incidents = _latest_incidents(prometheus, window, names, limit, settings.masker)
+            incidents = _latest_incidents(prometheus, window, [*map(wording.printable, names)], limit, settings.masker)
         except SourceError as error:
             raise InputError(f"Prometheus {settings.masker.text(str(error))}") from None
     if not incidents:

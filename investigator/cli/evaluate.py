@@ -11,8 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from connectors.core.config.documents import decode_text, parse_json, validate
+from connectors.core.config.documents import parse_json, validate
 from connectors.core.errors import InputError
+from connectors.core.text import decode_text
 from investigator.analysis.evaluate.calibration import MIN_CASES, Fit, fit_leaving_sets_out
 from investigator.analysis.evaluate.labels import Label, read_labels
 from investigator.analysis.evaluate.scores import Band, ScoredReport, Scores, reliability

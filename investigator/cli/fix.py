@@ -6,8 +6,9 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from connectors.core.config.documents import decode_text, parse_json
+from connectors.core.config.documents import parse_json
 from connectors.core.errors import InputError, SourceError
+from connectors.core.text import read_text
 from connectors.git.repository import GitError, Repository
 from connectors.git.settings import Commands, RepositorySettings
 from connectors.github.events import WorkflowRun, WorkflowRunEvent
@@ -152,10 +153,7 @@ def _of_the_incident(incident_id: str, repo: Path | None, settings: Settings) ->
 
 
 def _run_in(file: Path) -> WorkflowRun:
-    try:
-        event = parse_json(decode_text(file.read_bytes(), file), file)
-    except OSError as error:
-        raise InputError.at(file, None, error.strerror or "cannot be read") from None
+    event = parse_json(read_text(file), file)
     if not isinstance(event, dict) or "workflow_run" not in event:
         raise InputError.at(file, None, "expected a workflow_run event")
     run = validated(WorkflowRunEvent, event).workflow_run

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from connectors.core.errors import InputError
 from connectors.core.http.settings import BaseUrl, HeaderFile
 from connectors.core.telemetry.addresses import host_of, is_loopback
+from connectors.core.text import read_text
 from investigator.cli.starter.additions import WEBHOOK_PATH, Webhook, for_any_file
 from investigator.cli.starter.alertmanager import EditedConfig, fit
 from investigator.cli.starter.answers import ask_urls, checked, given_urls
@@ -49,7 +50,7 @@ def run_init(options: InitOptions) -> None:
     """Raises InputError."""
     service_url = str(checked(BaseUrl, options.service_url, "--url")).rstrip("/").removesuffix(WEBHOOK_PATH)
     is_remote = not is_loopback(host_of(service_url))
-    theirs = TextFile.read(options.alertmanager) if options.alertmanager else None
+    theirs = read_text(options.alertmanager) if options.alertmanager else ""
     if options.merged:
         check_target(options.merged, options.force, options.alertmanager)
         if options.merged.resolve() == options.config.resolve():
@@ -59,12 +60,12 @@ def run_init(options: InitOptions) -> None:
     own_file = settings.send_token_file if settings.send_token else settings.token_file
     token_file = str(own_file or _TOKEN_FILE) if settings.has_token or is_remote else None
     webhook = Webhook(service_url + WEBHOOK_PATH, token_file)
-    fitted = fit(theirs.text, theirs.path, webhook) if theirs else None
+    fitted = fit(theirs, options.alertmanager, webhook) if options.alertmanager else None
 
     if written:
         written.write(options.force)
-    if theirs and fitted and options.merged:
-        replace(theirs, path=options.merged, text=fitted.text).write(options.force)
+    if fitted and options.merged:
+        TextFile(options.merged, fitted.text).write(options.force)
     paragraphs = [
         " ".join(_about_settings(options, written, settings)),
         *_about_routes(options, fitted, webhook),

@@ -16,6 +16,7 @@ from investigator.cli.model import show
 from investigator.cli.output import Output
 from investigator.cli.supervisor import WorkerProcess
 from investigator.cli.times import parse_time
+from investigator.domain import wording
 from investigator.domain.alert import Alert, question_about
 from investigator.domain.report import Report
 from investigator.domain.settings import Settings
@@ -93,6 +94,6 @@ def new_folder(parent: Path, name: str) -> Path:
 
 def _question(service: str, time: datetime) -> Alert:
     try:
-        return question_about(Identity.parse(service), time)
+        return question_about(Identity.parse(wording.printable(service)), time)
     except ValueError as error:
         raise InputError(f"--service: {error}") from None

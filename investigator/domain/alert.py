@@ -44,9 +44,9 @@ CLOCK_SKEW = timedelta(seconds=30)  # A sender's clock may be this far ahead of 
 
 
 def _storable(value: Any) -> Any:
-    """Null counts as empty. NUL and half of a surrogate pair are replaced, since no database takes them."""
+    """Null counts as empty. NUL is replaced, since PostgreSQL does not take it."""
     if isinstance(value, str):
-        return value.encode(errors="replace").decode().replace("\x00", "\ufffd")
+        return value.replace("\0", "\ufffd")
     return "" if value is None else value
 
 

@@ -26,11 +26,11 @@ def validated(model: type[Model], fields: Mapping[str, Any]) -> Model:
 
 
 def storable(text: str) -> str:
-    return wording.printable(text.replace("\r\n", "\n")).encode(errors="replace").decode().strip()
+    return wording.printable(text.replace("\r\n", "\n")).strip()
 
 
 def _names_someone(name: str) -> str:
-    if not (name := wording.one_line(storable(name), 200)):
+    if not (name := wording.one_line(name, 200)).strip("\ufffd "):
         raise ValueError("expected your name")
     return name
 

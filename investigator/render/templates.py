@@ -6,8 +6,8 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Any
 
-from connectors.core.config.documents import decode_text
 from connectors.core.errors import InputError
+from connectors.core.text import read_text
 from investigator.domain.case import Case
 from investigator.domain.links import Links
 from investigator.render import outline
@@ -55,14 +55,12 @@ class Template:
         self._file = file
         try:
             # An unseen space after a tag would leave a blank line, which ends a table.
-            text = re.sub(r"%}[ \t]+(?=\r|\n)", "%}", decode_text(file.read_bytes(), file))
+            text = re.sub(r"%}[ \t]+(?=\r|\n)", "%}", read_text(file))
             if not text.strip():
                 raise InputError.at(file, None, "the template is empty")
             tree = environment.parse(text)
             unknown = meta.find_undeclared_variables(tree) - {*names, *environment.globals}
             self._template = environment.from_string(tree)
-        except OSError as error:
-            raise InputError.at(file, None, error.strerror or "cannot be read") from None
         except TemplateSyntaxError as error:
             raise InputError.at(file, error.lineno, f"not a valid template: {error.message}") from None
         for name in tree.find_all(nodes.Name):

@@ -81,11 +81,12 @@ def test_each_alert_keeps_its_receivers_and_all_but_heartbeats_gain_ours_once(na
 @pytest.mark.parametrize("name", ["child routes", "no child routes", "no continue", "CRLF and a byte-order mark"])
 def test_every_line_is_kept_and_the_printed_steps_give_the_same_file(name):
     merged, printed = merge(FILES[name])
+    own = FILES[name].removeprefix("\ufeff")  # The merged file is plain UTF-8.
     rest = iter(line.lstrip(" ") for line in merged.splitlines(keepends=True))
-    assert all(line.lstrip(" ") in rest for line in FILES[name].splitlines(keepends=True))
+    assert all(line.lstrip(" ") in rest for line in own.splitlines(keepends=True))
     assert merged.count("\r\n") in (0, merged.count("\n"))
 
-    lines = FILES[name].splitlines()
+    lines = own.splitlines()
     steps = re.findall(r"After line (\d+), add:\n\n(.*?)\n\n|Indent lines (\d+) to (\d+) by 4", printed, re.DOTALL)
     for after, added, first, last in reversed(steps):
         if after:
@@ -200,6 +201,7 @@ def test_the_users_own_file_is_never_written_to(option):
         ("", "no `route`"),
         ("alertmanager:\n  config:\n    route: {receiver: a}\n", "not Helm values"),
         ("route:\n  receiver: [a\n", "line 3: not valid YAML"),
+        ("route:\n  receiver:\xa0a\n  group_by: [a]\n", "line 2: has a no-break space"),
         ("route: {receiver: a}\n", "receivers: field required"),
         ("route:\n  routes:\n    - continue: perhaps\nreceivers: [{name: a}]", "line 3: route.routes[0].continue"),
         ("route: &loop {receiver: a, routes: [*loop]}\nreceivers: [{name: a}]", "route.routes[0]"),

@@ -94,6 +94,14 @@ def test_a_question_about_a_service_reads_the_posted_changes(tmp_path):
     assert [change["version"] for change in json.loads(result.stdout)["changes"]] == ["1.4.2"]
 
 
+def test_a_service_typed_with_bytes_that_are_not_text_still_gets_a_report(tmp_path):
+    config = tmp_path / "settings.yaml"
+    with StandIn(lambda _: Reply(404)) as prometheus:
+        config.write_text(f"data_dir: {tmp_path}/data\nprometheus: {{url: '{prometheus.url}'}}\n")
+        result = CliRunner().invoke(app, ["investigate", "--service", "ca\udcffrt", "--json", "--config", str(config)])
+    assert json.loads(result.stdout)["verdict"] == "inconclusive"
+
+
 @pytest.mark.parametrize(
     "text",
     ["2026-03-01T11:40:00Z", "2026-03-01 12:40:00+01:00", "2026-03-01 11:40:00 UTC", "20m ago", "20m", "1772365200"],

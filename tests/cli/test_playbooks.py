@@ -87,6 +87,13 @@ def test_a_mounted_config_map_is_read_once(tmp_path):
     assert len(load_playbooks(tmp_path)) == len(shipped_playbooks()) + 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_playbook_may_lie_among_the_conventions(encoding, tmp_path):
+    (tmp_path / "conventions").mkdir()
+    (tmp_path / "conventions" / "tax.yaml").write_text(TAX, encoding)
+    assert load_playbooks(tmp_path)[-1].description == "Tax tables"
+
+
 def saved_with(settings, recording, folder):
     alerts = Delivery.model_validate(alert_body()).alerts
     result = investigate_alerts(str(folder), alerts, settings, stand_in=recording)

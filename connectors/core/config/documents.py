@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import yaml
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from connectors.core.config.spelling import folded
 from connectors.core.errors import InputError, field_path, first_problem
+from connectors.core.text import load_json
 
 Model = TypeVar("Model", bound=BaseModel)
 _Location = tuple[int | str, ...]
@@ -18,6 +20,7 @@ MAX_YAML_DEPTH = 100
 MAX_ALIASED_VALUES = 500_000  # What a file's aliases may add to it. A long text counts as several values.
 _CHARACTERS_A_VALUE = 100
 _TOO_DEEP = f"not valid YAML: it is nested too deeply, past {MAX_YAML_DEPTH} levels"
+_NO_BREAK_SPACE = re.compile(r"^ *([\w-]+:)?\xa0", re.MULTILINE)
 
 # PyYAML's words for the commonest slips, and what to do about each.
 _YAML_FIXES = {
@@ -25,10 +28,6 @@ _YAML_FIXES = {
     "'`'": "remove the code fence, or put quotes around the value",
     "mapping values are not allowed": "check the indent, start a title with #, and quote a value that holds a colon",
 }
-
-
-class TruncatedInput(InputError):
-    """The bytes stop where they cannot have been meant to."""
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -41,19 +40,12 @@ _TextLoader.yaml_implicit_resolvers = {
 }
 
 
-def decode_text(data: bytes, file: object) -> str:
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        kind = TruncatedInput if error.reason in ("unexpected end of data", "truncated data") else InputError
-        raise kind.at(file, data.count(b"\n", 0, error.start) + 1, "not UTF-8 text") from None
-
-
 def parse_yaml(text: str, file: object) -> Any:
     try:
-        if root := yaml.compose(text, yaml.SafeLoader):
+        loader = _TextLoader(text)
+        if root := loader.get_single_node():
             _Checker(file).check(root)
-        return yaml.load(text, _TextLoader)
+        return root and loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         # These quote a value that starts with * or !, which may be a password.
@@ -72,9 +64,21 @@ def parse_yaml(text: str, file: object) -> Any:
         ) from None
 
 
-def parse_json(text: str, file: object) -> Any:
+@contextmanager
+def naming_no_break_spaces(text: str, file: object) -> Iterator[None]:
+    """YAML that was copied from a web page has them, and then fails in ways that point elsewhere."""
     try:
-        return json.loads(text)
+        yield
+    except InputError:
+        if not (space := _NO_BREAK_SPACE.search(text)):
+            raise
+        line = text.count("\n", 0, space.end()) + 1
+        raise InputError.at(file, line, "has a no-break space; type an ordinary space in its place") from None
+
+
+def parse_json(text: str, file: object, **options: Any) -> Any:
+    try:
+        return load_json(text, **options)
     except json.JSONDecodeError as error:
         raise InputError.at(file, error.lineno, json_problem(error)) from None
     except RecursionError:
@@ -129,8 +133,8 @@ def _parts_of(node: yaml.Node) -> Iterator[tuple[int | str, yaml.Node]]:
         yield from enumerate(node.value)
         return
     for key, value in node.value:
-        name = key.value if isinstance(key, yaml.ScalarNode) else "?"
-        yield from ((name, key), (name, value))
+        yield "[key]", key
+        yield key.value if isinstance(key, yaml.ScalarNode) else "?", value
 
 
 class _Checker:
@@ -145,6 +149,10 @@ class _Checker:
         if node in self._measured:
             return self._alias_of(node, location)
         if isinstance(node, yaml.ScalarNode):
+            try:  # PyYAML leaves a pair of escapes, as JSON writes an emoji, in two halves.
+                node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+            except UnicodeDecodeError:
+                raise self._error(node, f"{field_path(location)}: holds a character that is cut in half") from None
             self._measured[node] = measure = 1 + len(node.value) // _CHARACTERS_A_VALUE, 0
             return measure
         self._measured[node] = None

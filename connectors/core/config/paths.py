@@ -6,16 +6,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-_NOT_A_NAME = "holds a character that no file's name can"
-
 
 def _full_path(path: Path) -> Path:
+    if b"\0" in os.fsencode(path):
+        raise ValueError("holds a character that no file's name can")
     try:
-        if b"\0" in os.fsencode(path):
-            raise ValueError(_NOT_A_NAME)
         return path.expanduser().absolute()
-    except UnicodeEncodeError:
-        raise ValueError(_NOT_A_NAME) from None
     except RuntimeError:
         raise ValueError("starts with ~ and the name of no known user") from None
 

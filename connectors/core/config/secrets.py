@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, SecretStr
 
-from connectors.core.config.documents import decode_text
 from connectors.core.errors import InputError
+from connectors.core.text import decode_text
 
 
 def read_secret(path: Path) -> SecretStr:

@@ -6,7 +6,7 @@ import msgspec
 
 from connectors.core.errors import SourceError
 from connectors.core.http.interceptor import HttpResponse
-from connectors.core.telemetry import otlp
+from connectors.core.text import repair_json
 
 Shape = TypeVar("Shape")
 
@@ -19,7 +19,7 @@ def decoded(reply: HttpResponse, shape: type[Shape], product: str) -> Shape:
     if reply.status != 200:
         raise reply.refusal()
     try:
-        return msgspec.json.decode(otlp.repair_text(reply.body), type=shape, strict=False)
+        return msgspec.json.decode(repair_json(reply.body), type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError):
         raise stranger(product) from None
 

@@ -14,6 +14,7 @@ from connectors.core.parsing.logs.levels import level_named
 from connectors.core.parsing.logs.reading import with_text_read
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.tables import LOGS, SECOND, SPANS, SpanKind
+from connectors.core.text import repair_json
 
 UNKNOWN_SERVICE = "unknown_service"
 
@@ -168,7 +169,7 @@ def _encode(value: object) -> bytes:
         return _encode_strictly(value)
     except UnicodeEncodeError:  # Python's own JSON decoder lets half a surrogate pair through.
         escaped = json.dumps(msgspec.to_builtins(value)).encode()
-        return _encode_strictly(json.loads(otlp.repair_text(escaped)))
+        return _encode_strictly(json.loads(repair_json(escaped)))
 
 
 def _texts(values: Sequence[str | None]) -> pl.Series:

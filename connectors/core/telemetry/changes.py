@@ -24,7 +24,6 @@ GitOpsTool = Literal["Argo CD", "Flux"]
 _MAX_NAME = 253
 # Longer text is cut, not refused: a long commit message should not lose the deploy.
 _MAX_TEXT = {"version": 200, "previous_version": 200, "commit": 200, "description": 2000, "url": 2000}
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d*)?([eE][-+]?\d{1,2})?")
 # Epoch times from 1973 to 2262 fall in separate ranges for seconds, milliseconds, microseconds and nanoseconds.
@@ -106,7 +105,7 @@ class Change(BaseModel, frozen=True, coerce_numbers_to_str=True):
         if not isinstance(fields, dict):
             return fields
         tidied = {
-            name: _UNSTORABLE.sub("\ufffd", value).strip() if isinstance(value, str) else value
+            name: value.replace("\0", "\ufffd").strip() if isinstance(value, str) else value
             for name, value in fields.items()
         }
         return with_usual_names({name: value for name, value in tidied.items() if value not in (None, "")})

@@ -1,11 +1,8 @@
 """The parts of OTLP/JSON that we read and write. Every source of spans or logs is converted to these."""
 
-import re
 from typing import Any
 
 import msgspec
-
-_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)", re.IGNORECASE)
 
 
 class Message(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -128,14 +125,6 @@ class ResourceLogs(Message):
 
 class LogsData(Message):
     resource_logs: list[ResourceLogs] | None = None
-
-
-def repair_text(json: bytes) -> bytes:
-    """Programs log any bytes at all, and cut text in the middle of a surrogate pair. The decoder takes neither."""
-    json = json.decode(errors="replace").encode()
-    if b"\\ud" not in json and b"\\uD" not in json:
-        return json
-    return _ESCAPE.sub(lambda escape: b"\\ufffd" if escape[1] else escape[0], json)
 
 
 def to_dict(attributes: list[KeyValue] | None) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from connectors.core.errors import InputError
 from connectors.core.system.private_files import write_private
+from connectors.core.text import decode_text
 
 _HEADER = ["recording", "service", "kind", "from_feedback_on"]
 _OPENS_A_FORMULA = tuple("=+-@")
@@ -48,9 +49,9 @@ def write_labels(folder: Path, labels: Sequence[FromFeedback], reviewed: Collect
 
 def _rows_of_ours(file: Path) -> list[list[str]] | None:
     try:
-        header, *rows = csv.reader(io.StringIO(file.read_text(encoding="utf-8-sig")))
+        header, *rows = csv.reader(io.StringIO(decode_text(file.read_bytes(), file), newline=None))
     except FileNotFoundError:
         return []
-    except (OSError, ValueError, csv.Error):
+    except (OSError, InputError, ValueError, csv.Error):
         return None
     return [row + [""] * (len(_HEADER) - len(row)) for row in rows if row] if header == _HEADER else None

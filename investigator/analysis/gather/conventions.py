@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from connectors.core.config.documents import decode_text, parse_yaml, validate
-from connectors.core.errors import InputError
+from connectors.core.config.documents import naming_no_break_spaces, parse_yaml, validate
+from connectors.core.text import read_text
 from connectors.loki.layouts import StreamLayout
 from connectors.prometheus.conventions import MetricConvention
 from connectors.search.layouts import LogLayout
@@ -45,11 +45,9 @@ def load_conventions(playbooks: Path | None) -> Conventions:
 
 
 def read_conventions(file: Traversable) -> Conventions:
-    try:
-        text = decode_text(file.read_bytes(), file)
-    except OSError as error:
-        raise InputError.at(file, None, error.strerror or "cannot be read") from None
-    return validate(Conventions, parse_yaml(text, file) or {}, text, file)
+    text = read_text(file)
+    with naming_no_break_spaces(text, file):
+        return validate(Conventions, parse_yaml(text, file) or {}, text, file)
 
 
 def _read_all(found: Iterable[Traversable]) -> Conventions:

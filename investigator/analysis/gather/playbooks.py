@@ -11,8 +11,9 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from connectors.core.config.documents import decode_text, line_of, parse_yaml
+from connectors.core.config.documents import line_of, naming_no_break_spaces, parse_yaml
 from connectors.core.errors import InputError, field_path, first_problem
+from connectors.core.text import read_text
 from investigator.domain.placeholders import names_in
 from investigator.domain.playbook import Playbook, PlaybookHypothesis
 from investigator.domain.playbook_probes import FindingRule, PromqlRule
@@ -21,7 +22,7 @@ Location = tuple[int | str, ...]
 
 _ALWAYS_KNOWN = {"service", "namespace", "cluster", "onset"}
 _SUFFIXES = (".yaml", ".yml")
-_PLAYBOOK_KEY = re.compile(rb"^(?:hypotheses|enabled):", re.MULTILINE)
+_PLAYBOOK_KEY = re.compile(r"^(?:hypotheses|enabled):", re.MULTILINE)
 
 
 @cache
@@ -55,7 +56,7 @@ def playbook_files(path: Path) -> list[Path]:
 def convention_files(folder: Path) -> list[Path]:
     """Those in `conventions/`, but for any playbook that is kept there."""
     found = (file for file in folder.glob("conventions/[!.]*") if file.suffix.lower() in _SUFFIXES)
-    return sorted(file for file in found if not (file.is_file() and _PLAYBOOK_KEY.search(file.read_bytes())))
+    return sorted(file for file in found if not (file.is_file() and _PLAYBOOK_KEY.search(read_text(file))))
 
 
 def read_all(found: list[Path]) -> dict[Path, Playbook]:
@@ -69,10 +70,12 @@ def read_all(found: list[Path]) -> dict[Path, Playbook]:
 
 
 def read_playbook(file: Path) -> Playbook:
-    try:
-        text = decode_text(file.read_bytes(), file)
-    except OSError as error:
-        raise InputError.at(file, None, error.strerror or "cannot be read") from None
+    text = read_text(file)
+    with naming_no_break_spaces(text, file):
+        return _playbook_in(text, file)
+
+
+def _playbook_in(text: str, file: Path) -> Playbook:
     content = parse_yaml(text, file)
     if not isinstance(content, dict):
         raise InputError.at(file, 1, "expected a playbook, with `hypotheses:`")

@@ -14,11 +14,13 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, Field, model_validator
 
-from connectors.core.config.documents import parse_yaml, validate
+from connectors.core.config.documents import naming_no_break_spaces, parse_yaml, validate
 from connectors.core.errors import InputError
 from investigator.cli.starter import additions
 from investigator.cli.starter.additions import CATCH_ALL, MATCHERS, NAME, NOT_HEARTBEATS, WEBHOOK_PATH, Webhook
 from investigator.cli.starter.yaml_edits import Edit, YamlDocument
+
+_NO_ROUTE = "it has no `route` at the top; give Alertmanager's own file, not Helm values or a Kubernetes object"
 
 
 class _Part(BaseModel):
@@ -81,11 +83,11 @@ class EditedConfig:
 
 def fit(text: str, file: Path, webhook: Webhook) -> EditedConfig:
     """Raises InputError."""
-    before = parse_yaml(text, file)
-    if not isinstance(before, dict) or "route" not in before:
-        cause = "it has no `route` at the top; give Alertmanager's own file, not Helm values or a Kubernetes object"
-        raise InputError.at(file, None, cause)
-    config = validate(_Config, before, text, file)
+    with naming_no_break_spaces(text, file):
+        before = parse_yaml(text, file)
+        if not isinstance(before, dict) or "route" not in before:
+            raise InputError.at(file, None, _NO_ROUTE)
+        config = validate(_Config, before, text, file)
     ours = {each.name: found for each in config.receivers if (found := each.webhook_to(webhook.url))}
     notes = [note for name, found in ours.items() for note in _differences(name, found, webhook)]
     if routed := next((name for name in config.route.receivers() if name in ours), None):

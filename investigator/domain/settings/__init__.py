@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any, Literal
@@ -11,7 +10,7 @@ from urllib.parse import quote
 from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from connectors.core.config.documents import decode_text, line_of, parse_yaml
+from connectors.core.config.documents import line_of, naming_no_break_spaces, parse_yaml
 from connectors.core.config.paths import FullPath
 from connectors.core.config.secret_settings import secrets_from_files, without_overridden
 from connectors.core.config.secrets import SecretFile
@@ -21,6 +20,7 @@ from connectors.core.http.settings import BaseUrl, HeaderValue, HttpSettings
 from connectors.core.masking import Masker
 from connectors.core.masking.custom_patterns import PatternText
 from connectors.core.telemetry.aliases import AliasSettings
+from connectors.core.text import read_text
 from connectors.git.settings import RepositorySettings
 from connectors.github.settings import GitHubSettings
 from connectors.model.settings import ModelSettings
@@ -42,7 +42,6 @@ from investigator.domain.settings.runbooks import RunbookSettings
 
 _PREFIX = "INVESTIGATOR_"
 _NEAR_MISS = 0.85
-_NO_BREAK_SPACE = re.compile(r"^ *([\w-]+:)?\xa0", re.MULTILINE)  # Text copied from a web page has them.
 _OWN_VALUE = "tokens with different rights need different values"
 
 
@@ -185,19 +184,9 @@ class Settings(BaseSettings, SourceSettings):
 
 def load_settings(file: Path | None = None) -> Settings:
     """Raises InputError, naming the file and the line, or the environment variable."""
-    text = ""
-    if file:
-        try:
-            text = decode_text(file.read_bytes(), file)
-        except OSError as error:
-            raise InputError.at(file, None, error.strerror or "cannot be read") from None
-    try:
+    text = read_text(file) if file else ""
+    with naming_no_break_spaces(text, file):
         return _settings_in(text, file)
-    except InputError:
-        if not (space := _NO_BREAK_SPACE.search(text)):
-            raise
-        line = text.count("\n", 0, space.end()) + 1
-        raise InputError.at(file, line, "has a no-break space; type an ordinary space in its place") from None
 
 
 def _settings_in(text: str, file: Path | None) -> Settings:

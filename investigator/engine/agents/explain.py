@@ -22,7 +22,7 @@ _FOR_ADVICE = re.compile(r"\b(should|shall|roll ?back|revert|fix|(do|can) (i|we)
 
 def answer(question: str, report: Report, recording_index: RecordingIndex, conversation: Conversation) -> Answer:
     """It is given bookmarks only, so all that it cites can be opened."""
-    question = wording.one_line(conversation.masker.text(question), LONGEST_QUESTION).encode(errors="replace").decode()
+    question = wording.one_line(conversation.masker.text(question), LONGEST_QUESTION)
     citable = CitableEvidence(report, BookmarkResolver(recording_index))
     walk = ToolSession(citable, recording_index.start)
     found = recording_index.findings_of(report.lead.identity)[:_FINDINGS_GIVEN] if report.lead else []

@@ -46,7 +46,7 @@ class HypothesisTester:
 
     def test(self, proposal: Proposal) -> str:
         """What to tell the model of it."""
-        subject = wording.one_line(proposal.subject, 1000).strip("`'\"").encode(errors="replace").decode()
+        subject = wording.one_line(proposal.subject, 1000).strip("`'\"")
         try:
             prediction = Prediction(
                 self.citable.resolver.recording_index.named(proposal.service), proposal.predicts, subject

@@ -12,6 +12,7 @@ from itertools import starmap
 from typing import TYPE_CHECKING, Any, Literal
 
 from connectors.core.masking import Masker
+from connectors.core.text import load_json
 from connectors.model.settings import DayLimits, IncidentLimits, ModelSettings
 from investigator.domain import wording
 from investigator.domain.transcript import MOST_CALLS, AgentOptions, ModelExchange
@@ -111,11 +112,11 @@ class LiveModel:
         def masked(index: int, piece: str) -> str:
             with suppress(ValueError):
                 if index % 2:
-                    return json.dumps(self.masker.text(json.loads(piece, strict=False)), ensure_ascii=False)
+                    return json.dumps(self.masker.text(load_json(piece, strict=False)), ensure_ascii=False)
             return self.masker.text(piece)
 
         pieces = _STRING.split(self.settings.http.without_credentials(text))
-        return "".join(starmap(masked, enumerate(pieces))).encode(errors="replace").decode()
+        return "".join(starmap(masked, enumerate(pieces)))
 
     def _reserve(self, prompt_tokens: int, chat: "ChatClient") -> _Allowance:
         """The room for reasoning shrinks to what the limits leave."""

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from connectors.core.config.documents import decode_text, parse_yaml
+from connectors.core.config.documents import parse_yaml
 from connectors.core.errors import InputError
+from connectors.core.text import read_text
 from investigator.domain import wording
 
 _log = logging.getLogger(__name__)
@@ -65,7 +66,7 @@ def _read(file: Path, path: str, modified: int, size: int) -> RunbookDocument | 
     try:
         if size > _MOST_BYTES or not file.is_file():
             raise InputError.at(file, None, f"it is not a file of at most {_MOST_BYTES // 2**10} KiB")
-        body = re.sub(r"\r\n?", "\n", decode_text(file.read_bytes(), file))
+        body = re.sub(r"\r\n?", "\n", read_text(file))
     except (OSError, InputError) as error:
         _log.warning("A runbook is left out: %s", wording.one_line(str(error), 300))
         return None

@@ -4,9 +4,10 @@ import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from connectors.core.config.documents import decode_text, parse_json
+from connectors.core.config.documents import parse_json
 from connectors.core.errors import BadField
 from connectors.core.masking import Masker
+from connectors.core.text import decode_text
 from investigator.domain.alert import Alert, Delivery
 from investigator.domain.user_input import validated
 

@@ -55,4 +55,4 @@ class RollbackWriter:
         """Notes and the errors of sources are untrusted text."""
         if not text:
             return None
-        return wording.one_line(self.settings.masker.text(text.encode(errors="replace").decode()), 2000)
+        return wording.one_line(self.settings.masker.text(text), 2000)

@@ -23,8 +23,7 @@ _CITED = re.compile(r"(?<![\w#&-])E\d+(?![\w-])")
 
 
 def render(template: str, **values: Any) -> str:
-    # Half of a surrogate pair can come with any JSON, and UTF-8 has no way to write it.
-    return _environment().get_template(template).render(values).encode(errors="replace").decode()
+    return _environment().get_template(template).render(values)
 
 
 def security_policy() -> str:

@@ -1,14 +1,14 @@
 """Reading a request's body, up to a limit."""
 
-import json
 from typing import Any
 from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from connectors.core.config.documents import decode_text, parse_json
+from connectors.core.config.documents import parse_json
 from connectors.core.errors import BadField, InputError
+from connectors.core.text import decode_text
 
 MAX_OBJECT_BYTES = 64 * 2**10
 MAX_FORM_BYTES = 256 * 2**10  # A form spends up to twelve bytes on a character.
@@ -42,10 +42,10 @@ def _is_text(body: bytearray) -> bool:
 async def read_object(request: Request) -> dict[str, Any]:
     """One small JSON object. Numbers stay as they were written, so that version 1.10 is not 1.1."""
     body = await read_body(request, MAX_OBJECT_BYTES, f"the body is over {MAX_OBJECT_BYTES // 2**10} KiB")
-    text = decode_text(body, "body")
-    if not isinstance(parse_json(text, "body"), dict):
+    fields = parse_json(decode_text(body, "body"), "body", parse_float=str, parse_int=str)
+    if not isinstance(fields, dict):
         raise BadField("body", "expected a JSON object")
-    return dict(json.loads(text, parse_float=str, parse_int=str))
+    return fields
 
 
 async def read_json(request: Request) -> dict[str, Any]:

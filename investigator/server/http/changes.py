@@ -29,7 +29,7 @@ def change_routes(service: Service) -> APIRouter:
         fields = {name: value for name, value in with_usual_names(fields).items() if name not in _FROM_KUBERNETES}
         timed = fields.get("time") not in (None, "")
         change = validated(Change, fields if timed else fields | {"time": datetime.now(UTC)})
-        unknown = [name.encode(errors="replace").decode()[:60] for name in fields if name not in Change.model_fields]
+        unknown = [name[:60] for name in fields if name not in Change.model_fields]
         new = service.accept_change(change.masked(service.settings.masker), timed)
         return Receipt(new=new, ignored=unknown[:_MOST_NAMED] or None)
 

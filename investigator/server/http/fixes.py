@@ -7,8 +7,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import BaseModel, SecretStr
 
-from connectors.core.config.documents import decode_text, parse_json
+from connectors.core.config.documents import parse_json
 from connectors.core.errors import BadField
+from connectors.core.text import decode_text
 from connectors.github.events import WorkflowRunEvent, is_signed
 from investigator.domain.fix import FixJob
 from investigator.domain.user_input import Person, validated

@@ -86,7 +86,7 @@ class InvestigationDispatcher:
         return result
 
     def _give_up(self, job: InvestigationJob, failure: JobFailure) -> None:
-        reason = wording.one_line(self._settings.masker.text(failure.reason), 500).encode(errors="replace").decode()
+        reason = wording.one_line(self._settings.masker.text(failure.reason), 500)
 
         def store(connection: sa.Connection) -> None:
             if not revisions.has_revision(connection, job.incident_id, job.number):

@@ -153,10 +153,10 @@ def test_text_that_no_database_takes_is_replaced(service):
     (incident,) = service.client.post(WEBHOOK, content=json.dumps(body)).json()["incidents"]
     assert service.incident(incident)["alerts"][0]["labels"] == {
         "alertname": "a\ufffdb",
-        "service": "c?d",
+        "service": "c\ufffdd",
         "e\ufffd": "f",
     }
-    assert service.wait_for_report(incident)["title"] == "a\ufffdb on c?d"
+    assert service.wait_for_report(incident)["title"] == "a\ufffdb on c\ufffdd"
 
 
 def test_ten_megabytes_of_alerts_with_long_labels_are_one_incident_with_a_report(service):

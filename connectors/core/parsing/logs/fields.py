@@ -1,14 +1,14 @@
 """The fields of a line that is written as JSON or as logfmt."""
 
-import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from connectors.core.parsing.logs.line import COLOUR
 from connectors.core.parsing.logs.maskable import splits_a_secret
-from connectors.core.telemetry.otlp import repair_text
+from connectors.core.text import load_json
 
 Fields = dict[str, Any]
 
@@ -47,14 +47,11 @@ def _json(text: str) -> object:
     try:
         return _decode(text)
     except (msgspec.DecodeError, RecursionError):
-        text = repair_text(text.encode()).decode()
-    # Loggers write NaN and raw tabs, and shippers cut a long line short, most often in its stack trace.
-    cut = text[:-8] + _CUT_ESCAPE.sub("", text[-8:])
+        # Loggers write NaN and raw tabs, and shippers cut a long line short, most often in its stack trace.
+        cut = text[:-8] + _CUT_ESCAPE.sub("", text[-8:])
     for candidate in (text, cut + '"}', cut + '"}}', cut + "}"):
-        try:
-            return json.loads(candidate, strict=False, parse_constant=str)
-        except (ValueError, RecursionError):
-            continue
+        with suppress(ValueError, RecursionError):
+            return load_json(candidate, strict=False, parse_constant=str)
     return None
 
 
