@@ -77,7 +77,7 @@ def _times(table: CsvTable, near: datetime | None) -> pl.Series:
     if spellings["parsed"].has_nulls():
         others = table.rows.filter(text.is_in(spellings.filter(pl.col("parsed").is_null())["time"].implode()))
         lines = dict(others.unique("time", keep="first", maintain_order=True).select("time", "line").iter_rows())
-        read = {each: to_nanoseconds(time) for each, time in read_times(table.file, lines, near).items()}
+        read = {written: to_nanoseconds(time) for written, time in read_times(table.file, lines, near).items()}
         spellings = spellings.with_columns(pl.coalesce("parsed", text.replace_strict(read, default=None)))
         if all(time % (60 * SECOND) == 0 for time in read.values()):
             _note_lost_seconds(replace(table, rows=others))

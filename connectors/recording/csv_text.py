@@ -46,7 +46,7 @@ def find_header(file: RecordingFile, text: str, required: Sequence[str], optiona
                 file.note(above.line, "rows above the header were left out; if they are data, put the header first")
                 break
         return header
-    line, missing = min(((each.line, lacks) for each, lacks in tried), key=lambda each: len(each[1]), default=(1, []))
+    line, missing = min(((top.line, lacks) for top, lacks in tried), key=lambda pair: len(pair[1]), default=(1, []))
     cause = f"expected a header with the columns {', '.join(required)}, separated by commas, semicolons or tabs"
     raise InputError.at(file, line, cause + (f"; the header lacks {', '.join(missing)}" if missing else ""))
 

@@ -146,10 +146,9 @@ class RecordingFolder:
     def find(self, name: str) -> RecordingFile | None:
         """The file of this name, gzipped or not. Failing that, of this name in another letter case."""
         wanted = (name, f"{name}.gz")
-        names = [each for each in self._names if each in wanted] or [
-            each for each in self._names if each.lower() in wanted
-        ]
-        files = [RecordingFile(self.path / each, self.notes, self.within) for each in names]
+        exact = [found for found in self._names if found in wanted]
+        names = exact or [found for found in self._names if found.lower() in wanted]
+        files = [RecordingFile(self.path / found, self.notes, self.within) for found in names]
         for other in files[1:]:
             if other.read() != files[0].read():
                 raise InputError.at(self, None, f"{names[0]} and {other.path.name} differ; remove one of them")

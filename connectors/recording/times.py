@@ -58,7 +58,7 @@ def _order(
     if not unclear:
         return 0
     text, both = next(iter(unclear.items()))
-    fits = [near is not None and any(abs(_zoned(each[n]) - near) < _NEAR for each in unclear.values()) for n in (0, 1)]
+    fits = [near is not None and any(abs(_zoned(pair[n]) - near) < _NEAR for pair in unclear.values()) for n in (0, 1)]
     either = f"time {text[:60]!r} may be {both[0].day} {both[0]:%B} or {both[1].day} {both[1]:%B}"
     if fits.count(True) != 1:
         raise InputError.at(file, lines[text], f"{either}; write the year first, {_EXAMPLE}")
@@ -76,7 +76,7 @@ def _readings(written: str) -> Readings:
     with suppress(ValueError):
         if clock := _CLOCK.search(text):
             day, of_day = f"{text[: clock.start()]} {text[clock.end() :]}", _time_of_day(clock)
-            day_first, month_first = (datetime.combine(each, of_day) if each else None for each in _dates(day))
+            day_first, month_first = (datetime.combine(reading, of_day) if reading else None for reading in _dates(day))
         elif not re.fullmatch(r"\d{4}-[-W\d]+", text):  # A bare date would pass for midnight.
             day_first = month_first = parse_time(text.replace(",", "."))
     if not (moment := day_first or month_first):
@@ -99,9 +99,9 @@ def _dates(text: str) -> tuple[date | None, date | None]:
     words = " ".join(_FILLER.sub(" ", text).split())
 
     def first(formats: tuple[str, ...]) -> date | None:
-        for each in formats:
+        for form in formats:
             with suppress(ValueError):
-                return datetime.strptime(words, each).replace(tzinfo=UTC).date()
+                return datetime.strptime(words, form).replace(tzinfo=UTC).date()
         return None
 
     if plain := first(_PLAIN_DATES):

@@ -25,7 +25,7 @@ def without_overridden(values: Any, winners: Any, annotation: Any) -> Any:
         return values
     fields = fields_of(annotation)
     won = {name.removesuffix("_file") for name in fields if winners.get(name) is not None}
-    twins = {each for name in won if {name, f"{name}_file"} <= fields.keys() for each in (name, f"{name}_file")}
+    twins = {form for name in won if {name, f"{name}_file"} <= fields.keys() for form in (name, f"{name}_file")}
     kept = {
         name: without_overridden(value, winners.get(name), type_at(annotation, name))
         for name, value in values.items()

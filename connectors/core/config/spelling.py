@@ -36,7 +36,7 @@ def respelled(value: Any, annotation: Any) -> Any:
 
 def fields_of(annotation: Any) -> dict[str, Any]:
     """The type of each field, by its name in a file. Empty for what is not a model."""
-    models = (each for each in _choices(annotation) if isinstance(each, type) and issubclass(each, BaseModel))
+    models = (choice for choice in _choices(annotation) if isinstance(choice, type) and issubclass(choice, BaseModel))
     return {name: inner for model in models for name, inner in _fields(model).items()}
 
 
@@ -59,7 +59,7 @@ def _fields(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def _keywords(annotation: Any) -> dict[str, str]:
-    literals = (get_args(each) for each in _choices(annotation) if get_origin(each) is Literal)
+    literals = (get_args(choice) for choice in _choices(annotation) if get_origin(choice) is Literal)
     return {folded(word): word for words in literals for word in words if isinstance(word, str)}
 
 
@@ -68,7 +68,7 @@ def _choices(annotation: Any) -> Iterator[Any]:
     if origin is Annotated:
         yield from _choices(arguments[0])
     elif origin in (Union, UnionType):
-        for each in arguments:
-            yield from _choices(each)
+        for choice in arguments:
+            yield from _choices(choice)
     else:
         yield annotation

@@ -21,6 +21,12 @@ class FromFeedback:
     service: str
     kind: str
 
+    @property
+    def row(self) -> list[str]:
+        """A service's name comes from telemetry, and a spreadsheet would run it. Reading strips the space."""
+        service = " " * self.service.startswith(_OPENS_A_FORMULA) + self.service
+        return [self.recording, service, self.kind, self.incident_id]
+
 
 def write_labels(folder: Path, labels: Sequence[FromFeedback], reviewed: Collection[str]) -> Path | None:
     """The earlier rows of the `reviewed` incidents are replaced. A file in another form is left alone."""
@@ -32,12 +38,7 @@ def write_labels(folder: Path, labels: Sequence[FromFeedback], reviewed: Collect
         return None
     kept = [row for row in rows if row[3] not in reviewed]
     by_hand = {row[0] for row in kept}
-    # A service's name comes from telemetry, and a spreadsheet would run it. Reading strips the space.
-    kept += [
-        [each.recording, " " * each.service.startswith(_OPENS_A_FORMULA) + each.service, each.kind, each.incident_id]
-        for each in labels
-        if each.recording not in by_hand
-    ]
+    kept += [label.row for label in labels if label.recording not in by_hand]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_HEADER, *sorted(kept)])
     try:

@@ -27,8 +27,8 @@ class Conventions(BaseModel, frozen=True, extra="forbid"):
         """An entry takes the place of another's of the same name."""
         merged = {}
         for kind, own in self:
-            names = {each.name for each in own}
-            merged[kind] = (*own, *(each for each in getattr(others, kind) if each.name not in names))
+            names = {entry.name for entry in own}
+            merged[kind] = (*own, *(entry for entry in getattr(others, kind) if entry.name not in names))
         return self.model_copy(update=merged)
 
 

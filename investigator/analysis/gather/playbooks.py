@@ -38,8 +38,8 @@ def shipped_playbooks() -> tuple[Playbook, ...]:
 def load_playbooks(folder: Path | None) -> tuple[Playbook, ...]:
     """Raises InputError, naming the file and the line."""
     own = read_all(playbook_files(folder)) if folder else {}
-    merged = {each.name: each for each in (*shipped_playbooks(), *own.values())}
-    return tuple(each for each in merged.values() if each.enabled)
+    merged = {playbook.name: playbook for playbook in (*shipped_playbooks(), *own.values())}
+    return tuple(playbook for playbook in merged.values() if playbook.enabled)
 
 
 def playbook_files(path: Path) -> list[Path]:
@@ -63,7 +63,7 @@ def read_all(found: list[Path]) -> dict[Path, Playbook]:
     read: dict[Path, Playbook] = {}
     for file in found:
         playbook = read_playbook(file)
-        if twin := next((other for other, each in read.items() if each.name == playbook.name), None):
+        if twin := next((other for other, earlier in read.items() if earlier.name == playbook.name), None):
             raise InputError.at(file, 1, f"the name {playbook.name} is taken by {twin}")
         read[file] = playbook
     return read
@@ -94,7 +94,7 @@ def _explained(error: ValidationError, content: Any) -> tuple[Location, str]:
     """A misspelt name also makes the right one count as missing. The misspelling is the useful half."""
     location, cause = first_problem(error)
     first = error.errors()[0]
-    if misspelt := next((each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"), None):
+    if misspelt := next((problem["loc"] for problem in error.errors() if problem["type"] == "extra_forbidden"), None):
         schema = Playbook.model_json_schema()
         known = {name for part in (schema, *schema["$defs"].values()) for name in part.get("properties", ())}
         close = difflib.get_close_matches(str(misspelt[-1]), known - {misspelt[-1]}, 1)
@@ -119,7 +119,7 @@ def _explained(error: ValidationError, content: Any) -> tuple[Location, str]:
 def _mistakes(playbook: Playbook) -> Iterator[tuple[Location, str]]:
     if playbook.enabled and not playbook.hypotheses:
         yield ("hypotheses",), "needs at least one, unless the playbook has `enabled: false`"
-    shipped = [each.name for each in shipped_playbooks()]
+    shipped = [other.name for other in shipped_playbooks()]
     if not playbook.enabled and not playbook.hypotheses and playbook.name not in shipped:
         yield ("enabled",), f"no shipped playbook is named {playbook.name}; there are {', '.join(shipped)}"
     for index, playbook_hypothesis in enumerate(playbook.hypotheses):
@@ -151,6 +151,6 @@ def _mistakes_in(
 def _unknown(text: str, at: Location, known: set[str]) -> Iterator[tuple[Location, str]]:
     for name in names_in(text):
         if name not in known:
-            yield at, f"nothing here fills ${name}; there are {', '.join(f'${each}' for each in sorted(known))}"
+            yield at, f"nothing here fills ${name}; there are {', '.join(f'${fact}' for fact in sorted(known))}"
     if re.search(r"\$\{[^}]*$", text):
         yield at, "a placeholder lacks its closing }"

@@ -77,8 +77,8 @@ class Recording:
             archive.writestr(_ALERT, delivery.model_dump_json(indent=2, exclude_none=True) + "\n")
             if self.manifest:
                 archive.writestr(_MANIFEST, self.manifest.model_dump_json(indent=2) + "\n")
-            parts = [("", self.telemetry), *((f"probes/{n}/", each) for n, each in enumerate(self.probe_telemetry, 1))]
-            for prefix, telemetry in parts:
+            probes = {f"probes/{number}/": probe for number, probe in enumerate(self.probe_telemetry, 1)}
+            for prefix, telemetry in ({"": self.telemetry} | probes).items():
                 for name, content in telemetry_files(telemetry).items():
                     archive.writestr(f"{prefix}{name}.gz", gzip.compress(content, 5, mtime=0), zipfile.ZIP_STORED)
         return buffer.getvalue()

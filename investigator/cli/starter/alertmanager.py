@@ -64,7 +64,7 @@ class _Receiver(_Part):
     def webhook_to(self, url: str) -> _WebhookConfig | None:
         """Other products use the same path, so at another address it is ours only under our name."""
         named = self.name.startswith(NAME)
-        ours = (each for each in self.webhook_configs if each.url == url or (named and each.url.endswith(WEBHOOK_PATH)))
+        ours = (hook for hook in self.webhook_configs if hook.url == url or (named and hook.url.endswith(WEBHOOK_PATH)))
         return next(ours, None)
 
 
@@ -88,7 +88,7 @@ def fit(text: str, file: Path, webhook: Webhook) -> EditedConfig:
         if not isinstance(before, dict) or "route" not in before:
             raise InputError.at(file, None, _NO_ROUTE)
         config = validate(_Config, before, text, file)
-    ours = {each.name: found for each in config.receivers if (found := each.webhook_to(webhook.url))}
+    ours = {receiver.name: found for receiver in config.receivers if (found := receiver.webhook_to(webhook.url))}
     notes = [note for name, found in ours.items() for note in _differences(name, found, webhook)]
     if routed := next((name for name in config.route.receivers() if name in ours), None):
         return EditedConfig(text, notes=[*_already_there(config.route, routed), *notes])
@@ -150,7 +150,7 @@ def _expected(before: dict[str, Any], route: str, nested_from: int | None, recei
 
 
 def _free_name(config: _Config) -> str:
-    taken = {each.name for each in config.receivers}
+    taken = {receiver.name for receiver in config.receivers}
     return next(name for number in count(1) if (name := f"{NAME}-{number}" if number > 1 else NAME) not in taken)
 
 

@@ -80,7 +80,7 @@ class YamlDocument:
 
     def edited(self, edits: Sequence[Edit]) -> str:
         parts, done = [], 0
-        for edit in sorted(self._replacements(edits), key=lambda each: each.start):
+        for edit in sorted(self._replacements(edits), key=lambda edit: edit.start):
             parts += [self.text[done : edit.start], edit.text]
             done = edit.end
         return "".join([*parts, self.text[done:]])
@@ -130,7 +130,7 @@ class YamlDocument:
 def _joined(edits: Sequence[Edit]) -> list[Edit]:
     """Two additions at one place become one, since a person could make them in either order."""
     joined: list[Edit] = []
-    for edit in sorted(edits, key=lambda each: each.start):
+    for edit in sorted(edits, key=lambda edit: edit.start):
         last = joined[-1] if joined else None
         if isinstance(last, Replace) and isinstance(edit, Replace) and last.start == edit.end:
             joined[-1] = Replace(last.start, last.end, last.text + edit.text)
