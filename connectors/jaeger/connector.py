@@ -15,7 +15,6 @@ from connectors.core.http.replies import stranger
 from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.parsing.tracing import resources_of, sort_out, survey_of
-from connectors.core.telemetry.links import grafana_link
 from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
 from connectors.core.telemetry.survey import SourceSurvey
 from connectors.core.text import repair_json

@@ -8,8 +8,8 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, field_vali
 from connectors.core.config.secret_settings import secrets_from_files
 from connectors.core.config.secrets import SecretFile
 from connectors.core.http.settings import HeaderValue, check_url
-from investigator.domain import wording
 from investigator.domain.report import Action
+from investigator.domain.user_input import Person
 
 SERVICE = "investigator"  # Who acts, where no person does.
 _DAY = 86_400
@@ -46,15 +46,8 @@ class RollbackSettings(BaseModel, frozen=True, extra="forbid"):
 
 
 class Decision(BaseModel, frozen=True, extra="forbid"):
-    by: str = Field(max_length=200)
+    by: Person
     note: str | None = Field(default=None, max_length=2000)
-
-    @field_validator("by")
-    @classmethod
-    def _names_someone(cls, name: str) -> str:
-        if not (name := wording.one_line(name, 200)):
-            raise ValueError("expected the name of who is deciding")
-        return name
 
 
 class AuditEvent(BaseModel, frozen=True):
