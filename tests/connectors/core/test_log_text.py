@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from connectors.core.masking import Masker
 from connectors.core.parsing import otlp_tables
 from connectors.core.parsing.logs.reading import holds_any
+from connectors.core.parsing.logs.stacks import thrown_in
 from connectors.core.parsing.otlp_tables import logs_table
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.tables import LOGS, Severity, Telemetry
@@ -285,3 +286,9 @@ def test_answers_that_were_masked_merged_and_saved_read_back_the_same(answers):
     saved = telemetry_files(Telemetry(logs=table))["logs.jsonl"].splitlines()
     groups = (group for line in saved for group in msgspec.json.decode(line, type=otlp.LogsData).resource_logs)
     assert sorted(Masker().table(logs_table(groups)).rows(), key=repr) == sorted(table.rows(), key=repr)
+
+
+@pytest.mark.parametrize("name", ["StopIteration", "Http404", "django.http.Http404"])
+def test_a_python_exception_is_named_whatever_its_name_ends_in(name):
+    trace = f'Traceback (most recent call last):\n  File "views.py", line 3, in show\n    find()\n{name}: no such order'
+    assert thrown_in(trace).headline == f"{name}: no such order"

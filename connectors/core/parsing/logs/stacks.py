@@ -41,7 +41,7 @@ _SURE = {
 _LIKELY = {
     "Y": rf"(?:Error|Exception|(?:[a-z_][0-9a-z_]*\.)+[A-Z][0-9A-Za-z_$]*){_CODE}(?:: |:?$)",  # With frames, an X.
     "u": r"created by [^ ]+|panic\(|[0-9A-Za-z_./-]+\.(?:\(\*?[^ ()]+\)\.)?[^ ()]+\((?:[0-9a-fx{}?, _]|\.\.\.)*\)$",
-    "x": r"[A-Z][0-9A-Za-z_]*[a-z](?:: |$)",  # Python's StopIteration, or any capitalised word.
+    "x": r"[A-Z][0-9A-Za-z_]*[a-z][0-9]*(?:: |$)",  # Python's StopIteration or Http404, or any capitalised word.
     "z": r"\}$",
     "_": r"$",
 }
