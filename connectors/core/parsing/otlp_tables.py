@@ -1,7 +1,6 @@
 """OTLP messages to tables."""
 
 import base64
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -14,7 +13,6 @@ from connectors.core.parsing.logs.levels import level_named
 from connectors.core.parsing.logs.reading import with_text_read
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.tables import LOGS, SECOND, SPANS, SpanKind
-from connectors.core.text import repair_json
 
 UNKNOWN_SERVICE = "unknown_service"
 
@@ -30,7 +28,7 @@ _ORIGIN_KEYS = {
 }
 _KINDS = {spelling: kind.value for kind in SpanKind for spelling in (str(kind.value), kind.name)}
 
-_encode_strictly = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder().encode
 Item = TypeVar("Item")
 
 
@@ -164,19 +162,8 @@ def _body(body: otlp.AnyValue | None) -> str:
     return value if isinstance(value, str) else "" if value is None else _encode(value).decode()
 
 
-def _encode(value: object) -> bytes:
-    try:
-        return _encode_strictly(value)
-    except UnicodeEncodeError:  # Python's own JSON decoder lets half a surrogate pair through.
-        escaped = json.dumps(msgspec.to_builtins(value)).encode()
-        return _encode_strictly(json.loads(repair_json(escaped)))
-
-
 def _texts(values: Sequence[str | None]) -> pl.Series:
-    try:
-        return pl.Series(values, dtype=pl.String)
-    except UnicodeEncodeError:
-        return pl.Series(msgspec.json.decode(_encode(values)), dtype=pl.String)
+    return pl.Series(values, dtype=pl.String)
 
 
 def _json(values: list[bytes | None]) -> pl.Series:

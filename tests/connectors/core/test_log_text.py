@@ -14,6 +14,8 @@ from connectors.core.parsing.logs.stacks import thrown_in
 from connectors.core.parsing.otlp_tables import logs_table
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.tables import LOGS, Severity, Telemetry
+from connectors.recording.files import RecordingFile
+from connectors.recording.otlp_files import read_logs
 from connectors.recording.writer import telemetry_files
 from tests.support.log_samples import EPOCH, LEVELS, TRACES, record
 
@@ -103,8 +105,11 @@ def test_text_that_only_looks_structured_stays_whole(text):
         (otlp.AnyValue(bytes_value=base64.b64encode(b"bad \xff").decode()), "bad \ufffd"),
     ],
 )
-def test_what_is_not_unicode_is_replaced(body, text):
-    assert one(body, attributes={"note": "\udcff"})["body"] == text
+def test_what_is_not_unicode_is_replaced(body, text, tmp_path):
+    line = msgspec.to_builtins(otlp.LogsData([record(body, attributes={"note": "\udcff"})]))
+    (tmp_path / "logs.jsonl").write_text(json.dumps(line))
+    (row,) = read_logs(RecordingFile(tmp_path / "logs.jsonl")).to_dicts()
+    assert (row["body"], json.loads(row["attributes"])["note"]) == (text, "\ufffd")
 
 
 def test_phrases_are_found_in_any_field():
