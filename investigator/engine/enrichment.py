@@ -74,15 +74,15 @@ def challenge(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Non
 
 
 def publish(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Enriched:
-    agents, investigation = state["agents"], runtime.context.investigation
-    manifest, probed = investigation.index.outcome.manifest, agents.trials.measurer.probed.values()
-    probes = (*manifest.probes, *(answer.record for answer in probed))
-    recording = replace(
-        investigation.recording,
-        manifest=manifest.model_copy(update={"probes": probes, "transcript": agents.conversation.transcript}),
-        probe_telemetry=[*investigation.recording.probe_telemetry, *(answer.telemetry for answer in probed)],
+    agents, recording = state["agents"], runtime.context.investigation.recording
+    assert recording.manifest is not None
+    probed = agents.trials.measurer.probed.values()
+    probes = (*recording.manifest.probes, *(answer.record for answer in probed))
+    manifest = recording.manifest.model_copy(update={"probes": probes, "transcript": agents.conversation.transcript})
+    probe_telemetry = [*recording.probe_telemetry, *(answer.telemetry for answer in probed)]
+    return Enriched(
+        result=Result(agents.report, replace(recording, manifest=manifest, probe_telemetry=probe_telemetry))
     )
-    return Enriched(result=Result(agents.report, recording))
 
 
 @contextmanager

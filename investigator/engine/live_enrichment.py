@@ -10,13 +10,14 @@ from investigator.domain.report import Answer, Report
 from investigator.domain.settings import Settings
 from investigator.domain.time_limit import time_limit
 from investigator.engine import graph
-from investigator.engine.agents import explain, predictions
+from investigator.engine.agents import explain
 from investigator.engine.agents.conversation import Conversation
 from investigator.engine.agents.live import LiveModel
 from investigator.engine.agents.roles import calls_for
 from investigator.engine.api import about_the_monitoring, index_recording, inputs_for, live_provider
 from investigator.engine.enrichment import EnrichmentInputs
 from investigator.engine.graph import OnStage
+from investigator.engine.state import IndexedResult
 
 
 def can_enrich(recording: Recording) -> bool:
@@ -43,11 +44,11 @@ def enrich(
 
     with time_limit():  # One for both graphs, so that both leave out what the recording had no time for.
         inputs = inputs_for(name, recording, settings)
-        investigation = graph.investigate(inputs, on_stage)
+        investigation = _keeping(recording, graph.investigate(inputs, on_stage))
         conversation = Conversation(model, model.terms(calls(investigation.report)), settings.masker)
         enrichment = EnrichmentInputs(investigation, conversation, ask if live else inputs.provider.probe)
         enriched = graph.enrich(enrichment, on_stage)
-    return enriched.report, _added_to(recording, enriched.recording)
+    return enriched.report, enriched.recording
 
 
 def ask_about(name: str, recording: Recording, question: str, settings: Settings, model: LiveModel) -> Answer:
@@ -56,14 +57,10 @@ def ask_about(name: str, recording: Recording, question: str, settings: Settings
     return explain.answer(question, *index_recording(name, recording, settings), conversation)
 
 
-def _added_to(recording: Recording, enriched: Recording) -> Recording:
-    """All that a saved recording held stays as it was."""
-    old, new = recording.manifest, enriched.manifest
-    if old is None or new is None or old.problem != new.problem:
-        return enriched
-    answers = zip(new.probes, enriched.probe_telemetry, strict=True)
-    added = [Probed(record, telemetry) for record, telemetry in answers if record.name == predictions.NAME]
-    probes = (*old.probes, *(answer.record for answer in added))
-    manifest = old.model_copy(update={"probes": probes, "transcript": new.transcript, "code": new.code})
-    probe_telemetry = [*recording.probe_telemetry, *(answer.telemetry for answer in added)]
-    return replace(recording, manifest=manifest, probe_telemetry=probe_telemetry)
+def _keeping(saved: Recording, investigation: IndexedResult) -> IndexedResult:
+    """All that a saved recording held stays as it was, though its replay may have asked for less."""
+    made = investigation.index.outcome.manifest
+    if saved.manifest is None or saved.manifest.problem != made.problem:
+        return investigation
+    manifest = saved.manifest.model_copy(update={"code": made.code})
+    return replace(investigation, recording=replace(saved, manifest=manifest))

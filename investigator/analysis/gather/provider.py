@@ -52,11 +52,8 @@ class Probed:
 
 
 class TelemetryProvider(Protocol):
-    @property
-    def policy(self) -> Policy: ...
-
-    @property
-    def priors(self) -> Priors: ...
+    policy: Policy
+    priors: Priors
 
     @property
     def aliases(self) -> Aliases:

@@ -19,7 +19,7 @@ from investigator.analysis.gather.provider import Gathered, Probed, TelemetryPro
 from investigator.analysis.gather.recording import Recording
 from investigator.analysis.gather.respelling import Respelling
 from investigator.domain.alert import Alert, in_focus
-from investigator.domain.manifest import Manifest, ProbeCapabilities, ProbeRecord, ProbeRequest, QueryRecord
+from investigator.domain.manifest import Manifest, ProbeCapabilities, ProbeRequest, QueryRecord
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import AlertRule, Problem
 from investigator.domain.report import Gap
@@ -109,7 +109,7 @@ class ReplayProvider:
 
     def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
         saved = {
-            record.key: Probed(_with_queries(record, _checked(record.queries, telemetry)), telemetry)
+            record.key: Probed(record.model_copy(update={"queries": _checked(record.queries, telemetry)}), telemetry)
             for record, telemetry in zip(self.manifest.probes, self._recording.probe_telemetry, strict=True)
         }
         return [saved.get(request.key) or _missing(request) for request in requests]
@@ -120,10 +120,6 @@ def _missing(request: ProbeRequest) -> Probed:
     asked = request.inspection
     inspected = InspectionResult(inspection=asked, text=asked.check, reason=str(error)) if asked else None
     return Probed.of(request, [QueryResult.failure(query, error) for query in request.queries], inspected)
-
-
-def _with_queries(record: ProbeRecord, queries: tuple[QueryRecord, ...]) -> ProbeRecord:
-    return record.model_copy(update={"queries": queries})
 
 
 def _checked(records: Sequence[QueryRecord], telemetry: Telemetry) -> tuple[QueryRecord, ...]:
