@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, Field
 
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Source
@@ -65,7 +65,7 @@ class Finding(BaseModel, frozen=True):
     probe: str | None = None
     link: str | None = None
     query: str | None = None  # Set where it rests on none of the gathered queries.
-    facts: dict[str, str] = {}
+    facts: dict[str, str] = Field(default_factory=dict)  # A default of `{}` would be deep-copied each time.
 
     def __hash__(self) -> int:
         return hash((self.subject.name, self.selection, self.strength))

@@ -1,6 +1,7 @@
 """The probes that a playbook can name, and what each result counts for."""
 
 import re
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
@@ -42,7 +43,7 @@ class _ProbeRule(BaseModel, frozen=True, extra="forbid"):
         """The placeholders that it can fill."""
         return self.FACTS
 
-    @property
+    @cached_property
     def question(self) -> str:
         """Rules that differ only in their weights share one answer."""
         return repr([(name, value) for name, value in self if name not in _ProbeRule.model_fields])

@@ -3,7 +3,6 @@
 A step is a log template or a child span.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -99,7 +98,7 @@ def _changes(
     for start, stop in zip(starts[varies].tolist(), stops[varies].tolist(), strict=True):
         samples = runs[int(operation[start])]
         taken = np.zeros(len(samples), dtype=np.int64)
-        np.maximum.at(taken, np.searchsorted(samples.trace, spans.trace[owner[start:stop]]), count[start:stop])
+        np.maximum.at(taken, samples.trace.searchsorted(spans.trace[owner[start:stop]]), count[start:stop])
         for repeat in _usual_counts(taken):
             reached = taken >= repeat
             for gained, change_point in zip(
@@ -122,9 +121,9 @@ def _changes(
 
 def _usual_counts(taken: Ints) -> list[int]:
     """The commonest numbers of times that a step is taken, as limits to count the runs above and below."""
-    runs = Counter(taken.tolist())
-    del runs[min(runs)]
-    return sorted(sorted(runs, key=lambda count: (-runs[count], count))[: thresholds.REPEAT_COUNTS])
+    runs = np.bincount(taken)
+    counts = runs.nonzero()[0][1:].tolist()
+    return sorted(sorted(counts, key=lambda count: -runs[count])[: thresholds.REPEAT_COUNTS])
 
 
 def _times(repeat: int) -> str:

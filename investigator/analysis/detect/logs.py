@@ -33,7 +33,7 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
         times = lines.time[requests]
         own = own[stable_order(lines.template[own])]
         for rows in _worth_a_look(np.split(own, np.flatnonzero(np.diff(lines.template[own])) + 1), view):
-            is_error = lines.severity[rows[0]] >= Severity.ERROR
+            is_error = int(lines.severity[rows[0]]) >= Severity.ERROR
             # A line is new only if, at its present rate, it should have been seen several times before.
             unseen_in = int(requests.searchsorted(request[rows[0]]))
             if not is_error and len(rows) * unseen_in < thresholds.MIN_LOG_LIKELIHOOD_RATIO * (

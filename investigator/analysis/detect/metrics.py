@@ -95,7 +95,7 @@ def _finding(
 
 def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: AlertClock) -> Iterator[Finding]:
     """The worst instance speaks for the service, by the first signal of each check."""
-    told = set(changed)
+    told, requests = set(changed), _requests(of_service, clock)
     median_last = sorted(of_service, key=lambda series: series.signal == MEDIAN_LATENCY)
     for signal, instances in groupby(median_last, key=lambda series: series.signal):
         rule = thresholds.SERIES_RULES.get(signal)
@@ -119,7 +119,7 @@ def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: Aler
             if not (level > usual and is_large(usual, level, rule)) and not (rule.limit and level >= rule.limit[0]):
                 comparison = f"{rule.show(level)} around the alert, {rule.show(usual)} before"
                 found = series.finding(rule.check, 0, f"{series.service}'s {rule.label} has not risen: {comparison}")
-                yield found.model_copy(update={"requests": _requests(of_service, clock)})
+                yield found.model_copy(update={"requests": requests})
 
 
 def _requests(of_service: Sequence[Series], clock: AlertClock) -> float | None:

@@ -70,7 +70,8 @@ def branches(
     for playbook in playbooks:
         if playbook.when.matches((identity.name, *aliases), alerts, checks):
             for each in playbook.hypotheses:
-                if (same := (each.claim, each.kind, repr(each.probes))) not in found:
+                probes = tuple((rule.question, rule.found, rule.absent, rule.implicates) for rule in each.probes)
+                if (same := (each.claim, each.kind, probes)) not in found:
                     found[same] = _branch(each, playbook, suspect, readings, facts)
     rivals: dict[str, list[Branch]] = {}
     for branch in found.values():
