@@ -19,11 +19,15 @@ _BASE64_PREFIX = "whsec_"
 
 class WebhookSettings(BaseModel, frozen=True, extra="forbid"):
     url: SecretUrl
+    """The address that events are posted to."""
     url_file: SecretFile | None = None
     secret: SecretStr
+    """The signing secret, as `whsec_` and 32 random bytes in base64."""
     secret_file: SecretFile | None = None
     timeout_seconds: float = Field(default=10, gt=0, le=600)
+    """The time for one request."""
     ca_file: CaFile | None = None
+    """PEM certificates to trust."""
 
     _files = secrets_from_files()
 

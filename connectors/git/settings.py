@@ -23,21 +23,33 @@ Command = Annotated[str, AfterValidator(_is_runnable)]
 class Commands(BaseModel, frozen=True, extra="forbid"):
     """Each is for `sh -c`, in the sandbox."""
 
-    setup: Command | None = None  # Once, with the network, before any patch.
+    setup: Command | None = None
+    """Installs the dependencies. It runs once, with the network, before any patch."""
     build: Command | None = None
+    """Must pass after a patch."""
     test: Command | None = None
-    reproduce: Command | None = None  # It fails while an incident's fault is in the code.
+    """Runs the whole test suite."""
+    reproduce: Command | None = None
+    """Fails while an incident's fault is in the code."""
     security: Command | None = None
+    """Static analysis, which must find nothing new."""
     smoke: Command | None = None
+    """A last check that must pass."""
 
 
 class RepositorySettings(Commands, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     path: FullPath | None = None
+    """A clone that you keep up to date. Set either this or `url`."""
     url: Annotated[str, shaped(r"[\w/][!-~]*", "an address that Git can fetch")] | None = None
+    """An address to fetch into `data_dir`. GitHub gets `github.token`, and other hosts use Git's own settings."""
     branch: Annotated[str, shaped(r"[^\s-]\S*", "a branch's name")] | None = None
+    """The branch that patches are for. By default, the repository's `HEAD`."""
     github: Annotated[str, shaped(r"[\w-]+/[\w.-]*\w", "OWNER/NAME")] | None = None
-    services: dict[str, str] = {}  # Each with its folder. With none, the repository's own name.
+    """`OWNER/NAME` on GitHub, if the address does not show it."""
+    services: dict[str, str] = {}
+    """Its services, as a list or each with its folder. By default, the service `NAME`."""
     protected: Annotated[tuple[str, ...], OR_ONE_ITEM] = ()
+    """More paths that no patch may touch, written as in `.gitignore`."""
 
     @field_validator("services", mode="before")
     @classmethod

@@ -12,13 +12,19 @@ from connectors.core.http.settings import BaseUrl, CaFile, HeaderValue, HttpSett
 
 class GitHubSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     token: Annotated[HeaderValue, NOT_BLANK]
+    """A token that may write Contents and Pull requests, and Actions for failed runs."""
     token_file: SecretFile | None = None
     webhook_secret: Annotated[SecretStr, NOT_BLANK] | None = None
+    """The secret of the webhook for failed runs."""
     webhook_secret_file: SecretFile | None = None
-    api_url: BaseUrl = "https://api.github.com"  # GitHub Enterprise Server has https://HOST/api/v3.
+    api_url: BaseUrl = "https://api.github.com"
+    """For GitHub Enterprise Server, use `https://HOST/api/v3`."""
     ca_file: CaFile | None = None
+    """PEM certificates to trust."""
     timeout_seconds: float = Field(default=30, gt=0, le=600)
-    open_without_approval: bool = False  # For the service's validated fixes of failed runs.
+    """The time for one request."""
+    open_without_approval: bool = False
+    """Whether a validated fix of a failed run opens its draft without a person's approval."""
 
     _files = secrets_from_files()
 

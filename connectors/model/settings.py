@@ -16,42 +16,66 @@ class IncidentLimits(BaseModel, frozen=True, extra="forbid"):
     """For an incident's report and all the questions about it, or for one command."""
 
     calls: int = Field(default=60, ge=0)
+    """The most calls, including refused ones."""
     tokens: int = Field(default=200_000, ge=0)
+    """The most tokens."""
     seconds: float = Field(default=600, ge=0, allow_inf_nan=False)
+    """The most time in calls."""
 
 
 class DayLimits(BaseModel, frozen=True, extra="forbid"):
     """For the last 24 hours."""
 
     calls: int = Field(default=1000, ge=0)
+    """The most calls, including refused ones."""
     tokens: int = Field(default=3_000_000, ge=0)
+    """The most tokens."""
     seconds: float = Field(default=14_400, ge=0, allow_inf_nan=False)
+    """The most time in calls."""
 
 
 class ModelSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     base_url: BaseUrl = Field(repr=False)
+    """The endpoint. `/v1` is added to an address with no path."""
     name: Annotated[str, shaped(r"[!-~]{1,200}", "the model's name, or on Azure the deployment's")]
+    """The model's name, or on Azure the deployment's."""
     api_key: HeaderValue | None = None
+    """The key. `OPENAI_API_KEY` and similar variables are not read."""
     api_key_file: HeaderFile | None = None
     api_version: Annotated[str, shaped(r"[\w-]+", "a version of Azure's API, such as 2024-10-21")] | None = None
+    """The version of Azure's dated API, such as `2024-10-21`."""
     headers: dict[str, HeaderValue] = {}
+    """More headers."""
     ca_file: CaFile | None = None
+    """PEM certificates to trust."""
     cert_file: FilePath | None = None
+    """A PEM client certificate."""
     key_file: FilePath | None = None
-    timeout_seconds: float = Field(default=30, gt=0, le=3600)  # For a whole call.
+    """The certificate's unencrypted key."""
+    timeout_seconds: float = Field(default=30, gt=0, le=3600)
+    """The time for one call. A model on a CPU needs minutes."""
     json_schema: bool = True
-    # Together these fit a context of 4,000 tokens.
+    """Whether to send a JSON schema. If the endpoint takes none, false saves the call that finds that out."""
     prompt_tokens: int = Field(default=3200, ge=1500, le=1_000_000)
+    """The longest prompt. With `reply_tokens`, the default fits a context of 4,000."""
     reply_tokens: int = Field(default=800, ge=100, le=100_000)
-    # Added to `reply_tokens` and `timeout_seconds`, once a reply was cut off for its reasoning.
+    """The longest reply."""
     reasoning_tokens: int = Field(default=12_000, ge=0, le=200_000)
+    """Added to `reply_tokens` once a reply was cut off by the model's reasoning."""
     reasoning_seconds: float = Field(default=120, ge=0, le=3600)
+    """Added to `timeout_seconds` in the same case."""
     max_probes: int = Field(default=6, ge=0, le=30)
-    max_concurrency: int = Field(default=1, ge=1, le=16)  # Incidents at once, on each replica.
+    """The most probes that the model may ask for in one investigation."""
+    max_concurrency: int = Field(default=1, ge=1, le=16)
+    """Incidents that each replica enriches at once."""
     per_incident: IncidentLimits = IncidentLimits()
+    """The budget for an incident's enrichment, questions and patch, or for one command."""
     per_day: DayLimits = DayLimits()
-    input_price: float = Field(default=0, ge=0, allow_inf_nan=False)  # For a million tokens, in any currency.
+    """The budget for the last 24 hours, across all that share the database."""
+    input_price: float = Field(default=0, ge=0, allow_inf_nan=False)
+    """The price of a million input tokens, in any currency, for reporting the cost."""
     output_price: float = Field(default=0, ge=0, allow_inf_nan=False)
+    """The price of a million output tokens."""
 
     @model_validator(mode="before")
     @classmethod

@@ -11,9 +11,12 @@ _PORTS = {"http": 80, "https": 443, "tcp": None, "tls": None}
 
 
 class TargetSettings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
-    url: str = Field(repr=False)  # http://, https://, tcp://HOST:PORT or tls://HOST:PORT
+    url: str = Field(repr=False)
+    """An `http://` or `https://` URL, `tcp://HOST:PORT` or `tls://HOST:PORT`."""
     ca_file: CaFile | None = None
+    """PEM certificates to trust."""
     timeout_seconds: float = Field(default=3, gt=0, le=60)
+    """The time for one check."""
 
     @model_validator(mode="before")
     @classmethod

@@ -15,11 +15,16 @@ _ServiceId = Annotated[str, shaped(r"[A-Z0-9]+", "the id that ends a service's a
 
 class PagerDutySettings(BaseModel, frozen=True, extra="forbid"):
     api_key: Annotated[HeaderValue, NOT_BLANK]
+    """A REST API key that may write."""
     api_key_file: SecretFile | None = None
-    from_email: str  # The user whose name the notes bear.
-    url: BaseUrl = "https://api.pagerduty.com"  # The EU region has https://api.eu.pagerduty.com.
+    from_email: str
+    """The PagerDuty user who appears as the notes' author."""
+    url: BaseUrl = "https://api.pagerduty.com"
+    """For the EU region, use `https://api.eu.pagerduty.com`."""
     service_ids: tuple[_ServiceId, ...] = ()
+    """The services whose incidents are searched. By default, all."""
     timeout_seconds: float = Field(default=10, gt=0, le=600)
+    """The time for one request."""
 
     _files = secrets_from_files()
 

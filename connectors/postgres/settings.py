@@ -8,10 +8,14 @@ from connectors.core.config.secrets import SecretFile
 
 class PostgresSettings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
     url: SecretStr
+    """`postgresql://USER:PASSWORD@HOST/DATABASE`, for a role with `pg_monitor`."""
     url_file: SecretFile | None = None
-    services: tuple[str, ...] = ()  # Those that use it. With none, any that makes database calls.
+    services: tuple[str, ...] = ()
+    """The services that use it. By default, any that makes database calls."""
     timeout_seconds: float = Field(default=5, gt=0, le=60)
+    """The time for one inspection."""
     max_concurrency: int = Field(default=4, ge=1, le=256)
+    """Inspections at once, from all of a replica's investigations."""
 
     _files = secrets_from_files()
 

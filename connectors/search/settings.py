@@ -16,8 +16,13 @@ IndexNames = Annotated[str, AfterValidator(_names_indices)]
 
 
 class SearchSettings(HttpSettings, frozen=True):
-    index: IndexNames | None = None  # Unset, the usual names of every layout are searched.
+    index: IndexNames | None = None
+    """Index patterns for logs, separated by commas. By default, those of `logs-*`, `logstash-*`, `fluent-bit*`,
+    `filebeat-*` and `ss4o_logs-*` that the account may read."""
     trace_index: IndexNames | None = None
-    # The ids that links open: of a data view in Kibana, or of an index pattern in OpenSearch Dashboards.
+    """Index patterns for traces. Without Jaeger and Tempo, the default is `traces-*`, `ss4o_traces-*`,
+    `otel-v1-apm-span*` and `*jaeger-span-*`."""
     data_view: str | None = Field(default=None, min_length=1)
+    """The id of the data view or index pattern that links to logs open."""
     trace_data_view: str | None = Field(default=None, min_length=1)
+    """The same for links to traces."""

@@ -64,35 +64,55 @@ def matches(match: Match, labels: Mapping[str, str]) -> bool:
 
 class ChannelRoute(BaseModel, frozen=True, extra="forbid"):
     match: Match = Field(min_length=1)
+    """Labels that one alert must have, each with a value or a list. `*` is a wildcard."""
     channel: Channel
+    """The channel for those incidents."""
 
 
 class DigestSettings(BaseModel, frozen=True, extra="forbid"):
     enabled: bool = True
+    """Whether chronic alerts are held for the digest."""
     at: Annotated[time, BeforeValidator(_hour_and_minute)] = time(9)
+    """The time of day at which it is posted."""
     timezone: Annotated[str, AfterValidator(_is_a_zone)] = "UTC"
-    repeats: int = Field(default=5, ge=1)  # Earlier incidents within a week.
+    """The zone of that time, such as `Europe/Berlin`."""
+    repeats: int = Field(default=5, ge=1)
+    """An alert is chronic if this many incidents in the week before had its rule and subject."""
     firing_hours: float = Field(default=24, gt=0)
+    """An alert is chronic if it had fired for this long when it first arrived."""
     never: Match = {"severity": ("critical", "page")}
+    """An incident with an alert that has these labels is always posted."""
     always: Match = {}
+    """An alert with these labels is always chronic."""
 
 
 class SlackSettings(BaseModel, frozen=True, extra="forbid"):
     webhook_url: SecretUrl | None = None
+    """The URL of an incoming webhook."""
     webhook_url_file: SecretFile | None = None
     bot_token: HeaderValue | None = None
+    """The app's bot token, which starts with `xoxb-`."""
     bot_token_file: SecretFile | None = None
     signing_secret: HeaderValue | None = None
+    """The app's signing secret, to receive clicks over HTTP."""
     signing_secret_file: SecretFile | None = None
     app_token: HeaderValue | None = None
+    """The app-level token, to receive clicks over Socket Mode. With neither, messages have only links."""
     app_token_file: SecretFile | None = None
     channel: Channel = ""
+    """The app's default channel, as a name in quotes or an id. It also stands in for a route that fails."""
     routes: tuple[ChannelRoute, ...] = ()
+    """Other channels, by an alert's labels. The first match wins, and a message stays where it was posted."""
     approvers: Annotated[tuple[_Member, ...], NoDecode, BeforeValidator(_members)] = ()
+    """The member ids of those who may approve a rollback or a pull request."""
     digest: DigestSettings = DigestSettings()
+    """The daily digest of chronic alerts."""
     template: FullPath | None = None
+    """A Jinja file that replaces the message's text."""
     api_url: BaseUrl = "https://slack.com/api/"
+    """The address of Slack's Web API."""
     timeout_seconds: int = Field(default=10, gt=0, le=600)
+    """The time for one request."""
 
     _files = secrets_from_files()
 

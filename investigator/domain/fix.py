@@ -17,13 +17,20 @@ PROOF: tuple[Step, ...] = ("failing_test", "other_tests")  # A patch is unvalida
 
 
 class FixSettings(BaseModel, frozen=True, extra="forbid"):
-    automatic: bool = True  # The service looks for a patch whenever a report finds the code at fault.
-    attempts: int = Field(default=5, ge=1, le=20)  # Patches from the model, and again reverts.
+    automatic: bool = True
+    """Whether the service looks for a patch whenever a report finds the code at fault."""
+    attempts: int = Field(default=5, ge=1, le=20)
+    """The most patches from the model, and also the most reverts."""
     reruns: int = Field(default=2, ge=1, le=100)
-    rerun_seconds: float = Field(default=20, ge=0, le=3600)  # A quick test is rerun more often, for this long.
+    """The fewest reruns of the test, to detect flakiness."""
+    rerun_seconds: float = Field(default=20, ge=0, le=3600)
+    """A quick test is rerun for this long."""
     seconds: float = Field(default=3600, gt=0, le=86_400)
-    git_seconds: float = Field(default=10, gt=0, le=600)  # How long a report waits for its source context.
+    """The time for all the work. No command starts after it."""
+    git_seconds: float = Field(default=10, gt=0, le=600)
+    """How long a report waits for its repository."""
     sandbox: SandboxSettings = SandboxSettings()
+    """What each command in the sandbox may use."""
 
 
 class ValidationCheck(BaseModel, frozen=True):

@@ -21,7 +21,9 @@ class Calibration(BaseModel, frozen=True, extra="forbid"):
     """A suspect's log-odds are `scale * score + offset`. The defaults come from `investigator evaluate --fit`."""
 
     scale: float = Field(default=1.05, gt=0, le=10)
+    """The factor on a suspect's score."""
     offset: float = Field(default=0.4, ge=-20, le=20)
+    """The log-odds that are added to it."""
 
     def confidences(self, scores: Sequence[float]) -> list[float]:
         """For rivals that compete with each other and with "none of these", whose log-odds are 0."""

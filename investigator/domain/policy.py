@@ -10,14 +10,22 @@ from investigator.domain.odds import Calibration
 
 class Policy(BaseModel, frozen=True, extra="forbid"):
     confidence_threshold: float = Field(default=0.7, gt=0.5, le=1)
+    """The confidence that the verdict `root_cause` needs."""
     calibration: Calibration = Calibration()
+    """How scores become probabilities. `investigator evaluate --fit` prints values for your incidents."""
     max_probes: int = Field(default=40, ge=0, le=200)
+    """The most probes in one investigation."""
     max_probe_rounds: int = Field(default=6, ge=0, le=20)
-    max_depth: int = Field(default=4, ge=0, le=10)  # Of a playbook's hypotheses.
+    """The most rounds of probes."""
+    max_depth: int = Field(default=4, ge=0, le=10)
+    """How many levels of a playbook's hypotheses are probed."""
     probe_seconds: float = Field(default=20, ge=0, le=600)
-    # For a deploy that Kubernetes did not tell us of. It takes $service, $namespace, $cluster, $version and $commit.
+    """No round of probes starts after this time."""
     rollback_command: str | None = None
-    kubectl_contexts: dict[str, str] = {}  # By cluster, where people's kubeconfigs call it something else.
+    """The command to suggest for a deploy that did not come from Kubernetes. It takes `$service`, `$namespace`,
+    `$cluster`, `$version` and `$commit`."""
+    kubectl_contexts: dict[str, str] = {}
+    """For each cluster, its context in your kubeconfig, if the names differ."""
 
 
 class Priors(BaseModel, frozen=True):

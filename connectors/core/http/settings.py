@@ -76,26 +76,44 @@ CaFile = Annotated[FilePath, AfterValidator(_holds_certificates)]
 
 class HttpSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     url: BaseUrl = Field(repr=False)
+    """The base URL, which may have a path."""
     timeout_seconds: float = Field(default=10, gt=0, le=600)
+    """The time for one request, up to the last byte of its reply."""
     retries: int = Field(default=1, ge=0, le=5)
-    max_concurrency: int = Field(default=8, ge=1, le=256)  # Requests at once, from all of a replica's investigations.
+    """Retries after a refused connection, a 429, or a 502 to 504. A timeout is never retried."""
+    max_concurrency: int = Field(default=8, ge=1, le=256)
+    """Requests at once, from all of a replica's investigations."""
     max_reply_megabytes: float = Field(default=64, gt=0, le=1024)
+    """The largest reply, once decompressed."""
     username: str | None = None
+    """The user for basic authentication."""
     password: SecretStr | None = None
+    """The password for basic authentication."""
     password_file: SecretFile | None = None
     bearer_token: HeaderValue | None = None
+    """Sent as `Authorization: Bearer TOKEN`."""
     bearer_token_file: HeaderFile | None = None
     api_key: HeaderValue | None = None
+    """Sent as `Authorization: ApiKey KEY`, unless `api_key_header` is set."""
     api_key_file: HeaderFile | None = None
     api_key_header: Annotated[str, AfterValidator(_is_header_name)] | None = None
+    """The header that carries the bare API key."""
     headers: dict[str, HeaderValue] = {}
+    """More headers, such as `X-Scope-OrgID`."""
     header_files: dict[str, HeaderFile] = {}
+    """More headers, each with the file that holds its value."""
     ca_file: CaFile | None = None
+    """PEM certificates to trust in place of the usual authorities."""
     cert_file: FilePath | None = None
+    """A PEM client certificate."""
     key_file: FilePath | None = None
-    link_url: BaseUrl | None = None  # Where a person's browser finds the source's pages, or Grafana.
+    """The certificate's unencrypted key, if it is not in the same file."""
+    link_url: BaseUrl | None = None
+    """Where browsers reach the source's own pages or Grafana, for evidence links."""
     grafana_datasource: str | None = None
+    """The uid of this data source in Grafana."""
     grafana_org: int | None = Field(default=None, ge=1)
+    """The id of its organisation in Grafana."""
 
     @model_validator(mode="before")
     @classmethod

@@ -20,11 +20,16 @@ _Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
 
 
 class AlertSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
-    ignore: _Names = ("Watchdog", "InfoInhibitor")  # They fire while all is well.
+    ignore: _Names = ("Watchdog", "InfoInhibitor")
+    """Names of alerts to accept and not store. The default ones fire while all is well."""
     severity_label: str = "severity"
+    """The label that holds an alert's severity."""
     critical: _Names = ("critical", "page", "emergency", "fatal", "p1", "sev1")
+    """The severities that are investigated first, in any case."""
     minor: _Names = ("info", "none", "low")
-    max_waiting: int = Field(default=1000, ge=1)  # Incidents that wait for a look.
+    """The severities that are investigated last."""
+    max_waiting: int = Field(default=1000, ge=1)
+    """How many incidents may wait for an investigation before new ones get 503."""
 
     def urgency(self, labels: Mapping[str, str]) -> Urgency:
         severity = labels.get(self.severity_label, "").lower()

@@ -14,10 +14,14 @@ class GrafanaSettings(BaseModel, frozen=True, extra="forbid", hide_input_in_erro
     """What the contact point has under HMAC Signature."""
 
     hmac_secret: SecretStr
+    """The contact point's HMAC secret."""
     hmac_secret_file: SecretFile | None = None
     signature_header: HeaderName = "X-Grafana-Alerting-Signature"
+    """The contact point's signature header."""
     timestamp_header: HeaderName | None = None
+    """The contact point's timestamp header. Without one, a captured request can be replayed."""
     max_skew_seconds: float = Field(default=300, gt=0, le=86_400)
+    """How far that timestamp may be from the service's clock."""
 
     _files = secrets_from_files()
 

@@ -5,3 +5,4 @@ from connectors.core.config.paths import FullPath
 
 class PostmortemSettings(BaseModel, frozen=True, extra="forbid"):
     template: FullPath | None = None
+    """Your own Jinja template."""

@@ -18,4 +18,6 @@ def _is_a_folder(path: Path) -> Path:
 
 class RunbookSettings(BaseModel, frozen=True, extra="forbid"):
     folder: Annotated[FullPath, AfterValidator(_is_a_folder)]
-    url: BaseUrl | None = None  # Where a browser finds the same folder. By default, the service shows the files.
+    """A folder of Markdown files."""
+    url: BaseUrl | None = None
+    """Where browsers find the same folder. By default, the service shows the files."""
