@@ -24,16 +24,26 @@ Choice = Literal["approve", "reject"]
 
 class RollbackSettings(BaseModel, frozen=True, extra="forbid"):
     enabled: bool = False
-    workloads: tuple[str, ...] = ()  # Each is namespace/deployment.
+    """Whether rollbacks are offered for approval. It needs `token` and `kubernetes`."""
+    workloads: tuple[str, ...] = ()
+    """Each `NAMESPACE/DEPLOYMENT` that may be rolled back, with no wildcards."""
     min_confidence: float = Field(default=0.85, ge=0.85, le=1)
-    approver_token: HeaderValue | None = None  # Alertmanager and pipelines hold the service's own.
+    """The confidence needed that the change broke the service. It can only be raised."""
+    approver_token: HeaderValue | None = None
+    """The only token that can decide. It must differ from those that Alertmanager and pipelines hold."""
     approver_token_file: SecretFile | None = None
-    url: Annotated[str, AfterValidator(check_url)] | None = None  # An older name for `external_url`.
+    url: Annotated[str, AfterValidator(check_url)] | None = None
+    """Another name for `external_url`, which wins."""
     expire_seconds: float = Field(default=1800, gt=0, le=_DAY)
+    """How long a request waits for a decision."""
     act_within_seconds: float = Field(default=300, gt=0, le=_DAY)
+    """How long the service may take to act on an approval."""
     recover_within_seconds: float = Field(default=900, gt=0, le=_DAY)
-    quiet_seconds: float = Field(default=120, gt=0, le=3600)  # For this long, the alert's expression must not hold.
+    """How long it checks for a recovery."""
+    quiet_seconds: float = Field(default=120, gt=0, le=3600)
+    """How long the alert's expression must be false to count as recovered."""
     check_every_seconds: float = Field(default=30, gt=0, le=3600)
+    """The time between those checks."""
 
     _files = secrets_from_files()
 

@@ -70,43 +70,77 @@ class Settings(BaseSettings, SourceSettings):
     )
 
     data_dir: FullPath = Field(default_factory=_default_data_dir)
+    """The folder for the SQLite database, fetched repositories and saved recordings. The default is
+    `incident-investigator` in `XDG_DATA_HOME`, or else `~/.local/share/incident-investigator`."""
     database_url: SecretStr | None = None
+    """`sqlite:///PATH` or `postgresql://USER:PASSWORD@HOST/DATABASE`. The default is SQLite in `data_dir`."""
     database_url_file: SecretFile | None = None
     token: HeaderValue | None = None
+    """The bearer token for everything except deciding a rollback."""
     token_file: SecretFile | None = None
     send_token: HeaderValue | None = None
+    """A token that can only send alerts and changes."""
     send_token_file: SecretFile | None = None
     read_token: HeaderValue | None = None
+    """A token that can only read."""
     read_token_file: SecretFile | None = None
     masking_key: SecretStr = SecretStr("")
+    """The key that masks are made with. By default, each installation generates its own."""
     masking_key_file: SecretFile | None = None
-    masking_patterns: dict[str, PatternText] = Field(default_factory=dict, repr=False)  # By a name of the user's.
-    external_url: BaseUrl | None = None  # Where people's browsers reach the service.
-    shadow: bool = False  # Reports are stored, and nothing is posted or acted on.
+    masking_patterns: dict[str, PatternText] = Field(default_factory=dict, repr=False)
+    """Your own regular expressions to mask, each under a name of your choice."""
+    external_url: BaseUrl | None = None
+    """The address at which people reach the service, for links in messages."""
+    shadow: bool = False
+    """Whether to only store reports, and post and act on nothing."""
     workers: int = Field(default=2, ge=1, le=64)
-    drain_seconds: float = Field(default=20, ge=0, le=600)  # How long a stop waits for investigations and messages.
-    takeover_seconds: float = Field(default=15, ge=2, le=600)  # How long a silent replica keeps its work.
+    """How many investigations run at once, each in its own process."""
+    drain_seconds: float = Field(default=20, ge=0, le=600)
+    """How long a stopping service waits for running investigations and messages."""
+    takeover_seconds: float = Field(default=15, ge=2, le=600)
+    """How long a replica may be silent before the others take over its work."""
     alerts: AlertSettings = AlertSettings()
+    """Which alerts are ignored, which go first, and how many may wait."""
     retention: RetentionSettings = RetentionSettings()
+    """How long incidents and recordings are kept."""
     log_format: Literal["text", "json"] = "text"
-    otlp: HttpSettings | None = None  # Where the service's own traces go.
+    """The format of the service's own log, `text` or `json`."""
+    otlp: HttpSettings | None = None
+    """The OTLP/HTTP collector that receives the service's own traces."""
     grafana: GrafanaSettings | None = None
+    """How a Grafana contact point signs its webhooks."""
     slack: SlackSettings | None = None
+    """Where reports are posted in Slack."""
     webhook: WebhookSettings | None = None
+    """Your own endpoint, which receives signed JSON events."""
     pagerduty: PagerDutySettings | None = None
+    """Notes on the PagerDuty incident that paged you."""
     runbooks: RunbookSettings | None = None
+    """Your runbooks, of which a report links the best match."""
     model: ModelSettings | None = None
+    """An optional language model, behind an OpenAI-compatible API."""
     postmortem: PostmortemSettings = PostmortemSettings()
-    targets: dict[str, TargetSettings] = Field(default_factory=dict)  # By the name of the service.
+    """The postmortem draft."""
+    targets: dict[str, TargetSettings] = Field(default_factory=dict)
+    """Endpoints that probes may check, each under its service's name. A bare URL works too."""
     rollback: RollbackSettings = RollbackSettings()
+    """Rollbacks that the service carries out once a person approves."""
     repositories: dict[str, RepositorySettings] = Field(default_factory=dict)
+    """Your source code. The commands run with `sh -c` in the sandbox."""
     fix: FixSettings = FixSettings()
+    """The search for a patch."""
     github: GitHubSettings | None = None
+    """Draft pull requests and failed CI runs."""
     playbooks: FullPath | None = None
-    replay_own_playbooks: bool = True  # A saved recording replays with the playbooks that it holds.
-    aliases: AliasSettings = Field(default_factory=dict)  # For each service, its other names.
+    """A folder of your own playbooks, with your conventions in its subfolder `conventions`."""
+    replay_own_playbooks: bool = True
+    """Whether a saved recording replays with the playbooks that it holds."""
+    aliases: AliasSettings = Field(default_factory=dict)
+    """For each service, its other names."""
     limits: Limits = Limits()
+    """Caps on one investigation. A cap that is reached becomes a gap in the report."""
     investigation: Policy = Policy()
+    """What shapes a report. A saved recording keeps these settings, and replays with them."""
 
     _files = secrets_from_files()
 
