@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from connectors.core.telemetry.changes import Change, SomeChangesMissing
+from connectors.core.telemetry.change_source import SomeChangesMissing
+from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.api import connect
 from connectors.kubernetes.generated_maps import describe_switch, maps_to_compare

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from connectors.core.errors import InputError
-from connectors.core.telemetry.changes import ChangeSource
+from connectors.core.telemetry.change_source import ChangeSource
 from connectors.core.telemetry.identity import Identity
 from investigator.cli.model import show
 from investigator.cli.output import Output

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from connectors.core.errors import InputError
 from connectors.core.telemetry.aliases import Aliases
-from connectors.core.telemetry.changes import ChangeSource
+from connectors.core.telemetry.change_source import ChangeSource
 from connectors.core.telemetry.tables import Telemetry
 from investigator.analysis.conclude.monitoring import monitoring_report
 from investigator.analysis.gather.alert_gaps import alert_gaps

@@ -4,18 +4,14 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationInfo, field_validator, model_validator
 
 from connectors.core.config.spelling import folded
-from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.labels import PLACE_SPELLINGS
-
-if TYPE_CHECKING:  # Queries import the tables, which hold changes.
-    from connectors.core.telemetry.queries import Window
 
 ChangeType = Literal["deploy", "config", "flag", "scale", "restart", "node"]
 WorkloadKind = Literal["Deployment", "StatefulSet", "DaemonSet"]
@@ -155,20 +151,3 @@ def parse_time(text: str) -> datetime:
         return _EPOCH + timedelta(microseconds=int(seconds * 10**6))
     except (ValueError, StopIteration):
         raise ValueError("is not an RFC 3339 time with a zone, or an epoch time") from None
-
-
-class SomeChangesMissing(SourceError):
-    """A source could read only some kinds of change."""
-
-    def __init__(self, reason: str, found: list[Change]) -> None:
-        super().__init__(reason)
-        self.found = found
-
-
-class ChangeSource(Protocol):
-    @property
-    def name(self) -> str:
-        """What a gap calls it."""
-
-    def changes(self, window: "Window") -> list[Change]:
-        """Raises SourceError, which may be SomeChangesMissing."""

@@ -7,7 +7,8 @@ from functools import partial
 from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
 from connectors.core.telemetry.aliases import Aliases
-from connectors.core.telemetry.changes import Change, ChangeSource, SomeChangesMissing
+from connectors.core.telemetry.change_source import ChangeSource, SomeChangesMissing
+from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.queries import Window
 from investigator.analysis.gather.background import in_background
 from investigator.analysis.gather.provider import Gathered

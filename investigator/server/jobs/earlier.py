@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from connectors.core.errors import SourceError
-from connectors.core.telemetry.changes import ChangeSource
+from connectors.core.telemetry.change_source import ChangeSource
 from investigator.analysis.gather.changes import looked_back_on
 from investigator.analysis.gather.recording import Recording
 from investigator.domain.alert import Alert
