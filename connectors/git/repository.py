@@ -88,7 +88,7 @@ class Repository:
         seconds = _LONGEST_SECONDS if self.deadline is None else max(0.01, self.deadline - time.monotonic())
         inherited = {name: value for name, value in os.environ.items() if not _OF_ANOTHER_REPOSITORY.match(name)}
         # Whoever names a folder in the settings trusts it, even if another user owns it.
-        settings = [part for each in (*_SAFE, f"safe.directory={self.root}") for part in ("-c", each)]
+        settings = [part for setting in (*_SAFE, f"safe.directory={self.root}") for part in ("-c", setting)]
         try:
             git = subprocess.Popen(
                 ["git", "-C", str(self.root), *settings, *arguments],
@@ -137,7 +137,7 @@ class Repository:
         return self.text("merge-base", earlier, later, fine=(0, 1)) == earlier
 
     def files(self, tree: str) -> dict[str, TreeEntry]:
-        rows = (each.partition("\t") for each in self.text("ls-tree", "-rz", "--full-tree", tree).split("\0") if each)
+        rows = (entry.partition("\t") for entry in self.text("ls-tree", "-rz", "--full-tree", tree).split("\0") if entry)
         return {path: TreeEntry(about.split()[0], about.split()[2]) for about, _, path in rows}
 
     def read(self, entry: TreeEntry) -> bytes:
@@ -155,7 +155,7 @@ class Repository:
     def search(self, commit: str, word: str) -> list[tuple[str, int, str]]:
         """The path, the number and the text of each line that has it as a whole word."""
         how = ("-nzIwF", "--no-color", "--no-textconv", "--no-column", "--full-name", "-e", word)
-        rows = (each.split("\0", 2) for each in self.text("grep", *how, commit, fine=(0, 1)).split("\n"))
+        rows = (line.split("\0", 2) for line in self.text("grep", *how, commit, fine=(0, 1)).split("\n"))
         return [(row[0].partition(":")[2], int(row[1]), row[2]) for row in rows if len(row) == 3]
 
 
@@ -163,5 +163,5 @@ def _differences(fields: Iterator[str]) -> Iterator[FileDiff]:
     while about := next(fields, ""):
         old_mode, mode, old_blob, blob, status = about[1:].split()
         old_path = next(fields)
-        old, new = (TreeEntry(*each) if int(each[0]) else None for each in ((old_mode, old_blob), (mode, blob)))
+        old, new = (TreeEntry(*side) if int(side[0]) else None for side in ((old_mode, old_blob), (mode, blob)))
         yield FileDiff(old_path, next(fields) if status[0] == "R" else old_path, old, new)

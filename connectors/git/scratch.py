@@ -22,7 +22,7 @@ class ScratchRepository(Repository):
         scratch, kind = cls(folder, _NO_SETTINGS), source.text("rev-parse", "--show-object-format")
         scratch.run("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
         objects, shallow = (
-            source.root / source.text("rev-parse", "--git-path", each) for each in ("objects", "shallow")
+            source.root / source.text("rev-parse", "--git-path", name) for name in ("objects", "shallow")
         )
         (folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
         if shallow.exists():

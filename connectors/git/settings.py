@@ -55,7 +55,7 @@ class RepositorySettings(Commands, frozen=True, extra="forbid", coerce_numbers_t
     @classmethod
     def _may_be_a_list(cls, given: object) -> object:
         given = [given] if isinstance(given, str) else given
-        if isinstance(given, list) and all(isinstance(each, str) for each in given):
+        if isinstance(given, list) and all(isinstance(name, str) for name in given):
             return dict.fromkeys(given, "")
         return {name: folder or "" for name, folder in given.items()} if isinstance(given, dict) else given
 

@@ -71,7 +71,7 @@ def open_draft(github: GitHub, proposal: PullRequest) -> str:
 def comment_once(github: GitHub, commit: str, key: str, text: str) -> str:
     """Its address."""
     mark, path = f"<!-- incident-investigator {key} -->", f"/commits/{commit}/comments"
-    earlier = next((each for each in github.every(_Created, path) if (each.body or "").startswith(mark)), None)
+    earlier = next((comment for comment in github.every(_Created, path) if (comment.body or "").startswith(mark)), None)
     return (earlier or github.post(_Created, path, {"body": f"{mark}\n{text[:_MOST_BODY]}"})).html_url
 
 

@@ -49,15 +49,15 @@ def remains_of(github: GitHub, run: WorkflowRun) -> RunArtifacts:
     remains, path = RunArtifacts(), f"/actions/runs/{run.id}"
     try:
         jobs = github.every(_Job, f"{path}/attempts/{run.run_attempt}/jobs", "jobs")
-        for job in islice((each for each in jobs if each.conclusion in FAILED), _MOST_JOBS):
+        for job in islice((job for job in jobs if job.conclusion in FAILED), _MOST_JOBS):
             log = github.download(f"/actions/jobs/{job.id}/logs")[-_LOG_BYTES:]
             remains.logs.append(_STAMP.sub("", log.decode(errors="replace")))
     except SourceError as error:
         remains.gaps.append(f"A job's log could not be read: {error}")
     try:
         artifacts = github.every(_Artifact, f"{path}/artifacts", "artifacts")
-        useful = (each for each in artifacts if _OF_TESTS.search(each.name) and each.size_in_bytes <= _MOST_BYTES)
-        for artifact in islice((each for each in useful if not each.expired), _MOST_ARTIFACTS):
+        useful = (artifact for artifact in artifacts if _OF_TESTS.search(artifact.name) and artifact.size_in_bytes <= _MOST_BYTES)
+        for artifact in islice((artifact for artifact in useful if not artifact.expired), _MOST_ARTIFACTS):
             remains.reports += _xml_in(github.download(f"/actions/artifacts/{artifact.id}/zip"))
     except (SourceError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         remains.gaps.append(f"The test reports could not be read: {error}")
@@ -70,7 +70,7 @@ def last_good(github: GitHub, run: WorkflowRun) -> list[str]:
     found = github.every(
         _Earlier, f"/actions/workflows/{run.workflow_id}/runs", "workflow_runs", status="success", **branch
     )
-    return [each.head_sha for each in islice(found, 20) if each.head_repository == run.repository]
+    return [earlier.head_sha for earlier in islice(found, 20) if earlier.head_repository == run.repository]
 
 
 def rerun_once(github: GitHub, run: WorkflowRun) -> bool:
@@ -90,9 +90,9 @@ def _xml_in(packed: bytes) -> Iterator[bytes]:
     room = _MOST_BYTES
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         usual = (
-            each for each in archive.infolist() if each.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            member for member in archive.infolist() if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         )
-        for member in islice((each for each in usual if each.filename.lower().endswith(".xml")), _MOST_FILES):
+        for member in islice((member for member in usual if member.filename.lower().endswith(".xml")), _MOST_FILES):
             if member.file_size <= room:
                 room -= member.file_size
                 with archive.open(member) as file:

@@ -65,7 +65,7 @@ class Sync:
 
     @property
     def new_revisions(self) -> list[str]:
-        return [each for each in self.revisions if each not in self.before]
+        return [revision for revision in self.revisions if revision not in self.before]
 
     @property
     def commit(self) -> str | None:
@@ -74,7 +74,7 @@ class Sync:
 
     @property
     def did_nothing(self) -> bool:
-        untouched = all(each.message.endswith(" unchanged") for each in self.results)
+        untouched = all(result.message.endswith(" unchanged") for result in self.results)
         return bool(self.results) and untouched and not self.new_revisions
 
 
@@ -104,6 +104,6 @@ class Application(ApiModel, frozen=True):
             else:
                 yield Sync(start, entry.deployed_at, entry.all_revisions, before)
             before = (*before, *entry.all_revisions)
-        if last and any(each.status in ("Synced", "Pruned") for each in last.sync_result.resources):
+        if last and any(resource.status in ("Synced", "Pruned") for resource in last.sync_result.resources):
             result = last.sync_result
             yield Sync(last.started_at, last.finished_at, result.all_revisions, before, last.phase, result.resources)

@@ -53,14 +53,14 @@ class ClusterChanges:
         with connect(self._settings) as api, ThreadPoolExecutor(_THREADS) as pool:
             lists = ObjectReader(api, pool, _LIST_SECONDS)
             inventory = read_inventory(lists, self._settings)
-            errors = [each.error for each in lists.outcomes if each.error]
+            errors = [outcome.error for outcome in lists.outcomes if outcome.error]
             if len(errors) == len(lists.outcomes):
                 raise errors[0]
             details = ObjectReader(api, pool, _DETAIL_SECONDS)
             compared = maps_to_compare(inventory.histories, inventory.config_maps, window)
             inventory = read_details(details, inventory, compared, window, self._settings)
         # Events only sharpen what is known, and last an hour, so the rest works without them.
-        return inventory, [each for each in (*lists.outcomes, *details.outcomes) if each.kind != "events"]
+        return inventory, [outcome for outcome in (*lists.outcomes, *details.outcomes) if outcome.kind != "events"]
 
 
 def _of_workloads(inventory: Inventory, window: Window) -> list[Change]:

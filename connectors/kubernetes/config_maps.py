@@ -74,7 +74,7 @@ def uses_of_maps(template: PodTemplate) -> dict[str, list[MapUse]]:
 
 
 def _as_files(template: PodTemplate) -> Iterator[MapUse]:
-    mounts = [mount for each in template.containers.values() for mount in each.other("volumeMounts")]
+    mounts = [mount for container in template.containers.values() for mount in container.other("volumeMounts")]
     for volume in (template.spec.model_extra or {}).get("volumes") or ():
         # The kubelet does not refresh a file that is mounted by itself.
         by_itself = [bool(mount.get("subPath")) for mount in mounts if mount.get("name") == volume.get("name")]

@@ -48,7 +48,7 @@ def _switches(history: RevisionHistory, revision: WorkloadRevision) -> Iterator[
     if not (previous := history.before(revision)):
         return
     namespace = history.workload.metadata.namespace
-    old, new = (set(uses_of_maps(each.template)) for each in (previous, revision))
+    old, new = (set(uses_of_maps(side.template)) for side in (previous, revision))
     dropped = {found[1]: name for name in sorted(old - new) if (found := _GENERATED.fullmatch(name))}
     for name in sorted(new - old):
         if (found := _GENERATED.fullmatch(name)) and found[1] in dropped:

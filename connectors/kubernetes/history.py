@@ -41,7 +41,7 @@ class RevisionHistory:
         return self.template.service_name or self.workload.metadata.name
 
     def within(self, window: Window) -> list[WorkloadRevision]:
-        return [each for _, each in sorted(self.revisions.items()) if each.when.time in window]
+        return [revision for _, revision in sorted(self.revisions.items()) if revision.when.time in window]
 
     def before(self, revision: WorkloadRevision) -> WorkloadRevision | None:
         return self.revisions.get(revision.number - 1)
@@ -55,26 +55,26 @@ class RevisionHistory:
         return TemplateDiff(previous.template if previous else None, revision.template)
 
     def restored_by(self, revision: WorkloadRevision) -> int | None:
-        same = (each.number for each in self.revisions.values() if each.kept_as == revision.kept_as)
+        same = (other.number for other in self.revisions.values() if other.kept_as == revision.kept_as)
         return max((number for number in same if number < revision.number), default=None)
 
 
 def of_replica_sets(
     deployment: Deployment, replica_sets: Sequence[ReplicaSet], events: Sequence[EventObject]
 ) -> RevisionHistory:
-    by_number = {number: each for each in replica_sets for number in each.revisions}
+    by_number = {number: replica_set for replica_set in replica_sets for number in replica_set.revisions}
     times = rollout_times(deployment, by_number, events)
     revisions = {
         number: WorkloadRevision(
             number=number,
-            kept_as=each.revision,
+            kept_as=replica_set.revision,
             when=times[number],
-            raw_template=each.plain_template,
+            raw_template=replica_set.plain_template,
             # These are overwritten when the ReplicaSet is reused.
-            annotations=each.metadata.annotations if number == each.revision else {},
-            is_reuse=number != each.revisions[0],
+            annotations=replica_set.metadata.annotations if number == replica_set.revision else {},
+            is_reuse=number != replica_set.revisions[0],
         )
-        for number, each in by_number.items()
+        for number, replica_set in by_number.items()
     }
     return RevisionHistory(deployment, revisions)
 

@@ -50,10 +50,10 @@ class Inventory:
             scalings[event.about_uid].append(event)
         return [
             *(
-                of_replica_sets(each, replica_sets[each.metadata.uid], scalings[each.metadata.uid])
-                for each in self.deployments
+                of_replica_sets(deployment, replica_sets[deployment.metadata.uid], scalings[deployment.metadata.uid])
+                for deployment in self.deployments
             ),
-            *(of_controller_revisions(each, revisions[each.metadata.uid]) for each in self.other_workloads),
+            *(of_controller_revisions(workload, revisions[workload.metadata.uid]) for workload in self.other_workloads),
         ]
 
 
@@ -73,7 +73,7 @@ def read_inventory(reader: ObjectReader, settings: KubernetesSettings) -> Invent
         replica_sets=replica_sets.result(),
         other_workloads=[*stateful_sets.result(), *daemon_sets.result()],
         controller_revisions=revisions.result(),
-        config_maps={(each.metadata.namespace, each.metadata.name): each for each in config_maps.result()},
+        config_maps={(item.metadata.namespace, item.metadata.name): item for item in config_maps.result()},
         nodes=nodes.result(),
         applications=applications.result(),
     )
@@ -87,8 +87,8 @@ def read_details(
     settings: KubernetesSettings,
 ) -> Inventory:
     """What is only worth reading for some of what the lists hold."""
-    reused_in = {each.metadata.namespace for each in inventory.replica_sets if len(each.revisions) > 1}
-    namespaces = [each for each in _namespaces(settings) if each in reused_in or (each is None and reused_in)]
+    reused_in = {item.metadata.namespace for item in inventory.replica_sets if len(item.revisions) > 1}
+    namespaces = [namespace for namespace in _namespaces(settings) if namespace in reused_in or (namespace is None and reused_in)]
     any_new_node = any(node.metadata.creation_timestamp in window for node in inventory.nodes)
     scalings = reader.each(EventObject, "events", namespaces, selector=_SCALING)
     removals = reader.each(EventObject, "events", [_NODE_EVENTS_NAMESPACE] if any_new_node else [], selector=_REMOVAL)
@@ -97,7 +97,7 @@ def read_details(
         inventory,
         scalings=scalings.result(),
         node_removals=removals.result(),
-        map_contents={(each.namespace, each.name): each for each in contents.result()},
+        map_contents={(content.namespace, content.name): content for content in contents.result()},
     )
 
 

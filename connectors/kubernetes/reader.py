@@ -115,15 +115,15 @@ class ObjectReader:
 
 def what_is_missing(outcomes: Sequence[ReadOutcome]) -> str:
     """One sentence on all that could not be read, or nothing."""
-    answered = {(each.verb, each.kind) for each in outcomes if not each.error}
+    answered = {(outcome.verb, outcome.kind) for outcome in outcomes if not outcome.error}
     forbidden: dict[str, dict[str, None]] = {}
     broken: dict[str, dict[str, None]] = {}
-    for each in outcomes:
-        what = f"{each.kind} in {each.namespace}" if (each.verb, each.kind) in answered else each.kind
-        if each.is_forbidden:
-            forbidden.setdefault(each.verb, {})[what] = None
-        elif each.error:
-            broken.setdefault(str(each.error), {})[what] = None
+    for outcome in outcomes:
+        what = f"{outcome.kind} in {outcome.namespace}" if (outcome.verb, outcome.kind) in answered else outcome.kind
+        if outcome.is_forbidden:
+            forbidden.setdefault(outcome.verb, {})[what] = None
+        elif outcome.error:
+            broken.setdefault(str(outcome.error), {})[what] = None
     parts = [f"may not {verb} {some_of(list(kinds))}" for verb, kinds in forbidden.items()]
     parts += [f"{some_of(list(kinds))}: {reason}" for reason, kinds in broken.items()]
     return f"some changes may be missing: {'; '.join(parts)}" if parts else ""

@@ -24,20 +24,20 @@ class RevisionTenure:
 
 def numbers_held(workload: Controller, kept: Sequence[ControllerRevision]) -> dict[int, RevisionTenure]:
     held: dict[int, RevisionTenure] = {}
-    for each in sorted(kept, key=lambda each: each.revision):
-        held[each.revision] = _latest_use(workload, each, list(held.values()))
-    reused = sorted((each.by for each in held.values() if each.is_reuse), key=_created)
+    for revision in sorted(kept, key=lambda item: item.revision):
+        held[revision.revision] = _latest_use(workload, revision, list(held.values()))
+    reused = sorted((tenure.by for tenure in held.values() if tenure.is_reuse), key=_created)
     unplaced, last, since = list(reused), 0, _LONG_AGO
     for number, after in sorted(held.items()):
         hole = range(last + 1, number)
-        older = [each for each in reused if each.revision >= number and _created(each) <= after.when.time]
-        made = [each for each in older if each in unplaced and since <= _created(each)]
+        older = [item for item in reused if item.revision >= number and _created(item) <= after.when.time]
+        made = [item for item in older if item in unplaced and since <= _created(item)]
         if made and len(made) == len(hole):
             held |= {
-                old: RevisionTenure(each, RolloutTime(_created(each)), False)
-                for old, each in zip(hole, made, strict=True)
+                old: RevisionTenure(item, RolloutTime(_created(item)), False)
+                for old, item in zip(hole, made, strict=True)
             }
-            unplaced = [each for each in unplaced if each not in made]
+            unplaced = [item for item in unplaced if item not in made]
         elif last and len(hole) == len(older) == 1:  # It was gone back to more than once.
             held[hole[0]] = RevisionTenure(older[0], RolloutTime(since, known=False), True)
         last, since = number, after.when.time

@@ -96,7 +96,7 @@ class ClusterApi:
 
     def _list(self, kind: str, model: Any, namespace: str | None, **query: Any) -> ClusterRead:
         path = path_of(kind, namespace)
-        return ClusterRead(kind, lambda: Cluster.joined(each.told() for each in self._api.each(model, path, **query)))
+        return ClusterRead(kind, lambda: Cluster.joined(item.told() for item in self._api.each(model, path, **query)))
 
     def _endpoints(self, namespace: str) -> Cluster:
         return surroundings.endpoints_of(

@@ -78,7 +78,7 @@ class WirePod(WireObject, frozen=True):
     init_statuses: Sequence[_Status] = at("status", "initContainerStatuses", default=())
 
     def told(self) -> Cluster:
-        statuses = {each.name: each for each in (*self.statuses, *self.init_statuses)}
+        statuses = {status.name: status for status in (*self.statuses, *self.init_statuses)}
         unready = self.condition("Ready", "False", "Unknown")
         if unready is None and self.phase != "Running":
             unready = Condition(reason=self.phase, since=self.created)
@@ -94,11 +94,11 @@ class WirePod(WireObject, frozen=True):
             unscheduled=self.condition("PodScheduled", "False"),
             failure=failure if self.phase == "Failed" and self.reason else None,
             containers=tuple(
-                each.told(statuses.get(each.name, _Status()), init)
+                container.told(statuses.get(container.name, _Status()), init)
                 for init, containers in ((True, self.init_containers), (False, self.containers))
-                for each in containers
+                for container in containers
             ),
-            claims=tuple(each.claim for each in self.volumes if each.claim),
+            claims=tuple(volume.claim for volume in self.volumes if volume.claim),
             labels=self.labels,
         )
         return Cluster(pods=(pod,), owners=(*self.owned("pod"), *pod.mounts))

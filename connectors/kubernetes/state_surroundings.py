@@ -36,16 +36,16 @@ class WireNode(WireObject, frozen=True):
 
     def told(self) -> Cluster:
         bad = {
-            each.type: each.told
-            for each in self.conditions or ()
-            if each.status == "True" and _BAD_WHEN_TRUE.search(each.type)
+            condition.type: condition.told
+            for condition in self.conditions or ()
+            if condition.status == "True" and _BAD_WHEN_TRUE.search(condition.type)
         }
         for status, reason in (("False", "NotReady"), ("Unknown", "Unreachable")):
             if unready := self.condition("Ready", status):
                 bad["Ready"] = unready.model_copy(update={"reason": reason})
         node = Node(
             **self.seen("node"),
-            address=next((each.address for each in self.addresses if each.type == "InternalIP"), ""),
+            address=next((address.address for address in self.addresses if address.type == "InternalIP"), ""),
             pool=first_of(self.labels, POOL_LABELS),
             zone=first_of(self.labels, ZONE_LABELS),
             conditions=bad,
@@ -89,7 +89,7 @@ class WireEvent(WireObject, frozen=True):
 
     def told(self) -> Cluster:
         times = [
-            each for each in (self.first_timestamp, self.event_time, self.last_timestamp, self.last_observed) if each
+            time for time in (self.first_timestamp, self.event_time, self.last_timestamp, self.last_observed) if time
         ]
         routine = self.reason == "Killing" and "probe" not in self.message
         if routine or not (times := times or ([self.created] if self.created else [])):
@@ -127,19 +127,19 @@ class WireSlice(WireObject, frozen=True):
 
 def endpoints_of(services: Iterable[WireService], slices: Iterable[WireSlice]) -> Cluster:
     counts = Counter(
-        (each.labels.get("kubernetes.io/service-name"), endpoint.ready is not False)
-        for each in slices
-        for endpoint in each.endpoints or ()
+        (endpoint_slice.labels.get("kubernetes.io/service-name"), endpoint.ready is not False)
+        for endpoint_slice in slices
+        for endpoint in endpoint_slice.endpoints or ()
     )
     return Cluster(
         endpoints=tuple(
             Endpoints(
-                **each.seen("service"),
-                address=each.address,
-                selector=each.selector or {},
-                ready=counts[each.name, True] + bool(each.external_name),
-                unready=counts[each.name, False],
+                **service.seen("service"),
+                address=service.address,
+                selector=service.selector or {},
+                ready=counts[service.name, True] + bool(service.external_name),
+                unready=counts[service.name, False],
             )
-            for each in services
+            for service in services
         )
     )

@@ -67,15 +67,15 @@ class WireObject(ApiModel, frozen=True):
         return tuple(
             (
                 self.ref(kind),
-                ObjectRef("pod", self.name.removesuffix(f"-{each.name}"), self.namespace)
-                if each.kind == "Node"
-                else ObjectRef(each.kind.lower(), each.name, self.namespace),
+                ObjectRef("pod", self.name.removesuffix(f"-{owner.name}"), self.namespace)
+                if owner.kind == "Node"
+                else ObjectRef(owner.kind.lower(), owner.name, self.namespace),
             )
-            for each in self.owners
-            if each.controller
+            for owner in self.owners
+            if owner.controller
         )
 
     def condition(self, type: str, *statuses: str) -> Condition | None:
         return next(
-            (each.told for each in self.conditions or () if each.type == type and each.status in statuses), None
+            (item.told for item in self.conditions or () if item.type == type and item.status in statuses), None
         )

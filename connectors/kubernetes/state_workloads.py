@@ -92,12 +92,12 @@ class WireAutoscaler(WireObject, frozen=True):
     measured: Sequence[_Metric] | None = at("status", "currentMetrics")
 
     def told(self) -> Cluster:
-        values = {each.name: each.figures("current") for each in self.measured or ()}
+        values = {metric.name: metric.figures("current") for metric in self.measured or ()}
         readings = [
-            {"metric": each.name, "value": value, "target": target, "unit": "%" * (form == "averageUtilization")}
-            for each in self.wanted
-            for form, target in each.figures("target").items()
-            if target and (value := values.get(each.name, {}).get(form)) is not None
+            {"metric": metric.name, "value": value, "target": target, "unit": "%" * (form == "averageUtilization")}
+            for metric in self.wanted
+            for form, target in metric.figures("target").items()
+            if target and (value := values.get(metric.name, {}).get(form)) is not None
         ]
         worst: dict[str, Any] = max(readings, key=_load, default={})
         blind = self.condition("ScalingActive", "False") or self.condition("AbleToScale", "False")

@@ -21,13 +21,13 @@ def with_syncs(changes: Sequence[Change], inventory: Inventory, settings: Kubern
     unclaimed: dict[ManagedResource | None, set[int]] = defaultdict(set)
     for index, change in enumerate(changes):
         unclaimed[_resource_of(change)].add(index)
-    applications = [each for each in inventory.applications if _is_ours(each, settings)]
-    workloads = {_workload_of(each): each for each in inventory.histories} if applications else {}
+    applications = [application for application in inventory.applications if _is_ours(application, settings)]
+    workloads = {_workload_of(history): history for history in inventory.histories} if applications else {}
     for application in applications:
         for sync in reversed(list(application.syncs())):  # The later of two has the better claim to what came after.
             brought = False
             for resource in application.resources:
-                for index in [each for each in unclaimed[resource] if _came_with(changes[each], sync)]:
+                for index in [position for position in unclaimed[resource] if _came_with(changes[position], sync)]:
                     found[index], brought = _credited(changes[index], application, sync), True
                     unclaimed[resource].remove(index)
             if not brought and not sync.did_nothing:
@@ -36,7 +36,7 @@ def with_syncs(changes: Sequence[Change], inventory: Inventory, settings: Kubern
 
 
 def _is_ours(application: Application, settings: KubernetesSettings) -> bool:
-    namespaces = {application.to_namespace, *(each.namespace for each in application.resources)}
+    namespaces = {application.to_namespace, *(resource.namespace for resource in application.resources)}
     watched = not settings.namespaces or not namespaces.isdisjoint(settings.namespaces)
     return watched and application.deploys_to(settings.cluster)
 
@@ -69,9 +69,9 @@ def _credited(change: Change, application: Application, sync: Sync) -> Change:
 
 def _as_change(application: Application, sync: Sync, workloads: Mapping[ManagedResource, RevisionHistory]) -> Change:
     """It is a change of the application's service, if that has just one."""
-    own = {(workloads[each].service, each.namespace) for each in application.resources if each in workloads}
+    own = {(workloads[resource].service, resource.namespace) for resource in application.resources if resource in workloads}
     service, namespace = own.pop() if len(own) == 1 else (application.name, application.to_namespace)
-    changed = [f"{each.kind} {each.name}" for each in sync.results if each.is_changed]
+    changed = [f"{result.kind} {result.name}" for result in sync.results if result.is_changed]
     return Change(
         time=sync.start,
         service=service,

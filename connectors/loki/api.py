@@ -102,9 +102,9 @@ class LokiApi:
             return self.lines(expression, start, end, limit)
         body = decoded(reply, _Lines, "Loki")
         lines = [
-            LokiEntry(each.time, each.text, _with_metadata(stream.stream, each))
+            LokiEntry(value.time, value.text, _with_metadata(stream.stream, value))
             for stream in body.data.result or ()
-            for each in stream.values
+            for value in stream.values
         ]
         return LokiPage(lines, limit, len(reply.body), body.warnings or [])
 

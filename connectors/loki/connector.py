@@ -50,10 +50,10 @@ class Loki(HttpStore[HttpSettings, LogQuery]):
             read = pager.read(lambda entries: lines_for(query, table_of(entries, self._naming, names)))
         except SourceError as error:
             return QueryResult.failure(query, error, text)
-        fullest = max(pager.cursors, key=lambda each: each.lines).expression
+        fullest = max(pager.cursors, key=lambda cursor: cursor.lines).expression
         model = {"expr": fullest, "queryType": "range", "editorMode": "code"}
         link = grafana_link(self._settings, "loki", model, query.window)
-        text = "\n".join(each.expression for each in pager.cursors if each.lines) or text
+        text = "\n".join(cursor.expression for cursor in pager.cursors if cursor.lines) or text
         return QueryResult(read.table, text, link, read.capped, read.problem)
 
     def _survey(self, window: Window) -> SourceSurvey:

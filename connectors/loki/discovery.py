@@ -26,8 +26,8 @@ class Discovered:
         labels = api.labels(window)
         # The stream labels in use. None behind a proxy that serves only queries.
         self.indexed = None if labels is None else frozenset(labels)
-        named = (Streams(each, each.service) for each in layouts if each.service)
-        self.named = [each for each in named if (labels is None or each.label in labels) and self._values(each) != []]
+        named = (Streams(layout, layout.service) for layout in layouts if layout.service)
+        self.named = [streams for streams in named if (labels is None or streams.label in labels) and self._values(streams) != []]
 
     def containing(self, services: Sequence[Identity] = ()) -> list[Streams]:
         """Between them, all the streams of these services, or of all. Most often, the first label finds them all."""

@@ -63,14 +63,14 @@ def pooled(layouts: Sequence[StreamLayout]) -> StreamLayout:
         return tuple(dict.fromkeys(label for labels in lists for label in labels))
 
     def merged(tables: Sequence[dict[str, Labels]]) -> dict[str, Labels]:
-        return {key: joined(each.get(key, ()) for each in tables) for table in tables for key in table}
+        return {key: joined(table.get(key, ()) for table in tables) for table in tables for key in table}
 
     return StreamLayout(
         name="all",
-        level=joined(each.level for each in layouts),
-        level_number=joined(each.level_number for each in layouts),
-        trace_id=joined(each.trace_id for each in layouts),
-        span_id=joined(each.span_id for each in layouts),
-        resource=merged([each.resource for each in layouts]),
-        attributes=merged([each.attributes for each in layouts]),
+        level=joined(layout.level for layout in layouts),
+        level_number=joined(layout.level_number for layout in layouts),
+        trace_id=joined(layout.trace_id for layout in layouts),
+        span_id=joined(layout.span_id for layout in layouts),
+        resource=merged([layout.resource for layout in layouts]),
+        attributes=merged([layout.attributes for layout in layouts]),
     )

@@ -19,7 +19,7 @@ def table_of(entries: Iterable[LokiEntry], naming: StreamNaming, wanted: Collect
         streams.setdefault(tuple(map(entry.labels.get, naming.telling)), []).append(entry)
     groups = (
         otlp.ResourceLogs(
-            otlp.Resource(otlp.from_dict(resource)), [otlp.ScopeLogs([_record(each, naming.labels) for each in own])]
+            otlp.Resource(otlp.from_dict(resource)), [otlp.ScopeLogs([_record(entry, naming.labels) for entry in own])]
         )
         for own in streams.values()
         if (resource := naming.resource(own[0].labels, wanted))

@@ -40,19 +40,19 @@ class Streams:
         others = [other._excluded() for other in self.earlier]
         # Without one of them, some lines only come twice.
         matchers += (
-            each for each, size in zip(others, accumulate(map(len, others)), strict=True) if size <= _MAX_EXCLUSIONS
+            other for other, size in zip(others, accumulate(map(len, others)), strict=True) if size <= _MAX_EXCLUSIONS
         )
         return "{" + ", ".join(matchers) + "}"
 
     def naming(self, place: tuple[str, str] | None = None) -> str:
         """A pattern for the values of the label that stand for the services, or for those in one place."""
-        services = [each for each in self.services if place in (None, each.place)]
+        services = [service for service in self.services if place in (None, service.place)]
         if not services:
             return ".+"
         if self.layout.form == "namespace/name":
-            pairs = {f"{literal(each.namespace) or '[^/]*'}/{literal(each.name)}" for each in services}
+            pairs = {f"{literal(service.namespace) or '[^/]*'}/{literal(service.name)}" for service in services}
             return "|".join(sorted(pairs))
-        names = any_of(each.name for each in services)
+        names = any_of(service.name for service in services)
         return f"({names}){POD_SUFFIX}?" if self.layout.form == "pod" else names
 
     def _excluded(self) -> str:
@@ -76,15 +76,15 @@ def expressions(query: LogQuery, streams: Streams, labels: StreamLayout, indexed
     clusters, services = in_use("k8s.cluster.name"), query.services
     matchers = (
         # A selector has no `or`, and either kind of namespace may be the one that was asked for.
-        *_within(() if others else namespaces, [each.namespace for each in services]),
-        *_within(clusters, [each.cluster for each in services]),
+        *_within(() if others else namespaces, [service.namespace for service in services]),
+        *_within(clusters, [service.cluster for service in services]),
     )
     places = ""
-    if others or len({each.place for each in services}) > 1:
+    if others or len({service.place for service in services}) > 1:
         places = _places(services, streams, (*namespaces, *others), clusters)
     selector = streams.selector(matchers)
     return [
-        "".join((selector, *sorted(filters, key=lambda each: not each.startswith(" |~")), places))  # Cheapest first.
+        "".join((selector, *sorted(filters, key=lambda stage: not stage.startswith(" |~")), places))  # Cheapest first.
         for filters in product(*_picks(query, labels))
     ]
 
@@ -103,7 +103,7 @@ def _places(services: Sequence[Identity], streams: Streams, namespaces: Labels, 
             yield f"({' or '.join(_match(label, '=', value) for label in labels)} or ({unsaid}))"
 
     choices, narrows = [], False
-    for place in sorted({each.place for each in services}):
+    for place in sorted({service.place for service in services}):
         names = _match(streams.label, "=~", streams.naming(place))
         where = [*at(clusters, place[0]), *at(namespaces, place[1])]
         choices.append(f"({' and '.join((names, *where))})")
@@ -123,7 +123,7 @@ def _picks(query: LogQuery, labels: StreamLayout) -> Iterator[list[str]]:
         yield [_holds(_ERROR_TEXT), *([f" | {' or '.join(levels)}"] if levels else [])]
     if query.trace_ids:
         # The second half finds an id that was logged in 64 bits too, and halves the length of the request.
-        halves = any_of(each[-16:] for each in query.trace_ids)
+        halves = any_of(trace_id[-16:] for trace_id in query.trace_ids)
         merged = f" | {' or '.join(_match(label, '=~', f'.*({halves})') for label in labels.trace_id)}"
         yield [_holds(halves), *([merged] if labels.trace_id else [])]
 

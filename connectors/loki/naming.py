@@ -16,8 +16,8 @@ class StreamNaming:
     def __init__(self, layouts: Sequence[StreamLayout]) -> None:
         self.labels = pooled(layouts)
         self.asked = AskedNames()
-        self._layouts = [(each, each.service, _ignoring(each)) for each in layouts if each.service]
-        naming = (label for each, service, _ in self._layouts for label in (service, *each.copy_of, *each.own_with))
+        self._layouts = [(layout, layout.service, _ignoring(layout)) for layout in layouts if layout.service]
+        naming = (label for layout, service, _ in self._layouts for label in (service, *layout.copy_of, *layout.own_with))
         # All the labels that `resource` reads.
         self.telling = tuple({*naming, *(label for names in self.labels.resource.values() for label in names)})
 

@@ -52,13 +52,13 @@ class Pager:
         while behind:
             failure = self._advance_all(behind)
             table = matches(list(self._entries.values()))
-            behind = [each for each in behind if not each.exhausted and not self._is_past_enough(each, table)]
+            behind = [cursor for cursor in behind if not cursor.exhausted and not self._is_past_enough(cursor, table)]
             if failure and table.is_empty():
                 raise failure
             if behind and (reason := str(failure or "") or self._spent()):
                 self._problems.append(reason)
                 break
-        capped = len(table) >= self._limit or not all(each.exhausted for each in self.cursors)
+        capped = len(table) >= self._limit or not all(cursor.exhausted for cursor in self.cursors)
         return PagedLines(table.head(self._limit), capped, "; ".join(dict.fromkeys(self._problems)) or None)
 
     def _is_past_enough(self, cursor: Cursor, table: pl.DataFrame) -> bool:
@@ -95,7 +95,7 @@ class Pager:
         return len(self._entries) >= MAX_LINES or self._bytes >= self._settings.max_reply_bytes
 
     def _spent(self) -> str | None:
-        if time.monotonic() >= self._turn.last and any(not each.lines and not each.exhausted for each in self.cursors):
+        if time.monotonic() >= self._turn.last and any(not cursor.lines and not cursor.exhausted for cursor in self.cursors):
             return TOO_SLOW
         if not self._is_full() and time.monotonic() < self._turn.fair:
             return None

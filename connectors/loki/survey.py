@@ -43,7 +43,7 @@ def survey(api: LokiApi, found: Discovered, naming: StreamNaming) -> SourceSurve
     lines = table_of(sample, naming)
     rows = pl.concat([lines, table_of(origins, naming)]).select(IDENTITY_COLUMNS).unique().rows()
     services = sorted(Identity(*row) for row in rows)
-    what = f"streams named by {', '.join(dict.fromkeys(each.label for each in found.named))}"
+    what = f"streams named by {', '.join(dict.fromkeys(part.label for part in found.named))}"
     if len(services) > MAX_SURVEYED:
         what += f"; only the first {MAX_SURVEYED:,} services are listed"
     return SourceSurvey(what, tuple(services[:MAX_SURVEYED]), tuple(_holes(lines, listed)))

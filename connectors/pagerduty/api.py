@@ -70,7 +70,7 @@ class PagerDutyApi:
 
     def resolved_incidents(self, since: datetime) -> list[PagerDutyIncident]:
         """The first that were opened from `since` on."""
-        start, end = (f"{each.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" for each in (since, since + _RESOLVED_WINDOW))
+        start, end = (f"{edge.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" for edge in (since, since + _RESOLVED_WINDOW))
         query = {"statuses[]": "resolved", "since": start, "until": end, "sort_by": "created_at:asc"}
         return self._incidents(query).incidents
 

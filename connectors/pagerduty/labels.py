@@ -26,9 +26,9 @@ def listed_in(firing: JsonValue) -> list[Labels]:
             firing = load_json(firing)
     if isinstance(firing, str):
         pairs = ([line.partition(" = ") for line in lines.split("\n - ")] for lines in _LABEL_LINES.findall(firing))
-        return [comparable({name: value for name, _, value in each}) for each in pairs]
-    found = (each.get("labels") for each in firing if isinstance(each, dict)) if isinstance(firing, list) else ()
-    return [comparable({name: str(value) for name, value in each.items()}) for each in found if isinstance(each, dict)]
+        return [comparable({name: value for name, _, value in pair}) for pair in pairs]
+    found = (alert.get("labels") for alert in firing if isinstance(alert, dict)) if isinstance(firing, list) else ()
+    return [comparable({name: str(value) for name, value in labels.items()}) for labels in found if isinstance(labels, dict)]
 
 
 def alike_but_for_masks(ours: Labels, theirs: Labels) -> bool:

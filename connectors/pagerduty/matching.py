@@ -28,11 +28,11 @@ class PagedGroup:
 
     def lists_a_masked(self, alert: Labels) -> bool:
         """An older page may well be for another value behind the mask, with ours yet to come."""
-        return self.is_new and any(alike_but_for_masks(alert, each) for each in self.listed)
+        return self.is_new and any(alike_but_for_masks(alert, labels) for labels in self.listed)
 
     def is_titled_for(self, alert: Labels) -> bool:
         """As a group grows, PagerDuty renews the page's title but keeps its first details."""
-        if not self.title or (self.listed and all(each.keys() != alert.keys() for each in self.listed)):
+        if not self.title or (self.listed and all(labels.keys() != alert.keys() for labels in self.listed)):
             return False
         return self.title.spells(alert, of_any_replica=self.title.firing > max(1, len(self.listed)))
 
@@ -44,7 +44,7 @@ def likeliest_first(
     ours = {word for alert in alerts for value in alert.values() for word in _WORD.findall(value)}
     return sorted(
         incidents,
-        key=lambda each: (-len(ours.intersection(_WORD.findall(each.title or ""))), abs(each.created_at - since)),
+        key=lambda item: (-len(ours.intersection(_WORD.findall(item.title or ""))), abs(item.created_at - since)),
     )
 
 

@@ -45,10 +45,10 @@ class PagerDuty:
 
 def _find(api: PagerDutyApi, alerts: Sequence[Labels], since: datetime) -> list[PagerDutyIncident]:
     # A short page may be over before our note is ready. An incident that changes meanwhile is listed twice.
-    listed = {each.id: each for each in (*api.open_incidents(), *api.resolved_incidents(since))}
+    listed = {incident.id: incident for incident in (*api.open_incidents(), *api.resolved_incidents(since))}
     inspected = likeliest_first(listed.values(), alerts, since)[:_MAX_INSPECTED]
-    found = matching([group for each in inspected for group in groups_in(each, api.pages(each), since)], alerts)
-    return [each for each in inspected if each in found][:_MAX_NOTED]
+    found = matching([group for item in inspected for group in groups_in(item, api.pages(item), since)], alerts)
+    return [incident for incident in inspected if incident in found][:_MAX_NOTED]
 
 
 def _add_once(api: PagerDutyApi, incident: PagerDutyIncident, content: str) -> None:

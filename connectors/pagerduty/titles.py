@@ -40,4 +40,4 @@ class Title:
         """Each way to read it as two parts, since a value may hold brackets. A space ends each value."""
         text = self.values
         openings = re.finditer(r"(?:^| )\(", text) if text.endswith(")") else ()
-        return {(f"{text} ", ""), *((text[: each.end() - 1], f"{text[each.end() : -1]} ") for each in openings)}
+        return {(f"{text} ", ""), *((text[: opening.end() - 1], f"{text[opening.end() : -1]} ") for opening in openings)}

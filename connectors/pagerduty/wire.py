@@ -33,7 +33,7 @@ class PagerDutyAlert(BaseModel, frozen=True):
     @property
     def firing(self) -> JsonValue:
         holders = (self.body, self.body and self.body.cef_details)
-        found = (each.details.get("firing") for each in holders if each and isinstance(each.details, dict))
+        found = (holder.details.get("firing") for holder in holders if holder and isinstance(holder.details, dict))
         return next(filter(None, found), None)
 
 

@@ -105,7 +105,7 @@ def lock_waits(session: ReadOnlySession, redactor: Redactor) -> Locks:
         )
 
     found = [summary(*key, waits) for key, waits in queues.items()]
-    found.sort(key=lambda each: (each.samples, each.most_waiting, each.longest_seconds), reverse=True)
+    found.sort(key=lambda wait: (wait.samples, wait.most_waiting, wait.longest_seconds), reverse=True)
     return Locks(samples=samples, seconds=seconds, waits=tuple(found[:_MAX_WAITS]))
 
 
@@ -124,7 +124,7 @@ def _head(waiter: _Backend, by_pid: dict[int, _Backend]) -> _Backend | None:
         ahead |= nearest
         nearest = set().union(*(by_pid[pid].blockers for pid in nearest))
     # Of several that wait for nothing, the oldest transaction. In a deadlock, all of them wait.
-    return max((by_pid[pid] for pid in ahead), key=lambda each: (not each.wanted, each.age, each.pid), default=None)
+    return max((by_pid[pid] for pid in ahead), key=lambda other: (not other.wanted, other.age, other.pid), default=None)
 
 
 def _commonest(texts: Iterable[str]) -> tuple[str, ...]:

@@ -36,7 +36,7 @@ class ReadOnlySession:
         left = self.deadline.left()
         limits = {"work": left * 0.9, "lock": min(_MAX_LOCK_WAIT, left / 2), "idle": left + 1}
         with self.connection.transaction(force_rollback=True):
-            self.connection.execute(_LIMITS, {name: f"{math.ceil(each * 1000)}ms" for name, each in limits.items()})
+            self.connection.execute(_LIMITS, {name: f"{math.ceil(limit * 1000)}ms" for name, limit in limits.items()})
             yield self.connection
 
     def rows(self, sql: str) -> list[Any]:

@@ -23,12 +23,12 @@ class SqlStatement:
         """Raises SourceError."""
         if len(text) > _MAX_LENGTH:
             raise SourceError("was not asked for a plan: the statement is too long")
-        parts = [Token("space", " ") if each.kind == "comment" else each for each in tokens(text)]
+        parts = [Token("space", " ") if token.kind == "comment" else token for token in tokens(text)]
         while parts and (parts[-1].kind == "space" or parts[-1].text == ";"):
             parts.pop()
         sql, parameters = _numbered(parts)
         # Rewriting can move the edge of a string, so it is the text that we send which is judged.
-        solid = [each for each in tokens(sql) if each.kind != "space"]
+        solid = [token for token in tokens(sql) if token.kind != "space"]
         if "\0" in text or not _is_one_query(solid):
             raise SourceError("was not asked for a plan: only a single SELECT, WITH, UPDATE or DELETE is explained")
         called, selected = set(), set()
@@ -44,7 +44,7 @@ class SqlStatement:
 
 
 def _is_one_query(solid: list[Token]) -> bool:
-    texts = [each.text.lower() for each in solid]
+    texts = [token.text.lower() for token in solid]
     # INTO is how a WITH or a SELECT inserts, merges or makes a table. An escaped name could hide a function's.
     barred = any(text in (";", "into") or text.startswith(('u&"', "--", "/*")) for text in texts)
     return next((text for text in texts if text != "("), "") in _VERBS and not barred
@@ -52,7 +52,7 @@ def _is_one_query(solid: list[Token]) -> bool:
 
 def _numbered(parts: list[Token]) -> tuple[str, int]:
     # Beside another style of placeholder, a question mark is the JSON operator.
-    marks = ("'?'",) if any(each.kind == "placeholder" for each in parts) else ("'?'", "?")
+    marks = ("'?'",) if any(part.kind == "placeholder" for part in parts) else ("'?'", "?")
     numbers: dict[object, int] = {}
     written: list[str] = []
     previous, previous_at = "", 0

@@ -143,7 +143,7 @@ class Prometheus:
     ) -> list[dict[str, str]]:
         """The labels of this alert's series, if the expression returns it at any time in the window."""
         matrix = self._exact_range(rule.expression, window, step_seconds)
-        found = [each.metric for each in matrix.series if rule.gives(each.metric, labels)]
+        found = [series.metric for series in matrix.series if rule.gives(series.metric, labels)]
         if matrix.warning and not found:
             raise SourceError(matrix.warning)
         return found

@@ -120,15 +120,15 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
 
     @cached_property
     def recipes(self) -> tuple[SignalQuery, ...]:
-        recipes = [each for each in self.requests.recipes() if each.signal not in self.signals]
+        recipes = [recipe for recipe in self.requests.recipes() if recipe.signal not in self.signals]
         for signal, template in self.signals.items():
             # Discovery reads every series of each metric that it looks for, so one that it has anyway will do.
-            metrics, sought = _SELECTED.findall(template), {each.metric for each in recipes}
+            metrics, sought = _SELECTED.findall(template), {recipe.metric for recipe in recipes}
             recipes.append(SignalQuery(signal, max(metrics, key=sought.__contains__), template))
         return tuple(recipes)
 
     def recipes_for(self, metric: str, status: str) -> list[SignalQuery]:
-        return [each for each in self.recipes if metric == each.metric and each.status in ("", status)]
+        return [recipe for recipe in self.recipes if metric == recipe.metric and recipe.status in ("", status)]
 
     @property
     def metrics(self) -> list[str]:

@@ -45,7 +45,7 @@ def discover_metrics(prometheus: Prometheus, convention: MetricConvention, windo
     # A server that cannot parse a name in quotes would refuse the whole query, so such a label is taken on trust.
     trusted = next((label for label in convention.requests.status if label != label_name(label)), "")
     discovered_metrics = [
-        _discovered_metric(each, start.timestamp() + step / 2, trusted) for each in matrix.series if len(each.points)
+        _discovered_metric(series, start.timestamp() + step / 2, trusted) for series in matrix.series if len(series.points)
     ]
     return DiscoveredMetrics(convention, discovered_metrics, matrix.warning)
 
@@ -55,7 +55,7 @@ def labels_of_instance(prometheus: Prometheus, instance: str, window: Window) ->
     naming = NamingLabels()
     by = ", ".join((*naming.service, *naming.namespace, *naming.cluster))
     promql = f'count by ({by}) (up{{instance="{quoted(instance)}"}})'
-    return [each.metric for each in prometheus.range(promql, window, max(1, int(window.seconds) // 10)).series]
+    return [series.metric for series in prometheus.range(promql, window, max(1, int(window.seconds) // 10)).series]
 
 
 def with_exported(labels: Iterable[str]) -> list[str]:
@@ -85,7 +85,7 @@ def _promql(convention: MetricConvention, exact_names: bool) -> str:
         promql, name = by_exact_names(dict.fromkeys(metrics), matchers), NAME_LABEL
     else:
         promql, name = f'{{__name__=~"{quoted(any_of(metrics))}",{matchers}}}', "__name__"
-    naming = with_exported(label for each in namings for label in (*each.service, *each.namespace, *each.cluster))
+    naming = with_exported(label for side in namings for label in (*side.service, *side.namespace, *side.cluster))
     pods = [label for label in dict.fromkeys([*naming, "pod"]) if label.removeprefix(EXPORTED) in POD_LABELS]
     kept = [name, *(label for label in naming if label not in pods), f"{EXPORTED}job", *REPLICA_LABELS, _STATUS]
     each_instance = [*kept, *pods, *with_exported(convention.labels.instance)]

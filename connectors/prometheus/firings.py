@@ -36,7 +36,7 @@ def firings_in(prometheus: Prometheus, window: Window, names: Sequence[str] = ()
         if matrix.warning:
             raise SourceError(f"answered only in part: {matrix.warning}")
         for series in matrix.series:
-            labels = tuple(sorted(each for each in series.metric.items() if each[0] not in ("__name__", "alertstate")))
+            labels = tuple(sorted(pair for pair in series.metric.items() if pair[0] not in ("__name__", "alertstate")))
             moments[labels].update(series.points[:, 0].tolist())
     found = [
         Firing(

@@ -41,9 +41,9 @@ class ServiceMetric:
 
     def recipes(self, signal: str) -> list[SignalQuery]:
         return [
-            each
-            for each in self.convention.recipes_for(self.discovered_metric.metric, self.discovered_metric.status)
-            if each.signal == signal
+            recipe
+            for recipe in self.convention.recipes_for(self.discovered_metric.metric, self.discovered_metric.status)
+            if recipe.signal == signal
         ]
 
     def sees_as(self, other: "ServiceMetric") -> bool:
@@ -69,16 +69,16 @@ class Fleet:
     ) -> None:
         """`unlabelled` is the cluster of series that name none. With None, they are no service's."""
         self._unlabelled = unlabelled
-        self.problem = problem or next((each.warning for each in censuses if each.warning), None)
+        self.problem = problem or next((censuse.warning for censuse in censuses if censuse.warning), None)
         self._censuses, self._configured = censuses, configured
         self._origins: dict[tuple[object, ...], SeriesOwner | None] = {}
         seen = {
-            (each.convention.labels, tuple(discovered_metric.labels.items())): (
-                each.convention.labels,
+            (censuse.convention.labels, tuple(discovered_metric.labels.items())): (
+                censuse.convention.labels,
                 discovered_metric.labels,
             )
-            for each in censuses
-            for discovered_metric in each.discovered_metrics
+            for censuse in censuses
+            for discovered_metric in censuse.discovered_metrics
         }
         self.naming = SeriesNaming(list(seen.values()), configured)
         names = {key: self._name(*row) for key, row in seen.items()}
@@ -95,8 +95,8 @@ class Fleet:
                         self._named.resolve(name.service), convention, name.label, discovered_metric
                     )
                     for signal in {
-                        each.signal: 0
-                        for each in convention.recipes_for(discovered_metric.metric, discovered_metric.status)
+                        recipe.signal: 0
+                        for recipe in convention.recipes_for(discovered_metric.metric, discovered_metric.status)
                     }:
                         self._service_metrics[service_metric.service][signal].append((place, service_metric))
         self.services = sorted(self._service_metrics)
@@ -108,7 +108,7 @@ class Fleet:
 
     @property
     def conventions(self) -> list[str]:
-        return [each.convention.name for each in self._censuses if each.discovered_metrics]
+        return [censuse.convention.name for censuse in self._censuses if censuse.discovered_metrics]
 
     @property
     def cluster_label(self) -> str:
@@ -180,11 +180,11 @@ class Fleet:
 
     def signals(self, services: Sequence[Identity] = ()) -> list[str]:
         """Those that any of these services has, or with none named, any at all."""
-        return list(dict.fromkeys(signal for each in self.matching(services) for signal in self._service_metrics[each]))
+        return list(dict.fromkeys(signal for service in self.matching(services) for signal in self._service_metrics[service]))
 
     def shows_requests(self, services: Sequence[Identity]) -> bool:
         """Of each of these services, or with none named, of any."""
-        return all("request_rate" in self.signals(each) for each in [[one] for one in services] or [[]])
+        return all("request_rate" in self.signals(group) for group in [[one] for one in services] or [[]])
 
     def service_metrics(self, signal: str, services: Sequence[Identity] = ()) -> list[ServiceMetric]:
         """Where to read a signal. A request that a service, its mesh and its spans all count is counted once."""
@@ -192,32 +192,32 @@ class Fleet:
         for service in self.matching(services):
             if own := self._service_metrics[service].get(signal):
                 rivals = (
-                    each
+                    rival
                     for other in self._held.matching(service)
-                    for each in self._service_metrics[other].get(signal, ())
+                    for rival in self._service_metrics[other].get(signal, ())
                 )
-                _, best = min(rivals, key=lambda each: (not each[1].discovered_metric.from_the_start, each[0]))
-                chosen += (each for _, each in own if each.sees_as(best))
+                _, best = min(rivals, key=lambda rival: (not rival[1].discovered_metric.from_the_start, rival[0]))
+                chosen += (metric for _, metric in own if metric.sees_as(best))
         return chosen
 
     def matching(self, services: Sequence[Identity]) -> list[Identity]:
-        found = (each for service in services for each in self._held.matching(self.as_stored(service)))
+        found = (held for service in services for held in self._held.matching(self.as_stored(service)))
         return list(dict.fromkeys(found)) if services else self.services
 
     @cached_property
     def calls(self) -> list[tuple[Identity, Identity]]:
-        return sorted(set(self._calls(each for each in self._censuses if not each.convention.role)))
+        return sorted(set(self._calls(censuse for censuse in self._censuses if not censuse.convention.role)))
 
     @cached_property
     def routes(self) -> list[tuple[Identity, Identity]]:
         """From an ingress to the services behind it. Unlike calls, they do not show whom those call in turn."""
-        return sorted(set(self._calls(each for each in self._censuses if each.convention.role)))
+        return sorted(set(self._calls(censuse for censuse in self._censuses if censuse.convention.role)))
 
     @cached_property
     def roles(self) -> dict[Identity, Role]:
-        held = (each for service in self.services for own in self._service_metrics[service].values() for _, each in own)
+        held = (metric for service in self.services for own in self._service_metrics[service].values() for _, metric in own)
         return {
-            each.service: each.convention.role for each in held if each.convention.role and not each.convention.calls
+            metric.service: metric.convention.role for metric in held if metric.convention.role and not metric.convention.calls
         }
 
     def _calls(self, censuses: Iterable[DiscoveredMetrics]) -> Iterator[tuple[Identity, Identity]]:
@@ -230,9 +230,9 @@ class Fleet:
         for discovered in censuses:
             if calls := discovered.convention.calls:
                 for discovered_metric in (
-                    each for each in discovered.discovered_metrics if each.metric == calls.metric
+                    metric for metric in discovered.discovered_metrics if metric.metric == calls.metric
                 ):
                     for caller in named(calls.caller, discovered_metric):
                         callees = named(discovered.convention.labels, discovered_metric, caller.cluster)
-                        beside = [each for each in callees if each.place == caller.place]
+                        beside = [callee for callee in callees if callee.place == caller.place]
                         yield from ((caller, callee) for callee in beside or callees if callee != caller)

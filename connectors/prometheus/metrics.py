@@ -70,8 +70,8 @@ class PrometheusMetrics:
                 query, error, either([part for _, part in _parts(query, service_metrics, each_instance)])
             )
         filed, promql = answer.filed, either(answer.expressions)
-        asked_as = {self._fleet.as_stored(each): each for each in query.services if "/" in each.name}
-        kept = [replace(each, service=asked_as.get(each.service, each.service)) for each in filed[: query.limit]]
+        asked_as = {self._fleet.as_stored(service): service for service in query.services if "/" in service.name}
+        kept = [replace(series, service=asked_as.get(series.service, series.service)) for series in filed[: query.limit]]
         capped = not each_instance or len(kept) < len(filed)
         link = self._prometheus.link(promql, query.window)
         return QueryResult(_table(kept, query.signal), promql, link, capped, answer.warning)
@@ -131,7 +131,7 @@ class PrometheusMetrics:
             return QueryResult.failure(query, error, promql)
         default = query.services[0] if query.services else Identity(UNKNOWN_SERVICE)
         filed, usual_labels = [], NamingLabels()
-        for series in (each for each in matrix.series if len(each.points)):
+        for series in (series for series in matrix.series if len(series.points)):
             if query.by_labels and self._fleet.leaves_out(usual_labels, series.metric):
                 continue
             named = self._fleet.service_of(usual_labels, series.metric) if query.by_labels else None
@@ -184,18 +184,18 @@ def _joined(parts: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
 def _instances(service_metrics: Sequence[ServiceMetric]) -> int:
     """About how many series a query would give."""
     counts: Counter[tuple[Identity, str]] = Counter()
-    for each in service_metrics:
-        counts[each.service, each.discovered_metric.metric] += each.discovered_metric.instances
+    for metric in service_metrics:
+        counts[metric.service, metric.discovered_metric.metric] += metric.discovered_metric.instances
     return sum({service: count for (service, _), count in reversed(counts.most_common())}.values())
 
 
 def _table(filed: Sequence[_Filed], signal: str) -> pl.DataFrame:
-    points = np.concatenate([np.empty((0, 2)), *(each.points for each in filed)])
+    points = np.concatenate([np.empty((0, 2)), *(series.points for series in filed)])
     if not len(points):
         return METRICS.to_frame()
     rows = [(one.service.name, one.service.namespace, one.service.cluster, one.instance, one.node) for one in filed]
     origins = pl.DataFrame(rows, dict.fromkeys((*IDENTITY_COLUMNS, "instance", "node"), pl.Categorical), orient="row")
-    owners = np.repeat(np.arange(len(filed)), [len(each.points) for each in filed])
+    owners = np.repeat(np.arange(len(filed)), [len(series.points) for series in filed])
     columns: dict[str, pl.Series | pl.Expr] = {
         "time": pl.Series(np.round(points[:, 0] * 1000).astype(np.int64) * 1_000_000),
         "signal": pl.lit(signal, pl.Categorical),

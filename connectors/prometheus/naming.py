@@ -42,7 +42,7 @@ class SeriesNaming:
     def name(self, naming: NamingLabels, labels: Labels) -> NameCandidate | None:
         """The label that names the series' service, and that service."""
         names = naming.names(self.own(naming, labels))
-        best = next(iter(self.telling(names) or [each for each in names if each.service.name != "unknown"]), None)
+        best = next(iter(self.telling(names) or [name for name in names if name.service.name != "unknown"]), None)
         return best and NameCandidate(best.label, self.aliases.meaning(best.service))
 
 
@@ -78,27 +78,27 @@ def _synonyms(rows: Sequence[list[NameCandidate]], configured: Aliases) -> Itera
     labels: dict[Identity, set[str]] = defaultdict(set)
     ranks: dict[Identity, int] = defaultdict(int)
     for names in rows:
-        together = frozenset(each for name in names for each in groups.get(name.service, (name.service,)))
+        together = frozenset(alias for name in names for alias in groups.get(name.service, (name.service,)))
         groups |= dict.fromkeys(together, together)
         for name in names:
             labels[name.service].add(name.label)
             ranks[name.service] = max(ranks[name.service], name.rank)
     for group in set(groups.values()):
-        listed = [each for each in group if configured.meaning(each) != each]
-        top = max(ranks[each] for each in group)
-        meant = min(listed) if listed else _best_name({each: labels[each] for each in group if ranks[each] == top})
+        listed = [alias for alias in group if configured.meaning(alias) != alias]
+        top = max(ranks[alias] for alias in group)
+        meant = min(listed) if listed else _best_name({alias: labels[alias] for alias in group if ranks[alias] == top})
         yield from ((alias, meant) for alias in group if alias != meant)
 
 
 def _best_name(labels: Mapping[Identity, set[str]]) -> Identity:
     """`cart` before `cart-svc` or `cart-v2`. Then what most labels say, where a label with several values is split."""
-    values = Counter(label for each in labels.values() for label in each)
+    values = Counter(label for own in labels.values() for label in own)
 
     def merit(one: Identity) -> tuple[int, float, int]:
         preference = min(_PREFERENCE.index(label) if label in _PREFERENCE else 0 for label in labels[one])
         return (
             sum(one.name in other.name for other in labels),
-            sum(1 / values[each] for each in sorted(labels[one])),
+            sum(1 / values[label] for label in sorted(labels[one])),
             -preference,
         )
 

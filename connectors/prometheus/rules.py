@@ -27,7 +27,7 @@ class AlertingRule:
 def rule_behind(expression: str | None, known: Sequence[AlertingRule]) -> AlertingRule | None:
     """Of the rules with an alert's name, the one with the expression in its link. With none, that expression."""
     linked = AlertingRule(expression, own_labels=frozenset({"severity"})) if expression else None
-    return next((each for each in known if each.expression == expression), known[0] if known else linked)
+    return next((rule for rule in known if rule.expression == expression), known[0] if known else linked)
 
 
 class _WireRule(msgspec.Struct):

@@ -18,8 +18,8 @@ from connectors.prometheus.promql import any_of, quoted
 def promql_for(query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool) -> str:
     """The holdings are named and scraped alike. Their series have the same labels, so `or` keeps one of each."""
     naming = service_metrics[0].convention.labels
-    relayed = any(is_relayed(each.discovered_metric.labels) for each in service_metrics)
-    seen = {label for each in service_metrics for label in each.discovered_metric.labels}
+    relayed = any(is_relayed(metric.discovered_metric.labels) for metric in service_metrics)
+    seen = {label for metric in service_metrics for label in metric.discovered_metric.labels}
     wanted = [*naming.service, *naming.namespace, *naming.cluster]
     by = [label for label in dict.fromkeys([*with_exported(wanted), f"{EXPORTED}job"]) if label in seen]
     if service_metrics[0].scraped_elsewhere:
@@ -29,7 +29,7 @@ def promql_for(query: MetricQuery, service_metrics: Sequence[ServiceMetric], eac
         own = [label for label in (*naming.instance, *naming.node) if label in seen or label not in wanted]
         by += with_exported(own) if relayed else own
     else:  # A pod's name can be spared only where it does not name the service.
-        by = [label for label in by if label not in POD_LABELS or any(label == each.label for each in service_metrics)]
+        by = [label for label in by if label not in POD_LABELS or any(label == metric.label for metric in service_metrics)]
 
     users: dict[tuple[SignalQuery, str, str], list[ServiceMetric]] = defaultdict(list)
     for service_metric in service_metrics:
@@ -54,7 +54,7 @@ def promql_for(query: MetricQuery, service_metrics: Sequence[ServiceMetric], eac
 
 def either(expressions: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(expressions))
-    return distinct[0] if len(distinct) == 1 else " or ".join(f"({each})" for each in distinct)
+    return distinct[0] if len(distinct) == 1 else " or ".join(f"({promql})" for promql in distinct)
 
 
 def _stored(service_metric: ServiceMetric) -> str:
@@ -64,7 +64,7 @@ def _stored(service_metric: ServiceMetric) -> str:
 
 
 def _matchers(label: str, service_metrics: Sequence[ServiceMetric]) -> Iterator[str]:
-    rows = [each.discovered_metric.labels for each in service_metrics]
+    rows = [metric.discovered_metric.labels for metric in service_metrics]
     pattern = any_of(row[label] for row in rows)
     if label.removeprefix(EXPORTED) in POD_LABELS:  # Pods come and go between the moments that discovery looked at.
         pattern = f"({any_of(workload_of(row[label]) for row in rows)}){POD_SUFFIX}?"

@@ -96,20 +96,20 @@ class Sandbox:
             with suppress(OSError):  # An earlier command in this room may have put anything there.
                 (room.spare / name).mkdir(parents=True)
         (hosts := room.spare / "hosts").write_text("127.0.0.1 localhost sandbox\n::1 localhost\n")
-        toolchains = view.toolchains([command, room.setup], [each / "bin" for each in room.trusted])
+        toolchains = view.toolchains([command, room.setup], [prefix / "bin" for prefix in room.trusted])
         readable = [*toolchains, *self._settings.readable, *(_FOR_THE_NETWORK if is_setup else ())]
         arguments: list[object] = [*view.system(), "--proc", "/proc", "--dev", "/dev"]
         arguments += ["--bind", room.spare / "shm", "/dev/shm", "--bind", room.spare / "tmp", "/tmp"]
         arguments += ["--share-net"] if is_setup else ["--ro-bind", hosts, "/etc/hosts"]
-        for each in readable:
-            if not Path(each).is_relative_to(room.place):
-                arguments += ["--ro-bind-try", each, each]
+        for path in readable:
+            if not Path(path).is_relative_to(room.place):
+                arguments += ["--ro-bind-try", path, path]
         arguments += view.hiding(self._hidden, readable) if self._hidden else []
         # At the repository's own path, so that an editable install finds the copy.
         arguments += ["--bind", room.work, room.place]
         for name, folder in room.lent.items():
             arguments += ["--ro-bind", folder, room.place / name]
-        seen = {each: each for each in toolchains if not each.is_relative_to(room.place)}
+        seen = {toolchain: toolchain for toolchain in toolchains if not toolchain.is_relative_to(room.place)}
         for there, here in (seen | {room.place / name: folder for name, folder in room.lent.items()}).items():
             for file in view.credentials_in(here):
                 arguments += ["--ro-bind", os.devnull, there / file.relative_to(here)]
@@ -150,9 +150,9 @@ class Sandbox:
             return f"it had not ended after {settings.seconds:g} s"
         if len(family) + 1 - _OUR_PROCESSES > settings.processes:
             return f"it started more than {settings.processes} processes"
-        for each in family:
+        for child in family:
             with suppress(psutil.Error):
-                memory += each.memory_info().rss
+                memory += child.memory_info().rss
         is_over = memory > settings.memory_megabytes * _MEGABYTE
         return f"it used more than {settings.memory_megabytes} MB of memory" if is_over else None
 

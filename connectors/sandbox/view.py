@@ -21,32 +21,32 @@ _WRAPPING = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|exec|env|time|timeout|nice|nohu
 
 
 def search_path() -> list[Path]:
-    return [Path(each) for each in os.get_exec_path() if each.startswith("/")]
+    return [Path(folder) for folder in os.get_exec_path() if folder.startswith("/")]
 
 
 def system() -> list[str]:
     """As bubblewrap's arguments."""
     arguments = []
-    for each in map(Path, _SYSTEM):
-        arguments += ["--symlink", str(each.readlink())] if each.is_symlink() else ["--ro-bind-try", str(each)]
-        arguments.append(str(each))
-    settings = (str(found) for each in _SETTINGS for found in Path("/etc").glob(each))
-    return [*arguments, *(part for each in settings for part in ("--ro-bind-try", each, each))]
+    for folder in map(Path, _SYSTEM):
+        arguments += ["--symlink", str(folder.readlink())] if folder.is_symlink() else ["--ro-bind-try", str(folder)]
+        arguments.append(str(folder))
+    settings = (str(found) for pattern in _SETTINGS for found in Path("/etc").glob(pattern))
+    return [*arguments, *(part for path in settings for part in ("--ro-bind-try", path, path))]
 
 
 def toolchains(commands: Iterable[str], folders: Iterable[Path] = ()) -> list[Path]:
     """What the programs on PATH, in these further folders and in the commands need. Never the home folder itself."""
     words = {word for command in commands for word in _programs_in(command)}
     places = [*search_path(), *folders]
-    names = {*_INTERPRETERS, *(each for each in words if "/" not in each)}
-    programs = [*(Path(each) for each in words if each.startswith("/")), *(a / b for a in places for b in names)]
+    names = {*_INTERPRETERS, *(word for word in words if "/" not in word)}
+    programs = [*(Path(word) for word in words if word.startswith("/")), *(a / b for a in places for b in names)]
     found = [*(part for place in places for part in _installation(place)), *map(Path, homes().values())]
     for program in filter(_is_a_program, programs):
-        for each in _links(program):
-            found += _installation(each.parent) if each.parent.name == "bin" else [each]
+        for link in _links(program):
+            found += _installation(link.parent) if link.parent.name == "bin" else [link]
     ours = (*_SYSTEM, "/etc", "/proc", "/dev")
-    outside = {each for each in found if not any(map(each.is_relative_to, ours)) and not _is_shared(each)}
-    return sorted(each for each in outside if not outside.intersection(each.parents))
+    outside = {path for path in found if not any(map(path.is_relative_to, ours)) and not _is_shared(path)}
+    return sorted(path for path in outside if not outside.intersection(path.parents))
 
 
 def hiding(folder: Path, readable: Iterable[Path | str]) -> list[str]:
@@ -66,14 +66,14 @@ def homes() -> dict[str, str]:
 
 
 def credentials_in(toolchain: Path) -> list[Path]:
-    return [toolchain / each for each in _CREDENTIALS if os.path.isfile(toolchain / each)]  # noqa: PTH113
+    return [toolchain / credential for credential in _CREDENTIALS if os.path.isfile(toolchain / credential)]  # noqa: PTH113
 
 
 def _programs_in(command: str) -> Iterator[str]:
     """A file that a command only names is not lent, whatever its mode."""
     for part in re.split(r"[;&|(\n]", command):
-        words = (each.strip("\"'") for each in part.split())
-        yield from islice((each for each in words if not _WRAPPING.fullmatch(each)), 1)
+        words = (word.strip("\"'") for word in part.split())
+        yield from islice((word for word in words if not _WRAPPING.fullmatch(word)), 1)
 
 
 def _is_a_program(path: Path) -> bool:
@@ -96,7 +96,7 @@ def _installation(programs: Path) -> list[Path]:
     if not os.access(programs, os.R_OK | os.X_OK):
         return []
     prefix = programs.parent
-    if not _is_shared(prefix) and any(os.access(prefix / each, os.F_OK) for each in _OF_A_TOOLCHAIN):
+    if not _is_shared(prefix) and any(os.access(prefix / mark, os.F_OK) for mark in _OF_A_TOOLCHAIN):
         return [prefix]
     return [programs, *([prefix / "lib"] if prefix.name == ".local" and (prefix / "lib").is_dir() else [])]
 

@@ -118,7 +118,7 @@ class Fields:
 
     def matching(self, names: Iterable[str], patterns: Iterable[str]) -> Json:
         listed = list(patterns)
-        return self._whole(names, lambda name: any_of(*(self._regexp(name, each) for each in listed)))
+        return self._whole(names, lambda name: any_of(*(self._regexp(name, pattern) for pattern in listed)))
 
     def with_part(self, names: Iterable[str], parts: Sequence[str], patterns: Sequence[str]) -> Json:
         """Text that holds one of a few parts, even inside a word, or whose whole or a word of it fits a pattern."""
@@ -126,21 +126,21 @@ class Fields:
         clauses: list[Json] = []
         for name in self._strings(names):
             keyword = bool(self._types(name) & _KEYWORDS)
-            inside = (f".*{each}.*" for each in alternatives(parts if keyword else words))
-            clauses += [self._regexp(name, each, any_case=keyword) for each in (*inside, *patterns)]
+            inside = (f".*{alternative}.*" for alternative in alternatives(parts if keyword else words))
+            clauses += [self._regexp(name, regexp, any_case=keyword) for regexp in (*inside, *patterns)]
             clauses.append(self.with_wording([name], parts if self.cheap else [p for p in parts if p not in words]))
         return any_of(*clauses)
 
     def with_pattern(self, names: Iterable[str], patterns: Sequence[str]) -> Json:
         """A keyword with a stretch that fits a pattern, in any case."""
         return any_of(
-            *(self._regexp(name, f".*{each}.*", True) for name in self.unanalysed(names) for each in patterns)
+            *(self._regexp(name, f".*{pattern}.*", True) for name in self.unanalysed(names) for pattern in patterns)
         )
 
     def with_wording(self, names: Iterable[str], phrases: Iterable[str]) -> Json:
         """Analysed text with the words of one of these phrases in a row."""
         listed = sorted(phrases)
-        return any_of(*({"match_phrase": {name: each}} for name in self._analysed(names) for each in listed))
+        return any_of(*({"match_phrase": {name: phrase}} for name in self._analysed(names) for phrase in listed))
 
     def with_each(self, names: Iterable[str], *choices: Sequence[str]) -> Json:
         """Analysed text with a word from each of these lists, which are in lower case."""
@@ -154,7 +154,7 @@ class Fields:
                 clauses.append({"terms": {name: [start + word for start in ("", *glued_to) for word in words]}})
             if self._types(name) & _KEYWORDS:  # This reads every value, so it is kept from fields that have words.
                 ends = alternatives({word[-_TELLING_END:] for word in words})
-                clauses += [self._regexp(name, f".*{each}.*", any_case=True) for each in ends]
+                clauses += [self._regexp(name, f".*{end}.*", any_case=True) for end in ends]
         return any_of(*clauses)
 
     def with_phrase(self, names: Iterable[str], phrases: Sequence[str]) -> Json:
@@ -165,7 +165,7 @@ class Fields:
             for name in self._strings(names):
                 clauses.append({"match_phrase": {name: phrase}})
                 if not self.cheap:
-                    clauses += [{"wildcard": {each: pattern}} for each in (name, f"{name}.keyword") if self.has(each)]
+                    clauses += [{"wildcard": {field: pattern}} for field in (name, f"{name}.keyword") if self.has(field)]
         return any_of(*clauses)
 
     def _whole(self, names: Iterable[str], clause: Callable[[str], Json]) -> Json:

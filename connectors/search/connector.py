@@ -123,7 +123,7 @@ class LogSearch(HttpStore[SearchSettings, LogQuery]):
     ) -> list[LogDocument]:
         """`wanted` gives the clause for a field of time. A search can sort by only one, so each has its own."""
         searches = {time: all_of(clauses.during(time, window), wanted(time)) for time in self._layout.time}
-        if all(each == NOTHING for each in searches.values()) and self._indices.has_any(EVERYTHING):
+        if all(search == NOTHING for search in searches.values()) and self._indices.has_any(EVERYTHING):
             raise SourceError(f"holds lines in {self._indices} that no layout fits; add one for their fields")
         lines: list[LogDocument] = []
         for time, clause in searches.items():

@@ -22,7 +22,7 @@ _WORD_PATTERNS = [f".*[0-9]m({'|'.join(said.ERROR_WORDS)}).*", "err[._].*", f"{s
 # No pattern spans the words of analysed text. So each pattern has its words, and the commonest calm lines to leave out.
 _PATTERNS_AS_WORDS = (
     ([key.lstrip("@") for key in said.LEVEL_KEYS.split()], said.ERROR_CODES, ["level 20", "level 30", "level info"]),
-    (["http"], [str(status) for status in range(500, 600)], [f"http {each} 200" for each in ("1.0", "1.1", "2.0")]),
+    (["http"], [str(status) for status in range(500, 600)], [f"http {version} 200" for version in ("1.0", "1.1", "2.0")]),
 )
 
 

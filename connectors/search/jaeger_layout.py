@@ -49,7 +49,7 @@ class JaegerLayout(SpanLayout):
 
     def to_otlp(self, documents: Sequence[Json]) -> Iterable[otlp.ResourceSpans]:
         try:
-            return legacy.parse(200, msgspec.json.encode({"data": [_as_served(each) for each in documents]}))[0]
+            return legacy.parse(200, msgspec.json.encode({"data": [_as_served(document) for document in documents]}))[0]
         except (msgspec.ValidationError, KeyError, TypeError, AttributeError):
             raise SourceError("holds spans that are not as Jaeger stores them") from None
 
@@ -73,7 +73,7 @@ def _as_served(document: Json) -> Json:
     references = list(document.get("references") or ())
     if (parent := document.get("parentSpanID") or "").strip("0"):
         references.insert(0, {"refType": "CHILD_OF", "traceID": document["traceID"], "spanID": parent})
-    logs = [each | {"fields": list(map(_typed, each.get("fields") or ()))} for each in document.get("logs") or ()]
+    logs = [log | {"fields": list(map(_typed, log.get("fields") or ()))} for log in document.get("logs") or ()]
     span = {name: document[name] for name in _AS_THEY_ARE if name in document}
     span |= {"processID": "p", "references": references, "tags": _tags(document), "logs": logs}
     process = {"serviceName": document["process"]["serviceName"], "tags": _tags(document["process"])}

@@ -69,7 +69,7 @@ def combined(layouts: Sequence[LogLayout]) -> LogLayout:
     for part in LogLayout.model_fields.keys() - {"name"}:
         values = [getattr(layout, part) for layout in layouts]
         if isinstance(values[0], dict):
-            parts[part] = {key: _joined(each.get(key, ()) for each in values) for value in values for key in value}
+            parts[part] = {key: _joined(value.get(key, ()) for value in values) for value in values for key in value}
         else:
             parts[part] = _joined(values)
     return LogLayout.model_validate(parts)

@@ -29,7 +29,7 @@ class SearchLinks:
         if (link := grafana_link(self.settings, plugin, panel, window)) or not self.settings.link_url:
             return link
         query = {"language": "lucene", "query": text}
-        start, end = (f"{each:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z" for each in (window.start, window.end))
+        start, end = (f"{edge:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z" for edge in (window.start, window.end))
         period, base = {"from": start, "to": end}, self.settings.page_url
         if not self.indices.on_elasticsearch:
             view = {"indexPattern": self.data_view} if self.data_view else {}
@@ -59,14 +59,14 @@ def _lucene(clause: Json) -> str | None:
     ((kind, body),) = clause.items()
     match kind:
         case "bool" if "should" in body:
-            parts = [_lucene(each) for each in body["should"]]
+            parts = [_lucene(inner) for inner in body["should"]]
             return f"({' OR '.join(filter(None, parts))})" if all(parts) else None
-        case "bool" if [next(iter(each)) for each in body.get("filter", ())] == ["exists", "regexp"]:
+        case "bool" if [next(iter(inner)) for inner in body.get("filter", ())] == ["exists", "regexp"]:
             return _lucene(body["filter"][1])
         case "bool":
-            parts = [_lucene(each) for each in body.get("filter", ())]
+            parts = [_lucene(inner) for inner in body.get("filter", ())]
             # On its own a negation matches nothing, so it is taken away from everything.
-            parts += [f"(* AND NOT {text})" for each in body.get("must_not", ()) if (text := _lucene(each))]
+            parts += [f"(* AND NOT {text})" for inner in body.get("must_not", ()) if (text := _lucene(inner))]
             kept = [part for part in parts if part]
             return f"({' AND '.join(kept)})" if len(kept) > 1 else next(iter(kept), None)
         case "match_none":
@@ -107,4 +107,4 @@ def _state(**parts: Json) -> str:
 def _rison(value: Json | str) -> str:
     if isinstance(value, str):
         return "'" + re.sub(r"['!]", r"!\g<0>", value) + "'"
-    return "(" + ",".join(f"{key}:{_rison(each)}" for key, each in value.items()) + ")"
+    return "(" + ",".join(f"{key}:{_rison(inner)}" for key, inner in value.items()) + ")"

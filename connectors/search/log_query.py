@@ -95,11 +95,11 @@ class LogClauses:
         """The counterpart of `LogDocument.names`."""
         layout, fields = self.layout, self.fields
         workloads = list(alternatives(filter(_WORKLOAD.fullmatch, names)))
-        of_a_release = fields.matching(layout.pod, (f".*-{each}(-.*)?" for each in workloads))
+        of_a_release = fields.matching(layout.pod, (f".*-{workload}(-.*)?" for workload in workloads))
         main_container = any_of(fields.absent([*layout.app, *layout.pod]), EVERYTHING if fields.cheap else of_a_release)
         by_kubernetes = any_of(
             fields.one_of(layout.app, names),
-            fields.matching(layout.pod, (f"{each}{POD_SUFFIX}?" for each in workloads)),
+            fields.matching(layout.pod, (f"{workload}{POD_SUFFIX}?" for workload in workloads)),
             fields.with_wording(layout.pod, names) if fields.cheap else NOTHING,
             all_of(fields.one_of(layout.container, names - layout.all_sidecars), main_container),
         )
@@ -119,7 +119,7 @@ class LogClauses:
 
     def _in_traces(self, trace_ids: Sequence[str]) -> Json:
         """An id of 64 bits is logged without the zeros that pad it."""
-        ids = sorted({spelling for each in trace_ids for spelling in (each, each.removeprefix("0" * 16))})
+        ids = sorted({spelling for full in trace_ids for spelling in (full, full.removeprefix("0" * 16))})
         unmarked = none_of(self.fields.present(self.layout.trace_id))
         in_text = all_of(unmarked, self.fields.with_word(self.layout.message, ids, _TRACE_KEYS))
         return any_of(self.fields.one_of(self.layout.trace_id, ids), in_text)

@@ -56,7 +56,7 @@ class SearchReply(msgspec.Struct):
     @property
     def causes(self) -> list[str]:
         """Why shards failed."""
-        return [each.reason.reason for each in self.shards.failures if each.reason and each.reason.reason]
+        return [failure.reason.reason for failure in self.shards.failures if failure.reason and failure.reason.reason]
 
     @property
     def problem(self) -> str | None:

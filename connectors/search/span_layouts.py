@@ -141,7 +141,7 @@ class OtelLayout(SpanLayout):
             kind="SPAN_KIND_" + text("kind").upper().removeprefix("SPAN_KIND_"),
             status=otlp.SpanStatus(2 if text("status.code") in _ERROR_CODES else 0, text("status.message")),
             attributes=otlp.from_dict(self._keyed(fields, *self.attributes)),
-            events=[self._event(flatten(each)) for each in fields.get("events", ()) if isinstance(each, dict)],
+            events=[self._event(flatten(event)) for event in fields.get("events", ()) if isinstance(event, dict)],
         )
 
     def _event(self, fields: Json) -> otlp.SpanEvent:

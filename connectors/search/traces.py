@@ -36,7 +36,7 @@ class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
     def __init__(self, settings: SearchSettings) -> None:
         super().__init__(settings, "elasticsearch")
         searched = (name for layout in _LAYOUTS for name in layout.searched)
-        self._indices = Indices(self._client, settings.trace_index, [each.indices for each in _LAYOUTS], searched)
+        self._indices = Indices(self._client, settings.trace_index, [layout.indices for layout in _LAYOUTS], searched)
         self._events = Indices(self._client, settings.index, ["logs-*"], _EVENT_FIELDS)
         self._links = SearchLinks(settings, self._indices, settings.trace_data_view)
         self._layouts: list[SpanLayout] = []
@@ -78,10 +78,10 @@ class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
         wanted = {layout: _wanted(layout, fields, query) for layout in layouts}
         newest: dict[str, int] = {}
         more = [self._find(layout, fields, clause, query, newest, trail) for layout, clause in wanted.items()]
-        trace_ids = sorted(newest, key=lambda each: -newest[each])[: query.limit]
+        trace_ids = sorted(newest, key=lambda trace_id: -newest[trace_id])[: query.limit]
         around = Window(start=query.window.start - _TRACE_LENGTH, end=query.window.end + _TRACE_LENGTH)
         documents, cut = WholeTraces(self._indices, fields, layouts, around, trail).fetch(trace_ids)
-        self._add_events([each for each in documents if OTEL_MODE.wrote(each)], around, trail)
+        self._add_events([document for document in documents if OTEL_MODE.wrote(document)], around, trail)
         link = self._links.to(any_of(*wanted.values()), layouts[0].time, query.window) if layouts else None
         capped = any(more) or cut or len(newest) >= query.limit
         # A writer that retries, or Jaeger's archive, stores a span twice. Zipkin's two ends of a call share an id.
@@ -168,5 +168,5 @@ def _wanted(layout: SpanLayout, fields: Fields, query: TraceQuery) -> Json:
 
 def _table(documents: Sequence[Json]) -> pl.DataFrame:
     return spans_table(
-        group for layout in _LAYOUTS for group in layout.to_otlp([each for each in documents if layout.wrote(each)])
+        group for layout in _LAYOUTS for group in layout.to_otlp([document for document in documents if layout.wrote(document)])
     )

@@ -54,8 +54,8 @@ class WholeTraces:
         fields = self.fields
         return any_of(
             *(
-                all_of(fields.one_of([each.trace_id], trace_ids), fields.within(each.time, self.window))
-                for each in self.layouts
+                all_of(fields.one_of([layout.trace_id], trace_ids), fields.within(layout.time, self.window))
+                for layout in self.layouts
             )
         )
 

@@ -63,8 +63,8 @@ class Submission(BaseModel, frozen=True):
 
     @property
     def fields(self) -> dict[str, str]:
-        inputs = (each for block in self.view.state.values.values() for each in block.items())
-        return {name: each.selected_option.value if each.selected_option else each.value or "" for name, each in inputs}
+        inputs = (pair for block in self.view.state.values.values() for pair in block.items())
+        return {name: field.selected_option.value if field.selected_option else field.value or "" for name, field in inputs}
 
 
 class Command(BaseModel, frozen=True):
@@ -91,7 +91,7 @@ class AppMention(BaseModel, frozen=True):
     @property
     def words(self) -> str:
         """Without Slack's markup: a mention goes, and a link leaves its label."""
-        plain = _MARKED.sub(lambda each: "" if each[1][0] in "@!" else each[1].rpartition("|")[2], self.text)
+        plain = _MARKED.sub(lambda mark: "" if mark[1][0] in "@!" else mark[1].rpartition("|")[2], self.text)
         return " ".join(plain.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").split()).lstrip(",: ")
 
 

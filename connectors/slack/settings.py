@@ -57,7 +57,7 @@ Match = dict[str, Annotated[tuple[str, ...], OR_ONE_ITEM]]
 def matches(match: Match, labels: Mapping[str, str]) -> bool:
     """Each label has one of its values, in which `*` stands for anything. An empty match takes nothing."""
     found = (
-        name in labels and any(fnmatchcase(labels[name], each) for each in values) for name, values in match.items()
+        name in labels and any(fnmatchcase(labels[name], value) for value in values) for name, values in match.items()
     )
     return bool(match) and all(found)
 

@@ -150,7 +150,7 @@ class TempoSearch:
         values = decoded(reply, _TagValues, "Tempo")
         if values.tag_values is None and values.metrics is None and reply.body.strip() != b"{}":
             raise stranger("Tempo")
-        return [each.value for each in values.tag_values or ()]
+        return [tag.value for tag in values.tag_values or ()]
 
     def sampled_services(self, window: Window) -> list[str]:
         hits = self._ask(_ANY_TRACE, *seconds(window)) or []

@@ -64,16 +64,16 @@ class Traces:
             threading.Thread(target=self._work, args=(batch,), name="tempo", daemon=True).start()
         wait(batch.futures[:USABLE], max(0, turn.last - time.monotonic()))
         wait(batch.futures, max(0, turn.fair - time.monotonic()))
-        ended = [each for each in batch.futures if each.done()]
+        ended = [future for future in batch.futures if future.done()]
         batch.stop(SourceError("the rest did not come in time"))
-        traces = [each.result() for each in ended if not each.exception()]
-        errors = [error for each in ended if (error := each.exception())]
+        traces = [future.result() for future in ended if not future.exception()]
+        errors = [error for future in ended if (error := future.exception())]
         if errors and not traces:
             raise errors[0]
         problems = []
         if errors or len(traces) < min(len(hits), USABLE):
             problems.append(f"gave {len(traces)} of {len(hits)} traces: {errors[0] if errors else batch.stopped}")
-        if cut := sum(each.partial for each in traces):
+        if cut := sum(trace.partial for trace in traces):
             problems.append(f"cut {cut} of the traces short, as over its size limit")
         return traces, "; ".join(problems) or None
 

@@ -11,7 +11,7 @@ from connectors.prometheus.promql import any_of
 
 def read_certificate(reader: ExporterReader, subject: ObjectRef) -> Cluster:
     """Of a cert-manager Certificate, a host of the ingress, a probed address, a node, or the API server's clients."""
-    found = sorted(_certificates(reader, subject), key=lambda each: each.expires or reader.fired_at)
+    found = sorted(_certificates(reader, subject), key=lambda certificate: certificate.expires or reader.fired_at)
     return Cluster(certificates=tuple(found[:1]))
 
 

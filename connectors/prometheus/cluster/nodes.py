@@ -11,7 +11,7 @@ from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
 from connectors.prometheus.cluster.reader import ExporterReader, moment
 from connectors.prometheus.promql import any_of
 
-_POOLS, _ZONES = (tuple("label_" + re.sub(r"\W", "_", name) for name in each) for each in (POOL_LABELS, ZONE_LABELS))
+_POOLS, _ZONES = (tuple("label_" + re.sub(r"\W", "_", name) for name in names) for names in (POOL_LABELS, ZONE_LABELS))
 # kube-state-metrics exports labels only where it is told to, but two providers put the zone in a node's id.
 _ZONE_IN_ID = re.compile(r"(?:aws:///|gce://[^/]+/)([^/]+)/")
 _UNREADY = {"false": "NotReady", "unknown": "Unreachable"}

@@ -22,7 +22,7 @@ _MOST_NAMED = 300
 def read_owners(reader: ExporterReader, refs: Iterable[ObjectRef]) -> Cluster:
     owners: dict[ObjectRef, ObjectRef] = {}
     level = set(refs)
-    while level := {each for each in level if each.kind in GO_BETWEENS and each not in owners}:
+    while level := {ref for ref in level if ref.kind in GO_BETWEENS and ref not in owners}:
         found = {ref: owner for kind in _LINKS for ref, owner in _owners(reader, kind, level) if ref in level}
         owners |= found
         level = set(found.values())
@@ -48,7 +48,7 @@ def read_node_at(reader: ExporterReader, host: str) -> Cluster:
 
 def _owners(reader: ExporterReader, kind: str, refs: Collection[ObjectRef]) -> Iterator[tuple[ObjectRef, ObjectRef]]:
     metric, label, *owner = _LINKS[kind]
-    if wanted := sorted(each for each in refs if each.kind == kind)[:_MOST_NAMED]:
+    if wanted := sorted(ref for ref in refs if ref.kind == kind)[:_MOST_NAMED]:
         by = ("namespace", label, *filter(None, owner))
         for row in reader.present(reader.objects(metric, **named(wanted, label)), by):
             yield from link_of(row, row.ref(kind, label), *owner)

@@ -33,15 +33,15 @@ _ONE_RUN_SECONDS = 3600  # Restarts further apart than this are not one trouble.
 
 def read_pods(reader: ExporterReader, workloads: Collection[ObjectRef], pods: Collection[ObjectRef]) -> Cluster:
     """The pods of these workloads, and these pods. Details are asked only of the named ones and those in trouble."""
-    short = any_of(each.name for each in workloads if len(each.name) <= _LONGEST_PREFIX)
-    cut = any_of(each.name[:_LONGEST_PREFIX] for each in workloads if len(each.name) > _LONGEST_PREFIX)
-    names = [short and f"({short}){POD_SUFFIX}?", cut and f"({cut}).*", any_of(each.name for each in pods)]
-    namespaces = {each.namespace for each in (*workloads, *pods)}
+    short = any_of(workload.name for workload in workloads if len(workload.name) <= _LONGEST_PREFIX)
+    cut = any_of(workload.name[:_LONGEST_PREFIX] for workload in workloads if len(workload.name) > _LONGEST_PREFIX)
+    names = [short and f"({short}){POD_SUFFIX}?", cut and f"({cut}).*", any_of(pod.name for pod in pods)]
+    namespaces = {ref.namespace for ref in (*workloads, *pods)}
     chosen = {"namespace": ".+" if "" in namespaces else any_of(namespaces), "pod": "|".join(filter(None, names))}
     placed = reader.present(reader.objects("kube_pod_info", **chosen), _PLACED_BY)
     rows = reader.history(f"{reader.objects(_STATES, *_UNUSUAL, **chosen)} > 0", _BY)
-    rows = [each for each in rows if reader.is_current(each, BACK_OFF_SECONDS * (each["reason"] == "CrashLoopBackOff"))]
-    unusual = dict.fromkeys(each.ref("pod") for each in sorted(rows, key=_is_old_news))
+    rows = [row for row in rows if reader.is_current(row, BACK_OFF_SECONDS * (row["reason"] == "CrashLoopBackOff"))]
+    unusual = dict.fromkeys(row.ref("pod") for row in sorted(rows, key=_is_old_news))
     if detailed := list(dict.fromkeys([*pods, *unusual]))[:_MOST_DETAILED]:
         wanted = named(detailed, "pod")
         rows += reader.present(
@@ -82,7 +82,7 @@ def _condition(row: ExporterSeries | None, reason: str = "") -> Condition | None
 def _pod(ref: ObjectRef, rows: Sequence[ExporterSeries]) -> Pod:
     names = dict.fromkeys(row["container"] for row in rows if "container" in row.metric)
     containers = tuple(_container(name, [row for row in rows if row["container"] == name]) for name in names)
-    waiting = next((each.waiting for each in containers if each.waiting), None)
+    waiting = next((container.waiting for container in containers if container.waiting), None)
     created, placed = _last(rows, "kube_pod_created"), _last(rows, "kube_pod_info")
     return Pod(
         ref=ref,
@@ -128,4 +128,4 @@ def _container(name: str, rows: Sequence[ExporterSeries]) -> Container:
 def _restart_times(counter: ExporterSeries) -> list[datetime]:
     times = counter.points[1:, 0][np.diff(counter.points[:, 1]) > 0]
     lapses = np.flatnonzero(np.diff(times) > _ONE_RUN_SECONDS)
-    return [moment(each) for each in times[lapses[-1] + 1 if len(lapses) else 0 :]]
+    return [moment(time) for time in times[lapses[-1] + 1 if len(lapses) else 0 :]]

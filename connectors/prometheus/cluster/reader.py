@@ -113,7 +113,7 @@ class ExporterReader:
             raise SourceError(f"answered only in part: {matrix.warning or f'over {_MOST_SERIES:,} series'}")
         origin = Provenance(source="metrics", query=promql, link=self.prometheus.link(promql, self.window))
         rows = [
-            ExporterSeries(self._masked(each.metric), each.points, origin) for each in matrix.series if len(each.points)
+            ExporterSeries(self._masked(series.metric), series.points, origin) for series in matrix.series if len(series.points)
         ]
         return sorted(rows, key=lambda row: (row.points[-1, 0], sorted(row.labels.items())))
 
@@ -134,7 +134,7 @@ class ExporterReader:
 def named(refs: Iterable[ObjectRef], label: str) -> dict[str, str]:
     """Patterns that select these objects, and perhaps their namesakes in each other's namespaces."""
     refs = list(refs)
-    return {"namespace": any_of(each.namespace for each in refs), label: any_of(each.name for each in refs)}
+    return {"namespace": any_of(ref.namespace for ref in refs), label: any_of(ref.name for ref in refs)}
 
 
 def moment(seconds: float) -> datetime:

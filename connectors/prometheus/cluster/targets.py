@@ -42,9 +42,9 @@ def _of_job(reader: ExporterReader, job: ObjectRef, scrape_errors: Callable[[], 
         origin = Provenance(source="metrics", query=up, link=reader.prometheus.link(up, reader.window))
         gone = Condition(reason="Absent", since=max((row.last for row in rows), default=None))
         targets = [ScrapeTarget(ref=job, origin=origin, down=gone, ever_up=bool(rows))]
-    down = {each.instance for each in targets if each.down}
+    down = {target.instance for target in targets if target.down}
     pods = sorted({row.ref("pod") for row in rows if row["pod"] and (row["instance"] in down or not down)})
-    if len({workload_of(each.name) for each in pods}) != 1:  # One job may scrape many workloads.
+    if len({workload_of(pod.name) for pod in pods}) != 1:  # One job may scrape many workloads.
         return Cluster(targets=tuple(targets))
     return Cluster.joined([Cluster(targets=tuple(targets), owners=((job, pods[0]),)), read_owners(reader, pods[:1])])
 
@@ -75,7 +75,7 @@ def read_probes(reader: ExporterReader, wanted: Collection[str]) -> Cluster:
     if not (addresses := list(dict.fromkeys([*wanted, *details]))[:_MOST_PROBES]):
         return Cluster()
     success = at_hosts(reader, "probe_success", addresses)
-    backends = _backends(reader, {host_of(each) for each in addresses})
+    backends = _backends(reader, {host_of(address) for address in addresses})
     probes = (
         BlackboxProbe(
             ref=ObjectRef("probe", address),

@@ -18,9 +18,9 @@ _HPA = "horizontalpodautoscaler"
 
 
 def read_workloads(reader: ExporterReader, workloads: Collection[ObjectRef]) -> Cluster:
-    namespaces = {each.namespace for each in workloads}
+    namespaces = {workload.namespace for workload in workloads}
     place = ".+" if "" in namespaces else any_of(namespaces)
-    names = any_of(each.name for each in workloads)
+    names = any_of(workload.name for workload in workloads)
     selected = (
         reader.objects([f"kube_{kind}_({'|'.join(counts)}|spec_paused)"], namespace=place, **{kind: names})
         for kind, counts in _COUNTS.items()
@@ -30,7 +30,7 @@ def read_workloads(reader: ExporterReader, workloads: Collection[ObjectRef]) -> 
     conditions = reader.objects("kube_deployment_status_condition", *told, namespace=place, deployment=names)
     by = ("namespace", "deployment", "condition", "status")
     states = [row for row in reader.present(f"{conditions} > 0", by) if rows]
-    return Cluster(workloads=tuple(each for kind in _COUNTS for each in _workloads(kind, rows, states)))
+    return Cluster(workloads=tuple(workload for kind in _COUNTS for workload in _workloads(kind, rows, states)))
 
 
 def _workloads(kind: str, rows: Iterable[ExporterSeries], states: Sequence[ExporterSeries]) -> Iterator[Workload]:
@@ -95,7 +95,7 @@ def _autoscaler(rows: Sequence[ExporterSeries]) -> Autoscaler | None:
         for measured in all_of("status_target_metric")
         if target.value and all(measured[label] == target[label] for label in ("metric_name", "metric_target_type"))
     ]
-    _, value, target = max(readings, key=lambda each: each[0], default=(0, None, None))
+    _, value, target = max(readings, key=lambda reading: reading[0], default=(0, None, None))
     target = target or next(iter(all_of("spec_target_metric")), None)
     inactive = any(row.value and (row["condition"], row["status"]) == ("ScalingActive", "false") for row in rows)
     return Autoscaler(
