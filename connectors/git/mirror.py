@@ -37,19 +37,19 @@ def fetch(mirror: Repository, url: str, token: str | None) -> None:
     account = b64encode(f"x-access-token:{token}".encode()).decode()
     # After a redirect, Git would send the header to the new address.
     config = {"extraHeader": f"Authorization: Basic {account}", "followRedirects": "false"} if token else {}
-    signed = {"GIT_CONFIG_COUNT": str(len(config))} if config else {}
+    config_env = {"GIT_CONFIG_COUNT": str(len(config))} if config else {}
     for number, (name, value) in enumerate(config.items()):
-        signed |= {f"GIT_CONFIG_KEY_{number}": f"http.{url}.{name}", f"GIT_CONFIG_VALUE_{number}": value}
+        config_env |= {f"GIT_CONFIG_KEY_{number}": f"http.{url}.{name}", f"GIT_CONFIG_VALUE_{number}": value}
     with (mirror.root / "fetching").open("w") as lock, NamedTemporaryFile(dir=mirror.root) as trace:
-        while not _has_locked(lock.fileno()):
+        while not _try_lock(lock.fileno()):
             if mirror.deadline and time.monotonic() > mirror.deadline:
                 raise GitError("it is still being fetched")
             time.sleep(_WAIT_SECONDS)
-        wanted = ("--", url, *_BRANCHES_AND_TAGS, f"+HEAD:{TIP}")
+        refspecs = ("--", url, *_BRANCHES_AND_TAGS, f"+HEAD:{TIP}")
         # Only its trace of the headers says where a redirect pointed.
-        traced = {"GIT_TRACE_CURL": str(Path(trace.name).resolve()), **_HEADERS_ONLY} if token else {}
+        trace_env = {"GIT_TRACE_CURL": str(Path(trace.name).resolve()), **_HEADERS_ONLY} if token else {}
         try:
-            mirror.run("fetch", "--quiet", "--prune", *wanted, given=b"", fine=(0,), **signed, **traced)
+            mirror.run("fetch", "--quiet", "--prune", *refspecs, given=b"", fine=(0,), **config_env, **trace_env)
         except GitError:
             if redirect := _REDIRECT.search(trace.read().decode(errors="replace")):
                 reason = redirect_reason(int(redirect[1]), redirect[2], url, "/info/refs", "the repository's url")
@@ -57,7 +57,7 @@ def fetch(mirror: Repository, url: str, token: str | None) -> None:
             raise
 
 
-def _has_locked(file: int) -> bool:
+def _try_lock(file: int) -> bool:
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

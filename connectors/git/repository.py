@@ -17,10 +17,10 @@ from connectors.core.system.processes import kill_tree
 
 _LONGEST_SECONDS = 600
 # A repository's own settings could otherwise name programs for Git to run.
-_SAFE = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "log.showSignature=false", "core.quotePath=false")
+_SAFE_CONFIG = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "log.showSignature=false", "core.quotePath=false")
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
 _OF_ANOTHER_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$")
-_COMMIT = "--format=%H%x00%ct%x00%an%x00%s"
+_COMMIT_FORMAT = "--format=%H%x00%ct%x00%an%x00%s"
 _REFERENCE = re.compile(r"[^\s\x00-][^\s\x00]{0,250}")
 FILE, PROGRAM = "100644", "100755"
 
@@ -72,9 +72,9 @@ class Repository:
         """Raises GitError."""
         if not folder.is_dir():
             raise GitError.at(folder, None, "no such folder")
-        asked = cls(folder.resolve()).within(seconds)
-        is_bare = asked.text("rev-parse", "--is-bare-repository") == "true"
-        return cls(asked.root if is_bare else Path(asked.text("rev-parse", "--show-toplevel")))
+        candidate = cls(folder.resolve()).within(seconds)
+        is_bare = candidate.text("rev-parse", "--is-bare-repository") == "true"
+        return cls(candidate.root if is_bare else Path(candidate.text("rev-parse", "--show-toplevel")))
 
     @property
     def is_shallow(self) -> bool:
@@ -88,7 +88,7 @@ class Repository:
         seconds = _LONGEST_SECONDS if self.deadline is None else max(0.01, self.deadline - time.monotonic())
         inherited = {name: value for name, value in os.environ.items() if not _OF_ANOTHER_REPOSITORY.match(name)}
         # Whoever names a folder in the settings trusts it, even if another user owns it.
-        settings = [part for setting in (*_SAFE, f"safe.directory={self.root}") for part in ("-c", setting)]
+        settings = [part for setting in (*_SAFE_CONFIG, f"safe.directory={self.root}") for part in ("-c", setting)]
         try:
             git = subprocess.Popen(
                 ["git", "-C", str(self.root), *settings, *arguments],
@@ -108,8 +108,8 @@ class Repository:
                 if git.returncode is None:
                     kill_tree(git.pid)
         if git.returncode not in fine:
-            said = " ".join(errors.decode(errors="replace").split())[:300].removeprefix("fatal: ")
-            raise GitError.at(self.root, None, said or f"git {arguments[0]} failed")
+            reason = " ".join(errors.decode(errors="replace").split())[:300].removeprefix("fatal: ")
+            raise GitError.at(self.root, None, reason or f"git {arguments[0]} failed")
         return output
 
     def text(self, *arguments: str, given: bytes = b"", fine: Sequence[int] = (0,), **environment: str) -> str:
@@ -123,7 +123,7 @@ class Repository:
 
     def commits(self, *selection: str) -> list[Commit]:
         """The newest first."""
-        lines = self.run("log", "--no-patch", _COMMIT, *selection).decode(errors="replace").split("\n")
+        lines = self.run("log", "--no-patch", _COMMIT_FORMAT, *selection).decode(errors="replace").split("\n")
         rows = (fields for line in lines if len(fields := line.split("\0")) == 4)
         return [
             Commit(id=id, time=datetime.fromtimestamp(int(time), UTC), author=author[:100], subject=subject[:200])
@@ -137,8 +137,8 @@ class Repository:
         return self.text("merge-base", earlier, later, fine=(0, 1)) == earlier
 
     def files(self, tree: str) -> dict[str, TreeEntry]:
-        rows = (entry.partition("\t") for entry in self.text("ls-tree", "-rz", "--full-tree", tree).split("\0") if entry)
-        return {path: TreeEntry(about.split()[0], about.split()[2]) for about, _, path in rows}
+        rows = (row.partition("\t") for row in self.text("ls-tree", "-rz", "--full-tree", tree).split("\0") if row)
+        return {path: TreeEntry(header.split()[0], header.split()[2]) for header, _, path in rows}
 
     def read(self, entry: TreeEntry) -> bytes:
         return self.run("cat-file", "blob", entry.blob)
@@ -149,19 +149,19 @@ class Repository:
 
     def blame(self, commit: str, path: str, line: int) -> str:
         """The commit that last changed the line, looking past white space and moves."""
-        how = ("--porcelain", "--no-textconv", "--ignore-revs-file=", "-w", "-M", f"-L{line},{line}")
-        return self.text("blame", *how, commit, "--", path).split()[0]
+        options = ("--porcelain", "--no-textconv", "--ignore-revs-file=", "-w", "-M", f"-L{line},{line}")
+        return self.text("blame", *options, commit, "--", path).split()[0]
 
     def search(self, commit: str, word: str) -> list[tuple[str, int, str]]:
         """The path, the number and the text of each line that has it as a whole word."""
-        how = ("-nzIwF", "--no-color", "--no-textconv", "--no-column", "--full-name", "-e", word)
-        rows = (line.split("\0", 2) for line in self.text("grep", *how, commit, fine=(0, 1)).split("\n"))
+        options = ("-nzIwF", "--no-color", "--no-textconv", "--no-column", "--full-name", "-e", word)
+        rows = (line.split("\0", 2) for line in self.text("grep", *options, commit, fine=(0, 1)).split("\n"))
         return [(row[0].partition(":")[2], int(row[1]), row[2]) for row in rows if len(row) == 3]
 
 
 def _differences(fields: Iterator[str]) -> Iterator[FileDiff]:
-    while about := next(fields, ""):
-        old_mode, mode, old_blob, blob, status = about[1:].split()
+    while header := next(fields, ""):
+        old_mode, mode, old_blob, blob, status = header[1:].split()
         old_path = next(fields)
         old, new = (TreeEntry(*side) if int(side[0]) else None for side in ((old_mode, old_blob), (mode, blob)))
         yield FileDiff(old_path, next(fields) if status[0] == "R" else old_path, old, new)

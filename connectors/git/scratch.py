@@ -1,4 +1,4 @@
-"""A throwaway repository that borrows another's objects. All that is written goes here, under no one's settings."""
+"""A throwaway repository that borrows another's objects. All writes go here, and no Git config is read."""
 
 import os
 import shutil
@@ -48,11 +48,11 @@ class ScratchRepository(Repository):
 
     def patch(self, old: str, new: str) -> str:
         """A unified diff. Text that is not UTF-8 would not survive JSON, so then it is in Git's binary form."""
-        asked = ("diff-tree", "-p", "--binary", "--no-renames", old, new)
+        arguments = ("diff-tree", "-p", "--binary", "--no-renames", old, new)
         with suppress(UnicodeDecodeError):
-            return self.run(*asked).decode()
+            return self.run(*arguments).decode()
         (as_bytes := self.root / "as-bytes").write_text("* -diff\n")
-        return self.run("-c", f"core.attributesFile={as_bytes}", "-c", "core.quotePath=true", *asked).decode()
+        return self.run("-c", f"core.attributesFile={as_bytes}", "-c", "core.quotePath=true", *arguments).decode()
 
     def check_out(self, tree: str, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,7 @@ class GitHub:
     def get(self, shape: type[Shape], path: str, **query: object) -> Shape:
         return _read(shape, self._send("GET", f"{path}?{urlencode(query)}" if query else path).body)
 
-    def every(self, shape: type[Shape], path: str, under: str | None = None, **query: object) -> Iterator[Shape]:
+    def paginate(self, shape: type[Shape], path: str, under: str | None = None, **query: object) -> Iterator[Shape]:
         """`under` names the list, where a page is an object."""
         for page in range(1, _MOST_PAGES + 1):
             found = self.get(object, path, per_page=_PAGE, page=page, **query)
@@ -53,11 +53,11 @@ class GitHub:
         except Redirected as redirect:
             if _is_renamed(redirect):
                 raise
-            there = urlsplit(redirect.location)
-        if there.scheme != urlsplit(self._settings.api_url).scheme or not there.hostname:
+            location = urlsplit(redirect.location)
+        if location.scheme != urlsplit(self._settings.api_url).scheme or not location.hostname:
             raise SourceError("GitHub sent no usable address for a download")
-        with closing(HttpClient(self._settings.http(f"{there.scheme}://{there.netloc}"))) as client:
-            reply = client.get(f"{there.path}?{there.query}")
+        with closing(HttpClient(self._settings.http(f"{location.scheme}://{location.netloc}"))) as client:
+            reply = client.get(f"{location.path}?{location.query}")
         if reply.status != 200:
             raise SourceError(f"GitHub's storage answered HTTP {reply.status}", retry=reply.status >= 500)
         return reply.body
@@ -75,9 +75,9 @@ class GitHub:
         if reply.status < 300:
             return reply
         text = http.without_credentials(reply.text)
-        is_passing = reply.status >= 500 or reply.status == 429 or "rate limit" in text.lower()
+        is_transient = reply.status >= 500 or reply.status == 429 or "rate limit" in text.lower()
         raise GitHubError(
-            f"GitHub {SourceError.from_status(reply.status, text)}", retry=is_passing, status=reply.status
+            f"GitHub {SourceError.from_status(reply.status, text)}", retry=is_transient, status=reply.status
         )
 
 

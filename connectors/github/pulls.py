@@ -54,14 +54,14 @@ def open_draft(github: GitHub, proposal: PullRequest) -> str:
     if found := _existing(github, proposal.branch):
         return found
     _push(github, proposal)
-    asked = {
+    fields = {
         "title": proposal.title,
         "body": proposal.body[:_MOST_BODY],
         "head": proposal.branch,
         "base": proposal.into,
     }
     try:
-        return github.post(_Created, "/pulls", asked | {"draft": True}).html_url
+        return github.post(_Created, "/pulls", fields | {"draft": True}).html_url
     except GitHubError:
         if found := _existing(github, proposal.branch):  # Another replica was first.
             return found
@@ -71,7 +71,7 @@ def open_draft(github: GitHub, proposal: PullRequest) -> str:
 def comment_once(github: GitHub, commit: str, key: str, text: str) -> str:
     """Its address."""
     mark, path = f"<!-- incident-investigator {key} -->", f"/commits/{commit}/comments"
-    earlier = next((comment for comment in github.every(_Created, path) if (comment.body or "").startswith(mark)), None)
+    earlier = next((old for old in github.paginate(_Created, path) if (old.body or "").startswith(mark)), None)
     return (earlier or github.post(_Created, path, {"body": f"{mark}\n{text[:_MOST_BODY]}"})).html_url
 
 

@@ -1,4 +1,4 @@
-"""A run of GitHub Actions: what it left behind, and running it again."""
+"""A run of GitHub Actions: its logs and test reports, and running it again."""
 
 import io
 import re
@@ -16,8 +16,9 @@ from connectors.github.events import FAILED, SHA, RepositoryRef, WorkflowRun
 
 _MOST_JOBS, _MOST_ARTIFACTS, _MOST_FILES = 5, 5, 200
 _MOST_BYTES, _LOG_BYTES = 16 * 2**20, 2**19
+_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _OF_TESTS = re.compile(r"junit|test|report|result|surefire", re.IGNORECASE)
-_STAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
+_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 
 
 class _Job(BaseModel):
@@ -32,7 +33,7 @@ class _Artifact(BaseModel):
     expired: bool = False
 
 
-class _Earlier(BaseModel):
+class _EarlierRun(BaseModel):
     head_sha: str = Field(pattern=SHA)
     head_repository: RepositoryRef | None = None
 
@@ -46,29 +47,29 @@ class RunArtifacts:
 
 def remains_of(github: GitHub, run: WorkflowRun) -> RunArtifacts:
     """What has expired or is refused is a gap."""
-    remains, path = RunArtifacts(), f"/actions/runs/{run.id}"
+    found, path = RunArtifacts(), f"/actions/runs/{run.id}"
     try:
-        jobs = github.every(_Job, f"{path}/attempts/{run.run_attempt}/jobs", "jobs")
+        jobs = github.paginate(_Job, f"{path}/attempts/{run.run_attempt}/jobs", "jobs")
         for job in islice((job for job in jobs if job.conclusion in FAILED), _MOST_JOBS):
             log = github.download(f"/actions/jobs/{job.id}/logs")[-_LOG_BYTES:]
-            remains.logs.append(_STAMP.sub("", log.decode(errors="replace")))
+            found.logs.append(_TIMESTAMP.sub("", log.decode(errors="replace")))
     except SourceError as error:
-        remains.gaps.append(f"A job's log could not be read: {error}")
+        found.gaps.append(f"A job's log could not be read: {error}")
     try:
-        artifacts = github.every(_Artifact, f"{path}/artifacts", "artifacts")
-        useful = (artifact for artifact in artifacts if _OF_TESTS.search(artifact.name) and artifact.size_in_bytes <= _MOST_BYTES)
+        artifacts = github.paginate(_Artifact, f"{path}/artifacts", "artifacts")
+        useful = (item for item in artifacts if _OF_TESTS.search(item.name) and item.size_in_bytes <= _MOST_BYTES)
         for artifact in islice((artifact for artifact in useful if not artifact.expired), _MOST_ARTIFACTS):
-            remains.reports += _xml_in(github.download(f"/actions/artifacts/{artifact.id}/zip"))
+            found.reports += _xml_in(github.download(f"/actions/artifacts/{artifact.id}/zip"))
     except (SourceError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
-        remains.gaps.append(f"The test reports could not be read: {error}")
-    return remains
+        found.gaps.append(f"The test reports could not be read: {error}")
+    return found
 
 
 def last_good(github: GitHub, run: WorkflowRun) -> list[str]:
     """The commits on which the same workflow passed lately, the newest first."""
     branch = {"branch": run.head_branch} if run.head_branch else {}
-    found = github.every(
-        _Earlier, f"/actions/workflows/{run.workflow_id}/runs", "workflow_runs", status="success", **branch
+    found = github.paginate(
+        _EarlierRun, f"/actions/workflows/{run.workflow_id}/runs", "workflow_runs", status="success", **branch
     )
     return [earlier.head_sha for earlier in islice(found, 20) if earlier.head_repository == run.repository]
 
@@ -89,9 +90,7 @@ def rerun_once(github: GitHub, run: WorkflowRun) -> bool:
 def _xml_in(packed: bytes) -> Iterator[bytes]:
     room = _MOST_BYTES
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        usual = (
-            member for member in archive.infolist() if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-        )
+        usual = (member for member in archive.infolist() if member.compress_type in _COMPRESSIONS)
         for member in islice((member for member in usual if member.filename.lower().endswith(".xml")), _MOST_FILES):
             if member.file_size <= room:
                 room -= member.file_size

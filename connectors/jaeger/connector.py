@@ -23,7 +23,7 @@ from connectors.jaeger.failing import FailingSearch
 from connectors.jaeger.newest import NewestSearch, newest_of
 from connectors.jaeger.settings import JaegerSettings
 
-_ITS_OWN = {"jaeger", "jaeger-query", "jaeger-all-in-one"}  # Jaeger traces its own queries.
+_OWN_NAMES = {"jaeger", "jaeger-query", "jaeger-all-in-one"}  # Jaeger traces its own queries.
 
 
 class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
@@ -39,19 +39,19 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
         is_legacy = self._has_legacy_api()
         api = legacy if is_legacy else v3
         names = api.services(self._client.get_with_retries(api.SERVICES_PATH))
-        return survey_of(f"traces, through the {'legacy' if is_legacy else 'version 3'} API", set(names) - _ITS_OWN)
+        return survey_of(f"traces, through the {'legacy' if is_legacy else 'version 3'} API", set(names) - _OWN_NAMES)
 
     def _fetch(self, query: TraceQuery) -> QueryResult:
-        """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
-        find, turn = self._failing.find if query.failing else self._newest.find, self._pace.turn()
-        first = find(query, {}, turn)
+        """Drops a same-named service's traces only if ours has some: sources may name a namespace differently."""
+        find, budget = self._failing.find if query.failing else self._newest.find, self._pace.turn()
+        first = find(query, {}, budget)
         own, scope = sort_out(query.service, resources_of(query.service.name, first.table))
         if not scope:
             return first
         result, spans = first, first.table.filter(pl.col("trace_id").is_in(own))
         if first.capped and len(own) < query.limit:
             try:
-                scoped = find(query, scope, turn)
+                scoped = find(query, scope, budget)
             except SourceError as error:  # Cassandra cannot search by tags and duration at once, nor early v3 by tags.
                 result = replace(first, problem=f"a namesake used up the limit, and a narrower search failed: {error}")
             else:
@@ -73,13 +73,13 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
         return QueryResult(table, f"GET {target}", self._link(query, tags), capped, problem)
 
     def _link(self, query: TraceQuery, tags: Mapping[str, str]) -> str:
-        asked = legacy.parameters(query, tags)
+        params = legacy.parameters(query, tags)
         model: dict[str, object] = {"queryType": "search", "service": query.service.name, "limit": query.limit}
         if tags:  # Grafana takes them in logfmt.
             model["tags"] = " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in tags.items())
-        if "minDuration" in asked:
-            model["minDuration"] = asked["minDuration"]
-        own_page = f"{self._settings.page_url}/search?{urlencode({**asked, 'lookback': 'custom'})}"
+        if "minDuration" in params:
+            model["minDuration"] = params["minDuration"]
+        own_page = f"{self._settings.page_url}/search?{urlencode({**params, 'lookback': 'custom'})}"
         return grafana_link(self._settings, "jaeger", model, query.window) or own_page
 
     def _has_legacy_api(self) -> bool:

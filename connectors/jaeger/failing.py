@@ -25,13 +25,13 @@ class FailingSearch:
         self._search, self._newest = search, newest
         self._tag_works = False
 
-    def find(self, query: TraceQuery, scope: Mapping[str, str], turn: TimeSlice) -> QueryResult:
+    def find(self, query: TraceQuery, scope: Mapping[str, str], budget: TimeSlice) -> QueryResult:
         """A search by the tag that finds nothing counts only on a store where it has found something."""
         tagged = self._search(query, {**_ERROR_TAG, **scope})
         if not tagged.table.is_empty() or self._tag_works or self._tag_works_near(query):
             return tagged
         any_outcome = query.model_copy(update={"failing": False})
-        scanned = self._newest.find(any_outcome.model_copy(update={"limit": _SCANNED}), scope, turn)
+        scanned = self._newest.find(any_outcome.model_copy(update={"limit": _SCANNED}), scope, budget)
         results = [scanned]
         if scanned.capped and len(_failing_ids(query, scanned.table)) < query.limit:
             results += (self._search(any_outcome, {**tag, **scope}) for tag in _status_tags(query, scanned.table))

@@ -82,17 +82,17 @@ class _LegacyServices(otlp.Message):
 
 
 def parameters(query: TraceQuery, tags: Mapping[str, str]) -> dict[str, str]:
-    asked = {
+    params = {
         "service": query.service.name,
         "start": str(to_nanoseconds(query.window.start) // 1000),
         "end": str(to_nanoseconds(query.window.end) // 1000),
         "limit": str(query.limit),
     }
     if tags:
-        asked["tags"] = json.dumps(tags, separators=(",", ":"))
+        params["tags"] = json.dumps(tags, separators=(",", ":"))
     if query.slower_than_seconds:
-        asked["minDuration"] = f"{round(query.slower_than_seconds * 1e6)}us"
-    return asked
+        params["minDuration"] = f"{round(query.slower_than_seconds * 1e6)}us"
+    return params
 
 
 def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | None]:

@@ -17,10 +17,10 @@ from connectors.core.telemetry.tables import SECOND, SPANS, to_datetime, to_nano
 Search = Callable[[TraceQuery, Mapping[str, str]], QueryResult]
 
 _CONFIRMATIONS = 3  # An arbitrary sample may hold the newest traces by chance.
-_ROOM = 3  # Times the limit, for a narrowed search. A range that gave too few can grow by as much.
+_LIMIT_FACTOR = 3  # Times the limit, for a narrowed search. A range that gave too few can grow by as much.
 _NARROWING = 4
 _MAX_SEARCHES = 12
-_ARRIVAL = 60 * SECOND
+_INGEST_DELAY = 60 * SECOND
 _SHORTEST = timedelta(milliseconds=1)
 
 
@@ -31,14 +31,14 @@ class NewestSearch:
         self._search = search
         self._confirmed, self._unordered = 0, False
 
-    def find(self, query: TraceQuery, tags: Mapping[str, str], turn: TimeSlice) -> QueryResult:
+    def find(self, query: TraceQuery, tags: Mapping[str, str], budget: TimeSlice) -> QueryResult:
         first = self._search(query, tags)
         if not first.capped or (self._confirmed >= _CONFIRMATIONS and not self._unordered):
             return first
         seen = _extent(query, first.table)
         if seen is None or not (self._unordered or self._skipped_newer(query, tags, first.table)):
             return first
-        spans = self._narrowed(query, tags, seen, turn)
+        spans = self._narrowed(query, tags, seen, budget)
         if not spans.is_empty():
             return replace(first, table=newest_of(spans, query.limit))
         problem = None if query.picked else "too many traces matched to be sure of having the newest"
@@ -53,19 +53,19 @@ class NewestSearch:
         later = query.model_copy(update={"window": Window(start=middle, end=query.window.end)})
         skipped = matching(later, self._search(later, tags).table).join(sample, on="trace_id", how="anti")
         # A span of the last minute may have arrived between the two searches.
-        self._unordered |= bool((skipped["time"] < time.time_ns() - _ARRIVAL).any())
+        self._unordered |= bool((skipped["time"] < time.time_ns() - _INGEST_DELAY).any())
         self._confirmed += skipped.is_empty()
         return not skipped.is_empty()
 
-    def _narrowed(self, query: TraceQuery, tags: Mapping[str, str], seen: Window, turn: TimeSlice) -> pl.DataFrame:
-        """Every trace from some time to the end of the window, read backwards. None if even a short range overflows."""
+    def _narrowed(self, query: TraceQuery, tags: Mapping[str, str], seen: Window, budget: TimeSlice) -> pl.DataFrame:
+        """Every trace from some time to the end of the window, read backwards. Empty if a short range overflows."""
         spans, end, width = SPANS.to_frame(), query.window.end, max(seen.end - seen.start, _SHORTEST)
         latest_known = seen.end
         for _ in range(_MAX_SEARCHES):
-            if time.monotonic() > (turn.last if spans.is_empty() else turn.fair):
+            if time.monotonic() > (budget.last if spans.is_empty() else budget.fair):
                 break
             window = Window(start=max(query.window.start, end - width), end=end)
-            part = query.model_copy(update={"window": window, "limit": query.limit * _ROOM})
+            part = query.model_copy(update={"window": window, "limit": query.limit * _LIMIT_FACTOR})
             page = self._search(part, tags)
             if page.capped:
                 latest_known = max(latest_known, (_extent(part, page.table) or seen).end)
@@ -75,7 +75,7 @@ class NewestSearch:
             if spans["trace_id"].n_unique() >= query.limit or end == query.window.start:
                 break
             # A service may have stopped long before the end of the window.
-            width = max((end - latest_known) / 2, width) if spans.is_empty() else width * _ROOM
+            width = max((end - latest_known) / 2, width) if spans.is_empty() else width * _LIMIT_FACTOR
         return spans
 
 

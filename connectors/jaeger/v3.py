@@ -32,7 +32,7 @@ class _V3Services(otlp.Message, forbid_unknown_fields=True):
 
 
 def parameters(query: TraceQuery, tags: Mapping[str, str]) -> dict[str, str]:
-    asked = {
+    params = {
         "query.service_name": query.service.name,
         "query.start_time_min": _rfc3339(query.window.start),
         "query.start_time_max": _rfc3339(query.window.end),
@@ -40,10 +40,10 @@ def parameters(query: TraceQuery, tags: Mapping[str, str]) -> dict[str, str]:
         "query.num_traces": str(query.limit),  # Its former name. Without it, an old server applies no limit.
     }
     if tags:
-        asked["query.attributes"] = json.dumps(tags, separators=(",", ":"))
+        params["query.attributes"] = json.dumps(tags, separators=(",", ":"))
     if query.slower_than_seconds:
-        asked["query.duration_min"] = f"{round(query.slower_than_seconds * 1e6)}us"
-    return asked
+        params["query.duration_min"] = f"{round(query.slower_than_seconds * 1e6)}us"
+    return params
 
 
 def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | None]:

@@ -83,7 +83,7 @@ class KubernetesApi:
     def text(self, path: str, **query: str) -> str:
         return self._read("GET", path, query, "*/*")
 
-    def each(self, model: type[Model], path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Model]:
+    def list_all(self, model: type[Model], path: str, *, metadata_only: bool = False, **query: str) -> Iterator[Model]:
         query["limit"] = str(PAGE_SIZE)
         for _ in range(MAX_PAGES):
             page = _parse(_ListPage, self._call("GET", path, query, _METADATA_ONLY if metadata_only else _JSON))
@@ -106,8 +106,8 @@ class KubernetesApi:
 
     def _read(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch = None) -> str:
         send = partial(self._send, method, path, query, accept, patch)
-        asked = HttpRequest(KUBERNETES.name, method, f"{path}?{urlencode(query)}", headers=(("Accept", accept),))
-        reply = through_interceptor(asked, send) if method == "GET" else send()
+        request = HttpRequest(KUBERNETES.name, method, f"{path}?{urlencode(query)}", headers=(("Accept", accept),))
+        reply = through_interceptor(request, send) if method == "GET" else send()
         if reply.status != 200:
             raise KubernetesApiError(reply.status, reply.text)
         return reply.text

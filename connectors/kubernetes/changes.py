@@ -10,17 +10,16 @@ from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.api import connect
 from connectors.kubernetes.generated_maps import describe_switch, maps_to_compare
 from connectors.kubernetes.inventory import Inventory, read_details, read_inventory
-from connectors.kubernetes.map_edits import edits_of
+from connectors.kubernetes.map_edits import edits_of, merge_releases
 from connectors.kubernetes.nodes import node_changes
 from connectors.kubernetes.reader import ObjectReader, ReadOutcome, what_is_missing
-from connectors.kubernetes.release import together
 from connectors.kubernetes.revision import as_change
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.syncs import with_syncs
 
 _MOST_NAMESPACES = 5  # Enough to show that a name is ambiguous. Previews may give it hundreds.
 _THREADS = 8  # One for each kind.
-# Together they are less than a look waits for changes, so that what has been read by then is kept.
+# Together they are less than an investigation waits for changes, so that what has been read by then is kept.
 _LIST_SECONDS, _DETAIL_SECONDS = 14, 4
 
 
@@ -71,5 +70,5 @@ def _of_workloads(inventory: Inventory, window: Window) -> list[Change]:
             difference = history.difference(revision)
             switches = describe_switch(history, revision, inventory.config_maps, inventory.map_contents)
             rollouts.append((as_change(history, revision, difference, switches), difference))
-        found += together(rollouts, list(edits_of(history, inventory.config_maps)))
+        found += merge_releases(rollouts, list(edits_of(history, inventory.config_maps)))
     return found

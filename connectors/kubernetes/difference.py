@@ -23,11 +23,8 @@ class TemplateDiff:
             return "deploy"
         same_pods = self.has_same_spec and self.old.labels == self.new.labels
         # Going back to a template that was never restarted removes the annotation, and also only restarts the pods.
-        return (
-            "restart"
-            if same_pods and _differing(self.old.annotations, self.new.annotations) == [_RESTARTED_AT]
-            else "config"
-        )
+        only_restarted = _differing(self.old.annotations, self.new.annotations) == [_RESTARTED_AT]
+        return "restart" if same_pods and only_restarted else "config"
 
     @property
     def has_same_spec(self) -> bool:

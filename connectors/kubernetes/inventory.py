@@ -1,4 +1,4 @@
-"""All that one look reads to find changes."""
+"""All that one investigation reads to find changes."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ from connectors.kubernetes.settings import KubernetesSettings
 
 _SCALING = "involvedObject.kind=Deployment,reason=ScalingReplicaSet"
 _REMOVAL = "involvedObject.kind=Node,reason=RemovingNode"
-_NODE_EVENTS_NAMESPACE = "default"
+_NODE_NAMESPACE = "default"  # Where events about nodes are kept.
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,15 @@ class Inventory:
 
 def read_inventory(reader: ObjectReader, settings: KubernetesSettings) -> Inventory:
     namespaces = _namespaces(settings)
-    deployments = reader.each(Deployment, "deployments", namespaces)
-    replica_sets = reader.each(ReplicaSet, "replicasets", namespaces)
-    stateful_sets = reader.each(StatefulSet, "statefulsets", namespaces)
-    daemon_sets = reader.each(DaemonSet, "daemonsets", namespaces)
-    revisions = reader.each(ControllerRevision, "controllerrevisions", namespaces)
-    config_maps = reader.each(ConfigMap, "configmaps", namespaces, metadata_only=True)
-    nodes = reader.each(JoinedNode, "nodes", [None])
+    deployments = reader.list_all(Deployment, "deployments", namespaces)
+    replica_sets = reader.list_all(ReplicaSet, "replicasets", namespaces)
+    stateful_sets = reader.list_all(StatefulSet, "statefulsets", namespaces)
+    daemon_sets = reader.list_all(DaemonSet, "daemonsets", namespaces)
+    revisions = reader.list_all(ControllerRevision, "controllerrevisions", namespaces)
+    config_maps = reader.list_all(ConfigMap, "configmaps", namespaces, metadata_only=True)
+    nodes = reader.list_all(JoinedNode, "nodes", [None])
     argo_cd = settings.argocd_namespace or ("argocd" if settings.namespaces else None)
-    applications = reader.each_if_installed(Application, "applications", argo_cd)
+    applications = reader.list_if_installed(Application, "applications", argo_cd)
     return Inventory(
         deployments=deployments.result(),
         replica_sets=replica_sets.result(),
@@ -88,10 +88,10 @@ def read_details(
 ) -> Inventory:
     """What is only worth reading for some of what the lists hold."""
     reused_in = {item.metadata.namespace for item in inventory.replica_sets if len(item.revisions) > 1}
-    namespaces = [namespace for namespace in _namespaces(settings) if namespace in reused_in or (namespace is None and reused_in)]
+    namespaces = [name for name in _namespaces(settings) if name in reused_in or (name is None and reused_in)]
     any_new_node = any(node.metadata.creation_timestamp in window for node in inventory.nodes)
-    scalings = reader.each(EventObject, "events", namespaces, selector=_SCALING)
-    removals = reader.each(EventObject, "events", [_NODE_EVENTS_NAMESPACE] if any_new_node else [], selector=_REMOVAL)
+    scalings = reader.list_all(EventObject, "events", namespaces, selector=_SCALING)
+    removals = reader.list_all(EventObject, "events", [_NODE_NAMESPACE] if any_new_node else [], selector=_REMOVAL)
     contents = reader.named(MapContent, "configmaps", compared)
     return replace(
         inventory,

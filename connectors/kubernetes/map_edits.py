@@ -6,11 +6,13 @@ from datetime import datetime, timedelta
 
 from connectors.core.telemetry.changes import Change, ConfigMapEdit
 from connectors.kubernetes.config_maps import ConfigMap, MapName, MapUse, MapWrite, uses_of_maps
-from connectors.kubernetes.gitops import managed_by
+from connectors.kubernetes.difference import TemplateDiff
 from connectors.kubernetes.history import RevisionHistory
+from connectors.kubernetes.objects import managed_by
 from connectors.kubernetes.wording import some_of
 
 _MADE_TOGETHER = timedelta(minutes=1)
+_ONE_RELEASE = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def edits_of(history: RevisionHistory, config_maps: Mapping[MapName, ConfigMap])
         for write in config_map.metadata.managed_fields:
             if write.time and write.time > max(created, earliest) and _may_touch(write, uses, config_map):
                 by_hand = write.manager.startswith("kubectl")
-                change = _as_change(history, config_map, uses, write.time, _what(write), write.keys, by_hand)
+                change = _as_change(history, config_map, uses, write.time, _describe_write(write), write.keys, by_hand)
                 yield MapEdit(change, write.owns_labels)
 
 
@@ -51,7 +53,7 @@ def _may_touch(write: MapWrite, uses: Sequence[MapUse], config_map: ConfigMap) -
     return not used.isdisjoint(write.keys) or (write.applies and not used <= config_map.keys)
 
 
-def _what(write: MapWrite) -> str:
+def _describe_write(write: MapWrite) -> str:
     keys = f"one or more of {some_of(write.keys)}" if write.keys[1:] else f"key {write.keys[0]}"
     others = ["only a label or annotation did"] if write.owns_labels else []
     others += ["a key was removed"] if write.applies else []
@@ -83,3 +85,23 @@ def _as_change(
             managed_by=managed_by(metadata),
         ),
     )
+
+
+def merge_releases(rollouts: Sequence[tuple[Change, TemplateDiff]], edits: Sequence[MapEdit]) -> list[Change]:
+    """Joins a workload's rollout and ConfigMap write that came in one release, so neither takes the other's blame."""
+    changes, apart = [], list(edits)
+    for rollout, difference in rollouts:
+        near = [edit for edit in apart if abs(edit.change.time - rollout.time) <= _ONE_RELEASE]
+        doubtful = [edit for edit in near if edit.may_be_only_labels]
+        if near and difference.has_new_checksum:
+            # The checksum is there to make the pods read the map again. Undoing the rollout would fix nothing.
+            changes.append(rollout.model_copy(update={"type": "restart"}) if difference.has_same_spec else rollout)
+        elif doubtful and difference.old and rollout.type != "restart":
+            # Helm puts the chart's version on every map in each release, which looks just like an edit.
+            text = "; ".join(filter(None, (rollout.description, *(edit.change.description for edit in doubtful))))
+            update = {"description": text, "config_map": doubtful[0].change.config_map}
+            changes.append(rollout.model_copy(update=update))
+            apart = [edit for edit in apart if edit not in doubtful]
+        else:
+            changes.append(rollout)
+    return [*(edit.change for edit in apart), *changes]

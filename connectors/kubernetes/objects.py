@@ -6,13 +6,15 @@ from typing import Any, ClassVar
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from connectors.core.telemetry.changes import WorkloadKind
+from connectors.core.telemetry.changes import GitOpsTool, WorkloadKind
 
 REVISION = "deployment.kubernetes.io/revision"
 REVISION_HISTORY = "deployment.kubernetes.io/revision-history"
 DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 ROLLBACK_STAMP = "incident-investigator/rollback-request"
+_ARGO_CD = {"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"}
+_FLUX = {"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}
 
 
 class ApiModel(BaseModel, frozen=True, alias_generator=to_camel):
@@ -140,3 +142,13 @@ class EventObject(ApiModel, frozen=True):
         """A repeated event keeps its first and last time. One that stands for several kinds describes only the last."""
         first = () if self.message.startswith("(combined") else (self.first_timestamp, self.event_time)
         return [time for time in (*first, self.last_timestamp, self.last_observed) if time]
+
+
+def managed_by(metadata: Metadata) -> GitOpsTool | None:
+    """The tool that syncs this object from Git, and so would revert a change made in the cluster."""
+    keys = {*metadata.labels, *metadata.annotations}
+    # Before version 3, Argo CD tracks by a label that most Helm charts set too.
+    written_by_argo = any(write.manager.startswith("argocd") for write in metadata.managed_fields)
+    if keys & _ARGO_CD or (written_by_argo and "app.kubernetes.io/instance" in keys):
+        return "Argo CD"
+    return "Flux" if keys & _FLUX else None

@@ -31,10 +31,6 @@ class ReadOutcome:
     namespace: str | None
     error: SourceError | None = None
 
-    @property
-    def is_forbidden(self) -> bool:
-        return isinstance(self.error, KubernetesApiError) and self.error.status == 403
-
 
 class ObjectReader:
     """Nothing here raises SourceError: what fails is left out, and is in `outcomes`."""
@@ -48,27 +44,27 @@ class ObjectReader:
         """In the order in which the kinds were asked for."""
         return [outcome for of_kind in self._outcomes.values() for outcome in of_kind]
 
-    def each(
+    def list_all(
         self, model: type[Model], kind: str, namespaces: Namespaces, *, metadata_only: bool = False, selector: str = ""
     ) -> Future[list[Model]]:
         query = {"fieldSelector": selector} if selector else {}
 
-        def of(namespace: str | None) -> list[Model]:
-            return list(self._api.each(model, path_of(kind, namespace), metadata_only=metadata_only, **query))
+        def read(namespace: str | None) -> list[Model]:
+            return list(self._api.list_all(model, path_of(kind, namespace), metadata_only=metadata_only, **query))
 
-        return self._in_turn("list", kind, [(namespace, partial(of, namespace)) for namespace in namespaces])
+        return self._submit("list", kind, [(namespace, partial(read, namespace)) for namespace in namespaces])
 
-    def each_if_installed(self, model: type[Model], kind: str, namespace: str | None) -> Future[list[Model]]:
+    def list_if_installed(self, model: type[Model], kind: str, namespace: str | None) -> Future[list[Model]]:
         def read() -> list[Model] | None:
             try:
-                return list(self._api.each(model, path_of(kind, namespace)))
+                return list(self._api.list_all(model, path_of(kind, namespace)))
             except KubernetesApiError as error:
                 # Rights are checked first, so a kind that does not exist is forbidden too.
                 if error.status == 404 or (error.status == 403 and not self._is_installed(kind)):
                     return None
                 raise
 
-        return self._in_turn("list", kind, [(namespace, read)])
+        return self._submit("list", kind, [(namespace, read)])
 
     def named(self, model: type[Model], kind: str, names: Sequence[tuple[str, str]]) -> Future[list[Model]]:
         """Each is a namespace and a name."""
@@ -81,9 +77,9 @@ class ObjectReader:
                     return None
                 raise
 
-        return self._in_turn("get", kind, [(namespace, partial(one, namespace, name)) for namespace, name in names])
+        return self._submit("get", kind, [(namespace, partial(one, namespace, name)) for namespace, name in names])
 
-    def _in_turn(
+    def _submit(
         self, verb: str, kind: str, reads: Sequence[tuple[str | None, Callable[[], list[Answer] | None]]]
     ) -> Future[list[Answer]]:
         """One thread for each kind, so that a kind that hangs holds up no other. A read of nothing gives None."""
@@ -120,7 +116,7 @@ def what_is_missing(outcomes: Sequence[ReadOutcome]) -> str:
     broken: dict[str, dict[str, None]] = {}
     for outcome in outcomes:
         what = f"{outcome.kind} in {outcome.namespace}" if (outcome.verb, outcome.kind) in answered else outcome.kind
-        if outcome.is_forbidden:
+        if isinstance(outcome.error, KubernetesApiError) and outcome.error.status == 403:
             forbidden.setdefault(outcome.verb, {})[what] = None
         elif outcome.error:
             broken.setdefault(str(outcome.error), {})[what] = None

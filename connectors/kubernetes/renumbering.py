@@ -1,7 +1,7 @@
 """Which ControllerRevision held each number, and from when.
 
 Going back to a template gives its ControllerRevision the next number, and keeps no note of the old one. That write is
-the last to it, and so dates the rollback. The old number is left as a hole, which its creation time places it in.
+the last to it, and so dates the rollback. The old number is left as a gap, and creation times show who held it.
 """
 
 from collections.abc import Sequence
@@ -29,17 +29,17 @@ def numbers_held(workload: Controller, kept: Sequence[ControllerRevision]) -> di
     reused = sorted((tenure.by for tenure in held.values() if tenure.is_reuse), key=_created)
     unplaced, last, since = list(reused), 0, _LONG_AGO
     for number, after in sorted(held.items()):
-        hole = range(last + 1, number)
+        gap = range(last + 1, number)
         older = [item for item in reused if item.revision >= number and _created(item) <= after.when.time]
         made = [item for item in older if item in unplaced and since <= _created(item)]
-        if made and len(made) == len(hole):
+        if made and len(made) == len(gap):
             held |= {
                 old: RevisionTenure(item, RolloutTime(_created(item)), False)
-                for old, item in zip(hole, made, strict=True)
+                for old, item in zip(gap, made, strict=True)
             }
             unplaced = [item for item in unplaced if item not in made]
-        elif last and len(hole) == len(older) == 1:  # It was gone back to more than once.
-            held[hole[0]] = RevisionTenure(older[0], RolloutTime(since, known=False), True)
+        elif last and len(gap) == len(older) == 1:  # It was gone back to more than once.
+            held[gap[0]] = RevisionTenure(older[0], RolloutTime(since, known=False), True)
         last, since = number, after.when.time
     return held
 
@@ -49,8 +49,8 @@ def _latest_use(workload: Controller, revision: ControllerRevision, lower: Seque
     # A workload that is made again over its orphans writes to each of them.
     born = workload.metadata.creation_timestamp
     adopted = created < born and written <= born + _ADOPTED_WITHIN
-    any_hole_below = len(lower) < revision.revision - 1
-    if any_hole_below and written > created and not adopted:
+    any_gap_below = len(lower) < revision.revision - 1
+    if any_gap_below and written > created and not adopted:
         return RevisionTenure(revision, RolloutTime(written), True)
     if lower and created < lower[-1].when.time:
         return RevisionTenure(revision, RolloutTime(lower[-1].when.time, known=False), True)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from connectors.core.telemetry.changes import Change, Rollout
 from connectors.kubernetes.difference import TemplateDiff
-from connectors.kubernetes.gitops import managed_by
 from connectors.kubernetes.history import RevisionHistory, WorkloadRevision
+from connectors.kubernetes.objects import managed_by
 from connectors.kubernetes.template import PodTemplate
 
 _COMMIT_KEYS = (
@@ -51,7 +51,7 @@ def as_change(
         previous_version=previous_version,
         commit=_own_commit(history, revision, is_current),
         description="; ".join(phrases),
-        migration=difference.type == "deploy" and _speaks_of_migration(template, cause),
+        migration=difference.type == "deploy" and _mentions_migration(template, cause),
         rollout=Rollout(
             kind=workload.kind,
             namespace=workload.metadata.namespace,
@@ -103,7 +103,7 @@ def _place_in_history(history: RevisionHistory, revision: WorkloadRevision) -> l
     return phrases if history.before(revision) else [*phrases, "the previous revision is no longer kept"]
 
 
-def _speaks_of_migration(template: PodTemplate, cause: str) -> bool:
+def _mentions_migration(template: PodTemplate, cause: str) -> bool:
     words = [
         word for item in template.spec.init_containers for word in (item.name, item.image, *item.command, *item.args)
     ]

@@ -6,7 +6,6 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from connectors.core.errors import SourceError
 from connectors.kubernetes.api import KubernetesApi, KubernetesApiError, connect, path_of
-from connectors.kubernetes.gitops import managed_by
 from connectors.kubernetes.objects import (
     DESIRED_REPLICAS,
     LAST_APPLIED,
@@ -15,6 +14,7 @@ from connectors.kubernetes.objects import (
     ROLLBACK_STAMP,
     Deployment,
     ReplicaSet,
+    managed_by,
 )
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.target import RollbackTarget, StaleTarget
@@ -31,17 +31,17 @@ _BOOKKEEPING = {
 }
 
 
-class _Overtaken(SourceError):
+class _WriteConflict(SourceError):
     """The Deployment was written to between our read and our patch."""
 
 
 def roll_back(settings: KubernetesSettings, target: RollbackTarget, request_id: str) -> bool:
     """True if this call did it, False if the request had been carried out before.
 
-    Raises MovedOn or SourceError. After a SourceError the patch may have landed, and a repeat is safe.
+    Raises StaleTarget or SourceError. After a SourceError the patch may have landed, and a repeat is safe.
     """
     retrying = Retrying(
-        retry=retry_if_exception_type(_Overtaken),
+        retry=retry_if_exception_type(_WriteConflict),
         stop=stop_after_attempt(_ATTEMPTS),
         wait=wait_random(0, 0.2),
         reraise=True,
@@ -55,20 +55,20 @@ def _attempt(api: KubernetesApi, target: RollbackTarget, request_id: str) -> boo
     if _is_stamped(deployment, request_id):
         return False
     selector = ",".join(f"{key}={value}" for key, value in deployment.match_labels.items())
-    listed = api.each(ReplicaSet, path_of("replicasets", target.namespace), labelSelector=selector)
+    listed = api.list_all(ReplicaSet, path_of("replicasets", target.namespace), labelSelector=selector)
     revisions = {item.revision: item for item in listed if item.metadata.owner_uid == target.uid}
     # A later change may have taken the stamp off the Deployment, but the controller made a copy.
     if any(_is_stamped(item, request_id) for item in revisions.values()):
         return False
     if obstacle := _obstacle(deployment, revisions, target):
-        raise _moved_on(target, obstacle)
+        raise _stale(target, obstacle)
     try:
         api.patch(_path(target), _patch(deployment, revisions[target.to_revision], request_id))
     except KubernetesApiError as error:
         # A failed test and an invalid template get the same status.
         version = deployment.metadata.resource_version
         if error.status in (404, 409, 422) and _read(api, target).metadata.resource_version != version:
-            raise _Overtaken("the Deployment kept changing, so it was not rolled back", retry=True) from None
+            raise _WriteConflict("the Deployment kept changing, so it was not rolled back", retry=True) from None
         raise
     return True
 
@@ -78,10 +78,10 @@ def _read(api: KubernetesApi, target: RollbackTarget) -> Deployment:
         deployment = api.get(Deployment, _path(target))
     except KubernetesApiError as error:
         if error.status == 404:
-            raise _moved_on(target, "no longer exists") from None
+            raise _stale(target, "no longer exists") from None
         raise
     if deployment.metadata.uid != target.uid:
-        raise _moved_on(target, "was deleted and created again")
+        raise _stale(target, "was deleted and created again")
     return deployment
 
 
@@ -128,5 +128,5 @@ def _path(target: RollbackTarget) -> str:
     return path_of("deployments", target.namespace, target.deployment)
 
 
-def _moved_on(target: RollbackTarget, what: str) -> StaleTarget:
+def _stale(target: RollbackTarget, what: str) -> StaleTarget:
     return StaleTarget(f"Deployment {target.namespace}/{target.deployment} {what}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from connectors.core.telemetry.cluster import Cluster, ClusterRead
 from connectors.core.telemetry.cluster_objects import Container, Pod, Provenance, TerminationMessage
-from connectors.kubernetes import state_surroundings as surroundings
+from connectors.kubernetes import state_resources as resources
 from connectors.kubernetes import state_workloads as workloads
 from connectors.kubernetes.api import KubernetesApi, KubernetesApiError, path_of
 from connectors.kubernetes.settings import KubernetesSettings
@@ -23,7 +23,7 @@ _IN_A_NAMESPACE: dict[str, Any] = {
     "daemonsets": workloads.WireDaemonSet,
     "jobs": workloads.WireJob,
     "horizontalpodautoscalers": workloads.WireAutoscaler,
-    "persistentvolumeclaims": surroundings.WireClaim,
+    "persistentvolumeclaims": resources.WireClaim,
 }
 
 
@@ -37,16 +37,14 @@ class ClusterApi:
     def namespace(self, name: str) -> Iterator[ClusterRead]:
         yield from (self._list(kind, model, name) for kind, model in _IN_A_NAMESPACE.items())
         yield self._list("replicasets", workloads.WireReplicaSet, name, metadata_only=True)
-        yield self._list("events", surroundings.WireEvent, name, fieldSelector=_WARNINGS)
-        yield self._list("events", surroundings.WireEvent, name, fieldSelector="reason=Killing")  # It is no warning.
+        yield self._list("events", resources.WireEvent, name, fieldSelector=_WARNINGS)
+        yield self._list("events", resources.WireEvent, name, fieldSelector="reason=Killing")  # It is no warning.
         yield ClusterRead("services and endpointslices", partial(self._endpoints, name))
 
     def nodes(self) -> Iterator[ClusterRead]:
-        yield self._list("nodes", surroundings.WireNode, None)
+        yield self._list("nodes", resources.WireNode, None)
         if not self.settings.namespaces:
-            yield self._list(
-                "events", surroundings.WireEvent, None, fieldSelector=f"{_WARNINGS},involvedObject.kind=Node"
-            )
+            yield self._list("events", resources.WireEvent, None, fieldSelector=f"{_WARNINGS},involvedObject.kind=Node")
 
     def shared_pods(self) -> Iterator[ClusterRead]:
         """Those of DNS and of the ingress, which any service may depend on."""
@@ -56,7 +54,7 @@ class ClusterApi:
         return self._pods(fieldSelector=f"spec.nodeName={node}")
 
     def certificates(self, namespace: str) -> ClusterRead:
-        listing = self._list("certificates", surroundings.WireCertificate, namespace)
+        listing = self._list("certificates", resources.WireCertificate, namespace)
 
         def read() -> Cluster:
             try:
@@ -84,8 +82,8 @@ class ClusterApi:
                 log = log.rpartition("\n")[0]
             command = f"kubectl logs {pod.ref.name} --namespace={pod.ref.namespace} --container={container.name}"
             origin = Provenance(source="kubernetes", query=command + " --previous" * previous)
-            words = TerminationMessage(ref=pod.ref, origin=origin, container=container.name, log=log)
-            return Cluster(last_words=() if log.startswith(_LOST_LOG) else (words,))
+            message = TerminationMessage(ref=pod.ref, origin=origin, container=container.name, log=log)
+            return Cluster(last_words=() if log.startswith(_LOST_LOG) else (message,))
 
         return ClusterRead("pods/log", read)
 
@@ -95,11 +93,11 @@ class ClusterApi:
             yield listing if namespace else ClusterRead("pods across namespaces", listing.read)
 
     def _list(self, kind: str, model: Any, namespace: str | None, **query: Any) -> ClusterRead:
-        path = path_of(kind, namespace)
-        return ClusterRead(kind, lambda: Cluster.joined(item.told() for item in self._api.each(model, path, **query)))
+        items = partial(self._api.list_all, model, path_of(kind, namespace), **query)
+        return ClusterRead(kind, lambda: Cluster.joined(item.to_domain() for item in items()))
 
     def _endpoints(self, namespace: str) -> Cluster:
-        return surroundings.endpoints_of(
-            self._api.each(surroundings.WireService, path_of("services", namespace)),
-            self._api.each(surroundings.WireSlice, path_of("endpointslices", namespace)),
+        return resources.endpoints_of(
+            self._api.list_all(resources.WireService, path_of("services", namespace)),
+            self._api.list_all(resources.WireSlice, path_of("endpointslices", namespace)),
         )

@@ -48,7 +48,7 @@ class _Container(ApiModel, frozen=True):
     limits: dict[str, Any] = at("resources", "limits", default={})
     requests: dict[str, Any] = at("resources", "requests", default={})
 
-    def told(self, status: _Status, init: bool) -> Container:
+    def to_domain(self, status: _Status, init: bool) -> Container:
         waiting = status.waiting
         return Container(
             name=self.name,
@@ -77,7 +77,7 @@ class WirePod(WireObject, frozen=True):
     statuses: Sequence[_Status] = at("status", "containerStatuses", default=())
     init_statuses: Sequence[_Status] = at("status", "initContainerStatuses", default=())
 
-    def told(self) -> Cluster:
+    def to_domain(self) -> Cluster:
         statuses = {status.name: status for status in (*self.statuses, *self.init_statuses)}
         unready = self.condition("Ready", "False", "Unknown")
         if unready is None and self.phase != "Running":
@@ -86,7 +86,7 @@ class WirePod(WireObject, frozen=True):
             unready = unready.model_copy(update={"reason": self.phase})
         failure = Condition(reason=self.reason, message=shortened(self.message), since=unready and unready.since)
         pod = Pod(
-            **self.seen("pod"),
+            **self.base_fields("pod"),
             node=self.node,
             created=self.created,
             ending=self.deleted is not None or self.phase == "Succeeded",
@@ -94,7 +94,7 @@ class WirePod(WireObject, frozen=True):
             unscheduled=self.condition("PodScheduled", "False"),
             failure=failure if self.phase == "Failed" and self.reason else None,
             containers=tuple(
-                container.told(statuses.get(container.name, _Status()), init)
+                container.to_domain(statuses.get(container.name, _Status()), init)
                 for init, containers in ((True, self.init_containers), (False, self.containers))
                 for container in containers
             ),

@@ -32,8 +32,7 @@ class WireCondition(ApiModel, frozen=True):
     message: str = ""
     last_transition_time: AwareDatetime | None = None
 
-    @property
-    def told(self) -> Condition:
+    def to_domain(self) -> Condition:
         return Condition(
             reason=self.reason or self.type, message=shortened(self.message), since=self.last_transition_time
         )
@@ -57,7 +56,7 @@ class WireObject(ApiModel, frozen=True):
     def ref(self, kind: str) -> ObjectRef:
         return ObjectRef(kind, self.name, self.namespace)
 
-    def seen(self, kind: str) -> dict[str, Any]:
+    def base_fields(self, kind: str) -> dict[str, Any]:
         place = f" --namespace={self.namespace}" if self.namespace else ""
         origin = Provenance(source="kubernetes", query=f"kubectl describe {kind}/{self.name}{place}")
         return {"ref": self.ref(kind), "origin": origin}
@@ -77,5 +76,5 @@ class WireObject(ApiModel, frozen=True):
 
     def condition(self, type: str, *statuses: str) -> Condition | None:
         return next(
-            (item.told for item in self.conditions or () if item.type == type and item.status in statuses), None
+            (item.to_domain() for item in self.conditions or () if item.type == type and item.status in statuses), None
         )

@@ -22,9 +22,9 @@ class WireDeployment(WireObject, frozen=True):
     paused: bool = at("spec", "paused", default=False)
     template: PodTemplate | None = at("spec", "template")
 
-    def told(self) -> Cluster:
+    def to_domain(self) -> Cluster:
         workload = Workload(
-            **self.seen(self.KIND),
+            **self.base_fields(self.KIND),
             **self.model_dump(include={"wanted", "ready", "updated", "paused"}),
             stalled=self.condition("Progressing", "False"),
             refused=self.condition("ReplicaFailure", "True"),
@@ -48,7 +48,7 @@ class WireDaemonSet(WireDeployment, frozen=True):
 
 
 class WireReplicaSet(WireObject, frozen=True):
-    def told(self) -> Cluster:
+    def to_domain(self) -> Cluster:
         return Cluster(owners=self.owned("replicaset"))
 
 
@@ -56,9 +56,9 @@ class WireJob(WireObject, frozen=True):
     started: AwareDatetime | None = at("status", "startTime")
     active: int = at("status", "active", default=0)
 
-    def told(self) -> Cluster:
+    def to_domain(self) -> Cluster:
         failure = self.condition("Failed", "True") or self.condition("FailureTarget", "True")
-        job = Job(**self.seen("job"), started=self.started, active=self.active > 0, failure=failure)
+        job = Job(**self.base_fields("job"), started=self.started, active=self.active > 0, failure=failure)
         return Cluster(jobs=(job,), owners=self.owned("job"))
 
 
@@ -91,18 +91,18 @@ class WireAutoscaler(WireObject, frozen=True):
     wanted: Sequence[_Metric] = at("spec", "metrics", default=())
     measured: Sequence[_Metric] | None = at("status", "currentMetrics")
 
-    def told(self) -> Cluster:
+    def to_domain(self) -> Cluster:
         values = {metric.name: metric.figures("current") for metric in self.measured or ()}
-        readings = [
+        readings: list[dict[str, Any]] = [
             {"metric": metric.name, "value": value, "target": target, "unit": "%" * (form == "averageUtilization")}
             for metric in self.wanted
             for form, target in metric.figures("target").items()
             if target and (value := values.get(metric.name, {}).get(form)) is not None
         ]
-        worst: dict[str, Any] = max(readings, key=_load, default={})
+        worst: dict[str, Any] = max(readings, key=lambda reading: reading["value"] / reading["target"], default={})
         blind = self.condition("ScalingActive", "False") or self.condition("AbleToScale", "False")
         autoscaler = Autoscaler(
-            **self.seen("horizontalpodautoscaler"),
+            **self.base_fields("horizontalpodautoscaler"),
             **self.model_dump(include={"least", "most", "current"}),
             **worst,
             at_most_since=self.scaled if self.current >= self.most else None,
@@ -110,7 +110,3 @@ class WireAutoscaler(WireObject, frozen=True):
         )
         target = ObjectRef(self.target_kind.lower(), self.target_name, self.namespace)
         return Cluster(autoscalers=(autoscaler,), owners=((autoscaler.ref, target),))
-
-
-def _load(reading: dict[str, Any]) -> float:
-    return float(reading["value"] / reading["target"])

@@ -44,12 +44,9 @@ def _is_ours(application: Application, settings: KubernetesSettings) -> bool:
 def _resource_of(change: Change) -> ManagedResource | None:
     if rollout := change.rollout:
         return ManagedResource(kind=rollout.kind, namespace=rollout.namespace, name=rollout.workload)
-    edit = change.config_map
-    return (
-        ManagedResource(kind="ConfigMap", namespace=edit.namespace, name=edit.name)
-        if edit and not edit.by_hand
-        else None
-    )
+    if (edit := change.config_map) and not edit.by_hand:
+        return ManagedResource(kind="ConfigMap", namespace=edit.namespace, name=edit.name)
+    return None
 
 
 def _workload_of(history: RevisionHistory) -> ManagedResource:
@@ -69,7 +66,7 @@ def _credited(change: Change, application: Application, sync: Sync) -> Change:
 
 def _as_change(application: Application, sync: Sync, workloads: Mapping[ManagedResource, RevisionHistory]) -> Change:
     """It is a change of the application's service, if that has just one."""
-    own = {(workloads[resource].service, resource.namespace) for resource in application.resources if resource in workloads}
+    own = {(workloads[item].service, item.namespace) for item in application.resources if item in workloads}
     service, namespace = own.pop() if len(own) == 1 else (application.name, application.to_namespace)
     changed = [f"{result.kind} {result.name}" for result in sync.results if result.is_changed]
     return Change(

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -22,7 +22,7 @@ _SHRINKING = 4
 _METADATA_APART = {"X-Loki-Response-Encoding-Flags": "categorize-labels"}
 
 LabelSet = dict[str, str]
-Shape = TypeVar("Shape")
+Item = TypeVar("Item")
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -50,14 +50,9 @@ class _Lines(msgspec.Struct):
     warnings: list[str] | None = None
 
 
-class _Names(msgspec.Struct):
+class _Listing(msgspec.Struct, Generic[Item]):
     status: Literal["success"]
-    data: list[str] | None = None
-
-
-class _Series(msgspec.Struct):
-    status: Literal["success"]
-    data: list[LabelSet] | None = None
+    data: list[Item] | None = None
 
 
 class LokiEntry(NamedTuple):
@@ -109,27 +104,24 @@ class LokiApi:
         return LokiPage(lines, limit, len(reply.body), body.warnings or [])
 
     def labels(self, window: Window) -> list[str] | None:
-        names = self._if_served(self._get("labels", bounds(window), {}), _Names)
-        return None if names is None else names.data or []
+        return _listed(self._get("labels", bounds(window), {}), _Listing[str])
 
     def values(self, label: str, selector: str, window: Window) -> list[str] | None:
-        names = self._if_served(self._get(f"label/{label}/values", bounds(window), {"query": selector}), _Names)
-        return None if names is None else names.data or []
+        return _listed(self._get(f"label/{label}/values", bounds(window), {"query": selector}), _Listing[str])
 
     def series(self, selector: str, window: Window) -> list[LabelSet] | None:
-        series = self._if_served(self._get("series", bounds(window), {"match[]": selector}), _Series)
-        return None if series is None else series.data or []
+        return _listed(self._get("series", bounds(window), {"match[]": selector}), _Listing[LabelSet])
 
     def _get(self, path: str, span: tuple[int, int], parameters: dict[str, object]) -> HttpResponse:
         target = f"/loki/api/v1/{path}?{urlencode({**parameters, 'start': span[0], 'end': span[1]})}"
         return self._client.get_with_retries(target, _METADATA_APART)
 
-    @staticmethod
-    def _if_served(reply: HttpResponse, shape: type[Shape]) -> Shape | None:
-        """None where a proxy serves only queries. If the trouble is wider than that, the next query will show it."""
-        try:
-            return decoded(reply, shape, "Loki")
-        except SourceError:
-            if reply.status in (200, 400, 413, *NOT_SERVED) or reply.status // 100 == 3:
-                return None
-            raise
+
+def _listed(reply: HttpResponse, shape: type[_Listing[Item]]) -> list[Item] | None:
+    """None where a proxy serves only queries. If the problem is wider than that, the next query will show it."""
+    try:
+        return decoded(reply, shape, "Loki").data or []
+    except SourceError:
+        if reply.status in (200, 400, 413, *NOT_SERVED) or reply.status // 100 == 3:
+            return None
+        raise

@@ -14,9 +14,8 @@ from connectors.core.telemetry.tables import LOGS
 from connectors.loki.api import LokiApi
 from connectors.loki.discovery import Discovery
 from connectors.loki.layouts import StreamLayout
-from connectors.loki.lines import table_of
 from connectors.loki.logql import expressions
-from connectors.loki.naming import StreamNaming
+from connectors.loki.naming import StreamNaming, table_of
 from connectors.loki.paging import TOO_SLOW, Pager
 from connectors.loki.survey import survey, unnamed
 
@@ -30,14 +29,14 @@ class Loki(HttpStore[HttpSettings, LogQuery]):
 
     def _fetch(self, query: LogQuery) -> QueryResult:
         self._naming.asked.note(query.services)
-        text, turn, names = None, self._pace.turn(), {service.name for service in query.services}
-        if time.monotonic() >= turn.last:
+        text, budget, names = None, self._pace.turn(), {service.name for service in query.services}
+        if time.monotonic() >= budget.last:
             return QueryResult(LOGS.to_frame(), str(query), capped=True, problem=TOO_SLOW)
         try:
             found = self._discovery.around(query.window)
             if found.indexed and not found.named:
-                hole = unnamed(found.indexed)
-                raise SourceError(f"{hole.problem}; {hole.fix}")
+                gap = unnamed(found.indexed)
+                raise SourceError(f"{gap.problem}; {gap.fix}")
             asked = [
                 expression
                 for streams in found.containing(query.services)
@@ -46,15 +45,15 @@ class Loki(HttpStore[HttpSettings, LogQuery]):
             if not asked:
                 return QueryResult(LOGS.to_frame(), str(query))
             text = "\n".join(asked)
-            pager = Pager(self._api, self._settings, query, asked, turn)
-            read = pager.read(lambda entries: lines_for(query, table_of(entries, self._naming, names)))
+            pager = Pager(self._api, self._settings, query, asked, budget)
+            table, capped, problem = pager.read(lambda page: lines_for(query, table_of(page, self._naming, names)))
         except SourceError as error:
             return QueryResult.failure(query, error, text)
         fullest = max(pager.cursors, key=lambda cursor: cursor.lines).expression
         model = {"expr": fullest, "queryType": "range", "editorMode": "code"}
         link = grafana_link(self._settings, "loki", model, query.window)
         text = "\n".join(cursor.expression for cursor in pager.cursors if cursor.lines) or text
-        return QueryResult(read.table, text, link, read.capped, read.problem)
+        return QueryResult(table, text, link, capped, problem)
 
     def _survey(self, window: Window) -> SourceSurvey:
         return survey(self._api, self._discovery.within(window), self._naming)

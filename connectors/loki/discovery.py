@@ -12,29 +12,29 @@ from connectors.loki.api import LokiApi, bounds
 from connectors.loki.layouts import StreamLayout
 from connectors.loki.logql import Streams
 
-_MARGIN = timedelta(hours=1)  # So that one look serves all the queries of an investigation.
+_MARGIN = timedelta(hours=1)  # So that one lookup serves all the queries of an investigation.
 _FRESH_SECONDS = 60
 
 
-class Discovered:
+class DiscoveredStreams:
     """What a Loki holds in one window. Everything here raises SourceError."""
 
     def __init__(self, api: LokiApi, layouts: Sequence[StreamLayout], window: Window) -> None:
         self._api, self.window = api, window
         self._answers: dict[str, list[str] | None] = {}
-        self._asking: dict[str, threading.Lock] = {}
+        self._locks: dict[str, threading.Lock] = {}
         labels = api.labels(window)
         # The stream labels in use. None behind a proxy that serves only queries.
         self.indexed = None if labels is None else frozenset(labels)
         named = (Streams(layout, layout.service) for layout in layouts if layout.service)
-        self.named = [streams for streams in named if (labels is None or streams.label in labels) and self._values(streams) != []]
+        self.named = [item for item in named if (labels is None or item.label in labels) and self._values(item) != []]
 
     def containing(self, services: Sequence[Identity] = ()) -> list[Streams]:
         """Between them, all the streams of these services, or of all. Most often, the first label finds them all."""
         found: list[Streams] = []
-        for everyones in self.named:
-            streams = Streams(everyones.layout, everyones.label, tuple(services), tuple(found))
-            values = self._values(everyones)
+        for candidate in self.named:
+            streams = Streams(candidate.layout, candidate.label, tuple(services), tuple(found))
+            values = self._values(candidate)
             if values and not any(map(re.compile(streams.naming()).fullmatch, values)):
                 continue
             if (not found and (values or len(self.named) == 1)) or self._values(streams) != []:
@@ -44,7 +44,7 @@ class Discovered:
     def _values(self, streams: Streams) -> list[str] | None:
         """Of their label. None if there are some, but the server would not list them."""
         selector = streams.selector()
-        with self._asking.setdefault(selector, threading.Lock()):
+        with self._locks.setdefault(selector, threading.Lock()):
             if selector not in self._answers:
                 values = None if self.indexed is None else self._api.values(streams.label, selector, self.window)
                 if values is None and not self._api.lines(selector, *bounds(self.window), limit=1).lines:
@@ -57,13 +57,13 @@ class Discovery:
     def __init__(self, api: LokiApi, layouts: Sequence[StreamLayout]) -> None:
         self._api = api
         self._layouts = layouts
-        self._known: list[Discovered] = []
+        self._known: list[DiscoveredStreams] = []
         self._since = time.monotonic()
-        self._looking = threading.Lock()
+        self._lock = threading.Lock()
 
-    def around(self, window: Window) -> Discovered:
+    def around(self, window: Window) -> DiscoveredStreams:
         """Raises SourceError."""
-        with self._looking:
+        with self._lock:
             if time.monotonic() - self._since > _FRESH_SECONDS:
                 self._known, self._since = [], time.monotonic()
             for known in self._known:
@@ -72,6 +72,6 @@ class Discovery:
             self._known.append(self.within(Window(start=window.start - _MARGIN, end=window.end + _MARGIN)))
             return self._known[-1]
 
-    def within(self, window: Window) -> Discovered:
+    def within(self, window: Window) -> DiscoveredStreams:
         """Raises SourceError."""
-        return Discovered(self._api, self._layouts, window)
+        return DiscoveredStreams(self._api, self._layouts, window)

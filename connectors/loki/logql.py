@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, product
 
-from connectors.core.parsing.logs import vocabulary as said
+from connectors.core.parsing.logs import vocabulary as words
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import LogQuery
 from connectors.core.telemetry.workloads import POD_SUFFIX
 from connectors.loki.layouts import Labels, StreamLayout
 from connectors.prometheus.promql import any_of, literal, quoted
 
-_ERROR_LEVELS = f"(?i)(severity_number_)?({'|'.join(said.ERROR_LEVELS)})[234]?"
-_ERROR_MARKS = (*said.ERROR_WORDS, *said.ERROR_PARTS, *said.ERROR_PATTERNS, f"{said.KLOG_ERROR} [0-9]{{2}}:")
+_ERROR_LEVELS = f"(?i)(severity_number_)?({'|'.join(words.ERROR_LEVELS)})[234]?"
+_ERROR_MARKS = (*words.ERROR_WORDS, *words.ERROR_PARTS, *words.ERROR_PATTERNS, f"{words.KLOG_ERROR} [0-9]{{2}}:")
 _ERROR_TEXT = "|".join(
     (
         f"(?i:{'|'.join(_ERROR_MARKS)})",
@@ -85,7 +85,7 @@ def expressions(query: LogQuery, streams: Streams, labels: StreamLayout, indexed
     selector = streams.selector(matchers)
     return [
         "".join((selector, *sorted(filters, key=lambda stage: not stage.startswith(" |~")), places))  # Cheapest first.
-        for filters in product(*_picks(query, labels))
+        for filters in product(*_filters(query, labels))
     ]
 
 
@@ -112,23 +112,23 @@ def _places(services: Sequence[Identity], streams: Streams, namespaces: Labels, 
     return text if narrows and len(text) <= _MAX_FILTER else ""
 
 
-def _picks(query: LogQuery, labels: StreamLayout) -> Iterator[list[str]]:
+def _filters(query: LogQuery, labels: StreamLayout) -> Iterator[list[str]]:
     """For each thing that a line must have, the filters that find it."""
     if query.phrases:
-        yield [_holds(f"(?i){any_of(query.phrases)}")]
+        yield [_line_filter(f"(?i){any_of(query.phrases)}")]
     if query.errors_only:  # Not by `detected_level`, which is a guess from the same text, and may be turned off.
         levels = [_match(label, "=~", _ERROR_LEVELS) for label in labels.level]
         levels += [_match(label, "=~", "1[7-9]|2[0-4]") for label in labels.level_number]
         levels += [_match(label, "!=", "") for label in labels.attributes.get("exception.type", ())]
-        yield [_holds(_ERROR_TEXT), *([f" | {' or '.join(levels)}"] if levels else [])]
+        yield [_line_filter(_ERROR_TEXT), *([f" | {' or '.join(levels)}"] if levels else [])]
     if query.trace_ids:
         # The second half finds an id that was logged in 64 bits too, and halves the length of the request.
         halves = any_of(trace_id[-16:] for trace_id in query.trace_ids)
         merged = f" | {' or '.join(_match(label, '=~', f'.*({halves})') for label in labels.trace_id)}"
-        yield [_holds(halves), *([merged] if labels.trace_id else [])]
+        yield [_line_filter(halves), *([merged] if labels.trace_id else [])]
 
 
-def _holds(pattern: str) -> str:
+def _line_filter(pattern: str) -> str:
     return f' |~ "{quoted(pattern)}"'
 
 

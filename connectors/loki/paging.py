@@ -27,27 +27,23 @@ class Cursor:
     exhausted: bool = False
 
 
-@dataclass(frozen=True)
-class PagedLines:
-    table: pl.DataFrame
-    capped: bool
-    problem: str | None
-
-
 class Pager:
     """One query's reading, under one cap on lines, bytes and time, however many expressions it takes."""
 
-    def __init__(self, api: LokiApi, settings: HttpSettings, query: LogQuery, asked: Sequence[str], turn: TimeSlice):
+    def __init__(self, api: LokiApi, settings: HttpSettings, query: LogQuery, logql: Sequence[str], budget: TimeSlice):
         self._api, self._settings, self._limit = api, settings, min(query.limit, MAX_LINES)
         self._start, end = bounds(query.window)
-        self.cursors = [Cursor(expression, end, self._limit) for expression in asked]
+        self.cursors = [Cursor(expression, end, self._limit) for expression in logql]
         self._entries: dict[tuple[int, str, frozenset[tuple[str, str]]], LokiEntry] = {}
         self._problems: list[str] = []
         self._bytes = 0
-        self._turn = turn
+        self._budget = budget
 
-    def read(self, matches: Callable[[list[LokiEntry]], pl.DataFrame]) -> PagedLines:
-        """`matches` gives the entries that were asked for, newest first. Raises SourceError if none could be read."""
+    def read(self, matches: Callable[[list[LokiEntry]], pl.DataFrame]) -> tuple[pl.DataFrame, bool, str | None]:
+        """The lines, whether there may be more, and any problem. Raises SourceError if none could be read.
+
+        `matches` gives the entries that were asked for, newest first.
+        """
         table, behind = LOGS.to_frame(), self.cursors
         while behind:
             failure = self._advance_all(behind)
@@ -55,18 +51,18 @@ class Pager:
             behind = [cursor for cursor in behind if not cursor.exhausted and not self._is_past_enough(cursor, table)]
             if failure and table.is_empty():
                 raise failure
-            if behind and (reason := str(failure or "") or self._spent()):
+            if behind and (reason := str(failure or "") or self._stop_reason()):
                 self._problems.append(reason)
                 break
         capped = len(table) >= self._limit or not all(cursor.exhausted for cursor in self.cursors)
-        return PagedLines(table.head(self._limit), capped, "; ".join(dict.fromkeys(self._problems)) or None)
+        return table.head(self._limit), capped, "; ".join(dict.fromkeys(self._problems)) or None
 
     def _is_past_enough(self, cursor: Cursor, table: pl.DataFrame) -> bool:
         return cursor.lines > 0 and (table["time"] >= cursor.end - 1).sum() >= self._limit
 
     def _advance_all(self, cursors: Sequence[Cursor]) -> SourceError | None:
         for cursor in cursors:
-            if self._is_full() or time.monotonic() >= self._turn.last:
+            if self._is_full() or time.monotonic() >= self._budget.last:
                 break
             try:
                 self._advance(cursor)
@@ -94,10 +90,11 @@ class Pager:
     def _is_full(self) -> bool:
         return len(self._entries) >= MAX_LINES or self._bytes >= self._settings.max_reply_bytes
 
-    def _spent(self) -> str | None:
-        if time.monotonic() >= self._turn.last and any(not cursor.lines and not cursor.exhausted for cursor in self.cursors):
+    def _stop_reason(self) -> str | None:
+        any_unread = any(not cursor.lines and not cursor.exhausted for cursor in self.cursors)
+        if any_unread and time.monotonic() >= self._budget.last:
             return TOO_SLOW
-        if not self._is_full() and time.monotonic() < self._turn.fair:
+        if not self._is_full() and time.monotonic() < self._budget.fair:
             return None
         cause = " (max_reply_megabytes)" if self._bytes >= self._settings.max_reply_bytes else ""
         return f"only the newest {len(self._entries):,} lines were searched{cause}"

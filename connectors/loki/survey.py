@@ -10,10 +10,9 @@ from connectors.core.telemetry.queries import Window
 from connectors.core.telemetry.survey import MAX_SURVEYED, CoverageGap, SourceSurvey
 from connectors.core.telemetry.tables import IDENTITY_COLUMNS, Severity
 from connectors.loki.api import LabelSet, LokiApi, LokiEntry, bounds
-from connectors.loki.discovery import Discovered
-from connectors.loki.lines import table_of
+from connectors.loki.discovery import DiscoveredStreams
 from connectors.loki.logql import Streams
-from connectors.loki.naming import StreamNaming
+from connectors.loki.naming import StreamNaming, table_of
 
 _SAMPLE = 1000
 
@@ -25,12 +24,11 @@ def unnamed(indexed: frozenset[str]) -> CoverageGap:
     )
 
 
-def survey(api: LokiApi, found: Discovered, naming: StreamNaming) -> SourceSurvey:
+def survey(api: LokiApi, found: DiscoveredStreams, naming: StreamNaming) -> SourceSurvey:
     if not found.named:
         fix = "check the URL and the tenant, and that streams have a label such as service_name or app"
-        return SourceSurvey(
-            "no logs", (), (unnamed(found.indexed) if found.indexed else CoverageGap("shows no logs", fix),)
-        )
+        gap = unnamed(found.indexed) if found.indexed else CoverageGap("shows no logs", fix)
+        return SourceSurvey("no logs", (), (gap,))
     sample: list[LokiEntry] = []
     origins: list[LokiEntry] = []  # A stand-in line for each stream, so that it is named just as its lines are.
     listed, parts = True, found.containing()
@@ -46,7 +44,7 @@ def survey(api: LokiApi, found: Discovered, naming: StreamNaming) -> SourceSurve
     what = f"streams named by {', '.join(dict.fromkeys(part.label for part in found.named))}"
     if len(services) > MAX_SURVEYED:
         what += f"; only the first {MAX_SURVEYED:,} services are listed"
-    return SourceSurvey(what, tuple(services[:MAX_SURVEYED]), tuple(_holes(lines, listed)))
+    return SourceSurvey(what, tuple(services[:MAX_SURVEYED]), tuple(_gaps(lines, listed)))
 
 
 def _series(api: LokiApi, streams: Streams, window: Window) -> list[LabelSet] | None:
@@ -56,7 +54,7 @@ def _series(api: LokiApi, streams: Streams, window: Window) -> list[LabelSet] | 
         return None
 
 
-def _holes(lines: pl.DataFrame, listed: bool) -> Iterator[CoverageGap]:
+def _gaps(lines: pl.DataFrame, listed: bool) -> Iterator[CoverageGap]:
     if not listed:
         yield CoverageGap(
             "did not list its streams, so only the services of the newest lines are shown",

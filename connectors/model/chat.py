@@ -91,9 +91,9 @@ class ChatClient:
                 raise NoReply(http.without_credentials(str(cause))) from None
             raise NoReply("sent something other than a chat completion; check model.base_url") from None
 
-    def allow_reasoning(self, said: Completion) -> bool:
-        """Whether this reply was cut off for its reasoning, and later calls now get room for that."""
-        if said.is_cut_off and said.has_reasoned and self._dialect.reasoning_tokens is None:
+    def allow_reasoning(self, completion: Completion) -> bool:
+        """Whether this reply was cut off for its reasoning, and later calls now get extra tokens for that."""
+        if completion.is_cut_off and completion.has_reasoned and self._dialect.reasoning_tokens is None:
             self._dialect.reasoning_tokens = self._settings.reasoning_tokens
             return self._settings.reasoning_tokens > 0
         return False
@@ -127,8 +127,8 @@ class ChatClient:
         reason = str(refusal := SourceError.from_status(status, text))
         is_about_the_request = status in (400, 413, 422, 500, 501)
         has_no_room = _TOO_LONG.search(text) or (self._dialect.limit in text and _TOO_LARGE.search(text))
-        if is_about_the_request and has_no_room and (room := self._dialect.reasoning_tokens or 0) > _LEAST_REASONING:
-            self._dialect.reasoning_tokens = room // _LESS_REASONING
+        if is_about_the_request and has_no_room and (extra := self._dialect.reasoning_tokens or 0) > _LEAST_REASONING:
+            self._dialect.reasoning_tokens = extra // _LESS_REASONING
             return NoReply(reason, "again")
         if is_about_the_request and (status == 413 or _TOO_LONG.search(text)):
             return NoReply(reason, "shorter")
@@ -140,8 +140,8 @@ class ChatClient:
             self.with_schema, self._dialect.json_schema = False, not _NO_SCHEMA.search(text)
             return NoReply(reason, "again")
         wait = _seconds(response.headers.get("Retry-After", "1"))
-        is_passing = refusal.retry and 0 <= wait <= _LONGEST_WAIT_SECONDS
-        return NoReply(reason, "again", wait) if is_passing else NoReply(reason)
+        is_transient = refusal.retry and 0 <= wait <= _LONGEST_WAIT_SECONDS
+        return NoReply(reason, "again", wait) if is_transient else NoReply(reason)
 
 
 class _Transport(httpx2.BaseTransport):

@@ -10,9 +10,8 @@ from http.client import HTTPException
 from connectors.core.errors import SourceError
 from connectors.core.http.deadline import Deadline
 from connectors.core.telemetry.inspections import InspectionResult, TargetInspection
-from connectors.network.certificate import check_tls
-from connectors.network.checks import check_dns, check_http, check_tcp
-from connectors.network.route import Resolver, TargetConnection, does_not_exist, system_resolver
+from connectors.network.checks import check_dns, check_http, check_tcp, check_tls
+from connectors.network.connection import Resolver, TargetConnection, does_not_exist, system_resolver
 from connectors.network.settings import TargetSettings
 
 _CHECKS = {"dns": check_dns, "tcp": check_tcp, "tls": check_tls, "http": check_http}
@@ -55,9 +54,8 @@ def _reason(error: Exception, target: TargetSettings) -> str:
         case TimeoutError():
             return str(SourceError.timed_out(target.timeout_seconds))
         case socket.gaierror():
-            return "could not be reached: " + (
-                "its name does not resolve" if does_not_exist(error) else "the resolver failed"
-            )
+            cause = "its name does not resolve" if does_not_exist(error) else "the resolver failed"
+            return f"could not be reached: {cause}"
         case ssl.SSLCertVerificationError():
             hint = "; if its CA is private, set ca_file" if "issuer" in str(error) or "signed" in str(error) else ""
             return f"has a certificate that we do not trust ({error.verify_message.rstrip('.')}){hint}"

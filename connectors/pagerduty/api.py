@@ -15,16 +15,9 @@ from connectors.core.http.client import HttpClient
 from connectors.core.http.interceptor import HttpResponse
 from connectors.core.http.redirects import Redirected
 from connectors.core.http.settings import HttpSettings
+from connectors.pagerduty import wire
 from connectors.pagerduty.settings import PagerDutySettings
-from connectors.pagerduty.wire import (
-    AddedNote,
-    ErrorReply,
-    Notes,
-    PagerDutyAlert,
-    PagerDutyAlerts,
-    PagerDutyIncident,
-    PagerDutyIncidents,
-)
+from connectors.pagerduty.wire import PagerDutyIncident, PagerDutyIncidents
 
 Shape = TypeVar("Shape", bound=BaseModel)
 Query = Mapping[str, str | int | Sequence[str]]
@@ -74,21 +67,22 @@ class PagerDutyApi:
         query = {"statuses[]": "resolved", "since": start, "until": end, "sort_by": "created_at:asc"}
         return self._incidents(query).incidents
 
-    def pages(self, incident: PagerDutyIncident) -> list[PagerDutyAlert]:
+    def pages(self, incident: PagerDutyIncident) -> list[wire.PagerDutyAlert]:
         query: Query = {"limit": _LIST_LIMIT, "sort_by": "created_at:desc"}
-        return self._ask(PagerDutyAlerts, f"/incidents/{incident.id}/alerts?{urlencode(query)}").alerts
+        return self._request(wire.PagerDutyAlerts, f"/incidents/{incident.id}/alerts?{urlencode(query)}").alerts
 
     def notes(self, incident: PagerDutyIncident) -> list[str]:
-        return [note.content or "" for note in self._ask(Notes, f"/incidents/{incident.id}/notes").notes]
+        return [note.content or "" for note in self._request(wire.Notes, f"/incidents/{incident.id}/notes").notes]
 
     def add_note(self, incident: PagerDutyIncident, content: str) -> None:
-        self._ask(AddedNote, f"/incidents/{incident.id}/notes", json.dumps({"note": {"content": content}}).encode())
+        body = json.dumps({"note": {"content": content}}).encode()
+        self._request(wire.AddedNote, f"/incidents/{incident.id}/notes", body)
 
     def _incidents(self, query: Query) -> PagerDutyIncidents:
         scoped = {**query, "service_ids[]": self._service_ids, "limit": _LIST_LIMIT}
-        return self._ask(PagerDutyIncidents, f"/incidents?{urlencode(scoped, doseq=True)}")
+        return self._request(PagerDutyIncidents, f"/incidents?{urlencode(scoped, doseq=True)}")
 
-    def _ask(self, shape: type[Shape], target: str, note: bytes | None = None) -> Shape:
+    def _request(self, shape: type[Shape], target: str, note: bytes | None = None) -> Shape:
         if self._rate_wait is not None:
             raise NotDelivered("PagerDuty's rate limit is used up", "outage", self._rate_wait)
         if time.monotonic() > self._end:
@@ -130,6 +124,6 @@ def _refusal(reply: HttpResponse, of_note: bool) -> NotDelivered:
 
 def _error_code(reply: HttpResponse) -> int | None:
     try:
-        return ErrorReply.model_validate_json(reply.body).error.code
+        return wire.ErrorReply.model_validate_json(reply.body).code
     except ValidationError:
         return None

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from connectors.core.masking import is_masked
-from connectors.pagerduty.labels import Labels, alike_but_for_masks, listed_in
-from connectors.pagerduty.titles import Title
+from connectors.pagerduty.labels import Labels, Title, alike_but_for_masks, listed_in
 from connectors.pagerduty.wire import PagerDutyAlert, PagerDutyIncident
 
 _CLOCK_SKEW = timedelta(minutes=1)
@@ -34,7 +33,7 @@ class PagedGroup:
         """As a group grows, PagerDuty renews the page's title but keeps its first details."""
         if not self.title or (self.listed and all(labels.keys() != alert.keys() for labels in self.listed)):
             return False
-        return self.title.spells(alert, of_any_replica=self.title.firing > max(1, len(self.listed)))
+        return self.title.matches_labels(alert, of_any_replica=self.title.firing > max(1, len(self.listed)))
 
 
 def likeliest_first(

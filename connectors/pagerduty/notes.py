@@ -26,13 +26,15 @@ class PagerDuty:
 
         `alerts` are label sets, and `since` is when the earliest began. An incident gets the same text only once.
         """
-        content = _fitted(text)
+        content = _truncated(text)
         noted: list[str] = []
         refusal: NotDelivered | None = None
         with closing(PagerDutyApi(self._settings)) as api:
             for incident in _find(api, [comparable(alert) for alert in alerts], since):
                 try:
-                    _add_once(api, incident, content)
+                    # Compares words, in case PagerDuty tidies the spaces between them.
+                    if content.split() not in (note.split() for note in api.notes(incident)):
+                        api.add_note(incident, content)
                     noted.append(incident.id)
                 except NotDelivered as error:
                     if error.fault != "message":
@@ -51,13 +53,7 @@ def _find(api: PagerDutyApi, alerts: Sequence[Labels], since: datetime) -> list[
     return [incident for incident in inspected if incident in found][:_MAX_NOTED]
 
 
-def _add_once(api: PagerDutyApi, incident: PagerDutyIncident, content: str) -> None:
-    """Compares words, in case PagerDuty tidies the spaces between them."""
-    if content.split() not in (note.split() for note in api.notes(incident)):
-        api.add_note(incident, content)
-
-
-def _fitted(text: str) -> str:
+def _truncated(text: str) -> str:
     """Cut by bytes, so that it fits however PagerDuty counts characters."""
     encoded = text.strip().encode(errors="replace")
     if len(encoded) <= _MAX_NOTE_BYTES:

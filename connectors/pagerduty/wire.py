@@ -1,6 +1,6 @@
 """The parts of PagerDuty's replies that we read."""
 
-from pydantic import AwareDatetime, BaseModel, Field, JsonValue
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field, JsonValue
 
 
 class PagerDutyIncident(BaseModel, frozen=True):
@@ -53,9 +53,5 @@ class AddedNote(BaseModel, frozen=True):
     note: _Note
 
 
-class _ErrorCode(BaseModel, frozen=True):
-    code: int
-
-
 class ErrorReply(BaseModel, frozen=True):
-    error: _ErrorCode
+    code: int = Field(validation_alias=AliasPath("error", "code"))

@@ -31,7 +31,7 @@ CONNECTIONS = f"{_TOTALS.strip()}; {_BY_APPLICATION}"
 
 
 def long_transactions(session: ReadOnlySession, redactor: Redactor) -> Transactions:
-    session.require_sight_of_others()
+    session.require_activity_access()
     return Transactions(
         open=tuple(
             Transaction(
@@ -47,7 +47,7 @@ def long_transactions(session: ReadOnlySession, redactor: Redactor) -> Transacti
 
 
 def connections(session: ReadOnlySession, redactor: Redactor) -> Connections:
-    session.require_sight_of_others()
+    session.require_activity_access()
     (totals,) = session.rows(_TOTALS)
     by_application = tuple(
         ApplicationConnections(

@@ -15,9 +15,9 @@ from connectors.postgres.session import ReadOnlySession, open_session
 from connectors.postgres.settings import PostgresSettings
 from connectors.postgres.statement import SqlStatement
 
-_Look = Callable[[ReadOnlySession, Redactor], Observation]
+_Check = Callable[[ReadOnlySession, Redactor], Observation]
 
-_LOOKS: dict[str, tuple[str, _Look]] = {
+_CHECKS: dict[str, tuple[str, _Check]] = {
     "locks": (LOCKS, lock_waits),
     "transactions": (TRANSACTIONS, long_transactions),
     "connections": (CONNECTIONS, connections),
@@ -36,20 +36,20 @@ class Postgres:
         deadline = Deadline(self._settings.timeout_seconds)
         text = "EXPLAIN"  # A statement that we refuse is not offered to a person to run either.
         try:
-            text, look = self._choose(inspection)
-            found = deadline.run(partial(self._observe, look, deadline))
+            text, check = self._choose(inspection)
+            found = deadline.run(partial(self._observe, check, deadline))
         except Exception as error:
             reason = self._redactor.text(reason_for(error, deadline.seconds))
             return InspectionResult(inspection=inspection, text=text, reason=reason)
         return InspectionResult(inspection=inspection, text=text, observation=found)
 
-    def _choose(self, inspection: DatabaseInspection) -> tuple[str, _Look]:
+    def _choose(self, inspection: DatabaseInspection) -> tuple[str, _Check]:
         if inspection.check == "plan":
             statement = SqlStatement.parse(inspection.statement or "")
             return f"EXPLAIN {self._redactor.statement(statement.sql)}", partial(plan_of, statement)
-        sql, look = _LOOKS[inspection.check]
-        return " ".join(sql.split()), look
+        sql, check = _CHECKS[inspection.check]
+        return " ".join(sql.split()), check
 
-    def _observe(self, look: _Look, deadline: Deadline) -> Observation:
+    def _observe(self, check: _Check, deadline: Deadline) -> Observation:
         with open_session(self._settings, deadline) as session:
-            return look(session, self._redactor)
+            return check(session, self._redactor)

@@ -76,7 +76,7 @@ class _LockWaitRow:
 
 
 def lock_waits(session: ReadOnlySession, redactor: Redactor) -> Locks:
-    session.require_sight_of_others()
+    session.require_activity_access()
     started, span = time.monotonic(), min(_SECONDS, session.deadline.left() / 2)
     statement = cache(redactor.statement)
     queues: dict[tuple[str | None, str], list[_LockWaitRow]] = defaultdict(list)

@@ -23,7 +23,7 @@ SELECT set_config(name, value, true) FROM (VALUES
     ('standard_conforming_strings', 'on'), ('jit', 'off')
 ) AS settings (name, value)
 """
-_SIGHT = "SELECT pg_has_role('pg_read_all_stats', 'USAGE') AS allowed, current_setting('track_activities') AS tracked"
+_ACCESS = "SELECT pg_has_role('pg_read_all_stats', 'USAGE') AS allowed, current_setting('track_activities') AS tracked"
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class ReadOnlySession:
         with self.transaction() as connection:
             return connection.execute(sql).fetchall()
 
-    def require_sight_of_others(self) -> None:
+    def require_activity_access(self) -> None:
         """Without it, the views answer as if all were quiet."""
-        (sight,) = self.rows(_SIGHT)
-        if not sight.allowed:
+        (access,) = self.rows(_ACCESS)
+        if not access.allowed:
             raise SourceError("hides other sessions from our role; grant it pg_monitor")
-        if sight.tracked != "on":
+        if access.tracked != "on":
             raise SourceError("does not track what its sessions do; turn track_activities on")
 
 

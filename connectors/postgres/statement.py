@@ -28,11 +28,11 @@ class SqlStatement:
             parts.pop()
         sql, parameters = _numbered(parts)
         # Rewriting can move the edge of a string, so it is the text that we send which is judged.
-        solid = [token for token in tokens(sql) if token.kind != "space"]
-        if "\0" in text or not _is_one_query(solid):
+        significant = [token for token in tokens(sql) if token.kind != "space"]
+        if "\0" in text or not _is_one_query(significant):
             raise SourceError("was not asked for a plan: only a single SELECT, WITH, UPDATE or DELETE is explained")
         called, selected = set(), set()
-        padded = [_NOTHING, _NOTHING, *solid, _NOTHING]
+        padded = [_NOTHING, _NOTHING, *significant, _NOTHING]
         for earlier, before, token, after in zip(padded, padded[1:], padded[2:], padded[3:], strict=False):
             if token.kind in ("word", "name"):
                 name = token.text.lower() if token.kind == "word" else token.text[1:-1].replace('""', '"')
@@ -43,8 +43,8 @@ class SqlStatement:
         return cls(sql, parameters, frozenset(called), frozenset(selected))
 
 
-def _is_one_query(solid: list[Token]) -> bool:
-    texts = [token.text.lower() for token in solid]
+def _is_one_query(significant: list[Token]) -> bool:
+    texts = [token.text.lower() for token in significant]
     # INTO is how a WITH or a SELECT inserts, merges or makes a table. An escaped name could hide a function's.
     barred = any(text in (";", "into") or text.startswith(('u&"', "--", "/*")) for text in texts)
     return next((text for text in texts if text != "("), "") in _VERBS and not barred

@@ -44,10 +44,9 @@ def discover_metrics(prometheus: Prometheus, convention: MetricConvention, windo
     matrix = _ask(prometheus, convention, Window(start=start, end=window.end), step)
     # A server that cannot parse a name in quotes would refuse the whole query, so such a label is taken on trust.
     trusted = next((label for label in convention.requests.status if label != label_name(label)), "")
-    discovered_metrics = [
-        _discovered_metric(series, start.timestamp() + step / 2, trusted) for series in matrix.series if len(series.points)
-    ]
-    return DiscoveredMetrics(convention, discovered_metrics, matrix.warning)
+    early = start.timestamp() + step / 2
+    found = [_discovered_metric(series, early, trusted) for series in matrix.series if len(series.points)]
+    return DiscoveredMetrics(convention, found, matrix.warning)
 
 
 def labels_of_instance(prometheus: Prometheus, instance: str, window: Window) -> list[dict[str, str]]:
@@ -88,12 +87,12 @@ def _promql(convention: MetricConvention, exact_names: bool) -> str:
     naming = with_exported(label for side in namings for label in (*side.service, *side.namespace, *side.cluster))
     pods = [label for label in dict.fromkeys([*naming, "pod"]) if label.removeprefix(EXPORTED) in POD_LABELS]
     kept = [name, *(label for label in naming if label not in pods), f"{EXPORTED}job", *REPLICA_LABELS, _STATUS]
-    each_instance = [*kept, *pods, *with_exported(convention.labels.instance)]
+    per_instance = [*kept, *pods, *with_exported(convention.labels.instance)]
     if statuses := [label for label in convention.requests.status if label == label_name(label)]:
-        promql = _counted(promql, [*each_instance, *statuses])
+        promql = _counted(promql, [*per_instance, *statuses])
     for label in reversed(statuses):
         promql = f'label_replace({promql}, "{_STATUS}", "{label}", "{label}", "{convention.requests.statuses}")'
-    promql = _counted(promql, each_instance)
+    promql = _counted(promql, per_instance)
     for label in pods:
         for stand_in, pattern in (("$1", "(.+)"), ("$1-0", f"(.+?){POD_SUFFIX}")):
             promql = f'label_replace({promql}, "{_WORKLOAD}{label}", "{stand_in}", "{label}", "{pattern}")'

@@ -31,76 +31,64 @@ class ServiceMetric:
     service: Identity
     convention: MetricConvention
     label: str
-    discovered_metric: DiscoveredMetric
+    found: DiscoveredMetric
 
     @property
     def scraped_elsewhere(self) -> bool:
         """Whether its pod is a collector's or a caller's by the nature of the convention."""
         naming = self.convention.labels
-        return "pod" in self.discovered_metric.labels and "pod" not in naming.instance and not naming.own_namespace
+        return "pod" in self.found.labels and "pod" not in naming.instance and not naming.own_namespace
 
     def recipes(self, signal: str) -> list[SignalQuery]:
-        return [
-            recipe
-            for recipe in self.convention.recipes_for(self.discovered_metric.metric, self.discovered_metric.status)
-            if recipe.signal == signal
-        ]
+        recipes = self.convention.recipes_for(self.found.metric, self.found.status)
+        return [recipe for recipe in recipes if recipe.signal == signal]
 
-    def sees_as(self, other: "ServiceMetric") -> bool:
+    def complements(self, other: "ServiceMetric") -> bool:
         """Whether the two count different requests from the same place, as an old and a new SDK do in a rollout."""
-        same_job = self.discovered_metric.labels.get("job") == other.discovered_metric.labels.get("job")
+        same_job = self.found.labels.get("job") == other.found.labels.get("job")
         return self.convention is other.convention or (same_job and self.convention.labels == other.convention.labels)
 
 
-def _labelled(discovered: DiscoveredMetrics) -> DiscoveredMetrics:
-    labels = discovered.convention.labels.cluster
+def _labelled(result: DiscoveredMetrics) -> DiscoveredMetrics:
+    labels = result.convention.labels.cluster
     return replace(
-        discovered, discovered_metrics=[seen for seen in discovered.discovered_metrics if first_of(seen.labels, labels)]
+        result, discovered_metrics=[found for found in result.discovered_metrics if first_of(found.labels, labels)]
     )
 
 
 class Fleet:
     def __init__(
         self,
-        censuses: Sequence[DiscoveredMetrics],
+        results: Sequence[DiscoveredMetrics],
         configured: Aliases,
         problem: str | None = None,
         unlabelled: str | None = "",
     ) -> None:
         """`unlabelled` is the cluster of series that name none. With None, they are no service's."""
         self._unlabelled = unlabelled
-        self.problem = problem or next((censuse.warning for censuse in censuses if censuse.warning), None)
-        self._censuses, self._configured = censuses, configured
-        self._origins: dict[tuple[object, ...], SeriesOwner | None] = {}
+        self.problem = problem or next((result.warning for result in results if result.warning), None)
+        self._results, self._configured = results, configured
+        self._owners: dict[tuple[object, ...], SeriesOwner | None] = {}
         seen = {
-            (censuse.convention.labels, tuple(discovered_metric.labels.items())): (
-                censuse.convention.labels,
-                discovered_metric.labels,
-            )
-            for censuse in censuses
-            for discovered_metric in censuse.discovered_metrics
+            (result.convention.labels, tuple(found.labels.items())): (result.convention.labels, found.labels)
+            for result in results
+            for found in result.discovered_metrics
         }
         self.naming = SeriesNaming(list(seen.values()), configured)
         names = {key: self._name(*row) for key, row in seen.items()}
         self._named = IdentityIndex(name.service for name in names.values() if name)
         # For each service, then each signal. The number is the place of the convention.
-        self._service_metrics: dict[Identity, dict[str, list[tuple[int, ServiceMetric]]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
-        for place, discovered in enumerate(censuses):
-            convention = discovered.convention
-            for discovered_metric in discovered.discovered_metrics:
-                if name := names[convention.labels, tuple(discovered_metric.labels.items())]:
-                    service_metric = ServiceMetric(
-                        self._named.resolve(name.service), convention, name.label, discovered_metric
-                    )
-                    for signal in {
-                        recipe.signal: 0
-                        for recipe in convention.recipes_for(discovered_metric.metric, discovered_metric.status)
-                    }:
-                        self._service_metrics[service_metric.service][signal].append((place, service_metric))
-        self.services = sorted(self._service_metrics)
-        self._held = IdentityIndex(self.services)
+        self._metrics: dict[Identity, dict[str, list[tuple[int, ServiceMetric]]]] = {}
+        for place, result in enumerate(results):
+            convention = result.convention
+            for found in result.discovered_metrics:
+                if name := names[convention.labels, tuple(found.labels.items())]:
+                    metric = ServiceMetric(self._named.resolve(name.service), convention, name.label, found)
+                    recipes = convention.recipes_for(found.metric, found.status)
+                    for signal in dict.fromkeys(recipe.signal for recipe in recipes):
+                        self._metrics.setdefault(metric.service, defaultdict(list))[signal].append((place, metric))
+        self.services = sorted(self._metrics)
+        self._index = IdentityIndex(self.services)
 
     @property
     def aliases(self) -> Aliases:
@@ -108,45 +96,42 @@ class Fleet:
 
     @property
     def conventions(self) -> list[str]:
-        return [censuse.convention.name for censuse in self._censuses if censuse.discovered_metrics]
+        return [result.convention.name for result in self._results if result.discovered_metrics]
 
     @property
     def cluster_label(self) -> str:
         """The label in which the exporters of a cluster's state give its name."""
-        exporters = [discovered for discovered in self._censuses if discovered.convention.name in _OF_CLUSTER_STATE]
+        exporters = [result for result in self._results if result.convention.name in _OF_CLUSTER_STATE]
         seen = {
             label
-            for discovered in exporters or self._censuses
-            for discovered_metric in discovered.discovered_metrics
-            for label in discovered_metric.labels
+            for result in exporters or self._results
+            for found in result.discovered_metrics
+            for label in found.labels
         }
         return next((label for label in CLUSTER_LABELS if label in seen), "cluster")
 
     def without_unlabelled_state(self) -> "Fleet":
         """Without the series of a cluster's objects that do not say which cluster that is."""
-        censuses = [
-            _labelled(discovered) if discovered.convention.name in _OF_CLUSTER_STATE else discovered
-            for discovered in self._censuses
+        results = [
+            _labelled(result) if result.convention.name in _OF_CLUSTER_STATE else result for result in self._results
         ]
-        return Fleet(censuses, self._configured, self.problem, self._unlabelled)
+        return Fleet(results, self._configured, self.problem, self._unlabelled)
 
     def without_unlabelled(self) -> "Fleet":
         """Without any series that does not say which cluster it is from."""
-        return Fleet(list(map(_labelled, self._censuses)), self._configured, self.problem, unlabelled=None)
+        return Fleet(list(map(_labelled, self._results)), self._configured, self.problem, unlabelled=None)
 
     def with_unlabelled_in(self, cluster: str) -> "Fleet":
         """Keeps series that name no cluster apart from their namesakes that do."""
         empty = {self.cluster_label: ""}  # So that a query selects and groups by that label.
-        censuses = [
+        results = [
             replace(
-                discovered,
-                discovered_metrics=[
-                    replace(seen, labels=empty | seen.labels) for seen in discovered.discovered_metrics
-                ],
+                result,
+                discovered_metrics=[replace(found, labels=empty | found.labels) for found in result.discovered_metrics],
             )
-            for discovered in self._censuses
+            for result in self._results
         ]
-        return Fleet(censuses, self._configured, self.problem, cluster)
+        return Fleet(results, self._configured, self.problem, cluster)
 
     def leaves_out(self, naming: NamingLabels, labels: Labels) -> bool:
         return self._unlabelled is None and not first_of(labels, naming.cluster)
@@ -161,18 +146,18 @@ class Fleet:
         name = self._name(naming, labels)
         return name and self._named.resolve(name.service)
 
-    def origin_of(self, naming: NamingLabels, labels: Labels) -> SeriesOwner | None:
+    def owner_of(self, naming: NamingLabels, labels: Labels) -> SeriesOwner | None:
         key = naming, *labels.items()
-        if key not in self._origins:  # Each signal brings the same labels again.
+        if key not in self._owners:  # Each signal brings the same labels again.
             service, own = self.service_of(naming, labels), self.naming.own(naming, labels)
             place = first_of(own, naming.instance), first_of(own, naming.node)
-            self._origins[key] = SeriesOwner(service, *place) if service else None
-        return self._origins[key]
+            self._owners[key] = SeriesOwner(service, *place) if service else None
+        return self._owners[key]
 
     def as_stored(self, service: Identity) -> Identity:
         """A name may have a slash of its own, which in a job looks like a namespace."""
         prefix, _, name = service.name.rpartition("/")
-        split = prefix and not self._held.matching(Identity(service.name))
+        split = prefix and not self._index.matching(Identity(service.name))
         return self._named.resolve(Identity(name, service.namespace or prefix, service.cluster)) if split else service
 
     def knows(self, service: Identity) -> bool:
@@ -180,7 +165,7 @@ class Fleet:
 
     def signals(self, services: Sequence[Identity] = ()) -> list[str]:
         """Those that any of these services has, or with none named, any at all."""
-        return list(dict.fromkeys(signal for service in self.matching(services) for signal in self._service_metrics[service]))
+        return list(dict.fromkeys(signal for service in self.matching(services) for signal in self._metrics[service]))
 
     def shows_requests(self, services: Sequence[Identity]) -> bool:
         """Of each of these services, or with none named, of any."""
@@ -190,49 +175,43 @@ class Fleet:
         """Where to read a signal. A request that a service, its mesh and its spans all count is counted once."""
         chosen: list[ServiceMetric] = []
         for service in self.matching(services):
-            if own := self._service_metrics[service].get(signal):
+            if own := self._metrics[service].get(signal):
                 rivals = (
-                    rival
-                    for other in self._held.matching(service)
-                    for rival in self._service_metrics[other].get(signal, ())
+                    rival for other in self._index.matching(service) for rival in self._metrics[other].get(signal, ())
                 )
-                _, best = min(rivals, key=lambda rival: (not rival[1].discovered_metric.from_the_start, rival[0]))
-                chosen += (metric for _, metric in own if metric.sees_as(best))
+                _, best = min(rivals, key=lambda rival: (not rival[1].found.from_the_start, rival[0]))
+                chosen += (metric for _, metric in own if metric.complements(best))
         return chosen
 
     def matching(self, services: Sequence[Identity]) -> list[Identity]:
-        found = (held for service in services for held in self._held.matching(self.as_stored(service)))
+        found = (match for service in services for match in self._index.matching(self.as_stored(service)))
         return list(dict.fromkeys(found)) if services else self.services
 
     @cached_property
     def calls(self) -> list[tuple[Identity, Identity]]:
-        return sorted(set(self._calls(censuse for censuse in self._censuses if not censuse.convention.role)))
+        return sorted(set(self._calls(result for result in self._results if not result.convention.role)))
 
     @cached_property
     def routes(self) -> list[tuple[Identity, Identity]]:
         """From an ingress to the services behind it. Unlike calls, they do not show whom those call in turn."""
-        return sorted(set(self._calls(censuse for censuse in self._censuses if censuse.convention.role)))
+        return sorted(set(self._calls(result for result in self._results if result.convention.role)))
 
     @cached_property
     def roles(self) -> dict[Identity, Role]:
-        held = (metric for service in self.services for own in self._service_metrics[service].values() for _, metric in own)
-        return {
-            metric.service: metric.convention.role for metric in held if metric.convention.role and not metric.convention.calls
-        }
+        metrics = (metric for service in self.services for own in self._metrics[service].values() for _, metric in own)
+        return {own.service: role for own in metrics if (role := own.convention.role) and not own.convention.calls}
 
-    def _calls(self, censuses: Iterable[DiscoveredMetrics]) -> Iterator[tuple[Identity, Identity]]:
+    def _calls(self, results: Iterable[DiscoveredMetrics]) -> Iterator[tuple[Identity, Identity]]:
         """Where the graph has no namespaces, a callee is the namesake beside its caller, and in its cluster."""
 
-        def named(naming: NamingLabels, discovered_metric: DiscoveredMetric, cluster: str = "") -> list[Identity]:
-            name = self._name(naming, discovered_metric.labels)
+        def named(naming: NamingLabels, found: DiscoveredMetric, cluster: str = "") -> list[Identity]:
+            name = self._name(naming, found.labels)
             return self._named.meanings(name.service.within(Identity("", cluster=cluster))) if name else []
 
-        for discovered in censuses:
-            if calls := discovered.convention.calls:
-                for discovered_metric in (
-                    metric for metric in discovered.discovered_metrics if metric.metric == calls.metric
-                ):
-                    for caller in named(calls.caller, discovered_metric):
-                        callees = named(discovered.convention.labels, discovered_metric, caller.cluster)
+        for result in results:
+            if calls := result.convention.calls:
+                for found in (metric for metric in result.discovered_metrics if metric.metric == calls.metric):
+                    for caller in named(calls.caller, found):
+                        callees = named(result.convention.labels, found, caller.cluster)
                         beside = [callee for callee in callees if callee.place == caller.place]
                         yield from ((caller, callee) for callee in beside or callees if callee != caller)

@@ -28,7 +28,7 @@ _RANGE_STEPS = {150: 60, 300: 120, 660: 300}  # Each range holds two samples tha
 
 
 @dataclass(frozen=True)
-class _Filed:
+class _OwnedSeries:
     service: Identity
     instance: str
     node: str
@@ -37,15 +37,15 @@ class _Filed:
 
 @dataclass
 class _Answer:
-    filed: list[_Filed] = field(default_factory=list)
+    owned: list[_OwnedSeries] = field(default_factory=list)
     expressions: list[str] = field(default_factory=list)
-    whole: set[Identity] = field(default_factory=set)  # The services with a series that is not sparse.
+    dense: set[Identity] = field(default_factory=set)  # The services with a series that is not sparse.
     warning: str | None = None
 
     def replace(self, services: Set[Identity], other: "_Answer") -> None:
         if services:
-            self.filed = [filed for filed in self.filed if filed.service not in services]
-            self.filed += (filed for filed in other.filed if filed.service in services)
+            self.owned = [series for series in self.owned if series.service not in services]
+            self.owned += (series for series in other.owned if series.service in services)
             # Of two series with the same labels, `or` keeps the first.
             self.expressions, self.warning = [*other.expressions, *self.expressions], self.warning or other.warning
 
@@ -58,43 +58,42 @@ class PrometheusMetrics:
         return self._signal(query) if query.expression is None else self._expression(query, query.expression)
 
     def _signal(self, query: MetricQuery) -> QueryResult:
-        service_metrics = self._fleet.service_metrics(query.signal, query.services)
-        if not service_metrics:
+        metrics = self._fleet.service_metrics(query.signal, query.services)
+        if not metrics:
             return QueryResult(METRICS.to_frame(), str(query))
-        each_instance = query.limit is None or _instances(service_metrics) <= query.limit
+        per_instance = query.limit is None or _instances(metrics) <= query.limit
         try:
-            answer = self._ask(query, service_metrics, each_instance)
-            answer = self._with_slow_exporters(query, service_metrics, each_instance, answer)
+            answer = self._ask(query, metrics, per_instance)
+            answer = self._with_slow_exporters(query, metrics, per_instance, answer)
         except SourceError as error:
-            return QueryResult.failure(
-                query, error, either([part for _, part in _parts(query, service_metrics, each_instance)])
-            )
-        filed, promql = answer.filed, either(answer.expressions)
+            promql = either([part for _, part in _expressions(query, metrics, per_instance)])
+            return QueryResult.failure(query, error, promql)
+        owned, promql = answer.owned, either(answer.expressions)
         asked_as = {self._fleet.as_stored(service): service for service in query.services if "/" in service.name}
-        kept = [replace(series, service=asked_as.get(series.service, series.service)) for series in filed[: query.limit]]
-        capped = not each_instance or len(kept) < len(filed)
+        kept = [replace(item, service=asked_as.get(item.service, item.service)) for item in owned[: query.limit]]
+        capped = not per_instance or len(kept) < len(owned)
         link = self._prometheus.link(promql, query.window)
         return QueryResult(_table(kept, query.signal), promql, link, capped, answer.warning)
 
-    def _ask(self, query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool) -> _Answer:
+    def _ask(self, query: MetricQuery, metrics: Sequence[ServiceMetric], per_instance: bool) -> _Answer:
         answer = _Answer()
         is_short = query.window.seconds < 2 * query.step_seconds  # A point or two cannot be called sparse.
-        for group, promql in _parts(query, service_metrics, each_instance):
+        for group, promql in _expressions(query, metrics, per_instance):
             matrix = self._prometheus.range(promql, query.window, query.step_seconds, query.limit)
             answer.expressions.append(promql)
             answer.warning = answer.warning or matrix.warning
-            naming, wanted = group[0].convention.labels, {service_metric.service for service_metric in group}
+            naming, wanted = group[0].convention.labels, {metric.service for metric in group}
             by_instance: dict[SeriesOwner, list[MatrixSeries]] = defaultdict(list)
             for series in matrix.series:
-                if (origin := self._fleet.origin_of(naming, series.metric)) and origin.service in wanted:
+                if (origin := self._fleet.owner_of(naming, series.metric)) and origin.service in wanted:
                     by_instance[origin].append(series)
                     if is_short or not series.is_sparse(query.step_seconds):
-                        answer.whole.add(origin.service)
-            answer.filed += (filed for origin, alike in by_instance.items() for filed in _apart(origin, alike))
+                        answer.dense.add(origin.service)
+            answer.owned += (part for origin, alike in by_instance.items() for part in _merge_copies(origin, alike))
         return answer
 
     def _with_slow_exporters(
-        self, query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool, answer: _Answer
+        self, query: MetricQuery, metrics: Sequence[ServiceMetric], per_instance: bool, answer: _Answer
     ) -> _Answer:
         """A rate needs two samples, so a service that exports seldom is read over the shortest range that has them."""
 
@@ -104,23 +103,23 @@ class PrometheusMetrics:
             window = Window(start=end - timedelta(seconds=query.window.seconds // step * step), end=end)
             changed = {"rate_seconds": seconds, "step_seconds": step, "window": window}
             longer = query.model_copy(update=changed | {"services": tuple(sorted(services))})
-            return self._ask(longer, [held for held in service_metrics if held.service in services], each_instance)
+            return self._ask(longer, [metric for metric in metrics if metric.service in services], per_instance)
 
         ranges = [seconds for seconds in _RANGE_STEPS if seconds > query.rate_seconds]
         rated = (
-            held for held in service_metrics if any("$rate" in recipe.template for recipe in held.recipes(query.signal))
+            metric for metric in metrics if any("$rate" in recipe.template for recipe in metric.recipes(query.signal))
         )
-        lacking = {held.service for held in rated} - answer.whole
+        lacking = {metric.service for metric in rated} - answer.dense
         if not lacking or not ranges:
             return answer
         # The longest goes first. Most that lack a signal, such as the share of a limit, lack it at any range.
         longest = ask(lacking, ranges[-1])
-        slow = longest.whole
+        slow = longest.dense
         for seconds in ranges:
             if slow:
                 longer = longest if seconds == ranges[-1] else ask(slow, seconds)
-                answer.replace(slow & longer.whole, longer)
-                slow -= longer.whole
+                answer.replace(slow & longer.dense, longer)
+                slow -= longer.dense
         return answer
 
     def _expression(self, query: MetricQuery, promql: str) -> QueryResult:
@@ -130,50 +129,50 @@ class PrometheusMetrics:
         except SourceError as error:
             return QueryResult.failure(query, error, promql)
         default = query.services[0] if query.services else Identity(UNKNOWN_SERVICE)
-        filed, usual_labels = [], NamingLabels()
+        owned, usual_labels = [], NamingLabels()
         for series in (series for series in matrix.series if len(series.points)):
             if query.by_labels and self._fleet.leaves_out(usual_labels, series.metric):
                 continue
             named = self._fleet.service_of(usual_labels, series.metric) if query.by_labels else None
             instance = _rendered(self._masker.value(series.metric))
-            filed.append(_Filed(named or default, instance, "", series.points))
-        filed.sort(key=lambda one: (not one.service.may_be(default), -one.points[:, 1].max(), one.instance))
-        kept = filed[: min(_MAX_EXPRESSION_SERIES, query.limit or _MAX_EXPRESSION_SERIES)]
+            owned.append(_OwnedSeries(named or default, instance, "", series.points))
+        owned.sort(key=lambda one: (not one.service.may_be(default), -one.points[:, 1].max(), one.instance))
+        kept = owned[: min(_MAX_EXPRESSION_SERIES, query.limit or _MAX_EXPRESSION_SERIES)]
         link = self._prometheus.link(promql, query.window)
-        return QueryResult(_table(kept, query.signal), promql, link, len(kept) < len(filed), matrix.warning)
+        return QueryResult(_table(kept, query.signal), promql, link, len(kept) < len(owned), matrix.warning)
 
 
-def _parts(
-    query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool
+def _expressions(
+    query: MetricQuery, metrics: Sequence[ServiceMetric], per_instance: bool
 ) -> list[tuple[list[ServiceMetric], str]]:
-    """One expression for each group of holdings that are named and scraped alike."""
+    """One expression for each group of metrics that are named and scraped alike."""
     groups: dict[tuple[NamingLabels, bool], list[ServiceMetric]] = defaultdict(list)
-    for service_metric in service_metrics:
-        groups[service_metric.convention.labels, service_metric.scraped_elsewhere].append(service_metric)
-    return [(group, promql_for(query, group, each_instance)) for group in groups.values()]
+    for metric in metrics:
+        groups[metric.convention.labels, metric.scraped_elsewhere].append(metric)
+    return [(group, promql_for(query, group, per_instance)) for group in groups.values()]
 
 
-def _apart(origin: SeriesOwner, alike: Sequence[MatrixSeries]) -> list[_Filed]:
+def _merge_copies(origin: SeriesOwner, alike: Sequence[MatrixSeries]) -> list[_OwnedSeries]:
     """Series of one origin are one where they are copies, or follow each other. Else they are parts of it."""
     if len(alike) == 1:
-        return [_Filed(*origin, alike[0].points)]
+        return [_OwnedSeries(*origin, alike[0].points)]
     copies: dict[str, list[NDArray[np.float64]]] = defaultdict(list)
     for series in alike:
         labels = as_exported(series.metric)
-        differing = {key: value for key, value in labels.items() if any(o.metric.get(key) != value for o in alike)}
+        differing = {
+            key: value
+            for key, value in labels.items()
+            if key not in REPLICA_LABELS and any(other.metric.get(key) != value for other in alike)
+        }
         # A pod may have several targets, and a service with no instances several versions.
-        part = labels.get("instance", "") if origin.instance else _rendered(_without_replica(differing))
+        part = labels.get("instance", "") if origin.instance else _rendered(differing)
         copies[part].append(series.points)
     parts = {name: _joined(points) for name, points in copies.items()}
-    whole = _joined(list(parts.values()))
-    if len(whole) == sum(map(len, parts.values())):
-        return [_Filed(*origin, whole)]
+    merged = _joined(list(parts.values()))
+    if len(merged) == sum(map(len, parts.values())):
+        return [_OwnedSeries(*origin, merged)]
     names = {name: "/".join(filter(None, (origin.instance, name))) for name in parts}
-    return [_Filed(origin.service, names[name], origin.node, points) for name, points in parts.items()]
-
-
-def _without_replica(labels: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in labels.items() if key not in REPLICA_LABELS}
+    return [_OwnedSeries(origin.service, names[name], origin.node, points) for name, points in parts.items()]
 
 
 def _joined(parts: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
@@ -181,21 +180,21 @@ def _joined(parts: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
     return points[np.unique(points[:, 0], return_index=True)[1]]
 
 
-def _instances(service_metrics: Sequence[ServiceMetric]) -> int:
+def _instances(metrics: Sequence[ServiceMetric]) -> int:
     """About how many series a query would give."""
     counts: Counter[tuple[Identity, str]] = Counter()
-    for metric in service_metrics:
-        counts[metric.service, metric.discovered_metric.metric] += metric.discovered_metric.instances
+    for metric in metrics:
+        counts[metric.service, metric.found.metric] += metric.found.instances
     return sum({service: count for (service, _), count in reversed(counts.most_common())}.values())
 
 
-def _table(filed: Sequence[_Filed], signal: str) -> pl.DataFrame:
-    points = np.concatenate([np.empty((0, 2)), *(series.points for series in filed)])
+def _table(owned: Sequence[_OwnedSeries], signal: str) -> pl.DataFrame:
+    points = np.concatenate([np.empty((0, 2)), *(series.points for series in owned)])
     if not len(points):
         return METRICS.to_frame()
-    rows = [(one.service.name, one.service.namespace, one.service.cluster, one.instance, one.node) for one in filed]
+    rows = [(one.service.name, one.service.namespace, one.service.cluster, one.instance, one.node) for one in owned]
     origins = pl.DataFrame(rows, dict.fromkeys((*IDENTITY_COLUMNS, "instance", "node"), pl.Categorical), orient="row")
-    owners = np.repeat(np.arange(len(filed)), [len(series.points) for series in filed])
+    owners = np.repeat(np.arange(len(owned)), [len(series.points) for series in owned])
     columns: dict[str, pl.Series | pl.Expr] = {
         "time": pl.Series(np.round(points[:, 0] * 1000).astype(np.int64) * 1_000_000),
         "signal": pl.lit(signal, pl.Categorical),

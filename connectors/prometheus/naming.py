@@ -94,7 +94,7 @@ def _best_name(labels: Mapping[Identity, set[str]]) -> Identity:
     """`cart` before `cart-svc` or `cart-v2`. Then what most labels say, where a label with several values is split."""
     values = Counter(label for own in labels.values() for label in own)
 
-    def merit(one: Identity) -> tuple[int, float, int]:
+    def score(one: Identity) -> tuple[int, float, int]:
         preference = min(_PREFERENCE.index(label) if label in _PREFERENCE else 0 for label in labels[one])
         return (
             sum(one.name in other.name for other in labels),
@@ -102,7 +102,7 @@ def _best_name(labels: Mapping[Identity, set[str]]) -> Identity:
             -preference,
         )
 
-    return max(sorted(labels), key=merit)
+    return max(sorted(labels), key=score)
 
 
 def _same_places(rows: Sequence[list[NameCandidate]]) -> Iterator[tuple[Identity, Identity]]:

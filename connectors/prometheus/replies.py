@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from connectors.prometheus.metric_names import with_metric_name
 
-_HOLES_OF_RESTARTS = 2
+_GAPS_FROM_RESTARTS = 2
 _NOTE = "PromQL info:"  # Thanos sends among its warnings what Prometheus sends as `infos`. No data is missing.
 
 
-class _Written(msgspec.Struct):
+class _WireSeries(msgspec.Struct):
     metric: dict[str, str]
     # A range query gives the first and an instant query the second. A native histogram has neither.
     values: list[Any] = []
@@ -27,7 +27,7 @@ class _Data(msgspec.Struct, rename="camel"):
     result_type: str = ""
 
 
-class _Remarks(msgspec.Struct):
+class _ReplyMetadata(msgspec.Struct):
     data: _Data
     warnings: list[str] | None = None
     partial: bool = msgspec.field(name="isPartial", default=False)
@@ -40,16 +40,16 @@ class MatrixSeries:
     undefined: int = 0  # How many more points were not finite, as a ratio is while there are no requests.
 
     @classmethod
-    def of(cls, written: _Written) -> "MatrixSeries":
-        numbers = chain.from_iterable(written.values or [written.value])
+    def of(cls, raw: _WireSeries) -> "MatrixSeries":
+        numbers = chain.from_iterable(raw.values or [raw.value])
         points = np.fromiter(map(float, numbers), np.float64).reshape(-1, 2)
         finite = points[np.isfinite(points[:, 1])]
-        return cls(with_metric_name(written.metric), finite, len(points) - len(finite))
+        return cls(with_metric_name(raw.metric), finite, len(points) - len(finite))
 
     def is_sparse(self, step_seconds: int) -> bool:
         """Whether its values keep breaking off, as a rate's do if the range holds two samples only now and then."""
-        holes = int(np.count_nonzero(np.diff(self.points[:, 0]) > 1.5 * step_seconds)) - self.undefined
-        return holes > _HOLES_OF_RESTARTS or holes + 1 >= len(self.points) + self.undefined
+        gaps = int(np.count_nonzero(np.diff(self.points[:, 0]) > 1.5 * step_seconds)) - self.undefined
+        return gaps > _GAPS_FROM_RESTARTS or gaps + 1 >= len(self.points) + self.undefined
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ class Matrix:
     @classmethod
     def of(cls, result: object, body: bytes) -> "Matrix":
         """`result` is all that the client library keeps of the reply's body."""
-        remarks = msgspec.json.decode(body, type=_Remarks)
-        if remarks.data.result_type == "scalar":
+        metadata = msgspec.json.decode(body, type=_ReplyMetadata)
+        if metadata.data.result_type == "scalar":
             result = [{"metric": {}, "value": result}]
-        warnings = [warning for warning in remarks.warnings or () if not warning.startswith(_NOTE)]
-        warnings += ["some storage nodes did not answer"] * remarks.partial
-        series = [MatrixSeries.of(written) for written in msgspec.convert(result, list[_Written])]
+        warnings = [warning for warning in metadata.warnings or () if not warning.startswith(_NOTE)]
+        warnings += ["some storage nodes did not answer"] * metadata.partial
+        series = [MatrixSeries.of(raw) for raw in msgspec.convert(result, list[_WireSeries])]
         return cls(series, "; ".join(warnings) or None)
 
     @classmethod

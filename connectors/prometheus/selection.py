@@ -15,28 +15,26 @@ from connectors.prometheus.naming import SCRAPED_PLACE
 from connectors.prometheus.promql import any_of, quoted
 
 
-def promql_for(query: MetricQuery, service_metrics: Sequence[ServiceMetric], each_instance: bool) -> str:
-    """The holdings are named and scraped alike. Their series have the same labels, so `or` keeps one of each."""
-    naming = service_metrics[0].convention.labels
-    relayed = any(is_relayed(metric.discovered_metric.labels) for metric in service_metrics)
-    seen = {label for metric in service_metrics for label in metric.discovered_metric.labels}
+def promql_for(query: MetricQuery, metrics: Sequence[ServiceMetric], per_instance: bool) -> str:
+    """The metrics are named and scraped alike. Their series have the same labels, so `or` keeps one of each."""
+    naming = metrics[0].convention.labels
+    relayed = any(is_relayed(metric.found.labels) for metric in metrics)
+    seen = {label for metric in metrics for label in metric.found.labels}
     wanted = [*naming.service, *naming.namespace, *naming.cluster]
     by = [label for label in dict.fromkeys([*with_exported(wanted), f"{EXPORTED}job"]) if label in seen]
-    if service_metrics[0].scraped_elsewhere:
+    if metrics[0].scraped_elsewhere:
         by = [label for label in by if label not in SCRAPED_PLACE]
     by += [label for label in REPLICA_LABELS if label in seen]
-    if each_instance:
+    if per_instance:
         own = [label for label in (*naming.instance, *naming.node) if label in seen or label not in wanted]
         by += with_exported(own) if relayed else own
     else:  # A pod's name can be spared only where it does not name the service.
-        by = [label for label in by if label not in POD_LABELS or any(label == metric.label for metric in service_metrics)]
+        by = [label for label in by if label not in POD_LABELS or any(label == metric.label for metric in metrics)]
 
     users: dict[tuple[SignalQuery, str, str], list[ServiceMetric]] = defaultdict(list)
-    for service_metric in service_metrics:
-        for recipe in service_metric.recipes(query.signal):
-            users[recipe, service_metric.convention.where, _stored(service_metric) if query.services else ""].append(
-                service_metric
-            )
+    for metric in metrics:
+        for recipe in metric.recipes(query.signal):
+            users[recipe, metric.convention.where, _stored(metric) if query.services else ""].append(metric)
     parts = []
     for (recipe, where, label), group in users.items():
         selector = ",".join(filter(None, [*(_matchers(label, group) if label else ()), where]))
@@ -57,19 +55,19 @@ def either(expressions: Sequence[str]) -> str:
     return distinct[0] if len(distinct) == 1 else " or ".join(f"({promql})" for promql in distinct)
 
 
-def _stored(service_metric: ServiceMetric) -> str:
+def _stored(metric: ServiceMetric) -> str:
     """The naming label, as Prometheus holds it."""
-    exported, labels = EXPORTED + service_metric.label, service_metric.discovered_metric.labels
-    return exported if exported in labels and is_relayed(labels) else service_metric.label
+    exported, labels = EXPORTED + metric.label, metric.found.labels
+    return exported if exported in labels and is_relayed(labels) else metric.label
 
 
-def _matchers(label: str, service_metrics: Sequence[ServiceMetric]) -> Iterator[str]:
-    rows = [metric.discovered_metric.labels for metric in service_metrics]
+def _matchers(label: str, metrics: Sequence[ServiceMetric]) -> Iterator[str]:
+    rows = [metric.found.labels for metric in metrics]
     pattern = any_of(row[label] for row in rows)
     if label.removeprefix(EXPORTED) in POD_LABELS:  # Pods come and go between the moments that discovery looked at.
         pattern = f"({any_of(workload_of(row[label]) for row in rows)}){POD_SUFFIX}?"
     yield f'{label}=~"{quoted(pattern)}"'
-    naming = service_metrics[0].convention.labels
+    naming = metrics[0].convention.labels
     for place in with_exported((*naming.namespace, *naming.cluster)):
         if all(place in row for row in rows):
             yield f'{place}=~"{quoted(any_of(row[place] for row in rows))}"'

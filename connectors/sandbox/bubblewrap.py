@@ -22,11 +22,11 @@ _MEGABYTE = 2**20
 _KEPT_BYTES = 2**18  # Of each end of the output.
 _WATCH_SECONDS = 0.05
 _OUR_PROCESSES = 2  # Bubblewrap, outside and inside.
-_THREADS_EACH = 16  # The kernel's limit counts threads, and is only the backstop for a burst between two looks.
+_THREADS_EACH = 16  # The kernel's limit counts threads, and is only the backstop for a burst between two checks.
 _CONFINED = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox")
 _FOR_THE_NETWORK = ("/etc/resolv.conf", "/etc/hosts")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
-_USUAL = {"HOME": HOME, "LANG": "C.UTF-8", "CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+_BASE_ENVIRONMENT = {"HOME": HOME, "LANG": "C.UTF-8", "CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 class SandboxUnavailable(Exception):
@@ -62,25 +62,25 @@ class WritablePaths:
 
 class Sandbox:
     def __init__(self, settings: SandboxSettings, hidden: Path | None = None) -> None:
-        """`hidden` is a folder of ours, which no mode could guard: a command runs as our user. Raises NoSandbox."""
+        """`hidden` is our own folder, and commands run as our user, so it is covered. Raises SandboxUnavailable."""
         self._settings, self._hidden = settings, hidden
         if (program := shutil.which("bwrap")) is None:
             raise SandboxUnavailable("bubblewrap is not installed; it needs Linux, and the package `bubblewrap`")
         self._program = program
         with tempfile.TemporaryDirectory(prefix="investigator-") as folder:
-            ran = self.run("true", WritablePaths(Path(folder), Path(folder), Path("/work")))
-        if not ran.passed:
-            raise SandboxUnavailable(f"bubblewrap cannot start here: {' '.join(ran.output.split())[:200]}")
+            result = self.run("true", WritablePaths(Path(folder), Path(folder), Path("/work")))
+        if not result.passed:
+            raise SandboxUnavailable(f"bubblewrap cannot start here: {' '.join(result.output.split())[:200]}")
 
-    def run(self, command: str, room: WritablePaths, is_setup: bool = False) -> CommandResult:
+    def run(self, command: str, paths: WritablePaths, is_setup: bool = False) -> CommandResult:
         """Only a set-up has the network."""
         settings, began = self._settings, time.monotonic()
         size = _at_most(resource.RLIMIT_FSIZE, settings.file_megabytes * _MEGABYTE)
         threads = _at_most(resource.RLIMIT_NPROC, settings.processes * _THREADS_EACH)
         inside = ("prlimit", "--core=0", f"--fsize={size}", f"--nproc={threads}", "sh", "-c", command)
         with subprocess.Popen(
-            [self._program, *_CONFINED, *self._files(command, room, is_setup), "--", *inside],
-            env=self._environment(room, is_setup),  # Its first process keeps this, where any other can read it.
+            [self._program, *_CONFINED, *self._files(command, paths, is_setup), "--", *inside],
+            env=self._environment(paths, is_setup),  # Its first process keeps this, where any other can read it.
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -88,45 +88,45 @@ class Sandbox:
             try:
                 output, stopped = self._watch(process, began)
             finally:
-                _end(process)
+                _kill(process)
         return CommandResult(command, process.returncode, output, time.monotonic() - began, stopped)
 
-    def _files(self, command: str, room: WritablePaths, is_setup: bool) -> list[str]:
+    def _files(self, command: str, paths: WritablePaths, is_setup: bool) -> list[str]:
         for name in ("tmp/home", "shm"):
-            with suppress(OSError):  # An earlier command in this room may have put anything there.
-                (room.spare / name).mkdir(parents=True)
-        (hosts := room.spare / "hosts").write_text("127.0.0.1 localhost sandbox\n::1 localhost\n")
-        toolchains = view.toolchains([command, room.setup], [prefix / "bin" for prefix in room.trusted])
+            with suppress(OSError):  # An earlier command in this folder may have put anything there.
+                (paths.spare / name).mkdir(parents=True)
+        (hosts := paths.spare / "hosts").write_text("127.0.0.1 localhost sandbox\n::1 localhost\n")
+        toolchains = view.toolchains([command, paths.setup], [prefix / "bin" for prefix in paths.trusted])
         readable = [*toolchains, *self._settings.readable, *(_FOR_THE_NETWORK if is_setup else ())]
         arguments: list[object] = [*view.system(), "--proc", "/proc", "--dev", "/dev"]
-        arguments += ["--bind", room.spare / "shm", "/dev/shm", "--bind", room.spare / "tmp", "/tmp"]
+        arguments += ["--bind", paths.spare / "shm", "/dev/shm", "--bind", paths.spare / "tmp", "/tmp"]
         arguments += ["--share-net"] if is_setup else ["--ro-bind", hosts, "/etc/hosts"]
         for path in readable:
-            if not Path(path).is_relative_to(room.place):
+            if not Path(path).is_relative_to(paths.place):
                 arguments += ["--ro-bind-try", path, path]
         arguments += view.hiding(self._hidden, readable) if self._hidden else []
         # At the repository's own path, so that an editable install finds the copy.
-        arguments += ["--bind", room.work, room.place]
-        for name, folder in room.lent.items():
-            arguments += ["--ro-bind", folder, room.place / name]
-        seen = {toolchain: toolchain for toolchain in toolchains if not toolchain.is_relative_to(room.place)}
-        for there, here in (seen | {room.place / name: folder for name, folder in room.lent.items()}).items():
+        arguments += ["--bind", paths.work, paths.place]
+        for name, folder in paths.lent.items():
+            arguments += ["--ro-bind", folder, paths.place / name]
+        seen = {toolchain: toolchain for toolchain in toolchains if not toolchain.is_relative_to(paths.place)}
+        for there, here in (seen | {paths.place / name: folder for name, folder in paths.lent.items()}).items():
             for file in view.credentials_in(here):
                 arguments += ["--ro-bind", os.devnull, there / file.relative_to(here)]
-        arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", room.place / room.start]
+        arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", paths.place / paths.start]
         return list(map(str, arguments))
 
-    def _environment(self, room: WritablePaths, is_setup: bool) -> dict[str, str]:
-        own = [room.place / name / "bin" for name, folder in room.lent.items() if (folder / "pyvenv.cfg").exists()]
+    def _environment(self, paths: WritablePaths, is_setup: bool) -> dict[str, str]:
+        own = [paths.place / name / "bin" for name, folder in paths.lent.items() if (folder / "pyvenv.cfg").exists()]
         path = os.pathsep.join(map(str, (*own, *view.search_path(), f"{HOME}/.local/bin", "/usr/bin", "/bin")))
         passed: Sequence[str] = ("JAVA_HOME", "PYENV_VERSION")
         passed = (*passed, *_PROXIES, *self._settings.setup_variables) if is_setup else passed
         inherited = {name: os.environ[name] for name in passed if name in os.environ}
-        return _USUAL | {"PATH": path} | view.homes() | inherited | self._settings.environment
+        return _BASE_ENVIRONMENT | {"PATH": path} | view.homes() | inherited | self._settings.environment
 
     def _watch(self, process: subprocess.Popen[bytes], began: float) -> tuple[str, str | None]:
         assert process.stdout is not None
-        start, end, total, looked, stopped = bytearray(), bytearray(), 0, began, None
+        start, end, total, checked_at, stopped = bytearray(), bytearray(), 0, began, None
         with selectors.DefaultSelector() as waiting:
             waiting.register(process.stdout, selectors.EVENT_READ)
             while not stopped:
@@ -139,18 +139,18 @@ class Sandbox:
                     del end[:-_KEPT_BYTES]
                 if total > self._settings.output_megabytes * _MEGABYTE:
                     stopped = f"it printed more than {self._settings.output_megabytes:g} MB"
-                elif time.monotonic() - looked >= _WATCH_SECONDS:
-                    looked, stopped = time.monotonic(), self._excess(process, time.monotonic() - began)
+                elif time.monotonic() - checked_at >= _WATCH_SECONDS:
+                    checked_at, stopped = time.monotonic(), self._exceeded_limit(process, time.monotonic() - began)
         cut = b"\n...\n" if total > len(start) + len(end) else b""
         return bytes(start + cut + end).decode(errors="replace"), stopped
 
-    def _excess(self, process: subprocess.Popen[bytes], seconds: float) -> str | None:
-        settings, family, memory = self._settings, _family(process), 0
+    def _exceeded_limit(self, process: subprocess.Popen[bytes], seconds: float) -> str | None:
+        settings, children, memory = self._settings, _descendants(process), 0
         if seconds > settings.seconds:
             return f"it had not ended after {settings.seconds:g} s"
-        if len(family) + 1 - _OUR_PROCESSES > settings.processes:
+        if len(children) + 1 - _OUR_PROCESSES > settings.processes:
             return f"it started more than {settings.processes} processes"
-        for child in family:
+        for child in children:
             with suppress(psutil.Error):
                 memory += child.memory_info().rss
         is_over = memory > settings.memory_megabytes * _MEGABYTE
@@ -162,15 +162,15 @@ def _at_most(kind: int, wanted: int) -> int:
     return wanted if ours == resource.RLIM_INFINITY else min(ours, wanted)
 
 
-def _family(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
-    """An orphan goes to the sandbox's first process, so it stays in the family."""
+def _descendants(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
+    """An orphan goes to the sandbox's first process, so it is still a descendant."""
     try:
         return psutil.Process(process.pid).children(recursive=True)
     except psutil.Error:
         return []
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
     """The sandbox's first process ends only after all the others, and bubblewrap only after that one."""
     if process.poll() is None:
         with suppress(psutil.Error, subprocess.TimeoutExpired):

@@ -17,7 +17,7 @@ _KEYWORDS = frozenset({"keyword", "constant_keyword", "wildcard"})
 _TEXTS = frozenset({"text", "match_only_text", "pattern_text"})
 _ANY_TYPE = frozenset({"keyword", "text", "long"})
 _MAX_ALTERNATIVES = 800  # In characters. A server takes a regular expression of up to 1,000.
-_TELLING_END = 8  # Enough of an id to find it by. Whole ones make an expression slow to compile.
+_ID_SUFFIX_LENGTH = 8  # Enough of an id to find it by. Whole ones make an expression slow to compile.
 
 
 def all_of(*clauses: Json) -> Json:
@@ -153,7 +153,7 @@ class Fields:
             if self._types(name) & _TEXTS:
                 clauses.append({"terms": {name: [start + word for start in ("", *glued_to) for word in words]}})
             if self._types(name) & _KEYWORDS:  # This reads every value, so it is kept from fields that have words.
-                ends = alternatives({word[-_TELLING_END:] for word in words})
+                ends = alternatives({word[-_ID_SUFFIX_LENGTH:] for word in words})
                 clauses += [self._regexp(name, f".*{end}.*", any_case=True) for end in ends]
         return any_of(*clauses)
 
@@ -165,7 +165,7 @@ class Fields:
             for name in self._strings(names):
                 clauses.append({"match_phrase": {name: phrase}})
                 if not self.cheap:
-                    clauses += [{"wildcard": {field: pattern}} for field in (name, f"{name}.keyword") if self.has(field)]
+                    clauses += [{"wildcard": {key: pattern}} for key in (name, f"{name}.keyword") if self.has(key)]
         return any_of(*clauses)
 
     def _whole(self, names: Iterable[str], clause: Callable[[str], Json]) -> Json:

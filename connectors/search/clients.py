@@ -19,7 +19,7 @@ from connectors.core.text import repair_json
 from connectors.search.documents import Json
 
 EXPENSIVE_QUERIES = "search.allow_expensive_queries"  # A server's setting, which it names when it refuses one.
-_PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, though only `Wire` ever connects.
+_PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, though only `Transport` ever connects.
 
 
 class SearchError(SourceError):
@@ -30,7 +30,7 @@ class SearchError(SourceError):
 
 
 @dataclass
-class Wire:
+class Transport:
     """What either client sends its requests through."""
 
     client: HttpClient
@@ -71,42 +71,41 @@ class SearchClient:
         return getattr(reply, "body", reply)  # Only `elasticsearch` wraps it.
 
 
-def connect(wire: Wire) -> SearchClient:
+def connect(transport: Transport) -> SearchClient:
     """The `elasticsearch` client talks to Elasticsearch 9 and refuses the rest. `opensearch-py` takes any."""
     try:
-        reply = wire.client.get("/")
+        reply = transport.client.get("/")
     except Redirected:  # A proxy may send its front page to a dashboard, and still pass searches on.
-        return _opensearch(wire)
+        return _opensearch(transport)
     try:
         major = int(json.loads(reply.body)["version"]["number"].partition(".")[0])
     except (ValueError, KeyError, TypeError, AttributeError):  # An account that may only search cannot see this page.
         major = 0
     if reply.headers.get("X-Elastic-Product") == "Elasticsearch" and major >= 9:
-        return _elasticsearch(wire)
-    return _opensearch(wire)
+        return _elasticsearch(transport)
+    return _opensearch(transport)
 
 
-def _elasticsearch(wire: Wire) -> SearchClient:
-    import elastic_transport as transport
+def _elasticsearch(transport: Transport) -> SearchClient:
     import elasticsearch
+    from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders
     from elastic_transport._node import NodeApiResponse
 
-    class Node(transport.BaseNode):
+    class Node(BaseNode):
         _CLIENT_META_HTTP_CLIENT = ("hx", httpx.__version__)
 
         def perform_request(
             self, method: str, target: str, body: bytes | None = None, headers: Any = None, request_timeout: Any = 0
         ) -> NodeApiResponse:
-            reply = wire.ask(method, target, body, {**self.headers, **headers})
-            meta = transport.ApiResponseMeta(200, "1.1", transport.HttpHeaders(reply.headers), 0, self.config)
-            return NodeApiResponse(meta, reply.body)
+            reply = transport.ask(method, target, body, {**self.headers, **headers})
+            return NodeApiResponse(ApiResponseMeta(200, "1.1", HttpHeaders(reply.headers), 0, self.config), reply.body)
 
     client = elasticsearch.Elasticsearch(_PLACEHOLDER, node_class=Node, max_retries=0)
     unreadable = (elasticsearch.UnsupportedProductError, elasticsearch.SerializationError)
     return SearchClient(client, lambda lines: {"searches": lines}, unreadable)
 
 
-def _opensearch(wire: Wire) -> SearchClient:
+def _opensearch(transport: Transport) -> SearchClient:
     import opensearchpy
 
     class Connection(opensearchpy.Connection):
@@ -114,7 +113,7 @@ def _opensearch(wire: Wire) -> SearchClient:
             self, method: str, url: str, params: Any = None, body: bytes | None = None, *_: Any, **options: Any
         ) -> tuple[int, Mapping[str, str], str]:
             target = f"{url}?{urlencode(params, safe=',*')}" if params else url
-            reply = wire.ask(method, target, body, {**self.headers, **(options.get("headers") or {})})
+            reply = transport.ask(method, target, body, {**self.headers, **(options.get("headers") or {})})
             return 200, reply.headers, reply.text
 
     client = opensearchpy.OpenSearch(_PLACEHOLDER, connection_class=Connection, max_retries=0)

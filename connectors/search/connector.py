@@ -56,29 +56,29 @@ class LogSearch(HttpStore[SearchSettings, LogQuery]):
     def _survey(self, window: Window) -> SourceSurvey:
         return self._as_allowed(partial(self._sample, window), SearchLog())
 
-    def _as_allowed(self, ask: Callable[[LogClauses, SearchLog], Answer], trail: SearchLog) -> Answer:
+    def _as_allowed(self, ask: Callable[[LogClauses, SearchLog], Answer], log: SearchLog) -> Answer:
         """Once the server has refused a search for its cost, all are made of cheap clauses."""
         fields = self._indices.fields()
         if not self._cheap:
             try:
-                answer = ask(LogClauses(self._layout, fields), trail)
-                if not trail.too_expensive:
+                answer = ask(LogClauses(self._layout, fields), log)
+                if not log.too_expensive:
                     return answer
             except SearchError as refusal:
                 if not refusal.too_expensive:
                     raise
-            self._cheap, trail.text, trail.problems = True, None, []
-        return ask(LogClauses(self._layout, replace(fields, cheap=True)), trail)
+            self._cheap, log.text, log.problems = True, None, []
+        return ask(LogClauses(self._layout, replace(fields, cheap=True)), log)
 
-    def _lines(self, query: LogQuery, clauses: LogClauses, trail: SearchLog) -> QueryResult:
+    def _lines(self, query: LogQuery, clauses: LogClauses, log: SearchLog) -> QueryResult:
         wanted = clauses.of(query)
-        lines, table, capped = self._matches(query, clauses, wanted, trail)
+        lines, table, capped = self._matches(query, clauses, wanted, log)
         if capped and table.is_empty():
-            trail.problems.append(f"only the newest {len(lines):,} lines that might match were searched")
+            log.problems.append(f"only the newest {len(lines):,} lines that might match were searched")
         if clauses.fields.cheap and (missed := self._missed(query, clauses)):
-            trail.problems.append(f"{_REFUSES_PATTERNS}, so the search may have missed {' and '.join(missed)}")
+            log.problems.append(f"{_REFUSES_PATTERNS}, so the search may have missed {' and '.join(missed)}")
         if lines and not any(line.has_message for line in lines) and table["attributes"].is_null().all():
-            trail.problems.append(f"no layout knows the field that holds the text of the lines in {self._indices}")
+            log.problems.append(f"no layout knows the field that holds the text of the lines in {self._indices}")
 
         # A stack trace that was shipped a line at a time matches only in its first or last line.
         moments = set(table.head(query.limit).filter(_ERROR)["time"])
@@ -86,22 +86,22 @@ class LogSearch(HttpStore[SearchSettings, LogQuery]):
         if errors and (query.errors_only or query.trace_ids):
             followed = within_one_search(errors)
             near = partial(clauses.around, errors=followed, window=query.window)
-            around = self._newest(clauses, near, query.window, _MAX_SURROUNDING_LINES, trail)
+            around = self._newest(clauses, near, query.window, _MAX_SURROUNDING_LINES, log)
             capped |= len(around) >= _MAX_SURROUNDING_LINES or len(followed) < len(errors)
             table = self._table(query, list({line.key: line for line in (*around, *lines)}.values()))
         time = next(filter(clauses.fields.has, self._layout.time), self._layout.time[0])
         link = self._links.to(wanted, time, query.window)
         capped |= len(table) > query.limit
-        return QueryResult(table.head(query.limit), trail.text or str(query), link, capped, trail.problem)
+        return QueryResult(table.head(query.limit), log.text or str(query), link, capped, log.problem)
 
     def _matches(
-        self, query: LogQuery, clauses: LogClauses, wanted: Json, trail: SearchLog
+        self, query: LogQuery, clauses: LogClauses, wanted: Json, log: SearchLog
     ) -> tuple[list[LogDocument], pl.DataFrame, bool]:
         """The lines that the server matched, those of them that were asked for, and whether it may have more."""
         size = min(query.limit, MAX_RESULT_WINDOW)
         enough = size if query.picked or query.trace_ids or clauses.fields.cheap else 1
         while True:
-            lines = self._newest(clauses, lambda _: wanted, query.window, size, trail)
+            lines = self._newest(clauses, lambda _: wanted, query.window, size, log)
             table = self._table(query, lines)
             if len(table) >= enough or len(lines) < size or size == MAX_RESULT_WINDOW:
                 return lines, table, len(lines) >= size
@@ -118,7 +118,7 @@ class LogSearch(HttpStore[SearchSettings, LogQuery]):
         wanted: Callable[[str], Json],
         window: Window,
         size: int,
-        trail: SearchLog,
+        log: SearchLog,
         source: Sequence[str] = (),
     ) -> list[LogDocument]:
         """`wanted` gives the clause for a field of time. A search can sort by only one, so each has its own."""
@@ -129,7 +129,7 @@ class LogSearch(HttpStore[SearchSettings, LogQuery]):
         for time, clause in searches.items():
             if clause != NOTHING:
                 body = {"query": clause, "sort": newest_first(time), "size": size}
-                page = self._indices.search(body | {"_source": list(source or self._layout.read)}, trail)
+                page = self._indices.search(body | {"_source": list(source or self._layout.read)}, log)
                 lines += (LogDocument.of(hit, self._layout) for hit in page.hits)
         return sorted(lines, key=lambda line: -line.time)[:size]
 
@@ -141,22 +141,22 @@ class LogSearch(HttpStore[SearchSettings, LogQuery]):
         )
         return lines_for(query, table).reverse().sort("time", descending=True, nulls_last=True, maintain_order=True)
 
-    def _sample(self, window: Window, clauses: LogClauses, trail: SearchLog) -> SourceSurvey:
+    def _sample(self, window: Window, clauses: LogClauses, log: SearchLog) -> SourceSurvey:
         query = LogQuery(window=window, limit=_SURVEYED_LINES)
-        lines = self._newest(clauses, lambda _: clauses.of(query), window, query.limit, trail)
+        lines = self._newest(clauses, lambda _: clauses.of(query), window, query.limit, log)
         named = clauses.fields.present(self._layout.naming)
 
         def sample(known: Sequence[Identity]) -> list[Identity]:
             others = all_of(named, none_of(clauses.services(known))) if known else named
-            found = self._newest(clauses, lambda _: others, window, SAMPLE, trail, self._layout.origin)
+            found = self._newest(clauses, lambda _: others, window, SAMPLE, log, self._layout.origin)
             return [line.service() for line in found]
 
-        services, holes = list_services(sample) if named != NOTHING else ((), [])
-        holes += log_survey.holes(lines, self._table(query, lines), str(self._indices))
-        holes += [*self._indices.holes("index"), *self._links.holes("data_view")]
+        services, gaps = list_services(sample) if named != NOTHING else ((), [])
+        gaps += log_survey.gaps(lines, self._table(query, lines), str(self._indices))
+        gaps += [*self._indices.gaps("index"), *self._links.gaps("data_view")]
         if clauses.fields.cheap:
-            holes.append(
+            gaps.append(
                 CoverageGap(_REFUSES_PATTERNS, "allow them, or give each line a service.name and a level as fields")
             )
-        holes += trail.holes
-        return SourceSurvey(log_survey.found(lines, self._layouts, str(self._indices)), services, tuple(holes))
+        gaps += log.gaps
+        return SourceSurvey(log_survey.found(lines, self._layouts, str(self._indices)), services, tuple(gaps))

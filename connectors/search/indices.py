@@ -14,11 +14,12 @@ from connectors.core.http.client import HttpClient
 from connectors.core.telemetry.queries import Query, QueryResult
 from connectors.core.telemetry.survey import CoverageGap
 from connectors.search.clauses import Fields
-from connectors.search.clients import EXPENSIVE_QUERIES, SearchClient, SearchError, Wire, connect
+from connectors.search.clients import EXPENSIVE_QUERIES, SearchClient, SearchError, Transport, connect
 from connectors.search.documents import Json
 from connectors.search.replies import FieldTypes, MultiSearchReply, SearchReply
 
 MAX_RESULT_WINDOW = 10_000
+_CONTAINER_TYPES = {"object", "nested", "passthrough"}
 _FIELDS_KEPT_SECONDS = 60  # A dynamic mapping grows.
 
 Shape = TypeVar("Shape")
@@ -41,23 +42,23 @@ class SearchLog:
         return "; ".join(dict.fromkeys(self.problems)) or None
 
     @property
-    def holes(self) -> list[CoverageGap]:
+    def gaps(self) -> list[CoverageGap]:
         return [CoverageGap(self.problem, "check the cluster's health")] if self.problem else []
 
 
 def answered(query: Query, fetch: Callable[[SearchLog], QueryResult]) -> QueryResult:
     """A failure keeps the text of the search that met it."""
-    trail = SearchLog()
+    log = SearchLog()
     try:
-        return fetch(trail)
+        return fetch(log)
     except SourceError as error:
-        return QueryResult.failure(query, error, trail.text)
+        return QueryResult.failure(query, error, log.text)
 
 
 class Indices:
     def __init__(self, http: HttpClient, named: str | None, usual: Sequence[str], fields: Iterable[str]) -> None:
         """`usual` are wildcard patterns, which are searched if the settings name no index."""
-        self._http, self._wire = http, Wire(http)
+        self._http, self._transport = http, Transport(http)
         self._patterns = [named] if named else list(dict.fromkeys(usual))
         self._forbidden: list[str] = []
         self._wanted = [f"{name}*" for name in sorted(set(fields))]  # The star takes in `.keyword`.
@@ -71,9 +72,9 @@ class Indices:
 
     @property
     def on_elasticsearch(self) -> bool:
-        return self._wire.is_elasticsearch
+        return self._transport.is_elasticsearch
 
-    def holes(self, setting: str) -> list[CoverageGap]:
+    def gaps(self, setting: str) -> list[CoverageGap]:
         fix = f"let it read them, or list the indices that matter in elasticsearch.{setting}"
         return [CoverageGap(f"the account may not read {', '.join(self._forbidden)}", fix)] if self._forbidden else []
 
@@ -84,43 +85,42 @@ class Indices:
                 self._fields = time.monotonic(), self._http.with_retries(self._mapped)
             return self._fields[1]
 
-    def search(self, body: Json, trail: SearchLog) -> SearchReply:
+    def search(self, body: Json, log: SearchLog) -> SearchReply:
         """Raises SourceError: NoIndex if no index matches, and SearchError for a status that is not success."""
         body = {**body, "track_total_hits": False, "timeout": f"{round(self._http.settings.timeout_seconds * 1000)}ms"}
         index = str(self)
-        trail.text = (
-            trail.text or f"POST /{index}/_search {json.dumps(body, separators=(',', ':'), ensure_ascii=False)}"
-        )
+        log.text = log.text or f"POST /{index}/_search {json.dumps(body, separators=(',', ':'), ensure_ascii=False)}"
         try:
             page = self._page(index, body)
         except SearchError as refusal:
-            trail.too_expensive |= refusal.too_expensive
+            log.too_expensive |= refusal.too_expensive
             if refusal.status != 403 or not self._keep_to_readable(index):
                 raise
             page = self._page(str(self), body)
         if page.shards.total == 0:
             raise NoIndex(f"has no index that matches {self}", down=True)
-        trail.too_expensive |= any(EXPENSIVE_QUERIES in cause for cause in page.causes)
-        trail.problems += filter(None, [page.problem])
+        log.too_expensive |= any(EXPENSIVE_QUERIES in cause for cause in page.causes)
+        log.problems += filter(None, [page.problem])
         return page
 
     def has_any(self, query: Json) -> bool:
-        trail = SearchLog()
-        page = self.search({"query": query, "size": 1, "_source": False, "terminate_after": 1}, trail)
-        if trail.problem and not page.hits:
-            raise SourceError(trail.problem)
+        log = SearchLog()
+        page = self.search({"query": query, "size": 1, "_source": False, "terminate_after": 1}, log)
+        if log.problem and not page.hits:
+            raise SourceError(log.problem)
         return bool(page.hits)
 
     def _connected(self) -> SearchClient:
         with self._lock:
-            self._client = self._client or connect(self._wire)
+            self._client = self._client or connect(self._transport)
             return self._client
 
     def _mapped(self) -> Fields:
         """A proxy or an account may allow nothing but searches. Queries then allow for every mapping."""
         try:
             reply = self._connected().field_types(str(self), self._wanted)
-            return Fields(msgspec.convert(reply, FieldTypes).of_values())
+            mapped = msgspec.convert(reply, FieldTypes).fields
+            return Fields({name: frozenset(types) - _CONTAINER_TYPES for name, types in mapped.items()})
         except msgspec.ValidationError:
             return Fields(None)
         except SearchError as refusal:

@@ -42,7 +42,7 @@ class SearchLinks:
         parameters = {"l": "DISCOVER_APP_LOCATOR", "v": _AD_HOC_VIEWS_SINCE, "p": located}
         return f"{base}/app/r?{urlencode(parameters, quote_via=quote)}"
 
-    def holes(self, setting: str) -> list[CoverageGap]:
+    def gaps(self, setting: str) -> list[CoverageGap]:
         settings = self.settings
         if not settings.link_url or settings.grafana_datasource or self.data_view or self.indices.on_elasticsearch:
             return []

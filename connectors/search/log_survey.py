@@ -22,7 +22,7 @@ def found(lines: Sequence[LogDocument], layouts: Sequence[LogLayout], searched: 
     return f"{' and '.join(names)} lines in {families(line.key[0] for line in known)}"
 
 
-def holes(lines: Sequence[LogDocument], table: pl.DataFrame, searched: str) -> Iterator[CoverageGap]:
+def gaps(lines: Sequence[LogDocument], table: pl.DataFrame, searched: str) -> Iterator[CoverageGap]:
     if not lines:
         fix = f"check the shipper, or set elasticsearch.index; if the time is not in @timestamp, {_ADD_A_LAYOUT}"
         yield CoverageGap(f"no recent line is in {searched}", fix.format("time"))

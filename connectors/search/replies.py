@@ -69,9 +69,6 @@ class SearchReply(msgspec.Struct):
 class FieldTypes(msgspec.Struct):
     fields: dict[str, dict[str, object]]
 
-    def of_values(self) -> dict[str, frozenset[str]]:
-        return {name: frozenset(types) - {"object", "nested", "passthrough"} for name, types in self.fields.items()}
-
 
 class MultiSearchReply(msgspec.Struct):
     responses: tuple[Json]

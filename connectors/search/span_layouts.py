@@ -44,8 +44,8 @@ class SpanLayout(ABC):
         def at(keys: Sequence[str], places: set[str]) -> Json:
             if "" in places:
                 return EVERYTHING
-            unsaid = none_of(self.with_resource(fields, keys, None))
-            return any_of(*(self.with_resource(fields, keys, place) for place in sorted(places)), unsaid)
+            unset = none_of(self.with_resource(fields, keys, None))
+            return any_of(*(self.with_resource(fields, keys, place) for place in sorted(places)), unset)
 
         return any_of(
             *(

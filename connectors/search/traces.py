@@ -41,14 +41,14 @@ class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
         self._links = SearchLinks(settings, self._indices, settings.trace_data_view)
         self._layouts: list[SpanLayout] = []
         self._absence: str | None = None
-        self._looking = threading.Lock()
+        self._lock = threading.Lock()
 
     def _fetch(self, query: TraceQuery) -> QueryResult:
-        return answered(query, lambda trail: self._traces(query, trail))
+        return answered(query, lambda log: self._traces(query, log))
 
     def _stored(self) -> list[SpanLayout]:
         """The layouts that the indices hold spans of."""
-        with self._looking:
+        with self._lock:
             if not self._layouts and not self._absence:
                 try:
                     self._layouts = self._recognise()
@@ -73,20 +73,20 @@ class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
             raise NoIndex(f"holds no spans of a known layout ({known}) in {self._indices}", down=True)
         return []
 
-    def _traces(self, query: TraceQuery, trail: SearchLog) -> QueryResult:
+    def _traces(self, query: TraceQuery, log: SearchLog) -> QueryResult:
         layouts, fields = self._stored(), self._indices.fields()
         wanted = {layout: _wanted(layout, fields, query) for layout in layouts}
         newest: dict[str, int] = {}
-        more = [self._find(layout, fields, clause, query, newest, trail) for layout, clause in wanted.items()]
+        more = [self._find(layout, fields, clause, query, newest, log) for layout, clause in wanted.items()]
         trace_ids = sorted(newest, key=lambda trace_id: -newest[trace_id])[: query.limit]
         around = Window(start=query.window.start - _TRACE_LENGTH, end=query.window.end + _TRACE_LENGTH)
-        documents, cut = WholeTraces(self._indices, fields, layouts, around, trail).fetch(trace_ids)
-        self._add_events([document for document in documents if OTEL_MODE.wrote(document)], around, trail)
+        documents, cut = WholeTraces(self._indices, fields, layouts, around, log).fetch(trace_ids)
+        self._add_events([document for document in documents if OTEL_MODE.wrote(document)], around, log)
         link = self._links.to(any_of(*wanted.values()), layouts[0].time, query.window) if layouts else None
         capped = any(more) or cut or len(newest) >= query.limit
         # A writer that retries, or Jaeger's archive, stores a span twice. Zipkin's two ends of a call share an id.
         table = _table(documents).unique(["trace_id", "span_id", "service", "kind"], keep="first", maintain_order=True)
-        return QueryResult(table, trail.text or str(query), link, capped, trail.problem)
+        return QueryResult(table, log.text or str(query), link, capped, log.problem)
 
     def _find(
         self,
@@ -95,14 +95,14 @@ class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
         clause: Json,
         query: TraceQuery,
         newest: dict[str, int],
-        trail: SearchLog,
+        log: SearchLog,
     ) -> bool:
         """Add the newest traces that match, with their times. Says whether more may match."""
         size, found = min(query.limit * _SPANS_A_TRACE, MAX_RESULT_WINDOW), set[str]()
         for _ in range(_MAX_PAGES):
             others = all_of(clause, none_of(fields.one_of([layout.trace_id], found)))
             body = layout.newest(fields, others, query.window, size, [layout.trace_id, layout.time])
-            hits = self._indices.search(body, trail).hits
+            hits = self._indices.search(body, log).hits
             for hit in hits:
                 if trace_id := text_of(hit.document, [layout.trace_id]):
                     found.add(trace_id)
@@ -112,7 +112,7 @@ class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
             size = min(size * 4, MAX_RESULT_WINDOW)
         return True
 
-    def _add_events(self, spans: Sequence[Json], window: Window, trail: SearchLog) -> None:
+    def _add_events(self, spans: Sequence[Json], window: Window, log: SearchLog) -> None:
         if not spans:
             return
         owners = {(text_of(span, ["trace_id"]), text_of(span, ["span_id"])): span for span in spans}
@@ -123,20 +123,20 @@ class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
             clause = all_of(fields.within("@timestamp", window), ours, events)
             source = ["@timestamp", "trace_id", "span_id", "event_name", "attributes"]
             body = {"query": clause, "sort": newest_first("@timestamp"), "size": MAX_RESULT_WINDOW, "_source": source}
-            hits = self._events.search(body, trail).hits if clause != NOTHING else []
+            hits = self._events.search(body, log).hits if clause != NOTHING else []
         except NoIndex:
             return
         except SourceError as error:
-            trail.problems.append(f"the spans lack their events, since the search of {self._events} {error}")
+            log.problems.append(f"the spans lack their events, since the search of {self._events} {error}")
             return
         if len(hits) >= MAX_RESULT_WINDOW:
-            trail.problems.append(f"only the newest {MAX_RESULT_WINDOW:,} span events were fetched")
+            log.problems.append(f"only the newest {MAX_RESULT_WINDOW:,} span events were fetched")
         for event in (hit.document for hit in reversed(hits)):
             if span := owners.get((text_of(event, ["trace_id"]), text_of(event, ["span_id"]))):
                 span.setdefault("events", []).append(event)
 
     def _survey(self, window: Window) -> SourceSurvey:
-        layouts, fields, trail = self._stored(), self._indices.fields(), SearchLog()
+        layouts, fields, log = self._stored(), self._indices.fields(), SearchLog()
         seen: dict[str, set[str]] = {}
 
         def sample(known: Sequence[Identity]) -> list[Identity]:
@@ -144,18 +144,18 @@ class TraceSearch(HttpStore[SearchSettings, TraceQuery]):
             for layout in layouts:
                 others = none_of(layout.of_services(fields, known))
                 body = layout.newest(fields, others, window, SAMPLE, layout.origin)
-                for hit in self._indices.search(body, trail).hits:
+                for hit in self._indices.search(body, log).hits:
                     seen.setdefault(layout.name, set()).add(hit.index)
                     documents.append(hit.document)
             return [Identity(*row) for row in _table(documents).select(IDENTITY_COLUMNS).iter_rows()]
 
-        services, holes = list_services(sample)
+        services, gaps = list_services(sample)
         if not seen:
             fix = "check the collector, or set elasticsearch.trace_index"
-            holes.append(CoverageGap(f"no recent span is in {self._indices}", fix))
-        holes += [*self._indices.holes("trace_index"), *self._links.holes("trace_data_view"), *trail.holes]
+            gaps.append(CoverageGap(f"no recent span is in {self._indices}", fix))
+        gaps += [*self._indices.gaps("trace_index"), *self._links.gaps("trace_data_view"), *log.gaps]
         found = "; ".join(f"{name} spans in {families(indices)}" for name, indices in seen.items())
-        return SourceSurvey(found or f"no recent spans in {self._indices}", services, tuple(holes))
+        return SourceSurvey(found or f"no recent spans in {self._indices}", services, tuple(gaps))
 
 
 def _wanted(layout: SpanLayout, fields: Fields, query: TraceQuery) -> Json:
@@ -167,6 +167,5 @@ def _wanted(layout: SpanLayout, fields: Fields, query: TraceQuery) -> Json:
 
 
 def _table(documents: Sequence[Json]) -> pl.DataFrame:
-    return spans_table(
-        group for layout in _LAYOUTS for group in layout.to_otlp([document for document in documents if layout.wrote(document)])
-    )
+    by_layout = ((layout, list(filter(layout.wrote, documents))) for layout in _LAYOUTS)
+    return spans_table(group for layout, own in by_layout for group in layout.to_otlp(own))

@@ -23,7 +23,7 @@ class WholeTraces:
     fields: Fields
     layouts: Sequence[SpanLayout]
     window: Window
-    trail: SearchLog
+    log: SearchLog
 
     def fetch(self, trace_ids: Sequence[str]) -> tuple[list[Json], bool]:
         """The documents, and whether the last traces were left out for the cap."""
@@ -34,7 +34,7 @@ class WholeTraces:
         room, left, capped = 0, MAX_SPANS, False
         for trace_id, count in self._sizes(trace_ids):
             if count >= MAX_RESULT_WINDOW:
-                self.trail.problems.append(f"traces of {MAX_RESULT_WINDOW:,} spans or more were left out")
+                self.log.problems.append(f"traces of {MAX_RESULT_WINDOW:,} spans or more were left out")
                 continue
             if capped := count > left:
                 break
@@ -47,7 +47,7 @@ class WholeTraces:
         for page in pages:
             documents += (spans := self._spans(page, MAX_RESULT_WINDOW))
             if len(spans) >= MAX_RESULT_WINDOW:
-                self.trail.problems.append("traces grew while they were fetched, and lack spans")
+                self.log.problems.append("traces grew while they were fetched, and lack spans")
         return documents, capped
 
     def _of(self, trace_ids: Sequence[str]) -> Json:
@@ -62,14 +62,14 @@ class WholeTraces:
     def _spans(self, trace_ids: Sequence[str], size: int) -> list[Json]:
         source = sorted({name for layout in self.layouts for name in layout.read})
         body = {"query": self._of(trace_ids), "sort": ["_doc"], "size": size, "_source": source}
-        return [hit.document for hit in self.indices.search(body, self.trail).hits]
+        return [hit.document for hit in self.indices.search(body, self.log).hits]
 
     def _sizes(self, trace_ids: Sequence[str]) -> Iterator[tuple[str, int]]:
         names = list(dict.fromkeys(layout.trace_id for layout in self.layouts))
         for start in range(0, len(trace_ids), _COUNTED_AT_ONCE):
             some = trace_ids[start : start + _COUNTED_AT_ONCE]
-            each = {"filters": {"filters": {trace_id: self.fields.one_of(names, [trace_id]) for trace_id in some}}}
-            page = self.indices.search({"query": self._of(some), "size": 0, "aggs": {"spans": each}}, self.trail)
+            counts = {"filters": {"filters": {trace_id: self.fields.one_of(names, [trace_id]) for trace_id in some}}}
+            page = self.indices.search({"query": self._of(some), "size": 0, "aggs": {"spans": counts}}, self.log)
             try:
                 yield from [(trace_id, page.aggregations["spans"].buckets[trace_id].doc_count) for trace_id in some]
             except KeyError:

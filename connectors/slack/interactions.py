@@ -64,7 +64,7 @@ class Submission(BaseModel, frozen=True):
     @property
     def fields(self) -> dict[str, str]:
         inputs = (pair for block in self.view.state.values.values() for pair in block.items())
-        return {name: field.selected_option.value if field.selected_option else field.value or "" for name, field in inputs}
+        return {name: (field.selected_option or field).value or "" for name, field in inputs}
 
 
 class Command(BaseModel, frozen=True):

@@ -31,13 +31,13 @@ class Tempo(HttpStore[HttpSettings, TraceQuery]):
         self._traces = Traces(self._client)
 
     def _fetch(self, query: TraceQuery) -> QueryResult:
-        count, turn = min(query.limit, MAX_TRACES), self._pace.turn()
-        if time.monotonic() >= turn.last:
+        count, budget = min(query.limit, MAX_TRACES), self._pace.turn()
+        if time.monotonic() >= budget.last:
             reason = "was too slow with the earlier queries to be asked this one"
             return QueryResult(SPANS.to_frame(), traceql(query, {}), capped=True, problem=reason)
         try:
-            found = self._search.newest(query, count, turn.last)
-            traces, problem = self._traces.fetch(found.hits[:count], turn)
+            found = self._search.newest(query, count, budget.last)
+            traces, problem = self._traces.fetch(found.hits[:count], budget)
         except SourceError as error:
             return QueryResult.failure(query, error, traceql(query, {}))
         table = spans_table(group for trace in traces for group in trace.groups)

@@ -125,11 +125,11 @@ class TempoSearch:
                 return None
             if self._withholds is None:
                 now = int(time.time())
-                self._withholds = self._ask(_ANY_TRACE, now - 1, now, limit=1) is None
+                self._withholds = self._search(_ANY_TRACE, now - 1, now, limit=1) is None
             return cutoff if self._withholds else None
 
     def _without_namesakes(self, query: TraceQuery, count: int, until: float) -> FoundTraces:
-        """Namesakes give way only to the service's own traces, since sources may differ on what a place is called."""
+        """Drops a same-named service's traces only if ours has some: sources may name a namespace differently."""
         found = self._newest(query, {}, count, until)
         ids, scope = sort_out(query.service, _resources(found.hits))
         if not scope:
@@ -153,14 +153,14 @@ class TempoSearch:
         return [tag.value for tag in values.tag_values or ()]
 
     def sampled_services(self, window: Window) -> list[str]:
-        hits = self._ask(_ANY_TRACE, *seconds(window)) or []
+        hits = self._search(_ANY_TRACE, *seconds(window)) or []
         names = [str(resource.get("service.name", "")) for _, resource in _resources(hits)]
         # The root's name is a placeholder in angle brackets until its span has arrived.
         return [name for name in (*names, *(hit.root_service_name for hit in hits)) if name and name[0] != "<"]
 
     def _newest(self, query: TraceQuery, scope: Mapping[str, str], count: int, until: float) -> FoundTraces:
         expression, (start, end) = traceql(query, scope), seconds(query.window)
-        if (latest := self._ask(expression, start, end)) is None:
+        if (latest := self._search(expression, start, end)) is None:
             return FoundTraces(expression, [], True, withheld=True)
         hits = latest
         more = len(hits) >= self._limit
@@ -180,12 +180,12 @@ class TempoSearch:
                     expression, hits[:1], more, "too many traces matched to be sure of having the newest"
                 )
             start = later
-            latest = self._ask(expression, start, end) or []
+            latest = self._search(expression, start, end) or []
             # Of the earlier ones we have only some.
             hits = _newest_first([*(hit for hit in hits if hit.start_time_unix_nano >= start * SECOND), *latest])
         return FoundTraces(expression, hits, more)
 
-    def _ask(self, expression: str, start: int, end: int, limit: int | None = None) -> list[TraceHit] | None:
+    def _search(self, expression: str, start: int, end: int, limit: int | None = None) -> list[TraceHit] | None:
         """None if the whole range is withheld."""
         limit, refinements = limit or self._limit, self._refinements
         while True:

@@ -53,7 +53,7 @@ class Traces:
         self._cache: OrderedDict[tuple[str, int], Future[Trace]] = OrderedDict()
         self._cached_bytes = 0
 
-    def fetch(self, hits: Sequence[TraceHit], turn: TimeSlice) -> tuple[list[Trace], str | None]:
+    def fetch(self, hits: Sequence[TraceHit], budget: TimeSlice) -> tuple[list[Trace], str | None]:
         """Those that came in time, and any problem. Raises SourceError if all that ended failed.
 
         Running out of time is no problem while the sample is usable: it is only a smaller one of the newest.
@@ -62,8 +62,8 @@ class Traces:
         # Not a pool's threads, which the interpreter would wait for at exit.
         for _ in range(min(_FOR_ONE_QUERY, len(hits))):
             threading.Thread(target=self._work, args=(batch,), name="tempo", daemon=True).start()
-        wait(batch.futures[:USABLE], max(0, turn.last - time.monotonic()))
-        wait(batch.futures, max(0, turn.fair - time.monotonic()))
+        wait(batch.futures[:USABLE], max(0, budget.last - time.monotonic()))
+        wait(batch.futures, max(0, budget.fair - time.monotonic()))
         ended = [future for future in batch.futures if future.done()]
         batch.stop(SourceError("the rest did not come in time"))
         traces = [future.result() for future in ended if not future.exception()]
@@ -104,10 +104,10 @@ class Traces:
                     del self._cache[key]
                 own.set_exception(error)
             else:
-                self._make_room(own.result().size)
+                self._evict(own.result().size)
         return future.result()
 
-    def _make_room(self, size: int) -> None:
+    def _evict(self, size: int) -> None:
         with self._lock:
             self._cached_bytes += size
             for key in [key for key, future in self._cache.items() if future.done()]:
@@ -116,7 +116,7 @@ class Traces:
                 self._cached_bytes -= self._cache.pop(key).result().size
 
     def _get(self, hit: TraceHit) -> Trace:
-        reply = self._ask(hit)
+        reply = self._request(hit)
         if reply.status == 404:
             raise SourceError("found a trace that it then could not give (HTTP 404)")
         body = decoded(reply, _TempoReply, "Tempo")
@@ -131,7 +131,7 @@ class Traces:
             raise stranger("Tempo") from None
         return Trace(groups, len(reply.body), body.status in ("PARTIAL", 1))
 
-    def _ask(self, hit: TraceHit) -> HttpResponse:
+    def _request(self, hit: TraceHit) -> HttpResponse:
         start = hit.start_time_unix_nano // SECOND
         within = {"start": start - _MARGIN_SECONDS, "end": start + hit.duration_ms // 1000 + _MARGIN_SECONDS}
         target = f"traces/{hit.trace_id}?{urlencode(within if start > _MARGIN_SECONDS else {})}"

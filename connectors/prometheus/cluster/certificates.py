@@ -39,8 +39,8 @@ def _certificates(reader: ExporterReader, subject: ObjectRef) -> Iterator[Certif
 
 def _managed(reader: ExporterReader, subject: ObjectRef) -> Iterator[Certificate]:
     metrics = ["certmanager_certificate_(expiration_timestamp_seconds|ready_status)"]
-    told = reader.objects(metrics, namespace=any_of([subject.namespace]), name=any_of([subject.name]))
-    rows = reader.present(f"{told} > 0", ("namespace", "name", "condition"))
+    selector = reader.objects(metrics, namespace=any_of([subject.namespace]), name=any_of([subject.name]))
+    rows = reader.present(f"{selector} > 0", ("namespace", "name", "condition"))
     expiries = [moment(row.points[0, 1]) for row in rows if not row["condition"]]
     unready = any(row["condition"] == "False" for row in rows)
     for row in rows[:1]:

@@ -20,9 +20,8 @@ def read_memory(reader: ExporterReader, pods: Collection[ObjectRef]) -> Cluster:
 
 def read_cpu(reader: ExporterReader, pods: Collection[ObjectRef]) -> Cluster:
     def rate(metric: str) -> str:
-        return (
-            f"sum by ({_BY}) (rate({reader.select(f'container_cpu_{metric}_total', *_REAL, **named(pods, 'pod'))}[5m]))"
-        )
+        counter = reader.select(f"container_cpu_{metric}_total", *_REAL, **named(pods, "pod"))
+        return f"sum by ({_BY}) (rate({counter}[5m]))"
 
     throttled = f"{rate('cfs_throttled_periods')} / {rate('cfs_periods')}"
     return _usage(reader, {"throttled": throttled, "cpu": rate("usage_seconds")})
@@ -33,15 +32,18 @@ def read_failed_probes(reader: ExporterReader, pods: Collection[ObjectRef]) -> C
     failed = reader.select("prober_probe_total", 'result="failed"', **named(pods, "pod"))
     events = []
     for row in reader.history(f"max by ({_BY}, probe_type) ({failed})"):
-        rises = np.maximum(np.diff(row.points[:, 1]), 0)
-        if len(times := row.points[1:, 0][rises > 0]):
-            when = {"count": round(rises.sum()), "first": moment(times[0]), "last": moment(times[-1])}
-            told = {
-                "reason": "Unhealthy",
-                "message": f"{row['probe_type']} probe failed",
-                "container": row["container"],
-            }
-            events.append(WarningEvent(**row.seen("pod"), **told, **when))
+        increases = np.maximum(np.diff(row.points[:, 1]), 0)
+        if len(times := row.points[1:, 0][increases > 0]):
+            event = WarningEvent(
+                **row.base_fields("pod"),
+                reason="Unhealthy",
+                message=f"{row['probe_type']} probe failed",
+                container=row["container"],
+                count=round(increases.sum()),
+                first=moment(times[0]),
+                last=moment(times[-1]),
+            )
+            events.append(event)
     return Cluster(events=tuple(events))
 
 

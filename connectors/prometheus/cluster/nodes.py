@@ -19,21 +19,21 @@ _UNREADY = {"false": "NotReady", "unknown": "Unreachable"}
 
 def read_nodes(reader: ExporterReader) -> Cluster:
     nodes: dict[str, Node] = {}
-    told = reader.select(["kube_node_(info|labels|created)"])
-    for row in reader.present(told, ("node", "internal_ip", "provider_id", *_POOLS, *_ZONES)):
+    selector = reader.select(["kube_node_(info|labels|created)"])
+    for row in reader.present(selector, ("node", "internal_ip", "provider_id", *_POOLS, *_ZONES)):
         in_id = _ZONE_IN_ID.match(row["provider_id"])
         zone = first_of(row.labels, _ZONES) or (in_id[1] if in_id else "")
         created = moment(row.value) if row.metric == "kube_node_created" else None
-        news = {"address": row["internal_ip"], "pool": first_of(row.labels, _POOLS), "zone": zone, "created": created}
-        known = nodes.get(row["node"], Node(**row.seen("node")))
-        nodes[row["node"]] = known.model_copy(update={name: value for name, value in news.items() if value})
+        facts = {"address": row["internal_ip"], "pool": first_of(row.labels, _POOLS), "zone": zone, "created": created}
+        known = nodes.get(row["node"], Node(**row.base_fields("node")))
+        nodes[row["node"]] = known.model_copy(update={name: value for name, value in facts.items() if value})
     unready = reader.select("kube_node_status_condition", 'condition="Ready"', 'status!="true"')
     pressed = reader.select("kube_node_status_condition", 'condition=~".*Pressure|NetworkUnavailable"', 'status="true"')
     # The stock rule reads only this series, so it may be the only one that is kept.
     not_ready = reader.select("kube_node_status_condition", 'condition="Ready"', 'status="true"')
     rows = reader.history(f"{unready} > 0 or {pressed} > 0 or {not_ready} == 0", ("node", "condition", "status"))
     for row in sorted(filter(reader.is_current, rows), key=lambda row: row["status"] != "true"):
-        known, type = nodes.get(row["node"], Node(**row.seen("node"))), row["condition"]
+        known, type = nodes.get(row["node"], Node(**row.base_fields("node"))), row["condition"]
         reason = _UNREADY.get(row["status"], "NotReady") if type == "Ready" else type
         conditions = known.conditions | {type: row.condition(reason)}
         nodes[row["node"]] = known.model_copy(update={"origin": row.origin, "conditions": conditions})

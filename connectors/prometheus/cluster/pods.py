@@ -28,11 +28,11 @@ _DETAILS = (
 )
 _LONGEST_PREFIX = 46  # Kubernetes cuts a longer name short, to fit its own suffix in.
 _MOST_DETAILED = 40
-_ONE_RUN_SECONDS = 3600  # Restarts further apart than this are not one trouble.
+_ONE_RUN_SECONDS = 3600  # Restarts further apart than this are not one crash loop.
 
 
 def read_pods(reader: ExporterReader, workloads: Collection[ObjectRef], pods: Collection[ObjectRef]) -> Cluster:
-    """The pods of these workloads, and these pods. Details are asked only of the named ones and those in trouble."""
+    """The pods of these workloads, and these pods. Details are asked only of the named ones and unhealthy ones."""
     short = any_of(workload.name for workload in workloads if len(workload.name) <= _LONGEST_PREFIX)
     cut = any_of(workload.name[:_LONGEST_PREFIX] for workload in workloads if len(workload.name) > _LONGEST_PREFIX)
     names = [short and f"({short}){POD_SUFFIX}?", cut and f"({cut}).*", any_of(pod.name for pod in pods)]
@@ -41,7 +41,7 @@ def read_pods(reader: ExporterReader, workloads: Collection[ObjectRef], pods: Co
     placed = reader.present(reader.objects("kube_pod_info", **chosen), _PLACED_BY)
     rows = reader.history(f"{reader.objects(_STATES, *_UNUSUAL, **chosen)} > 0", _BY)
     rows = [row for row in rows if reader.is_current(row, BACK_OFF_SECONDS * (row["reason"] == "CrashLoopBackOff"))]
-    unusual = dict.fromkeys(row.ref("pod") for row in sorted(rows, key=_is_old_news))
+    unusual = dict.fromkeys(row.ref("pod") for row in sorted(rows, key=_is_over))
     if detailed := list(dict.fromkeys([*pods, *unusual]))[:_MOST_DETAILED]:
         wanted = named(detailed, "pod")
         rows += reader.present(
@@ -55,7 +55,7 @@ def read_pods_on(reader: ExporterReader, nodes: Iterable[str]) -> Cluster:
     return _assembled(reader, reader.present(reader.select("kube_pod_info", node=any_of(nodes)), _PLACED_BY), [])
 
 
-def _is_old_news(row: ExporterSeries) -> bool:
+def _is_over(row: ExporterSeries) -> bool:
     return row.metric.endswith("last_terminated_reason") or row["phase"] == "Succeeded" or row["reason"] == "Completed"
 
 

@@ -48,7 +48,7 @@ class ExporterSeries:
     def ref(self, kind: str, label: str = "") -> ObjectRef:
         return ObjectRef(kind, self[label or kind], "" if kind == "node" else self["namespace"])
 
-    def seen(self, kind: str, label: str = "") -> dict[str, Any]:
+    def base_fields(self, kind: str, label: str = "") -> dict[str, Any]:
         return {"ref": self.ref(kind, label), "origin": self.origin}
 
     def condition(self, reason: str) -> Condition:
@@ -91,7 +91,7 @@ class ExporterReader:
         return "{" + ",".join([f'__name__=~"{"|".join(metrics)}"', *matchers]) + "}"
 
     def objects(self, metrics: str | Sequence[str], *more: str, **patterns: str) -> str:
-        """As `select`, for an exporter that speaks of other namespaces than its own."""
+        """As `select`, for an exporter that reports on other namespaces than its own."""
         if "namespace" not in patterns:
             return self.select(metrics, *more, **patterns)
         moved = {EXPORTED * (label in _CONTESTED) + label: pattern for label, pattern in patterns.items()}
@@ -112,9 +112,8 @@ class ExporterReader:
         if matrix.warning or len(matrix.series) > _MOST_SERIES:  # A part would pass for "nothing else is wrong".
             raise SourceError(f"answered only in part: {matrix.warning or f'over {_MOST_SERIES:,} series'}")
         origin = Provenance(source="metrics", query=promql, link=self.prometheus.link(promql, self.window))
-        rows = [
-            ExporterSeries(self._masked(series.metric), series.points, origin) for series in matrix.series if len(series.points)
-        ]
+        found = (series for series in matrix.series if len(series.points))
+        rows = [ExporterSeries(self._masked(series.metric), series.points, origin) for series in found]
         return sorted(rows, key=lambda row: (row.points[-1, 0], sorted(row.labels.items())))
 
     def _merged(self, promql: str, by: Iterable[str]) -> str:

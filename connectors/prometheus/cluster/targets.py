@@ -80,7 +80,7 @@ def read_probes(reader: ExporterReader, wanted: Collection[str]) -> Cluster:
         BlackboxProbe(
             ref=ObjectRef("probe", address),
             origin=row.origin,
-            failure=_outage(reader, row, _why(details[address])),
+            failure=_outage(reader, row, _failure_reason(details[address])),
             status=round(details[address].get("http_status_code", 0)),
             backends=tuple(ref for host, ref in backends if host == host_of(address)),
         )
@@ -100,7 +100,7 @@ def address_of(row: ExporterSeries) -> str:
     return row["target"] or row["instance"]
 
 
-def _why(details: dict[str, float]) -> str:
+def _failure_reason(details: dict[str, float]) -> str:
     if details.get("ip_protocol") == 0:
         return "Unresolved"
     if details.get("failed_due_to_regex"):

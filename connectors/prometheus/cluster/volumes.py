@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from connectors.core.telemetry.cluster import Cluster
-from connectors.core.telemetry.cluster_objects import Measure, ObjectRef, UsageSeries, Volume
+from connectors.core.telemetry.cluster_objects import Measure, ObjectRef, Volume
 from connectors.prometheus.cluster.reader import ExporterReader, named
 from connectors.prometheus.promql import any_of
 
@@ -16,17 +16,18 @@ def read_volumes(reader: ExporterReader, claims: Collection[ObjectRef]) -> Clust
         return f"max by ({', '.join(_BY)}) ({reader.select(f'kubelet_volume_stats_{name}', **named(claims, _CLAIM))})"
 
     volumes: dict[ObjectRef, Volume] = {}
-    told = reader.objects([f"kube_{_CLAIM}_(info|status_phase)"], **named(claims, _CLAIM))
-    for row in reader.present(f"{told} > 0", (*_BY, "phase", "storageclass")):
-        news = {"bound": row["phase"] == "Bound"} if row["phase"] else {"storage_class": row["storageclass"]}
-        volumes[row.ref(_CLAIM)] = volumes.get(row.ref(_CLAIM), Volume(**row.seen(_CLAIM))).model_copy(update=news)
+    selector = reader.objects([f"kube_{_CLAIM}_(info|status_phase)"], **named(claims, _CLAIM))
+    for row in reader.present(f"{selector} > 0", (*_BY, "phase", "storageclass")):
+        facts = {"bound": row["phase"] == "Bound"} if row["phase"] else {"storage_class": row["storageclass"]}
+        known = volumes.get(row.ref(_CLAIM), Volume(**row.base_fields(_CLAIM)))
+        volumes[known.ref] = known.model_copy(update=facts)
     for row in reader.present(stat("capacity_bytes")):
-        known = volumes.get(row.ref(_CLAIM), Volume(**row.seen(_CLAIM)))
+        known = volumes.get(row.ref(_CLAIM), Volume(**row.base_fields(_CLAIM)))
         volumes[known.ref] = known.model_copy(update={"capacity": row.value})
     # A file system keeps some blocks back, so what is used is less than what is not available.
     taken = reader.history(f"1 - {stat('available_bytes')} / {stat('capacity_bytes')}")
     inodes = reader.history(f"1 - {stat('inodes_free')} / ({stat('inodes')} > 0)")
-    usage: list[UsageSeries] = [row.usage(row.ref(_CLAIM), "disk") for row in taken]
+    usage = [row.usage(row.ref(_CLAIM), "disk") for row in taken]
     usage += [row.usage(row.ref(_CLAIM), "inodes") for row in inodes]
     return Cluster(volumes=tuple(volumes.values()), usage=tuple(usage))
 

@@ -26,8 +26,8 @@ def read_workloads(reader: ExporterReader, workloads: Collection[ObjectRef]) -> 
         for kind, counts in _COUNTS.items()
     )
     rows = reader.present(" or ".join(selected), ("namespace", *_COUNTS))
-    told = ('condition=~"Progressing|ReplicaFailure"', 'status!="unknown"')
-    conditions = reader.objects("kube_deployment_status_condition", *told, namespace=place, deployment=names)
+    matchers = ('condition=~"Progressing|ReplicaFailure"', 'status!="unknown"')
+    conditions = reader.objects("kube_deployment_status_condition", *matchers, namespace=place, deployment=names)
     by = ("namespace", "deployment", "condition", "status")
     states = [row for row in reader.present(f"{conditions} > 0", by) if rows]
     return Cluster(workloads=tuple(workload for kind in _COUNTS for workload in _workloads(kind, rows, states)))
@@ -43,7 +43,7 @@ def _workloads(kind: str, rows: Iterable[ExporterSeries], states: Sequence[Expor
         wanted, ready, updated = (values.get(name) for name in _COUNTS[kind])
         if wanted is not None and ready is not None:
             yield Workload(
-                **own[0].seen(kind),
+                **own[0].base_fields(kind),
                 wanted=wanted,
                 ready=ready,
                 updated=wanted if updated is None else updated,
@@ -63,7 +63,7 @@ def read_jobs(reader: ExporterReader, jobs: Collection[ObjectRef]) -> Cluster:
         failed, started = by_metric.get("failed"), by_metric.get("status_start_time")
         reason = next(filter(None, (row["reason"] for row in own)), "Failed")
         job = Job(
-            **own[0].seen("job", "job_name"),
+            **own[0].base_fields("job", "job_name"),
             started=started and moment(started.value),
             active="status_active" in by_metric and "complete" not in by_metric,
             failure=failed and failed.condition(reason),
@@ -99,7 +99,7 @@ def _autoscaler(rows: Sequence[ExporterSeries]) -> Autoscaler | None:
     target = target or next(iter(all_of("spec_target_metric")), None)
     inactive = any(row.value and (row["condition"], row["status"]) == ("ScalingActive", "false") for row in rows)
     return Autoscaler(
-        **current.seen(_HPA),
+        **current.base_fields(_HPA),
         least=round(min((row.value for row in all_of("min_replicas")), default=1)),
         most=round(most),
         current=round(current.value),

@@ -1,4 +1,4 @@
-"""The way to one target: its name, a socket, and TLS."""
+"""Connecting to one target: resolving its name, opening a socket, and TLS."""
 
 import ipaddress
 import socket

@@ -1,4 +1,4 @@
-"""What pods depend on, and what is said of them, as the API gives it."""
+"""Nodes, volume claims, certificates, events and Services, as the API gives them."""
 
 import re
 from collections import Counter
@@ -18,7 +18,7 @@ from connectors.core.telemetry.cluster_objects import (
 )
 from connectors.core.telemetry.labels import first_of
 from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
-from connectors.kubernetes.objects import ApiModel, at
+from connectors.kubernetes.objects import ApiModel, EventObject, at
 from connectors.kubernetes.state_wire import WireObject, amount, shortened
 
 # Add-ons bring conditions of their own, and some of those are good when true.
@@ -34,9 +34,9 @@ class _Address(ApiModel, frozen=True):
 class WireNode(WireObject, frozen=True):
     addresses: Sequence[_Address] = at("status", "addresses", default=())
 
-    def told(self) -> Cluster:
+    def to_domain(self) -> Cluster:
         bad = {
-            condition.type: condition.told
+            condition.type: condition.to_domain()
             for condition in self.conditions or ()
             if condition.status == "True" and _BAD_WHEN_TRUE.search(condition.type)
         }
@@ -44,7 +44,7 @@ class WireNode(WireObject, frozen=True):
             if unready := self.condition("Ready", status):
                 bad["Ready"] = unready.model_copy(update={"reason": reason})
         node = Node(
-            **self.seen("node"),
+            **self.base_fields("node"),
             address=next((address.address for address in self.addresses if address.type == "InternalIP"), ""),
             pool=first_of(self.labels, POOL_LABELS),
             zone=first_of(self.labels, ZONE_LABELS),
@@ -59,45 +59,38 @@ class WireClaim(WireObject, frozen=True):
     storage_class: str | None = at("spec", "storageClassName")
     capacity: str | None = at("status", "capacity", "storage")
 
-    def told(self) -> Cluster:
+    def to_domain(self) -> Cluster:
         facts = {"bound": self.phase == "Bound", "storage_class": self.storage_class or ""}
-        return Cluster(volumes=(Volume(**self.seen("persistentvolumeclaim"), **facts, capacity=amount(self.capacity)),))
+        volume = Volume(**self.base_fields("persistentvolumeclaim"), **facts, capacity=amount(self.capacity))
+        return Cluster(volumes=(volume,))
 
 
 class WireCertificate(WireObject, frozen=True):
     expires: AwareDatetime | None = at("status", "notAfter")
 
-    def told(self) -> Cluster:
+    def to_domain(self) -> Cluster:
         failure = self.condition("Issuing", "False") or self.condition("Ready", "False")
-        told = Certificate(**self.seen("certificate"), keeper="cert-manager", expires=self.expires, failure=failure)
-        return Cluster(certificates=(told,))
+        certificate = Certificate(
+            **self.base_fields("certificate"), keeper="cert-manager", expires=self.expires, failure=failure
+        )
+        return Cluster(certificates=(certificate,))
 
 
-class WireEvent(WireObject, frozen=True):
+class WireEvent(WireObject, EventObject, frozen=True):
     about_kind: str = at("involvedObject", "kind", default="")
-    about_name: str = at("involvedObject", "name", default="")
     about_namespace: str = at("involvedObject", "namespace", default="")
     field_path: str = at("involvedObject", "fieldPath", default="")
     reason: str = ""
-    message: str = ""
     count: int | None = None
     series_count: int | None = at("series", "count")
-    first_timestamp: AwareDatetime | None = None
-    last_timestamp: AwareDatetime | None = None
-    event_time: AwareDatetime | None = None
-    last_observed: AwareDatetime | None = at("series", "lastObservedTime")
 
-    def told(self) -> Cluster:
-        times = [
-            time for time in (self.first_timestamp, self.event_time, self.last_timestamp, self.last_observed) if time
-        ]
+    def to_domain(self) -> Cluster:
+        times = list(filter(None, (self.first_timestamp, self.event_time, self.last_timestamp, self.last_observed)))
         routine = self.reason == "Killing" and "probe" not in self.message
         if routine or not (times := times or ([self.created] if self.created else [])):
             return Cluster()
-        ref, container = (
-            ObjectRef(self.about_kind.lower(), self.about_name, self.about_namespace),
-            _CONTAINER.search(self.field_path),
-        )
+        ref = ObjectRef(self.about_kind.lower(), self.about_name, self.about_namespace)
+        container = _CONTAINER.search(self.field_path)
         event = WarningEvent(
             ref=ref,
             origin=Provenance(source="kubernetes", query=f"kubectl events --for={ref} --namespace={self.namespace}"),
@@ -134,7 +127,7 @@ def endpoints_of(services: Iterable[WireService], slices: Iterable[WireSlice]) -
     return Cluster(
         endpoints=tuple(
             Endpoints(
-                **service.seen("service"),
+                **service.base_fields("service"),
                 address=service.address,
                 selector=service.selector or {},
                 ready=counts[service.name, True] + bool(service.external_name),
