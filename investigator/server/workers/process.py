@@ -1,5 +1,6 @@
 """A worker process: it reads jobs from standard input, and answers each on standard output."""
 
+import gc
 import os
 import pickle
 import queue
@@ -15,6 +16,7 @@ _NICENESS = 10
 
 def main() -> None:
     os.nice(_NICENESS)
+    gc.disable()  # Imports make many objects and no garbage.
     answers, answering = os.fdopen(os.dup(1), "wb"), threading.Lock()
     os.dup2(2, 1)  # What a library prints must not mix with the answers.
     # Two threads that import the same modules at once can each see the other's half done.
@@ -66,6 +68,8 @@ def main() -> None:
         return trace.stats
 
     import_module("investigator.analysis.gather.connect")
+    gc.freeze()
+    gc.enable()
     channel, waiting = LimiterChannel(send), queue.SimpleQueue[object]()
     imported.put(lambda message: channel.hear(message) if isinstance(message, Permit) else waiting.put(message))
     is_first = True
