@@ -24,6 +24,7 @@ from tests.support.waiting import eventually
 
 TOKEN = "lab-token"
 CALM_SECONDS = 30
+HISTORY_SECONDS = 120  # With no rule to go by, an investigation reads rates over a minute, and needs some to compare.
 FIX = "Give guests a default loyalty tier."
 
 
@@ -69,15 +70,12 @@ def test_a_healthy_run_claims_no_cause(lab, tmp_path):
 @pytest.mark.parametrize("down", ["PROMETHEUS", "JAEGER", "ELASTICSEARCH"])
 def test_a_source_that_is_down_is_a_gap_live_and_on_replay(lab, down, tmp_path):
     """Before any fault: one that was still in view could add the gap that nothing shows who calls whom."""
+    lab.wait_until_calm(HISTORY_SECONDS)
     settings = lab.environment | {f"INVESTIGATOR_{down}__URL": f"http://127.0.0.1:{free_port()}"}
     result = run_cli("investigate", "--json", "--service", "gateway", "--save", tmp_path / "saved", **settings)
     report = json.loads(result.stdout)
     source = {"PROMETHEUS": "metrics", "JAEGER": "traces", "ELASTICSEARCH": "logs"}[down]
-    expected = [{"source": source, "reason": "could not be reached: Connection refused"}]
-    if source == "traces":  # The lab's metrics do not say who calls whom.
-        unknown = "nothing shows who calls whom, so a victim may pass for the cause"
-        expected.append({"source": "calls", "reason": unknown})
-    assert report["gaps"] == expected
+    assert report["gaps"] == [{"source": source, "reason": "could not be reached: Connection refused"}]
     assert report["verdict"] != "no_anomaly"
     assert replayed(tmp_path / "saved") == report
 

@@ -44,7 +44,7 @@ def test_what_is_written_reads_back_the_same(read):
         description="two\nlines\u2028größer",
         url="https://ci.example/1",
         migration=True,
-        rollout=Rollout(namespace="shop", deployment="pay", uid="u", revision=10, is_current=False, managed_by="Flux"),
+        rollout=Rollout(namespace="shop", workload="pay", uid="u", revision=10, is_current=False, managed_by="Flux"),
     )
     content = telemetry_files(Telemetry(changes=(full, PLAIN)))["changes.jsonl"]
 
