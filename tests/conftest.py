@@ -6,6 +6,8 @@ from hypothesis import settings
 
 from tests.support.service import forking
 
+pytest.register_assert_rewrite("tests.connectors.contract")
+
 pytest_plugins = ["tests.servers.fixtures", "tests.support.recordings", "tests.support.scheduling"]
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)

@@ -32,7 +32,7 @@ def reason(port, options="", timeout_seconds=20):
         ("SELECT $$Ann's$$, $a$ $$ Ann $a$, a$b$", "SELECT ?, ?, a$b$"),
         ("SELECT /* Ann /* 's */ Lee */ \"it's 1\" -- Ann\nFROM t", 'SELECT "it\'s 1" FROM t'),
         ("SELECT 'cut off at Ann", "SELECT ?"),
-        ('SELECT "ann@example.com"', Masker().text('SELECT "ann@example.com"')),
+        pytest.param('SELECT "ann@example.com"', Masker().text('SELECT "ann@example.com"'), id="an address as a name"),
         ("a" * 900, "a" * 499 + "…"),
     ],
 )
