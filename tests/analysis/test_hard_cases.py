@@ -12,16 +12,16 @@ NODES = {"gateway": "node-a", "orders": "node-a", "billing": "node-c", "stock": 
 
 def together(*changes):
     def change(service, signal, second, value):
-        for each in changes:
-            value = each(service, signal, second, value)
+        for step in changes:
+            value = step(service, signal, second, value)
         return value
 
     return change
 
 
 def multiplied(services, signal, factor):
-    return lambda service, each, second, value: (
-        value * factor if service in services and each == signal and second > ONSET else value
+    return lambda service, name, second, value: (
+        value * factor if service in services and name == signal and second > ONSET else value
     )
 
 
@@ -148,7 +148,7 @@ def test_a_garbage_collectors_sawtooth_is_no_leak(tmp_path):
 def test_a_retry_storm_is_blamed_on_the_failure_that_set_it_off(signals, tmp_path):
     faults = [
         during("billing", 0.9, error="KeyError"),
-        *(during(each, start=0, attempts=3) for each in ("orders", "gateway")),
+        *(during(service, start=0, attempts=3) for service in ("orders", "gateway")),
     ]
     assert top(run(Shop(faults, signals=signals), tmp_path, calls=True)) == ("root_cause", "billing", "code")
 
@@ -201,5 +201,7 @@ def test_a_little_jitter_on_the_way_does_not_keep_the_network_from_being_ruled_o
 
     report = run(Shop([during("stock", backend_seconds=0.5), jitter]), tmp_path)
     assert top(report) == ("root_cause", "stock", "database")
-    (network,) = (each for each in report.hypotheses if (each.service, each.kind) == ("stock", "network"))
+    (network,) = (
+        hypothesis for hypothesis in report.hypotheses if (hypothesis.service, hypothesis.kind) == ("stock", "network")
+    )
     assert (network.status, "it accounts for" in network.reason) == ("eliminated", True)

@@ -41,7 +41,7 @@ def test_renamed_services(case):
     def rename(source, table):
         return table.with_columns(pl.col("service").cast(pl.String).replace(names).cast(pl.Categorical))
 
-    alerts = [each.model_copy(update={"labels": each.labels | {"service": "zeta"}}) for each in recording.alerts]
+    alerts = [alert.model_copy(update={"labels": alert.labels | {"service": "zeta"}}) for alert in recording.alerts]
     assert top(investigated(recording, rename, alerts)) == ("root_cause", names[service], kind)
 
 
@@ -52,7 +52,7 @@ def test_another_date(case):
     def move(source, table):
         return table.with_columns(pl.col("time") + int(shift.total_seconds()) * SECOND)
 
-    alerts = [each.model_copy(update={"starts_at": each.starts_at + shift}) for each in recording.alerts]
+    alerts = [alert.model_copy(update={"starts_at": alert.starts_at + shift}) for alert in recording.alerts]
     moved, plain = investigated(recording, move, alerts).causes[0], investigated(recording).causes[0]
     assert (moved.service, moved.confidence, moved.onset) == (plain.service, plain.confidence, plain.onset + shift)
 

@@ -19,15 +19,15 @@ def test_a_fault_is_named(name):
     # Each group of symptoms has one leading cause, and the causes are ranked.
     leaders = {cause.group: cause for cause in reversed(report.causes)}.values()
     found = sorted((cause.service, cause.kind) for cause in leaders)
-    wanted = sorted((each.service, each.kind) for each in expected)
+    wanted = sorted((fault.service, fault.kind) for fault in expected)
     assert found == wanted, report.summary.what
     assert report.verdict in ALL_FAULTS[name].verdicts
-    for each in expected:
-        if each.instance:
-            assert each.instance in report.summary.what
-        for text in each.mentions:
+    for fault in expected:
+        if fault.instance:
+            assert fault.instance in report.summary.what
+        for text in fault.mentions:
             assert text in report.summary.what
-    rollbacks = [each.to_version for each in report.actions if each.type == "rollback"]
+    rollbacks = [action.to_version for action in report.actions if action.type == "rollback"]
     assert rollbacks == list(filter(None, [ALL_FAULTS[name].rollback_to]))
 
 

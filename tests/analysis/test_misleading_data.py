@@ -33,7 +33,7 @@ def test_staging_is_not_blamed_for_production(calls, tmp_path):
     assert {cause.namespace for cause in report.causes} == {"prod"}
 
 
-def test_trouble_in_staging_alone_is_no_anomaly_in_production(tmp_path):
+def test_an_anomaly_in_staging_alone_is_no_anomaly_in_production(tmp_path):
     assert two_namespaces(tmp_path, [], [BROKEN_BILLING], calls=True).verdict == "no_anomaly"
 
 
@@ -123,12 +123,12 @@ def test_a_fault_that_comes_and_goes(tmp_path):
 
 
 @pytest.mark.parametrize("signals", [("traces",), ("metrics",)])
-def test_a_service_broken_from_the_first_sample_is_not_called_well(signals, tmp_path):
+def test_a_service_broken_from_the_first_sample_is_not_called_healthy(signals, tmp_path):
     report = investigate(Shop([during("billing", start=0, error="KeyError")], signals=signals).write(tmp_path))
     assert report.verdict == "inconclusive"
 
 
-def test_a_new_instance_is_held_to_what_the_old_one_did(tmp_path):
+def test_a_new_instance_is_compared_with_the_old_one(tmp_path):
     Shop([during("stock", own_seconds=0.3)], raised("stock", "cpu_utilization", 0.99), ("metrics",)).write(tmp_path)
     report = rewritten(tmp_path, "metrics.csv", r"(T12:(?:10:[1-5]|1[12]:)[^,]*,stock,)", r"\1stock-new")
     assert top(report)[1:] == ("stock", "cpu")

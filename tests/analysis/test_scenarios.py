@@ -11,19 +11,16 @@ ALL = ("metrics", "traces", "logs")
 
 
 def climbing(service, signal, start_value, per_second, start=ONSET):
-    def change(name, each, second, value):
-        return (
-            start_value + per_second * (second - start)
-            if (name, each) == (service, signal) and second > start
-            else value
-        )
+    def change(name, measured, second, value):
+        is_climbing = (name, measured) == (service, signal) and second > start
+        return start_value + per_second * (second - start) if is_climbing else value
 
     return change
 
 
 def restarting(service):
-    return lambda name, each, second, value: (
-        max(0, (second - ONSET) // 30) if (name, each) == (service, "restarts") else value
+    return lambda name, signal, second, value: (
+        max(0, (second - ONSET) // 30) if (name, signal) == (service, "restarts") else value
     )
 
 
@@ -123,7 +120,7 @@ def test_two_faults_with_different_symptoms_are_both_likely(tmp_path):
 def test_the_stack_trace_and_an_example_trace_are_evidence(tmp_path):
     folder = FAULTS["exception"][0].write(tmp_path)
     report = investigate(folder)
-    evidence = next(each for each in report.evidence if each.id == report.causes[0].evidence[0])
+    evidence = next(evidence for evidence in report.evidence if evidence.id == report.causes[0].evidence[0])
     assert evidence.detail == STACK
     assert "KeyError: 'XK'" in evidence.summary
     assert evidence.trace_id in (folder / "logs.jsonl").read_text()

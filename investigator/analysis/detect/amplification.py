@@ -33,24 +33,17 @@ def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
         change_point = find_change_point(samples.times, hits, view.clock)
         if not change_point or change_point.share_during < _RARE_BEFORE * change_point.share_before:
             continue
-        growth = float(counts[change_point.during].mean() / counts[: change_point.start].mean())
+        before, now = float(counts[: change_point.start].mean()), float(counts[change_point.during].mean())
+        growth = now / before
         strength = change_point.certainty * scale(growth, _NOTICEABLE_GROWTH, 2 * thresholds.MIN_CALL_GROWTH)
         if strength <= thresholds.MIN_STRENGTH:
             continue
-        row = samples.row[0]
-        caller, callee = view.service_index[spans.service[row]], view.service_index[calls.callee[row]]
+        caller, callee = view.service_of(samples.row[0]), view.callee_of(samples.row[0])
         after_failure = float(np.mean(failures[samples.row][change_point.bad_samples(hits)] > 0)) >= 0.5
         summary = (
             f"{caller} {'retries, and ' if after_failure else ''}calls {callee} "
-            f"{wording.number(float(counts[change_point.during].mean()))} times for each request, "
-            f"up from {wording.number(float(counts[: change_point.start].mean()))}"
+            f"{wording.number(now)} times for each request, up from {wording.number(before)}"
         )
-        found = samples.finding(
-            FindingType.RETRIES if after_failure else FindingType.EXTRA_CALLS,
-            caller,
-            strength,
-            summary,
-            change_point,
-            hits,
-        )
+        check = FindingType.RETRIES if after_failure else FindingType.EXTRA_CALLS
+        found = samples.finding(check, caller, strength, summary, change_point, hits)
         yield found.model_copy(update={"peer": callee, "growth": round(growth, 4), "operation": None})

@@ -38,10 +38,10 @@ _UNCONFIRMED = 0.42  # At this strength a surge and the service that it seems to
 
 def detect_arrivals(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
     spans = view.spans
-    counted = {each.subject for each in findings if each.check == FindingType.TRAFFIC and not each.normal}
-    belief, doors = 0.0, set()
+    counted = {finding.subject for finding in findings if finding.check == FindingType.TRAFFIC and not finding.normal}
+    belief, entry_services = 0.0, set()
     for samples in samples_by_key(spans, spans.root, spans.service, spans.seconds):
-        doors.add(samples.key)
+        entry_services.add(samples.key)
         if view.service_index[samples.key] in counted:
             belief = 1
         elif (surge := _surge(view, samples)) and (confirmed := _confirmation(view, samples, surge[0])):
@@ -49,7 +49,7 @@ def detect_arrivals(view: TelemetryView, findings: Sequence[Finding]) -> Iterato
             yield _finding(view, samples, *surge, confirmed)
     if belief:  # Follow it inward, to the services that it may have overloaded.
         for samples in samples_by_key(spans, spans.entry, spans.service, spans.seconds):
-            unknown = samples.key not in doors and view.service_index[samples.key] not in counted
+            unknown = samples.key not in entry_services and view.service_index[samples.key] not in counted
             if unknown and (surge := _surge(view, samples)):
                 yield _finding(view, samples, *surge, belief)
 
@@ -108,10 +108,8 @@ def _surge(view: TelemetryView, samples: Samples) -> tuple[ChangePoint, Flags] |
 def _finding(view: TelemetryView, samples: Samples, change_point: ChangePoint, hits: Flags, belief: float) -> Finding:
     service = view.service_index[samples.key]
     took = np.maximum(_runs(view, samples), 1) / SECOND
-    usual, now = (
-        median(took[: change_point.start - _RUN]),
-        median(took[change_point.start - _RUN : change_point.stop - _RUN]),
-    )
+    start, stop = change_point.start - _RUN, change_point.stop - _RUN
+    usual, now = median(took[:start]), median(took[start:stop])
     strength = (0.5 + scale(usual / now, _MIN_GROWTH, _FULL_GROWTH) / 2) * belief
     rates = f"{wording.number(_RUN / now)} traced requests/s, up from {wording.number(_RUN / usual)}"
     found = samples.finding(FindingType.TRAFFIC, service, strength, f"{service} receives {rates}", change_point, hits)
@@ -120,7 +118,7 @@ def _finding(view: TelemetryView, samples: Samples, change_point: ChangePoint, h
 
 def _confirmation(view: TelemetryView, samples: Samples, change_point: ChangePoint) -> float:
     service, onset = view.service_index[samples.key], int(samples.times[change_point.start])
-    if rates := [each for each in view.series if each.service == service and each.signal == "request_rate"]:
+    if rates := [series for series in view.series if series.service == service and series.signal == "request_rate"]:
         before = sum(series.level_between(0, onset) or 0 for series in rates)
         peak = sum(float(series.values[series.times >= onset].max(initial=0)) for series in rates)
         return float(peak >= before * _COUNTED_GROWTH)

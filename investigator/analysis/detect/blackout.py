@@ -1,4 +1,4 @@
-"""Telemetry that stops everywhere at once. Services do not fail so neatly, and their monitoring does."""
+"""Telemetry that stops everywhere at once. That is a failure of the monitoring, not of the services."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,13 +22,10 @@ _LINGERING = timedelta(minutes=6)  # A gauge outlasts its last scrape by longer 
 
 
 def find_blackout(view: TelemetryView) -> Blackout | None:
-    of_the_fleet = view.telemetry.cluster.silenced
+    silenced = view.telemetry.cluster.silenced
     for signal in (None, "up", "request_rate"):
-        # In a large fleet, the services that get a close look were picked for having changed.
-        if (
-            of_the_fleet
-            and of_the_fleet.get(signal or max(of_the_fleet, key=of_the_fleet.__getitem__), 0) < _NEARLY_ALL
-        ):
+        # In a large fleet, the services that get detailed queries were picked for having changed.
+        if silenced and (silenced.get(signal, 0) if signal else max(silenced.values())) < _NEARLY_ALL:
             continue
         heard, step = _last_heard(view, signal)
         until = view.clock.fired_at - max(_SHORTEST, thresholds.SILENT_STEPS * step)
@@ -37,7 +34,9 @@ def find_blackout(view: TelemetryView) -> Blackout | None:
             continue
         # Services that were retired earlier are neither for it nor against it.
         since = max(ended, key=lambda start: (sum(start <= time <= start + _AT_ONCE + step for time in ended), start))
-        dark = sorted(each for each, time in heard.items() if since <= time <= min(until, since + _AT_ONCE + step))
+        dark = sorted(
+            service for service, time in heard.items() if since <= time <= min(until, since + _AT_ONCE + step)
+        )
         reporting = sum(time >= since for time in heard.values())
         if len(dark) >= max(_LEAST_SERVICES, _NEARLY_ALL * reporting) and not _went_with_a_node(view, dark):
             others = (times for times in (view.spans.trace_times, view.lines.time) if len(times))
@@ -52,11 +51,11 @@ def without_its_echoes(findings: Sequence[Finding], blackout: Blackout | None) -
 
     def is_echo(finding: Finding) -> bool:
         with_it = finding.onset is not None and abs(finding.onset - blackout.since) <= _LINGERING
-        hushed = "blackout" in finding.traits.caused_by or finding.normal
+        is_absence = "blackout" in finding.traits.caused_by or finding.normal
         is_dark = with_it or finding.subject in blackout.services
-        return hushed and is_dark and finding.source == "metrics" and not finding.query
+        return is_absence and is_dark and finding.source == "metrics" and not finding.query
 
-    return [each for each in findings if not is_echo(each)]
+    return [finding for finding in findings if not is_echo(finding)]
 
 
 def _last_heard(view: TelemetryView, signal: str | None) -> tuple[dict[Identity, int], int]:
@@ -79,6 +78,6 @@ def _last_heard(view: TelemetryView, signal: str | None) -> tuple[dict[Identity,
 
 def _went_with_a_node(view: TelemetryView, dark: Sequence[Identity]) -> bool:
     cluster = view.telemetry.cluster
-    down = {each.ref.name for each in cluster.nodes if "Ready" in each.conditions}
+    down = {node.ref.name for node in cluster.nodes if "Ready" in node.conditions}
     stranded = {cluster.service_of(pod.ref).name for pod in cluster.pods if pod.node in down}
-    return sum(each.name in stranded for each in dark) >= _NEARLY_ALL * len(dark)
+    return sum(service.name in stranded for service in dark) >= _NEARLY_ALL * len(dark)

@@ -6,30 +6,35 @@ from difflib import get_close_matches
 import numpy as np
 import polars as pl
 
+from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Source, calls_in, to_datetime
+from investigator.analysis.detect.calls import rises_in_unanswered
 from investigator.analysis.detect.change_points import find_change_point
-from investigator.analysis.detect.other_places import callees_seen_elsewhere, other_environments
 from investigator.analysis.detect.samples import samples_by_key
+from investigator.analysis.detect.service_index import identities_in
 from investigator.analysis.detect.silence import lost_signals
 from investigator.analysis.detect.slowdown import find_slowdown
 from investigator.analysis.detect.spans import NONE
-from investigator.analysis.detect.unanswered import rises_in_unanswered
 from investigator.analysis.detect.unmeasured_callees import unmeasured_callees
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
+from investigator.domain.call_graph import CallGraph
 from investigator.domain.coverage import TELLING_LOSS, BlindSpot
+from investigator.domain.environment import environment_names
 from investigator.domain.finding import CLEAR, Finding
+from investigator.domain.location import place_names
 from investigator.domain.manifest import QueryRecord
 from investigator.domain.report import Gap
 
 _NEARLY_THE_SAME = 0.9
 _UNMATCHED_SHARE = TELLING_LOSS / 5
+_LEFT_OUT_SHARE = TELLING_LOSS / 5  # Most such services do not run in the alerts' environment at all.
 
 
 def find_blind_spots(view: TelemetryView, findings: Sequence[Finding]) -> list[BlindSpot]:
     found = [*dropped_spans(view), *_untimed_lines(view), *_vanished(view), *_calls_to_nowhere(view)]
-    found += [*callees_seen_elsewhere(view), *unmeasured_callees(view, findings), *_unmatched_names(view)]
-    return distinct_spots([*found, *other_environments(view)])
+    found += [*_callees_seen_elsewhere(view), *unmeasured_callees(view, findings), *_unmatched_names(view)]
+    return distinct_spots([*found, *_other_environments(view)])
 
 
 def distinct_spots(spots: Sequence[BlindSpot]) -> list[BlindSpot]:
@@ -95,7 +100,7 @@ def _vanished(view: TelemetryView) -> Iterator[BlindSpot]:
 
 
 def _calls_to_nowhere(view: TelemetryView) -> Iterator[BlindSpot]:
-    """With no span and no address at the other end, a call's trouble would pass for the caller's own."""
+    """With no span and no address at the other end, a slow or failed call would be taken for the caller's fault."""
     spans, calls = view.spans, view.calls
     nowhere = calls.is_call & (calls.callee == NONE)
     if not nowhere.any():
@@ -112,29 +117,19 @@ def _calls_to_nowhere(view: TelemetryView) -> Iterator[BlindSpot]:
             change = "used to lead to a span"
         else:
             continue
-        caller, name = (
-            view.service_index[spans.service[samples.row[0]]],
-            wording.one_line(spans.name(samples.row[0]), 80),
-        )
+        caller, name = view.service_of(samples.row[0]), spans.label(samples.row[0])
         reason = f"{caller}'s calls {name} {change}, and no span or address shows whom they go to"
         yield BlindSpot(source="traces", caller=caller, share=1, reason=reason)
 
 
 def _unmatched_names(view: TelemetryView) -> Iterator[BlindSpot]:
-    """Most are stores and third parties, which send nothing. One that looks like a slip may hide a service."""
+    """Most are stores and third parties, which send nothing. One that looks like a typo may hide a service."""
     service_index = view.service_index
     unmatched = sorted({end for call in calls_in(view.telemetry.calls) for end in call if not service_index.knows(end)})
     if not unmatched:
         return
     placed = {end.name for edge in view.edges for end in edge}
-    unplaced = sorted(
-        {
-            service_index[number].name
-            for number in range(len(service_index))
-            if service_index.knows(service_index[number])
-        }
-        - placed
-    )
+    unplaced = sorted({service.name for service in service_index if service_index.knows(service)} - placed)
     called = {callee.name for _, callee in view.edges}
     for end in unmatched:
         reason = f"{end} is named in a call, and has no telemetry"
@@ -144,3 +139,28 @@ def _unmatched_names(view: TelemetryView) -> Iterator[BlindSpot]:
             yield BlindSpot(source="calls", service=end, share=1, reason=f"{reason}, though {meant[0]} has some")
         else:
             yield BlindSpot(source="calls", service=end, share=_UNMATCHED_SHARE * (end.name in called), reason=reason)
+
+
+def _callees_seen_elsewhere(view: TelemetryView) -> Iterator[BlindSpot]:
+    """A namesake with telemetry shows that it is a service, and no store or third party."""
+    service_index = view.service_index
+    graph = CallGraph(view.edges)
+    alerting = [service for subject in view.problem.subjects for service in service_index.meanings(subject)]
+    for callee in sorted({callee for service in alerting for callee in graph.reached_from(service)}):
+        if not service_index.knows(callee) and service_index.knows(name := Identity(callee.name)):
+            seen = place_names(service_index.meanings(name))
+            reason = f"{name} is named in a call, and has telemetry only in {seen}"
+            yield BlindSpot(source="calls", service=callee, share=1, reason=reason)
+
+
+def _other_environments(view: TelemetryView) -> Iterator[BlindSpot]:
+    """Leaving out another environment's telemetry loses nothing, unless a service has no other."""
+    nouns: dict[Source, str] = {"traces": "spans", "logs": "log lines"}
+    for source, noun in nouns.items():
+        left_out = [part for part in view.left_out if part.source == source]
+        kept = {service.name for service in identities_in(view.telemetry.table(source))} if left_out else set()
+        if lost := [part for part in left_out if part.service.name not in kept]:
+            services = wording.listed(sorted({part.service.name for part in lost}))
+            where = environment_names(part.environment for part in lost)
+            reason = f"the only {noun} of {services} are from {where}, which is not the alert's, and were left out"
+            yield BlindSpot(source=source, share=_LEFT_OUT_SHARE, reason=reason)

@@ -15,7 +15,7 @@ _OUTSIDE_HOST = re.compile(
     r"(?:https?://|\b(?:to|from|host|calling)[\s=:\"']+)((?:[a-z][a-z\d-]*\.)+[a-z]{2,})(?![\w(])"
 )
 _INSIDE = (".svc", ".local", ".internal")
-_SECOND_HAND = 0.7
+_INDIRECT = 0.7
 
 
 def callee_errors(view: TelemetryView, row: int, logged: Finding) -> Iterator[Finding]:
@@ -29,7 +29,7 @@ def callee_errors(view: TelemetryView, row: int, logged: Finding) -> Iterator[Fi
     else:
         return
     blame = {"check": check, "subject": callee, "peer": logged.subject, "measured": logged.subject}
-    strength = round(logged.strength * _SECOND_HAND, 4)
+    strength = round(logged.strength * _INDIRECT, 4)
     yield logged.model_copy(update={**blame, "strength": strength, "detail": None, "hint": None})
 
 
@@ -54,6 +54,5 @@ def _third_party(view: TelemetryView, text: str) -> Identity | None:
     if len(view.spans) or len(hosts) != 1:
         return None
     host = hosts.pop()
-    return (
-        None if host.endswith(_INSIDE) or view.service_index.knows(Identity(host.partition(".")[0])) else Identity(host)
-    )
+    is_ours = host.endswith(_INSIDE) or view.service_index.knows(Identity(host.partition(".")[0]))
+    return None if is_ours else Identity(host)

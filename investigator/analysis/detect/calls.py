@@ -1,5 +1,6 @@
 """Which spans are calls, and what each one called, even where the callee left no span."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -9,7 +10,8 @@ import polars as pl
 from connectors.core.telemetry.addresses import host_of, is_a_name, service_at
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SpanKind, attribute
-from investigator.analysis.detect.change_points import Flags, Ints
+from investigator.analysis.detect.change_points import AlertClock, ChangePoint, Flags, Ints, find_change_point
+from investigator.analysis.detect.samples import samples_by_key
 from investigator.analysis.detect.service_index import ServiceIndex
 from investigator.analysis.detect.spans import NONE, Spans, numbered
 
@@ -17,6 +19,7 @@ _DATABASE = r'"db\.system(?:\.name)?":'
 _STATEMENT = r"^(SELECT|INSERT|UPDATE)\b|^DELETE \w"  # A bare DELETE, or one with a path, is HTTP.
 _USUAL_CALLEE_SHARE = 0.9
 _CALLS_READ = 500
+_CERTAIN = 0.5  # The newest traces of any sample lack spans that are still on their way.
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -54,7 +57,7 @@ class Calls:
         callee = np.where(answered, spans.service[answer], np.where(unanswered, dropped_child, NONE))
         if spans.described.any():
             _by_address(spans, service_index, addresses, callee, answered, unanswered & (callee == NONE))
-        _by_habit(spans, callee, answered, unanswered & (callee == NONE))
+        _by_call_site(spans, callee, answered, unanswered & (callee == NONE))
         return cls(answered | unanswered, answer, callee, database)
 
     @property
@@ -67,6 +70,21 @@ def store_of(spans: Spans, row: int) -> dict[str, str]:
     address = attribute("server.address", "net.peer.name", "peer.service")
     host = host_of(spans.details([row], "attributes").select(address).item() or "")
     return {"store": str(service_at(host) or host)} if is_a_name(host) else {}
+
+
+def rises_in_unanswered(
+    spans: Spans, calls: Calls, among: Flags, key: Ints, clock: AlertClock
+) -> Iterator[tuple[int, ChangePoint]]:
+    """The keys whose calls succeed although the callee leaves no span, where it used to leave one."""
+    succeeded = calls.is_call & ~spans.failed
+    unanswered = succeeded & among & ~calls.answered
+    if not unanswered.any():
+        return
+    wanted = succeeded & (among | calls.answered) & np.isin(key, key[unanswered])
+    for samples in samples_by_key(spans, wanted, key, unanswered.astype(np.float64)):
+        change_point = find_change_point(samples.times, samples.total > 0, clock)
+        if change_point and change_point.certainty > _CERTAIN:
+            yield samples.key, change_point
 
 
 def _by_address(
@@ -94,19 +112,17 @@ def _by_address(
         .agg("row")
         .sort(pl.col("row").list.len(), pl.col("row").list.first(), descending=True)
     )
-    for name, *given, _, known, _ in peers.filter(pl.col("callee") != NONE).iter_rows():
+    for name, *given, caller, known, members in peers.sort(pl.col("callee") == NONE, maintain_order=True).iter_rows():
         host, port = _address(*given)
-        if host or name:
-            addresses.setdefault(f"{host or name}:{port}", known)
-    for name, *given, caller, _, members in peers.filter(pl.col("callee") == NONE).iter_rows():
-        host, port = _address(*given)
-        if host or name:
-            seen = addresses.get(f"{host or name}:{port}")
-            callee[members] = (
-                service_index.number(_named(name, host, port, service_index[caller], service_index))
-                if seen is None
-                else seen
-            )
+        if not (host or name):
+            continue
+        address = f"{host or name}:{port}"
+        if known != NONE:  # These come first.
+            addresses.setdefault(address, known)
+        elif address in addresses:
+            callee[members] = addresses[address]
+        else:
+            callee[members] = service_index.number(_named(name, host, port, service_index[caller], service_index))
 
 
 def _address(host: str | None, port: str | None, url: str | None) -> tuple[str, str]:
@@ -132,7 +148,7 @@ def _named(name: str | None, host: str, port: str, caller: Identity, service_ind
     return Identity(name or (f"{host}:{port}" if port and host in _LOOPBACK else host))
 
 
-def _by_habit(spans: Spans, callee: Ints, answered: Flags, unknown: Flags) -> None:
+def _by_call_site(spans: Spans, callee: Ints, answered: Flags, unknown: Flags) -> None:
     """A call from the same place in the code goes where it nearly always went."""
     if not unknown.any() or not answered.any():
         return
@@ -140,6 +156,6 @@ def _by_habit(spans: Spans, callee: Ints, answered: Flags, unknown: Flags) -> No
     width = int(callee.max()) + 1
     pairs, counts = np.unique(call_site[answered] * width + callee[answered], return_counts=True)
     usual = counts >= _USUAL_CALLEE_SHARE * np.bincount(call_site[answered])[pairs // width]
-    habit = np.full(int(call_site.max()) + 1, NONE)
-    habit[pairs[usual] // width] = pairs[usual] % width
-    callee[unknown] = habit[call_site[unknown]]
+    usual_callee = np.full(int(call_site.max()) + 1, NONE)
+    usual_callee[pairs[usual] // width] = pairs[usual] % width
+    callee[unknown] = usual_callee[call_site[unknown]]

@@ -18,12 +18,12 @@ Flags = NDArray[np.bool_]
 _ZERO = np.zeros(1, dtype=np.int64)
 _MAX_SPLIT_DEPTH = 4
 _BURSTY = 0.1  # Bursts that were not cut apart show as a stretch of this height or more.
-_SAME_TROUBLE = 3  # Neighbouring stretches within this factor of each other are one trouble that varies.
+_SAME_ANOMALY = 3  # Neighbouring stretches within this factor of each other are one anomaly that varies.
 
 
 @dataclass(frozen=True)
 class AlertClock:
-    """The trouble that fired an alert was under way at some time from `earliest` to `latest`."""
+    """The anomaly that fired an alert was under way at some time from `earliest` to `latest`."""
 
     fired_at: int
     range_seconds: float
@@ -39,7 +39,7 @@ class AlertClock:
 
 @dataclass(frozen=True)
 class ChangePoint:
-    """Samples from `start` up to `stop` are the trouble. The calm ones before `start` are the baseline."""
+    """Samples from `start` up to `stop` are the anomaly. The calm ones before `start` are the baseline."""
 
     start: int
     stop: int
@@ -73,9 +73,8 @@ class ChangePoint:
     @property
     def certainty(self) -> float:
         """That the rise is real, and that it is what fired the alert."""
-        real = 1 - math.exp(
-            -(self.log_likelihood_ratio - thresholds.MIN_LOG_LIKELIHOOD_RATIO) / thresholds.CERTAIN_LOG_LIKELIHOOD_RATIO
-        )
+        excess = self.log_likelihood_ratio - thresholds.MIN_LOG_LIKELIHOOD_RATIO
+        real = 1 - math.exp(-excess / thresholds.CERTAIN_LOG_LIKELIHOOD_RATIO)
         return real * self.timeliness * thresholds.EPISODE_FACTOR**self.episodes
 
 
@@ -89,17 +88,15 @@ def find_change_point(times: Ints, hits: Flags, clock: AlertClock) -> ChangePoin
     return _change_point(times, total, _cuts(total, 0, len(times), 0), clock)
 
 
-def find_change_point_and_fall(
-    times: Ints, hits: Flags, clock: AlertClock
-) -> tuple[ChangePoint | None, ChangePoint | None]:
-    """The rise of the hits, and the rise of the misses."""
+def find_rise_and_fall(times: Ints, hits: Flags, clock: AlertClock) -> tuple[ChangePoint | None, ChangePoint | None]:
+    """The change point at which the share of hits rose, and the one at which it fell."""
     times, total = _until_soon_after(times, hits, clock)
     cuts = _cuts(total, 0, len(times), 0)
     return _change_point(times, total, cuts, clock), _change_point(times, np.arange(len(total)) - total, cuts, clock)
 
 
 def _until_soon_after(times: Ints, hits: Flags, clock: AlertClock) -> tuple[Ints, Ints]:
-    """The times, and the running count of hits from 0. A long calm after a short trouble would only blur it."""
+    """The times, and the running count of hits from 0. A long calm after a short anomaly would only blur it."""
     end = len(times)
     if times[-1] > clock.latest:
         end = int(times.searchsorted(clock.latest)) + thresholds.SAMPLES_AFTER
@@ -123,9 +120,9 @@ def _change_point(times: Ints, total: Ints, cuts: list[int], clock: AlertClock) 
     first = last = max(current, key=shares.__getitem__)
     calm, height = min(shares), shares[first] - min(shares)
     # What is left after a far higher stretch is a recovery, and must not inherit that stretch as its beginning.
-    if height <= (shares[first - 1] - calm) / _SAME_TROUBLE:
+    if height <= (shares[first - 1] - calm) / _SAME_ANOMALY:
         return None
-    raised = calm + height / _SAME_TROUBLE
+    raised = calm + height / _SAME_ANOMALY
     while first > 1 and shares[first - 1] > raised:
         first -= 1
     while last + 1 < len(shares) and shares[last + 1] > raised:
@@ -151,7 +148,7 @@ def _change_point(times: Ints, total: Ints, cuts: list[int], clock: AlertClock) 
 
 
 def _first_of_bursts(times: Ints, edges: list[int], high: list[bool], first: int, clock: AlertClock) -> int:
-    """Bursts in quick succession, after a long calm, are one trouble that began with the first of them."""
+    """Bursts in quick succession, after a long calm, are one anomaly that began with the first of them."""
     earliest, bursts = first, 0
     for index in range(first - 1, 0, -1):
         if high[index]:
@@ -163,8 +160,8 @@ def _first_of_bursts(times: Ints, edges: list[int], high: list[bool], first: int
 
 
 def _timeliness(times: Ints, start: int, stop: int, clock: AlertClock) -> float:
-    """A blip pages no one. Nor does trouble that was over when the alert fired, or that had not yet begun."""
-    # Each sample stands for a usual interval, so that sparse samples are not taken for a brief trouble.
+    """A blip pages no one. Nor does an anomaly that was over when the alert fired, or that had not yet begun."""
+    # Each sample stands for a usual interval, so that sparse samples are not taken for a brief anomaly.
     lasted = (times[stop - 1] - times[start]) / SECOND * (1 + 1 / (stop - start - 1))
     ended = stop < len(times)
     if not ended:  # It began somewhere after the last good sample, which in a sample of the newest is well before.
@@ -172,9 +169,8 @@ def _timeliness(times: Ints, start: int, stop: int, clock: AlertClock) -> float:
     needed = min(clock.range_seconds / 2, thresholds.BLIP_SECONDS if ended else thresholds.ONGOING_BLIP_SECONDS)
     factor = min(1.0, lasted / needed)
     if ended and times[stop] < clock.fired_at:
-        factor *= 1 - thresholds.MISTIMED_LOSS * min(
-            1.0, 2 * (clock.fired_at - times[stop]) / SECOND / clock.range_seconds
-        )
+        over_for = 2 * (clock.fired_at - times[stop]) / SECOND / clock.range_seconds
+        factor *= 1 - thresholds.MISTIMED_LOSS * min(1.0, over_for)
     if not ended and clock.earliest - times[-1] > thresholds.STALE_SECONDS * SECOND:
         factor *= thresholds.STALE_FACTOR
     late = max(0, times[start - 1] - clock.fired_at) / SECOND

@@ -14,8 +14,8 @@ from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.coverage import Coverage
 
-# A silence is a hole once it is this long, and several times the usual longest pause of that source.
-_HOLE = 180 * SECOND
+# A silence is a coverage gap once it is this long, and several times that source's usual longest pause.
+_MIN_GAP = 180 * SECOND
 _PAUSES = 3
 
 
@@ -25,31 +25,28 @@ def coverage_of(view: TelemetryView, subjects: Sequence[Identity]) -> Coverage:
         "traces": view.spans.trace_times,
         "logs": view.lines.time,
     }
-    times = {source: each for source, each in all_times.items() if len(each)}
-    # A node or a Job has no telemetry under its name, and that is no slip.
-    objects = [each.service for each in view.problem.about if each.service and not each.is_as_labelled]
-    unseen = tuple(
-        each for each in subjects if not view.service_index.knows(each) and not any(map(each.may_be, objects))
-    )
-    names = sorted(
-        {view.service_index[number].name for number in range(len(view.service_index))} - {each.name for each in unseen}
-    )
+    times = {source: points for source, points in all_times.items() if len(points)}
+    # A node or a Job has no telemetry under its name, and that is not a misspelling.
+    objects = [subject.service for subject in view.problem.about if subject.service and not subject.is_as_labelled]
+    unknown = (subject for subject in subjects if not view.service_index.knows(subject))
+    unseen = tuple(subject for subject in unknown if not any(map(subject.may_be, objects)))
+    names = sorted({service.name for service in view.service_index} - {subject.name for subject in unseen})
     return Coverage(
         present=frozenset(times),
-        holes={source: hole for source, each in times.items() if (hole := _hole(each, view.clock))},
+        holes={source: gap for source, points in times.items() if (gap := _coverage_gap(points, view.clock))},
         unseen_subjects=unseen,
-        lookalikes=tuple(name for each in unseen[:3] for name in get_close_matches(each.name, names, 1, 0.75)),
+        lookalikes=tuple(name for subject in unseen[:3] for name in get_close_matches(subject.name, names, 1, 0.75)),
         blackout=find_blackout(view),
     )
 
 
-def _hole(times: Ints, clock: AlertClock) -> str | None:
+def _coverage_gap(times: Ints, clock: AlertClock) -> str | None:
     times = pl.Series(times).unique().sort().to_numpy()
     if times[0] >= clock.fired_at:
         return "there is no data from before the alert to compare with"
     pause = int(np.quantile(np.diff(times), 0.95)) if len(times) > 1 else 0
     nearest = int(np.abs(times - clock.fired_at).min())
-    if nearest <= max(_HOLE, _PAUSES * pause):
+    if nearest <= max(_MIN_GAP, _PAUSES * pause):
         return None
     if times[-1] < clock.fired_at:
         return f"the data ends {wording.duration(nearest / SECOND)} before the alert"

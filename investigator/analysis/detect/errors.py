@@ -9,7 +9,7 @@ from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.calls import store_of
 from investigator.analysis.detect.change_points import ChangePoint, Flags, find_change_point, scale
 from investigator.analysis.detect.failures import FailureOrigin, error_of, failures_in
-from investigator.analysis.detect.samples import Samples, samples_by_key
+from investigator.analysis.detect.samples import Samples, normal_finding, samples_by_key
 from investigator.analysis.detect.spans import numbered
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
@@ -29,10 +29,8 @@ def detect_errors(view: TelemetryView) -> Iterator[Finding]:
 def failure_strength(change_point: ChangePoint) -> float:
     if change_point.share_during < change_point.share_before * thresholds.MIN_FAILURE_GROWTH:
         return 0
-    full = thresholds.FULL_FAILURE_SHARE
-    return change_point.certainty * (
-        0.5 + scale(change_point.share_during - change_point.share_before, full / 20, full) / 2
-    )
+    added, full = change_point.share_during - change_point.share_before, thresholds.FULL_FAILURE_SHARE
+    return change_point.certainty * (0.5 + scale(added, full / 20, full) / 2)
 
 
 def share_in_words(change_point: ChangePoint) -> str:
@@ -50,10 +48,8 @@ def _served(view: TelemetryView, bad: Flags, status: Literal["4xx", "5xx"]) -> I
         hits = samples.total > 0
         change_point = find_change_point(samples.times, hits, view.clock)
         if change_point and (strength := failure_strength(change_point)) > thresholds.MIN_STRENGTH:
-            service = view.service_index[spans.service[samples.row[0]]]
-            summary = (
-                f"{service} {verb} {wording.one_line(spans.name(samples.row[0]), 80)} in {share_in_words(change_point)}"
-            )
+            service = view.service_of(samples.row[0])
+            summary = f"{service} {verb} {spans.label(samples.row[0])} in {share_in_words(change_point)}"
             found = samples.finding(FindingType.ERRORS, service, strength, summary, change_point, hits)
             added = round(change_point.share_during - change_point.share_before, 6)
             yield found.model_copy(update={"added": added, "variant": status})
@@ -77,29 +73,14 @@ def _origins(view: TelemetryView) -> Iterator[Finding]:
         service, around = view.service_index[samples.key], samples.around(view.clock)
         if around is None:
             continue
-        selection, count = f"spans of {service}", around.stop - around.start
+        count = around.stop - around.start
         before, now = (float(np.mean(samples.total[part] > 0)) for part in (slice(around.start), around))
         if min(before, now) >= thresholds.STANDING_SHARE and now < before * thresholds.MIN_FAILURE_GROWTH:
             summary = f"{service} fails {wording.percent(now)} of its requests, and did so before the alert too"
-            yield Finding(
-                check=FindingType.STANDING,
-                subject=service,
-                strength=1,
-                summary=summary,
-                source="traces",
-                selection=selection,
-            )
+            yield normal_finding(FindingType.STANDING, service, summary).model_copy(update={"strength": 1.0})
         elif service not in blamed and samples.key in with_statuses:
             summary = f"No new failure begins in {service}, in {count} traces around the alert"
-            yield Finding(
-                check=FindingType.OWN_ERRORS,
-                subject=service,
-                strength=0,
-                summary=summary,
-                source="traces",
-                selection=selection,
-                requests=count,
-            )
+            yield normal_finding(FindingType.OWN_ERRORS, service, summary, count)
 
 
 def _origin(view: TelemetryView, failure: FailureOrigin, samples: Samples) -> Iterator[Finding]:
@@ -115,17 +96,12 @@ def _origin(view: TelemetryView, failure: FailureOrigin, samples: Samples) -> It
     if failure.check == FindingType.DATABASE_ERRORS:
         found = found.model_copy(update={"facts": store_of(spans, example)})
     if failure.seen_in == failure.blamed:
-        yield found.model_copy(
-            update={
-                "detail": stack_trace,
-                "hint": hint_in(error),
-                "instance": samples.lone_instance(change_point, hits),
-            }
-        )
+        instance = samples.lone_instance(change_point, hits)
+        yield found.model_copy(update={"detail": stack_trace, "hint": hint_in(error), "instance": instance})
     else:  # The stack trace and the span's name are the caller's, and say nothing about the callee.
         yield found.model_copy(update={"peer": failure.seen_in, "operation": None})
     if failure.check == FindingType.REJECTIONS and spans.http_status[example] in _MALFORMED:
-        caller = view.service_index[spans.service[spans.parent[example] if spans.remote[example] else example]]
+        caller = view.service_of(spans.parent[example] if spans.remote[example] else example)
         if caller != failure.blamed:
             summary = f"{caller} may be sending bad requests: {summary}"
             yield found.model_copy(

@@ -21,9 +21,9 @@ _KNEE = 0.1
 
 def course_of(view: TelemetryView) -> ExpressionHistory | None:
     """Of several series, the subject's highest is taken to be the one that fired."""
-    found = [each for each in view.series if each.signal == ALERT_EXPRESSION]
-    own = [each for each in found if any(map(each.service.may_be, view.problem.subjects))]
-    series = max(own or found[: len(found) == 1], key=lambda each: each.values[-1], default=None)
+    found = [series for series in view.series if series.signal == ALERT_EXPRESSION]
+    own = [series for series in found if any(map(series.service.may_be, view.problem.subjects))]
+    series = max(own or found[: len(found) == 1], key=lambda series: series.values[-1], default=None)
     if series is None:
         return None
     told, start = _described(series, view)
@@ -37,12 +37,12 @@ def course_of(view: TelemetryView) -> ExpressionHistory | None:
 def without_the_alert(findings: Sequence[Finding], view: TelemetryView) -> list[Finding]:
     """That the rule's own series moved is no evidence of a cause, unless nothing else shows what it watches."""
     problem = view.problem
-    measured = {each.service for each in view.series if each.signal == "request_rate" and not problem.is_local}
+    measured = {series.service for series in view.series if series.signal == "request_rate" and not problem.is_local}
     measured.add(Identity(UNKNOWN_SERVICE))
     return [
-        each
-        for each in findings
-        if each.selection != ALERT_EXPRESSION or not (problem.is_of_objects or each.subject in measured)
+        finding
+        for finding in findings
+        if finding.selection != ALERT_EXPRESSION or not (problem.is_of_objects or finding.subject in measured)
     ]
 
 

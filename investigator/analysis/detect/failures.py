@@ -63,9 +63,7 @@ def failures_in(view: TelemetryView) -> dict[FailureOrigin, Ints]:
         status = int(spans.http_status[row])
         error_type = error.type if error else f"HTTP {status}" if status >= 400 else ""
         check, blamed = _blame(view, row, f"{message} {wording.one_line(str(error or ''))}")
-        failure = FailureOrigin(
-            check, view.service_index[blamed], view.service_index[spans.service[row]], name, error_type
-        )
+        failure = FailureOrigin(check, view.service_index[blamed], view.service_of(row), name, error_type)
         grouped.setdefault(failure, []).append(row)
     return {failure: np.array(members) for failure, members in sorted(grouped.items())}
 
@@ -88,7 +86,7 @@ def carries_failure(view: TelemetryView, failed: Flags) -> Flags:
 
 
 def _deepest(view: TelemetryView) -> Ints:
-    """A 4xx from below does not excuse a 5xx: many are routine, such as a 404 from a lookup."""
+    """A 4xx from below does not explain a 5xx: many are routine, such as a 404 from a lookup."""
     spans = view.spans
     if not spans.failed.any():
         return np.flatnonzero(spans.failed)
@@ -116,9 +114,8 @@ def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]
     if calls.answer[row] == NONE and (status in _NO_UPSTREAM or is_of_class(error, ErrorClass.REFUSED, loosely=True)):
         return FindingType.REFUSED_CALLS, callee
     # A proxy answers 502 to 504 in place of a callee that is gone. Any other status came from the callee itself.
-    return (
-        FindingType.OWN_ERRORS if status >= 500 and status not in (502, 503, 504) else FindingType.UNANSWERED_CALLS
-    ), callee
+    from_callee = status >= 500 and status not in (502, 503, 504)
+    return (FindingType.OWN_ERRORS if from_callee else FindingType.UNANSWERED_CALLS), callee
 
 
 def _exception(events: str | None) -> ParsedException | None:

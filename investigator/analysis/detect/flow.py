@@ -4,19 +4,28 @@ A step is a log template or a child span.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from connectors.core.telemetry.tables import Severity
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import ChangePoint, Flags, Ints, find_change_point_and_fall
+from investigator.analysis.detect.change_points import ChangePoint, Flags, Ints, find_rise_and_fall
 from investigator.analysis.detect.errors import share_in_words
 from investigator.analysis.detect.samples import Samples, samples_by_key
 from investigator.analysis.detect.spans import NONE, numbered
 from investigator.analysis.detect.view import TelemetryView
-from investigator.domain import wording
 from investigator.domain.error_words import hint_in
 from investigator.domain.finding import Finding, FindingType
+
+
+class _StepChange(NamedTuple):
+    samples: Samples
+    row: int  # An example of the step.
+    repeat: int
+    change_point: ChangePoint
+    hits: Flags
+    gained: bool
 
 
 def detect_flow(view: TelemetryView) -> Iterator[Finding]:
@@ -25,26 +34,23 @@ def detect_flow(view: TelemetryView) -> Iterator[Finding]:
         return
     local = np.flatnonzero((spans.parent != NONE) & ~spans.remote)
     step = numbered(spans.operation[local], view.calls.callee[local])
-    for samples, row, repeat, change_point, hits, gained in _changes(
-        view, _whole(view), local, spans.parent[local], step
-    ):
-        callee = view.calls.callee[row]
-        target = wording.one_line(spans.name(row), 80) + ("" if callee == NONE else f" on {view.service_index[callee]}")
-        yield _finding(view, samples, change_point, hits, gained, f"calls {target}{_times(repeat)}")
+    for change in _changes(view, _whole(view), local, spans.parent[local], step):
+        callee = "" if view.calls.callee[change.row] == NONE else f" on {view.callee_of(change.row)}"
+        yield _finding(view, change, f"calls {spans.label(change.row)}{callee}")
 
     attached = np.flatnonzero(lines.span != NONE)
     if not len(attached):
         return
-    changes = _changes(view, _logged(view), attached, lines.span[attached], lines.template[attached])
-    for samples, row, repeat, change_point, hits, gained in changes:
-        found = _finding(view, samples, change_point, hits, gained, f"logs {lines.quote(row)}{_times(repeat)}")
+    for change in _changes(view, _logged(view), attached, lines.span[attached], lines.template[attached]):
+        row = change.row
+        found = _finding(view, change, f"logs {lines.quote(row)}")
         if lines.severity[row] >= Severity.ERROR:
-            if not gained:
+            if not change.gained:
                 continue
             found = found.model_copy(
                 update={
                     "check": FindingType.ERROR_LOG,
-                    "strength": round(_strength(change_point), 4),
+                    "strength": round(_strength(change.change_point), 4),
                     "detail": lines.stack_trace(row),
                     "error": lines.quote(row),
                     "hint": hint_in(lines.quote(row)),
@@ -64,10 +70,8 @@ def _logged(view: TelemetryView) -> Flags:
     """Spans whose lines we would have: their trace has some, and their service's logs cover their time."""
     spans, lines = view.spans, view.lines
     has_lines = np.bincount(spans.trace[lines.span[lines.span != NONE]], minlength=len(spans.trace_times)) > 0
-    first, last = (
-        np.full(len(view.service_index), np.iinfo(np.int64).max),
-        np.zeros(len(view.service_index), dtype=np.int64),
-    )
+    first = np.full(len(view.service_index), np.iinfo(np.int64).max)
+    last = np.zeros_like(first)
     np.minimum.at(first, lines.service, lines.time)
     np.maximum.at(last, lines.service, lines.time)
     start = spans.time
@@ -75,9 +79,7 @@ def _logged(view: TelemetryView) -> Flags:
     return np.asarray(has_lines[spans.trace] & (end >= first[spans.service]) & (start <= last[spans.service]))
 
 
-def _changes(
-    view: TelemetryView, trusted: Flags, rows: Ints, owner: Ints, step: Ints
-) -> Iterator[tuple[Samples, int, int, ChangePoint, Flags, bool]]:
+def _changes(view: TelemetryView, trusted: Flags, rows: Ints, owner: Ints, step: Ints) -> Iterator[_StepChange]:
     """`rows` are steps, each taken within the span `owner`. Yields the clearest change of each operation."""
     spans = view.spans
     keep = trusted[owner]
@@ -91,7 +93,7 @@ def _changes(
     runs = {samples.key: samples for samples in samples_by_key(spans, trusted, spans.operation, spans.seconds)}
 
     cuts = np.flatnonzero((np.diff(operation) != 0) | (np.diff(step) != 0)) + 1
-    best: dict[tuple[int, bool], tuple[Samples, int, int, ChangePoint, Flags, bool]] = {}
+    best: dict[tuple[int, bool], _StepChange] = {}
     starts, stops = np.concatenate(([0], cuts)), np.concatenate((cuts, [len(rows)]))
     in_every_run = stops - starts == np.bincount(spans.operation[trusted])[operation[starts]]
     varies = ~in_every_run | (np.minimum.reduceat(count, starts) != np.maximum.reduceat(count, starts))
@@ -101,21 +103,13 @@ def _changes(
         np.maximum.at(taken, samples.trace.searchsorted(spans.trace[owner[start:stop]]), count[start:stop])
         for repeat in _usual_counts(taken):
             reached = taken >= repeat
-            for gained, change_point in zip(
-                (True, False), find_change_point_and_fall(samples.times, reached, view.clock), strict=True
-            ):
+            rise, fall = find_rise_and_fall(samples.times, reached, view.clock)
+            for gained, change_point in ((True, rise), (False, fall)):
                 rival = best.get((samples.key, gained))
-                if change_point and _strength(change_point) > (
-                    _strength(rival[3]) if rival else thresholds.MIN_STRENGTH
-                ):
-                    best[samples.key, gained] = (
-                        samples,
-                        int(rows[stop - 1]),
-                        repeat,
-                        change_point,
-                        reached == gained,
-                        gained,
-                    )
+                to_beat = _strength(rival.change_point) if rival else thresholds.MIN_STRENGTH
+                if change_point and _strength(change_point) > to_beat:
+                    row, hits = int(rows[stop - 1]), reached == gained
+                    best[samples.key, gained] = _StepChange(samples, row, repeat, change_point, hits, gained)
     yield from best.values()
 
 
@@ -126,28 +120,18 @@ def _usual_counts(taken: Ints) -> list[int]:
     return sorted(sorted(counts, key=lambda count: -runs[count])[: thresholds.REPEAT_COUNTS])
 
 
-def _times(repeat: int) -> str:
-    return "" if repeat == 1 else f" {repeat} times"
-
-
 def _strength(change_point: ChangePoint) -> float:
     """Broken code breaks a rule every time. A change in what users ask for only moves the shares."""
     change = change_point.share_during - change_point.share_before
-    return (
-        change_point.certainty * change**2
-        if change >= thresholds.MIN_FLOW_CHANGE and not change_point.as_at_first
-        else 0
-    )
+    is_large = change >= thresholds.MIN_FLOW_CHANGE and not change_point.as_at_first
+    return change_point.certainty * change**2 if is_large else 0
 
 
-def _finding(
-    view: TelemetryView, samples: Samples, change_point: ChangePoint, hits: Flags, gained: bool, step: str
-) -> Finding:
-    row = samples.row[0]
-    service = view.service_index[view.spans.service[row]]
-    change = f"{'now' if gained else 'no longer'} {step}"
+def _finding(view: TelemetryView, change: _StepChange, step: str) -> Finding:
+    samples, _, repeat, change_point, hits, gained = change
+    service = view.service_of(samples.row[0])
+    said = f"{'now' if gained else 'no longer'} {step}{f' {repeat} times' if repeat > 1 else ''}"
     strength = _strength(change_point) * (thresholds.NEW_STEP_FACTOR if gained else 1)
-    summary = f"{service}'s {wording.one_line(view.spans.name(row), 80)} {change}, in {share_in_words(change_point)}"
-    return samples.finding(FindingType.FLOW, service, strength, summary, change_point, hits).model_copy(
-        update={"said": change}
-    )
+    summary = f"{service}'s {view.spans.label(samples.row[0])} {said}, in {share_in_words(change_point)}"
+    found = samples.finding(FindingType.FLOW, service, strength, summary, change_point, hits)
+    return found.model_copy(update={"said": said})

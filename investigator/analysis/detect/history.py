@@ -1,4 +1,4 @@
-"""A past for series that begin late, so that a new instance can be compared with something."""
+"""A baseline for series that begin late, borrowed from older instances of the service."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,18 +14,18 @@ _OWN_PAST_ONLY = ("request_rate", "restarts", "up")  # These add up over instanc
 
 
 def with_history(of_service: Sequence[Series]) -> list[Series]:
-    """A rollout replaces every instance, and the new ones must be held to what the old ones did."""
+    """A rollout replaces every instance, and the new ones must be compared with the old ones."""
     oldest: dict[str, Series] = {}
     for series in sorted(of_service, key=lambda series: (series.times[0], -len(series.times))):
         oldest.setdefault(series.signal, series)
     first_of_all = next(iter(oldest.values()))
     extended = []
     for series in of_service:
-        elder = oldest[series.signal]
+        earliest = oldest[series.signal]
         if series.signal in _OWN_PAST_ONLY:
             extended.append(series)
             continue
-        whole = _preceded(series, elder.times, elder.values)
+        whole = _preceded(series, earliest.times, earliest.values)
         if series.signal in _SHARES_OF_FAILURES:  # Such a series often does not exist until the first failure.
             whole = _preceded(whole, first_of_all.times, np.zeros(len(first_of_all.times)))
         extended.append(whole)

@@ -6,12 +6,11 @@ import numpy as np
 
 from connectors.core.telemetry.tables import attribute
 from investigator.analysis.detect.calls import store_of
-from investigator.analysis.detect.samples import Samples, samples_by_key
+from investigator.analysis.detect.samples import normal_finding, samples_by_key
 from investigator.analysis.detect.self_time import self_seconds
 from investigator.analysis.detect.slowdown import find_slowdown, steady
 from investigator.analysis.detect.spans import NONE, numbered
 from investigator.analysis.detect.view import TelemetryView
-from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
 
 
@@ -26,8 +25,8 @@ def _served(view: TelemetryView) -> Iterator[Finding]:
     spans = view.spans
     for samples in samples_by_key(spans, spans.entry, spans.operation, spans.seconds):
         if slowdown := find_slowdown(samples, view.clock):
-            service = view.service_index[spans.service[samples.row[0]]]
-            yield slowdown.finding(FindingType.LATENCY, service, f"{service} answers {_name(samples)} in {slowdown}")
+            service, operation = view.service_of(samples.row[0]), spans.label(samples.row[0])
+            yield slowdown.finding(FindingType.LATENCY, service, f"{service} answers {operation} in {slowdown}")
 
 
 def _own_time(view: TelemetryView) -> Iterator[Finding]:
@@ -38,18 +37,16 @@ def _own_time(view: TelemetryView) -> Iterator[Finding]:
     slowed = set()
     for samples in samples_by_key(spans, own, spans.operation, seconds):
         if slowdown := find_slowdown(samples, view.clock):
-            service = view.service_index[spans.service[samples.row[0]]]
+            service = view.service_of(samples.row[0])
             slowed.add(service)
-            found = slowdown.finding(
-                FindingType.OWN_TIME, service, f"{service}'s own work in {_name(samples)} takes {slowdown}"
-            )
+            summary = f"{service}'s own work in {spans.label(samples.row[0])} takes {slowdown}"
+            found = slowdown.finding(FindingType.OWN_TIME, service, summary)
             yield found.model_copy(update={"instance": samples.lone_instance(slowdown.change_point, slowdown.hits)})
     for samples in samples_by_key(spans, own, spans.service, seconds):
         service = view.service_index[samples.key]
         if service not in slowed and (comparison := steady(samples, view.clock)):
-            yield _normal(
-                FindingType.OWN_TIME, view, samples, f"{service}'s own time in a span is normal: {comparison}"
-            )
+            summary = f"{service}'s own time in a span is normal: {comparison}"
+            yield normal_finding(FindingType.OWN_TIME, service, summary, samples.count_around(view.clock))
 
 
 def _database_time(view: TelemetryView) -> Iterator[Finding]:
@@ -57,9 +54,9 @@ def _database_time(view: TelemetryView) -> Iterator[Finding]:
     slowed = set()
     for samples in samples_by_key(spans, view.calls.database, spans.operation, spans.seconds):
         if slowdown := find_slowdown(samples, view.clock):
-            service = view.service_index[spans.service[samples.row[0]]]
+            service = view.service_of(samples.row[0])
             slowed.add(service)
-            summary = f"{service}'s database call {_name(samples)} takes {slowdown}"
+            summary = f"{service}'s database call {spans.label(samples.row[0])} takes {slowdown}"
             slowest = int(samples.row[samples.mean.argmax()])
             statement = spans.details([slowest], "attributes").select(attribute("db.query.text", "db.statement")).item()
             found = slowdown.finding(FindingType.DATABASE_TIME, service, summary)
@@ -67,9 +64,8 @@ def _database_time(view: TelemetryView) -> Iterator[Finding]:
     for samples in samples_by_key(spans, view.calls.database, spans.service, spans.seconds):
         service = view.service_index[samples.key]
         if service not in slowed and (comparison := steady(samples, view.clock)):
-            yield _normal(
-                FindingType.DATABASE_TIME, view, samples, f"{service}'s database calls are normal: {comparison}"
-            )
+            summary = f"{service}'s database calls are normal: {comparison}"
+            yield normal_finding(FindingType.DATABASE_TIME, service, summary, samples.count_around(view.clock))
 
 
 def _untraced_callees(view: TelemetryView) -> Iterator[Finding]:
@@ -81,39 +77,12 @@ def _untraced_callees(view: TelemetryView) -> Iterator[Finding]:
     if not untraced.any():
         return
     for samples in samples_by_key(spans, untraced, numbered(spans.operation, calls.callee), spans.seconds):
-        caller, callee = (
-            view.service_index[spans.service[samples.row[0]]],
-            view.service_index[calls.callee[samples.row[0]]],
-        )
+        caller, callee = view.service_of(samples.row[0]), view.callee_of(samples.row[0])
         if slowdown := find_slowdown(samples, view.clock):
             check = FindingType.LATENCY if view.service_index.knows(callee) else FindingType.THIRD_PARTY_TIME
             found = slowdown.finding(check, callee, f"{callee} answers {caller} in {slowdown}")
             yield found.model_copy(update={"peer": caller})
         elif not view.service_index.knows(callee) and (comparison := steady(samples, view.clock)):
             summary = f"Calls from {caller} to {callee} take as long as before, network included: {comparison}"
-            yield Finding(
-                check=FindingType.THIRD_PARTY_TIME,
-                subject=callee,
-                strength=0,
-                summary=summary,
-                source="traces",
-                selection=f"calls to {callee}",
-                peer=caller,
-            )
-
-
-def _name(samples: Samples) -> str:
-    return wording.one_line(samples.spans.name(samples.row[0]), 80)
-
-
-def _normal(check: FindingType, view: TelemetryView, samples: Samples, summary: str) -> Finding:
-    service = view.service_index[samples.key]
-    return Finding(
-        check=check,
-        subject=service,
-        strength=0,
-        summary=summary,
-        source="traces",
-        selection=f"spans of {service}",
-        requests=samples.count_around(view.clock),
-    )
+            found = normal_finding(FindingType.THIRD_PARTY_TIME, callee, summary, of="calls to")
+            yield found.model_copy(update={"peer": caller})

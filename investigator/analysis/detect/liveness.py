@@ -40,7 +40,7 @@ def _down(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
 
 
 def _outage_start(series: Series, clock: AlertClock) -> int | None:
-    """One missed scrape is no outage, and a target that was never up is no news."""
+    """One missed scrape is no outage, and a target that was never up is not a change."""
     around = series.around(clock)
     down = around.start + np.flatnonzero(series.values[around] == 0)
     if not len(down):
@@ -54,7 +54,7 @@ def _outage_start(series: Series, clock: AlertClock) -> int | None:
 def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
     restarted: list[tuple[Series, int]] = []
     recent = earlier = 0
-    nearness = 0.0
+    ongoing = False
     for series in instances:
         around = series.around(clock)
         # Only increases count: the counter starts again with a new pod.
@@ -64,14 +64,14 @@ def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findin
         if len(moments := since + np.flatnonzero(steps[since:])):
             restarted.append((series, int(moments[0])))
             recent += min(math.ceil(steps[since:].sum()), _MOST)
-            nearness = max(nearness, 1.0 if moments[-1] >= around.start else 0.0)
+            ongoing |= bool(moments[-1] >= around.start)
     first = instances[0]
     if not restarted:
         yield first.finding(FindingType.RESTARTS, 0, f"{first.service} has not restarted")
         return
-    # A single restart that was over before the trouble is most often a deploy.
-    strength = (1 - 0.4**recent) * (1.0 if nearness else 0.6 if recent > 1 else 0.2) * recent / (recent + earlier)
-    series, start = min(restarted, key=lambda each: each[0].times[each[1]])
+    # A single restart that was over before the anomaly is most often a deploy.
+    strength = (1 - 0.4**recent) * (1.0 if ongoing else 0.6 if recent > 1 else 0.2) * recent / (recent + earlier)
+    series, start = min(restarted, key=lambda restart: restart[0].times[restart[1]])
     history = f" ({earlier} more earlier)" if earlier else ""
     found = series.finding(
         FindingType.RESTARTS, strength, f"{first.service} restarted {wording.counted(recent, 'time')}{history}", start
@@ -80,5 +80,5 @@ def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findin
 
 
 def _which(bad: Sequence[Series], instances: Sequence[Series]) -> dict[str, object]:
-    names = tuple(each.instance for each in bad if each.instance)
+    names = tuple(series.instance for series in bad if series.instance)
     return {"instances": names, "instance": names[0] if names and len(bad) == 1 < len(instances) else None}

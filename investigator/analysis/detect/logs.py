@@ -32,13 +32,12 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
         requests = np.unique(request if quiet else request[own])
         times = lines.time[requests]
         own = own[stable_order(lines.template[own])]
-        for rows in _worth_a_look(np.split(own, np.flatnonzero(np.diff(lines.template[own])) + 1), view):
+        for rows in _worth_testing(np.split(own, np.flatnonzero(np.diff(lines.template[own])) + 1), view):
             is_error = int(lines.severity[rows[0]]) >= Severity.ERROR
             # A line is new only if, at its present rate, it should have been seen several times before.
             unseen_in = int(requests.searchsorted(request[rows[0]]))
-            if not is_error and len(rows) * unseen_in < thresholds.MIN_LOG_LIKELIHOOD_RATIO * (
-                len(requests) - unseen_in
-            ):
+            since = len(requests) - unseen_in
+            if not is_error and len(rows) * unseen_in < thresholds.MIN_LOG_LIKELIHOOD_RATIO * since:
                 continue
             hits = np.zeros(len(requests), dtype=np.bool_)
             hits[np.searchsorted(requests, request[rows])] = True
@@ -52,9 +51,8 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             subject = view.service_index[service]
             how_often = wording.counted(change_point.hits_during, "time")
             summary = f"{subject} logs {lines.quote(int(bad[0]))} {how_often} ({history})"
-            found = line_finding(
-                view, bad, FindingType.ERROR_LOG if is_error else FindingType.NEW_LOG, strength, summary
-            )
+            check = FindingType.ERROR_LOG if is_error else FindingType.NEW_LOG
+            found = line_finding(view, bad, check, strength, summary)
             unseen = max(0, int(lines.time[bad[0]] - times[change_point.start - 1])) / SECOND
             found = found.model_copy(update={"onset_error_seconds": unseen})
             yield found
@@ -62,8 +60,8 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
                 yield from callee_errors(view, int(bad[0]), found)
 
 
-def _worth_a_look(templates: list[Ints], view: TelemetryView) -> list[Ints]:
-    """Each look is a pass over all requests, so only the errors and other lines commonest near the alert get one."""
+def _worth_testing(templates: list[Ints], view: TelemetryView) -> list[Ints]:
+    """Testing a template is a pass over all requests, so only those commonest near the alert are tested."""
     lines, since = view.lines, view.clock.earliest
     if len(templates) <= thresholds.MAX_KINDS:
         return templates

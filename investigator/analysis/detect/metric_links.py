@@ -14,21 +14,23 @@ def detect_metric_links(view: TelemetryView, findings: Sequence[Finding]) -> Ite
     if len(view.spans):
         return  # Traces measure each link by itself.
     graph = CallGraph(view.edges)
-    slow = {each.subject for each in findings if each.check == FindingType.LATENCY and not each.normal}
-    steady = {each.subject for each in findings if each.check == FindingType.LATENCY and each.normal}
+    slow = {finding.subject for finding in findings if finding.check == FindingType.LATENCY and not finding.normal}
+    steady = {finding.subject for finding in findings if finding.check == FindingType.LATENCY and finding.normal}
     waiting = {
-        each.subject: each
-        for each in findings
-        if each.check == FindingType.CLIENT_LATENCY
-        and each.subject in slow
-        and slow.isdisjoint(graph.callees(each.subject))
+        finding.subject: finding
+        for finding in findings
+        if finding.check == FindingType.CLIENT_LATENCY
+        and finding.subject in slow
+        and slow.isdisjoint(graph.callees(finding.subject))
     }
     for caller, waited in sorted(waiting.items()):
         # A slow way into a service would hold up all of its callers.
-        suspects = [each for each in graph.callees(caller) if each in steady and slow.issuperset(graph.callers(each))]
-        shared = [each for each in suspects if len(waiting.keys() & graph.callers(each)) > 1]
+        suspects = [
+            callee for callee in graph.callees(caller) if callee in steady and slow.issuperset(graph.callers(callee))
+        ]
+        shared = [suspect for suspect in suspects if len(waiting.keys() & graph.callers(suspect)) > 1]
         for callee in shared or suspects:
-            others = [each for each in shared or suspects if each != callee]
+            others = [suspect for suspect in shared or suspects if suspect != callee]
             doubt = f" (or to {wording.listed(others)})" if others else ""
             lost = f"{callee} serves as fast as before: time is lost on the way to it{doubt}"
             yield waited.model_copy(

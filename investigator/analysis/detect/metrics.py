@@ -38,11 +38,8 @@ def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
 
 def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series], clock: AlertClock) -> Finding | None:
     rule = thresholds.rule_for(instances[0].signal)
-    signs = (
-        (1, -1)
-        if rule.check == FindingType.OTHER_SERIES and instances[0].signal not in thresholds.SERIES_RULES
-        else (1,)
-    )
+    is_unknown = rule.check == FindingType.OTHER_SERIES and instances[0].signal not in thresholds.SERIES_RULES
+    signs = (1, -1) if is_unknown else (1,)
     found = []
     for series in instances:
         if series.extremes and series.extremes[0] >= 0 and not is_large(*series.extremes, rule):
@@ -50,14 +47,17 @@ def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series
         shifts = [find_shift_at_alert(series, clock, rule, sign) for sign in signs]
         shifts.append(find_leak(series, clock, rule) if rule.check == FindingType.MEMORY else None)
         findings = [_finding(series, shift, rule, siblings) for shift in shifts if shift]
-        if findings and (best := max(findings, key=lambda each: each.strength)).strength > thresholds.MIN_STRENGTH:
+        if (
+            findings
+            and (best := max(findings, key=lambda finding: finding.strength)).strength > thresholds.MIN_STRENGTH
+        ):
             found.append(best)
     if not found:
         return None
-    worst = max(found, key=lambda each: each.strength)
-    impact = None if worst.impact is None else sum(each.impact or 0 for each in found)
+    worst = max(found, key=lambda finding: finding.strength)
+    impact = None if worst.impact is None else sum(finding.impact or 0 for finding in found)
     current = sum(series.times[-1] >= clock.earliest for series in instances)
-    worst = worst.model_copy(update={"instances": tuple(each.instance for each in found if each.instance)})
+    worst = worst.model_copy(update={"instances": tuple(finding.instance for finding in found if finding.instance)})
     if len(found) == 1 < current and worst.instance:
         return worst.model_copy(update={"summary": f"{worst.summary}, on {worst.instance} alone"})
     return worst.model_copy(update={"instance": None, "impact": impact})
@@ -94,7 +94,7 @@ def _finding(
 
 
 def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: AlertClock) -> Iterator[Finding]:
-    """The worst instance speaks for the service, by the first signal of each check."""
+    """The worst instance represents the service, by the first signal of each check."""
     told, requests = set(changed), _requests(of_service, clock)
     median_last = sorted(of_service, key=lambda series: series.signal == MEDIAN_LATENCY)
     for signal, instances in groupby(median_last, key=lambda series: series.signal):
@@ -107,11 +107,8 @@ def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: Aler
             if (around := series.around(clock)).start < around.stop
         ]
         level, usual, series = max(readings, key=lambda reading: reading[0], default=(0, None, of_service[0]))
-        if (
-            rule.check == FindingType.ERRORS
-            and level >= thresholds.STANDING_SHARE
-            and (usual is None or level < 2 * usual)
-        ):
+        always_high = level >= thresholds.STANDING_SHARE and (usual is None or level < 2 * usual)
+        if rule.check == FindingType.ERRORS and always_high:
             summary = f"{series.service}'s {rule.label} is {rule.show(level)}, and has been high since before the alert"
             yield series.finding(FindingType.STANDING, 1, summary)
         elif usual is not None:

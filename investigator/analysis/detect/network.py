@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from connectors.core.telemetry.identity import Identity
-from investigator.analysis.detect.samples import samples_by_key
+from investigator.analysis.detect.samples import normal_finding, samples_by_key
 from investigator.analysis.detect.slowdown import Slowdown, find_slowdown, steady
 from investigator.analysis.detect.spans import numbered
 from investigator.analysis.detect.view import TelemetryView
@@ -39,10 +39,9 @@ def detect_network(view: TelemetryView) -> Iterator[Finding]:
         if not link.slowdown:
             continue
         summary = f"Between {link.caller} and {link.callee}, calls lose {link.slowdown}"
-        inbound = [other for other in links if other.callee == link.callee and other is not link]
         # A link that its callee already accounts for says nothing about its caller.
-        outbound = [other for other in _beside(link, links) if other.callee not in at_fault]
-        at_callee = _agreement(link, inbound)
+        outbound = [other for other in _from_same_caller(link, links) if other.callee not in at_fault]
+        at_callee = _agreement(link, _to_same_callee(link, links))
         at_caller = 0 if link.callee in at_fault else _agreement(link, outbound)
         callee_factor = 1 - max(0.0, (at_caller or 0) - (at_callee or 0)) * 0.8
         if at_callee is not None and at_caller is None:
@@ -61,14 +60,8 @@ def detect_network(view: TelemetryView) -> Iterator[Finding]:
         inbound = [link for link in links if link.callee == callee]
         if not any(link.slowdown for link in inbound):
             callers = wording.listed([link.caller for link in inbound])
-            yield Finding(
-                check=FindingType.INBOUND_GAP,
-                subject=callee,
-                strength=0,
-                summary=f"Calls from {callers} to {callee} lose no more time on the way: {inbound[0].steady}",
-                source="traces",
-                selection=f"calls to {callee}",
-            )
+            summary = f"Calls from {callers} to {callee} lose no more time on the way: {inbound[0].steady}"
+            yield normal_finding(FindingType.INBOUND_GAP, callee, summary, of="calls to")
 
 
 def _links(view: TelemetryView) -> Iterator[_Link]:
@@ -79,22 +72,23 @@ def _links(view: TelemetryView) -> Iterator[_Link]:
         slowdown = find_slowdown(samples, view.clock)
         comparison = None if slowdown else steady(samples, view.clock)
         if slowdown or comparison:
-            row = samples.row[0]
-            yield _Link(
-                view.service_index[spans.service[row]], view.service_index[calls.callee[row]], slowdown, comparison
-            )
+            yield _Link(view.service_of(samples.row[0]), view.callee_of(samples.row[0]), slowdown, comparison)
 
 
-def _beside(link: _Link, links: list[_Link]) -> list[_Link]:
+def _to_same_callee(link: _Link, links: list[_Link]) -> list[_Link]:
+    return [other for other in links if other.callee == link.callee and other is not link]
+
+
+def _from_same_caller(link: _Link, links: list[_Link]) -> list[_Link]:
     return [other for other in links if other.caller == link.caller and other is not link]
 
 
 def _slow_for_everyone(links: list[_Link]) -> set[Identity]:
     """Callees that all callers are slow to reach, even one whose other links are fine."""
     found = set()
-    for link in (each for each in links if each.slowdown):
-        at_callee = _agreement(link, [other for other in links if other.callee == link.callee and other is not link])
-        at_caller = _agreement(link, _beside(link, links))
+    for link in (link for link in links if link.slowdown):
+        at_callee = _agreement(link, _to_same_callee(link, links))
+        at_caller = _agreement(link, _from_same_caller(link, links))
         if at_callee is not None and at_caller is not None and at_callee - at_caller >= _CLEAR_MARGIN:
             found.add(link.callee)
     return found

@@ -15,7 +15,7 @@ from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.shared import is_its_own_doing
 
 _FAINT = 0.1
-_HOG_AMONG_THEM = 0.3  # A tenant whose own use of the node shot up is the likelier cause.
+_NOISY_NEIGHBOUR = 0.3  # A tenant whose own use of the node shot up is the likelier cause.
 _TOGETHER_SECONDS = 30
 _MOST_OF_A_PLACE = 0.6
 
@@ -24,37 +24,39 @@ def detect_nodes(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[F
     cluster_view = ClusterView(view)
     placement, nodes = Placement(cluster_view), cluster_view.cluster.nodes
     hosts = placement.all_hosts
-    if len(hosts | {each.ref.name for each in nodes}) < 2:
+    if len(hosts | {node.ref.name for node in nodes}) < 2:
         return  # With one node, sharing it tells nothing.
 
     graph = CallGraph(view.edges)
     signs = [found for found in findings if "node" in found.traits.caused_by and found.traits.is_node_evidence]
     clear = [found for found in signs if found.strength >= CLEAR]
-    clear = [each for each in clear if not _is_far_end(each, clear)]
-    explained = {each.subject for each in findings if each.strength >= CLEAR and is_its_own_doing(each)}
-    clear = [each for each in clear if each.subject not in explained]
-    troubled = {each.subject for each in clear}
-    clear += _faint_echoes(signs, clear)
+    clear = [finding for finding in clear if not _is_far_end(finding, clear)]
+    explained = {finding.subject for finding in findings if finding.strength >= CLEAR and is_its_own_doing(finding)}
+    clear = [finding for finding in clear if finding.subject not in explained]
+    unhealthy = {finding.subject for finding in clear}
+    clear += _faint_slowdowns(signs, clear)
     own = [
-        each
-        for each in clear
-        # A callee's trouble reaches all of its caller's instances alike.
-        if not each.traits.is_of_serving
-        or len(each.instances) in range(1, len(placement.instances.get(each.subject, ())))
-        or not any(graph.reaches(each.subject, other) for other in troubled)
+        finding
+        for finding in clear
+        # A callee's anomaly reaches all of its caller's instances alike.
+        if not finding.traits.is_of_serving
+        or len(finding.instances) in range(1, len(placement.instances.get(finding.subject, ())))
+        or not any(graph.reaches(finding.subject, other) for other in unhealthy)
     ]
-    search = _NodeSearch(cluster_view, placement, findings, sorted(own, key=lambda each: each.strength), troubled)
+    search = _NodeSearch(
+        cluster_view, placement, findings, sorted(own, key=lambda finding: finding.strength), unhealthy
+    )
     wide = [
-        *search.among("zone", {each.ref.name: each.zone for each in nodes if each.zone}),
-        *search.among("node pool", {each.ref.name: each.pool for each in nodes if each.pool}),
+        *search.among("zone", {node.ref.name: node.zone for node in nodes if node.zone}),
+        *search.among("node pool", {node.ref.name: node.pool for node in nodes if node.pool}),
     ]
-    best = max(wide, key=lambda each: each.strength, default=None)
-    yield from [best] if best else ()
-    taken = {each.name for each in best.members} if best and best.strength >= CLEAR else set()
-    down = {each.subject.name for each in findings if each.check == FindingType.NODE_DOWN and each.members}
+    if best := max(wide, key=lambda finding: finding.strength, default=None):
+        yield best
+    taken = {member.name for member in best.members} if best and best.strength >= CLEAR else set()
+    down = {finding.subject.name for finding in findings if finding.check == FindingType.NODE_DOWN and finding.members}
     if len(hosts) > 1:
         single = search.among("node", {node: node for node in hosts})
-        yield from (each for each in single if each.subject.name not in taken | down)
+        yield from (finding for finding in single if finding.subject.name not in taken | down)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class _NodeSearch:
     placement: Placement
     findings: Sequence[Finding]
     own: Sequence[Finding]  # The weakest first.
-    troubled: set[Identity]
+    unhealthy: set[Identity]
 
     def among(self, kind: str, place_of: Mapping[str, str]) -> Iterator[Finding]:
         """`place_of` has the zone, the pool or the name of each node."""
@@ -71,14 +73,14 @@ class _NodeSearch:
         for service in self.placement.instances:
             for node in self.placement.hosts(service) & place_of.keys():
                 tenants[place_of[node]].add(service)
-        own = [each for each in self.own if kind != "node" or each.check != FindingType.NODE_DOWN]
-        sufferers: dict[str, dict[Identity, Finding]] = defaultdict(dict)
+        own = [finding for finding in self.own if kind != "node" or finding.check != FindingType.NODE_DOWN]
+        affected: dict[str, dict[Identity, Finding]] = defaultdict(dict)
         for finding in own:
             homes = {place_of.get(node) for node in self.placement.nodes_of(finding)}
             if len(homes) == 1 and (home := homes.pop()):
-                sufferers[home][finding.subject] = finding
-        everywhere = {each.subject for each in own}
-        for place, members in sorted(sufferers.items()):
+                affected[home][finding.subject] = finding
+        everywhere = {finding.subject for finding in own}
+        for place, members in sorted(affected.items()):
             if len(members) < 2:
                 continue
             if kind == "node":
@@ -93,24 +95,25 @@ class _NodeSearch:
         everywhere: set[Identity],
         tenants: Mapping[str, set[Identity]],
     ) -> Finding:
-        # The chance that so many unrelated troubles would fall on one node.
+        # The chance that so many unrelated anomalies would fall on one node.
         chance = (len(tenants[node]) / sum(map(len, tenants.values()))) ** (len(members) - 1)
         loaded = any(
-            each.check == FindingType.NODE and self.placement.nodes_of(each) == {node} for each in self.findings
+            finding.check == FindingType.NODE and self.placement.nodes_of(finding) == {node}
+            for finding in self.findings
         )
         spent = exhausted(self.cluster_view, node, self.cluster_view.fired_at)
         strength = (1 - chance * (0.3 if loaded or spent else 1)) * len(members) / len(everywhere)
         strength *= min(1.0, 2 * len(members) / len(tenants[node]))
-        strength *= min(1.0, sorted(each.strength for each in members.values())[-2] / CLEAR) ** 0.5
-        hogs = (found for found in self.findings if found.traits.is_resource and not found.traits.is_state)
-        if any(hog.subject in members and hog.strength >= CLEAR for hog in hogs):
-            strength *= _HOG_AMONG_THEM
+        strength *= min(1.0, sorted(member.strength for member in members.values())[-2] / CLEAR) ** 0.5
+        heavy_users = (found for found in self.findings if found.traits.is_resource and not found.traits.is_state)
+        if any(user.subject in members and user.strength >= CLEAR for user in heavy_users):
+            strength *= _NOISY_NEIGHBOUR
         summary = (
             f"{wording.listed(sorted(members))} suffer together on node {node}: {len(members)} of its "
             f"{wording.counted(len(tenants[node]), 'service')}, and {len(everywhere) - len(members)} elsewhere"
         )
         summary = ". ".join([summary, *spent.values()])
-        return _shared("node", node, members.values(), strength, summary, tenants[node] & {*self.troubled, *members})
+        return _shared("node", node, members.values(), strength, summary, tenants[node] & {*self.unhealthy, *members})
 
     def _wider(
         self,
@@ -120,9 +123,9 @@ class _NodeSearch:
         everywhere: set[Identity],
         place_of: Mapping[str, str],
     ) -> Finding | None:
-        """It takes several of its nodes, most of those that we can see, and others elsewhere that are well."""
-        bad = {node for each in members.values() for node in self.placement.nodes_of(each)}
-        by_nodes = any(each.check == FindingType.NODE_DOWN for each in members.values())
+        """It takes several of its nodes, most of those that we can see, and others elsewhere that are healthy."""
+        bad = {node for member in members.values() for node in self.placement.nodes_of(member)}
+        by_nodes = any(member.check == FindingType.NODE_DOWN for member in members.values())
         seen = {node for node in place_of if by_nodes or node in self.placement.all_hosts}
         inside = {node for node in seen if place_of[node] == place}
         if len(bad) < 2 or len(bad) < _MOST_OF_A_PLACE * len(inside) or inside == seen:
@@ -138,7 +141,7 @@ class _NodeSearch:
                 f"{len(down)} of the {len(inside)} nodes in the {kind} {place} are not ready: {wording.listed(down)}"
             )
         cluster = next(iter(members)).cluster
-        tenants = {each for each in self.troubled if self.placement.hosts(each) & bad}
+        tenants = {service for service in self.unhealthy if self.placement.hosts(service) & bad}
         everyone = {*members, *tenants, *(Identity(node, cluster=cluster) for node in bad)}
         return _shared(kind, place, members.values(), strength, summary, everyone)
 
@@ -146,31 +149,30 @@ class _NodeSearch:
 def _shared(
     kind: str, place: str, own: Iterable[Finding], strength: float, summary: str, members: set[Identity]
 ) -> Finding:
-    first = min(own, key=lambda each: (each.onset is None, each.onset, each.subject))
+    first = min(own, key=lambda finding: (finding.onset is None, finding.onset, finding.subject))
     subject = Identity(place, cluster=first.subject.cluster)
-    return first.as_shared(
-        FindingType.SHARED_NODE, subject, strength, summary, members, {"role": kind, "object": place}
-    )
+    facts = {"role": kind, "object": place}
+    return first.as_shared(FindingType.SHARED_NODE, subject, strength, summary, members, facts)
 
 
 def _is_far_end(finding: Finding, others: Sequence[Finding]) -> bool:
-    """A slow link is one trouble, though both of its ends are suspected of it."""
+    """A slow link is one anomaly, though both of its ends are suspected of it."""
     return finding.traits.is_gap and any(
-        each.traits.is_gap
-        and (each.subject, each.peer) == (finding.peer, finding.subject)
-        and each.strength > finding.strength
-        for each in others
+        other.traits.is_gap
+        and (other.subject, other.peer) == (finding.peer, finding.subject)
+        and other.strength > finding.strength
+        for other in others
     )
 
 
-def _faint_echoes(findings: Sequence[Finding], clear: Sequence[Finding]) -> list[Finding]:
+def _faint_slowdowns(findings: Sequence[Finding], clear: Sequence[Finding]) -> list[Finding]:
     """Slowness that began together with a clear one. The first tenant on a request's path takes most of a stall."""
-    onsets = [each.onset for each in clear if each.traits.is_slowness and each.onset]
-    if any(not each.traits.is_slowness for each in clear):
+    onsets = [finding.onset for finding in clear if finding.traits.is_slowness and finding.onset]
+    if any(not finding.traits.is_slowness for finding in clear):
         return []
     return [
-        each
-        for each in findings
-        if each.traits.is_slowness and _FAINT <= each.strength < CLEAR and each.onset
-        if any(abs((each.onset - onset).total_seconds()) <= _TOGETHER_SECONDS for onset in onsets)
+        finding
+        for finding in findings
+        if finding.traits.is_slowness and _FAINT <= finding.strength < CLEAR and finding.onset
+        if any(abs((finding.onset - onset).total_seconds()) <= _TOGETHER_SECONDS for onset in onsets)
     ]

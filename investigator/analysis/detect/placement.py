@@ -10,7 +10,7 @@ from investigator.domain.finding import Finding, FindingType
 
 class Placement:
     def __init__(self, cluster_view: ClusterView) -> None:
-        view = cluster_view.view
+        view = cluster_view.telemetry_view
         columns = (*IDENTITY_COLUMNS, "instance", "node")
         tables = (view.telemetry.metrics, view.spans.table, view.lines.table)
         placed = (table.select(columns).unique().rows() for table in tables if (table["node"] != "").any())
@@ -27,12 +27,12 @@ class Placement:
         return {node for instance, node in self.instances.get(service, {}).items() if instance not in self._idle}
 
     def nodes_of(self, finding: Finding) -> set[str]:
-        """Where the trouble is. Empty if that cannot be told."""
+        """Where the anomaly is. Empty if that cannot be told."""
         if finding.check == FindingType.NODE_DOWN:
             return {finding.subject.name}
         known = self.instances.get(finding.subject, {})
         bad = [finding.instance] if finding.instance else finding.instances
-        if bad and all(each in known for each in bad):
-            return {known[each] for each in bad}
+        if bad and all(instance in known for instance in bad):
+            return {known[instance] for instance in bad}
         hosts = self.hosts(finding.subject)
         return hosts if len(hosts) == 1 else set()

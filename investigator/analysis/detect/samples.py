@@ -71,9 +71,8 @@ class Samples:
 
     def lone_instance(self, change_point: ChangePoint, hits: Flags, rows: Ints | None = None) -> str | None:
         """The instance that has nearly all of the bad requests, though others serve their part."""
-        instances = self.spans.details(
-            (self.row if rows is None else rows)[change_point.during], "instance"
-        ).to_series()
+        rows = self.row if rows is None else rows
+        instances = self.spans.details(rows[change_point.during], "instance").to_series()
         if instances.n_unique() < 2:
             return None
         bad = instances.filter(hits[change_point.during])
@@ -81,6 +80,21 @@ class Samples:
         alone = (bad == worst).sum() >= thresholds.ONE_INSTANCE_SHARE * len(bad)
         by_chance = (int((instances == worst).sum()) / len(instances)) ** len(bad) > 0.01
         return worst if worst and alone and not by_chance else None
+
+
+def normal_finding(
+    check: FindingType, subject: Identity, summary: str, requests: int | None = None, of: str = "spans of"
+) -> Finding:
+    selection = f"{of} {subject}"
+    return Finding(
+        check=check,
+        subject=subject,
+        strength=0,
+        summary=summary,
+        source="traces",
+        selection=selection,
+        requests=requests,
+    )
 
 
 def sketch(spans: Spans, traces: Ints) -> tuple[str, ...]:

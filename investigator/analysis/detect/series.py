@@ -85,7 +85,7 @@ def series_in(metrics: pl.DataFrame, service_index: ServiceIndex) -> Iterator[Se
     heads = table.with_row_index("row").unique(keys, keep="first", maintain_order=True)
     bounds = pairwise([*heads["row"].to_list(), len(table)])
     starts, pauses = heads["row"].to_numpy(), np.diff(times)
-    extremes = zip(*(each.reduceat(values, starts).tolist() for each in (np.minimum, np.maximum)), strict=True)
+    extremes = zip(*(extreme.reduceat(values, starts).tolist() for extreme in (np.minimum, np.maximum)), strict=True)
     for (number, signal, instance), (start, stop), ends in zip(
         heads.select(keys).rows(), bounds, extremes, strict=True
     ):
@@ -121,7 +121,7 @@ def find_shift_at_alert(
     values = series.values if sign == 1 else -series.values
     if not is_large(float(values[:first].min()) * sign, float(values[first : around.stop].max()) * sign, rule):
         return None
-    # The trouble may fill most of the series, or an earlier fault may fill its start. The calmer level is the usual.
+    # The anomaly may fill most of the series, or an earlier fault may fill its start. The calmer level is the usual.
     usual = min(median(values[:first]), median(values[: max(first // 4, thresholds.MIN_POINTS_BEFORE)]))
     width = min(series.smoothing_points, around.stop - first)
     smooth = _rolling_median(values[first : around.stop], width)
@@ -137,9 +137,9 @@ def find_shift_at_alert(
     # An earlier fault or two, in a series that began calm and was calm again, are no part of what is usual.
     episodes = int(np.count_nonzero(np.diff(high[:start].astype(np.int8)) == 1))
     recovered = start >= 4 * width and not high[: 2 * width].any() and not high[start - 2 * width : start].any()
-    habit = 1.0
+    novelty = 1.0
     if recovered and 0 < episodes <= _FEW_EPISODES and np.mean(high[:start]) > _MUCH_OF_THE_BASELINE:
-        before, habit = before[~high[:start]], thresholds.EPISODE_FACTOR**episodes
+        before, novelty = before[~high[:start]], thresholds.EPISODE_FACTOR**episodes
     usual, level = median(before), median(during)
     if level <= usual or not is_large(usual * sign, level * sign, rule):
         return None
@@ -156,14 +156,8 @@ def find_shift_at_alert(
     lasting = np.count_nonzero(high[start : max(stop, around.stop)]) / (max(stop, around.stop) - start)
     support = 1 - 0.5 ** (len(during) / width + 0.5)
     known = 1 - 0.5 ** (len(before) / width)
-    return LevelShift(
-        start,
-        stop,
-        usual * sign,
-        level * sign,
-        distinct * (1 - precedent) ** 3 * lasting * support * known * habit,
-        exhausted,
-    )
+    certainty = distinct * (1 - precedent) ** 3 * lasting * support * known * novelty
+    return LevelShift(start, stop, usual * sign, level * sign, certainty, exhausted)
 
 
 def ratio(usual: float, level: float, rule: thresholds.SeriesRule) -> float:

@@ -1,7 +1,7 @@
 """One number for each service, whichever signal it is seen in."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -60,6 +60,9 @@ class ServiceIndex:
 
     def __getitem__(self, number: int | np.integer) -> Identity:
         return self._members[number]
+
+    def __iter__(self) -> Iterator[Identity]:
+        return iter(self._members)
 
     def __len__(self) -> int:
         return len(self._members)

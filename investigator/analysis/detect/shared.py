@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.identity import Identity
@@ -16,7 +17,7 @@ from investigator.domain.error_words import host_in
 from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.shared import can_bring, points_at, with_faults_of_their_own
 
-# For telemetry that no convention has spoken for, such as a plain recording's.
+# For telemetry that no convention labels, such as a plain recording's.
 _NAMES: dict[Role, str] = {
     "dns": r"(.*-)?(coredns|kube-dns|node-local-dns)(-.*)?",
     "ingress": r"(.*-)?(ingress-nginx|nginx-ingress)(-controller)?",
@@ -36,31 +37,31 @@ _ONLY_BY_ELIMINATION = 0.3
 
 
 def detect_shared(view: TelemetryView, findings: Sequence[Finding]) -> list[Finding]:
-    clear = [each for each in findings if each.strength >= CLEAR]
+    clear = [finding for finding in findings if finding.strength >= CLEAR]
     cluster_view = ClusterView(view)
     watched = {cluster_view.resolve(service): role for service, role in cluster_view.cluster.roles}
     roles = _roles(view, findings, watched)
-    told = bool(len(view.spans) or len(view.lines))
+    has_records = bool(len(view.spans) or len(view.lines))
     search = _SharedSearch(
-        CallGraph(view.edges, routes_in(view)), clear, roles, set(watched), with_faults_of_their_own(clear), told
+        CallGraph(view.edges, routes_in(view)), clear, roles, set(watched), with_faults_of_their_own(clear), has_records
     )
-    found = [each for service, role in roles.items() if (each := search.by_its_trouble(service, role))]
-    checks = {each.check for each in found}
+    found = [each for service, role in roles.items() if (each := search.by_its_anomaly(service, role))]
+    checks = {finding.check for finding in found}
     if FindingType.SHARED_DNS not in checks:
         found += search.dns_by_errors()
-    if any(each.check == FindingType.SHARED_DNS for each in found):  # An exporter finds its store by name too.
-        found = [each for each in found if each.check != FindingType.SHARED_STORE]
+    if any(finding.check == FindingType.SHARED_DNS for finding in found):  # An exporter finds its store by name too.
+        found = [finding for finding in found if finding.check != FindingType.SHARED_STORE]
     elif FindingType.SHARED_STORE not in checks:
         found += search.stores_by_calls(view)
-    found += () if found else search.callees_by_elimination({each.subject for each in findings})
+    found += () if found else search.callees_by_elimination({finding.subject for finding in findings})
     found += () if found else search.ingress_by_elimination()
-    return [*found, *search.cleared(findings, {each.subject for each in found})]
+    return [*found, *search.cleared(findings, {finding.subject for finding in found})]
 
 
 def _roles(view: TelemetryView, findings: Sequence[Finding], watched: dict[Identity, Role]) -> dict[Identity, Role]:
     called = {callee for _, callee in view.edges}
-    known = sorted({each.subject for each in findings if each.check != FindingType.THIRD_PARTY_ERRORS})
-    roles = {each: role for each in known for role, name in _NAMES.items() if re.fullmatch(name, each.name)}
+    known = sorted({finding.subject for finding in findings if finding.check != FindingType.THIRD_PARTY_ERRORS})
+    roles = {service: role for service in known for role, name in _NAMES.items() if re.fullmatch(name, service.name)}
     roles |= watched
     # A store whose callers are known is a callee like any other.
     return {service: role for service, role in roles.items() if role in _CHECKS or service not in called}
@@ -71,148 +72,137 @@ class _SharedSearch:
     graph: CallGraph
     clear: Sequence[Finding]
     roles: dict[Identity, Role]
-    watched: set[Identity]  # Those that an exporter speaks for, and not only a name.
+    watched: set[Identity]  # Those that an exporter identifies, and not only their name.
     at_fault: set[Identity]
-    errors_are_told: bool  # There are traces or logs, in which a user of a failing store would name it.
+    has_traces_or_logs: bool  # There are traces or logs, in which a user of a failing store would name it.
 
-    def by_its_trouble(self, service: Identity, role: Role) -> Finding | None:
+    def by_its_anomaly(self, service: Identity, role: Role) -> Finding | None:
         check = _CHECKS.get(role, FindingType.SHARED_STORE)
-        own = [each for each in self.clear if each.subject == service and each.traits.outage]
+        own = [finding for finding in self.clear if finding.subject == service and finding.traits.outage]
         if role == "ingress":  # It fails whenever a service behind it does.
-            behind = {each.check for each in self.clear if each.subject in self.graph.callees(service)}
+            behind = {finding.check for finding in self.clear if finding.subject in self.graph.callees(service)}
             is_out = any(other.traits.outage == "full" for other in behind)
             own = [found for found in own if not (found.traits.is_symptom and (is_out or found.check in behind))]
         if not own:
             return None
-        worst = max(own, key=lambda each: (_is_outage(each), each.strength))
-        effects = [each for each in self._effects(check) if any(_follows(each, one) for one in own)]
+        worst = max(own, key=lambda finding: (_is_outage(finding), finding.strength))
+        effects = [effect for effect in self._effects(check) if any(_follows(effect, one) for one in own)]
         if role == "ingress" and self.graph.callees(service):
             effects = [
-                each
-                for each in effects
-                if self.graph.reaches(service, each.subject) or each.check == FindingType.PROBE_FAILED
+                effect
+                for effect in effects
+                if self.graph.reaches(service, effect.subject) or effect.check == FindingType.PROBE_FAILED
             ]
-        origins, witnesses = self._origins(effects), {_witness(each) for each in effects if points_at(check, each)}
+        origins = self._origins(effects)
+        witnesses = {_witness(effect) for effect in effects if points_at(check, effect)}
         count = len(origins) + len(witnesses)
         if count < (0 if role == "ingress" else 1 if _is_outage(worst) else 2):
             return None
         strength = min(1.0, worst.strength / 0.6) * (1 - _BY_LUCK ** max(count, 1))
         if check == FindingType.SHARED_STORE and not witnesses:
             # A cluster has many stores, and only the time says that these services use this one.
-            near = any(each.place == service.place for each in origins)
-            if not (near or service in self.watched) or (count == 1 and self.errors_are_told):
+            near = any(origin.place == service.place for origin in origins)
+            if not (near or service in self.watched) or (count == 1 and self.has_traces_or_logs):
                 return None
             strength = strength if count > 1 else min(strength, _ONLY_BY_ELIMINATION)
-        sufferers = sorted({_witness(each) for each in effects})
-        with_it = f"{wording.listed(sufferers)} began to suffer with it" if sufferers else ""
+        affected = sorted({_witness(effect) for effect in effects})
+        with_it = f"{wording.listed(affected)} began to suffer with it" if affected else ""
         summary = ". ".join(filter(None, (worst.summary, with_it)))
-        earliest = min(own, key=lambda each: (each.onset is None, each.onset))
-        return _shared(
-            worst.model_copy(update=earliest.model_dump(include={"onset", "onset_error_seconds"})),
-            check,
-            service,
-            strength,
-            summary,
-            effects,
-            role,
-        )
+        earliest = min(own, key=_by_onset)
+        basis = worst.model_copy(update=earliest.model_dump(include={"onset", "onset_error_seconds"}))
+        return _shared(basis, service, strength, summary, effects, role)
 
     def dns_by_errors(self) -> Iterator[Finding]:
-        """One name that does not resolve is its owner's trouble. Several, in several services, are the resolver's."""
-        told = [each for each in self._effects(FindingType.SHARED_DNS) if points_at(FindingType.SHARED_DNS, each)]
-        for first in sorted(told, key=lambda each: (each.onset is None, each.onset))[:1]:
-            told = [each for each in told if _follows(each, first)]
-            witnesses = sorted({_witness(each) for each in told})
-            if len(witnesses) >= 2 and _name_several_hosts(told):
-                named = [service for service, role in self.roles.items() if role == "dns"]
-                service = named[0] if len(named) == 1 else Identity(_UNNAMED_DNS)
-                effects = [each for each in self._effects(FindingType.SHARED_DNS) if _follows(each, first)]
-                summary = f"{wording.listed(witnesses)} cannot resolve names, since the same time. {first.summary}"
-                strength = _UNMEASURED * (1 - _BY_LUCK ** len(witnesses))
-                yield _shared(first, FindingType.SHARED_DNS, service, strength, summary, effects, "dns")
+        """One name that does not resolve is its owner's problem. Several, in several services, are the resolver's."""
+        possible = self._effects(FindingType.SHARED_DNS)
+        errors = [effect for effect in possible if points_at(FindingType.SHARED_DNS, effect)]
+        if not errors:
+            return
+        first = min(errors, key=_by_onset)
+        errors = _following(errors, first)
+        witnesses = sorted(set(map(_witness, errors)))
+        if len(witnesses) >= 2 and _name_several_hosts(errors):
+            named = [service for service, role in self.roles.items() if role == "dns"]
+            service = named[0] if len(named) == 1 else Identity(_UNNAMED_DNS)
+            summary = f"{wording.listed(witnesses)} cannot resolve names, since the same time. {first.summary}"
+            yield _shared(first, service, _inferred_strength(witnesses), summary, _following(possible, first), "dns")
 
     def stores_by_calls(self, view: TelemetryView) -> Iterator[Finding]:
         """One service's lock slows a neighbour's calls too, so slowness takes more sufferers than errors do."""
         of_stores: dict[str, list[Finding]] = defaultdict(list)
-        for each in self.clear:
-            if each.traits.call_to == "database" and "store" in each.facts:
-                of_stores[each.facts["store"]].append(each)
+        for finding in self.clear:
+            if finding.traits.call_to == "database" and "store" in finding.facts:
+                of_stores[finding.facts["store"]].append(finding)
         for address, found in sorted(of_stores.items()):
-            first = min(found, key=lambda each: (each.onset is None, each.onset, each.subject))
-            calls = [each for each in found if _follows(each, first)]
-            users = sorted({each.subject for each in calls})
-            failing = {each.subject for each in calls if each.check == FindingType.DATABASE_ERRORS}
+            first = min(found, key=lambda finding: (finding.onset is None, finding.onset, finding.subject))
+            calls = _following(found, first)
+            users = sorted({call.subject for call in calls})
+            failing = {call.subject for call in calls if call.check == FindingType.DATABASE_ERRORS}
             if len(users) >= 3 or len(failing) >= 2:
                 service = view.service_index.resolve(Identity.parse(address))
-                effects = [each for each in self._effects(FindingType.SHARED_STORE) if each.subject in users]
+                effects = [effect for effect in self._effects(FindingType.SHARED_STORE) if effect.subject in users]
                 summary = f"The calls of {wording.listed(users)} to {service} went bad together. {first.summary}"
-                strength = _UNMEASURED * (1 - _BY_LUCK ** len(users))
-                yield _shared(first, FindingType.SHARED_STORE, service, strength, summary, effects, "store")
+                yield _shared(first, service, _inferred_strength(users), summary, effects, "store")
 
     def callees_by_elimination(self, measured: set[Identity]) -> Iterator[Finding]:
-        """A callee with no telemetry, at which the trouble of most of its callers ends."""
+        """A callee with no telemetry, at which the anomalies of most of its callers end."""
         symptoms = self._effects(FindingType.SHARED_CALLEE)
+        dated = [symptom for symptom in symptoms if symptom.onset and symptom.source == "metrics"]
         ends = self._origins(self.clear)
-        for callee in sorted({callee for each in ends for callee in self.graph.callees(each)} - measured):
+        for callee in sorted({callee for end in ends for callee in self.graph.callees(end)} - measured):
             callers = self.graph.callers(callee)
-            felt = [each for each in symptoms if each.subject in callers and each.onset and each.source == "metrics"]
-            for first in sorted(felt, key=lambda each: (each.onset, each.subject))[:1]:
-                effects = [each for each in felt if _follows(each, first)]
-                users = sorted({each.subject for each in effects})
-                if len(ends.intersection(users)) >= 3 and 3 * len(users) >= 2 * len(callers):
-                    summary = f"{callee} has no telemetry, and its callers {wording.listed(users)} went bad together"
-                    strength = _UNMEASURED * (1 - _BY_LUCK ** len(users))
-                    above = [
-                        each for each in symptoms if self.graph.reaches(each.subject, callee) and _follows(each, first)
-                    ]
-                    yield _shared(first, FindingType.SHARED_CALLEE, callee, strength, summary, above, "callee")
+            of_callers = [symptom for symptom in dated if symptom.subject in callers]
+            if not of_callers:
+                continue
+            first = min(of_callers, key=lambda symptom: (symptom.onset, symptom.subject))
+            users = sorted({effect.subject for effect in _following(of_callers, first)})
+            if len(ends.intersection(users)) >= 3 and 3 * len(users) >= 2 * len(callers):
+                summary = f"{callee} has no telemetry, and its callers {wording.listed(users)} went bad together"
+                above = [effect for effect in _following(symptoms, first) if self.graph.reaches(effect.subject, callee)]
+                yield _shared(first, callee, _inferred_strength(users), summary, above, "callee")
 
     def ingress_by_elimination(self) -> Iterator[Finding]:
-        for service in (each for each, role in self.roles.items() if role == "ingress"):
+        for service in (ingress for ingress, role in self.roles.items() if role == "ingress"):
             behind = self.graph.callees(service)
-            for own in (each for each in self.clear if each.subject == service and each.check == FindingType.ERRORS):
-                effects = [
-                    each
-                    for each in self._effects(FindingType.SHARED_INGRESS)
-                    if each.subject in behind and _follows(each, own)
-                ]
+            for own in (
+                finding for finding in self.clear if finding.subject == service and finding.check == FindingType.ERRORS
+            ):
+                later = _following(self._effects(FindingType.SHARED_INGRESS), own)
+                effects = [effect for effect in later if effect.subject in behind]
                 if len(origins := self._origins(effects)) >= max(3, 2 * len(behind) / 3):
                     summary = f"{len(origins)} of the {len(behind)} services behind {service} fail together"
-                    yield _shared(
-                        own, FindingType.SHARED_INGRESS, service, _ONLY_BY_ELIMINATION, summary, effects, "ingress"
-                    )
+                    yield _shared(own, service, _ONLY_BY_ELIMINATION, summary, effects, "ingress")
 
     def cleared(self, findings: Sequence[Finding], blamed: set[Identity]) -> Iterator[Finding]:
-        """Where unrelated services fail, it is worth saying what they share that is well."""
+        """Where unrelated services fail, it is worth saying what they share that is healthy."""
         if len(self._origins(self._effects(FindingType.SHARED_DNS))) < 2:
             return
-        unhealthy = blamed | {each.subject for each in self.clear}
+        unhealthy = blamed | {finding.subject for finding in self.clear}
         for service, role in self.roles.items():
-            well = (one for one in findings if one.subject == service and one.normal and one.traits.shows_running)
-            if service not in unhealthy and (
-                found := max(well, key=lambda each: each.check == FindingType.ERRORS, default=None)
-            ):
-                cleared = _shared(
-                    found, _CHECKS.get(role, FindingType.SHARED_STORE), service, 0, found.summary, (), role
-                )
+            healthy = (one for one in findings if one.subject == service and one.normal and one.traits.shows_running)
+            found = max(healthy, key=lambda finding: finding.check == FindingType.ERRORS, default=None)
+            if found and service not in unhealthy:
+                cleared = _shared(found, service, 0, found.summary, (), role)
                 # That it runs does not show that it answers well.
                 yield cleared if found.check == FindingType.ERRORS else cleared.model_copy(update={"hint": "crash"})
 
     def _effects(self, shared: FindingType) -> list[Finding]:
         def is_accounted_for(service: Identity) -> bool:
-            return any(each == service or self.graph.reaches(service, each) for each in self.at_fault)
+            return any(culprit == service or self.graph.reaches(service, culprit) for culprit in self.at_fault)
 
-        possible = (each for each in self.clear if each.subject not in self.roles and can_bring(shared, each))
-        return [each for each in possible if points_at(shared, each) or not is_accounted_for(each.subject)]
+        possible = (
+            finding for finding in self.clear if finding.subject not in self.roles and can_bring(shared, finding)
+        )
+        return [finding for finding in possible if points_at(shared, finding) or not is_accounted_for(finding.subject)]
 
     def _origins(self, effects: Sequence[Finding]) -> set[Identity]:
-        """Those that cannot have caught it from each other."""
-        suffering = {_witness(each) for each in effects}
+        """The affected services that depend on no other affected one."""
+        suffering = {_witness(effect) for effect in effects}
         reaches = self.graph.reaches
         return {
-            each
-            for each in suffering
-            if not any(reaches(each, other) and not reaches(other, each) for other in suffering)
+            service
+            for service in suffering
+            if not any(reaches(service, other) and not reaches(other, service) for other in suffering)
         }
 
 
@@ -226,29 +216,37 @@ def _witness(finding: Finding) -> Identity:
     return finding.peer if finding.peer and finding.traits.call_to in ("service", "third_party") else finding.subject
 
 
+def _by_onset(finding: Finding) -> tuple[bool, datetime | None]:
+    return finding.onset is None, finding.onset
+
+
+def _inferred_strength(affected: Sequence[Identity]) -> float:
+    return _UNMEASURED * (1 - _BY_LUCK ** len(affected))
+
+
+def _following(effects: Sequence[Finding], cause: Finding) -> list[Finding]:
+    return [effect for effect in effects if _follows(effect, cause)]
+
+
 def _follows(effect: Finding, cause: Finding) -> bool:
     if effect.onset is None or cause.onset is None:
         return effect.check == FindingType.TRAFFIC_FALL  # It is never dated.
     lag = (effect.onset - cause.onset).total_seconds()
-    lingered = _LOOKBACK_SECONDS * cause.traits.is_seen_late
-    return (
-        -_EARLIER_SECONDS - cause.onset_error_seconds - lingered <= lag <= _LATER_SECONDS + effect.onset_error_seconds
-    )
+    earliest = -_EARLIER_SECONDS - cause.onset_error_seconds - _LOOKBACK_SECONDS * cause.traits.is_seen_late
+    return earliest <= lag <= _LATER_SECONDS + effect.onset_error_seconds
 
 
 def _name_several_hosts(findings: Sequence[Finding]) -> bool:
-    hosts = {host_in(each.words) or (each.subject.name if each.subject != _witness(each) else "") for each in findings}
+    hosts = {
+        host_in(finding.words) or (finding.subject.name if finding.subject != _witness(finding) else "")
+        for finding in findings
+    }
     return len({host.partition(".")[0] if ".svc" in host else host for host in hosts} - {""}) >= 2
 
 
 def _shared(
-    basis: Finding,
-    check: FindingType,
-    service: Identity,
-    strength: float,
-    summary: str,
-    effects: Sequence[Finding],
-    role: str,
+    basis: Finding, service: Identity, strength: float, summary: str, effects: Sequence[Finding], role: str
 ) -> Finding:
-    members = {each.subject for each in effects} | {_witness(each) for each in effects}
+    members = {effect.subject for effect in effects} | {_witness(effect) for effect in effects}
+    check = FindingType.SHARED_CALLEE if role == "callee" else _CHECKS.get(role, FindingType.SHARED_STORE)
     return basis.as_shared(check, service, strength, summary, members, {"role": role})

@@ -77,7 +77,9 @@ def _in_metrics(view: TelemetryView) -> Iterator[Finding]:
         of_service = list(members)
         last = max(of_service, key=lambda series: (series.times[-1], len(series.times)))
         ended, step = int(last.times[-1]), max(last.step, thresholds.SMOOTHING_SECONDS * SECOND)
-        regular = len(last.times) >= max(thresholds.MIN_POINTS_OF_HABIT, _REGULAR * (ended - last.times[0]) / last.step)
+        regular = len(last.times) >= max(
+            thresholds.MIN_POINTS_OF_PATTERN, _REGULAR * (ended - last.times[0]) / last.step
+        )
         in_time = view.clock.fired_at - _LONGEST_SILENCE < ended < view.clock.fired_at
         if regular and in_time and newest - ended >= thresholds.SILENT_STEPS * step:
             summary = (
@@ -91,7 +93,7 @@ def _in_metrics(view: TelemetryView) -> Iterator[Finding]:
 def _idle(view: TelemetryView, instances: Sequence[Series]) -> Iterator[Finding]:
     series = total(instances)
     around = series.around(view.clock)
-    if around.start == around.stop or around.start < thresholds.MIN_POINTS_OF_HABIT:
+    if around.start == around.stop or around.start < thresholds.MIN_POINTS_OF_PATTERN:
         return
     usual = median(series.values[: around.start // 2])
     level = median(series.values[around])
@@ -101,11 +103,8 @@ def _idle(view: TelemetryView, instances: Sequence[Series]) -> Iterator[Finding]
         return
     busy = np.flatnonzero(series.values[: around.stop] > usual * thresholds.SILENT_SHARE)
     start = int(busy[-1]) + 1 if len(busy) else 0
-    if (
-        not 0 < start <= around.stop - 2
-        or len(busy) < _REGULAR * start
-        or series.times[start - 1] > view.clock.fired_at
-    ):
+    was_steady = 0 < start <= around.stop - 2 and len(busy) >= _REGULAR * start
+    if not was_steady or series.times[start - 1] > view.clock.fired_at:
         return
     missed = usual * (around.stop - start) * series.step / SECOND
     if missed >= _BUSY_REQUESTS:

@@ -26,20 +26,14 @@ class Slowdown:
     strength: float
 
     def __str__(self) -> str:
-        share = (
-            f"{self.change_point.hits_during} of {wording.counted(self.change_point.count_during, 'traced request')}"
-        )
+        count = wording.counted(self.change_point.count_during, "traced request")
+        share = f"{self.change_point.hits_during} of {count}"
         return f"{wording.duration(self.slow)} in {share}, up from {wording.duration(self.usual)}"
 
     def finding(self, check: FindingType, subject: Identity, summary: str, factor: float = 1) -> Finding:
         found = self.samples.finding(check, subject, self.strength * factor, summary, self.change_point, self.hits)
-        return found.model_copy(
-            update={
-                "added": round(self.added, 6),
-                "level": round(self.slow, 6),
-                "growth": round(self.slow / max(self.usual, 1e-4), 4),
-            }
-        )
+        growth = round(self.slow / max(self.usual, 1e-4), 4)
+        return found.model_copy(update={"added": round(self.added, 6), "level": round(self.slow, 6), "growth": growth})
 
 
 def find_slowdown(samples: Samples, clock: AlertClock) -> Slowdown | None:
@@ -74,8 +68,8 @@ def _measure(samples: Samples, change_point: ChangePoint, hits: Flags) -> Slowdo
     added = median(samples.total[bad] - usual * samples.count[bad])
     request = median(samples.spans.trace_seconds[samples.trace[calm]])
     # What counts is the time added to a whole request: a tenfold slowdown of a tiny step pages no one.
-    felt = added * change_point.share_during**0.5 / max(request, thresholds.MIN_ADDED_SECONDS)
-    size = scale(felt, thresholds.FULL_SLOWDOWN_OF_REQUEST / 20, thresholds.FULL_SLOWDOWN_OF_REQUEST)
+    symptoms_of = added * change_point.share_during**0.5 / max(request, thresholds.MIN_ADDED_SECONDS)
+    size = scale(symptoms_of, thresholds.FULL_SLOWDOWN_OF_REQUEST / 20, thresholds.FULL_SLOWDOWN_OF_REQUEST)
     if slow < slow_from(usual) or change_point.share_during < change_point.share_before * 2:
         size = 0
     # A count of slow requests cannot tell twice as slow from a hundred times, and a short history needs the difference.

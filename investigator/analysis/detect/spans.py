@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from connectors.core.telemetry.tables import SECOND, SpanKind
 from investigator.analysis.detect.change_points import Flags, Floats, Ints
 from investigator.analysis.detect.service_index import ServiceIndex
+from investigator.domain import wording
 
 NONE = -1
 _MAX_DOUBLINGS = 12  # A chain of 4,096 spans. Broken ids can make a span its own ancestor.
@@ -66,6 +67,10 @@ class Spans:
 
     def name(self, row: int | np.integer) -> str:
         return str(self.value("name", row))
+
+    def label(self, row: int | np.integer) -> str:
+        """Its name, cut to fit in a sentence."""
+        return wording.one_line(self.name(row), 80)
 
     @cached_property
     def operation(self) -> Ints:

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from investigator.domain import wording
 from investigator.domain.finding import FindingType
 
-# Changes in a share of requests. Surprise is a log-likelihood ratio, in nats.
+# Changes in a share of requests. Log-likelihood ratios are in nats.
 MIN_SAMPLES_BEFORE = 2  # One cannot show what is usual.
-MIN_BAD_SAMPLES = 2  # One bad request is an anecdote.
+MIN_BAD_SAMPLES = 2  # One bad request may be chance.
 MIN_LOG_LIKELIHOOD_RATIO = 4.0  # Searching a series for its best split reaches about this by chance.
 SPLIT_LOG_LIKELIHOOD_RATIO = 6.0  # A further split of the same series has to earn more.
 CERTAIN_LOG_LIKELIHOOD_RATIO = 7.0  # Each further step of this size removes two thirds of the remaining doubt.
 GRACE_SECONDS = 60  # Clocks differ and telemetry lags, so a cause may show this long after its alert.
-MISTIMED_LOSS = 0.6  # What trouble loses for beginning that late, or for ending well before the alert.
-STALE_SECONDS, STALE_FACTOR = 3600, 0.2  # Trouble last seen this long before the alert may be another one.
-EPISODE_FACTOR = 0.75  # What is left for each time that it came and went before. A habit is no news.
-SAMPLES_AFTER = 200  # Enough to measure a trouble that goes on.
+MISTIMED_LOSS = 0.6  # What an anomaly loses for beginning that late, or for ending well before the alert.
+STALE_SECONDS, STALE_FACTOR = 3600, 0.2  # An anomaly last seen this long before the alert may be another one.
+EPISODE_FACTOR = 0.75  # What is left for each time that it came and went before. It may be routine.
+SAMPLES_AFTER = 200  # Enough to measure an anomaly that goes on.
 BLIP_SECONDS = 30  # Pauses and bursts that pass by themselves are shorter.
-ONGOING_BLIP_SECONDS = 10  # Trouble that lasts until the data ends may have gone on, so less is asked of it.
+ONGOING_BLIP_SECONDS = 10  # An anomaly that lasts until the data ends may have gone on, so it may be shorter.
 
 # Time in traces.
 MIN_ADDED_SECONDS = 0.005  # Less is scheduling noise, whatever its ratio.
@@ -36,7 +36,7 @@ FULL_FAILURE_SHARE = 0.2  # An outage by any objective.
 # Steps within a span.
 MIN_FLOW_CHANGE = 0.5  # A shift in the mix of requests moves a branch's share by less.
 NEW_STEP_FACTOR = 0.5  # Code that gets further than before has as often recovered as broken.
-REPEAT_COUNTS = 3  # A loop over data runs any number of times, and only its commonest counts make a habit.
+REPEAT_COUNTS = 3  # A loop over data runs any number of times, and only its commonest counts are a pattern.
 
 MIN_CALL_GROWTH = 2.0  # Calls for each request. A single retry doubles them.
 
@@ -123,7 +123,7 @@ def rule_for(signal: str) -> SeriesRule:
     """A signal of unknown meaning and unit has only its ratio to go by."""
     if signal in SERIES_RULES:
         return SERIES_RULES[signal]
-    if _DISK_SIGNAL.search(signal):  # An idle disk makes any flush look like a giant.
+    if _DISK_SIGNAL.search(signal):  # An idle disk gives any flush a huge ratio.
         return SeriesRule(FindingType.DISK, signal, wording.number, 0, 5, 100)
     return SeriesRule(FindingType.OTHER_SERIES, signal, wording.number, 0, 2, 10)
 
@@ -135,8 +135,8 @@ RESTART_MEMORY_SECONDS = 600  # A crash loop backs off for five minutes, so a re
 EXHAUSTED = 0.95  # At this share of its limit a resource is gone, however busy it usually is.
 FEW_REQUESTS = 10  # A latency or a ratio over this many requests is only half believed.
 FEW_FAILURES = 5  # Fewer can be the usual rare ones, falling together.
-MIN_POINTS_OF_HABIT = 8  # Fewer cannot show that a service reports, or is busy, all the time.
+MIN_POINTS_OF_PATTERN = 8  # Fewer cannot show that a service reports, or is busy, all the time.
 FALLEN_SHARE = 0.4  # A lull takes less of the traffic, and takes longer.
 LEAK_BLOCKS = 8  # Memory that rises through this many stretches in a row is no garbage collector's sawtooth.
-SILENT_STEPS = 3  # One or two missed points are a hiccup of the scraper.
+SILENT_STEPS = 3  # One or two missed points are a glitch of the scraper.
 SILENT_SHARE = 0.05  # Health checks keep a service that gets no real traffic just above zero.

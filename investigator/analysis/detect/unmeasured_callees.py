@@ -13,7 +13,7 @@ from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.coverage import BlindSpot
 from investigator.domain.finding import CLEAR, MEDIAN_LATENCY, Finding, Symptom
 
-# A store serves no requests to count, and its trouble is told as its caller's, of the kind `database`.
+# A store serves no requests to count, and its fault is reported as its caller's, of the kind `database`.
 _STORE = re.compile(
     r"(^|[\W_])(postgres(ql)?|mysql|mariadb|mongo|redis|valkey|memcached|kafka|rabbitmq|s3|cache|database|\w*db)([\W_]|$)",
     re.IGNORECASE,

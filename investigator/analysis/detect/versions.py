@@ -29,8 +29,8 @@ def all_changes(view: TelemetryView) -> list[Change]:
     """Oldest first. One deploy that a pipeline, Kubernetes and the telemetry all tell of is one change."""
     merged: list[Change] = []
     last_deploy: dict[str, dict[tuple[Identity, str], int]] = defaultdict(dict)
-    told = sorted(set(view.telemetry.changes), key=lambda each: each.model_dump_json())
-    for given in sorted((*told, *_from_telemetry(view)), key=lambda each: each.time):
+    told = sorted(set(view.telemetry.changes), key=lambda change: change.model_dump_json())
+    for given in sorted((*told, *_from_telemetry(view)), key=lambda change: change.time):
         change, latest = _placed(given, view), last_deploy[given.service]
         if _is_unconfirmed(change, view):  # Merged with another source's account, it would take on that cluster.
             merged.append(change)
@@ -42,7 +42,7 @@ def all_changes(view: TelemetryView) -> list[Change]:
         if change.type == "deploy":
             latest[change.subject, change.environment] = len(merged)
         merged.append(change)
-    return list(_with_previous_versions(sorted(merged, key=lambda each: each.time)))
+    return list(_with_previous_versions(sorted(merged, key=lambda change: change.time)))
 
 
 def _placed(change: Change, view: TelemetryView) -> Change:
@@ -101,7 +101,7 @@ def _from_telemetry(view: TelemetryView) -> Iterator[Change]:
 
 
 def _switches(times: Ints, versions: NDArray[np.object_]) -> Iterator[tuple[int, str, str]]:
-    """Where a version appears, and where it leaves the field to an older one again."""
+    """Where a version appears, and where an older one takes over again."""
     names = list(dict.fromkeys(versions.tolist()))
     for index, version in list(enumerate(names))[1:][-_MOST_VERSIONS:]:
         own = np.flatnonzero(versions == version)
@@ -122,10 +122,10 @@ def _same(one: Change, other: Change) -> bool:
     if not _may_share_environment(one, other):
         return False
     # A sync's commit is of the manifests, which are often in another repository than the code.
-    commits = sorted(each.commit for each in (one, other) if each.commit and not each.synced_by)
+    commits = sorted(change.commit for change in (one, other) if change.commit and not change.synced_by)
     if commits[1:] and not commits[1].startswith(commits[0]):
         return False
-    spellings = [(each.version or "").removeprefix("v") for each in (one, other)]
+    spellings = [(change.version or "").removeprefix("v") for change in (one, other)]
     alike = spellings[0] == spellings[1] or not all(spellings)
     again = bool(other.version) and other.version == other.previous_version != one.previous_version
     return alike and not again and abs(one.time - other.time) <= _SAME_CHANGE
@@ -141,10 +141,10 @@ def _may_share_environment(one: Change, other: Change) -> bool:
 def _together(first: Change, second: Change) -> Change:
     """What a person or a pipeline said wins over what we inferred."""
     said, rest = (second, first) if first.description == _SEEN else (first, second)
-    known = {name: value for each in (rest, said) for name, value in each if value}
+    known = {name: value for change in (rest, said) for name, value in change if value}
     if first.is_from_kubernetes or second.is_from_kubernetes:
         known["environment"] = ""  # Another source's word does not show which environment the API is in.
-    if synced := next((each for each in (first, second) if each.synced_by), None):
+    if synced := next((change for change in (first, second) if change.synced_by), None):
         known["commit"] = synced.commit  # It is the one to revert.
     took_effect = second.description == _SEEN or second.rollout is not None
     late = took_effect and first.description != _SEEN and second.time - first.time > _PIPELINE_LEAD

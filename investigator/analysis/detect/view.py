@@ -1,14 +1,14 @@
 """The prepared model that every detector reads. Each part is worked out when it is first needed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Telemetry, calls_in, to_nanoseconds
-from investigator.analysis.detect.calls import Calls
+from investigator.analysis.detect.calls import Calls, rises_in_unanswered
 from investigator.analysis.detect.change_points import AlertClock, ChangePoint
 from investigator.analysis.detect.dropped import DroppedSpans
 from investigator.analysis.detect.environments import LeftOut, environments_by_service, in_alerts_environment
@@ -17,7 +17,6 @@ from investigator.analysis.detect.log_calls import edges_from_logs
 from investigator.analysis.detect.series import Series, series_in
 from investigator.analysis.detect.service_index import ServiceIndex, identities_in, kubernetes_places
 from investigator.analysis.detect.spans import NONE, Spans
-from investigator.analysis.detect.unanswered import vanished_callees
 from investigator.domain.call_graph import Edge
 from investigator.domain.environment import is_apart
 from investigator.domain.problem import Problem
@@ -36,20 +35,23 @@ class TelemetryView:
     def of(cls, telemetry: Telemetry, problem: Problem) -> "TelemetryView":
         telemetry, left_out = in_alerts_environment(telemetry, problem)
         tables = (telemetry.metrics, telemetry.all_spans, telemetry.logs)
-        service_index = ServiceIndex(
-            (each for table in tables for each in identities_in(table)), kubernetes_places(*tables[1:])
-        )
+        seen = (identity for table in tables for identity in identities_in(table))
+        service_index = ServiceIndex(seen, kubernetes_places(*tables[1:]))
         clock = AlertClock(to_nanoseconds(problem.fired_at), problem.range_seconds)
         view = cls(telemetry, clock, service_index, problem, left_out=left_out)
-        _ = view.calls  # It adds third parties to the roster, whose size the detectors rely on.
+        _ = view.calls  # It adds third parties to the service index, whose size the detectors rely on.
         return view
 
     def beside(self, telemetry: Telemetry) -> "TelemetryView":
-        """A scene of further telemetry, which knows this one's services and addresses."""
+        """A view of further telemetry, which knows this one's services and addresses."""
         telemetry, _ = in_alerts_environment(telemetry, self.problem, self.left_out)
-        return TelemetryView(
-            telemetry, self.clock, self.service_index, self.problem, dict(self.addresses), self.left_out
-        )
+        return replace(self, telemetry=telemetry, addresses=dict(self.addresses))
+
+    def service_of(self, span: int | np.integer) -> Identity:
+        return self.service_index[self.spans.service[span]]
+
+    def callee_of(self, span: int | np.integer) -> Identity:
+        return self.service_index[self.calls.callee[span]]
 
     @cached_property
     def environments(self) -> dict[Identity, set[str]]:
@@ -75,7 +77,9 @@ class TelemetryView:
     @cached_property
     def vanished(self) -> dict[int, ChangePoint]:
         """The callees whose spans stopped, by their numbers."""
-        return vanished_callees(self.spans, self.calls, self.clock)
+        return dict(
+            rises_in_unanswered(self.spans, self.calls, self.calls.callee != NONE, self.calls.callee, self.clock)
+        )
 
     @cached_property
     def lines(self) -> Lines:
@@ -86,16 +90,12 @@ class TelemetryView:
     def traced_edges(self) -> list[Edge]:
         if self.telemetry.traces.is_empty():
             return []
-        spans, calls, service_index = self.spans, self.calls, self.service_index
+        spans, calls, services = self.spans, self.calls, self.service_index
         known = calls.callee != NONE
         callers = np.concatenate((spans.service[spans.parent[spans.remote]], spans.service[known]))
         callees = np.concatenate((spans.service[spans.remote], calls.callee[known]))
-        pairs = (
-            divmod(pair, len(service_index)) for pair in np.unique(callers * len(service_index) + callees).tolist()
-        )
-        return [
-            (service_index[caller], service_index[callee]) for caller, callee in sorted({*pairs, *self.dropped.calls})
-        ]
+        pairs = (divmod(pair, len(services)) for pair in np.unique(callers * len(services) + callees).tolist())
+        return [(services[caller], services[callee]) for caller, callee in sorted({*pairs, *self.dropped.calls})]
 
     @cached_property
     def edges(self) -> list[Edge]:

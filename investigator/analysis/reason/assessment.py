@@ -34,23 +34,20 @@ class Assessment:
 
     @property
     def anything_wrong(self) -> bool:
-        """Whether a suspect has real evidence or has run out of something, or an alerting service is unwell."""
+        """Whether a suspect has real evidence or has run out of something, or an alerting service is unhealthy."""
         for suspect in self.suspects:
             alerting = suspect.identity in self.subjects or not self.subjects
-            relevant = (
-                weighted.finding
-                for weighted in suspect.weighted_findings
-                if weighted.relevance or weighted.finding.check == FindingType.STANDING
-            )
-            clear = {each.check for each in relevant if each.strength >= weights.EXPLAINING_STRENGTH}
-            found = (
-                {weighted.finding.check for weighted in suspect.weighted_findings}
-                if suspect.identity in self.subjects
-                else clear
-            )
+            found, clear = set(), set()
+            for weighted in suspect.weighted_findings:
+                finding = weighted.finding
+                is_relevant = weighted.relevance or finding.check == FindingType.STANDING
+                if is_relevant and finding.strength >= weights.EXPLAINING_STRENGTH:
+                    clear.add(finding.check)
+                elif suspect.identity in self.subjects:
+                    found.add(finding.check)
             if suspect.evidence >= weights.NOTABLE_LOG_ODDS or any(check.traits.is_exhaustion for check in clear):
                 return True
-            if alerting and any(check.traits.is_unhealthy for check in found):
+            if alerting and any(check.traits.is_unhealthy for check in found | clear):
                 return True
         return False
 
@@ -76,14 +73,16 @@ def assess(
     findings = list(findings)
     # A service depends on its node as it does on a callee.
     hosted = [
-        (each.subject, member) if each.check == FindingType.SHARED_INGRESS else (member, each.subject)
-        for each in findings
-        if not is_only_a_lead(each)
-        for member in each.members
+        (finding.subject, member) if finding.check == FindingType.SHARED_INGRESS else (member, finding.subject)
+        for finding in findings
+        if not is_only_a_lead(finding)
+        for member in finding.members
     ]
-    needs = [(each.subject, each.peer) for each in findings if each.traits.stops_pods and each.peer]
+    needs = [(finding.subject, finding.peer) for finding in findings if finding.traits.stops_pods and finding.peer]
     outside = [
-        (each.peer, each.subject) for each in findings if each.check == FindingType.THIRD_PARTY_ERRORS and each.peer
+        (finding.peer, finding.subject)
+        for finding in findings
+        if finding.check == FindingType.THIRD_PARTY_ERRORS and finding.peer
     ]
     graph = CallGraph([*edges, *outside], [*hosted, *needs, *routes])
     findings = _without_copies(findings, graph, subjects)
@@ -96,8 +95,10 @@ def assess(
 
 def _without_copies(findings: list[Finding], graph: CallGraph, subjects: Sequence[Identity]) -> list[Finding]:
     """A place with its own copy of the alerting service is another environment, such as staging."""
-    names, places = {each.name for each in subjects}, {each.place for each in subjects}
-    copies = {each.subject.place for each in findings if each.subject.name in names and any(each.subject.place)}
+    names, places = {subject.name for subject in subjects}, {subject.place for subject in subjects}
+    copies = {
+        finding.subject.place for finding in findings if finding.subject.name in names and any(finding.subject.place)
+    }
     copies -= places
     clusters = {cluster for cluster, _ in places}
     other_clusters = {cluster for cluster, _ in copies if cluster and clusters.isdisjoint(("", cluster))}
@@ -107,7 +108,7 @@ def _without_copies(findings: list[Finding], graph: CallGraph, subjects: Sequenc
     namesakes = {found.subject for found in findings if found.subject.name in called and found.subject not in graph}
     copies |= {service.place for service in namesakes if all(is_apart(subject, service) for subject in subjects)}
     return [
-        each
-        for each in findings
-        if each.subject.place not in copies or any(graph.reaches(subject, each.subject) for subject in subjects)
+        finding
+        for finding in findings
+        if finding.subject.place not in copies or any(graph.reaches(subject, finding.subject) for subject in subjects)
     ]

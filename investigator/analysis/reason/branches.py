@@ -24,7 +24,7 @@ class Branch:
     support: list[Finding] = field(default_factory=list)
     against: list[Finding] = field(default_factory=list)
     score: float = 0
-    news: float = 0  # Its score without the findings that its mechanism has counted already.
+    added_score: float = 0  # Its score without the findings that its mechanism has counted already.
     share: float = 0  # Of its parent.
     children: list["Branch"] = field(default_factory=list)
 
@@ -69,10 +69,10 @@ def branches(
     found: dict[tuple[object, ...], Branch] = {}
     for playbook in playbooks:
         if playbook.when.matches((identity.name, *aliases), alerts, checks):
-            for each in playbook.hypotheses:
-                probes = tuple((rule.question, rule.found, rule.absent, rule.implicates) for rule in each.probes)
-                if (same := (each.claim, each.kind, probes)) not in found:
-                    found[same] = _branch(each, playbook, suspect, readings, facts)
+            for hypothesis in playbook.hypotheses:
+                probes = tuple((rule.question, rule.found, rule.absent, rule.implicates) for rule in hypothesis.probes)
+                if (same := (hypothesis.claim, hypothesis.kind, probes)) not in found:
+                    found[same] = _branch(hypothesis, playbook, suspect, readings, facts)
     rivals: dict[str, list[Branch]] = {}
     for branch in found.values():
         rivals.setdefault(branch.kind or f"playbook {branch.playbook.name}", []).append(branch)
@@ -88,12 +88,14 @@ def _branch(
     readings: Readings,
     inherited: dict[str, str],
 ) -> Branch:
-    branch = Branch(playbook_hypothesis, playbook, {}, score=playbook_hypothesis.prior, news=playbook_hypothesis.prior)
+    branch = Branch(
+        playbook_hypothesis, playbook, {}, score=playbook_hypothesis.prior, added_score=playbook_hypothesis.prior
+    )
     for rule in playbook_hypothesis.probes:
         if reading := readings.get(question(suspect.identity, rule)):
             worth = rule.found if reading.found else rule.absent
             branch.score += worth
-            branch.news += 0 if isinstance(rule, FindingRule) and not rule.is_specific else worth
+            branch.added_score += 0 if isinstance(rule, FindingRule) and not rule.is_specific else worth
             branch.facts = {name: value for name, value in reading.facts.items() if value} | branch.facts
             if worth:
                 (branch.support if worth > 0 else branch.against).append(reading.finding)
@@ -107,7 +109,7 @@ def _branch(
 
 def _share_out(siblings: Sequence[Branch]) -> None:
     """Rivals compete with each other and with "none of these", whose log-odds are 0."""
-    rivals = [each for each in siblings if not each.playbook_hypothesis.alongside]
-    for group in (rivals, *([each] for each in siblings if each.playbook_hypothesis.alongside)):
-        for branch, share in zip(group, shares([0, *(each.score for each in group)])[1:], strict=True):
+    rivals = [sibling for sibling in siblings if not sibling.playbook_hypothesis.alongside]
+    for group in (rivals, *([sibling] for sibling in siblings if sibling.playbook_hypothesis.alongside)):
+        for branch, share in zip(group, shares([0, *(branch.score for branch in group)])[1:], strict=True):
             branch.share = share

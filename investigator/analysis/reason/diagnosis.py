@@ -20,22 +20,22 @@ class Diagnosis:
     @property
     def answers(self) -> list[Branch]:
         """The settled hypotheses, each before its children: first those of the leading mechanism."""
-        tops = [each for kind in (self.mechanisms[0].kind, None) for each in self.branches if each.kind == kind]
-        return [each for top in tops if top.settled for each in top.with_settled_descendants()]
+        tops = [branch for kind in (self.mechanisms[0].kind, None) for branch in self.branches if branch.kind == kind]
+        return [branch for top in tops if top.settled for branch in top.with_settled_descendants()]
 
     def reachable(self, max_depth: int = 100, settled_only: bool = True) -> Iterator[tuple[Branch, float]]:
         """The hypotheses whose parents are settled, each with its confidence."""
-        of_kind = {None: 1.0} | {each.kind: each.share for each in self.mechanisms}
-        level = [(each, self.suspect.confidence * of_kind[each.kind] * each.share) for each in self.branches]
+        of_kind = {None: 1.0} | {mechanism.kind: mechanism.share for mechanism in self.mechanisms}
+        level = [(branch, self.suspect.confidence * of_kind[branch.kind] * branch.share) for branch in self.branches]
         for _ in range(max_depth):
             if not level:
                 return
             yield from level
             level = [
                 (child, own * child.share)
-                for each, own in level
-                if each.settled or not settled_only
-                for child in each.children
+                for branch, own in level
+                if branch.settled or not settled_only
+                for child in branch.children
             ]
 
 
@@ -48,7 +48,7 @@ class Diagnoser:
 
     def diagnose(self, suspect: Suspect, steps: Sequence[LoopStep]) -> Diagnosis:
         readings: Readings = {
-            question(each.subject, each.rule): each.reading for each in steps if each.rule and each.reading
+            question(step.subject, step.rule): step.reading for step in steps if step.rule and step.reading
         }
         found = branches(suspect, self.playbooks, self.alerts, readings, self.aliases.get(suspect.identity.name, ()))
         return Diagnosis(suspect, mechanisms(suspect, self.priors, found), found)

@@ -1,4 +1,4 @@
-"""Which of two services is nearer the source of their trouble, where no known call joins them."""
+"""Which of two services is nearer the source of their anomaly, where no known call joins them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from investigator.domain.finding import Finding, FindingType
 
 
 class Direction:
-    """Trouble thins out as it spreads, so the service with clearly more of it is more likely the callee."""
+    """A symptom weakens as it spreads, so the service with clearly more of it is more likely the callee."""
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self._symptoms: dict[Identity, dict[tuple[FindingType, str], Finding]] = defaultdict(dict)

@@ -8,7 +8,7 @@ from investigator.analysis.reason.direction import Direction
 from investigator.analysis.reason.explain import could_account_for
 from investigator.analysis.reason.measured import not_cleared
 from investigator.analysis.reason.suspects import Doubt, Suspect
-from investigator.analysis.reason.weighting import WeightedFinding
+from investigator.analysis.reason.weighting import WeightedFinding, total_log_odds
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.coverage import TELLING_LOSS, BlindSpot
 from investigator.domain.finding import Finding, FindingType, Symptom
@@ -48,7 +48,7 @@ class DoubtAssessor:
             none_of_these[suspect.group - 1] += lost
 
     def _of_direction(self, suspect: Suspect, suspects: Sequence[Suspect]) -> Iterator[Doubt]:
-        """Two services have the same trouble, and either could be the other's caller."""
+        """Two services have the same symptom, and either could be the other's caller."""
         graph, own = self._graph, suspect.identity
         # A probed address may be anyone's, so its failure ties it to no one.
         caught = [weighted.finding for weighted in suspect.main_findings if _may_be_caught(weighted)]
@@ -61,14 +61,11 @@ class DoubtAssessor:
                 continue
             if not graph.calls and self._subjects and {own, other}.isdisjoint(self._subjects):
                 continue  # Nothing favoured either, so the two share their confidence already.
-            # It takes two signs that agree: trouble thins out as it spreads, and alerts watch the front door.
+            # It takes two signs that agree: a symptom weakens as it spreads, and alerts watch the entry service.
             if self._direction.is_nearer(own, other) and (other in self._subjects or own not in self._subjects):
                 continue
-            clear = (
-                weighted.finding
-                for weighted in rival.weighted_findings
-                if weighted.finding.strength >= weights.EXPLAINING_STRENGTH
-            )
+            found = (weighted.finding for weighted in rival.weighted_findings)
+            clear = (finding for finding in found if finding.strength >= weights.EXPLAINING_STRENGTH)
             if any(could_account_for(cause, effect) for cause in clear for effect in caught):
                 yield Doubt(degree, other=other)
 
@@ -82,6 +79,7 @@ class DoubtAssessor:
         return self._placed.issuperset((own, other)) and not misspelt
 
     def _of_blind_spots(self, suspect: Suspect) -> Iterator[Doubt]:
+        sources = {weighted.finding.source for weighted in suspect.main_findings}
         for spot in self._blind_spots:
             if spot.service == suspect.identity and (spot.source == "calls" or suspect.is_unseen):
                 continue  # That it has no telemetry is weighed already.
@@ -89,26 +87,19 @@ class DoubtAssessor:
             if self._may_hide_its_cause(spot, suspect):
                 degree = max(weights.LEAST_DOUBT, _dependence(suspect, by_a_missing_span=spot.source == "traces"))
                 yield Doubt(size * degree, spot, spot.service)
-            elif (
-                spot.service
-                or spot.caller
-                or any(weighted.finding.source == spot.source for weighted in suspect.main_findings)
-            ):
+            elif spot.service or spot.caller or spot.source in sources:
                 yield Doubt(size * weights.LEAST_DOUBT, spot)
 
     def _may_hide_its_cause(self, spot: BlindSpot, suspect: Suspect) -> bool:
         graph, own, lost = self._graph, suspect.identity, spot.service
+        main = [weighted.finding for weighted in suspect.main_findings]
         if lost is None and spot.caller:
             return own == spot.caller or graph.reaches(own, spot.caller)
         if lost is None:  # With spans missing anywhere, a host that sent none may be one of our services.
-            return spot.source == "traces" and any(
-                weighted.finding.traits.call_to == "third_party" for weighted in suspect.main_findings
-            )
+            return spot.source == "traces" and any(finding.traits.call_to == "third_party" for finding in main)
         if lost == own or (lost in graph and own in graph and not graph.reaches(own, lost)):
             return False
-        if spot.symptom and not any(
-            weighted.finding.traits.sign_of == spot.symptom for weighted in suspect.main_findings
-        ):
+        if spot.symptom and not any(finding.traits.sign_of == spot.symptom for finding in main):
             return False
         elsewhere = [found for found in self._findings if found.subject == lost and found.source != spot.source]
         unhealthy = any(found.traits.is_symptom and not found.normal for found in elsewhere)
@@ -120,11 +111,8 @@ def _may_be_caught(weighted: WeightedFinding) -> bool:
 
 
 def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:
-    """How far its case rests on what a callee's trouble would also produce, from 0 to 1."""
-    own: dict[str, float] = {}
-    for weighted in suspect.weighted_findings:
-        may_be_misplaced = by_a_missing_span and "missing_span" in weighted.finding.traits.caused_by
-        if not _may_be_caught(weighted) and not may_be_misplaced:
-            view = weighted.finding.traits.view
-            own[view] = max(own.get(view, 0), weighted.log_odds)
-    return max(0.0, 1 - (sum(own.values()) + suspect.inherited) / weights.NOTABLE_LOG_ODDS)
+    """How far its case rests on what a callee's fault would also produce, from 0 to 1."""
+    own = [weighted for weighted in suspect.weighted_findings if not _may_be_caught(weighted)]
+    if by_a_missing_span:
+        own = [weighted for weighted in own if "missing_span" not in weighted.finding.traits.caused_by]
+    return max(0.0, 1 - (total_log_odds(own) + suspect.inherited) / weights.NOTABLE_LOG_ODDS)

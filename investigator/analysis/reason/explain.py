@@ -1,4 +1,4 @@
-"""Telling a cause from its victims: which findings are only the echo of other trouble."""
+"""Telling a cause from its victims: which findings are only the effect of another."""
 
 import math
 from collections import defaultdict
@@ -22,7 +22,7 @@ class Explanation:
 
 class Explainer:
     def __init__(self, measured: Sequence[Finding], graph: CallGraph, subjects: Sequence[Identity]) -> None:
-        findings = [each for each in measured if not each.normal]
+        findings = [finding for finding in measured if not finding.normal]
         self._by_service: dict[Identity, list[Finding]] = defaultdict(list)
         for finding in findings:
             if finding.traits.spreads or finding.traits.adds_load or finding.traits.is_resource:
@@ -31,9 +31,9 @@ class Explainer:
         self._graph = graph
         self._subjects = subjects
         self._direction = Direction(findings)
-        self._with_states = {each.subject for each in findings if each.traits.is_state}
-        self._busier = {each.subject: each for each in findings if each.check == FindingType.TRAFFIC}
-        self._suffering = {each.subject for each in findings if each.traits.is_symptom}
+        self._with_states = {finding.subject for finding in findings if finding.traits.is_state}
+        self._busier = {finding.subject: finding for finding in findings if finding.check == FindingType.TRAFFIC}
+        self._suffering = {finding.subject for finding in findings if finding.traits.is_symptom}
         self._quick_as_ever = _unaffected(measured, FindingType.LATENCY) - self._suffering
         symptoms = (check for check in FindingType if check.traits.is_symptom)
         self._open_routes = {check: graph.avoiding(_unaffected(measured, check)) for check in symptoms}
@@ -46,7 +46,10 @@ class Explainer:
             for cause in self._by_service[service]
             if cause is not effect and (fit := self._fit(cause, effect)) > 0 and _came_first(cause, effect)
         ]
-        return sorted(found, key=lambda each: (-each.degree, -each.by.strength * each.by.traits.weight))
+        return sorted(
+            found,
+            key=lambda explanation: (-explanation.degree, -explanation.by.strength * explanation.by.traits.weight),
+        )
 
     def _related(self, service: Identity) -> list[Identity]:
         """The services worth comparing it with: all, unless the graph shows that no call joins the two."""
@@ -85,7 +88,8 @@ class Explainer:
         if effect.check == FindingType.SILENT:  # It may only be getting no more calls.
             stops_calls = cause.traits.view in ("failure", "liveness", "behaviour")
             upstream = stops_calls and self._graph.reaches(cause.subject, effect.subject)
-            return float(upstream and (self._is_origin(cause) or self._fails_before_calling(cause, effect)))
+            # Errors in a caller are what a dead callee would cause, so by themselves they cannot explain its silence.
+            return float(upstream and (cause.traits.caught_as != "errors" or self._fails_before_calling(cause, effect)))
         return self._by_callee(cause, effect)
 
     def _of_state(self, cause: Finding, effect: Finding) -> float:
@@ -105,23 +109,19 @@ class Explainer:
         )
         return weights.WAITING_FOR_A_CALLEE * (waits and is_out and needed)
 
-    def _is_origin(self, finding: Finding) -> bool:
-        """Errors in a caller are what a dead callee would cause, so they cannot excuse its silence."""
-        return finding.traits.caught_as != "errors"
-
     def _fails_before_calling(self, failure: Finding, silence: Finding) -> bool:
         """A callee that is alive but idle, while a sibling is idle or failing too, is just no longer reached."""
         callees = self._graph.callees(failure.subject)
         if silence.level != 0 or silence.subject not in callees:
             return False
         siblings = [
-            each for callee in callees if callee != silence.subject for each in self._by_service.get(callee, ())
+            finding for callee in callees if callee != silence.subject for finding in self._by_service.get(callee, ())
         ]
-        if any(each.traits.view in ("failure", "liveness") and each.level != 0 for each in siblings):
+        if any(sibling.traits.view in ("failure", "liveness") and sibling.level != 0 for sibling in siblings):
             return True
         # Had one of the idle ones hung, the caller would be waiting for it.
-        waits = any(each.check == FindingType.LATENCY for each in self._by_service[failure.subject])
-        return not waits and any(each.check == FindingType.SILENT for each in siblings)
+        waits = any(finding.check == FindingType.LATENCY for finding in self._by_service[failure.subject])
+        return not waits and any(sibling.check == FindingType.SILENT for sibling in siblings)
 
     def _by_load(self, cause: Finding, effect: Finding) -> float:
         """Load travels the other way, from caller to callee."""
@@ -153,8 +153,7 @@ class Explainer:
         spread, view = effect.traits.caught_as, cause.traits.view
         if spread is None:
             return 0
-        spreads = cause.traits.spreads
-        if spread not in spreads and not (cause.traits.is_resource and cause.subject in self._suffering):
+        if spread not in cause.traits.spreads and not (cause.traits.is_resource and cause.subject in self._suffering):
             return 0
         if not (fit := self._depends(effect, cause)):
             return 0
@@ -166,11 +165,8 @@ class Explainer:
         elif spread != "latency" and (view == "time" or cause.traits.is_resource):
             fit *= weights.SLOWNESS_AS_ERRORS
         routes = self._open_routes.get(effect.check) if shared is None else None
-        if (
-            routes
-            and self._graph.reaches(effect.subject, cause.subject)
-            and not routes.reaches(effect.subject, cause.subject)
-        ):
+        call = effect.subject, cause.subject
+        if routes and self._graph.reaches(*call) and not routes.reaches(*call):
             fit *= weights.SKIPPED_HOP
         if effect.traits.view == view:
             fit *= min(1.0, _share_of(effect, cause) / weights.EXPLAINING_SHARE)
@@ -201,17 +197,15 @@ class Explainer:
             return 0
         if lower.traits.is_resource and lower.subject in self._quick_as_ever:
             return 0  # A large fleet always has some that are strained, and these hold no caller up.
-        # With no graph: alerts watch the front door, and trouble is diluted as it spreads from its source.
-        if upper.subject in self._subjects or lower.subject in self._subjects:
-            return weights.GUESSED_CALL
-        if lower.traits.caught_as is None:
+        # With no graph: alerts watch the entry service, and a symptom weakens as it spreads from its source.
+        if upper.subject in self._subjects or lower.subject in self._subjects or lower.traits.caught_as is None:
             return weights.GUESSED_CALL
         if upper.growth and lower.growth and lower.check == upper.check:
             return weights.GUESSED_CALL * max(0.0, 1 - upper.growth / lower.growth)
         return 0
 
     def _nearer_the_source(self, one: Finding, other: Finding) -> bool:
-        """Two services that call each other cannot both be excused. Trouble thins out on its way up to the alert."""
+        """Two services that call each other cannot both be victims. A symptom weakens on its way up to the alert."""
         comparable = one.check == other.check and one.growth and other.growth
         ratio = (one.growth or 1) / (other.growth or 1) if comparable else 1
         if not 1 / weights.CLEARLY_WORSE < ratio < weights.CLEARLY_WORSE:
@@ -219,12 +213,12 @@ class Explainer:
         return self._depth(one.subject) > self._depth(other.subject)
 
     def _depth(self, service: Identity) -> int:
-        return min((len(path) for each in self._subjects if (path := self._graph.path(each, service))), default=0)
+        return min((len(path) for subject in self._subjects if (path := self._graph.path(subject, service))), default=0)
 
 
 def _unaffected(measured: Sequence[Finding], symptom: FindingType) -> set[Identity]:
-    found = [each for each in measured if each.check == symptom]
-    return {each.subject for each in found if each.normal} - {each.subject for each in found if not each.normal}
+    abnormal = {finding.subject for finding in measured if finding.check == symptom and not finding.normal}
+    return {finding.subject for finding in measured if finding.check == symptom} - abnormal
 
 
 def could_account_for(cause: Finding, effect: Finding) -> bool:
@@ -244,7 +238,7 @@ def _share_of(effect: Finding, cause: Finding) -> float:
 
 
 def _credibility(cause: Finding, effect: Finding) -> float:
-    """A faint finding does not excuse a clear one."""
+    """A faint finding does not explain a clear one."""
     return min(1.0, cause.strength / min(effect.strength, weights.EXPLAINING_STRENGTH)) ** 2
 
 

@@ -12,7 +12,7 @@ from investigator.domain.odds import Calibration
 _OWN = 0.8
 _PART = 0.25
 
-_Felt = dict[Identity, list[Finding]]  # The alerting symptoms that each suspect accounts for.
+_Symptoms = dict[Identity, list[Finding]]  # The alerting symptoms that each suspect accounts for.
 
 
 def assign_confidence(
@@ -20,36 +20,37 @@ def assign_confidence(
 ) -> list[float]:
     """Sets each suspect's group and confidence. Returns each group's confidence in "none of these"."""
     alerting = set(subjects)
-    felt = {each.identity: _symptoms(each, alerting) for each in suspects}
+    symptoms_of = {suspect.identity: _symptoms(suspect, alerting) for suspect in suspects}
     leaders = list(suspects[:1])
     for suspect in suspects[1:]:
-        if all(_separate(suspect, leader, graph, felt) for leader in leaders):
+        if all(_separate(suspect, leader, graph, symptoms_of) for leader in leaders):
             leaders.append(suspect)
     for suspect in suspects:
-        closest = max(leaders, key=lambda leader: (leader is suspect, _overlap(suspect, leader, felt)))
-        suspect.group = next(number for number, each in enumerate(leaders, 1) if each is closest)
+        closest = max(leaders, key=lambda leader: (leader is suspect, _overlap(suspect, leader, symptoms_of)))
+        suspect.group = [leader.identity for leader in leaders].index(closest.identity) + 1
 
     none_of_these = []
     for group in range(1, len(leaders) + 1):
         members = [suspect for suspect in suspects if suspect.group == group]
-        for member, chance in zip(members, calibration.confidences([each.score for each in members]), strict=True):
+        for member, chance in zip(members, calibration.confidences([member.score for member in members]), strict=True):
             member.confidence = min(chance, weights.UNSEEN_CALLEE) if member.is_unseen else chance
         none_of_these.append(1 - sum(member.confidence for member in members))
     return none_of_these or [1.0]
 
 
-def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, felt: _Felt) -> bool:
+def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, symptoms_of: _Symptoms) -> bool:
     """Whether it has strong evidence of its own, and accounts for alerting symptoms that the leader does not."""
     if suspect.score < weights.SECOND_FAULT:
         return False
-    own, others = felt[suspect.identity], felt[leader.identity]
+    own, others = symptoms_of[suspect.identity], symptoms_of[leader.identity]
     if not own or not others:
         return False
     mine, theirs = suspect.weighted_findings[0].finding, leader.weighted_findings[0].finding
     if graph.reaches(suspect.identity, leader.identity) or graph.reaches(leader.identity, suspect.identity):
-        # On one call path, it takes traces or the cluster's word to show that each has trouble of its own making.
+        # On one call path, it takes traces or the cluster's state to show that each has a fault of its own.
         first_hand = all(
-            each.traits.is_state or (each.source == "traces" and not each.traits.is_symptom) for each in (mine, theirs)
+            finding.traits.is_state or (finding.source == "traces" and not finding.traits.is_symptom)
+            for finding in (mine, theirs)
         )
         if not first_hand or min(suspect.weighted_findings[0].own, leader.weighted_findings[0].own) < _OWN:
             return False
@@ -57,16 +58,16 @@ def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, felt: _Felt) 
         # Waiting ends in timeouts, and failing in retries, so what each does first is what tells them apart.
         own, others = _of_view(own, mine) or own, _of_view(others, theirs) or others
     shared = [one for one in own for other in others if _same(one, other)]
-    return not shared or _in_other_requests(mine, theirs) or any(_add_up(mine, theirs, each) for each in shared)
+    return not shared or _in_other_requests(mine, theirs) or any(_add_up(mine, theirs, symptom) for symptom in shared)
 
 
 def _of_view(symptoms: Sequence[Finding], cause: Finding) -> list[Finding]:
-    return [each for each in symptoms if each.traits.view == cause.traits.view]
+    return [symptom for symptom in symptoms if symptom.traits.view == cause.traits.view]
 
 
 def _in_other_requests(one: Finding, other: Finding) -> bool:
     """A request fails first in one place only, so two origins that share no request are two faults."""
-    if not all(each.traits.view == "failure" and each.source == "traces" for each in (one, other)):
+    if not all(finding.traits.view == "failure" and finding.source == "traces" for finding in (one, other)):
         return False
     return one.share_of_traces_in(other) == 0 == other.share_of_traces_in(one)
 
@@ -78,16 +79,18 @@ def _add_up(one: Finding, other: Finding, symptom: Finding) -> bool:
     return all(_PART <= impact / symptom.impact <= 1 - _PART for impact in (one.impact, other.impact))
 
 
-def _overlap(suspect: Suspect, leader: Suspect, felt: _Felt) -> int:
-    return len(set(felt[suspect.identity]) & set(felt[leader.identity]))
+def _overlap(suspect: Suspect, leader: Suspect, symptoms_of: _Symptoms) -> int:
+    return len(set(symptoms_of[suspect.identity]) & set(symptoms_of[leader.identity]))
 
 
 def _symptoms(suspect: Suspect, subjects: set[Identity]) -> list[Finding]:
     """What it accounts for in the alerting services. Traces tell routes apart, so they win over metrics."""
     own = [weighted.finding for weighted in suspect.weighted_findings if weighted.own >= 0.5]
-    found = [each for each in (*suspect.explains, *own) if each.subject in subjects and each.traits.is_alerted_on]
-    traced = {each.check for each in found if each.source == "traces"}
-    return [each for each in found if each.source == "traces" or each.check not in traced]
+    found = [
+        finding for finding in (*suspect.explains, *own) if finding.subject in subjects and finding.traits.is_alerted_on
+    ]
+    traced = {finding.check for finding in found if finding.source == "traces"}
+    return [finding for finding in found if finding.source == "traces" or finding.check not in traced]
 
 
 def _same(one: Finding, other: Finding) -> bool:

@@ -1,4 +1,4 @@
-"""From a look's assessment to its terrain."""
+"""The impact graph of an investigation, from its assessment."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,29 +21,35 @@ def impact_graph_of(
     threshold: float,
     aliases: Aliases,
 ) -> ImpactGraph:
-    clear = [each for each in findings if each.strength >= CLEAR and not each.chronic and not is_only_a_lead(each)]
-    causes = [each for each in assessment.candidates if each.confidence >= threshold]
-    # One whose troubled callee got no close look may only seem a cause.
+    clear = [
+        finding
+        for finding in findings
+        if finding.strength >= CLEAR and not finding.chronic and not is_only_a_lead(finding)
+    ]
+    causes = [candidate for candidate in assessment.candidates if candidate.confidence >= threshold]
+    # One whose unhealthy callee got no detailed queries may only seem a cause.
     unsure = {caller for caller, callee in beyond.calls if callee in beyond.troubled}
-    causes = [each for each in causes if assessment.anything_wrong and each.identity not in unsure]
-    troubled = dict.fromkeys(beyond.troubled) | {each.identity: each.onset for each in causes}
-    for finding in sorted(clear, key=lambda each: (each.onset is None, each.onset or problem.fired_at)):
+    causes = [cause for cause in causes if assessment.anything_wrong and cause.identity not in unsure]
+    unhealthy = dict.fromkeys(beyond.troubled) | {cause.identity: cause.onset for cause in causes}
+    for finding in sorted(clear, key=lambda finding: (finding.onset is None, finding.onset or problem.fired_at)):
         if _is_affected(finding):
-            troubled.setdefault(finding.subject, finding.onset)
+            unhealthy.setdefault(finding.subject, finding.onset)
     calls = {*assessment.graph.calls, *routes}
-    explained = {(symptom.subject, each.identity) for each in causes for symptom in each.explains}
-    served = {each.subject for each in findings if each.traits.is_symptom}
-    first_hand = with_faults_of_their_own(clear) | {each.subject for each in clear if each.members}
-    # It was found to be a cause though the trouble of a callee was there to explain it.
-    first_hand |= {each.identity for each in causes if troubled.keys() & assessment.graph.reached_from(each.identity)}
+    explained = {(symptom.subject, cause.identity) for cause in causes for symptom in cause.explains}
+    served = {finding.subject for finding in findings if finding.traits.is_symptom}
+    first_hand = with_faults_of_their_own(clear) | {finding.subject for finding in clear if finding.members}
+    # It was found to be a cause though a callee's anomaly was there to explain it.
+    first_hand |= {
+        cause.identity for cause in causes if unhealthy.keys() & assessment.graph.reached_from(cause.identity)
+    }
     return ImpactGraph(
         fired_at=problem.fired_at,
         calls=frozenset({*calls, *beyond.calls}),
         ties=frozenset({*assessment.graph.edges} - calls | explained),
-        troubled=troubled,
-        well=frozenset(served - {each.subject for each in findings if not each.normal}),
+        troubled=unhealthy,
+        well=frozenset(served - {finding.subject for finding in findings if not finding.normal}),
         unseen=frozenset(beyond.unseen),
-        causes=tuple(each.identity for each in causes),
+        causes=tuple(cause.identity for cause in causes),
         first_hand=frozenset(first_hand),
         aliases=aliases,
     )

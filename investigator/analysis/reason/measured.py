@@ -1,4 +1,4 @@
-"""What a service was measured to be free of. Only that can rule it out, or call it well."""
+"""What a service was measured to be free of. Only that can rule it out, or call it healthy."""
 
 from collections.abc import Iterable, Sequence
 from typing import get_args

@@ -34,21 +34,22 @@ def mechanisms(suspect: Suspect, priors: Priors, branches: Sequence[Branch]) -> 
     }
     lead = max((weighted.strength for weighted in suspect.weighted_findings), default=0) or 1
     pointing = _pointing(list(best_of_check.values()), lead)
-    normal = {each.check: each for each in suspect.normal if each.check not in best_of_check}
+    normal = {finding.check: finding for finding in suspect.normal if finding.check not in best_of_check}
+    supported = [branch for branch in branches if branch.support and not branch.playbook_hypothesis.alongside]
     scores, evidence = [], []
     for kind in get_args(Kind):
         worth = {finding: kinds[kind] for finding, kinds in pointing.items() if kind in kinds}
-        support = sorted((each for each in worth if worth[each] > 0), key=lambda each: (-worth[each], each.check))
+        support = sorted(
+            (finding for finding in worth if worth[finding] > 0), key=lambda finding: (-worth[finding], finding.check)
+        )
         best_of_view = {finding.traits.view: worth[finding] for finding in reversed(support)}
         against = [finding for check, finding in normal.items() if kind in check.traits.rules_out]
         score = sum(best_of_view.values()) - sum(finding.traits.rules_out[kind] for finding in against)
         score += sum(value for value in worth.values() if value < 0)
         against += [finding for finding, value in worth.items() if value < -1]
-        rivals = (
-            each for each in branches if each.kind == kind and each.support and not each.playbook_hypothesis.alongside
-        )
-        if (best := max(rivals, key=lambda each: each.news, default=None)) and best.news > 0:
-            score, support = score + _BOTH_WAYS * best.news, [*best.support, *support]
+        rivals = (branch for branch in supported if branch.kind == kind)
+        if (best := max(rivals, key=lambda rival: rival.added_score, default=None)) and best.added_score > 0:
+            score, support = score + _BOTH_WAYS * best.added_score, [*best.support, *support]
         score += priors.adjustment(suspect.identity, kind) if support else 0 if kind == "unknown" else _UNSUPPORTED
         scores.append(priors.kinds.get(kind, 0) + score)
         evidence.append((kind, tuple(support), tuple(against)))
@@ -72,8 +73,8 @@ def _pointing(weighted_findings: Sequence[WeightedFinding], lead: float) -> dict
         is_aftermath = "failed_request" in finding.traits.caused_by
         if is_named and is_aftermath:
             continue
-        if finding in places:
-            weight *= math.sqrt(max(finding.added or 0, 0) / most_time) if most_time > 0 else 1
+        if finding in places and most_time > 0:
+            weight *= math.sqrt(max(finding.added or 0, 0) / most_time)
         kinds = finding.traits.points_at
         if hints and (is_aftermath or finding.check == FindingType.OWN_ERRORS):
             kinds = {finding.hint or hints[0]: _HINTED} if finding.hint else {}

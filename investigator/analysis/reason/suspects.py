@@ -8,7 +8,7 @@ from datetime import datetime
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
-from investigator.analysis.reason.weighting import WeightedFinding, weigh
+from investigator.analysis.reason.weighting import WeightedFinding, total_log_odds, weigh
 from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.coverage import BlindSpot
@@ -53,15 +53,11 @@ class Suspect:
 
     @property
     def evidence(self) -> float:
-        best: dict[str, float] = defaultdict(float)
-        for weighted in self.weighted_findings:
-            view = weighted.finding.traits.view
-            best[view] = max(best[view], weighted.log_odds)
-        return sum(sorted(best.values())) + self.inherited
+        return total_log_odds(self.weighted_findings) + self.inherited
 
     @property
     def main_findings(self) -> list[WeightedFinding]:
-        """The best clue of each check, without the faint ones."""
+        """The best finding of each type, without the faint ones."""
         best = {weighted.finding.check: weighted for weighted in reversed(self.weighted_findings)}
         floor = self.weighted_findings[0].log_odds / 4 if self.weighted_findings else 0
         return [
@@ -72,15 +68,15 @@ class Suspect:
 
     @property
     def onset(self) -> datetime | None:
-        """The most precise of the main clues dates the trouble. Of equally precise ones, the earliest."""
-        dated = [
-            weighted.finding for weighted in self.main_findings if weighted.finding.onset and not weighted.finding.probe
-        ]
-        dated = dated or [weighted.finding for weighted in self.main_findings if weighted.finding.onset]
+        """The most precise of the main findings dates the anomaly. Of equally precise ones, the earliest."""
+        dated = [weighted.finding for weighted in self.main_findings if weighted.finding.onset]
+        dated = [finding for finding in dated if not finding.probe] or dated
         if not dated:
             return None
         precision = min(finding.onset_error_seconds for finding in dated)
-        return min(each.onset for each in dated if each.onset and each.onset_error_seconds <= 2 * precision + 1)
+        return min(
+            finding.onset for finding in dated if finding.onset and finding.onset_error_seconds <= 2 * precision + 1
+        )
 
 
 def score_suspects(
@@ -95,11 +91,9 @@ def score_suspects(
     """Every service with something wrong, every alerting one and each that a hint names, best first."""
     ordered = sorted(dict.fromkeys(findings), key=_place_in_order)
     weighted_findings = weigh(ordered, graph, subjects, local)
-    hinted = [each.subject for each in ordered if hints.names(each.subject)] if hints else []
-    suspects = {
-        each: Suspect(each)
-        for each in (*subjects, *(weighted.finding.subject for weighted in weighted_findings), *hinted)
-    }
+    hinted = [finding.subject for finding in ordered if hints.names(finding.subject)] if hints else []
+    abnormal = (weighted.finding.subject for weighted in weighted_findings)
+    suspects = {service: Suspect(service) for service in (*subjects, *abnormal, *hinted)}
     for finding in ordered:
         if finding.normal and finding.subject in suspects:
             suspects[finding.subject].normal.append(finding)
@@ -107,7 +101,7 @@ def score_suspects(
         suspects[weighted.finding.subject].weighted_findings.append(weighted)
     for suspect in suspects.values():
         suspect.weighted_findings.sort(key=lambda weighted: (-weighted.log_odds, -weighted.finding.strength))
-    _inherit(suspects)
+    _inherit(suspects, weighted_findings)
     credit = _credit(suspects, subjects, symptom)
     for suspect in suspects.values():
         placing = _placing(suspect.identity, graph, subjects)
@@ -115,55 +109,49 @@ def score_suspects(
         # Credit, and what feedback adds, are for a suspect that stands on evidence of its own.
         standing = min(1.0, suspect.evidence / weights.NOTABLE_LOG_ODDS)
         suspect.adjustment = priors.adjustment(suspect.identity) * standing
-        alerting = len({each.subject for each in suspect.explains}.intersection(subjects))
+        alerting = len({finding.subject for finding in suspect.explains}.intersection(subjects))
         earned = (credit[suspect.identity] + weights.STORM_CREDIT * math.log(max(1, alerting))) * standing
         earned += suspect.adjustment
         suspect.score = round(priors.suspect + suspect.evidence + earned + placing + _mismatch(suspect, symptom), 6)
-        if _is_anothers_fault(suspect, placing, [suspects[each] for each in subjects]):
+        if _is_unrelated_fault(suspect, placing, [suspects[subject] for subject in subjects]):
             suspect.score = min(suspect.score, Tie.TIMING.ceiling)
         suspect.ruled_out = hints.rules_out(suspect.identity)
         suspect.score = weights.RULED_OUT if suspect.ruled_out else min(suspect.score, suspect.tie.ceiling)
     return sorted(suspects.values(), key=lambda suspect: (-suspect.score, suspect.identity))
 
 
-def _is_anothers_fault(suspect: Suspect, placing: float, alerting: Sequence[Suspect]) -> bool:
-    """Its victims are known, none of them alerts, and what alerts has clear trouble of its own."""
-    victims = {each.subject for each in suspect.explains}
-    called = placing == weights.OFF_PATH and victims and victims.isdisjoint(each.identity for each in alerting)
+def _is_unrelated_fault(suspect: Suspect, placing: float, alerting: Sequence[Suspect]) -> bool:
+    """Its victims are known, none of them alerts, and what alerts has a clear fault of its own."""
+    victims = {finding.subject for finding in suspect.explains}
+    called = placing == weights.OFF_PATH and victims and victims.isdisjoint(subject.identity for subject in alerting)
     shared = placing < 0 and any(weighted.finding.members for weighted in suspect.weighted_findings)
-    return bool(called or shared) and any(each.evidence >= weights.NOTABLE_LOG_ODDS for each in alerting)
+    return bool(called or shared) and any(subject.evidence >= weights.NOTABLE_LOG_ODDS for subject in alerting)
 
 
 def _place_in_order(finding: Finding) -> tuple[object, ...]:
-    """Of equally strong findings the first one speaks, and a span or a line says more than a metric."""
+    """Of equally strong findings the first one is cited, and a span or a line says more than a metric."""
     return finding.subject, finding.check, finding.source == "metrics", finding.key, finding.strength, finding.traces
 
 
-def _inherit(suspects: dict[Identity, Suspect]) -> None:
-    own = {weighted.finding: weighted.own for suspect in suspects.values() for weighted in suspect.weighted_findings}
-    for victim in suspects.values():
-        for weighted in victim.weighted_findings:
-            for each in weighted.explained_by:
-                if each.by.traits.inherits and weighted.finding.check != FindingType.TRAFFIC:
-                    worth = weighted.finding.strength * weighted.finding.traits.weight * each.degree * own[each.by]
-                    heir = suspects[each.by.subject]
-                    heir.inherited = max(
-                        heir.inherited, worth * min(1.0, each.by.strength / weights.EXPLAINING_STRENGTH)
-                    )
+def _inherit(suspects: dict[Identity, Suspect], weighted_findings: Sequence[WeightedFinding]) -> None:
+    own = {weighted.finding: weighted.own for weighted in weighted_findings}
+    for weighted in weighted_findings:
+        effect = weighted.finding
+        for explanation in weighted.explained_by:
+            if (cause := explanation.by).traits.inherits and effect.check != FindingType.TRAFFIC:
+                worth = effect.strength * effect.traits.weight * explanation.degree * own[cause]
+                heir = suspects[cause.subject]
+                heir.inherited = max(heir.inherited, worth * min(1.0, cause.strength / weights.EXPLAINING_STRENGTH))
 
 
 def _mismatch(suspect: Suspect, symptom: Symptom | None) -> float:
     """A penalty, in proportion to how much of its evidence is of the other symptom."""
     if symptom is None or not suspect.evidence:
         return 0
-    other = max(
-        (
-            weighted.log_odds
-            for weighted in suspect.weighted_findings
-            if weighted.finding.traits.view == _OTHER_VIEW[symptom]
-        ),
-        default=0,
+    of_other = (
+        weighted for weighted in suspect.weighted_findings if weighted.finding.traits.view == _OTHER_VIEW[symptom]
     )
+    other = max((weighted.log_odds for weighted in of_other), default=0)
     return weights.OTHER_SYMPTOM * other / suspect.evidence
 
 
@@ -180,10 +168,12 @@ def _credit(
             if symptom and victim.identity in subjects and weighted.finding.traits.view == _OTHER_VIEW[symptom]:
                 continue
             clarity = _clarity(weighted.finding, named=bool(symptom) and victim.identity in subjects)
-            for cause in dict.fromkeys(each.by.subject for each in weighted.explained_by if each.degree >= 0.5):
+            for cause in dict.fromkeys(
+                explanation.by.subject for explanation in weighted.explained_by if explanation.degree >= 0.5
+            ):
                 suspects[cause].explains.append(weighted.finding)
-            for each in weighted.explained_by:
-                best[each.by.subject] = max(best[each.by.subject], each.degree * clarity)
+            for explanation in weighted.explained_by:
+                best[explanation.by.subject] = max(best[explanation.by.subject], explanation.degree * clarity)
         # An alerting service that is its own cause explains the alert as well as any callee could.
         if victim.identity in subjects:
             symptoms = (

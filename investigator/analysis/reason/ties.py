@@ -23,9 +23,9 @@ def ties_of(
 ) -> dict[Identity, Tie]:
     """For each service with something wrong. `local` is whether the alerts watch only their subjects' own state."""
     ties = _to_a_state(explained, graph, subjects) if local else _to_requests(measured, explained, graph, subjects)
-    stated = [each for each in explained if each.traits.is_state]
-    chronic = {each.subject for each in stated if each.chronic} - {each.subject for each in stated if not each.chronic}
-    called = {each for subject in subjects for each in graph.reached_from(subject)}
+    states = [finding for finding in explained if finding.traits.is_state]
+    chronic = {state.subject for state in states} - {state.subject for state in states if not state.chronic}
+    called = {callee for subject in subjects for callee in graph.reached_from(subject)}
     return ties | dict.fromkeys(chronic - called - set(subjects), Tie.NONE)
 
 
@@ -36,14 +36,14 @@ def is_only_a_lead(finding: Finding) -> bool:
 def _to_requests(
     measured: Sequence[Finding], explained: Explained, graph: CallGraph, subjects: Sequence[Identity]
 ) -> dict[Identity, Tie]:
-    """Those whose pods are unwell, or that run elsewhere, need a tie shown. Others are weighed by symptoms."""
-    explaining = {each.by.subject for causes in explained.values() for each in causes if each.degree >= _TELLING}
-    firm = {*subjects, *(each for subject in subjects for each in graph.reached_from(subject))}
-    leads = {each.subject for each in explained if is_only_a_lead(each)} - set(subjects)
-    firm |= {each.subject for each in explained if each.members or each.traits.shared}
+    """Those whose pods are unhealthy, or that run elsewhere, need a tie shown. Others are weighed by symptoms."""
+    explaining = {cause.by.subject for causes in explained.values() for cause in causes if cause.degree >= _TELLING}
+    firm = {*subjects, *(callee for subject in subjects for callee in graph.reached_from(subject))}
+    leads = {finding.subject for finding in explained if is_only_a_lead(finding)} - set(subjects)
+    firm |= {finding.subject for finding in explained if finding.members or finding.traits.shared}
     serving = {found.subject for found in measured if found.traits.is_of_serving}
-    ties = dict.fromkeys((each.subject for each in explained), Tie.FIRM)
-    for service in {each.subject for each in explained if each.traits.is_state} - firm:
+    ties = dict.fromkeys((finding.subject for finding in explained), Tie.FIRM)
+    for service in {finding.subject for finding in explained if finding.traits.is_state} - firm:
         guessed = Tie.GUESSED if service in serving else Tie.TIMING
         ties[service] = guessed if service in explaining or not subjects else Tie.APART
     # In another namespace, with no known call either way, it only went wrong at the same time.
@@ -58,23 +58,25 @@ def _to_requests(
 def _to_a_state(explained: Explained, graph: CallGraph, subjects: Sequence[Identity]) -> dict[Identity, Tie]:
     """The subjects, and whatever explains their state. For one whose state shows nothing, its neighbours too."""
     ties = dict.fromkeys(subjects, Tie.FIRM)
-    leads = {each.subject for each in explained if is_only_a_lead(each)}
+    leads = {finding.subject for finding in explained if is_only_a_lead(finding)}
     waiting: list[Finding] = []
     for subject in subjects:
-        own = [each for each in explained if each.subject == subject]
-        states = [each for each in own if each.traits.is_state and each.strength >= weights.EXPLAINING_STRENGTH]
+        own = [finding for finding in explained if finding.subject == subject]
+        states = [
+            finding for finding in own if finding.traits.is_state and finding.strength >= weights.EXPLAINING_STRENGTH
+        ]
         waiting += states or own
         if not states:
             callers = (caller for caller, callee in graph.calls if callee == subject)
             ties |= dict.fromkeys((*graph.reached_from(subject), *callers), Tie.FIRM)
     while waiting:
-        for each in explained[waiting.pop()]:
-            if each.degree >= _TELLING and (cause := each.by.subject) not in ties:
+        for explanation in explained[waiting.pop()]:
+            if explanation.degree >= _TELLING and (cause := explanation.by.subject) not in ties:
                 ties[cause] = Tie.TIMING if cause in leads else Tie.FIRM
                 waiting += [one for one in explained if one.subject == cause]
     # A rule of unknown meaning may be about whatever went wrong when it did, such as a queue's dead consumer.
-    moved = [each for each in explained if each.selection == ALERT_EXPRESSION and each.subject in subjects]
+    moved = [finding for finding in explained if finding.selection == ALERT_EXPRESSION and finding.subject in subjects]
     for finding in explained:
-        if finding.strength >= weights.EXPLAINING_STRENGTH and any(began_together(finding, each) for each in moved):
+        if finding.strength >= weights.EXPLAINING_STRENGTH and any(began_together(finding, shift) for shift in moved):
             ties.setdefault(finding.subject, Tie.TIMING)
-    return dict.fromkeys((each.subject for each in explained), Tie.NONE) | ties
+    return dict.fromkeys((finding.subject for finding in explained), Tie.NONE) | ties

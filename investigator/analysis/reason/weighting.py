@@ -1,6 +1,6 @@
 """How much each finding says about its own subject, once the other findings are taken into account."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,6 +34,15 @@ class WeightedFinding:
         return self.strength * self.finding.traits.weight
 
 
+def total_log_odds(weighted_findings: Sequence[WeightedFinding]) -> float:
+    """Findings of one view show the same thing, so only the best of each view counts."""
+    best: dict[str, float] = defaultdict(float)
+    for weighted in weighted_findings:
+        view = weighted.finding.traits.view
+        best[view] = max(best[view], weighted.log_odds)
+    return sum(sorted(best.values()))
+
+
 def weigh(
     findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Identity], local: bool
 ) -> list[WeightedFinding]:
@@ -44,35 +53,35 @@ def weigh(
     served_well = {found.subject for found in signs if found.traits.sign_of == "latency"}
     explainer = Explainer(findings, graph, subjects)
     explained = {finding: explainer.explanations(finding) for finding in abnormal}
-    _pass_on_excuses(explained)
+    _share_explanations(explained)
     ties = ties_of(findings, explained, graph, subjects, local)
-    # A service that is silent because its caller stopped calling cannot, in turn, excuse that caller.
-    uncalled = {each for each in abnormal if each.check == FindingType.SILENT and explained[each]}
-    failing = {
-        each.subject for each in abnormal if each.traits.view == "failure" and each.check != FindingType.STANDING
+    # A service that is silent because its caller stopped calling cannot, in turn, explain that caller's symptom.
+    uncalled = {finding for finding in abnormal if finding.check == FindingType.SILENT and explained[finding]}
+    new = [finding for finding in abnormal if finding.check != FindingType.STANDING]
+    failing = {finding.subject for finding in new if finding.traits.view == "failure"}
+    harmed = failing | {
+        finding.subject for finding in abnormal if finding.traits.is_slowness or finding.traits.view == "liveness"
     }
-    harmed = failing | {each.subject for each in abnormal if each.traits.is_slowness or each.traits.view == "liveness"}
-    unhealthy = {each.check for each in abnormal if each.subject in subjects and each.traits.is_unhealthy}
+    unhealthy = {finding.check for finding in abnormal if finding.subject in subjects and finding.traits.is_unhealthy}
     always_broken = unhealthy == {FindingType.STANDING}
-    alerted = [each for each in abnormal if each.subject in subjects and each.traits.is_symptom and each.impact]
+    alerted = [
+        finding for finding in abnormal if finding.subject in subjects and finding.traits.is_symptom and finding.impact
+    ]
 
     def relevance(finding: Finding) -> float:
         # Errors that were there before are not evidence, unless they are all that the alert can be about.
         factor = ties[finding.subject].relevance * (finding.check != FindingType.STANDING or always_broken)
         if finding.check == FindingType.PROBE_FAILED and finding.subject not in subjects:
-            return 0  # It only shows how far the trouble reaches.
+            return 0  # It only shows how far the fault reaches.
         is_metric_symptom = finding.source == "metrics" and finding.traits.is_symptom
         if is_metric_symptom and (finding.subject, finding.traits.sign_of) in cleared:
             factor *= weights.CONTRADICTED
-        felt = [each for each in alerted if each.check == finding.check]
+        felt = [symptom for symptom in alerted if symptom.check == finding.check]
         if felt and finding.impact is not None and finding.subject not in subjects:
-            share = max((one.fit for each in felt for one in explained[each] if one.by is finding), default=0)
+            share = max((one.fit for symptom in felt for one in explained[symptom] if one.by is finding), default=0)
             factor *= weights.BYSTANDER + (1 - weights.BYSTANDER) * share
-        if (
-            finding.check == FindingType.SILENT
-            and (callers := graph.callers(finding.subject))
-            and failing.isdisjoint(callers)
-        ):
+        callers = graph.callers(finding.subject)
+        if finding.check == FindingType.SILENT and callers and failing.isdisjoint(callers):
             factor *= weights.UNMISSED
         unharmed = finding.subject in served_well and finding.subject not in harmed
         # An alert on the service itself may well be about the resource.
@@ -83,20 +92,20 @@ def weigh(
     weighted_findings = []
     for finding in abnormal:
         causes = tuple(
-            each for each in explained[finding] if each.by not in uncalled and ties[each.by.subject] != Tie.NONE
+            cause for cause in explained[finding] if cause.by not in uncalled and ties[cause.by.subject] != Tie.NONE
         )
         own = 1 - causes[0].degree if causes else 1.0
         weighted_findings.append(WeightedFinding(finding, causes, own, relevance(finding), ties[finding.subject]))
     return weighted_findings
 
 
-def _pass_on_excuses(explained: dict[Finding, list[Explanation]]) -> None:
+def _share_explanations(explained: dict[Finding, list[Explanation]]) -> None:
     """What keeps a workload's pods from running also explains its restarts, its errors and its silence."""
-    stopped = (each for each in explained if each.traits.stops_pods and each.strength >= weights.EXPLAINING_STRENGTH)
-    excuses = {each.subject: explained[each] for each in reversed(list(stopped)) if explained[each]}
+    clear = (finding for finding in reversed(explained) if finding.strength >= weights.EXPLAINING_STRENGTH)
+    stop_causes = {state.subject: explained[state] for state in clear if state.traits.stops_pods and explained[state]}
     for finding, own in explained.items():
-        if finding.subject in excuses and "stopped_pods" in finding.traits.caused_by:
-            own[:] = sorted([*own, *excuses[finding.subject]], key=lambda each: -each.degree)
+        if finding.subject in stop_causes and "stopped_pods" in finding.traits.caused_by:
+            own[:] = sorted([*own, *stop_causes[finding.subject]], key=lambda cause: -cause.degree)
 
 
 def _strongest(findings: Sequence[Finding], subjects: Sequence[Identity]) -> list[Finding]:
@@ -107,9 +116,9 @@ def _strongest(findings: Sequence[Finding], subjects: Sequence[Identity]) -> lis
 
     alike: Counter[tuple[object, ...]] = Counter()
     kept = []
-    for finding in sorted((each for each in findings if not each.normal), key=rank):
+    for finding in sorted((finding for finding in findings if not finding.normal), key=rank):
         key = (finding.subject, finding.check, finding.source, finding.probe)
         alike[key] += 1
         if alike[key] <= _MAX_ALIKE and (finding.chronic or finding.strength * finding.traits.weight >= _NEGLIGIBLE):
             kept.append(finding)
-    return [*kept[:_MAX_FINDINGS], *(each for each in findings if each.normal)]
+    return [*kept[:_MAX_FINDINGS], *(finding for finding in findings if finding.normal)]

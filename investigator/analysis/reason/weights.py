@@ -10,7 +10,7 @@ class Tie(Enum):
     FIRM = (1, inf)
     GUESSED = (1, 1.5)  # Its pods failed with the symptom, and it serves requests. No call graph says whose.
     TIMING = (1, 0)  # It only went wrong at the same time, which makes a lead.
-    APART = (0.3, 0)  # Its pods are unwell, and no call or symptom connects it with anyone.
+    APART = (0.3, 0)  # Its pods are unhealthy, and no call or symptom connects it with anyone.
     NONE = (0, inf)
 
     def __init__(self, relevance: float, ceiling: float) -> None:
@@ -39,15 +39,15 @@ EXPLAINING_SHARE = 0.6
 EXPLAINING_STRENGTH = 0.5
 # Slowness becomes errors only past a timeout, and without traces there is no telling whether it did.
 SLOWNESS_AS_ERRORS = 0.4
-# Trouble does not skip a hop. It only seems to, where a busy service between hides it in its averages.
+# A symptom does not skip a hop. It only seems to, where a busy service between hides it in its averages.
 SKIPPED_HOP = 0.3
 # With no call graph, that one service calls another is only a guess.
 GUESSED_CALL = 0.7
-# Pods that are unwell for no reason of their own may be waiting for a callee that is down.
+# Pods that are unhealthy for no reason of their own may be waiting for a callee that is down.
 WAITING_FOR_A_CALLEE = 0.7
 # With no call graph, a workload's pods are tied to another's symptom only if the two went wrong within this time.
 TOGETHER_SECONDS = 600
-# Two views of one trouble differ by less than this factor.
+# Two views of one anomaly differ by less than this factor.
 CLEARLY_WORSE = 1.5
 # A cause may be noticed this much later than its effect, since thresholds are crossed at different moments.
 ONSET_SLACK_SECONDS = 90
@@ -76,6 +76,6 @@ ENOUGH_REQUESTS = 30
 NOTABLE_LOG_ODDS = 2.5
 # A second, separate fault is rare, so its evidence has to be this much better than even odds.
 SECOND_FAULT = 2.5
-# A person's word is final. The service's trouble still explains its callers', so the blame does not just move up.
+# A person's word is final. The service's anomaly still explains its callers', so the blame does not just move up.
 RULED_OUT = -30.0
 ELIMINATED_BELOW = 0.05

@@ -52,5 +52,5 @@ def test_a_surge_shows_at_its_true_size(size):
 
 
 def test_denser_slices_do_not_confirm_what_may_be_tail_sampling():
-    found = [each for seed in SEEDS for each in surges(seed, 5, (60, 60), growth=6, added_are_slow=True)]
-    assert 0 < max(each.strength for each in found) < 0.5
+    found = [surge for seed in SEEDS for surge in surges(seed, 5, (60, 60), growth=6, added_are_slow=True)]
+    assert 0 < max(finding.strength for finding in found) < 0.5

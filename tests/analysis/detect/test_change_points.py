@@ -38,15 +38,15 @@ def test_a_step_is_found_where_it_happens():
     ],
     ids=["calm", "always", "standing", "fell", "ended", "ended but for one", "one bad", "no baseline", "empty"],
 )
-def test_these_are_no_rise(pattern):
+def test_these_have_no_change_point(pattern):
     assert change_point_in(pattern) is None
 
 
-def test_trouble_that_began_well_after_the_alert_cannot_have_fired_it():
+def test_an_anomaly_that_began_well_after_the_alert_cannot_have_fired_it():
     assert change_point_in("." * 200 + "x" * 30, alert=50) is None
 
 
-def test_trouble_that_worsens_is_dated_from_its_beginning():
+def test_an_anomaly_that_worsens_is_dated_from_its_beginning():
     assert change_point_in("." * 60 + "x." * 30 + "x" * 40).start == 60
 
 

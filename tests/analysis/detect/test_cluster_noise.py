@@ -78,7 +78,7 @@ NOISE = {
 @pytest.mark.parametrize("fault", ["exception", "slow"])
 @pytest.mark.parametrize("noise", NOISE)
 def test_noise_at_the_same_time_leaves_the_cause_as_it_was(telemetry, fault, noise):
-    quiet, noisy = (report_on(each, GATEWAY, telemetry(fault)) for each in (Cluster(), NOISE[noise]))
+    quiet, noisy = (report_on(cluster, GATEWAY, telemetry(fault)) for cluster in (Cluster(), NOISE[noise]))
     assert top(noisy) == top(quiet)
     assert (noisy.causes[0].service, noisy.causes[0].confidence) == ("billing", pytest.approx(0.98, abs=0.02))
 
@@ -106,7 +106,10 @@ def test_ready_pods_do_not_disprove_an_alert_on_something_else(name):
     ("up", "says"), [((1, 0), "machine is off"), ((1, 1), "The machine runs"), ((1,), "has stopped reporting.")]
 )
 def test_only_what_its_exporter_did_since_tells_whether_a_node_lives(up, says):
-    ref, times = ObjectRef("node", "n1"), [FIRED.timestamp() - each for each in (600, 540, 480, 420, 360, 300, 60)]
+    ref, times = (
+        ObjectRef("node", "n1"),
+        [FIRED.timestamp() - seconds for seconds in (600, 540, 480, 420, 360, 300, 60)],
+    )
     values = [up[0]] * 6 + list(up[1:])
     cluster = Cluster(
         nodes=(Node(ref=ref, origin=ORIGIN, conditions={"Ready": Condition(reason="Unreachable", since=ago(180))}),),

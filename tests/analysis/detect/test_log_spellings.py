@@ -117,5 +117,5 @@ def test_logs_alone_give_the_same_cause_in_each_spelling(fault, spelling, tmp_pa
     (tmp_path / "logs.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(requests))
     report = investigate(tmp_path)
     assert top(report) == ("root_cause", *expected)
-    raised = any("raised at shop.Tax.rate (Tax.java:7)" in each.summary for each in report.evidence)
+    raised = any("raised at shop.Tax.rate (Tax.java:7)" in evidence.summary for evidence in report.evidence)
     assert raised == (spelling == "frames")

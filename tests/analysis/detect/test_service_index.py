@@ -24,5 +24,5 @@ def test_the_spans_say_where_the_metrics_service_runs_unless_it_runs_in_several_
     metrics = pl.DataFrame([(1, "cart", "shop", "", "", "", "up", 1.0)], METRICS, orient="row")
     telemetry = Telemetry(metrics, spans_table(map(spans_from, namespaces)))
     view = TelemetryView.of(telemetry, define([Alert(labels={}, starts_at=START)], START))
-    assert [each.service for each in view.series] == [Identity("cart", meant)]
+    assert [series.service for series in view.series] == [Identity("cart", meant)]
     assert view.service_index.meanings(Identity("cart", "shop")) == [Identity("cart", meant)]

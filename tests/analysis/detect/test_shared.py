@@ -78,7 +78,7 @@ def database_calls(slow, host):
         "resourceSpans",
         "scopeSpans",
         "spans",
-        {name: [each for at in range(0, END, 2) for each in spans(name, at)] for name in NAMES[:5]},
+        {name: [span for at in range(0, END, 2) for span in spans(name, at)] for name in NAMES[:5]},
     )
 
 
@@ -111,17 +111,17 @@ def test_names_that_several_services_cannot_resolve_point_at_dns_though_nothing_
 def test_one_name_that_several_services_cannot_resolve_does_not(tmp_path):
     report = recording(tmp_path, logs_jsonl=logs(dict.fromkeys(("gateway", "cart", "mail"), lookup("api.pay.example"))))
     assert report.causes
-    assert "cluster-dns" not in [each.service for each in report.causes]
+    assert "cluster-dns" not in [cause.service for cause in report.causes]
 
 
-def test_an_exception_in_the_middle_of_a_dns_outage_is_not_excused_by_it(tmp_path):
+def test_an_exception_in_the_middle_of_a_dns_outage_is_not_explained_by_it(tmp_path):
     errors = {
         "gateway": lookup("cart"),
         "cart": lookup("db.internal"),
         "mail": lookup("smtp.example.com"),
         "ads": "KeyError: 'x'",
     }
-    assert {each.service for each in recording(tmp_path, logs_jsonl=logs(errors)).causes} == {"cluster-dns", "ads"}
+    assert {cause.service for cause in recording(tmp_path, logs_jsonl=logs(errors)).causes} == {"cluster-dns", "ads"}
 
 
 def test_calls_to_one_store_that_slow_down_together_point_at_the_store(tmp_path):
@@ -131,7 +131,7 @@ def test_calls_to_one_store_that_slow_down_together_point_at_the_store(tmp_path)
 
 def test_calls_to_stores_of_their_own_do_not(tmp_path):
     report = recording(tmp_path, traces_jsonl=database_calls(NAMES[:4], lambda name: f"{name}-db"))
-    assert {each.service for each in report.causes} == set(NAMES[:4])
+    assert {cause.service for cause in report.causes} == set(NAMES[:4])
 
 
 def test_metrics_that_all_end_together_are_a_gap_in_monitoring(tmp_path):
@@ -143,4 +143,4 @@ def test_metrics_that_all_end_together_are_a_gap_in_monitoring(tmp_path):
 def test_a_fault_that_the_logs_still_show_is_found_beside_that_gap(tmp_path):
     report = recording(tmp_path, metrics_csv=metrics({}, until=400), logs_jsonl=logs({"gateway": "KeyError: 'x'"}))
     assert report.causes[0].service == "gateway"
-    assert any("the metrics of all 10 services stopped at once" in each.reason for each in report.gaps)
+    assert any("the metrics of all 10 services stopped at once" in gap.reason for gap in report.gaps)

@@ -102,7 +102,7 @@ def test_an_old_edit_of_the_key_that_the_error_names_is_blamed(key, role):
 def test_a_name_that_a_shell_would_expand_gives_no_command():
     report = report_on("", replace(POD, name="cart-$(reboot)-0"))
     assert report.verdict == "root_cause"
-    assert [each.command for each in report.actions if each.command] == []
+    assert [action.command for action in report.actions if action.command] == []
 
 
 def test_a_signal_is_not_explained_by_the_error_that_happened_to_come_last():

@@ -1,4 +1,4 @@
-"""Tiny scenes, spelt out span by span."""
+"""Tiny telemetry views, spelt out span by span."""
 
 from connectors.core.parsing.otlp_tables import logs_table, spans_table
 from connectors.core.telemetry import otlp

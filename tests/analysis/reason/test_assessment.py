@@ -11,7 +11,7 @@ from tests.analysis.reason.findings import BACK, EDGES, FRONT, ISLAND, MIDDLE, S
 
 
 def confidences(findings, edges=EDGES):
-    return {each.identity: each.confidence for each in assess(findings, edges, [FRONT], Priors()).suspects}
+    return {suspect.identity: suspect.confidence for suspect in assess(findings, edges, [FRONT], Priors()).suspects}
 
 
 any_findings = st.lists(
@@ -52,7 +52,7 @@ def test_the_deepest_of_a_chain_of_symptoms_is_the_cause():
     assert result[MIDDLE] < 0.05
 
 
-def test_a_callee_that_lost_milliseconds_does_not_excuse_a_caller_that_lost_seconds():
+def test_a_callee_that_lost_milliseconds_does_not_explain_a_caller_that_lost_seconds():
     slow = [found(FRONT, FindingType.LATENCY, added=2), found(MIDDLE, FindingType.LATENCY, added=2)]
     result = confidences([*slow, found(BACK, FindingType.LATENCY, added=0.01)])
     assert result[MIDDLE] > result[BACK]
@@ -71,13 +71,13 @@ def test_two_suspects_for_one_symptom_compete():
     assert result[SIDE] < 0.5
 
 
-def test_services_that_call_each_other_do_not_excuse_each_other():
+def test_services_that_call_each_other_do_not_explain_each_other():
     loop = [(FRONT, MIDDLE), (MIDDLE, BACK), (BACK, MIDDLE)]
     result = confidences([found(service, FindingType.ERRORS) for service in (FRONT, MIDDLE, BACK)], loop)
     assert result[MIDDLE] + result[BACK] > 0.9
 
 
-def test_a_loud_fault_whose_victims_are_others_is_not_the_cause_of_a_service_with_trouble_of_its_own():
+def test_a_loud_fault_whose_victims_are_others_is_not_the_cause_of_a_service_with_a_fault_of_its_own():
     gateway, search, store = (Identity(name) for name in ("gateway", "search", "store"))
     users = [Identity(f"user{number}") for number in range(10)]
 
@@ -93,7 +93,7 @@ def test_a_loud_fault_whose_victims_are_others_is_not_the_cause_of_a_service_wit
         )
 
     findings = [seen(FindingType.ERRORS, search), seen(FindingType.SHARED_STORE, store, members=tuple(users))]
-    findings += [seen(check, each) for each in users for check in (FindingType.DATABASE_TIME, FindingType.LATENCY)]
-    edges = [(gateway, each) for each in (search, *users)]
+    findings += [seen(check, user) for user in users for check in (FindingType.DATABASE_TIME, FindingType.LATENCY)]
+    edges = [(gateway, service) for service in (search, *users)]
     leaders = [assess(findings, edges, [alerting], Priors()).suspects[0] for alerting in (search, users[0])]
-    assert [(each.identity, each.confidence > 0.9) for each in leaders] == [(search, True), (store, True)]
+    assert [(leader.identity, leader.confidence > 0.9) for leader in leaders] == [(search, True), (store, True)]

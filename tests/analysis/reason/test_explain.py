@@ -42,7 +42,7 @@ def test_a_callee_explains_as_much_time_as_it_lost(added, expected):
 
 
 @pytest.mark.parametrize(("strength", "expected"), [(0.5, 1), (0.25, 0.25), (0.05, 0.01)])
-def test_a_faint_finding_does_not_excuse_a_clear_one(strength, expected):
+def test_a_faint_finding_does_not_explain_a_clear_one(strength, expected):
     assert degree(found(BACK, "own_errors", strength), found(MIDDLE, "errors")) == expected
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from connectors.core.telemetry.cluster_objects import Autoscaler, UsageSeries, Volume
 from investigator.analysis.detect.cluster.growth import above_since, climbs, level_at
-from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly, facts_of, told
+from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly, colon_quote, facts_of
 from investigator.domain import wording
 from investigator.domain.finding import CLEAR, Finding, FindingType
 
@@ -15,31 +15,28 @@ _GROWING = 0.005  # Less is rounding, or files that come and go.
 _THROTTLED = 0.2  # The stock rule fires at 25%.
 _AT_THE_LIMIT = 0.75
 _TOLERANCE = 1.1  # An autoscaler does nothing within a tenth of its target.
-_BOLDEST = 2  # Times the maximum. What a service depends on has to bear it too, and a backlog's ratio has no bound.
+_MAX_SCALE_UP = (
+    2  # Times the maximum. What a service depends on has to bear it too, and a backlog's ratio has no bound.
+)
 
 
-def detect_volumes(cluster_view: ClusterView) -> Iterator[Finding]:
-    alerting = cluster_view.alerting("volume")
-    for volume in cluster_view.cluster.volumes:
-        used = (
-            *cluster_view.usage(volume.ref, "disk", volume.mount),
-            *cluster_view.usage(volume.ref, "inodes", volume.mount),
-        )
-        if fullest := max(used, key=lambda each: each.values[-1], default=None):
-            share = max(fullest.values[-1], level_at(fullest, cluster_view.fired_at) or 0)
+def detect_volumes(view: ClusterView) -> Iterator[Finding]:
+    alerting = view.alerting("volume")
+    for volume in view.cluster.volumes:
+        used = view.usage(volume.ref, "disk", volume.mount) + view.usage(volume.ref, "inodes", volume.mount)
+        if fullest := max(used, key=lambda usage: usage.values[-1], default=None):
+            share = max(fullest.values[-1], level_at(fullest, view.fired_at) or 0)
             if share >= _FULL or volume.ref in alerting:
-                yield cluster_view.finding(
-                    volume.ref, _filling(cluster_view, volume, fullest), float(share >= _FILLING)
-                )
+                yield view.finding(volume.ref, _filling(view, volume, fullest), float(share >= _FILLING))
         elif not volume.bound and volume.ref in alerting:
-            events = cluster_view.events(volume.ref, "ProvisioningFailed", "FailedBinding")
-            summary = f"The volume {volume.ref.name} is not bound{told(events[0].message if events else '')}"
-            yield cluster_view.finding(
+            events = view.events(volume.ref, "ProvisioningFailed", "FailedBinding")
+            summary = f"The volume {volume.ref.name} is not bound{colon_quote(events[0].message if events else '')}"
+            yield view.finding(
                 volume.ref, ObjectAnomaly(FindingType.VOLUME, summary, volume.origin, None, {"reason": "unbound"})
             )
 
 
-def _filling(cluster_view: ClusterView, volume: Volume, usage: UsageSeries) -> ObjectAnomaly:
+def _filling(view: ClusterView, volume: Volume, usage: UsageSeries) -> ObjectAnomaly:
     name, share, capacity = volume.mount or volume.ref.name, usage.values[-1], volume.capacity
     of_inodes = usage.measure == "inodes"
     reason, growth, since = _growth(usage, None if of_inodes else capacity)
@@ -49,22 +46,15 @@ def _filling(cluster_view: ClusterView, volume: Volume, usage: UsageSeries) -> O
     facts = {
         "reason": "inodes" if of_inodes else reason,
         "growth": growth,
-        "pod": next((each.name for each in cluster_view.cluster.lineage(volume.ref) if each.kind == "pod"), ""),
+        "pod": next((owner.name for owner in view.cluster.lineage(volume.ref) if owner.kind == "pod"), ""),
         "larger": f"{math.ceil(1.5 * capacity / 2**30)}Gi" if capacity else "",
         "affected": f"Writes to {name} {'fail' if share >= _NO_ROOM else 'will fail once it is full'}",
     }
     facts |= (
-        {"role": "node", "object": name, "node": cluster_view.service(volume.ref).name}
-        if volume.mount
-        else {"role": "claim"}
+        {"role": "node", "object": name, "node": view.service(volume.ref).name} if volume.mount else {"role": "claim"}
     )
-    return ObjectAnomaly(
-        FindingType.VOLUME,
-        f"The {'file system' if volume.mount else 'volume'} {name} {level}. It {growth}",
-        usage.origin,
-        since,
-        facts,
-    )
+    summary = f"The {'file system' if volume.mount else 'volume'} {name} {level}. It {growth}"
+    return ObjectAnomaly(FindingType.VOLUME, summary, usage.origin, since, facts)
 
 
 def _growth(usage: UsageSeries, capacity: float | None) -> tuple[str, str, datetime | None]:
@@ -81,30 +71,20 @@ def _growth(usage: UsageSeries, capacity: float | None) -> tuple[str, str, datet
     return "growth", f"grows by {rate} an hour, and will be full in {left}", since
 
 
-def detect_throttling(cluster_view: ClusterView) -> Iterator[Finding]:
-    for subject in cluster_view.about:
-        series = [each for each in cluster_view.cluster.usage if (each.ref, each.measure) == (subject.ref, "throttled")]
-        levels = [
-            (level_at(each, cluster_view.fired_at) or 0, each)
-            for each in series
-            if subject.container in ("", each.container)
-        ]
-        if levels:
-            share, usage = max(levels, key=lambda each: each[0])
-            yield cluster_view.finding(subject.ref, _throttled(cluster_view, usage, share), float(share >= _THROTTLED))
+def detect_throttling(view: ClusterView) -> Iterator[Finding]:
+    for subject in view.about:
+        series = [usage for usage in view.cluster.usage if (usage.ref, usage.measure) == (subject.ref, "throttled")]
+        if series := [usage for usage in series if subject.container in ("", usage.container)]:
+            usage = max(series, key=lambda usage: level_at(usage, view.fired_at) or 0)
+            share = level_at(usage, view.fired_at) or 0
+            yield view.finding(subject.ref, _throttled(view, usage, share), float(share >= _THROTTLED))
 
 
-def _throttled(cluster_view: ClusterView, usage: UsageSeries, share: float) -> ObjectAnomaly:
+def _throttled(view: ClusterView, usage: UsageSeries, share: float) -> ObjectAnomaly:
     pod, name = usage.ref, usage.container
-    containers = (
-        each
-        for found in cluster_view.cluster.pods
-        if found.ref == pod
-        for each in found.containers
-        if each.name == name
-    )
-    limit = next((each.limits.get("cpu") for each in containers), None)
-    used = next((level_at(each, cluster_view.fired_at) for each in cluster_view.usage(pod, "cpu", name)), None)
+    containers = (container for found in view.cluster.pods if found.ref == pod for container in found.containers)
+    limit = next((container.limits.get("cpu") for container in containers if container.name == name), None)
+    used = next((level_at(series, view.fired_at) for series in view.usage(pod, "cpu", name)), None)
     facts = {"pod": pod.name, "container": name, "affected": f"The work of {pod.name} waits for CPU"}
     summary = f"In {pod.name}, the container {name} is throttled in {wording.percent(share)} of its periods"
     if limit:
@@ -114,28 +94,25 @@ def _throttled(cluster_view: ClusterView, usage: UsageSeries, share: float) -> O
         facts["reason"] = "busy" if used >= _AT_THE_LIMIT * limit else "bursts"
         summary += f", of which it uses {wording.percent(used / limit)} on average"
     return ObjectAnomaly(
-        FindingType.THROTTLED, summary, usage.origin, above_since(usage, share / 2, cluster_view.fired_at), facts
+        FindingType.THROTTLED, summary, usage.origin, above_since(usage, share / 2, view.fired_at), facts
     )
 
 
-def detect_autoscalers(cluster_view: ClusterView, findings: Sequence[Finding]) -> Iterator[Finding]:
-    alerting = cluster_view.alerting("autoscaler")
-    for each in cluster_view.cluster.autoscalers:
-        if each.ref in alerting:
-            service = cluster_view.service(each.ref)
-            surges = (
-                one
-                for one in findings
-                if (one.subject, one.check) == (service, FindingType.TRAFFIC) and one.strength >= CLEAR
-            )
-            trouble = _autoscaler(each, next(surges, None))
-            yield cluster_view.finding(each.ref, trouble, float(each.current >= each.most or each.blind is not None))
+def detect_autoscalers(view: ClusterView, findings: Sequence[Finding]) -> Iterator[Finding]:
+    alerting = view.alerting("autoscaler")
+    surges = [finding for finding in findings if finding.check == FindingType.TRAFFIC and finding.strength >= CLEAR]
+    for autoscaler in view.cluster.autoscalers:
+        if autoscaler.ref in alerting:
+            service = view.service(autoscaler.ref)
+            anomaly = _autoscaler(autoscaler, next((surge for surge in surges if surge.subject == service), None))
+            is_stuck = autoscaler.current >= autoscaler.most or autoscaler.blind is not None
+            yield view.finding(autoscaler.ref, anomaly, float(is_stuck))
 
 
 def _autoscaler(scaler: Autoscaler, surge: Finding | None) -> ObjectAnomaly:
     name, most = scaler.ref.name, wording.counted(scaler.most, "replica")
     if blind := scaler.blind:
-        summary = f"The autoscaler {name} cannot work ({blind.reason}){told(blind.message)}"
+        summary = f"The autoscaler {name} cannot work ({blind.reason}){colon_quote(blind.message)}"
         return ObjectAnomaly(
             FindingType.AUTOSCALER, summary, scaler.origin, blind.since, facts_of(blind) | {"reason": "blind"}
         )
@@ -146,7 +123,7 @@ def _autoscaler(scaler: Autoscaler, surge: Finding | None) -> ObjectAnomaly:
     summary, load = f"The autoscaler {name} is at its maximum of {most}", None
     if scaler.value is not None and scaler.target:
         load = scaler.value / scaler.target
-        figures = (f"{wording.number(each)}{scaler.unit}" for each in (scaler.value, scaler.target))
+        figures = (f"{wording.number(value)}{scaler.unit}" for value in (scaler.value, scaler.target))
         summary += ", with {} at {} against a target of {}".format(scaler.metric, *figures)
     needed = math.ceil(scaler.current * (load or 1.5))
     short = load is None or load > _TOLERANCE
@@ -154,7 +131,7 @@ def _autoscaler(scaler: Autoscaler, surge: Finding | None) -> ObjectAnomaly:
     facts = {
         "reason": "fixed" if scaler.least == scaler.most else "enough" if not short else "surge" if surge else resource,
         "limit": most,
-        "larger": str(min(max(needed, scaler.most + 1), _BOLDEST * scaler.most)),
+        "larger": str(min(max(needed, scaler.most + 1), _MAX_SCALE_UP * scaler.most)),
         "growth": surge.summary if surge else "",
         "affected": f"It would take about {needed} replicas to meet its target"
         if load and short and scaler.unit

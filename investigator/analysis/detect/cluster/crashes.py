@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from connectors.core.telemetry.cluster_objects import Container, Exit, Pod, WarningEvent
 from investigator.analysis.detect.cluster.endpoints import dependency_at
 from investigator.analysis.detect.cluster.growth import Growth, climbs
-from investigator.analysis.detect.cluster.termination import TerminationReason, last_words
+from investigator.analysis.detect.cluster.termination import TerminationReason, termination_reason
 from investigator.analysis.detect.cluster.view import RECENT, ClusterView, ObjectAnomaly, quote
 from investigator.domain import wording
 from investigator.domain.finding import FindingType
@@ -23,9 +23,9 @@ _AT_START = timedelta(seconds=60)
 _MIB = 2**20
 
 
-def crash_of(cluster_view: ClusterView, pod: Pod, container: Container, of_a_job: bool) -> ObjectAnomaly | None:
+def crash_of(view: ClusterView, pod: Pod, container: Container, of_a_job: bool) -> ObjectAnomaly | None:
     ended = container.last_exit or Exit()
-    recent = ended.finished is not None and ended.finished >= cluster_view.fired_at - RECENT
+    recent = ended.finished is not None and ended.finished >= view.fired_at - RECENT
     # A pod that a rollout ends is killed too, and never restarted.
     again = container.restarts > 0 or ended.reason == "OOMKilled"
     if not (container.is_looping or (recent and again) or (of_a_job and container.has_failed)):
@@ -34,53 +34,55 @@ def crash_of(cluster_view: ClusterView, pod: Pod, container: Container, of_a_job
     who = f"In {pod.ref.name}, the container {container.name}"
     facts = {"container": container.name, "exit_code": "" if ended.code is None else str(ended.code)}
     facts["previous"] = str(not ended.final).lower()
-    trouble = ObjectAnomaly(FindingType.CRASHES, "", pod.origin, _since(cluster_view, pod, container), facts)
+    anomaly = ObjectAnomaly(FindingType.CRASHES, "", pod.origin, _since(view, pod, container), facts)
     if ended.reason == "OOMKilled":
-        return _out_of_memory(cluster_view, pod, container, replace(trouble, summary=f"{who} was OOMKilled"), times)
-    said = last_words(cluster_view, pod, container)
-    probe = _killing_probe(cluster_view, pod, container)
-    if probe and not (said and said.fatal and ended.code not in _STOPPED):
+        return _out_of_memory(view, pod, container, replace(anomaly, summary=f"{who} was OOMKilled"), times)
+    termination = termination_reason(view, pod, container)
+    probe = _killing_probe(view, pod, container)
+    if probe and not (termination and termination.fatal and ended.code not in _STOPPED):
         summary = (
             f"{who} is killed by its probe{times}: {quote(probe.message)} ({wording.counted(probe.count, 'time')})"
         )
-        facts |= {
-            "line": quote(probe.message),
-            "error": probe.message,
-            "reason": "startup" if "tartup" in probe.message else "liveness",
-        }
+        reason = "startup" if "tartup" in probe.message else "liveness"
+        facts |= {"line": quote(probe.message), "error": probe.message, "reason": reason}
         return ObjectAnomaly(
-            FindingType.FAILING_PROBE, summary, probe.origin, trouble.since, facts, said.tail if said else None
+            FindingType.FAILING_PROBE,
+            summary,
+            probe.origin,
+            anomaly.since,
+            facts,
+            termination.tail if termination else None,
         )
     if not container.has_failed:
         return None
     how = "keeps ending" if ended.code is None else f"exits with code {ended.code}"
     if ended.code in _SIGNALS:  # A signal comes from outside the log, so what it last said is beside the point.
         how += f" ({_SIGNALS[ended.code]})"
-        said = said if said is None or said.fatal else replace(said, error="")
+        termination = termination if termination is None or termination.fatal else replace(termination, error="")
     facts |= {"reason": ended.reason}
-    trouble = replace(trouble, summary=f"{who} {how}{times}", facts=facts)
-    return with_last_words(cluster_view, pod.ref.namespace, trouble, said) if said else trouble
+    anomaly = replace(anomaly, summary=f"{who} {how}{times}", facts=facts)
+    return with_termination_reason(view, pod.ref.namespace, anomaly, termination) if termination else anomaly
 
 
-def with_last_words(
-    cluster_view: ClusterView, namespace: str, trouble: ObjectAnomaly, said: TerminationReason
+def with_termination_reason(
+    view: ClusterView, namespace: str, anomaly: ObjectAnomaly, termination: TerminationReason
 ) -> ObjectAnomaly:
-    peer, state = dependency_at(cluster_view, said.host, namespace)
+    peer, state = dependency_at(view, termination.host, namespace)
     return replace(
-        trouble,
-        summary=f"{trouble.summary}, after it logs {said.line}{state and f'. {state}'}",
-        origin=said.origin or trouble.origin,
-        facts=trouble.facts | {"line": said.line, "error": said.error, "host": said.host},
-        detail=said.tail,
+        anomaly,
+        summary=f"{anomaly.summary}, after it logs {termination.line}{state and f'. {state}'}",
+        origin=termination.origin or anomaly.origin,
+        facts=anomaly.facts | {"line": termination.line, "error": termination.error, "host": termination.host},
+        detail=termination.tail,
         peer=peer,
     )
 
 
-def last_climb(cluster_view: ClusterView, pod: Pod, container: Container) -> Growth | None:
+def last_climb(view: ClusterView, pod: Pod, container: Container) -> Growth | None:
     """Of the runs that came nearest to the limit, the last. The present one may have only begun."""
-    found = climbs(cluster_view.usage(pod.ref, "memory", container.name))
-    highest = max((each.peak for each in found), default=0)
-    return next((each for each in reversed(found) if each.peak >= 0.9 * highest), None)
+    found = climbs(view.usage(pod.ref, "memory", container.name))
+    highest = max((climb.peak for climb in found), default=0)
+    return next((climb for climb in reversed(found) if climb.peak >= 0.9 * highest), None)
 
 
 def growth_in_words(climb: Growth) -> str:
@@ -95,13 +97,10 @@ def growth_in_words(climb: Growth) -> str:
 
 
 def _out_of_memory(
-    cluster_view: ClusterView, pod: Pod, container: Container, trouble: ObjectAnomaly, times: str
+    view: ClusterView, pod: Pod, container: Container, anomaly: ObjectAnomaly, times: str
 ) -> ObjectAnomaly:
-    limit, climb, ended = (
-        container.limits.get("memory"),
-        last_climb(cluster_view, pod, container),
-        container.last_exit or Exit(),
-    )
+    limit, climb = container.limits.get("memory"), last_climb(view, pod, container)
+    ended = container.last_exit or Exit()
     at_start = bool(ended.started and ended.finished and ended.finished - ended.started <= _AT_START)
     near = bool(climb and (not limit or climb.peak >= _NEAR_THE_LIMIT * limit))
     steady = climb is not None and near and climb.steps >= _STEADY_STEPS and climb.peak >= 1.3 * climb.low
@@ -114,36 +113,33 @@ def _out_of_memory(
     elif pod.origin.source == "kubernetes":  # An exporter's series of limits may only have been dropped.
         facts["reason"] = "unlimited"
     where = f" at its limit of {facts['limit']}" if limit else ""
-    rose = (
-        f". Its memory {facts['growth']}" if climb and facts["reason"] != "growth" else ""
-    )  # A leak's claim tells it.
-    summary = f"{trouble.summary}{where}{times}{rose}"
-    return replace(trouble, check=FindingType.OOM_KILLED, summary=summary, facts=trouble.facts | facts)
+    # The claim of a leak states the growth already.
+    rose = f". Its memory {facts['growth']}" if climb and facts["reason"] != "growth" else ""
+    summary = f"{anomaly.summary}{where}{times}{rose}"
+    return replace(anomaly, check=FindingType.OOM_KILLED, summary=summary, facts=anomaly.facts | facts)
 
 
-def _killing_probe(cluster_view: ClusterView, pod: Pod, container: Container) -> WarningEvent | None:
+def _killing_probe(view: ClusterView, pod: Pod, container: Container) -> WarningEvent | None:
     """A process that dies by itself fails its probes too, and a startup probe fails at every start."""
     code = container.last_exit.code if container.last_exit else None
-    own = [
-        each for each in cluster_view.events(pod.ref, "Unhealthy", "Killing") if each.container in ("", container.name)
-    ]
-    failed = [each for each in own if each.message.startswith(("Liveness", "Startup"))]
-    if killings := [each for each in own if each.reason == "Killing"]:
+    own = [event for event in view.events(pod.ref, "Unhealthy", "Killing") if event.container in ("", container.name)]
+    failed = [event for event in own if event.message.startswith(("Liveness", "Startup"))]
+    if killings := [event for event in own if event.reason == "Killing"]:
         return (failed or killings)[0]
-    failed = [each for each in failed if code in _STOPPED or (code is None and each.message.startswith("Liveness"))]
-    return failed[0] if container.restarts and sum(each.count for each in failed) >= _FAILURES_TO_KILL else None
+    failed = [event for event in failed if code in _STOPPED or (code is None and event.message.startswith("Liveness"))]
+    return failed[0] if container.restarts and sum(event.count for event in failed) >= _FAILURES_TO_KILL else None
 
 
-def _since(cluster_view: ClusterView, pod: Pod, container: Container) -> datetime | None:
+def _since(view: ClusterView, pod: Pod, container: Container) -> datetime | None:
     """The API keeps only the last exit, so the first is worked out from the kubelet's pauses between tries."""
     ended = container.last_exit or Exit()
-    known = [each for each in (container.first_restart, container.waiting and container.waiting.since) if each]
+    known = [moment for moment in (container.first_restart, container.waiting and container.waiting.since) if moment]
     if ended.started and ended.finished and (run := ended.finished - ended.started) < _BACK_OFF_RESET:
         tries = min(max(container.restarts - 1, 0), 10_000)
         pauses = sum(min(_FIRST_BACK_OFF * 2 ** min(number, 10), _LONGEST_BACK_OFF) for number in range(tries))
         first = ended.finished - timedelta(seconds=pauses) - tries * run
-        known += [max(first, pod.created or first)] * (not known)
+        known = known or [max(first, pod.created or first)]
     elif ended.finished:
         known.append(ended.finished)
-    known += [each.first for each in cluster_view.events(pod.ref, "BackOff")]
+    known += [event.first for event in view.events(pod.ref, "BackOff")]
     return min(known, default=None)

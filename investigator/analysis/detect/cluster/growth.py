@@ -46,17 +46,8 @@ def climbs(series: Sequence[UsageSeries]) -> list[Growth]:
             first = foot_of_climb(run[: top + 1], low, peak, _KNEE)
             rises = np.diff(run[first : top + 1])
             sudden = bool(first >= _LEVEL_POINTS and rises.max(initial=0) >= (peak - low) / 2)
-            found.append(
-                Growth(
-                    float(run[first]),
-                    peak,
-                    when[first],
-                    when[top] - when[first],
-                    sudden,
-                    int(np.count_nonzero(rises)),
-                    usage.origin,
-                )
-            )
+            seconds, steps = when[top] - when[first], int(np.count_nonzero(rises))
+            found.append(Growth(float(run[first]), peak, when[first], seconds, sudden, steps, usage.origin))
     return sorted(found, key=lambda climb: climb.start)
 
 

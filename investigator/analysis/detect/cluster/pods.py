@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from connectors.core.telemetry.cluster_objects import Condition, Container, ObjectRef, Pod
 from investigator.analysis.detect.cluster.crashes import crash_of
-from investigator.analysis.detect.cluster.view import RECENT, ClusterView, ObjectAnomaly, facts_of, quote, told
+from investigator.analysis.detect.cluster.view import RECENT, ClusterView, ObjectAnomaly, colon_quote, facts_of, quote
 from investigator.domain import wording
 from investigator.domain.finding import FindingType
 
@@ -24,51 +24,51 @@ _REPEATS = 3  # A mount often fails once, while a cache fills.
 _SIZES = {"cpu": wording.cores, "memory": wording.size}
 
 
-def trouble_of(cluster_view: ClusterView, pod: Pod, alerted: bool, of_a_job: bool) -> ObjectAnomaly | None:
+def anomaly_of(view: ClusterView, pod: Pod, alerted: bool, of_a_job: bool) -> ObjectAnomaly | None:
     """`alerted` spares it the time to settle, since the alert has waited already."""
-    if (
-        cluster_view.is_down(pod.node) and not of_a_job and (alerted or pod.has_run)
-    ):  # What its containers last said is out of date.
-        since = cluster_view.nodes[pod.node].conditions["Ready"].since
+    if view.is_down(pod.node) and not of_a_job and (alerted or pod.has_run):
+        # The status of its containers is out of date.
+        since = view.nodes[pod.node].conditions["Ready"].since
         found: ObjectAnomaly | None = ObjectAnomaly(
             FindingType.NOT_READY, f"{pod.ref.name} is on {pod.node}, which is not ready", pod.origin, since
         )
     elif pod.ending:
         return None
     else:
-        settled = bool(
-            pod.unready and (pod.unready.since is None or cluster_view.fired_at - pod.unready.since >= SETTLING)
-        )
+        settled = bool(pod.unready and (pod.unready.since is None or view.fired_at - pod.unready.since >= SETTLING))
         of_containers = (
-            _blocked(cluster_view, pod, each) or crash_of(cluster_view, pod, each, of_a_job) for each in pod.containers
+            _blocked(view, pod, container) or crash_of(view, pod, container, of_a_job) for container in pod.containers
         )
         found = (
-            _evicted(cluster_view, pod, of_a_job)
-            or (_unscheduled(cluster_view, pod, pod.unscheduled) if pod.unscheduled and (alerted or settled) else None)
-            or min(filter(None, of_containers), key=lambda each: each.check != FindingType.OOM_KILLED, default=None)
-            or _held_up(cluster_view, pod, settled)
+            _evicted(view, pod, of_a_job)
+            or (_unscheduled(view, pod, pod.unscheduled) if pod.unscheduled and (alerted or settled) else None)
+            or min(
+                filter(None, of_containers), key=lambda anomaly: anomaly.check != FindingType.OOM_KILLED, default=None
+            )
+            or _stuck(view, pod, settled)
         )
     return found and replace(found, facts={"pod": pod.ref.name, "node": pod.node} | found.facts)
 
 
-def _evicted(cluster_view: ClusterView, pod: Pod, of_a_job: bool) -> ObjectAnomaly | None:
+def _evicted(view: ClusterView, pod: Pod, of_a_job: bool) -> ObjectAnomaly | None:
     """An evicted pod stays listed for days."""
     failure = pod.failure
     if not failure or failure.reason != "Evicted":
         return None
-    if not of_a_job and (failure.since is None or failure.since < cluster_view.fired_at - 2 * RECENT):
+    if not of_a_job and (failure.since is None or failure.since < view.fired_at - 2 * RECENT):
         return None
-    summary = f"{pod.ref.name} was evicted{told(failure.message)}"
+    summary = f"{pod.ref.name} was evicted{colon_quote(failure.message)}"
     return ObjectAnomaly(FindingType.EVICTED, summary, pod.origin, failure.since, facts_of(failure))
 
 
-def _unscheduled(cluster_view: ClusterView, pod: Pod, condition: Condition) -> ObjectAnomaly:
-    events = cluster_view.events(pod.ref, "FailedScheduling")
-    message = _ASIDES.sub("", condition.message or next((each.message for each in events), ""))
-    asked = {name: sum(each.requests.get(name, 0) for each in pod.containers if not each.init) for name in _SIZES}
+def _unscheduled(view: ClusterView, pod: Pod, condition: Condition) -> ObjectAnomaly:
+    events = view.events(pod.ref, "FailedScheduling")
+    message = _ASIDES.sub("", condition.message or next((event.message for event in events), ""))
+    requests = [container.requests for container in pod.containers if not container.init]
+    asked = {name: sum(request.get(name, 0) for request in requests) for name in _SIZES}
     claims = {ObjectRef("persistentvolumeclaim", claim, pod.ref.namespace) for claim in pod.claims}
-    unbound = next((each for each in cluster_view.cluster.volumes if each.ref in claims and not each.bound), None)
-    room = cluster_view.cluster.room
+    unbound = next((volume for volume in view.cluster.volumes if volume.ref in claims and not volume.bound), None)
+    room = view.cluster.room
     short = [
         name
         for name in _SIZES
@@ -76,8 +76,8 @@ def _unscheduled(cluster_view: ClusterView, pod: Pod, condition: Condition) -> O
     ]
     facts, why = facts_of(condition.model_copy(update={"message": message})), ""
     if unbound:
-        stated = cluster_view.events(unbound.ref, "ProvisioningFailed", "FailedBinding")
-        why = f"its volume {unbound.ref.name} is not bound{told(stated[0].message if stated else '')}"
+        stated = view.events(unbound.ref, "ProvisioningFailed", "FailedBinding")
+        why = f"its volume {unbound.ref.name} is not bound{colon_quote(stated[0].message if stated else '')}"
         facts |= {"reason": "volume", "object": unbound.ref.name}
     elif short:
         name, size = short[0], _SIZES[short[0]]
@@ -90,7 +90,7 @@ def _unscheduled(cluster_view: ClusterView, pod: Pod, condition: Condition) -> O
     return ObjectAnomaly(FindingType.UNSCHEDULABLE, summary, pod.origin, condition.since, facts)
 
 
-def _blocked(cluster_view: ClusterView, pod: Pod, container: Container) -> ObjectAnomaly | None:
+def _blocked(view: ClusterView, pod: Pod, container: Container) -> ObjectAnomaly | None:
     ended, waiting = container.last_exit, container.waiting
     if container.is_looping and ended and ended.reason in ("StartError", "ContainerCannotRun"):
         waiting = Condition(reason=ended.reason, message=ended.message)
@@ -99,43 +99,36 @@ def _blocked(cluster_view: ClusterView, pod: Pod, container: Container) -> Objec
     since = waiting.since or (pod.unready and pod.unready.since) or pod.created
     facts = {"container": container.name, "image": container.image}
     if not _PULL.search(waiting.reason):
-        summary = (
-            f"In {pod.ref.name}, the container {container.name} cannot start ({waiting.reason}){told(waiting.message)}"
-        )
+        who = f"In {pod.ref.name}, the container {container.name}"
+        summary = f"{who} cannot start ({waiting.reason}){colon_quote(waiting.message)}"
         return ObjectAnomaly(FindingType.CANNOT_START, summary, pod.origin, since, facts | facts_of(waiting))
     # While it backs off, only the event keeps what the registry said.
-    failed = [each for each in cluster_view.events(pod.ref, "Failed") if each.message.startswith("Failed to pull")]
-    event = next((each for each in failed if container.image in each.message), None)
+    failed = [event for event in view.events(pod.ref, "Failed") if event.message.startswith("Failed to pull")]
+    event = next((event for event in failed if container.image in event.message), None)
     message = event.message if event else waiting.message
-    said = waiting.model_copy(update={"message": _PULL_WRAPPING.sub("", message)})
-    summary = f"{pod.ref.name} cannot pull {container.image or 'its image'} ({waiting.reason}){told(said.message)}"
+    stated = waiting.model_copy(update={"message": _PULL_WRAPPING.sub("", message)})
+    summary = (
+        f"{pod.ref.name} cannot pull {container.image or 'its image'} ({waiting.reason}){colon_quote(stated.message)}"
+    )
     return ObjectAnomaly(
-        FindingType.IMAGE_PULL, summary, (event or pod).origin, since, facts | facts_of(said), message or None
+        FindingType.IMAGE_PULL, summary, (event or pod).origin, since, facts | facts_of(stated), message or None
     )
 
 
-def _held_up(cluster_view: ClusterView, pod: Pod, settled: bool) -> ObjectAnomaly | None:
+def _stuck(view: ClusterView, pod: Pod, settled: bool) -> ObjectAnomaly | None:
     if pod.unready is None or pod.failure:
         return None
     since = pod.unready.since
-    for event in cluster_view.events(pod.ref, *_OBSTACLES):
-        if any(each.waiting for each in pod.containers) and (settled or event.count >= _REPEATS):
-            facts = facts_of(Condition(reason=event.reason, message=event.message))
-            return ObjectAnomaly(
-                FindingType.CANNOT_START,
-                f"{pod.ref.name} cannot start: {quote(event.message)}",
-                event.origin,
-                since,
-                facts,
-            )
+    for event in view.events(pod.ref, *_OBSTACLES):
+        if any(container.waiting for container in pod.containers) and (settled or event.count >= _REPEATS):
+            summary = f"{pod.ref.name} cannot start: {quote(event.message)}"
+            return ObjectAnomaly(FindingType.CANNOT_START, summary, event.origin, since, facts_of(event))
     if not settled:
         return None
-    for event in cluster_view.events(pod.ref, "Unhealthy"):
-        facts = facts_of(Condition(reason=event.message.split()[0].lower(), message=event.message))
+    for event in view.events(pod.ref, "Unhealthy"):
+        facts = facts_of(event) | {"reason": event.message.split()[0].lower(), "container": event.container}
         summary = f"{pod.ref.name} is not ready: {quote(event.message)} ({wording.counted(event.count, 'time')})"
-        return ObjectAnomaly(
-            FindingType.FAILING_PROBE, summary, event.origin, since, facts | {"container": event.container}
-        )
-    lasting = f" for {wording.duration((cluster_view.fired_at - since).total_seconds())}" if since else ""
-    summary = f"{pod.ref.name} has not been ready{lasting} ({pod.unready.reason}){told(pod.unready.message)}"
+        return ObjectAnomaly(FindingType.FAILING_PROBE, summary, event.origin, since, facts)
+    lasting = f" for {wording.duration((view.fired_at - since).total_seconds())}" if since else ""
+    summary = f"{pod.ref.name} has not been ready{lasting} ({pod.unready.reason}){colon_quote(pod.unready.message)}"
     return ObjectAnomaly(FindingType.NOT_READY, summary, pod.origin, since, facts_of(pod.unready))

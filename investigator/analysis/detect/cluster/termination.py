@@ -19,9 +19,9 @@ from investigator.domain.error_words import host_in
 
 _LAST_RECORDS = 12  # An error further from the end than this was survived.
 _SHOWN_LINES = 20
-# What runtimes and wrappers say after the error itself.
 _ACCESS_LOG = re.compile(r'HTTP/[\d.]+\\?"? \d{3}\b')
-_FAREWELL = re.compile(
+# What runtimes and wrappers say after the error itself.
+_EPILOGUE = re.compile(
     r"npm (ERR!|error)|ELIFECYCLE|exit(ed with)? (status|code)|(startup|run) failed\W*(exiting\W*)?$|failed to boot"
     r"|shutting down|giving up|\bmake: \*\*\*|^\W*(\w+\W+)?exiting\W*$",
     re.IGNORECASE,
@@ -41,34 +41,35 @@ class TerminationReason:
         return host_in(self.error)
 
 
-def last_words(cluster_view: ClusterView, pod: Pod, container: Container) -> TerminationReason | None:
-    kept = (each for each in cluster_view.cluster.last_words if (each.ref, each.container) == (pod.ref, container.name))
-    texts = [(each.log, each.origin) for each in kept]
+def termination_reason(view: ClusterView, pod: Pod, container: Container) -> TerminationReason | None:
+    kept = (record for record in view.cluster.last_words if (record.ref, record.container) == (pod.ref, container.name))
+    texts = [(record.log, record.origin) for record in kept]
     texts += [(container.last_exit.message, pod.origin)] if container.last_exit else []
     for text, origin in texts:
         if text.strip():
             lines = _lines_of(text)
             tail = "\n".join(text.strip().splitlines()[-_SHOWN_LINES:])
-            return _said(lines, np.arange(len(lines)), origin, tail, must_fail=False)
-    return logged_last(cluster_view, pod.ref)
+            return _reason_in(lines, np.arange(len(lines)), origin, tail, must_fail=False)
+    return logged_last(view, pod.ref)
 
 
-def logged_last(cluster_view: ClusterView, ref: ObjectRef) -> TerminationReason | None:
+def logged_last(view: ClusterView, ref: ObjectRef) -> TerminationReason | None:
     """From a log store. It does not say where one run ended, so only an error counts."""
-    lines, service = cluster_view.view.lines, cluster_view.service(ref)
-    if not len(lines) or not cluster_view.view.service_index.knows(service):
+    lines, service = view.telemetry_view.lines, view.service(ref)
+    if not len(lines) or not view.service_index.knows(service):
         return None
-    own = (lines.service == cluster_view.view.service_index.number(service)) & (
-        lines.time >= to_nanoseconds(cluster_view.fired_at - 4 * RECENT)
-    )
+    recent = lines.time >= to_nanoseconds(view.fired_at - 4 * RECENT)
+    own = recent & (lines.service == view.service_index.number(service))
     of_pod = own & (lines.table["instance"] == ref.name).to_numpy()
     rows = np.flatnonzero(of_pod if of_pod.any() else own)
-    return _said(lines, rows, None, "", must_fail=True) if len(rows) else None
+    return _reason_in(lines, rows, None, "", must_fail=True) if len(rows) else None
 
 
-def _said(lines: Lines, rows: Ints, origin: Provenance | None, tail: str, must_fail: bool) -> TerminationReason | None:
+def _reason_in(
+    lines: Lines, rows: Ints, origin: Provenance | None, tail: str, must_fail: bool
+) -> TerminationReason | None:
     last = rows[-_LAST_RECORDS:][::-1].tolist()
-    telling = [row for row in last if lines.stack_trace(row) or not _FAREWELL.search(lines.quote(row))]
+    telling = [row for row in last if lines.stack_trace(row) or not _EPILOGUE.search(lines.quote(row))]
     errors = [row for row in telling if lines.severity[row] >= Severity.ERROR]
     if not errors and any(lines.severity[row] >= Severity.ERROR for row in last):
         errors = [row for row in telling if lines.severity[row] >= Severity.WARN]

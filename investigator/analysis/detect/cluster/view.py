@@ -41,12 +41,12 @@ def quote(message: str) -> str:
     return f'"{wording.one_line(message, _QUOTED)}"'
 
 
-def told(message: str) -> str:
-    """As the end of a sentence."""
+def colon_quote(message: str) -> str:
+    """A colon and the quoted message, to end a sentence. Empty if there is no message."""
     return message and f": {quote(message)}"
 
 
-def facts_of(condition: Condition) -> dict[str, str]:
+def facts_of(condition: Condition | WarningEvent) -> dict[str, str]:
     return {
         "reason": condition.reason,
         "error": condition.message,
@@ -56,20 +56,21 @@ def facts_of(condition: Condition) -> dict[str, str]:
 
 class ClusterView:
     def __init__(self, view: TelemetryView) -> None:
-        self.view, self.cluster, self.problem = view, view.telemetry.cluster, view.problem
+        self.telemetry_view, self.service_index = view, view.service_index
+        self.cluster, self.problem = view.telemetry.cluster, view.problem
         self.fired_at = view.problem.fired_at
         self.about = [subject for subject in self.problem.about if subject.located.may_be_in(self.cluster.name)]
         self._alerting = {subject.ref: subject.service for subject in self.about}
         self._subjects = IdentityIndex(self.problem.subjects)
         self._services: dict[ObjectRef, Identity] = {}
-        self.nodes = {each.ref.name: each for each in self.cluster.nodes}
-        self.workloads = {each.ref: each for each in self.cluster.workloads}
+        self.nodes = {node.ref.name: node for node in self.cluster.nodes}
+        self.workloads = {workload.ref: workload for workload in self.cluster.workloads}
         self.pods: dict[ObjectRef, list[Pod]] = defaultdict(list)  # By workload.
-        for pod in sorted(self.cluster.pods, key=lambda each: each.ref):
+        for pod in sorted(self.cluster.pods, key=lambda pod: pod.ref):
             self.pods[self.cluster.workload_of(pod.ref)].append(pod)
         self._events: dict[ObjectRef, list[WarningEvent]] = defaultdict(list)
         for event in sorted(
-            self.cluster.events, key=lambda each: (each.origin.source != "metrics", each.last), reverse=True
+            self.cluster.events, key=lambda event: (event.origin.source != "metrics", event.last), reverse=True
         ):
             self._events[event.ref].append(event)
 
@@ -81,9 +82,9 @@ class ClusterView:
 
     def resolve(self, named: Identity) -> Identity:
         """Never a namesake in another cluster."""
-        service_index, cluster = self.view.service_index, Identity("", cluster=self.cluster.name)
+        service_index, cluster = self.service_index, Identity("", cluster=self.cluster.name)
         alerting = self._subjects.matching(named.within(cluster))
-        named = next((each for each in alerting if not each.is_vaguer_than(named)), named)
+        named = next((subject for subject in alerting if not subject.is_vaguer_than(named)), named)
         here = named.within(cluster)
         meanings = service_index.meanings(here)
         if len(meanings) == 1 and service_index.knows(here):
@@ -95,32 +96,36 @@ class ClusterView:
 
     def events(self, ref: ObjectRef, *reasons: str) -> list[WarningEvent]:
         """The recent ones: the API's before an exporter's, and the newest first."""
-        return [each for each in self._events[ref] if each.reason in reasons and each.last >= self.fired_at - RECENT]
+        return [
+            event for event in self._events[ref] if event.reason in reasons and event.last >= self.fired_at - RECENT
+        ]
 
     def usage(self, ref: ObjectRef, measure: Measure, container: str = "") -> list[UsageSeries]:
         return [
-            each for each in self.cluster.usage if (each.ref, each.measure, each.container) == (ref, measure, container)
+            usage
+            for usage in self.cluster.usage
+            if (usage.ref, usage.measure, usage.container) == (ref, measure, container)
         ]
 
     def is_down(self, node: str) -> bool:
         return node in self.nodes and "Ready" in self.nodes[node].conditions and not self.nodes[node].is_joining
 
-    def finding(self, ref: ObjectRef, trouble: ObjectAnomaly, strength: float = 1) -> Finding:
+    def finding(self, ref: ObjectRef, anomaly: ObjectAnomaly, strength: float = 1) -> Finding:
         top = self.cluster.workload_of(ref)
-        facts = {"namespace": ref.namespace, "object": ref.name, "workload": str(top)} | trouble.facts
+        facts = {"namespace": ref.namespace, "object": ref.name, "workload": str(top)} | anomaly.facts
         return Finding(
-            check=trouble.check,
+            check=anomaly.check,
             subject=self.service(ref),
             strength=round(strength, 4),
-            summary=trouble.summary,
-            source=trouble.origin.source,
+            summary=anomaly.summary,
+            source=anomaly.origin.source,
             selection=f"the state of {ref}",
-            onset=trouble.since if strength else None,
-            onset_error_seconds=self.problem.step_seconds if trouble.origin.source == "metrics" else 0,
-            peer=trouble.peer,
-            detail=trouble.detail,
-            error=trouble.facts.get("error", ""),
-            link=trouble.origin.link,
-            query=trouble.origin.query,
+            onset=anomaly.since if strength else None,
+            onset_error_seconds=self.problem.step_seconds if anomaly.origin.source == "metrics" else 0,
+            peer=anomaly.peer,
+            detail=anomaly.detail,
+            error=anomaly.facts.get("error", ""),
+            link=anomaly.origin.link,
+            query=anomaly.origin.query,
             facts={name: value for name, value in facts.items() if value},
         )

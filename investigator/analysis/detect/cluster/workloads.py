@@ -8,78 +8,76 @@ from connectors.core.telemetry.cluster_objects import ObjectRef, Pod, Workload
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.jobs import detect_job
 from investigator.analysis.detect.cluster.replicas import findings_of, refusal_of, unhealthy_among
-from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly, facts_of, told
+from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly, colon_quote, facts_of
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
 
 # For a workload that no alert is about. Any cluster has some that have been broken for long, and hurt no one.
 _OLD, _OLD_FACTOR = timedelta(hours=2), 0.1
-_ONE_BACK_OFF = timedelta(minutes=6)  # Trouble that shows this soon in the window was there before it.
+_ONE_BACK_OFF = timedelta(minutes=6)  # An anomaly that shows this soon in the window was there before it.
 _HARMLESS = 0.1  # Other pods serve in its place.
 _DROPS_REQUESTS = 0.7  # It served, and died at work.
 _OVERLOAD = 1.5  # The pods that are left take the load of those that are missing.
 
 
-def detect_workloads(cluster_view: ClusterView, needed: set[Identity]) -> Iterator[Finding]:
+def detect_workloads(view: ClusterView, needed: set[Identity]) -> Iterator[Finding]:
     """`needed` are those that an alerting workload says it cannot reach. They count as if an alert named them."""
-    named = cluster_view.alerting("pods", "job", "target")
-    tops = {cluster_view.cluster.workload_of(each) for each in named if each.kind != "target"}
-    services = needed | {cluster_view.service(each) for each in named if each.kind in ("target", "service")}
-    for top in sorted({*cluster_view.pods, *cluster_view.workloads, *tops}):
-        alerted = top in tops or cluster_view.service(top) in services
+    named = view.alerting("pods", "job", "target")
+    tops = {view.cluster.workload_of(ref) for ref in named if ref.kind != "target"}
+    services = needed | {view.service(ref) for ref in named if ref.kind in ("target", "service")}
+    for top in sorted({*view.pods, *view.workloads, *tops}):
+        alerted = top in tops or view.service(top) in services
         if top.kind not in ("job", "cronjob"):
-            yield from _workload(cluster_view, top, alerted, named)
+            yield from _workload(view, top, alerted, named)
         elif alerted:
-            yield from detect_job(cluster_view, top, named)
+            yield from detect_job(view, top, named)
 
 
-def _workload(
-    cluster_view: ClusterView, top: ObjectRef, alerted: bool, named: Sequence[ObjectRef]
-) -> Iterator[Finding]:
-    workload, pods = cluster_view.workloads.get(top), cluster_view.pods.get(top, [])
-    unhealthy = unhealthy_among(cluster_view, pods, alerted, of_a_job=False)
+def _workload(view: ClusterView, top: ObjectRef, alerted: bool, named: Sequence[ObjectRef]) -> Iterator[Finding]:
+    workload, pods = view.workloads.get(top), view.pods.get(top, [])
+    unhealthy = unhealthy_among(view, pods, alerted, of_a_job=False)
     running = [pod for pod in pods if not pod.ending and not pod.failure]
     ready = workload.ready if workload else sum(not pod.unready for pod in running)
     wanted = workload.wanted if workload else len(running)
-    # With no workload, an exporter may have told only of the pods that are unwell.
+    # With no workload, an exporter may have reported only the unhealthy pods.
     counted = workload or any(pod.origin.source == "kubernetes" or pod.node for pod in running)
     state = f"{ready} of {wanted} pods ready" if counted else f"{wording.counted(len(unhealthy), 'pod')} in trouble"
-    facts = {"affected": f"{cluster_view.service(top)} has {state}"}
+    facts = {"affected": f"{view.service(top)} has {state}"}
     if workload and (workload.stalled or workload.updated < wanted or (unhealthy and len(running) > wanted)):
         facts["rollout"] = _progress(workload)
     lost = min(1.0, _OVERLOAD * (1 - ready / wanted)) if wanted else 0
     serves = top.kind != "daemonset"  # Most are agents, and each loses a pod whenever a node goes.
-    of_named_pods = {each.trouble.check for each in unhealthy if each.pod.ref in named}
-    for check in dict.fromkeys(each.trouble.check for each in unhealthy):
-        alike = [each for each in unhealthy if each.trouble.check == check]
+    of_named_pods = {failing.anomaly.check for failing in unhealthy if failing.pod.ref in named}
+    for check in dict.fromkeys(failing.anomaly.check for failing in unhealthy):
+        alike = [failing for failing in unhealthy if failing.anomaly.check == check]
         served = check.traits.drops_requests and (ready < wanted or "rollout" not in facts)
         asked = alerted and (check in of_named_pods or not of_named_pods)
-        harm, troubles = serves * max(lost, _DROPS_REQUESTS * served), [each.trouble for each in alike]
+        harm, anomalies = serves * max(lost, _DROPS_REQUESTS * served), [failing.anomaly for failing in alike]
         newest = (
-            {"newest": "yes"} if _are_of_a_newer_template(cluster_view, [each.pod for each in alike], running) else {}
+            {"newest": "yes"} if _are_of_a_newer_template(view, [failing.pod for failing in alike], running) else {}
         )
-        for found in findings_of(cluster_view, top, alike, named, facts | newest):
-            yield found if asked else _unasked(cluster_view, found, troubles, harm)
-    if workload and not unhealthy and (trouble := _held_up(cluster_view, workload, alerted)):
-        found = cluster_view.finding(top, replace(trouble, facts=facts | trouble.facts))
-        yield found if alerted else _unasked(cluster_view, found, [trouble], lost)
+        for found in findings_of(view, top, alike, named, facts | newest):
+            yield found if asked else _not_alerted(view, found, anomalies, harm)
+    if workload and not unhealthy and (anomaly := _stuck(view, workload, alerted)):
+        found = view.finding(top, replace(anomaly, facts=facts | anomaly.facts))
+        yield found if alerted else _not_alerted(view, found, [anomaly], lost)
     elif not unhealthy and counted and running and ready >= wanted and "rollout" not in facts:
         summary = f"{facts['affected']}, and none has crashed lately"
-        yield cluster_view.finding(top, ObjectAnomaly(FindingType.CRASHES, summary, (workload or running[0]).origin), 0)
+        yield view.finding(top, ObjectAnomaly(FindingType.CRASHES, summary, (workload or running[0]).origin), 0)
 
 
-def _unasked(cluster_view: ClusterView, found: Finding, troubles: Sequence[ObjectAnomaly], harm: float) -> Finding:
-    start = max(cluster_view.fired_at - _OLD, cluster_view.problem.window.start + _ONE_BACK_OFF)
-    chronic = all(each.since is None or each.since <= start for each in troubles)
+def _not_alerted(view: ClusterView, found: Finding, anomalies: Sequence[ObjectAnomaly], harm: float) -> Finding:
+    start = max(view.fired_at - _OLD, view.problem.window.start + _ONE_BACK_OFF)
+    chronic = all(anomaly.since is None or anomaly.since <= start for anomaly in anomalies)
     strength = max(harm, _HARMLESS) * (_OLD_FACTOR if chronic else 1)
     return found.model_copy(update={"strength": round(strength, 4), "chronic": chronic})
 
 
-def _are_of_a_newer_template(cluster_view: ClusterView, bad: Sequence[Pod], running: Sequence[Pod]) -> bool:
+def _are_of_a_newer_template(view: ClusterView, bad: Sequence[Pod], running: Sequence[Pod]) -> bool:
     """Whether pods of an older ReplicaSet are ready beside them, and none of their own is."""
     ready = [pod for pod in running if not pod.unready and pod not in bad]
     good_sets, bad_sets = (
-        {owner for pod in pods for owner in cluster_view.cluster.lineage(pod.ref)[1:2]} for pods in (ready, bad)
+        {owner for pod in pods for owner in view.cluster.lineage(pod.ref)[1:2]} for pods in (ready, bad)
     )
     older, newer = ([pod.created for pod in pods if pod.created] for pods in (ready, bad))
     return bool(older and newer) and min(older) <= min(newer) and len(bad_sets) == 1 and good_sets.isdisjoint(bad_sets)
@@ -89,19 +87,16 @@ def _progress(workload: Workload) -> str:
     return f"{workload.updated} of {wording.counted(workload.wanted, 'pod')} updated"
 
 
-def _held_up(cluster_view: ClusterView, workload: Workload, alerted: bool) -> ObjectAnomaly | None:
+def _stuck(view: ClusterView, workload: Workload, alerted: bool) -> ObjectAnomaly | None:
     """What holds it up, where no pod shows anything."""
     ref, origin, unfinished = workload.ref, workload.origin, workload.updated < workload.wanted
-    if (unfinished or workload.ready < workload.wanted) and (
-        refused := refusal_of(cluster_view, workload, workload.refused)
-    ):
+    if (unfinished or workload.ready < workload.wanted) and (refused := refusal_of(view, workload, workload.refused)):
         return refused
     if workload.paused and unfinished and alerted:
         summary = f"The rollout of {ref} is paused, with {_progress(workload)}"
         return ObjectAnomaly(FindingType.STUCK_ROLLOUT, summary, origin, None, {"reason": "Paused"})
     if stalled := workload.stalled:
-        summary = (
-            f"The rollout of {ref} has stalled, with {_progress(workload)} ({stalled.reason}){told(stalled.message)}"
-        )
+        why = f"({stalled.reason}){colon_quote(stalled.message)}"
+        summary = f"The rollout of {ref} has stalled, with {_progress(workload)} {why}"
         return ObjectAnomaly(FindingType.STUCK_ROLLOUT, summary, origin, stalled.since, facts_of(stalled))
     return None
