@@ -13,7 +13,7 @@ from investigator.analysis.detect import detectors
 from investigator.analysis.detect.blind_spots import distinct_spots, dropped_spans, find_blind_spots, incomplete_sources
 from investigator.analysis.detect.cluster.targets import routes_in
 from investigator.analysis.detect.coverage import coverage_of
-from investigator.analysis.detect.expression_history import course_of
+from investigator.analysis.detect.expression_history import expression_history_of
 from investigator.analysis.detect.guard import guarded
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.gather.closing import THE_REST, request_for_the_rest
@@ -209,7 +209,7 @@ def _outcome(state: State, inputs: Inputs) -> Outcome:
     limit.start("writing the report")
     course = None
     with guarded("describing the alert's expression", prober.gaps):
-        course = course_of(prober.view)
+        course = expression_history_of(prober.view)
     return Outcome(
         manifest=manifest,
         assessments=state["assessments"],

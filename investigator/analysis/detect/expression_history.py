@@ -19,7 +19,7 @@ _SAME = 0.05  # Of the larger level.
 _KNEE = 0.1
 
 
-def course_of(view: TelemetryView) -> ExpressionHistory | None:
+def expression_history_of(view: TelemetryView) -> ExpressionHistory | None:
     """Of several series, the subject's highest is taken to be the one that fired."""
     found = [series for series in view.series if series.signal == ALERT_EXPRESSION]
     own = [series for series in found if any(map(series.service.may_be, view.problem.subjects))]
