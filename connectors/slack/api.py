@@ -67,7 +67,7 @@ class SlackApi:
     def edit(self, posted: Posted, message: SlackMessage) -> None:
         _with_fallback(self._client.chat_update, message, channel=posted.channel, ts=posted.ts, parse="none")
 
-    def whisper(self, response_url: str, text: str) -> None:
+    def reply_privately(self, response_url: str, text: str) -> None:
         """To whoever clicked, alone. Unlike chat.postEphemeral, this works in a channel that the app has not joined."""
         message = {"text": text, "response_type": "ephemeral", "replace_original": False} | AS_WRITTEN
         reply = post_json(response_url, message, self._client.timeout, "Slack's response_url")

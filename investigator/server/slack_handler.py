@@ -84,7 +84,7 @@ class SlackHandler:
                 return None
             case Click():
                 if (text := self._click(interaction)) and (url := interaction.response_url):
-                    self._later(lambda: self._api.whisper(url, text))
+                    self._later(lambda: self._api.reply_privately(url, text))
                 return None
 
     def _from_the_socket(self, payload: Mapping[str, Any]) -> Answer:

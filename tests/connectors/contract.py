@@ -28,7 +28,7 @@ def lines(*services, within=None, limit=50, **picks):
 
 def trace_numbers(result):
     assert not result.problem
-    return sorted({int(each[-8:], 16) for each in result.table["trace_id"]})
+    return sorted({int(trace_id[-8:], 16) for trace_id in result.table["trace_id"]})
 
 
 def assert_empty(result, schema):

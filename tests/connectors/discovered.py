@@ -9,7 +9,7 @@ from investigator.analysis.gather.discover import discover
 
 
 def convention_named(name):
-    return next(each for each in shipped_conventions().metrics if each.name == name)
+    return next(metric for metric in shipped_conventions().metrics if metric.name == name)
 
 
 def metrics_of(prometheus, window):

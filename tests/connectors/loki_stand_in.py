@@ -34,7 +34,7 @@ def over_otlp(line):
 def loki(pushed=None, *, tenant=None, max_lines=5000, discovers=True, only_queries=False, max_bytes=4 * 2**20):
     """`discovers` adds `service_name` and `detected_level`, as Loki 3 does unless that is turned off."""
     pushed = [over_otlp(line) for line in world.LINES] if pushed is None else pushed
-    entries = [_discovered(each) if discovers else each for each in pushed]
+    entries = [_discovered(entry) if discovers else entry for entry in pushed]
 
     def answer(request):
         route = re.fullmatch(r"/loki/api/v1/(query_range|labels|series|label/(\w+)/values)", request.path)
@@ -77,7 +77,7 @@ def _in_range(entries, asked):
         raise Refused("end timestamp must not be before or equal to start time")
     if end - start > _MAX_RANGE:
         raise Refused("the query time range exceeds the limit (limit: 30d1h)")
-    return [each for each in entries if start <= each.time < end]
+    return [entry for entry in entries if start <= entry.time < end]
 
 
 def _lines(entries, asked, max_lines, apart):
@@ -93,19 +93,19 @@ def _lines(entries, asked, max_lines, apart):
     while True:
         if tokens.skip("|~"):
             pattern = re2(tokens.string())
-            entries = [each for each in entries if pattern.search(each.line)]
+            entries = [entry for entry in entries if pattern.search(entry.line)]
         elif tokens.skip("|"):
             passes = _either(tokens)
-            entries = [each for each in entries if passes(each.metadata | each.labels)]
+            entries = [entry for entry in entries if passes(entry.metadata | entry.labels)]
         else:
             break
     tokens.end()
     streams = {}
-    for each in sorted(entries, key=lambda each: each.time)[::-1][:limit]:
+    for entry in sorted(entries, key=lambda entry: entry.time)[::-1][:limit]:
         labels, more = (
-            (each.labels, [{"structuredMetadata": each.metadata}]) if apart else (each.metadata | each.labels, [])
+            (entry.labels, [{"structuredMetadata": entry.metadata}]) if apart else (entry.metadata | entry.labels, [])
         )
-        streams.setdefault(tuple(sorted(labels.items())), []).append([str(each.time), each.line, *more])
+        streams.setdefault(tuple(sorted(labels.items())), []).append([str(entry.time), entry.line, *more])
     result = [{"stream": dict(labels), "values": values} for labels, values in sorted(streams.items())]
     return {"resultType": "streams", "result": result, "stats": {}}
 
@@ -117,10 +117,10 @@ def _index(entries, asked, route):
         entries = _selected(entries, tokens)
         tokens.end()
     if route[1] == "series":
-        return [dict(labels) for labels in {tuple(each.labels.items()) for each in entries}]
+        return [dict(labels) for labels in {tuple(entry.labels.items()) for entry in entries}]
     if route[2]:
-        return sorted({each.labels[route[2]] for each in entries if route[2] in each.labels})
-    return sorted({label for each in entries for label in each.labels})
+        return sorted({entry.labels[route[2]] for entry in entries if route[2] in entry.labels})
+    return sorted({label for entry in entries for label in entry.labels})
 
 
 def _selected(entries, tokens):
@@ -133,7 +133,7 @@ def _selected(entries, tokens):
         raise Refused(
             "queries require at least one regexp or equality matcher that does not have an empty-compatible value"
         )
-    return [each for each in entries if all(matches(each.labels) for matches in matchers)]
+    return [entry for entry in entries if all(matches(entry.labels) for matches in matchers)]
 
 
 def _matcher(tokens, in_filter=False):

@@ -101,14 +101,14 @@ def elasticsearch(major, documents=None):
         return any(fnmatchcase(_INDEX, n) for n in names) if all("*" in n or n == _INDEX for n in names) else None
 
     def field_caps(index, asked):
-        names = [name for name in mapped if resolve(index) and any(fnmatchcase(name, each) for each in asked)]
+        names = [name for name in mapped if resolve(index) and any(fnmatchcase(name, item) for item in asked)]
         kinds = {name: "date" if name == "@timestamp" else "keyword" for name in names}
         return 200, {"fields": {name: {kind: {"type": kind, "searchable": True}} for name, kind in kinds.items()}}
 
     def search(index, body):
         if resolve(index) is None:
             return error(404, "index_not_found_exception")
-        too_long = any(len(each) > 1000 for each in re.findall(r'"value": "(.*?)"[,}]', json.dumps(body)))
+        too_long = any(len(value) > 1000 for value in re.findall(r'"value": "(.*?)"[,}]', json.dumps(body)))
         if body.get("size", 10) > 10_000 or not set(body) <= _SEARCH_KEYS or too_long:
             return error(400, "illegal_argument_exception")
         if not resolve(index):

@@ -26,8 +26,8 @@ class Stored:
 
 def tempo(stored=None, *, version=(2, 9), tenant=None, max_limit=262_144, only_queries=False, cutoff=30):
     traces = {}
-    for each in [Stored(world.trace_id(span.trace), span) for span in world.SPANS] if stored is None else stored:
-        traces.setdefault(each.trace, []).append(each)
+    for record in [Stored(world.trace_id(span.trace), span) for span in world.SPANS] if stored is None else stored:
+        traces.setdefault(record.trace, []).append(record)
 
     def answer(request):
         if tenant and "x-scope-orgid" not in request.headers:
@@ -37,7 +37,8 @@ def tempo(stored=None, *, version=(2, 9), tenant=None, max_limit=262_144, only_q
                 asked = _clamped(request.query, cutoff) if version >= (3, 0) else request.query
                 return Reply(200, _search(_in_range(traces, asked), asked, version, max_limit))
             if request.path == "/api/v2/search/tag/resource.service.name/values" and not only_queries:
-                names = {each.span.service for spans in _in_range(traces, request.query).values() for each in spans}
+                in_range = _in_range(traces, request.query).values()
+                names = {record.span.service for spans in in_range for record in spans}
                 values = [{"type": "string", "value": name} for name in names][: int(request.query["limit"])]
                 return Reply(200, {"metrics": {}} | ({"tagValues": values} if values else {}))
             route = re.fullmatch(r"/api(/v2)?/traces/([^/]+)", request.path)
@@ -46,7 +47,7 @@ def tempo(stored=None, *, version=(2, 9), tenant=None, max_limit=262_144, only_q
             if not re.fullmatch("[0-9a-f]{1,32}", route[2]):
                 raise Refused("trace IDs can only contain hex characters")
             trace = route[2].rjust(32, "0")
-            groups = [_group(each) for each in _in_range({trace: traces.get(trace)}, request.query).get(trace, ())]
+            groups = [_group(record) for record in _in_range({trace: traces.get(trace)}, request.query).get(trace, ())]
         except Refused as refusal:
             return Reply(400, str(refusal))
         if route[1]:
@@ -66,8 +67,8 @@ def _clamped(asked, cutoff):
 
 
 def _extent(spans):
-    starts = [world.nanoseconds(each.span.second) for each in spans]
-    return min(starts), max(start + each.span.micros * 1000 for start, each in zip(starts, spans, strict=True))
+    starts = [world.nanoseconds(record.span.second) for record in spans]
+    return min(starts), max(start + record.span.micros * 1000 for start, record in zip(starts, spans, strict=True))
 
 
 def _in_range(traces, asked):
@@ -90,12 +91,18 @@ def _search(traces, asked, version, max_limit):
     conditions, shown, most_recent = _parse(Tokens(asked.get("q", "")), version)
     hits = []
     for trace, spans in traces.items():
-        if matched := [each for each in spans if all(holds(each) for holds in conditions)]:
+        if matched := [span for span in spans if all(holds(span) for holds in conditions)]:
             start, end = _extent(spans)
-            root = next((each.span.service for each in spans if not each.span.parent), "<root span not yet received>")
+            root = next(
+                (record.span.service for record in spans if not record.span.parent), "<root span not yet received>"
+            )
             listed = [
-                {"attributes": world.attributes({key: each.attributes[key] for key in shown if key in each.attributes})}
-                for each in matched[: int(asked.get("spss", 3))]
+                {
+                    "attributes": world.attributes(
+                        {key: record.attributes[key] for key in shown if key in record.attributes}
+                    )
+                }
+                for record in matched[: int(asked.get("spss", 3))]
             ]
             hit = {"traceID": trace.lstrip("0"), "rootServiceName": root, "startTimeUnixNano": str(start)}
             hits.append(hit | {"durationMs": (end - start) // 10**6, "spanSets": [{"spans": listed}]})
@@ -131,15 +138,15 @@ def _attribute(tokens):
 def _condition(tokens, shown):
     if tokens.skip("status"):
         tokens.expect("=", "error")
-        return lambda each: each.span.failed
+        return lambda record: record.span.failed
     if tokens.skip("duration"):
         tokens.expect(">=")
         micros = int(tokens.take(r"\d+us").removesuffix("us"))
-        return lambda each: each.span.micros >= micros
+        return lambda record: record.span.micros >= micros
     key, operator, value = _attribute(tokens), tokens.take("=|!="), tokens.string()
     shown.append(key)
     # A missing attribute is neither equal nor unequal to anything.
-    return lambda each: key in each.attributes and (each.attributes[key] == value) == (operator == "=")
+    return lambda record: key in record.attributes and (record.attributes[key] == value) == (operator == "=")
 
 
 def _group(stored):

@@ -150,7 +150,7 @@ def test_credentials_are_sent_and_never_shown(kind, sign_in, refused):
     with answering(kind, echo if refused else HEALTHY[kind]) as server:
         result = fetch(kind, server.url.replace("//", f"//{account}"), headers={"X-Key": "s3cr-key"}, **settings)
     assert result.status == ("failed" if refused else "ok")
-    assert {(each.headers["authorization"], each.headers["x-key"]) for each in server.requests} == {
+    assert {(sent.headers["authorization"], sent.headers["x-key"]) for sent in server.requests} == {
         (header, "s3cr-key")
     }
     shown = f"{result.link} {result.text} {result.problem}"

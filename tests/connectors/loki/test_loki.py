@@ -109,7 +109,10 @@ def test_a_sidecars_lines_are_its_workloads(labels):
         assert connector.survey(WINDOW).services == (PAY,)
         assert connector.fetch(lines("istio-proxy")).status == "empty"
     assert bodies(result) == ["proxied", "own"]
-    assert [json.loads(each)["k8s.container.name"] for each in result.table["resource"]] == ["istio-proxy", "server"]
+    assert [json.loads(resource)["k8s.container.name"] for resource in result.table["resource"]] == [
+        "istio-proxy",
+        "server",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -174,7 +177,7 @@ def test_a_service_is_found_by_any_label_and_keeps_that_name(discovers, only_que
 def test_a_service_is_found_in_either_kind_of_namespace():
     labels = {"service_name": "pay", "service_namespace": "ecommerce", "k8s_namespace_name": "prod"}
     with connected(loki([said(1, "paid", **labels)])) as (connector, _):
-        found = [bodies(connector.fetch(of(Identity("pay", each)))) for each in ("ecommerce", "prod", "bank")]
+        found = [bodies(connector.fetch(of(Identity("pay", namespace)))) for namespace in ("ecommerce", "prod", "bank")]
     assert found == [["paid"], ["paid"], []]
 
 
@@ -217,14 +220,14 @@ def test_containers_name_services_where_nothing_else_does():
 )
 def test_namesakes_are_left_out_by_the_server(labels, only_queries):
     places = [("pay", "shop", "eu"), ("web", "bank", "eu"), ("pay", "bank", "eu"), ("pay", "shop", "us")]
-    pushed = [said(n, "/".join(each), **labels(*each[:2]), cluster=each[2]) for n, each in enumerate(places)]
+    pushed = [said(n, "/".join(place), **labels(*place[:2]), cluster=place[2]) for n, place in enumerate(places)]
     with connected(loki(pushed, only_queries=only_queries)) as (connector, server):
         assert bodies(connector.fetch(of(Identity(*places[0]), limit=1))) == ["pay/shop/eu"]
         connector.fetch(of(Identity(*places[0]), Identity(*places[1])))  # This finds out which labels name them.
         server.requests.clear()
         both = connector.fetch(of(Identity(*places[0]), Identity(*places[1]), limit=2))
         assert (bodies(both), len(server.requests)) == (["web/bank/eu", "pay/shop/eu"], 1)
-        assert set(connector.survey(WINDOW).services) == {Identity(*each) for each in places}
+        assert set(connector.survey(WINDOW).services) == {Identity(*place) for place in places}
 
 
 def test_a_stream_that_names_no_namespace_may_be_in_any():
@@ -245,7 +248,7 @@ def test_errors_are_found_by_text_or_label_behind_lines_that_only_look_like_them
     pushed += [said(400 + n, "declined", app="pay", level=level) for n, level in enumerate(("E", "Critical", "50"))]
     decoys = [said(n, f"INFO checked {n}, with no error") for n in range(410, 600)]
     result = fetch(loki(pushed + decoys, discovers=discovers), lines("pay", limit=len(pushed) + 1, errors_only=True))
-    assert (sorted(result.table["time"]), result.capped) == ([each.time for each in pushed], False)
+    assert (sorted(result.table["time"]), result.capped) == ([entry.time for entry in pushed], False)
 
 
 @pytest.mark.parametrize("nanoseconds_apart", [0, 1000])
@@ -279,7 +282,7 @@ def test_trace_ids_are_found_in_the_text():
 def test_pages_neither_lose_nor_repeat_lines_that_share_a_time():
     pushed = [said(n // 3, f"line {n}", app="pay", pod=f"pay-{n % 2}") for n in range(100)]
     result = fetch(loki(pushed, max_lines=10), lines("pay", limit=500))
-    assert (sorted(bodies(result)), result.capped) == (sorted(each.line for each in pushed), False)
+    assert (sorted(bodies(result)), result.capped) == (sorted(entry.line for entry in pushed), False)
     assert result.table["time"].is_sorted(descending=True)
 
 
@@ -334,8 +337,8 @@ def test_a_missing_tenant_is_told_the_fix():
     assert (result.status, result.down) == ("failed", True)
     assert "X-Scope-OrgID" in result.problem
     assert fetch(loki(tenant="team"), lines("pay"), headers={"X-Scope-OrgID": "team"}).status == "ok"
-    (hole,) = survey(loki(tenant="team"), headers={"X-Scope-OrgID": "other"}).holes
-    assert "tenant" in hole.fix
+    (gap,) = survey(loki(tenant="team"), headers={"X-Scope-OrgID": "other"}).holes
+    assert "tenant" in gap.fix
 
 
 def test_an_unknown_layout_is_a_failure_until_the_user_adds_it(tmp_path):
@@ -392,5 +395,5 @@ def test_the_survey_lists_the_services_of_a_healthy_loki():
 def test_the_survey_is_capped_and_names_its_holes(only_queries):
     found = survey(loki([said(1, "hello", app=f"s{n}") for n in range(1100)], only_queries=only_queries))
     assert (len(found.services), "first 1,000" in found.found) == (1000, not only_queries)
-    fixes = " ".join(hole.fix for hole in found.holes)
+    fixes = " ".join(gap.fix for gap in found.holes)
     assert ("trace_id" in fixes, "level" in fixes, "/series" in fixes) == (True, True, only_queries)

@@ -53,7 +53,7 @@ def test_the_note_finds_what_a_real_alertmanager_paged():
         with needs_server(), run_alertmanager(config=json.dumps(config)) as alertmanager:
 
             def fire(*alerts):
-                body = [{"labels": each, "annotations": {"service": "checkout"}} for each in alerts]
+                body = [{"labels": alert, "annotations": {"service": "checkout"}} for alert in alerts]
                 httpx.post(f"{alertmanager.url}/api/v2/alerts", json=body).raise_for_status()
 
             fire(*others)
@@ -196,11 +196,11 @@ def test_each_matching_incident_gets_each_note_once(fake):
     incidents = [fake.page(OURS), fake.page(OURS, service="PTEAM02"), fake.page(cart)]
     for text in (NOTE, NOTE + "\n", "An update"):
         assert sorted(add(fake, [OURS, cart], text)) == incidents
-    assert fake.notes == {each: [NOTE, "An update"] for each in incidents}
+    assert fake.notes == {incident: [NOTE, "An update"] for incident in incidents}
 
 
 def test_service_ids_narrow_the_search(fake):
-    first, _, third = (fake.page(OURS, service=each) for each in ("PONE", "PTWO", "PTHREE"))
+    first, _, third = (fake.page(OURS, service=incident_id) for incident_id in ("PONE", "PTWO", "PTHREE"))
     assert sorted(add(fake, service_ids=["PONE", "PTHREE"])) == [first, third]
 
 
@@ -232,7 +232,7 @@ def test_the_rate_limit_is_waited_out_and_nothing_is_added_twice(fake, left, ask
     assert (error.fault, error.retry_after_seconds, len(fake.requests)) == ("outage", 37, asked)
     fake.requests_left = 960
     assert add(fake) == incidents
-    assert fake.notes == {each: [NOTE] for each in incidents}
+    assert fake.notes == {incident: [NOTE] for incident in incidents}
 
 
 def test_a_slow_search_is_given_up(fake, monkeypatch):

@@ -19,8 +19,8 @@ def test_names_with_dots_are_quoted_as_prometheus_3_wants():
     ]
     fleet = Fleet(
         [
-            DiscoveredMetrics(convention_named(each), seen)
-            for each in ("opentelemetry-http", "opentelemetry-http-dotted")
+            DiscoveredMetrics(convention_named(name), seen)
+            for name in ("opentelemetry-http", "opentelemetry-http-dotted")
         ],
         Aliases(),
     )
@@ -47,7 +47,7 @@ def test_a_users_convention_comes_first_and_replaces_its_namesake(folder):
 
 def test_a_playbook_that_was_kept_in_a_folder_of_that_name_is_still_one(folder):
     (folder / "conventions" / "cache.yaml").write_text("enabled: false")
-    assert "cache" not in [each.name for each in load_playbooks(folder)]
+    assert "cache" not in [playbook.name for playbook in load_playbooks(folder)]
     assert load_conventions(folder) == shipped_conventions()
 
 

@@ -86,7 +86,7 @@ def test_renamed_spans_keep_their_order_and_get_a_resource_to_match():
     table = spans_table(data.resource_spans)
     renamed = Aliases.from_settings({"payment": ("pay",)}).table(table)
     assert renamed["service"].to_list() == ["web", "payment"] * 2
-    assert [json.loads(each)["service.name"] for each in renamed["resource"]] == ["web", "payment"] * 2
+    assert [json.loads(resource)["service.name"] for resource in renamed["resource"]] == ["web", "payment"] * 2
     assert renamed.drop("service", "resource").equals(table.drop("service", "resource"))
 
 

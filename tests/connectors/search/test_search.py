@@ -43,7 +43,7 @@ def test_a_key_in_a_file_is_read_for_each_request(server, tmp_path):
     key.write_text("first\n")
     with StandIn(server) as stand_in, logs(stand_in.url, api_key_file=key) as search:
         assert search.fetch(PAY).status == "ok"
-        assert {each.headers["authorization"] for each in stand_in.requests} == {"ApiKey first"}
+        assert {request.headers["authorization"] for request in stand_in.requests} == {"ApiKey first"}
         key.write_text("second\n")
         search.fetch(PAY)
         key.unlink()
