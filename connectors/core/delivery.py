@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 # outage: it is down or busy, so try until it is back.
-# setup: it turns us away, until someone mends a setting.
+# setup: it rejects every request, until someone fixes a setting.
 # message: it refused this message, so sending it again is no use.
 Fault = Literal["outage", "setup", "message"]
 

@@ -23,7 +23,7 @@ class SourceError(Exception):
         self.status = status  # Of the reply that refused it.
         self.retry = retry
         self.down = down  # Other queries to this source would fail in the same way.
-        self.absent = absent  # The source was only looked in on the chance, and holds no such signal.
+        self.absent = absent  # The source was queried only in case it had this signal, and does not.
 
     @classmethod
     def from_status(cls, status: int, body: str) -> "SourceError":

@@ -29,8 +29,8 @@ from investigator.domain.subject import ALWAYS_FIRING
 from investigator.incidents.intake.history import incidents_of
 from investigator.infra.db.data_dir import restrict_data_dir
 
-# Alertmanager waits 30 s before it sends a group. Seeing more than the service would have seen would flatter it.
-_LOOK_AFTER = timedelta(seconds=40)
+# Alertmanager waits 30 s before it sends a group. A backtest must see no more than the service would have.
+_INVESTIGATE_AFTER = timedelta(seconds=40)
 _MAX_FIRINGS = 5000
 _NOTHING_FIRED = "If one did, this store lacks the ALERTS series: Grafana's own rules, for one, do not write it."
 
@@ -56,12 +56,12 @@ def backtest(
         for number, alerts in enumerate(incidents, 1):
             start = alerts[0].starts_at
             folder = new_folder(parent, f"{start:%Y%m%d-%H%M%S}-{alerts[0].name}")
-            as_of = min(start + _LOOK_AFTER, window.end)
+            as_of = min(start + _INVESTIGATE_AFTER, window.end)
             with output.counting(number, len(incidents)):
                 report = worker.run(partial(investigate_into, folder, alerts, settings, as_of=as_of))
             verdicts[report.verdict] += 1
             output.report(report) if as_json else print(_entry(report), flush=True)
-    _tell(
+    _print_note(
         f"{wording.counted(len(incidents), 'incident')}: {verdicts['root_cause']} with a root cause, "
         f"{verdicts['inconclusive']} inconclusive, {verdicts['no_anomaly']} with nothing wrong. Nothing was posted.\n"
         f"The recordings are in {parent}. For a whole report: investigator investigate {folder}"
@@ -71,32 +71,32 @@ def backtest(
 def _latest_incidents(
     prometheus: Prometheus, window: Window, names: Sequence[str], limit: int, masker: Masker
 ) -> list[list[Alert]]:
-    """Of each, the alerts that its first look would have had."""
-    found = [each for each in firings_in(prometheus, window, names) if names or _name(each) not in ALWAYS_FIRING]
-    begun = [each for each in found if each.start > window.start]
-    if standing := sorted({_name(each) for each in found if each.start <= window.start}):
-        _tell(f"Left out, since they were firing already: {wording.listed(standing)}.")
+    """For each incident, the alerts that its first investigation would have had."""
+    found = [firing for firing in firings_in(prometheus, window, names) if names or _name(firing) not in ALWAYS_FIRING]
+    begun = [firing for firing in found if firing.start > window.start]
+    if already_firing := sorted({_name(firing) for firing in found if firing.start <= window.start}):
+        _print_note(f"Left out, since they were firing already: {wording.listed(already_firing)}.")
     if not begun:
-        _tell(f"No alert began to fire {window}. {_NOTHING_FIRED}")
+        _print_note(f"No alert began to fire {window}. {_NOTHING_FIRED}")
     if len(begun) > _MAX_FIRINGS:
-        _tell(f"Only the latest {_MAX_FIRINGS:,} of {len(begun):,} firings were read. --alert narrows them.")
+        _print_note(f"Only the latest {_MAX_FIRINGS:,} of {len(begun):,} firings were read. --alert narrows them.")
     firings = {
-        (alert.fingerprint, alert.starts_at): (alert, each)
-        for each in begun[-_MAX_FIRINGS:]
-        for alert in [_alert(each)]
+        (alert.fingerprint, alert.starts_at): (alert, firing)
+        for firing in begun[-_MAX_FIRINGS:]
+        for alert in [_alert(firing)]
     }
     incidents = incidents_of([alert for alert, _ in firings.values()])
     if len(incidents) > limit:
-        _tell(f"Investigating the latest {limit} of {len(incidents)} incidents. --limit takes more.")
+        _print_note(f"Investigating the latest {limit} of {len(incidents)} incidents. --limit takes more.")
 
-    def first_look(alerts: Sequence[Alert]) -> list[Alert]:
+    def first_alerts(alerts: Sequence[Alert]) -> list[Alert]:
         first = alerts[0]
         start = exact_start(prometheus, firings[first.fingerprint, first.starts_at][1])
         firing = {"status": "firing", "ends_at": None, "starts_at": start}
         earliest = (alert for alert in alerts if alert.starts_at == first.starts_at)
         return [alert.model_copy(update=firing).masked(masker).for_readers() for alert in earliest]
 
-    return [first_look(alerts) for alerts in incidents[-limit:]]
+    return [first_alerts(alerts) for alerts in incidents[-limit:]]
 
 
 def _name(firing: Firing) -> str:
@@ -129,5 +129,5 @@ def _entry(report: Report) -> str:
     return f"{heading}\n{what}\n"
 
 
-def _tell(text: str) -> None:
+def _print_note(text: str) -> None:
     print(wording.printable(text), file=sys.stderr)

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from connectors.core.errors import InputError
 from investigator.cli.supervisor import WorkerProcess, can_fork, import_quickly
@@ -18,8 +18,7 @@ _MAX_WORKERS = 8  # Each holds a whole recording in memory.
 _WORTH_FORKING = 3
 
 
-@dataclass(frozen=True)
-class BatchResult:
+class BatchResult(NamedTuple):
     result: Report | InputError
     seconds: float
 

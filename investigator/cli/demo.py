@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from investigator.cli.output import Output
 from investigator.domain.incident import Incident
 
 RECORDING = Path(__file__).with_name("demo_recording")
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 Found = TypeVar("Found")
 
@@ -30,14 +30,12 @@ def run_demo(keep_serving: bool, port: int) -> None:
     with tempfile.TemporaryDirectory(prefix="investigator-demo-") as folder, _service(Path(folder), port) as process:
         log = Path(folder) / "service.log"
 
-        def wait_for(look: Callable[[], Found | None]) -> Found:
-            deadline = time.monotonic() + _PATIENCE_SECONDS
+        def wait_for(poll: Callable[[], Found | None]) -> Found:
+            deadline = time.monotonic() + _TIMEOUT_SECONDS
             while process.poll() is None and time.monotonic() < deadline:
-                try:
-                    if found := look():
+                with suppress(httpx.TransportError):  # It is not listening yet.
+                    if found := poll():
                         return found
-                except httpx.TransportError:
-                    pass  # It is not listening yet.
                 time.sleep(0.1)
             raise InputError(f"the service did not answer. It said: {log.read_text(errors='replace').strip()}")
 

@@ -25,50 +25,50 @@ def doctor(settings: Settings, window: Window, as_json: bool, every_service: boo
     if not settings.model:
         require_sources(settings)
     load_playbooks(settings.playbooks)  # For its errors.
-    checkup = examine(settings, load_conventions(settings.playbooks), window)
+    report = examine(settings, load_conventions(settings.playbooks), window)
     if as_json:
-        print(checkup.model_dump_json(ensure_ascii=True))
+        print(report.model_dump_json(ensure_ascii=True))
     else:
         console = Console(highlight=False)
         console.width = console.width if console.is_terminal else 120
         with console.capture() as captured:
-            _show(console, checkup, window, None if every_service else _ROWS)
+            _show(console, report, window, None if every_service else _ROWS)
         print("\n".join(line.rstrip() for line in captured.get().splitlines()))
-    return all(each.ok for each in checkup.sources)
+    return all(source.ok for source in report.sources)
 
 
-def _show(console: Console, checkup: DoctorReport, window: Window, most: int | None) -> None:
+def _show(console: Console, report: DoctorReport, window: Window, max_rows: int | None) -> None:
     sources = _grid(3)
-    for each in checkup.sources:
-        detail = _plain(each.detail) + (Text("\nFix: ", "bold") + _plain(each.fix) if each.fix else Text())
+    for source in report.sources:
+        detail = _plain(source.detail) + (Text("\nFix: ", "bold") + _plain(source.fix) if source.fix else Text())
         sources.add_row(
-            Text("ok", "green") if each.ok else Text("FAILED", "bold red"),
-            _plain(f"{each.name} ({each.signal})"),
+            Text("ok", "green") if source.ok else Text("FAILED", "bold red"),
+            _plain(f"{source.name} ({source.signal})"),
             detail,
         )
     console.print(Text("Sources", "bold"), sources, sep="\n")
-    if checkup.services:
+    if report.services:
         console.print(
             Text(f"\nServices, in the {wording.duration(window.seconds)} up to {window.end:%Y-%m-%d %H:%M} UTC", "bold")
         )
-        console.print(_services(checkup, most))
-    if hidden := len(checkup.services) - len(checkup.services[:most]):
+        console.print(_services(report, max_rows))
+    if hidden := len(report.services) - len(report.services[:max_rows]):
         console.print(f"{hidden} more are not shown. --all shows them.")
-    holes = _grid(2)
-    for hole in checkup.holes:
-        holes.add_row("-", _plain(hole.problem) + Text("\nFix: ", "bold") + _plain(hole.fix))
-    if checkup.holes:
-        console.print(Text("\nWhat it cannot see", "bold"), holes, sep="\n")
+    gaps = _grid(2)
+    for gap in report.holes:
+        gaps.add_row("-", _plain(gap.problem) + Text("\nFix: ", "bold") + _plain(gap.fix))
+    if report.holes:
+        console.print(Text("\nWhat it cannot see", "bold"), gaps, sep="\n")
 
 
-def _services(checkup: DoctorReport, most: int | None) -> Table:
+def _services(report: DoctorReport, max_rows: int | None) -> Table:
     table = Table(box=SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     table.add_column("Service", overflow="fold")
     for ability in get_args(Ability):
         table.add_column(_HEADINGS.get(ability, ability.title()), no_wrap=True)
     # Those that serve requests are the ones that people are paged for.
-    for row in sorted(checkup.services, key=lambda row: ("requests" not in row.has, row.service))[:most]:
-        marks = (Text("yes", "green") if each in row.has else Text("-", "dim") for each in get_args(Ability))
+    for row in sorted(report.services, key=lambda row: ("requests" not in row.has, row.service))[:max_rows]:
+        marks = (Text("yes", "green") if ability in row.has else Text("-", "dim") for ability in get_args(Ability))
         table.add_row(_plain(row.service), *marks)
     return table
 

@@ -81,15 +81,13 @@ def _run(labels: Sequence[Label], settings: Settings, without: Sequence[str]) ->
     results = investigate_each([str(label.recording) for label in labels], settings, without=without)
     for number, label in enumerate(labels, 1):
         with output.counting(number, len(labels)):
-            done = next(results)
-        if isinstance(done.result, InputError):
-            print_error(done.result)
-            cases.append(ScoredReport(label, [], 0, done.seconds, str(done.result)))
+            result, seconds = next(results)
+        if isinstance(result, InputError):
+            print_error(result)
+            cases.append(ScoredReport(label, [], 0, seconds, str(result)))
         else:
-            claims = sum(
-                cause.confidence >= settings.investigation.confidence_threshold for cause in done.result.causes
-            )
-            cases.append(ScoredReport(label, done.result.causes, claims, done.seconds))
+            claims = sum(cause.confidence >= settings.investigation.confidence_threshold for cause in result.causes)
+            cases.append(ScoredReport(label, result.causes, claims, seconds))
     return cases
 
 
@@ -106,7 +104,7 @@ def _read_baseline(file: Path, names: Sequence[str]) -> Evaluation:
 
 def _miss(case: ScoredReport) -> str:
     label = case.label
-    found = ", ".join(f"{each.service} ({each.kind}, {each.confidence:.2f})" for each in case.causes[:3])
+    found = ", ".join(f"{cause.service} ({cause.kind}, {cause.confidence:.2f})" for cause in case.causes[:3])
     expected = " ".join(filter(None, (label.service or "healthy", label.kind and f"({label.kind})")))
     return wording.printable(f"{label.recording}: expected {expected}, found {found or 'nothing'}")
 
@@ -131,17 +129,17 @@ def _print(evaluation: Evaluation) -> None:
 
 def _scores_table(rows: Sequence[tuple[str, Scores]]) -> Table:
     table = _table("Set", "Top 1", "Top 3", "Kind", "Claimed", "Wrong claims", "False alarms", "Brier", "Median time")
-    for name, each in rows:
+    for name, scores in rows:
         shares = (
-            (each.top1, each.faults),
-            (each.top3, each.faults),
-            (each.kind_right, each.kind_labelled),
-            (each.claimed, each.faults),
-            (each.claimed_wrong, each.claimed),
-            (each.false_alarms, each.healthy),
+            (scores.top1, scores.faults),
+            (scores.top3, scores.faults),
+            (scores.kind_right, scores.kind_labelled),
+            (scores.claimed, scores.faults),
+            (scores.claimed_wrong, scores.claimed),
+            (scores.false_alarms, scores.healthy),
         )
         counts = (f"{part}/{whole}" if whole else "-" for part, whole in shares)
-        table.add_row(Text(wording.printable(name)), *counts, f"{each.brier:.3f}", f"{each.median_seconds:.2f} s")
+        table.add_row(Text(wording.printable(name)), *counts, f"{scores.brier:.3f}", f"{scores.median_seconds:.2f} s")
     return table
 
 

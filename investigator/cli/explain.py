@@ -4,23 +4,27 @@ import sys
 from pathlib import Path
 
 from connectors.core.errors import InputError
+from investigator.analysis.gather.recording import Recording
 from investigator.cli.model import command_model
 from investigator.cli.output import Output
+from investigator.domain.bookmark import Position
 from investigator.domain.settings import Settings
+from investigator.engine.api import index_recording, replay
+from investigator.engine.tools.bookmarks import BookmarkResolver
 
 
-def explain_recording(path: str, question: str, settings: Settings, output: Output) -> bool:
+def explain_recording(path: str, question: str, settings: Settings, as_json: bool) -> bool:
     """Whether there is an answer."""
     if settings.model is None:
         raise InputError(
             "explain needs a language model; set INVESTIGATOR_MODEL__BASE_URL and INVESTIGATOR_MODEL__NAME"
         )
-    from investigator.analysis.gather.recording import Recording
     from investigator.engine.agents.explain import LONGEST_QUESTION
     from investigator.engine.live_enrichment import ask_about
 
     if not question.strip() or len(question) > LONGEST_QUESTION:
         raise InputError(f"ask a question of up to {LONGEST_QUESTION} characters")
+    output = Output("json" if as_json else "text")
     with output.progress(path) as on_stage:
         recording = Recording.open(Path(path), settings.masker)
         with command_model(settings, "question") as model:
@@ -32,12 +36,8 @@ def explain_recording(path: str, question: str, settings: Settings, output: Outp
     return bool(answer.sentences)
 
 
-def open_bookmark(path: str, bookmark: str, settings: Settings, output: Output) -> None:
-    from investigator.analysis.gather.recording import Recording
-    from investigator.domain.bookmark import Position
-    from investigator.engine.api import index_recording
-    from investigator.engine.tools.bookmarks import BookmarkResolver
-
+def open_bookmark(path: str, bookmark: str, settings: Settings, as_json: bool) -> None:
+    output = Output("json" if as_json else "text")
     position = Position.parse(bookmark)
     with output.progress(path):
         _, recording_index = index_recording(path, Recording.open(Path(path), settings.masker), settings)
@@ -45,8 +45,6 @@ def open_bookmark(path: str, bookmark: str, settings: Settings, output: Output) 
 
 
 def serve_recording(path: str, settings: Settings) -> None:
-    from investigator.analysis.gather.recording import Recording
-    from investigator.engine.api import index_recording, replay
     from investigator.server.mcp.recording import serve_over_stdio
 
     recording = Recording.open(Path(path), settings.masker)

@@ -39,28 +39,28 @@ class FixOptions:
     commands: Mapping[str, str]
 
 
-def run_fix(asked: FixOptions, wants_pr: bool, as_json: bool, settings: Settings) -> int:
+def run_fix(options: FixOptions, wants_pr: bool, as_json: bool, settings: Settings) -> int:
     """The exit status. Raises InputError."""
-    run = _run_in(asked.event) if asked.event else None
-    project, code = _of_the_incident(asked.incident, asked.repo, settings) if asked.incident else (None, None)
-    project = project or _project_at(asked.repo or Path(), settings, run)
-    order = _order(asked, project, code)
+    run = _run_in(options.event) if options.event else None
+    project, code = _of_the_incident(options.incident, options.repo, settings) if options.incident else (None, None)
+    project = project or _project_at(options.repo or Path(), settings, run)
+    request = _request(options, project, code)
     github = github_of(project) if wants_pr or run else None  # Before the work, which may take long.
-    if run and not order.repository.resolve(run.head_sha):
+    if run and not request.repository.resolve(run.head_sha):
         raise InputError(f"the clone lacks {run.head_sha[:10]}, which that run tested; fetch it")
     with ExitStack() as stack:
         on_step = stack.enter_context(Output("json" if as_json else "text").progress(project.name))
         model = stack.enter_context(command_model(settings, "patch")) if settings.model else None
 
-        def mend(order: FixRequest) -> Fix:
-            return carry_out(order, settings, model, on_step)
+        def attempt(request: FixRequest) -> Fix:
+            return carry_out(request, settings, model, on_step)
 
-        fix = failed_run.examine(github, run, order, mend, settings.masker) if github and run else mend(order)
+        fix = failed_run.examine(github, run, request, attempt, settings.masker) if github and run else attempt(request)
     status = REFUSED if fix.elsewhere else 0
     try:
         if github and wants_pr and fix.patch:
-            origin = run.html_url if run else settings.links.page(asked.incident or "")
-            fix = fix.model_copy(update={"pull_request": open_pull_request(github, order.repository, fix, origin)})
+            origin = run.html_url if run else settings.links.page(options.incident or "")
+            fix = fix.model_copy(update={"pull_request": open_pull_request(github, request.repository, fix, origin)})
         if github and run:
             failed_run.tell(github, run, fix)
     except SourceError as error:  # The patch is still printed.
@@ -78,36 +78,36 @@ def _print(fix: Fix, as_json: bool) -> None:
         print_warning(f"{fix.reason} Run this where there is a sandbox: {fix.elsewhere}")
 
 
-def _order(asked: FixOptions, project: Project, code: SourceContext | None) -> FixRequest:
+def _request(options: FixOptions, project: Project, code: SourceContext | None) -> FixRequest:
     repository = project.open()
     project.refresh(repository)
-    order = order_for(project, repository, code)
-    commands = validated(Commands, order.commands.model_dump() | dict(asked.commands))
-    failing = order.failing or commands.test
-    if asked.test is not None:
-        failing = validated(Commands, {"test": asked.test}).test
+    request = order_for(project, repository, code)
+    commands = validated(Commands, request.commands.model_dump() | dict(options.commands))
+    failing = request.failing or commands.test
+    if options.test is not None:
+        failing = validated(Commands, {"test": options.test}).test
         if code and commands.reproduce:
             failing, commands = commands.reproduce, commands.model_copy(update={"test": failing})
     if failing is None and code is None:
         raise InputError("name the command that fails, as in --test 'pytest -q'")
-    folder = (asked.repo or Path()).resolve() if project.own.path and (asked.repo or not code) else repository.root
+    folder = (options.repo or Path()).resolve() if project.own.path and (options.repo or not code) else repository.root
     start = "" if folder == repository.root else str(folder.relative_to(repository.root))
-    if start and not any(each.startswith(f"{start}/") for each in repository.files(order.base)):
+    if start and not any(file.startswith(f"{start}/") for file in repository.files(request.base)):
         raise InputError.at(folder, None, f"is inside the repository {repository.root}, which has no files there")
     with suppress(GitError):
         status = repository.text("status", "--porcelain", "--no-renames", "--ignore-submodules", "-z").split("\0")
-        if loose := [each[3:] for each in status if each]:
-            print_warning(f"what is not committed is left out: {storable(wording.listed(loose))}")
-    return replace(order, commands=commands, failing=failing, start=start, good=_good(asked.good, order) or order.good)
+        if uncommitted := [entry[3:] for entry in status if entry]:
+            print_warning(f"what is not committed is left out: {storable(wording.listed(uncommitted))}")
+    return replace(request, commands=commands, failing=failing, start=start, good=_good(options.good, request))
 
 
-def _good(reference: str | None, order: FixRequest) -> str | None:
+def _good(reference: str | None, request: FixRequest) -> str | None:
     if reference is None:
-        return None
-    if (good := order.repository.resolve(reference)) is None:
+        return request.good
+    if (good := request.repository.resolve(reference)) is None:
         raise InputError(f"--good: there is no commit {wording.one_line(reference)}")
-    if not order.repository.is_ancestor(good, order.base):
-        raise InputError(f"--good: {wording.one_line(reference)} is not in the history of {order.base[:10]}")
+    if not request.repository.is_ancestor(good, request.base):
+        raise InputError(f"--good: {wording.one_line(reference)} is not in the history of {request.base[:10]}")
     return good
 
 
@@ -116,15 +116,12 @@ def _project_at(
 ) -> Project:
     """With the commands that the settings have for it. Its base is what is checked out."""
     root = Repository.containing(folder).root
-    listed = (each for each in projects_in(settings) if each.own.path and each.own.path.resolve() == root)
+    listed = (project for project in projects_in(settings) if project.own.path and project.own.path.resolve() == root)
     like = like or next(listed, None)
-    own = (
-        like.own.model_copy(update={"path": root, "url": None, "branch": None})
-        if like
-        else RepositorySettings(path=root)
-    )
+    own = like.own if like else RepositorySettings(path=root)
     github = run.repository.full_name if run else like and like.on_github
-    return Project(like.name if like else root.name, own.model_copy(update={"github": github}), settings)
+    own = own.model_copy(update={"path": root, "url": None, "branch": None, "github": github})
+    return Project(like.name if like else root.name, own, settings)
 
 
 def _of_the_incident(incident_id: str, repo: Path | None, settings: Settings) -> tuple[Project, SourceContext]:
@@ -138,7 +135,7 @@ def _of_the_incident(incident_id: str, repo: Path | None, settings: Settings) ->
         report, packed = incidents.get_report(connection, survivor), incidents.get_recording(connection, survivor)
     if report is None:
         raise InputError(f"there is no report of an incident {wording.one_line(incident_id)}")
-    code, projects = report.code, {each.name: each for each in projects_in(settings)}
+    code, projects = report.code, {project.name: project for project in projects_in(settings)}
     if code is None and repo and packed and report.lead:  # The service knew of no repository.
         own = RepositorySettings(path=repo, services={report.lead.service: ""})
         recording = Recording.of_packed(packed, settings.masker).without_code()

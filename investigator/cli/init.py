@@ -14,7 +14,7 @@ from connectors.core.http.settings import BaseUrl, HeaderFile
 from connectors.core.telemetry.addresses import host_of, is_loopback
 from connectors.core.text import read_text
 from investigator.cli.starter.additions import WEBHOOK_PATH, Webhook, for_any_file
-from investigator.cli.starter.alertmanager import EditedConfig, fit
+from investigator.cli.starter.alertmanager import EditedConfig, add_route
 from investigator.cli.starter.answers import ask_urls, checked, given_urls
 from investigator.cli.starter.files import TextFile, check_target
 from investigator.cli.starter.settings_file import SECTIONS, SOURCES, settings_text
@@ -41,7 +41,7 @@ class InitOptions:
 
     @property
     def only_routes(self) -> bool:
-        """As on a second run, to fit the routes."""
+        """As on a second run, to add the routes."""
         sets_something = any(self.urls.values()) or self.token_file or not self.shadow
         return self.alertmanager is not None and not sets_something
 
@@ -50,7 +50,7 @@ def run_init(options: InitOptions) -> None:
     """Raises InputError."""
     service_url = str(checked(BaseUrl, options.service_url, "--url")).rstrip("/").removesuffix(WEBHOOK_PATH)
     is_remote = not is_loopback(host_of(service_url))
-    theirs = read_text(options.alertmanager) if options.alertmanager else ""
+    original = read_text(options.alertmanager) if options.alertmanager else ""
     if options.merged:
         check_target(options.merged, options.force, options.alertmanager)
         if options.merged.resolve() == options.config.resolve():
@@ -60,15 +60,15 @@ def run_init(options: InitOptions) -> None:
     own_file = settings.send_token_file if settings.send_token else settings.token_file
     token_file = str(own_file or _TOKEN_FILE) if settings.has_token or is_remote else None
     webhook = Webhook(service_url + WEBHOOK_PATH, token_file)
-    fitted = fit(theirs, options.alertmanager, webhook) if options.alertmanager else None
+    edited = add_route(original, options.alertmanager, webhook) if options.alertmanager else None
 
     if written:
         written.write(options.force)
-    if fitted and options.merged:
-        TextFile(options.merged, fitted.text).write(options.force)
+    if edited and options.merged:
+        TextFile(options.merged, edited.text).write(options.force)
     paragraphs = [
         " ".join(_about_settings(options, written, settings)),
-        *_about_routes(options, fitted, webhook),
+        *_about_routes(options, edited, webhook),
         *_about_token(settings, webhook),
         _next_steps(options.config, service_url, is_remote),
     ]
@@ -124,22 +124,23 @@ def _about_settings(options: InitOptions, written: TextFile | None, settings: Se
         yield f"INVESTIGATOR_TOKEN{'_FILE' if settings.token_file else ''} is set, and wins over --token-file."
 
 
-def _about_routes(options: InitOptions, fitted: EditedConfig | None, webhook: Webhook) -> Iterator[str]:
-    if fitted is None:
+def _about_routes(options: InitOptions, edited: EditedConfig | None, webhook: Webhook) -> Iterator[str]:
+    if edited is None:
         yield "Give Alertmanager's own file this shape. Every receiver keeps every alert that it gets now."
         yield for_any_file(webhook).rstrip()
         yield _NEW_KEYS
         again = _command("init --alertmanager FILE --merged NEW_FILE", options.config)
-        yield f"To have it fitted to your file, with fewer routes moved:\n  {again} --url {_base(webhook)}"
+        base = shlex.quote(webhook.url.removesuffix(WEBHOOK_PATH))
+        yield f"To have it fitted to your file, with fewer routes moved:\n  {again} --url {base}"
         return
-    if fitted.steps:
+    if edited.steps:
         yield (
             f"Change {options.alertmanager} as follows. Every receiver keeps every alert that it gets now. "
             "The line numbers are those of the file as it is, so work from the end."
         )
-        yield from fitted.steps
-    yield from (f"{options.alertmanager}: {note}" for note in fitted.notes)
-    if fitted.has_new_keys:
+        yield from edited.steps
+    yield from (f"{options.alertmanager}: {note}" for note in edited.notes)
+    if edited.has_new_keys:
         yield _NEW_KEYS
     if options.merged:
         check = f"amtool check-config {shlex.quote(str(options.merged))}"
@@ -148,7 +149,7 @@ def _about_routes(options: InitOptions, fitted: EditedConfig | None, webhook: We
             f"Wrote the whole file to {options.merged}, for you alone to read. Run `{check}`, "
             f"then `{copy}`, which keeps the old file's owner and mode, and reload Alertmanager."
         )
-    elif fitted.steps:
+    elif edited.steps:
         yield "Then reload Alertmanager. With --merged NEW_FILE, the whole file is written for you."
 
 
@@ -172,7 +173,3 @@ def _next_steps(config: Path, service_url: str, is_remote: bool) -> str:
 
 def _command(words: str, config: Path) -> str:
     return f"investigator {words} --config {shlex.quote(str(config))}"
-
-
-def _base(webhook: Webhook) -> str:
-    return shlex.quote(webhook.url.removesuffix(WEBHOOK_PATH))

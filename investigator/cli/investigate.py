@@ -23,17 +23,17 @@ def investigate_recordings(paths: Sequence[str], settings: Settings, output: Out
             results = iter(list(investigate_each(paths, settings, on_stage)))
     else:
         results = investigate_each(paths, settings)
-    told: set[str] = set()
+    errors: set[str] = set()
     for number in range(1, len(paths) + 1):
         with output.counting(number, len(paths)):
             result = next(results).result
         if isinstance(result, InputError):
-            if str(result) not in told:  # A mistake in a playbook stops each of them alike.
+            if str(result) not in errors:  # A mistake in a playbook stops each of them alike.
                 print_error(result)
-            told.add(str(result))
+            errors.add(str(result))
         else:
             show(result, paths[number - 1], settings, output)
-    return not told
+    return not errors
 
 
 def investigate_into_copy(path: str, folder: Path, settings: Settings, output: Output) -> None:

@@ -2,14 +2,35 @@
 
 import gc
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from investigator.cli.commands import exploring, fixing, investigating, playbooks, rollback, serving, setting_up
-from investigator.cli.commands.common import Config
+from investigator.cli.commands.common import BAD_INPUT, Config
+
+
+class _PlainErrors(TyperGroup):
+    """An InputError from any command becomes one line on standard error."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.Exit:  # As after `--help`, which should not wait for the imports below.
+            raise
+        except Exception as error:
+            from connectors.core.errors import InputError
+            from investigator.cli.output import print_error
+
+            if not isinstance(error, InputError):
+                raise
+            print_error(error)
+            raise typer.Exit(BAD_INPUT) from None
+
 
 app = typer.Typer(
+    cls=_PlainErrors,
     help="From an alert to its root cause, with the evidence.",
     no_args_is_help=True,
     add_completion=False,

@@ -60,7 +60,7 @@ def show(report: Report, path: str, settings: Settings, output: Output, live: bo
                     )
     except InputError as error:
         print_warning(f"the model was not asked: {error}")
-    except Exception:  # It must not cost the report.
+    except Exception:  # The report must still be printed.
         _log.exception("The model's part failed. Please report this, with the recording.")
     output.last_report(enriched, report)
     return recording

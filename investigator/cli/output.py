@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from investigator.domain.bookmark import Bookmark
     from investigator.domain.report import Answer, Report
 
-_DOING = {
+_STAGE_LABELS = {
     "define": "reading the alert",
     "gather": "gathering metrics, traces and logs",
     "detect": "comparing with the baseline",
@@ -71,10 +71,10 @@ class Output:
 
         _print(answer.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.answer(answer))
 
-    def bookmark(self, seen: "Bookmark") -> None:
+    def bookmark(self, found: "Bookmark") -> None:
         from investigator.render import terminal
 
-        _print(seen.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.opened(seen.evidence))
+        _print(found.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.opened(found.evidence))
 
     @contextmanager
     def progress(self, subject: str) -> Iterator[Callable[[str], None]]:
@@ -84,7 +84,7 @@ class Output:
             yield lambda _: None
             return
         with Console(stderr=True).status(Text(f"{label}: loading")) as status:
-            yield lambda stage: status.update(Text(f"{label}: {_DOING.get(stage, stage)}"))
+            yield lambda stage: status.update(Text(f"{label}: {_STAGE_LABELS.get(stage, stage)}"))
 
     @contextmanager
     def counting(self, number: int, total: int) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """`investigator playbooks`."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,12 +19,12 @@ from investigator.analysis.gather.playbooks import (
 )
 from investigator.cli.output import print_error
 from investigator.domain import wording
-from investigator.domain.playbook import Playbook, PlaybookHypothesis
+from investigator.domain.playbook import PlaybookHypothesis
 from investigator.domain.settings import Settings
 
 
 def list_playbooks(settings: Settings) -> None:
-    rows = {each.name: (each, "shipped") for each in shipped_playbooks()}
+    rows = {playbook.name: (playbook, "shipped") for playbook in shipped_playbooks()}
     for file, own in (read_all(playbook_files(settings.playbooks)) if settings.playbooks else {}).items():
         rows[own.name] = (own, f"{file}, in place of the shipped one" if own.name in rows else str(file))
     table = Table(box=SIMPLE_HEAD, pad_edge=False)
@@ -40,7 +39,7 @@ def list_playbooks(settings: Settings) -> None:
 
 
 def check_playbooks(paths: list[Path], settings: Settings) -> int:
-    """Tells of the first mistake in each file, and returns the exit status."""
+    """Prints the first mistake in each file, and returns the exit status."""
     paths = paths or [settings.playbooks or Path(__file__).parents[1] / "playbooks" / "diagnostics"]
     found = list(dict.fromkeys(file for path in paths for file in playbook_files(path)))
     conventions = [file for path in paths for file in convention_files(path)]
@@ -62,9 +61,5 @@ def check_playbooks(paths: list[Path], settings: Settings) -> int:
     return 0
 
 
-def print_schema() -> None:
-    print(json.dumps(Playbook.model_json_schema(), indent=2))
-
-
-def _count(playbook_hypotheses: Iterable[PlaybookHypothesis]) -> int:
-    return sum(1 + _count(each.children) for each in playbook_hypotheses)
+def _count(hypotheses: Iterable[PlaybookHypothesis]) -> int:
+    return sum(1 + _count(hypothesis.children) for hypothesis in hypotheses)

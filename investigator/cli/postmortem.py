@@ -9,11 +9,7 @@ from investigator.domain.case import Case
 from investigator.domain.settings import Settings
 from investigator.incidents.history.cases import load_case
 from investigator.infra.db import incidents
-from investigator.render.postmortem.draft import DEFAULT_TEMPLATE, load_template, to_postmortem
-
-
-def print_template() -> None:
-    print(DEFAULT_TEMPLATE.read_text(encoding="utf-8"), end="")
+from investigator.render.postmortem.draft import load_template, to_postmortem
 
 
 def print_draft(settings: Settings, recording: str | None, incident_id: str | None, file: Path | None) -> None:

@@ -38,17 +38,17 @@ class RollbackClient:
 
     def list(self, incident_id: str | None, as_json: bool) -> None:
         path = f"incidents/{quote(incident_id, safe='')}/rollbacks" if incident_id else "rollbacks"
-        found = self._ask(Rollbacks, path)
+        found = self._request(Rollbacks, path)
         if as_json:
             print(found.model_dump_json(ensure_ascii=True))
             return
-        for each in found.rollbacks:
-            _say(f"{each.id}  {each.incident_id}  {each.title}  {each.standing}")
+        for rollback in found.rollbacks:
+            _print_line(f"{rollback.id}  {rollback.incident_id}  {rollback.title}  {rollback.standing}")
         if not found.rollbacks:
             print("No rollback has been suggested.")
 
     def show(self, rollback_id: str, as_json: bool) -> None:
-        rollback = self._ask(Rollback, f"rollbacks/{quote(rollback_id, safe='')}")
+        rollback = self._request(Rollback, f"rollbacks/{quote(rollback_id, safe='')}")
         if as_json:
             print(rollback.model_dump_json(ensure_ascii=True))
             return
@@ -56,24 +56,24 @@ class RollbackClient:
         print()
         for event in rollback.audit:
             what = f"{event.time:%Y-%m-%dT%H:%M:%SZ}  {event.who}  {event.what}  {event.outcome}"
-            _say(f"{what}  {event.detail}" if event.detail else what)
+            _print_line(f"{what}  {event.detail}" if event.detail else what)
 
     def decide(self, rollback_id: str, choice: Choice, by: str | None, note: str | None) -> bool:
         """Whether the request now stands as decided."""
         decision = {"by": _login_name() if by is None else by, "note": note}
-        answer = self._ask(DecisionResult, f"rollbacks/{quote(rollback_id, safe='')}/{choice}", decision)
-        _say(answer.detail)
+        answer = self._request(DecisionResult, f"rollbacks/{quote(rollback_id, safe='')}/{choice}", decision)
+        _print_line(answer.detail)
         _describe(answer.rollback)
         return answer.outcome != "refused"
 
-    def _ask(self, model: type[Reply], path: str, body: dict[str, str | None] | None = None) -> Reply:
+    def _request(self, model: type[Reply], path: str, body: dict[str, str | None] | None = None) -> Reply:
         method, url = "POST" if body else "GET", f"{self._url}/api/{path}"
         remote = not is_loopback(host_of(url))  # A proxy has a loopback of its own, and would see the token.
         content = json.dumps(body).encode() if body else None
         headers = self._headers | ({"Content-Type": "application/json"} if body else {})
         try:
             with closing(Transport(httpx.create_ssl_context, use_proxy=remote)) as transport:
-                reply = transport.send(method, url, content, headers, _TIMEOUT_SECONDS, _whole)
+                reply = transport.send(method, url, content, headers, _TIMEOUT_SECONDS, _read_body)
         except TimeoutError:
             raise InputError(f"the service at {self._url} timed out after {_TIMEOUT_SECONDS:g} s; see --url") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
@@ -92,7 +92,7 @@ class RollbackClient:
             raise InputError(f"{self._url} answered HTTP {reply.status_code}, but not as the service does") from None
 
 
-def _whole(reply: httpx.Response) -> httpx.Response:
+def _read_body(reply: httpx.Response) -> httpx.Response:
     reply.read()
     return reply
 
@@ -112,10 +112,10 @@ def _describe(rollback: Rollback) -> None:
     }
     for label, value in rows.items():
         if value:
-            _say(f"{label + ':':<12}{value}")
+            _print_line(f"{label + ':':<12}{value}")
 
 
-def _say(line: str) -> None:
+def _print_line(line: str) -> None:
     print(wording.printable(line).replace("\n", " "))
 
 

@@ -77,10 +77,10 @@ class WorkerProcess:
 
     def _start(self, method: str) -> None:
         context: Any = multiprocessing.get_context(method)
-        self._pipe, its_end = multiprocessing.Pipe()
-        self._process = context.Process(target=_serve, args=(its_end,), daemon=True)
+        self._pipe, child_end = multiprocessing.Pipe()
+        self._process = context.Process(target=_serve, args=(child_end,), daemon=True)
         self._process.start()
-        its_end.close()
+        child_end.close()
 
     def _kill(self) -> None:
         if self._process.is_alive():
@@ -108,7 +108,7 @@ def _serve(pipe: "Connection[Any, Any]") -> None:
         pipe.send(progress)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command ends it.
-    threading.Thread(target=_end_with_the_command, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     import_quickly("investigator.engine.api")
     while True:
         try:
@@ -124,7 +124,7 @@ def _serve(pipe: "Connection[Any, Any]") -> None:
             pipe.send(RuntimeError(traceback.format_exc()))
 
 
-def _end_with_the_command() -> None:
+def _exit_with_parent() -> None:
     command = multiprocessing.parent_process()
     assert command is not None
     command.join()

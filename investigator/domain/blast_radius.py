@@ -1,4 +1,4 @@
-"""What a look learnt of an incident's fault: where it begins, and whom it can reach."""
+"""What an investigation learnt of an incident's fault: where it begins, and whom it can reach."""
 
 from functools import cached_property
 
@@ -12,8 +12,8 @@ class BlastRadius(BaseModel, frozen=True):
     """Each service is listed under all of its names, since the webhook knows no aliases."""
 
     origins: tuple[Identity, ...]  # Several where they share a cause that cannot be seen.
-    first_hand: bool = False  # The origin's trouble is of its own making, whatever it calls.
-    hurt: tuple[Identity, ...] = ()  # Seen to suffer by it.
+    first_hand: bool = False  # The anomaly began in the origin itself, whatever it calls.
+    hurt: tuple[Identity, ...] = ()  # Seen to be affected by it.
     callers: tuple[Identity, ...] = ()  # Their requests depend on it.
     apart: tuple[Identity, ...] = ()  # Their calls are known, and none leads to it.
 
@@ -22,14 +22,14 @@ class BlastRadius(BaseModel, frozen=True):
 
     def claims(self, about: Subject) -> bool:
         """A callee's fault spreads through requests. It fills no caller's disk."""
-        hurt, callers, _ = self._directories
+        hurt, callers, _ = self._indexes
         service = about.service
         return bool(service and (hurt.matching(service) or (about.topic == "requests" and callers.matching(service))))
 
     def disowns(self, about: Subject) -> bool:
-        hurt, callers, apart = (about.service and each.matching(about.service) for each in self._directories)
+        hurt, callers, apart = (about.service and index.matching(about.service) for index in self._indexes)
         return bool(apart and not hurt and not callers)
 
     @cached_property
-    def _directories(self) -> tuple[IdentityIndex, IdentityIndex, IdentityIndex]:
+    def _indexes(self) -> tuple[IdentityIndex, IdentityIndex, IdentityIndex]:
         return IdentityIndex((*self.origins, *self.hurt)), IdentityIndex(self.callers), IdentityIndex(self.apart)

@@ -15,12 +15,12 @@ from investigator.domain import wording
 from investigator.domain.report import Evidence
 
 # People keep these in tickets and chats, so a kind is never renamed.
-Sight = Literal["place", "span", "versus", "line", "value", "shift", "change", "event", "finding"]
+BookmarkTarget = Literal["place", "span", "versus", "line", "value", "shift", "change", "event", "finding"]
 
 MILLISECOND = 1_000_000
 _ID = re.compile(
     r"(?P<service>[^@~]+)@(?P<time>(19[7-9]|2[01]\d)\d-[\dT:.-]{14,18}Z)"
-    rf"(~(?P<sight>{'|'.join(get_args(Sight))})\.(?P<key>[^@~]+))?",
+    rf"(~(?P<sight>{'|'.join(get_args(BookmarkTarget))})\.(?P<key>[^@~]+))?",
     re.ASCII,
 )
 # The service holds many recordings, so there a bookmark begins with whose it is.
@@ -35,11 +35,11 @@ class UnknownPosition(InputError):
 class Position:
     service: Identity
     time: int  # In nanoseconds, and a whole number of milliseconds.
-    sight: Sight = "place"
+    sight: BookmarkTarget = "place"
     key: str = ""
 
     @classmethod
-    def of(cls, service: Identity, time: int | datetime, sight: Sight = "place", key: str = "") -> "Position":
+    def of(cls, service: Identity, time: int | datetime, sight: BookmarkTarget = "place", key: str = "") -> "Position":
         """Rounded up, so that what happened at this time is not after it."""
         nanoseconds = to_nanoseconds(time) if isinstance(time, datetime) else int(time)
         return cls(service, -(-nanoseconds // MILLISECOND) * MILLISECOND, sight, key)
@@ -51,7 +51,7 @@ class Position:
             if not (found := _ID.fullmatch(text)) or found["service"].count("/") > 2:
                 raise ValueError
             service = Identity(*map(unquote, reversed(found["service"].split("/"))))
-            sight = cast(Sight, found["sight"] or "place")
+            sight = cast(BookmarkTarget, found["sight"] or "place")
             return cls.of(service, datetime.fromisoformat(found["time"]), sight, unquote(found["key"] or ""))
         except ValueError:
             example = "checkout@2026-03-01T12:10:00Z"

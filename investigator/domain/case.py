@@ -45,7 +45,7 @@ class Runbook(BaseModel, frozen=True):
 
 
 class InvestigationRequest(BaseModel, frozen=True):
-    """A person asked for another look."""
+    """A person asked for another investigation."""
 
     time: AwareDatetime
     by: str
@@ -53,14 +53,14 @@ class InvestigationRequest(BaseModel, frozen=True):
 
 
 class EarlierFinding(BaseModel, frozen=True):
-    """A root cause that the latest look no longer finds, as when a source went down meanwhile."""
+    """A root cause that the latest revision no longer finds, as when a source went down meanwhile."""
 
     revision: int
     summary: str
 
 
 class EarlierEnrichment(BaseModel, frozen=True):
-    """The model is not asked again while the finding stays the same. Its ids are those of that look's report."""
+    """The model is not asked again while the finding stays the same. Its ids are those of that revision's report."""
 
     revision: int
     additions: Enrichment
@@ -68,7 +68,7 @@ class EarlierEnrichment(BaseModel, frozen=True):
 
 class Case(Incident, frozen=True):
     revision: int | None = None  # The one that `report` is of.
-    looking: bool = False  # A look is waiting or under way.
+    looking: bool = False  # An investigation is waiting or under way.
     requests: Sequence[InvestigationRequest] = ()
     feedback: Sequence[StoredFeedback] = ()  # Oldest first.
     rollbacks: Sequence[Rollback] = ()
@@ -86,11 +86,11 @@ class Case(Incident, frozen=True):
             id="",
             title=report.title,
             status="closed" if ended_at else "open",
-            started_at=min(each.starts_at for each in alerts),
+            started_at=min(alert.starts_at for alert in alerts),
             closed_at=ended_at,
             merged_into=None,
             verdict=report.verdict,
-            alerts=sorted(alerts, key=lambda each: each.starts_at),
+            alerts=sorted(alerts, key=lambda alert: alert.starts_at),
             revisions=[],
             report=report,
         )
@@ -121,7 +121,7 @@ class Case(Incident, frozen=True):
     def unknown_subject(self) -> str | None:
         """Why the report may not be about what a person asked for."""
         gaps = self.report.gaps if self.report and self.is_question else ()
-        return next((each.reason for each in gaps if each.source == "alert"), None)
+        return next((gap.reason for gap in gaps if gap.source == "alert"), None)
 
     @property
     def marked(self) -> str:
@@ -142,7 +142,7 @@ class Case(Incident, frozen=True):
     @property
     def is_question(self) -> bool:
         """Whether a person asked, and no alert fired."""
-        return bool(self.alerts) and all(each.is_manual for each in self.alerts)
+        return bool(self.alerts) and all(alert.is_manual for alert in self.alerts)
 
     @property
     def resolved_at(self) -> datetime | None:
@@ -155,5 +155,5 @@ class Case(Incident, frozen=True):
 
     @cached_property
     def runbook_url(self) -> str | None:
-        urls = (each.annotations.get("runbook_url", "").strip() for each in (*in_focus(self.alerts), *self.alerts))
+        urls = (alert.annotations.get("runbook_url", "").strip() for alert in (*in_focus(self.alerts), *self.alerts))
         return next(filter(None, urls), None)

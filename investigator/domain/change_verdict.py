@@ -17,7 +17,7 @@ class ChangeVerdict(BaseModel, frozen=True):
     change: Change
     role: Role
     reason: str  # A clause, such as "it came 40 s before the trouble".
-    chance: float = 0  # That it began the trouble, if its service is the cause.
+    chance: float = 0  # That it began the anomaly, if its service is the cause.
     doubt: str | None = None  # Why it may have been made in another place than the alerts mean, as a clause.
     role_if_confirmed: Role | None = None  # Set where that doubt keeps it from being evidence, for or against.
 
@@ -36,5 +36,5 @@ def name_of(change: Change) -> str:
     if change.edit:
         return f"the edit of ConfigMap {wording.one_line(change.edit.name, 60)} of {service}"
     what = {"config": "a change to the settings", "flag": "a flag change", "scale": "a scaling", "restart": "a restart"}
-    told = f" ({wording.one_line(change.description, 60)})" if change.description else ""
-    return f"{what[change.type]} of {service}{told}"
+    detail = f" ({wording.one_line(change.description, 60)})" if change.description else ""
+    return f"{what[change.type]} of {service}{detail}"

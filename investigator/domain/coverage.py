@@ -6,7 +6,7 @@ from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Source
 from investigator.domain.finding import Symptom
 
-# Data is seldom lost at random, so this share of a service's may be all of its trouble.
+# Data is seldom lost at random, so this share of a service's may hide its whole anomaly.
 TELLING_LOSS = 0.1
 UNKNOWN_DIRECTION = "nothing shows who calls whom, so a victim may pass for the cause"
 
@@ -33,5 +33,5 @@ class Coverage(BaseModel, frozen=True):
     present: frozenset[Source]
     holes: dict[Source, str]  # Sources that have rows, but not both before the alert and around it.
     unseen_subjects: tuple[Identity, ...]
-    lookalikes: tuple[str, ...] = ()  # Names in the telemetry that those may be slips for.
+    lookalikes: tuple[str, ...] = ()  # Names in the telemetry that those may be misspellings of.
     blackout: Blackout | None = None

@@ -60,4 +60,4 @@ class Enrichment(ModelWork, frozen=True):
 
     @property
     def is_news(self) -> bool:
-        return bool(self.summary or self.doubts or any(each.result == "held" for each in self.trials))
+        return bool(self.summary or self.doubts or any(trial.result == "held" for trial in self.trials))

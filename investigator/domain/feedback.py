@@ -19,7 +19,7 @@ class Feedback(BaseModel, frozen=True, extra="forbid"):
 
     by: Person
     rating: Rating
-    revision: int | None = Field(default=None, ge=1, lt=2**31)  # The look that they saw. By default, the latest.
+    revision: int | None = Field(default=None, ge=1, lt=2**31)  # The revision that they saw. By default, the latest.
     service: TypedService = None  # Where the fault really was.
     kind: Annotated[Kind | None, BeforeValidator(lambda value: value or None)] = None
     false_alarm: bool = False
@@ -44,7 +44,7 @@ class StoredFeedback(Feedback, frozen=True, extra="ignore"):
     incident_id: str
     time: AwareDatetime
     claim: Claim
-    unaided: Claim  # That of the latest look without a hint. A hint that found the answer earns the method nothing.
+    unaided: Claim  # That of the latest revision without a hint. A hint that found the answer earns the method nothing.
     alerting: list[str]  # The alerts' services, or their names where they have none.
 
     @property

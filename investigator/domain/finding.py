@@ -51,7 +51,7 @@ class Finding(BaseModel, frozen=True):
     added: float | None = None  # Seconds added to a request, or the share of requests that newly fail.
     impact: float | None = None  # The same for all requests together, in each second. Only metrics know the rate.
     growth: float | None = None  # How many times its usual value it is.
-    members: tuple[Identity, ...] = ()  # For a node or anything else that is shared, those that suffer by it.
+    members: tuple[Identity, ...] = ()  # For a node or anything else that is shared, those that it affects.
     level: float | None = None  # The value during the anomaly.
     requests: float | None = None  # For a normal one: how many it rests on, where that is known.
     # The lowest ids of the traces involved. Ids are random, so two such samples show how far two findings overlap.
@@ -106,8 +106,8 @@ class Finding(BaseModel, frozen=True):
     ) -> "Finding":
         """A finding on what several services share, which rests on the same measurement as this one."""
         kept = {name: getattr(self, name) for name in _OF_THE_MEASUREMENT}
-        told = {"check": check, "subject": subject, "strength": round(strength, 4), "summary": summary, "facts": facts}
-        return Finding(**kept, **told, measured=self.measured or self.subject, members=tuple(sorted(members)))
+        new = {"check": check, "subject": subject, "strength": round(strength, 4), "summary": summary, "facts": facts}
+        return Finding(**kept, **new, measured=self.measured or self.subject, members=tuple(sorted(members)))
 
     def share_of_traces_in(self, other: "Finding") -> float | None:
         """The share of this finding's traces that the other has too, or None where that cannot be told."""

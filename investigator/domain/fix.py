@@ -1,4 +1,4 @@
-"""An attempt to mend a failure, and all that was tried."""
+"""An attempt to fix a failure, and all that was tried."""
 
 from typing import Literal
 
@@ -48,16 +48,14 @@ class Attempt(BaseModel, frozen=True):
 
     @property
     def failure(self) -> ValidationCheck | None:
-        return next((each for each in self.checks if each.result == "failed"), None)
+        return next((check for check in self.checks if check.result == "failed"), None)
 
     @property
     def is_tested(self) -> bool:
-        return set(PROOF) <= {each.step for each in self.checks if each.result == "passed"}
+        return set(PROOF) <= {check.step for check in self.checks if check.result == "passed"}
 
 
 class CodeHypothesis(BaseModel, frozen=True):
-    """A hypothesis about the code."""
-
     id: str
     description: str
     by_model: bool = False
@@ -84,11 +82,11 @@ class Fix(BaseModel, frozen=True):
 
     @property
     def accepted(self) -> Attempt | None:
-        return next((each for each in reversed(self.attempts) if self.patch and each.patch == self.patch), None)
+        return next((tried for tried in reversed(self.attempts) if self.patch and tried.patch == self.patch), None)
 
 
 class FixSubject(BaseModel, frozen=True):
-    """One of the two."""
+    """An incident's code or a failed CI run. Only one is set."""
 
     code: SourceContext | None = None
     run: WorkflowRun | None = None

@@ -25,10 +25,10 @@ class Hints(BaseModel, frozen=True):
         return "; ".join(f"{verb} {wording.listed(names, MAX_HINTS)}" for verb, names in parts if names)
 
     def rules_out(self, service: Identity) -> bool:
-        return any(is_meant(each, service) for each in self.rule_out)
+        return any(is_meant(typed, service) for typed in self.rule_out)
 
     def names(self, service: Identity) -> bool:
-        return any(is_meant(each, service) for each in (*self.rule_out, *self.look_at))
+        return any(is_meant(typed, service) for typed in (*self.rule_out, *self.look_at))
 
 
 class PriorAdjustment(BaseModel, frozen=True):

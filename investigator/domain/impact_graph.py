@@ -1,4 +1,4 @@
-"""Who depends on whom, and who is in trouble, as one look saw it. It decides which alerts belong together."""
+"""Who depends on whom, and who has an anomaly, as one investigation saw it. It decides which alerts belong together."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from investigator.domain.call_graph import Edge
 
 @dataclass(frozen=True)
 class ScreenedFleet:
-    """What screening showed of the fleet past the close look. It is not recorded, and no report rests on it."""
+    """What screening showed of the fleet beyond the detailed queries. It is not recorded, and no report rests on it."""
 
     calls: Collection[Edge] = ()
     troubled: Collection[Identity] = ()
@@ -22,10 +22,10 @@ class ScreenedFleet:
 class ImpactGraph:
     fired_at: datetime
     calls: frozenset[Edge]  # Of the whole fleet.
-    ties: frozenset[Edge]  # From a victim to what it suffers by, whether or not it calls that.
+    ties: frozenset[Edge]  # From a victim to what affects it, whether or not it calls that.
     troubled: Mapping[Identity, datetime | None]  # With each one's onset.
-    well: frozenset[Identity]  # They serve as well as ever, so they pass no trouble on.
-    unseen: frozenset[Identity]  # They have telemetry, and the look did not ask for it.
-    causes: tuple[Identity, ...]  # Those that the report stands by, likeliest first.
-    first_hand: frozenset[Identity]  # Their trouble is of their own making.
+    well: frozenset[Identity]  # They serve as well as ever, so they pass no anomaly on.
+    unseen: frozenset[Identity]  # They have telemetry, and the investigation did not ask for it.
+    causes: tuple[Identity, ...]  # Those that the report claims, likeliest first.
+    first_hand: frozenset[Identity]  # Their anomaly is not passed on from a callee.
     aliases: Aliases

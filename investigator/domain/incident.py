@@ -1,4 +1,4 @@
-"""An incident: the alerts that belong together, and the looks taken at them."""
+"""An incident: the alerts that belong together, and the investigations of them."""
 
 from enum import IntEnum
 from typing import Literal
@@ -48,7 +48,7 @@ class IncidentSummary(BaseModel, frozen=True):
 
 
 class Revision(BaseModel, frozen=True):
-    """One look at an incident. It has a report, or else an error."""
+    """One investigation of an incident. It has a report, or else an error."""
 
     number: int
     created_at: AwareDatetime

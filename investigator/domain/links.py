@@ -21,8 +21,8 @@ class Links:
             )
         return self.to(f"incidents/{incident_id}?revision={revision}#{evidence.id}")
 
-    def fix(self, repair_id: str) -> str | None:
-        return self.to(f"fixes/{repair_id}")
+    def fix(self, fix_id: str) -> str | None:
+        return self.to(f"fixes/{fix_id}")
 
     def postmortem(self, incident_id: str) -> str | None:
         return self.to(f"incidents/{incident_id}/postmortem")

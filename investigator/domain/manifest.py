@@ -68,7 +68,7 @@ class ProbeRecord(_NamedProbe, frozen=True):
         """The source that did not answer in full, and why."""
         if self.inspected and self.inspected.reason:
             return self.inspected.inspection.source, self.inspected.reason
-        return next(((each.query.source, each.reason) for each in self.queries if each.reason), None)
+        return next(((record.query.source, record.reason) for record in self.queries if record.reason), None)
 
     @property
     def answered(self) -> bool:

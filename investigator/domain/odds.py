@@ -14,7 +14,7 @@ def shares(scores: Sequence[float]) -> list[float]:
     top = max(scores)
     odds = [math.exp(score - top) for score in scores]
     total = sum(odds)
-    return [each / total for each in odds]
+    return [weight / total for weight in odds]
 
 
 class Calibration(BaseModel, frozen=True, extra="forbid"):

@@ -14,7 +14,7 @@ def names_in(text: str) -> list[str]:
 
 def can_fill(text: str, facts: Mapping[str, str]) -> bool:
     found = _PLACEHOLDER.finditer(text)
-    return all(each[0] == "$$" or each[3] is not None or facts.get(each[1] or each[2]) for each in found)
+    return all(match[0] == "$$" or match[3] is not None or facts.get(match[1] or match[2]) for match in found)
 
 
 def fill_command(command: str, facts: Mapping[str, str | None]) -> str | None:

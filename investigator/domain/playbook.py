@@ -27,7 +27,7 @@ class When(BaseModel, frozen=True, extra="forbid"):
                 fnmatchcase(name.lower(), pattern.lower()) for name in given for pattern in patterns
             )
 
-        found = not self.findings or any(is_among(each, self.findings) for each in checks)
+        found = not self.findings or any(is_among(check, self.findings) for check in checks)
         return found and named(self.services, names) and named(self.alerts, alerts)
 
 

@@ -107,7 +107,7 @@ class ContrastRule(_ProbeRule, frozen=True):
 
 
 class TraceComparisonRule(_ProbeRule, frozen=True):
-    """How slow requests differ from those before the trouble."""
+    """How slow requests differ from those before the anomaly."""
 
     FACTS = ("operation", "statement", "table", "blocker")
 
@@ -127,7 +127,7 @@ class ChangeRule(_ProbeRule, frozen=True):
 
 
 class PromqlRule(_ProbeRule, frozen=True):
-    """An expression whose value is past a limit, or has risen, during the trouble."""
+    """An expression whose value is past a limit, or has risen, during the anomaly."""
 
     FACTS = ("value", "labels")
 

@@ -39,5 +39,5 @@ class Priors(BaseModel, frozen=True):
 
     def adjustment(self, service: Identity, kind: Kind | None = None) -> float:
         """People spell one service in several ways."""
-        total = sum(each.log_odds for each in self.leanings if each.kind == kind and is_meant(each.service, service))
+        total = sum(item.log_odds for item in self.leanings if item.kind == kind and is_meant(item.service, service))
         return max(-MAX_ADJUSTMENT, min(MAX_ADJUSTMENT, total))

@@ -37,7 +37,7 @@ class Problem(BaseModel, frozen=True):
     fired_at: AwareDatetime
     window: Window
     step_seconds: int
-    range_seconds: int  # How far back the rule looks, and so how long before the alert the trouble may have ended.
+    range_seconds: int  # How far back the rule looks, and so how long before the alert the anomaly may have ended.
     symptom: Symptom | None = None  # What the alerts complain of, if they all name the same one thing.
     rule: AlertRule | None = None
     runbook_url: str | None = None
@@ -55,9 +55,9 @@ class Problem(BaseModel, frozen=True):
     @property
     def is_of_objects(self) -> bool:
         """Whether the alerts come from exporters, so that what they watch is known and can be read."""
-        return self.is_local and not any(each.is_as_labelled for each in self.about)
+        return self.is_local and not any(subject.is_as_labelled for subject in self.about)
 
     @property
     def is_local(self) -> bool:
         """Whether the alerts watch only their subjects' own state. Then nothing unconnected can be the cause."""
-        return bool(self.about) and all(each.topic != "requests" for each in self.about)
+        return bool(self.about) and all(subject.topic != "requests" for subject in self.about)

@@ -183,8 +183,8 @@ class Report(BaseModel, frozen=True):
 
     @property
     def lead(self) -> Cause | None:
-        return next((each for each in self.causes[:1] if each.confidence >= WORTH_NAMING), None)
+        return next((cause for cause in self.causes[:1] if cause.confidence >= WORTH_NAMING), None)
 
     def finds_the_same_as(self, other: "Report") -> bool:
-        own, others = ((each.verdict, each.lead and (each.lead.identity, each.lead.kind)) for each in (self, other))
-        return own == others
+        own, others = (report.lead and (report.lead.identity, report.lead.kind) for report in (self, other))
+        return self.verdict == other.verdict and own == others

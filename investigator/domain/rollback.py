@@ -61,8 +61,6 @@ class Decision(BaseModel, frozen=True, extra="forbid"):
 
 
 class AuditEvent(BaseModel, frozen=True):
-    """One entry of the audit trail."""
-
     time: AwareDatetime
     who: str
     what: str

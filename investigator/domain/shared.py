@@ -9,7 +9,7 @@ from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _OF_THE_HOST = re.compile("SandBox|Mount|Attach|CreateContainerError")
 # Errors that point at the infrastructure, and not only allow it.
-_TELLING = {"dns": ErrorClass.DNS, "store": ErrorClass.DATA_STORE}
+_SPECIFIC_ERRORS = {"dns": ErrorClass.DNS, "store": ErrorClass.DATA_STORE}
 
 
 def can_bring(shared: FindingType, effect: Finding) -> bool:
@@ -17,10 +17,10 @@ def can_bring(shared: FindingType, effect: Finding) -> bool:
         return True
     if shared.traits.shared not in effect.traits.may_name:
         return False
-    return _is_wordless_crash(effect) or points_at(shared, effect) or is_of_class(effect.words, *CONNECTION_ERRORS)
+    return _is_silent_crash(effect) or points_at(shared, effect) or is_of_class(effect.words, *CONNECTION_ERRORS)
 
 
-def _is_wordless_crash(finding: Finding) -> bool:
+def _is_silent_crash(finding: Finding) -> bool:
     return finding.check == FindingType.CRASHES and "error" not in finding.facts
 
 
@@ -38,9 +38,9 @@ def with_faults_of_their_own(findings: Iterable[Finding]) -> set[Identity]:
     thrown = (found for found in findings if found.traits.is_error and not found.traits.call_to and found.detail)
     clear = (found for found in thrown if found.strength >= CLEAR)
     return {
-        each.subject
-        for each in clear
-        if not is_of_class(each.words, *CONNECTION_ERRORS, ErrorClass.DNS, ErrorClass.DATA_STORE)
+        finding.subject
+        for finding in clear
+        if not is_of_class(finding.words, *CONNECTION_ERRORS, ErrorClass.DNS, ErrorClass.DATA_STORE)
     }
 
 
@@ -48,6 +48,6 @@ def points_at(shared: FindingType, effect: Finding) -> bool:
     """Whether the finding itself speaks of that infrastructure."""
     if shared == FindingType.SHARED_STORE and effect.traits.call_to == "database":
         return True
-    telling = _TELLING.get(shared.traits.shared or "")
+    specific = _SPECIFIC_ERRORS.get(shared.traits.shared or "")
     of_an_error = shared.traits.shared in effect.traits.may_name or effect.check == FindingType.UNANSWERED_CALLS
-    return bool(telling and of_an_error and not _is_wordless_crash(effect) and is_of_class(effect.words, telling))
+    return bool(specific and of_an_error and not _is_silent_crash(effect) and is_of_class(effect.words, specific))

@@ -123,7 +123,7 @@ def _subject_of(alert: "_Alert", service: Identity | None) -> Subject:
 
 @lru_cache(256)  # A storm has few rules and many alerts.
 def _metrics_read_by(expression: str) -> tuple[str, ...]:
-    return tuple(each[:_LONGEST] for each in metrics_in(expression)[:_MOST_METRICS])
+    return tuple(metric[:_LONGEST] for metric in metrics_in(expression)[:_MOST_METRICS])
 
 
 class _Alert:
@@ -149,7 +149,7 @@ class _Alert:
         job = self.job or (absent[1] if absent else "")
         if not job or (self.name != "TargetDown" and set(self.metrics) != {"up"}):
             return None
-        names = NamingLabels().names({**self.labels, "job": job})
+        names = _USUAL.names({**self.labels, "job": job})
         named = min(names, key=lambda name: (name.of_others, name.service.name not in job)).service
         return Subject(ref=ObjectRef("target", job, self.namespace), topic="target", service=named)
 
@@ -184,7 +184,7 @@ class _Alert:
             return None  # A service counts its own calls to the store.
         if group := self.labels.get("consumergroup"):  # Its consumer is behind, and the broker may be well.
             return self._subject("service", group, "other", namespaced=False)
-        names = [each.service.name for each in _STORE_LABELS.names(self.labels) if not each.of_others]
+        names = [candidate.service.name for candidate in _STORE_LABELS.names(self.labels) if not candidate.of_others]
         name = next(filter(None, [*names, self.labels.get("datname"), self.metric.partition("_")[0]]), "database")
         return self._subject("database", name, "other")
 
@@ -242,4 +242,4 @@ class _Alert:
 
     def _has_a_service(self, *more: str) -> bool:
         names = NamingLabels(service=("service", "service_name", "app", *more)).names(self.labels)
-        return any(not _EXPORTER.fullmatch(each.service.name[:_LONGEST]) and not each.of_others for each in names)
+        return any(not _EXPORTER.fullmatch(name.service.name[:_LONGEST]) and not name.of_others for name in names)

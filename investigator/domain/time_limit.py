@@ -1,7 +1,7 @@
 """The time limit on one investigation.
 
 Past it, no optional step starts, and the report is made from what is known. A step that never ends cannot be stopped
-from inside its process. So a supervisor hears of each step, kills the process, and starts over without that step.
+from inside its process. So a supervisor is told of each step, kills the process, and starts over without that step.
 """
 
 import math

@@ -8,7 +8,7 @@ MOST_CALLS = 15  # For all the reports of one incident.
 
 
 class ModelExchange(BaseModel, frozen=True):
-    """One call."""
+    """One call to the model, and its reply."""
 
     agent: str
     prompt: str

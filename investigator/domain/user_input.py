@@ -52,7 +52,7 @@ def _service(value: Any) -> Any:
 
 def _services(value: Any) -> Any:
     names = re.split(r"[,;\s]+", value) if isinstance(value, str) else value or ()
-    return [each for each in map(_service, names) if each] if isinstance(names, list | tuple) else names
+    return [service for service in map(_service, names) if service] if isinstance(names, list | tuple) else names
 
 
 Person = Annotated[str, Field(max_length=200), AfterValidator(_names_someone)]
@@ -62,7 +62,7 @@ TypedServices = Annotated[tuple[Identity, ...], BeforeValidator(_services), Fiel
 
 
 class ReinvestigationRequest(BaseModel, frozen=True, extra="forbid"):
-    """A request for another look. Its hints replace the earlier ones, and hold for every later look."""
+    """A request for another investigation. Its hints replace the earlier ones, and hold for every later one."""
 
     by: Person
     rule_out: TypedServices = ()

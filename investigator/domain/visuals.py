@@ -1,4 +1,4 @@
-"""What a page, a postmortem and the memory need of a look. It is stored, so a new field needs a default."""
+"""What a page, a postmortem and the history need of a revision. It is stored, so a new field needs a default."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""What an alert watches, as far as its name tell."""
+"""What an alert watches, as far as its name tells."""
 
 import re
 from collections.abc import Iterable

@@ -10,7 +10,7 @@ from connectors.core.config.documents import parse_yaml
 from connectors.core.errors import InputError
 from investigator.analysis.gather.playbooks import read_playbook
 from investigator.cli.starter.additions import Webhook
-from investigator.cli.starter.alertmanager import fit
+from investigator.cli.starter.alertmanager import add_route
 from investigator.domain.settings import load_settings
 from tests.fuzz.inputs import altered, edited
 
@@ -88,9 +88,9 @@ def test_a_playbook(file, text):
 @given(edited(ALERTMANAGER, PIECES))
 def test_fitting_alertmanagers_file_twice_is_fitting_it_once(text):
     try:
-        fitted = fit(text, Path("own.yaml"), WEBHOOK)
+        fitted = add_route(text, Path("own.yaml"), WEBHOOK)
     except InputError as error:
         assert str(error).startswith("own.yaml")
     else:
-        again = fit(fitted.text, Path("own.yaml"), WEBHOOK)
+        again = add_route(fitted.text, Path("own.yaml"), WEBHOOK)
         assert (WEBHOOK.url in fitted.text, again.text, again.steps) == (True, fitted.text, [])

@@ -22,7 +22,7 @@ _CHARACTERS_A_VALUE = 100
 _TOO_DEEP = f"not valid YAML: it is nested too deeply, past {MAX_YAML_DEPTH} levels"
 _NO_BREAK_SPACE = re.compile(r"^ *([\w-]+:)?\xa0", re.MULTILINE)
 
-# PyYAML's words for the commonest slips, and what to do about each.
+# PyYAML's words for the commonest mistakes, and what to do about each.
 _YAML_FIXES = {
     r"'\t'": "indent with spaces, not tabs",
     "'`'": "remove the code fence, or put quotes around the value",

@@ -7,17 +7,18 @@ import httpx
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_fixed
 
 from connectors.core.errors import SourceError
+from connectors.core.http.deadline import Result
 from connectors.core.http.interceptor import HttpRequest, HttpResponse, through_interceptor
 from connectors.core.http.redirects import Redirected, location_of, redirect_reason
 from connectors.core.http.settings import HttpSettings
-from connectors.core.http.transport import Answer, Transport
+from connectors.core.http.transport import Transport
 
 ONLY_GZIP = {"Accept-Encoding": "gzip"}
-_GZIP, _PIECE = 16 + zlib.MAX_WBITS, 2**20
+_GZIP, _CHUNK_BYTES = 16 + zlib.MAX_WBITS, 2**20
 
 
 def read_body(reply: httpx.Response, megabytes: float, scope: str) -> bytes:
-    return read_capped(_unpacked(reply), megabytes, scope)
+    return read_capped(_decompressed(reply), megabytes, scope)
 
 
 def read_capped(chunks: Iterable[bytes], megabytes: float, scope: str) -> bytes:
@@ -30,23 +31,23 @@ def read_capped(chunks: Iterable[bytes], megabytes: float, scope: str) -> bytes:
     return bytes(body)
 
 
-def _unpacked(reply: httpx.Response) -> Iterator[bytes]:
-    """A piece at a time. httpx would unpack all that one read brought, and a few kilobytes can hold a gigabyte."""
+def _decompressed(reply: httpx.Response) -> Iterator[bytes]:
+    """A chunk at a time. httpx would inflate all that one read brought, and a few kilobytes can hold a gigabyte."""
     encoding = reply.headers.get("Content-Encoding", "").strip().lower()
     if encoding in ("", "identity"):
         yield from reply.iter_raw()
         return
     if encoding != "gzip":
         raise SourceError(f"packed its reply as {encoding[:30]}, though only gzip was asked for")
-    unpacker = zlib.decompressobj(_GZIP)
+    decompressor = zlib.decompressobj(_GZIP)
     try:
-        for packed in reply.iter_raw():
-            rest = packed
+        for chunk in reply.iter_raw():
+            rest = chunk
             while rest:
-                unpacker = zlib.decompressobj(_GZIP) if unpacker.eof else unpacker
-                yield unpacker.decompress(rest, _PIECE)
-                rest = unpacker.unused_data if unpacker.eof else unpacker.unconsumed_tail
-        yield unpacker.flush()
+                decompressor = zlib.decompressobj(_GZIP) if decompressor.eof else decompressor
+                yield decompressor.decompress(rest, _CHUNK_BYTES)
+                rest = decompressor.unused_data if decompressor.eof else decompressor.unconsumed_tail
+        yield decompressor.flush()
     except zlib.error:
         raise SourceError("sent a reply that could not be unpacked") from None
 
@@ -61,7 +62,7 @@ class HttpClient:
         return self.send("GET", target, None, headers or {})
 
     def get_with_retries(self, target: str, headers: Mapping[str, str] | None = None) -> HttpResponse:
-        """Ask again while the server is busy. Any other status is a reply. Raises SourceError."""
+        """Retry while the server is busy. Any other status is a reply. Raises SourceError."""
 
         def ask() -> HttpResponse:
             reply = self.get(target, headers)
@@ -71,8 +72,8 @@ class HttpClient:
 
         return self.with_retries(ask)
 
-    def with_retries(self, ask: Callable[[], Answer]) -> Answer:
-        """Ask again after a passing failure. A timeout is not one: asking again would add to the source's load."""
+    def with_retries(self, ask: Callable[[], Result]) -> Result:
+        """Retry after a transient failure. A timeout is not one: a retry would add to the source's load."""
         return Retrying(
             retry=retry_if_exception(lambda error: isinstance(error, SourceError) and error.retry),
             stop=stop_after_attempt(self.settings.retries + 1),
@@ -86,8 +87,8 @@ class HttpClient:
         return through_interceptor(request, lambda: self.send_directly(method, target, body, headers))
 
     def send_directly(self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]) -> HttpResponse:
-        settings, signed = self.settings, httpx.Headers(headers)
-        signed.update(ONLY_GZIP | settings.request_headers())
+        settings, all_headers = self.settings, httpx.Headers(headers)
+        all_headers.update(ONLY_GZIP | settings.request_headers())
         target = target and f"/{target.lstrip('/')}"  # So that no target can change the host.
 
         def read(reply: httpx.Response) -> HttpResponse:
@@ -99,7 +100,7 @@ class HttpClient:
 
         try:
             return self._transport.send(
-                method, settings.base_url + target, body, signed, settings.timeout_seconds, read
+                method, settings.base_url + target, body, all_headers, settings.timeout_seconds, read
             )
         except TimeoutError:
             raise SourceError.timed_out(settings.timeout_seconds) from None

@@ -1,4 +1,4 @@
-"""One limit on a whole exchange. A socket's timeout starts afresh with each byte, and a resolver has none."""
+"""One limit on a whole request. A socket's timeout starts afresh with each byte, and a resolver has none."""
 
 import os
 import socket
@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 from connectors.core.errors import SourceError
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 
 class Cancelled(SourceError):
-    """It says nothing of the server."""
+    """The client was closed. This is no sign that the server is down."""
 
     def __init__(self) -> None:
         super().__init__("was given up on, since its client was closed")
@@ -34,7 +34,7 @@ class Deadline:
             raise TimeoutError
         return seconds
 
-    def run(self, work: Callable[[], Answer], future: Future[Answer] | None = None) -> Answer:
+    def run(self, work: Callable[[], Result], future: Future[Result] | None = None) -> Result:
         """Raises what the work raises, or TimeoutError. Setting an exception on `future` ends it early."""
         future = future or Future()
 
@@ -61,15 +61,15 @@ class Deadline:
     @contextmanager
     def watching(self, descriptor: int) -> Iterator[None]:
         """Hang up this socket when time runs out, so that work which was given up on ends too."""
-        with socket.socket(fileno=os.dup(descriptor)) as twin:
+        with socket.socket(fileno=os.dup(descriptor)) as duplicate:
             with self._lock:
                 self.left()
-                self._sockets.add(twin)
+                self._sockets.add(duplicate)
             try:
                 yield
             finally:
                 with self._lock:
-                    self._sockets.remove(twin)
+                    self._sockets.remove(duplicate)
 
 
 class InFlight:
@@ -80,9 +80,9 @@ class InFlight:
         self._futures: set[Future[Any]] = set()
         self._lock = threading.Lock()
 
-    def run(self, seconds: float, work: Callable[[Deadline], Answer]) -> Answer:
+    def run(self, seconds: float, work: Callable[[Deadline], Result]) -> Result:
         """Raises what the work raises, TimeoutError or Cancelled."""
-        deadline, future = Deadline(seconds), Future[Answer]()
+        deadline, future = Deadline(seconds), Future[Result]()
         with self._lock:
             if self.is_closed:
                 raise Cancelled

@@ -49,8 +49,8 @@ class Receiver:
     def unreachable(self, error: BaseException) -> NotDelivered:
         """Never with the error's whole text, which may quote the URL or the reply."""
         cause = socket_error(error)
-        told = getattr(cause, "strerror", None) or type(cause).__name__
-        return NotDelivered(f"{self.name} could not be reached: {told}", "outage")
+        reason = getattr(cause, "strerror", None) or type(cause).__name__
+        return NotDelivered(f"{self.name} could not be reached: {reason}", "outage")
 
 
 def socket_error(error: BaseException) -> BaseException:

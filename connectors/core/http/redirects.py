@@ -20,22 +20,22 @@ def location_of(status: int, headers: Mapping[str, str]) -> str | None:
 
 def redirect_reason(status: int, location: str, base_url: str, target: str | None, setting: str) -> str:
     """`target` is what was asked for below `base_url`. It is None where the URL's path is a secret."""
-    said, asked = f"sent a redirect (HTTP {status})", (target or "").partition("?")[0]
+    prefix, asked = f"sent a redirect (HTTP {status})", (target or "").partition("?")[0]
     try:
         there = urlsplit(urljoin(base_url + asked, location))
     except ValueError:
-        return f"{said} to an address that is not valid; check {setting}"
+        return f"{prefix} to an address that is not valid; check {setting}"
     origin = _plain(f"{there.scheme}://{there.netloc.rpartition('@')[2]}")
     own = urlsplit(base_url)
     is_same_server = (own.scheme, own.netloc) == (there.scheme, there.netloc)
     if target is None:
         place = "another path on the same server" if is_same_server else origin
-        return f"{said} to {place}, which is not followed; set {setting} to the final address"
+        return f"{prefix} to {place}, which is not followed; set {setting} to the final address"
     path = _plain(there.path) if len(there.path.removesuffix(asked)) <= _LONGEST_PATH else ""
     if path.endswith(asked) and (moved := origin + path.removesuffix(asked)) != base_url:
-        return f"{said}, which is not followed; if you trust the new address, set {setting} to {moved}"
+        return f"{prefix}, which is not followed; if you trust the new address, set {setting} to {moved}"
     place = path if is_same_server and path else origin + path
-    return f"{said} to {place}, which is not followed; check {setting}, and the credentials if that is a sign-in"
+    return f"{prefix} to {place}, which is not followed; check {setting}, and the credentials if that is a sign-in"
 
 
 def _plain(text: str) -> str:

@@ -12,10 +12,10 @@ from connectors.core.telemetry.queries import LogQuery, QueryResult, TraceQuery,
 from connectors.core.telemetry.survey import SourceSurvey
 
 Settings = TypeVar("Settings", bound=HttpSettings)
-Asked = TypeVar("Asked", bound=TraceQuery | LogQuery)
+QueryType = TypeVar("QueryType", bound=TraceQuery | LogQuery)
 
 
-class HttpStore(ABC, Generic[Settings, Asked]):
+class HttpStore(ABC, Generic[Settings, QueryType]):
     """A subclass asks through `_client`, and may raise SourceError. No credential gets out in what it says."""
 
     def __init__(self, settings: Settings, name: str) -> None:
@@ -27,7 +27,7 @@ class HttpStore(ABC, Generic[Settings, Asked]):
         """Announce a batch, so that its queries share the time evenly and all answer within it."""
         self._pace.expect(queries, at_once, seconds)
 
-    def fetch(self, query: Asked) -> QueryResult:
+    def fetch(self, query: QueryType) -> QueryResult:
         try:
             result = self._fetch(query)
         except SourceError as error:
@@ -38,14 +38,14 @@ class HttpStore(ABC, Generic[Settings, Asked]):
         """Raises SourceError."""
         with self._settings.hiding_credentials():
             survey = self._survey(window)
-        holes = (replace(hole, problem=self._settings.without_credentials(hole.problem)) for hole in survey.holes)
+        holes = (replace(gap, problem=self._settings.without_credentials(gap.problem)) for gap in survey.holes)
         return replace(survey, holes=tuple(holes))
 
     def close(self) -> None:
         self._client.close()
 
     @abstractmethod
-    def _fetch(self, query: Asked) -> QueryResult:
+    def _fetch(self, query: QueryType) -> QueryResult:
         """The newest matches, up to the query's limit, in the schema of its signal."""
 
     @abstractmethod

@@ -7,13 +7,11 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
-from connectors.core.http.deadline import Deadline, InFlight
-
-Answer = TypeVar("Answer")
+from connectors.core.http.deadline import Deadline, InFlight, Result
 
 # Loading the authorities takes 30 ms. Redirects are not followed, so plain HTTP never needs them.
 _NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -38,11 +36,11 @@ class Transport:
         body: bytes | None,
         headers: Mapping[str, str],
         seconds: float,
-        read: Callable[[httpx.Response], Answer],
-    ) -> Answer:
+        read: Callable[[httpx.Response], Result],
+    ) -> Result:
         """Raises TimeoutError, Cancelled, one of httpx's errors, or what `read` raises."""
 
-        def request(deadline: Deadline) -> Answer:
+        def request(deadline: Deadline) -> Result:
             _sending.set(True)
             connection = self._connection(url)
             try:
@@ -82,7 +80,7 @@ class _Connection:
         self.client = client
         self._stream: Any = None
 
-    def send(self, request: httpx.Request, deadline: Deadline, read: Callable[[httpx.Response], Answer]) -> Answer:
+    def send(self, request: httpx.Request, deadline: Deadline, read: Callable[[httpx.Response], Result]) -> Result:
         def trace(event: str, info: Mapping[str, Any]) -> None:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
                 self._stream = info["return_value"]

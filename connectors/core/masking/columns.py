@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from connectors.core.masking.names import NAME_PREFILTER, holds, is_field_name
+from connectors.core.masking.names import NAME_PREFILTER, is_field_name, sensitivity_of
 from connectors.core.masking.search import PREFILTER
 
 if TYPE_CHECKING:  # Settings hold a masker, and are loaded before Polars may be.
@@ -93,7 +93,7 @@ def _may_need_a_mask(texts: "pl.Series") -> "pl.Series":
 
 def _without_harmless_keys(cells: "pl.Series") -> "pl.Series":
     """An attribute such as `cache.key` is on every span of its service, and would send them all through Python."""
-    harmless = [f'"{key}":' for key in _sampled_keys(cells) if not holds(key) and is_field_name(key)]
+    harmless = [f'"{key}":' for key in _sampled_keys(cells) if not sensitivity_of(key) and is_field_name(key)]
     return cells.str.replace_many(harmless, ['"":'] * len(harmless)) if harmless else cells
 
 
@@ -105,7 +105,7 @@ def _sampled_keys(cells: "pl.Series") -> Counter[str]:
 
 
 def _commonest_secret_key(cells: "pl.Series") -> str | None:
-    return next((key for key, _ in _sampled_keys(cells).most_common() if holds(key)), None)
+    return next((key for key, _ in _sampled_keys(cells).most_common() if sensitivity_of(key)), None)
 
 
 def _with_field_masked(cells: "pl.Series", field: str, mask: Callable[[str], str]) -> "pl.Series":

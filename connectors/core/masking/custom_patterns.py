@@ -8,8 +8,8 @@ from pydantic import AfterValidator
 
 _log = logging.getLogger(__name__)
 
-# A sound pattern earns more than it spends. So a bad one costs its savings once, and then a fixed rate at most.
-_MOST_SAVED_SECONDS = 0.5
+# A token bucket: each text adds time and each search uses some, so a slow pattern costs a fixed rate at most.
+_MAX_BUDGET_SECONDS = 0.5
 _SECONDS_A_TEXT = 200e-6
 _SECONDS_A_CHARACTER = 1e-6
 _SAMPLE = "Ab 09_-.:=/@\n"
@@ -30,10 +30,10 @@ def _compiled(pattern: str) -> Any:
 def _usable(pattern: str) -> str:
     compiled = _compiled(pattern)
     try:
-        found = [each for text in ("", _SAMPLE) for each in compiled.finditer(text, timeout=_MOST_SAVED_SECONDS)]
+        found = [match for text in ("", _SAMPLE) for match in compiled.finditer(text, timeout=_MAX_BUDGET_SECONDS)]
     except (TimeoutError, MemoryError, RuntimeError):
         raise ValueError("cannot be run even on a short text") from None
-    if any(not each[0] and not each.groupdict().get("value") for each in found):
+    if any(not match[0] and not match.groupdict().get("value") for match in found):
         raise ValueError("matches empty text; make it need at least one character, as with + in place of *")
     return pattern
 
@@ -49,23 +49,20 @@ class CustomPattern:
     def __init__(self, name: str, pattern: str) -> None:
         self._name, self._pattern = name, _compiled(pattern)
         self._has_value = "value" in self._pattern.groupindex
-        self._saved, self._has_warned = _MOST_SAVED_SECONDS, False
+        self._budget, self._has_warned = _MAX_BUDGET_SECONDS, False
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """What to replace. Raises TooSlow."""
-        allowed = self._saved + _SECONDS_A_TEXT + _SECONDS_A_CHARACTER * len(text)
+        """What to replace. Raises PatternTimeout."""
+        allowed = self._budget + _SECONDS_A_TEXT + _SECONDS_A_CHARACTER * len(text)
         started = time.thread_time()
         try:
             # Its clock counts every thread, so it must not wait for another.
             matches = list(self._pattern.finditer(text, timeout=allowed, concurrent=False))
         except (TimeoutError, MemoryError):
-            self._saved = 0
-            self._warn()
+            self._budget = 0
+            if not self._has_warned:
+                self._has_warned = True  # First, since the log is masked too.
+                _log.warning("masking_patterns.%s is too slow for some texts, so those are masked whole.", self._name)
             raise PatternTimeout from None
-        self._saved = min(max(allowed - (time.thread_time() - started), 0), _MOST_SAVED_SECONDS)
-        return [span for each in matches for span in (self._has_value and each.spans("value")) or [each.span()]]
-
-    def _warn(self) -> None:
-        if not self._has_warned:
-            self._has_warned = True  # First, since the log is masked too.
-            _log.warning("masking_patterns.%s is too slow for some texts, so those are masked whole.", self._name)
+        self._budget = min(max(allowed - (time.thread_time() - started), 0), _MAX_BUDGET_SECONDS)
+        return [span for match in matches for span in (self._has_value and match.spans("value")) or [match.span()]]

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from connectors.core.masking import values
-from connectors.core.masking.names import NAME_END, NAME_HINTS, NAME_PREFILTER, NameSensitivity, holds
+from connectors.core.masking.names import NAME_END, NAME_HINTS, NAME_PREFILTER, Sensitivity, sensitivity_of
 from connectors.core.masking.rule import MASK, QUOTE, MaskingRule, Span, compiled
 from connectors.core.masking.shapes import SCHEME
-from connectors.core.masking.values import JUDGED
-from connectors.core.masking.vocabulary import LINKS, OPENERS, TROUBLE
+from connectors.core.masking.values import MAX_JUDGED
+from connectors.core.masking.vocabulary import CONNECTIVES, ERROR_WORDS, OPENERS
 
 _CLOSE = rf"(?:\]|%5d){{0,2}}+(?:\"\"|{QUOTE})?+\]?+"
 _BREAK = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
@@ -56,7 +56,7 @@ _NEXT_WORDS = r"(?:,? [A-Za-z][A-Za-z']*+(?![\w=:-])){1,8}"
 class _Field:
     text: str
     name: str
-    held: NameSensitivity
+    sensitivity: Sensitivity
     name_start: int
     separator: str
     start: int  # Of the value.
@@ -64,6 +64,10 @@ class _Field:
     @property
     def before(self) -> str:
         return self.text[max(self.name_start - 80, 0) : self.name_start]
+
+    @property
+    def is_credential(self) -> bool:
+        return self.sensitivity in (Sensitivity.PASSWORD, Sensitivity.TOKEN)
 
     @property
     def is_in_sentence(self) -> bool:
@@ -76,7 +80,7 @@ class _Field:
         return self.separator == ": " and compiled(_FAILED_TO).search(self.before.lower()) is not None
 
     def read(self, pattern: str, start: int) -> re.Match[str] | None:
-        return compiled(pattern).match(self.text, start, start + JUDGED)
+        return compiled(pattern).match(self.text, start, start + MAX_JUDGED)
 
     def whole(self, match: re.Match[str]) -> Span:
         """What a pattern matches when it may read on."""
@@ -102,35 +106,35 @@ def _field_at(text: str, match: re.Match[str]) -> _Field | None:
     # A sentence spells `api_key` as `API key`.
     word = compiled(r"[A-Za-z0-9]+ \Z").search(head[-16:]) if start == found else None
     qualified = f"{word[0]}{name}" if word and name.lower() in ("key", "token", "signature") else name
-    if (held := holds(qualified.replace("%5B", "[").replace("%5b", "["))) is None:
+    if (sensitivity := sensitivity_of(qualified.replace("%5B", "[").replace("%5b", "["))) is None:
         return None
-    return _Field(text, name, held, start, text[end : match.end()], match.end())
+    return _Field(text, name, sensitivity, start, text[end : match.end()], match.end())
 
 
 def _assigned(field: _Field) -> list[Span]:
     if field.read(MASK, field.start):
         return []
     if opening := field.read(_OPENING, field.start):
-        spans = _quoted(field, opening, field.held)
+        spans = _quoted(field, opening, field.sensitivity)
         return [] if spans and field.follows_failure and _names_a_secret(field, field.text[slice(*spans[0])]) else spans
     if field.read(QUOTE, field.start):
         return []
-    if field.held is not NameSensitivity.PASSWORD and (scheme := field.read(rf"(?i){SCHEME} ++", field.start)):
+    if field.sensitivity is not Sensitivity.PASSWORD and (scheme := field.read(rf"(?i){SCHEME} ++", field.start)):
         credential = field.read(r"[\w.~+/:|-]++=*+(?![\w\\\"])", scheme.end())
         return [field.whole(credential)] if credential and values.is_credential(credential[0]) else []
     if field.read(r"\[[^\]\n]*+(?:\](?!\w)|$)|\{(?!\{)|\((?=[\"'])", field.start):
         return _bracketed(field)
     if block := field.read(rf"[|>][+-]?{_BREAK} ++", field.start):
         line = field.read(r"[^\n\\]++", block.end())
-        return [field.whole(line)] if line and values.is_secret(field.held, line[0]) else []
+        return [field.whole(line)] if line and values.is_secret(field.sensitivity, line[0]) else []
     if (call := field.read(_CALL, field.start)) and (arguments := _in_call(field, call)) is not None:
         return arguments
-    if field.held is NameSensitivity.DIGITS:
+    if field.sensitivity is Sensitivity.DIGITS:
         return _digits(field)
     if field.read(r"\$?\{\{[^{}]*\}\}|[$#]\{[\w.-]+\}|\$\(\w+\)|%\(\w+\)s|<[A-Za-z _-]+>(?!\w)", field.start):
         return []
     bare = field.read(_BARE, field.start)
-    if not bare or not values.is_secret(field.held, bare[0].rstrip(".:") or bare[0]) or _is_code(field, bare):
+    if not bare or not values.is_secret(field.sensitivity, bare[0].rstrip(".:") or bare[0]) or _is_code(field, bare):
         return []
     if (field.separator.strip() in (":", "->") or field.separator.endswith(('": ', "': "))) and _is_message(
         field, bare
@@ -139,7 +143,7 @@ def _assigned(field: _Field) -> list[Span]:
     return [_with_more_words(field, bare)]
 
 
-def _quoted(field: _Field, opening: re.Match[str], held: NameSensitivity) -> list[Span]:
+def _quoted(field: _Field, opening: re.Match[str], sensitivity: Sensitivity) -> list[Span]:
     """A line that was cut short has no closing quote."""
     quote = opening["quote"]
     if len(quote) == 1:
@@ -147,11 +151,11 @@ def _quoted(field: _Field, opening: re.Match[str], held: NameSensitivity) -> lis
     else:
         inside = rf"(?:(?!(?<!\\){re.escape(quote)})[^\n])++"
     content = field.read(inside, opening.end())
-    return [field.whole(content)] if content and values.is_secret(held, content[0]) else []
+    return [field.whole(content)] if content and values.is_secret(sensitivity, content[0]) else []
 
 
 def _bracketed(field: _Field) -> list[Span]:
-    """A list of values, or an object. Under an uncertain name, the fields inside answer for themselves."""
+    """A list of values, or an object. Under an uncertain name, the fields inside are judged by their own names."""
     bracket = field.text[field.start]
     closing = re.escape({"[": "]", "{": "}", "(": ")"}[bracket])
     if not (content := field.read(rf"(?:[^{closing}\[\n]++|{MASK}|\[)++", field.start + 1)):
@@ -159,14 +163,14 @@ def _bracketed(field: _Field) -> list[Span]:
     inside = content[0].strip("\\\"' ")
     if values.is_placeholder(field.text[field.start : content.end() + 1]):
         return []
-    if field.held not in (NameSensitivity.PASSWORD, NameSensitivity.TOKEN) and (
-        bracket == "{" or compiled("[\"',]").search(inside)
-    ):
+    if not field.is_credential and (bracket == "{" or compiled("[\"',]").search(inside)):
         is_list = "{" not in field.text[field.start : content.end()] or field.name.lower().endswith("s")
-        return _literals(field, content.start(), field.held) if is_list else []
+        return _literals(field, content.start(), field.sensitivity) if is_list else []
     is_message = field.follows_failure or (field.is_in_sentence and compiled(r"(?i)err|\d{3}\b").search(inside))
     return (
-        [field.whole(content)] if values.is_secret(NameSensitivity.MIXED if is_message else field.held, inside) else []
+        [field.whole(content)]
+        if values.is_secret(Sensitivity.MIXED if is_message else field.sensitivity, inside)
+        else []
     )
 
 
@@ -174,29 +178,29 @@ def _in_call(field: _Field, call: re.Match[str]) -> list[Span] | None:
     """As in `crypt('x', ...)` and `Some("x")`. None where the bracket may as well be a part of a password."""
     function = call[0]
     if function in ("Some(", "Optional[") and (bare := field.read(_BARE, call.end())) and bare[0][0] not in "\"'":
-        return [field.whole(bare)] if values.is_secret(field.held, bare[0]) else []
+        return [field.whole(bare)] if values.is_secret(field.sensitivity, bare[0]) else []
     wraps = compiled(_WRAPPER).search(function) and not compiled(r"(?i)get|env|read").search(function)
-    spans = _literals(field, call.end(), field.held if wraps else NameSensitivity.MIXED)
+    spans = _literals(field, call.end(), field.sensitivity if wraps else Sensitivity.MIXED)
     has_argument = field.read(rf"{QUOTE}|[a-z_]{{3,}}={QUOTE}", call.end())
     is_code = wraps or " =" in field.separator or compiled("[._]").search(function) or has_argument
     is_closed = field.read(r"""[^\n]*[)\]](?![\w!@#$%^&*])|\s*$|["']""", call.end())
     return spans if spans or (is_code and is_closed) else None
 
 
-def _literals(field: _Field, start: int, held: NameSensitivity) -> list[Span]:
+def _literals(field: _Field, start: int, sensitivity: Sensitivity) -> list[Span]:
     """The secrets among the quoted texts up to the next closing bracket, but for the keys of an object."""
     spans = []
-    for literal in compiled(_LITERAL).finditer(field.text, start, start + JUDGED):
+    for literal in compiled(_LITERAL).finditer(field.text, start, start + MAX_JUDGED):
         if (text := literal["text"]) is None:
             break
-        if not literal["is_key"] and not values.is_algorithm(text) and values.is_secret(held, text):
+        if not literal["is_key"] and not values.is_algorithm(text) and values.is_secret(sensitivity, text):
             spans.append((literal.re.match(field.text, literal.start()) or literal).span("text"))
     return spans
 
 
 def _digits(field: _Field) -> list[Span]:
     number = field.read(r"(?:\d{4}(?:[ +]\d{3,6}){2,4}|[A-Z0-9]++(?:-[A-Z0-9]++)*+)(?!\w|[.:]\d)", field.start)
-    return [number.span()] if number and values.is_secret(NameSensitivity.DIGITS, number[0].replace("+", " ")) else []
+    return [number.span()] if number and values.is_secret(Sensitivity.DIGITS, number[0].replace("+", " ")) else []
 
 
 def _is_code(field: _Field, bare: re.Match[str]) -> bool:
@@ -204,22 +208,22 @@ def _is_code(field: _Field, bare: re.Match[str]) -> bool:
     value = bare[0].rstrip(":")
     if field.separator == " = " and compiled(r"[:@][A-Za-z_]+").fullmatch(value):  # A bound parameter.
         return not values.is_unreadable(value)
-    if field.separator == "= " and value in LINKS:  # As in `pass secret= or key=`.
+    if field.separator == "= " and value in CONNECTIVES:  # As in `pass secret= or key=`.
         return True
     if not compiled(r"[A-Za-z_]+(?:\.[A-Za-z_]+)*").fullmatch(value) or values.looks_random(value):
         return False
     if "." in value:
-        is_namesake = value.lower().rpartition(".")[2] == field.name.lower().rpartition(".")[2]
+        same_name = value.lower().rpartition(".")[2] == field.name.lower().rpartition(".")[2]
         in_code = " =" in field.separator or field.before.endswith(("(", ", "))
-        return (is_namesake and in_code) or bool(compiled(_RECEIVER).match(value) and (in_code or holds(value)))
+        return (same_name and in_code) or bool(compiled(_RECEIVER).match(value) and (in_code or sensitivity_of(value)))
     if field.separator.startswith((")", " ==")) or field.name.startswith(("self.", "this.")):
-        return bool(holds(value))
+        return bool(sensitivity_of(value))
     return value == field.name and field.separator == "=" and field.before.endswith(("(", ", "))
 
 
 def _is_message(field: _Field, bare: re.Match[str]) -> bool:
     """After a colon there may be a value, or the next part of an error, or a port or an image's tag."""
-    value, is_password = bare[0].rstrip(".:"), field.held is NameSensitivity.PASSWORD
+    value, is_password = bare[0].rstrip(".:"), field.sensitivity is Sensitivity.PASSWORD
     if field.separator == ":":
         is_name = compiled(r"(?:/|arn:\S*|image\W{1,3})\Z").search(field.before) or field.read(
             r"(?:latest|\d{2,5})(?![\w!@#$])", field.start
@@ -231,32 +235,33 @@ def _is_message(field: _Field, bare: re.Match[str]) -> bool:
         return not values.looks_random(value) and bool(is_name or values.is_technical(value))
     following = field.read(_NEXT_WORDS, bare.end())
     words = following[0].lower().replace(",", "").split() if following else []
-    goes_on = bool(words) and words[0] not in LINKS
+    goes_on = bool(words) and words[0] not in CONNECTIVES
     if value.isdigit():
         if is_password:
             return len(value) < 4 and goes_on
         return len(value) < 4 or (len(value) < 6 and (goes_on or field.follows_failure))
     if values.is_technical(value):
         return not is_password or field.is_in_sentence
-    if values.is_placeholder(value) or values.tells_of_trouble(value):
+    if values.is_placeholder(value) or values.describes_error(value):
         return True
     if values.is_error_english(value):
         has_more = field.read(r" \S", bare.end()) is not None
         if bare[0].endswith(":") or (has_more and (not is_password or value.lower() in OPENERS)):
             return True
         if is_password:
-            return not TROUBLE.isdisjoint(words) or (goes_on and field.follows_failure)
+            return not ERROR_WORDS.isdisjoint(words) or (goes_on and field.follows_failure)
         return field.is_in_sentence and (field.follows_failure or value.endswith(("ed", "ing")))
     if is_password or values.looks_like_password(value) or values.is_unreadable(value):
         return False
     if _names_a_secret(field, value) and (field.follows_failure or words[:2] == ["not", "found"]):
         return True
-    if ("-" not in value and values.tells_of_trouble(value, unknown=1)) or (bare[0].endswith(":") and "/" in value):
+    if ("-" not in value and values.describes_error(value, unknown=1)) or (bare[0].endswith(":") and "/" in value):
         return True
     if not values.is_error_english(value, unknown=1):
         return False
     # One unknown word is the value where the sentence only passes judgement on it, as in `token: X was rejected`.
-    is_judged = not goes_on or following is None or following[0][0] == "," or (len(words) == 1 and words[0] in TROUBLE)
+    is_verdict = len(words) == 1 and words[0] in ERROR_WORDS
+    is_judged = not goes_on or following is None or following[0][0] == "," or is_verdict
     if field.follows_failure:
         return bare[0].endswith(":") or not is_judged or value.endswith(("ed", "ing"))
     return field.name.isalpha() and not is_judged
@@ -273,19 +278,19 @@ def _with_more_words(field: _Field, bare: re.Match[str]) -> Span:
     start, end = field.whole(bare)
     if field.is_in_sentence and field.text[end - 1 : end + 1] == ": ":  # The error goes on.
         return start, end - 1
-    if field.held is NameSensitivity.PASSWORD:
+    if field.sensitivity is Sensitivity.PASSWORD:
         if field.before.endswith((";", "; ")) and (rest := field.read(r"(?: [^\s;=\"]++){1,8}(?=;)", end)):
             return start, rest.end()
         if bare[0].isalpha() and not field.is_in_sentence and ":" in field.separator:
             rest = field.read(rf"(?: \w++){{1,24}}(?=$|{_BREAK})", end)
-            return start, rest.end() if rest and rest[0].split()[0] not in LINKS else end
+            return start, rest.end() if rest and rest[0].split()[0] not in CONNECTIVES else end
     return start, end
 
 
 def _paired(field: _Field) -> list[Span]:
     """As in `('token', 'x')` and `['--token', 'x']`, but not in a list of names."""
     opening = field.read(_OPENING, field.start)
-    if not opening or not (spans := _quoted(field, opening, field.held)):
+    if not opening or not (spans := _quoted(field, opening, field.sensitivity)):
         return []
     value = field.text[slice(*spans[0])]
     if field.name.startswith("-"):
@@ -312,7 +317,7 @@ def _element(field: _Field) -> list[Span]:
     is_closed = content[0].endswith((">", "</")) or field.text[field.start] != " "
     return (
         [content.span(content.lastindex)]
-        if is_closed and values.is_secret(field.held, content[content.lastindex])
+        if is_closed and values.is_secret(field.sensitivity, content[content.lastindex])
         else []
     )
 
@@ -320,35 +325,30 @@ def _element(field: _Field) -> list[Span]:
 def _argument(field: _Field) -> list[Span]:
     """As in `setPassword("x")`. That of `getSecret("db")` is a name."""
     opening = field.read(_OPENING, field.start)
-    is_certain = field.held is NameSensitivity.PASSWORD and not field.name.lower().rpartition(".")[2].startswith(
-        ("get", "read")
-    )
-    return _quoted(field, opening, NameSensitivity.MIXED if is_certain else NameSensitivity.RANDOM) if opening else []
+    is_getter = field.name.lower().rpartition(".")[2].startswith(("get", "read"))
+    is_certain = field.sensitivity is Sensitivity.PASSWORD and not is_getter
+    return _quoted(field, opening, Sensitivity.MIXED if is_certain else Sensitivity.RANDOM) if opening else []
 
 
 def _spaced(field: _Field) -> list[Span]:
     """After a flag comes its value. In a sentence, only what is no word can be one."""
     is_flag = field.name.startswith("-") and field.separator.isspace()
-    if field.held is NameSensitivity.DIGITS:
+    if field.sensitivity is Sensitivity.DIGITS:
         return _digits(field)
-    if (
-        not is_flag
-        and field.held not in (NameSensitivity.PASSWORD, NameSensitivity.TOKEN)
-        and ":" not in field.separator
-    ):
+    if not is_flag and not field.is_credential and ":" not in field.separator:
         return []
     if field.separator.lower().split() == ["in"]:
         return _bracketed(field) if field.read(r"\('", field.start) else []
-    in_sentence = NameSensitivity.MIXED if field.held is NameSensitivity.PASSWORD else NameSensitivity.RANDOM
+    in_sentence = Sensitivity.MIXED if field.sensitivity is Sensitivity.PASSWORD else Sensitivity.RANDOM
     if opening := field.read(_OPENING, field.start):
-        is_certain = is_flag or field.held is NameSensitivity.PASSWORD or "like" in field.separator.lower()
-        return _quoted(field, opening, field.held if is_certain else in_sentence)
+        is_certain = is_flag or field.sensitivity is Sensitivity.PASSWORD or "like" in field.separator.lower()
+        return _quoted(field, opening, field.sensitivity if is_certain else in_sentence)
     if enclosed := field.read(r"[(\[]([^\s)\]]++)[)\]]", field.start):
         return [enclosed.span(1)] if values.is_secret(in_sentence, enclosed[1]) else []
     if not (bare := field.read(_BARE, field.start)) or bare[0].startswith(("-", "[", "(")):
         return []
     if is_flag:
-        return [field.whole(bare)] if bare[0] not in OPENERS and values.is_secret(field.held, bare[0]) else []
+        return [field.whole(bare)] if bare[0] not in OPENERS and values.is_secret(field.sensitivity, bare[0]) else []
     value = bare[0].rstrip(".:")
     if compiled(r"[=:].*[^=]|@.*\.").search(value) or not compiled(r"\d").search(value):  # Another field, or a word.
         return []

@@ -12,7 +12,7 @@ import msgspec
 
 from connectors.core.masking.columns import rewritten, suspect_strings
 from connectors.core.masking.custom_patterns import CustomPattern, PatternTimeout
-from connectors.core.masking.names import NameSensitivity, holds, is_field_name, is_suffix
+from connectors.core.masking.names import Sensitivity, is_field_name, is_suffix, sensitivity_of
 from connectors.core.masking.personal import is_card
 from connectors.core.masking.rule import MASK, Span
 from connectors.core.masking.search import SecretMatch, secrets_in
@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # Settings hold a masker, and are loaded before Polars may be
 _KEY_OF_THIS_PROCESS = secrets.token_hex(32)
 _IS_TOKEN = re.compile(MASK)
 _TOO_SHORT = re.compile(r"[\w./-]{0,12}")  # For any rule. Most labels are.
-# A mask can lay bare a secret that touched it. Text that keeps doing so is masked whole.
+# Masking one secret can reveal another next to it. Text that keeps doing so is masked whole.
 _MAX_PASSES = 5
 _MAX_DEPTH = 100
 _PLAIN_NAME = re.compile(r"[\w.@-]*(?::\d+)?")
@@ -55,14 +55,14 @@ class Masker:
     def __init__(self, key: str = "", patterns: Mapping[str, str] | None = None) -> None:
         self._key = (key or _KEY_OF_THIS_PROCESS).encode(errors="surrogatepass")
         self._has_key = bool(key)
-        self._own = [CustomPattern(name, pattern) for name, pattern in (patterns or {}).items()]
+        self._custom = [CustomPattern(name, pattern) for name, pattern in (patterns or {}).items()]
 
     def or_key(self, make_key: Callable[[], str]) -> "Masker":
         """Itself if it was given a key, and otherwise a copy with this one."""
         if self._has_key:
             return self
         keyed = Masker(make_key())
-        keyed._own = self._own
+        keyed._custom = self._custom
         return keyed
 
     def text(self, text: str) -> str:
@@ -73,7 +73,7 @@ class Masker:
         return self._value(value, key, self._text)
 
     def table(self, table: "pl.DataFrame") -> "pl.DataFrame":
-        every = bool(self._own)  # Polars may read the user's patterns otherwise, so Python must see each value.
+        every = bool(self._custom)  # Polars may read the user's patterns otherwise, so Python must see each value.
         for name in table.columns:
             if name in _TEXT_COLUMNS:
                 table = rewritten(table, name, partial(map, self.text), every)
@@ -85,7 +85,7 @@ class Masker:
 
     def _json_cells(self, cells: "pl.Series") -> list[str]:
         masked = lru_cache(maxsize=None)(self._text)  # Rows that differ still share most of their attributes.
-        if self._own:
+        if self._custom:
             return [self._json(masked, cell) for cell in cells]
         suspects = suspect_strings(cells)
         return [self._json(lambda text, key: masked(text, "") if text in suspects else text, cell) for cell in cells]
@@ -115,10 +115,10 @@ class Masker:
             return value
         if key in _IDENTITY_KEYS:
             return self._identity(value)
-        if (held := holds(key)) and is_secret(held, value):
+        if (sensitivity := sensitivity_of(key)) and is_secret(sensitivity, value):
             return self._token("secret", value)
         if value.isdigit() and _CARD_DIGITS.fullmatch(value):  # Its name may tell a card from an id.
-            return self._token("card", value) if is_card(value, f"{key}=") else self._with_own_masked(value, key)
+            return self._token("card", value) if is_card(value, f"{key}=") else self._with_custom_masked(value, key)
         return text(value, key)
 
     def _name(self, name: str) -> str:
@@ -126,23 +126,22 @@ class Masker:
         return name if is_field_name(name) else self._replaced(name, secrets_in(name))
 
     def _number(self, number: int, key: str) -> int | str:
-        held = holds(key)
-        if not (held or self._own or number >= SHORTEST_CARD):
+        sensitivity = sensitivity_of(key)
+        if not (sensitivity or self._custom or number >= SHORTEST_CARD):
             return number
         written = str(number)
-        if (held and is_secret(held, written)) or (self._own and self._with_own_masked(written, key) != written):
+        if (sensitivity and is_secret(sensitivity, written)) or self._with_custom_masked(written, key) != written:
             return self._token("secret", written)
-        return (
-            self._token("card", written) if _CARD_DIGITS.fullmatch(written) and is_card(written, f"{key}=") else number
-        )
+        if _CARD_DIGITS.fullmatch(written) and is_card(written, f"{key}="):
+            return self._token("card", written)
+        return number
 
     def _text(self, text: str, key: str) -> str:
-        if not self._own and _TOO_SHORT.fullmatch(text):
+        if not self._custom and _TOO_SHORT.fullmatch(text):
             return text
         for _ in range(_MAX_PASSES):
             before = text
-            if self._own:
-                text = self._with_own_masked(text, key)
+            text = self._with_custom_masked(text, key)
             text = self._replaced(text, secrets_in(text))
             if text == before:
                 return text
@@ -159,35 +158,30 @@ class Masker:
             done = end
         return "".join([*parts, text[done:]])
 
-    def _with_own_masked(self, text: str, key: str) -> str:
-        if not (self._own and text) or _IS_TOKEN.fullmatch(text):
+    def _with_custom_masked(self, text: str, key: str) -> str:
+        if not (self._custom and text) or _IS_TOKEN.fullmatch(text):
             return text
         shown = _IS_TOKEN.sub(lambda token: _HIDDEN * len(token[0]), text)
         try:
-            spans = self._own_spans(shown, "", "")
+            spans = self._custom_spans(shown, "", "")
             for before, after in _FIELD_SPELLINGS if key else ():
-                spans += self._own_spans(shown, before.format(key), after)
+                spans += self._custom_spans(shown, before.format(key), after)
         except PatternTimeout:  # It may have been about to match.
             return self._token("secret", text)
         return self._replaced(text, _with_known_secrets(text, spans)) if spans else text
 
-    def _own_spans(self, shown: str, before: str, after: str) -> list[Span]:
+    def _custom_spans(self, shown: str, before: str, after: str) -> list[Span]:
         whole, shift = before + shown + after, len(before)
         return [
             part.span()
-            for pattern in self._own
+            for pattern in self._custom
             for start, end in pattern.spans(whole)
             for part in _SHOWN.finditer(shown, max(start - shift, 0), max(end - shift, 0))
         ]
 
 
 def _is_secret_name(name: object) -> bool:
-    return isinstance(name, str) and holds(name) in (
-        NameSensitivity.PASSWORD,
-        NameSensitivity.TOKEN,
-        NameSensitivity.DIGITS,
-        NameSensitivity.MIXED,
-    )
+    return isinstance(name, str) and sensitivity_of(name) not in (None, Sensitivity.RANDOM, Sensitivity.KEY)
 
 
 def _named(value: dict[str, Any] | list[Any], key: str) -> Iterator[tuple[str, Any]]:
@@ -205,7 +199,7 @@ def _named(value: dict[str, Any] | list[Any], key: str) -> Iterator[tuple[str, A
     for item in value:
         follows = flag and (flag.startswith("-") or (isinstance(item, str) and looks_like_password(item)))
         yield flag if flag and follows else key, item
-        flag = item if isinstance(item, str) and " " not in item and holds(item) else None
+        flag = item if isinstance(item, str) and " " not in item and sensitivity_of(item) else None
 
 
 def _with_known_secrets(text: str, spans: list[Span]) -> Iterator[SecretMatch]:

@@ -8,7 +8,7 @@ from connectors.core.masking.rule import compiled
 from connectors.core.masking.vocabulary import words
 
 
-class NameSensitivity(Enum):
+class Sensitivity(Enum):
     """The less certain the name, the more the value must look like a secret."""
 
     PASSWORD = auto()  # Any text.
@@ -25,24 +25,24 @@ _KEY_KINDS = (
 )
 # These count at the end of any name, as in PGPASSWORD.
 _ENDINGS = {
-    NameSensitivity.PASSWORD: r"pass(?:word|wd|phrase|code|wort)|pwd|pswd?|masterauth"
+    Sensitivity.PASSWORD: r"pass(?:word|wd|phrase|code|wort)|pwd|pswd?|masterauth"
     r"|(?:db|user|admin|root|smtp|mail|ftp|ldap|proxy|auth|redis|mysql|pg|rabbitmq|default|store|key|require|ssh)pass",
-    NameSensitivity.TOKEN: rf"secret|token|authorization|cookies?|(?:{_KEY_KINDS})key|jsessionid|phpsessid|mnemonic",
-    NameSensitivity.DIGITS: r"cvv|cvc|(?:card|cc|account|socialsecurity)(?:number|num|no)|creditcard"
+    Sensitivity.TOKEN: rf"secret|token|authorization|cookies?|(?:{_KEY_KINDS})key|jsessionid|phpsessid|mnemonic",
+    Sensitivity.DIGITS: r"cvv|cvc|(?:card|cc|account|socialsecurity)(?:number|num|no)|creditcard"
     r"|(?:security|verification|otp|mfa|2fa|pin|recovery)code",
-    NameSensitivity.MIXED: (
+    Sensitivity.MIXED: (
         r"credentials?|creds|(?:secret|security)answer|sess(?:ion)?(?:id)?|(?:password|secret|token|apikey)s"
     ),
-    NameSensitivity.RANDOM: r"signature|saml(?:response|request)|assertion|codeverifier|authcode"
+    Sensitivity.RANDOM: r"signature|saml(?:response|request)|assertion|codeverifier|authcode"
     r"|authorizationcode",
 }
 # These count only as a whole word, or `bypass` and `shipping` would.
 _LAST_WORDS = {
-    **dict.fromkeys(("pass", "pw", "psk", "jwt"), NameSensitivity.TOKEN),
-    **dict.fromkeys(("pin", "otp", "totp", "ssn"), NameSensitivity.DIGITS),
-    **dict.fromkeys(("auth", "bearer", "csrf", "xsrf", "iban"), NameSensitivity.MIXED),
-    **dict.fromkeys(("sid", "sig", "salt", "hmac"), NameSensitivity.RANDOM),
-    "key": NameSensitivity.KEY,
+    **dict.fromkeys(("pass", "pw", "psk", "jwt"), Sensitivity.TOKEN),
+    **dict.fromkeys(("pin", "otp", "totp", "ssn"), Sensitivity.DIGITS),
+    **dict.fromkeys(("auth", "bearer", "csrf", "xsrf", "iban"), Sensitivity.MIXED),
+    **dict.fromkeys(("sid", "sig", "salt", "hmac"), Sensitivity.RANDOM),
+    "key": Sensitivity.KEY,
 }
 # Words after which a name still holds the secret, as in `password_confirmation`.
 _SUFFIXES = (
@@ -73,7 +73,7 @@ _WORD = re.compile(r"2fa|s3|(?:base|b)64|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _FIELD_NAME = re.compile(r"(?:[A-Za-z_./-]++\d{0,3}+){0,3}+[A-Za-z_./-]*+")
 _OPEN_ENDED = r"(?:secret|token|password|api_?key)_"
 
-# How every such name ends, in lower case. It finds the candidates in a text, and `holds` decides.
+# How every such name ends, in lower case. It finds the candidates in a text, and `sensitivity_of` decides.
 NAME_END = (
     r"(?:(?:p(?:ass(?:words?|wd|phrase|code|wort)?|wd?|swd?|sk|hpsessid|in(?:[_. -]?code)?)"
     r"|tokens?|keys?|mnemonic|jwt|hmac|iban|account[_. -]?n(?:umber|um|o)"
@@ -92,8 +92,8 @@ NAME_HINTS = words(
 )
 
 
-def holds(name: str) -> NameSensitivity | None:
-    return _holds(name[-100:])
+def sensitivity_of(name: str) -> Sensitivity | None:
+    return _sensitivity_of(name[-100:])
 
 
 @lru_cache(maxsize=4096)
@@ -108,10 +108,10 @@ def is_suffix(name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _holds(name: str) -> NameSensitivity | None:
+def _sensitivity_of(name: str) -> Sensitivity | None:
     name = name.rstrip("]")
     if compiled(r"(?:^|\.)cookies\.[^.]+$").search(name.lower()):
-        return NameSensitivity.TOKEN
+        return Sensitivity.TOKEN
     if not compiled(rf"{NAME_END}\Z").search(name.lower()):
         return None
     parts = [word.lower() for word in _WORD.findall(name)]
@@ -120,11 +120,11 @@ def _holds(name: str) -> NameSensitivity | None:
     if not parts or (len(parts) > 1 and parts[-2] in _OTHER_SENSES.get(parts[-1], ())):
         return None
     joined = "".join(parts)
-    for held, ending in _ENDINGS.items():
+    for sensitivity, ending in _ENDINGS.items():
         if compiled(rf"(?:{ending})(?:{_SUFFIXES}){{0,2}}\Z").search(joined):
-            return held
+            return sensitivity
     if parts[-1] == "key" and len(parts) > 1 and name.isupper():  # An environment variable.
-        return NameSensitivity.MIXED
+        return Sensitivity.MIXED
     if parts[-1] in _LAST_WORDS:
         return _LAST_WORDS[parts[-1]]
-    return NameSensitivity.RANDOM if parts[-1] not in _FACTS and compiled(_OPEN_ENDED).search(name.lower()) else None
+    return Sensitivity.RANDOM if parts[-1] not in _FACTS and compiled(_OPEN_ENDED).search(name.lower()) else None

@@ -3,11 +3,11 @@
 import re
 from itertools import pairwise
 
-from connectors.core.masking.names import NameSensitivity, holds
+from connectors.core.masking.names import Sensitivity, sensitivity_of
 from connectors.core.masking.rule import MASK, compiled
-from connectors.core.masking.vocabulary import COMMON_PAIRS, KNOWN, OPENERS, STATES, TROUBLE
+from connectors.core.masking.vocabulary import COMMON_PAIRS, ERROR_WORDS, KNOWN, OPENERS, STATES
 
-JUDGED = 400  # Characters of a value. Judging no more keeps masking linear in time.
+MAX_JUDGED = 400  # Characters of a value. Judging no more keeps masking linear in time.
 
 _UUID = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _PLACEHOLDER = (
@@ -46,25 +46,25 @@ def _is(pattern: str, value: str) -> bool:
     return compiled(pattern).fullmatch(value) is not None
 
 
-def is_secret(held: NameSensitivity, value: str) -> bool:
+def is_secret(sensitivity: Sensitivity, value: str) -> bool:
     """For a value whose ends are known: it is in quotes, or is a field of its own."""
-    value = value[:JUDGED]
-    if held in (NameSensitivity.RANDOM, NameSensitivity.KEY):
+    value = value[:MAX_JUDGED]
+    if sensitivity in (Sensitivity.RANDOM, Sensitivity.KEY):
         if _is(_UUID, value):
-            return held is NameSensitivity.RANDOM
+            return sensitivity is Sensitivity.RANDOM
         return looks_random(value) and not compiled(r"/?[a-z_-]{3,}[:/]").match(value)
-    if held is NameSensitivity.DIGITS:
+    if sensitivity is Sensitivity.DIGITS:
         return _is(r"\d[\d -]+\d|(?=.*\d)[A-Z0-9-]{6,}", value)
-    if held is NameSensitivity.MIXED:
+    if sensitivity is Sensitivity.MIXED:
         return (looks_like_password(value) or _is(r"[a-z]{16,}|[A-Z]{16,}", value)) and not is_placeholder(value)
-    if held is NameSensitivity.TOKEN and _is(_IN_A_NAMESPACE, value):
+    if sensitivity is Sensitivity.TOKEN and _is(_IN_A_NAMESPACE, value):
         return looks_random(value)
     if (_is(_USUAL_PATH, value) and not looks_random(value)) or _is(_COMPLAINT, value):
         return False
-    if held is NameSensitivity.PASSWORD:
-        return not (_is_stand_in(value) or _bare_word(value) in STATES or _bare_word(value) in _NO_PASSWORD)
+    if sensitivity is Sensitivity.PASSWORD:
+        return not (_is_substitute(value) or _bare_word(value) in STATES or _bare_word(value) in _NO_PASSWORD)
     # A made-up secret has hyphens between its words, as in `not-a-secret`.
-    is_error = "-" not in value and tells_of_trouble(value, unknown=value.count(" ") // 2)
+    is_error = "-" not in value and describes_error(value, unknown=value.count(" ") // 2)
     return not (is_error or is_placeholder(value) or _is(_MEASUREMENT, value))
 
 
@@ -72,22 +72,23 @@ def _bare_word(value: str) -> str:
     return value.strip("[]()<>*").lower()
 
 
-def _is_stand_in(value: str) -> bool:
+def _is_substitute(value: str) -> bool:
     """A bound parameter, a variable or a mask."""
     if _is(_PLACEHOLDER, value):
         return True
     parameter = compiled(_PARAMETER).fullmatch(value)
-    return bool(parameter and (name := parameter[1] or parameter[2]) and not name[-1].isdigit() and holds(name))
+    name = parameter and (parameter[1] or parameter[2])
+    return bool(name and not name[-1].isdigit() and sensitivity_of(name))
 
 
 def is_placeholder(value: str) -> bool:
     """Whether it stands where a value would: a bound parameter, a variable, another tool's mask, or a state."""
-    return (word := _bare_word(value)) in STATES or word in TROUBLE or _is_stand_in(value)
+    return (word := _bare_word(value)) in STATES or word in ERROR_WORDS or _is_substitute(value)
 
 
 def is_given(value: str) -> bool:
     """For a place where no message can be, such as the password of a URL."""
-    return not (_is_stand_in(value) or _bare_word(value) in ("redacted", "filtered", "masked", "hidden", "null"))
+    return not (_is_substitute(value) or _bare_word(value) in ("redacted", "filtered", "masked", "hidden", "null"))
 
 
 def is_credential(value: str) -> bool:
@@ -121,11 +122,11 @@ def is_error_english(value: str, unknown: int = 0) -> bool:
     return _is(_WORDS, value) and sum(not _is_known(word.lower()) for word in _WORD.findall(value)) <= unknown
 
 
-def tells_of_trouble(value: str, unknown: int = 0) -> bool:
+def describes_error(value: str, unknown: int = 0) -> bool:
     """As `invalid_grant`, `TimeoutError` and `ECONNRESET` do."""
     if _is(r"E(?:CONN|NO|ACCES|PERM|PIPE|TIMED|HOST|NET|AI_|ADDR)[A-Z]*", value):
         return True
-    return any(word.lower() in TROUBLE for word in _WORD.findall(value)) and is_error_english(value, unknown)
+    return any(word.lower() in ERROR_WORDS for word in _WORD.findall(value)) and is_error_english(value, unknown)
 
 
 def is_unreadable(value: str) -> bool:
@@ -149,7 +150,7 @@ def looks_like_password(value: str) -> bool:
 
 def looks_random(value: str) -> bool:
     """Whether a program made it. Words and numbers change between letters, digits and capitals far less often."""
-    if len(value) < 10 or not _is(r"[\w+/=.~:%|$!*-]+", value := value[:JUDGED]):
+    if len(value) < 10 or not _is(r"[\w+/=.~:%|$!*-]+", value := value[:MAX_JUDGED]):
         return False
     if _is(_UUID, value):
         return True

@@ -6,7 +6,7 @@ def words(text: str) -> frozenset[str]:
 
 
 # Any of these in a value made of words marks it as a message.
-TROUBLE = words(
+ERROR_WORDS = words(
     """aborted absent bad blank blocked broken can't canceled cancelled cannot closed conflict corrupt corrupted
     couldn't deadline deadlock declined denied deprecated disabled doesn't don't empty eof err errno error errors
     exceeded exceeds exception exhausted expected expired fail failed failing fails failure fatal forbidden illegal
@@ -23,9 +23,9 @@ STATES = words(
     bytes int bool await new"""
 )
 # These join a value to the rest of a sentence, so they say nothing about the value itself.
-LINKS = words("""is was has had does did for from to in on at by with and or but as of via using not""")
+CONNECTIVES = words("""is was has had does did for from to in on at by with and or but as of via using not""")
 # A message may start with one of these, where more words follow.
-OPENERS = LINKS | words(
+OPENERS = CONNECTIVES | words(
     """a an the this that it its there you your we all only could can will may might would are were have needs need
     requires please ensure enter field value length minimum maximum size user account request response server client
     service connection context permission access operation resource database file key dial read write open get post
@@ -55,7 +55,7 @@ _TERMS = words(
     target tcp temporarily temporary tenant than time tls token transaction transport try type udp unmarshal update
     url use username variable vault verify version violation wait webhook when while without yet"""
 )
-KNOWN = TROUBLE | STATES | OPENERS | _TERMS
+KNOWN = ERROR_WORDS | STATES | OPENERS | _TERMS
 # For each letter, those that commonly follow it in English and in the names of programs.
 _FOLLOWERS = """abcdfgiklmnprstuvwxy baeilorsuy cacehiklorstuy dabdeilorsu eabcdefgilmnpqrstvwxy faefilortu
     gaeghilnorsu haeiort iabcdefglmnoprstvxz jaeosu kaeis ladeilostuy mabeimopsu nacdefgiklnostuvy

@@ -60,16 +60,16 @@ def spell_ids_in_hex(spans: Iterable[otlp.Span]) -> None:
         span.parent_span_id = span.parent_span_id and in_hex(span.parent_span_id)
 
 
-def survey_of(found: str, names: Collection[str], holes: Iterable[CoverageGap] = ()) -> SourceSurvey:
+def survey_of(found: str, names: Collection[str], gaps: Iterable[CoverageGap] = ()) -> SourceSurvey:
     """A list of names says nothing of namespaces."""
-    holes = list(holes)
+    gaps = list(gaps)
     named = sorted({name for name in names if name and not name.startswith(UNKNOWN_SERVICE)})
     if not names:
-        holes.append(
+        gaps.append(
             CoverageGap("holds no traces", "check that services export spans to it, and the URL and the tenant")
         )
     if any(name.startswith(UNKNOWN_SERVICE) for name in names):
-        holes.append(CoverageGap("some spans name no service", "set OTEL_SERVICE_NAME in each service"))
+        gaps.append(CoverageGap("some spans name no service", "set OTEL_SERVICE_NAME in each service"))
     if len(named) > MAX_SURVEYED:
         found += f"; only the first {MAX_SURVEYED:,} services are listed"
-    return SourceSurvey(found, tuple(map(Identity, named[:MAX_SURVEYED])), tuple(holes))
+    return SourceSurvey(found, tuple(map(Identity, named[:MAX_SURVEYED])), tuple(gaps))

@@ -32,7 +32,7 @@ AliasSettings = Annotated[dict[str, Annotated[tuple[str, ...], OR_ONE_ITEM]], Af
 
 class Aliases:
     def __init__(self, pairs: Iterable[tuple[Identity, Identity]] = (), then: "Aliases | None" = None) -> None:
-        """Each pair is an alias and what it means. `then` has the last word on the outcome."""
+        """Each pair is an alias and what it means. `then` is applied to the result."""
         self._then = then
         self._by_alias: dict[str, list[tuple[Identity, Identity]]] = defaultdict(list)
         self._by_meaning: dict[str, list[tuple[Identity, Identity]]] = defaultdict(list)
@@ -54,7 +54,7 @@ class Aliases:
 
     def meaning(self, named: Identity) -> Identity:
         meant = {
-            _moved(named, alias, each) for alias, each in self._by_alias.get(named.name, ()) if named.may_be(alias)
+            _moved(named, alias, target) for alias, target in self._by_alias.get(named.name, ()) if named.may_be(alias)
         }
         known = meant.pop() if len(meant) == 1 else named
         return self._then.meaning(known) if self._then else known
@@ -63,17 +63,17 @@ class Aliases:
         """All that a source may call it, its own name first."""
         found = self._then.spellings(service) if self._then else [service]
         others = [
-            _moved(each, meant, alias)
-            for each in found
-            for alias, meant in self._by_meaning.get(each.name, ())
-            if each.may_be(meant)
+            _moved(spelling, meant, alias)
+            for spelling in found
+            for alias, meant in self._by_meaning.get(spelling.name, ())
+            if spelling.may_be(meant)
         ]
         return list(dict.fromkeys([*found, *others]))
 
     def other_names(self, services: Iterable[Identity]) -> dict[str, tuple[str, ...]]:
         others: dict[str, set[str]] = defaultdict(set)
         for service in services:
-            others[service.name] |= {each.name for each in self.spellings(service)} - {service.name}
+            others[service.name] |= {spelling.name for spelling in self.spellings(service)} - {service.name}
         return {name: tuple(sorted(names)) for name, names in others.items() if names}
 
     def change(self, change: Change) -> Change:

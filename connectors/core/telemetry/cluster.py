@@ -36,9 +36,8 @@ class Cluster(BaseModel, frozen=True):
     probes: tuple[objects.BlackboxProbe, ...] = ()
     certificates: tuple[objects.Certificate, ...] = ()
     usage: tuple[objects.UsageSeries, ...] = ()
-    owners: tuple[
-        tuple[ObjectRef, ObjectRef], ...
-    ] = ()  # A volume's or a target's is its pod, and an autoscaler's what it scales.
+    # A volume's or a target's owner is its pod, and an autoscaler's is what it scales.
+    owners: tuple[tuple[ObjectRef, ObjectRef], ...] = ()
     services: tuple[tuple[ObjectRef, Identity], ...] = ()  # Workloads that the telemetry knows by another name.
     roles: tuple[tuple[Identity, Role], ...] = ()  # Services that others share.
     routes: tuple[tuple[Identity, Identity], ...] = ()  # From an ingress to the services behind it.
@@ -47,16 +46,16 @@ class Cluster(BaseModel, frozen=True):
 
     @classmethod
     def joined(cls, parts: Iterable["Cluster"]) -> Self:
-        """Of two accounts of one thing, the later stands."""
+        """Where two parts describe one object, the later wins."""
         fields: dict[str, dict[object, Any]] = {name: {} for name in cls.model_fields if name != "name"}
         cluster = ""
         for part in parts:
             cluster = part.name or cluster
             for name, known in fields.items():
                 value = getattr(part, name)
-                for key, each in value.items() if isinstance(value, dict) else ((_key(one), one) for one in value):
+                for key, entry in value.items() if isinstance(value, dict) else ((_key(one), one) for one in value):
                     known[key] = (
-                        each.after(known[key]) if key in known and isinstance(each, objects.ObservedObject) else each
+                        entry.after(known[key]) if key in known and isinstance(entry, objects.ObservedObject) else entry
                     )
         joined = {name: known if name in _TABLES else tuple(known.values()) for name, known in fields.items()}
         return cls(name=cluster, **joined)
@@ -102,9 +101,9 @@ class Cluster(BaseModel, frozen=True):
 
         def mask(value: Any, key: str = "") -> Any:
             if isinstance(value, dict):
-                return {name: mask(each, name) for name, each in value.items()}
+                return {name: mask(item, name) for name, item in value.items()}
             if isinstance(value, list):
-                return [mask(each) for each in value]
+                return [mask(item) for item in value]
             return masker.text(value) if key in _FREE_TEXT and isinstance(value, str) else value
 
         return self.model_validate(mask(self.model_dump(mode="json", exclude_defaults=True)))

@@ -33,11 +33,11 @@ class ObservedObject(BaseModel, frozen=True):
 
     @property
     def key(self) -> object:
-        """What two accounts of one thing have in common."""
+        """Equal for two observations of the same object."""
         return self.ref
 
     def after(self, earlier: Self) -> Self:
-        """This account, with whatever only the earlier one knows."""
+        """This observation, with whatever only the earlier one knows."""
         return self
 
 
@@ -92,8 +92,8 @@ class Pod(ObservedObject, frozen=True):
     labels: dict[str, str] = {}
 
     def after(self, earlier: Self) -> Self:
-        firsts = {each.name: each.first_restart for each in earlier.containers}
-        dated = (each.model_copy(update={"first_restart": firsts.get(each.name)}) for each in self.containers)
+        firsts = {container.name: container.first_restart for container in earlier.containers}
+        dated = (later.model_copy(update={"first_restart": firsts.get(later.name)}) for later in self.containers)
         return self.model_copy(update={"containers": tuple(dated)}) if self.containers else earlier
 
     @property
@@ -104,15 +104,14 @@ class Pod(ObservedObject, frozen=True):
 
     @property
     def has_run(self) -> bool:
-        started = any(each.restarts or not each.waiting for each in self.containers) or not self.containers
+        started = not self.containers or any(box.restarts or not box.waiting for box in self.containers)
         return self.unready is None or (self.unready.reason != "Pending" and started)
 
     @property
     def is_unhealthy(self) -> bool:
         """Or once was."""
-        return not self.ending and bool(
-            self.unready or self.failure or any(each.has_failed for each in self.containers)
-        )
+        has_failed = any(container.has_failed for container in self.containers)
+        return not self.ending and bool(self.unready or self.failure or has_failed)
 
 
 class TerminationMessage(ObservedObject, frozen=True):
@@ -188,8 +187,6 @@ class Endpoints(ObservedObject, frozen=True):
 
 
 class WarningEvent(ObservedObject, frozen=True):
-    """A warning."""
-
     reason: str
     message: str
     container: str = ""

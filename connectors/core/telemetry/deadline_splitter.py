@@ -12,7 +12,7 @@ _UNANNOUNCED_SHARE = 0.1  # Of the timeout, since dozens of queries may follow.
 class TimeSlice(NamedTuple):
     """On the monotonic clock."""
 
-    fair: float  # From then on, a query makes do with what it has.
+    fair: float  # From then on, a query returns what it has.
     last: float  # Until then, it may wait to have enough to use.
 
 

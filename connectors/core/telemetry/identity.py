@@ -58,20 +58,20 @@ class IdentityIndex:
 
     def __init__(self, identities: Iterable[Identity]) -> None:
         self._places: dict[str, dict[str, list[Identity]]] = defaultdict(lambda: defaultdict(list))
-        for each in sorted(set(identities)):
-            self._places[each.name][each.namespace].append(each)
+        for identity in sorted(set(identities)):
+            self._places[identity.name][identity.namespace].append(identity)
 
     def matching(self, named: Identity) -> list[Identity]:
         places = self._places.get(named.name, {})
         namespaces = ("", named.namespace) if named.namespace else places
-        return [each for namespace in namespaces for each in places.get(namespace, ()) if named.may_be(each)]
+        return [known for namespace in namespaces for known in places.get(namespace, ()) if named.may_be(known)]
 
     def meanings(self, named: Identity) -> list[Identity]:
         """What a name may stand for, each as fully placed as it is known."""
         matches = self.matching(named)
-        vague = [each for each in matches if not all(each.place)] if len(matches) > 1 else []
-        covered = {each for each in vague if any(map(each.is_vaguer_than, self.matching(each)))}
-        return [each for each in matches if each not in covered] or [named]
+        vague = [match for match in matches if not all(match.place)] if len(matches) > 1 else []
+        covered = {match for match in vague if any(map(match.is_vaguer_than, self.matching(match)))}
+        return [match for match in matches if match not in covered] or [named]
 
     def resolve(self, named: Identity) -> Identity:
         meanings = self.meanings(named)

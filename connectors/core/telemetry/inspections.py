@@ -1,4 +1,4 @@
-"""Read-only looks at a database or an address. Unlike telemetry, they tell only of the present."""
+"""Read-only checks of a database or an address. Unlike telemetry, they tell only of the present."""
 
 from typing import Annotated, Literal
 

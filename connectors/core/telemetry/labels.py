@@ -87,7 +87,7 @@ class NamingLabels(BaseModel, frozen=True, extra="forbid"):
             for label, name in names.items()
             if name
         ]
-        return [each._replace(rank=self._rank(each)) for each in found] if self.ranked else found
+        return [candidate._replace(rank=self._rank(candidate)) for candidate in found] if self.ranked else found
 
     def _rank(self, name: NameCandidate) -> int:
         return 0 if name.lone_pod else len(self.service) - self.service.index(name.label)

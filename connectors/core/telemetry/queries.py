@@ -125,9 +125,9 @@ class QueryResult:
         return cls(empty, text or str(query), problem=str(error), failed=True, down=error.down, absent=error.absent)
 
 
-Asked = TypeVar("Asked", contravariant=True)
+QueryType = TypeVar("QueryType", contravariant=True)
 
 
-class Connector(Protocol[Asked]):
-    def fetch(self, query: Asked) -> QueryResult:
+class Connector(Protocol[QueryType]):
+    def fetch(self, query: QueryType) -> QueryResult:
         """Answer the query. A failure of the source is a failed result, never an exception or an empty table."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from investigator.cli.commands.common import REFUSED, Config, plain_errors, settings_for_masking
+from investigator.cli.commands.common import REFUSED, Config, settings_for_masking
 
 app = typer.Typer()
 
@@ -14,45 +14,34 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 @app.command()
 def explain(
-    context: typer.Context,
     recording: RecordingPath,
     question: Annotated[str, typer.Argument(help="Your question, in quotes.", show_default=False)],
     json: AsJson = False,
     config: Config = None,
 ) -> None:
     """Have a language model answer a question about a recording, with bookmarks."""
-    with plain_errors():
-        from investigator.cli.explain import explain_recording
-        from investigator.cli.output import Output
+    from investigator.cli.explain import explain_recording
 
-        if not explain_recording(
-            recording, question, settings_for_masking(config or context.obj), Output("json" if json else "text")
-        ):
-            raise typer.Exit(REFUSED)
+    if not explain_recording(recording, question, settings_for_masking(config), json):
+        raise typer.Exit(REFUSED)
 
 
 @app.command()
 def bookmark(
-    context: typer.Context,
     recording: RecordingPath,
     bookmark: Annotated[str, typer.Argument(help="A bookmark from `explain` or an MCP tool.", show_default=False)],
     json: AsJson = False,
     config: Config = None,
 ) -> None:
     """Show the evidence at a bookmark."""
-    with plain_errors():
-        from investigator.cli.explain import open_bookmark
-        from investigator.cli.output import Output
+    from investigator.cli.explain import open_bookmark
 
-        open_bookmark(
-            recording, bookmark, settings_for_masking(config or context.obj), Output("json" if json else "text")
-        )
+    open_bookmark(recording, bookmark, settings_for_masking(config), json)
 
 
 @app.command()
-def mcp(context: typer.Context, recording: RecordingPath, config: Config = None) -> None:
+def mcp(recording: RecordingPath, config: Config = None) -> None:
     """Serve a recording to a coding agent over MCP, on standard input and output."""
-    with plain_errors():
-        from investigator.cli.explain import serve_recording
+    from investigator.cli.explain import serve_recording
 
-        serve_recording(recording, settings_for_masking(config or context.obj))
+    serve_recording(recording, settings_for_masking(config))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from investigator.cli.commands.common import Config, plain_errors, settings_for_masking
+from investigator.cli.commands.common import Config, settings_for_masking
 
 app = typer.Typer()
 
@@ -41,11 +41,10 @@ def fix(
     """Find the commit that broke a test, and offer a patch that is validated in a sandbox."""
     if incident and github_event:
         context.fail("Choose one of --incident and --github-event.")
-    with plain_errors():
-        from investigator.cli.fix import FixOptions, run_fix
+    from investigator.cli.fix import FixOptions, run_fix
 
-        settings = settings_for_masking(config or context.obj)
-        settings = settings.model_copy(update={"model": None}) if no_model else settings
-        commands = {"setup": setup, "build": build, "test": suite, "security": security, "smoke": smoke}
-        given = {name: command for name, command in commands.items() if command is not None}
-        raise typer.Exit(run_fix(FixOptions(repo, test, good, incident, github_event, given), pr, json, settings))
+    settings = settings_for_masking(config)
+    settings = settings.model_copy(update={"model": None}) if no_model else settings
+    commands = {"setup": setup, "build": build, "test": suite, "security": security, "smoke": smoke}
+    given = {name: command for name, command in commands.items() if command is not None}
+    raise typer.Exit(run_fix(FixOptions(repo, test, good, incident, github_event, given), pr, json, settings))

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from investigator.cli.commands.common import BAD_INPUT, Config, plain_errors, settings_for_masking
+from investigator.cli.commands.common import BAD_INPUT, Config, settings_for_masking, settings_from
 
 app = typer.Typer()
 
@@ -49,39 +49,38 @@ def investigate(
         context.fail("--at goes with --service.")
     if (html or save) and recordings and recordings[1:]:
         context.fail(f"{'--html' if html else '--save'} takes one recording.")
-    with plain_errors():
-        from investigator.cli import investigate as command
-        from investigator.cli.output import Output
+    from investigator.cli import investigate as command
+    from investigator.cli.output import Output
 
-        settings = settings_for_masking(config or context.obj)
-        if playbooks is not None:
-            settings = settings.model_copy(update={"playbooks": playbooks, "replay_own_playbooks": False})
-        if no_model:
-            settings = settings.model_copy(update={"model": None})
-        if service is not None or save:
-            from investigator.infra.db.masking_key import with_installation_key  # A replay needs no database.
+    settings = settings_for_masking(config)
+    if playbooks is not None:
+        settings = settings.model_copy(update={"playbooks": playbooks, "replay_own_playbooks": False})
+    if no_model:
+        settings = settings.model_copy(update={"model": None})
+    if service is not None or save:
+        from investigator.infra.db.masking_key import with_installation_key  # A replay needs no database.
 
-            settings = with_installation_key(settings)
-        output = Output("json" if json else "markdown" if markdown else "text")
-        if service is not None:
-            from investigator.cli.live import investigate_live
+        settings = with_installation_key(settings)
+    output = Output("json" if json else "markdown" if markdown else "text")
+    if service is not None:
+        from investigator.cli.live import investigate_live
 
-            saved = investigate_live(service, at, save, settings, output)
+        saved = investigate_live(service, at, save, settings, output)
+        if html:
+            command.write_page(str(saved), html, settings)
+    elif recordings and (save or (html and settings.model)):
+        with TemporaryDirectory() as scratch:
+            command.investigate_into_copy(recordings[0], save or Path(scratch), settings, output)
             if html:
-                command.write_page(str(saved), html, settings)
-        elif recordings and (save or (html and settings.model)):
-            with TemporaryDirectory() as scratch:
-                command.investigate_into_copy(recordings[0], save or Path(scratch), settings, output)
-                if html:
-                    command.write_page(str(save or scratch), html, settings)
-            if save:
-                print(f"The recording is in {save}", file=sys.stderr)
-        elif html and recordings:
-            with output.progress(recordings[0]):
-                report = command.write_page(recordings[0], html, settings)
-            output.report(report)
-        elif not command.investigate_recordings(recordings or [], settings, output):
-            raise typer.Exit(BAD_INPUT)
+                command.write_page(str(save or scratch), html, settings)
+        if save:
+            print(f"The recording is in {save}", file=sys.stderr)
+    elif html and recordings:
+        with output.progress(recordings[0]):
+            report = command.write_page(recordings[0], html, settings)
+        output.report(report)
+    elif not command.investigate_recordings(recordings or [], settings, output):
+        raise typer.Exit(BAD_INPUT)
 
 
 @app.command()
@@ -100,13 +99,13 @@ def postmortem(
     """Draft a postmortem, as Markdown."""
     if [recording is not None, incident is not None, print_template].count(True) != 1:
         context.fail("Give one of a recording, --incident ID and --print-template.")
-    with plain_errors():
-        from investigator.cli import postmortem as command
+    from investigator.cli.postmortem import print_draft
+    from investigator.render.postmortem.draft import DEFAULT_TEMPLATE
 
-        if print_template:
-            command.print_template()
-        else:
-            command.print_draft(settings_for_masking(config or context.obj), recording, incident, template)
+    if print_template:
+        print(DEFAULT_TEMPLATE.read_text(encoding="utf-8"), end="")
+    else:
+        print_draft(settings_for_masking(config), recording, incident, template)
 
 
 class Signal(StrEnum):
@@ -117,7 +116,6 @@ class Signal(StrEnum):
 
 @app.command()
 def evaluate(
-    context: typer.Context,
     sets: Annotated[
         list[Path], typer.Argument(metavar="SET...", help="Folders of recordings, each with a labels.csv.")
     ],
@@ -133,15 +131,13 @@ def evaluate(
     config: Config = None,
 ) -> None:
     """Measure how often the reports are right, on labelled recordings."""
-    with plain_errors():
-        from investigator.cli.evaluate import evaluate_sets
-        from investigator.domain.settings import load_settings
+    from investigator.cli.evaluate import evaluate_sets
 
-        settings = load_settings(config or context.obj)
-        left_out = [signal.value for signal in without or ()]
-        raise typer.Exit(
-            evaluate_sets(sets, settings, as_json=json, misses=misses, fit=fit, without=left_out, baseline=baseline)
-        )
+    settings = settings_from(config)
+    left_out = [signal.value for signal in without or ()]
+    raise typer.Exit(
+        evaluate_sets(sets, settings, as_json=json, misses=misses, fit=fit, without=left_out, baseline=baseline)
+    )
 
 
 @app.command()
@@ -157,8 +153,6 @@ def export(
     """Write the recordings of stored incidents as folders, and their feedback as labels."""
     if revision and not incident:
         context.fail("--revision goes with --incident.")
-    with plain_errors():
-        from investigator.cli.export import export_recordings
-        from investigator.domain.settings import load_settings
+    from investigator.cli.export import export_recordings
 
-        export_recordings(load_settings(config or context.obj), folder, incident, revision)
+    export_recordings(settings_from(config), folder, incident, revision)

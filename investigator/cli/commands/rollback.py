@@ -1,13 +1,11 @@
 """The commands for rollback requests."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from investigator.cli.commands.common import REFUSED, Config, plain_errors
+from investigator.cli.commands.common import REFUSED, Config, settings_from
 
 if TYPE_CHECKING:
     from investigator.cli.rollback import RollbackClient
@@ -25,58 +23,36 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
 
 @app.command("list")
 def rollback_list(
-    context: typer.Context,
     incident: Annotated[str | None, typer.Option(metavar="ID", help="List only this incident's requests.")] = None,
     json: AsJson = False,
     url: Url = None,
     config: Config = None,
 ) -> None:
     """List the latest requests, with those that are not offered and why."""
-    with _service(config or context.obj, url) as client:
-        client.list(incident, json)
+    _client(config, url).list(incident, json)
 
 
 @app.command("show")
-def rollback_show(
-    context: typer.Context, request: RollbackId, json: AsJson = False, url: Url = None, config: Config = None
-) -> None:
+def rollback_show(request: RollbackId, json: AsJson = False, url: Url = None, config: Config = None) -> None:
     """Show a request and its audit trail."""
-    with _service(config or context.obj, url) as client:
-        client.show(request, json)
+    _client(config, url).show(request, json)
 
 
 @app.command("approve")
-def approve(
-    context: typer.Context,
-    request: RollbackId,
-    by: By = None,
-    note: Note = None,
-    url: Url = None,
-    config: Config = None,
-) -> None:
+def approve(request: RollbackId, by: By = None, note: Note = None, url: Url = None, config: Config = None) -> None:
     """Approve a request, so that the service rolls the workload back."""
-    with _service(config or context.obj, url) as client:
-        raise typer.Exit(0 if client.decide(request, "approve", by, note) else REFUSED)
+    raise typer.Exit(0 if _client(config, url).decide(request, "approve", by, note) else REFUSED)
 
 
 @app.command("reject")
 def rollback_reject(
-    context: typer.Context,
-    request: RollbackId,
-    by: By = None,
-    note: Note = None,
-    url: Url = None,
-    config: Config = None,
+    request: RollbackId, by: By = None, note: Note = None, url: Url = None, config: Config = None
 ) -> None:
     """Reject a request, which cannot be undone."""
-    with _service(config or context.obj, url) as client:
-        raise typer.Exit(0 if client.decide(request, "reject", by, note) else REFUSED)
+    raise typer.Exit(0 if _client(config, url).decide(request, "reject", by, note) else REFUSED)
 
 
-@contextmanager
-def _service(config: Path | None, url: str | None) -> Iterator["RollbackClient"]:
-    with plain_errors():
-        from investigator.cli.rollback import RollbackClient
-        from investigator.domain.settings import load_settings
+def _client(config: Path | None, url: str | None) -> "RollbackClient":
+    from investigator.cli.rollback import RollbackClient
 
-        yield RollbackClient(load_settings(config), url)
+    return RollbackClient(settings_from(config), url)

@@ -1,18 +1,17 @@
-"""The commands that run the service, and look after its database."""
+"""The commands that run the service, and back up and restore its database."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from investigator.cli.commands.common import Config, plain_errors
+from investigator.cli.commands.common import Config, settings_from
 
 app = typer.Typer()
 
 
 @app.command()
 def serve(
-    context: typer.Context,
     host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")] = 8080,
     recording: Annotated[
@@ -22,12 +21,10 @@ def serve(
     config: Config = None,
 ) -> None:
     """Receive alerts from Alertmanager or Grafana, investigate them, and post to Slack."""
-    with plain_errors():
-        from investigator.cli.serve import run_service
-        from investigator.domain.settings import load_settings
+    from investigator.cli.serve import run_service
 
-        settings = load_settings(config or context.obj)
-        run_service(settings.model_copy(update={"shadow": True}) if shadow else settings, host, port, recording)
+    settings = settings_from(config)
+    run_service(settings.model_copy(update={"shadow": True}) if shadow else settings, host, port, recording)
 
 
 @app.command()
@@ -36,40 +33,33 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")] = 0,
 ) -> None:
     """Run the real service on a recorded incident, with nothing to configure."""
-    with plain_errors():
-        from investigator.cli.demo import run_demo
+    from investigator.cli.demo import run_demo
 
-        run_demo(serve, port)
+    run_demo(serve, port)
 
 
 @app.command()
 def backup(
-    context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to create.")],
     config: Config = None,
 ) -> None:
     """Copy the SQLite database, with every recording. The service may be running."""
-    with plain_errors():
-        from investigator.domain.settings import load_settings
-        from investigator.infra.db.backup import back_up
-        from investigator.infra.db.database import Database
+    from investigator.infra.db.backup import back_up
+    from investigator.infra.db.database import Database
 
-        back_up(Database(load_settings(config or context.obj).database), file)
-        print(file)
+    back_up(Database(settings_from(config).database), file)
+    print(file)
 
 
 @app.command()
 def restore(
-    context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `backup` wrote.")],
     config: Config = None,
 ) -> None:
     """Replace the SQLite database with a backup, and keep the old one beside it. Stop the service first."""
-    with plain_errors():
-        from investigator.domain.settings import load_settings
-        from investigator.infra.db import backup
-        from investigator.infra.db.database import Database
+    from investigator.infra.db import backup
+    from investigator.infra.db.database import Database
 
-        database = Database(load_settings(config or context.obj).database)
-        aside = backup.restore(database, file)
-        print(f"Restored {database}." + (f" The database that was there is now {aside}." if aside else ""))
+    database = Database(settings_from(config).database)
+    aside = backup.restore(database, file)
+    print(f"Restored {database}." + (f" The database that was there is now {aside}." if aside else ""))

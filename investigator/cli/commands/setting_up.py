@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from investigator.cli.commands.common import REFUSED, Config, plain_errors, settings_for_masking
+from investigator.cli.commands.common import REFUSED, Config, settings_for_masking, settings_from
 
 app = typer.Typer()
 
@@ -71,11 +71,10 @@ def init(
     """Write a settings file from your URLs, and print the routes to add to Alertmanager."""
     if merged and not alertmanager:
         context.fail("--merged goes with --alertmanager.")
-    with plain_errors():
-        from investigator.cli.init import InitOptions, run_init
+    from investigator.cli.init import InitOptions, run_init
 
-        file = config or context.obj or Path("investigator.yaml")
-        run_init(InitOptions(file, context.meta[_URLS], shadow, token_file, url, alertmanager, merged, force))
+    file = config or context.obj or Path("investigator.yaml")
+    run_init(InitOptions(file, context.meta[_URLS], shadow, token_file, url, alertmanager, merged, force))
 
 
 Until = Annotated[str, typer.Option(metavar="TIME", help="The end of the period.")]
@@ -83,7 +82,6 @@ Until = Annotated[str, typer.Option(metavar="TIME", help="The end of the period.
 
 @app.command()
 def doctor(
-    context: typer.Context,
     since: Annotated[str, typer.Option(metavar="TIME", help="The start, as 1h or 2026-03-01T14:05:00Z.")] = "1h",
     until: Until = "now",
     every_service: Annotated[bool, typer.Option("--all", help="List every service, not only the first 40.")] = False,
@@ -91,18 +89,15 @@ def doctor(
     config: Config = None,
 ) -> None:
     """Check each source, and show what it can and cannot see of each service."""
-    with plain_errors():
-        from investigator.cli import doctor as command
-        from investigator.cli.times import parse_window
-        from investigator.domain.settings import load_settings
+    from investigator.cli import doctor as command
+    from investigator.cli.times import parse_window
 
-        answered = command.doctor(load_settings(config or context.obj), parse_window(since, until), json, every_service)
-        raise typer.Exit(0 if answered else REFUSED)
+    answered = command.doctor(settings_from(config), parse_window(since, until), json, every_service)
+    raise typer.Exit(0 if answered else REFUSED)
 
 
 @app.command()
 def backtest(
-    context: typer.Context,
     since: Annotated[str, typer.Option(metavar="TIME", help="The start, as 7d or 2026-03-01T14:05:00Z.")] = "7d",
     until: Until = "now",
     alert: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this alert. May be repeated.")] = None,
@@ -112,23 +107,20 @@ def backtest(
     config: Config = None,
 ) -> None:
     """Investigate the alerts that have already fired, and post nothing."""
-    with plain_errors():
-        from investigator.cli import backtest as command
-        from investigator.cli.times import parse_window
+    from investigator.cli import backtest as command
+    from investigator.cli.times import parse_window
 
-        settings, window = settings_for_masking(config or context.obj), parse_window(since, until)
-        # A key for this run alone, so that the service's database is left alone.
-        command.backtest(settings.with_masking_key(secrets.token_hex(32)), window, alert or [], limit, save, json)
+    settings, window = settings_for_masking(config), parse_window(since, until)
+    # A key for this run alone, so that the service's database is left alone.
+    command.backtest(settings.with_masking_key(secrets.token_hex(32)), window, alert or [], limit, save, json)
 
 
 @app.command()
 def slack_manifest(
-    context: typer.Context,
     http: Annotated[bool, typer.Option("--http", help="Receive clicks at external_url, not over Socket Mode.")] = False,
     config: Config = None,
 ) -> None:
     """Print the manifest from which to create the Slack app."""
-    with plain_errors():
-        from investigator.cli.slack_manifest import print_manifest
+    from investigator.cli.slack_manifest import print_manifest
 
-        print_manifest(config or context.obj, http)
+    print_manifest(config, http)

@@ -1,4 +1,4 @@
-"""Fitting our route into Alertmanager's file, so that each alert keeps exactly the receivers that it had.
+"""Adding our route to Alertmanager's file, so that each alert keeps exactly the receivers that it had.
 
 A route's key is the path of matchers that leads to it, and PagerDuty and the like tell incidents apart by that key.
 So as few routes are moved as can be.
@@ -43,7 +43,7 @@ class _Route(_Part):
         return not (self.match or self.match_re or self.matchers)
 
     @property
-    def matches_all_faults(self) -> bool:
+    def matches_all_real_alerts(self) -> bool:
         return not (self.match or self.match_re) and self.matchers in ([], [NOT_HEARTBEATS])
 
     def receivers(self) -> Iterator[str]:
@@ -81,7 +81,7 @@ class EditedConfig:
     has_new_keys: bool = False
 
 
-def fit(text: str, file: Path, webhook: Webhook) -> EditedConfig:
+def add_route(text: str, file: Path, webhook: Webhook) -> EditedConfig:
     """Raises InputError."""
     with naming_no_break_spaces(text, file):
         before = parse_yaml(text, file)
@@ -156,7 +156,7 @@ def _free_name(config: _Config) -> str:
 
 def _already_there(root: _Route, name: str) -> Iterator[str]:
     yield f"It sends to the service already, through the receiver {name}, so nothing is added."
-    ours = next((route for route in root.routes if route.receiver == name and route.matches_all_faults), None)
+    ours = next((route for route in root.routes if route.receiver == name and route.matches_all_real_alerts), None)
     if ours is None or ours is not root.routes[0]:
         yield "The service gets only the alerts that your routes bring to that receiver."
     if ours and ours.matches_all and ours.continues:

@@ -157,14 +157,14 @@ class Settings(BaseSettings, SourceSettings):
 
     @field_validator("send_token", "read_token")
     @classmethod
-    def _a_token_of_its_own(cls, token: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+    def _differs_from_other_tokens(cls, token: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
         if token and (same := _named_by(token, info, "token", "send_token")):
             raise ValueError(f"is the same as {same}; {_OWN_VALUE}")
         return token
 
     @field_validator("rollback")
     @classmethod
-    def _an_approver_apart(cls, rollback: RollbackSettings, info: ValidationInfo) -> RollbackSettings:
+    def _approver_token_differs(cls, rollback: RollbackSettings, info: ValidationInfo) -> RollbackSettings:
         """One that equals `token` only counts as unset, so that such a service still investigates."""
         if rollback.approver_token and (same := _named_by(rollback.approver_token, info, "send_token", "read_token")):
             raise ValueError(f"approver_token is the same as {same}; {_OWN_VALUE}")

@@ -13,7 +13,7 @@ def _listed(value: Any) -> Any:
     """A variable holds JSON, or names with commas between."""
     if not isinstance(value, str):
         return value or []
-    return [name for each in value.strip().strip("[]").split(",") if (name := each.strip(" \"'"))]
+    return [name for part in value.strip().strip("[]").split(",") if (name := part.strip(" \"'"))]
 
 
 _Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]

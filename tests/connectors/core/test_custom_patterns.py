@@ -53,7 +53,7 @@ def test_patterns_reach_alerts_changes_and_lines_that_were_taken_apart(tmp_path)
 
 
 def test_a_pattern_that_backtracks_masks_the_whole_text_and_is_named_once(monkeypatch, caplog):
-    monkeypatch.setattr(custom_patterns, "_MOST_SAVED_SECONDS", 0.01)
+    monkeypatch.setattr(custom_patterns, "_MAX_BUDGET_SECONDS", 0.01)
     masker = Masker(patterns={"slow": r"(a|aa)+$"})
     table = masker.table(pl.DataFrame({"body": [f"{'a' * 80}! {number}" for number in range(50)]}))
     assert set(map(starred, table["body"])) == {"*"}

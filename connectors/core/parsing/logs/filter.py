@@ -31,6 +31,6 @@ def _by_service_namespace(services: tuple[Identity, ...], lines: pl.DataFrame) -
     grouped = resources.group_by(namespace=attribute("service.namespace", column="resource")).agg("resource")
     for namespace, members in grouped.iter_rows():
         if there := tuple(
-            replace(each, namespace="") for each in services if namespace and each.namespace == namespace
+            replace(service, namespace="") for service in services if namespace and service.namespace == namespace
         ):
             yield of_services(there) & pl.col("resource").is_in(members)

@@ -33,7 +33,7 @@ class _Fragment(NamedTuple):
     warns: bool
 
 
-class _Reading(NamedTuple):
+class _Grouping(NamedTuple):
     """The records that one order of a stretch's lines gives. Fewer flaws and fewer lines left over is better."""
 
     flaws: int
@@ -84,10 +84,10 @@ def _stretches(table: pl.DataFrame) -> Iterator[list[_Fragment]]:
         thrown=pl.col("attributes").str.contains('"exception.stacktrace"', literal=True),
     )
     for _, rows in groupby(described.iter_rows(), key=lambda row: row[0]):
-        yield [_row(*row[1:]) for row in rows]
+        yield [_fragment(*row[1:]) for row in rows]
 
 
-def _row(
+def _fragment(
     number: int,
     time: int,
     place: int,
@@ -115,18 +115,18 @@ def _records(stretches: list[list[_Fragment]]) -> Iterator[list[int]]:
 
     Where a stretch reads as well either way, it goes the way that suits the others, or else the way time ran.
     """
-    forwards = [_read(rows) for rows in stretches]
+    forwards = [_group(rows) for rows in stretches]
     backwards = [
-        _read(turned) if (turned := _ties_by(rows, lambda row: -row.number)) != rows else reading
-        for rows, reading in zip(stretches, forwards, strict=True)
+        _group(turned) if (turned := _ties_by(rows, lambda row: -row.number)) != rows else grouping
+        for rows, grouping in zip(stretches, forwards, strict=True)
     ]
     votes = sum((b[:2] < f[:2]) - (f[:2] < b[:2]) for f, b in zip(forwards, backwards, strict=True))
     falling = Counter(b.number < a.number for rows in stretches for a, b in pairwise(rows) if a.time != b.time)
     backwards_first = votes > 0 if votes else falling[True] > falling[False]
-    for rows, *readings in zip(stretches, forwards, backwards, strict=True):
-        best = min(reversed(readings) if backwards_first else readings, key=lambda reading: reading[:2])
+    for rows, *groupings in zip(stretches, forwards, backwards, strict=True):
+        best = min(reversed(groupings) if backwards_first else groupings, key=lambda grouping: grouping[:2])
         if best.flaws:  # Several shards shuffle such lines. The order of frames is lost, but it is still one error.
-            tidied = _read(_ties_by(rows, lambda row: _USUAL_ORDER.index(row.role)))
+            tidied = _group(_ties_by(rows, lambda row: _USUAL_ORDER.index(row.role)))
             best = tidied if tidied.flaws < best.flaws else best
         yield from best.records
 
@@ -135,15 +135,15 @@ def _ties_by(rows: list[_Fragment], order: Callable[[_Fragment], int]) -> list[_
     return sorted(rows, key=lambda row: (row.time, row.place, order(row)))
 
 
-def _read(rows: list[_Fragment]) -> _Reading:
+def _group(rows: list[_Fragment]) -> _Grouping:
     letters = [row.role for row in rows]
     for index, (row, following) in enumerate(pairwise(rows)):
         if row.warns and following.time - row.time > _MAX_GAP_AFTER_WARNING:
             letters[index] = "e"
     found = list(RECORD.finditer("".join(letters)))
-    records = [[rows[index].number for index in range(*each.span()) if letters[index] != "e"] for each in found]
-    flaws = sum(_HEADLESS.match(each[0]) is not None for each in found)
-    return _Reading(flaws, len(rows) - sum(len(record) - 1 for record in records), records)
+    records = [[rows[index].number for index in range(*match.span()) if letters[index] != "e"] for match in found]
+    flaws = sum(_HEADLESS.match(match[0]) is not None for match in found)
+    return _Grouping(flaws, len(rows) - sum(len(record) - 1 for record in records), records)
 
 
 def _joined(parts: list[LogRow]) -> LogRow:

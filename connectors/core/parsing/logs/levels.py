@@ -27,21 +27,21 @@ _STATED = "|".join(
         rf"(?:^|[^0-9A-Za-z_/])({_ANY.upper()}){_EDGE}",
     )
 )
-_TROUBLE = f"(?i-u:{'|'.join(FAILURE_WORDS)})"
+_FAILURE_WORD = f"(?i-u:{'|'.join(FAILURE_WORDS)})"
 _NOTHING = r"(?i-u:0(?:\.0+)?%?|nil|<nil>|null|none|false|\"\"|\[\]|\{\})"
 # "0 errors", "error=nil", "GET /error", "error rate", "--fail-on-error".
 _HARMLESS = "|".join(
     (
-        rf"(?:^|[ (])(?i-u:no|zero|without(?: an| any)?) ?{_TROUBLE}",
+        rf"(?:^|[ (])(?i-u:no|zero|without(?: an| any)?) ?{_FAILURE_WORD}",
         r"(?:^|[ (])0 (?:[a-z]+ )?(?:error|fail|exception|fatal)",
-        rf"{_TROUBLE}s?\"? ?[=:] ?{_NOTHING}(?:$|[,;)}}]| [A-Za-z_]+[=:])",
-        rf"[/-][A-Za-z]*{_TROUBLE}",
-        rf"{_TROUBLE}(?:[./-][a-z]| (?i-u:rate|ratio|count|budget|handler|page|log|reporting|threshold)s?{_EDGE})",
+        rf"{_FAILURE_WORD}s?\"? ?[=:] ?{_NOTHING}(?:$|[,;)}}]| [A-Za-z_]+[=:])",
+        rf"[/-][A-Za-z]*{_FAILURE_WORD}",
+        rf"{_FAILURE_WORD}(?:[./-][a-z]| (?i-u:rate|ratio|count|budget|handler|page|log|reporting|threshold)s?{_EDGE})",
     )
 )
 _FAILING = "|".join(
     (
-        rf"{_EDGE}(?:{_TROUBLE}|[A-Z][0-9A-Za-z_]+(?:Exception|Error)|[1-9][0-9]* errors){_EDGE}",
+        rf"{_EDGE}(?:{_FAILURE_WORD}|[A-Z][0-9A-Za-z_]+(?:Exception|Error)|[1-9][0-9]* errors){_EDGE}",
         rf"{_EDGE}(?i-u:{'|'.join(FAILURE_PHRASES)}){_EDGE}",
         r'Traceback \(most recent|HTTP/[0-9.]+" 5[0-9]{2} ',
     )

@@ -41,7 +41,7 @@ def with_lines(table: pl.DataFrame, rows: pl.Series, lines: Iterable[LogRow]) ->
     """The table with these lines in place of these rows."""
     schema, encode = {name: LOGS[name] for name in _COLUMNS}, msgspec.json.Encoder().encode
     values = (
-        (each.body, each.severity, each.trace_id, each.span_id, encode(each.attributes).decode()) for each in lines
+        (line.body, line.severity, line.trace_id, line.span_id, encode(line.attributes).decode()) for line in lines
     )
     parts = []
     while batch := list(islice(values, _BATCH)):

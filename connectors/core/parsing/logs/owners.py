@@ -1,4 +1,4 @@
-"""Whose a log line is, by one rule for every store."""
+"""Which service a log line belongs to, by one rule for every store."""
 
 from collections.abc import Collection, Iterable, Sequence
 

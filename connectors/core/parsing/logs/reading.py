@@ -31,10 +31,10 @@ def with_text_read(table: pl.DataFrame) -> pl.DataFrame:
     if table.select((_OPEN & odd).any()).item():
         table = _tidied(table)
         table = without_prefixes(table)
-        table = _each(table, _BODY.str.contains(_STRUCTURED), read_fields)
+        table = _read_rows(table, _BODY.str.contains(_STRUCTURED), read_fields)
         table = with_traces_joined(table)
         unread = ~pl.col("attributes").str.contains('"exception.stacktrace":', literal=True).fill_null(False)
-        table = _each(table, _BODY.str.contains("\n", literal=True) & unread, _read_lines)
+        table = _read_rows(table, _BODY.str.contains("\n", literal=True) & unread, _read_lines)
     return _with_ids(_with_levels(table.drop("open")))
 
 
@@ -81,7 +81,7 @@ def _set(table: pl.DataFrame, condition: pl.Expr, **columns: pl.Expr) -> pl.Data
     return table if rows.is_empty() else with_rows(table, rows, table[rows].select(**columns))
 
 
-def _each(table: pl.DataFrame, condition: pl.Expr, read: Callable[[LogRow], None]) -> pl.DataFrame:
+def _read_rows(table: pl.DataFrame, condition: pl.Expr, read: Callable[[LogRow], None]) -> pl.DataFrame:
     rows = rows_where(table, _OPEN & condition)
 
     def lines() -> Iterator[LogRow]:

@@ -196,7 +196,7 @@ def lift_exception(line: LogRow, thrown: ParsedException) -> None:
             line.attributes.setdefault(f"exception.{key}", value)
 
 
-def told_with(message: str, error: str) -> str:
+def with_error(message: str, error: str) -> str:
     """A message with an error on its first line, which is what gets quoted and searched for a callee."""
     first, newline, rest = message.partition("\n")
     if error in first:
@@ -218,4 +218,4 @@ def read_stack(line: LogRow) -> None:
         if role in "amTfhgoiu" and thrown.headline:
             line.body = f"{thrown.headline}\n{line.body}"
         elif role not in "cpUXY" and (thrown.message or thrown.type) not in first:
-            line.body = told_with(line.body, thrown.headline)
+            line.body = with_error(line.body, thrown.headline)

@@ -19,7 +19,7 @@ _WRITTEN = "log.written_at"
 
 
 def in_streams(table: pl.DataFrame) -> pl.DataFrame:
-    """Adds `stream`, a number, and `place`, which orders lines of one time where the shipper left a clue."""
+    """Adds `stream`, a number, and `place`, which orders lines of one time by their offset or written time."""
     resources = table.select(pl.col("resource").unique()).with_columns(text=pl.col("resource").cast(pl.String))
     resources = resources.select(
         "resource", container=attribute(*_CONTAINER, column="text"), output=attribute(*_OUTPUT, column="text")

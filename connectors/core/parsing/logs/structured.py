@@ -10,7 +10,7 @@ from connectors.core.parsing.logs.fields import Fields, flattened, json_fields, 
 from connectors.core.parsing.logs.levels import level_named
 from connectors.core.parsing.logs.line import READ_AS, LogRow
 from connectors.core.parsing.logs.maskable import as_attribute, is_sensitive
-from connectors.core.parsing.logs.stacks import ParsedException, lift_exception, thrown_in, told_with
+from connectors.core.parsing.logs.stacks import ParsedException, lift_exception, thrown_in, with_error
 from connectors.core.parsing.logs.vocabulary import LEVEL_KEYS
 from connectors.core.telemetry.tables import Severity
 
@@ -62,7 +62,8 @@ def read_fields(line: LogRow) -> None:
         _lift_level(line, fields, keys)
         _lift_ids(line, fields, keys)
         _lift_error(line, fields, keys)
-        _keep(line, fields)
+        for key, value in fields.items():
+            line.keep(key, as_attribute(value))
 
 
 @lru_cache(maxsize=1024)
@@ -85,9 +86,9 @@ def _take(fields: Fields, keys: list[str]) -> str | None:
 def _rendered(fields: Fields, keys: list[str]) -> str | None:
     """Serilog writes a template and its values apart. A secret stays under its name, where masking knows it."""
 
-    def filled(hole: re.Match[str]) -> str:
-        value = as_attribute(fields.get(hole[1], fields.get(f"Properties.{hole[1]}")))
-        return hole[0] if value is None or is_sensitive(value, hole[1]) else str(value)
+    def filled(placeholder: re.Match[str]) -> str:
+        value = as_attribute(fields.get(placeholder[1], fields.get(f"Properties.{placeholder[1]}")))
+        return placeholder[0] if value is None or is_sensitive(value, placeholder[1]) else str(value)
 
     return next((_PLACEHOLDER.sub(filled, template) for _, template in _texts(fields, keys)), None)
 
@@ -127,7 +128,7 @@ def _lift_error(line: LogRow, fields: Fields, keys: _Meanings) -> None:
         thrown = ParsedException(name, reason, stack.rstrip())
         lift_exception(line, thrown)
         for text in (thrown.headline, *(text for _, text in errors)):
-            line.body = told_with(line.body, text.strip())
+            line.body = with_error(line.body, text.strip())
         for text in (reason.strip(), thrown.stack_trace):
             if text not in line.body:
                 line.body += f"\n{text}"
@@ -136,8 +137,8 @@ def _lift_error(line: LogRow, fields: Fields, keys: _Meanings) -> None:
             line.severity = Severity.ERROR.value
     if line.severity >= Severity.ERROR and keys["call"]:
         first, newline, rest = line.body.partition("\n")
-        told = [f" {key}={value}" for key in keys["call"] if (value := fields[key]) and str(value) not in first]
-        line.body = "".join((first, *told, newline, rest))
+        details = [f" {key}={value}" for key in keys["call"] if (value := fields[key]) and str(value) not in first]
+        line.body = "".join((first, *details, newline, rest))
 
 
 class _Frame(msgspec.Struct):
@@ -154,16 +155,11 @@ class _Raised(msgspec.Struct):
 
 def _structlog_traceback(value: object) -> str:
     """structlog can write a traceback as a list, with the last exception first."""
+    if not (isinstance(value, list) and value):
+        return ""
     try:
-        raised = msgspec.convert(value[0], _Raised) if isinstance(value, list) and value else None
+        raised = msgspec.convert(value[0], _Raised)
     except msgspec.ValidationError:
         return ""
-    if raised is None:
-        return ""
-    frames = (f'  File "{each.filename}", line {each.lineno}, in {each.name}' for each in raised.frames)
+    frames = (f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}' for frame in raised.frames)
     return "\n".join(("Traceback (most recent call last):", *frames, f"{raised.exc_type}: {raised.exc_value}"))
-
-
-def _keep(line: LogRow, fields: Fields) -> None:
-    for key, given in fields.items():
-        line.keep(key, as_attribute(given))
