@@ -59,7 +59,7 @@ def test_each_commented_example_loads_alone_and_with_the_rest(arguments):
         FILE.write_text(variant)
         loaded.append(load_settings(FILE))
     assert len(variants) >= 8
-    assert all(each != loaded[0] for each in loaded[1:])
+    assert all(other != loaded[0] for other in loaded[1:])
 
 
 def test_variables_give_what_options_do_not_and_the_token_stays_out(monkeypatch):

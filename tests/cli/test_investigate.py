@@ -33,7 +33,9 @@ def test_json_is_one_report_a_line_and_a_broken_recording_does_not_stop_the_rest
     (broken / "metrics.csv").write_text("time,service,instance,signal,value\n2026-03-01T12:00:00Z,a,,up,lots\n")
     result = run_cli("investigate", "--json", f"{recording}/", broken, tmp_path / "nowhere", recording)
     reports = [json.loads(line) for line in result.stdout.splitlines()]
-    assert [(each["recording"], each["causes"][0]["service"]) for each in reports] == [(str(recording), "orders")] * 2
+    assert [(report["recording"], report["causes"][0]["service"]) for report in reports] == [
+        (str(recording), "orders")
+    ] * 2
     assert result.stderr.splitlines() == [
         f"error: {broken}/metrics.csv, line 2: value 'lots' is not a number; "
         "write numbers as 1234.5, or leave the cell empty",

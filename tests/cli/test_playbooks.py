@@ -48,11 +48,11 @@ def test_a_users_playbook_names_the_cause_and_gives_its_advice(recording, tmp_pa
     folder_with(tmp_path, tax=TAX)
     report = investigate(recording, config=tmp_path / "settings.yaml")
     assert (report.causes[0].kind, report.causes[0].details) == ("config", ["The tax table lacks the country XK"])
-    assert [each.description for each in report.actions] == [
+    assert [action.description for action in report.actions] == [
         "Add XK to the tax table.",
         "Runbook: https://wiki.example/tax",
     ]
-    assert [each.status for each in report.hypotheses if each.playbook == "tax"] == ["confirmed"]
+    assert [hypothesis.status for hypothesis in report.hypotheses if hypothesis.playbook == "tax"] == ["confirmed"]
 
 
 @pytest.mark.parametrize("when", ["services: [stock]", "alerts: [Disk*]", "findings: [memory]"])
@@ -75,9 +75,12 @@ def test_turning_off_a_playbook_that_does_not_exist_is_a_mistake(tmp_path):
 
 
 def test_a_name_that_is_shipped_replaces_it_or_turns_it_off(tmp_path):
-    loaded = {each.name: each for each in load_playbooks(folder_with(tmp_path, database=TAX, cache="enabled: false"))}
+    loaded = {
+        playbook.name: playbook
+        for playbook in load_playbooks(folder_with(tmp_path, database=TAX, cache="enabled: false"))
+    }
     assert loaded["database"].description == "Tax tables"
-    assert loaded.keys() == {each.name for each in shipped_playbooks()} - {"cache"}
+    assert loaded.keys() == {playbook.name for playbook in shipped_playbooks()} - {"cache"}
 
 
 def test_a_mounted_config_map_is_read_once(tmp_path):

@@ -88,9 +88,9 @@ def test_a_playbook(file, text):
 @given(edited(ALERTMANAGER, PIECES))
 def test_fitting_alertmanagers_file_twice_is_fitting_it_once(text):
     try:
-        fitted = add_route(text, Path("own.yaml"), WEBHOOK)
+        edited = add_route(text, Path("own.yaml"), WEBHOOK)
     except InputError as error:
         assert str(error).startswith("own.yaml")
     else:
-        again = add_route(fitted.text, Path("own.yaml"), WEBHOOK)
-        assert (WEBHOOK.url in fitted.text, again.text, again.steps) == (True, fitted.text, [])
+        again = add_route(edited.text, Path("own.yaml"), WEBHOOK)
+        assert (WEBHOOK.url in edited.text, again.text, again.steps) == (True, edited.text, [])

@@ -104,8 +104,8 @@ class Pod(ObservedObject, frozen=True):
 
     @property
     def has_run(self) -> bool:
-        started = not self.containers or any(box.restarts or not box.waiting for box in self.containers)
-        return self.unready is None or (self.unready.reason != "Pending" and started)
+        started = any(container.restarts or not container.waiting for container in self.containers)
+        return self.unready is None or (self.unready.reason != "Pending" and (started or not self.containers))
 
     @property
     def is_unhealthy(self) -> bool:

@@ -218,28 +218,28 @@ def test_a_connection_that_was_kept_open_is_closed_too_and_so_is_tls(tmp_path):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with dripping(HEADERS, tls, answered=1) as (url, connections):
         settings = HttpSettings(url=url, ca_file=tmp_path / "ca.pem", timeout_seconds=1)
-        with closing(HttpClient(settings)) as exchange:
-            assert exchange.get("/").status == 200
+        with closing(HttpClient(settings)) as client:
+            assert client.get("/").status == 200
             with pytest.raises(SourceError, match="timed out after 1 s"):
-                exchange.get("/")
+                client.get("/")
             assert_all_closed(connections)
 
 
 def test_closing_a_client_ends_its_requests_and_allows_no_more():
     def ask():
         with suppress(SourceError):
-            exchange.get("/")
+            client.get("/")
 
     with dripping(BODY) as (url, connections):
-        exchange = HttpClient(HttpSettings(url=url, timeout_seconds=600))
+        client = HttpClient(HttpSettings(url=url, timeout_seconds=600))
         (asking := threading.Thread(target=ask, daemon=True)).start()
         eventually(lambda: connections, what="the request")
-        exchange.close()
+        client.close()
         assert_all_closed(connections)
         asking.join(3)
         assert not asking.is_alive()
         with pytest.raises(SourceError, match="given up"):
-            exchange.get("/")
+            client.get("/")
     assert len(connections) == 1
 
 
