@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, field_validator, model_validator
 
-from connectors.core.config.lists import OR_ONE_ITEM
 from connectors.core.config.paths import FullPath
+from connectors.core.config.spelling import OR_ONE_ITEM
 from connectors.core.errors import shaped
 
 

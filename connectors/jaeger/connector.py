@@ -11,7 +11,7 @@ import polars as pl
 
 from connectors.core.errors import SourceError
 from connectors.core.http.links import grafana_link
-from connectors.core.http.replies import stranger
+from connectors.core.http.replies import unexpected_reply
 from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.parsing.tracing import resources_of, sort_out, survey_of
@@ -43,7 +43,7 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
 
     def _fetch(self, query: TraceQuery) -> QueryResult:
         """Drops a same-named service's traces only if ours has some: sources may name a namespace differently."""
-        find, budget = self._failing.find if query.failing else self._newest.find, self._pace.turn()
+        find, budget = self._failing.find if query.failing else self._newest.find, self._splitter.next_slice()
         first = find(query, {}, budget)
         own, scope = sort_out(query.service, resources_of(query.service.name, first.table))
         if not scope:
@@ -67,7 +67,7 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
         try:
             groups, problem = api.parse(reply.status, repair_json(reply.body))
         except (msgspec.DecodeError, ValueError):
-            raise stranger("Jaeger") from None
+            raise unexpected_reply("Jaeger") from None
         table = spans_table(groups)
         capped = table["trace_id"].n_unique() >= query.limit
         return QueryResult(table, f"GET {target}", self._link(query, tags), capped, problem)

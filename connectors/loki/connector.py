@@ -29,7 +29,7 @@ class Loki(HttpStore[HttpSettings, LogQuery]):
 
     def _fetch(self, query: LogQuery) -> QueryResult:
         self._naming.asked.note(query.services)
-        text, budget, names = None, self._pace.turn(), {service.name for service in query.services}
+        text, budget, names = None, self._splitter.next_slice(), {service.name for service in query.services}
         if time.monotonic() >= budget.last:
             return QueryResult(LOGS.to_frame(), str(query), capped=True, problem=TOO_SLOW)
         try:

@@ -16,7 +16,7 @@ from urllib3.util.retry import Retry
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.links import grafana_link
-from connectors.core.http.replies import stranger
+from connectors.core.http.replies import unexpected_reply
 from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry.labels import CLUSTER_LABELS, first_of, with_usual_place
 from connectors.core.telemetry.queries import Window
@@ -171,7 +171,7 @@ class Prometheus:
             with self.settings.hiding_credentials():
                 return self._http.with_retries(ask)
         except (ValueError, KeyError, TypeError, msgspec.MsgspecError, yaml.YAMLError):
-            raise stranger("Prometheus") from None
+            raise unexpected_reply("Prometheus") from None
 
 
 def _floored(time: datetime, step_seconds: int) -> datetime:

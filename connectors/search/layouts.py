@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from connectors.core.config.lists import OR_ONE_ITEM
+from connectors.core.config.spelling import OR_ONE_ITEM
 from connectors.core.parsing.logs.owners import SIDECARS
 
 _Name = Annotated[str, StringConstraints(pattern=r"^[^\s,]+$")]

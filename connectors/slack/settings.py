@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import NoDecode
 
-from connectors.core.config.lists import OR_ONE_ITEM
 from connectors.core.config.paths import FullPath
 from connectors.core.config.secret_settings import secrets_from_files
 from connectors.core.config.secrets import SecretFile
+from connectors.core.config.spelling import OR_ONE_ITEM
 from connectors.core.errors import shaped
 from connectors.core.http.settings import BaseUrl, HeaderValue, SecretUrl
 

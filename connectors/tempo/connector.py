@@ -31,7 +31,7 @@ class Tempo(HttpStore[HttpSettings, TraceQuery]):
         self._traces = Traces(self._client)
 
     def _fetch(self, query: TraceQuery) -> QueryResult:
-        count, budget = min(query.limit, MAX_TRACES), self._pace.turn()
+        count, budget = min(query.limit, MAX_TRACES), self._splitter.next_slice()
         if time.monotonic() >= budget.last:
             reason = "was too slow with the earlier queries to be asked this one"
             return QueryResult(SPANS.to_frame(), traceql(query, {}), capped=True, problem=reason)

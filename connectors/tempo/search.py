@@ -17,7 +17,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from connectors.core.http.client import HttpClient
-from connectors.core.http.replies import NOT_SERVED, decoded, stranger
+from connectors.core.http.replies import NOT_SERVED, decoded, unexpected_reply
 from connectors.core.parsing.tracing import PLACE_KEYS, Attributes, sort_out
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.queries import TraceQuery, Window
@@ -149,7 +149,7 @@ class TempoSearch:
             return None
         values = decoded(reply, _TagValues, "Tempo")
         if values.tag_values is None and values.metrics is None and reply.body.strip() != b"{}":
-            raise stranger("Tempo")
+            raise unexpected_reply("Tempo")
         return [tag.value for tag in values.tag_values or ()]
 
     def sampled_services(self, window: Window) -> list[str]:
@@ -201,10 +201,10 @@ class TempoSearch:
             return None
         found = decoded(reply, _TraceHits, "Tempo")
         if found.traces is None and found.metrics is None:
-            raise stranger("Tempo")
+            raise unexpected_reply("Tempo")
         for hit in found.traces or ():
             if not re.fullmatch(r"[0-9a-fA-F]{1,32}", hit.trace_id):  # It will be part of a path.
-                raise stranger("Tempo")
+                raise unexpected_reply("Tempo")
             hit.trace_id = hit.trace_id.lower().rjust(32, "0")
         hits = _newest_first(found.traces or [])
         is_recent = start > time.time() - _DEFAULT_RANGE_SECONDS

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.interceptor import HttpResponse
-from connectors.core.http.replies import NOT_SERVED, decoded, stranger
+from connectors.core.http.replies import NOT_SERVED, decoded, unexpected_reply
 from connectors.core.parsing.tracing import spell_ids_in_hex
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.deadline_splitter import TimeSlice
@@ -128,7 +128,7 @@ class Traces:
         try:
             spell_ids_in_hex(span for scope in scopes for span in scope.spans)
         except ValueError:
-            raise stranger("Tempo") from None
+            raise unexpected_reply("Tempo") from None
         return Trace(groups, len(reply.body), body.status in ("PARTIAL", 1))
 
     def _request(self, hit: TraceHit) -> HttpResponse:

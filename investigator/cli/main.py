@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from connectors.core.errors import InputError
 from investigator.cli.commands import exploring, fixing, investigating, playbooks, rollback, serving, setting_up
 from investigator.cli.commands.common import BAD_INPUT, Config
 
@@ -17,14 +18,9 @@ class _PlainErrors(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except typer.Exit:  # As after `--help`, which should not wait for the imports below.
-            raise
-        except Exception as error:
-            from connectors.core.errors import InputError
+        except InputError as error:
             from investigator.cli.output import print_error
 
-            if not isinstance(error, InputError):
-                raise
             print_error(error)
             raise typer.Exit(BAD_INPUT) from None
 

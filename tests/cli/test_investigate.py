@@ -33,9 +33,8 @@ def test_json_is_one_report_a_line_and_a_broken_recording_does_not_stop_the_rest
     (broken / "metrics.csv").write_text("time,service,instance,signal,value\n2026-03-01T12:00:00Z,a,,up,lots\n")
     result = run_cli("investigate", "--json", f"{recording}/", broken, tmp_path / "nowhere", recording)
     reports = [json.loads(line) for line in result.stdout.splitlines()]
-    assert [(report["recording"], report["causes"][0]["service"]) for report in reports] == [
-        (str(recording), "orders")
-    ] * 2
+    found = [(report["recording"], report["causes"][0]["service"]) for report in reports]
+    assert found == [(str(recording), "orders")] * 2
     assert result.stderr.splitlines() == [
         f"error: {broken}/metrics.csv, line 2: value 'lots' is not a number; "
         "write numbers as 1234.5, or leave the cell empty",
@@ -116,6 +115,17 @@ def test_times_as_people_type_them(text):
 def test_a_time_that_cannot_be_meant_is_refused(text):
     with pytest.raises(investigator.InputError, match="--at"):
         parse_time(text, NOW, "--at")
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["playbooks", "list"]])
+def test_config_may_come_before_the_command_and_one_after_it_wins(command, tmp_path):
+    first, second = tmp_path / "first.yaml", tmp_path / "second.yaml"
+    for file in (first, second):
+        file.write_text("workrs: 1")
+    for more, used in (([], first), (["--config", str(second)], second)):
+        result = CliRunner().invoke(app, ["--config", str(first), *command, *more])
+        assert result.exit_code == 2
+        assert result.stderr == f"error: {used}, line 1: workrs: no such setting; did you mean workers?\n"
 
 
 def test_help_imports_nothing_heavy():

@@ -1,4 +1,4 @@
-"""Names as people type them: `Starts At`, `starts-at` and `startsAt` are one name."""
+"""Input as people type it: `Starts At`, `starts-at` and `startsAt` are one name."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,9 +6,11 @@ from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 _BETWEEN_WORDS = re.compile(r"[ _-]")
+# Where a list is expected, people often write its one item alone.
+OR_ONE_ITEM = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
 def folded(name: object) -> str:

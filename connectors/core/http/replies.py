@@ -21,8 +21,8 @@ def decoded(reply: HttpResponse, shape: type[Shape], product: str) -> Shape:
     try:
         return msgspec.json.decode(repair_json(reply.body), type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError):
-        raise stranger(product) from None
+        raise unexpected_reply(product) from None
 
 
-def stranger(product: str) -> SourceError:
+def unexpected_reply(product: str) -> SourceError:
     return SourceError(f"answered, but not as {product}'s query API does; check the URL")

@@ -21,11 +21,11 @@ class HttpStore(ABC, Generic[Settings, QueryType]):
     def __init__(self, settings: Settings, name: str) -> None:
         self._settings = settings
         self._client = HttpClient(settings, f"{name}.url")
-        self._pace = DeadlineSplitter(settings.timeout_seconds)  # For a store that makes many requests for a query.
+        self._splitter = DeadlineSplitter(settings.timeout_seconds)  # For a query that takes many requests.
 
     def expect(self, queries: int, at_once: int, seconds: float) -> None:
         """Announce a batch, so that its queries share the time evenly and all answer within it."""
-        self._pace.expect(queries, at_once, seconds)
+        self._splitter.expect(queries, at_once, seconds)
 
     def fetch(self, query: QueryType) -> QueryResult:
         try:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 from pydantic import AfterValidator
 
-from connectors.core.config.lists import OR_ONE_ITEM
+from connectors.core.config.spelling import OR_ONE_ITEM
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
 

@@ -26,7 +26,7 @@ class DeadlineSplitter:
         with self._lock:
             self._waiting, self._at_once, self._deadline = queries, at_once, time.monotonic() + seconds * _MARGIN
 
-    def turn(self) -> TimeSlice:
+    def next_slice(self) -> TimeSlice:
         now = time.monotonic()
         with self._lock:
             if not self._waiting:

@@ -196,9 +196,9 @@ def test_a_query_past_its_fair_time_still_finds_the_newest():
 
 
 def test_a_batch_shares_its_time_evenly():
-    pace = DeadlineSplitter(timeout_seconds=10)
-    pace.expect(queries=4, at_once=2, seconds=10_000)
-    turns = [pace.turn() for _ in range(5)]
+    splitter = DeadlineSplitter(timeout_seconds=10)
+    splitter.expect(queries=4, at_once=2, seconds=10_000)
+    turns = [splitter.next_slice() for _ in range(5)]
     assert [turns[0].last - each.fair for each in turns] == pytest.approx([5667, 5667, 4250, 4250, 8500], abs=100)
 
 
