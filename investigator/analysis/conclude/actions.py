@@ -35,7 +35,7 @@ def actions_for(cause: Cause, diagnosis: Diagnosis, outcome: Outcome) -> Iterato
     advised = _with_playbook_command(check, diagnosis, outcome)
     is_alerting = any(map(diagnosis.suspect.identity.may_be, outcome.manifest.problem.subjects[:1]))
     yield _with_first_look(advised, outcome) if is_alerting and not advised.command else advised
-    links = (each.playbook_hypothesis.runbook or each.playbook.runbook for each in diagnosis.answers)
+    links = (answer.playbook_hypothesis.runbook or answer.playbook.runbook for answer in diagnosis.answers)
     if link := next(filter(None, links), None):
         yield Action(type="runbook", service=cause.service, description=f"Runbook: {link}")
 
@@ -55,28 +55,28 @@ def escalation(
             diagnosis = outcome.diagnosis(suspect)
             checks.append(f"Confirm the lead on {suspect.identity} ({', '.join(cause.evidence[:2])}) before you act.")
             checks[-1] += f" Then: {_advice(cause, diagnosis, changes_known=False)}"
-            doubtful = [(each, chance) for each, chance in diagnosis.reachable() if each.support and not each.settled]
-            ranked = sorted(doubtful, key=lambda each: -each[1])
+            doubtful = [(branch, chance) for branch, chance in diagnosis.reachable() if branch.support and not branch.settled]
+            ranked = sorted(doubtful, key=lambda pair: -pair[1])
             checks += [
-                each.say(each.playbook_hypothesis.check) for each, _ in ranked[:1] if each.playbook_hypothesis.check
+                branch.say(branch.playbook_hypothesis.check) for branch, _ in ranked[:1] if branch.playbook_hypothesis.check
             ]
     checks += [
-        f"Check the {each.type} of {each.service} at {each.time:%H:%M} UTC ({wording.one_line(each.description, 80)})."
-        for each in changes[:2]
-        if each.role != "unrelated"
+        f"Check the {change.type} of {change.service} at {change.time:%H:%M} UTC ({wording.one_line(change.description, 80)})."
+        for change in changes[:2]
+        if change.role != "unrelated"
     ]
     checks += [
-        f"Check the warning {each.reason} on {each.object}: {wording.one_line(each.message, 200)}"
-        for each in events[:1]
+        f"Check the warning {event.reason} on {event.object}: {wording.one_line(event.message, 200)}"
+        for event in events[:1]
     ]
     if not checks and not problem.subjects and outcome.course:
         checks.append("Open the alert's expression, and split it by its labels to see where it moved.")
     if not checks:
-        named = [each.description for each in problem.about] if problem.is_local else problem.subjects
+        named = [subject.description for subject in problem.about] if problem.is_local else problem.subjects
         look_at = wording.listed(named, 2) or "the alert's subject"
         checks.append(f"Look at {look_at} and at recent changes by hand.")
-    eliminated = (each for each in tree if each.parent is None and each.status == "eliminated")
-    cleared = [each.service for each in eliminated if each.kind != "crash"]  # One that runs may still be at fault.
+    eliminated = (node for node in tree if node.parent is None and node.status == "eliminated")
+    cleared = [node.service for node in eliminated if node.kind != "crash"]  # One that runs may still be at fault.
     ruled_out = f" Ruled out: {wording.listed(cleared)}." if cleared else ""
     description = f"This needs a person. {wording.one_line(checks[0], 380)}{ruled_out}"
     escalate = Action(type="escalate", description=description)
@@ -123,8 +123,8 @@ def _with_first_look(action: Action, outcome: Outcome) -> Action:
 
 def _adviser(diagnosis: Diagnosis) -> Branch | None:
     """The deepest confirmed hypothesis knows best, and one that has a command is the more use."""
-    advising = [each for each in reversed(diagnosis.answers) if each.playbook_hypothesis.advice]
-    return max(advising, key=lambda each: each.playbook_hypothesis.command is not None, default=None)
+    advising = [answer for answer in reversed(diagnosis.answers) if answer.playbook_hypothesis.advice]
+    return max(advising, key=lambda answer: answer.playbook_hypothesis.command is not None, default=None)
 
 
 def _advice(cause: Cause, diagnosis: Diagnosis, changes_known: bool, version_is_bad: bool = False) -> str:

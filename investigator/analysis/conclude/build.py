@@ -27,8 +27,8 @@ def build_report(name: str, outcome: Outcome) -> Report:
     problem, threshold = manifest.problem, manifest.settings.confidence_threshold
     citations = Citations(problem, manifest.queries, manifest.probes)
     blind = [*telling_gaps(outcome), *outcome.failures]
-    if problem.is_of_objects and not any(each.traits.is_state for each in outcome.findings):
-        blind += [each for each in manifest.gaps if each.source == "kubernetes"]
+    if problem.is_of_objects and not any(finding.traits.is_state for finding in outcome.findings):
+        blind += [gap for gap in manifest.gaps if gap.source == "kubernetes"]
     unseen = unmeasured(outcome)
     verdict = _verdict(outcome, [*blind, *unseen])
     if verdict == "inconclusive" and not assessment.anything_wrong:
@@ -69,7 +69,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
     if manifest.out_of_time_after_rounds is not None:
         gaps.append(Gap(source="probes", reason=f"stopped at the time limit of {manifest.settings.probe_seconds:g} s"))
     for named in (*problem.hints.rule_out, *problem.hints.look_at):
-        if not any(is_meant(named, each.identity) for each in assessment.suspects):
+        if not any(is_meant(named, suspect.identity) for suspect in assessment.suspects):
             gaps.append(
                 Gap(source="hint", reason=f"nothing was measured under the name {wording.one_line(str(named))}")
             )
@@ -121,10 +121,10 @@ def _chain(path: Sequence[Suspect], causes: Sequence[Cause], citations: Citation
     for index, suspect in enumerate(path):
         name = suspect.identity.name
         if index == 0:
-            first = next(each for each in citations.evidence if each.id == causes[0].evidence[0])
+            first = next(piece for piece in citations.evidence if piece.id == causes[0].evidence[0])
             yield Link(service=name, description=first.summary, evidence=[first.id])
             continue
-        explained = (each for each in path[0].explains if each.subject == suspect.identity)
+        explained = (finding for finding in path[0].explains if finding.subject == suspect.identity)
         if symptom := worst_symptom(suspect, path[0]) or next(explained, None):
             yield Link(
                 service=name, description=wording.one_line(symptom.summary, 400), evidence=citations.cite([symptom])

@@ -43,9 +43,9 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
     suspect, mechanism, answers = diagnosis.suspect, diagnosis.mechanisms[0], diagnosis.answers
     support = supporting(suspect)
     # Open with the finding that best shows the mechanism, then the one that does most to make it a suspect.
-    measured = [each for each in (*mechanism.support, *support) if each.check != FindingType.PLAYBOOK] or support
-    leads = list(dict.fromkeys([measured[0], next((each for each in support if each in measured), support[0])]))
-    if stated := next((each for each in support if each.traits.is_state), None):
+    measured = [finding for finding in (*mechanism.support, *support) if finding.check != FindingType.PLAYBOOK] or support
+    leads = list(dict.fromkeys([measured[0], next((finding for finding in support if finding in measured), support[0])]))
+    if stated := next((finding for finding in support if finding.traits.is_state), None):
         leads = [stated]  # It holds the cluster's own words, and all else is their echo.
     elif leads[0].traits.view == leads[-1].traits.view:
         leads = leads[:1]
@@ -54,7 +54,7 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
     instance = next((finding.instance for finding in (*leads, *support) if finding.instance and not stated), None)
     alone = f", on the instance {instance} alone" if instance and instance not in facts else ""
     if stated:
-        answers = [each for each in answers if not (each.kind and each.playbook_hypothesis.alongside)]
+        answers = [answer for answer in answers if not (answer.kind and answer.playbook_hypothesis.alongside)]
     details = _details(answers)
     claim = claim_of(mechanism.kind, mechanism.share, suspect)
     # The line is read at night. A claim that says more takes the place of one that says less.
@@ -65,7 +65,7 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
         claim = f"The trouble begins in {identity}"
     opening, *rest = details if replaced else [claim, *details]
     # The cluster's own words are never left out, and come before what is only said beside the mechanism.
-    asides = {each.claim for each in diagnosis.branches if not each.kind}
+    asides = {branch.claim for branch in diagnosis.branches if not branch.kind}
     rest = (
         sorted([*rest, facts], key=asides.__contains__) if stated else [*rest, *[facts] * (len(rest) < _MANY_DETAILS)]
     )
@@ -82,7 +82,7 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
         kind_confidence=round(min(mechanism.share, MAX_CONFIDENCE), 3),
         summary=wording.one_line(". ".join([f"{opening}{alone}", *rest]), 650),
         details=details,
-        evidence=citations.cite([*leads, *(each.support[0] for each in answers), *support[:_MAX_CITED]]),
+        evidence=citations.cite([*leads, *(answer.support[0] for answer in answers), *support[:_MAX_CITED]]),
         onset=suspect.onset,
     )
 

@@ -27,14 +27,14 @@ def nearby(
     explained: bool,
 ) -> list[NearbyChange]:
     """Those that played a part first, then those on the alert's call paths, and each of these newest first."""
-    judged = {each.change: each for of_suspect in verdicts.values() for each in of_suspect}
+    judged = {verdict.change: verdict for of_suspect in verdicts.values() for verdict in of_suspect}
     graph, subjects = assessment.graph, assessment.subjects
 
     def is_near(service: Identity) -> bool:
-        linked = (graph.reaches(each, service) or graph.reaches(service, each) for each in subjects)
+        linked = (graph.reaches(subject, service) or graph.reaches(service, subject) for subject in subjects)
         if problem.is_local:  # Only what is tied to the subject can have changed its state.
-            places = {each.ref.name for each in problem.about if each.ref.kind == "namespace"}
-            places |= {each.ref.namespace for each in problem.about if each.ref.kind == "resourcequota"}
+            places = {subject.ref.name for subject in problem.about if subject.ref.kind == "namespace"}
+            places |= {subject.ref.namespace for subject in problem.about if subject.ref.kind == "resourcequota"}
             return any(map(service.may_be, subjects)) or service.namespace in places or any(linked)
         return service in subjects or service not in graph or any(linked)
 
@@ -53,19 +53,19 @@ def nearby(
         return ChangeVerdict(change=change, role="unrelated", reason=f"the evidence does not lead to {change.subject}")
 
     listed = [
-        judged.get(each) or unjudged(each) for each in reversed(changes) if each.time >= problem.fired_at - LOOKBACK
+        judged.get(change) or unjudged(change) for change in reversed(changes) if change.time >= problem.fired_at - LOOKBACK
     ]
     return _with_few_nodes([_entry(verdict, verdict.change in elsewhere) for verdict in sorted(listed, key=rank)])
 
 
 def _with_few_nodes(entries: list[NearbyChange]) -> list[NearbyChange]:
     """The last node that is listed counts the rest."""
-    nodes = [index for index, each in enumerate(entries) if each.type == "node"]
+    nodes = [index for index, entry in enumerate(entries) if entry.type == "node"]
     if left_out := set(nodes[_MAX_NODES:]):
         last = entries[nodes[_MAX_NODES - 1]]
         told = f"{last.description} (not listed: {wording.counted(len(left_out), 'more new node')})"
         entries[nodes[_MAX_NODES - 1]] = last.model_copy(update={"description": told})
-    return [each for index, each in enumerate(entries) if index not in left_out]
+    return [entry for index, entry in enumerate(entries) if index not in left_out]
 
 
 def described(change: Change) -> str:

@@ -26,9 +26,9 @@ def with_code(report: Report, search: CodeSearch | None, threshold: float) -> Re
     if code is None or lead is None or lead.service != code.service:
         return report.model_copy(update={"gaps": gaps})
     numbered = enumerate(_evidence(code), len(report.evidence) + 1)
-    evidence = [each.model_copy(update={"id": f"E{number}"}) for number, each in numbered]
+    evidence = [piece.model_copy(update={"id": f"E{number}"}) for number, piece in numbered]
     added = {"code": code, "gaps": gaps, "evidence": [*report.evidence, *evidence]}
-    mechanisms = (each for each in report.hypotheses if (each.service, each.kind) == (lead.service, lead.kind))
+    mechanisms = (hypothesis for hypothesis in report.hypotheses if (hypothesis.service, hypothesis.kind) == (lead.service, lead.kind))
     if (parent := next(mechanisms, None)) is None or not (code.place or code.suspect):
         return report.model_copy(update=added)
     confidence = round(parent.confidence * (_TIES[code.tie][0] if code.tie else _LINE_ALONE), 3)
@@ -38,7 +38,7 @@ def with_code(report: Report, search: CodeSearch | None, threshold: float) -> Re
         description=wording.one_line(claim_of(code), 300),
         confidence=confidence,
         status="confirmed" if confidence >= threshold and not code.is_assumed else "investigating",
-        evidence_for=[each.id for each in evidence],
+        evidence_for=[piece.id for piece in evidence],
         evidence_against=[],
         service=lead.service,
         kind=lead.kind,
@@ -79,7 +79,7 @@ def _evidence(code: SourceContext) -> Iterator[Evidence]:
             source="git",
             query=f"git log {code.good[:10]}..{at}",
             link=web and f"{web}/compare/{code.good}...{code.commit}",
-            detail="\n".join(f"{each.short} {each.subject} ({each.author})" for each in code.commits),
+            detail="\n".join(f"{commit.short} {commit.subject} ({commit.author})" for commit in code.commits),
         )
     if place and code.callers:
         yield Evidence(
@@ -87,7 +87,7 @@ def _evidence(code: SourceContext) -> Iterator[Evidence]:
             summary=f"{place.function} is called at {wording.listed(code.callers)}",
             source="git",
             query=f"git grep -nw {place.function} {at}",
-            detail="\n".join(f"{each}: {each.excerpt}" for each in code.callers),
+            detail="\n".join(f"{caller}: {caller.excerpt}" for caller in code.callers),
         )
 
 

@@ -31,7 +31,7 @@ _LONGEST_STEP = 700  # A longer one is cut in the summary, and the command at it
 
 def kubectl(verb: str, kind: str, name: str, namespace: str, *more: str) -> str | None:
     """None if a name is not safe to paste into a shell."""
-    if not all(PLAIN.fullmatch(each) for each in (kind, name, namespace or "default")):
+    if not all(PLAIN.fullmatch(part) for part in (kind, name, namespace or "default")):
         return None
     place = [f"--namespace={namespace}"] if namespace else []
     return shlex.join(["kubectl", *verb.split(), f"{kind}/{name}", *place, *more])

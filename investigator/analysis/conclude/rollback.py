@@ -22,20 +22,20 @@ _MIGRATION = "Careful: a rollback will not undo the data migration. Check first 
 
 
 def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outcome) -> Action | None:
-    verdict = next((each for each in verdicts if each.role == "began"), None)
+    verdict = next((verdict for verdict in verdicts if verdict.role == "began"), None)
     if verdict is None or is_first_revision(verdict.change):
         return None
     change, rollout = verdict.change, verdict.change.rollout
     placed = (other.change for other in verdicts if other.role_if_confirmed is None)
     others = [other for other in placed if other.subject.may_be(change.subject) and _beside(other, change)]
-    later = [each for each in others if each.time > change.time]
-    replacing = [each for each in later if _replaces(each, change)]
-    if (last := [each for each in replacing if each.type == change.type][-1:]) and _undoes(last[0], change):
+    later = [other for other in others if other.time > change.time]
+    replacing = [other for other in later if _replaces(other, change)]
+    if (last := [other for other in replacing if other.type == change.type][-1:]) and _undoes(last[0], change):
         done = f"It was rolled back at {last[0].time:%H:%M:%S} UTC already. Check that the symptom is gone."
         return Action(type="check", service=cause.service, description=done)
     moved_on = bool(replacing) or bool(rollout and not rollout.is_current)
     is_undoing = bool(rollout and rollout.restores) or any(
-        each.time < change.time and _undoes(change, each) for each in others
+        other.time < change.time and _undoes(change, other) for other in others
     )
 
     to = change.previous_version if change.type == "deploy" or not rollout else None
@@ -49,7 +49,7 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
         text += " This change was itself a rollback, so first find out why it was made."
     if moved_on:
         text += " The service has been changed again since, and that may be undone too."
-    migrated = any(each.migration or _SPEAKS_OF_MIGRATION.search(each.description or "") for each in (change, *later))
+    migrated = any(made.migration or _SPEAKS_OF_MIGRATION.search(made.description or "") for made in (change, *later))
     is_unnamed = rollout and not rollout.cluster and change.cluster
     doubt = verdict.doubt or (unnamed_api([change.cluster]) if is_unnamed else None)
     warnings = (doubt and f"Check the place first: {doubt}.", migrated and _MIGRATION)

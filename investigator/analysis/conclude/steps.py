@@ -15,15 +15,15 @@ _FAILED = "failed; see the gaps"
 
 
 def probe_steps(outcome: Outcome, citations: Citations, nodes: Mapping[Place, str]) -> Iterator[ProbeStep]:
-    answered = {each.key: each.answered for each in outcome.manifest.probes}
+    answered = {probe.key: probe.answered for probe in outcome.manifest.probes}
     for index, step in enumerate(outcome.steps):
         if step.rule is None:
             found = sorted(
-                (each for each in outcome.findings if each.probe == step.fetch), key=lambda each: -each.strength
+                (finding for finding in outcome.findings if finding.probe == step.fetch), key=lambda finding: -finding.strength
             )
             # The probes of a round are asked together, so their effect on the service is one.
-            suspects = [each.suspect(step.subject) for each in outcome.assessments[step.round : step.round + 2]]
-            before, after = (each.confidence if each else 0 for each in suspects)
+            suspects = [assessment.suspect(step.subject) for assessment in outcome.assessments[step.round : step.round + 2]]
+            before, after = (suspect.confidence if suspect else 0 for suspect in suspects)
             node = nodes.get((step.subject, None))
         else:
             found = [step.reading.finding] if step.reading else []
@@ -53,7 +53,7 @@ def _effect(outcome: Outcome, index: int, nodes: Mapping[Place, str]) -> tuple[s
         for diagnosis in (outcome.diagnoser.diagnose(suspect, outcome.steps[:stop]) for stop in (index, index + 1))
     )
     asking = [key for key, (branch, _) in before.items() if _asks(branch, step)]
-    key = next((each for each in asking if (step.subject, each) in nodes), next(iter(asking), None))
+    key = next((asker for asker in asking if (step.subject, asker) in nodes), next(iter(asking), None))
     return (None, 0, 0) if key is None else (nodes.get((step.subject, key)), before[key][1], after[key][1])
 
 

@@ -63,8 +63,8 @@ def summarize(
     sure = f"{wording.percent(cause.confidence)} that it is {leader.identity}"
     if cause.kind != "unknown":
         sure += f", and {wording.percent(cause.kind_confidence)} that the mechanism is {cause.kind}"
-    others = (each for each in causes[1:3] if each.group == cause.group or verdict == "inconclusive")
-    rivals = [f"{each.service} ({wording.percent(each.confidence)})" for each in others if each.confidence >= 0.1]
+    others = (other for other in causes[1:3] if other.group == cause.group or verdict == "inconclusive")
+    rivals = [f"{other.service} ({wording.percent(other.confidence)})" for other in others if other.confidence >= 0.1]
     if verdict == "inconclusive":
         what = f"Not certain. The best lead: {what}"
         sure = f"Inconclusive: {sure}" + (f". It could also be {' or '.join(rivals)}" if rivals else "")
@@ -105,7 +105,7 @@ def _doubt_in_words(suspect: Identity, doubt: Doubt) -> str:
 
 def _overruled(assessment: Assessment) -> str:
     """Whoever gave the hint may be wrong, and the next reader may not know of it."""
-    names = [each.identity for each in assessment.suspects if each.ruled_out and each.evidence >= NOTABLE_LOG_ODDS]
+    names = [suspect.identity for suspect in assessment.suspects if suspect.ruled_out and suspect.evidence >= NOTABLE_LOG_ODDS]
     return f" A person ruled out {wording.listed(names)}, though there is evidence that points there." if names else ""
 
 
@@ -113,8 +113,8 @@ def worst_symptom(suspect: Suspect, cause: Suspect | None) -> Finding | None:
     """Of a service's symptoms, the clearest one that the cause accounts for."""
     symptoms = [weighted.finding for weighted in suspect.weighted_findings if weighted.finding.traits.is_unhealthy]
     if cause and cause is not suspect:
-        symptoms = [each for each in symptoms if each in cause.explains]
-    return max(symptoms, key=lambda each: each.strength, default=None)
+        symptoms = [symptom for symptom in symptoms if symptom in cause.explains]
+    return max(symptoms, key=lambda symptom: symptom.strength, default=None)
 
 
 def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -> str:
@@ -122,29 +122,29 @@ def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -
     felt = [
         symptom for suspect in alerting if (symptom := worst_symptom(suspect, cause) or worst_symptom(suspect, None))
     ]
-    explained = sorted(cause.explains if cause else (), key=lambda each: -each.strength)
-    shown = max(felt, key=lambda each: each.strength) if felt else next(iter(explained), None)
+    explained = sorted(cause.explains if cause else (), key=lambda finding: -finding.strength)
+    shown = max(felt, key=lambda symptom: symptom.strength) if felt else next(iter(explained), None)
     shown = shown or (worst_symptom(cause, None) if cause else None)
     stated = (
         weighted.finding for suspect in (*alerting, *filter(None, [cause])) for weighted in suspect.weighted_findings
     )
-    state = next((f"{each.facts['affected']}." for each in stated if "affected" in each.facts), "")
+    state = next((f"{finding.facts['affected']}." for finding in stated if "affected" in finding.facts), "")
     if state and (shown is None or shown.traits.is_state):
-        others = list(dict.fromkeys(each.subject for each in explained if each.subject not in assessment.subjects))
-        others = [each for each in others if str(each) not in state]
+        others = list(dict.fromkeys(finding.subject for finding in explained if finding.subject not in assessment.subjects))
+        others = [other for other in others if str(other) not in state]
         return state + (f" Also {wording.listed(others)}." if others else "")
     if shown is None:
         names = wording.listed(assessment.subjects, 3)
         unseen = [name for name in SYMPTOM_NAMES if not all(clearing(suspect.normal, name) for suspect in alerting)]
         measured = [name for name in SYMPTOM_NAMES if name not in unseen] if alerting else []
         if problem.is_local and not measured:
-            return f"Unknown. The alert is about the {wording.listed([each.description for each in problem.about], 3)}."
+            return f"Unknown. The alert is about the {wording.listed([subject.description for subject in problem.about], 3)}."
         if names and not measured:
             return f"Unknown: the errors and latency of {names} could not be measured."
         if unseen:
             return f"No rise in {measured[0]} shows in {names}, whose {unseen[0]} could not be measured."
         return f"No rise in errors or latency shows in {names or 'any service that was measured'}."
-    others = list(dict.fromkeys(each.subject for each in (*felt, *explained) if each.subject != shown.subject))
+    others = list(dict.fromkeys(finding.subject for finding in (*felt, *explained) if finding.subject != shown.subject))
     also = f" Also {wording.listed(others)}." if others else ""
     return f"{state and f'{state} '}{shown.summary}.{also}{_retries(assessment, cause)}"
 
@@ -152,8 +152,8 @@ def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -
 def _retries(assessment: Assessment, cause: Suspect | None) -> str:
     """Retries can keep a service down after its fault is mended, so whoever is on call has to know of them."""
     found = (weighted.finding for suspect in assessment.suspects for weighted in suspect.weighted_findings)
-    storms = [each for each in found if cause and each.check == FindingType.RETRIES and each.peer == cause.identity]
-    return f" {max(storms, key=lambda each: each.strength).summary}." if storms else ""
+    storms = [finding for finding in found if cause and finding.check == FindingType.RETRIES and finding.peer == cause.identity]
+    return f" {max(storms, key=lambda storm: storm.strength).summary}." if storms else ""
 
 
 def _since(onset: datetime | None, fired_at: datetime) -> str | None:

@@ -16,14 +16,14 @@ _EVENTS_SINCE = timedelta(hours=1)  # As long as Kubernetes keeps them.
 def subjects_of(problem: Problem) -> list[AlertSubject]:
     return [
         AlertSubject(
-            kind=each.ref.kind,
-            name=wording.one_line(each.ref.name, 300),
-            namespace=each.ref.namespace or None,
-            service=each.service.name if each.service else None,
-            description=wording.one_line(each.description, 300),
+            kind=subject.ref.kind,
+            name=wording.one_line(subject.ref.name, 300),
+            namespace=subject.ref.namespace or None,
+            service=subject.service.name if subject.service else None,
+            description=wording.one_line(subject.description, 300),
         )
-        for each in problem.about[:_MOST_SUBJECTS]
-        if each.service or each.topic != "requests"
+        for subject in problem.about[:_MOST_SUBJECTS]
+        if subject.service or subject.topic != "requests"
     ]
 
 
@@ -38,20 +38,20 @@ def expression_of(outcome: Outcome, citations: Citations) -> AlertExpression | N
 def events_near(outcome: Outcome, explained: bool) -> list[NearbyEvent]:
     """Those of the subjects and the suspects first. Others' are listed only while the cause is open."""
     cluster, problem, assessment = outcome.cluster, outcome.manifest.problem, outcome.assessment
-    involved = [*assessment.subjects, *(each.identity for each in assessment.candidates[:1])]
-    named = {each.ref for each in problem.about}
+    involved = [*assessment.subjects, *(candidate.identity for candidate in assessment.candidates[:1])]
+    named = {subject.ref for subject in problem.about}
 
     def is_near(event: WarningEvent) -> bool:
         return event.ref in named or any(map(cluster.service_of(event.ref).may_be, involved))
 
     recent = (
-        each
-        for each in cluster.events
-        if each.origin.source == "kubernetes" and each.last >= problem.fired_at - _EVENTS_SINCE
+        event
+        for event in cluster.events
+        if event.origin.source == "kubernetes" and event.last >= problem.fired_at - _EVENTS_SINCE
     )
     ranked = sorted(
-        (each for each in recent if is_near(each) or not explained),
-        key=lambda each: (is_near(each), each.last, each.ref),
+        (event for event in recent if is_near(event) or not explained),
+        key=lambda event: (is_near(event), event.last, event.ref),
         reverse=True,
     )
     alike: dict[object, WarningEvent] = {}
@@ -59,12 +59,12 @@ def events_near(outcome: Outcome, explained: bool) -> list[NearbyEvent]:
         alike.setdefault((cluster.workload_of(each.ref), each.reason, each.message[:30]), each)
     return [
         NearbyEvent(
-            time=each.last,
-            object=str(each.ref),
-            namespace=each.ref.namespace or None,
-            reason=wording.one_line(each.reason, 80),
-            message=wording.one_line(each.message, 300),
-            count=each.count,
+            time=event.last,
+            object=str(event.ref),
+            namespace=event.ref.namespace or None,
+            reason=wording.one_line(event.reason, 80),
+            message=wording.one_line(event.message, 300),
+            count=event.count,
         )
-        for each in list(alike.values())[:_MOST_EVENTS]
+        for event in list(alike.values())[:_MOST_EVENTS]
     ]

@@ -42,10 +42,10 @@ class TreeBuilder:
 
     def build(self, on_chain: Sequence[Suspect]) -> list[Hypothesis]:
         assessment = self._assessment
-        rivals = [each for each in assessment.candidates[:_MAX_RIVALS] if each.confidence >= _RIVAL_ABOVE]
+        rivals = [candidate for candidate in assessment.candidates[:_MAX_RIVALS] if candidate.confidence >= _RIVAL_ABOVE]
         alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
-        shown = {each.identity for each in (*rivals, *on_chain[:_MAX_VICTIMS], *alerting[:_MAX_VICTIMS])}
-        shown |= {each.identity for each in assessment.suspects if self._hints.names(each.identity)}
+        shown = {suspect.identity for suspect in (*rivals, *on_chain[:_MAX_VICTIMS], *alerting[:_MAX_VICTIMS])}
+        shown |= {suspect.identity for suspect in assessment.suspects if self._hints.names(suspect.identity)}
         for group in dict.fromkeys([*(suspect.group for suspect in assessment.suspects), 1]):
             leftover = assessment.none_of_these[group - 1]
             members = [suspect for suspect in assessment.suspects if suspect.group == group]
@@ -61,9 +61,9 @@ class TreeBuilder:
         return self._nodes
 
     def _add_suspect(self, suspect: Suspect) -> None:
-        confirmed = {each.identity for each in self._assessment.suspects if each.confidence >= self._threshold}
+        confirmed = {other.identity for other in self._assessment.suspects if other.confidence >= self._threshold}
         reason, against = self._clearing(suspect, confirmed)
-        support = [each for each in supporting(suspect) if each.summary not in {other.summary for other in against}]
+        support = [finding for finding in supporting(suspect) if finding.summary not in {other.summary for other in against}]
         description = in_service(suspect.identity)
         node = self._add(
             None, description, suspect.confidence, support, against, suspect.identity.name, None, suspect.group, reason
@@ -75,9 +75,9 @@ class TreeBuilder:
         for mechanism in diagnosis.mechanisms:
             doubted = _against(mechanism, suspect) and suspect.confidence >= _RULE_OUTS_ABOVE
             if mechanism.share >= _OPEN_ABOVE or doubted:
-                branches = [each for each in diagnosis.branches if each.kind == mechanism.kind]
+                branches = [branch for branch in diagnosis.branches if branch.kind == mechanism.kind]
                 self._add_mechanism(node, suspect, mechanism, branches)
-        self._add_branches(node, suspect, suspect.confidence, [each for each in diagnosis.branches if not each.kind])
+        self._add_branches(node, suspect, suspect.confidence, [branch for branch in diagnosis.branches if not branch.kind])
 
     def _clearing(self, suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list[Finding]]:
         """What shows that a suspect is innocent, and its evidence. That others look worse shows no such thing."""
@@ -95,7 +95,7 @@ class TreeBuilder:
         clean = [found for found in suspect.normal if found.traits.sign_of and not found.traits.is_symptom]
         if loudest and loudest.own < 0.5 and loudest.explained_by:
             # With no call graph, a fellow victim can seem to explain it as well as the cause does.
-            cause = max((each.by for each in loudest.explained_by), key=lambda each: each.subject in confirmed)
+            cause = max((explanation.by for explanation in loudest.explained_by), key=lambda finding: finding.subject in confirmed)
             culprit = cause.peer if cause.subject == own and cause.peer else cause.subject
             graph = assessment.graph
             joined = cause.subject == own or graph.reaches(own, cause.subject) or graph.reaches(cause.subject, own)
@@ -115,9 +115,9 @@ class TreeBuilder:
         if not any(weighted.finding.traits.view == "time" for weighted in leader.main_findings):
             return
         cleared = {
-            each.subject: each
-            for each in self._outcome.findings
-            if each.normal and each.check == FindingType.THIRD_PARTY_TIME and each.peer == leader.identity
+            finding.subject: finding
+            for finding in self._outcome.findings
+            if finding.normal and finding.check == FindingType.THIRD_PARTY_TIME and finding.peer == leader.identity
         }
         for party, finding in list(cleared.items())[:_MAX_VICTIMS]:
             if self._assessment.suspect(party) is None:
@@ -125,17 +125,17 @@ class TreeBuilder:
                 self._add(None, text, 0, [], [finding], party.name, "dependency", leader.group, reason)
 
     def _add_cleared_infrastructure(self) -> None:
-        cleared = [each for each in self._outcome.findings if each.normal and each.traits.shared]
-        for each in cleared[:_MAX_VICTIMS]:
-            text, reason = f"The cause is in {each.subject}, which many share", "it fails no more often than before"
-            if each.hint == "crash":
-                text, reason = f"{each.subject}, which many share, is down", "it kept running"
-            self._add(None, text, 0, [], [each], each.subject.name, each.hint, reason=reason)
+        cleared = [finding for finding in self._outcome.findings if finding.normal and finding.traits.shared]
+        for finding in cleared[:_MAX_VICTIMS]:
+            text, reason = f"The cause is in {finding.subject}, which many share", "it fails no more often than before"
+            if finding.hint == "crash":
+                text, reason = f"{finding.subject}, which many share, is down", "it kept running"
+            self._add(None, text, 0, [], [finding], finding.subject.name, finding.hint, reason=reason)
 
     def _add_branches(self, parent: Hypothesis, suspect: Suspect, whole: float, branches: Sequence[Branch]) -> None:
         """Those that no probe spoke of are left out, and so are those ruled out under a parent that is in doubt."""
         stated = any(weighted.finding.traits.is_state for weighted in suspect.main_findings)
-        for branch in sorted(branches, key=lambda each: -each.share):
+        for branch in sorted(branches, key=lambda branch: -branch.share):
             if stated and not branch.against and branch.share < weights.ELIMINATED_BELOW:
                 continue  # It only says less than the cluster's own words do, and is not disproved by them.
             if branch.support or (branch.against and parent.status == "confirmed"):
@@ -162,13 +162,13 @@ class TreeBuilder:
         )
         if mechanism.share >= _OPEN_ABOVE:
             self._add_branches(node, suspect, confidence, branches)
-        if node.status != "confirmed" or any(each.settled for each in branches):
+        if node.status != "confirmed" or any(branch.settled for branch in branches):
             return
         # Each place's share is its part of the evidence, with some kept back for a place that we cannot see.
         sharp = [
             weighted.finding
             for weighted in suspect.weighted_findings
-            if weighted.finding.check in {each.check for each in mechanism.support}
+            if weighted.finding.check in {finding.check for finding in mechanism.support}
         ]
         for label, places in (("In", _by(sharp, "operation")), ("On the instance", _by(sharp, "instance"))):
             total = sum(findings[0].strength for findings in places.values()) + 0.05
@@ -237,9 +237,9 @@ def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
     if mechanism.against:
         return mechanism.against[0].summary
     timed = [weighted.finding for weighted in suspect.weighted_findings if weighted.finding.traits.view == "time"]
-    if not mechanism.support or not all(each in timed and each.added for each in mechanism.support):
+    if not mechanism.support or not all(finding in timed and finding.added for finding in mechanism.support):
         return None
-    own, most = (max(each.added or 0 for each in found) for found in (mechanism.support, timed))
+    own, most = (max(finding.added or 0 for finding in found) for found in (mechanism.support, timed))
     slight = own <= most * _SLIGHT
     return f"it accounts for {wording.duration(own)} of the {wording.duration(most)} lost" if slight else None
 

@@ -88,12 +88,12 @@ def examine(settings: Settings, conventions: Conventions, window: Window) -> Doc
                 reason = wording.one_line(settings.masker.text(str(error)), 300)
                 fix = check.fix(reason)
                 sources.append(SourceCheck(name=check.name, signal=check.signal, ok=False, detail=reason, fix=fix))
-    aliases = next((each.aliases for each in found if each.aliases), Aliases.from_settings(settings.aliases))
-    services = _joined([(aliases.meaning(name), has) for each in found for name, has in each.services.items()])
+    aliases = next((survey.aliases for survey in found if survey.aliases), Aliases.from_settings(settings.aliases))
+    services = _joined([(aliases.meaning(name), has) for survey in found for name, has in survey.services.items()])
     return DoctorReport(
         sources=sources,
         services=[ServiceRow(service=str(name), has=sorted(has)) for name, has in sorted(services.items())],
-        holes=[*(hole for each in found for hole in each.holes), *holes_in(services, sources, settings)],
+        holes=[*(hole for survey in found for hole in survey.holes), *holes_in(services, sources, settings)],
     )
 
 
@@ -243,5 +243,5 @@ def _joined(seen: list[tuple[Identity, set[Ability]]]) -> dict[Identity, set[Abi
     for service, has in seen:
         own[service] |= has
     directory = IdentityIndex(own)
-    services = (each for each in own if each in directory.meanings(each))
-    return {service: {ability for each in directory.matching(service) for ability in own[each]} for service in services}
+    services = (service for service in own if service in directory.meanings(service))
+    return {service: {ability for match in directory.matching(service) for ability in own[match]} for service in services}

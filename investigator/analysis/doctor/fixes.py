@@ -122,14 +122,14 @@ def _likely_aliases(services: Services) -> dict[str, list[str]]:
         kinds.setdefault(service.name, set()).update(has - {"liveness", "calls"})
     by_letters = {_letters(_words(name)): name for name in sorted(kinds, reverse=True)}
     meant: dict[str, str] = {}
-    for alias, has in sorted(kinds.items(), key=lambda each: (len(each[0]), each[0])):
+    for alias, has in sorted(kinds.items(), key=lambda item: (len(item[0]), item[0])):
         words = _words(alias)
         parts = sorted((_letters(words[a:b]) for a, b in combinations(range(len(words) + 1), 2)), key=len, reverse=True)
         names = (other for part in parts if (len(other := by_letters.get(part, alias)), other) < (len(alias), alias))
-        if name := next((each for each in names if has and kinds[each] and has.isdisjoint(kinds[each])), None):
+        if name := next((other for other in names if has and kinds[other] and has.isdisjoint(kinds[other])), None):
             meant[alias] = meant.get(name, name)
     aliases: dict[str, list[str]] = {}
-    for alias, name in sorted(meant.items(), key=lambda each: each[::-1]):
+    for alias, name in sorted(meant.items(), key=lambda item: item[::-1]):
         aliases.setdefault(name, []).append(alias)
     return aliases
 

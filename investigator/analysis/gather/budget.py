@@ -23,12 +23,12 @@ class Budget:
 
     def allot(self, queries: Sequence[Query]) -> dict[Query, Query | SourceError]:
         """Each query as it may be asked, or why it may not. All of a batch get a like share, whichever ends first."""
-        in_turn = zip_longest(*([each for each in queries if each.source == source] for source in SOURCES))
-        allowed = [each for each in chain.from_iterable(in_turn) if each][: int(self._left("max_queries"))]
+        in_turn = zip_longest(*([query for query in queries if query.source == source] for source in SOURCES))
+        allowed = [query for query in chain.from_iterable(in_turn) if query][: int(self._left("max_queries"))]
         self._spent["max_queries"] += len(allowed)
         allotted: dict[Query, Query | SourceError] = dict.fromkeys(queries, self._reached("max_queries"))
         shares = {
-            source: _fair_share([each.limit for each in allowed if each.source == source], self._left(name))
+            source: _fair_share([query.limit for query in allowed if query.source == source], self._left(name))
             for source, name in _LIMIT_OF.items()
         }
         for query in allowed:

@@ -47,7 +47,7 @@ class ChangeCollector:
         for source, future in zip(self._sources, futures, strict=True):
             try:
                 changes, missing = future.result(_DEADLINE_SECONDS)
-                found += [aliases.change(each.masked(self._masker)) for each in changes]
+                found += [aliases.change(change.masked(self._masker)) for change in changes]
                 gaps += [Gap(source=source.name, reason=self._masker.text(missing))] if missing else []
             except TimeoutError:
                 gaps.append(Gap(source=source.name, reason=str(SourceError.timed_out(_DEADLINE_SECONDS))))

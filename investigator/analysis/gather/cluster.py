@@ -33,7 +33,7 @@ class ClusterSurvey:
     ) -> None:
         """`name` is the cluster's. What is said to be in another is not looked up in this one."""
         self._name, self._known_gaps = name, gaps
-        self._plans: list[ClusterPlan] = [each for each in (exporters, api) if each]  # The API's account is the better.
+        self._plans: list[ClusterPlan] = [plan for plan in (exporters, api) if plan]  # The API's account is the better.
         self._aliases, self._masker = aliases, masker
         self._read: dict[ClusterPlan, list[Cluster]] = defaultdict(list)
         self._failures: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
@@ -62,8 +62,8 @@ class ClusterSurvey:
         known = known.keeping(of_interest(known, about, names))
         known = self._ask((plan, part) for plan in self._plans for part in plan.reasons(about, known))
         known = known.keeping(of_interest(known, about, names))
-        tops = {known.workload_of(each.ref) for each in (*known.pods, *known.workloads, *known.jobs, *known.endpoints)}
-        meant = {each: self._aliases.meaning(known.service_of(each)) for each in sorted(tops)}
+        tops = {known.workload_of(item.ref) for item in (*known.pods, *known.workloads, *known.jobs, *known.endpoints)}
+        meant = {top: self._aliases.meaning(known.service_of(top)) for top in sorted(tops)}
         renamed = tuple((ref, service) for ref, service in meant.items() if service != known.service_of(ref))
         return Cluster.joined([known, Cluster(name=self._name, services=renamed)]).masked(self._masker)
 
@@ -90,7 +90,7 @@ class ClusterSurvey:
             named = Identity(found.name, found.namespace, named.cluster)
         elif subject.ref.kind == "node":
             named = next(
-                (Identity(each.ref.name, cluster=named.cluster) for each in known.nodes if each.address == top.name),
+                (Identity(node.ref.name, cluster=named.cluster) for node in known.nodes if node.address == top.name),
                 named,
             )
         return self._aliases.meaning(named)
@@ -101,9 +101,9 @@ class ClusterSurvey:
     def _ask(self, asked: Iterable[tuple[ClusterPlan, ClusterRead]]) -> Cluster:
         parts, started = list(asked), time.monotonic()
         of_plans = {
-            plan: [part for each, part in parts if each is plan] for plan in self._plans if plan not in self._down
+            plan: [part for owner, part in parts if owner is plan] for plan in self._plans if plan not in self._down
         }
-        running = {plan: in_background([each.read for each in own]) for plan, own in of_plans.items()}
+        running = {plan: in_background([part.read for part in own]) for plan, own in of_plans.items()}
         for plan, futures in running.items():
             deadline = started + plan.timeout_seconds * DEADLINE_FACTOR
             for part, future in zip(of_plans[plan], futures, strict=True):

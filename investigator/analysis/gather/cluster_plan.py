@@ -45,9 +45,9 @@ class ApiPlan:
         self._listed: set[str] = set()
 
     def owners(self, about: Sequence[Subject]) -> Iterator[ClusterRead]:
-        alerting = {each.ref.namespace: None for each in about if each.topic != "requests" and each.ref.namespace}
+        alerting = {subject.ref.namespace: None for subject in about if subject.topic != "requests" and subject.ref.namespace}
         yield from self._namespaces(list(alerting))
-        for name in [each for each in alerting if each not in self._listed]:
+        for name in [name for name in alerting if name not in self._listed]:
             cap = f"a look reads only {_MOST_NAMESPACES} namespaces"
             yield ClusterRead(
                 f"namespace {name}",
@@ -57,19 +57,19 @@ class ApiPlan:
 
     def state(self, about: Sequence[Subject], services: Sequence[Identity], known: Cluster) -> Iterator[ClusterRead]:
         # Where no name has a namespace, the ones that the settings list are the best guess.
-        places = [each.namespace for each in services if each.namespace] or self._api.settings.namespaces
-        yield from self._namespaces([*(each.ref.name for each in about if each.ref.kind == "namespace"), *places])
+        places = [service.namespace for service in services if service.namespace] or self._api.settings.namespaces
+        yield from self._namespaces([*(subject.ref.name for subject in about if subject.ref.kind == "namespace"), *places])
         yield from () if _refs(about, "node") else self._api.nodes()
         yield from self._api.shared_pods()
         for node in _alerting_nodes(about):
             yield from self._api.pods_on(node)
-        managed = {each.ref.namespace for each in about if each.ref.kind == "certificate"} & self._listed
+        managed = {subject.ref.namespace for subject in about if subject.ref.kind == "certificate"} & self._listed
         yield from map(self._api.certificates, sorted(managed))
 
     def reasons(self, about: Sequence[Subject], known: Cluster) -> Iterator[ClusterRead]:
         listed = (pod for pod in _unhealthy(known, about) if pod.origin.source == "kubernetes")
         for pod in listed:
-            yield from (self._api.last_words(pod, each) for each in pod.containers if each.has_failed)
+            yield from (self._api.last_words(pod, container) for container in pod.containers if container.has_failed)
 
     def _namespaces(self, wanted: Sequence[str]) -> Iterator[ClusterRead]:
         for name in dict.fromkeys(filter(None, wanted)):
@@ -85,29 +85,29 @@ class ExporterPlan:
         self._reader, self.timeout_seconds = reader, reader.prometheus.settings.timeout_seconds
 
     def owners(self, about: Sequence[Subject]) -> Iterator[ClusterRead]:
-        if owned := [each.ref for each in about if each.ref.kind in GO_BETWEENS and each.ref.kind != "target"]:
+        if owned := [subject.ref for subject in about if subject.ref.kind in GO_BETWEENS and subject.ref.kind != "target"]:
             yield self._part("owners", owners.read_owners, owned)
         if jobs := _refs(about, "target"):
             yield self._part("targets", targets.read_targets, jobs[:_MOST_SUBJECTS])
-        for address in [each for each in _refs(about, "node") if not is_a_name(each.name)][:_MOST_SUBJECTS]:
+        for address in [ref for ref in _refs(about, "node") if not is_a_name(ref.name)][:_MOST_SUBJECTS]:
             yield self._part("nodes", owners.read_node_at, address.name)
 
     def state(self, about: Sequence[Subject], services: Sequence[Identity], known: Cluster) -> Iterator[ClusterRead]:
-        lines = [ref for each in about for ref in known.lineage(each.ref)]
-        tops = {ObjectRef("", each.name, each.namespace) for each in services}
-        tops |= {each for each in lines if each.namespace and each.kind != "pod"}
+        lines = [ref for subject in about for ref in known.lineage(subject.ref)]
+        tops = {ObjectRef("", service.name, service.namespace) for service in services}
+        tops |= {line for line in lines if line.namespace and line.kind != "pod"}
         if alerting := _alerting_nodes(about):
             yield self._part("pods", pods.read_pods_on, alerting)
         if tops:
-            yield self._part("pods", pods.read_pods, tops, [each for each in lines if each.kind == "pod"])
+            yield self._part("pods", pods.read_pods, tops, [line for line in lines if line.kind == "pod"])
             yield self._part("workloads", workloads.read_workloads, tops)
         yield self._part("nodes", nodes.read_nodes)
-        yield self._part("probes", targets.read_probes, [each.name for each in _refs(about, "probe")])
-        if jobs := [each for each in lines if each.kind == "job"]:
+        yield self._part("probes", targets.read_probes, [ref.name for ref in _refs(about, "probe")])
+        if jobs := [line for line in lines if line.kind == "job"]:
             yield self._part("jobs", workloads.read_jobs, jobs)
         if autoscalers := _refs(about, _HPA):
             yield self._part("autoscalers", workloads.read_autoscalers, autoscalers)
-        expiring = dict.fromkeys(each.ref for each in about if "certificate" in each.topic or each.topic == "probe")
+        expiring = dict.fromkeys(subject.ref for subject in about if "certificate" in subject.topic or subject.topic == "probe")
         for ref in list(expiring)[:_MOST_SUBJECTS]:
             yield self._part("certificates", certificates.read_certificate, ref)
 
@@ -116,15 +116,15 @@ class ExporterPlan:
         if refs := [pod.ref for pod in unhealthy if pod.node or not pod.unscheduled]:
             yield self._part("containers' memory", containers.read_memory, refs)
             yield self._part("containers' probes", containers.read_failed_probes, refs)
-        if throttled := [each.ref for each in about if each.topic == "throttling" and each.ref.kind == "pod"]:
+        if throttled := [subject.ref for subject in about if subject.topic == "throttling" and subject.ref.kind == "pod"]:
             yield self._part("containers' CPU", containers.read_cpu, throttled[:_MOST_PODS])
         if any(pod.unscheduled for pod in unhealthy):
             yield self._part("nodes' room", nodes.read_room)
         mounted = [ObjectRef(_CLAIM, claim, pod.ref.namespace) for pod in unhealthy for claim in pod.claims]
         if claims := [*_refs(about, _CLAIM), *mounted][: 2 * _MOST_PODS]:
             yield self._part("volumes", volumes.read_volumes, claims)
-        for each in [each for each in about if each.mount and each.service][:_MOST_SUBJECTS]:
-            yield self._part("file systems", volumes.read_file_system, each.ref, each.mount)
+        for mounting in [subject for subject in about if subject.mount and subject.service][:_MOST_SUBJECTS]:
+            yield self._part("file systems", volumes.read_file_system, mounting.ref, mounting.mount)
         if suspect := _suspect_nodes(known, about):
             yield self._part("nodes' use", nodes.read_node_usage, suspect)
 
@@ -135,10 +135,10 @@ class ExporterPlan:
 def of_interest(known: Cluster, about: Sequence[Subject], services: Sequence[Identity]) -> Callable[[ObjectRef], bool]:
     """Of a namespace, only what is examined, is unwell or is warned of is kept. A node's pods all are."""
     examined, alerting = IdentityIndex(services), _alerting_nodes(about)
-    tops = {known.workload_of(each.ref) for each in about}
+    tops = {known.workload_of(subject.ref) for subject in about}
     tops |= {known.workload_of(pod.ref) for pod in known.pods if pod.is_unhealthy or pod.node in alerting}
-    tops |= {each.ref for each in known.workloads if each.ready < each.wanted or not each.wanted}
-    tops |= {known.workload_of(each.ref) for each in known.events}
+    tops |= {workload.ref for workload in known.workloads if workload.ready < workload.wanted or not workload.wanted}
+    tops |= {known.workload_of(event.ref) for event in known.events}
 
     def is_wanted(ref: ObjectRef) -> bool:
         if not ref.namespace or ref.kind in ("service", "target"):
@@ -154,13 +154,13 @@ def _refuse(reason: str) -> Cluster:
 
 def _unhealthy(known: Cluster, about: Sequence[Subject]) -> list[Pod]:
     """The alerts' own first, and one of each workload before a second of any."""
-    named = {ref for each in about for ref in known.lineage(each.ref)}
+    named = {ref for subject in about for ref in known.lineage(subject.ref)}
 
     def rank(pod: Pod) -> tuple[object, ...]:
-        return [each not in named for each in known.lineage(pod.ref)[::-1]], not pod.unready, pod.ref
+        return [ref not in named for ref in known.lineage(pod.ref)[::-1]], not pod.unready, pod.ref
 
     of_workloads: dict[ObjectRef, list[Pod]] = {}
-    for pod in sorted((each for each in known.pods if each.is_unhealthy), key=rank):
+    for pod in sorted((pod for pod in known.pods if pod.is_unhealthy), key=rank):
         of_workloads.setdefault(known.workload_of(pod.ref), []).append(pod)
     in_turn = [own[place] for place in range(2) for own in of_workloads.values() if place < len(own)]
     return in_turn[:_MOST_PODS]
@@ -169,21 +169,21 @@ def _unhealthy(known: Cluster, about: Sequence[Subject]) -> list[Pod]:
 def _suspect_nodes(known: Cluster, about: Sequence[Subject]) -> list[Node]:
     alerting, hosts = _alerting_nodes(about), Counter(pod.node for pod in known.pods if pod.node)
     # An alert on requests may come of a node that is ready, and overloaded.
-    any_host = len(hosts) > 1 and any(each.topic == "requests" for each in about)
+    any_host = len(hosts) > 1 and any(subject.topic == "requests" for subject in about)
     chosen = [
-        each
-        for each in known.nodes
-        if each.ref.name in alerting or (each.ref.name in hosts and (each.conditions or any_host))
+        node
+        for node in known.nodes
+        if node.ref.name in alerting or (node.ref.name in hosts and (node.conditions or any_host))
     ]
-    return sorted(chosen, key=lambda each: (each.ref.name not in alerting, not each.conditions, -hosts[each.ref.name]))[
+    return sorted(chosen, key=lambda node: (node.ref.name not in alerting, not node.conditions, -hosts[node.ref.name]))[
         :_MOST_NODES
     ]
 
 
 def _alerting_nodes(about: Sequence[Subject]) -> list[str]:
-    names = dict.fromkeys(each.service.name for each in about if each.ref.kind == "node" and each.service)
+    names = dict.fromkeys(subject.service.name for subject in about if subject.ref.kind == "node" and subject.service)
     return list(names)[:_MOST_SUBJECTS]
 
 
 def _refs(about: Sequence[Subject], kind: str) -> list[ObjectRef]:
-    return list(dict.fromkeys(each.ref for each in about if each.ref.kind == kind))
+    return list(dict.fromkeys(subject.ref for subject in about if subject.ref.kind == kind))

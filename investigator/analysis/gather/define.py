@@ -36,7 +36,7 @@ def define(
     """`about` has one for each alert in focus, where more is known of them than their labels say."""
     focus = in_focus(alerts)
     first, about = focus[0], about or [alert.about() for alert in focus]
-    subjects = [each.service for each in about]
+    subjects = [subject.service for subject in about]
     named = subjects[0] or about[0].ref.name
     seen_range = range_of(rule.expression) if rule else None
     range_seconds = math.ceil(min(seen_range or _DEFAULT_RANGE, _MAX_RANGE))
@@ -56,7 +56,7 @@ def define(
         window=Window(start=end - timedelta(seconds=step * math.ceil(span / step)), end=end),
         step_seconds=step,
         range_seconds=range_seconds,
-        symptom=_symptom(focus) if any(each.topic == "requests" for each in about) else None,
+        symptom=_symptom(focus) if any(subject.topic == "requests" for subject in about) else None,
         rule=rule,
         runbook_url=first.annotations.get("runbook_url") or None,
         about=tuple(dict.fromkeys(about)),
@@ -74,5 +74,5 @@ def rest_of(alerts: Sequence[Alert], seen_until: datetime, now: datetime) -> Win
 
 
 def _symptom(alerts: Sequence[Alert]) -> Symptom | None:
-    named = [{each for each, words in _SYMPTOM_WORDS.items() if words.search(alert.name)} for alert in alerts]
-    return next(iter(named[0])) if len(named[0]) == 1 and all(each == named[0] for each in named) else None
+    named = [{symptom for symptom, words in _SYMPTOM_WORDS.items() if words.search(alert.name)} for alert in alerts]
+    return next(iter(named[0])) if len(named[0]) == 1 and all(symptoms == named[0] for symptoms in named) else None

@@ -40,7 +40,7 @@ def discover(
     deadline = time.monotonic() + timeout * DEADLINE_FACTOR
     censuses, errors = [], {}
     for convention, future in zip(
-        conventions, in_background([partial(ask, each) for each in conventions]), strict=True
+        conventions, in_background([partial(ask, convention) for convention in conventions]), strict=True
     ):
         try:
             censuses.append(future.result(max(0, deadline - time.monotonic())))
@@ -49,7 +49,7 @@ def discover(
             errors[convention.name] = down[0]
         except SourceError as error:
             errors[convention.name] = error
-    if errors and not any(each.discovered_metrics for each in censuses) and (down or not censuses):
+    if errors and not any(censuse.discovered_metrics for censuse in censuses) and (down or not censuses):
         raise next(iter(errors.values()))
     problem = next((f"the convention {name} could not be read: {error}" for name, error in errors.items()), None)
     return Fleet(censuses, aliases, problem)
@@ -59,10 +59,10 @@ def subjects_of(
     alerts: Sequence[Alert], rule: AlertRule | None, fleet: Fleet, prometheus: Prometheus | None, window: Window
 ) -> list[Subject]:
     """`rule` is the first alert's."""
-    about = [each.about(rule.expression if rule and each.name == alerts[0].name else None) for each in alerts]
+    about = [alert.about(rule.expression if rule and alert.name == alerts[0].name else None) for alert in alerts]
     plain = [alert for alert, subject in zip(alerts, about, strict=True) if subject.is_as_labelled]
     services = iter(_services_of(plain, fleet, prometheus, window))
-    return [each.known_as(next(services)) if each.is_as_labelled else each for each in about]
+    return [subject.known_as(next(services)) if subject.is_as_labelled else subject for subject in about]
 
 
 def _services_of(

@@ -39,8 +39,8 @@ class Inspector:
     @property
     def reach(self) -> ProbeCapabilities:
         return ProbeCapabilities(
-            databases={name: each.services for name, each in self._databases.items()},
-            targets={name: each.checks for name, each in self._targets.items()},
+            databases={name: database.services for name, database in self._databases.items()},
+            targets={name: target.checks for name, target in self._targets.items()},
         )
 
     def start(self, inspections: Sequence[Inspection]) -> dict[Inspection, Pending]:

@@ -109,7 +109,7 @@ class LiveProvider:
         graph = CallGraph(fleet.calls, fleet.routes)
         related = on_call_paths(subjects, fleet.services, graph, most)
         screening = screening_queries(problem, fleet.signals(), related)
-        hinted = [_spelt_as_in(fleet, each) for each in problem.hints.look_at]
+        hinted = [_spelt_as_in(fleet, service) for service in problem.hints.look_at]
         traced = distinct([*subjects[: plan.MAX_TRACED_SERVICES], *hinted])
         newest_lines = LogQuery(window=windows[-1], services=subjects, limit=plan.LINES_A_SLICE)
         answers = self._ask([*screening, *_trace_queries(traced, windows), newest_lines])
@@ -123,7 +123,7 @@ class LiveProvider:
         )
         scope = distinct([*scope, *hinted]) if hinted else scope
         seen = distinct([*traced, *neighbours])
-        untraced = distinct([*seen, *(each for each in scope if each in changed)])[len(seen) :]
+        untraced = distinct([*seen, *(service for service in scope if service in changed)])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.
         talkers = plan.services_in(first_look.logs)
         logged = tuple(distinct([*scope, *talkers])[:most]) if len(scope) > len(subjects) else ()
@@ -136,9 +136,9 @@ class LiveProvider:
                 *_lines_of_traces(answers),
             ]
         )
-        examined = {each for each in fleet.services if any(map(each.may_be, scope))}
+        examined = {service for service in fleet.services if any(map(service.may_be, scope))}
         shared = Cluster(
-            roles=tuple(each for each in fleet.roles.items() if each[0] in examined),
+            roles=tuple(item for item in fleet.roles.items() if item[0] in examined),
             routes=tuple(filter(examined.issuperset, fleet.routes)),
             silenced={signal: share for signal, share in changed.silenced.items() if share},
         )
@@ -163,20 +163,20 @@ class LiveProvider:
         return time.monotonic() - self._gathered_at < self.policy.probe_seconds
 
     def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
-        inspecting = self._inspector.start([each.inspection for each in requests if each.inspection])
+        inspecting = self._inspector.start([request.inspection for request in requests if request.inspection])
         results = iter(self._sources.ask([query for request in requests for query in request.queries]))
         return [
             Probed.of(
-                each,
-                list(islice(results, len(each.queries))),
-                inspecting[each.inspection].result() if each.inspection else None,
+                request,
+                list(islice(results, len(request.queries))),
+                inspecting[request.inspection].result() if request.inspection else None,
             )
-            for each in requests
+            for request in requests
         ]
 
     def _ask(self, queries: Sequence[Query]) -> Answers:
         askable = [query for query in dict.fromkeys(queries) if query.source in self._sources]
-        return [each for each in zip(askable, self._sources.ask(askable), strict=True) if not each[1].absent]
+        return [answer for answer in zip(askable, self._sources.ask(askable), strict=True) if not answer[1].absent]
 
     def _connected(self) -> Sources:
         sources, masker, failure = list(self._stack.stores), self._stack.masker, self._undiscovered
@@ -214,7 +214,7 @@ class LiveProvider:
 
     def _gaps(self, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
         yield from self._mismatch.gaps
-        yield from (Gap(source=each, reason="no source is set up") for each in SOURCES if each not in self._sources)
+        yield from (Gap(source=source, reason="no source is set up") for source in SOURCES if source not in self._sources)
         if known > len(scope):
             cap = ", which is the cap (limits.max_services)" * (len(scope) == self._limits.max_services)
             reason = f"{len(scope)} services got a close look{cap}; {known - len(scope)} more were only screened"
@@ -226,7 +226,7 @@ class LiveProvider:
         if self._mismatch.is_total:  # A playbook's query or inspection would show the other cluster's.
             return ProbeCapabilities(aliases=self.aliases.other_names(scope))
         reach = self._inspector.reach if self._is_current(problem) else ProbeCapabilities()
-        struggling = any(each.query.source == "metrics" and each.status == "failed" for each in records)
+        struggling = any(record.query.source == "metrics" and record.status == "failed" for record in records)
         promql = self._prometheus is not None and not struggling
         graph = CallGraph(self._fleet.calls)
         placed = tuple(known for known in self._fleet.services if known in graph and any(map(known.may_be, scope)))
@@ -235,7 +235,7 @@ class LiveProvider:
 
 
 def _spelt_as_in(fleet: Fleet, typed: Identity) -> Identity:
-    return next((each for each in fleet.services if is_meant(typed, each)), typed)
+    return next((service for service in fleet.services if is_meant(typed, service)), typed)
 
 
 def _trace_queries(services: Sequence[Identity], windows: Sequence[Window]) -> list[TraceQuery]:

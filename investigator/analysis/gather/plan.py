@@ -28,7 +28,7 @@ def slices(problem: Problem) -> list[Window]:
     A source returns only its newest matches, so one query over the whole window would show no baseline at all.
     """
     window, edges = problem.window, {problem.window.start, problem.window.end}
-    for offset in (timedelta(seconds=each) for each in slice_offsets(problem.range_seconds, window.seconds)):
+    for offset in (timedelta(seconds=seconds) for seconds in slice_offsets(problem.range_seconds, window.seconds)):
         edges |= {edge for edge in (problem.fired_at - offset, problem.fired_at + offset) if edge in window}
     return [Window(start=start, end=end) for start, end in pairwise(sorted(edges))]
 

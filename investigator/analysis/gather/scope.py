@@ -28,18 +28,18 @@ def close_look(
     paths = {service: path for service in changed.troubled if (path := _path(graph, alerting, service))}
     # Trouble spreads to callers, so the cause is most often where the troubled part of the graph ends.
     troubled = {*alerting, *paths}
-    ends = [each for each in (*paths, *alerting) if troubled.isdisjoint(graph.callees(each))]
+    ends = [service for service in (*paths, *alerting) if troubled.isdisjoint(graph.callees(service))]
     unbroken = sorted(ends, key=lambda end: not troubled.issuperset(paths.get(end, ())))
     on_paths = distinct(chain(*(paths.get(end, ()) for end in unbroken), *paths.values()))
     # The cause may lie off the graph, on a shared node or behind a queue.
-    elsewhere = [each for each in changed.troubled if each not in paths][: most // (4 if paths else 2)]
+    elsewhere = [service for service in changed.troubled if service not in paths][: most // (4 if paths else 2)]
     strained = changed.strained[: _STRAINED if changed.troubled else most // 2]
-    neighbours = (each for end in ends for each in (*graph.callees(end), *graph.callers(end)))
+    neighbours = (neighbour for end in ends for neighbour in (*graph.callees(end), *graph.callers(end)))
     # A fleet has one DNS and few ingresses, and may have hundreds of stores.
-    shared = [each for each, role in roles.items() if role in ("dns", "ingress") or each in changed][: most // 5]
+    shared = [service for service, role in roles.items() if role in ("dns", "ingress") or service in changed][: most // 5]
     ranked = chain(subjects[: most - len(shared)], shared, on_paths[: most // 2], elsewhere, strained)
     if len(subjects) > most // 2:  # In a storm, the victims must not crowd out the cause.
-        ways_down = (_way_down(graph, each, unbroken) for each in alerting)
+        ways_down = (_way_down(graph, service, unbroken) for service in alerting)
         ranked = chain(shared, unbroken[: most // 2], *ways_down, subjects, elsewhere, strained)
     ranked = chain(ranked, traced, paths, neighbours, changed.troubled)
     chosen = distinct(ranked)[:most]
@@ -52,7 +52,7 @@ def on_call_paths(
 ) -> list[Identity]:
     """All that call the alerting services or are called by them. Empty where that would not narrow a large fleet."""
     alerting = _alerting(subjects, fleet)
-    if len(fleet) <= most or not alerting or not all(each in graph for each in alerting):
+    if len(fleet) <= most or not alerting or not all(service in graph for service in alerting):
         return []
     upstream = CallGraph((callee, caller) for caller, callee in graph.edges)
     related = list(dict.fromkeys(chain(alerting, _downstream(graph, alerting), _downstream(upstream, alerting))))
@@ -70,13 +70,13 @@ def distinct(services: Iterable[Identity]) -> list[Identity]:
 
 
 def _alerting(subjects: Sequence[Identity], fleet: Sequence[Identity]) -> list[Identity]:
-    return [each for each in fleet if any(map(each.may_be, subjects))]
+    return [service for service in fleet if any(map(service.may_be, subjects))]
 
 
 def _path(graph: CallGraph, alerting: Sequence[Identity], service: Identity) -> list[Identity]:
     """From the service to the nearest alerting one, down the calls or up them."""
-    down = [path[::-1] for each in alerting if (path := graph.path(each, service))]
-    return min(down or [path for each in alerting if (path := graph.path(service, each))], key=len, default=[])
+    down = [path[::-1] for subject in alerting if (path := graph.path(subject, service))]
+    return min(down or [path for subject in alerting if (path := graph.path(service, subject))], key=len, default=[])
 
 
 def _way_down(graph: CallGraph, service: Identity, ends: Sequence[Identity]) -> list[Identity]:

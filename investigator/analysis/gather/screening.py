@@ -71,13 +71,13 @@ def changed_services(queries: Sequence[MetricQuery], results: Sequence[QueryResu
         usual, current = (_levels(query.signal, result.table.filter(part)) for part in (early, ~early))
         if query.signal in ("up", "request_rate") and not result.problem:  # What is gone has no series, not a 0.
             current = dict.fromkeys(usual, 0.0) | current
-            if heard := [each for each, value in usual.items() if value]:
-                silenced[query.signal] = sum(not current[each] for each in heard) / len(heard)
+            if heard := [service for service, value in usual.items() if value]:
+                silenced[query.signal] = sum(not current[service] for service in heard) / len(heard)
         for service, value in current.items():
             change = strain if query.signal in _OF_LOAD and value else trouble
             if (ratio := _ratio(query.signal, usual.get(service), value)) >= _SUSPECT_RATIO:
                 change[service] = max(change.get(service, 0), ratio)
-    return Changed(_ranked(trouble), [each for each in _ranked(strain) if each not in trouble], silenced)
+    return Changed(_ranked(trouble), [service for service in _ranked(strain) if service not in trouble], silenced)
 
 
 def _levels(signal: str, table: pl.DataFrame) -> Levels:

@@ -30,8 +30,8 @@ def unanswered(
     if problem.rule and problem.rule.holds is None and not undiscovered:
         trouble = "finds none of the alert's series here" if problem.rule.reads_nothing else "could not be run"
         yield record(ALERT_EXPRESSION, problem.rule.expression, "empty", f"the alert's own expression {trouble}")
-    served = (each for each in problem.subjects if fleet.shows_requests([each]))
-    unjudged = [each for each in served if "error_ratio" not in fleet.signals([each])]
+    served = (subject for subject in problem.subjects if fleet.shows_requests([subject]))
+    unjudged = [subject for subject in served if "error_ratio" not in fleet.signals([subject])]
     if unjudged and no_traces and problem.symptom != "latency" and not problem.is_local:
         reason = f"no known status label shows which requests of {_names(unjudged)} fail"
         yield record("statuses", "the statuses of requests", "empty", reason)
@@ -41,7 +41,7 @@ def unmeasured(problem: Problem, fleet: Fleet, changed: Changed, no_tracing: boo
     if problem.is_of_objects:
         return
     if not fleet.shows_requests(problem.subjects):
-        whose = _names([each for each in problem.subjects if not fleet.shows_requests([each])]) or "any service"
+        whose = _names([subject for subject in problem.subjects if not fleet.shows_requests([subject])]) or "any service"
         reason = f"no known convention shows the requests of {whose}; `investigator doctor` says what to do"
         yield Gap(source="metrics", reason=reason)
     if changed.troubled[1:] and no_tracing and not fleet.calls:

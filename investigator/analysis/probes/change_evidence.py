@@ -68,8 +68,8 @@ def _share(bad: Flags, among: Flags) -> tuple[int, int]:
 def trouble_before(suspect: Suspect, view: TelemetryView, change: Change) -> datetime | None:
     """When the same trouble began, if it was under way at the change. A large step can hide a small beginning."""
     moment = to_nanoseconds(change.time)
-    found = (each for each in _seen(suspect, view, moment, 0, moment) if each.strength >= _UNMISTAKABLE)
-    onsets = (each.onset for each in found if each.onset and change.time - each.onset >= _LASTING)
+    found = (finding for finding in _seen(suspect, view, moment, 0, moment) if finding.strength >= _UNMISTAKABLE)
+    onsets = (finding.onset for finding in found if finding.onset and change.time - finding.onset >= _LASTING)
     return min(onsets, default=None)
 
 
@@ -77,7 +77,7 @@ def worse_after(suspect: Suspect, view: TelemetryView, change: Change, onset: da
     """With the trouble itself as the baseline, whether there is a further step at the change."""
     moment = to_nanoseconds(change.time)
     found = _seen(suspect, view, moment + round(view.clock.range_seconds * SECOND), to_nanoseconds(onset), None)
-    steps = ((each.onset - change.time).total_seconds() for each in found if each.onset)
+    steps = ((finding.onset - change.time).total_seconds() for finding in found if finding.onset)
     return any(-thresholds.SMOOTHING_SECONDS <= seconds <= _STEP_SECONDS for seconds in steps)
 
 
@@ -95,7 +95,7 @@ def passed(suspect: Suspect, view: TelemetryView) -> bool:
 def leak_began_with(suspect: Suspect, view: TelemetryView, change: Change) -> bool:
     """Memory climbs from the change on, up to the first kill, and did not climb like that before."""
     moment = to_nanoseconds(change.time)
-    memory = [each for each in view.series if each.service == suspect.identity and each.signal.startswith("memory_")]
+    memory = [series for series in view.series if series.service == suspect.identity and series.signal.startswith("memory_")]
     for series in memory:
         first = int(series.times.searchsorted(moment))
         if first == len(series.times) or series.times[first] - moment > _LEAK_START_SECONDS * SECOND:
@@ -104,9 +104,9 @@ def leak_began_with(suspect: Suspect, view: TelemetryView, change: Change) -> bo
         first += int(series.values[first : first + thresholds.SILENT_STEPS + 1].argmin())
         if slope := climb_rate(series, slice(first, None)):
             earlier = (
-                climb_rate(each, slice(int(each.times.searchsorted(moment))), least=False)
-                for each in memory
-                if each.signal == series.signal
+                climb_rate(other, slice(int(other.times.searchsorted(moment))), least=False)
+                for other in memory
+                if other.signal == series.signal
             )
             if max(earlier) < slope / 3:
                 return True
@@ -130,7 +130,7 @@ def _seen(suspect: Suspect, view: TelemetryView, at: int, start: int, stop: int 
         if weighted.strength >= CLEAR
     }
     return [
-        each
-        for each in detectors.detect(part)[0]
-        if each.subject == suspect.identity and each.strength >= CLEAR and (each.check, each.operation) in same
+        finding
+        for finding in detectors.detect(part)[0]
+        if finding.subject == suspect.identity and finding.strength >= CLEAR and (finding.check, finding.operation) in same
     ]

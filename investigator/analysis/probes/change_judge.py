@@ -35,19 +35,19 @@ def judge_changes(
         return []
     judge = _Judge(suspect, requests.sure_onset if requests else suspect.onset, view, requests, own)
     examined = _worth_examining(own, judge.onset)
-    verdicts = [judge.verdict(each, closely=each in examined) for each in own]
+    verdicts = [judge.verdict(change, closely=change in examined) for change in own]
     verdicts = [_unless(verdict, locator.objection(suspect.identity, verdict.change)) for verdict in verdicts]
-    began = [each for each in verdicts if each.role == "began"]
+    began = [verdict for verdict in verdicts if verdict.role == "began"]
     if not began:
         return verdicts
     # Of several, the last is the likeliest: the service still ran well after the others.
-    best = max(reversed(began), key=lambda each: (each.change.type != "scale", each.chance))
+    best = max(reversed(began), key=lambda verdict: (verdict.change.type != "scale", verdict.chance))
     as_close = max(_AS_CLOSE, 3 * (judge.onset - best.change.time))
     rivals = [
-        name_of(each.change)
-        for each in began
-        if each is not best and best.chance < _BY_VERSION and judge.onset - each.change.time <= as_close
-        if each.change.type != "scale" and not is_first_revision(each.change)
+        name_of(verdict.change)
+        for verdict in began
+        if verdict is not best and best.chance < _BY_VERSION and judge.onset - verdict.change.time <= as_close
+        if verdict.change.type != "scale" and not is_first_revision(verdict.change)
     ]
     doubts = [f"so did {wording.listed(rivals, 2)}"] if rivals else []
     if doubt := locator.doubt(suspect.identity, best.change):
@@ -57,21 +57,21 @@ def judge_changes(
     chosen = best.model_copy(update={"chance": chance, "reason": reason, "doubt": doubt})
     return [
         chosen
-        if each is best
-        else each.model_copy(update={"role": "possible", "chance": 0})
-        if each.role == "began"
-        else each
-        for each in verdicts
+        if verdict is best
+        else verdict.model_copy(update={"role": "possible", "chance": 0})
+        if verdict.role == "began"
+        else verdict
+        for verdict in verdicts
     ]
 
 
 def despite(verdicts: Sequence[ChangeVerdict], outsider: str | None) -> list[ChangeVerdict]:
     """Timing alone is not enough once another application is known to hold the service up."""
     return [
-        ChangeVerdict(change=each.change, role="possible", reason=f"{each.reason}, but {outsider} holds the lock")
-        if outsider and each.role == "began" and each.chance < _BY_LEAK
-        else each
-        for each in verdicts
+        ChangeVerdict(change=verdict.change, role="possible", reason=f"{verdict.reason}, but {outsider} holds the lock")
+        if outsider and verdict.role == "began" and verdict.chance < _BY_LEAK
+        else verdict
+        for verdict in verdicts
     ]
 
 
@@ -87,10 +87,10 @@ def _unless(verdict: ChangeVerdict, objection: str | None) -> ChangeVerdict:
 def _worth_examining(changes: Sequence[Change], onset: datetime) -> set[Change]:
     """The nearest on each side of the onset. An autoscaler is busy in any incident, and must not crowd out a deploy."""
     sides: dict[tuple[bool, bool], list[Change]] = {}
-    for change in sorted(changes, key=lambda each: abs(each.time - onset)):
+    for change in sorted(changes, key=lambda change: abs(change.time - onset)):
         after = (change.time - onset).total_seconds() > _CLOCK_SLACK_SECONDS
         sides.setdefault((change.type == "scale", after), []).append(change)
-    return {each for (scaling, _), nearest in sides.items() for each in nearest[: 1 if scaling else _EXAMINED]}
+    return {change for (scaling, _), nearest in sides.items() for change in nearest[: 1 if scaling else _EXAMINED]}
 
 
 def _scaled_down(change: Change) -> bool:
@@ -122,8 +122,8 @@ class _Judge:
             change.type == "deploy" and change.version is not None and change.version == change.previous_version
         )
         new_version = change.type == "deploy" and not restart
-        later = (each.version for each in self.changes if each.time > change.time) if new_version else ()
-        newer = {each.removeprefix("v") for each in later if each and each != change.previous_version}
+        later = (other.version for other in self.changes if other.time > change.time) if new_version else ()
+        newer = {version.removeprefix("v") for version in later if version and version != change.previous_version}
         split, counts = (evidence.version_split(self.requests, change, newer) if new_version else None) or (None, "")
         if split == "new only":
             return "began", f"only its version is bad: {counts}", _BY_VERSION
@@ -157,7 +157,7 @@ class _Judge:
             return "restart", f"{came}, and left the version as it was", 0
         if split == "one instance":
             return "restart", f"{came}, but {counts}", 0
-        replaced = any(each.time > change.time and each.type == change.type for each in self.changes)
+        replaced = any(other.time > change.time and other.type == change.type for other in self.changes)
         if change.type != "scale" and not replaced and evidence.passed(self.suspect, self.view):
             return "restart", f"{came}, which then passed with the change still in place", 0
         # An autoscaler answers load, so a scaling is as often the first sign of trouble as its cause.

@@ -63,13 +63,13 @@ class StepComparison:
         """The step that lost most, if steps of its sort lost most of the time."""
         seconds = self._requests.spans.seconds
         lost = float(seconds[self.slow].mean() - seconds[self._requests.before].mean())
-        changes = [each for each in self._changes(among) if not _repeated(each)]
-        if sum(each.seconds[1] - each.seconds[0] for each in changes) < _MAIN_SHARE * lost:
+        changes = [change for change in self._changes(among) if not _repeated(change)]
+        if sum(change.seconds[1] - change.seconds[0] for change in changes) < _MAIN_SHARE * lost:
             return None
-        return max(changes, key=lambda each: each.seconds[1] - each.seconds[0], default=None)
+        return max(changes, key=lambda change: change.seconds[1] - change.seconds[0], default=None)
 
     def more_often(self, among: Among) -> StepChange | None:
-        return max(filter(_repeated, self._changes(among)), key=lambda each: each.runs[1], default=None)
+        return max(filter(_repeated, self._changes(among)), key=lambda change: change.runs[1], default=None)
 
     def cache_misses(self) -> StepChange | None:
         """A statement that few requests needed, behind a cache, and that the slow ones all do."""
@@ -88,8 +88,8 @@ class StepComparison:
                 groups[-1].append(wait)
             else:
                 groups.append([wait])
-        groups = [sorted(group, key=lambda each: each.start) for group in groups]
-        queues = [group for group in groups if any(each.row in wanted for each in group[1:]) and _began_apart(group)]
+        groups = [sorted(group, key=lambda wait: wait.start) for group in groups]
+        queues = [group for group in groups if any(wait.row in wanted for wait in group[1:]) and _began_apart(group)]
         queued = sum(map(len, queues))
         if len(queues) < MIN_BAD - 1 or queued < _MAIN_SHARE * len(self.slow):
             return None
@@ -98,7 +98,7 @@ class StepComparison:
         usual = float(np.median([group[0].seconds for group in queues]))
         heads[[group[0].request for group in groups if group[1:] or group[0].seconds >= usual / 2]] = True
         first = _commonest([group[0].step for group in queues])
-        waiting = _commonest([each.step for group in queues for each in group[1:]])
+        waiting = _commonest([wait.step for group in queues for wait in group[1:]])
         return Queues(len(queues), queued, heads[self._requests.during], first, waiting)
 
     @cached_property
@@ -171,12 +171,12 @@ class _StepWait:
         return self.end - self.start
 
     def joins(self, group: list["_StepWait"]) -> bool:
-        longest = max(each.seconds for each in (*group[:_COMPARED], self))
+        longest = max(wait.seconds for wait in (*group[:_COMPARED], self))
         return self.start < group[0].end and self.end - group[0].end <= max(_TOGETHER_SECONDS, _TOGETHER * longest)
 
 
 def _began_apart(group: list[_StepWait]) -> bool:
-    ends = [each.end for each in group]
+    ends = [wait.end for wait in group]
     return group[-1].start - group[0].start > 3 * (max(ends) - min(ends))
 
 

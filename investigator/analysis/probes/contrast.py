@@ -86,7 +86,7 @@ def _best(samples: Sequence[tuple[Features, bool]]) -> AttributeContrast | None:
             shares = (count, bad.total()), (good[value], good.total())
             candidates.append(AttributeContrast(key, value, *shares, chance_of(*shares) * values))
     rank = {key: index for index, key in enumerate(_PREFERRED)}
-    best = min(candidates, key=lambda each: (each.chance, rank.get(each.key, len(rank)), each.key), default=None)
+    best = min(candidates, key=lambda value: (value.chance, rank.get(value.key, len(rank)), value.key), default=None)
     return best if best and best.chance * len(splits) <= _CHANCE else None
 
 

@@ -24,7 +24,7 @@ def read_database(
         return _locks(observation, service, examiner.slow_statement, listed)
     if isinstance(observation, Connections) and not listed and not examiner.slow_statement:
         traced = examiner.view.service_index.number(examiner.suspect.identity) in examiner.view.spans.service
-        if not traced and not any(_is_of(service, each.application) for each in observation.by_application):
+        if not traced and not any(_is_of(service, pool.application) for pool in observation.by_application):
             return None  # Nothing shows that it uses this database.
     if isinstance(observation, Transactions) and isinstance(rule, LongTransactionsRule):
         return _transactions(observation, rule.seconds)
@@ -45,7 +45,7 @@ def _locks(locks: Locks, service: str, slow_statement: str | None, listed: bool)
         return ours or (table in tables if table else listed)
 
     over = f"{wording.counted(locks.samples, 'sample')} over {wording.duration(locks.seconds)}"
-    waits = [each for each in locks.waits if concerns_us(each) and each.longest_seconds >= _BRIEF_SECONDS]
+    waits = [wait for wait in locks.waits if concerns_us(wait) and wait.longest_seconds >= _BRIEF_SECONDS]
     if not waits and locks.waits and not table and not listed:
         return None  # There are waits, and no telling whose.
     if not waits:
@@ -63,7 +63,7 @@ def _locks(locks: Locks, service: str, slow_statement: str | None, listed: bool)
         service, wait.blocking_application
     ):
         facts["outsider"] = wording.one_line(wait.blocking_application, 60)
-    detail = "\n".join([f"holds: {wait.blocking_statement}", *(f"waits: {each}" for each in wait.waiting_statements)])
+    detail = "\n".join([f"holds: {wait.blocking_statement}", *(f"waits: {statement}" for statement in wait.waiting_statements)])
     return ProbeOutcome(True, summary, facts, detail)
 
 
@@ -73,7 +73,7 @@ def _is_of(service: str, application: str) -> bool:
 
 
 def _transactions(transactions: Transactions, seconds: float) -> ProbeOutcome:
-    old = [each for each in transactions.open if each.seconds >= seconds]
+    old = [transaction for transaction in transactions.open if transaction.seconds >= seconds]
     if not old:
         return ProbeOutcome(False, f"No transaction has been open for {wording.duration(seconds)}")
     oldest, statement = old[0], wording.one_line(old[0].statement, STATEMENT_WIDTH)
@@ -91,9 +91,9 @@ def _server(connections: Connections) -> ProbeOutcome:
 
 def _pool(connections: Connections, service: str) -> ProbeOutcome | None:
     """The server does not know the size of a pool, but one that is exhausted has no idle connection."""
-    own = [each for each in connections.by_application if _is_of(service, each.application)]
+    own = [pool for pool in connections.by_application if _is_of(service, pool.application)]
     idle, active, held = (
-        sum(getattr(each, name) for each in own) for name in ("idle", "active", "idle_in_transaction")
+        sum(getattr(pool, name) for pool in own) for name in ("idle", "active", "idle_in_transaction")
     )
     if idle + active + held < _LEAST_POOL:
         return None
@@ -103,15 +103,15 @@ def _pool(connections: Connections, service: str) -> ProbeOutcome | None:
 
 def _plan(plan: QueryPlan) -> ProbeOutcome:
     scans = [
-        each
-        for each in plan.scans
-        if each.filter and each.table_rows >= _LARGE_TABLE_ROWS and each.rows_wanted <= _FEW_WANTED * each.table_rows
+        scan
+        for scan in plan.scans
+        if scan.filter and scan.table_rows >= _LARGE_TABLE_ROWS and scan.rows_wanted <= _FEW_WANTED * scan.table_rows
     ]
     if not scans:
         return ProbeOutcome(
             False, "The plan of the slow statement reads no large table whole for a few rows", {}, plan.text
         )
-    scan = max(scans, key=lambda each: each.table_rows)
+    scan = max(scans, key=lambda scan: scan.table_rows)
     condition = (scan.filter or "").replace(f"{scan.table}.", "")
     condition = wording.one_line(condition[1:-1] if re.fullmatch(r"\([^()]*\)", condition) else condition, 80)
     summary = (

@@ -80,7 +80,7 @@ class LocalProbeRunner:
             if weighted.strength >= CLEAR and (groups := match_finding(rule, finding)) is not None:
                 facts = {"operation": finding.operation, "instance": finding.instance, "peer": finding.peer}
                 named = (facts | {"signal": finding.signal} | groups).items()
-                short = {name: wording.one_line(str(each), 80) for name, each in named if each}
+                short = {name: wording.one_line(str(value), 80) for name, value in named if value}
                 return ProbeResult(finding=finding, facts=finding.facts | short)
         return None
 
@@ -137,7 +137,7 @@ class LocalProbeRunner:
     def _misses(self, comparison: StepComparison, selection: str) -> ProbeResult | None:
         if (step := comparison.cache_misses()) is None:
             return None
-        facts, (before, now) = _facts_of(step), (wording.percent(min(1, each)) for each in step.runs)
+        facts, (before, now) = _facts_of(step), (wording.percent(min(1, run)) for run in step.runs)
         summary = f"{now} of the slow requests go on from the cache to `{facts['statement']}`, against {before} before"
         return self._of_traces(True, summary, selection, facts, detail=step.statement)
 
@@ -163,7 +163,7 @@ class LocalProbeRunner:
     def _change(self, rule: ChangeRule) -> ProbeResult | None:
         verdicts = [verdict for verdict in self.verdicts if verdict.role_if_confirmed is None]
         verdicts = [verdict for verdict in verdicts if not rule.types or verdict.change.type in rule.types]
-        found = [each for each in verdicts if each.role == rule.role]
+        found = [verdict for verdict in verdicts if verdict.role == rule.role]
         if not found and (not verdicts or rule.role != "began"):
             return None
         verdict = (found or verdicts)[-1]

@@ -39,7 +39,7 @@ def next_probes(
     """
     leaders = _leaders(assessment)
     onset = leaders[0].onset if leaders else None
-    suspects = sorted(leaders, key=lambda each: abs(each.confidence - 0.5))
+    suspects = sorted(leaders, key=lambda leader: abs(leader.confidence - 0.5))
     if not leaders or leaders[0].confidence < 0.9:
         suspects += _alerting(assessment)
 
@@ -58,16 +58,16 @@ def next_probes(
 
 def worth_probing(assessment: Assessment) -> list[Suspect]:
     """Those that playbooks apply to: the leaders, and the alerting services, which a playbook may be written for."""
-    return list({each.identity: each for each in (*_leaders(assessment), *_alerting(assessment))}.values())
+    return list({suspect.identity: suspect for suspect in (*_leaders(assessment), *_alerting(assessment))}.values())
 
 
 def _alerting(assessment: Assessment) -> list[Suspect]:
-    alerting = (each for each in assessment.suspects if each.identity in assessment.subjects)
-    return [each for each in alerting if not each.ruled_out][:_LEADERS]
+    alerting = (suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects)
+    return [suspect for suspect in alerting if not suspect.ruled_out][:_LEADERS]
 
 
 def _leaders(assessment: Assessment) -> list[Suspect]:
-    return [each for each in assessment.candidates[:_LEADERS] if each.confidence >= _WORTH_PROBING]
+    return [candidate for candidate in assessment.candidates[:_LEADERS] if candidate.confidence >= _WORTH_PROBING]
 
 
 def read_probe(probed: Probed, view: TelemetryView) -> tuple[list[Finding], list[Edge]]:

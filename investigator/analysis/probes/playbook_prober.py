@@ -55,8 +55,8 @@ class PlaybookProber:
         self.locator = Locator(self.view, assessment, self.changes)
 
     def verdicts(self, suspect: Suspect, steps: Sequence[LoopStep]) -> list[ChangeVerdict]:
-        readings = (each.reading for each in steps if each.subject == suspect.identity and each.reading)
-        outsider = next(filter(None, (each.facts.get("outsider") for each in readings)), None)
+        readings = (step.reading for step in steps if step.subject == suspect.identity and step.reading)
+        outsider = next(filter(None, (reading.facts.get("outsider") for reading in readings)), None)
         if current_limit().unless_stuck(_JUDGING):
             with guarded(_JUDGING, self.gaps):
                 return despite(self._examiner(suspect).verdicts, outsider)
@@ -72,7 +72,7 @@ class PlaybookProber:
         self, diagnoses: Sequence[Diagnosis], done: Sequence[LoopStep], max_depth: int, round: int
     ) -> Iterator[Plan]:
         """The probes that could move a confidence most come first. One that needs no query comes with its answer."""
-        asked = {question(each.subject, each.rule) for each in done if each.rule}
+        asked = {question(step.subject, step.rule) for step in done if step.rule}
         for diagnosis, rule, may_ask in _by_worth(diagnoses, max_depth):
             if (key := question(diagnosis.suspect.identity, rule)) not in asked and (
                 plan := self._plan(diagnosis.suspect, rule, may_ask, round)
@@ -106,11 +106,11 @@ def implications(steps: Sequence[LoopStep]) -> list[Finding]:
     """What the playbooks found that counts against a service as a whole."""
     full = FindingType.PLAYBOOK.traits.weight
     return [
-        each.reading.finding.model_copy(
-            update={"check": FindingType.PLAYBOOK, "strength": each.rule.implicates / full, "onset": None}
+        step.reading.finding.model_copy(
+            update={"check": FindingType.PLAYBOOK, "strength": step.rule.implicates / full, "onset": None}
         )
-        for each in steps
-        if each.rule and each.rule.implicates and each.reading and each.reading.found
+        for step in steps
+        if step.rule and step.rule.implicates and step.reading and step.reading.found
     ]
 
 
@@ -127,4 +127,4 @@ def _by_worth(diagnoses: Sequence[Diagnosis], max_depth: int) -> list[tuple[Diag
             for rule in branch.playbook_hypothesis.probes:
                 may_ask = bool(in_play) or not isinstance(rule, DatabaseRule)
                 ranked.append(((rule.implicates, doubt * abs(rule.found - rule.absent)), diagnosis, rule, may_ask))
-    return [each[1:] for each in sorted(ranked, key=lambda each: each[0], reverse=True)]
+    return [entry[1:] for entry in sorted(ranked, key=lambda each: each[0], reverse=True)]

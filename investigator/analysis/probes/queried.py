@@ -65,7 +65,7 @@ def request_for(
     if isinstance(rule, LogSearchRule) and "logs" in askable:
         return log_search(rule, target)
     if isinstance(rule, TargetRule):
-        name = next((each for each in _spellings(service, reach) if rule.probe in reach.targets.get(each, ())), None)
+        name = next((spelling for spelling in _spellings(service, reach) if rule.probe in reach.targets.get(spelling, ())), None)
         return (
             request.model_copy(update={"inspection": TargetInspection(target=name, check=rule.probe)}) if name else None
         )
@@ -80,8 +80,8 @@ def request_for(
 
 def log_search(rule: LogSearchRule, target: ProbeTarget) -> ProbeRequest:
     searches = tuple(
-        LogQuery(services=(target.service,), window=each, limit=_LINES, phrases=rule.phrases)
-        for each in (target.before, target.during)
+        LogQuery(services=(target.service,), window=window, limit=_LINES, phrases=rule.phrases)
+        for window in (target.before, target.during)
     )
     return ProbeRequest(name=name_of(rule), subject=target.service, variant=_digest(*rule.phrases), queries=searches)
 
@@ -122,12 +122,12 @@ def read_answer(
 
 def _under_any_name(query: str, names: Sequence[Identity]) -> str:
     """A playbook's metric may have the service under another name than the report gives it."""
-    pattern = quoted(any_of(each.name for each in names)).replace("$", "$$")
+    pattern = quoted(any_of(name.name for name in names)).replace("$", "$$")
     return _EXACT_SERVICE.sub(lambda _: f'=~"{pattern}"', query) if names[1:] else query
 
 
 def _spellings(service: Identity, reach: ProbeCapabilities) -> list[str]:
-    return [text for each in reach.names_of(service) for text in (str(each), each.name)]
+    return [text for name in reach.names_of(service) for text in (str(name), name.name)]
 
 
 def _listed_for(service: Identity, reach: ProbeCapabilities) -> list[str]:
@@ -173,11 +173,11 @@ def _series(rule: PromqlRule, metrics: pl.DataFrame, target: ProbeTarget) -> Pro
 
 def read_log_search(rule: LogSearchRule, probed: Probed, view: TelemetryView) -> ProbeOutcome | None:
     before, during = probed.record.queries
-    service, phrases = probed.record.subject, " or ".join(f'"{each}"' for each in rule.phrases[:3])
-    rates = [each.rows / max(each.query.window.seconds, 1) for each in (before, during)]
+    service, phrases = probed.record.subject, " or ".join(f'"{phrase}"' for phrase in rule.phrases[:3])
+    rates = [record.rows / max(record.query.window.seconds, 1) for record in (before, during)]
     # A count that was cut off is only a floor: enough to show a rise from nothing, and never that it was calm.
     found = during.rows >= MIN_NEW and not before.capped and (during.capped or rates[1] >= _MORE_LINES * rates[0])
-    counts = [f"{'at least ' * each.capped}{wording.counted(each.rows, 'line')}" for each in (during, before)]
+    counts = [f"{'at least ' * record.capped}{wording.counted(record.rows, 'line')}" for record in (during, before)]
     summary = (
         f"{service} logs {counts[0]} with {phrases} in {wording.duration(during.query.window.seconds)} of trouble, "
         f"and {counts[1]} in {wording.duration(before.query.window.seconds)} before"

@@ -64,7 +64,7 @@ class SuspectRequests:
         """For each version, without its leading v, which requests it served during the trouble."""
         resources = self.spans.details(self.during, "resource")["resource"]
         versions = resource_attribute(resources, "service.version").str.strip_prefix("v")
-        return {each: versions.eq_missing(each).to_numpy() for each in versions.drop_nulls().unique()}
+        return {version: versions.eq_missing(version).to_numpy() for version in versions.drop_nulls().unique()}
 
 
 def _slower_than_before(spans: Spans, before: Ints, during: Ints) -> Flags:

@@ -53,13 +53,13 @@ def _interpret(answer: ProbeData) -> Iterator[Finding]:
         return
     spans = answer.found.spans
     main = _main_places(answer.found)
-    during = {trace: each for trace, each in main.items() if spans.trace_times[trace] >= answer.onset}
+    during = {trace: spent for trace, spent in main.items() if spans.trace_times[trace] >= answer.onset}
     earlier = {place for trace, (place, _) in main.items() if trace not in during}
     sampled = int(np.count_nonzero(spans.trace_times >= answer.onset))
     for place, new in sorted(Counter(place for place, _ in during.values()).items()):
         if place in earlier or new < max(MIN_NEW, _MAIN_SHARE * sampled):
             continue
-        traces = np.array([trace for trace, each in during.items() if each[0] == place])
+        traces = np.array([trace for trace, spent in during.items() if spent[0] == place])
         seconds = median(np.array([during[trace][1] for trace in traces]))
         yield Finding(
             check=place.check,
@@ -86,7 +86,7 @@ def _main_places(view: TelemetryView) -> dict[int, tuple[_Place, float]]:
         if place := _place_of(view, row):
             spent[int(spans.trace[row])][place] += seconds[row]
     largest = {trace: max(places.items(), key=lambda item: item[1]) for trace, places in spent.items()}
-    return {trace: each for trace, each in largest.items() if each[1] >= _MAIN_SHARE * spans.trace_seconds[trace]}
+    return {trace: top for trace, top in largest.items() if top[1] >= _MAIN_SHARE * spans.trace_seconds[trace]}
 
 
 def _place_of(view: TelemetryView, row: int) -> _Place | None:

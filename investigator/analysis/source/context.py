@@ -29,16 +29,16 @@ def search_code(report: Report, outcome: Outcome, spans: pl.DataFrame, settings:
     """None where the code is not in question."""
     if (lead := report.lead) is None:
         return None
-    deploys = (each for each in report.changes if each.type == "deploy" and each.service == lead.service)
-    was_deployed = any(each.role in ("began", "worsened") for each in deploys)
+    deploys = (change for change in report.changes if change.type == "deploy" and change.service == lead.service)
+    was_deployed = any(deploy.role in ("began", "worsened") for deploy in deploys)
     if lead.kind != "code" and not was_deployed:
         return None
     if (project := project_of(lead.identity, settings)) is None:
         return CodeSearch(gap=f"no repository has {wording.one_line(lead.service)} among its `services`")
     # Only an exception's stack shows the fault. That of a timeout shows who waited.
-    own = (each for each in outcome.findings if each.subject == lead.identity and not each.normal)
-    stacks = [each.detail for each in sorted(own, key=lambda each: -each.strength) if each.detail]
-    stacks = [each for each in stacks if lead.kind == "code" and frames_of(each)]
+    own = (finding for finding in outcome.findings if finding.subject == lead.identity and not finding.normal)
+    stacks = [finding.detail for finding in sorted(own, key=lambda each: -each.strength) if finding.detail]
+    stacks = [stack for stack in stacks if lead.kind == "code" and frames_of(stack)]
     try:
         versions, repository = Versions.of(lead.identity, outcome, spans), project.open()
         folder = project.folder_of(lead.identity) or ""
@@ -68,7 +68,7 @@ class _SourceSearch:
         # After a rollback, the commit before is a later one.
         good = None if good is None or repository.is_ancestor(snapshot.commit, good) else good
         commits = repository.commits(f"{good}..{snapshot.commit}", "--") if good else []
-        stack, trace = next(((found, each) for each in stacks if (found := snapshot.places(frames_of(each)))), ([], ""))
+        stack, trace = next(((found, text) for text in stacks if (found := snapshot.places(frames_of(text)))), ([], ""))
         gap = "no frame of the stack trace fits its files" if stacks and not stack else None
         if deployed is None:
             unknown = (
@@ -79,7 +79,7 @@ class _SourceSearch:
         gap = gap and f"in the repository {self.project.name}, {gap}"
         if not stack and not commits:
             return CodeSearch(gap=gap)
-        new = {each.id: each for each in commits}
+        new = {commit.id: commit for commit in commits}
         suspect, tie = next(
             ((new[id], tie) for id, tie in self._ties(snapshot, stack, good) if id in new), (None, None)
         )
@@ -91,10 +91,10 @@ class _SourceSearch:
             is_assumed=deployed is None,
             good=good,
             error=wording.one_line(root_cause(trace) or str(thrown_in(trace) or "")) or None,
-            stack=[each.model_copy(update={"excerpt": _excerpt(snapshot, each, masker)}) for each in stack],
+            stack=[location.model_copy(update={"excerpt": _excerpt(snapshot, location, masker)}) for location in stack],
             blame=blame and _masked(blame, masker),
             callers=list(_callers(snapshot, stack[0], masker))[:_CALLERS_KEPT] if stack else [],
-            commits=[_masked(each, masker) for each in commits[:_COMMITS_KEPT]],
+            commits=[_masked(commit, masker) for commit in commits[:_COMMITS_KEPT]],
             commit_count=len(commits),
             suspect=suspect and _masked(suspect, masker),
             tie=tie,
@@ -108,8 +108,8 @@ class _SourceSearch:
         for index, place in enumerate(stack[:_FRAMES_BLAMED] if good else ()):
             yield repository.blame(snapshot.commit, place.file, place.line), "stack" if index else "line"
             start = function_around(snapshot.lines(place.file), place.line, place.function).start
-            for each in repository.commits(f"-L{start},{place.line}:{place.file}", "--no-textconv", since):
-                yield each.id, "stack" if index else "function"
+            for commit in repository.commits(f"-L{start},{place.line}:{place.file}", "--no-textconv", since):
+                yield commit.id, "stack" if index else "function"
         own = repository.commits("--no-merges", since, "--", *filter(None, [self.folder])) if good else []
         if len(own) == 1:
             yield own[0].id, "only"
@@ -119,7 +119,7 @@ def _excerpt(snapshot: Snapshot, place: CodeLocation, masker: Masker) -> str:
     lines, first = snapshot.lines(place.file), max(1, place.line - _AROUND)
     shown = enumerate(lines[first - 1 : place.line + _AROUND // 2], first)
     text = "\n".join(f"{'>' if number == place.line else ' '}{number:>4}  {line}".rstrip() for number, line in shown)
-    return "\n".join(each[:_WIDTH] for each in wording.printable(masker.text(text)).split("\n"))
+    return "\n".join(line[:_WIDTH] for line in wording.printable(masker.text(text)).split("\n"))
 
 
 def _callers(snapshot: Snapshot, place: CodeLocation, masker: Masker) -> Iterator[CodeLocation]:
@@ -129,7 +129,7 @@ def _callers(snapshot: Snapshot, place: CodeLocation, masker: Masker) -> Iterato
     own, ending = function_around(snapshot.lines(place.file), place.line, place.function), place.file.rpartition(".")[2]
     found = snapshot.repository.search(snapshot.commit, place.function)
     for file, line, text in sorted(
-        found, key=lambda each: (each[0] != place.file, not each[0].startswith(snapshot.folder))
+        found, key=lambda match: (match[0] != place.file, not match[0].startswith(snapshot.folder))
     ):
         call = re.search(rf"\b{re.escape(place.function)}\s*\(", text)
         is_itself = file == place.file and line in own

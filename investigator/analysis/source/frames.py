@@ -35,25 +35,25 @@ class Snapshot:
 
     def places(self, frames: Iterable[Frame]) -> list[CodeLocation]:
         """Those that are the repository's own, and that fit its files."""
-        own = (each for each in dict.fromkeys(frames) if each.line.isdecimal() and not each.is_library)
-        found = (self._place(each) for each in list(own)[:_MOST_FRAMES])
-        return list({str(each): each for each in found if each}.values())
+        own = (fromkey for fromkey in dict.fromkeys(frames) if fromkey.line.isdecimal() and not fromkey.is_library)
+        found = (self._place(frame) for frame in list(own)[:_MOST_FRAMES])
+        return list({str(place): place for place in found if place}.values())
 
     def _place(self, frame: Frame) -> CodeLocation | None:
         parts, line, name = _parts(frame), int(frame.line[:9]), short_name(frame.function)
-        twins = [(_shared_end(parts, each.split("/")), each) for each in self._by_name.get(parts[-1], ())]
+        twins = [(_shared_end(parts, path.split("/")), path) for path in self._by_name.get(parts[-1], ())]
         # Folders that contradict each other make it another file of the same name, unless it has the function.
         fitting = [
             (shared, path.startswith(f"{self.folder}/"), path)
             for shared, path in sorted(twins, reverse=True)[:_MOST_TWINS]
             if line <= len(text := self.lines(path))
             and (
-                any(re.search(rf"\b{re.escape(name)}\b", each) for each in text[:line])
+                any(re.search(rf"\b{re.escape(name)}\b", source_line) for source_line in text[:line])
                 if name
                 else shared >= min(2, len(parts), path.count("/") + 1)
             )
         ]
-        best = sorted(fitting, key=lambda each: (each[1], each[0]), reverse=True)
+        best = sorted(fitting, key=lambda fit: (fit[1], fit[0]), reverse=True)
         if not best or (best[1:] and best[0][:2] == best[1][:2]):
             return None
         return CodeLocation(file=best[0][2], line=line, function=name)
@@ -74,7 +74,7 @@ def short_name(function: str) -> str:
         return generated[1]
     last = function.rpartition("/")[2]
     words = re.findall(r"[^\W\d]\w*", last.rpartition(".")[2] if "<" in last else last)
-    return next((each for each in reversed(words) if not _NO_NAME.fullmatch(each)), "")
+    return next((word for word in reversed(words) if not _NO_NAME.fullmatch(word)), "")
 
 
 def function_around(lines: list[str], line: int, name: str) -> range:
@@ -109,7 +109,7 @@ def _depth(line: str) -> int:
 
 def _parts(frame: Frame) -> list[str]:
     path = unquote(frame.file) if frame.file.startswith("file:") else frame.file
-    parts = [each for each in re.split(r"[/\\]", path) if each not in ("", ".", "..")] or [""]
+    parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")] or [""]
     is_bare = len(parts) == 1 and path.endswith(_ON_THE_JVM)
     return [*frame.function.split(".")[:-2], *parts] if is_bare else parts
 

@@ -55,7 +55,7 @@ class Project:
         """None if the service is not in here."""
         services = self.own.services or {self.name: ""}
         names = (str(service), f"{service.namespace}/{service.name}", service.name)
-        return next((services[each].removeprefix("./").strip("/") for each in names if each in services), None)
+        return next((services[name].removeprefix("./").strip("/") for name in names if name in services), None)
 
     @property
     def on_github(self) -> str | None:
@@ -86,4 +86,4 @@ def projects_in(settings: Settings) -> list[Project]:
 
 
 def project_of(service: Identity, settings: Settings) -> Project | None:
-    return next((each for each in projects_in(settings) if each.folder_of(service) is not None), None)
+    return next((project for project in projects_in(settings) if project.folder_of(service) is not None), None)

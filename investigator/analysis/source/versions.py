@@ -30,14 +30,14 @@ class Versions:
     def of(cls, service: Identity, outcome: Outcome, spans: pl.DataFrame) -> "Versions":
         fired = outcome.manifest.problem.fired_at
         own = (change for change in outcome.changes_to(service) if change.type == "deploy")
-        deploys: list[Change] = sorted((each for each in own if each.time <= fired), key=lambda each: each.time)
+        deploys: list[Change] = sorted((deploy for deploy in own if deploy.time <= fired), key=lambda deploy: deploy.time)
         running = _running(service, spans, to_nanoseconds(fired))
-        deployed = [clue for each in deploys[-1:] for clue in (each.commit, each.version)]
+        deployed = [clue for deploy in deploys[-1:] for clue in (deploy.commit, deploy.version)]
         previous = deploys[-1].previous_version if deploys else None
-        earlier = [each for each in deploys[:-1] if previous in (None, each.version)]
-        before = [*(clue for each in earlier[-1:] for clue in (each.commit, each.version)), previous]
-        deployed += [clue for each in running[-1:] for clue in each]
-        before += [clue for each in running[-2:-1] for clue in each]
+        earlier = [deploy for deploy in deploys[:-1] if previous in (None, deploy.version)]
+        before = [*(clue for deploy in earlier[-1:] for clue in (deploy.commit, deploy.version)), previous]
+        deployed += [clue for release in running[-1:] for clue in release]
+        before += [clue for release in running[-2:-1] for clue in release]
         return cls(service.name, list(filter(None, deployed)), list(filter(None, before)))
 
     def find(self, repository: Repository, clues: Sequence[str]) -> str | None:
@@ -52,7 +52,7 @@ class Versions:
         bare = version.removeprefix("v")
         yield from _HEX.findall(version)
         prefixes = (f"{self.service}-", f"{self.service}/", f"{self.service}@", "", "release-")
-        yield from (f"refs/tags/{prefix}{each}" for prefix in prefixes for each in (bare, f"v{bare}"))
+        yield from (f"refs/tags/{prefix}{tag}" for prefix in prefixes for tag in (bare, f"v{bare}"))
 
 
 def _running(service: Identity, spans: pl.DataFrame, until: int) -> list[tuple[str, ...]]:
@@ -61,6 +61,6 @@ def _running(service: Identity, spans: pl.DataFrame, until: int) -> list[tuple[s
     own = own.filter(pl.col("namespace") == service.namespace) if service.namespace else own
     own = own.filter(pl.col("cluster").is_in(["", service.cluster])) if service.cluster else own
     firsts = own.group_by("resource").agg(pl.col("time").min()).sort("time")["resource"].drop_nulls()
-    resources = (msgspec.json.decode(each or "{}") for each in firsts)
-    named = (tuple(str(each[key]) for key in _IN_A_RESOURCE if each.get(key)) for each in resources)
+    resources = (msgspec.json.decode(first or "{}") for first in firsts)
+    named = (tuple(str(resource[key]) for key in _IN_A_RESOURCE if resource.get(key)) for resource in resources)
     return list(dict.fromkeys(filter(None, named)))

@@ -36,7 +36,7 @@ def visuals_of(inputs: VisualsInput) -> Visuals:
         and any(location.has(change) and not location.why_unconfirmed(change) for location in locations)
     }
     return Visuals(
-        later_changes=sorted(later, key=lambda each: (each.time, each.service))[:_MOST_CHANGES],
+        later_changes=sorted(later, key=lambda change: (change.time, change.service))[:_MOST_CHANGES],
         hints=problem.hints,
         rule_for_seconds=problem.rule.for_seconds if problem.rule else None,
     ).model_copy(update=parts)

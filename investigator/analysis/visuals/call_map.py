@@ -14,15 +14,15 @@ _MOST_NODES = 12
 def map_of(inputs: VisualsInput) -> CallMap:
     assessment, threshold = inputs.outcome.assessment, inputs.outcome.manifest.settings.confidence_threshold
     graph = assessment.graph
-    path = [each.identity for each in path_to_the_alert(assessment)] if inputs.leader else []
-    causes = {*path[:1], *(each.identity for each in assessment.candidates if each.confidence >= threshold)}
+    path = [suspect.identity for suspect in path_to_the_alert(assessment)] if inputs.leader else []
+    causes = {*path[:1], *(candidate.identity for candidate in assessment.candidates if candidate.confidence >= threshold)}
     core = list(dict.fromkeys([*path, *sorted(causes), *involved(assessment)]))
-    around = [other for each in core for other in (*graph.callees(each), *graph.callers(each))]
+    around = [other for service in core for other in (*graph.callees(service), *graph.callers(service))]
     everyone = sorted({end for edge in graph.edges for end in edge})
     shown = list(dict.fromkeys([*core, *around, *(everyone if len(everyone) <= _MOST_NODES else ())]))[
         : max(_MOST_NODES, len(path))
     ]
-    place, namesakes = {each: index for index, each in enumerate(shown)}, Counter(each.name for each in shown)
+    place, namesakes = {service: index for index, service in enumerate(shown)}, Counter(service.name for service in shown)
 
     def node(service: Identity) -> MapNode:
         part: Part = "cause" if service in causes else "affected" if service in inputs.affected else "well"
@@ -32,6 +32,6 @@ def map_of(inputs: VisualsInput) -> CallMap:
     return CallMap(
         nodes=list(map(node, shown)),
         calls=[(place[caller], place[callee]) for caller, callee in graph.edges if {caller, callee} <= place.keys()],
-        path=[place[each] for each in path],
+        path=[place[service] for service in path],
         left_out=len(set(everyone) - place.keys()),
     )

@@ -55,17 +55,17 @@ def charts_of(inputs: VisualsInput) -> tuple[list[Chart], tuple[datetime, dateti
     plots += filter(None, (_of_signal(service, signal, inputs) for service, signal in harmed_signals(inputs)))
     if not plots:
         return [], None
-    first = min(int(each.times[0]) for plot in plots for each in plot.series)
-    end = max(int(each.times[-1]) for plot in plots for each in plot.series)
+    first = min(int(series.times[0]) for plot in plots for series in plot.series)
+    end = max(int(series.times[-1]) for plot in plots for series in plot.series)
     seen_until = to_nanoseconds(inputs.view.problem.window.end) + SECOND  # It is cut to a whole second.
     end = max(end, min(to_nanoseconds(inputs.report.fired_at), seen_until), first + SECOND)
-    onsets = (each.finding.onset for each in plots if each.finding and each.finding.onset)
+    onsets = (plot.finding.onset for plot in plots if plot.finding and plot.finding.onset)
     onset = min(end, to_nanoseconds(min([inputs.onset, *onsets])))
     start = max(first, onset - max(_CALM_TO_TROUBLE * (end - onset), _LEAST_CALM))
-    if any(each.finding and each.finding.traits.is_state for each in plots):
+    if any(plot.finding and plot.finding.traits.is_state for plot in plots):
         start = first  # A state may be the end of a long climb.
     charts = [_chart(plot, start, end) for plot in plots]
-    return [each for each in charts if each.lines], (to_datetime(start), to_datetime(end))
+    return [chart for chart in charts if chart.lines], (to_datetime(start), to_datetime(end))
 
 
 def _plot_of(finding: Finding, inputs: VisualsInput) -> _Plot | None:
@@ -78,7 +78,7 @@ def _plot_of(finding: Finding, inputs: VisualsInput) -> _Plot | None:
         return plot
     if probed:
         found = inputs.view.beside(probed.telemetry).series
-        return _named(service, finding.selection, [each for each in found if each.signal == finding.selection])
+        return _named(service, finding.selection, [series for series in found if series.signal == finding.selection])
     return _of_state(finding, inputs)
 
 
@@ -86,7 +86,7 @@ def _of_signal(service: Identity, signal: str, inputs: VisualsInput) -> _Plot | 
     parts = inputs.series(service, signal)
     if signal == "request_rate":  # As the detector sees it.
         return _named(service, signal, [replace(total(part), instance="") for part in parts if part])
-    return _named(service, signal, [each for part in parts for each in part])
+    return _named(service, signal, [series for part in parts for series in part])
 
 
 def _named(service: Identity, signal: str, series: Sequence[Series]) -> _Plot | None:
@@ -103,7 +103,7 @@ def _of_state(finding: Finding, inputs: VisualsInput) -> _Plot | None:
         named = finding.facts.get("object") in (ref.name, cluster.workload_of(ref).name)
         return named or cluster.service_of(ref).may_be(finding.subject)
 
-    read = [each for each in cluster.usage if each.origin.query == finding.query and is_its_own(each.ref)]
+    read = [usage for usage in cluster.usage if usage.origin.query == finding.query and is_its_own(usage.ref)]
     if not read:
         return None
     series = []
@@ -133,7 +133,7 @@ def _chart(plot: _Plot, start: int, end: int) -> Chart:
         title=wording.one_line(f"{plot.service.name}: {plot.label}", 120),
         lines=[ChartLine(name=wording.one_line(name, 80), points=points[name]) for name in ranked[:_LINES]],
         more_lines=len(ranked[_LINES:]),
-        ticks=[(each, plot.show(each) if each else "0") for each in _ticks(kept, plot.show)],
+        ticks=[(tick, plot.show(tick) if tick else "0") for tick in _ticks(kept, plot.show)],
         onset=plot.finding.onset if plot.finding and not plot.finding.probe else None,
     )
 
@@ -163,4 +163,4 @@ def _round_up(value: float) -> float:
     if value <= 0:
         return 1
     power = 10.0 ** math.floor(math.log10(value))
-    return next(each * power for each in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if each * power >= value)
+    return next(factor * power for factor in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if factor * power >= value)

@@ -47,10 +47,10 @@ def impact_of(inputs: VisualsInput) -> Impact:
         for harm, signal, course in _harms(inputs, service)
         if course.requests[course.raised].sum() >= 1
     ]
-    ends = [each.times[-1] for service in inputs.affected for part in inputs.series(service, _RATE) for each in part]
+    ends = [series.times[-1] for service in inputs.affected for part in inputs.series(service, _RATE) for series in part]
     return Impact(
-        services=[each.name for each in inputs.affected],
-        tolls=[each for each in tolls if each.requests],
+        services=[service.name for service in inputs.affected],
+        tolls=[toll for toll in tolls if toll.requests],
         measured_until=to_datetime(int(max(ends))) if ends else None,
     )
 
@@ -63,13 +63,13 @@ def harmed_signals(inputs: VisualsInput) -> Iterator[tuple[Identity, str]]:
         return
     for service in inputs.outcome.assessment.subjects[:1]:  # To trust a false alarm, one has to see the calm.
         for signals in (_SIGNALS["failed"], _SIGNALS["slowed"]):
-            yield from [(service, each) for each in signals if inputs.series(service, each)[0]][:1]
+            yield from [(service, signal) for signal in signals if inputs.series(service, signal)[0]][:1]
 
 
 def _harms(inputs: VisualsInput, service: Identity) -> Iterator[tuple[Harm, str, _Course]]:
     for harm, signals in _SIGNALS.items():
         courses = ((signal, _course(inputs, service, signal)) for signal in signals)
-        if found := next(((signal, each) for signal, each in courses if each and each.raised.any()), None):
+        if found := next(((signal, course) for signal, course in courses if course and course.raised.any()), None):
             yield harm, *found
 
 
@@ -87,14 +87,14 @@ def _course(inputs: VisualsInput, service: Identity, signal: str) -> _Course | N
     if not 0 < first < len(times):
         return None
     usual, rule = median(values[:first]), SERIES_RULES[signal]
-    raised = np.array([each > usual and is_large(usual, each, rule) for each in values[first:].tolist()])
+    raised = np.array([value > usual and is_large(usual, value, rule) for value in values[first:].tolist()])
     return _Course(times[first:], values[first:], requests[first:], usual, raised)
 
 
 def _of_the_service(instances: Sequence[Series], rates: Sequence[Series]) -> tuple[Ints, Floats, Floats, Ints]:
     """The mean of its instances, each weighted by its requests. With the service's rate, and the step."""
     grid = total(instances)
-    own_rate = {each.instance: each for each in rates}
+    own_rate = {rate.instance: rate for rate in rates}
 
     def on_grid(series: Series) -> Floats:
         slots, own = grid.times // grid.step, series.times // grid.step
@@ -105,9 +105,9 @@ def _of_the_service(instances: Sequence[Series], rates: Sequence[Series]) -> tup
         # A little for each, so that a service with no requests counted still has a mean.
         return np.asarray(present * (1e-9 + (on_grid(own_rate[series.instance]) if series.instance in own_rate else 0)))
 
-    weights = np.array([weight(each) for each in instances])
-    mean = (weights * [on_grid(each) for each in instances]).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
-    rate = np.sum([on_grid(each) for each in rates], axis=0) if rates else np.zeros(len(mean))
+    weights = np.array([weight(instance) for instance in instances])
+    mean = (weights * [on_grid(instance) for instance in instances]).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
+    rate = np.sum([on_grid(series) for series in rates], axis=0) if rates else np.zeros(len(mean))
     return grid.times, mean, rate, np.full(len(mean), grid.step)
 
 
@@ -124,7 +124,7 @@ def _toll(inputs: VisualsInput, service: Identity, harm: Harm, signal: str, cour
         usual=rule.show(course.usual),
         peak=rule.show(float(course.values.max())),
         until=to_datetime(int(course.times[last + 1])) if recovered else None,
-        queries=[_query(inputs, service, each) for each in (signal, _RATE)],
+        queries=[_query(inputs, service, name) for name in (signal, _RATE)],
     )
     return toll if recovered or harm == "slowed" else _no_less_than_traced(toll, inputs, service, course.usual)
 
@@ -150,5 +150,5 @@ def _no_less_than_traced(
 
 def _query(inputs: VisualsInput, service: Identity, signal: str) -> str:
     asked = (*inputs.outcome.manifest.queries, *(inputs.rest.record.queries if inputs.rest else ()))
-    texts = [each.text for each in asked if isinstance(each.query, MetricQuery) and each.query.signal == signal]
+    texts = [record.text for record in asked if isinstance(record.query, MetricQuery) and record.query.signal == signal]
     return texts[-1] if texts else f"{FILE_NAMES['metrics']}: {signal} of {service}"

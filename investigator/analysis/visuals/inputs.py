@@ -36,8 +36,8 @@ class VisualsInput:
         """When the trouble began, or failing that the alert."""
         felt = (
             weighted.finding.onset
-            for each in self._unhealthy
-            for weighted in each.weighted_findings
+            for suspect in self._unhealthy
+            for weighted in suspect.weighted_findings
             if weighted.finding.traits.is_unhealthy
         )
         return (self.leader and self.leader.onset) or min(filter(None, felt), default=self.report.fired_at)
@@ -50,7 +50,7 @@ class VisualsInput:
             for weighted in (self.leader.main_findings if self.leader else ())
             for member in weighted.finding.members
         )
-        return list(dict.fromkeys([*(each.identity for each in self._unhealthy), *sharing]))[: 2 * _MOST_INVOLVED]
+        return list(dict.fromkeys([*(suspect.identity for suspect in self._unhealthy), *sharing]))[: 2 * _MOST_INVOLVED]
 
     @cached_property
     def cited(self) -> dict[str, Finding]:
@@ -58,17 +58,17 @@ class VisualsInput:
         outcome = self.outcome
         found = [*outcome.findings, *(step.reading.finding for step in outcome.steps if step.reading)]
         found += [outcome.course.finding] if outcome.course else []
-        told = {(each.source, wording.one_line(each.summary, 400)): each for each in reversed(found)}
-        return {each.id: told[key] for each in self.report.evidence if (key := (each.source, each.summary)) in told}
+        told = {(finding.source, wording.one_line(finding.summary, 400)): finding for finding in reversed(found)}
+        return {piece.id: told[key] for piece in self.report.evidence if (key := (piece.source, piece.summary)) in told}
 
     @cached_property
     def rest(self) -> Probed | None:
-        return next((each for each in self.probed.values() if each.record.name == THE_REST), None)
+        return next((probed for probed in self.probed.values() if probed.record.name == THE_REST), None)
 
     def series(self, service: Identity, signal: str) -> tuple[list[Series], list[Series]]:
         """Of each instance: in the look's own window, and in the rest of the incident."""
         first, later = (
-            [each for each in found if (each.service, each.signal) == (service, signal)]
+            [series for series in found if (series.service, series.signal) == (service, signal)]
             for found in (self.view.series, self._later_series)
         )
         return first, later
@@ -86,7 +86,7 @@ class VisualsInput:
 
 def involved(assessment: Assessment) -> list[Identity]:
     """The alerting services, the likely causes and their victims."""
-    likely = [each for each in assessment.candidates if each.confidence >= WORTH_NAMING]
-    victims = (finding.subject for each in likely for finding in each.explains)
+    likely = [candidate for candidate in assessment.candidates if candidate.confidence >= WORTH_NAMING]
+    victims = (finding.subject for cause in likely for finding in cause.explains)
     subjects = assessment.subjects[: _MOST_INVOLVED // 2]
-    return list(dict.fromkeys([*subjects, *(each.identity for each in likely), *victims]))[:_MOST_INVOLVED]
+    return list(dict.fromkeys([*subjects, *(cause.identity for cause in likely), *victims]))[:_MOST_INVOLVED]

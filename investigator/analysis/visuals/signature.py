@@ -22,14 +22,14 @@ _MOST_MARKS = 5
 
 def signature_of(inputs: VisualsInput) -> Signature:
     problem, leader = inputs.view.problem, inputs.leader
-    alerts = sorted({f"{name} on {each.description}" for name in problem.alert_names[:5] for each in problem.about[:5]})
+    alerts = sorted({f"{name} on {subject.description}" for name in problem.alert_names[:5] for subject in problem.about[:5]})
     if leader is None:
         return Signature(alerts=alerts)
-    if any(each.adjustment for each in inputs.outcome.assessment.candidates):
+    if any(candidate.adjustment for candidate in inputs.outcome.assessment.candidates):
         # Else feedback on the first occurrence could hide it from the second.
         leader = min(
             inputs.outcome.assessment.candidates,
-            key=lambda each: (round(each.adjustment - each.score, 4), each.identity),
+            key=lambda candidate: (round(candidate.adjustment - candidate.score, 4), candidate.identity),
         )
     mechanism = inputs.outcome.diagnosis(leader).mechanisms[0]
     kind = mechanism.kind if mechanism.kind != "unknown" and mechanism.share >= SURE_OF_KIND else None
@@ -37,13 +37,13 @@ def signature_of(inputs: VisualsInput) -> Signature:
         weighted for weighted in leader.main_findings if weighted.finding.check != FindingType.PLAYBOOK
     ] or leader.weighted_findings[:1]
     found, answers = [weighted.finding for weighted in weighted_findings], inputs.outcome.diagnosis(leader).answers
-    errors = [each for each in found if each.check != FindingType.FLOW]
+    errors = [finding for finding in found if finding.check != FindingType.FLOW]
     facets: dict[Facet, Iterable[str | None]] = {
         "raised in": map(_raised_in, errors),
-        "error": (_steady(each.said or each.facts.get("error")) for each in errors),
-        "mechanism": (_steady(each.claim) for each in [each for each in answers if each.kind][:1]),
-        "operation": (each.operation for each in found if kind in _OF_AN_OPERATION),
-        "step": (_steady(each.said) for each in found[:1] if each.check == FindingType.FLOW),
+        "error": (_steady(error.said or error.facts.get("error")) for error in errors),
+        "mechanism": (_steady(branch.claim) for branch in [answer for answer in answers if answer.kind][:1]),
+        "operation": (finding.operation for finding in found if kind in _OF_AN_OPERATION),
+        "step": (_steady(finding.said) for finding in found[:1] if finding.check == FindingType.FLOW),
     }
     marks = {name: list(dict.fromkeys(filter(None, values)))[:_MOST_MARKS] for name, values in facets.items()}
     return Signature(
@@ -59,33 +59,33 @@ def particulars_of(inputs: VisualsInput) -> CauseDetails:
     if (leader := inputs.leader) is None:
         return CauseDetails()
     found = [weighted.finding for weighted in leader.main_findings]
-    frames = (top_frame(each.detail or "") for each in found)
-    callers = (each.peer for each in found if each.peer and each.check != FindingType.EXTRA_CALLS)
+    frames = (top_frame(finding.detail or "") for finding in found)
+    callers = (finding.peer for finding in found if finding.peer and finding.check != FindingType.EXTRA_CALLS)
     caller = next(callers, None) or next(iter(inputs.outcome.assessment.graph.callers(leader.identity)), None)
     answers = inputs.outcome.diagnosis(leader).answers
     advising = [  # The deepest knows best.
-        each
-        for each in answers
-        if [one for one in each.with_settled_descendants() if one.playbook_hypothesis.prevent] == [each]
+        answer
+        for answer in answers
+        if [one for one in answer.with_settled_descendants() if one.playbook_hypothesis.prevent] == [answer]
     ]
-    rivals = (each for each in answers if each.kind and not each.playbook_hypothesis.alongside)
+    rivals = (answer for answer in answers if answer.kind and not answer.playbook_hypothesis.alongside)
     of_the_mechanism = [
-        one for each in rivals for one in each.with_settled_descendants() if one.playbook_hypothesis.prevent
+        one for rival in rivals for one in rival.with_settled_descendants() if one.playbook_hypothesis.prevent
     ]
     # Beside a known mechanism, what is only seen with it may be its victim, as a statement is of a lock.
-    advising = [each for each in advising if not (of_the_mechanism and each.kind and each not in of_the_mechanism)]
+    advising = [answer for answer in advising if not (of_the_mechanism and answer.kind and answer not in of_the_mechanism)]
     return CauseDetails(
-        operation=next((wording.one_line(each.operation, 80) for each in found if each.operation), None),
+        operation=next((wording.one_line(finding.operation, 80) for finding in found if finding.operation), None),
         error=next(
-            (wording.one_line(each.said) for each in found if each.said and each.check != FindingType.FLOW), None
+            (wording.one_line(finding.said) for finding in found if finding.said and finding.check != FindingType.FLOW), None
         ),
         frame=next((wording.one_line(str(frame)) for frame in frames if frame), None),
         caller=caller.name if caller else None,
         prevent=list(
-            dict.fromkeys(wording.one_line(each.say(each.playbook_hypothesis.prevent or ""), 400) for each in advising)
+            dict.fromkeys(wording.one_line(answer.say(answer.playbook_hypothesis.prevent or ""), 400) for answer in advising)
         ),
         replaces_the_general=bool(of_the_mechanism),
-        covers_the_change=any("change" in each.facts for each in advising),
+        covers_the_change=any("change" in answer.facts for answer in advising),
     )
 
 

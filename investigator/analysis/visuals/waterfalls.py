@@ -33,9 +33,9 @@ def _showing_the_trouble(inputs: VisualsInput) -> Iterator[Finding]:
     own = [*(weighted.finding for weighted in leader.main_findings), *leader.explains] if leader else []
     felt = filter(None, map(inputs.outcome.assessment.suspect, inputs.affected))
     return (
-        each
-        for each in (*own, *(weighted.finding for one in felt for weighted in one.weighted_findings))
-        if each.traces
+        finding
+        for finding in (*own, *(weighted.finding for one in felt for weighted in one.weighted_findings))
+        if finding.traces
     )
 
 

@@ -70,7 +70,7 @@ def test_slices_cover_the_window_and_are_finest_at_the_alert(now):
     assert (slices[0].start, slices[-1].end) == (problem.window.start, problem.window.end)
     assert all(one.end == other.start for one, other in pairwise(slices))
     assert 5 <= len(slices) <= 15
-    assert all(each.seconds <= 60 for each in slices if START - timedelta(seconds=45) in each)
+    assert all(window.seconds <= 60 for window in slices if START - timedelta(seconds=45) in window)
 
 
 def screened(**signals):
@@ -87,7 +87,7 @@ def screened(**signals):
             QueryResult(pl.DataFrame(rows, METRICS, orient="row"), "", problem="a store is down" if cut else None)
         )
     changed = changed_services(queries, results)
-    return [each.name for each in (*changed.troubled, *changed.strained)]
+    return [service.name for service in (*changed.troubled, *changed.strained)]
 
 
 def test_screening_ranks_by_change_and_ignores_the_tiny():
@@ -122,7 +122,7 @@ def chosen(calls, troubled=(), strained=(), most=8):
     fleet = [Identity(f"s{number}") for number in range(60)]
     graph = CallGraph((fleet[caller], fleet[callee]) for caller, callee in calls)
     changed = Changed([fleet[n] for n in troubled], [fleet[n] for n in strained])
-    return {fleet.index(each) for each in close_look(fleet[:1], changed, [], fleet, graph, most, {})}
+    return {fleet.index(service) for service in close_look(fleet[:1], changed, [], fleet, graph, most, {})}
 
 
 def test_the_end_of_a_troubled_chain_gets_a_look_though_others_changed_more():

@@ -73,19 +73,19 @@ def test_lines_are_capped_in_the_queries_themselves_and_each_gets_its_share(tele
     store = Store(telemetry)
     asking = sources("logs", limits={"max_log_lines": 8}, store=store)
     many, few = asking.ask([contract.lines("pay"), contract.lines("pay-gateway")])
-    assert [each.limit for each in store.asked] == [3, 3]
+    assert [query.limit for query in store.asked] == [3, 3]
     assert (len(many.table), few.status) == (3, "ok")
     assert many.problem == "the cap of 8 log lines for one investigation was hit (limits.max_log_lines)"
     later = [asking.ask([contract.lines("pay")])[0] for _ in range(5)]
-    assert sum(len(each.table) for each in (many, few, *later)) <= 8
+    assert sum(len(result.table) for result in (many, few, *later)) <= 8
     assert later[-1].status == "failed"
 
 
 def test_queries_past_the_cap_are_never_sent(telemetry):
     store = Store(telemetry)
     asking = sources("logs", limits={"max_queries": 3}, store=store)
-    results = [each for _ in range(2) for each in asking.ask([contract.lines("pay"), contract.lines("web")])]
-    assert (len(store.asked), [each.status for each in results]) == (3, ["ok", "empty", "ok", "failed"])
+    results = [result for _ in range(2) for result in asking.ask([contract.lines("pay"), contract.lines("web")])]
+    assert (len(store.asked), [result.status for result in results]) == (3, ["ok", "empty", "ok", "failed"])
 
 
 def test_aliases_in_the_settings_hold_for_a_recording_too(tmp_path):
@@ -102,4 +102,4 @@ def test_the_default_caps_leave_the_largest_usual_batch_whole():
 
 def test_what_a_modest_query_does_not_ask_for_goes_to_the_rest():
     allotted = Budget(Limits(max_log_lines=400)).allot([contract.lines(str(n), limit=n) for n in (20, 500, 900)])
-    assert [each.limit for each in allotted.values()] == [20, 140, 140]
+    assert [query.limit for query in allotted.values()] == [20, 140, 140]

@@ -43,7 +43,7 @@ def run(spans, tmp_path):
         (folder / "alert.json").write_text(json.dumps(alert))
         lines = (line for shop, places in (shops or {"broken": everywhere()}).items() for line in spans(shop, places))
         (folder / "traces.jsonl").write_text("".join(lines))
-        (folder / "changes.jsonl").write_text("".join(json.dumps(each) + "\n" for each in changes))
+        (folder / "changes.jsonl").write_text("".join(json.dumps(change) + "\n" for change in changes))
         (tmp_path / "settings.yaml").write_text(json.dumps({"investigation": config or {}}))
         return investigate(folder, config=tmp_path / "settings.yaml")
 

@@ -47,14 +47,14 @@ class Reaching(FilesProvider):
         return dataclasses.replace(super().gather(problem), reach=reach)
 
     def probe(self, requests):
-        started = self._inspector.start([each.inspection for each in requests if each.inspection])
+        started = self._inspector.start([request.inspection for request in requests if request.inspection])
         return [
-            Probed.of(each, [], started[each.inspection].result())
-            if each.inspection
-            else Probed.of(each, [QueryResult.failure(query, self._error) for query in each.queries])
-            if each.variant and self._error
-            else super(Reaching, self).probe([each])[0]
-            for each in requests
+            Probed.of(request, [], started[request.inspection].result())
+            if request.inspection
+            else Probed.of(request, [QueryResult.failure(query, self._error) for query in request.queries])
+            if request.variant and self._error
+            else super(Reaching, self).probe([request])[0]
+            for request in requests
         ]
 
 
@@ -85,8 +85,8 @@ def run(recording, playbooks, database=None, target=None, error=None, save_to=No
 
 
 def scores(report):
-    causes = [(each.service, each.confidence, each.kind, each.kind_confidence) for each in report.causes]
-    return causes, [(each.description, each.confidence) for each in report.hypotheses]
+    causes = [(cause.service, cause.confidence, cause.kind, cause.kind_confidence) for cause in report.causes]
+    return causes, [(hypothesis.description, hypothesis.confidence) for hypothesis in report.hypotheses]
 
 
 def assert_only_gaps(report, recording, rules):
@@ -100,7 +100,7 @@ def assert_only_gaps(report, recording, rules):
 def test_every_probe_that_gets_no_answer(trouble, recording, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         port = silent.getsockname()[1] if trouble == "timed out" else free_port()
-        rules = [each for each in RULES if trouble == "refused" or each["probe"] != "tcp"]  # That one does connect.
+        rules = [rule for rule in RULES if trouble == "refused" or rule["probe"] != "tcp"]  # That one does connect.
         addresses = f"postgresql://u:hunter2@127.0.0.1:{port}/shop", f"https://127.0.0.1:{port}/health"
         report = run(recording, [asking(*rules)], *addresses, SourceError(trouble), tmp_path)
     assert_only_gaps(report, recording, rules)
@@ -112,7 +112,7 @@ def test_every_probe_that_is_forbidden(recording, postgres):
     url = postgres.create_database("forbidden")
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute("CREATE TABLE items (sku text); CREATE ROLE may_do_nothing LOGIN")
-    rules = [each for each in RULES if each["probe"] not in ("tcp", "tls")]
+    rules = [rule for rule in RULES if rule["probe"] not in ("tcp", "tls")]
     with StandIn(lambda request: Reply(403)) as server:
         database = f"{url}{'&' if '?' in url else '?'}user=may_do_nothing"
         report = run(recording, [asking(*rules)], database, server.url, SourceError.from_status(403, ""))
@@ -123,19 +123,19 @@ def test_every_probe_that_is_forbidden(recording, postgres):
 def test_a_targets_answer_counts_for_or_against(status, expected, recording):
     with StandIn(lambda request: Reply(status)) as server:
         report = run(recording, [asking({"probe": "http"})], target=server.url)
-    assert [each.status for each in report.hypotheses if each.playbook] == [expected]
-    assert "network" in [each.source for each in report.evidence]
+    assert [hypothesis.status for hypothesis in report.hypotheses if hypothesis.playbook] == [expected]
+    assert "network" in [piece.source for piece in report.evidence]
 
 
 def test_nothing_is_asked_of_an_address_that_the_settings_do_not_list(recording):
-    report = run(recording, [asking(*(each for each in RULES if each["probe"] != "log_search"))])
+    report = run(recording, [asking(*(rule for rule in RULES if rule["probe"] != "log_search"))])
     assert report == run(recording, [])
 
 
 @pytest.mark.parametrize(("phrase", "expected"), [("out of widgets", "confirmed"), ("request accepted", "eliminated")])
 def test_a_log_search_counts_only_for_lines_that_became_common(phrase, expected, recording):
     report = run(recording, [asking({"probe": "log_search", "phrases": [phrase]})])
-    assert [each.status for each in report.hypotheses if each.playbook] == [expected]
+    assert [hypothesis.status for hypothesis in report.hypotheses if hypothesis.playbook] == [expected]
 
 
 @pytest.mark.parametrize("capped", [False, True])
@@ -144,14 +144,14 @@ def test_a_search_of_logs_that_was_cut_off_clears_nobody(capped, recording):
         def probe(self, requests):
             nothing = QueryResult(LOGS.to_frame(), "", capped=capped)
             return [
-                Probed.of(each, [nothing] * len(each.queries)) if each.queries[0].source == "logs" else answer
-                for each, answer in zip(requests, super().probe(requests), strict=True)
+                Probed.of(request, [nothing] * len(request.queries)) if request.queries[0].source == "logs" else answer
+                for request, answer in zip(requests, super().probe(requests), strict=True)
             ]
 
     playbook = asking({"probe": "log_search", "phrases": ["out of widgets"]})
     inputs = Inputs("test", recording.alerts, FindingNoLines(recording.telemetry, Policy()), [playbook])
     report = graph.investigate(inputs).report
-    cited = {each.name: bool(each.evidence) for each in report.probes if each.service == "stock"}
+    cited = {probe.name: bool(probe.evidence) for probe in report.probes if probe.service == "stock"}
     assert (cited["error logs"], cited["log search"]) == (not capped, not capped)
 
 

@@ -13,7 +13,7 @@ def everywhere(namespace="", cluster="", environment="", **others):
 
 def alerts(*places, service="gateway"):
     body = alert_body(service)
-    return body | {"alerts": [body["alerts"][0] | {"labels": body["alerts"][0]["labels"] | each} for each in places]}
+    return body | {"alerts": [body["alerts"][0] | {"labels": body["alerts"][0]["labels"] | place} for place in places]}
 
 
 def rollout(namespace="shop", cluster="", second=ONSET - 5, **more):
@@ -46,7 +46,7 @@ def test_a_change_in_another_place_is_listed_with_its_place_and_not_blamed(run, 
 def test_a_version_that_appeared_in_another_place_is_not_rolled_back(run, part):
     report = run(alerts({part: "prod"}), released=everywhere(**{part: "staging"}))
     assert rollbacks(report) == []
-    assert "began" not in [each.role for each in report.changes]
+    assert "began" not in [change.role for change in report.changes]
 
 
 def test_spans_that_name_no_cluster_are_not_taken_for_those_of_a_cluster_that_others_name(run):
@@ -69,7 +69,7 @@ def test_a_rollout_in_a_cluster_with_no_name_is_only_a_thing_to_check(run, spans
 
 def test_a_posted_deploy_does_not_lend_its_cluster_to_a_rollout(run):
     report = run(alerts({"cluster": "staging"}), rollout(), deploy(ONSET - 8, cluster="staging"))
-    assert [each.target for each in rollbacks(report)] == [None]
+    assert [rollback.target for rollback in rollbacks(report)] == [None]
 
 
 def test_spans_do_not_lend_their_cluster_to_a_rollout(run):

@@ -21,16 +21,16 @@ def deploy(second, service="billing", **more):
 def run(folder, shop, *changes, alert=None, config=None):
     shop.write(folder, alert)
     (folder / "calls.csv").write_text(CALLS_CSV)
-    (folder / "changes.jsonl").write_text("".join(json.dumps(each) + "\n" for each in changes))
+    (folder / "changes.jsonl").write_text("".join(json.dumps(change) + "\n" for change in changes))
     return investigate(folder, config=config)
 
 
 def rollbacks(report):
-    return [each for each in report.actions if each.type == "rollback"]
+    return [action for action in report.actions if action.type == "rollback"]
 
 
 def roles(report):
-    return [(each.service, each.role) for each in report.changes]
+    return [(change.service, change.role) for change in report.changes]
 
 
 def versions(which):
@@ -85,7 +85,7 @@ def test_changes_from_before_the_last_48_hours_are_not_listed(tmp_path):
 def test_only_its_version_failing_outweighs_the_timing(second, tmp_path):
     canary = versions(lambda _, instance: instance == "billing-1")
     report = run(tmp_path, Shop([canary, failing(lambda instance: instance == "billing-1")]), deploy(second))
-    assert [each.to_version for each in rollbacks(report)] == ["1.4.1"]
+    assert [rollback.to_version for rollback in rollbacks(report)] == ["1.4.1"]
     assert "only its version is bad" in report.changes[0].reason
 
 
@@ -97,10 +97,10 @@ def test_a_version_that_fails_no_more_than_the_old_one_is_not_rolled_back(tmp_pa
 
 def test_a_new_version_in_the_telemetry_is_a_change(tmp_path):
     report = run(tmp_path, Shop([versions(lambda second, _: second >= ONSET), BROKEN]))
-    assert [(each.previous_version, each.version, each.role) for each in report.changes] == [
+    assert [(change.previous_version, change.version, change.role) for change in report.changes] == [
         ("1.4.1", "1.4.2", "began")
     ]
-    assert [each.to_version for each in rollbacks(report)] == ["1.4.1"]
+    assert [rollback.to_version for rollback in rollbacks(report)] == ["1.4.1"]
 
 
 def test_two_versions_that_ran_all_along_are_no_change(tmp_path):
@@ -239,7 +239,7 @@ def test_the_commit_to_revert_is_the_syncs_and_not_the_pipelines(tmp_path):
     synced = deploy(ONSET - 5, commit="def456", synced_by="shop", rollout=ROLLOUT)
     report = run(tmp_path, TRACED, deploy(ONSET - 60, commit="abc123"), synced)
     assert roles(report) == [("billing", "began")]
-    assert [(each.command, each.target) for each in rollbacks(report)] == [("git revert def456", None)]
+    assert [(rollback.command, rollback.target) for rollback in rollbacks(report)] == [("git revert def456", None)]
 
 
 def node(second, name):
@@ -256,8 +256,8 @@ def test_a_new_node_is_at_most_possible(lead, role, tmp_path):
 def test_an_autoscalers_nodes_do_not_crowd_out_other_changes(shop, tmp_path):
     nodes = [node(ONSET - number, f"node-{number}") for number in range(300)]
     report = run(tmp_path, shop, deploy(ONSET - 9 * HOURS, "search"), *nodes)
-    assert sorted(each.service for each in report.changes) == ["node-0", "node-1", "node-2", "search"]
-    assert sum("not listed: 297 more new nodes" in each.description for each in report.changes) == 1
+    assert sorted(change.service for change in report.changes) == ["node-0", "node-1", "node-2", "search"]
+    assert sum("not listed: 297 more new nodes" in change.description for change in report.changes) == 1
 
 
 def test_a_rollback_is_not_offered_for_undoing(tmp_path):
@@ -305,7 +305,7 @@ def revision(second, number, type="deploy", **rollout):
 
 def test_an_autoscaler_does_not_draw_the_blame_from_a_deploy(tmp_path):
     scalings = [scaling(ONSET + second) for second in (-10, -3, 10, 20, 30)]
-    assert [each.to_version for each in rollbacks(run(tmp_path, TRACED, deploy(ONSET - 120), *scalings))] == ["1.4.1"]
+    assert [rollback.to_version for rollback in rollbacks(run(tmp_path, TRACED, deploy(ONSET - 120), *scalings))] == ["1.4.1"]
 
 
 @pytest.mark.parametrize(("description", "role"), [("from 3 to 6", "possible"), ("replicas 6 -> 1", "began")])
@@ -363,7 +363,7 @@ def test_a_first_revision_has_nothing_to_go_back_to(tmp_path):
 def test_a_version_that_is_deployed_a_second_time(tmp_path):
     back = deploy(ONSET - 300, version="1.4.1", previous_version="1.4.2")
     report = run(tmp_path, TRACED, deploy(ONSET - 500), back, deploy(ONSET - 5))
-    assert (len(report.changes), [each.to_version for each in rollbacks(report)]) == (3, ["1.4.1"])
+    assert (len(report.changes), [rollback.to_version for rollback in rollbacks(report)]) == (3, ["1.4.1"])
 
 
 def test_a_rollback_that_shows_only_in_the_telemetry(tmp_path):
@@ -372,7 +372,7 @@ def test_a_rollback_that_shows_only_in_the_telemetry(tmp_path):
         during("billing", end=ALERT + 10, error="KeyError"),
     ]
     report = run(tmp_path, Shop(faults, signals=("traces",), seconds=ALERT + 200))
-    assert ([(each.version, each.role) for each in report.changes], rollbacks(report)) == (
+    assert ([(change.version, change.role) for change in report.changes], rollbacks(report)) == (
         [("1.4.2", "began"), ("1.4.1", "unrelated")],
         [],
     )
@@ -390,5 +390,5 @@ def test_an_inconclusive_report_escalates_with_the_changes_to_check(tmp_path):
     report = run(tmp_path, shop, deploy(ONSET - 60, "orders", description="Retry policy"))
     assert (report.verdict, report.actions[0].type, rollbacks(report)) == ("inconclusive", "escalate", [])
     assert "gateway" in report.summary.next_step.partition("Ruled out:")[2]
-    assert any("Retry policy" in each.description for each in report.actions)
+    assert any("Retry policy" in action.description for action in report.actions)
     assert "Changes in the last 48 hours" in to_markdown(report)

@@ -37,7 +37,7 @@ def run(folder, table, waiter, holder, services=()):
 
         def probe(self, requests):
             return [
-                self._inspect(each) if each.inspection else FilesProvider.probe(self, [each])[0] for each in requests
+                self._inspect(request) if request.inspection else FilesProvider.probe(self, [request])[0] for request in requests
             ]
 
         def _inspect(self, request):
@@ -72,4 +72,4 @@ def test_a_deploy_is_not_rolled_back_for_another_applications_lock(holder, sugge
     Shop([during("stock", backend_seconds=0.4)], signals=("traces",)).write(tmp_path)
     change = {"time": at(ONSET - 400).isoformat(), "service": "stock", "type": "deploy", "version": "2"}
     (tmp_path / "changes.jsonl").write_text(json.dumps(change))
-    assert any(each.type == "rollback" for each in run(tmp_path, "items", "stock", holder).actions) == suggested
+    assert any(action.type == "rollback" for action in run(tmp_path, "items", "stock", holder).actions) == suggested

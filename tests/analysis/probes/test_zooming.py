@@ -153,12 +153,12 @@ def test_a_consumer_that_falls_behind_is_not_called_dead(tmp_path):
     requests = [json.loads(line) for line in (tmp_path / "traces.jsonl").read_text().splitlines()]
     for request in requests:
         scope = request["resourceSpans"][0]["scopeSpans"][0]
-        for span in (each for each in scope["spans"] if each["name"] == "POST /search"):
+        for span in (span for span in scope["spans"] if span["name"] == "POST /search"):
             late = max(0, int(span["startTimeUnixNano"]) - onset) * 2
             span.update({key: int(span[key]) + late for key in ("startTimeUnixNano", "endTimeUnixNano")}, kind=5)
-        for span in (each for each in scope["spans"] if "10.0.0.4" in str(each["attributes"])):
+        for span in (span for span in scope["spans"] if "10.0.0.4" in str(span["attributes"])):
             span.update(kind=4)  # The calls to search become messages.
-        scope["spans"] = [each for each in scope["spans"] if int(each["endTimeUnixNano"]) < end]
+        scope["spans"] = [span for span in scope["spans"] if int(span["endTimeUnixNano"]) < end]
     (tmp_path / "traces.jsonl").write_text("\n".join(map(json.dumps, requests)))
     cause = investigate(tmp_path).causes[0]
     assert (cause.service, cause.kind) == ("search", "unknown")
@@ -167,17 +167,17 @@ def test_a_consumer_that_falls_behind_is_not_called_dead(tmp_path):
 
 def test_the_tree_records_each_step(tmp_path):
     report = run(tmp_path, with_attributes(locking("card", HOLDER)), rate=4)
-    nodes = {each.id: each for each in report.hypotheses}
-    step = next(each for each in report.probes if "head of a queue" in each.result)
+    nodes = {hypothesis.id: hypothesis for hypothesis in report.hypotheses}
+    step = next(probe for probe in report.probes if "head of a queue" in probe.result)
     node = nodes[step.hypothesis]
     assert step.before < 0.2 < 0.7 < step.after == node.confidence
     assert step.evidence[0] in node.evidence_for
     lock = nodes[node.parent]
-    assert step.round > next(each.round for each in report.probes if each.hypothesis == lock.id)
+    assert step.round > next(probe.round for probe in report.probes if probe.hypothesis == lock.id)
     assert node.confidence <= lock.confidence <= nodes[lock.parent].confidence
 
 
 def test_a_third_party_that_answers_as_ever_is_ruled_out(tmp_path):
     report = run(tmp_path, during("billing", own_seconds=0.3), rate=1)
-    cleared = next(each for each in report.hypotheses if each.service == "pay.example")
+    cleared = next(hypothesis for hypothesis in report.hypotheses if hypothesis.service == "pay.example")
     assert (cleared.status, len(cleared.evidence_against)) == ("eliminated", 1)

@@ -100,10 +100,10 @@ def test_the_line_and_the_commit_join_the_report_and_replay_without_the_reposito
         4,
     )
     assert (code.commit, code.good) == tuple(repo.git("rev-parse", "v1.4.2", "v1.4.1").split())
-    assert [each.excerpt for each in code.callers] == ["points = loyalty_points(charge)"]
+    assert [caller.excerpt for caller in code.callers] == ["points = loyalty_points(charge)"]
     assert f"It is raised at shop/payment.py:52, and commit {culprit[:10]}" in report.summary.what
-    (node,) = (each for each in report.hypotheses if culprit[:10] in each.description)
-    blame = next(each for each in report.evidence if each.id == node.evidence_for[0])
+    (node,) = (hypothesis for hypothesis in report.hypotheses if culprit[:10] in hypothesis.description)
+    blame = next(piece for piece in report.evidence if piece.id == node.evidence_for[0])
     assert (
         node.status == "confirmed"
         and blame.link == f"https://github.com/acme/shop/blame/{code.commit}/shop/payment.py#L52"
@@ -136,13 +136,13 @@ def test_the_deployed_commit_is_known_by(tmp_path, known_by):
         "an unknown version": [{"version": "9.9"}],
     }.get(known_by, [])
     change = {"time": at(ONSET - 5).isoformat(), "service": "billing", "type": "deploy"}
-    (folder / "changes.jsonl").write_text("".join(json.dumps(change | each) + "\n" for each in deploys))
+    (folder / "changes.jsonl").write_text("".join(json.dumps(change | deploy) + "\n" for deploy in deploys))
     (tmp_path / "settings.yaml").write_text(f"repositories: {{billing: {{path: {repo.root}}}}}")
     if known_by == "no folder":
         shutil.rmtree(repo.root)
 
     report = investigate(folder, config=tmp_path / "settings.yaml")
-    gaps, code = [each.reason for each in report.gaps if each.source == "git"], report.code
+    gaps, code = [gap.reason for gap in report.gaps if gap.source == "git"], report.code
     assert report.lead.service == "billing" and "hunter2" not in report.model_dump_json()
     if known_by == "no folder":
         assert code is None and "no such folder" in gaps[0]

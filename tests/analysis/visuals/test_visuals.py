@@ -18,12 +18,12 @@ def case_of(folder):
     return case_of_recording(str(folder), Settings())
 
 
-@pytest.mark.parametrize("recording", sorted(LAB.glob("*/")), ids=lambda each: each.name)
+@pytest.mark.parametrize("recording", sorted(LAB.glob("*/")), ids=lambda path: path.name)
 def test_each_lab_recording_has_a_chart_for_all_metric_evidence_a_page_and_a_draft(recording, caplog):
     case = case_of(recording)
     report, exhibits = case.report, case.exhibits
-    assert {each.evidence for each in exhibits.charts} - {None} == {
-        each.id for each in report.evidence if each.source == "metrics"
+    assert {chart.evidence for chart in exhibits.charts} - {None} == {
+        piece.id for piece in report.evidence if piece.source == "metrics"
     }
     for plot in plots_of(case):
         assert all(0 <= mark.x <= 100 for mark in plot.marks) and "alert" in [mark.kind for mark in plot.marks]
@@ -33,18 +33,18 @@ def test_each_lab_recording_has_a_chart_for_all_metric_evidence_a_page_and_a_dra
             for _, value in line.points
         )
     if report.verdict == "root_cause":
-        assert [exhibits.map.nodes[each].name for each in exhibits.map.path] == [each.service for each in report.chain]
+        assert [exhibits.map.nodes[index].name for index in exhibits.map.path] == [link.service for link in report.chain]
         bad, good = exhibits.bad_trace, exhibits.good_trace
         assert bad.bars[0].name == good.bars[0].name and good.time < report.lead.onset
-        assert not any(each.failed for each in good.bars)
-        assert any(each.failed for each in bad.bars) or bad.seconds > good.seconds
-    assert all(f'id="{each.id}"' in incident_page(case) for each in report.evidence[:1])
+        assert not any(bar.failed for bar in good.bars)
+        assert any(bar.failed for bar in bad.bars) or bad.seconds > good.seconds
+    assert all(f'id="{piece.id}"' in incident_page(case) for piece in report.evidence[:1])
     assert "## Follow-ups" in to_postmortem(case, load_template(None), Links())
     assert caplog.text == ""
 
 
 def test_the_onset_and_the_deploy_are_marked():
-    (symptom,) = [each for each in plots_of(case_of(LAB / "bad-deploy")) if each.chart.evidence is None]
+    (symptom,) = [plot for plot in plots_of(case_of(LAB / "bad-deploy")) if plot.chart.evidence is None]
     marks = {mark.label: mark for mark in symptom.marks}
     assert symptom.chart.title == "gateway: error ratio"
     assert marks["deploy payment 1.4.2"].x <= marks["onset"].x < marks["alert"].x
@@ -58,7 +58,7 @@ def test_failed_requests_are_counted_beyond_the_usual_until_the_recovery(tmp_pat
         return max(value, 0.1) if signal == "error_ratio" else value
 
     shop = Shop([during("billing", error="KeyError")], standing, seconds=END + 120)
-    toll = next(each for each in case_of(shop.write(tmp_path)).exhibits.impact.tolls if each.service == "billing")
+    toll = next(toll for toll in case_of(shop.write(tmp_path)).exhibits.impact.tolls if toll.service == "billing")
     assert toll.requests == pytest.approx(0.9 * 5 * (END - ONSET), rel=0.03)
     assert (toll.harm, toll.usual, toll.peak, toll.until) == ("failed", "10%", "100%", at(END + 15))
 
@@ -71,7 +71,7 @@ def test_a_count_is_never_below_what_the_traces_show():
 
 
 def test_a_false_alarm_shows_the_alerting_service_all_the_same(calm_shop):
-    assert [each.title for each in case_of(calm_shop).exhibits.charts if not each.evidence] == [
+    assert [chart.title for chart in case_of(calm_shop).exhibits.charts if not chart.evidence] == [
         "gateway: error ratio",
         "gateway: mean latency",
     ]
@@ -89,7 +89,7 @@ def test_thinning_keeps_a_spike_and_a_hole(tmp_path):
         return value
 
     charts = case_of(Shop(metrics=odd, step=1, signals=("metrics",)).write(tmp_path)).exhibits.charts
-    ((line,),) = [each.lines for each in charts if each.title == "billing: CPU use"]
+    ((line,),) = [chart.lines for chart in charts if chart.title == "billing: CPU use"]
     values = [value for _, value in line.points]
     assert (len(values) < 170, 3.0 in values, values.count(None)) == (True, True, 1)
 
@@ -98,7 +98,7 @@ def test_a_huge_trace_is_cut_to_what_matters(tmp_path):
     shop = Shop([during("stock", backend_calls=200, backend_seconds=0.004)], signals=("traces",))
     bad = case_of(shop.write(tmp_path)).exhibits.bad_trace
     assert len(bad.bars) <= 35 and bad.more_bars > 150
-    assert [each.service for each in bad.bars if each.depth == 0] == ["gateway"]
+    assert [bar.service for bar in bad.bars if bar.depth == 0] == ["gateway"]
 
 
 def test_a_wide_graph_with_cycles_fits_a_phone_and_no_boxes_overlap():
@@ -110,6 +110,6 @@ def test_a_wide_graph_with_cycles_fits_a_phone_and_no_boxes_overlap():
     ]
     calls = [(0, callee) for callee in range(1, 11)] + [(3, 11), (11, 0), (3, 0)]
     boxes = diagram_of(CallMap(nodes=nodes, calls=calls, path=[11, 3, 0])).boxes
-    assert len({(each.x, each.y) for each in boxes}) == 12
-    assert all(BOX_WIDTH / 2 <= each.x <= WIDTH - BOX_WIDTH / 2 and max(map(len, each.lines)) <= 17 for each in boxes)
-    assert boxes[0].y < boxes[3].y < boxes[11].y and len({tuple(each.lines) for each in boxes}) == 12
+    assert len({(box.x, box.y) for box in boxes}) == 12
+    assert all(BOX_WIDTH / 2 <= box.x <= WIDTH - BOX_WIDTH / 2 and max(map(len, box.lines)) <= 17 for box in boxes)
+    assert boxes[0].y < boxes[3].y < boxes[11].y and len({tuple(box.lines) for box in boxes}) == 12
