@@ -6,7 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from connectors.core.errors import InputError
-from investigator.analysis.evaluate.labelling import FromFeedback, write_labels
+from investigator.analysis.evaluate.labels import FromFeedback, write_labels
 from investigator.analysis.gather.recording import unpack
 from investigator.cli.cases import stored
 from investigator.domain import wording

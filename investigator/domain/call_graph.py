@@ -35,6 +35,10 @@ class CallGraph:
         """Whether the caller depends on the callee, directly or through others."""
         return callee in self._reached_from(caller)
 
+    def connects(self, one: Identity, other: Identity) -> bool:
+        """Whether either depends on the other."""
+        return self.reaches(one, other) or self.reaches(other, one)
+
     def reached_from(self, caller: Identity) -> list[Identity]:
         """All that the caller depends on, the nearest first."""
         return list(self._reached_from(caller))

@@ -13,15 +13,13 @@ from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.change_source import ChangeSource
 from connectors.core.telemetry.tables import Telemetry
 from investigator.analysis.conclude.monitoring import monitoring_report
-from investigator.analysis.gather.alert_gaps import alert_gaps
 from investigator.analysis.gather.changes import ChangeCollector
 from investigator.analysis.gather.closing import ClosingProvider
-from investigator.analysis.gather.define import define
+from investigator.analysis.gather.define import alert_gaps, define
 from investigator.analysis.gather.playbooks import load_playbooks, shipped_playbooks
 from investigator.analysis.gather.provider import TelemetryProvider
 from investigator.analysis.gather.recorded import ReplayProvider, recorded_provider
-from investigator.analysis.gather.recording import Recording
-from investigator.analysis.gather.unfinished import alerts_in, alerts_only
+from investigator.analysis.gather.recording import Recording, alerts_in, alerts_only
 from investigator.analysis.source.context import search_code
 from investigator.domain.alert import Alert
 from investigator.domain.guidance import Guidance

@@ -22,6 +22,7 @@ def unmeasured(outcome: Outcome) -> list[Gap]:
 
 def _unmeasured(outcome: Outcome) -> Iterator[str]:
     problem, subjects = outcome.manifest.problem, outcome.assessment.subjects
+    name_parts = {part for service in subjects for part in (service.name, *service.place)}
     disproved = problem.rule is not None and problem.rule.holds is False
     if problem.rule and problem.rule.holds:
         return  # It was measured, and is real.
@@ -43,15 +44,11 @@ def _unmeasured(outcome: Outcome) -> Iterator[str]:
             yield "its condition could not be checked: its link holds no expression, and no such rule was found"
     elif problem.narrowed_by:
         yield f"it is about one {problem.narrowed_by[0]}, and only its service as a whole was measured"
-    elif not problem.is_local and (symptoms := watched_symptoms(problem, _names(outcome))):
+    elif not problem.is_local and (symptoms := watched_symptoms(problem, name_parts)):
         yield from _of_requests(sorted(symptoms), subjects, outcome.findings)
     else:
         names = wording.listed(problem.alert_names, 3)
         yield f"{names} has no expression, and its name does not show that what we measured is what it watches"
-
-
-def _names(outcome: Outcome) -> set[str]:
-    return {part for service in outcome.assessment.subjects for part in (service.name, *service.place)}
 
 
 def _of_states(problem: Problem, subjects: Sequence[Identity], findings: Sequence[Finding]) -> Iterator[str]:
@@ -69,9 +66,9 @@ def _of_requests(
         measured = {finding.subject for finding in clearing(findings, symptom)}
         signs = [found for found in findings if found.traits.sign_of == symptom]
         measured |= {found.subject for found in signs if found.traits.is_symptom and not found.normal}
-        glimpsed = {sign.subject for sign in signs if sign.requests is not None and sign.selection != MEDIAN_LATENCY}
-        if few := [subject for subject in subjects if subject in glimpsed - measured]:
+        sampled = {sign.subject for sign in signs if sign.requests is not None and sign.selection != MEDIAN_LATENCY}
+        if few := [subject for subject in subjects if subject in sampled - measured]:
             yield f"too few requests of {wording.listed(few)} were seen around the alert to judge its {symptom}"
-        unseen = [subject for subject in subjects if subject not in glimpsed | measured]
+        unseen = [subject for subject in subjects if subject not in sampled | measured]
         if unseen or not (subjects or measured):
             yield f"the {symptom} of {wording.listed(unseen) or 'the services'} could not be measured"

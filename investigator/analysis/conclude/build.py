@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from investigator.analysis.conclude.actions import actions_for, escalation, with_cluster
 from investigator.analysis.conclude.all_clear import unmeasured
 from investigator.analysis.conclude.causes import cause_of, worth_listing
-from investigator.analysis.conclude.changes import MAX_LISTED, nearby
+from investigator.analysis.conclude.changes import MAX_LISTED, changes_near
 from investigator.analysis.conclude.citations import Citations
-from investigator.analysis.conclude.gaps import other_gaps, telling_gaps
+from investigator.analysis.conclude.gaps import other_gaps, significant_gaps
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.conclude.steps import probe_steps
 from investigator.analysis.conclude.summary import summarize, worst_symptom
@@ -26,7 +26,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
     manifest, assessment = outcome.manifest, outcome.assessment
     problem, threshold = manifest.problem, manifest.settings.confidence_threshold
     citations = Citations(problem, manifest.queries, manifest.probes)
-    blind = [*telling_gaps(outcome), *outcome.failures]
+    blind = [*significant_gaps(outcome), *outcome.failures]
     if problem.is_of_objects and not any(finding.traits.is_state for finding in outcome.findings):
         blind += [gap for gap in manifest.gaps if gap.source == "kubernetes"]
     unseen = unmeasured(outcome)
@@ -41,15 +41,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
     tree = TreeBuilder(outcome, citations)
     hypotheses = tree.build(path)
     probes = list(probe_steps(outcome, citations, tree.places))
-    changes = nearby(
-        outcome.changes,
-        outcome.verdicts,
-        outcome.changes_elsewhere,
-        assessment,
-        problem,
-        explained=verdict == "root_cause",
-    )
-
+    changes = changes_near(outcome, explained=verdict == "root_cause")
     expression, events = expression_of(outcome, citations), events_near(outcome, explained=verdict == "root_cause")
 
     actions = [
@@ -70,9 +62,8 @@ def build_report(name: str, outcome: Outcome) -> Report:
         gaps.append(Gap(source="probes", reason=f"stopped at the time limit of {manifest.settings.probe_seconds:g} s"))
     for named in (*problem.hints.rule_out, *problem.hints.look_at):
         if not any(is_meant(named, suspect.identity) for suspect in assessment.suspects):
-            gaps.append(
-                Gap(source="hint", reason=f"nothing was measured under the name {wording.one_line(str(named))}")
-            )
+            reason = f"nothing was measured under the name {wording.one_line(str(named))}"
+            gaps.append(Gap(source="hint", reason=reason))
     if changes[MAX_LISTED:]:
         gaps.append(Gap(source="changes", reason=f"{len(changes) - MAX_LISTED} more, farther off, are not listed"))
     return Report(
@@ -108,8 +99,8 @@ def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
 def path_to_the_alert(assessment: Assessment) -> list[Suspect]:
     """The services from the leading cause up to the nearest alerting one."""
     cause, graph = assessment.candidates[0], assessment.graph
-    suffering = {finding.subject for finding in cause.explains} | {cause.identity, *assessment.subjects}
-    for routes in (graph.among(suffering), graph):
+    affected = {finding.subject for finding in cause.explains} | {cause.identity, *assessment.subjects}
+    for routes in (graph.among(affected), graph):
         paths = [path[::-1] for subject in assessment.subjects if (path := routes.path(subject, cause.identity))]
         paths += [path for subject in assessment.subjects if (path := routes.path(cause.identity, subject))]
         if paths:
@@ -125,10 +116,7 @@ def _chain(path: Sequence[Suspect], causes: Sequence[Cause], citations: Citation
             yield Link(service=name, description=first.summary, evidence=[first.id])
             continue
         explained = (finding for finding in path[0].explains if finding.subject == suspect.identity)
-        if symptom := worst_symptom(suspect, path[0]) or next(explained, None):
-            yield Link(
-                service=name, description=wording.one_line(symptom.summary, 400), evidence=citations.cite([symptom])
-            )
-        else:
-            text = f"{suspect.identity} is next on the call path, though no effect on it was measured"
-            yield Link(service=name, description=wording.one_line(text, 400), evidence=[])
+        symptom = worst_symptom(suspect, path[0]) or next(explained, None)
+        no_effect = f"{suspect.identity} is next on the call path, though no effect on it was measured"
+        description = wording.one_line(symptom.summary if symptom else no_effect, 400)
+        yield Link(service=name, description=description, evidence=citations.cite([symptom] if symptom else []))

@@ -43,10 +43,12 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
     suspect, mechanism, answers = diagnosis.suspect, diagnosis.mechanisms[0], diagnosis.answers
     support = supporting(suspect)
     # Open with the finding that best shows the mechanism, then the one that does most to make it a suspect.
-    measured = [finding for finding in (*mechanism.support, *support) if finding.check != FindingType.PLAYBOOK] or support
-    leads = list(dict.fromkeys([measured[0], next((finding for finding in support if finding in measured), support[0])]))
+    measured = [finding for finding in (*mechanism.support, *support) if finding.check != FindingType.PLAYBOOK]
+    measured = measured or support
+    strongest = next((finding for finding in support if finding in measured), support[0])
+    leads = list(dict.fromkeys([measured[0], strongest]))
     if stated := next((finding for finding in support if finding.traits.is_state), None):
-        leads = [stated]  # It holds the cluster's own words, and all else is their echo.
+        leads = [stated]  # It is what Kubernetes itself reports, and the other findings follow from it.
     elif leads[0].traits.view == leads[-1].traits.view:
         leads = leads[:1]
     facts = ". ".join(finding.summary for finding in leads)
@@ -57,18 +59,17 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
         answers = [answer for answer in answers if not (answer.kind and answer.playbook_hypothesis.alongside)]
     details = _details(answers)
     claim = claim_of(mechanism.kind, mechanism.share, suspect)
-    # The line is read at night. A claim that says more takes the place of one that says less.
-    replaced = (
-        answers and answers[0].kind and not answers[0].playbook_hypothesis.alongside and str(identity) in details[0]
-    )
+    # To keep the summary short, a specific claim replaces the general one.
+    is_specific = answers and answers[0].kind and not answers[0].playbook_hypothesis.alongside
+    replaced = is_specific and str(identity) in details[0]
     if details and (mechanism.kind == "unknown" or mechanism.share < SURE_OF_KIND):
         claim = f"The trouble begins in {identity}"
     opening, *rest = details if replaced else [claim, *details]
-    # The cluster's own words are never left out, and come before what is only said beside the mechanism.
-    asides = {branch.claim for branch in diagnosis.branches if not branch.kind}
-    rest = (
-        sorted([*rest, facts], key=asides.__contains__) if stated else [*rest, *[facts] * (len(rest) < _MANY_DETAILS)]
-    )
+    if stated:  # What Kubernetes reports is never left out, and comes before the side remarks.
+        asides = {branch.claim for branch in diagnosis.branches if not branch.kind}
+        rest = sorted([*rest, facts], key=asides.__contains__)
+    elif len(rest) < _MANY_DETAILS:
+        rest.append(facts)
     return Cause(
         service=identity.name,
         namespace=identity.namespace or None,
@@ -89,9 +90,9 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
 
 def _details(answers: Sequence[Branch]) -> list[str]:
     """A claim that names only what an earlier one did is left out."""
-    told: list[str] = []
+    claims: list[str] = []
     for branch in answers:
         named = [branch.facts.get(name) for name in names_in(branch.playbook_hypothesis.claim) if name != "service"]
-        if not named or not all(value and value in " ".join(told) for value in named):
-            told.append(wording.one_line(branch.claim, 250))
-    return told
+        if not named or not all(value and value in " ".join(claims) for value in named):
+            claims.append(wording.one_line(branch.claim, 250))
+    return claims

@@ -1,16 +1,11 @@
 """The changes near an incident."""
 
-from collections.abc import Mapping, Sequence
-
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
-from investigator.analysis.reason.assessment import Assessment
+from investigator.analysis.conclude.outcome import Outcome
 from investigator.domain import wording
 from investigator.domain.change_verdict import LOOKBACK, ChangeVerdict
-from investigator.domain.problem import Problem
 from investigator.domain.report import NearbyChange
-
-Verdicts = Mapping[Identity, Sequence[ChangeVerdict]]
 
 MAX_LISTED = 30
 _MAX_NODES = 3  # An autoscaler adds hundreds in two days.
@@ -18,20 +13,14 @@ _SUSPICIOUS_SECONDS = 1800
 _ROLES = ("began", "worsened", "restart", "possible", "unrelated")
 
 
-def nearby(
-    changes: Sequence[Change],
-    verdicts: Verdicts,
-    elsewhere: Mapping[Change, str],
-    assessment: Assessment,
-    problem: Problem,
-    explained: bool,
-) -> list[NearbyChange]:
+def changes_near(outcome: Outcome, explained: bool) -> list[NearbyChange]:
     """Those that played a part first, then those on the alert's call paths, and each of these newest first."""
-    judged = {verdict.change: verdict for of_suspect in verdicts.values() for verdict in of_suspect}
-    graph, subjects = assessment.graph, assessment.subjects
+    judged = {verdict.change: verdict for of_suspect in outcome.verdicts.values() for verdict in of_suspect}
+    problem, elsewhere = outcome.manifest.problem, outcome.changes_elsewhere
+    graph, subjects = outcome.assessment.graph, outcome.assessment.subjects
 
     def is_near(service: Identity) -> bool:
-        linked = (graph.reaches(subject, service) or graph.reaches(service, subject) for subject in subjects)
+        linked = (graph.connects(subject, service) for subject in subjects)
         if problem.is_local:  # Only what is tied to the subject can have changed its state.
             places = {subject.ref.name for subject in problem.about if subject.ref.kind == "namespace"}
             places |= {subject.ref.namespace for subject in problem.about if subject.ref.kind == "resourcequota"}
@@ -52,9 +41,8 @@ def nearby(
             return ChangeVerdict(change=change, role="possible", reason=reason)
         return ChangeVerdict(change=change, role="unrelated", reason=f"the evidence does not lead to {change.subject}")
 
-    listed = [
-        judged.get(change) or unjudged(change) for change in reversed(changes) if change.time >= problem.fired_at - LOOKBACK
-    ]
+    recent = (change for change in reversed(outcome.changes) if change.time >= problem.fired_at - LOOKBACK)
+    listed = [judged.get(change) or unjudged(change) for change in recent]
     return _with_few_nodes([_entry(verdict, verdict.change in elsewhere) for verdict in sorted(listed, key=rank)])
 
 
@@ -63,8 +51,8 @@ def _with_few_nodes(entries: list[NearbyChange]) -> list[NearbyChange]:
     nodes = [index for index, entry in enumerate(entries) if entry.type == "node"]
     if left_out := set(nodes[_MAX_NODES:]):
         last = entries[nodes[_MAX_NODES - 1]]
-        told = f"{last.description} (not listed: {wording.counted(len(left_out), 'more new node')})"
-        entries[nodes[_MAX_NODES - 1]] = last.model_copy(update={"description": told})
+        description = f"{last.description} (not listed: {wording.counted(len(left_out), 'more new node')})"
+        entries[nodes[_MAX_NODES - 1]] = last.model_copy(update={"description": description})
     return [entry for index, entry in enumerate(entries) if index not in left_out]
 
 

@@ -49,7 +49,7 @@ class Citations:
         return f"{file}: {finding.selection}{whose} {self._problem.window}" if file else finding.selection
 
     def _record_of(self, finding: Finding) -> QueryRecord | None:
-        """Of the queries that a finding rests on, the one that shows the trouble."""
+        """Of the queries that a finding rests on, the one that shows the anomaly."""
         records = self._probes.get(finding.probe or "", self._queries)
         moment = finding.onset or self._problem.fired_at
 

@@ -28,7 +28,7 @@ def with_code(report: Report, search: CodeSearch | None, threshold: float) -> Re
     numbered = enumerate(_evidence(code), len(report.evidence) + 1)
     evidence = [piece.model_copy(update={"id": f"E{number}"}) for number, piece in numbered]
     added = {"code": code, "gaps": gaps, "evidence": [*report.evidence, *evidence]}
-    mechanisms = (hypothesis for hypothesis in report.hypotheses if (hypothesis.service, hypothesis.kind) == (lead.service, lead.kind))
+    mechanisms = (node for node in report.hypotheses if (node.service, node.kind) == (lead.service, lead.kind))
     if (parent := next(mechanisms, None)) is None or not (code.place or code.suspect):
         return report.model_copy(update=added)
     confidence = round(parent.confidence * (_TIES[code.tie][0] if code.tie else _LINE_ALONE), 3)

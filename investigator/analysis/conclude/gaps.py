@@ -14,16 +14,16 @@ from investigator.domain.manifest import ProbeRecord, QueryRecord
 from investigator.domain.report import WORTH_NAMING, Gap
 
 _MOST_SPOTS = 5
-_MOST_REASONS = 3  # For each source. A cap that was hit is always told.
+_MOST_REASONS = 3  # For each source. A cap that was hit is always reported.
 
 
-def telling_gaps(outcome: Outcome) -> list[Gap]:
+def significant_gaps(outcome: Outcome) -> list[Gap]:
     """Those that forbid saying that nothing is wrong."""
     manifest = outcome.manifest
     gaps = [
         *map(_of_evaluation, manifest.problem.failed_evaluations[:_MOST_REASONS]),
         *_failures(manifest.queries, manifest.probes),
-        *_holes(outcome.coverage),
+        *_coverage_gaps(outcome.coverage),
         *(gap for gap in manifest.gaps if gap.dropped),
         *_of_blind_spots([spot for spot in outcome.assessment.blind_spots if spot.share >= TELLING_LOSS]),
     ]
@@ -39,7 +39,7 @@ def other_gaps(outcome: Outcome) -> Iterator[Gap]:
 
 def _rests_on_a_guess(leader: Suspect, graph: CallGraph) -> bool:
     own, victims = leader.identity, {found.subject for found in leader.explains if found.traits.is_symptom}
-    guessed = any(not graph.reaches(victim, own) and not graph.reaches(own, victim) for victim in victims - {own})
+    guessed = any(not graph.connects(victim, own) for victim in victims - {own})
     doubted = leader.doubt is not None and leader.doubt.blind_spot is None
     return (guessed or doubted) and leader.confidence >= WORTH_NAMING
 
@@ -82,15 +82,12 @@ def _failures(queries: Sequence[QueryRecord], probes: Sequence[ProbeRecord]) -> 
 
 def blackout_in_words(blackout: Blackout) -> str:
     what = "telemetry" if blackout.total else "metrics"
-    whose = (
-        f"{len(blackout.services)} of {blackout.reporting}"
-        if len(blackout.services) < blackout.reporting
-        else f"all {blackout.reporting}"
-    )
+    silent, total = len(blackout.services), blackout.reporting
+    whose = f"{silent} of {total}" if silent < total else f"all {total}"
     return f"the {what} of {whose} services stopped at once, at {blackout.since:%H:%M:%S} UTC"
 
 
-def _holes(coverage: Coverage) -> Iterator[Gap]:
+def _coverage_gaps(coverage: Coverage) -> Iterator[Gap]:
     if coverage.blackout:
         yield Gap(source="monitoring", reason=f"{blackout_in_words(coverage.blackout)}, which is a gap in monitoring")
     for source, reason in coverage.holes.items():
@@ -98,7 +95,5 @@ def _holes(coverage: Coverage) -> Iterator[Gap]:
     if coverage.unseen_subjects and coverage.present:
         names = wording.one_line(wording.listed(coverage.unseen_subjects))
         hint = wording.one_line(wording.listed(coverage.lookalikes))
-        reason = f"no telemetry was found under the name {names}" + (
-            f", though there is some of {hint}" if hint else ""
-        )
-        yield Gap(source="alert", reason=reason)
+        though = f", though there is some of {hint}" if hint else ""
+        yield Gap(source="alert", reason=f"no telemetry was found under the name {names}{though}")

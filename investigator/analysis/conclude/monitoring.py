@@ -1,4 +1,4 @@
-"""The report on rules that Grafana could not evaluate. Their labels may name a service that is well."""
+"""The report on rules that Grafana could not evaluate. Their labels may name a service that is healthy."""
 
 from collections.abc import Sequence
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.identity import Identity
-from investigator.analysis.conclude.changes import Verdicts
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.diagnosis import Diagnoser, Diagnosis
 from investigator.analysis.reason.suspects import Suspect
+from investigator.domain.change_verdict import ChangeVerdict
 from investigator.domain.coverage import Coverage
 from investigator.domain.finding import Finding
 from investigator.domain.location import Location
@@ -29,7 +29,7 @@ class Outcome:
     changes: Sequence[Change]
     changes_elsewhere: Mapping[Change, str]  # Those of `changes` that are outside the alerts' place, and why.
     locate: Callable[[Identity], Location]
-    verdicts: Verdicts
+    verdicts: Mapping[Identity, Sequence[ChangeVerdict]]
     coverage: Coverage
     failures: Sequence[Gap]  # Parts of the analysis that broke.
     cluster: Cluster

@@ -15,7 +15,7 @@ from investigator.domain.placeholders import PLAIN, fill_command
 from investigator.domain.problem import Problem
 from investigator.domain.report import Action, Cause
 
-_SPEAKS_OF_MIGRATION = re.compile(
+_MENTIONS_MIGRATION = re.compile(
     r"(?<!no )\b(migrat|backfill|schema change|(alter|drop) (table|column))", re.IGNORECASE
 )
 _MIGRATION = "Careful: a rollback will not undo the data migration. Check first that the old version can use the data."
@@ -27,7 +27,7 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
         return None
     change, rollout = verdict.change, verdict.change.rollout
     placed = (other.change for other in verdicts if other.role_if_confirmed is None)
-    others = [other for other in placed if other.subject.may_be(change.subject) and _beside(other, change)]
+    others = [other for other in placed if other.subject.may_be(change.subject) and _in_same_environment(other, change)]
     later = [other for other in others if other.time > change.time]
     replacing = [other for other in later if _replaces(other, change)]
     if (last := [other for other in replacing if other.type == change.type][-1:]) and _undoes(last[0], change):
@@ -40,8 +40,9 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
 
     to = change.previous_version if change.type == "deploy" or not rollout else None
     destination = _destination(cause, change, outcome)
-    text, command = _how(change, to, outcome.manifest.settings.rollback_command, moved_on, destination)
-    if environments := environment_names([change.environment]) or _alerts_environments(cause, outcome):
+    text, command = _instructions(change, to, outcome.manifest.settings.rollback_command, moved_on, destination)
+    alerted = outcome.locate(cause.identity).environments
+    if environments := environment_names([change.environment]) or environment_names(alerted):
         text += f" This is for {environments}."
     if rollout and change.config_map and not change.came_through:
         text += f" That does not restore ConfigMap {change.config_map.name}, which the release may have changed too."
@@ -49,7 +50,7 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
         text += " This change was itself a rollback, so first find out why it was made."
     if moved_on:
         text += " The service has been changed again since, and that may be undone too."
-    migrated = any(made.migration or _SPEAKS_OF_MIGRATION.search(made.description or "") for made in (change, *later))
+    migrated = any(made.migration or _MENTIONS_MIGRATION.search(made.description or "") for made in (change, *later))
     is_unnamed = rollout and not rollout.cluster and change.cluster
     doubt = verdict.doubt or (unnamed_api([change.cluster]) if is_unnamed else None)
     warnings = (doubt and f"Check the place first: {doubt}.", migrated and _MIGRATION)
@@ -87,11 +88,7 @@ def _destination(cause: Cause, change: Change, outcome: Outcome) -> Destination:
     return Destination.of(map(change.subject.within, candidates), outcome.manifest.settings.kubectl_contexts)
 
 
-def _alerts_environments(cause: Cause, outcome: Outcome) -> str:
-    return environment_names(outcome.locate(cause.identity).environments)
-
-
-def _beside(one: Change, other: Change) -> bool:
+def _in_same_environment(one: Change, other: Change) -> bool:
     return not one.environment or not other.environment or same_environment(one.environment, other.environment)
 
 
@@ -109,7 +106,7 @@ def _undoes(change: Change, earlier: Change) -> bool:
     return went_back and change.type == earlier.type
 
 
-def _how(
+def _instructions(
     change: Change, to: str | None, template: str | None, moved_on: bool, destination: Destination
 ) -> tuple[str, str | None]:
     rollout, deployed = change.rollout, change.type == "deploy"
@@ -130,10 +127,8 @@ def _how(
         return f"{text}.", fill_command(template, facts)
     command = kubectl("rollout undo", "deployment", change.service, change.namespace)
     if deployed and not moved_on and not rollout and command:
-        return (
-            f"{text}. The command assumes a Kubernetes Deployment of that name, last changed by this deploy.",
-            command,
-        )
+        assumption = "The command assumes a Kubernetes Deployment of that name, last changed by this deploy."
+        return f"{text}. {assumption}", command
     return f"{text}.", None
 
 

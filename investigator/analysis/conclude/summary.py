@@ -1,6 +1,6 @@
 """The five lines: what broke, since when, who is affected, how sure we are, and what to do next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from connectors.core.telemetry.identity import Identity
@@ -19,10 +19,11 @@ from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Summary
 def summarize(
     verdict: Verdict, outcome: Outcome, causes: Sequence[Cause], blind_spots: Sequence[Gap], actions: Sequence[Action]
 ) -> Summary:
-    problem, assessment, course = outcome.manifest.problem, outcome.assessment, outcome.course
-    moved = course.finding.onset if course else None
+    problem, assessment, history = outcome.manifest.problem, outcome.assessment, outcome.course
+    moved = history.finding.onset if history else None
     fired = f"{problem.fired_at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-    blind = f" We could not see everything: check the gaps in {_sources(blind_spots)}." if blind_spots else ""
+    sources = wording.listed(list(dict.fromkeys(gap.source for gap in blind_spots)))
+    blind = f" We could not see everything: check the gaps in {sources}." if blind_spots else ""
     blind = _overruled(assessment) + blind
     if verdict == "no_anomaly":
         return Summary(
@@ -34,7 +35,7 @@ def summarize(
         )
     leader = assessment.candidates[0] if causes and causes[0].confidence >= WORTH_NAMING else None
     if (blackout := outcome.coverage.blackout) and verdict == "inconclusive":
-        return _tidy(
+        return _summary(
             what=f"There is a gap in monitoring: {blackout_in_words(blackout)}. That points at no one service.",
             since=_since(blackout.since, problem.fired_at) or "",
             affected="Unknown: silence is no sign of health, and these services' alerts cannot be trusted meanwhile.",
@@ -45,13 +46,11 @@ def summarize(
         further = "else " if _overruled(assessment) else ""
         holds = " The alert's condition is real." if problem.rule and problem.rule.holds else ""
         unseen = " ".join(f"{gap.source.capitalize()}: {gap.reason}." for gap in blind_spots[:2])
-        why = (
-            f"We could not see enough to tell. {unseen}"
-            if unseen
-            else f"Nothing {further}stands out enough to be the cause."
-        )
-        return _tidy(
-            what=f"Unknown. {why}{holds}" + (f" {course.finding.summary}." if course else ""),
+        why = f"Nothing {further}stands out enough to be the cause."
+        if unseen:
+            why = f"We could not see enough to tell. {unseen}"
+        return _summary(
+            what=f"Unknown. {why}{holds}" + (f" {history.finding.summary}." if history else ""),
             since=_since(moved, problem.fired_at) or f"Unknown. The time in question is {fired}.",
             affected=_affected(problem, assessment, None),
             confidence=f"Inconclusive.{blind}",
@@ -67,8 +66,8 @@ def summarize(
     rivals = [f"{other.service} ({wording.percent(other.confidence)})" for other in others if other.confidence >= 0.1]
     if verdict == "inconclusive":
         what = f"Not certain. The best lead: {what}"
-        sure = f"Inconclusive: {sure}" + (f". It could also be {' or '.join(rivals)}" if rivals else "")
-    elif rivals:
+        sure = f"Inconclusive: {sure}"
+    if rivals:
         sure += f". It could also be {' or '.join(rivals)}"
     if leader.tie in (Tie.GUESSED, Tie.TIMING):
         sure += ". Only the time ties it to the alert, since no call to it is known"
@@ -79,7 +78,7 @@ def summarize(
     for other in causes[1:]:
         if other.confidence >= outcome.manifest.settings.confidence_threshold:
             what += f" There is a second, separate fault in {other.service} ({other.kind})."
-    return _tidy(
+    return _summary(
         what=what,
         since=_since(cause.onset or moved, problem.fired_at) or f"Unknown. The alert fired at {fired}.",
         affected=_affected(problem, assessment, leader),
@@ -90,8 +89,7 @@ def summarize(
 
 def _levels(outcome: Outcome) -> str:
     """A level that has not changed may still be bad, so the reader gets to see it."""
-    symptom, assessment = outcome.manifest.problem.symptom, outcome.assessment
-    alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
+    symptom, alerting = outcome.manifest.problem.symptom, outcome.assessment.alerting
     names = [symptom] if symptom else SYMPTOM_NAMES
     found = (clearing(suspect.normal, name)[:1] for suspect in alerting[:1] for name in names)
     return wording.one_line(" ".join(f"{finding.summary}." for first in found for finding in first), 500)
@@ -105,54 +103,57 @@ def _doubt_in_words(suspect: Identity, doubt: Doubt) -> str:
 
 def _overruled(assessment: Assessment) -> str:
     """Whoever gave the hint may be wrong, and the next reader may not know of it."""
-    names = [suspect.identity for suspect in assessment.suspects if suspect.ruled_out and suspect.evidence >= NOTABLE_LOG_ODDS]
+    ruled_out = (suspect for suspect in assessment.suspects if suspect.ruled_out)
+    names = [suspect.identity for suspect in ruled_out if suspect.evidence >= NOTABLE_LOG_ODDS]
     return f" A person ruled out {wording.listed(names)}, though there is evidence that points there." if names else ""
 
 
 def worst_symptom(suspect: Suspect, cause: Suspect | None) -> Finding | None:
     """Of a service's symptoms, the clearest one that the cause accounts for."""
-    symptoms = [weighted.finding for weighted in suspect.weighted_findings if weighted.finding.traits.is_unhealthy]
+    symptoms = [finding for finding in suspect.findings if finding.traits.is_unhealthy]
     if cause and cause is not suspect:
         symptoms = [symptom for symptom in symptoms if symptom in cause.explains]
     return max(symptoms, key=lambda symptom: symptom.strength, default=None)
 
 
 def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -> str:
-    alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
-    felt = [
-        symptom for suspect in alerting if (symptom := worst_symptom(suspect, cause) or worst_symptom(suspect, None))
-    ]
+    alerting = assessment.alerting
+    worst = (worst_symptom(suspect, cause) or worst_symptom(suspect, None) for suspect in alerting)
+    symptoms = list(filter(None, worst))
     explained = sorted(cause.explains if cause else (), key=lambda finding: -finding.strength)
-    shown = max(felt, key=lambda symptom: symptom.strength) if felt else next(iter(explained), None)
+    shown = max(symptoms, key=lambda symptom: symptom.strength) if symptoms else next(iter(explained), None)
     shown = shown or (worst_symptom(cause, None) if cause else None)
-    stated = (
-        weighted.finding for suspect in (*alerting, *filter(None, [cause])) for weighted in suspect.weighted_findings
-    )
+    stated = (finding for suspect in (*alerting, cause) if suspect for finding in suspect.findings)
     state = next((f"{finding.facts['affected']}." for finding in stated if "affected" in finding.facts), "")
     if state and (shown is None or shown.traits.is_state):
-        others = list(dict.fromkeys(finding.subject for finding in explained if finding.subject not in assessment.subjects))
-        others = [other for other in others if str(other) not in state]
-        return state + (f" Also {wording.listed(others)}." if others else "")
+        victims = (finding.subject for finding in explained if finding.subject not in assessment.subjects)
+        return state + _also(victim for victim in victims if str(victim) not in state)
     if shown is None:
         names = wording.listed(assessment.subjects, 3)
         unseen = [name for name in SYMPTOM_NAMES if not all(clearing(suspect.normal, name) for suspect in alerting)]
         measured = [name for name in SYMPTOM_NAMES if name not in unseen] if alerting else []
         if problem.is_local and not measured:
-            return f"Unknown. The alert is about the {wording.listed([subject.description for subject in problem.about], 3)}."
+            described = [subject.description for subject in problem.about]
+            return f"Unknown. The alert is about the {wording.listed(described, 3)}."
         if names and not measured:
             return f"Unknown: the errors and latency of {names} could not be measured."
         if unseen:
             return f"No rise in {measured[0]} shows in {names}, whose {unseen[0]} could not be measured."
         return f"No rise in errors or latency shows in {names or 'any service that was measured'}."
-    others = list(dict.fromkeys(finding.subject for finding in (*felt, *explained) if finding.subject != shown.subject))
-    also = f" Also {wording.listed(others)}." if others else ""
+    also = _also(finding.subject for finding in (*symptoms, *explained) if finding.subject != shown.subject)
     return f"{state and f'{state} '}{shown.summary}.{also}{_retries(assessment, cause)}"
 
 
+def _also(services: Iterable[Identity]) -> str:
+    others = list(dict.fromkeys(services))
+    return f" Also {wording.listed(others)}." if others else ""
+
+
 def _retries(assessment: Assessment, cause: Suspect | None) -> str:
-    """Retries can keep a service down after its fault is mended, so whoever is on call has to know of them."""
-    found = (weighted.finding for suspect in assessment.suspects for weighted in suspect.weighted_findings)
-    storms = [finding for finding in found if cause and finding.check == FindingType.RETRIES and finding.peer == cause.identity]
+    """Retries can keep a service down after its fault is fixed, so whoever is on call has to know of them."""
+    found = (finding for suspect in assessment.suspects for finding in suspect.findings)
+    retries = (finding for finding in found if finding.check == FindingType.RETRIES)
+    storms = [finding for finding in retries if cause and finding.peer == cause.identity]
     return f" {max(storms, key=lambda storm: storm.strength).summary}." if storms else ""
 
 
@@ -160,17 +161,10 @@ def _since(onset: datetime | None, fired_at: datetime) -> str | None:
     if onset is None:
         return None
     seconds = round((fired_at - onset).total_seconds())
-    relative = (
-        f"{wording.duration(abs(seconds))} {'before' if seconds > 0 else 'after'} the alert"
-        if seconds
-        else "as the alert fired"
-    )
+    side = "before" if seconds > 0 else "after"
+    relative = f"{wording.duration(abs(seconds))} {side} the alert" if seconds else "as the alert fired"
     return f"{'First seen ' if seconds < 0 else ''}{onset.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC, {relative}."
 
 
-def _sources(gaps: Sequence[Gap]) -> str:
-    return wording.listed(list(dict.fromkeys(gap.source for gap in gaps)))
-
-
-def _tidy(**lines: str) -> Summary:
+def _summary(**lines: str) -> Summary:
     return Summary(**{name: wording.one_line(line, 700) for name, line in lines.items()})

@@ -28,11 +28,10 @@ def subjects_of(problem: Problem) -> list[AlertSubject]:
 
 
 def expression_of(outcome: Outcome, citations: Citations) -> AlertExpression | None:
-    if (course := outcome.course) is None:
+    if (history := outcome.course) is None:
         return None
-    return AlertExpression(
-        summary=course.finding.summary, evidence=citations.cite([course.finding])[0], points=list(course.points)
-    )
+    (evidence,) = citations.cite([history.finding])
+    return AlertExpression(summary=history.finding.summary, evidence=evidence, points=list(history.points))
 
 
 def events_near(outcome: Outcome, explained: bool) -> list[NearbyEvent]:
@@ -44,19 +43,13 @@ def events_near(outcome: Outcome, explained: bool) -> list[NearbyEvent]:
     def is_near(event: WarningEvent) -> bool:
         return event.ref in named or any(map(cluster.service_of(event.ref).may_be, involved))
 
-    recent = (
-        event
-        for event in cluster.events
-        if event.origin.source == "kubernetes" and event.last >= problem.fired_at - _EVENTS_SINCE
-    )
-    ranked = sorted(
-        (event for event in recent if is_near(event) or not explained),
-        key=lambda event: (is_near(event), event.last, event.ref),
-        reverse=True,
-    )
+    since = problem.fired_at - _EVENTS_SINCE
+    recent = (event for event in cluster.events if event.origin.source == "kubernetes" and event.last >= since)
+    ranked = [event for event in recent if is_near(event) or not explained]
+    ranked.sort(key=lambda event: (is_near(event), event.last, event.ref), reverse=True)
     alike: dict[object, WarningEvent] = {}
-    for each in ranked:  # The pods of a workload all say the same.
-        alike.setdefault((cluster.workload_of(each.ref), each.reason, each.message[:30]), each)
+    for event in ranked:  # The pods of a workload all say the same.
+        alike.setdefault((cluster.workload_of(event.ref), event.reason, event.message[:30]), event)
     return [
         NearbyEvent(
             time=event.last,

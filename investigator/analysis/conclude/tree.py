@@ -42,9 +42,9 @@ class TreeBuilder:
 
     def build(self, on_chain: Sequence[Suspect]) -> list[Hypothesis]:
         assessment = self._assessment
-        rivals = [candidate for candidate in assessment.candidates[:_MAX_RIVALS] if candidate.confidence >= _RIVAL_ABOVE]
-        alerting = [suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects]
-        shown = {suspect.identity for suspect in (*rivals, *on_chain[:_MAX_VICTIMS], *alerting[:_MAX_VICTIMS])}
+        rivals = [rival for rival in assessment.candidates[:_MAX_RIVALS] if rival.confidence >= _RIVAL_ABOVE]
+        victims = (*on_chain[:_MAX_VICTIMS], *assessment.alerting[:_MAX_VICTIMS])
+        shown = {suspect.identity for suspect in (*rivals, *victims)}
         shown |= {suspect.identity for suspect in assessment.suspects if self._hints.names(suspect.identity)}
         for group in dict.fromkeys([*(suspect.group for suspect in assessment.suspects), 1]):
             leftover = assessment.none_of_these[group - 1]
@@ -63,7 +63,8 @@ class TreeBuilder:
     def _add_suspect(self, suspect: Suspect) -> None:
         confirmed = {other.identity for other in self._assessment.suspects if other.confidence >= self._threshold}
         reason, against = self._clearing(suspect, confirmed)
-        support = [finding for finding in supporting(suspect) if finding.summary not in {other.summary for other in against}]
+        cited_against = {finding.summary for finding in against}
+        support = [finding for finding in supporting(suspect) if finding.summary not in cited_against]
         description = in_service(suspect.identity)
         node = self._add(
             None, description, suspect.confidence, support, against, suspect.identity.name, None, suspect.group, reason
@@ -77,7 +78,8 @@ class TreeBuilder:
             if mechanism.share >= _OPEN_ABOVE or doubted:
                 branches = [branch for branch in diagnosis.branches if branch.kind == mechanism.kind]
                 self._add_mechanism(node, suspect, mechanism, branches)
-        self._add_branches(node, suspect, suspect.confidence, [branch for branch in diagnosis.branches if not branch.kind])
+        asides = [branch for branch in diagnosis.branches if not branch.kind]
+        self._add_branches(node, suspect, suspect.confidence, asides)
 
     def _clearing(self, suspect: Suspect, confirmed: set[Identity]) -> tuple[str | None, list[Finding]]:
         """What shows that a suspect is innocent, and its evidence. That others look worse shows no such thing."""
@@ -87,18 +89,18 @@ class TreeBuilder:
         blind_spots = [spot for spot in assessment.blind_spots if spot.share >= TELLING_LOSS]
         if any(spot.service == own for spot in blind_spots):
             return None, []
-        loudest = max(
+        strongest = max(
             suspect.weighted_findings,
             key=lambda weighted: weighted.finding.strength * weighted.finding.traits.weight,
             default=None,
         )
         clean = [found for found in suspect.normal if found.traits.sign_of and not found.traits.is_symptom]
-        if loudest and loudest.own < 0.5 and loudest.explained_by:
+        if strongest and strongest.own < 0.5 and strongest.explained_by:
             # With no call graph, a fellow victim can seem to explain it as well as the cause does.
-            cause = max((explanation.by for explanation in loudest.explained_by), key=lambda finding: finding.subject in confirmed)
+            causes = (explanation.by for explanation in strongest.explained_by)
+            cause = max(causes, key=lambda finding: finding.subject in confirmed)
             culprit = cause.peer if cause.subject == own and cause.peer else cause.subject
-            graph = assessment.graph
-            joined = cause.subject == own or graph.reaches(own, cause.subject) or graph.reaches(cause.subject, own)
+            joined = cause.subject == own or assessment.graph.connects(own, cause.subject)
             return f"its trouble is explained by {culprit}" if joined else None, [cause, *clean]
         if suspect.off_path and not any(spot.service or spot.caller for spot in blind_spots):
             return "no call leads from it to the alerting service, or the other way", []
@@ -106,7 +108,7 @@ class TreeBuilder:
         unexplained = own in assessment.subjects and (
             (problem.rule and problem.rule.holds) or unmeasured(self._outcome)
         )
-        if loudest is None and not unexplained and not not_cleared(suspect.normal, problem.symptom):
+        if strongest is None and not unexplained and not not_cleared(suspect.normal, problem.symptom):
             return "nothing changed in its own telemetry", clean or suspect.normal
         return None, []
 
@@ -137,7 +139,7 @@ class TreeBuilder:
         stated = any(weighted.finding.traits.is_state for weighted in suspect.main_findings)
         for branch in sorted(branches, key=lambda branch: -branch.share):
             if stated and not branch.against and branch.share < weights.ELIMINATED_BELOW:
-                continue  # It only says less than the cluster's own words do, and is not disproved by them.
+                continue  # It is only less specific than what Kubernetes reports, which does not disprove it.
             if branch.support or (branch.against and parent.status == "confirmed"):
                 doubt = branch.against[0].summary if branch.against else "another explanation fits far better"
                 # A pattern that ran out of time might have confirmed it.
@@ -165,12 +167,13 @@ class TreeBuilder:
         if node.status != "confirmed" or any(branch.settled for branch in branches):
             return
         # Each place's share is its part of the evidence, with some kept back for a place that we cannot see.
-        sharp = [
-            weighted.finding
-            for weighted in suspect.weighted_findings
-            if weighted.finding.check in {finding.check for finding in mechanism.support}
-        ]
-        for label, places in (("In", _by(sharp, "operation")), ("On the instance", _by(sharp, "instance"))):
+        checks = {finding.check for finding in mechanism.support}
+        specific = [finding for finding in suspect.findings if finding.check in checks]
+        for label, field in (("In", "operation"), ("On the instance", "instance")):
+            places: dict[str, list[Finding]] = {}
+            for finding in specific:
+                if place := getattr(finding, field):
+                    places.setdefault(place, []).append(finding)
             total = sum(findings[0].strength for findings in places.values()) + 0.05
             for place, findings in list(places.items())[:3]:
                 share = findings[0].strength / total
@@ -220,33 +223,19 @@ def in_service(service: Identity) -> str:
 def supporting(suspect: Suspect) -> list[Finding]:
     """The best evidence from each source for each check. For a victim, the symptoms that made it a suspect."""
     if not suspect.main_findings:
-        return [weighted.finding for weighted in suspect.weighted_findings[:1]]
+        return suspect.findings[:1]
     checks = {weighted.finding.check for weighted in suspect.main_findings}
-    best = {
-        (weighted.finding.check, weighted.finding.source): weighted for weighted in reversed(suspect.weighted_findings)
-    }
-    return [
-        weighted.finding
-        for weighted in suspect.weighted_findings
-        if weighted.finding.check in checks and weighted in best.values()
-    ]
+    best = {(finding.check, finding.source): finding for finding in reversed(suspect.findings)}
+    return [finding for finding in suspect.findings if finding.check in checks and finding in best.values()]
 
 
 def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
     """A busy machine delays a few calls a little. Beside a far greater loss, that rules out as well as none does."""
     if mechanism.against:
         return mechanism.against[0].summary
-    timed = [weighted.finding for weighted in suspect.weighted_findings if weighted.finding.traits.view == "time"]
+    timed = [finding for finding in suspect.findings if finding.traits.view == "time"]
     if not mechanism.support or not all(finding in timed and finding.added for finding in mechanism.support):
         return None
     own, most = (max(finding.added or 0 for finding in found) for found in (mechanism.support, timed))
     slight = own <= most * _SLIGHT
     return f"it accounts for {wording.duration(own)} of the {wording.duration(most)} lost" if slight else None
-
-
-def _by(findings: Sequence[Finding], field: str) -> dict[str, list[Finding]]:
-    grouped: dict[str, list[Finding]] = {}
-    for finding in findings:
-        if place := getattr(finding, field):
-            grouped.setdefault(place, []).append(finding)
-    return grouped

@@ -1,1 +1,1 @@
-"""What the sources can show of each service, and how to fill each hole."""
+"""What the sources can show of each service, and how to close each coverage gap."""

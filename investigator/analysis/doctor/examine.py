@@ -27,7 +27,7 @@ from connectors.prometheus.metrics import PrometheusMetrics
 from connectors.prometheus.source import PROMETHEUS
 from connectors.slack.api import SlackApi
 from connectors.slack.settings import SlackSettings
-from investigator.analysis.doctor.fixes import fix_for_failure, holes_in
+from investigator.analysis.doctor.fixes import coverage_gaps, fix_for_failure
 from investigator.analysis.doctor.report import Ability, DoctorReport, ServiceRow, SourceCheck
 from investigator.analysis.gather.background import in_background
 from investigator.analysis.gather.changes import read_changes
@@ -41,7 +41,7 @@ from investigator.analysis.gather.plan import DEFAULT_RATE_SECONDS
 from investigator.domain import wording
 from investigator.domain.settings import Settings
 
-_PATIENCE = 3  # Times a source's timeout, since a survey is several queries.
+_DEADLINE_FACTOR = 3  # Times a source's timeout, since a survey is several queries.
 _MODEL_TRIES = 5  # It may refuse a schema and the name of a limit, need room to reason, and refuse that much.
 _SLACK_ADVICE = "Check slack.bot_token, and that the app is installed as docs/how-to/slack.md says."
 _MODEL_ADVICE = "Check model.base_url, model.name and model.api_key, as docs/how-to/model.md says."
@@ -58,10 +58,10 @@ _ABILITIES: dict[str, Ability] = {
 
 
 @dataclass(frozen=True)
-class _Found:
+class _Result:
     detail: str
     services: dict[Identity, set[Ability]] = field(default_factory=dict)
-    holes: tuple[CoverageGap, ...] = ()
+    gaps: tuple[CoverageGap, ...] = ()
     aliases: Aliases | None = None
 
 
@@ -70,7 +70,7 @@ class _Check:
     name: str
     signal: str
     timeout_seconds: float
-    run: Callable[[], _Found]
+    run: Callable[[], _Result]
     fix: Callable[[str], str]  # From the reason for its failure.
 
 
@@ -80,7 +80,7 @@ def examine(settings: Settings, conventions: Conventions, window: Window) -> Doc
     sources, found = [], []
     for check, future in zip(checks, futures, strict=True):
         try:
-            found.append(future.result(max(0, started + check.timeout_seconds * _PATIENCE - time.monotonic())))
+            found.append(future.result(max(0, started + check.timeout_seconds * _DEADLINE_FACTOR - time.monotonic())))
             sources.append(SourceCheck(name=check.name, signal=check.signal, ok=True, detail=found[-1].detail))
         except (SourceError, TimeoutError) as raised:
             error = raised if isinstance(raised, SourceError) else SourceError.timed_out(check.timeout_seconds)
@@ -93,7 +93,7 @@ def examine(settings: Settings, conventions: Conventions, window: Window) -> Doc
     return DoctorReport(
         sources=sources,
         services=[ServiceRow(service=str(name), has=sorted(has)) for name, has in sorted(services.items())],
-        holes=[*(hole for survey in found for hole in survey.holes), *holes_in(services, sources, settings)],
+        holes=[*(gap for survey in found for gap in survey.gaps), *coverage_gaps(services, sources, settings)],
     )
 
 
@@ -113,7 +113,7 @@ def _checks(settings: Settings, conventions: Conventions, window: Window) -> Ite
 
 def _own_check(
     source: ConfiguredSource, settings: Settings, conventions: Conventions, window: Window
-) -> Callable[[], _Found] | None:
+) -> Callable[[], _Result] | None:
     """For a source that is no store. Each is checked by the code that an investigation reads it with."""
     match source.settings:
         case HttpSettings() as own if source.type is PROMETHEUS:
@@ -125,47 +125,41 @@ def _own_check(
     return None
 
 
-def _model(settings: ModelSettings) -> _Found:
+def _model(settings: ModelSettings) -> _Result:
     from connectors.model.chat import ChatClient, NoReply
 
-    chat, ready = ChatClient(settings), {"ready": {"type": "boolean"}}
-    schema = {"title": "Ready", "type": "object", "properties": ready, "required": list(ready)}
+    chat, question = ChatClient(settings), 'Reply with this JSON: {"ready": true}'
+    schema: dict[str, Any] = {"title": "Ready", "type": "object", "properties": {"ready": {"type": "boolean"}}}
+    schema |= {"required": ["ready"], "additionalProperties": False}
     for tries_left in reversed(range(_MODEL_TRIES)):
         try:
-            question = 'Reply with this JSON: {"ready": true}'
             tokens = settings.reply_tokens + chat.reasoning_tokens
-            said = chat.ask(
-                "This is a test.", question, schema | {"additionalProperties": False}, chat.timeout_seconds, tokens
-            )
+            reply = chat.ask("This is a test.", question, schema, chat.timeout_seconds, tokens)
         except NoReply as error:
             if error.remedy != "again" or error.wait_seconds or not tries_left:
                 raise SourceError(str(error)) from None
         else:
-            if not chat.allow_reasoning(said):
+            if not chat.allow_reasoning(reply):
                 break
-    if said.is_cut_off and said.has_reasoned:
+    if reply.is_cut_off and reply.has_reasoned:
         raise SourceError("was cut off before it had finished reasoning; raise model.reasoning_tokens")
-    if settings.json_schema and not chat.with_schema:
-        hole = CoverageGap(
-            "The model's endpoint refuses a JSON schema", "Set model.json_schema to false, to save a call."
-        )
-        return _Found(f"{settings.name} answers", holes=(hole,))
-    return _Found(f"{settings.name} answers")
+    gap = CoverageGap("The model's endpoint refuses a JSON schema", "Set model.json_schema to false, to save a call.")
+    return _Result(f"{settings.name} answers", gaps=(gap,) if settings.json_schema and not chat.with_schema else ())
 
 
-def _slack(settings: SlackSettings) -> _Found:
+def _slack(settings: SlackSettings) -> _Result:
     try:
-        return _Found(f"the bot token is good, in {SlackApi(settings).workspace()}")
+        return _Result(f"the bot token is good, in {SlackApi(settings).workspace()}")
     except NotDelivered as error:
         raise SourceError(str(error)) from None
 
 
-def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Settings, window: Window) -> _Found:
+def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Settings, window: Window) -> _Result:
     with closing(prometheus):
         fleet = discover(prometheus, conventions.metrics, window, Aliases.from_settings(settings.aliases))
-        holes = [CoverageGap(fleet.problem, "Mend that, and run this again.")] if fleet.problem else []
-        holes += _without_rules(prometheus)
-        holes += _without_rates(prometheus, fleet, window)
+        gaps = [CoverageGap(fleet.problem, "Fix that, and run this again.")] if fleet.problem else []
+        gaps += _without_rules(prometheus)
+        gaps += _without_rates(prometheus, fleet, window)
     connected = {end for call in fleet.calls for end in call}
     services: dict[Identity, set[Ability]] = {}
     for service in fleet.services:
@@ -173,16 +167,16 @@ def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Setting
         if has:  # A caller that is only known from its callee's metrics is not ours.
             services[service] = has | ({"calls"} if service in connected else set())
     named = wording.listed(fleet.conventions, 8) or "no known convention"
-    return _Found(f"{wording.counted(len(services), 'service')}, by {named}", services, tuple(holes), fleet.aliases)
+    return _Result(f"{wording.counted(len(services), 'service')}, by {named}", services, tuple(gaps), fleet.aliases)
 
 
 def _without_rates(prometheus: Prometheus, fleet: Fleet, window: Window) -> list[CoverageGap]:
     moment = Window(start=window.end, end=window.end)
     query = MetricQuery(signal="request_rate", window=moment, rate_seconds=DEFAULT_RATE_SECONDS)
-    if (
-        query.signal not in fleet.signals()
-        or (result := PrometheusMetrics(prometheus, fleet).fetch(query)).status == "ok"
-    ):
+    if query.signal not in fleet.signals():
+        return []
+    result = PrometheusMetrics(prometheus, fleet).fetch(query)
+    if result.status == "ok":
         return []
     if result.problem:
         raise SourceError(result.problem)
@@ -197,14 +191,14 @@ def _without_rules(prometheus: Prometheus) -> list[CoverageGap]:
     return [CoverageGap("prometheus does not serve its rules at /api/v1/rules", fix)]
 
 
-def _store(store: HttpStore[Any, Any], ability: Ability, window: Window) -> _Found:
+def _store(store: HttpStore[Any, Any], ability: Ability, window: Window) -> _Result:
     with closing(store):
         survey = store.survey(window)
     detail = f"{wording.counted(len(survey.services), 'service')}: {survey.found}"
-    return _Found(detail, {service: {ability} for service in survey.services}, survey.holes)
+    return _Result(detail, {service: {ability} for service in survey.services}, survey.holes)
 
 
-def _changes(cluster: KubernetesSettings, settings: Settings, window: Window, fix: Callable[[str], str]) -> _Found:
+def _changes(cluster: KubernetesSettings, settings: Settings, window: Window, fix: Callable[[str], str]) -> _Result:
     from connectors.kubernetes.changes import ClusterChanges
 
     try:
@@ -213,10 +207,10 @@ def _changes(cluster: KubernetesSettings, settings: Settings, window: Window, fi
         if "HTTP 403" not in str(error):  # It knows who we are, and each right is optional.
             raise
         changes, missing = [], "no change may be read"
-    told = [*filter(None, [missing]), *_unread_state(cluster, settings)]
-    problems = (f"In Kubernetes, {settings.masker.text(reason)}" for reason in told)
-    holes = tuple(CoverageGap(problem, fix(problem)) for problem in problems)
-    return _Found(wording.counted(len(changes), "change"), holes=holes)
+    reasons = [*filter(None, [missing]), *_unread_state(cluster, settings)]
+    problems = (f"In Kubernetes, {settings.masker.text(reason)}" for reason in reasons)
+    gaps = tuple(CoverageGap(problem, fix(problem)) for problem in problems)
+    return _Result(wording.counted(len(changes), "change"), gaps=gaps)
 
 
 def _unread_state(cluster: KubernetesSettings, settings: Settings) -> list[str]:
@@ -229,12 +223,12 @@ def _unread_state(cluster: KubernetesSettings, settings: Settings) -> list[str]:
         return [f"it {gap.reason}" if gap.reason.startswith("may not") else gap.reason for gap in survey.gaps]
 
 
-def _database(name: str, settings: Settings) -> _Found:
+def _database(name: str, settings: Settings) -> _Result:
     inspection = DatabaseInspection(database=name, check="connections")
     inspected = Inspector(settings.postgres, {}, settings.masker).start([inspection])[inspection].result()
     if inspected.reason:
         raise SourceError(inspected.reason)
-    return _Found("its sessions can be inspected")
+    return _Result("its sessions can be inspected")
 
 
 def _joined(seen: list[tuple[Identity, set[Ability]]]) -> dict[Identity, set[Ability]]:
@@ -244,4 +238,4 @@ def _joined(seen: list[tuple[Identity, set[Ability]]]) -> dict[Identity, set[Abi
         own[service] |= has
     directory = IdentityIndex(own)
     services = (service for service in own if service in directory.meanings(service))
-    return {service: {ability for match in directory.matching(service) for ability in own[match]} for service in services}
+    return {service: set().union(*(own[match] for match in directory.matching(service))) for service in services}

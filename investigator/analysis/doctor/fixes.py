@@ -1,4 +1,4 @@
-"""The fix for each failure and each hole."""
+"""The fix for each failure and each coverage gap."""
 
 import json
 import re
@@ -31,6 +31,7 @@ _FOR_FAILURES = {
     r"could not be reached": "Check $name.url, and that this machine can reach it.",
     r"HTTP 40[045]|check the URL": "Check $name.url: it is the base of the query API. $url_advice",
 }
+_USAGE_FIX = "Scrape cAdvisor from the kubelets, or export the process metrics of a Prometheus client."
 _FOR_METRICS: dict[Ability, tuple[str, str]] = {
     "requests": (
         "request metrics",
@@ -39,12 +40,13 @@ _FOR_METRICS: dict[Ability, tuple[str, str]] = {
     ),
     "errors": ("error ratio", "Give its request metric an HTTP status, or set `status` and `failed` in a convention."),
     "latency": ("latency", "Export a histogram or summary of its requests' durations."),
-    "cpu": ("CPU use", "Scrape cAdvisor from the kubelets, or export the process metrics of a Prometheus client."),
-    "memory": (
-        "memory use",
-        "Scrape cAdvisor from the kubelets, or export the process metrics of a Prometheus client.",
-    ),
+    "cpu": ("CPU use", _USAGE_FIX),
+    "memory": ("memory use", _USAGE_FIX),
     "liveness": ("sign of life", "Scrape it, which gives `up`, or run kube-state-metrics, which counts restarts."),
+}
+_FOR_STORES: dict[Ability, str] = {
+    "traces": "Send its spans with OpenTelemetry",
+    "logs": "Ship its logs with its name or its pod's",
 }
 _WORTH = {
     "metrics": "Without them a slow or starved service is much harder to see.",
@@ -61,7 +63,7 @@ def fix_for_failure(source: ConfiguredSource, reason: str) -> str:
     return Template(fix).safe_substitute(name=source.name, url_advice=source.type.url_advice).rstrip()
 
 
-def holes_in(services: Services, checks: Sequence[SourceCheck], settings: Settings) -> Iterator[CoverageGap]:
+def coverage_gaps(services: Services, checks: Sequence[SourceCheck], settings: Settings) -> Iterator[CoverageGap]:
     """A source that failed has its own fix, so nothing is said of what it might hold."""
     answered = {check.signal for check in checks if check.ok}
     for signal, worth in _WORTH.items():
@@ -72,21 +74,15 @@ def holes_in(services: Services, checks: Sequence[SourceCheck], settings: Settin
         pairs = [f"{name} and {others[0]}" for name, others in aliases.items()]
         problem = f"These may each be one service: {'; '.join(pairs[:3])}" + ("; and more" if pairs[3:] else "")
         lines = [f"  {_in_yaml(name)}: [{', '.join(map(_in_yaml, others))}]" for name, others in aliases.items()]
-        yield CoverageGap(
-            problem, "\n".join(["Keep the lines that are right, and add them to the settings:", "aliases:", *lines])
-        )
+        fix = "Keep the lines that are right, and add them to the settings:"
+        yield CoverageGap(problem, "\n".join([fix, "aliases:", *lines]))
     if "metrics" in answered:
-        yield from _metric_holes(services)
+        yield from _metric_gaps(services)
     # An exporter has neither, and needs neither.
     serving = {name: has for name, has in services.items() if has & {"requests", "traces", "logs"}}
-    if "traces" in answered and (whose := _lacking(serving, "traces")):
-        yield CoverageGap(
-            f"No traces of {whose}", "Send its spans with OpenTelemetry, or add its name there to `aliases`."
-        )
-    if "logs" in answered and (whose := _lacking(serving, "logs")):
-        yield CoverageGap(
-            f"No logs of {whose}", "Ship its logs with its name or its pod's, or add its name there to `aliases`."
-        )
+    for ability, fix in _FOR_STORES.items():
+        if ability in answered and (whose := _lacking(serving, ability)):
+            yield CoverageGap(f"No {ability} of {whose}", f"{fix}, or add its name there to `aliases`.")
     if len(serving) > 1 and "metrics" in answered and not any(has & {"calls", "traces"} for has in serving.values()):
         fix = "Set up traces, or export service-graph or Istio metrics."
         yield CoverageGap("Nothing shows who calls whom, so a cause is hard to tell from its callers", fix)
@@ -96,19 +92,16 @@ def holes_in(services: Services, checks: Sequence[SourceCheck], settings: Settin
             yield CoverageGap(f"Evidence from {source.name} has no link", f"Set {source.name}.link_url to {advice}.")
 
 
-def _metric_holes(services: Services) -> Iterator[CoverageGap]:
+def _metric_gaps(services: Services) -> Iterator[CoverageGap]:
     if not services:
-        yield CoverageGap(
-            "No service was found", "Check that prometheus.url is the server that scrapes them, and the tenant."
-        )
-    holes: dict[tuple[str, str], list[str]] = {}
+        fix = "Check that prometheus.url is the server that scrapes them, and the tenant."
+        yield CoverageGap("No service was found", fix)
+    serving = {name: has for name, has in services.items() if "requests" in has}
+    gaps: dict[tuple[str, str], list[str]] = {}
     for ability, (what, fix) in _FOR_METRICS.items():
-        among = {
-            name: has for name, has in services.items() if "requests" in has or ability not in ("errors", "latency")
-        }
-        if whose := _lacking(among, ability):
-            holes.setdefault((whose, fix), []).append(what)
-    yield from (CoverageGap(f"No {' or '.join(what)} of {whose}", fix) for (whose, fix), what in holes.items())
+        if whose := _lacking(serving if ability in ("errors", "latency") else services, ability):
+            gaps.setdefault((whose, fix), []).append(what)
+    yield from (CoverageGap(f"No {' or '.join(what)} of {whose}", fix) for (whose, fix), what in gaps.items())
 
 
 def _lacking(services: Services, ability: Ability) -> str:
@@ -120,11 +113,11 @@ def _likely_aliases(services: Services) -> dict[str, list[str]]:
     kinds: dict[str, set[Ability]] = {}
     for service, has in services.items():
         kinds.setdefault(service.name, set()).update(has - {"liveness", "calls"})
-    by_letters = {_letters(_words(name)): name for name in sorted(kinds, reverse=True)}
+    by_letters = {"".join(_words(name)): name for name in sorted(kinds, reverse=True)}
     meant: dict[str, str] = {}
     for alias, has in sorted(kinds.items(), key=lambda item: (len(item[0]), item[0])):
         words = _words(alias)
-        parts = sorted((_letters(words[a:b]) for a, b in combinations(range(len(words) + 1), 2)), key=len, reverse=True)
+        parts = sorted(("".join(words[a:b]) for a, b in combinations(range(len(words) + 1), 2)), key=len, reverse=True)
         names = (other for part in parts if (len(other := by_letters.get(part, alias)), other) < (len(alias), alias))
         if name := next((other for other in names if has and kinds[other] and has.isdisjoint(kinds[other])), None):
             meant[alias] = meant.get(name, name)
@@ -140,7 +133,3 @@ def _in_yaml(name: str) -> str:
 
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(service|svc)$", r"-\1", name.lower()))
-
-
-def _letters(words: Sequence[str]) -> str:
-    return "".join(words)

@@ -1,4 +1,4 @@
-"""The outcome of a checkup. Its JSON form is that of `investigator doctor --json`."""
+"""What the doctor found. Its JSON form is that of `investigator doctor --json`."""
 
 from typing import Literal
 

@@ -1,16 +1,22 @@
-"""A labelled set: a folder of recordings with a labels.csv."""
+"""Reading and writing a labelled set: a folder of recordings with a labels.csv."""
 
+import csv
+import io
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
 from connectors.core.errors import InputError
+from connectors.core.system.private_files import write_private
+from connectors.core.text import decode_text
 from connectors.recording.csv_text import csv_rows, csv_text, find_header
 from connectors.recording.files import RecordingFile, RecordingFolder
 from investigator.domain.hypothesis import Kind
 
+_HEADER = ["recording", "service", "kind", "from_feedback_on"]
+_OPENS_A_FORMULA = tuple("=+-@")
 _LABELS = "labels.csv"
 _REQUIRED = ("recording", "service")
 
@@ -74,3 +80,47 @@ def _rows(file: RecordingFile) -> Iterator[tuple[int, dict[str, str]]]:
 
 def _is_half_a_kind(text: str) -> bool:
     return text not in ("", *get_args(Kind)) and any(kind.startswith(text) for kind in get_args(Kind))
+
+
+@dataclass(frozen=True)
+class FromFeedback:
+    incident_id: str
+    recording: str
+    service: str
+    kind: str
+
+    @property
+    def row(self) -> list[str]:
+        """A service's name comes from telemetry, and a spreadsheet would run it. Reading strips the space."""
+        service = " " * self.service.startswith(_OPENS_A_FORMULA) + self.service
+        return [self.recording, service, self.kind, self.incident_id]
+
+
+def write_labels(folder: Path, labels: Sequence[FromFeedback], reviewed: Collection[str]) -> Path | None:
+    """The earlier rows of the `reviewed` incidents are replaced. A file in another form is left alone."""
+    file = folder / _LABELS
+    if (rows := _rows_of_ours(file)) is None:
+        file = folder / "labels-from-feedback.csv"
+        rows = _rows_of_ours(file) or []
+    if not labels and not rows:
+        return None
+    kept = [row for row in rows if row[3] not in reviewed]
+    already_labelled = {row[0] for row in kept}
+    kept += [label.row for label in labels if label.recording not in already_labelled]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([_HEADER, *sorted(kept)])
+    try:
+        write_private(file, text.getvalue().encode())
+    except OSError as error:
+        raise InputError.at(file, None, f"cannot write there: {error.strerror}") from None
+    return file
+
+
+def _rows_of_ours(file: Path) -> list[list[str]] | None:
+    try:
+        header, *rows = csv.reader(io.StringIO(decode_text(file.read_bytes(), file), newline=None))
+    except FileNotFoundError:
+        return []
+    except (OSError, InputError, ValueError, csv.Error):
+        return None
+    return [row + [""] * (len(_HEADER) - len(row)) for row in rows if row] if header == _HEADER else None

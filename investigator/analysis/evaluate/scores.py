@@ -18,7 +18,7 @@ _BRIER_TOLERANCE = 0.005  # Scores are rounded, and differ in the last digit bet
 class ScoredReport:
     label: Label
     causes: Sequence[Cause]
-    claims: int  # How many causes the report stands by.
+    claims: int  # How many causes the report confirms.
     seconds: float = 0
     error: str | None = None
 
@@ -82,13 +82,8 @@ class Scores(BaseModel, frozen=True):
         for name in ("top1", "top3", "kind_right", "claimed"):
             if getattr(self, name) < getattr(before, name):
                 yield f"{name} fell from {getattr(before, name)} to {getattr(self, name)}"
-        for name, tolerance in (
-            ("claimed_wrong", 0),
-            ("further_claims", 0),
-            ("false_alarms", 0),
-            ("brier", _BRIER_TOLERANCE),
-        ):
-            if getattr(self, name) > getattr(before, name) + tolerance:
+        for name in ("claimed_wrong", "further_claims", "false_alarms", "brier"):
+            if getattr(self, name) > getattr(before, name) + (_BRIER_TOLERANCE if name == "brier" else 0):
                 yield f"{name} rose from {getattr(before, name)} to {getattr(self, name)}"
 
 
@@ -106,13 +101,9 @@ def reliability(cases: Sequence[ScoredReport]) -> list[Band]:
     bands = []
     for low, high in pairwise(_BANDS):
         if members := [case for case in cases if low <= case.confidence < high or case.confidence == high == 1]:
-            mean = statistics.fmean(case.confidence for case in members)
-            right = statistics.fmean(case.rank == 1 for case in members)
-            bands.append(
-                Band(
-                    low=low, high=high, cases=len(members), mean_confidence=round(mean, 3), share_right=round(right, 3)
-                )
-            )
+            mean = round(statistics.fmean(case.confidence for case in members), 3)
+            right = round(statistics.fmean(case.rank == 1 for case in members), 3)
+            bands.append(Band(low=low, high=high, cases=len(members), mean_confidence=mean, share_right=right))
     return bands
 
 

@@ -1,7 +1,6 @@
 """Running a source's queries a few at a time."""
 
 import math
-import queue
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError, wait
@@ -39,23 +38,17 @@ def brief_result(future: Future[Answer]) -> Answer | None:
 def in_background(jobs: Sequence[Callable[[], Answer]]) -> list[Future[Answer]]:
     """Inside an investigation, those that have not ended after `batch_seconds` fail with SourceError."""
     futures: list[Future[Answer]] = [Future() for _ in jobs]
-    waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for index in range(len(jobs)):
-        waiting.put(index)
+    waiting = iter(list(zip(jobs, futures, strict=True)))  # A list's iterator gives each job to only one thread.
 
     def work() -> None:
-        while True:
-            try:
-                index = waiting.get_nowait()
-            except queue.Empty:
-                return
-            if futures[index].done():
+        for job, future in waiting:
+            if future.done():
                 return
             with suppress(InvalidStateError):
                 try:
-                    futures[index].set_result(jobs[index]())
+                    future.set_result(job())
                 except Exception as error:
-                    futures[index].set_exception(error)
+                    future.set_exception(error)
 
     def give_up(seconds: float) -> None:
         reason = "had not answered in its share of the investigation's time (limits.max_seconds)"

@@ -27,7 +27,7 @@ def read_changes(source: ChangeSource, window: Window) -> tuple[list[Change], st
         return error.found, str(error)
 
 
-def looked_back_on(problem: Problem) -> Window:
+def lookback_window(problem: Problem) -> Window:
     return Window(start=problem.fired_at - LOOKBACK, end=max(problem.window.end, problem.fired_at))
 
 
@@ -36,7 +36,7 @@ class ChangeCollector:
         self._sources, self._masker = sources, masker
 
     def add_to(self, gathered: Gathered, problem: Problem, aliases: Aliases) -> Gathered:
-        found, gaps = self.within(looked_back_on(problem), aliases)
+        found, gaps = self.within(lookback_window(problem), aliases)
         telemetry = replace(gathered.telemetry, changes=tuple(dict.fromkeys((*gathered.telemetry.changes, *found))))
         return replace(gathered, telemetry=telemetry, gaps=(*gathered.gaps, *gaps))
 

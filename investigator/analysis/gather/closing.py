@@ -1,4 +1,4 @@
-"""The investigation of an incident that is over. The rest of its course is kept apart, so it moves no score."""
+"""The investigation of an incident that is over. Its later telemetry is kept apart, so it moves no score."""
 
 import math
 from collections.abc import Iterator, Sequence

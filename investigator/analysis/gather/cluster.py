@@ -20,7 +20,7 @@ _NAME_PODS_AT_RANDOM = ("replicaset", "daemonset", "job")
 
 
 class ClusterSurvey:
-    """In three rounds: whose the alerts' subjects are, how the services of interest stand, and why any is unwell."""
+    """In three rounds: whose the alerts' subjects are, how the services of interest stand, and why any is unhealthy."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class ClusterSurvey:
     ) -> None:
         """`name` is the cluster's. What is said to be in another is not looked up in this one."""
         self._name, self._known_gaps = name, gaps
-        self._plans: list[ClusterPlan] = [plan for plan in (exporters, api) if plan]  # The API's account is the better.
+        self._plans: list[ClusterPlan] = [plan for plan in (exporters, api) if plan]  # The API's data wins.
         self._aliases, self._masker = aliases, masker
         self._read: dict[ClusterPlan, list[Cluster]] = defaultdict(list)
         self._failures: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
@@ -72,8 +72,8 @@ class ClusterSurvey:
         yield from self._known_gaps
         for (source, reason), parts in self._failures.items():
             what = wording.listed(list(parts), 12)
-            told = f"may not read {what}" if reason == _FORBIDDEN else f"{what} could not be read: {reason}"
-            yield Gap(source=source, reason=wording.one_line(told, 300))
+            text = f"may not read {what}" if reason == _FORBIDDEN else f"{what} could not be read: {reason}"
+            yield Gap(source=source, reason=wording.one_line(text, 300))
 
     def _here(self, about: Sequence[Subject]) -> list[Subject]:
         return [subject for subject in about if subject.located.may_be_in(self._name)]
@@ -89,10 +89,8 @@ class ClusterSurvey:
             found = known.service_of(subject.ref)
             named = Identity(found.name, found.namespace, named.cluster)
         elif subject.ref.kind == "node":
-            named = next(
-                (Identity(node.ref.name, cluster=named.cluster) for node in known.nodes if node.address == top.name),
-                named,
-            )
+            addressed = (node.ref.name for node in known.nodes if node.address == top.name)
+            named = next((Identity(name, cluster=named.cluster) for name in addressed), named)
         return self._aliases.meaning(named)
 
     def _known(self) -> Cluster:
@@ -100,9 +98,8 @@ class ClusterSurvey:
 
     def _ask(self, asked: Iterable[tuple[ClusterPlan, ClusterRead]]) -> Cluster:
         parts, started = list(asked), time.monotonic()
-        of_plans = {
-            plan: [part for owner, part in parts if owner is plan] for plan in self._plans if plan not in self._down
-        }
+        plans = [plan for plan in self._plans if plan not in self._down]
+        of_plans = {plan: [part for owner, part in parts if owner is plan] for plan in plans}
         running = {plan: in_background([part.read for part in own]) for plan, own in of_plans.items()}
         for plan, futures in running.items():
             deadline = started + plan.timeout_seconds * DEADLINE_FACTOR

@@ -1,4 +1,4 @@
-"""Which cluster's state to read, and from which sources. Another cluster's has the same names, and other troubles."""
+"""Which cluster's state to read, and from which sources. Another cluster's has the same names, and other problems."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -74,10 +74,10 @@ class ClusterChoice:
         if self.source.is_of(name) or (not own and self._has_an_alerts_pod(name, None, ExporterPlan(reader))):
             return reader
         if not any(service.cluster == name for service in self.fleet.services):
-            told = (
+            reason = (
                 f"they are those of {_listed([own])}" if own else "neither Prometheus nor kubernetes.cluster names it"
             )
-            self._missing(f"exporters' series with no cluster label were not read for {_listed([name])}: {told}")
+            self._missing(f"exporters' series with no cluster label were not read for {_listed([name])}: {reason}")
         return replace(reader, is_labelled=True)
 
     def _has_an_alerts_pod(self, name: str, api: ApiPlan | None, exporters: ExporterPlan | None) -> bool:

@@ -45,25 +45,23 @@ class ApiPlan:
         self._listed: set[str] = set()
 
     def owners(self, about: Sequence[Subject]) -> Iterator[ClusterRead]:
-        alerting = {subject.ref.namespace: None for subject in about if subject.topic != "requests" and subject.ref.namespace}
+        alerting = dict.fromkeys(subject.ref.namespace for subject in about if subject.topic != "requests")
         yield from self._namespaces(list(alerting))
-        for name in [name for name in alerting if name not in self._listed]:
-            cap = f"a look reads only {_MOST_NAMESPACES} namespaces"
-            yield ClusterRead(
-                f"namespace {name}",
-                partial(_refuse, cap if self._api.may_read(name) else "kubernetes.namespaces lacks it"),
-            )
+        for name in [name for name in alerting if name and name not in self._listed]:
+            cap = f"an investigation reads only {_MOST_NAMESPACES} namespaces"
+            reason = cap if self._api.may_read(name) else "kubernetes.namespaces lacks it"
+            yield ClusterRead(f"namespace {name}", partial(_refuse, reason))
         yield from self._api.nodes() if _refs(about, "node") else ()
 
     def state(self, about: Sequence[Subject], services: Sequence[Identity], known: Cluster) -> Iterator[ClusterRead]:
         # Where no name has a namespace, the ones that the settings list are the best guess.
         places = [service.namespace for service in services if service.namespace] or self._api.settings.namespaces
-        yield from self._namespaces([*(subject.ref.name for subject in about if subject.ref.kind == "namespace"), *places])
+        yield from self._namespaces([*(ref.name for ref in _refs(about, "namespace")), *places])
         yield from () if _refs(about, "node") else self._api.nodes()
         yield from self._api.shared_pods()
         for node in _alerting_nodes(about):
             yield from self._api.pods_on(node)
-        managed = {subject.ref.namespace for subject in about if subject.ref.kind == "certificate"} & self._listed
+        managed = {ref.namespace for ref in _refs(about, "certificate")} & self._listed
         yield from map(self._api.certificates, sorted(managed))
 
     def reasons(self, about: Sequence[Subject], known: Cluster) -> Iterator[ClusterRead]:
@@ -85,7 +83,8 @@ class ExporterPlan:
         self._reader, self.timeout_seconds = reader, reader.prometheus.settings.timeout_seconds
 
     def owners(self, about: Sequence[Subject]) -> Iterator[ClusterRead]:
-        if owned := [subject.ref for subject in about if subject.ref.kind in GO_BETWEENS and subject.ref.kind != "target"]:
+        refs = (subject.ref for subject in about)
+        if owned := [ref for ref in refs if ref.kind in GO_BETWEENS and ref.kind != "target"]:
             yield self._part("owners", owners.read_owners, owned)
         if jobs := _refs(about, "target"):
             yield self._part("targets", targets.read_targets, jobs[:_MOST_SUBJECTS])
@@ -107,8 +106,8 @@ class ExporterPlan:
             yield self._part("jobs", workloads.read_jobs, jobs)
         if autoscalers := _refs(about, _HPA):
             yield self._part("autoscalers", workloads.read_autoscalers, autoscalers)
-        expiring = dict.fromkeys(subject.ref for subject in about if "certificate" in subject.topic or subject.topic == "probe")
-        for ref in list(expiring)[:_MOST_SUBJECTS]:
+        expiring = (subject.ref for subject in about if "certificate" in subject.topic or subject.topic == "probe")
+        for ref in list(dict.fromkeys(expiring))[:_MOST_SUBJECTS]:
             yield self._part("certificates", certificates.read_certificate, ref)
 
     def reasons(self, about: Sequence[Subject], known: Cluster) -> Iterator[ClusterRead]:
@@ -116,15 +115,16 @@ class ExporterPlan:
         if refs := [pod.ref for pod in unhealthy if pod.node or not pod.unscheduled]:
             yield self._part("containers' memory", containers.read_memory, refs)
             yield self._part("containers' probes", containers.read_failed_probes, refs)
-        if throttled := [subject.ref for subject in about if subject.topic == "throttling" and subject.ref.kind == "pod"]:
+        throttling = (subject.ref for subject in about if subject.topic == "throttling")
+        if throttled := [ref for ref in throttling if ref.kind == "pod"]:
             yield self._part("containers' CPU", containers.read_cpu, throttled[:_MOST_PODS])
         if any(pod.unscheduled for pod in unhealthy):
             yield self._part("nodes' room", nodes.read_room)
         mounted = [ObjectRef(_CLAIM, claim, pod.ref.namespace) for pod in unhealthy for claim in pod.claims]
         if claims := [*_refs(about, _CLAIM), *mounted][: 2 * _MOST_PODS]:
             yield self._part("volumes", volumes.read_volumes, claims)
-        for mounting in [subject for subject in about if subject.mount and subject.service][:_MOST_SUBJECTS]:
-            yield self._part("file systems", volumes.read_file_system, mounting.ref, mounting.mount)
+        for subject in [subject for subject in about if subject.mount and subject.service][:_MOST_SUBJECTS]:
+            yield self._part("file systems", volumes.read_file_system, subject.ref, subject.mount)
         if suspect := _suspect_nodes(known, about):
             yield self._part("nodes' use", nodes.read_node_usage, suspect)
 
@@ -133,7 +133,7 @@ class ExporterPlan:
 
 
 def of_interest(known: Cluster, about: Sequence[Subject], services: Sequence[Identity]) -> Callable[[ObjectRef], bool]:
-    """Of a namespace, only what is examined, is unwell or is warned of is kept. A node's pods all are."""
+    """Of a namespace, only what is examined, is unhealthy or is warned of is kept. A node's pods all are."""
     examined, alerting = IdentityIndex(services), _alerting_nodes(about)
     tops = {known.workload_of(subject.ref) for subject in about}
     tops |= {known.workload_of(pod.ref) for pod in known.pods if pod.is_unhealthy or pod.node in alerting}
@@ -175,9 +175,8 @@ def _suspect_nodes(known: Cluster, about: Sequence[Subject]) -> list[Node]:
         for node in known.nodes
         if node.ref.name in alerting or (node.ref.name in hosts and (node.conditions or any_host))
     ]
-    return sorted(chosen, key=lambda node: (node.ref.name not in alerting, not node.conditions, -hosts[node.ref.name]))[
-        :_MOST_NODES
-    ]
+    chosen.sort(key=lambda node: (node.ref.name not in alerting, not node.conditions, -hosts[node.ref.name]))
+    return chosen[:_MOST_NODES]
 
 
 def _alerting_nodes(about: Sequence[Subject]) -> list[str]:

@@ -1,7 +1,7 @@
 """Loading conventions: what a stack calls its metrics and its log fields."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, reduce
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -34,9 +34,8 @@ class Conventions(BaseModel, frozen=True, extra="forbid"):
 
 @cache
 def shipped_conventions() -> Conventions:
-    return _read_all(
-        sorted((files("investigator") / "playbooks" / "conventions").iterdir(), key=lambda file: file.name)
-    )
+    folder = files("investigator") / "playbooks" / "conventions"
+    return _read_all(sorted(folder.iterdir(), key=lambda file: file.name))
 
 
 def load_conventions(playbooks: Path | None) -> Conventions:
@@ -51,7 +50,4 @@ def read_conventions(file: Traversable) -> Conventions:
 
 
 def _read_all(found: Iterable[Traversable]) -> Conventions:
-    conventions = Conventions()
-    for file in found:
-        conventions = conventions.ahead_of(read_conventions(file))
-    return conventions
+    return reduce(Conventions.ahead_of, map(read_conventions, found), Conventions())

@@ -1,8 +1,8 @@
-"""Alerts to a statement of the problem."""
+"""From alerts to a statement of the problem, and to the gaps in the alerts themselves."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from connectors.core.telemetry.queries import Window
@@ -11,6 +11,7 @@ from investigator.domain import wording
 from investigator.domain.alert import Alert, ended_at, in_focus
 from investigator.domain.finding import Symptom
 from investigator.domain.problem import AlertRule, Problem
+from investigator.domain.report import Gap
 from investigator.domain.subject import Subject
 from investigator.domain.watched import parts_named
 
@@ -19,9 +20,9 @@ _DEFAULT_RANGE = 60
 _BASELINE_FACTOR = 12
 _MIN_LOOKBACK, _DEFAULT_LOOKBACK, _MAX_LOOKBACK = 15 * 60, 3600, 6 * 3600
 _MAX_AFTER = timedelta(minutes=10)
-_RECOVERY = timedelta(minutes=5)  # Enough to show that it stayed well.
+_RECOVERY = timedelta(minutes=5)  # Enough to show that it stayed healthy.
 MAX_POINTS = 600
-_MAX_RANGE = 600  # A rule may look back for hours. Its trouble still has to be recent.
+_MAX_RANGE = 600  # A rule may look back for hours. Its anomaly still has to be recent.
 
 # An error budget may be spent on either.
 _SYMPTOM_WORDS: dict[Symptom, re.Pattern[str]] = {
@@ -67,7 +68,7 @@ def define(
 
 
 def rest_of(alerts: Sequence[Alert], seen_until: datetime, now: datetime) -> Window | None:
-    """What a look that ends at `seen_until` leaves unseen of an incident that is over."""
+    """What an investigation that ends at `seen_until` leaves unseen of an incident that is over."""
     ended = ended_at(alerts)
     end = min(now, ended + _RECOVERY).replace(microsecond=0) if ended else seen_until
     return Window(start=seen_until, end=end) if end > seen_until else None
@@ -76,3 +77,13 @@ def rest_of(alerts: Sequence[Alert], seen_until: datetime, now: datetime) -> Win
 def _symptom(alerts: Sequence[Alert]) -> Symptom | None:
     named = [{symptom for symptom, words in _SYMPTOM_WORDS.items() if words.search(alert.name)} for alert in alerts]
     return next(iter(named[0])) if len(named[0]) == 1 and all(symptoms == named[0] for symptoms in named) else None
+
+
+def alert_gaps(alerts: Sequence[Alert]) -> Iterator[Gap]:
+    if left_out := max((alert.truncated_alerts for alert in alerts), default=0):
+        more = wording.counted(left_out, "more alert")
+        reason = f"its notification left out {more}, for the sender's limit (max_alerts)"
+        yield Gap(source="alert", reason=reason, dropped=True)
+    if leads := [(alert.stated_start - alert.starts_at).total_seconds() for alert in alerts if alert.stated_start]:
+        dated = f"an alert was dated {wording.duration(max(leads))} after it arrived"
+        yield Gap(source="alert", reason=f"{dated}, so its arrival counts as its start; check the sender's clock")

@@ -38,21 +38,20 @@ def discover(
 
     timeout = prometheus.settings.timeout_seconds
     deadline = time.monotonic() + timeout * DEADLINE_FACTOR
-    censuses, errors = [], {}
-    for convention, future in zip(
-        conventions, in_background([partial(ask, convention) for convention in conventions]), strict=True
-    ):
+    discovered, errors = [], {}
+    futures = in_background([partial(ask, convention) for convention in conventions])
+    for convention, future in zip(conventions, futures, strict=True):
         try:
-            censuses.append(future.result(max(0, deadline - time.monotonic())))
+            discovered.append(future.result(max(0, deadline - time.monotonic())))
         except TimeoutError:
             down.append(SourceError.timed_out(timeout))
             errors[convention.name] = down[0]
         except SourceError as error:
             errors[convention.name] = error
-    if errors and not any(censuse.discovered_metrics for censuse in censuses) and (down or not censuses):
+    if errors and not any(metrics.discovered_metrics for metrics in discovered) and (down or not discovered):
         raise next(iter(errors.values()))
     problem = next((f"the convention {name} could not be read: {error}" for name, error in errors.items()), None)
-    return Fleet(censuses, aliases, problem)
+    return Fleet(discovered, aliases, problem)
 
 
 def subjects_of(

@@ -37,7 +37,7 @@ class Inspector:
         self._databases, self._targets, self._masker = databases, targets, masker
 
     @property
-    def reach(self) -> ProbeCapabilities:
+    def capabilities(self) -> ProbeCapabilities:
         return ProbeCapabilities(
             databases={name: database.services for name, database in self._databases.items()},
             targets={name: target.checks for name, target in self._targets.items()},
@@ -62,11 +62,9 @@ class Inspector:
 
         def send() -> HttpResponse:
             found = Postgres(self._databases[inspection.database], self._masker).inspect(inspection)
-            return HttpResponse(
-                503 if found.reason and is_distress(found.reason) else 200, found.model_dump_json().encode(), {}
-            )
+            status = 503 if found.reason and is_distress(found.reason) else 200
+            return HttpResponse(status, found.model_dump_json().encode(), {})
 
-        asked = HttpRequest(
-            f"postgres.{inspection.database}", "SELECT", inspection.check, inspection.model_dump_json().encode()
-        )
+        body = inspection.model_dump_json().encode()
+        asked = HttpRequest(f"postgres.{inspection.database}", "SELECT", inspection.check, body)
         return InspectionResult.model_validate_json(through_interceptor(asked, send).body)

@@ -1,4 +1,4 @@
-"""The feed over live sources."""
+"""The telemetry provider that queries live sources."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -26,13 +26,13 @@ from investigator.analysis.gather.cluster_choice import ClusterChoice
 from investigator.analysis.gather.define import define
 from investigator.analysis.gather.discover import discover, subjects_of
 from investigator.analysis.gather.inspecting import Inspector
+from investigator.analysis.gather.metric_gaps import unanswered, unmeasured
 from investigator.analysis.gather.provider import Gathered, Probed, merge
 from investigator.analysis.gather.rule import own_expression, run_rule
-from investigator.analysis.gather.scope import close_look, distinct, on_call_paths
+from investigator.analysis.gather.scope import detailed_scope, distinct, on_call_paths
 from investigator.analysis.gather.screening import changed_services, screening_queries
 from investigator.analysis.gather.source_cluster import Mismatch, SourceCluster
 from investigator.analysis.gather.sources import LiveSource, Sources
-from investigator.analysis.gather.unseen import unanswered, unmeasured
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.guidance import is_meant
@@ -74,7 +74,7 @@ class LiveProvider:
         self._stack, self._limits, self._inspector, self._as_of = stack, limits, inspector, as_of
         self._prometheus = stack.prometheus
         self._fleet = Fleet((), stack.aliases)
-        self._undiscovered: SourceError | None = None
+        self._discovery_error: SourceError | None = None
         self._mismatch = Mismatch()
         self._sources = self._connected()
         self._survey = ClusterSurvey(None, None, stack.aliases, stack.masker)
@@ -90,20 +90,20 @@ class LiveProvider:
             try:
                 self._fleet = discover(self._prometheus, self._stack.conventions, until_the_alert, self._stack.aliases)
             except SourceError as error:
-                self._undiscovered = error
+                self._discovery_error = error
         self._mismatch = source.mismatch(self._fleet)
         self._fleet = source.narrowed(self._fleet, self._mismatch)
         if self._prometheus:
             self.aliases = self._fleet.aliases
         self._sources = self._connected()
         rule = run.result(focus[0], needs_cluster=self._mismatch.is_of_first)
-        answering = None if self._undiscovered else self._prometheus
+        answering = None if self._discovery_error else self._prometheus
         about = subjects_of(focus, rule, self._fleet, answering, until_the_alert)
         self._survey = self._survey_for(define(alerts, now, rule, about), focus, source)
         return define(alerts, now, rule, self._survey.resolved(about))
 
     def gather(self, problem: Problem) -> Gathered:
-        """First a look at the whole fleet and at the alerting services, then a close one at those that matter."""
+        """Screens the whole fleet and samples the alerting services, then queries in detail those that matter."""
         fleet, most = self._fleet, self._limits.max_services
         windows, subjects = plan.slices(problem), problem.subjects[:most]
         graph = CallGraph(fleet.calls, fleet.routes)
@@ -116,17 +116,16 @@ class LiveProvider:
         screened, answers = answers[: len(screening)], answers[len(screening) :]
         changed = changed_services(screening, [result for _, result in screened])
 
-        first_look = merge(answers)
-        neighbours = plan.services_in(first_look.all_spans)
-        scope = close_look(
-            problem.subjects[:_MOST_SUBJECTS], changed, neighbours, fleet.services, graph, most, fleet.roles
-        )
+        first_round = merge(answers)
+        neighbours = plan.services_in(first_round.all_spans)
+        alerting = problem.subjects[:_MOST_SUBJECTS]
+        scope = detailed_scope(alerting, changed, neighbours, fleet.services, graph, most, fleet.roles)
         scope = distinct([*scope, *hinted]) if hinted else scope
         seen = distinct([*traced, *neighbours])
         untraced = distinct([*seen, *(service for service in scope if service in changed)])[len(seen) :]
         # With no metrics and no traces, nothing but the logs can show which services there are.
-        talkers = plan.services_in(first_look.logs)
-        logged = tuple(distinct([*scope, *talkers])[:most]) if len(scope) > len(subjects) else ()
+        with_logs = plan.services_in(first_round.logs)
+        logged = tuple(distinct([*scope, *with_logs])[:most]) if len(scope) > len(subjects) else ()
         answers += self._ask(
             [
                 *(plan.metric_query(problem, signal, scope, problem.window) for signal in fleet.signals(scope)),
@@ -147,17 +146,16 @@ class LiveProvider:
         self._gathered_at = time.monotonic()
         records = [QueryRecord.of(query, result).model_copy(update={"rows": 0}) for query, result in screened]
         records += [QueryRecord.of(query, result) for query, result in answers]
-        telemetry = replace(
-            merge(answers), calls=calls_table(filter(examined.issuperset, fleet.calls)), cluster=cluster
-        )
+        calls = calls_table(filter(examined.issuperset, fleet.calls))
+        telemetry = replace(merge(answers), calls=calls, cluster=cluster)
         gaps = [*self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))), *self._survey.gaps]
-        if self._prometheus and (self._undiscovered or not self._mismatch.is_total):
+        if self._prometheus and (self._discovery_error or not self._mismatch.is_total):
             no_traces = telemetry.traces.is_empty()
-            records += unanswered(problem, fleet, self._undiscovered, no_traces, self._stack.masker)
-            gaps += () if self._undiscovered else unmeasured(problem, fleet, changed, "traces" not in self._sources)
+            records += unanswered(problem, fleet, self._discovery_error, no_traces, self._stack.masker)
+            gaps += () if self._discovery_error else unmeasured(problem, fleet, changed, "traces" not in self._sources)
         unseen = set(fleet.services) - examined - set(related or fleet.services)
-        beyond = ScreenedFleet(graph.edges, set(changed.troubled) - examined, unseen)
-        return Gathered(telemetry, tuple(records), tuple(gaps), self._reach(problem, records, scope), beyond)
+        beyond = ScreenedFleet(graph.edges, set(changed.unhealthy) - examined, unseen)
+        return Gathered(telemetry, tuple(records), tuple(gaps), self._capabilities(problem, records, scope), beyond)
 
     def has_time(self, rounds_done: int) -> bool:
         return time.monotonic() - self._gathered_at < self.policy.probe_seconds
@@ -179,14 +177,12 @@ class LiveProvider:
         return [answer for answer in zip(askable, self._sources.ask(askable), strict=True) if not answer[1].absent]
 
     def _connected(self) -> Sources:
-        sources, masker, failure = list(self._stack.stores), self._stack.masker, self._undiscovered
+        sources, masker, failure = list(self._stack.stores), self._stack.masker, self._discovery_error
         if self._prometheus:
-            metrics, timeout = (
-                PrometheusMetrics(self._prometheus, self._fleet, masker),
-                self._prometheus.settings.timeout_seconds,
-            )
-            trouble = failure if failure and failure.down else None
-            sources.append(LiveSource("prometheus", "metrics", metrics, timeout, trouble))
+            metrics = PrometheusMetrics(self._prometheus, self._fleet, masker)
+            timeout = self._prometheus.settings.timeout_seconds
+            down = failure if failure and failure.down else None
+            sources.append(LiveSource("prometheus", "metrics", metrics, timeout, down))
         return Sources(sources, masker, Budget(self._limits), self.aliases, self._mismatch.is_total)
 
     @property
@@ -199,7 +195,7 @@ class LiveProvider:
         firing = alerts[0].status == "firing"
         current = self._is_current(problem) or (firing and problem.is_local and self._as_of is None)
         exported = any(name.startswith("kube-state-metrics") for name in self._fleet.conventions)
-        if self._prometheus and not self._undiscovered and (exported or problem.is_local):
+        if self._prometheus and not self._discovery_error and (exported or problem.is_local):
             reader = ExporterReader(self._prometheus, problem.window, problem.step_seconds, problem.fired_at, masker)
         choice = ClusterChoice(source, problem.about, self._fleet, self._api_cluster, self.aliases, masker)
         survey = choice.survey(api if current else None, reader)
@@ -214,7 +210,9 @@ class LiveProvider:
 
     def _gaps(self, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
         yield from self._mismatch.gaps
-        yield from (Gap(source=source, reason="no source is set up") for source in SOURCES if source not in self._sources)
+        for source in SOURCES:
+            if source not in self._sources:
+                yield Gap(source=source, reason="no source is set up")
         if known > len(scope):
             cap = ", which is the cap (limits.max_services)" * (len(scope) == self._limits.max_services)
             reason = f"{len(scope)} services got a close look{cap}; {known - len(scope)} more were only screened"
@@ -222,16 +220,18 @@ class LiveProvider:
         if "traces" in self._sources and not any(query.source == "traces" for query, _ in answers):
             yield Gap(source="traces", reason="the alert names no service, and no metric pointed at one")
 
-    def _reach(self, problem: Problem, records: Sequence[QueryRecord], scope: Sequence[Identity]) -> ProbeCapabilities:
+    def _capabilities(
+        self, problem: Problem, records: Sequence[QueryRecord], scope: Sequence[Identity]
+    ) -> ProbeCapabilities:
+        aliases = self.aliases.other_names(scope)
         if self._mismatch.is_total:  # A playbook's query or inspection would show the other cluster's.
-            return ProbeCapabilities(aliases=self.aliases.other_names(scope))
-        reach = self._inspector.reach if self._is_current(problem) else ProbeCapabilities()
+            return ProbeCapabilities(aliases=aliases)
+        capabilities = self._inspector.capabilities if self._is_current(problem) else ProbeCapabilities()
         struggling = any(record.query.source == "metrics" and record.status == "failed" for record in records)
         promql = self._prometheus is not None and not struggling
         graph = CallGraph(self._fleet.calls)
         placed = tuple(known for known in self._fleet.services if known in graph and any(map(known.may_be, scope)))
-        aliases = self.aliases.other_names(scope)
-        return reach.model_copy(update={"promql": promql, "aliases": aliases, "in_call_graph": placed})
+        return capabilities.model_copy(update={"promql": promql, "aliases": aliases, "in_call_graph": placed})
 
 
 def _spelt_as_in(fleet: Fleet, typed: Identity) -> Identity:

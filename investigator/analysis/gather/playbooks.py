@@ -122,29 +122,25 @@ def _mistakes(playbook: Playbook) -> Iterator[tuple[Location, str]]:
     shipped = [other.name for other in shipped_playbooks()]
     if not playbook.enabled and not playbook.hypotheses and playbook.name not in shipped:
         yield ("enabled",), f"no shipped playbook is named {playbook.name}; there are {', '.join(shipped)}"
-    for index, playbook_hypothesis in enumerate(playbook.hypotheses):
-        yield from _mistakes_in(playbook_hypothesis, ("hypotheses", index), _ALWAYS_KNOWN)
+    for index, hypothesis in enumerate(playbook.hypotheses):
+        yield from _mistakes_in(hypothesis, ("hypotheses", index), _ALWAYS_KNOWN)
 
 
-def _mistakes_in(
-    playbook_hypothesis: PlaybookHypothesis, at: Location, inherited: set[str]
-) -> Iterator[tuple[Location, str]]:
-    known = inherited | {fact for rule in playbook_hypothesis.probes for fact in rule.facts}
-    if playbook_hypothesis.kind and len(at) > 2:
+def _mistakes_in(hypothesis: PlaybookHypothesis, at: Location, inherited: set[str]) -> Iterator[tuple[Location, str]]:
+    known = inherited | {fact for rule in hypothesis.probes for fact in rule.facts}
+    if hypothesis.kind and len(at) > 2:
         yield (*at, "kind"), "a child has its parent's kind"
-    if 0 < playbook_hypothesis.prior < 1:
+    if 0 < hypothesis.prior < 1:
         yield (*at, "prior"), "is in log-odds, not a probability: -2 means 12%, 0 means 50% and 2 means 88%"
     for field in ("claim", "advice", "command", "check", "prevent"):
-        yield from _unknown(getattr(playbook_hypothesis, field) or "", (*at, field), known)
-    for index, rule in enumerate(playbook_hypothesis.probes):
+        yield from _unknown(getattr(hypothesis, field) or "", (*at, field), known)
+    for index, rule in enumerate(hypothesis.probes):
         if isinstance(rule, PromqlRule):
             yield from _unknown(rule.query, (*at, "probes", index, "query"), _ALWAYS_KNOWN - {"onset"})
         if isinstance(rule, FindingRule) and rule.absent:
-            yield (
-                (*at, "probes", index, "absent"),
-                "remove it: a finding that is missing may only not have been measured",
-            )
-    for index, child in enumerate(playbook_hypothesis.children):
+            reason = "remove it: a finding that is missing may only not have been measured"
+            yield (*at, "probes", index, "absent"), reason
+    for index, child in enumerate(hypothesis.children):
         yield from _mistakes_in(child, (*at, "children", index), known)
 
 

@@ -71,11 +71,11 @@ class TelemetryProvider(Protocol):
 
 def merge(answers: Sequence[tuple[Query, QueryResult]]) -> Telemetry:
     def table(source: Source) -> pl.DataFrame:
-        return merged([result.table for query, result in answers if query.source == source], source)
+        return merge_tables([result.table for query, result in answers if query.source == source], source)
 
     return Telemetry.of(table("metrics"), table("traces"), table("logs"))
 
 
-def merged(tables: Sequence[pl.DataFrame], source: Source) -> pl.DataFrame:
+def merge_tables(tables: Sequence[pl.DataFrame], source: Source) -> pl.DataFrame:
     parts = [table for table in tables if len(table)]
     return pl.concat(parts).unique(_ROW_KEYS[source], maintain_order=True) if parts else empty_table(source)

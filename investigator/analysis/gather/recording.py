@@ -4,7 +4,9 @@ import gzip
 import io
 import tempfile
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from connectors.core.config.documents import parse_json, validate
@@ -17,8 +19,10 @@ from connectors.recording.files import RecordingFile, RecordingFolder
 from connectors.recording.reader import FILE_NAMES, masked, read_telemetry, read_unmasked
 from connectors.recording.writer import telemetry_files
 from investigator.analysis.gather.alert_file import read_alerts
+from investigator.analysis.gather.define import define
 from investigator.domain.alert import Alert, Delivery, in_focus
 from investigator.domain.manifest import FORMAT_VERSION, Manifest
+from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap
 
 _ALERT, _MANIFEST = "alert.json", "manifest.json"
@@ -64,9 +68,8 @@ class Recording:
 
     def without_code(self) -> "Recording":
         """For looking in another repository. A model's replies go too, since they cite evidence by number."""
-        return replace(
-            self, manifest=self.manifest and self.manifest.model_copy(update={"code": None, "transcript": None})
-        )
+        manifest = self.manifest and self.manifest.model_copy(update={"code": None, "transcript": None})
+        return replace(self, manifest=manifest)
 
     def pack(self) -> bytes:
         """The recording as a zip of its folder."""
@@ -124,11 +127,7 @@ def _extract(packed: bytes, folder: Path) -> None:
 
 
 def _nearby(path: Path) -> str:
-    inside = (
-        sorted(file.parent for file in path.glob("*/*") if file.name.lower().startswith(_ALERT))
-        if path.is_dir()
-        else []
-    )
+    inside = sorted(file.parent for file in path.glob("*/*") if file.name.lower().startswith(_ALERT))
     return f"; did you mean {inside[0]}, or {path}/*/ for all?" if inside else ""
 
 
@@ -141,3 +140,18 @@ def _read_manifest(file: RecordingFile) -> Manifest | None:
         cause = f"format version {version} is newer than this release reads ({FORMAT_VERSION}); upgrade the product"
         raise InputError.at(file, None, cause)
     return validate(Manifest, content, text, file)
+
+
+def alerts_only(alerts: Sequence[Alert], policy: Policy) -> Recording:
+    """The recording of an investigation that could keep no telemetry."""
+    now = datetime.now(UTC)
+    problem = define(alerts, now).model_copy(update={"rest": None})
+    manifest = Manifest(clock=now, problem=problem, settings=policy, priors=Priors(), queries=(), playbooks=())
+    return Recording(list(alerts), Telemetry(), manifest)
+
+
+def alerts_in(path: Path, masker: Masker) -> list[Alert]:
+    """Without reading the recording's telemetry. Raises InputError."""
+    if (file := RecordingFolder.at(path).find(_ALERT)) is None:
+        raise InputError.at(path, None, f"it has no {_ALERT}, so it is not a recording")
+    return [alert.masked(masker) for alert in read_alerts(file)]

@@ -1,4 +1,4 @@
-"""Which services get a close look."""
+"""Which services get detailed queries."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -8,13 +8,13 @@ from connectors.core.telemetry.identity import Identity
 from investigator.analysis.gather.screening import Changed
 from investigator.domain.call_graph import CallGraph
 
-# In a fleet too large to examine whole, a few calm services show what is normal. More only cost time.
-_CALM_UP_TO = 12
+# In a fleet too large to examine whole, a few healthy services show what is normal. More only cost time.
+_HEALTHY_UP_TO = 12
 _MOST_NAMED = 200  # In one selector.
-_STRAINED = 5  # A service that serves as well as ever can only hurt others by crowding them out.
+_MOST_BUSY = 5  # A service that serves as well as ever can only hurt others by crowding them out.
 
 
-def close_look(
+def detailed_scope(
     subjects: Sequence[Identity],
     changed: Changed,
     traced: Sequence[Identity],
@@ -23,28 +23,29 @@ def close_look(
     most: int,
     roles: Mapping[Identity, Role],
 ) -> list[Identity]:
-    """The alerting services, those on a call path with them that are in trouble too, and then their neighbours."""
+    """The alerting services, those on a call path with them that are unhealthy too, and then their neighbours."""
     alerting = _alerting(subjects, fleet)
-    paths = {service: path for service in changed.troubled if (path := _path(graph, alerting, service))}
-    # Trouble spreads to callers, so the cause is most often where the troubled part of the graph ends.
-    troubled = {*alerting, *paths}
-    ends = [service for service in (*paths, *alerting) if troubled.isdisjoint(graph.callees(service))]
-    unbroken = sorted(ends, key=lambda end: not troubled.issuperset(paths.get(end, ())))
+    paths = {service: path for service in changed.unhealthy if (path := _path(graph, alerting, service))}
+    # A problem spreads to callers, so the cause is most often where the unhealthy part of the graph ends.
+    unhealthy = {*alerting, *paths}
+    ends = [service for service in (*paths, *alerting) if unhealthy.isdisjoint(graph.callees(service))]
+    unbroken = sorted(ends, key=lambda end: not unhealthy.issuperset(paths.get(end, ())))
     on_paths = distinct(chain(*(paths.get(end, ()) for end in unbroken), *paths.values()))
     # The cause may lie off the graph, on a shared node or behind a queue.
-    elsewhere = [service for service in changed.troubled if service not in paths][: most // (4 if paths else 2)]
-    strained = changed.strained[: _STRAINED if changed.troubled else most // 2]
+    elsewhere = [service for service in changed.unhealthy if service not in paths][: most // (4 if paths else 2)]
+    busy = changed.busy[: _MOST_BUSY if changed.unhealthy else most // 2]
     neighbours = (neighbour for end in ends for neighbour in (*graph.callees(end), *graph.callers(end)))
     # A fleet has one DNS and few ingresses, and may have hundreds of stores.
-    shared = [service for service, role in roles.items() if role in ("dns", "ingress") or service in changed][: most // 5]
-    ranked = chain(subjects[: most - len(shared)], shared, on_paths[: most // 2], elsewhere, strained)
+    shared = [service for service, role in roles.items() if role in ("dns", "ingress") or service in changed]
+    shared = shared[: most // 5]
+    ranked = chain(subjects[: most - len(shared)], shared, on_paths[: most // 2], elsewhere, busy)
     if len(subjects) > most // 2:  # In a storm, the victims must not crowd out the cause.
         ways_down = (_way_down(graph, service, unbroken) for service in alerting)
-        ranked = chain(shared, unbroken[: most // 2], *ways_down, subjects, elsewhere, strained)
-    ranked = chain(ranked, traced, paths, neighbours, changed.troubled)
+        ranked = chain(shared, unbroken[: most // 2], *ways_down, subjects, elsewhere, busy)
+    ranked = chain(ranked, traced, paths, neighbours, changed.unhealthy)
     chosen = distinct(ranked)[:most]
-    everyone = distinct(chain(chosen, changed.strained, _downstream(graph, alerting), fleet))
-    return everyone if len(everyone) <= most else everyone[: max(len(chosen), min(_CALM_UP_TO, most))]
+    everyone = distinct(chain(chosen, changed.busy, _downstream(graph, alerting), fleet))
+    return everyone if len(everyone) <= most else everyone[: max(len(chosen), min(_HEALTHY_UP_TO, most))]
 
 
 def on_call_paths(

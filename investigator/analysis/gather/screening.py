@@ -36,12 +36,12 @@ Levels = dict[Identity, float]
 class Changed:
     """The most changed first."""
 
-    troubled: list[Identity]  # They fail, slow down, restart or stop.
-    strained: list[Identity]  # They only do more, as some in a large fleet always will.
+    unhealthy: list[Identity]  # They fail, slow down, restart or stop.
+    busy: list[Identity]  # They only do more, as some in a large fleet always will.
     silenced: dict[str, float] = field(default_factory=dict)  # For a signal, the share of services in which it stopped.
 
     def __contains__(self, service: Identity) -> bool:
-        return any(map(service.may_be, (*self.troubled, *self.strained)))
+        return any(map(service.may_be, (*self.unhealthy, *self.busy)))
 
 
 def screening_queries(
@@ -63,21 +63,21 @@ def screening_queries(
 
 
 def changed_services(queries: Sequence[MetricQuery], results: Sequence[QueryResult]) -> Changed:
-    trouble: Levels = {}
-    strain: Levels = {}
+    unhealthy: Levels = {}
+    busy: Levels = {}
     silenced = {}
     for query, result in zip(queries, results, strict=True):
         early = pl.col("time") < to_nanoseconds(query.window.start) + query.step_seconds * SECOND // 2
         usual, current = (_levels(query.signal, result.table.filter(part)) for part in (early, ~early))
         if query.signal in ("up", "request_rate") and not result.problem:  # What is gone has no series, not a 0.
             current = dict.fromkeys(usual, 0.0) | current
-            if heard := [service for service, value in usual.items() if value]:
-                silenced[query.signal] = sum(not current[service] for service in heard) / len(heard)
+            if active := [service for service, value in usual.items() if value]:
+                silenced[query.signal] = sum(not current[service] for service in active) / len(active)
         for service, value in current.items():
-            change = strain if query.signal in _OF_LOAD and value else trouble
+            change = busy if query.signal in _OF_LOAD and value else unhealthy
             if (ratio := _ratio(query.signal, usual.get(service), value)) >= _SUSPECT_RATIO:
                 change[service] = max(change.get(service, 0), ratio)
-    return Changed(_ranked(trouble), [service for service in _ranked(strain) if service not in trouble], silenced)
+    return Changed(_ranked(unhealthy), [service for service in _ranked(busy) if service not in unhealthy], silenced)
 
 
 def _levels(signal: str, table: pl.DataFrame) -> Levels:

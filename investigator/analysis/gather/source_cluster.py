@@ -1,4 +1,4 @@
-"""Whose telemetry it is that names no cluster. Another cluster's has the same services, and other troubles."""
+"""Whose telemetry it is that names no cluster. Another cluster's has the same services, and other problems."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,9 +82,8 @@ class SourceCluster:
         prometheus, alert = self._prometheus, self._first_alerts.get(cluster)
         if prometheus is None or alert is None:
             return False
-        return any(
-            rule.sets_cluster for rule in briefly(lambda: prometheus.rules_named(alert.name, alert.labels)) or ()
-        )
+        rules = briefly(lambda: prometheus.rules_named(alert.name, alert.labels)) or ()
+        return any(rule.sets_cluster for rule in rules)
 
     def _gap(self, unseen: Sequence[str]) -> Gap:
         names = wording.listed([wording.one_line(cluster, 60) for cluster in unseen], 3)

@@ -16,7 +16,7 @@ from connectors.core.telemetry.queries import Connector, LogQuery, Query, QueryR
 from connectors.core.telemetry.tables import Source
 from investigator.analysis.gather.background import CONCURRENCY, DEADLINE_FACTOR, batch_seconds, in_background
 from investigator.analysis.gather.budget import Budget
-from investigator.analysis.gather.provider import merged
+from investigator.analysis.gather.provider import merge_tables
 
 _log = logging.getLogger(__name__)
 
@@ -48,9 +48,8 @@ class Sources:
         self._sources, self._masker, self._budget, self._aliases = sources, masker, budget, aliases
 
     def __contains__(self, signal: Source) -> bool:
-        return any(
-            source.signal == signal and not (source.failure and source.failure.absent) for source in self._sources
-        )
+        stores = (source for source in self._sources if source.signal == signal)
+        return any(not (store.failure and store.failure.absent) for store in stores)
 
     def ask(self, queries: Sequence[Query]) -> list[QueryResult]:
         started = time.monotonic()
@@ -68,14 +67,13 @@ class Sources:
                 source.connector.expect(len(jobs), CONCURRENCY, seconds)
             for (query, _), future in zip(jobs, in_background([job for _, job in jobs]), strict=True):
                 running[query].append((source, future))
-        results = {
-            query: QueryResult.failure(query, asked)
-            if isinstance(asked, SourceError)
-            else self._combined(
-                query, [(source, _await(source, query, future, started)) for source, future in running[query]]
-            )
-            for query, asked in allotted.items()
-        }
+        results = {}
+        for query, asked in allotted.items():
+            if isinstance(asked, SourceError):
+                results[query] = QueryResult.failure(query, asked)
+            else:
+                parts = [(source, _await(source, query, future, started)) for source, future in running[query]]
+                results[query] = self._combined(query, parts)
         return [results[query] for query in queries]
 
     def _spelt(self, query: Query) -> list[Query]:
@@ -100,9 +98,8 @@ class Sources:
             return QueryResult.failure(wanted, error)
         except Exception as error:  # No reply, however strange, may cost the report.
             _log.debug("%s gave a reply that could not be read", source.name, exc_info=True)
-            return QueryResult.failure(
-                wanted, SourceError(f"gave a reply that could not be read ({type(error).__name__})")
-            )
+            reason = f"gave a reply that could not be read ({type(error).__name__})"
+            return QueryResult.failure(wanted, SourceError(reason))
         problem = result.problem and self._masker.text(result.problem)
         if (result.down or result.absent) and problem:
             source.failure = source.failure or SourceError(problem, down=True, absent=result.absent)
@@ -117,7 +114,7 @@ class Sources:
         fullest = max((result for _, result in parts), key=lambda result: (len(result.table), not result.failed))
         return replace(
             fullest,
-            table=merged([result.table for _, result in parts], query.source),
+            table=merge_tables([result.table for _, result in parts], query.source),
             capped=any(result.capped for _, result in parts),
             withheld={result.withheld for _, result in parts if result.problem} == {True},
             problem="; ".join(dict.fromkeys(problems)) or None,

@@ -31,10 +31,10 @@ class EnvironmentCheck:
         unmatched = [
             alerted
             for alerted, match in zip(self.alerted, matches, strict=True)
-            if not match and not (match is None and self._goes_without_saying(change, made, alerted))
+            if not match and not (match is None and self._is_implied(change, made, alerted))
         ]
         if not unmatched:
-            return self._of_rivals(made)
+            return self._ambiguity(made)
         if any(matches):
             return EnvironmentDoubt("unsure", f"the alerts are from {alerts}, and it may concern only {where}")
         reason = (
@@ -55,7 +55,7 @@ class EnvironmentCheck:
         measured = Environment(min(self.measured), *self.service.place)
         return own if measured.matches(own) is False else Environment(measured.name, own.cluster, own.namespace)
 
-    def _goes_without_saying(self, change: Change, made: Environment, alerted: Environment) -> bool:
+    def _is_implied(self, change: Change, made: Environment, alerted: Environment) -> bool:
         """A posted change that adds nothing to what the alerts and the telemetry say is taken to be in their place."""
         if made.name and not change.environment:  # Only the telemetry names one, and nothing speaks against it.
             return not (made.is_below_production and self.alerts_name_a_place)
@@ -67,7 +67,7 @@ class EnvironmentCheck:
             return all(known)
         return made.is_production and (not self.alerts_name_a_place or any(known))
 
-    def _of_rivals(self, made: Environment) -> EnvironmentDoubt | None:
+    def _ambiguity(self, made: Environment) -> EnvironmentDoubt | None:
         """Where the service has several environments that the alerts may mean."""
         is_placed = made.cluster and all(alerted.cluster == made.cluster for alerted in self.alerted)
         names = {*self.measured, *(change.environment for change in self.changes)} - {""}

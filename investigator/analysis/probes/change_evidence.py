@@ -22,9 +22,9 @@ from investigator.domain.finding import CLEAR, Finding
 
 Split = Literal["new only", "old too", "one instance"]
 
-_ENOUGH = 8  # Requests, to call a version or an instance well.
-_BY_LUCK = 0.01
-# To clear a change, earlier trouble must be more than the usual few failures falling together.
+_MIN_REQUESTS = 8  # Requests, to call a version or an instance healthy.
+_MAX_P_VALUE = 0.01
+# To clear a change, an earlier anomaly must be more than the usual few failures falling together.
 _UNMISTAKABLE, _LASTING = 0.5, timedelta(seconds=thresholds.BLIP_SECONDS)
 _STEP_SECONDS = 600  # A change that makes things worse does so within this time.
 _LEAK_START_SECONDS = 900
@@ -40,23 +40,21 @@ def version_split(requests: SuspectRequests | None, change: Change, newer: Colle
     old = np.zeros(len(new), dtype=np.bool_)
     for version, served in requests.served_by.items():
         old |= served & ~new & (version not in newer)
-    bad, instances = (
-        requests.bad,
-        requests.spans.details(requests.during, "instance")["instance"].cast(pl.String).to_numpy(),
-    )
-    if len(sick := set(instances[new & bad])) == 1:
-        alone = instances == min(sick)
+    bad = requests.bad
+    instances = requests.spans.details(requests.during, "instance")["instance"].cast(pl.String).to_numpy()
+    if len(unhealthy := set(instances[new & bad])) == 1:
+        alone = instances == min(unhealthy)
         others = _share(bad, new & ~alone)
-        if others[1] >= _ENOUGH and chance_of(_share(bad, new & alone), others) <= _BY_LUCK:
-            return "one instance", f"only {min(sick)} is bad, and the other instances of {change.version} are well"
+        if others[1] >= _MIN_REQUESTS and chance_of(_share(bad, new & alone), others) <= _MAX_P_VALUE:
+            return "one instance", f"only {min(unhealthy)} is bad, and the other instances of {change.version} are well"
     both = np.zeros(len(new), dtype=np.bool_)
     if old.any():
         both[int(new.argmax()) : int(np.flatnonzero(old)[-1]) + 1] = True
     ours, theirs = _share(bad, new & both), _share(bad, old & both)
-    if not ours[1] or theirs[1] < _ENOUGH:
+    if not ours[1] or theirs[1] < _MIN_REQUESTS:
         return None
     counts = f"{ours[0]} of {ours[1]} requests to {change.version} are bad, and {theirs[0]} of {theirs[1]} to the old"
-    if ours[0] / ours[1] >= 3 * theirs[0] / theirs[1] and chance_of(ours, theirs) <= _BY_LUCK:
+    if ours[0] / ours[1] >= 3 * theirs[0] / theirs[1] and chance_of(ours, theirs) <= _MAX_P_VALUE:
         return "new only", counts
     return ("old too", counts) if theirs[0] >= MIN_BAD and theirs[0] / theirs[1] >= ours[0] / ours[1] / 2 else None
 
@@ -65,37 +63,39 @@ def _share(bad: Flags, among: Flags) -> tuple[int, int]:
     return int(np.count_nonzero(bad & among)), int(np.count_nonzero(among))
 
 
-def trouble_before(suspect: Suspect, view: TelemetryView, change: Change) -> datetime | None:
-    """When the same trouble began, if it was under way at the change. A large step can hide a small beginning."""
+def earlier_onset(suspect: Suspect, view: TelemetryView, change: Change) -> datetime | None:
+    """When the same anomaly began, if it was under way at the change. A large step can hide a small beginning."""
     moment = to_nanoseconds(change.time)
-    found = (finding for finding in _seen(suspect, view, moment, 0, moment) if finding.strength >= _UNMISTAKABLE)
+    found = (finding for finding in _detected(suspect, view, moment, 0, moment) if finding.strength >= _UNMISTAKABLE)
     onsets = (finding.onset for finding in found if finding.onset and change.time - finding.onset >= _LASTING)
     return min(onsets, default=None)
 
 
 def worse_after(suspect: Suspect, view: TelemetryView, change: Change, onset: datetime) -> bool:
-    """With the trouble itself as the baseline, whether there is a further step at the change."""
+    """With the anomaly itself as the baseline, whether there is a further step at the change."""
     moment = to_nanoseconds(change.time)
-    found = _seen(suspect, view, moment + round(view.clock.range_seconds * SECOND), to_nanoseconds(onset), None)
+    found = _detected(suspect, view, moment + round(view.clock.range_seconds * SECOND), to_nanoseconds(onset), None)
     steps = ((finding.onset - change.time).total_seconds() for finding in found if finding.onset)
     return any(-thresholds.SMOOTHING_SECONDS <= seconds <= _STEP_SECONDS for seconds in steps)
 
 
-def passed(suspect: Suspect, view: TelemetryView) -> bool:
-    """Whether the telemetry goes on well past the alert, and the trouble is over by its end."""
+def has_recovered(suspect: Suspect, view: TelemetryView) -> bool:
+    """Whether the telemetry goes on well past the alert, and the anomaly is over by its end."""
     sources = {weighted.finding.source for weighted in suspect.main_findings}
     tables = [view.telemetry.table(source) for source in SOURCES if source in sources]
     own = [table.filter(pl.col("service") == suspect.identity.name)["time"].drop_nulls() for table in tables]
     if not own or not all(map(len, own)):
         return False
     end = min(int(times.to_numpy().max()) for times in own)
-    return end - view.clock.fired_at >= 2 * view.clock.range_seconds * SECOND and not _seen(suspect, view, end, 0, None)
+    is_well_past = end - view.clock.fired_at >= 2 * view.clock.range_seconds * SECOND
+    return is_well_past and not _detected(suspect, view, end, 0, None)
 
 
 def leak_began_with(suspect: Suspect, view: TelemetryView, change: Change) -> bool:
     """Memory climbs from the change on, up to the first kill, and did not climb like that before."""
     moment = to_nanoseconds(change.time)
-    memory = [series for series in view.series if series.service == suspect.identity and series.signal.startswith("memory_")]
+    own = (series for series in view.series if series.service == suspect.identity)
+    memory = [series for series in own if series.signal.startswith("memory_")]
     for series in memory:
         first = int(series.times.searchsorted(moment))
         if first == len(series.times) or series.times[first] - moment > _LEAK_START_SECONDS * SECOND:
@@ -113,8 +113,8 @@ def leak_began_with(suspect: Suspect, view: TelemetryView, change: Change) -> bo
     return False
 
 
-def _seen(suspect: Suspect, view: TelemetryView, at: int, start: int, stop: int | None) -> list[Finding]:
-    """The suspect's trouble as the detectors see it in a part of the telemetry, had the alert fired at another time."""
+def _detected(suspect: Suspect, view: TelemetryView, at: int, start: int, stop: int | None) -> list[Finding]:
+    """The suspect's anomaly as the detectors see it in a part of the telemetry, had the alert fired at another time."""
     within = (pl.col("time") >= start) & (pl.col("time") < stop if stop else pl.lit(True))
     part = TelemetryView(
         # A cluster's state is of one moment, and cannot be cut in time.
@@ -124,13 +124,7 @@ def _seen(suspect: Suspect, view: TelemetryView, at: int, start: int, stop: int 
         view.problem,
         view.addresses,
     )
-    same = {
-        (weighted.finding.check, weighted.finding.operation)
-        for weighted in suspect.weighted_findings
-        if weighted.strength >= CLEAR
-    }
-    return [
-        finding
-        for finding in detectors.detect(part)[0]
-        if finding.subject == suspect.identity and finding.strength >= CLEAR and (finding.check, finding.operation) in same
-    ]
+    clear = (weighted.finding for weighted in suspect.weighted_findings if weighted.strength >= CLEAR)
+    same = {(finding.check, finding.operation) for finding in clear}
+    own = (finding for finding in detectors.detect(part)[0] if finding.subject == suspect.identity)
+    return [finding for finding in own if finding.strength >= CLEAR and (finding.check, finding.operation) in same]

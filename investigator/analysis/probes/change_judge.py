@@ -29,14 +29,14 @@ _EXAMINED = 3  # Each takes further passes over the telemetry.
 def judge_changes(
     suspect: Suspect, view: TelemetryView, requests: SuspectRequests | None, locator: Locator
 ) -> list[ChangeVerdict]:
-    """Oldest first. At most one began the trouble."""
+    """Oldest first. At most one began the anomaly."""
     own = locator.own_changes(suspect.identity)
     if not own or suspect.onset is None or suspect.evidence < weights.NOTABLE_LOG_ODDS:
         return []
     judge = _Judge(suspect, requests.sure_onset if requests else suspect.onset, view, requests, own)
     examined = _worth_examining(own, judge.onset)
-    verdicts = [judge.verdict(change, closely=change in examined) for change in own]
-    verdicts = [_unless(verdict, locator.objection(suspect.identity, verdict.change)) for verdict in verdicts]
+    verdicts = [judge.verdict(change, in_depth=change in examined) for change in own]
+    verdicts = [_with_objection(verdict, locator.objection(suspect.identity, verdict.change)) for verdict in verdicts]
     began = [verdict for verdict in verdicts if verdict.role == "began"]
     if not began:
         return verdicts
@@ -55,17 +55,11 @@ def judge_changes(
     chance = best.chance * _IN_DOUBT ** len(doubts)
     reason = ", though ".join([best.reason, *doubts])
     chosen = best.model_copy(update={"chance": chance, "reason": reason, "doubt": doubt})
-    return [
-        chosen
-        if verdict is best
-        else verdict.model_copy(update={"role": "possible", "chance": 0})
-        if verdict.role == "began"
-        else verdict
-        for verdict in verdicts
-    ]
+    revised = {verdict.change: verdict.model_copy(update={"role": "possible", "chance": 0}) for verdict in began}
+    return [chosen if verdict is best else revised.get(verdict.change, verdict) for verdict in verdicts]
 
 
-def despite(verdicts: Sequence[ChangeVerdict], outsider: str | None) -> list[ChangeVerdict]:
+def discount_for_lock_holder(verdicts: Sequence[ChangeVerdict], outsider: str | None) -> list[ChangeVerdict]:
     """Timing alone is not enough once another application is known to hold the service up."""
     return [
         ChangeVerdict(change=verdict.change, role="possible", reason=f"{verdict.reason}, but {outsider} holds the lock")
@@ -75,7 +69,7 @@ def despite(verdicts: Sequence[ChangeVerdict], outsider: str | None) -> list[Cha
     ]
 
 
-def _unless(verdict: ChangeVerdict, objection: str | None) -> ChangeVerdict:
+def _with_objection(verdict: ChangeVerdict, objection: str | None) -> ChangeVerdict:
     if objection is None:
         return verdict
     doubted = verdict.model_copy(update={"doubt": objection, "role_if_confirmed": verdict.role, "chance": 0})
@@ -94,9 +88,9 @@ def _worth_examining(changes: Sequence[Change], onset: datetime) -> set[Change]:
 
 
 def _scaled_down(change: Change) -> bool:
-    told = change.description or f"{change.previous_version} to {change.version}"
-    counts = re.search(r"(\d+)\D{0,10}(?:to|->|→)\D{0,3}(\d+)", told)
-    return int(counts[2]) < int(counts[1]) if counts else bool(re.search(r"\b(down|scaled? in)\b", told))
+    text = change.description or f"{change.previous_version} to {change.version}"
+    counts = re.search(r"(\d+)\D{0,10}(?:to|->|→)\D{0,3}(\d+)", text)
+    return int(counts[2]) < int(counts[1]) if counts else bool(re.search(r"\b(down|scaled? in)\b", text))
 
 
 @dataclass(frozen=True)
@@ -107,17 +101,17 @@ class _Judge:
     requests: SuspectRequests | None
     changes: Sequence[Change]
 
-    def verdict(self, change: Change, closely: bool) -> ChangeVerdict:
-        role, reason, chance = self._role(change, closely)
+    def verdict(self, change: Change, in_depth: bool) -> ChangeVerdict:
+        role, reason, chance = self._role(change, in_depth)
         return ChangeVerdict(change=change, role=role, reason=reason, chance=round(chance, 3))
 
-    def _role(self, change: Change, closely: bool) -> tuple[Role, str, float]:
+    def _role(self, change: Change, in_depth: bool) -> tuple[Role, str, float]:
         lead = (self.onset - change.time).total_seconds()
-        came = (
-            f"it came {wording.duration(max(lead, 0))} before the trouble" if lead >= 1 else "it came with the trouble"
-        )
-        if change.type == "node":
-            return self._of_node(change, lead, came)
+        came = f"it came {wording.duration(lead)} before the trouble" if lead >= 1 else "it came with the trouble"
+        if change.type == "node":  # Nodes come and go all day, and one that joined cannot be rolled back.
+            if lead < -_CLOCK_SLACK_SECONDS:
+                return self._after(change, self.onset, in_depth=False)
+            return "possible" if lead < _LONG_SECONDS else "unrelated", came, 0
         restart = change.type == "restart" or (
             change.type == "deploy" and change.version is not None and change.version == change.previous_version
         )
@@ -131,54 +125,43 @@ class _Judge:
         if only_new_pods and change.rollout and change.rollout.is_current and not restart:
             return "began", "only its pods fail, and the older ones are ready", _BY_VERSION
         if lead < -_CLOCK_SLACK_SECONDS:
-            return self._after(change, self.onset, closely)
+            return self._after(change, self.onset, in_depth)
         if key := self._key_in_the_error(change):  # A pod may read its settings only days later, when it next starts.
             return "began", f"it touched {key}, which the error names", _BY_LEAK
-        leaks = any(weighted.finding.traits.view == "memory" for weighted in self.suspect.weighted_findings)
-        if (
-            leaks
-            and not restart
-            and change.type != "scale"
-            and evidence.leak_began_with(self.suspect, self.view, change)
-        ):
+        leaks = any(finding.traits.view == "memory" for finding in self.suspect.findings)
+        may_leak = leaks and not restart and change.type != "scale"
+        if may_leak and evidence.leak_began_with(self.suspect, self.view, change):
             return "began", "memory has climbed steadily ever since it, and did not before", _BY_LEAK
         timing = _BY_TIMING * min(1, math.log(_LONG_SECONDS / max(lead, 1)) / math.log(_LONG_SECONDS / _SOON_SECONDS))
         if timing <= 0:
             return "unrelated", f"it came {wording.duration(lead)} before the first sign of trouble", 0
-        if closely and (earlier := evidence.trouble_before(self.suspect, self.view, change)):
-            return self._after(change, earlier, closely)
+        if in_depth and (earlier := evidence.earlier_onset(self.suspect, self.view, change)):
+            return self._after(change, earlier, in_depth)
         if split == "old too":
             return "unrelated", f"the old version is as bad: {counts}", 0
-        if timing < _BEGAN or not closely:
+        if timing < _BEGAN or not in_depth:
             return "possible", f"{came}, and nothing else points at it", 0
-        if self.suspect.weighted_findings[0].finding.traits.is_external:
+        if self.suspect.findings[0].traits.is_external:
             return "possible", f"{came}, but the trouble comes from outside the service", 0
         if restart:
             return "restart", f"{came}, and left the version as it was", 0
         if split == "one instance":
             return "restart", f"{came}, but {counts}", 0
         replaced = any(other.time > change.time and other.type == change.type for other in self.changes)
-        if change.type != "scale" and not replaced and evidence.passed(self.suspect, self.view):
+        if change.type != "scale" and not replaced and evidence.has_recovered(self.suspect, self.view):
             return "restart", f"{came}, which then passed with the change still in place", 0
-        # An autoscaler answers load, so a scaling is as often the first sign of trouble as its cause.
+        # An autoscaler answers load, so a scaling is as often the first sign of a problem as its cause.
         return ("possible", came, 0) if change.type == "scale" and not _scaled_down(change) else ("began", came, timing)
 
     def _key_in_the_error(self, change: Change) -> str | None:
         errors = [weighted.finding.facts.get("error", "") for weighted in self.suspect.main_findings]
         words = {word.rstrip(".") for error in errors for word in re.findall(r"[\w.-]+", error)}
-        # A key such as `url` is in many an error that has nothing to do with it.
-        return next(
-            (key for key in (change.edit.keys if change.edit else ()) if key in words and not key.isalpha()), None
-        )
+        keys = change.edit.keys if change.edit else ()
+        # A plain word such as `url` is in many errors that have nothing to do with the key.
+        return next((key for key in keys if key in words and not key.isalpha()), None)
 
-    def _of_node(self, change: Change, lead: float, came: str) -> tuple[Role, str, float]:
-        """Nodes come and go all day, and one that joined cannot be rolled back."""
-        if lead < -_CLOCK_SLACK_SECONDS:
-            return self._after(change, self.onset, closely=False)
-        return "possible" if lead < _LONG_SECONDS else "unrelated", came, 0
-
-    def _after(self, change: Change, onset: datetime, closely: bool) -> tuple[Role, str, float]:
+    def _after(self, change: Change, onset: datetime, in_depth: bool) -> tuple[Role, str, float]:
         late = f"it came {wording.duration(max(0, (change.time - onset).total_seconds()))} after the trouble began"
-        if closely and evidence.worse_after(self.suspect, self.view, change, onset):
+        if in_depth and evidence.worse_after(self.suspect, self.view, change, onset):
             return "worsened", f"{late}, which then got worse", 0
         return "unrelated", late, 0

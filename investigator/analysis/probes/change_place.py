@@ -35,7 +35,7 @@ class Locator:
         self._cluster_wide = {
             suspect.identity
             for suspect in assessment.suspects
-            if any(weighted.finding.traits.scope != "service" for weighted in suspect.weighted_findings)
+            if any(finding.traits.scope != "service" for finding in suspect.findings)
         }
         self._measured_graph = CallGraph(set(self._graph.edges) - view.assumed_edges)
         self._environments = view.environments
@@ -103,9 +103,9 @@ class Locator:
         if change.environment:
             made = Environment(change.environment)
             copies = [copy for copy in copies if made.matches(Environment("", *copy.place)) is not False]
-        return (
-            f"{service.name} runs in {place_names(copies)}, and the change does not say which" if copies[1:] else None
-        )
+        if len(copies) < 2:
+            return None
+        return f"{service.name} runs in {place_names(copies)}, and the change does not say which"
 
     def _locate(self, service: Identity) -> Location:
         itself = [alerting for alerting in self._alerting if alerting.measured.may_be(service)]
@@ -156,7 +156,7 @@ class Locator:
         parts = zip(service.place, alerting.placed.place, alerting.measured.place, strict=True)
         if any(own and alerted and own != alerted != measured for own, alerted, measured in parts):
             return False
-        return graph.reaches(alerting.measured, service) or graph.reaches(service, alerting.measured)
+        return graph.connects(alerting.measured, service)
 
     def _ambiguous_alerts(self, nearest: Sequence[_Alerting]) -> list[Identity]:
         """All that the alerts may mean, if each of them may also mean a service that has no part in this."""

@@ -1,7 +1,7 @@
-"""How a service's slow requests differ from those before the trouble, step by step."""
+"""How a service's slow requests differ from those before the anomaly, step by step."""
 
 import re
-from collections import Counter
+import statistics
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal
@@ -33,14 +33,14 @@ class StepChange:
     table: str
     seconds: tuple[float, float]  # For each request: before, and in the slow ones.
     runs: tuple[float, float]
-    slow_share: float  # Of all its runs during the trouble.
+    slow_share: float  # Of all its runs during the anomaly.
 
 
 @dataclass(frozen=True)
 class Queues:
     count: int  # Of two requests or more.
     queued: int
-    heads: Flags  # For each request during the trouble, whether it was slow with none waiting before it.
+    heads: Flags  # For each request during the anomaly, whether it was slow with none waiting before it.
     head_statement: str
     waiting_statement: str
 
@@ -97,8 +97,8 @@ class StepComparison:
         # One that was slow with nobody behind it counts too, unless it was only a little slow.
         usual = float(np.median([group[0].seconds for group in queues]))
         heads[[group[0].request for group in groups if group[1:] or group[0].seconds >= usual / 2]] = True
-        first = _commonest([group[0].step for group in queues])
-        waiting = _commonest([wait.step for group in queues for wait in group[1:]])
+        first = statistics.mode([group[0].step for group in queues])
+        waiting = statistics.mode([wait.step for group in queues for wait in group[1:]])
         return Queues(len(queues), queued, heads[self._requests.during], first, waiting)
 
     @cached_property
@@ -182,10 +182,6 @@ def _began_apart(group: list[_StepWait]) -> bool:
 
 def _repeated(change: StepChange) -> bool:
     return change.runs[1] >= _MORE_OFTEN * max(change.runs[0], 1)
-
-
-def _commonest(texts: list[str]) -> str:
-    return Counter(texts).most_common(1)[0][0]
 
 
 def table_in(statement: str) -> str:

@@ -19,10 +19,10 @@ Features = dict[str, str]
 MIN_BAD = 3
 _COVERAGE = 0.7  # Of the bad requests. A value that fewer have is not what they have in common.
 _MARGIN = 0.3  # Between its share of the bad ones and of the good ones.
-_CHANCE = 0.02  # That any of the values tried would stand out so by luck.
+_MAX_P_VALUE = 0.02  # That any of the values tried would stand out so by luck.
 _MAX_VALUES = 3
 _CALLERS = 6
-_PLENTY = 1000  # Of each side. More would not change an answer.
+_MAX_SAMPLES = 1000  # Of each side. More would not change an answer.
 _ID_SHARE, _FEW_VALUES = 0.5, 12  # A key with this many values for each request is an id, unless they are few.
 # These say how a request ended or how it was carried, not what it asked for.
 _NOT_A_CAUSE = re.compile(
@@ -55,7 +55,7 @@ def contrast(requests: SuspectRequests, chosen: Flags) -> list[AttributeContrast
     order = np.argsort(~chosen, kind="stable")
     kept = np.sort(order[np.unique(spans.trace[rows[order]], return_index=True)[1]])
     sides = (kept[chosen[kept] == side] for side in (True, False))
-    kept = np.concatenate([side[:: len(side) // _PLENTY + 1] for side in sides])
+    kept = np.concatenate([side[:: len(side) // _MAX_SAMPLES + 1] for side in sides])
     rows, chosen = rows[kept], chosen[kept]
     if min(np.count_nonzero(chosen), np.count_nonzero(~chosen)) < MIN_BAD:
         return None
@@ -87,7 +87,7 @@ def _best(samples: Sequence[tuple[Features, bool]]) -> AttributeContrast | None:
             candidates.append(AttributeContrast(key, value, *shares, chance_of(*shares) * values))
     rank = {key: index for index, key in enumerate(_PREFERRED)}
     best = min(candidates, key=lambda value: (value.chance, rank.get(value.key, len(rank)), value.key), default=None)
-    return best if best and best.chance * len(splits) <= _CHANCE else None
+    return best if best and best.chance * len(splits) <= _MAX_P_VALUE else None
 
 
 def chance_of(one: tuple[int, int], other: tuple[int, int]) -> float:
@@ -119,15 +119,13 @@ def _features(requests: SuspectRequests, rows: Ints) -> list[Features]:
     for _ in range(_CALLERS):
         callers = np.where(callers == NONE, NONE, spans.parent[callers])
         reached = np.flatnonzero(callers != NONE)
-        for index, text in zip(
-            reached.tolist(), spans.details(callers[reached], "attributes").to_series(), strict=True
-        ):
+        attributes = spans.details(callers[reached], "attributes").to_series()
+        for index, text in zip(reached.tolist(), attributes, strict=True):
             found[index] = dict(_pairs(text)) | found[index]
 
     steps, index_of = spans.steps_of(rows), {row: index for index, row in enumerate(rows.tolist())}
-    for owner, text in zip(
-        spans.entry_span[steps].tolist(), spans.details(steps, "attributes").to_series(), strict=True
-    ):
+    attributes = spans.details(steps, "attributes").to_series()
+    for owner, text in zip(spans.entry_span[steps].tolist(), attributes, strict=True):
         for key, value in _pairs(text):
             if not _OF_THE_STEP.match(key):
                 found[index_of[owner]].setdefault(key, value)

@@ -16,14 +16,14 @@ _LARGE_TABLE_ROWS, _FEW_WANTED = 10_000, 0.05  # For more than a few rows, readi
 
 
 def read_database(
-    rule: DatabaseRule, observation: Observation, examiner: LocalProbeRunner, listed: bool
+    rule: DatabaseRule, observation: Observation, runner: LocalProbeRunner, listed: bool
 ) -> ProbeOutcome | None:
     """`listed` is whether the settings say that the suspect uses this database."""
-    service = examiner.suspect.identity.name
+    service = runner.suspect.identity.name
     if isinstance(observation, Locks):
-        return _locks(observation, service, examiner.slow_statement, listed)
-    if isinstance(observation, Connections) and not listed and not examiner.slow_statement:
-        traced = examiner.view.service_index.number(examiner.suspect.identity) in examiner.view.spans.service
+        return _locks(observation, service, runner.slow_statement, listed)
+    if isinstance(observation, Connections) and not listed and not runner.slow_statement:
+        traced = runner.view.service_index.number(runner.suspect.identity) in runner.view.spans.service
         if not traced and not any(_is_of(service, pool.application) for pool in observation.by_application):
             return None  # Nothing shows that it uses this database.
     if isinstance(observation, Transactions) and isinstance(rule, LongTransactionsRule):
@@ -38,9 +38,8 @@ def _locks(locks: Locks, service: str, slow_statement: str | None, listed: bool)
 
     def concerns_us(wait: LockWait) -> bool:
         """Other applications' sessions may wait for one another in the same database."""
-        tables = {
-            name.rpartition(".")[2].lower() for name in (wait.table or "", *map(table_in, wait.waiting_statements))
-        }
+        names = (wait.table or "", *map(table_in, wait.waiting_statements))
+        tables = {name.rpartition(".")[2].lower() for name in names}
         ours = any(_is_of(service, name) for name in wait.waiting_applications)
         return ours or (table in tables if table else listed)
 
@@ -59,12 +58,11 @@ def _locks(locks: Locks, service: str, slow_statement: str | None, listed: bool)
         f"It is held by {holder} ({wait.blocking_state}), with `{blocker}`"
     )
     facts = {"table": wait.table or "", "blocker": blocker, "pid": str(wait.blocking_pid)}
-    if wait.blocking_application not in ("", *wait.waiting_applications) and not _is_of(
-        service, wait.blocking_application
-    ):
-        facts["outsider"] = wording.one_line(wait.blocking_application, 60)
-    detail = "\n".join([f"holds: {wait.blocking_statement}", *(f"waits: {statement}" for statement in wait.waiting_statements)])
-    return ProbeOutcome(True, summary, facts, detail)
+    application = wait.blocking_application
+    if application not in ("", *wait.waiting_applications) and not _is_of(service, application):
+        facts["outsider"] = wording.one_line(application, 60)
+    waiting = (f"waits: {statement}" for statement in wait.waiting_statements)
+    return ProbeOutcome(True, summary, facts, "\n".join([f"holds: {wait.blocking_statement}", *waiting]))
 
 
 def _is_of(service: str, application: str) -> bool:
@@ -92,9 +90,8 @@ def _server(connections: Connections) -> ProbeOutcome:
 def _pool(connections: Connections, service: str) -> ProbeOutcome | None:
     """The server does not know the size of a pool, but one that is exhausted has no idle connection."""
     own = [pool for pool in connections.by_application if _is_of(service, pool.application)]
-    idle, active, held = (
-        sum(getattr(pool, name) for pool in own) for name in ("idle", "active", "idle_in_transaction")
-    )
+    idle, active = sum(pool.idle for pool in own), sum(pool.active for pool in own)
+    held = sum(pool.idle_in_transaction for pool in own)
     if idle + active + held < _LEAST_POOL:
         return None
     states = f"{idle} idle, {active} active and {held} idle in a transaction"
@@ -108,9 +105,8 @@ def _plan(plan: QueryPlan) -> ProbeOutcome:
         if scan.filter and scan.table_rows >= _LARGE_TABLE_ROWS and scan.rows_wanted <= _FEW_WANTED * scan.table_rows
     ]
     if not scans:
-        return ProbeOutcome(
-            False, "The plan of the slow statement reads no large table whole for a few rows", {}, plan.text
-        )
+        summary = "The plan of the slow statement reads no large table whole for a few rows"
+        return ProbeOutcome(False, summary, detail=plan.text)
     scan = max(scans, key=lambda scan: scan.table_rows)
     condition = (scan.filter or "").replace(f"{scan.table}.", "")
     condition = wording.one_line(condition[1:-1] if re.fullmatch(r"\([^()]*\)", condition) else condition, 80)

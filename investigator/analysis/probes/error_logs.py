@@ -19,42 +19,41 @@ def _queries(target: ProbeTarget) -> Iterator[LogQuery]:
         yield LogQuery(services=(target.service,), window=window, limit=_LINES, errors_only=True)
 
 
-def _interpret(answer: ProbeData) -> Iterator[Finding]:
-    gathered, subject = answer.gathered.lines, answer.record.subject
-    if not (gathered.time < answer.onset).any():
+def _interpret(data: ProbeData) -> Iterator[Finding]:
+    gathered, subject = data.gathered.lines, data.record.subject
+    if not (gathered.time < data.onset).any():
         return  # With no logs from before, every error would look new.
     has_level = gathered.severity != Severity.UNKNOWN
-    own = gathered.service == answer.gathered.service_index.number(subject)
-    during = answer.record.queries[-1]
+    own = gathered.service == data.gathered.service_index.number(subject)
+    during = data.record.queries[-1]
     if during.rows:
-        yield from _new_errors(answer)
+        yield from _new_errors(data)
     # A search that was cut off may have stopped short of the errors.
-    elif not during.capped and (gathered.time[has_level & own] >= answer.onset).any():
-        summary = f"{subject} has logged no error in the time in question"
+    elif not during.capped and (gathered.time[has_level & own] >= data.onset).any():
         yield Finding(
             check=FindingType.ERROR_LOG,
             subject=subject,
             strength=0,
-            summary=summary,
+            summary=f"{subject} has logged no error in the time in question",
             source="logs",
             selection="error lines",
         )
 
 
-def _new_errors(answer: ProbeData) -> Iterator[Finding]:
-    lines = answer.found.lines
-    during = lines.time >= answer.onset
+def _new_errors(data: ProbeData) -> Iterator[Finding]:
+    lines = data.found.lines
+    during = lines.time >= data.onset
     sampled = int(during.sum())
-    unseen = ~np.isin(lines.time, answer.gathered.lines.time[answer.gathered.lines.severity >= Severity.ERROR])
+    unseen = ~np.isin(lines.time, data.gathered.lines.time[data.gathered.lines.severity >= Severity.ERROR])
     for template in np.setdiff1d(lines.template[during], lines.template[~during]).tolist():
         rows = np.flatnonzero(lines.template == template)
         if len(rows) >= MIN_NEW:
             summary = (
-                f"{answer.record.subject} logs {lines.quote(int(rows[0]))} in {len(rows)} of its last "
-                f"{wording.counted(sampled, 'error line')}, and not in {answer.baseline}"
+                f"{data.record.subject} logs {lines.quote(int(rows[0]))} in {len(rows)} of its last "
+                f"{wording.counted(sampled, 'error line')}, and not in {data.baseline}"
             )
-            strength = answer.strength(lines.time[rows], float(np.mean(unseen[rows])), sampled)
-            yield line_finding(answer.found, rows, FindingType.ERROR_LOG, strength, summary)
+            strength = data.strength(lines.time[rows], float(np.mean(unseen[rows])), sampled)
+            yield line_finding(data.found, rows, FindingType.ERROR_LOG, strength, summary)
 
 
 ERROR_LOGS = Probe("error logs", "logs", _queries, _interpret)

@@ -18,34 +18,34 @@ def _queries(target: ProbeTarget) -> Iterator[TraceQuery]:
         yield TraceQuery(service=target.service, window=window, limit=SAMPLE_SIZE, failing=True)
 
 
-def _interpret(answer: ProbeData) -> Iterator[Finding]:
-    if answer.found.telemetry.traces.is_empty():
+def _interpret(data: ProbeData) -> Iterator[Finding]:
+    if data.found.telemetry.traces.is_empty():
         return
-    spans = answer.found.spans
-    if not (answer.gathered.spans.trace_times < answer.onset).any():
+    spans = data.found.spans
+    if not (data.gathered.spans.trace_times < data.onset).any():
         return  # With no traces from before, every failure would look new.
-    during = spans.time >= answer.onset
+    during = spans.time >= data.onset
     sampled = len(np.unique(spans.trace[during]))
-    earlier = np.count_nonzero(spans.trace_times < answer.onset)
-    for failure, rows in failures_in(answer.found).items():
+    earlier = np.count_nonzero(spans.trace_times < data.onset)
+    for failure, rows in failures_in(data.found).items():
         traces = np.unique(spans.trace[rows])
         new = len(traces)
         if new < MIN_NEW or not during[rows].all():
             continue
         error, stack_trace = error_of(spans, int(rows[0]))
         history = f"none of {earlier} before" if earlier else "none failed before"
-        if not earlier and answer.record.queries[0].capped:
+        if not earlier and data.record.queries[0].capped:
             history = "none failed in a sample from before"
         own = failure.seen_in == failure.blamed
         yield Finding(
             check=failure.check,
             subject=failure.blamed,
-            strength=answer.strength_of_traces(traces, sampled),
+            strength=data.strength_of_traces(traces, sampled),
             summary=failure.describe(
-                f"{new} of {sampled} failing traces through {answer.record.subject} ({history})", error
+                f"{new} of {sampled} failing traces through {data.record.subject} ({history})", error
             ),
             source="traces",
-            selection=f"failing traces through {answer.record.subject}",
+            selection=f"failing traces through {data.record.subject}",
             onset=to_datetime(int(spans.trace_times[spans.trace[rows[0]]])),
             peer=None if own else failure.seen_in,
             operation=failure.operation if own else None,

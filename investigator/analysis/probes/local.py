@@ -67,11 +67,7 @@ class LocalProbeRunner:
     @cached_property
     def slow_statement(self) -> str | None:
         step = self.comparison.slower("database") if self.comparison else None
-        slow = (
-            weighted.finding.detail
-            for weighted in self.suspect.weighted_findings
-            if weighted.finding.check == FindingType.DATABASE_TIME
-        )
+        slow = (finding.detail for finding in self.suspect.findings if finding.check == FindingType.DATABASE_TIME)
         return step.statement if step else next(filter(None, slow), None)
 
     def _finding(self, rule: FindingRule) -> ProbeResult | None:
@@ -169,10 +165,19 @@ class LocalProbeRunner:
         verdict = (found or verdicts)[-1]
         change, name = verdict.change, name_of(verdict.change)
         facts = {"change": name, "version": change.version, "previous_version": change.previous_version}
-        return ProbeResult(
-            finding=_change_finding(verdict, self.suspect, bool(found)),
-            facts={key: wording.one_line(value, 120) for key, value in facts.items() if value and found},
+        finding = Finding(
+            check=FindingType.PLAYBOOK,
+            subject=self.suspect.identity,
+            strength=float(bool(found)),
+            summary=f"{name[0].upper()}{name[1:]} was at {change.time:%H:%M:%S} UTC: {verdict.reason}",
+            source="changes",
+            selection=f"changes to {change.subject}, beside its telemetry",
+            variant=f"{change.type} {change.time.timestamp()}",
+            detail=change.description,
+            link=change.url,
         )
+        short = {key: wording.one_line(value, 120) for key, value in facts.items() if value and found}
+        return ProbeResult(finding=finding, facts=short)
 
     def _of_traces(
         self,
@@ -197,21 +202,6 @@ class LocalProbeRunner:
             detail=detail if detail and len(detail) > STATEMENT_WIDTH else None,
         )
         return ProbeResult(finding=finding, facts=facts or {})
-
-
-def _change_finding(verdict: ChangeVerdict, suspect: Suspect, found: bool) -> Finding:
-    change, name = verdict.change, name_of(verdict.change)
-    return Finding(
-        check=FindingType.PLAYBOOK,
-        subject=suspect.identity,
-        strength=float(found),
-        summary=f"{name[0].upper()}{name[1:]} was at {change.time:%H:%M:%S} UTC: {verdict.reason}",
-        source="changes",
-        selection=f"changes to {change.subject}, beside its telemetry",
-        variant=f"{change.type} {change.time.timestamp()}",
-        detail=change.description,
-        link=change.url,
-    )
 
 
 def _facts_of(step: StepChange) -> dict[str, str]:

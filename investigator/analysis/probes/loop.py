@@ -62,8 +62,7 @@ def worth_probing(assessment: Assessment) -> list[Suspect]:
 
 
 def _alerting(assessment: Assessment) -> list[Suspect]:
-    alerting = (suspect for suspect in assessment.suspects if suspect.identity in assessment.subjects)
-    return [suspect for suspect in alerting if not suspect.ruled_out][:_LEADERS]
+    return [suspect for suspect in assessment.alerting if not suspect.ruled_out][:_LEADERS]
 
 
 def _leaders(assessment: Assessment) -> list[Suspect]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
@@ -11,7 +12,7 @@ from investigator.analysis.detect.guard import guarded
 from investigator.analysis.detect.versions import all_changes
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.gather.provider import Probed
-from investigator.analysis.probes.change_judge import despite
+from investigator.analysis.probes.change_judge import discount_for_lock_holder
 from investigator.analysis.probes.change_place import Locator
 from investigator.analysis.probes.local import LocalProbeRunner
 from investigator.analysis.probes.probe import ProbeTarget
@@ -39,12 +40,12 @@ Plan = tuple[LoopStep, ProbeRequest | None]
 class PlaybookProber:
     problem: Problem
     view: TelemetryView
-    reach: ProbeCapabilities
+    capabilities: ProbeCapabilities
     askable: Collection[Source]
     changes: Sequence[Change] = ()
     gaps: list[Gap] = field(default_factory=list)
     locator: Locator = field(init=False)
-    _examiners: dict[tuple[Identity, datetime | None, Location], LocalProbeRunner] = field(default_factory=dict)
+    _runners: dict[tuple[Identity, datetime | None, Location], LocalProbeRunner] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         with guarded("reading the changes", self.gaps):
@@ -55,47 +56,48 @@ class PlaybookProber:
         self.locator = Locator(self.view, assessment, self.changes)
 
     def verdicts(self, suspect: Suspect, steps: Sequence[LoopStep]) -> list[ChangeVerdict]:
-        readings = (step.reading for step in steps if step.subject == suspect.identity and step.reading)
-        outsider = next(filter(None, (reading.facts.get("outsider") for reading in readings)), None)
+        results = (step.reading for step in steps if step.subject == suspect.identity and step.reading)
+        outsider = next(filter(None, (result.facts.get("outsider") for result in results)), None)
         if current_limit().unless_stuck(_JUDGING):
             with guarded(_JUDGING, self.gaps):
-                return despite(self._examiner(suspect).verdicts, outsider)
+                return discount_for_lock_holder(self._runner(suspect).verdicts, outsider)
         return []
 
-    def _examiner(self, suspect: Suspect) -> LocalProbeRunner:
+    def _runner(self, suspect: Suspect) -> LocalProbeRunner:
         key = suspect.identity, suspect.onset, self.locator.locate(suspect.identity)
-        examiner = self._examiners.setdefault(key, LocalProbeRunner(suspect, self.view, self.locator))
-        examiner.suspect = suspect
-        return examiner
+        runner = self._runners.setdefault(key, LocalProbeRunner(suspect, self.view, self.locator))
+        runner.suspect = suspect
+        return runner
 
     def plans(
         self, diagnoses: Sequence[Diagnosis], done: Sequence[LoopStep], max_depth: int, round: int
     ) -> Iterator[Plan]:
         """The probes that could move a confidence most come first. One that needs no query comes with its answer."""
         asked = {question(step.subject, step.rule) for step in done if step.rule}
-        for diagnosis, rule, may_ask in _by_worth(diagnoses, max_depth):
-            if (key := question(diagnosis.suspect.identity, rule)) not in asked and (
-                plan := self._plan(diagnosis.suspect, rule, may_ask, round)
-            ):
+        for diagnosis, rule, may_ask in _ranked_probes(diagnoses, max_depth):
+            key = question(diagnosis.suspect.identity, rule)
+            if key not in asked and (plan := self._plan(diagnosis.suspect, rule, may_ask, round)):
                 asked.add(key)
                 yield plan
 
     def _plan(self, suspect: Suspect, rule: Rule, may_ask: bool, round: int) -> Plan | None:
-        examiner, name = self._examiner(suspect), name_of(rule)
+        runner, name = self._runner(suspect), name_of(rule)
         if not current_limit().has_time_for(_JUDGING if isinstance(rule, ChangeRule) else f'the probe "{name}"'):
             return None
         with guarded(f'the probe "{name}"', self.gaps):
-            if reading := examiner.read(rule):
-                return LoopStep(name=name, subject=suspect.identity, round=round, rule=rule, reading=reading), None
-            if may_ask and (request := request_for(rule, self._target(suspect), examiner, self.reach, self.askable)):
-                return LoopStep(name=name, subject=suspect.identity, round=round, rule=rule, fetch=request.key), request
+            step = partial(LoopStep, name=name, subject=suspect.identity, round=round, rule=rule)
+            if result := runner.read(rule):
+                return step(reading=result), None
+            target = self._target(suspect)
+            if may_ask and (request := request_for(rule, target, runner, self.capabilities, self.askable)):
+                return step(fetch=request.key), request
         return None
 
     def answered(self, step: LoopStep, suspect: Suspect, probed: Probed) -> LoopStep:
         assert step.rule is not None
         with guarded(f'the probe "{step.name}"', self.gaps):
-            reading = read_answer(step.rule, probed, self._target(suspect), self._examiner(suspect), self.reach)
-            return step.model_copy(update={"reading": reading})
+            result = read_answer(step.rule, probed, self._target(suspect), self._runner(suspect), self.capabilities)
+            return step.model_copy(update={"reading": result})
         return step
 
     def _target(self, suspect: Suspect) -> ProbeTarget:
@@ -114,17 +116,16 @@ def implications(steps: Sequence[LoopStep]) -> list[Finding]:
     ]
 
 
-def _by_worth(diagnoses: Sequence[Diagnosis], max_depth: int) -> list[tuple[Diagnosis, Rule, bool]]:
+def _ranked_probes(diagnoses: Sequence[Diagnosis], max_depth: int) -> list[tuple[Diagnosis, Rule, bool]]:
     ranked = []
     for diagnosis in diagnoses:
         leading = diagnosis.mechanisms[0]
         for branch, _ in diagnosis.reachable(max_depth):
             when = branch.playbook.when
-            in_play = (
-                when.services or when.alerts or branch.kind in (None, leading.kind) or leading.share < _KIND_IS_KNOWN
-            )
+            is_open = branch.kind in (None, leading.kind) or leading.share < _KIND_IS_KNOWN
+            in_play = when.services or when.alerts or is_open
             doubt = diagnosis.suspect.confidence * branch.share * (1 - branch.share)
             for rule in branch.playbook_hypothesis.probes:
                 may_ask = bool(in_play) or not isinstance(rule, DatabaseRule)
                 ranked.append(((rule.implicates, doubt * abs(rule.found - rule.absent)), diagnosis, rule, may_ask))
-    return [entry[1:] for entry in sorted(ranked, key=lambda each: each[0], reverse=True)]
+    return [entry[1:] for entry in sorted(ranked, key=lambda entry: entry[0], reverse=True)]

@@ -54,7 +54,7 @@ class ProbeData:
 
     @property
     def onset(self) -> int:
-        """Where the baseline's sample ends and the trouble's begins."""
+        """Where the baseline's sample ends and the anomaly's begins."""
         return to_nanoseconds(self.record.queries[-1].query.window.start)
 
     @property

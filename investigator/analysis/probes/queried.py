@@ -50,14 +50,18 @@ def name_of(rule: Rule) -> str:
 
 
 def request_for(
-    rule: Rule, target: ProbeTarget, examiner: LocalProbeRunner, reach: ProbeCapabilities, askable: Collection[Source]
+    rule: Rule,
+    target: ProbeTarget,
+    runner: LocalProbeRunner,
+    capabilities: ProbeCapabilities,
+    askable: Collection[Source],
 ) -> ProbeRequest | None:
     """None where the rule needs no query, or nothing is set up that could answer it."""
     service = target.service
     request = ProbeRequest(name=name_of(rule), subject=service)
-    if isinstance(rule, PromqlRule) and reach.promql:
+    if isinstance(rule, PromqlRule) and capabilities.promql:
         names = {"service": service.name, "namespace": service.namespace, "cluster": service.cluster}
-        template = _under_any_name(rule.query, reach.names_of(service))
+        template = _under_any_name(rule.query, capabilities.names_of(service))
         expression = fill(template, {name: value or "\0" for name, value in names.items()}, _in_promql)
         query = metric_query(target.problem, rule.title, [service], target.problem.window)
         queries = (query.model_copy(update={"expression": expression}),)
@@ -65,12 +69,11 @@ def request_for(
     if isinstance(rule, LogSearchRule) and "logs" in askable:
         return log_search(rule, target)
     if isinstance(rule, TargetRule):
-        name = next((spelling for spelling in _spellings(service, reach) if rule.probe in reach.targets.get(spelling, ())), None)
-        return (
-            request.model_copy(update={"inspection": TargetInspection(target=name, check=rule.probe)}) if name else None
-        )
-    if isinstance(rule, DatabaseRule) and (database := _database_of(examiner, reach)):
-        statement = examiner.slow_statement if rule.probe == "query_plan" else None
+        for name in _spellings(service, capabilities):
+            if rule.probe in capabilities.targets.get(name, ()):
+                return request.model_copy(update={"inspection": TargetInspection(target=name, check=rule.probe)})
+    if isinstance(rule, DatabaseRule) and (database := _database_of(runner, capabilities)):
+        statement = runner.slow_statement if rule.probe == "query_plan" else None
         if rule.probe == "query_plan" and not (statement or "").lstrip().upper().startswith(("SELECT ", "WITH ")):
             return None  # A role that may only read may not see the plan of a write.
         asked = {"database": database, "check": _DATABASE_CHECKS[rule.probe], "statement": statement}
@@ -87,37 +90,37 @@ def log_search(rule: LogSearchRule, target: ProbeTarget) -> ProbeRequest:
 
 
 def read_answer(
-    rule: Rule, probed: Probed, target: ProbeTarget, examiner: LocalProbeRunner, reach: ProbeCapabilities
+    rule: Rule, probed: Probed, target: ProbeTarget, runner: LocalProbeRunner, capabilities: ProbeCapabilities
 ) -> ProbeResult | None:
     """One that failed, even in part, is a gap and moves no score."""
     record = probed.record
     if not record.answered:
         return None
-    told, observation = None, record.inspected and record.inspected.observation
+    outcome, observation = None, record.inspected and record.inspected.observation
     if isinstance(rule, PromqlRule):
-        told = _series(rule, probed.telemetry.metrics, target)
+        outcome = _series(rule, probed.telemetry.metrics, target)
     elif isinstance(rule, LogSearchRule):
-        told = read_log_search(rule, probed, examiner.view)
+        outcome = read_log_search(rule, probed, runner.view)
     elif isinstance(observation, Reachability):
         slow = observation.check == "tcp" and observation.seconds >= _SLOW_CONNECT_SECONDS
-        told = ProbeOutcome(slow or not observation.healthy, observation.summary)
+        outcome = ProbeOutcome(slow or not observation.healthy, observation.summary)
     elif isinstance(rule, DatabaseRule) and observation:
-        told = read_database(rule, observation, examiner, listed=bool(_listed_for(record.subject, reach)))
-    if told is None:
+        outcome = read_database(rule, observation, runner, listed=bool(_listed_for(record.subject, capabilities)))
+    if outcome is None:
         return None
     finding = Finding(
         check=FindingType.PLAYBOOK,
         subject=record.subject,
-        strength=float(told.found),
-        summary=told.summary,
+        strength=float(outcome.found),
+        summary=outcome.summary,
         source=record.inspected.inspection.source if record.inspected else record.queries[-1].query.source,
         selection=record.inspected.text if record.inspected else record.name,
         onset=target.during.end,
         variant=rule.of if isinstance(rule, ConnectionsRule) else "",
-        detail=told.detail,
+        detail=outcome.detail,
         probe=record.key,
     )
-    return ProbeResult(finding=finding, facts=told.facts)
+    return ProbeResult(finding=finding, facts=outcome.facts)
 
 
 def _under_any_name(query: str, names: Sequence[Identity]) -> str:
@@ -126,18 +129,19 @@ def _under_any_name(query: str, names: Sequence[Identity]) -> str:
     return _EXACT_SERVICE.sub(lambda _: f'=~"{pattern}"', query) if names[1:] else query
 
 
-def _spellings(service: Identity, reach: ProbeCapabilities) -> list[str]:
-    return [text for name in reach.names_of(service) for text in (str(name), name.name)]
+def _spellings(service: Identity, capabilities: ProbeCapabilities) -> list[str]:
+    return [text for name in capabilities.names_of(service) for text in (str(name), name.name)]
 
 
-def _listed_for(service: Identity, reach: ProbeCapabilities) -> list[str]:
-    return [name for name, users in reach.databases.items() if set(_spellings(service, reach)) & set(users)]
+def _listed_for(service: Identity, capabilities: ProbeCapabilities) -> list[str]:
+    spellings = set(_spellings(service, capabilities))
+    return [name for name, users in capabilities.databases.items() if spellings.intersection(users)]
 
 
-def _database_of(examiner: LocalProbeRunner, reach: ProbeCapabilities) -> str | None:
-    service, view = examiner.suspect.identity, examiner.view
-    named = _listed_for(service, reach)
-    general = [name for name, users in reach.databases.items() if not users]
+def _database_of(runner: LocalProbeRunner, capabilities: ProbeCapabilities) -> str | None:
+    service, view = runner.suspect.identity, runner.view
+    named = _listed_for(service, capabilities)
+    general = [name for name, users in capabilities.databases.items() if not users]
     if named or not general:
         return next(iter(named), None)
     own = view.spans.service == view.service_index.number(service)

@@ -1,4 +1,4 @@
-"""A suspect's traced requests, sorted into those before the trouble, and the bad and good ones during it."""
+"""A suspect's traced requests, sorted into those before the anomaly, and the bad and good ones during it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +14,7 @@ from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.reason.suspects import Suspect
 
 _STRAYS = 2
-_MOST_BEFORE, _MOST_DURING = 2000, 20_000  # A fault that comes and goes needs a long look to show a pattern.
+_MOST_BEFORE, _MOST_DURING = 2000, 20_000  # A fault that comes and goes needs many requests to show a pattern.
 _OF_TIME = ("time", "cpu")
 
 
@@ -25,7 +25,7 @@ class SuspectRequests:
     view: TelemetryView
     before: Ints
     during: Ints
-    slow: Flags  # For each of those during the trouble.
+    slow: Flags  # For each of those during the anomaly.
     bad: Flags
     onset: datetime
 
@@ -45,7 +45,7 @@ class SuspectRequests:
         bad = slow | ((spans.failed if refusal else spans.broken)[during] & ("failure" in views))
         if not bad.any():
             return None
-        end = int(np.flatnonzero(bad)[-1]) + 1  # Requests after the last bad one may only have missed the trouble.
+        end = int(np.flatnonzero(bad)[-1]) + 1  # Requests after the last bad one may only have missed the anomaly.
         return cls(view, before, during[:end], slow[:end], bad[:end], suspect.onset)
 
     @property
@@ -61,7 +61,7 @@ class SuspectRequests:
 
     @cached_property
     def served_by(self) -> dict[str, Flags]:
-        """For each version, without its leading v, which requests it served during the trouble."""
+        """For each version, without its leading v, which requests it served during the anomaly."""
         resources = self.spans.details(self.during, "resource")["resource"]
         versions = resource_attribute(resources, "service.version").str.strip_prefix("v")
         return {version: versions.eq_missing(version).to_numpy() for version in versions.drop_nulls().unique()}

@@ -13,14 +13,13 @@ _SIGNALS = ("cpu_cores", "memory_bytes", "restarts", "up")
 
 
 def _queries(target: ProbeTarget) -> Iterator[MetricQuery]:
-    findings = (*target.suspect.normal, *(weighted.finding for weighted in target.suspect.weighted_findings))
-    if not any(finding.source == "metrics" for finding in findings):
+    if not any(finding.source == "metrics" for finding in (*target.suspect.normal, *target.suspect.findings)):
         for signal in _SIGNALS:
             yield metric_query(target.problem, signal, [target.service], target.problem.window)
 
 
-def _interpret(answer: ProbeData) -> list[Finding]:
-    return without_its_echoes(list(detect_metrics(answer.found)), find_blackout(answer.gathered))
+def _interpret(data: ProbeData) -> list[Finding]:
+    return without_its_echoes(list(detect_metrics(data.found)), find_blackout(data.gathered))
 
 
 RESOURCES = Probe("resources", "metrics", _queries, _interpret)

@@ -23,7 +23,7 @@ _MAIN_SHARE = 0.5
 
 
 @dataclass(frozen=True, order=True)
-class _Place:
+class _Bottleneck:
     check: FindingType
     service: Identity
 
@@ -36,11 +36,7 @@ class _Place:
 
 
 def _queries(target: ProbeTarget) -> Iterator[TraceQuery]:
-    slow = (
-        weighted.finding
-        for weighted in target.suspect.weighted_findings
-        if weighted.finding.check == FindingType.LATENCY
-    )
+    slow = (finding for finding in target.suspect.findings if finding.check == FindingType.LATENCY)
     worst = max(slow, key=lambda finding: finding.strength, default=None)
     if worst and worst.level:
         for window in (target.before, target.during):
@@ -48,14 +44,14 @@ def _queries(target: ProbeTarget) -> Iterator[TraceQuery]:
             yield TraceQuery(service=target.service, window=window, limit=SAMPLE_SIZE, slower_than_seconds=limit)
 
 
-def _interpret(answer: ProbeData) -> Iterator[Finding]:
-    if answer.found.telemetry.traces.is_empty() or not (answer.gathered.spans.trace_times < answer.onset).any():
+def _interpret(data: ProbeData) -> Iterator[Finding]:
+    if data.found.telemetry.traces.is_empty() or not (data.gathered.spans.trace_times < data.onset).any():
         return
-    spans = answer.found.spans
-    main = _main_places(answer.found)
-    during = {trace: spent for trace, spent in main.items() if spans.trace_times[trace] >= answer.onset}
+    spans = data.found.spans
+    main = _bottlenecks(data.found)
+    during = {trace: spent for trace, spent in main.items() if spans.trace_times[trace] >= data.onset}
     earlier = {place for trace, (place, _) in main.items() if trace not in during}
-    sampled = int(np.count_nonzero(spans.trace_times >= answer.onset))
+    sampled = int(np.count_nonzero(spans.trace_times >= data.onset))
     for place, new in sorted(Counter(place for place, _ in during.values()).items()):
         if place in earlier or new < max(MIN_NEW, _MAIN_SHARE * sampled):
             continue
@@ -64,44 +60,43 @@ def _interpret(answer: ProbeData) -> Iterator[Finding]:
         yield Finding(
             check=place.check,
             subject=place.service,
-            strength=answer.strength_of_traces(traces, sampled),
+            strength=data.strength_of_traces(traces, sampled),
             summary=(
-                f"{new} of {sampled} slow traces through {answer.record.subject} spend most of their time, "
-                f"{wording.duration(seconds)}, {place}; none did in {answer.baseline}"
+                f"{new} of {sampled} slow traces through {data.record.subject} spend most of their time, "
+                f"{wording.duration(seconds)}, {place}; none did in {data.baseline}"
             ),
             source="traces",
-            selection=f"slow traces through {answer.record.subject}",
+            selection=f"slow traces through {data.record.subject}",
             onset=to_datetime(int(spans.trace_times[traces.min()])),
             added=round(seconds, 6),
             traces=sketch(spans, traces),
         )
 
 
-def _main_places(view: TelemetryView) -> dict[int, tuple[_Place, float]]:
+def _bottlenecks(view: TelemetryView) -> dict[int, tuple[_Bottleneck, float]]:
     """For each trace that spent most of its time in one place, that place and the time."""
     spans, calls = view.spans, view.calls
     seconds = self_seconds(spans, waiting=calls.is_call | calls.database)
-    spent: dict[int, dict[_Place, float]] = defaultdict(lambda: defaultdict(float))
+    spent: dict[int, dict[_Bottleneck, float]] = defaultdict(lambda: defaultdict(float))
     for row in np.flatnonzero(seconds > spans.trace_seconds[spans.trace] / 100).tolist():
-        if place := _place_of(view, row):
+        if place := _bottleneck_at(view, row):
             spent[int(spans.trace[row])][place] += seconds[row]
     largest = {trace: max(places.items(), key=lambda item: item[1]) for trace, places in spent.items()}
     return {trace: top for trace, top in largest.items() if top[1] >= _MAIN_SHARE * spans.trace_seconds[trace]}
 
 
-def _place_of(view: TelemetryView, row: int) -> _Place | None:
+def _bottleneck_at(view: TelemetryView, row: int) -> _Bottleneck | None:
     calls = view.calls
     if not calls.is_call[row]:
-        return _Place(
-            FindingType.DATABASE_TIME if calls.database[row] else FindingType.OWN_TIME,
-            view.service_index[view.spans.service[row]],
-        )
+        check = FindingType.DATABASE_TIME if calls.database[row] else FindingType.OWN_TIME
+        return _Bottleneck(check, view.service_index[view.spans.service[row]])
     if calls.callee[row] == NONE:
         return None
     callee = view.service_index[calls.callee[row]]
     if calls.answer[row] != NONE:
-        return _Place(FindingType.INBOUND_GAP, callee)
-    return _Place(FindingType.LATENCY if view.service_index.knows(callee) else FindingType.THIRD_PARTY_TIME, callee)
+        return _Bottleneck(FindingType.INBOUND_GAP, callee)
+    check = FindingType.LATENCY if view.service_index.knows(callee) else FindingType.THIRD_PARTY_TIME
+    return _Bottleneck(check, callee)
 
 
 SLOW_TRACES = Probe("slow traces", "traces", _queries, _interpret)

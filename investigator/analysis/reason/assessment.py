@@ -33,6 +33,10 @@ class Assessment:
         return [suspect for suspect in self.suspects if suspect.evidence > 0 and not suspect.ruled_out]
 
     @property
+    def alerting(self) -> list[Suspect]:
+        return [suspect for suspect in self.suspects if suspect.identity in self.subjects]
+
+    @property
     def anything_wrong(self) -> bool:
         """Whether a suspect has real evidence or has run out of something, or an alerting service is unhealthy."""
         for suspect in self.suspects:

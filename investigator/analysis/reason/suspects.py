@@ -44,6 +44,10 @@ class Suspect:
     doubt: Doubt | None = None
 
     @property
+    def findings(self) -> list[Finding]:
+        return [weighted.finding for weighted in self.weighted_findings]
+
+    @property
     def tie(self) -> Tie:
         return self.weighted_findings[0].tie if self.weighted_findings else Tie.FIRM
 
@@ -196,6 +200,6 @@ def _placing(suspect: Identity, graph: CallGraph, subjects: Sequence[Identity]) 
     placed = [subject for subject in subjects if subject in graph]
     if not placed or suspect in subjects:
         return 0
-    if any(graph.reaches(subject, suspect) or graph.reaches(suspect, subject) for subject in subjects):
+    if any(graph.connects(subject, suspect) for subject in subjects):
         return 0
     return weights.OFF_PATH if suspect in graph else weights.UNPLACED

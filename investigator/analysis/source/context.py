@@ -37,7 +37,7 @@ def search_code(report: Report, outcome: Outcome, spans: pl.DataFrame, settings:
         return CodeSearch(gap=f"no repository has {wording.one_line(lead.service)} among its `services`")
     # Only an exception's stack shows the fault. That of a timeout shows who waited.
     own = (finding for finding in outcome.findings if finding.subject == lead.identity and not finding.normal)
-    stacks = [finding.detail for finding in sorted(own, key=lambda each: -each.strength) if finding.detail]
+    stacks = [finding.detail for finding in sorted(own, key=lambda finding: -finding.strength) if finding.detail]
     stacks = [stack for stack in stacks if lead.kind == "code" and frames_of(stack)]
     try:
         versions, repository = Versions.of(lead.identity, outcome, spans), project.open()
@@ -71,18 +71,16 @@ class _SourceSearch:
         stack, trace = next(((found, text) for text in stacks if (found := snapshot.places(frames_of(text)))), ([], ""))
         gap = "no frame of the stack trace fits its files" if stacks and not stack else None
         if deployed is None:
-            unknown = (
-                f"has no commit or tag for {wording.one_line(versions.deployed[0], 60)}" if versions.deployed else ""
-            )
-            gap = f"it {unknown}" if unknown else f"nothing tells which commit {versions.service} runs"
+            gap = f"nothing tells which commit {versions.service} runs"
+            if versions.deployed:
+                gap = f"it has no commit or tag for {wording.one_line(versions.deployed[0], 60)}"
             gap += ", so its latest commit was read"
         gap = gap and f"in the repository {self.project.name}, {gap}"
         if not stack and not commits:
             return CodeSearch(gap=gap)
         new = {commit.id: commit for commit in commits}
-        suspect, tie = next(
-            ((new[id], tie) for id, tie in self._ties(snapshot, stack, good) if id in new), (None, None)
-        )
+        ties = ((new[id], tie) for id, tie in self._ties(snapshot, stack, good) if id in new)
+        suspect, tie = next(ties, (None, None))
         blame = repository.commit(repository.blame(snapshot.commit, stack[0].file, stack[0].line)) if stack else None
         code = SourceContext(
             service=versions.service,
@@ -128,16 +126,12 @@ def _callers(snapshot: Snapshot, place: CodeLocation, masker: Masker) -> Iterato
         return
     own, ending = function_around(snapshot.lines(place.file), place.line, place.function), place.file.rpartition(".")[2]
     found = snapshot.repository.search(snapshot.commit, place.function)
-    for file, line, text in sorted(
-        found, key=lambda match: (match[0] != place.file, not match[0].startswith(snapshot.folder))
-    ):
+    nearest = sorted(found, key=lambda match: (match[0] != place.file, not match[0].startswith(snapshot.folder)))
+    for file, line, text in nearest:
         call = re.search(rf"\b{re.escape(place.function)}\s*\(", text)
         is_itself = file == place.file and line in own
-        if (
-            call
-            and file.endswith(ending)
-            and not (is_itself or is_test(file) or _DEFINING.search(text[: call.start()]))
-        ):
+        is_excluded = is_itself or is_test(file) or not file.endswith(ending)
+        if call and not is_excluded and not _DEFINING.search(text[: call.start()]):
             yield CodeLocation(
                 file=wording.one_line(storable(file), 300),
                 line=line,

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote
@@ -35,7 +35,7 @@ class Snapshot:
 
     def places(self, frames: Iterable[Frame]) -> list[CodeLocation]:
         """Those that are the repository's own, and that fit its files."""
-        own = (fromkey for fromkey in dict.fromkeys(frames) if fromkey.line.isdecimal() and not fromkey.is_library)
+        own = (frame for frame in dict.fromkeys(frames) if frame.line.isdecimal() and not frame.is_library)
         found = (self._place(frame) for frame in list(own)[:_MOST_FRAMES])
         return list({str(place): place for place in found if place}.values())
 
@@ -92,15 +92,13 @@ def function_around(lines: list[str], line: int, name: str) -> range:
 
 def _end_of(lines: list[str], start: int) -> int:
     depth, last = _depth(lines[start - 1]), start
-    for number, text in _filled(lines, start):
+    for number, text in enumerate(lines[start:], start + 1):
+        if not text.strip():
+            continue
         if _depth(text) <= depth and not text.lstrip().startswith((")", "{")):
             return number if text.lstrip().startswith("}") else last
         last = number
     return last
-
-
-def _filled(lines: list[str], after: int) -> Iterator[tuple[int, str]]:
-    return ((number, text) for number, text in enumerate(lines[after:], after + 1) if text.strip())
 
 
 def _depth(line: str) -> int:

@@ -63,11 +63,8 @@ class Project:
         remote = self.own.url or ""
         if not (remote or self.own.github):
             with suppress(GitError):
-                remote = (
-                    self.open()
-                    .within(self.settings.fix.git_seconds)
-                    .text("config", "--get", "remote.origin.url", fine=(0, 1))
-                )
+                repository = self.open().within(self.settings.fix.git_seconds)
+                remote = repository.text("config", "--get", "remote.origin.url", fine=(0, 1))
         found = _REMOTE.fullmatch(remote)
         return self.own.github or (found["name"] if found and found["host"] == self._host else None)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import msgspec
 import polars as pl
 
-from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import to_nanoseconds
 from connectors.git.repository import Repository
@@ -20,7 +19,7 @@ _MOVING = ("latest", "stable", "main", "master", "head")
 
 @dataclass(frozen=True)
 class Versions:
-    """Each is a list of clues, the surest first."""
+    """Each is a list of commit ids and version strings, the most reliable first."""
 
     service: str
     deployed: Sequence[str]
@@ -30,23 +29,23 @@ class Versions:
     def of(cls, service: Identity, outcome: Outcome, spans: pl.DataFrame) -> "Versions":
         fired = outcome.manifest.problem.fired_at
         own = (change for change in outcome.changes_to(service) if change.type == "deploy")
-        deploys: list[Change] = sorted((deploy for deploy in own if deploy.time <= fired), key=lambda deploy: deploy.time)
+        deploys = sorted((deploy for deploy in own if deploy.time <= fired), key=lambda deploy: deploy.time)
         running = _running(service, spans, to_nanoseconds(fired))
-        deployed = [clue for deploy in deploys[-1:] for clue in (deploy.commit, deploy.version)]
+        deployed = [label for deploy in deploys[-1:] for label in (deploy.commit, deploy.version)]
         previous = deploys[-1].previous_version if deploys else None
         earlier = [deploy for deploy in deploys[:-1] if previous in (None, deploy.version)]
-        before = [*(clue for deploy in earlier[-1:] for clue in (deploy.commit, deploy.version)), previous]
-        deployed += [clue for release in running[-1:] for clue in release]
-        before += [clue for release in running[-2:-1] for clue in release]
+        before = [*(label for deploy in earlier[-1:] for label in (deploy.commit, deploy.version)), previous]
+        deployed += [label for release in running[-1:] for label in release]
+        before += [label for release in running[-2:-1] for label in release]
         return cls(service.name, list(filter(None, deployed)), list(filter(None, before)))
 
-    def find(self, repository: Repository, clues: Sequence[str]) -> str | None:
-        names = dict.fromkeys(name for clue in clues for name in self._spellings(clue))
+    def find(self, repository: Repository, labels: Sequence[str]) -> str | None:
+        names = dict.fromkeys(name for label in labels for name in self._spellings(label))
         return next(filter(None, map(repository.resolve, names)), None)
 
-    def _spellings(self, clue: str) -> Iterator[str]:
+    def _spellings(self, label: str) -> Iterator[str]:
         """A tag or an id. A branch moves, so it says nothing of what was deployed."""
-        version = clue.partition("@")[0].rpartition(":")[2]
+        version = label.partition("@")[0].rpartition(":")[2]
         if version.lower() in _MOVING or not re.fullmatch(r"[\w.+/-]+", version):
             return
         bare = version.removeprefix("v")

@@ -1,1 +1,1 @@
-"""Charts, waterfalls, impact and the signature of a look. All of it is a pure function of the recording."""
+"""Charts, waterfalls, impact and the signature of an investigation. All of it is a pure function of the recording."""

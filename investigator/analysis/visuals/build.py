@@ -1,11 +1,11 @@
-"""All the exhibits of a look."""
+"""All the visuals of an investigation."""
 
 from investigator.analysis.detect.guard import guarded
 from investigator.analysis.visuals.call_map import map_of
 from investigator.analysis.visuals.charts import charts_of
 from investigator.analysis.visuals.impact import impact_of
 from investigator.analysis.visuals.inputs import VisualsInput
-from investigator.analysis.visuals.signature import particulars_of, signature_of
+from investigator.analysis.visuals.signature import cause_details_of, signature_of
 from investigator.analysis.visuals.waterfalls import waterfalls_of
 from investigator.domain.visuals import Visuals
 
@@ -25,7 +25,7 @@ def visuals_of(inputs: VisualsInput) -> Visuals:
     with guarded("counting the impact", []):
         parts["impact"] = impact_of(inputs)
     with guarded("taking the signature", []):
-        parts["signature"], parts["particulars"] = signature_of(inputs), particulars_of(inputs)
+        parts["signature"], parts["particulars"] = signature_of(inputs), cause_details_of(inputs)
     near = [*inputs.affected, *problem.subjects, *([inputs.leader.identity] if inputs.leader else ())]
     changes = (*inputs.view.telemetry.changes, *(inputs.rest.telemetry.changes if inputs.rest else ()))
     locations = [inputs.outcome.locate(service) for service in dict.fromkeys(near)]

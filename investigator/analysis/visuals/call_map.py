@@ -15,14 +15,14 @@ def map_of(inputs: VisualsInput) -> CallMap:
     assessment, threshold = inputs.outcome.assessment, inputs.outcome.manifest.settings.confidence_threshold
     graph = assessment.graph
     path = [suspect.identity for suspect in path_to_the_alert(assessment)] if inputs.leader else []
-    causes = {*path[:1], *(candidate.identity for candidate in assessment.candidates if candidate.confidence >= threshold)}
+    causes = {*path[:1], *(cause.identity for cause in assessment.candidates if cause.confidence >= threshold)}
     core = list(dict.fromkeys([*path, *sorted(causes), *involved(assessment)]))
     around = [other for service in core for other in (*graph.callees(service), *graph.callers(service))]
     everyone = sorted({end for edge in graph.edges for end in edge})
-    shown = list(dict.fromkeys([*core, *around, *(everyone if len(everyone) <= _MOST_NODES else ())]))[
-        : max(_MOST_NODES, len(path))
-    ]
-    place, namesakes = {service: index for index, service in enumerate(shown)}, Counter(service.name for service in shown)
+    others = everyone if len(everyone) <= _MOST_NODES else []
+    shown = list(dict.fromkeys([*core, *around, *others]))[: max(_MOST_NODES, len(path))]
+    place = {service: index for index, service in enumerate(shown)}
+    namesakes = Counter(service.name for service in shown)
 
     def node(service: Identity) -> MapNode:
         part: Part = "cause" if service in causes else "affected" if service in inputs.affected else "well"

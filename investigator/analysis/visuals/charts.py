@@ -1,4 +1,4 @@
-"""The series behind each piece of metric evidence, thinned to what a screen can show."""
+"""The series behind each piece of metric evidence, downsampled to what a screen can show."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -22,8 +22,8 @@ from investigator.domain.visuals import Chart, ChartLine
 
 _POINTS, _LINES = 160, 5
 _BREAK_STEPS = 3
-_CALM_TO_TROUBLE = 3  # An hour of calm beside a minute of trouble would leave the trouble a sliver.
-_LEAST_CALM = 120 * SECOND
+_BASELINE_TO_ANOMALY = 3  # Beside an hour of baseline, a minute of anomaly would be too narrow to see.
+_LEAST_BASELINE = 120 * SECOND
 _LABELS = {"up": "up (1) or down (0)", "restarts": "restarts", ALERT_EXPRESSION: "the alert's expression"}
 _MEASURES: dict[Measure, tuple[str, Callable[[float], str]]] = {
     "memory": ("memory use", wording.size),
@@ -61,7 +61,7 @@ def charts_of(inputs: VisualsInput) -> tuple[list[Chart], tuple[datetime, dateti
     end = max(end, min(to_nanoseconds(inputs.report.fired_at), seen_until), first + SECOND)
     onsets = (plot.finding.onset for plot in plots if plot.finding and plot.finding.onset)
     onset = min(end, to_nanoseconds(min([inputs.onset, *onsets])))
-    start = max(first, onset - max(_CALM_TO_TROUBLE * (end - onset), _LEAST_CALM))
+    start = max(first, onset - max(_BASELINE_TO_ANOMALY * (end - onset), _LEAST_BASELINE))
     if any(plot.finding and plot.finding.traits.is_state for plot in plots):
         start = first  # A state may be the end of a long climb.
     charts = [_chart(plot, start, end) for plot in plots]
@@ -122,7 +122,7 @@ def _chart(plot: _Plot, start: int, end: int) -> Chart:
     for series in plot.series:  # An instance's later series carries on its line.
         line, seen = points.setdefault(series.instance, []), (series.times >= start) & np.isfinite(series.values)
         seen &= series.times / SECOND > (line[-1][0] if line else 0)
-        line += _thinned(series.times[seen], series.values[seen], series.step, (end - start) // _POINTS)
+        line += _downsampled(series.times[seen], series.values[seen], series.step, (end - start) // _POINTS)
     values = {name: [value for _, value in line if value is not None] for name, line in points.items() if line}
     bad = plot.finding.instances if plot.finding else ()
     ranked = sorted(values, key=lambda name: (name not in bad, min(values[name]) - max(values[name]), name))
@@ -138,7 +138,7 @@ def _chart(plot: _Plot, start: int, end: int) -> Chart:
     )
 
 
-def _thinned(times: Ints, values: Floats, step: int, bucket: int) -> Iterator[tuple[float, float | None]]:
+def _downsampled(times: Ints, values: Floats, step: int, bucket: int) -> Iterator[tuple[float, float | None]]:
     """Of each bucket, the point farthest from the usual, so that no spike or dip is lost."""
     if not len(times):
         return
@@ -153,7 +153,7 @@ def _thinned(times: Ints, values: Floats, step: int, bucket: int) -> Iterator[tu
 
 
 def _ticks(values: Sequence[float], show: Callable[[float], str]) -> list[float]:
-    """From zero, since an axis that begins elsewhere makes a giant of any change."""
+    """From zero, since an axis that begins elsewhere exaggerates any change."""
     low, high = min([0, *values]), max([0, *values])
     unit = (2**30 if high >= 2**30 else 2**20) if show is wording.size else 1
     return [-_round_up(-low / unit) * unit if low else 0, _round_up(high / unit) * unit if high or not low else 0]

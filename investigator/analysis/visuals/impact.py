@@ -1,4 +1,4 @@
-"""How many requests suffered. Only counters can tell: traces are a sample, and yield no more than a floor."""
+"""How many requests were affected. Only counters can tell: traces are a sample, and yield no more than a floor."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,11 +26,11 @@ _SIGNALS: dict[Harm, tuple[str, ...]] = {
 }
 _RATE = "request_rate"
 _CALM_POINTS = 3
-_BREAK_STEPS = 3  # Nothing is counted across a longer hole in the data.
+_BREAK_STEPS = 3  # Nothing is counted across a longer gap in the data.
 
 
 @dataclass(frozen=True)
-class _Course:
+class _History:
     """One signal of a whole service, from the onset on."""
 
     times: Ints
@@ -41,16 +41,17 @@ class _Course:
 
 
 def impact_of(inputs: VisualsInput) -> Impact:
-    tolls = [
-        _toll(inputs, service, harm, signal, course)
+    counts = [
+        _affected_requests(inputs, service, harm, signal, history)
         for service in inputs.affected
-        for harm, signal, course in _harms(inputs, service)
-        if course.requests[course.raised].sum() >= 1
+        for harm, signal, history in _harms(inputs, service)
+        if history.requests[history.raised].sum() >= 1
     ]
-    ends = [series.times[-1] for service in inputs.affected for part in inputs.series(service, _RATE) for series in part]
+    rates = (part for service in inputs.affected for part in inputs.series(service, _RATE))
+    ends = [series.times[-1] for part in rates for series in part]
     return Impact(
         services=[service.name for service in inputs.affected],
-        tolls=[toll for toll in tolls if toll.requests],
+        tolls=[count for count in counts if count.requests],
         measured_until=to_datetime(int(max(ends))) if ends else None,
     )
 
@@ -61,19 +62,20 @@ def harmed_signals(inputs: VisualsInput) -> Iterator[tuple[Identity, str]]:
     if symptoms := next(filter(None, found), ()):
         yield from symptoms
         return
-    for service in inputs.outcome.assessment.subjects[:1]:  # To trust a false alarm, one has to see the calm.
+    for service in inputs.outcome.assessment.subjects[:1]:  # A false alarm is shown by its flat charts.
         for signals in (_SIGNALS["failed"], _SIGNALS["slowed"]):
             yield from [(service, signal) for signal in signals if inputs.series(service, signal)[0]][:1]
 
 
-def _harms(inputs: VisualsInput, service: Identity) -> Iterator[tuple[Harm, str, _Course]]:
+def _harms(inputs: VisualsInput, service: Identity) -> Iterator[tuple[Harm, str, _History]]:
     for harm, signals in _SIGNALS.items():
-        courses = ((signal, _course(inputs, service, signal)) for signal in signals)
-        if found := next(((signal, course) for signal, course in courses if course and course.raised.any()), None):
-            yield harm, *found
+        for signal in signals:
+            if (history := _history(inputs, service, signal)) and history.raised.any():
+                yield harm, signal, history
+                break
 
 
-def _course(inputs: VisualsInput, service: Identity, signal: str) -> _Course | None:
+def _history(inputs: VisualsInput, service: Identity, signal: str) -> _History | None:
     parts = zip(inputs.series(service, signal), inputs.series(service, _RATE), strict=True)
     whole = [_of_the_service(own, rates) for own, rates in parts if own]
     if not whole:
@@ -88,7 +90,7 @@ def _course(inputs: VisualsInput, service: Identity, signal: str) -> _Course | N
         return None
     usual, rule = median(values[:first]), SERIES_RULES[signal]
     raised = np.array([value > usual and is_large(usual, value, rule) for value in values[first:].tolist()])
-    return _Course(times[first:], values[first:], requests[first:], usual, raised)
+    return _History(times[first:], values[first:], requests[first:], usual, raised)
 
 
 def _of_the_service(instances: Sequence[Series], rates: Sequence[Series]) -> tuple[Ints, Floats, Floats, Ints]:
@@ -106,46 +108,48 @@ def _of_the_service(instances: Sequence[Series], rates: Sequence[Series]) -> tup
         return np.asarray(present * (1e-9 + (on_grid(own_rate[series.instance]) if series.instance in own_rate else 0)))
 
     weights = np.array([weight(instance) for instance in instances])
-    mean = (weights * [on_grid(instance) for instance in instances]).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
+    values = [on_grid(instance) for instance in instances]
+    mean = (weights * values).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
     rate = np.sum([on_grid(series) for series in rates], axis=0) if rates else np.zeros(len(mean))
     return grid.times, mean, rate, np.full(len(mean), grid.step)
 
 
-def _toll(inputs: VisualsInput, service: Identity, harm: Harm, signal: str, course: _Course) -> AffectedRequests:
-    last, rule = int(np.flatnonzero(course.raised)[-1]), SERIES_RULES[signal]
-    share = 1 if harm == "slowed" else course.values - course.usual
-    recovered = len(course.times) - last > _CALM_POINTS
-    toll = AffectedRequests(
+def _affected_requests(
+    inputs: VisualsInput, service: Identity, harm: Harm, signal: str, history: _History
+) -> AffectedRequests:
+    last, rule = int(np.flatnonzero(history.raised)[-1]), SERIES_RULES[signal]
+    share = 1 if harm == "slowed" else history.values - history.usual
+    recovered = len(history.times) - last > _CALM_POINTS
+    count = AffectedRequests(
         service=service.name,
         harm=harm,
-        requests=round(float((course.requests * share)[course.raised].sum())),
-        of=round(float(course.requests[: last + 1].sum())),
+        requests=round(float((history.requests * share)[history.raised].sum())),
+        of=round(float(history.requests[: last + 1].sum())),
         measure=rule.label,
-        usual=rule.show(course.usual),
-        peak=rule.show(float(course.values.max())),
-        until=to_datetime(int(course.times[last + 1])) if recovered else None,
+        usual=rule.show(history.usual),
+        peak=rule.show(float(history.values.max())),
+        until=to_datetime(int(history.times[last + 1])) if recovered else None,
         queries=[_query(inputs, service, name) for name in (signal, _RATE)],
     )
-    return toll if recovered or harm == "slowed" else _no_less_than_traced(toll, inputs, service, course.usual)
+    return count if recovered or harm == "slowed" else _no_less_than_traced(count, inputs, service, history.usual)
 
 
 def _no_less_than_traced(
-    toll: AffectedRequests, inputs: VisualsInput, service: Identity, usual: float
+    count: AffectedRequests, inputs: VisualsInput, service: Identity, usual: float
 ) -> AffectedRequests:
     """Rates lag. Just after the onset, even a sample of traces can hold more bad requests than they show."""
     view = inputs.view
     if view.telemetry.traces.is_empty():
-        return toll
+        return count
     spans = view.spans
     since = spans.trace_times[spans.trace] >= to_nanoseconds(inputs.onset) - SECOND
     served = spans.entry & (spans.service == view.service_index.number(service)) & since
-    bad = np.count_nonzero(served & (spans.broken if toll.harm == "failed" else spans.rejected))
-    if (traced := round(bad - usual * served.sum())) <= toll.requests:
-        return toll
-    counted = {"requests": traced, "of": max(toll.of, int(served.sum())), "from_traces": True}
-    return toll.model_copy(
-        update=counted | {"queries": [f"{FILE_NAMES['traces']}: requests to {service}", *toll.queries]}
-    )
+    bad = np.count_nonzero(served & (spans.broken if count.harm == "failed" else spans.rejected))
+    if (traced := round(bad - usual * served.sum())) <= count.requests:
+        return count
+    queries = [f"{FILE_NAMES['traces']}: requests to {service}", *count.queries]
+    of = max(count.of, int(served.sum()))
+    return count.model_copy(update={"requests": traced, "of": of, "from_traces": True, "queries": queries})
 
 
 def _query(inputs: VisualsInput, service: Identity, signal: str) -> str:

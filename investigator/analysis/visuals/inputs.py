@@ -1,4 +1,4 @@
-"""All that the exhibits are made from."""
+"""All that the visuals are made from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -33,23 +33,16 @@ class VisualsInput:
 
     @cached_property
     def onset(self) -> datetime:
-        """When the trouble began, or failing that the alert."""
-        felt = (
-            weighted.finding.onset
-            for suspect in self._unhealthy
-            for weighted in suspect.weighted_findings
-            if weighted.finding.traits.is_unhealthy
-        )
-        return (self.leader and self.leader.onset) or min(filter(None, felt), default=self.report.fired_at)
+        """When the anomaly began, or failing that the alert."""
+        findings = (finding for suspect in self._unhealthy for finding in suspect.findings)
+        onsets = (finding.onset for finding in findings if finding.onset and finding.traits.is_unhealthy)
+        return (self.leader and self.leader.onset) or min(onsets, default=self.report.fired_at)
 
     @cached_property
     def affected(self) -> list[Identity]:
         """The services with a symptom, that alert or that a likely cause accounts for. The alerting ones come first."""
-        sharing = (
-            member
-            for weighted in (self.leader.main_findings if self.leader else ())
-            for member in weighted.finding.members
-        )
+        main = self.leader.main_findings if self.leader else []
+        sharing = (member for weighted in main for member in weighted.finding.members)
         return list(dict.fromkeys([*(suspect.identity for suspect in self._unhealthy), *sharing]))[: 2 * _MOST_INVOLVED]
 
     @cached_property
@@ -58,15 +51,16 @@ class VisualsInput:
         outcome = self.outcome
         found = [*outcome.findings, *(step.reading.finding for step in outcome.steps if step.reading)]
         found += [outcome.course.finding] if outcome.course else []
-        told = {(finding.source, wording.one_line(finding.summary, 400)): finding for finding in reversed(found)}
-        return {piece.id: told[key] for piece in self.report.evidence if (key := (piece.source, piece.summary)) in told}
+        by_summary = {(finding.source, wording.one_line(finding.summary, 400)): finding for finding in reversed(found)}
+        keys = {piece.id: (piece.source, piece.summary) for piece in self.report.evidence}
+        return {id: by_summary[key] for id, key in keys.items() if key in by_summary}
 
     @cached_property
     def rest(self) -> Probed | None:
         return next((probed for probed in self.probed.values() if probed.record.name == THE_REST), None)
 
     def series(self, service: Identity, signal: str) -> tuple[list[Series], list[Series]]:
-        """Of each instance: in the look's own window, and in the rest of the incident."""
+        """Of each instance: in the investigation's own window, and in the rest of the incident."""
         first, later = (
             [series for series in found if (series.service, series.signal) == (service, signal)]
             for found in (self.view.series, self._later_series)
@@ -81,7 +75,7 @@ class VisualsInput:
     def _unhealthy(self) -> list[Suspect]:
         assessment = self.outcome.assessment
         suspects = filter(None, map(assessment.suspect, involved(assessment)))
-        return [one for one in suspects if any(found.finding.traits.is_unhealthy for found in one.weighted_findings)]
+        return [suspect for suspect in suspects if any(finding.traits.is_unhealthy for finding in suspect.findings)]
 
 
 def involved(assessment: Assessment) -> list[Identity]:

@@ -1,9 +1,10 @@
-"""What marks this fault out from others, for the memory and for follow-ups."""
+"""What marks this fault out from others, for the incident history and for follow-ups."""
 
 import re
 from collections.abc import Iterable
 
 from connectors.core.parsing.logs.stacks import top_frame
+from investigator.analysis.reason.branches import Branch
 from investigator.analysis.visuals.inputs import VisualsInput
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -22,40 +23,39 @@ _MOST_MARKS = 5
 
 def signature_of(inputs: VisualsInput) -> Signature:
     problem, leader = inputs.view.problem, inputs.leader
-    alerts = sorted({f"{name} on {subject.description}" for name in problem.alert_names[:5] for subject in problem.about[:5]})
+    names, subjects = problem.alert_names[:5], problem.about[:5]
+    alerts = sorted({f"{name} on {subject.description}" for name in names for subject in subjects})
     if leader is None:
         return Signature(alerts=alerts)
-    if any(candidate.adjustment for candidate in inputs.outcome.assessment.candidates):
+    candidates = inputs.outcome.assessment.candidates
+    if any(candidate.adjustment for candidate in candidates):
         # Else feedback on the first occurrence could hide it from the second.
-        leader = min(
-            inputs.outcome.assessment.candidates,
-            key=lambda candidate: (round(candidate.adjustment - candidate.score, 4), candidate.identity),
-        )
-    mechanism = inputs.outcome.diagnosis(leader).mechanisms[0]
+        leader = min(candidates, key=lambda rival: (round(rival.adjustment - rival.score, 4), rival.identity))
+    diagnosis = inputs.outcome.diagnosis(leader)
+    mechanism, answers = diagnosis.mechanisms[0], diagnosis.answers
     kind = mechanism.kind if mechanism.kind != "unknown" and mechanism.share >= SURE_OF_KIND else None
-    weighted_findings = [
-        weighted for weighted in leader.main_findings if weighted.finding.check != FindingType.PLAYBOOK
-    ] or leader.weighted_findings[:1]
-    found, answers = [weighted.finding for weighted in weighted_findings], inputs.outcome.diagnosis(leader).answers
+    measured = [weighted for weighted in leader.main_findings if weighted.finding.check != FindingType.PLAYBOOK]
+    measured = measured or leader.weighted_findings[:1]
+    found = [weighted.finding for weighted in measured]
     errors = [finding for finding in found if finding.check != FindingType.FLOW]
     facets: dict[Facet, Iterable[str | None]] = {
         "raised in": map(_raised_in, errors),
-        "error": (_steady(error.said or error.facts.get("error")) for error in errors),
-        "mechanism": (_steady(branch.claim) for branch in [answer for answer in answers if answer.kind][:1]),
+        "error": (_normalized(error.said or error.facts.get("error")) for error in errors),
+        "mechanism": (_normalized(branch.claim) for branch in [answer for answer in answers if answer.kind][:1]),
         "operation": (finding.operation for finding in found if kind in _OF_AN_OPERATION),
-        "step": (_steady(finding.said) for finding in found[:1] if finding.check == FindingType.FLOW),
+        "step": (_normalized(finding.said) for finding in found[:1] if finding.check == FindingType.FLOW),
     }
     marks = {name: list(dict.fromkeys(filter(None, values)))[:_MOST_MARKS] for name, values in facets.items()}
     return Signature(
         service=leader.identity,
         kind=kind,
         alerts=alerts,
-        checks={weighted.finding.check.value: round(weighted.log_odds, 2) for weighted in weighted_findings},
+        checks={weighted.finding.check.value: round(weighted.log_odds, 2) for weighted in measured},
         facets={name: values for name, values in marks.items() if values},
     )
 
 
-def particulars_of(inputs: VisualsInput) -> CauseDetails:
+def cause_details_of(inputs: VisualsInput) -> CauseDetails:
     if (leader := inputs.leader) is None:
         return CauseDetails()
     found = [weighted.finding for weighted in leader.main_findings]
@@ -63,30 +63,26 @@ def particulars_of(inputs: VisualsInput) -> CauseDetails:
     callers = (finding.peer for finding in found if finding.peer and finding.check != FindingType.EXTRA_CALLS)
     caller = next(callers, None) or next(iter(inputs.outcome.assessment.graph.callers(leader.identity)), None)
     answers = inputs.outcome.diagnosis(leader).answers
-    advising = [  # The deepest knows best.
-        answer
-        for answer in answers
-        if [one for one in answer.with_settled_descendants() if one.playbook_hypothesis.prevent] == [answer]
-    ]
+    advising = [answer for answer in answers if _with_prevention(answer) == [answer]]  # The deepest knows best.
     rivals = (answer for answer in answers if answer.kind and not answer.playbook_hypothesis.alongside)
-    of_the_mechanism = [
-        one for rival in rivals for one in rival.with_settled_descendants() if one.playbook_hypothesis.prevent
-    ]
-    # Beside a known mechanism, what is only seen with it may be its victim, as a statement is of a lock.
-    advising = [answer for answer in advising if not (of_the_mechanism and answer.kind and answer not in of_the_mechanism)]
+    of_the_mechanism = [branch for rival in rivals for branch in _with_prevention(rival)]
+    if of_the_mechanism:  # What is only seen beside a known mechanism may be its victim, as a statement is of a lock.
+        advising = [answer for answer in advising if not answer.kind or answer in of_the_mechanism]
+    errors = (finding.said for finding in found if finding.said and finding.check != FindingType.FLOW)
+    prevent = (wording.one_line(answer.say(answer.playbook_hypothesis.prevent or ""), 400) for answer in advising)
     return CauseDetails(
         operation=next((wording.one_line(finding.operation, 80) for finding in found if finding.operation), None),
-        error=next(
-            (wording.one_line(finding.said) for finding in found if finding.said and finding.check != FindingType.FLOW), None
-        ),
+        error=next(map(wording.one_line, errors), None),
         frame=next((wording.one_line(str(frame)) for frame in frames if frame), None),
         caller=caller.name if caller else None,
-        prevent=list(
-            dict.fromkeys(wording.one_line(answer.say(answer.playbook_hypothesis.prevent or ""), 400) for answer in advising)
-        ),
+        prevent=list(dict.fromkeys(prevent)),
         replaces_the_general=bool(of_the_mechanism),
         covers_the_change=any("change" in answer.facts for answer in advising),
     )
+
+
+def _with_prevention(answer: Branch) -> list[Branch]:
+    return [branch for branch in answer.with_settled_descendants() if branch.playbook_hypothesis.prevent]
 
 
 def _raised_in(finding: Finding) -> str | None:
@@ -95,5 +91,5 @@ def _raised_in(finding: Finding) -> str | None:
     return f"{thrown[0] if thrown else 'an error'} in {frame.function or frame.file}" if frame else None
 
 
-def _steady(text: str | None) -> str | None:
+def _normalized(text: str | None) -> str | None:
     return text and wording.one_line(_VARYING.sub("#", text.strip('"')), 200)

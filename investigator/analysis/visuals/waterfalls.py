@@ -1,7 +1,6 @@
-"""A typical bad trace, and a good one of the same request from before the trouble."""
+"""A typical bad trace, and a good one of the same request from before the anomaly."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -12,31 +11,22 @@ from investigator.analysis.detect.spans import NONE, Spans
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.visuals.inputs import VisualsInput
 from investigator.domain import wording
-from investigator.domain.finding import Finding
 from investigator.domain.visuals import Bar, Waterfall
 
 _MOST_BARS = 30
 
 
 def waterfalls_of(inputs: VisualsInput) -> tuple[Waterfall | None, Waterfall | None]:
-    for finding in _showing_the_trouble(inputs):
+    leader, affected = inputs.leader, filter(None, map(inputs.outcome.assessment.suspect, inputs.affected))
+    findings = [*(weighted.finding for weighted in leader.main_findings), *leader.explains] if leader else []
+    findings += (finding for suspect in affected for finding in suspect.findings)
+    for finding in (finding for finding in findings if finding.traces):
         probed = inputs.probed.get(finding.probe or "")
         view = inputs.view.beside(probed.telemetry) if probed else inputs.view
         if not view.telemetry.traces.is_empty() and (bad := _typical(view.spans, finding.traces)) is not None:
             good = _good_one(inputs, view.spans, bad)
             return _waterfall(view, bad), None if good is None else _waterfall(inputs.view, good)
     return None, None
-
-
-def _showing_the_trouble(inputs: VisualsInput) -> Iterator[Finding]:
-    leader = inputs.leader
-    own = [*(weighted.finding for weighted in leader.main_findings), *leader.explains] if leader else []
-    felt = filter(None, map(inputs.outcome.assessment.suspect, inputs.affected))
-    return (
-        finding
-        for finding in (*own, *(weighted.finding for one in felt for weighted in one.weighted_findings))
-        if finding.traces
-    )
 
 
 def _typical(spans: Spans, trace_ids: tuple[str, ...]) -> int | None:

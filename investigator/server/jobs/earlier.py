@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from connectors.core.errors import SourceError
 from connectors.core.telemetry.change_source import ChangeSource
-from investigator.analysis.gather.changes import looked_back_on
+from investigator.analysis.gather.changes import lookback_window
 from investigator.analysis.gather.recording import Recording
 from investigator.domain.alert import Alert
 from investigator.domain.case import InvestigationRequest
@@ -32,7 +32,7 @@ class EarlierRevision:
         seen = {(alert.fingerprint, alert.starts_at) for alert in self.recording.alerts}
         times = {change.time for change in self.recording.telemetry.changes}
         with suppress(SourceError):
-            if any(change.time not in times for change in posted.changes(looked_back_on(self.manifest.problem))):
+            if any(change.time not in times for change in posted.changes(lookback_window(self.manifest.problem))):
                 return True
         asked = any(request.time > self.manifest.clock for request in requests)
         return asked or seen != {(alert.fingerprint, alert.starts_at) for alert in alerts}

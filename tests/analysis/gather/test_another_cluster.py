@@ -120,7 +120,7 @@ def test_an_alert_that_this_prometheus_can_speak_for_is_measured(settings, asked
     assert (report.causes[0].service, report.causes[0].cluster) == (asked.labels["job"], asked.labels["cluster"])
 
 
-def test_a_federated_service_does_not_take_the_trouble_of_its_unlabelled_namesake(settings):
+def test_a_federated_service_does_not_take_the_anomaly_of_its_unlabelled_namesake(settings):
     report, recording = investigated(settings, alert("billing", "eu", expression=ratio("billing", "job, cluster")))
     assert recording.manifest.problem.rule.holds is not True
     assert "billing" not in [cause.service for cause in report.causes]

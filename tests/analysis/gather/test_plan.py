@@ -12,7 +12,7 @@ from connectors.core.telemetry.tables import METRICS, to_nanoseconds
 from connectors.prometheus.promql import range_of
 from investigator.analysis.gather import plan
 from investigator.analysis.gather.define import define
-from investigator.analysis.gather.scope import close_look
+from investigator.analysis.gather.scope import detailed_scope
 from investigator.analysis.gather.screening import Changed, changed_services, screening_queries
 from investigator.domain.alert import Alert
 from investigator.domain.call_graph import CallGraph
@@ -87,7 +87,7 @@ def screened(**signals):
             QueryResult(pl.DataFrame(rows, METRICS, orient="row"), "", problem="a store is down" if cut else None)
         )
     changed = changed_services(queries, results)
-    return [service.name for service in (*changed.troubled, *changed.strained)]
+    return [service.name for service in (*changed.unhealthy, *changed.busy)]
 
 
 def test_screening_ranks_by_change_and_ignores_the_tiny():
@@ -113,22 +113,22 @@ def test_the_subjects_are_those_of_the_firing_alerts():
     assert (problem.subjects, problem.fired_at) == ((Identity("pay"),), START)
 
 
-def test_trouble_ranks_above_any_strain():
+def test_an_unhealthy_service_ranks_above_any_busy_one():
     assert screened(cpu_cores=({"busy": 0.1}, {"busy": 9}), latency_mean=({"slow": 1}, {"slow": 2})) == ["slow", "busy"]
 
 
-def chosen(calls, troubled=(), strained=(), most=8):
+def chosen(calls, unhealthy=(), busy=(), most=8):
     """Of a fleet of sixty, for an alert on `s0`. Services are given by their numbers."""
     fleet = [Identity(f"s{number}") for number in range(60)]
     graph = CallGraph((fleet[caller], fleet[callee]) for caller, callee in calls)
-    changed = Changed([fleet[n] for n in troubled], [fleet[n] for n in strained])
-    return {fleet.index(service) for service in close_look(fleet[:1], changed, [], fleet, graph, most, {})}
+    changed = Changed([fleet[n] for n in unhealthy], [fleet[n] for n in busy])
+    return {fleet.index(service) for service in detailed_scope(fleet[:1], changed, [], fleet, graph, most, {})}
 
 
-def test_the_end_of_a_troubled_chain_gets_a_look_though_others_changed_more():
+def test_the_end_of_an_unhealthy_chain_gets_detailed_queries_though_others_changed_more():
     louder = range(10, 40)
     assert {0, 50, 51, 52} < chosen([(0, 50), (50, 51), (51, 52), *((9, n) for n in louder)], [*louder, 50, 51, 52])
 
 
-def test_the_calm_callees_of_the_last_troubled_service_and_a_busy_stranger_get_a_look():
+def test_the_calm_callees_of_the_last_unhealthy_service_and_a_busy_unrelated_one_get_detailed_queries():
     assert {0, 50, 57, 58, 59} < chosen([*((0, n) for n in range(1, 51)), (50, 57), (50, 58)], [50], [59])

@@ -130,7 +130,7 @@ def test_seconds_that_a_spreadsheet_dropped(tmp_path):
     ],
 )
 def test_spellings_of_a_number(tmp_path, separator, written, values, assumed):
-    lines = "".join("1772366400,pay,,up,".replace(",", separator) + f"{item}\n" for item in written)
+    lines = "".join("1772366400,pay,,up,".replace(",", separator) + f"{number}\n" for number in written)
     recording = opened(tmp_path, {"metrics.csv": HEADER.replace(",", separator) + lines})
     assert recording.telemetry.metrics["value"].to_list() == values
     assert assumed in reasons(recording)

@@ -48,7 +48,7 @@ def failing(which):
 
 @pytest.mark.parametrize("signals", [("metrics", "traces", "logs"), ("metrics",), ("logs",)])
 @pytest.mark.parametrize("lead", [0, 45, 400])
-def test_a_deploy_just_before_the_trouble_is_rolled_back(lead, signals, tmp_path):
+def test_a_deploy_just_before_the_anomaly_is_rolled_back(lead, signals, tmp_path):
     report = run(tmp_path, Shop([BROKEN], signals=signals), deploy(ONSET - lead), deploy(ONSET - 10, "search"))
     [rollback] = rollbacks(report)
     assert (rollback.service, rollback.to_version, rollback.warning) == ("billing", "1.4.1", None)
@@ -305,7 +305,9 @@ def revision(second, number, type="deploy", **rollout):
 
 def test_an_autoscaler_does_not_draw_the_blame_from_a_deploy(tmp_path):
     scalings = [scaling(ONSET + second) for second in (-10, -3, 10, 20, 30)]
-    assert [rollback.to_version for rollback in rollbacks(run(tmp_path, TRACED, deploy(ONSET - 120), *scalings))] == ["1.4.1"]
+    assert [rollback.to_version for rollback in rollbacks(run(tmp_path, TRACED, deploy(ONSET - 120), *scalings))] == [
+        "1.4.1"
+    ]
 
 
 @pytest.mark.parametrize(("description", "role"), [("from 3 to 6", "possible"), ("replicas 6 -> 1", "began")])

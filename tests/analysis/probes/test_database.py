@@ -1,4 +1,4 @@
-"""Whose trouble a lock in a shared database is."""
+"""Which service a lock in a shared database affects."""
 
 import dataclasses
 import json
@@ -37,7 +37,8 @@ def run(folder, table, waiter, holder, services=()):
 
         def probe(self, requests):
             return [
-                self._inspect(request) if request.inspection else FilesProvider.probe(self, [request])[0] for request in requests
+                self._inspect(request) if request.inspection else FilesProvider.probe(self, [request])[0]
+                for request in requests
             ]
 
         def _inspect(self, request):

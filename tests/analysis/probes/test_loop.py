@@ -76,7 +76,8 @@ def test_a_probe_that_fails_is_a_gap_and_moves_no_score(rare_error):
         def probe(self, requests):
             refusal = SourceError.from_status(403, "")
             return [
-                Probed.of(request, [QueryResult.failure(query, refusal) for query in request.queries]) for request in requests
+                Probed.of(request, [QueryResult.failure(query, refusal) for query in request.queries])
+                for request in requests
             ]
 
     report = run(rare_error, Refusing)

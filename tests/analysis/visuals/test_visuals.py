@@ -21,8 +21,8 @@ def case_of(folder):
 @pytest.mark.parametrize("recording", sorted(LAB.glob("*/")), ids=lambda path: path.name)
 def test_each_lab_recording_has_a_chart_for_all_metric_evidence_a_page_and_a_draft(recording, caplog):
     case = case_of(recording)
-    report, exhibits = case.report, case.exhibits
-    assert {chart.evidence for chart in exhibits.charts} - {None} == {
+    report, visuals = case.report, case.exhibits
+    assert {chart.evidence for chart in visuals.charts} - {None} == {
         piece.id for piece in report.evidence if piece.source == "metrics"
     }
     for plot in plots_of(case):
@@ -33,8 +33,8 @@ def test_each_lab_recording_has_a_chart_for_all_metric_evidence_a_page_and_a_dra
             for _, value in line.points
         )
     if report.verdict == "root_cause":
-        assert [exhibits.map.nodes[index].name for index in exhibits.map.path] == [link.service for link in report.chain]
-        bad, good = exhibits.bad_trace, exhibits.good_trace
+        assert [visuals.map.nodes[index].name for index in visuals.map.path] == [link.service for link in report.chain]
+        bad, good = visuals.bad_trace, visuals.good_trace
         assert bad.bars[0].name == good.bars[0].name and good.time < report.lead.onset
         assert not any(bar.failed for bar in good.bars)
         assert any(bar.failed for bar in bad.bars) or bad.seconds > good.seconds
@@ -82,7 +82,7 @@ def test_traces_alone_give_no_total(tmp_path):
     assert (impact.tolls, impact.services) == ([], ["gateway", "billing", "orders"])
 
 
-def test_thinning_keeps_a_spike_and_a_hole(tmp_path):
+def test_downsampling_keeps_a_spike_and_a_gap(tmp_path):
     def odd(service, signal, second, value):
         if (service, signal) == ("billing", "cpu_utilization"):
             return None if 500 < second < 540 else 3.0 if second == 451 else 0.99 if second > ONSET else value

@@ -43,7 +43,7 @@ class Reaching(FilesProvider):
         self._inspector, self._error = inspector, error
 
     def gather(self, problem):
-        reach = self._inspector.reach.model_copy(update={"promql": bool(self._error)})
+        reach = self._inspector.capabilities.model_copy(update={"promql": bool(self._error)})
         return dataclasses.replace(super().gather(problem), reach=reach)
 
     def probe(self, requests):
@@ -96,13 +96,13 @@ def assert_only_gaps(report, recording, rules):
     assert all(step.before == step.after for step in failed)
 
 
-@pytest.mark.parametrize("trouble", ["refused", "timed out"])
-def test_every_probe_that_gets_no_answer(trouble, recording, tmp_path):
+@pytest.mark.parametrize("failure", ["refused", "timed out"])
+def test_every_probe_that_gets_no_answer(failure, recording, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        port = silent.getsockname()[1] if trouble == "timed out" else free_port()
-        rules = [rule for rule in RULES if trouble == "refused" or rule["probe"] != "tcp"]  # That one does connect.
+        port = silent.getsockname()[1] if failure == "timed out" else free_port()
+        rules = [rule for rule in RULES if failure == "refused" or rule["probe"] != "tcp"]  # That one does connect.
         addresses = f"postgresql://u:hunter2@127.0.0.1:{port}/shop", f"https://127.0.0.1:{port}/health"
-        report = run(recording, [asking(*rules)], *addresses, SourceError(trouble), tmp_path)
+        report = run(recording, [asking(*rules)], *addresses, SourceError(failure), tmp_path)
     assert_only_gaps(report, recording, rules)
     assert "hunter2" not in report.model_dump_json() + (tmp_path / "manifest.json").read_text()
     assert investigate(tmp_path) == report.model_copy(update={"recording": str(tmp_path)})

@@ -17,7 +17,7 @@ from investigator.domain.report import Gap
 
 
 def unanswered(
-    problem: Problem, fleet: Fleet, undiscovered: SourceError | None, no_traces: bool, masker: Masker
+    problem: Problem, fleet: Fleet, discovery_error: SourceError | None, no_traces: bool, masker: Masker
 ) -> Iterator[QueryRecord]:
     """What could not be asked may hide the fault, so the report must not say that all is well."""
 
@@ -25,11 +25,11 @@ def unanswered(
         query = plan.metric_query(problem, signal, problem.subjects, problem.window)
         return QueryRecord(query=query, text=text, status=status, reason=masker.text(str(reason)))
 
-    if reason := undiscovered or fleet.problem:
-        yield record("discovery", "which metrics there are", "failed" if undiscovered else "partial", reason)
-    if problem.rule and problem.rule.holds is None and not undiscovered:
-        trouble = "finds none of the alert's series here" if problem.rule.reads_nothing else "could not be run"
-        yield record(ALERT_EXPRESSION, problem.rule.expression, "empty", f"the alert's own expression {trouble}")
+    if reason := discovery_error or fleet.problem:
+        yield record("discovery", "which metrics there are", "failed" if discovery_error else "partial", reason)
+    if problem.rule and problem.rule.holds is None and not discovery_error:
+        failure = "finds none of the alert's series here" if problem.rule.reads_nothing else "could not be run"
+        yield record(ALERT_EXPRESSION, problem.rule.expression, "empty", f"the alert's own expression {failure}")
     served = (subject for subject in problem.subjects if fleet.shows_requests([subject]))
     unjudged = [subject for subject in served if "error_ratio" not in fleet.signals([subject])]
     if unjudged and no_traces and problem.symptom != "latency" and not problem.is_local:
@@ -41,10 +41,11 @@ def unmeasured(problem: Problem, fleet: Fleet, changed: Changed, no_tracing: boo
     if problem.is_of_objects:
         return
     if not fleet.shows_requests(problem.subjects):
-        whose = _names([subject for subject in problem.subjects if not fleet.shows_requests([subject])]) or "any service"
+        hidden = [subject for subject in problem.subjects if not fleet.shows_requests([subject])]
+        whose = _names(hidden) or "any service"
         reason = f"no known convention shows the requests of {whose}; `investigator doctor` says what to do"
         yield Gap(source="metrics", reason=reason)
-    if changed.troubled[1:] and no_tracing and not fleet.calls:
+    if changed.unhealthy[1:] and no_tracing and not fleet.calls:
         yield Gap(source="calls", reason=UNKNOWN_DIRECTION)
 
 
