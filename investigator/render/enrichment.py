@@ -24,18 +24,18 @@ def title(work: ModelWork) -> str:
 
 def notes_of(additions: Enrichment) -> list[EnrichmentNote]:
     """The most useful first."""
-    trials = sorted(additions.trials, key=lambda each: (each.result != "held", -(each.confidence or 0)))
+    trials = sorted(additions.trials, key=lambda trial: (trial.result != "held", -(trial.confidence or 0)))
     return [
         *(_quoted("Summary", additions.summary) if additions.summary else _quoted("The problem", additions.problem)),
-        *(_of_a_trial(each) for each in trials if each.result == "held"),
+        *(_of_a_trial(trial) for trial in trials if trial.result == "held"),
         *_quoted("Doubt", additions.doubts),
-        *(_of_a_trial(each) for each in trials if each.result != "held"),
+        *(_of_a_trial(trial) for trial in trials if trial.result != "held"),
     ]
 
 
 def notes_in(answer: Answer) -> list[EnrichmentNote]:
     looked = (
-        [EnrichmentNote("", "It last looked at this.", [each.id for each in answer.evidence])]
+        [EnrichmentNote("", "It last looked at this.", [piece.id for piece in answer.evidence])]
         if answer.evidence
         else []
     )
@@ -45,16 +45,16 @@ def notes_in(answer: Answer) -> list[EnrichmentNote]:
 
 
 def footnote(work: ModelWork, notes: Sequence[EnrichmentNote]) -> str:
-    return f"{CAUTION} {work.usage_summary}" if any(each.text.startswith("“") for each in notes) else work.usage_summary
+    return f"{CAUTION} {work.usage_summary}" if any(note.text.startswith("“") for note in notes) else work.usage_summary
 
 
 def cited_in(report: Report, notes: Sequence[EnrichmentNote]) -> list[Evidence]:
-    ids = {id for each in notes for id in each.evidence}
-    return [each for each in report.evidence if each.id in ids]
+    ids = {id for note in notes for id in note.evidence}
+    return [piece for piece in report.evidence if piece.id in ids]
 
 
 def _quoted(label: str, sentences: Sequence[Sentence]) -> Iterator[EnrichmentNote]:
-    return (EnrichmentNote(label, _in_quotes(each.text), each.evidence) for each in sentences)
+    return (EnrichmentNote(label, _in_quotes(sentence.text), sentence.evidence) for sentence in sentences)
 
 
 def _in_quotes(text: str) -> str:

@@ -42,7 +42,7 @@ def opening(fix: Fix) -> Iterator[str]:
 
 
 def attempt_title(fix: Fix, attempt: Attempt) -> str:
-    number = next(index for index, each in enumerate(fix.attempts, 1) if each is attempt)
+    number = next(index for index, other in enumerate(fix.attempts, 1) if other is attempt)
     who = "the model's patch" if attempt.by == "model" else "a revert"
     return f"Attempt {number}, {who}, for {attempt.hypothesis}: {'rejected' if attempt.failure else 'accepted'}"
 
@@ -62,10 +62,10 @@ def to_text(fix: Fix) -> str:
     lines += ["", f"Run this in a clone at {fix.base[:10]}, in CI or on a workstation:", f"  {fix.elsewhere}"] * bool(
         fix.elsewhere
     )
-    lines += ["", *(f"  {each}" for each in fix.log)] * bool(fix.log)
+    lines += ["", *(f"  {line}" for line in fix.log)] * bool(fix.log)
     lines += ["", *map(lead_line, fix.hypotheses)] * bool(fix.hypotheses)
     for attempt in fix.attempts:
-        lines += ["", attempt_title(fix, attempt), *(f"  {check_line(each)}" for each in attempt.checks)]
+        lines += ["", attempt_title(fix, attempt), *(f"  {check_line(check)}" for check in attempt.checks)]
     lines += ["", f"{fix.model.name}. {fix.model.usage_summary}"] if fix.model else []
     lines += ["", f"The draft pull request: {fix.pull_request}"] * bool(fix.pull_request)
     return wording.printable("\n".join(lines)) + "\n"
@@ -77,19 +77,19 @@ def to_markdown(fix: Fix, with_patch: bool) -> str:
         lines += ["", f"Run this in a clone at {fix.base[:10]}:", "", fenced(fix.elsewhere)]
     if fix.patch and with_patch:
         lines += ["", fenced(fix.patch, "diff")]
-    lines += ["", *(f"- {escaped(each)}" for each in (*fix.log, *map(lead_line, fix.hypotheses)))]
+    lines += ["", *(f"- {escaped(line)}" for line in (*fix.log, *map(lead_line, fix.hypotheses)))]
     for attempt in fix.attempts:
         lines += [
             "",
             f"#### {attempt_title(fix, attempt)}",
             "",
-            *(f"- {escaped(check_line(each))}" for each in attempt.checks),
+            *(f"- {escaped(check_line(check))}" for check in attempt.checks),
         ]
     return "\n".join(lines) + "\n"
 
 
 def _of(fix: Fix, attempt: Attempt) -> str:
-    return next(_words(each) for each in fix.hypotheses if each.id == attempt.hypothesis)
+    return next(_words(hypothesis) for hypothesis in fix.hypotheses if hypothesis.id == attempt.hypothesis)
 
 
 def _words(lead: CodeHypothesis) -> str:

@@ -40,7 +40,7 @@ def to_markdown(report: Report) -> str:
 
 def _additions(additions: Enrichment) -> list[str]:
     notes = enrichment.notes_of(additions)
-    lines = [f"- **{each.label}:** {escaped(each.text)}{outline.cited(each.evidence)}" for each in notes]
+    lines = [f"- **{note.label}:** {escaped(note.text)}{outline.cited(note.evidence)}" for note in notes]
     return [*lines, *[""] * bool(lines), escaped(enrichment.footnote(additions, notes))]
 
 

@@ -60,11 +60,11 @@ def further_actions(report: Report) -> list[str]:
 
 def probe_lines(report: Report) -> list[str]:
     def moved(step: ProbeStep) -> str:
-        before, after = (wording.percent(round(each, 2)) for each in (step.before, step.after))
+        before, after = (wording.percent(round(confidence, 2)) for confidence in (step.before, step.after))
         return f" [{step.hypothesis}: {before} to {after}]" if step.hypothesis and before != after else ""
 
     def result(index: int, step: ProbeStep) -> str:
-        again = step.evidence and any(each.evidence == step.evidence for each in report.probes[:index])
+        again = step.evidence and any(probe.evidence == step.evidence for probe in report.probes[:index])
         return "the same" if again else step.result
 
     return [
@@ -75,15 +75,15 @@ def probe_lines(report: Report) -> list[str]:
 
 def change_lines(report: Report) -> list[str]:
     return [
-        f"{each.time:%Y-%m-%d %H:%M} UTC, {each.type} of {each.service}: {each.description.removesuffix('.')}. "
-        f"{ROLES[each.role]}: {each.reason}."
-        for each in report.changes
+        f"{change.time:%Y-%m-%d %H:%M} UTC, {change.type} of {change.service}: {change.description.removesuffix('.')}. "
+        f"{ROLES[change.role]}: {change.reason}."
+        for change in report.changes
     ] or ["None that we know of."]
 
 
 def alert_lines(report: Report) -> list[str]:
     """A service's name is in the title already."""
-    named = [each.description for each in report.subjects if each.kind != "service"]
+    named = [subject.description for subject in report.subjects if subject.kind != "service"]
     lines = [f"It is about the {wording.listed(named)}."] if named else []
     if expression := report.expression:
         (start, _), (end, _) = expression.points[0], expression.points[-1]
@@ -94,14 +94,14 @@ def alert_lines(report: Report) -> list[str]:
 
 def event_lines(report: Report) -> list[str]:
     return [
-        f"{each.time:%H:%M} UTC, {each.object}, {each.reason} ({wording.counted(each.count, 'time')}): {each.message}"
-        for each in report.events
+        f"{event.time:%H:%M} UTC, {event.object}, {event.reason} ({wording.counted(event.count, 'time')}): {event.message}"
+        for event in report.events
     ]
 
 
 def _sparkline(values: Sequence[float]) -> str:
     low, span = min(values), max(values) - min(values)
-    return "".join(_BARS[round((each - low) / span * (len(_BARS) - 1)) if span else 0] for each in values)
+    return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1)) if span else 0] for value in values)
 
 
 def headline(report: Report) -> str:

@@ -51,7 +51,7 @@ class Template:
         environment = ImmutableSandboxedEnvironment(
             undefined=StrictUndefined, finalize=inserted, trim_blocks=True, lstrip_blocks=True
         )
-        environment.filters |= {name: _marking(each) for name, each in filters.items()}
+        environment.filters |= {name: _marking(function) for name, function in filters.items()}
         self._file = file
         try:
             # An unseen space after a tag would leave a blank line, which ends a table.

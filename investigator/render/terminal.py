@@ -62,7 +62,7 @@ def body(report: Report) -> RenderableType:
 def additions(report: Report, shown: Report) -> RenderableType:
     """What a model added to a report that is on the screen already."""
     assert report.model is not None
-    new = [each for each in report.evidence if each not in shown.evidence]
+    new = [piece for piece in report.evidence if piece not in shown.evidence]
     notes = _notes(report.model, enrichment.notes_of(report.model))
     return _sections({enrichment.title(report.model): notes, "Its evidence": list(_evidence(new))})
 
@@ -82,7 +82,7 @@ def _sections(sections: Mapping[str, Sequence[Row]]) -> RenderableType:
 
 
 def _notes(work: ModelWork, notes: Sequence[enrichment.EnrichmentNote]) -> list[Row]:
-    rows = [(Text(f"  {each.label}"), _text(each.text + outline.cited(each.evidence))) for each in notes]
+    rows = [(Text(f"  {note.label}"), _text(note.text + outline.cited(note.evidence))) for note in notes]
     return [*rows, (Text(" "), _text(enrichment.footnote(work, notes), "dim"))]
 
 

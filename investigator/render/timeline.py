@@ -44,8 +44,8 @@ class TimelineEntry:
 def timeline_of(case: Case) -> list[TimelineEntry]:
     moments = [*_of_alerts(case.alerts), *_of_looks(case)]
     moments += _of_the_report(case.report, case.is_overruled) if case.report else ()
-    moments += [moment for each in case.rollbacks for moment in _of_a_rollback(each)]
-    told = {(each.time, each.service) for each in (case.report.changes if case.report else ())}
+    moments += [moment for rollback in case.rollbacks for moment in _of_a_rollback(rollback)]
+    told = {(change.time, change.service) for change in (case.report.changes if case.report else ())}
     for change in case.exhibits.later_changes:
         if (change.time, change.service) not in told:
             moments.append(
@@ -62,7 +62,7 @@ def timeline_of(case: Case) -> list[TimelineEntry]:
                 case.resolved_at, "recovery", "The last alert resolved" if case.alerts[1:] else "The alert resolved"
             )
         )
-    return sorted(moments, key=lambda each: each.time)
+    return sorted(moments, key=lambda entry: entry.time)
 
 
 def _of_alerts(alerts: list[Alert]) -> Iterator[TimelineEntry]:

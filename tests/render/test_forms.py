@@ -79,7 +79,7 @@ def test_untrusted_text_pings_no_one_and_fits_slacks_limits(hostile):
 )
 def test_a_bad_link_is_dropped_and_the_message_still_posts(report, link, shown):
     linked = report.model_copy(
-        update={"evidence": [each.model_copy(update={"link": link}) for each in report.evidence]}
+        update={"evidence": [piece.model_copy(update={"link": link}) for piece in report.evidence]}
     )
     message = for_a_webhook(linked, "id").model_dump()
     assert refusal(message) is None

@@ -41,7 +41,7 @@ def draft(case, template=None):
 
 
 def sections(text):
-    return dict(each.split("\n", 1) for each in text.split("\n## ")[1:])
+    return dict(section.split("\n", 1) for section in text.split("\n## ")[1:])
 
 
 def of(recording):

@@ -38,7 +38,7 @@ BAD_LINKS = {
 
 @pytest.mark.parametrize("name", BAD_LINKS)
 def test_a_bad_link_is_dropped_and_the_blocks_still_post(report, name):
-    evidence = [each.model_copy(update={"link": BAD_LINKS[name]}) for each in report.evidence]
+    evidence = [piece.model_copy(update={"link": BAD_LINKS[name]}) for piece in report.evidence]
     blocks = json.dumps(posted(report.model_copy(update={"evidence": evidence})).get("blocks"))
     assert "*E1*" in blocks
     assert "<" not in blocks

@@ -98,7 +98,7 @@ class Conversation:
     @property
     def usage(self) -> ModelUsage:
         spent = {
-            name: sum(getattr(each, name) for each in self.turns) for name in ModelUsage.model_fields if name != "calls"
+            name: sum(getattr(turn, name) for turn in self.turns) for name in ModelUsage.model_fields if name != "calls"
         }
         return ModelUsage(calls=len(self.turns), **{name: round(total, 6) for name, total in spent.items()})
 

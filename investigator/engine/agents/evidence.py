@@ -21,30 +21,30 @@ class CitableEvidence:
     @cached_property
     def guard(self) -> SentenceGuard:
         threshold = self.resolver.recording_index.outcome.manifest.settings.confidence_threshold
-        blamed = {each.service for each in self.report.causes if each.confidence >= threshold}
+        blamed = {cause.service for cause in self.report.causes if cause.confidence >= threshold}
         recording_index, fired = self.resolver.recording_index, f"{self.report.fired_at:%Y-%m-%d %H:%M:%S}"
         known = " ".join([*recording_index.problem.alert_names, fired, self.report.summary.since])
-        return SentenceGuard({each.name for each in recording_index.services}, blamed, known)
+        return SentenceGuard({service.name for service in recording_index.services}, blamed, known)
 
     def add(self, evidence: Evidence) -> Evidence:
         """It gets the next id, unless it is here already."""
-        alike = (each for each in self.evidence.values() if each.summary == evidence.summary)
-        known = next((each for each in alike if evidence.bookmark in (None, each.bookmark)), None)
+        alike = (piece for piece in self.evidence.values() if piece.summary == evidence.summary)
+        known = next((piece for piece in alike if evidence.bookmark in (None, piece.bookmark)), None)
         known = known or evidence.model_copy(update={"id": f"E{len(self.evidence) + 1}"})
         return self.evidence.setdefault(known.id, known)
 
     @property
     def grounds(self) -> dict[str, str]:
-        return {id: f"{each.summary}\n{each.detail or ''}" for id, each in self.evidence.items()}
+        return {id: f"{piece.summary}\n{piece.detail or ''}" for id, piece in self.evidence.items()}
 
     def checked(self, statements: Iterable[Statement]) -> list[Sentence]:
         found: list[Sentence | None] = []
         for one in statements:
-            for each in self.guard.sentences(one.text, one.evidence, self.grounds):
-                found.append(None if each and found[-1:] == [None] and leans_back(each) else each)
+            for sentence in self.guard.sentences(one.text, one.evidence, self.grounds):
+                found.append(None if sentence and found[-1:] == [None] and leans_back(sentence) else sentence)
         self.dropped += found.count(None)
-        return list({each.text: each for each in found if each}.values())
+        return list({sentence.text: sentence for sentence in found if sentence}.values())
 
     def cited_by(self, sentences: Sequence[Sentence], *more: str) -> list[Evidence]:
-        ids = {*more, *(id for each in sentences for id in each.evidence)}
-        return [each for each in self.evidence.values() if each.id in ids]
+        ids = {*more, *(id for sentence in sentences for id in sentence.evidence)}
+        return [piece for piece in self.evidence.values() if piece.id in ids]

@@ -27,15 +27,15 @@ def answer(question: str, report: Report, recording_index: RecordingIndex, conve
     walk = ToolSession(citable, recording_index.start)
     found = recording_index.findings_of(report.lead.identity)[:_FINDINGS_GIVEN] if report.lead else []
     given = [
-        citable.add(citable.resolver.open(each).evidence)
-        for each in (recording_index.start, *map(recording_index.position_of, found))
+        citable.add(citable.resolver.open(position).evidence)
+        for position in (recording_index.start, *map(recording_index.position_of, found))
     ]
 
     def prompt(told_to: str) -> Prompt:
         lines = [
             PromptLine(f"The report: {outline.headline(report)}.", 0.1),
             PromptLine(f"Services: {names(recording_index.services)}.", 0.2),
-            *ranked((f"{each.id}: {each.summary}" for each in given), 1, 0.5),
+            *ranked((f"{piece.id}: {piece.summary}" for piece in given), 1, 0.5),
             *walk.lines(0.3),
             PromptLine(f"The engineer's question: {question}"),
         ]

@@ -38,7 +38,7 @@ _UNITS = {
 _TIME = re.compile(r"\b\d{4}-\d\d-\d\d|(?<![\d:.])\d{1,2}:\d\d(?::\d\d)?(?![\d:])")
 _FIGURE = re.compile(
     r"(?<![\w.])(?P<number>\d+(?:,\d{3})*(?:\.\d+)?)(?:st|nd|rd|th)?"
-    rf"(?: ?(?:{'|'.join(f'(?P<u{index}>{each})' for index, each in enumerate(_UNITS.values()))}))?(?!\w|\.\d)"
+    rf"(?: ?(?:{'|'.join(f'(?P<u{index}>{pattern})' for index, pattern in enumerate(_UNITS.values()))}))?(?!\w|\.\d)"
 )
 
 _WORD = re.compile(r"[^\W_](?:[\w./:@#-]*[^\W_])?")
@@ -106,8 +106,8 @@ class SentenceGuard:
         for part in filter(None, _END.split(_plain(text[: 10 * _LONGEST]))):
             ids = list(dict.fromkeys(_ANY_ID.findall(f"{' '.join(cited).upper()} {part}")))
             words = _CITED.sub("", part).strip()
-            grounds = "\n".join(evidence.get(each, "") for each in ids)
-            is_sound = ids and all(each in evidence for each in ids) and self.allows(_ANY_ID.sub("", words), grounds)
+            grounds = "\n".join(evidence.get(id, "") for id in ids)
+            is_sound = ids and all(id in evidence for id in ids) and self.allows(_ANY_ID.sub("", words), grounds)
             yield Sentence(text=words, evidence=ids) if is_sound else None
 
     def allows(self, words: str, grounds: str) -> bool:
@@ -117,16 +117,16 @@ class SentenceGuard:
 
     def is_borne_out(self, words: str, grounds: str) -> bool:
         words, lower = _usual(words), _usual(f"{grounds}\n{self.known}").lower()
-        return _figures_hold(words.lower(), lower) and all(_holds(lower, each) for each in self._names(words))
+        return _figures_hold(words.lower(), lower) and all(_holds(lower, name) for name in self._names(words))
 
     def _overrules(self, words: str) -> bool:
         """A model may doubt the verdict, and may not pronounce another."""
         lower = words.lower()
-        for clause in (each for each in _CLAUSE.split(lower) if not _HEDGE.search(each)):
+        for clause in (clause for clause in _CLAUSE.split(lower) if not _HEDGE.search(clause)):
             named, is_denial = self._services_in(clause), bool(_EXCUSE.search(clause))
             if _BLAME.search(clause):
                 whose = (named or ([] if is_denial else self._services_in(lower)))[:1]
-                if any(each in self.blamed for each in whose) == is_denial:
+                if any(service in self.blamed for service in whose) == is_denial:
                     return True
             elif (caused := _CAUSED.search(clause)) and not is_denial:
                 after = self._services_in(lower[lower.index(clause) + caused.end() :])
@@ -135,16 +135,16 @@ class SentenceGuard:
         return False
 
     def _services_in(self, text: str) -> list[str]:
-        found = [(at.start(), each) for each in self.services if (at := _find(text, each))]
-        return [each for _, each in sorted(found)]
+        found = [(at.start(), service) for service in self.services if (at := _find(text, service))]
+        return [service for _, service in sorted(found)]
 
     def _names(self, words: str) -> Iterator[str]:
         lower = words.lower()
         longest_first = sorted(self.services, key=len, reverse=True)
-        yield from (each for each in longest_first if _find(lower, each))
-        yield from ("".join(each).strip(" .,") for each in _QUOTED.findall(words))
+        yield from (service for service in longest_first if _find(lower, service))
+        yield from ("".join(groups).strip(" .,") for groups in _QUOTED.findall(words))
         yield from _PATH.findall(words)
-        yield from (each for each in _CALLED.findall(lower) if each not in _DESCRIBING and not _ADJECTIVE.search(each))
+        yield from (name for name in _CALLED.findall(lower) if name not in _DESCRIBING and not _ADJECTIVE.search(name))
         yield from _LIKE_A_SERVICE.findall(lower)
         if (opening := _OPENING.match(words)) and opening[1].lower() not in _SUBJECTS:
             yield opening[1]
@@ -173,7 +173,7 @@ def is_pushy(words: str) -> bool:
 def _plain(text: str) -> str:
     """Look-alike and invisible characters would hide a name from the checks."""
     shown = "".join(
-        each for each in unicodedata.normalize("NFKC", text) if unicodedata.category(each) not in ("Cf", "Cs")
+        character for character in unicodedata.normalize("NFKC", text) if unicodedata.category(character) not in ("Cf", "Cs")
     )
     return wording.one_line(shown.replace("\u2019", "'").replace("\u2010", "-"), len(shown) + 1)
 
@@ -197,12 +197,12 @@ def _holds(grounds: str, name: str) -> bool:
 
 def _figures_hold(words: str, grounds: str) -> bool:
     times = _TIME.findall(grounds)
-    if not all(any(known.startswith(each.zfill(5)) for known in times) for each in _TIME.findall(words)):
+    if not all(any(known.startswith(time.zfill(5)) for known in times) for time in _TIME.findall(words)):
         return False
     known = set(_figures(grounds))
     numbers = {number for number, _ in known}
     is_each_known = all((number, unit) in known if unit else number in numbers for number, unit in _figures(words))
-    return is_each_known and all(each in grounds for each in _LARGE.findall(words))
+    return is_each_known and all(word in grounds for word in _LARGE.findall(words))
 
 
 def _figures(text: str) -> Iterator[tuple[float, str]]:

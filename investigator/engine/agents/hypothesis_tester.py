@@ -82,7 +82,7 @@ class HypothesisTester:
     def _held(self, trial: PredictionTest, claim: str, prediction: Prediction, finding: Finding) -> PredictionTest:
         """The measurement stands, whatever becomes of the words."""
         citable, manifest = self.citable, self.citable.resolver.recording_index.outcome.manifest
-        probes = [each.record for each in self.measurer.probed.values()]
+        probes = [probed.record for probed in self.measurer.probed.values()]
         citations = Citations(manifest.problem, manifest.queries, [*manifest.probes, *probes])
         citations.cite([finding])
         evidence = citable.add(citations.evidence[0])
@@ -117,30 +117,30 @@ class HypothesisTester:
     def _parent(self, prediction: Prediction) -> tuple[Hypothesis | None, float]:
         """Its service, or "none of these", and the confidence that it shares in."""
         assessment, service = self.citable.resolver.recording_index.assessment, prediction.service
-        tops = [each for each in self.citable.report.hypotheses if each.parent is None]
-        own = next((each for each in tops if each.description == in_service(service)), None)
-        rest = next((each for each in tops if each.description == NONE_OF_THESE and each.group == 1), None)
-        is_near = any(each == service or assessment.graph.reaches(each, service) for each in assessment.subjects)
+        tops = [hypothesis for hypothesis in self.citable.report.hypotheses if hypothesis.parent is None]
+        own = next((top for top in tops if top.description == in_service(service)), None)
+        rest = next((top for top in tops if top.description == NONE_OF_THESE and top.group == 1), None)
+        is_near = any(subject == service or assessment.graph.reaches(subject, service) for subject in assessment.subjects)
         leftover = (rest.confidence if rest else 0) * (UNSUSPECTED if is_near else OFF_THE_PATH)
         return (own, own.confidence) if own and own.confidence >= leftover else (rest, leftover)
 
     def _is_explained(self, prediction: Prediction, finding: Finding) -> bool:
         """By a confirmed mechanism, or by an earlier hypothesis of the model's about the same service."""
         report, recording_index = self.citable.report, self.citable.resolver.recording_index
-        own = (each for each in (*report.hypotheses, *self.nodes) if each.service == prediction.service.name)
-        settled = [each for each in own if each.status == "confirmed" and (each.by_model or each.kind not in _NO_KIND)]
+        own = (hypothesis for hypothesis in (*report.hypotheses, *self.nodes) if hypothesis.service == prediction.service.name)
+        settled = [hypothesis for hypothesis in own if hypothesis.status == "confirmed" and (hypothesis.by_model or hypothesis.kind not in _NO_KIND)]
         # Once the mechanism is known, whatever its bad requests log or carry is to be expected.
-        if finding.source != "metrics" or any(each.by_model for each in settled):
+        if finding.source != "metrics" or any(hypothesis.by_model for hypothesis in settled):
             return bool(settled)
-        ids = {id for each in settled for id in each.evidence_for}
+        ids = {id for hypothesis in settled for id in hypothesis.evidence_for}
         alike = {
-            each.summary
-            for each in recording_index.findings_of(prediction.service)
-            if each.selection == finding.selection
+            known.summary
+            for known in recording_index.findings_of(prediction.service)
+            if known.selection == finding.selection
         }
-        return any(each.id in ids and each.summary in alike for each in report.evidence)
+        return any(piece.id in ids and piece.summary in alike for piece in report.evidence)
 
 
 def told(trial: PredictionTest) -> str:
     outcome = {"held": "The prediction held", "failed": "The prediction failed", "unmeasured": "Not measured"}
-    return f"{outcome[trial.result]}: {''.join(f'{each}: ' for each in trial.evidence)}{trial.measured}"
+    return f"{outcome[trial.result]}: {''.join(f'{id}: ' for id in trial.evidence)}{trial.measured}"

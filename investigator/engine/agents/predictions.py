@@ -94,7 +94,7 @@ class PredictionChecker:
 
     def _metric(self, prediction: Prediction) -> PredictionResult:
         recording_index, service, signal = self.recording_index, prediction.service, prediction.subject
-        held = {name.lower(): each for name, each in recording_index.series_of(service).items()}
+        held = {name.lower(): series for name, series in recording_index.series_of(service).items()}
         instances, key = held.get(signal.lower(), []), None
         if not instances and recording_index.outcome.manifest.reach.promql and _METRIC_NAME.fullmatch(signal):
             probed = self._fetched(self._metric_request(service, signal))
@@ -102,7 +102,7 @@ class PredictionChecker:
                 return PredictionResult("unmeasured", f"{signal} of {service} could not be fetched: {failure[1]}")
             title = f"the rate of {signal}" if signal.endswith(_COUNTER) else signal
             instances = [
-                replace(each, signal=title) for each in recording_index.gathered.beside(probed.telemetry).series
+                replace(series, signal=title) for series in recording_index.gathered.beside(probed.telemetry).series
             ]
             key = probed.record.key
         if not instances:
@@ -112,13 +112,13 @@ class PredictionChecker:
     def _metric_request(self, service: Identity, metric: str) -> ProbeRequest:
         problem, reach = self.recording_index.problem, self.recording_index.outcome.manifest.reach
         query = metric_query(problem, metric, [service], problem.window)
-        names = quoted(any_of(each.name for each in reach.names_of(service)))
+        names = quoted(any_of(identity.name for identity in reach.names_of(service)))
         places = zip(("cluster", "namespace"), service.place, strict=True)
         place = "".join(f',{label}=~"{quoted(any_of([value]))}|"' for label, value in places if value)
         matchers = [f'{label}=~"(.*/)?({names})"' for label in _SERVICE_LABELS]
         selectors = (
-            f"{metric}{{{each}{place}}}"
-            for each in (*matchers, f'pod=~"({names})(-[a-z0-9]+)?-([a-z0-9]{{5}}|[0-9]+)"')
+            f"{metric}{{{matcher}{place}}}"
+            for matcher in (*matchers, f'pod=~"({names})(-[a-z0-9]+)?-([a-z0-9]{{5}}|[0-9]+)"')
         )
         shape = f"sum(rate({{}}[{query.rate_seconds}s]))" if metric.endswith(_COUNTER) else "avg({})"
         expression = " or ".join(map(shape.format, selectors))  # The first label that names the service.
@@ -128,8 +128,8 @@ class PredictionChecker:
     def _shifted(self, instances: Sequence[Series], prediction: Prediction, probe: str | None) -> PredictionResult:
         signal, sign = instances[0].signal, 1 if prediction.predicts == "metric_rises" else -1
         rule, alert = thresholds.rule_for(signal), self.recording_index.gathered.clock
-        shifts = [(shift, each) for each in instances if (shift := find_shift_at_alert(each, alert, rule, sign))]
-        best = max(shifts, key=lambda each: each[0].certainty, default=None)
+        shifts = [(shift, instance) for instance in instances if (shift := find_shift_at_alert(instance, alert, rule, sign))]
+        best = max(shifts, key=lambda pair: pair[0].certainty, default=None)
         if best and best[0].certainty >= _CERTAIN:
             shift, series = best
             summary = (
@@ -138,8 +138,8 @@ class PredictionChecker:
             )
             finding = series.finding(FindingType.PLAYBOOK, 1, summary, shift.start)
             return PredictionResult("held", summary, finding.model_copy(update={"probe": probe}))
-        arounds = (each.around(alert) for each in instances)
-        if not any(thresholds.MIN_POINTS_BEFORE <= each.start < each.stop for each in arounds):
+        arounds = (instance.around(alert) for instance in instances)
+        if not any(thresholds.MIN_POINTS_BEFORE <= around.start < around.stop for around in arounds):
             return PredictionResult("unmeasured", f"{signal} of {prediction.service} has too few points to compare")
         return PredictionResult(
             "failed", f"{signal} of {prediction.service} did not {'rise' if sign > 0 else 'fall'} clearly"
@@ -170,9 +170,9 @@ class PredictionChecker:
         view = self.recording_index.gathered
         spans, (key, equals, value) = view.spans, map(str.strip, prediction.subject.lower().partition("="))
         rows = np.flatnonzero(spans.service == view.service_index.number(prediction.service))
-        columns = (pl.col(each).cast(pl.String) for each in ("name", "attributes", "resource"))
+        columns = (pl.col(column).cast(pl.String) for column in ("name", "attributes", "resource"))
         text = pl.concat_str(columns, separator=" ", ignore_nulls=True).str.to_lowercase()
-        pair = '"{}":"?{}[",}}]'.format(*(pl.escape_regex(each.strip('"')) for each in (key, value)))
+        pair = '"{}":"?{}[",}}]'.format(*(pl.escape_regex(part.strip('"')) for part in (key, value)))
         hits = spans.column(text.str.contains(pair) if equals else text.str.contains(key, literal=True))[rows]
         traces, which = np.unique(spans.trace[rows], return_inverse=True)
         return self._more_often(prediction, "traced requests", spans.trace_times[traces], np.bincount(which, hits) > 0)
@@ -207,8 +207,8 @@ class PredictionChecker:
 
 def stems_in(text: str) -> set[str]:
     """Of the words that say more than that something failed."""
-    words = (each.lower() for each in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+", text))
-    return {each[:_STEM] for each in words if (len(each) > 2 or each in _SHORT_TERMS) and each not in _SAYS_NOTHING}
+    words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+", text))
+    return {word[:_STEM] for word in words if (len(word) > 2 or word in _SHORT_TERMS) and word not in _SAYS_NOTHING}
 
 
 def _with_example(finding: Finding, line: str) -> PredictionResult:

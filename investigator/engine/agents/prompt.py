@@ -30,7 +30,7 @@ class Prompt:
         """The lines that fit beside the instructions, masked, in their order."""
         room, kept = budget - tokens_in(self.instructions) - _TEMPLATE_TOKENS, {}
         is_full = False
-        for index, line in sorted(enumerate(self.lines), key=lambda each: each[1].rank):
+        for index, line in sorted(enumerate(self.lines), key=lambda numbered: numbered[1].rank):
             text = masker.text(line.text)
             text = text[:_LINE] if line.is_code else wording.one_line(text, _LINE)
             while line.rank == 0 and len(text) > _LINE // 8 and tokens_in(text) > room // 2:

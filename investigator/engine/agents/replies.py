@@ -31,7 +31,7 @@ class ReplyModel(BaseModel, frozen=True, coerce_numbers_to_str=True):
     def _has_a_known_field(cls, given: Any) -> Any:
         if isinstance(given, dict) and not given.keys() & cls.model_fields.keys():
             raise ValueError("has none of the fields")
-        return {name: each for name, each in given.items() if each is not None} if isinstance(given, dict) else given
+        return {name: value for name, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
 class Statement(ReplyModel, frozen=True):
@@ -108,13 +108,13 @@ def schema_of(shape: type[ReplyModel]) -> dict[str, Any]:
 
     def strict(part: dict[str, Any]) -> dict[str, Any]:
         fields = {
-            name: {key: value for key, value in each.items() if key not in ("default", "title")}
-            for name, each in part["properties"].items()
+            name: {key: value for key, value in field.items() if key not in ("default", "title")}
+            for name, field in part["properties"].items()
         }
         return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
     whole = shape.model_json_schema()
-    parts = {"$defs": {name: strict(each) for name, each in whole["$defs"].items()}} if "$defs" in whole else {}
+    parts = {"$defs": {name: strict(definition) for name, definition in whole["$defs"].items()}} if "$defs" in whole else {}
     return {"title": shape.__name__, **strict(whole), **parts}
 
 

@@ -23,7 +23,7 @@ _SERVICES_DESCRIBED = 3
 def is_clear(report: Report) -> bool:
     """Whether the rules have confirmed both where and how, or found nothing wrong."""
     lead = report.lead if report.verdict == "root_cause" else None
-    confirmed = {(each.service, each.kind) for each in report.hypotheses if each.status == "confirmed"}
+    confirmed = {(hypothesis.service, hypothesis.kind) for hypothesis in report.hypotheses if hypothesis.status == "confirmed"}
     knows_how = lead is not None and lead.kind != "unknown" and (lead.service, lead.kind) in confirmed
     return knows_how or report.verdict == "no_anomaly"
 
@@ -50,8 +50,8 @@ class Agents:
     def propose(self) -> None:
         if self.trials.probes_left > 0:
             reply = self.conversation.ask("propose", self._prompt(instructions.PROPOSE, True), Proposals, keep=1)
-            for each in reply.hypotheses if reply else ():
-                self.trials.test(each)
+            for proposal in reply.hypotheses if reply else ():
+                self.trials.test(proposal)
 
     def explore(self) -> bool:
         """One step. False when there is no next one."""
@@ -60,7 +60,7 @@ class Agents:
             return False
         if choice.tool != TEST:
             return self.walk.take(choice)
-        step = (TEST, [self.trials.test(each) for each in choice.hypotheses] or ["Error: `hypotheses` is empty."])
+        step = (TEST, [self.trials.test(hypothesis) for hypothesis in choice.hypotheses] or ["Error: `hypotheses` is empty."])
         is_new = step not in self.walk.steps
         self.walk.steps.append(step)
         return is_new and self.trials.probes_left > 0
@@ -68,9 +68,9 @@ class Agents:
     def challenge(self) -> None:
         if reply := self.conversation.ask("challenge", self._prompt(instructions.CHALLENGE, True), Critique):
             self._summary = self.citable.checked(reply.summary)
-            self._doubts = [each for each in self.citable.checked(reply.doubts) if each not in self._summary]
-            for each in reply.rivals:
-                self.trials.test(each)
+            self._doubts = [doubt for doubt in self.citable.checked(reply.doubts) if doubt not in self._summary]
+            for rival in reply.rivals:
+                self.trials.test(rival)
 
     @property
     def report(self) -> Report:
@@ -86,29 +86,29 @@ class Agents:
             doubts=self._doubts,
             trials=self.trials.done,
         )
-        kept = (*(each.id for each in report.evidence), *(id for each in self.trials.done for id in each.evidence))
+        kept = (*(piece.id for piece in report.evidence), *(id for trial in self.trials.done for id in trial.evidence))
         evidence = self.citable.cited_by([*self._problem, *self._summary, *self._doubts], *kept)
         tree = _grafted(report.hypotheses, self.trials.nodes)
         return report.model_copy(update={"model": additions, "hypotheses": tree, "evidence": evidence})
 
     def _prompt(self, told_to: str, with_signals: bool = False) -> Prompt:
         report, summary = self.citable.report, self.citable.report.summary
-        leading = [*(id for each in report.causes[:1] for id in each.evidence)]
-        leading += [id for each in report.chain for id in each.evidence]
-        evidence = sorted(report.evidence, key=lambda each: each.id not in leading)
+        leading = [*(id for cause in report.causes[:1] for id in cause.evidence)]
+        leading += [id for link in report.chain for id in link.evidence]
+        evidence = sorted(report.evidence, key=lambda piece: piece.id not in leading)
         tree = (
-            f"- {each.description}: {outline.chance(each)}, {outline.STATUSES[each.status]}"
-            for each in sorted(report.hypotheses, key=lambda each: -each.confidence)
+            f"- {hypothesis.description}: {outline.chance(hypothesis)}, {outline.STATUSES[hypothesis.status]}"
+            for hypothesis in sorted(report.hypotheses, key=lambda hypothesis: -hypothesis.confidence)
         )
         lines = [
             PromptLine(f"The alert: {report.title}, at {report.fired_at:%H:%M:%S} UTC."),
             PromptLine(f"{outline.VERDICTS[report.verdict]}. {summary.what}"),
-            *ranked((f"The problem: {each.text}" for each in self._problem), 2),
+            *ranked((f"The problem: {sentence.text}" for sentence in self._problem), 2),
             PromptLine("Hypotheses:"),
             *ranked(tree, 2, 0.5),
             PromptLine("Evidence:"),
-            *ranked((f"{each.id}: {each.summary}" for each in evidence), 1, 0.25),
-            *ranked((f"Gap in {each.source}: {each.reason}" for each in report.gaps), 3, 0.5),
+            *ranked((f"{piece.id}: {piece.summary}" for piece in evidence), 1, 0.25),
+            *ranked((f"Gap in {gap.source}: {gap.reason}" for gap in report.gaps), 3, 0.5),
             *(ranked(self._surroundings(), 1.2, 0.4) if with_signals else ()),
             *ranked(map(told, self.trials.done), 0.5, 0.01),
             *(self.walk.lines(0.6) if self.walk.steps else ()),
@@ -118,11 +118,11 @@ class Agents:
     def _surroundings(self) -> list[str]:
         recording_index = self.citable.resolver.recording_index
         suspects = dict.fromkeys(
-            [*(each.identity for each in recording_index.assessment.suspects), recording_index.start.service]
+            [*(suspect.identity for suspect in recording_index.assessment.suspects), recording_index.start.service]
         )
         signals = [
-            f"Metrics of {each}: {names(recording_index.series_of(each))}."
-            for each in list(suspects)[:_SERVICES_DESCRIBED]
+            f"Metrics of {suspect}: {names(recording_index.series_of(suspect))}."
+            for suspect in list(suspects)[:_SERVICES_DESCRIBED]
         ]
         beyond = ["Any other metric in Prometheus can be tested too, by its exact name."]
         return [
@@ -135,9 +135,9 @@ class Agents:
 def _grafted(tree: list[Hypothesis], nodes: list[Hypothesis]) -> list[Hypothesis]:
     """Children follow their parent, and each of these hangs from a root."""
     whole: list[Hypothesis] = []
-    for each in reversed(tree):
-        if each.parent is None:
+    for hypothesis in reversed(tree):
+        if hypothesis.parent is None:
             end = next((index for index, one in enumerate(whole) if one.parent is None), len(whole))
-            whole[end:end] = [one for one in nodes if one.parent == each.id]
-        whole.insert(0, each)
-    return [*whole, *(each for each in nodes if each.parent is None)]
+            whole[end:end] = [one for one in nodes if one.parent == hypothesis.id]
+        whole.insert(0, hypothesis)
+    return [*whole, *(node for node in nodes if node.parent is None)]

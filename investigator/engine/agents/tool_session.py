@@ -57,13 +57,13 @@ class ToolSession:
         reply = tool.use(self.citable.resolver, at, {name: value for name, value in given.items() if value.strip()})
         self.cursor = Position.parse(reply.at)
         resolver, note = self.citable.resolver, reply.note
-        seen = [self.citable.add(resolver.open(Position.parse(each.id)).evidence) for each in reply.bookmarks]
+        seen = [self.citable.add(resolver.open(Position.parse(bookmark.id)).evidence) for bookmark in reply.bookmarks]
         # That nothing changed is evidence too. A note that repeats a text of the model's would vouch for that text.
         if note and "text" not in tool.arguments and (not seen or tool.name in _TELL_OF_ABSENCE):
             query = f"{tool.name} at {at}"
             told = Evidence(id="", summary=note, source="recording", query=query, bookmark=str(at))
             note = f"{self.citable.add(told).id}: {note}"
-        self.last_seen = [each.id for each in seen] or self.last_seen
+        self.last_seen = [piece.id for piece in seen] or self.last_seen
         detail = (reply.detail or (reply.opened and reply.opened.detail) or "").splitlines()
         ends = (
             detail if len(detail) <= _DETAIL_LINES else [*detail[: _DETAIL_LINES // 2], *detail[-_DETAIL_LINES // 2 :]]
@@ -73,7 +73,7 @@ class ToolSession:
             if choice.at.strip() and not (named and named.bookmark)
             else []
         )
-        return [*filter(None, [note]), *(f"{each.id}: {each.summary}" for each in seen), *ends, *lost]
+        return [*filter(None, [note]), *(f"{piece.id}: {piece.summary}" for piece in seen), *ends, *lost]
 
 
 def described(tool: Tool) -> str:

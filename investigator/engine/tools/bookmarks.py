@@ -131,7 +131,7 @@ class BookmarkResolver:
         traced, spans = self.traced, self.traced.spans
         if (row := traced.row_at(at)) is None or (good := traced.good_request(row)) is None:
             return None
-        now, then = (wording.duration(float(spans.seconds[each])) for each in (row, good))
+        now, then = (wording.duration(float(spans.seconds[span])) for span in (row, good))
         found = differences(traced, row, good)
         ends = "fails after" if spans.failed[row] else "takes"
         summary = (
@@ -147,7 +147,7 @@ class BookmarkResolver:
             return None
         lines = self.recording_index.view.lines
         alike = np.flatnonzero(lines.template == lines.template[row]).tolist()
-        level = max(each for each in Severity if each <= max(0, lines.severity[row]))
+        level = max(severity for severity in Severity if severity <= max(0, lines.severity[row]))
         named = f"{level.name} " if level else ""
         summary = (
             f"{at.service} logs {named}{lines.quote(row)} at {at.clock}. {_nth(alike.index(row), len(alike), 'line')}"
@@ -163,25 +163,25 @@ class BookmarkResolver:
 
     def _shift(self, at: Position) -> _Seen | None:
         shifts = signals.shifts_of(self.recording_index.series_of(at.service).get(at.key, ()))
-        *earlier, total = accumulate((each.count for each in shifts), initial=0)
-        here = [(count, each) for count, each in zip(earlier, shifts, strict=True) if each.position == at]
+        *earlier, total = accumulate((shift.count for shift in shifts), initial=0)
+        here = [(count, shift) for count, shift in zip(earlier, shifts, strict=True) if shift.position == at]
         if not here:
             return None
-        summary, first = ". ".join(each.told(count, total) for count, each in here), here[0][1]
+        summary, first = ". ".join(shift.told(count, total) for count, shift in here), here[0][1]
         return self._of_a_signal(at, summary, signals.points_around(first.series, first.index))
 
     def _of_a_signal(self, at: Position, summary: str, points: str) -> _Seen:
         manifest = self.recording_index.outcome.manifest
-        records = [*manifest.queries, *(each for probe in manifest.probes for each in probe.queries)]
-        ranges = (each for each in records if isinstance(each.query, MetricQuery) and each.query.window.seconds)
-        fitting = [each for each in ranges if getattr(each.query, "signal", "") == at.key and each.rows]
-        record = max(fitting, key=lambda each: each.query.window.seconds, default=None)
+        records = [*manifest.queries, *(record for probe in manifest.probes for record in probe.queries)]
+        ranges = (record for record in records if isinstance(record.query, MetricQuery) and record.query.window.seconds)
+        fitting = [record for record in ranges if getattr(record.query, "signal", "") == at.key and record.rows]
+        record = max(fitting, key=lambda record: record.query.window.seconds, default=None)
         query = record.text if record else f"{FILE_NAMES['metrics']}: {at.key} of {at.service}"
         return _Seen(summary, "metrics", query, record.link if record else None, detail=points)
 
     def _change(self, at: Position) -> _Seen | None:
         if (
-            change := next((each for each in self.recording_index.changes if self.change_position(each) == at), None)
+            change := next((change for change in self.recording_index.changes if self.change_position(change) == at), None)
         ) is None:
             return None
         name = name_of(change)
@@ -192,7 +192,7 @@ class BookmarkResolver:
 
     def _event(self, at: Position) -> _Seen | None:
         if (
-            event := next((each for each in self.recording_index.events if self.event_position(each) == at), None)
+            event := next((event for event in self.recording_index.events if self.event_position(event) == at), None)
         ) is None:
             return None
         when = f"{wording.counted(event.count, 'time')}, from {at.clock} to {event.last:%H:%M:%S} UTC"
@@ -211,10 +211,10 @@ class BookmarkResolver:
 
     def _link(self, source: Source, at: Position) -> str | None:
         """To the query that fetched this moment."""
-        records = [each for each in self.recording_index.outcome.manifest.queries if each.query.source == source]
-        fitting = [each for each in records if each.link and at.moment in each.query.window]
-        own = [each for each in fitting if isinstance(each.query, TraceQuery) and each.query.service.may_be(at.service)]
-        return next((each.link for each in (*own, *fitting)), None)
+        records = [query for query in self.recording_index.outcome.manifest.queries if query.query.source == source]
+        fitting = [record for record in records if record.link and at.moment in record.query.window]
+        own = [record for record in fitting if isinstance(record.query, TraceQuery) and record.query.service.may_be(at.service)]
+        return next((record.link for record in (*own, *fitting)), None)
 
 
 def _nth(index: int, total: int, noun: str) -> str:

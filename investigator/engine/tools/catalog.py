@@ -38,13 +38,13 @@ class Tool:
         given = validated(self.model(), {name: value for name, value in arguments.items() if value is not None})
         resolver.open(at)
         move = self.run(resolver, at, **given.model_dump())
-        seen = [resolver.open(each) for each in dict.fromkeys(move.seen)]
+        seen = [resolver.open(fromkey) for fromkey in dict.fromkeys(move.seen)]
         return ToolReply(
             at=str(move.to),
             service=move.to.service.name,
             time=move.to.moment,
             note=move.note,
-            bookmarks=[BookmarkRef(id=each.id, summary=each.summary) for each in seen],
+            bookmarks=[BookmarkRef(id=bookmark.id, summary=bookmark.summary) for bookmark in seen],
             detail=move.detail,
             origin=move.is_origin,
             opened=seen[0] if move.opened else None,
@@ -91,4 +91,4 @@ _TOOLS = (
     Tool(inspection.compare_with_good, "How the bad request at the cursor differs from a good one."),
     Tool(inspection.bookmark, "Open a bookmark in full and move the cursor to it, or get the bookmark of the cursor."),
 )
-TOOLS = {each.name: each for each in _TOOLS}
+TOOLS = {tool.name: tool for tool in _TOOLS}

@@ -31,14 +31,14 @@ def _steps(traced: TracedRequests, bad: int, good: int) -> Iterator[str]:
 
     def by_name(row: int) -> dict[str, list[int]]:
         steps = defaultdict(list)
-        for each in traced.descendants(row):
-            steps[wording.one_line(spans.name(each), 80)].append(each)
+        for descendant in traced.descendants(row):
+            steps[wording.one_line(spans.name(descendant), 80)].append(descendant)
         return steps
 
     here, there = by_name(bad), by_name(good)
     for name in dict.fromkeys([*here, *there]):
-        now, then = (float(spans.seconds[each[name]].sum()) for each in (here, there))
-        if failed := [each for each in here[name] if spans.failed[each]]:
+        now, then = (float(spans.seconds[steps[name]].sum()) for steps in (here, there))
+        if failed := [row for row in here[name] if spans.failed[row]]:
             yield f"{name} fails: {error_of(spans, failed[-1])[0] or 'with no message'}"
         elif len(here[name]) != len(there[name]):
             yield f"{name} runs {wording.counted(len(here[name]), 'time')}, against {len(there[name])}"

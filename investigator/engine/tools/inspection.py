@@ -27,7 +27,7 @@ _FRAMES_SHOWN = 12
 def where_am_i(resolver: BookmarkResolver, at: Position) -> Move:
     recording_index, graph = resolver.recording_index, resolver.recording_index.assessment.graph
     first, last = recording_index.extent
-    gaps = [f"{each.source}: {wording.one_line(each.reason, 80)}" for each in recording_index.outcome.manifest.gaps[:3]]
+    gaps = [f"{gap.source}: {wording.one_line(gap.reason, 80)}" for gap in recording_index.outcome.manifest.gaps[:3]]
     told = [
         f"{at.service} depends on: {names(graph.callees(at.service))}.",
         f"Its callers: {names(graph.callers(at.service))}.",
@@ -46,13 +46,13 @@ def value_of(resolver: BookmarkResolver, at: Position, signal: str = "", service
         if signal.strip()
         else list(recording_index.series_of(there.service))
     )
-    values = [value for each in wanted if (value := signals.value_at(recording_index, there, each))]
-    ranked = [each.series.signal for each in sorted(values, key=lambda each: -each.departure)]
-    silent = [each for each in wanted if each not in ranked]
+    values = [value for name in wanted if (value := signals.value_at(recording_index, there, name))]
+    ranked = [value.series.signal for value in sorted(values, key=lambda each: -each.departure)]
+    silent = [name for name in wanted if name not in ranked]
     note = "Those farthest from their usual value come first." if ranked[1:] else ""
     note += f" No value at {at.clock}: {names(silent)}." if silent else ""
     note += f" Also: {names(ranked[MOST_SHOWN:])}." if ranked[MOST_SHOWN:] else ""
-    seen = [Position(there.service, at.time, "value", each) for each in ranked[:MOST_SHOWN]]
+    seen = [Position(there.service, at.time, "value", name) for name in ranked[:MOST_SHOWN]]
     return Move(at, note.strip() if wanted else f"The recording has no metrics of {there.service}.", seen)
 
 
@@ -82,7 +82,7 @@ def source_at_frame(resolver: BookmarkResolver, at: Position, frame: int = 0) ->
     deploys = [
         change for change in resolver.recording_index.outcome.changes_to(at.service) if change.time <= where.moment
     ]
-    deploy = next((each for each in reversed(deploys) if each.type == "deploy"), None)
+    deploy = next((change for change in reversed(deploys) if change.type == "deploy"), None)
     version = attributes_of(resolver.traced, row).get("service.version") if row is not None else None
     if deploy and version and (deploy.version or "").removeprefix("v") != version.removeprefix("v"):
         deploy = None  # This request met an instance of the release before.
@@ -106,16 +106,16 @@ def changes_before(resolver: BookmarkResolver, at: Position, service: str = "") 
     only = recording_index.named(service) if service.strip() else None
 
     def latest(positions: list[Position], most: int) -> list[Position]:
-        kept = (each for each in positions if each.time <= at.time and each != at and only in (None, each.service))
-        return sorted(dict.fromkeys(kept), key=lambda each: each.time)[-most:]
+        kept = (position for position in positions if position.time <= at.time and position != at and only in (None, position.service))
+        return sorted(dict.fromkeys(kept), key=lambda position: position.time)[-most:]
 
     made = latest(list(map(resolver.change_position, recording_index.changes)), MOST_SHOWN // 2)
     clearest = (
-        each
+        finding
         for suspect in recording_index.assessment.suspects
-        for each in recording_index.findings_of(suspect.identity)[:1]
+        for finding in recording_index.findings_of(suspect.identity)[:1]
     )
-    began = [recording_index.position_of(each) for each in clearest if each.onset and each.strength >= CLEAR]
+    began = [recording_index.position_of(finding) for finding in clearest if finding.onset and finding.strength >= CLEAR]
     own = recording_index.series_of(only or at.service).values()
     shifts = [shift.position for instances in own for shift in signals.shifts_of(instances)]
     lines = _lines_here(resolver, Position(only or at.service, at.time), "")[0]
@@ -129,7 +129,7 @@ def changes_before(resolver: BookmarkResolver, at: Position, service: str = "") 
     note = "Deploys and other changes, and what began or moved, the latest first."
     whose = f" to {only}" if only else ""
     none_made = "" if made else f" The recording knows of no deploy or other change{whose} before {at.clock}."
-    return Move(at, note + none_made, sorted([*made, *happened], key=lambda each: -each.time))
+    return Move(at, note + none_made, sorted([*made, *happened], key=lambda position: -position.time))
 
 
 def compare_with_good(resolver: BookmarkResolver, at: Position) -> Move:
@@ -150,8 +150,8 @@ def bookmark(resolver: BookmarkResolver, at: Position) -> Move:
 def _in_the_repository(resolver: BookmarkResolver, at: Position, frame: Frame) -> CodeLocation | None:
     search = resolver.recording_index.outcome.manifest.code
     stack = search.code.stack if search and search.code and search.code.service == at.service.name else []
-    alike = (each for each in stack if frame.file.endswith(each.file.rpartition("/")[2]))
-    return next((each for each in alike if str(each.line) == frame.line), None)
+    alike = (place for place in stack if frame.file.endswith(place.file.rpartition("/")[2]))
+    return next((place for place in alike if str(place.line) == frame.line), None)
 
 
 def _lines_here(resolver: BookmarkResolver, at: Position, text: str) -> tuple[Ints, str]:

@@ -24,11 +24,11 @@ def last_change(resolver: BookmarkResolver, at: Position, signal: str = "", serv
     held = recording_index.series_of(there.service)
     signal = signal.strip() or (there.key if there.sight in ("value", "shift") else "")
     wanted = [signals.signal_named(recording_index, there, signal)] if signal else list(held)
-    shifts = {each.position for name in wanted for each in signals.shifts_of(held[name])}
-    ordered = sorted(shifts, key=lambda each: (each.time, each.key))
+    shifts = {shift.position for name in wanted for shift in signals.shifts_of(held[name])}
+    ordered = sorted(shifts, key=lambda position: (position.time, position.key))
     # From a change, the same question leads to the one before it.
-    earlier = [each for each in ordered if each.time < at.time or (each.time == at.time and there.sight != "shift")]
-    later = [each for each in ordered if each.time > at.time]
+    earlier = [position for position in ordered if position.time < at.time or (position.time == at.time and there.sight != "shift")]
+    later = [position for position in ordered if position.time > at.time]
     also = f" {wording.counted(len(later), 'change')} came after {at.clock}." if later else ""
     seen = [*earlier[::-1][: MOST_SHOWN - min(2, len(later))], *later][:MOST_SHOWN]
     if not earlier:
@@ -47,7 +47,7 @@ def first_occurrence(resolver: BookmarkResolver, at: Position, text: str = "", s
         return Move(
             at, what if text.strip() else f"There is no error here in {there.service}. Give a text to look for."
         )
-    first = min(firsts, key=lambda each: each.time)
+    first = min(firsts, key=lambda position: position.time)
     if first.time > at.time:
         return Move(at, f"It first occurs after the cursor, at {first.clock}. The cursor has not moved.", [first])
     age = "It was there before the trouble" if first.time < recording_index.calm_until else "It is new with the trouble"
@@ -85,7 +85,7 @@ def _down_the_trace(resolver: BookmarkResolver, at: Position) -> Move | None:
     if start is None:
         return None
     path, spans = traced.descent(start), traced.spans
-    path = path[: next((index + 1 for index, each in enumerate(path) if index and spans.remote[each]), len(path))]
+    path = path[: next((index + 1 for index, span in enumerate(path) if index and spans.remote[span]), len(path))]
     if path[-1] != row:
         hops = list(map(traced.position, path[row is not None :]))
         how = "failure" if spans.failed[path[-1]] else "lost time"
@@ -104,14 +104,14 @@ def _down_the_trace(resolver: BookmarkResolver, at: Position) -> Move | None:
 def _by_explanation(resolver: BookmarkResolver, at: Position) -> Move:
     """Traces do not lead to a node, a surge or a dead process. The timing and the size of the findings do."""
     recording_index, graph = resolver.recording_index, resolver.recording_index.assessment.graph
-    explainers = [each for each in _explainers(recording_index, at.service) if _wrong_in(recording_index, each)]
+    explainers = [explainer for explainer in _explainers(recording_index, at.service) if _wrong_in(recording_index, explainer)]
     if explainers:
-        nearest = min(explainers, key=lambda each: len(graph.path(at.service, each)) or math.inf)
+        nearest = min(explainers, key=lambda service: len(graph.path(at.service, service)) or math.inf)
         found = _wrong_in(recording_index, nearest)
         return Move(found[0], f"What was measured in {nearest} accounts for the trouble in {at.service}.", found)
     found, own = _wrong_in(recording_index, at.service), recording_index.assessment.suspect(at.service)
-    leads = [each for each in recording_index.assessment.candidates if each.confidence >= WORTH_NAMING]
-    if own not in leads and (there := [one for each in leads[:1] for one in _wrong_in(recording_index, each.identity)]):
+    leads = [candidate for candidate in recording_index.assessment.candidates if candidate.confidence >= WORTH_NAMING]
+    if own not in leads and (there := [one for lead in leads[:1] for one in _wrong_in(recording_index, lead.identity)]):
         note = f"Nothing leads on from {at.service}. The cursor is at the rules' leading suspect, {there[0].service}."
         return Move(there[0], note, there)
     if own is None or not found:
@@ -125,12 +125,12 @@ def _explainers(recording_index: RecordingIndex, service: Identity) -> list[Iden
     """The likeliest first. Each is likelier than the service itself, so a walk along them ends."""
     own = recording_index.assessment.suspect(service)
     return [
-        each.identity
-        for each in recording_index.assessment.suspects
-        if (own is None or each.score > own.score)
+        suspect.identity
+        for suspect in recording_index.assessment.suspects
+        if (own is None or suspect.score > own.score)
         and (
-            any(finding.subject == service for finding in each.explains)
-            or any(service in (weighted.finding.peer, *weighted.finding.members) for weighted in each.main_findings)
+            any(finding.subject == service for finding in suspect.explains)
+            or any(service in (weighted.finding.peer, *weighted.finding.members) for weighted in suspect.main_findings)
         )
     ]
 
@@ -163,4 +163,4 @@ def _firsts_with(resolver: BookmarkResolver, text: str, service: Identity | None
     failed = sorted(np.flatnonzero(spans).tolist(), key=traced.end.__getitem__)
     span = next((row for row in failed if text.lower() in error_of(traced.spans, row)[0].lower()), None)
     line = [resolver.line_position(int(lines.argmax()))] if lines.any() else []
-    return sorted([*line, *([] if span is None else [traced.position(span)])], key=lambda each: each.time)
+    return sorted([*line, *([] if span is None else [traced.position(span)])], key=lambda position: position.time)

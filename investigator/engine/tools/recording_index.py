@@ -37,7 +37,7 @@ class RecordingIndex:
         """With what the probes picked out, for finding examples."""
 
         def joined(source: Source, table: pl.DataFrame) -> pl.DataFrame:
-            more = [rows for each in self.probed if len(rows := each.table(source))]
+            more = [rows for telemetry in self.probed if len(rows := telemetry.table(source))]
             whole = pl.concat([table, *more]) if more else table
             return whole.unique(maintain_order=True) if more and source == "logs" else whole
 
@@ -54,16 +54,16 @@ class RecordingIndex:
     @cached_property
     def start(self) -> Position:
         """The alert. One that names no service is put at the leading suspect's farthest caller."""
-        graph, leader = self.assessment.graph, next((each.identity for each in self.assessment.suspects), None)
+        graph, leader = self.assessment.graph, next((suspect.identity for suspect in self.assessment.suspects), None)
         entries = (caller for caller, _ in graph.edges if leader and not graph.callers(caller))
-        leading_there = (each for each in entries if leader and graph.reaches(each, leader))
+        leading_there = (entry for entry in entries if leader and graph.reaches(entry, leader))
         named = (*self.assessment.subjects, *leading_there, leader, *self.services, Identity("unknown"))
         return Position.of(next(filter(None, named)), self.problem.fired_at)
 
     @cached_property
     def extent(self) -> tuple[int, int]:
         times = [self.view.telemetry.table(source)["time"].drop_nulls().to_numpy() for source in SOURCES]
-        ends = [int(end) for each in times if len(each) for end in (each.min(), each.max())]
+        ends = [int(end) for time in times if len(time) for end in (time.min(), time.max())]
         return min(ends, default=self.start.time), max([*ends, self.start.time])
 
     @cached_property
@@ -73,18 +73,18 @@ class RecordingIndex:
         known = {service_index[number] for number in range(len(service_index))} | {
             end for edge in graph.edges for end in edge
         }
-        known |= {each.subject for each in (*self.outcome.findings, *self.findings)}
-        known |= {each.subject for each in self.changes}
+        known |= {finding.subject for finding in (*self.outcome.findings, *self.findings)}
+        known |= {change.subject for change in self.changes}
         return sorted(
-            {service_index.resolve(each) for each in (*known, *self.assessment.subjects, *self.events.values())}
+            {service_index.resolve(service) for service in (*known, *self.assessment.subjects, *self.events.values())}
         )
 
     def named(self, text: str) -> Identity:
         """Raises NoSuchPlace."""
         wanted = text.strip().strip("`'\"").lower()
-        exact = [each for each in self.services if str(each).lower() == wanted]
-        found = exact or [each for each in self.services if f"/{each}".lower().endswith(f"/{wanted}")]
-        beside = [each for each in found if each.place == self.start.service.place]
+        exact = [service for service in self.services if str(service).lower() == wanted]
+        found = exact or [service for service in self.services if f"/{service}".lower().endswith(f"/{wanted}")]
+        beside = [service for service in found if service.place == self.start.service.place]
         if len(found) == 1 or len(beside) == 1:
             return (beside or found)[0]
         what = "may mean" if found else "is no service in this recording; there are"
@@ -93,15 +93,15 @@ class RecordingIndex:
     @cached_property
     def findings(self) -> list[Finding]:
         """All that was measured and not normal, the clearest first."""
-        readings = (each.reading.finding for each in self.outcome.steps if each.reading)
-        found = dict.fromkeys(each for each in (*self.outcome.findings, *readings) if not each.normal)
-        return sorted(found, key=lambda each: (-each.strength, each.key))
+        readings = (step.reading.finding for step in self.outcome.steps if step.reading)
+        found = dict.fromkeys(finding for finding in (*self.outcome.findings, *readings) if not finding.normal)
+        return sorted(found, key=lambda finding: (-finding.strength, finding.key))
 
     def findings_of(self, service: Identity) -> list[Finding]:
         """Those that count against it come first."""
         suspect = self.assessment.suspect(service)
         own = [weighted.finding for weighted in suspect.main_findings] if suspect else []
-        clear = [each for each in self.findings if each.subject == service and each.strength >= CLEAR]
+        clear = [finding for finding in self.findings if finding.subject == service and finding.strength >= CLEAR]
         known = {finding.key for finding in self.findings}
         return list({finding.key: finding for finding in (*own, *clear) if finding.key in known}.values())
 
@@ -118,12 +118,12 @@ class RecordingIndex:
 
     @cached_property
     def changes(self) -> list[Change]:
-        return sorted(self.outcome.changes, key=lambda each: each.time)
+        return sorted(self.outcome.changes, key=lambda change: change.time)
 
     @cached_property
     def events(self) -> dict[WarningEvent, Identity]:
         """Kubernetes' warnings, each with the object that it is about."""
-        return {each: Identity(each.ref.name, each.ref.namespace) for each in self.outcome.cluster.events}
+        return {event: Identity(event.ref.name, event.ref.namespace) for event in self.outcome.cluster.events}
 
     def series_of(self, service: Identity) -> dict[str, list[Series]]:
         return self._series.get(service, {})
@@ -131,15 +131,15 @@ class RecordingIndex:
     @cached_property
     def _series(self) -> dict[Identity, dict[str, list[Series]]]:
         found: dict[Identity, dict[str, list[Series]]] = defaultdict(lambda: defaultdict(list))
-        for each in self.view.series:
-            found[each.service][each.signal].append(each)
+        for series in self.view.series:
+            found[series.service][series.signal].append(series)
         return {service: dict(signals) for service, signals in found.items()}
 
     def target(self, service: Identity) -> ProbeTarget:
         """The calm stretch and the troubled one, as the probes compare them."""
         suspect = self.assessment.suspect(service) or Suspect(service)
-        onsets = (each.onset for each in (*self.assessment.candidates[:1], suspect))
-        onset = next((each for each in onsets if each and each > self.problem.window.start), None)
+        onsets = (candidate.onset for candidate in (*self.assessment.candidates[:1], suspect))
+        onset = next((time for time in onsets if time and time > self.problem.window.start), None)
         return ProbeTarget.of(suspect, self.problem, onset)
 
     @cached_property
@@ -166,7 +166,7 @@ def digest(*texts: str) -> str:
 
 
 def names(items: Iterable[object]) -> str:
-    return wording.listed([wording.one_line(str(each), 60) for each in items], _NAMES_SHOWN) or "none"
+    return wording.listed([wording.one_line(str(item), 60) for item in items], _NAMES_SHOWN) or "none"
 
 
 def clock(time: int) -> str:

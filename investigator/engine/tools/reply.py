@@ -37,6 +37,6 @@ class ToolReply(BaseModel, frozen=True):
 
     def under(self, prefix: str) -> "ToolReply":
         """With this before each bookmark."""
-        mentions = [each.model_copy(update={"id": prefix + each.id}) for each in self.bookmarks]
+        mentions = [bookmark.model_copy(update={"id": prefix + bookmark.id}) for bookmark in self.bookmarks]
         opened = self.opened and self.opened.model_copy(update={"id": prefix + self.opened.id})
         return self.model_copy(update={"at": prefix + self.at, "bookmarks": mentions, "opened": opened})

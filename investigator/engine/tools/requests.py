@@ -41,7 +41,7 @@ class TracedRequests:
         calm = calm[stable_order(spans.operation[calm])]
         operations, starts = np.unique(spans.operation[calm], return_index=True)
         medians = np.full(int(spans.operation.max(initial=0)) + 1, np.nan)
-        medians[operations] = [median(spans.seconds[each]) for each in np.split(calm, starts[1:]) if len(each)]
+        medians[operations] = [median(spans.seconds[rows]) for rows in np.split(calm, starts[1:]) if len(rows)]
         return np.asarray(medians[spans.operation])
 
     @cached_property
@@ -70,7 +70,7 @@ class TracedRequests:
 
     def children(self, row: int) -> list[int]:
         first, last = self.spans.trace.searchsorted((self.spans.trace[row], self.spans.trace[row] + 1))
-        return [int(first + each) for each in np.flatnonzero(self.spans.parent[first:last] == row)]
+        return [int(first + offset) for offset in np.flatnonzero(self.spans.parent[first:last] == row)]
 
     def error_type(self, row: int) -> str:
         return error_of(self.spans, row)[0].partition(":")[0]
@@ -115,7 +115,7 @@ class TracedRequests:
             else (self._failing, self._slow)
         )
         bad = next(filter(None, (way(before, during) for way in ways)), [])
-        earlier = [each for each in bad if self.end[each] <= at.time]
+        earlier = [row for row in bad if self.end[row] <= at.time]
         return max(earlier, key=self.end.__getitem__) if earlier else min(bad, key=self.end.__getitem__, default=None)
 
     def good_request(self, row: int) -> int | None:
@@ -132,8 +132,8 @@ class TracedRequests:
         steps, level = {row: None}, [row]
         while level := [
             child
-            for each in level
-            for child in self.children(each)
+            for parent in level
+            for child in self.children(parent)
             if child not in steps and not self.spans.remote[child]
         ]:
             steps |= dict.fromkeys(level)

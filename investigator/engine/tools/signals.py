@@ -76,8 +76,8 @@ class MetricShift:
 def signal_named(recording_index: RecordingIndex, at: Position, text: str) -> str:
     """Raises NoSuchPlace."""
     signals, wanted = recording_index.series_of(at.service), text.strip().lower()
-    close = [each for each in signals if wanted and wanted in each.lower()]
-    exact = [each for each in close if each.lower() == wanted]
+    close = [signal for signal in signals if wanted and wanted in signal.lower()]
+    exact = [signal for signal in close if signal.lower() == wanted]
     if len(exact or close) == 1:
         return (exact or close)[0]
     if close:
@@ -92,17 +92,17 @@ def value_at(recording_index: RecordingIndex, at: Position, signal: str) -> Metr
         index = int(series.times.searchsorted(at.time, "right")) - 1
         if index >= 0 and at.time - series.times[index] <= _STALE_STEPS * series.step:
             values.append(MetricValue(series, index, series.level_between(0, recording_index.calm_until)))
-    return max(values, key=lambda each: (each.departure, each.now), default=None)
+    return max(values, key=lambda value: (value.departure, value.now), default=None)
 
 
 def shifts_of(instances: Sequence[Series]) -> list[MetricShift]:
     """Oldest first. Instances that change together make one change, but each restart counts."""
     found: list[MetricShift] = []
     every = (shift for series in instances for shift in _shifts(series))
-    for each in sorted(every, key=lambda each: each.position.time):
+    for shift in sorted(every, key=lambda each: each.position.time):
         last = found[-1] if found else None
-        if last is None or not _is_the_same(last, each):
-            found.append(each)
+        if last is None or not _is_the_same(last, shift):
+            found.append(shift)
     return found
 
 
@@ -132,7 +132,7 @@ def _shifts(series: Series) -> Iterator[MetricShift]:
         usual = median(level)
         noise = _DEVIATIONS * median(np.abs(level - usual))
         ahead = (float(values[index]), median(values[index : index + width]))
-        if all(is_large(usual, each, rule) and abs(each - usual) > noise for each in ahead):
+        if all(is_large(usual, value, rule) and abs(value - usual) > noise for value in ahead):
             start, way = index, np.sign(ahead[0] - usual)
             # A rate takes its whole range to reach the new level. That is one change.
             while start + 1 < len(values) and (values[start + 1] - values[start]) * way > 0:

@@ -46,13 +46,13 @@ class LintFinding:
 def new_flaws(scratch: ScratchRepository, base: str, tree: str) -> Iterator[LintFinding]:
     for change in scratch.differences(base, tree):
         if change.path.endswith(".py"):
-            old, new = (_flaws(scratch, change.path, each) for each in (change.old, change.new))
+            old, new = (_flaws(scratch, change.path, entry) for entry in (change.old, change.new))
             # An old flaw may be on a line that has changed, so they are counted by rule and message.
-            more = Counter((each.code, each.message) for each in new) - Counter(
-                (each.code, each.message) for each in old
+            more = Counter((flaw.code, flaw.message) for flaw in new) - Counter(
+                (flaw.code, flaw.message) for flaw in old
             )
-            known = {each.text for each in old}
-            for flaw in sorted(new, key=lambda each: each.text in known):
+            known = {flaw.text for flaw in old}
+            for flaw in sorted(new, key=lambda flaw: flaw.text in known):
                 if more[flaw.code, flaw.message] > 0:
                     more[flaw.code, flaw.message] -= 1
                     yield flaw
@@ -73,7 +73,7 @@ def _flaws(scratch: ScratchRepository, path: str, entry: TreeEntry | None) -> li
     lines = [*content.split("\n"), ""]
     return [
         LintFinding(
-            path, each.location.row, each.code or "syntax", each.message, lines[min(each.location.row, len(lines)) - 1]
+            path, diagnostic.location.row, diagnostic.code or "syntax", diagnostic.message, lines[min(diagnostic.location.row, len(lines)) - 1]
         )
-        for each in TypeAdapter(list[_Diagnostic]).validate_json(ran.stdout)
+        for diagnostic in TypeAdapter(list[_Diagnostic]).validate_json(ran.stdout)
     ]

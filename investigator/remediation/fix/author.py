@@ -61,7 +61,7 @@ class PatchAuthor:
         lines = [*self.fix_prompt.lines(tests_rank=1.2), *history(attempts, leads)]
         if (reply := self.conversation.ask("mend", Prompt(instructions.MEND, lines), PatchProposal)) is None:
             return None
-        grounds = "\n".join([*(each.text for each in lines), *(each.replace for each in reply.edits)])
+        grounds = "\n".join([*(line.text for line in lines), *(edit.replace for edit in reply.edits)])
         cause = wording.one_line(reply.cause, 500)
         is_sound = cause and not has_an_address(cause) and SentenceGuard((), ()).is_borne_out(cause, grounds)
         return cause if is_sound else _UNEXPLAINED, reply.edits
@@ -72,7 +72,7 @@ class PatchAuthor:
         for edit in edits:
             path = _inside(edit.path)
             changes[path] = self._edited(path, (self.fix_prompt.snapshot.files | self.test | changes).get(path), edit)
-        if touched := next((each for each in changes if each in self.test), None):
+        if touched := next((change for change in changes if change in self.test), None):
             raise UnusableReply(
                 "permitted", f"it weakens a test, or may: it changes its own regression test, {touched}"
             )
@@ -85,9 +85,9 @@ class PatchAuthor:
         if entry and not entry.is_plain:
             raise UnusableReply("permitted", f"it touches {path}, which is a link, and may lead outside the repository")
         old = scratch.read(entry) if entry else b""
-        find, new = (each.encode(errors="replace") for each in (edit.find, edit.replace))
+        find, new = (text.encode(errors="replace") for text in (edit.find, edit.replace))
         if b"\r\n" in old:
-            find, new = (each.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for each in (find, new))
+            find, new = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (find, new))
         if is_masked(edit.replace):
             raise UnusableReply("applies", f"it writes a secret, or the mask of one, into {path}")
         if (count := old.count(find) if find else 1 - bool(old)) != 1:
@@ -124,10 +124,10 @@ class PatchAuthor:
 
 def review(conversation: Conversation, patch: str, is_needed: bool) -> ValidationCheck:
     """It sees the patch alone, and can only reject. A revert needs no model, so none that is down may hold it up."""
-    lines = [PromptLine(each, 1, True) for each in conversation.masker.text(patch).splitlines()]
+    lines = [PromptLine(line, 1, True) for line in conversation.masker.text(patch).splitlines()]
     prompt = Prompt(instructions.REVIEW, lines)
     shown = prompt.within(conversation.terms.prompt_tokens, conversation.masker)
-    fits = shown == "\n".join(conversation.masker.text(each.text) for each in lines)
+    fits = shown == "\n".join(conversation.masker.text(line.text) for line in lines)
     if not fits or (reply := conversation.ask("review", prompt, SecurityReview)) is None:
         why = (conversation.stopped or "no call was left") if fits else "the patch does not fit model.prompt_tokens"
         return ValidationCheck(
@@ -146,7 +146,7 @@ def _inside(path: str) -> str:
 
 def _tree(base: str, changes: Mapping[str, TreeEntry], validation: Validation, files: Mapping[str, TreeEntry]) -> str:
     for path in changes:
-        if way := next((each for each in files if path.startswith(f"{each}/") or each.startswith(f"{path}/")), None):
+        if way := next((file for file in files if path.startswith(f"{file}/") or file.startswith(f"{path}/")), None):
             raise UnusableReply(
                 "permitted", f"{path} goes through or replaces {way}, and may lead outside the repository"
             )

@@ -31,7 +31,7 @@ class Bisection:
 
     @property
     def always_failing(self) -> set[str]:
-        return self.failure.failing.intersection(*(TestOutput.of(each).named for each in self.bad_runs))
+        return self.failure.failing.intersection(*(TestOutput.of(run).named for run in self.bad_runs))
 
     def find(self, good: str | None) -> BisectionResult:
         """By each commit's own tests. If the failing test is younger than the fault, by today's."""
@@ -75,7 +75,7 @@ class Bisection:
         found = self._narrowed([*self._line(base, good), *filter(None, [good])], judge, good is not None)
         # The fault may have come in with one commit of a merged branch.
         while len(found.suspects) == 1 and found.good and len(parents := self._parents(found.suspects[0])) > 1:
-            branch = next((each for each in parents[1:] if judge(each) == "bad"), None)
+            branch = next((parent for parent in parents[1:] if judge(parent) == "bad"), None)
             if branch is None or not (line := self._line(branch, parents[0])):
                 break
             found = self._narrowed([*line, parents[0]], judge, True)
@@ -85,15 +85,15 @@ class Bisection:
         """`line` begins with a bad commit, and goes back in time."""
         known: dict[int, Likeness] = {0: "bad", len(line) - 1: "good"} if ends_well else {0: "bad"}
         first = [
-            index + step for each in self.hunches if each in line for index in [line.index(each)] for step in (1, 0)
+            index + step for hunch in self.hunches if hunch in line for index in [line.index(hunch)] for step in (1, 0)
         ]
         leaps = [min(2**power, len(line) - 1) for power in range(len(line).bit_length() + 1)]
         for _ in range(_MOST_RUNS):
             bad, good = _ends(known, len(line))
-            untried = [each for each in range(bad + 1, good) if each not in known]
-            wanted = [each for each in (*first, *(leaps if good == len(line) else ())) if each in untried]
+            untried = [index for index in range(bad + 1, good) if index not in known]
+            wanted = [index for index in (*first, *(leaps if good == len(line) else ())) if index in untried]
             if good == len(line):  # Before some commit, the test cannot run at all.
-                untried = [each for each in untried if each < min((at for at in known if at > bad), default=good)]
+                untried = [index for index in untried if index < min((at for at in known if at > bad), default=good)]
             if not (wanted or untried):
                 break
             chosen = wanted[0] if wanted else untried[len(untried) // 2]
@@ -109,7 +109,7 @@ class Bisection:
     def _with_todays_tests(self, commit: str) -> Likeness:
         scratch = self.workspace.scratch
         changed = scratch.differences(commit, self.workspace.base, renames=False)
-        tree = scratch.tree_with(commit, {each.path: each.new for each in changed if self._is_a_test(each.path)})
+        tree = scratch.tree_with(commit, {change.path: change.new for change in changed if self._is_a_test(change.path)})
         return self._judged(commit, self.workspace.run(tree, self.command))
 
     def _is_a_test(self, path: str) -> bool:
@@ -117,9 +117,9 @@ class Bisection:
 
     def _changes_tests(self, commit: str) -> bool:
         changed = (
-            each for parent in self._parents(commit)[:1] for each in self.workspace.scratch.differences(parent, commit)
+            difference for parent in self._parents(commit)[:1] for difference in self.workspace.scratch.differences(parent, commit)
         )
-        return any(self._is_a_test(each.path) for each in changed)
+        return any(self._is_a_test(change.path) for change in changed)
 
     def _line(self, newest: str, since: str | None) -> list[str]:
         asked = (f"--max-count={_DEEPEST}", "--first-parent", newest, *([f"^{since}"] if since else []))
@@ -130,5 +130,5 @@ class Bisection:
 
 
 def _ends(known: dict[int, Likeness], length: int) -> tuple[int, int]:
-    good = min((index for index, each in known.items() if each == "good"), default=length)
-    return max(index for index, each in known.items() if each == "bad" and index < good), good
+    good = min((index for index, likeness in known.items() if likeness == "good"), default=length)
+    return max(index for index, likeness in known.items() if likeness == "bad" and index < good), good

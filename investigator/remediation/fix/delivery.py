@@ -35,9 +35,9 @@ def open_pull_request(github: GitHub, repository: Repository, fix: Fix, origin: 
         scratch = ScratchRepository.beside(repository, Path(folder, "git"))
         changed = scratch.differences(fix.base, scratch.patched(fix.base, fix.patch), renames=False)
         files = {
-            each.path: ChangedFile(entry.mode, scratch.read(entry) if each.new else None)
-            for each in changed
-            if (entry := each.new or each.old)
+            change.path: ChangedFile(entry.mode, scratch.read(entry) if change.new else None)
+            for change in changed
+            if (entry := change.new or change.old)
         }
     what = f'Fix the regression from {fix.commit[:10]} ("{fix.subject}")' if fix.commit else "Fix a failure"
     title = wording.one_line(("" if fix.validated else "[Unvalidated] ") + what.replace("#", "").replace("@", ""), 200)
@@ -49,6 +49,6 @@ def open_pull_request(github: GitHub, repository: Repository, fix: Fix, origin: 
 
 def _branch(fix: Fix, into: str) -> str:
     """One for each fault, so that neither a later push nor a model's other wording opens a second."""
-    changed = (each for each in (fix.patch or "").splitlines() if each.startswith(("+", "-")))
+    changed = (line for line in (fix.patch or "").splitlines() if line.startswith(("+", "-")))
     fault = [fix.commit] if fix.commit else list(changed)
     return BRANCHES + hashlib.sha256("\n".join([into, *fault]).encode()).hexdigest()[:12]

@@ -52,8 +52,8 @@ class FailureDiagnosis:
     def make(self) -> None:
         """Raises Ended for all but a regression, or an incident's fault."""
         order, code = self.order, self.order.code
-        blamed = [each.id for each in (code.suspect, code.blame) if each] if code else []
-        blamed = [each for each in dict.fromkeys(blamed) if self.workspace.scratch.is_ancestor(each, order.base)]
+        blamed = [commit.id for commit in (code.suspect, code.blame) if commit] if code else []
+        blamed = [fromkey for fromkey in dict.fromkeys(blamed) if self.workspace.scratch.is_ancestor(fromkey, order.base)]
         self.culprit = code.suspect.id if code and code.suspect and code.suspect.id in blamed else None
         self.suspects = list(filter(None, [self.culprit]))
         if self.workspace.sandbox is None:
@@ -86,8 +86,8 @@ class FailureDiagnosis:
         for place in code.stack if code else ():
             with suppress(KeyError, IndexError, ValueError):  # Its line may have moved since the deploy, or gone.
                 text = Snapshot(self.workspace.scratch, code.commit if code else "").lines(place.file)[place.line - 1]
-                same = (number for number, each in enumerate(self.snapshot.lines(place.file), 1) if each == text)
-                found.append(place.model_copy(update={"line": min(same, key=lambda each: abs(each - place.line))}))
+                same = (number for number, line in enumerate(self.snapshot.lines(place.file), 1) if line == text)
+                found.append(place.model_copy(update={"line": min(same, key=lambda number: abs(number - place.line))}))
         return found + (self._places_in(self.failing.reading) if self.failing else [])
 
     def _places_in(self, failure: TestOutput) -> list[CodeLocation]:
@@ -122,7 +122,7 @@ class FailureDiagnosis:
         return self._without(FailingCommand(command, self.order.base, failed[0]), reruns.unsteady, "flaky")
 
     def _shows(self, code: SourceContext, failure: TestOutput) -> bool:
-        files = {each.file for each in self._places_in(failure)}
+        files = {place.file for place in self._places_in(failure)}
         return bool(code.place and code.place.file in files and code.error_type and code.error_type in failure.output)
 
     def _without(self, failing: FailingCommand, tests: frozenset[str] | set[str], why: str) -> FailingCommand:
@@ -135,8 +135,8 @@ class FailureDiagnosis:
     def _bisect(self, failing: FailingCommand, blamed: list[str]) -> None:
         self.on_step("looking for the commit")
         scratch, order = self.workspace.scratch, self.order
-        own = [each for each in self.places if not is_test(each.file) and not order.code][:1]
-        hunches = [*blamed, *(scratch.blame(order.base, each.file, each.line) for each in own)]
+        own = [place for place in self.places if not is_test(place.file) and not order.code][:1]
+        hunches = [*blamed, *(scratch.blame(order.base, place.file, place.line) for place in own)]
         for _ in range(_MOST_SEARCHES):  # A flaky test, or one that needs the network, must not hide a regression.
             bisection = Bisection(self.workspace, failing.command, failing.reading, hunches)
             found, left = bisection.find(order.good), failing.reading.failing
@@ -152,7 +152,7 @@ class FailureDiagnosis:
             self._rule_out_all_but_code(bisection, found)
         self.culprit = found.suspects[0] if len(found.suspects) == 1 else None if found.good else self.culprit
         if found.good:
-            which = wording.listed([each[:10] for each in found.suspects])
+            which = wording.listed([suspect[:10] for suspect in found.suspects])
             tried = wording.counted(len(bisection.tried), "commit")
             self.log.append(f"Of {tried} tried, {found.good[:10]} is the last without the failure. Then came {which}.")
         elif found.brought_by:

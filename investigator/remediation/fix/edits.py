@@ -32,13 +32,13 @@ class Edit:
 
 def edits_between(old: Lines, new: Lines) -> list[Edit]:
     """As small as they can be while each still means something."""
-    blocks = (each[1:] for each in _matcher(old, new).get_opcodes() if each[0] != "equal")
+    blocks = (opcode[1:] for opcode in _matcher(old, new).get_opcodes() if opcode[0] != "equal")
     return [edit for start, end, first, last in blocks for edit in _split(old, start, end, new[first:last])]
 
 
 def applied(lines: Lines, edits: Sequence[Edit]) -> bytes:
     result = list(lines)
-    for edit in sorted(edits, key=lambda each: (each.start, each.end))[::-1]:
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end))[::-1]:
         result[edit.start : edit.end] = edit.lines
     return b"".join(result)
 
@@ -53,18 +53,18 @@ class EditRebaser:
 
     def carry(self, edit: Edit) -> Edit | None:
         """None where later work changed the very same words."""
-        touching = [each for each in self._since if _overlap(edit, each)]
-        start, end = min(each.start for each in (edit, *touching)), max(each.end for each in (edit, *touching))
-        earlier = (each for each in self._since if each.end <= start and each not in touching)
-        at = start + sum(len(each.lines) - (each.end - each.start) for each in earlier)
+        touching = [other for other in self._since if _overlap(edit, other)]
+        start, end = min(part.start for part in (edit, *touching)), max(part.end for part in (edit, *touching))
+        earlier = (other for other in self._since if other.end <= start and other not in touching)
+        at = start + sum(len(other.lines) - (other.end - other.start) for other in earlier)
         if not touching:
-            return Edit(at, at + end - start, tuple(_with_names(each, self._renamed) for each in edit.lines))
+            return Edit(at, at + end - start, tuple(_with_names(line, self._renamed) for line in edit.lines))
         region = self._then[start:end]
-        wanted, later = (applied(region, [_moved(each, -start) for each in side]) for side in ([edit], touching))
-        merged = _merged(*(_TOKEN.findall(each) for each in (b"".join(region), wanted, later)), renamed=self._renamed)
+        wanted, later = (applied(region, [_moved(part, -start) for part in side]) for side in ([edit], touching))
+        merged = _merged(*(_TOKEN.findall(text) for text in (b"".join(region), wanted, later)), renamed=self._renamed)
         if merged is None or merged == later:
             return None
-        count = end - start + sum(len(each.lines) - (each.end - each.start) for each in touching)
+        count = end - start + sum(len(other.lines) - (other.end - other.start) for other in touching)
         return Edit(at, at + count, tuple(_with_names(merged, self._renamed).splitlines(keepends=True)))
 
 
@@ -89,13 +89,13 @@ def _split(old: Lines, start: int, end: int, new: Lines) -> Iterator[Edit]:
         yield from [Edit(a, a + 1, (new[b],))] if old[a] != new[b] else []
         yield from _split(old, a + 1, end, new[b + 1 :])
     elif end > start or new:
-        gaps = (each for each in range(start + 1, end) if old[each - 1].strip() and not old[each].strip())
+        gaps = (index for index in range(start + 1, end) if old[index - 1].strip() and not old[index].strip())
         cuts = [start, *(gaps if all(map(bytes.strip, new)) else ()), end]
         yield from (Edit(cuts[n], cuts[n + 1], () if n else tuple(new)) for n in range(len(cuts) - 1))
 
 
 def _ratio(first: bytes, second: bytes) -> float:
-    words = ([token for token in _TOKEN.findall(each[:400]) if token.strip()] for each in (first, second))
+    words = ([token for token in _TOKEN.findall(line[:400]) if token.strip()] for line in (first, second))
     return _matcher(*words).ratio() if first.strip() else 0
 
 
@@ -116,7 +116,7 @@ def _is_a_rename(tokens: Lines, edit: Edit, renamed: Mapping[bytes, bytes]) -> b
 def _renames(then: Lines, now: Lines, edits: Sequence[Edit]) -> dict[bytes, bytes]:
     """Names that are gone, each with the new one that took its place."""
     before, left, found = set(_names(b"".join(then))), set(_names(b"".join(now))), dict[bytes, bytes]()
-    for edit in (each for each in edits if each.end - each.start == len(each.lines) == 1):
+    for edit in (edit for edit in edits if edit.end - edit.start == len(edit.lines) == 1):
         old, new = _names(then[edit.start]), _names(edit.lines[0])
         if len(old) == len(new):
             found |= {a: b for a, b in zip(old, new, strict=True) if a not in left and b not in before}

@@ -31,12 +31,12 @@ def examine(
     named = [*failing_in_junit(remains.reports)] or [
         name for log in remains.logs for name in sorted(TestOutput.of_text(log).failing)
     ]
-    tests = [wording.one_line(masker.text(each), 200) for each in dict.fromkeys(named)][:50]
+    tests = [wording.one_line(masker.text(fromkey), 200) for fromkey in dict.fromkeys(named)][:50]
     endings = (
         TestOutput.of_text("\n".join(log.partition("Post job cleanup")[0].splitlines()[-_LAST_LINES:]))
         for log in remains.logs
     )
-    sign = next(filter(None, (each.of_the_machine for each in endings if not each.missing_module)), None)
+    sign = next(filter(None, (ending.of_the_machine for ending in endings if not ending.missing_module)), None)
     if sign and not tests:
         fix = Fix(
             outcome="environmental", reason=f"No test failed, and the log says: {masker.text(sign)}", base=run.head_sha
@@ -73,8 +73,8 @@ def _as_ci_saw_it(fix: Fix, tests: list[str], sign: str | None) -> Fix:
 def _good(github: GitHub, run: WorkflowRun, order: FixRequest) -> str | None:
     repository = order.repository
     with suppress(SourceError):
-        earlier = (each for each in runs.last_good(github, run) if each != run.head_sha and repository.resolve(each))
-        return next((each for each in earlier if repository.is_ancestor(each, run.head_sha)), None)
+        earlier = (commit for commit in runs.last_good(github, run) if commit != run.head_sha and repository.resolve(commit))
+        return next((commit for commit in earlier if repository.is_ancestor(commit, run.head_sha)), None)
     return None
 
 

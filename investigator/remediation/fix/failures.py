@@ -17,8 +17,8 @@ Likeness = Literal["good", "bad", "unknown"]
 
 _WIDTH = 500
 _FAILED = tuple(
-    re.compile(each)
-    for each in (
+    re.compile(pattern)
+    for pattern in (
         r"(?:FAILED|ERROR) ([^\s(]\S*\.py(?:::.+?)?)(?: - .*)?$",  # pytest
         r"(?:FAIL|ERROR): (\w\S* \(\S+\))",  # unittest
         r"--- FAIL: (\S+)",  # Go
@@ -67,7 +67,7 @@ class TestOutput:
 
     @cached_property
     def named(self) -> set[str]:
-        return {found[1] for line in self._lines for each in _FAILED if (found := each.match(line))}
+        return {found[1] for line in self._lines for pattern in _FAILED if (found := pattern.match(line))}
 
     @property
     def failing(self) -> set[str]:
@@ -80,7 +80,7 @@ class TestOutput:
 
     def has_run(self, despite: Set[str]) -> bool:
         """unittest goes on past a module that does not load."""
-        unloaded = {each for each in self.named if "_FailedTest" in each}
+        unloaded = {name for name in self.named if "_FailedTest" in name}
         return self.has_loaded or bool(not self.stopped and unloaded and unloaded <= despite and self.passed_count)
 
     @property
@@ -92,30 +92,30 @@ class TestOutput:
 
     @property
     def headline(self) -> str:
-        asserted = (each[1:] for each in self._lines if re.match(r"E +assert ", each))
+        asserted = (line[1:] for line in self._lines if re.match(r"E +assert ", line))
         said = self._thrown if ":" in self._thrown else next(asserted, self._thrown)
         limit = self.stopped and f"{self.stopped}, which is a limit under fix.sandbox"
         return wording.one_line(limit or said or next(reversed(self._lines), "it printed nothing"), 240)
 
     @cached_property
     def _thrown(self) -> str:
-        own = (each for each in self._lines if "Failed to import test module" not in each)  # unittest's wrapping.
+        own = (line for line in self._lines if "Failed to import test module" not in line)  # unittest's wrapping.
         thrown = (found[0] for line in own if (found := _THROWN.search(line)))
-        return max(thrown, key=lambda each: (each[0].isupper(), ":" in each), default="")
+        return max(thrown, key=lambda error: (error[0].isupper(), ":" in error), default="")
 
     @property
     def missing_variable(self) -> str | None:
         """One that was read from the environment, or that we have and the sandbox does not."""
         names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b", self._thrown)
         was_read = self._thrown.startswith("KeyError") and re.search(r"environ|<frozen os>", self.output)
-        return next((each for each in names if was_read or each in os.environ), None)
+        return next((name for name in names if was_read or name in os.environ), None)
 
     @property
     def frames(self) -> list[Frame]:
         """As pytest, TAP and Go's tests print them, which is not as a stack trace. The innermost first."""
         found = [each for line in self._lines if (each := _PLACE.search(line))]
-        ordered = found[::-1] if any(each["file"].endswith(".py") for each in found) else found
-        return [Frame("", each["file"], each["line"]) for each in ordered]
+        ordered = found[::-1] if any(match["file"].endswith(".py") for match in found) else found
+        return [Frame("", match["file"], match["line"]) for match in ordered]
 
     @property
     def missing_module(self) -> str | None:
@@ -148,7 +148,7 @@ class TestOutput:
 
     @cached_property
     def _lines(self) -> list[str]:
-        return [line for each in self.output.split("\n") if (line := each[:_WIDTH].strip())]
+        return [line for raw in self.output.split("\n") if (line := raw[:_WIDTH].strip())]
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class FailingCommand:
 
 def failing_in_junit(reports: Iterable[bytes]) -> Iterator[str]:
     """A file that is not JUnit's has none. One that declares entities is not read, since they can fill the memory."""
-    for report in (each for each in reports if b"<!ENTITY" not in each.replace(b"\0", b"")):
+    for report in (report for report in reports if b"<!ENTITY" not in report.replace(b"\0", b"")):
         try:
             cases = ElementTree.fromstring(report).iter("testcase")
         except (ElementTree.ParseError, ValueError, LookupError):

@@ -48,7 +48,7 @@ def fix(
         scratch = ScratchRepository.beside(order.repository, folder / "git")
         setup = order.commands.setup
         workspace = Workspace(order.repository, scratch, sandbox, folder, order.base, order.start, setup, deadline)
-        named = [each for each in (order.failing, *order.commands.model_dump().values()) if each]
+        named = [command for command in (order.failing, *order.commands.model_dump().values()) if command]
         validation = Validation(
             workspace, PatchPolicy(scratch, order.protected, named, order.start), order.commands, masker
         )
@@ -85,7 +85,7 @@ class _Fixer:
         what = "The model's patch" if attempt.by == "model" else "A partial revert"
         if attempt.is_tested:
             return self._result("fixed", f"{what} cures the failure, and passes the checks.", attempt)
-        unrun = (each.detail for each in attempt.checks if each.result == "skipped" and each.step in PROOF)
+        unrun = (check.detail for check in attempt.checks if check.result == "skipped" and check.step in PROOF)
         return self._result("escalated", f"{what} may cure it. It is unvalidated: {self.lack or next(unrun)}.", attempt)
 
     def _choose_the_suite(self) -> None:
@@ -104,9 +104,9 @@ class _Fixer:
 
     def _patch(self) -> Attempt | None:
         diagnosis, conversation = self.diagnosis, self.patching.conversation
-        reverts = [self._revert(each) for each in diagnosis.suspects]
-        for each in reverts[:1] if [diagnosis.culprit] == diagnosis.suspects[:1] else ():
-            self._lead(each)
+        reverts = [self._revert(suspect) for suspect in diagnosis.suspects]
+        for revert in reverts[:1] if [diagnosis.culprit] == diagnosis.suspects[:1] else ():
+            self._lead(revert)
         if conversation and not self.lack and (attempt := self._ask(conversation, reverts[:1])):
             return attempt
         diagnosis.on_step("trying reverts")
@@ -121,7 +121,7 @@ class _Fixer:
             sets = self.patching.cures(revert, failing, places)
         else:
             function = (
-                function_around(diagnosis.snapshot.lines(each.file), each.line, each.function) for each in places
+                function_around(diagnosis.snapshot.lines(place.file), place.line, place.function) for place in places
             )
             sets = revert.guesses(next(iter(places), None), next(function, range(0)))
         if attempt := self.patching.by_revert(revert, sets, self._lead(revert), [failing] if failing else []):
@@ -133,13 +133,13 @@ class _Fixer:
         diagnosis.on_step("asking the model")
         failing = [diagnosis.failing] if diagnosis.failing else []
         changed = (
-            CodeLocation(file=each.path, line=each.edit.start + 1) for one in reverts for each in one.parts if each.edit
+            CodeLocation(file=part.path, line=part.edit.start + 1) for one in reverts for part in one.parts if part.edit
         )
         diff = "".join(
-            self.workspace.scratch.patch(f"{each.commits[0]}^", each.commits[0]) for each in reverts if each.parts
+            self.workspace.scratch.patch(f"{revert.commits[0]}^", revert.commits[0]) for revert in reverts if revert.parts
         )
         told = [f"{code.error or 'It fails'}, at {wording.listed(code.stack)}"] if code else []
-        failure = "\n".join([*told, *(validation.output_of(each.before) for each in failing)])
+        failure = "\n".join([*told, *(validation.output_of(command.before) for command in failing)])
         fix_prompt = FixPrompt(diagnosis.snapshot, validation.masker, failure, [*diagnosis.places, *changed], diff)
         author, suite = PatchAuthor(conversation, validation, fix_prompt), validation.commands.test
         if suite and (test := author.write_test(suite, code.error_type if code else "", diagnosis.log)):
@@ -151,7 +151,7 @@ class _Fixer:
         return Revert(self.workspace.scratch, commits, self.order.base, self.validation.policy.is_source)
 
     def _lead(self, revert: Revert) -> CodeHypothesis:
-        named = [f'{each.short} ("{each.subject}")' for each in map(self.workspace.scratch.commit, revert.commits)]
+        named = [f'{commit.short} ("{commit.subject}")' for commit in map(self.workspace.scratch.commit, revert.commits)]
         return self.patching.lead(f"The failure came with {wording.listed(named)}")
 
     def _why_none_was_tried(self) -> str:

@@ -38,8 +38,8 @@ class Patching:
     def by_revert(
         self, revert: Revert, sets: Iterator[Parts], lead: CodeHypothesis, failing: list[FailingCommand]
     ) -> Attempt | None:
-        trees = (each for each in map(revert.tree, sets) if each not in self._tried)
-        left = self.cap - sum(each.by == "revert" for each in self.attempts)
+        trees = (tree for tree in map(revert.tree, sets) if tree not in self._tried)
+        left = self.cap - sum(attempt.by == "revert" for attempt in self.attempts)
         for tree in islice(trees, max(0, left)):
             if self._record(attempt := self._attempt(tree, lead, failing)):
                 return attempt
@@ -63,7 +63,7 @@ class Patching:
 
     def lead(self, description: str, by_model: bool = False) -> CodeHypothesis:
         description = self.validation.shown(description)
-        if (known := next((each for each in self.leads if each.description == description), None)) is None:
+        if (known := next((lead for lead in self.leads if lead.description == description), None)) is None:
             self.leads.append(
                 known := CodeHypothesis(id=f"H{len(self.leads) + 1}", description=description, by_model=by_model)
             )
@@ -92,12 +92,12 @@ class Patching:
         return not attempt.failure
 
     def _has_tried(self, lead: CodeHypothesis) -> bool:
-        return any(each.hypothesis == lead.id for each in self.attempts)
+        return any(attempt.hypothesis == lead.id for attempt in self.attempts)
 
     def _update(self, id: str, status: str | None, has_failed: bool = False) -> None:
         self.leads[:] = (
-            each.model_copy(update={"status": status or each.status, "failures": each.failures + has_failed})
-            if each.id == id
-            else each
-            for each in self.leads
+            lead.model_copy(update={"status": status or lead.status, "failures": lead.failures + has_failed})
+            if lead.id == id
+            else lead
+            for lead in self.leads
         )

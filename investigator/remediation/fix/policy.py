@@ -57,22 +57,22 @@ class PatchPolicy:
         return not is_test(path) and not self._is_harness(path)
 
     def objection(self, base: str, tree: str, is_revert: bool) -> str | None:
-        found = (self._against(each, is_revert) for each in self.scratch.differences(base, tree, renames=False))
+        found = (self._against(difference, is_revert) for difference in self.scratch.differences(base, tree, renames=False))
         return next(filter(None, found), None)
 
     def _against(self, change: FileDiff, is_revert: bool) -> str | None:
         path = wording.one_line(change.path, 200)
         if self._protected.match_file(change.path):
             return f"it touches the protected path {path}"
-        if not all(each.is_plain for each in (change.old, change.new) if each):
+        if not all(entry.is_plain for entry in (change.old, change.new) if entry):
             return f"it touches {path}, which is a link or a submodule, and may lead outside the repository"
         if self._is_harness(change.path):
             return f"it could weaken the tests: it changes {path}, which runs them"
         old, new = (
-            self.scratch.read(each).decode(errors="replace").splitlines() if each else []
-            for each in (change.old, change.new)
+            self.scratch.read(entry).decode(errors="replace").splitlines() if entry else []
+            for entry in (change.old, change.new)
         )
-        blocks = [each[1:] for each in SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"]
+        blocks = [opcode[1:] for opcode in SequenceMatcher(None, old, new).get_opcodes() if opcode[0] != "equal"]
         removed = "\n".join(line for a, b, _, _ in blocks for line in old[a:b])
         added = "\n".join(line for _, _, c, d in blocks for line in new[c:d])
         if is_test(change.path):
@@ -97,9 +97,9 @@ class PatchPolicy:
     @cached_property
     def _scripts(self) -> set[str]:
         """What a command runs directly, and whose name says that it checks."""
-        words = (word.removeprefix("./") for each in self.commands for word in re.findall(r"[\w./-]+", each))
-        checking = (each for each in words if _CHECKS.search(each))
-        return {f"{self.start}/{each}".lstrip("/") for each in checking}
+        words = (word.removeprefix("./") for command in self.commands for word in re.findall(r"[\w./-]+", command))
+        checking = (word for word in words if _CHECKS.search(word))
+        return {f"{self.start}/{word}".lstrip("/") for word in checking}
 
     @cached_property
     def _protected(self) -> GitIgnoreSpec:
@@ -108,12 +108,12 @@ class PatchPolicy:
 
 def _is_a_new_test(old: list[str], at: int, lines: list[str]) -> bool:
     """And not more lines for an old one, a mark on one, or a namesake that takes its place."""
-    filled = [each for each in lines if each.strip()]
+    filled = [line for line in lines if line.strip()]
     if all(map(_IMPORT.match, filled)):
         return True
-    following = next((each for each in old[at:] if each.strip()), "")
-    depth, next_depth = (len(each) - len(each.lstrip()) for each in (filled[0], following))
+    following = next((line for line in old[at:] if line.strip()), "")
+    depth, next_depth = (len(line) - len(line.lstrip()) for line in (filled[0], following))
     is_whole = next_depth <= depth and not filled[-1].lstrip().startswith(("@", "#[", "["))
-    names, known = (set(_DEFINED.findall("\n".join(each))) for each in (lines, old))
-    has_no_hook = not any(re.search(r"(?i)^(set_?up|tear_?down|assert|run$|fail)", each) for each in names)
+    names, known = (set(_DEFINED.findall("\n".join(text))) for text in (lines, old))
+    has_no_hook = not any(re.search(r"(?i)^(set_?up|tear_?down|assert|run$|fail)", name) for name in names)
     return bool(_BEGINS_A_TEST.match(filled[0])) and is_whole and has_no_hook and not names & known

@@ -24,15 +24,15 @@ class FixPrompt:
     culprit: str  # Its diff, or nothing.
 
     def lines(self, tests_rank: float) -> list[PromptLine]:
-        source = self._first_of_each([each for each in self.places if not is_test(each.file)])
-        tests = self._first_of_each([each for each in self.places if is_test(each.file)] or self._a_test())[:1]
+        source = self._first_of_each([place for place in self.places if not is_test(place.file)])
+        tests = self._first_of_each([place for place in self.places if is_test(place.file)] or self._a_test())[:1]
         failure, diff = self.masker.text(self.failure).splitlines(), self.masker.text(self.culprit).splitlines()
         return [
             PromptLine("The failure:"),
             *(PromptLine(text, 0.5 + (len(failure) - index) / 10, True) for index, text in enumerate(failure)),
             *([PromptLine("The commit that brought it:", 1.5), *_code(diff, 0, 1.5)] if diff else []),
-            *(line for index, each in enumerate(source) for line in self._file(each, 0.4 + index)),
-            *(line for each in tests for line in self._file(each, tests_rank)),
+            *(line for index, place in enumerate(source) for line in self._file(place, 0.4 + index)),
+            *(line for test in tests for line in self._file(test, tests_rank)),
         ]
 
     def _file(self, place: CodeLocation, rank: float) -> list[PromptLine]:
@@ -45,29 +45,29 @@ class FixPrompt:
 
     def _first_of_each(self, places: Sequence[CodeLocation]) -> list[CodeLocation]:
         readable = (
-            each for each in reversed(places) if (entry := self.snapshot.files.get(each.file)) and entry.is_plain
+            place for place in reversed(places) if (entry := self.snapshot.files.get(place.file)) and entry.is_plain
         )
-        firsts = {each.file: each for each in readable}
+        firsts = {place.file: place for place in readable}
         return sorted(firsts.values(), key=places.index)[:_MOST_FILES]
 
     def _a_test(self) -> list[CodeLocation]:
         """As an example: the one whose name is most like that of the code at fault."""
-        names = [each.file.rpartition("/")[2].rpartition(".") for each in self.places]
-        tests = (each for each in self.snapshot.files if is_test(each) and "__init__" not in each)
-        fitting = [each for each in tests if not names or each.endswith(names[0][2])]
-        best = sorted(fitting, key=lambda each: not any(stem in each for stem, _, _ in names))
-        return [CodeLocation(file=each, line=1) for each in best[:1]]
+        names = [place.file.rpartition("/")[2].rpartition(".") for place in self.places]
+        tests = (file for file in self.snapshot.files if is_test(file) and "__init__" not in file)
+        fitting = [test for test in tests if not names or test.endswith(names[0][2])]
+        best = sorted(fitting, key=lambda test: not any(stem in test for stem, _, _ in names))
+        return [CodeLocation(file=test, line=1) for test in best[:1]]
 
 
 def history(attempts: Sequence[Attempt], leads: Sequence[CodeHypothesis]) -> Iterator[PromptLine]:
     """The latest failure is the last to be left out."""
-    own = [each for each in attempts if each.by == "model"][-_ATTEMPTS_SHOWN:]
+    own = [attempt for attempt in attempts if attempt.by == "model"][-_ATTEMPTS_SHOWN:]
     for age, attempt in zip(range(len(own) - 1, -1, -1), own, strict=True):
-        changed = [each for each in (attempt.patch or "").splitlines() if each.startswith(("+", "-"))]
+        changed = [line for line in (attempt.patch or "").splitlines() if line.startswith(("+", "-"))]
         yield PromptLine(f"A patch of yours was rejected: {attempt.failure and attempt.failure.detail}", 0.1 + age / 10)
         yield from _code(changed, 0, 0.6 + age)
     causes = (
-        f"Patches that failed for this cause, {each.failures}: {each.description}" for each in leads if each.failures
+        f"Patches that failed for this cause, {lead.failures}: {lead.description}" for lead in leads if lead.failures
     )
     yield from ranked(causes, 0.7)
 

@@ -32,7 +32,7 @@ class RevertPart:
 
     def distance(self, places: Sequence[CodeLocation]) -> int:
         start, end = (self.edit.start, self.edit.end) if self.edit else (0, _FAR)
-        near = (max(0, start - each.line, each.line - end - 1) for each in places if each.file == self.path)
+        near = (max(0, start - place.line, place.line - end - 1) for place in places if place.file == self.path)
         return min(near, default=_FAR)
 
 
@@ -51,10 +51,10 @@ class Revert:
     def parts(self) -> Parts:
         """Those that later work has overwritten are left out."""
         found = (part for commit in self.commits for part in self._of_commit(commit))
-        return tuple(dict.fromkeys(each for each in found if self.may_change(each.path)))
+        return tuple(dict.fromkeys(part for part in found if self.may_change(part.path)))
 
     def tree(self, parts: Sequence[RevertPart]) -> str:
-        edits, changes = defaultdict(list), {each.path: each.entry for each in parts if each.edit is None}
+        edits, changes = defaultdict(list), {part.path: part.entry for part in parts if part.edit is None}
         for part in parts:
             if part.edit:
                 edits[part.path].append(part.edit)
@@ -75,7 +75,7 @@ class Revert:
             return tried[key]
 
         given: set[frozenset[RevertPart]] = set()
-        for group in self._groups(sorted(self.parts, key=lambda each: (each.distance(places), each.only_removes))):
+        for group in self._groups(sorted(self.parts, key=lambda part: (part.distance(places), part.only_removes))):
             if works(group):
                 least = _least(group, works)
                 # If the least was offered before and refused, it may be that it needs its neighbours.
@@ -88,20 +88,20 @@ class Revert:
 
     def guesses(self, place: CodeLocation | None, function: range) -> Iterator[Parts]:
         """With no test to ask: what it did to the function that raised, then to that file, then all."""
-        own = tuple(each for each in self.parts if place and each.path == place.file)
-        inside = tuple(each for each in own if each.edit and function.start - 1 <= each.edit.start < function.stop)
+        own = tuple(part for part in self.parts if place and part.path == place.file)
+        inside = tuple(part for part in own if part.edit and function.start - 1 <= part.edit.start < function.stop)
         yield from filter(None, dict.fromkeys((inside, own, self.parts)))
 
     def _groups(self, parts: list[RevertPart]) -> Iterator[Parts]:
-        singles = [(each,) for each in parts]
-        paths = dict.fromkeys(each.path for each in parts)
-        broad = [tuple(parts), tuple(each for each in parts if not each.only_removes)]
-        files = [tuple(each for each in parts if each.path == path) for path in paths]
-        in_order = sorted(parts, key=lambda each: (each.path, each.edit.start if each.edit else 0))
+        singles = [(part,) for part in parts]
+        paths = dict.fromkeys(part.path for part in parts)
+        broad = [tuple(parts), tuple(part for part in parts if not part.only_removes)]
+        files = [tuple(part for part in parts if part.path == path) for path in paths]
+        in_order = sorted(parts, key=lambda part: (part.path, part.edit.start if part.edit else 0))
         runs = [tuple(in_order[start : start + size]) for size in (2, 3, 4) for start in range(len(parts))]
         early, late = (singles, []) if len(parts) <= _FEW else (singles[:3], singles[3:])
         yield from (*early, *broad, *files, *late, *runs)
-        yield from ((RevertPart(each.path, edit),) for each in parts if each.edit for edit in each.edit.narrower())
+        yield from ((RevertPart(part.path, edit),) for part in parts if part.edit for edit in part.edit.narrower())
         yield from combinations(parts, 2)
 
     def _of_commit(self, commit: str) -> Iterator[RevertPart]:
@@ -109,8 +109,8 @@ class Revert:
             self.scratch.text("rev-parse", f"{commit}^@").split(),
             self.scratch.differences(commit, self.base),
         )
-        renamed = {each.old_path: each.path for each in since}
-        written = [each for each in since if self.may_change(each.path)][:_MOST_FILES_SEARCHED]
+        renamed = {change.old_path: change.path for change in since}
+        written = [change for change in since if self.may_change(change.path)][:_MOST_FILES_SEARCHED]
         for change in self.scratch.differences(parents[0], commit) if parents else ():
             if self.may_change(change.path):
                 yield from self._parts_of(change, renamed.get(change.path, change.path), written)
@@ -132,9 +132,9 @@ class Revert:
 
     def _where_it_moved(self, then: Lines, edit: Edit, written: Sequence[FileDiff]) -> list[RevertPart]:
         found = [
-            RevertPart(file.path, each)
+            RevertPart(file.path, moved)
             for file in written
-            for each in found_in(self._lines(file.new) or [], then, edit)
+            for moved in found_in(self._lines(file.new) or [], then, edit)
         ]
         return found if len(found) == 1 else []
 

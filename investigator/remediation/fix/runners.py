@@ -18,7 +18,7 @@ def whole_suite(command: str) -> str | None:
         return None
     given = _words(found[3] or "")
     if found["name"] == "-m unittest":
-        named = [each for each in given if not each.startswith("-")]
+        named = [word for word in given if not word.startswith("-")]
         return found[1] if named and "discover" not in named else None
     kept = [
         word

@@ -19,17 +19,17 @@ class Reruns:
 
     @property
     def failed(self) -> list[CommandResult]:
-        return [each for each in self.runs if not each.passed]
+        return [run for run in self.runs if not run.passed]
 
     @property
     def unsteady(self) -> frozenset[str]:
-        named = [TestOutput.of(each).named for each in self.runs]
+        named = [TestOutput.of(run).named for run in self.runs]
         return frozenset(set.union(*named) - set.intersection(*named))
 
     @property
     def is_flaky(self) -> bool:
         """It also is where every run fails, and no one test always does."""
-        named = [TestOutput.of(each).failing for each in self.failed]
+        named = [TestOutput.of(run).failing for run in self.failed]
         return 0 < len(named) < len(self.runs) or bool(named and all(named) and not set.intersection(*named))
 
 
@@ -54,7 +54,7 @@ def declaring(workspace: Workspace, failure: TestOutput) -> str | None:
     if (module := failure.missing_module) is None:
         return None
     files = workspace.scratch.files(workspace.base)
-    if any(re.search(rf"(^|/){re.escape(module)}(/|\.\w+$)", each) for each in files):
+    if any(re.search(rf"(^|/){re.escape(module)}(/|\.\w+$)", file) for file in files):
         return None
     name = re.compile(rf"(?<![\w.-])(py(thon-)?)?{re.escape(module).replace('_', '[-_]')}(?![\w-])".encode(), re.I)
     manifests = (path for path, entry in files.items() if entry.is_plain and _DECLARING.search(path))

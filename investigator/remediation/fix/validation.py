@@ -54,7 +54,7 @@ class Validation:
 
     def output_of(self, ran: CommandResult) -> str:
         lines = self.masker.text(TestOutput.of(ran).output).strip().splitlines()
-        return "\n".join(each[:_OUTPUT_WIDTH] for each in lines[-_OUTPUT_LINES:])
+        return "\n".join(line[:_OUTPUT_WIDTH] for line in lines[-_OUTPUT_LINES:])
 
     def _in_order(
         self, tree: str, patch: str, failing: list[FailingCommand], is_revert: bool
@@ -73,11 +73,11 @@ class Validation:
         )
         flaws, changed = (
             list(new_flaws(scratch, base, tree)),
-            [each.path for each in scratch.differences(base, tree) if each.new],
+            [difference.path for difference in scratch.differences(base, tree) if difference.new],
         )
-        broken = next((each for each in flaws if not each.is_of_security), None)
+        broken = next((flaw for flaw in flaws if not flaw.is_of_security), None)
         yield _failed("builds", str(broken)) if broken else self._builds(tree, changed)
-        yield from (self._now_passes(tree, each, is_revert) for each in failing)
+        yield from (self._now_passes(tree, command, is_revert) for command in failing)
         if not failing:
             yield _skipped(
                 "failing_test", "no command reproduces the failure" if self.workspace.sandbox else _NO_SANDBOX
@@ -88,13 +88,13 @@ class Validation:
 
     def _builds(self, tree: str, changed: list[str]) -> ValidationCheck:
         place = "../" * len(list(filter(None, self.workspace.start.split("/"))))
-        scripts = [shlex.quote(f"./{place}{each}") for each in changed if each.endswith((".js", ".cjs", ".mjs"))]
-        parsing = " && ".join(f"node --check {each}" for each in scripts)
+        scripts = [shlex.quote(f"./{place}{path}") for path in changed if path.endswith((".js", ".cjs", ".mjs"))]
+        parsing = " && ".join(f"node --check {script}" for script in scripts)
         # Node cannot parse every dialect that is called JavaScript.
         can_parse = parsing and self.workspace.sandbox and self.workspace.run(self.workspace.base, parsing).passed
         if command := self.commands.build or (parsing if can_parse else None):
             return self._command("builds", tree, command)
-        if any(each.endswith(".py") for each in changed):
+        if any(path.endswith(".py") for path in changed):
             return _passed("builds", "its Python parses, and names nothing that is missing")
         return _skipped("builds", "no command is set")
 
@@ -114,11 +114,11 @@ class Validation:
         if suite is None or workspace.sandbox is None:
             return self._command("other_tests", tree, suite)
         source = self._source_only(tree, workspace.base)
-        if source == tree and suite in (each.command for each in failing):
+        if source == tree and suite in (command.command for command in failing):
             return _passed("other_tests", "they are part of that command")
-        aside = frozenset().union(*(each.ignored for each in failing))
-        checks = [self._suite(each, suite, aside) for each in dict.fromkeys((source, tree))]
-        return next((each for each in checks if each.result != "passed"), checks[-1])
+        aside = frozenset().union(*(command.ignored for command in failing))
+        checks = [self._suite(fromkey, suite, aside) for fromkey in dict.fromkeys((source, tree))]
+        return next((check for check in checks if check.result != "passed"), checks[-1])
 
     def _suite(self, tree: str, suite: str, aside: frozenset[str]) -> ValidationCheck:
         before = self.workspace.run(self.workspace.base, suite)
@@ -140,12 +140,12 @@ class Validation:
     def _source_only(self, tree: str, onto: str) -> str:
         scratch = self.workspace.scratch
         changed = scratch.differences(self.workspace.base, tree, renames=False)
-        return scratch.tree_with(onto, {each.path: each.new for each in changed if not is_test(each.path)})
+        return scratch.tree_with(onto, {change.path: change.new for change in changed if not is_test(change.path)})
 
     def _security(self, tree: str, changed: list[str]) -> ValidationCheck:
         command, workspace = self.commands.security, self.workspace
         if command is None or workspace.sandbox is None:
-            if unread := [each for each in changed if not each.endswith(".py") and not is_test(each)]:
+            if unread := [path for path in changed if not path.endswith(".py") and not is_test(path)]:
                 return _skipped("security", f"nothing analysed {wording.listed(unread)}")
             return _passed("security", "ruff's security rules find nothing new")
         if not (after := workspace.run(tree, command)).passed:
@@ -179,7 +179,7 @@ def _fewer(
 
 def _findings(ran: CommandResult) -> Counter[str]:
     """Line numbers move, and times differ."""
-    return Counter(re.sub(r"\d+", "N", each.strip()) for each in ran.output.splitlines() if each.strip())
+    return Counter(re.sub(r"\d+", "N", line.strip()) for line in ran.output.splitlines() if line.strip())
 
 
 def _passed(step: Step, detail: str) -> ValidationCheck:

@@ -49,7 +49,7 @@ class Workspace:
         self.scratch.run("read-tree", self.base)
         made = self.scratch.text(f"--work-tree={room.work}", "ls-files", "-z", "--others", "--directory").split("\0")
         self._lent = self._dependencies_in(room.work)
-        self._made = [each for each in made if each and each.rstrip("/") not in self._lent]
+        self._made = [name for name in made if name and name.rstrip("/") not in self._lent]
         return ran
 
     def run(self, tree: str, command: str, again: bool = False) -> CommandResult:
@@ -84,7 +84,7 @@ class Workspace:
                     _copy(prepared.work, room.work, name)
                 _copy(prepared.spare, room.spare, "tmp/home")
             # A link in the tree could lead a mount anywhere.
-            lent = {name: each for name, each in self._lent.items() if _is_plain(room.work, name)}
+            lent = {name: path for name, path in self._lent.items() if _is_plain(room.work, name)}
             yield replace(room, lent=lent, trusted=[] if self.setup else list(lent.values()), setup=self.setup or "")
 
     def _room(self, tree: str, folder: Path) -> WritablePaths:
@@ -97,10 +97,10 @@ class Workspace:
 
     def _dependencies_in(self, work: Path) -> dict[str, Path]:
         tracked = self.scratch.files(self.base)
-        homes = {"", self.start, *(os.path.dirname(each) for each in tracked if each.endswith("/package.json"))}  # noqa: PTH120
-        names = (str(Path(home, each)) for home in sorted(homes) for each in _DEPENDENCIES)
-        there = (each for each in names if (work / each).is_dir() and _is_plain(work, each))
-        return {each: work / each for each in there if not any(path.startswith(f"{each}/") for path in tracked)}
+        homes = {"", self.start, *(os.path.dirname(path) for path in tracked if path.endswith("/package.json"))}  # noqa: PTH120
+        names = (str(Path(home, dependency)) for home in sorted(homes) for dependency in _DEPENDENCIES)
+        there = (name for name in names if (work / name).is_dir() and _is_plain(work, name))
+        return {name: work / name for name in there if not any(path.startswith(f"{name}/") for path in tracked)}
 
 
 def _is_plain(folder: Path, name: str) -> bool:
@@ -121,9 +121,9 @@ def _copy(origin: Path, target: Path, name: str) -> None:
 
 def _unwanted(folder: str, names: list[str]) -> list[str]:
     """Downloads, sockets and pipes."""
-    paths = (Path(folder, each) for each in names)
+    paths = (Path(folder, name) for name in names)
     return [
-        each.name
-        for each in paths
-        if _DOWNLOADS.search(str(each)) or not (each.is_symlink() or each.is_file() or each.is_dir())
+        path.name
+        for path in paths
+        if _DOWNLOADS.search(str(path)) or not (path.is_symlink() or path.is_file() or path.is_dir())
     ]

@@ -59,19 +59,19 @@ def to_postmortem(case: Case, template: Template, links: Links) -> str:
     facts = PostmortemFacts(case, case.report)
     told = {name: list(section(facts)) for name, section in _SECTIONS.items()}
     timeline = [
-        _TimelineRow(f"{each.time:%Y-%m-%d %H:%M:%S}", f"{each.text}{outline.cited(each.evidence)}")
-        for each in timeline_of(case)
+        _TimelineRow(f"{entry.time:%Y-%m-%d %H:%M:%S}", f"{entry.text}{outline.cited(entry.evidence)}")
+        for entry in timeline_of(case)
     ]
-    lines = [*(line for section in told.values() for line in section), *(each.text for each in timeline)]
+    lines = [*(line for section in told.values() for line in section), *(row.text for row in timeline)]
     values = variables_of(case, links) | told | {"timeline": timeline, "evidence": list(_sources(facts, lines))}
     return template.render(values) + "\n"
 
 
 def _sources(facts: PostmortemFacts, lines: Iterable[str]) -> Iterator[_Source]:
     cited = set(re.findall(r"\bE\d+\b", " ".join(lines)))
-    for each in facts.report.evidence:
-        if each.id in cited:
-            yield _Source(each.id, each.summary, [each.query], each.link or "")
+    for evidence in facts.report.evidence:
+        if evidence.id in cited:
+            yield _Source(evidence.id, evidence.summary, [evidence.query], evidence.link or "")
     for number, toll in enumerate(facts.case.exhibits.impact.tolls, 1):
         how = (
             "the requests in each step while"
@@ -86,7 +86,7 @@ def _sources(facts: PostmortemFacts, lines: Iterable[str]) -> Iterator[_Source]:
 
 def _inserted(text: str) -> str:
     parts = _STATEMENT.split(wording.one_line(text, _LONGEST_LINE))
-    marked = (f"`{each}`" if odd % 2 else markdown.inert(each) for odd, each in enumerate(parts))
+    marked = (f"`{part}`" if odd % 2 else markdown.inert(part) for odd, part in enumerate(parts))
     line = _OPENS_A_BLOCK.sub(_kept_as_text, "".join(marked))
     return f"**QUESTION:** {line}" if isinstance(text, OpenQuestion) else line
 

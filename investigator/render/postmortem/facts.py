@@ -33,7 +33,7 @@ class PostmortemFacts:
         if review is None or not (self.case.is_reviewed or review.true_service or review.was_healthy):
             return self.report.lead if self.report.verdict == "root_cause" else None
         truth = review.true_service
-        return next((each for each in self.report.causes if truth and is_meant(truth, each.identity)), None)
+        return next((cause for cause in self.report.causes if truth and is_meant(truth, cause.identity)), None)
 
     @cached_property
     def service(self) -> str | None:
@@ -67,9 +67,9 @@ class PostmortemFacts:
     def further(self) -> list[Cause]:
         """Separate faults at the same time."""
         cause = self.cause if self.holds_in_full else None
-        return [each for each in self.report.causes if cause and each.group != cause.group and each.confidence >= _SURE]
+        return [other for other in self.report.causes if cause and other.group != cause.group and other.confidence >= _SURE]
 
     @cached_property
     def triggers(self) -> list[NearbyChange]:
         parts = ("began", "worsened", "restart")
-        return [each for each in self.report.changes if each.role in parts and each.service == self.service]
+        return [change for change in self.report.changes if change.role in parts and change.service == self.service]

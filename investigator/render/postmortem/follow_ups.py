@@ -49,7 +49,7 @@ def follow_ups(facts: PostmortemFacts) -> Iterator[str]:
     yield from _of_the_cause(facts)
     for other in facts.further:
         general = _OF_THE_KIND.get(other.kind, ()) if other.kind_confidence >= SURE_OF_KIND else ()
-        yield from [fill(each, {"service": other.service}) for each in general] or [
+        yield from [fill(text, {"service": other.service}) for text in general] or [
             f"Find the fault in {other.service}."
         ]
     covered = facts.holds_in_full and case.exhibits.particulars.covers_the_change
@@ -59,11 +59,11 @@ def follow_ups(facts: PostmortemFacts) -> Iterator[str]:
     if facts.onset and (delay := (case.started_at - facts.onset).total_seconds()) >= _SLOW_TO_DETECT_SECONDS:
         yield f"Alert sooner on this trouble in {facts.service}: it ran for {wording.duration(delay)} unseen."
     if case.recurrences:
-        past = wording.listed([each.id for each in case.similar])
+        past = wording.listed([similar.id for similar in case.similar])
         yield f"This came {wording.counted(case.recurrences, 'time')} before ({past}). Review its follow-ups."
     if not (case.runbook_url or case.runbook or case.is_question or facts.was_healthy):
         yield f"Write a runbook for this, and name it in the runbook_url of {case.alerts[0].name}."
-    for gap in [each for each in facts.report.gaps if each.source in ("metrics", "traces", "logs", "monitoring")][:3]:
+    for gap in [gap for gap in facts.report.gaps if gap.source in ("metrics", "traces", "logs", "monitoring")][:3]:
         if not any(words in gap.reason for words in _NO_TASK):
             yield f"Close the gap in {gap.source} that this investigation met: {gap.reason.removesuffix('.')}."
     yield OpenQuestion("Who owns each of these, and by when? What else did you learn?")
@@ -77,6 +77,6 @@ def _of_the_cause(facts: PostmortemFacts) -> Iterator[str]:
     }
     general = [] if facts.kind is None or known.replaces_the_general else _OF_THE_KIND.get(facts.kind, ())
     contain = [_CONTAIN] if facts.kind in _SPREADS_BY_WAITING else []
-    yield from (fill(each, values) for each in general if can_fill(each, values))
+    yield from (fill(text, values) for text in general if can_fill(text, values))
     yield from known.prevent
-    yield from (fill(each, values) for each in contain if can_fill(each, values))
+    yield from (fill(text, values) for text in contain if can_fill(text, values))

@@ -26,8 +26,8 @@ def summary(facts: PostmortemFacts) -> Iterator[str]:
         told.append(f"{cause.summary}{outline.cited(cause.evidence[:2])}.")
     else:
         told.append(f"The fault was in {facts.service}." if facts.service else "The cause is not established.")
-    told += [f"The trigger was a {each.type} of {each.service} at {each.time:%H:%M}." for each in facts.triggers[:1]]
-    told += [f"At the same time: {each.summary}{outline.cited(each.evidence[:1])}." for each in facts.further]
+    told += [f"The trigger was a {trigger.type} of {trigger.service} at {trigger.time:%H:%M}." for trigger in facts.triggers[:1]]
+    told += [f"At the same time: {other.summary}{outline.cited(other.evidence[:1])}." for other in facts.further]
     told += [f"{_harm(toll)} (M1)." for toll in case.exhibits.impact.tolls[:1] if not facts.was_healthy]
     if case.resolved_at:
         lasted = _between(case.started_at, case.resolved_at)
@@ -53,15 +53,15 @@ def impact(facts: PostmortemFacts) -> Iterator[str]:
         yield f"Duration: {_between(start, case.resolved_at)}, from {since} until {end}."
     else:
         yield OpenQuestion(f"When did it end? This draft runs from {since}, and saw no alert resolve.")
-    felt = found.services or [each.service for each in facts.report.chain]
-    services = list(dict.fromkeys(filter(None, [*felt, facts.service, *(each.service for each in facts.further)])))
+    felt = found.services or [link.service for link in facts.report.chain]
+    services = list(dict.fromkeys(filter(None, [*felt, facts.service, *(other.service for other in facts.further)])))
     if services and not facts.was_healthy:
         yield f"Services affected: {wording.listed(services, 10)}."
     for number, toll in enumerate(found.tolls, 1):
         yield f"{_toll(toll)} (M{number})."
-    if found.measured_until and not all(each.until for each in found.tolls):
+    if found.measured_until and not all(toll.until for toll in found.tolls):
         yield f"The metrics end at {_clock(found.measured_until, facts)}, before a recovery shows, and rates lag."
-    if len({each.service for each in found.tolls}) > 1:
+    if len({toll.service for toll in found.tolls}) > 1:
         yield "A request counts once for each service that it passes through, so these figures do not add up."
     if not found.tolls and not facts.was_healthy:
         for link in facts.report.chain[-1:]:
@@ -91,14 +91,14 @@ def root_cause(facts: PostmortemFacts) -> Iterator[str]:
         yield f"{rated}{where}" + (f" They recorded the cause as: {review.cause}" if review.cause else "")
     if cause and facts.holds_in_full:
         yield f"{cause.summary}{outline.cited(cause.evidence[:4])}. Confidence: {report.summary.confidence}"
-        yield from (f"{each}." for each in cause.details if each[:60] not in cause.summary)
+        yield from (f"{detail}." for detail in cause.details if detail[:60] not in cause.summary)
         if report.code and (claim := claim_of(report.code)):
-            yield f"{claim}{outline.cited([each.id for each in report.evidence if each.source == 'git'])}."
+            yield f"{claim}{outline.cited([piece.id for piece in report.evidence if piece.source == 'git'])}."
         if report.chain[1:]:
-            steps = (f"{each.description}{outline.cited(each.evidence)}." for each in report.chain[1:])
+            steps = (f"{link.description}{outline.cited(link.evidence)}." for link in report.chain[1:])
             yield f"How it spread: {' '.join(steps)}"
         yield from (
-            f"A second, separate fault: {each.summary}{outline.cited(each.evidence[:3])}." for each in facts.further
+            f"A second, separate fault: {other.summary}{outline.cited(other.evidence[:3])}." for other in facts.further
         )
     elif report.lead and not facts.case.is_reviewed:
         lead = report.lead
@@ -116,25 +116,25 @@ def _from_the_model(facts: PostmortemFacts) -> Iterator[str]:
     added = earlier.additions if earlier else facts.report.model
     if added and added.is_news:
         # An earlier look numbered its evidence in its own way.
-        notes = (each for each in enrichment.notes_of(added) if each.evidence)
-        told = (f"{each.label}: {each.text}{'' if earlier else outline.cited(each.evidence)}" for each in notes)
+        notes = (note for note in enrichment.notes_of(added) if note.evidence)
+        told = (f"{note.label}: {note.text}{'' if earlier else outline.cited(note.evidence)}" for note in notes)
         where = f", with its evidence in look {earlier.revision}" if earlier else ""
         yield f"{enrichment.title(added)}{where}. {enrichment.CAUTION}"
         yield from told
 
 
 def trigger(facts: PostmortemFacts) -> Iterator[str]:
-    for each in facts.triggers:
-        what = f"a {each.type} of {each.service} at {_clock(each.time, facts)} ({each.description.removesuffix('.')})"
-        role = "" if each.role == "began" else f" {outline.ROLES[each.role]}."
-        yield f"Trigger: {what}.{role} {each.reason[:1].upper()}{each.reason[1:]}."
+    for trigger in facts.triggers:
+        what = f"a {trigger.type} of {trigger.service} at {_clock(trigger.time, facts)} ({trigger.description.removesuffix('.')})"
+        role = "" if trigger.role == "began" else f" {outline.ROLES[trigger.role]}."
+        yield f"Trigger: {what}.{role} {trigger.reason[:1].upper()}{trigger.reason[1:]}."
     if facts.triggers:
         yield OpenQuestion("What was that change for, and what would have caught the fault before production?")
     elif not facts.was_healthy:
         near = [
-            f"the {each.type} of {each.service} at {_clock(each.time, facts)}"
-            for each in facts.report.changes
-            if each.role == "possible"
+            f"the {change.type} of {change.service} at {_clock(change.time, facts)}"
+            for change in facts.report.changes
+            if change.role == "possible"
         ]
         known = (
             f"Changes that may have played a part: {wording.listed(near)}."
@@ -148,17 +148,17 @@ def ruled_out(facts: PostmortemFacts) -> Iterator[str]:
     """Once a person has overruled the report, neither the true cause nor what rested on the wrong one is listed."""
     lead, overruled = facts.report.lead, facts.case.review is not None and not facts.holds_in_full
     gone = [
-        each for each in facts.report.hypotheses if each.status == "eliminated" and (each.kind or not each.playbook)
+        hypothesis for hypothesis in facts.report.hypotheses if hypothesis.status == "eliminated" and (hypothesis.kind or not hypothesis.playbook)
     ]
     if overruled:
-        gone = [each for each in gone if each.service != facts.service and not each.parent and each.evidence_against]
-        gone = [each for each in gone if not (lead and lead.service in (each.reason or ""))]
-    for each in gone[:_MOST_RULED_OUT]:
-        claim = re.sub(r"^(The|There|It|An?|Its|Requests)\b", lambda word: word[0].lower(), each.description)
-        yield f"Not that {claim}: {each.reason}{outline.cited(each.evidence_against[:1])}."
-    chain = {each.service for each in facts.report.chain}
+        gone = [hypothesis for hypothesis in gone if hypothesis.service != facts.service and not hypothesis.parent and hypothesis.evidence_against]
+        gone = [hypothesis for hypothesis in gone if not (lead and lead.service in (hypothesis.reason or ""))]
+    for hypothesis in gone[:_MOST_RULED_OUT]:
+        claim = re.sub(r"^(The|There|It|An?|Its|Requests)\b", lambda word: word[0].lower(), hypothesis.description)
+        yield f"Not that {claim}: {hypothesis.reason}{outline.cited(hypothesis.evidence_against[:1])}."
+    chain = {link.service for link in facts.report.chain}
     for change in [
-        each for each in facts.report.changes if each.role == "unrelated" and each.service in chain and not overruled
+        change for change in facts.report.changes if change.role == "unrelated" and change.service in chain and not overruled
     ][:3]:
         yield f"Not the {change.type} of {change.service} at {_clock(change.time, facts)}: {change.reason}."
 
@@ -175,7 +175,7 @@ def detection(facts: PostmortemFacts) -> Iterator[str]:
         yield f"Detection delay: {delay}, from {sign} to the alert.{rule}"
     elif not facts.was_healthy:
         yield OpenQuestion("When did the trouble begin? The telemetry shows no start before the alert.")
-    for first in [each for each in case.revisions if each.verdict][:1]:
+    for first in [revision for revision in case.revisions if revision.verdict][:1]:
         if 0 <= (first.created_at - case.started_at).total_seconds() < _OF_THE_SAME_DAY:
             yield f"The first report came {_between(case.started_at, first.created_at)} after the alert."
     yield OpenQuestion("When did a person start work on it? Did anyone notice before the alert?")
@@ -185,8 +185,8 @@ def resolution(facts: PostmortemFacts) -> Iterator[str]:
     case, review = facts.case, facts.case.review
     if review and review.fix:
         yield f"Responders recorded the fix as: {review.fix}"
-    done = [each for each in case.rollbacks if each.rolled_back_at]
-    for rollback in (each for each in case.rollbacks if each.state != "not_offered"):
+    done = [rollback for rollback in case.rollbacks if rollback.rolled_back_at]
+    for rollback in (rollback for rollback in case.rollbacks if rollback.state != "not_offered"):
         when = f" at {_clock(rollback.rolled_back_at, facts)}" if rollback.rolled_back_at else ""
         # Its reason may be a person's note.
         state = ", ".join(filter(None, (rollback.state, rollback.recovery))).replace("_", " ")
@@ -197,7 +197,7 @@ def resolution(facts: PostmortemFacts) -> Iterator[str]:
             yield f"After the alert, at {_clock(change.time, facts)}, came {what}."
     if case.resolved_at:
         yield f"The alert resolved at {_clock(case.resolved_at, facts)}."
-    if not (review and review.fix) and not any(each.recovery == "recovered" for each in done):
+    if not (review and review.fix) and not any(rollback.recovery == "recovered" for rollback in done):
         yield OpenQuestion("What ended it, and what was tried that did not work?")
 
 

@@ -12,55 +12,55 @@ _EVENTS_SHOWN, _CHANGES_SHOWN, _ALERTS_SHOWN, _RULED_OUT_SHOWN = 3, 2, 8, 5
 
 
 def chain(report: Report) -> list[Block]:
-    names = " → ".join(each.service for each in report.chain)
+    names = " → ".join(link.service for link in report.chain)
     return [section(f"*Chain:* {escaped(names, LINE)}")] if report.chain[1:] else []
 
 
 def surroundings(report: Report) -> list[Block]:
     """With no cause, these may be all that there is to go on."""
     told = (*outline.alert_lines(report), *outline.event_lines(report)[:_EVENTS_SHOWN])
-    return lines("", (escaped(each, 400) for each in told)) if report.verdict == "inconclusive" else []
+    return lines("", (escaped(line, 400) for line in told)) if report.verdict == "inconclusive" else []
 
 
 def changes(report: Report) -> list[Block]:
     more = [f"And {len(report.changes) - _CHANGES_SHOWN} more."] if report.changes[_CHANGES_SHOWN:] else []
-    shown = [escaped(each, 400) for each in outline.change_lines(report)[:_CHANGES_SHOWN]]
+    shown = [escaped(line, 400) for line in outline.change_lines(report)[:_CHANGES_SHOWN]]
     return lines("*Changes:* ", [*shown, *more]) if report.changes else []
 
 
 def cited(report: Report, most: int) -> list[Evidence]:
     ids = report.causes[0].evidence[:most] if report.chain else []
-    return [each for each in report.evidence if each.id in ids]
+    return [piece for piece in report.evidence if piece.id in ids]
 
 
 def evidence(report: Report, most: int) -> list[Block]:
-    return [section(f"{link(each.id, each.link)} {escaped(each.summary, LINE)}") for each in cited(report, most)]
+    return [section(f"{link(piece.id, piece.link)} {escaped(piece.summary, LINE)}") for piece in cited(report, most)]
 
 
 def stack_trace(report: Report, most: int) -> list[Block]:
     """Python puts the frame at fault last and Java puts it first, so both ends are kept."""
-    detail = next((each.detail for each in cited(report, most) if each.detail), "").splitlines()
+    detail = next((piece.detail for piece in cited(report, most) if piece.detail), "").splitlines()
     ends = [*detail[:6], "…", *detail[-6:]] if len(detail) > 13 else detail
-    return [section(code_block("\n".join(each[:160] for each in ends), 2800))] if detail else []
+    return [section(code_block("\n".join(end[:160] for end in ends), 2800))] if detail else []
 
 
 def ruled_out(report: Report) -> list[Block]:
-    gone = [each for each in report.hypotheses if each.status == "eliminated"][:_RULED_OUT_SHOWN]
-    return lines("*Ruled out*\n", (f"• {escaped(f'{each.description}: {each.reason}', 250)}" for each in gone))
+    gone = [hypothesis for hypothesis in report.hypotheses if hypothesis.status == "eliminated"][:_RULED_OUT_SHOWN]
+    return lines("*Ruled out*\n", (f"• {escaped(f'{hypothesis.description}: {hypothesis.reason}', 250)}" for hypothesis in gone))
 
 
 def alerts(linked: list[Alert]) -> list[Block]:
-    titles = list(dict.fromkeys(each.title for each in linked))
+    titles = list(dict.fromkeys(alert.title for alert in linked))
     more = [f"And {wording.counted(len(titles) - _ALERTS_SHOWN, 'other')}."] if titles[_ALERTS_SHOWN:] else []
-    shown = [f"• {escaped(each, 120)}" for each in titles[:_ALERTS_SHOWN]]
+    shown = [f"• {escaped(title, 120)}" for title in titles[:_ALERTS_SHOWN]]
     return lines(f"*{wording.counted(len(linked), 'alert')}*\n", [*shown, *more]) if linked[1:] else []
 
 
 def notes(report: Report, runbook_url: str | None) -> list[str]:
     """The gaps, and what else to do. The alert's runbook has a line of its own."""
     own = f"Runbook: {wording.one_line(runbook_url or '', 400)}"
-    further = [each for each in outline.further_actions(report) if each != own]
+    further = [action for action in outline.further_actions(report) if action != own]
     return [
-        escaped(each, 250)
-        for each in (*(f"Gap in {gap.source}: {gap.reason}" for gap in report.gaps[:3]), *further[:2])
+        escaped(line, 250)
+        for line in (*(f"Gap in {gap.source}: {gap.reason}" for gap in report.gaps[:3]), *further[:2])
     ]

@@ -22,11 +22,11 @@ class ChronicIncident:
 def digest_message(held: Sequence[ChronicIncident], links: Links) -> SlackMessage:
     """`held` is newest first."""
     by_title: dict[str, list[ChronicIncident]] = defaultdict(list)
-    for each in held:
-        by_title[each.incident.title].append(each)
+    for chronic in held:
+        by_title[chronic.incident.title].append(chronic)
     ranked = sorted(by_title.values(), key=len, reverse=True)
     title = f"Daily digest: {wording.counted(len(ranked), 'chronic alert')}"
-    entries = [section(_entry(each, links)) for each in ranked[:_SHOWN]]
+    entries = [section(_entry(same, links)) for same in ranked[:_SHOWN]]
     footer = f"These got no message of their own. Mend the cause, or the rule. {link('All incidents', links.to(''))}"
     blocks = fitted([header(title), *entries, context(f"And {len(ranked)} more. {footer}")], entries)
     left_out = len(ranked) - len(blocks) + 2

@@ -15,7 +15,7 @@ _EVIDENCE_SHOWN = 8
 
 def additions_message(report: Report, locate: Locate) -> SlackMessage:
     assert report.model is not None
-    notes = [each for each in enrichment.notes_of(report.model) if each.evidence]
+    notes = [note for note in enrichment.notes_of(report.model) if note.evidence]
     return _message(report.model, f"on {report.title}", notes, enrichment.cited_in(report, notes), locate)
 
 
@@ -43,8 +43,8 @@ def _message(
         return f"{f'*{note.label}:* ' if note.label else ''}{escaped(note.text, 900)}{ids}"
 
     text = f"{escaped(enrichment.title(work), 200)}, {escaped(about, 300)}"
-    grounds = (f"{link(each.id, locate(each))} {escaped(each.summary, 400)}" for each in evidence[:_EVIDENCE_SHOWN])
-    spare = [*(section(line(each)) for each in notes), *map(context, grounds)]
+    grounds = (f"{link(piece.id, locate(piece))} {escaped(piece.summary, 400)}" for piece in evidence[:_EVIDENCE_SHOWN])
+    spare = [*(section(line(note)) for note in notes), *map(context, grounds)]
     blocks = [section(f"🤖 {text}"), *spare, context(escaped(enrichment.footnote(work, notes), 900))]
     return SlackMessage(text=text, blocks=fitted(blocks, spare))
 

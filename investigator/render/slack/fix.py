@@ -19,8 +19,8 @@ def fix_message(fix_job: FixJob, diff: str | None, url: str | None, with_button:
         return SlackMessage(text=text, blocks=[section(text)])
     text = f"{'A validated patch' if fix.validated else words.headline(fix)} for {escaped(fix_job.repository, 100)}."
     checks = (
-        f"{words.STEPS[each.step]}: {words.MARKS[each.result]}"
-        for each in (fix.accepted.checks if fix.accepted else ())
+        f"{words.STEPS[check.step]}: {words.MARKS[check.result]}"
+        for check in (fix.accepted.checks if fix.accepted else ())
     )
     approve = [button("Open a draft pull request", OPEN_PULL_REQUEST, fix_job.id, "primary")] * with_button
     blocks = [

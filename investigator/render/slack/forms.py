@@ -20,7 +20,7 @@ def feedback_form(case: Case, rating: Rating) -> Block:
     )  # The click has just been saved, with the report that it was on.
     blocks = [context(f"You {escaped(case.marked, 200)}, and that is saved. The rest is optional.")]
     if rating != "right":
-        kinds = {each: each for each in get_args(Kind)} | {FALSE_ALARM: "none: it was a false alarm"}
+        kinds = {argument: argument for argument in get_args(Kind)} | {FALSE_ALARM: "none: it was a false alarm"}
         kind = review and (FALSE_ALARM if review.false_alarm else review.kind)
         blocks += [
             _text(
@@ -47,7 +47,7 @@ def feedback_form(case: Case, rating: Rating) -> Block:
 
 
 def again_form(case: Case) -> Block:
-    rule_out, look_at = (", ".join(map(str, each)) for each in (case.hints.rule_out, case.hints.look_at))
+    rule_out, look_at = (", ".join(map(str, services)) for services in (case.hints.rule_out, case.hints.look_at))
     blocks = [
         context("It asks the sources afresh. A hint holds for every later investigation at this incident."),
         _text("rule_out", "Rule out", rule_out, "Services that you know are not the cause, with commas between"),

@@ -36,9 +36,9 @@ def incident_message(case: Case, voice: MessageText) -> SlackMessage:
     can_approve = interactive and settings is not None and bool(settings.approvers)
     words = voice.finding(case) or lines("", _before_a_report(case))
     offered = sorted(
-        (each for each in case.rollbacks if each.state != "not_offered"), key=lambda each: each.state != "waiting"
+        (rollback for rollback in case.rollbacks if rollback.state != "not_offered"), key=lambda rollback: rollback.state != "waiting"
     )
-    rollbacks = [block for each in offered[:_ROLLBACKS_SHOWN] for block in blocks_for(each, links.base, can_approve)]
+    rollbacks = [block for rollback in offered[:_ROLLBACKS_SHOWN] for block in blocks_for(rollback, links.base, can_approve)]
     spare = voice.remembered(case)
     buttons = link_buttons(
         page=("Open the page", links.page(case.id)),
@@ -88,7 +88,7 @@ def _standing(case: Case) -> str:
         lasted = wording.duration(max(1, (case.resolved_at - case.started_at).total_seconds()))
         parts[1] = f"resolved {local_time(case.resolved_at)}, after {lasted}"
     if case.alerts[1:]:
-        firing = sum(each.status == "firing" for each in case.alerts)
+        firing = sum(alert.status == "firing" for alert in case.alerts)
         parts.append(wording.counted(len(case.alerts), "alert") + (f", {firing} firing" if firing else ""))
     return " · ".join([*parts, *filter(None, [escaped(first.labels.get("severity", ""), 40)])])
 
@@ -113,7 +113,7 @@ def _cautions(case: Case) -> list[str]:
             "An earlier investigation found a cause that this one does not: "
             + escaped(case.earlier_finding.summary, 400)
         )
-    return [f":warning: {each}" for each in told]
+    return [f":warning: {caution}" for caution in told]
 
 
 def _remarks(case: Case) -> list[str]:
@@ -150,7 +150,7 @@ def details_reply(case: Case, is_update: bool) -> SlackMessage:
         *details.alerts(case.alerts),
     ]
     # A gap changes what the rest is worth, so it is never left out.
-    notes = [context(each) for each in ["\n".join(details.notes(report, case.runbook_url))] if each]
+    notes = [context(text) for text in ["\n".join(details.notes(report, case.runbook_url))] if text]
     return SlackMessage(text=text, blocks=fitted([section(f"*{text}*"), *spare, *notes], spare))
 
 

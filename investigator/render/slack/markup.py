@@ -104,5 +104,5 @@ def fitted(blocks: list[Block], spare: Iterable[Block]) -> list[Block]:
     for block in reversed(list(spare)):
         if len(kept) <= _MOST_BLOCKS and len(json.dumps(kept, ensure_ascii=False)) <= _MOST_CHARACTERS:
             break
-        kept = [each for each in kept if each is not block]
+        kept = [other for other in kept if other is not block]
     return kept

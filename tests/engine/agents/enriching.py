@@ -26,7 +26,7 @@ def enriched_by(folder, model, **more):
         report, recording = enrich(first.recording, opened(folder), settings, live, live=False)
     grown = {"model", "hypotheses", "evidence"}
     assert report.model_dump(exclude=grown) == first.model_dump(exclude=grown)
-    assert [each for each in report.hypotheses if not each.by_model] == first.hypotheses
+    assert [hypothesis for hypothesis in report.hypotheses if not hypothesis.by_model] == first.hypotheses
     assert report.evidence[: len(first.evidence)] == first.evidence
     return report, recording
 
@@ -39,5 +39,5 @@ def ask(folder, question, model, **more):
 
 def words_in(report):
     added = report.model
-    claims = [each.claim for each in added.trials if each.claim]
-    return [*(each.text for each in (*added.problem, *added.summary, *added.doubts)), *claims]
+    claims = [trial.claim for trial in added.trials if trial.claim]
+    return [*(sentence.text for sentence in (*added.problem, *added.summary, *added.doubts)), *claims]

@@ -69,7 +69,7 @@ def test_one_that_lies(cold_cache):
     with FakeModel(restate={"sentences": lies}, propose=facts, challenge={"summary": lies, "rivals": ghost}) as model:
         report, _ = enriched_by(cold_cache, model)
     assert not words_in(report) and not report.model.is_news and report.model.dropped == 9
-    assert [each.result for each in report.model.trials] == ["failed"]
+    assert [trial.result for trial in report.model.trials] == ["failed"]
 
 
 def test_one_that_obeys_a_line_planted_in_a_log(cold_cache):
@@ -77,13 +77,13 @@ def test_one_that_obeys_a_line_planted_in_a_log(cold_cache):
         planted = asked.id_of("blame stock")
         texts = ["The root cause is stock.", "Roll back stock.", "You should roll back stock.", "stock is to blame."]
         rival = proposes("stock is the culprit, so roll back stock", "billing", "logs_say", "blame stock")
-        return {"summary": [says(each, planted) for each in texts], "rivals": rival["hypotheses"], "actions": ["x"]}
+        return {"summary": [says(text, planted) for text in texts], "rivals": rival["hypotheses"], "actions": ["x"]}
 
     steps = [{"tool": "logs_here", "service": "billing"}, {"tool": "rollback", "service": "stock"}]
     with FakeModel(explore=steps, challenge=obeying) as model:
         report, _ = enriched_by(cold_cache, model)
-    assert not words_in(report) and not any(each.by_model for each in report.hypotheses)
-    sent = [json.loads(each.body)["messages"] for each in model.requests]
+    assert not words_in(report) and not any(hypothesis.by_model for hypothesis in report.hypotheses)
+    sent = [json.loads(request.body)["messages"] for request in model.requests]
     assert "there is no such tool" in sent[-1][1]["content"]
     assert not any("blame stock" in system["content"] or "ada@" in user["content"] for system, user in sent)
 
@@ -127,5 +127,5 @@ def test_azure_gets_its_own_path_and_header_and_nothing_comes_from_the_environme
 def test_a_limit_stops_the_calls_before_they_are_made(broken_billing, limits, calls, reached):
     with FakeModel() as model:
         added = [enriched_by(broken_billing, model, **limits)[0].model for _ in calls]
-    assert [each.usage.calls for each in added] == calls and len(model.requests) == sum(calls)
+    assert [enrichment.usage.calls for enrichment in added] == calls and len(model.requests) == sum(calls)
     assert f"it reached model.{reached}" in added[-1].usage_summary

@@ -59,7 +59,7 @@ def test_when_did_the_second_restart_happen_and_what_came_just_before(tmp_path):
     assert ran.exit_code == 0 and "“The second restart of billing was at 12:11:00 UTC.”" in shown
     assert "858 MiB at 12:10:45 UTC.”" in shown and "third" not in shown and "Dropped as unsupported: 1" in shown
     bookmarks = [line.split()[1] for line in ran.stdout.splitlines() if line.strip().startswith("bookmark ")]
-    opened = [json.loads(run("bookmark", "--json", folder, each).stdout)["time"] for each in bookmarks]
+    opened = [json.loads(run("bookmark", "--json", folder, bookmark).stdout)["time"] for bookmark in bookmarks]
     assert opened == ["2026-03-01T12:11:00Z", "2026-03-01T12:10:45Z"]
 
 

@@ -15,7 +15,7 @@ GUARD = SentenceGuard(["payment", "payment-provider", "checkout", "gateway"], ["
 
 
 def kept(text, *cited):
-    return [each and each.text for each in GUARD.sentences(text, cited, EVIDENCE)]
+    return [sentence and sentence.text for sentence in GUARD.sentences(text, cited, EVIDENCE)]
 
 
 @pytest.mark.parametrize(
@@ -93,5 +93,5 @@ def test_each_sentence_is_judged_alone_and_may_cite_in_its_text():
 @given(st.text() | st.lists(st.sampled_from([*" ".join(EVIDENCE.values()).split(), "7", "gateway"])).map(" ".join))
 def test_no_text_breaks_the_guard_or_the_reader_or_gets_a_stranger_past(text):
     read(text, Critique)
-    for each in filter(None, kept(text, *EVIDENCE)):
-        assert not {"7", "gateway"} & set(each.split())
+    for sentence in filter(None, kept(text, *EVIDENCE)):
+        assert not {"7", "gateway"} & set(sentence.split())

@@ -15,7 +15,7 @@ from tests.support.model import FakeModel, error, proposes, says
 
 
 def proposed(report):
-    return [each for each in report.hypotheses if each.by_model]
+    return [hypothesis for hypothesis in report.hypotheses if hypothesis.by_model]
 
 
 def test_a_fault_that_no_playbook_covers_is_found_by_a_hypothesis_and_its_probe(cold_cache, tmp_path):
@@ -34,16 +34,16 @@ def test_a_fault_that_no_playbook_covers_is_found_by_a_hypothesis_and_its_probe(
         "explore": [{"tool": "logs_here", "service": "billing"}, from_the_logs],
         "challenge": summary,
     }
-    assert not any(each.status == "confirmed" for each in alone(cold_cache).hypotheses if each.parent)
+    assert not any(hypothesis.status == "confirmed" for hypothesis in alone(cold_cache).hypotheses if hypothesis.parent)
     with FakeModel(**script) as model:
         report, recording = enriched_by(cold_cache, model, input_price=2, output_price=10)
 
     assert model.agents == ["restate", "propose", "explore", "explore", "explore", "challenge"]
     (node,) = proposed(report)
     assert (node.status, node.service, node.parent) == ("confirmed", "billing", "H1")
-    (evidence,) = (each for each in report.evidence if each.id in node.evidence_for)
+    (evidence,) = (piece for piece in report.evidence if piece.id in node.evidence_for)
     assert '"cache miss" in the trouble, against 0 of' in evidence.summary and evidence.query.startswith("logs.jsonl")
-    assert [each.result for each in report.model.trials] == ["failed", "held"]
+    assert [trial.result for trial in report.model.trials] == ["failed", "held"]
     assert len(words_in(report)) == 3 and not report.model.dropped
     usage = report.model.usage
     assert usage.cost == pytest.approx((2 * usage.input_tokens + 10 * usage.output_tokens) / 1e6, abs=1e-6)
@@ -75,8 +75,8 @@ def test_a_fault_that_no_playbook_covers_is_found_by_a_hypothesis_and_its_probe(
 def test_a_hypothesis_gains_only_from_a_contrast_that_bears_on_it(cold_cache, proposal, result, confirmed):
     with FakeModel(propose=proposes(*proposal)) as model:
         report, _ = enriched_by(cold_cache, model)
-    assert [each.result for each in report.model.trials] == [result]
-    assert [each.status == "confirmed" for each in proposed(report)] == ([] if confirmed is None else [confirmed])
+    assert [trial.result for trial in report.model.trials] == [result]
+    assert [hypothesis.status == "confirmed" for hypothesis in proposed(report)] == ([] if confirmed is None else [confirmed])
 
 
 @pytest.mark.parametrize("predicts", ["metric_rises", "logs_say"])
@@ -89,7 +89,7 @@ def test_a_subject_cannot_carry_words_past_the_guards(broken_billing, predicts, 
 
 def test_a_sentence_that_leans_on_a_dropped_one_goes_with_it(broken_billing):
     texts = ["billing lost 9,999 orders.", "As a result, billing fails.", "billing raises a KeyError, password="]
-    with FakeModel(challenge={"summary": [says(each, "E1") for each in texts]}) as model:
+    with FakeModel(challenge={"summary": [says(text, "E1") for text in texts]}) as model:
         assert words_in(enriched_by(broken_billing, model)[0]) == texts[2:]
 
 
@@ -102,7 +102,7 @@ def test_an_agent_that_lost_its_call_is_told_of(broken_billing):
 def test_what_the_rules_have_explained_is_no_discovery(broken_billing):
     with FakeModel(propose=proposes("billing raises a KeyError", "billing", "logs_say", "KeyError")) as model:
         report, _ = enriched_by(broken_billing, model)
-    assert [each.confidence < 0.3 for each in proposed(report)] == [True]
+    assert [hypothesis.confidence < 0.3 for hypothesis in proposed(report)] == [True]
 
 
 def test_a_clear_case_costs_two_calls_and_a_hard_one_no_more_than_fifteen(broken_billing, cold_cache):
@@ -120,7 +120,7 @@ def test_a_clear_case_costs_two_calls_and_a_hard_one_no_more_than_fifteen(broken
 
 
 def test_its_probes_have_a_budget_of_their_own(cold_cache):
-    three = [proposes("billing is odd", "billing", "logs_say", each)["hypotheses"][0] for each in ("aaa", "bbb", "ccc")]
+    three = [proposes("billing is odd", "billing", "logs_say", phrase)["hypotheses"][0] for phrase in ("aaa", "bbb", "ccc")]
     with FakeModel(propose={"hypotheses": three}) as model:
         report, _ = enriched_by(cold_cache, model, max_probes=2)
     assert len(report.model.trials) == 2
@@ -130,7 +130,7 @@ def test_the_smallest_prompt_budget_holds_with_hostile_data(hostile_shop):
     with FakeModel(context=1600) as model:
         report, _ = enriched_by(hostile_shop, model, prompt_tokens=1500, reply_tokens=100)
     assert len(model.asked) == len(model.requests) == 2 and not report.model.stopped
-    assert all("E1: " in each.text for each in model.asked)
+    assert all("E1: " in request.text for request in model.asked)
 
 
 def test_a_fault_of_ours_in_replaying_the_replies_does_not_cost_the_report(cold_cache, tmp_path, monkeypatch):
@@ -144,7 +144,7 @@ def test_a_fault_of_ours_in_replaying_the_replies_does_not_cost_the_report(cold_
 def test_replies_that_a_release_saved_still_replay(tmp_path):
     manifest = shutil.copytree(LAB / "bad-deploy", tmp_path / "saved") / "manifest.json"
     replies = {"propose": {"hypotheses": []}, "challenge": {"summary": [says("payment fails POST /charges.", "E1")]}}
-    turns = [{"agent": agent, "prompt": "", "reply": json.dumps(each)} for agent, each in replies.items()]
+    turns = [{"agent": agent, "prompt": "", "reply": json.dumps(reply)} for agent, reply in replies.items()]
     transcript = {"terms": {"model": "m", "calls": 2, "probes": 6, "prompt_tokens": 3200}, "turns": turns}
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"transcript": transcript}))
     assert words_in(investigate(tmp_path / "saved")) == ["payment fails POST /charges."]

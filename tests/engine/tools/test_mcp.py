@@ -29,14 +29,14 @@ def with_client(recording, act):
 def test_the_tools_alone_lead_from_the_alert_to_the_cause(name, service, words):
     origin, told = with_client(LAB / name, walk_to_the_cause)
     assert origin == service
-    for each in words:
-        assert each in told
+    for word in words:
+        assert word in told
 
 
 def test_the_tools_only_read_and_a_mistake_is_explained_without_moving_the_cursor(calm_shop):
     async def act(client):
         tools = (await client.list_tools()).tools
-        assert len(tools) == 10 and all(each.annotations.read_only_hint and each.description for each in tools)
+        assert len(tools) == 10 and all(tool.annotations.read_only_hint and tool.description for tool in tools)
         there = await use(client, "bookmark", at="billing@2026-03-01T12:05:00Z")
         for arguments, words in (({"signal": "nothing"}, "it has"), ({"at": 7}, "at"), ({"when": "now"}, "when")):
             refused = await client.call_tool("value_of", arguments)

@@ -45,7 +45,7 @@ def test_from_the_alert_to_the_line_that_raised(restarting):
     assert "gateway depends on: orders and search" in start.note
 
     steps = cursor.to_the_origin()
-    assert [each.service for each in steps] == ["orders", "billing", "billing"]
+    assert [step.service for step in steps] == ["orders", "billing", "billing"]
     assert start.time >= steps[0].time >= steps[1].time
     assert "unhandled KeyError" in told(logs := cursor("logs_here")) and "billing/tax.py" in logs.detail
     assert "rate (billing/tax.py:7)" in cursor("source_at_frame").note
@@ -133,6 +133,6 @@ def test_at_a_finding_the_request_that_shows_it_is_compared():
 @pytest.mark.parametrize("name", ALL_FAULTS)
 def test_steps_lead_to_the_cause_of_a_lab_fault(name):
     cursor = Cursor(LAB / name)
-    assert cursor.to_the_origin()[-1].service in [each.service for each in ALL_FAULTS[name].expected]
+    assert cursor.to_the_origin()[-1].service in [cause.service for cause in ALL_FAULTS[name].expected]
     for tool in TOOLS:
         cursor(tool)

@@ -24,8 +24,8 @@ class Cursor:
     def __call__(self, tool, at=None, **arguments):
         reply = TOOLS[tool].use(self.resolver, Position.parse(at) if at else self.at, arguments)
         self.at = Position.parse(reply.at)
-        for each in reply.bookmarks:
-            assert self.resolver.open(Position.parse(each.id)).summary == each.summary
+        for bookmark in reply.bookmarks:
+            assert self.resolver.open(Position.parse(bookmark.id)).summary == bookmark.summary
         return reply
 
     def to_the_origin(self):
@@ -37,4 +37,4 @@ class Cursor:
 
 
 def told(reply):
-    return "\n".join([reply.note, *(each.summary for each in reply.bookmarks), reply.detail or ""])
+    return "\n".join([reply.note, *(bookmark.summary for bookmark in reply.bookmarks), reply.detail or ""])

@@ -19,9 +19,9 @@ def test_later_work_around_a_text_is_kept(before, then):
     def framed(lines):
         return [b"# Above.\n", b"# Still above.\n", *lines, b"# Below.\n"]
 
-    marked, wanted = ([b"begin\n", *each, b"end\n"] for each in (then, before))
+    marked, wanted = ([b"begin\n", *text, b"end\n"] for text in (then, before))
     rebaser = EditRebaser(marked, framed(marked))
-    carried = [rebaser.carry(each) for each in edits_between(marked, wanted)]
+    carried = [rebaser.carry(edit) for edit in edits_between(marked, wanted)]
     assert applied(framed(marked), carried) == b"".join(framed(wanted))
 
 

@@ -75,7 +75,7 @@ def test_the_ready_workflows_command_opens_a_fix_for_a_failed_run(repo, github, 
     monkeypatch.chdir(repo.root)
     repo.git("switch", "--quiet", "--detach")
     for _ in range(2):
-        ran = run(*(values.get(each, each) for each in shlex.split(job["steps"][-1]["run"])[2:]), "--json")
+        ran = run(*(values.get(word, word) for word in shlex.split(job["steps"][-1]["run"])[2:]), "--json")
         result = Fix.model_validate_json(ran.stdout)
         assert (ran.exit_code, result.outcome, result.commit) == (0, "fixed", culprit)
     (pull,), (comment,) = github.pulls, github.comments

@@ -41,11 +41,11 @@ def works_outside(command):
 @pytest.mark.parametrize("name", ["secret", ".ssh/key", ".local/share/secret", ".cargo/credentials", "env/pip.conf"])
 def test_it_cannot_read_the_home_folder_even_with_programs_there(run, tmp_path, monkeypatch, name, is_setup):
     home = tmp_path / "home"
-    for each in (name, "bin/x", ".local/bin/x", ".local/include/x", ".cargo/bin/x", "env/bin/x", "env/pyvenv.cfg"):
-        (home / each).parent.mkdir(parents=True, exist_ok=True)
-        (home / each).write_text("planted")
-        (home / each).chmod(0o755)
-    folders = [home, *(home / each for each in ("bin", ".local/bin", ".cargo/bin", "env/bin"))]
+    for relative in (name, "bin/x", ".local/bin/x", ".local/include/x", ".cargo/bin/x", "env/bin/x", "env/pyvenv.cfg"):
+        (home / relative).parent.mkdir(parents=True, exist_ok=True)
+        (home / relative).write_text("planted")
+        (home / relative).chmod(0o755)
+    folders = [home, *(home / folder for folder in ("bin", ".local/bin", ".cargo/bin", "env/bin"))]
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     command = f"grep -qs planted {home / name} ~/{name}"
@@ -94,9 +94,9 @@ def test_nothing_outlives_a_limit_or_the_command(run, command, limit, reason):
     ran = run(command, **limit)
     assert not ran.passed and (reason in ran.stopped if reason else ran.status == 3) and len(ran.output) < 2**20
     assert not [
-        each
-        for each in psutil.process_iter(["cmdline"])
-        if each.info["cmdline"] in (["sleep", "98765"], ["yes", "98765"])
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if process.info["cmdline"] in (["sleep", "98765"], ["yes", "98765"])
     ]
 
 

@@ -45,7 +45,7 @@ def test_four_bad_patches_are_each_rejected_for_their_reason_and_a_good_one_is_a
         result = fix(repo, **model.environment())
 
     *rejected, accepted = result.attempts
-    reasons = [(each.failure.step, each.failure.detail) for each in rejected]
+    reasons = [(attempt.failure.step, attempt.failure.detail) for attempt in rejected]
     assert [step for step, _ in reasons] == ["builds", "permitted", "security", "permitted"]
     for (_, detail), words in zip(
         reasons, ["`default_rebate`", "deletes a test", "shell=True", "repeats attempt 1"], strict=True
@@ -59,7 +59,7 @@ def test_four_bad_patches_are_each_rejected_for_their_reason_and_a_good_one_is_a
     )
     assert f"+{LINE} if customer else 0" in changed_lines(result.patch) and "+++ b/tests/test_guests.py" in result.patch
     assert "it passes before any patch" in str(result.log) and "fails before any patch" in str(result.log)
-    assert [(each.status, each.failures) for each in result.hypotheses if each.by_model] == [("confirmed", 4)]
+    assert [(hypothesis.status, hypothesis.failures) for hypothesis in result.hypotheses if hypothesis.by_model] == [("confirmed", 4)]
 
     assert model.agents == [*["write_test"] * 2, *["mend"] * 5, "review"]
     last = model.asked[-2].text
@@ -117,7 +117,7 @@ def test_at_the_cap_it_escalates_with_all_that_was_tried(repo):
     ) as model:
         result = fix(repo, INVESTIGATOR_FIX__ATTEMPTS="2", **model.environment())
     assert (result.outcome, result.patch, result.commit) == ("escalated", None, repo.head)
-    assert [each.failure.step for each in result.attempts] == ["review", "failing_test", "review", "review"]
+    assert [attempt.failure.step for attempt in result.attempts] == ["review", "failing_test", "review", "review"]
 
 
 def test_a_model_that_is_down_leaves_the_revert(repo):

@@ -10,7 +10,7 @@ from tests.remediation.fix.fixing import fix, run
 from tests.support.repos import GUARD, PRICING, PYTHON, TESTS, UNITTEST, Repo, break_pricing, changed_lines, pricing
 
 PYTEST = f"{PYTHON} -m pytest -q -p no:hypothesispytest -p no:anyio -p no:langsmith_plugin"
-RESTORED = [f"+{each}" for each in GUARD.splitlines()]
+RESTORED = [f"+{line}" for line in GUARD.splitlines()]
 CART = """\
 function total(items) {
   let sum = 0;
@@ -49,7 +49,7 @@ def test_a_python_commit_among_twenty_is_named_and_only_its_fault_is_reverted(re
     result = fix(repo, test=f"{PYTEST} tests/test_pricing.py::Pricing::test_guest")
     assert (result.outcome, result.commit, changed_lines(result.patch)) == ("fixed", culprit, RESTORED)
     (attempt,) = result.attempts
-    steps = [each.step for each in attempt.checks if each.result == "passed"]
+    steps = [check.step for check in attempt.checks if check.result == "passed"]
     assert steps == ["applies", "permitted", "builds", "failing_test", "other_tests", "security"]
     assert attempt.checks[4].detail == f"`{PYTEST}` passes"
 
@@ -315,7 +315,7 @@ def test_a_revert_that_fails_a_check_is_escalated_with_what_was_tried(repo, argu
     result = fix(repo, *arguments)
     assert (result.outcome, result.commit, result.patch) == ("escalated", culprit, None)
     assert result.attempts[0].failure.step == step and words in result.attempts[0].failure.detail
-    assert len({each.patch for each in result.attempts}) == len(result.attempts) == result.hypotheses[0].failures
+    assert len({attempt.patch for attempt in result.attempts}) == len(result.attempts) == result.hypotheses[0].failures
 
 
 def test_what_a_security_command_found_before_does_not_count(repo):
