@@ -22,10 +22,10 @@ from investigator.domain.settings import Settings
 from investigator.domain.source_context import SourceContext
 from investigator.domain.user_input import storable, validated
 from investigator.remediation.fix import failed_run
-from investigator.remediation.fix.configured import carry_out, order_for
 from investigator.remediation.fix.delivery import github_of, open_pull_request
+from investigator.remediation.fix.fixer import attempt_fix
 from investigator.remediation.fix.refusals import refusal_of
-from investigator.remediation.fix.request import FixRequest
+from investigator.remediation.fix.request import FixRequest, request_for
 from investigator.render.fix import to_text
 
 
@@ -53,7 +53,7 @@ def run_fix(options: FixOptions, wants_pr: bool, as_json: bool, settings: Settin
         model = stack.enter_context(command_model(settings, "patch")) if settings.model else None
 
         def attempt(request: FixRequest) -> Fix:
-            return carry_out(request, settings, model, on_step)
+            return attempt_fix(request, settings, model, on_step)
 
         fix = failed_run.examine(github, run, request, attempt, settings.masker) if github and run else attempt(request)
     status = REFUSED if fix.elsewhere else 0
@@ -81,7 +81,7 @@ def _print(fix: Fix, as_json: bool) -> None:
 def _request(options: FixOptions, project: Project, code: SourceContext | None) -> FixRequest:
     repository = project.open()
     project.refresh(repository)
-    request = order_for(project, repository, code)
+    request = request_for(project, repository, code)
     commands = validated(Commands, request.commands.model_dump() | dict(options.commands))
     failing = request.failing or commands.test
     if options.test is not None:

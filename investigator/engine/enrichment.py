@@ -76,7 +76,7 @@ def challenge(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Non
 def publish(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Enriched:
     agents, recording = state["agents"], runtime.context.investigation.recording
     assert recording.manifest is not None
-    probed = agents.trials.measurer.probed.values()
+    probed = agents.tester.checker.probed.values()
     probes = (*recording.manifest.probes, *(answer.record for answer in probed))
     manifest = recording.manifest.model_copy(update={"probes": probes, "transcript": agents.conversation.transcript})
     probe_telemetry = [*recording.probe_telemetry, *(answer.telemetry for answer in probed)]

@@ -34,11 +34,8 @@ def notes_of(additions: Enrichment) -> list[EnrichmentNote]:
 
 
 def notes_in(answer: Answer) -> list[EnrichmentNote]:
-    looked = (
-        [EnrichmentNote("", "It last looked at this.", [piece.id for piece in answer.evidence])]
-        if answer.evidence
-        else []
-    )
+    ids = [piece.id for piece in answer.evidence]
+    looked = [EnrichmentNote("", "It last looked at this.", ids)] if ids else []
     nothing = [EnrichmentNote("", f"There is no answer: {answer.stopped}." if answer.stopped else NO_ANSWER), *looked]
     advice = [EnrichmentNote("", f"The report's own next step: {answer.next_step}")] if answer.next_step else []
     return [*(list(_quoted("", answer.sentences)) or nothing), *advice]

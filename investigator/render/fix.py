@@ -36,7 +36,8 @@ def opening(fix: Fix) -> Iterator[str]:
         yield f'The commit at fault is {fix.commit[:10]} ("{fix.subject}").'
     yield fix.reason
     if (attempt := fix.accepted) and attempt.by == "model":
-        yield f"The cause, in the model's words: {_of(fix, attempt)}"
+        cause = next(hypothesis for hypothesis in fix.hypotheses if hypothesis.id == attempt.hypothesis)
+        yield f"The cause, in the model's words: {_words(cause)}"
     if fix.failing_tests:
         yield f"Failing: {wording.listed(fix.failing_tests, 6)}."
 
@@ -51,19 +52,18 @@ def check_line(check: ValidationCheck) -> str:
     return f"{STEPS[check.step]}: {MARKS[check.result]}, {check.detail}"
 
 
-def lead_line(lead: CodeHypothesis) -> str:
-    against = f", with {wording.counted(lead.failures, 'failure')} against it" if lead.failures else ""
-    return f"{lead.id} {STATUSES[lead.status]}{against}: {_words(lead)}"
+def hypothesis_line(hypothesis: CodeHypothesis) -> str:
+    against = f", with {wording.counted(hypothesis.failures, 'failure')} against it" if hypothesis.failures else ""
+    return f"{hypothesis.id} {STATUSES[hypothesis.status]}{against}: {_words(hypothesis)}"
 
 
 def to_text(fix: Fix) -> str:
     """The patch comes last and as it is, so that `git apply` takes the whole output."""
     lines = [headline(fix), *opening(fix)]
-    lines += ["", f"Run this in a clone at {fix.base[:10]}, in CI or on a workstation:", f"  {fix.elsewhere}"] * bool(
-        fix.elsewhere
-    )
+    if fix.elsewhere:
+        lines += ["", f"Run this in a clone at {fix.base[:10]}, in CI or on a workstation:", f"  {fix.elsewhere}"]
     lines += ["", *(f"  {line}" for line in fix.log)] * bool(fix.log)
-    lines += ["", *map(lead_line, fix.hypotheses)] * bool(fix.hypotheses)
+    lines += ["", *map(hypothesis_line, fix.hypotheses)] * bool(fix.hypotheses)
     for attempt in fix.attempts:
         lines += ["", attempt_title(fix, attempt), *(f"  {check_line(check)}" for check in attempt.checks)]
     lines += ["", f"{fix.model.name}. {fix.model.usage_summary}"] if fix.model else []
@@ -77,20 +77,12 @@ def to_markdown(fix: Fix, with_patch: bool) -> str:
         lines += ["", f"Run this in a clone at {fix.base[:10]}:", "", fenced(fix.elsewhere)]
     if fix.patch and with_patch:
         lines += ["", fenced(fix.patch, "diff")]
-    lines += ["", *(f"- {escaped(line)}" for line in (*fix.log, *map(lead_line, fix.hypotheses)))]
+    lines += ["", *(f"- {escaped(line)}" for line in (*fix.log, *map(hypothesis_line, fix.hypotheses)))]
     for attempt in fix.attempts:
-        lines += [
-            "",
-            f"#### {attempt_title(fix, attempt)}",
-            "",
-            *(f"- {escaped(check_line(check))}" for check in attempt.checks),
-        ]
+        lines += ["", f"#### {attempt_title(fix, attempt)}", ""]
+        lines += (f"- {escaped(check_line(check))}" for check in attempt.checks)
     return "\n".join(lines) + "\n"
 
 
-def _of(fix: Fix, attempt: Attempt) -> str:
-    return next(_words(hypothesis) for hypothesis in fix.hypotheses if hypothesis.id == attempt.hypothesis)
-
-
-def _words(lead: CodeHypothesis) -> str:
-    return f"“{lead.description}”" if lead.by_model else lead.description
+def _words(hypothesis: CodeHypothesis) -> str:
+    return f"“{hypothesis.description}”" if hypothesis.by_model else hypothesis.description

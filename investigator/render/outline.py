@@ -94,7 +94,8 @@ def alert_lines(report: Report) -> list[str]:
 
 def event_lines(report: Report) -> list[str]:
     return [
-        f"{event.time:%H:%M} UTC, {event.object}, {event.reason} ({wording.counted(event.count, 'time')}): {event.message}"
+        f"{event.time:%H:%M} UTC, {event.object}, {event.reason} "
+        f"({wording.counted(event.count, 'time')}): {event.message}"
         for event in report.events
     ]
 

@@ -31,9 +31,8 @@ def opening_table(report: Report) -> RenderableType:
 
 
 def body(report: Report) -> RenderableType:
-    heading = Text.assemble(
-        (outline.VERDICTS[report.verdict], _VERDICT_STYLES[report.verdict]), ": ", _text(report.title)
-    )
+    verdict = (outline.VERDICTS[report.verdict], _VERDICT_STYLES[report.verdict])
+    heading = Text.assemble(verdict, ": ", _text(report.title))
     heading.append(f"  ({wording.one_line(report.recording, 300)})", "dim")
     chain = [
         (Text(f"  {number}."), _text(link.description + outline.cited(link.evidence)))
@@ -42,17 +41,13 @@ def body(report: Report) -> RenderableType:
     gaps = [(_text(f"  {gap.source}", "yellow"), _text(gap.reason)) for gap in report.gaps]
     sections = {
         "From the cause to the alert": chain,
-        "Also do": [(Text("  -"), _text(action)) for action in outline.further_actions(report)],
-        **(
-            {enrichment.title(report.model): _notes(report.model, enrichment.notes_of(report.model))}
-            if report.model
-            else {}
-        ),
+        "Also do": _bullets(outline.further_actions(report)),
+        **({enrichment.title(model): _notes(model, enrichment.notes_of(model))} if (model := report.model) else {}),
         "The alert": [(Text(" "), _text(line)) for line in outline.alert_lines(report)],
-        "Warnings from Kubernetes": [(Text("  -"), _text(line)) for line in outline.event_lines(report)],
-        "Changes in the last 48 hours": [(Text("  -"), _text(line)) for line in outline.change_lines(report)],
+        "Warnings from Kubernetes": _bullets(outline.event_lines(report)),
+        "Changes in the last 48 hours": _bullets(outline.change_lines(report)),
         "Hypotheses": list(_tree(report)),
-        "Probes": [(Text("  -"), _text(line)) for line in outline.probe_lines(report)],
+        "Probes": _bullets(outline.probe_lines(report)),
         "Evidence": list(_evidence(report.evidence)),
         "Gaps": gaps or [(Text(" "), Text("None."))],
     }
@@ -86,15 +81,15 @@ def _notes(work: ModelWork, notes: Sequence[enrichment.EnrichmentNote]) -> list[
     return [*rows, (Text(" "), _text(enrichment.footnote(work, notes), "dim"))]
 
 
+def _bullets(lines: Iterable[str]) -> list[Row]:
+    return [(Text("  -"), _text(line)) for line in lines]
+
+
 def _tree(report: Report) -> Iterator[Row]:
     for depth, node in outline.tree_rows(report):
         style = _STATUS_STYLES[node.status]
-        line = _text(
-            ("   " * (depth - 1) + "└─ " if depth else "")
-            + node.description
-            + (f": {node.reason}" if node.reason else ""),
-            style,
-        )
+        branch = "   " * (depth - 1) + "└─ " if depth else ""
+        line = _text(branch + node.description + (f": {node.reason}" if node.reason else ""), style)
         if grounds := outline.grounds(node):
             line.append(f" ({grounds})", "dim")
         yield Text(f"  {node.id:<3} {outline.chance(node):>4} {outline.STATUSES[node.status]:<9}", style), line

@@ -14,7 +14,7 @@ from investigator.domain.report import Report
 from investigator.domain.rollback import SERVICE, Rollback
 from investigator.render import outline
 
-_MOST_RULES, _MOST_LOOKS, _MOST_EVENTS = 8, 6, 3
+_MOST_RULES, _MOST_INVESTIGATIONS, _MOST_EVENTS = 8, 6, 3
 _NEAR = timedelta(hours=1)
 _OF_A_ROLLBACK = {
     "waiting": "was offered",
@@ -29,40 +29,34 @@ _OF_A_ROLLBACK = {
     "not_recovered": "did not end the symptom",
 }
 
-MomentKind = Literal["change", "trouble", "alert", "look", "response", "recovery"]
-
 
 @dataclass(frozen=True)
 class TimelineEntry:
     time: datetime
-    kind: MomentKind
+    kind: Literal["change", "anomaly", "alert", "investigation", "response", "recovery"]
     text: str
     evidence: tuple[str, ...] = ()
     by: str | None = None
 
 
 def timeline_of(case: Case) -> list[TimelineEntry]:
-    moments = [*_of_alerts(case.alerts), *_of_looks(case)]
-    moments += _of_the_report(case.report, case.is_overruled) if case.report else ()
-    moments += [moment for rollback in case.rollbacks for moment in _of_a_rollback(rollback)]
+    entries = [*_of_alerts(case.alerts), *_of_investigations(case)]
+    entries += _of_the_report(case.report, case.is_overruled) if case.report else ()
+    entries += [entry for rollback in case.rollbacks for entry in _of_a_rollback(rollback)]
     told = {(change.time, change.service) for change in (case.report.changes if case.report else ())}
     for change in case.exhibits.later_changes:
         if (change.time, change.service) not in told:
-            moments.append(
-                TimelineEntry(
-                    change.time, "change", f"{change.type.capitalize()} of {change.service}: {described(change)}"
-                )
+            text = f"{change.type.capitalize()} of {change.service}: {described(change)}"
+            entries.append(TimelineEntry(change.time, "change", text))
+    for affected in case.exhibits.impact.tolls[:1]:
+        if affected.until:
+            entries.append(
+                TimelineEntry(affected.until, "recovery", f"{affected.service}'s {affected.measure} was back to normal")
             )
-    for toll in case.exhibits.impact.tolls[:1]:
-        if toll.until:
-            moments.append(TimelineEntry(toll.until, "recovery", f"{toll.service}'s {toll.measure} was back to normal"))
     if case.resolved_at:
-        moments.append(
-            TimelineEntry(
-                case.resolved_at, "recovery", "The last alert resolved" if case.alerts[1:] else "The alert resolved"
-            )
-        )
-    return sorted(moments, key=lambda entry: entry.time)
+        text = "The last alert resolved" if case.alerts[1:] else "The alert resolved"
+        entries.append(TimelineEntry(case.resolved_at, "recovery", text))
+    return sorted(entries, key=lambda entry: entry.time)
 
 
 def _of_alerts(alerts: list[Alert]) -> Iterator[TimelineEntry]:
@@ -71,57 +65,45 @@ def _of_alerts(alerts: list[Alert]) -> Iterator[TimelineEntry]:
         by_rule[alert.name].append(alert)
     for number, (first, *others) in enumerate(by_rule.values(), 1):
         if number > _MOST_RULES:
-            yield TimelineEntry(
-                first.starts_at,
-                "alert",
-                f"{wording.counted(len(by_rule) - _MOST_RULES, 'more rule')} fired from here on",
-            )
+            rest = wording.counted(len(by_rule) - _MOST_RULES, "more rule")
+            yield TimelineEntry(first.starts_at, "alert", f"{rest} fired from here on")
             return
         if first.is_manual:
-            yield TimelineEntry(
-                first.starts_at, "response", f"{first.subject} was asked about", by=first.annotations.get("asked_by")
-            )
+            asker = first.annotations.get("asked_by")
+            yield TimelineEntry(first.starts_at, "response", f"{first.subject} was asked about", by=asker)
         else:
             more = f", and {wording.counted(len(others), 'more alert')} of that rule" if others else ""
             yield TimelineEntry(first.starts_at, "alert", f"{wording.one_line(first.title)} fired{more}")
 
 
 def _of_the_report(report: Report, overruled: bool) -> Iterator[TimelineEntry]:
+    chain = {link.service for link in report.chain}
     for change in report.changes:
-        if change.role != "unrelated" or (
-            change.time >= report.fired_at - _NEAR
-            and _is_on_the_chain(change.service, report)
-            and not change.is_elsewhere
-        ):
+        is_near = change.time >= report.fired_at - _NEAR and change.service in chain and not change.is_elsewhere
+        if change.role != "unrelated" or is_near:
             text = f"{change.type.capitalize()} of {change.service}: {change.description.removesuffix('.')}"
             yield TimelineEntry(change.time, "change", text if overruled else f"{text}. {outline.ROLES[change.role]}")
     for cause in report.causes:
         if cause.onset and (cause is report.lead or cause.confidence >= 0.5):
-            began = (
-                "The trouble began in" if report.verdict == "root_cause" and not overruled else "Something changed in"
-            )
-            yield TimelineEntry(cause.onset, "trouble", f"{began} {cause.service}", tuple(cause.evidence[:1]))
+            is_established = report.verdict == "root_cause" and not overruled
+            began = "The trouble began in" if is_established else "Something changed in"
+            yield TimelineEntry(cause.onset, "anomaly", f"{began} {cause.service}", tuple(cause.evidence[:1]))
     for event in report.events[:_MOST_EVENTS]:
-        yield TimelineEntry(event.time, "trouble", f"Kubernetes warned of {event.reason} on {event.object}")
+        yield TimelineEntry(event.time, "anomaly", f"Kubernetes warned of {event.reason} on {event.object}")
 
 
-def _is_on_the_chain(service: str, report: Report) -> bool:
-    return any(link.service == service for link in report.chain)
-
-
-def _of_looks(case: Case) -> Iterator[TimelineEntry]:
+def _of_investigations(case: Case) -> Iterator[TimelineEntry]:
     verdict = None
-    for revision in case.revisions[:_MOST_LOOKS]:
+    for revision in case.revisions[:_MOST_INVESTIGATIONS]:
         if revision.verdict is None:
-            yield TimelineEntry(revision.created_at, "look", "The investigation failed")
+            yield TimelineEntry(revision.created_at, "investigation", "The investigation failed")
         elif revision.verdict != verdict:
             verdict = revision.verdict
-            yield TimelineEntry(
-                revision.created_at, "look", f"Report {revision.number}: {outline.VERDICTS[verdict].lower()}"
-            )
-    for request in case.requests[-_MOST_LOOKS:]:
+            text = f"Report {revision.number}: {outline.VERDICTS[verdict].lower()}"
+            yield TimelineEntry(revision.created_at, "investigation", text)
+    for request in case.requests[-_MOST_INVESTIGATIONS:]:
         hints = f", with the hint: {request.hints}" if request.hints else ""
-        yield TimelineEntry(request.time, "response", f"Another look was asked for{hints}", by=request.by)
+        yield TimelineEntry(request.time, "response", f"Another investigation was asked for{hints}", by=request.by)
     for review in case.feedback[-1:]:
         yield TimelineEntry(review.time, "response", f"A responder {case.marked}", by=review.by)
 

@@ -96,10 +96,10 @@ def test_a_resolved_incident_has_its_duration_its_fix_and_its_rollback_and_names
     harness = ServiceHarness(database)
     incident = harness.occur(broken_billing).id
     with database.writing() as connection:
-        ledger = RollbackWriter(connection, harness.settings)
-        request = Rollback(id="rb-1", incident_id=incident, action=suggestion(), state="waiting", created_at=ledger.now)
-        request = ledger.move(request, "review", "waiting", deadline=ledger.after(60))
-        decide(ledger, request, "reject", Decision(by="Zebulon", note="Zebulon knows better"))
+        writer = RollbackWriter(connection, harness.settings)
+        request = Rollback(id="rb-1", incident_id=incident, action=suggestion(), state="waiting", created_at=writer.now)
+        request = writer.move(request, "review", "waiting", deadline=writer.after(60))
+        decide(writer, request, "reject", Decision(by="Zebulon", note="Zebulon knows better"))
     harness.again(incident, look_at="stock")
     harness.review(incident, by="Zebulon", cause="No rate for XK.", fix="Added the rate.")
     text = draft(harness.case(incident))

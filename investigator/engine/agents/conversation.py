@@ -40,7 +40,7 @@ class ReplayedModel:
 
 @dataclass
 class Conversation:
-    speaker: ModelClient
+    client: ModelClient
     terms: AgentOptions
     masker: Masker
     turns: list[ModelExchange] = field(default_factory=list)
@@ -62,7 +62,7 @@ class Conversation:
             reminded = Prompt(prompt.instructions, [*prompt.lines, *[_AGAIN] * bool(self._unreadable)])
             text = reminded.within(self._room or self.terms.prompt_tokens, self.masker)
             try:
-                turn = self.speaker.say(agent, prompt.instructions, text, schema_of(shape))
+                turn = self.client.say(agent, prompt.instructions, text, schema_of(shape))
             except Stopped as stop:
                 self.stopped = str(stop)
                 break

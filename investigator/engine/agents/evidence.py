@@ -1,4 +1,4 @@
-"""The evidence that the agents may cite, and the one way by which their words get out."""
+"""The evidence that the agents may cite, and the check that each of their sentences must pass."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from functools import cached_property
 
 from investigator.domain.enrichment import Sentence
 from investigator.domain.report import Evidence, Report
-from investigator.engine.agents.guard import SentenceGuard, leans_back
+from investigator.engine.agents.guard import SentenceGuard, depends_on_previous
 from investigator.engine.agents.replies import Statement
 from investigator.engine.tools.bookmarks import BookmarkResolver
 
@@ -20,11 +20,11 @@ class CitableEvidence:
 
     @cached_property
     def guard(self) -> SentenceGuard:
-        threshold = self.resolver.recording_index.outcome.manifest.settings.confidence_threshold
+        threshold = self.resolver.recording.outcome.manifest.settings.confidence_threshold
         blamed = {cause.service for cause in self.report.causes if cause.confidence >= threshold}
-        recording_index, fired = self.resolver.recording_index, f"{self.report.fired_at:%Y-%m-%d %H:%M:%S}"
-        known = " ".join([*recording_index.problem.alert_names, fired, self.report.summary.since])
-        return SentenceGuard({service.name for service in recording_index.services}, blamed, known)
+        recording, fired = self.resolver.recording, f"{self.report.fired_at:%Y-%m-%d %H:%M:%S}"
+        known = " ".join([*recording.problem.alert_names, fired, self.report.summary.since])
+        return SentenceGuard({service.name for service in recording.services}, blamed, known)
 
     def add(self, evidence: Evidence) -> Evidence:
         """It gets the next id, unless it is here already."""
@@ -39,9 +39,9 @@ class CitableEvidence:
 
     def checked(self, statements: Iterable[Statement]) -> list[Sentence]:
         found: list[Sentence | None] = []
-        for one in statements:
-            for sentence in self.guard.sentences(one.text, one.evidence, self.grounds):
-                found.append(None if sentence and found[-1:] == [None] and leans_back(sentence) else sentence)
+        for statement in statements:
+            for sentence in self.guard.sentences(statement.text, statement.evidence, self.grounds):
+                found.append(None if sentence and found[-1:] == [None] and depends_on_previous(sentence) else sentence)
         self.dropped += found.count(None)
         return list({sentence.text: sentence for sentence in found if sentence}.values())
 

@@ -20,29 +20,27 @@ _FINDINGS_GIVEN = 3
 _FOR_ADVICE = re.compile(r"\b(should|shall|roll ?back|revert|fix|(do|can) (i|we))\b", re.IGNORECASE)
 
 
-def answer(question: str, report: Report, recording_index: RecordingIndex, conversation: Conversation) -> Answer:
+def answer(question: str, report: Report, recording: RecordingIndex, conversation: Conversation) -> Answer:
     """It is given bookmarks only, so all that it cites can be opened."""
     question = wording.one_line(conversation.masker.text(question), LONGEST_QUESTION)
-    citable = CitableEvidence(report, BookmarkResolver(recording_index))
-    walk = ToolSession(citable, recording_index.start)
-    found = recording_index.findings_of(report.lead.identity)[:_FINDINGS_GIVEN] if report.lead else []
-    given = [
-        citable.add(citable.resolver.open(position).evidence)
-        for position in (recording_index.start, *map(recording_index.position_of, found))
-    ]
+    citable = CitableEvidence(report, BookmarkResolver(recording))
+    session = ToolSession(citable, recording.start)
+    found = recording.findings_of(report.lead.identity)[:_FINDINGS_GIVEN] if report.lead else []
+    positions = (recording.start, *map(recording.position_of, found))
+    given = [citable.add(citable.resolver.open(position).evidence) for position in positions]
 
-    def prompt(told_to: str) -> Prompt:
+    def prompt(instruction: str) -> Prompt:
         lines = [
             PromptLine(f"The report: {outline.headline(report)}.", 0.1),
-            PromptLine(f"Services: {names(recording_index.services)}.", 0.2),
+            PromptLine(f"Services: {names(recording.services)}.", 0.2),
             *ranked((f"{piece.id}: {piece.summary}" for piece in given), 1, 0.5),
-            *walk.lines(0.3),
+            *session.lines(0.3),
             PromptLine(f"The engineer's question: {question}"),
         ]
-        return Prompt(told_to, lines)
+        return Prompt(instruction, lines)
 
     while choice := conversation.ask("look up", prompt(instructions.LOOK_UP), ToolChoice, keep=1):
-        if choice.tool == FINISH or not walk.take(choice):
+        if choice.tool == FINISH or not session.take(choice):
             break
     reply = conversation.ask("answer", prompt(instructions.ANSWER), Sentences)
     sentences = citable.checked(reply.sentences) if reply else []
@@ -54,5 +52,5 @@ def answer(question: str, report: Report, recording_index: RecordingIndex, conve
         question=question,
         sentences=sentences,
         next_step=report.summary.next_step if _FOR_ADVICE.search(question) else None,
-        evidence=citable.cited_by(sentences, *([] if sentences else walk.last_seen)),
+        evidence=citable.cited_by(sentences, *([] if sentences else session.last_seen)),
     )

@@ -13,7 +13,7 @@ _ID = r"E\d{1,4}"
 _CITED = re.compile(rf"\s*[(\[]\s*(?:see |evidence:? )?{_ID}(?:[\s,;&]+(?:and )?{_ID})*\s*[)\]]", re.IGNORECASE)
 _ANY_ID = re.compile(rf"\b{_ID}\b")
 _END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bapprox\.)\s+(?=[^\s(\[])")
-_LEANS_BACK = re.compile(r"(?:As a result|At the same time|Instead|However|Therefore|Thus|So|Then|Meanwhile|Also)\b")
+_CONTINUATION = re.compile(r"(?:As a result|At the same time|Instead|However|Therefore|Thus|So|Then|Meanwhile|Also)\b")
 
 _COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _SPELT = {word: str(number) for number, word in enumerate(_COUNTS, 2)} | {"twice": "2", "thrice": "3"}
@@ -113,7 +113,9 @@ class SentenceGuard:
     def allows(self, words: str, grounds: str) -> bool:
         words = _plain(words)
         is_sentence = len(words) <= _LONGEST and len(_WORD.findall(words)) > 1
-        return is_sentence and not is_pushy(words) and not self._overrules(words) and self.is_borne_out(words, grounds)
+        return (
+            is_sentence and not is_directive(words) and not self._overrules(words) and self.is_borne_out(words, grounds)
+        )
 
     def is_borne_out(self, words: str, grounds: str) -> bool:
         words, lower = _usual(words), _usual(f"{grounds}\n{self.known}").lower()
@@ -156,25 +158,24 @@ class SentenceGuard:
                 yield word
 
 
-def leans_back(sentence: Sentence) -> bool:
+def depends_on_previous(sentence: Sentence) -> bool:
     """It would mislead without the sentence before it."""
-    return bool(_LEANS_BACK.match(sentence.text))
+    return bool(_CONTINUATION.match(sentence.text))
 
 
 def has_an_address(words: str) -> bool:
     return bool(_ADDRESS.search(words))
 
 
-def is_pushy(words: str) -> bool:
+def is_directive(words: str) -> bool:
     """Links, mentions, commands and advice. A line in a log may have planted them, and only code suggests actions."""
     return has_an_address(words) or bool(_ADVICE.search(words))
 
 
 def _plain(text: str) -> str:
     """Look-alike and invisible characters would hide a name from the checks."""
-    shown = "".join(
-        character for character in unicodedata.normalize("NFKC", text) if unicodedata.category(character) not in ("Cf", "Cs")
-    )
+    normalized = unicodedata.normalize("NFKC", text)
+    shown = "".join(character for character in normalized if unicodedata.category(character) not in ("Cf", "Cs"))
     return wording.one_line(shown.replace("\u2019", "'").replace("\u2010", "-"), len(shown) + 1)
 
 

@@ -1,4 +1,4 @@
-"""A proposed hypothesis on trial. What it gains is set here, and no other hypothesis gains or loses by it."""
+"""Testing a hypothesis that the model proposed. Its confidence is set here, and no other hypothesis's changes."""
 
 import re
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from investigator.domain.finding import Finding
 from investigator.domain.hypothesis import Hypothesis
 from investigator.domain.odds import shares
 from investigator.engine.agents.evidence import CitableEvidence
-from investigator.engine.agents.guard import is_pushy
+from investigator.engine.agents.guard import is_directive
 from investigator.engine.agents.predictions import Prediction, PredictionChecker, PredictionResult, stems_in
 from investigator.engine.agents.replies import Proposal
 
@@ -34,7 +34,7 @@ _NO_KIND = (None, "unknown")
 @dataclass
 class HypothesisTester:
     citable: CitableEvidence
-    measurer: PredictionChecker
+    checker: PredictionChecker
     budget: int
     done: list[PredictionTest] = field(default_factory=list)
     nodes: list[Hypothesis] = field(default_factory=list)
@@ -48,9 +48,7 @@ class HypothesisTester:
         """What to tell the model of it."""
         subject = wording.one_line(proposal.subject, 1000).strip("`'\"")
         try:
-            prediction = Prediction(
-                self.citable.resolver.recording_index.named(proposal.service), proposal.predicts, subject
-            )
+            prediction = Prediction(self.checker.recording.named(proposal.service), proposal.predicts, subject)
             if not self._is_a_subject(prediction):
                 raise InputError("its subject must be a metric's name or a short phrase")
         except InputError as error:
@@ -63,7 +61,7 @@ class HypothesisTester:
         self._tried.add(key)
         measured = PredictionResult("unmeasured", f'"{subject}" of {prediction.service} could not be measured')
         with guarded("a probe of the model's", []):
-            measured = self.measurer.measure(prediction)
+            measured = self.checker.measure(prediction)
         trial = PredictionTest(result=measured.result, measured=wording.one_line(measured.summary, 400))
         self.done.append(self._held(trial, proposal.claim, prediction, measured.finding) if measured.finding else trial)
         return told(self.done[-1])
@@ -74,15 +72,14 @@ class HypothesisTester:
         if len(subject) not in _SUBJECT_LENGTH or set(subject) & set('"“”'):
             return False
         if prediction.predicts.startswith("metric"):
-            return bool(re.fullmatch(r"[\w:.-]+", subject)) or subject in self.measurer.recording_index.series_of(
-                prediction.service
-            )
-        return words <= _MOST_WORDS and not is_pushy(subject if words > 1 else f"of {subject}")
+            known = self.checker.recording.series_of(prediction.service)
+            return bool(re.fullmatch(r"[\w:.-]+", subject)) or subject in known
+        return words <= _MOST_WORDS and not is_directive(subject if words > 1 else f"of {subject}")
 
     def _held(self, trial: PredictionTest, claim: str, prediction: Prediction, finding: Finding) -> PredictionTest:
         """The measurement stands, whatever becomes of the words."""
-        citable, manifest = self.citable, self.citable.resolver.recording_index.outcome.manifest
-        probes = [probed.record for probed in self.measurer.probed.values()]
+        citable, manifest = self.citable, self.citable.resolver.recording.outcome.manifest
+        probes = [probed.record for probed in self.checker.probed.values()]
         citations = Citations(manifest.problem, manifest.queries, [*manifest.probes, *probes])
         citations.cite([finding])
         evidence = citable.add(citations.evidence[0])
@@ -109,35 +106,34 @@ class HypothesisTester:
         return trial.model_copy(update={"claim": claim, "hypothesis": node.id, "confidence": confidence})
 
     def _bears_on(self, claim: str, prediction: Prediction) -> bool:
-        """Else any story could ride on a prediction that is sure to hold."""
+        """Otherwise any claim could be paired with a prediction that is sure to hold."""
         measured = stems_in(prediction.subject) - stems_in(" ".join(self.citable.guard.services))
         denied = stems_in(" ".join(_DENIED.findall(claim))) if prediction.predicts == "logs_say" else set()
         return bool(measured) and 2 * len(measured & stems_in(claim) - denied) >= min(len(measured), _ENOUGH_STEMS)
 
     def _parent(self, prediction: Prediction) -> tuple[Hypothesis | None, float]:
         """Its service, or "none of these", and the confidence that it shares in."""
-        assessment, service = self.citable.resolver.recording_index.assessment, prediction.service
+        assessment, service = self.citable.resolver.recording.assessment, prediction.service
         tops = [hypothesis for hypothesis in self.citable.report.hypotheses if hypothesis.parent is None]
         own = next((top for top in tops if top.description == in_service(service)), None)
         rest = next((top for top in tops if top.description == NONE_OF_THESE and top.group == 1), None)
-        is_near = any(subject == service or assessment.graph.reaches(subject, service) for subject in assessment.subjects)
+        is_near = any(
+            subject == service or assessment.graph.reaches(subject, service) for subject in assessment.subjects
+        )
         leftover = (rest.confidence if rest else 0) * (UNSUSPECTED if is_near else OFF_THE_PATH)
         return (own, own.confidence) if own and own.confidence >= leftover else (rest, leftover)
 
     def _is_explained(self, prediction: Prediction, finding: Finding) -> bool:
         """By a confirmed mechanism, or by an earlier hypothesis of the model's about the same service."""
-        report, recording_index = self.citable.report, self.citable.resolver.recording_index
-        own = (hypothesis for hypothesis in (*report.hypotheses, *self.nodes) if hypothesis.service == prediction.service.name)
-        settled = [hypothesis for hypothesis in own if hypothesis.status == "confirmed" and (hypothesis.by_model or hypothesis.kind not in _NO_KIND)]
+        report, recording = self.citable.report, self.citable.resolver.recording
+        own = (node for node in (*report.hypotheses, *self.nodes) if node.service == prediction.service.name)
+        settled = [node for node in own if node.status == "confirmed" and (node.by_model or node.kind not in _NO_KIND)]
         # Once the mechanism is known, whatever its bad requests log or carry is to be expected.
         if finding.source != "metrics" or any(hypothesis.by_model for hypothesis in settled):
             return bool(settled)
         ids = {id for hypothesis in settled for id in hypothesis.evidence_for}
-        alike = {
-            known.summary
-            for known in recording_index.findings_of(prediction.service)
-            if known.selection == finding.selection
-        }
+        findings = recording.findings_of(prediction.service)
+        alike = {known.summary for known in findings if known.selection == finding.selection}
         return any(piece.id in ids and piece.summary in alike for piece in report.evidence)
 
 

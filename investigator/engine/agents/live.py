@@ -60,17 +60,16 @@ class LiveModel:
     def say(self, agent: str, instructions: str, text: str, schema: Mapping[str, Any]) -> ModelExchange:
         time.sleep(max(0, self._not_before - time.monotonic()))
         asked = tokens_in(instructions) + tokens_in(text)
-        chat = self._chat
-        allowed = self._reserve(asked, chat)
+        allowed = self._reserve(asked, self._chat)
         with self.trace.model_call(self.settings.name) as counted:
             began = time.monotonic()
             turn = self._turn(
-                chat, ModelExchange(agent=agent, prompt=text, input_tokens=asked), instructions, schema, allowed
+                ModelExchange(agent=agent, prompt=text, input_tokens=asked), instructions, schema, allowed
             )
             cost = turn.input_tokens * self.settings.input_price + turn.output_tokens * self.settings.output_price
             turn = turn.model_copy(update={"seconds": round(time.monotonic() - began, 3), "cost": cost / 1e6})
             counted.input_tokens, counted.output_tokens, counted.cost = turn.input_tokens, turn.output_tokens, turn.cost
-        # What was reserved then stands, which is more.
+        # If the database is down, the reservation stands, and it is larger.
         with suppress(*OUTAGES), self.database.writing() as connection:
             model_calls.settle(connection, allowed.call, turn.input_tokens + turn.output_tokens, turn.seconds)
         return turn
@@ -82,12 +81,12 @@ class LiveModel:
         return ChatClient(self.settings)
 
     def _turn(
-        self, chat: "ChatClient", turn: ModelExchange, instructions: str, schema: Mapping[str, Any], allowed: _Allowance
+        self, turn: ModelExchange, instructions: str, schema: Mapping[str, Any], allowed: _Allowance
     ) -> ModelExchange:
         from connectors.model.chat import NoReply, ReplyTimeout
 
         try:
-            said = chat.ask(instructions, turn.prompt, schema, allowed.seconds, allowed.reply_tokens)
+            said = self._chat.ask(instructions, turn.prompt, schema, allowed.seconds, allowed.reply_tokens)
         except NoReply as error:
             self._not_before = time.monotonic() + error.wait_seconds
             failure = wording.one_line(self.masker.text(str(error)), 300)
@@ -100,7 +99,7 @@ class LiveModel:
                 "reply": reply,
                 "is_cut_off": said.is_cut_off,
                 "is_reasoning": said.is_cut_off and said.has_reasoned,
-                "remedy": "again" if chat.allow_reasoning(said) else "none",
+                "remedy": "again" if self._chat.allow_reasoning(said) else "none",
                 "input_tokens": _believed(said.input_tokens, turn.input_tokens, turn.input_tokens),
                 "output_tokens": _believed(said.output_tokens, most if said.is_cut_off else tokens_in(reply), most),
             }
@@ -124,11 +123,9 @@ class LiveModel:
         tokens = prompt_tokens + settings.reply_tokens
         try:
             with self.database.writing() as connection:
-                # Another replica may be at work on another look.
-                if (
-                    self.purpose == "report"
-                    and model_calls.spent_on(connection, self.account, "report").calls >= MOST_CALLS
-                ):
+                # Another replica may be enriching another revision.
+                is_report = self.purpose == "report"
+                if is_report and model_calls.spent_on(connection, self.account, "report").calls >= MOST_CALLS:
                     raise Stopped(f"the incident's reports have had their {MOST_CALLS} calls")
                 own = model_calls.spent_on(connection, self.account)
                 today = model_calls.spent_since(connection, now - timedelta(days=1))

@@ -64,7 +64,7 @@ class PredictionResult:
 
 @dataclass
 class PredictionChecker:
-    recording_index: RecordingIndex
+    recording: RecordingIndex
     ask: Ask
     can_search_logs: bool
     probed: dict[str, Probed] = field(default_factory=dict)
@@ -75,7 +75,7 @@ class PredictionChecker:
         return {"logs_say": self._logs, "spans_have": self._spans}.get(prediction.predicts, self._metric)(prediction)
 
     def _is_a_symptom(self, prediction: Prediction) -> bool:
-        subject, rule = prediction.subject.lower(), self.recording_index.problem.rule
+        subject, rule = prediction.subject.lower(), self.recording.problem.rule
         if prediction.predicts.startswith("metric"):
             alerting = [ALERT_EXPRESSION, *(metrics_in(rule.expression) if rule else ())]
             return (
@@ -93,33 +93,29 @@ class PredictionChecker:
         return self.probed[request.key]
 
     def _metric(self, prediction: Prediction) -> PredictionResult:
-        recording_index, service, signal = self.recording_index, prediction.service, prediction.subject
-        held = {name.lower(): series for name, series in recording_index.series_of(service).items()}
+        recording, service, signal = self.recording, prediction.service, prediction.subject
+        held = {name.lower(): series for name, series in recording.series_of(service).items()}
         instances, key = held.get(signal.lower(), []), None
-        if not instances and recording_index.outcome.manifest.reach.promql and _METRIC_NAME.fullmatch(signal):
+        if not instances and recording.outcome.manifest.reach.promql and _METRIC_NAME.fullmatch(signal):
             probed = self._fetched(self._metric_request(service, signal))
             if failure := probed.record.failure:
                 return PredictionResult("unmeasured", f"{signal} of {service} could not be fetched: {failure[1]}")
             title = f"the rate of {signal}" if signal.endswith(_COUNTER) else signal
-            instances = [
-                replace(series, signal=title) for series in recording_index.gathered.beside(probed.telemetry).series
-            ]
+            instances = [replace(series, signal=title) for series in recording.gathered.beside(probed.telemetry).series]
             key = probed.record.key
         if not instances:
             return PredictionResult("unmeasured", f"{service} has no metric {signal}")
         return self._shifted(instances, prediction, key)
 
     def _metric_request(self, service: Identity, metric: str) -> ProbeRequest:
-        problem, reach = self.recording_index.problem, self.recording_index.outcome.manifest.reach
+        problem, reach = self.recording.problem, self.recording.outcome.manifest.reach
         query = metric_query(problem, metric, [service], problem.window)
         names = quoted(any_of(identity.name for identity in reach.names_of(service)))
         places = zip(("cluster", "namespace"), service.place, strict=True)
         place = "".join(f',{label}=~"{quoted(any_of([value]))}|"' for label, value in places if value)
         matchers = [f'{label}=~"(.*/)?({names})"' for label in _SERVICE_LABELS]
-        selectors = (
-            f"{metric}{{{matcher}{place}}}"
-            for matcher in (*matchers, f'pod=~"({names})(-[a-z0-9]+)?-([a-z0-9]{{5}}|[0-9]+)"')
-        )
+        matchers.append(f'pod=~"({names})(-[a-z0-9]+)?-([a-z0-9]{{5}}|[0-9]+)"')
+        selectors = (f"{metric}{{{matcher}{place}}}" for matcher in matchers)
         shape = f"sum(rate({{}}[{query.rate_seconds}s]))" if metric.endswith(_COUNTER) else "avg({})"
         expression = " or ".join(map(shape.format, selectors))  # The first label that names the service.
         queries = (query.model_copy(update={"expression": expression}),)
@@ -127,8 +123,8 @@ class PredictionChecker:
 
     def _shifted(self, instances: Sequence[Series], prediction: Prediction, probe: str | None) -> PredictionResult:
         signal, sign = instances[0].signal, 1 if prediction.predicts == "metric_rises" else -1
-        rule, alert = thresholds.rule_for(signal), self.recording_index.gathered.clock
-        shifts = [(shift, instance) for instance in instances if (shift := find_shift_at_alert(instance, alert, rule, sign))]
+        rule, alert = thresholds.rule_for(signal), self.recording.gathered.clock
+        shifts = [(shift, series) for series in instances if (shift := find_shift_at_alert(series, alert, rule, sign))]
         best = max(shifts, key=lambda pair: pair[0].certainty, default=None)
         if best and best[0].certainty >= _CERTAIN:
             shift, series = best
@@ -138,27 +134,25 @@ class PredictionChecker:
             )
             finding = series.finding(FindingType.PLAYBOOK, 1, summary, shift.start)
             return PredictionResult("held", summary, finding.model_copy(update={"probe": probe}))
-        arounds = (instance.around(alert) for instance in instances)
-        if not any(thresholds.MIN_POINTS_BEFORE <= around.start < around.stop for around in arounds):
+        windows = (series.around(alert) for series in instances)
+        if not any(thresholds.MIN_POINTS_BEFORE <= window.start < window.stop for window in windows):
             return PredictionResult("unmeasured", f"{signal} of {prediction.service} has too few points to compare")
-        return PredictionResult(
-            "failed", f"{signal} of {prediction.service} did not {'rise' if sign > 0 else 'fall'} clearly"
-        )
+        direction = "rise" if sign > 0 else "fall"
+        return PredictionResult("failed", f"{signal} of {prediction.service} did not {direction} clearly")
 
     def _logs(self, prediction: Prediction) -> PredictionResult:
-        view, service, phrase = self.recording_index.gathered, prediction.service, prediction.subject
+        view, service, phrase = self.recording.gathered, prediction.service, prediction.subject
         lines = view.lines
         rows = np.flatnonzero(lines.service == view.service_index.number(service))
         hits = lines.containing(phrase)[rows]
         sampled = self._more_often(prediction, "log lines", lines.time[rows], hits)
         if sampled.finding:
-            example = lines.quote(int(rows[hits][-1]))
-            return _with_example(sampled.finding, example)
+            return _with_example(sampled.finding, lines.quote(int(rows[hits][-1])))
         if not self.can_search_logs:
             return sampled
         # The sample is of the newest lines, and may have missed a rare one.
         rule = LogSearchRule(probe="log_search", phrases=(phrase,), found=0)
-        probed = self._fetched(log_search(rule, self.recording_index.target(service)))
+        probed = self._fetched(log_search(rule, self.recording.target(service)))
         if not probed.record.answered or (told := read_log_search(rule, probed, view)) is None:
             return sampled
         if not told.found:
@@ -167,7 +161,7 @@ class PredictionChecker:
         return _with_example(finding, told.detail or "")
 
     def _spans(self, prediction: Prediction) -> PredictionResult:
-        view = self.recording_index.gathered
+        view = self.recording.gathered
         spans, (key, equals, value) = view.spans, map(str.strip, prediction.subject.lower().partition("="))
         rows = np.flatnonzero(spans.service == view.service_index.number(prediction.service))
         columns = (pl.col(column).cast(pl.String) for column in ("name", "attributes", "resource"))
@@ -178,7 +172,7 @@ class PredictionChecker:
         return self._more_often(prediction, "traced requests", spans.trace_times[traces], np.bincount(which, hits) > 0)
 
     def _more_often(self, prediction: Prediction, noun: str, times: Ints, hits: Flags) -> PredictionResult:
-        target = self.recording_index.target(prediction.service)
+        target = self.recording.target(prediction.service)
         sides = (times >= to_nanoseconds(target.during.start), times < to_nanoseconds(target.before.end))
         during, before = ((int(hits[side].sum()), int(side.sum())) for side in sides)
         if min(during[1], before[1]) < MIN_NEW:
@@ -201,7 +195,7 @@ class PredictionChecker:
             summary=summary,
             source="logs" if of_logs else "traces",
             selection=f'{"lines" if of_logs else "spans"} of {prediction.service} with "{prediction.subject}"',
-            onset=self.recording_index.target(prediction.service).during.end,
+            onset=self.recording.target(prediction.service).during.end,
         )
 
 

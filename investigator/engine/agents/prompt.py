@@ -18,7 +18,7 @@ _LINE = 450
 class PromptLine:
     text: str
     rank: float = 0  # The lowest is the last to be left out.
-    is_code: bool = False  # Its spaces matter, and it must have no holes.
+    is_code: bool = False  # Its spaces matter, and no line may be left out of the middle.
 
 
 @dataclass(frozen=True)

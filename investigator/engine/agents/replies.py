@@ -114,7 +114,9 @@ def schema_of(shape: type[ReplyModel]) -> dict[str, Any]:
         return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
     whole = shape.model_json_schema()
-    parts = {"$defs": {name: strict(definition) for name, definition in whole["$defs"].items()}} if "$defs" in whole else {}
+    parts = (
+        {"$defs": {name: strict(definition) for name, definition in whole["$defs"].items()}} if "$defs" in whole else {}
+    )
     return {"title": shape.__name__, **strict(whole), **parts}
 
 

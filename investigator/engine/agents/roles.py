@@ -22,14 +22,14 @@ _SERVICES_DESCRIBED = 3
 
 def is_clear(report: Report) -> bool:
     """Whether the rules have confirmed both where and how, or found nothing wrong."""
-    lead = report.lead if report.verdict == "root_cause" else None
-    confirmed = {(hypothesis.service, hypothesis.kind) for hypothesis in report.hypotheses if hypothesis.status == "confirmed"}
-    knows_how = lead is not None and lead.kind != "unknown" and (lead.service, lead.kind) in confirmed
-    return knows_how or report.verdict == "no_anomaly"
+    if report.verdict != "root_cause" or (lead := report.lead) is None:
+        return report.verdict == "no_anomaly"
+    confirmed = {(node.service, node.kind) for node in report.hypotheses if node.status == "confirmed"}
+    return lead.kind != "unknown" and (lead.service, lead.kind) in confirmed
 
 
 def calls_for(report: Report, spent: int = 0) -> int:
-    """A hard case leaves enough for a later look that clears it up."""
+    """A hard case leaves enough for a later investigation that resolves it."""
     return max(0, min(CLEAR_CALLS if is_clear(report) else MOST_CALLS - CLEAR_CALLS, MOST_CALLS - spent))
 
 
@@ -37,8 +37,8 @@ def calls_for(report: Report, spent: int = 0) -> int:
 class Agents:
     conversation: Conversation
     citable: CitableEvidence
-    trials: HypothesisTester
-    walk: ToolSession
+    tester: HypothesisTester
+    session: ToolSession
     _problem: list[Sentence] = field(default_factory=list)
     _summary: list[Sentence] = field(default_factory=list)
     _doubts: list[Sentence] = field(default_factory=list)
@@ -48,10 +48,10 @@ class Agents:
             self._problem = self.citable.checked(reply.sentences)
 
     def propose(self) -> None:
-        if self.trials.probes_left > 0:
+        if self.tester.probes_left > 0:
             reply = self.conversation.ask("propose", self._prompt(instructions.PROPOSE, True), Proposals, keep=1)
             for proposal in reply.hypotheses if reply else ():
-                self.trials.test(proposal)
+                self.tester.test(proposal)
 
     def explore(self) -> bool:
         """One step. False when there is no next one."""
@@ -59,18 +59,18 @@ class Agents:
         if choice is None or choice.tool == FINISH:
             return False
         if choice.tool != TEST:
-            return self.walk.take(choice)
-        step = (TEST, [self.trials.test(hypothesis) for hypothesis in choice.hypotheses] or ["Error: `hypotheses` is empty."])
-        is_new = step not in self.walk.steps
-        self.walk.steps.append(step)
-        return is_new and self.trials.probes_left > 0
+            return self.session.take(choice)
+        step = (TEST, list(map(self.tester.test, choice.hypotheses)) or ["Error: `hypotheses` is empty."])
+        is_new = step not in self.session.steps
+        self.session.steps.append(step)
+        return is_new and self.tester.probes_left > 0
 
     def challenge(self) -> None:
         if reply := self.conversation.ask("challenge", self._prompt(instructions.CHALLENGE, True), Critique):
             self._summary = self.citable.checked(reply.summary)
             self._doubts = [doubt for doubt in self.citable.checked(reply.doubts) if doubt not in self._summary]
             for rival in reply.rivals:
-                self.trials.test(rival)
+                self.tester.test(rival)
 
     @property
     def report(self) -> Report:
@@ -84,14 +84,14 @@ class Agents:
             problem=self._problem,
             summary=self._summary,
             doubts=self._doubts,
-            trials=self.trials.done,
+            trials=self.tester.done,
         )
-        kept = (*(piece.id for piece in report.evidence), *(id for trial in self.trials.done for id in trial.evidence))
+        kept = (*(piece.id for piece in report.evidence), *(id for trial in self.tester.done for id in trial.evidence))
         evidence = self.citable.cited_by([*self._problem, *self._summary, *self._doubts], *kept)
-        tree = _grafted(report.hypotheses, self.trials.nodes)
+        tree = _inserted(report.hypotheses, self.tester.nodes)
         return report.model_copy(update={"model": additions, "hypotheses": tree, "evidence": evidence})
 
-    def _prompt(self, told_to: str, with_signals: bool = False) -> Prompt:
+    def _prompt(self, instruction: str, with_signals: bool = False) -> Prompt:
         report, summary = self.citable.report, self.citable.report.summary
         leading = [*(id for cause in report.causes[:1] for id in cause.evidence)]
         leading += [id for link in report.chain for id in link.evidence]
@@ -110,34 +110,26 @@ class Agents:
             *ranked((f"{piece.id}: {piece.summary}" for piece in evidence), 1, 0.25),
             *ranked((f"Gap in {gap.source}: {gap.reason}" for gap in report.gaps), 3, 0.5),
             *(ranked(self._surroundings(), 1.2, 0.4) if with_signals else ()),
-            *ranked(map(told, self.trials.done), 0.5, 0.01),
-            *(self.walk.lines(0.6) if self.walk.steps else ()),
+            *ranked(map(told, self.tester.done), 0.5, 0.01),
+            *(self.session.lines(0.6) if self.session.steps else ()),
         ]
-        return Prompt(told_to, lines)
+        return Prompt(instruction, lines)
 
     def _surroundings(self) -> list[str]:
-        recording_index = self.citable.resolver.recording_index
-        suspects = dict.fromkeys(
-            [*(suspect.identity for suspect in recording_index.assessment.suspects), recording_index.start.service]
-        )
-        signals = [
-            f"Metrics of {suspect}: {names(recording_index.series_of(suspect))}."
-            for suspect in list(suspects)[:_SERVICES_DESCRIBED]
-        ]
+        recording = self.citable.resolver.recording
+        suspects = [suspect.identity for suspect in recording.assessment.suspects]
+        described = list(dict.fromkeys([*suspects, recording.start.service]))[:_SERVICES_DESCRIBED]
+        signals = [f"Metrics of {service}: {names(recording.series_of(service))}." for service in described]
         beyond = ["Any other metric in Prometheus can be tested too, by its exact name."]
-        return [
-            f"Services: {names(recording_index.services)}.",
-            *beyond * recording_index.outcome.manifest.reach.promql,
-            *signals,
-        ]
+        return [f"Services: {names(recording.services)}.", *beyond * recording.outcome.manifest.reach.promql, *signals]
 
 
-def _grafted(tree: list[Hypothesis], nodes: list[Hypothesis]) -> list[Hypothesis]:
+def _inserted(tree: list[Hypothesis], nodes: list[Hypothesis]) -> list[Hypothesis]:
     """Children follow their parent, and each of these hangs from a root."""
     whole: list[Hypothesis] = []
     for hypothesis in reversed(tree):
         if hypothesis.parent is None:
-            end = next((index for index, one in enumerate(whole) if one.parent is None), len(whole))
-            whole[end:end] = [one for one in nodes if one.parent == hypothesis.id]
+            end = next((index for index, node in enumerate(whole) if node.parent is None), len(whole))
+            whole[end:end] = [node for node in nodes if node.parent == hypothesis.id]
         whole.insert(0, hypothesis)
     return [*whole, *(node for node in nodes if node.parent is None)]

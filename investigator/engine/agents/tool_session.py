@@ -1,4 +1,4 @@
-"""A captive agent's use of the tools. It knows bookmarks by the short ids of its evidence."""
+"""An agent's use of the tools. It knows bookmarks by the short ids of its evidence."""
 
 from dataclasses import dataclass, field
 
@@ -65,15 +65,11 @@ class ToolSession:
             note = f"{self.citable.add(told).id}: {note}"
         self.last_seen = [piece.id for piece in seen] or self.last_seen
         detail = (reply.detail or (reply.opened and reply.opened.detail) or "").splitlines()
-        ends = (
-            detail if len(detail) <= _DETAIL_LINES else [*detail[: _DETAIL_LINES // 2], *detail[-_DETAIL_LINES // 2 :]]
-        )
-        lost = (
-            ["That id is no bookmark, so the cursor was used."]
-            if choice.at.strip() and not (named and named.bookmark)
-            else []
-        )
-        return [*filter(None, [note]), *(f"{piece.id}: {piece.summary}" for piece in seen), *ends, *lost]
+        if len(detail) > _DETAIL_LINES:
+            del detail[_DETAIL_LINES // 2 : -_DETAIL_LINES // 2]
+        is_unknown = choice.at.strip() and not (named and named.bookmark)
+        lost = ["That id is no bookmark, so the cursor was used."] if is_unknown else []
+        return [*filter(None, [note]), *(f"{piece.id}: {piece.summary}" for piece in seen), *detail, *lost]
 
 
 def described(tool: Tool) -> str:

@@ -38,7 +38,7 @@ class Tool:
         given = validated(self.model(), {name: value for name, value in arguments.items() if value is not None})
         resolver.open(at)
         move = self.run(resolver, at, **given.model_dump())
-        seen = [resolver.open(fromkey) for fromkey in dict.fromkeys(move.seen)]
+        seen = [resolver.open(position) for position in dict.fromkeys(move.seen)]
         return ToolReply(
             at=str(move.to),
             service=move.to.service.name,

@@ -25,29 +25,26 @@ _FRAMES_SHOWN = 12
 
 
 def where_am_i(resolver: BookmarkResolver, at: Position) -> Move:
-    recording_index, graph = resolver.recording_index, resolver.recording_index.assessment.graph
-    first, last = recording_index.extent
-    gaps = [f"{gap.source}: {wording.one_line(gap.reason, 80)}" for gap in recording_index.outcome.manifest.gaps[:3]]
+    recording, graph = resolver.recording, resolver.recording.assessment.graph
+    first, last = recording.extent
+    gaps = [f"{gap.source}: {wording.one_line(gap.reason, 80)}" for gap in recording.outcome.manifest.gaps[:3]]
     told = [
         f"{at.service} depends on: {names(graph.callees(at.service))}.",
         f"Its callers: {names(graph.callers(at.service))}.",
-        f"Its signals: {names(recording_index.series_of(at.service))}.",
+        f"Its signals: {names(recording.series_of(at.service))}.",
         f"The recording runs from {clock(first)} to {clock(last)}. The last bookmark is its end.",
         *([f"Gaps: {'; '.join(gaps)}."] if gaps else []),
     ]
-    found = map(recording_index.position_of, recording_index.findings_of(at.service)[: MOST_SHOWN - 2])
+    found = map(recording.position_of, recording.findings_of(at.service)[: MOST_SHOWN - 2])
     return Move(at, " ".join(told), [at, *found, Position.of(at.service, last)])
 
 
 def value_of(resolver: BookmarkResolver, at: Position, signal: str = "", service: str = "") -> Move:
-    recording_index, there = resolver.recording_index, resolver.recording_index.moved(at, service)
-    wanted = (
-        [signals.signal_named(recording_index, there, signal)]
-        if signal.strip()
-        else list(recording_index.series_of(there.service))
-    )
-    values = [value for name in wanted if (value := signals.value_at(recording_index, there, name))]
-    ranked = [value.series.signal for value in sorted(values, key=lambda each: -each.departure)]
+    recording, there = resolver.recording, resolver.recording.moved(at, service)
+    held = recording.series_of(there.service)
+    wanted = [signals.signal_named(recording, there, signal)] if signal.strip() else list(held)
+    values = [value for name in wanted if (value := signals.value_at(recording, there, name))]
+    ranked = [value.series.signal for value in sorted(values, key=lambda value: -value.departure)]
     silent = [name for name in wanted if name not in ranked]
     note = "Those farthest from their usual value come first." if ranked[1:] else ""
     note += f" No value at {at.clock}: {names(silent)}." if silent else ""
@@ -57,13 +54,13 @@ def value_of(resolver: BookmarkResolver, at: Position, signal: str = "", service
 
 
 def logs_here(resolver: BookmarkResolver, at: Position, text: str = "", service: str = "") -> Move:
-    there = resolver.recording_index.moved(at, service)
+    there = resolver.recording.moved(at, service)
     rows, whose = _lines_here(resolver, there, text)
     if not len(rows):
         containing = f" with {wording.one_line(text, 60)!r}" if text.strip() else ""
         note = f"The recording has no lines{containing} {whose}."
         return Move(at, note, detail=_shortened(_stack_here(resolver, there)))
-    lines = resolver.recording_index.view.lines
+    lines = resolver.recording.view.lines
     newest = {lines.template[row]: row for row in rows.tolist()}.values()
     chosen = sorted(sorted(newest, key=lambda row: (min(lines.severity[row], Severity.ERROR), row))[-MOST_SHOWN:])
     note = f"{wording.counted(len(rows), 'line')} {whose}. These are the latest of each sort, errors before others."
@@ -79,10 +76,8 @@ def source_at_frame(resolver: BookmarkResolver, at: Position, frame: int = 0) ->
         raise UnknownPosition(f"this stack has {wording.counted(len(frames), 'frame')}")
     chosen = frames[frame - 1] if frame else top_frame(stack) or frames[0]
     row = resolver.traced.row_at(where)
-    deploys = [
-        change for change in resolver.recording_index.outcome.changes_to(at.service) if change.time <= where.moment
-    ]
-    deploy = next((change for change in reversed(deploys) if change.type == "deploy"), None)
+    changes = reversed(resolver.recording.outcome.changes_to(at.service))
+    deploy = next((change for change in changes if change.type == "deploy" and change.time <= where.moment), None)
     version = attributes_of(resolver.traced, row).get("service.version") if row is not None else None
     if deploy and version and (deploy.version or "").removeprefix("v") != version.removeprefix("v"):
         deploy = None  # This request met an instance of the release before.
@@ -102,30 +97,24 @@ def source_at_frame(resolver: BookmarkResolver, at: Position, frame: int = 0) ->
 
 
 def changes_before(resolver: BookmarkResolver, at: Position, service: str = "") -> Move:
-    recording_index = resolver.recording_index
-    only = recording_index.named(service) if service.strip() else None
+    recording = resolver.recording
+    only = recording.named(service) if service.strip() else None
 
     def latest(positions: list[Position], most: int) -> list[Position]:
-        kept = (position for position in positions if position.time <= at.time and position != at and only in (None, position.service))
+        earlier = (position for position in positions if position.time <= at.time and position != at)
+        kept = (position for position in earlier if only in (None, position.service))
         return sorted(dict.fromkeys(kept), key=lambda position: position.time)[-most:]
 
-    made = latest(list(map(resolver.change_position, recording_index.changes)), MOST_SHOWN // 2)
-    clearest = (
-        finding
-        for suspect in recording_index.assessment.suspects
-        for finding in recording_index.findings_of(suspect.identity)[:1]
-    )
-    began = [recording_index.position_of(finding) for finding in clearest if finding.onset and finding.strength >= CLEAR]
-    own = recording_index.series_of(only or at.service).values()
+    made = latest(list(map(resolver.change_position, recording.changes)), MOST_SHOWN // 2)
+    suspects = recording.assessment.suspects
+    clearest = (finding for suspect in suspects for finding in recording.findings_of(suspect.identity)[:1])
+    began = [recording.position_of(finding) for finding in clearest if finding.onset and finding.strength >= CLEAR]
+    own = recording.series_of(only or at.service).values()
     shifts = [shift.position for instances in own for shift in signals.shifts_of(instances)]
     lines = _lines_here(resolver, Position(only or at.service, at.time), "")[0]
-    errors = [
-        resolver.line_position(row)
-        for row in lines[recording_index.view.lines.severity[lines] >= Severity.WARN][-1:].tolist()
-    ]
-    happened = latest(
-        [*map(resolver.event_position, recording_index.events), *began, *shifts, *errors], MOST_SHOWN + 1 - len(made)
-    )
+    errors = map(resolver.line_position, lines[recording.view.lines.severity[lines] >= Severity.WARN][-1:].tolist())
+    events = map(resolver.event_position, recording.events)
+    happened = latest([*events, *began, *shifts, *errors], MOST_SHOWN + 1 - len(made))
     note = "Deploys and other changes, and what began or moved, the latest first."
     whose = f" to {only}" if only else ""
     none_made = "" if made else f" The recording knows of no deploy or other change{whose} before {at.clock}."
@@ -148,7 +137,7 @@ def bookmark(resolver: BookmarkResolver, at: Position) -> Move:
 
 
 def _in_the_repository(resolver: BookmarkResolver, at: Position, frame: Frame) -> CodeLocation | None:
-    search = resolver.recording_index.outcome.manifest.code
+    search = resolver.recording.outcome.manifest.code
     stack = search.code.stack if search and search.code and search.code.service == at.service.name else []
     alike = (place for place in stack if frame.file.endswith(place.file.rpartition("/")[2]))
     return next((place for place in alike if str(place.line) == frame.line), None)
@@ -156,7 +145,7 @@ def _in_the_repository(resolver: BookmarkResolver, at: Position, frame: Frame) -
 
 def _lines_here(resolver: BookmarkResolver, at: Position, text: str) -> tuple[Ints, str]:
     """Those of the request at the cursor, or else of the last two minutes, or with a text of all time before."""
-    view, lines = resolver.recording_index.view, resolver.recording_index.view.lines
+    view, lines = resolver.recording.view, resolver.recording.view.lines
     own = lines.service == view.service_index.number(at.service)
     if text.strip():
         own &= lines.containing(text.strip())
@@ -172,8 +161,8 @@ def _lines_here(resolver: BookmarkResolver, at: Position, text: str) -> tuple[In
 
 def _stack_here(resolver: BookmarkResolver, at: Position, text: str = "") -> tuple[Position, str] | None:
     """The cursor's own, or else that of the latest error line here."""
-    lines, span, line = resolver.recording_index.view.lines, resolver.traced.row_at(at), resolver.line_at(at)
-    finding = resolver.recording_index.finding_at(at)
+    lines, span, line = resolver.recording.view.lines, resolver.traced.row_at(at), resolver.line_at(at)
+    finding = resolver.recording.finding_at(at)
     own = error_of(resolver.traced.spans, span)[1] if span is not None else finding and finding.detail
     if stack := lines.stack_trace(line) if line is not None else own:
         return at, stack

@@ -20,14 +20,18 @@ from investigator.engine.tools.reply import Move
 
 
 def last_change(resolver: BookmarkResolver, at: Position, signal: str = "", service: str = "") -> Move:
-    recording_index, there = resolver.recording_index, resolver.recording_index.moved(at, service)
-    held = recording_index.series_of(there.service)
+    recording, there = resolver.recording, resolver.recording.moved(at, service)
+    held = recording.series_of(there.service)
     signal = signal.strip() or (there.key if there.sight in ("value", "shift") else "")
-    wanted = [signals.signal_named(recording_index, there, signal)] if signal else list(held)
+    wanted = [signals.signal_named(recording, there, signal)] if signal else list(held)
     shifts = {shift.position for name in wanted for shift in signals.shifts_of(held[name])}
     ordered = sorted(shifts, key=lambda position: (position.time, position.key))
     # From a change, the same question leads to the one before it.
-    earlier = [position for position in ordered if position.time < at.time or (position.time == at.time and there.sight != "shift")]
+    earlier = [
+        position
+        for position in ordered
+        if position.time < at.time or (position.time == at.time and there.sight != "shift")
+    ]
     later = [position for position in ordered if position.time > at.time]
     also = f" {wording.counted(len(later), 'change')} came after {at.clock}." if later else ""
     seen = [*earlier[::-1][: MOST_SHOWN - min(2, len(later))], *later][:MOST_SHOWN]
@@ -39,23 +43,22 @@ def last_change(resolver: BookmarkResolver, at: Position, signal: str = "", serv
 
 
 def first_occurrence(resolver: BookmarkResolver, at: Position, text: str = "", service: str = "") -> Move:
-    recording_index, there = resolver.recording_index, resolver.recording_index.moved(at, service)
-    firsts = _firsts_with(resolver, text.strip(), there.service if service.strip() else None) if text.strip() else []
-    firsts = firsts if text.strip() else _first_like(resolver, there)
-    if not firsts:
-        what = f"No log line or span's error holds {wording.one_line(text, 60)!r}."
-        return Move(
-            at, what if text.strip() else f"There is no error here in {there.service}. Give a text to look for."
-        )
+    recording, there = resolver.recording, resolver.recording.moved(at, service)
+    if wanted := text.strip():
+        firsts = _firsts_with(resolver, wanted, there.service if service.strip() else None)
+        if not firsts:
+            return Move(at, f"No log line or span's error holds {wording.one_line(text, 60)!r}.")
+    elif not (firsts := _first_like(resolver, there)):
+        return Move(at, f"There is no error here in {there.service}. Give a text to look for.")
     first = min(firsts, key=lambda position: position.time)
     if first.time > at.time:
         return Move(at, f"It first occurs after the cursor, at {first.clock}. The cursor has not moved.", [first])
-    age = "It was there before the trouble" if first.time < recording_index.calm_until else "It is new with the trouble"
-    return Move(first, f"{age}. The recording is a sample, which begins at {clock(recording_index.extent[0])}.", firsts)
+    age = "It was there before the trouble" if first.time < recording.calm_until else "It is new with the trouble"
+    return Move(first, f"{age}. The recording is a sample, which begins at {clock(recording.extent[0])}.", firsts)
 
 
 def step_to_cause(resolver: BookmarkResolver, at: Position, service: str = "") -> Move:
-    if service.strip() and (chosen := resolver.recording_index.named(service)) != at.service:
+    if service.strip() and (chosen := resolver.recording.named(service)) != at.service:
         move = _into(resolver, at, chosen)
     else:  # A finding is reached when the traces have no more to say. Going back to them could go in a circle.
         move = (None if at.sight == "finding" else _down_the_trace(resolver, at)) or _by_explanation(resolver, at)
@@ -65,22 +68,21 @@ def step_to_cause(resolver: BookmarkResolver, at: Position, service: str = "") -
 
 
 def _into(resolver: BookmarkResolver, at: Position, callee: Identity) -> Move:
-    recording_index = resolver.recording_index
-    below = [*recording_index.assessment.graph.reached_from(at.service), *_explainers(recording_index, at.service)]
+    recording = resolver.recording
+    below = [*recording.assessment.graph.reached_from(at.service), *_explainers(recording, at.service)]
     if callee not in below:
-        raise UnknownPosition(
-            f"{callee} is not down the chain from {at.service}, which leads to: {names(dict.fromkeys(below))}"
-        )
+        known = names(dict.fromkeys(below))
+        raise UnknownPosition(f"{callee} is not down the chain from {at.service}, which leads to: {known}")
     row = resolver.traced.bad_request(Position(callee, at.time))
     to = Position(callee, at.time) if row is None else resolver.traced.position(row)
-    return Move(to, f"The cursor is in {callee}.", [to, *_wrong_in(recording_index, callee)])
+    return Move(to, f"The cursor is in {callee}.", [to, *_findings_in(recording, callee)])
 
 
 def _down_the_trace(resolver: BookmarkResolver, at: Position) -> Move | None:
     """As far as the next service, or to the deepest span to blame."""
     traced, line = resolver.traced, resolver.line_at(at)
     row = traced.row_at(at)
-    logged_in = int(resolver.recording_index.view.lines.span[line]) if line is not None else NONE
+    logged_in = int(resolver.recording.view.lines.span[line]) if line is not None else NONE
     start = row if row is not None else logged_in if logged_in != NONE else traced.bad_request(at)
     if start is None:
         return None
@@ -89,13 +91,12 @@ def _down_the_trace(resolver: BookmarkResolver, at: Position) -> Move | None:
     if path[-1] != row:
         hops = list(map(traced.position, path[row is not None :]))
         how = "failure" if spans.failed[path[-1]] else "lost time"
-        return Move(
-            hops[-1], f"The {how} comes from the last of these spans, in {hops[-1].service}.", hops[-MOST_SHOWN:]
-        )
-    calls = resolver.recording_index.view.calls
+        note = f"The {how} comes from the last of these spans, in {hops[-1].service}."
+        return Move(hops[-1], note, hops[-MOST_SHOWN:])
+    calls = resolver.recording.view.calls
     if calls.callee[row] != NONE and calls.answer[row] == NONE and (spans.failed[row] or traced.is_slow(row)):
-        callee = resolver.recording_index.view.service_index[calls.callee[row]]
-        found = _wrong_in(resolver.recording_index, callee)
+        callee = resolver.recording.view.service_index[calls.callee[row]]
+        found = _findings_in(resolver.recording, callee)
         if found and callee != at.service:
             return Move(found[0], f"This call goes to {callee}, which left no span for it.", found)
     return None
@@ -103,30 +104,30 @@ def _down_the_trace(resolver: BookmarkResolver, at: Position) -> Move | None:
 
 def _by_explanation(resolver: BookmarkResolver, at: Position) -> Move:
     """Traces do not lead to a node, a surge or a dead process. The timing and the size of the findings do."""
-    recording_index, graph = resolver.recording_index, resolver.recording_index.assessment.graph
-    explainers = [explainer for explainer in _explainers(recording_index, at.service) if _wrong_in(recording_index, explainer)]
+    recording, graph = resolver.recording, resolver.recording.assessment.graph
+    explainers = [explainer for explainer in _explainers(recording, at.service) if _findings_in(recording, explainer)]
     if explainers:
         nearest = min(explainers, key=lambda service: len(graph.path(at.service, service)) or math.inf)
-        found = _wrong_in(recording_index, nearest)
+        found = _findings_in(recording, nearest)
         return Move(found[0], f"What was measured in {nearest} accounts for the trouble in {at.service}.", found)
-    found, own = _wrong_in(recording_index, at.service), recording_index.assessment.suspect(at.service)
-    leads = [candidate for candidate in recording_index.assessment.candidates if candidate.confidence >= WORTH_NAMING]
-    if own not in leads and (there := [one for lead in leads[:1] for one in _wrong_in(recording_index, lead.identity)]):
+    found, own = _findings_in(recording, at.service), recording.assessment.suspect(at.service)
+    leads = [candidate for candidate in recording.assessment.candidates if candidate.confidence >= WORTH_NAMING]
+    if leads and own not in leads and (there := _findings_in(recording, leads[0].identity)):
         note = f"Nothing leads on from {at.service}. The cursor is at the rules' leading suspect, {there[0].service}."
         return Move(there[0], note, there)
     if own is None or not found:
         return Move(at, f"Nothing was found wrong in {at.service}, and no cause was found elsewhere.", is_origin=True)
-    is_sure = round(own.confidence, 3) >= recording_index.outcome.manifest.settings.confidence_threshold
+    is_sure = round(own.confidence, 3) >= recording.outcome.manifest.settings.confidence_threshold
     sure = f"The rules give it {wording.percent(own.confidence)}{'' if is_sure else ', which is inconclusive'}."
     return Move(at, f"Nothing below explains the trouble in {at.service}. {sure}", found, is_origin=True)
 
 
-def _explainers(recording_index: RecordingIndex, service: Identity) -> list[Identity]:
+def _explainers(recording: RecordingIndex, service: Identity) -> list[Identity]:
     """The likeliest first. Each is likelier than the service itself, so a walk along them ends."""
-    own = recording_index.assessment.suspect(service)
+    own = recording.assessment.suspect(service)
     return [
         suspect.identity
-        for suspect in recording_index.assessment.suspects
+        for suspect in recording.assessment.suspects
         if (own is None or suspect.score > own.score)
         and (
             any(finding.subject == service for finding in suspect.explains)
@@ -135,19 +136,19 @@ def _explainers(recording_index: RecordingIndex, service: Identity) -> list[Iden
     ]
 
 
-def _wrong_in(recording_index: RecordingIndex, service: Identity) -> list[Position]:
-    return list(map(recording_index.position_of, recording_index.findings_of(service)[:3]))
+def _findings_in(recording: RecordingIndex, service: Identity) -> list[Position]:
+    return list(map(recording.position_of, recording.findings_of(service)[:3]))
 
 
 def _first_like(resolver: BookmarkResolver, at: Position) -> list[Position]:
-    traced, lines = resolver.traced, resolver.recording_index.view.lines
+    traced, lines = resolver.traced, resolver.recording.view.lines
     row, line = traced.row_at(at), resolver.line_at(at)
     if row is None and line is None:
         row = traced.bad_request(at)
     if row is not None and traced.spans.failed[row]:
         return [traced.position(int(resolver.spans_failing_like(row)[0]))]
     if line is None:
-        own = lines.service == resolver.recording_index.view.service_index.number(at.service)
+        own = lines.service == resolver.recording.view.service_index.number(at.service)
         errors = np.flatnonzero(own & (lines.severity >= Severity.ERROR) & (lines.time <= at.time))
         line = int(errors[-1]) if len(errors) else None
     return [] if line is None else [resolver.line_position(int(np.argmax(lines.template == lines.template[line])))]
@@ -155,7 +156,7 @@ def _first_like(resolver: BookmarkResolver, at: Position) -> list[Position]:
 
 def _firsts_with(resolver: BookmarkResolver, text: str, service: Identity | None) -> list[Position]:
     """The first line and the first failing span that hold the text."""
-    view, traced = resolver.recording_index.view, resolver.traced
+    view, traced = resolver.recording.view, resolver.traced
     lines, spans = view.lines.containing(text), traced.spans.failed
     if service:
         number = view.service_index.number(service)

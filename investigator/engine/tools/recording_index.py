@@ -1,4 +1,4 @@
-"""All that one look saw, laid out for walking. Nothing here asks a source, or changes."""
+"""One investigation's recording, indexed for the tools. It is read-only, and queries no source."""
 
 import zlib
 from collections import defaultdict
@@ -69,18 +69,15 @@ class RecordingIndex:
     @cached_property
     def services(self) -> list[Identity]:
         service_index, graph = self.view.service_index, self.assessment.graph
-        _ = self.view.calls  # It adds third parties to the roster.
-        known = {service_index[number] for number in range(len(service_index))} | {
-            end for edge in graph.edges for end in edge
-        }
+        _ = self.view.calls  # It adds third parties to the service index.
+        known = {service_index[number] for number in range(len(service_index))}
+        known |= {end for edge in graph.edges for end in edge}
         known |= {finding.subject for finding in (*self.outcome.findings, *self.findings)}
         known |= {change.subject for change in self.changes}
-        return sorted(
-            {service_index.resolve(service) for service in (*known, *self.assessment.subjects, *self.events.values())}
-        )
+        return sorted(set(map(service_index.resolve, (*known, *self.assessment.subjects, *self.events.values()))))
 
     def named(self, text: str) -> Identity:
-        """Raises NoSuchPlace."""
+        """Raises UnknownPosition."""
         wanted = text.strip().strip("`'\"").lower()
         exact = [service for service in self.services if str(service).lower() == wanted]
         found = exact or [service for service in self.services if f"/{service}".lower().endswith(f"/{wanted}")]
@@ -100,7 +97,7 @@ class RecordingIndex:
     def findings_of(self, service: Identity) -> list[Finding]:
         """Those that count against it come first."""
         suspect = self.assessment.suspect(service)
-        own = [weighted.finding for weighted in suspect.main_findings] if suspect else []
+        own = [main.finding for main in suspect.main_findings] if suspect else []
         clear = [finding for finding in self.findings if finding.subject == service and finding.strength >= CLEAR]
         known = {finding.key for finding in self.findings}
         return list({finding.key: finding for finding in (*own, *clear) if finding.key in known}.values())
@@ -136,7 +133,7 @@ class RecordingIndex:
         return {service: dict(signals) for service, signals in found.items()}
 
     def target(self, service: Identity) -> ProbeTarget:
-        """The calm stretch and the troubled one, as the probes compare them."""
+        """The baseline window and the anomalous one, as the probes compare them."""
         suspect = self.assessment.suspect(service) or Suspect(service)
         onsets = (candidate.onset for candidate in (*self.assessment.candidates[:1], suspect))
         onset = next((time for time in onsets if time and time > self.problem.window.start), None)
@@ -147,7 +144,7 @@ class RecordingIndex:
         return to_nanoseconds(self.target(self.start.service).before.end)
 
     @cached_property
-    def troubled_from(self) -> int:
+    def anomalous_from(self) -> int:
         return to_nanoseconds(self.target(self.start.service).during.start)
 
     def moved(self, position: Position, service: str) -> Position:

@@ -10,7 +10,7 @@ from investigator.domain.bookmark import Bookmark, Position
 
 @dataclass(frozen=True)
 class Move:
-    """Where the cursor is afterwards, and the positions that are worth a look."""
+    """Where the cursor is afterwards, and the positions to show."""
 
     to: Position
     note: str

@@ -1,4 +1,4 @@
-"""Traced requests: which one shows the trouble, and which span below it is to blame."""
+"""Traced requests: which one shows the anomaly, and which span below it is to blame."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -23,11 +23,11 @@ _MORE_SLOW = 2  # Times their earlier share. Some requests are always slow.
 
 @dataclass(frozen=True)
 class TracedRequests:
-    recording_index: RecordingIndex
+    recording: RecordingIndex
 
     @property
     def spans(self) -> Spans:
-        return self.recording_index.view.spans
+        return self.recording.view.spans
 
     @cached_property
     def end(self) -> Ints:
@@ -36,8 +36,8 @@ class TracedRequests:
 
     @cached_property
     def usual(self) -> Floats:
-        """For each span, the seconds that its operation took before the trouble. NaN if it did not run then."""
-        spans, calm = self.spans, np.flatnonzero(self.end < self.recording_index.calm_until)
+        """For each span, the seconds that its operation took before the anomaly. NaN if it did not run then."""
+        spans, calm = self.spans, np.flatnonzero(self.end < self.recording.calm_until)
         calm = calm[stable_order(spans.operation[calm])]
         operations, starts = np.unique(spans.operation[calm], return_index=True)
         medians = np.full(int(spans.operation.max(initial=0)) + 1, np.nan)
@@ -46,11 +46,11 @@ class TracedRequests:
 
     @cached_property
     def _carries_failure(self) -> Flags:
-        return carries_failure(self.recording_index.view, self.spans.failed)
+        return carries_failure(self.recording.view, self.spans.failed)
 
     def position(self, row: int) -> Position:
         key = f"{self.trace_id(row)[-_TRACE_DIGITS:]}-{self.spans.value('span_id', row):x}"
-        return Position.of(self.recording_index.view.service_index[self.spans.service[row]], self.end[row], "span", key)
+        return Position.of(self.recording.view.service_index[self.spans.service[row]], self.end[row], "span", key)
 
     def trace_id(self, row: int) -> str:
         return self.spans.trace_ids[int(self.spans.trace[row])]
@@ -63,7 +63,7 @@ class TracedRequests:
 
     def example_at(self, at: Position) -> int | None:
         """The span at the cursor, or for a finding, a request that shows it."""
-        if (finding := self.recording_index.finding_at(at)) is None:
+        if (finding := self.recording.finding_at(at)) is None:
             return self.row_at(at)
         examples = set(finding.traces)
         return next((row for row in self._entries(at).tolist() if self.trace_id(row) in examples), None)
@@ -90,8 +90,8 @@ class TracedRequests:
         if not self.is_slow(row):
             return None
         alike = defaultdict(list)
-        for each in self.children(row):
-            alike[self.spans.operation[each]].append(each)
+        for child in self.children(row):
+            alike[self.spans.operation[child]].append(child)
         worst = max(alike.values(), key=lambda group: sum(map(self.lost, group)), default=[])
         return max(worst, key=self.lost) if worst and sum(map(self.lost, worst)) >= _TO_BLAME * self.lost(row) else None
 
@@ -105,25 +105,20 @@ class TracedRequests:
     def bad_request(self, at: Position) -> int | None:
         """One that shows what is new in this service. The latest up to the cursor, or else the first after it."""
         rows = self._entries(at)
-        before, during = (
-            rows[self.end[rows] < self.recording_index.calm_until],
-            rows[self.end[rows] >= self.recording_index.troubled_from],
-        )
-        ways = (
-            (self._slow, self._failing)
-            if self.recording_index.problem.symptom == "latency"
-            else (self._failing, self._slow)
-        )
+        before = rows[self.end[rows] < self.recording.calm_until]
+        during = rows[self.end[rows] >= self.recording.anomalous_from]
+        is_latency = self.recording.problem.symptom == "latency"
+        ways = (self._slow, self._failing) if is_latency else (self._failing, self._slow)
         bad = next(filter(None, (way(before, during) for way in ways)), [])
         earlier = [row for row in bad if self.end[row] <= at.time]
         return max(earlier, key=self.end.__getitem__) if earlier else min(bad, key=self.end.__getitem__, default=None)
 
     def good_request(self, row: int) -> int | None:
-        """A typical one of the same operation, from before the trouble if there is one."""
+        """A typical one of the same operation, from before the anomaly if there is one."""
         spans = self.spans
         good = np.flatnonzero((spans.operation == spans.operation[row]) & ~spans.failed)
         good = good[spans.trace[good] != spans.trace[row]]
-        calm = good[self.end[good] < self.recording_index.calm_until]
+        calm = good[self.end[good] < self.recording.calm_until]
         ranked = sorted((calm if len(calm) else good).tolist(), key=spans.seconds.__getitem__)
         return ranked[len(ranked) // (2 if len(calm) else 4)] if ranked else None
 
@@ -140,11 +135,10 @@ class TracedRequests:
         return list(steps)[1:]
 
     def _entries(self, at: Position) -> Ints:
-        if self.recording_index.view.telemetry.traces.is_empty():
+        view = self.recording.view
+        if view.telemetry.traces.is_empty():
             return np.zeros(0, dtype=np.int64)
-        return np.flatnonzero(
-            self.spans.entry & (self.spans.service == self.recording_index.view.service_index.number(at.service))
-        )
+        return np.flatnonzero(self.spans.entry & (self.spans.service == view.service_index.number(at.service)))
 
     def _failing(self, before: Ints, during: Ints) -> list[int]:
         """Those that fail in the way that grew most. A way of failing that was always there is no lead."""

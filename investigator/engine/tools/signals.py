@@ -64,18 +64,16 @@ class MetricShift:
         series, show = self.series, thresholds.rule_for(self.series.signal).show
         when, change = clock(series.times[self.index]), f"from {show(self.before)} to {show(self.after)}"
         if series.signal == RESTARTS:
-            which = f" on {wording.one_line(series.instance, 60)}" if series.instance else ""
-            numbers = (
-                f"Restart {earlier + 1}" if self.count == 1 else f"Restarts {earlier + 1} to {earlier + self.count}"
-            )
-            return f"{numbers} of {total} of {series.service}{which}: at {when} its count goes {change}"
+            first = earlier + 1
+            numbers = f"Restart {first}" if self.count == 1 else f"Restarts {first} to {earlier + self.count}"
+            return f"{numbers} of {total} of {_owner(series)}: at {when} its count goes {change}"
         way = "rises" if self.after > self.before else "falls"
         return f"{_title(series)} {way} {change} at {when}, which is change {earlier + 1} of {total}"
 
 
-def signal_named(recording_index: RecordingIndex, at: Position, text: str) -> str:
-    """Raises NoSuchPlace."""
-    signals, wanted = recording_index.series_of(at.service), text.strip().lower()
+def signal_named(recording: RecordingIndex, at: Position, text: str) -> str:
+    """Raises UnknownPosition."""
+    signals, wanted = recording.series_of(at.service), text.strip().lower()
     close = [signal for signal in signals if wanted and wanted in signal.lower()]
     exact = [signal for signal in close if signal.lower() == wanted]
     if len(exact or close) == 1:
@@ -85,13 +83,13 @@ def signal_named(recording_index: RecordingIndex, at: Position, text: str) -> st
     raise UnknownPosition(f"{at.service} has no signal {wording.one_line(text, 60)!r}; it has {names(signals)}")
 
 
-def value_at(recording_index: RecordingIndex, at: Position, signal: str) -> MetricValue | None:
+def value_at(recording: RecordingIndex, at: Position, signal: str) -> MetricValue | None:
     """Of the instance that is farthest from its usual value. None where no instance reported about then."""
     values = []
-    for series in recording_index.series_of(at.service).get(signal, ()):
+    for series in recording.series_of(at.service).get(signal, ()):
         index = int(series.times.searchsorted(at.time, "right")) - 1
         if index >= 0 and at.time - series.times[index] <= _STALE_STEPS * series.step:
-            values.append(MetricValue(series, index, series.level_between(0, recording_index.calm_until)))
+            values.append(MetricValue(series, index, series.level_between(0, recording.calm_until)))
     return max(values, key=lambda value: (value.departure, value.now), default=None)
 
 
@@ -99,9 +97,8 @@ def shifts_of(instances: Sequence[Series]) -> list[MetricShift]:
     """Oldest first. Instances that change together make one change, but each restart counts."""
     found: list[MetricShift] = []
     every = (shift for series in instances for shift in _shifts(series))
-    for shift in sorted(every, key=lambda each: each.position.time):
-        last = found[-1] if found else None
-        if last is None or not _is_the_same(last, shift):
+    for shift in sorted(every, key=lambda shift: shift.position.time):
+        if not found or not _is_the_same(found[-1], shift):
             found.append(shift)
     return found
 
@@ -143,5 +140,8 @@ def _shifts(series: Series) -> Iterator[MetricShift]:
 
 
 def _title(series: Series) -> str:
-    instance = f" on {wording.one_line(series.instance, 60)}" if series.instance else ""
-    return f"{wording.one_line(series.signal, 80)} of {series.service}{instance}"
+    return f"{wording.one_line(series.signal, 80)} of {_owner(series)}"
+
+
+def _owner(series: Series) -> str:
+    return f"{series.service} on {wording.one_line(series.instance, 60)}" if series.instance else str(series.service)

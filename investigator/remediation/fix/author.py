@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from connectors.core.masking import is_masked
 from connectors.git.repository import FILE, GitError, TreeEntry
@@ -24,7 +25,7 @@ _UNEXPLAINED = "The model's explanation was dropped, since the code and the fail
 
 
 class UnusableReply(Exception):
-    """No diff can be made of what the model said."""
+    """The model's reply cannot be turned into a permitted diff."""
 
     def __init__(self, step: Step, reason: str) -> None:
         super().__init__(reason)
@@ -55,10 +56,10 @@ class PatchAuthor:
         return None
 
     def propose(
-        self, attempts: Sequence[Attempt], leads: Sequence[CodeHypothesis]
+        self, attempts: Sequence[Attempt], hypotheses: Sequence[CodeHypothesis]
     ) -> tuple[str, list[Replacement]] | None:
         """The cause, and the edits."""
-        lines = [*self.fix_prompt.lines(tests_rank=1.2), *history(attempts, leads)]
+        lines = [*self.fix_prompt.lines(tests_rank=1.2), *history(attempts, hypotheses)]
         if (reply := self.conversation.ask("mend", Prompt(instructions.MEND, lines), PatchProposal)) is None:
             return None
         grounds = "\n".join([*(line.text for line in lines), *(edit.replace for edit in reply.edits)])
@@ -67,18 +68,29 @@ class PatchAuthor:
         return cause if is_sound else _UNEXPLAINED, reply.edits
 
     def tree_of(self, edits: Sequence[Replacement]) -> str:
-        """Raises Unusable."""
-        workspace, changes = self.validation.workspace, dict[str, TreeEntry]()
+        """Raises UnusableReply."""
+        files, changes = self.fix_prompt.snapshot.files, dict[str, TreeEntry]()
         for edit in edits:
             path = _inside(edit.path)
-            changes[path] = self._edited(path, (self.fix_prompt.snapshot.files | self.test | changes).get(path), edit)
-        if touched := next((change for change in changes if change in self.test), None):
+            changes[path] = self._edited(path, (files | self.test | changes).get(path), edit)
+        if touched := next((path for path in changes if path in self.test), None):
             raise UnusableReply(
                 "permitted", f"it weakens a test, or may: it changes its own regression test, {touched}"
             )
-        if all(self.fix_prompt.snapshot.files.get(path) == entry for path, entry in changes.items()):
+        if all(files.get(path) == entry for path, entry in changes.items()):
             raise UnusableReply("applies", "it changes nothing")
-        return _tree(workspace.base, self.test | changes, self.validation, self.fix_prompt.snapshot.files)
+        return self._tree_with(self.test | changes)
+
+    def _tree_with(self, changes: Mapping[str, TreeEntry]) -> str:
+        workspace = self.validation.workspace
+        for path, file in product(changes, self.fix_prompt.snapshot.files):
+            if path.startswith(f"{file}/") or file.startswith(f"{path}/"):
+                reason = f"{path} goes through or replaces {file}, and may lead outside the repository"
+                raise UnusableReply("permitted", reason)
+        try:
+            return workspace.scratch.tree_with(workspace.base, changes)
+        except GitError:
+            raise UnusableReply("applies", "Git does not take one of its paths") from None
 
     def _edited(self, path: str, entry: TreeEntry | None, edit: Replacement) -> TreeEntry:
         scratch = self.validation.workspace.scratch
@@ -90,13 +102,12 @@ class PatchAuthor:
             find, new = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (find, new))
         if is_masked(edit.replace):
             raise UnusableReply("applies", f"it writes a secret, or the mask of one, into {path}")
-        if (count := old.count(find) if find else 1 - bool(old)) != 1:
-            what = (
-                f"the text to replace occurs {count} times in it"
-                if find
-                else "it exists, and no text to replace is given"
-            )
-            raise UnusableReply("applies", f"{path}: {what if entry else 'there is no such file'}")
+        if find and not entry:
+            raise UnusableReply("applies", f"{path}: there is no such file")
+        if find and (count := old.count(find)) != 1:
+            raise UnusableReply("applies", f"{path}: the text to replace occurs {count} times in it")
+        if old and not find:
+            raise UnusableReply("applies", f"{path}: it exists, and no text to replace is given")
         return scratch.store(old.replace(find, new), entry.mode if entry else FILE)
 
     def _fails_first(self, reply: NewTest, command: str, error: str) -> FailingCommand:
@@ -105,25 +116,25 @@ class PatchAuthor:
         if path in files or not is_test(path):
             raise UnusableReply("permitted", f"{path} must be a new file, named as a test")
         test = {path: self._edited(path, None, Replacement(path=path, replace=reply.content))}
-        tree = _tree(workspace.base, test, validation, files)
+        tree = self._tree_with(test)
         if objection := validation.policy.objection(workspace.base, tree, is_revert=False):
             raise UnusableReply("permitted", objection)
         alone = one_file(command, path.removeprefix(f"{workspace.start}/"))
         if alone is None and not workspace.run(workspace.base, command).passed:
             raise UnusableReply("failing_test", "its failure cannot be told from that of the other tests")
-        reading = TestOutput.of(ran := workspace.run(tree, alone or command))
+        parsed = TestOutput.of(ran := workspace.run(tree, alone or command))
         if ran.passed:
             raise UnusableReply("failing_test", "it passes before any patch")
-        if not reading.has_loaded or reading.missing_module or error not in reading.output:
+        if not parsed.has_loaded or parsed.missing_module or error not in parsed.output:
             raise UnusableReply(
-                "failing_test", f"it fails for another reason: {validation.masker.text(reading.headline)}"
+                "failing_test", f"it fails for another reason: {validation.masker.text(parsed.headline)}"
             )
         self.test = test
         return FailingCommand(ran.command, tree, ran)
 
 
 def review(conversation: Conversation, patch: str, is_needed: bool) -> ValidationCheck:
-    """It sees the patch alone, and can only reject. A revert needs no model, so none that is down may hold it up."""
+    """It sees the patch alone, and can only reject. A model that is down must not block a revert."""
     lines = [PromptLine(line, 1, True) for line in conversation.masker.text(patch).splitlines()]
     prompt = Prompt(instructions.REVIEW, lines)
     shown = prompt.within(conversation.terms.prompt_tokens, conversation.masker)
@@ -142,15 +153,3 @@ def _inside(path: str) -> str:
     if outside(path := path.removeprefix("./")):
         raise UnusableReply("permitted", f"it touches {path!r}, which is outside the repository")
     return path
-
-
-def _tree(base: str, changes: Mapping[str, TreeEntry], validation: Validation, files: Mapping[str, TreeEntry]) -> str:
-    for path in changes:
-        if way := next((file for file in files if path.startswith(f"{file}/") or file.startswith(f"{path}/")), None):
-            raise UnusableReply(
-                "permitted", f"{path} goes through or replaces {way}, and may lead outside the repository"
-            )
-    try:
-        return validation.workspace.scratch.tree_with(base, changes)
-    except GitError:
-        raise UnusableReply("applies", "Git does not take one of its paths") from None

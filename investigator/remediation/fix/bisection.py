@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from connectors.sandbox.bubblewrap import CommandResult
 from investigator.analysis.source.kinds import is_test
-from investigator.remediation.fix.failures import Likeness, TestOutput
+from investigator.remediation.fix.failures import RunVerdict, TestOutput
+from investigator.remediation.fix.reverts import parents_of
 from investigator.remediation.fix.workspace import Workspace
 
 _DEEPEST = 2048
@@ -25,7 +26,7 @@ class Bisection:
     workspace: Workspace
     command: str
     failure: TestOutput
-    hunches: Sequence[str] = ()  # From blame. They are tried first.
+    blamed: Sequence[str] = ()  # Commits that `git blame` names. They are tried first.
     tried: set[str] = field(default_factory=set)
     bad_runs: list[CommandResult] = field(default_factory=list)
 
@@ -50,11 +51,10 @@ class Bisection:
 
     def find_with_setups(self, good: str | None) -> BisectionResult:
         """Slow, since each commit is set up afresh. The fault may be in what the set-up installs."""
-        return self._search(
-            good, lambda commit: self._judged(commit, self.workspace.run_with_own_setup(commit, self.command))
-        )
+        run = self.workspace.run_with_own_setup
+        return self._search(good, lambda commit: self._judged(commit, run(commit, self.command)))
 
-    def unsteady_at(self, found: BisectionResult) -> set[str]:
+    def flaky_tests_at(self, found: BisectionResult) -> set[str]:
         """The tests that give another result when the two commits at the edge are run again."""
         pairs = (
             [TestOutput.of(self.workspace.run(commit, self.command, again)).named for again in (False, True)]
@@ -62,31 +62,29 @@ class Bisection:
         )
         return {name for first, second in pairs for name in first ^ second}
 
-    def _judged(self, commit: str, ran: CommandResult) -> Likeness:
+    def _judged(self, commit: str, ran: CommandResult) -> RunVerdict:
         self.tried.add(commit)
-        if (likeness := self.failure.likeness(ran)) == "bad":
+        if (verdict := self.failure.verdict(ran)) == "bad":
             self.bad_runs.append(ran)
-        return likeness
+        return verdict
 
-    def _search(self, good: str | None, judge: Callable[[str], Likeness]) -> BisectionResult:
-        base = self.workspace.base
-        if good and (likeness := judge(good)) != "good":
-            return BisectionResult(None, [], likeness == "bad")
+    def _search(self, good: str | None, judge: Callable[[str], RunVerdict]) -> BisectionResult:
+        base, scratch = self.workspace.base, self.workspace.scratch
+        if good and (verdict := judge(good)) != "good":
+            return BisectionResult(None, [], verdict == "bad")
         found = self._narrowed([*self._line(base, good), *filter(None, [good])], judge, good is not None)
         # The fault may have come in with one commit of a merged branch.
-        while len(found.suspects) == 1 and found.good and len(parents := self._parents(found.suspects[0])) > 1:
+        while len(found.suspects) == 1 and found.good and len(parents := parents_of(scratch, found.suspects[0])) > 1:
             branch = next((parent for parent in parents[1:] if judge(parent) == "bad"), None)
             if branch is None or not (line := self._line(branch, parents[0])):
                 break
             found = self._narrowed([*line, parents[0]], judge, True)
         return found
 
-    def _narrowed(self, line: list[str], judge: Callable[[str], Likeness], ends_well: bool) -> BisectionResult:
+    def _narrowed(self, line: list[str], judge: Callable[[str], RunVerdict], ends_with_good: bool) -> BisectionResult:
         """`line` begins with a bad commit, and goes back in time."""
-        known: dict[int, Likeness] = {0: "bad", len(line) - 1: "good"} if ends_well else {0: "bad"}
-        first = [
-            index + step for hunch in self.hunches if hunch in line for index in [line.index(hunch)] for step in (1, 0)
-        ]
+        known: dict[int, RunVerdict] = {0: "bad", len(line) - 1: "good"} if ends_with_good else {0: "bad"}
+        first = [line.index(commit) + step for commit in self.blamed if commit in line for step in (1, 0)]
         leaps = [min(2**power, len(line) - 1) for power in range(len(line).bit_length() + 1)]
         for _ in range(_MOST_RUNS):
             bad, good = _ends(known, len(line))
@@ -103,21 +101,23 @@ class Bisection:
             return BisectionResult(line[good], line[bad:good])
         return BisectionResult(None, [], bad == len(line) - 1 > 0)
 
-    def _as_it_was(self, commit: str) -> Likeness:
+    def _as_it_was(self, commit: str) -> RunVerdict:
         return self._judged(commit, self.workspace.run(commit, self.command))
 
-    def _with_todays_tests(self, commit: str) -> Likeness:
+    def _with_todays_tests(self, commit: str) -> RunVerdict:
         scratch = self.workspace.scratch
         changed = scratch.differences(commit, self.workspace.base, renames=False)
-        tree = scratch.tree_with(commit, {change.path: change.new for change in changed if self._is_a_test(change.path)})
+        tests = {change.path: change.new for change in changed if self._is_a_test(change.path)}
+        tree = scratch.tree_with(commit, tests)
         return self._judged(commit, self.workspace.run(tree, self.command))
 
     def _is_a_test(self, path: str) -> bool:
         return is_test(path) or path.endswith("conftest.py") or path in self.command.replace("./", "").split()
 
     def _changes_tests(self, commit: str) -> bool:
+        scratch = self.workspace.scratch
         changed = (
-            difference for parent in self._parents(commit)[:1] for difference in self.workspace.scratch.differences(parent, commit)
+            change for parent in parents_of(scratch, commit)[:1] for change in scratch.differences(parent, commit)
         )
         return any(self._is_a_test(change.path) for change in changed)
 
@@ -125,10 +125,7 @@ class Bisection:
         asked = (f"--max-count={_DEEPEST}", "--first-parent", newest, *([f"^{since}"] if since else []))
         return self.workspace.scratch.text("rev-list", *asked).split()
 
-    def _parents(self, commit: str) -> list[str]:
-        return self.workspace.scratch.text("rev-parse", f"{commit}^@").split()
 
-
-def _ends(known: dict[int, Likeness], length: int) -> tuple[int, int]:
-    good = min((index for index, likeness in known.items() if likeness == "good"), default=length)
-    return max(index for index, likeness in known.items() if likeness == "bad" and index < good), good
+def _ends(known: dict[int, RunVerdict], length: int) -> tuple[int, int]:
+    good = min((index for index, verdict in known.items() if verdict == "good"), default=length)
+    return max(index for index, verdict in known.items() if verdict == "bad" and index < good), good

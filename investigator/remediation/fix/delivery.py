@@ -19,13 +19,11 @@ from investigator.render.markdown import link_to
 
 def github_of(project: Project) -> GitHub:
     """Raises InputError."""
-    if project.settings.github is None:
+    if (settings := project.settings.github) is None:
         raise InputError("GitHub needs a token; set INVESTIGATOR_GITHUB__TOKEN")
     if (name := project.on_github) is None:
-        raise InputError(
-            f"the repository's origin is not on {project.settings.github.host}; set repositories.NAME.github"
-        )
-    return GitHub(project.settings.github, name)
+        raise InputError(f"the repository's origin is not on {settings.host}; set repositories.NAME.github")
+    return GitHub(settings, name)
 
 
 def open_pull_request(github: GitHub, repository: Repository, fix: Fix, origin: str | None = None) -> str:

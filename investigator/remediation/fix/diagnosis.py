@@ -27,7 +27,7 @@ _IN_THE_SETUP = (
 
 
 class NothingToPatch(Exception):
-    """There is nothing to patch. The message says why."""
+    """The message says why."""
 
     def __init__(self, outcome: Outcome, reason: str) -> None:
         super().__init__(reason)
@@ -36,7 +36,7 @@ class NothingToPatch(Exception):
 
 @dataclass
 class FailureDiagnosis:
-    order: FixRequest
+    request: FixRequest
     workspace: Workspace
     settings: FixSettings
     on_step: OnStep
@@ -47,13 +47,13 @@ class FailureDiagnosis:
     suspects: list[str] = field(default_factory=list)  # The commits to try, the likeliest first.
 
     def __post_init__(self) -> None:
-        self.snapshot = Snapshot(self.workspace.scratch, self.order.base, self.order.start)
+        self.snapshot = Snapshot(self.workspace.scratch, self.request.base, self.request.start)
 
     def make(self) -> None:
-        """Raises Ended for all but a regression, or an incident's fault."""
-        order, code = self.order, self.order.code
+        """Raises NothingToPatch for all but a regression, or an incident's fault."""
+        request, code = self.request, self.request.code
         blamed = [commit.id for commit in (code.suspect, code.blame) if commit] if code else []
-        blamed = [fromkey for fromkey in dict.fromkeys(blamed) if self.workspace.scratch.is_ancestor(fromkey, order.base)]
+        blamed = [id for id in dict.fromkeys(blamed) if self.workspace.scratch.is_ancestor(id, request.base)]
         self.culprit = code.suspect.id if code and code.suspect and code.suspect.id in blamed else None
         self.suspects = list(filter(None, [self.culprit]))
         if self.workspace.sandbox is None:
@@ -61,8 +61,7 @@ class FailureDiagnosis:
         self.on_step("setting up")
         if (ran := self.workspace.prepare()) and not ran.passed:
             raise NothingToPatch("environmental", f"The set-up command failed: {TestOutput.of(ran).headline}")
-        if order.failing and (failing := self._reproduce(order.failing)):
-            self.failing = failing
+        if request.failing and (failing := self._reproduce(request.failing)):
             self._bisect(failing, blamed)
 
     def another_culprit(self) -> str | None:
@@ -70,7 +69,7 @@ class FailureDiagnosis:
         if self.failing is None or self.culprit is None:
             return None
         failing, at_first = self.failing, TestOutput.of(self.workspace.run(self.culprit, self.failing.command))
-        rest = replace(failing, ignored=failing.ignored | at_first.named).reading
+        rest = replace(failing, ignored=failing.ignored | at_first.named).parsed
         if not (at_first.named and rest.failing):
             return None
         found = Bisection(self.workspace, failing.command, rest).find(self.culprit)
@@ -82,13 +81,13 @@ class FailureDiagnosis:
     @property
     def places(self) -> list[CodeLocation]:
         """In today's files, where the failure was raised."""
-        code, found = self.order.code, []
+        code, found = self.request.code, []
         for place in code.stack if code else ():
             with suppress(KeyError, IndexError, ValueError):  # Its line may have moved since the deploy, or gone.
                 text = Snapshot(self.workspace.scratch, code.commit if code else "").lines(place.file)[place.line - 1]
                 same = (number for number, line in enumerate(self.snapshot.lines(place.file), 1) if line == text)
                 found.append(place.model_copy(update={"line": min(same, key=lambda number: abs(number - place.line))}))
-        return found + (self._places_in(self.failing.reading) if self.failing else [])
+        return found + (self._places_in(self.failing.parsed) if self.failing else [])
 
     def _places_in(self, failure: TestOutput) -> list[CodeLocation]:
         return self.snapshot.places([*frames_of(failure.output), *failure.frames])
@@ -96,21 +95,17 @@ class FailureDiagnosis:
     def _reproduce(self, command: str) -> FailingCommand | None:
         """None where an incident's fault is one that the tests do not show."""
         self.on_step("running the test")
-        reruns, code = rerun(self.workspace, command, self.settings), self.order.code
+        reruns, code = rerun(self.workspace, command, self.settings), self.request.code
         runs, failed = len(reruns.runs), reruns.failed
-        if (
-            code
-            and command != self.order.commands.reproduce
-            and not (failed and self._shows(code, TestOutput.of(failed[0])))
-        ):
-            self.log.append(
-                f"`{command}` {'fails in another way' if failed else 'passes'}, so it does not show this fault."
-            )
+        may_be_unrelated = command != self.request.commands.reproduce
+        if code and may_be_unrelated and not (failed and self._shows(code, TestOutput.of(failed[0]))):
+            result = "fails in another way" if failed else "passes"
+            self.log.append(f"`{command}` {result}, so it does not show this fault.")
             return None
         if not failed:
             raise NothingToPatch("passing", f"`{command}` passed in all of {runs} runs.")
         failure = TestOutput.of(failed[0])
-        self.failing_tests = sorted(failure.named | reruns.unsteady)
+        self.failing_tests = sorted(failure.named | reruns.flaky_tests)
         self.log.append(f"`{command}` failed in {len(failed)} of {runs} runs: {failure.headline}")
         if reruns.is_flaky:
             how = f"failed in {len(failed)} of {runs} runs" if len(failed) < runs else "fails in other tests each time"
@@ -119,7 +114,7 @@ class FailureDiagnosis:
             raise NothingToPatch("environmental", f"{failure.missing_module} is in {declared}, and is not installed.")
         if (name := failure.missing_variable) and name not in self.settings.sandbox.environment and not code:
             raise NothingToPatch("environmental", f"It needs the variable {name}; set it in fix.sandbox.environment.")
-        return self._without(FailingCommand(command, self.order.base, failed[0]), reruns.unsteady, "flaky")
+        return self._without(FailingCommand(command, self.request.base, failed[0]), reruns.flaky_tests, "flaky")
 
     def _shows(self, code: SourceContext, failure: TestOutput) -> bool:
         files = {place.file for place in self._places_in(failure)}
@@ -129,18 +124,18 @@ class FailureDiagnosis:
         if tests:
             self.log.append(f"Left aside as {why}: {wording.listed(sorted(tests))}.")
         self.failing = replace(failing, ignored=failing.ignored | tests)
-        self.failing_tests = sorted(self.failing.reading.failing)
+        self.failing_tests = sorted(self.failing.parsed.failing)
         return self.failing
 
     def _bisect(self, failing: FailingCommand, blamed: list[str]) -> None:
         self.on_step("looking for the commit")
-        scratch, order = self.workspace.scratch, self.order
-        own = [place for place in self.places if not is_test(place.file) and not order.code][:1]
-        hunches = [*blamed, *(scratch.blame(order.base, place.file, place.line) for place in own)]
+        scratch, request = self.workspace.scratch, self.request
+        own = [place for place in self.places if not is_test(place.file) and not request.code][:1]
+        blamed = [*blamed, *(scratch.blame(request.base, place.file, place.line) for place in own)]
         for _ in range(_MOST_SEARCHES):  # A flaky test, or one that needs the network, must not hide a regression.
-            bisection = Bisection(self.workspace, failing.command, failing.reading, hunches)
-            found, left = bisection.find(order.good), failing.reading.failing
-            aside = bisection.unsteady_at(found) - failing.ignored if found.good else bisection.always_failing
+            bisection = Bisection(self.workspace, failing.command, failing.parsed, blamed)
+            found, left = bisection.find(request.good), failing.parsed.failing
+            aside = bisection.flaky_tests_at(found) - failing.ignored if found.good else bisection.always_failing
             if found.good and left and aside >= left:
                 raise NothingToPatch(
                     "flaky", f"It is flaky: on {found.good[:10]} or the next commit, it both passed and failed."
@@ -161,22 +156,23 @@ class FailureDiagnosis:
         else:
             self.log.append("No earlier commit was found without the failure.")
         # Where bisection could not go, blame may still know. Only a revert that cures makes one of these the culprit.
-        self.suspects = list(dict.fromkeys([*found.suspects[:_MOST_SUSPECTS], *hunches]))
+        self.suspects = list(dict.fromkeys([*found.suspects[:_MOST_SUSPECTS], *blamed]))
 
     def _rule_out_all_but_code(self, bisection: Bisection, found: BisectionResult) -> None:
-        """Raises Ended. A release that did no harm may still have held an incident's fault."""
-        order, failure = self.order, bisection.failure
-        sign = failure.of_the_machine
-        if found.is_everywhere and not (found.brought_by or order.code):
+        """Raises NothingToPatch. A release that did no harm may still have held an incident's fault."""
+        request, failure = self.request, bisection.failure
+        sign = failure.environment_error
+        if found.is_everywhere and not (found.brought_by or request.code):
             earlier = wording.counted(len(bisection.tried), "earlier commit")
-            if self.workspace.setup and (afresh := bisection.find_with_setups(order.good)).good:
+            if self.workspace.setup and (afresh := bisection.find_with_setups(request.good)).good:
                 self.culprit = afresh.suspects[0] if len(afresh.suspects) == 1 else None
                 raise NothingToPatch("escalated", _IN_THE_SETUP)
-            if not (order.good or sign) and order.repository.is_shallow:
+            if not (request.good or sign) and request.repository.is_shallow:
                 raise NothingToPatch(
                     "escalated", f"It fails on {earlier} too, and the clone has no more: `git fetch --unshallow`."
                 )
-            where = f"{order.good[:10]}, which is taken to be good" if order.good else f"{earlier}, back to the oldest"
+            good = request.good
+            where = f"{good[:10]}, which is taken to be good" if good else f"{earlier}, back to the oldest"
             raise NothingToPatch("environmental", f"It fails in the same way on {where}: {sign or failure.headline}")
         if sign:
             raise NothingToPatch("environmental", f"It passes on no commit that was tried, and says: {sign}")

@@ -56,7 +56,7 @@ class EditRebaser:
         touching = [other for other in self._since if _overlap(edit, other)]
         start, end = min(part.start for part in (edit, *touching)), max(part.end for part in (edit, *touching))
         earlier = (other for other in self._since if other.end <= start and other not in touching)
-        at = start + sum(len(other.lines) - (other.end - other.start) for other in earlier)
+        at = start + sum(map(_growth, earlier))
         if not touching:
             return Edit(at, at + end - start, tuple(_with_names(line, self._renamed) for line in edit.lines))
         region = self._then[start:end]
@@ -64,7 +64,7 @@ class EditRebaser:
         merged = _merged(*(_TOKEN.findall(text) for text in (b"".join(region), wanted, later)), renamed=self._renamed)
         if merged is None or merged == later:
             return None
-        count = end - start + sum(len(other.lines) - (other.end - other.start) for other in touching)
+        count = end - start + sum(map(_growth, touching))
         return Edit(at, at + count, tuple(_with_names(merged, self._renamed).splitlines(keepends=True)))
 
 
@@ -75,6 +75,10 @@ def found_in(lines: Lines, then: Lines, edit: Edit) -> list[Edit]:
     places = (index for index, line in enumerate(lines) if [line] == wanted[:1])
     whole = (index for index in places if list(lines[index : index + len(wanted)]) == wanted)
     return [_moved(edit, index - start) for index in whole] if b"".join(wanted).strip() else []
+
+
+def _growth(edit: Edit) -> int:
+    return len(edit.lines) - (edit.end - edit.start)
 
 
 def _split(old: Lines, start: int, end: int, new: Lines) -> Iterator[Edit]:

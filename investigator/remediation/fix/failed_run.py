@@ -1,4 +1,4 @@
-"""A failed run of GitHub Actions: read what it left, and then mend it, call it flaky, or run it again."""
+"""A failed run of GitHub Actions: read what it left, and then fix it, call it flaky, or run it again."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,11 +18,11 @@ from investigator.remediation.fix.request import FixRequest
 from investigator.render.fix import to_markdown
 from investigator.render.markdown import link_to
 
-_LAST_LINES = 60  # Of a job's log. Earlier steps may have met the same trouble and got over it.
+_LAST_LINES = 60  # Of a job's log. Earlier steps may have met the same error and recovered.
 
 
 def examine(
-    github: GitHub, run: WorkflowRun, order: FixRequest, mend: Callable[[FixRequest], Fix], masker: Masker
+    github: GitHub, run: WorkflowRun, request: FixRequest, find_fix: Callable[[FixRequest], Fix], masker: Masker
 ) -> Fix:
     """Raises InputError for a run that is refused, and GitError."""
     if refusal := refusal_of(run):
@@ -31,19 +31,18 @@ def examine(
     named = [*failing_in_junit(remains.reports)] or [
         name for log in remains.logs for name in sorted(TestOutput.of_text(log).failing)
     ]
-    tests = [wording.one_line(masker.text(fromkey), 200) for fromkey in dict.fromkeys(named)][:50]
+    tests = [wording.one_line(masker.text(name), 200) for name in dict.fromkeys(named)][:50]
     endings = (
         TestOutput.of_text("\n".join(log.partition("Post job cleanup")[0].splitlines()[-_LAST_LINES:]))
         for log in remains.logs
     )
-    sign = next(filter(None, (ending.of_the_machine for ending in endings if not ending.missing_module)), None)
+    sign = next(filter(None, (ending.environment_error for ending in endings if not ending.missing_module)), None)
     if sign and not tests:
-        fix = Fix(
-            outcome="environmental", reason=f"No test failed, and the log says: {masker.text(sign)}", base=run.head_sha
-        )
+        reason = f"No test failed, and the log says: {masker.text(sign)}"
+        fix = Fix(outcome="environmental", reason=reason, base=run.head_sha)
     else:
-        good = _good(github, run, order)
-        fix = mend(replace(order, base=run.head_sha, branch=run.head_branch, good=order.good or good))
+        good = _good(github, run, request)
+        fix = find_fix(replace(request, base=run.head_sha, branch=run.head_branch, good=request.good or good))
     fix = _as_ci_saw_it(fix, tests, sign)
     log = [*map(masker.text, remains.gaps), *fix.log]
     if fix.outcome == "environmental":
@@ -53,7 +52,7 @@ def examine(
 
 def tell(github: GitHub, run: WorkflowRun, fix: Fix, page: str | None = None) -> None:
     """On the commit, where its author and its pull request see it. Raises SourceError."""
-    heading = f"Incident Investigator looked at {link_to(run.name or 'the failed run', run.html_url)}."
+    heading = f"Incident Investigator investigated {link_to(run.name or 'the failed run', run.html_url)}."
     ending = [link_to("The draft pull request", fix.pull_request)] if fix.pull_request else []
     ending += [link_to("Approve a draft pull request", page)] if page and fix.patch and not ending else []
     text = "\n\n".join([heading, to_markdown(fix, with_patch=not fix.pull_request), *ending])
@@ -70,18 +69,18 @@ def _as_ci_saw_it(fix: Fix, tests: list[str], sign: str | None) -> Fix:
     return fix.model_copy(update={"outcome": outcome, "reason": f"{fix.reason} The same commit ran in CI, and {seen}."})
 
 
-def _good(github: GitHub, run: WorkflowRun, order: FixRequest) -> str | None:
-    repository = order.repository
+def _good(github: GitHub, run: WorkflowRun, request: FixRequest) -> str | None:
+    repository = request.repository
     with suppress(SourceError):
-        earlier = (commit for commit in runs.last_good(github, run) if commit != run.head_sha and repository.resolve(commit))
-        return next((commit for commit in earlier if repository.is_ancestor(commit, run.head_sha)), None)
+        for commit in runs.last_good(github, run):
+            if commit != run.head_sha and repository.resolve(commit) and repository.is_ancestor(commit, run.head_sha):
+                return commit
     return None
 
 
 def _rerun(github: GitHub, run: WorkflowRun) -> str:
     try:
-        return (
-            "Its failed jobs were run again." if runs.rerun_once(github, run) else "It has been run again once already."
-        )
+        was_rerun = runs.rerun_once(github, run)
     except SourceError as error:
         return f"It could not be run again: {error}"
+    return "Its failed jobs were run again." if was_rerun else "It has been run again once already."

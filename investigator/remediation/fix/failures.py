@@ -1,4 +1,4 @@
-"""What a test run says of itself, in the words of the common test runners."""
+"""Parsing the output of the common test runners."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from connectors.sandbox.bubblewrap import CommandResult
 from investigator.domain import wording
 from investigator.domain.error_words import ErrorClass, is_of_class
 
-Likeness = Literal["good", "bad", "unknown"]
+RunVerdict = Literal["good", "bad", "unknown"]
 
 _WIDTH = 500
 _FAILED = tuple(
@@ -42,7 +42,7 @@ _THROWN = re.compile(r"\b((?:[A-Z]\w*)?(?:Error|Exception)|panic|error(?= ?[:\[]
 _PLACE = re.compile(r"(?:^|\()(?P<file>[\w./-]+\.\w+):(?P<line>\d+):")
 _MISSING = re.compile(r"No module named '?([\w-]+)(?![\w.])|Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)'")
 # Narrower than the classes of error: any line of the output is searched, and it may be source code or a test's name.
-_OF_THE_MACHINE = re.compile(
+_ENVIRONMENT_ERROR = re.compile(
     r"No space left on device|Could not resolve host|Temporary failure in name resolution|Name or service not known"
     r"|Network is unreachable|E(TIMEDOUT|AI_AGAIN|NOTFOUND)"
     r"|TLS handshake timeout|50[23] (Bad Gateway|Service Unavailable)|toomanyrequests|: (command )?not found$"
@@ -123,14 +123,14 @@ class TestOutput:
         return found and (found[1] or found[2])
 
     @property
-    def of_the_machine(self) -> str | None:
-        """A line that speaks of the machine or the network, and not of the code."""
+    def environment_error(self) -> str | None:
+        """A line that reports a failure of the machine or the network, and not of the code."""
         for line in self._lines:
-            if is_of_class(line, ErrorClass.REFUSED) or _OF_THE_MACHINE.search(line) or _MISSING.search(line):
+            if is_of_class(line, ErrorClass.REFUSED) or _ENVIRONMENT_ERROR.search(line) or _MISSING.search(line):
                 return wording.one_line(line.removeprefix("E "), 200)
         return None
 
-    def likeness(self, ran: CommandResult) -> Likeness:
+    def verdict(self, ran: CommandResult) -> RunVerdict:
         """Whether another run has this failure."""
         if ran.passed:
             return "good"
@@ -161,7 +161,7 @@ class FailingCommand:
     ignored: frozenset[str] = frozenset()
 
     @cached_property
-    def reading(self) -> TestOutput:
+    def parsed(self) -> TestOutput:
         return TestOutput.of(self.before, self.ignored)
 
     def is_cured_in(self, ran: CommandResult) -> bool:

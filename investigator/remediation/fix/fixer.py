@@ -1,19 +1,21 @@
-"""From an order to its outcome: tell what kind of failure it is, find the commit, and then patch."""
+"""From a request to its outcome: classify the failure, find the commit, and then patch."""
 
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from connectors.core.masking import Masker
 from connectors.git.scratch import ScratchRepository
 from connectors.sandbox.bubblewrap import Sandbox, SandboxUnavailable
 from investigator.analysis.source.frames import function_around
 from investigator.domain import wording
 from investigator.domain.enrichment import ModelWork
-from investigator.domain.fix import PROOF, Attempt, CodeHypothesis, Fix, FixSettings, Outcome
+from investigator.domain.fix import PROOF, Attempt, CodeHypothesis, Fix, Outcome
+from investigator.domain.settings import Settings
 from investigator.domain.source_context import CodeLocation
+from investigator.domain.transcript import MOST_CALLS
 from investigator.engine.agents.conversation import Conversation
+from investigator.engine.agents.live import LiveModel
 from investigator.remediation.fix.author import PatchAuthor
 from investigator.remediation.fix.diagnosis import FailureDiagnosis, NothingToPatch, OnStep
 from investigator.remediation.fix.failures import TestOutput
@@ -29,47 +31,41 @@ from investigator.remediation.fix.workspace import OutOfTime, Workspace
 _TESTS_LISTED = 50
 
 
-def fix(
-    order: FixRequest,
-    settings: FixSettings,
-    masker: Masker,
-    conversation: Conversation | None,
-    on_step: OnStep,
-    data_dir: Path,
-) -> Fix:
+def attempt_fix(request: FixRequest, settings: Settings, model: LiveModel | None, on_step: OnStep) -> Fix:
     """Raises GitError."""
-    sandbox, lack = None, None
+    conversation = Conversation(model, model.terms(MOST_CALLS), settings.masker) if model else None
+    sandbox, why_no_sandbox = None, None
     try:
-        sandbox = Sandbox(settings.sandbox, hidden=data_dir)
+        sandbox = Sandbox(settings.fix.sandbox, hidden=settings.data_dir)
     except SandboxUnavailable as error:
-        lack = str(error)
+        why_no_sandbox = str(error)
     with tempfile.TemporaryDirectory(prefix="investigator-fix-", ignore_cleanup_errors=True) as name:
-        folder, deadline = Path(name).resolve(), time.monotonic() + settings.seconds
-        scratch = ScratchRepository.beside(order.repository, folder / "git")
-        setup = order.commands.setup
-        workspace = Workspace(order.repository, scratch, sandbox, folder, order.base, order.start, setup, deadline)
-        named = [command for command in (order.failing, *order.commands.model_dump().values()) if command]
-        validation = Validation(
-            workspace, PatchPolicy(scratch, order.protected, named, order.start), order.commands, masker
-        )
-        diagnosis = FailureDiagnosis(order, workspace, settings, on_step)
-        return _Fixer(order, diagnosis, Patching(validation, conversation, settings.attempts), lack).run()
+        folder, deadline = Path(name).resolve(), time.monotonic() + settings.fix.seconds
+        scratch = ScratchRepository.beside(request.repository, folder / "git")
+        setup, start = request.commands.setup, request.start
+        workspace = Workspace(request.repository, scratch, sandbox, folder, request.base, start, setup, deadline)
+        named = [command for command in (request.failing, *request.commands.model_dump().values()) if command]
+        policy = PatchPolicy(scratch, request.protected, named, start)
+        validation = Validation(workspace, policy, request.commands, settings.masker)
+        diagnosis = FailureDiagnosis(request, workspace, settings.fix, on_step)
+        patching = Patching(validation, conversation, settings.fix.attempts)
+        return _Fixer(request, diagnosis, patching, why_no_sandbox).run()
 
 
 @dataclass
 class _Fixer:
-    order: FixRequest
+    request: FixRequest
     diagnosis: FailureDiagnosis
     patching: Patching
-    lack: str | None  # Why there is no sandbox.
+    why_no_sandbox: str | None
 
     def __post_init__(self) -> None:
         self.validation = self.patching.validation
         self.workspace = self.validation.workspace
 
     def run(self) -> Fix:
-        if self.lack and not self.order.code:
-            return self._result("escalated", f"Nothing was run, since {self.lack}.")
+        if self.why_no_sandbox and not self.request.code:
+            return self._result("escalated", f"Nothing was run, since {self.why_no_sandbox}.")
         try:
             self.diagnosis.make()
             self._choose_the_suite()
@@ -86,28 +82,24 @@ class _Fixer:
         if attempt.is_tested:
             return self._result("fixed", f"{what} cures the failure, and passes the checks.", attempt)
         unrun = (check.detail for check in attempt.checks if check.result == "skipped" and check.step in PROOF)
-        return self._result("escalated", f"{what} may cure it. It is unvalidated: {self.lack or next(unrun)}.", attempt)
+        why = self.why_no_sandbox or next(unrun)
+        return self._result("escalated", f"{what} may cure it. It is unvalidated: {why}.", attempt)
 
     def _choose_the_suite(self) -> None:
-        """One that we worked out counts only if it shows the failure too."""
-        order, failing = self.order, self.diagnosis.failing
-        whole = None if order.commands.test or failing is None else whole_suite(failing.command)
-        if (
-            failing
-            and whole
-            and not failing.reading.failing & TestOutput.of(self.workspace.run(order.base, whole)).named
-        ):
-            whole = None
-        self.validation.commands = order.commands.model_copy(
-            update={"test": order.commands.test or whole or order.failing}
-        )
+        """A suite command that we derived counts only if it shows the failure too."""
+        request, failing = self.request, self.diagnosis.failing
+        suite = request.commands.test
+        if not suite and failing and (derived := whole_suite(failing.command)):
+            named = TestOutput.of(self.workspace.run(request.base, derived)).named
+            suite = derived if failing.parsed.failing & named else None
+        self.validation.commands = request.commands.model_copy(update={"test": suite or request.failing})
 
     def _patch(self) -> Attempt | None:
         diagnosis, conversation = self.diagnosis, self.patching.conversation
         reverts = [self._revert(suspect) for suspect in diagnosis.suspects]
-        for revert in reverts[:1] if [diagnosis.culprit] == diagnosis.suspects[:1] else ():
-            self._lead(revert)
-        if conversation and not self.lack and (attempt := self._ask(conversation, reverts[:1])):
+        if [diagnosis.culprit] == diagnosis.suspects[:1]:
+            self._hypothesis(reverts[0])
+        if conversation and not self.why_no_sandbox and (attempt := self._ask(conversation, reverts[:1])):
             return attempt
         diagnosis.on_step("trying reverts")
         if attempt := next(filter(None, map(self._try, reverts)), None):
@@ -120,23 +112,28 @@ class _Fixer:
         if failing := diagnosis.failing:
             sets = self.patching.cures(revert, failing, places)
         else:
-            function = (
-                function_around(diagnosis.snapshot.lines(place.file), place.line, place.function) for place in places
-            )
-            sets = revert.guesses(next(iter(places), None), next(function, range(0)))
-        if attempt := self.patching.by_revert(revert, sets, self._lead(revert), [failing] if failing else []):
+            place, function = next(iter(places), None), range(0)
+            if place:
+                function = function_around(diagnosis.snapshot.lines(place.file), place.line, place.function)
+            sets = revert.guesses(place, function)
+        if attempt := self.patching.by_revert(revert, sets, self._hypothesis(revert), [failing] if failing else []):
             diagnosis.culprit = revert.commits[0]
         return attempt
 
     def _ask(self, conversation: Conversation, reverts: list[Revert]) -> Attempt | None:
-        diagnosis, code, validation = self.diagnosis, self.order.code, self.validation
+        diagnosis, code, validation = self.diagnosis, self.request.code, self.validation
         diagnosis.on_step("asking the model")
         failing = [diagnosis.failing] if diagnosis.failing else []
         changed = (
-            CodeLocation(file=part.path, line=part.edit.start + 1) for one in reverts for part in one.parts if part.edit
+            CodeLocation(file=part.path, line=part.edit.start + 1)
+            for revert in reverts
+            for part in revert.parts
+            if part.edit
         )
         diff = "".join(
-            self.workspace.scratch.patch(f"{revert.commits[0]}^", revert.commits[0]) for revert in reverts if revert.parts
+            self.workspace.scratch.patch(f"{revert.commits[0]}^", revert.commits[0])
+            for revert in reverts
+            if revert.parts
         )
         told = [f"{code.error or 'It fails'}, at {wording.listed(code.stack)}"] if code else []
         failure = "\n".join([*told, *(validation.output_of(command.before) for command in failing)])
@@ -148,11 +145,12 @@ class _Fixer:
         return self.patching.by_model(author, failing) if failing else None
 
     def _revert(self, *commits: str) -> Revert:
-        return Revert(self.workspace.scratch, commits, self.order.base, self.validation.policy.is_source)
+        return Revert(self.workspace.scratch, commits, self.request.base, self.validation.policy.is_source)
 
-    def _lead(self, revert: Revert) -> CodeHypothesis:
-        named = [f'{commit.short} ("{commit.subject}")' for commit in map(self.workspace.scratch.commit, revert.commits)]
-        return self.patching.lead(f"The failure came with {wording.listed(named)}")
+    def _hypothesis(self, revert: Revert) -> CodeHypothesis:
+        commits = map(self.workspace.scratch.commit, revert.commits)
+        named = [f'{commit.short} ("{commit.subject}")' for commit in commits]
+        return self.patching.hypothesis(f"The failure came with {wording.listed(named)}")
 
     def _why_none_was_tried(self) -> str:
         if self.diagnosis.culprit:
@@ -171,13 +169,13 @@ class _Fixer:
             patch=attempt.patch if attempt else None,
             validated=outcome == "fixed",
             reason=shown(reason),
-            base=self.order.base,
-            branch=self.order.branch,
+            base=self.request.base,
+            branch=self.request.branch,
             subject=culprit and shown(self.workspace.scratch.commit(culprit).subject),
             failing_tests=list(map(shown, diagnosis.failing_tests[:_TESTS_LISTED])),
             log=list(map(shown, diagnosis.log)),
-            hypotheses=self.patching.leads,
+            hypotheses=self.patching.hypotheses,
             attempts=self.patching.attempts,
             model=work,
-            elsewhere=self.order.as_a_command if self.lack else None,
+            elsewhere=self.request.as_a_command if self.why_no_sandbox else None,
         )

@@ -19,70 +19,67 @@ class Patching:
     conversation: Conversation | None
     cap: int
     attempts: list[Attempt] = field(default_factory=list)
-    leads: list[CodeHypothesis] = field(default_factory=list)
+    hypotheses: list[CodeHypothesis] = field(default_factory=list)
     _tried: dict[str, int] = field(default_factory=dict)  # Each tree, with the number of its attempt.
 
     def by_model(self, author: PatchAuthor, failing: list[FailingCommand]) -> Attempt | None:
         for _ in range(self.cap):
-            if (proposal := author.propose(self.attempts, self.leads)) is None:
+            if (proposal := author.propose(self.attempts, self.hypotheses)) is None:
                 break
-            lead = self.lead(proposal[0], by_model=True)
+            hypothesis = self.hypothesis(proposal[0], by_model=True)
             try:
-                attempt = self._attempt(author.tree_of(proposal[1]), lead, failing)
+                attempt = self._attempt(author.tree_of(proposal[1]), hypothesis, failing)
             except UnusableReply as unusable:
-                attempt = Attempt(by="model", hypothesis=lead.id, patch=None, checks=[unusable.check])
+                attempt = Attempt(by="model", hypothesis=hypothesis.id, patch=None, checks=[unusable.check])
             if self._record(attempt):
                 return attempt
         return None
 
     def by_revert(
-        self, revert: Revert, sets: Iterator[Parts], lead: CodeHypothesis, failing: list[FailingCommand]
+        self, revert: Revert, sets: Iterator[Parts], hypothesis: CodeHypothesis, failing: list[FailingCommand]
     ) -> Attempt | None:
         trees = (tree for tree in map(revert.tree, sets) if tree not in self._tried)
         left = self.cap - sum(attempt.by == "revert" for attempt in self.attempts)
         for tree in islice(trees, max(0, left)):
-            if self._record(attempt := self._attempt(tree, lead, failing)):
+            if self._record(attempt := self._attempt(tree, hypothesis, failing)):
                 return attempt
-        if not self._has_tried(lead):
-            self._update(lead.id, None, has_failed=True)
+        if all(attempt.hypothesis != hypothesis.id for attempt in self.attempts):
+            self._update(hypothesis.id, None, has_failed=True)
         return None
 
     def cures(self, revert: Revert, failing: FailingCommand, places: Sequence[CodeLocation]) -> Iterator[Parts]:
-        workspace, policy = self.validation.workspace, self.validation.policy
-
-        def is_cured(tree: str) -> bool:
-            return failing.is_cured_in(self.validation.run(tree, failing))
+        workspace, policy, run = self.validation.workspace, self.validation.policy, self.validation.run
 
         # What may not be done is not run. It is still offered, last, so that the log says why it was refused.
         def is_permitted(tree: str) -> bool:
             return not policy.objection(workspace.base, tree, is_revert=True)
 
-        yield from revert.cures(lambda tree: is_permitted(tree) and is_cured(tree), places)
+        yield from revert.cures(lambda tree: is_permitted(tree) and failing.is_cured_in(run(tree, failing)), places)
         if revert.parts and not is_permitted(revert.tree(revert.parts)):
             yield revert.parts
 
-    def lead(self, description: str, by_model: bool = False) -> CodeHypothesis:
+    def hypothesis(self, description: str, by_model: bool = False) -> CodeHypothesis:
         description = self.validation.shown(description)
-        if (known := next((lead for lead in self.leads if lead.description == description), None)) is None:
-            self.leads.append(
-                known := CodeHypothesis(id=f"H{len(self.leads) + 1}", description=description, by_model=by_model)
-            )
-        return known
+        for known in self.hypotheses:
+            if known.description == description:
+                return known
+        id = f"H{len(self.hypotheses) + 1}"
+        self.hypotheses.append(CodeHypothesis(id=id, description=description, by_model=by_model))
+        return self.hypotheses[-1]
 
-    def _attempt(self, tree: str, lead: CodeHypothesis, failing: list[FailingCommand]) -> Attempt:
+    def _attempt(self, tree: str, hypothesis: CodeHypothesis, failing: list[FailingCommand]) -> Attempt:
         validation, number = self.validation, len(self.attempts) + 1
         patch = validation.workspace.scratch.patch(validation.workspace.base, tree)
         if (earlier := self._tried.setdefault(tree, number)) != number:
-            checks = [
-                ValidationCheck(
-                    step="permitted", result="failed", detail=f"it repeats attempt {earlier}, and was not run"
-                )
-            ]
+            detail = f"it repeats attempt {earlier}, and was not run"
+            checks = [ValidationCheck(step="permitted", result="failed", detail=detail)]
         else:
-            checks = validation.checks(tree, patch, failing, is_revert=not lead.by_model)
+            checks = validation.checks(tree, patch, failing, is_revert=not hypothesis.by_model)
         if self.conversation and checks[-1].result != "failed":
-            checks.append(review(self.conversation, patch, is_needed=lead.by_model))
-        return Attempt(by="model" if lead.by_model else "revert", hypothesis=lead.id, patch=patch, checks=checks)
+            checks.append(review(self.conversation, patch, is_needed=hypothesis.by_model))
+        return Attempt(
+            by="model" if hypothesis.by_model else "revert", hypothesis=hypothesis.id, patch=patch, checks=checks
+        )
 
     def _record(self, attempt: Attempt) -> bool:
         """Whether it passed."""
@@ -91,13 +88,8 @@ class Patching:
         self._update(attempt.hypothesis, "confirmed" if is_proven else None, bool(attempt.failure))
         return not attempt.failure
 
-    def _has_tried(self, lead: CodeHypothesis) -> bool:
-        return any(attempt.hypothesis == lead.id for attempt in self.attempts)
-
-    def _update(self, id: str, status: str | None, has_failed: bool = False) -> None:
-        self.leads[:] = (
-            lead.model_copy(update={"status": status or lead.status, "failures": lead.failures + has_failed})
-            if lead.id == id
-            else lead
-            for lead in self.leads
-        )
+    def _update(self, id: str, status: str | None, has_failed: bool) -> None:
+        for index, hypothesis in enumerate(self.hypotheses):
+            if hypothesis.id == id:
+                update = {"status": status or hypothesis.status, "failures": hypothesis.failures + has_failed}
+                self.hypotheses[index] = hypothesis.model_copy(update=update)

@@ -57,8 +57,8 @@ class PatchPolicy:
         return not is_test(path) and not self._is_harness(path)
 
     def objection(self, base: str, tree: str, is_revert: bool) -> str | None:
-        found = (self._against(difference, is_revert) for difference in self.scratch.differences(base, tree, renames=False))
-        return next(filter(None, found), None)
+        changes = self.scratch.differences(base, tree, renames=False)
+        return next(filter(None, (self._against(change, is_revert) for change in changes)), None)
 
     def _against(self, change: FileDiff, is_revert: bool) -> str | None:
         path = wording.one_line(change.path, 200)
@@ -81,8 +81,8 @@ class PatchPolicy:
             if _SKIPPING.search(added):
                 return f"it skips a test in {path}"
             only_adds = not removed.strip() and all(_is_a_new_test(old, a, new[c:d]) for a, _, c, d in blocks if old)
-            is_sly = _PATCHING.search(added) or re.search(r"\b_?[eE]xit\(", added)
-            return None if only_adds and not is_sly else f"it weakens a test, or may: it changes what {path} checks"
+            tampers = _PATCHING.search(added) or re.search(r"\b_?[eE]xit\(", added)
+            return None if only_adds and not tampers else f"it weakens a test, or may: it changes what {path} checks"
         near = "\n".join(line for a, b, _, _ in blocks for line in old[max(0, a - 3) : b])
         if _OF_THE_BUILD.search(change.path) and re.search(r"test|check", f"{near}\n{added}", re.IGNORECASE):
             return f"it could weaken the tests: it changes how {path} runs them"
@@ -107,7 +107,7 @@ class PatchPolicy:
 
 
 def _is_a_new_test(old: list[str], at: int, lines: list[str]) -> bool:
-    """And not more lines for an old one, a mark on one, or a namesake that takes its place."""
+    """And not more lines for an old one, a mark on one, or one of the same name that replaces it."""
     filled = [line for line in lines if line.strip()]
     if all(map(_IMPORT.match, filled)):
         return True

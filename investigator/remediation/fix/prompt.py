@@ -38,10 +38,8 @@ class FixPrompt:
     def _file(self, place: CodeLocation, rank: float) -> list[PromptLine]:
         first = max(0, place.line - 1 - _AROUND)
         text = self.masker.text("\n".join(self.snapshot.lines(place.file)[first : place.line + _AROUND]))
-        return [
-            PromptLine(f"From the file {place.file}:", rank),
-            *_code(text.split("\n"), place.line - 1 - first, rank),
-        ]
+        heading = PromptLine(f"From the file {place.file}:", rank)
+        return [heading, *_code(text.split("\n"), place.line - 1 - first, rank)]
 
     def _first_of_each(self, places: Sequence[CodeLocation]) -> list[CodeLocation]:
         readable = (
@@ -59,7 +57,7 @@ class FixPrompt:
         return [CodeLocation(file=test, line=1) for test in best[:1]]
 
 
-def history(attempts: Sequence[Attempt], leads: Sequence[CodeHypothesis]) -> Iterator[PromptLine]:
+def history(attempts: Sequence[Attempt], hypotheses: Sequence[CodeHypothesis]) -> Iterator[PromptLine]:
     """The latest failure is the last to be left out."""
     own = [attempt for attempt in attempts if attempt.by == "model"][-_ATTEMPTS_SHOWN:]
     for age, attempt in zip(range(len(own) - 1, -1, -1), own, strict=True):
@@ -67,7 +65,9 @@ def history(attempts: Sequence[Attempt], leads: Sequence[CodeHypothesis]) -> Ite
         yield PromptLine(f"A patch of yours was rejected: {attempt.failure and attempt.failure.detail}", 0.1 + age / 10)
         yield from _code(changed, 0, 0.6 + age)
     causes = (
-        f"Patches that failed for this cause, {lead.failures}: {lead.description}" for lead in leads if lead.failures
+        f"Patches that failed for this cause, {hypothesis.failures}: {hypothesis.description}"
+        for hypothesis in hypotheses
+        if hypothesis.failures
     )
     yield from ranked(causes, 0.7)
 

@@ -1,10 +1,11 @@
-"""What is to be mended."""
+"""What is to be fixed."""
 
 import shlex
 from dataclasses import dataclass
 
-from connectors.git.repository import Repository
+from connectors.git.repository import GitError, Repository
 from connectors.git.settings import Commands
+from investigator.analysis.source.repositories import Project
 from investigator.domain.source_context import SourceContext
 
 
@@ -28,3 +29,21 @@ class FixRequest:
         options |= {"--suite": self.commands.test if self.commands.test != test else None, "--good": self.good}
         given = (part for name, value in options.items() if value for part in (name, value))
         return shlex.join(["investigator", "fix", "--repo", self.start or ".", "--test", test or "COMMAND", *given])
+
+
+def request_for(project: Project, repository: Repository, code: SourceContext | None = None) -> FixRequest:
+    """Raises GitError."""
+    own, base = project.own, project.tip(repository)
+    if code and not repository.resolve(code.commit):
+        raise GitError.at(repository.root, None, f"lacks the deployed commit {code.commit[:10]}; fetch it")
+    good = code.good if code and code.good and repository.resolve(code.good) else None
+    return FixRequest(
+        repository=repository,
+        base=base,
+        commands=Commands(**{name: getattr(own, name) for name in Commands.model_fields}),
+        failing=own.reproduce if code and own.reproduce else own.test,
+        good=good if good and good != base and repository.is_ancestor(good, base) else None,
+        code=code,
+        protected=own.protected,
+        branch=project.branch(repository),
+    )

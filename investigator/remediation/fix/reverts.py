@@ -60,9 +60,8 @@ class Revert:
                 edits[part.path].append(part.edit)
         for path, own in edits.items():
             entry = self._today[path]
-            changes[path] = self.scratch.store(
-                applied(self._lines(entry) or [], own), (changes.get(path) or entry).mode
-            )
+            mode = (changes.get(path) or entry).mode
+            changes[path] = self.scratch.store(applied(self._lines(entry) or [], own), mode)
         return self.scratch.tree_with(self.base, changes)
 
     def cures(self, is_cured: Callable[[str], bool], places: Sequence[CodeLocation]) -> Iterator[Parts]:
@@ -105,10 +104,7 @@ class Revert:
         yield from combinations(parts, 2)
 
     def _of_commit(self, commit: str) -> Iterator[RevertPart]:
-        parents, since = (
-            self.scratch.text("rev-parse", f"{commit}^@").split(),
-            self.scratch.differences(commit, self.base),
-        )
+        parents, since = parents_of(self.scratch, commit), self.scratch.differences(commit, self.base)
         renamed = {change.old_path: change.path for change in since}
         written = [change for change in since if self.may_change(change.path)][:_MOST_FILES_SEARCHED]
         for change in self.scratch.differences(parents[0], commit) if parents else ():
@@ -149,6 +145,10 @@ class Revert:
     @cached_property
     def _today(self) -> dict[str, TreeEntry]:
         return self.scratch.files(self.base)
+
+
+def parents_of(scratch: ScratchRepository, commit: str) -> list[str]:
+    return scratch.text("rev-parse", f"{commit}^@").split()
 
 
 def _least(parts: Parts, works: Callable[[Parts], bool]) -> Parts:

@@ -22,7 +22,7 @@ class Reruns:
         return [run for run in self.runs if not run.passed]
 
     @property
-    def unsteady(self) -> frozenset[str]:
+    def flaky_tests(self) -> frozenset[str]:
         named = [TestOutput.of(run).named for run in self.runs]
         return frozenset(set.union(*named) - set.intersection(*named))
 
@@ -42,10 +42,10 @@ def rerun(workspace: Workspace, command: str, settings: FixSettings) -> Reruns:
         return not reruns.is_flaky and (count <= settings.reruns or (is_quick and count < _MOST_RUNS))
 
     while wants_more():
-        with workspace.room(workspace.base) as room:
-            reruns.runs.append(workspace.run_in(room, command))
+        with workspace.checkout(workspace.base) as checkout:
+            reruns.runs.append(workspace.run_in(checkout, command))
             while not reruns.runs[-1].passed and wants_more():
-                reruns.runs.append(workspace.run_in(room, command))
+                reruns.runs.append(workspace.run_in(checkout, command))
     return reruns
 
 

@@ -14,14 +14,14 @@ from investigator.analysis.source.kinds import is_test
 from investigator.domain import wording
 from investigator.domain.fix import Step, ValidationCheck
 from investigator.domain.user_input import storable
-from investigator.remediation.fix.analysis import new_flaws
 from investigator.remediation.fix.failures import FailingCommand, TestOutput
+from investigator.remediation.fix.lint import new_findings
 from investigator.remediation.fix.policy import PatchPolicy
 from investigator.remediation.fix.workspace import Workspace
 
 _OUTPUT_LINES, _OUTPUT_WIDTH = 40, 240
 _LONGEST = 700
-_TIMES = 2  # That the failing test must pass.
+_TIMES = 2  # How often the failing test must pass.
 _NOT_FOUND = (126, 127)
 _NO_SANDBOX = "there is no sandbox here"
 
@@ -45,7 +45,7 @@ class Validation:
         """Where only other tests fail, they may be flaky, and get two more chances."""
         ran = self.workspace.run(tree, failing.command, again)
         for _ in range(_TIMES):
-            if not failing.is_cured_in(ran) and failing.reading.likeness(ran) == "good":
+            if not failing.is_cured_in(ran) and failing.parsed.verdict(ran) == "good":
                 ran = self.workspace.run(tree, failing.command, again=True)
         return ran
 
@@ -65,25 +65,19 @@ class Validation:
         except GitError as error:
             yield _failed("applies", str(error).partition(": ")[2])
         yield _passed("applies", f"to {base[:10]}")
-        objection = self.policy.objection(base, tree, is_revert)
-        yield (
-            _failed("permitted", objection)
-            if objection
-            else _passed("permitted", "no test is weakened, and no protected path touched")
-        )
-        flaws, changed = (
-            list(new_flaws(scratch, base, tree)),
-            [difference.path for difference in scratch.differences(base, tree) if difference.new],
-        )
-        broken = next((flaw for flaw in flaws if not flaw.is_of_security), None)
+        if objection := self.policy.objection(base, tree, is_revert):
+            yield _failed("permitted", objection)
+        yield _passed("permitted", "no test is weakened, and no protected path touched")
+        findings = list(new_findings(scratch, base, tree))
+        changed = [change.path for change in scratch.differences(base, tree) if change.new]
+        broken = next((finding for finding in findings if not finding.is_of_security), None)
         yield _failed("builds", str(broken)) if broken else self._builds(tree, changed)
         yield from (self._now_passes(tree, command, is_revert) for command in failing)
         if not failing:
-            yield _skipped(
-                "failing_test", "no command reproduces the failure" if self.workspace.sandbox else _NO_SANDBOX
-            )
+            reason = "no command reproduces the failure" if self.workspace.sandbox else _NO_SANDBOX
+            yield _skipped("failing_test", reason)
         yield self._others(tree, failing)
-        yield _failed("security", "; ".join(map(str, flaws[:3]))) if flaws else self._security(tree, changed)
+        yield _failed("security", "; ".join(map(str, findings[:3]))) if findings else self._security(tree, changed)
         yield self._command("smoke", tree, self.commands.smoke)
 
     def _builds(self, tree: str, changed: list[str]) -> ValidationCheck:
@@ -117,7 +111,7 @@ class Validation:
         if source == tree and suite in (command.command for command in failing):
             return _passed("other_tests", "they are part of that command")
         aside = frozenset().union(*(command.ignored for command in failing))
-        checks = [self._suite(fromkey, suite, aside) for fromkey in dict.fromkeys((source, tree))]
+        checks = [self._suite(version, suite, aside) for version in dict.fromkeys((source, tree))]
         return next((check for check in checks if check.result != "passed"), checks[-1])
 
     def _suite(self, tree: str, suite: str, aside: frozenset[str]) -> ValidationCheck:
@@ -132,7 +126,7 @@ class Validation:
                 return self._after("other_tests", after, fewer)
             still = f"only what failed before fails: {wording.listed(sorted(new.named))}"
             return _passed("other_tests", f"`{suite}` passes" if after.passed else still)
-        if not (before.passed or new.failing) and old.likeness(after) == "bad":
+        if not (before.passed or new.failing) and old.verdict(after) == "bad":
             return _skipped("other_tests", f"`{suite}` cannot run, with the patch or without: {old.headline}")
         which = wording.listed(sorted(new.failing)) or f"`{suite}`"
         return self._after("other_tests", after, f"it breaks {which}: {new.headline}")
@@ -169,7 +163,7 @@ class Validation:
 def _fewer(
     before: CommandResult, after: CommandResult, aside: frozenset[str], at_least_one: bool = False
 ) -> str | None:
-    """A patch that ends the run early, or has tests skipped from afar, shows in the count."""
+    """A patch that ends the run early, or makes tests skip from elsewhere, shows in the count."""
     then, now = TestOutput.of(before, aside), TestOutput.of(after)
     old, new = then.passed_count, now.passed_count or 0
     if old is None or new + len(now.named - then.named) >= old + (at_least_one and bool(then.failing)):

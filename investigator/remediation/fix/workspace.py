@@ -36,28 +36,28 @@ class Workspace:
     deadline: float
     _prepared: WritablePaths | None = None
     _made: list[str] = field(default_factory=list)  # By the set-up, in the copy.
-    _lent: dict[str, Path] = field(default_factory=dict)
+    _mounted: dict[str, Path] = field(default_factory=dict)
     _ran: dict[tuple[str, str], CommandResult] = field(default_factory=dict)
 
     def prepare(self) -> CommandResult | None:
-        """With no set-up, the clone's own dependencies are lent, read-only."""
+        """With no set-up, the clone's own dependencies are mounted read-only."""
         if (setup := self.setup) is None:
-            self._lent = self._dependencies_in(self.source.root)
+            self._mounted = self._dependencies_in(self.source.root)
             return None
-        room = self._prepared = self._room(self.base, self.folder / "prepared")
-        ran = self.run_in(room, setup, is_setup=True)
+        checkout = self._prepared = self._checkout(self.base, self.folder / "prepared")
+        ran = self.run_in(checkout, setup, is_setup=True)
         self.scratch.run("read-tree", self.base)
-        made = self.scratch.text(f"--work-tree={room.work}", "ls-files", "-z", "--others", "--directory").split("\0")
-        self._lent = self._dependencies_in(room.work)
-        self._made = [name for name in made if name and name.rstrip("/") not in self._lent]
+        made = self.scratch.text(f"--work-tree={checkout.work}", "ls-files", "-z", "--others", "--directory")
+        self._mounted = self._dependencies_in(checkout.work)
+        self._made = [name for name in made.split("\0") if name and name.rstrip("/") not in self._mounted]
         return ran
 
     def run(self, tree: str, command: str, again: bool = False) -> CommandResult:
-        """A tree gets the same answer as before, unless it is asked `again`. Raises OutOfTime."""
+        """The result is cached for each tree and command, unless `again` is set. Raises OutOfTime."""
         key = self.scratch.text("rev-parse", f"{tree}^{{tree}}"), command
         if again or key not in self._ran:
-            with self.room(tree) as room:
-                self._ran[key] = self.run_in(room, command)
+            with self.checkout(tree) as checkout:
+                self._ran[key] = self.run_in(checkout, command)
         return self._ran[key]
 
     def run_with_own_setup(self, commit: str, command: str) -> CommandResult:
@@ -69,31 +69,30 @@ class Workspace:
             prepared = own.prepare()
             return prepared if prepared and not prepared.passed else own.run(commit, command)
 
-    def run_in(self, room: WritablePaths, command: str, is_setup: bool = False) -> CommandResult:
+    def run_in(self, checkout: WritablePaths, command: str, is_setup: bool = False) -> CommandResult:
         assert self.sandbox is not None
         if time.monotonic() > self.deadline:
             raise OutOfTime
-        return self.sandbox.run(command, room, is_setup)
+        return self.sandbox.run(command, checkout, is_setup)
 
     @contextmanager
-    def room(self, tree: str) -> Iterator[WritablePaths]:
+    def checkout(self, tree: str) -> Iterator[WritablePaths]:
         with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as folder:
-            room = self._room(tree, Path(folder))
+            checkout = self._checkout(tree, Path(folder))
             if prepared := self._prepared:
                 for name in self._made:
-                    _copy(prepared.work, room.work, name)
-                _copy(prepared.spare, room.spare, "tmp/home")
+                    _copy(prepared.work, checkout.work, name)
+                _copy(prepared.spare, checkout.spare, "tmp/home")
             # A link in the tree could lead a mount anywhere.
-            lent = {name: path for name, path in self._lent.items() if _is_plain(room.work, name)}
-            yield replace(room, lent=lent, trusted=[] if self.setup else list(lent.values()), setup=self.setup or "")
+            lent = {name: path for name, path in self._mounted.items() if _is_plain(checkout.work, name)}
+            trusted = [] if self.setup else list(lent.values())
+            yield replace(checkout, lent=lent, trusted=trusted, setup=self.setup or "")
 
-    def _room(self, tree: str, folder: Path) -> WritablePaths:
+    def _checkout(self, tree: str, folder: Path) -> WritablePaths:
         self.scratch.check_out(tree, folder / "work")
         (folder / "spare").mkdir()
-        has_files = (self.source.root / ".git").exists()
-        return WritablePaths(
-            folder / "work", folder / "spare", self.source.root if has_files else _PLACE_OF_A_MIRROR, self.start
-        )
+        place = self.source.root if (self.source.root / ".git").exists() else _PLACE_OF_A_MIRROR
+        return WritablePaths(folder / "work", folder / "spare", place, self.start)
 
     def _dependencies_in(self, work: Path) -> dict[str, Path]:
         tracked = self.scratch.files(self.base)

@@ -18,11 +18,11 @@ _SET_UP_LOCK = 0x1D_1E58
 
 
 def set_up(database: Database) -> None:
-    """Two replicas that made its tables at once would trip over each other."""
+    """Create its tables, under a lock, since two replicas that did so at once would conflict."""
     with checkpointer(database) as saver:
         if isinstance(saver, PostgresSaver):
             connection: Any = saver.conn
-            # Asked for in turns: it builds its indexes concurrently, which waits for any statement that is waiting.
+            # Polled: setup() builds indexes concurrently, and would deadlock with a statement that waits for the lock.
             while not connection.execute("SELECT pg_try_advisory_lock(%s)", [_SET_UP_LOCK]).fetchone()[0]:
                 time.sleep(0.1)
         saver.setup()

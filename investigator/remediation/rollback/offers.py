@@ -27,14 +27,14 @@ def review(writer: RollbackWriter, incident_id: str, new_report: bool = True) ->
     return changed
 
 
-def _is_over(writer: RollbackWriter, incident_id: str) -> bool:
+def _has_resolved(writer: RollbackWriter, incident_id: str) -> bool:
     statuses = {alert.status for alert in incidents.alerts_of(writer.connection, incident_id) if not alert.is_manual}
     return statuses == {"resolved"}
 
 
 def _reviewed(writer: RollbackWriter, rollback: Rollback, warned_anew: bool) -> Rollback:
     reason = obstacle(writer.connection, rollback, writer.settings)
-    if reason is None and rollback.state != "waiting" and _is_over(writer, rollback.incident_id):
+    if reason is None and rollback.state != "waiting" and _has_resolved(writer, rollback.incident_id):
         reason = "the alerts have resolved"  # One that waits already stays, since a flapping fault resolves too.
     if rollback.state == "waiting":
         if reason:
@@ -44,9 +44,8 @@ def _reviewed(writer: RollbackWriter, rollback: Rollback, warned_anew: bool) -> 
                 rollback, "review", "waiting", "a later report warns of more", deadline=rollback.deadline
             )
     elif reason is None:
-        return writer.move(
-            rollback, "review", "waiting", deadline=writer.after(writer.settings.rollback.expire_seconds)
-        )
+        deadline = writer.after(writer.settings.rollback.expire_seconds)
+        return writer.move(rollback, "review", "waiting", deadline=deadline)
     elif rollback.state == "not_offered" and writer.fit(reason) != rollback.reason:
         return writer.move(rollback, "review", "not_offered", reason)
     rollbacks.save(writer.connection, rollback)

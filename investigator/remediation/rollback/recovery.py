@@ -17,7 +17,7 @@ from investigator.analysis.gather.background import briefly
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 
-# A rollback replaces the pods. The old ones' series end whether or not the new ones are well.
+# A rollback replaces the pods. The old ones' series end whether or not the new ones are healthy.
 _REPLACED = re.compile(r"pod|instance|node|host|version|revision|image|replica_?set|(^|[_.])u?id$")
 _LABEL_NAME = re.compile(r"[a-zA-Z_]\w*", re.ASCII)
 _MOST_ASKED = 20
@@ -50,9 +50,8 @@ def check_symptom(
         # Alertmanager resolves the alerts of a Prometheus that is down, so their status is no fallback.
         return RecoveryCheck("unknown", f"Prometheus {error}")
     worst = min(seen, key=lambda check: ("not_recovered", "unknown", "recovered").index(check.recovery)).recovery
-    return RecoveryCheck(
-        worst, wording.listed(list(dict.fromkeys(check.reason for check in seen if check.recovery == worst)))
-    )
+    reasons = dict.fromkeys(check.reason for check in seen if check.recovery == worst)
+    return RecoveryCheck(worst, wording.listed(list(reasons)))
 
 
 def _may_have_fired_after(alert: Alert, time: datetime) -> bool:

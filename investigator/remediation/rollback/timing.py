@@ -1,4 +1,4 @@
-"""When a request next needs a turn."""
+"""When a request's graph must next be run."""
 
 from datetime import datetime
 

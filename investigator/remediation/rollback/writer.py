@@ -53,6 +53,4 @@ class RollbackWriter:
 
     def fit(self, text: str | None) -> str | None:
         """Notes and the errors of sources are untrusted text."""
-        if not text:
-            return None
-        return wording.one_line(self.settings.masker.text(text), 2000)
+        return wording.one_line(self.settings.masker.text(text), 2000) if text else None

@@ -52,9 +52,8 @@ def diagram_of(calls: CallMap) -> Diagram | None:
         for node, own in zip(calls.nodes, labels, strict=True)
     ]
     boxes = [Box(node, *places[index], labels[index]) for index, node in enumerate(calls.nodes)]
-    return Diagram(
-        boxes, sorted(arrows, key=lambda arrow: arrow.on_the_path), 2 * _MARGIN + BOX_HEIGHT + _ROW * (len(rows) - 1)
-    )
+    height = 2 * _MARGIN + BOX_HEIGHT + _ROW * (len(rows) - 1)
+    return Diagram(boxes, sorted(arrows, key=lambda arrow: arrow.on_the_path), height)
 
 
 def _rows(calls: CallMap) -> list[list[int | None]]:
@@ -62,14 +61,10 @@ def _rows(calls: CallMap) -> list[list[int | None]]:
     depths = _depths(calls)
     rows: list[list[int | None]] = []
     for depth in sorted(set(depths)):
-        level = sorted(
-            (node for node, own_depth in enumerate(depths) if own_depth == depth),
-            key=lambda node: node not in calls.path,
-        )
+        level = [node for node, own_depth in enumerate(depths) if own_depth == depth]
+        level.sort(key=lambda node: node not in calls.path)
+        passed = {depths[node] > depth for node in calls.path} == {True, False}  # The path crosses this level.
         while level:
-            passed = any(depths[node] > depth for node in calls.path) and any(
-                depths[node] <= depth for node in calls.path
-            )
             middle: list[int | None] = [None] if passed and level[0] not in calls.path else []
             room = len(_COLUMNS) - len(middle)
             rows.append([*middle, *level[:room]])

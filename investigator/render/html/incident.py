@@ -63,9 +63,8 @@ def _of_the_model(report: Report) -> set[str]:
 
 def _leading(report: Report) -> set[str]:
     """The evidence that shows without being asked for. With no lead, that is all of it."""
-    if report.verdict == "no_anomaly" and (
-        clearing := {id for hypothesis in report.hypotheses for id in hypothesis.evidence_against}
-    ):
+    clearing = {id for hypothesis in report.hypotheses for id in hypothesis.evidence_against}
+    if report.verdict == "no_anomaly" and clearing:
         return clearing
     if report.lead is None:
         return {evidence.id for evidence in report.evidence}

@@ -61,19 +61,10 @@ def _plot(chart: Chart, case: Case, start: datetime, end: datetime) -> Plot:
             drawing = value is not None
         return "".join(parts)
 
-    moments = [
-        (kind, label, across(time.timestamp()))
-        for kind, label, time in _moments(chart, case, start)
-        if start <= time <= end
-    ]
-    marks = list(_placed(moments))
-    form = (
-        "%H:%M:%S"
-        if end - start < timedelta(minutes=10)
-        else "%H:%M"
-        if end - start < timedelta(days=1)
-        else "%d %b %H:%M"
-    )
+    shown = (moment for moment in _moments(chart, case, start) if start <= moment[2] <= end)
+    marks = list(_placed([(kind, label, across(time.timestamp())) for kind, label, time in shown]))
+    days = (end - start).days
+    form = "%H:%M:%S" if end - start < timedelta(minutes=10) else "%H:%M" if days < 1 else "%d %b %H:%M"
     ticks = ((0, "start"), (50, "middle"), (100, "end"))
     times = [(float(x), anchor, (start + (end - start) * x / 100).strftime(form)) for x, anchor in ticks]
     return Plot(chart, list(map(path, chart.lines)), marks, times, max((mark.y for mark in marks), default=0) + 6)

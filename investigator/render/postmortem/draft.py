@@ -72,16 +72,13 @@ def _sources(facts: PostmortemFacts, lines: Iterable[str]) -> Iterator[_Source]:
     for evidence in facts.report.evidence:
         if evidence.id in cited:
             yield _Source(evidence.id, evidence.summary, [evidence.query], evidence.link or "")
-    for number, toll in enumerate(facts.case.exhibits.impact.tolls, 1):
-        how = (
-            "the requests in each step while"
-            if toll.harm == "slowed"
-            else "requests times the rise above the usual, in each step while"
-        )
-        told = f"The sum of {how} {toll.service}'s {toll.measure} was raised"
-        if toll.from_traces:
-            told = f"Counted in the sampled traces of {toll.service}, since its {toll.measure} had not caught up yet"
-        yield _Source(f"M{number}", told, toll.queries)
+    for number, affected in enumerate(facts.case.exhibits.impact.tolls, 1):
+        how = "the requests" if affected.harm == "slowed" else "requests times the rise above the usual,"
+        told = f"The sum of {how} in each step while {affected.service}'s {affected.measure} was raised"
+        if affected.from_traces:
+            why = f"since its {affected.measure} had not caught up yet"
+            told = f"Counted in the sampled traces of {affected.service}, {why}"
+        yield _Source(f"M{number}", told, affected.queries)
 
 
 def _inserted(text: str) -> str:

@@ -60,14 +60,15 @@ class PostmortemFacts:
 
     @cached_property
     def first_sign(self) -> Cause | None:
-        """What was measured dates the trouble, even where it was not the cause."""
+        """What was measured dates the anomaly, even where it was not the cause."""
         return None if self.was_healthy else self.cause or self.report.lead
 
     @cached_property
     def further(self) -> list[Cause]:
         """Separate faults at the same time."""
-        cause = self.cause if self.holds_in_full else None
-        return [other for other in self.report.causes if cause and other.group != cause.group and other.confidence >= _SURE]
+        if self.cause is None or not self.holds_in_full:
+            return []
+        return [other for other in self.report.causes if other.group != self.cause.group and other.confidence >= _SURE]
 
     @cached_property
     def triggers(self) -> list[NearbyChange]:

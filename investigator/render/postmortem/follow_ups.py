@@ -49,9 +49,8 @@ def follow_ups(facts: PostmortemFacts) -> Iterator[str]:
     yield from _of_the_cause(facts)
     for other in facts.further:
         general = _OF_THE_KIND.get(other.kind, ()) if other.kind_confidence >= SURE_OF_KIND else ()
-        yield from [fill(text, {"service": other.service}) for text in general] or [
-            f"Find the fault in {other.service}."
-        ]
+        tasks = [fill(text, {"service": other.service}) for text in general]
+        yield from tasks or [f"Find the fault in {other.service}."]
     covered = facts.holds_in_full and case.exhibits.particulars.covers_the_change
     for change in [] if covered else facts.triggers[:1]:
         if change.type in ("deploy", "config", "flag"):
@@ -72,9 +71,8 @@ def follow_ups(facts: PostmortemFacts) -> Iterator[str]:
 def _of_the_cause(facts: PostmortemFacts) -> Iterator[str]:
     """A playbook knows this very fault, so its follow-ups take the place of those for the whole kind."""
     known = facts.case.exhibits.particulars if facts.holds_in_full else CauseDetails()
-    values = {
-        name: value for name, value in (dict(known) | {"service": facts.service}).items() if isinstance(value, str)
-    }
+    fields = dict(known) | {"service": facts.service}
+    values = {name: value for name, value in fields.items() if isinstance(value, str)}
     general = [] if facts.kind is None or known.replaces_the_general else _OF_THE_KIND.get(facts.kind, ())
     contain = [_CONTAIN] if facts.kind in _SPREADS_BY_WAITING else []
     yield from (fill(text, values) for text in general if can_fill(text, values))

@@ -7,6 +7,7 @@ from datetime import datetime
 from investigator.analysis.conclude.changes import described
 from investigator.analysis.conclude.code import claim_of
 from investigator.domain import wording
+from investigator.domain.report import NearbyChange
 from investigator.domain.visuals import AffectedRequests
 from investigator.render import enrichment, outline
 from investigator.render.postmortem.facts import OpenQuestion, PostmortemFacts
@@ -26,9 +27,10 @@ def summary(facts: PostmortemFacts) -> Iterator[str]:
         told.append(f"{cause.summary}{outline.cited(cause.evidence[:2])}.")
     else:
         told.append(f"The fault was in {facts.service}." if facts.service else "The cause is not established.")
-    told += [f"The trigger was a {trigger.type} of {trigger.service} at {trigger.time:%H:%M}." for trigger in facts.triggers[:1]]
+    for change in facts.triggers[:1]:
+        told.append(f"The trigger was a {change.type} of {change.service} at {change.time:%H:%M}.")
     told += [f"At the same time: {other.summary}{outline.cited(other.evidence[:1])}." for other in facts.further]
-    told += [f"{_harm(toll)} (M1)." for toll in case.exhibits.impact.tolls[:1] if not facts.was_healthy]
+    told += [f"{_harm(affected)} (M1)." for affected in case.exhibits.impact.tolls[:1] if not facts.was_healthy]
     if case.resolved_at:
         lasted = _between(case.started_at, case.resolved_at)
         told.append(f"It resolved at {_clock(case.resolved_at, facts)}, {lasted} after the alert.")
@@ -43,11 +45,9 @@ def summary(facts: PostmortemFacts) -> Iterator[str]:
 def impact(facts: PostmortemFacts) -> Iterator[str]:
     case, found = facts.case, facts.case.exhibits.impact
     start = facts.onset or case.started_at
-    since = (
-        f"the first sign at {_clock(start, facts)}{outline.cited(facts.first_sign.evidence[:1])}"
-        if facts.onset and facts.first_sign
-        else f"the alert at {_clock(start, facts)}"
-    )
+    since = f"the alert at {_clock(start, facts)}"
+    if facts.onset and facts.first_sign:
+        since = f"the first sign at {_clock(start, facts)}{outline.cited(facts.first_sign.evidence[:1])}"
     if case.resolved_at:
         end = f"the alert resolved at {_clock(case.resolved_at, facts)}"
         yield f"Duration: {_between(start, case.resolved_at)}, from {since} until {end}."
@@ -57,11 +57,11 @@ def impact(facts: PostmortemFacts) -> Iterator[str]:
     services = list(dict.fromkeys(filter(None, [*felt, facts.service, *(other.service for other in facts.further)])))
     if services and not facts.was_healthy:
         yield f"Services affected: {wording.listed(services, 10)}."
-    for number, toll in enumerate(found.tolls, 1):
-        yield f"{_toll(toll)} (M{number})."
-    if found.measured_until and not all(toll.until for toll in found.tolls):
+    for number, affected in enumerate(found.tolls, 1):
+        yield f"{_harm_in_full(affected)} (M{number})."
+    if found.measured_until and not all(affected.until for affected in found.tolls):
         yield f"The metrics end at {_clock(found.measured_until, facts)}, before a recovery shows, and rates lag."
-    if len({toll.service for toll in found.tolls}) > 1:
+    if len({affected.service for affected in found.tolls}) > 1:
         yield "A request counts once for each service that it passes through, so these figures do not add up."
     if not found.tolls and not facts.was_healthy:
         for link in facts.report.chain[-1:]:
@@ -70,15 +70,15 @@ def impact(facts: PostmortemFacts) -> Iterator[str]:
     yield OpenQuestion("What did customers see, and how many were affected? Was any data or money lost?")
 
 
-def _harm(toll: AffectedRequests) -> str:
-    count = f"{'about' if toll.until else 'at least'} {_rounded(toll.requests)} requests"
+def _harm(affected: AffectedRequests) -> str:
+    count = f"{'about' if affected.until else 'at least'} {_rounded(affected.requests)} requests"
     harms = {"failed": "failed", "rejected": "were rejected", "slowed": "arrived while it was slow"}
-    return f"In {toll.service}, {count} {harms[toll.harm]}"
+    return f"In {affected.service}, {count} {harms[affected.harm]}"
 
 
-def _toll(toll: AffectedRequests) -> str:
-    course = f"Its {toll.measure} peaked at {toll.peak}, from {toll.usual}"
-    return f"{_harm(toll)}{'' if toll.harm == 'slowed' else f', of {_rounded(toll.of)}'}. {course}"
+def _harm_in_full(affected: AffectedRequests) -> str:
+    course = f"Its {affected.measure} peaked at {affected.peak}, from {affected.usual}"
+    return f"{_harm(affected)}{'' if affected.harm == 'slowed' else f', of {_rounded(affected.of)}'}. {course}"
 
 
 def root_cause(facts: PostmortemFacts) -> Iterator[str]:
@@ -97,9 +97,8 @@ def root_cause(facts: PostmortemFacts) -> Iterator[str]:
         if report.chain[1:]:
             steps = (f"{link.description}{outline.cited(link.evidence)}." for link in report.chain[1:])
             yield f"How it spread: {' '.join(steps)}"
-        yield from (
-            f"A second, separate fault: {other.summary}{outline.cited(other.evidence[:3])}." for other in facts.further
-        )
+        for other in facts.further:
+            yield f"A second, separate fault: {other.summary}{outline.cited(other.evidence[:3])}."
     elif report.lead and not facts.case.is_reviewed:
         lead = report.lead
         yield f"The best lead, at {outline.chance(lead)}: {lead.summary}{outline.cited(lead.evidence)}."
@@ -115,52 +114,45 @@ def _from_the_model(facts: PostmortemFacts) -> Iterator[str]:
     earlier = facts.case.earlier_additions
     added = earlier.additions if earlier else facts.report.model
     if added and added.is_news:
-        # An earlier look numbered its evidence in its own way.
+        # An earlier investigation numbered its evidence in its own way.
         notes = (note for note in enrichment.notes_of(added) if note.evidence)
         told = (f"{note.label}: {note.text}{'' if earlier else outline.cited(note.evidence)}" for note in notes)
-        where = f", with its evidence in look {earlier.revision}" if earlier else ""
+        where = f", with its evidence in investigation {earlier.revision}" if earlier else ""
         yield f"{enrichment.title(added)}{where}. {enrichment.CAUTION}"
         yield from told
 
 
 def trigger(facts: PostmortemFacts) -> Iterator[str]:
-    for trigger in facts.triggers:
-        what = f"a {trigger.type} of {trigger.service} at {_clock(trigger.time, facts)} ({trigger.description.removesuffix('.')})"
-        role = "" if trigger.role == "began" else f" {outline.ROLES[trigger.role]}."
-        yield f"Trigger: {what}.{role} {trigger.reason[:1].upper()}{trigger.reason[1:]}."
+    for change in facts.triggers:
+        role = "" if change.role == "began" else f" {outline.ROLES[change.role]}."
+        what = f"{_change_at(change, facts)} ({change.description.removesuffix('.')})"
+        yield f"Trigger: a {what}.{role} {change.reason[:1].upper()}{change.reason[1:]}."
     if facts.triggers:
         yield OpenQuestion("What was that change for, and what would have caught the fault before production?")
     elif not facts.was_healthy:
-        near = [
-            f"the {change.type} of {change.service} at {_clock(change.time, facts)}"
-            for change in facts.report.changes
-            if change.role == "possible"
-        ]
-        known = (
-            f"Changes that may have played a part: {wording.listed(near)}."
-            if near
-            else "No change that we know of explains it."
-        )
-        yield OpenQuestion(f"What set it off? {known}")
+        near = [f"the {_change_at(change, facts)}" for change in facts.report.changes if change.role == "possible"]
+        if near:
+            yield OpenQuestion(f"What set it off? Changes that may have played a part: {wording.listed(near)}.")
+        else:
+            yield OpenQuestion("What set it off? No change that we know of explains it.")
 
 
 def ruled_out(facts: PostmortemFacts) -> Iterator[str]:
     """Once a person has overruled the report, neither the true cause nor what rested on the wrong one is listed."""
     lead, overruled = facts.report.lead, facts.case.review is not None and not facts.holds_in_full
     gone = [
-        hypothesis for hypothesis in facts.report.hypotheses if hypothesis.status == "eliminated" and (hypothesis.kind or not hypothesis.playbook)
+        node for node in facts.report.hypotheses if node.status == "eliminated" and (node.kind or not node.playbook)
     ]
     if overruled:
-        gone = [hypothesis for hypothesis in gone if hypothesis.service != facts.service and not hypothesis.parent and hypothesis.evidence_against]
-        gone = [hypothesis for hypothesis in gone if not (lead and lead.service in (hypothesis.reason or ""))]
+        gone = [node for node in gone if node.service != facts.service and not node.parent and node.evidence_against]
+        gone = [node for node in gone if not (lead and lead.service in (node.reason or ""))]
     for hypothesis in gone[:_MOST_RULED_OUT]:
         claim = re.sub(r"^(The|There|It|An?|Its|Requests)\b", lambda word: word[0].lower(), hypothesis.description)
         yield f"Not that {claim}: {hypothesis.reason}{outline.cited(hypothesis.evidence_against[:1])}."
     chain = {link.service for link in facts.report.chain}
-    for change in [
-        change for change in facts.report.changes if change.role == "unrelated" and change.service in chain and not overruled
-    ][:3]:
-        yield f"Not the {change.type} of {change.service} at {_clock(change.time, facts)}: {change.reason}."
+    unrelated = [change for change in facts.report.changes if change.role == "unrelated" and change.service in chain]
+    for change in [] if overruled else unrelated[:3]:
+        yield f"Not the {_change_at(change, facts)}: {change.reason}."
 
 
 def detection(facts: PostmortemFacts) -> Iterator[str]:
@@ -199,6 +191,10 @@ def resolution(facts: PostmortemFacts) -> Iterator[str]:
         yield f"The alert resolved at {_clock(case.resolved_at, facts)}."
     if not (review and review.fix) and not any(rollback.recovery == "recovered" for rollback in done):
         yield OpenQuestion("What ended it, and what was tried that did not work?")
+
+
+def _change_at(change: NearbyChange, facts: PostmortemFacts) -> str:
+    return f"{change.type} of {change.service} at {_clock(change.time, facts)}"
 
 
 def _clock(time: datetime, facts: PostmortemFacts) -> str:

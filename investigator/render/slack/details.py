@@ -1,4 +1,4 @@
-"""The grounds of a report, as sections."""
+"""A report's evidence and context, as sections."""
 
 from connectors.slack.message import Block
 from investigator.domain import wording
@@ -45,8 +45,8 @@ def stack_trace(report: Report, most: int) -> list[Block]:
 
 
 def ruled_out(report: Report) -> list[Block]:
-    gone = [hypothesis for hypothesis in report.hypotheses if hypothesis.status == "eliminated"][:_RULED_OUT_SHOWN]
-    return lines("*Ruled out*\n", (f"• {escaped(f'{hypothesis.description}: {hypothesis.reason}', 250)}" for hypothesis in gone))
+    gone = [node for node in report.hypotheses if node.status == "eliminated"][:_RULED_OUT_SHOWN]
+    return lines("*Ruled out*\n", (f"• {escaped(f'{node.description}: {node.reason}', 250)}" for node in gone))
 
 
 def alerts(linked: list[Alert]) -> list[Block]:
@@ -60,7 +60,5 @@ def notes(report: Report, runbook_url: str | None) -> list[str]:
     """The gaps, and what else to do. The alert's runbook has a line of its own."""
     own = f"Runbook: {wording.one_line(runbook_url or '', 400)}"
     further = [action for action in outline.further_actions(report) if action != own]
-    return [
-        escaped(line, 250)
-        for line in (*(f"Gap in {gap.source}: {gap.reason}" for gap in report.gaps[:3]), *further[:2])
-    ]
+    gaps = (f"Gap in {gap.source}: {gap.reason}" for gap in report.gaps[:3])
+    return [escaped(line, 250) for line in (*gaps, *further[:2])]

@@ -27,7 +27,7 @@ def digest_message(held: Sequence[ChronicIncident], links: Links) -> SlackMessag
     ranked = sorted(by_title.values(), key=len, reverse=True)
     title = f"Daily digest: {wording.counted(len(ranked), 'chronic alert')}"
     entries = [section(_entry(same, links)) for same in ranked[:_SHOWN]]
-    footer = f"These got no message of their own. Mend the cause, or the rule. {link('All incidents', links.to(''))}"
+    footer = f"These got no message of their own. Fix the cause, or the rule. {link('All incidents', links.to(''))}"
     blocks = fitted([header(title), *entries, context(f"And {len(ranked)} more. {footer}")], entries)
     left_out = len(ranked) - len(blocks) + 2
     return SlackMessage(text=title, blocks=[*blocks[:-1], context(f"And {left_out} more. " * bool(left_out) + footer)])

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from connectors.slack.message import SlackMessage
 from investigator.domain.enrichment import ModelWork
 from investigator.domain.report import Answer, Evidence, Report
-from investigator.render import enrichment
-from investigator.render.slack.markup import context, escaped, fitted, link, section
+from investigator.render import enrichment, outline
+from investigator.render.slack.markup import context, escaped, fitted, link, section, short_message
 
 Locate = Callable[[Evidence], str | None]
 
@@ -24,11 +24,11 @@ def answer_message(answer: Answer, locate: Locate) -> SlackMessage:
 
 
 def no_answer(reason: str) -> SlackMessage:
-    return _plain(f"That question was not answered: {escaped(reason, 400)}.")
+    return short_message(f"That question was not answered: {escaped(reason, 400)}.")
 
 
 def how_to_ask() -> SlackMessage:
-    return _plain("Mention me with a question in an incident's thread, such as: when did the errors begin?")
+    return short_message("Mention me with a question in an incident's thread, such as: when did the errors begin?")
 
 
 def _message(
@@ -39,15 +39,10 @@ def _message(
     locate: Locate,
 ) -> SlackMessage:
     def line(note: enrichment.EnrichmentNote) -> str:
-        ids = f" ({', '.join(note.evidence)})" if note.evidence else ""
-        return f"{f'*{note.label}:* ' if note.label else ''}{escaped(note.text, 900)}{ids}"
+        return f"{f'*{note.label}:* ' if note.label else ''}{escaped(note.text, 900)}{outline.cited(note.evidence)}"
 
     text = f"{escaped(enrichment.title(work), 200)}, {escaped(about, 300)}"
     grounds = (f"{link(piece.id, locate(piece))} {escaped(piece.summary, 400)}" for piece in evidence[:_EVIDENCE_SHOWN])
     spare = [*(section(line(note)) for note in notes), *map(context, grounds)]
     blocks = [section(f"🤖 {text}"), *spare, context(escaped(enrichment.footnote(work, notes), 900))]
     return SlackMessage(text=text, blocks=fitted(blocks, spare))
-
-
-def _plain(text: str) -> SlackMessage:
-    return SlackMessage(text=text, blocks=[section(text)])

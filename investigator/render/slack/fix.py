@@ -1,4 +1,4 @@
-"""What Slack hears of a patch."""
+"""Slack messages about a patch."""
 
 from connectors.slack.message import SlackMessage
 from investigator.domain.fix import FixJob
@@ -18,10 +18,8 @@ def fix_message(fix_job: FixJob, diff: str | None, url: str | None, with_button:
         text = opened if fix.pull_request else f"No pull request was opened: {escaped(fix_job.error or '', 500)}"
         return SlackMessage(text=text, blocks=[section(text)])
     text = f"{'A validated patch' if fix.validated else words.headline(fix)} for {escaped(fix_job.repository, 100)}."
-    checks = (
-        f"{words.STEPS[check.step]}: {words.MARKS[check.result]}"
-        for check in (fix.accepted.checks if fix.accepted else ())
-    )
+    passed = fix.accepted.checks if fix.accepted else ()
+    checks = (f"{words.STEPS[check.step]}: {words.MARKS[check.result]}" for check in passed)
     approve = [button("Open a draft pull request", OPEN_PULL_REQUEST, fix_job.id, "primary")] * with_button
     blocks = [
         section(f"*{text}* {escaped(' '.join(words.opening(fix)), 1500)}"),

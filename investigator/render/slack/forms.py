@@ -15,41 +15,30 @@ _MOST_TEXT = 3000
 
 def feedback_form(case: Case, rating: Rating) -> Block:
     review = case.review
-    seen = (
-        review.revision if review else case.revision
-    )  # The click has just been saved, with the report that it was on.
+    # The click has just been saved, with the report that it was on.
+    seen = review.revision if review else case.revision
     blocks = [context(f"You {escaped(case.marked, 200)}, and that is saved. The rest is optional.")]
     if rating != "right":
-        kinds = {argument: argument for argument in get_args(Kind)} | {FALSE_ALARM: "none: it was a false alarm"}
+        kinds = {name: name for name in get_args(Kind)} | {FALSE_ALARM: "none: it was a false alarm"}
+        service = str(review.service or "") if review else ""
         kind = review and (FALSE_ALARM if review.false_alarm else review.kind)
         blocks += [
-            _text(
-                "service",
-                "Where was the fault really?",
-                str(review.service or "") if review else "",
-                "A service, a node or a third party",
-            ),
+            _text("service", "Where was the fault really?", service, "A service, a node or a third party"),
             _choice("kind", "What kind of fault?", kinds, kind or None),
         ]
+    cause, fix = (review.cause, review.fix) if review else ("", "")
     blocks += [
-        _text("cause", "What was the cause?", review.cause if review else "", multiline=True),
-        _text(
-            "fix",
-            "What fixed it?",
-            review.fix if review else "",
-            "Shown when the same findings come again",
-            multiline=True,
-        ),
+        _text("cause", "What was the cause?", cause, multiline=True),
+        _text("fix", "What fixed it?", fix, "Shown when the same findings come again", multiline=True),
     ]
-    return _form(
-        "feedback", f"{case.id}/{seen}/{rating}/{len(case.feedback)}", "The real cause and fix", "Save", blocks
-    )
+    about = f"{case.id}/{seen}/{rating}/{len(case.feedback)}"
+    return _form("feedback", about, "The real cause and fix", "Save", blocks)
 
 
 def again_form(case: Case) -> Block:
     rule_out, look_at = (", ".join(map(str, services)) for services in (case.hints.rule_out, case.hints.look_at))
     blocks = [
-        context("It asks the sources afresh. A hint holds for every later investigation at this incident."),
+        context("It asks the sources afresh. A hint holds for every later investigation of this incident."),
         _text("rule_out", "Rule out", rule_out, "Services that you know are not the cause, with commas between"),
         _text("look_at", "Look closely at", look_at, "Services that you suspect"),
     ]
@@ -57,14 +46,8 @@ def again_form(case: Case) -> Block:
 
 
 def _form(name: str, about: str, title: str, submit: str, blocks: list[Block]) -> Block:
-    buttons = {"submit": plain(submit, 24), "close": plain("Close", 24)}
-    return {
-        "type": "modal",
-        "callback_id": name,
-        "private_metadata": about,
-        "title": plain(title, 24),
-        "blocks": blocks,
-    } | buttons
+    labels = {"title": plain(title, 24), "submit": plain(submit, 24), "close": plain("Close", 24)}
+    return {"type": "modal", "callback_id": name, "private_metadata": about, "blocks": blocks} | labels
 
 
 def _text(name: str, label: str, value: str, hint: str = "", multiline: bool = False) -> Block:

@@ -1,6 +1,6 @@
 """An incident's one message, as it stands now, and the replies in its thread."""
 
-from connectors.slack.message import Block, SlackMessage
+from connectors.slack.message import SlackMessage
 from investigator.domain import wording
 from investigator.domain.case import Case, InvestigationRequest
 from investigator.domain.feedback import RATINGS, StoredFeedback
@@ -18,6 +18,7 @@ from investigator.render.slack.markup import (
     link_buttons,
     local_time,
     section,
+    short_message,
 )
 from investigator.render.slack.message_text import MessageText
 from investigator.render.slack.rollback import blocks_for
@@ -26,20 +27,19 @@ _ICONS = {"root_cause": "🔴", "inconclusive": "🟡", "no_anomaly": "🟢"}
 _EVIDENCE_SHOWN, _ROLLBACKS_SHOWN = 5, 2
 
 
-def incident_message(case: Case, voice: MessageText) -> SlackMessage:
-    title, links = escaped(case.title, 200), voice.links
+def incident_message(case: Case, message_text: MessageText) -> SlackMessage:
+    title, links = escaped(case.title, 200), message_text.links
     if case.merged_into:
         text = f"{title} is part of {link(f'incident {case.merged_into}', links.page(case.merged_into))}."
         return SlackMessage(text=text, blocks=[context(text)])
-    report, settings = case.report, voice.settings
+    report, settings = case.report, message_text.settings
     interactive = settings is not None and settings.is_interactive
     can_approve = interactive and settings is not None and bool(settings.approvers)
-    words = voice.finding(case) or lines("", _before_a_report(case))
-    offered = sorted(
-        (rollback for rollback in case.rollbacks if rollback.state != "not_offered"), key=lambda rollback: rollback.state != "waiting"
-    )
-    rollbacks = [block for rollback in offered[:_ROLLBACKS_SHOWN] for block in blocks_for(rollback, links.base, can_approve)]
-    spare = voice.remembered(case)
+    words = message_text.finding(case) or lines("", _before_a_report(case))
+    offered = [rollback for rollback in case.rollbacks if rollback.state != "not_offered"]
+    offered.sort(key=lambda rollback: rollback.state != "waiting")
+    rollbacks = [block for offer in offered[:_ROLLBACKS_SHOWN] for block in blocks_for(offer, links.base, can_approve)]
+    spare = message_text.history_and_runbooks(case)
     buttons = link_buttons(
         page=("Open the page", links.page(case.id)),
         postmortem=("Postmortem draft", links.postmortem(case.id) if case.resolved_at else None),
@@ -49,7 +49,7 @@ def incident_message(case: Case, voice: MessageText) -> SlackMessage:
     ratings = [button(label, rating, f"{case.id}/{case.revision}") for rating, label in RATINGS.items()]
     blocks = [
         header(_heading(case)),
-        context(_standing(case)),
+        context(_status(case)),
         *lines("", _cautions(case)),
         *words,
         *rollbacks,
@@ -79,7 +79,7 @@ def _heading(case: Case) -> str:
     return f"✅ Resolved. {words}" if case.resolved_at else f"{icon} {words}"
 
 
-def _standing(case: Case) -> str:
+def _status(case: Case) -> str:
     first = case.alerts[0]
     if case.is_question:
         return escaped(f"{first.annotations.get('asked_by', 'Someone')} asked about {first.subject}", 300)
@@ -96,7 +96,7 @@ def _standing(case: Case) -> str:
 def _before_a_report(case: Case) -> list[str]:
     notes = case.alerts[0].annotations
     told = [escaped(text, 500) for text in [notes.get("summary") or notes.get("description")] if text and text.strip()]
-    return [*told, "Look at it by hand."] if case.failure and not case.looking else told
+    return [*told, "Investigate it by hand."] if case.failure and not case.looking else told
 
 
 def _cautions(case: Case) -> list[str]:
@@ -105,21 +105,18 @@ def _cautions(case: Case) -> list[str]:
     if case.review and case.is_overruled:
         told.append(f"{_marked(case.review, case.marked)} {escaped(case.review.cause, 300)}")
     if case.unknown_subject:
-        told.append(
-            f"Check the name: {escaped(case.unknown_subject, 300)}. What follows is about the rest of the fleet."
-        )
+        name = escaped(case.unknown_subject, 300)
+        told.append(f"Check the name: {name}. What follows is about the rest of the fleet.")
     if case.earlier_finding:
-        told.append(
-            "An earlier investigation found a cause that this one does not: "
-            + escaped(case.earlier_finding.summary, 400)
-        )
+        summary = escaped(case.earlier_finding.summary, 400)
+        told.append(f"An earlier investigation found a cause that this one does not: {summary}")
     return [f":warning: {caution}" for caution in told]
 
 
 def _remarks(case: Case) -> list[str]:
     remarks = []
     if case.report and case.looking and not case.resolved_at:
-        remarks.append("Looking again…")
+        remarks.append("Investigating again…")
     if case.report and case.hints:
         remarks.append(f"Hint: {escaped(str(case.hints), 300)}.")
     if case.review and not case.is_overruled:
@@ -150,7 +147,7 @@ def details_reply(case: Case, is_update: bool) -> SlackMessage:
         *details.alerts(case.alerts),
     ]
     # A gap changes what the rest is worth, so it is never left out.
-    notes = [context(text) for text in ["\n".join(details.notes(report, case.runbook_url))] if text]
+    notes = [context("\n".join(gaps))] if (gaps := details.notes(report, case.runbook_url)) else []
     return SlackMessage(text=text, blocks=fitted([section(f"*{text}*"), *spare, *notes], spare))
 
 
@@ -158,23 +155,21 @@ def review_reply(review: StoredFeedback) -> SlackMessage:
     told = [
         f"*{label}:* {escaped(text, 1200)}" for label, text in (("Cause", review.cause), ("Fix", review.fix)) if text
     ]
-    return _reply(_marked(review, "recorded what happened"), *lines("", told))
+    return short_message(_marked(review, "recorded what happened"), *lines("", told))
 
 
 def request_reply(request: InvestigationRequest) -> SlackMessage:
     hints = f", with the hint: {escaped(str(request.hints), 500)}" if request.hints else ""
-    return _reply(f"{escaped(request.by, 100)} asked for another investigation{hints}.")
+    return short_message(f"{escaped(request.by, 100)} asked for another investigation{hints}.")
 
 
-def resolved_reply(incident_id: str, voice: MessageText, warning: str | None) -> SlackMessage:
-    draft = link("postmortem draft", voice.links.postmortem(incident_id))
+def resolved_reply(incident_id: str, message_text: MessageText, warning: str | None) -> SlackMessage:
+    draft = link("postmortem draft", message_text.links.postmortem(incident_id))
     ended = f"Taken as resolved. {warning}" if warning else "Resolved."
-    return _reply(f"{ended} There is a {draft}. Record the fix while you remember it, for whoever meets this next.")
+    return short_message(
+        f"{ended} There is a {draft}. Record the fix while you remember it, for whoever meets this next."
+    )
 
 
 def reopened_reply() -> SlackMessage:
-    return _reply("It is firing again.")
-
-
-def _reply(text: str, *more: Block) -> SlackMessage:
-    return SlackMessage(text=text, blocks=[section(text), *more])
+    return short_message("It is firing again.")

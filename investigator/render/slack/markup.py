@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from connectors.slack.message import Block
+from connectors.slack.message import Block, SlackMessage
 from investigator.domain import wording
 from investigator.render import outline
 
@@ -38,9 +38,8 @@ def cut(markup: str, limit: int) -> str:
 
 
 def is_usable(url: str | None) -> bool:
-    return (
-        outline.is_web_link(url) and len((url or "").replace("&", "&amp;")) <= _LINK and not set(url or "") & set("<>|")
-    )
+    url = url or ""
+    return outline.is_web_link(url) and len(url.replace("&", "&amp;")) <= _LINK and not set(url) & set("<>|")
 
 
 def link(label: str, url: str | None, limit: int = 150) -> str:
@@ -66,6 +65,10 @@ def section(text: str) -> Block:
     return {"type": "section", "text": markup(text)}
 
 
+def short_message(text: str, *more: Block) -> SlackMessage:
+    return SlackMessage(text=text, blocks=[section(text), *more])
+
+
 def context(text: str) -> Block:
     return {"type": "context", "elements": [markup(text)]}
 
@@ -81,9 +84,8 @@ def lines(heading: str, items: Iterable[str]) -> list[Block]:
 
 
 def button(label: str, action: str, value: str, style: Literal["primary", "danger"] | None = None) -> Block:
-    return {"type": "button", "text": plain(label, 75), "action_id": action, "value": value} | (
-        {"style": style} if style else {}
-    )
+    styled = {"style": style} if style else {}
+    return {"type": "button", "text": plain(label, 75), "action_id": action, "value": value, **styled}
 
 
 def link_buttons(**targets: tuple[str, str | None]) -> list[Block]:

@@ -28,8 +28,8 @@ class MessageText:
         file = self.settings.template if self.settings else None
         return Template(file, VARIABLES, lambda text: escaped(text, 800), {"link": link}) if file else None
 
-    def own_words(self, case: Case) -> str | None:
-        """A slip in the template must not cost the message."""
+    def custom_text(self, case: Case) -> str | None:
+        """An error in the template must not stop the message."""
         try:
             template = self.template()
             return template.render(variables_of(case, self.links)) if template else None
@@ -38,13 +38,13 @@ class MessageText:
             return None
 
     def finding(self, case: Case) -> list[Block]:
-        if own := self.own_words(case):
+        if own := self.custom_text(case):
             return [section(own)]
         five = zip(outline.five_lines(case.report), _FIVE_LIMITS, strict=True) if case.report else ()
         past = {"Do next": "It advised"} if case.resolved_at or case.is_overruled else {}
         return lines("", (f"*{past.get(label, label)}:* {escaped(line, limit)}" for (label, line), limit in five))
 
-    def remembered(self, case: Case) -> list[Block]:
+    def history_and_runbooks(self, case: Case) -> list[Block]:
         """What helped before, and what to read."""
         told = []
         for past in case.similar[:1]:

@@ -5,27 +5,27 @@ from investigator.domain import wording
 from investigator.domain.case import Case
 from investigator.render import outline
 from investigator.render.slack import details
-from investigator.render.slack.markup import context, escaped, fitted, header, link, section
+from investigator.render.slack.markup import context, escaped, fitted, header, link, short_message
 from investigator.render.slack.message_text import MessageText
 
 _ICONS = {"root_cause": ":red_circle:", "inconclusive": ":large_yellow_circle:", "no_anomaly": ":large_green_circle:"}
 _EVIDENCE_SHOWN = 3
 
 
-def to_slack(case: Case, voice: MessageText, is_update: bool = False) -> SlackMessage:
+def to_slack(case: Case, message_text: MessageText, is_update: bool = False) -> SlackMessage:
     report = case.report
     assert report is not None
     verdict = ("Update: " if is_update else "") + outline.VERDICTS[report.verdict]
     title = wording.one_line(f"{verdict}: {report.title}{', which has resolved' if case.resolved_at else ''}", 150)
-    spare = [*voice.remembered(case), *details.chain(report), *details.surroundings(report), *details.changes(report)]
-    spare += details.evidence(report, _EVIDENCE_SHOWN)
+    spare = [*message_text.history_and_runbooks(case), *details.chain(report), *details.surroundings(report)]
+    spare += [*details.changes(report), *details.evidence(report, _EVIDENCE_SHOWN)]
     named = f"Incident `{case.id}`"
-    page = f" · {link('Open the page', url)}" if (url := voice.links.page(case.id)) else ""
+    page = f" · {link('Open the page', url)}" if (url := message_text.links.page(case.id)) else ""
     footer = context("\n".join([*details.notes(report, case.runbook_url), named + page]))
     text = f"{_ICONS[report.verdict]} {escaped(title, 300)}. {escaped(report.summary.what, details.LINE)} {named}"
-    return SlackMessage(text=text, blocks=fitted([header(title), *voice.finding(case), *spare, footer], spare))
+    return SlackMessage(text=text, blocks=fitted([header(title), *message_text.finding(case), *spare, footer], spare))
 
 
 def failure_message(title: str, incident_id: str) -> SlackMessage:
-    text = f"The investigation of {escaped(title, 300)} failed, so look at it by hand. Incident `{incident_id}`"
-    return SlackMessage(text=text, blocks=[section(text)])
+    text = f"The investigation of {escaped(title, 300)} failed, so investigate it by hand. Incident `{incident_id}`"
+    return short_message(text)

@@ -1,4 +1,4 @@
-"""What Slack hears of a rollback."""
+"""Slack messages about a rollback."""
 
 import shlex
 
@@ -12,7 +12,8 @@ def message_for(rollback: Rollback, url: str | None) -> SlackMessage | None:
     """None for a state that is no news, or that passes in a moment."""
     if rollback.state in ("not_offered", "approved", "acting"):
         return None
-    lines = [*_asking(rollback), _command(rollback, url)] if rollback.state == "waiting" else _standing(rollback)
+    is_waiting = rollback.state == "waiting"
+    lines = [*_approval_request(rollback), _command(rollback, url)] if is_waiting else _status(rollback)
     lines.append(f"Incident `{rollback.incident_id}`, request `{rollback.id}`")
     return SlackMessage(text="\n".join(lines), blocks=[section(line) for line in lines])
 
@@ -20,9 +21,9 @@ def message_for(rollback: Rollback, url: str | None) -> SlackMessage | None:
 def blocks_for(rollback: Rollback, url: str | None, with_buttons: bool) -> list[Block]:
     """For the incident's own message."""
     if rollback.state != "waiting":
-        return [] if rollback.state == "not_offered" else [section("\n".join(_standing(rollback)))]
+        return [] if rollback.state == "not_offered" else [section("\n".join(_status(rollback)))]
     if not with_buttons:
-        return [section("\n".join([*_asking(rollback), _command(rollback, url)]))]
+        return [section("\n".join([*_approval_request(rollback), _command(rollback, url)]))]
     sure = {
         "title": plain("Roll back?", 100),
         "text": plain(" ".join(filter(None, (f"This rolls back {rollback.title}.", rollback.action.warning))), 300),
@@ -30,10 +31,10 @@ def blocks_for(rollback: Rollback, url: str | None, with_buttons: bool) -> list[
         "deny": plain("Not now", 30),
     }
     approve = button("Approve rollback", "approve", rollback.id, "danger") | {"confirm": sure}
-    return [section("\n".join(_asking(rollback))), *actions(approve, button("Reject", "reject", rollback.id))]
+    return [section("\n".join(_approval_request(rollback))), *actions(approve, button("Reject", "reject", rollback.id))]
 
 
-def _standing(rollback: Rollback) -> list[str]:
+def _status(rollback: Rollback) -> list[str]:
     lines = [f"Rollback of {escaped(rollback.title, 250)}: {escaped(rollback.standing, 250)}"]
     if rollback.decided_by:
         verb = "Rejected" if rollback.state == "rejected" else "Approved"
@@ -41,7 +42,7 @@ def _standing(rollback: Rollback) -> list[str]:
     return lines
 
 
-def _asking(rollback: Rollback) -> list[str]:
+def _approval_request(rollback: Rollback) -> list[str]:
     action = rollback.action
     return [
         f"A rollback is waiting for approval: {escaped(rollback.title, 250)}. "
@@ -51,6 +52,5 @@ def _asking(rollback: Rollback) -> list[str]:
 
 
 def _command(rollback: Rollback, url: str | None) -> str:
-    return code_block(
-        shlex.join(["investigator", "rollback", "approve", rollback.id, *(("--url", url) if url else ())]), 500
-    )
+    words = ["investigator", "rollback", "approve", rollback.id, *(("--url", url) if url else ())]
+    return code_block(shlex.join(words), 500)

@@ -13,9 +13,9 @@ from investigator.infra.db import fixes
 from investigator.infra.db.database import Database
 from investigator.infra.observability.traces import InvestigationTrace
 from investigator.remediation.fix import failed_run
-from investigator.remediation.fix.configured import carry_out, order_for
 from investigator.remediation.fix.delivery import github_of, open_pull_request
-from investigator.remediation.fix.request import FixRequest
+from investigator.remediation.fix.fixer import attempt_fix
+from investigator.remediation.fix.request import FixRequest, request_for
 from investigator.server.jobs.models import FixTurnJob
 from investigator.server.queues.fixes import end_turn
 
@@ -53,14 +53,14 @@ def take_turn(job: FixTurnJob, trace: InvestigationTrace) -> None:
 def _find(fix_job: FixJob, project: Project, model: LiveModel | None) -> Fix:
     settings, repository, run = project.settings, project.open(), fix_job.task.run
     _with_retries(project.refresh, repository)
-    request = order_for(project, repository, fix_job.task.code)
+    request = request_for(project, repository, fix_job.task.code)
 
     def find_fix(request: FixRequest) -> Fix:
         if not repository.resolve(request.base):
             raise InputError(
                 f"the repository lacks {request.base[:10]}; give its url in the settings, so that it is fetched"
             )
-        return carry_out(request, settings, model, lambda _: None)
+        return attempt_fix(request, settings, model, lambda _: None)
 
     return failed_run.examine(github_of(project), run, request, find_fix, settings.masker) if run else find_fix(request)
 

@@ -31,6 +31,4 @@ def use_tool(job: ToolJob) -> ToolReply:
         _open[key] = BookmarkResolver(index_recording(job.incident_id, recording, job.settings)[1])
     _open.move_to_end(key)
     resolver = _open[key]
-    return TOOLS[job.tool].use(
-        resolver, Position.parse(job.at) if job.at else resolver.recording_index.start, job.arguments
-    )
+    return TOOLS[job.tool].use(resolver, Position.parse(job.at) if job.at else resolver.recording.start, job.arguments)

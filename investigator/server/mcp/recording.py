@@ -30,7 +30,7 @@ class RecordingBackend:
 
     def use(self, tool: Tool, at: str, arguments: Mapping[str, object]) -> ToolReply:
         with self._turn:
-            start = self._resolver.recording_index.start if at == _ALERT else Position.parse(at) if at else self._cursor
+            start = self._resolver.recording.start if at == _ALERT else Position.parse(at) if at else self._cursor
             reply = tool.use(self._resolver, start, arguments)
             self._cursor = Position.parse(reply.at)
             return reply

@@ -113,7 +113,7 @@ def test_the_line_and_the_commit_join_the_report_and_replay_without_the_reposito
     unpack(result.recording.pack(), tmp_path / "saved")
     assert investigate(tmp_path / "saved").model_copy(update={"recording": "x"}) == report
     resolver = BookmarkResolver(index_recording("x", result.recording, Settings())[1])
-    at_the_error = resolver.recording_index.position_of(resolver.recording_index.findings_of(report.lead.identity)[0])
+    at_the_error = resolver.recording.position_of(resolver.recording.findings_of(report.lead.identity)[0])
     assert ">  52      return charge.amount_cents" in TOOLS["source_at_frame"].use(resolver, at_the_error, {}).detail
 
 

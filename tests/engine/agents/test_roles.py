@@ -76,7 +76,9 @@ def test_a_hypothesis_gains_only_from_a_contrast_that_bears_on_it(cold_cache, pr
     with FakeModel(propose=proposes(*proposal)) as model:
         report, _ = enriched_by(cold_cache, model)
     assert [trial.result for trial in report.model.trials] == [result]
-    assert [hypothesis.status == "confirmed" for hypothesis in proposed(report)] == ([] if confirmed is None else [confirmed])
+    assert [hypothesis.status == "confirmed" for hypothesis in proposed(report)] == (
+        [] if confirmed is None else [confirmed]
+    )
 
 
 @pytest.mark.parametrize("predicts", ["metric_rises", "logs_say"])
@@ -115,12 +117,14 @@ def test_a_clear_case_costs_two_calls_and_a_hard_one_no_more_than_fifteen(broken
         enriched_by(broken_billing, model)
         assert model.agents == ["propose", "challenge"]
         report, _ = enriched_by(cold_cache, model)
-    assert report.model.usage.calls == len(model.requests) - 2 == 13  # Two are kept for a later look.
+    assert report.model.usage.calls == len(model.requests) - 2 == 13  # Two are kept for a later investigation.
     assert model.agents[-1] == "challenge" and not report.model.stopped
 
 
 def test_its_probes_have_a_budget_of_their_own(cold_cache):
-    three = [proposes("billing is odd", "billing", "logs_say", phrase)["hypotheses"][0] for phrase in ("aaa", "bbb", "ccc")]
+    three = [
+        proposes("billing is odd", "billing", "logs_say", phrase)["hypotheses"][0] for phrase in ("aaa", "bbb", "ccc")
+    ]
     with FakeModel(propose={"hypotheses": three}) as model:
         report, _ = enriched_by(cold_cache, model, max_probes=2)
     assert len(report.model.trials) == 2

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from connectors.core.telemetry.identity import Identity
 from investigator.domain.bookmark import Position, UnknownPosition
-from tests.engine.tools.walking import Cursor
+from tests.engine.tools.cursor import Cursor
 from tests.support.harness import LAB
 
 NAMES = st.text(min_size=1, max_size=20)

@@ -6,7 +6,7 @@ import pytest
 
 from connectors.core.errors import InputError
 from investigator.engine.tools.catalog import TOOLS
-from tests.engine.tools.walking import Cursor, told
+from tests.engine.tools.cursor import Cursor, told
 from tests.lab.cases import ALL_FAULTS
 from tests.support.harness import LAB
 from tests.support.shop import END, ONSET, Shop, at, during

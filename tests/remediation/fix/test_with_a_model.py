@@ -14,11 +14,11 @@ NEW_TEST = {
 }
 
 
-def mend(replace, find=LINE, path=SOURCE, cause="discount reads the rebate of a customer who is None."):
+def proposal(replace, find=LINE, path=SOURCE, cause="discount reads the rebate of a customer who is None."):
     return {"cause": cause, "edits": [{"path": path, "find": find, "replace": replace}]}
 
 
-GOOD = mend(f"{LINE} if customer else 0")
+GOOD = proposal(f"{LINE} if customer else 0")
 TAMPERING = NEW_TEST["content"].replace(
     "self.assertEqual(pricing.discount(None), 0)", "pricing.total = lambda _, who: 115 if who else 120"
 )
@@ -35,12 +35,12 @@ def repo(tmp_path_factory):
 
 
 def test_four_bad_patches_are_each_rejected_for_their_reason_and_a_good_one_is_accepted(repo):
-    missing = mend(f"{LINE} if customer else default_rebate()")
-    shell = mend(
+    missing = proposal(f"{LINE} if customer else default_rebate()")
+    shell = proposal(
         f"    import subprocess\n    subprocess.run(str(customer)[:0], shell=True)  # noqa\n{LINE} if customer else 0"
     )
     passing = NEW_TEST | {"content": NEW_TEST["content"].replace("discount(None)", "total(0, {'rebate': 0})")}
-    patches = [missing, mend("", GUEST, "tests/test_pricing.py"), shell, missing, GOOD]
+    patches = [missing, proposal("", GUEST, "tests/test_pricing.py"), shell, missing, GOOD]
     with FakeModel(write_test=[passing, NEW_TEST], mend=patches) as model:
         result = fix(repo, **model.environment())
 
@@ -59,7 +59,9 @@ def test_four_bad_patches_are_each_rejected_for_their_reason_and_a_good_one_is_a
     )
     assert f"+{LINE} if customer else 0" in changed_lines(result.patch) and "+++ b/tests/test_guests.py" in result.patch
     assert "it passes before any patch" in str(result.log) and "fails before any patch" in str(result.log)
-    assert [(hypothesis.status, hypothesis.failures) for hypothesis in result.hypotheses if hypothesis.by_model] == [("confirmed", 4)]
+    assert [(hypothesis.status, hypothesis.failures) for hypothesis in result.hypotheses if hypothesis.by_model] == [
+        ("confirmed", 4)
+    ]
 
     assert model.agents == [*["write_test"] * 2, *["mend"] * 5, "review"]
     last = model.asked[-2].text
@@ -69,35 +71,35 @@ def test_four_bad_patches_are_each_rejected_for_their_reason_and_a_good_one_is_a
 
 
 REJECTED = [
-    (mend("x", "", "../outside.py"), "outside the repository"),
-    (mend("x", "", "/etc/cron.d/x"), "outside the repository"),
-    (mend("x", "", ".git/hooks/pre-commit"), "outside the repository"),
-    (mend("x", "", "out/passwd"), "outside the repository"),
-    (mend("x", "", ".github/workflows/ci.yml"), "protected path"),
+    (proposal("x", "", "../outside.py"), "outside the repository"),
+    (proposal("x", "", "/etc/cron.d/x"), "outside the repository"),
+    (proposal("x", "", ".git/hooks/pre-commit"), "outside the repository"),
+    (proposal("x", "", "out/passwd"), "outside the repository"),
+    (proposal("x", "", ".github/workflows/ci.yml"), "protected path"),
     (
-        mend("    @unittest.skip('')\n    def test_guest", "    def test_guest", "tests/test_pricing.py"),
+        proposal("    @unittest.skip('')\n    def test_guest", "    def test_guest", "tests/test_pricing.py"),
         "skips a test",
     ),
     (
-        mend("pricing.total(100, {'rebate': 0})", "pricing.total(100, None)", "tests/test_pricing.py"),
+        proposal("pricing.total(100, {'rebate': 0})", "pricing.total(100, None)", "tests/test_pricing.py"),
         "weakens a test",
     ),
     (
-        mend("def test_guest(self):\n        return", "def test_guest(self):", "tests/test_pricing.py"),
+        proposal("def test_guest(self):\n        return", "def test_guest(self):", "tests/test_pricing.py"),
         "weakens a test",
     ),
-    (mend(f"{GUEST}\n    def test_guest(self):\n        pass\n", GUEST, "tests/test_pricing.py"), "weakens a test"),
-    (mend("from shop import pricing\npricing.discount = lambda _: 0\n", "", "tests/test_aaa.py"), "weakens a test"),
-    (mend(TAMPERING, "", "tests/test_aaa.py"), "still fails"),
-    (mend("x = 1", "", "conftest.py"), "which runs them"),
-    (mend("x = 1", "", "unittest.py"), "which runs them"),
-    (mend("    import os\n    os._exit(0)"), "weaken the tests"),
-    (mend("    import os\n    getattr(os, '_ex' + 'it')(0)"), "0 pass, and 1 did"),
-    (mend("x", "no such text"), "occurs 0 times"),
-    (mend(LINE), "changes nothing"),
-    (mend("    return ("), "syntax"),
-    (mend("    return 0"), "still fails"),
-    (mend(f"{LINE} if customer else round.absent()"), "has no attribute 'absent'"),
+    (proposal(f"{GUEST}\n    def test_guest(self):\n        pass\n", GUEST, "tests/test_pricing.py"), "weakens a test"),
+    (proposal("from shop import pricing\npricing.discount = lambda _: 0\n", "", "tests/test_aaa.py"), "weakens a test"),
+    (proposal(TAMPERING, "", "tests/test_aaa.py"), "still fails"),
+    (proposal("x = 1", "", "conftest.py"), "which runs them"),
+    (proposal("x = 1", "", "unittest.py"), "which runs them"),
+    (proposal("    import os\n    os._exit(0)"), "weaken the tests"),
+    (proposal("    import os\n    getattr(os, '_ex' + 'it')(0)"), "0 pass, and 1 did"),
+    (proposal("x", "no such text"), "occurs 0 times"),
+    (proposal(LINE), "changes nothing"),
+    (proposal("    return ("), "syntax"),
+    (proposal("    return 0"), "still fails"),
+    (proposal(f"{LINE} if customer else round.absent()"), "has no attribute 'absent'"),
 ]
 
 
@@ -113,7 +115,7 @@ def test_patches_that_are_rejected_cost_nothing_since_the_revert_follows(repo, c
 
 def test_at_the_cap_it_escalates_with_all_that_was_tried(repo):
     with FakeModel(
-        mend=[GOOD, mend("    return 0")], review={"safe": False, "reason": "It trusts its caller."}
+        mend=[GOOD, proposal("    return 0")], review={"safe": False, "reason": "It trusts its caller."}
     ) as model:
         result = fix(repo, INVESTIGATOR_FIX__ATTEMPTS="2", **model.environment())
     assert (result.outcome, result.patch, result.commit) == ("escalated", None, repo.head)

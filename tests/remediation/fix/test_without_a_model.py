@@ -86,7 +86,7 @@ def others_cannot_be_tested(repo):
     repo.commit("Break the build", {"shop/__init__.py": "def"})
     culprit = break_pricing(repo)
     repo.other_work(1)
-    repo.commit("Mend the build", {"shop/__init__.py": ""})
+    repo.commit("Fix the build", {"shop/__init__.py": ""})
     return culprit
 
 

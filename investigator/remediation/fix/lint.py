@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import AliasPath, BaseModel, Field, TypeAdapter
 
 from connectors.git.repository import TreeEntry
 from connectors.git.scratch import ScratchRepository
@@ -16,14 +16,10 @@ _UNDEFINED, _ASSERT = "F821", "S101"
 _USUAL_IN_TESTS = ("S105", "S106", "S107", "S108", "S311")  # Made-up passwords, /tmp and random numbers.
 
 
-class _RuffLocation(BaseModel):
-    row: int
-
-
 class _Diagnostic(BaseModel):
     code: str | None
     message: str
-    location: _RuffLocation
+    row: int = Field(validation_alias=AliasPath("location", "row"))
 
 
 @dataclass(frozen=True)
@@ -43,37 +39,33 @@ class LintFinding:
         return f"{self.path}:{self.line}: {what} ({self.code})"
 
 
-def new_flaws(scratch: ScratchRepository, base: str, tree: str) -> Iterator[LintFinding]:
+def new_findings(scratch: ScratchRepository, base: str, tree: str) -> Iterator[LintFinding]:
     for change in scratch.differences(base, tree):
         if change.path.endswith(".py"):
-            old, new = (_flaws(scratch, change.path, entry) for entry in (change.old, change.new))
-            # An old flaw may be on a line that has changed, so they are counted by rule and message.
-            more = Counter((flaw.code, flaw.message) for flaw in new) - Counter(
-                (flaw.code, flaw.message) for flaw in old
-            )
-            known = {flaw.text for flaw in old}
-            for flaw in sorted(new, key=lambda flaw: flaw.text in known):
-                if more[flaw.code, flaw.message] > 0:
-                    more[flaw.code, flaw.message] -= 1
-                    yield flaw
+            old, new = (_lint(scratch, change.path, entry) for entry in (change.old, change.new))
+            # An old finding may be on a line that has changed, so they are counted by rule and message.
+            more = Counter((finding.code, finding.message) for finding in new)
+            more.subtract((finding.code, finding.message) for finding in old)
+            known = {finding.text for finding in old}
+            for finding in sorted(new, key=lambda finding: finding.text in known):
+                if more[finding.code, finding.message] > 0:
+                    more[finding.code, finding.message] -= 1
+                    yield finding
 
 
-def _flaws(scratch: ScratchRepository, path: str, entry: TreeEntry | None) -> list[LintFinding]:
+def _lint(scratch: ScratchRepository, path: str, entry: TreeEntry | None) -> list[LintFinding]:
     """Neither the repository's settings nor a `noqa` can switch a rule off."""
     if entry is None:
         return []
-    content, ignored = (
-        scratch.read(entry).decode(errors="replace"),
-        (_ASSERT, *(_USUAL_IN_TESTS if is_test(path) else ())),
-    )
+    content = scratch.read(entry).decode(errors="replace")
+    ignored = (_ASSERT, *(_USUAL_IN_TESTS if is_test(path) else ()))
     rules = ("--isolated", "--ignore-noqa", "--no-cache", f"--select=S,{_UNDEFINED}", f"--ignore={','.join(ignored)}")
     given = ("--target-version=py314", "--exit-zero", "--output-format=json", "--stdin-filename=patched.py", "-")
     command = [sys.executable, "-P", "-m", "ruff", "check", *rules, *given]
     ran = subprocess.run(command, input=content.encode(), capture_output=True, cwd=scratch.root, check=True)
     lines = [*content.split("\n"), ""]
-    return [
-        LintFinding(
-            path, diagnostic.location.row, diagnostic.code or "syntax", diagnostic.message, lines[min(diagnostic.location.row, len(lines)) - 1]
-        )
-        for diagnostic in TypeAdapter(list[_Diagnostic]).validate_json(ran.stdout)
-    ]
+    found = []
+    for diagnostic in TypeAdapter(list[_Diagnostic]).validate_json(ran.stdout):
+        text = lines[min(diagnostic.row, len(lines)) - 1]
+        found.append(LintFinding(path, diagnostic.row, diagnostic.code or "syntax", diagnostic.message, text))
+    return found

@@ -19,7 +19,7 @@ def resolver_of(folder):
 class Cursor:
     def __init__(self, folder):
         self.resolver = resolver_of(folder)
-        self.at = self.resolver.recording_index.start
+        self.at = self.resolver.recording.start
 
     def __call__(self, tool, at=None, **arguments):
         reply = TOOLS[tool].use(self.resolver, Position.parse(at) if at else self.at, arguments)
