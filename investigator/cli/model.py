@@ -25,16 +25,13 @@ def command_model(settings: Settings, purpose: "Purpose") -> Iterator["LiveModel
     """Its use is counted in the service's database, so the limit for a day holds for both. Raises InputError."""
     from investigator.engine.agents.live import LiveModel
     from investigator.infra.db.database import Database
-    from investigator.infra.observability.stats import InvestigationStats
     from investigator.infra.observability.traces import InvestigationTrace
 
     assert settings.model is not None
     with closing(Database(settings.database)) as database:
         database.migrate()
         account = f"command {secrets.token_hex(8)}"
-        yield LiveModel(
-            settings.model, settings.masker, database, account, purpose, InvestigationTrace(InvestigationStats())
-        )
+        yield LiveModel(settings.model, settings.masker, database, account, purpose, InvestigationTrace())
 
 
 def show(report: Report, path: str, settings: Settings, output: Output, live: bool = False) -> "Recording | None":

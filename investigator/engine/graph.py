@@ -65,8 +65,8 @@ def investigate(inputs: Inputs, on_stage: OnStage | None = None) -> IndexedResul
     with time_limit() as limit:
         if inputs.overrun:
             limit.replay(inputs.overrun)
-        looped = 2 * inputs.provider.policy.max_probe_rounds
-        result: IndexedResult = _run(investigation_graph(), inputs, looped, on_stage)
+        max_loop = 2 * inputs.provider.policy.max_probe_rounds
+        result: IndexedResult = _run(investigation_graph(), inputs, max_loop, on_stage)
     return result
 
 
@@ -75,11 +75,11 @@ def enrich(inputs: EnrichmentInputs, on_stage: OnStage | None = None) -> Result:
     return result
 
 
-def _run(graph: CompiledStateGraph[Any, Any, Any, Any], inputs: object, looped: int, on_stage: OnStage | None) -> Any:
-    """The result that its last stage returns. `looped` is the most steps that its loop can take."""
+def _run(graph: CompiledStateGraph[Any, Any, Any, Any], inputs: object, max_loop: int, on_stage: OnStage | None) -> Any:
+    """The result that its last stage returns. `max_loop` is the most steps that its loop can take."""
     # LangSmith would switch itself on from the environment, and send the telemetry away.
     with langsmith.tracing_context(enabled=False), time_limit() as limit:
-        steps = len(graph.nodes) + looped
+        steps = len(graph.nodes) + max_loop
         for event in graph.stream({}, {"recursion_limit": steps}, context=inputs, stream_mode="tasks"):
             if "result" not in event:
                 limit.start(f'the stage "{event["name"]}"')

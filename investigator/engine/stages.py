@@ -207,9 +207,9 @@ def _outcome(state: State, inputs: Inputs) -> Outcome:
     suspects = worth_probing(state["assessments"][-1])
     verdicts = {suspect.identity: prober.verdicts(suspect, seen.steps) for suspect in suspects}
     limit.start("writing the report")
-    course = None
+    history = None
     with guarded("describing the alert's expression", prober.gaps):
-        course = expression_history_of(prober.view)
+        history = expression_history_of(prober.view)
     return Outcome(
         manifest=manifest,
         assessments=state["assessments"],
@@ -223,7 +223,7 @@ def _outcome(state: State, inputs: Inputs) -> Outcome:
         coverage=coverage_of(prober.view, state["subjects"]),
         failures=[*state["failures"], *prober.gaps, *manifest.overrun.gaps()],
         cluster=gathered.telemetry.cluster,
-        course=course,
+        course=history,
     )
 
 

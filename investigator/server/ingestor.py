@@ -93,8 +93,8 @@ class AlertIngestor:
             pending.stored.set_result(linked.incidents)
         repeats, ignored = sum(result.repeats for result in results), sum(result.ignored for result in results)
         changed = sum(len(pending.alerts) for pending in batch) - repeats - ignored
-        self._metrics.alerts(changed=changed, repeated=repeats, ignored=ignored)
-        self._metrics.incidents(
+        self._metrics.alerts.add_each(changed=changed, repeated=repeats, ignored=ignored)
+        self._metrics.incidents.add_each(
             opened=sum(len(result.opened) for result in results), merged=sum(len(result.merged) for result in results)
         )
         if any(result.opened or result.closed or result.merged for result in results):  # The rest can wait for a poll.

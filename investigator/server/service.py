@@ -1,7 +1,7 @@
 """The service behind the routes: its parts, and the order in which they start and stop."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -9,7 +9,9 @@ from typing import Self
 import sqlalchemy as sa
 
 from connectors.core.telemetry.changes import Change
+from investigator.domain.case import Case
 from investigator.domain.settings import Settings
+from investigator.incidents.history.cases import load_case
 from investigator.incidents.notify.notifiers import notifiers
 from investigator.incidents.notify.relay import OutboxRelay, drop_unsent
 from investigator.infra.db import changes, notes, schedule
@@ -23,7 +25,6 @@ from investigator.server.queues.enrichment import EnrichmentQueue, enrichment_po
 from investigator.server.queues.fixes import FixQueue, fix_pool_for
 from investigator.server.queues.heartbeat import Heartbeat
 from investigator.server.queues.investigations import InvestigationDispatcher
-from investigator.server.queues.job_runner import JobRunner
 from investigator.server.queues.maintenance import Maintenance
 from investigator.server.queues.rollbacks import RollbackQueue
 from investigator.server.queues.task_queue import TaskQueue
@@ -75,22 +76,17 @@ class Service:
     def _start(self, started: ExitStack) -> None:
         """What it pushes runs last to first."""
         database, settings, task_queue, metrics = self.database, self.settings, self._task_queue, self.metrics
-
-        def runner(pool: WorkerPool) -> JobRunner:
-            started.callback(pool.close)
-            return JobRunner(pool, metrics, task_queue.stopping)
-
         started.callback(database.close)
         for relay in self._relays:
             started.callback(relay.stop)
         started.callback(self.heartbeat.leave)
         started.callback(self.heartbeat.beating.stop)
         started.callback(task_queue.close, 0)
-        investigation_jobs = runner(WorkerPool(settings.workers, self._limiter))
+        investigation_pool = started.enter_context(closing(WorkerPool(settings.workers, self._limiter)))
         self.tool_executor = ToolExecutor(database, settings, self._limiter)
         started.callback(self.tool_executor.pool.close)
-        enrichment_jobs = runner(enrichment_pool_for(settings.model, self._limiter))
-        fix_jobs = runner(fix_pool_for(settings, self._limiter))
+        enrichment_pool = started.enter_context(closing(enrichment_pool_for(settings.model, self._limiter)))
+        fix_pool = started.enter_context(closing(fix_pool_for(settings, self._limiter)))
         started.callback(task_queue.stopping.set)
         if settings.shadow:
             drop_unsent(database)
@@ -100,27 +96,23 @@ class Service:
         self.heartbeat.beating.start()
         task_queue.open()
         self.rollback_queue = RollbackQueue(database, settings, task_queue)
-        self.enrichment_queue = EnrichmentQueue(
-            database, settings, self._stand_in, task_queue, enrichment_jobs, self._wake
-        )
-        self.fix_queue = FixQueue(database, settings, task_queue, fix_jobs, self._wake)
-        self._dispatcher = InvestigationDispatcher(
-            database, settings, self._stand_in, task_queue, investigation_jobs, self._after_investigation
-        )
+        shared = database, settings, self._stand_in, task_queue, metrics, self._wake
+        self.enrichment_queue, self.fix_queue = EnrichmentQueue(*shared, enrichment_pool), FixQueue(*shared, fix_pool)
+        self._dispatcher = InvestigationDispatcher(*shared, investigation_pool, self._after_investigation)
+        for queue in (self.enrichment_queue, self.fix_queue, self._dispatcher):
+            queue.register()
         task_queue.launch(lambda: self.heartbeat.outage is not None)
         self.rollback_queue.start()
         self.fix_queue.start()
-        maintenance = Maintenance(database, settings, task_queue, investigation_jobs.pool, self._limiter, metrics)
-        self._periodic_tasks = (
-            self._dispatcher.task,
-            self.heartbeat.takeover,
-            maintenance.retention,
-            maintenance.gauges,
-        )
+        maintenance = Maintenance(database, settings, task_queue, investigation_pool, self._limiter, metrics)
+        self._periodic_tasks = (self._dispatcher.task, self.heartbeat.takeover, *maintenance.tasks())
         for task in self._periodic_tasks:
             task.start()
         for relay in self._relays:
             relay.start()
+
+    def load_case(self, connection: sa.Connection, incident_id: str, revision: int | None = None) -> Case | None:
+        return load_case(connection, incident_id, self.settings.masker, self.settings.runbooks, revision)
 
     def accept_change(self, change: Change, timed: bool) -> bool:
         """Whether it is new. `timed` is false where its time is only that of its arrival."""

@@ -105,11 +105,9 @@ class SlackHandler:
         incident_id, is_new = self._service.actions.ask(service, str(command.user), command.channel_id)
         page = link(f"incident {incident_id}", self._service.settings.links.page(incident_id))
         name = escaped(str(service), 200)
-        return (
-            f"Investigating {name}, as {page}."
-            if is_new
-            else f"{name} is already in {page}, which is investigated again."
-        )
+        if is_new:
+            return f"Investigating {name}, as {page}."
+        return f"{name} is already in {page}, which is investigated again."
 
     def _mention(self, mention: AppMention) -> None:
         thread, question = mention.thread_ts or mention.ts, storable(mention.words)
@@ -136,19 +134,14 @@ class SlackHandler:
                 review = self._service.actions.review(incident_id, given)
             except BadField as error:
                 return f"That was not saved: {escaped(str(error), 300)}."
-            return (
-                self._open(click, review.incident_id, lambda case: forms.feedback_form(case, rating))
-                if review
-                else _GONE
-            )
-        return self._open(click, incident_id, forms.again_form) if action.action_id == "again" else None
+            if review is None:
+                return _GONE
+            return self._open_form(click, review.incident_id, lambda case: forms.feedback_form(case, rating))
+        return self._open_form(click, incident_id, forms.again_form) if action.action_id == "again" else None
 
     def _decide(self, click: Click, choice: Choice) -> str | None:
-        rollback_queue, rollback_id, decision = (
-            self._service.rollback_queue,
-            click.actions[0].value,
-            Decision(by=str(click.user)),
-        )
+        rollback_queue, rollback_id = self._service.rollback_queue, click.actions[0].value
+        decision = Decision(by=str(click.user))
         if click.user.id not in self._settings.approvers:
             rollback_queue.record_refusal(rollback_id, choice, decision.by, "not in slack.approvers")
             return _not_an_approver(click)
@@ -161,7 +154,7 @@ class SlackHandler:
         approval = self._service.fix_queue.approve(click.actions[0].value, str(click.user))
         return escaped(approval[1], 300) if approval else _GONE
 
-    def _open(self, click: Click, incident_id: str, form: Callable[[Case], dict[str, Any]]) -> str | None:
+    def _open_form(self, click: Click, incident_id: str, form: Callable[[Case], dict[str, Any]]) -> str | None:
         with self._service.database.reading() as connection:
             case = load_case(connection, incident_id, self._service.settings.masker, None)
         if case is None:

@@ -12,7 +12,6 @@ from connectors.core.http.interceptor import HttpRequest, HttpResponse, intercep
 from connectors.core.masking import Masker
 from investigator.domain.settings import Settings
 from investigator.infra.observability.metrics import ServiceMetrics
-from investigator.infra.observability.stats import InvestigationStats
 from investigator.infra.observability.traces import InvestigationTrace
 from investigator.server.limiter.client import LimiterChannel, LimiterClient
 from investigator.server.limiter.limiter import BackendLimiter
@@ -22,81 +21,83 @@ from tests.support.stand_in import Reply, StandIn
 from tests.support.waiting import eventually
 
 
-class AlertLinker:
+class LimiterHarness:
     """The limiter alone, on a clock of the test's."""
 
     def __init__(self, most=2):
-        self.now, self.rulings = 100.0, {}
+        self.now, self.permits = 100.0, {}
         self.limiter = BackendLimiter(
             [Backend(name, most, 10, False) for name in ("loki", "tempo")], ServiceMetrics(), lambda: self.now
         )
 
     def ask(self, ticket, query=None, worker="a", backend="loki", not_before=0):
         ask = PermitRequest(ticket, backend, str(query or ticket).encode(), not_before)
-        self.limiter.ask(worker, ask, lambda permit: self.rulings.update({ticket: permit}))
+        self.limiter.ask(worker, ask, lambda permit: self.permits.update({ticket: permit}))
         return self.told(ticket)
 
     def told(self, ticket):
-        permit = self.rulings.get(ticket)
+        permit = self.permits.get(ticket)
         return "wait" if permit is None else "spared" if permit.refusal else permit.reply or "go"
 
     def fail(self, *tickets):
         for ticket in tickets:
             assert self.ask(ticket) == "go"
-            self.limiter.done("a", RequestDone(ticket, distress="timed out after 10 s"))
+            self.limiter.done("a", RequestDone(ticket, failure="timed out after 10 s"))
 
 
 def test_the_limit_is_for_each_backend_and_across_workers():
-    linker = AlertLinker()
-    assert [linker.ask(1), linker.ask(2, worker="b"), linker.ask(3), linker.ask(4), linker.ask(5, backend="tempo")] == [
-        *("go", "go", "wait", "wait", "go")
-    ]
-    linker.limiter.forget("b")
-    assert [linker.told(3), linker.told(4)] == ["go", "wait"]
-    linker.now += 31  # Replies that never end.
-    linker.limiter.tidy()
-    assert linker.told(4) == "go"
+    harness = LimiterHarness()
+    assert [
+        harness.ask(1),
+        harness.ask(2, worker="b"),
+        harness.ask(3),
+        harness.ask(4),
+        harness.ask(5, backend="tempo"),
+    ] == [*("go", "go", "wait", "wait", "go")]
+    harness.limiter.forget("b")
+    assert [harness.told(3), harness.told(4)] == ["go", "wait"]
+    harness.now += 31  # Replies that never end.
+    harness.limiter.advance()
+    assert harness.told(4) == "go"
 
 
 def test_identical_queries_share_one_reply_while_it_is_fresh_enough():
-    linker = AlertLinker()
-    assert [linker.ask(1, "up"), linker.ask(2, "up", worker="b")] == ["go", "wait"]
-    linker.limiter.done("a", RequestDone(1, b"reply"))
-    assert [linker.told(2), linker.ask(3, "up"), linker.ask(4, "up", not_before=101)] == [b"reply", b"reply", "go"]
-    linker.limiter.done("a", RequestDone(4))
-    linker.now += 11
-    linker.limiter.tidy()
-    assert linker.ask(5, "up") == "go"
+    harness = LimiterHarness()
+    assert [harness.ask(1, "up"), harness.ask(2, "up", worker="b")] == ["go", "wait"]
+    harness.limiter.done("a", RequestDone(1, b"reply"))
+    assert [harness.told(2), harness.ask(3, "up"), harness.ask(4, "up", not_before=101)] == [b"reply", b"reply", "go"]
+    harness.limiter.done("a", RequestDone(4))
+    harness.now += 11
+    harness.limiter.advance()
+    assert harness.ask(5, "up") == "go"
 
 
 def test_the_breaker_opens_after_five_failures_in_a_row_and_one_request_tries_it_again():
-    linker = AlertLinker()
-    linker.fail(1, 2, 3, 4)
-    linker.ask(5)
-    linker.limiter.done("a", RequestDone(5))
-    linker.fail(6, 7, 8, 9, 10)
-    assert [linker.ask(11), linker.ask(12, backend="tempo")] == ["spared", "go"]
-    assert linker.rulings[11].refusal.startswith("timed out after 10 s; after 5 failures in a row")
-    linker.now += 5
-    linker.fail(13)
-    linker.now += 9
-    assert linker.ask(14) == "spared"
-    linker.now += 1
-    assert [linker.ask(15), linker.ask(16), linker.ask(17)] == ["go", "wait", "wait"]
-    linker.limiter.done("a", RequestDone(15))
-    assert [linker.told(16), linker.told(17)] == ["go", "go"]
+    harness = LimiterHarness()
+    harness.fail(1, 2, 3, 4)
+    harness.ask(5)
+    harness.limiter.done("a", RequestDone(5))
+    harness.fail(6, 7, 8, 9, 10)
+    assert [harness.ask(11), harness.ask(12, backend="tempo")] == ["spared", "go"]
+    assert harness.permits[11].refusal.startswith("timed out after 10 s; after 5 failures in a row")
+    harness.now += 5
+    harness.fail(13)
+    harness.now += 9
+    assert harness.ask(14) == "spared"
+    harness.now += 1
+    assert [harness.ask(15), harness.ask(16), harness.ask(17)] == ["go", "wait", "wait"]
+    harness.limiter.done("a", RequestDone(15))
+    assert [harness.told(16), harness.told(17)] == ["go", "go"]
 
 
 def limiter_client_of(settings, limiter):
     def send(message):
-        limiter.ask(channel, message, channel.hear) if isinstance(message, PermitRequest) else limiter.done(
+        limiter.ask(channel, message, channel.receive) if isinstance(message, PermitRequest) else limiter.done(
             channel, message
         )
 
     channel = LimiterChannel(send)
-    return LimiterClient(
-        channel, backends_of(settings), InvestigationTrace(InvestigationStats()), Masker(), time.monotonic()
-    )
+    return LimiterClient(channel, backends_of(settings), InvestigationTrace(), Masker(), time.monotonic())
 
 
 def test_a_struggling_source_sees_no_more_than_the_limit_and_is_then_left_alone():

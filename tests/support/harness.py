@@ -16,7 +16,6 @@ from investigator.incidents.notify.notifiers import notifiers
 from investigator.incidents.notify.relay import OutboxRelay
 from investigator.infra.db import incidents, schedule, schema
 from investigator.infra.observability.metrics import ServiceMetrics
-from investigator.infra.observability.stats import InvestigationStats
 from investigator.infra.observability.traces import InvestigationTrace
 from investigator.server.incident_actions import IncidentActions
 from investigator.server.ingestor import admit
@@ -68,7 +67,7 @@ class ServiceHarness:
     def investigate(self, incident, recording=None):
         with self.database.writing() as connection:
             number = schedule.dispatch(connection, incident, self.now)
-        trace = InvestigationTrace(InvestigationStats())
+        trace = InvestigationTrace()
         with trace.whole(incident, number):
             run_investigation(InvestigationJob(incident, number, self.settings, recording), trace)
         with self.database.writing() as connection:

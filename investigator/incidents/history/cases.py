@@ -29,7 +29,8 @@ def load_case(
     revision = revision or revisions.latest_report(connection, incident_id)
     visuals = incidents.get_visuals(connection, incident_id, revision) if revision else None
     report = report and report.model_copy(update={"exhibits": visuals})
-    signature = visuals and (conclusions.signature_of(connection, incident_id) if visuals.hints else visuals.signature)
+    has_hints = visuals and visuals.hints
+    signature = visuals and (conclusions.signature_of(connection, incident_id) if has_hints else visuals.signature)
     blamed = report.lead.identity if report and report.lead else None
     similar, recurrences = similar_to(connection, incident_id, signature, blamed) if signature else ([], 0)
     return Case(
@@ -43,9 +44,7 @@ def load_case(
         similar=similar,
         recurrences=recurrences,
         track_record=track_record(connection, incident_id, report.lead) if report and report.lead else None,
-        earlier_finding=_earlier_finding(connection, incident, revision or 0)
-        if report and not (visuals and visuals.hints)
-        else None,
+        earlier_finding=_earlier_finding(connection, incident, revision or 0) if report and not has_hints else None,
         earlier_additions=_earlier_enrichment(connection, incident_id, report, revision or 0) if report else None,
         runbook=runbook_for(report, incident.alerts, runbooks) if report and runbooks else None,
     )

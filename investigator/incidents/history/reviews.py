@@ -12,7 +12,7 @@ from investigator.domain.report import Report
 from investigator.incidents.history.learning import alerting_in
 from investigator.infra.db import feedback, incidents, revisions
 
-_CORRECTIONS = ("service", "kind", "false_alarm")
+CORRECTIONS = ("service", "kind", "false_alarm")
 
 
 def record(
@@ -33,8 +33,8 @@ def record(
     # A form sends every box. One that was left alone must not undo what someone wrote meanwhile.
     untouched = {name for name in ("cause", "fix") if seen is not None and getattr(given, name) == shown[name]}
     for earlier in entries[-1:]:
-        corrects = given.rating == "right" or given.model_fields_set.intersection(_CORRECTIONS)
-        kept = {"cause", "fix", *(() if corrects else _CORRECTIONS)} - (given.model_fields_set - untouched)
+        corrects = given.rating == "right" or given.model_fields_set.intersection(CORRECTIONS)
+        kept = {"cause", "fix", *(() if corrects else CORRECTIONS)} - (given.model_fields_set - untouched)
         fields |= {name: getattr(earlier, name) for name in kept}
     alerting = alerting_in(incidents.alerts_of(connection, incident_id))
     review = StoredFeedback(

@@ -16,7 +16,7 @@ from investigator.domain.visuals import Visuals
 from investigator.incidents.history.runbooks import RunbookDocument, index, searchable
 
 # What people call each kind of fault in a title. A plural counts too.
-_WORDS: dict[Kind, tuple[str, ...]] = {
+_WORDS_BY_KIND: dict[Kind, tuple[str, ...]] = {
     "code": ("exception", "bug", "stack trace", "panic", "bad deploy", "bad release", "rollback", "rolling back"),
     "config": ("config", "configuration", "setting", "credential", "certificate", "rate limit", "image pull"),
     "cpu": ("cpu", "throttling"),
@@ -66,19 +66,19 @@ _MOST_ALERTS = 20
 
 
 @dataclass(frozen=True)
-class _Sought:
+class _Criteria:
     service: str | None
     kind: Kind | None
     alerts: Sequence[str]
     names: Sequence[str]
-    told: str  # The cause in words, as `searchable` text.
+    cause: str  # In words, as `searchable` text.
     deployed: bool  # A change began it.
     others: Sequence[str]  # The services that are not the cause.
 
 
 def runbook_for(report: Report, alerts: Sequence[Alert], settings: RunbookSettings) -> Runbook | None:
-    sought = _sought(report, alerts)
-    fits = [(*_fit(document, sought), document) for document in index(settings.folder).values()]
+    criteria = _criteria_of(report, alerts)
+    fits = [(*_fit(document, criteria), document) for document in index(settings.folder).values()]
     score, reasons, best = max(fits, key=lambda fit: (fit[0], -len(fit[2].text)), default=(0, [], None))
     if best is None or not score:
         return None
@@ -86,67 +86,64 @@ def runbook_for(report: Report, alerts: Sequence[Alert], settings: RunbookSettin
     return Runbook(title=best.title, path=best.path, url=url, why=f"it names {wording.listed(reasons)}")
 
 
-def _sought(report: Report, alerts: Sequence[Alert]) -> _Sought:
+def _criteria_of(report: Report, alerts: Sequence[Alert]) -> _Criteria:
     lead, visuals = report.lead, report.exhibits or Visuals()
     service = lead.service if lead else next((subject.service for subject in report.subjects), None)
-    told = " ".join(filter(None, [*(lead.details if lead else ()), visuals.particulars.error]))
-    known = [
-        *(link.service for link in report.chain),
-        *(node.name for node in visuals.map.nodes),
-    ]
-    return _Sought(
+    description = " ".join(filter(None, [*(lead.details if lead else ()), visuals.particulars.error]))
+    known = [*(link.service for link in report.chain), *(node.name for node in visuals.map.nodes)]
+    return _Criteria(
         service=service,
         kind=lead.kind if lead and report.verdict == "root_cause" and lead.kind_confidence >= SURE_OF_KIND else None,
         alerts=list(dict.fromkeys(alert.name for alert in alerts))[:_MOST_ALERTS],
-        names=list(dict.fromkeys(_NAME.findall(told))),
-        told=searchable(told),
+        names=list(dict.fromkeys(_NAME.findall(description))),
+        cause=searchable(description),
         deployed=any(change.role == "began" for change in report.changes),
         others=[name for name in known if name != service],
     )
 
 
-def _fit(document: RunbookDocument, sought: _Sought) -> tuple[int, list[str]]:
+def _fit(document: RunbookDocument, criteria: _Criteria) -> tuple[int, list[str]]:
     """Its score, which is 0 if it does not fit, and what it names."""
-    service = [sought.service] if sought.service else []
-    stated = [(document.services, service), (document.alerts, sought.alerts), (document.kinds, [sought.kind or ""])]
+    service = [criteria.service] if criteria.service else []
+    stated = [(document.services, service), (document.alerts, criteria.alerts), (document.kinds, [criteria.kind or ""])]
     matched = [_first_match(patterns, names) for patterns, names in stated if patterns]
     if not all(matched):
         return 0, []
-    guessed = _guessed(document, sought)
+    guessed = _guessed(document, criteria)
     # The author's own word beats any guess. A page for the whole alert yields to one for this fault.
-    found = guessed | {name: _IN_HEADING if name in sought.alerts else _STATED for name in matched if name}
+    found = guessed | {name: _IN_HEADING if name in criteria.alerts else _STATED for name in matched if name}
     return sum(found.values()), sorted(found, key=lambda name: -found[name])
 
 
-def _guessed(document: RunbookDocument, sought: _Sought) -> dict[str, int]:
-    service, heading = [sought.service] if sought.service else [], document.heading
-    for other in (name for name in sought.others if not any(_has(searchable(own), name) for own in service)):
+def _guessed(document: RunbookDocument, criteria: _Criteria) -> dict[str, int]:
+    service, heading = [criteria.service] if criteria.service else [], document.heading
+    for other in (name for name in criteria.others if not any(_has(searchable(own), name) for own in service)):
         heading = heading.replace(searchable(other), " | ")  # payment-provider is not payment.
-    named = [name for name in (*service, *sought.alerts) if _has(heading, name)]
-    unnamed = heading.replace(searchable(sought.service or "|"), " ")
-    topics = [word for words in _WORDS.values() for word in words if _has(unnamed, word)]
-    own = [topic for topic in topics if topic in _WORDS.get(sought.kind or "unknown", ())]
-    own = [topic for topic in own if sought.deployed or topic not in _OF_A_DEPLOY]
-    precise = [topic for topic in own if topic in _OF_A_DEPLOY or (topic in _OF_ONE_FAULT and _has(sought.told, topic))]
-    precise += [name for name in sought.names if _has(document.text if own else heading, name)]
+    named = [name for name in (*service, *criteria.alerts) if _has(heading, name)]
+    unnamed = heading.replace(searchable(criteria.service or "|"), " ")
+    topics = [word for words in _WORDS_BY_KIND.values() for word in words if _has(unnamed, word)]
+    own = [topic for topic in topics if topic in _WORDS_BY_KIND.get(criteria.kind or "unknown", ())]
+    own = [topic for topic in own if criteria.deployed or topic not in _OF_A_DEPLOY]
+    precise = [
+        topic for topic in own if topic in _OF_A_DEPLOY or (topic in _OF_ONE_FAULT and _has(criteria.cause, topic))
+    ]
+    precise += [name for name in criteria.names if _has(document.text if own else heading, name)]
     # A runbook for one fault of a kind fits only if the report names that fault.
     of_another_fault = (topics and not own) or (set(own) & set(_OF_ONE_FAULT) and not precise)
     if ("|" in heading and not named) or of_another_fault:
         return {}
     title = searchable(document.title)
-    known = searchable(" ".join([*named, *topics, *precise, sought.told]))
-    strange = [
-        title_word for title_word in title.split() if title_word not in _PLAIN_WORDS and not _has(known, title_word)
-    ]
-    strange = [title_word for title_word in strange if not any(_has(f" {title_word} ", word) for word in known.split())]
-    if len(strange) > (3 if precise else 1 if own else 0):
+    known = searchable(" ".join([*named, *topics, *precise, criteria.cause]))
+    unrelated = [word for word in title.split() if word not in _PLAIN_WORDS and not _has(known, word)]
+    unrelated = [word for word in unrelated if not any(_has(f" {word} ", stem) for stem in known.split())]
+    if len(unrelated) > (3 if precise else 1 if own else 0):
         return {}
     found = (
         dict.fromkeys(named, _IN_HEADING)
         | dict.fromkeys(own[:1], _OF_THIS_KIND)
         | dict.fromkeys(precise, _OF_THIS_FAULT)
     )
-    return {name: _IN_TEXT for name in (*service, *sought.names) if found and _has(document.text, name)} | found
+    return {name: _IN_TEXT for name in (*service, *criteria.names) if found and _has(document.text, name)} | found
 
 
 def _first_match(patterns: Iterable[str], names: Sequence[str]) -> str | None:

@@ -48,9 +48,9 @@ def likeness(one: Signature, other: Signature) -> Similarity | None:
         return None
     common = sum(min(weight, other.checks.get(check, 0)) for check, weight in one.checks.items())
     smaller, larger = sorted(sum(signature.checks.values()) for signature in (one, other))
-    telling = shared.keys() - {"operation"}
-    lone = (one.facets.keys() ^ other.facets.keys()) & {"error", "step"}
-    if common <= _SHARED_FINDINGS * smaller or (not telling and (lone or common < _SAME_FINDINGS * larger)):
+    distinctive = shared.keys() - {"operation"}
+    one_sided = (one.facets.keys() ^ other.facets.keys()) & {"error", "step"}
+    if common <= _SHARED_FINDINGS * smaller or (not distinctive and (one_sided or common < _SAME_FINDINGS * larger)):
         return None
     kind = f"the same kind of fault ({one.kind})" if one.kind and other.kind else "the same findings"
     marks = [_WORDS[facet].format(wording.one_line(marks[0], 100)) for facet, marks in shared.items()]
@@ -63,9 +63,8 @@ def similar_to(
     """The most useful few, and how many there are. One that tells the fix comes first."""
     earlier = conclusions.earlier_with(connection, incident_id, signature.service.name if signature.service else None)
     alike = [(past, found) for past in earlier if (found := likeness(signature, past.signature))]
-    reviews = {
-        review.incident_id: review for review in feedback.latest_reviews(connection, None, [p.id for p, _ in alike])
-    }
+    latest = feedback.latest_reviews(connection, None, [past.id for past, _ in alike])
+    reviews = {review.incident_id: review for review in latest}
 
     def rank(pair: tuple[conclusions.PastIncident, Similarity]) -> tuple[object, ...]:
         review = reviews.get(pair[0].id)

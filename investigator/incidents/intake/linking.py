@@ -49,9 +49,9 @@ def link(connection: sa.Connection, alerts: Keyed, now: datetime, ignore: Collec
     if alerts and not linking.is_late_copy:
         linking.infer_ends(alerts)
     return Linked(
-        incidents=list(linking.news),
-        grown={incident_id: alerts for incident_id, alerts in linking.news.items() if alerts},
-        opened=[incident_id for incident_id in linking.news if incident_id in linking.opened],
+        incidents=list(linking.new_alerts),
+        grown={incident_id: alerts for incident_id, alerts in linking.new_alerts.items() if alerts},
+        opened=[incident_id for incident_id in linking.new_alerts if incident_id in linking.opened],
         closed=[incident_id for incident_id in sorted(linking.unsettled) if links.settle(connection, incident_id, now)],
         merged=linking.merged,
         changed=[*sorted(linking.changed), *linking.merged],
@@ -63,21 +63,21 @@ def link(connection: sa.Connection, alerts: Keyed, now: datetime, ignore: Collec
 class _Linking:
     def __init__(self, connection: sa.Connection, now: datetime) -> None:
         self._connection, self._now = connection, now
-        self.news: dict[str, list[Alert]] = {}  # For each incident that the delivery touches.
+        self.new_alerts: dict[str, list[Alert]] = {}  # For each incident that the delivery touches.
         self.changed: set[str] = set()
         self.unsettled: set[str] = set()  # Of those, the ones that may now be over, or have an earlier start.
         self.opened: set[str] = set()
         self.merged: list[str] = []
         self.repeats = self.ignored = 0
         self.is_late_copy = False  # The delivery calls an alert firing whose resolution came a moment ago.
-        self._heard: set[tuple[str, datetime]] = set()
+        self._delivered: set[tuple[str, datetime]] = set()
         self._still_firing: list[tuple[Alert, str]] = []  # Whose end was only inferred, each with its incident.
 
     def take(self, alert: Alert, keys: links.AlertKeys, is_ignored: bool) -> None:
         firings = links.firings(self._connection, alert)
         same, following = firings.same, firings.following
         alert = _as_known(alert, same.alert) if same else alert
-        self._heard.add((alert.fingerprint, alert.starts_at))
+        self._delivered.add((alert.fingerprint, alert.starts_at))
         if alert.status == "firing" and following and _supersedes(following, same, self._now):
             alert = _ended_by(alert, following.alert)
         if same:
@@ -115,14 +115,14 @@ class _Linking:
                 links.unmark(self._connection, known.alert)
                 self.changed.add(known.incident_id)
                 self.unsettled.add(known.incident_id)
-            elif (known.alert.fingerprint, known.alert.starts_at) in self._heard:
+            elif (known.alert.fingerprint, known.alert.starts_at) in self._delivered:
                 links.unmark(self._connection, known.alert)
             elif known.alert.starts_at <= end:
                 ended = known.alert.model_copy(update={"status": "resolved", "ends_at": end, "is_end_inferred": True})
                 self._restate(ended, known.incident_id)
 
     def _update(self, alert: Alert, known: links.KnownAlert) -> None:
-        self.news.setdefault(known.incident_id, [])
+        self.new_alerts.setdefault(known.incident_id, [])
         if known.alert.is_end_inferred and alert.status == "firing":
             self._still_firing.append((alert, known.incident_id))
         elif known.alert.is_end_inferred or _changes_status(alert, known, self._now):
@@ -138,35 +138,35 @@ class _Linking:
         self._restate(alert, incident_id)
         if alert.status == "firing":
             self._reopen(incident_id)
-            self.news.setdefault(incident_id, []).append(alert)
+            self.new_alerts.setdefault(incident_id, []).append(alert)
 
     def _add(self, alert: Alert, keys: links.AlertKeys, previous: links.KnownAlert | None) -> None:
         connection = self._connection
         relatives = links.open_relatives(connection, alert, keys, JOIN_WITHIN)
-        homes = self._homes(alert, relatives)
-        if not homes and previous and _fires_again_soon(alert, previous.alert):
+        incident_ids = self._incidents_for(alert, relatives)
+        if not incident_ids and previous and _fires_again_soon(alert, previous.alert):
             self._reopen(previous.incident_id)  # At once, so that the rest of the delivery can join it.
-            homes = [previous.incident_id]
+            incident_ids = [previous.incident_id]
         if previous and previous.resolved_at is None and (previous.alert.stated_start or not alert.stated_start):
             self._restate(_ended_by(previous.alert, alert), previous.incident_id)
-        incident_id, *others = homes or [links.open_incident(connection, alert, self._now)]
-        if not homes:
+        incident_id, *others = incident_ids or [links.open_incident(connection, alert, self._now)]
+        if not incident_ids:
             self.opened.add(incident_id)
         elif incident_id not in relatives.earlier:
             links.backdate(connection, incident_id, alert.starts_at)
         links.link_alert(connection, alert, keys, incident_id, self._now)
-        self.news.setdefault(incident_id, []).append(alert)
+        self.new_alerts.setdefault(incident_id, []).append(alert)
         self.changed.add(incident_id)
         if others:  # The alert ties them together, and the oldest takes the rest.
             links.merge(connection, others, incident_id, self._now)
-            self.news[incident_id] += [moved for other in others for moved in self.news.pop(other, ())]
+            self.new_alerts[incident_id] += [moved for other in others for moved in self.new_alerts.pop(other, ())]
             self.changed -= set(others)
             self.unsettled -= set(others)
             self.merged += others
         if others or alert.status == "resolved":
             self.unsettled.add(incident_id)
 
-    def _homes(self, alert: Alert, relatives: links.RelatedIncidents) -> list[str]:
+    def _incidents_for(self, alert: Alert, relatives: links.RelatedIncidents) -> list[str]:
         """The open incidents that it belongs to. A measured blast radius counts for more than a shared rule."""
         connection, by_subject, by_rule = self._connection, relatives.by_subject, relatives.by_rule
         if by_subject and by_rule <= by_subject:
@@ -184,11 +184,11 @@ class _Linking:
             claiming = [incident_id for incident_id, blast_radius in known.items() if blast_radius.claims(about)]
             if claiming and not by_subject:  # A gateway is in the reach of every fault. The widest takes it.
                 by_subject = {max(reversed(claiming), key=lambda incident_id: len(known[incident_id].hurt))}
-        homes = links.oldest_first(connection, by_subject | by_rule)
+        incident_ids = links.oldest_first(connection, by_subject | by_rule)
         # Two whose faults were told apart stay apart.
-        measured = [home for home in homes if home in known and home not in by_subject]
+        measured = [candidate for candidate in incident_ids if candidate in known and candidate not in by_subject]
         left_out = measured if by_subject & known.keys() else measured[1:]
-        return [home for home in homes if home not in left_out]
+        return [candidate for candidate in incident_ids if candidate not in left_out]
 
     def _restate(self, alert: Alert, incident_id: str) -> None:
         links.update_alert(self._connection, alert, self._now)

@@ -1,7 +1,7 @@
-"""Where each alerting service's trouble begins.
+"""Where each alerting service's anomaly begins.
 
-Being connected is not enough to be one incident, since a gateway connects everything. Trouble runs from a callee to
-its callers, so it begins where the troubled part of the graph ends. Services with one origin are one incident.
+Being connected is not enough to be one incident, since a gateway connects everything. An anomaly spreads from a callee
+to its callers, so it begins where the anomalous part of the graph ends. Services with one origin are one incident.
 """
 
 from collections import Counter
@@ -27,38 +27,38 @@ class IncidentOrigins:
         self._impact_graph = impact_graph
         self._called = {end for edge in impact_graph.calls for end in edge}
         tied = {end for edge in impact_graph.ties for end in edge}
-        self._directory = IdentityIndex({*self._called, *tied, *impact_graph.troubled})
+        self._index = IdentityIndex({*self._called, *tied, *impact_graph.troubled})
         placed = [(service, about.topic) for about in alerting if (service := self.place(about))]
         self._alerting = {service for service, _ in placed}
         of_requests = {service for service, topic in placed if topic == "requests"}
         # One that serves well, or alerts only on its own state, owes nothing to its callees.
-        sealed = (impact_graph.well | (self._alerting - {*impact_graph.troubled})) - of_requests
-        needs = [*(edge for edge in impact_graph.calls if edge[0] not in sealed), *impact_graph.ties]
+        independent = (impact_graph.well | (self._alerting - {*impact_graph.troubled})) - of_requests
+        needs = [*(edge for edge in impact_graph.calls if edge[0] not in independent), *impact_graph.ties]
         ends = set(impact_graph.causes)
         self._needs = CallGraph((), (edge for edge in needs if edge[0] not in ends))
         self._any_need = CallGraph((), (*impact_graph.calls, *impact_graph.ties))
         self._unhealthy = self._alerting | {*impact_graph.troubled}
         self._heads = self._find_heads()
-        self._pool_coincidences()
-        self._following = Counter(root for alerted in self._alerting for root in self.roots(alerted))
+        self._merge_simultaneous()
+        self._dependents = Counter(root for alerted in self._alerting for root in self.roots(alerted))
 
     def place(self, about: Subject) -> Identity | None:
-        """The service as the look knows it. None if it does not, or if the name fits several."""
+        """The service as the investigation knows it. None if it does not, or if the name fits several."""
         if about.service is None:
             return None
         named = self._impact_graph.aliases.meaning(about.service)
-        meanings = self._directory.meanings(named) if self._directory.matching(named) else []
+        meanings = self._index.meanings(named) if self._index.matching(named) else []
         return meanings[0] if len(meanings) == 1 else None
 
     def has_known_calls(self, service: Identity) -> bool:
         return service in self._called
 
     def is_measured(self, origin: Identity) -> bool:
-        """Whether the look saw trouble there, and did not only take an alert's word."""
+        """Whether the investigation saw an anomaly there, and did not only take an alert's word."""
         return any(member in self._impact_graph.troubled for member in self._members(origin))
 
     def roots(self, service: Identity) -> set[Identity]:
-        """Each origin that can account for its trouble."""
+        """Each origin that can account for its anomaly."""
         return {
             self._heads[callee] for callee in (service, *self._needs.reached_from(service)) if callee in self._heads
         }
@@ -67,19 +67,19 @@ class IncidentOrigins:
         """Of several origins, the one that the most alerting services depend on."""
         causes = self._impact_graph.causes
 
-        def standing(origin: Identity) -> tuple[bool, int, bool]:
-            return self.is_measured(origin), self._following[origin], origin in causes
+        def rank(origin: Identity) -> tuple[bool, int, bool]:
+            return self.is_measured(origin), self._dependents[origin], origin in causes
 
-        return max(sorted(self.roots(service)), key=standing, default=None)
+        return max(sorted(self.roots(service)), key=rank, default=None)
 
     def belongs_to(self, service: Identity, origin: Identity) -> bool:
         """Whether that origin has as good a claim on it as any."""
         home = self.home(service)
-        return origin in self.roots(service) and home is not None and self._following[origin] >= self._following[home]
+        return origin in self.roots(service) and home is not None and self._dependents[origin] >= self._dependents[home]
 
     def known_as(self, blast_radius: BlastRadius) -> set[Identity]:
         """The origins that an earlier investigation's now come down to."""
-        earlier = [match for origin in blast_radius.origins for match in self._directory.matching(origin)]
+        earlier = [match for origin in blast_radius.origins for match in self._index.matching(origin)]
         if blast_radius.first_hand:
             return {self._heads[known] for known in earlier if known in self._heads}
         return set(filter(None, map(self.home, earlier)))
@@ -92,22 +92,22 @@ class IncidentOrigins:
         callers = {caller for caller in reaching if not self.roots(caller) or origin in self.roots(caller)}
         apart = self._called - callers - hurt - members if members & self._called else set()
 
-        def spelt(services: set[Identity]) -> tuple[Identity, ...]:
+        def spellings(services: set[Identity]) -> tuple[Identity, ...]:
             return tuple(sorted({name for service in services for name in impact_graph.aliases.spellings(service)}))
 
         return BlastRadius(
             origins=tuple(sorted(members)),
             first_hand=origin in impact_graph.first_hand,
-            hurt=spelt(hurt | members),
-            callers=spelt(callers - hurt),
-            apart=spelt(apart),
+            hurt=spellings(hurt | members),
+            callers=spellings(callers - hurt),
+            apart=spellings(apart),
         )
 
     def _members(self, origin: Identity) -> set[Identity]:
         return {member for member, head in self._heads.items() if head == origin}
 
     def _find_heads(self) -> dict[Identity, Identity]:
-        """For each service at which trouble ends, the one that stands for it. Those in a cycle of calls are one."""
+        """For each service at which an anomaly begins, the one that stands for it. A cycle of calls has one."""
         heads = {}
         for service in self._unhealthy:
             below = [callee for callee in self._needs.reached_from(service) if callee in self._unhealthy]
@@ -115,21 +115,21 @@ class IncidentOrigins:
                 heads[service] = min([service, *below])
         return heads
 
-    def _pool_coincidences(self) -> None:
+    def _merge_simultaneous(self) -> None:
         """An origin with evidence of its own, or that accounts for most of the alerts, is no coincidence."""
         impact_graph = self._impact_graph
         may_be_victims = {caller for caller, callee in impact_graph.calls if callee in impact_graph.unseen}
-        bare = sorted(
+        unexplained = sorted(
             (onset, head)
             for head in set(self._heads.values()) & self._called - impact_graph.first_hand - may_be_victims
             if (onset := impact_graph.troubled.get(head)) and not self._is_dominant(head)
         )
-        while bare:
-            together = [head for onset, head in bare if onset - bare[0][0] <= _ONE_MOMENT]
+        while unexplained:
+            together = [head for onset, head in unexplained if onset - unexplained[0][0] <= _ONE_MOMENT]
             if len(together) < _NO_COINCIDENCE:
                 together = together[:1]
             self._heads = {member: min(together) if head in together else head for member, head in self._heads.items()}
-            bare = bare[len(together) :]
+            unexplained = unexplained[len(together) :]
 
     def _is_dominant(self, origin: Identity) -> bool:
         own = sum(self.roots(unhealthy) == {origin} for unhealthy in self._unhealthy)

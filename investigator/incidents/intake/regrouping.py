@@ -72,11 +72,7 @@ def plan_for(
         for other, alerts in _unrelated_alerts(origins, by_service, origin, moved, impact_graph).items()
     ]
     blast_radius = origins.blast_radius(origin)
-    same = [
-        neighbour.id
-        for neighbour in others
-        if neighbour.blast_radius and neighbour.blast_radius.shares_origin_with(blast_radius)
-    ]
+    same = [other.id for other in others if other.blast_radius and other.blast_radius.shares_origin_with(blast_radius)]
     return RegroupingPlan(blast_radius, leaving, sorted({*same, *(key for key in found if found[key] == {origin})}))
 
 
@@ -128,7 +124,7 @@ def regroup(
     storms.save_blast_radius(connection, incident_id, plan.blast_radius, now)
     held = storms.subject_keys(connection, incident_id)
     for part in plan.leaving:
-        keys = held.intersection(links.AlertKeys.of(part, "").subject for part in part.alerts)
+        keys = held.intersection(links.AlertKeys.of(alert, "").subject for alert in part.alerts)
         if not keys or not (held := held - keys):
             continue
         first = min(part.alerts, key=lambda alert: alert.starts_at)

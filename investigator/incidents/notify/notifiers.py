@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-import sqlalchemy as sa
-
 from connectors.pagerduty.notes import PagerDuty
 from connectors.pagerduty.settings import PagerDutySettings
 from connectors.slack.message import SlackMessage
@@ -39,14 +37,11 @@ def notifiers(database: Database, settings: Settings) -> Iterator[Notifier]:
 
 
 class SlackWebhookNotifier(Notifier):
-    name = "slack_webhook"
+    name, channel = "slack_webhook", outbox.SLACK
     pace_seconds = 1.0  # Slack takes about one message a second for a channel.
 
     def __init__(self, settings: SlackSettings) -> None:
         self._slack, self.lease_seconds = SlackWebhook(settings), 2 * settings.timeout_seconds
-
-    def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None:
-        return outbox.next_message(connection, outbox.SLACK, now)
 
     def deliver(self, message: OutboxMessage, now: datetime) -> bool:
         self._slack.send(SlackMessage.model_validate_json(message.payload))
@@ -54,14 +49,11 @@ class SlackWebhookNotifier(Notifier):
 
 
 class WebhookNotifier(Notifier):
-    name = "webhook"
+    name, channel = "webhook", outbox.WEBHOOK
     pace_seconds = 0.05
 
     def __init__(self, settings: WebhookSettings) -> None:
         self._receiver, self.lease_seconds = SignedWebhook(settings), 3 * settings.timeout_seconds
-
-    def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None:
-        return outbox.next_message(connection, outbox.WEBHOOK, now)
 
     def deliver(self, message: OutboxMessage, now: datetime) -> bool:
         self._receiver.send(WebhookEvent.model_validate_json(message.payload).id, message.payload.encode(), now)
@@ -69,22 +61,18 @@ class WebhookNotifier(Notifier):
 
 
 class PagerDutyNotifier(Notifier):
-    name = "pagerduty"
+    name, channel = "pagerduty", outbox.PAGERDUTY
     pace_seconds = 3.0  # A search takes dozens of requests, of the 960 in a minute that a key has.
 
     def __init__(self, database: Database, settings: PagerDutySettings) -> None:
         self._database, self._pagerduty = database, PagerDuty(settings)
         self.lease_seconds = _PAGERDUTY_SECONDS + settings.timeout_seconds
 
-    def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None:
-        return outbox.next_message(connection, outbox.PAGERDUTY, now)
-
     def deliver(self, message: OutboxMessage, now: datetime) -> bool:
         with self._database.reading() as connection:
             alerts = incidents.alerts_of(connection, incidents.survivor_of(connection, message.incident_id or ""))
-        if self._pagerduty.add_note(
-            [alert.labels for alert in alerts[:_MOST_ALERTS]], alerts[0].starts_at, message.payload
-        ):
+        labels = [alert.labels for alert in alerts[:_MOST_ALERTS]]
+        if self._pagerduty.add_note(labels, alerts[0].starts_at, message.payload):
             return True
         reason = "no PagerDuty incident has its alerts"
         if now - message.created_at < _PAGE_MAY_LAG:

@@ -43,6 +43,7 @@ class Notifier(Protocol):
     """Sends the messages for one destination."""
 
     name: str
+    channel: str  # Of the outbox.
     pace_seconds: float
     lease_seconds: float  # The longest that one message can take.
 
@@ -50,7 +51,8 @@ class Notifier(Protocol):
         """Add the messages that fall due by the clock."""
         return
 
-    def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None: ...
+    def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None:
+        return outbox.next_message(connection, self.channel, now)
 
     def deliver(self, message: OutboxMessage, now: datetime) -> bool:
         """Whether it had anything to send. Raises NotDelivered."""
@@ -134,7 +136,7 @@ class OutboxRelay:
         self._failures.pop(message.id, None)
         if sent:
             self._outages, self._sent = 0, self._sent + 1
-            self._metrics.message(self._notifier.name, "sent")
+            self._metrics.messages.add(1, self._notifier.name, "sent")
         return sent
 
     def _defer(self, message: OutboxMessage, error: NotDelivered, now: datetime) -> None:
@@ -147,7 +149,7 @@ class OutboxRelay:
         if not isinstance(error, DeliveryDeferred):
             about = f"Incident {message.incident_id}" if message.incident_id else "The digest"
             _log.warning("%s: %s. %s", about, error, f"Next try in {wait:g} s" if retry_at else "Giving up")
-            self._metrics.message(self._notifier.name, "put_off" if retry_at else "given_up")
+            self._metrics.messages.add(1, self._notifier.name, "put_off" if retry_at else "given_up")
         with self._database.writing() as connection:
             outbox.mark_failed(connection, message, str(error), retry_at)
             if error.retry_after_seconds:  # Any other outage may be only this replica's.

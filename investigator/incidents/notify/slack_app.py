@@ -39,7 +39,7 @@ class _Digest(BaseModel, frozen=True):
 
 
 class SlackAppNotifier(Notifier):
-    name = "slack_app"
+    name, channel = "slack_app", outbox.SLACK_APP
     pace_seconds = 1.2  # Slack takes 50 edits in a minute.
 
     def __init__(self, database: Database, settings: Settings) -> None:
@@ -62,7 +62,7 @@ class SlackAppNotifier(Notifier):
 
     def next_message(self, connection: sa.Connection, now: datetime) -> OutboxMessage | None:
         """In a storm, every incident gets its message before any gets its details."""
-        message = outbox.next_message(connection, outbox.SLACK_APP, now)
+        message = super().next_message(connection, now)
         reply = outbox.next_message(connection, outbox.SLACK_THREAD, now, after=outbox.SLACK_APP)
         return min(filter(None, (message, reply)), key=lambda candidate: candidate.attempts > 0, default=None)
 
@@ -139,10 +139,10 @@ class SlackAppNotifier(Notifier):
         return self._api.post(self._slack.channel, message)
 
     def _route(self, case: Case) -> str:
-        fitting = (
-            route for route in self._slack.routes if any(matches(route.match, one.labels) for one in case.alerts)
-        )
-        return next((route.channel for route in fitting), self._slack.channel)
+        for route in self._slack.routes:
+            if any(matches(route.match, alert.labels) for alert in case.alerts):
+                return route.channel
+        return self._slack.channel
 
     def _save(self, thread: SlackThread) -> None:
         with self._database.writing() as connection:

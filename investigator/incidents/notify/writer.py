@@ -156,9 +156,8 @@ class OutboxWriter:
         if self.settings.webhook and (incident := incidents.get_summary(self.connection, incident_id)):
             url = self.settings.links.page(incident_id)
             data = EventData(incident=incident, url=url, report=report, rollback=rollback)
-            self._add(
-                incident_id, outbox.WEBHOOK, WebhookEvent(type=kind, timestamp=self.now, data=data).model_dump_json()
-            )
+            event = WebhookEvent(type=kind, timestamp=self.now, data=data)
+            self._add(incident_id, outbox.WEBHOOK, event.model_dump_json())
 
     def _note(self, case: Case, report: Report) -> str:
         lines = [f"Incident Investigator: {outline.headline(report)}"]
@@ -172,9 +171,8 @@ class OutboxWriter:
             outbox.add_message(self.connection, incident_id, channel, payload, self.now, held_until)
 
     def _case(self, incident_id: str) -> Case:
-        case = load_case(
-            self.connection, incident_id, self.settings.masker, None
-        )  # No folder is read under the write lock.
+        # No runbook, since no folder is to be read under the write lock.
+        case = load_case(self.connection, incident_id, self.settings.masker, None)
         assert case is not None
         return case
 

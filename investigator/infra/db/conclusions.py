@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -25,13 +26,13 @@ class PastIncident:
 def conclude(connection: sa.Connection, incident_id: str, report: Report) -> None:
     """A signature is kept from before any hint, since that is how the same fault will appear when it comes again."""
     lead, visuals = report.lead, report.exhibits or Visuals()
-    row = {
+    row: dict[str, object] = {
         "blamed": name_key(lead.service) if lead else None,
-        "cause": Conclusion.model_validate(lead, from_attributes=True).model_dump_json() if lead else None,
+        "cause": Conclusion.model_validate(lead, from_attributes=True) if lead else None,
         "words": f"{name_key(lead.service)} {lead.kind} {lead.summary}" if lead else None,
     }
     if (signature := visuals.signature) and not visuals.hints:
-        row["signature"] = signature.model_dump_json()
+        row["signature"] = signature
         row["service"] = name_key(signature.service.name) if signature.service else None
     own = conclusions.c.incident_id == incident_id
     if not connection.execute(sa.update(conclusions).where(own).values(row)).rowcount:
@@ -39,8 +40,8 @@ def conclude(connection: sa.Connection, incident_id: str, report: Report) -> Non
 
 
 def signature_of(connection: sa.Connection, incident_id: str) -> Signature | None:
-    text = connection.scalar(sa.select(conclusions.c.signature).where(conclusions.c.incident_id == incident_id))
-    return Signature.model_validate_json(text) if text else None
+    query = sa.select(conclusions.c.signature).where(conclusions.c.incident_id == incident_id)
+    return cast(Signature | None, connection.scalar(query))
 
 
 def earlier_with(connection: sa.Connection, incident_id: str, service: str | None) -> list[PastIncident]:
@@ -54,10 +55,7 @@ def earlier_with(connection: sa.Connection, incident_id: str, service: str | Non
         .where(incidents.c.number < own, incidents.c.merged_into.is_(None))
         .order_by(reviewed.desc(), incidents.c.number.desc())
     )
-    rows = connection.execute(query.limit(_MOST_COMPARED))
-    return [
-        PastIncident(row.id, row.title, row.started_at, Signature.model_validate_json(row.signature)) for row in rows
-    ]
+    return [PastIncident(*row) for row in connection.execute(query.limit(_MOST_COMPARED))]
 
 
 def name_key(service: str) -> str:

@@ -18,18 +18,14 @@ class EnrichedRevision:
 
 def latest_enriched(connection: sa.Connection, incident_id: str, up_to: int) -> EnrichedRevision | None:
     query = sa.select(*revisions.c["number", "consulted_at", "report"]).order_by(revisions.c.number.desc()).limit(1)
-    wanted = (
-        revisions.c.incident_id == incident_id,
-        revisions.c.number <= up_to,
-        revisions.c.consulted_at.is_not(None),
-    )
-    row = connection.execute(query.where(*wanted)).first()
-    return EnrichedRevision(row.number, row.consulted_at, Report.model_validate_json(row.report)) if row else None
+    query = query.where(revisions.c.incident_id == incident_id, revisions.c.number <= up_to)
+    row = connection.execute(query.where(revisions.c.consulted_at.is_not(None))).first()
+    return EnrichedRevision(*row) if row else None
 
 
 def append(connection: sa.Connection, incident_id: str, enriched: EnrichedRevision, recording: bytes) -> bool:
     """False if another replica was first, or retention has taken the recording meanwhile."""
     update = sa.update(revisions).where(revisions.c.incident_id == incident_id, revisions.c.number == enriched.number)
     update = update.where(revisions.c.consulted_at.is_(None), revisions.c.recording.is_not(None))
-    added = {"consulted_at": enriched.time, "report": enriched.report.model_dump_json(), "recording": recording}
+    added = {"consulted_at": enriched.time, "report": enriched.report, "recording": recording}
     return connection.execute(update.values(added)).rowcount == 1

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from investigator.domain.fix import Fix, FixJob, FixSubject
+from investigator.domain.fix import FixJob
 from investigator.infra.db.incidents import belongs_to
 from investigator.infra.db.schema import fix_jobs
 
@@ -24,29 +24,15 @@ def jobs_of(connection: sa.Connection, incident_id: str) -> list[FixJob]:
 
 
 def add(connection: sa.Connection, fix_job: FixJob) -> None:
-    connection.execute(sa.insert(fix_jobs).values(_row(fix_job)))
+    connection.execute(sa.insert(fix_jobs).values(dict(fix_job)))
 
 
 def advance(connection: sa.Connection, fix_job: FixJob, **changes: object) -> FixJob | None:
     """None if it has moved on since it was read, as when another replica was first."""
     moved = fix_job.model_copy(update={**changes, "turn": fix_job.turn + 1})
     update = sa.update(fix_jobs).where(fix_jobs.c.id == fix_job.id, fix_jobs.c.turn == fix_job.turn)
-    return moved if connection.execute(update.values(_row(moved))).rowcount else None
-
-
-def _row(fix_job: FixJob) -> dict[str, object]:
-    texts = {"task": fix_job.task.model_dump_json(), "fix": fix_job.fix and fix_job.fix.model_dump_json()}
-    return fix_job.model_dump(exclude=set(texts)) | texts
+    return moved if connection.execute(update.values(dict(moved))).rowcount else None
 
 
 def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[FixJob]:
-    return [
-        FixJob.model_validate(
-            {
-                **row,
-                "task": FixSubject.model_validate_json(row["task"]),
-                "fix": row["fix"] and Fix.model_validate_json(row["fix"]),
-            }
-        )
-        for row in connection.execute(query).mappings()
-    ]
+    return [FixJob.model_validate(dict(row)) for row in connection.execute(query).mappings()]

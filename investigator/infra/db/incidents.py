@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 
 from investigator.domain.alert import Alert
-from investigator.domain.incident import Conclusion, Incident, IncidentFilter, IncidentSummary, Revision
+from investigator.domain.incident import Incident, IncidentFilter, IncidentSummary, Revision
 from investigator.domain.report import Report
 from investigator.domain.visuals import Visuals
 from investigator.infra.db.schema import alerts, conclusions, feedback, incidents, revisions, visuals
@@ -45,7 +45,8 @@ def list_incidents(
     if before:
         last = connection.scalar(sa.select(incidents.c.number).where(incidents.c.id == before))
         query = query.where(incidents.c.number < (last or 0))
-    return list(map(_summary, connection.execute(query.where(*_matching(search or IncidentFilter()))).mappings()))
+    rows = connection.execute(query.where(*_matching(search or IncidentFilter()))).mappings()
+    return [IncidentSummary.model_validate(dict(row)) for row in rows]
 
 
 def _matching(search: IncidentFilter) -> Iterator[sa.ColumnElement[bool]]:
@@ -58,30 +59,21 @@ def _matching(search: IncidentFilter) -> Iterator[sa.ColumnElement[bool]]:
     for word in search.q.split()[:_MOST_WORDS]:
         in_json = json.dumps(word, ensure_ascii=False)[1:-1]
         if label := re.fullmatch(r"(\w+)=(.+)", in_json):
-            yield _in_alerts(f'"{label[1]}":"{label[2]}"')
+            has_label = _contains(alerts.c.body, f'"{label[1]}":"{label[2]}"')
+            yield sa.exists().where(alerts.c.incident_id == incidents.c.id, has_label)
         else:
-            said = sa.exists().where(feedback.c.incident_id == incidents.c.id, _holds(feedback.c.words, word))
-            named = _holds(incidents.c.id, word) | _holds(incidents.c.title, word)
-            yield named | _holds(conclusions.c.words, word) | said
+            said = sa.exists().where(feedback.c.incident_id == incidents.c.id, _contains(feedback.c.words, word))
+            named = _contains(incidents.c.id, word) | _contains(incidents.c.title, word)
+            yield named | _contains(conclusions.c.words, word) | said
 
 
-def _in_alerts(text: str) -> sa.Exists:
-    return sa.exists().where(alerts.c.incident_id == incidents.c.id, _holds(alerts.c.body, text))
-
-
-def _holds(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
+def _contains(column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
     return column.icontains(text, autoescape=True)
-
-
-def _summary(row: sa.RowMapping) -> IncidentSummary:
-    return IncidentSummary.model_validate(
-        {**row, "cause": row["cause"] and Conclusion.model_validate_json(row["cause"])}
-    )
 
 
 def get_summary(connection: sa.Connection, incident_id: str) -> IncidentSummary | None:
     row = connection.execute(_summaries.where(incidents.c.id == incident_id)).mappings().first()
-    return _summary(row) if row else None
+    return IncidentSummary.model_validate(dict(row)) if row else None
 
 
 def get_incident(connection: sa.Connection, incident_id: str) -> Incident | None:
@@ -120,15 +112,12 @@ def alerts_of(connection: sa.Connection, incident_id: str) -> list[Alert]:
 
 
 def get_report(connection: sa.Connection, incident_id: str, revision: int | None = None) -> Report | None:
-    text = connection.scalar(_revision("report", incident_id, revision))
-    return Report.model_validate_json(text) if text else None
+    return cast(Report | None, connection.scalar(_revision("report", incident_id, revision)))
 
 
 def get_visuals(connection: sa.Connection, incident_id: str, revision: int) -> Visuals | None:
-    text = connection.scalar(
-        sa.select(visuals.c.body).where(visuals.c.incident_id == incident_id, visuals.c.number == revision)
-    )
-    return Visuals.model_validate_json(text) if text else None
+    query = sa.select(visuals.c.body).where(visuals.c.incident_id == incident_id, visuals.c.number == revision)
+    return cast(Visuals | None, connection.scalar(query))
 
 
 def get_recording(connection: sa.Connection, incident_id: str, revision: int | None = None) -> bytes | None:

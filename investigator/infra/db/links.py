@@ -60,9 +60,8 @@ class AlertKeys:
             return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
         group = digest(group_key) if group_key else None
-        if (
-            alert.is_monitoring_fault
-        ):  # One outage of a data source fires for rules in every group, and is no service's.
+        # One outage of a data source fires for rules in every group, and is no service's.
+        if alert.is_monitoring_fault:
             return cls(None, digest("", alert.name), group)
         place = digest(subject.cluster, subject.namespace, subject.name) if (subject := alert.subject) else None
         return cls(place, digest(group_key, alert.name), group)
@@ -72,15 +71,13 @@ def _nearest_open(key: str) -> list[sa.ScalarSelect[str]]:
     """The open incidents of the nearest alert before and after. Those further off are tied to these already."""
     is_open = sa.select(incidents.c.closed_at.is_(None)).where(incidents.c.id == alerts.c.incident_id).scalar_subquery()
     alike = sa.select(alerts.c.incident_id).where(alerts.c[key] == sa.bindparam(key), is_open).limit(1)
-    before = alike.where(alerts.c.starts_at.between(sa.bindparam("earliest"), sa.bindparam("start"))).order_by(
-        alerts.c.starts_at.desc()
-    )
-    after = alike.where(alerts.c.starts_at.between(sa.bindparam("start"), sa.bindparam("latest"))).order_by(
-        alerts.c.starts_at
-    )
+    began, start = alerts.c.starts_at, sa.bindparam("start", type_=UtcTime)
+    before = alike.where(began.between(sa.bindparam("earliest"), start)).order_by(began.desc())
+    after = alike.where(began.between(start, sa.bindparam("latest"))).order_by(began)
     return [before.scalar_subquery(), after.scalar_subquery()]
 
 
+_open_ids = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None))
 _known = alerts.c["incident_id", "body", "resolved_at"]
 _firings = sa.select(alerts.c.starts_at, *_known).where(alerts.c.fingerprint == sa.bindparam("fingerprint"))
 _start = sa.bindparam("start", type_=UtcTime)
@@ -126,10 +123,9 @@ def firings(connection: sa.Connection, alert: Alert) -> Firings:
 
 def mark_truncated(connection: sa.Connection, group: str, rules: Collection[str]) -> None:
     """Marks the group's firing alerts. Those stored before groups were kept are known by their rule's key."""
-    open_ids = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None))
     in_group = (alerts.c.group_key == group) | (alerts.c.group_key.is_(None) & alerts.c.rule_key.in_(rules))
     unmarked = alerts.c.resolved_at.is_(None) & alerts.c.truncated_group.is_(None)
-    marking = sa.update(alerts).where(alerts.c.incident_id.in_(open_ids), in_group, unmarked)
+    marking = sa.update(alerts).where(alerts.c.incident_id.in_(_open_ids), in_group, unmarked)
     connection.execute(marking.values(truncated_group=group))
 
 
@@ -166,8 +162,7 @@ def oldest_first(connection: sa.Connection, ids: Collection[str]) -> list[str]:
 
 
 def recently_firing(connection: sa.Connection, since: datetime) -> list[Alert]:
-    open_ids = sa.select(incidents.c.id).where(incidents.c.closed_at.is_(None))
-    query = sa.select(alerts.c.body).where(alerts.c.incident_id.in_(open_ids), alerts.c.starts_at >= since)
+    query = sa.select(alerts.c.body).where(alerts.c.incident_id.in_(_open_ids), alerts.c.starts_at >= since)
     return list(
         map(Alert.model_validate_json, connection.scalars(query.order_by(alerts.c.starts_at.desc()).limit(2000)))
     )

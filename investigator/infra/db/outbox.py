@@ -1,6 +1,6 @@
 """Messages that wait to be sent. One is stored in the same transaction as its report, so neither exists alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import cast
 
@@ -27,6 +27,7 @@ class OutboxMessage:
     attempts: int
 
 
+_messages = sa.select(*(outbox.c[field.name] for field in fields(OutboxMessage)))
 _own, _of_channel = outbox.c.incident_id == sa.bindparam("incident"), outbox.c.channel == sa.bindparam("on")
 _untried = (_own, outbox.c.attempts == 0, outbox.c.due_at.is_not(None))
 _ADD = PreparedStatement(sa.insert(outbox))
@@ -67,11 +68,9 @@ def next_message(connection: sa.Connection, channel: str, now: datetime, after: 
     other = outbox.alias()
     ahead = ((other.c.channel == channel) & (other.c.id < outbox.c.id)) | (other.c.channel == after)
     held_up = sa.exists().where(other.c.incident_id == outbox.c.incident_id, other.c.due_at.is_not(None), ahead)
-    due = sa.select(outbox).where(outbox.c.channel == channel, outbox.c.due_at <= now, ~held_up)
+    due = _messages.where(outbox.c.channel == channel, outbox.c.due_at <= now, ~held_up)
     row = connection.execute(due.order_by(outbox.c.attempts > 0, outbox.c.due_at, outbox.c.id).limit(1)).first()
-    return (
-        OutboxMessage(row.id, row.incident_id, row.channel, row.payload, row.created_at, row.attempts) if row else None
-    )
+    return OutboxMessage(*row) if row else None
 
 
 def has_untried(connection: sa.Connection, incident_id: str, channel: str, *payloads: str) -> bool:

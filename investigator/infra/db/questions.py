@@ -23,10 +23,8 @@ def unanswered(connection: sa.Connection, incident_id: str, number: int) -> str 
 
 def mark_answered(connection: sa.Connection, incident_id: str, number: int, now: datetime) -> bool:
     """False if it was already."""
-    return (
-        connection.execute(sa.update(questions).where(*_open(incident_id, number)).values(answered_at=now)).rowcount
-        == 1
-    )
+    update = sa.update(questions).where(*_open(incident_id, number))
+    return connection.execute(update.values(answered_at=now)).rowcount == 1
 
 
 def _open(incident_id: str, number: int) -> tuple[sa.ColumnElement[bool], ...]:

@@ -51,17 +51,13 @@ def heard_at(connection: sa.Connection, incident_id: str) -> datetime | None:
 
 
 def add_request(connection: sa.Connection, incident_id: str, request: InvestigationRequest) -> None:
-    connection.execute(
-        sa.insert(investigation_requests).values(incident_id=incident_id, body=request.model_dump_json())
-    )
+    connection.execute(sa.insert(investigation_requests).values(incident_id=incident_id, body=request))
 
 
 def requests_of(connection: sa.Connection, incident_id: str) -> list[InvestigationRequest]:
     """Oldest first."""
     query = sa.select(investigation_requests.c.body).where(investigation_requests.c.incident_id == incident_id)
-    return list(
-        map(InvestigationRequest.model_validate_json, connection.scalars(query.order_by(investigation_requests.c.id)))
-    )
+    return list(connection.scalars(query.order_by(investigation_requests.c.id)))
 
 
 def has_revision(connection: sa.Connection, incident_id: str, number: int) -> bool:
@@ -70,12 +66,9 @@ def has_revision(connection: sa.Connection, incident_id: str, number: int) -> bo
 
 
 def add_revision(connection: sa.Connection, incident_id: str, number: int, report: Report, recording: bytes) -> None:
-    _insert(
-        connection, incident_id, number, verdict=report.verdict, report=report.model_dump_json(), recording=recording
-    )
+    _insert(connection, incident_id, number, verdict=report.verdict, report=report, recording=recording)
     if report.exhibits:
-        body = report.exhibits.model_dump_json()
-        connection.execute(sa.insert(visuals).values(incident_id=incident_id, number=number, body=body))
+        connection.execute(sa.insert(visuals).values(incident_id=incident_id, number=number, body=report.exhibits))
     if latest_report(connection, incident_id) == number:
         conclusions.conclude(connection, incident_id, report)
 
@@ -98,7 +91,6 @@ def mark_announced(connection: sa.Connection, incident_id: str, finding: str) ->
     connection.execute(sa.update(incidents).where(incidents.c.id == incident_id).values(announced=finding))
 
 
-def _insert(connection: sa.Connection, incident_id: str, number: int, **result: str | bytes) -> None:
-    connection.execute(
-        sa.insert(revisions).values(incident_id=incident_id, number=number, created_at=datetime.now(UTC), **result)
-    )
+def _insert(connection: sa.Connection, incident_id: str, number: int, **result: object) -> None:
+    row = {"incident_id": incident_id, "number": number, "created_at": datetime.now(UTC)}
+    connection.execute(sa.insert(revisions).values(**row, **result))

@@ -5,7 +5,6 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 
-from investigator.domain.report import Action
 from investigator.domain.rollback import AuditEvent, Rollback
 from investigator.infra.db.incidents import belongs_to
 from investigator.infra.db.schema import incidents, rollback_events, rollbacks
@@ -33,7 +32,7 @@ def undecided_incidents(connection: sa.Connection) -> list[str]:
 
 
 def save(connection: sa.Connection, rollback: Rollback) -> None:
-    row = rollback.model_dump(exclude={"action", "audit"}) | {"action": rollback.action.model_dump_json()}
+    row = rollback.model_dump(exclude={"action", "audit"}) | {"action": rollback.action}
     if not connection.execute(sa.update(rollbacks).where(rollbacks.c.id == rollback.id).values(row)).rowcount:
         connection.execute(sa.insert(rollbacks).values(**row, turn=0))
 
@@ -57,9 +56,4 @@ def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[Rollback]:
     audits = defaultdict(list)
     for event in connection.execute(events.order_by(rollback_events.c.id)).mappings():
         audits[event["rollback_id"]].append(AuditEvent.model_validate(dict(event)))
-    return [
-        Rollback.model_validate(
-            {**row, "action": Action.model_validate_json(row["action"]), "audit": audits[row["id"]]}
-        )
-        for row in rows
-    ]
+    return [Rollback.model_validate({**row, "audit": audits[row["id"]]}) for row in rows]

@@ -88,10 +88,10 @@ def due(connection: sa.Connection, now: datetime, most: int) -> list[str]:
 
 
 def longest_wait(connection: sa.Connection, now: datetime) -> timedelta:
-    rested = sa.case(
+    ready_at = sa.case(
         (incidents.c.resting_until > incidents.c.look_due_at, incidents.c.resting_until), else_=incidents.c.look_due_at
     )
-    since = connection.scalar(sa.select(sa.func.min(rested)).where(incidents.c.look_due_at <= now))
+    since = connection.scalar(sa.select(sa.func.min(ready_at)).where(incidents.c.look_due_at <= now))
     return max(now - (since or now), timedelta())
 
 
@@ -100,10 +100,10 @@ def dispatch(connection: sa.Connection, incident_id: str, now: datetime) -> int:
     lately = sa.select(sa.func.count()).where(
         revisions.c.incident_id == incident_id, revisions.c.created_at > now - _RECENT
     )
-    rest = _COOLDOWNS[min(connection.scalar(lately) or 0, len(_COOLDOWNS) - 1)]
+    cooldown = _COOLDOWNS[min(connection.scalar(lately) or 0, len(_COOLDOWNS) - 1)]
     update = sa.update(incidents).where(incidents.c.id == incident_id).returning(incidents.c.looks_requested)
     number = incidents.c.looks_requested + 1
-    marks = {"looking_since": now, "resting_until": now + rest, "look_due_at": None, "recheck_at": None}
+    marks = {"looking_since": now, "resting_until": now + cooldown, "look_due_at": None, "recheck_at": None}
     return cast(int, connection.scalar(update.values(looks_requested=number, **marks)))
 
 

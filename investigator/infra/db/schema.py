@@ -6,6 +6,15 @@ Stored names never change. In them, a "look" is an investigation, a "repair" is 
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
+from pydantic import BaseModel
+
+from investigator.domain.blast_radius import BlastRadius
+from investigator.domain.case import InvestigationRequest
+from investigator.domain.feedback import StoredFeedback
+from investigator.domain.fix import Fix, FixSubject
+from investigator.domain.incident import Conclusion
+from investigator.domain.report import Action, Report
+from investigator.domain.visuals import Signature, Visuals
 
 
 class UtcTime(sa.TypeDecorator[datetime]):
@@ -19,6 +28,23 @@ class UtcTime(sa.TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+class Json(sa.TypeDecorator[BaseModel]):
+    """A pydantic model, stored as text."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def __init__(self, model: type[BaseModel]) -> None:
+        super().__init__()
+        self.model = model
+
+    def process_bind_param(self, value: BaseModel | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else value.model_dump_json()
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> BaseModel | None:
+        return self.model.model_validate_json(value) if value else None
 
 
 def _where_given(column: str) -> sa.Index:
@@ -80,7 +106,7 @@ revisions = sa.Table(
     sa.Column("created_at", UtcTime, nullable=False),
     sa.Column("verdict", sa.String),
     sa.Column("error", sa.Text),
-    sa.Column("report", sa.Text),
+    sa.Column("report", Json(Report)),
     sa.Column("recording", sa.LargeBinary),
     sa.Column("consulted_at", UtcTime),  # When a model's enrichment joined the report and the recording.
 )
@@ -112,7 +138,7 @@ rollbacks = sa.Table(
     metadata,
     sa.Column("id", sa.String, primary_key=True),  # Derived from the incident and the target, so a pair has one.
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), nullable=False, index=True),
-    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("action", Json(Action), nullable=False),
     sa.Column("state", sa.String, nullable=False),
     sa.Column("reason", sa.Text),
     sa.Column("created_at", UtcTime, nullable=False),
@@ -143,9 +169,9 @@ conclusions = sa.Table(
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
     sa.Column("service", sa.Text, index=True),  # Of the signature. Null where nothing stood out.
     sa.Column("blamed", sa.Text),
-    sa.Column("cause", sa.Text),
+    sa.Column("cause", Json(Conclusion)),
     sa.Column("words", sa.Text),  # For the search.
-    sa.Column("signature", sa.Text),
+    sa.Column("signature", Json(Signature)),
 )
 
 visuals = sa.Table(
@@ -153,7 +179,7 @@ visuals = sa.Table(
     metadata,
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("body", Json(Visuals), nullable=False),
 )
 
 feedback = sa.Table(
@@ -164,7 +190,7 @@ feedback = sa.Table(
     sa.Column("rating", sa.String, nullable=False),
     sa.Column("blamed", sa.Text, nullable=False),  # By the report that it is about.
     sa.Column("words", sa.Text, nullable=False),  # For the search.
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("body", Json(StoredFeedback), nullable=False),
 )
 
 investigation_requests = sa.Table(
@@ -172,7 +198,7 @@ investigation_requests = sa.Table(
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), nullable=False, index=True),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("body", Json(InvestigationRequest), nullable=False),
 )
 
 threads = sa.Table(
@@ -198,7 +224,7 @@ blast_radii = sa.Table(
     metadata,
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), primary_key=True),
     sa.Column("saved_at", UtcTime, nullable=False, index=True),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("body", Json(BlastRadius), nullable=False),
 )
 
 replicas = sa.Table(
@@ -237,10 +263,10 @@ fix_jobs = sa.Table(
     sa.Column("created_at", UtcTime, nullable=False, index=True),
     sa.Column("repository", sa.Text, nullable=False),
     sa.Column("incident_id", sa.String, sa.ForeignKey("incidents.id"), index=True),
-    sa.Column("task", sa.Text, nullable=False),
+    sa.Column("task", Json(FixSubject), nullable=False),
     sa.Column("state", sa.String, nullable=False),
     sa.Column("turn", sa.Integer, nullable=False),  # It counts every change, and numbers the queued work.
-    sa.Column("fix", sa.Text),
+    sa.Column("fix", Json(Fix)),
     sa.Column("approved_by", sa.Text),
     sa.Column("error", sa.Text),
 )

@@ -1,4 +1,4 @@
-"""A cheap sign of whether an incident has changed, for pages that keep asking."""
+"""An incident's ETag: a cheap sign of whether it has changed, for pages that poll."""
 
 import hashlib
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -38,7 +39,7 @@ _LAST_BEFORE = PreparedStatement(
     .limit(1)
 )
 # Those of the last call. Each may list the whole fleet, and each alert on a new service is held against them all.
-_read: dict[tuple[str, datetime], BlastRadius] = {}
+_cached: dict[tuple[str, datetime], BlastRadius] = {}
 
 
 @dataclass(frozen=True)
@@ -55,24 +56,22 @@ def blast_radii_near(
     rows = _BLAST_RADII.rows(connection, earliest=earliest, latest=latest, since=now - _FRESH)
     found = {}
     for incident_id, saved_at in rows:
-        if blast_radius := _read.get((incident_id, saved_at)) or blast_radius_of(connection, incident_id):
+        if blast_radius := _cached.get((incident_id, saved_at)) or blast_radius_of(connection, incident_id):
             found[incident_id] = blast_radius
     if rows:
-        _read.clear()
-        _read.update(((key, saved_at), found[key]) for key, saved_at in rows if key in found)
+        _cached.clear()
+        _cached.update(((key, saved_at), found[key]) for key, saved_at in rows if key in found)
     return found
 
 
 def blast_radius_of(connection: sa.Connection, incident_id: str) -> BlastRadius | None:
-    body = connection.scalar(sa.select(blast_radii.c.body).where(blast_radii.c.incident_id == incident_id))
-    return BlastRadius.model_validate_json(body) if body else None
+    query = sa.select(blast_radii.c.body).where(blast_radii.c.incident_id == incident_id)
+    return cast(BlastRadius | None, connection.scalar(query))
 
 
 def save_blast_radius(connection: sa.Connection, incident_id: str, blast_radius: BlastRadius, now: datetime) -> None:
     connection.execute(sa.delete(blast_radii).where(blast_radii.c.incident_id == incident_id))
-    connection.execute(
-        sa.insert(blast_radii).values(incident_id=incident_id, saved_at=now, body=blast_radius.model_dump_json())
-    )
+    connection.execute(sa.insert(blast_radii).values(incident_id=incident_id, saved_at=now, body=blast_radius))
 
 
 def neighbours(
@@ -90,7 +89,7 @@ def neighbours(
     ):
         samples[owner].append(Alert.model_validate_json(body))
     rows = connection.execute(sa.select(blast_radii).where(blast_radii.c.incident_id.in_(ids)))
-    known = {row.incident_id: BlastRadius.model_validate_json(row.body) for row in rows}
+    known = {row.incident_id: row.body for row in rows}
     return [NearbyIncident(key, samples[key], known.get(key)) for key in reversed(ids)]
 
 

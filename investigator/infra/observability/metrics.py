@@ -43,7 +43,7 @@ _GAUGES = {
 _Labels = tuple[tuple[str, str], ...]
 
 
-class _Counter:
+class Counter:
     """It starts at zero for each label that it can have, or `increase` would miss its first event.
 
     The SDK reads it at each scrape. Adding to one of the SDK's own counters would cost a webhook a twentieth more.
@@ -57,7 +57,7 @@ class _Counter:
         with self._lock:
             self._counts[values] = self._counts.get(values, 0) + amount
 
-    def add_each(self, amounts: Mapping[str, int]) -> None:
+    def add_each(self, **amounts: int) -> None:
         for value, amount in amounts.items():
             self.add(amount, value)
 
@@ -75,16 +75,16 @@ class ServiceMetrics:
         # Not the global provider, into which libraries would add metrics of their own.
         self._provider = MeterProvider([reader], exemplar_filter=AlwaysOffExemplarFilter(), shutdown_on_exit=False)
         self._meter = self._provider.get_meter("investigator")
-        self._levels: dict[str, dict[_Labels, float]] = {name: {} for name in _GAUGES}
+        self._gauges: dict[str, dict[_Labels, float]] = {name: {} for name in _GAUGES}
         for name, meaning in _GAUGES.items():
             self._gauge(name, meaning)
 
         counter, histogram = self._counter, self._histogram
         self._webhooks = counter("webhook_requests", "Webhooks", sender=("alertmanager", "grafana"), status=_STATUSES)
         self._webhook_seconds = histogram("webhook_seconds", "The time to store a webhook", _QUICK)
-        self._alerts = counter("alerts", "Alerts delivered", outcome=("changed", "repeated", "ignored"))
-        self._incidents = counter("incidents", "What became of incidents", event=("opened", "merged", "split"))
-        self._investigations = counter("looks", "Finished investigations", verdict=(*get_args(Verdict), "failed"))
+        self.alerts = counter("alerts", "Alerts delivered", outcome=("changed", "repeated", "ignored"))
+        self.incidents = counter("incidents", "What became of incidents", event=("opened", "merged", "split"))
+        self.investigations = counter("looks", "Finished investigations", verdict=(*get_args(Verdict), "failed"))
         self._investigation_seconds = histogram("look_seconds", "The time of an investigation", _SLOW)
         self._stage_seconds = histogram("stage_seconds", "The time in each node of the graph", _QUICK)
         self._to_report = histogram("time_to_report_seconds", "From an incident's first webhook to its report", _SLOW)
@@ -93,11 +93,9 @@ class ServiceMetrics:
             "backend_requests", "Requests for sources", backend=backends, outcome=_BACKEND_OUTCOMES
         )
         self._request_seconds = histogram("backend_seconds", "The time that a source took", _QUICK)
-        self._messages = counter(
-            "messages", "Tries to send", carrier=notifiers, outcome=("sent", "put_off", "given_up")
-        )
-        self._takeovers = counter("takeovers", "Investigations and rollback turns that were taken over")
-        self._deleted = counter("retention_deleted", "What retention deleted", what=("incidents", "recordings"))
+        self.messages = counter("messages", "Tries to send", carrier=notifiers, outcome=("sent", "put_off", "given_up"))
+        self.takeovers = counter("takeovers", "Investigations and rollback turns that were taken over")
+        self.deleted = counter("retention_deleted", "What retention deleted", what=("incidents", "recordings"))
         self._model_calls = counter("model_calls", "Calls to a language model")
         self._model_tokens = counter("model_tokens", "Their tokens", direction=("input", "output"))
         self._model_cost = counter("model_cost", "Their cost, in the currency of the model's prices")
@@ -105,31 +103,22 @@ class ServiceMetrics:
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
 
-    def level(self, name: str, value: float, **labels: str) -> None:
-        self._levels[name][tuple(labels.items())] = value
+    def set_gauge(self, name: str, value: float, **labels: str) -> None:
+        self._gauges[name][tuple(labels.items())] = value
 
     def webhook(self, sender: str, status: int, seconds: float) -> None:
         self._webhooks.add(1, sender, str(status))
         if status == 202:
             self._webhook_seconds.record(seconds)
 
-    def alerts(self, **counts: int) -> None:
-        self._alerts.add_each(counts)
-
-    def incidents(self, **counts: int) -> None:
-        self._incidents.add_each(counts)
-
-    def deleted(self, **counts: int) -> None:
-        self._deleted.add_each(counts)
-
     def job_done(self, stats: InvestigationStats) -> None:
         for call in stats.model_calls:
             self._model_calls.add(1)
             self._model_cost.add(call.cost)
-            self._model_tokens.add_each({"input": call.input_tokens, "output": call.output_tokens})
+            self._model_tokens.add_each(input=call.input_tokens, output=call.output_tokens)
         if stats.verdict is None:
             return
-        self._investigations.add(1, stats.verdict)
+        self.investigations.add(1, stats.verdict)
         self._investigation_seconds.record(stats.seconds)
         for stage, seconds in stats.stages.items():
             self._stage_seconds.record(seconds, {"stage": stage})
@@ -137,24 +126,15 @@ class ServiceMetrics:
             self._to_report.record(stats.seconds_to_report)
         for source in {gap if gap in _GAP_SOURCES else "other" for gap in stats.gaps}:
             self._gaps.add(1, source)
-        self.incidents(opened=stats.split, split=stats.split, merged=stats.merged)
-
-    def investigation_failed(self) -> None:
-        self._investigations.add(1, "failed")
+        self.incidents.add_each(opened=stats.split, split=stats.split, merged=stats.merged)
 
     def backend_request(self, backend: str, outcome: str, seconds: float | None = None) -> None:
         self._requests.add(1, backend, outcome)
         if seconds is not None:
             self._request_seconds.record(seconds, {"backend": backend})
 
-    def message(self, notifier: str, outcome: str) -> None:
-        self._messages.add(1, notifier, outcome)
-
-    def taken_over(self, count: int) -> None:
-        self._takeovers.add(count)
-
-    def _counter(self, name: str, meaning: str, **labels: Iterable[str]) -> _Counter:
-        counter = _Counter(labels)
+    def _counter(self, name: str, meaning: str, **labels: Iterable[str]) -> Counter:
+        counter = Counter(labels)
         self._meter.create_observable_counter(f"investigator_{name}", [counter.read], description=meaning)
         return counter
 
@@ -165,6 +145,6 @@ class ServiceMetrics:
 
     def _gauge(self, name: str, meaning: str) -> None:
         def read(_: CallbackOptions) -> list[Observation]:
-            return [Observation(value, dict(labels)) for labels, value in self._levels[name].copy().items()]
+            return [Observation(value, dict(labels)) for labels, value in self._gauges[name].copy().items()]
 
         self._meter.create_observable_gauge(f"investigator_{name}", [read], description=meaning)

@@ -33,8 +33,8 @@ def export_traces(settings: HttpSettings) -> None:
 
 
 class InvestigationTrace:
-    def __init__(self, stats: InvestigationStats) -> None:
-        self.stats = stats
+    def __init__(self) -> None:
+        self.stats = InvestigationStats()
         self._stage = ExitStack()
         self._parent: Context | None = None  # For requests, which run in threads of their own.
 

@@ -11,7 +11,6 @@ from investigator.server.http.errors import handle_errors
 from investigator.server.http.fixes import fix_pages, fix_routes, github_routes
 from investigator.server.http.forms import form_routes
 from investigator.server.http.health import health_routes
-from investigator.server.http.hosts import OwnHost
 from investigator.server.http.incidents import incident_routes
 from investigator.server.http.mcp import mcp_routes
 from investigator.server.http.origins import SameOrigin
@@ -42,9 +41,8 @@ def create_app(service: Service, handler: SlackHandler | None = None, host: str 
         same_site="lax",
         https_only=(settings.external_url or "").startswith("https://"),
     )
-    app.add_middleware(SameOrigin, external_url=settings.links.base)
-    if not settings.has_token:
-        app.add_middleware(OwnHost, names=(host, host_of(settings.links.base or host)))
+    hosts = () if settings.has_token else (host, host_of(settings.links.base or host))
+    app.add_middleware(SameOrigin, external_url=settings.links.base, hosts=hosts)
     app.add_middleware(Draining)
     app.router.routes += webhook_routes(service, authorizer)
     app.include_router(change_routes(service), dependencies=[Depends(authorizer.sender)])
@@ -52,13 +50,10 @@ def create_app(service: Service, handler: SlackHandler | None = None, host: str 
     app.include_router(fix_routes(service), dependencies=[Depends(authorizer.token)])
     app.include_router(mcp_routes(service), dependencies=[Depends(authorizer.reader)])
     app.include_router(rollback_routes(service), dependencies=[Depends(authorizer.approver)])
-    for routes in (
-        page_routes(service, sessions),
-        form_routes(service, sessions, authorizer),
-        fix_pages(service, sessions),
-        sessions.routes(),
-    ):
-        app.include_router(routes)
+    app.include_router(page_routes(service, sessions))
+    app.include_router(form_routes(service, sessions, authorizer))
+    app.include_router(fix_pages(service, sessions))
+    app.include_router(sessions.routes())
     if handler and settings.slack and settings.slack.signing_secret:
         app.include_router(slack_routes(handler, authorizer, settings.slack.signing_secret))
     if settings.github and settings.github.webhook_secret:

@@ -1,9 +1,9 @@
-"""Reading a request's body, up to a limit."""
+"""Reading a request's body up to a limit, and sending a file."""
 
 from typing import Any
 from urllib.parse import parse_qsl
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, Response
 from starlette.requests import ClientDisconnect
 
 from connectors.core.config.documents import parse_json
@@ -58,3 +58,7 @@ async def read_json(request: Request) -> dict[str, Any]:
 async def read_form(request: Request) -> dict[str, str]:
     body = await read_body(request, MAX_FORM_BYTES, f"the form is over {MAX_FORM_BYTES // 2**10} KiB")
     return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+
+
+def attachment(content: str | bytes, media_type: str, name: str) -> Response:
+    return Response(content, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'})

@@ -34,25 +34,23 @@ def handle_errors(app: FastAPI, sessions: Sessions) -> None:
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
-        return _for_a_person(request, error.status_code, error.detail) or await http_exception_handler(request, error)
+        return _as_page(request, error.status_code, error.detail) or await http_exception_handler(request, error)
 
     @app.exception_handler(RequestValidationError)
     async def bad_address(request: Request, error: RequestValidationError) -> Response:
-        shown = _for_a_person(request, 422, f"the address has a wrong {error.errors()[0]['loc'][-1]}")
+        shown = _as_page(request, 422, f"the address has a wrong {error.errors()[0]['loc'][-1]}")
         return shown or await request_validation_exception_handler(request, error)
 
     @app.exception_handler(InputError)
     async def bad_body(request: Request, error: InputError) -> Response:
         field, status = error.field if isinstance(error, BadField) else "body", status_of(error)
-        return _for_a_person(request, status, str(error)) or JSONResponse(
-            {"detail": str(error), "field": field}, status
-        )
+        return _as_page(request, status, str(error)) or JSONResponse({"detail": str(error), "field": field}, status)
 
     async def database_unavailable(request: Request, error: Exception) -> Response:
         """Alertmanager sends again after a 5xx."""
         _log.error("A request got 503, since the database is not available: %s", error_message(error))
         detail = "the database is not available"
-        return _for_a_person(request, 503, detail) or JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})
+        return _as_page(request, 503, detail) or JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})
 
     for outage in OUTAGES:
         app.add_exception_handler(outage, database_unavailable)
@@ -64,10 +62,9 @@ def handle_errors(app: FastAPI, sessions: Sessions) -> None:
         return JSONResponse({"detail": f"{error}; send it again"}, 503, {"Retry-After": "30"})
 
 
-def _for_a_person(request: Request, status: int, detail: str) -> Response | None:
-    if "text/html" not in request.headers.get("Accept", "") or request.url.path.startswith(
-        ("/api/", "/webhooks/", "/readyz")
-    ):
+def _as_page(request: Request, status: int, detail: str) -> Response | None:
+    is_api = request.url.path.startswith(("/api/", "/webhooks/", "/readyz"))
+    if is_api or "text/html" not in request.headers.get("Accept", ""):
         return None
     context = PageContext(root=root_of(request), form_key="")
     return page(render("problem.html", context=context, title=HTTPStatus(status).phrase, detail=detail), status)

@@ -12,14 +12,15 @@ from connectors.core.errors import BadField
 from connectors.core.text import decode_text
 from connectors.github.events import WorkflowRunEvent, is_signed
 from investigator.domain.fix import FixJob
-from investigator.domain.user_input import Person, validated
+from investigator.domain.user_input import validated
 from investigator.infra.db import fixes
 from investigator.remediation.fix.refusals import refusal_of
 from investigator.render.html.render import render
 from investigator.server.http.authorization import Authorizer
+from investigator.server.http.bodies import attachment
 from investigator.server.http.incidents import Fields, Id, or_404
 from investigator.server.http.rollbacks import DECISION_STATUS
-from investigator.server.http.sessions import Sessions, page
+from investigator.server.http.sessions import Sessions, User, page
 from investigator.server.service import Service
 
 _MAX_BYTES = 2**20
@@ -27,10 +28,6 @@ _MAX_BYTES = 2**20
 
 class FixList(BaseModel):
     fixes: list[FixJob]
-
-
-class _Approval(BaseModel):
-    by: Person
 
 
 def fix_routes(service: Service) -> APIRouter:
@@ -44,11 +41,11 @@ def fix_routes(service: Service) -> APIRouter:
 
     @router.get("/{fix_id}")
     def get_fix(fix_id: Id) -> FixJob:
-        return _found(service, fix_id)
+        return _masked(service, fix_id)
 
     @router.post("/{fix_id}/approve")
     def approve(fix_id: Id, fields: Fields) -> Response:
-        outcome, detail = or_404(service.fix_queue.approve(fix_id, validated(_Approval, fields).by), "fix")
+        outcome, detail = or_404(service.fix_queue.approve(fix_id, validated(User, fields).by), "fix")
         return JSONResponse({"outcome": outcome, "detail": detail}, DECISION_STATUS[outcome])
 
     return router
@@ -59,7 +56,7 @@ def fix_pages(service: Service, sessions: Sessions) -> APIRouter:
 
     def shown(request: Request, fix_id: str, status: int = 200, error: str = "") -> Response:
         context, can_open = sessions.context(request, form="approve", error=error), service.settings.github is not None
-        return page(render("fix.html", context=context, fix_job=_found(service, fix_id), can_open=can_open), status)
+        return page(render("fix.html", context=context, fix_job=_masked(service, fix_id), can_open=can_open), status)
 
     @router.get("")
     def show(request: Request, fix_id: Id) -> Response:
@@ -67,11 +64,11 @@ def fix_pages(service: Service, sessions: Sessions) -> APIRouter:
 
     @router.get("/patch")
     def patch(request: Request, fix_id: Id) -> Response:
-        fix, headers = _stored(service, fix_id).fix, {"Content-Disposition": f'attachment; filename="{fix_id}.patch"'}
+        fix = _stored(service, fix_id).fix
         diff = or_404(fix.patch if fix else None, "patch")
         if not sessions.context(request).may_change and service.settings.masker.text(diff) != diff:
             raise HTTPException(403, "this patch may hold a secret, so only the holder of token can download it")
-        return Response(diff, media_type="text/x-diff", headers=headers)
+        return attachment(diff, "text/x-diff", f"{fix_id}.patch")
 
     @router.post("")
     def approve(
@@ -116,7 +113,7 @@ def github_routes(service: Service, authorizer: Authorizer, secret: SecretStr) -
     return router
 
 
-def _found(service: Service, fix_id: str) -> FixJob:
+def _masked(service: Service, fix_id: str) -> FixJob:
     return _stored(service, fix_id).masked(service.settings.masker)
 
 

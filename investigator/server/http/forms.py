@@ -12,7 +12,7 @@ from connectors.core.errors import BadField
 from investigator.domain.feedback import Feedback
 from investigator.domain.rollback import Choice, Decision
 from investigator.domain.user_input import ReinvestigationRequest, validated
-from investigator.incidents.history.cases import load_case
+from investigator.incidents.history.reviews import CORRECTIONS
 from investigator.render.html.incident import incident_page
 from investigator.server.http.authorization import NO_APPROVER, Authorizer
 from investigator.server.http.incidents import PRINTABLE, Id, or_404
@@ -21,7 +21,6 @@ from investigator.server.service import Service
 
 Fields = dict[str, str]
 
-_CORRECTIONS = ("service", "kind", "false_alarm")  # The page hides these for a report that was right.
 _SHOWS_THE_RESULT = {"feedback": "feedback", "again": "verdict", "rollback": "decision"}
 _LABELS = {"by": "Your name", "rule_out": "Rule out", "look_at": "Look at", "false_alarm": "False alarm"}
 
@@ -35,7 +34,7 @@ def form_routes(service: Service, sessions: Sessions, authorizer: Authorizer) ->
     router = APIRouter(dependencies=[Depends(sessions.admitted)])
 
     def feedback(incident_id: str, fields: Fields) -> str:
-        hidden = _CORRECTIONS if fields.get("rating") == "right" else ()
+        hidden = CORRECTIONS if fields.get("rating") == "right" else ()  # The page hides these then.
         given = {name: value for name, value in fields.items() if name not in (*hidden, "seen")}
         seen = int(count) if (count := fields.get("seen", "")[:9]).isdecimal() else None
         or_404(service.actions.review(incident_id, validated(Feedback, given), seen), "incident")
@@ -87,9 +86,7 @@ def form_routes(service: Service, sessions: Sessions, authorizer: Authorizer) ->
                 raise
             status, problem = error.status_code, error.detail
         with service.database.reading() as connection:
-            case = or_404(
-                load_case(connection, incident_id, service.settings.masker, service.settings.runbooks), "incident"
-            )
+            case = or_404(service.load_case(connection, incident_id), "incident")
         return page(incident_page(case, sessions.context(request, form=form, error=problem, typed=fields)), status)
 
     return router

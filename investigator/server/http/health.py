@@ -45,7 +45,7 @@ def health_routes(service: Service) -> APIRouter:
     @router.get("/metrics")
     async def metrics() -> Response:
         """It asks the database nothing, so it answers during any outage."""
-        service.metrics.level("database_up", service.heartbeat.takes_writes)
+        service.metrics.set_gauge("database_up", service.heartbeat.takes_writes)
         return Response(service.metrics.exposition(), media_type=CONTENT_TYPE)
 
     return router

@@ -11,12 +11,11 @@ from investigator.domain import case
 from investigator.domain.feedback import Feedback, StoredFeedback
 from investigator.domain.incident import IncidentFilter, IncidentSummary
 from investigator.domain.user_input import ReinvestigationRequest, validated
-from investigator.incidents.history.cases import load_case
 from investigator.infra.db import incidents
 from investigator.infra.db.database import Database
 from investigator.render import markdown
 from investigator.render.postmortem.draft import load_template, to_postmortem
-from investigator.server.http.bodies import read_json
+from investigator.server.http.bodies import attachment, read_json
 from investigator.server.service import Service
 
 _log = logging.getLogger(__name__)
@@ -43,19 +42,16 @@ def incident_routes(service: Service) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=500)] = 50,
         before: Annotated[str | None, Query(pattern=PRINTABLE)] = None,
     ) -> IncidentPage:
+        search = validated(IncidentFilter, request.query_params)
         with database.reading() as connection:
-            found = incidents.list_incidents(
-                connection, limit + 1, before, validated(IncidentFilter, request.query_params)
-            )
+            found = incidents.list_incidents(connection, limit + 1, before, search)
         following = request.url.include_query_params(before=found[limit - 1].id) if len(found) > limit else None
         return IncidentPage(incidents=found[:limit], next=str(following) if following else None)
 
     @router.get("/{incident_id}")
     def get_incident(incident_id: Id) -> case.Case:
         with database.reading() as connection:
-            return or_404(
-                load_case(connection, incident_id, service.settings.masker, service.settings.runbooks), "incident"
-            )
+            return or_404(service.load_case(connection, incident_id), "incident")
 
     @router.get("/{incident_id}/report")
     def get_report(
@@ -89,8 +85,7 @@ def incident_routes(service: Service) -> APIRouter:
 def recording_of(database: Database, incident_id: str, revision: int | None) -> Response:
     with database.reading() as connection:
         packed = or_404(incidents.get_recording(connection, incident_id, revision), "recording")
-    headers = {"Content-Disposition": f'attachment; filename="{incident_id}.zip"'}
-    return Response(packed, media_type="application/zip", headers=headers)
+    return attachment(packed, "application/zip", f"{incident_id}.zip")
 
 
 def postmortem_of(service: Service, incident_id: str) -> str:
@@ -98,7 +93,7 @@ def postmortem_of(service: Service, incident_id: str) -> str:
     settings = service.settings
     with service.database.reading() as connection:
         survivor = incidents.survivor_of(connection, incident_id)
-        found = or_404(load_case(connection, survivor, settings.masker, settings.runbooks), "incident")
+        found = or_404(service.load_case(connection, survivor), "incident")
     if found.report is None:
         raise HTTPException(404, "the incident has no report to draft from yet")
     try:

@@ -9,17 +9,17 @@ from connectors.core.errors import InputError
 from investigator.domain.incident import IncidentFilter
 from investigator.domain.user_input import validated
 from investigator.incidents.history import runbooks
-from investigator.incidents.history.cases import load_case
 from investigator.infra.db import incidents
 from investigator.infra.db.stamps import stamp_of
 from investigator.render.html.incident import incident_page
-from investigator.render.html.render import from_markdown, render
+from investigator.render.html.render import from_markdown
+from investigator.server.http.bodies import attachment
 from investigator.server.http.incidents import PRINTABLE, Id, RevisionNumber, or_404, postmortem_of, recording_of
 from investigator.server.http.sessions import Sessions, page
 from investigator.server.service import Service
 from investigator.server.workers.tool_executor import Unavailable
 
-_ON_A_PAGE = 50
+_PAGE_SIZE = 50
 
 
 def page_routes(service: Service, sessions: Sessions) -> APIRouter:
@@ -30,14 +30,10 @@ def page_routes(service: Service, sessions: Sessions) -> APIRouter:
     def incident_list(request: Request, before: Annotated[str | None, Query(pattern=PRINTABLE)] = None) -> Response:
         search = validated(IncidentFilter, request.query_params)
         with database.reading() as connection:
-            found = incidents.list_incidents(connection, _ON_A_PAGE + 1, before, search)
+            found = incidents.list_incidents(connection, _PAGE_SIZE + 1, before, search)
         kept = search.model_dump(exclude_defaults=True)
-        older = urlencode(kept | {"before": found[_ON_A_PAGE - 1].id}) if found[_ON_A_PAGE:] else None
-        return page(
-            render(
-                "list.html", context=sessions.context(request), incidents=found[:_ON_A_PAGE], search=search, older=older
-            )
-        )
+        older = urlencode(kept | {"before": found[_PAGE_SIZE - 1].id}) if found[_PAGE_SIZE:] else None
+        return sessions.page(request, "list.html", incidents=found[:_PAGE_SIZE], search=search, older=older)
 
     @router.get("/incidents/{incident_id}")
     def incident(request: Request, incident_id: Id, revision: RevisionNumber = None) -> Response:
@@ -46,10 +42,7 @@ def page_routes(service: Service, sessions: Sessions) -> APIRouter:
             # Only the page's own script sends this. A browser's cache would keep a form's old key.
             if request.headers.get("If-None-Match") == f'"{stamp}"':
                 return Response(status_code=304)
-            case = or_404(
-                load_case(connection, incident_id, settings.masker, settings.runbooks, revision),
-                "report" if revision else "incident",
-            )
+            case = or_404(service.load_case(connection, incident_id, revision), "report" if revision else "incident")
         form, notice = request.session.pop("notice") if "notice" in request.session else ("", "")
         return page(incident_page(case, sessions.context(request, stamp=stamp, form=form, notice=notice)))
 
@@ -57,10 +50,9 @@ def page_routes(service: Service, sessions: Sessions) -> APIRouter:
     def postmortem(request: Request, incident_id: Id, download: bool = False) -> Response:
         draft = postmortem_of(service, incident_id)
         if download:
-            headers = {"Content-Disposition": f'attachment; filename="postmortem-{incident_id}.md"'}
-            return Response(draft, media_type="text/markdown", headers=headers)
+            return attachment(draft, "text/markdown", f"postmortem-{incident_id}.md")
         shown = {"title": f"Postmortem of {incident_id}", "body": from_markdown(draft), "source": draft}
-        return page(render("document.html", context=sessions.context(request), incident_id=incident_id, **shown))
+        return sessions.page(request, "document.html", incident_id=incident_id, **shown)
 
     @router.get("/incidents/{incident_id}/recording")
     def recording(incident_id: Id, revision: RevisionNumber = None) -> Response:
@@ -76,11 +68,7 @@ def page_routes(service: Service, sessions: Sessions) -> APIRouter:
             raise HTTPException(404, str(error)) from None
         except Unavailable as error:
             raise HTTPException(503, str(error)) from None
-        return page(
-            render(
-                "bookmark.html", context=sessions.context(request), incident_id=incident_id, revision=number, seen=seen
-            )
-        )
+        return sessions.page(request, "bookmark.html", incident_id=incident_id, revision=number, seen=seen)
 
     @router.get("/runbooks/{path:path}")
     def runbook(request: Request, path: str) -> Response:
@@ -89,6 +77,6 @@ def page_routes(service: Service, sessions: Sessions) -> APIRouter:
             raise HTTPException(404, "no runbooks are set up; set runbooks.folder")
         document = or_404(runbooks.index(settings.runbooks.folder).get(path), "runbook")
         shown = {"title": document.title, "body": from_markdown(document.body)}
-        return page(render("document.html", context=sessions.context(request), incident_id=None, **shown))
+        return sessions.page(request, "document.html", incident_id=None, **shown)
 
     return router

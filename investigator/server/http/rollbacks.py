@@ -1,14 +1,13 @@
 """The rollbacks API."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
 
 from investigator.domain.rollback import Choice, Decision, DecisionResult, Rollback, Rollbacks
 from investigator.domain.user_input import validated
 from investigator.infra.db import incidents, rollbacks
-from investigator.server.http.bodies import read_json
-from investigator.server.http.incidents import Id, or_404
+from investigator.server.http.incidents import Fields, Id, or_404
 from investigator.server.service import Service
 
 DECISION_STATUS = {"accepted": 202, "repeated": 200, "refused": 409}
@@ -35,9 +34,7 @@ def rollback_routes(service: Service) -> APIRouter:
             return or_404(rollbacks.get_rollback(connection, rollback_id), "rollback")
 
     @router.post("/rollbacks/{rollback_id}/{choice}")
-    def decide(
-        rollback_id: Id, choice: Choice, fields: Annotated[dict[str, Any], Depends(read_json)], response: Response
-    ) -> DecisionResult:
+    def decide(rollback_id: Id, choice: Choice, fields: Fields, response: Response) -> DecisionResult:
         answer = or_404(service.rollback_queue.decide(rollback_id, choice, validated(Decision, fields)), "rollback")
         response.status_code = DECISION_STATUS[answer.outcome]
         return answer

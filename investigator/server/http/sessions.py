@@ -29,7 +29,7 @@ class NotSignedIn(Exception):
     pass
 
 
-class _User(BaseModel):
+class User(BaseModel):
     by: Person
 
 
@@ -68,12 +68,15 @@ class Sessions:
             **values,
         )
 
+    def page(self, request: Request, template: str, **values: Any) -> Response:
+        return page(render(template, context=self.context(request), **values))
+
     async def admitted(self, request: Request) -> None:
         """By the better of the cookie and the header."""
         holder = await run_in_threadpool(self._signed_in_with, request) if "sign_in" in request.session else None
         if holder != "token":
-            borne = await self._authorizer.holder(request, bearer_in(request))
-            holder = borne if borne == "token" else holder or borne
+            bearer = await self._authorizer.holder(request, bearer_in(request))
+            holder = bearer if bearer == "token" else holder or bearer
         if holder is None:
             raise NotSignedIn
         if holder == "send_token" or (holder == "read_token" and request.method != "GET"):
@@ -121,19 +124,17 @@ class Sessions:
     def name_in(self, request: Request, fields: dict[str, str]) -> str:
         """A name is asked for once. Raises BadField."""
         if not request.session.get("name"):
-            request.session["name"] = validated(_User, fields).by
+            request.session["name"] = validated(User, fields).by
         return str(request.session["name"])
 
     def sign_in_page(
-        self, request: Request, following: str | None = None, status: int = 401, **values: Any
+        self, request: Request, next_page: str | None = None, status: int = 401, **values: Any
     ) -> Response:
         """In place of the page that was asked for, so that a program still gets its 401."""
-        asked = request.scope["raw_path"].decode(errors="replace")[1:] + (
-            f"?{request.url.query}" if request.url.query else ""
-        )
-        content = render(
-            "login.html", context=self.context(request, **values), next=asked if following is None else following
-        )
+        if next_page is None:
+            query = f"?{request.url.query}" if request.url.query else ""
+            next_page = request.scope["raw_path"].decode(errors="replace")[1:] + query
+        content = render("login.html", context=self.context(request, **values), next=next_page)
         return page(content, status, {"WWW-Authenticate": "Bearer"})
 
     def routes(self) -> APIRouter:
@@ -145,18 +146,18 @@ class Sessions:
 
         @router.post("/login")
         async def sign_in(request: Request, fields: Annotated[dict[str, str], Depends(self.own_form)]) -> Response:
-            following = fields.get("next", "") if _OWN_PAGE.fullmatch(fields.get("next", "")) else ""
+            next_page = fields.get("next", "") if _OWN_PAGE.fullmatch(fields.get("next", "")) else ""
             holder = await self._authorizer.holder(request, fields.get("token", ""))
             if holder == "send_token":
-                return self.sign_in_page(request, following, 403, error=f"{REFUSALS[holder]}.", typed=fields)
+                return self.sign_in_page(request, next_page, 403, error=f"{REFUSALS[holder]}.", typed=fields)
             try:
-                name = validated(_User, fields).by
+                name = validated(User, fields).by
                 if holder is None:
                     raise BadField("token", "that is not the service's token")
             except BadField as error:
-                return self.sign_in_page(request, following, error=f"{error.cause.capitalize()}.", typed=fields)
+                return self.sign_in_page(request, next_page, error=f"{error.cause.capitalize()}.", typed=fields)
             await run_in_threadpool(self._sign_in, request, holder, name)
-            return RedirectResponse(f"./{following}", 303)
+            return RedirectResponse(f"./{next_page}", 303)
 
         @router.post("/logout", dependencies=[Depends(self.own_form)])
         def sign_out(request: Request) -> Response:

@@ -33,7 +33,7 @@ GRAFANA_PATIENCE_SECONDS = 20  # It waits for 30.
 
 def webhook_routes(service: Service, authorizer: Authorizer) -> list[Route]:
     """Plain routes. FastAPI's own would add nothing here but time."""
-    masker, relay = service.settings.masker, LoopBridge()
+    masker, bridge = service.settings.masker, LoopBridge()
 
     def read(body: bytes) -> tuple[Delivery, Keyed]:
         delivery = parse_delivery(body, masker)
@@ -44,7 +44,7 @@ def webhook_routes(service: Service, authorizer: Authorizer) -> list[Route]:
         if is_test(delivery):
             _log.info("Grafana's test notification arrived. It opens no incident.")
             return []
-        return await relay.result(service.ingestor.take(alerts, will_retry and delivery.version != "1"))
+        return await bridge.result(service.ingestor.take(alerts, will_retry and delivery.version != "1"))
 
     async def counted(sender: str, stored: Awaitable[list[str]]) -> JSONResponse:
         began = time.monotonic()

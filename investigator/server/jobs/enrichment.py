@@ -37,7 +37,7 @@ def run_enrichment(job: EnrichmentJob, trace: InvestigationTrace) -> None:
 
         def calls(replayed: Report) -> int:
             """After an upgrade, a replay may differ from the report that people have read."""
-            return calls_for(report, spent) if _grounds(replayed) == _grounds(report) else 0
+            return calls_for(report, spent) if _basis_of(replayed) == _basis_of(report) else 0
 
         model, live = _model(job, database, "report", trace), job.stand_in is None
         enriched, recording = enrich(
@@ -53,16 +53,11 @@ def run_enrichment(job: EnrichmentJob, trace: InvestigationTrace) -> None:
         )
         packed = recording.pack()
         with database.writing() as connection:
-            is_stored = enrichments.append(
-                connection, incident_id, EnrichedRevision(job.number, datetime.now(UTC), whole), packed
-            )
+            revision = EnrichedRevision(job.number, datetime.now(UTC), whole)
+            if not enrichments.append(connection, incident_id, revision, packed):
+                return
             latest = incidents.get_report(connection, incident_id)
-            if (
-                is_stored
-                and latest
-                and latest.finds_the_same_as(report)
-                and not incidents.is_merged(connection, incident_id)
-            ):
+            if latest and latest.finds_the_same_as(report) and not incidents.is_merged(connection, incident_id):
                 OutboxWriter(connection, settings).enriched(incident_id, job.number, whole)
 
 
@@ -95,9 +90,8 @@ def _model(
 
 def _is_wanted(connection: sa.Connection, job: EnrichmentJob, report: Report) -> bool:
     """Only for the latest revision, and only once for one finding, unless a person has asked for another one since."""
-    if revisions.latest_report(connection, job.incident_id) != job.number or incidents.is_merged(
-        connection, job.incident_id
-    ):
+    is_latest = revisions.latest_report(connection, job.incident_id) == job.number
+    if not is_latest or incidents.is_merged(connection, job.incident_id):
         return False
     if (last := enrichments.latest_enriched(connection, job.incident_id, job.number)) is None:
         return True
@@ -105,5 +99,5 @@ def _is_wanted(connection: sa.Connection, job: EnrichmentJob, report: Report) ->
     return last.number != job.number and (was_asked or not last.report.finds_the_same_as(report))
 
 
-def _grounds(report: Report) -> object:
+def _basis_of(report: Report) -> object:
     return report.causes, report.hypotheses, [(evidence.id, evidence.summary) for evidence in report.evidence]

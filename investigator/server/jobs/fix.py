@@ -35,16 +35,13 @@ def take_turn(job: FixTurnJob, trace: InvestigationTrace) -> None:
             fix_job = fixes.get_job(connection, job.incident_id)
         if fix_job is None or fix_job.turn != job.number:
             return
-        if (
-            project := next((project for project in projects_in(settings) if project.name == fix_job.repository), None)
-        ) is None:
+        project = next((project for project in projects_in(settings) if project.name == fix_job.repository), None)
+        if project is None:
             raise InputError(f"the settings no longer have the repository {fix_job.repository}")
-        if fix_job.fix is None:
+        if (fix := fix_job.fix) is None:
             account, own = fix_job.incident_id or fix_job.id, settings.model
             model = LiveModel(own, settings.masker, database, account, "patch", trace) if own else None
             fix = _find(fix_job, project, model)
-        else:
-            fix = fix_job.fix
         fix, error = _deliver(fix_job, project, fix)
         with database.writing() as connection:
             end_turn(connection, settings, fix_job, fix, error)
@@ -72,9 +69,8 @@ def _deliver(fix_job: FixJob, project: Project, fix: Fix) -> tuple[Fix, str | No
         if fix_job.state == "opening" or unasked:
             _with_retries(project.refresh, repository := project.open())
             origin = run.html_url if run else settings.links.page(fix_job.incident_id or "")
-            fix = fix.model_copy(
-                update={"pull_request": _with_retries(open_pull_request, github_of(project), repository, fix, origin)}
-            )
+            pull_request = _with_retries(open_pull_request, github_of(project), repository, fix, origin)
+            fix = fix.model_copy(update={"pull_request": pull_request})
         if run:
             _with_retries(failed_run.tell, github_of(project), run, fix, settings.links.fix(fix_job.id))
     except (SourceError, InputError) as error:

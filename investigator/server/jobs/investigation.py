@@ -52,21 +52,21 @@ def run_investigation(job: InvestigationJob, trace: InvestigationTrace) -> None:
             with database.writing() as connection:
                 _regroup(connection, job, plan, trace.stats)
         packed = result.recording.pack()
-        for_the_webhook = settings.runbooks if settings.slack and settings.slack.webhook_url else None
-        runbook = runbook_for(result.report, alerts, for_the_webhook) if for_the_webhook else None
+        runbooks = settings.runbooks if settings.slack and settings.slack.webhook_url else None
+        runbook = runbook_for(result.report, alerts, runbooks) if runbooks else None
         with database.writing() as connection:
             if revisions.has_revision(connection, incident_id, number):
                 return
-            _count(connection, incident_id, result.report, trace.stats)
+            _update_stats(connection, incident_id, result.report, trace.stats)
             revisions.add_revision(connection, incident_id, number, result.report, packed)
             if revisions.latest_report(connection, incident_id) != number:
                 return
             if plan and not plan.leaving:
                 _regroup(connection, job, plan, trace.stats)
-            notices = OutboxWriter(connection, settings)
-            notices.reported(incident_id, result.report, runbook)
-            if not job.stand_in and (wait := _until_recheck(result, notices.now)):
-                schedule.recheck(connection, incident_id, notices.now + wait)
+            writer = OutboxWriter(connection, settings)
+            writer.reported(incident_id, result.report, runbook)
+            if not job.stand_in and (wait := _until_recheck(result, writer.now)):
+                schedule.recheck(connection, incident_id, writer.now + wait)
 
 
 def _investigate(
@@ -75,8 +75,8 @@ def _investigate(
     """After a resolution, what was seen while the alerts fired stands, unless a fresh investigation knows more."""
     with database.reading() as connection:
         requests = revisions.requests_of(connection, job.incident_id)
-        leanings = adjustments_for(connection, job.incident_id, alerts, datetime.now(UTC))
-        guidance = Guidance(hints=requests[-1].hints if requests else Hints(), leanings=tuple(leanings))
+        adjustments = adjustments_for(connection, job.incident_id, alerts, datetime.now(UTC))
+        guidance = Guidance(hints=requests[-1].hints if requests else Hints(), leanings=tuple(adjustments))
         is_closing = ended_at(alerts) and not job.stand_in and not about_the_monitoring(alerts)
         earlier = earlier_revision(connection, job, requests) if is_closing else None
     name = f"/api/incidents/{job.incident_id}/recording?revision={job.number}"
@@ -113,19 +113,18 @@ def _plan(
         return None
 
 
-def _count(connection: sa.Connection, incident_id: str, report: Report, stats: InvestigationStats) -> None:
+def _update_stats(connection: sa.Connection, incident_id: str, report: Report, stats: InvestigationStats) -> None:
     stats.verdict, stats.gaps = report.verdict, sorted({gap.source for gap in report.gaps})
-    is_first = revisions.latest_report(connection, incident_id) is None and not incidents.is_merged(
-        connection, incident_id
-    )
-    if is_first and (heard := revisions.heard_at(connection, incident_id)):
+    has_report = revisions.latest_report(connection, incident_id) is not None
+    heard = revisions.heard_at(connection, incident_id)
+    if heard and not has_report and not incidents.is_merged(connection, incident_id):
         stats.seconds_to_report = max(0, (datetime.now(UTC) - heard).total_seconds())
 
 
 def _regroup(connection: sa.Connection, job: InvestigationJob, plan: RegroupingPlan, stats: InvestigationStats) -> None:
-    notices, rules = OutboxWriter(connection, job.settings), job.settings.alerts
-    done = regroup(connection, job.incident_id, plan, lambda alert: rules.urgency(alert.labels), notices.now)
-    notices.alerts_changed(done)
+    writer, rules = OutboxWriter(connection, job.settings), job.settings.alerts
+    done = regroup(connection, job.incident_id, plan, lambda alert: rules.urgency(alert.labels), writer.now)
+    writer.alerts_changed(done)
     stats.merged, stats.split = stats.merged + len(done.merged), stats.split + len(done.opened)
 
 

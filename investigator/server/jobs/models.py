@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class InvestigationJob:
     title: ClassVar[str] = "investigation"  # The name of its trace.
-    in_the_log: ClassVar[str] = "Incident %s: investigation %d %s"
+    log_format: ClassVar[str] = "Incident %s: investigation %d %s"
 
     incident_id: str
     number: int
@@ -25,28 +25,28 @@ class InvestigationJob:
 
     def log(self, level: int, text: str, **fields: object) -> None:
         fields |= {"incident": self.incident_id, "look": self.number}
-        _log.log(level, self.in_the_log, self.incident_id, self.number, self.settings.masker.text(text), extra=fields)
+        _log.log(level, self.log_format, self.incident_id, self.number, self.settings.masker.text(text), extra=fields)
 
 
 @dataclass(frozen=True)
 class EnrichmentJob(InvestigationJob):
     """The model's enrichment of a stored revision."""
 
-    title, in_the_log = "consultation", "Incident %s: the enrichment of revision %d %s"
+    title, log_format = "consultation", "Incident %s: the enrichment of revision %d %s"
 
 
 @dataclass(frozen=True)
 class QuestionJob(InvestigationJob):
     """Its number is the question's."""
 
-    title, in_the_log = "question", "Incident %s: question %d %s"
+    title, log_format = "question", "Incident %s: question %d %s"
 
 
 @dataclass(frozen=True)
 class FixTurnJob(InvestigationJob):
     """Its id and its number are a fix's id and turn."""
 
-    title, in_the_log = "repair", "Fix %s: turn %d %s"
+    title, log_format = "repair", "Fix %s: turn %d %s"
 
 
 @dataclass(frozen=True)

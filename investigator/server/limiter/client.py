@@ -48,7 +48,7 @@ class LimiterChannel:
         finally:
             del self._waiting[ticket]
 
-    def hear(self, permit: Permit) -> None:
+    def receive(self, permit: Permit) -> None:
         if box := self._waiting.get(permit.ticket):
             box.put(permit)
 
@@ -95,7 +95,7 @@ class LimiterClient:
             if reply.status == 200 and len(reply.body) <= _MOST_SHARED_BYTES:
                 done = RequestDone(permit.ticket, _packed(reply))
             elif reply.status != 200 and reply.refusal().retry:
-                done = RequestDone(permit.ticket, distress=f"was overloaded or not answering (status {reply.status})")
+                done = RequestDone(permit.ticket, failure=f"was overloaded or not answering (status {reply.status})")
             elif reply.status in _REFUSALS:
                 done = RequestDone(permit.ticket, refused=True)
             return reply
@@ -106,7 +106,7 @@ class LimiterClient:
             done = RequestDone(permit.ticket, refused=True)
             raise
         except SourceError as error:
-            done = RequestDone(permit.ticket, distress=str(error) if error.down else None)
+            done = RequestDone(permit.ticket, failure=str(error) if error.down else None)
             raise
         finally:
             self.channel.send(done)

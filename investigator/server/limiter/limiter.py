@@ -12,14 +12,14 @@ from investigator.server.limiter.response_cache import ResponseCache
 
 _ABANDONED_AFTER = 3  # Timeouts. A worker that is stuck cannot say that its request has ended.
 
-Tell = Callable[[Permit], None]
+OnPermit = Callable[[Permit], None]
 _Id = tuple[Hashable, int]
 
 
 @dataclass
 class _Request:
-    ask: PermitRequest
-    tell: Tell
+    asked: PermitRequest
+    on_permit: OnPermit
     sent_at: float = 0
 
 
@@ -41,12 +41,12 @@ class BackendLimiter:
         self._states = {backend.name: _BackendState(backend) for backend in backends}
         self._metrics, self._clock = metrics, clock
         self._lock = threading.Lock()
-        self.tidy()
+        self.advance()
 
-    def ask(self, worker: Hashable, ask: PermitRequest, tell: Tell) -> None:
+    def ask(self, worker: Hashable, ask: PermitRequest, on_permit: OnPermit) -> None:
         with self._lock:
-            self._states[ask.backend].waiting[worker, ask.ticket] = _Request(ask, tell)
-        self.tidy()
+            self._states[ask.backend].waiting[worker, ask.ticket] = _Request(ask, on_permit)
+        self.advance()
 
     def done(self, worker: Hashable, done: RequestDone) -> None:
         with self._lock:
@@ -55,7 +55,7 @@ class BackendLimiter:
                     self._metrics.backend_request(state.backend.name, "crowded_out")
                 if (request := state.in_flight.pop((worker, done.ticket), None)) and done.sent:
                     self._finished(state, request, done)
-        self.tidy()
+        self.advance()
 
     def forget(self, worker: Hashable) -> None:
         """For one that died. That says nothing of the backends."""
@@ -63,40 +63,39 @@ class BackendLimiter:
             for state in self._states.values():
                 state.waiting = {key: request for key, request in state.waiting.items() if key[0] != worker}
                 state.in_flight = {key: request for key, request in state.in_flight.items() if key[0] != worker}
-        self.tidy()
+        self.advance()
 
-    def tidy(self) -> None:
+    def advance(self) -> None:
         """Also to be called now and then, since replies are not masked and must not linger."""
         with self._lock:
-            permits = [permit for state in self._states.values() for permit in self._advance(state)]
-        for tell, permit in permits:
-            tell(permit)
+            permits = [permit for state in self._states.values() for permit in self._advance_backend(state)]
+        for on_permit, permit in permits:
+            on_permit(permit)
 
     def _finished(self, state: _BackendState, request: _Request, done: RequestDone) -> None:
         now = self._clock()
-        outcome = "failed" if done.distress else "refused" if done.refused else "answered"
+        outcome = "failed" if done.failure else "refused" if done.refused else "answered"
         self._metrics.backend_request(state.backend.name, outcome, now - request.sent_at)
-        state.cache.put(request.ask.digest, request.sent_at, done.reply)
-        state.breaker.record(done.distress, request.sent_at, now)
+        state.cache.put(request.asked.digest, request.sent_at, done.reply)
+        state.breaker.record(done.failure, request.sent_at, now)
 
-    def _advance(self, state: _BackendState) -> list[tuple[Tell, Permit]]:
+    def _advance_backend(self, state: _BackendState) -> list[tuple[OnPermit, Permit]]:
         now, backend = self._clock(), state.backend
         for key, request in list(state.in_flight.items()):
             if now - request.sent_at > _ABANDONED_AFTER * backend.timeout_seconds:
-                self._finished(
-                    state, state.in_flight.pop(key), RequestDone(key[1], distress="never finished its reply")
-                )
+                del state.in_flight[key]
+                self._finished(state, request, RequestDone(key[1], failure="never finished its reply"))
         permits = []
         for key, request in list(state.waiting.items()):
             if permit := self._permit(state, key, request, now):
-                permits.append((state.waiting.pop(key).tell, permit))
+                permits.append((state.waiting.pop(key).on_permit, permit))
         state.cache.evict(now)
-        self._metrics.level("backend_in_flight", len(state.in_flight), backend=backend.name)
-        self._metrics.level("backend_breaker_open", bool(state.breaker.refusal(now)), backend=backend.name)
+        self._metrics.set_gauge("backend_in_flight", len(state.in_flight), backend=backend.name)
+        self._metrics.set_gauge("backend_breaker_open", bool(state.breaker.refusal(now)), backend=backend.name)
         return permits
 
     def _permit(self, state: _BackendState, key: _Id, request: _Request, now: float) -> Permit | None:
-        ask, name = request.ask, state.backend.name
+        ask, name = request.asked, state.backend.name
         if (reply := state.cache.get(ask.digest, ask.not_before)) is not None:
             self._metrics.backend_request(name, "shared")
             return Permit(ask.ticket, reply=reply)
@@ -104,10 +103,10 @@ class BackendLimiter:
             self._metrics.backend_request(name, "spared")
             return Permit(ask.ticket, refusal=refusal)
         coming = any(
-            other.ask.digest == ask.digest and other.sent_at >= ask.not_before for other in state.in_flight.values()
+            other.asked.digest == ask.digest and other.sent_at >= ask.not_before for other in state.in_flight.values()
         )
         # Once the breaker has been open, one request tries the backend, and the others wait to see.
-        if coming or len(state.in_flight) >= (state.backend.most if state.breaker.is_closed else 1):
+        if coming or len(state.in_flight) >= (state.backend.max_concurrency if state.breaker.is_closed else 1):
             return None
         request.sent_at, state.in_flight[key] = now, request
         return Permit(ask.ticket)

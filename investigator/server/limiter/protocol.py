@@ -10,7 +10,7 @@ SHARED_SECONDS = 10  # Long enough for the investigations of one storm, and too 
 @dataclass(frozen=True)
 class Backend:
     name: str
-    most: int  # Requests at once.
+    max_concurrency: int
     timeout_seconds: float
     shows_the_present: bool
 
@@ -46,6 +46,6 @@ class Permit:
 class RequestDone:
     ticket: int
     reply: bytes | None = None  # One that others may use.
-    distress: str | None = None  # A failure that speaks of the backend, and not of the request.
+    failure: str | None = None  # Only one that is the backend's fault, and not the request's.
     refused: bool = False  # It answered, with an error about our credentials or of its own.
     sent: bool = True

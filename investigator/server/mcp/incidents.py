@@ -1,7 +1,7 @@
 """The service's incidents. Any replica may get the next request, so the cursor travels in `at`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import sqlalchemy as sa
@@ -12,7 +12,6 @@ from investigator.domain import wording
 from investigator.domain.bookmark import IN_THE_SERVICE
 from investigator.engine.tools.catalog import Tool
 from investigator.engine.tools.reply import ToolReply
-from investigator.incidents.history.cases import load_case
 from investigator.infra.db import incidents
 from investigator.infra.db.database import OUTAGES
 from investigator.render.markdown import to_markdown
@@ -22,14 +21,14 @@ from investigator.server.workers.tool_executor import Unavailable
 
 _INCIDENTS = "investigator://incidents"
 _URI = re.compile(rf"{_INCIDENTS}/(?P<id>[\w-]{{1,80}})(?P<report>/report)?", re.ASCII)
-_ON_A_PAGE = 50
+_PAGE_SIZE = 50
 _LATEST = "latest"
 
 
 class IncidentsBackend:
     at = f"An incident's id or `{_LATEST}`, to start at its alert. To go on, the last reply's `at`, or a bookmark."
     keeps_the_cursor = False
-    templates = (
+    templates: Sequence[types.ResourceTemplate] = (
         types.ResourceTemplate(uri_template=f"{_INCIDENTS}/{{id}}", name="incident", mime_type=JSON),
         types.ResourceTemplate(uri_template=f"{_INCIDENTS}/{{id}}/report", name="report", mime_type=MARKDOWN),
     )
@@ -51,9 +50,9 @@ class IncidentsBackend:
         if cursor and not (cursor.isascii() and cursor.isprintable()):
             raise InputError("that is not a cursor of ours")
         with self._reading() as connection:
-            found = incidents.list_incidents(connection, _ON_A_PAGE + 1, cursor)
+            found = incidents.list_incidents(connection, _PAGE_SIZE + 1, cursor)
         listed = []
-        for incident in found[:_ON_A_PAGE]:
+        for incident in found[:_PAGE_SIZE]:
             uri, title = f"{_INCIDENTS}/{incident.id}", wording.one_line(incident.title)
             cause = incident.cause.summary if incident.cause else ""
             about = f"{incident.started_at:%Y-%m-%d %H:%M} UTC, {incident.status}. {cause}".strip()
@@ -61,19 +60,14 @@ class IncidentsBackend:
             if incident.verdict:
                 named = {"name": f"{incident.id} report", "title": f"The report on {title}"}
                 listed.append(types.Resource.model_validate({"uri": f"{uri}/report", "mime_type": MARKDOWN, **named}))
-        following = found[_ON_A_PAGE - 1].id if found[_ON_A_PAGE:] else None
+        following = found[_PAGE_SIZE - 1].id if found[_PAGE_SIZE:] else None
         return types.ListResourcesResult(resources=listed, next_cursor=following)
 
     def read(self, uri: str) -> types.TextResourceContents:
         if not (asked := _URI.fullmatch(uri)):
             raise InputError(f"expected {_INCIDENTS}/ID or {_INCIDENTS}/ID/report")
         with self._reading() as connection:
-            case = load_case(
-                connection,
-                incidents.survivor_of(connection, asked["id"]),
-                self._service.settings.masker,
-                self._service.settings.runbooks,
-            )
+            case = self._service.load_case(connection, incidents.survivor_of(connection, asked["id"]))
         if case is None or (asked["report"] and case.report is None):
             raise InputError(f"incident {case.id} has no report yet" if case else f"there is no incident {asked['id']}")
         if asked["report"] and case.report:

@@ -1,26 +1,21 @@
 """The model's work on the durable queue. It has processes of its own, so no model can hold up a report."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
-from pathlib import Path
 
 import sqlalchemy as sa
 
 from connectors.model.settings import ModelSettings
 from investigator.domain import wording
-from investigator.domain.settings import Settings
 from investigator.incidents.notify.writer import OutboxWriter
 from investigator.infra.db import questions
-from investigator.infra.db.database import Database
 from investigator.server.jobs.models import EnrichmentJob, JobFailure, QuestionJob
 from investigator.server.limiter.limiter import BackendLimiter
-from investigator.server.queues.job_runner import JobRunner
-from investigator.server.queues.task_queue import TaskQueue, TaskType
+from investigator.server.queues.job_queue import IDLE_POLL_SECONDS, POLL_SECONDS, JobQueue
+from investigator.server.queues.task_queue import TaskType
 from investigator.server.workers.pool import JOB_SECONDS, WorkerPool
 
 _ENRICHMENTS = TaskType("consultations", "consultation", "consult")
 _QUESTIONS = TaskType("questions", "question", "answer")  # Apart, since a person is waiting.
-_POLL_SECONDS, _IDLE_POLL_SECONDS = 1, 60
 _NO_MODEL = "no language model is set up; see model.base_url in the settings"
 
 
@@ -30,58 +25,47 @@ def enrichment_pool_for(model: ModelSettings | None, limiter: BackendLimiter) ->
     return WorkerPool(at_once + 1, limiter, on_demand=True, seconds=JOB_SECONDS + seconds)
 
 
-class EnrichmentQueue:
-    def __init__(
-        self,
-        database: Database,
-        settings: Settings,
-        stand_in: Path | None,
-        task_queue: TaskQueue,
-        jobs: JobRunner,
-        wake: Callable[[], None],
-    ) -> None:
-        self._database, self._settings, self._stand_in = database, settings, stand_in
-        self._task_queue, self._jobs, self._wake = task_queue, jobs, wake
-        # With no model too, so that work which was queued under other settings comes to an end.
-        at_once, poll_seconds = (
-            (settings.model.max_concurrency, _POLL_SECONDS) if settings.model else (1, _IDLE_POLL_SECONDS)
-        )
-        task_queue.register(_ENRICHMENTS, self._enrich, at_once, poll_seconds)
-        task_queue.register(_QUESTIONS, self._answer, 1, poll_seconds)
+class EnrichmentQueue(JobQueue):
+    def register(self) -> None:
+        """With no model too, so that work which was queued under other settings comes to an end."""
+        model = self.settings.model
+        at_once, poll_seconds = (model.max_concurrency, POLL_SECONDS) if model else (1, IDLE_POLL_SECONDS)
+        self.task_queue.register(_ENRICHMENTS, self._enrich, at_once, poll_seconds)
+        self.task_queue.register(_QUESTIONS, self._answer, 1, poll_seconds)
 
     def follow_report(self, incident_id: str, number: int) -> None:
         """Once an investigation's report is stored."""
-        if self._settings.model:
+        if self.settings.model:
             name = f"{incident_id}/model"
-            self._task_queue.write(lambda connection: self._task_queue.enqueue(connection, _ENRICHMENTS, name, number))
-            self._task_queue.wake(_ENRICHMENTS)
+            self.task_queue.write(lambda connection: self.task_queue.enqueue(connection, _ENRICHMENTS, name, number))
+            self.task_queue.wake(_ENRICHMENTS)
 
     def ask(self, incident_id: str, by: str, text: str) -> None:
         """The answer goes to the incident's thread."""
-        with self._database.writing() as connection:
-            if self._settings.model is None:
-                OutboxWriter(connection, self._settings).not_answered(incident_id, _NO_MODEL)
+        with self.database.writing() as connection:
+            if self.settings.model is None:
+                OutboxWriter(connection, self.settings).not_answered(incident_id, _NO_MODEL)
             else:
-                masked = self._settings.masker.text(text)
+                masked = self.settings.masker.text(text)
                 number = questions.add_question(connection, incident_id, by, masked, datetime.now(UTC))
-                self._task_queue.enqueue(connection, _QUESTIONS, f"{incident_id}/question", number)
-        self._task_queue.wake(_QUESTIONS)
-        self._wake()
+                self.task_queue.enqueue(connection, _QUESTIONS, f"{incident_id}/question", number)
+        self.task_queue.wake(_QUESTIONS)
+        self.wake()
 
     def _enrich(self, name: str, number: int) -> None:
         """A failure is not retried, which would spend more calls on the same fault."""
-        self._jobs.run(EnrichmentJob(name.partition("/")[0], number, self._settings, self._stand_in))
-        self._wake()
+        self._run_job(EnrichmentJob(name.partition("/")[0], number, self.settings, self.stand_in))
+        self.wake()
 
     def _answer(self, name: str, number: int) -> None:
         incident_id = name.partition("/")[0]
-        result = self._jobs.run(QuestionJob(incident_id, number, self._settings, self._stand_in))
+        result = self._run_job(QuestionJob(incident_id, number, self.settings, self.stand_in))
         if isinstance(result, JobFailure):
 
             def explain(connection: sa.Connection) -> None:
                 if questions.mark_answered(connection, incident_id, number, datetime.now(UTC)):
                     reason = wording.one_line(result.explanation, 300)
-                    OutboxWriter(connection, self._settings).not_answered(incident_id, reason)
+                    OutboxWriter(connection, self.settings).not_answered(incident_id, reason)
 
-            self._task_queue.write(explain)
-        self._wake()
+            self.task_queue.write(explain)
+        self.wake()

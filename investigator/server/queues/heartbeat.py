@@ -51,11 +51,8 @@ class Heartbeat:
         self._period, self._requeued_at = min(takeover_seconds / 4, _LONGEST_BEAT_SECONDS), time.monotonic()
         self.outage: str | None = None  # Why the database takes no writes.
         self.needs_restart = False
-        # Apart, since DBOS waits out an outage inside its calls.
-        self.beating, self.takeover = (
-            PeriodicTask("heartbeat", self._beat_periodically),
-            PeriodicTask("takeover", self._take_over),
-        )
+        self.beating = PeriodicTask("heartbeat", self._beat_periodically)
+        self.takeover = PeriodicTask("takeover", self._take_over)  # Apart: DBOS waits out an outage inside its calls.
 
     @property
     def takes_writes(self) -> bool:
@@ -91,7 +88,7 @@ class Heartbeat:
         if self.outage:
             _log.info("The database is back")
         self.outage = None
-        self._metrics.level("replicas", len(self._alive))
+        self._metrics.set_gauge("replicas", len(self._alive))
         return self._period
 
     def _is_gone(self) -> bool:
@@ -110,7 +107,7 @@ class Heartbeat:
             dead = owners - replicas.beats(connection).keys()
         if taken := self._task_queue.take_over(dead):
             _log.warning("Took over %s from %s", wording.counted(taken, "task"), ", ".join(sorted(dead)))
-            self._metrics.taken_over(taken)
+            self._metrics.takeovers.add(taken)
         if time.monotonic() - self._requeued_at >= self._seconds:
             self._requeued_at = time.monotonic()
             if requeued := self._task_queue.requeue_dropped():

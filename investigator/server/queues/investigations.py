@@ -2,24 +2,21 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 import sqlalchemy as sa
 
 from investigator.domain import wording
-from investigator.domain.settings import Settings
 from investigator.domain.time_limit import is_hopeless
 from investigator.incidents.notify.writer import OutboxWriter
 from investigator.infra.db import revisions, schedule
-from investigator.infra.db.database import Database
 from investigator.infra.db.outages import Interrupted
 from investigator.infra.observability.stats import InvestigationStats
 from investigator.server.jobs.models import InvestigationJob, JobFailure
-from investigator.server.queues.job_runner import JobRunner
+from investigator.server.queues.job_queue import JobQueue
 from investigator.server.queues.periodic import PeriodicTask
-from investigator.server.queues.task_queue import TaskQueue, TaskType
+from investigator.server.queues.task_queue import TaskType
 
 _INVESTIGATIONS = TaskType("looks", "look", "take_look")
 _POLL_SECONDS = 0.25
@@ -28,71 +25,63 @@ _ATTEMPTS = 3
 _RETRY_SECONDS = 1
 
 
-class InvestigationDispatcher:
-    def __init__(
-        self,
-        database: Database,
-        settings: Settings,
-        stand_in: Path | None,
-        task_queue: TaskQueue,
-        jobs: JobRunner,
-        after_investigation: Callable[[str, int], None],
-    ) -> None:
-        self._database, self._settings, self._stand_in = database, settings, stand_in
-        self._task_queue, self._jobs, self._after_investigation = task_queue, jobs, after_investigation
+@dataclass
+class InvestigationDispatcher(JobQueue):
+    after_investigation: Callable[[str, int], None]
+
+    def register(self) -> None:
         self.task = PeriodicTask("dispatcher", self._dispatch)
-        task_queue.register(_INVESTIGATIONS, self._investigate, settings.workers, poll_seconds=1)
+        self.task_queue.register(_INVESTIGATIONS, self._investigate, self.settings.workers, poll_seconds=1)
 
     def _dispatch(self) -> float:
         """Only as many as this replica has room for, so that an urgent one never waits behind a line of others."""
-        if not (idle := self._jobs.pool.idle):
+        if not (idle := self.pool.idle):
             return _POLL_SECONDS
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             unclaimed = schedule.unclaimed(connection)
             due = idle > unclaimed and schedule.due(connection, datetime.now(UTC), 1)
         if due:
-            with self._database.writing() as connection:
+            with self.database.writing() as connection:
                 now = datetime.now(UTC)
                 for incident_id in schedule.due(connection, now, max(0, idle - schedule.unclaimed(connection))):
-                    self._task_queue.enqueue(
-                        connection, _INVESTIGATIONS, incident_id, schedule.dispatch(connection, incident_id, now)
-                    )
+                    number = schedule.dispatch(connection, incident_id, now)
+                    self.task_queue.enqueue(connection, _INVESTIGATIONS, incident_id, number)
         if due or unclaimed:
-            self._task_queue.wake(_INVESTIGATIONS)
+            self.task_queue.wake(_INVESTIGATIONS)
         return _AFTER_DISPATCH_SECONDS if due else _POLL_SECONDS
 
     def _investigate(self, incident_id: str, number: int) -> None:
         """Ends only with a revision stored, or with the service."""
-        job = InvestigationJob(incident_id, number, self._settings, self._stand_in)
-        if isinstance(result := self._run(job), JobFailure):
+        job = InvestigationJob(incident_id, number, self.settings, self.stand_in)
+        if isinstance(result := self._run_with_retries(job), JobFailure):
             self._give_up(job, result)
         elif result.verdict:
             seconds = round(result.seconds, 3)
             job.log(logging.INFO, "is done", verdict=result.verdict, seconds=seconds, trace_id=result.trace_id)
-        self._after_investigation(incident_id, number)
-        self._task_queue.write(lambda connection: schedule.finished(connection, incident_id))
+        self.after_investigation(incident_id, number)
+        self.task_queue.write(lambda connection: schedule.finished(connection, incident_id))
         self.task.wake()
 
-    def _run(self, job: InvestigationJob) -> InvestigationStats | JobFailure:
+    def _run_with_retries(self, job: InvestigationJob) -> InvestigationStats | JobFailure:
         attempts = 0
-        while isinstance(result := self._jobs.run(job), JobFailure):
+        while isinstance(result := self._run_job(job), JobFailure):
             if result.stuck and not is_hopeless(job.stuck):
                 job.log(logging.WARNING, f"starts over: {result.reason}")
                 job = replace(job, stuck=(*job.stuck, result.stuck))
             elif (attempts := attempts + 1) >= _ATTEMPTS or result.stuck:
                 break
-            elif self._task_queue.stopping.wait(_RETRY_SECONDS):
+            elif self.task_queue.stopping.wait(_RETRY_SECONDS):
                 raise Interrupted
         return result
 
     def _give_up(self, job: InvestigationJob, failure: JobFailure) -> None:
-        reason = wording.one_line(self._settings.masker.text(failure.reason), 500)
+        reason = wording.one_line(self.settings.masker.text(failure.reason), 500)
 
         def store(connection: sa.Connection) -> None:
             if not revisions.has_revision(connection, job.incident_id, job.number):
                 revisions.add_failed_revision(connection, job.incident_id, job.number, reason)
-                OutboxWriter(connection, self._settings).failed(job.incident_id)
+                OutboxWriter(connection, self.settings).failed(job.incident_id)
 
         job.log(logging.ERROR, f"is given up: {reason}")
-        self._task_queue.write(store)
-        self._jobs.metrics.investigation_failed()
+        self.task_queue.write(store)
+        self.metrics.investigations.add(1, "failed")

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import product
 from typing import get_args
@@ -51,54 +52,52 @@ def sweep(database: Database, settings: RetentionSettings, now: datetime) -> tup
     return deleted, len(surplus)
 
 
+@dataclass
 class Maintenance:
-    def __init__(
-        self,
-        database: Database,
-        settings: Settings,
-        task_queue: TaskQueue,
-        pool: WorkerPool,
-        limiter: BackendLimiter,
-        metrics: ServiceMetrics,
-    ) -> None:
-        self._database, self._settings, self._task_queue = database, settings, task_queue
-        self._pool, self._limiter, self._metrics = pool, limiter, metrics
-        self._counted: tuple[object, object] = (-1, -1)
-        self.retention, self.gauges = PeriodicTask("retention", self._sweep), PeriodicTask("gauges", self._gauge)
+    database: Database
+    settings: Settings
+    task_queue: TaskQueue
+    pool: WorkerPool
+    limiter: BackendLimiter
+    metrics: ServiceMetrics
+    _counted: tuple[int, int] = (-1, -1)  # The newest feedback and the half minute, at the last count.
+
+    def tasks(self) -> list[PeriodicTask]:
+        return [PeriodicTask("retention", self._sweep), PeriodicTask("gauges", self._update_gauges)]
 
     def _sweep(self) -> float:
-        old, recordings = sweep(self._database, self._settings.retention, datetime.now(UTC))
-        self._task_queue.forget_finished()
-        self._metrics.deleted(incidents=old, recordings=recordings)
+        old, recordings = sweep(self.database, self.settings.retention, datetime.now(UTC))
+        self.task_queue.forget_finished()
+        self.metrics.deleted.add_each(incidents=old, recordings=recordings)
         if old or recordings:
             self._counted = (-1, -1)
             counts = wording.counted(old, "incident"), wording.counted(recordings, "recording")
             _log.info("Retention deleted %s and %s", *counts)
         return _SWEEP_SECONDS
 
-    def _gauge(self) -> float:
-        level, now, workers = self._metrics.level, datetime.now(UTC), self._settings.workers
-        self._limiter.tidy()
-        level("workers", workers)
-        level("workers_busy", workers - self._pool.idle)
-        level("workers_memory_bytes", self._pool.memory_bytes)
-        level("looks_waiting_limit", self._settings.alerts.max_waiting)
-        with self._database.reading() as connection:
-            level("incidents_open", incidents.count_open(connection))
-            level("looks_waiting", schedule.waiting(connection))
-            level("looks_oldest_wait_seconds", schedule.longest_wait(connection, now).total_seconds())
+    def _update_gauges(self) -> float:
+        gauge, now, workers = self.metrics.set_gauge, datetime.now(UTC), self.settings.workers
+        self.limiter.advance()
+        gauge("workers", workers)
+        gauge("workers_busy", workers - self.pool.idle)
+        gauge("workers_memory_bytes", self.pool.memory_bytes)
+        gauge("looks_waiting_limit", self.settings.alerts.max_waiting)
+        with self.database.reading() as connection:
+            gauge("incidents_open", incidents.count_open(connection))
+            gauge("looks_waiting", schedule.waiting(connection))
+            gauge("looks_oldest_wait_seconds", schedule.longest_wait(connection, now).total_seconds())
             unsent, since = outbox.backlog(connection)
-            level("outbox_waiting", unsent)
-            level("outbox_oldest_seconds", max(0, (now - (since or now)).total_seconds()))
+            gauge("outbox_waiting", unsent)
+            gauge("outbox_oldest_seconds", max(0, (now - (since or now)).total_seconds()))
             # These two read whole tables, so only when there is more feedback, and twice a minute.
-            newest, turn = feedback.newest(connection), int(time.monotonic() // 30)
-            if turn != self._counted[1]:
-                level("recordings_bytes", retention.recordings_bytes(connection))
+            newest, half_minute = feedback.newest(connection), int(time.monotonic() // 30)
+            if half_minute != self._counted[1]:
+                gauge("recordings_bytes", retention.recordings_bytes(connection))
             if newest != self._counted[0]:
                 rated = Counter(
                     (review.rating, review.claim.verdict) for review in feedback.latest_reviews(connection, None)
                 )
                 for rating, verdict in product(RATINGS, get_args(Verdict)):
-                    level("feedback", rated[rating, verdict], rating=rating, verdict=verdict)
-            self._counted = newest, turn
+                    gauge("feedback", rated[rating, verdict], rating=rating, verdict=verdict)
+            self._counted = newest, half_minute
         return _GAUGE_SECONDS

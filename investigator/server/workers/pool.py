@@ -85,17 +85,15 @@ class _Worker:
     def _restart_if_dead(self) -> None:
         with self._lock:
             if not (self.process and self.process.is_alive) and not self._closed:
-                self._end()
+                if self.process:
+                    self.process.end()
                 self.process = _WorkerProcess(self._limiter)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self._end()
-
-    def _end(self) -> None:
-        if self.process:
-            self.process.end()
+            if self.process:
+                self.process.end()
 
 
 class _Ended:

@@ -29,7 +29,6 @@ def main() -> None:
     from investigator.domain.time_limit import Progress, Supervisor, supervised
     from investigator.infra.db.database import OUTAGES, error_message
     from investigator.infra.observability.logs import start_logging
-    from investigator.infra.observability.stats import InvestigationStats
     from investigator.infra.observability.traces import InvestigationTrace, export_traces
     from investigator.server.jobs.enrichment import answer, run_enrichment
     from investigator.server.jobs.investigation import run_investigation
@@ -50,7 +49,7 @@ def main() -> None:
     def do(job: Job) -> object:
         if isinstance(job, ToolJob):
             return use_tool(job)
-        trace = InvestigationTrace(InvestigationStats())
+        trace = InvestigationTrace()
         limiter_client = LimiterClient(channel, backends_of(job.settings), trace, job.settings.masker, time.monotonic())
         with intercepting(limiter_client), trace.whole(job.incident_id, job.number, job.title):
             match job:
@@ -71,7 +70,7 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     channel, waiting = LimiterChannel(send), queue.SimpleQueue[object]()
-    imported.put(lambda message: channel.hear(message) if isinstance(message, Permit) else waiting.put(message))
+    imported.put(lambda message: channel.receive(message) if isinstance(message, Permit) else waiting.put(message))
     is_first = True
     while isinstance(job := waiting.get(), Job):
         settings = job.settings
@@ -94,9 +93,9 @@ def _listen(imported: queue.SimpleQueue[Callable[[object], None]]) -> None:
     try:
         with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as messages:
             if messages.peek(1):
-                hear = imported.get()
+                receive = imported.get()
                 while True:
-                    hear(pickle.load(messages))
+                    receive(pickle.load(messages))
     finally:
         os._exit(1)
 

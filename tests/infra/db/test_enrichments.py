@@ -7,7 +7,6 @@ import pytest
 from investigator.domain.links import Links
 from investigator.domain.settings.retention import RetentionSettings
 from investigator.infra.db import model_calls, questions
-from investigator.infra.observability.stats import InvestigationStats
 from investigator.infra.observability.traces import InvestigationTrace
 from investigator.render.html.incident import incident_page
 from investigator.render.postmortem.draft import load_template, to_postmortem
@@ -31,9 +30,7 @@ def test_a_finding_is_put_to_the_model_once_unless_a_person_asks_again(database,
     incident = harness.deliver(*alert_body()["alerts"])
 
     def calls_after(number):
-        run_enrichment(
-            EnrichmentJob(incident, number, harness.settings, cold_cache), InvestigationTrace(InvestigationStats())
-        )
+        run_enrichment(EnrichmentJob(incident, number, harness.settings, cold_cache), InvestigationTrace())
         return len(model.requests)
 
     harness.investigate(incident, cold_cache)

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from investigator.infra.observability import traces
 from investigator.infra.observability.metrics import ServiceMetrics
-from investigator.infra.observability.stats import InvestigationStats, ModelCall
+from investigator.infra.observability.stats import ModelCall
 from investigator.infra.observability.traces import InvestigationTrace
 
 
@@ -21,7 +21,7 @@ def spans(monkeypatch):
 
 
 def test_a_model_call_is_a_span_under_its_stage_with_its_usage(spans):
-    trace = InvestigationTrace(InvestigationStats())
+    trace = InvestigationTrace()
     with trace.whole("incident", 1):
         trace.enter("conclude")
         with trace.model_call("small") as call:
@@ -39,7 +39,7 @@ def test_a_model_call_is_a_span_under_its_stage_with_its_usage(spans):
 
 
 def test_a_model_call_that_fails_is_counted_and_its_error_text_is_in_no_span(spans):
-    trace = InvestigationTrace(InvestigationStats())
+    trace = InvestigationTrace()
     with pytest.raises(ValueError, match="hunter2"), trace.whole("incident", 1):
         trace.enter("conclude")
         with trace.model_call("small") as call:
@@ -54,7 +54,7 @@ def test_a_model_call_that_fails_is_counted_and_its_error_text_is_in_no_span(spa
 
 
 def test_model_calls_reach_the_metrics_with_no_tracing_and_no_report():
-    trace, metrics = InvestigationTrace(InvestigationStats()), ServiceMetrics()
+    trace, metrics = InvestigationTrace(), ServiceMetrics()
     for tokens, cost in ((1000, 0.25), (500, 0.125)):
         with trace.model_call("small") as call:
             call.input_tokens, call.output_tokens, call.cost = tokens, 40, cost
