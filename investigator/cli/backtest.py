@@ -39,7 +39,7 @@ def backtest(
     settings: Settings, window: Window, names: Sequence[str], limit: int, save: Path | None, as_json: bool
 ) -> None:
     if settings.prometheus is None:
-        raise InputError("past alerts are read from Prometheus; set INVESTIGATOR_PROMETHEUS__URL, or pass --config")
+        raise InputError("past alerts are read from Prometheus; set prometheus.url or INVESTIGATOR_PROMETHEUS__URL")
     check_playbooks(settings)
     with closing(Prometheus(settings.prometheus)) as prometheus:
         try:
