@@ -40,6 +40,7 @@ def list_playbooks(settings: Settings) -> None:
 
 def check_playbooks(paths: list[Path], settings: Settings) -> int:
     """Prints the first mistake in each file, and returns the exit status."""
+    noun = "playbook" if paths or settings.playbooks else "built-in playbook"
     paths = paths or [settings.playbooks or Path(__file__).parents[1] / "playbooks" / "diagnostics"]
     found = list(dict.fromkeys(file for path in paths for file in playbook_files(path)))
     conventions = [file for path in paths for file in convention_files(path)]
@@ -57,7 +58,7 @@ def check_playbooks(paths: list[Path], settings: Settings) -> int:
     if mistakes:
         return 2
     others = f" and {wording.counted(len(conventions), 'file')} of conventions" if conventions else ""
-    print(f"No mistakes in {wording.counted(len(read_all(found)), 'playbook')}{others}.")
+    print(f"No mistakes in {wording.counted(len(read_all(found)), noun)}{others}.")
     return 0
 
 

@@ -1,6 +1,7 @@
 """The durable queue, which is DBOS: it sees each piece of work through, across restarts and replicas."""
 
 import logging
+import math
 import os
 import secrets
 import socket
@@ -15,7 +16,7 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, S
 from tenacity import wait_fixed
 
 from investigator.infra.db.database import Database
-from investigator.infra.db.outages import outlasting_outages
+from investigator.infra.db.outages import Interrupted, outlasting_outages
 
 _APPLICATION_VERSION = "1"  # It is stored with unfinished work. Changing it would strand that work at an upgrade.
 _ALONE = "local"  # SQLite has one replica, which takes up its own work again as it starts.
@@ -44,6 +45,7 @@ class TaskQueue:
         self._queues: dict[str, tuple[int, float]] = {}
         self._running: set[str | None] = set()
         self._stalled: set[str] = set()
+        self._closes_at = math.inf
 
     def open(self) -> None:
         serializer, engine = DBOSPortableJSONSerializer(), self._database.engine
@@ -70,6 +72,8 @@ class TaskQueue:
         @DBOS.step(name=kind.step)
         def step(name: str, number: int) -> None:
             work(name, number)
+            if time.monotonic() >= self._closes_at:
+                raise Interrupted  # DBOS can record nothing now, so the next start finishes the step.
 
         @DBOS.workflow(name=kind.workflow)
         def workflow(name: str, number: int) -> None:
@@ -88,7 +92,9 @@ class TaskQueue:
 
     def close(self, drain_seconds: float) -> None:
         """No more work is taken, and what is under way gets that long to end."""
-        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=round(drain_seconds) * bool(self._running))
+        seconds = round(drain_seconds) * bool(self._running)
+        self._closes_at = time.monotonic() + seconds
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
 
     def enqueue(
         self, connection: sa.Connection, kind: TaskType, name: str, number: int, delay_seconds: float = 0

@@ -1,3 +1,6 @@
+import logging
+import threading
+
 from dbos import DBOS
 
 from investigator.infra.db.outages import Interrupted
@@ -32,3 +35,29 @@ def test_work_that_the_queue_dropped_is_queued_again_and_finished_work_is_forgot
         assert statuses() == []
     finally:
         task_queue.close(0)
+
+
+def test_work_that_ends_after_the_queue_has_closed_logs_no_error(database, caplog):
+    task_queue, began, closed = TaskQueue(database), threading.Event(), threading.Event()
+
+    def work(name, number):
+        began.set()
+        closed.wait()
+
+    task_queue.open()
+    logging.getLogger("dbos").addHandler(caplog.handler)
+    try:
+        task_queue.register(KIND, work, 1, poll_seconds=0.05)
+        task_queue.launch(lambda: False)
+        with database.writing() as connection:
+            task_queue.enqueue(connection, KIND, "late", 1)
+        assert began.wait(30)
+    finally:
+        before = set(threading.enumerate())
+        task_queue.close(0)
+        closed.set()
+    for thread in before:
+        if thread.name.startswith("dbos-executor"):
+            thread.join(30)
+    logging.getLogger("dbos").removeHandler(caplog.handler)
+    assert [record.getMessage() for record in caplog.records if record.levelno >= logging.ERROR] == []
