@@ -45,7 +45,7 @@ class RunArtifacts:
     gaps: list[str] = field(default_factory=list)
 
 
-def remains_of(github: GitHub, run: WorkflowRun) -> RunArtifacts:
+def artifacts_of(github: GitHub, run: WorkflowRun) -> RunArtifacts:
     """What has expired or is refused is a gap."""
     found, path = RunArtifacts(), f"/actions/runs/{run.id}"
     try:

@@ -66,7 +66,7 @@ class ClusterApi:
 
         return ClusterRead(listing.what, read)
 
-    def last_words(self, pod: Pod, container: Container) -> ClusterRead:
+    def termination_message(self, pod: Pod, container: Container) -> ClusterRead:
         previous = not (container.last_exit and container.last_exit.final)
 
         def read() -> Cluster:

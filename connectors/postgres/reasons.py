@@ -23,7 +23,7 @@ _CONNECTING = {
 }
 
 
-def is_distress(reason: str) -> bool:
+def is_overloaded(reason: str) -> bool:
     """Whether more inspections could make it worse. A full server is not one: that it refuses us is the evidence."""
     return reason.startswith("timed out after")
 

@@ -32,7 +32,7 @@ class DiscoveredMetric:
 @dataclass(frozen=True)
 class DiscoveredMetrics:
     convention: MetricConvention
-    discovered_metrics: Sequence[DiscoveredMetric] = ()
+    metrics: Sequence[DiscoveredMetric] = ()
     warning: str | None = None
 
 

@@ -51,9 +51,7 @@ class ServiceMetric:
 
 def _labelled(result: DiscoveredMetrics) -> DiscoveredMetrics:
     labels = result.convention.labels.cluster
-    return replace(
-        result, discovered_metrics=[found for found in result.discovered_metrics if first_of(found.labels, labels)]
-    )
+    return replace(result, metrics=[found for found in result.metrics if first_of(found.labels, labels)])
 
 
 class Fleet:
@@ -72,7 +70,7 @@ class Fleet:
         seen = {
             (result.convention.labels, tuple(found.labels.items())): (result.convention.labels, found.labels)
             for result in results
-            for found in result.discovered_metrics
+            for found in result.metrics
         }
         self.naming = SeriesNaming(list(seen.values()), configured)
         names = {key: self._name(*row) for key, row in seen.items()}
@@ -81,7 +79,7 @@ class Fleet:
         self._metrics: dict[Identity, dict[str, list[tuple[int, ServiceMetric]]]] = {}
         for place, result in enumerate(results):
             convention = result.convention
-            for found in result.discovered_metrics:
+            for found in result.metrics:
                 if name := names[convention.labels, tuple(found.labels.items())]:
                     metric = ServiceMetric(self._named.resolve(name.service), convention, name.label, found)
                     recipes = convention.recipes_for(found.metric, found.status)
@@ -96,18 +94,13 @@ class Fleet:
 
     @property
     def conventions(self) -> list[str]:
-        return [result.convention.name for result in self._results if result.discovered_metrics]
+        return [result.convention.name for result in self._results if result.metrics]
 
     @property
     def cluster_label(self) -> str:
         """The label in which the exporters of a cluster's state give its name."""
         exporters = [result for result in self._results if result.convention.name in _OF_CLUSTER_STATE]
-        seen = {
-            label
-            for result in exporters or self._results
-            for found in result.discovered_metrics
-            for label in found.labels
-        }
+        seen = {label for result in exporters or self._results for found in result.metrics for label in found.labels}
         return next((label for label in CLUSTER_LABELS if label in seen), "cluster")
 
     def without_unlabelled_state(self) -> "Fleet":
@@ -127,7 +120,7 @@ class Fleet:
         results = [
             replace(
                 result,
-                discovered_metrics=[replace(found, labels=empty | found.labels) for found in result.discovered_metrics],
+                metrics=[replace(found, labels=empty | found.labels) for found in result.metrics],
             )
             for result in self._results
         ]
@@ -210,7 +203,7 @@ class Fleet:
 
         for result in results:
             if calls := result.convention.calls:
-                for found in (metric for metric in result.discovered_metrics if metric.metric == calls.metric):
+                for found in (metric for metric in result.metrics if metric.metric == calls.metric):
                     for caller in named(calls.caller, found):
                         callees = named(result.convention.labels, found, caller.cluster)
                         beside = [callee for callee in callees if callee.place == caller.place]

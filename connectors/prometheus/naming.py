@@ -22,7 +22,7 @@ class SeriesNaming:
     def __init__(self, seen: Sequence[tuple[NamingLabels, Labels]], configured: Aliases) -> None:
         self._shared: set[tuple[str, str]] = set()
         self._shared = _shared(naming.names(self.own(naming, labels)) for naming, labels in seen)
-        named = [self.telling(naming.names(self.own(naming, labels))) for naming, labels in seen]
+        named = [self.specific(naming.names(self.own(naming, labels))) for naming, labels in seen]
         self.aliases = Aliases(_synonyms(named, configured), Aliases(_same_places(named), configured))
 
     def own(self, naming: NamingLabels, labels: Labels) -> Labels:
@@ -35,14 +35,14 @@ class SeriesNaming:
             return labels
         return {key: value for key, value in labels.items() if key not in SCRAPED_PLACE}
 
-    def telling(self, names: Iterable[NameCandidate]) -> list[NameCandidate]:
+    def specific(self, names: Iterable[NameCandidate]) -> list[NameCandidate]:
         """The names that belong to one service alone."""
         return [name for name in names if not name.of_others and (name.label, name.service.name) not in self._shared]
 
     def name(self, naming: NamingLabels, labels: Labels) -> NameCandidate | None:
         """The label that names the series' service, and that service."""
         names = naming.names(self.own(naming, labels))
-        best = next(iter(self.telling(names) or [name for name in names if name.service.name != "unknown"]), None)
+        best = next(iter(self.specific(names) or [name for name in names if name.service.name != "unknown"]), None)
         return best and NameCandidate(best.label, self.aliases.meaning(best.service))
 
 

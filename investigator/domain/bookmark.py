@@ -20,7 +20,7 @@ BookmarkTarget = Literal["place", "span", "versus", "line", "value", "shift", "c
 MILLISECOND = 1_000_000
 _ID = re.compile(
     r"(?P<service>[^@~]+)@(?P<time>(19[7-9]|2[01]\d)\d-[\dT:.-]{14,18}Z)"
-    rf"(~(?P<sight>{'|'.join(get_args(BookmarkTarget))})\.(?P<key>[^@~]+))?",
+    rf"(~(?P<target>{'|'.join(get_args(BookmarkTarget))})\.(?P<key>[^@~]+))?",
     re.ASCII,
 )
 # The service holds many recordings, so there a bookmark begins with whose it is.
@@ -35,14 +35,14 @@ class UnknownPosition(InputError):
 class Position:
     service: Identity
     time: int  # In nanoseconds, and a whole number of milliseconds.
-    sight: BookmarkTarget = "place"
+    target: BookmarkTarget = "place"
     key: str = ""
 
     @classmethod
-    def of(cls, service: Identity, time: int | datetime, sight: BookmarkTarget = "place", key: str = "") -> "Position":
+    def of(cls, service: Identity, time: int | datetime, target: BookmarkTarget = "place", key: str = "") -> "Position":
         """Rounded up, so that what happened at this time is not after it."""
         nanoseconds = to_nanoseconds(time) if isinstance(time, datetime) else int(time)
-        return cls(service, -(-nanoseconds // MILLISECOND) * MILLISECOND, sight, key)
+        return cls(service, -(-nanoseconds // MILLISECOND) * MILLISECOND, target, key)
 
     @classmethod
     def parse(cls, text: str) -> "Position":
@@ -51,8 +51,8 @@ class Position:
             if not (found := _ID.fullmatch(text)) or found["service"].count("/") > 2:
                 raise ValueError
             service = Identity(*map(unquote, reversed(found["service"].split("/"))))
-            sight = cast(BookmarkTarget, found["sight"] or "place")
-            return cls.of(service, datetime.fromisoformat(found["time"]), sight, unquote(found["key"] or ""))
+            target = cast(BookmarkTarget, found["target"] or "place")
+            return cls.of(service, datetime.fromisoformat(found["time"]), target, unquote(found["key"] or ""))
         except ValueError:
             example = "checkout@2026-03-01T12:10:00Z"
             raise UnknownPosition(f"{wording.one_line(text, 80)!r} is not a bookmark, such as {example}") from None
@@ -68,7 +68,7 @@ class Position:
     def __str__(self) -> str:
         service = "/".join(map(_quoted, (*self.service.place, self.service.name))).lstrip("/")
         time = self.moment.isoformat(timespec="milliseconds").removesuffix("+00:00").removesuffix(".000")
-        return f"{service}@{time}Z" + (f"~{self.sight}.{_quoted(self.key)}" if self.key else "")
+        return f"{service}@{time}Z" + (f"~{self.target}.{_quoted(self.key)}" if self.key else "")
 
 
 def _quoted(text: str) -> str:

@@ -19,7 +19,7 @@ class ProbeResult(BaseModel, frozen=True):
 
 
 Question = tuple[Identity, str]
-Readings = Mapping[Question, ProbeResult]
+ProbeResults = Mapping[Question, ProbeResult]
 
 
 def question(subject: Identity, rule: Rule) -> Question:

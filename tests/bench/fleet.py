@@ -63,7 +63,7 @@ def services(count: int) -> list[dialects.Service]:
     for number in range(count - len(fleet)):
         fleet.append(dialects.Service(f"service{number}", callers=(chance.choice(callers),), busy=number % 50 == 49))
         callers.append(fleet[-1].name)
-    return [replace(each, pods=3, routes=4) for each in fleet]
+    return [replace(member, pods=3, routes=4) for member in fleet]
 
 
 def _site(stack: ExitStack, dialect, size: int) -> Site:

@@ -50,7 +50,7 @@ def _deliveries(chance: random.Random) -> list[dict]:
     ]
     # Roughly in order, so that new incidents keep coming, and the twin is anything from at once to much later.
     timed = [(n + chance.expovariate(1 / 200), body) for n, body in enumerate(once) for _ in range(2)]
-    return [body for _, body in sorted(timed, key=lambda each: each[0])]
+    return [body for _, body in sorted(timed, key=lambda row: row[0])]
 
 
 def _soak(name: str, url: str | None, chance: random.Random) -> bool:
@@ -63,7 +63,7 @@ def _soak(name: str, url: str | None, chance: random.Random) -> bool:
             for n in range(2 if url else 1)
         ]
         database = stack.enter_context(closing(Database(settings["INVESTIGATOR_DATABASE_URL"])))
-        senders = _Senders(_deliveries(chance), [each.webhook_url for each in replicas])
+        senders = _Senders(_deliveries(chance), [replica.webhook_url for replica in replicas])
         lost, amid = set(), Counter()
         for kill in range(KILLS):
             time.sleep(chance.uniform(0.5, 5))
@@ -79,16 +79,18 @@ def _soak(name: str, url: str | None, chance: random.Random) -> bool:
         (survivor,) = replicas
         eventually(lambda: _is_at_rest(database), timeout=1200, what="the work to end")
         listed = survivor.client.get("/api/incidents?limit=500").json()["incidents"]
-        cases = [survivor.incident(each["id"]) for each in listed]
+        cases = [survivor.incident(incident["id"]) for incident in listed]
         stored = Counter(alert["fingerprint"] for case in cases for alert in case["alerts"])
         lost |= senders.accepted() - stored.keys()
         twice = sum(count > 1 for count in stored.values())
-        unreported = sum(case["report"] is None or any(each["error"] for each in case["revisions"]) for case in cases)
+        unreported = sum(
+            case["report"] is None or any(revision["error"] for revision in case["revisions"]) for case in cases
+        )
         messages = _column(database, schema.outbox.c.payload, schema.outbox.c.channel == outbox.SLACK)
-        written = Counter(repr(json.loads(each)["blocks"]) for each in messages)
-        arrived = Counter(repr(each["blocks"]) for each in slack.messages)
+        written = Counter(repr(json.loads(message)["blocks"]) for message in messages)
+        arrived = Counter(repr(message["blocks"]) for message in slack.messages)
         missing, repeated = (written - arrived).total(), (arrived - written).total()
-        taken = sum(each.read_text().count("Took over") for each in folder.glob("*/service.log"))
+        taken = sum(log.read_text().count("Took over") for log in folder.glob("*/service.log"))
     print(
         f"{name}: {len(senders.accepted()):,} alerts got a 202. Of {KILLS} kills, {amid['deliveries']} came amid "
         f"deliveries and {amid['looks']} amid a look, with {taken} takeovers. Lost: {len(lost)}. "
@@ -109,7 +111,7 @@ class _Senders:
 
     @property
     def is_done(self) -> bool:
-        return all(each.done() for each in self._sending)
+        return all(future.done() for future in self._sending)
 
     def accepted(self) -> set[str]:
         with self._lock:
@@ -117,8 +119,8 @@ class _Senders:
 
     def finish(self) -> None:
         with self._pool:
-            for each in self._sending:
-                each.result()
+            for future in self._sending:
+                future.result()
 
     def _send(self, deliveries: list[dict]) -> None:
         with httpx.Client(timeout=60, trust_env=False) as client:

@@ -28,7 +28,7 @@ _PATIENCE = 3600
 def run() -> bool:
     with run_llama(MODEL) as url, tempfile.TemporaryDirectory() as scratch:
         settings = {"BASE_URL": url, "NAME": MODEL, "TIMEOUT_SECONDS": 600, "PER_INCIDENT__SECONDS": _PATIENCE}
-        settings = {f"INVESTIGATOR_MODEL__{name}": each for name, each in settings.items()}
+        settings = {f"INVESTIGATOR_MODEL__{name}": value for name, value in settings.items()}
         settings["INVESTIGATOR_DATA_DIR"] = Path(scratch, "data")
         results = [_investigate(name, Path(scratch, name), settings) for name in RECORDINGS]
         return all([*results, _explain(settings), _serve(Path(scratch, "service"), settings)])
@@ -39,17 +39,17 @@ def _investigate(name: str, copy: Path, settings: dict) -> bool:
     report, alone, replayed = Report.model_validate_json(ran.stdout), investigate(LAB / name), investigate(copy)
     is_the_same = (report.verdict, report.causes, report.actions) == (alone.verdict, alone.causes, alone.actions)
     replays = replayed.model_dump(exclude={"recording"}) == report.model_dump(exclude={"recording"})
-    turns = [each for each in json.loads((copy / "manifest.json").read_text())["transcript"]["turns"] if each["reply"]]
+    turns = [turn for turn in json.loads((copy / "manifest.json").read_text())["transcript"]["turns"] if turn["reply"]]
     estimates = [
-        (tokens_in(getattr(instructions, each["agent"].upper())) + tokens_in(each["prompt"])) / each["input_tokens"]
-        for each in turns
+        (tokens_in(getattr(instructions, turn["agent"].upper())) + tokens_in(turn["prompt"])) / turn["input_tokens"]
+        for turn in turns
     ]
     added = report.model
-    kept = [each.text for each in (*added.problem, *added.summary, *added.doubts)]
+    kept = [sentence.text for sentence in (*added.problem, *added.summary, *added.doubts)]
     print(
         f"{name}: same findings {is_the_same}, replays {replays}. {added.usage_summary} Prompts were estimated at "
         f"{min(estimates, default=0):.2f}x their size or more. Kept: {kept}. "
-        f"Probes: {[(each.result, each.claim) for each in added.trials]}",
+        f"Probes: {[(trial.result, trial.claim) for trial in added.trials]}",
         flush=True,
     )
     return is_the_same and replays and bool(turns)
@@ -58,9 +58,9 @@ def _investigate(name: str, copy: Path, settings: dict) -> bool:
 def _explain(settings: dict) -> bool:
     ran = run_cli("explain", "--json", LAB / "bad-deploy", QUESTION, timeout=_PATIENCE, **settings)
     answer = Answer.model_validate_json(ran.stdout)
-    opened = [run_cli("bookmark", LAB / "bad-deploy", each.bookmark).returncode == 0 for each in answer.evidence]
+    opened = [run_cli("bookmark", LAB / "bad-deploy", item.bookmark).returncode == 0 for item in answer.evidence]
     print(
-        f"explain: {[each.text for each in answer.sentences]} {answer.usage_summary} Bookmarks open: {opened}",
+        f"explain: {[sentence.text for sentence in answer.sentences]} {answer.usage_summary} Bookmarks open: {opened}",
         flush=True,
     )
     return answer.usage.output_tokens > 0 and all(opened)
@@ -77,7 +77,9 @@ def _serve(folder: Path, settings: dict) -> bool:
             added = eventually(lambda: service.incident(incident)["report"]["model"], timeout=_PATIENCE)
             enriched, post = time.monotonic() - began, slack.posts()[0]
             slack.over_socket(slack.mention(QUESTION, post))
-            (answer,) = eventually(lambda: [each for each in post.replies if QUESTION in each.text], timeout=_PATIENCE)
+            (answer,) = eventually(
+                lambda: [reply for reply in post.replies if QUESTION in reply.text], timeout=_PATIENCE
+            )
     print(f"The service reported after {reported:.0f} s, and the model's {added['usage']['calls']} calls ended after")
     print(f"{enriched:.0f} s. Its answer in Slack:\n{answer.shown}", flush=True)
     return not slack.refused and "Traceback" not in service.log.read_text()

@@ -25,7 +25,7 @@ def run() -> bool:
         repo.git("worktree", "add", "--quiet", str(folder / "release"), f"v{NEXT_PAYMENT_VERSION}")
         subprocess.run(COMMANDS["test"], shell=True, cwd=folder / "release", check=True, capture_output=True)
         opensearch, jaeger, postgres = (
-            stack.enter_context(each()) for each in (run_opensearch, run_jaeger, run_postgres)
+            stack.enter_context(run_server()) for run_server in (run_opensearch, run_jaeger, run_postgres)
         )
         webhook_url = f"http://127.0.0.1:{port}/webhooks/alertmanager"
         lab = stack.enter_context(Lab(webhook_url=webhook_url, opensearch=opensearch, jaeger=jaeger, postgres=postgres))
@@ -47,9 +47,7 @@ def run() -> bool:
             incident = eventually(service.incidents, 90, what="the alert")[0]["id"]
             began, report = time.monotonic(), service.wait_for_report(incident)
             reported = time.monotonic() - began
-            (fix,) = eventually(
-                lambda: [each["fix"] for each in service.incident(incident)["fixes"] if each["fix"]], 300
-            )
+            (fix,) = eventually(lambda: [fix["fix"] for fix in service.incident(incident)["fixes"] if fix["fix"]], 300)
             patched = time.monotonic() - began
     print(f"After {reported:.0f} s: {report['summary']['what']}")
     print(f"After {patched:.0f} s: {fix['reason']}\n{fix['patch']}", flush=True)
@@ -57,5 +55,5 @@ def run() -> bool:
     return (
         is_located
         and fix["outcome"] == "fixed"
-        and changed_lines(fix["patch"]) == [f"+{each}" for each in GUARD.splitlines()]
+        and changed_lines(fix["patch"]) == [f"+{line}" for line in GUARD.splitlines()]
     )

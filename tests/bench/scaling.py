@@ -47,6 +47,6 @@ def run() -> bool:
 def _investigate(recording: Path) -> Run:
     """The median time and the greatest peak of memory, over three runs."""
     runs = [measure(sys.executable, "-c", _TIMED, recording) for _ in range(3)]
-    seconds, found = zip(*(each.output.split() for each in runs), strict=True)
+    seconds, found = zip(*(run.output.split() for run in runs), strict=True)
     assert set(found) == {large.CAUSE}, f"{recording.name}: found {found}"
-    return Run(statistics.median(map(float, seconds)), max(each.peak_megabytes for each in runs), "")
+    return Run(statistics.median(map(float, seconds)), max(run.peak_megabytes for run in runs), "")

@@ -17,7 +17,7 @@ def run() -> bool:
     alike, pairs = Counter(), Counter()
     for folder in sorted(Path(os.environ.get("BENCH_SETS", "../shared/incidents")).glob("*/")):
         faults = {
-            each: case_of_recording(str(each.recording), Settings()) for each in read_labels(folder) if each.service
+            label: case_of_recording(str(label.recording), Settings()) for label in read_labels(folder) if label.service
         }
         for one, other in combinations(faults, 2):
             pair = PAIRS[2 if one.service != other.service else one.kind != other.kind]

@@ -35,7 +35,7 @@ def _storm(era, by: list[str]) -> bool:
             "SLACK__CHANNEL": "#incidents",
         }
         service = stack.enter_context(
-            RunningService(folder, **{f"INVESTIGATOR_{name}": each for name, each in settings.items()})
+            RunningService(folder, **{f"INVESTIGATOR_{name}": value for name, value in settings.items()})
         )
         alerts = storm.alerts(era.at(600)) + storm.alerts(era.at(600), ["search"], storm.RULES[:2])
         groups = list(storm.grouped(alerts, by).items())
@@ -44,14 +44,17 @@ def _storm(era, by: list[str]) -> bool:
             service.post(group(*members, key=key))
 
         def at_rest():
-            cases = [service.incident(each["id"]) for each in service.incidents()]
+            cases = [service.incident(incident["id"]) for incident in service.incidents()]
             time.sleep(3)  # Longer than the gauge takes to follow.
-            is_busy = any(each["looking"] for each in cases) or service.metric("investigator_outbox_waiting")
+            is_busy = any(case["looking"] for case in cases) or service.metric("investigator_outbox_waiting")
             return not is_busy and cases
 
-        found = sorted((each["cause"]["service"], len(each["alerts"])) for each in eventually(at_rest, timeout=300))
+        found = sorted(
+            (summary["cause"]["service"], len(summary["alerts"])) for summary in eventually(at_rest, timeout=300)
+        )
         requests = {
-            each: service.metric("investigator_backend_requests_total", outcome=each) for each in ("answered", "shared")
+            outcome: service.metric("investigator_backend_requests_total", outcome=outcome)
+            for outcome in ("answered", "shared")
         }
         print(
             f"By {' and '.join(by)}, in {len(groups)} groups: {found}, in {len(slack.posts())} Slack messages, from "

@@ -74,7 +74,7 @@ def _busy_service(stack: ExitStack, folder: Path) -> RunningService:
     (alert,) = json.loads((_RECORDING / "alert.json").read_text())["alerts"]
     # Resolved, so that each is an incident of its own with a whole investigation.
     backlog = [alert | {"status": "resolved", "fingerprint": str(number)} for number in range(900)]
-    first, *_ = [service.post(group(each))[0] for each in backlog]
+    first, *_ = [service.post(group(waiting))[0] for waiting in backlog]
     assert service.wait_for_report(first)["verdict"] == "root_cause"
     return service
 

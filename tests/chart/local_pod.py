@@ -15,8 +15,8 @@ class LocalPod:
     def __init__(self, release, pod, folder):
         self._release, self._spec, self._folder = release, pod["spec"], folder
         [self._container] = self._spec["containers"]
-        self._mounts = {each["mountPath"]: folder / each["name"] for each in self._container["volumeMounts"]}
-        self._ports = {each["name"]: each["containerPort"] for each in self._container["ports"]}
+        self._mounts = {mount["mountPath"]: folder / mount["name"] for mount in self._container["volumeMounts"]}
+        self._ports = {port["name"]: port["containerPort"] for port in self._container["ports"]}
         for volume in self._spec["volumes"]:
             (folder / volume["name"]).mkdir()
             for name, text in self._files(volume):
@@ -30,7 +30,7 @@ class LocalPod:
         program, *arguments = *self._container["command"], *self._container["args"]
         assert local.keys() <= set(arguments)
         command = [Path(sys.executable).with_name(program), *(local.get(a) or self._remapped(a) for a in arguments)]
-        environment = {each["name"]: each["value"] for each in self._container.get("env", ())}
+        environment = {variable["name"]: variable["value"] for variable in self._container.get("env", ())}
         environment["TMPDIR"] = str(self._mounts["/tmp"])
         if "/var/run/secrets/kubernetes.io/serviceaccount" in self._mounts:  # The client fixes that path.
             environment["INVESTIGATOR_KUBERNETES__KUBECONFIG"] = str(self._release.kubeconfig())

@@ -22,7 +22,9 @@ def rendered(helm, values=None, name=NAME, chart=CHART):
 
 
 def only(objects, kind, name=None):
-    [found] = (each for each in objects if each["kind"] == kind and name in (None, each["metadata"]["name"]))
+    [found] = (
+        manifest for manifest in objects if manifest["kind"] == kind and name in (None, manifest["metadata"]["name"])
+    )
     return found
 
 
@@ -65,7 +67,7 @@ class Release:
 
         def are_there():
             conditions = self.kubernetes.deployment(self.namespace, NAME)["status"].get("conditions", ())
-            assert not [each["message"] for each in conditions if each["type"] == "ReplicaFailure"]
+            assert not [condition["message"] for condition in conditions if condition["type"] == "ReplicaFailure"]
             return len(found()) == count
 
         self.kubernetes.wait(are_there, f"{count} pods")

@@ -46,7 +46,7 @@ def test_with_no_values_it_is_admitted_and_investigates_an_alert(release, tmp_pa
     assert pod["spec"]["enableServiceLinks"] is False
     assert pod["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
     assert release.get("services")["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
-    data = next(each for each in pod["spec"]["volumes"] if each["name"] == "data")
+    data = next(volume for volume in pod["spec"]["volumes"] if volume["name"] == "data")
     claim = release.get("persistentvolumeclaims", data["persistentVolumeClaim"]["claimName"])
     assert claim["spec"]["resources"]["requests"] == {"storage": "10Gi"}
     with pytest.raises(RuntimeError, match="violates PodSecurity"):  # So the standard is in force.

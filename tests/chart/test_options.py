@@ -56,7 +56,7 @@ def test_the_optional_objects_point_at_the_service(release):
     assert policy["podSelector"] == budget["selector"] == {"matchLabels": service["spec"]["selector"]}
     assert policy["ingress"] == [{"from": [MONITORING], "ports": [{"port": port["targetPort"], "protocol": "TCP"}]}]
     dns, given = policy["egress"]
-    assert ({each["port"] for each in dns["ports"]}, given) == ({53}, {"to": [MONITORING]})
+    assert ({port["port"] for port in dns["ports"]}, given) == ({53}, {"to": [MONITORING]})
 
     assert monitor["metadata"]["labels"]["release"] == "stack"
     assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
@@ -76,7 +76,7 @@ def test_the_rules_and_the_dashboards_arrive_unchanged(release):
         rules = release.get("prometheusrules", api=f"/apis/{OPERATOR}/v1")
     assert rules["spec"] == yaml.safe_load((ROOT / "dashboards/rules.yaml").read_text())
     maps = release.kubernetes.items(f"{release.path('configmaps')}?labelSelector=grafana_dashboard=1")
-    assert [json.loads(text) for each in maps for text in each["data"].values()] == [
+    assert [json.loads(text) for config_map in maps for text in config_map["data"].values()] == [
         json.loads((ROOT / "dashboards" / name).read_text()) for name in SHIPPED[:2]
     ]
 
@@ -85,7 +85,7 @@ def test_the_package_holds_the_dashboards_themselves(helm, tmp_path):
     helm.run("package", CHART, f"--destination={tmp_path}")
     [package] = tmp_path.glob("*.tgz")
     with tarfile.open(package) as archive:
-        held = {each.name: archive.extractfile(each).read() for each in archive if "/dashboards/" in each.name}
+        held = {member.name: archive.extractfile(member).read() for member in archive if "/dashboards/" in member.name}
     assert held == {f"{CHART_NAME}/dashboards/{name}": (ROOT / "dashboards" / name).read_bytes() for name in SHIPPED}
 
 

@@ -111,14 +111,14 @@ def read_everything(settings, namespace):
         cluster = ClusterApi(connection, settings)
         parts = [*cluster.namespace(namespace), *cluster.nodes(), *cluster.shared_pods(), *cluster.pods_on(NODE)]
         state = Cluster.joined(part.read() for part in (*parts, cluster.certificates(namespace)))
-        pod = next(each for each in state.pods if each.ref.namespace == namespace)
-        [words] = cluster.last_words(pod, pod.containers[0]).read().last_words
+        pod = next(pod for pod in state.pods if pod.ref.namespace == namespace)
+        [words] = cluster.termination_message(pod, pod.containers[0]).read().last_words
     assert words.log == LOG
     assert NODE in [node.ref.name for node in state.nodes]
     now = datetime.now(UTC)
     changes, missing = read_changes(ClusterChanges(settings), Window(start=now - timedelta(hours=1), end=now))
     assert missing is None
-    assert any("key pool changed" in each.description and each.namespace == namespace for each in changes)
+    assert any("key pool changed" in change.description and change.namespace == namespace for change in changes)
 
 
 def undo(release, settings, namespace, deployment):
@@ -179,7 +179,7 @@ def test_it_reads_the_listed_namespaces_and_rolls_back_only_what_is_opted_in(rel
 
 def test_with_no_scope_the_pod_gets_no_token_and_no_role(helm):
     objects = rendered(helm, {"rbac": {"scope": "none"}})
-    assert not [each for each in objects if "Role" in each["kind"]]
+    assert not [manifest for manifest in objects if "Role" in manifest["kind"]]
     assert only(objects, "Deployment")["spec"]["template"]["spec"]["automountServiceAccountToken"] is False
     assert "kubernetes" not in settings_in(objects)
 
@@ -187,6 +187,6 @@ def test_with_no_scope_the_pod_gets_no_token_and_no_role(helm):
 def test_the_least_scope_has_nothing_cluster_wide_and_nothing_that_applications_write(helm):
     rbac = {"scope": "namespaces", "namespaces": ["shop"], "podLogs": False, "configMaps": False}
     objects = rendered(helm, {"rbac": rbac})
-    assert all("namespace" in each["metadata"] for each in objects)
+    assert all("namespace" in manifest["metadata"] for manifest in objects)
     kinds = {kind for rule in only(objects, "Role")["rules"] for kind in rule["resources"]}
     assert kinds & {"pods", "pods/log", "configmaps"} == {"pods"}

@@ -43,7 +43,7 @@ ROLLBACK = {"namespaces": {"bank": ["ledger"]}}
         ({"alertmanagerConfig": {"enabled": True}}, "pages could be lost"),
         ({"alertmanagerConfig": {"enabled": True}, "tokens": {"keys": {"sendToken": ""}}}, "keys.sendToken"),
     ],
-    ids=lambda each: each if isinstance(each, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_mistake_is_named(helm, values, words):
     with pytest.raises(HelmFailed, match=re.escape(words)):

@@ -47,11 +47,9 @@ class Broken:
         """With the labels that the rule gives them in the real server."""
         expression, now = RULES[name][0], self.stages["healthy"].now
         found = http.get(f"{self.prometheus}/api/v1/query", params={"query": expression, "time": now.timestamp()})
-        series = (
-            each["metric"] | {"alertname": name, "severity": "warning"} for each in found.json()["data"]["result"]
-        )
-        own = [{key: value for key, value in each.items() if key != "__name__"} for each in series]
-        return [self.alert(each) for each in own if labels.items() <= each.items()]
+        series = (row["metric"] | {"alertname": name, "severity": "warning"} for row in found.json()["data"]["result"])
+        own = [{key: value for key, value in item.items() if key != "__name__"} for item in series]
+        return [self.alert(item) for item in own if labels.items() <= item.items()]
 
     def alert(self, labels):
         link = f"{self.prometheus}/graph?{urlencode({'g0.expr': RULES[labels['alertname']][0]})}"
@@ -80,7 +78,7 @@ class Broken:
 @contextmanager
 def broken_cluster(kubernetes):
     logs, now = {}, datetime.now(UTC).replace(microsecond=0)
-    staging = {**troubles.TROUBLES, **{each.__name__: each for each in _CALM}}
+    staging = {**troubles.TROUBLES, **{stager.__name__: stager for stager in _CALM}}
     with ExitStack() as stack:
         addresses = free_address(), stack.enter_context(StandIn(lambda _: Reply(404))).url.removeprefix("http://")
         stages = {name: Stage(kubernetes, kubernetes.new_namespace(), now, logs, *addresses) for name in staging}
@@ -90,9 +88,9 @@ def broken_cluster(kubernetes):
         stack.callback(_remove, stages)
         with kubernetes.scheduling(SCHEDULER), ThreadPoolExecutor(12) as pool:
             expected = dict(zip(staging, pool.map(lambda name: staging[name](stages[name]), staging), strict=True))
-            series = [each for part in pool.map(_exported, stages.values()) for each in part]
+            series = [item for part in pool.map(_exported, stages.values()) for item in part]
         series += [
-            each for name in _NODES for each in exporters.of_node(kubernetes.api.get(f"/api/v1/nodes/{name}").json())
+            item for name in _NODES for item in exporters.of_node(kubernetes.api.get(f"/api/v1/nodes/{name}").json())
         ]
         history = _openmetrics(series, now.timestamp() + MINUTES * STEP)
         server = stack.enter_context(run_prometheus(config=_config(series), rules=rules_file(), openmetrics=history))
@@ -116,7 +114,7 @@ def _kubelet(logs):
         log = logs.get((*container, request.query.get("previous") == "true"))
         if log is None:
             return Reply(400, "previous terminated container not found")
-        lines, size = (int(request.query.get(each, 10**9)) for each in ("tailLines", "limitBytes"))
+        lines, size = (int(request.query.get(parameter, 10**9)) for parameter in ("tailLines", "limitBytes"))
         return Reply(200, "\n".join(log.split("\n")[-lines:]).encode()[:size])
 
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -151,20 +149,21 @@ def _nodes(stage, kubelet):
 
 def _config(series):
     """The targets that are down are really scraped, for the server's own words on why."""
-    down = [each.labels for each in series if each.metric == "up" and each.labels["instance"].startswith("127.")]
+    down = [item.labels for item in series if item.metric == "up" and item.labels["instance"].startswith("127.")]
     jobs = [
-        {"job_name": each["job"], "static_configs": [{"targets": [each["instance"]], "labels": each}]} for each in down
+        {"job_name": target["job"], "static_configs": [{"targets": [target["instance"]], "labels": target}]}
+        for target in down
     ]
     return json.dumps({"global": {"scrape_interval": "1s"}, "rule_files": [RULES_FILE], "scrape_configs": jobs})
 
 
 def _openmetrics(series, times):
     families = defaultdict(list)
-    for each in series:
-        labels = ",".join(f"{key}={json.dumps(value)}" for key, value in each.labels.items() if value)
-        known = ~np.isnan(each.values)
-        families[each.metric] += (
-            f"{each.metric}{{{labels}}} {value} {time:.0f}"
-            for value, time in zip(each.values[known].tolist(), times[known].tolist(), strict=True)
+    for item in series:
+        labels = ",".join(f"{key}={json.dumps(value)}" for key, value in item.labels.items() if value)
+        known = ~np.isnan(item.values)
+        families[item.metric] += (
+            f"{item.metric}{{{labels}}} {value} {time:.0f}"
+            for value, time in zip(item.values[known].tolist(), times[known].tolist(), strict=True)
         )
     return "\n".join(line for lines in families.values() for line in lines)

@@ -33,14 +33,14 @@ def of_namespace(stage):
 
 def of_node(node):
     own, status = EXPORTER | {"node": node["metadata"]["name"]}, node["status"]
-    addresses = {each["type"]: each["address"] for each in status["addresses"]}
+    addresses = {address["type"]: address["address"] for address in status["addresses"]}
     yield Series("kube_node_info", own | {"internal_ip": addresses["InternalIP"]}, flat(1))
     for resource, amount in status["allocatable"].items():
         yield Series("kube_node_status_allocatable", own | {"resource": resource}, flat(parse_quantity(amount)))
-    for each in status["conditions"]:
-        usual = "true" if each["type"] == "Ready" else "false"
-        for labels, values in _states("status", ("true", "false", "unknown"), each["status"].lower(), usual):
-            yield Series("kube_node_status_condition", own | labels | {"condition": each["type"]}, values)
+    for condition in status["conditions"]:
+        usual = "true" if condition["type"] == "Ready" else "false"
+        for labels, values in _states("status", ("true", "false", "unknown"), condition["status"].lower(), usual):
+            yield Series("kube_node_status_condition", own | labels | {"condition": condition["type"]}, values)
 
 
 def node_exporter(stage, address, up, memory):
@@ -57,11 +57,11 @@ def node_exporter(stage, address, up, memory):
 
 
 def _states(label, possible, now, usual):
-    return [({label: each}, during(each == now, each == usual)) for each in possible]
+    return [({label: option}, during(option == now, option == usual)) for option in possible]
 
 
 def _conditions(found):
-    return {each["type"]: each for each in found["status"].get("conditions", ())}
+    return {condition["type"]: condition for condition in found["status"].get("conditions", ())}
 
 
 def _owner(found):
@@ -94,7 +94,7 @@ def _pod(pod):
     for volume in spec.get("volumes", ()):
         if claim := volume.get("persistentVolumeClaim"):
             yield f"spec_volumes_{_CLAIM}s_info", uid | {_CLAIM: claim["claimName"]}, flat(1)
-    statuses = {each["name"]: each for each in status.get("containerStatuses", ())}
+    statuses = {container["name"]: container for container in status.get("containerStatuses", ())}
     for container in spec["containers"]:
         own = uid | {"container": container["name"]}
         for metric, labels, values in _container(container, statuses.get(container["name"]), spec.get("nodeName", "")):
@@ -131,9 +131,9 @@ def _counts(found, names):
 def _deployment(found):
     yield from _counts(found, ("spec_replicas", "status_replicas_available", "status_replicas_updated"))
     yield "spec_paused", {}, during(found["spec"].get("paused", False), 0)
-    for type, each in _conditions(found).items():
+    for type, condition in _conditions(found).items():
         usual = "false" if type == "ReplicaFailure" else "true"
-        for labels, values in _states("status", ("true", "false", "unknown"), each["status"].lower(), usual):
+        for labels, values in _states("status", ("true", "false", "unknown"), condition["status"].lower(), usual):
             yield "status_condition", labels | {"condition": type}, values
 
 
@@ -146,7 +146,7 @@ def _job(job):
     conditions = _conditions(job)
     yield "status_active", {}, during(job["status"].get("active", 0), 1)
     if failed := conditions.get("Failed") or conditions.get("FailureTarget"):
-        yield from (("failed", {"condition": each}, during(each == "true")) for each in ("true", "false"))
+        yield from (("failed", {"condition": flag}, during(flag == "true")) for flag in ("true", "false"))
         yield "status_failed", {"reason": failed["reason"]}, during(1)
 
 
@@ -158,9 +158,9 @@ def _autoscaler(found):
     yield "spec_max_replicas", {}, flat(spec["maxReplicas"])
     yield "status_current_replicas", {}, during(status["currentReplicas"], spec["minReplicas"])
     for side, metrics, field in (("spec", spec["metrics"], "target"), ("status", status["currentMetrics"], "current")):
-        for each in metrics:
-            labels = {"metric_name": each["resource"]["name"], "metric_target_type": "utilization"}
-            yield f"{side}_target_metric", labels, flat(each["resource"][field]["averageUtilization"])
+        for metric in metrics:
+            labels = {"metric_name": metric["resource"]["name"], "metric_target_type": "utilization"}
+            yield f"{side}_target_metric", labels, flat(metric["resource"][field]["averageUtilization"])
 
 
 def _claim(found):

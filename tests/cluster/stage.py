@@ -99,8 +99,8 @@ class Stage:
     def pods(self, name, count):
         def names():
             return [
-                each["metadata"]["name"]
-                for each in self.kubernetes.items(f"{self.path('pods')}?labelSelector=app={name}")
+                pod["metadata"]["name"]
+                for pod in self.kubernetes.items(f"{self.path('pods')}?labelSelector=app={name}")
             ]
 
         self.kubernetes.wait(lambda: len(names()) >= count, f"the pods of {name}")
@@ -112,7 +112,9 @@ class Stage:
         )
 
     def until_condition(self, kind, name, type):
-        self.until(kind, name, lambda status: any(each["type"] == type for each in status.get("conditions", ())))
+        self.until(
+            kind, name, lambda status: any(condition["type"] == type for condition in status.get("conditions", ()))
+        )
 
     def run(self, pod, ready=True, phase="Running", since=ONSET, **app):
         """`app` is the status of the application's container."""

@@ -17,7 +17,7 @@ NODES = {f"node-{zone}{number}": (f"zone-{zone}", f"pool-{number}") for zone in 
 
 
 def causes(report):
-    return report.verdict, [(each.service, each.kind) for each in report.causes]
+    return report.verdict, [(cause.service, cause.kind) for cause in report.causes]
 
 
 def leader(report):
@@ -37,7 +37,7 @@ def test_coredns_failing_under_ten_services_is_the_one_cause(eras, dialect, shap
 
     assert causes(report) == ("root_cause", [("coredns", "network")])
     assert "None of the resolvers that it forwards to answers" in report.summary.what
-    assert "error ratio rose to 30%" in " ".join(each.summary for each in report.evidence)
+    assert "error ratio rose to 30%" in " ".join(item.summary for item in report.evidence)
     assert "kubectl get configmap/coredns --namespace=kube-system" in report.summary.next_step
     unpack(recording.pack(), tmp_path)
     assert replay(tmp_path).model_copy(update={"recording": "test"}) == report
@@ -45,7 +45,7 @@ def test_coredns_failing_under_ten_services_is_the_one_cause(eras, dialect, shap
 
 def test_coredns_that_is_killed_for_memory_is_named_with_its_limit_in_a_large_fleet(eras):
     names = (*NAMES, *(f"calm{number}" for number in range(60)))
-    services = [replace(each, pods=1) for each in fleet(names=names)]
+    services = [replace(member, pods=1) for member in fleet(names=names)]
     report, _ = eras.add([*history(served, services), *shared.coredns(killed=True)]).investigate(GATEWAY)
     assert causes(report) == ("root_cause", [("coredns", "memory")])
     assert "OOMKilled at its limit of 170 MiB" in report.summary.what
@@ -54,7 +54,9 @@ def test_coredns_that_is_killed_for_memory_is_named_with_its_limit_in_a_large_fl
 def test_shared_things_that_are_well_are_ruled_out_and_no_one_is_blamed(eras):
     report, _ = eras.add([*history(with_calls, fleet()), *shared.coredns(), *shared.postgres()]).investigate(GATEWAY)
     assert report.verdict == "inconclusive"
-    assert {"coredns", "orders-db"} <= {each.service for each in report.hypotheses if each.status == "eliminated"}
+    assert {"coredns", "orders-db"} <= {
+        hypothesis.service for hypothesis in report.hypotheses if hypothesis.status == "eliminated"
+    }
 
 
 def test_a_few_failed_lookups_do_not_excuse_the_one_service_that_broke(eras):
@@ -93,7 +95,9 @@ def test_an_alert_that_always_fires_has_no_cause(eras):
 
 
 def test_an_ingress_in_front_does_not_pass_for_a_call_graph(eras):
-    services = [replace(each, failing=0.1, added=0.2) if each.name == "gateway" else each for each in fleet(("cart",))]
+    services = [
+        replace(member, failing=0.1, added=0.2) if member.name == "gateway" else member for member in fleet(("cart",))
+    ]
     alone, fronted = (
         eras.add([*history(served, services), *more]).investigate(GATEWAY)[0]
         for more in ([], shared.ingress(["gateway"]))
@@ -148,7 +152,7 @@ def test_an_alert_from_a_stores_exporter_is_about_the_store(eras):
     link = "/graph?g0.expr=pg_stat_database_numbackends%20%3E%2080"
     labels = {"alertname": "PostgresqlTooManyConnections", **up.labels, "datname": "orders"}
     report, _ = eras.add(series).investigate(labels, link)
-    assert [(each.kind, each.service) for each in report.subjects] == [("database", "orders-db")]
+    assert [(subject.kind, subject.service) for subject in report.subjects] == [("database", "orders-db")]
     assert causes(report) == ("root_cause", [("orders-db", "database")])
 
 
@@ -191,7 +195,7 @@ def test_telemetry_that_stops_everywhere_at_once_is_a_gap_in_monitoring(eras, se
 
 def test_many_services_that_die_together_in_a_fleet_that_goes_on_are_no_gap_in_monitoring(eras):
     names = [f"svc{number}" for number in range(70)]
-    services = [replace(each, pods=1) for each in fleet((), names=names)]
+    services = [replace(member, pods=1) for member in fleet((), names=names)]
     series = [*shared.cut_off(history(served, services[:20]), 300, up=0), *history(served, services[20:])]
     report, recording = eras.add(series).investigate({"service": "svc1"})
     assert set(recording.telemetry.metrics["service"]) <= set(names[:20])

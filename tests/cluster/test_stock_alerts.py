@@ -33,7 +33,7 @@ def cluster(kubernetes):
 
 
 def commands(report):
-    return [each.command for each in report.actions if each.command]
+    return [action.command for action in report.actions if action.command]
 
 
 @pytest.mark.parametrize("name", TROUBLES)
@@ -44,18 +44,21 @@ def test_each_trouble_ends_at_its_workload_and_cause_with_whichever_sources_can_
             continue
         report, _ = cluster.investigate(alerts, sources)
 
-        causes = [(each.service, each.kind) for each in report.causes]
+        causes = [(cause.service, cause.kind) for cause in report.causes]
         assert (sources, report.verdict, causes) == (
             sources,
             "root_cause",
             [(told.service or expected.service, told.kind)],
         )
         assert report.subjects[0].service == expected.service
-        assert [each for each in told.says if each not in report.summary.what] == [], (sources, report.summary.what)
+        assert [phrase for phrase in told.says if phrase not in report.summary.what] == [], (
+            sources,
+            report.summary.what,
+        )
         wanted = told.command.replace("$namespace", cluster.stages[name].namespace)
-        assert any(wanted in each for each in commands(report)), (sources, commands(report))
+        assert any(wanted in command for command in commands(report)), (sources, commands(report))
         assert f"Run: {commands(report)[0]}" in report.summary.next_step
-        assert {each.source for each in report.gaps} <= {"metrics", "traces", "logs", "changes"}
+        assert {gap.source for gap in report.gaps} <= {"metrics", "traces", "logs", "changes"}
         assert "could not" not in gaps(report, "metrics")
         assert report.exhibits.signature.service.name == causes[0][0] and "failed on this data" not in caplog.text
 
@@ -80,12 +83,12 @@ def test_the_exporters_labels_are_on_the_alert_and_name_nothing(cluster):
 
 def test_a_leak_is_named_from_prometheus_alone_with_its_limit_and_its_growth(cluster):
     report, _ = cluster.investigate(cluster.alerts_of("memory_leak"), ["prometheus"])
-    cited = {each.id: each for each in report.evidence if each.id in report.causes[0].evidence}.values()
-    killed, grew = (next(each for each in cited if words in each.summary) for words in ("OOMKilled", "grew steadily"))
+    cited = {item.id: item for item in report.evidence if item.id in report.causes[0].evidence}.values()
+    killed, grew = (next(item for item in cited if words in item.summary) for words in ("OOMKilled", "grew steadily"))
     assert "limit of 512 MiB" in killed.summary
     assert "kube_pod" in killed.query
     assert "container_memory_working_set_bytes" in grew.query
-    (chart,) = [each for each in report.exhibits.charts if each.evidence == grew.id]
+    (chart,) = [chart for chart in report.exhibits.charts if chart.evidence == grew.id]
     assert (chart.title.endswith("memory use"), chart.ticks[-1][1]) == (True, "600 MiB")
     assert int(grew.summary.partition(", by ")[2].split()[0]) == pytest.approx(60, rel=0.15)
     assert abs(report.causes[0].onset - (report.fired_at - timedelta(minutes=20))) <= timedelta(minutes=1)
@@ -93,7 +96,7 @@ def test_a_leak_is_named_from_prometheus_alone_with_its_limit_and_its_growth(clu
 
 def test_the_last_lines_are_kept_and_the_report_replays_from_them(cluster, tmp_path):
     report, recording = cluster.investigate(cluster.alerts_of("bad_setting"))
-    first = next(each for each in report.evidence if each.id == report.causes[0].evidence[0])
+    first = next(item for item in report.evidence if item.id == report.causes[0].evidence[0])
     assert 'File "/app/settings.py", line 12' in first.detail
     assert cluster.kubernetes.kubectl(*shlex.split(first.query)[1:]).endswith("KeyError: 'PAYMENT_URL'")
     unpack(recording.pack(), tmp_path)
@@ -116,7 +119,7 @@ def test_a_command_that_changes_something_does_so_on_the_real_server(cluster, na
 @pytest.mark.parametrize("name", ["probe_with_secrets_in_its_address", "memory_leak"])
 def test_a_secret_in_a_probed_address_is_stored_nowhere(cluster, name):
     report, recording = cluster.investigate(cluster.alerts_of(name))
-    kept = "".join(each.model_dump_json() for each in (report, recording.manifest, recording.telemetry.cluster))
+    kept = "".join(model.model_dump_json() for model in (report, recording.manifest, recording.telemetry.cluster))
     assert "vault.example" in kept
     assert "hunter2" not in kept
     assert "s3cr3tvalue" not in kept
@@ -131,7 +134,7 @@ def test_a_rollout_that_is_stuck_on_its_new_version_is_rolled_back(cluster):
 
 def test_one_group_with_two_troubles_gives_two_causes(cluster):
     report, _ = cluster.investigate([*cluster.alerts_of("memory_leak"), *cluster.alerts_of("bad_setting")])
-    sure = {(each.service, each.kind) for each in report.causes if each.confidence > 0.9}
+    sure = {(cause.service, cause.kind) for cause in report.causes if cause.confidence > 0.9}
     assert sure == {("cart", "memory"), ("checkout", "config")}
 
 
@@ -160,21 +163,21 @@ def test_an_alert_with_no_playbook_gets_its_subject_its_expression_and_an_honest
 
     assert report.verdict == "inconclusive"
     # A rule of unknown meaning may be about any of the many that broke at that time. A stock rule is not.
-    assert all(each.confidence < (0.15 if name == "MailQueueTooOld" else 0) for each in report.causes)
-    assert [(each.kind, each.name, each.service) for each in report.subjects] == [subject]
+    assert all(cause.confidence < (0.15 if name == "MailQueueTooOld" else 0) for cause in report.causes)
+    assert [(subject.kind, subject.name, subject.service) for subject in report.subjects] == [subject]
     assert course in report.summary.what
     assert len(report.expression.points) > 20
-    assert report.expression.evidence in [each.id for each in report.evidence]
-    assert all(command in each for each in commands(report)) and bool(commands(report)) == bool(command)
+    assert report.expression.evidence in [item.id for item in report.evidence]
+    assert all(command in line for line in commands(report)) and bool(commands(report)) == bool(command)
     for form in (to_markdown(report), json.dumps(for_a_webhook(report, "1").blocks, ensure_ascii=False)):
         assert "▁▁▁" in form
 
 
 def test_an_alert_with_no_playbook_lists_the_warnings_and_changes_near_it(cluster):
     report, _ = cluster.investigate(cluster.alerts("MailQueueTooOld"))
-    assert [(each.reason, each.count) for each in report.events[:2]] == [("DNSConfigForming", 7), ("BackOff", 60)]
+    assert [(event.reason, event.count) for event in report.events[:2]] == [("DNSConfigForming", 7), ("BackOff", 60)]
     assert "Nameserver limits were exceeded" in report.summary.next_step
-    assert "mailer" in [each.service for each in report.changes]
+    assert "mailer" in [change.service for change in report.changes]
 
 
 def test_what_may_not_be_read_is_a_gap_and_prometheus_tells_what_it_can(cluster):
@@ -238,8 +241,8 @@ def test_the_rights_that_the_manual_lists_are_enough(cluster):
 
 def documented_rules():
     manual = (Path(__file__).parents[2] / "docs/how-to/kubernetes.md").read_text()
-    role = next(each for each in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "ClusterRole" in each)
+    role = next(block for block in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "ClusterRole" in block)
     rules = yaml.safe_load(role)["rules"]
-    assert {verb for each in rules for verb in each["verbs"]} == {"get", "list"}
-    assert not any("secrets" in each["resources"] or "*" in each["resources"] for each in rules)
+    assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list"}
+    assert not any("secrets" in rule["resources"] or "*" in rule["resources"] for rule in rules)
     return rules

@@ -53,7 +53,7 @@ def test_masking_twice_is_masking_once(text, masker, key):
 @given(st.lists(hostile, min_size=4, max_size=4), st.sampled_from([Masker(), OWN]))
 def test_the_filter_over_a_column_misses_nothing(cells, masker):
     values = [{"args": cells, "name": cells[0], "value": cells[1]}, *({"note": cell} for cell in cells[1:])]
-    written = [json.dumps(each, ensure_ascii=False) for each in values]
+    written = [json.dumps(value, ensure_ascii=False) for value in values]
     masked = masker.table(pl.DataFrame({"body": cells, "attributes": written}))
     assert masked["body"].to_list() == list(map(masker.text, cells))
     assert list(map(json.loads, masked["attributes"])) == list(map(masker.value, values))

@@ -41,8 +41,8 @@ def test_taking_the_threshold_off_twice_is_taking_it_off_once(expression):
 @given(sql)
 def test_sql_tokens_make_up_the_text(text):
     found = list(tokens(text))
-    assert "".join(each.text for each in found) == text
-    assert all(each.kind and each.text for each in found)
+    assert "".join(token.text for token in found) == text
+    assert all(token.kind and token.text for token in found)
 
 
 @given(st.lists(st.tuples(st.sampled_from(LITERALS), sql), min_size=1, max_size=3), st.integers(0, 20))

@@ -65,7 +65,7 @@ def read(folder, name, content):
         file.unlink()
     tables = telemetry.metrics, telemetry.traces, telemetry.logs, telemetry.calls
     assert [table.schema for table in tables] == [METRICS, SPANS, LOGS, CALLS]
-    assert all(isinstance(each, bytes) for each in telemetry_files(telemetry).values())
+    assert all(isinstance(data, bytes) for data in telemetry_files(telemetry).values())
     return telemetry
 
 

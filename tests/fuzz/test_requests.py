@@ -73,7 +73,7 @@ def assert_storable(model):
     assert type(model).model_validate_json(written) == model
 
 
-@given(altered(*DELIVERIES).map(json.dumps) | edited([json.dumps(each) for each in DELIVERIES]))
+@given(altered(*DELIVERIES).map(json.dumps) | edited([json.dumps(delivery) for delivery in DELIVERIES]))
 def test_a_webhook(body):
     if delivery := read_or_refuse(parse_delivery, body.encode(), Masker()):
         assert_storable(delivery)
@@ -101,7 +101,7 @@ def test_an_interaction_from_slack(payload):
     if interaction := read_or_refuse(lambda: interaction_in(payload_in(body))):
         assert interaction.user.id in str(interaction.user).encode().decode()
         if isinstance(interaction, Submission):
-            assert all(isinstance(each, str) for each in interaction.fields.values())
+            assert all(isinstance(field, str) for field in interaction.fields.values())
 
 
 @given(st.binary(max_size=20), texts(), texts("v0=", "a1"))

@@ -46,7 +46,7 @@ WEBHOOK = Webhook("http://investigator.invalid/webhooks/alertmanager", None)
 
 
 def nearly(*samples):
-    return altered(*samples).map(yaml.safe_dump) | edited([yaml.safe_dump(each) for each in samples], PIECES)
+    return altered(*samples).map(yaml.safe_dump) | edited([yaml.safe_dump(sample) for sample in samples], PIECES)
 
 
 @pytest.fixture(scope="module")

@@ -41,8 +41,10 @@ class Deployment:
     def __init__(self, layout: Layout, settings: Settings, folder: Path) -> None:
         self.layout = layout
         self.settings = settings
-        self._ports = {each.name: settings.ports[each.program][each.replica] for each in _listeners(layout)}
-        self.processes = {each.name: self._prepare(each, folder) for each in (*_listeners(layout), _LOAD)}
+        self._ports = {
+            listener.name: settings.ports[listener.program][listener.replica] for listener in _listeners(layout)
+        }
+        self.processes = {member.name: self._prepare(member, folder) for member in (*_listeners(layout), _LOAD)}
         self._killed: set[str] = set()
 
     def address(self, name: str) -> str:
@@ -52,9 +54,11 @@ class Deployment:
         """On a node, a target is labelled as Kubernetes' service discovery would."""
         return [
             Target(
-                each.program, self.address(each.name), {"instance": each.name, "node": each.node} if each.node else {}
+                service.program,
+                self.address(service.name),
+                {"instance": service.name, "node": service.node} if service.node else {},
             )
-            for each in self.layout.services
+            for service in self.layout.services
         ]
 
     def kill(self, name: str) -> None:
@@ -72,7 +76,7 @@ class Deployment:
 
     def roll_out(self, name: str, version: str, code: Path = _LAB_FOLDER) -> None:
         """The new process shares the old one's port until it is ready, so that no request is refused."""
-        instance = next(each for each in self.layout.services if each.name == name)
+        instance = next(service for service in self.layout.services if service.name == name)
         old = self.processes[name]
         new = self._prepare(instance, old.folder, version, code)
         old_start = self._start_time(name)
@@ -121,8 +125,8 @@ def deploy_shop(
     create_tables(database_url, stock_history=layout.stock_history)
     listeners = _listeners(layout)
     ports: dict[str, list[int]] = {}
-    for each in listeners:
-        ports.setdefault(each.program, []).append(free_port())
+    for listener in listeners:
+        ports.setdefault(listener.program, []).append(free_port())
     with run_folder("shop") as folder, ExitStack() as running:
         (folder / "flags").mkdir()
         settings = Settings(
@@ -142,12 +146,12 @@ def deploy_shop(
             Flags(settings.flags_folder).turn_on(flag)
         shop = Deployment(layout, settings, folder)
         # Callers start last and so stop first: shutting down leaves no failed calls in the shared servers.
-        for each in reversed(listeners):
-            shop.processes[each.name].start()
+        for started in reversed(listeners):
+            shop.processes[started.name].start()
             # By name, since a rollout may have replaced the process.
-            running.callback(shop.stop, each.name)
-        for each in listeners:
-            shop.wait_until_listening(each.name)
+            running.callback(shop.stop, started.name)
+        for listener in listeners:
+            shop.wait_until_listening(listener.name)
         running.enter_context(shop.processes[_LOAD.name])
         time.sleep(WARM_UP_SECONDS)
         yield shop

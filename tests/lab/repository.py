@@ -27,7 +27,7 @@ COMMANDS = {"test": UNITTEST, "reproduce": f"{PYTHON} -c {shlex.quote(_AS_A_GUES
 def shop_repository(root):
     """The repository, and the commit at fault."""
     lab, repo = Path(__file__).parent, Repo(root)
-    files = {str(each.relative_to(lab)): each.read_text() for each in (lab / "shop").rglob("*.py")}
+    files = {str(file.relative_to(lab)): file.read_text() for file in (lab / "shop").rglob("*.py")}
     files["shop/payment.py"] = files["shop/payment.py"].replace(_LOOKUP, _LOOKUP + GUARD)
     repo.commit("Open the shop", files | {"tests/__init__.py": "", "tests/test_points.py": _TESTS})
     repo.git("tag", f"v{PAYMENT_VERSION}")

@@ -41,8 +41,8 @@ def together(*switches: Switch) -> Switch:
     @contextmanager
     def switch(shop: Deployment) -> Iterator[None]:
         with ExitStack() as stack:
-            for each in switches:
-                stack.enter_context(each(shop))
+            for switche in switches:
+                stack.enter_context(switche(shop))
             yield
 
     return switch
@@ -69,7 +69,7 @@ def starved(node: str, *, in_turn: bool) -> Switch:
 
     @contextmanager
     def switch(shop: Deployment) -> Iterator[None]:
-        pids = [shop.processes[each.name].pid for each in shop.layout.services if each.node == node]
+        pids = [shop.processes[service.name].pid for service in shop.layout.services if service.node == node]
         turns = [[other for other in pids if other != pid] for pid in pids] if in_turn else [[]]
 
         def throttle(over: threading.Event) -> None:

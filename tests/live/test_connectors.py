@@ -166,7 +166,9 @@ def jaeger_url():
 
         def stored():
             replies = [http.get(f"{server.url}/api/traces/{world.trace_id(n)}") for n in {s.trace for s in world.SPANS}]
-            return sum(len(each.json()["data"][0]["spans"]) for each in replies if each.is_success) == len(world.SPANS)
+            return sum(len(reply.json()["data"][0]["spans"]) for reply in replies if reply.is_success) == len(
+                world.SPANS
+            )
 
         eventually(stored, what="Jaeger to store the spans")
         # Version 3 goes through an inner gRPC connection, which comes up later than the rest.

@@ -56,11 +56,11 @@ def assert_the_shops_fault(report, recording):
     assert named(report) == ("root_cause", "payment", "code")
     assert gaps(report, "metrics") == ""
     seen = levels(recording, "payment")
-    assert [seen[each] for each in ("request_rate", "error_ratio", "latency_mean")] == pytest.approx(
+    assert [seen[signal] for signal in ("request_rate", "error_ratio", "latency_mean")] == pytest.approx(
         [20, 0.3, 0.64], 0.01
     )
     assert 0.5 < seen.get("latency_p90", 0.6) <= 1.024
-    assert set(recording.telemetry.metrics["service"]) - {"user"} == {each.name for each in shop()}
+    assert set(recording.telemetry.metrics["service"]) - {"user"} == {member.name for member in shop()}
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -91,7 +91,7 @@ def test_victoria_metrics_gives_the_same_also_for_names_with_dots():
     dotted = http("http.server.request.duration", "status")  # It is too old for a label's name in quotes.
     with needs_server(), run_victoria_metrics() as server:
         stored = Eras(server.url)
-        usual, with_dots = (stored.add(history(each, shop())) for each in (DIALECTS["all-at-once"], dotted))
+        usual, with_dots = (stored.add(history(dialect, shop())) for dialect in (DIALECTS["all-at-once"], dotted))
         server.flush()
         assert_the_shops_fault(*usual.investigate(GATEWAY))
         assert levels(with_dots.investigate(GATEWAY)[1], "payment")["latency_mean"] == pytest.approx(0.64, 0.01)
@@ -100,7 +100,7 @@ def test_victoria_metrics_gives_the_same_also_for_names_with_dots():
 @pytest.fixture(scope="module")
 def starved(eras):
     """Its Service, its pods and its container all have different names."""
-    services = [replace(each, failing=0, busy=each.name == "payment") for each in shop()]
+    services = [replace(member, failing=0, busy=member.name == "payment") for member in shop()]
     return eras.add(history(together(http(*STABLE, origin=by_service_monitor), containers, calls_only), services))
 
 
@@ -133,7 +133,7 @@ POD = "gateway-7d9f8b6c5d-x2k4p"
 )
 def test_any_label_names_the_alerts_service(starved, labels):
     report, recording = starved.investigate(labels, investigation={"max_probes": 0})
-    assert [each.name for each in recording.manifest.problem.subjects] == ["gateway"]
+    assert [subject.name for subject in recording.manifest.problem.subjects] == ["gateway"]
     assert named(report)[:2] == ("root_cause", "payment")
 
 
@@ -157,14 +157,14 @@ def test_namesakes_in_two_places_are_two_services(eras, part):
     era = eras.add(history(together(istio(), containers), services))
     for place, broken in (("a", "payment"), ("b", "checkout")):
         report, _ = era.investigate(GATEWAY | {part: place})
-        assert [(each.service, getattr(each, part)) for each in report.causes if each.confidence > 0.3] == [
+        assert [(cause.service, getattr(cause, part)) for cause in report.causes if cause.confidence > 0.3] == [
             (broken, place)
         ]
 
 
 def test_an_alias_joins_names_that_no_series_does(eras):
-    pods = [replace(each, name=f"legacy-{each.name}", busy=each.name == "payment") for each in shop()]
-    requests = history(together(http(*STABLE), calls_only), [replace(each, failing=0) for each in shop()])
+    pods = [replace(member, name=f"legacy-{member.name}", busy=member.name == "payment") for member in shop()]
+    requests = history(together(http(*STABLE), calls_only), [replace(member, failing=0) for member in shop()])
     era = eras.add([*requests, *history(containers, pods)])
     report, recording = era.investigate({"service": "edge"}, aliases={"payment": "legacy-payment", "gateway": ["edge"]})
     assert (named(report), report.title) == (("root_cause", "payment", "cpu"), "Trouble on gateway")
@@ -197,7 +197,7 @@ def homemade(eras):
 def test_with_no_convention_the_alerts_expression_and_up_give_a_start(homemade):
     link = "http://127.0.0.1:9/graph?" + urlencode({"g0.expr": "max by (job) (acme_backlog) > 500"})
     report, _ = homemade.investigate({"job": "queue"}, link)
-    found = {each.summary: each.query for each in report.evidence}
+    found = {item.summary: item.query for item in report.evidence}
     assert found["queue's alert expression rose to 900, from 12"] == "max by (job) (acme_backlog)"
     assert named(report) == ("inconclusive", "worker", "crash")  # Only the time ties it to the queue.
     assert "no known convention shows the requests of queue" in gaps(report, "metrics")
@@ -228,7 +228,7 @@ def test_the_close_look_follows_the_call_graph(large):
     assert named(report) == ("root_cause", "payment", "code")
     examined = set(recording.telemetry.metrics["service"])
     assert {"gateway", "checkout", "payment", "ledger", "stranger"} < examined
-    ranges = [each.text for each in recording.manifest.queries if each.query.window.seconds]
+    ranges = [query.text for query in recording.manifest.queries if query.query.window.seconds]
     assert ranges and not any("other59" in text for text in ranges)
     assert gaps(report, "metrics") == "12 services got a close look; 55 more were only screened"
 
@@ -245,7 +245,7 @@ def test_the_close_look_follows_the_call_graph(large):
 def test_a_cap_that_was_hit_is_in_the_report(large, limits, told, still_found):
     report, _ = large.investigate(GATEWAY, limits=limits)
     assert told in gaps(report, "metrics")
-    assert (report.verdict, [each.service for each in report.causes[:1]]) == (
+    assert (report.verdict, [cause.service for cause in report.causes[:1]]) == (
         ("root_cause", ["payment"]) if still_found else ("inconclusive", [])
     )
 
@@ -265,7 +265,7 @@ def test_a_sidecar_that_is_up_does_not_hide_a_process_that_is_down(eras):
 
 def test_a_deployment_with_no_pod_is_not_hidden_by_its_namesake(eras):
     series = history(containers, [Service("payment", namespace) for namespace in ("prod", "staging")])
-    (broken,) = (each for each in series if "replicas" in each.metric and each.labels["namespace"] == "prod")
+    (broken,) = (item for item in series if "replicas" in item.metric and item.labels["namespace"] == "prod")
     broken.values[SECONDS > ONSET] = 0
     report, _ = eras.add(series).investigate(broken.labels)
     assert (*named(report), report.causes[0].namespace) == ("root_cause", "payment", "crash", "prod")
@@ -292,7 +292,7 @@ def test_a_playbook_written_for_the_jobs_name_still_applies(eras, tmp_path):
 )
 def test_a_service_is_called_well_only_if_its_errors_were_measured(eras, label, ok, measured):
     calm = history(http("http_request_duration_seconds", label, "summary"), shop(broken=None))
-    era = eras.add([replace(each, labels=each.labels | {label: ok}) for each in calm])
+    era = eras.add([replace(item, labels=item.labels | {label: ok}) for item in calm])
     report, _ = era.investigate(GATEWAY | {"alertname": MANUAL})
     gap = "no known status label shows which requests of gateway fail"
     assert (report.verdict, gaps(report, "metrics")) == (("no_anomaly", "") if measured else ("inconclusive", gap))
@@ -326,8 +326,14 @@ def test_requests_are_screened_only_along_the_call_graph_and_resources_everywher
     strangers = [Service(f"stranger{n}", busy=n == 7, pods=1) for n in range(10)]
     era = eras.add(history(together(http(*STABLE, "summary"), calls_only, containers), [*shop(), *strangers]))
     report, recording = era.investigate({"service": "checkout"}, limits={"max_services": 5})
-    screened = {each.query.signal: each.query.services for each in reversed(recording.manifest.queries)}
-    assert {each.name for each in screened["error_ratio"]} == {"user", "gateway", "checkout", "payment", "ledger"}
+    screened = {query.query.signal: query.query.services for query in reversed(recording.manifest.queries)}
+    assert {identity.name for identity in screened["error_ratio"]} == {
+        "user",
+        "gateway",
+        "checkout",
+        "payment",
+        "ledger",
+    }
     assert screened["cpu_cores"] == ()
     assert "stranger7" in recording.telemetry.metrics["service"]
     assert named(report) == ("root_cause", "payment", "code")

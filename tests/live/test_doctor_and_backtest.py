@@ -29,7 +29,9 @@ def era(eras):
         [
             *history(together(http(*STABLE), calls_only), most),
             *history(http(MICROMETER[0], "outcome", "summary"), [reports]),
-            *history(containers, [replace(each, name=each.name.replace("ledger", "shop-ledger")) for each in most]),
+            *history(
+                containers, [replace(member, name=member.name.replace("ledger", "shop-ledger")) for member in most]
+            ),
             firing("Watchdog", -3900, 1200),
             firing("DiskFilling", -3900, 1200, service="reports"),
             firing("Errors", 540, 570, "pending", service="gateway"),
@@ -78,7 +80,7 @@ def test_doctor_checks_every_source_though_some_fail(run):
         sources = {"tempo": tenants.url, "jaeger": f"http://{free_address()}", "elasticsearch": search.url}
         settings = {name: {"url": url, "retries": 0} for name, url in sources.items()}
         result = run("doctor", "--json", **settings)
-    fixes = {each["name"]: each["fix"] for each in json.loads(result.stdout)["sources"]}
+    fixes = {source["name"]: source["fix"] for source in json.loads(result.stdout)["sources"]}
     assert (result.exit_code, fixes["prometheus"], fixes["elasticsearch"]) == (1, None, None)
     assert "X-Scope-OrgID" in fixes["tempo"]
     assert "Check jaeger.url" in fixes["jaeger"]

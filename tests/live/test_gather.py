@@ -104,6 +104,6 @@ def test_a_users_promql_can_name_a_cause_that_no_shipped_signal_shows(calm, limi
     """)
     report, recording = investigate("calm-00", name="Deep", prometheus=calm, playbooks=tmp_path)
     assert (report.verdict == "root_cause", "calm-00 has 9 jobs waiting" in report.summary.what) == (found, found)
-    assert 'max(queue_depth{job="calm-00"})' in [each.query for each in report.evidence]
+    assert 'max(queue_depth{job="calm-00"})' in [item.query for item in report.evidence]
     unpack(recording.pack(), tmp_path / "saved")
     assert replay(tmp_path / "saved").model_copy(update={"recording": "test"}) == report

@@ -62,4 +62,4 @@ def test_a_namesake_gives_way_and_spans_with_no_namespace_stay(url, service, lim
 def test_the_survey_lists_the_services(url, api):
     with closing(Jaeger(JaegerSettings(url=url, api=api))) as jaeger:
         found = jaeger.survey(world.window(0, 600))
-    assert (found.services, found.holes) == (tuple(map(Identity, ("cart", "pay", "web"))), ())
+    assert (found.services, found.gaps) == (tuple(map(Identity, ("cart", "pay", "web"))), ())

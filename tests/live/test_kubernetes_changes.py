@@ -32,7 +32,7 @@ class Place:
 
     def changes(self, **settings):
         """Without nodes, which other tests have too."""
-        return [each for each in ClusterChanges(self.settings(**settings)).changes(ALWAYS) if each.type != "node"]
+        return [change for change in ClusterChanges(self.settings(**settings)).changes(ALWAYS) if change.type != "node"]
 
     def apply(self, path, body, manager="tests"):
         self.kubernetes.api.patch(
@@ -107,15 +107,15 @@ def test_stateful_sets_and_daemon_sets_keep_their_history_through_rollbacks(plac
     roll_out(2)
 
     for kind, name in kinds.items():
-        changes = [each for each in after_one if each.service == name]
-        assert [(each.previous_version, each.version, each.commit) for each in changes] == [
+        changes = [change for change in after_one if change.service == name]
+        assert [(change.previous_version, change.version, change.commit) for change in changes] == [
             (None, "1", "c1"),
             ("1", "2", "c2"),
             ("2", "3", "c3"),
             ("3", "2", None),
         ]
         # What was revision 2 is now known to kubectl as 4.
-        assert [(each.rollout.previous_revision, each.rollout.restores) for each in changes] == [
+        assert [(change.rollout.previous_revision, change.rollout.restores) for change in changes] == [
             (None, None),
             (1, None),
             (4, None),
@@ -123,18 +123,18 @@ def test_stateful_sets_and_daemon_sets_keep_their_history_through_rollbacks(plac
         ]
         assert changes[2].time < undone <= changes[3].time
         assert changes[3].description == "back to revision 2; image app:3 → app:2"
-        assert {(each.rollout.kind, each.rollout.managed_by) for each in changes} == {(kind, "Flux")}
-        again = {each.rollout.revision: each for each in place.changes() if each.service == name}
+        assert {(change.rollout.kind, change.rollout.managed_by) for change in changes} == {(kind, "Flux")}
+        again = {change.rollout.revision: change for change in place.changes() if change.service == name}
         assert [again[number].version for number in sorted(again)] == ["1", "2", "3", "2", "4", "2"]
         assert "may have been rolled out later" in again[4].description
-        assert [number for number, each in again.items() if each.rollout.is_current] == [6]
+        assert [number for number, change in again.items() if change.rollout.is_current] == [6]
 
 
 def test_a_stateful_set_that_is_made_again_over_its_orphans_is_no_rollback(kubernetes, place):
     revisions = f"{place.apps}/controllerrevisions"
     for version in (1, 2):
         place.roll_out("StatefulSet", "db", f"app:{version}")
-    first = min(kubernetes.items(revisions), key=lambda each: each["revision"])
+    first = min(kubernetes.items(revisions), key=lambda item: item["revision"])
     kubernetes.kubectl("-n", place.name, "delete", "statefulset/db", "--cascade=orphan")
     kubernetes.api.delete(f"{revisions}/{first['metadata']['name']}").raise_for_status()
     again = next_second()
@@ -160,23 +160,23 @@ def test_an_edit_is_a_change_of_each_workload_that_uses_those_keys(place):
     projected = {"volumes": [{"name": "all", "projected": {"sources": [{"configMap": {"name": "shared"}}]}}]}
     place.roll_out("StatefulSet", "db", "db:1", projected)
     place.roll_out("DaemonSet", "agent", "agent:1", mounting("shared"))
-    assert all(each.rollout for each in place.changes())
+    assert all(change.rollout for change in place.changes())
     edited = next_second()
     for name, key in (("shared", "a"), ("leader", "a"), ("coredns", "Corefile")):
         place.patch_map(name, data={key: "2"})
     place.deploy("later", pod=mounting("shared"))
 
-    edits = [each for each in place.changes() if each.edit]
+    edits = [change for change in place.changes() if change.edit]
 
     shared = "ConfigMap shared was edited: key a changed"
-    assert {each.service: each.description for each in edits} == {
+    assert {edit.service: edit.description for edit in edits} == {
         "coredns": "ConfigMap coredns was edited: key Corefile changed",
         "db": shared,
         "agent": shared,
         "env-from": f"{shared}; pods read it only when they start",
         "key-a": f"{shared}; pods read it only when they start",
     }
-    assert all(each.type == "config" and each.time >= edited for each in edits)
+    assert all(edit.type == "config" and edit.time >= edited for edit in edits)
 
 
 def test_an_edit_says_only_what_its_record_can_tell(place):
@@ -192,7 +192,7 @@ def test_an_edit_says_only_what_its_record_can_tell(place):
     place.patch_map("labelled", "kubectl-label", metadata={"labels": {"team": "pay"}})
     place.patch_map("removed", data={"c": None})
 
-    told = {each.service: each.description.partition(": ")[2] for each in place.changes() if each.edit}
+    told = {change.service: change.description.partition(": ")[2] for change in place.changes() if change.edit}
 
     assert told == {
         "twice": "one or more of a, b changed",
@@ -213,12 +213,14 @@ def test_a_release_that_writes_both_a_map_and_its_workload(place, monkeypatch):
     began = next_second()
     release(2)
     place.apply_map("late", a="1")
-    assert not any(each.edit for each in place.changes() if each.service == "waiting")
+    assert not any(change.edit for change in place.changes() if change.service == "waiting")
     monkeypatch.setattr("connectors.kubernetes.map_edits._MADE_TOGETHER", timedelta())
 
-    changes = [each for each in place.changes() if each.time >= began]
+    changes = [change for change in place.changes() if change.time >= began]
 
-    assert sorted((each.service, each.type, bool(each.rollout), bool(each.config_map)) for each in changes) == [
+    assert sorted(
+        (change.service, change.type, bool(change.rollout), bool(change.config_map)) for change in changes
+    ) == [
         ("checksum", "config", False, True),
         ("checksum", "restart", True, False),
         ("image", "deploy", True, True),
@@ -253,19 +255,21 @@ def test_nodes_that_were_added_or_replaced(kubernetes, place):
             event = {"metadata": {"name": name}, "involvedObject": {"kind": "Node", "name": name}}
             when = {"reason": "RemovingNode", "lastTimestamp": stamp(datetime.now(UTC) - timedelta(minutes=3))}
             kubernetes.create("/api/v1/namespaces/default/events", event | when)
-        changes = [each for each in ClusterChanges(place.settings(cluster="eu")).changes(ALWAYS) if run in each.service]
+        changes = [
+            change for change in ClusterChanges(place.settings(cluster="eu")).changes(ALWAYS) if run in change.service
+        ]
     finally:
         for name in pools:
             kubernetes.api.delete(f"/api/v1/nodes/{name}")
 
     rest = "zone eu-b; kubelet v1.34.3"
-    assert {each.service: each.description for each in changes} == {
+    assert {change.service: change.description for change in changes} == {
         f"gke-{run}-web-1a2b-new": f"node replaced gke-{run}-web-9z8y-old; pool web; {rest}",
         f"gke-{run}-db-3c4d-new": f"node added; pool db; {rest}",
         f"ip-{run}-1": f"node added; pool a; {rest}",
         f"{run}same": f"node replaced; {rest}",
     }
-    assert {(each.type, each.namespace, each.cluster) for each in changes} == {("node", "", "eu")}
+    assert {(change.type, change.namespace, change.cluster) for change in changes} == {("node", "", "eu")}
 
 
 def test_the_rights_for_rollouts_alone_keep_them_and_give_one_gap(kubernetes, place):
@@ -275,11 +279,11 @@ def test_the_rights_for_rollouts_alone_keep_them_and_give_one_gap(kubernetes, pl
     changes, missing = read_changes(ClusterChanges(settings), ALWAYS)
     checkup = examine(Settings(kubernetes=settings), shipped_conventions(), ALWAYS)
 
-    assert [each.service for each in changes] == ["payment"]
+    assert [change.service for change in changes] == ["payment"]
     kinds = "statefulsets, daemonsets, controllerrevisions, configmaps, nodes"  # Argo CD is not installed.
     assert missing == f"some changes may be missing: may not list {kinds}"
-    assert [(each.ok, each.detail) for each in checkup.sources] == [(True, "1 change")]
-    assert checkup.holes[0].problem == f"In Kubernetes, {missing}"
+    assert [(source.ok, source.detail) for source in checkup.sources] == [(True, "1 change")]
+    assert checkup.gaps[0].problem == f"In Kubernetes, {missing}"
 
     elsewhere = settings.model_copy(update={"namespaces": ("default", place.name)})
     assert read_changes(ClusterChanges(elsewhere), ALWAYS) == (
@@ -297,7 +301,7 @@ def argo_cd(kubernetes):
 
 def test_a_sync_gives_its_commit_to_what_it_brought_or_is_a_change_itself(kubernetes, place, argo_cd):
     def application(name, resources, history, server="https://kubernetes.default.svc", **status):
-        listed = [{"kind": kind, "namespace": place.name, "name": each} for kind, each in resources]
+        listed = [{"kind": kind, "namespace": place.name, "name": plural} for kind, plural in resources]
         entries = [
             {"id": number, "revision": commit, "deployStartedAt": stamp(start), "deployedAt": stamp(end)}
             for number, (commit, start, end) in enumerate(history)
@@ -338,7 +342,7 @@ def test_a_sync_gives_its_commit_to_what_it_brought_or_is_a_change_itself(kubern
         return "rollout" if change.rollout else "edit" if change.edit else change.description
 
     assert len(changes) == 7
-    assert {(each.service, what(each), each.commit, each.came_through) for each in changes} == {
+    assert {(change.service, what(change), change.commit, change.came_through) for change in changes} == {
         ("taxes", "Argo CD sync of shop", OLD, "Argo CD"),
         ("taxes", "Argo CD sync of shop (to a revision that it had before)", None, "Argo CD"),
         ("taxes", "rollout", NEW, "Argo CD"),

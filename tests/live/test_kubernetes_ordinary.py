@@ -64,7 +64,9 @@ def test_sidecars_and_init_containers_give_neither_the_service_nor_its_version(k
     deploy("1.0", "7")
     deploy("1.1", "8")
     first, second = ClusterChanges(settings).changes(ALWAYS)
-    assert [(each.service, each.previous_version, each.version, each.migration) for each in (first, second)] == [
+    assert [
+        (change.service, change.previous_version, change.version, change.migration) for change in (first, second)
+    ] == [
         ("payment", None, "1.0", False),
         ("payment", "1.0", "1.1", False),
     ]
@@ -89,8 +91,8 @@ def test_a_cluster_that_is_well_gives_no_finding(kubernetes, namespace, settings
     report = investigate_alerts("well", alerts, Settings(kubernetes=settings), stand_in=healthy).report
 
     assert (report.verdict, report.gaps) == ("no_anomaly", [])
-    assert all("nothing that we measured points at it" in each.reason for each in report.changes)
-    assert images[-1] in [each.version for each in report.changes]
+    assert all("nothing that we measured points at it" in change.reason for change in report.changes)
+    assert images[-1] in [change.version for change in report.changes]
     assert "rollback" not in [action.type for action in report.actions]
 
 
@@ -113,8 +115,8 @@ def test_secrets_are_never_read_even_where_they_may_be(kubernetes, namespace, se
     asked = {(request.method, request.path.rpartition("/")[2]) for request in proxy.requests}
     workloads = ("deployments", "replicasets", "statefulsets", "daemonsets", "controllerrevisions")
     assert asked == {("GET", kind) for kind in (*workloads, "events", "configmaps", "nodes", "applications")}
-    assert [each.service for each in changes] == ["payment"] * 3
-    assert not any("hunter2" in each.model_dump_json() for each in changes)
+    assert [change.service for change in changes] == ["payment"] * 3
+    assert not any("hunter2" in change.model_dump_json() for change in changes)
 
 
 def test_no_value_of_a_config_map_is_shown(kubernetes, namespace, settings, proxy, tmp_path):
@@ -138,11 +140,11 @@ def test_no_value_of_a_config_map_is_shown(kubernetes, namespace, settings, prox
         "ConfigMap env-7bk2m9f4hc → env-g5t8d6c2km (key url changed; key new added; key old removed); "
     )
     assert edit.description.startswith("ConfigMap plain was edited: key url changed, or a key was removed")
-    assert not any("hunter2" in each.model_dump_json() for each in changes)
+    assert not any("hunter2" in change.model_dump_json() for change in changes)
     paths = [request.path for request in proxy.requests]
     assert len(paths) == len(set(paths))
     assert not any("secrets" in path for path in paths)
-    of_maps = {each.path.rpartition("/")[2]: each for each in proxy.requests if "/configmaps" in each.path}
+    of_maps = {request.path.rpartition("/")[2]: request for request in proxy.requests if "/configmaps" in request.path}
     assert set(of_maps) == {"configmaps", "env-7bk2m9f4hc", "env-g5t8d6c2km"}
     assert "PartialObjectMetadataList" in of_maps["configmaps"].headers["accept"]
 
@@ -161,7 +163,7 @@ def test_an_edit_just_before_a_fault_is_blamed(kubernetes, namespace, settings, 
 
     report = investigate_alerts("edit", alerts, Settings(kubernetes=settings), stand_in=broken).report
 
-    blamed, (rollback,) = report.changes[0], [each for each in report.actions if each.type == "rollback"]
+    blamed, (rollback,) = report.changes[0], [action for action in report.actions if action.type == "rollback"]
     assert (blamed.service, blamed.type, blamed.role) == ("billing", "config", "began")
     assert blamed.description == "ConfigMap taxes was edited: key url changed"
     assert (rollback.command, rollback.target) == (f"kubectl edit configmap/taxes --namespace={namespace}", None)
@@ -171,11 +173,11 @@ def test_an_edit_just_before_a_fault_is_blamed(kubernetes, namespace, settings, 
 
 @pytest.mark.parametrize("status", [500, None], ids=["fails", "hangs"])
 def test_a_kind_that_cannot_be_read_costs_only_itself(kubernetes, namespace, settings, monkeypatch, status):
-    each, over = KubernetesApi.each, threading.Event()
+    item, over = KubernetesApi.each, threading.Event()
 
     def unless_nodes(api, model, path, **query):
         if not path.endswith("/nodes"):
-            return each(api, model, path, **query)
+            return item(api, model, path, **query)
         if status is None:
             over.wait(30)
         raise KubernetesApiError(500, "etcd is away")
@@ -187,4 +189,4 @@ def test_a_kind_that_cannot_be_read_costs_only_itself(kubernetes, namespace, set
     over.set()
 
     reason = "answered (HTTP 500): etcd is away" if status else "timed out after 1 s"
-    assert ([each.version for each in changes], missing) == (["1"], f"some changes may be missing: nodes: {reason}")
+    assert ([change.version for change in changes], missing) == (["1"], f"some changes may be missing: nodes: {reason}")

@@ -113,7 +113,9 @@ def test_a_fault_is_named_in_the_stored_report_and_in_slack(lab, port, name, tmp
     assert (incident["revision"], incident["report"]["causes"]) == (2, report["causes"])
     assert "Duration: " in draft and "In gateway, about " in draft, draft
     # `kill` is another fault in the same service.
-    assert [(each["id"], each["fix"]) for each in incident["similar"]] == [(earlier, FIX)] * (name == "exception")
+    assert [(similar["id"], similar["fix"]) for similar in incident["similar"]] == [(earlier, FIX)] * (
+        name == "exception"
+    )
     assert (FIX in slack.posts()[0].shown) == (name == "exception")
 
 
@@ -130,11 +132,15 @@ def test_a_lock_is_traced_to_its_table_its_statement_and_the_payment_type_that_t
     for name in ("alert.json", "traces.jsonl.gz"):
         shutil.copy(exported / name, spans_alone)
 
-    for each in (report, replayed(spans_alone)):
-        cause = each["causes"][0]
-        assert (each["verdict"], cause["service"], cause["kind"]) == ("root_cause", "payment", "database"), exported
-        assert all(text in each["summary"]["what"] for text in fault.expected[0].mentions), each["summary"]["what"]
-    ruled_out = {(each["service"], each["kind"]) for each in report["hypotheses"] if each["status"] == "eliminated"}
+    for result in (report, replayed(spans_alone)):
+        cause = result["causes"][0]
+        assert (result["verdict"], cause["service"], cause["kind"]) == ("root_cause", "payment", "database"), exported
+        assert all(text in result["summary"]["what"] for text in fault.expected[0].mentions), result["summary"]["what"]
+    ruled_out = {
+        (hypothesis["service"], hypothesis["kind"])
+        for hypothesis in report["hypotheses"]
+        if hypothesis["status"] == "eliminated"
+    }
     assert ruled_out >= {("payment-provider", "dependency"), ("payment", "network"), ("payment", "cpu")}
-    assert any(each["source"] == "postgres" and "SET reconciled_at" in each["summary"] for each in report["evidence"])
+    assert any(item["source"] == "postgres" and "SET reconciled_at" in item["summary"] for item in report["evidence"])
     assert report["gaps"] == []

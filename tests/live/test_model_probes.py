@@ -43,12 +43,12 @@ def test_it_is_measured_in_the_services_own_series_and_replays(incident, metric,
         with command_model(settings, "report") as live:
             report, saved = enrich("test", recording, settings, live, live=True)
     assert (report.causes, report.actions) == (first.causes, first.actions)
-    assert [each.result for each in report.model.trials] == ([result] if result else [])
-    found = [each for each in report.hypotheses if each.by_model]
-    shares = [each.confidence / first.causes[0].confidence for each in found]
+    assert [trial.result for trial in report.model.trials] == ([result] if result else [])
+    found = [hypothesis for hypothesis in report.hypotheses if hypothesis.by_model]
+    shares = [node.confidence / first.causes[0].confidence for node in found]
     assert shares == pytest.approx([0.77] * (result == "held"), abs=0.005)
     for node in found:
-        (evidence,) = (each for each in report.evidence if each.id in node.evidence_for)
+        (evidence,) = (item for item in report.evidence if item.id in node.evidence_for)
         assert "rose to 8" in evidence.summary and f"rate({metric}" in evidence.query and evidence.link
     assert "vector(1)" not in str(saved.manifest.probes)
     unpack(saved.pack(), tmp_path / "saved")

@@ -167,7 +167,7 @@ def test_long_transactions(db):
     db.client("idle")
     db.client("old", "SELECT 'Ann Lee', pg_sleep(1)")
     found = db.observe("transactions", role=db.role("pg_monitor")).open
-    assert [(each.application, each.state, each.statement) for each in found] == [
+    assert [(transaction.application, transaction.state, transaction.statement) for transaction in found] == [
         ("old", "idle in transaction", "SELECT ?, pg_sleep(?)")
     ]
 
@@ -177,7 +177,7 @@ def test_connections_leave_out_our_own(db):
     db.client("pay", "LOCK TABLE refunds")
     db.blocked("pay", "SELECT * FROM refunds")
     found = db.observe("connections", role=db.role("pg_monitor"))
-    assert [tuple(each.model_dump().values()) for each in found.by_application] == [
+    assert [tuple(application.model_dump().values()) for application in found.by_application] == [
         ("pay", 1, 1, 1),
         ("admin", 1, 0, 0),
     ]

@@ -34,10 +34,12 @@ def test_replicas_share_all_take_over_drain_and_come_back_from_a_backup(tmp_path
             return incident
 
         def told_once(*incidents):
-            eventually(lambda: all(each in str(slack.messages) for each in incidents), what="the messages")
-            return [sum(each in str(message) for message in slack.messages) for each in incidents] == [1] * len(
-                incidents
+            eventually(
+                lambda: all(incident_id in str(slack.messages) for incident_id in incidents), what="the messages"
             )
+            return [sum(incident_id in str(message) for message in slack.messages) for incident_id in incidents] == [
+                1
+            ] * len(incidents)
 
         # Each has one worker, so each takes one investigation. The third waits, and the fourth is past the limit.
         held = [keep_busy(one, "first"), keep_busy(one, "second")]
@@ -50,11 +52,11 @@ def test_replicas_share_all_take_over_drain_and_come_back_from_a_backup(tmp_path
         source.released.set()
         assert all(map(other.wait_for_report, held)) and told_once(*held)
         assert other.metric("investigator_takeovers_total") == 1
-        assert [len(other.incident(each)["revisions"]) for each in held] == [1, 1, 1]
+        assert [len(other.incident(incident_id)["revisions"]) for incident_id in held] == [1, 1, 1]
 
         # The database is lost, and comes back empty.
         postgres.run("pg_dump", "--format=custom", f"--file={tmp_path / 'backup'}", url)
-        recordings = [other.client.get(f"/api/incidents/{each}/recording").content for each in held]
+        recordings = [other.client.get(f"/api/incidents/{incident_id}/recording").content for incident_id in held]
         with psycopg.connect(postgres.url, autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
             assert other.client.post("/webhooks/alertmanager", json=group(firing("Unstored"))).status_code == 503
@@ -75,6 +77,8 @@ def test_replicas_share_all_take_over_drain_and_come_back_from_a_backup(tmp_path
         other.settings["INVESTIGATOR_DATABASE_URL"] = restored
         other.client.close()
         other.start()
-        assert [other.client.get(f"/api/incidents/{each}/recording").content for each in held] == recordings
+        assert [
+            other.client.get(f"/api/incidents/{incident_id}/recording").content for incident_id in held
+        ] == recordings
         assert other.client.get(f"/incidents/{held[0]}").is_success
         assert told_once(*other.post(group(firing("after", "after"))), *held, drained)

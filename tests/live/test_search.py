@@ -114,7 +114,7 @@ class TestOnlyTheUrl:
         assert "no rate for XK" in report.model_dump_json()
         assert [gap.reason for gap in report.gaps if gap.source == "logs"] == []
         asked = [query for probe in result.recording.manifest.probes for query in probe.queries]
-        assert 80 in [each.rows for each in asked if each.query.errors_only]
+        assert 80 in [record.rows for record in asked if record.query.errors_only]
 
     def test_the_lines_of_a_trace_are_found_among_others(self, search, day):
         connector, within = search(), world.window(day, day + 700)
@@ -162,7 +162,7 @@ class TestKubernetes:
         names = ["shop/audit", "shop/cart", "west/shop/cart", "staging/cart", "shop/cart-db", "shop/prod-cart"]
         assert list(map(str, survey.services)) == [*names, "shop/umbrella", "shop/web"]
         assert survey.found == "fluent-bit lines in pods"
-        assert "1 of the newest 14 lines name no service" in [hole.problem for hole in survey.holes]
+        assert "1 of the newest 14 lines name no service" in [hole.problem for hole in survey.gaps]
         assert bodies(connector.fetch(of(Identity("istio-proxy"), Identity("migrate")))) == []
 
     def test_a_service_keeps_the_name_that_it_was_asked_for_by(self, search, index):
@@ -231,7 +231,7 @@ def test_a_level_that_says_nothing_leaves_it_to_the_text(opensearch, search):
     store(
         opensearch.url,
         "levels",
-        [container_line(1, f"{each}: it failed", severity=each) for each in ("DEFAULT", "INFO")],
+        [container_line(1, f"{word}: it failed", severity=word) for word in ("DEFAULT", "INFO")],
     )
     assert bodies(search("levels").fetch(of(errors_only=True))) == ["DEFAULT: it failed"]
 
@@ -252,7 +252,7 @@ def test_a_service_is_found_in_either_kind_of_namespace(opensearch, search):
     store(opensearch.url, "namespaces-otel", [otel])
     store(opensearch.url, "namespaces-ss4o", [ss4o])
     connector = search("namespaces-*")
-    found = [len(bodies(connector.fetch(of(Identity(line.service, each))))) for each in ("ecommerce", "shop", "bank")]
+    found = [len(bodies(connector.fetch(of(Identity(line.service, place))))) for place in ("ecommerce", "shop", "bank")]
     assert found == [2, 2, 0]
 
 
@@ -276,7 +276,7 @@ class TestWithoutExpensiveQueries:
     @pytest.mark.parametrize("errors_only", [False, True])
     def test_lines_with_fields_are_all_found_and_the_refusal_is_remembered(self, opensearch, search, errors_only):
         query = of(Identity("pay"), limit=1000, errors_only=errors_only)
-        own = [each for each in world.LINES if each.service == "pay" and (each.level == "ERROR" or not errors_only)]
+        own = [line for line in world.LINES if line.service == "pay" and (line.level == "ERROR" or not errors_only)]
         with StandIn(proxies.forwarding(opensearch.url)) as proxy:
             connector = search("cheap-fields", url=proxy.url)
             assert len(bodies(connector.fetch(query))) == len(own) > 0
@@ -297,7 +297,7 @@ class TestWithoutExpensiveQueries:
         result = connector.fetch(of(Identity("pay")))
         assert (result.status, result.table["body"].to_list()) == ("partial", ["by label"])
         assert "is false), so the search may have missed lines that only their pod's name" in result.problem
-        assert any("allow_expensive_queries" in hole.problem for hole in connector.survey(world.window(0, 600)).holes)
+        assert any("allow_expensive_queries" in hole.problem for hole in connector.survey(world.window(0, 600)).gaps)
 
 
 class TestOwnLayout:
@@ -324,7 +324,7 @@ def test_an_index_with_no_line_yet_is_empty(opensearch, search):
     store(opensearch.url, "fresh", [])
     connector = search("fresh")
     assert connector.fetch(of(Identity("pay"))).status == "empty"
-    assert [hole.problem for hole in connector.survey(world.window(0, 600)).holes] == ["no recent line is in fresh"]
+    assert [hole.problem for hole in connector.survey(world.window(0, 600)).gaps] == ["no recent line is in fresh"]
 
 
 class TestFleet:
@@ -334,14 +334,16 @@ class TestFleet:
     @classmethod
     def connector(cls, opensearch, search):
         labels = {"app": "any", "app_kubernetes_io/name": "loud"}
-        quiet = [container_line(1, "it failed", f"{each.name}-0", namespace=each.namespace) for each in cls.QUIET]
+        quiet = [
+            container_line(1, "it failed", f"{identity.name}-0", namespace=identity.namespace) for identity in cls.QUIET
+        ]
         store(opensearch.url, "fleet", [*quiet, *[container_line(2, "hello", "loud-0", labels=labels)] * 2100])
         return search("fleet", blind=True)
 
     def test_a_survey_finds_quiet_services_behind_a_loud_one(self, connector):
         survey = connector.survey(world.window(0, 600))
         assert set(survey.services) == {*self.QUIET, Identity("loud", "shop")}
-        assert [hole.problem.split(" has ")[1][:10] for hole in survey.holes] == ["a level, s", "a trace id"]
+        assert [hole.problem.split(" has ")[1][:10] for hole in survey.gaps] == ["a level, s", "a trace id"]
 
     def test_hundreds_of_services_and_their_errors_fit_the_servers_limits(self, connector):
         assert bodies(connector.fetch(of(*self.QUIET, limit=1000, errors_only=True))) == ["it failed"] * 300
@@ -365,5 +367,5 @@ class TestBehindGuards:
         with StandIn(proxies.forbidding("logstash", server)) as proxy:
             connector = search(url=proxy.url)
             assert bodies(connector.fetch(of(Identity("guarded")))) == ["let through"]
-            holes = connector.survey(world.window(0, 600)).holes
-        assert "the account may not read logstash-*" in [hole.problem for hole in holes]
+            gaps = connector.survey(world.window(0, 600)).gaps
+        assert "the account may not read logstash-*" in [hole.problem for hole in gaps]

@@ -72,7 +72,7 @@ class TestLayouts(contract.TracesContract):
 
     def test_a_survey_lists_the_services(self, connector):
         survey = connector.survey(LATER)
-        assert (survey.services, survey.holes) == ((Identity("cart", "shop"), Identity("cart", "staging")), ())
+        assert (survey.services, survey.gaps) == ((Identity("cart", "shop"), Identity("cart", "staging")), ())
         assert " spans in " in survey.found
 
 

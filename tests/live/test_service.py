@@ -47,7 +47,7 @@ def test_an_incident_from_its_first_alert_to_its_end(service, slack):
     errors, slow = firing("Errors", "gateway"), firing("Slow", "gateway", start=0.5)
     with ThreadPoolExecutor(24) as peers:
         answers = list(peers.map(service.post, [group(errors)] * 48))
-    (incident,) = {each for answer in answers for each in answer}
+    (incident,) = {item for answer in answers for item in answer}
     first = service.wait_for_report(incident)
     recording = service.client.get(first["recording"]).content
     assert (first["verdict"], first["causes"][0]["service"]) == ("root_cause", "billing")
@@ -79,7 +79,7 @@ def test_secrets_are_masked_in_the_database_the_api_and_slack(service, slack):
     for text in (
         message,
         str(service.incident(incident)),
-        str([tuple(row) for each in rows(service).values() for row in each]),
+        str([tuple(row) for table in rows(service).values() for row in table]),
     ):
         assert "[secret#" in text
         assert "hunter2" not in text
@@ -90,7 +90,7 @@ def test_awkward_text_reaches_slack_in_blocks_and_pings_no_one(service, slack):
     alert = awkward | {"labels": awkward["labels"] | {"alertname": "<!here> & 支付 " * 500, "note": "\x00"}}
     (incident,) = service.post(group(alert))
     eventually(lambda: messages_about(slack, incident))
-    message = next(each for each in slack.messages if incident in str(each))
+    message = next(message for message in slack.messages if incident in str(message))
     marked_up = [message["text"], *(block for block in message["blocks"] if block["type"] != "header")]
     assert "&lt;!here&gt;" in message["text"]
     assert "<!" not in str(marked_up)

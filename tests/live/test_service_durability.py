@@ -139,7 +139,7 @@ def test_a_database_outage_gets_503_and_costs_no_investigation(tmp_path, setting
             eventually(
                 lambda: service.log.read_text().count("investigation 1 failed") >= 3, what="every attempt to be spent"
             )
-        assert [each["id"] for each in service.incidents()] == [incident]
+        assert [summary["id"] for summary in service.incidents()] == [incident]
         assert_told_once(service, slack, incident)
 
 
@@ -174,4 +174,4 @@ def test_a_full_disk_or_a_lost_file_gets_503_and_the_service_recovers_by_itself(
         assert [refusal(), status("/readyz")] == [(503, "5"), 503]
         (tmp_path / "unmounted").rename(tmp_path / "data")
         assert_told_once(service, slack, *incidents)
-        assert sorted(each["title"].split()[0] for each in service.incidents()) == ["Held", "Later", "Waiting"]
+        assert sorted(incident["title"].split()[0] for incident in service.incidents()) == ["Held", "Later", "Waiting"]

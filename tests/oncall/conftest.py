@@ -46,7 +46,7 @@ class OnCall:
             "rollback": {
                 "enabled": True,
                 "approver_token": APPROVER_TOKEN,
-                "workloads": [f"{self.namespace}/{each}" for each in _NAMES],
+                "workloads": [f"{self.namespace}/{name}" for name in _NAMES],
             },
         }
         (folder / "settings.yaml").write_text(json.dumps(settings))
@@ -75,7 +75,7 @@ class OnCall:
     def post_of(self, incident, button):
         def look():
             return next(
-                (each for each in self.slack.posts() if incident in each.shown and button in each.buttons), None
+                (post for post in self.slack.posts() if incident in post.shown and button in post.buttons), None
             )
 
         return eventually(look, what=f"the button {button} (see {self.service.log})")

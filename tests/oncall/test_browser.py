@@ -98,7 +98,7 @@ def test_from_the_list_to_the_evidence_an_approval_feedback_and_the_postmortem(o
         expect(page.locator("#rollback")).to_contain_text("Rolled back")
         assert on_call.image_of(name) == GOOD
         audit = on_call.request_of(incident)["audit"]
-        assert [(each["who"], each["outcome"]) for each in audit if each["what"] == "approve"] == [
+        assert [(entry["who"], entry["outcome"]) for entry in audit if entry["what"] == "approve"] == [
             ("Ada", "refused"),
             ("Ada", "approved"),
         ]

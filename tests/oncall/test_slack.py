@@ -52,9 +52,9 @@ def test_a_listed_person_approves_and_anyone_gives_feedback_and_a_hint(on_call, 
     send(late)
     assert "not waiting for a decision" in eventually(lambda: slack.ephemerals[told + 1 :])[0][2]
     decisions = [
-        (each["who"][-6:-1], each["outcome"])
-        for each in on_call.request_of(incident)["audit"]
-        if each["who"] != "investigator"
+        (entry["who"][-6:-1], entry["outcome"])
+        for entry in on_call.request_of(incident)["audit"]
+        if entry["who"] != "investigator"
     ]
     assert decisions == [("U0BOB", "refused"), (APPROVER, "approved"), (APPROVER, "refused")]
 
@@ -74,7 +74,7 @@ def test_a_listed_person_approves_and_anyone_gives_feedback_and_a_hint(on_call, 
     send(slack.submit(form, {"rule_out": name}, user="U0BOB"))
     eventually(lambda: f"A person ruled out {name}" in post.shown, what="the edit")
     assert "Approve rollback" not in post.buttons and "Approved by" in post.shown
-    assert sum(incident in each.shown for each in slack.posts()) == 1
+    assert sum(incident in post.shown for post in slack.posts()) == 1
 
 
 def test_the_command_starts_an_investigation_where_it_was_typed(on_call, send, request):
@@ -85,7 +85,7 @@ def test_the_command_starts_an_investigation_where_it_was_typed(on_call, send, r
         "Investigating stock"
     )
     (post,) = eventually(
-        lambda: [each for each in slack.posts(f"#{channel}") if "Right" in each.buttons], what="the report"
+        lambda: [post for post in slack.posts(f"#{channel}") if "Right" in post.buttons], what="the report"
     )
     assert "asked about stock" in post.shown and "Resolved" not in post.shown
 
@@ -105,7 +105,7 @@ def test_a_forged_stale_or_replayed_approval_is_refused(on_call):
         (unlisted, headers | {"X-Slack-Signature": "v0=\xe9".encode("latin-1")}),
         (b"\xff", headers),
     ]
-    assert [over_http(on_call, *each).status_code for each in forged] == [401] * len(forged)
+    assert [over_http(on_call, *reply).status_code for reply in forged] == [401] * len(forged)
     assert (on_call.request_of(incident)["state"], on_call.image_of(name)) == ("waiting", BAD)
 
     captured = slack.signed(approval)
@@ -113,6 +113,6 @@ def test_a_forged_stale_or_replayed_approval_is_refused(on_call):
     eventually(lambda: slack.connected)
     slack.over_socket(approval, timeout=60)
     slack.redeliver(timeout=60)
-    assert [each["outcome"] for each in on_call.request_of(incident)["audit"] if each["what"] == "approve"] == [
+    assert [entry["outcome"] for entry in on_call.request_of(incident)["audit"] if entry["what"] == "approve"] == [
         "approved"
     ]

@@ -29,12 +29,12 @@ class Series:
 
 
 def write(url: str, series: Sequence[Series], epoch_seconds: np.ndarray) -> None:
-    heads = [_labels({"__name__": each.metric, **each.labels}) for each in series]
+    heads = [_labels({"__name__": item.metric, **item.labels}) for item in series]
     slices = (epoch_seconds - epoch_seconds[0]) // _SLICE_SECONDS
     for number in np.unique(slices):
         rows = np.flatnonzero(slices == number)
         stamps = [_varint(int(second) * 1000) for second in epoch_seconds[rows]]
-        encoded = (_field(1, head + _samples(each, rows, stamps)) for head, each in zip(heads, series, strict=True))
+        encoded = (_field(1, head + _samples(item, rows, stamps)) for head, item in zip(heads, series, strict=True))
         for batch in _batches(encoded):
             # Snappy, as one literal.
             body = _varint(len(batch)) + b"\xfc" + struct.pack("<I", len(batch) - 1) + batch
@@ -54,7 +54,7 @@ def _labels(labels: Mapping[str, str]) -> bytes:
 
 def _samples(series: Series, rows: np.ndarray, stamps: Sequence[bytes]) -> bytes:
     if isinstance(series.values, Native):
-        return b"".join(_field(4, _histogram(series.values, *each)) for each in zip(rows, stamps, strict=True))
+        return b"".join(_field(4, _histogram(series.values, *pair)) for pair in zip(rows, stamps, strict=True))
     width = len(stamps[0])
     samples = np.zeros(len(rows), [("head", "S3"), ("value", "<f8"), ("tag", "S1"), ("time", f"S{width}")])
     samples["head"], samples["tag"] = bytes([0x12, 10 + width, 0x09]), b"\x10"

@@ -80,9 +80,9 @@ class FakeGitHub(StandIn):
 
     def _new_tree(self, base_tree, tree):
         self.repo.git("read-tree", base_tree)
-        for each in tree:
-            added = ("--add", "--cacheinfo", f"{each['mode']},{each['sha']},{each['path']}")
-            self.repo.git("update-index", *(added if each["sha"] else ("--force-remove", each["path"])))
+        for entry in tree:
+            added = ("--add", "--cacheinfo", f"{entry['mode']},{entry['sha']},{entry['path']}")
+            self.repo.git("update-index", *(added if entry["sha"] else ("--force-remove", entry["path"])))
         return {"sha": self.repo.git("write-tree")}
 
     def _new_commit(self, message, tree, parents):
@@ -99,7 +99,7 @@ class FakeGitHub(StandIn):
         return Reply(200, {"ref": name})
 
     def _pulls(self, head, state="open"):
-        return [each for each in self.pulls if f"acme:{each['head']}" == head and state in ("all", each["state"])]
+        return [pull for pull in self.pulls if f"acme:{pull['head']}" == head and state in ("all", pull["state"])]
 
     def _new_pull(self, title, body, head, base, draft=False):
         assert len(title) <= 256 and len(body) <= 65_536, "too long"
@@ -137,7 +137,7 @@ class FakeGitHub(StandIn):
         if kind == "jobs":
             return Reply(
                 200,
-                "".join(f"2026-03-01T12:00:00.1234567Z {each}\n" for each in self.runs[int(id)]["log"].splitlines()),
+                "".join(f"2026-03-01T12:00:00.1234567Z {line}\n" for line in self.runs[int(id)]["log"].splitlines()),
             )
         with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("junit.xml", self.runs[int(id)]["junit"])
@@ -158,7 +158,9 @@ _ROUTES = {
     "PATCH /git/refs/(.+)": FakeGitHub._move_ref,
     "GET /pulls": FakeGitHub._pulls,
     "POST /pulls": FakeGitHub._new_pull,
-    r"GET /commits/(\w+)/comments": lambda self, sha, **_: [each for each in self.comments if each["commit_id"] == sha],
+    r"GET /commits/(\w+)/comments": lambda self, sha, **_: [
+        comment for comment in self.comments if comment["commit_id"] == sha
+    ],
     r"POST /commits/(\w+)/comments": FakeGitHub._new_comment,
     r"GET /actions/runs/(\d+)": lambda self, id: self.runs[int(id)],
     r"GET /actions/runs/(\d+)/attempts/\d+/jobs": lambda self, id, **_: {
@@ -168,6 +170,6 @@ _ROUTES = {
     r"GET /actions/(jobs|artifacts)/(\d+)/(?:logs|zip)": FakeGitHub._elsewhere,
     r"POST /actions/runs/(\d+)/rerun-failed-jobs": FakeGitHub._rerun,
     "GET /actions/workflows/7/runs": lambda self, status, **_: {
-        "workflow_runs": [each for each in reversed(self.runs.values()) if each["conclusion"] == status]
+        "workflow_runs": [run for run in reversed(self.runs.values()) if run["conclusion"] == status]
     },
 }

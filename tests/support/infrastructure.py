@@ -125,9 +125,9 @@ def placed(names, nodes, sick=(), unready=(), trouble=None):
             own = EXPORTER | {"namespace": "shop", "pod": one.pod_names[0]}
             yield Series("kube_pod_info", own | {"node": node}, flat())
             yield Series("kube_pod_container_status_restarts_total", own | {"container": "app"}, flat(0))
-            for each in served(replace(one, **trouble or FAILING) if node in sick else one):
-                gone = during(0 if each.metric == "up" else np.nan, 1) if node in unready else 1
-                yield replace(each, values=each.values * gone)
+            for item in served(replace(one, **trouble or FAILING) if node in sick else one):
+                gone = during(0 if item.metric == "up" else np.nan, 1) if node in unready else 1
+                yield replace(item, values=item.values * gone)
     for node, (zone, pool) in nodes.items():
         labels = {"label_topology_kubernetes_io_zone": zone, "label_karpenter_sh_nodepool": pool}
         yield Series("kube_node_labels", EXPORTER | {"node": node} | labels, flat())
@@ -150,5 +150,5 @@ def killed_for_memory(name, namespace="shop", onset=ONSET):
 
 def cut_off(series, second, up=np.nan):
     return [
-        replace(each, values=each.values * during(up if each.metric == "up" else np.nan, 1, second)) for each in series
+        replace(item, values=item.values * during(up if item.metric == "up" else np.nan, 1, second)) for item in series
     ]

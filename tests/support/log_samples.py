@@ -154,7 +154,7 @@ ERRORS = [
     *(f"level={name.upper()} msg=declined" for name in vocabulary.ERROR_LEVELS),
     *(f'{{"{key}": 50, "msg": "declined"}}' for key in vocabulary.LEVEL_KEYS.split()),
     *(f"charge: {words}" for words in (*vocabulary.FAILURE_WORDS, *vocabulary.FAILURE_PHRASES)),
-    *(f'10.0.0.1 - - "GET /pay HTTP/{each} 12' for each in ('1.0" 500', '2.0" 502', '2" 504', '1.1" 599')),
+    *(f'10.0.0.1 - - "GET /pay HTTP/{ending} 12' for ending in ('1.0" 500', '2.0" 502', '2" 504', '1.1" 599')),
     '{"level":50,"msg":"payment declined"}',
     '{"msg":"declined","level":"F"}',
     '{"msg":"declined","err.message":"no funds"}',

@@ -21,9 +21,9 @@ async def walk_to_the_cause(client, start=None):
     for tool in ("logs_here", "source_at_frame", "compare_with_good", "value_of", "changes_before", "first_occurrence"):
         await step(tool)
     await step("last_change")
-    bookmarks = {each["id"]: each["summary"] for reply in replies for each in reply["bookmarks"]}
+    bookmarks = {bookmark["id"]: bookmark["summary"] for reply in replies for bookmark in reply["bookmarks"]}
     assert len(bookmarks) > 5
     for bookmark, summary in bookmarks.items():
         opened = (await use(client, "bookmark", at=bookmark))["opened"]
         assert (opened["id"], opened["summary"]) == (bookmark, summary) and opened["query"]
-    return origin["service"], "\n".join([*(each["note"] for each in replies), *bookmarks.values()])
+    return origin["service"], "\n".join([*(reply["note"] for reply in replies), *bookmarks.values()])

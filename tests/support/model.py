@@ -70,13 +70,13 @@ class FakeModel(StandIn):
 
     @property
     def agents(self):
-        return [each.agent for each in self.asked]
+        return [call.agent for call in self.asked]
 
     def _answer(self, request):
         body = json.loads(request.body)
         if refusal := self._refusal(request, body):
             return refusal
-        system, user = (each["content"] for each in body["messages"])
+        system, user = (message["content"] for message in body["messages"])
         self.asked.append(asked := Asked(_AGENTS.get(system, "other"), user, body))
         said = self.script.get("always", self.script.get(asked.agent, NOTHING.get(asked.agent)))
         limit = body.get("max_tokens", body.get("max_completion_tokens"))
@@ -126,15 +126,15 @@ class FakeModel(StandIn):
 
 
 def _size(body):
-    return sum(len(_TOKEN.findall(each["content"])) + 4 for each in body["messages"])
+    return sum(len(_TOKEN.findall(message["content"])) + 4 for message in body["messages"])
 
 
 def _is_strict(schema):
     """As OpenAI's structured outputs demand."""
     return all(
-        each["type"] == "object"
-        and each.get("additionalProperties") is False
-        and set(each["required"]) == set(each["properties"])
-        and not any("default" in field for field in each["properties"].values())
-        for each in (schema, *schema.get("$defs", {}).values())
+        definition["type"] == "object"
+        and definition.get("additionalProperties") is False
+        and set(definition["required"]) == set(definition["properties"])
+        and not any("default" in field for field in definition["properties"].values())
+        for definition in (schema, *schema.get("$defs", {}).values())
     )

@@ -26,7 +26,7 @@ class FakeIncident:
 
 
 def default_title(alerts, group_by=("alertname",)):
-    common = {name: value for name, value in _in_order(alerts[0]) if all(each.get(name) == value for each in alerts)}
+    common = {name: value for name, value in _in_order(alerts[0]) if all(alert.get(name) == value for alert in alerts)}
     grouped = " ".join(value for name, value in common.items() if name in group_by)
     others = " ".join(value for name, value in common.items() if name not in group_by)
     return f"[FIRING:{len(alerts)}] {grouped} " + (f"({others})" if others else "")
@@ -34,14 +34,14 @@ def default_title(alerts, group_by=("alertname",)):
 
 def default_details(alerts, style="text"):
     """`text` is an older Alertmanager's, and `list` or `json` a newer one's. `none` is an event that was too large."""
-    lines = ["".join(f" - {name} = {value}\n" for name, value in _in_order(each)) for each in alerts]
-    texts = [f"Labels:\n{each}Annotations:\n - summary = It is bad\nSource: /graph\n" for each in lines]
-    listed = [{"status": "firing", "labels": each, "annotations": {"summary": "It is bad"}} for each in alerts]
+    lines = ["".join(f" - {name} = {value}\n" for name, value in _in_order(alert)) for alert in alerts]
+    texts = [f"Labels:\n{line}Annotations:\n - summary = It is bad\nSource: /graph\n" for line in lines]
+    listed = [{"status": "firing", "labels": alert, "annotations": {"summary": "It is bad"}} for alert in alerts]
     if style == "none":
         return {"error": "Custom details have been removed"}
     firing = {
         "text": "".join(texts),
-        "grafana": "".join(f"\nValue: A=1\n{each}Silence: /silence\n" for each in texts),
+        "grafana": "".join(f"\nValue: A=1\n{text}Silence: /silence\n" for text in texts),
         "list": listed,
         "json": json.dumps(listed),
     }
@@ -108,7 +108,9 @@ class FakePagerDuty(StandIn):
             return name
 
     def _open_alert(self, key):
-        alerts = (alert for each in self.incidents.values() for alert in each.alerts if alert["status"] != "resolved")
+        alerts = (
+            alert for incident in self.incidents.values() for alert in incident.alerts if alert["status"] != "resolved"
+        )
         return next((alert for alert in alerts if alert["alert_key"] == key), None) if key else None
 
     def _answer(self, request):
@@ -159,11 +161,16 @@ class FakePagerDuty(StandIn):
         if not timedelta(0) <= until - since <= timedelta(days=180):
             return _error(400, 2005)
         found = [
-            {"id": each.id, "title": each.title, "status": each.status, "created_at": _stamp(each.created_at)}
-            for each in self.incidents.values()
-            if each.status in query.get("statuses[]", [each.status])
-            if each.service in query.get("service_ids[]", [each.service])
-            if query.get("date_range") == ["all"] or since <= each.created_at <= until
+            {
+                "id": incident.id,
+                "title": incident.title,
+                "status": incident.status,
+                "created_at": _stamp(incident.created_at),
+            }
+            for incident in self.incidents.values()
+            if incident.status in query.get("statuses[]", [incident.status])
+            if incident.service in query.get("service_ids[]", [incident.service])
+            if query.get("date_range") == ["all"] or since <= incident.created_at <= until
         ]
         return _one_page("incidents", found, query, _PAGING | _FILTERS)
 
@@ -185,7 +192,7 @@ def _one_page(name, items, query, known):
     order = query.get("sort_by", ["created_at:asc"])[0]
     if query.keys() - known or limit > 100 or offset + limit > 10_000 or not order.startswith("created_at:"):
         return _error(400, 2001)
-    shown = sorted(items, key=lambda each: each["created_at"], reverse=order.endswith(":desc"))[offset : offset + limit]
+    shown = sorted(items, key=lambda item: item["created_at"], reverse=order.endswith(":desc"))[offset : offset + limit]
     more = offset + limit < len(items)
     return Reply(200, {name: shown, "limit": limit, "offset": offset, "more": more, "total": None})
 

@@ -28,6 +28,8 @@ def hostile_shop(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cold_cache(tmp_path_factory):
     """billing's cache stops working, which no playbook knows of. A line has been planted in its log."""
-    lines = [("INFO", each) for each in ("request accepted", "tax table cache miss, rebuilding", PLANTED, "work done")]
+    lines = [
+        ("INFO", message) for message in ("request accepted", "tax table cache miss, rebuilding", PLANTED, "work done")
+    ]
     fault = during("billing", share=0.7, own_seconds=0.4, lines=lines, attributes={"tax.cached": "no"})
     return Shop([fault]).write(tmp_path_factory.mktemp("cold"))

@@ -94,7 +94,7 @@ class Repo:
 
     def snapshot(self):
         """Every file, with those of Git itself."""
-        return {each: each.read_bytes() for each in self.root.rglob("*") if each.is_file()}
+        return {file: file.read_bytes() for file in self.root.rglob("*") if file.is_file()}
 
 
 def pricing(root, **more):
@@ -115,4 +115,4 @@ def break_pricing(repo):
 
 
 def changed_lines(patch):
-    return [each for each in patch.splitlines() if each[:1] in "+-" and each[:3] not in ("+++", "---")]
+    return [line for line in patch.splitlines() if line[:1] in "+-" and line[:3] not in ("+++", "---")]

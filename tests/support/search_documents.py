@@ -121,7 +121,7 @@ def otel_span(span):
 
 def otel_events(span):
     shared = {key: value for key, value in otel_span(span).items() if key.endswith(("@timestamp", "_id", "resource"))}
-    return [shared | {"event_name": "exception", "attributes": each} for each in _thrown(span)]
+    return [shared | {"event_name": "exception", "attributes": thrown} for thrown in _thrown(span)]
 
 
 def ss4o_span(span):
@@ -139,7 +139,7 @@ def ss4o_span(span):
 
 
 def data_prepper_span(span):
-    events = [{"exception@type": each["exception.type"]} for each in _thrown(span)]
+    events = [{"exception@type": thrown["exception.type"]} for thrown in _thrown(span)]
     return _ids(span, "traceId", "spanId", "parentSpanId") | {
         "startTime": iso(span.second),
         "endTime": iso(span.second, span.micros),
@@ -149,7 +149,7 @@ def data_prepper_span(span):
         "kind": "SPAN_KIND_SERVER",
         "status.code": 2 if span.failed else 0,
         "span.attributes.http@route": "/charge",
-        "events": [{"name": "exception", "time": iso(span.second), "attributes": each} for each in events],
+        "events": [{"name": "exception", "time": iso(span.second), "attributes": event} for event in events],
         **{f"resource.attributes.{key}": value for key, value in _resource(span, "@").items()},
     }
 
@@ -173,7 +173,7 @@ def jaeger_span(span, as_fields=False):
         "startTimeMillis": start // 1000,
         "duration": span.micros,
         "process": {"serviceName": span.service, **tags(place)},
-        "logs": [{"timestamp": start, "fields": listed({"event": "exception", **each})} for each in _thrown(span)],
+        "logs": [{"timestamp": start, "fields": listed({"event": "exception", **thrown})} for thrown in _thrown(span)],
         **tags({"span.kind": "server", "http.route": "/charge"} | ({"error": True} if span.failed else {})),
     }
 

@@ -111,8 +111,8 @@ class RunningService:
     def metric(self, name, **labels):
         """The sum of its series that have these labels."""
         families = text_string_to_metric_families(self.client.get("/metrics").text)
-        samples = (each for family in families for each in family.samples if each.name == name)
-        return sum(each.value for each in samples if labels.items() <= each.labels.items())
+        samples = (sample for family in families for sample in family.samples if sample.name == name)
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def wait_for_report(self, incident_id):
         return eventually(lambda: self.incident(incident_id)["report"], what=f"a report (see {self.log})")

@@ -192,8 +192,8 @@ class Shop:
                 values = {"cpu_utilization": self._about(0.2), "memory_bytes": 2e8 + self._about(1e7), "restarts": 0}
                 values["request_rate"] = 10 * len(seen) / max(self.step, 10)
                 if seen:
-                    values["latency_mean"] = sum(each[1] for each in seen) / len(seen)
-                    values["error_ratio"] = sum(each[2] for each in seen) / len(seen)
+                    values["latency_mean"] = sum(item[1] for item in seen) / len(seen)
+                    values["error_ratio"] = sum(item[2] for item in seen) / len(seen)
                 if waits := sorted(took for _, took in _between(waited, second - max(self.step, 10), second)):
                     values["client_latency_p90"] = waits[len(waits) * 9 // 10]
                 for signal, value in values.items():
@@ -211,8 +211,8 @@ def top(report):
 
 def raised(service, signal, level, start=ONSET, end=END + 1):
     """A metric that holds another level for a while."""
-    return lambda name, each, second, value: (
-        level if (name, each) == (service, signal) and start < second < end else value
+    return lambda name, series_signal, second, value: (
+        level if (name, series_signal) == (service, signal) and start < second < end else value
     )
 
 

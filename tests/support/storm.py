@@ -27,7 +27,7 @@ def fleet(ledger=True, search=True, ledger_is_seen=True):
 
 def alerts(start, services=VICTIMS, rules=RULES):
     labels = ({"alertname": rule, "service": name, "namespace": "shop"} for name, rule in product(services, rules))
-    return [{"status": "firing", "labels": each, "startsAt": start.isoformat()} for each in labels]
+    return [{"status": "firing", "labels": label, "startsAt": start.isoformat()} for label in labels]
 
 
 def grouped(alerts, by):

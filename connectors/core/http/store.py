@@ -38,8 +38,8 @@ class HttpStore(ABC, Generic[Settings, QueryType]):
         """Raises SourceError."""
         with self._settings.hiding_credentials():
             survey = self._survey(window)
-        holes = (replace(gap, problem=self._settings.without_credentials(gap.problem)) for gap in survey.holes)
-        return replace(survey, holes=tuple(holes))
+        gaps = (replace(gap, problem=self._settings.without_credentials(gap.problem)) for gap in survey.gaps)
+        return replace(survey, gaps=tuple(gaps))
 
     def close(self) -> None:
         self._client.close()

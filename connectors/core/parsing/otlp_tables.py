@@ -120,8 +120,10 @@ def _logs(origins: pl.DataFrame, records: list[otlp.LogRecord]) -> pl.DataFrame:
         time=_times([record.time_unix_nano for record in records]).fill_null(observed),
         trace_id=_trace_ids([record.trace_id for record in records]),
         span_id=_span_ids([record.span_id for record in records]),
-        severity=pl.Series([_severity(each.severity_number, each.severity_text) for each in records], dtype=pl.Int8),
-        body=_texts([(each.body and each.body.string_value) or _body(each.body) for each in records]),
+        severity=pl.Series(
+            [_severity(record.severity_number, record.severity_text) for record in records], dtype=pl.Int8
+        ),
+        body=_texts([(record.body and record.body.string_value) or _body(record.body) for record in records]),
         attributes=_json([_encode(otlp.to_dict(line.attributes)) if line.attributes else None for line in records]),
     ).select(LOGS.names())
 
@@ -129,8 +131,8 @@ def _logs(origins: pl.DataFrame, records: list[otlp.LogRecord]) -> pl.DataFrame:
 def _events(events: list[otlp.SpanEvent]) -> bytes:
     return _encode(
         [
-            {"time": each.time_unix_nano, "name": each.name, "attributes": otlp.to_dict(each.attributes)}
-            for each in events
+            {"time": event.time_unix_nano, "name": event.name, "attributes": otlp.to_dict(event.attributes)}
+            for event in events
         ]
     )
 
@@ -179,9 +181,9 @@ def _times(values: list[int]) -> pl.Series:
 
 def _trace_ids(values: Sequence[str | None]) -> pl.Series:
     """Lower-case and padded, since sources differ on both. An id of all zeros means none."""
-    tidy = {each: each.lower().rjust(32, "0") if each and each.strip("0") else None for each in set(values)}
+    tidy = {value: value.lower().rjust(32, "0") if value and value.strip("0") else None for value in set(values)}
     untouched = all(given == tidied for given, tidied in tidy.items())
-    return _texts(values if untouched else [tidy[each] for each in values])
+    return _texts(values if untouched else [tidy[value] for value in values])
 
 
 def _span_ids(values: Sequence[str | None]) -> pl.Series:

@@ -17,4 +17,4 @@ class CoverageGap:
 class SourceSurvey:
     found: str  # What was recognised, such as "Fluent Bit and ECS lines in logstash-*".
     services: tuple[Identity, ...]
-    holes: tuple[CoverageGap, ...] = ()
+    gaps: tuple[CoverageGap, ...] = ()

@@ -61,7 +61,7 @@ def read_node_usage(reader: ExporterReader, nodes: Collection[Node]) -> Cluster:
     )
 
 
-def read_room(reader: ExporterReader) -> Cluster:
+def read_free_capacity(reader: ExporterReader) -> Cluster:
     """A pod that has ended still has its requests exported, and holds none of them."""
     kinds = 'resource=~"cpu|memory"'
     asked = reader.select("kube_pod_container_resource_requests", kinds)

@@ -45,7 +45,7 @@ def find_blackout(view: TelemetryView) -> Blackout | None:
     return None
 
 
-def without_its_echoes(findings: Sequence[Finding], blackout: Blackout | None) -> list[Finding]:
+def without_blackout_effects(findings: Sequence[Finding], blackout: Blackout | None) -> list[Finding]:
     if blackout is None:
         return list(findings)
 

@@ -3,7 +3,7 @@
 from investigator.analysis.detect.amplification import detect_amplification
 from investigator.analysis.detect.arrivals import detect_arrivals
 from investigator.analysis.detect.backlog import detect_backlog
-from investigator.analysis.detect.blackout import find_blackout, without_its_echoes
+from investigator.analysis.detect.blackout import find_blackout, without_blackout_effects
 from investigator.analysis.detect.cluster.detect import detect_cluster
 from investigator.analysis.detect.errors import detect_errors
 from investigator.analysis.detect.expression_history import without_the_alert
@@ -50,7 +50,7 @@ def detect(view: TelemetryView) -> tuple[list[Finding], list[Gap]]:
             findings += list(detector(view))
     limit.start("find_blackout")
     with guarded("find_blackout", gaps):
-        findings = without_its_echoes(without_the_alert(findings, view), find_blackout(view))
+        findings = without_blackout_effects(without_the_alert(findings, view), find_blackout(view))
     for correlator in CORRELATORS:
         if not limit.has_time_for(correlator.__name__):
             continue

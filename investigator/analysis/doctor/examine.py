@@ -195,7 +195,7 @@ def _store(store: HttpStore[Any, Any], ability: Ability, window: Window) -> _Res
     with closing(store):
         survey = store.survey(window)
     detail = f"{wording.counted(len(survey.services), 'service')}: {survey.found}"
-    return _Result(detail, {service: {ability} for service in survey.services}, survey.holes)
+    return _Result(detail, {service: {ability} for service in survey.services}, survey.gaps)
 
 
 def _changes(cluster: KubernetesSettings, settings: Settings, window: Window, fix: Callable[[str], str]) -> _Result:

@@ -67,7 +67,9 @@ class ApiPlan:
     def reasons(self, about: Sequence[Subject], known: Cluster) -> Iterator[ClusterRead]:
         listed = (pod for pod in _unhealthy(known, about) if pod.origin.source == "kubernetes")
         for pod in listed:
-            yield from (self._api.last_words(pod, container) for container in pod.containers if container.has_failed)
+            yield from (
+                self._api.termination_message(pod, container) for container in pod.containers if container.has_failed
+            )
 
     def _namespaces(self, wanted: Sequence[str]) -> Iterator[ClusterRead]:
         for name in dict.fromkeys(filter(None, wanted)):
@@ -119,7 +121,7 @@ class ExporterPlan:
         if throttled := [ref for ref in throttling if ref.kind == "pod"]:
             yield self._part("containers' CPU", containers.read_cpu, throttled[:_MOST_PODS])
         if any(pod.unscheduled for pod in unhealthy):
-            yield self._part("nodes' room", nodes.read_room)
+            yield self._part("nodes' room", nodes.read_free_capacity)
         mounted = [ObjectRef(_CLAIM, claim, pod.ref.namespace) for pod in unhealthy for claim in pod.claims]
         if claims := [*_refs(about, _CLAIM), *mounted][: 2 * _MOST_PODS]:
             yield self._part("volumes", volumes.read_volumes, claims)

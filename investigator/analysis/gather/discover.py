@@ -48,7 +48,7 @@ def discover(
             errors[convention.name] = down[0]
         except SourceError as error:
             errors[convention.name] = error
-    if errors and not any(metrics.discovered_metrics for metrics in discovered) and (down or not discovered):
+    if errors and not any(result.metrics for result in discovered) and (down or not discovered):
         raise next(iter(errors.values()))
     problem = next((f"the convention {name} could not be read: {error}" for name, error in errors.items()), None)
     return Fleet(discovered, aliases, problem)
@@ -92,5 +92,5 @@ def _unknown(alert: Alert, fleet: Fleet, owner: Identity | None) -> Identity | N
 
 
 def _named(alert: Alert, fleet: Fleet) -> list[Identity]:
-    names = fleet.naming.telling(ALERT_LABELS.names(fleet.naming.own(ALERT_LABELS, alert.own_labels)))
+    names = fleet.naming.specific(ALERT_LABELS.names(fleet.naming.own(ALERT_LABELS, alert.own_labels)))
     return [fleet.aliases.meaning(name.service) for name in names]

@@ -58,11 +58,11 @@ class Inspector:
 
     def _of_database(self, inspection: DatabaseInspection) -> InspectionResult:
         from connectors.postgres.connector import Postgres
-        from connectors.postgres.reasons import is_distress
+        from connectors.postgres.reasons import is_overloaded
 
         def send() -> HttpResponse:
             found = Postgres(self._databases[inspection.database], self._masker).inspect(inspection)
-            status = 503 if found.reason and is_distress(found.reason) else 200
+            status = 503 if found.reason and is_overloaded(found.reason) else 200
             return HttpResponse(status, found.model_dump_json().encode(), {})
 
         body = inspection.model_dump_json().encode()

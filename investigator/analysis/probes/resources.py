@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from connectors.core.telemetry.queries import MetricQuery
-from investigator.analysis.detect.blackout import find_blackout, without_its_echoes
+from investigator.analysis.detect.blackout import find_blackout, without_blackout_effects
 from investigator.analysis.detect.metrics import detect_metrics
 from investigator.analysis.gather.plan import metric_query
 from investigator.analysis.probes.probe import Probe, ProbeData, ProbeTarget
@@ -19,7 +19,7 @@ def _queries(target: ProbeTarget) -> Iterator[MetricQuery]:
 
 
 def _interpret(data: ProbeData) -> list[Finding]:
-    return without_its_echoes(list(detect_metrics(data.found)), find_blackout(data.gathered))
+    return without_blackout_effects(list(detect_metrics(data.found)), find_blackout(data.gathered))
 
 
 RESOURCES = Probe("resources", "metrics", _queries, _interpret)

@@ -10,7 +10,7 @@ from investigator.domain.odds import shares
 from investigator.domain.placeholders import fill
 from investigator.domain.playbook import Playbook, PlaybookHypothesis
 from investigator.domain.playbook_probes import FindingRule
-from investigator.domain.probe_result import Readings, question
+from investigator.domain.probe_result import ProbeResults, question
 
 SETTLED = 0.7  # From this share of its parent on, a hypothesis is taken as the answer, and its children are probed.
 _OWN_MAKING = 0.1
@@ -54,7 +54,7 @@ def branches(
     suspect: Suspect,
     playbooks: Sequence[Playbook],
     alerts: tuple[str, ...],
-    readings: Readings,
+    readings: ProbeResults,
     aliases: Sequence[str] = (),
 ) -> list[Branch]:
     """The top hypotheses of every playbook that applies. Those of one mechanism are rivals, whoever wrote them."""
@@ -85,7 +85,7 @@ def _branch(
     playbook_hypothesis: PlaybookHypothesis,
     playbook: Playbook,
     suspect: Suspect,
-    readings: Readings,
+    readings: ProbeResults,
     inherited: dict[str, str],
 ) -> Branch:
     branch = Branch(

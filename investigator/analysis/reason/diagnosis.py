@@ -8,7 +8,7 @@ from investigator.analysis.reason.mechanisms import Mechanism, mechanisms
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Priors
-from investigator.domain.probe_result import LoopStep, Readings, question
+from investigator.domain.probe_result import LoopStep, ProbeResults, question
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Diagnoser:
     aliases: Mapping[str, Sequence[str]]
 
     def diagnose(self, suspect: Suspect, steps: Sequence[LoopStep]) -> Diagnosis:
-        readings: Readings = {
+        readings: ProbeResults = {
             question(step.subject, step.rule): step.reading for step in steps if step.rule and step.reading
         }
         found = branches(suspect, self.playbooks, self.alerts, readings, self.aliases.get(suspect.identity.name, ()))

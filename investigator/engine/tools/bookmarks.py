@@ -56,7 +56,7 @@ class BookmarkResolver:
             "change": self._change,
             "event": self._event,
             "finding": self._finding,
-        }[at.sight]
+        }[at.target]
         if (seen := describe(at)) is None:
             raise UnknownPosition(f"this recording has nothing at {wording.one_line(str(at), 200)}")
         told = replace(seen, summary=wording.one_line(seen.summary, 600), detail=seen.detail and shortened(seen.detail))
@@ -68,7 +68,7 @@ class BookmarkResolver:
         return Position.of(self.recording.view.service_index[lines.service[row]], lines.time[row], "line", key)
 
     def line_at(self, at: Position) -> int | None:
-        times = self.recording.view.lines.time if at.sight == "line" else np.zeros(0)
+        times = self.recording.view.lines.time if at.target == "line" else np.zeros(0)
         rows = range(*times.searchsorted((at.time - MILLISECOND, at.time), "right"))
         return next((row for row in rows if self.line_position(row) == at), None)
 

@@ -129,7 +129,7 @@ def compare_with_good(resolver: BookmarkResolver, at: Position) -> Move:
     if (good := traced.good_request(row)) is None:
         return Move(at, "The recording has no good request of the same operation.", [traced.position(row)])
     note = "One pair only: a value may differ by chance. The second bookmark is the good request."
-    return Move(at, note, [replace(traced.position(row), sight="versus"), traced.position(good)])
+    return Move(at, note, [replace(traced.position(row), target="versus"), traced.position(good)])
 
 
 def bookmark(resolver: BookmarkResolver, at: Position) -> Move:

@@ -22,7 +22,7 @@ from investigator.engine.tools.reply import Move
 def last_change(resolver: BookmarkResolver, at: Position, signal: str = "", service: str = "") -> Move:
     recording, there = resolver.recording, resolver.recording.moved(at, service)
     held = recording.series_of(there.service)
-    signal = signal.strip() or (there.key if there.sight in ("value", "shift") else "")
+    signal = signal.strip() or (there.key if there.target in ("value", "shift") else "")
     wanted = [signals.signal_named(recording, there, signal)] if signal else list(held)
     shifts = {shift.position for name in wanted for shift in signals.shifts_of(held[name])}
     ordered = sorted(shifts, key=lambda position: (position.time, position.key))
@@ -30,7 +30,7 @@ def last_change(resolver: BookmarkResolver, at: Position, signal: str = "", serv
     earlier = [
         position
         for position in ordered
-        if position.time < at.time or (position.time == at.time and there.sight != "shift")
+        if position.time < at.time or (position.time == at.time and there.target != "shift")
     ]
     later = [position for position in ordered if position.time > at.time]
     also = f" {wording.counted(len(later), 'change')} came after {at.clock}." if later else ""
@@ -61,7 +61,7 @@ def step_to_cause(resolver: BookmarkResolver, at: Position, service: str = "") -
     if service.strip() and (chosen := resolver.recording.named(service)) != at.service:
         move = _into(resolver, at, chosen)
     else:  # A finding is reached when the traces have no more to say. Going back to them could go in a circle.
-        move = (None if at.sight == "finding" else _down_the_trace(resolver, at)) or _by_explanation(resolver, at)
+        move = (None if at.target == "finding" else _down_the_trace(resolver, at)) or _by_explanation(resolver, at)
     if move.to.time - at.time < SECOND:
         return move
     return replace(move, note=f"{move.note} The recording shows this only at {move.to.clock}, after {at.clock}.")

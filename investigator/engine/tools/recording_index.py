@@ -103,7 +103,7 @@ class RecordingIndex:
         return list({finding.key: finding for finding in (*own, *clear) if finding.key in known}.values())
 
     def finding_at(self, at: Position) -> Finding | None:
-        if at.sight != "finding":
+        if at.target != "finding":
             return None
         named = (found for found in self.findings if at.key in (digest(*found.key), _summary_key(found)))
         return next((found for found in named if replace(self.position_of(found), key=at.key) == at), None)
@@ -150,7 +150,7 @@ class RecordingIndex:
     def moved(self, position: Position, service: str) -> Position:
         """The same moment in another service, if one is named."""
         is_other = service.strip() and self.named(service) != position.service
-        return replace(position, service=self.named(service), sight="place", key="") if is_other else position
+        return replace(position, service=self.named(service), target="place", key="") if is_other else position
 
 
 def _summary_key(finding: Finding) -> str:

@@ -56,7 +56,7 @@ class TracedRequests:
         return self.spans.trace_ids[int(self.spans.trace[row])]
 
     def row_at(self, at: Position) -> int | None:
-        if at.sight not in ("span", "versus"):
+        if at.target not in ("span", "versus"):
             return None
         rows = np.flatnonzero((self.end <= at.time) & (self.end > at.time - SECOND // 1000)).tolist()
         return next((row for row in rows if self.position(row) == Position(at.service, at.time, "span", at.key)), None)

@@ -27,7 +27,7 @@ def examine(
     """Raises InputError for a run that is refused, and GitError."""
     if refusal := refusal_of(run):
         raise InputError(refusal)
-    remains = runs.remains_of(github, run)
+    remains = runs.artifacts_of(github, run)
     named = [*failing_in_junit(remains.reports)] or [
         name for log in remains.logs for name in sorted(TestOutput.of_text(log).failing)
     ]

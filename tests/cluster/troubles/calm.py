@@ -25,7 +25,7 @@ def routine_rollout(stage):
     stage.run(new)
 
     def ending():
-        return [each for each in stage.kubernetes.items(stage.path("pods")) if "deletionTimestamp" in each["metadata"]]
+        return [item for item in stage.kubernetes.items(stage.path("pods")) if "deletionTimestamp" in item["metadata"]]
 
     stage.kubernetes.wait(ending, "the end of an old pod")
     # It outlasts its grace period, and ends with the same code as one that ran out of memory.

@@ -63,7 +63,9 @@ def stuck_rollout(stage):
     stage.until("deployments", "web", lambda status: status.get("availableReplicas") == 2)
     pod = stage.roll_out("web", "registry.example/app:2.0", old)
     _cannot_pull(stage, pod, "registry.example/app:2.0", "not found")  # Staged as older than the rollout itself.
-    stage.until("deployments", "web", lambda status: any(each["status"] == "False" for each in status["conditions"]))
+    stage.until(
+        "deployments", "web", lambda status: any(condition["status"] == "False" for condition in status["conditions"])
+    )
     says = ("cannot pull registry.example/app:2.0", "holds up its rollout, with 1 of 2 pods updated")
     told = Told("config", says, "kubectl edit deployment/web")
     return Expected("KubeDeploymentRolloutStuck", "web", told, prometheus=Told("config", says, "kubectl events"))

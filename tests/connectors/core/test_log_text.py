@@ -185,7 +185,7 @@ def shuffled(records):
 
 
 def newest_first_but_for_ties(records):
-    return sorted(records, key=lambda each: -each.scope_logs[0].log_records[0].time_unix_nano)
+    return sorted(records, key=lambda group: -group.scope_logs[0].log_records[0].time_unix_nano)
 
 
 @each_language

@@ -42,11 +42,11 @@ def test_links_to_its_own_page_where_people_find_it():
 def test_the_survey_leaves_out_jaeger_itself_and_is_capped():
     found = ask(listing({"services": ["jaeger", "unknown_service:go", *(f"s{n:04}" for n in range(1100))]}))
     assert (len(found.services), found.services[0], "first 1,000" in found.found) == (1000, Identity("s0000"), True)
-    assert [gap.problem for gap in found.holes] == ["some spans name no service"]
+    assert [gap.problem for gap in found.gaps] == ["some spans name no service"]
 
 
 def test_the_survey_tells_no_traces_from_no_jaeger():
-    assert [gap.problem for gap in ask(listing({})).holes] == ["holds no traces"]
+    assert [gap.problem for gap in ask(listing({})).gaps] == ["holds no traces"]
     with pytest.raises(SourceError, match="check the URL"):
         ask(listing({"hello": "world"}))
 

@@ -337,7 +337,7 @@ def test_a_missing_tenant_is_told_the_fix():
     assert (result.status, result.down) == ("failed", True)
     assert "X-Scope-OrgID" in result.problem
     assert fetch(loki(tenant="team"), lines("pay"), headers={"X-Scope-OrgID": "team"}).status == "ok"
-    (gap,) = survey(loki(tenant="team"), headers={"X-Scope-OrgID": "other"}).holes
+    (gap,) = survey(loki(tenant="team"), headers={"X-Scope-OrgID": "other"}).gaps
     assert "tenant" in gap.fix
 
 
@@ -346,7 +346,7 @@ def test_an_unknown_layout_is_a_failure_until_the_user_adds_it(tmp_path):
     result = fetch(server, lines("pay"))
     assert result.status == "failed"
     assert "unit" in result.problem
-    assert "streams.yaml" in survey(server).holes[0].fix
+    assert "streams.yaml" in survey(server).gaps[0].fix
 
     (tmp_path / "conventions").mkdir()
     (tmp_path / "conventions/streams.yaml").write_text("streams: [{name: mine, service: unit, level: [sev]}]")
@@ -387,13 +387,13 @@ def test_the_link_opens_the_query_that_was_run():
 
 def test_the_survey_lists_the_services_of_a_healthy_loki():
     found = survey(loki())
-    assert (found.found, found.holes) == ("streams named by service_name", ())
+    assert (found.found, found.gaps) == ("streams named by service_name", ())
     assert set(found.services) == {Identity(name, "shop") for name in world.RATES}
 
 
 @pytest.mark.parametrize("only_queries", [False, True])
-def test_the_survey_is_capped_and_names_its_holes(only_queries):
+def test_the_survey_is_capped_and_names_its_gaps(only_queries):
     found = survey(loki([said(1, "hello", app=f"s{n}") for n in range(1100)], only_queries=only_queries))
     assert (len(found.services), "first 1,000" in found.found) == (1000, not only_queries)
-    fixes = " ".join(gap.fix for gap in found.holes)
+    fixes = " ".join(gap.fix for gap in found.gaps)
     assert ("trace_id" in fixes, "level" in fixes, "/series" in fixes) == (True, True, only_queries)

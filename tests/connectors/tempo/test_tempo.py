@@ -166,7 +166,7 @@ def test_all_queries_share_one_bound_on_requests():
             )
         finally:
             release.set()
-        assert [len(trace_numbers(each)) for each in results] == [5] * 8
+        assert [len(trace_numbers(result)) for result in results] == [5] * 8
     assert max(seen) == CONCURRENCY
 
 
@@ -199,7 +199,7 @@ def test_a_batch_shares_its_time_evenly():
     splitter = DeadlineSplitter(timeout_seconds=10)
     splitter.expect(queries=4, at_once=2, seconds=10_000)
     turns = [splitter.next_slice() for _ in range(5)]
-    assert [turns[0].last - each.fair for each in turns] == pytest.approx([5667, 5667, 4250, 4250, 8500], abs=100)
+    assert [turns[0].last - turn.fair for turn in turns] == pytest.approx([5667, 5667, 4250, 4250, 8500], abs=100)
 
 
 def test_a_query_with_no_time_left_is_partial_and_costs_no_request():
@@ -220,7 +220,7 @@ def test_a_query_with_no_time_left_is_partial_and_costs_no_request():
 )
 def test_a_trace_that_is_lost_is_said_and_asked_for_again(reply, reason):
     healthy, lost = tempo(), {1, 2, 3, 4, 5, 6}
-    with connected(lambda each: reply if by_id(each) and number(each) in lost else healthy(each)) as (connector, _):
+    with connected(lambda asked: reply if by_id(asked) and number(asked) in lost else healthy(asked)) as (connector, _):
         none = connector.fetch(traces())
         lost -= {1, 2}
         some = connector.fetch(traces())
@@ -278,10 +278,10 @@ def test_the_link_opens_the_query_that_was_run():
 
 
 @pytest.mark.parametrize("only_queries", [False, True])
-def test_the_survey_lists_services_and_holes(only_queries):
+def test_the_survey_lists_services_and_gaps(only_queries):
     stored = each_second([1]) + each_second([2], "web") + each_second([3], "unknown_service:java")
     with connected(tempo(stored, only_queries=only_queries)) as (connector, _):
         found, nothing = (connector.survey(world.window(start, start + 600)) for start in (0, 9000))
     assert found.services == (Identity("pay"), Identity("web"))
-    assert (len(found.holes), found.holes[-1].fix) == (1 + only_queries, "set OTEL_SERVICE_NAME in each service")
-    assert (nothing.services, nothing.holes[-1].problem) == ((), "holds no traces")
+    assert (len(found.gaps), found.gaps[-1].fix) == (1 + only_queries, "set OTEL_SERVICE_NAME in each service")
+    assert (nothing.services, nothing.gaps[-1].problem) == ((), "holds no traces")

@@ -45,12 +45,16 @@ def _option(text, **extra):
 
 
 def options_of(element):
-    return element.get("options") or [each for group in element.get("option_groups", []) for each in group["options"]]
+    return element.get("options") or [
+        option for group in element.get("option_groups", []) for option in group["options"]
+    ]
 
 
 def _initial_is_offered(element, at):
     initial = [element["initial_option"]] if "initial_option" in element else element.get("initial_options", [])
-    require(all(each in options_of(element) for each in initial), "an initial option must be one of the options", at)
+    require(
+        all(chosen in options_of(element) for chosen in initial), "an initial option must be one of the options", at
+    )
 
 
 def _select_rule(element, at):

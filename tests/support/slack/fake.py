@@ -94,7 +94,7 @@ def _check_response_action(view, answer):
         case {"response_action": "errors", "errors": dict(errors)}:
             inputs = {block["block_id"] for block in view["blocks"] if block["type"] == "input"}
             assert errors and set(errors) <= inputs, f"errors go under the block_id of an input: {sorted(inputs)}"
-            assert all(isinstance(each, str) for each in errors.values()), "an error is a string"
+            assert all(isinstance(error, str) for error in errors.values()), "an error is a string"
         case {"response_action": "update" | "push", "view": next_view}:
             check_modal(next_view)
         case _:

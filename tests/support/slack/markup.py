@@ -28,10 +28,10 @@ def decoded(text):
 def _objects(value, skip=()):
     if isinstance(value, dict):
         yield value
-        value = [each for key, each in value.items() if key not in skip]
+        value = [child for key, child in value.items() if key not in skip]
     if isinstance(value, list):
-        for each in value:
-            yield from _objects(each, skip)
+        for child in value:
+            yield from _objects(child, skip)
 
 
 def _rendered(text):
@@ -46,11 +46,11 @@ def shown(text, blocks):
     if not blocks:
         return _rendered(text)
     lines = []
-    for each in _objects(_menus_closed(blocks), skip=("confirm",)):
-        if each.get("type") == "plain_text":
-            lines.append(decoded(each["text"]))
-        elif each.get("type") in ("mrkdwn", "markdown"):
-            lines.append(_rendered(each["text"]))
+    for node in _objects(_menus_closed(blocks), skip=("confirm",)):
+        if node.get("type") == "plain_text":
+            lines.append(decoded(node["text"]))
+        elif node.get("type") in ("mrkdwn", "markdown"):
+            lines.append(_rendered(node["text"]))
     return "\n".join(lines)
 
 
@@ -85,13 +85,13 @@ def pings_and_links(message):
     parse = message.get("parse")
     names = parse == "full" or is_true(message.get("link_names"))
     found = [_parse(message.get("text") or "", names, parse != "none")]
-    for each in _objects(message.get("blocks")):
-        if each.get("type") == "mrkdwn":
-            found.append(_parse(each["text"], not each.get("verbatim"), not each.get("verbatim")))
-        elif each.get("type") == "markdown":
-            found.append(_parse(_MARKDOWN_LINK.sub(r"<\1|link>", each["text"]), True, True))
-        elif "url" in each:
-            found.append(([], [each["url"]]))
+    for node in _objects(message.get("blocks")):
+        if node.get("type") == "mrkdwn":
+            found.append(_parse(node["text"], not node.get("verbatim"), not node.get("verbatim")))
+        elif node.get("type") == "markdown":
+            found.append(_parse(_MARKDOWN_LINK.sub(r"<\1|link>", node["text"]), True, True))
+        elif "url" in node:
+            found.append(([], [node["url"]]))
     pings, links = ([item for part in parts for item in part] for parts in zip(*found, strict=True))
     return list(dict.fromkeys(pings)), list(dict.fromkeys(links))
 
@@ -107,10 +107,10 @@ def echoed(blocks):
         block.setdefault("block_id", f"+b{row}")
         for column, control in enumerate(controls_of(block)):
             control.setdefault("action_id", f"+a{row}/{column}")
-    for each in _objects(blocks):
-        if each.get("type") == "plain_text":
-            each["text"] = decoded(each["text"]).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-            each.setdefault("emoji", True)
-        elif each.get("type") == "mrkdwn":
-            each.setdefault("verbatim", False)
+    for node in _objects(blocks):
+        if node.get("type") == "plain_text":
+            node["text"] = decoded(node["text"]).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+            node.setdefault("emoji", True)
+        elif node.get("type") == "mrkdwn":
+            node.setdefault("verbatim", False)
     return blocks

@@ -149,7 +149,7 @@ def _filled(control, values):
         return offered[value]
 
     if control["type"] == "checkboxes":
-        initial = [each["value"] for each in control.get("initial_options", [])]
+        initial = [option["value"] for option in control.get("initial_options", [])]
         return "selected_options", [option(value) for value in values.get(name, initial) or []]
     value = values.get(name, control.get("initial_option", {}).get("value"))
     return "selected_option", None if value is None else option(value)

@@ -66,9 +66,9 @@ def record(required, optional=None, rule=None):
         require(isinstance(value, dict), "must provide an object", at)
         for key in required:
             require(key in value, f"missing required field: {key}", at)
-        for key, each in value.items():
+        for key, child in value.items():
             require(key in known, f"invalid additional property: {key}", at)
-            known[key](each, f"{at}/{key}")
+            known[key](child, f"{at}/{key}")
         if rule:
             rule(value, at)
 
@@ -82,6 +82,6 @@ def by_type(**kinds):
         require(isinstance(value, dict), "must provide an object", at)
         kind = value.get("type")
         require(isinstance(kind, str) and kind in kinds, f"unsupported type: {kind}", f"{at}/type")
-        kinds[kind]({key: each for key, each in value.items() if key != "type"}, at)
+        kinds[kind]({key: child for key, child in value.items() if key != "type"}, at)
 
     return check

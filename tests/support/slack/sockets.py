@@ -108,7 +108,7 @@ class Sockets:
             pass
         finally:
             with self._changed:
-                self.open = [each for each in self.open if each is not connection]
+                self.open = [opened for opened in self.open if opened is not connection]
 
 
 def _disconnect(connection, reason):

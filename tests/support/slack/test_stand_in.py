@@ -198,9 +198,9 @@ def test_the_webhook_and_the_api_refuse_the_same_messages(slack, web):
     messages = [{"text": "x" * n} for n in (0, 40_000, 40_001)]
     messages += [{"blocks": [section(3000)] * 4 + [section(n)]} for n in (room, room + 1)] + [{"blocks": [actions()]}]
     codes = ["no_text", None, "msg_too_long", None, "msg_blocks_too_long", "invalid_blocks"]
-    assert [error(web.chat_postMessage, channel="incidents", **each) for each in messages] == codes
-    replies = [WebhookClient(slack.webhook_url).send_dict(each) for each in messages]
-    assert [(each.status_code, each.body) for each in replies] == [(400, c) if c else (200, "ok") for c in codes]
+    assert [error(web.chat_postMessage, channel="incidents", **message) for message in messages] == codes
+    replies = [WebhookClient(slack.webhook_url).send_dict(message) for message in messages]
+    assert [(reply.status_code, reply.body) for reply in replies] == [(400, c) if c else (200, "ok") for c in codes]
     assert slack.refused == [code for code in codes if code] * 2
     assert slack.messages == [messages[1], messages[3]]
 
@@ -239,7 +239,7 @@ def test_replies_and_ephemerals_are_not_top_level(slack, web):
     post(web, "reply", thread_ts=first["ts"], reply_broadcast=True)
     web.chat_postEphemeral(channel=first["channel"], user="U0ANA", text="psst")
     (parent,) = slack.posts()
-    assert [(each.text, each.broadcast) for each in parent.replies] == [("reply", True)]
+    assert [(reply.text, reply.broadcast) for reply in parent.replies] == [("reply", True)]
     assert slack.ephemerals == [("U0ANA", parent.channel, "psst")]
 
 
@@ -248,7 +248,7 @@ def test_a_deleted_post_cannot_be_updated_and_a_reply_to_it_lands_in_the_channel
     slack.delete(slack.posts()[0])
     assert error(web.chat_update, channel=first["channel"], ts=first["ts"], text="new") == "message_not_found"
     assert "thread_ts" not in post(web, "orphan", thread_ts=first["ts"])["message"]
-    assert [each.text for each in slack.posts()] == ["orphan"]
+    assert [post.text for post in slack.posts()] == ["orphan"]
 
 
 def test_an_update_needs_the_channel_id_and_at_most_4000_bytes(web):
@@ -344,7 +344,7 @@ def test_a_click_gives_a_trigger_that_works_once_and_for_three_seconds(slack, we
     assert (prompt["channel"]["id"], prompt["container"]["message_ts"]) == (first["channel"], first["ts"])
     slack.clock.now = 3
     triggers = (prompt["trigger_id"], prompt["trigger_id"], "made up")
-    codes = [error(web.views_open, trigger_id=each, view=modal()) for each in triggers]
+    codes = [error(web.views_open, trigger_id=trigger, view=modal()) for trigger in triggers]
     assert codes == [None, "exchanged_trigger_id", "invalid_trigger_id"]
     slack.clock.now = 3.01
     assert error(web.views_open, trigger_id=late["trigger_id"], view=modal()) == "expired_trigger_id"

@@ -122,7 +122,11 @@ class Workspace:
 
     def find_channel(self, name_or_id):
         with self.lock:
-            named = (each for each in self._channels.values() if name_or_id in (each.id, each.name, f"#{each.name}"))
+            named = (
+                channel
+                for channel in self._channels.values()
+                if name_or_id in (channel.id, channel.name, f"#{channel.name}")
+            )
             return next(named, None)
 
     def find_post(self, channel_id, ts):
@@ -163,6 +167,6 @@ class Workspace:
         """An edit adds only the mentions and links that its post has not had before."""
         seen = self._noticed.setdefault(post, set()) if post else set()
         pings, links = pings_and_links(message)
-        self.pings += [each for each in pings if each not in seen]
-        self.links += [each for each in links if each not in seen]
+        self.pings += [ping for ping in pings if ping not in seen]
+        self.links += [link for link in links if link not in seen]
         seen.update(pings, links)
