@@ -25,8 +25,8 @@ class SourceSettings(BaseModel, frozen=True):
     prometheus: Annotated[HttpSettings | None, PROMETHEUS] = None
     jaeger: Annotated[JaegerSettings | None, JAEGER] = None
     tempo: Annotated[HttpSettings | None, TEMPO] = None
-    loki: Annotated[HttpSettings | None, LOKI] = None
     elasticsearch: Annotated[SearchSettings | None, ELASTICSEARCH] = None
+    loki: Annotated[HttpSettings | None, LOKI] = None
     kubernetes: Annotated[KubernetesSettings | None, KUBERNETES] = None
     postgres: Annotated[dict[str, PostgresSettings], POSTGRES] = Field(default_factory=dict)
 

@@ -1,11 +1,13 @@
 """Socket Mode: Slack's clicks, commands and mentions, for a service that Slack cannot reach."""
 
+import json
 import logging
 import threading
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from connectors.core.delivery import NotDelivered
+from connectors.core.text import load_json
 from connectors.slack.api import call, web_client
 from connectors.slack.message import SILENT
 from connectors.slack.posting import SLACK
@@ -69,7 +71,8 @@ class SlackSocket:
         from slack_sdk.socket_mode.response import SocketModeResponse
 
         try:
-            answer = self._handle(request.payload) if request.type in _HANDLED else None
+            payload = load_json(json.dumps(request.payload))  # As over HTTP: the SDK leaves broken surrogates in.
+            answer = self._handle(payload) if request.type in _HANDLED else None
             client.send_socket_mode_response(SocketModeResponse(request.envelope_id, answer))
         except Exception:
             _log.exception("A request from Slack could not be handled")

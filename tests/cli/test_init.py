@@ -11,7 +11,7 @@ from investigator.domain.settings import load_settings
 from tests.cli.alertmanager_files import NO_CHILDREN
 
 FILE = Path("investigator.yaml")
-SOURCES = ("prometheus", "jaeger", "tempo", "loki", "elasticsearch")
+SOURCES = ("prometheus", "jaeger", "tempo", "elasticsearch", "loki")
 URL, SLACK = "http://127.0.0.1:1", "http://127.0.0.1:1/services/T0/B0/hunter2"
 EVERYTHING = [*(word for name in SOURCES for word in (f"--{name}", f"{URL}/{name}")), "--slack-webhook", SLACK]
 
@@ -74,7 +74,7 @@ def test_variables_give_what_options_do_not_and_the_token_stays_out(monkeypatch)
 
 def test_at_a_terminal_it_asks_and_asks_again_after_a_slip(monkeypatch):
     monkeypatch.setattr("investigator.cli.init._at_a_terminal", lambda: True)
-    result = init(typed=f"prometheus:9090\n{URL}\n\n\n{URL}/loki\n\n{SLACK}\n")
+    result = init(typed=f"prometheus:9090\n{URL}\n\n\n\n{URL}/loki\n{SLACK}\n")
     settings = load_settings(FILE)
     assert (settings.prometheus.url, settings.jaeger, settings.loki.url) == (URL, None, f"{URL}/loki")
     assert settings.slack.webhook_url.get_secret_value() == SLACK

@@ -97,6 +97,14 @@ def test_a_playbook_may_lie_among_the_conventions(encoding, tmp_path):
     assert load_playbooks(tmp_path)[-1].description == "Tax tables"
 
 
+def test_conventions_that_cannot_be_read_cost_no_playbook(tmp_path):
+    (tmp_path / "conventions").mkdir()
+    (tmp_path / "conventions" / "ours.yaml").write_text("# café\nmetrics: []", "cp1252")
+    (tmp_path / "tax.yaml").write_text(TAX)
+    assert load_playbooks(tmp_path)[-1].description == "Tax tables"
+    assert "ours.yaml, line 1: not UTF-8 text" in run_cli("playbooks", "check", tmp_path).stderr
+
+
 def saved_with(settings, recording, folder):
     alerts = Delivery.model_validate(alert_body()).alerts
     result = investigate_alerts(str(folder), alerts, settings, stand_in=recording)

@@ -173,17 +173,17 @@ def test_an_edit_just_before_a_fault_is_blamed(kubernetes, namespace, settings, 
 
 @pytest.mark.parametrize("status", [500, None], ids=["fails", "hangs"])
 def test_a_kind_that_cannot_be_read_costs_only_itself(kubernetes, namespace, settings, monkeypatch, status):
-    item, over = KubernetesApi.each, threading.Event()
+    list_all, over = KubernetesApi.list_all, threading.Event()
 
     def unless_nodes(api, model, path, **query):
         if not path.endswith("/nodes"):
-            return item(api, model, path, **query)
+            return list_all(api, model, path, **query)
         if status is None:
             over.wait(30)
         raise KubernetesApiError(500, "etcd is away")
 
     kubernetes.deploy(namespace, "payment", "pay:1")
-    monkeypatch.setattr(KubernetesApi, "each", unless_nodes)
+    monkeypatch.setattr(KubernetesApi, "list_all", unless_nodes)
     monkeypatch.setattr("connectors.kubernetes.changes._LIST_SECONDS", 1)
     changes, missing = read_changes(ClusterChanges(settings), ALWAYS)
     over.set()

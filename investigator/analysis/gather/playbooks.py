@@ -56,7 +56,14 @@ def playbook_files(path: Path) -> list[Path]:
 def convention_files(folder: Path) -> list[Path]:
     """Those in `conventions/`, but for any playbook that is kept there."""
     found = (file for file in folder.glob("conventions/[!.]*") if file.suffix.lower() in _SUFFIXES)
-    return sorted(file for file in found if not (file.is_file() and _PLAYBOOK_KEY.search(read_text(file))))
+    return sorted(file for file in found if not _is_playbook(file))
+
+
+def _is_playbook(file: Path) -> bool:
+    try:
+        return bool(_PLAYBOOK_KEY.search(read_text(file)))
+    except InputError:  # It is reported as the conventions are read, and must not cost the playbooks.
+        return False
 
 
 def read_all(found: list[Path]) -> dict[Path, Playbook]:

@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 from connectors.core.parsing.logs.stacks import Frame
 from connectors.sandbox.bubblewrap import CommandResult
 from investigator.domain import wording
-from investigator.domain.error_words import ErrorClass, is_of_class
 
 RunVerdict = Literal["good", "bad", "unknown"]
 
@@ -44,7 +43,7 @@ _MISSING = re.compile(r"No module named '?([\w-]+)(?![\w.])|Cannot find (?:modul
 # Narrower than the classes of error: any line of the output is searched, and it may be source code or a test's name.
 _ENVIRONMENT_ERROR = re.compile(
     r"No space left on device|Could not resolve host|Temporary failure in name resolution|Name or service not known"
-    r"|Network is unreachable|E(TIMEDOUT|AI_AGAIN|NOTFOUND)"
+    r"|Network is unreachable|Connection (refused|reset by peer)|E(CONNREFUSED|CONNRESET|TIMEDOUT|AI_AGAIN|NOTFOUND)"
     r"|TLS handshake timeout|50[23] (Bad Gateway|Service Unavailable)|toomanyrequests|: (command )?not found$"
     r"|runner has received a shutdown signal|lost communication with the server|error while loading shared libraries",
     re.IGNORECASE,
@@ -126,7 +125,7 @@ class TestOutput:
     def environment_error(self) -> str | None:
         """A line that reports a failure of the machine or the network, and not of the code."""
         for line in self._lines:
-            if is_of_class(line, ErrorClass.REFUSED) or _ENVIRONMENT_ERROR.search(line) or _MISSING.search(line):
+            if _ENVIRONMENT_ERROR.search(line) or _MISSING.search(line):
                 return wording.one_line(line.removeprefix("E "), 200)
         return None
 

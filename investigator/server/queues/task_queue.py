@@ -15,8 +15,10 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, SetWorkflowID, WorkflowStatus
 from tenacity import wait_fixed
 
-from investigator.infra.db.database import Database
+from investigator.infra.db.database import OUTAGES, Database, error_message
 from investigator.infra.db.outages import Interrupted, outlasting_outages
+
+_log = logging.getLogger(__name__)
 
 _APPLICATION_VERSION = "1"  # It is stored with unfinished work. Changing it would strand that work at an upgrade.
 _ALONE = "local"  # SQLite has one replica, which takes up its own work again as it starts.
@@ -113,8 +115,16 @@ class TaskQueue:
         DBOS.wake_queue(kind.queue)
 
     def outlast_outages(self, work: Callable[[], object]) -> None:
-        """For a step, which DBOS would never run again if it raised. The heartbeat logs the outage."""
-        outlasting_outages(work, wait_fixed(_OUTAGE_RETRY_SECONDS), stopping=self.stopping)()
+        """For a step, which DBOS would never run again if it raised."""
+
+        def logged() -> None:
+            try:
+                work()
+            except OUTAGES as outage:  # The heartbeat may not see it, as when only large writes fail.
+                _log.warning("Queued work waits for the database: %s", error_message(outage))
+                raise
+
+        outlasting_outages(logged, wait_fixed(_OUTAGE_RETRY_SECONDS), stopping=self.stopping)()
 
     def write(self, work: Callable[[sa.Connection], object]) -> None:
         """A step's transaction."""
