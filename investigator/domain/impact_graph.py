@@ -14,7 +14,7 @@ class ScreenedFleet:
     """What screening showed of the fleet beyond the detailed queries. It is not recorded, and no report rests on it."""
 
     calls: Collection[Edge] = ()
-    troubled: Collection[Identity] = ()
+    anomalous: Collection[Identity] = ()
     unseen: Collection[Identity] = ()  # Not even screened.
 
 
@@ -23,8 +23,8 @@ class ImpactGraph:
     fired_at: datetime
     calls: frozenset[Edge]  # Of the whole fleet.
     ties: frozenset[Edge]  # From a victim to what affects it, whether or not it calls that.
-    troubled: Mapping[Identity, datetime | None]  # With each one's onset.
-    well: frozenset[Identity]  # They serve as well as ever, so they pass no anomaly on.
+    anomalous: Mapping[Identity, datetime | None]  # With each one's onset.
+    healthy: frozenset[Identity]  # They serve as well as ever, so they pass no anomaly on.
     unseen: frozenset[Identity]  # They have telemetry, and the investigation did not ask for it.
     causes: tuple[Identity, ...]  # Those that the report claims, likeliest first.
     first_hand: frozenset[Identity]  # Their anomaly is not passed on from a callee.

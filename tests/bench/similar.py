@@ -8,7 +8,7 @@ from pathlib import Path
 from investigator.analysis.evaluate.labels import read_labels
 from investigator.cli.cases import case_of_recording
 from investigator.domain.settings import Settings
-from investigator.incidents.history.similar import likeness
+from investigator.incidents.history.similar import similarity
 
 PAIRS = ("the same service and kind", "the same service, another kind", "another service")
 
@@ -22,7 +22,7 @@ def run() -> bool:
         for one, other in combinations(faults, 2):
             pair = PAIRS[2 if one.service != other.service else one.kind != other.kind]
             pairs[pair] += 1
-            alike[pair] += bool(likeness(faults[one].exhibits.signature, faults[other].exhibits.signature))
+            alike[pair] += bool(similarity(faults[one].exhibits.signature, faults[other].exhibits.signature))
     for pair in PAIRS:
         print(f"Labelled as {pair}: {alike[pair]} of {pairs[pair]} pairs are taken for alike")
     return True

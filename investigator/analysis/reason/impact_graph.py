@@ -28,9 +28,9 @@ def impact_graph_of(
     ]
     causes = [candidate for candidate in assessment.candidates if candidate.confidence >= threshold]
     # One whose unhealthy callee got no detailed queries may only seem a cause.
-    unsure = {caller for caller, callee in beyond.calls if callee in beyond.troubled}
+    unsure = {caller for caller, callee in beyond.calls if callee in beyond.anomalous}
     causes = [cause for cause in causes if assessment.anything_wrong and cause.identity not in unsure]
-    unhealthy = dict.fromkeys(beyond.troubled) | {cause.identity: cause.onset for cause in causes}
+    unhealthy = dict.fromkeys(beyond.anomalous) | {cause.identity: cause.onset for cause in causes}
     for finding in sorted(clear, key=lambda finding: (finding.onset is None, finding.onset or problem.fired_at)):
         if _is_affected(finding):
             unhealthy.setdefault(finding.subject, finding.onset)
@@ -46,8 +46,8 @@ def impact_graph_of(
         fired_at=problem.fired_at,
         calls=frozenset({*calls, *beyond.calls}),
         ties=frozenset({*assessment.graph.edges} - calls | explained),
-        troubled=unhealthy,
-        well=frozenset(served - {finding.subject for finding in findings if not finding.normal}),
+        anomalous=unhealthy,
+        healthy=frozenset(served - {finding.subject for finding in findings if not finding.normal}),
         unseen=frozenset(beyond.unseen),
         causes=tuple(cause.identity for cause in causes),
         first_hand=frozenset(first_hand),

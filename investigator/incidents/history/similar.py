@@ -31,7 +31,7 @@ class Similarity:
     why: str
 
 
-def likeness(one: Signature, other: Signature) -> Similarity | None:
+def similarity(one: Signature, other: Signature) -> Similarity | None:
     if one.service is None or other.service is None:
         same_alert = one.service == other.service and set(one.alerts) & set(other.alerts)
         return Similarity(0, "the same alert, and nothing stood out then either") if same_alert else None
@@ -62,7 +62,7 @@ def similar_to(
 ) -> tuple[list[SimilarIncident], int]:
     """The most useful few, and how many there are. One that tells the fix comes first."""
     earlier = conclusions.earlier_with(connection, incident_id, signature.service.name if signature.service else None)
-    alike = [(past, found) for past in earlier if (found := likeness(signature, past.signature))]
+    alike = [(past, found) for past in earlier if (found := similarity(signature, past.signature))]
     latest = feedback.latest_reviews(connection, None, [past.id for past, _ in alike])
     reviews = {review.incident_id: review for review in latest}
 

@@ -27,17 +27,17 @@ class IncidentOrigins:
         self._impact_graph = impact_graph
         self._called = {end for edge in impact_graph.calls for end in edge}
         tied = {end for edge in impact_graph.ties for end in edge}
-        self._index = IdentityIndex({*self._called, *tied, *impact_graph.troubled})
+        self._index = IdentityIndex({*self._called, *tied, *impact_graph.anomalous})
         placed = [(service, about.topic) for about in alerting if (service := self.place(about))]
         self._alerting = {service for service, _ in placed}
         of_requests = {service for service, topic in placed if topic == "requests"}
         # One that serves well, or alerts only on its own state, owes nothing to its callees.
-        independent = (impact_graph.well | (self._alerting - {*impact_graph.troubled})) - of_requests
+        independent = (impact_graph.healthy | (self._alerting - {*impact_graph.anomalous})) - of_requests
         needs = [*(edge for edge in impact_graph.calls if edge[0] not in independent), *impact_graph.ties]
         ends = set(impact_graph.causes)
         self._needs = CallGraph((), (edge for edge in needs if edge[0] not in ends))
         self._any_need = CallGraph((), (*impact_graph.calls, *impact_graph.ties))
-        self._unhealthy = self._alerting | {*impact_graph.troubled}
+        self._unhealthy = self._alerting | {*impact_graph.anomalous}
         self._heads = self._find_heads()
         self._merge_simultaneous()
         self._dependents = Counter(root for alerted in self._alerting for root in self.roots(alerted))
@@ -55,7 +55,7 @@ class IncidentOrigins:
 
     def is_measured(self, origin: Identity) -> bool:
         """Whether the investigation saw an anomaly there, and did not only take an alert's word."""
-        return any(member in self._impact_graph.troubled for member in self._members(origin))
+        return any(member in self._impact_graph.anomalous for member in self._members(origin))
 
     def roots(self, service: Identity) -> set[Identity]:
         """Each origin that can account for its anomaly."""
@@ -87,7 +87,7 @@ class IncidentOrigins:
     def blast_radius(self, origin: Identity) -> BlastRadius:
         impact_graph, members = self._impact_graph, self._members(origin)
         reaching = {caller for caller in self._called if any(self._any_need.reaches(caller, one) for one in members)}
-        suffering = {*impact_graph.troubled, *(victim for victim, _ in impact_graph.ties)}
+        suffering = {*impact_graph.anomalous, *(victim for victim, _ in impact_graph.ties)}
         hurt = {victim for victim in suffering if origin in self.roots(victim)}
         callers = {caller for caller in reaching if not self.roots(caller) or origin in self.roots(caller)}
         apart = self._called - callers - hurt - members if members & self._called else set()
@@ -122,7 +122,7 @@ class IncidentOrigins:
         unexplained = sorted(
             (onset, head)
             for head in set(self._heads.values()) & self._called - impact_graph.first_hand - may_be_victims
-            if (onset := impact_graph.troubled.get(head)) and not self._is_dominant(head)
+            if (onset := impact_graph.anomalous.get(head)) and not self._is_dominant(head)
         )
         while unexplained:
             together = [head for onset, head in unexplained if onset - unexplained[0][0] <= _ONE_MOMENT]

@@ -38,7 +38,7 @@ def plan_for(
     connection: sa.Connection, incident_id: str, seen: Sequence[Alert], impact_graph: ImpactGraph
 ) -> RegroupingPlan | None:
     """It only reads. None where the investigation measured nothing that the alerts can be traced to."""
-    if not impact_graph.troubled:
+    if not impact_graph.anomalous:
         return None
     others = storms.neighbours(
         connection, incident_id, impact_graph.fired_at - JOIN_WITHIN, impact_graph.fired_at + JOIN_WITHIN

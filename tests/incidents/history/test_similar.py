@@ -7,7 +7,7 @@ import pytest
 from investigator.cli.cases import case_of_recording
 from investigator.cli.demo import RECORDING
 from investigator.domain.settings import Settings
-from investigator.incidents.history.similar import likeness
+from investigator.incidents.history.similar import similarity
 from tests.support.harness import LAB, ServiceHarness, app_of
 from tests.support.shop import Shop, during
 from tests.support.slack import FakeSlack
@@ -39,7 +39,7 @@ def test_the_second_occurrence_cites_the_first_and_its_fix_and_other_faults_do_n
 def test_of_all_lab_faults_only_those_with_the_same_mechanism_are_alike():
     faults = {path.name: found for path in sorted(LAB.glob("*/")) if (found := signature(path)).service}
     assert len(faults) > 20
-    assert [pair for pair in combinations(faults, 2) if likeness(*(faults[name] for name in pair))] == [
+    assert [pair for pair in combinations(faults, 2) if similarity(*(faults[name] for name in pair))] == [
         ("bad-deploy", "exception"),  # The deploy brings that very exception.
         ("delay", "two-faults"),  # It is the first of the two.
         ("paused-node", "starved-node"),
@@ -53,7 +53,7 @@ def test_of_all_lab_faults_only_those_with_the_same_mechanism_are_alike():
 def test_in_one_service_the_error_decides_and_not_its_size(broken_billing, tmp_path, other, alike):
     again = Shop([during("billing", **other)], seed=2, signals=("traces",)).write(tmp_path)
     assert signature(again).service.name == "billing"
-    assert bool(likeness(signature(broken_billing), signature(again))) == alike
+    assert bool(similarity(signature(broken_billing), signature(again))) == alike
 
 
 def test_a_report_that_misled_says_so_and_the_one_with_a_fix_comes_first(database, broken_billing):

@@ -10,20 +10,20 @@ from tests.incidents.intake.bodies import firing, minute
 from tests.incidents.intake.linker import AlertLinker
 
 
-def impact_graph(calls, troubled, *, ties="", well="", causes="", first_hand="", late=""):
+def impact_graph(calls, anomalous, *, ties="", healthy="", causes="", first_hand="", late=""):
     """Each letter is a service, and `ab` a call from a to b."""
 
     def edges(text):
         return frozenset(tuple(map(Identity, pair)) for pair in text.split())
 
-    onsets = {Identity(name): minute(0) + timedelta(minutes=3 * (late.find(name) + 1)) for name in troubled}
-    well, causes, first_hand = (tuple(map(Identity, names)) for names in (well, causes, first_hand))
+    onsets = {Identity(name): minute(0) + timedelta(minutes=3 * (late.find(name) + 1)) for name in anomalous}
+    healthy, causes, first_hand = (tuple(map(Identity, names)) for names in (healthy, causes, first_hand))
     return ImpactGraph(
         minute(0),
         edges(calls),
         edges(ties),
         onsets,
-        frozenset(well),
+        frozenset(healthy),
         frozenset(),
         causes,
         frozenset(first_hand),
@@ -41,7 +41,7 @@ def test_a_gateway_goes_with_the_larger_fault_and_joins_no_others():
 
 
 def test_trouble_does_not_pass_through_a_service_that_is_well():
-    assert homes(impact_graph("ab bc", "ac", well="b"), "ac") == "ac"
+    assert homes(impact_graph("ab bc", "ac", healthy="b"), "ac") == "ac"
     assert homes(impact_graph("ab bc", "ac"), "ac") == "cc"
 
 
