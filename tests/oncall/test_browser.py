@@ -73,7 +73,7 @@ def test_from_the_list_to_the_evidence_an_approval_feedback_and_the_postmortem(o
         is_dark = page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(13, 16, 20)"
         assert (fits(page), is_dark) == (True, device["color_scheme"] == "dark")
         expect(page.locator(".graph .node.cause")).to_contain_text(name)
-        expect(page.locator(".graph .arrow.trouble")).to_have_count(2)
+        expect(page.locator(".graph .arrow.anomaly")).to_have_count(2)
         expect(page.locator(".waterfall figcaption b")).to_have_text(["During", "Before"])
         expect(page.locator("#tree .moved.up").first).to_contain_text("→")
 
@@ -122,7 +122,7 @@ def test_from_the_list_to_the_evidence_an_approval_feedback_and_the_postmortem(o
         with page.expect_download() as download:
             page.get_by_role("link", name="Download").click()
         assert download.value.path().read_text().startswith("# Postmortem: Errors")
-        eventually(lambda: len(service.incident(incident)["revisions"]) == 2, what="the closing look")
+        eventually(lambda: len(service.incident(incident)["revisions"]) == 2, what="the closing investigation")
 
 
 def test_untrusted_text_stays_text_on_every_page(on_call, browser, hostile_shop):
