@@ -307,12 +307,11 @@ def test_long_hostile_text_does_not_hang():
         "token%3D",
     ]
     program = (
-        "import sys; from connectors.core.masking import Masker\n"
+        "import resource, sys; from connectors.core.masking import Masker\n"
+        "resource.setrlimit(resource.RLIMIT_CPU, (60, 60))\n"  # Of CPU time, which other tests do not use up.
         "for unit in sys.argv[1:]: print(Masker().text(unit * (600_000 // len(unit)) + ' password=hunter2')[-30:])"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", program, *units], capture_output=True, text=True, timeout=60, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", program, *units], capture_output=True, text=True, check=True)
     assert len(done.stdout.splitlines()) == len(units)
     assert "hunter2" not in done.stdout
 
