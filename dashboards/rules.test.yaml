@@ -123,7 +123,7 @@ tests:
       - {alertname: InvestigatorWebhooksRefused, eval_time: 42m, exp_alerts: []}
       - {alertname: InvestigatorWebhooksRefused, eval_time: 52m, exp_alerts: []}
 
-  - name: nothing takes the oldest look
+  - name: nothing takes the oldest investigation
     interval: 1m
     input_series:
       - series: investigator_looks_oldest_wait_seconds{namespace="ops", job="investigator", instance="a"}
@@ -191,7 +191,7 @@ tests:
       - {alertname: InvestigatorQueueNearlyFull, eval_time: 5m, exp_alerts: []}
       - {alertname: InvestigatorQueueNearlyFull, eval_time: 15m, exp_alerts: []}
 
-  - name: the first failed look, and an hour later
+  - name: the first failed investigation, and an hour later
     interval: 1m
     input_series:
       - series: investigator_looks_total{namespace="ops", job="investigator", instance="a", verdict="failed"}
@@ -203,13 +203,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ops, job: investigator}
             exp_annotations:
-              summary: Incident Investigator gave up on a look in the last hour, and made no report.
+              summary: Incident Investigator gave up on an investigation in the last hour, and made no report.
               description: >-
                 The incident's page and the log have the error. If a worker was killed, raise the memory limit. Then
                 choose "Investigate again" on that page.
       - {alertname: InvestigatorLooksFailing, eval_time: 70m, exp_alerts: []}
 
-  - name: good looks, and a restart after an old failure
+  - name: good investigations, and a restart after an old failure
     interval: 1m
     input_series:
       - series: investigator_looks_total{namespace="ops", job="investigator", instance="a", verdict="failed"}

@@ -69,14 +69,14 @@ groups:
             Find the rule that floods it in the list of incidents, and add its name to alerts.ignore.
             If the alerts are all wanted, raise workers or add a replica.
 
-      # Looks are rare, and each has had three attempts, so one is enough.
+      # Investigations are rare, and each has had three attempts, so one is enough.
       - alert: InvestigatorLooksFailing
         expr: |
           sum by (namespace, job) (increase(investigator_looks_total{job=~".*investigator.*", verdict="failed"}[1h])) > 0
         labels:
           severity: warning
         annotations:
-          summary: Incident Investigator gave up on a look in the last hour, and made no report.
+          summary: Incident Investigator gave up on an investigation in the last hour, and made no report.
           description: >-
             The incident's page and the log have the error. If a worker was killed, raise the memory limit.
             Then choose "Investigate again" on that page.

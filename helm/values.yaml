@@ -154,7 +154,7 @@ dashboards:
     grafana_dashboard: "1"
   annotations: {}
 
-# For the default two workers. No CPU limit: a look is a short burst, and throttling only delays the report.
+# For the default two workers. No CPU limit: an investigation is a short burst, and throttling only delays the report.
 resources:
   requests: {cpu: 250m, memory: 1Gi}
   limits: {memory: 2Gi}
