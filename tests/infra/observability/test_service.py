@@ -151,7 +151,7 @@ def test_the_job_variable_finds_the_job(run, name):
         ("Open incidents", 1),
         ("Oldest unsent message", 0),
         ("Webhooks refused", 1),
-        ("Looks failed", 0),
+        ("Investigations failed", 0),
         ("Messages dropped", 0),
         ("Incidents", 4),
         ("Root causes rated right", 2 / 3),
