@@ -41,10 +41,10 @@ def run() -> bool:
     for name, dialect in STACKS.items():
         with ExitStack() as stack:
             sites = [_site(stack, dialect, size) for size in SIZES]
-            # In turn, so that both meet the same machine. The first look warms up.
-            looks = [[_look(site, number) for site in sites] for number in range(_RUNS + 1)][1:]
-            small, large = (statistics.median(seconds for seconds, _ in runs) for runs in zip(*looks, strict=True))
-            causes = {cause for runs in looks for _, cause in runs}
+            # In turn, so that both meet the same machine. The first investigation warms up.
+            rounds = [[_investigate(site, number) for site in sites] for number in range(_RUNS + 1)][1:]
+            small, large = (statistics.median(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
+            causes = {cause for runs in rounds for _, cause in runs}
             megabytes = _peak_megabytes(sites[1].service.process.pid)
         print(
             f"{name}: {SIZES[0]} services take {small:.2f} s. {SIZES[1]} services with {sites[1].series:,} series take "
@@ -74,10 +74,10 @@ def _site(stack: ExitStack, dialect, size: int) -> Site:
     return Site(service, era.at(600), len(history))
 
 
-def _look(site: Site, number: int) -> tuple[float, str]:
+def _investigate(site: Site, number: int) -> tuple[float, str]:
     """The alert comes resolved, and from a group of its own, so that each opens an incident."""
     labels = {"alertname": f"Trouble{number}", "service": "gateway"}
-    start = site.alert_time - timedelta(seconds=number)  # Or it would share the replies of the look before.
+    start = site.alert_time - timedelta(seconds=number)  # Or it would share the replies of the one before.
     alert = {"status": "resolved", "labels": labels, "startsAt": start.isoformat()}
     started = time.perf_counter()
     (incident,) = site.service.post({"groupKey": str(number), "alerts": [alert]})

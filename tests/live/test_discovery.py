@@ -223,7 +223,7 @@ def large(eras):
     return eras.add(history(together(http(*STABLE, "summary"), calls_only), [*shop(), *others, stranger]))
 
 
-def test_the_close_look_follows_the_call_graph(large):
+def test_the_detailed_queries_follow_the_call_graph(large):
     report, recording = large.investigate(GATEWAY)
     assert named(report) == ("root_cause", "payment", "code")
     examined = set(recording.telemetry.metrics["service"])

@@ -283,7 +283,7 @@ def test_the_rights_for_rollouts_alone_keep_them_and_give_one_gap(kubernetes, pl
     kinds = "statefulsets, daemonsets, controllerrevisions, configmaps, nodes"  # Argo CD is not installed.
     assert missing == f"some changes may be missing: may not list {kinds}"
     assert [(source.ok, source.detail) for source in checkup.sources] == [(True, "1 change")]
-    assert checkup.gaps[0].problem == f"In Kubernetes, {missing}"
+    assert checkup.holes[0].problem == f"In Kubernetes, {missing}"
 
     elsewhere = settings.model_copy(update={"namespaces": ("default", place.name)})
     assert read_changes(ClusterChanges(elsewhere), ALWAYS) == (

@@ -95,7 +95,7 @@ def test_a_fault_is_named_in_the_stored_report_and_in_slack(lab, port, name, tmp
                 incident_id = eventually(lambda: service.incidents()[:-1], what="the alert")[0]["id"]
                 report = service.wait_for_report(incident_id)
             eventually(lambda: service.incident(incident_id)["status"] == "closed", what="the incident to close")
-            eventually(lambda: not service.incident(incident_id)["looking"], what="the closing look")
+            eventually(lambda: not service.incident(incident_id)["looking"], what="the last revision")
             incident = service.incident(incident_id)
             draft = service.client.get(f"/api/incidents/{incident_id}/postmortem").text
             assert len(service.incidents()) == 2

@@ -176,7 +176,7 @@ def test_a_form_on_another_site_is_refused_though_the_visitor_is_signed_in(on_ca
     assert on_call.service.incident(incident)["feedback"] == []
 
 
-def test_the_keyboard_alone_asks_for_another_look_with_a_hint(on_call, browser, broken_billing):
+def test_the_keyboard_alone_asks_for_another_investigation_with_a_hint(on_call, browser, broken_billing):
     incident, url = on_call.seed(broken_billing), on_call.service.url
     with visiting(browser, url, **DESKTOP) as page:
         sign_in(page, f"{url}/incidents/{incident}")

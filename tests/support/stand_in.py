@@ -97,7 +97,7 @@ class StandIn:
 
 
 class HangingSource(StandIn):
-    """A Jaeger that keeps a look under way until it is released."""
+    """A Jaeger that keeps an investigation under way until it is released."""
 
     def __init__(self):
         super().__init__(self._answer)
@@ -108,4 +108,4 @@ class HangingSource(StandIn):
         return Reply(403, "go away")
 
     def wait_until_asked(self, about):
-        eventually(lambda: any(about in request.query.values() for request in self.requests), what="a look to start")
+        eventually(lambda: any(about in request.query.values() for request in self.requests), what="a query")

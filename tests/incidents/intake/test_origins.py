@@ -76,7 +76,7 @@ def test_a_fault_claims_the_request_alerts_of_its_callers_and_any_alert_of_its_v
     assert (claimed("http_errors_total"), claimed("disk_used_bytes")) == ("gabz", "az")
 
 
-def test_two_looks_that_disagree_split_an_alert_off_only_once(database):
+def test_two_investigations_that_disagree_split_an_alert_off_only_once(database):
     linker = AlertLinker(database)
     linker.deliver(*(firing("Errors", name) for name in "aab"), firing("Slow", "a"))
     apart, together = impact_graph("ga gb", "ab"), impact_graph("ba", "ab")

@@ -30,7 +30,7 @@ def due(harness, after=0):
         return schedule.due(connection, harness.now + timedelta(seconds=after), 100)
 
 
-def pretend_to_look(harness, incident):
+def pretend_to_investigate(harness, incident):
     with harness.database.writing() as connection:
         number = schedule.dispatch(connection, incident, harness.now)
         revisions.add_failed_revision(connection, incident, number, "only pretended")
@@ -39,7 +39,7 @@ def pretend_to_look(harness, incident):
 
 def test_critical_work_goes_first_and_then_what_has_no_report(harness):
     reported = harness.deliver(firing("A", "reported"))
-    pretend_to_look(harness, reported)
+    pretend_to_investigate(harness, reported)
     harness.deliver(firing("B", "reported"))
     harness.send(20)
     minor, plain, rising, critical = (
@@ -75,7 +75,7 @@ def test_an_alert_that_flaps_reopens_its_incident_and_is_investigated_at_a_bound
         alert = firing("Flap", "cart", start=step // 2 / 6)
         homes.add(harness.deliver(resolved(alert, end=step / 12) if step % 2 else alert))
         for incident in due(harness):
-            pretend_to_look(harness, incident)
+            pretend_to_investigate(harness, incident)
             investigated.append(5 * step)
         harness.send(5)
     assert len(homes) == 1
