@@ -14,6 +14,7 @@ SourceSignal = Literal["metrics", StoredSignal, "changes", "probes"]
 Stores = Mapping[StoredSignal, "HttpStore[Any, Any]"]
 
 TENANT_EXAMPLE = "headers: {X-Scope-OrgID: my-tenant}"
+GRAFANA_LINK_ADVICE = "Grafana's address, with grafana_datasource"
 
 
 class RequestLimits(Protocol):

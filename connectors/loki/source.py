@@ -1,7 +1,7 @@
 """Loki as a source."""
 
 from connectors.core.http.settings import HttpSettings
-from connectors.core.source import TENANT_EXAMPLE, SourceContext, SourceType, Stores
+from connectors.core.source import GRAFANA_LINK_ADVICE, TENANT_EXAMPLE, SourceContext, SourceType, Stores
 
 
 def _connect(settings: HttpSettings, context: SourceContext) -> Stores:
@@ -19,5 +19,5 @@ LOKI = SourceType(
     connect=_connect,
     example_url="http://loki:3100",
     example_settings=(TENANT_EXAMPLE,),
-    link_advice="Grafana's address, with grafana_datasource",
+    link_advice=GRAFANA_LINK_ADVICE,
 )
