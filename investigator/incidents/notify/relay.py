@@ -179,6 +179,8 @@ class OutboxRelay:
 
     def _wait_out_the_outage(self) -> None:
         """And a moment more, in which another replica can record what it sent before its lease ran out."""
+        if self._finishing or self._stop.is_set():  # A write could hold the stop up for the database's whole timeout.
+            return
         write = outlasting_outages(
             self._database.write, wait_fixed(_POLL_SECONDS), lambda _: self._finishing, self._stop
         )

@@ -187,3 +187,16 @@ def test_a_message_that_its_last_sender_has_just_recorded_cannot_be_claimed(data
         message = outbox.next_message(connection, outbox.SLACK, minute(0))
         outbox.mark_sent(connection, message, minute(0))
         assert not outbox.claim(connection, message, minute(1))
+
+
+def test_a_relay_that_is_finishing_tries_no_further_write_in_an_outage(relay, database, monkeypatch):
+    writes = []
+
+    def outage(now):
+        raise sa.exc.TimeoutError
+
+    monkeypatch.setattr(relay, "send_next", outage)
+    monkeypatch.setattr(database, "write", writes.append)
+    relay.finish(0)
+    relay._run()
+    assert writes == []
