@@ -19,7 +19,7 @@ from connectors.prometheus.firings import Firing, exact_start, firings_in
 from connectors.prometheus.promql import quoted
 from investigator.analysis.gather.recording import prepare_folder
 from investigator.cli.live import check_playbooks, investigate_into, new_folder
-from investigator.cli.output import Output
+from investigator.cli.output import Output, counting
 from investigator.cli.supervisor import WorkerProcess
 from investigator.domain import wording
 from investigator.domain.alert import Alert
@@ -57,7 +57,7 @@ def backtest(
             start = alerts[0].starts_at
             folder = new_folder(parent, f"{start:%Y%m%d-%H%M%S}-{alerts[0].name}")
             as_of = min(start + _INVESTIGATE_AFTER, window.end)
-            with output.counting(number, len(incidents)):
+            with counting(number, len(incidents)):
                 report = worker.run(partial(investigate_into, folder, alerts, settings, as_of=as_of))
             verdicts[report.verdict] += 1
             output.report(report) if as_json else print(_entry(report), flush=True)

@@ -15,7 +15,7 @@ from typing import TypeVar
 import httpx
 
 from connectors.core.errors import InputError
-from investigator.cli.output import Output
+from investigator.cli.output import Output, progress
 from investigator.domain.incident import Incident
 
 RECORDING = Path(__file__).with_name("demo_recording")
@@ -25,7 +25,6 @@ Found = TypeVar("Found")
 
 
 def run_demo(keep_serving: bool, port: int) -> None:
-    output = Output("text")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # So that the service is stopped too.
     with tempfile.TemporaryDirectory(prefix="investigator-demo-") as folder, _service(Path(folder), port) as process:
         log = Path(folder) / "service.log"
@@ -39,7 +38,7 @@ def run_demo(keep_serving: bool, port: int) -> None:
                 time.sleep(0.1)
             raise InputError(f"the service did not answer. It said: {log.read_text(errors='replace').strip()}")
 
-        with output.progress("Demo") as on_stage, httpx.Client(trust_env=False, timeout=30) as client:
+        with progress("Demo") as on_stage, httpx.Client(trust_env=False, timeout=30) as client:
             on_stage("starting the service")
             url = wait_for(lambda: re.search(r"(http://\S+)/webhooks", log.read_text(errors="replace")))[1]
             wait_for(lambda: client.get(f"{url}/readyz").is_success)
@@ -47,7 +46,7 @@ def run_demo(keep_serving: bool, port: int) -> None:
             reply = client.post(f"{url}/webhooks/alertmanager", content=(RECORDING / "alert.json").read_bytes())
             path = f"incidents/{reply.raise_for_status().json()['incidents'][0]}"
             report = wait_for(lambda: Incident.model_validate_json(client.get(f"{url}/api/{path}").content).report)
-        output.report(report)
+        Output("text").report(report)
         print(
             "\nThat was the real service, on telemetry recorded from a small shop with a real fault.", file=sys.stderr
         )

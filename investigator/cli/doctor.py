@@ -1,9 +1,10 @@
 """`investigator doctor`."""
 
+from collections.abc import Iterator
 from typing import get_args
 
 from rich.box import SIMPLE_HEAD
-from rich.console import Console
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -13,6 +14,7 @@ from investigator.analysis.doctor.report import Ability, DoctorReport
 from investigator.analysis.gather.conventions import load_conventions
 from investigator.analysis.gather.playbooks import load_playbooks
 from investigator.cli.live import require_sources
+from investigator.cli.output import print_rich
 from investigator.domain import wording
 from investigator.domain.settings import Settings
 
@@ -29,15 +31,11 @@ def doctor(settings: Settings, window: Window, as_json: bool, every_service: boo
     if as_json:
         print(report.model_dump_json(ensure_ascii=True))
     else:
-        console = Console(highlight=False)
-        console.width = console.width if console.is_terminal else 120
-        with console.capture() as captured:
-            _show(console, report, window, None if every_service else _ROWS)
-        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        print_rich(Group(*_sections(report, window, None if every_service else _ROWS)))
     return all(source.ok for source in report.sources)
 
 
-def _show(console: Console, report: DoctorReport, window: Window, max_rows: int | None) -> None:
+def _sections(report: DoctorReport, window: Window, max_rows: int | None) -> Iterator[RenderableType]:
     sources = _grid(3)
     for source in report.sources:
         detail = _plain(source.detail) + (Text("\nFix: ", "bold") + _plain(source.fix) if source.fix else Text())
@@ -46,19 +44,18 @@ def _show(console: Console, report: DoctorReport, window: Window, max_rows: int 
             _plain(f"{source.name} ({source.signal})"),
             detail,
         )
-    console.print(Text("Sources", "bold"), sources, sep="\n")
+    yield Group(Text("Sources", "bold"), sources)
     if report.services:
-        console.print(
-            Text(f"\nServices, in the {wording.duration(window.seconds)} up to {window.end:%Y-%m-%d %H:%M} UTC", "bold")
-        )
-        console.print(_services(report, max_rows))
+        period = f"{wording.duration(window.seconds)} up to {window.end:%Y-%m-%d %H:%M} UTC"
+        yield Text(f"\nServices, in the {period}", "bold")
+        yield _services(report, max_rows)
     if hidden := len(report.services) - len(report.services[:max_rows]):
-        console.print(f"{hidden} more are not shown. --all shows them.")
+        yield f"{hidden} more are not shown. --all shows them."
     gaps = _grid(2)
     for gap in report.holes:
         gaps.add_row("-", _plain(gap.problem) + Text("\nFix: ", "bold") + _plain(gap.fix))
     if report.holes:
-        console.print(Text("\nWhat it cannot see", "bold"), gaps, sep="\n")
+        yield Group(Text("\nWhat it cannot see", "bold"), gaps)
 
 
 def _services(report: DoctorReport, max_rows: int | None) -> Table:

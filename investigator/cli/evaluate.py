@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import BaseModel
 from rich.box import SIMPLE_HEAD
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -18,7 +17,7 @@ from investigator.analysis.evaluate.calibration import MIN_CASES, Fit, fit_leavi
 from investigator.analysis.evaluate.labels import Label, read_labels
 from investigator.analysis.evaluate.scores import Band, ScoredReport, Scores, reliability
 from investigator.cli.batch import investigate_each
-from investigator.cli.output import Output, print_error
+from investigator.cli.output import console, counting, print_error
 from investigator.domain import wording
 from investigator.domain.settings import Settings
 
@@ -77,10 +76,10 @@ def evaluate_sets(
 
 
 def _run(labels: Sequence[Label], settings: Settings, without: Sequence[str]) -> list[ScoredReport]:
-    cases, output = [], Output("text")
+    cases = []
     results = investigate_each([str(label.recording) for label in labels], settings, without=without)
     for number, label in enumerate(labels, 1):
-        with output.counting(number, len(labels)):
+        with counting(number, len(labels)):
             result, seconds = next(results)
         if isinstance(result, InputError):
             print_error(result)
@@ -110,20 +109,20 @@ def _miss(case: ScoredReport) -> str:
 
 
 def _print(evaluation: Evaluation) -> None:
-    console = Console(width=None if sys.stdout.isatty() else 140, highlight=False)
+    screen = console(140)
     rows = list(evaluation.sets.items())
-    console.print(_scores_table([*rows, ("all", evaluation.total)] if len(rows) > 1 else rows))
-    console.print(_reliability_table(evaluation.reliability))
+    screen.print(_scores_table([*rows, ("all", evaluation.total)] if len(rows) > 1 else rows))
+    screen.print(_reliability_table(evaluation.reliability))
     if further := evaluation.total.further_claims:
-        console.print(f"Also claimed: {wording.counted(further, 'second fault')}, which no label can confirm.")
-    console.print(f"Took {evaluation.seconds} s in all.")
+        screen.print(f"Also claimed: {wording.counted(further, 'second fault')}, which no label can confirm.")
+    screen.print(f"Took {evaluation.seconds} s in all.")
     if fit := evaluation.fit:
-        console.print("\nWith each of these left out of the fit in turn:")
+        screen.print("\nWith each of these left out of the fit in turn:")
         folds = [(f"{f.left_out} ({f.calibration.scale}, {f.calibration.offset})", f.scores) for f in fit.folds]
-        console.print(_scores_table([*folds, ("all", fit.held_out)]), _reliability_table(fit.reliability))
+        screen.print(_scores_table([*folds, ("all", fit.held_out)]), _reliability_table(fit.reliability))
         if fit.held_out.brier >= evaluation.total.brier:
-            console.print("On these cases, the fit is no better than the calibration that they were scored with.")
-        console.print("To use the mean of these fits, put this in your settings:\n")
+            screen.print("On these cases, the fit is no better than the calibration that they were scored with.")
+        screen.print("To use the mean of these fits, put this in your settings:\n")
         print(f"investigation:\n  calibration: {{scale: {fit.calibration.scale}, offset: {fit.calibration.offset}}}")
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from connectors.core.errors import InputError
 from investigator.analysis.gather.recording import Recording
 from investigator.cli.model import command_model
-from investigator.cli.output import Output
+from investigator.cli.output import print_rich, progress
 from investigator.domain.bookmark import Position
 from investigator.domain.settings import Settings
 from investigator.engine.api import index_recording, replay
 from investigator.engine.tools.bookmarks import BookmarkResolver
+from investigator.render import terminal
 
 
 def explain_recording(path: str, question: str, settings: Settings, as_json: bool) -> bool:
@@ -24,24 +25,23 @@ def explain_recording(path: str, question: str, settings: Settings, as_json: boo
 
     if not question.strip() or len(question) > LONGEST_QUESTION:
         raise InputError(f"ask a question of up to {LONGEST_QUESTION} characters")
-    output = Output("json" if as_json else "text")
-    with output.progress(path) as on_stage:
+    with progress(path) as on_stage:
         recording = Recording.open(Path(path), settings.masker)
         with command_model(settings, "question") as model:
             on_stage("explore")
             answer = ask_about(path, recording, question, settings, model)
     if answer.stopped and not answer.usage.output_tokens:
         raise InputError(f"the model could not be asked: {answer.stopped}")
-    output.answer(answer)
+    print(answer.model_dump_json(ensure_ascii=True)) if as_json else print_rich(terminal.answer(answer))
     return bool(answer.sentences)
 
 
 def open_bookmark(path: str, bookmark: str, settings: Settings, as_json: bool) -> None:
-    output = Output("json" if as_json else "text")
     position = Position.parse(bookmark)
-    with output.progress(path):
+    with progress(path):
         _, recording_index = index_recording(path, Recording.open(Path(path), settings.masker), settings)
-    output.bookmark(BookmarkResolver(recording_index).open(position))
+    found = BookmarkResolver(recording_index).open(position)
+    print(found.model_dump_json(ensure_ascii=True)) if as_json else print_rich(terminal.opened(found.evidence))
 
 
 def serve_recording(path: str, settings: Settings) -> None:

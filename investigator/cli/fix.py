@@ -15,7 +15,7 @@ from connectors.github.events import WorkflowRun, WorkflowRunEvent
 from investigator.analysis.source.repositories import Project, projects_in
 from investigator.cli.commands.common import REFUSED
 from investigator.cli.model import command_model
-from investigator.cli.output import Output, print_error, print_warning
+from investigator.cli.output import print_error, print_warning, progress
 from investigator.domain import wording
 from investigator.domain.fix import Fix
 from investigator.domain.settings import Settings
@@ -49,7 +49,7 @@ def run_fix(options: FixOptions, wants_pr: bool, as_json: bool, settings: Settin
     if run and not request.repository.resolve(run.head_sha):
         raise InputError(f"the clone lacks {run.head_sha[:10]}, which that run tested; fetch it")
     with ExitStack() as stack:
-        on_step = stack.enter_context(Output("json" if as_json else "text").progress(project.name))
+        on_step = stack.enter_context(progress(project.name))
         model = stack.enter_context(command_model(settings, "patch")) if settings.model else None
 
         def attempt(request: FixRequest) -> Fix:

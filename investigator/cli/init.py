@@ -5,7 +5,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,7 +16,7 @@ from connectors.core.text import read_text
 from investigator.cli.starter.additions import WEBHOOK_PATH, Webhook, for_any_file
 from investigator.cli.starter.alertmanager import EditedConfig, add_route
 from investigator.cli.starter.answers import ask_urls, checked, given_urls
-from investigator.cli.starter.files import TextFile, check_target
+from investigator.cli.starter.files import check_target, write_file
 from investigator.cli.starter.settings_file import SECTIONS, SOURCES, settings_text
 from investigator.domain import wording
 from investigator.domain.settings import Settings, load_settings
@@ -55,19 +55,21 @@ def run_init(options: InitOptions) -> None:
         check_target(options.merged, options.force, options.alertmanager)
         if options.merged.resolve() == options.config.resolve():
             raise InputError("--merged and --config name the same file")
-    written = _settings_file(options)
-    settings = _loaded(written) if written else load_settings(options.config if options.config.is_file() else None)
+    if text := _settings_text(options):
+        settings = _loaded(text, options.config)
+    else:
+        settings = load_settings(options.config if options.config.is_file() else None)
     own_file = settings.send_token_file if settings.send_token else settings.token_file
     token_file = str(own_file or _TOKEN_FILE) if settings.has_token or is_remote else None
     webhook = Webhook(service_url + WEBHOOK_PATH, token_file)
     edited = add_route(original, options.alertmanager, webhook) if options.alertmanager else None
 
-    if written:
-        written.write(options.force)
+    if text:
+        write_file(options.config, text, options.force)
     if edited and options.merged:
-        TextFile(options.merged, edited.text).write(options.force)
+        write_file(options.merged, edited.text, options.force)
     paragraphs = [
-        " ".join(_about_settings(options, written, settings)),
+        " ".join(_about_settings(options, bool(text), settings)),
         *_about_routes(options, edited, webhook),
         *_about_token(settings, webhook),
         _next_steps(options.config, service_url, is_remote),
@@ -75,14 +77,14 @@ def run_init(options: InitOptions) -> None:
     print(wording.printable("\n\n".join(paragraphs)))
 
 
-def _settings_file(options: InitOptions) -> TextFile | None:
+def _settings_text(options: InitOptions) -> str | None:
     if options.only_routes and options.config.is_file():
         return None
     check_target(options.config, options.force, options.alertmanager)
     token_file = options.token_file and checked(HeaderFile, options.token_file, "--token-file")
     urls = given_urls(options.urls) or (ask_urls() if _at_a_terminal() else {})
     if urls:
-        return TextFile(options.config, settings_text(urls, options.shadow, token_file))
+        return settings_text(urls, options.shadow, token_file)
     if options.only_routes:
         return None
     raise InputError(f"give the URL of at least one source: {', '.join(source.option for source in SOURCES)}")
@@ -92,20 +94,20 @@ def _at_a_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
-def _loaded(file: TextFile) -> Settings:
+def _loaded(text: str, file: Path) -> Settings:
     """As the service would see it, with the environment."""
     with tempfile.TemporaryDirectory() as folder:
-        trial = replace(file, path=Path(folder) / "settings.yaml")
-        trial.write(force=False)
+        trial = Path(folder) / "settings.yaml"
+        write_file(trial, text, force=False)
         try:
-            return load_settings(trial.path)
+            return load_settings(trial)
         except InputError as error:
-            raise InputError(str(error).replace(str(trial.path), f"{file.path}, as it would be written")) from None
+            raise InputError(str(error).replace(str(trial), f"{file}, as it would be written")) from None
 
 
-def _about_settings(options: InitOptions, written: TextFile | None, settings: Settings) -> Iterator[str]:
-    if written:
-        yield f"Wrote {written.path}, for you alone to read."
+def _about_settings(options: InitOptions, was_written: bool, settings: Settings) -> Iterator[str]:
+    if was_written:
+        yield f"Wrote {options.config}, for you alone to read."
     elif options.config.is_file():
         yield f"{options.config} is left as it is."
     else:

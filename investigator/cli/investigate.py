@@ -10,7 +10,7 @@ from connectors.core.errors import InputError
 from connectors.core.system.private_files import write_private
 from investigator.cli.batch import investigate_each
 from investigator.cli.model import show
-from investigator.cli.output import Output, print_error
+from investigator.cli.output import Output, counting, print_error, progress
 from investigator.cli.supervisor import WorkerProcess
 from investigator.domain.report import Report
 from investigator.domain.settings import Settings
@@ -19,13 +19,13 @@ from investigator.domain.settings import Settings
 def investigate_recordings(paths: Sequence[str], settings: Settings, output: Output) -> bool:
     """Whether all could be read. One that cannot does not stop the rest."""
     if len(paths) == 1:
-        with output.progress(paths[0]) as on_stage:
+        with progress(paths[0]) as on_stage:
             results = iter(list(investigate_each(paths, settings, on_stage)))
     else:
         results = investigate_each(paths, settings)
     errors: set[str] = set()
     for number in range(1, len(paths) + 1):
-        with output.counting(number, len(paths)):
+        with counting(number, len(paths)):
             result = next(results).result
         if isinstance(result, InputError):
             if str(result) not in errors:  # A mistake in a playbook stops each of them alike.
@@ -44,7 +44,7 @@ def investigate_into_copy(path: str, folder: Path, settings: Settings, output: O
     if settings.model is None:
         raise InputError("--save keeps a model's replies with a copy of the recording, and no model is set up")
     prepare_folder(folder)
-    with closing(WorkerProcess()) as worker, output.progress(path) as on_stage:
+    with closing(WorkerProcess()) as worker, progress(path) as on_stage:
         report = worker.run(partial(investigate_recording, path, settings), on_stage)
     unpack((show(report, path, settings, output) or Recording.open(Path(path), settings.masker)).pack(), folder)
 

@@ -13,7 +13,7 @@ from connectors.core.errors import InputError
 from connectors.core.telemetry.change_source import ChangeSource
 from connectors.core.telemetry.identity import Identity
 from investigator.cli.model import show
-from investigator.cli.output import Output
+from investigator.cli.output import Output, progress
 from investigator.cli.supervisor import WorkerProcess
 from investigator.cli.times import parse_time
 from investigator.domain import wording
@@ -35,7 +35,7 @@ def investigate_live(service: str, at: str | None, save: Path | None, settings: 
     require_sources(settings)
     now = datetime.now(UTC).replace(microsecond=0)
     alert = _question(service, parse_time(at, now, "--at") if at else now)
-    with closing(WorkerProcess()) as worker, output.progress(service) as on_stage:
+    with closing(WorkerProcess()) as worker, progress(service) as on_stage:
         check_playbooks(settings)
         restrict_data_dir(settings.data_dir)
         folder = save or new_folder(settings.data_dir / "recordings", f"{now:%Y%m%d-%H%M%S}-{service}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from connectors.core.errors import InputError
-from investigator.cli.output import Output, print_warning
+from investigator.cli.output import Output, print_rich, print_warning, progress
 from investigator.domain.overrun import TIMEOUT
 from investigator.domain.report import Report
 from investigator.domain.settings import Settings
@@ -43,13 +43,14 @@ def show(report: Report, path: str, settings: Settings, output: Output, live: bo
         output.report(report)
         print_warning("the model was not asked: the investigation ran out of time")
         return None
-    output.first_report(report)
+    if output.form == "text":  # A person reads it while the model works. A program gets one report, at the end.
+        output.report(report)
     enriched, recording = report, None
     try:
         from investigator.analysis.gather.recording import Recording
         from investigator.engine.live_enrichment import can_enrich, enrich
 
-        with output.progress(path) as on_stage:
+        with progress(path) as on_stage:
             if can_enrich(opened := Recording.open(Path(path), settings.masker)):
                 with command_model(settings, "report") as model:
                     enriched, recording = enrich(
@@ -59,5 +60,10 @@ def show(report: Report, path: str, settings: Settings, output: Output, live: bo
         print_warning(f"the model was not asked: {error}")
     except Exception:  # The report must still be printed.
         _log.exception("The model's part failed. Please report this, with the recording.")
-    output.last_report(enriched, report)
+    if output.form != "text":
+        output.report(enriched)
+    elif enriched.model:
+        from investigator.render import terminal
+
+        print_rich(terminal.additions(enriched, report))
     return recording

@@ -11,8 +11,7 @@ from rich.text import Text
 from investigator.domain import wording
 
 if TYPE_CHECKING:
-    from investigator.domain.bookmark import Bookmark
-    from investigator.domain.report import Answer, Report
+    from investigator.domain.report import Report
 
 _STAGE_LABELS = {
     "define": "reading the alert",
@@ -37,15 +36,53 @@ def print_warning(warning: str) -> None:
     print(f"warning: {wording.printable(warning)}", file=sys.stderr)
 
 
+def console(width_in_a_pipe: int = 120) -> Console:
+    return Console(width=None if sys.stdout.isatty() else width_in_a_pipe, highlight=False)
+
+
+def print_rich(shown: RenderableType) -> None:
+    """In a pipe, no line is padded."""
+    if (screen := console()).is_terminal:
+        screen.print(shown)
+    else:
+        with screen.capture() as captured:
+            screen.print(shown)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+@contextmanager
+def progress(subject: str) -> Iterator[Callable[[str], None]]:
+    """A spinner that names the stage under way. It shows only on a terminal."""
+    label = wording.one_line(subject, 60)
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    with Console(stderr=True).status(Text(f"{label}: loading")) as status:
+        yield lambda stage: status.update(Text(f"{label}: {_STAGE_LABELS.get(stage, stage)}"))
+
+
+@contextmanager
+def counting(number: int, total: int) -> Iterator[None]:
+    """A counter on a terminal. Unlike the spinner it needs no thread, so the process can fork under it."""
+    text = f"Investigating {number} of {total}" if sys.stderr.isatty() else ""
+    print(text, end="", file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        print(f"\r{' ' * len(text)}\r" if text else "", end="", file=sys.stderr, flush=True)
+
+
 class Output:
+    """Prints reports, one after another."""
+
     def __init__(self, form: Literal["text", "json", "markdown"]) -> None:
-        self._form = form
+        self.form = form
         self._printed = False
 
     def report(self, report: "Report") -> None:
-        if self._form == "json":
+        if self.form == "json":
             print(report.model_dump_json(ensure_ascii=True), flush=True)
-        elif self._form == "markdown":
+        elif self.form == "markdown":
             from investigator.render.markdown import to_markdown
 
             print(("\n---\n\n" if self._printed else "") + to_markdown(report), end="", flush=True)
@@ -53,73 +90,14 @@ class Output:
             self._text(report)
         self._printed = True
 
-    def first_report(self, report: "Report") -> None:
-        """A person reads it while the model works. A program gets one report, at the end."""
-        if self._form == "text":
-            self.report(report)
-
-    def last_report(self, report: "Report", first: "Report") -> None:
-        from investigator.render import terminal
-
-        if self._form != "text":
-            self.report(report)
-        elif report.model:
-            _print(terminal.additions(report, first))
-
-    def answer(self, answer: "Answer") -> None:
-        from investigator.render import terminal
-
-        _print(answer.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.answer(answer))
-
-    def bookmark(self, found: "Bookmark") -> None:
-        from investigator.render import terminal
-
-        _print(found.model_dump_json(ensure_ascii=True) if self._form == "json" else terminal.opened(found.evidence))
-
-    @contextmanager
-    def progress(self, subject: str) -> Iterator[Callable[[str], None]]:
-        """A spinner that names the stage under way. It shows only on a terminal."""
-        label = wording.one_line(subject, 60)
-        if not sys.stderr.isatty():
-            yield lambda _: None
-            return
-        with Console(stderr=True).status(Text(f"{label}: loading")) as status:
-            yield lambda stage: status.update(Text(f"{label}: {_STAGE_LABELS.get(stage, stage)}"))
-
-    @contextmanager
-    def counting(self, number: int, total: int) -> Iterator[None]:
-        """A counter on a terminal. Unlike the spinner it needs no thread, so the process can fork under it."""
-        text = f"Investigating {number} of {total}" if sys.stderr.isatty() else ""
-        print(text, end="", file=sys.stderr, flush=True)
-        try:
-            yield
-        finally:
-            print(f"\r{' ' * len(text)}\r" if text else "", end="", file=sys.stderr, flush=True)
-
     def _text(self, report: "Report") -> None:
         from investigator.render import terminal
 
-        console = _console()
+        screen = console()
         if self._printed:
-            console.rule(style="dim")
-        if console.is_terminal:
-            console.print(terminal.opening_table(report))
+            screen.rule(style="dim")
+        if screen.is_terminal:
+            screen.print(terminal.opening_table(report))
         else:
             print("\n".join(line.plain.rstrip() for line in terminal.opening(report)))
-        _print(terminal.body(report))
-
-
-def _console() -> Console:
-    return Console(width=None if sys.stdout.isatty() else 120, highlight=False)
-
-
-def _print(shown: RenderableType) -> None:
-    """A string goes out as it is. In a pipe, no line is padded."""
-    if isinstance(shown, str):
-        print(shown, flush=True)
-    elif (console := _console()).is_terminal:
-        console.print(shown)
-    else:
-        with console.capture() as captured:
-            console.print(shown)
-        print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+        print_rich(terminal.body(report))

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rich.box import SIMPLE_HEAD
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -17,7 +16,7 @@ from investigator.analysis.gather.playbooks import (
     read_playbook,
     shipped_playbooks,
 )
-from investigator.cli.output import print_error
+from investigator.cli.output import console, print_error
 from investigator.domain import wording
 from investigator.domain.playbook import PlaybookHypothesis
 from investigator.domain.settings import Settings
@@ -33,9 +32,7 @@ def list_playbooks(settings: Settings) -> None:
     for name, (playbook, origin) in sorted(rows.items()):
         count = str(_count(playbook.hypotheses)) if playbook.enabled else "off"
         table.add_row(*(Text(wording.printable(cell)) for cell in (name, count, playbook.description, origin)))
-    console = Console(highlight=False)
-    console.width = console.width if console.is_terminal else 200
-    console.print(table)
+    console(200).print(table)
 
 
 def check_playbooks(paths: list[Path], settings: Settings) -> int:

@@ -50,7 +50,7 @@ def investigate(
     if (html or save) and recordings and recordings[1:]:
         context.fail(f"{'--html' if html else '--save'} takes one recording.")
     from investigator.cli import investigate as command
-    from investigator.cli.output import Output
+    from investigator.cli.output import Output, progress
 
     settings = settings_for_masking(config)
     if playbooks is not None:
@@ -76,7 +76,7 @@ def investigate(
         if save:
             print(f"The recording is in {save}", file=sys.stderr)
     elif html and recordings:
-        with output.progress(recordings[0]):
+        with progress(recordings[0]):
             report = command.write_page(recordings[0], html, settings)
         output.report(report)
     elif not command.investigate_recordings(recordings or [], settings, output):

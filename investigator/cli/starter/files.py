@@ -1,24 +1,18 @@
 """The files that `init` reads and writes."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from connectors.core.errors import InputError
 from connectors.core.system.private_files import make_private_folder, write_private
 
 
-@dataclass(frozen=True)
-class TextFile:
-    path: Path
-    text: str
-
-    def write(self, force: bool) -> None:
-        try:
-            make_private_folder(self.path.parent)
-            write_private(self.path, self.text.encode(), replace=force)
-        except OSError as error:
-            raise InputError.at(self.path, None, f"cannot write there: {error.strerror}") from None
+def write_file(path: Path, text: str, force: bool) -> None:
+    try:
+        make_private_folder(path.parent)
+        write_private(path, text.encode(), replace=force)
+    except OSError as error:
+        raise InputError.at(path, None, f"cannot write there: {error.strerror}") from None
 
 
 def check_target(path: Path, force: bool, spared: Path | None) -> None:
