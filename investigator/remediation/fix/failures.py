@@ -112,7 +112,7 @@ class TestOutput:
     @property
     def frames(self) -> list[Frame]:
         """As pytest, TAP and Go's tests print them, which is not as a stack trace. The innermost first."""
-        found = [each for line in self._lines if (each := _PLACE.search(line))]
+        found = list(filter(None, map(_PLACE.search, self._lines)))
         ordered = found[::-1] if any(match["file"].endswith(".py") for match in found) else found
         return [Frame("", match["file"], match["line"]) for match in ordered]
 

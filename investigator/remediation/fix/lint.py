@@ -1,12 +1,11 @@
 """What ruff finds in a patch's Python files that was not there before. It only reads them."""
 
+import json
 import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-from pydantic import AliasPath, BaseModel, Field, TypeAdapter
 
 from connectors.git.repository import TreeEntry
 from connectors.git.scratch import ScratchRepository
@@ -14,12 +13,6 @@ from investigator.analysis.source.kinds import is_test
 
 _UNDEFINED, _ASSERT = "F821", "S101"
 _USUAL_IN_TESTS = ("S105", "S106", "S107", "S108", "S311")  # Made-up passwords, /tmp and random numbers.
-
-
-class _Diagnostic(BaseModel):
-    code: str | None
-    message: str
-    row: int = Field(validation_alias=AliasPath("location", "row"))
 
 
 @dataclass(frozen=True)
@@ -65,7 +58,7 @@ def _lint(scratch: ScratchRepository, path: str, entry: TreeEntry | None) -> lis
     ran = subprocess.run(command, input=content.encode(), capture_output=True, cwd=scratch.root, check=True)
     lines = [*content.split("\n"), ""]
     found = []
-    for diagnostic in TypeAdapter(list[_Diagnostic]).validate_json(ran.stdout):
-        text = lines[min(diagnostic.row, len(lines)) - 1]
-        found.append(LintFinding(path, diagnostic.row, diagnostic.code or "syntax", diagnostic.message, text))
+    for diagnostic in json.loads(ran.stdout):
+        row, code = diagnostic["location"]["row"], diagnostic["code"] or "syntax"
+        found.append(LintFinding(path, row, code, diagnostic["message"], lines[min(row, len(lines)) - 1]))
     return found

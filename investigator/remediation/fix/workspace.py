@@ -34,10 +34,10 @@ class Workspace:
     start: str  # The folder in which commands start.
     setup: str | None
     deadline: float
-    _prepared: WritablePaths | None = None
-    _made: list[str] = field(default_factory=list)  # By the set-up, in the copy.
-    _mounted: dict[str, Path] = field(default_factory=dict)
-    _ran: dict[tuple[str, str], CommandResult] = field(default_factory=dict)
+    _prepared: WritablePaths | None = field(default=None, init=False)
+    _made: list[str] = field(default_factory=list, init=False)  # By the set-up, in the copy.
+    _mounted: dict[str, Path] = field(default_factory=dict, init=False)
+    _ran: dict[tuple[str, str], CommandResult] = field(default_factory=dict, init=False)
 
     def prepare(self) -> CommandResult | None:
         """With no set-up, the clone's own dependencies are mounted read-only."""
@@ -63,9 +63,7 @@ class Workspace:
     def run_with_own_setup(self, commit: str, command: str) -> CommandResult:
         """Only for a commit, since no patch may have the network."""
         with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as folder:
-            own = Workspace(
-                self.source, self.scratch, self.sandbox, Path(folder), commit, self.start, self.setup, self.deadline
-            )
+            own = replace(self, folder=Path(folder), base=commit)
             prepared = own.prepare()
             return prepared if prepared and not prepared.passed else own.run(commit, command)
 

@@ -17,12 +17,8 @@ from investigator.infra.db import incidents
 IN_SHADOW = "the service was in shadow mode"
 
 
-def suggested(connection: sa.Connection, incident_id: str) -> dict[str, Action]:
-    """The rollbacks in the incident's latest report, by the id of their request."""
-    return _rollbacks_in(incidents.get_report(connection, incident_id), incident_id)
-
-
-def _rollbacks_in(report: Report | None, incident_id: str) -> dict[str, Action]:
+def suggested(report: Report | None, incident_id: str) -> dict[str, Action]:
+    """The report's rollbacks, by the id of their request."""
     actions = report.actions if report else []
     return {_request_id(incident_id, action): action for action in actions if action.type == "rollback"}
 
@@ -32,7 +28,7 @@ def obstacle(connection: sa.Connection, rollback: Rollback, settings: Settings) 
     if incidents.is_merged(connection, rollback.incident_id):
         return "the incident was merged into another, whose own report decides"
     report = incidents.get_report(connection, rollback.incident_id)
-    action = _rollbacks_in(report, rollback.incident_id).get(rollback.id)
+    action = suggested(report, rollback.incident_id).get(rollback.id)
     if report is None or action is None:
         return "the latest report no longer suggests it"
     if settings.shadow:

@@ -8,7 +8,7 @@ from investigator.remediation.rollback.writer import RollbackWriter
 
 def review(writer: RollbackWriter, incident_id: str, new_report: bool = True) -> list[str]:
     """Safe to repeat. Returns the ids of the requests that were opened or withdrawn."""
-    actions = suggested(writer.connection, incident_id)
+    actions = suggested(incidents.get_report(writer.connection, incident_id), incident_id)
     known = {rollback.id: rollback for rollback in rollbacks.rollbacks_of(writer.connection, incident_id)}
     new = [
         Rollback(id=key, incident_id=incident_id, action=action, state="not_offered", created_at=writer.now)

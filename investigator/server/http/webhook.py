@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from functools import partial
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
@@ -46,10 +47,10 @@ def webhook_routes(service: Service, authorizer: Authorizer) -> list[Route]:
             return []
         return await bridge.result(service.ingestor.take(alerts, will_retry and delivery.version != "1"))
 
-    async def counted(sender: str, stored: Awaitable[list[str]]) -> JSONResponse:
+    async def counted(sender: str, store: Callable[[Request], Awaitable[list[str]]], request: Request) -> JSONResponse:
         began = time.monotonic()
         try:
-            incidents = await stored
+            incidents = await store(request)
         except Exception as error:
             service.metrics.webhook(sender, status_of(error), time.monotonic() - began)
             raise
@@ -84,13 +85,7 @@ def webhook_routes(service: Service, authorizer: Authorizer) -> list[Route]:
             _log.warning("A webhook from Grafana was refused: %s", wording.one_line(cause, 300))
             raise
 
-    async def alertmanager(request: Request) -> JSONResponse:
-        return await counted("alertmanager", from_alertmanager(request))
-
-    async def grafana(request: Request) -> JSONResponse:
-        return await counted("grafana", from_grafana(request))
-
     return [
-        Route("/webhooks/alertmanager", alertmanager, methods=["POST"]),
-        Route("/webhooks/grafana", grafana, methods=["POST", "PUT"]),
+        Route("/webhooks/alertmanager", partial(counted, "alertmanager", from_alertmanager), methods=["POST"]),
+        Route("/webhooks/grafana", partial(counted, "grafana", from_grafana), methods=["POST", "PUT"]),
     ]

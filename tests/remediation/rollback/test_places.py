@@ -4,7 +4,7 @@ import pytest
 
 from connectors.kubernetes.settings import KubernetesSettings
 from investigator.domain.rollback import Rollback
-from investigator.infra.db import rollbacks
+from investigator.infra.db import incidents, rollbacks
 from investigator.remediation.rollback.conditions import suggested
 from tests.incidents.intake.bodies import firing, minute
 from tests.remediation.rollback.reports import TARGET, store_report, suggestion
@@ -44,7 +44,7 @@ def test_a_request_whose_report_checked_no_place_is_judged_by_its_alerts(databas
     world = world_of(database, cluster, **labels)
     with database.writing() as connection:
         store_report(connection, world.incident, suggestion())
-        ((key, action),) = suggested(connection, world.incident).items()
+        ((key, action),) = suggested(incidents.get_report(connection, world.incident), world.incident).items()
         times = {"created_at": minute(0), "deadline": minute(10**8)}
         rollbacks.save(connection, Rollback(id=key, incident_id=world.incident, action=action, state=state, **times))
     if state == "waiting":
