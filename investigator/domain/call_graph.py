@@ -39,9 +39,9 @@ class CallGraph:
         """Whether either depends on the other."""
         return self.reaches(one, other) or self.reaches(other, one)
 
-    def reached_from(self, caller: Identity) -> list[Identity]:
-        """All that the caller depends on, the nearest first."""
-        return list(self._reached_from(caller))
+    def reached_from(self, *callers: Identity) -> list[Identity]:
+        """All that each caller depends on, the nearest first."""
+        return [callee for caller in callers for callee in self._reached_from(caller)]
 
     def path(self, caller: Identity, callee: Identity) -> list[Identity]:
         """The shortest chain of calls, with both ends. Empty if there is none."""

@@ -27,7 +27,7 @@ def worth_listing(assessment: Assessment) -> list[Suspect]:
 
     def is_of_the_cluster(suspect: Suspect) -> bool:
         return suspect.tie != Tie.FIRM or any(
-            weighted.finding.traits.is_state or weighted.finding.traits.shared for weighted in suspect.main_findings
+            finding.traits.is_state or finding.traits.shared for finding in suspect.main_findings
         )
 
     def is_listed(rival: Suspect) -> bool:

@@ -80,6 +80,6 @@ _OF_THE_CLUSTER: dict[Kind, str] = {
 def claim_of(kind: Kind, chance: float, suspect: Suspect) -> str:
     if kind != "unknown" and chance < SURE_OF_KIND:
         return f"{claim_of('unknown', 1, suspect)} (best guess: {kind})"
-    found = (weighted.finding.traits for weighted in suspect.main_findings if weighted.finding.traits.scope != "node")
+    found = (finding.traits for finding in suspect.main_findings if finding.traits.scope != "node")
     of_the_cluster = any(traits.is_state or traits.shared or traits.blocks_work for traits in found)
     return ((of_the_cluster and _OF_THE_CLUSTER.get(kind)) or PHRASES[kind].claim).format(service=suspect.identity)

@@ -1,6 +1,7 @@
 """The hypothesis tree: service, then mechanism, then a playbook's hypotheses, or the operation or instance."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.conclude.all_clear import unmeasured
@@ -15,7 +16,7 @@ from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
 from investigator.domain.coverage import TELLING_LOSS
 from investigator.domain.finding import Finding, FindingType
-from investigator.domain.hypothesis import Hypothesis, Kind, Status
+from investigator.domain.hypothesis import Hypothesis, Status
 
 NONE_OF_THESE = "None of these"
 
@@ -65,10 +66,8 @@ class TreeBuilder:
         reason, against = self._clearing(suspect, confirmed)
         cited_against = {finding.summary for finding in against}
         support = [finding for finding in supporting(suspect) if finding.summary not in cited_against]
-        description = in_service(suspect.identity)
-        node = self._add(
-            None, description, suspect.confidence, support, against, suspect.identity.name, None, suspect.group, reason
-        )
+        about = {"service": suspect.identity.name, "group": suspect.group}
+        node = self._add(None, in_service(suspect.identity), suspect.confidence, support, against, reason, **about)
         self.places[suspect.identity, None] = node.id
         if suspect.confidence < _OPEN_ABOVE:
             return
@@ -114,7 +113,7 @@ class TreeBuilder:
 
     def _add_cleared_third_parties(self, leader: Suspect) -> None:
         """They are the first thing that people blame, so it is worth saying that they were measured."""
-        if not any(weighted.finding.traits.view == "time" for weighted in leader.main_findings):
+        if not any(finding.traits.view == "time" for finding in leader.main_findings):
             return
         cleared = {
             finding.subject: finding
@@ -124,7 +123,8 @@ class TreeBuilder:
         for party, finding in list(cleared.items())[:_MAX_VICTIMS]:
             if self._assessment.suspect(party) is None:
                 text, reason = f"The cause is in {party}, or the network to it", "it answers as fast as before"
-                self._add(None, text, 0, [], [finding], party.name, "dependency", leader.group, reason)
+                about = {"service": party.name, "kind": "dependency", "group": leader.group}
+                self._add(None, text, 0, [], [finding], reason, **about)
 
     def _add_cleared_infrastructure(self) -> None:
         cleared = [finding for finding in self._outcome.findings if finding.normal and finding.traits.shared]
@@ -132,11 +132,11 @@ class TreeBuilder:
             text, reason = f"The cause is in {finding.subject}, which many share", "it fails no more often than before"
             if finding.hint == "crash":
                 text, reason = f"{finding.subject}, which many share, is down", "it kept running"
-            self._add(None, text, 0, [], [finding], finding.subject.name, finding.hint, reason=reason)
+            self._add(None, text, 0, [], [finding], reason, service=finding.subject.name, kind=finding.hint)
 
     def _add_branches(self, parent: Hypothesis, suspect: Suspect, whole: float, branches: Sequence[Branch]) -> None:
         """Those that no probe spoke of are left out, and so are those ruled out under a parent that is in doubt."""
-        stated = any(weighted.finding.traits.is_state for weighted in suspect.main_findings)
+        stated = any(finding.traits.is_state for finding in suspect.main_findings)
         for branch in sorted(branches, key=lambda branch: -branch.share):
             if stated and not branch.against and branch.share < weights.ELIMINATED_BELOW:
                 continue  # It is only less specific than what Kubernetes reports, which does not disprove it.
@@ -146,8 +146,8 @@ class TreeBuilder:
                 is_tested = branch.playbook_hypothesis.patterns.isdisjoint(self._outcome.manifest.overrun.patterns)
                 reason = doubt if is_tested else None
                 confidence = whole * branch.share
-                grounds = (branch.support, branch.against, parent.service, parent.kind, parent.group, reason)
-                node = self._add(parent.id, branch.claim, confidence, *grounds, playbook=branch.playbook.name)
+                grounds = (branch.support, branch.against, reason)
+                node = self._add(parent, branch.claim, confidence, *grounds, playbook=branch.playbook.name)
                 self.places[suspect.identity, id(branch.playbook_hypothesis)] = node.id
                 if branch.settled:
                     self._add_branches(node, suspect, confidence, branch.children)
@@ -155,13 +155,9 @@ class TreeBuilder:
     def _add_mechanism(
         self, parent: Hypothesis, suspect: Suspect, mechanism: Mechanism, branches: Sequence[Branch]
     ) -> None:
-        description = claim_of(mechanism.kind, 1, suspect)
-        reason = _against(mechanism, suspect)
         confidence = suspect.confidence * mechanism.share
-        cited = (mechanism.support, mechanism.against)
-        node = self._add(
-            parent.id, description, confidence, *cited, parent.service, mechanism.kind, parent.group, reason
-        )
+        grounds = (mechanism.support, mechanism.against, _against(mechanism, suspect))
+        node = self._add(parent, claim_of(mechanism.kind, 1, suspect), confidence, *grounds, kind=mechanism.kind)
         if mechanism.share >= _OPEN_ABOVE:
             self._add_branches(node, suspect, confidence, branches)
         if node.status != "confirmed" or any(branch.settled for branch in branches):
@@ -178,21 +174,20 @@ class TreeBuilder:
             for place, findings in list(places.items())[:3]:
                 share = findings[0].strength / total
                 text = f"{label} {wording.one_line(place, 80)}"
-                self._add(node.id, text, confidence * share, findings, [], node.service, node.kind, node.group)
+                self._add(node, text, confidence * share, findings, [])
 
     def _add(
         self,
-        parent: str | None,
+        parent: Hypothesis | None,
         description: str,
         confidence: float,
         support: Sequence[Finding],
         against: Sequence[Finding],
-        service: str | None = None,
-        kind: Kind | None = None,
-        group: int = 1,
         reason: str | None = None,
-        playbook: str | None = None,
+        **about: Any,
     ) -> Hypothesis:
+        """A child has its parent's service, kind and group, unless `about` gives its own."""
+        inherited = {"service": parent.service, "kind": parent.kind, "group": parent.group} if parent else {}
         status: Status = "investigating"
         if round(confidence, 3) >= self._threshold and support:
             status = "confirmed"
@@ -200,17 +195,14 @@ class TreeBuilder:
             status = "eliminated"
         node = Hypothesis(
             id=f"H{len(self._nodes) + 1}",
-            parent=parent,
+            parent=parent.id if parent else None,
             description=wording.one_line(description, 250),
             confidence=round(confidence, 3),
             status=status,
             evidence_for=self._citations.cite(support[:_MAX_CITED]),
             evidence_against=self._citations.cite(against[:_MAX_CITED]),
-            service=service,
-            kind=kind,
-            group=group,
-            playbook=playbook,
             reason=wording.one_line(reason, 300) if reason and status == "eliminated" else None,
+            **(inherited | about),
         )
         self._nodes.append(node)
         return node
@@ -224,7 +216,7 @@ def supporting(suspect: Suspect) -> list[Finding]:
     """The best evidence from each source for each check. For a victim, the symptoms that made it a suspect."""
     if not suspect.main_findings:
         return suspect.findings[:1]
-    checks = {weighted.finding.check for weighted in suspect.main_findings}
+    checks = {finding.check for finding in suspect.main_findings}
     best = {(finding.check, finding.source): finding for finding in reversed(suspect.findings)}
     return [finding for finding in suspect.findings if finding.check in checks and finding in best.values()]
 

@@ -29,8 +29,7 @@ def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
     for samples in samples_by_key(spans, made, call_site, repeats):
         counts = repeats[samples.row]
         usual = median(counts[: max(len(counts) // 4, 1)])
-        hits = counts >= usual * thresholds.MIN_CALL_GROWTH
-        change_point = find_change_point(samples.times, hits, view.clock)
+        change_point = find_change_point(samples.times, counts >= usual * thresholds.MIN_CALL_GROWTH, view.clock)
         if not change_point or change_point.share_during < _RARE_BEFORE * change_point.share_before:
             continue
         before, now = float(counts[: change_point.start].mean()), float(counts[change_point.during].mean())
@@ -39,11 +38,11 @@ def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
         if strength <= thresholds.MIN_STRENGTH:
             continue
         caller, callee = view.service_of(samples.row[0]), view.callee_of(samples.row[0])
-        after_failure = float(np.mean(failures[samples.row][change_point.bad_samples(hits)] > 0)) >= 0.5
+        after_failure = float(np.mean(failures[samples.row][change_point.bad_samples] > 0)) >= 0.5
         summary = (
             f"{caller} {'retries, and ' if after_failure else ''}calls {callee} "
             f"{wording.number(now)} times for each request, up from {wording.number(before)}"
         )
         check = FindingType.RETRIES if after_failure else FindingType.EXTRA_CALLS
-        found = samples.finding(check, caller, strength, summary, change_point, hits)
-        yield found.model_copy(update={"peer": callee, "growth": round(growth, 4), "operation": None})
+        fields = {"peer": callee, "growth": round(growth, 4), "operation": None}
+        yield samples.finding(check, caller, strength, summary, change_point, **fields)

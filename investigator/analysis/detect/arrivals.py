@@ -11,15 +11,7 @@ import numpy as np
 
 from connectors.core.telemetry.tables import SECOND
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import (
-    AlertClock,
-    ChangePoint,
-    Flags,
-    Ints,
-    find_change_point,
-    median,
-    scale,
-)
+from investigator.analysis.detect.change_points import AlertClock, ChangePoint, Ints, find_change_point, median, scale
 from investigator.analysis.detect.samples import Samples, samples_by_key
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
@@ -44,14 +36,14 @@ def detect_arrivals(view: TelemetryView, findings: Sequence[Finding]) -> Iterato
         entry_services.add(samples.key)
         if view.service_index[samples.key] in counted:
             belief = 1
-        elif (surge := _surge(view, samples)) and (confirmed := _confirmation(view, samples, surge[0])):
+        elif (surge := _surge(view, samples)) and (confirmed := _confirmation(view, samples, surge)):
             belief = max(belief, confirmed)
-            yield _finding(view, samples, *surge, confirmed)
+            yield _finding(view, samples, surge, confirmed)
     if belief:  # Follow it inward, to the services that it may have overloaded.
         for samples in samples_by_key(spans, spans.entry, spans.service, spans.seconds):
             unknown = samples.key not in entry_services and view.service_index[samples.key] not in counted
             if unknown and (surge := _surge(view, samples)):
-                yield _finding(view, samples, *surge, belief)
+                yield _finding(view, samples, surge, belief)
 
 
 def _slice_edges(times: Ints, clock: AlertClock) -> Iterator[int]:
@@ -85,7 +77,7 @@ def _runs(view: TelemetryView, samples: Samples) -> Ints:
     return times[_RUN:] - times[:-_RUN]
 
 
-def _surge(view: TelemetryView, samples: Samples) -> tuple[ChangePoint, Flags] | None:
+def _surge(view: TelemetryView, samples: Samples) -> ChangePoint | None:
     times = samples.times
     if len(times) < 5 * _RUN:
         return None
@@ -102,23 +94,24 @@ def _surge(view: TelemetryView, samples: Samples) -> tuple[ChangePoint, Flags] |
     ):
         return None
     # Chance alone packs a few runs close together. It does not do so to most of them.
-    return (change_point, hits) if change_point.share_during >= _MOSTLY else None
+    return change_point if change_point.share_during >= _MOSTLY else None
 
 
-def _finding(view: TelemetryView, samples: Samples, change_point: ChangePoint, hits: Flags, belief: float) -> Finding:
+def _finding(view: TelemetryView, samples: Samples, change_point: ChangePoint, belief: float) -> Finding:
     service = view.service_index[samples.key]
     took = np.maximum(_runs(view, samples), 1) / SECOND
     start, stop = change_point.start - _RUN, change_point.stop - _RUN
     usual, now = median(took[:start]), median(took[start:stop])
     strength = (0.5 + scale(usual / now, _MIN_GROWTH, _FULL_GROWTH) / 2) * belief
     rates = f"{wording.number(_RUN / now)} traced requests/s, up from {wording.number(_RUN / usual)}"
-    found = samples.finding(FindingType.TRAFFIC, service, strength, f"{service} receives {rates}", change_point, hits)
-    return found.model_copy(update={"growth": round(usual / now, 4), "operation": None, "traces": ()})
+    fields = {"growth": round(usual / now, 4), "operation": None, "traces": ()}
+    summary = f"{service} receives {rates}"
+    return samples.finding(FindingType.TRAFFIC, service, strength, summary, change_point, **fields)
 
 
 def _confirmation(view: TelemetryView, samples: Samples, change_point: ChangePoint) -> float:
     service, onset = view.service_index[samples.key], int(samples.times[change_point.start])
-    if rates := [series for series in view.series if series.service == service and series.signal == "request_rate"]:
+    if rates := view.series_of(service, "request_rate"):
         before = sum(series.level_between(0, onset) or 0 for series in rates)
         peak = sum(float(series.values[series.times >= onset].max(initial=0)) for series in rates)
         return float(peak >= before * _COUNTED_GROWTH)

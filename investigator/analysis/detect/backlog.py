@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from connectors.core.telemetry.tables import SECOND, SpanKind
-from investigator.analysis.detect.samples import samples_by_key
-from investigator.analysis.detect.slowdown import find_slowdown
+from investigator.analysis.detect.latency import slowdowns
 from investigator.analysis.detect.spans import NONE
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import Finding, FindingType
@@ -20,9 +19,7 @@ def detect_backlog(view: TelemetryView) -> Iterator[Finding]:
     if not consumed.any():
         return
     waited = np.maximum(spans.time - spans.time[spans.parent], 0) / SECOND
-    for samples in samples_by_key(spans, consumed, spans.service, waited):
-        if (slowdown := find_slowdown(samples, view.clock)) and slowdown.added >= _LEAST_SECONDS:
-            service = view.service_index[samples.key]
-            yield slowdown.finding(
-                FindingType.BACKLOG, service, f"Messages for {service} wait in their queue for {slowdown}"
-            )
+    for service, slowdown in slowdowns(view, consumed, spans.service, waited):
+        if slowdown.added >= _LEAST_SECONDS:
+            summary = f"Messages for {service} wait in their queue for {slowdown}"
+            yield slowdown.finding(FindingType.BACKLOG, service, summary)

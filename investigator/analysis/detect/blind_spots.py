@@ -146,7 +146,7 @@ def _callees_seen_elsewhere(view: TelemetryView) -> Iterator[BlindSpot]:
     service_index = view.service_index
     graph = CallGraph(view.edges)
     alerting = [service for subject in view.problem.subjects for service in service_index.meanings(subject)]
-    for callee in sorted({callee for service in alerting for callee in graph.reached_from(service)}):
+    for callee in sorted(set(graph.reached_from(*alerting))):
         if not service_index.knows(callee) and service_index.knows(name := Identity(callee.name)):
             seen = place_names(service_index.meanings(name))
             reason = f"{name} is named in a call, and has telemetry only in {seen}"

@@ -1,7 +1,7 @@
 """Finding the moment at which a share of requests rose and stayed up until the alert."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import pairwise
 
@@ -41,6 +41,7 @@ class AlertClock:
 class ChangePoint:
     """Samples from `start` up to `stop` are the anomaly. The calm ones before `start` are the baseline."""
 
+    hits: Flags = field(compare=False, repr=False)
     start: int
     stop: int
     count_before: int
@@ -55,8 +56,9 @@ class ChangePoint:
     def during(self) -> slice:
         return slice(self.start, self.stop)
 
-    def bad_samples(self, hits: Flags) -> Ints:
-        return self.start + np.flatnonzero(hits[self.during])
+    @property
+    def bad_samples(self) -> Ints:
+        return self.start + np.flatnonzero(self.hits[self.during])
 
     @property
     def count_during(self) -> int:
@@ -85,14 +87,15 @@ def find_change_point(times: Ints, hits: Flags, clock: AlertClock) -> ChangePoin
     if np.count_nonzero(hits) < thresholds.MIN_BAD_SAMPLES:
         return None
     times, total = _until_soon_after(times, hits, clock)
-    return _change_point(times, total, _cuts(total, 0, len(times), 0), clock)
+    return _change_point(times, hits, total, _cuts(total, 0, len(times), 0), clock)
 
 
 def find_rise_and_fall(times: Ints, hits: Flags, clock: AlertClock) -> tuple[ChangePoint | None, ChangePoint | None]:
     """The change point at which the share of hits rose, and the one at which it fell."""
     times, total = _until_soon_after(times, hits, clock)
     cuts = _cuts(total, 0, len(times), 0)
-    return _change_point(times, total, cuts, clock), _change_point(times, np.arange(len(total)) - total, cuts, clock)
+    misses = np.arange(len(total)) - total
+    return _change_point(times, hits, total, cuts, clock), _change_point(times, ~hits, misses, cuts, clock)
 
 
 def _until_soon_after(times: Ints, hits: Flags, clock: AlertClock) -> tuple[Ints, Ints]:
@@ -103,7 +106,7 @@ def _until_soon_after(times: Ints, hits: Flags, clock: AlertClock) -> tuple[Ints
     return times[:end], np.concatenate((_ZERO, hits[:end])).cumsum()
 
 
-def _change_point(times: Ints, total: Ints, cuts: list[int], clock: AlertClock) -> ChangePoint | None:
+def _change_point(times: Ints, hits: Flags, total: Ints, cuts: list[int], clock: AlertClock) -> ChangePoint | None:
     if not cuts:
         return None
     edges = [0, *cuts, len(times)]
@@ -144,7 +147,9 @@ def _change_point(times: Ints, total: Ints, cuts: list[int], clock: AlertClock) 
         return None
     episodes = sum(index - 1 not in outbreaks for index in outbreaks)
     timeliness = _timeliness(times, start, stop, clock)
-    return ChangePoint(start, stop, count, before, during, log_likelihood_ratio, timeliness, episodes, as_at_first)
+    return ChangePoint(
+        hits, start, stop, count, before, during, log_likelihood_ratio, timeliness, episodes, as_at_first
+    )
 
 
 def _first_of_bursts(times: Ints, edges: list[int], high: list[bool], first: int, clock: AlertClock) -> int:

@@ -45,14 +45,12 @@ def episodes_in_words(change_point: ChangePoint) -> str:
 def _served(view: TelemetryView, bad: Flags, status: Literal["4xx", "5xx"]) -> Iterator[Finding]:
     spans, verb = view.spans, "rejects" if status == "4xx" else "fails"
     for samples in samples_by_key(spans, spans.entry, spans.operation, bad.astype(np.float64)):
-        hits = samples.total > 0
-        change_point = find_change_point(samples.times, hits, view.clock)
+        change_point = find_change_point(samples.times, samples.total > 0, view.clock)
         if change_point and (strength := failure_strength(change_point)) > thresholds.MIN_STRENGTH:
             service = view.service_of(samples.row[0])
             summary = f"{service} {verb} {spans.label(samples.row[0])} in {share_in_words(change_point)}"
-            found = samples.finding(FindingType.ERRORS, service, strength, summary, change_point, hits)
-            added = round(change_point.share_during - change_point.share_before, 6)
-            yield found.model_copy(update={"added": added, "variant": status})
+            fields = {"added": round(change_point.share_during - change_point.share_before, 6), "variant": status}
+            yield samples.finding(FindingType.ERRORS, service, strength, summary, change_point, **fields)
 
 
 def _origins(view: TelemetryView) -> Iterator[Finding]:
@@ -80,23 +78,22 @@ def _origins(view: TelemetryView) -> Iterator[Finding]:
             yield normal_finding(FindingType.STANDING, service, summary).model_copy(update={"strength": 1.0})
         elif service not in blamed and samples.key in with_statuses:
             summary = f"No new failure begins in {service}, in {count} traces around the alert"
-            yield normal_finding(FindingType.OWN_ERRORS, service, summary, count)
+            yield normal_finding(FindingType.OWN_ERRORS, service, summary, requests=count)
 
 
 def _origin(view: TelemetryView, failure: FailureOrigin, samples: Samples) -> Iterator[Finding]:
-    spans, hits = view.spans, samples.total > 0
-    change_point = find_change_point(samples.times, hits, view.clock)
+    spans = view.spans
+    change_point = find_change_point(samples.times, samples.total > 0, view.clock)
     if not change_point or (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
         return
-    example = int(samples.row[change_point.bad_samples(hits)[0]])
+    example = int(samples.row[change_point.bad_samples[0]])
     error, stack_trace = error_of(spans, example)
     summary = failure.describe(share_in_words(change_point), error)
-    found = samples.finding(failure.check, failure.blamed, strength, summary, change_point, hits)
-    found = found.model_copy(update={"error": error, "said": error or None})
-    if failure.check == FindingType.DATABASE_ERRORS:
-        found = found.model_copy(update={"facts": store_of(spans, example)})
+    facts = store_of(spans, example) if failure.check == FindingType.DATABASE_ERRORS else {}
+    fields = {"error": error, "said": error or None, "facts": facts}
+    found = samples.finding(failure.check, failure.blamed, strength, summary, change_point, **fields)
     if failure.seen_in == failure.blamed:
-        instance = samples.lone_instance(change_point, hits)
+        instance = samples.lone_instance(change_point)
         yield found.model_copy(update={"detail": stack_trace, "hint": hint_in(error), "instance": instance})
     else:  # The stack trace and the span's name are the caller's, and say nothing about the callee.
         yield found.model_copy(update={"peer": failure.seen_in, "operation": None})

@@ -24,7 +24,6 @@ class _StepChange(NamedTuple):
     row: int  # An example of the step.
     repeat: int
     change_point: ChangePoint
-    hits: Flags
     gained: bool
 
 
@@ -102,14 +101,12 @@ def _changes(view: TelemetryView, trusted: Flags, rows: Ints, owner: Ints, step:
         taken = np.zeros(len(samples), dtype=np.int64)
         np.maximum.at(taken, samples.trace.searchsorted(spans.trace[owner[start:stop]]), count[start:stop])
         for repeat in _usual_counts(taken):
-            reached = taken >= repeat
-            rise, fall = find_rise_and_fall(samples.times, reached, view.clock)
+            rise, fall = find_rise_and_fall(samples.times, taken >= repeat, view.clock)
             for gained, change_point in ((True, rise), (False, fall)):
                 rival = best.get((samples.key, gained))
                 to_beat = _strength(rival.change_point) if rival else thresholds.MIN_STRENGTH
                 if change_point and _strength(change_point) > to_beat:
-                    row, hits = int(rows[stop - 1]), reached == gained
-                    best[samples.key, gained] = _StepChange(samples, row, repeat, change_point, hits, gained)
+                    best[samples.key, gained] = _StepChange(samples, int(rows[stop - 1]), repeat, change_point, gained)
     yield from best.values()
 
 
@@ -128,10 +125,9 @@ def _strength(change_point: ChangePoint) -> float:
 
 
 def _finding(view: TelemetryView, change: _StepChange, step: str) -> Finding:
-    samples, _, repeat, change_point, hits, gained = change
+    samples, _, repeat, change_point, gained = change
     service = view.service_of(samples.row[0])
     said = f"{'now' if gained else 'no longer'} {step}{f' {repeat} times' if repeat > 1 else ''}"
     strength = _strength(change_point) * (thresholds.NEW_STEP_FACTOR if gained else 1)
     summary = f"{service}'s {view.spans.label(samples.row[0])} {said}, in {share_in_words(change_point)}"
-    found = samples.finding(FindingType.FLOW, service, strength, summary, change_point, hits)
-    return found.model_copy(update={"said": said})
+    return samples.finding(FindingType.FLOW, service, strength, summary, change_point, said=said)

@@ -5,7 +5,7 @@ import numpy as np
 from connectors.core.telemetry.tables import SECOND
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import AlertClock, Floats
-from investigator.analysis.detect.series import LevelShift, Series, foot_of_climb, is_large, resets_in
+from investigator.analysis.detect.series import LevelShift, Series, foot_of_climb, resets_in
 
 _KNEE = 0.05  # The climb has begun once this share of it is done.
 _CERTAINTY = 0.9
@@ -18,8 +18,8 @@ def climb_rate(series: Series, part: slice, least: bool = True) -> float:
     if stop < thresholds.LEAK_BLOCKS:
         return 0
     low, peak = float(values[0]), float(values[stop - 1])
-    large = not least or is_large(low, peak, thresholds.rule_for(series.signal))
-    steady = peak > low and large and _is_steady(values[:stop], peak - low)
+    large = thresholds.rule_for(series.signal).is_large_rise(low, peak) if least else peak > low
+    steady = large and _is_steady(values[:stop], peak - low)
     return (peak - low) / float(times[stop - 1] - times[0]) * SECOND if steady else 0
 
 
@@ -38,12 +38,12 @@ def find_leak(series: Series, clock: AlertClock, rule: thresholds.SeriesRule) ->
     stop = since + int(series.values[since : around.stop].argmax()) + 1
     values = series.values[:stop]
     peak = float(values[-1])
-    if stop < thresholds.LEAK_BLOCKS or not is_large(float(values.min()), peak, rule):
+    if stop < thresholds.LEAK_BLOCKS or not rule.is_large(float(values.min()), peak):
         return None
     first = int(resets_in(values).max(initial=min(series.inherited, stop - 1)))
     low = float(values[first:].min())
     start = first + foot_of_climb(values[first:], low, peak, _KNEE)
-    if stop - start < thresholds.LEAK_BLOCKS or not is_large(low, peak, rule):
+    if stop - start < thresholds.LEAK_BLOCKS or not rule.is_large(low, peak):
         return None
     # Memory that fell back without a restart was only a garbage collector's sawtooth, or a job that ended.
     certainty = _CERTAINTY if stop > around.start else _CERTAINTY / 2

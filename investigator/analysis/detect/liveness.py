@@ -31,8 +31,8 @@ def _down(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
             f"{len(outages)} of {len(instances)} instances of {first.service}" if len(instances) > 1 else first.service
         )
         summary = f"{which} stopped answering Prometheus" if series.instance else f"{which} went down"
-        found = series.finding(FindingType.DOWN, 0.5 + len(outages) / len(instances) / 2, summary, start)
-        yield found.model_copy(update=_which([series for series, _ in outages], instances))
+        strength = 0.5 + len(outages) / len(instances) / 2
+        yield series.finding(FindingType.DOWN, strength, summary, start, **_which(outages, instances))
     elif not any(series.values.any() for series in instances):
         yield first.finding(FindingType.STANDING, 1, f"{first.service} has been down for as long as the data shows")
     elif all(series.values[series.around(clock)].all() for series in instances):
@@ -73,12 +73,10 @@ def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findin
     strength = (1 - 0.4**recent) * (1.0 if ongoing else 0.6 if recent > 1 else 0.2) * recent / (recent + earlier)
     series, start = min(restarted, key=lambda restart: restart[0].times[restart[1]])
     history = f" ({earlier} more earlier)" if earlier else ""
-    found = series.finding(
-        FindingType.RESTARTS, strength, f"{first.service} restarted {wording.counted(recent, 'time')}{history}", start
-    )
-    yield found.model_copy(update=_which([series for series, _ in restarted], instances))
+    summary = f"{first.service} restarted {wording.counted(recent, 'time')}{history}"
+    yield series.finding(FindingType.RESTARTS, strength, summary, start, **_which(restarted, instances))
 
 
-def _which(bad: Sequence[Series], instances: Sequence[Series]) -> dict[str, object]:
-    names = tuple(series.instance for series in bad if series.instance)
+def _which(bad: Sequence[tuple[Series, int]], instances: Sequence[Series]) -> dict[str, object]:
+    names = tuple(series.instance for series, _ in bad if series.instance)
     return {"instances": names, "instance": names[0] if names and len(bad) == 1 < len(instances) else None}

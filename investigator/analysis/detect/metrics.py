@@ -9,7 +9,7 @@ from investigator.analysis.detect.change_points import AlertClock, median, scale
 from investigator.analysis.detect.history import with_history
 from investigator.analysis.detect.leak import find_leak
 from investigator.analysis.detect.liveness import LIVENESS_SIGNALS, detect_liveness
-from investigator.analysis.detect.series import LevelShift, Series, find_shift_at_alert, is_large, ratio, total
+from investigator.analysis.detect.series import LevelShift, Series, find_shift_at_alert, total
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType
 
@@ -19,8 +19,7 @@ _TAIL_SHARE = 0.01
 
 
 def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
-    for _, members in groupby(view.series, key=lambda series: series.service):
-        of_service = with_history(list(members))
+    for of_service in map(with_history, view.series_by_service.values()):
         siblings = {(series.signal, series.instance): series for series in of_service}
         best: dict[tuple[FindingType, str], Finding] = {}
         for signal, group in groupby(of_service, key=lambda series: series.signal):
@@ -42,15 +41,13 @@ def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series
     signs = (1, -1) if is_unknown else (1,)
     found = []
     for series in instances:
-        if series.extremes and series.extremes[0] >= 0 and not is_large(*series.extremes, rule):
+        if series.extremes and series.extremes[0] >= 0 and not rule.is_large(*series.extremes):
             continue
         shifts = [find_shift_at_alert(series, clock, rule, sign) for sign in signs]
         shifts.append(find_leak(series, clock, rule) if rule.check == FindingType.MEMORY else None)
         findings = [_finding(series, shift, rule, siblings) for shift in shifts if shift]
-        if (
-            findings
-            and (best := max(findings, key=lambda finding: finding.strength)).strength > thresholds.MIN_STRENGTH
-        ):
+        best = max(findings, key=lambda finding: finding.strength, default=None)
+        if best and best.strength > thresholds.MIN_STRENGTH:
             found.append(best)
     if not found:
         return None
@@ -66,7 +63,7 @@ def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series
 def _finding(
     series: Series, shift: LevelShift, rule: thresholds.SeriesRule, siblings: dict[tuple[str, str], Series]
 ) -> Finding:
-    growth = ratio(shift.usual, shift.level, rule)
+    growth = rule.ratio(shift.usual, shift.level)
     check, size = rule.check, 0.2 + 0.8 * scale(growth, rule.min_ratio, rule.full_ratio)
     if rule.limit and shift.level >= rule.limit[0]:
         check, size = rule.limit[1], max(size, 0.7 if growth > 2 or shift.exhausted else 0)
@@ -80,17 +77,15 @@ def _finding(
         measure = next(siblings[key] for name in _LATENCY_BY_PREFERENCE if (key := (name, series.instance)) in siblings)
         usual, level = measure.level_between(0, begin), measure.level_between(begin, end)
         if usual is not None and level is not None:
-            added, growth = max(level - usual, added * _TAIL_SHARE), ratio(usual, max(level, usual), rule)
+            added, growth = max(level - usual, added * _TAIL_SHARE), rule.ratio(usual, max(level, usual))
     traffic = siblings.get(("request_rate", series.instance))
     if check.traits.is_unhealthy and traffic and (rate := traffic.level_between(begin, end)) is not None:
         requests = rate * (end - begin + series.step) / SECOND
         strength, impact = strength * requests / (requests + thresholds.FEW_REQUESTS), added * rate
         if check != FindingType.LATENCY:  # One failure among few requests makes a large ratio.
             strength *= min(1.0, shift.level * requests / thresholds.FEW_FAILURES)
-    sizes = {"added": added, "impact": impact, "growth": growth, "level": shift.level}
-    return series.finding(check, strength, summary, shift.start).model_copy(
-        update={"instance": series.instance or None, "direction": direction, **sizes}
-    )
+    sizes = {"added": added, "impact": impact, "growth": growth, "level": shift.level, "direction": direction}
+    return series.finding(check, strength, summary, shift.start, instance=series.instance or None, **sizes)
 
 
 def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: AlertClock) -> Iterator[Finding]:
@@ -113,10 +108,10 @@ def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: Aler
             yield series.finding(FindingType.STANDING, 1, summary)
         elif usual is not None:
             told.add(rule.check)
-            if not (level > usual and is_large(usual, level, rule)) and not (rule.limit and level >= rule.limit[0]):
+            if not rule.is_large_rise(usual, level) and not (rule.limit and level >= rule.limit[0]):
                 comparison = f"{rule.show(level)} around the alert, {rule.show(usual)} before"
-                found = series.finding(rule.check, 0, f"{series.service}'s {rule.label} has not risen: {comparison}")
-                yield found.model_copy(update={"requests": requests})
+                summary = f"{series.service}'s {rule.label} has not risen: {comparison}"
+                yield series.finding(rule.check, 0, summary, requests=requests)
 
 
 def _requests(of_service: Sequence[Series], clock: AlertClock) -> float | None:

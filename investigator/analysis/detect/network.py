@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -49,13 +50,11 @@ def detect_network(view: TelemetryView) -> Iterator[Finding]:
         caller_factor = (
             at_caller if at_caller is not None else _LONE_CALLER_FACTOR if at_callee is None else 1 - at_callee
         )
-        found = link.slowdown.finding(FindingType.INBOUND_GAP, link.callee, summary, callee_factor)
-        samples = link.slowdown.samples
-        instance = samples.lone_instance(link.slowdown.change_point, link.slowdown.hits, view.calls.answer[samples.row])
-        yield found.model_copy(update={"peer": link.caller, "operation": None, "instance": instance})
+        samples, finding = link.slowdown.samples, partial(link.slowdown.finding, operation=None)
+        instance = samples.lone_instance(link.slowdown.change_point, view.calls.answer[samples.row])
+        yield finding(FindingType.INBOUND_GAP, link.callee, summary, callee_factor, peer=link.caller, instance=instance)
         if caller_factor * link.strength > 0.05:
-            found = link.slowdown.finding(FindingType.OUTBOUND_GAP, link.caller, summary, caller_factor)
-            yield found.model_copy(update={"peer": link.callee, "operation": None})
+            yield finding(FindingType.OUTBOUND_GAP, link.caller, summary, caller_factor, peer=link.callee)
     for callee in sorted({link.callee for link in links}):
         inbound = [link for link in links if link.callee == callee]
         if not any(link.slowdown for link in inbound):

@@ -19,6 +19,8 @@ _NOISY_NEIGHBOUR = 0.3  # A tenant whose own use of the node shot up is the like
 _TOGETHER_SECONDS = 30
 _MOST_OF_A_PLACE = 0.6
 
+_Members = dict[Identity, Finding]
+
 
 def detect_nodes(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
     cluster_view = ClusterView(view)
@@ -47,16 +49,15 @@ def detect_nodes(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[F
         cluster_view, placement, findings, sorted(own, key=lambda finding: finding.strength), unhealthy
     )
     wide = [
-        *search.among("zone", {node.ref.name: node.zone for node in nodes if node.zone}),
-        *search.among("node pool", {node.ref.name: node.pool for node in nodes if node.pool}),
+        *search.wider_places("zone", {node.ref.name: node.zone for node in nodes if node.zone}),
+        *search.wider_places("node pool", {node.ref.name: node.pool for node in nodes if node.pool}),
     ]
     if best := max(wide, key=lambda finding: finding.strength, default=None):
         yield best
     taken = {member.name for member in best.members} if best and best.strength >= CLEAR else set()
     down = {finding.subject.name for finding in findings if finding.check == FindingType.NODE_DOWN and finding.members}
     if len(hosts) > 1:
-        single = search.among("node", {node: node for node in hosts})
-        yield from (finding for finding in single if finding.subject.name not in taken | down)
+        yield from (finding for finding in search.nodes() if finding.subject.name not in taken | down)
 
 
 @dataclass(frozen=True)
@@ -67,34 +68,30 @@ class _NodeSearch:
     own: Sequence[Finding]  # The weakest first.
     unhealthy: set[Identity]
 
-    def among(self, kind: str, place_of: Mapping[str, str]) -> Iterator[Finding]:
-        """`place_of` has the zone, the pool or the name of each node."""
+    def nodes(self) -> Iterator[Finding]:
         tenants: dict[str, set[Identity]] = defaultdict(set)
         for service in self.placement.instances:
-            for node in self.placement.hosts(service) & place_of.keys():
-                tenants[place_of[node]].add(service)
-        own = [finding for finding in self.own if kind != "node" or finding.check != FindingType.NODE_DOWN]
-        affected: dict[str, dict[Identity, Finding]] = defaultdict(dict)
+            for node in self.placement.hosts(service):
+                tenants[node].add(service)
+        own = [finding for finding in self.own if finding.check != FindingType.NODE_DOWN]
+        for node, members, in_all in self._together(own, {node: node for node in tenants}):
+            yield self._node(node, members, in_all, tenants)
+
+    def wider_places(self, kind: str, place_of: Mapping[str, str]) -> Iterator[Finding]:
+        """`place_of` has the zone or the pool of each node."""
+        return filter(None, (self._wider(kind, *group, place_of) for group in self._together(self.own, place_of)))
+
+    def _together(self, own: Sequence[Finding], place_of: Mapping[str, str]) -> list[tuple[str, _Members, int]]:
+        """The places in which several services suffer, each with how many suffer in all."""
+        affected: dict[str, _Members] = defaultdict(dict)
         for finding in own:
             homes = {place_of.get(node) for node in self.placement.nodes_of(finding)}
             if len(homes) == 1 and (home := homes.pop()):
                 affected[home][finding.subject] = finding
-        everywhere = {finding.subject for finding in own}
-        for place, members in sorted(affected.items()):
-            if len(members) < 2:
-                continue
-            if kind == "node":
-                yield self._node(place, members, everywhere, tenants)
-            elif found := self._wider(kind, place, members, everywhere, place_of):
-                yield found
+        in_all = len({finding.subject for finding in own})
+        return [(place, members, in_all) for place, members in sorted(affected.items()) if len(members) > 1]
 
-    def _node(
-        self,
-        node: str,
-        members: Mapping[Identity, Finding],
-        everywhere: set[Identity],
-        tenants: Mapping[str, set[Identity]],
-    ) -> Finding:
+    def _node(self, node: str, members: _Members, in_all: int, tenants: Mapping[str, set[Identity]]) -> Finding:
         # The chance that so many unrelated anomalies would fall on one node.
         chance = (len(tenants[node]) / sum(map(len, tenants.values()))) ** (len(members) - 1)
         loaded = any(
@@ -102,7 +99,7 @@ class _NodeSearch:
             for finding in self.findings
         )
         spent = exhausted(self.cluster_view, node, self.cluster_view.fired_at)
-        strength = (1 - chance * (0.3 if loaded or spent else 1)) * len(members) / len(everywhere)
+        strength = (1 - chance * (0.3 if loaded or spent else 1)) * len(members) / in_all
         strength *= min(1.0, 2 * len(members) / len(tenants[node]))
         strength *= min(1.0, sorted(member.strength for member in members.values())[-2] / CLEAR) ** 0.5
         heavy_users = (found for found in self.findings if found.traits.is_resource and not found.traits.is_state)
@@ -110,18 +107,13 @@ class _NodeSearch:
             strength *= _NOISY_NEIGHBOUR
         summary = (
             f"{wording.listed(sorted(members))} suffer together on node {node}: {len(members)} of its "
-            f"{wording.counted(len(tenants[node]), 'service')}, and {len(everywhere) - len(members)} elsewhere"
+            f"{wording.counted(len(tenants[node]), 'service')}, and {in_all - len(members)} elsewhere"
         )
         summary = ". ".join([summary, *spent.values()])
         return _shared("node", node, members.values(), strength, summary, tenants[node] & {*self.unhealthy, *members})
 
     def _wider(
-        self,
-        kind: str,
-        place: str,
-        members: Mapping[Identity, Finding],
-        everywhere: set[Identity],
-        place_of: Mapping[str, str],
+        self, kind: str, place: str, members: _Members, in_all: int, place_of: Mapping[str, str]
     ) -> Finding | None:
         """It takes several of its nodes, most of those that we can see, and others elsewhere that are healthy."""
         bad = {node for member in members.values() for node in self.placement.nodes_of(member)}
@@ -131,10 +123,10 @@ class _NodeSearch:
         if len(bad) < 2 or len(bad) < _MOST_OF_A_PLACE * len(inside) or inside == seen:
             return None
         chance = (len(inside) / len(seen)) ** (max(len(bad), len(members)) - 1)
-        strength = (1 - chance) * (len(bad) / len(inside)) ** 0.5 * len(members) / len(everywhere)
+        strength = (1 - chance) * (len(bad) / len(inside)) ** 0.5 * len(members) / in_all
         summary = (
             f"{wording.listed(sorted(members))} suffer together in the {kind} {place}: on {len(bad)} of its "
-            f"{wording.counted(len(inside), 'node')}, with {len(everywhere) - len(members)} elsewhere"
+            f"{wording.counted(len(inside), 'node')}, with {in_all - len(members)} elsewhere"
         )
         if down := sorted(filter(self.cluster_view.is_down, bad)):
             summary = (

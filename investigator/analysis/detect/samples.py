@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -40,22 +41,14 @@ class Samples:
         start, stop = self.times.searchsorted((clock.earliest, clock.latest)).tolist()
         return slice(start, stop) if min(start, stop - start) >= thresholds.MIN_SAMPLES_BEFORE else None
 
-    def count_around(self, clock: AlertClock) -> int:
-        start, stop = self.times.searchsorted((clock.earliest, clock.latest)).tolist()
-        return int(stop - start)
-
     def finding(
-        self,
-        check: FindingType,
-        subject: Identity,
-        strength: float,
-        summary: str,
-        change_point: ChangePoint,
-        hits: Flags,
+        self, check: FindingType, subject: Identity, strength: float, summary: str, change: ChangePoint, **more: Any
     ) -> Finding:
-        bad = change_point.bad_samples(hits)
+        """`more` are further fields of the finding."""
+        bad = change.bad_samples
         operation = self.spans.name(self.row[bad[0]])
         times = self.times
+        fields = {"operation": operation, "traces": sketch(self.spans, self.trace[bad])} | more
         return Finding(
             check=check,
             subject=subject,
@@ -64,36 +57,27 @@ class Samples:
             source="traces",
             selection=f'spans "{operation}" of {self.spans.value("service", self.row[bad[0]])}',
             onset=to_datetime(int(times[bad[0]])),
-            onset_error_seconds=(times[bad[0]] - times[change_point.start - 1]) / SECOND,
-            operation=operation,
-            traces=sketch(self.spans, self.trace[bad]),
+            onset_error_seconds=(times[bad[0]] - times[change.start - 1]) / SECOND,
+            **fields,
         )
 
-    def lone_instance(self, change_point: ChangePoint, hits: Flags, rows: Ints | None = None) -> str | None:
+    def lone_instance(self, change_point: ChangePoint, rows: Ints | None = None) -> str | None:
         """The instance that has nearly all of the bad requests, though others serve their part."""
         rows = self.row if rows is None else rows
         instances = self.spans.details(rows[change_point.during], "instance").to_series()
         if instances.n_unique() < 2:
             return None
-        bad = instances.filter(hits[change_point.during])
+        bad = instances.filter(change_point.hits[change_point.during])
         worst = str(bad.mode().sort()[0])
         alone = (bad == worst).sum() >= thresholds.ONE_INSTANCE_SHARE * len(bad)
         by_chance = (int((instances == worst).sum()) / len(instances)) ** len(bad) > 0.01
         return worst if worst and alone and not by_chance else None
 
 
-def normal_finding(
-    check: FindingType, subject: Identity, summary: str, requests: int | None = None, of: str = "spans of"
-) -> Finding:
+def normal_finding(check: FindingType, subject: Identity, summary: str, of: str = "spans of", **more: Any) -> Finding:
     selection = f"{of} {subject}"
     return Finding(
-        check=check,
-        subject=subject,
-        strength=0,
-        summary=summary,
-        source="traces",
-        selection=selection,
-        requests=requests,
+        check=check, subject=subject, strength=0, summary=summary, source="traces", selection=selection, **more
     )
 
 

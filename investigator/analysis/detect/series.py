@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -47,7 +48,9 @@ class Series:
         first, last = self.times.searchsorted((start, stop)).tolist()
         return median(self.values[first:last]) if first < last else None
 
-    def finding(self, check: FindingType, strength: float, summary: str, start: int | None = None) -> Finding:
+    def finding(
+        self, check: FindingType, strength: float, summary: str, start: int | None = None, **more: Any
+    ) -> Finding:
         return Finding(
             check=check,
             subject=self.service,
@@ -57,6 +60,7 @@ class Series:
             selection=self.signal,
             onset=None if start is None else to_datetime(int(self.times[start])),
             onset_error_seconds=0 if start is None else 2 * self.step / SECOND,
+            **more,
         )
 
 
@@ -119,14 +123,14 @@ def find_shift_at_alert(
     if first >= around.stop:
         return None
     values = series.values if sign == 1 else -series.values
-    if not is_large(float(values[:first].min()) * sign, float(values[first : around.stop].max()) * sign, rule):
+    if not rule.is_large(float(values[:first].min()), float(values[first : around.stop].max())):
         return None
     # The anomaly may fill most of the series, or an earlier fault may fill its start. The calmer level is the usual.
     usual = min(median(values[:first]), median(values[: max(first // 4, thresholds.MIN_POINTS_BEFORE)]))
     width = min(series.smoothing_points, around.stop - first)
     smooth = _rolling_median(values[first : around.stop], width)
     peak = float(smooth.max())
-    if peak <= usual or not is_large(usual * sign, peak * sign, rule):
+    if not rule.is_large_rise(usual, peak):
         return None
 
     high = values > _midpoint(usual, peak, rule)
@@ -141,7 +145,7 @@ def find_shift_at_alert(
     if recovered and 0 < episodes <= _FEW_EPISODES and np.mean(high[:start]) > _MUCH_OF_THE_BASELINE:
         before, novelty = before[~high[:start]], thresholds.EPISODE_FACTOR**episodes
     usual, level = median(before), median(during)
-    if level <= usual or not is_large(usual * sign, level * sign, rule):
+    if not rule.is_large_rise(usual, level):
         return None
 
     noise = _MAD_TO_DEVIATION * median(np.abs(before - usual))
@@ -158,17 +162,6 @@ def find_shift_at_alert(
     known = 1 - 0.5 ** (len(before) / width)
     certainty = distinct * (1 - precedent) ** 3 * lasting * support * known * novelty
     return LevelShift(start, stop, usual * sign, level * sign, certainty, exhausted)
-
-
-def ratio(usual: float, level: float, rule: thresholds.SeriesRule) -> float:
-    """The larger over the smaller, where anything far below the least difference that matters counts as alike."""
-    low, high = sorted((abs(usual), abs(level)))
-    floor = max(low, rule.min_difference / 2, high / 1000)
-    return high / floor if floor else 1.0
-
-
-def is_large(usual: float, level: float, rule: thresholds.SeriesRule) -> bool:
-    return abs(level - usual) > rule.min_difference and ratio(usual, level, rule) >= rule.min_ratio
 
 
 def resets_in(values: Floats) -> Ints:

@@ -45,7 +45,7 @@ def detect_shared(view: TelemetryView, findings: Sequence[Finding]) -> list[Find
     search = _SharedSearch(
         CallGraph(view.edges, routes_in(view)), clear, roles, set(watched), with_faults_of_their_own(clear), has_records
     )
-    found = [each for service, role in roles.items() if (each := search.by_its_anomaly(service, role))]
+    found = [finding for service, role in roles.items() if (finding := search.by_its_anomaly(service, role))]
     checks = {finding.check for finding in found}
     if FindingType.SHARED_DNS not in checks:
         found += search.dns_by_errors()

@@ -1,7 +1,6 @@
 """Services that fell silent while the others went on. Silence raises no error and moves no latency."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 import numpy as np
 
@@ -37,8 +36,7 @@ def lost_signals(view: TelemetryView) -> Iterator[tuple[Source, Finding]]:
 
 def _is_as_busy(view: TelemetryView, service: Identity) -> bool:
     """One that only gets no more calls is in no trace either."""
-    rates = [series for series in view.series if (series.service, series.signal) == (service, "request_rate")]
-    if not rates:
+    if not (rates := view.series_of(service, "request_rate")):
         return False
     values = total(rates).values
     return bool(values[-1] >= median(values) * _AS_BUSY > 0)
@@ -73,8 +71,7 @@ def _silences(view: TelemetryView) -> Iterator[tuple[Finding, bool]]:
 
 def _in_metrics(view: TelemetryView) -> Iterator[Finding]:
     newest = max((int(series.times[-1]) for series in view.series), default=0)
-    for service, members in groupby(view.series, key=lambda series: series.service):
-        of_service = list(members)
+    for service, of_service in view.series_by_service.items():
         last = max(of_service, key=lambda series: (series.times[-1], len(series.times)))
         ended, step = int(last.times[-1]), max(last.step, thresholds.SMOOTHING_SECONDS * SECOND)
         regular = len(last.times) >= max(
@@ -86,7 +83,7 @@ def _in_metrics(view: TelemetryView) -> Iterator[Finding]:
                 f"{service} has sent no metrics for {wording.duration((newest - ended) / SECOND)}, while others have"
             )
             yield last.finding(FindingType.SILENT, 0.9, summary, len(last.times) - 1)
-        elif rates := [series for series in of_service if series.signal == "request_rate"]:
+        elif rates := view.series_of(service, "request_rate"):
             yield from _idle(view, rates)
 
 
@@ -109,7 +106,7 @@ def _idle(view: TelemetryView, instances: Sequence[Series]) -> Iterator[Finding]
     missed = usual * (around.stop - start) * series.step / SECOND
     if missed >= _BUSY_REQUESTS:
         summary = f"{series.service} has stopped serving, from {wording.number(usual)} requests/s"
-        yield series.finding(FindingType.SILENT, 0.8, summary, start).model_copy(update={"level": 0})
+        yield series.finding(FindingType.SILENT, 0.8, summary, start, level=0)
 
 
 def _in_records(view: TelemetryView, source: Source, service: Ints, record: Ints, times: Ints) -> Iterator[Finding]:

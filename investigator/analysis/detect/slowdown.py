@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import AlertClock, ChangePoint, Flags, find_change_point, median, scale
+from investigator.analysis.detect.change_points import AlertClock, ChangePoint, find_change_point, median, scale
 from investigator.analysis.detect.samples import Samples
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -19,21 +20,24 @@ _LADDER_STEP = 2.5
 class Slowdown:
     samples: Samples
     change_point: ChangePoint
-    hits: Flags
     usual: float
     slow: float
     added: float  # To each slow request, over all of its calls.
     strength: float
+
+    @property
+    def operation(self) -> str:
+        return self.samples.spans.label(self.samples.row[0])
 
     def __str__(self) -> str:
         count = wording.counted(self.change_point.count_during, "traced request")
         share = f"{self.change_point.hits_during} of {count}"
         return f"{wording.duration(self.slow)} in {share}, up from {wording.duration(self.usual)}"
 
-    def finding(self, check: FindingType, subject: Identity, summary: str, factor: float = 1) -> Finding:
-        found = self.samples.finding(check, subject, self.strength * factor, summary, self.change_point, self.hits)
+    def finding(self, check: FindingType, subject: Identity, summary: str, factor: float = 1, **more: Any) -> Finding:
         growth = round(self.slow / max(self.usual, 1e-4), 4)
-        return found.model_copy(update={"added": round(self.added, 6), "level": round(self.slow, 6), "growth": growth})
+        sizes = {"added": round(self.added, 6), "level": round(self.slow, 6), "growth": growth}
+        return self.samples.finding(check, subject, self.strength * factor, summary, self.change_point, **sizes, **more)
 
 
 def find_slowdown(samples: Samples, clock: AlertClock) -> Slowdown | None:
@@ -48,7 +52,7 @@ def find_slowdown(samples: Samples, clock: AlertClock) -> Slowdown | None:
     while limit < ordered[-thresholds.MIN_BAD_SAMPLES]:
         hits = values > limit
         if (count := int(np.count_nonzero(hits))) != tried and (change_point := find_change_point(times, hits, clock)):
-            found = _measure(samples, change_point, hits)
+            found = _measure(samples, change_point)
             if found.strength > (best.strength if best else thresholds.MIN_STRENGTH):
                 best = found
         limit, tried = limit * _LADDER_STEP, count
@@ -60,9 +64,8 @@ def slow_from(usual: float) -> float:
     return min(noticeable, max(usual * thresholds.MIN_SLOWDOWN, usual + thresholds.MIN_ADDED_SECONDS))
 
 
-def _measure(samples: Samples, change_point: ChangePoint, hits: Flags) -> Slowdown:
-    values = samples.mean
-    bad = change_point.bad_samples(hits)
+def _measure(samples: Samples, change_point: ChangePoint) -> Slowdown:
+    values, hits, bad = samples.mean, change_point.hits, change_point.bad_samples
     calm = np.flatnonzero(~hits[: change_point.start]) if change_point.episodes else np.arange(change_point.start)
     usual, slow = median(values[calm]), median(values[bad])
     added = median(samples.total[bad] - usual * samples.count[bad])
@@ -75,7 +78,7 @@ def _measure(samples: Samples, change_point: ChangePoint, hits: Flags) -> Slowdo
     # A count of slow requests cannot tell twice as slow from a hundred times, and a short history needs the difference.
     margin = math.log(max(1.0, slow / max(float(values[calm].max()), thresholds.MIN_ADDED_SECONDS)))
     change_point = replace(change_point, log_likelihood_ratio=change_point.log_likelihood_ratio + margin)
-    return Slowdown(samples, change_point, hits, usual, slow, added, change_point.certainty * size)
+    return Slowdown(samples, change_point, usual, slow, added, change_point.certainty * size)
 
 
 def steady(samples: Samples, clock: AlertClock) -> str | None:

@@ -57,6 +57,18 @@ class SeriesRule:
     trust: float = 1.0
     limit: tuple[float, FindingType] | None = None  # From this level on, the resource has run out.
 
+    def ratio(self, usual: float, level: float) -> float:
+        """The larger over the smaller, where anything far below the least difference that matters counts as alike."""
+        low, high = sorted((abs(usual), abs(level)))
+        floor = max(low, self.min_difference / 2, high / 1000)
+        return high / floor if floor else 1.0
+
+    def is_large(self, usual: float, level: float) -> bool:
+        return abs(level - usual) > self.min_difference and self.ratio(usual, level) >= self.min_ratio
+
+    def is_large_rise(self, usual: float, level: float) -> bool:
+        return level > usual and self.is_large(usual, level)
+
 
 def _latency(label: str, name: str, check: FindingType) -> SeriesRule:
     min_ratio, trust = _QUANTILES[name]

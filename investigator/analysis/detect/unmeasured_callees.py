@@ -1,7 +1,6 @@
 """Callees that could have brought about their caller's symptom, with no metric to say whether they did."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
@@ -23,9 +22,6 @@ _STORE = re.compile(
 def unmeasured_callees(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[BlindSpot]:
     """Traces show how each call went. Without them, only the callee's own metrics can clear it."""
     untraced = sorted(set(view.edges) - set(view.traced_edges))
-    own: dict[Identity, list[Series]] = defaultdict(list)
-    for series in view.series if untraced else ():
-        own[series.service].append(series)
     accounted = {(one.subject, one.traits.sign_of) for one in findings if not one.normal or one.source == "traces"}
     for symptom in get_args(Symptom):
         suffering = {
@@ -36,9 +32,10 @@ def unmeasured_callees(view: TelemetryView, findings: Sequence[Finding]) -> Iter
         for caller, callee in untraced:
             if caller not in suffering or _STORE.search(callee.name) or (callee, symptom) in accounted:
                 continue
-            if not any(_could_show(series, suffering[caller], view) for series in own[callee]):
+            own = view.series_by_service.get(callee, ())
+            if not any(_could_show(series, suffering[caller], view) for series in own):
                 reason = f"no metric shows whether the {symptom} of {callee} changed, and {caller} calls it"
-                if share := _share_of_traffic(own[callee], own[caller], view):
+                if share := _share_of_traffic(callee, caller, view):
                     yield BlindSpot(source="metrics", service=callee, symptom=symptom, share=share, reason=reason)
 
 
@@ -52,7 +49,7 @@ def _could_show(series: Series, effect: Finding, view: TelemetryView) -> bool:
     return series.times[0] < began - series.step and len(series.values[series.around(view.clock)]) > 0
 
 
-def _share_of_traffic(callee: Sequence[Series], caller: Sequence[Series], view: TelemetryView) -> float:
+def _share_of_traffic(callee: Identity, caller: Identity, view: TelemetryView) -> float:
     """One that is seldom called can do its caller little harm. With no count, it may take every request."""
     own, others = _rate(callee, view), _rate(caller, view)
     if own is None:
@@ -60,7 +57,7 @@ def _share_of_traffic(callee: Sequence[Series], caller: Sequence[Series], view: 
     return own / max(own, others or 0) if own else 0
 
 
-def _rate(of_service: Sequence[Series], view: TelemetryView) -> float | None:
+def _rate(service: Identity, view: TelemetryView) -> float | None:
     """Around the alert, or else on average, since some sources leave out the steps with no request."""
 
     def rate(series: Series) -> float:
@@ -68,5 +65,5 @@ def _rate(of_service: Sequence[Series], view: TelemetryView) -> float | None:
             return float(around.mean())
         return float(series.values.sum() * series.step / (series.times[-1] - series.times[0] + series.step))
 
-    rates = [rate(series) for series in of_service if series.signal == "request_rate"]
+    rates = [rate(series) for series in view.series_of(service, "request_rate")]
     return sum(rates) if rates else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -61,6 +62,13 @@ class TelemetryView:
     @cached_property
     def series(self) -> list[Series]:
         return list(series_in(self.telemetry.metrics, self.service_index))
+
+    @cached_property
+    def series_by_service(self) -> dict[Identity, list[Series]]:
+        return {service: list(own) for service, own in groupby(self.series, key=lambda series: series.service)}
+
+    def series_of(self, service: Identity, signal: str) -> list[Series]:
+        return [series for series in self.series_by_service.get(service, ()) if series.signal == signal]
 
     @cached_property
     def spans(self) -> Spans:

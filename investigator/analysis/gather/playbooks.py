@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -90,14 +89,14 @@ def _playbook_in(text: str, file: Path) -> Playbook:
         playbook = Playbook.model_validate(content | {"name": content.get("name") or file.stem})
         mistake = next(_mistakes(playbook), None)
     except ValidationError as error:
-        mistake = _explained(error, content)
+        mistake = _explained(error)
     if mistake:
         location, cause = mistake
         raise InputError.at(file, line_of(text, location), f"{field_path(location)}: {cause}")
     return playbook
 
 
-def _explained(error: ValidationError, content: Any) -> tuple[Location, str]:
+def _explained(error: ValidationError) -> tuple[Location, str]:
     """A misspelt name also makes the right one count as missing. The misspelling is the useful half."""
     location, cause = first_problem(error)
     first = error.errors()[0]

@@ -1,6 +1,6 @@
 """Which services get detailed queries."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 from connectors.core.telemetry.cluster import Role
@@ -44,7 +44,7 @@ def detailed_scope(
         ranked = chain(shared, unbroken[: most // 2], *ways_down, subjects, elsewhere, busy)
     ranked = chain(ranked, traced, paths, neighbours, changed.unhealthy)
     chosen = distinct(ranked)[:most]
-    everyone = distinct(chain(chosen, changed.busy, _downstream(graph, alerting), fleet))
+    everyone = distinct(chain(chosen, changed.busy, graph.reached_from(*alerting), fleet))
     return everyone if len(everyone) <= most else everyone[: max(len(chosen), min(_HEALTHY_UP_TO, most))]
 
 
@@ -56,7 +56,7 @@ def on_call_paths(
     if len(fleet) <= most or not alerting or not all(service in graph for service in alerting):
         return []
     upstream = CallGraph((callee, caller) for caller, callee in graph.edges)
-    related = list(dict.fromkeys(chain(alerting, _downstream(graph, alerting), _downstream(upstream, alerting))))
+    related = list(dict.fromkeys(chain(alerting, graph.reached_from(*alerting), upstream.reached_from(*alerting))))
     return related if len(related) <= min(_MOST_NAMED, len(fleet) // 2) else []
 
 
@@ -83,8 +83,3 @@ def _path(graph: CallGraph, alerting: Sequence[Identity], service: Identity) -> 
 def _way_down(graph: CallGraph, service: Identity, ends: Sequence[Identity]) -> list[Identity]:
     """From the nearest end up, so that a cut leaves no victim without what explains it."""
     return min(filter(None, (graph.path(service, end) for end in ends)), key=len, default=[service])[::-1]
-
-
-def _downstream(graph: CallGraph, alerting: Sequence[Identity]) -> Iterator[Identity]:
-    for caller in alerting:
-        yield from graph.reached_from(caller)

@@ -32,30 +32,25 @@ class LiveSource:
     failure: SourceError | None = None  # Once it is down, it is left alone.
 
 
+@dataclass(frozen=True)
 class Sources:
     """A signal may be in several stores, as during a move from one to another. All are asked."""
 
-    def __init__(
-        self,
-        sources: Sequence[LiveSource],
-        masker: Masker,
-        budget: Budget,
-        aliases: Aliases,
-        needs_cluster: bool = False,
-    ) -> None:
-        """With `needs_cluster`, rows that name no cluster are left out."""
-        self._needs_cluster = needs_cluster
-        self._sources, self._masker, self._budget, self._aliases = sources, masker, budget, aliases
+    sources: Sequence[LiveSource]
+    masker: Masker
+    budget: Budget
+    aliases: Aliases
+    needs_cluster: bool = False  # Whether rows that name no cluster are left out.
 
     def __contains__(self, signal: Source) -> bool:
-        stores = (source for source in self._sources if source.signal == signal)
+        stores = (source for source in self.sources if source.signal == signal)
         return any(not (store.failure and store.failure.absent) for store in stores)
 
     def ask(self, queries: Sequence[Query]) -> list[QueryResult]:
         started = time.monotonic()
-        allotted = self._budget.allot(list(dict.fromkeys(queries)))
+        allotted = self.budget.allot(list(dict.fromkeys(queries)))
         running: dict[Query, list[tuple[LiveSource, Future[QueryResult]]]] = {query: [] for query in allotted}
-        for source in self._sources:
+        for source in self.sources:
             jobs = [
                 (query, partial(self._fetch, source, query, asked, spelt))
                 for query, asked in allotted.items()
@@ -79,10 +74,10 @@ class Sources:
     def _spelt(self, query: Query) -> list[Query]:
         """The query under each name that its services have. The metrics connector sees to that itself."""
         if isinstance(query, TraceQuery):
-            names = self._aliases.spellings(query.service)[:_MAX_SPELLINGS]
+            names = self.aliases.spellings(query.service)[:_MAX_SPELLINGS]
             return [query.model_copy(update={"service": name}) for name in names]
         if isinstance(query, LogQuery):
-            names = [name for service in query.services for name in self._aliases.spellings(service)]
+            names = [name for service in query.services for name in self.aliases.spellings(service)]
             return [query.model_copy(update={"services": tuple(names)})]
         return [query]
 
@@ -90,20 +85,20 @@ class Sources:
         if source.failure:
             return QueryResult.failure(wanted, source.failure)
         try:
-            self._budget.check_room()
+            self.budget.check_room()
             result = source.connector.fetch(spelt)
-            table = result.table.filter(result.table["cluster"] != "") if self._needs_cluster else result.table
-            table = self._masker.table(table if source.signal == "metrics" else self._aliases.table(table))
+            table = result.table.filter(result.table["cluster"] != "") if self.needs_cluster else result.table
+            table = self.masker.table(table if source.signal == "metrics" else self.aliases.table(table))
         except SourceError as error:
             return QueryResult.failure(wanted, error)
         except Exception as error:  # No reply, however strange, may cost the report.
             _log.debug("%s gave a reply that could not be read", source.name, exc_info=True)
             reason = f"gave a reply that could not be read ({type(error).__name__})"
             return QueryResult.failure(wanted, SourceError(reason))
-        problem = result.problem and self._masker.text(result.problem)
+        problem = result.problem and self.masker.text(result.problem)
         if (result.down or result.absent) and problem:
             source.failure = source.failure or SourceError(problem, down=True, absent=result.absent)
-        return self._budget.charge(wanted, asked, replace(result, table=table, problem=problem))
+        return self.budget.charge(wanted, asked, replace(result, table=table, problem=problem))
 
     def _combined(self, query: Query, parts: Sequence[tuple[LiveSource, QueryResult]]) -> QueryResult:
         parts = [(source, result) for source, result in parts if not result.absent] or parts

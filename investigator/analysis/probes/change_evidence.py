@@ -81,7 +81,7 @@ def worse_after(suspect: Suspect, view: TelemetryView, change: Change, onset: da
 
 def has_recovered(suspect: Suspect, view: TelemetryView) -> bool:
     """Whether the telemetry goes on well past the alert, and the anomaly is over by its end."""
-    sources = {weighted.finding.source for weighted in suspect.main_findings}
+    sources = {finding.source for finding in suspect.main_findings}
     tables = [view.telemetry.table(source) for source in SOURCES if source in sources]
     own = [table.filter(pl.col("service") == suspect.identity.name)["time"].drop_nulls() for table in tables]
     if not own or not all(map(len, own)):
@@ -94,9 +94,8 @@ def has_recovered(suspect: Suspect, view: TelemetryView) -> bool:
 def leak_began_with(suspect: Suspect, view: TelemetryView, change: Change) -> bool:
     """Memory climbs from the change on, up to the first kill, and did not climb like that before."""
     moment = to_nanoseconds(change.time)
-    own = (series for series in view.series if series.service == suspect.identity)
-    memory = [series for series in own if series.signal.startswith("memory_")]
-    for series in memory:
+    own = view.series_by_service.get(suspect.identity, ())
+    for series in (series for series in own if series.signal.startswith("memory_")):
         first = int(series.times.searchsorted(moment))
         if first == len(series.times) or series.times[first] - moment > _LEAK_START_SECONDS * SECOND:
             continue
@@ -105,8 +104,7 @@ def leak_began_with(suspect: Suspect, view: TelemetryView, change: Change) -> bo
         if slope := climb_rate(series, slice(first, None)):
             earlier = (
                 climb_rate(other, slice(int(other.times.searchsorted(moment))), least=False)
-                for other in memory
-                if other.signal == series.signal
+                for other in view.series_of(suspect.identity, series.signal)
             )
             if max(earlier) < slope / 3:
                 return True

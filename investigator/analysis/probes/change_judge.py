@@ -121,7 +121,7 @@ class _Judge:
         split, counts = (evidence.version_split(self.requests, change, newer) if new_version else None) or (None, "")
         if split == "new only":
             return "began", f"only its version is bad: {counts}", _BY_VERSION
-        only_new_pods = any("newest" in weighted.finding.facts for weighted in self.suspect.main_findings)
+        only_new_pods = any("newest" in finding.facts for finding in self.suspect.main_findings)
         if only_new_pods and change.rollout and change.rollout.is_current and not restart:
             return "began", "only its pods fail, and the older ones are ready", _BY_VERSION
         if lead < -_CLOCK_SLACK_SECONDS:
@@ -154,7 +154,7 @@ class _Judge:
         return ("possible", came, 0) if change.type == "scale" and not _scaled_down(change) else ("began", came, timing)
 
     def _key_in_the_error(self, change: Change) -> str | None:
-        errors = [weighted.finding.facts.get("error", "") for weighted in self.suspect.main_findings]
+        errors = [finding.facts.get("error", "") for finding in self.suspect.main_findings]
         words = {word.rstrip(".") for error in errors for word in re.findall(r"[\w.-]+", error)}
         keys = change.edit.keys if change.edit else ()
         # A plain word such as `url` is in many errors that have nothing to do with the key.

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
@@ -52,12 +53,7 @@ class Locator:
             self._by_service[change.service].append(change)
             namespaces = (change.namespace, *change.other_namespaces)
             self._changed[change.service] |= {replace(change.subject, namespace=name) for name in namespaces}
-        self._locations: dict[Identity, Location] = {}
-
-    def locate(self, service: Identity) -> Location:
-        if service not in self._locations:
-            self._locations[service] = self._locate(service)
-        return self._locations[service]
+        self.locate = cache(self._locate)
 
     def elsewhere(self) -> dict[Change, str]:
         """The changes that were made in another place, each with a clause that says so."""

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from investigator.analysis.detect.change_points import Flags
 from investigator.analysis.detect.samples import sketch
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.change_judge import judge_changes
@@ -12,6 +11,7 @@ from investigator.analysis.probes.change_place import Locator
 from investigator.analysis.probes.comparison import Among, StepChange, StepComparison, table_in
 from investigator.analysis.probes.contrast import contrast
 from investigator.analysis.probes.finding_match import match_finding
+from investigator.analysis.probes.probe import ProbeOutcome
 from investigator.analysis.probes.requests import SuspectRequests
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
@@ -43,9 +43,11 @@ class LocalProbeRunner:
         match rule:
             case ContrastRule():
                 return self._contrast(rule)
-            case TraceComparisonRule() if result := self._compare(rule):
-                finding = result.finding.model_copy(update={"variant": rule.shows if result.found else ""})
-                return ProbeResult(finding=finding, facts=result.facts)
+            case TraceComparisonRule() if outcome := self._compare(rule):
+                selection = (
+                    f"{_STEPS[rule.among]}s in the slow requests to {self.suspect.identity}, beside those before"
+                )
+                return self._of_traces(outcome, selection, variant=rule.shows if outcome.found else "")
             case ChangeRule():
                 return self._change(rule)
         return None
@@ -81,7 +83,7 @@ class LocalProbeRunner:
         return None
 
     def _contrast(self, rule: ContrastRule) -> ProbeResult | None:
-        requests = self.requests
+        requests, service = self.requests, self.suspect.identity
         if requests is None:
             return None
         chosen, which = requests.bad, "bad requests"
@@ -91,31 +93,29 @@ class LocalProbeRunner:
         values = contrast(requests, chosen)
         if values is None:
             return None
-        selection = f"attributes of the {which} to {self.suspect.identity}"
+        selection = f"attributes of the {which} to {service}"
         if not values and np.count_nonzero(chosen) < _ENOUGH_TO_DENY:
             return None
         if not values:
-            return self._of_traces(False, f"No attribute sets {self.suspect.identity}'s {which} apart", selection)
+            return self._of_traces(ProbeOutcome(False, f"No attribute sets {service}'s {which} apart"), selection)
         (bad, all_bad), (good, all_good) = values[0].bad, values[0].good
         among = f", among those with {wording.listed(values[1:])}" if values[1:] else ""
         summary = f"{bad} of {all_bad} {which} have {values[0]}, against {good} of {all_good} others{among}"
-        return self._of_traces(True, summary, selection, {"values": wording.listed(values)}, chosen)
+        return self._of_traces(ProbeOutcome(True, summary, {"values": wording.listed(values)}, None, chosen), selection)
 
-    def _compare(self, rule: TraceComparisonRule) -> ProbeResult | None:
+    def _compare(self, rule: TraceComparisonRule) -> ProbeOutcome | None:
         comparison, service = self.comparison, self.suspect.identity
         if comparison is None or not comparison.has(rule.among):
             return None
-        noun = _STEPS[rule.among]
-        selection = f"{noun}s in the slow requests to {service}, beside those before"
         if rule.shows in ("queued", "held"):
-            return self._queues(comparison, rule.among, selection, held=rule.shows == "held")
+            return self._queues(comparison, rule.among, held=rule.shows == "held")
         if rule.shows == "cache_misses":
-            return self._misses(comparison, selection)
+            return self._misses(comparison)
         step = comparison.more_often(rule.among) if rule.shows == "more_often" else comparison.slower(rule.among)
         if step is None:
             if rule.shows == "more_often":
                 return None  # Seldom so, and not worth a line each time.
-            return self._of_traces(False, f"{service}'s slow requests do not lose their time in {noun}s", selection)
+            return ProbeOutcome(False, f"{service}'s slow requests do not lose their time in {_STEPS[rule.among]}s")
         name = wording.one_line(step.statement if rule.among == "database" else step.operation, STATEMENT_WIDTH)
         if rule.shows == "more_often":
             runs = f"{wording.number(step.runs[1])} times, up from {wording.number(step.runs[0])}"
@@ -123,25 +123,25 @@ class LocalProbeRunner:
         elif rule.shows == "always_slower":
             runs = f"{wording.percent(step.slow_share)} of its runs"
             if step.slow_share < _NEARLY_ALWAYS:
-                return self._of_traces(False, f"`{name}` is slow in only {runs}", selection)
+                return ProbeOutcome(False, f"`{name}` is slow in only {runs}")
             summary = f"`{name}` is slow in {runs}"
         else:
             took = f"{wording.duration(step.seconds[1])} in `{name}`, up from {wording.duration(step.seconds[0])}"
             summary = f"{service}'s slow requests spend {took}"
-        return self._of_traces(True, summary, selection, _facts_of(step), detail=step.statement)
+        return ProbeOutcome(True, summary, _facts_of(step), step.statement)
 
-    def _misses(self, comparison: StepComparison, selection: str) -> ProbeResult | None:
+    def _misses(self, comparison: StepComparison) -> ProbeOutcome | None:
         if (step := comparison.cache_misses()) is None:
             return None
         facts, (before, now) = _facts_of(step), (wording.percent(min(1, run)) for run in step.runs)
         summary = f"{now} of the slow requests go on from the cache to `{facts['statement']}`, against {before} before"
-        return self._of_traces(True, summary, selection, facts, detail=step.statement)
+        return ProbeOutcome(True, summary, facts, step.statement)
 
-    def _queues(self, comparison: StepComparison, among: Among, selection: str, held: bool) -> ProbeResult | None:
+    def _queues(self, comparison: StepComparison, among: Among, held: bool) -> ProbeOutcome | None:
         service, queues = self.suspect.identity, comparison.queues(among)
         if queues is None:
             summary = f"{service}'s slow requests do not end together, as those in a queue would"
-            return None if held else self._of_traces(False, summary, selection)
+            return None if held else ProbeOutcome(False, summary)
         facts = {"statement": wording.one_line(queues.waiting_statement, STATEMENT_WIDTH)}
         facts["table"] = table_in(queues.waiting_statement)
         if not held:
@@ -149,12 +149,12 @@ class LocalProbeRunner:
                 f"{queues.queued} of {service}'s {len(comparison.slow)} slow requests begin apart and end together, "
                 f"in {wording.counted(queues.count, 'queue')}, waiting in `{facts['statement']}`"
             )
-            return self._of_traces(True, summary, selection, facts, detail=queues.waiting_statement)
+            return ProbeOutcome(True, summary, facts, queues.waiting_statement)
         if queues.head_statement == queues.waiting_statement:
             return None  # The first may be only the first to wait, for a holder that leaves no span.
         facts["blocker"] = wording.one_line(queues.head_statement, STATEMENT_WIDTH)
         summary = f"The queues in {service} begin with `{facts['blocker']}`, and end when it does"
-        return self._of_traces(True, summary, selection, facts, queues.heads, queues.head_statement)
+        return ProbeOutcome(True, summary, facts, queues.head_statement, queues.heads)
 
     def _change(self, rule: ChangeRule) -> ProbeResult | None:
         verdicts = [verdict for verdict in self.verdicts if verdict.role_if_confirmed is None]
@@ -179,29 +179,22 @@ class LocalProbeRunner:
         short = {key: wording.one_line(value, 120) for key, value in facts.items() if value and found}
         return ProbeResult(finding=finding, facts=short)
 
-    def _of_traces(
-        self,
-        found: bool,
-        summary: str,
-        selection: str,
-        facts: dict[str, str] | None = None,
-        examples: Flags | None = None,
-        detail: str | None = None,
-    ) -> ProbeResult:
+    def _of_traces(self, outcome: ProbeOutcome, selection: str, variant: str = "") -> ProbeResult:
         assert self.requests is not None
-        spans, rows = self.requests.spans, self.requests.during[self.requests.bad if examples is None else examples]
+        spans, examples = self.requests.spans, self.requests.bad if outcome.examples is None else outcome.examples
         finding = Finding(
             check=FindingType.PLAYBOOK,
             subject=self.suspect.identity,
-            strength=float(found),
-            summary=summary,
+            strength=float(outcome.found),
+            summary=outcome.summary,
             source="traces",
             selection=selection,
             onset=self.suspect.onset,
-            traces=sketch(spans, spans.trace[rows])[:1] if found else (),
-            detail=detail if detail and len(detail) > STATEMENT_WIDTH else None,
+            traces=sketch(spans, spans.trace[self.requests.during[examples]])[:1] if outcome.found else (),
+            detail=outcome.detail if len(outcome.detail or "") > STATEMENT_WIDTH else None,
+            variant=variant,
         )
-        return ProbeResult(finding=finding, facts=facts or {})
+        return ProbeResult(finding=finding, facts=outcome.facts)
 
 
 def _facts_of(step: StepChange) -> dict[str, str]:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import Query, Window
 from connectors.core.telemetry.tables import Source, to_nanoseconds
-from investigator.analysis.detect.change_points import Ints
+from investigator.analysis.detect.change_points import Flags, Ints
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain.finding import Finding
@@ -89,6 +89,7 @@ class ProbeOutcome:
     summary: str
     facts: dict[str, str] = field(default_factory=dict)
     detail: str | None = None
+    examples: Flags | None = None  # The requests that show it, where those are not the bad ones.
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class SuspectRequests:
         rows = np.flatnonzero(own if own.any() else view.calls.callee == number)
         began = spans.time[rows] >= to_nanoseconds(suspect.onset)
         before, during = rows[~began][-_MOST_BEFORE:], rows[began][:_MOST_DURING]
-        checks = {weighted.finding.check for weighted in suspect.main_findings}
+        checks = {finding.check for finding in suspect.main_findings}
         views = {check.traits.view for check in checks}
         slow = _slower_than_before(spans, before, during) & (not views.isdisjoint(_OF_TIME))
         refusal = any(check.traits.is_refusal for check in checks)

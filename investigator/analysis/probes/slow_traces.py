@@ -89,10 +89,10 @@ def _bottleneck_at(view: TelemetryView, row: int) -> _Bottleneck | None:
     calls = view.calls
     if not calls.is_call[row]:
         check = FindingType.DATABASE_TIME if calls.database[row] else FindingType.OWN_TIME
-        return _Bottleneck(check, view.service_index[view.spans.service[row]])
+        return _Bottleneck(check, view.service_of(row))
     if calls.callee[row] == NONE:
         return None
-    callee = view.service_index[calls.callee[row]]
+    callee = view.callee_of(row)
     if calls.answer[row] != NONE:
         return _Bottleneck(FindingType.INBOUND_GAP, callee)
     check = FindingType.LATENCY if view.service_index.knows(callee) else FindingType.THIRD_PARTY_TIME

@@ -22,7 +22,6 @@ from investigator.domain.policy import Priors
 class Assessment:
     subjects: Sequence[Identity]
     graph: CallGraph
-    priors: Priors
     suspects: list[Suspect]  # Likeliest first.
     none_of_these: list[float]  # For each group.
     blind_spots: Sequence[BlindSpot] = ()
@@ -94,7 +93,7 @@ def assess(
     none_of_these = assign_confidence(suspects, graph, subjects, calibration or Calibration())
     DoubtAssessor(findings, graph, subjects, blind_spots, symptom, in_call_graph).lower(suspects, none_of_these)
     suspects.sort(key=lambda suspect: -round(suspect.confidence, 2))
-    return Assessment(subjects, graph, priors, suspects, none_of_these, blind_spots)
+    return Assessment(subjects, graph, suspects, none_of_these, blind_spots)
 
 
 def _without_copies(findings: list[Finding], graph: CallGraph, subjects: Sequence[Identity]) -> list[Finding]:
@@ -108,7 +107,7 @@ def _without_copies(findings: list[Finding], graph: CallGraph, subjects: Sequenc
     other_clusters = {cluster for cluster, _ in copies if cluster and clusters.isdisjoint(("", cluster))}
     copies |= {found.subject.place for found in findings if found.subject.cluster in other_clusters}
     # So is one that holds only a namesake of a callee, with no known call to or from it.
-    called = {callee.name for subject in subjects for callee in graph.reached_from(subject)}
+    called = {callee.name for callee in graph.reached_from(*subjects)}
     namesakes = {found.subject for found in findings if found.subject.name in called and found.subject not in graph}
     copies |= {service.place for service in namesakes if all(is_apart(subject, service) for subject in subjects)}
     return [

@@ -8,7 +8,7 @@ from investigator.analysis.reason.direction import Direction
 from investigator.analysis.reason.explain import could_account_for
 from investigator.analysis.reason.measured import not_cleared
 from investigator.analysis.reason.suspects import Doubt, Suspect
-from investigator.analysis.reason.weighting import WeightedFinding, total_log_odds
+from investigator.analysis.reason.weighting import total_log_odds
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.coverage import TELLING_LOSS, BlindSpot
 from investigator.domain.finding import Finding, FindingType, Symptom
@@ -51,8 +51,9 @@ class DoubtAssessor:
         """Two services have the same symptom, and either could be the other's caller."""
         graph, own = self._graph, suspect.identity
         # A probed address may be anyone's, so its failure ties it to no one.
-        caught = [weighted.finding for weighted in suspect.main_findings if _may_be_caught(weighted)]
-        caught = [finding for finding in caught if finding.check != FindingType.PROBE_FAILED]
+        caught = [
+            found for found in filter(_may_be_caught, suspect.main_findings) if found.check != FindingType.PROBE_FAILED
+        ]
         if not caught or not (degree := _dependence(suspect, by_a_missing_span=False)):
             return
         for rival in suspects:
@@ -64,8 +65,7 @@ class DoubtAssessor:
             # It takes two signs that agree: a symptom weakens as it spreads, and alerts watch the entry service.
             if self._direction.is_nearer(own, other) and (other in self._subjects or own not in self._subjects):
                 continue
-            found = (weighted.finding for weighted in rival.weighted_findings)
-            clear = (finding for finding in found if finding.strength >= weights.EXPLAINING_STRENGTH)
+            clear = (finding for finding in rival.findings if finding.strength >= weights.EXPLAINING_STRENGTH)
             if any(could_account_for(cause, effect) for cause in clear for effect in caught):
                 yield Doubt(degree, other=other)
 
@@ -79,7 +79,7 @@ class DoubtAssessor:
         return self._placed.issuperset((own, other)) and not misspelt
 
     def _of_blind_spots(self, suspect: Suspect) -> Iterator[Doubt]:
-        sources = {weighted.finding.source for weighted in suspect.main_findings}
+        sources = {finding.source for finding in suspect.main_findings}
         for spot in self._blind_spots:
             if spot.service == suspect.identity and (spot.source == "calls" or suspect.is_unseen):
                 continue  # That it has no telemetry is weighed already.
@@ -92,7 +92,7 @@ class DoubtAssessor:
 
     def _may_hide_its_cause(self, spot: BlindSpot, suspect: Suspect) -> bool:
         graph, own, lost = self._graph, suspect.identity, spot.service
-        main = [weighted.finding for weighted in suspect.main_findings]
+        main = suspect.main_findings
         if lost is None and spot.caller:
             return own == spot.caller or graph.reaches(own, spot.caller)
         if lost is None:  # With spans missing anywhere, a host that sent none may be one of our services.
@@ -106,13 +106,13 @@ class DoubtAssessor:
         return unhealthy or bool(not_cleared(elsewhere, spot.symptom or self._symptom))
 
 
-def _may_be_caught(weighted: WeightedFinding) -> bool:
-    return weighted.finding.traits.caught_as is not None and weighted.finding.check != FindingType.OWN_ERRORS
+def _may_be_caught(finding: Finding) -> bool:
+    return finding.traits.caught_as is not None and finding.check != FindingType.OWN_ERRORS
 
 
 def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:
     """How far its case rests on what a callee's fault would also produce, from 0 to 1."""
-    own = [weighted for weighted in suspect.weighted_findings if not _may_be_caught(weighted)]
+    own = [weighted for weighted in suspect.weighted_findings if not _may_be_caught(weighted.finding)]
     if by_a_missing_span:
         own = [weighted for weighted in own if "missing_span" not in weighted.finding.traits.caused_by]
     return max(0.0, 1 - (total_log_odds(own) + suspect.inherited) / weights.NOTABLE_LOG_ODDS)

@@ -58,10 +58,7 @@ class Explainer:
             self._relatives[service] = [
                 other
                 for other in self._by_service
-                if other == service
-                or service not in graph
-                or graph.reaches(service, other)
-                or graph.reaches(other, service)
+                if other == service or service not in graph or graph.connects(service, other)
             ]
         return self._relatives[service]
 

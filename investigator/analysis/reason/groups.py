@@ -46,7 +46,7 @@ def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, symptoms_of: 
     if not own or not others:
         return False
     mine, theirs = suspect.weighted_findings[0].finding, leader.weighted_findings[0].finding
-    if graph.reaches(suspect.identity, leader.identity) or graph.reaches(leader.identity, suspect.identity):
+    if graph.connects(suspect.identity, leader.identity):
         # On one call path, it takes traces or the cluster's state to show that each has a fault of its own.
         first_hand = all(
             finding.traits.is_state or (finding.source == "traces" and not finding.traits.is_symptom)

@@ -60,20 +60,17 @@ class Suspect:
         return total_log_odds(self.weighted_findings) + self.inherited
 
     @property
-    def main_findings(self) -> list[WeightedFinding]:
+    def main_findings(self) -> list[Finding]:
         """The best finding of each type, without the faint ones."""
         best = {weighted.finding.check: weighted for weighted in reversed(self.weighted_findings)}
         floor = self.weighted_findings[0].log_odds / 4 if self.weighted_findings else 0
-        return [
-            weighted
-            for weighted in self.weighted_findings
-            if best[weighted.finding.check] is weighted and weighted.log_odds > floor
-        ]
+        main = (weighted for weighted in self.weighted_findings if best[weighted.finding.check] is weighted)
+        return [weighted.finding for weighted in main if weighted.log_odds > floor]
 
     @property
     def onset(self) -> datetime | None:
         """The most precise of the main findings dates the anomaly. Of equally precise ones, the earliest."""
-        dated = [weighted.finding for weighted in self.main_findings if weighted.finding.onset]
+        dated = [finding for finding in self.main_findings if finding.onset]
         dated = [finding for finding in dated if not finding.probe] or dated
         if not dated:
             return None
@@ -198,8 +195,6 @@ def _clarity(symptom: Finding, named: bool) -> float:
 
 def _placing(suspect: Identity, graph: CallGraph, subjects: Sequence[Identity]) -> float:
     placed = [subject for subject in subjects if subject in graph]
-    if not placed or suspect in subjects:
-        return 0
-    if any(graph.connects(subject, suspect) for subject in subjects):
+    if not placed or suspect in subjects or any(graph.connects(subject, suspect) for subject in subjects):
         return 0
     return weights.OFF_PATH if suspect in graph else weights.UNPLACED

@@ -25,7 +25,7 @@ def ties_of(
     ties = _to_a_state(explained, graph, subjects) if local else _to_requests(measured, explained, graph, subjects)
     states = [finding for finding in explained if finding.traits.is_state]
     chronic = {state.subject for state in states} - {state.subject for state in states if not state.chronic}
-    called = {callee for subject in subjects for callee in graph.reached_from(subject)}
+    called = set(graph.reached_from(*subjects))
     return ties | dict.fromkeys(chronic - called - set(subjects), Tie.NONE)
 
 
@@ -38,7 +38,7 @@ def _to_requests(
 ) -> dict[Identity, Tie]:
     """Those whose pods are unhealthy, or that run elsewhere, need a tie shown. Others are weighed by symptoms."""
     explaining = {cause.by.subject for causes in explained.values() for cause in causes if cause.degree >= _TELLING}
-    firm = {*subjects, *(callee for subject in subjects for callee in graph.reached_from(subject))}
+    firm = {*subjects, *graph.reached_from(*subjects)}
     leads = {finding.subject for finding in explained if is_only_a_lead(finding)} - set(subjects)
     firm |= {finding.subject for finding in explained if finding.members or finding.traits.shared}
     serving = {found.subject for found in measured if found.traits.is_of_serving}

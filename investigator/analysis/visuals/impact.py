@@ -11,7 +11,7 @@ from connectors.core.telemetry.queries import MetricQuery
 from connectors.core.telemetry.tables import SECOND, to_datetime, to_nanoseconds
 from connectors.recording.reader import FILE_NAMES
 from investigator.analysis.detect.change_points import Flags, Floats, Ints, median
-from investigator.analysis.detect.series import Series, is_large, total
+from investigator.analysis.detect.series import Series, total
 from investigator.analysis.detect.thresholds import SERIES_RULES
 from investigator.analysis.visuals.inputs import VisualsInput
 from investigator.domain.visuals import AffectedRequests, Impact
@@ -89,7 +89,7 @@ def _history(inputs: VisualsInput, service: Identity, signal: str) -> _History |
     if not 0 < first < len(times):
         return None
     usual, rule = median(values[:first]), SERIES_RULES[signal]
-    raised = np.array([value > usual and is_large(usual, value, rule) for value in values[first:].tolist()])
+    raised = np.array([rule.is_large_rise(usual, value) for value in values[first:].tolist()])
     return _History(times[first:], values[first:], requests[first:], usual, raised)
 
 

@@ -42,7 +42,7 @@ class VisualsInput:
     def affected(self) -> list[Identity]:
         """The services with a symptom, that alert or that a likely cause accounts for. The alerting ones come first."""
         main = self.leader.main_findings if self.leader else []
-        sharing = (member for weighted in main for member in weighted.finding.members)
+        sharing = (member for finding in main for member in finding.members)
         return list(dict.fromkeys([*(suspect.identity for suspect in self._unhealthy), *sharing]))[: 2 * _MOST_INVOLVED]
 
     @cached_property
@@ -61,15 +61,11 @@ class VisualsInput:
 
     def series(self, service: Identity, signal: str) -> tuple[list[Series], list[Series]]:
         """Of each instance: in the investigation's own window, and in the rest of the incident."""
-        first, later = (
-            [series for series in found if (series.service, series.signal) == (service, signal)]
-            for found in (self.view.series, self._later_series)
-        )
-        return first, later
+        return self.view.series_of(service, signal), self._later.series_of(service, signal) if self._later else []
 
     @cached_property
-    def _later_series(self) -> list[Series]:
-        return self.view.beside(self.rest.telemetry).series if self.rest else []
+    def _later(self) -> TelemetryView | None:
+        return self.view.beside(self.rest.telemetry) if self.rest else None
 
     @cached_property
     def _unhealthy(self) -> list[Suspect]:

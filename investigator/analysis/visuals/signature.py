@@ -34,9 +34,9 @@ def signature_of(inputs: VisualsInput) -> Signature:
     diagnosis = inputs.outcome.diagnosis(leader)
     mechanism, answers = diagnosis.mechanisms[0], diagnosis.answers
     kind = mechanism.kind if mechanism.kind != "unknown" and mechanism.share >= SURE_OF_KIND else None
-    measured = [weighted for weighted in leader.main_findings if weighted.finding.check != FindingType.PLAYBOOK]
-    measured = measured or leader.weighted_findings[:1]
-    found = [weighted.finding for weighted in measured]
+    found = [finding for finding in leader.main_findings if finding.check != FindingType.PLAYBOOK]
+    found = found or leader.findings[:1]
+    log_odds = {weighted.finding: weighted.log_odds for weighted in leader.weighted_findings}
     errors = [finding for finding in found if finding.check != FindingType.FLOW]
     facets: dict[Facet, Iterable[str | None]] = {
         "raised in": map(_raised_in, errors),
@@ -50,7 +50,7 @@ def signature_of(inputs: VisualsInput) -> Signature:
         service=leader.identity,
         kind=kind,
         alerts=alerts,
-        checks={weighted.finding.check.value: round(weighted.log_odds, 2) for weighted in measured},
+        checks={finding.check.value: round(log_odds[finding], 2) for finding in found},
         facets={name: values for name, values in marks.items() if values},
     )
 
@@ -58,7 +58,7 @@ def signature_of(inputs: VisualsInput) -> Signature:
 def cause_details_of(inputs: VisualsInput) -> CauseDetails:
     if (leader := inputs.leader) is None:
         return CauseDetails()
-    found = [weighted.finding for weighted in leader.main_findings]
+    found = leader.main_findings
     frames = (top_frame(finding.detail or "") for finding in found)
     callers = (finding.peer for finding in found if finding.peer and finding.check != FindingType.EXTRA_CALLS)
     caller = next(callers, None) or next(iter(inputs.outcome.assessment.graph.callers(leader.identity)), None)

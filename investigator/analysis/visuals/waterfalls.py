@@ -18,7 +18,7 @@ _MOST_BARS = 30
 
 def waterfalls_of(inputs: VisualsInput) -> tuple[Waterfall | None, Waterfall | None]:
     leader, affected = inputs.leader, filter(None, map(inputs.outcome.assessment.suspect, inputs.affected))
-    findings = [*(weighted.finding for weighted in leader.main_findings), *leader.explains] if leader else []
+    findings = [*leader.main_findings, *leader.explains] if leader else []
     findings += (finding for suspect in affected for finding in suspect.findings)
     for finding in (finding for finding in findings if finding.traces):
         probed = inputs.probed.get(finding.probe or "")
@@ -75,8 +75,8 @@ def _waterfall(view: TelemetryView, trace: int) -> Waterfall:
         waiting += [(child, depth + 1) for child in reversed(children[row])]
         bars.append(
             Bar(
-                service=wording.one_line(view.service_index[spans.service[row]].name, 60),
-                name=wording.one_line(spans.name(row), 80),
+                service=wording.one_line(view.service_of(row).name, 60),
+                name=spans.label(row),
                 depth=depth,
                 start=(int(spans.time[row]) - start) / SECOND,
                 seconds=max(0, float(spans.seconds[row])),

@@ -131,7 +131,7 @@ def _explainers(recording: RecordingIndex, service: Identity) -> list[Identity]:
         if (own is None or suspect.score > own.score)
         and (
             any(finding.subject == service for finding in suspect.explains)
-            or any(service in (weighted.finding.peer, *weighted.finding.members) for weighted in suspect.main_findings)
+            or any(service in (finding.peer, *finding.members) for finding in suspect.main_findings)
         )
     ]
 

@@ -97,7 +97,7 @@ class RecordingIndex:
     def findings_of(self, service: Identity) -> list[Finding]:
         """Those that count against it come first."""
         suspect = self.assessment.suspect(service)
-        own = [main.finding for main in suspect.main_findings] if suspect else []
+        own = suspect.main_findings if suspect else []
         clear = [finding for finding in self.findings if finding.subject == service and finding.strength >= CLEAR]
         known = {finding.key for finding in self.findings}
         return list({finding.key: finding for finding in (*own, *clear) if finding.key in known}.values())

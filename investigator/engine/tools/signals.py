@@ -7,7 +7,7 @@ import numpy as np
 
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import median
-from investigator.analysis.detect.series import Series, is_large, ratio
+from investigator.analysis.detect.series import Series
 from investigator.domain import wording
 from investigator.domain.bookmark import Position, UnknownPosition
 from investigator.engine.tools.recording_index import RecordingIndex, clock, names
@@ -33,8 +33,8 @@ class MetricValue:
     def departure(self) -> float:
         """How many times larger or smaller than usual it is. 1 where that is of no practical size."""
         rule = thresholds.rule_for(self.series.signal)
-        large = self.usual is not None and is_large(self.usual, self.now, rule)
-        return ratio(self.usual or 0, self.now, rule) if large else 1
+        large = self.usual is not None and rule.is_large(self.usual, self.now)
+        return rule.ratio(self.usual or 0, self.now) if large else 1
 
     def __str__(self) -> str:
         show, series = thresholds.rule_for(self.series.signal).show, self.series
@@ -129,7 +129,7 @@ def _shifts(series: Series) -> Iterator[MetricShift]:
         usual = median(level)
         noise = _DEVIATIONS * median(np.abs(level - usual))
         ahead = (float(values[index]), median(values[index : index + width]))
-        if all(is_large(usual, value, rule) and abs(value - usual) > noise for value in ahead):
+        if all(rule.is_large(usual, value) and abs(value - usual) > noise for value in ahead):
             start, way = index, np.sign(ahead[0] - usual)
             # A rate takes its whole range to reach the new level. That is one change.
             while start + 1 < len(values) and (values[start + 1] - values[start]) * way > 0:

@@ -59,7 +59,7 @@ def test_the_most_precise_finding_dates_a_suspect():
 def test_a_tie_between_findings_does_not_turn_on_their_summaries(summaries):
     errors = ("KeyError", "MemoryError")
     findings = [found(BACK, "own_errors", error=error, summary=summaries[index]) for index, error in enumerate(errors)]
-    assert suspect_with(*findings).main_findings[0].finding.error == "KeyError"
+    assert suspect_with(*findings).main_findings[0].error == "KeyError"
 
 
 def test_confidence_is_the_calibrated_score():
