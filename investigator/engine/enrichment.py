@@ -1,7 +1,5 @@
 """The stages in which a model's agents add to a finished investigation."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Annotated, TypedDict
 
@@ -31,15 +29,15 @@ class Prepared(TypedDict):
     agents: Annotated[Agents, UntrackedValue]
 
 
-class Explored(TypedDict):
-    exploring: bool
+class Acted(TypedDict):
+    has_next_step: bool
 
 
 class Enriched(TypedDict):
     result: Annotated[Result, UntrackedValue]
 
 
-class EnrichmentState(Prepared, Explored, Enriched):
+class EnrichmentState(Prepared, Acted, Enriched):
     """The agents keep what they have said and tested."""
 
 
@@ -52,25 +50,13 @@ def prepare(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Prepa
     return Prepared(agents=Agents(conversation, citable, tester, ToolSession(citable, index.start)))
 
 
-def restate(state: EnrichmentState) -> None:
-    with _guarded_agents(state) as agents:
-        agents.restate()
-
-
-def propose(state: EnrichmentState) -> None:
-    with _guarded_agents(state) as agents:
-        agents.propose()
-
-
-def explore(state: EnrichmentState) -> Explored:
-    with _guarded_agents(state) as agents:
-        return Explored(exploring=agents.explore())
-    return Explored(exploring=False)
-
-
-def challenge(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> None:
-    with _guarded_agents(state) as agents:
-        agents.challenge()
+def run_agent(state: EnrichmentState, agent: str) -> Acted:
+    """`agent` is a method of `Agents`. A fault of ours ends their part, and the replies so far are kept."""
+    faults: list[Gap] = []
+    with guarded("an agent", faults):
+        return Acted(has_next_step=bool(getattr(state["agents"], agent)()))
+    state["agents"].conversation.stopped = faults[0].reason
+    return Acted(has_next_step=False)
 
 
 def publish(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Enriched:
@@ -83,13 +69,3 @@ def publish(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Enric
     return Enriched(
         result=Result(agents.report, replace(recording, manifest=manifest, probe_telemetry=probe_telemetry))
     )
-
-
-@contextmanager
-def _guarded_agents(state: EnrichmentState) -> Iterator[Agents]:
-    """A fault of ours ends the model's part, and costs neither the report nor the replies so far."""
-    faults: list[Gap] = []
-    with guarded("an agent", faults):
-        yield state["agents"]
-    if faults:
-        state["agents"].conversation.stopped = faults[0].reason

@@ -1,7 +1,7 @@
 """The two LangGraph state machines: the investigation, and its enrichment. This file only wires their stages."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal
 
 import langsmith
@@ -37,13 +37,13 @@ def investigation_graph() -> CompiledStateGraph[State, Inputs, State, State]:
 def enrichment_graph() -> CompiledStateGraph[EnrichmentState, EnrichmentInputs, EnrichmentState, EnrichmentState]:
     graph = StateGraph(EnrichmentState, context_schema=EnrichmentInputs)
     graph.add_node("convene", enrichment.prepare)
-    graph.add_sequence([enrichment.restate, enrichment.propose])
-    graph.add_node(enrichment.explore)
-    graph.add_sequence([enrichment.challenge, enrichment.publish])
-    graph.add_edge(START, "convene")
+    for agent in ("restate", "propose", "explore", "challenge"):
+        graph.add_node(agent, partial(enrichment.run_agent, agent=agent))
+    graph.add_node(enrichment.publish)
+    graph.add_edge(START, "convene").add_edge("restate", "propose").add_edge("challenge", "publish")
     graph.add_conditional_edges("convene", _is_clear, {True: "propose", False: "restate"})
     graph.add_conditional_edges("propose", _is_clear, {True: "challenge", False: "explore"})
-    graph.add_conditional_edges("explore", lambda state: state["exploring"], {True: "explore", False: "challenge"})
+    graph.add_conditional_edges("explore", lambda state: state["has_next_step"], {True: "explore", False: "challenge"})
     return graph.compile()
 
 
