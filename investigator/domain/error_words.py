@@ -61,12 +61,7 @@ _PATTERNS = {name: re.compile(phrases, re.IGNORECASE) for name, phrases in _PHRA
 _LOOSE_PATTERNS = _PATTERNS | {
     name: re.compile(f"{words}|{_PHRASES[name]}", re.IGNORECASE) for name, words in _BARE_WORDS.items()
 }
-_HINTS: dict[ErrorClass, Kind] = {
-    ErrorClass.MEMORY: "memory",
-    ErrorClass.DISK: "disk",
-    ErrorClass.DATABASE: "database",
-    ErrorClass.CONFIG: "config",
-}
+_HINTS: tuple[Kind, ...] = ("memory", "disk", "database", "config")  # Each is also a class of error.
 _NAME = r"([a-z0-9](?:[\w.-]*[a-z0-9])?)"
 _HOSTS = [
     re.compile(pattern, re.IGNORECASE)
@@ -88,7 +83,7 @@ def is_of_class(error: str, *classes: ErrorClass, loosely: bool = False) -> bool
 
 def hint_in(error: str) -> Kind | None:
     """The mechanism that an error's words point at."""
-    return next((kind for name, kind in _HINTS.items() if is_of_class(error, name)), None)
+    return next((kind for kind in _HINTS if is_of_class(error, ErrorClass(kind))), None)
 
 
 def host_in(error: str) -> str:

@@ -1,5 +1,6 @@
 """A playbook: what may be wrong with a service, how to tell, and what to do."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated
 
@@ -12,6 +13,10 @@ from investigator.domain.playbook_probes import FindingRule, LogOdds, Rule
 Link = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
 
+def first_match(patterns: Sequence[str], names: Sequence[str]) -> str | None:
+    return next((name for pattern in patterns for name in names if fnmatchcase(name.lower(), pattern.lower())), None)
+
+
 class When(BaseModel, frozen=True, extra="forbid"):
     """Each part that is given must match. `*` in a name matches anything."""
 
@@ -22,13 +27,9 @@ class When(BaseModel, frozen=True, extra="forbid"):
     alerts: tuple[str, ...] = ()
 
     def matches(self, names: tuple[str, ...], alerts: tuple[str, ...], checks: set[FindingType]) -> bool:
-        def named(patterns: tuple[str, ...], given: tuple[str, ...]) -> bool:
-            return not patterns or any(
-                fnmatchcase(name.lower(), pattern.lower()) for name in given for pattern in patterns
-            )
-
         found = not self.findings or any(is_among(check, self.findings) for check in checks)
-        return found and named(self.services, names) and named(self.alerts, alerts)
+        stated = ((self.services, names), (self.alerts, alerts))
+        return found and all(first_match(patterns, given) is not None for patterns, given in stated if patterns)
 
 
 class PlaybookHypothesis(BaseModel, frozen=True, extra="forbid", title="Hypothesis"):

@@ -1,60 +1,40 @@
 """Which runbook fits a report. None is better than one for another service or another fault."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from urllib.parse import quote
 
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.case import Runbook
 from investigator.domain.hypothesis import Kind
+from investigator.domain.playbook import first_match
 from investigator.domain.report import SURE_OF_KIND, Report
 from investigator.domain.settings.runbooks import RunbookSettings
 from investigator.domain.visuals import Visuals
 from investigator.incidents.history.runbooks import RunbookDocument, index, searchable
 
+_OF_A_DEPLOY = ("bad deploy", "bad release", "rollback", "rolling back")
+_CONFIG_FAULTS = ("setting", "credential", "certificate", "rate limit", "image pull")
+_DATABASE_FAULTS = ("lock", "deadlock", "pool", "index")
+_OF_ONE_FAULT = (*_CONFIG_FAULTS, *_DATABASE_FAULTS)
 # What people call each kind of fault in a title. A plural counts too.
 _WORDS_BY_KIND: dict[Kind, tuple[str, ...]] = {
-    "code": ("exception", "bug", "stack trace", "panic", "bad deploy", "bad release", "rollback", "rolling back"),
-    "config": ("config", "configuration", "setting", "credential", "certificate", "rate limit", "image pull"),
+    "code": ("exception", "bug", "stack trace", "panic", *_OF_A_DEPLOY),
+    "config": ("config", "configuration", *_CONFIG_FAULTS),
     "cpu": ("cpu", "throttling"),
     "memory": ("memory", "oom", "oomkilled", "heap"),
     "disk": ("disk", "volume", "inode"),
     "network": ("network", "dns", "packet loss", "ingress"),
-    "database": (
-        "database",
-        "db",
-        "postgres",
-        "postgresql",
-        "mysql",
-        "sql",
-        "lock",
-        "deadlock",
-        "pool",
-        "index",
-        "slow query",
-    ),
+    "database": ("database", "db", "postgres", "postgresql", "mysql", "sql", *_DATABASE_FAULTS, "slow query"),
     "dependency": ("third party", "provider", "vendor"),
     "crash": ("crash", "crashing", "crashloop", "crashloopbackoff", "down", "restart"),
     "traffic": ("traffic", "surge", "spike", "overload", "retry storm"),
     "node": ("node",),
 }
-_OF_ONE_FAULT = (
-    "lock",
-    "deadlock",
-    "pool",
-    "index",
-    "credential",
-    "certificate",
-    "rate limit",
-    "image pull",
-    "setting",
-)
 # Names of exceptions, tables and settings, which no other fault's runbook would hold by chance.
 _NAME = re.compile(r"\b(?:[A-Z]+[a-z]+[A-Z]\w+|[A-Za-z]\w*_\w+)\b")
-_OF_A_DEPLOY = ("bad deploy", "bad release", "rollback", "rolling back")
 # A title's other words say what else it is about, unless they are these.
 _PLAIN_WORDS = searchable(
     "a an and are for from has how in is of on or out the to too when with runbook playbook service overview alert "
@@ -106,7 +86,7 @@ def _fit(document: RunbookDocument, criteria: _Criteria) -> tuple[int, list[str]
     """Its score, which is 0 if it does not fit, and what it names."""
     service = [criteria.service] if criteria.service else []
     stated = [(document.services, service), (document.alerts, criteria.alerts), (document.kinds, [criteria.kind or ""])]
-    matched = [_first_match(patterns, names) for patterns, names in stated if patterns]
+    matched = [first_match(patterns, names) for patterns, names in stated if patterns]
     if not all(matched):
         return 0, []
     guessed = _guessed(document, criteria)
@@ -144,10 +124,6 @@ def _guessed(document: RunbookDocument, criteria: _Criteria) -> dict[str, int]:
         | dict.fromkeys(precise, _OF_THIS_FAULT)
     )
     return {name: _IN_TEXT for name in (*service, *criteria.names) if found and _has(document.text, name)} | found
-
-
-def _first_match(patterns: Iterable[str], names: Sequence[str]) -> str | None:
-    return next((name for pattern in patterns for name in names if fnmatchcase(name.lower(), pattern.lower())), None)
 
 
 def _has(text: str, phrase: str) -> bool:

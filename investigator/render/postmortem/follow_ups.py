@@ -11,31 +11,21 @@ from investigator.render.postmortem.facts import OpenQuestion, PostmortemFacts
 
 _SLOW_TO_DETECT_SECONDS = 300
 # One whose placeholders cannot be filled is left out.
-_OF_THE_KIND: dict[Kind, tuple[str, ...]] = {
-    "code": (
-        "Fix the fault in ${frame|the code} of $service, and add a test that reproduces it: "
-        "${error|a wrong result} in ${operation|the failing request}.",
-    ),
-    "config": (
-        "Have $service check its settings in its pipeline and at start, so that a bad one stops only the release.",
-    ),
-    "cpu": ("Profile ${operation|the busiest requests} in $service under load, and size its CPU from the result.",),
-    "memory": ("Find what holds the memory in $service, and alert on its growth well before the limit.",),
-    "disk": ("Bound what $service writes to disk, and alert on the time left until it is full.",),
-    "network": ("Find which hop in front of $service was at fault, and add a check of that path.",),
-    "database": (
-        "Give ${operation|the database calls} in $service a timeout, and alert on the database's own health.",
-    ),
-    "dependency": (
-        "Ask $service for their account of the incident, and agree how they will tell you of the next one.",
-    ),
-    "crash": ("Find why $service stopped, and run enough replicas that losing one costs no requests.",),
-    "traffic": (
-        "Limit what one caller may send to or through $service, and load-test it at the rate of this incident.",
-    ),
-    "node": (
-        "Have a node in the state of $service drained automatically, and spread each service's replicas across nodes.",
-    ),
+_OF_THE_KIND: dict[Kind | None, str] = {
+    "code": "Fix the fault in ${frame|the code} of $service, and add a test that reproduces it: "
+    "${error|a wrong result} in ${operation|the failing request}.",
+    "config": "Have $service check its settings in its pipeline and at start, "
+    "so that a bad one stops only the release.",
+    "cpu": "Profile ${operation|the busiest requests} in $service under load, and size its CPU from the result.",
+    "memory": "Find what holds the memory in $service, and alert on its growth well before the limit.",
+    "disk": "Bound what $service writes to disk, and alert on the time left until it is full.",
+    "network": "Find which hop in front of $service was at fault, and add a check of that path.",
+    "database": "Give ${operation|the database calls} in $service a timeout, and alert on the database's own health.",
+    "dependency": "Ask $service for their account of the incident, and agree how they will tell you of the next one.",
+    "crash": "Find why $service stopped, and run enough replicas that losing one costs no requests.",
+    "traffic": "Limit what one caller may send to or through $service, and load-test it at the rate of this incident.",
+    "node": "Have a node in the state of $service drained automatically, "
+    "and spread each service's replicas across nodes.",
 }
 _NO_TASK = ("close look", "the recording has none")
 _SPREADS_BY_WAITING: tuple[Kind, ...] = ("network", "dependency", "crash")
@@ -48,9 +38,8 @@ def follow_ups(facts: PostmortemFacts) -> Iterator[str]:
         yield f"Review the rule {case.alerts[0].name}: it fired with no fault to show for it."
     yield from _of_the_cause(facts)
     for other in facts.further:
-        general = _OF_THE_KIND.get(other.kind, ()) if other.kind_confidence >= SURE_OF_KIND else ()
-        tasks = [fill(text, {"service": other.service}) for text in general]
-        yield from tasks or [f"Find the fault in {other.service}."]
+        general = _OF_THE_KIND.get(other.kind) if other.kind_confidence >= SURE_OF_KIND else None
+        yield fill(general or "Find the fault in $service.", {"service": other.service})
     covered = facts.holds_in_full and case.exhibits.particulars.covers_the_change
     for change in [] if covered else facts.triggers[:1]:
         if change.type in ("deploy", "config", "flag"):
@@ -73,8 +62,9 @@ def _of_the_cause(facts: PostmortemFacts) -> Iterator[str]:
     known = facts.case.exhibits.particulars if facts.holds_in_full else CauseDetails()
     fields = dict(known) | {"service": facts.service}
     values = {name: value for name, value in fields.items() if isinstance(value, str)}
-    general = [] if facts.kind is None or known.replaces_the_general else _OF_THE_KIND.get(facts.kind, ())
-    contain = [_CONTAIN] if facts.kind in _SPREADS_BY_WAITING else []
-    yield from (fill(text, values) for text in general if can_fill(text, values))
+    general = None if known.replaces_the_general else _OF_THE_KIND.get(facts.kind)
+    if general and can_fill(general, values):
+        yield fill(general, values)
     yield from known.prevent
-    yield from (fill(text, values) for text in contain if can_fill(text, values))
+    if facts.kind in _SPREADS_BY_WAITING and can_fill(_CONTAIN, values):
+        yield fill(_CONTAIN, values)

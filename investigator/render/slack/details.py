@@ -11,35 +11,33 @@ LINE = 550
 _EVENTS_SHOWN, _CHANGES_SHOWN, _ALERTS_SHOWN, _RULED_OUT_SHOWN = 3, 2, 8, 5
 
 
-def chain(report: Report) -> list[Block]:
-    names = " → ".join(link.service for link in report.chain)
-    return [section(f"*Chain:* {escaped(names, LINE)}")] if report.chain[1:] else []
+def grounds(report: Report, most_evidence: int) -> list[Block]:
+    """What the verdict rests on. With no cause, the alert and the warnings may be all that there is to go on."""
+    chain = " → ".join(step.service for step in report.chain)
+    surroundings = (*outline.alert_lines(report), *outline.event_lines(report)[:_EVENTS_SHOWN])
+    cited = _cited(report, most_evidence)
+    return [
+        *(lines("*Chain:* ", [escaped(chain, LINE)]) if report.chain[1:] else ()),
+        *(lines("", (escaped(line, 400) for line in surroundings)) if report.verdict == "inconclusive" else ()),
+        *_changes(report),
+        *(section(f"{link(piece.id, piece.link)} {escaped(piece.summary, LINE)}") for piece in cited),
+    ]
 
 
-def surroundings(report: Report) -> list[Block]:
-    """With no cause, these may be all that there is to go on."""
-    told = (*outline.alert_lines(report), *outline.event_lines(report)[:_EVENTS_SHOWN])
-    return lines("", (escaped(line, 400) for line in told)) if report.verdict == "inconclusive" else []
-
-
-def changes(report: Report) -> list[Block]:
+def _changes(report: Report) -> list[Block]:
     more = [f"And {len(report.changes) - _CHANGES_SHOWN} more."] if report.changes[_CHANGES_SHOWN:] else []
     shown = [escaped(line, 400) for line in outline.change_lines(report)[:_CHANGES_SHOWN]]
     return lines("*Changes:* ", [*shown, *more]) if report.changes else []
 
 
-def cited(report: Report, most: int) -> list[Evidence]:
+def _cited(report: Report, most: int) -> list[Evidence]:
     ids = report.causes[0].evidence[:most] if report.chain else []
     return [piece for piece in report.evidence if piece.id in ids]
 
 
-def evidence(report: Report, most: int) -> list[Block]:
-    return [section(f"{link(piece.id, piece.link)} {escaped(piece.summary, LINE)}") for piece in cited(report, most)]
-
-
 def stack_trace(report: Report, most: int) -> list[Block]:
     """Python puts the frame at fault last and Java puts it first, so both ends are kept."""
-    detail = next((piece.detail for piece in cited(report, most) if piece.detail), "").splitlines()
+    detail = next((piece.detail for piece in _cited(report, most) if piece.detail), "").splitlines()
     ends = [*detail[:6], "…", *detail[-6:]] if len(detail) > 13 else detail
     return [section(code_block("\n".join(end[:160] for end in ends), 2800))] if detail else []
 

@@ -138,10 +138,7 @@ def details_reply(case: Case, is_update: bool) -> SlackMessage:
     text = f"{'Update. ' * is_update}{escaped(outline.headline(report), 200)}"
     spare = [
         *lines("", [escaped(report.summary.what, 800)] * is_update),
-        *details.chain(report),
-        *details.surroundings(report),
-        *details.changes(report),
-        *details.evidence(report, _EVIDENCE_SHOWN),
+        *details.grounds(report, _EVIDENCE_SHOWN),
         *details.stack_trace(report, _EVIDENCE_SHOWN),
         *details.ruled_out(report),
         *details.alerts(case.alerts),

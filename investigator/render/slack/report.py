@@ -17,8 +17,7 @@ def to_slack(case: Case, message_text: MessageText, is_update: bool = False) -> 
     assert report is not None
     verdict = ("Update: " if is_update else "") + outline.VERDICTS[report.verdict]
     title = wording.one_line(f"{verdict}: {report.title}{', which has resolved' if case.resolved_at else ''}", 150)
-    spare = [*message_text.history_and_runbooks(case), *details.chain(report), *details.surroundings(report)]
-    spare += [*details.changes(report), *details.evidence(report, _EVIDENCE_SHOWN)]
+    spare = [*message_text.history_and_runbooks(case), *details.grounds(report, _EVIDENCE_SHOWN)]
     named = f"Incident `{case.id}`"
     page = f" · {link('Open the page', url)}" if (url := message_text.links.page(case.id)) else ""
     footer = context("\n".join([*details.notes(report, case.runbook_url), named + page]))
