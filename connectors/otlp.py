@@ -7,17 +7,21 @@ import requests
 
 from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
-from connectors.core.http.session import HttpClientSession, response_of
+from connectors.core.http.session import response_of
 from connectors.core.http.settings import HttpSettings
 
 _PATH = "/v1/traces"
 
 
-class OtlpSession(HttpClientSession):
+class OtlpSession(requests.Session):
     def __init__(self, settings: HttpSettings) -> None:
+        super().__init__()
+        self._client = HttpClient(settings, "otlp.url")
         self._target = "" if settings.base_url.endswith(_PATH) else _PATH
         self.endpoint = settings.base_url + self._target
-        super().__init__(HttpClient(settings, "otlp.url"))
+
+    def close(self) -> None:
+        self._client.close()
 
     def request(self, method: str, data: bytes, headers: Mapping[str, str], **_: Any) -> requests.Response:  # type: ignore[override]
         try:

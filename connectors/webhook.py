@@ -4,6 +4,7 @@ import hmac
 import ssl
 from base64 import b64decode, b64encode
 from datetime import datetime
+from pathlib import Path
 
 import httpx
 from pydantic import BaseModel, Field, SecretStr, field_validator
@@ -52,38 +53,34 @@ class _WebhookReceiver(Receiver):
         return super().unreachable(error)
 
 
-class SignedWebhook:
-    def __init__(self, settings: WebhookSettings) -> None:
-        self._settings = settings
+def send_signed(settings: WebhookSettings, message_id: str, body: bytes, now: datetime) -> None:
+    """Makes one attempt to post the JSON `body`. Raises NotDelivered.
 
-    def send(self, message_id: str, body: bytes, now: datetime) -> None:
-        """Makes one attempt to post the JSON `body`. Raises NotDelivered.
+    `message_id` is ASCII with no full stop, and the same on each attempt. `now` is the time of this attempt.
+    """
+    url, headers = settings.url.get_secret_value(), _headers(settings.key, message_id, body, now)
+    receiver = _WebhookReceiver("The webhook", lambda: _trust(settings.ca_file), reads_replies=False)
+    reply = receiver.post(url, body, headers, settings.timeout_seconds, "webhook.url")
+    if not 200 <= reply.status < 300:
+        raise NotDelivered.of_status(f"The webhook answered HTTP {reply.status}", reply.status, reply.headers)
 
-        `message_id` is ASCII with no full stop, and the same on each attempt. `now` is the time of this attempt.
-        """
-        settings = self._settings
-        url, headers = settings.url.get_secret_value(), self._headers(message_id, body, now)
-        receiver = _WebhookReceiver("The webhook", self._trust, reads_replies=False)
-        reply = receiver.post(url, body, headers, settings.timeout_seconds, "webhook.url")
-        if not 200 <= reply.status < 300:
-            raise NotDelivered.of_status(f"The webhook answered HTTP {reply.status}", reply.status, reply.headers)
 
-    def _headers(self, message_id: str, body: bytes, now: datetime) -> dict[str, str]:
-        timestamp = str(int(now.timestamp()))
-        signature = hmac.digest(self._settings.key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
-        return {
-            "content-type": "application/json",
-            "webhook-id": message_id,
-            "webhook-timestamp": timestamp,
-            "webhook-signature": f"v1,{b64encode(signature).decode()}",
-        }
+def _headers(key: bytes, message_id: str, body: bytes, now: datetime) -> dict[str, str]:
+    timestamp = str(int(now.timestamp()))
+    signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+    return {
+        "content-type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": f"v1,{b64encode(signature).decode()}",
+    }
 
-    def _trust(self) -> ssl.SSLContext:
-        ca_file = self._settings.ca_file
-        try:
-            return ssl.create_default_context(cafile=ca_file) if ca_file else httpx.create_ssl_context()
-        except OSError:
-            raise NotDelivered("The webhook's ca_file can no longer be used", "setup") from None
+
+def _trust(ca_file: Path | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file) if ca_file else httpx.create_ssl_context()
+    except OSError:
+        raise NotDelivered("The webhook's ca_file can no longer be used", "setup") from None
 
 
 def _key_of(secret: SecretStr) -> bytes:

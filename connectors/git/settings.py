@@ -1,6 +1,5 @@
 """Where a service's code is, and the commands that test it."""
 
-import re
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -10,14 +9,7 @@ from connectors.core.config.paths import FullPath
 from connectors.core.config.spelling import OR_ONE_ITEM
 from connectors.core.errors import shaped
 
-
-def _is_runnable(command: str) -> str:
-    if not command.strip() or re.search(r"[\x00\ud800-\udfff]", command):
-        raise ValueError("expected a shell command")
-    return command.strip()
-
-
-Command = Annotated[str, AfterValidator(_is_runnable)]
+Command = Annotated[str, AfterValidator(str.strip), shaped(r"[^\x00\ud800-\udfff]+", "a shell command")]
 
 
 class Commands(BaseModel, frozen=True, extra="forbid"):

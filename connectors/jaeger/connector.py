@@ -11,7 +11,7 @@ import polars as pl
 
 from connectors.core.errors import SourceError
 from connectors.core.http.links import grafana_link
-from connectors.core.http.replies import unexpected_reply
+from connectors.core.http.replies import decoded, unexpected_reply
 from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.parsing.tracing import resources_of, sort_out, survey_of
@@ -38,7 +38,7 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
         """Jaeger lists every service that it still holds spans of, whatever the window."""
         is_legacy = self._has_legacy_api()
         api = legacy if is_legacy else v3
-        names = api.services(self._client.get_with_retries(api.SERVICES_PATH))
+        names = decoded(self._client.get_with_retries(api.SERVICES_PATH), api.ServiceList, "Jaeger").names or []
         return survey_of(f"traces, through the {'legacy' if is_legacy else 'version 3'} API", set(names) - _OWN_NAMES)
 
     def _fetch(self, query: TraceQuery) -> QueryResult:

@@ -7,8 +7,6 @@ from typing import Any
 import msgspec
 
 from connectors.core.errors import SourceError
-from connectors.core.http.interceptor import HttpResponse
-from connectors.core.http.replies import decoded
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.queries import TraceQuery
 from connectors.core.telemetry.tables import to_nanoseconds
@@ -77,8 +75,8 @@ class _LegacyReply(otlp.Message):
     errors: list[_LegacyError] | None = None
 
 
-class _LegacyServices(otlp.Message):
-    data: list[str] | None
+class ServiceList(otlp.Message):
+    names: list[str] | None = msgspec.field(name="data")
 
 
 def parameters(query: TraceQuery, tags: Mapping[str, str]) -> dict[str, str]:
@@ -104,10 +102,6 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
     if problem and not reply.data:
         raise SourceError(problem)
     return [group for trace in reply.data or () for group in _resources(trace)], problem
-
-
-def services(reply: HttpResponse) -> list[str]:
-    return decoded(reply, _LegacyServices, "Jaeger").data or []
 
 
 def _resources(trace: _LegacyTrace) -> Iterator[otlp.ResourceSpans]:

@@ -2,19 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 import msgspec
 
 from connectors.core.errors import SourceError
-from connectors.core.http.interceptor import HttpResponse
-from connectors.core.http.replies import decoded
 from connectors.core.parsing.tracing import spell_ids_in_hex
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.queries import TraceQuery
 
 PATH = "/api/v3/traces"
 SERVICES_PATH = "/api/v3/services"
+_RFC_3339 = "%Y-%m-%dT%H:%M:%S.%fZ"  # A window is in UTC.
 
 
 class _V3Error(otlp.Message):
@@ -27,15 +25,15 @@ class _V3Reply(otlp.Message):
     error: _V3Error | None = None
 
 
-class _V3Services(otlp.Message, forbid_unknown_fields=True):
-    services: list[str] | None = None  # Left out when there are none.
+class ServiceList(otlp.Message, forbid_unknown_fields=True):
+    names: list[str] | None = msgspec.field(name="services", default=None)  # Left out when there are none.
 
 
 def parameters(query: TraceQuery, tags: Mapping[str, str]) -> dict[str, str]:
     params = {
         "query.service_name": query.service.name,
-        "query.start_time_min": _rfc3339(query.window.start),
-        "query.start_time_max": _rfc3339(query.window.end),
+        "query.start_time_min": query.window.start.strftime(_RFC_3339),
+        "query.start_time_max": query.window.end.strftime(_RFC_3339),
         "query.search_depth": str(query.limit),
         "query.num_traces": str(query.limit),  # Its former name. Without it, an old server applies no limit.
     }
@@ -65,10 +63,6 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
     return groups, problem
 
 
-def services(reply: HttpResponse) -> list[str]:
-    return decoded(reply, _V3Services, "Jaeger").services or []
-
-
 def _is_jaeger_error(body: bytes) -> bool:
     """Jaeger answers 404 when nothing matches. A 404 from a proxy or a wrong path is a failure."""
     try:
@@ -76,7 +70,3 @@ def _is_jaeger_error(body: bytes) -> bool:
     except msgspec.DecodeError:
         return False
     return error is not None and error.http_code == 404
-
-
-def _rfc3339(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"

@@ -8,7 +8,7 @@ from connectors.core.telemetry.change_source import SomeChangesMissing
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.api import connect
-from connectors.kubernetes.generated_maps import describe_switch, maps_to_compare
+from connectors.kubernetes.generated_maps import describe_switch
 from connectors.kubernetes.inventory import Inventory, read_details, read_inventory
 from connectors.kubernetes.map_edits import edits_of, merge_releases
 from connectors.kubernetes.nodes import node_changes
@@ -56,8 +56,7 @@ class ClusterChanges:
             if len(errors) == len(lists.outcomes):
                 raise errors[0]
             details = ObjectReader(api, pool, _DETAIL_SECONDS)
-            compared = maps_to_compare(inventory.histories, inventory.config_maps, window)
-            inventory = read_details(details, inventory, compared, window, self._settings)
+            inventory = read_details(details, inventory, window, self._settings)
         # Events only sharpen what is known, and last an hour, so the rest works without them.
         return inventory, [outcome for outcome in (*lists.outcomes, *details.outcomes) if outcome.kind != "events"]
 

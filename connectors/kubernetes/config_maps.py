@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
+from connectors.core.grouping import group_by
 from connectors.kubernetes.objects import LAST_APPLIED, ApiModel, Metadata, Write, at
 from connectors.kubernetes.template import PodTemplate
 
@@ -67,10 +68,7 @@ class MapUse:
 
 
 def uses_of_maps(template: PodTemplate) -> dict[str, list[MapUse]]:
-    by_name: dict[str, list[MapUse]] = {}
-    for use in (*_as_files(template), *_as_variables(template)):
-        by_name.setdefault(use.name, []).append(use)
-    return by_name
+    return group_by((*_as_files(template), *_as_variables(template)), lambda use: use.name)
 
 
 def _as_files(template: PodTemplate) -> Iterator[MapUse]:

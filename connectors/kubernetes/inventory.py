@@ -1,13 +1,14 @@
 """All that one investigation reads to find changes."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.applications import Application
 from connectors.kubernetes.config_maps import ConfigMap, MapContent, MapName
+from connectors.kubernetes.generated_maps import maps_to_compare
 from connectors.kubernetes.history import RevisionHistory, of_controller_revisions, of_replica_sets
 from connectors.kubernetes.nodes import JoinedNode
 from connectors.kubernetes.objects import (
@@ -41,13 +42,9 @@ class Inventory:
 
     @cached_property
     def histories(self) -> list[RevisionHistory]:
-        replica_sets, revisions, scalings = defaultdict(list), defaultdict(list), defaultdict(list)
-        for replica_set in self.replica_sets:
-            replica_sets[replica_set.metadata.owner_uid].append(replica_set)
-        for revision in self.controller_revisions:
-            revisions[revision.metadata.owner_uid].append(revision)
-        for event in self.scalings:
-            scalings[event.about_uid].append(event)
+        replica_sets = group_by(self.replica_sets, lambda replica_set: replica_set.metadata.owner_uid)
+        revisions = group_by(self.controller_revisions, lambda revision: revision.metadata.owner_uid)
+        scalings = group_by(self.scalings, lambda event: event.about_uid)
         return [
             *(
                 of_replica_sets(deployment, replica_sets[deployment.metadata.uid], scalings[deployment.metadata.uid])
@@ -79,19 +76,14 @@ def read_inventory(reader: ObjectReader, settings: KubernetesSettings) -> Invent
     )
 
 
-def read_details(
-    reader: ObjectReader,
-    inventory: Inventory,
-    compared: Sequence[MapName],
-    window: Window,
-    settings: KubernetesSettings,
-) -> Inventory:
+def read_details(reader: ObjectReader, inventory: Inventory, window: Window, settings: KubernetesSettings) -> Inventory:
     """What is only worth reading for some of what the lists hold."""
     reused_in = {item.metadata.namespace for item in inventory.replica_sets if len(item.revisions) > 1}
     namespaces = [name for name in _namespaces(settings) if name in reused_in or (name is None and reused_in)]
     any_new_node = any(node.metadata.creation_timestamp in window for node in inventory.nodes)
     scalings = reader.list_all(EventObject, "events", namespaces, selector=_SCALING)
     removals = reader.list_all(EventObject, "events", [_NODE_NAMESPACE] if any_new_node else [], selector=_REMOVAL)
+    compared = maps_to_compare(inventory.histories, inventory.config_maps, window)
     contents = reader.named(MapContent, "configmaps", compared)
     return replace(
         inventory,

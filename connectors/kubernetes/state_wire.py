@@ -62,17 +62,8 @@ class WireObject(ApiModel, frozen=True):
         return {"ref": self.ref(kind), "origin": origin}
 
     def owned(self, kind: str) -> tuple[tuple[ObjectRef, ObjectRef], ...]:
-        # A static pod is owned by its node, and is named after it.
-        return tuple(
-            (
-                self.ref(kind),
-                ObjectRef("pod", self.name.removesuffix(f"-{owner.name}"), self.namespace)
-                if owner.kind == "Node"
-                else ObjectRef(owner.kind.lower(), owner.name, self.namespace),
-            )
-            for owner in self.owners
-            if owner.controller
-        )
+        ref = self.ref(kind)
+        return tuple((ref, ref.owner(owner.kind, owner.name)) for owner in self.owners if owner.controller)
 
     def condition(self, type: str, *statuses: str) -> Condition | None:
         return next(

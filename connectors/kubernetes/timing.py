@@ -5,7 +5,7 @@ is no earlier than the rollout, and scaling moves only some of them, so the earl
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -36,29 +36,19 @@ def rollout_times(
             name = replica_set.metadata.name
             created = [other.metadata.creation_timestamp for earlier, other in revisions.items() if earlier < number]
             after = max(created + [time for other, time in starts if other != name and time < before])
-            traces = [time for started, time in starts if started == name]
-            traces += _retired(revisions.get(number - 1))
+            traces = [_retired(revisions.get(number - 1)), *(time for started, time in starts if started == name)]
             if number == max(revisions):
-                traces += _last_writes(deployment, replica_set)
-            fitting = [time for time in traces if after < time < before]
+                writes = (write.time for write in deployment.metadata.managed_fields if write.time and write.rolls_out)
+                traces += [max(writes, default=None), replica_set.metadata.last_write]
+            fitting = [time for time in traces if time and after < time < before]
             times[number] = RolloutTime(min(fitting, default=after), known=bool(fitting))
         if times[number].known:
             before = times[number].time
     return times
 
 
-def _retired(previous: ReplicaSet | None) -> list[datetime]:
+def _retired(previous: ReplicaSet | None) -> datetime | None:
     """The rollout ended by emptying the previous ReplicaSet, which nothing writes to afterwards."""
     if previous is None or previous.replicas or previous.metadata.annotations.get(DESIRED_REPLICAS) == "0":
-        return []
-    return _last_write(previous)
-
-
-def _last_writes(deployment: Deployment, current: ReplicaSet) -> Iterator[datetime]:
-    if times := [write.time for write in deployment.metadata.managed_fields if write.time and write.rolls_out]:
-        yield max(times)
-    yield from _last_write(current)
-
-
-def _last_write(replica_set: ReplicaSet) -> list[datetime]:
-    return [time] if (time := replica_set.metadata.last_write) else []
+        return None
+    return previous.metadata.last_write

@@ -8,6 +8,7 @@ import polars as pl
 
 from connectors.core.config.patterns import TimedPattern
 from connectors.core.errors import SourceError
+from connectors.core.grouping import group_by
 from connectors.core.parsing.logs.owners import SIDECARS, AskedNames, names_of
 from connectors.core.parsing.otlp_tables import logs_table
 from connectors.core.telemetry import otlp
@@ -67,9 +68,7 @@ def present(labels: LabelSet, wanted: dict[str, Labels]) -> dict[str, str]:
 
 def table_of(entries: Iterable[LokiEntry], naming: StreamNaming, wanted: Collection[str] = ()) -> pl.DataFrame:
     """Newest first, and only those that name a service. One with several names goes by the one that is `wanted`."""
-    streams: dict[tuple[str | None, ...], list[LokiEntry]] = {}
-    for entry in entries:
-        streams.setdefault(tuple(map(entry.labels.get, naming.naming_labels)), []).append(entry)
+    streams = group_by(entries, lambda entry: tuple(map(entry.labels.get, naming.naming_labels)))
     groups = (
         otlp.ResourceLogs(
             otlp.Resource(otlp.from_dict(resource)), [otlp.ScopeLogs([_record(entry, naming.labels) for entry in own])]

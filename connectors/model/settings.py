@@ -77,13 +77,6 @@ class ModelSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_st
     output_price: float = Field(default=0, ge=0, allow_inf_nan=False)
     """The price of a million output tokens."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _takes_a_date(cls, given: object) -> object:
-        """YAML reads 2024-10-21 as a date."""
-        version = given.get("api_version") if isinstance(given, dict) else None
-        return given | {"api_version": str(version)} if isinstance(given, dict) and version else given
-
     @model_validator(mode="after")
     def _can_sign_in(self) -> Self:
         if self.api_key and self.api_key_file:

@@ -17,32 +17,28 @@ _MAX_NOTE_BYTES = 25_000
 _CUT_MARK = "…"
 
 
-class PagerDuty:
-    def __init__(self, settings: PagerDutySettings) -> None:
-        self._settings = settings
+def add_note(settings: PagerDutySettings, alerts: Sequence[Mapping[str, str]], since: datetime, text: str) -> list[str]:
+    """The ids of the incidents that now have the note, or none if none matches yet. Raises NotDelivered.
 
-    def add_note(self, alerts: Sequence[Mapping[str, str]], since: datetime, text: str) -> list[str]:
-        """The ids of the incidents that now have the note, or none if none matches yet. Raises NotDelivered.
-
-        `alerts` are label sets, and `since` is when the earliest began. An incident gets the same text only once.
-        """
-        content = _truncated(text)
-        noted: list[str] = []
-        refusal: NotDelivered | None = None
-        with closing(PagerDutyApi(self._settings)) as api:
-            for incident in _find(api, [comparable(alert) for alert in alerts], since):
-                try:
-                    # Compares words, in case PagerDuty tidies the spaces between them.
-                    if content.split() not in (note.split() for note in api.notes(incident)):
-                        api.add_note(incident, content)
-                    noted.append(incident.id)
-                except NotDelivered as error:
-                    if error.fault != "message":
-                        raise
-                    refusal = error  # One that is full of notes must not cost the others theirs.
-        if refusal and not noted:
-            raise refusal
-        return noted
+    `alerts` are label sets, and `since` is when the earliest began. An incident gets the same text only once.
+    """
+    content = _truncated(text)
+    noted: list[str] = []
+    refusal: NotDelivered | None = None
+    with closing(PagerDutyApi(settings)) as api:
+        for incident in _find(api, [comparable(alert) for alert in alerts], since):
+            try:
+                # Compares words, in case PagerDuty tidies the spaces between them.
+                if content.split() not in (note.split() for note in api.notes(incident)):
+                    api.add_note(incident, content)
+                noted.append(incident.id)
+            except NotDelivered as error:
+                if error.fault != "message":
+                    raise
+                refusal = error  # One that is full of notes must not cost the others theirs.
+    if refusal and not noted:
+        raise refusal
+    return noted
 
 
 def _find(api: PagerDutyApi, alerts: Sequence[Labels], since: datetime) -> list[PagerDutyIncident]:

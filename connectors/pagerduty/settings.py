@@ -1,15 +1,15 @@
 """How to reach PagerDuty's REST API."""
 
-import re
 from typing import Annotated
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import AfterValidator, BaseModel, Field
 
 from connectors.core.config.secret_settings import secrets_from_files
 from connectors.core.config.secrets import NOT_BLANK, SecretFile
 from connectors.core.errors import shaped
 from connectors.core.http.settings import BaseUrl, HeaderValue
 
+_Email = Annotated[str, AfterValidator(str.strip), shaped(r"[!-~]+@[!-~]+", "the email address of a PagerDuty user")]
 _ServiceId = Annotated[str, shaped(r"[A-Z0-9]+", "the id that ends a service's address in PagerDuty, such as PABC123")]
 
 
@@ -17,7 +17,7 @@ class PagerDutySettings(BaseModel, frozen=True, extra="forbid"):
     api_key: Annotated[HeaderValue, NOT_BLANK]
     """A REST API key that may write."""
     api_key_file: SecretFile | None = None
-    from_email: str
+    from_email: _Email
     """The PagerDuty user who appears as the notes' author."""
     url: BaseUrl = "https://api.pagerduty.com"
     """For the EU region, use `https://api.eu.pagerduty.com`."""
@@ -27,10 +27,3 @@ class PagerDutySettings(BaseModel, frozen=True, extra="forbid"):
     """The time for one request."""
 
     _files = secrets_from_files()
-
-    @field_validator("from_email")
-    @classmethod
-    def _is_address(cls, address: str) -> str:
-        if not re.fullmatch(r"[!-~]+@[!-~]+", address.strip()):
-            raise ValueError("expected the email address of a PagerDuty user")
-        return address.strip()

@@ -117,11 +117,11 @@ class Prometheus:
 
     def rules_named(self, name: str, labels: Mapping[str, str]) -> list[AlertingRule]:
         """The rules that could have raised an alert with these labels."""
-        return self._get("rules", {"type": "alert", "rule_name[]": name}, RulesReply).raising(name, labels)
+        return self._get("rules", {"type": "alert", "rule_name[]": name}, _Envelope[RulesReply]).raising(name, labels)
 
     def scrape_errors(self) -> dict[tuple[str, str], str]:
         """Why the last scrape of each job and instance failed. It tells only of the present."""
-        targets = self._get("targets", {"state": "active"}, _Envelope[_Targets]).data.active_targets
+        targets = self._get("targets", {"state": "active"}, _Envelope[_Targets]).active_targets
         return {
             (target.labels.get("job", ""), target.labels.get("instance", "")): target.last_error
             for target in targets
@@ -130,7 +130,7 @@ class Prometheus:
 
     def own_cluster(self) -> str:
         """The cluster that its external labels give to its alerts. Its series do not show them."""
-        config = self._get("status/config", {}, _Envelope[_Config]).data.yaml
+        config = self._get("status/config", {}, _Envelope[_Config]).yaml
         section = re.split(r"\n(?=\S)", config, maxsplit=1)[0]  # The global one is first. The rest may be megabytes.
         own = self._call(lambda: msgspec.convert(yaml.load(section, yaml.BaseLoader)["global"], _Global))
         return first_of(with_usual_place(own.external_labels), CLUSTER_LABELS)
@@ -159,11 +159,11 @@ class Prometheus:
         return grafana_link(self.settings, "prometheus", {"expr": promql, "editorMode": "code"}, window) or own_page
 
     def close(self) -> None:
-        self._session.close()
+        self._http.close()
 
-    def _get(self, path: str, parameters: Mapping[str, str], shape: type[Reply]) -> Reply:
+    def _get(self, path: str, parameters: Mapping[str, str], shape: type[_Envelope[Reply]]) -> Reply:
         return self._call(
-            lambda: msgspec.json.decode(self._session.ask(f"/api/v1/{path}", parameters).body, type=shape)
+            lambda: msgspec.json.decode(self._session.ask(f"/api/v1/{path}", parameters).body, type=shape).data
         )
 
     def _call(self, ask: Callable[[], Reply]) -> Reply:

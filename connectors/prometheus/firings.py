@@ -2,15 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+
+import numpy as np
 
 from connectors.core.errors import SourceError
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.promql import any_of, label_name, quoted
+from connectors.prometheus.replies import stretches
 
 _STEP = 60
 _A_QUERY = timedelta(days=1)
@@ -41,11 +43,11 @@ def firings_in(prometheus: Prometheus, window: Window, names: Sequence[str] = ()
     found = [
         Firing(
             dict(labels),
-            window.start if start - first.timestamp() < _SAME_FIRING_SECONDS else datetime.fromtimestamp(start, UTC),
-            None if window.end.timestamp() - end < _STEP else datetime.fromtimestamp(end, UTC),
+            window.start if run[0] - first.timestamp() < _SAME_FIRING_SECONDS else datetime.fromtimestamp(run[0], UTC),
+            None if window.end.timestamp() - run[-1] < _STEP else datetime.fromtimestamp(run[-1], UTC),
         )
         for labels, times in moments.items()
-        for start, end in _stretches(sorted(times))
+        for run in stretches(np.array(sorted(times)), _SAME_FIRING_SECONDS)
     ]
     return sorted(found, key=lambda firing: (firing.start, sorted(firing.labels.items())))
 
@@ -57,9 +59,3 @@ def exact_start(prometheus: Prometheus, firing: Firing) -> datetime:
     matrix = prometheus.range(f'count_over_time(ALERTS{{alertstate="firing"{matchers}}}[{_STEP}s])', window, 1)
     times = [series.points[0, 0] for series in matrix.series if len(series.points)]
     return datetime.fromtimestamp(min(times), UTC) if times else firing.start
-
-
-def _stretches(times: Sequence[float]) -> Iterator[tuple[float, float]]:
-    breaks = [n for n, (one, other) in enumerate(pairwise(times), 1) if other - one > _SAME_FIRING_SECONDS]
-    for start, stop in pairwise([0, *breaks, len(times)]):
-        yield times[start], times[stop - 1]

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from connectors.core.errors import SourceError
+from connectors.core.grouping import group_by
 from connectors.core.masking import Masker
 from connectors.core.parsing.otlp_tables import UNKNOWN_SERVICE
 from connectors.core.telemetry.identity import Identity
@@ -146,9 +147,7 @@ def _expressions(
     query: MetricQuery, metrics: Sequence[ServiceMetric], per_instance: bool
 ) -> list[tuple[list[ServiceMetric], str]]:
     """One expression for each group of metrics that are named and scraped alike."""
-    groups: dict[tuple[NamingLabels, bool], list[ServiceMetric]] = defaultdict(list)
-    for metric in metrics:
-        groups[metric.convention.labels, metric.scraped_elsewhere].append(metric)
+    groups = group_by(metrics, lambda metric: (metric.convention.labels, metric.scraped_elsewhere))
     return [(group, promql_for(query, group, per_instance)) for group in groups.values()]
 
 

@@ -1,6 +1,5 @@
 """The series in Prometheus's replies."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from connectors.core.grouping import group_by
 from connectors.prometheus.metric_names import with_metric_name
 
 _GAPS_FROM_RESTARTS = 2
@@ -71,9 +71,8 @@ class Matrix:
     @classmethod
     def joined(cls, parts: Sequence["Matrix"]) -> "Matrix":
         """The parts are of one query, at times that follow each other."""
-        pieces = defaultdict(list)
-        for series in chain.from_iterable(part.series for part in parts):
-            pieces[tuple(sorted(series.metric.items()))].append(series)
+        all_series = chain.from_iterable(part.series for part in parts)
+        pieces = group_by(all_series, lambda series: tuple(sorted(series.metric.items())))
         warnings = dict.fromkeys(part.warning for part in parts if part.warning)
         whole = [
             MatrixSeries(
@@ -82,3 +81,8 @@ class Matrix:
             for labels, own in pieces.items()
         ]
         return cls(whole, "; ".join(warnings) or None)
+
+
+def stretches(times: NDArray[np.float64], longest_gap: float) -> list[NDArray[np.float64]]:
+    """Ascending times, split at each longer gap."""
+    return np.split(times, np.flatnonzero(np.diff(times) > longest_gap) + 1)

@@ -41,17 +41,13 @@ class _RuleGroup(msgspec.Struct):
     rules: list[_WireRule] = []
 
 
-class _Rules(msgspec.Struct):
-    groups: list[_RuleGroup] = []
-
-
 class RulesReply(msgspec.Struct):
-    data: _Rules
+    groups: list[_RuleGroup] = []
 
     def raising(self, name: str, labels: Mapping[str, str]) -> list[AlertingRule]:
         return [
             AlertingRule(rule.query, rule.duration, frozenset(rule.labels or ()), _sets_cluster(rule.labels or {}))
-            for group in self.data.groups
+            for group in self.groups
             for rule in group.rules
             if rule.name == name
             and all("{{" in value or _same(labels.get(key, ""), value) for key, value in (rule.labels or {}).items())

@@ -8,16 +8,16 @@ import requests
 
 from connectors.core.http.client import HttpClient
 from connectors.core.http.interceptor import HttpResponse
-from connectors.core.http.session import HttpClientSession, response_of
+from connectors.core.http.session import response_of
 
 _FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 _LONGEST_QUERY_IN_URL = 4000  # Proxies commonly refuse a request line of 8 KB.
 
 
-class PrometheusSession(HttpClientSession):
+class PrometheusSession(requests.Session):
     def __init__(self, client: HttpClient) -> None:
-        super().__init__(client)
-        self._last = threading.local()
+        super().__init__()
+        self._client, self._last = client, threading.local()
 
     @property
     def last_body(self) -> bytes:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import Window
 from connectors.core.telemetry.tables import to_nanoseconds
@@ -44,9 +45,7 @@ def none_of(*clauses: Json) -> Json:
 def by_place(services: Sequence[Identity]) -> list[tuple[set[str], set[str], set[str]]]:
     """Names, with their clusters and namespaces. Past `MAX_PLACES`, places share a group, which may match more."""
     places = {place: number % MAX_PLACES for number, place in enumerate(dict.fromkeys(s.place for s in services))}
-    groups: dict[int, list[Identity]] = {}
-    for service in services:
-        groups.setdefault(places[service.place], []).append(service)
+    groups = group_by(services, lambda service: places[service.place])
     return [({s.name for s in g}, {s.cluster for s in g}, {s.namespace for s in g}) for g in groups.values()]
 
 

@@ -11,7 +11,7 @@ import trustme
 from pydantic import ValidationError
 
 from connectors.core.delivery import NotDelivered
-from connectors.webhook import SignedWebhook, WebhookSettings
+from connectors.webhook import WebhookSettings, send_signed
 from tests.connectors.raw_server import raw_server
 from tests.support.stand_in import Reply, StandIn
 
@@ -22,7 +22,7 @@ SIGNATURE = "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
 
 
 def send(url, **settings):
-    SignedWebhook(WebhookSettings(**{"url": f"{url}/hook?key=t0ken", "secret": SECRET} | settings)).send(*MESSAGE)
+    send_signed(WebhookSettings(**{"url": f"{url}/hook?key=t0ken", "secret": SECRET} | settings), *MESSAGE)
 
 
 def failure(url, **settings):
@@ -87,10 +87,10 @@ def test_a_private_authority_is_trusted_only_through_ca_file(tmp_path):
     with StandIn(lambda _: Reply(), tls) as receiver:
         error = failure(receiver.url)
         send(receiver.url, ca_file=file)
-        webhook = SignedWebhook(WebhookSettings(url=receiver.url, secret=SECRET, ca_file=file))
+        settings = WebhookSettings(url=receiver.url, secret=SECRET, ca_file=file)
         file.unlink()
         with pytest.raises(NotDelivered, match="ca_file can no longer be used"):
-            webhook.send(*MESSAGE)
+            send_signed(settings, *MESSAGE)
     assert (error.fault, "certificate" in str(error), len(receiver.requests)) == ("setup", True, 1)
 
 
@@ -106,7 +106,7 @@ def test_both_secrets_can_come_from_files_and_are_never_shown(tmp_path):
         (tmp_path / "url").write_text(f"{receiver.url}/t0ken\n")
         (tmp_path / "secret").write_text(f"{SECRET}\n")
         settings = WebhookSettings(url_file=tmp_path / "url", secret_file=tmp_path / "secret")
-        SignedWebhook(settings).send(*MESSAGE)
+        send_signed(settings, *MESSAGE)
     assert receiver.requests[0].headers["webhook-signature"] == SIGNATURE
     assert not any(word in repr(settings) for word in ("t0ken", SECRET))
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from connectors.slack.settings import SlackSettings
-from connectors.slack.webhook import SlackWebhook
+from connectors.slack.webhook import send_to_webhook
 from investigator import investigate
 from tests.support.cases import for_a_webhook
 from tests.support.shop import Shop, during
@@ -22,7 +22,7 @@ def report(tmp_path_factory):
 def posted(report, *refusals):
     with FakeSlack() as slack:
         slack.scripted = list(refusals)
-        SlackWebhook(SlackSettings(webhook_url=slack.webhook_url)).send(for_a_webhook(report, "incident-1"))
+        send_to_webhook(SlackSettings(webhook_url=slack.webhook_url), for_a_webhook(report, "incident-1"))
     (message,) = slack.messages
     return message
 

@@ -13,7 +13,7 @@ import httpx
 from pydantic import AfterValidator, BaseModel, Field, FilePath, SecretStr, field_validator, model_validator
 
 from connectors.core.config.secrets import SecretFile, read_secret
-from connectors.core.errors import SourceError
+from connectors.core.errors import SourceError, shaped
 
 _GRAFANA_PROXY = re.compile(r"(?P<grafana>.+?)/api/datasources/(?:proxy/)?uid/(?P<uid>[^/]+)(?:/.*)?")
 _MIN_SECRET_LENGTH = 4  # Hiding a tenant named 1 would garble every status code.
@@ -45,12 +45,6 @@ def _holds_certificates(path: Path) -> Path:
     return path
 
 
-def _is_a_base(url: str) -> str:
-    if "?" in url or "#" in url:
-        raise ValueError("expected the base URL, with no ? or # part")
-    return url
-
-
 def _is_header_name(name: str) -> str:
     if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
         raise ValueError("a header's name may hold only letters, digits, dots, hyphens and underscores")
@@ -67,7 +61,7 @@ def _without_account(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 
 
-BaseUrl = Annotated[str, AfterValidator(check_url), AfterValidator(_is_a_base)]
+BaseUrl = Annotated[str, AfterValidator(check_url), shaped(r"[^?#]*", "the base URL, with no ? or # part")]
 SecretUrl = Annotated[SecretStr, AfterValidator(lambda url: SecretStr(check_url(url.get_secret_value())))]
 HeaderFile = Annotated[SecretFile, AfterValidator(_holds_header_value)]
 HeaderValue = Annotated[SecretStr, AfterValidator(check_header_value)]

@@ -8,6 +8,7 @@ import msgspec
 from pydantic import AfterValidator
 
 from connectors.core.config.spelling import OR_ONE_ITEM
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
 
@@ -34,11 +35,9 @@ class Aliases:
     def __init__(self, pairs: Iterable[tuple[Identity, Identity]] = (), then: "Aliases | None" = None) -> None:
         """Each pair is an alias and what it means. `then` is applied to the result."""
         self._then = then
-        self._by_alias: dict[str, list[tuple[Identity, Identity]]] = defaultdict(list)
-        self._by_meaning: dict[str, list[tuple[Identity, Identity]]] = defaultdict(list)
-        for alias, meant in sorted(set(pairs)):
-            self._by_alias[alias.name].append((alias, meant))
-            self._by_meaning[meant.name].append((alias, meant))
+        distinct = sorted(set(pairs))
+        self._by_alias = group_by(distinct, lambda pair: pair[0].name)
+        self._by_meaning = group_by(distinct, lambda pair: pair[1].name)
 
     @classmethod
     def from_settings(cls, names: AliasSettings) -> "Aliases":

@@ -20,6 +20,12 @@ class ObjectRef:
     def __str__(self) -> str:
         return f"{self.kind}/{self.name}"
 
+    def owner(self, kind: str, name: str) -> "ObjectRef":
+        """From an owner reference. A static pod is owned by its node, and is named after it."""
+        if kind == "Node":
+            return ObjectRef("pod", self.name.removesuffix(f"-{name}"), self.namespace)
+        return ObjectRef(kind.lower(), name, self.namespace)
+
 
 class Provenance(BaseModel, frozen=True):
     source: Literal["kubernetes", "metrics"]

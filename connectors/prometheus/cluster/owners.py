@@ -30,10 +30,8 @@ def read_owners(reader: ExporterReader, refs: Iterable[ObjectRef]) -> Cluster:
 
 
 def link_of(row: ExporterSeries, ref: ObjectRef, kind: str, name: str) -> Iterator[tuple[ObjectRef, ObjectRef]]:
-    if row[kind] == "Node":  # A static pod is named after its node.
-        yield ref, ObjectRef("pod", ref.name.removesuffix(f"-{row[name]}"), ref.namespace)
-    elif row[name] not in ("", "<none>"):
-        yield ref, ObjectRef(row[kind].lower() or "pod", row[name], ref.namespace)
+    if row[name] not in ("", "<none>"):
+        yield ref, ref.owner(row[kind] or "pod", row[name])
 
 
 def read_node_at(reader: ExporterReader, host: str) -> Cluster:

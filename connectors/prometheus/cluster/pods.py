@@ -1,17 +1,18 @@
 """Pods and their containers, from kube-state-metrics."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 import numpy as np
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.cluster_objects import Condition, Container, Exit, ObjectRef, Pod
 from connectors.core.telemetry.workloads import POD_SUFFIX
 from connectors.prometheus.cluster.owners import link_of, read_owners
 from connectors.prometheus.cluster.reader import BACK_OFF_SECONDS, ExporterReader, ExporterSeries, moment, named
 from connectors.prometheus.promql import any_of
+from connectors.prometheus.replies import stretches
 
 _CONTAINER = "kube_pod_(init_)?container_"
 _BY = ("namespace", "pod", "container", "reason", "phase", "condition", "resource")
@@ -60,9 +61,7 @@ def _is_over(row: ExporterSeries) -> bool:
 
 
 def _assembled(reader: ExporterReader, placed: Sequence[ExporterSeries], rows: Sequence[ExporterSeries]) -> Cluster:
-    of_pods: dict[ObjectRef, list[ExporterSeries]] = defaultdict(list)
-    for row in (*rows, *placed):
-        of_pods[row.ref("pod")].append(row)
+    of_pods = group_by((*rows, *placed), lambda row: row.ref("pod"))
     links = [link for row in placed for link in link_of(row, row.ref("pod"), "created_by_kind", "created_by_name")]
     pods = tuple(_pod(ref, own) for ref, own in of_pods.items())
     above = read_owners(reader, (owner for _, owner in links))
@@ -127,5 +126,4 @@ def _container(name: str, rows: Sequence[ExporterSeries]) -> Container:
 
 def _restart_times(counter: ExporterSeries) -> list[datetime]:
     times = counter.points[1:, 0][np.diff(counter.points[:, 1]) > 0]
-    lapses = np.flatnonzero(np.diff(times) > _ONE_RUN_SECONDS)
-    return [moment(time) for time in times[lapses[-1] + 1 if len(lapses) else 0 :]]
+    return [moment(time) for time in stretches(times, _ONE_RUN_SECONDS)[-1]]

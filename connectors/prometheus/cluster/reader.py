@@ -16,6 +16,7 @@ from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.metric_names import NAME_LABEL, by_exact_names, names_matching
 from connectors.prometheus.promql import any_of, quoted
+from connectors.prometheus.replies import stretches
 
 BACK_OFF_SECONDS = 330  # The kubelet waits up to five minutes between tries, so a state may lapse for as long.
 ADDRESSES = ("instance", "target")
@@ -55,8 +56,8 @@ class ExporterSeries:
         """For a series that has points only while something is wrong. It dates the latest stretch."""
         times = self.points[:, 0]
         step = float(np.diff(times).min()) if len(times) > 1 else 0
-        lapses = np.flatnonzero(np.diff(times) > max(BACK_OFF_SECONDS, step * 1.5))
-        return Condition(reason=reason, since=moment(times[lapses[-1] + 1 if len(lapses) else 0]))
+        latest = stretches(times, max(BACK_OFF_SECONDS, step * 1.5))[-1]
+        return Condition(reason=reason, since=moment(latest[0]))
 
     def usage(self, ref: ObjectRef, measure: Measure, container: str = "") -> UsageSeries:
         times, values = self.points.T.tolist()

@@ -1,8 +1,8 @@
 """Workloads, Jobs and autoscalers, from kube-state-metrics."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.cluster_objects import Autoscaler, Condition, Job, ObjectRef, Workload
 from connectors.prometheus.cluster.reader import ExporterReader, ExporterSeries, moment, named
@@ -38,7 +38,8 @@ def _workloads(kind: str, rows: Iterable[ExporterSeries], states: Sequence[Expor
         holds = any((row.ref(kind), row["condition"], row["status"]) == (ref, type, status) for row in states)
         return Condition(reason=reason) if holds else None
 
-    for ref, own in _grouped((row for row in rows if row.metric.startswith(f"kube_{kind}_")), kind).items():
+    of_kind = (row for row in rows if row.metric.startswith(f"kube_{kind}_"))
+    for ref, own in group_by(of_kind, lambda row: row.ref(kind)).items():
         values = {row.metric.removeprefix(f"kube_{kind}_"): round(row.points[0, 1]) for row in own}
         wanted, ready, updated = (values.get(name) for name in _COUNTS[kind])
         if wanted is not None and ready is not None:
@@ -58,7 +59,7 @@ def read_jobs(reader: ExporterReader, jobs: Collection[ObjectRef]) -> Cluster:
     selected = reader.objects(metrics, 'condition=~"|true"', **named(jobs, "job_name"))
     found = []
     rows = reader.history(f"{selected} > 0", ("namespace", "job_name", "reason"))
-    for own in _grouped(filter(reader.is_current, rows), "job", "job_name").values():
+    for own in group_by(filter(reader.is_current, rows), lambda row: row.ref("job", "job_name")).values():
         by_metric = {row.metric.removeprefix("kube_job_"): row for row in own}
         failed, started = by_metric.get("failed"), by_metric.get("status_start_time")
         reason = next(filter(None, (row["reason"] for row in own)), "Failed")
@@ -76,7 +77,7 @@ def read_autoscalers(reader: ExporterReader, autoscalers: Collection[ObjectRef])
     metrics = [f"kube_{_HPA}_(spec_(min|max)_replicas|status_(current_replicas|condition)|(spec|status)_target_metric)"]
     by = ("namespace", _HPA, "metric_name", "metric_target_type", "condition", "status")
     rows = reader.history(reader.objects(metrics, **named(autoscalers, _HPA)), by)
-    found = (_autoscaler(own) for own in _grouped(filter(reader.is_current, rows), _HPA).values())
+    found = (_autoscaler(own) for own in group_by(filter(reader.is_current, rows), lambda row: row.ref(_HPA)).values())
     return Cluster(autoscalers=tuple(filter(None, found)))
 
 
@@ -110,10 +111,3 @@ def _autoscaler(rows: Sequence[ExporterSeries]) -> Autoscaler | None:
         unit="%" if target and target["metric_target_type"] == "utilization" else "",
         blind=Condition(reason="ScalingActive is false") if inactive and current.value else None,
     )
-
-
-def _grouped(rows: Iterable[ExporterSeries], kind: str, label: str = "") -> dict[ObjectRef, list[ExporterSeries]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row.ref(kind, label)].append(row)
-    return groups

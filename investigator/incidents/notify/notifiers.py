@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from connectors.pagerduty.notes import PagerDuty
+from connectors.pagerduty.notes import add_note
 from connectors.pagerduty.settings import PagerDutySettings
 from connectors.slack.message import SlackMessage
 from connectors.slack.settings import SlackSettings
-from connectors.slack.webhook import SlackWebhook
-from connectors.webhook import SignedWebhook, WebhookSettings
+from connectors.slack.webhook import send_to_webhook
+from connectors.webhook import WebhookSettings, send_signed
 from investigator.domain.settings import Settings
 from investigator.incidents.notify.events import WebhookEvent
 from investigator.incidents.notify.relay import DeliveryDeferred, Notifier
@@ -41,10 +41,10 @@ class SlackWebhookNotifier(Notifier):
     pace_seconds = 1.0  # Slack takes about one message a second for a channel.
 
     def __init__(self, settings: SlackSettings) -> None:
-        self._slack, self.lease_seconds = SlackWebhook(settings), 2 * settings.timeout_seconds
+        self._settings, self.lease_seconds = settings, 2 * settings.timeout_seconds
 
     def deliver(self, message: OutboxMessage, now: datetime) -> bool:
-        self._slack.send(SlackMessage.model_validate_json(message.payload))
+        send_to_webhook(self._settings, SlackMessage.model_validate_json(message.payload))
         return True
 
 
@@ -53,10 +53,10 @@ class WebhookNotifier(Notifier):
     pace_seconds = 0.05
 
     def __init__(self, settings: WebhookSettings) -> None:
-        self._receiver, self.lease_seconds = SignedWebhook(settings), 3 * settings.timeout_seconds
+        self._settings, self.lease_seconds = settings, 3 * settings.timeout_seconds
 
     def deliver(self, message: OutboxMessage, now: datetime) -> bool:
-        self._receiver.send(WebhookEvent.model_validate_json(message.payload).id, message.payload.encode(), now)
+        send_signed(self._settings, WebhookEvent.model_validate_json(message.payload).id, message.payload.encode(), now)
         return True
 
 
@@ -65,14 +65,14 @@ class PagerDutyNotifier(Notifier):
     pace_seconds = 3.0  # A search takes dozens of requests, of the 960 in a minute that a key has.
 
     def __init__(self, database: Database, settings: PagerDutySettings) -> None:
-        self._database, self._pagerduty = database, PagerDuty(settings)
+        self._database, self._settings = database, settings
         self.lease_seconds = _PAGERDUTY_SECONDS + settings.timeout_seconds
 
     def deliver(self, message: OutboxMessage, now: datetime) -> bool:
         with self._database.reading() as connection:
             alerts = incidents.alerts_of(connection, incidents.survivor_of(connection, message.incident_id or ""))
         labels = [alert.labels for alert in alerts[:_MOST_ALERTS]]
-        if self._pagerduty.add_note(labels, alerts[0].starts_at, message.payload):
+        if add_note(self._settings, labels, alerts[0].starts_at, message.payload):
             return True
         reason = "no PagerDuty incident has its alerts"
         if now - message.created_at < _PAGE_MAY_LAG:

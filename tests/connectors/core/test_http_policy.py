@@ -25,8 +25,8 @@ from connectors.pagerduty.settings import PagerDutySettings
 from connectors.slack.api import SlackApi
 from connectors.slack.message import SlackMessage
 from connectors.slack.settings import SlackSettings
-from connectors.slack.webhook import SlackWebhook
-from connectors.webhook import SignedWebhook, WebhookSettings
+from connectors.slack.webhook import send_to_webhook
+from connectors.webhook import WebhookSettings, send_signed
 from investigator.cli import rollback
 from investigator.domain.settings import Settings
 from investigator.infra.observability import traces
@@ -70,7 +70,7 @@ def slack_app(url, seconds, _):
 
 
 def slack_webhook(url, seconds, _):
-    SlackWebhook(SlackSettings(webhook_url=f"{url}/{SECRET}", timeout_seconds=max(seconds, 1))).send(HELLO)
+    send_to_webhook(SlackSettings(webhook_url=f"{url}/{SECRET}", timeout_seconds=max(seconds, 1)), HELLO)
 
 
 def pagerduty(url, seconds, _):
@@ -89,7 +89,7 @@ def git(url, seconds, folder):
 
 def webhook(url, seconds, _):
     settings = WebhookSettings(url=f"{url}/{SECRET}", secret=SECRET, timeout_seconds=seconds)
-    SignedWebhook(settings).send("m1", b"{}", datetime.now(UTC))
+    send_signed(settings, "m1", b"{}", datetime.now(UTC))
 
 
 def otlp(url, seconds, _):

@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from connectors.core.delivery import NotDelivered
-from connectors.pagerduty.notes import PagerDuty
+from connectors.pagerduty.notes import add_note
 from connectors.pagerduty.settings import PagerDutySettings
 from tests.servers import run_alertmanager
 from tests.servers.fixtures import needs_server
@@ -32,7 +32,7 @@ def fake():
 
 
 def add(fake, alerts=(OURS,), text=NOTE, since=SINCE, **settings):
-    return PagerDuty(PagerDutySettings(**fake.settings | settings)).add_note(alerts, since, text)
+    return add_note(PagerDutySettings(**fake.settings | settings), alerts, since, text)
 
 
 def failure(fake, **how):
