@@ -66,7 +66,7 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
         reply = self._client.get_with_retries(target)
         try:
             groups, problem = api.parse(reply.status, repair_json(reply.body))
-        except (msgspec.DecodeError, ValueError):
+        except (msgspec.DecodeError, ValueError, RecursionError):
             raise unexpected_reply("Jaeger") from None
         table = spans_table(groups)
         capped = table["trace_id"].n_unique() >= query.limit

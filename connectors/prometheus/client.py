@@ -170,7 +170,7 @@ class Prometheus:
         try:
             with self.settings.hiding_credentials():
                 return self._http.with_retries(ask)
-        except (ValueError, KeyError, TypeError, msgspec.MsgspecError, yaml.YAMLError):
+        except (ValueError, KeyError, TypeError, RecursionError, msgspec.MsgspecError, yaml.YAMLError):
             raise unexpected_reply("Prometheus") from None
 
 

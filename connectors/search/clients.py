@@ -79,7 +79,7 @@ def connect(transport: Transport) -> SearchClient:
         return _opensearch(transport)
     try:
         major = int(json.loads(reply.body)["version"]["number"].partition(".")[0])
-    except (ValueError, KeyError, TypeError, AttributeError):  # An account that may only search cannot see this page.
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):  # A search-only account cannot see it.
         major = 0
     if reply.headers.get("X-Elastic-Product") == "Elasticsearch" and major >= 9:
         return _elasticsearch(transport)
@@ -101,7 +101,7 @@ def _elasticsearch(transport: Transport) -> SearchClient:
             return NodeApiResponse(ApiResponseMeta(200, "1.1", HttpHeaders(reply.headers), 0, self.config), reply.body)
 
     client = elasticsearch.Elasticsearch(_PLACEHOLDER, node_class=Node, max_retries=0)
-    unreadable = (elasticsearch.UnsupportedProductError, elasticsearch.SerializationError)
+    unreadable = (elasticsearch.UnsupportedProductError, elasticsearch.SerializationError, RecursionError)
     return SearchClient(client, lambda lines: {"searches": lines}, unreadable)
 
 
@@ -118,4 +118,5 @@ def _opensearch(transport: Transport) -> SearchClient:
 
     client = opensearchpy.OpenSearch(_PLACEHOLDER, connection_class=Connection, max_retries=0)
     headers = {"content-type": "application/x-ndjson"}
-    return SearchClient(client, lambda lines: {"body": lines, "headers": headers}, (opensearchpy.SerializationError,))
+    unreadable = (opensearchpy.SerializationError, RecursionError)
+    return SearchClient(client, lambda lines: {"body": lines, "headers": headers}, unreadable)

@@ -104,8 +104,9 @@ def test_a_timeout_is_not_retried(kind):
         (Reply(200, {"hello": "world"}), "check the URL"),
         (Reply(200, [1]), "check the URL"),
         (Reply(200, b'{"data": [', {"Content-Type": "application/json", **PRODUCT}), "check the URL"),
+        (Reply(200, b'{"more": ' + b"[" * 100_000, {"Content-Type": "application/json", **PRODUCT}), "check the URL"),
     ],
-    ids=["401", "500", "404", "404-json", "html", "other-json", "list", "cut-short"],
+    ids=["401", "500", "404", "404-json", "html", "other-json", "list", "cut-short", "too-deep"],
 )
 def test_a_wrong_answer_is_a_failure(kind, reply, reason, from_the_start):
     with StandIn(lambda _: reply) if from_the_start else answering(kind, lambda _: reply) as server:
