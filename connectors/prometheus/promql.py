@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Mapping
 
 # The closing quote is optional, so that an unclosed string is scanned only once.
-STRING = r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|`[^`]*+`?"""
+STRING = r""""(?>(?:\\.|[^"\\])*)"?|'(?>(?:\\.|[^'\\])*)'?|`[^`]*+`?"""
 
 _PLAIN_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII)
 _COMMENT = re.compile(rf"({STRING})|#.*")
 _NAME = r"[a-z_:][\w:.]*+"
-_MATCHERS = rf"""\{{(?:{STRING}|[^}}"'`])*+\}}?"""
+_MATCHERS = rf"""\{{(?>(?:{STRING}|[^}}"'`])*)\}}?"""
 # Tokens, not a grammar: rules also come in MetricsQL, and in the PromQL of any release, which a parser would refuse.
 _TOKENS = (
     STRING,

@@ -11,7 +11,7 @@ from connectors.core.masking.shapes import SCHEME
 from connectors.core.masking.values import MAX_JUDGED
 from connectors.core.masking.vocabulary import CONNECTIVES, ERROR_WORDS, OPENERS
 
-_CLOSE = rf"(?:\]|%5d){{0,2}}+(?:\"\"|{QUOTE})?+\]?+"
+_CLOSE = rf"(?>(?:\]|%5d){{0,2}})(?>(?:\"\"|{QUOTE})?)\]?+"
 _BREAK = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
 _SIGN = r"(?>=>|->|:=|={1,3}|!=|<>|:(?!:)|\uff1a)"
 _LINK = r"(?:is|was|provided|given|used|received|(?:re)?set to|changed to|like|in)"
@@ -22,27 +22,28 @@ _FIELD = (
     rf"(?P<refused>{QUOTE}: rejected value (?=\[)|{_BREAK}  [^\n\[]{{1,200}}+\[type=\w++, input_value=(?={QUOTE}))"
     rf"|(?P<assigned>(?:\)(?= = [^(])|::\w{{1,20}}+(?= ?=)|{_CLOSE})[ \t]{{0,40}}+{_SIGN}[ \t]*+)"
     # Kubernetes, HTML and .NET put the name beside the value: `name: DB_PASSWORD, value: ...`.
-    rf"|(?P<beside>{_CLOSE}(?:[,\s]|{_BREAK}){{1,40}}+(?:{QUOTE})?value(?:{QUOTE})?[ \t]?[=:][ \t]*+"
+    rf"|(?P<beside>{_CLOSE}(?>(?:[,\s]|{_BREAK}){{1,40}})(?:{QUOTE})?value(?:{QUOTE})?[ \t]?[=:][ \t]*+"
     rf"(?:\{{ ?{QUOTE}stringvalue{QUOTE}: ?)?|{QUOTE}{_BREAK}{{2}})"
     rf"|(?P<paired>{QUOTE}(?:, *+| )(?=[bu]?{QUOTE}))"
     rf"|(?P<element>(?: [\w:]++=[^<>]{{0,300}}+)?>|{QUOTE}>|</(?:name|key)>\s{{0,40}}+<(?:value|string)>)"
     rf"|(?P<argument>\((?={QUOTE}))"
     rf"|(?P<spaced> ++(?:(?:{_LINK}:?|{_WHOSE}) ++)?))"
 )
-_NAME_START = r"(?:[\w.\[\]-]|[bB]5%)*+"  # For the reversed text.
+_NAME_START = r"(?>(?:[\w.\[\]-]|[bB]5%)*)"  # For the reversed text.
 _PREFIX = r"(?:[bnerufBNE]{1,2}|_utf8(?:mb4)?|_binary ?|string\(\d+\) )?"
 # As in {"error": "bad token: "}, a quote may end a string and not begin one.
 _ENDS_A_STRING = r"(?:[ ,})\]]{0,20}+$|[})\]]{0,9}+, ?[\\\"'{]| \+ )"
 _OPENING = rf"{_PREFIX}(?P<quote>\"\"(?=\w)|{QUOTE})(?!{_ENDS_A_STRING})"
 _CALL = r"(?:[A-Za-z_][\w.:]{0,60}+[(\[] ?){1,3}"
-_LITERAL = rf"(?P<quote>{QUOTE})(?P<text>(?:(?!(?P=quote))\\?.)*+)(?:(?P=quote)|$)(?P<is_key> ?(?::|=>))?|[)\]}}\n]"
+_LITERAL = rf"(?P<quote>{QUOTE})(?P<text>(?>(?:(?!(?P=quote))\\?.)*))(?:(?P=quote)|$)(?P<is_key> ?(?::|=>))?|[)\]}}\n]"
 _WRAPPER = (
     r"(?i)crypt|hash|md5|sha|digest|encode|decode|b64|password\(|secret|some|optional|string|str\(|bytes|cast|convert"
 )
 # A separator ends a bare value only before a space, another separator or the next name. A password may hold one.
 _BARE = (
-    rf"(?:[^\s\"'`&,;\\\[\]}})<\x1b]++|{MASK}|\[(?!\\)|<(?!/)|[&,;](?![\s\"'\\&,;{{\[]|$|[\w.%\[\]-]{{1,60}}+[=:]|#?\w{{2,4}};)"
-    r"|[\]})\"'`](?=[A-Za-z0-9!@#$%^*])|`(?![\s,;.:)\]}\"']|$)|\\(?![\\\"'nrtuxe0]))++"
+    rf"(?>(?:[^\s\"'`&,;\\\[\]}})<\x1b]++|{MASK}|\[(?!\\)|<(?!/)"
+    rf"|[&,;](?![\s\"'\\&,;{{\[]|$|[\w.%\[\]-]{{1,60}}+[=:]|#?\w{{2,4}};)"
+    r"|[\]})\"'`](?=[A-Za-z0-9!@#$%^*])|`(?![\s,;.:)\]}\"']|$)|\\(?![\\\"'nrtuxe0]))+)"
 )
 _FAILED_TO = (
     r"(?:(?:fail\w+|unable) to|(?:could|can) ?not|couldn't|can't|(?:error|failed|exception)(?: while| when)? \w+ing)"
@@ -147,9 +148,9 @@ def _quoted(field: _Field, opening: re.Match[str], sensitivity: Sensitivity) -> 
     """A line that was cut short has no closing quote."""
     quote = opening["quote"]
     if len(quote) == 1:
-        inside = rf"(?:[^{quote}\n\\]++|\\.?)++(?:{quote * 2}(?:[^{quote}\n\\]++|\\.?)++)*+"
+        inside = rf"(?>(?:[^{quote}\n\\]++|\\.?)+)(?>(?:{quote * 2}(?>(?:[^{quote}\n\\]++|\\.?)+))*)"
     else:
-        inside = rf"(?:(?!(?<!\\){re.escape(quote)})[^\n])++"
+        inside = rf"(?>(?:(?!(?<!\\){re.escape(quote)})[^\n])+)"
     content = field.read(inside, opening.end())
     return [field.whole(content)] if content and values.is_secret(sensitivity, content[0]) else []
 
@@ -158,7 +159,7 @@ def _bracketed(field: _Field) -> list[Span]:
     """A list of values, or an object. Under an uncertain name, the fields inside are judged by their own names."""
     bracket = field.text[field.start]
     closing = re.escape({"[": "]", "{": "}", "(": ")"}[bracket])
-    if not (content := field.read(rf"(?:[^{closing}\[\n]++|{MASK}|\[)++", field.start + 1)):
+    if not (content := field.read(rf"(?>(?:[^{closing}\[\n]++|{MASK}|\[)+)", field.start + 1)):
         return []
     inside = content[0].strip("\\\"' ")
     if values.is_placeholder(field.text[field.start : content.end() + 1]):
@@ -199,7 +200,7 @@ def _literals(field: _Field, start: int, sensitivity: Sensitivity) -> list[Span]
 
 
 def _digits(field: _Field) -> list[Span]:
-    number = field.read(r"(?:\d{4}(?:[ +]\d{3,6}){2,4}|[A-Z0-9]++(?:-[A-Z0-9]++)*+)(?!\w|[.:]\d)", field.start)
+    number = field.read(r"(?:\d{4}(?:[ +]\d{3,6}){2,4}|[A-Z0-9]++(?>(?:-[A-Z0-9]++)*))(?!\w|[.:]\d)", field.start)
     return [number.span()] if number and values.is_secret(Sensitivity.DIGITS, number[0].replace("+", " ")) else []
 
 

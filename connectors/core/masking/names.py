@@ -70,7 +70,7 @@ _OTHER_SENSES = {
     "signature": frozenset(("method", "function", "type")),
 }
 _WORD = re.compile(r"2fa|s3|(?:base|b)64|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_FIELD_NAME = re.compile(r"(?:[A-Za-z_./-]++\d{0,3}+){0,3}+[A-Za-z_./-]*+")
+_FIELD_NAME = re.compile(r"(?>(?:[A-Za-z_./-]++\d{0,3}+){0,3})[A-Za-z_./-]*+")
 _OPEN_ENDED = r"(?:secret|token|password|api_?key)_"
 
 # How every such name ends, in lower case. It finds the candidates in a text, and `sensitivity_of` decides.

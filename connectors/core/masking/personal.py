@@ -11,7 +11,7 @@ _DOMAIN = (
     rf"@(?P<domain>(?:[{_LETTER}\u4e00-\u9fff-]{{1,63}}+\.){{1,10}}"
     r"(?:[a-z]{2,24}+|[\u0430-\u044f]{2,}+|[\u4e00-\u9fff]{2}))(?![\w-])"
 )
-_REVERSED_USER = rf"(?:[{_LETTER}_.+-]|%|'(?=[a-z]{{1,2}}(?![\w=]))(?<=[a-z]'))++|[^\x00-\x7f\s]++"
+_REVERSED_USER = rf"(?>(?:[{_LETTER}_.+-]|%|'(?=[a-z]{{1,2}}(?![\w=]))(?<=[a-z]'))+)|[^\x00-\x7f\s]++"
 # Units of systemd, files, hosts in a cluster, and names that only programs have.
 _NO_MAILBOX = (
     r"\.(?:service|socket|timer|mount|slice|scope|target|path|device|png|jpe?g|gif|svg|webp|m?js|css|json|tgz|jar|svc"

@@ -112,7 +112,7 @@ SHAPES = (
     pattern_rule(
         ("://",),
         rf"://(?![a-z]:[/\\])[\w.%-]*+:(?!{_PORT}(?:[/?\"',;)\\]|#/))"
-        rf"(?P<value>[^\s/@]{{0,100}}+/(?:{_NO_NEXT_FIELD}[^\s@]){{0,100}}+)@(?=\w)(?!sha256:)",
+        rf"(?P<value>[^\s/@]{{0,100}}+/(?>(?:{_NO_NEXT_FIELD}[^\s@]){{0,100}}))@(?=\w)(?!sha256:)",
         _USERINFO,
     ),
     pattern_rule(("://",), r"://(?P<value>[\w-]{16,}+)(?::|:x-oauth-basic)?@", _USERINFO, check=looks_random),
@@ -164,7 +164,7 @@ SHAPES = (
     pattern_rule(
         ("pdo", "mysql"),
         r"(?:pdo(?:->__construct|::connect)?|mysqli(?:->__construct|->real_connect|_connect)?)"
-        r"\((?:'[^'\n]{0,200}+', ){2}'(?P<value>(?:[^'\n\\]|\\.)++)",
+        r"\((?:'[^'\n]{0,200}+', ){2}'(?P<value>(?>(?:[^'\n\\]|\\.)+))",
         r"(?:pdo|mysqli)[a-z_:>-]*\('",
         check=is_given,
     ),
@@ -190,7 +190,7 @@ SHAPES = (
     ),
     pattern_rule(
         ("authorization",),
-        rf"authorization\W{{1,7}}{SCHEME} +(?!realm=[^,]{{0,200}}+$)(?P<value>{_PARAMETER}(?:, *+{_PARAMETER})*+)",
+        rf"authorization\W{{1,7}}{SCHEME} +(?!realm=[^,]{{0,200}}+$)(?P<value>{_PARAMETER}(?>(?:, *+{_PARAMETER})*))",
         rf"authorization(?u:.*){SCHEME} ",
     ),
     pattern_rule(
@@ -208,7 +208,7 @@ SHAPES = (
     pattern_rule(
         ("cookie",),
         rf"(?:cookies?(?:{QUOTE})?[ \t]*+(?>=>|:=|[=:])[ \t]*+|-cookie ++)(?:{QUOTE})?(?![\[{{])"
-        rf"(?P<value>{_COOKIE}(?: ?; *+{_COOKIE})*+)",
+        rf"(?P<value>{_COOKIE}(?>(?: ?; *+{_COOKIE})*))",
         "cookie",
     ),
     pattern_rule(

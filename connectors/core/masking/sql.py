@@ -8,7 +8,7 @@ from connectors.core.masking.names import NAME_PREFILTER, Sensitivity, sensitivi
 from connectors.core.masking.rule import MaskingRule, Span, compiled, pattern_rule
 from connectors.core.masking.values import is_algorithm, is_given, is_secret
 
-_STRING = r"'(?P<string>(?:[^'\\]|\\.|'')*+)(?:'|\\?\Z)|\"(?P<other>(?:[^\"\\]|\\.)*+)(?:\"|\\?\Z)"
+_STRING = r"'(?P<string>(?>(?:[^'\\]|\\.|'')*))(?:'|\\?\Z)|\"(?P<other>(?>(?:[^\"\\]|\\.)*))(?:\"|\\?\Z)"
 _TOKEN = rf"(?s){_STRING}|[(),]|[^\s(),'\"]++"
 _COLUMNS = r"\((?P<columns>[^()]{1,4000}+)\)"
 _PLACEHOLDER = r"\?|%s|\$\d{1,4}"
@@ -123,11 +123,11 @@ SQL = (
     ),
     MaskingRule(("parameters: ",), _bound, "parameters: "),
     MaskingRule((")=(", "duplicate entry"), _in_violation, r"\)=\(|duplicate entry"),
-    pattern_rule(("crypt('",), r"crypt\('(?P<value>(?:[^'\n]|'')++)", r"crypt\('", check=is_given),
+    pattern_rule(("crypt('",), r"crypt\('(?P<value>(?>(?:[^'\n]|'')+))", r"crypt\('", check=is_given),
     pattern_rule(
         ("identified ", "password for "),
         r"(?:identified (?:with \w{1,40}+ )?(?:by|as) ++(?:password )?|set password for \S{1,200}+ ?= ?)"
-        r"(?P<quote>[\"'])?(?P<value>(?(quote)(?:\\.|''|(?!(?P=quote))[^\n\\])++|(?<=by )[a-z]++\d[\w#$]{2,}+))",
+        r"(?P<quote>[\"'])?(?P<value>(?(quote)(?>(?:\\.|''|(?!(?P=quote))[^\n\\])+)|(?<=by )[a-z]++\d[\w#$]{2,}+))",
         "identified |set password for ",
         check=is_given,
     ),

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Purpose = Literal["report", "question", "patch"]
 
-_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")', re.DOTALL)
+_STRING = re.compile(r'("(?>(?:[^"\\]|\\.)*)")', re.DOTALL)
 _LEAST_SECONDS = 0.05
 _CHARACTERS_A_TOKEN = 12  # Far more than any tokenizer packs in. Only an endpoint that ignores the limit gets here.
 _MOST_CLAIMED = 10  # Times our own estimate. A count past that is nonsense, and would use up the day.

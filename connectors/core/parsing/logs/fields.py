@@ -20,7 +20,8 @@ LOGFMT_START = rf"^(?:{_KEY}=.* )?(?:msg|message|event|level|lvl|severity)="
 _JSON_START, _COLOUR = re.compile(JSON_START.replace(r"\x{feff}", "\ufeff")), re.compile(COLOUR)
 # Nobody quotes `authorization=Basic dXNlcg==`, and its second word must not become a key.
 _CREDENTIAL = r"(?i:bearer|basic|token|apikey|digest|negotiate) [\w.~+/-]++=*+(?= |$)"
-_PAIR = re.compile(rf"""({_KEY})=(?:"((?:[^"\\]++|\\.)*+)"|'((?:[^'\\]++|\\.)*+)'|({_CREDENTIAL}|\S*+))(?: ++|$)""")
+_QUOTED = r""""((?>(?:[^"\\]++|\\.)*))"|'((?>(?:[^'\\]++|\\.)*))\'"""
+_PAIR = re.compile(rf"({_KEY})=(?:{_QUOTED}|({_CREDENTIAL}|\S*+))(?: ++|$)")
 _LOGFMT_KEYS = frozenset(("msg", "message", "event", "level", "lvl", "severity"))
 _ESCAPE = re.compile(r"\\(x1b|u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "x1b": "\x1b"}
