@@ -202,7 +202,7 @@ def test_the_service_reports_though_a_c_call_never_returns_and_has_a_fresh_worke
     monkeypatch.setattr(detectors, "DETECTORS", (detect_stuck, *detectors.DETECTORS))
     (tmp_path / "sitecustomize.py").write_text(STUCK_IN_C)
     settings = {"PYTHONPATH": tmp_path, "INVESTIGATOR_LIMITS__MAX_SECONDS": 4}
-    with RunningService(tmp_path, "--recording", broken, **settings) as service:
+    with RunningService(tmp_path, "--recording", broken, cold_workers=True, **settings) as service:
         before, (incident,) = workers(service), service.post(alert_body())
         report = Report.model_validate(eventually(lambda: service.incident(incident)["report"], 180))
         (tmp_path / "saved.zip").write_bytes(service.client.get(f"/api/incidents/{incident}/recording").content)

@@ -54,7 +54,7 @@ def assert_told_once(service, slack, *incidents):
 
 
 def test_investigations_survive_every_way_of_stopping(tmp_path, settings, source, slack):
-    with RunningService(tmp_path, **settings) as service:
+    with RunningService(tmp_path, cold_workers=True, **settings) as service:
         incidents = service.post(group(firing("Held", "held")))
         for stop, status in ((signal.SIGKILL, -9), (signal.SIGTERM, 0), (signal.SIGINT, 130)):
             source.wait_until_asked("held")
@@ -74,7 +74,7 @@ def test_investigations_survive_every_way_of_stopping(tmp_path, settings, source
 
 
 def test_a_killed_worker_costs_no_investigation_and_disturbs_no_other(tmp_path, settings, source, slack):
-    with RunningService(tmp_path, **settings, INVESTIGATOR_WORKERS=2) as service:
+    with RunningService(tmp_path, cold_workers=True, **settings, INVESTIGATOR_WORKERS=2) as service:
         incidents = service.post(group(firing("One", "one"), firing("Two", "two")))
         source.wait_until_asked("one")
         source.wait_until_asked("two")
@@ -156,7 +156,7 @@ def test_a_full_disk_or_a_lost_file_gets_503_and_the_service_recovers_by_itself(
         reply = service.client.post("/webhooks/alertmanager", json=group(firing("Unstored")))
         return reply.status_code, reply.headers.get("Retry-After")
 
-    with RunningService(tmp_path, **settings, INVESTIGATOR_TAKEOVER_SECONDS=2) as service:
+    with RunningService(tmp_path, cold_workers=True, **settings, INVESTIGATOR_TAKEOVER_SECONDS=2) as service:
         incidents = service.post(group(firing("Held", "held"), firing("Waiting", "waiting")))
         source.wait_until_asked("held")
         allow_writes(False)

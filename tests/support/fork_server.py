@@ -1,4 +1,4 @@
-"""Runs the command line in a fork of a process that has already imported the product, which saves seconds each time.
+"""Runs commands and workers in forks of a process that has already imported the product, which saves seconds each time.
 
 The fork is a process like any other: it has its own environment, takes signals, and ends with a status.
 """
@@ -12,9 +12,12 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 # None of these may start Polars' threads, which a fork would lack.
 PRELOADED = (
@@ -24,10 +27,16 @@ PRELOADED = (
     "investigator.analysis.gather.connect",
     "investigator.server.service",
     "investigator.server.http.app",
+    "investigator.server.jobs.enrichment",
+    "investigator.server.jobs.investigation",
+    "investigator.server.jobs.tools",
+    "investigator.server.workers.process",
     "alembic.command",
     "langgraph.graph",
     "uvicorn",
 )
+COLD_WORKERS = "TESTS_COLD_WORKERS"  # With this variable, a service starts its workers as it does for users.
+_ENTRY_POINTS = {"investigator.cli": "investigator.cli.main"}
 _MAX_REQUEST_BYTES = 2**20
 
 
@@ -38,24 +47,26 @@ class ForkServer:
             self._server = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs)
 
     def start(self, command, env, stdout, stderr):
-        """`command` is `python -m investigator.cli` with its arguments. The output goes to open files."""
-        replies, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            request = json.dumps([command, env, str(Path.cwd())]).encode()
-            socket.send_fds(self._requests, [request], [theirs.fileno(), stdout.fileno(), stderr.fileno()])
-        return Fork(command, replies)
+        """`command` is `python -m MODULE` with its arguments. The output goes to open files."""
+        with Path(os.devnull).open() as stdin:
+            return Fork(self._requests, command, env, [file.fileno() for file in (stdin, stdout, stderr)])
 
     def close(self):
-        self._requests.close()
+        with self._requests:
+            self._requests.shutdown(socket.SHUT_WR)  # The forks have it open too.
         self._server.wait()
 
 
 class Fork:
     """The part of `subprocess.Popen` that the tests use."""
 
-    def __init__(self, args, replies):
-        self.args, self._replies, self.returncode = args, replies, None
-        self.pid = self._read_number()
+    def __init__(self, requests, args, env, standard_files):
+        self.args, self.returncode = args, None
+        self._replies, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            request = json.dumps([args, env, str(Path.cwd())]).encode()
+            socket.send_fds(requests, [request], [theirs.fileno(), requests.fileno(), *standard_files])
+        self.pid, self._waiting = self._read_number(), threading.Lock()
 
     def poll(self):
         with suppress(subprocess.TimeoutExpired):
@@ -67,8 +78,9 @@ class Fork:
             waiting.register(self._replies, select.POLLIN)
             if not waiting.poll(None if timeout is None else timeout * 1000):
                 raise subprocess.TimeoutExpired(self.args, timeout)
-            with self._replies:
-                self.returncode = self._read_number()
+            with self._waiting, self._replies:
+                if self.returncode is None:
+                    self.returncode = self._read_number()
         return self.returncode
 
     def send_signal(self, number):
@@ -86,6 +98,16 @@ class Fork:
         reply = self._replies.recv(32)
         assert reply, "the fork server ended; its error is in the captured output"
         return int(reply)
+
+
+def _fork_worker(requests, args, env, **_):
+    """In place of the worker pool's `subprocess.Popen`."""
+    (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
+    worker = Fork(requests, args, env, [their_input, their_output, sys.stderr.fileno()])
+    os.close(their_input)
+    os.close(their_output)
+    worker.stdin, worker.stdout = os.fdopen(our_output, "wb"), os.fdopen(our_input, "rb")
+    return worker
 
 
 def _polars_is_idle():
@@ -107,30 +129,35 @@ def _serve():
     """Returns only in a fork that is ready to run its command."""
     with socket.socket(fileno=os.dup(0)) as requests:
         while True:
-            request, files, _, _ = socket.recv_fds(requests, _MAX_REQUEST_BYTES, 3)
+            request, files, _, _ = socket.recv_fds(requests, _MAX_REQUEST_BYTES, 5)
             if not request:
                 os._exit(0)
             if os.fork() == 0:
                 break
             for file in files:
                 os.close(file)
-    replies, stdout, stderr = files
+    replies, more_requests, *standard_files = files
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if pid := os.fork():  # Only a parent can learn the status, so one stays behind to pass it on.
+        for file in standard_files:
+            os.close(file)
         with suppress(OSError):
             os.write(replies, b"%d" % pid)
             os.write(replies, b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
         os._exit(0)
     os.close(replies)
-    for number, file in enumerate((os.open(os.devnull, os.O_RDONLY), stdout, stderr)):
+    for number, file in enumerate(standard_files):
         os.dup2(file, number)
         os.close(file)
     sys.orig_argv, environment, folder = json.loads(request)
-    sys.argv = sys.orig_argv[2:]
+    sys.argv = sys.orig_argv[sys.orig_argv.index("-m") + 1 :]
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if COLD_WORKERS not in environment:
+        start = partial(_fork_worker, socket.socket(fileno=more_requests))
+        import_module("investigator.server.workers.pool").subprocess = SimpleNamespace(Popen=start, PIPE=None)
 
 
 if __name__ == "__main__":
@@ -144,4 +171,4 @@ if __name__ == "__main__":
     gc.freeze()
     gc.enable()
     _serve()
-    import_module("investigator.cli.main").main()
+    import_module(_ENTRY_POINTS.get(sys.argv[0], sys.argv[0])).main()

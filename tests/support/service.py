@@ -13,7 +13,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers.network import free_port
-from tests.support.fork_server import ForkServer
+from tests.support.fork_server import COLD_WORKERS, ForkServer
 from tests.support.waiting import eventually
 
 COMMAND = [sys.executable, "-m", "investigator.cli"]
@@ -44,7 +44,7 @@ def forking():
 def _start(arguments, settings, stdout, stderr):
     command, environment = [*COMMAND, *map(str, arguments)], clean_environment(**settings)
     # Python and the libraries read their own variables as they load, which a fork is too late for.
-    if _forking.is_set() and all(name.startswith("INVESTIGATOR_") for name in settings):
+    if _forking.is_set() and all(name.startswith(("INVESTIGATOR_", COLD_WORKERS)) for name in settings):
         with _starting:
             return _fork_server().start(command, environment, stdout, stderr)
     return subprocess.Popen(command, env=environment, stdout=stdout, stderr=stderr)
@@ -66,13 +66,14 @@ def run_cli(*arguments, timeout=300, **settings):
 class RunningService:
     """`investigator serve`. It can be stopped and started again, on the same port and data."""
 
-    def __init__(self, folder: Path, *arguments, port=None, **settings):
+    def __init__(self, folder: Path, *arguments, port=None, cold_workers=False, **settings):
+        """With `cold_workers`, the workers are its own children, and import the product themselves."""
         folder.mkdir(parents=True, exist_ok=True)
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.webhook_url = f"{self.url}/webhooks/alertmanager"
         usual = {"INVESTIGATOR_DATA_DIR": folder / "data", "INVESTIGATOR_WORKERS": 1, "INVESTIGATOR_DRAIN_SECONDS": 0}
-        self.settings = usual | settings
+        self.settings = usual | settings | ({COLD_WORKERS: 1} if cold_workers else {})
         self.log = folder / "service.log"
         self._arguments = [str(argument) for argument in arguments]
 
@@ -137,4 +138,5 @@ def living():
 
 
 def workers(service):
+    assert COLD_WORKERS in service.settings
     return {process for process, parent in living().items() if parent == service.process.pid}
