@@ -1,11 +1,11 @@
 """What happened, in order. Who did it is kept apart, so that a postmortem can leave them out."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+from connectors.core.grouping import group_by
 from investigator.analysis.conclude.changes import described
 from investigator.domain import wording
 from investigator.domain.alert import Alert
@@ -60,9 +60,7 @@ def timeline_of(case: Case) -> list[TimelineEntry]:
 
 
 def _of_alerts(alerts: list[Alert]) -> Iterator[TimelineEntry]:
-    by_rule: dict[str, list[Alert]] = defaultdict(list)
-    for alert in alerts:
-        by_rule[alert.name].append(alert)
+    by_rule = group_by(alerts, lambda alert: alert.name)
     for number, (first, *others) in enumerate(by_rule.values(), 1):
         if number > _MOST_RULES:
             rest = wording.counted(len(by_rule) - _MOST_RULES, "more rule")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from connectors.core.grouping import group_pairs
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.conclude.all_clear import unmeasured
 from investigator.analysis.conclude.citations import Citations
@@ -166,10 +167,7 @@ class TreeBuilder:
         checks = {finding.check for finding in mechanism.support}
         specific = [finding for finding in suspect.findings if finding.check in checks]
         for label, field in (("In", "operation"), ("On the instance", "instance")):
-            places: dict[str, list[Finding]] = {}
-            for finding in specific:
-                if place := getattr(finding, field):
-                    places.setdefault(place, []).append(finding)
+            places = group_pairs((place, finding) for finding in specific if (place := getattr(finding, field)))
             total = sum(findings[0].strength for findings in places.values()) + 0.05
             for place, findings in list(places.items())[:3]:
                 share = findings[0].strength / total

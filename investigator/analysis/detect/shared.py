@@ -1,11 +1,11 @@
 """Services that fail together, and the DNS, ingress or data store that they share. None is on their call graph."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.targets import routes_in
@@ -129,11 +129,8 @@ class _SharedSearch:
 
     def stores_by_calls(self, view: TelemetryView) -> Iterator[Finding]:
         """One service's lock slows a neighbour's calls too, so slowness takes more sufferers than errors do."""
-        of_stores: dict[str, list[Finding]] = defaultdict(list)
-        for finding in self.clear:
-            if finding.traits.call_to == "database" and "store" in finding.facts:
-                of_stores[finding.facts["store"]].append(finding)
-        for address, found in sorted(of_stores.items()):
+        of_stores = (call for call in self.clear if call.traits.call_to == "database" and "store" in call.facts)
+        for address, found in sorted(group_by(of_stores, lambda call: call.facts["store"]).items()):
             first = min(found, key=lambda finding: (finding.onset is None, finding.onset, finding.subject))
             calls = _following(found, first)
             users = sorted({call.subject for call in calls})

@@ -9,6 +9,7 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from connectors.core.grouping import group_by
 from connectors.core.parsing.logs.stacks import top_frame
 from connectors.core.telemetry.tables import attribute
 from investigator.analysis.detect.change_points import Ints
@@ -71,9 +72,7 @@ def _with_exception(text: pl.Expr, attributes: pl.Series) -> pl.Expr:
 def _split(members: list[_Words], depth: int) -> list[list[_Words]]:
     if len(members) == 1 or depth == _WORDS:
         return [members]
-    branches: dict[str, list[_Words]] = defaultdict(list)
-    for member in members:
-        branches[member[1][depth] if depth < len(member[1]) else ""].append(member)
+    branches = group_by(members, lambda member: member[1][depth] if depth < len(member[1]) else "")
     sizes = {word: sum(count for _, _, count in branch) for word, branch in branches.items()}
     # No program has this many statements that differ first in one word, however often each is written.
     endless = depth > 0 and len(branches) > _MANY_WORDS

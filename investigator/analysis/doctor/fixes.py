@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from string import Template
 
+from connectors.core.grouping import group_pairs
 from connectors.core.http.settings import HttpSettings
 from connectors.core.source import ConfiguredSource
 from connectors.core.telemetry.identity import Identity
@@ -121,10 +122,7 @@ def _likely_aliases(services: Services) -> dict[str, list[str]]:
         names = (other for part in parts if (len(other := by_letters.get(part, alias)), other) < (len(alias), alias))
         if name := next((other for other in names if has and kinds[other] and has.isdisjoint(kinds[other])), None):
             meant[alias] = meant.get(name, name)
-    aliases: dict[str, list[str]] = {}
-    for alias, name in sorted(meant.items(), key=lambda item: item[::-1]):
-        aliases.setdefault(name, []).append(alias)
-    return aliases
+    return dict(group_pairs(sorted((name, alias) for alias, name in meant.items())))
 
 
 def _in_yaml(name: str) -> str:

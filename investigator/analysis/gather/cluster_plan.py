@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from connectors.core.errors import SourceError
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.addresses import is_a_name
 from connectors.core.telemetry.cluster import GO_BETWEENS, Cluster, ClusterRead
 from connectors.core.telemetry.cluster_objects import Node, ObjectRef, Pod
@@ -161,9 +162,8 @@ def _unhealthy(known: Cluster, about: Sequence[Subject]) -> list[Pod]:
     def rank(pod: Pod) -> tuple[object, ...]:
         return [ref not in named for ref in known.lineage(pod.ref)[::-1]], not pod.unready, pod.ref
 
-    of_workloads: dict[ObjectRef, list[Pod]] = {}
-    for pod in sorted((pod for pod in known.pods if pod.is_unhealthy), key=rank):
-        of_workloads.setdefault(known.workload_of(pod.ref), []).append(pod)
+    unhealthy = sorted((pod for pod in known.pods if pod.is_unhealthy), key=rank)
+    of_workloads = group_by(unhealthy, lambda pod: known.workload_of(pod.ref))
     in_turn = [own[place] for place in range(2) for own in of_workloads.values() if place < len(own)]
     return in_turn[:_MOST_PODS]
 

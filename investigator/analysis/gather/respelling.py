@@ -1,9 +1,9 @@
 """One spelling for a service that a recording's files write in several ways, such as `Payment` and `payment`."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from connectors.core.config.spelling import folded
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import IDENTITY_COLUMNS, SOURCES, Telemetry, calls_in
@@ -37,10 +37,7 @@ def _spellings(signals: Sequence[Iterable[str]]) -> dict[str, str]:
     chosen: dict[str, str] = {}
     distinct: set[str] = set()
     for names in signals:
-        alike: dict[str, list[str]] = defaultdict(list)
-        for name in filter(None, names):
-            alike[folded(name)].append(name)
-        for key, spellings in alike.items():
+        for key, spellings in group_by(filter(None, names), folded).items():
             chosen.setdefault(key, spellings[0])
             distinct.update([key] if spellings[1:] else [])
     return {key: name for key, name in chosen.items() if key not in distinct}

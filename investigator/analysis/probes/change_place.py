@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.view import TelemetryView
@@ -48,9 +49,8 @@ class Locator:
             for measured in self._service_index.meanings(service or located)
         ]
         self._changed: dict[str, set[Identity]] = defaultdict(set)
-        self._by_service: dict[str, list[Change]] = defaultdict(list)
+        self._by_service = group_by(changes, lambda change: change.service)
         for change in changes:
-            self._by_service[change.service].append(change)
             namespaces = (change.namespace, *change.other_namespaces)
             self._changed[change.service] |= {replace(change.subject, namespace=name) for name in namespaces}
         self.locate = cache(self._locate)

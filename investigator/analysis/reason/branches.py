@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from connectors.core.grouping import group_by
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain.finding import Finding
 from investigator.domain.hypothesis import Kind
@@ -73,9 +74,7 @@ def branches(
                 probes = tuple((rule.question, rule.found, rule.absent, rule.implicates) for rule in hypothesis.probes)
                 if (same := (hypothesis.claim, hypothesis.kind, probes)) not in found:
                     found[same] = _branch(hypothesis, playbook, suspect, readings, facts)
-    rivals: dict[str, list[Branch]] = {}
-    for branch in found.values():
-        rivals.setdefault(branch.kind or f"playbook {branch.playbook.name}", []).append(branch)
+    rivals = group_by(found.values(), lambda branch: branch.kind or f"playbook {branch.playbook.name}")
     for group in rivals.values():
         _share_out(group)
     return list(found.values())

@@ -1,12 +1,12 @@
 """Finding a stack's frames among a commit's files. A deployed program's paths end as the repository's do."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote
 
+from connectors.core.grouping import group_by
 from connectors.core.parsing.logs.stacks import Frame
 from connectors.git.repository import Repository, TreeEntry
 from investigator.domain.source_context import CodeLocation
@@ -60,11 +60,8 @@ class Snapshot:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for path, entry in self.files.items():
-            if entry.is_plain and not _VENDORED.search(path):
-                found[path.rpartition("/")[2]].append(path)
-        return found
+        own = (path for path, entry in self.files.items() if entry.is_plain and not _VENDORED.search(path))
+        return group_by(own, lambda path: path.rpartition("/")[2])
 
 
 def short_name(function: str) -> str:

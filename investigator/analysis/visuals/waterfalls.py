@@ -1,10 +1,9 @@
 """A typical bad trace, and a good one of the same request from before the anomaly."""
 
-from collections import defaultdict
-
 import numpy as np
 import polars as pl
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.tables import SECOND, to_datetime, to_nanoseconds
 from investigator.analysis.detect.change_points import Ints
 from investigator.analysis.detect.spans import NONE, Spans
@@ -65,9 +64,7 @@ def _waterfall(view: TelemetryView, trace: int) -> Waterfall:
     spans = view.spans
     rows = np.flatnonzero(spans.trace == trace)
     kept, start = _worth_showing(spans, rows), int(spans.trace_times[trace])
-    children: dict[int, list[int]] = defaultdict(list)
-    for row in sorted(kept):
-        children[int(spans.parent[row])].append(row)
+    children = group_by(sorted(kept), lambda row: int(spans.parent[row]))
     bars: list[Bar] = []
     waiting = [(row, 0) for row in reversed(children[NONE] or [min(kept)])]
     while waiting and len(bars) < len(kept):  # Broken ids can make a span its own ancestor.

@@ -1,10 +1,10 @@
 """How one bad request differs from one good one."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import msgspec
 
+from connectors.core.grouping import group_by
 from investigator.analysis.detect.failures import error_of
 from investigator.domain import wording
 from investigator.engine.tools.requests import TracedRequests
@@ -28,14 +28,7 @@ def attributes_of(traced: TracedRequests, row: int) -> dict[str, str]:
 
 def _steps(traced: TracedRequests, bad: int, good: int) -> Iterator[str]:
     spans = traced.spans
-
-    def by_name(row: int) -> dict[str, list[int]]:
-        steps = defaultdict(list)
-        for descendant in traced.descendants(row):
-            steps[wording.one_line(spans.name(descendant), 80)].append(descendant)
-        return steps
-
-    here, there = by_name(bad), by_name(good)
+    here, there = (group_by(traced.descendants(row), spans.label) for row in (bad, good))
     for name in dict.fromkeys([*here, *there]):
         now, then = (float(spans.seconds[steps[name]].sum()) for steps in (here, there))
         if failed := [row for row in here[name] if spans.failed[row]]:

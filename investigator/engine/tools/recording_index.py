@@ -1,13 +1,13 @@
 """One investigation's recording, indexed for the tools. It is read-only, and queries no source."""
 
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.cluster_objects import WarningEvent
 from connectors.core.telemetry.identity import Identity
@@ -127,10 +127,8 @@ class RecordingIndex:
 
     @cached_property
     def _series(self) -> dict[Identity, dict[str, list[Series]]]:
-        found: dict[Identity, dict[str, list[Series]]] = defaultdict(lambda: defaultdict(list))
-        for series in self.view.series:
-            found[series.service][series.signal].append(series)
-        return {service: dict(signals) for service, signals in found.items()}
+        by_service = group_by(self.view.series, lambda series: series.service)
+        return {service: dict(group_by(own, lambda series: series.signal)) for service, own in by_service.items()}
 
     def target(self, service: Identity) -> ProbeTarget:
         """The baseline window and the anomalous one, as the probes compare them."""

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.tables import SECOND
 from investigator.analysis.detect.change_points import Flags, Floats, Ints, median, stable_order
 from investigator.analysis.detect.failures import carries_failure, error_of
@@ -89,9 +90,7 @@ class TracedRequests:
             return max(failing, key=lambda child: (not self.spans.rejected[child], self.end[child]))
         if not self.is_slow(row):
             return None
-        alike = defaultdict(list)
-        for child in self.children(row):
-            alike[self.spans.operation[child]].append(child)
+        alike = group_by(self.children(row), lambda child: self.spans.operation[child])
         worst = max(alike.values(), key=lambda group: sum(map(self.lost, group)), default=[])
         return max(worst, key=self.lost) if worst and sum(map(self.lost, worst)) >= _TO_BLAME * self.lost(row) else None
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from connectors.core.grouping import group_pairs
 from connectors.core.telemetry.identity import Identity
 from investigator.domain.alert import Alert
 from investigator.domain.blast_radius import BlastRadius
@@ -48,10 +49,7 @@ def plan_for(
     origins = IncidentOrigins(
         impact_graph, [*(about for _, about in own), *(about for subjects in theirs.values() for about in subjects)]
     )
-    by_service: dict[Identity, list[Alert]] = defaultdict(list)
-    for alert, about in own:
-        if service := origins.place(about):
-            by_service[service].append(alert)
+    by_service = group_pairs((service, alert) for alert, about in own if (service := origins.place(about)))
     origin = _main_origin(origins, by_service, storms.blast_radius_of(connection, incident_id))
     if origin is None:
         return None

@@ -1,10 +1,10 @@
 """Rollback requests, and their audit trail."""
 
-from collections import defaultdict
 from typing import Any, cast
 
 import sqlalchemy as sa
 
+from connectors.core.grouping import group_pairs
 from investigator.domain.rollback import AuditEvent, Rollback
 from investigator.infra.db.incidents import belongs_to
 from investigator.infra.db.schema import incidents, rollback_events, rollbacks
@@ -53,7 +53,6 @@ def is_turn(connection: sa.Connection, rollback_id: str, turn: int) -> bool:
 def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[Rollback]:
     rows = connection.execute(query).mappings().all()
     events = sa.select(rollback_events).where(rollback_events.c.rollback_id.in_([row["id"] for row in rows]))
-    audits = defaultdict(list)
-    for event in connection.execute(events.order_by(rollback_events.c.id)).mappings():
-        audits[event["rollback_id"]].append(AuditEvent.model_validate(dict(event)))
+    stored = connection.execute(events.order_by(rollback_events.c.id)).mappings()
+    audits = group_pairs((event["rollback_id"], AuditEvent.model_validate(dict(event))) for event in stored)
     return [Rollback.model_validate({**row, "audit": audits[row["id"]]}) for row in rows]

@@ -1,6 +1,5 @@
 """Open incidents that are close in time, their blast radii, and moving alerts between them."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,6 +7,7 @@ from typing import cast
 
 import sqlalchemy as sa
 
+from connectors.core.grouping import group_pairs
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.blast_radius import BlastRadius
@@ -83,11 +83,8 @@ def neighbours(
     near = near.order_by(incidents.c.number.desc()).limit(_MOST_NEIGHBOURS)
     ids = connection.scalars(near, {"earliest": earliest, "latest": latest}).all()
     kinds = sa.select(alerts.c.incident_id, sa.func.min(alerts.c.body)).where(alerts.c.incident_id.in_(ids))
-    samples = defaultdict(list)
-    for owner, body in connection.execute(
-        kinds.group_by(alerts.c.incident_id, alerts.c.subject_key, alerts.c.rule_key)
-    ):
-        samples[owner].append(Alert.model_validate_json(body))
+    bodies = connection.execute(kinds.group_by(alerts.c.incident_id, alerts.c.subject_key, alerts.c.rule_key))
+    samples = group_pairs((owner, Alert.model_validate_json(body)) for owner, body in bodies)
     rows = connection.execute(sa.select(blast_radii).where(blast_radii.c.incident_id.in_(ids)))
     known = {row.incident_id: row.body for row in rows}
     return [NearbyIncident(key, samples[key], known.get(key)) for key in reversed(ids)]

@@ -1,11 +1,11 @@
 """The parts of a commit that can be undone today, and the search for the fewest that cure a failure."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
+from connectors.core.grouping import group_pairs
 from connectors.git.repository import FileDiff, TreeEntry
 from connectors.git.scratch import ScratchRepository
 from investigator.domain.source_context import CodeLocation
@@ -54,11 +54,8 @@ class Revert:
         return tuple(dict.fromkeys(part for part in found if self.may_change(part.path)))
 
     def tree(self, parts: Sequence[RevertPart]) -> str:
-        edits, changes = defaultdict(list), {part.path: part.entry for part in parts if part.edit is None}
-        for part in parts:
-            if part.edit:
-                edits[part.path].append(part.edit)
-        for path, own in edits.items():
+        changes = {part.path: part.entry for part in parts if part.edit is None}
+        for path, own in group_pairs((part.path, part.edit) for part in parts if part.edit).items():
             entry = self._today[path]
             mode = (changes.get(path) or entry).mode
             changes[path] = self.scratch.store(applied(self._lines(entry) or [], own), mode)

@@ -1,12 +1,12 @@
 """An incident's page."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from connectors.core.grouping import group_by
 from investigator.domain.case import Case
 from investigator.domain.links import Links
-from investigator.domain.report import ProbeStep, Report
+from investigator.domain.report import Report
 from investigator.render import enrichment
 from investigator.render.html import diagram, plots
 from investigator.render.html.render import render
@@ -34,9 +34,6 @@ class PageContext:
 
 def incident_page(case: Case, context: PageContext | None = None) -> str:
     report = case.report
-    probes: dict[str | None, list[ProbeStep]] = defaultdict(list)
-    for step in report.probes if report else ():
-        probes[step.hypothesis].append(step)
     drawn = plots.plots_of(case)
     return render(
         "incident.html",
@@ -50,7 +47,7 @@ def incident_page(case: Case, context: PageContext | None = None) -> str:
         overview=[plot for plot in drawn if plot.chart.evidence is None],
         diagram=diagram.diagram_of(case.exhibits.map),
         sizes={"width": diagram.WIDTH, "box": (diagram.BOX_WIDTH, diagram.BOX_HEIGHT), "plot": plots.PLOT_HEIGHT},
-        probes=probes,
+        probes=group_by(report.probes if report else (), lambda step: step.hypothesis),
         timeline=timeline_of(case),
         alerts=sorted(case.alerts, key=lambda alert: alert.status != "firing")[:_MOST_ALERTS],
         runbook_link=Links(context.root if context else None).runbook(case.runbook) if case.runbook else None,

@@ -1,9 +1,9 @@
 """The daily message about chronic alerts."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from connectors.core.grouping import group_by
 from connectors.slack.message import SlackMessage
 from investigator.domain import wording
 from investigator.domain.incident import IncidentSummary
@@ -21,9 +21,7 @@ class ChronicIncident:
 
 def digest_message(held: Sequence[ChronicIncident], links: Links) -> SlackMessage:
     """`held` is newest first."""
-    by_title: dict[str, list[ChronicIncident]] = defaultdict(list)
-    for chronic in held:
-        by_title[chronic.incident.title].append(chronic)
+    by_title = group_by(held, lambda chronic: chronic.incident.title)
     ranked = sorted(by_title.values(), key=len, reverse=True)
     title = f"Daily digest: {wording.counted(len(ranked), 'chronic alert')}"
     entries = [section(_entry(same, links)) for same in ranked[:_SHOWN]]

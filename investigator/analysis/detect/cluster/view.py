@@ -1,14 +1,13 @@
 """A cluster beside the telemetry and the alerts, as its detectors read it."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster_objects import (
     Condition,
     Measure,
     ObjectRef,
-    Pod,
     Provenance,
     UsageSeries,
     WarningEvent,
@@ -65,14 +64,12 @@ class ClusterView:
         self._services: dict[ObjectRef, Identity] = {}
         self.nodes = {node.ref.name: node for node in self.cluster.nodes}
         self.workloads = {workload.ref: workload for workload in self.cluster.workloads}
-        self.pods: dict[ObjectRef, list[Pod]] = defaultdict(list)  # By workload.
-        for pod in sorted(self.cluster.pods, key=lambda pod: pod.ref):
-            self.pods[self.cluster.workload_of(pod.ref)].append(pod)
-        self._events: dict[ObjectRef, list[WarningEvent]] = defaultdict(list)
-        for event in sorted(
+        pods = sorted(self.cluster.pods, key=lambda pod: pod.ref)
+        self.pods = group_by(pods, lambda pod: self.cluster.workload_of(pod.ref))  # By workload.
+        events = sorted(
             self.cluster.events, key=lambda event: (event.origin.source != "metrics", event.last), reverse=True
-        ):
-            self._events[event.ref].append(event)
+        )
+        self._events = group_by(events, lambda event: event.ref)
 
     def service(self, ref: ObjectRef) -> Identity:
         """Under the name and place that the alert or the telemetry gives it."""
