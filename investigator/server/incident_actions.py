@@ -55,8 +55,7 @@ class IncidentActions:
     def ask(self, service: Identity, by: str, channel: str | None = None) -> tuple[str, bool]:
         """The incident's id, and whether it is new. A question joins an open incident about the same service."""
         now, key = datetime.now(UTC), secrets.token_hex(8)
-        with self.database.reading() as connection:
-            subjects = {alert.subject for alert in links.recently_firing(connection, now - JOIN_WITHIN)}
+        subjects = {alert.subject for alert in self.database.read(links.recently_firing, now - JOIN_WITHIN)}
         meant = [subject for subject in subjects if subject and is_meant(service, subject)]
         service = meant[0] if len(meant) == 1 else service
         # No one will resolve it, so it is over from the start.

@@ -37,8 +37,7 @@ class Service:
         self.database = Database(settings.database)
         self.database.migrate()
         try:
-            with self.database.writing() as connection:
-                settings = settings.with_masking_key(notes.masking_key(connection))
+            settings = settings.with_masking_key(self.database.write(notes.masking_key))
         except sa.exc.DBAPIError as error:
             raise self.database.unusable(error) from None
         self.settings, self._stand_in = settings, stand_in
@@ -90,8 +89,7 @@ class Service:
         started.callback(task_queue.stopping.set)
         if settings.shadow:
             drop_unsent(database)
-        with database.writing() as connection:
-            self.secret = notes.shared_secret(connection)
+        self.secret = database.write(notes.shared_secret)
         self.heartbeat.beat()
         self.heartbeat.beating.start()
         task_queue.open()

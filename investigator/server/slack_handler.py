@@ -69,8 +69,7 @@ class SlackHandler:
         try:
             return self._answer(interaction)
         except Exception:
-            with database.writing() as connection:  # Slack may send it again, and then it is not a replay.
-                notes.forget_receipt(connection, message)
+            database.write(notes.forget_receipt, message)  # Slack may send it again, and then it is not a replay.
             raise
 
     def _answer(self, interaction: Click | Submission | Command | AppMention) -> Answer:
@@ -111,8 +110,7 @@ class SlackHandler:
 
     def _mention(self, mention: AppMention) -> None:
         thread, question = mention.thread_ts or mention.ts, storable(mention.words)
-        with self._service.database.reading() as connection:
-            incident_id = threads.incident_of(connection, mention.channel, thread)
+        incident_id = self._service.database.read(threads.incident_of, mention.channel, thread)
         if incident_id and question:
             self._service.enrichment_queue.ask(incident_id, mention.user, question)
         else:
@@ -155,8 +153,7 @@ class SlackHandler:
         return escaped(approval[1], 300) if approval else _GONE
 
     def _open_form(self, click: Click, incident_id: str, form: Callable[[Case], dict[str, Any]]) -> str | None:
-        with self._service.database.reading() as connection:
-            case = load_case(connection, incident_id, self._service.settings.masker, None)
+        case = self._service.database.read(load_case, incident_id, self._service.settings.masker, None)
         if case is None:
             return _GONE
         self._later(lambda: self._api.open_form(click.trigger_id, form(case)))

@@ -195,7 +195,6 @@ def _backoff(failures: int, most: float) -> float:
 
 def drop_unsent(database: Database) -> None:
     """For shadow mode. Kept, they would all go out, long stale, on the day that it is turned off."""
-    with database.writing() as connection:
-        dropped = outbox.drop_unsent(connection, "dropped in shadow mode")
+    dropped = database.write(outbox.drop_unsent, "dropped in shadow mode")
     if dropped:
         _log.warning("Shadow mode dropped %s", wording.counted(dropped, "unsent message"))

@@ -96,7 +96,7 @@ class SlackAppNotifier(Notifier):
             heard = outbox.first_written(connection, incident_id, outbox.SLACK_APP) or now
             held = None if thread.ts or case.merged_into else why_chronic(connection, case, self._slack.digest, heard)
         if held:
-            self._save(replace(thread, channel=self._route(case), held=held))
+            self._database.write(threads.save, replace(thread, channel=self._route(case), held=held))
         if held or (case.merged_into and not thread.ts):
             return False
         message = incident_message(case, self._text)
@@ -104,7 +104,7 @@ class SlackAppNotifier(Notifier):
         if shown == thread.shown:
             return False
         if thread.ts and (self._edit(Posted(thread.channel, thread.ts), message) or case.merged_into):
-            self._save(replace(thread, shown=shown))
+            self._database.write(threads.save, replace(thread, shown=shown))
             return True
         asked_in = thread.channel if not (thread.ts or thread.held) else ""
         posted = self._post(asked_in or self._route(case), message)
@@ -143,10 +143,6 @@ class SlackAppNotifier(Notifier):
             if any(matches(route.match, alert.labels) for alert in case.alerts):
                 return route.channel
         return self._slack.channel
-
-    def _save(self, thread: SlackThread) -> None:
-        with self._database.writing() as connection:
-            threads.save(connection, thread)
 
     def _add_digests(self, connection: sa.Connection, now: datetime) -> None:
         by_channel = defaultdict(list)

@@ -38,8 +38,7 @@ def restore(database: Database, backup: Path) -> Path | None:
         with closing(Database(f"sqlite:///{quote(str(copy))}")) as restored:
             try:
                 restored.migrate()
-                with restored.writing() as connection:  # Some may have signed out since.
-                    end_all_sessions(connection)
+                restored.write(end_all_sessions)  # Some may have signed out since.
             except InputError as error:
                 raise InputError(str(error).replace(str(copy), str(backup))) from None
         for suffix in SQLITE_SUFFIXES:  # A log that was left behind would be replayed into the copy.

@@ -26,8 +26,7 @@ class PostedChanges:
     def changes(self, window: Window) -> list[Change]:
         """Oldest first. Raises SourceError."""
         try:
-            with self._database.reading() as connection:
-                return _within(connection, window)
+            return self._database.read(_within, window)
         except (sa.exc.DBAPIError, sa.exc.TimeoutError):
             raise SourceError("the database of posted changes did not answer", retry=True, down=True) from None
 

@@ -7,11 +7,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
 from connectors.core.errors import InputError
 from connectors.core.system.private_files import make_private_folder, restrict
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _WRITE_LOCK = 0x1D_1E57  # Any number that no other user of the same PostgreSQL database takes.
 _TIMEOUT_SECONDS = 30
@@ -104,9 +108,13 @@ class Database:
         finally:
             self._write_lock.release()
 
-    def write(self, work: Callable[[sa.Connection], object]) -> None:
+    def write(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self.writing() as connection:
-            work(connection)
+            return work(connection, *args, **kwargs)
+
+    def read(self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        with self.reading() as connection:
+            return query(connection, *args, **kwargs)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:

@@ -26,6 +26,5 @@ def _installation_key(url: str) -> str:
                     return key
         if not has_notes:
             database.migrate()
-        with database.writing() as connection:
-            return notes.masking_key(connection)
+        return database.write(notes.masking_key)
     return secrets.token_hex(32)

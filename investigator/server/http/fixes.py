@@ -35,8 +35,7 @@ def fix_routes(service: Service) -> APIRouter:
 
     @router.get("")
     def latest(limit: Annotated[int, Query(ge=1, le=100)] = 20) -> FixList:
-        with service.database.reading() as connection:
-            found = fixes.latest_jobs(connection, limit)
+        found = service.database.read(fixes.latest_jobs, limit)
         return FixList(fixes=[fix_job.masked(service.settings.masker) for fix_job in found])
 
     @router.get("/{fix_id}")
@@ -118,5 +117,4 @@ def _masked(service: Service, fix_id: str) -> FixJob:
 
 
 def _stored(service: Service, fix_id: str) -> FixJob:
-    with service.database.reading() as connection:
-        return or_404(fixes.get_job(connection, fix_id), "fix")
+    return or_404(service.database.read(fixes.get_job, fix_id), "fix")

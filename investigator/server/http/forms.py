@@ -85,8 +85,7 @@ def form_routes(service: Service, sessions: Sessions, authorizer: Authorizer) ->
             if error.status_code == 404:
                 raise
             status, problem = error.status_code, error.detail
-        with service.database.reading() as connection:
-            case = or_404(service.load_case(connection, incident_id), "incident")
+        case = or_404(service.database.read(service.load_case, incident_id), "incident")
         return page(incident_page(case, sessions.context(request, form=form, error=problem, typed=fields)), status)
 
     return router

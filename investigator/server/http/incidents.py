@@ -43,22 +43,19 @@ def incident_routes(service: Service) -> APIRouter:
         before: Annotated[str | None, Query(pattern=PRINTABLE)] = None,
     ) -> IncidentPage:
         search = validated(IncidentFilter, request.query_params)
-        with database.reading() as connection:
-            found = incidents.list_incidents(connection, limit + 1, before, search)
+        found = database.read(incidents.list_incidents, limit + 1, before, search)
         following = request.url.include_query_params(before=found[limit - 1].id) if len(found) > limit else None
         return IncidentPage(incidents=found[:limit], next=str(following) if following else None)
 
     @router.get("/{incident_id}")
     def get_incident(incident_id: Id) -> case.Case:
-        with database.reading() as connection:
-            return or_404(service.load_case(connection, incident_id), "incident")
+        return or_404(database.read(service.load_case, incident_id), "incident")
 
     @router.get("/{incident_id}/report")
     def get_report(
         incident_id: Id, revision: RevisionNumber = None, format: Literal["json", "markdown"] = "json"
     ) -> Response:
-        with database.reading() as connection:
-            report = or_404(incidents.get_report(connection, incident_id, revision), "report")
+        report = or_404(database.read(incidents.get_report, incident_id, revision), "report")
         if format == "markdown":
             return Response(markdown.to_markdown(report), media_type="text/markdown")
         return Response(report.model_dump_json(), media_type="application/json")
@@ -83,8 +80,7 @@ def incident_routes(service: Service) -> APIRouter:
 
 
 def recording_of(database: Database, incident_id: str, revision: int | None) -> Response:
-    with database.reading() as connection:
-        packed = or_404(incidents.get_recording(connection, incident_id, revision), "recording")
+    packed = or_404(database.read(incidents.get_recording, incident_id, revision), "recording")
     return attachment(packed, "application/zip", f"{incident_id}.zip")
 
 

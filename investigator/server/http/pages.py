@@ -29,8 +29,7 @@ def page_routes(service: Service, sessions: Sessions) -> APIRouter:
     @router.get("/")
     def incident_list(request: Request, before: Annotated[str | None, Query(pattern=PRINTABLE)] = None) -> Response:
         search = validated(IncidentFilter, request.query_params)
-        with database.reading() as connection:
-            found = incidents.list_incidents(connection, _PAGE_SIZE + 1, before, search)
+        found = database.read(incidents.list_incidents, _PAGE_SIZE + 1, before, search)
         kept = search.model_dump(exclude_defaults=True)
         older = urlencode(kept | {"before": found[_PAGE_SIZE - 1].id}) if found[_PAGE_SIZE:] else None
         return sessions.page(request, "list.html", incidents=found[:_PAGE_SIZE], search=search, older=older)

@@ -19,8 +19,7 @@ def rollback_routes(service: Service) -> APIRouter:
 
     @router.get("/rollbacks")
     def latest(limit: Annotated[int, Query(ge=1, le=500)] = 50) -> Rollbacks:
-        with database.reading() as connection:
-            return Rollbacks(rollbacks=rollbacks.latest_rollbacks(connection, limit))
+        return Rollbacks(rollbacks=database.read(rollbacks.latest_rollbacks, limit))
 
     @router.get("/incidents/{incident_id}/rollbacks")
     def of_incident(incident_id: Id) -> Rollbacks:
@@ -30,8 +29,7 @@ def rollback_routes(service: Service) -> APIRouter:
 
     @router.get("/rollbacks/{rollback_id}")
     def get_rollback(rollback_id: Id) -> Rollback:
-        with database.reading() as connection:
-            return or_404(rollbacks.get_rollback(connection, rollback_id), "rollback")
+        return or_404(database.read(rollbacks.get_rollback, rollback_id), "rollback")
 
     @router.post("/rollbacks/{rollback_id}/{choice}")
     def decide(rollback_id: Id, choice: Choice, fields: Fields, response: Response) -> DecisionResult:

@@ -84,11 +84,10 @@ class Sessions:
         request.state.holder = holder
 
     def _signed_in_with(self, request: Request) -> Holder | None:
-        if session_id := self._session_id(request):
-            with self._database.reading() as connection:
-                if sessions.is_active(connection, session_id, datetime.now(UTC)):
-                    holder: Holder = request.session["sign_in"][0]
-                    return holder
+        session_id = self._session_id(request)
+        if session_id and self._database.read(sessions.is_active, session_id, datetime.now(UTC)):
+            holder: Holder = request.session["sign_in"][0]
+            return holder
         del request.session["sign_in"]
         return None
 
@@ -110,8 +109,7 @@ class Sessions:
     def _sign_out(self, request: Request) -> None:
         """The database comes first. If it is away, the user is told so, and keeps the cookie to try again."""
         if session_id := self._session_id(request):
-            with self._database.writing() as connection:
-                sessions.end_session(connection, session_id)
+            self._database.write(sessions.end_session, session_id)
         request.session.clear()
 
     async def own_form(self, request: Request) -> dict[str, str]:

@@ -31,8 +31,7 @@ def take_turn(job: FixTurnJob, trace: InvestigationTrace) -> None:
     """Safe to repeat after a crash: all that it does on GitHub is done once. Raises InputError."""
     settings = job.settings
     with closing(Database(settings.database)) as database:
-        with database.reading() as connection:
-            fix_job = fixes.get_job(connection, job.incident_id)
+        fix_job = database.read(fixes.get_job, job.incident_id)
         if fix_job is None or fix_job.turn != job.number:
             return
         project = next((project for project in projects_in(settings) if project.name == fix_job.repository), None)
@@ -43,8 +42,7 @@ def take_turn(job: FixTurnJob, trace: InvestigationTrace) -> None:
             model = LiveModel(own, settings.masker, database, account, "patch", trace) if own else None
             fix = _find(fix_job, project, model)
         fix, error = _deliver(fix_job, project, fix)
-        with database.writing() as connection:
-            end_turn(connection, settings, fix_job, fix, error)
+        database.write(end_turn, settings, fix_job, fix, error)
 
 
 def _find(fix_job: FixJob, project: Project, model: LiveModel | None) -> Fix:

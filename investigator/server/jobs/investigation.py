@@ -49,8 +49,7 @@ def run_investigation(job: InvestigationJob, trace: InvestigationTrace) -> None:
             if not (plan and plan.leaving and splits_left):
                 break
             # That report is of two faults at once, and may name the one that leaves. No one is to see it.
-            with database.writing() as connection:
-                _regroup(connection, job, plan, trace.stats)
+            database.write(_regroup, job, plan, trace.stats)
         packed = result.recording.pack()
         runbooks = settings.runbooks if settings.slack and settings.slack.webhook_url else None
         runbook = runbook_for(result.report, alerts, runbooks) if runbooks else None
@@ -104,8 +103,7 @@ def _plan(
     database: Database, incident_id: str, alerts: Sequence[Alert], impact_graph: ImpactGraph | None
 ) -> RegroupingPlan | None:
     try:
-        with database.reading() as connection:
-            return plan_for(connection, incident_id, alerts, impact_graph) if impact_graph else None
+        return database.read(plan_for, incident_id, alerts, impact_graph) if impact_graph else None
     except OUTAGES:
         raise
     except Exception:  # It must not cost the report.

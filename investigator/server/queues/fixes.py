@@ -51,8 +51,7 @@ class FixQueue(JobQueue):
         """Once an investigation's report is stored. One fault gets one fix, however many revisions find it."""
 
         def begin() -> None:
-            with self.database.reading() as connection:
-                report = incidents.get_report(connection, incident_id, number)
+            report = self.database.read(incidents.get_report, incident_id, number)
             code = report.code if report and report.verdict == "root_cause" else None
             own = code and self.settings.repositories.get(code.repository)
             if code and own and (code.suspect or own.reproduce or (code.place and self.settings.model)):

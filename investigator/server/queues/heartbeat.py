@@ -103,8 +103,7 @@ class Heartbeat:
             return self._period
         # In this order: a replica beats before it takes any work.
         owners = self._task_queue.owners() - {self._task_queue.replica}
-        with self._database.reading() as connection:
-            dead = owners - replicas.beats(connection).keys()
+        dead = owners - self._database.read(replicas.beats).keys()
         if taken := self._task_queue.take_over(dead):
             _log.warning("Took over %s from %s", wording.counted(taken, "task"), ", ".join(sorted(dead)))
             self._metrics.takeovers.add(taken)

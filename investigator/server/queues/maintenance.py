@@ -41,14 +41,11 @@ def sweep(database: Database, settings: RetentionSettings, now: datetime) -> tup
             retention.delete_incidents(connection, old := rules.old_incidents(connection))
         any_old, deleted = len(old) == retention.BATCH, deleted + len(old)
         time.sleep(0.05 * any_old)  # The lock goes to whoever asks first, which would be us again.
-    with database.reading() as connection:
-        surplus = rules.surplus_recordings(connection)
+    surplus = database.read(rules.surplus_recordings)
     for start in range(0, len(surplus), retention.BATCH):
         time.sleep(0.05 * bool(start))
-        with database.writing() as connection:
-            retention.delete_recordings(connection, surplus[start : start + retention.BATCH])
-    with database.writing() as connection:
-        rules.delete_leftovers(connection)
+        database.write(retention.delete_recordings, surplus[start : start + retention.BATCH])
+    database.write(rules.delete_leftovers)
     return deleted, len(surplus)
 
 

@@ -34,8 +34,7 @@ class RollbackQueue:
 
     def start(self) -> None:
         """After the queue is launched. The settings may have changed since the last start."""
-        with self._database.reading() as connection:
-            undecided = rollbacks.undecided_incidents(connection)
+        undecided = self._database.read(rollbacks.undecided_incidents)
         for incident_id in undecided:
             self._review(incident_id, new_report=False)
 
