@@ -7,8 +7,7 @@ from typing import Any
 
 from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.difference import TemplateDiff
-from connectors.kubernetes.objects import Controller, ControllerRevision, Deployment, EventObject, ReplicaSet
-from connectors.kubernetes.renumbering import numbers_held
+from connectors.kubernetes.objects import Controller, Deployment, EventObject, ReplicaSet
 from connectors.kubernetes.template import PodTemplate
 from connectors.kubernetes.timing import RolloutTime, rollout_times
 
@@ -77,19 +76,3 @@ def of_replica_sets(
         for number, replica_set in by_number.items()
     }
     return RevisionHistory(deployment, revisions)
-
-
-def of_controller_revisions(workload: Controller, kept: Sequence[ControllerRevision]) -> RevisionHistory:
-    revisions = {
-        number: WorkloadRevision(
-            number=number,
-            kept_as=held.by.revision,
-            when=held.when,
-            raw_template=held.by.template,
-            # These stay as they were when it was made.
-            annotations={} if held.is_reuse else held.by.metadata.annotations,
-            is_reuse=held.is_reuse,
-        )
-        for number, held in numbers_held(workload, kept).items()
-    }
-    return RevisionHistory(workload, revisions)

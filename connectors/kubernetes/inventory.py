@@ -9,7 +9,7 @@ from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.applications import Application
 from connectors.kubernetes.config_maps import ConfigMap, MapContent, MapName
 from connectors.kubernetes.generated_maps import maps_to_compare
-from connectors.kubernetes.history import RevisionHistory, of_controller_revisions, of_replica_sets
+from connectors.kubernetes.history import RevisionHistory, of_replica_sets
 from connectors.kubernetes.nodes import JoinedNode
 from connectors.kubernetes.objects import (
     ControllerRevision,
@@ -20,6 +20,7 @@ from connectors.kubernetes.objects import (
     StatefulSet,
 )
 from connectors.kubernetes.reader import Namespaces, ObjectReader
+from connectors.kubernetes.renumbering import of_controller_revisions
 from connectors.kubernetes.settings import KubernetesSettings
 
 _SCALING = "involvedObject.kind=Deployment,reason=ScalingReplicaSet"

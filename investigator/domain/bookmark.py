@@ -6,13 +6,13 @@ from datetime import datetime
 from typing import Literal, cast, get_args
 from urllib.parse import quote, unquote
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime
 
 from connectors.core.errors import InputError
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import to_datetime, to_nanoseconds
 from investigator.domain import wording
-from investigator.domain.report import Evidence
+from investigator.domain.report import Evidence, EvidenceContent
 
 # People keep these in tickets and chats, so a kind is never renamed.
 BookmarkTarget = Literal["place", "span", "versus", "line", "value", "shift", "change", "event", "finding"]
@@ -75,18 +75,12 @@ def _quoted(text: str) -> str:
     return quote(text, safe=":", errors="replace").replace("~", "%7E")
 
 
-class Bookmark(BaseModel, frozen=True):
+class Bookmark(EvidenceContent, frozen=True):
     """What is at a position, as evidence."""
 
     id: str
     service: str
     time: AwareDatetime
-    summary: str
-    source: str
-    query: str
-    link: str | None = None
-    trace_id: str | None = None
-    detail: str | None = None
 
     @property
     def evidence(self) -> Evidence:

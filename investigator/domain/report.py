@@ -57,14 +57,17 @@ class Link(BaseModel, frozen=True):
     evidence: list[str]
 
 
-class Evidence(BaseModel, frozen=True):
-    id: str
+class EvidenceContent(BaseModel, frozen=True):
     summary: str
     source: str
     query: str
     link: str | None = None
     trace_id: str | None = None
     detail: str | None = None
+
+
+class Evidence(EvidenceContent, frozen=True):
+    id: str
     bookmark: str | None = None  # For what the model found with the tools.
 
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from connectors.git.repository import Commit
 from investigator.domain import wording
 from investigator.domain.hypothesis import Hypothesis
-from investigator.domain.report import Evidence, Gap, Report
+from investigator.domain.report import Evidence, EvidenceContent, Gap, Report
 from investigator.domain.source_context import CodeSearch, SourceContext, Tie
 
 # Each tie's share of its mechanism, and its words. A change to a caller is often innocent.
@@ -26,7 +26,7 @@ def with_code(report: Report, search: CodeSearch | None, threshold: float) -> Re
     if code is None or lead is None or lead.service != code.service:
         return report.model_copy(update={"gaps": gaps})
     numbered = enumerate(_evidence(code), len(report.evidence) + 1)
-    evidence = [piece.model_copy(update={"id": f"E{number}"}) for number, piece in numbered]
+    evidence = [Evidence(id=f"E{number}", **dict(piece)) for number, piece in numbered]
     added = {"code": code, "gaps": gaps, "evidence": [*report.evidence, *evidence]}
     mechanisms = (node for node in report.hypotheses if (node.service, node.kind) == (lead.service, lead.kind))
     if (parent := next(mechanisms, None)) is None or not (code.place or code.suspect):
@@ -59,12 +59,11 @@ def claim_of(code: SourceContext) -> str:
     return f"{where}, and commit {commit}" if where else f"Commit {commit}"
 
 
-def _evidence(code: SourceContext) -> Iterator[Evidence]:
+def _evidence(code: SourceContext) -> Iterator[EvidenceContent]:
     at, web = code.commit[:10], code.web
     if (place := code.place) and (blame := code.blame):
         inside = f", in {place.function}," if place.function else ""
-        yield Evidence(
-            id="",
+        yield EvidenceContent(
             summary=f"{place}{inside} was last changed by commit {_named(blame)}, on {blame.time:%Y-%m-%d}",
             source="git",
             query=f"git blame -w -M -L{place.line},{place.line} {at} -- {place.file}",
@@ -73,8 +72,7 @@ def _evidence(code: SourceContext) -> Iterator[Evidence]:
         )
     if code.good and code.commits:
         count = wording.counted(code.commit_count, "commit")
-        yield Evidence(
-            id="",
+        yield EvidenceContent(
             summary=f"The release has {count}, from {code.good[:10]} to {at}",
             source="git",
             query=f"git log {code.good[:10]}..{at}",
@@ -82,8 +80,7 @@ def _evidence(code: SourceContext) -> Iterator[Evidence]:
             detail="\n".join(f"{commit.short} {commit.subject} ({commit.author})" for commit in code.commits),
         )
     if place and code.callers:
-        yield Evidence(
-            id="",
+        yield EvidenceContent(
             summary=f"{place.function} is called at {wording.listed(code.callers)}",
             source="git",
             query=f"git grep -nw {place.function} {at}",

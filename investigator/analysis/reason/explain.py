@@ -1,10 +1,10 @@
 """Telling a cause from its victims: which findings are only the effect of another."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from connectors.core.grouping import group_by
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.direction import Direction
@@ -23,8 +23,10 @@ class Explanation:
 class Explainer:
     def __init__(self, measured: Sequence[Finding], graph: CallGraph, subjects: Sequence[Identity]) -> None:
         findings = [finding for finding in measured if not finding.normal]
-        causes = (one for one in findings if one.traits.spreads or one.traits.adds_load or one.traits.is_resource)
-        self._by_service = group_by(causes, lambda cause: cause.subject)
+        self._by_service: dict[Identity, list[Finding]] = defaultdict(list)
+        for finding in findings:
+            if finding.traits.spreads or finding.traits.adds_load or finding.traits.is_resource:
+                self._by_service[finding.subject].append(finding)
         self._relatives: dict[Identity, list[Identity]] = {}
         self._graph = graph
         self._subjects = subjects
