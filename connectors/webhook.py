@@ -5,39 +5,42 @@ import ssl
 from base64 import b64decode, b64encode
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
 import httpx
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import Field, SecretStr
 
-from connectors.core.config.secret_settings import secrets_from_files
-from connectors.core.config.secrets import SecretFile
+from connectors.core.config.secrets import SecretFile, SettingsWithSecrets
 from connectors.core.delivery import NotDelivered
+from connectors.core.errors import requiring
 from connectors.core.http.posting import Receiver, socket_error
 from connectors.core.http.settings import CaFile, SecretUrl
 
 _BASE64_PREFIX = "whsec_"
 
 
-class WebhookSettings(BaseModel, frozen=True, extra="forbid"):
+def _key_of(secret: SecretStr) -> bytes:
+    text = secret.get_secret_value()
+    if not text.startswith(_BASE64_PREFIX):
+        return text.encode()
+    encoded = text.removeprefix(_BASE64_PREFIX).strip()
+    try:
+        return b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        raise ValueError(f"expected base64 after {_BASE64_PREFIX}") from None
+
+
+class WebhookSettings(SettingsWithSecrets, frozen=True):
     url: SecretUrl
     """The address that events are posted to."""
     url_file: SecretFile | None = None
-    secret: SecretStr
+    secret: Annotated[SecretStr, requiring(_key_of, "may not be empty")]
     """The signing secret, as `whsec_` and 32 random bytes in base64."""
     secret_file: SecretFile | None = None
     timeout_seconds: float = Field(default=10, gt=0, le=600)
     """The time for one request."""
     ca_file: CaFile | None = None
     """PEM certificates to trust."""
-
-    _files = secrets_from_files()
-
-    @field_validator("secret")
-    @classmethod
-    def _is_key(cls, secret: SecretStr) -> SecretStr:
-        if not _key_of(secret):
-            raise ValueError("may not be empty")
-        return secret
 
     @property
     def key(self) -> bytes:
@@ -81,14 +84,3 @@ def _trust(ca_file: Path | None) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=ca_file) if ca_file else httpx.create_ssl_context()
     except OSError:
         raise NotDelivered("The webhook's ca_file can no longer be used", "setup") from None
-
-
-def _key_of(secret: SecretStr) -> bytes:
-    text = secret.get_secret_value()
-    if not text.startswith(_BASE64_PREFIX):
-        return text.encode()
-    encoded = text.removeprefix(_BASE64_PREFIX).strip()
-    try:
-        return b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
-    except ValueError:
-        raise ValueError(f"expected base64 after {_BASE64_PREFIX}") from None

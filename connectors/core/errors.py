@@ -1,6 +1,8 @@
 """Errors whose message is meant for a person."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 from pydantic import AfterValidator, ValidationError
 
@@ -69,12 +71,17 @@ class BadField(InputError):
         self.field, self.cause = field, cause
 
 
-def shaped(pattern: str, expected: str) -> AfterValidator:
-    """For a setting. Pydantic's own message would quote the pattern."""
+def requiring(holds: Callable[[Any], object], problem: str) -> AfterValidator:
+    """For a setting. `problem` is what its user is told otherwise."""
 
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text, re.ASCII):
-            raise ValueError(f"expected {expected}")
-        return text
+    def check(value: object) -> object:
+        if not holds(value):
+            raise ValueError(problem)
+        return value
 
     return AfterValidator(check)
+
+
+def shaped(pattern: str, expected: str) -> AfterValidator:
+    """Pydantic's own message would quote the pattern."""
+    return requiring(lambda text: re.fullmatch(pattern, text, re.ASCII), f"expected {expected}")

@@ -3,14 +3,13 @@
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import Field, SecretStr
 
-from connectors.core.config.secret_settings import secrets_from_files
-from connectors.core.config.secrets import NOT_BLANK, SecretFile
+from connectors.core.config.secrets import NOT_BLANK, SecretFile, SettingsWithSecrets
 from connectors.core.http.settings import BaseUrl, CaFile, HeaderValue, HttpSettings
 
 
-class GitHubSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+class GitHubSettings(SettingsWithSecrets, frozen=True, coerce_numbers_to_str=True):
     token: Annotated[HeaderValue, NOT_BLANK]
     """A token that may write Contents and Pull requests, and Actions for failed runs."""
     token_file: SecretFile | None = None
@@ -25,8 +24,6 @@ class GitHubSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_s
     """The time for one request."""
     open_without_approval: bool = False
     """Whether a validated fix of a failed run opens its draft without a person's approval."""
-
-    _files = secrets_from_files()
 
     @property
     def host(self) -> str:

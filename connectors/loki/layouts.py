@@ -6,11 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, model_validator
 
-
-def _is_label(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        raise ValueError("a label's name may hold only letters, digits and underscores; Loki turns dots into those")
-    return name
+from connectors.core.errors import requiring
 
 
 def _is_re2(pattern: str) -> str:
@@ -23,7 +19,8 @@ def _is_re2(pattern: str) -> str:
     return pattern
 
 
-Label = Annotated[str, AfterValidator(_is_label)]
+_NO_LABEL = "a label's name may hold only letters, digits and underscores; Loki turns dots into those"
+Label = Annotated[str, requiring(re.compile(r"[A-Za-z_]\w*", re.ASCII).fullmatch, _NO_LABEL)]
 Labels = tuple[Label, ...]
 Form = Literal["name", "app", "pod", "namespace/name", "container", "last resort"]
 

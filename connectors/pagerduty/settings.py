@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, Field
 
-from connectors.core.config.secret_settings import secrets_from_files
-from connectors.core.config.secrets import NOT_BLANK, SecretFile
+from connectors.core.config.secrets import NOT_BLANK, SecretFile, SettingsWithSecrets
 from connectors.core.errors import shaped
 from connectors.core.http.settings import BaseUrl, HeaderValue
 
@@ -13,7 +12,7 @@ _Email = Annotated[str, AfterValidator(str.strip), shaped(r"[!-~]+@[!-~]+", "the
 _ServiceId = Annotated[str, shaped(r"[A-Z0-9]+", "the id that ends a service's address in PagerDuty, such as PABC123")]
 
 
-class PagerDutySettings(BaseModel, frozen=True, extra="forbid"):
+class PagerDutySettings(SettingsWithSecrets, frozen=True):
     api_key: Annotated[HeaderValue, NOT_BLANK]
     """A REST API key that may write."""
     api_key_file: SecretFile | None = None
@@ -25,5 +24,3 @@ class PagerDutySettings(BaseModel, frozen=True, extra="forbid"):
     """The services whose incidents are searched. By default, all."""
     timeout_seconds: float = Field(default=10, gt=0, le=600)
     """The time for one request."""
-
-    _files = secrets_from_files()

@@ -1,12 +1,11 @@
 """Settings of one database that may be inspected."""
 
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator
 
-from connectors.core.config.secret_settings import secrets_from_files
-from connectors.core.config.secrets import SecretFile
+from connectors.core.config.secrets import SecretFile, SettingsWithSecrets
 
 
-class PostgresSettings(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
+class PostgresSettings(SettingsWithSecrets, frozen=True, hide_input_in_errors=True):
     url: SecretStr
     """`postgresql://USER:PASSWORD@HOST/DATABASE`, for a role with `pg_monitor`."""
     url_file: SecretFile | None = None
@@ -16,8 +15,6 @@ class PostgresSettings(BaseModel, frozen=True, extra="forbid", hide_input_in_err
     """The time for one inspection."""
     max_concurrency: int = Field(default=4, ge=1, le=256)
     """Inspections at once, from all of a replica's investigations."""
-
-    _files = secrets_from_files()
 
     @field_validator("url")
     @classmethod

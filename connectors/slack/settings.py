@@ -11,8 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretSt
 from pydantic_settings import NoDecode
 
 from connectors.core.config.paths import FullPath
-from connectors.core.config.secret_settings import secrets_from_files
-from connectors.core.config.secrets import SecretFile
+from connectors.core.config.secrets import SecretFile, SettingsWithSecrets
 from connectors.core.config.spelling import OR_ONE_ITEM
 from connectors.core.errors import shaped
 from connectors.core.http.settings import BaseUrl, HeaderValue, SecretUrl
@@ -86,7 +85,7 @@ class DigestSettings(BaseModel, frozen=True, extra="forbid"):
     """An alert with these labels is always chronic."""
 
 
-class SlackSettings(BaseModel, frozen=True, extra="forbid"):
+class SlackSettings(SettingsWithSecrets, frozen=True):
     webhook_url: SecretUrl | None = None
     """The URL of an incoming webhook."""
     webhook_url_file: SecretFile | None = None
@@ -113,8 +112,6 @@ class SlackSettings(BaseModel, frozen=True, extra="forbid"):
     """The address of Slack's Web API."""
     timeout_seconds: int = Field(default=10, gt=0, le=600)
     """The time for one request."""
-
-    _files = secrets_from_files()
 
     @field_validator("bot_token", "app_token")
     @classmethod

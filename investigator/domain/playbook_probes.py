@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
+from connectors.core.errors import requiring
 from connectors.core.telemetry.changes import ChangeType
 from investigator.domain.error_words import ErrorClass
 from investigator.domain.finding import FACTS as FINDING_FACTS
@@ -22,13 +23,9 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-def _is_a_fact(name: str) -> str:
-    if name not in FINDING_FACTS:
-        raise ValueError(f"no such fact; there are {', '.join(sorted(FINDING_FACTS))}")
-    return name
-
-
 Pattern = Annotated[str, AfterValidator(_compiles)]
+_FACTS = ", ".join(sorted(FINDING_FACTS))
+_Fact = Annotated[str, requiring(lambda name: name in FINDING_FACTS, f"no such fact; there are {_FACTS}")]
 
 
 class _ProbeRule(BaseModel, frozen=True, extra="forbid"):
@@ -71,7 +68,7 @@ class FindingRule(_ProbeRule, frozen=True):
     matching: Pattern | None = Field(
         default=None, description="Like `error`, but for the finding's sentence, which a release may reword."
     )
-    where: dict[Annotated[str, AfterValidator(_is_a_fact)], Pattern] = Field(
+    where: dict[_Fact, Pattern] = Field(
         default={},
         description="A regular expression for each of these facts. See docs/reference/playbooks.md for the facts.",
     )

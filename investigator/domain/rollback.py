@@ -3,10 +3,10 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, field_validator
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 
-from connectors.core.config.secret_settings import secrets_from_files
-from connectors.core.config.secrets import SecretFile
+from connectors.core.config.secrets import SecretFile, SettingsWithSecrets
+from connectors.core.errors import requiring
 from connectors.core.http.settings import HeaderValue, check_url
 from investigator.domain.report import Action
 from investigator.domain.user_input import Person
@@ -14,6 +14,9 @@ from investigator.domain.user_input import Person
 SERVICE = "investigator"  # Who acts, where no person does.
 _DAY = 86_400
 _WORKLOAD = re.compile(r"[a-z0-9-]+/[a-z0-9.-]+")
+_NAMED_IN_FULL = requiring(
+    lambda names: all(map(_WORKLOAD.fullmatch, names)), "expected each as NAMESPACE/DEPLOYMENT, with no wildcard"
+)
 
 State = Literal[
     "not_offered", "waiting", "approved", "acting", "rolled_back", "rejected", "expired", "withdrawn", "void", "failed"
@@ -22,10 +25,10 @@ Recovery = Literal["checking", "recovered", "not_recovered", "unknown"]
 Choice = Literal["approve", "reject"]
 
 
-class RollbackSettings(BaseModel, frozen=True, extra="forbid"):
+class RollbackSettings(SettingsWithSecrets, frozen=True):
     enabled: bool = False
     """Whether rollbacks are offered for approval. It needs `token` and `kubernetes`."""
-    workloads: tuple[str, ...] = ()
+    workloads: Annotated[tuple[str, ...], _NAMED_IN_FULL] = ()
     """Each `NAMESPACE/DEPLOYMENT` that may be rolled back, with no wildcards."""
     min_confidence: float = Field(default=0.85, ge=0.85, le=1)
     """The confidence needed that the change broke the service. It can only be raised."""
@@ -44,15 +47,6 @@ class RollbackSettings(BaseModel, frozen=True, extra="forbid"):
     """How long the alert's expression must be false to count as recovered."""
     check_every_seconds: float = Field(default=30, gt=0, le=3600)
     """The time between those checks."""
-
-    _files = secrets_from_files()
-
-    @field_validator("workloads")
-    @classmethod
-    def _are_named_in_full(cls, workloads: tuple[str, ...]) -> tuple[str, ...]:
-        if not all(map(_WORKLOAD.fullmatch, workloads)):
-            raise ValueError("expected each as NAMESPACE/DEPLOYMENT, with no wildcard")
-        return workloads
 
 
 class Decision(BaseModel, frozen=True, extra="forbid"):

@@ -4,7 +4,7 @@ import difflib
 import os
 from functools import lru_cache, reduce
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
@@ -12,10 +12,9 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from connectors.core.config.documents import line_of, naming_no_break_spaces, parse_yaml
 from connectors.core.config.paths import FullPath
-from connectors.core.config.secret_settings import secrets_from_files, without_overridden
-from connectors.core.config.secrets import SecretFile
+from connectors.core.config.secrets import SecretFile, SettingsWithSecrets, without_overridden
 from connectors.core.config.spelling import fields_of, folded, respelled, type_at
-from connectors.core.errors import InputError, field_path, first_problem
+from connectors.core.errors import InputError, field_path, first_problem, requiring
 from connectors.core.http.settings import BaseUrl, HeaderValue, HttpSettings
 from connectors.core.masking import Masker
 from connectors.core.masking.custom_patterns import PatternText
@@ -43,6 +42,12 @@ from investigator.domain.settings.runbooks import RunbookSettings
 _PREFIX = "INVESTIGATOR_"
 _NEAR_MISS = 0.85
 _OWN_VALUE = "tokens with different rights need different values"
+_Token = Annotated[HeaderValue, requiring(SecretStr.get_secret_value, "is empty; set a token or remove the line")]
+_SCHEMES = ("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://")
+_KNOWN_DATABASE = requiring(
+    lambda url: not url or url.get_secret_value().startswith(_SCHEMES),
+    "expected sqlite:///PATH or postgresql://USER:PASSWORD@HOST/DATABASE",
+)
 
 
 def _named_by(token: SecretStr, info: ValidationInfo, *names: str) -> str | None:
@@ -59,7 +64,7 @@ def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "incident-investigator"
 
 
-class Settings(BaseSettings, SourceSettings):
+class Settings(BaseSettings, SourceSettings, SettingsWithSecrets):
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX,
         env_nested_delimiter="__",
@@ -72,16 +77,16 @@ class Settings(BaseSettings, SourceSettings):
     data_dir: FullPath = Field(default_factory=_default_data_dir)
     """The folder for the SQLite database, fetched repositories and saved recordings. The default is
     `incident-investigator` in `XDG_DATA_HOME`, or else `~/.local/share/incident-investigator`."""
-    database_url: SecretStr | None = None
+    database_url: Annotated[SecretStr, _KNOWN_DATABASE] | None = None
     """`sqlite:///PATH` or `postgresql://USER:PASSWORD@HOST/DATABASE`. The default is SQLite in `data_dir`."""
     database_url_file: SecretFile | None = None
-    token: HeaderValue | None = None
+    token: _Token | None = None
     """The bearer token for everything except deciding a rollback."""
     token_file: SecretFile | None = None
-    send_token: HeaderValue | None = None
+    send_token: _Token | None = None
     """A token that can only send alerts and changes."""
     send_token_file: SecretFile | None = None
-    read_token: HeaderValue | None = None
+    read_token: _Token | None = None
     """A token that can only read."""
     read_token_file: SecretFile | None = None
     masking_key: SecretStr = SecretStr("")
@@ -142,18 +147,9 @@ class Settings(BaseSettings, SourceSettings):
     investigation: Policy = Policy()
     """What shapes a report. A saved recording keeps these settings, and replays with them."""
 
-    _files = secrets_from_files()
-
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> Any:
         return sources["env_settings"], sources["init_settings"]
-
-    @field_validator("token", "send_token", "read_token")
-    @classmethod
-    def _not_blank(cls, token: SecretStr | None) -> SecretStr | None:
-        if token is not None and not token.get_secret_value():
-            raise ValueError("is empty; set a token or remove the line")
-        return token
 
     @field_validator("send_token", "read_token")
     @classmethod
@@ -169,15 +165,6 @@ class Settings(BaseSettings, SourceSettings):
         if rollback.approver_token and (same := _named_by(rollback.approver_token, info, "send_token", "read_token")):
             raise ValueError(f"approver_token is the same as {same}; {_OWN_VALUE}")
         return rollback
-
-    @field_validator("database_url")
-    @classmethod
-    def _known_database(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not url.get_secret_value().startswith(
-            ("sqlite:///", "postgresql://", "postgres://", "postgresql+psycopg://")
-        ):
-            raise ValueError("expected sqlite:///PATH or postgresql://USER:PASSWORD@HOST/DATABASE")
-        return url
 
     @property
     def has_token(self) -> bool:
