@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from connectors.core.errors import InputError
-from connectors.core.system.private_files import write_private
+from connectors.core.system.private_files import write_private, writing_to
 from investigator.cli.batch import investigate_each
 from investigator.cli.model import show
 from investigator.cli.output import Output, counting, print_error, progress
@@ -54,10 +54,8 @@ def write_page(recording: str, file: Path, settings: Settings) -> Report:
     from investigator.render.html.incident import incident_page
 
     case = supervised_case(recording, settings)
-    try:
+    with writing_to(file):
         write_private(file, incident_page(case).encode())
-    except OSError as error:
-        raise InputError.at(file, None, f"cannot write there: {error.strerror}") from None
     print(f"The page is in {file}", file=sys.stderr)
     assert case.report is not None
     return case.report

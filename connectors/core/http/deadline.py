@@ -21,6 +21,15 @@ class Cancelled(SourceError):
         super().__init__("was given up on, since its client was closed")
 
 
+def settle(future: Future[Result], work: Callable[[], Result]) -> None:
+    """Give it the work's result or its error, unless it has been given up on."""
+    with suppress(InvalidStateError):
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+
 class Deadline:
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
@@ -37,16 +46,8 @@ class Deadline:
     def run(self, work: Callable[[], Result], future: Future[Result] | None = None) -> Result:
         """Raises what the work raises, or TimeoutError. Setting an exception on `future` ends it early."""
         future = future or Future()
-
-        def attempt() -> None:
-            with suppress(InvalidStateError):
-                try:
-                    future.set_result(work())
-                except Exception as error:
-                    future.set_exception(error)
-
         # Not a pool's thread, which the interpreter would wait for at exit.
-        threading.Thread(target=attempt, name="deadline", daemon=True).start()
+        threading.Thread(target=settle, args=(future, work), name="deadline", daemon=True).start()
         try:
             return future.result(self.left())
         except Cancelled:

@@ -2,10 +2,22 @@
 
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from connectors.core.errors import InputError
+
 _FOR_OTHERS = 0o077
+
+
+@contextmanager
+def writing_to(place: Path) -> Iterator[None]:
+    """Raises InputError in place of OSError."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError.at(place, None, f"cannot write there: {error.strerror}") from None
 
 
 def make_private_folder(folder: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from connectors.core.errors import InputError
-from connectors.core.system.private_files import write_private
+from connectors.core.system.private_files import write_private, writing_to
 from connectors.core.text import decode_text
 from connectors.recording.csv_text import csv_rows, csv_text, find_header
 from connectors.recording.files import RecordingFile, RecordingFolder
@@ -109,10 +109,8 @@ def write_labels(folder: Path, labels: Sequence[FromFeedback], reviewed: Collect
     kept += [label.row for label in labels if label.recording not in already_labelled]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_HEADER, *sorted(kept)])
-    try:
+    with writing_to(file):
         write_private(file, text.getvalue().encode())
-    except OSError as error:
-        raise InputError.at(file, None, f"cannot write there: {error.strerror}") from None
     return file
 
 

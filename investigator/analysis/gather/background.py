@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from connectors.core.errors import SourceError
+from connectors.core.http.deadline import settle
 from investigator.domain.time_limit import current_limit
 
 CONCURRENCY = 4  # For each source. It may be struggling in the very outage that we are looking at.
@@ -44,11 +45,7 @@ def in_background(jobs: Sequence[Callable[[], Answer]]) -> list[Future[Answer]]:
         for job, future in waiting:
             if future.done():
                 return
-            with suppress(InvalidStateError):
-                try:
-                    future.set_result(job())
-                except Exception as error:
-                    future.set_exception(error)
+            settle(future, job)
 
     def give_up(seconds: float) -> None:
         reason = "had not answered in its share of the investigation's time (limits.max_seconds)"

@@ -12,7 +12,7 @@ from pathlib import Path
 from connectors.core.config.documents import parse_json, validate
 from connectors.core.errors import InputError
 from connectors.core.masking import Masker
-from connectors.core.system.private_files import make_private_folder, restrict, restrict_tree
+from connectors.core.system.private_files import make_private_folder, restrict, restrict_tree, writing_to
 from connectors.core.telemetry.tables import Telemetry
 from connectors.recording.content_key import content_key
 from connectors.recording.files import RecordingFile, RecordingFolder
@@ -89,13 +89,11 @@ class Recording:
 
 def prepare_folder(folder: Path) -> None:
     """A recording never overwrites anything, nor mixes with what is there."""
-    try:
+    with writing_to(folder):
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError.at(folder, None, "it already exists and is not an empty folder; choose another")
         make_private_folder(folder)
         restrict(folder)
-    except OSError as error:
-        raise InputError.at(folder, None, f"cannot write there: {error.strerror}") from None
 
 
 def unpack(packed: bytes, folder: Path) -> None:
@@ -115,15 +113,13 @@ def add_replies(packed: bytes, folder: Path) -> None:
 
 
 def _extract(packed: bytes, folder: Path) -> None:
-    try:
+    with writing_to(folder):
         # By way of a private folder, since zipfile writes with the umask's mode.
         with zipfile.ZipFile(io.BytesIO(packed)) as archive, tempfile.TemporaryDirectory(dir=folder, prefix=".") as new:
             archive.extractall(new)
             for path in list(Path(new).iterdir()):
                 restrict_tree(path)
                 path.rename(folder / path.name)
-    except OSError as error:
-        raise InputError.at(folder, None, f"cannot write there: {error.strerror}") from None
 
 
 def _nearby(path: Path) -> str:

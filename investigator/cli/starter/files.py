@@ -4,15 +4,13 @@ import os
 from pathlib import Path
 
 from connectors.core.errors import InputError
-from connectors.core.system.private_files import make_private_folder, write_private
+from connectors.core.system.private_files import make_private_folder, write_private, writing_to
 
 
 def write_file(path: Path, text: str, force: bool) -> None:
-    try:
+    with writing_to(path):
         make_private_folder(path.parent)
         write_private(path, text.encode(), replace=force)
-    except OSError as error:
-        raise InputError.at(path, None, f"cannot write there: {error.strerror}") from None
 
 
 def check_target(path: Path, force: bool, spared: Path | None) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +18,7 @@ from investigator.infra.db.database import OUTAGES, Database
 from investigator.infra.db.outages import Interrupted, outlasting_outages
 from investigator.infra.db.outbox import OutboxMessage
 from investigator.infra.observability.metrics import ServiceMetrics
+from investigator.infra.periodic import PeriodicTask
 
 _log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Notifier(Protocol):
         """Whether it had anything to send. Raises NotDelivered."""
 
 
-class OutboxRelay:
+class OutboxRelay(PeriodicTask):
     def __init__(self, database: Database, notifier: Notifier, metrics: ServiceMetrics) -> None:
         self._database, self._notifier, self._metrics = database, notifier, metrics
         self._id = secrets.token_hex(8)
@@ -66,30 +66,14 @@ class OutboxRelay:
         self._paused_until = datetime.min.replace(tzinfo=UTC)
         self._outages, self._last_outage, self._sent = 0, self._paused_until, 0
         self._failures: dict[int, set[int]] = {}  # For a message, how many had been sent at each of its failures.
-        self._wake = threading.Event()
-        self._stop = threading.Event()
         self._finishing = False
-        self._thread = threading.Thread(target=self._run, name="outbox relay", daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def wake(self) -> None:
-        self._wake.set()
+        # A stop waits for a send under way, so that it is not repeated at the next start.
+        super().__init__("outbox relay", self._take_turn, stop_seconds=self._lease.total_seconds())
 
     def finish(self, seconds: float) -> None:
         """Go on for that long at most, until nothing is due."""
         self._finishing = True
-        self._wake.set()
-        if self._thread.is_alive():
-            self._thread.join(max(0, seconds))
-
-    def stop(self) -> None:
-        """Waits for a send under way, so that it is not repeated at the next start."""
-        self._stop.set()
-        self._wake.set()
-        if self._thread.is_alive():
-            self._thread.join(self._lease.total_seconds())
+        self._join(max(0, seconds))
 
     def send_next(self, now: datetime) -> bool:
         """Whether a request went out. Messages that need none are cleared on the way."""
@@ -163,19 +147,17 @@ class OutboxRelay:
             self._failures.setdefault(message.id, set()).add(self._sent)
         return len(self._failures.get(message.id, ())) > _MOST_FAILURES
 
-    def _run(self) -> None:
-        while not self._stop.is_set():
-            self._wake.clear()
-            is_last, tried = self._finishing, False
-            try:
-                tried = self.send_next(datetime.now(UTC))
-            except OUTAGES:  # The heartbeat tells of it.
-                self._wait_out_the_outage()
-            except Exception:
-                _log.exception("The outbox could not be read")
-            if is_last and not tried:
-                return
-            self._stop.wait(self._notifier.pace_seconds) if tried else self._wake.wait(_POLL_SECONDS)
+    def _take_turn(self) -> float | None:
+        is_last = self._finishing
+        try:
+            if self.send_next(datetime.now(UTC)):
+                self._stop.wait(self._notifier.pace_seconds)  # No wake cuts this short.
+                return 0
+        except OUTAGES:  # The heartbeat tells of it.
+            self._wait_out_the_outage()
+        except Exception:
+            _log.exception("The outbox could not be read")
+        return None if is_last else _POLL_SECONDS
 
     def _wait_out_the_outage(self) -> None:
         """And a moment more, in which another replica can record what it sent before its lease ran out."""

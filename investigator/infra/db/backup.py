@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from connectors.core.errors import InputError
-from connectors.core.system.private_files import make_private_folder, restrict
+from connectors.core.system.private_files import make_private_folder, restrict, writing_to
 from investigator.infra.db.database import SQLITE_SUFFIXES, Database
 from investigator.infra.db.sessions import end_all_sessions
 
@@ -59,8 +59,9 @@ def _file_of(database: Database, tool: str) -> Path:
 def _copy_of(source: Path, folder: Path) -> Iterator[Path]:
     """One moment's state, checked, in a file that only its owner can read."""
     try:
-        make_private_folder(folder)
-        with tempfile.TemporaryDirectory(prefix=".copy-", dir=folder) as scratch:
+        with writing_to(folder):
+            make_private_folder(folder)
+        with writing_to(folder), tempfile.TemporaryDirectory(prefix=".copy-", dir=folder) as scratch:
             copy = Path(scratch, "investigator.db")
             with closing(sqlite3.connect(f"file:{quote(str(source))}?mode=ro", timeout=30, uri=True)) as original:
                 if not original.execute("SELECT 1 FROM sqlite_master WHERE name = 'investigator_version'").fetchone():
@@ -70,8 +71,6 @@ def _copy_of(source: Path, folder: Path) -> Iterator[Path]:
             with copy.open("rb") as written:
                 os.fsync(written.fileno())
             yield copy
-    except OSError as error:
-        raise InputError.at(folder, None, f"cannot write there: {error.strerror}") from None
     except sqlite3.Error as error:
         raise InputError.at(source, None, f"cannot be copied: {error}") from None
 

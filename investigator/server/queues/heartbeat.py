@@ -11,7 +11,7 @@ from investigator.domain import wording
 from investigator.infra.db import replicas, schema
 from investigator.infra.db.database import OUTAGES, Database, error_message
 from investigator.infra.observability.metrics import ServiceMetrics
-from investigator.server.queues.periodic import PeriodicTask
+from investigator.infra.periodic import PeriodicTask
 from investigator.server.queues.task_queue import TaskQueue
 
 _log = logging.getLogger(__name__)

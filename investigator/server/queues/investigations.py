@@ -13,9 +13,9 @@ from investigator.incidents.notify.writer import OutboxWriter
 from investigator.infra.db import revisions, schedule
 from investigator.infra.db.outages import Interrupted
 from investigator.infra.observability.stats import InvestigationStats
+from investigator.infra.periodic import PeriodicTask
 from investigator.server.jobs.models import InvestigationJob, JobFailure
 from investigator.server.queues.job_queue import JobQueue
-from investigator.server.queues.periodic import PeriodicTask
 from investigator.server.queues.task_queue import TaskType
 
 _INVESTIGATIONS = TaskType("looks", "look", "take_look")

@@ -16,8 +16,8 @@ from investigator.domain.settings.retention import RetentionSettings
 from investigator.infra.db import feedback, incidents, notes, outbox, retention, schedule
 from investigator.infra.db.database import Database
 from investigator.infra.observability.metrics import ServiceMetrics
+from investigator.infra.periodic import PeriodicTask
 from investigator.server.limiter.limiter import BackendLimiter
-from investigator.server.queues.periodic import PeriodicTask
 from investigator.server.queues.task_queue import TaskQueue
 from investigator.server.workers.pool import WorkerPool
 
