@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from connectors.core.telemetry.changes import Change
-from connectors.core.telemetry.labels import first_of
-from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
+from connectors.core.telemetry.labels import POOL_LABELS, ZONE_LABELS, first_of
 from connectors.kubernetes.objects import ApiModel, EventObject, Metadata, at
 
 _ABOUT_THEN = timedelta(minutes=15)  # A new node comes first, and the old one goes once it is drained.

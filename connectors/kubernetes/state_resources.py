@@ -16,8 +16,7 @@ from connectors.core.telemetry.cluster_objects import (
     Volume,
     WarningEvent,
 )
-from connectors.core.telemetry.labels import first_of
-from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
+from connectors.core.telemetry.labels import POOL_LABELS, ZONE_LABELS, first_of
 from connectors.kubernetes.objects import ApiModel, EventObject, at
 from connectors.kubernetes.state_wire import WireObject, amount, shortened
 

@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 
 from connectors.core.errors import InputError
 from connectors.core.http.settings import BaseUrl, HeaderFile
+from connectors.core.system.private_files import make_private_folder, write_private, writing_to
 from connectors.core.telemetry.addresses import host_of, is_loopback
 from connectors.core.text import read_text
 from investigator.cli.starter.additions import WEBHOOK_PATH, Webhook, for_any_file
 from investigator.cli.starter.alertmanager import EditedConfig, add_route
 from investigator.cli.starter.answers import ask_urls, checked, given_urls
-from investigator.cli.starter.files import check_target, write_file
 from investigator.cli.starter.settings_file import SECTIONS, SOURCES, settings_text
 from investigator.domain import wording
 from investigator.domain.settings import Settings, load_settings
@@ -175,3 +175,20 @@ def _next_steps(config: Path, service_url: str, is_remote: bool) -> str:
 
 def _command(words: str, config: Path) -> str:
     return f"investigator {words} --config {shlex.quote(str(config))}"
+
+
+def write_file(path: Path, text: str, force: bool) -> None:
+    with writing_to(path):
+        make_private_folder(path.parent)
+        write_private(path, text.encode(), replace=force)
+
+
+def check_target(path: Path, force: bool, spared: Path | None) -> None:
+    """Raises InputError. `spared` is never written to, by whatever name."""
+    exists = os.path.exists(path)  # noqa: PTH110 (Path raises on a closed folder)
+    if spared and exists and path.samefile(spared):
+        raise InputError.at(path, None, "that is Alertmanager's own file, which is never written to; choose another")
+    if exists and not path.is_file():
+        raise InputError.at(path, None, "it is not a file; name the file to write")
+    if os.path.lexists(path) and not force:
+        raise InputError.at(path, None, "it exists already; choose another, or pass --force to replace it")

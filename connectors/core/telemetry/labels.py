@@ -1,4 +1,4 @@
-"""How the labels of a series or an alert name a service."""
+"""How the labels of a series or an alert name a service and its place."""
 
 import re
 from collections.abc import Mapping
@@ -16,6 +16,17 @@ POD_LABELS = ("pod", "k8s_pod_name", "kubernetes_pod_name", "pod_name", "control
 ADDRESS_LABELS = ("server", "target", "addr")  # By which an exporter says what it watches.
 CLUSTER_LABELS = ("k8s_cluster_name", "cluster", "cluster_name", "k8s_cluster", "kubernetes_cluster")
 _NAMESPACE_LABELS = ("k8s_namespace_name", "namespace", "kubernetes_namespace", "service_namespace")
+# By these, providers say which pool and zone a node is in.
+POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "doks.digitalocean.com/node-pool",
+    "kops.k8s.io/instancegroup",
+)
+ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
 # Series are asked for their labels by name. An alert brings its own, so any spelling of these can be read.
 _CLUSTER = re.compile(r"(k8s|kube|kubernetes|eks|gke|aks)?[._-]?cluster[._-]?(name|id)?", re.IGNORECASE)
 _NAMESPACE = re.compile(r"(k8s|kube|kubernetes)?[._-]?namespace[._-]?(name)?", re.IGNORECASE)

@@ -6,8 +6,7 @@ from collections.abc import Collection
 from connectors.core.telemetry.addresses import host_of
 from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.cluster_objects import Measure, Node
-from connectors.core.telemetry.labels import first_of
-from connectors.core.telemetry.node_labels import POOL_LABELS, ZONE_LABELS
+from connectors.core.telemetry.labels import POOL_LABELS, ZONE_LABELS, first_of
 from connectors.prometheus.cluster.reader import ExporterReader, moment
 from connectors.prometheus.promql import any_of
 

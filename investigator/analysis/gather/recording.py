@@ -113,13 +113,13 @@ def add_replies(packed: bytes, folder: Path) -> None:
 
 
 def _extract(packed: bytes, folder: Path) -> None:
-    with writing_to(folder):
-        # By way of a private folder, since zipfile writes with the umask's mode.
-        with zipfile.ZipFile(io.BytesIO(packed)) as archive, tempfile.TemporaryDirectory(dir=folder, prefix=".") as new:
+    # By way of a private folder, since zipfile writes with the umask's mode.
+    with writing_to(folder), tempfile.TemporaryDirectory(dir=folder, prefix=".") as new:
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             archive.extractall(new)
-            for path in list(Path(new).iterdir()):
-                restrict_tree(path)
-                path.rename(folder / path.name)
+        for path in list(Path(new).iterdir()):
+            restrict_tree(path)
+            path.rename(folder / path.name)
 
 
 def _nearby(path: Path) -> str:

@@ -6,9 +6,9 @@ import sqlalchemy as sa
 from connectors.core.telemetry.changes import Change
 from investigator.domain.settings.retention import RetentionSettings
 from investigator.infra.db import changes, notes, retention, revisions, schedule, schema
-from investigator.remediation.rollback.checkpoints import checkpointer, set_up
 from investigator.remediation.rollback.graph import advance
 from investigator.remediation.rollback.offers import review
+from investigator.remediation.rollback.runner import checkpointer, set_up
 from investigator.remediation.rollback.steps import RollbackSteps
 from investigator.remediation.rollback.writer import RollbackWriter
 from investigator.server.queues.maintenance import sweep

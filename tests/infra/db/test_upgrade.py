@@ -17,8 +17,8 @@ import pytest
 from investigator import investigate
 from investigator.domain.settings import Settings
 from investigator.infra.db.database import Database
-from investigator.remediation.rollback.checkpoints import checkpointer
 from investigator.remediation.rollback.graph import advance
+from investigator.remediation.rollback.runner import checkpointer
 from investigator.remediation.rollback.steps import RollbackSteps
 from tests.support.service import RunningService
 from tests.support.slack import FakeSlack

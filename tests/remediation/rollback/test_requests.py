@@ -14,10 +14,10 @@ from investigator.domain.rollback import Decision, RollbackSettings
 from investigator.domain.settings import Settings
 from investigator.infra.db import rollbacks
 from investigator.infra.db.schema import outbox, rollback_events
-from investigator.remediation.rollback.checkpoints import checkpointer
 from investigator.remediation.rollback.decisions import decide
 from investigator.remediation.rollback.graph import advance
 from investigator.remediation.rollback.offers import review
+from investigator.remediation.rollback.runner import checkpointer
 from investigator.remediation.rollback.steps import RollbackSteps
 from investigator.remediation.rollback.timing import seconds_to_next_turn
 from investigator.remediation.rollback.writer import RollbackWriter
