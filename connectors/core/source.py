@@ -32,7 +32,7 @@ Convention = TypeVar("Convention")
 
 
 @dataclass(frozen=True)
-class SourceContext:
+class ConnectContext:
     """What a source may need to know as it connects, beyond its own settings."""
 
     conventions: Sequence[object]  # Of every kind, the preferred first.
@@ -49,7 +49,7 @@ class SourceType(Generic[Settings]):
     settings: type[Settings]
     signals: tuple[SourceSignal, ...]  # The main one first.
     # Opens its stores of traces and logs, and asks nothing yet. It imports its connector, so that settings load fast.
-    connect: Callable[[Settings, SourceContext], Stores] = lambda settings, context: {}
+    connect: Callable[[Settings, ConnectContext], Stores] = lambda settings, context: {}
     # Its requests name no period, so the limiter shares no reply from before an investigation began.
     shows_the_present: bool = False
 
@@ -72,5 +72,5 @@ class ConfiguredSource:
         """What its requests bear as they pass the interceptor."""
         return self.settings.base_url if isinstance(self.settings, HttpSettings) else self.name
 
-    def connect(self, context: SourceContext) -> Stores:
+    def connect(self, context: ConnectContext) -> Stores:
         return self.type.connect(self.settings, context)

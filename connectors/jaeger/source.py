@@ -1,10 +1,10 @@
 """Jaeger as a source."""
 
-from connectors.core.source import SourceContext, SourceType, Stores
+from connectors.core.source import ConnectContext, SourceType, Stores
 from connectors.jaeger.settings import JaegerSettings
 
 
-def _connect(settings: JaegerSettings, context: SourceContext) -> Stores:
+def _connect(settings: JaegerSettings, context: ConnectContext) -> Stores:
     from connectors.jaeger.connector import Jaeger
 
     return {"traces": Jaeger(settings)}

@@ -1,10 +1,10 @@
 """Loki as a source."""
 
 from connectors.core.http.settings import HttpSettings
-from connectors.core.source import GRAFANA_LINK_ADVICE, TENANT_EXAMPLE, SourceContext, SourceType, Stores
+from connectors.core.source import GRAFANA_LINK_ADVICE, TENANT_EXAMPLE, ConnectContext, SourceType, Stores
 
 
-def _connect(settings: HttpSettings, context: SourceContext) -> Stores:
+def _connect(settings: HttpSettings, context: ConnectContext) -> Stores:
     from connectors.loki.connector import Loki
     from connectors.loki.layouts import StreamLayout
 

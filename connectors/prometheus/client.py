@@ -42,7 +42,7 @@ class _Targets(msgspec.Struct, rename="camel"):
     active_targets: list[_Target] = []
 
 
-class _Config(msgspec.Struct):
+class _ServerConfig(msgspec.Struct):
     yaml: str
 
 
@@ -130,7 +130,7 @@ class Prometheus:
 
     def own_cluster(self) -> str:
         """The cluster that its external labels give to its alerts. Its series do not show them."""
-        config = self._get("status/config", {}, _Envelope[_Config]).yaml
+        config = self._get("status/config", {}, _Envelope[_ServerConfig]).yaml
         section = re.split(r"\n(?=\S)", config, maxsplit=1)[0]  # The global one is first. The rest may be megabytes.
         own = self._call(lambda: msgspec.convert(yaml.load(section, yaml.BaseLoader)["global"], _Global))
         return first_of(with_usual_place(own.external_labels), CLUSTER_LABELS)

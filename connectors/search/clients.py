@@ -19,7 +19,7 @@ from connectors.core.text import repair_json
 from connectors.search.documents import Json
 
 EXPENSIVE_QUERIES = "search.allow_expensive_queries"  # A server's setting, which it names when it refuses one.
-_PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, though only `Transport` ever connects.
+_PLACEHOLDER = "http://localhost:9200"  # A client must be given an address, though only our transport connects.
 
 
 class SearchError(SourceError):
@@ -30,7 +30,7 @@ class SearchError(SourceError):
 
 
 @dataclass
-class Transport:
+class SearchTransport:
     """What either client sends its requests through."""
 
     client: HttpClient
@@ -71,7 +71,7 @@ class SearchClient:
         return getattr(reply, "body", reply)  # Only `elasticsearch` wraps it.
 
 
-def connect(transport: Transport) -> SearchClient:
+def connect(transport: SearchTransport) -> SearchClient:
     """The `elasticsearch` client talks to Elasticsearch 9 and refuses the rest. `opensearch-py` takes any."""
     try:
         reply = transport.client.get("/")
@@ -86,12 +86,12 @@ def connect(transport: Transport) -> SearchClient:
     return _opensearch(transport)
 
 
-def _elasticsearch(transport: Transport) -> SearchClient:
+def _elasticsearch(transport: SearchTransport) -> SearchClient:
     import elasticsearch
     from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders
     from elastic_transport._node import NodeApiResponse
 
-    class Node(BaseNode):
+    class TransportNode(BaseNode):
         _CLIENT_META_HTTP_CLIENT = ("hx", httpx.__version__)
 
         def perform_request(
@@ -100,12 +100,12 @@ def _elasticsearch(transport: Transport) -> SearchClient:
             reply = transport.ask(method, target, body, {**self.headers, **headers})
             return NodeApiResponse(ApiResponseMeta(200, "1.1", HttpHeaders(reply.headers), 0, self.config), reply.body)
 
-    client = elasticsearch.Elasticsearch(_PLACEHOLDER, node_class=Node, max_retries=0)
+    client = elasticsearch.Elasticsearch(_PLACEHOLDER, node_class=TransportNode, max_retries=0)
     unreadable = (elasticsearch.UnsupportedProductError, elasticsearch.SerializationError, RecursionError)
     return SearchClient(client, lambda lines: {"searches": lines}, unreadable)
 
 
-def _opensearch(transport: Transport) -> SearchClient:
+def _opensearch(transport: SearchTransport) -> SearchClient:
     import opensearchpy
 
     class Connection(opensearchpy.Connection):

@@ -14,7 +14,7 @@ from connectors.core.http.client import HttpClient
 from connectors.core.telemetry.queries import Query, QueryResult
 from connectors.core.telemetry.survey import CoverageGap
 from connectors.search.clauses import Fields
-from connectors.search.clients import EXPENSIVE_QUERIES, SearchClient, SearchError, Transport, connect
+from connectors.search.clients import EXPENSIVE_QUERIES, SearchClient, SearchError, SearchTransport, connect
 from connectors.search.documents import Json
 from connectors.search.replies import FieldTypes, MultiSearchReply, SearchReply
 
@@ -58,7 +58,7 @@ def answered(query: Query, fetch: Callable[[SearchLog], QueryResult]) -> QueryRe
 class Indices:
     def __init__(self, http: HttpClient, named: str | None, usual: Sequence[str], fields: Iterable[str]) -> None:
         """`usual` are wildcard patterns, which are searched if the settings name no index."""
-        self._http, self._transport = http, Transport(http)
+        self._http, self._transport = http, SearchTransport(http)
         self._patterns = [named] if named else list(dict.fromkeys(usual))
         self._forbidden: list[str] = []
         self._wanted = [f"{name}*" for name in sorted(set(fields))]  # The star takes in `.keyword`.

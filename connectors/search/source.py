@@ -1,10 +1,10 @@
 """Elasticsearch and OpenSearch as a source."""
 
-from connectors.core.source import SourceContext, SourceType, Stores
+from connectors.core.source import ConnectContext, SourceType, Stores
 from connectors.search.settings import SearchSettings
 
 
-def _connect(settings: SearchSettings, context: SourceContext) -> Stores:
+def _connect(settings: SearchSettings, context: ConnectContext) -> Stores:
     from connectors.search.connector import LogSearch
     from connectors.search.layouts import LogLayout
     from connectors.search.traces import TraceSearch

@@ -6,7 +6,7 @@ import pytest
 
 from connectors.core.config.spelling import fields_of, type_at
 from connectors.sources import SOURCE_TYPES, SourceSettings
-from investigator.analysis.gather.connect import source_context
+from investigator.analysis.gather.connect import connect_context
 from investigator.analysis.gather.conventions import shipped_conventions
 from investigator.domain.settings import Settings
 
@@ -15,7 +15,7 @@ URL = {"url": "http://127.0.0.1:9"}  # Connecting asks nothing.
 
 def stores(**sections):
     settings = Settings(**sections)
-    context = source_context(settings, shipped_conventions())
+    context = connect_context(settings, shipped_conventions())
     with ExitStack() as opened:
         found = []
         for source in settings.sources:

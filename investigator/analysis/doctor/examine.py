@@ -33,7 +33,7 @@ from investigator.analysis.gather.background import in_background
 from investigator.analysis.gather.changes import read_changes
 from investigator.analysis.gather.cluster import ClusterSurvey
 from investigator.analysis.gather.cluster_plan import ApiPlan
-from investigator.analysis.gather.connect import source_context
+from investigator.analysis.gather.connect import connect_context
 from investigator.analysis.gather.conventions import Conventions
 from investigator.analysis.gather.discover import discover
 from investigator.analysis.gather.inspecting import Inspector
@@ -98,7 +98,7 @@ def examine(settings: Settings, conventions: Conventions, window: Window) -> Doc
 
 
 def _checks(settings: Settings, conventions: Conventions, window: Window) -> Iterator[_Check]:
-    context = source_context(settings, conventions)
+    context = connect_context(settings, conventions)
     for source in settings.sources:
         seconds, fix = source.settings.timeout_seconds, partial(fix_for_failure, source)
         if run := _own_check(source, settings, conventions, window):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from connectors.core.errors import SourceError
-from connectors.core.source import SourceContext
+from connectors.core.source import ConnectContext
 from connectors.core.telemetry.aliases import Aliases
 from connectors.prometheus.client import Prometheus
 from investigator.analysis.gather.conventions import Conventions
@@ -18,7 +18,7 @@ def connected(settings: Settings, conventions: Conventions) -> Iterator[Stack]:
     """Nothing is asked of a source until a query is."""
     with ExitStack() as opened:
         prometheus = opened.enter_context(closing(Prometheus(settings.prometheus))) if settings.prometheus else None
-        context = source_context(settings, conventions)
+        context = connect_context(settings, conventions)
         stores = [
             LiveSource(source.name, signal, opened.enter_context(closing(store)), source.settings.timeout_seconds)
             for source in settings.sources
@@ -35,6 +35,6 @@ def connected(settings: Settings, conventions: Conventions) -> Iterator[Stack]:
         yield Stack(prometheus, conventions.metrics, stores, aliases, settings.masker, cluster_api)
 
 
-def source_context(settings: Settings, conventions: Conventions) -> SourceContext:
+def connect_context(settings: Settings, conventions: Conventions) -> ConnectContext:
     entries = [entry for _, of_one_kind in conventions for entry in of_one_kind]
-    return SourceContext(entries, {source.type.signals[0] for source in settings.sources})
+    return ConnectContext(entries, {source.type.signals[0] for source in settings.sources})
