@@ -51,7 +51,7 @@ class KubernetesApiError(SourceError):
     """The API answered with an error."""
 
     def __init__(self, status: int, body: str) -> None:
-        with suppress(ValueError, TypeError, KeyError):
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
             body = str(load_json(body)["message"])
         error = SourceError.from_status(status, body)
         has_expired = status == 410  # Of a page.
@@ -101,7 +101,7 @@ class KubernetesApi:
     def _call(self, method: str, path: str, query: dict[str, str], accept: str = _JSON, patch: _Patch = None) -> Any:
         try:
             return load_json(self._read(method, path, query, accept, patch))
-        except ValueError:
+        except (ValueError, RecursionError):
             raise SourceError("did not answer with JSON; is this a Kubernetes API?") from None
 
     def _read(self, method: str, path: str, query: dict[str, str], accept: str, patch: _Patch = None) -> str:

@@ -17,6 +17,7 @@ from connectors.git import mirror
 from connectors.github.api import GitHub
 from connectors.github.settings import GitHubSettings
 from connectors.kubernetes.api import connect
+from connectors.kubernetes.objects import Deployment
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.model.chat import ChatClient, NoReply
 from connectors.model.settings import ModelSettings
@@ -46,7 +47,7 @@ def source(kind):
     return ask
 
 
-def kubernetes(url, seconds, folder):
+def kubernetes_api(url, seconds, folder):
     config = {
         "current-context": "c",
         "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
@@ -54,7 +55,11 @@ def kubernetes(url, seconds, folder):
         "users": [{"name": "u", "user": {"token": SECRET}}],
     }
     (folder / "kubeconfig").write_text(json.dumps(config))
-    with connect(KubernetesSettings(kubeconfig=folder / "kubeconfig", timeout_seconds=seconds)) as api:
+    return connect(KubernetesSettings(kubeconfig=folder / "kubeconfig", timeout_seconds=seconds))
+
+
+def kubernetes(url, seconds, folder):
+    with kubernetes_api(url, seconds, folder) as api:
         api.text("/api/v1/pods")
 
 
@@ -246,3 +251,13 @@ def test_closing_a_client_ends_its_requests_and_allows_no_more():
 def test_a_reply_that_ends_when_its_connection_does_is_not_taken_for_whole():
     with dripping(b"HTTP/1.0 200 OK\r\n\r\n") as (url, _), pytest.raises(SourceError, match="timed out"):
         HttpClient(HttpSettings(url=url, timeout_seconds=0.2)).get("/")
+
+
+@pytest.mark.parametrize(("status", "reason"), [(200, "is this a Kubernetes API"), (500, "HTTP 500")])
+def test_a_reply_from_kubernetes_that_is_nested_too_deeply_is_a_failure(status, reason, tmp_path):
+    with (
+        StandIn(lambda _: Reply(status, b"[" * 100_000)) as server,
+        kubernetes_api(server.url, 5, tmp_path) as api,
+        pytest.raises(SourceError, match=reason),
+    ):
+        api.get(Deployment, "/apis/apps/v1/namespaces/shop/deployments/pay")
