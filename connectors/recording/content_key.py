@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterable
 
+import polars as pl
+
 from connectors.core.telemetry.tables import SOURCES, Telemetry
 
 _COLUMNS = ("time", "trace_id", "span_id", "duration", "value", "body")
@@ -17,6 +19,7 @@ def content_key(telemetry: Telemetry, alerts: Iterable[str]) -> str:
     """
     parts = [*sorted(alerts), *sorted(change.model_dump_json() for change in telemetry.changes)]
     for table in map(telemetry.table, SOURCES):
-        for name in (name for name in _COLUMNS if name in table.columns):
-            parts += map(str, sorted(table[name].drop_nulls().bottom_k(_SAMPLE).to_list()))
+        columns = pl.col([name for name in _COLUMNS if name in table.columns])
+        for lowest in table.select(columns.drop_nulls().bottom_k(_SAMPLE).implode()).row(0):
+            parts += map(str, sorted(lowest))
     return hashlib.sha256("\n".join(parts).encode(errors="surrogatepass")).hexdigest()

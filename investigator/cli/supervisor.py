@@ -3,33 +3,30 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import lru_cache
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from connectors.core.errors import InputError
 from connectors.core.system.processes import end_if_orphaned, kill_tree
 from investigator.domain.time_limit import Progress, Supervisor, is_hopeless, supervised
 
 Result = TypeVar("Result", covariant=True)
+_PROGRESS_BYTES = 4096
 
 
 class SupervisedJob(Protocol[Result]):
     """It is pickled, and may be run more than once."""
 
     def __call__(self, *, on_stage: Callable[[str], None]) -> Result: ...
-
-
-@dataclass(frozen=True)
-class _Finished(Generic[Result]):
-    result: Result
 
 
 class WorkerProcess:
@@ -40,45 +37,39 @@ class WorkerProcess:
     def run(self, job: SupervisedJob[Result], on_stage: Callable[[str], None] | None = None) -> Result:
         """Raises InputError."""
         stuck: list[Progress] = []
-        while isinstance(outcome := self._attempt(job, stuck, on_stage), Progress):
-            if is_hopeless(stuck):
-                raise InputError(f"{outcome.step} had not ended at the time limit (limits.max_seconds)")
-            stuck.append(outcome)
-        return outcome.result
+        while True:
+            if not self._process.is_alive() and not self._is_closed:
+                self._start("spawn")
+            kill_at: float | None = None
+            try:
+                self._pipe.send((job, stuck))
+                while kill_at is None or self._pipe.poll(max(0, kill_at - time.monotonic())):
+                    match self._pipe.recv():
+                        case "result", result:
+                            return cast(Result, result)
+                        case "error", error:
+                            raise error
+                        case "stage", stage if on_stage:
+                            on_stage(stage)
+                        case "deadline", deadline:
+                            kill_at = deadline
+            except (EOFError, OSError):
+                self._kill()
+                raise InputError("the investigation's process died, perhaps out of memory") from None
+            self._kill()
+            stuck.append(pickle.loads(self._progress.raw))
+            if is_hopeless(stuck[:-1]):
+                raise InputError(f"{stuck[-1].step} had not ended at the time limit (limits.max_seconds)")
 
     def close(self) -> None:
         self._is_closed = True
         self._kill()
 
-    def _attempt(
-        self, job: SupervisedJob[Result], stuck: Sequence[Progress], on_stage: Callable[[str], None] | None
-    ) -> _Finished[Result] | Progress:
-        if not self._process.is_alive() and not self._is_closed:
-            self._start("spawn")
-        progress: Progress | None = None
-        try:
-            self._pipe.send((job, stuck))
-            while progress is None or self._pipe.poll(max(0, progress.kill_at - time.monotonic())):
-                match message := self._pipe.recv():
-                    case _Finished():
-                        return message
-                    case Exception():
-                        raise message
-                    case str():
-                        if on_stage:
-                            on_stage(message)
-                    case _:
-                        progress = message
-        except (EOFError, OSError):
-            self._kill()
-            raise InputError("the investigation's process died, perhaps out of memory") from None
-        self._kill()
-        return progress
-
     def _start(self, method: str) -> None:
         context: Any = multiprocessing.get_context(method)
         self._pipe, child_end = multiprocessing.Pipe()
-        self._process = context.Process(target=_serve, args=(child_end,), daemon=True)
+        self._progress = context.RawArray("c", _PROGRESS_BYTES)  # A message for each step would keep waking us.
+        self._process = context.Process(target=_serve, args=(child_end, self._progress), daemon=True)
         self._process.start()
         child_end.close()
 
@@ -102,10 +93,16 @@ def import_quickly(*modules: str) -> None:
     gc.enable()
 
 
-def _serve(pipe: "Connection[Any, Any]") -> None:
+def _serve(pipe: "Connection[Any, Any]", shared_progress: Any) -> None:
+    @lru_cache(maxsize=1)  # It is the same for all the steps of an investigation.
+    def set_deadline(kill_at: float | None) -> None:
+        end_if_orphaned(kill_at)
+        pipe.send(("deadline", kill_at))
+
     def tell(progress: Progress | None) -> None:
-        end_if_orphaned(progress.kill_at if progress else None)
-        pipe.send(progress)
+        if progress:
+            shared_progress.raw = pickle.dumps(progress)
+        set_deadline(progress.kill_at if progress else None)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command ends it.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -117,11 +114,11 @@ def _serve(pipe: "Connection[Any, Any]") -> None:
             return
         try:
             with supervised(Supervisor(tell, stuck)):
-                pipe.send(_Finished(job(on_stage=pipe.send)))
+                pipe.send(("result", job(on_stage=lambda stage: pipe.send(("stage", stage)))))
         except InputError as error:
-            pipe.send(InputError(str(error)))
+            pipe.send(("error", InputError(str(error))))
         except Exception:
-            pipe.send(RuntimeError(traceback.format_exc()))
+            pipe.send(("error", RuntimeError(traceback.format_exc())))
 
 
 def _exit_with_parent() -> None:

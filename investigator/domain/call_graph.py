@@ -1,7 +1,8 @@
 """Who calls whom."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache, partial
 
 from connectors.core.telemetry.identity import Identity
 
@@ -16,7 +17,7 @@ class CallGraph:
         self._callees: dict[Identity, list[Identity]] = defaultdict(list)
         self._callers: dict[Identity, list[Identity]] = defaultdict(list)
         self._members = {end for edge in self.calls for end in edge}
-        self._routes: dict[Identity, dict[Identity, Identity]] = {}
+        self._reached_from = cache(partial(_routes_from, self._callees))
         for caller, callee in self.edges:
             self._callees[caller].append(callee)
             self._callers[callee].append(caller)
@@ -60,15 +61,14 @@ class CallGraph:
     def among(self, services: set[Identity]) -> "CallGraph":
         return CallGraph((), filter(services.issuperset, self.edges))
 
-    def _reached_from(self, start: Identity) -> dict[Identity, Identity]:
-        if start not in self._routes:
-            came_from: dict[Identity, Identity] = {}
-            waiting = deque([start])
-            while waiting:
-                caller = waiting.popleft()
-                for callee in self.callees(caller):
-                    if callee != start and callee not in came_from:
-                        came_from[callee] = caller
-                        waiting.append(callee)
-            self._routes[start] = came_from
-        return self._routes[start]
+
+def _routes_from(callees: dict[Identity, list[Identity]], start: Identity) -> dict[Identity, Identity]:
+    """Each service that it depends on, with its caller on the shortest way there."""
+    came_from: dict[Identity, Identity] = {}
+    waiting = [start]
+    for caller in waiting:
+        for callee in callees.get(caller, ()):
+            if callee not in came_from and callee != start:
+                came_from[callee] = caller
+                waiting.append(callee)
+    return came_from

@@ -12,6 +12,7 @@ from investigator.domain.feedback import RATINGS, StoredFeedback
 from investigator.domain.fix import FixJob
 from investigator.domain.guidance import Hints, is_meant
 from investigator.domain.incident import Incident
+from investigator.domain.links import Runbook
 from investigator.domain.report import Report
 from investigator.domain.rollback import Rollback
 from investigator.domain.visuals import Visuals
@@ -35,13 +36,6 @@ class TrackRecord(BaseModel, frozen=True):
     band: str
     right: int
     of: int
-
-
-class Runbook(BaseModel, frozen=True):
-    title: str
-    path: str  # Within the folder.
-    url: str | None  # None where the service shows it itself.
-    why: str
 
 
 class InvestigationRequest(BaseModel, frozen=True):

@@ -76,7 +76,7 @@ class Finding(BaseModel, frozen=True):
         what = (self.subject, self.check, self.peer, self.operation, self.error, self.said, self.variant, self.instance)
         where = (self.measured, self.source, self.selection, self.probe, self.onset and self.onset.timestamp())
         within = map(self.facts.get, ("object", "container", "role"))
-        return tuple(str(part or "") for part in (*what, *where, *within))
+        return tuple([str(part) if part else "" for part in (*what, *where, *within)])
 
     @property
     def signal(self) -> str:

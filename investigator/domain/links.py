@@ -1,10 +1,18 @@
-"""Where people find an incident."""
+"""Where people find an incident, and its runbook."""
 
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-from investigator.domain.case import Runbook
+from pydantic import BaseModel
+
 from investigator.domain.report import Evidence
+
+
+class Runbook(BaseModel, frozen=True):
+    title: str
+    path: str  # Within the folder.
+    url: str | None  # None where the service shows it itself.
+    why: str
 
 
 @dataclass(frozen=True)

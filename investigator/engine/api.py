@@ -30,8 +30,6 @@ from investigator.domain.report import Gap, Report
 from investigator.domain.settings import Settings, load_settings
 from investigator.domain.time_limit import current_limit, time_limit
 from investigator.engine import graph
-from investigator.engine.agents.conversation import Conversation, ReplayedModel
-from investigator.engine.enrichment import EnrichmentInputs
 from investigator.engine.graph import OnStage
 from investigator.engine.state import Inputs, Result, SearchCode
 from investigator.engine.tools.recording_index import RecordingIndex
@@ -80,8 +78,11 @@ def replay(
         saved = _replayed(inputs.provider)
         if saved is None or saved.transcript is None:
             return investigation.report
+        from investigator.engine.agents.conversation import Conversation, ReplayedModel
+        from investigator.engine.enrichment import EnrichmentInputs, enrich
+
         conversation = Conversation(ReplayedModel(saved.transcript), saved.transcript.terms, settings.masker)
-        return graph.enrich(EnrichmentInputs(investigation, conversation, inputs.provider.probe), on_stage).report
+        return enrich(EnrichmentInputs(investigation, conversation, inputs.provider.probe), on_stage).report
 
 
 def inputs_for(name: str, recording: Recording, settings: Settings) -> Inputs:

@@ -1,19 +1,24 @@
-"""The stages in which a model's agents add to a finished investigation."""
+"""The state machine in which a model's agents add to a finished investigation."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Annotated, TypedDict
 
 from langgraph.channels import UntrackedValue
+from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from investigator.analysis.detect.guard import guarded
 from investigator.domain.report import Gap
+from investigator.domain.transcript import MOST_CALLS
 from investigator.engine.agents.conversation import Conversation
 from investigator.engine.agents.evidence import CitableEvidence
 from investigator.engine.agents.hypothesis_tester import HypothesisTester
 from investigator.engine.agents.predictions import Ask, PredictionChecker
-from investigator.engine.agents.roles import Agents
+from investigator.engine.agents.roles import Agents, is_clear
 from investigator.engine.agents.tool_session import ToolSession
+from investigator.engine.graph import OnStage, run
 from investigator.engine.state import IndexedResult, Result
 from investigator.engine.tools.bookmarks import BookmarkResolver
 
@@ -69,3 +74,26 @@ def publish(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Enric
     return Enriched(
         result=Result(agents.report, replace(recording, manifest=manifest, probe_telemetry=probe_telemetry))
     )
+
+
+@cache
+def enrichment_graph() -> CompiledStateGraph[EnrichmentState, EnrichmentInputs, EnrichmentState, EnrichmentState]:
+    graph = StateGraph(EnrichmentState, context_schema=EnrichmentInputs)
+    graph.add_node("convene", prepare)
+    for agent in ("restate", "propose", "explore", "challenge"):
+        graph.add_node(agent, partial(run_agent, agent=agent))
+    graph.add_node(publish)
+    graph.add_edge(START, "convene").add_edge("restate", "propose").add_edge("challenge", "publish")
+    graph.add_conditional_edges("convene", _is_clear, {True: "propose", False: "restate"})
+    graph.add_conditional_edges("propose", _is_clear, {True: "challenge", False: "explore"})
+    graph.add_conditional_edges("explore", lambda state: state["has_next_step"], {True: "explore", False: "challenge"})
+    return graph.compile()
+
+
+def _is_clear(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> bool:
+    return is_clear(runtime.context.investigation.report)
+
+
+def enrich(inputs: EnrichmentInputs, on_stage: OnStage | None = None) -> Result:
+    result: Result = run(enrichment_graph(), inputs, MOST_CALLS, on_stage)
+    return result

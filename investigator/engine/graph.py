@@ -1,7 +1,7 @@
-"""The two LangGraph state machines: the investigation, and its enrichment. This file only wires their stages."""
+"""The investigation as a LangGraph state machine. This file only wires its stages."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, Literal
 
 import langsmith
@@ -10,11 +10,8 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from investigator.domain.time_limit import time_limit
-from investigator.domain.transcript import MOST_CALLS
-from investigator.engine import enrichment, stages
-from investigator.engine.agents.roles import is_clear
-from investigator.engine.enrichment import EnrichmentInputs, EnrichmentState
-from investigator.engine.state import IndexedResult, Inputs, Result, State
+from investigator.engine import stages
+from investigator.engine.state import IndexedResult, Inputs, State
 
 OnStage = Callable[[str], None]  # Told the name of each stage as it starts. Metrics and traces carry these names.
 
@@ -33,20 +30,6 @@ def investigation_graph() -> CompiledStateGraph[State, Inputs, State, State]:
     return graph.compile()
 
 
-@cache
-def enrichment_graph() -> CompiledStateGraph[EnrichmentState, EnrichmentInputs, EnrichmentState, EnrichmentState]:
-    graph = StateGraph(EnrichmentState, context_schema=EnrichmentInputs)
-    graph.add_node("convene", enrichment.prepare)
-    for agent in ("restate", "propose", "explore", "challenge"):
-        graph.add_node(agent, partial(enrichment.run_agent, agent=agent))
-    graph.add_node(enrichment.publish)
-    graph.add_edge(START, "convene").add_edge("restate", "propose").add_edge("challenge", "publish")
-    graph.add_conditional_edges("convene", _is_clear, {True: "propose", False: "restate"})
-    graph.add_conditional_edges("propose", _is_clear, {True: "challenge", False: "explore"})
-    graph.add_conditional_edges("explore", lambda state: state["has_next_step"], {True: "explore", False: "challenge"})
-    return graph.compile()
-
-
 def _probe_or_conclude(state: State) -> Literal["probe", "follow", "conclude"]:
     if state["plan"].steps:
         return "probe"
@@ -57,25 +40,16 @@ def _has_repositories(state: State, runtime: Runtime[Inputs]) -> bool:
     return runtime.context.search_code is not None
 
 
-def _is_clear(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> bool:
-    return is_clear(runtime.context.investigation.report)
-
-
 def investigate(inputs: Inputs, on_stage: OnStage | None = None) -> IndexedResult:
     with time_limit() as limit:
         if inputs.overrun:
             limit.replay(inputs.overrun)
         max_loop = 2 * inputs.provider.policy.max_probe_rounds
-        result: IndexedResult = _run(investigation_graph(), inputs, max_loop, on_stage)
+        result: IndexedResult = run(investigation_graph(), inputs, max_loop, on_stage)
     return result
 
 
-def enrich(inputs: EnrichmentInputs, on_stage: OnStage | None = None) -> Result:
-    result: Result = _run(enrichment_graph(), inputs, MOST_CALLS, on_stage)
-    return result
-
-
-def _run(graph: CompiledStateGraph[Any, Any, Any, Any], inputs: object, max_loop: int, on_stage: OnStage | None) -> Any:
+def run(graph: CompiledStateGraph[Any, Any, Any, Any], inputs: object, max_loop: int, on_stage: OnStage | None) -> Any:
     """The result that its last stage returns. `max_loop` is the most steps that its loop can take."""
     # LangSmith would switch itself on from the environment, and send the telemetry away.
     with langsmith.tracing_context(enabled=False), time_limit() as limit:

@@ -9,13 +9,12 @@ from investigator.domain.manifest import ProbeRequest
 from investigator.domain.report import Answer, Report
 from investigator.domain.settings import Settings
 from investigator.domain.time_limit import time_limit
-from investigator.engine import graph
+from investigator.engine import enrichment, graph
 from investigator.engine.agents import explain
 from investigator.engine.agents.conversation import Conversation
 from investigator.engine.agents.live import LiveModel
 from investigator.engine.agents.roles import calls_for
 from investigator.engine.api import about_the_monitoring, index_recording, inputs_for, live_provider
-from investigator.engine.enrichment import EnrichmentInputs
 from investigator.engine.graph import OnStage
 from investigator.engine.state import IndexedResult
 
@@ -46,8 +45,8 @@ def enrich(
         inputs = inputs_for(name, recording, settings)
         investigation = _keeping(recording, graph.investigate(inputs, on_stage))
         conversation = Conversation(model, model.terms(calls(investigation.report)), settings.masker)
-        enrichment = EnrichmentInputs(investigation, conversation, ask if live else inputs.provider.probe)
-        enriched = graph.enrich(enrichment, on_stage)
+        given = enrichment.EnrichmentInputs(investigation, conversation, ask if live else inputs.provider.probe)
+        enriched = enrichment.enrich(given, on_stage)
     return enriched.report, enriched.recording
 
 

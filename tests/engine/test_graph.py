@@ -7,7 +7,7 @@ from investigator.domain.transcript import AgentOptions, Transcript
 from investigator.engine import graph
 from investigator.engine.agents.conversation import Conversation, ReplayedModel
 from investigator.engine.api import inputs_for
-from investigator.engine.enrichment import EnrichmentInputs
+from investigator.engine.enrichment import EnrichmentInputs, enrich
 from tests.support import shop
 
 
@@ -37,7 +37,7 @@ def test_enrichment_starts_from_a_result_and_leaves_it_as_it_was(inputs):
     terms = AgentOptions(model="silent", calls=2, probes=1, prompt_tokens=2000)
     conversation = Conversation(ReplayedModel(Transcript(terms=terms, turns=())), terms, Settings().masker)
 
-    enriched = graph.enrich(EnrichmentInputs(investigation, conversation, inputs.provider.probe), stages.append)
+    enriched = enrich(EnrichmentInputs(investigation, conversation, inputs.provider.probe), stages.append)
 
     assert stages == ["convene", "propose", "challenge", "publish"]
     assert (enriched.report.model.name, enriched.recording.manifest.transcript.terms) == ("silent", terms)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # Settings hold a masker, and are loaded before Polars may be
 _BATCH = 20_000
 _SAMPLE = 2000
 _MOST_REMEMBERED = 5000
+_FEW_TEXTS = 20_000
 
 _harmless_labels: set[str] = set()
 
@@ -65,7 +66,7 @@ def rewritten(
 
 
 def _suspect_labels(labels: "pl.Series") -> "pl.Series":
-    """The prefilter is slow to start on each column, and the same few labels come in table after table."""
+    """A query takes half a millisecond, and the same few labels come in table after table."""
     if len(labels) > _MOST_REMEMBERED:
         return labels
     new = labels.gather([row for row, label in enumerate(labels.to_list()) if label not in _harmless_labels])
@@ -85,10 +86,12 @@ def suspect_strings(cells: "pl.Series") -> set[str]:
 
 
 def _may_need_a_mask(texts: "pl.Series") -> "pl.Series":
-    """On Polars' own threads. It compiles the pattern once in each thread, in 10 ms, and every query has a new one."""
+    """On Polars' own threads, which keep a column's pattern warm. A literal starts cold, and wins on many rows."""
     import polars as pl
 
-    return texts.to_frame().lazy().select(pl.first().str.contains(PREFILTER)).collect(engine="streaming").to_series()
+    found = pl.first().str.contains(pl.last() if len(texts) < _FEW_TEXTS else PREFILTER)
+    table = texts.to_frame("text").with_columns(pattern=pl.lit(PREFILTER))
+    return table.lazy().select(found).collect(engine="streaming").to_series()
 
 
 def _without_harmless_keys(cells: "pl.Series") -> "pl.Series":

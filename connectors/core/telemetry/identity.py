@@ -50,7 +50,7 @@ class Identity:
         return self != other and self.name == other.name and same_or_unknown
 
     def __str__(self) -> str:
-        return "/".join(part for part in (self.cluster, self.namespace, self.name) if part)
+        return "/".join(filter(None, (self.cluster, self.namespace, self.name)))
 
 
 class IdentityIndex:

@@ -165,8 +165,9 @@ def of_services(services: tuple[Identity, ...]) -> pl.Expr:
 
 
 def attribute(*keys: str, column: str = "attributes") -> pl.Expr:
-    """The first of these attributes that a row has, as text."""
-    return pl.coalesce(pl.col(column).str.json_path_match(f"$['{key}']") for key in keys)
+    """The first of these attributes that a row has, as text. Parsing is slow, so other rows are spared it."""
+    holding = {key: pl.when(pl.col(column).str.contains(key, literal=True)).then(column) for key in keys}
+    return pl.coalesce(cells.str.json_path_match(f"$['{key}']") for key, cells in holding.items())
 
 
 def resource_attribute(resources: pl.Series, *keys: str) -> pl.Series:

@@ -63,9 +63,8 @@ def _last_heard(view: TelemetryView, signal: str | None) -> tuple[dict[Identity,
     heard: dict[Identity, int] = defaultdict(int)
     step = 0
     for series in view.series:
-        if heard.get(series.service, 0) >= view.clock.fired_at:
-            continue
-        if series.signal == signal or (signal is None and series.signal != ALERT_EXPRESSION):
+        is_wanted = series.signal == signal if signal else series.signal != ALERT_EXPRESSION
+        if is_wanted and heard.get(series.service, 0) < view.clock.fired_at:
             if signal == "up" and not series.instance:
                 continue  # It is no scrape's, so something that still reports says that the service is down.
             times = series.times[: series.around(view.clock).stop]

@@ -191,7 +191,7 @@ def _cuts(total: Ints, start: int, stop: int, depth: int) -> list[int]:
     left = total[start + 1 : stop + 1] - total[start]
     calm_left = np.arange(1, count + 1) - left
     # `_fit` of both sides, for every place to cut at once.
-    fits = table[left] + table[calm_left] + table[hits - left] + table[count - hits - calm_left]
+    fits = table[left] + table[calm_left] + table[hits::-1][left] + table[count - hits :: -1][calm_left]
     gains = fits - (table[1 : count + 1] + table[count - 1 :: -1] + _fit(hits, count))
     best = int(gains.argmax())
     if gains[best] < needed:

@@ -81,7 +81,7 @@ def in_alerts_environment(
 
 def _origins(table: pl.DataFrame) -> Iterator[tuple[Identity, str, Environment]]:
     """Each resource that names an environment, with its service."""
-    if table.is_empty() or not (environments_of(table["resource"].unique()) != "").any():
+    if not any(key in resource for resource in table["resource"].drop_nulls().unique() for key in _KEYS):
         return
     origins = table.select(_ORIGIN).unique()
     for (*identity, resource), name in zip(origins.rows(), environments_of(origins["resource"]), strict=True):

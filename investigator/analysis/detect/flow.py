@@ -93,6 +93,7 @@ def _changes(view: TelemetryView, trusted: Flags, rows: Ints, owner: Ints, step:
 
     cuts = np.flatnonzero((np.diff(operation) != 0) | (np.diff(step) != 0)) + 1
     best: dict[tuple[int, bool], _StepChange] = {}
+    tested: set[tuple[int, bytes]] = set()
     starts, stops = np.concatenate(([0], cuts)), np.concatenate((cuts, [len(rows)]))
     in_every_run = stops - starts == np.bincount(spans.operation[trusted])[operation[starts]]
     varies = ~in_every_run | (np.minimum.reduceat(count, starts) != np.maximum.reduceat(count, starts))
@@ -101,6 +102,9 @@ def _changes(view: TelemetryView, trusted: Flags, rows: Ints, owner: Ints, step:
         taken = np.zeros(len(samples), dtype=np.int64)
         np.maximum.at(taken, samples.trace.searchsorted(spans.trace[owner[start:stop]]), count[start:stop])
         for repeat in _usual_counts(taken):
+            if (hits := (samples.key, np.packbits(taken >= repeat).tobytes())) in tested:
+                continue  # Many steps are taken together, and the first stands for them all.
+            tested.add(hits)
             rise, fall = find_rise_and_fall(samples.times, taken >= repeat, view.clock)
             for gained, change_point in ((True, rise), (False, fall)):
                 rival = best.get((samples.key, gained))

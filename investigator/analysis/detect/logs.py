@@ -74,7 +74,7 @@ def _worth_testing(templates: list[Ints], view: TelemetryView) -> list[Ints]:
 def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: float, summary: str) -> Finding:
     lines, first = view.lines, int(rows[0])
     subject = view.service_index[lines.service[first]]
-    stack_trace = lines.stack_trace(first)
+    stack_trace, quote = lines.stack_trace(first), lines.quote(first)
     frame = top_frame(stack_trace or "")
     return Finding(
         check=check,
@@ -86,9 +86,9 @@ def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: 
         onset=to_datetime(int(lines.time[first])),
         traces=tuple(heapq.nsmallest(TRACE_SKETCH_SIZE, {lines.trace_ids[row] for row in rows.tolist()} - {""})),
         detail=stack_trace,
-        error=lines.quote(first),
-        said=lines.quote(first),
-        hint=hint_in(lines.quote(first)),
+        error=quote,
+        said=quote,
+        hint=hint_in(quote),
     )
 
 

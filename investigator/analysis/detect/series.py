@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -87,12 +86,10 @@ def series_in(metrics: pl.DataFrame, service_index: ServiceIndex) -> Iterator[Se
     )
     times, values = table["time"].to_numpy(), table["value"].clip(-_LARGEST_VALUE, _LARGEST_VALUE).to_numpy()
     heads = table.with_row_index("row").unique(keys, keep="first", maintain_order=True)
-    bounds = pairwise([*heads["row"].to_list(), len(table)])
     starts, pauses = heads["row"].to_numpy(), np.diff(times)
-    extremes = zip(*(extreme.reduceat(values, starts).tolist() for extreme in (np.minimum, np.maximum)), strict=True)
-    for (number, signal, instance), (start, stop), ends in zip(
-        heads.select(keys).rows(), bounds, extremes, strict=True
-    ):
+    lows, highs = np.minimum.reduceat(values, starts).tolist(), np.maximum.reduceat(values, starts).tolist()
+    heads = heads.select(*keys, "row", stop=pl.col("row").shift(-1, fill_value=len(table)))
+    for (number, signal, instance, start, stop), ends in zip(heads.rows(), zip(lows, highs, strict=True), strict=True):
         steps = sorted(pauses[start : stop - 1].tolist())
         step = min(steps[len(steps) // 2], 300 * SECOND) if steps else 60 * SECOND
         yield Series(service_index[number], instance, signal, times[start:stop], values[start:stop], step, ends)

@@ -33,8 +33,7 @@ def _distinct(table: pl.DataFrame) -> tuple[list[Identity], Ints]:
     if table.is_empty():
         return [], np.zeros(0, dtype=np.int64)
     codes = np.zeros(len(table), dtype=np.int64)
-    for column in IDENTITY_COLUMNS:
-        physical = table[column].to_physical().to_numpy()
+    for physical in map(pl.Series.to_numpy, table.select(pl.col(IDENTITY_COLUMNS).to_physical())):
         low, high = int(physical.min()), int(physical.max())
         codes = codes * (high - low + 1) + (physical - low) if low < high else codes
     starts = np.flatnonzero(np.diff(codes, prepend=-1))

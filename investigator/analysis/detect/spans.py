@@ -76,9 +76,9 @@ class Spans:
     def operation(self) -> Ints:
         """A number for each pair of service and span name."""
         names = self.table["name"]
-        ordered = names.unique().sort()
-        rank = np.zeros(int(ordered.to_physical().to_numpy().max(initial=0)) + 1, dtype=np.int64)
-        rank[ordered.to_physical().to_numpy()] = np.arange(len(ordered))
+        ordered = names.unique().sort().to_physical().to_numpy()
+        rank = np.zeros(int(ordered.max(initial=0)) + 1, dtype=np.int64)
+        rank[ordered] = np.arange(len(ordered))
         return numbered(self.service, rank[names.to_physical().to_numpy()[self.row]])
 
     @cached_property

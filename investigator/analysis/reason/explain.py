@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
@@ -27,7 +28,7 @@ class Explainer:
         for finding in findings:
             if finding.traits.spreads or finding.traits.adds_load or finding.traits.is_resource:
                 self._by_service[finding.subject].append(finding)
-        self._relatives: dict[Identity, list[Identity]] = {}
+        self._related = cache(self._find_related)
         self._graph = graph
         self._subjects = subjects
         self._direction = Direction(findings)
@@ -35,7 +36,7 @@ class Explainer:
         self._busier = {finding.subject: finding for finding in findings if finding.check == FindingType.TRAFFIC}
         self._suffering = {finding.subject for finding in findings if finding.traits.is_symptom}
         self._quick_as_ever = _unaffected(measured, FindingType.LATENCY) - self._suffering
-        symptoms = (check for check in FindingType if check.traits.is_symptom)
+        symptoms = {finding.check for finding in findings if finding.traits.is_symptom}
         self._open_routes = {check: graph.avoiding(_unaffected(measured, check)) for check in symptoms}
 
     def explanations(self, effect: Finding) -> list[Explanation]:
@@ -51,16 +52,10 @@ class Explainer:
             key=lambda explanation: (-explanation.degree, -explanation.by.strength * explanation.by.traits.weight),
         )
 
-    def _related(self, service: Identity) -> list[Identity]:
+    def _find_related(self, service: Identity) -> list[Identity]:
         """The services worth comparing it with: all, unless the graph shows that no call joins the two."""
-        graph = self._graph
-        if service not in self._relatives:
-            self._relatives[service] = [
-                other
-                for other in self._by_service
-                if other == service or service not in graph or graph.connects(service, other)
-            ]
-        return self._relatives[service]
+        graph, is_unknown = self._graph, service not in self._graph
+        return [other for other in self._by_service if is_unknown or other == service or graph.connects(service, other)]
 
     def _fit(self, cause: Finding, effect: Finding) -> float:
         if cause.traits.is_used_by_many:

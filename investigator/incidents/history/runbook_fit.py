@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from investigator.domain import wording
 from investigator.domain.alert import Alert
-from investigator.domain.case import Runbook
 from investigator.domain.hypothesis import Kind
+from investigator.domain.links import Runbook
 from investigator.domain.playbook import first_match
 from investigator.domain.report import SURE_OF_KIND, Report
 from investigator.domain.settings.runbooks import RunbookSettings

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 from connectors.slack.message import SlackMessage
 from investigator.domain import wording
 from investigator.domain.alert import inferred_end
-from investigator.domain.case import Case, InvestigationRequest, Runbook
+from investigator.domain.case import Case, InvestigationRequest
 from investigator.domain.feedback import StoredFeedback
 from investigator.domain.fix import FixJob
+from investigator.domain.links import Runbook
 from investigator.domain.report import Answer, Report
 from investigator.domain.rollback import Rollback
 from investigator.domain.settings import Settings

@@ -96,10 +96,6 @@ class _Worker:
                 self.process.end()
 
 
-class _Ended:
-    """The last message from a process."""
-
-
 class _WorkerProcess:
     def __init__(self, limiter: BackendLimiter) -> None:
         self._limiter, self._sending = limiter, threading.Lock()
@@ -136,7 +132,7 @@ class _WorkerProcess:
                 if progress:
                     return JobFailure(f"{progress.step} had not ended at the time limit", stuck=progress)
                 return JobFailure(f"it had not ended after {seconds:g} s")
-            if isinstance(result, _Ended):
+            if isinstance(result, EOFError):
                 self._results.put(result)
                 code = self.end()
                 how = f"on signal {-code}" if code < 0 else f"with status {code}"
@@ -173,5 +169,5 @@ class _WorkerProcess:
                         case _:
                             self._results.put(message)
         finally:
-            self._results.put(_Ended())
+            self._results.put(EOFError())
             self._limiter.forget(self)
