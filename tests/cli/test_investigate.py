@@ -91,7 +91,7 @@ def test_a_question_about_a_service_reads_the_posted_changes(tmp_path):
                         time=datetime.now(UTC) - timedelta(minutes=5), service="cart", type="deploy", version="1.4.2"
                     ),
                 )
-        result = CliRunner().invoke(app, ["investigate", "--service", "cart", "--json", "--config", str(config)])
+        result = run_cli("investigate", "--service", "cart", "--json", "--config", config)
     assert [change["version"] for change in json.loads(result.stdout)["changes"]] == ["1.4.2"]
 
 
@@ -99,7 +99,7 @@ def test_a_service_typed_with_bytes_that_are_not_text_still_gets_a_report(tmp_pa
     config = tmp_path / "settings.yaml"
     with StandIn(lambda _: Reply(404)) as prometheus:
         config.write_text(f"data_dir: {tmp_path}/data\nprometheus: {{url: '{prometheus.url}'}}\n")
-        result = CliRunner().invoke(app, ["investigate", "--service", "ca\udcffrt", "--json", "--config", str(config)])
+        result = run_cli("investigate", "--service", "ca\udcffrt", "--json", "--config", config)
     assert json.loads(result.stdout)["verdict"] == "inconclusive"
 
 

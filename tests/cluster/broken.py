@@ -19,7 +19,7 @@ from investigator.engine.api import investigate_alerts
 from tests.cluster import exporters, troubles
 from tests.cluster.rules import RULES, rules_file
 from tests.cluster.stage import MINUTES, NODE, ONSET, SCHEDULER, STEP, Stage
-from tests.servers import run_prometheus
+from tests.servers import run_kubernetes, run_prometheus
 from tests.servers.network import free_address, http
 from tests.servers.prometheus import RULES_FILE
 from tests.support.stand_in import Reply, StandIn
@@ -76,16 +76,17 @@ class Broken:
 
 
 @contextmanager
-def broken_cluster(kubernetes):
+def broken_cluster():
+    """On a control plane of its own. With no kubelet, a shared one would try to delete these namespaces for ever."""
     logs, now = {}, datetime.now(UTC).replace(microsecond=0)
     staging = {**troubles.TROUBLES, **{stager.__name__: stager for stager in _CALM}}
     with ExitStack() as stack:
+        kubernetes = stack.enter_context(run_kubernetes())
         addresses = free_address(), stack.enter_context(StandIn(lambda _: Reply(404))).url.removeprefix("http://")
         stages = {name: Stage(kubernetes, kubernetes.new_namespace(), now, logs, *addresses) for name in staging}
         kubelet = stack.enter_context(_kubelet(logs))
-        stack.enter_context(_nodes(stages["healthy"], kubelet))
+        _add_nodes(stages["healthy"], kubelet)
         stack.enter_context(kubernetes.custom_kind("cert-manager.io", "v1", "Certificate"))
-        stack.callback(_remove, stages)
         with kubernetes.scheduling(SCHEDULER), ThreadPoolExecutor(12) as pool:
             expected = dict(zip(staging, pool.map(lambda name: staging[name](stages[name]), staging), strict=True))
             series = [item for part in pool.map(_exported, stages.values()) for item in part]
@@ -99,11 +100,6 @@ def broken_cluster(kubernetes):
 
 def _exported(stage):
     return [*exporters.of_namespace(stage), *stage.series]
-
-
-def _remove(stages):
-    for stage in stages.values():
-        stage.kubernetes.api.delete(f"/api/v1/namespaces/{stage.namespace}")
 
 
 def _kubelet(logs):
@@ -122,8 +118,7 @@ def _kubelet(logs):
     return StandIn(answer, tls)
 
 
-@contextmanager
-def _nodes(stage, kubelet):
+def _add_nodes(stage, kubelet):
     kubernetes = stage.kubernetes
     for name, (address, conditions) in _NODES.items():
         room = {"cpu": "64", "memory": "256Gi", "pods": "200"}
@@ -140,11 +135,6 @@ def _nodes(stage, kubelet):
         }
         kubernetes.create("/api/v1/nodes", {"metadata": {"name": name}, "status": status})
     kubernetes.merge(f"/api/v1/nodes/{NODE}", {"spec": {"taints": None}})
-    try:
-        yield
-    finally:
-        for name in _NODES:
-            kubernetes.api.delete(f"/api/v1/nodes/{name}")
 
 
 def _config(series):

@@ -27,8 +27,8 @@ EACH_WAY = [BOTH, ("api",), ("prometheus",)]
 
 
 @pytest.fixture(scope="module")
-def cluster(kubernetes):
-    with needs_server(), broken_cluster(kubernetes) as broken:
+def cluster():
+    with needs_server(), broken_cluster() as broken:
         yield broken
 
 

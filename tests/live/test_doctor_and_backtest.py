@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 from investigator import investigate as replay
-from investigator.cli.main import app
 from tests.connectors import stand_ins
 from tests.servers.network import free_address
 from tests.servers.remote_write import Series
 from tests.support.dialects import MICROMETER, SECONDS, STABLE, calls_only, containers, history, http, shop, together
+from tests.support.service import run_cli
 from tests.support.stand_in import Reply, StandIn
 
 
@@ -49,7 +48,7 @@ def run(era, tmp_path):
         settings = {"prometheus": {"url": era.url}, "data_dir": str(tmp_path), **settings}
         (tmp_path / "settings.yaml").write_text(json.dumps(settings))
         period = ["--since", era.at(-3600).isoformat(), "--until", era.at(1200).isoformat()]
-        return CliRunner().invoke(app, [command, *period, "--config", str(tmp_path / "settings.yaml"), *arguments])
+        return run_cli(command, *period, "--config", tmp_path / "settings.yaml", *arguments)
 
     return run
 
@@ -58,7 +57,7 @@ def test_doctor_shows_services_against_signals_and_a_fix_for_each_hole(run):
     result = run("doctor", "--json")
     checkup = json.loads(result.stdout)
     has = {row["service"]: set(row["has"]) for row in checkup["services"]}
-    assert result.exit_code == 0
+    assert result.returncode == 0
     assert has["shop/payment"] == {"requests", "errors", "latency", "cpu", "memory", "liveness", "calls"}
     assert has["shop/reports"] == {"requests", "latency", "liveness"}
     fixes = {hole["problem"].partition(".")[0]: hole["fix"] for hole in checkup["holes"]}
@@ -81,14 +80,14 @@ def test_doctor_checks_every_source_though_some_fail(run):
         settings = {name: {"url": url, "retries": 0} for name, url in sources.items()}
         result = run("doctor", "--json", **settings)
     fixes = {source["name"]: source["fix"] for source in json.loads(result.stdout)["sources"]}
-    assert (result.exit_code, fixes["prometheus"], fixes["elasticsearch"]) == (1, None, None)
+    assert (result.returncode, fixes["prometheus"], fixes["elasticsearch"]) == (1, None, None)
     assert "X-Scope-OrgID" in fixes["tempo"]
     assert "Check jaeger.url" in fixes["jaeger"]
 
 
 def test_doctor_tells_of_the_path_that_a_url_lacks(run, era):
     result = run("doctor", prometheus={"url": f"{era.url}/wrong"})
-    assert (result.exit_code, "FAILED" in result.stdout, "/select/0/prometheus" in result.stdout) == (1, True, True)
+    assert (result.returncode, "FAILED" in result.stdout, "/select/0/prometheus" in result.stdout) == (1, True, True)
 
 
 def test_backtest_investigates_each_past_incident_as_it_began_and_posts_nothing(run, era, tmp_path):
@@ -121,7 +120,7 @@ def test_backtest_investigates_each_past_incident_as_it_began_and_posts_nothing(
 )
 def test_backtest_can_be_narrowed(run, arguments, printed, told):
     result = run("backtest", *arguments)
-    assert (result.exit_code, result.stdout.count(" UTC  ")) == (0, int(bool(printed)))
+    assert (result.returncode, result.stdout.count(" UTC  ")) == (0, int(bool(printed)))
     assert printed in result.stdout
     assert told in result.stderr
 
@@ -137,4 +136,4 @@ def test_backtest_can_be_narrowed(run, arguments, printed, told):
 )
 def test_backtest_says_what_is_wrong(run, arguments, settings, error):
     result = run("backtest", *arguments, **settings)
-    assert (result.exit_code, error in result.stderr) == (2, True)
+    assert (result.returncode, error in result.stderr) == (2, True)

@@ -16,7 +16,9 @@ GROUPS = {
     "kubernetes": ("kubernetes", "tests/"),
 }
 # Then those that wait most, so that no one is left waiting at the end.
-SLOW_FOLDERS = ("tests/live/", "tests/server/", "tests/engine/", "tests/remediation/", "tests/infra/", "tests/cli/")
+SLOW_FOLDERS = tuple(
+    f"tests/{name}/" for name in ("cluster", "live", "server", "engine", "remediation", "infra", "cli", "incidents")
+)
 _STARTED = pytest.StashKey[bool]()
 
 

@@ -4,18 +4,15 @@ import json
 import subprocess
 import threading
 
-from typer.testing import CliRunner
-
-from investigator.cli.main import app
 from tests.engine.agents.enriching import CACHE_MISS, alone, ask
 from tests.support.harness import LAB
 from tests.support.model import FakeModel, error, says
-from tests.support.service import COMMAND, clean_environment
+from tests.support.service import COMMAND, clean_environment, run_cli
 from tests.support.shop import Shop, during
 
 
 def run(*arguments, model=None):
-    return CliRunner().invoke(app, list(map(str, arguments)), env=model and model.environment())
+    return run_cli(*arguments, **model.environment() if model else {})
 
 
 def test_the_report_is_printed_before_the_model_has_answered(cold_cache, tmp_path):
@@ -56,7 +53,7 @@ def test_when_did_the_second_restart_happen_and_what_came_just_before(tmp_path):
     with FakeModel(look_up=steps, answer=answer) as model:
         ran = run("explain", folder, "When did the second restart happen, and what came just before?", model=model)
     shown = " ".join(ran.stdout.split())
-    assert ran.exit_code == 0 and "“The second restart of billing was at 12:11:00 UTC.”" in shown
+    assert ran.returncode == 0 and "“The second restart of billing was at 12:11:00 UTC.”" in shown
     assert "858 MiB at 12:10:45 UTC.”" in shown and "third" not in shown and "Dropped as unsupported: 1" in shown
     bookmarks = [line.split()[1] for line in ran.stdout.splitlines() if line.strip().startswith("bookmark ")]
     opened = [json.loads(run("bookmark", "--json", folder, bookmark).stdout)["time"] for bookmark in bookmarks]
@@ -88,8 +85,8 @@ def test_explain_says_what_it_lacks(calm_shop):
         ran = run("explain", calm_shop, "Why?", model=model)
         model.script = {"always": error(404, "No such model")}
         refused = run("explain", calm_shop, "Why?", model=model)
-    assert refused.exit_code == 2 and "could not be asked" in refused.stderr and "No such model" in refused.stderr
-    assert ran.exit_code == 1 and "no answer that the recording supports" in ran.stdout
+    assert refused.returncode == 2 and "could not be asked" in refused.stderr and "No such model" in refused.stderr
+    assert ran.returncode == 1 and "no answer that the recording supports" in ran.stdout
 
 
 def test_the_doctor_tries_the_endpoint():
