@@ -43,9 +43,10 @@ def settings(source, slack):
 
 
 def assert_told_once(service, slack, *incidents):
-    """Messages leave in order, so once a later incident's has arrived, no second copy is on its way."""
+    """New messages leave in order, so once a later incident's has arrived, no second copy is on its way."""
     for incident in incidents:
         service.wait_for_report(incident)
+        eventually(lambda incident=incident: incident in str(slack.messages), what="its message")  # A retry may wait.
     (later,) = service.post(group(firing("Later", "later")))
     eventually(lambda: later in str(slack.messages), what="the later message")
     for incident in incidents:

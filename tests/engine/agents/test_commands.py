@@ -91,7 +91,7 @@ def test_explain_says_what_it_lacks(calm_shop):
 
 def test_the_doctor_tries_the_endpoint():
     def checked(**more):
-        return json.loads(CliRunner().invoke(app, ["doctor", "--json"], env=model.environment(**more)).stdout)
+        return json.loads(run_cli("doctor", "--json", **model.environment(**more)).stdout)
 
     with FakeModel(unknown_fields=["response_format"], always={"ready": True}) as model:
         good, bad = checked(), checked(name="other")["sources"][-1]
