@@ -45,7 +45,7 @@ def toolchains(commands: Iterable[str], folders: Iterable[Path] = ()) -> list[Pa
         for link in _links(program):
             found += _installation(link.parent) if link.parent.name == "bin" else [link]
     ours = (*_SYSTEM, "/etc", "/proc", "/dev")
-    outside = {path for path in found if not any(map(path.is_relative_to, ours)) and not _is_shared(path)}
+    outside = {path for path in set(found) if not any(map(path.is_relative_to, ours)) and not _is_shared(path)}
     return sorted(path for path in outside if not outside.intersection(path.parents))
 
 

@@ -6,6 +6,7 @@ The fork is a process like any other: it has its own environment, takes signals,
 import gc
 import json
 import os
+import pkgutil
 import re
 import select
 import signal
@@ -19,22 +20,8 @@ from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
-# None of these may start Polars' threads, which a fork would lack.
-PRELOADED = (
-    "investigator.cli.main",
-    "investigator.cli.serve",
-    "investigator.engine.api",
-    "investigator.analysis.gather.connect",
-    "investigator.server.service",
-    "investigator.server.http.app",
-    "investigator.server.jobs.enrichment",
-    "investigator.server.jobs.investigation",
-    "investigator.server.jobs.tools",
-    "investigator.server.workers.process",
-    "alembic.command",
-    "langgraph.graph",
-    "uvicorn",
-)
+# Beside the product's own modules, the libraries that it imports only when it needs them.
+_LIBRARIES = ("alembic.command", "elasticsearch", "jinja2.sandbox", "markdown_it", "opensearchpy", "uvicorn", "zxcvbn")
 COLD_WORKERS = "TESTS_COLD_WORKERS"  # With this variable, a service starts its workers as it does for users.
 _ENTRY_POINTS = {"investigator.cli": "investigator.cli.main"}
 _MAX_REQUEST_BYTES = 2**20
@@ -119,6 +106,19 @@ def _polars_is_idle():
     return not any(re.match(r"polars-\d|tokio|async-executor", name) for name in names)
 
 
+def _preload():
+    """Nothing here may start Polars' threads, which a fork would lack."""
+    for package in map(import_module, ("connectors", "investigator")):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if not module.name.endswith(("__main__", "migrations.env")):
+                import_module(module.name)
+    for name in _LIBRARIES:
+        import_module(name)
+    import_module("investigator.analysis.gather.conventions").shipped_conventions()
+    import_module("investigator.analysis.gather.playbooks").shipped_playbooks()
+    import_module("investigator.engine.graph").investigation_graph()
+
+
 def _reap(*_):
     with suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
@@ -165,8 +165,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGCHLD, _reap)  # Were they ignored, `time` would not count the forks.
     gc.disable()
     import_module("investigator.cli.supervisor").can_fork = _polars_is_idle
-    for name in PRELOADED:
-        import_module(name)
+    _preload()
     assert _polars_is_idle()
     gc.freeze()
     gc.enable()
