@@ -70,7 +70,7 @@ def _soak(name: str, url: str | None, chance: random.Random) -> bool:
             victim = chance.choice(replicas)
             if len(replicas) > 1 and kill == KILLS // 2:  # The one that never comes back must leave work behind.
                 eventually(lambda victim=victim: victim.metric("investigator_workers_busy"), what="an investigation")
-            amid.update(deliveries=not senders.is_done, looks=bool(victim.metric("investigator_workers_busy")))
+            amid.update(deliveries=not senders.is_done, investigations=bool(victim.metric("investigator_workers_busy")))
             victim.stop(kill=True)
             # At once, since an alert's twin would hide that it was lost.
             lost |= senders.accepted() - set(_column(database, schema.alerts.c.fingerprint))
@@ -93,7 +93,7 @@ def _soak(name: str, url: str | None, chance: random.Random) -> bool:
         taken = sum(log.read_text().count("Took over") for log in folder.glob("*/service.log"))
     print(
         f"{name}: {len(senders.accepted()):,} alerts got a 202. Of {KILLS} kills, {amid['deliveries']} came amid "
-        f"deliveries and {amid['looks']} amid an investigation, with {taken} takeovers. Lost: {len(lost)}. "
+        f"deliveries and {amid['investigations']} amid an investigation, with {taken} takeovers. Lost: {len(lost)}. "
         f"Stored twice: {twice}. {len(cases)} incidents, {unreported} with no report. "
         f"Of {len(messages)} Slack messages, {missing} are missing and {repeated} came twice.",
         flush=True,

@@ -46,7 +46,8 @@ def run() -> bool:
         # The first stretch warms up.
         _, *levels = [statistics.median(values[start : start + size]) for start in range(0, len(values), size)]
         print(
-            f"{name}, in MB for each {STRETCH} looks after the first: {' '.join(f'{level:.0f}' for level in levels)}. "
+            f"{name}, in MB for each {STRETCH} investigations after the first: "
+            f"{' '.join(f'{level:.0f}' for level in levels)}. "
             f"The last is {levels[-1] / levels[0]:.2f}x the first (target {TARGET_GROWTH}x)."
         )
         met &= levels[-1] <= TARGET_GROWTH * levels[0]

@@ -58,7 +58,8 @@ def _storm(era, by: list[str]) -> bool:
         }
         print(
             f"By {' and '.join(by)}, in {len(groups)} groups: {found}, in {len(slack.posts())} Slack messages, from "
-            f"{service.metric('investigator_looks_total'):.0f} looks. Prometheus got {requests['answered']:.0f} "
+            f"{service.metric('investigator_looks_total'):.0f} investigations. "
+            f"Prometheus got {requests['answered']:.0f} "
             f"requests, and {requests['shared']:.0f} more were shared.",
             flush=True,
         )

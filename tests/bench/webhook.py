@@ -61,7 +61,7 @@ def run() -> bool:
                 flush=True,
             )
             met &= name == _SHED or (rate >= TARGET_RATE * bare_rate and p99 < TARGET_P99 * bare_p99)
-        print(f"Meanwhile the workers finished {service.metric('investigator_looks_total'):.0f} looks.")
+        print(f"Meanwhile the workers finished {service.metric('investigator_looks_total'):.0f} investigations.")
     return met
 
 
