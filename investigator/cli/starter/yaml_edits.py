@@ -10,20 +10,11 @@ import yaml
 
 
 @dataclass(frozen=True)
-class Replace:
+class Edit:
     start: int
     end: int
-    text: str
-
-
-@dataclass(frozen=True)
-class Indent:
-    start: int
-    end: int
-    spaces: int
-
-
-Edit = Replace | Indent
+    text: str  # What takes the place of that range.
+    indents_by: int = 0  # Where the text is the same lines, moved by so many spaces.
 
 
 class _Positions(yaml.SafeLoader):
@@ -52,12 +43,12 @@ class YamlDocument:
         first, found = mapping.value[0][0].start_mark, self.entry(mapping, name)
         if found is None:
             if mapping.flow_style:
-                return [Replace(first.index, first.index, f'"{name}": [{_flow(items)}], ')]
+                return [Edit(first.index, first.index, f'"{name}": [{_flow(items)}], ')]
             return [self._lines_after(mapping, f"{name}:\n{textwrap.indent(items, '  ')}", first.column)]
         start, end = found[1].start_mark.index, found[1].end_mark.index
         if mapping.flow_style:
-            return [Replace(start, end, f" [{_flow(items)}]")]
-        emptied = [Replace(len(self.text[:start].rstrip(" ")), end, "")] if end > start else []
+            return [Edit(start, end, f" [{_flow(items)}]")]
+        emptied = [Edit(len(self.text[:start].rstrip(" ")), end, "")] if end > start else []
         return [*emptied, self._lines_after(found[1], items, first.column + 2)]
 
     def insert(self, key: yaml.Node, sequence: yaml.Node, index: int, items: str) -> list[Edit]:
@@ -66,21 +57,22 @@ class YamlDocument:
             return [self._lines_after([key, *sequence.value][index], items, self._dash_column(key))]
         if index == 0:
             at = sequence.value[0].start_mark.index
-            return [Replace(at, at, f"{_flow(items)}, ")]
+            return [Edit(at, at, f"{_flow(items)}, ")]
         at = sequence.value[index - 1].end_mark.index
-        return [Replace(at, at, f", {_flow(items)}")]
+        return [Edit(at, at, f", {_flow(items)}")]
 
     def nest(self, key: yaml.Node, sequence: yaml.Node, index: int, name: str, comment: str) -> list[Edit]:
         """Make the items from `index` on the list `name` of one new item."""
         if _is_flow(sequence):
             start, end = sequence.value[index].start_mark.index, sequence.value[-1].end_mark.index
-            return [Replace(start, start, f'{{"{name}": ['), Replace(end, end, "]}")]
+            return [Edit(start, start, f'{{"{name}": ['), Edit(end, end, "]}")]
         opening = self._lines_after([key, *sequence.value][index], f"{comment}- {name}:\n", self._dash_column(key))
-        return [opening, Indent(opening.start, self._line_end(sequence), 4)]
+        start, end = opening.start, self._line_end(sequence)
+        return [opening, Edit(start, end, re.sub(r"(?m)^(?=[^\r\n])", "    ", self.text[start:end]), indents_by=4)]
 
     def edited(self, edits: Sequence[Edit]) -> str:
         parts, done = [], 0
-        for edit in sorted(self._replacements(edits), key=lambda edit: edit.start):
+        for edit in sorted(edits, key=lambda edit: edit.start):
             parts += [self.text[done : edit.start], edit.text]
             done = edit.end
         return "".join([*parts, self.text[done:]])
@@ -89,8 +81,8 @@ class YamlDocument:
         """Never quotes the file, which holds secrets."""
         for edit in _joined(edits):
             line, column = self._line(edit.start), edit.start - self.text.rfind("\n", 0, edit.start)
-            if isinstance(edit, Indent):
-                yield f"Indent lines {line} to {self._line(edit.end - 1)} by {edit.spaces} more spaces."
+            if edit.indents_by:
+                yield f"Indent lines {line} to {self._line(edit.end - 1)} by {edit.indents_by} more spaces."
             elif edit.text.endswith("\n"):
                 lines = edit.text.replace("\r", "").strip("\n")
                 yield f"After line {self._line(edit.start - 1)}, add:\n\n{lines}"
@@ -100,18 +92,10 @@ class YamlDocument:
             else:
                 yield f"On line {line}, before column {column}, add:\n\n{edit.text}"
 
-    def _replacements(self, edits: Sequence[Edit]) -> Iterator[Replace]:
-        for edit in edits:
-            if isinstance(edit, Replace):
-                yield edit
-                continue
-            for line in re.compile(r"^(?=[^\r\n])", re.MULTILINE).finditer(self.text, edit.start, edit.end):
-                yield Replace(line.start(), line.start(), " " * edit.spaces)
-
-    def _lines_after(self, node: yaml.Node, lines: str, column: int) -> Replace:
+    def _lines_after(self, node: yaml.Node, lines: str, column: int) -> Edit:
         at = self._line_end(node)
         unended = "" if self.text[at - 1] == "\n" else "\n"
-        return Replace(at, at, (unended + textwrap.indent(lines, " " * column)).replace("\n", self._newline))
+        return Edit(at, at, (unended + textwrap.indent(lines, " " * column)).replace("\n", self._newline))
 
     def _line_end(self, node: yaml.Node) -> int:
         """A block's own end lies past the comments that belong to what follows it."""
@@ -131,9 +115,8 @@ def _joined(edits: Sequence[Edit]) -> list[Edit]:
     """Two additions at one place become one, since a person could make them in either order."""
     joined: list[Edit] = []
     for edit in sorted(edits, key=lambda edit: edit.start):
-        last = joined[-1] if joined else None
-        if isinstance(last, Replace) and isinstance(edit, Replace) and last.start == edit.end:
-            joined[-1] = Replace(last.start, last.end, last.text + edit.text)
+        if joined and (last := joined[-1]).start == edit.end:
+            joined[-1] = Edit(last.start, last.end, last.text + edit.text)
         else:
             joined.append(edit)
     return joined
