@@ -5,7 +5,7 @@ from typing import get_args
 
 from rich.box import SIMPLE_HEAD
 from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from connectors.core.telemetry.queries import Window
@@ -17,6 +17,7 @@ from investigator.cli.live import require_sources
 from investigator.cli.output import print_rich
 from investigator.domain import wording
 from investigator.domain.settings import Settings
+from investigator.render.terminal import plain
 
 _ROWS = 40
 _HEADINGS = {"cpu": "CPU", "liveness": "Up", "requests": "Rate", "memory": "Mem"}
@@ -36,12 +37,12 @@ def doctor(settings: Settings, window: Window, as_json: bool, every_service: boo
 
 
 def _sections(report: DoctorReport, window: Window, max_rows: int | None) -> Iterator[RenderableType]:
-    sources = _grid(3)
+    sources = _grid(labels=2)
     for source in report.sources:
-        detail = _plain(source.detail) + (Text("\nFix: ", "bold") + _plain(source.fix) if source.fix else Text())
+        detail = plain(source.detail) + (Text("\nFix: ", "bold") + plain(source.fix) if source.fix else Text())
         sources.add_row(
             Text("ok", "green") if source.ok else Text("FAILED", "bold red"),
-            _plain(f"{source.name} ({source.signal})"),
+            plain(f"{source.name} ({source.signal})"),
             detail,
         )
     yield Group(Text("Sources", "bold"), sources)
@@ -51,31 +52,24 @@ def _sections(report: DoctorReport, window: Window, max_rows: int | None) -> Ite
         yield _services(report, max_rows)
     if hidden := len(report.services) - len(report.services[:max_rows]):
         yield f"{hidden} more are not shown. --all shows them."
-    gaps = _grid(2)
+    gaps = _grid(labels=1)
     for gap in report.holes:
-        gaps.add_row("-", _plain(gap.problem) + Text("\nFix: ", "bold") + _plain(gap.fix))
+        gaps.add_row("-", plain(gap.problem) + Text("\nFix: ", "bold") + plain(gap.fix))
     if report.holes:
         yield Group(Text("\nWhat it cannot see", "bold"), gaps)
 
 
 def _services(report: DoctorReport, max_rows: int | None) -> Table:
-    table = Table(box=SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
-    table.add_column("Service", overflow="fold")
-    for ability in get_args(Ability):
-        table.add_column(_HEADINGS.get(ability, ability.title()), no_wrap=True)
+    abilities = (Column(_HEADINGS.get(ability, ability.title()), no_wrap=True) for ability in get_args(Ability))
+    service = Column("Service", overflow="fold")
+    table = Table(service, *abilities, box=SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     # Those that serve requests are the ones that people are paged for.
     for row in sorted(report.services, key=lambda row: ("requests" not in row.has, row.service))[:max_rows]:
         marks = (Text("yes", "green") if ability in row.has else Text("-", "dim") for ability in get_args(Ability))
-        table.add_row(_plain(row.service), *marks)
+        table.add_row(plain(row.service), *marks)
     return table
 
 
-def _grid(columns: int) -> Table:
-    grid = Table.grid(padding=(0, 1))
-    for number in range(1, columns + 1):
-        grid.add_column(no_wrap=number < columns, overflow="fold")
-    return grid
-
-
-def _plain(text: str) -> Text:
-    return Text(wording.printable(text))
+def _grid(labels: int) -> Table:
+    columns = (Column(no_wrap=True, overflow="fold") for _ in range(labels))
+    return Table.grid(*columns, Column(overflow="fold"), padding=(0, 1))

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 from rich.box import SIMPLE_HEAD
-from rich.table import Table
-from rich.text import Text
+from rich.table import Column, Table
 
 from connectors.core.config.documents import parse_json, validate
 from connectors.core.errors import InputError
@@ -20,6 +19,7 @@ from investigator.cli.batch import investigate_each
 from investigator.cli.output import console, counting, print_error
 from investigator.domain import wording
 from investigator.domain.settings import Settings
+from investigator.render.terminal import plain
 
 
 class Evaluation(BaseModel, frozen=True):
@@ -138,7 +138,7 @@ def _scores_table(rows: Sequence[tuple[str, Scores]]) -> Table:
             (scores.false_alarms, scores.healthy),
         )
         counts = (f"{part}/{whole}" if whole else "-" for part, whole in shares)
-        table.add_row(Text(wording.printable(name)), *counts, f"{scores.brier:.3f}", f"{scores.median_seconds:.2f} s")
+        table.add_row(plain(name), *counts, f"{scores.brier:.3f}", f"{scores.median_seconds:.2f} s")
     return table
 
 
@@ -155,8 +155,5 @@ def _reliability_table(bands: Sequence[Band]) -> Table:
 
 
 def _table(first: str, *others: str) -> Table:
-    table = Table(box=SIMPLE_HEAD, pad_edge=False)
-    table.add_column(first, overflow="fold")
-    for name in others:
-        table.add_column(name, justify="right")
-    return table
+    figures = (Column(name, justify="right") for name in others)
+    return Table(Column(first, overflow="fold"), *figures, box=SIMPLE_HEAD, pad_edge=False)

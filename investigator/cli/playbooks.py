@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rich.box import SIMPLE_HEAD
-from rich.table import Table
-from rich.text import Text
+from rich.table import Column, Table
 
 from connectors.core.errors import InputError
 from investigator.analysis.gather.conventions import read_conventions
@@ -20,18 +19,18 @@ from investigator.cli.output import console, print_error
 from investigator.domain import wording
 from investigator.domain.playbook import PlaybookHypothesis
 from investigator.domain.settings import Settings
+from investigator.render.terminal import plain
 
 
 def list_playbooks(settings: Settings) -> None:
     rows = {playbook.name: (playbook, "shipped") for playbook in shipped_playbooks()}
     for file, own in (read_all(playbook_files(settings.playbooks)) if settings.playbooks else {}).items():
         rows[own.name] = (own, f"{file}, in place of the shipped one" if own.name in rows else str(file))
-    table = Table(box=SIMPLE_HEAD, pad_edge=False)
-    for column in ("Playbook", "Hypotheses", "About", "From"):
-        table.add_column(column, overflow="fold")
+    columns = (Column(heading, overflow="fold") for heading in ("Playbook", "Hypotheses", "About", "From"))
+    table = Table(*columns, box=SIMPLE_HEAD, pad_edge=False)
     for name, (playbook, origin) in sorted(rows.items()):
         count = str(_count(playbook.hypotheses)) if playbook.enabled else "off"
-        table.add_row(*(Text(wording.printable(cell)) for cell in (name, count, playbook.description, origin)))
+        table.add_row(*map(plain, (name, count, playbook.description, origin)))
     console(200).print(table)
 
 

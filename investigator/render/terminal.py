@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from investigator.domain import wording
@@ -32,18 +32,18 @@ def opening_table(report: Report) -> RenderableType:
 
 def body(report: Report) -> RenderableType:
     verdict = (outline.VERDICTS[report.verdict], _VERDICT_STYLES[report.verdict])
-    heading = Text.assemble(verdict, ": ", _text(report.title))
+    heading = Text.assemble(verdict, ": ", plain(report.title))
     heading.append(f"  ({wording.one_line(report.recording, 300)})", "dim")
     chain = [
-        (Text(f"  {number}."), _text(link.description + outline.cited(link.evidence)))
+        (Text(f"  {number}."), plain(link.description + outline.cited(link.evidence)))
         for number, link in enumerate(report.chain, 1)
     ]
-    gaps = [(_text(f"  {gap.source}", "yellow"), _text(gap.reason)) for gap in report.gaps]
+    gaps = [(plain(f"  {gap.source}", "yellow"), plain(gap.reason)) for gap in report.gaps]
     sections = {
         "From the cause to the alert": chain,
         "Also do": _bullets(outline.further_actions(report)),
         **({enrichment.title(model): _notes(model, enrichment.notes_of(model))} if (model := report.model) else {}),
-        "The alert": [(Text(" "), _text(line)) for line in outline.alert_lines(report)],
+        "The alert": [(Text(" "), plain(line)) for line in outline.alert_lines(report)],
         "Warnings from Kubernetes": _bullets(outline.event_lines(report)),
         "Changes in the last 48 hours": _bullets(outline.change_lines(report)),
         "Hypotheses": list(_tree(report)),
@@ -73,23 +73,23 @@ def opened(piece: Evidence) -> RenderableType:
 
 def _sections(sections: Mapping[str, Sequence[Row]]) -> RenderableType:
     filled = ((title, rows) for title, rows in sections.items() if rows)
-    return Group(*(part for title, rows in filled for part in (Text(), _text(title, "bold"), _grid(rows))))
+    return Group(*(part for title, rows in filled for part in (Text(), plain(title, "bold"), _grid(rows))))
 
 
 def _notes(work: ModelWork, notes: Sequence[enrichment.EnrichmentNote]) -> list[Row]:
-    rows = [(Text(f"  {note.label}"), _text(note.text + outline.cited(note.evidence))) for note in notes]
-    return [*rows, (Text(" "), _text(enrichment.footnote(work, notes), "dim"))]
+    rows = [(Text(f"  {note.label}"), plain(note.text + outline.cited(note.evidence))) for note in notes]
+    return [*rows, (Text(" "), plain(enrichment.footnote(work, notes), "dim"))]
 
 
 def _bullets(lines: Iterable[str]) -> list[Row]:
-    return [(Text("  -"), _text(line)) for line in lines]
+    return [(Text("  -"), plain(line)) for line in lines]
 
 
 def _tree(report: Report) -> Iterator[Row]:
     for depth, node in outline.tree_rows(report):
         style = _STATUS_STYLES[node.status]
         branch = "   " * (depth - 1) + "└─ " if depth else ""
-        line = _text(branch + node.description + (f": {node.reason}" if node.reason else ""), style)
+        line = plain(branch + node.description + (f": {node.reason}" if node.reason else ""), style)
         if grounds := outline.grounds(node):
             line.append(f" ({grounds})", "dim")
         yield Text(f"  {node.id:<3} {outline.chance(node):>4} {outline.STATUSES[node.status]:<9}", style), line
@@ -98,7 +98,7 @@ def _tree(report: Report) -> Iterator[Row]:
 def _evidence(pieces: Iterable[Evidence]) -> Iterator[Row]:
     shown_details = set()
     for evidence in pieces:
-        text = _text(evidence.summary)
+        text = plain(evidence.summary)
         if evidence.detail and evidence.detail not in shown_details:
             shown_details.add(evidence.detail)
             text.append("\n" + wording.printable(evidence.detail), "cyan")
@@ -110,14 +110,12 @@ def _evidence(pieces: Iterable[Evidence]) -> Iterator[Row]:
         yield Text(f"  {evidence.id}", "bold"), text
 
 
-def _text(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> Text:
     return Text(wording.printable(text), style)
 
 
 def _grid(rows: Iterable[Row]) -> Table:
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
+    grid = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 1))
     for row in rows:
         grid.add_row(*row)
     return grid
