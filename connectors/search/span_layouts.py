@@ -63,9 +63,9 @@ class SpanLayout(ABC):
     def read(self) -> tuple[str, ...]: ...
 
     @property
-    @abstractmethod
     def origin(self) -> tuple[str, ...]:
         """The least that must be read to tell whose span a document is."""
+        return self.searched
 
     @abstractmethod
     def with_resource(self, fields: Fields, keys: Sequence[str], value: str | None) -> Json:
@@ -101,10 +101,6 @@ class OtelLayout(SpanLayout):
     def read(self) -> tuple[str, ...]:
         parts = ("name", "kind", "status", "events", self.span_id, self.parent_id, self.resource)
         return *self.searched, *parts, *self.attributes
-
-    @property
-    def origin(self) -> tuple[str, ...]:
-        return self.searched
 
     def with_resource(self, fields: Fields, keys: Sequence[str], value: str | None) -> Json:
         names = self._in_resource(keys)

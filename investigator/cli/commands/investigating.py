@@ -134,9 +134,8 @@ def evaluate(
     from investigator.cli.evaluate import evaluate_sets
 
     settings = settings_from(config)
-    left_out = [signal.value for signal in without or ()]
     raise typer.Exit(
-        evaluate_sets(sets, settings, as_json=json, misses=misses, fit=fit, without=left_out, baseline=baseline)
+        evaluate_sets(sets, settings, as_json=json, misses=misses, fit=fit, without=without or (), baseline=baseline)
     )
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from connectors.core.errors import InputError
 from investigator.cli.commands.common import REFUSED, Config, settings_for_masking, settings_from
 
 app = typer.Typer()
@@ -121,6 +122,17 @@ def slack_manifest(
     config: Config = None,
 ) -> None:
     """Print the manifest from which to create the Slack app."""
-    from investigator.cli.slack_manifest import print_manifest
+    from importlib.resources import files
 
-    print_manifest(config, http)
+    import yaml
+
+    manifest = yaml.safe_load((files("connectors.slack") / "manifest.yaml").read_text(encoding="utf-8"))
+    if http:
+        url = settings_from(config).links.to("webhooks/slack") or ""
+        if not url.startswith("https://"):
+            raise InputError("--http needs an https:// address that Slack can reach; set INVESTIGATOR_EXTERNAL_URL")
+        manifest["settings"]["socket_mode_enabled"] = False
+        manifest["settings"]["interactivity"]["request_url"] = url
+        manifest["settings"]["event_subscriptions"]["request_url"] = url
+        manifest["features"]["slash_commands"][0]["url"] = url
+    print(yaml.safe_dump(manifest, sort_keys=False), end="")
