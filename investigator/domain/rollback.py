@@ -1,6 +1,7 @@
 """When a suggested rollback may be carried out, and the request that a person decides on."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
@@ -13,6 +14,7 @@ from investigator.domain.user_input import Person
 
 SERVICE = "investigator"  # Who acts, where no person does.
 _DAY = 86_400
+_RETRY_SECONDS = 5.0
 _WORKLOAD = re.compile(r"[a-z0-9-]+/[a-z0-9.-]+")
 _NAMED_IN_FULL = requiring(
     lambda names: all(map(_WORKLOAD.fullmatch, names)), "expected each as NAMESPACE/DEPLOYMENT, with no wildcard"
@@ -89,6 +91,20 @@ class Rollback(BaseModel, frozen=True):
         """The state in words."""
         words = ", ".join(filter(None, (self.state, self.recovery))).replace("_", " ")
         return f"{words}: {self.reason}" if self.reason else words
+
+    def seconds_to_next_turn(self, settings: RollbackSettings, now: datetime) -> float | None:
+        """None once it has ended."""
+        if self.deadline is None:
+            return None
+        wait = left = max(0.0, (self.deadline - now).total_seconds())
+        if self.state == "approved":
+            wait = 0
+        elif self.state == "acting":
+            wait = _RETRY_SECONDS
+        elif self.rolled_back_at:
+            too_soon = settings.quiet_seconds - (now - self.rolled_back_at).total_seconds()
+            wait = too_soon if too_soon > 0 else settings.check_every_seconds
+        return min(wait, left)
 
 
 class Rollbacks(BaseModel, frozen=True):

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable
-from functools import cached_property
 
 import sqlalchemy as sa
 
@@ -14,7 +13,6 @@ from investigator.infra.db.database import Database
 from investigator.infra.db.outages import Interrupted
 from investigator.remediation.rollback.decisions import decide
 from investigator.remediation.rollback.offers import review
-from investigator.remediation.rollback.timing import seconds_to_next_turn
 from investigator.remediation.rollback.writer import RollbackWriter
 from investigator.server.queues.task_queue import TaskQueue, TaskType
 
@@ -29,6 +27,7 @@ class RollbackQueue:
     def __init__(self, database: Database, settings: Settings, task_queue: TaskQueue) -> None:
         self._database, self._settings, self._task_queue = database, settings, task_queue
         self._loading = threading.Lock()
+        self._run: Callable[[str], None] | None = None
         self._locks = [threading.Lock() for _ in range(_LOCKS)]  # Two turns must not share a checkpoint.
         task_queue.register(_TURNS, self._take_turn, _CONCURRENCY, poll_seconds=1)
 
@@ -84,24 +83,19 @@ class RollbackQueue:
                 self._task_queue.write(lambda connection: self._give_up(connection, rollback_id, reason))
 
     def _advance(self, rollback_id: str, turn: int) -> None:
-        with self._database.reading() as connection:
-            if not rollbacks.is_turn(connection, rollback_id, turn):
-                return
+        if not self._database.read(rollbacks.is_turn, rollback_id, turn):
+            return
         with self._loading:  # Two threads that import the same modules at once can each see the other's half done.
-            run = self._run
-        run(rollback_id)
+            # LangGraph and the Kubernetes client take seconds to import, and most services never need them here.
+            from investigator.remediation.rollback.runner import RollbackRunner
+
+            self._run = self._run or RollbackRunner(self._database, self._settings).run
+        self._run(rollback_id)
         with self._database.writing() as connection:
             writer = RollbackWriter(connection, self._settings)
-            delay = seconds_to_next_turn(writer.get(rollback_id), self._settings.rollback, writer.now)
+            delay = writer.get(rollback_id).seconds_to_next_turn(self._settings.rollback, writer.now)
             if delay is not None and rollbacks.is_turn(connection, rollback_id, turn):
                 self._queue_turn(connection, rollback_id, delay)
-
-    @cached_property
-    def _run(self) -> Callable[[str], None]:
-        # LangGraph and the Kubernetes client take seconds to import, and most services never need them here.
-        from investigator.remediation.rollback.runner import RollbackRunner
-
-        return RollbackRunner(self._database, self._settings).run
 
     def _give_up(self, connection: sa.Connection, rollback_id: str, reason: str) -> None:
         writer = RollbackWriter(connection, self._settings)

@@ -19,7 +19,6 @@ from investigator.remediation.rollback.graph import advance
 from investigator.remediation.rollback.offers import review
 from investigator.remediation.rollback.runner import checkpointer
 from investigator.remediation.rollback.steps import RollbackSteps
-from investigator.remediation.rollback.timing import seconds_to_next_turn
 from investigator.remediation.rollback.writer import RollbackWriter
 from tests.incidents.intake.bodies import firing, resolved
 from tests.incidents.intake.linker import AlertLinker
@@ -321,7 +320,7 @@ def test_a_symptom_that_outlasts_the_deadline_is_not_recovered(world):
 @sqlite_only
 def test_each_state_sets_the_next_turn(world):
     def wait(since, seconds):
-        return seconds_to_next_turn(world.request, world.settings.rollback, since + timedelta(seconds=seconds))
+        return world.request.seconds_to_next_turn(world.settings.rollback, since + timedelta(seconds=seconds))
 
     world.investigate(suggestion())
     assert [wait(world.request.created_at, seconds) for seconds in (0, 2000)] == [1800, 0]
