@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from connectors.core.config.patterns import PATTERN_SECONDS, TimedPattern
 from investigator.domain.overrun import Overrun
 
+OnStage = Callable[[str], None]  # Told the name of each stage as it starts. Metrics and traces carry these names.
+
 _GRACE_SHARE, _LEAST_GRACE_SECONDS = 1 / 6, 5  # To end the step under way, and to write the report.
 _MOST_LEFT_OUT = 2
 _LEAST_SECONDS_AGAIN = 15  # Each new start has half the time, down to this.

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from connectors.core.errors import InputError
-from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.change_source import ChangeSource
 from connectors.core.telemetry.tables import Telemetry
 from investigator.analysis.conclude.monitoring import monitoring_report
@@ -18,7 +17,7 @@ from investigator.analysis.gather.closing import ClosingProvider
 from investigator.analysis.gather.define import alert_gaps, define
 from investigator.analysis.gather.playbooks import load_playbooks, shipped_playbooks
 from investigator.analysis.gather.provider import TelemetryProvider
-from investigator.analysis.gather.recorded import ReplayProvider, recorded_provider
+from investigator.analysis.gather.recorded import ReplayProvider, recorded_provider, replayed
 from investigator.analysis.gather.recording import Recording, alerts_in, alerts_only
 from investigator.analysis.source.context import search_code
 from investigator.domain.alert import Alert
@@ -28,9 +27,8 @@ from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap, Report
 from investigator.domain.settings import Settings, load_settings
-from investigator.domain.time_limit import current_limit, time_limit
+from investigator.domain.time_limit import OnStage, current_limit, time_limit
 from investigator.engine import graph
-from investigator.engine.graph import OnStage
 from investigator.engine.state import Inputs, Result, SearchCode
 from investigator.engine.tools.recording_index import RecordingIndex
 
@@ -75,7 +73,7 @@ def replay(
     with time_limit(settings.limits.max_seconds):
         inputs = replace(inputs_for(name, recording, settings), with_visuals=with_visuals)
         investigation = graph.investigate(inputs, on_stage)
-        saved = _replayed(inputs.provider)
+        saved = replayed(inputs.provider)
         if saved is None or saved.transcript is None:
             return investigation.report
         from investigator.engine.agents.conversation import Conversation, ReplayedModel
@@ -86,33 +84,18 @@ def replay(
 
 
 def inputs_for(name: str, recording: Recording, settings: Settings) -> Inputs:
-    provider = _recorded_provider(recording, recording.alerts, settings)
+    provider = recorded_provider(recording, recording.alerts, settings)
     own = recording.manifest.playbooks if recording.manifest and settings.replay_own_playbooks else None
     gaps = [*recording.gaps, *alert_gaps([] if recording.manifest else recording.alerts)]  # A manifest has these.
-    saved = _replayed(provider)
-    return Inputs(
-        name,
-        recording.alerts,
-        provider,
-        playbooks=_playbooks(settings) if own is None else own,
-        gaps=gaps,
-        search_code=_code_search(settings, saved),
-        overrun=saved.overrun if saved else None,
-    )
-
-
-def _recorded_provider(recording: Recording, alerts: Sequence[Alert], settings: Settings) -> TelemetryProvider:
-    return recorded_provider(recording, alerts, settings.investigation, Aliases.from_settings(settings.aliases))
+    playbooks = _playbooks(settings) if own is None else own
+    search = _code_search(settings, replayed(provider))
+    return Inputs(name, recording.alerts, provider, playbooks, gaps, search_code=search)
 
 
 def _playbooks(settings: Settings) -> Sequence[Playbook]:
     """Raises InputError."""
     is_readable = current_limit().unless_stuck(_READING_PLAYBOOKS)
     return load_playbooks(settings.playbooks if is_readable else None)
-
-
-def _replayed(provider: TelemetryProvider) -> Manifest | None:
-    return provider.manifest if isinstance(provider, ReplayProvider) else None
 
 
 def _code_search(settings: Settings, saved: Manifest | None = None) -> SearchCode | None:
@@ -150,7 +133,7 @@ def investigate_alerts(
         if limit.is_hopeless:
             inputs = _replay_inputs(name, alerts, alerts_only(alerts, settings.investigation), with_visuals)
             return graph.investigate(inputs, on_stage)
-        changes, gaps = _changes(settings, posted), list(alert_gaps(alerts))
+        changes, gaps = ChangeCollector(settings, posted), list(alert_gaps(alerts))
         try:
             playbooks = _playbooks(settings)
         except InputError as error:  # The folder is read each time, and a slip in it must not cost the report.
@@ -158,7 +141,7 @@ def investigate_alerts(
             gaps.append(Gap(source="playbooks", reason=f"only the shipped ones were used: {error}"))
         if stand_in:
             recording = open_recording(stand_in, settings)
-            provider = _recorded_provider(recording, alerts, settings)
+            provider = recorded_provider(recording, alerts, settings)
             gaps += recording.gaps
         else:
             provider = stack.enter_context(live_provider(settings, as_of, gaps))
@@ -172,7 +155,6 @@ def investigate_alerts(
             later_changes=changes,
             guidance=guidance,
             search_code=_code_search(settings),
-            overrun=saved.overrun if (saved := _replayed(provider)) else None,
             with_visuals=with_visuals,
             with_impact_graph=with_impact_graph,
         )
@@ -193,8 +175,8 @@ def extend_to_resolution(
         if not limit.is_hopeless:  # Otherwise what was found while they fired stands, without the rest.
             inputs = replace(
                 inputs,
-                provider=ClosingProvider(inputs.provider, stack.enter_context(live_provider(settings, None, []))),
-                later_changes=_changes(settings, posted),
+                provider=ClosingProvider(earlier, stack.enter_context(live_provider(settings, None, []))),
+                later_changes=ChangeCollector(settings, posted),
                 search_code=_code_search(settings, earlier.manifest),
             )
         return graph.investigate(inputs, on_stage)
@@ -202,26 +184,9 @@ def extend_to_resolution(
 
 def _replay_inputs(name: str, alerts: Sequence[Alert], saved: Recording, with_visuals: bool) -> Inputs:
     """With these, an investigation asks no source and reads no file."""
-    manifest = saved.manifest
-    assert manifest is not None
-    return Inputs(
-        name,
-        alerts,
-        ReplayProvider(saved, manifest),
-        playbooks=manifest.playbooks or (),
-        search_code=lambda *_: manifest.code,
-        overrun=manifest.overrun,
-        with_visuals=with_visuals,
-    )
-
-
-def _changes(settings: Settings, posted: ChangeSource | None) -> ChangeCollector:
-    sources = [posted] if posted else []
-    if settings.kubernetes:
-        from connectors.kubernetes.changes import ClusterChanges
-
-        sources.append(ClusterChanges(settings.kubernetes))
-    return ChangeCollector(sources, settings.masker)
+    provider = ReplayProvider(saved)
+    playbooks, code = provider.manifest.playbooks or (), provider.manifest.code
+    return Inputs(name, alerts, provider, playbooks, search_code=lambda *_: code, with_visuals=with_visuals)
 
 
 def about_the_monitoring(alerts: Sequence[Alert]) -> bool:

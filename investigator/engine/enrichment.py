@@ -11,6 +11,7 @@ from langgraph.runtime import Runtime
 
 from investigator.analysis.detect.guard import guarded
 from investigator.domain.report import Gap
+from investigator.domain.time_limit import OnStage
 from investigator.domain.transcript import MOST_CALLS
 from investigator.engine.agents.conversation import Conversation
 from investigator.engine.agents.evidence import CitableEvidence
@@ -18,7 +19,7 @@ from investigator.engine.agents.hypothesis_tester import HypothesisTester
 from investigator.engine.agents.predictions import Ask, PredictionChecker
 from investigator.engine.agents.roles import Agents, is_clear
 from investigator.engine.agents.tool_session import ToolSession
-from investigator.engine.graph import OnStage, run
+from investigator.engine.graph import run
 from investigator.engine.state import IndexedResult, Result
 from investigator.engine.tools.bookmarks import BookmarkResolver
 

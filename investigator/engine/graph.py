@@ -1,6 +1,5 @@
 """The investigation as a LangGraph state machine. This file only wires its stages."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, Literal
 
@@ -9,11 +8,10 @@ from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from investigator.domain.time_limit import time_limit
+from investigator.analysis.gather.recorded import replayed
+from investigator.domain.time_limit import OnStage, time_limit
 from investigator.engine import stages
 from investigator.engine.state import IndexedResult, Inputs, State
-
-OnStage = Callable[[str], None]  # Told the name of each stage as it starts. Metrics and traces carry these names.
 
 
 @cache
@@ -42,8 +40,8 @@ def _has_repositories(state: State, runtime: Runtime[Inputs]) -> bool:
 
 def investigate(inputs: Inputs, on_stage: OnStage | None = None) -> IndexedResult:
     with time_limit() as limit:
-        if inputs.overrun:
-            limit.replay(inputs.overrun)
+        if saved := replayed(inputs.provider):
+            limit.replay(saved.overrun)
         max_loop = 2 * inputs.provider.policy.max_probe_rounds
         result: IndexedResult = run(investigation_graph(), inputs, max_loop, on_stage)
     return result

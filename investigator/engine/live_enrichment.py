@@ -8,14 +8,13 @@ from investigator.analysis.gather.recording import Recording
 from investigator.domain.manifest import ProbeRequest
 from investigator.domain.report import Answer, Report
 from investigator.domain.settings import Settings
-from investigator.domain.time_limit import time_limit
+from investigator.domain.time_limit import OnStage, time_limit
 from investigator.engine import enrichment, graph
 from investigator.engine.agents import explain
 from investigator.engine.agents.conversation import Conversation
 from investigator.engine.agents.live import LiveModel
 from investigator.engine.agents.roles import calls_for
 from investigator.engine.api import about_the_monitoring, index_recording, inputs_for, live_provider
-from investigator.engine.graph import OnStage
 from investigator.engine.state import IndexedResult
 
 

@@ -24,7 +24,6 @@ from investigator.domain.finding import Finding
 from investigator.domain.guidance import Guidance
 from investigator.domain.impact_graph import ImpactGraph
 from investigator.domain.manifest import ProbeRequest
-from investigator.domain.overrun import Overrun
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Priors
 from investigator.domain.probe_result import LoopStep
@@ -47,7 +46,6 @@ class Inputs:
     later_changes: ChangeCollector | None = None  # For the rest of an incident that is over.
     guidance: Guidance | None = None  # None leaves a replay with what its recording holds.
     search_code: SearchCode | None = None
-    overrun: Overrun | None = None  # That of the recording which it replays.
     with_visuals: bool = False
     with_impact_graph: bool = False
     started: datetime = field(default_factory=lambda: datetime.now(UTC))

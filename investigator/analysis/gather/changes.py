@@ -1,11 +1,9 @@
 """Adding the changes of the last two days to what was gathered."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from connectors.core.errors import SourceError
-from connectors.core.masking import Masker
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.change_source import ChangeSource, SomeChangesMissing
 from connectors.core.telemetry.changes import Change
@@ -15,6 +13,7 @@ from investigator.analysis.gather.provider import Gathered
 from investigator.domain.change_verdict import LOOKBACK
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
+from investigator.domain.settings import Settings
 
 _DEADLINE_SECONDS = 20  # Each request has a timeout of its own, but a source may make many.
 
@@ -32,8 +31,12 @@ def lookback_window(problem: Problem) -> Window:
 
 
 class ChangeCollector:
-    def __init__(self, sources: Sequence[ChangeSource], masker: Masker) -> None:
-        self._sources, self._masker = sources, masker
+    def __init__(self, settings: Settings, posted: ChangeSource | None) -> None:
+        self._sources, self._masker = [posted] if posted else [], settings.masker
+        if settings.kubernetes:
+            from connectors.kubernetes.changes import ClusterChanges  # Its client is slow to import.
+
+            self._sources.append(ClusterChanges(settings.kubernetes))
 
     def add_to(self, gathered: Gathered, problem: Problem, aliases: Aliases) -> Gathered:
         found, gaps = self.within(lookback_window(problem), aliases)

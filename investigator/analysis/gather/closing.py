@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import MetricQuery, Window
 from investigator.analysis.gather.define import MAX_POINTS, rest_of
-from investigator.analysis.gather.provider import Gathered, Probed, TelemetryProvider
+from investigator.analysis.gather.provider import Probed, TelemetryProvider
+from investigator.analysis.gather.recorded import ReplayProvider
+from investigator.analysis.gather.recording import Recording
 from investigator.domain.alert import Alert
 from investigator.domain.manifest import ProbeRequest, QueryRecord
 from investigator.domain.problem import Problem
@@ -31,30 +32,21 @@ def request_for_the_rest(rest: Window, asked: Sequence[QueryRecord], services: S
     return ProbeRequest(name=THE_REST, subject=next(iter(services), Identity("all")), queries=tuple(carried_on()))
 
 
-class ClosingProvider:
+class ClosingProvider(ReplayProvider):
     """Replays an earlier investigation, and asks the live sources only for what came after it.
 
     The lock or the crashing pod that it saw is gone by now, so a fresh one would know less of the cause.
     """
 
-    def __init__(self, earlier: TelemetryProvider, live: TelemetryProvider) -> None:
-        self.policy, self.priors = earlier.policy, earlier.priors
-        self._earlier, self._live = earlier, live
-
-    @property
-    def aliases(self) -> Aliases:
-        return self._live.aliases
+    def __init__(self, earlier: Recording, live: TelemetryProvider) -> None:
+        super().__init__(earlier)
+        self._live = live
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
         self._live.define(alerts)  # It finds out what the metrics are called.
-        problem = self._earlier.define(alerts)
+        self.aliases, problem = self._live.aliases, self.manifest.problem
         return problem.model_copy(update={"rest": rest_of(alerts, problem.window.end, datetime.now(UTC))})
 
-    def gather(self, problem: Problem) -> Gathered:
-        return self._earlier.gather(problem)
-
-    def has_time(self, rounds_done: int) -> bool:
-        return self._earlier.has_time(rounds_done)
-
     def probe(self, requests: Sequence[ProbeRequest]) -> list[Probed]:
-        return (self._live if any(asked.name == THE_REST for asked in requests) else self._earlier).probe(requests)
+        is_later = any(asked.name == THE_REST for asked in requests)
+        return self._live.probe(requests) if is_later else super().probe(requests)

@@ -54,10 +54,7 @@ class Probed:
 class TelemetryProvider(Protocol):
     policy: Policy
     priors: Priors
-
-    @property
-    def aliases(self) -> Aliases:
-        """Known once the problem is defined."""
+    aliases: Aliases  # Known once the problem is defined.
 
     def define(self, alerts: Sequence[Alert]) -> Problem: ...
 

@@ -23,19 +23,22 @@ from investigator.domain.manifest import Manifest, ProbeCapabilities, ProbeReque
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import AlertRule, Problem
 from investigator.domain.report import Gap
+from investigator.domain.settings import Settings
 
 
-def recorded_provider(
-    recording: Recording, alerts: Sequence[Alert], policy: Policy, aliases: Aliases
-) -> TelemetryProvider:
+def recorded_provider(recording: Recording, alerts: Sequence[Alert], settings: Settings) -> TelemetryProvider:
     """A saved investigation answers for its own alert only. For any other, just its telemetry is used."""
     manifest, focus = recording.manifest, in_focus(alerts)
     # Once all have resolved, those that had done so before the investigation are in focus again.
     explained = focus if focus[0].status == "resolved" else focus[:1]
     same_alert = manifest and any(manifest.problem.fired_at == alert.starts_at for alert in explained)
     if manifest and same_alert and _subjects(alerts) == _subjects(recording.alerts):
-        return ReplayProvider(recording, manifest)
-    return FilesProvider(recording.telemetry, policy, aliases)
+        return ReplayProvider(recording)
+    return FilesProvider(recording.telemetry, settings.investigation, Aliases.from_settings(settings.aliases))
+
+
+def replayed(provider: TelemetryProvider) -> Manifest | None:
+    return provider.manifest if isinstance(provider, ReplayProvider) else None
 
 
 def _subjects(alerts: Sequence[Alert]) -> list[Identity]:
@@ -91,10 +94,10 @@ class FilesProvider:
 
 
 class ReplayProvider:
-    def __init__(self, recording: Recording, manifest: Manifest) -> None:
-        self.policy, self.priors, self.aliases = manifest.settings, manifest.priors, Aliases()
-        self._recording = recording
-        self.manifest = manifest
+    def __init__(self, recording: Recording) -> None:
+        assert recording.manifest is not None
+        self._recording, self.manifest = recording, recording.manifest
+        self.policy, self.priors, self.aliases = self.manifest.settings, self.manifest.priors, Aliases()
 
     def define(self, alerts: Sequence[Alert]) -> Problem:
         return self.manifest.problem
