@@ -1,6 +1,6 @@
 """A case from a recording, or from the service's database."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from investigator.cli.supervisor import WorkerProcess
 from investigator.domain.alert import ended_at
 from investigator.domain.case import Case
 from investigator.domain.settings import Settings
-from investigator.domain.time_limit import time_limit
+from investigator.domain.time_limit import OnStage, time_limit
 from investigator.incidents.history.runbook_fit import runbook_for
 from investigator.infra.db.data_dir import restrict_data_dir
 from investigator.infra.db.database import Database
@@ -23,7 +23,7 @@ def supervised_case(path: str, settings: Settings) -> Case:
         return worker.run(partial(case_of_recording, path, settings))
 
 
-def case_of_recording(path: str, settings: Settings, on_stage: Callable[[str], None] | None = None) -> Case:
+def case_of_recording(path: str, settings: Settings, on_stage: OnStage | None = None) -> Case:
     from investigator.engine.api import open_recording, replay
 
     with time_limit(settings.limits.max_seconds):

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
@@ -20,7 +20,7 @@ from investigator.domain import wording
 from investigator.domain.alert import Alert, question_about
 from investigator.domain.report import Report
 from investigator.domain.settings import Settings
-from investigator.domain.time_limit import time_limit
+from investigator.domain.time_limit import OnStage, time_limit
 from investigator.infra.db.data_dir import restrict_data_dir
 
 
@@ -61,7 +61,7 @@ def investigate_into(
     folder: Path,
     alerts: Sequence[Alert],
     settings: Settings,
-    on_stage: Callable[[str], None] | None = None,
+    on_stage: OnStage | None = None,
     as_of: datetime | None = None,
     posted: ChangeSource | None = None,
 ) -> Report:
@@ -75,9 +75,7 @@ def investigate_into(
     return result.report
 
 
-def _with_posted_changes(
-    folder: Path, alerts: Sequence[Alert], settings: Settings, on_stage: Callable[[str], None] | None = None
-) -> Report:
+def _with_posted_changes(folder: Path, alerts: Sequence[Alert], settings: Settings, on_stage: OnStage) -> Report:
     from investigator.infra.db.changes import PostedChanges
     from investigator.infra.db.database import Database
 

@@ -27,11 +27,10 @@ def command_model(settings: Settings, purpose: "Purpose") -> Iterator["LiveModel
     from investigator.infra.db.database import Database
     from investigator.infra.observability.traces import InvestigationTrace
 
-    assert settings.model is not None
     with closing(Database(settings.database)) as database:
         database.migrate()
         account = f"command {secrets.token_hex(8)}"
-        yield LiveModel(settings.model, settings.masker, database, account, purpose, InvestigationTrace())
+        yield LiveModel(settings, database, account, purpose, InvestigationTrace())
 
 
 def show(report: Report, path: str, settings: Settings, output: Output, live: bool = False) -> "Recording | None":

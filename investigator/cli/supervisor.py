@@ -13,20 +13,14 @@ from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from connectors.core.errors import InputError
 from connectors.core.system.processes import end_if_orphaned, kill_tree
-from investigator.domain.time_limit import Progress, Supervisor, is_hopeless, supervised
+from investigator.domain.time_limit import OnStage, Progress, Supervisor, is_hopeless, supervised
 
-Result = TypeVar("Result", covariant=True)
+Result = TypeVar("Result")
 _PROGRESS_BYTES = 4096
-
-
-class SupervisedJob(Protocol[Result]):
-    """It is pickled, and may be run more than once."""
-
-    def __call__(self, *, on_stage: Callable[[str], None]) -> Result: ...
 
 
 class WorkerProcess:
@@ -34,8 +28,8 @@ class WorkerProcess:
         self._is_closed = False
         self._start("fork" if can_fork() else "spawn")
 
-    def run(self, job: SupervisedJob[Result], on_stage: Callable[[str], None] | None = None) -> Result:
-        """Raises InputError."""
+    def run(self, job: Callable[[OnStage], Result], on_stage: OnStage | None = None) -> Result:
+        """The job is pickled, and may be run more than once. Its result is a model or a tuple. Raises InputError."""
         stuck: list[Progress] = []
         while True:
             if not self._process.is_alive() and not self._is_closed:
@@ -45,14 +39,15 @@ class WorkerProcess:
                 self._pipe.send((job, stuck))
                 while kill_at is None or self._pipe.poll(max(0, kill_at - time.monotonic())):
                     match self._pipe.recv():
-                        case "result", result:
-                            return cast(Result, result)
-                        case "error", error:
-                            raise error
-                        case "stage", stage if on_stage:
-                            on_stage(stage)
-                        case "deadline", deadline:
+                        case str(stage):
+                            if on_stage:
+                                on_stage(stage)
+                        case float() | None as deadline:
                             kill_at = deadline
+                        case Exception() as error:
+                            raise error
+                        case result:
+                            return cast(Result, result)
             except (EOFError, OSError):
                 self._kill()
                 raise InputError("the investigation's process died, perhaps out of memory") from None
@@ -97,7 +92,7 @@ def _serve(pipe: "Connection[Any, Any]", shared_progress: Any) -> None:
     @lru_cache(maxsize=1)  # It is the same for all the steps of an investigation.
     def set_deadline(kill_at: float | None) -> None:
         end_if_orphaned(kill_at)
-        pipe.send(("deadline", kill_at))
+        pipe.send(kill_at)
 
     def tell(progress: Progress | None) -> None:
         if progress:
@@ -114,11 +109,11 @@ def _serve(pipe: "Connection[Any, Any]", shared_progress: Any) -> None:
             return
         try:
             with supervised(Supervisor(tell, stuck)):
-                pipe.send(("result", job(on_stage=lambda stage: pipe.send(("stage", stage)))))
+                pipe.send(job(pipe.send))
         except InputError as error:
-            pipe.send(("error", InputError(str(error))))
+            pipe.send(InputError(str(error)))
         except Exception:
-            pipe.send(("error", RuntimeError(traceback.format_exc())))
+            pipe.send(RuntimeError(traceback.format_exc()))
 
 
 def _exit_with_parent() -> None:

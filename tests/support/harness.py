@@ -69,7 +69,7 @@ class ServiceHarness:
             number = schedule.dispatch(connection, incident, self.now)
         trace = InvestigationTrace()
         with trace.whole(incident, number):
-            run_investigation(InvestigationJob(incident, number, self.settings, recording), trace)
+            run_investigation(InvestigationJob(incident, number, self.settings, recording), self.database, trace)
         with self.database.writing() as connection:
             schedule.finished(connection, incident)
         return self.case(incident)

@@ -11,10 +11,11 @@ from functools import cached_property
 from itertools import starmap
 from typing import TYPE_CHECKING, Any, Literal
 
-from connectors.core.masking import Masker
+from connectors.core.errors import InputError
 from connectors.core.text import load_json
-from connectors.model.settings import DayLimits, IncidentLimits, ModelSettings
+from connectors.model.settings import DayLimits, IncidentLimits
 from investigator.domain import wording
+from investigator.domain.settings import Settings
 from investigator.domain.transcript import MOST_CALLS, AgentOptions, ModelExchange
 from investigator.engine.agents.conversation import Stopped
 from investigator.engine.agents.prompt import tokens_in
@@ -41,15 +42,15 @@ class _Allowance:
     reply_tokens: int
 
 
-@dataclass
 class LiveModel:
-    settings: ModelSettings
-    masker: Masker
-    database: Database
-    account: str  # The incident that pays, or a name of its own for one command.
-    purpose: Purpose
-    trace: InvestigationTrace
-    _not_before: float = 0
+    def __init__(
+        self, settings: Settings, database: Database, account: str, purpose: Purpose, trace: InvestigationTrace
+    ) -> None:
+        """`account` is the incident that pays, or a name of its own for one command. Raises InputError."""
+        if settings.model is None:
+            raise InputError("no language model is set up")
+        self.settings, self.masker, self.database = settings.model, settings.masker, database
+        self.account, self.purpose, self.trace, self._not_before = account, purpose, trace, 0.0
 
     def terms(self, calls: int) -> AgentOptions:
         settings = self.settings

@@ -1,7 +1,5 @@
 """One turn of a fix: finding the patch, or opening its pull request. This runs in a worker process."""
 
-from contextlib import closing
-
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from connectors.core.errors import InputError, SourceError
@@ -27,22 +25,21 @@ _with_retries = Retrying(
 )
 
 
-def take_turn(job: FixTurnJob, trace: InvestigationTrace) -> None:
+def take_turn(job: FixTurnJob, database: Database, trace: InvestigationTrace) -> None:
     """Safe to repeat after a crash: all that it does on GitHub is done once. Raises InputError."""
     settings = job.settings
-    with closing(Database(settings.database)) as database:
-        fix_job = database.read(fixes.get_job, job.incident_id)
-        if fix_job is None or fix_job.turn != job.number:
-            return
-        project = next((project for project in projects_in(settings) if project.name == fix_job.repository), None)
-        if project is None:
-            raise InputError(f"the settings no longer have the repository {fix_job.repository}")
-        if (fix := fix_job.fix) is None:
-            account, own = fix_job.incident_id or fix_job.id, settings.model
-            model = LiveModel(own, settings.masker, database, account, "patch", trace) if own else None
-            fix = _find(fix_job, project, model)
-        fix, error = _deliver(fix_job, project, fix)
-        database.write(end_turn, settings, fix_job, fix, error)
+    fix_job = database.read(fixes.get_job, job.incident_id)
+    if fix_job is None or fix_job.turn != job.number:
+        return
+    project = next((project for project in projects_in(settings) if project.name == fix_job.repository), None)
+    if project is None:
+        raise InputError(f"the settings no longer have the repository {fix_job.repository}")
+    if (fix := fix_job.fix) is None:
+        account = fix_job.incident_id or fix_job.id
+        model = LiveModel(settings, database, account, "patch", trace) if settings.model else None
+        fix = _find(fix_job, project, model)
+    fix, error = _deliver(fix_job, project, fix)
+    database.write(end_turn, settings, fix_job, fix, error)
 
 
 def _find(fix_job: FixJob, project: Project, model: LiveModel | None) -> Fix:

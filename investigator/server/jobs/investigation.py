@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
@@ -33,39 +32,38 @@ _FIRST_RECHECK, _RECHECK_FACTOR = timedelta(minutes=1), 4
 _MOST_SPLITS = 2  # In one investigation, which starts over after each.
 
 
-def run_investigation(job: InvestigationJob, trace: InvestigationTrace) -> None:
+def run_investigation(job: InvestigationJob, database: Database, trace: InvestigationTrace) -> None:
     """Safe to repeat after a crash: nothing leaves until the revision is stored, and that happens once."""
     incident_id, number, settings = job.incident_id, job.number, job.settings
-    with closing(Database(settings.database)) as database:
-        for splits_left in range(_MOST_SPLITS, -1, -1):
-            with database.writing() as connection:
-                alerts = incidents.alerts_of(connection, incident_id)
-                if not alerts or revisions.has_revision(connection, incident_id, number):
-                    return  # Merged into another incident, or done before a crash.
-                schedule.start(connection, incident_id, number)
-            result = _investigate(job, alerts, database, trace)
-            trace.enter("store")
-            plan = _plan(database, incident_id, alerts, result.impact_graph)
-            if not (plan and plan.leaving and splits_left):
-                break
-            # That report is of two faults at once, and may name the one that leaves. No one is to see it.
-            database.write(_regroup, job, plan, trace.stats)
-        packed = result.recording.pack()
-        runbooks = settings.runbooks if settings.slack and settings.slack.webhook_url else None
-        runbook = runbook_for(result.report, alerts, runbooks) if runbooks else None
+    for splits_left in range(_MOST_SPLITS, -1, -1):
         with database.writing() as connection:
-            if revisions.has_revision(connection, incident_id, number):
-                return
-            _update_stats(connection, incident_id, result.report, trace.stats)
-            revisions.add_revision(connection, incident_id, number, result.report, packed)
-            if revisions.latest_report(connection, incident_id) != number:
-                return
-            if plan and not plan.leaving:
-                _regroup(connection, job, plan, trace.stats)
-            writer = OutboxWriter(connection, settings)
-            writer.reported(incident_id, result.report, runbook)
-            if not job.stand_in and (wait := _until_recheck(result, writer.now)):
-                schedule.recheck(connection, incident_id, writer.now + wait)
+            alerts = incidents.alerts_of(connection, incident_id)
+            if not alerts or revisions.has_revision(connection, incident_id, number):
+                return  # Merged into another incident, or done before a crash.
+            schedule.start(connection, incident_id, number)
+        result = _investigate(job, alerts, database, trace)
+        trace.enter("store")
+        plan = _plan(database, incident_id, alerts, result.impact_graph)
+        if not (plan and plan.leaving and splits_left):
+            break
+        # That report is of two faults at once, and may name the one that leaves. No one is to see it.
+        database.write(_regroup, job, plan, trace.stats)
+    packed = result.recording.pack()
+    runbooks = settings.runbooks if settings.slack and settings.slack.webhook_url else None
+    runbook = runbook_for(result.report, alerts, runbooks) if runbooks else None
+    with database.writing() as connection:
+        if revisions.has_revision(connection, incident_id, number):
+            return
+        _update_stats(connection, incident_id, result.report, trace.stats)
+        revisions.add_revision(connection, incident_id, number, result.report, packed)
+        if revisions.latest_report(connection, incident_id) != number:
+            return
+        if plan and not plan.leaving:
+            _regroup(connection, job, plan, trace.stats)
+        writer = OutboxWriter(connection, settings)
+        writer.reported(incident_id, result.report, runbook)
+        if not job.stand_in and (wait := _until_recheck(result, writer.now)):
+            schedule.recheck(connection, incident_id, writer.now + wait)
 
 
 def _investigate(

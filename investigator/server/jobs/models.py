@@ -28,21 +28,18 @@ class InvestigationJob:
         _log.log(level, self.log_format, self.incident_id, self.number, self.settings.masker.text(text), extra=fields)
 
 
-@dataclass(frozen=True)
 class EnrichmentJob(InvestigationJob):
     """The model's enrichment of a stored revision."""
 
     title, log_format = "consultation", "Incident %s: the enrichment of revision %d %s"
 
 
-@dataclass(frozen=True)
 class QuestionJob(InvestigationJob):
     """Its number is the question's."""
 
     title, log_format = "question", "Incident %s: question %d %s"
 
 
-@dataclass(frozen=True)
 class FixTurnJob(InvestigationJob):
     """Its id and its number are a fix's id and turn."""
 

@@ -1,7 +1,6 @@
 """One use of a tool on a stored recording. This runs in a worker process, which keeps the latest indexes open."""
 
 from collections import OrderedDict
-from contextlib import closing
 
 from connectors.core.errors import InputError
 from investigator.analysis.gather.recording import Recording
@@ -18,14 +17,12 @@ _MOST_OPEN = 2
 _open: OrderedDict[tuple[str, int], BookmarkResolver] = OrderedDict()
 
 
-def use_tool(job: ToolJob) -> ToolReply:
+def use_tool(job: ToolJob, database: Database) -> ToolReply:
     """Raises InputError."""
     if (key := (job.incident_id, job.number)) not in _open:
         while len(_open) >= _MOST_OPEN:
             _open.popitem(last=False)
-        with closing(Database(job.settings.database)) as database, database.reading() as connection:
-            packed = incidents.get_recording(connection, *key)
-        if packed is None:
+        if (packed := database.read(incidents.get_recording, *key)) is None:
             raise InputError(f"there is no recording of revision {job.number} at incident {job.incident_id}")
         recording = Recording.of_packed(packed, job.settings.masker)
         _open[key] = BookmarkResolver(index_recording(job.incident_id, recording, job.settings)[1])

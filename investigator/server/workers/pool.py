@@ -32,11 +32,13 @@ class WorkerPool:
         self, size: int, limiter: BackendLimiter, on_demand: bool = False, seconds: float = JOB_SECONDS
     ) -> None:
         """Unless `on_demand`, the processes start now, so that no alert waits for imports."""
-        self._workers = [_Worker(limiter, seconds, on_demand) for _ in range(size)]
+        self._limiter, self._on_demand, self._seconds = limiter, on_demand, seconds
+        self._lock, self._closed = threading.Lock(), False
+        self._processes = {} if on_demand else {slot: _WorkerProcess(limiter) for slot in range(size)}
         # On demand, the one that ran last runs next, so no more start than are ever needed at once.
-        self._idle: queue.Queue[_Worker] = queue.LifoQueue() if on_demand else queue.Queue()
-        for worker in self._workers:
-            self._idle.put(worker)
+        self._idle: queue.Queue[int] = queue.LifoQueue() if on_demand else queue.Queue()
+        for slot in range(size):
+            self._idle.put(slot)
 
     @property
     def idle(self) -> int:
@@ -44,7 +46,7 @@ class WorkerPool:
 
     @property
     def memory_bytes(self) -> int:
-        return sum(worker.process.memory_bytes for worker in self._workers if worker.process)
+        return sum(process.memory_bytes for process in self._processes.copy().values())
 
     @overload
     def run(self, job: InvestigationJob) -> InvestigationStats | JobFailure: ...
@@ -53,47 +55,38 @@ class WorkerPool:
     def run(self, job: ToolJob) -> "ToolReply | JobFailure": ...
 
     def run(self, job: Job) -> object:
-        worker = self._idle.get()
+        slot = self._idle.get()
         try:
-            return worker.run(job)
+            return self._run_in(slot, job)
         finally:
-            self._idle.put(worker)
+            self._idle.put(slot)
 
     def close(self) -> None:
         """Jobs under way are cut short. They are taken again, by another replica or at the next start."""
-        for worker in self._workers:
-            worker.close()
-
-
-class _Worker:
-    def __init__(self, limiter: BackendLimiter, seconds: float, on_demand: bool) -> None:
-        self._limiter, self._seconds, self._lock, self._closed = limiter, seconds, threading.Lock(), False
-        self._on_demand = on_demand
-        self.process = None if on_demand else _WorkerProcess(limiter)
-
-    def run(self, job: Job) -> object:
-        try:
-            self._restart_if_dead()
-        except OSError as error:
-            return JobFailure(f"no worker process could be started: {error.strerror}")
-        result = self.process.run(job, self._seconds) if self.process else JobFailure("the service is stopping")
-        if isinstance(result, JobFailure) and result.stuck and not self._on_demand:
-            with suppress(OSError):
-                self._restart_if_dead()  # Now, so that the next alert does not wait for imports.
-        return result
-
-    def _restart_if_dead(self) -> None:
-        with self._lock:
-            if not (self.process and self.process.is_alive) and not self._closed:
-                if self.process:
-                    self.process.end()
-                self.process = _WorkerProcess(self._limiter)
-
-    def close(self) -> None:
         with self._lock:
             self._closed = True
-            if self.process:
-                self.process.end()
+            for process in self._processes.values():
+                process.end()
+
+    def _run_in(self, slot: int, job: Job) -> object:
+        try:
+            process = self._restart_if_dead(slot)
+        except OSError as error:
+            return JobFailure(f"no worker process could be started: {error.strerror}")
+        result = process.run(job, self._seconds) if process else JobFailure("the service is stopping")
+        if isinstance(result, JobFailure) and result.stuck and not self._on_demand:
+            with suppress(OSError):
+                self._restart_if_dead(slot)  # Now, so that the next alert does not wait for imports.
+        return result
+
+    def _restart_if_dead(self, slot: int) -> "_WorkerProcess | None":
+        with self._lock:
+            process = self._processes.get(slot)
+            if not (process and process.is_alive) and not self._closed:
+                if process:
+                    process.end()
+                process = self._processes[slot] = _WorkerProcess(self._limiter)
+            return process
 
 
 class _WorkerProcess:

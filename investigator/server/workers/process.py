@@ -9,6 +9,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import closing
 from importlib import import_module
 
 _NICENESS = 10
@@ -27,7 +28,7 @@ def main() -> None:
     from connectors.core.http.interceptor import intercepting
     from connectors.core.system.processes import end_if_orphaned
     from investigator.domain.time_limit import Progress, Supervisor, supervised
-    from investigator.infra.db.database import OUTAGES, error_message
+    from investigator.infra.db.database import OUTAGES, Database, error_message
     from investigator.infra.observability.logs import start_logging
     from investigator.infra.observability.traces import InvestigationTrace, export_traces
     from investigator.server.jobs.enrichment import answer, run_enrichment
@@ -46,24 +47,24 @@ def main() -> None:
         end_if_orphaned(progress.kill_at if progress else None)
         send(progress)
 
-    def do(job: Job) -> object:
+    def do(job: Job, database: Database) -> object:
         if isinstance(job, ToolJob):
-            return use_tool(job)
+            return use_tool(job, database)
         trace = InvestigationTrace()
         limiter_client = LimiterClient(channel, backends_of(job.settings), trace, job.settings.masker, time.monotonic())
         with intercepting(limiter_client), trace.whole(job.incident_id, job.number, job.title):
             match job:
                 case EnrichmentJob():
-                    run_enrichment(job, trace)
+                    run_enrichment(job, database, trace)
                 case QuestionJob():
-                    answer(job, trace)
+                    answer(job, database, trace)
                 case FixTurnJob():
                     from investigator.server.jobs.fix import take_turn
 
-                    take_turn(job, trace)
+                    take_turn(job, database, trace)
                 case _:
                     with supervised(Supervisor(report_progress, job.stuck)):
-                        run_investigation(job, trace)
+                        run_investigation(job, database, trace)
         return trace.stats
 
     import_module("investigator.analysis.gather.connect")
@@ -80,7 +81,9 @@ def main() -> None:
                 start_logging(settings.log_format == "json", settings.masker)
                 if settings.otlp:
                     export_traces(settings.otlp)
-            send(do(job))
+            with closing(Database(settings.database)) as database:
+                result = do(job, database)
+            send(result)
         except OUTAGES as error:
             send(JobFailure(f"the database is not available: {error_message(error)}", is_outage=True))
         except Exception as error:

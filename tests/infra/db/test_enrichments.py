@@ -30,7 +30,7 @@ def test_a_finding_is_put_to_the_model_once_unless_a_person_asks_again(database,
     incident = harness.deliver(*alert_body()["alerts"])
 
     def calls_after(number):
-        run_enrichment(EnrichmentJob(incident, number, harness.settings, cold_cache), InvestigationTrace())
+        run_enrichment(EnrichmentJob(incident, number, harness.settings, cold_cache), database, InvestigationTrace())
         return len(model.requests)
 
     harness.investigate(incident, cold_cache)
