@@ -230,13 +230,13 @@ def test_the_detailed_queries_follow_the_call_graph(large):
     assert {"gateway", "checkout", "payment", "ledger", "stranger"} < examined
     ranges = [query.text for query in recording.manifest.queries if query.query.window.seconds]
     assert ranges and not any("other59" in text for text in ranges)
-    assert gaps(report, "metrics") == "12 services got a close look; 55 more were only screened"
+    assert gaps(report, "metrics") == "12 services were read in detail; 55 more were only screened"
 
 
 @pytest.mark.parametrize(
     ("limits", "told", "still_found"),
     [
-        ({"max_services": 4}, "4 services got a close look, which is the cap (limits.max_services)", True),
+        ({"max_services": 4}, "4 services were read in detail, which is the cap (limits.max_services)", True),
         ({"max_series": 380}, "the cap of 380 series for one investigation was hit (limits.max_series)", True),
         ({"max_queries": 5}, "the cap of 5 queries for one investigation was hit (limits.max_queries)", False),
         ({"max_megabytes": 0.01}, "the cap of 0.01 MB for one investigation was hit (limits.max_megabytes)", False),

@@ -215,7 +215,7 @@ class LiveProvider:
                 yield Gap(source=source, reason="no source is set up")
         if known > len(scope):
             cap = ", which is the cap (limits.max_services)" * (len(scope) == self._limits.max_services)
-            reason = f"{len(scope)} services got a close look{cap}; {known - len(scope)} more were only screened"
+            reason = f"{len(scope)} services were read in detail{cap}; {known - len(scope)} more were only screened"
             yield Gap(source="metrics", reason=reason)
         if "traces" in self._sources and not any(query.source == "traces" for query, _ in answers):
             yield Gap(source="traces", reason="the alert names no service, and no metric pointed at one")

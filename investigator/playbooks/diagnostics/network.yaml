@@ -36,7 +36,7 @@ hypotheses:
       Have callers reuse their connections to $service, and give them a short connect timeout and a second route if
       there is one.
 
-  - claim: $service says itself that it is unwell
+  - claim: $service says itself that it is unhealthy
     probes:
       - {probe: http, found: 6, absent: -2}
     prevent: >-

@@ -27,7 +27,7 @@ _OF_THE_KIND: dict[Kind | None, str] = {
     "node": "Have a node in the state of $service drained automatically, "
     "and spread each service's replicas across nodes.",
 }
-_NO_TASK = ("close look", "the recording has none")
+_NO_TASK = ("were only screened", "the recording has none")
 _SPREADS_BY_WAITING: tuple[Kind, ...] = ("network", "dependency", "crash")
 _CONTAIN = "Give the calls from $caller to $service a deadline and a fallback, so that its trouble stops there."
 
