@@ -10,6 +10,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -23,13 +24,18 @@ Result = TypeVar("Result")
 _PROGRESS_BYTES = 4096
 
 
+@dataclass(frozen=True)
+class _Finished:
+    result: object
+
+
 class WorkerProcess:
     def __init__(self) -> None:
         self._is_closed = False
         self._start("fork" if can_fork() else "spawn")
 
     def run(self, job: Callable[[OnStage], Result], on_stage: OnStage | None = None) -> Result:
-        """The job is pickled, and may be run more than once. Its result is a model or a tuple. Raises InputError."""
+        """The job is pickled, and may be run more than once. Raises InputError."""
         stuck: list[Progress] = []
         while True:
             if not self._process.is_alive() and not self._is_closed:
@@ -46,7 +52,7 @@ class WorkerProcess:
                             kill_at = deadline
                         case Exception() as error:
                             raise error
-                        case result:
+                        case _Finished(result):
                             return cast(Result, result)
             except (EOFError, OSError):
                 self._kill()
@@ -109,7 +115,7 @@ def _serve(pipe: "Connection[Any, Any]", shared_progress: Any) -> None:
             return
         try:
             with supervised(Supervisor(tell, stuck)):
-                pipe.send(job(pipe.send))
+                pipe.send(_Finished(job(pipe.send)))
         except InputError as error:
             pipe.send(InputError(str(error)))
         except Exception:

@@ -14,7 +14,7 @@ from tests.support.service import RunningService
 from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually
 
-LOOKS, STRETCH, TARGET_GROWTH = 1000, 100, 1.05
+INVESTIGATIONS, STRETCH, TARGET_GROWTH = 1000, 100, 1.05
 _AT_ONCE = 10
 _MEASURES = {"The service": "process_resident_memory_bytes", "Its worker": "investigator_workers_memory_bytes"}
 
@@ -31,7 +31,7 @@ def run() -> bool:
             RunningService(Path(stack.enter_context(tempfile.TemporaryDirectory())), **settings)
         )
         readings = {name: [] for name in _MEASURES}
-        for first in range(0, LOOKS, _AT_ONCE):
+        for first in range(0, INVESTIGATIONS, _AT_ONCE):
             # Each comes resolved, so it is an incident of its own, and at its own time, so it asks its own queries.
             for number in range(first, first + _AT_ONCE):
                 labels = {"alertname": f"Trouble{number}", "service": "gateway"}
@@ -40,7 +40,7 @@ def run() -> bool:
             eventually(lambda last=last: time.sleep(0.3) or service.incident(last)["report"], timeout=300)
             for name, metric in _MEASURES.items():
                 readings[name].append(service.metric(metric) / 1e6)
-        eventually(lambda: service.metric("investigator_looks_total", verdict="root_cause") == LOOKS)
+        eventually(lambda: service.metric("investigator_looks_total", verdict="root_cause") == INVESTIGATIONS)
     met, size = True, STRETCH // _AT_ONCE
     for name, values in readings.items():
         # The first stretch warms up.
