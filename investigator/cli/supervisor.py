@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -11,7 +10,6 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar, cast
@@ -21,7 +19,7 @@ from connectors.core.system.processes import end_if_orphaned, kill_tree
 from investigator.domain.time_limit import OnStage, Progress, Supervisor, is_hopeless, supervised
 
 Result = TypeVar("Result")
-_PROGRESS_BYTES = 4096
+_CHECK_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,42 +35,47 @@ class WorkerProcess:
     def run(self, job: Callable[[OnStage], Result], on_stage: OnStage | None = None) -> Result:
         """The job is pickled, and may be run more than once. Raises InputError."""
         stuck: list[Progress] = []
-        while True:
-            if not self._process.is_alive() and not self._is_closed:
-                self._start("spawn")
-            kill_at: float | None = None
-            try:
-                self._pipe.send((job, stuck))
-                while kill_at is None or self._pipe.poll(max(0, kill_at - time.monotonic())):
-                    match self._pipe.recv():
-                        case str(stage):
-                            if on_stage:
-                                on_stage(stage)
-                        case float() | None as deadline:
-                            kill_at = deadline
-                        case Exception() as error:
-                            raise error
-                        case _Finished(result):
-                            return cast(Result, result)
-            except (EOFError, OSError):
-                self._kill()
-                raise InputError("the investigation's process died, perhaps out of memory") from None
-            self._kill()
-            stuck.append(pickle.loads(self._progress.raw))
-            if is_hopeless(stuck[:-1]):
-                raise InputError(f"{stuck[-1].step} had not ended at the time limit (limits.max_seconds)")
+        while isinstance(outcome := self._attempt(job, stuck, on_stage), Progress):
+            if is_hopeless(stuck):
+                raise InputError(f"{outcome.step} had not ended at the time limit (limits.max_seconds)")
+            stuck.append(outcome)
+        return cast(Result, outcome.result)
 
     def close(self) -> None:
         self._is_closed = True
         self._kill()
 
+    def _attempt(self, job: object, stuck: list[Progress], on_stage: OnStage | None) -> _Finished | Progress:
+        if not self._process.is_alive() and not self._is_closed:
+            self._start("spawn")
+        progress: Progress | None = None
+        try:
+            self._pipe.send((job, stuck, on_stage is not None))
+            while progress is None or time.monotonic() < progress.kill_at:
+                message = self._pipe.recv() if self._pipe.poll(_CHECK_SECONDS) else None
+                while self._steps.poll():
+                    progress = self._steps.recv()
+                match message:
+                    case _Finished() as finished:
+                        return finished
+                    case Exception() as error:
+                        raise error
+                    case str(stage) if on_stage:
+                        on_stage(stage)
+        except (EOFError, OSError):
+            self._kill()
+            raise InputError("the investigation's process died, perhaps out of memory") from None
+        self._kill()
+        return progress
+
     def _start(self, method: str) -> None:
         context: Any = multiprocessing.get_context(method)
         self._pipe, child_end = multiprocessing.Pipe()
-        self._progress = context.RawArray("c", _PROGRESS_BYTES)  # A message for each step would keep waking us.
-        self._process = context.Process(target=_serve, args=(child_end, self._progress), daemon=True)
+        self._steps, steps_end = multiprocessing.Pipe(duplex=False)  # Apart, so that no step wakes us.
+        self._process = context.Process(target=_serve, args=(child_end, steps_end), daemon=True)
         self._process.start()
         child_end.close()
+        steps_end.close()
 
     def _kill(self) -> None:
         if self._process.is_alive():
@@ -94,28 +97,22 @@ def import_quickly(*modules: str) -> None:
     gc.enable()
 
 
-def _serve(pipe: "Connection[Any, Any]", shared_progress: Any) -> None:
-    @lru_cache(maxsize=1)  # It is the same for all the steps of an investigation.
-    def set_deadline(kill_at: float | None) -> None:
-        end_if_orphaned(kill_at)
-        pipe.send(kill_at)
-
+def _serve(pipe: "Connection[Any, Any]", steps: "Connection[Any, Any]") -> None:
     def tell(progress: Progress | None) -> None:
-        if progress:
-            shared_progress.raw = pickle.dumps(progress)
-        set_deadline(progress.kill_at if progress else None)
+        end_if_orphaned(progress.kill_at if progress else None)
+        steps.send(progress)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command ends it.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     import_quickly("investigator.engine.api")
     while True:
         try:
-            job, stuck = pipe.recv()
+            job, stuck, wants_stages = pipe.recv()
         except EOFError:
             return
         try:
             with supervised(Supervisor(tell, stuck)):
-                pipe.send(_Finished(job(pipe.send)))
+                pipe.send(_Finished(job(pipe.send if wants_stages else lambda _: None)))
         except InputError as error:
             pipe.send(InputError(str(error)))
         except Exception:
