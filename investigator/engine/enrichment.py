@@ -1,5 +1,6 @@
 """The state machine in which a model's agents add to a finished investigation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Annotated, TypedDict
@@ -56,11 +57,11 @@ def prepare(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Prepa
     return Prepared(agents=Agents(conversation, citable, tester, ToolSession(citable, index.start)))
 
 
-def run_agent(state: EnrichmentState, agent: str) -> Acted:
-    """`agent` is a method of `Agents`. A fault of ours ends their part, and the replies so far are kept."""
+def run_agent(state: EnrichmentState, act: Callable[[Agents], bool | None]) -> Acted:
+    """A fault of ours ends their part, and the replies so far are kept."""
     faults: list[Gap] = []
     with guarded("an agent", faults):
-        return Acted(has_next_step=bool(getattr(state["agents"], agent)()))
+        return Acted(has_next_step=bool(act(state["agents"])))
     state["agents"].conversation.stopped = faults[0].reason
     return Acted(has_next_step=False)
 
@@ -81,8 +82,8 @@ def publish(state: EnrichmentState, runtime: Runtime[EnrichmentInputs]) -> Enric
 def enrichment_graph() -> CompiledStateGraph[EnrichmentState, EnrichmentInputs, EnrichmentState, EnrichmentState]:
     graph = StateGraph(EnrichmentState, context_schema=EnrichmentInputs)
     graph.add_node("convene", prepare)
-    for agent in ("restate", "propose", "explore", "challenge"):
-        graph.add_node(agent, partial(run_agent, agent=agent))
+    for act in (Agents.restate, Agents.propose, Agents.explore, Agents.challenge):
+        graph.add_node(act.__name__, partial(run_agent, act=act))
     graph.add_node(publish)
     graph.add_edge(START, "convene").add_edge("restate", "propose").add_edge("challenge", "publish")
     graph.add_conditional_edges("convene", _is_clear, {True: "propose", False: "restate"})

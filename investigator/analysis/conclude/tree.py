@@ -1,7 +1,6 @@
 """The hypothesis tree: service, then mechanism, then a playbook's hypotheses, or the operation or instance."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from connectors.core.grouping import group_pairs
 from connectors.core.telemetry.identity import Identity
@@ -17,7 +16,7 @@ from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
 from investigator.domain.coverage import TELLING_LOSS
 from investigator.domain.finding import Finding, FindingType
-from investigator.domain.hypothesis import Hypothesis, Status
+from investigator.domain.hypothesis import Hypothesis, Kind, Status
 
 NONE_OF_THESE = "None of these"
 
@@ -67,8 +66,8 @@ class TreeBuilder:
         reason, against = self._clearing(suspect, confirmed)
         cited_against = {finding.summary for finding in against}
         support = [finding for finding in supporting(suspect) if finding.summary not in cited_against]
-        about = {"service": suspect.identity.name, "group": suspect.group}
-        node = self._add(None, in_service(suspect.identity), suspect.confidence, support, against, reason, **about)
+        claim, name = in_service(suspect.identity), suspect.identity.name
+        node = self._add(None, claim, suspect.confidence, support, against, reason, service=name, group=suspect.group)
         self.places[suspect.identity, None] = node.id
         if suspect.confidence < _OPEN_ABOVE:
             return
@@ -124,8 +123,8 @@ class TreeBuilder:
         for party, finding in list(cleared.items())[:_MAX_VICTIMS]:
             if self._assessment.suspect(party) is None:
                 text, reason = f"The cause is in {party}, or the network to it", "it answers as fast as before"
-                about = {"service": party.name, "kind": "dependency", "group": leader.group}
-                self._add(None, text, 0, [], [finding], reason, **about)
+                name, group = party.name, leader.group
+                self._add(None, text, 0, [], [finding], reason, service=name, kind="dependency", group=group)
 
     def _add_cleared_infrastructure(self) -> None:
         cleared = [finding for finding in self._outcome.findings if finding.normal and finding.traits.shared]
@@ -182,10 +181,13 @@ class TreeBuilder:
         support: Sequence[Finding],
         against: Sequence[Finding],
         reason: str | None = None,
-        **about: Any,
+        *,
+        service: str | None = None,
+        kind: Kind | None = None,
+        group: int = 1,
+        playbook: str | None = None,
     ) -> Hypothesis:
-        """A child has its parent's service, kind and group, unless `about` gives its own."""
-        inherited = {"service": parent.service, "kind": parent.kind, "group": parent.group} if parent else {}
+        """A child has its parent's service and group, and may have a kind of its own."""
         status: Status = "investigating"
         if round(confidence, 3) >= self._threshold and support:
             status = "confirmed"
@@ -200,7 +202,10 @@ class TreeBuilder:
             evidence_for=self._citations.cite(support[:_MAX_CITED]),
             evidence_against=self._citations.cite(against[:_MAX_CITED]),
             reason=wording.one_line(reason, 300) if reason and status == "eliminated" else None,
-            **(inherited | about),
+            service=parent.service if parent else service,
+            kind=kind or (parent.kind if parent else None),
+            group=parent.group if parent else group,
+            playbook=playbook,
         )
         self._nodes.append(node)
         return node
