@@ -140,7 +140,7 @@ def test_the_smallest_prompt_budget_holds_with_hostile_data(hostile_shop):
 def test_a_fault_of_ours_in_replaying_the_replies_does_not_cost_the_report(cold_cache, tmp_path, monkeypatch):
     with FakeModel() as model:
         unpack(enriched_by(cold_cache, model)[1].pack(), tmp_path / "saved")
-    monkeypatch.setattr("investigator.engine.agents.roles.Agents.propose", lambda _: 1 / 0)
+    monkeypatch.setattr("investigator.engine.agents.roles.Agents._prompt", lambda *_: 1 / 0)
     report = investigate(tmp_path / "saved")
     assert report.causes == alone(cold_cache).causes and "ZeroDivisionError" in report.model.stopped
 
