@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from connectors.core.errors import SourceError
+from connectors.core.parsing.tracing import RESOURCE_TAGS
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.queries import TraceQuery
 from connectors.core.telemetry.tables import to_nanoseconds
@@ -16,16 +17,6 @@ SERVICES_PATH = "/api/services"
 
 # Jaeger flattens these fields of an OTLP span into tags.
 _STATUS_TAGS = ("span.kind", "error", "otel.status_code", "otel.status_description", "internal.span.format")
-# Spans that came in through Zipkin's format carry their resource as tags of their own.
-_RESOURCE_TAGS = (
-    "service.instance.id",
-    "service.version",
-    "service.namespace",
-    "k8s.cluster.name",
-    "k8s.namespace.name",
-    "k8s.pod.name",
-    "k8s.node.name",
-)
 
 
 class _Tag(otlp.Message):
@@ -40,7 +31,7 @@ class _Reference(otlp.Message):
 
 
 class _Log(otlp.Message):
-    timestamp: int
+    timestamp: int | float
     fields: list[_Tag] | None = None
 
 
@@ -49,8 +40,8 @@ class _LegacySpan(otlp.Message):
     span_id: str = msgspec.field(name="spanID")
     process_id: str = msgspec.field(name="processID")
     operation_name: str = ""
-    start_time: int = 0
-    duration: int = 0
+    start_time: int | float = 0  # Grafana's download has fractions of a microsecond.
+    duration: int | float = 0
     references: list[_Reference] | None = None
     tags: list[_Tag] | None = None
     logs: list[_Log] | None = None
@@ -107,13 +98,13 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
 def _resources(trace: _LegacyTrace) -> Iterator[otlp.ResourceSpans]:
     for span in trace.spans:
         process = trace.processes.get(span.process_id) or _LegacyProcess("")
-        strays = {tag.key: tag.value for tag in span.tags or () if tag.key in _RESOURCE_TAGS}
+        strays = {tag.key: tag.value for tag in span.tags or () if tag.key in RESOURCE_TAGS}
         resource = {**strays, **_values(process.tags), "service.name": process.service_name}
         yield otlp.ResourceSpans(otlp.Resource(otlp.from_dict(resource)), [otlp.ScopeSpans([_span(span)])])
 
 
 def _span(span: _LegacySpan) -> otlp.Span:
-    tags = {key: value for key, value in _values(span.tags).items() if key not in _RESOURCE_TAGS}
+    tags = {key: value for key, value in _values(span.tags).items() if key not in RESOURCE_TAGS}
     kind, error, code, message, _ = (str(tags.pop(name, "")) for name in _STATUS_TAGS)
     failed = error.lower() == "true" or code == "ERROR"
     parents = [link for link in span.references or () if link.trace_id == span.trace_id]
@@ -122,8 +113,8 @@ def _span(span: _LegacySpan) -> otlp.Span:
         trace_id=span.trace_id,
         span_id=span.span_id,
         parent_span_id=parent.span_id if parent else None,
-        start_time_unix_nano=span.start_time * 1000,
-        end_time_unix_nano=(span.start_time + span.duration) * 1000,
+        start_time_unix_nano=round(span.start_time) * 1000,
+        end_time_unix_nano=round(span.start_time + span.duration) * 1000,
         name=span.operation_name,
         kind=f"SPAN_KIND_{kind.upper()}",
         status=otlp.SpanStatus(2 if failed else 0, message),
@@ -134,7 +125,7 @@ def _span(span: _LegacySpan) -> otlp.Span:
 
 def _event(log: _Log) -> otlp.SpanEvent:
     fields = _values(log.fields)
-    return otlp.SpanEvent(log.timestamp * 1000, str(fields.pop("event", "")), otlp.from_dict(fields))
+    return otlp.SpanEvent(round(log.timestamp) * 1000, str(fields.pop("event", "")), otlp.from_dict(fields))
 
 
 def _values(tags: list[_Tag] | None) -> dict[str, Any]:

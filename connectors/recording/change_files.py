@@ -37,6 +37,10 @@ def changes_jsonl(changes: Iterable[Change]) -> bytes:
 
 def _fields(line: str) -> dict[str, Any]:
     """Keeps a number as it was written, so that version 1.10 is not 1.1."""
+    if line.startswith("["):
+        raise ValueError(
+            "expected a JSON object, one change on each line; to turn an array into lines, use jq -c '.[]'"
+        )
     try:
         fields = load_json(line, parse_float=str, parse_int=str)
     except json.JSONDecodeError as error:

@@ -6,38 +6,36 @@ from datetime import datetime
 
 import polars as pl
 
-from connectors.core.config.spelling import folded
 from connectors.core.telemetry.tables import CALL_ENDS, CALL_PLACES, CALLS, METRICS, SECOND, to_nanoseconds
 from connectors.recording.csv_table import CsvTable, read_table
+from connectors.recording.csv_text import MissingColumns, csv_text
 from connectors.recording.files import RecordingFile
-from connectors.recording.numbers import read_numbers
+from connectors.recording.grafana_csv import read_panel
+from connectors.recording.prometheus_json import read_range_queries
+from connectors.recording.signals import known_signal
 from connectors.recording.times import ROUNDED, read_times
+from connectors.recording.units import has_unit, read_values
 
-# Only these are known in any letter case. A signal of another name is the user's own, and stays as it is.
-SIGNALS = (
-    *("request_rate", "error_ratio", "rejected_ratio", "restarts", "up"),
-    *(f"{side}latency_{of}" for side in ("", "client_") for of in ("mean", "p50", "p90", "p95", "p99")),
-    *("cpu_cores", "cpu_utilization", "cpu_throttled_ratio", "cpu_throttled_seconds_rate", "node_cpu_utilization"),
-    *("memory_bytes", "memory_utilization", "node_memory_utilization", "network_receive_rate", "network_transmit_rate"),
-    *("connection_utilization", "rejected_connections_rate", "consumer_lag"),
-    *("missing_brokers", "under_replicated_partitions"),
-)
-_SIGNAL_BY_FOLD = {folded(signal): signal for signal in SIGNALS}
 _PLACES = ("instance", "namespace", "cluster", "node")
 _SERIES = ("service", "signal", *_PLACES)
 # Epoch times from 1973 to 2262 fall in separate ranges for seconds, milliseconds, microseconds and nanoseconds.
 _EPOCH_UNITS = ((1e8, 9.2e9, SECOND), (1e11, 9.2e12, 1_000_000), (1e14, 9.2e15, 1000), (1e17, 9.2e18, 1))
 _HALF_A_NUMBER = re.compile(r"[-+]?([\d.,]*([.,]|[eE][-+]?))?")
+_JSON = re.compile(r'^\s*\{\s*"\w+"\s*:', re.MULTILINE)
+_JSON_WITHIN = 2000  # A title may come first.
 _MOST_RATIO = 1.5  # Two rates that are sampled apart can give a little over 1.
 _COMPARED = 20  # Enough that a whole number is seldom the shortest by chance.
 
 
 def read_metrics(file: RecordingFile, near: datetime | None = None) -> pl.DataFrame:
-    table = read_table(file, ("time", "service", "signal", "value"), _PLACES)
-    table = _without_cut_cell(table)
-    times, values = _times(table, near), read_numbers(table, "value")
-    table.require("service", "signal")
-    samples = table.rows.with_columns(time=times, value=values).filter(pl.col("value").is_finite())
+    text = csv_text(file)
+    if _JSON.search(text, 0, _JSON_WITHIN):
+        samples = read_range_queries(file)
+    else:
+        table = _without_cut_cell(_samples_table(file, text))
+        times, values = _times(table, near), read_values(table)
+        table.require("service", "signal")
+        samples = table.rows.with_columns(time=times, value=values).filter(pl.col("value").is_finite())
     samples = _with_known_signals(samples.select(METRICS.names()).cast(METRICS))
     if len(over := samples.filter(pl.col("signal") == "error_ratio", pl.col("value") > _MOST_RATIO)):
         seen = f"error_ratio of {over['service'][0][:60]} reaches {over['value'][0]:g}"
@@ -45,8 +43,17 @@ def read_metrics(file: RecordingFile, near: datetime | None = None) -> pl.DataFr
     return samples
 
 
+def _samples_table(file: RecordingFile, text: str) -> CsvTable:
+    try:
+        return read_table(file, text, ("time", "service", "signal", "value"), _PLACES)
+    except MissingColumns:
+        if (panel := read_panel(file, text)) is None:
+            raise
+        return panel
+
+
 def read_calls(file: RecordingFile) -> pl.DataFrame:
-    table = read_table(file, CALL_ENDS, CALL_PLACES)
+    table = read_table(file, csv_text(file), CALL_ENDS, CALL_PLACES)
     if table.open_column in CALL_ENDS and not table.rows[table.open_column][-1]:
         file.note_cut(table.rows["line"][-1])
         table = replace(table, rows=table.rows.head(-1))
@@ -60,6 +67,8 @@ def _without_cut_cell(table: CsvTable) -> CsvTable:
         return table
     last, before = table.rows.row(-1, named=True), table.rows.head(-1)
     text = last[column]
+    if column == "value" and has_unit(text, last["signal"]):
+        return table
     earlier = before.filter(pl.col(name) == last[name] for name in _SERIES if name != column)[column]
     widths = earlier.tail(_COMPARED).str.len_chars()
     shorter = len(widths) > 1 and (widths > len(text)).all() and (column == "value" or text not in earlier)
@@ -102,7 +111,7 @@ def _usual_time(text: pl.Expr) -> pl.Expr:
 
 
 def _with_known_signals(samples: pl.DataFrame) -> pl.DataFrame:
-    known = {name: _SIGNAL_BY_FOLD.get(folded(name), name) for name in samples["signal"].unique()}
+    known = {name: known_signal(name) or name for name in samples["signal"].unique()}
     if all(name == signal for name, signal in known.items()):
         return samples
     return samples.with_columns(pl.col("signal").cast(pl.String).replace(known).cast(pl.Categorical))

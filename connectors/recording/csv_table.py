@@ -2,14 +2,14 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
 from connectors.core.errors import InputError
-from connectors.recording.csv_text import Header, csv_rows, csv_text, find_header
+from connectors.recording.csv_text import Header, csv_rows, find_header
 from connectors.recording.files import RecordingFile
 
 
@@ -40,11 +40,24 @@ class CsvTable:
                 raise InputError.at(self.file, cell.line, f"{column} is empty")
 
 
-def read_table(file: RecordingFile, required: Sequence[str], optional: Sequence[str]) -> CsvTable:
-    text = csv_text(file)
+def read_table(file: RecordingFile, text: str, required: Sequence[str], optional: Sequence[str]) -> CsvTable:
+    """Raises MissingColumns."""
     if not text or text.isspace():
         text = ",".join(required)
     header = find_header(file, text, required, optional)
+    places = {name: place for name in (*required, *optional) if (place := header.position(name)) is not None}
+    return table_below(file, text, header, places, required, optional)
+
+
+def table_below(
+    file: RecordingFile,
+    text: str,
+    header: Header,
+    places: Mapping[str, int],
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+) -> CsvTable:
+    """`places` has the position of each column that the file holds."""
     body = _without_cut_row(file, text[header.start :], header)
     cells = _cells(file, body, header)
     line = pl.int_range(pl.len()) + header.line + 1
@@ -52,7 +65,6 @@ def read_table(file: RecordingFile, required: Sequence[str], optional: Sequence[
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         line += breaks.cum_sum() - breaks
     padded = " " in body or "\t" in body or '"' in body or not body.isascii()
-    places = {name: place for name in (*required, *optional) if (place := header.position(name)) is not None}
 
     def column(name: str) -> pl.Expr:
         values = pl.nth(places[name]).fill_null("") if name in places else pl.lit("")

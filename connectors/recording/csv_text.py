@@ -14,6 +14,10 @@ _SEPARATORS = ",;\t"
 _MOST_TITLE_LINES = 100
 
 
+class MissingColumns(InputError):
+    """No line names all the required columns."""
+
+
 @dataclass(frozen=True)
 class Header:
     line: int
@@ -42,13 +46,23 @@ def find_header(file: RecordingFile, text: str, required: Sequence[str], optiona
                 raise InputError.at(file, header.line, f"the header has {name} twice")
         for above, _ in tried:
             same_shape = above.separator == header.separator and len(above.cells) == len(header.cells)
-            if same_shape and all(above.cells[header.position(name) or 0] for name in required):
+            is_title = sum(map(bool, above.cells)) < 2  # Or Excel's `sep=,`.
+            if same_shape and not is_title and all(above.cells[header.position(name) or 0] for name in required):
                 file.note(above.line, "rows above the header were left out; if they are data, put the header first")
                 break
         return header
     line, missing = min(((top.line, lacks) for top, lacks in tried), key=lambda pair: len(pair[1]), default=(1, []))
     cause = f"expected a header with the columns {', '.join(required)}, separated by commas, semicolons or tabs"
-    raise InputError.at(file, line, cause + (f"; the header lacks {', '.join(missing)}" if missing else ""))
+    raise MissingColumns.at(file, line, cause + (f"; the header lacks {', '.join(missing)}" if missing else ""))
+
+
+def header_with(file: RecordingFile, text: str, names: Sequence[str]) -> Header | None:
+    """The first line that has one of these columns beside others."""
+    for header in _top_lines(file, text):
+        for name in names:
+            if header.position(name) is not None and len(header.cells) > 1:
+                return find_header(file, text, (name,), ())
+    return None
 
 
 def csv_rows(file: RecordingFile, body: str, header: Header, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:

@@ -1,6 +1,7 @@
 """The files of a recording, in a folder or a zip archive, gzipped or not."""
 
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
@@ -36,13 +37,20 @@ class RecordingFile:
     path: Path | zipfile.Path
     notes: list[FileNote] = field(default_factory=list)
     within: str = ""  # Its folder's path inside the recording. A report does not depend on where that lies.
+    subject: str = ""  # What it holds, where its name does not say.
 
     def __str__(self) -> str:
         return str(self.path)
 
+    @property
+    def place(self) -> str:
+        return (self.within + self.path.name).encode(errors="replace").decode()
+
     def note(self, line: int | None, text: str, dropped: bool = False) -> None:
-        place = self.within + self.path.name + (f", line {line}" if line else "")
-        self.notes.append(FileNote(self.path.name.partition(".")[0].lower(), f"{place}: {text}", dropped))
+        place = self.place + (f", line {line}" if line else "")
+        self.notes.append(
+            FileNote(self.subject or self.path.name.partition(".")[0].lower(), f"{place}: {text}", dropped)
+        )
 
     def note_cut(self, line: int) -> None:
         cut = "the file is cut short here, so this line and any after it are missing; copy it again"
@@ -51,6 +59,14 @@ class RecordingFile:
     def read(self) -> bytes:
         with self._open() as stream:
             return stream.read()
+
+    def head(self, size: int) -> bytes:
+        """Its first bytes, unpacked, as far as they go."""
+        data = b""
+        with suppress(TruncatedInput), self._open(gzip.GzipFile) as stream:
+            while len(data) < size and (more := cast(io.BufferedIOBase, stream).read1(size - len(data))):
+                data += more
+        return data
 
     def text(self) -> str:
         return decode_text(self.read(), self)
@@ -153,6 +169,15 @@ class RecordingFolder:
             if other.read() != files[0].read():
                 raise InputError.at(self, None, f"{names[0]} and {other.path.name} differ; remove one of them")
         return files[0] if files else None
+
+    def files(self) -> list[RecordingFile]:
+        return [RecordingFile(path, self.notes, self.within) for path in self._visible() if path.is_file()]
+
+    def folders(self) -> list["RecordingFolder"]:
+        return [self.inside(path.name) for path in self._visible() if path.is_dir()]
+
+    def _visible(self) -> Iterator[Path | zipfile.Path]:
+        return (self.path / name for name in self._names if not name.startswith((".", "__MACOSX")))
 
     @cached_property
     def _names(self) -> list[str]:

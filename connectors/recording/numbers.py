@@ -4,7 +4,15 @@ import polars as pl
 
 from connectors.recording.csv_table import CsvTable
 
-_NO_VALUE = ("", "null", "na", "n/a", "#n/a", "none")
+NO_VALUE = (
+    "",
+    "null",
+    "na",
+    "n/a",
+    "#n/a",
+    "none",
+    "undefined",
+)  # Grafana writes the last where a joined series has no point.
 _WITH_POINT = r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
 _SPACED = r"^[-+]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d*)?$"
@@ -17,7 +25,7 @@ def read_numbers(table: CsvTable, column: str) -> pl.Series:
     if table.separator != ";" and not numbers.has_nulls():
         return numbers
     text = pl.col(column)
-    blank = text.str.to_lowercase().is_in(_NO_VALUE)
+    blank = text.str.to_lowercase().is_in(NO_VALUE)
     if table.separator != ";" and table.rows.filter(numbers.is_null()).select(blank.all()).item():
         return numbers
     text = pl.when(text.str.contains(_SPACED)).then(text.str.replace_all(r"[\s'\u2019]", "")).otherwise(text)

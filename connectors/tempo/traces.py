@@ -12,28 +12,17 @@ from connectors.core.errors import SourceError
 from connectors.core.http.client import HttpClient
 from connectors.core.http.interceptor import HttpResponse
 from connectors.core.http.replies import NOT_SERVED, decoded, unexpected_reply
-from connectors.core.parsing.tracing import spell_ids_in_hex
+from connectors.core.parsing.tracing import spans_of, spell_ids_in_hex
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.deadline_splitter import TimeSlice
 from connectors.core.telemetry.tables import SECOND
+from connectors.tempo.replies import TraceReply
 from connectors.tempo.search import TraceHit
 
 CONCURRENCY = 16  # For all queries together.
 _FOR_ONE_QUERY = 4  # So that the first query does not keep the others waiting.
 USABLE = 12  # With 8, the lab's faults begin to be misnamed. A query waits for this many past its fair time.
 _MARGIN_SECONDS = 3600  # A range spares Tempo the other blocks, and a narrow one would lose late spans.
-
-
-class _TempoTrace(otlp.Message):
-    resource_spans: list[otlp.ResourceSpans] | None = None
-    batches: list[otlp.ResourceSpans] | None = None
-
-
-class _TempoReply(_TempoTrace):
-    """Version 1 sends the trace itself."""
-
-    trace: _TempoTrace | None = None
-    status: str | int = ""
 
 
 @dataclass(frozen=True)
@@ -119,17 +108,14 @@ class Traces:
         reply = self._request(hit)
         if reply.status == 404:
             raise SourceError("found a trace that it then could not give (HTTP 404)")
-        body = decoded(reply, _TempoReply, "Tempo")
-        trace = body.trace or body
-        groups = trace.resource_spans or trace.batches or []
-        scopes = [scope for group in groups for scope in group.scope_spans or group.instrumentation_library_spans]
-        if not any(scope.spans for scope in scopes):
+        body = decoded(reply, TraceReply, "Tempo")
+        if not (spans := spans_of(body.groups)):
             raise SourceError("found a trace that it then gave with no spans")
         try:
-            spell_ids_in_hex(span for scope in scopes for span in scope.spans)
+            spell_ids_in_hex(spans)
         except ValueError:
             raise unexpected_reply("Tempo") from None
-        return Trace(groups, len(reply.body), body.status in ("PARTIAL", 1))
+        return Trace(body.groups, len(reply.body), body.is_partial)
 
     def _request(self, hit: TraceHit) -> HttpResponse:
         start = hit.start_time_unix_nano // SECOND

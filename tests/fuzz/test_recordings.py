@@ -91,6 +91,21 @@ def test_json_lines(folder, name, data):
         assert len(telemetry.traces) + len(telemetry.logs) + len(telemetry.changes) <= 2
 
 
+EXPORTS = [
+    {"batches": JSON_LINES["traces.jsonl"]["resourceSpans"]},
+    {"data": [{"spans": [{"traceID": "a", "spanID": "b", "processID": "p", "duration": 1.5}], "processes": {}}]},
+    [{"traceId": "a", "id": "b", "localEndpoint": {}, "duration": 1, "annotations": [{"value": 'e:{"a":1}'}]}],
+    {"data": {"resultType": "matrix", "result": [{"metric": {"job": "cart"}, "values": [[1772366400, "1"]]}]}},
+]
+PANELS = ['Time,cart,"{job=""web""}"\n1772366400,5%,1.2K\n1772366415,,0', "Series;Time;Value\ncart;1772366400;0,5 %\n"]
+
+
+@given(text=st.sampled_from(EXPORTS).flatmap(altered).map(json.dumps) | edited(PANELS, ['"', ",", "\n", "ms", "Value"]))
+def test_exports(folder, text):
+    telemetry = read(folder, "error_ratio.txt", text.encode())
+    assert telemetry.metrics["value"].is_finite().all() and not telemetry.metrics["time"].has_nulls()
+
+
 @given(archive=edited(ARCHIVES))
 def test_a_damaged_archive_gives_no_wrong_values(folder, archive):
     if telemetry := read(folder, "recording.zip", archive):

@@ -15,6 +15,7 @@ from connectors.jaeger.settings import JaegerSettings
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.promql import quoted
 from connectors.prometheus.rules import AlertingRule
+from tests.analysis.gather.test_recording import opened
 from tests.connectors import contract, world
 from tests.connectors.discovered import metrics_of
 from tests.servers import run_jaeger, run_prometheus
@@ -124,6 +125,28 @@ class TestPrometheus(contract.MetricsContract):
             prometheus.holds(AlertingRule("rate("), {}, world.window(0, 60), 15)
 
 
+def test_a_saved_reply_of_query_range_is_a_recordings_metrics(prometheus, tmp_path):
+    def download(query):
+        window = {"start": world.EPOCH + 1300, "end": world.EPOCH + 1330, "step": 15}
+        return http.get(f"{prometheus.settings.url}/api/v1/query_range", params={"query": query, **window}).content
+
+    files = {
+        "metrics.csv": None,
+        "request_rate.json": download(
+            'sum by (job) (rate(http_server_request_duration_seconds_count{job="shop/cart"}[1m]))'
+        ),
+        "query_range.json": download("up"),
+        "error_ratio.json": download("rate("),
+    }
+    recording = opened(tmp_path, files)
+    read = recording.telemetry.metrics.select("namespace", "service", "instance", "signal", "value").rows()
+    assert (
+        read == [("shop", "cart", "one", "up", 1)] * 3 + [("shop", "cart", "", "request_rate", pytest.approx(10))] * 3
+    )
+    (gap,) = recording.gaps
+    assert gap.reason.startswith("error_ratio.json: not read: line 1: it holds Prometheus's error")
+
+
 class TestExpressions:
     @pytest.fixture
     def ask(self, metrics):
@@ -174,6 +197,22 @@ def jaeger_url():
         # Version 3 goes through an inner gRPC connection, which comes up later than the rest.
         eventually(lambda: answers(f"{server.url}/api/v3/services"), what="Jaeger's version 3 API")
         yield server.url
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "traces?service=web&start=1&prettyPrint=true",
+        "v3/traces?query.service_name=web&query.num_traces=20"
+        "&query.start_time_min=2026-01-01T00:00:00Z&query.start_time_max=2027-01-01T00:00:00Z",
+    ],
+)
+def test_what_jaeger_exports_is_a_recordings_traces(jaeger_url, tmp_path, target):
+    download = http.get(f"{jaeger_url}/api/{target}").raise_for_status().content
+    recording = opened(tmp_path, {"traces-1772366400.json": download})
+    read = recording.telemetry.traces.select("span_id", "parent_id", "service", "duration", "failed").rows()
+    sent = {(s.id, s.parent, s.service, s.micros * 1000, s.failed) for s in world.SPANS if s.service in ("web", "pay")}
+    assert (set(read), recording.gaps) == (sent, ())
 
 
 class TestJaegerLegacy(contract.TracesContract):

@@ -14,6 +14,8 @@ from connectors.core.telemetry.survey import MAX_SURVEYED, CoverageGap, SourceSu
 NAMESPACE_KEYS = ("k8s.namespace.name", "service.namespace")
 CLUSTER_KEYS = ("k8s.cluster.name",)
 PLACE_KEYS = (*NAMESPACE_KEYS, *CLUSTER_KEYS)
+# Spans that came in through Zipkin's format carry their resource as tags of their own.
+RESOURCE_TAGS = (*PLACE_KEYS, "service.instance.id", "service.version", "k8s.pod.name", "k8s.node.name")
 
 Attributes = Mapping[str, object]
 
@@ -47,6 +49,11 @@ def sort_out(service: Identity, found: Iterable[tuple[str, Attributes]]) -> tupl
         else:
             own.add(trace)
     return own, scope
+
+
+def spans_of(groups: Iterable[otlp.ResourceSpans]) -> list[otlp.Span]:
+    scopes = (scope for group in groups for scope in group.scope_spans or group.instrumentation_library_spans)
+    return [span for scope in scopes for span in scope.spans]
 
 
 def spell_ids_in_hex(spans: Iterable[otlp.Span]) -> None:

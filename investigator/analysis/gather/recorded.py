@@ -1,6 +1,6 @@
 """Providers that need no network: one over plain telemetry files, and one that replays a saved investigation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -34,7 +34,8 @@ def recorded_provider(recording: Recording, alerts: Sequence[Alert], settings: S
     same_alert = manifest and any(manifest.problem.fired_at == alert.starts_at for alert in explained)
     if manifest and same_alert and _subjects(alerts) == _subjects(recording.alerts):
         return ReplayProvider(recording)
-    return FilesProvider(recording.telemetry, settings.investigation, Aliases.from_settings(settings.aliases))
+    aliases, unread = Aliases.from_settings(settings.aliases), {gap.source for gap in recording.gaps if gap.dropped}
+    return FilesProvider(recording.telemetry, settings.investigation, aliases, unread)
 
 
 def replayed(provider: TelemetryProvider) -> Manifest | None:
@@ -57,8 +58,11 @@ def _renamed(telemetry: Telemetry, aliases: Aliases) -> Telemetry:
 class FilesProvider:
     """Everything in the files is gathered, and probes query the same tables."""
 
-    def __init__(self, telemetry: Telemetry, policy: Policy, aliases: Aliases | None = None) -> None:
-        self.policy, self.priors = policy, Priors()
+    def __init__(
+        self, telemetry: Telemetry, policy: Policy, aliases: Aliases | None = None, unread: Collection[str] = ()
+    ) -> None:
+        """`unread` has the sources with a file that could not be read, which is a gap already."""
+        self.policy, self.priors, self._unread = policy, Priors(), unread
         self.aliases = aliases or Aliases()
         telemetry = _renamed(telemetry, self.aliases)
         self._respelling = Respelling(telemetry)
@@ -81,7 +85,9 @@ class FilesProvider:
         return Gathered(
             self._telemetry,
             (),
-            tuple(Gap(source=source, reason="the recording has none") for source in absent),
+            tuple(
+                Gap(source=source, reason="the recording has none") for source in absent if source not in self._unread
+            ),
             ProbeCapabilities(aliases=self.aliases.other_names(self.aliases.services)),
         )
 

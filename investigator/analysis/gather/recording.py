@@ -13,7 +13,7 @@ from connectors.core.config.documents import parse_json, validate
 from connectors.core.errors import InputError
 from connectors.core.masking import Masker
 from connectors.core.system.private_files import make_private_folder, restrict, restrict_tree, writing_to
-from connectors.core.telemetry.tables import Telemetry
+from connectors.core.telemetry.tables import SOURCES, Telemetry
 from connectors.recording.content_key import content_key
 from connectors.recording.files import RecordingFile, RecordingFolder
 from connectors.recording.reader import FILE_NAMES, masked, read_telemetry, read_unmasked
@@ -46,18 +46,19 @@ class Recording:
             raise InputError.at(path, None, f"it has no {_ALERT}, so it is not a recording{_nearby(path)}")
         alerts = read_alerts(alert_file)
         manifest = _read_manifest(file) if (file := folder.find(_MANIFEST)) else None
-        if manifest is None and not any(folder.find(name) for name in FILE_NAMES.values()):
-            raise InputError.at(path, None, f"a recording needs one of {', '.join(FILE_NAMES.values())}")
         probes = range(1, len(manifest.probes) + 1) if manifest else ()
         unmasked = read_unmasked(folder, in_focus(alerts)[0].starts_at, saved=manifest is not None)
         masker = masker.or_key(lambda: content_key(unmasked, [alert.model_dump_json() for alert in alerts]))
+        if manifest is None and not _has_telemetry(folder, unmasked):
+            needs = f"a recording needs one of {', '.join(FILE_NAMES.values())}, or an export that can be read"
+            raise InputError.at(path, None, "\n".join([needs, *(gap.reason for gap in _gaps(folder, masker))]))
         probe_telemetry = [read_telemetry(folder.inside(f"probes/{number}"), masker, saved=True) for number in probes]
         return cls(
             alerts=[alert.masked(masker).for_readers() for alert in alerts],
             telemetry=masked(unmasked, masker),
             manifest=manifest,
             probe_telemetry=probe_telemetry,
-            gaps=tuple(Gap(source=note.subject, reason=note.text, dropped=note.dropped) for note in folder.notes),
+            gaps=_gaps(folder, masker),
         )
 
     @classmethod
@@ -85,6 +86,17 @@ class Recording:
                 for name, content in telemetry_files(telemetry).items():
                     archive.writestr(f"{prefix}{name}.gz", gzip.compress(content, 5, mtime=0), zipfile.ZIP_STORED)
         return buffer.getvalue()
+
+
+def _has_telemetry(folder: RecordingFolder, telemetry: Telemetry) -> bool:
+    has_rows = any(len(table) for table in (*map(telemetry.table, SOURCES), telemetry.dropped_spans))
+    return has_rows or any(folder.find(name) for name in FILE_NAMES.values())
+
+
+def _gaps(folder: RecordingFolder, masker: Masker) -> tuple[Gap, ...]:
+    """A note may quote a file, and a file of several signals is read for each."""
+    notes = dict.fromkeys(folder.notes)
+    return tuple(Gap(source=note.subject, reason=masker.text(note.text), dropped=note.dropped) for note in notes)
 
 
 def prepare_folder(folder: Path) -> None:

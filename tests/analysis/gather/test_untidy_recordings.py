@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from connectors.recording.csv_files import SIGNALS
 from connectors.recording.files import RecordingFile
 from connectors.recording.json_lines import read_records
+from connectors.recording.signals import SIGNALS
 from investigator import investigate
 from investigator.analysis.detect.liveness import LIVENESS_SIGNALS
 from investigator.analysis.detect.thresholds import SERIES_RULES
