@@ -11,6 +11,7 @@ from connectors.recording.csv_text import header_with
 from connectors.recording.files import RecordingFile, RecordingFolder
 from connectors.recording.grafana_csv import TIME_COLUMNS
 from connectors.recording.otlp_files import OTLP_KEYS
+from connectors.recording.signals import SIGNALS
 
 _HEAD_BYTES = 2**16
 _DEEPEST = 3
@@ -21,10 +22,11 @@ _KEYS: dict[str, Source] = {
     "resultType": "metrics",
 }
 _KEY = re.compile(rf'"({"|".join(_KEYS)})"\s*:(?!\s*(?:\d|"streams"))')
+_FAILED_QUERY = re.compile(r'\s*\{\s*"status"\s*:\s*"error"\s*,\s*"errorType"')  # Prometheus's reply.
 _WORDS = {
     "traces": "traces?|spans?|jaeger|tempo|zipkin",
     "logs": "logs?|loki|syslog",
-    "metrics": "metrics?|prom|prometheus|grafana",
+    "metrics": "|".join(("metrics?|prom|prometheus|grafana", *(signal for signal in SIGNALS if "_" in signal))),
     "calls": "calls",
     "changes": "changes",
 }
@@ -108,6 +110,8 @@ def _source_of(file: RecordingFile, head: str) -> Source | None:
     """Only for a format that is read."""
     if key := _KEY.search(head):
         return _KEYS[key[1]]
+    if _FAILED_QUERY.match(head):
+        return "metrics"
     try:
         header = header_with(replace(file, notes=[]), head, TIME_COLUMNS)
     except InputError:

@@ -104,7 +104,8 @@ def named_samples(file: RecordingFile, exported: Sequence[ExportedSeries], sampl
     Series that cannot be named are left out, with a note. Raises InputError if that is all of them.
     """
     namer = _Namer(file, exported)
-    rows, problems = [], {}
+    rows = []
+    problems: dict[int, str] = {}
     for number in samples["series"].unique().sort():
         try:
             rows.append((number, *namer.name(exported[number])))
@@ -126,7 +127,7 @@ def named_samples(file: RecordingFile, exported: Sequence[ExportedSeries], sampl
 def _parts_of_one(named: pl.DataFrame, exported: Sequence[ExportedSeries]) -> dict[int, str]:
     """Series that differ only in a route or a status, say. Ratios and quantiles cannot be added up afterwards."""
     clashes = named.group_by(*_SERIES, "time").agg(pl.col("series").unique().sort())["series"]
-    problems = {}
+    problems: dict[int, str] = {}
     for numbers in sorted(clashes.filter(clashes.list.len() > 1).unique().to_list()):
         first, *others = (exported[number].labels for number in numbers)
         differing = {key for other in others for key, _ in other.items() ^ first.items()}
