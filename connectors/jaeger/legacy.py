@@ -106,7 +106,9 @@ def _resources(trace: _LegacyTrace) -> Iterator[otlp.ResourceSpans]:
 def _span(span: _LegacySpan) -> otlp.Span:
     tags = {key: value for key, value in _values(span.tags).items() if key not in RESOURCE_TAGS}
     kind, error, code, message, _ = (str(tags.pop(name, "")) for name in _STATUS_TAGS)
-    failed = error.lower() == "true" or code == "ERROR"
+    if error and error.lower() != "true":  # Zipkin's tag holds the message, and `false` shows a success.
+        tags["error"] = error
+    status = 2 if error.lower() == "true" or code == "ERROR" else 1 if code == "OK" else 0
     parents = [link for link in span.references or () if link.trace_id == span.trace_id]
     parent = min(parents, key=lambda link: link.ref_type != "CHILD_OF", default=None)
     return otlp.Span(
@@ -117,7 +119,7 @@ def _span(span: _LegacySpan) -> otlp.Span:
         end_time_unix_nano=round(span.start_time + span.duration) * 1000,
         name=span.operation_name,
         kind=f"SPAN_KIND_{kind.upper()}",
-        status=otlp.SpanStatus(2 if failed else 0, message),
+        status=otlp.SpanStatus(status, message),
         attributes=otlp.from_dict(tags),
         events=[_event(log) for log in span.logs or ()],
     )

@@ -12,6 +12,7 @@ from connectors.search.clauses import EVERYTHING, Fields, all_of, any_of, by_pla
 from connectors.search.documents import Json, below, flatten, nanoseconds, text_of
 
 _ERROR_CODES = ("2", "Error", "ERROR", "STATUS_CODE_ERROR")
+_STATUSES = dict.fromkeys(_ERROR_CODES, 2) | dict.fromkeys(("1", "Ok", "OK", "STATUS_CODE_OK"), 1)
 _LASTS_AT_LEAST = (
     "doc.containsKey(params.end) && doc[params.end].size() > 0 && "
     "ChronoUnit.MICROS.between(doc[params.start].value, doc[params.end].value) >= params.micros"
@@ -135,7 +136,7 @@ class OtelLayout(SpanLayout):
             end_time_unix_nano=start + int(lasted) if lasted.isdecimal() else nanoseconds(text("endTime")),
             name=text("name"),
             kind="SPAN_KIND_" + text("kind").upper().removeprefix("SPAN_KIND_"),
-            status=otlp.SpanStatus(2 if text("status.code") in _ERROR_CODES else 0, text("status.message")),
+            status=otlp.SpanStatus(_STATUSES.get(text("status.code"), 0), text("status.message")),
             attributes=otlp.from_dict(self._keyed(fields, *self.attributes)),
             events=[self._event(flatten(event)) for event in fields.get("events", ()) if isinstance(event, dict)],
         )

@@ -39,7 +39,7 @@ _TEXT_COLUMNS = ("name", "status_message", "body")
 _JSON_COLUMNS = ("resource", "attributes", "events")
 # A name such as orders@db.example.com is no address, and must match across sources. It loses only credentials.
 _IDENTITY_COLUMNS = ("service", "instance")
-_IDENTITY_KEYS = ("service.name", "service.instance.id", "peer.service")
+_IDENTITY_KEYS = ("service.name", "service.instance.id", "peer.service", "service.peer.name")
 
 
 def is_masked(text: str) -> bool:

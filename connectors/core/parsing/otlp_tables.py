@@ -11,6 +11,7 @@ import polars as pl
 
 from connectors.core.parsing.logs.levels import level_named
 from connectors.core.parsing.logs.reading import with_text_read
+from connectors.core.parsing.span_tags import HAS_TAGS, STATUS_TAG, tagged_as_failed, tagged_kind
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.tables import LOGS, SECOND, SPANS, SpanKind
 
@@ -108,10 +109,29 @@ def _spans(origins: pl.DataFrame, spans: list[otlp.Span]) -> pl.DataFrame:
         duration=(end - start).clip(0),
         failed=pl.Series([span.status is not None and _is_error(span.status.code) for span in spans]),
         status_message=_texts([(span.status.message or None) if span.status else None for span in spans]),
-        attributes=_json([_encode(otlp.to_dict(span.attributes)) if span.attributes else None for span in spans]),
+        attributes=_json([_attributes(span) if span.attributes or span.events else None for span in spans]),
         events=_json([_events(span.events) if span.events else None for span in spans]),
     )
-    return table.select(SPANS.names())
+    return _with_tags_read(table.select(SPANS.names()), spans)
+
+
+def _attributes(span: otlp.Span) -> bytes | None:
+    attributes = otlp.to_dict(span.attributes)
+    # The table does not tell OK from unset, and only that shows that an error among the events was handled.
+    if span.events and _is_ok(span):
+        attributes[STATUS_TAG] = "OK"
+    return _encode(attributes) if attributes else None
+
+
+def _with_tags_read(table: pl.DataFrame, spans: list[otlp.Span]) -> pl.DataFrame:
+    if not (rows := table["attributes"].str.contains(HAS_TAGS).arg_true().to_list()):
+        return table
+    failed, kinds = table["failed"].to_list(), table["kind"].to_list()
+    for row in rows:
+        tags = otlp.to_dict(spans[row].attributes)
+        failed[row] = failed[row] or (tagged_as_failed(tags) and not _is_ok(spans[row]))
+        kinds[row] = tagged_kind(tags, kinds[row])
+    return table.with_columns(failed=pl.Series(failed), kind=pl.Series(kinds, dtype=pl.Int8))
 
 
 def _logs(origins: pl.DataFrame, records: list[otlp.LogRecord]) -> pl.DataFrame:
@@ -145,6 +165,10 @@ def _kind(kind: int | str | None) -> int:
 @lru_cache(maxsize=256)
 def _is_error(code: int | str | None) -> bool:
     return str(code).upper().removeprefix("STATUS_CODE_") in ("2", "ERROR")
+
+
+def _is_ok(span: otlp.Span) -> bool:
+    return span.status is not None and str(span.status.code).upper().removeprefix("STATUS_CODE_") in ("1", "OK")
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,7 @@
 """Which spans are calls, and what each one called, even where the callee left no span."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -15,11 +15,17 @@ from investigator.analysis.detect.samples import samples_by_key
 from investigator.analysis.detect.service_index import ServiceIndex
 from investigator.analysis.detect.spans import NONE, Spans, numbered
 
-_DATABASE = r'"db\.system(?:\.name)?":'
+_DATABASE = r'"db\.(?:system|system\.name|type)":'
 _STATEMENT = r"^(SELECT|INSERT|UPDATE)\b|^DELETE \w"  # A bare DELETE, or one with a path, is HTTP.
 _USUAL_CALLEE_SHARE = 0.9
 _CALLS_READ = 500
 _CERTAIN = 0.5  # The newest traces of any sample lack spans that are still on their way.
+# OpenTelemetry's names, the newest first, and then OpenTracing's.
+_PEER_NAME = ("service.peer.name", "peer.service")
+_PEER_HOST = ("server.address", "net.peer.name", "peer.hostname")
+_PEER_PORT = ("server.port", "net.peer.port", "peer.port")
+_PEER_IP = ("net.peer.ip", "peer.ipv4")
+_ORIGIN = r"^(\w+://[^/?#]+|[\w.-]+:\d+$)"  # Go's OpenTracing client gives only a host and a port as the URL.
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -67,9 +73,19 @@ class Calls:
 
 def store_of(spans: Spans, row: int) -> dict[str, str]:
     """The fact of which data store a database call went to, where its span says."""
-    address = attribute("server.address", "net.peer.name", "peer.service")
+    address = attribute(*_PEER_HOST, *_PEER_NAME, "peer.address")
     host = host_of(spans.details([row], "attributes").select(address).item() or "")
     return {"store": str(service_at(host) or host)} if is_a_name(host) else {}
+
+
+def service_on(host: str, caller: Identity, service_index: ServiceIndex, addresses: dict[str, int]) -> int:
+    """The one service that was seen to answer on this host, or that it names. NONE for any other."""
+    if len(seen := {service for address, service in addresses.items() if address.rpartition(":")[0] == host}) == 1:
+        return NONE if host in _LOOPBACK else seen.pop()
+    named = _named(None, host, "", caller, service_index)
+    return (
+        service_index.number(named) if len(service_index.meanings(named)) == 1 and service_index.knows(named) else NONE
+    )
 
 
 def rises_in_unanswered(
@@ -102,34 +118,38 @@ def _by_address(
     peers = (
         spans.details(rows, "attributes")
         .select(
-            name=attribute("peer.service"),
-            host=attribute("server.address", "net.peer.name", "network.peer.address"),
-            port=attribute("server.port", "net.peer.port"),
-            url=attribute("url.full", "http.url").str.extract(r"^(\w+://[^/?#]+)"),
+            name=attribute(*_PEER_NAME),
+            namespace=attribute("service.peer.namespace"),
+            ip=attribute(*_PEER_IP),
+            host=attribute(*_PEER_HOST, "network.peer.address"),
+            port=attribute(*_PEER_PORT),
+            url=attribute("url.full", "http.url", "peer.address").str.extract(_ORIGIN),
         )
         .with_columns(row=rows, caller=spans.service[rows], callee=callee[rows])
-        .group_by("name", "host", "port", "url", "caller", "callee")
+        .group_by("name", "namespace", "ip", "host", "port", "url", "caller", "callee")
         .agg("row")
         .sort(pl.col("row").list.len(), pl.col("row").list.first(), descending=True)
     )
-    for name, *given, caller, known, members in peers.sort(pl.col("callee") == NONE, maintain_order=True).iter_rows():
+    peers = peers.sort(pl.col("callee") == NONE, maintain_order=True)
+    for name, namespace, ip, *given, caller, known, members in peers.iter_rows():
         host, port = _address(*given)
-        if not (host or name):
+        if not (host or name or ip):
             continue
-        address = f"{host or name}:{port}"
+        address = f"{host or (f'{name}.{namespace}' if name and namespace else name) or ip}:{port}"
         if known != NONE:  # These come first.
             addresses.setdefault(address, known)
         elif address in addresses:
             callee[members] = addresses[address]
-        else:
-            callee[members] = service_index.number(_named(name, host, port, service_index[caller], service_index))
+        elif host or name:
+            near = replace(service_index[caller], namespace=namespace) if namespace else service_index[caller]
+            callee[members] = service_index.number(_named(name, host, port, near, service_index))
 
 
 def _address(host: str | None, port: str | None, url: str | None) -> tuple[str, str]:
     if host or not url:
         return host or "", port or ""
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(url if "//" in url else f"//{url}")
         return parts.hostname or "", str(parts.port or "")
     except ValueError:
         return "", ""

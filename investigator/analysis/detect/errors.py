@@ -8,12 +8,11 @@ import numpy as np
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.calls import store_of
 from investigator.analysis.detect.change_points import ChangePoint, Flags, find_change_point, scale
-from investigator.analysis.detect.failures import FailureOrigin, error_of, failures_in
+from investigator.analysis.detect.failures import FailureOrigin, error_of, failures_in, hint_of
 from investigator.analysis.detect.samples import Samples, normal_finding, samples_by_key
-from investigator.analysis.detect.spans import numbered
+from investigator.analysis.detect.spans import NONE, numbered
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.error_words import hint_in
 from investigator.domain.finding import Finding, FindingType
 
 _MALFORMED = (400, 422)  # Either end may have changed what a valid request is.
@@ -61,7 +60,9 @@ def _origins(view: TelemetryView) -> Iterator[Finding]:
     for failure, rows in commonest:
         failed = np.zeros(len(spans))
         failed[rows] = 1
-        samples = next(samples_by_key(spans, call_site == call_site[rows[0]], call_site, failed))
+        # A call with no address has a known callee only when it is answered, so its failures would stand alone.
+        key = spans.operation if view.calls.callee[rows[0]] == NONE else call_site
+        samples = next(samples_by_key(spans, key == key[rows[0]], key, failed))
         for finding in _origin(view, failure, samples):
             blamed.add(finding.subject)
             yield finding
@@ -94,7 +95,8 @@ def _origin(view: TelemetryView, failure: FailureOrigin, samples: Samples) -> It
     found = samples.finding(failure.check, failure.blamed, strength, summary, change_point, **fields)
     if failure.seen_in == failure.blamed:
         instance = samples.lone_instance(change_point)
-        yield found.model_copy(update={"detail": stack_trace, "hint": hint_in(error), "instance": instance})
+        hint = hint_of(spans, example, failure)
+        yield found.model_copy(update={"detail": stack_trace, "hint": hint, "instance": instance})
     else:  # The stack trace and the span's name are the caller's, and say nothing about the callee.
         yield found.model_copy(update={"peer": failure.seen_in, "operation": None})
     if failure.check == FindingType.REJECTIONS and spans.http_status[example] in _MALFORMED:

@@ -2,25 +2,24 @@
 
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
 from connectors.core.parsing.logs.stacks import ParsedException
 from connectors.core.telemetry.identity import Identity
+from investigator.analysis.detect import rpc_status
 from investigator.analysis.detect.change_points import Flags, Ints
+from investigator.analysis.detect.span_errors import ERROR_COLUMNS, error_in, whole_text
 from investigator.analysis.detect.spans import NONE, Spans
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.error_words import ErrorClass, is_of_class
+from investigator.domain.error_words import ErrorClass, hint_in, is_of_class
 from investigator.domain.finding import FindingType
+from investigator.domain.hypothesis import Kind
 
 _CLIENT_CLOSED = 499
 _NO_UPSTREAM = (502, 503)  # A proxy's word for a closed port. For a lost packet it waits, and says 504.
 _UNMARKED_LEVELS = 4
-
-
-class _Event(msgspec.Struct):
-    attributes: dict[str, object]
+_NOT_REACHED = (ErrorClass.REFUSED, ErrorClass.DNS)  # Code, too, may be "unreachable".
 
 
 @dataclass(frozen=True, order=True)
@@ -56,13 +55,12 @@ def failures_in(view: TelemetryView) -> dict[FailureOrigin, Ints]:
     """The deepest failing spans, by the way in which they fail."""
     spans = view.spans
     rows = _deepest(view)
-    details = spans.details(rows, "name", "status_message", "events")
+    details = spans.details(rows, "name", *ERROR_COLUMNS)
     grouped: dict[FailureOrigin, list[int]] = {}
-    for row, (name, message, events) in zip(rows.tolist(), details.iter_rows(), strict=True):
-        error = _exception(events)
-        status = int(spans.http_status[row])
-        error_type = error.type if error else f"HTTP {status}" if status >= 400 else ""
-        check, blamed = _blame(view, row, f"{message} {wording.one_line(str(error or ''))}")
+    for row, (name, message, attributes, events) in zip(rows.tolist(), details.iter_rows(), strict=True):
+        error, status = error_in(message, attributes, events), _status(spans, row)
+        error_type = (error and error.type) or status
+        check, blamed = _blame(view, row, whole_text(message, error) if error else status)
         failure = FailureOrigin(check, view.service_index[blamed], view.service_of(row), name, error_type)
         grouped.setdefault(failure, []).append(row)
     return {failure: np.array(members) for failure, members in sorted(grouped.items())}
@@ -70,10 +68,17 @@ def failures_in(view: TelemetryView) -> dict[FailureOrigin, Ints]:
 
 def error_of(spans: Spans, row: int) -> tuple[str, str | None]:
     """What a failed span says went wrong, and its stack trace."""
-    if error := _exception(spans.value("events", row)):
+    if error := _error(spans, row):
         return wording.one_line(str(error)), error.stack_trace or None
-    status = int(spans.http_status[row])
-    return wording.one_line(spans.value("status_message", row) or (f"HTTP {status}" if status >= 400 else "")), None
+    return _status(spans, row), None
+
+
+def hint_of(spans: Spans, row: int, failure: FailureOrigin) -> Kind | None:
+    """The mechanism that its words point at. A connection that could not be made is no fault in the code."""
+    hint = hint_in(error_of(spans, row)[0])
+    if hint or failure.check != FindingType.OWN_ERRORS or not (error := _error(spans, row)):
+        return hint
+    return "network" if is_of_class(whole_text(None, error), *_NOT_REACHED) else None
 
 
 def carries_failure(view: TelemetryView, failed: Flags) -> Flags:
@@ -105,6 +110,9 @@ def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]
         return FindingType.ERRORS, int(view.dropped.child_service[row])
     if calls.database[row]:
         return FindingType.DATABASE_ERRORS, service
+    if (unreached := int(view.unreached[row])) != NONE:
+        refused = is_of_class(error, ErrorClass.REFUSED)
+        return (FindingType.REFUSED_CALLS if refused else FindingType.UNANSWERED_CALLS), unreached
     if callee == NONE:
         return (FindingType.REJECTIONS if spans.rejected[row] and spans.entry[row] else FindingType.OWN_ERRORS), service
     if calls.answer[row] == NONE and not view.service_index.knows(view.service_index[callee]):
@@ -118,6 +126,12 @@ def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]
     return (FindingType.OWN_ERRORS if from_callee else FindingType.UNANSWERED_CALLS), callee
 
 
-def _exception(events: str | None) -> ParsedException | None:
-    found = (ParsedException.of(event.attributes) for event in msgspec.json.decode(events or "[]", type=list[_Event]))
-    return next(filter(None, found), None)
+def _error(spans: Spans, row: int) -> ParsedException | None:
+    return error_in(*(spans.value(column, row) for column in ERROR_COLUMNS))
+
+
+def _status(spans: Spans, row: int) -> str:
+    if (status := int(spans.http_status[row])) >= 400:
+        return f"HTTP {status}"
+    code = int(spans.rpc_status[row])
+    return f"RPC status {rpc_status.NAMES[code]}" if code > 0 else ""

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from connectors.core.telemetry.tables import SECOND, SpanKind
 from investigator.analysis.detect.change_points import Flags, Floats, Ints
+from investigator.analysis.detect.rpc_status import REFUSALS, SERVER_ERRORS, rpc_codes
 from investigator.analysis.detect.service_index import ServiceIndex
+from investigator.analysis.detect.unmarked_failures import unmarked_failures
 from investigator.domain import wording
 
 NONE = -1
 _MAX_DOUBLINGS = 12  # A chain of 4,096 spans. Broken ids can make a span its own ancestor.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HTTP_STATUS = r'"http\.(?:response\.)?status_code":"?(\d{3})\b'
-_GRPC_STATUS = r'"rpc\.grpc\.status_code":"?(\d+)'
-_GRPC_REFUSALS = {"3": 400, "5": 404, "7": 403, "8": 429, "16": 401}
 
 
 @dataclass(frozen=True)
@@ -103,14 +103,21 @@ class Spans:
         return np.asarray(self.column("duration") / SECOND)
 
     @cached_property
+    def rpc_status(self) -> Ints:
+        """gRPC's number for it, or NONE."""
+        if not self.described.any():
+            return np.full(len(self), NONE, dtype=np.int8)
+        return rpc_codes(self.table["attributes"]).fill_null(NONE).to_numpy()[self.row]
+
+    @cached_property
     def http_status(self) -> Ints:
         """0 where there is none. A gRPC refusal counts as the HTTP status that means the same."""
         if not self.described.any():
             return np.zeros(len(self), dtype=np.int64)
-        text = pl.col("attributes").str
-        grpc = text.extract(_GRPC_STATUS).replace_strict(_GRPC_REFUSALS, default=None, return_dtype=pl.Int16)
-        status = pl.coalesce(grpc, text.extract(_HTTP_STATUS).cast(pl.Int16, strict=False), 0)
-        return self.column(status)
+        status = self.column(pl.col("attributes").str.extract(_HTTP_STATUS).cast(pl.Int16, strict=False).fill_null(0))
+        for code, same in REFUSALS.items():
+            status[self.rpc_status == code] = same
+        return status
 
     @cached_property
     def rejected(self) -> Flags:
@@ -119,7 +126,9 @@ class Spans:
 
     @cached_property
     def broken(self) -> Flags:
-        return np.asarray((self.column("failed") & ~self.rejected) | (self.http_status >= 500))
+        marked = self.column("failed") | np.isin(self.rpc_status, SERVER_ERRORS)
+        stated = (marked & ~self.rejected) | (self.http_status >= 500)
+        return np.asarray(stated | unmarked_failures(self, stated, stated | self._has_code))
 
     @cached_property
     def failed(self) -> Flags:
@@ -128,8 +137,11 @@ class Spans:
     @cached_property
     def has_status(self) -> Flags:
         """Spans that say how they ended. An unset status may be a success, or one that nothing recorded."""
-        of_grpc = self.column(pl.col("attributes").str.contains(_GRPC_STATUS).fill_null(False))
-        return np.asarray(self.failed | (self.http_status > 0) | of_grpc)
+        return np.asarray(self.failed | self._has_code)
+
+    @property
+    def _has_code(self) -> Flags:
+        return np.asarray((self.http_status > 0) | (self.rpc_status != NONE))
 
     @cached_property
     def remote(self) -> Flags:

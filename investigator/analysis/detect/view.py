@@ -10,7 +10,7 @@ import numpy as np
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Telemetry, calls_in, to_nanoseconds
 from investigator.analysis.detect.calls import Calls, rises_in_unanswered
-from investigator.analysis.detect.change_points import AlertClock, ChangePoint
+from investigator.analysis.detect.change_points import AlertClock, ChangePoint, Ints
 from investigator.analysis.detect.dropped import DroppedSpans
 from investigator.analysis.detect.environments import LeftOut, environments_by_service, in_alerts_environment
 from investigator.analysis.detect.lines import Lines
@@ -18,6 +18,7 @@ from investigator.analysis.detect.log_calls import edges_from_logs
 from investigator.analysis.detect.series import Series, series_in
 from investigator.analysis.detect.service_index import ServiceIndex, identities_in, kubernetes_places
 from investigator.analysis.detect.spans import NONE, Spans
+from investigator.analysis.detect.unreached import unreached_callees
 from investigator.domain.call_graph import Edge
 from investigator.domain.environment import is_apart
 from investigator.domain.problem import Problem
@@ -83,6 +84,10 @@ class TelemetryView:
         return Calls.of(self.spans, self.service_index, self.addresses, self.dropped.child_service)
 
     @cached_property
+    def unreached(self) -> Ints:
+        return unreached_callees(self.spans, self.calls, self.service_index, self.addresses)
+
+    @cached_property
     def vanished(self) -> dict[int, ChangePoint]:
         """The callees whose spans stopped, by their numbers."""
         return dict(
@@ -99,9 +104,10 @@ class TelemetryView:
         if self.telemetry.traces.is_empty():
             return []
         spans, calls, services = self.spans, self.calls, self.service_index
-        known = calls.callee != NONE
+        called = np.where(calls.callee == NONE, self.unreached, calls.callee)
+        known = called != NONE
         callers = np.concatenate((spans.service[spans.parent[spans.remote]], spans.service[known]))
-        callees = np.concatenate((spans.service[spans.remote], calls.callee[known]))
+        callees = np.concatenate((spans.service[spans.remote], called[known]))
         pairs = (divmod(pair, len(services)) for pair in np.unique(callers * len(services) + callees).tolist())
         return [(services[caller], services[callee]) for caller, callee in sorted({*pairs, *self.dropped.calls})]
 

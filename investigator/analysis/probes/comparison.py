@@ -126,7 +126,7 @@ class StepComparison:
             .with_columns(
                 step=pl.coalesce(statement, "name"),
                 table=attribute("db.collection.name", "db.sql.table"),
-                cache=attribute("db.system.name", "db.system").is_in(_CACHES).fill_null(False),
+                cache=attribute("db.system.name", "db.system", "db.type").is_in(_CACHES).fill_null(False),
             )
             .drop("attributes")
         )

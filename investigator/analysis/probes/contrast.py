@@ -31,7 +31,7 @@ _NOT_A_CAUSE = re.compile(
     re.IGNORECASE,
 )
 # On a step, these describe the step. That a request got as far as it is a consequence.
-_OF_THE_STEP = re.compile(r"(db|http|url|server|network|net|rpc|peer|messaging|code)\.")
+_OF_THE_STEP = re.compile(r"(db|http|url|server|network|net|rpc|peer|service\.peer|messaging|code)\.")
 # Of values that pick out the same requests, the one that says most.
 _PREFERRED = ("service.version", "operation", "instance")
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from connectors.core.telemetry.queries import TraceQuery
 from connectors.core.telemetry.tables import to_datetime
-from investigator.analysis.detect.failures import error_of, failures_in
+from investigator.analysis.detect.failures import error_of, failures_in, hint_of
 from investigator.analysis.detect.samples import sketch
 from investigator.analysis.probes.probe import MIN_NEW, SAMPLE_SIZE, Probe, ProbeData, ProbeTarget
-from investigator.domain.error_words import hint_in
 from investigator.domain.finding import Finding
 
 
@@ -51,7 +50,7 @@ def _interpret(data: ProbeData) -> Iterator[Finding]:
             operation=failure.operation if own else None,
             traces=sketch(spans, spans.trace[rows]),
             error=error,
-            hint=hint_in(error) if own else None,
+            hint=hint_of(spans, int(rows[0]), failure) if own else None,
             detail=stack_trace if own else None,
         )
 

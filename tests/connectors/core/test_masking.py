@@ -214,6 +214,7 @@ def test_few_random_ids_are_taken_for_cards(template, length, most):
         {"url.query": "key=Zq7planted9a1b2&page=2"},
         {"db.statement": "INSERT INTO u (name, password) VALUES ('ann', 'Zq7planted9')"},
         {"peer.service": "pg://app:Zq7planted9@db"},
+        {"service.peer.name": "pg://app:Zq7planted9@db"},
         {"sent": {"Zq7planted9@example.com": True}},
     ],
 )
@@ -221,6 +222,11 @@ def test_a_secret_in_attributes_is_hidden(attributes):
     masked = Masker().table(pl.DataFrame({"attributes": [json.dumps(attributes)]}))["attributes"].item()
     assert "Zq7planted9" not in masked
     assert json.loads(masked) == Masker().value(attributes)
+
+
+@pytest.mark.parametrize("key", ["peer.service", "service.peer.name"])
+def test_a_peers_name_is_not_taken_for_an_address(key):
+    assert Masker().value({key: "orders@db.example.com"}) == {key: "orders@db.example.com"}
 
 
 def test_an_attribute_on_every_span_is_masked_as_it_would_be_alone():

@@ -1,0 +1,35 @@
+"""A span's status and kind among its attributes, where OpenTracing's shims and Zipkin's clients put them."""
+
+from collections.abc import Mapping
+
+from connectors.core.telemetry.tables import SpanKind
+
+STATUS_TAG = "otel.status_code"
+# Finds the spans that are worth decoding, in the JSON of their attributes.
+HAS_TAGS = r'"(?:error|error\.type|otel\.status_code|span\.kind)":'
+
+_NO_ERROR = frozenset(("", "false", "0", "none", "null", "nil", "<nil>", "-"))
+_HTTP_STATUS_KEYS = ("http.response.status_code", "http.status_code")
+
+
+def is_an_error(value: object) -> bool:
+    """Some programs always write the field, with their language's word for nothing."""
+    return str(value).strip().lower() not in _NO_ERROR
+
+
+def tagged_as_failed(tags: Mapping[str, object]) -> bool:
+    """OpenTracing's `error` is true or false, and Zipkin's is the message."""
+    status = str(tags.get(STATUS_TAG)).upper().removeprefix("STATUS_CODE_")
+    if status in ("OK", "ERROR"):
+        return status == "ERROR"
+    if "error" in tags:
+        return is_an_error(tags["error"])
+    answered_well = any(str(tags.get(key)).startswith(("1", "2", "3")) for key in _HTTP_STATUS_KEYS)
+    return is_an_error(tags.get("error.type")) and not answered_well
+
+
+def tagged_kind(tags: Mapping[str, object], kind: int) -> int:
+    """A shim leaves every span internal."""
+    if kind not in (SpanKind.UNSPECIFIED, SpanKind.INTERNAL):
+        return kind
+    return int(SpanKind.__members__.get(str(tags.get("span.kind")).upper(), kind))
