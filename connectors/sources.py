@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from connectors.core.http.settings import HttpSettings
 from connectors.core.source import ConfiguredSource, SourceType
+from connectors.grafana.source import GRAFANA_API
 from connectors.jaeger.settings import JaegerSettings
 from connectors.jaeger.source import JAEGER
 from connectors.kubernetes.settings import KubernetesSettings
@@ -17,6 +18,7 @@ from connectors.prometheus.source import PROMETHEUS
 from connectors.search.settings import SearchSettings
 from connectors.search.source import ELASTICSEARCH
 from connectors.tempo.source import TEMPO
+from connectors.vmalert.source import VMALERT
 
 
 class SourceSettings(BaseModel, frozen=True):
@@ -29,6 +31,8 @@ class SourceSettings(BaseModel, frozen=True):
     loki: Annotated[HttpSettings | None, LOKI] = None
     kubernetes: Annotated[KubernetesSettings | None, KUBERNETES] = None
     postgres: Annotated[dict[str, PostgresSettings], POSTGRES] = Field(default_factory=dict)
+    vmalert: Annotated[HttpSettings | None, VMALERT] = None
+    grafana_api: Annotated[HttpSettings | None, GRAFANA_API] = None
 
     @property
     def sources(self) -> list[ConfiguredSource]:
@@ -44,8 +48,8 @@ class SourceSettings(BaseModel, frozen=True):
 
     @property
     def has_sources(self) -> bool:
-        """Probes only follow up on what another source has shown."""
-        return any(source.type.signals != ("probes",) for source in self.sources)
+        """Probes only follow up on what another source has shown, and rules only say where to look."""
+        return any(source.type.signals not in (("probes",), ("rules",)) for source in self.sources)
 
 
 SOURCE_TYPES: tuple[SourceType[Any], ...] = tuple(

@@ -10,7 +10,7 @@ if TYPE_CHECKING:  # Settings hold these records, and are loaded before Polars m
     from connectors.core.http.store import HttpStore
 
 StoredSignal = Literal["traces", "logs"]
-SourceSignal = Literal["metrics", StoredSignal, "changes", "probes"]
+SourceSignal = Literal["metrics", StoredSignal, "changes", "probes", "rules"]
 Stores = Mapping[StoredSignal, "HttpStore[Any, Any]"]
 
 TENANT_EXAMPLE = "headers: {X-Scope-OrgID: my-tenant}"

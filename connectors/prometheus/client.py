@@ -1,7 +1,7 @@
 """Prometheus's query and rules APIs."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
+import numpy as np
 import yaml
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util.retry import Retry
@@ -20,8 +21,8 @@ from connectors.core.http.replies import unexpected_reply
 from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry.labels import CLUSTER_LABELS, first_of, with_usual_place
 from connectors.core.telemetry.queries import Window
-from connectors.prometheus.replies import Matrix
-from connectors.prometheus.rules import AlertingRule, RulesReply
+from connectors.prometheus.replies import Matrix, stretches
+from connectors.prometheus.rules import AlertingRule, RecordingRule, RulesReply
 from connectors.prometheus.session import PrometheusSession
 
 Reply = TypeVar("Reply")
@@ -57,11 +58,12 @@ class _Global(msgspec.Struct):
 class Prometheus:
     """Each method that asks the server raises SourceError."""
 
-    def __init__(self, settings: HttpSettings) -> None:
+    def __init__(self, settings: HttpSettings, name: str = "prometheus") -> None:
+        """`name` is that of its section in the settings."""
         self.settings = settings
         self.needs_exact_names = False  # Discovery finds out.
         self._aligns: bool | None = None
-        self._http = HttpClient(settings, "prometheus.url")
+        self._http = HttpClient(settings, f"{name}.url")
         self._session = PrometheusSession(self._http)
         never = Retry(total=0, read=False, respect_retry_after_header=False)
         self._client = PrometheusConnect(settings.base_url, retry=never, session=self._session)
@@ -119,6 +121,9 @@ class Prometheus:
         """The rules that could have raised an alert with these labels."""
         return self._get("rules", {"type": "alert", "rule_name[]": name}, _Envelope[RulesReply]).raising(name, labels)
 
+    def recording_rules(self, names: Collection[str]) -> list[RecordingRule]:
+        return self._get("rules", {"type": "record", "rule_name[]": names}, _Envelope[RulesReply]).recording(names)
+
     def scrape_errors(self) -> dict[tuple[str, str], str]:
         """Why the last scrape of each job and instance failed. It tells only of the present."""
         targets = self._get("targets", {"state": "active"}, _Envelope[_Targets]).active_targets
@@ -148,6 +153,17 @@ class Prometheus:
             raise SourceError(matrix.warning)
         return found
 
+    def held_for(
+        self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int, longest_gap: float
+    ) -> float | None:
+        """For how many seconds the expression had returned this alert's series by the window's end, if it then did."""
+        matrix = self._exact_range(rule.expression, window, step_seconds)
+        own = [series.points[:, 0] for series in matrix.series if rule.gives(series.metric, labels)]
+        times, end = np.unique(np.concatenate([np.empty(0), *own])), window.end.timestamp()
+        if matrix.warning or not len(times) or end - times[-1] > longest_gap:
+            return None
+        return float(end - stretches(times, longest_gap)[-1][0])
+
     def link(self, promql: str, window: Window) -> str:
         parameters = {
             "g0.expr": promql,
@@ -161,7 +177,7 @@ class Prometheus:
     def close(self) -> None:
         self._http.close()
 
-    def _get(self, path: str, parameters: Mapping[str, str], shape: type[_Envelope[Reply]]) -> Reply:
+    def _get(self, path: str, parameters: Mapping[str, object], shape: type[_Envelope[Reply]]) -> Reply:
         return self._call(
             lambda: msgspec.json.decode(self._session.ask(f"/api/v1/{path}", parameters).body, type=shape).data
         )

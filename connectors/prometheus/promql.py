@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 
 # The closing quote is optional, so that an unclosed string is scanned only once.
 STRING = r""""(?>(?:\\.|[^"\\])*)"?|'(?>(?:\\.|[^'\\])*)'?|`[^`]*+`?"""
@@ -27,8 +28,11 @@ _TOKENS = (
 _TOKEN = re.compile("|".join(_TOKENS), re.IGNORECASE)
 _METRIC = re.compile(r"[a-zA-Z_][\w:]*", re.ASCII)
 _DURATION = re.compile(r"\[\s*((?:\d{1,9}(?:ms|[smhdwy]))+)\s*[:\]]")
+_ONE_DURATION = re.compile(r"(?:\d{1,9}(?:ms|[smhdwy])){1,7}")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
 _CONSTANT = re.compile(r"(?:\d[eE]|[\d\s.*/+^()-])+")
+_MATCHING = re.compile(r"\s*+(?:on|ignoring)\s*+\([^)]*+\)", re.IGNORECASE)
+_MOST_CONDITIONS, _MOST_NESTING = 16, 4
 _MOST_LAYERS = 50  # An alert's link may hold any expression, and each layer reads all of it.
 
 
@@ -75,11 +79,41 @@ def metrics_in(expression: str) -> list[str]:
 
 def range_of(expression: str) -> float | None:
     """The shortest range in an expression. A burn-rate rule has two, and the short one decides when it fires."""
-    ranges = [
-        sum(int(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"(\d+)(ms|[smhdwy])", duration))
-        for duration in _DURATION.findall("".join(_tokens_in(expression, "range")))
-    ]
+    ranges = map(seconds_in, _DURATION.findall("".join(_tokens_in(expression, "range"))))
     return min(filter(None, ranges), default=None)
+
+
+def seconds_in(duration: str) -> float | None:
+    """Of a duration such as `1h30m`. None for any other text."""
+    if not _ONE_DURATION.fullmatch(duration):
+        return None
+    return sum(int(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"(\d+)(ms|[smhdwy])", duration))
+
+
+def conditions_in(expression: str) -> list[list[str]]:
+    """The alternatives that `or` joins, each as the conditions that `and` joins. What `unless` excepts is left out."""
+    alternatives = _operands(_COMMENT.sub(r"\1", expression), ("or",))
+    return [_operands(alternative, ("and", "unless")) for alternative in alternatives]
+
+
+def _operands(text: str, operators: tuple[str, ...], levels: int = _MOST_NESTING) -> list[str]:
+    text = text.strip()
+    depth, start, closed, is_excepted, parts = 0, 0, [], False, []
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if depth == 0 and token[0] == ")":
+            closed.append(token.end())
+        elif depth == 0 and (operator := token[0].lower()) in operators:
+            parts += [] if is_excepted else [text[start : token.start()]]
+            start, is_excepted = (_MATCHING.match(text, token.end()) or token).end(), operator == "unless"
+    if start:
+        parts += [] if is_excepted else [text[start:]]
+    elif text.startswith("(") and closed == [len(text)]:
+        parts = [text[1:-1]]
+    if not (parts and levels):
+        return [text]
+    nested = (operand for part in parts[:_MOST_CONDITIONS] for operand in _operands(part, operators, levels - 1))
+    return list(islice(nested, _MOST_CONDITIONS))
 
 
 def _tokens_in(expression: str, kind: str) -> list[str]:

@@ -1,7 +1,7 @@
-"""Alerting rules."""
+"""Alerting and recording rules, as Prometheus and vmalert serve them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -18,10 +18,19 @@ class AlertingRule:
     for_seconds: float = 0
     own_labels: frozenset[str] = frozenset()  # The rule sets these, whatever its expression returns.
     sets_cluster: bool = False
+    can_be_run: bool = True  # If not, the expression shows what the rule reads, but not when it fires.
+    may_read_another_store: bool = False  # Then that it does not hold in ours disproves nothing.
 
     def gives(self, series: Mapping[str, str], alert: Mapping[str, str]) -> bool:
         """Whether a series of the expression would raise an alert with these labels."""
         return all(_same(alert.get(key, value), value) for key, value in series.items() if key not in self.own_labels)
+
+
+@dataclass(frozen=True)
+class RecordingRule:
+    name: str
+    expression: str
+    labels: Mapping[str, str]
 
 
 def rule_behind(expression: str | None, known: Sequence[AlertingRule]) -> AlertingRule | None:
@@ -33,25 +42,35 @@ def rule_behind(expression: str | None, known: Sequence[AlertingRule]) -> Alerti
 class _WireRule(msgspec.Struct):
     name: str
     query: str
+    type: str = "alerting"
     duration: float = 0
     labels: dict[str, str] | None = None
 
 
 class _RuleGroup(msgspec.Struct):
-    rules: list[_WireRule] = []
+    rules: list[_WireRule] | None = None
+    type: str = "prometheus"  # vmalert also runs the queries of Graphite and VictoriaLogs.
 
 
 class RulesReply(msgspec.Struct):
-    groups: list[_RuleGroup] = []
+    groups: list[_RuleGroup] | None = None
 
     def raising(self, name: str, labels: Mapping[str, str]) -> list[AlertingRule]:
         return [
             AlertingRule(rule.query, rule.duration, frozenset(rule.labels or ()), _sets_cluster(rule.labels or {}))
-            for group in self.groups
-            for rule in group.rules
+            for rule in self._rules("alerting")
             if rule.name == name
             and all("{{" in value or _same(labels.get(key, ""), value) for key, value in (rule.labels or {}).items())
         ]
+
+    def recording(self, names: Collection[str]) -> list[RecordingRule]:
+        named = (rule for rule in self._rules("recording") if rule.name in names)
+        return [RecordingRule(rule.name, rule.query, rule.labels or {}) for rule in named]
+
+    def _rules(self, kind: str) -> Iterator[_WireRule]:
+        """Older servers ignore the request's filters."""
+        groups = (group for group in self.groups or () if group.type in ("", "prometheus"))
+        return (rule for group in groups for rule in group.rules or () if rule.type == kind)
 
 
 def _sets_cluster(labels: Mapping[str, str]) -> bool:

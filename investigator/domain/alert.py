@@ -14,24 +14,11 @@ from pydantic.alias_generators import to_camel
 
 from connectors.core.masking import Masker, is_masked
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.labels import POD_LABELS, NamingLabels, as_exported, with_usual_place
+from connectors.core.telemetry.labels import as_exported, with_usual_place
 from investigator.domain import wording
+from investigator.domain.alert_labels import ALERT_LABELS, names_in, place_in, selected_by
 from investigator.domain.subject import Subject, subject_of
 
-ALERT_LABELS = NamingLabels(
-    service=(
-        *("service", "service_name", "app", "deployment", "job", "app_kubernetes_io_name", "application"),
-        *(
-            "statefulset",
-            "daemonset",
-            "destination_canonical_service",
-            "destination_workload",
-            *POD_LABELS,
-            "container",
-        ),
-    ),
-    namespace=("destination_workload_namespace", *NamingLabels().namespace),
-)
 _NAMING_LABELS = (*ALERT_LABELS.service, *ALERT_LABELS.namespace, *ALERT_LABELS.cluster, "alertname")
 _PLAIN_NAME = re.compile(r"[\w.@/-]*")
 
@@ -64,7 +51,9 @@ def _fingerprint_of(labels: Mapping[str, str]) -> str:
 
 def _expression_in(url: str) -> str | None:
     try:
-        return next(iter(parse_qs(urlsplit(url).query).get("g0.expr", ())), None)
+        parts = urlsplit(url)
+        query = parts.fragment.partition("?")[2] or parts.query  # VictoriaMetrics's page has it in the fragment.
+        return next(iter(parse_qs(query).get("g0.expr", ())), None)
     except ValueError:
         return None
 
@@ -160,11 +149,13 @@ class Alert(_Wire, frozen=True):
         url = self.generator_url
         return (_known_expression_in if len(url) <= _REMEMBERED_URL else _expression_in)(url)
 
-    def about(self, expression: str | None = None) -> Subject:
-        """`expression` is the rule's, for an alert whose link does not hold it."""
-        names = ALERT_LABELS.names(self.own_labels)
+    def about(self, expression: str | None = None, recorded_from: Sequence[str] = ()) -> Subject:
+        """`expression` is the rule's, for an alert whose link does not hold it. `recorded_from` names metrics."""
+        expression, names = self.expression or expression or "", names_in(self.own_labels)
         named = min(names, key=lambda name: name.of_others).service if names else None
-        return subject_of(self.name, with_usual_place(self.labels), self.expression or expression or "", named)
+        if named is None and expression and (selected := selected_by(expression)):
+            named = selected.within(place_in(self.own_labels))
+        return subject_of(self.name, with_usual_place(self.labels), expression, named, recorded_from)
 
     @property
     def subject(self) -> Identity | None:

@@ -4,6 +4,7 @@ from pydantic import AwareDatetime, BaseModel
 
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import Window
+from connectors.prometheus.expansion import RuleRanges
 from investigator.domain.alert import MANUAL, FailedEvaluation
 from investigator.domain.finding import Finding, Symptom
 from investigator.domain.guidance import Hints
@@ -13,13 +14,14 @@ ALERT_EXPRESSION = "alert expression"  # The signal under which the rule's own s
 
 
 class AlertRule(BaseModel, frozen=True):
-    """The alerting rule, as far as Prometheus could tell us."""
+    """The alerting rule, as far as its link and the sources could tell us."""
 
     expression: str
     for_seconds: float = 0
     holds: bool | None = None  # None where the expression could not be run, or read nothing.
     reads_nothing: bool = False  # Even without its threshold it gives no such series, so it fired on other data.
     series: dict[str, str] = {}  # The labels of the series that fired.
+    ranges: RuleRanges | None = None  # With those of the recording rules that it reads, where they were asked for.
 
 
 class ExpressionHistory(BaseModel, frozen=True):

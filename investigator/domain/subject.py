@@ -1,7 +1,7 @@
 """The true subject of an alert. On a stock rule, `service`, `job`, `instance` and even `pod` name the exporter."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -83,6 +83,8 @@ class Subject(BaseModel, frozen=True):
         return (self.service or Identity("")).within(Identity("", self.place[1], self.place[0]))
 
     def known_as(self, service: Identity | None) -> "Subject":
+        if self.is_as_labelled and service is None:
+            return self.model_copy(update={"ref": ObjectRef("cluster", ""), "service": None, "topic": "requests"})
         ref = ObjectRef("service", service.name, service.namespace) if service and self.is_as_labelled else self.ref
         return self.model_copy(update={"ref": ref, "service": service})
 
@@ -99,24 +101,26 @@ class Subject(BaseModel, frozen=True):
         return f"{kind} {ref.name} of {service}"
 
 
-def subject_of(name: str, labels: Mapping[str, str], expression: str, service: Identity | None) -> Subject:
-    """`service` is what the labels name, taken at their word."""
+def subject_of(
+    name: str, labels: Mapping[str, str], expression: str, service: Identity | None, recorded_from: Sequence[str] = ()
+) -> Subject:
+    """`service` is what the labels name, taken at their word. `recorded_from` are the metrics beneath the rule's."""
     alert = _Alert(name, labels, expression)
-    subject = _subject_of(alert, service)
+    subject = _subject_of(alert, service, recorded_from)
     # Any other `namespace` is an exporter's.
     is_its_own = subject.is_as_labelled or subject.ref.kind == "namespace"
     namespace = (subject.service.namespace if subject.service else "") or (alert.namespace if is_its_own else "")
     return subject.model_copy(update={"place": (alert.cluster, namespace), "environment": environment_in(alert.labels)})
 
 
-def _subject_of(alert: "_Alert", service: Identity | None) -> Subject:
+def _subject_of(alert: "_Alert", service: Identity | None, recorded_from: Sequence[str]) -> Subject:
     if alert.name in ALWAYS_FIRING:
         return Subject(ref=ObjectRef("cluster", ""), topic="other")
     found = alert.target() or alert.probe() or alert.certificate() or alert.store()
     found = found or alert.backend() or alert.cluster_object()
     if found:
         return found
-    of_requests = service is None or not alert.metrics or _OF_REQUESTS.search(alert.words)
+    of_requests = service is None or not alert.metrics or _OF_REQUESTS.search(" ".join([alert.words, *recorded_from]))
     ref = ObjectRef("service", service.name, service.namespace) if service else ObjectRef("cluster", "")
     return Subject(ref=ref, topic="requests" if of_requests else "other", service=service, is_as_labelled=True)
 

@@ -1,4 +1,4 @@
-"""A real VictoriaMetrics, as a single node."""
+"""A real VictoriaMetrics, as a single node, and its vmalert."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,3 +28,16 @@ def run_victoria_metrics() -> Iterator[VictoriaMetrics]:
         with Process("victoria-metrics", command, folder, stop_signal=SIGKILL) as process:
             process.wait_until_ready(lambda: answers(f"http://{address}/health"))
             yield VictoriaMetrics(f"http://{address}")
+
+
+@contextmanager
+def run_vmalert(rules: str) -> Iterator[str]:
+    """Its URL. It only serves the rules, which are YAML: what it would query, write and notify leads back to itself."""
+    program, address = apt_program("vmalert", "victoria-metrics"), free_address()
+    with run_folder("vmalert") as folder:
+        (folder / "rules.yml").write_text(rules)
+        peers = [f"-{peer}.url=http://{address}/none" for peer in ("datasource", "remoteWrite", "notifier")]
+        command = [program, "-rule=rules.yml", f"-httpListenAddr={address}", *peers]
+        with Process("vmalert", command, folder, stop_signal=SIGKILL) as process:
+            process.wait_until_ready(lambda: answers(f"http://{address}/health"))
+            yield f"http://{address}"

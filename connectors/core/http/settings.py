@@ -169,6 +169,12 @@ class HttpSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str
         return None
 
     @property
+    def proxying_grafana(self) -> Self | None:
+        """For the API of the Grafana whose proxy the URL goes through, which takes the same credentials."""
+        proxy = _GRAFANA_PROXY.fullmatch(self.url)
+        return self.model_copy(update={"url": proxy["grafana"]}) if proxy else None
+
+    @property
     def max_reply_bytes(self) -> int:
         return round(self.max_reply_megabytes * 2**20)
 

@@ -18,6 +18,8 @@ from connectors.core.telemetry.identity import Identity, IdentityIndex
 from connectors.core.telemetry.inspections import DatabaseInspection
 from connectors.core.telemetry.queries import MetricQuery, Window
 from connectors.core.telemetry.survey import CoverageGap
+from connectors.grafana.api import GrafanaApi
+from connectors.grafana.source import GRAFANA_API
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.model.settings import ModelSettings
 from connectors.postgres.settings import PostgresSettings
@@ -27,6 +29,7 @@ from connectors.prometheus.metrics import PrometheusMetrics
 from connectors.prometheus.source import PROMETHEUS
 from connectors.slack.api import SlackApi
 from connectors.slack.settings import SlackSettings
+from connectors.vmalert.source import VMALERT
 from investigator.analysis.doctor.fixes import coverage_gaps, fix_for_failure
 from investigator.analysis.doctor.report import Ability, DoctorReport, ServiceRow, SourceCheck
 from investigator.analysis.gather.background import in_background
@@ -118,6 +121,10 @@ def _own_check(
     match source.settings:
         case HttpSettings() as own if source.type is PROMETHEUS:
             return partial(_metrics, Prometheus(own), conventions, settings, window)
+        case HttpSettings() as own if source.type is VMALERT:
+            return partial(_vmalert, Prometheus(own, source.name))
+        case HttpSettings() as own if source.type is GRAFANA_API:
+            return partial(_grafana, GrafanaApi(own))
         case KubernetesSettings() as cluster:
             return partial(_changes, cluster, settings, window, partial(fix_for_failure, source))
         case PostgresSettings():
@@ -158,7 +165,7 @@ def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Setting
     with closing(prometheus):
         fleet = discover(prometheus, conventions.metrics, window, Aliases.from_settings(settings.aliases))
         gaps = [CoverageGap(fleet.problem, "Fix that, and run this again.")] if fleet.problem else []
-        gaps += _without_rules(prometheus)
+        gaps += [] if settings.vmalert else _without_rules(prometheus)
         gaps += _without_rates(prometheus, fleet, window)
     connected = {end for call in fleet.calls for end in call}
     services: dict[Identity, set[Ability]] = {}
@@ -187,8 +194,22 @@ def _without_rules(prometheus: Prometheus) -> list[CoverageGap]:
     with suppress(SourceError):
         prometheus.rules_named("", {})
         return []
-    fix = "Live alerts bring their expression in a link, so only `backtest` loses: it assumes one hour of baseline."
+    fix = (
+        "If vmalert runs them, set vmalert.url. Prometheus's alerts bring their expression in a link, but its "
+        "recording rules cannot be expanded, and `backtest` assumes one hour of baseline."
+    )
     return [CoverageGap("prometheus does not serve its rules at /api/v1/rules", fix)]
+
+
+def _vmalert(vmalert: Prometheus) -> _Result:
+    with closing(vmalert):
+        vmalert.rules_named("", {})
+    return _Result("its rules can be read")
+
+
+def _grafana(grafana: GrafanaApi) -> _Result:
+    with closing(grafana):
+        return _Result(wording.counted(grafana.count_rules(), "alert rule"))
 
 
 def _store(store: HttpStore[Any, Any], ability: Ability, window: Window) -> _Result:

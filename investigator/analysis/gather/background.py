@@ -29,6 +29,14 @@ def briefly(ask: Callable[[], Answer]) -> Answer | None:
     return brief_result(in_background([ask])[0])
 
 
+def promptly(ask: Callable[[], Answer]) -> Answer:
+    """The same, where a failure is worth telling. Raises SourceError."""
+    try:
+        return in_background([ask])[0].result(_BRIEF_SECONDS)
+    except TimeoutError:
+        raise SourceError.timed_out(_BRIEF_SECONDS) from None
+
+
 def brief_result(future: Future[Answer]) -> Answer | None:
     try:
         return future.result(_BRIEF_SECONDS)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from connectors.core.errors import SourceError
 from connectors.core.source import ConnectContext
 from connectors.core.telemetry.aliases import Aliases
+from connectors.grafana.api import GrafanaApi
 from connectors.prometheus.client import Prometheus
 from investigator.analysis.gather.conventions import Conventions
 from investigator.analysis.gather.live import Stack
@@ -32,7 +33,10 @@ def connected(settings: Settings, conventions: Conventions) -> Iterator[Stack]:
             with suppress(SourceError):  # Reading the changes meets the same credentials, and reports the gap.
                 cluster_api = ClusterApi(opened.enter_context(connect(settings.kubernetes)), settings.kubernetes)
         aliases = Aliases.from_settings(settings.aliases)
-        yield Stack(prometheus, conventions.metrics, stores, aliases, settings.masker, cluster_api)
+        vmalert = opened.enter_context(closing(Prometheus(settings.vmalert, "vmalert"))) if settings.vmalert else None
+        access = settings.grafana_api or (settings.prometheus and settings.prometheus.proxying_grafana)
+        grafana = opened.enter_context(closing(GrafanaApi(access))) if access else None
+        yield Stack(prometheus, conventions.metrics, stores, aliases, settings.masker, cluster_api, vmalert, grafana)
 
 
 def connect_context(settings: Settings, conventions: Conventions) -> ConnectContext:

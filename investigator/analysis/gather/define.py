@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from connectors.core.telemetry.queries import Window
-from connectors.prometheus.promql import range_of
+from connectors.prometheus.expansion import ExpandedRule, RuleRanges
 from investigator.domain import wording
 from investigator.domain.alert import Alert, ended_at, in_focus
 from investigator.domain.finding import Symptom
@@ -19,6 +19,7 @@ _DEFAULT_RANGE = 60
 # The baseline should outlast the time that the rule needs to fire, many times over.
 _BASELINE_FACTOR = 12
 _MIN_LOOKBACK, _DEFAULT_LOOKBACK, _MAX_LOOKBACK = 15 * 60, 3600, 6 * 3600
+_MAX_BURN_LOOKBACK = 48 * 3600  # Any further, and the step would be over 5 minutes.
 _MAX_AFTER = timedelta(minutes=10)
 _RECOVERY = timedelta(minutes=5)  # Enough to show that it stayed healthy.
 MAX_POINTS = 600
@@ -34,16 +35,16 @@ _SYMPTOM_WORDS: dict[Symptom, re.Pattern[str]] = {
 def define(
     alerts: Sequence[Alert], now: datetime, rule: AlertRule | None = None, about: Sequence[Subject] = ()
 ) -> Problem:
-    """`about` has one for each alert in focus, where more is known of them than their labels say."""
+    """`about` has the subjects of each alert in focus, where more is known of them than their labels say."""
     focus = in_focus(alerts)
     first, about = focus[0], about or [alert.about() for alert in focus]
     subjects = [subject.service for subject in about]
     named = subjects[0] or about[0].ref.name
-    seen_range = range_of(rule.expression) if rule else None
-    range_seconds = math.ceil(min(seen_range or _DEFAULT_RANGE, _MAX_RANGE))
-    lookback: float = _DEFAULT_LOOKBACK
-    if rule and seen_range:
-        lookback = min(max(_BASELINE_FACTOR * (seen_range + rule.for_seconds), _MIN_LOOKBACK), _MAX_LOOKBACK)
+    if subjects[1:] and not focus[1:]:
+        named = wording.listed(subjects, 3)
+    ranges = (rule and rule.ranges) or ExpandedRule(rule.expression if rule else "", first.labels).ranges
+    range_seconds = math.ceil(min(ranges.short or _DEFAULT_RANGE, _MAX_RANGE))
+    lookback = _lookback(ranges, rule.for_seconds if rule else 0)
     end = min(now, first.starts_at + _MAX_AFTER).replace(microsecond=0)
     span = lookback + max(0, (end - first.starts_at).total_seconds())
     step = max(1, min(range_seconds // 4, 15), math.ceil(span / MAX_POINTS))
@@ -65,6 +66,16 @@ def define(
         failed_evaluations=tuple(dict.fromkeys(filter(None, (alert.failed_evaluation for alert in focus)))),
         rest=rest_of(alerts, end, now),
     )
+
+
+def _lookback(ranges: RuleRanges, for_seconds: float) -> float:
+    """A slow burn began hours before its alert, and the baseline lies before that."""
+    if not ranges.short:
+        return _DEFAULT_LOOKBACK
+    usual = min(max(_BASELINE_FACTOR * (ranges.short + for_seconds), _MIN_LOOKBACK), _MAX_LOOKBACK)
+    if ranges.held is None:
+        return max(usual, min(1.5 * (ranges.long or 0), _MAX_LOOKBACK))
+    return max(usual, min(2 * ranges.held + ranges.short, _MAX_BURN_LOOKBACK))
 
 
 def rest_of(alerts: Sequence[Alert], seen_until: datetime, now: datetime) -> Window | None:

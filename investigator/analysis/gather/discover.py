@@ -2,20 +2,25 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 
 from connectors.core.errors import SourceError
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.labels import NamingLabels
+from connectors.core.telemetry.labels import NameCandidate, NamingLabels
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.discovery import DiscoveredMetrics, discover_metrics, labels_of_instance
+from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.fleet import Fleet
+from connectors.prometheus.selectors import Selector
+from investigator.analysis.gather.alerting_services import alerting_services
 from investigator.analysis.gather.background import DEADLINE_FACTOR, briefly, in_background
-from investigator.domain.alert import ALERT_LABELS, Alert
-from investigator.domain.problem import AlertRule
+from investigator.analysis.gather.rule_sources import FoundRule
+from investigator.domain.alert import Alert
+from investigator.domain.alert_labels import ALERT_LABELS, names_in
 from investigator.domain.subject import Subject
 
 _MAX_ADDRESSES = 5  # Each is a query, and a storm has hundreds.
@@ -55,42 +60,65 @@ def discover(
 
 
 def subjects_of(
-    alerts: Sequence[Alert], rule: AlertRule | None, fleet: Fleet, prometheus: Prometheus | None, window: Window
+    alerts: Sequence[Alert], found: FoundRule, fleet: Fleet, prometheus: Prometheus | None, window: Window
 ) -> list[Subject]:
-    """`rule` is the first alert's."""
-    about = [alert.about(rule.expression if rule and alert.name == alerts[0].name else None) for alert in alerts]
-    plain = [alert for alert, subject in zip(alerts, about, strict=True) if subject.is_as_labelled]
-    services = iter(_services_of(plain, fleet, prometheus, window))
-    return [subject.known_as(next(services)) if subject.is_as_labelled else subject for subject in about]
+    """`found` is the first alert's rule. An alert whose rule sums a few services has a subject for each."""
+    first, known, addresses = alerts[0], _FleetServices(fleet), set[str]()
 
+    @cache
+    def selectors_in_link(expression: str) -> list[Selector]:
+        return ExpandedRule(expression, {}).selectors
 
-def _services_of(
-    alerts: Sequence[Alert], fleet: Fleet, prometheus: Prometheus | None, window: Window
-) -> list[Identity | None]:
-    """An alert has whichever labels its rule kept. Any of them may be the one that the fleet knows."""
-    known = [(alert, _known(alert, fleet)) for alert in alerts]
-    addresses = dict.fromkeys(alert.labels.get("instance", "") for alert, subject in known if subject is None)
-    owners = {}
-    for address in list(filter(None, addresses))[:_MAX_ADDRESSES]:
-        targets = (prometheus and briefly(partial(labels_of_instance, prometheus, address, window))) or []
+    @cache
+    def owner_of(address: str) -> Identity | None:
+        if not (address and prometheus) or len(addresses) >= _MAX_ADDRESSES:
+            return None
+        addresses.add(address)
+        targets = briefly(partial(labels_of_instance, prometheus, address, window)) or []
         services = {fleet.service_of(NamingLabels(), labels) for labels in targets}
-        owners[address] = services.pop() if len(services) == 1 else None
-    return [subject or _unknown(alert, fleet, owners.get(alert.labels.get("instance", ""))) for alert, subject in known]
+        return services.pop() if len(services) == 1 else None
+
+    about = []
+    for alert in alerts:
+        # Namesakes may be different rules, and one rule may read another recording rule for each of its alerts.
+        selectors = found.expanded.selectors if alert is first else selectors_in_link(alert.expression or "")
+        expression = found.rule.expression if found.rule and alert.name == first.name else None
+        beneath = found.expanded.selectors if expression else ()
+        subject = alert.about(expression, [selector.metric for selector in beneath])
+        if not subject.is_as_labelled:
+            about.append(subject)
+            continue
+        labels = fleet.naming.own(ALERT_LABELS, alert.own_labels)
+        services: Sequence[Identity | None] = alerting_services(labels, selectors, known)
+        if not services:
+            selected = (selector.labels.get("instance") for selector in selectors)
+            address = alert.labels.get("instance") or next(filter(None, selected), "")
+            named = [fleet.aliases.meaning(name.service) for name in fleet.naming.specific(names_in(labels))]
+            services = [next(iter(named), None) or owner_of(address) or _unconfirmed(alert, subject, selectors, fleet)]
+        about += map(subject.known_as, services)
+    return about
 
 
-def _known(alert: Alert, fleet: Fleet) -> Identity | None:
-    services = _named(alert, fleet)
-    # A name that a rule gave on purpose stands, though only traces or logs may know it.
-    if services and (alert.labels.get("service") == services[0].name and "instance" not in alert.labels):
-        return services[0]
-    return next(filter(fleet.knows, services), None)
+def _unconfirmed(alert: Alert, subject: Subject, selectors: Sequence[Selector], fleet: Fleet) -> Identity | None:
+    """A job that only the rule names, and that is no service of the fleet, scrapes several of them."""
+    if subject.service is None:
+        return None
+    is_job = any(selector.labels.get("job", "").endswith(subject.service.name) for selector in selectors)
+    if is_job and fleet.services and not names_in(alert.own_labels):
+        return None
+    return fleet.aliases.meaning(subject.service)
 
 
-def _unknown(alert: Alert, fleet: Fleet, owner: Identity | None) -> Identity | None:
-    named = [*_named(alert, fleet), owner, alert.subject and fleet.aliases.meaning(alert.subject)]
-    return next(filter(None, named), None)
+@dataclass(frozen=True)
+class _FleetServices:
+    fleet: Fleet
 
+    def spellings(self) -> list[Identity]:
+        return [name for service in self.fleet.services for name in self.fleet.aliases.spellings(service)]
 
-def _named(alert: Alert, fleet: Fleet) -> list[Identity]:
-    names = fleet.naming.specific(ALERT_LABELS.names(fleet.naming.own(ALERT_LABELS, alert.own_labels)))
-    return [fleet.aliases.meaning(name.service) for name in names]
+    def meant_by(self, name: NameCandidate) -> Identity | None:
+        service = self.fleet.aliases.meaning(name.service)
+        return service if self.fleet.naming.specific([name]) and self.fleet.knows(service) else None
+
+    def serves(self, service: Identity) -> bool:
+        return self.fleet.shows_requests([service])

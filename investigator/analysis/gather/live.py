@@ -14,6 +14,7 @@ from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import LogQuery, Query, QueryResult, TraceQuery, Window
 from connectors.core.telemetry.tables import SOURCES, calls_table
+from connectors.grafana.api import GrafanaApi
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.cluster.reader import ExporterReader
 from connectors.prometheus.conventions import MetricConvention
@@ -29,6 +30,7 @@ from investigator.analysis.gather.inspecting import Inspector
 from investigator.analysis.gather.metric_gaps import unanswered, unmeasured
 from investigator.analysis.gather.provider import Gathered, Probed, merge
 from investigator.analysis.gather.rule import own_expression, run_rule
+from investigator.analysis.gather.rule_sources import RuleSources
 from investigator.analysis.gather.scope import detailed_scope, distinct, on_call_paths
 from investigator.analysis.gather.screening import changed_services, screening_queries
 from investigator.analysis.gather.source_cluster import Mismatch, SourceCluster
@@ -63,6 +65,8 @@ class Stack:
     aliases: Aliases
     masker: Masker
     cluster_api: "ClusterApi | None" = None
+    vmalert: Prometheus | None = None
+    grafana: GrafanaApi | None = None
 
 
 class LiveProvider:
@@ -76,6 +80,7 @@ class LiveProvider:
         self._fleet = Fleet((), stack.aliases)
         self._discovery_error: SourceError | None = None
         self._mismatch = Mismatch()
+        self._rule_gaps: tuple[Gap, ...] = ()
         self._sources = self._connected()
         self._survey = ClusterSurvey(None, None, stack.aliases, stack.masker)
         self._gathered_at = time.monotonic()
@@ -83,7 +88,9 @@ class LiveProvider:
     def define(self, alerts: Sequence[Alert]) -> Problem:
         now, focus = self._as_of or datetime.now(UTC), in_focus(alerts)
         source = SourceCluster(focus, self._prometheus, self._api_cluster)
-        run = run_rule(focus[0], self._prometheus, now)
+        stack = self._stack
+        found = RuleSources(stack.masker, self._prometheus, stack.vmalert, stack.grafana).find(focus[0])
+        run, self._rule_gaps = run_rule(focus[0], found, self._prometheus, now), found.gaps
         problem = define(alerts, now, run.rule)
         until_the_alert = Window(start=problem.window.start, end=min(problem.fired_at, problem.window.end))
         if self._prometheus:
@@ -98,7 +105,7 @@ class LiveProvider:
         self._sources = self._connected()
         rule = run.result(focus[0], needs_cluster=self._mismatch.is_of_first)
         answering = None if self._discovery_error else self._prometheus
-        about = subjects_of(focus, rule, self._fleet, answering, until_the_alert)
+        about = subjects_of(focus, found, self._fleet, answering, until_the_alert)
         self._survey = self._survey_for(define(alerts, now, rule, about), focus, source)
         return define(alerts, now, rule, self._survey.resolved(about))
 
@@ -209,7 +216,7 @@ class LiveProvider:
         return self._as_of is None and datetime.now(UTC) - problem.fired_at <= _STILL_CURRENT
 
     def _gaps(self, answers: Answers, scope: Sequence[Identity], known: int) -> Iterator[Gap]:
-        yield from self._mismatch.gaps
+        yield from (*self._rule_gaps, *self._mismatch.gaps)
         for source in SOURCES:
             if source not in self._sources:
                 yield Gap(source=source, reason="no source is set up")

@@ -34,7 +34,8 @@ def slices(problem: Problem) -> list[Window]:
 
 
 def metric_query(problem: Problem, signal: str, services: Sequence[Identity], window: Window) -> MetricQuery:
-    known_range = problem.rule is not None and range_of(problem.rule.expression) is not None
+    rule = problem.rule
+    known_range = rule and (rule.ranges.short if rule.ranges else range_of(rule.expression))
     rate = min(problem.range_seconds, DEFAULT_RATE_SECONDS) if known_range else DEFAULT_RATE_SECONDS
     return MetricQuery(
         signal=signal,

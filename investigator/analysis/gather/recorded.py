@@ -1,7 +1,7 @@
 """Providers that need no network: one over plain telemetry files, and one that replays a saved investigation."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import polars as pl
@@ -10,10 +10,13 @@ from connectors.core.errors import SourceError
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.inspections import InspectionResult
+from connectors.core.telemetry.labels import NameCandidate
 from connectors.core.telemetry.queries import QueryResult, Window
 from connectors.core.telemetry.tables import SOURCES, Source, Telemetry, calls_in, calls_table, to_datetime
+from connectors.prometheus.expansion import ExpandedRule
 from connectors.recording.connector import RecordingConnector
 from connectors.recording.reader import FILE_NAMES
+from investigator.analysis.gather.alerting_services import alerting_services
 from investigator.analysis.gather.define import define
 from investigator.analysis.gather.provider import Gathered, Probed, TelemetryProvider
 from investigator.analysis.gather.recording import Recording
@@ -24,6 +27,7 @@ from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import AlertRule, Problem
 from investigator.domain.report import Gap
 from investigator.domain.settings import Settings
+from investigator.domain.subject import Subject
 
 
 def recorded_provider(recording: Recording, alerts: Sequence[Alert], settings: Settings) -> TelemetryProvider:
@@ -55,6 +59,36 @@ def _renamed(telemetry: Telemetry, aliases: Aliases) -> Telemetry:
     )
 
 
+@dataclass(frozen=True)
+class _RecordedServices:
+    respelling: Respelling
+    aliases: Aliases
+
+    def spellings(self) -> list[Identity]:
+        return [name for service in self.respelling.services for name in self.aliases.spellings(service)]
+
+    def meant_by(self, name: NameCandidate) -> Identity | None:
+        service = self._as_spelt(name.service)
+        return service if not name.of_others and self.serves(service) else None
+
+    def serves(self, service: Identity) -> bool:
+        """The files are all the telemetry there is, so any service in them comes before one that is not."""
+        return any(map(service.may_be, self.respelling.services))
+
+    def subjects_of(self, alert: Alert) -> list[Subject]:
+        subject = alert.about()
+        named = subject.service and self._as_spelt(subject.service)
+        if not subject.is_as_labelled or (named and self.serves(named)):
+            return [subject.known_as(named)]
+        selectors = ExpandedRule(alert.expression or "", alert.labels).selectors
+        return list(map(subject.known_as, alerting_services(alert.own_labels, selectors, self))) or [
+            subject.known_as(named)
+        ]
+
+    def _as_spelt(self, service: Identity) -> Identity:
+        return self.respelling.of(self.aliases.meaning(service))
+
+
 class FilesProvider:
     """Everything in the files is gathered, and probes query the same tables."""
 
@@ -71,8 +105,8 @@ class FilesProvider:
     def define(self, alerts: Sequence[Alert]) -> Problem:
         first = in_focus(alerts)[0]
         rule = AlertRule(expression=first.expression) if first.expression else None
-        named = (alert.about() for alert in in_focus(alerts))
-        about = [one.known_as(one.service and self._respelling.of(self.aliases.meaning(one.service))) for one in named]
+        known = _RecordedServices(self._respelling, self.aliases)
+        about = [subject for alert in in_focus(alerts) for subject in known.subjects_of(alert)]
         problem = define(alerts, first.starts_at, rule, about)
         times = pl.concat([self._telemetry.table(source)["time"] for source in SOURCES]).drop_nulls().to_numpy()
         if not len(times):

@@ -23,7 +23,8 @@ class Respelling:
             *(end for call in calls_in(telemetry.calls) for end in call),
             *(change.subject for change in telemetry.changes),
         )
-        self.aliases = Aliases((service, meant) for service in set(named) if (meant := self.of(service)) != service)
+        self.services = sorted(set(named))
+        self.aliases = Aliases((service, meant) for service in self.services if (meant := self.of(service)) != service)
 
     def of(self, service: Identity) -> Identity:
         return Identity(

@@ -3,21 +3,24 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from connectors.core.telemetry.labels import is_cluster_label
 from connectors.core.telemetry.queries import MetricQuery, Window
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.promql import narrowed, without_threshold
-from connectors.prometheus.rules import rule_behind
+from connectors.prometheus.rules import AlertingRule
 from investigator.analysis.gather import plan
 from investigator.analysis.gather.background import briefly
 from investigator.analysis.gather.define import define
+from investigator.analysis.gather.rule_sources import FoundRule
 from investigator.domain.alert import Alert
 from investigator.domain.problem import ALERT_EXPRESSION, AlertRule, Problem
 
 _POINTS = 100  # Enough for a sketch. The rule may be a costly one.
+_LONGEST_BURN = 24 * 3600  # One that began earlier already gets the longest window.
 
 
 Series = list[dict[str, str]]
@@ -48,24 +51,36 @@ class RuleRun:
         return self.rule.model_copy(update={"holds": False if measured else None, "reads_nothing": measured == []})
 
 
-def run_rule(alert: Alert, prometheus: Prometheus | None, now: datetime) -> RuleRun:
-    expression = alert.expression
-    if prometheus is None:
-        return RuleRun(AlertRule(expression=expression) if expression else None)
-    # A proxy may serve nothing but the query API.
-    known = briefly(lambda: prometheus.rules_named(alert.name, alert.labels)) or []
-    rule = rule_behind(expression, known)
+def run_rule(alert: Alert, found: FoundRule, prometheus: Prometheus | None, now: datetime) -> RuleRun:
+    rule, ranges = found.rule, found.expanded.ranges
     if rule is None:
         return RuleRun(None)
+    known_rule = AlertRule(expression=rule.expression, for_seconds=rule.for_seconds, ranges=ranges)
+    if prometheus is None or not rule.can_be_run:
+        return RuleRun(known_rule)
     problem = define([alert], now, AlertRule(expression=rule.expression))
     since = Window(start=alert.starts_at, end=max(alert.starts_at, problem.window.end))
-    known_rule = AlertRule(expression=rule.expression, for_seconds=rule.for_seconds)
+    held = _held_for(alert, rule, found.expanded, prometheus)
+    known_rule = known_rule.model_copy(update={"ranges": replace(ranges, held=held)})
     firing = briefly(lambda: prometheus.series_behind(rule, alert.labels, since, problem.step_seconds))
     if firing is None or firing:
         return RuleRun(known_rule, firing)
+    if rule.may_read_another_store:
+        return RuleRun(known_rule, firing, measured=[])
     measure = replace(rule, expression=without_threshold(rule.expression))
     measured = briefly(lambda: prometheus.series_behind(measure, alert.labels, since, problem.step_seconds))
     return RuleRun(known_rule, firing, measured)
+
+
+def _held_for(alert: Alert, rule: AlertingRule, expanded: ExpandedRule, prometheus: Prometheus) -> float | None:
+    """A burn-rate rule fires a minute into an outage, but hours into a few errors. Each needs its own window."""
+    ranges, short = expanded.ranges, replace(rule, expression=expanded.short_condition)
+    if not (short.expression and ranges.short and ranges.long):
+        return None
+    step = math.ceil(min(ranges.long, _LONGEST_BURN) / _POINTS)
+    window = Window(start=alert.starts_at - timedelta(seconds=step * _POINTS), end=alert.starts_at)
+    longest_gap = max(ranges.short, 3 * step)  # Near its threshold, a short range comes and goes.
+    return briefly(lambda: prometheus.held_for(short, alert.labels, window, step, longest_gap))
 
 
 def own_expression(problem: Problem, fleet: Fleet) -> Iterator[MetricQuery]:

@@ -1,0 +1,1 @@
+"""Grafana's alert rules."""
