@@ -17,7 +17,8 @@ _ERROR_TEXT = "|".join(
     (
         f"(?i:{'|'.join(_ERROR_MARKS)})",
         # The rest of a stack trace.
-        r'^(\s|$|at |File "|\.\.\. |---|Caused by|goroutine |created by |\S+\.go:|\S+\(.*\)$)',
+        r'^(\s|$|at |File "|\.\.\. |---|Caused by|goroutine |created by |\S+\.go:|\S+\(.*\)$|#\d+ |\d+: )',
+        r"\.e?rb:\d|\w::\w+ \(|[Ss]tack ?(back)?trace\b",
     )
 )
 _MAX_FILTER = 2000  # Gateways refuse a request line of over 8 KB.

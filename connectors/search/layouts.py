@@ -36,6 +36,7 @@ class LogLayout(BaseModel, frozen=True, extra="forbid"):
     cluster: Names = ()
     resource: dict[str, Names] = {}
     attributes: dict[str, Names] = {}
+    request: dict[str, Names] = {}
 
     @cached_property
     def all_sidecars(self) -> frozenset[str]:
@@ -60,7 +61,7 @@ class LogLayout(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def read(self) -> tuple[str, ...]:
-        return _joined([self.searched, self.order, self.span_id, *self.resource.values()])
+        return _joined([self.searched, self.order, self.span_id, *self.resource.values(), *self.request.values()])
 
 
 def combined(layouts: Sequence[LogLayout]) -> LogLayout:

@@ -85,7 +85,7 @@ class LogDocument:
             body=otlp.AnyValue.of(self.message),
             trace_id=self.text(layout.trace_id) or None,
             span_id=self.text(layout.span_id) or None,
-            attributes=_filled({key: self.text(names) for key, names in layout.attributes.items()}),
+            attributes=_filled({key: self.text(names) for key, names in (layout.attributes | layout.request).items()}),
         )
         return otlp.ResourceLogs(otlp.Resource(_filled(resource)), [otlp.ScopeLogs([record])])
 

@@ -44,7 +44,7 @@ _PHRASES = {
     ErrorClass.MEMORY: r"MemoryError|out ?of ?memory|cannot allocate memory|bad_alloc|heap space|OOM ?Kill",
     ErrorClass.DISK: r"no space left|disk (is )?full|ENOSPC|read-only file system|disk quota",
     ErrorClass.DATABASE: r"SQL\w*(Exception|Error)|OperationalError|deadlock|too many (connections|clients)"
-    r"|lock wait timeout|JDBC|HikariPool|PoolTimeout|QueuePool limit",
+    r"|lock (wait )?timeout|JDBC|HikariPool|PoolTimeout|QueuePool limit",
     ErrorClass.CONFIG: r"ImproperlyConfigured|Configuration(Error|Exception)"
     r"|(missing|invalid) (config|setting|environment var)"
     r"|(environment variable|env var|setting|property)\b.{0,60}\b(not (set|defined)|missing|required)",
@@ -62,6 +62,15 @@ _LOOSE_PATTERNS = _PATTERNS | {
     name: re.compile(f"{words}|{_PHRASES[name]}", re.IGNORECASE) for name, words in _BARE_WORDS.items()
 }
 _HINTS: tuple[Kind, ...] = ("memory", "disk", "database", "config")  # Each is also a class of error.
+# In the error logs of nginx, Apache, HAProxy, Go's reverse proxy, Caddy and Traefik.
+_UPSTREAM_FAILED = re.compile(
+    r"while connecting to upstream|upstream (timed out|prematurely closed)|reset by peer\) while .{1,40} upstream"
+    r"|\bAH0(0957|1114|1102|2454)\b|backend \S+ has no server|http: proxy error: dial"
+    r"|dial tcp .{1,200} status=50[234]\b|Bad Gateway.{1,20}dial tcp"
+)
+_UPSTREAM = re.compile(
+    r'(?:upstream: "|dial tcp |attempt to connect to (?!Unix)|backend:? |remote server )([^\s"]*[^\s":])'
+)
 _NAME = r"([a-z0-9](?:[\w.-]*[a-z0-9])?)"
 _HOSTS = [
     re.compile(pattern, re.IGNORECASE)
@@ -84,6 +93,19 @@ def is_of_class(error: str, *classes: ErrorClass, loosely: bool = False) -> bool
 def hint_in(error: str) -> Kind | None:
     """The mechanism that an error's words point at."""
     return next((kind for kind in _HINTS if is_of_class(error, ErrorClass(kind))), None)
+
+
+def is_failed_call(error: str) -> bool:
+    """Whether it says that another process could not be reached, which no fault in the caller's code brings about."""
+    return is_of_class(error, ErrorClass.REFUSED, ErrorClass.UNREACHABLE, ErrorClass.DNS)
+
+
+def upstream_in(error: str) -> str | None:
+    """The upstream that a proxy says it got no answer from, which may be unnamed. None for any other error."""
+    line = error[:2000].partition("\n")[0]
+    if not _UPSTREAM_FAILED.search(line):
+        return None
+    return found[1] if (found := _UPSTREAM.search(line)) else ""
 
 
 def host_in(error: str) -> str:

@@ -18,6 +18,7 @@ TRACE_SKETCH_SIZE = 32
 
 
 MEDIAN_LATENCY = "latency_p50"  # Up to half of the requests can slow down without moving it.
+OF_AN_UPSTREAM = "upstream"  # The variant of a finding on what a proxy, its peer, could not reach.
 CLEAR = 0.3  # The strength from which a finding is worth building on.
 # The names of a finding's facts, which are a playbook's placeholders. docs/reference/playbooks.md explains them.
 FACTS = (
@@ -61,7 +62,8 @@ class Finding(BaseModel, frozen=True):
     direction: Direction | None = None  # Of a metric that changed.
     variant: str = ""  # Tells apart findings that measure different things in one selection.
     said: str | None = None  # The line or the changed step, without any count, as a fault's signature keeps it.
-    hint: Kind | None = None  # The mechanism that an error's own words point at.
+    hint: Kind | None = None  # The mechanism that an error's own words point at. `unknown` only rules out code.
+    upstream: str | None = None  # For a proxy's error about its upstream, what it calls that, or empty.
     probe: str | None = None
     link: str | None = None
     query: str | None = None  # Set where it rests on none of the gathered queries.

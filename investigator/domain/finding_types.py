@@ -421,6 +421,16 @@ class FindingType(StrEnum):
         outage="full",
         blocks_work=True,
     )
+    # The store itself says that its clients wait, and they wait until they time out.
+    LOCK_CONTENTION = Traits(
+        name="lock_contention",
+        view="other",
+        weight=8,
+        points_at={"database": 6},
+        spreads=_AS_ANY,
+        outage="full",
+        blocks_work=True,
+    )
 
     CRASHES = _pod_failure(
         name="crashes",

@@ -20,7 +20,7 @@ _INDIRECT = 0.7
 
 def callee_errors(view: TelemetryView, row: int, logged: Finding) -> Iterator[Finding]:
     text = view.lines.quote(row)
-    check = _failure_of_call(text)
+    check = failure_of_call(text)
     if check and (callee := named_in(view.lines, row, view.service_index)):
         if check == FindingType.REFUSED_CALLS and _still_logs(view, callee, row):
             return
@@ -28,12 +28,16 @@ def callee_errors(view: TelemetryView, row: int, logged: Finding) -> Iterator[Fi
         check = FindingType.THIRD_PARTY_ERRORS
     else:
         return
+    yield as_of_callee(logged, check, callee)
+
+
+def as_of_callee(logged: Finding, check: FindingType, callee: Identity) -> Finding:
     blame = {"check": check, "subject": callee, "peer": logged.subject, "measured": logged.subject}
     strength = round(logged.strength * _INDIRECT, 4)
-    yield logged.model_copy(update={**blame, "strength": strength, "detail": None, "hint": None})
+    return logged.model_copy(update={**blame, "strength": strength, "detail": None, "hint": None, "upstream": None})
 
 
-def _failure_of_call(text: str) -> FindingType | None:
+def failure_of_call(text: str) -> FindingType | None:
     if is_of_class(text, ErrorClass.REFUSED, ErrorClass.UNREACHABLE):
         return FindingType.REFUSED_CALLS
     if is_of_class(text, ErrorClass.TIMEOUT, loosely=True):

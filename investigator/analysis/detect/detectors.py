@@ -1,5 +1,6 @@
 """The list of detectors."""
 
+from investigator.analysis.detect.access_lines import detect_access_lines
 from investigator.analysis.detect.amplification import detect_amplification
 from investigator.analysis.detect.arrivals import detect_arrivals
 from investigator.analysis.detect.backlog import detect_backlog
@@ -10,6 +11,7 @@ from investigator.analysis.detect.expression_history import without_the_alert
 from investigator.analysis.detect.flow import detect_flow
 from investigator.analysis.detect.guard import guarded
 from investigator.analysis.detect.latency import detect_latency
+from investigator.analysis.detect.lock_waits import detect_lock_waits
 from investigator.analysis.detect.logs import detect_logs
 from investigator.analysis.detect.metric_links import detect_metric_links
 from investigator.analysis.detect.metrics import detect_metrics
@@ -17,6 +19,7 @@ from investigator.analysis.detect.network import detect_network
 from investigator.analysis.detect.nodes import detect_nodes
 from investigator.analysis.detect.shared import detect_shared
 from investigator.analysis.detect.silence import detect_silence
+from investigator.analysis.detect.upstreams import detect_upstreams
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import Finding
 from investigator.domain.report import Gap
@@ -31,11 +34,20 @@ DETECTORS = (
     detect_amplification,
     detect_backlog,
     detect_logs,
+    detect_lock_waits,
     detect_flow,
     detect_silence,
 )
 # These also take the findings so far, in this order.
-CORRELATORS = (detect_arrivals, detect_metric_links, detect_cluster, detect_nodes, detect_shared)
+CORRELATORS = (
+    detect_upstreams,
+    detect_access_lines,
+    detect_arrivals,
+    detect_metric_links,
+    detect_cluster,
+    detect_nodes,
+    detect_shared,
+)
 
 
 def detect(view: TelemetryView) -> tuple[list[Finding], list[Gap]]:

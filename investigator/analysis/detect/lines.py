@@ -7,6 +7,8 @@ from functools import cached_property
 import msgspec
 import polars as pl
 
+from connectors.core.parsing.logs import access
+from connectors.core.parsing.logs.runtimes import RUBY_LOGGER
 from connectors.core.parsing.logs.stacks import ParsedException, root_cause
 from investigator.analysis.detect.change_points import Flags, Ints
 from investigator.analysis.detect.service_index import ServiceIndex
@@ -18,8 +20,11 @@ from investigator.domain import wording
 _PREAMBLE = re.compile(
     r"^[\d\sT:.,/+Z\[\]-]{8,}\s|^[IWEF]\d{4} [\d:.]+ +\d+ |(?i:\b(?:trace|span)[_ ]?id\W{1,3}[0-9a-f]{16,32}\b)"
     r"|(?<=[A-Z]) \d+ --- (?:\[[^]]*\] +){1,3}\S+ +(?=: )"  # Spring Boot's process, thread and logger.
+    rf"|^(?:{RUBY_LOGGER})?\[[0-9a-f-]{{32,36}}\]:? *|^{RUBY_LOGGER}|^NOTICE: PHP message: "
 )
 _QUOTE_LENGTH = 160
+_ACCESS = (access.STATUS, access.MICROSECONDS, access.ROUTE, access.UPSTREAM, access.UPSTREAM_FAILURE)
+_VALUE = '"{}":"?([^"]*?)(?:"|,"|}}$)'  # Far cheaper than a JSON path.
 _SEARCHED = ("body", "attributes")
 
 
@@ -69,6 +74,32 @@ class Lines:
         """Empty where a line has none."""
         return self.table["trace_id"].fill_null("").to_list()
 
+    @cached_property
+    def access(self) -> pl.DataFrame:
+        """The request of each access line, with the line's `row`."""
+        rows = self.table["attributes"].str.contains(f'"{access.STATUS}":', literal=True).arg_true().to_numpy()
+        if not len(rows):
+            return pl.DataFrame()
+        values = {key: pl.col("attributes").str.extract(_VALUE.format(re.escape(key))) for key in _ACCESS}
+        return (
+            self.table.select("time", "attributes")[rows]
+            .select(
+                "time",
+                row=pl.Series(rows, dtype=pl.Int64),
+                service=pl.Series(self.service[rows]),
+                status=values[access.STATUS].cast(pl.Int64, strict=False),
+                seconds=values[access.MICROSECONDS].cast(pl.Int64, strict=False) / 1e6,
+                route=values[access.ROUTE].fill_null(""),
+                upstream=values[access.UPSTREAM].fill_null(""),
+                upstream_failure=values[access.UPSTREAM_FAILURE].fill_null(""),
+            )
+            .drop_nulls("status")
+        )
+
+    def status(self, row: int) -> int:
+        """The HTTP status of an access line, or 0."""
+        return 0 if self.access.is_empty() else int(self.access.filter(row=row)["status"].sum())
+
     def containing(self, text: str) -> Flags:
         """Lines with this text in their message or their attributes, in any case."""
         found = (pl.col(name).str.to_lowercase().str.contains(text.lower(), literal=True) for name in _SEARCHED)
@@ -81,9 +112,9 @@ class Lines:
             told = self.exception(row)  # A long message must not crowd it out.
             message = wording.one_line(message, 1000)
             if told not in message[:_QUOTE_LENGTH]:
-                lead = wording.one_line(
-                    message.partition(wording.one_line(str(error))[:80] or told)[0].rstrip(": "), 80
-                )
+                lead = message.partition(wording.one_line(str(error))[:80] or told)[0]
+                lead = lead.partition(f"{error.type} ({error.message[:20]}")[0]  # As Rails writes it.
+                lead = wording.one_line(lead.rstrip(": "), 80)
                 return f'"{": ".join(filter(None, (lead, told)))}"'
         return f'"{wording.one_line(message, _QUOTE_LENGTH)}"'
 

@@ -10,16 +10,18 @@ from connectors.core.parsing.logs.stacks import top_frame
 from connectors.core.telemetry.tables import SECOND, Severity, to_datetime
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.callee_errors import callee_errors
-from investigator.analysis.detect.change_points import Ints, find_change_point, stable_order
+from investigator.analysis.detect.change_points import ChangePoint, Ints, find_change_point, stable_order
 from investigator.analysis.detect.errors import episodes_in_words, failure_strength
 from investigator.analysis.detect.lines import Lines
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.error_words import hint_in
+from investigator.domain.error_words import hint_in, is_failed_call, upstream_in
 from investigator.domain.finding import TRACE_SKETCH_SIZE, Finding, FindingType
 
 # A service with fewer lines is measured against the lines of all services, which show when logs were being kept.
 _QUIET_SERVICE_LINES = 10
+_ONLY_A_STATUS = 0.8  # An access line says that a request failed. A line that says why should lead.
+_GATEWAY_STATUSES = (502, 503, 504)
 
 
 def detect_logs(view: TelemetryView) -> Iterator[Finding]:
@@ -47,10 +49,9 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             if (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
                 continue
             bad = rows[request[rows] >= requests[change_point.start]]
-            history = f"{change_point.hits_before or 'none shortly'} before{episodes_in_words(change_point)}"
-            subject = view.service_index[service]
-            how_often = wording.counted(change_point.hits_during, "time")
-            summary = f"{subject} logs {lines.quote(int(bad[0]))} {how_often} ({history})"
+            if lines.status(int(bad[0])) >= 500 and not is_error:
+                continue  # It counts as a failed request.
+            summary = rise_in_words(view, int(bad[0]), change_point)
             check = FindingType.ERROR_LOG if is_error else FindingType.NEW_LOG
             found = line_finding(view, bad, check, strength, summary)
             unseen = max(0, int(lines.time[bad[0]] - times[change_point.start - 1])) / SECOND
@@ -58,6 +59,12 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             yield found
             if is_error:
                 yield from callee_errors(view, int(bad[0]), found)
+
+
+def rise_in_words(view: TelemetryView, row: int, change_point: ChangePoint) -> str:
+    history = f"{change_point.hits_before or 'none shortly'} before{episodes_in_words(change_point)}"
+    how_often = wording.counted(change_point.hits_during, "time")
+    return f"{view.service_index[view.lines.service[row]]} logs {view.lines.quote(row)} {how_often} ({history})"
 
 
 def _worth_testing(templates: list[Ints], view: TelemetryView) -> list[Ints]:
@@ -76,6 +83,13 @@ def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: 
     subject = view.service_index[lines.service[first]]
     stack_trace, quote = lines.stack_trace(first), lines.quote(first)
     frame = top_frame(stack_trace or "")
+    hint, upstream = hint_in(quote), None
+    if check == FindingType.ERROR_LOG:
+        status = 0 if lines.exception(first) else lines.status(first)
+        upstream = upstream_in(lines.table["body"][first])
+        strength *= _ONLY_A_STATUS if status and upstream is None else 1
+        if upstream is not None or status in _GATEWAY_STATUSES or is_failed_call(quote):
+            hint = hint or "unknown"
     return Finding(
         check=check,
         subject=subject,
@@ -88,7 +102,8 @@ def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: 
         detail=stack_trace,
         error=quote,
         said=quote,
-        hint=hint_in(quote),
+        hint=hint,
+        upstream=upstream,
     )
 
 

@@ -36,6 +36,12 @@ class Samples:
     def mean(self) -> Floats:
         return self.total / self.count
 
+    def added_to(self, slow: Ints, usual: float) -> Floats:
+        return self.total[slow] - usual * self.count[slow]
+
+    def whole_seconds(self, samples: Ints) -> Floats:
+        return self.spans.trace_seconds[self.trace[samples]]
+
     def around(self, clock: AlertClock) -> slice | None:
         """The samples around the alert, if there are enough of them, and before them, to call it normal."""
         start, stop = self.times.searchsorted((clock.earliest, clock.latest)).tolist()

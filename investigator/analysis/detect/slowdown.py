@@ -2,13 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import AlertClock, ChangePoint, find_change_point, median, scale
+from investigator.analysis.detect.change_points import (
+    AlertClock,
+    ChangePoint,
+    Floats,
+    Ints,
+    find_change_point,
+    median,
+    scale,
+)
 from investigator.analysis.detect.samples import Samples
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -16,14 +24,40 @@ from investigator.domain.finding import Finding, FindingType
 _LADDER_STEP = 2.5
 
 
+class Durations(Protocol):
+    """One sample for each request, in order of time."""
+
+    @property
+    def times(self) -> Ints: ...
+
+    @property
+    def mean(self) -> Floats: ...
+
+    def added_to(self, slow: Ints, usual: float) -> Floats:
+        """The seconds that these requests lost, over all of their calls."""
+
+    def whole_seconds(self, samples: Ints) -> Floats:
+        """How long these requests took from end to end."""
+
+
 @dataclass(frozen=True)
-class Slowdown:
-    samples: Samples
+class SlowStretch:
     change_point: ChangePoint
     usual: float
     slow: float
     added: float  # To each slow request, over all of its calls.
     strength: float
+
+    @property
+    def sizes(self) -> dict[str, float]:
+        """As fields of a finding."""
+        growth = round(self.slow / max(self.usual, 1e-4), 4)
+        return {"added": round(self.added, 6), "level": round(self.slow, 6), "growth": growth}
+
+
+@dataclass(frozen=True)
+class Slowdown(SlowStretch):
+    samples: Samples
 
     @property
     def operation(self) -> str:
@@ -35,16 +69,20 @@ class Slowdown:
         return f"{wording.duration(self.slow)} in {share}, up from {wording.duration(self.usual)}"
 
     def finding(self, check: FindingType, subject: Identity, summary: str, factor: float = 1, **more: Any) -> Finding:
-        growth = round(self.slow / max(self.usual, 1e-4), 4)
-        sizes = {"added": round(self.added, 6), "level": round(self.slow, 6), "growth": growth}
-        return self.samples.finding(check, subject, self.strength * factor, summary, self.change_point, **sizes, **more)
+        strength = self.strength * factor
+        return self.samples.finding(check, subject, strength, summary, self.change_point, **self.sizes, **more)
 
 
 def find_slowdown(samples: Samples, clock: AlertClock) -> Slowdown | None:
+    stretch = find_slow_stretch(samples, clock)
+    return Slowdown(**vars(stretch), samples=samples) if stretch else None
+
+
+def find_slow_stretch(samples: Durations, clock: AlertClock) -> SlowStretch | None:
     """Try a ladder of limits for "slow", so that a slow tail is found as well as a slow majority."""
-    if len(samples) < thresholds.MIN_SAMPLES_BEFORE + thresholds.MIN_BAD_SAMPLES:
-        return None
     values = samples.mean
+    if len(values) < thresholds.MIN_SAMPLES_BEFORE + thresholds.MIN_BAD_SAMPLES:
+        return None
     ordered = np.sort(values)
     quick = float(ordered[len(ordered) // 10])
     limit = slow_from(quick)
@@ -64,12 +102,12 @@ def slow_from(usual: float) -> float:
     return min(noticeable, max(usual * thresholds.MIN_SLOWDOWN, usual + thresholds.MIN_ADDED_SECONDS))
 
 
-def _measure(samples: Samples, change_point: ChangePoint) -> Slowdown:
+def _measure(samples: Durations, change_point: ChangePoint) -> SlowStretch:
     values, hits, bad = samples.mean, change_point.hits, change_point.bad_samples
     calm = np.flatnonzero(~hits[: change_point.start]) if change_point.episodes else np.arange(change_point.start)
     usual, slow = median(values[calm]), median(values[bad])
-    added = median(samples.total[bad] - usual * samples.count[bad])
-    request = median(samples.spans.trace_seconds[samples.trace[calm]])
+    added = median(samples.added_to(bad, usual))
+    request = median(samples.whole_seconds(calm))
     # What counts is the time added to a whole request: a tenfold slowdown of a tiny step pages no one.
     symptoms_of = added * change_point.share_during**0.5 / max(request, thresholds.MIN_ADDED_SECONDS)
     size = scale(symptoms_of, thresholds.FULL_SLOWDOWN_OF_REQUEST / 20, thresholds.FULL_SLOWDOWN_OF_REQUEST)
@@ -78,7 +116,7 @@ def _measure(samples: Samples, change_point: ChangePoint) -> Slowdown:
     # A count of slow requests cannot tell twice as slow from a hundred times, and a short history needs the difference.
     margin = math.log(max(1.0, slow / max(float(values[calm].max()), thresholds.MIN_ADDED_SECONDS)))
     change_point = replace(change_point, log_likelihood_ratio=change_point.log_likelihood_ratio + margin)
-    return Slowdown(samples, change_point, usual, slow, added, change_point.certainty * size)
+    return SlowStretch(change_point, usual, slow, added, change_point.certainty * size)
 
 
 def steady(samples: Samples, clock: AlertClock) -> str | None:

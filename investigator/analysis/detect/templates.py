@@ -19,10 +19,18 @@ _WORDS = 14
 _RARE_LINES = 2
 _MANY_RARE_WORDS = 8
 _MANY_WORDS = 100
-# Colour codes, masks, UUIDs, and any word with a digit in it.
+_DAYS = "Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+_MONTHS = (
+    "Jan Feb Mar Apr May Jun Jul Aug Sep Sept Oct Nov Dec"
+    " January February March April June July August September October November December"
+)
+_CLOCKS = "AM PM am pm GMT BST [CEW]ES?T [ECMP][SD]T A[EC][SD]T NZ[SD]T"  # These change at noon, or twice a year.
+_DATE_WORD = "|".join(f"{_DAYS} {_MONTHS} {_MONTHS.upper()} {_CLOCKS}".split())
+# Colour codes, masks, UUIDs, any word with a digit in it, and the words of a date.
 _VARIABLE = (
     r"(?-u)\x1b\[[0-9;]*m|\[[a-z]+#[0-9a-f]{8}\]|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
     r"|\w*\d\w*(?:[.:]\d\w*)*"
+    rf"|\b(?:{_DATE_WORD})\b"
 )
 
 _Words = tuple[int, list[str], int]  # A position among the distinct heads, its words, and its count of lines.

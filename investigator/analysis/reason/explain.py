@@ -10,7 +10,7 @@ from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.direction import Direction
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import Finding, FindingType
+from investigator.domain.finding import OF_AN_UPSTREAM, Finding, FindingType
 from investigator.domain.shared import can_bring, is_its_own_doing
 
 
@@ -30,6 +30,8 @@ class Explainer:
                 self._by_service[finding.subject].append(finding)
         self._related = cache(self._find_related)
         self._graph = graph
+        # A proxy's log shows whom it calls, where no graph does.
+        self._failed_calls = {(found.peer, found.subject) for found in findings if found.variant == OF_AN_UPSTREAM}
         self._subjects = subjects
         self._direction = Direction(findings)
         self._with_states = {finding.subject for finding in findings if finding.traits.is_state}
@@ -55,7 +57,8 @@ class Explainer:
     def _find_related(self, service: Identity) -> list[Identity]:
         """The services worth comparing it with: all, unless the graph shows that no call joins the two."""
         graph, is_unknown = self._graph, service not in self._graph
-        return [other for other in self._by_service if is_unknown or other == service or graph.connects(service, other)]
+        known = {service, *(callee for caller, callee in self._failed_calls if caller == service)}
+        return [other for other in self._by_service if is_unknown or other in known or graph.connects(service, other)]
 
     def _fit(self, cause: Finding, effect: Finding) -> float:
         if cause.traits.is_used_by_many:
@@ -171,6 +174,8 @@ class Explainer:
             if not graph.reaches(lower.subject, upper.subject) or lower.traits.caught_as is None:
                 return 1
             return weights.GUESSED_CALL * self._nearer_the_source(lower, upper)
+        if (upper.subject, lower.subject) in self._failed_calls:
+            return 1
         if upper.subject in graph and lower.subject in graph:
             return 0
         # The alerting service may be the callee.

@@ -77,6 +77,6 @@ def _pointing(weighted_findings: Sequence[WeightedFinding], lead: float) -> dict
             weight *= math.sqrt(max(finding.added or 0, 0) / most_time)
         kinds = finding.traits.points_at
         if hints and (is_aftermath or finding.check == FindingType.OWN_ERRORS):
-            kinds = {finding.hint or hints[0]: _HINTED} if finding.hint else {}
+            kinds = {finding.hint: _HINTED} if finding.hint and finding.hint != "unknown" else {}
         pointing[finding] = {kind: worth * weight for kind, worth in kinds.items()}
     return pointing

@@ -9,7 +9,8 @@
 #   span_event      marks a document with no text as a span's event, which is not a line
 #   service         the service's own name. Without one it is `app`, else the workload of `pod`, else `container`
 #   sidecars        names of containers that are never a service, beside well-known ones such as istio-proxy
-#   resource, attributes    further OpenTelemetry attributes, and their fields
+#   resource, attributes    further OpenTelemetry attributes, and their fields. Each of `attributes` marks an error
+#   request         the attributes of an access line that was parsed before it was stored, and their fields
 logs:
   - name: fluent-bit
     indices: [fluent-bit*, logstash-*]
@@ -56,6 +57,12 @@ logs:
       exception.type: error.type
       exception.message: error.message
       exception.stacktrace: error.stack_trace
+    request:
+      http.response.status_code: http.response.status_code
+      http.request.method: http.request.method
+      url.path: [url.path, url.original]
+      url.full: url.full
+      event.duration: event.duration
 
   # The OpenTelemetry Collector's Elasticsearch exporter.
   - name: otel
@@ -82,6 +89,11 @@ logs:
       exception.type: attributes.exception.type
       exception.message: attributes.exception.message
       exception.stacktrace: attributes.exception.stacktrace
+    request: &otel-request
+      http.response.status_code: attributes.http.response.status_code
+      http.request.method: attributes.http.request.method
+      url.path: attributes.url.path
+      url.full: attributes.url.full
 
   # The Collector's OpenSearch exporter.
   - name: ss4o
@@ -103,3 +115,4 @@ logs:
       service.version: resource.service.version
       k8s.node.name: resource.k8s.node.name
     attributes: *otel-exception
+    request: *otel-request

@@ -27,6 +27,10 @@ streams:
       exception.type: [exception_type]
       exception.message: [exception_message]
       exception.stacktrace: [exception_stacktrace]
+      http.response.status_code: [http_response_status_code]
+      http.request.method: [http_request_method]
+      url.path: [url_path]
+      url.full: [url_full]
 
   # Loki 3 gives each stream a `service_name`, if need be from another label, such as a sidecar's `container`.
   - name: otlp

@@ -1,6 +1,6 @@
 description: Locks, slow statements, missing indexes and exhausted connections
 when:
-  findings: [database_time, database_errors, own_time, own_errors, error_log, latency, errors]
+  findings: [database_time, database_errors, own_time, own_errors, error_log, latency, errors, lock_contention]
 hypotheses:
   - claim: $service's statements queue for a lock on ${table|a table}
     kind: database
@@ -11,6 +11,10 @@ hypotheses:
         checks: [database_errors, own_errors, error_log]
         error: deadlock|lock wait timeout|lock timeout|could not obtain lock|LockNotAvailable
         found: 5
+      - probe: finding
+        checks: [lock_contention]
+        error: 'still waiting(?:[\s\S]*? relation "(?P<table>[^"]+)")?'
+        found: 7
     advice: Find the transaction that holds the lock on ${table|the table}, and end or shorten it.
     check: Look for lock waits in the database of $service (pg_stat_activity and pg_blocking_pids).
     prevent: >-

@@ -22,7 +22,7 @@ _MAX_GAP_AFTER_WARNING = SECOND // 10
 _REACH = 32
 _STAMPED = r"^\[?(?:[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}|[0-9]{2}:[0-9]{2}:[0-9]{2})"
 _HEADLESS = re.compile(r"(?:[Ew][i_]*)?[amcfhou]|to|[Tp][^XYxg]*$")
-_USUAL_ORDER = "eENUp_gTfiutwXYxoacmhz"
+_USUAL_ORDER = "eEbNURBp_gTfiutwXYxoacmhz"
 
 
 class _Fragment(NamedTuple):

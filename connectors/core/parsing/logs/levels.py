@@ -22,11 +22,14 @@ _STATED = "|".join(
         r"^([IWEF])[0-9]{4} [0-9]{2}:",  # klog
         rf"^(?:{_TIME})?(fail): ",  # .NET
         rf"^(?:{_TIME})?[\[<]?((?i-u:{_ANY}))(?:[\]>:\t]| [|-] )",
-        rf"\[((?i-u:{_ANY})) *\]",
+        rf"\[(?:[a-z_0-9]+:)?((?i-u:{_ANY})) *\]",  # Apache puts its module first.
+        r"PHP (?:Recoverable |Parse )?((?i-u:fatal|error|warning|notice))(?: error)?: ",
         rf"{_EDGE}(?i-u:level|lvl|severity)[\\\"']* ?[=:] ?[\\\"']*((?i-u:{_ANY})){_EDGE}",
         rf"(?:^|[^0-9A-Za-z_/])({_ANY.upper()}){_EDGE}",
     )
 )
+# PHP-FPM passes on all that a script logs as a notice.
+_NOT_ITS_OWN = r'(?s:\n.*)|NOTICE: PHP message: |WARNING: \[pool [^\]]*\] child [0-9]+ said into std(?:err|out): "'
 _FAILURE_WORD = f"(?i-u:{'|'.join(FAILURE_WORDS)})"
 _NOTHING = r"(?i-u:0(?:\.0+)?%?|nil|<nil>|null|none|false|\"\"|\[\]|\{\})"
 # "0 errors", "error=nil", "GET /error", "error rate", "--fail-on-error".
@@ -57,7 +60,7 @@ def level_named(name: str) -> int:
 
 def stated_level() -> pl.Expr:
     """The first level that a line names near its start, or null."""
-    head = pl.col("body").str.head(200).str.replace(r"(?s)\n.*", "").str.replace_all(_HARMLESS, " _")
+    head = pl.col("body").str.head(200).str.replace_all(_NOT_ITS_OWN, "").str.replace_all(_HARMLESS, " _")
     # Finding a match is far cheaper than finding its groups, so groups are sought only in the match.
     named = head.str.extract(_STATED, 0).str.extract_groups(_STATED).struct.unnest()
     levels = {name: level.value for name, level in LEVELS.items()}

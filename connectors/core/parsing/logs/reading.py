@@ -1,12 +1,15 @@
 """The steps from a record's text to its message, level, ids and exception.
 
-Each step finds its rows with one pass in Polars, so a table of plain lines never reaches Python.
+Each step finds its rows with one pass in Polars, so a line with nothing to take out never reaches Python.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
+from connectors.core.parsing.logs.access import lift_access
+from connectors.core.parsing.logs.access_fields import STATUS_FIELD, STATUS_PAIR, access_in_fields, access_in_pairs
+from connectors.core.parsing.logs.access_text import ACCESS_LINE, access_in_text
 from connectors.core.parsing.logs.fields import JSON_START, LOGFMT_START
 from connectors.core.parsing.logs.joining import with_traces_joined
 from connectors.core.parsing.logs.levels import implied_level, stated_level
@@ -19,7 +22,9 @@ from connectors.core.telemetry.tables import Severity
 _BODY, _OPEN = pl.col("body"), pl.col("open")
 _STRUCTURED = f"{JSON_START}|{LOGFMT_START}"
 _ODD_START = f"{_STRUCTURED}|{PREFIX}|{TRACE_LINE}"
+_MAY_BE_ACCESS = _BODY.str.contains(f"{ACCESS_LINE}|{STATUS_PAIR}") | pl.col("attributes").str.contains(STATUS_FIELD)
 _ID = r"(?-u:\b)(?i-u:{}[_.-]?id)[\"']? ?[=:] ?[\"']?([0-9a-fA-F]{{{}}})(?-u:\b)"
+_OUR_OWN = rf'"{READ_AS}":"[a-z]*"|"access\.[a-z_]+":(?:"[^"]*"|[0-9]+)'
 _TRACE_ID, _SPAN_ID = _ID.format("trace", "16,32"), _ID.format("span", "16")
 
 
@@ -35,13 +40,14 @@ def with_text_read(table: pl.DataFrame) -> pl.DataFrame:
         table = with_traces_joined(table)
         unread = ~pl.col("attributes").str.contains('"exception.stacktrace":', literal=True).fill_null(False)
         table = _read_rows(table, _BODY.str.contains("\n", literal=True) & unread, _read_lines)
+    table = _read_rows(table, _MAY_BE_ACCESS, _read_access)
     return _with_ids(_with_levels(table.drop("open")))
 
 
 def holds_any(phrases: Sequence[str]) -> pl.Expr:
     """Whether a row has one of these phrases, in any case, in its body or in a field that was taken out of it."""
     fields = pl.when(pl.col("attributes").str.contains(f'"{READ_AS}":', literal=True)).then("attributes")
-    values = fields.str.replace(rf'"{READ_AS}":"[a-z]*"', "").str.replace_many(['\\"', "\\\\"], ['"', "\\"])
+    values = fields.str.replace_all(_OUR_OWN, "").str.replace_many(['\\"', "\\\\"], ['"', "\\"])
     text = pl.concat_str(_BODY, values, separator="\n", ignore_nulls=True)
     return text.str.to_lowercase().str.contains_any([phrase.lower() for phrase in phrases])
 
@@ -54,6 +60,12 @@ def _tidied(table: pl.DataFrame) -> pl.DataFrame:
 def _read_lines(line: LogRow) -> None:
     read_stack(line)
     line.attributes.setdefault(READ_AS, "lines")
+
+
+def _read_access(line: LogRow) -> None:
+    """Some frameworks write the line as text and add its fields, which hold more."""
+    if access := access_in_fields(line.attributes) or access_in_text(line.body) or access_in_pairs(line.body):
+        lift_access(line, access)
 
 
 def _with_levels(table: pl.DataFrame) -> pl.DataFrame:
@@ -83,6 +95,8 @@ def _set(table: pl.DataFrame, condition: pl.Expr, **columns: pl.Expr) -> pl.Data
 
 def _read_rows(table: pl.DataFrame, condition: pl.Expr, read: Callable[[LogRow], None]) -> pl.DataFrame:
     rows = rows_where(table, _OPEN & condition)
+    if rows.is_empty():
+        return table
 
     def lines() -> Iterator[LogRow]:
         for line in lines_at(table, rows):

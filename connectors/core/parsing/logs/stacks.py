@@ -1,4 +1,4 @@
-"""Stack traces of Java, .NET, Node, Python and Go: where one begins and ends, its exception and its frames.
+"""Stack traces of the common runtimes: where one begins and ends, its exception and its frames.
 
 Each line is given a letter for its role, and a trace is a pattern over those letters.
 """
@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
+from connectors.core.parsing.logs import runtimes
 from connectors.core.parsing.logs.line import LogRow
 from connectors.core.parsing.logs.maskable import announces_secret
 
@@ -25,7 +26,8 @@ _GO_FRAME = re.compile(r"([^ ]+\.(?:go|s)):([0-9]+)(?: \+0x[0-9a-f]+.*)?$")
 # Roles that only a trace has. Shippers often trim indentation, so none depends on it. Polars reads these too.
 _SURE = {
     "a": r"at (?:[^ (]+\(|[^(]+ \((?:.*:[0-9]+|<anonymous>|native|index [0-9]+)\)"
-    r"|(?:async )?[^ ]+:[0-9]+:[0-9]+(?: \{)?$)",
+    r"|(?:async )?[^ ]+:[0-9]+:[0-9]+(?: \{)?$)"
+    f"|{runtimes.FRAME}",
     "m": r"\.\.\. [0-9]+ (?:more|common frames|lines matching)|--- End of (?:inner exception|stack trace)",
     "c": rf"(?:{_CAUSED}|Suppressed: ){_NAME}{_CODE}(?::|$)",
     "T": r"Traceback \(most recent call last\):",
@@ -35,14 +37,17 @@ _SURE = {
     "g": r"goroutine [0-9]+ [^\[]*\[.*\]:$",
     "o": _GO_FRAME.pattern,
     "N": r"(?:[0-9][0-9TZ:.,/+ -]* )?(?:trce|dbug|info|warn|fail|crit): [^ ]+\[[0-9]+\]$",  # .NET's console logger
-    "U": rf"(?:{_UNCAUGHT}){_NAME}{_CODE}(?::|$)",
+    "U": rf"(?:{_UNCAUGHT}){_NAME}{_CODE}(?::|$)|{runtimes.CRASH}",
     "X": rf"{_THROWABLE}{_CODE}(?:: |:?$)",
+    "R": runtimes.RUST_PANIC,
+    "B": runtimes.RAILS_EXCEPTION,
 }
 _LIKELY = {
     "Y": rf"(?:Error|Exception|(?:[a-z_][0-9a-z_]*\.)+[A-Z][0-9A-Za-z_$]*){_CODE}(?:: |:?$)",  # With frames, an X.
     "u": r"created by [^ ]+|panic\(|[0-9A-Za-z_./-]+\.(?:\(\*?[^ ()]+\)\.)?[^ ()]+\((?:[0-9a-fx{}?, _]|\.\.\.)*\)$",
     "x": r"[A-Z][0-9A-Za-z_]*[a-z][0-9]*(?:: |$)",  # Python's StopIteration or Http404, or any capitalised word.
     "z": r"\}$",
+    "b": runtimes.RAILS_BLANK,
     "_": r"$",
 }
 TRACE_ROLES = "".join(_SURE)
@@ -51,16 +56,17 @@ _ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in (_SURE
 
 # Further roles: `i` is indented, `t` is other text, `E` is a log entry that a trace may follow, and `e` any other.
 # `w` is text that its shipper called a warning or worse, as some do all of stderr, so it may be an `E` or a `t`.
-_PROSE = "[itwxu_]"
+_PROSE = "[itwxub_]"
 _FRAMES = rf"[amc](?>(?:e{{0,3}}[amc]|(?<=c){_PROSE}{{1,12}}[am]|(?<=a)[itw]{{1,12}}c)*)(?>(?:[itwx]{{0,30}}z)*)"
 _BLOCK = r"[Tf](?>(?:[itwuxez]{0,8}f)*)(?:[itwue_z]{0,12}[XY]|[itwu]{0,12}x|i*+)"
 _PYTHON = rf"(?:{_BLOCK}|[XYx](?=_*h)|(?=h))(?>(?:{_PROSE}{{0,8}}h_*+(?:{_BLOCK})?)*)"
-_GO = r"(?:p[pitw_]{0,4}(?=g))?(?:g|[utw]?o)(?>(?:e{0,3}[utw]{0,8}o|_?g)*)u?"
+_GO = r"(?:p[pitwb_]{0,4}(?=g))?(?:g|[utw]?o)(?>(?:e{0,3}[utw]{0,8}o|_?g)*)u?"
 _TRACE = rf"(?:[XY]{_PROSE}{{0,12}})?{_FRAMES}|{_PYTHON}|(?!p){_GO}|X"
 # A crash belongs to no entry before it.
 RECORD = re.compile(
     rf"N(?:[iXYamc]++|[twx](?:{_TRACE})?)?|(?:[Ew][i_]{{0,3}}|i(?=X))?(?:{_TRACE})"
     rf"|U(?:{_PROSE}{{0,12}}{_FRAMES})?|{_GO}|p"
+    rf"|R[itwxXYu]?(?:{_PROSE}{{0,12}}{_FRAMES})?|[b_]{{0,2}}B(?:(?:{_PROSE}|E){{0,16}}{_FRAMES})?"
 )
 
 _HEADLINE = re.compile(rf"(?:{_UNCAUGHT}|{_CAUSED})?(?P<type>{_NAME}|fatal error){_CODE}(?:: ?(?P<message>.*)|$)")
@@ -78,6 +84,7 @@ _LIBRARY = re.compile(
     r"^(?:javax?|jdk|sun|com\.sun|jakarta|kotlinx?|scala|reactor|feign|okhttp3|System|Microsoft|Npgsql|runtime)[./]"
     r"|^(?:org\.(?:springframework|apache|hibernate|postgresql|eclipse)|io\.(?:netty|grpc)|com\.(?:zaxxer|mysql))\."
     r"|-packages/|/lib/python\d|<frozen |node_modules/|\bnode:|/usr/(?:local|lib)/go|/pkg/mod/"
+    r"|/vendor/|/gems/|\(\d[\w.]*\) lib/|/rustc/|\.cargo/registry/"
 )
 
 
@@ -129,10 +136,14 @@ def thrown_in(text: str) -> ParsedException | None:
     """The exception that a text reports, as far as it was not cut off."""
     lines = text.split("\n")
     roles = "".join(map(role_of, lines))
-    first = re.search("[amcTfhpgoUX]", roles)
+    first = re.search("[amcTfhpgoUXRB]", roles)
     if first is None:
         return None
     start = first.start()
+    head = start - 1 if start and roles[start] == "a" else start
+    text = "\n".join(line[: 2 * _HEAD].strip() for line in lines[head : head + 1 + (roles[head] == "R")])
+    if headline := runtimes.headline_in(text):
+        return _exception(*headline, "\n".join(lines[head:]))
     before = lines[start - 1][: 4 * _HEAD] if start else ""
     if python := list(re.finditer(_BLOCK, roles)):
         last = python[-1].end() - 1  # Python names the exception last.
@@ -146,10 +157,12 @@ def thrown_in(text: str) -> ParsedException | None:
     elif (cause := roles.find("c")) >= 0:
         named = _HEADLINE.match(lines[cause].strip())
     name, message = (named["type"], named["message"] or "") if named else ("", "")
-    if message and announces_secret(name):
-        message = f"{name}: {message}"
     has_frames = any(role in roles for role in "amTfgo")
-    return ParsedException(name, message, "\n".join(lines[start:]) if has_frames else "")
+    return _exception(name, message, "\n".join(lines[start:]) if has_frames else "")
+
+
+def _exception(name: str, message: str, stack_trace: str) -> ParsedException:
+    return ParsedException(name, f"{name}: {message}" if message and announces_secret(name) else message, stack_trace)
 
 
 def root_cause(stack_trace: str) -> str:
@@ -168,6 +181,8 @@ def frames_of(stack_trace: str) -> list[Frame]:
             causes.append([])
         elif found := _GO_FRAME.match(line):
             causes[-1].append(Frame(_GO_ARGUMENTS.sub("", before), *found.groups()))
+        elif place := runtimes.place_in(before, line):
+            causes[-1].append(Frame(*place))
         elif found := next(filter(None, (pattern.match(line) for pattern in _AT_FRAMES)), None):
             causes[-1].append(Frame(**found.groupdict("")))
     return [frame for frames in reversed(causes) for frame in frames]
@@ -215,7 +230,8 @@ def read_stack(line: LogRow) -> None:
         line.body = f"{first} {rest.lstrip()}"
     if thrown:
         lift_exception(line, thrown)
-        if role in "amTfhgoiu" and thrown.headline:
+        is_reworded = role == "U" and thrown.headline not in " ".join(first.split())
+        if (role in "amTfhgoiu" or is_reworded) and thrown.headline:
             line.body = f"{thrown.headline}\n{line.body}"
-        elif role not in "cpUXY" and (thrown.message or thrown.type) not in first:
+        elif role not in "cpUXYB" and (thrown.message or thrown.type) not in first:
             line.body = with_error(line.body, thrown.headline)

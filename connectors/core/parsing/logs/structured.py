@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import msgspec
@@ -16,19 +17,20 @@ from connectors.core.telemetry.tables import Severity
 
 # For each meaning, its keys in lower case, the best first.
 _KEYS = {
-    "message": "message msg @m renderedmessage @message short_message log.message log.msg message.message message.msg"
-    " fields.message record.message body log event",
+    "message": "message record.message msg @m renderedmessage @message short_message log.message log.msg"
+    " message.message message.msg fields.message body log event",
     "template": "@mt messagetemplate",
     "level": LEVEL_KEYS,
     "trace": "trace_id traceid trace.id trace-id @tr oteltraceid mdc.trace_id mdc.traceid properties.traceid"
-    " x-b3-traceid logging.googleapis.com/trace",
+    " contextmap.trace_id contextmap.traceid x-b3-traceid logging.googleapis.com/trace",
     "span": "span_id spanid span.id span-id @sp otelspanid mdc.span_id mdc.spanid properties.spanid x-b3-spanid"
-    " logging.googleapis.com/spanid",
+    " contextmap.span_id contextmap.spanid logging.googleapis.com/spanid",
     "type": "exception.type error.type error.kind error.name err.type err.name exception.class"
-    " exception.exception_class exc_type",
-    "reason": "exception.message error.message err.message exception.exception_message exc_value",
+    " exception.exception_class exc_type thrown.name context.exception.class exception.name",
+    "reason": "exception.message error.message err.message exception.exception_message exc_value thrown.message"
+    " context.exception.message",
     "stack": "exception.stacktrace error.stack_trace error.stack err.stack stack_trace stacktrace stack exc_info"
-    " traceback @x exception errorverbose error err",
+    " thrown.extendedstacktrace traceback @x exception errorverbose error err",
     "error": "error err exception @x error_message errormessage reason cause",
     "call": "upstream peer peer.service callee target server.address url status status_code statuscode"
     " http.response.status_code",
@@ -120,7 +122,7 @@ def _lift_error(line: LogRow, fields: Fields, keys: _Meanings) -> None:
     """What went wrong goes into the body too, as it would stand in plain text."""
     if keys["stack"] or keys["reason"] or keys["type"] or keys["error"]:
         stack = _take(fields, [key for key, text in _texts(fields, keys["stack"]) if "\n" in text.strip()]) or ""
-        stack = stack or _structlog_traceback(fields.get("exception"))
+        stack = stack or _structlog_traceback(fields.get("exception")) or _log4j_trace(fields)
         errors = [(key, text) for key, text in _texts(fields, keys["error"]) if text.lower() not in _NO_ERROR]
         found = thrown_in(stack or (errors[0][1] if errors else "")) or ParsedException()
         name = _take(fields, keys["type"]) or found.type
@@ -163,3 +165,28 @@ def _structlog_traceback(value: object) -> str:
         return ""
     frames = (f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}' for frame in raised.frames)
     return "\n".join(("Traceback (most recent call last):", *frames, f"{raised.exc_type}: {raised.exc_value}"))
+
+
+class _JavaFrame(msgspec.Struct):
+    owner: str = msgspec.field(name="class")
+    method: str
+    file: str = ""
+    line: int = -1
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file and self.line > 0 else "Unknown Source"
+        return f"\tat {self.owner}.{self.method}({place})"
+
+
+def _log4j_trace(fields: Fields) -> str:
+    """Log4j2's JsonLayout lists the frames, and nests each cause in the exception that wraps it."""
+    lines: list[str] = []
+    key = "thrown"
+    while name := fields.get(f"{key}.name"):
+        headline = ": ".join(map(str, filter(None, (name, fields.get(f"{key}.message")))))
+        lines.append(f"Caused by: {headline}" if lines else headline)
+        with suppress(msgspec.ValidationError):
+            lines += map(str, msgspec.convert(fields.get(f"{key}.extendedStackTrace"), list[_JavaFrame]))
+            del fields[f"{key}.extendedStackTrace"]
+        key += ".cause"
+    return "\n".join(lines)

@@ -27,7 +27,7 @@ NUMBERED_LEVELS = {str(number): _BY_TENS[number // 10 - 1] for number in range(1
 # The fields of a structured line that may hold its level, the best first.
 LEVEL_KEYS = (
     "level_name levelname log.level level severity severity_text severitytext lvl @l @level loglevel log_level"
-    " message.level record.level.name"
+    " message.level record.level.name error_severity"
 )
 
 FAILURE_WORDS = ("error", "failed", "failure", "exception", "fatal", "panic")

@@ -1,0 +1,80 @@
+"""Access lines in plain text, as proxies and web frameworks write them by default."""
+
+import re
+
+from connectors.core.parsing.logs.access import AMOUNT, METHOD, UNIT, Access
+
+_HEAD = 2000  # Patterns see only this much of a line, which bounds their cost.
+_METHOD, _PATH = f"(?P<method>{METHOD})", r'(?P<path>(?:/|https?://)[^ "]*)'
+_REQUEST = rf'"{_METHOD} {_PATH}(?: HTTP/[0-9.]+)?"'
+_STATUS = "(?P<status>[1-5][0-9][0-9])"
+_TOOK = rf"(?P<duration>{AMOUNT}) ?(?P<unit>{UNIT})(?:$|[ ,(|])"
+_MILLISECONDS = "(?P<duration>[0-9]{1,15})"
+
+_HAPROXY = (
+    rf" (?P<upstream>[^ /]+)/[^ /]+ (?:-?[0-9]+/){{4}}\+?{_MILLISECONDS} {_STATUS} \+?[0-9]+ [^ ]+ [^ ]+"
+    rf' (?P<flags>[A-Za-z-]{{4}}) (?:[^"]*"{_METHOD} {_PATH})?'
+)
+# Istio adds details after the flags.
+_ENVOY = (
+    rf'{_REQUEST} {_STATUS} (?P<flags>[A-Z][A-Za-z,]*|-) (?:[^ "]+ (?:[^ "]+ )?(?:"[^"]*" )?)?[0-9]+ [0-9]+'
+    rf' {_MILLISECONDS} [0-9-]+ "'
+)
+# The common log format: nginx, Apache, Traefik, gunicorn, uvicorn, Django, Werkzeug, Puma, Tomcat, PHP-FPM and morgan.
+_COMMON = rf"{_REQUEST} {_STATUS}(?: |$)"
+_UWSGI = rf"{_METHOD} {_PATH} => generated [0-9]+ bytes in {_MILLISECONDS} msecs .{{0,40}}\(HTTP/[0-9.]+ {_STATUS}\)"
+_FORMATS = (
+    _HAPROXY,
+    _ENVOY,
+    _COMMON,
+    _UWSGI,
+    rf"(?:Completed|Sent) {_STATUS} [A-Za-z -]{{0,40}}in {_TOOK}",  # Rails and Phoenix
+    # morgan's short formats, Next.js, Koa and Serilog
+    rf"{_METHOD} {_PATH} (?:HTTP/[0-9.]+ |responded )?{_STATUS} (?:[0-9-]+ - |in )?{_TOOK}",
+    rf"{_REQUEST} from [^ ]+ - {_STATUS} [0-9]+B in {_TOOK}",  # chi
+    rf'\| {_STATUS} \| +{_TOOK}[^"]{{0,60}}\| {_METHOD} +"{_PATH}',  # Gin
+    rf"{_STATUS} {_METHOD} {_PATH} \([^ ]+\) {_TOOK}",  # Tornado
+    rf"Request finished HTTP/[0-9.]+ {_METHOD} {_PATH} (?:[^ ]+ )?- {_STATUS} .{{0,100}} {_TOOK}",  # ASP.NET Core
+)
+ACCESS_LINE = re.sub(r"\?P<[a-z]+>", "?:", "|".join(_FORMATS))  # For Polars.
+
+_PATTERNS = {text: re.compile(text) for text in _FORMATS}
+# What is added to the common format for the duration, and its unit.
+_TAILS = [
+    (re.compile(pattern), unit)
+    for pattern, unit in (
+        (rf'\b(?:rt|request_time)[=:] ?"?({AMOUNT})', "s"),
+        (rf'" [0-9]+ ({AMOUNT}) \[', "s"),  # ingress-nginx
+        (rf" ({AMOUNT}) ?ms$", "ms"),  # Traefik
+        (r'(?:^[0-9-]+|") ([0-9]{1,6}\.[0-9]{3,6})(?: |$)', "s"),  # nginx's $request_time, gunicorn's %(L)s and Puma
+        (r'(?:^[0-9-]+|") ([0-9]{1,15})$', "us"),  # The %D of Apache and gunicorn
+    )
+]
+# In Istio, ingress-nginx, Traefik and Envoy.
+_UPSTREAM = re.compile(
+    r' ((?:in|out)bound\|[^ ]+)|[0-9] \[([^] ]+)\] \[|"([^" ]+)" "[^" ]+" [0-9]+ms$|" "([^" /]+:[0-9]+)"$'
+)
+_CLIENTS_LINE = re.compile(r"https?://[^ /]+ $")  # urllib3 logs its calls in the common format, after the host.
+
+
+def access_in_text(text: str) -> Access | None:
+    line = text[:_HEAD].partition("\n")[0].rstrip()
+    for name, pattern in _PATTERNS.items():
+        if found := pattern.search(line):
+            parts = found.groupdict("")
+            access = Access(int(parts.pop("status")), **{"unit": "ms"} | parts)
+            if name in (_COMMON, _ENVOY):
+                if _CLIENTS_LINE.search(line, 0, found.start()):
+                    return None
+                _read_tail(access, line[found.end() :])
+            return access
+    return None
+
+
+def _read_tail(access: Access, tail: str) -> None:
+    if upstream := _UPSTREAM.search(tail):
+        access.upstream = next(filter(None, upstream.groups()))
+    for pattern, unit in () if access.duration else _TAILS:
+        if took := pattern.search(tail):
+            access.duration, access.unit = took[1], unit
+            return

@@ -1,0 +1,164 @@
+"""Requests that fail or slow down, as a service's access lines report them.
+
+These show no request that hangs, or that dies with its process. So they can show a fault, and never rule one out.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SECOND
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import ChangePoint, Floats, Ints, find_change_point
+from investigator.analysis.detect.errors import episodes_in_words, failure_strength
+from investigator.analysis.detect.logs import line_finding
+from investigator.analysis.detect.slowdown import find_slow_stretch
+from investigator.analysis.detect.upstreams import upstream_finding
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import CLEAR, Finding, FindingType
+
+_MAX_ROUTES = 20  # The others are measured together.
+_REJECTED = (401, 403, 429)  # Crawlers and scanners bring bursts of other 4xx, such as 404.
+_SWITCHING_PROTOCOLS = 101  # Its duration is that of the whole connection.
+# Probes and scrapes are no user's requests, and on a quiet service they are most of the lines.
+_PROBE = r"(?i)/_?(?:health[a-z_-]*|live(?:z|ness)?|read(?:y|yz|iness)|ping|up|metrics|prometheus)/?$"
+_OF_UPSTREAM = {"refused": FindingType.REFUSED_CALLS, "timeout": FindingType.UNANSWERED_CALLS}
+
+
+@dataclass(frozen=True)
+class _Requests:
+    """Some rows of `Lines.access`, of one service."""
+
+    view: TelemetryView
+    service: Identity
+    table: pl.DataFrame
+    route: str = ""
+
+    @property
+    def times(self) -> Ints:
+        return self.table["time"].to_numpy()
+
+    def by_route(self) -> Iterator["_Requests"]:
+        counts = self.table.group_by("route").len().sort("len", "route", descending=True)
+        common = pl.col("route").is_in(counts["route"].head(_MAX_ROUTES).implode())
+        for (route,), table in self.table.group_by(pl.when(common).then("route"), maintain_order=True):
+            yield _Requests(self.view, self.service, table, route or "")
+
+    def rise_of(self, is_bad: pl.Expr) -> ChangePoint | None:
+        return find_change_point(self.times, self.table.select(is_bad).to_series().to_numpy(), self.view.clock)
+
+    def share(self, change: ChangePoint) -> str:
+        return f"{change.hits_during} of {wording.counted(change.count_during, 'logged request')}"
+
+    def finding(self, check: FindingType, strength: float, summary: str, change: ChangePoint, **more: Any) -> Finding:
+        bad = change.bad_samples
+        found = line_finding(self.view, self.table["row"].to_numpy()[bad], check, strength, summary)
+        fields = {
+            "selection": f"access lines of {self.service}",
+            "onset_error_seconds": int(self.times[bad[0]] - self.times[change.start - 1]) / SECOND,
+            "operation": self.route or None,
+            "error": "",
+            "said": None,
+            "hint": None,
+        }
+        return found.model_copy(update=fields | more)
+
+
+@dataclass(frozen=True)
+class _Durations:
+    times: Ints
+    mean: Floats
+
+    def added_to(self, slow: Ints, usual: float) -> Floats:
+        return self.mean[slow] - usual
+
+    def whole_seconds(self, samples: Ints) -> Floats:
+        return self.mean[samples]
+
+
+def detect_access_lines(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
+    """A symptom that metrics or traces show clearly is left to them, since they know more about it."""
+    if view.lines.access.is_empty():
+        return
+    known = {(finding.subject, finding.check) for finding in findings if finding.strength >= CLEAR}
+    for (number,), table in view.lines.access.group_by("service", maintain_order=True):
+        requests = _Requests(view, view.service_index[number], _served(table))
+        # A log that keeps only failures has no share to give.
+        if (requests.table["status"] < 400).any():
+            found = (*_failures(requests, findings), *_rejections(requests), *_slowdown(requests))
+            yield from (finding for finding in found if (finding.subject, finding.check) not in known)
+
+
+def _served(table: pl.DataFrame) -> pl.DataFrame:
+    """A sidecar logs its pod's calls too. A gateway logs nothing else."""
+    direction = pl.col("upstream").str.starts_with
+    is_call = direction("outbound|") & (~direction("outbound|") & (pl.col("status") < 400)).any()
+    return table.filter(~is_call & ~pl.col("route").str.contains(_PROBE))
+
+
+def _failures(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Finding]:
+    if not (rise := _rise(requests, FindingType.ERRORS, "fails", pl.col("status") >= 500)):
+        return
+    found, bad = rise
+    failure = _commonest(bad["upstream_failure"])
+    if not failure:
+        yield found
+        return
+    yield found.model_copy(update={"hint": "unknown"})
+    upstream = _commonest(bad.filter(upstream_failure=failure)["upstream"])
+    if blamed := upstream_finding(requests.view, findings, found, _OF_UPSTREAM[failure], upstream):
+        yield blamed
+
+
+def _rejections(requests: _Requests) -> Iterator[Finding]:
+    if rise := _rise(requests, FindingType.REJECTIONS, "rejects", pl.col("status").is_in(_REJECTED)):
+        yield rise[0]
+
+
+def _rise(requests: _Requests, check: FindingType, verb: str, is_bad: pl.Expr) -> tuple[Finding, pl.DataFrame] | None:
+    """The clearest, in one route or in all together, with its bad requests."""
+    if requests.table.select(is_bad.sum()).item() < thresholds.MIN_BAD_SAMPLES:
+        return None
+    routes = list(requests.by_route())
+    rises = [
+        (failure_strength(change), group, change)
+        for group in ([requests, *routes] if len(routes) > 1 else routes)
+        if (change := group.rise_of(is_bad))
+    ]
+    if not rises:
+        return None
+    strength, group, change = max(rises, key=lambda rise: round(rise[0], 2))
+    if strength <= thresholds.MIN_STRENGTH:
+        return None
+    bad = group.table[change.bad_samples]
+    error = f"HTTP {bad['status'].mode().min()!s}"
+    before = f"{change.hits_before} of {change.count_before} before{episodes_in_words(change)}"
+    what = f"{group.route} in {group.share(change)}" if group.route else group.share(change)
+    summary = f"{group.service} {verb} {what} ({before}): {error}"
+    added = round(change.share_during - change.share_before, 6)
+    return group.finding(check, strength, summary, change, error=error, added=added), bad
+
+
+def _slowdown(requests: _Requests) -> Iterator[Finding]:
+    """Each route by itself, or a shift towards a slower one would pass for a slowdown."""
+    timed = requests.table.filter(pl.col("seconds").is_not_null(), pl.col("status") != _SWITCHING_PROTOCOLS)
+    slowed = [
+        (stretch, group)
+        for group in _Requests(requests.view, requests.service, timed).by_route()
+        if (stretch := find_slow_stretch(_Durations(group.times, group.table["seconds"].to_numpy()), group.view.clock))
+    ]
+    if slowed:
+        stretch, group = slowed[np.argmax([stretch.strength for stretch, _ in slowed])]
+        took = f"{wording.duration(stretch.slow)} in {group.share(stretch.change_point)}"
+        answers = f"answers {group.route}".rstrip()
+        summary = f"{group.service} {answers} in {took}, up from {wording.duration(stretch.usual)}"
+        yield group.finding(FindingType.LATENCY, stretch.strength, summary, stretch.change_point, **stretch.sizes)
+
+
+def _commonest(values: pl.Series) -> str:
+    return str(values.mode().sort()[0])
