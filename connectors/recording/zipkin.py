@@ -83,7 +83,8 @@ def _take_status(tags: dict[str, Any]) -> otlp.SpanStatus:
     """The tag `error` marks a failure even when it is empty. Its value is the message."""
     error, code = str(tags.pop("error", "false")), tags.pop("otel.status_code", "")
     message = tags.pop("otel.status_description", "") or ("" if error.lower() in ("true", "false") else error)
-    return otlp.SpanStatus(2 if error.lower() != "false" or code == "ERROR" else 0, str(message))
+    failed = error.lower() != "false" or code == "ERROR"
+    return otlp.SpanStatus(2 if failed else 1 if code == "OK" else 0, str(message))
 
 
 def _callee(span: ZipkinSpan) -> dict[str, Any]:

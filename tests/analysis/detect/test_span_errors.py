@@ -2,13 +2,15 @@
 
 import json
 
+import msgspec
 import pytest
 
-from connectors.core.parsing.otlp_tables import spans_table
+from connectors.core.parsing.otlp_tables import logs_table, spans_table
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SpanKind
 from connectors.jaeger import legacy
+from connectors.recording import zipkin
 from connectors.search.span_layouts import SS4O
 from investigator import investigate
 from investigator.analysis.detect.calls import store_of
@@ -236,6 +238,20 @@ def test_jaegers_tags_and_logs_are_read(tags, expected):
 def test_an_index_keeps_the_ok_that_shows_an_error_was_handled():
     document = {"traceId": "1", "spanId": "1", "status": {"code": "Ok"}, "events": [{"name": "error"}]}
     assert json.loads(spans_table(SS4O.to_otlp([document]))["attributes"].item()) == {"otel.status_code": "OK"}
+
+
+@pytest.mark.parametrize(("tags", "expected"), [({}, [1]), ({"otel.status_code": "OK"}, [])], ids=str)
+def test_a_zipkin_export_fails_by_its_annotation_unless_it_is_ok(tags, expected):
+    start = 1_772_366_400 * 10**6
+    annotation = {"timestamp": start + 9, "value": f"event=error error.object={JAVA}"}
+    given = {"traceId": "1", "id": "1", "timestamp": start, "duration": 9, "tags": tags, "annotations": [annotation]}
+    assert failed(*zipkin.as_otlp([msgspec.convert(given, zipkin.ZipkinSpan)])) == expected
+
+
+@pytest.mark.parametrize("key", ["peer.service", "service.peer.name"])
+def test_an_error_line_is_quoted_with_its_peer(key):
+    said = json.dumps({"level": "error", "msg": "call failed", key: "billing"})
+    assert logs_table([line("a", said)])["body"].item() == f"call failed {key}=billing"
 
 
 def as_opentracing(recording, message, marked, addressed):

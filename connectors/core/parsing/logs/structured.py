@@ -33,7 +33,7 @@ _KEYS = {
     " thrown.extendedstacktrace traceback @x exception errorverbose error err",
     "error": "error err exception @x error_message errormessage reason cause",
     "call": "upstream peer peer.service callee target server.address url status status_code statuscode"
-    " http.response.status_code",
+    " http.response.status_code service.peer.name",
 }
 _NO_ERROR = frozenset(("", "nil", "<nil>", "null", "none", "false", "0", "-"))
 _TRACE_ID, _SPAN_ID = re.compile(r"[0-9a-f]{8,32}"), re.compile(r"[0-9a-f]{8,16}")
