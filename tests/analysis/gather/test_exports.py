@@ -35,6 +35,7 @@ def jaeger_trace(error=0):
             "tags": [
                 {"key": key, "value": value}
                 for key, value in {"span.kind": "server", "http.route": "/charge", "error": span.failed}.items()
+                if value
             ],
             "processID": span.service,
         }
