@@ -37,6 +37,8 @@ _FORMATS = (
     rf"Request finished HTTP/[0-9.]+ {_METHOD} {_PATH} (?:[^ ]+ )?- {_STATUS} .{{0,100}} {_TOOK}",  # ASP.NET Core
 )
 ACCESS_LINE = re.sub(r"\?P<[a-z]+>", "?:", "|".join(_FORMATS))  # For Polars.
+# Each format has one of these, and they are several times quicker to search for.
+ACCESS_HINTS = (f"{METHOD}|Completed |Sent ", r"/\+?[0-9]+ [1-5][0-9][0-9] ")
 
 _PATTERNS = {text: re.compile(text) for text in _FORMATS}
 # What is added to the common format for the duration, and its unit.

@@ -9,7 +9,7 @@ import polars as pl
 
 from connectors.core.parsing.logs.access import lift_access
 from connectors.core.parsing.logs.access_fields import STATUS_FIELD, STATUS_PAIR, access_in_fields, access_in_pairs
-from connectors.core.parsing.logs.access_text import ACCESS_LINE, access_in_text
+from connectors.core.parsing.logs.access_text import ACCESS_HINTS, ACCESS_LINE, access_in_text
 from connectors.core.parsing.logs.fields import JSON_START, LOGFMT_START
 from connectors.core.parsing.logs.joining import with_traces_joined
 from connectors.core.parsing.logs.levels import implied_level, stated_level
@@ -22,7 +22,13 @@ from connectors.core.telemetry.tables import Severity
 _BODY, _OPEN = pl.col("body"), pl.col("open")
 _STRUCTURED = f"{JSON_START}|{LOGFMT_START}"
 _ODD_START = f"{_STRUCTURED}|{PREFIX}|{TRACE_LINE}"
-_MAY_BE_ACCESS = _BODY.str.contains(f"{ACCESS_LINE}|{STATUS_PAIR}") | pl.col("attributes").str.contains(STATUS_FIELD)
+# Not null for the rest: Polars would still search the text behind it.
+_HINTED = pl.when(pl.any_horizontal(map(_BODY.str.contains, ACCESS_HINTS))).then(_BODY).otherwise(pl.lit(""))
+_MAY_BE_ACCESS = (
+    _HINTED.str.contains(ACCESS_LINE)
+    | _BODY.str.contains(STATUS_PAIR)
+    | pl.col("attributes").str.contains(STATUS_FIELD)
+)
 _ID = r"(?-u:\b)(?i-u:{}[_.-]?id)[\"']? ?[=:] ?[\"']?([0-9a-fA-F]{{{}}})(?-u:\b)"
 _OUR_OWN = rf'"{READ_AS}":"[a-z]*"|"access\.[a-z_]+":(?:"[^"]*"|[0-9]+)'
 _TRACE_ID, _SPAN_ID = _ID.format("trace", "16,32"), _ID.format("span", "16")
