@@ -68,6 +68,9 @@ _UPSTREAM_FAILED = re.compile(
     r"|\bAH0(0957|1114|1102|2454)\b|backend \S+ has no server|http: proxy error: dial"
     r"|dial tcp .{1,200} status=50[234]\b|Bad Gateway.{1,20}dial tcp"
 )
+_PROXYS_OWN = re.compile(
+    r"connections are not enough|too many open files|assign requested address|permission denied", re.IGNORECASE
+)
 _UPSTREAM = re.compile(
     r'(?:upstream: "|dial tcp |attempt to connect to (?!Unix)|backend:? |remote server )([^\s"]*[^\s":])'
 )
@@ -100,10 +103,15 @@ def is_failed_call(error: str) -> bool:
     return is_of_class(error, ErrorClass.REFUSED, ErrorClass.UNREACHABLE, ErrorClass.DNS)
 
 
+def is_proxys_own(error: str) -> bool:
+    """Whether a proxy says that it has run out of connections, files or ports, or is not allowed to connect."""
+    return bool(_PROXYS_OWN.search(error) and _UPSTREAM_FAILED.search(error))
+
+
 def upstream_in(error: str) -> str | None:
     """The upstream that a proxy says it got no answer from, which may be unnamed. None for any other error."""
     line = error[:2000].partition("\n")[0]
-    if not _UPSTREAM_FAILED.search(line):
+    if not _UPSTREAM_FAILED.search(line) or is_proxys_own(line):
         return None
     return found[1] if (found := _UPSTREAM.search(line)) else ""
 

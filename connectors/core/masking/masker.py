@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from connectors.core.masking.columns import rewritten, suspect_strings
+from connectors.core.masking.copies import with_copies_masked
 from connectors.core.masking.custom_patterns import CustomPattern, PatternTimeout
 from connectors.core.masking.names import Sensitivity, is_field_name, is_suffix, sensitivity_of
 from connectors.core.masking.personal import is_card
@@ -81,7 +82,7 @@ class Masker:
                 table = rewritten(table, name, self._json_cells, every, self.value)
             elif name in _IDENTITY_COLUMNS:
                 table = rewritten(table, name, partial(map, self._identity), every=False)
-        return table
+        return with_copies_masked(table, partial(self._token, "secret"))
 
     def _json_cells(self, cells: "pl.Series") -> list[str]:
         masked = lru_cache(maxsize=None)(self._text)  # Rows that differ still share most of their attributes.

@@ -17,7 +17,7 @@ from investigator.analysis.detect.change_points import ChangePoint, Floats, Ints
 from investigator.analysis.detect.errors import episodes_in_words, failure_strength
 from investigator.analysis.detect.logs import line_finding
 from investigator.analysis.detect.slowdown import find_slow_stretch
-from investigator.analysis.detect.upstreams import upstream_finding
+from investigator.analysis.detect.upstreams import passed_on, upstream_finding
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.finding import CLEAR, Finding, FindingType
@@ -25,14 +25,12 @@ from investigator.domain.finding import CLEAR, Finding, FindingType
 _MAX_ROUTES = 20  # The others are measured together.
 _REJECTED = (401, 403, 429)  # Crawlers and scanners bring bursts of other 4xx, such as 404.
 _SWITCHING_PROTOCOLS = 101  # Its duration is that of the whole connection.
-# Probes and scrapes are no user's requests, and on a quiet service they are most of the lines.
-_PROBE = r"(?i)/_?(?:health[a-z_-]*|live(?:z|ness)?|read(?:y|yz|iness)|ping|up|metrics|prometheus)/?$"
 _OF_UPSTREAM = {"refused": FindingType.REFUSED_CALLS, "timeout": FindingType.UNANSWERED_CALLS}
 
 
 @dataclass(frozen=True)
 class _Requests:
-    """Some rows of `Lines.access`, of one service."""
+    """Some rows of `Lines.served`, of one service."""
 
     view: TelemetryView
     service: Identity
@@ -83,22 +81,13 @@ class _Durations:
 
 def detect_access_lines(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
     """A symptom that metrics or traces show clearly is left to them, since they know more about it."""
-    if view.lines.access.is_empty():
+    if view.lines.served.is_empty():
         return
     known = {(finding.subject, finding.check) for finding in findings if finding.strength >= CLEAR}
-    for (number,), table in view.lines.access.group_by("service", maintain_order=True):
-        requests = _Requests(view, view.service_index[number], _served(table))
-        # A log that keeps only failures has no share to give.
-        if (requests.table["status"] < 400).any():
-            found = (*_failures(requests, findings), *_rejections(requests), *_slowdown(requests))
-            yield from (finding for finding in found if (finding.subject, finding.check) not in known)
-
-
-def _served(table: pl.DataFrame) -> pl.DataFrame:
-    """A sidecar logs its pod's calls too. A gateway logs nothing else."""
-    direction = pl.col("upstream").str.starts_with
-    is_call = direction("outbound|") & (~direction("outbound|") & (pl.col("status") < 400)).any()
-    return table.filter(~is_call & ~pl.col("route").str.contains(_PROBE))
+    for (number,), table in view.lines.served.group_by("service", maintain_order=True):
+        requests = _Requests(view, view.service_index[number], table)
+        found = (*_failures(requests, findings), *_rejections(requests), *_slowdown(requests, findings))
+        yield from (finding for finding in found if (finding.subject, finding.check) not in known)
 
 
 def _failures(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -106,17 +95,20 @@ def _failures(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Find
         return
     found, bad = rise
     failure = _commonest(bad["upstream_failure"])
-    if not failure:
-        yield found
-        return
-    yield found.model_copy(update={"hint": "unknown"})
     upstream = _commonest(bad.filter(upstream_failure=failure)["upstream"])
-    if blamed := upstream_finding(requests.view, findings, found, _OF_UPSTREAM[failure], upstream):
+    if failure in _OF_UPSTREAM:
+        blamed = upstream_finding(requests.view, findings, found, _OF_UPSTREAM[failure], upstream)
+    else:
+        blamed = None if failure else passed_on(requests.view, findings, found, upstream)
+    yield found.model_copy(update={"hint": "unknown"}) if failure or blamed else found
+    if blamed:
         yield blamed
 
 
 def _rejections(requests: _Requests) -> Iterator[Finding]:
-    if rise := _rise(requests, FindingType.REJECTIONS, "rejects", pl.col("status").is_in(_REJECTED)):
+    """A route that never answers anyone, such as one that a scanner tries, is meant to be closed."""
+    is_open = (pl.col("status") < 400).any().over("route")
+    if rise := _rise(requests, FindingType.REJECTIONS, "rejects", pl.col("status").is_in(_REJECTED) & is_open):
         yield rise[0]
 
 
@@ -144,7 +136,7 @@ def _rise(requests: _Requests, check: FindingType, verb: str, is_bad: pl.Expr) -
     return group.finding(check, strength, summary, change, error=error, added=added), bad
 
 
-def _slowdown(requests: _Requests) -> Iterator[Finding]:
+def _slowdown(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Finding]:
     """Each route by itself, or a shift towards a slower one would pass for a slowdown."""
     timed = requests.table.filter(pl.col("seconds").is_not_null(), pl.col("status") != _SWITCHING_PROTOCOLS)
     slowed = [
@@ -157,7 +149,11 @@ def _slowdown(requests: _Requests) -> Iterator[Finding]:
         took = f"{wording.duration(stretch.slow)} in {group.share(stretch.change_point)}"
         answers = f"answers {group.route}".rstrip()
         summary = f"{group.service} {answers} in {took}, up from {wording.duration(stretch.usual)}"
-        yield group.finding(FindingType.LATENCY, stretch.strength, summary, stretch.change_point, **stretch.sizes)
+        found = group.finding(FindingType.LATENCY, stretch.strength, summary, stretch.change_point, **stretch.sizes)
+        yield found
+        upstream = _commonest(group.table["upstream"].gather(stretch.change_point.bad_samples))
+        if blamed := passed_on(requests.view, findings, found, upstream):
+            yield blamed
 
 
 def _commonest(values: pl.Series) -> str:

@@ -25,6 +25,13 @@ _PREAMBLE = re.compile(
 _QUOTE_LENGTH = 160
 _ACCESS = (access.STATUS, access.MICROSECONDS, access.ROUTE, access.UPSTREAM, access.UPSTREAM_FAILURE)
 _VALUE = '"{}":"?([^"]*?)(?:"|,"|}}$)'  # Far cheaper than a JSON path.
+# Probes and scrapes are no user's requests, and on a quiet service they are most of the lines.
+_PROBE_ROUTE = (
+    r"(?i)^[^{]*/_?(?:health(?:z|y|[_-]?(?:checks?|status))?|live(?:z|ness)?|read(?:y|yz|iness)|ping|up|metrics"
+    r"|prometheus)/?$"
+)
+_PROBE_AGENT = r'"(?:kube-probe/|ELB-HealthChecker/|GoogleHC/|Consul Health Check|Envoy/HC|Prometheus/)'
+_OUT_OF_THE_MESH = ("PassthroughCluster", "BlackHoleCluster")
 _SEARCHED = ("body", "attributes")
 
 
@@ -82,7 +89,7 @@ class Lines:
             return pl.DataFrame()
         values = {key: pl.col("attributes").str.extract(_VALUE.format(re.escape(key))) for key in _ACCESS}
         return (
-            self.table.select("time", "attributes")[rows]
+            self.table.select("time", *_SEARCHED)[rows]
             .select(
                 "time",
                 row=pl.Series(rows, dtype=pl.Int64),
@@ -92,9 +99,25 @@ class Lines:
                 route=values[access.ROUTE].fill_null(""),
                 upstream=values[access.UPSTREAM].fill_null(""),
                 upstream_failure=values[access.UPSTREAM_FAILURE].fill_null(""),
+                by_probe=pl.any_horizontal(pl.col(*_SEARCHED).str.contains(_PROBE_AGENT)).fill_null(False),
             )
             .drop_nulls("status")
         )
+
+    @cached_property
+    def served(self) -> pl.DataFrame:
+        """The rows of `access` that make a service's share of failures. A log that keeps only failures has none."""
+        if self.access.is_empty():
+            return self.access
+        went_well, outbound = pl.col("status") < 400, pl.col("upstream").str.starts_with("outbound|")
+        is_probe = pl.col("by_probe") | pl.col("route").str.contains(_PROBE_ROUTE)
+        # A sidecar logs its pod's calls too. A gateway logs nothing else.
+        is_call = outbound & (~outbound & went_well).any().over("service")
+        inside = self.access.filter(~pl.col("upstream").is_in(_OUT_OF_THE_MESH))
+        return inside.filter(~is_call & ~is_probe).filter(went_well.any().over("service"))
+
+    def is_failed_request(self, row: int) -> bool:
+        return self.status(row) >= 500 and row in self.served["row"]
 
     def status(self, row: int) -> int:
         """The HTTP status of an access line, or 0."""

@@ -15,7 +15,7 @@ from investigator.analysis.detect.errors import episodes_in_words, failure_stren
 from investigator.analysis.detect.lines import Lines
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.error_words import hint_in, is_failed_call, upstream_in
+from investigator.domain.error_words import hint_in, is_failed_call, is_proxys_own, upstream_in
 from investigator.domain.finding import TRACE_SKETCH_SIZE, Finding, FindingType
 
 # A service with fewer lines is measured against the lines of all services, which show when logs were being kept.
@@ -49,8 +49,8 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             if (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
                 continue
             bad = rows[request[rows] >= requests[change_point.start]]
-            if lines.status(int(bad[0])) >= 500 and not is_error:
-                continue  # It counts as a failed request.
+            if not is_error and lines.is_failed_request(int(bad[0])):
+                continue  # It counts towards the share of those.
             summary = rise_in_words(view, int(bad[0]), change_point)
             check = FindingType.ERROR_LOG if is_error else FindingType.NEW_LOG
             found = line_finding(view, bad, check, strength, summary)
@@ -88,7 +88,7 @@ def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: 
         status = 0 if lines.exception(first) else lines.status(first)
         upstream = upstream_in(lines.table["body"][first])
         strength *= _ONLY_A_STATUS if status and upstream is None else 1
-        if upstream is not None or status in _GATEWAY_STATUSES or is_failed_call(quote):
+        if upstream is not None or status in _GATEWAY_STATUSES or is_failed_call(quote) or is_proxys_own(quote):
             hint = hint or "unknown"
     return Finding(
         check=check,

@@ -26,6 +26,7 @@ _STACK = ("exception.stacktrace", "stack", "error.stack", "error.stack_trace", "
 _KEYS = "|".join(map(re.escape, (*_TYPE, *_ERROR, *_STACK, "event", "level", "message")))
 _ERROR_NAMES = ("error", "exception")
 _ERROR_LEVELS = ("error", "fatal", "panic")
+_LOWER_LEVELS = ("trace", "debug", "info", "warn", "warning")
 # Finds the spans that are worth decoding, in the JSON of their events.
 MAY_LOG_AN_ERROR = r'(?i)["=: ](?:err|error|exception|fatal|panic)(?:\.[a-z]|\\?["=:| ])|python\.exception'
 
@@ -52,6 +53,7 @@ class LoggedError:
     time: int
     error: ParsedException | None  # An event may say only that there was one.
     is_exception: bool  # OpenTelemetry's event, as opposed to OpenTracing's log.
+    is_minor: bool  # Its own level is below an error's.
 
 
 def logged_errors(events: str | None) -> list[LoggedError]:
@@ -65,7 +67,8 @@ def logged_errors(events: str | None) -> list[LoggedError]:
         if thrown or is_log or is_flagged or _first(fields, (*_TYPE, *_ERROR)):
             said = _first(fields, ("message",)) or ("" if name in (*_ERROR_NAMES, "log") else event.name)
             is_exception = not is_log and (name == "exception" or thrown is not None)
-            found.append(LoggedError(event.time, thrown or _error(fields, said), is_exception))
+            is_minor = str(fields.get("level")).lower() in _LOWER_LEVELS
+            found.append(LoggedError(event.time, thrown or _error(fields, said), is_exception, is_minor))
     return found
 
 

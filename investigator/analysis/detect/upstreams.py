@@ -4,20 +4,23 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
-from connectors.core.telemetry.addresses import host_of, is_a_name, service_at
+from connectors.core.telemetry.addresses import host_of, is_a_name, is_loopback, service_at
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.tables import to_nanoseconds
+from connectors.core.telemetry.tables import Severity, to_nanoseconds
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.callee_errors import as_of_callee, failure_of_call
+from investigator.analysis.detect.change_points import find_change_point
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.call_graph import CallGraph
+from investigator.domain.error_words import is_proxys_own
 from investigator.domain.finding import CLEAR, OF_AN_UPSTREAM, Finding, FindingType
 
 _RECENT_CHANGE = timedelta(minutes=5)
 _ISTIO_CLUSTER = re.compile(r"^outbound\|[0-9]*\|[^|]*\|")
-_OWN_POD = "inbound|"
+_OWN_POD = ("inbound|", "InboundPassthroughCluster")
 
 
 def detect_upstreams(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -41,6 +44,8 @@ def upstream_finding(
     clear = [finding for finding in findings if finding.strength >= CLEAR]
     if any(finding.peer == proxy and finding.traits.call_to for finding in clear):
         return None  # Its failing calls have been put down to a callee already.
+    if any(finding.subject == proxy and is_proxys_own(finding.error) for finding in clear):
+        return None
     upstream, graph = _address(upstream), CallGraph(view.edges)
     callee = _named(view, proxy, upstream)
     if callee is None and not _has_other_suspect(view, graph, proxy, clear) and not _just_changed(view, logged):
@@ -48,7 +53,43 @@ def upstream_finding(
         callee = callees[0] if len(callees) == 1 else _by_address(upstream)
     if callee is None or _answers_so_itself(view, callee, logged):
         return None
+    if not upstream and len(_served_since(view, callee, logged, pl.col("status") < 400)) >= thresholds.MIN_BAD_SAMPLES:
+        return None  # Programs answer 502 for their own reasons too, and nothing says that this one called it.
+    return _of_upstream(logged, check, callee)
+
+
+def passed_on(view: TelemetryView, findings: Sequence[Finding], logged: Finding, upstream: str) -> Finding | None:
+    """The same symptom in the upstream that gave these answers. One on the proxy's own host is part of its service."""
+    proxy, address = logged.subject, _address(upstream)
+    is_own = upstream.startswith((*_OWN_POD, "unix:")) or is_loopback(host_of(address))
+    if not address or is_own or _says_why(view, proxy) or _just_changed(view, logged):
+        return None
+    callee = _named(view, proxy, address)
+    troubled = {finding.subject for finding in findings if finding.strength >= CLEAR and finding.traits.spreads}
+    if callee is None and troubled <= {proxy} and not _others_serve(view, proxy):
+        callees = CallGraph(view.edges).callees(proxy)
+        callee = callees[0] if len(callees) == 1 else _by_address(address)
+    if callee is None or callee.name == proxy.name:
+        return None
+    summary = f"{logged.summary}, passed on from {callee}"
+    return _of_upstream(logged, logged.check, callee).model_copy(update={"summary": summary})
+
+
+def _of_upstream(logged: Finding, check: FindingType, callee: Identity) -> Finding:
     return as_of_callee(logged, check, callee).model_copy(update={"variant": OF_AN_UPSTREAM, "operation": None})
+
+
+def _says_why(view: TelemetryView, proxy: Identity) -> bool:
+    """Whether its other errors rose too."""
+    lines = view.lines
+    own = np.flatnonzero(lines.service == view.service_index.number(proxy))
+    errors = (lines.severity[own] >= Severity.ERROR) & ~np.isin(own, lines.access["row"].to_numpy())
+    return bool(errors.any()) and find_change_point(lines.time[own], errors, view.clock) is not None
+
+
+def _others_serve(view: TelemetryView, proxy: Identity) -> bool:
+    """Then the upstream may be one of them under another name, and its own lines say how it does."""
+    return bool((view.lines.served["service"] != view.service_index.number(proxy)).any())
 
 
 def _address(upstream: str) -> str:
@@ -86,11 +127,14 @@ def _has_other_suspect(view: TelemetryView, graph: CallGraph, proxy: Identity, c
 
 def _answers_so_itself(view: TelemetryView, callee: Identity, logged: Finding) -> bool:
     """Then the proxy only passes on a 502 or a 504 from further down."""
+    return len(_served_since(view, callee, logged, pl.col("upstream_failure") != "")) >= thresholds.MIN_BAD_SAMPLES
+
+
+def _served_since(view: TelemetryView, callee: Identity, logged: Finding, condition: pl.Expr) -> pl.DataFrame:
     if not (view.service_index.knows(callee) and logged.onset) or view.lines.access.is_empty():
-        return False
+        return pl.DataFrame()
     since = pl.col("time") >= to_nanoseconds(logged.onset)
-    own = view.lines.access.filter(since, pl.col("upstream_failure") != "", service=view.service_index.number(callee))
-    return len(own) >= thresholds.MIN_BAD_SAMPLES
+    return view.lines.access.filter(since, condition, service=view.service_index.number(callee))
 
 
 def _just_changed(view: TelemetryView, logged: Finding) -> bool:

@@ -31,6 +31,14 @@ def served(status=200, seconds=0.02, path="/pay"):
     return f'10.0.0.4 - - [01/Mar/2026:12:00:00 +0000] "POST {path} HTTP/1.1" {status} 9 "-" "curl/8" {seconds:.3f}'
 
 
+def through_envoy(status, cluster):
+    return f'[2026-03-01T12:00:00Z] "GET / HTTP/1.1" {status} - via_upstream - "-" 0 9 2 1 "-" "a" "b" "c" {cluster} -'
+
+
+def through_nginx(status=200, seconds=0.02, upstream="shop-ledger-80"):
+    return f"{served(status).rpartition(' ')[0]} 412 {seconds:.3f} [{upstream}] [] 10.0.3.7:80 9 0.001 {status} c3f5"
+
+
 def writes(service, usual, during, every=4):
     """After the onset, every other time it writes the lines of `during`."""
     return [
@@ -80,6 +88,10 @@ def test_one_slow_route_is_found_among_others():
     assert (slow.operation, slow.level, slow.added) == ("POST /pay", 2, 1.98)
 
 
+def test_a_scanner_that_is_turned_away_is_no_fault():
+    assert FindingType.REJECTIONS not in found_in(writes("ledger", [served()], [served(), served(403, path="/.env")]))
+
+
 def test_rejections_keep_their_status():
     assert found_in(writes("ledger", [served()], [served(429)]))[FindingType.REJECTIONS].error == "HTTP 429"
 
@@ -91,13 +103,50 @@ def test_rejections_keep_their_status():
         ([served(), served(500)], [served(), served(500)]),
         ([served()], [served(), served(seconds=2, path="/export")]),
         ([served()], [served(), served(503, path="/healthz")]),
+        ([served()], [served(), served(503, path="/").replace("curl/8", "kube-probe/1.34")]),
+        ([through_envoy(200, "inbound|80||")], [through_envoy(503, "PassthroughCluster")]),
         ([served(404)], [served(500)]),
     ],
-    ids=["a crawler", "standing errors", "a slow route comes into use", "a probe", "a log of failures only"],
+    ids=["a crawler", "standing errors", "a slow route", "a probe", "a probe of /", "a call", "only failures"],
 )
 def test_these_give_no_rate_of_errors_and_no_latency(usual, during):
     found = found_in(writes("ledger", usual, during))
     assert found.keys() <= {FindingType.NEW_LOG, FindingType.ERROR_LOG}
+
+
+@pytest.mark.parametrize("path", ["/healthcare-plans", "/orders/17/ready"])
+def test_a_route_is_no_probe_for_one_word_in_it(path):
+    assert FindingType.ERRORS in found_in(writes("ledger", [served(path=path)], [served(500, path=path)]))
+
+
+def test_a_log_of_failures_only_still_shows_new_ones():
+    failed = json.dumps({"level": "warn", "msg": "request gave up", "path": "/pay", "status": 503})
+    assert FindingType.NEW_LOG in found_in(writes("ledger", ["INFO paid"], [failed]))
+
+
+@pytest.mark.parametrize("during", [through_nginx(500), through_nginx(seconds=2)], ids=["errors", "latency"])
+@pytest.mark.parametrize(("others", "cause"), [([line("ledger", "INFO started")], "ledger"), ([], "shop-ledger-80")])
+def test_what_a_proxy_passes_on_is_its_upstreams(tmp_path, during, others, cause):
+    assert top(report_on(tmp_path, writes(FRONT, [through_nginx()], [during]) + others))[1] == cause
+
+
+@pytest.mark.parametrize(
+    ("upstream", "status", "error"),
+    [
+        ("127.0.0.1:9000", 500, "INFO paid"),
+        ("10.0.3.7:80", 500, "[alert] 7#7: *9 512 worker_connections are not enough while connecting to upstream"),
+        ("10.0.3.7:80", 502, REFUSED.replace("111: Connection refused", "99: Cannot assign requested address")),
+    ],
+    ids=["its own host", "no connections left", "no ports left"],
+)
+def test_a_proxys_own_failure_is_not_its_upstreams(upstream, status, error):
+    lines = writes(FRONT, [through_nginx(upstream=upstream)], [through_nginx(status, upstream=upstream), error])
+    assert {finding.subject.name for finding in detect(view_of(lines=lines))[0]} == {FRONT}
+
+
+def test_a_bare_502_does_not_show_a_callee_that_still_answers_to_be_down(tmp_path):
+    lines = writes(FRONT, [served()], [served(502)]) + writes("ledger", [served()], [served()])
+    assert top(report_on(tmp_path, lines, **{"calls.csv": f"caller,callee\n{FRONT},ledger\n"}))[1] == FRONT
 
 
 def test_the_exception_leads_and_not_the_status(tmp_path):

@@ -212,6 +212,18 @@ def test_an_error_that_the_request_got_past_is_not_why_it_failed():
     assert failed(broken_request(), retried, span(3, 2, "b", 5, 8, SERVER)) == [1]
 
 
+@pytest.mark.parametrize(("cause", "expected"), [("", [1]), ("\nCaused by: a.CacheMiss: no entry", [1, 2])])
+def test_an_error_that_the_requests_stack_trace_does_not_tell_of_was_handled(cause, expected):
+    thrown = {"exception.type": "a.NoRate", "exception.stacktrace": f"a.NoRate\n\tat a.B.c(B.java:3){cause}"}
+    handled = {"exception.type": "a.CacheMiss", "exception.message": "no entry"}
+    step = logging(span(2, 1, "a", 1, 4, INTERNAL), ("exception", handled))
+    assert failed(logging(broken_request(), ("exception", thrown)), step) == expected
+
+
+def test_a_warning_does_not_fail_a_root():
+    assert failed(logging(span(1, None, "a", 0, 9), ("not cached", {"level": "WARN", "error": GO}))) == []
+
+
 def test_an_error_that_other_requests_survive_is_not_why_one_failed():
     misses = [logging(span(2, 1, "a", 1, 4, trace=trace), ("error", {"error": "redis: nil"})) for trace in (1, 2, 3)]
     view = view_of([broken_request(), *(span(1, None, "a", 0, 9, trace=trace) for trace in (2, 3)), *misses])

@@ -51,6 +51,7 @@ TIMED = {
     "uwsgi": "[Sun Mar  1 12:00:00 2026] POST /pay/17 => generated 19 bytes in 250 msecs (HTTP/1.1 503) 2 headers",
     "tornado": "[E 260301 12:00:00 web:2344] 503 POST /pay/17 (10.0.0.4) 250.00ms",
     "asp.net": "Request finished HTTP/1.1 POST http://shop/pay/17 - 503 - text/plain;+charset=utf-8 250.0000ms",
+    "asp.net 6": "Request finished HTTP/1.1 POST http://shop/pay/17 application/json 19 - 503 0 - 250.0000ms",
     "lograge": "method=POST path=/pay/17 format=json controller=PayController action=create status=503 duration=250.00",
     "logfmt": "level=info msg=served method=POST path=/pay/17 status=503 duration=250ms",
     "nginx json": json.dumps({"request": "POST /pay/17 HTTP/1.1", "status": "503", "request_time": "0.250"}),
@@ -105,6 +106,8 @@ def test_a_line_that_leaves_the_route_to_another(text):
         (HAPROXY.format("s1 0/0/0/2/2 502", "----"), "be_ledger", None),
         (ENVOY.format("UF,URX"), "10.0.3.7:80", "refused"),
         (ENVOY.format('UH no_healthy_upstream - "-"') + f" {CLUSTER} - - - - default", CLUSTER, "refused"),
+        (ENVOY.format("UO"), "10.0.3.7:80", "own"),
+        (ENVOY.format("URX"), "10.0.3.7:80", None),
         (TIMED["traefik"].replace("503", "502"), "ledger@docker", "refused"),
         (TIMED["ingress-nginx"].replace("503", "504"), "shop-ledger-80", "timeout"),
     ],
@@ -123,6 +126,10 @@ def test_what_a_proxy_says_of_its_upstream(text, upstream, failure):
         json.dumps({"msg": "job ended", "status": 200, "duration_ms": 3}),
         'Started GET "/pay" for 10.0.0.4',
         "order moved to status=300",
+        "Sent 512 bytes in 3ms",
+        "Completed 500 jobs in 250ms",
+        "GET https://pay.example.com/charges 503 250ms",
+        json.dumps({"msg": "got", "StatusCode": 503, "Uri": "http://ledger/pay", "RequestPath": "/cart"}),
     ],
 )
 def test_calls_and_other_numbers_are_no_requests(text):
@@ -131,6 +138,47 @@ def test_calls_and_other_numbers_are_no_requests(text):
 
 def test_a_secret_in_the_path_is_masked_in_the_route():
     assert "ada@" not in access(record('"GET /users/ada@example.com?token=abc HTTP/1.1" 200 1'))["route"]
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern"),
+    [
+        ('"GET /patients/17/lovelace HTTP/1.1" 200 1', r"/patients/\d+/\w+"),
+        ("level=info msg=served method=GET path=/invite/lovelace status=200", r"path=\S+"),
+        (f'"GET /{"a" * 108}/lovelace@example.com HTTP/1.1" 200 1', None),
+    ],
+    ids=["with an id", "by its field", "cut short"],
+)
+def test_the_route_shows_nothing_that_is_masked_in_its_line(text, pattern):
+    masker = Masker("key", {"own": pattern} if pattern else None)
+    masked = masker.table(logs_table([record(text)]))
+    assert json.loads(masked["attributes"].item())["access.route"].startswith("GET ")
+    assert "lovelace" not in str(masked.rows())
+    assert masker.table(masked).equals(masked)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'{COMBINED} "203.0.113.9:50123"',
+        json.dumps({"msg": "done", "serviceName": "ledger-api", "method": "GET", "path": "/", "status": 502}),
+    ],
+    ids=["the client's address", "the program's own name"],
+)
+def test_these_are_no_upstreams(text):
+    found = access(record(text))
+    assert "status" in found
+    assert "upstream" not in found
+
+
+def test_a_request_of_over_a_minute():
+    assert access(record(TIMED["gin"].replace("250ms", "1m30s")))["microseconds"] == 90 * 10**6
+
+
+def test_the_two_lines_of_asp_nets_console():
+    texts = ("info: Microsoft.AspNetCore.Hosting.Diagnostics[2]", f"      {TIMED['asp.net']}")
+    expected = {"status": 503, "route": ROUTE, "microseconds": 250_000}
+    assert access(*(record(text, n) for n, text in enumerate(texts))) == access(record("\n".join(texts))) == expected
 
 
 def test_a_phrase_is_not_found_in_what_the_reader_added():

@@ -99,8 +99,17 @@ def test_it_is_one_error_with_a_quote_and_a_place(text, quoted, frame, is_split)
         ("[01-Mar-2026 12:00:00] NOTICE: ready to handle connections", Severity.INFO),
         ("[Sun Mar 01 12:00:00 2026] [core:notice] [pid 1] AH00094: after a failure", Severity.INFO),
         ("Shop::Order (17)", Severity.UNKNOWN),
+        ("Shop::Order (17) was shipped", Severity.UNKNOWN),
         ("#1 in the queue", Severity.UNKNOWN),
     ],
 )
 def test_the_level_is_the_programs_own(text, level):
     assert logs_table([record(text)])["severity"].item() == level
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_code_in_brackets_does_not_end_a_python_traceback(indent):
+    frame, code = f'{indent}File "/app/tax.py", line 7, in due', f"{indent * 2}[rate(item) for item in items]"
+    texts = ["Traceback (most recent call last):", frame, code, "KeyError: 'XK'"]
+    (body,) = logs_table([record(text, n) for n, text in enumerate(texts)])["body"]
+    assert body == "\n".join([texts[-1], *texts])

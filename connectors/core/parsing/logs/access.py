@@ -11,6 +11,7 @@ UpstreamFailure = Literal["refused", "timeout"]
 
 STATUS, ROUTE, MICROSECONDS = "access.status", "access.route", "access.microseconds"
 UPSTREAM, UPSTREAM_FAILURE = "access.upstream", "access.upstream_failure"
+_OWN_FAILURE = "own"  # In place of an `UpstreamFailure`.
 
 METHOD = "GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS"
 UNIT = "ns|us|µs|μs|ms|s"
@@ -26,7 +27,8 @@ _FLAGS: dict[UpstreamFailure, re.Pattern[str]] = {
     "refused": re.compile(r"^S[CH]..$|\bU[FHC]\b"),
     "timeout": re.compile(r"^s[CHQ]..$|\bUT\b"),
 }
-# Only a proxy answers with these. A 503 may be the program's own.
+_PASSED_ON = ("-", "URX")  # No flag, or only that the upstream failed each retry too.
+# These say that the next hop failed. A 503 may be the program's own.
 _GATEWAY_STATUSES: dict[int, UpstreamFailure] = {502: "refused", 504: "timeout"}
 
 
@@ -34,6 +36,7 @@ class Access(msgspec.Struct, gc=False):
     status: int
     method: str = ""
     path: str = ""
+    minutes: str = ""  # Go writes a long duration as 1m30s.
     duration: str = ""
     unit: str = ""
     upstream: str = ""
@@ -49,7 +52,7 @@ class Access(msgspec.Struct, gc=False):
     def microseconds(self) -> int | None:
         if not (self.duration and self.unit):
             return None
-        value = round(float(self.duration) * _MICROSECONDS_IN[self.unit])
+        value = round(float(self.duration) * _MICROSECONDS_IN[self.unit]) + int(self.minutes or 0) * 60 * 10**6
         return value if value <= _MAX_MICROSECONDS else None
 
     @property
@@ -60,6 +63,12 @@ class Access(msgspec.Struct, gc=False):
             return next((failure for failure, flags in _FLAGS.items() if flags.search(self.flags)), None)
         return _GATEWAY_STATUSES.get(self.status)
 
+    @property
+    def is_proxys_own(self) -> bool:
+        """A 5xx for a reason of its own, such as a limit or a missing route."""
+        flagged = bool(self.flags) and not self.flags.startswith(_PASSED_ON)
+        return self.status >= 500 and flagged and not self.upstream_failure
+
 
 def lift_access(line: LogRow, access: Access) -> None:
     upstream = access.upstream.strip("-")[:_MAX_NAME]
@@ -68,7 +77,7 @@ def lift_access(line: LogRow, access: Access) -> None:
         ROUTE: access.route or None,
         MICROSECONDS: access.microseconds,
         UPSTREAM: upstream or None,
-        UPSTREAM_FAILURE: access.upstream_failure,
+        UPSTREAM_FAILURE: _OWN_FAILURE if access.is_proxys_own else access.upstream_failure,
     }
     line.attributes |= {key: value for key, value in values.items() if value is not None}
     line.attributes.setdefault(READ_AS, "access")

@@ -18,7 +18,9 @@ _KEYS = {
     " request.path req.url httprequest.requesturl httprequest.path meta.req.url properties.requestpath state.path"
     " payload.path path uri url",
     "request": "request request_line",
-    "upstream": "upstream_cluster proxy_upstream_name servicename backend_name upstream_host upstream_addr serviceurl",
+    "upstream": "upstream_cluster proxy_upstream_name backend_name upstream_host upstream_addr",
+    "traefik's upstream": "servicename serviceurl",  # To any other program, a service's name is its own.
+    "address": "url uri",
     "flags": "response_flags termination_state",
     "callee": "peer peer.service service.peer.name callee url.full http.url",
 }
@@ -61,14 +63,15 @@ def access_in_fields(fields: Mapping[str, object]) -> Access | None:
         return next((str(fields[key]) for key in meanings[meaning] if fields[key] not in (None, "")), "")
 
     status, method, path = text("status"), text("method"), text("path")
-    if not _STATUS.fullmatch(status) or text("callee") or ("url" in keys and "://" in str(fields[keys["url"]])):
+    if not _STATUS.fullmatch(status) or text("callee") or "://" in text("address").partition("?")[0]:
         return None  # A line that names the other end is of a call that the program made.
     if not (method and path) and " /" in (request := text("request")):
         method, path = request.split(" ")[:2]
     method = method if _METHOD.fullmatch(method) else ""
     if not (method or path.startswith("/") or "res.statuscode" in keys):  # Fastify logs the request apart.
         return None
-    access = Access(int(status), method, path, upstream=text("upstream"), flags=text("flags"))
+    upstream = text("traefik's upstream" if "downstreamstatus" in keys else "upstream")
+    access = Access(int(status), method, path, upstream=upstream, flags=text("flags"))
     usual = next((unit for name, unit in _UNIT_BY_KEY.items() if name in keys), "")
     for name, unit in _DURATIONS.items():
         if name in keys and (took := _DURATION.fullmatch(str(fields[keys[name]]))) and (took[2] or unit or usual):

@@ -8,7 +8,7 @@ _HEAD = 2000  # Patterns see only this much of a line, which bounds their cost.
 _METHOD, _PATH = f"(?P<method>{METHOD})", r'(?P<path>(?:/|https?://)[^ "]*)'
 _REQUEST = rf'"{_METHOD} {_PATH}(?: HTTP/[0-9.]+)?"'
 _STATUS = "(?P<status>[1-5][0-9][0-9])"
-_TOOK = rf"(?P<duration>{AMOUNT}) ?(?P<unit>{UNIT})(?:$|[ ,(|])"
+_TOOK = rf"(?:(?P<minutes>[0-9]{{1,2}})m)?(?P<duration>{AMOUNT}) ?(?P<unit>{UNIT})(?:$|[ ,(|])"
 _MILLISECONDS = "(?P<duration>[0-9]{1,15})"
 
 _HAPROXY = (
@@ -28,13 +28,14 @@ _FORMATS = (
     _ENVOY,
     _COMMON,
     _UWSGI,
-    rf"(?:Completed|Sent) {_STATUS} [A-Za-z -]{{0,40}}in {_TOOK}",  # Rails and Phoenix
-    # morgan's short formats, Next.js, Koa and Serilog
-    rf"{_METHOD} {_PATH} (?:HTTP/[0-9.]+ |responded )?{_STATUS} (?:[0-9-]+ - |in )?{_TOOK}",
+    rf"Completed {_STATUS} (?:[A-Z][A-Za-z -]{{1,40}})? in (?P<duration>{AMOUNT})ms",  # Rails
+    rf"Sent {_STATUS} in {_TOOK}",  # Phoenix
+    # morgan's short formats, Next.js, Koa and Serilog. With a host, it is a call that the program made.
+    rf"{_METHOD} (?P<path>/[^ ]*) (?:HTTP/[0-9.]+ |responded )?{_STATUS} (?:[0-9-]+ - |in )?{_TOOK}",
     rf"{_REQUEST} from [^ ]+ - {_STATUS} [0-9]+B in {_TOOK}",  # chi
     rf'\| {_STATUS} \| +{_TOOK}[^"]{{0,60}}\| {_METHOD} +"{_PATH}',  # Gin
     rf"{_STATUS} {_METHOD} {_PATH} \([^ ]+\) {_TOOK}",  # Tornado
-    rf"Request finished HTTP/[0-9.]+ {_METHOD} {_PATH} (?:[^ ]+ )?- {_STATUS} .{{0,100}} {_TOOK}",  # ASP.NET Core
+    rf"Request finished HTTP/[0-9.]+ {_METHOD} {_PATH} (?:[^ ]+ ){{0,2}}- {_STATUS} .{{0,100}} {_TOOK}",  # ASP.NET
 )
 ACCESS_LINE = re.sub(r"\?P<[a-z]+>", "?:", "|".join(_FORMATS))  # For Polars.
 # Each format has one of these, and they are several times quicker to search for.
@@ -52,29 +53,31 @@ _TAILS = [
         (r'(?:^[0-9-]+|") ([0-9]{1,15})$', "us"),  # The %D of Apache and gunicorn
     )
 ]
-# In Istio, ingress-nginx, Traefik and Envoy.
-_UPSTREAM = re.compile(
-    r' ((?:in|out)bound\|[^ ]+)|[0-9] \[([^] ]+)\] \[|"([^" ]+)" "[^" ]+" [0-9]+ms$|" "([^" /]+:[0-9]+)"$'
-)
+_UPSTREAM = {
+    _ENVOY: re.compile(r' ((?:in|out)bound\|[^ ]+|(?:Passthrough|BlackHole)Cluster)|" "([^" /]+:[0-9]+)"$'),
+    _COMMON: re.compile(r'[0-9] \[([^] ]+)\] \[|" [0-9]+ "([^" ]+)" "[^" ]+" [0-9]+ms$'),  # ingress-nginx and Traefik
+}
+_ASP_NET_HEADING = re.compile(r".*Hosting\.Diagnostics\[2\]\n")  # Its console logger gives the message a line below.
 _CLIENTS_LINE = re.compile(r"https?://[^ /]+ $")  # urllib3 logs its calls in the common format, after the host.
 
 
 def access_in_text(text: str) -> Access | None:
-    line = text[:_HEAD].partition("\n")[0].rstrip()
+    heading = _ASP_NET_HEADING.match(text, 0, _HEAD)
+    line = text[heading.end() if heading else 0 : _HEAD].partition("\n")[0].rstrip()
     for name, pattern in _PATTERNS.items():
         if found := pattern.search(line):
             parts = found.groupdict("")
             access = Access(int(parts.pop("status")), **{"unit": "ms"} | parts)
-            if name in (_COMMON, _ENVOY):
+            if name in _UPSTREAM:
                 if _CLIENTS_LINE.search(line, 0, found.start()):
                     return None
-                _read_tail(access, line[found.end() :])
+                _read_tail(access, line[found.end() :], _UPSTREAM[name])
             return access
     return None
 
 
-def _read_tail(access: Access, tail: str) -> None:
-    if upstream := _UPSTREAM.search(tail):
+def _read_tail(access: Access, tail: str, upstreams: re.Pattern[str]) -> None:
+    if upstream := upstreams.search(tail):
         access.upstream = next(filter(None, upstream.groups()))
     for pattern, unit in () if access.duration else _TAILS:
         if took := pattern.search(tail):

@@ -37,7 +37,7 @@ _TRACE_ID, _SPAN_ID = _ID.format("trace", "16,32"), _ID.format("span", "16")
 def with_text_read(table: pl.DataFrame) -> pl.DataFrame:
     """A record's own level, ids and attributes win over its text. Reading the result again changes nothing."""
     final = pl.col("attributes").str.contains(f'"{READ_AS}":', literal=True).fill_null(False)
-    table = table.with_columns(open=~final)
+    table = table.with_columns(open=~final, was_open=~final)
     odd = _BODY.str.contains(_ODD_START) | _BODY.str.contains(r"[\x1b\n\r]")
     if table.select((_OPEN & odd).any()).item():
         table = _tidied(table)
@@ -46,7 +46,8 @@ def with_text_read(table: pl.DataFrame) -> pl.DataFrame:
         table = with_traces_joined(table)
         unread = ~pl.col("attributes").str.contains('"exception.stacktrace":', literal=True).fill_null(False)
         table = _read_rows(table, _BODY.str.contains("\n", literal=True) & unread, _read_lines)
-    table = _read_rows(table, _MAY_BE_ACCESS, _read_access)
+    # Lines that were joined just now may begin with an access line.
+    table = _read_rows(table.drop("open").rename({"was_open": "open"}), _MAY_BE_ACCESS, _read_access)
     return _with_ids(_with_levels(table.drop("open")))
 
 

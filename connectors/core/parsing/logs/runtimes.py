@@ -42,7 +42,8 @@ FRAME = _any(
 )
 CRASH = _any(f"{_PHP}{_PHP_FATAL}: ", f"{_PANICKED}'", _RUBY_CRASH)
 RUST_PANIC = _any(f"{_RUST_PANIC}$")  # Since Rust 1.73, its message is on the next line.
-RAILS_EXCEPTION = rf"{_RAILS}(?:Caused by: )?{_RAILS_TYPE} \(.*[^)]$"
+# Its message ends with "):", or goes on in the next line.
+RAILS_EXCEPTION = rf"{_RAILS}(?:Caused by: )?{_RAILS_TYPE} \((?:.*\):|[^()]+|[^()]*\(.*[^)])$"
 RAILS_BLANK = rf"(?:{RUBY_LOGGER}|\[[^\]]*\] *)(?:\[[^\]]*\] *)*$"
 
 _HEADLINES = tuple(

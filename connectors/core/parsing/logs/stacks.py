@@ -57,8 +57,8 @@ _ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in (_SURE
 # Further roles: `i` is indented, `t` is other text, `E` is a log entry that a trace may follow, and `e` any other.
 # `w` is text that its shipper called a warning or worse, as some do all of stderr, so it may be an `E` or a `t`.
 _PROSE = "[itwxub_]"
-_FRAMES = rf"[amc](?>(?:e{{0,3}}[amc]|(?<=c){_PROSE}{{1,12}}[am]|(?<=a)[itw]{{1,12}}c)*)(?>(?:[itwx]{{0,30}}z)*)"
-_BLOCK = r"[Tf](?>(?:[itwuxez]{0,8}f)*)(?:[itwue_z]{0,12}[XY]|[itwu]{0,12}x|i*+)"
+_FRAMES = rf"[amc](?>(?:e{{0,3}}[amc]|(?<=c){_PROSE}{{1,12}}[am]|(?<=a)[itwb]{{1,12}}c)*)(?>(?:[itwxb]{{0,30}}z)*)"
+_BLOCK = r"[Tf](?>(?:[itwuxezb]{0,8}f)*)(?:[itwue_zb]{0,12}[XY]|[itwub]{0,12}x|i*+)"
 _PYTHON = rf"(?:{_BLOCK}|[XYx](?=_*h)|(?=h))(?>(?:{_PROSE}{{0,8}}h_*+(?:{_BLOCK})?)*)"
 _GO = r"(?:p[pitwb_]{0,4}(?=g))?(?:g|[utw]?o)(?>(?:e{0,3}[utw]{0,8}o|_?g)*)u?"
 _TRACE = rf"(?:[XY]{_PROSE}{{0,12}})?{_FRAMES}|{_PYTHON}|(?!p){_GO}|X"
@@ -129,7 +129,7 @@ class ParsedException:
 def role_of(text: str) -> str:
     found = _ROLE.match(text[:_HEAD].strip())
     role = (found and found.lastgroup) or "t"
-    return "i" if role in "txu" and text[0] in " \t" else role
+    return "i" if role in "txub" and text[0] in " \t" else role
 
 
 def thrown_in(text: str) -> ParsedException | None:
