@@ -1,5 +1,7 @@
 """Which of a recording's other files hold telemetry. Downloads and rotated files can have any name."""
 
+import csv
+import io
 import json
 import re
 from collections.abc import Collection, Iterator
@@ -7,9 +9,10 @@ from dataclasses import dataclass, replace
 
 from connectors.core.errors import InputError
 from connectors.core.telemetry.tables import SOURCES, Source
-from connectors.recording.csv_text import header_with
+from connectors.recording.csv_text import Header, header_with
 from connectors.recording.files import RecordingFile, RecordingFolder
 from connectors.recording.grafana_csv import TIME_COLUMNS
+from connectors.recording.numbers import NO_VALUE
 from connectors.recording.otlp_files import OTLP_KEYS
 from connectors.recording.signals import SIGNALS
 
@@ -22,6 +25,8 @@ _KEYS: dict[str, Source] = {
     "resultType": "metrics",
 }
 _KEY = re.compile(rf'"({"|".join(_KEYS)})"\s*:(?!\s*(?:\d|"streams"))')
+# Loki's lines, and the series that promtool prints.
+_UNREAD_SHAPE = re.compile(r'(?P<logs>"resultType"\s*:\s*"streams")|(?P<metrics>\A\s*\[\s*\{\s*"metric"\s*:\s*\{)')
 _FAILED_QUERY = re.compile(r'\s*\{\s*"status"\s*:\s*"error"\s*,\s*"errorType"')  # Prometheus's reply.
 _WORDS = {
     "traces": "traces?|spans?|jaeger|tempo|zipkin",
@@ -45,6 +50,8 @@ _LEFT_OVER = re.compile(r"(\.(bak|orig|old|tmp|part|crdownload)|~)$")
 _ALERT_OR_REPORT = re.compile(r'"(startsAt|verdict)"\s*:')
 _TIME = re.compile(r"\d\d:\d\d:\d\d|\b1\d{9}(\d{3}){0,3}\b")
 _TEXT_COLUMNS = ("line", "message", "body", "trace_id", "description")  # Of logs, spans or events.
+_EVENTS = re.compile(r"(.*/)?(changes|deploys|deployments|releases|timeline|events)\.[a-z.]+")  # 1.4 is a version.
+_VALUE = re.compile(r"[-+.,]?\d[\d.,'\u2019\s]*+(e[-+]?\d+)?\s*+[^\d\s]{0,12}")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -116,12 +123,30 @@ def _source_of(file: RecordingFile, head: str) -> Source | None:
         header = header_with(replace(file, notes=[]), head, TIME_COLUMNS)
     except InputError:
         return None
-    return "metrics" if header and all(header.position(name) is None for name in _TEXT_COLUMNS) else None
+    if header is None or any(header.position(name) is not None for name in _TEXT_COLUMNS):
+        return None
+    name = f"{file.within}{file.path.name}".lower()
+    is_of_events = _EVENTS.fullmatch(name) or (_subject_by_name(name) != "metrics" and _has_only_text(header, head))
+    return None if is_of_events else "metrics"
+
+
+def _has_only_text(header: Header, head: str) -> bool:
+    """Beside its times, as a timeline that people keep has."""
+    times = {header.position(name) for name in TIME_COLUMNS}
+    try:
+        _, *rows = csv.reader(io.StringIO(head[header.start :]), delimiter=header.separator)
+    except csv.Error:
+        return False
+    cells = {cell.strip().lower() for row in rows for place, cell in enumerate(row) if place not in times}
+    cells -= {*NO_VALUE, "nan"}
+    return bool(cells) and not any(map(_VALUE.fullmatch, cells))
 
 
 def _subject_of(name: str, head: str) -> str | None:
     if _ALERT_OR_REPORT.search(head) and head.lstrip().startswith(("{", "[")) and "log" not in name:
         return None
+    if shape := _UNREAD_SHAPE.search(head):
+        return shape.lastgroup
     has_times = sum(1 for _ in _TIME.finditer(head)) >= 10
     return _subject_by_name(name) or ("recording" if has_times else None)
 

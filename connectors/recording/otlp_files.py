@@ -20,6 +20,7 @@ Group = TypeVar("Group")
 
 OTLP_KEYS: dict[str, Source] = {"resourceSpans": "traces", "resourceLogs": "logs", "resourceMetrics": "metrics"}
 OTLP_METRICS = "OTLP metrics are not read; export rates and ratios from Prometheus or Grafana"
+_MOST_ARRAYS = 3  # Zipkin's search has two. Each is a copy of what it holds.
 
 
 def read_spans(file: RecordingFile, others: set[Source] | None = None) -> pl.DataFrame:
@@ -77,10 +78,12 @@ class _Parser(Generic[Request, Group]):
         except (msgspec.DecodeError, RecursionError) as error:
             raise ValueError(f"expected one JSON object on each line: {error}") from None
 
-    def _groups(self, record: bytes) -> list[Group]:
+    def _groups(self, record: bytes, arrays: int = 0) -> list[Group]:
         if record.startswith(b"["):
+            if arrays == _MOST_ARRAYS:
+                raise ValueError("not OTLP/JSON: its arrays are nested too deeply")
             items = msgspec.json.decode(record, type=list[msgspec.Raw])
-            return [group for item in items for group in self._groups(bytes(item))]
+            return [group for item in items for group in self._groups(bytes(item), arrays + 1)]
         if (groups := self._groups_of(self._decoder.decode(record))) is not None:
             return groups
         keys = msgspec.json.decode(record, type=dict[str, msgspec.Raw]).keys()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from connectors.core.telemetry.addresses import host_of, service_at
 from connectors.core.telemetry.cluster_objects import ObjectRef
@@ -76,6 +76,8 @@ class Subject(BaseModel, frozen=True):
     is_as_labelled: bool = False  # No exporter is in the way, so any of the alert's labels may name the service.
     place: tuple[str, str] = ("", "")  # The cluster and namespace that the labels give it, even with no service.
     environment: str = ""
+    # The service that the alert names first, where a recording's files do not hold it.
+    in_place_of: Identity | None = Field(default=None, exclude_if=lambda service: service is None)
 
     @property
     def located(self) -> Identity:

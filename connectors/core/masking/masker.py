@@ -82,7 +82,12 @@ class Masker:
                 table = rewritten(table, name, self._json_cells, every, self.value)
             elif name in _IDENTITY_COLUMNS:
                 table = rewritten(table, name, partial(map, self._identity), every=False)
+            elif name == "signal":  # A dashboard's legend may be its name, and a legend may be a whole query.
+                table = rewritten(table, name, partial(map, self._signal), every)
         return with_copies_masked(table, partial(self._token, "secret"))
+
+    def _signal(self, name: str) -> str:
+        return name if name.isidentifier() else self.text(name)
 
     def _json_cells(self, cells: "pl.Series") -> list[str]:
         masked = lru_cache(maxsize=None)(self._text)  # Rows that differ still share most of their attributes.

@@ -42,6 +42,8 @@ def _unmeasured(outcome: Outcome) -> Iterator[str]:
             yield "its condition could not be checked against the data that it fired on"
         else:
             yield "its condition could not be checked: its link holds no expression, and no such rule was found"
+    elif absent := list(dict.fromkeys(about.in_place_of for about in problem.about if about.in_place_of)):
+        yield f"it names {wording.listed(absent)}, of which the recording has nothing"
     elif problem.narrowed_by:
         yield f"it is about one {problem.narrowed_by[0]}, and only its service as a whole was measured"
     elif not problem.is_local and (symptoms := watched_symptoms(problem, name_parts)):

@@ -44,12 +44,21 @@ def alerting_services(labels: Mapping[str, str], selectors: Sequence[Selector], 
     return [] if is_on_purpose else fallback
 
 
+def is_only_the_rules_job(service: Identity, labels: Mapping[str, str], selectors: Sequence[Selector]) -> bool:
+    """Such a job scrapes several services, unless the telemetry has one of its name."""
+    jobs = (selector.labels.get("job", "") for selector in selectors)
+    return any(job.endswith(service.name) for job in jobs) and not names_in(labels)
+
+
 def _selected(
     selectors: Sequence[Selector], labels: Mapping[str, str], known: KnownServices
 ) -> Iterator[list[NameCandidate]]:
     """For each metric and then each label, the names that the rule selects."""
     for metric in dict.fromkeys(selector.metric for selector in selectors):
         own = [selector for selector in selectors if selector.metric == metric]
+        # Of `a{job="cart"} or a{job="pay"}`, an alert with one of these jobs is not about the other.
+        fired = {label: value for one in own for label, value in one.labels.items() if labels.get(label) == value}
+        own = [selector for selector in own if selector.allows(fired)]
         matched = {matcher.label: "?" for selector in own for matcher in selector.matchers}
         usual = [label for label in ALERT_LABELS.service if label in matched]
         for label in (*usual, *(guess.label for guess in guesses_in(matched))):

@@ -16,7 +16,7 @@ from connectors.prometheus.discovery import DiscoveredMetrics, discover_metrics,
 from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.selectors import Selector
-from investigator.analysis.gather.alerting_services import alerting_services
+from investigator.analysis.gather.alerting_services import alerting_services, is_only_the_rules_job
 from investigator.analysis.gather.background import DEADLINE_FACTOR, briefly, in_background
 from investigator.analysis.gather.rule_sources import FoundRule
 from investigator.domain.alert import Alert
@@ -100,11 +100,9 @@ def subjects_of(
 
 
 def _unconfirmed(alert: Alert, subject: Subject, selectors: Sequence[Selector], fleet: Fleet) -> Identity | None:
-    """A job that only the rule names, and that is no service of the fleet, scrapes several of them."""
     if subject.service is None:
         return None
-    is_job = any(selector.labels.get("job", "").endswith(subject.service.name) for selector in selectors)
-    if is_job and fleet.services and not names_in(alert.own_labels):
+    if fleet.services and is_only_the_rules_job(subject.service, alert.own_labels, selectors):
         return None
     return fleet.aliases.meaning(subject.service)
 

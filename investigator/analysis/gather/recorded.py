@@ -16,7 +16,7 @@ from connectors.core.telemetry.tables import SOURCES, Source, Telemetry, calls_i
 from connectors.prometheus.expansion import ExpandedRule
 from connectors.recording.connector import RecordingConnector
 from connectors.recording.reader import FILE_NAMES
-from investigator.analysis.gather.alerting_services import alerting_services
+from investigator.analysis.gather.alerting_services import alerting_services, is_only_the_rules_job
 from investigator.analysis.gather.define import define
 from investigator.analysis.gather.provider import Gathered, Probed, TelemetryProvider
 from investigator.analysis.gather.recording import Recording
@@ -81,9 +81,10 @@ class _RecordedServices:
         if not subject.is_as_labelled or (named and self.serves(named)):
             return [subject.known_as(named)]
         selectors = ExpandedRule(alert.expression or "", alert.labels).selectors
-        return list(map(subject.known_as, alerting_services(alert.own_labels, selectors, self))) or [
-            subject.known_as(named)
-        ]
+        if services := alerting_services(alert.own_labels, selectors, self):
+            return [subject.known_as(service).model_copy(update={"in_place_of": named}) for service in services]
+        is_job = subject.service and is_only_the_rules_job(subject.service, alert.own_labels, selectors)
+        return [subject.known_as(None if is_job else named)]
 
     def _as_spelt(self, service: Identity) -> Identity:
         return self.respelling.of(self.aliases.meaning(service))

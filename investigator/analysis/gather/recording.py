@@ -11,6 +11,7 @@ from pathlib import Path
 
 from connectors.core.config.documents import parse_json, validate
 from connectors.core.errors import InputError
+from connectors.core.grouping import group_by
 from connectors.core.masking import Masker
 from connectors.core.system.private_files import make_private_folder, restrict, restrict_tree, writing_to
 from connectors.core.telemetry.tables import SOURCES, Telemetry
@@ -26,6 +27,7 @@ from investigator.domain.policy import Policy, Priors
 from investigator.domain.report import Gap
 
 _ALERT, _MANIFEST = "alert.json", "manifest.json"
+_MOST_NOTES = 10
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,11 @@ def _has_telemetry(folder: RecordingFolder, telemetry: Telemetry) -> bool:
 def _gaps(folder: RecordingFolder, masker: Masker) -> tuple[Gap, ...]:
     """A note may quote a file, and a file of several signals is read for each."""
     notes = dict.fromkeys(folder.notes)
+    for alike in group_by(list(notes), lambda note: (note.subject, note.dropped)).values():
+        if rest := alike[_MOST_NOTES:]:  # A folder of logs may have thousands of files.
+            for note in rest:
+                del notes[note]
+            notes[replace(rest[0], text=f"{len(rest):,} more such notes on its files are not listed")] = None
     return tuple(Gap(source=note.subject, reason=masker.text(note.text), dropped=note.dropped) for note in notes)
 
 

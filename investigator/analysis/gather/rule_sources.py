@@ -1,6 +1,7 @@
 """Finding the rule behind an alert, and the recording rules beneath it, wherever the settings give access."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,6 +11,7 @@ from connectors.grafana.api import GrafanaApi, rule_uid_in
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.rules import AlertingRule, RecordingRule, rule_behind
+from connectors.prometheus.selectors import selectors_of
 from investigator.analysis.gather.background import briefly, promptly
 from investigator.domain import wording
 from investigator.domain.alert import Alert
@@ -42,7 +44,8 @@ class RuleSources:
         if rule is None:
             # A proxy may serve nothing but the query API.
             known = self.prometheus and briefly(partial(self.prometheus.rules_named, alert.name, alert.labels))
-            rule = rule_behind(alert.expression, known or [])
+            with suppress(SourceError):
+                rule = rule_behind(alert.expression, known or []) if alert.expression else _only_one(known or [], alert)
 
         def recorded(names: Collection[str]) -> list[RecordingRule]:
             answers = (briefly(partial(server.recording_rules, names)) for server in servers)
@@ -57,7 +60,8 @@ class RuleSources:
             rule = self._from_grafana(alert, uid)
         elif self.vmalert:
             known = promptly(partial(self.vmalert.rules_named, alert.name, alert.labels))
-            rule = rule_behind(alert.expression, known) if known else None
+            linked = (one for one in known if one.expression.split() == (alert.expression or "").split())
+            rule = next(linked, None) if alert.expression else _only_one(known, alert)
         else:
             return None
         if rule is None:
@@ -75,3 +79,19 @@ class RuleSources:
             raise SourceError("has a rule of another name under its uid")
         in_grafana = self.prometheus.settings.grafana if self.prometheus else None
         return found.as_alerting_rule(in_grafana[1] if in_grafana else None)
+
+
+def _only_one(namesakes: Sequence[AlertingRule], alert: Alert) -> AlertingRule | None:
+    """Teams copy a rule for each service, and another's would name the wrong one. Raises SourceError."""
+
+    def may_have_raised(rule: AlertingRule) -> bool:
+        passed_on = {name: value for name, value in alert.labels.items() if name not in rule.own_labels}
+        return any(selector.allows(passed_on) for selector in selectors_of(rule.expression))
+
+    possible = namesakes[1:] and list(filter(may_have_raised, namesakes))
+    rules = possible or namesakes
+    if len({frozenset(selectors_of(rule.expression)) for rule in rules}) > 1:
+        raise SourceError(f"has {len(rules)} rules of this name, and no label tells them apart")
+    if len({rule.expression for rule in rules}) > 1:  # They read the same, but another threshold would disprove it.
+        return replace(rules[0], can_be_run=False)
+    return next(iter(rules), None)

@@ -1,11 +1,14 @@
 """Which services an alert is about, by its labels and its rule."""
 
+from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
 
+from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity
+from connectors.prometheus.client import Prometheus
 from connectors.prometheus.discovery import DiscoveredMetric, DiscoveredMetrics
 from connectors.prometheus.fleet import Fleet
 from investigator import investigate
@@ -16,6 +19,7 @@ from investigator.domain.alert import Alert
 from investigator.domain.settings import Settings
 from tests.connectors.world import START, window
 from tests.support.shop import Shop, alert_body, during
+from tests.support.stand_in import Reply, StandIn
 
 
 def alert(labels, expression=""):
@@ -62,6 +66,7 @@ def summed(matchers):
         ({}, summed(r'destination_service=~"pay\\.shop.*"'), ["shop/pay"]),
         ({}, summed('exported_service="pay"'), ["pay"]),
         ({"job": "gone"}, summed('job=~"gone|pay"'), ["gone"]),
+        ({"job": "worker"}, summed('job="pay"') + " or " + summed('job="worker"'), ["worker"]),
         ({}, summed('job=~".+"'), ["None"]),
         ({}, summed('job!="pay"'), ["None"]),
         ({}, summed('job="mesh"'), ["None"]),
@@ -96,3 +101,49 @@ def test_in_files_too_an_unknown_name_hides_no_other(tmp_path):
     body["alerts"][0]["labels"] = {"alertname": "Errors", "service": "buying", "backend": "Gateway"}
     recording = Shop([during("billing", error="Expired")], signals=("metrics",)).write(tmp_path, body)
     assert investigate(recording).title == "Errors on gateway"
+
+
+def test_in_files_a_healthy_stand_in_clears_no_alert(tmp_path):
+    body = alert_body()
+    body["alerts"][0]["labels"] = {"alertname": "HighErrorRate", "service": "ledger", "source_app": "gateway"}
+    report = investigate(Shop([], signals=("metrics",)).write(tmp_path, body))
+    assert report.verdict == "inconclusive"
+    assert "it names ledger, of which the recording has nothing" in [gap.reason for gap in report.gaps]
+
+
+def test_in_files_a_job_that_scrapes_every_service_is_no_subject(tmp_path):
+    body = alert_body(None, name="Errors", generatorURL=alert({}, summed('job="apps"')).generator_url)
+    report = investigate(Shop([during("billing", error="Expired")], signals=("metrics",)).write(tmp_path, body))
+    assert report.title == "Errors"
+
+
+CART, PAY = summed('job="cart"'), summed('job="pay"')
+
+
+def found_among(namesakes, fired, source):
+    rules = [{"name": "Errors", "query": query, "type": "alerting"} for query in namesakes]
+    reply = Reply(200, {"status": "success", "data": {"groups": [{"rules": rules}]}})
+    with StandIn(lambda _: reply) as server, closing(Prometheus(HttpSettings(url=server.url))) as client:
+        return RuleSources(Settings().masker, **{source: client}).find(fired)
+
+
+@pytest.mark.parametrize("source", ["vmalert", "prometheus"])
+@pytest.mark.parametrize(
+    ("namesakes", "fired", "rule"),
+    [
+        ([CART, PAY], alert({}), None),
+        ([CART, PAY], alert({"job": "pay"}), (PAY, True)),
+        ([CART, PAY], alert({}, PAY), (PAY, True)),
+        ([PAY, PAY], alert({}), (PAY, True)),
+        ([PAY + "00", PAY], alert({}), (PAY + "00", False)),
+    ],
+)
+def test_a_namesake_is_not_taken_for_the_alerts_rule(source, namesakes, fired, rule):
+    found = found_among(namesakes, fired, source)
+    assert (found.rule and (found.rule.expression, found.rule.can_be_run)) == rule
+
+
+def test_vmalerts_namesakes_are_a_gap_and_do_not_replace_a_linked_expression():
+    (gap,) = found_among([CART, PAY], alert({}), "vmalert").gaps
+    assert "vmalert has 2 rules of this name" in gap.reason
+    assert found_among([CART], alert({}, PAY), "vmalert").rule.expression == PAY

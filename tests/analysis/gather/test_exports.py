@@ -266,6 +266,12 @@ def test_metrics_that_cannot_be_named_are_refused_with_advice(tmp_path, name, te
         ("traces.json", SPAN + "oops\n" + SPAN, "traces", "not read: line 2: expected one JSON", True),
         ("search.json", '{"traces": [{"rootServiceName": "a"}]}', "traces", "download the traces themselves", True),
         ("a.json", json.dumps({"trace": {"resourceSpans": GROUPS}, "status": "PARTIAL"}), "traces", "incomplete", True),
+        ("deep.json", "[" * 50 + SPAN + "]" * 50, "traces", "nested too deeply", True),
+        ("who.csv", "Time,Who,What\n12:01,Ann,3 pods restarted\n", "recording", "no known format", False),
+        ("changes.csv", f"time,service,version\n{WHEN},pay,1.4\n", "changes", "changes.jsonl", False),
+        ("deploys.csv", f"time,service,build\n{WHEN},pay,812\n", "recording", "no known format", False),
+        ("a.json", '{"data": {"resultType": "streams", "result": []}}', "logs", "logs are read as", True),
+        ("a.json", '[{"metric": {"job": "pay"}, "values": []}]', "metrics", "metrics are read as", True),
         ("changes.json", "[]", "changes", "changes.jsonl", False),
         ("metrics.csv.bak", HEADER + ROW, "metrics", "named like a backup", False),
         ("old/metrics.csv", HEADER + ROW, "metrics", "move it beside alert.json", False),
@@ -320,3 +326,16 @@ def test_a_cause_is_found_in_a_panels_download(tmp_path):
     next(folder.glob("metrics.csv*")).unlink()
     (folder / "Error rate-data-2026-03-01 12_30_00.csv").write_text("\r\n".join([",".join(panel.columns), *lines]))
     assert investigate(folder).causes[0].service == "billing"
+
+
+def test_a_legend_that_names_a_signal_is_masked(tmp_path):
+    text = f"Time,service,up,logins of ann@example.com\n{WHEN},pay,1,5\n"
+    recording = opened(tmp_path, {"metrics.csv": None, "panel.csv": text})
+    signals = recording.telemetry.metrics["signal"].to_list()
+    assert [signal[:9] for signal in signals] == ["up", "logins of"]
+    assert "ann@" not in f"{signals} {recording.gaps}"
+
+
+def test_many_unread_files_are_counted(tmp_path):
+    gaps = opened(tmp_path, {f"pod-{number}.log": "started\n" for number in range(40)}).gaps
+    assert (len(gaps), gaps[-1].reason[:7], gaps[-1].dropped) == (11, "30 more", True)
