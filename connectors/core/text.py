@@ -33,6 +33,11 @@ def decode_lines(stream: IO[bytes]) -> Iterator[str]:
     return (line.removeprefix(BYTE_ORDER_MARK) for line in text)  # Joined files have one each.
 
 
+def excerpt(text: str, length: int) -> str:
+    """For text that is masked later. It is cut at a space, since half a secret escapes masking."""
+    return text if len(text) <= length else f"{text[:length].rpartition(' ')[0]} ...".lstrip()
+
+
 def read_text(file: Traversable) -> str:
     """Raises InputError."""
     try:

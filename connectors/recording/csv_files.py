@@ -7,6 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from connectors.core.telemetry.tables import CALL_ENDS, CALL_PLACES, CALLS, METRICS, SECOND, to_nanoseconds
+from connectors.core.text import excerpt
 from connectors.recording.csv_table import CsvTable, read_table
 from connectors.recording.csv_text import MissingColumns, csv_text
 from connectors.recording.files import RecordingFile
@@ -38,7 +39,7 @@ def read_metrics(file: RecordingFile, near: datetime | None = None) -> pl.DataFr
         samples = table.rows.with_columns(time=times, value=values).filter(pl.col("value").is_finite())
     samples = _with_known_signals(samples.select(METRICS.names()).cast(METRICS))
     if len(over := samples.filter(pl.col("signal") == "error_ratio", pl.col("value") > _MOST_RATIO)):
-        seen = f"error_ratio of {over['service'][0][:60]} reaches {over['value'][0]:g}"
+        seen = f"error_ratio of {excerpt(over['service'][0], 60)} reaches {over['value'][0]:g}"
         file.note(None, f"{seen}, and was read as a fraction; if it is a percentage, divide it by 100")
     return samples
 
@@ -74,7 +75,7 @@ def _without_cut_cell(table: CsvTable) -> CsvTable:
     shorter = len(widths) > 1 and (widths > len(text)).all() and (column == "value" or text not in earlier)
     if not shorter and not (column == "value" and _HALF_A_NUMBER.fullmatch(text)):
         return table
-    cause = f"{column} {text[:60]!r} looks cut short, so the line was left out"
+    cause = f"{column} {excerpt(text, 60)!r} looks cut short, so the line was left out"
     table.file.note(last["line"], f"{cause}; if it is whole, add a line end after it")
     return replace(table, rows=before)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from connectors.core.errors import InputError
+from connectors.core.text import excerpt
 from connectors.recording.csv_text import Header, csv_rows, find_header
 from connectors.recording.files import RecordingFile
 
@@ -27,7 +28,7 @@ class CsvTable:
 
     def first(self, where: pl.Expr, column: str) -> Cell | None:
         found = self.rows.filter(where).select("line", column).head(1)
-        return next((Cell(line, text[:60]) for line, text in found.iter_rows()), None)
+        return next((Cell(line, excerpt(text, 60)) for line, text in found.iter_rows()), None)
 
     def refuse(self, wrong: pl.Expr, column: str, cause: str) -> None:
         if cell := self.first(wrong, column):

@@ -8,6 +8,7 @@ import polars as pl
 
 from connectors.core.config.spelling import folded
 from connectors.core.errors import InputError
+from connectors.core.text import excerpt
 from connectors.recording.csv_table import CsvTable, table_below
 from connectors.recording.csv_text import header_with
 from connectors.recording.files import RecordingFile
@@ -70,7 +71,8 @@ def _with_numbers(table: CsvTable, columns: list[str], names: Mapping[str, str])
     remarks = [column for column in columns if has_text[column] and not has_digits[column]]
     if not remarks or remarks == columns:
         return columns
-    table.file.note(None, f"the column {names[remarks[0]][:60]!r} holds no numbers, and such columns were left out")
+    remark = excerpt(names[remarks[0]], 60)
+    table.file.note(None, f"the column {remark!r} holds no numbers, and such columns were left out")
     return [column for column in columns if column not in remarks]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from connectors.core.errors import InputError
-from connectors.core.text import repair_json
+from connectors.core.text import excerpt, repair_json
 from connectors.prometheus.replies import Matrix
 from connectors.recording.files import RecordingFile
 from connectors.recording.json_lines import read_documents
@@ -32,7 +32,7 @@ def read_range_queries(file: RecordingFile) -> pl.DataFrame:
     """With the columns of metrics.csv. A file may hold several replies."""
     matrix = Matrix.joined([part for _, part in read_documents(file, _parse)])
     if matrix.warning:
-        file.note(None, f"the reply may be incomplete: {matrix.warning[:200]}", dropped=True)
+        file.note(None, f"the reply may be incomplete: {excerpt(matrix.warning, 200)}", dropped=True)
     if not matrix.series:
         file.note(None, "the reply holds no series; check the query and its range")
     if any(not len(series.points) and not series.undefined for series in matrix.series):
@@ -62,5 +62,5 @@ def _parse(text: str) -> Matrix:
     if reply.resource_metrics is not None:
         raise ValueError(OTLP_METRICS)
     if reply.error:
-        raise ValueError(f"it holds Prometheus's error and no series: {reply.error[:200]}")
+        raise ValueError(f"it holds Prometheus's error and no series: {excerpt(reply.error, 200)}")
     raise ValueError("it holds no series over time; save the reply of /api/v1/query_range")

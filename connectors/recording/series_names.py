@@ -12,6 +12,7 @@ from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.labels import REPLICA_LABELS, NamingLabels, first_of
 from connectors.core.telemetry.workloads import workload_of
+from connectors.core.text import excerpt
 from connectors.prometheus.naming import SeriesNaming
 from connectors.recording.files import RecordingFile
 from connectors.recording.signals import SIGNALS, known_signal
@@ -60,7 +61,7 @@ class ExportedSeries:
     def __str__(self) -> str:
         labels = ", ".join(f'{key}="{value}"' for key, value in self.labels.items() if key != "__name__")
         text = self.labels.get("__name__", self.legend) + (f"{{{labels}}}" if labels or not self.legend else "")
-        return text if len(text) <= 120 else text[:120].rpartition(" ")[0] + " ..."  # Half a secret escapes masking.
+        return excerpt(text, 120)
 
 
 @dataclass(frozen=True)
@@ -200,7 +201,7 @@ class _Namer:
         fix = _NAME_SIGNAL.format(self._extension)
         if own.is_default:
             raise _Unnamed(f"does not say which signal it is; {fix}, or add a column or a label `signal`")
-        self._assume(f"{own.rest[:120]!r} is no known signal, so it weighs little; if it is one, {fix}")
+        self._assume(f"{excerpt(own.rest, 120)!r} is no known signal, so it weighs little; if it is one, {fix}")
         return own.rest
 
     def _unlabelled_service(self, in_legend: str, title: _Name, labels: Mapping[str, str]) -> Identity:

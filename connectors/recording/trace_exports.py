@@ -7,6 +7,7 @@ import msgspec
 from connectors.core.errors import SourceError
 from connectors.core.parsing.tracing import spans_of, spell_ids_in_hex
 from connectors.core.telemetry import otlp
+from connectors.core.text import excerpt
 from connectors.jaeger import legacy, v3
 from connectors.recording.files import RecordingFile
 from connectors.recording.zipkin import ZipkinSpan, as_otlp
@@ -25,11 +26,11 @@ class TraceExports:
         try:
             groups, problem = self._parse(record, keys)
         except SourceError as error:
-            raise ValueError(f"it holds Jaeger's error and no traces: {str(error)[:200]}") from None
+            raise ValueError(f"it holds Jaeger's error and no traces: {excerpt(str(error), 200)}") from None
         except msgspec.ValidationError as error:
             raise ValueError(f"not a trace as Jaeger, Tempo or Zipkin exports it: {error}") from None
         if problem:
-            self._file.note(None, f"the export is incomplete: {problem[:200]}", dropped=True)
+            self._file.note(None, f"the export is incomplete: {excerpt(problem, 200)}", dropped=True)
         return groups
 
     def rest(self) -> Iterator[otlp.ResourceSpans]:

@@ -339,3 +339,9 @@ def test_a_legend_that_names_a_signal_is_masked(tmp_path):
 def test_many_unread_files_are_counted(tmp_path):
     gaps = opened(tmp_path, {f"pod-{number}.log": "started\n" for number in range(40)}).gaps
     assert (len(gaps), gaps[-1].reason[:7], gaps[-1].dropped) == (11, "30 more", True)
+
+
+def test_a_long_warning_is_not_cut_inside_a_secret(tmp_path):
+    warning = f"{'no reply ' * 19}from http://ann:correct0horse0battery@store:9090"
+    (gap,) = opened(tmp_path, {"up.json": matrix({"job": "a"}, warnings=[warning])}).gaps
+    assert gap.reason.endswith("no reply from ...")
