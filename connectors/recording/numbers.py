@@ -4,15 +4,8 @@ import polars as pl
 
 from connectors.recording.csv_table import CsvTable
 
-NO_VALUE = (
-    "",
-    "null",
-    "na",
-    "n/a",
-    "#n/a",
-    "none",
-    "undefined",
-)  # Grafana writes the last where a joined series has no point.
+# Grafana writes the last where a joined series has no point.
+NO_VALUE = ("", "null", "na", "n/a", "#n/a", "none", "undefined")
 _WITH_POINT = r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
 _SPACED = r"^[-+]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d*)?$"

@@ -127,7 +127,7 @@ class RecordingIndex:
 
     @cached_property
     def _series(self) -> dict[Identity, dict[str, list[Series]]]:
-        by_service = group_by(self.view.series, lambda series: series.service)
+        by_service = self.view.series_by_service
         return {service: dict(group_by(own, lambda series: series.signal)) for service, own in by_service.items()}
 
     def target(self, service: Identity) -> ProbeTarget:

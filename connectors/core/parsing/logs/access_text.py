@@ -3,6 +3,7 @@
 import re
 
 from connectors.core.parsing.logs.access import AMOUNT, METHOD, UNIT, Access
+from connectors.core.parsing.logs.line import any_pattern
 
 _HEAD = 2000  # Patterns see only this much of a line, which bounds their cost.
 _METHOD, _PATH = f"(?P<method>{METHOD})", r'(?P<path>(?:/|https?://)[^ "]*)'
@@ -37,7 +38,7 @@ _FORMATS = (
     rf"{_STATUS} {_METHOD} {_PATH} \([^ ]+\) {_TOOK}",  # Tornado
     rf"Request finished HTTP/[0-9.]+ {_METHOD} {_PATH} (?:[^ ]+ ){{0,2}}- {_STATUS} .{{0,100}} {_TOOK}",  # ASP.NET
 )
-ACCESS_LINE = re.sub(r"\?P<[a-z]+>", "?:", "|".join(_FORMATS))  # For Polars.
+ACCESS_LINE = any_pattern(*_FORMATS)
 # Each format has one of these, and they are several times quicker to search for.
 ACCESS_HINTS = (f"{METHOD}|Completed |Sent ", r"/\+?[0-9]+ [1-5][0-9][0-9] ")
 

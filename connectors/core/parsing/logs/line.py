@@ -1,5 +1,6 @@
 """One row of the logs table as a Python object, for the few steps that Polars cannot do."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -55,3 +56,8 @@ def with_rows(table: pl.DataFrame, rows: pl.Series, new: pl.DataFrame) -> pl.Dat
 
 def rows_where(table: pl.DataFrame, condition: pl.Expr) -> pl.Series:
     return table.select(condition.arg_true()).to_series()
+
+
+def any_pattern(*patterns: str) -> str:
+    """One pattern that finds the rows which any of these matches. Their groups lose their names, which would clash."""
+    return re.sub(r"\?P<[a-z]+>", "?:", "|".join(patterns))

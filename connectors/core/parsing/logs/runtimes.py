@@ -2,6 +2,8 @@
 
 import re
 
+from connectors.core.parsing.logs.line import any_pattern
+
 # Ruby's logger, and the tags that Rails puts on every line of an entry.
 RUBY_LOGGER = r"[DIWEFA], \[[^\]]*\] +[A-Z]+ --[^:]*: *"
 _TAGS = r"(?:\[[^\]]*\] +)*"
@@ -28,20 +30,16 @@ _RUST_FUNCTION = (
 )
 
 
-def _any(*patterns: str) -> str:
-    return re.sub(r"\?P<[a-z]+>", "?:", "|".join(patterns))
-
-
 # These tell a line's role in a stack trace. Polars reads them too.
-FRAME = _any(
+FRAME = any_pattern(
     _RUBY_FRAME,
     _PHP_FRAME,
     r"#[0-9]+ (?:\{main\}|\[internal function\])|Stack trace:$|\[stacktrace\]$|thrown in [^ ]+ on line [0-9]",
     _RUST_FUNCTION,
     r"stack backtrace:$|note: (?:Some details are omitted, )?run with `RUST_BACKTRACE",
 )
-CRASH = _any(f"{_PHP}{_PHP_FATAL}: ", f"{_PANICKED}'", _RUBY_CRASH)
-RUST_PANIC = _any(f"{_RUST_PANIC}$")  # Since Rust 1.73, its message is on the next line.
+CRASH = any_pattern(f"{_PHP}{_PHP_FATAL}: ", f"{_PANICKED}'", _RUBY_CRASH)
+RUST_PANIC = any_pattern(f"{_RUST_PANIC}$")  # Since Rust 1.73, its message is on the next line.
 # Its message ends with "):", or goes on in the next line.
 RAILS_EXCEPTION = rf"{_RAILS}(?:Caused by: )?{_RAILS_TYPE} \((?:.*\):|[^()]+|[^()]*\(.*[^)])$"
 RAILS_BLANK = rf"(?:{RUBY_LOGGER}|\[[^\]]*\] *)(?:\[[^\]]*\] *)*$"
