@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from connectors.core.errors import InputError
 from connectors.core.telemetry.changes import parse_time
+from connectors.core.text import excerpt
 from connectors.recording.files import RecordingFile
 
 ROUNDED = r"^\d([.,]\d{1,5})?E\+\d+$"
@@ -35,7 +36,8 @@ def read_times(
         try:
             readings[text] = _readings(text)
         except ValueError as error:
-            raise InputError.at(file, line, f"time {text[:60]!r} {error}" if text else "time is empty") from None
+            cause = f"time {excerpt(text, 60)!r} {error}" if text else "time is empty"
+            raise InputError.at(file, line, cause) from None
     order = _order(file, readings, lines, near)
     times = {text: moment for text, both in readings.items() if (moment := both[order])}
     if zoneless := next((text for text, moment in times.items() if moment.tzinfo is None), None):

@@ -345,3 +345,9 @@ def test_a_long_warning_is_not_cut_inside_a_secret(tmp_path):
     warning = f"{'no reply ' * 19}from http://ann:correct0horse0battery@store:9090"
     (gap,) = opened(tmp_path, {"up.json": matrix({"job": "a"}, warnings=[warning])}).gaps
     assert gap.reason.endswith("no reply from ...")
+
+
+def test_a_long_cell_that_is_no_time_is_not_cut_inside_a_secret(tmp_path):
+    cell = "fetched at noon from http://ann:correct0horse0battery0staple0@store"
+    (gap,) = opened(tmp_path, {"up.csv": f"Time,pay\n{WHEN},1\n{cell},1\n"}).gaps
+    assert "time 'fetched at noon from ...'" in gap.reason and "horse" not in gap.reason
