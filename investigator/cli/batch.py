@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from connectors.core.errors import InputError
+from connectors.core.telemetry.identity import Identity
 from investigator.cli.supervisor import WorkerProcess, can_fork, import_quickly
 from investigator.domain.report import Report
 from investigator.domain.settings import Settings
@@ -21,6 +22,7 @@ _WORTH_FORKING = 3
 class BatchResult(NamedTuple):
     result: Report | InputError
     seconds: float
+    abnormal: frozenset[Identity] = frozenset()
 
 
 def investigate_each(
@@ -53,11 +55,12 @@ def investigate_each(
 
 
 def _investigate(settings: Settings, without: Sequence[str], path: str, on_stage: Callable[[str], None]) -> BatchResult:
-    from investigator.engine.api import investigate_recording
+    from investigator.engine.api import examine_recording
 
     started = time.perf_counter()
     try:
-        result: Report | InputError = investigate_recording(path, settings, on_stage, without)
+        report, abnormal = examine_recording(path, settings, on_stage, without)
+        return BatchResult(report, time.perf_counter() - started, abnormal)
     except InputError as error:
         result = error
     except Exception as error:  # The other recordings still deserve their reports.

@@ -80,13 +80,13 @@ def _run(labels: Sequence[Label], settings: Settings, without: Sequence[str]) ->
     results = investigate_each([str(label.recording) for label in labels], settings, without=without)
     for number, label in enumerate(labels, 1):
         with counting(number, len(labels)):
-            result, seconds = next(results)
+            result, seconds, abnormal = next(results)
         if isinstance(result, InputError):
             print_error(result)
             cases.append(ScoredReport(label, [], 0, seconds, str(result)))
         else:
             claims = sum(cause.confidence >= settings.investigation.confidence_threshold for cause in result.causes)
-            cases.append(ScoredReport(label, result.causes, claims, seconds))
+            cases.append(ScoredReport(label, result.causes, claims, seconds, abnormal=abnormal))
     return cases
 
 
@@ -105,7 +105,8 @@ def _miss(case: ScoredReport) -> str:
     label = case.label
     found = ", ".join(f"{cause.service} ({cause.kind}, {cause.confidence:.2f})" for cause in case.causes[:3])
     expected = " ".join(filter(None, (label.service or "healthy", label.kind and f"({label.kind})")))
-    return wording.printable(f"{label.recording}: expected {expected}, found {found or 'nothing'}")
+    unseen = f"; {label.service} has no abnormal finding" if label.service and not (case.seen or case.error) else ""
+    return wording.printable(f"{label.recording}: expected {expected}, found {found or 'nothing'}{unseen}")
 
 
 def _print(evaluation: Evaluation) -> None:
@@ -127,7 +128,8 @@ def _print(evaluation: Evaluation) -> None:
 
 
 def _scores_table(rows: Sequence[tuple[str, Scores]]) -> Table:
-    table = _table("Set", "Top 1", "Top 3", "Kind", "Claimed", "Wrong claims", "False alarms", "Brier", "Median time")
+    ranking = ("Top 1", "Top 3", "Kind", "Claimed", "Wrong claims", "False alarms")
+    table = _table("Set", *ranking, "Cause seen", "Others seen", "Seen if healthy", "Brier", "Median time")
     for name, scores in rows:
         shares = (
             (scores.top1, scores.faults),
@@ -136,9 +138,11 @@ def _scores_table(rows: Sequence[tuple[str, Scores]]) -> Table:
             (scores.claimed, scores.faults),
             (scores.claimed_wrong, scores.claimed),
             (scores.false_alarms, scores.healthy),
+            (scores.seen, scores.faults),
         )
         counts = (f"{part}/{whole}" if whole else "-" for part, whole in shares)
-        table.add_row(plain(name), *counts, f"{scores.brier:.3f}", f"{scores.median_seconds:.2f} s")
+        means = ("-" if mean is None else f"{mean:.1f}" for mean in (scores.others_seen, scores.healthy_seen))
+        table.add_row(plain(name), *counts, *means, f"{scores.brier:.3f}", f"{scores.median_seconds:.2f} s")
     return table
 
 

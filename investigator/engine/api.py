@@ -1,17 +1,20 @@
 """Running one investigation, on a recording or on the live sources."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from connectors.core.errors import InputError
 from connectors.core.telemetry.change_source import ChangeSource
+from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Telemetry
 from investigator.analysis.conclude.monitoring import monitoring_report
+from investigator.analysis.evaluate.abnormal import abnormal_subjects, is_named
 from investigator.analysis.gather.changes import ChangeCollector
 from investigator.analysis.gather.closing import ClosingProvider
 from investigator.analysis.gather.define import alert_gaps, define
@@ -35,17 +38,31 @@ from investigator.engine.tools.recording_index import RecordingIndex
 _READING_PLAYBOOKS = "reading the playbooks"
 
 
+class Examined(NamedTuple):
+    report: Report
+    abnormal: frozenset[Identity]  # All that have an abnormal finding. The report names only the likelier ones.
+
+
 def investigate(recording: str | os.PathLike[str], *, config: str | os.PathLike[str] | None = None) -> Report:
     """Investigate a recording, offline. `config` is a settings file. Raises InputError if either cannot be read."""
     return investigate_recording(os.fspath(recording), load_settings(Path(config) if config else None))
 
 
-def investigate_recording(
+def investigate_recording(path: str, settings: Settings, on_stage: OnStage | None = None) -> Report:
+    return examine_recording(path, settings, on_stage).report
+
+
+def has_abnormal_finding(recording: str | os.PathLike[str], names: Collection[str]) -> bool:
+    """Whether one of these has an abnormal finding, as `evaluate` counts them. Raises InputError."""
+    return any(is_named(subject, names) for subject in examine_recording(os.fspath(recording), Settings()).abnormal)
+
+
+def examine_recording(
     path: str, settings: Settings, on_stage: OnStage | None = None, without: Sequence[str] = ()
-) -> Report:
+) -> Examined:
     """`without` names signals to leave out, to measure what each is worth."""
     with time_limit(settings.limits.max_seconds):
-        return replay(path.rstrip("/") or path, open_recording(Path(path), settings), settings, on_stage, without)
+        return _examine(path.rstrip("/") or path, open_recording(Path(path), settings), settings, on_stage, without)
 
 
 def open_recording(path: Path, settings: Settings) -> Recording:
@@ -58,29 +75,36 @@ def open_recording(path: Path, settings: Settings) -> Recording:
 
 
 def replay(
+    name: str, recording: Recording, settings: Settings, on_stage: OnStage | None = None, with_visuals: bool = False
+) -> Report:
+    return _examine(name, recording, settings, on_stage, with_visuals=with_visuals).report
+
+
+def _examine(
     name: str,
     recording: Recording,
     settings: Settings,
-    on_stage: OnStage | None = None,
+    on_stage: OnStage | None,
     without: Sequence[str] = (),
     with_visuals: bool = False,
-) -> Report:
+) -> Examined:
     if about_the_monitoring(recording.alerts):
-        return monitoring_report(name, recording.alerts)
+        return Examined(monitoring_report(name, recording.alerts), frozenset())
     if without:
         rest = recording.telemetry.with_tables(lambda source, table: table.clear() if source in without else table)
         recording = Recording(recording.alerts, rest, gaps=recording.gaps)
     with time_limit(settings.limits.max_seconds):
         inputs = replace(inputs_for(name, recording, settings), with_visuals=with_visuals)
         investigation = graph.investigate(inputs, on_stage)
-        saved = replayed(inputs.provider)
+        saved, abnormal = replayed(inputs.provider), abnormal_subjects(investigation.index.outcome)
         if saved is None or saved.transcript is None:
-            return investigation.report
+            return Examined(investigation.report, abnormal)
         from investigator.engine.agents.conversation import Conversation, ReplayedModel
         from investigator.engine.enrichment import EnrichmentInputs, enrich
 
         conversation = Conversation(ReplayedModel(saved.transcript), saved.transcript.terms, settings.masker)
-        return enrich(EnrichmentInputs(investigation, conversation, inputs.provider.probe), on_stage).report
+        enriched = enrich(EnrichmentInputs(investigation, conversation, inputs.provider.probe), on_stage)
+        return Examined(enriched.report, abnormal)
 
 
 def inputs_for(name: str, recording: Recording, settings: Settings) -> Inputs:

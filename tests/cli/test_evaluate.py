@@ -1,15 +1,19 @@
 import json
 import math
 import random
+from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
-from investigator import InputError
+from connectors.core.telemetry.identity import Identity
+from investigator import InputError, investigate
 from investigator.analysis.evaluate.calibration import fit
 from investigator.analysis.evaluate.labels import Label, read_labels
 from investigator.analysis.evaluate.scores import ScoredReport, Scores, reliability
 from investigator.domain.odds import Calibration
 from investigator.domain.report import Cause
+from investigator.engine.api import has_abnormal_finding
 from tests.support.service import run_cli
 from tests.support.shop import Shop, during
 
@@ -41,9 +45,13 @@ def test_the_figures_the_misses_and_the_fit(sets):
         "healthy": 1,
         "false_alarms": 0,
         "unreadable": 0,
+        "seen": 1,
+        "others_seen": 2,
+        "healthy_seen": 0,
     }
     assert [fold["left_out"] for fold in figures["fit"]["folds"]] == ["first", "second"]
     assert "mislabelled: expected stock (cpu), found orders (network" in result.stderr
+    assert result.stderr.endswith("; stock has no abnormal finding\n")
     assert result.returncode == 0
 
 
@@ -57,6 +65,30 @@ def test_a_drop_from_the_baseline_fails(sets, tmp_path):
     )
     assert blind.returncode == 1
     assert "first: top1 fell from 1 to 0" in blind.stderr
+    assert "first: seen fell from 1 to 0" in blind.stderr
+
+
+def test_flagging_everything_is_a_drop_unless_the_baseline_is_too_old_to_say():
+    exact = replace(case(True), abnormal=frozenset({Identity("a", "shop")}))
+    noisy = Scores.of([replace(exact, abnormal=frozenset(map(Identity, "abcd")))])
+    before = Scores.of([exact])
+    assert (before.seen, noisy.seen) == (1, 1)
+    assert list(noisy.drops_from(before)) == ["others_seen rose from 0.0 to 3.0"]
+    older = Scores(**before.model_dump(exclude={"seen", "others_seen", "healthy_seen"}))
+    assert not list(noisy.drops_from(older))
+
+
+def test_only_a_measurement_is_an_abnormal_finding(tmp_path):
+    recording = Shop([during("billing", error="KeyError")], signals=("metrics",)).write(tmp_path / "fault")
+    assert has_abnormal_finding(recording, {"ledger", "billing"})
+    assert not has_abnormal_finding(recording, {"stock"})
+
+    calm = Shop(signals=("metrics",)).write(tmp_path / "calm")
+    report = investigate(calm)
+    alerting = report.subjects[0].service
+    deploy = {"time": (report.fired_at - timedelta(seconds=30)).isoformat(), "service": alerting, "type": "deploy"}
+    (calm / "changes.jsonl").write_text(json.dumps(deploy) + "\n")
+    assert not has_abnormal_finding(calm, {alerting})
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,21 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.evaluate.abnormal import is_named
 from investigator.analysis.evaluate.labels import Label
 from investigator.domain.report import Cause
 
 _BANDS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
-_BRIER_TOLERANCE = 0.005  # Scores are rounded, and differ in the last digit between machines.
+_MUST_NOT_FALL = ("top1", "top3", "kind_right", "claimed", "seen")
+_MAY_RISE_BY = {
+    "claimed_wrong": 0,
+    "further_claims": 0,
+    "false_alarms": 0,
+    "brier": 0.005,  # Scores are rounded, and differ in the last digit between machines.
+    "others_seen": 0.5,  # Seeing more of a fault also shows more of its victims.
+    "healthy_seen": 0.1,
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,7 @@ class ScoredReport:
     claims: int  # How many causes the report confirms.
     seconds: float = 0
     error: str | None = None
+    abnormal: frozenset[Identity] = frozenset()
 
     @property
     def claimed(self) -> bool:
@@ -29,8 +40,17 @@ class ScoredReport:
     @property
     def rank(self) -> int | None:
         """Where the labelled service stands among the causes, from 1."""
-        ranks = (rank for rank, cause in enumerate(self.causes, 1) if self.label.service in _spellings(cause))
+        ranks = (rank for rank, cause in enumerate(self.causes, 1) if self._is_labelled(cause.identity))
         return next(ranks, None)
+
+    @property
+    def seen(self) -> bool:
+        """Whether the labelled service has an abnormal finding."""
+        return any(map(self._is_labelled, self.abnormal))
+
+    @property
+    def others_seen(self) -> int:
+        return sum(not self._is_labelled(subject) for subject in self.abnormal)
 
     @property
     def confidence(self) -> float:
@@ -38,7 +58,10 @@ class ScoredReport:
 
     @property
     def is_miss(self) -> bool:
-        return bool(self.error) or (self.rank != 1 if self.label.service else self.claimed)
+        return bool(self.error) or (self.rank != 1 or not self.seen if self.label.service else self.claimed)
+
+    def _is_labelled(self, subject: Identity) -> bool:
+        return is_named(subject, [self.label.service])
 
 
 class Scores(BaseModel, frozen=True):
@@ -55,6 +78,10 @@ class Scores(BaseModel, frozen=True):
     unreadable: int
     brier: float
     median_seconds: float
+    # An older baseline has none of these, and a mean over no recording is None too.
+    seen: int | None = None  # Faults whose cause has an abnormal finding.
+    others_seen: float | None = None  # The mean count of other services that have one, in a fault.
+    healthy_seen: float | None = None  # The same in a healthy recording.
 
     @classmethod
     def of(cls, cases: Sequence[ScoredReport]) -> "Scores":
@@ -74,17 +101,22 @@ class Scores(BaseModel, frozen=True):
             unreadable=sum(case.error is not None for case in cases),
             brier=round(statistics.fmean((case.confidence - (case.rank == 1)) ** 2 for case in cases), 3),
             median_seconds=round(statistics.median(case.seconds for case in cases), 2),
+            seen=sum(case.seen for case in faults),
+            others_seen=_mean_of_others(faults),
+            healthy_seen=_mean_of_others([case for case in cases if not case.label.service]),
         )
 
     def drops_from(self, before: "Scores") -> Iterator[str]:
         if (self.faults, self.healthy) != (before.faults, before.healthy):
             yield "it has other cases than the baseline had"
-        for name in ("top1", "top3", "kind_right", "claimed"):
-            if getattr(self, name) < getattr(before, name):
-                yield f"{name} fell from {getattr(before, name)} to {getattr(self, name)}"
-        for name in ("claimed_wrong", "further_claims", "false_alarms", "brier"):
-            if getattr(self, name) > getattr(before, name) + (_BRIER_TOLERANCE if name == "brier" else 0):
-                yield f"{name} rose from {getattr(before, name)} to {getattr(self, name)}"
+        for name in (*_MUST_NOT_FALL, *_MAY_RISE_BY):
+            was, now = getattr(before, name), getattr(self, name)
+            if was is None or now is None:
+                continue
+            if name in _MUST_NOT_FALL and now < was:
+                yield f"{name} fell from {was} to {now}"
+            elif name in _MAY_RISE_BY and now > was + _MAY_RISE_BY[name]:
+                yield f"{name} rose from {was} to {now}"
 
 
 class Band(BaseModel, frozen=True):
@@ -107,5 +139,5 @@ def reliability(cases: Sequence[ScoredReport]) -> list[Band]:
     return bands
 
 
-def _spellings(cause: Cause) -> tuple[str, ...]:
-    return cause.service, f"{cause.namespace}/{cause.service}", f"{cause.cluster}/{cause.namespace}/{cause.service}"
+def _mean_of_others(cases: Sequence[ScoredReport]) -> float | None:
+    return round(statistics.fmean(case.others_seen for case in cases), 2) if cases else None
