@@ -15,6 +15,8 @@ from connectors.loki.source import LOKI
 from connectors.postgres.settings import PostgresSettings
 from connectors.postgres.source import POSTGRES
 from connectors.prometheus.source import PROMETHEUS
+from connectors.redis.settings import RedisSettings
+from connectors.redis.source import REDIS
 from connectors.search.settings import SearchSettings
 from connectors.search.source import ELASTICSEARCH
 from connectors.tempo.source import TEMPO
@@ -31,6 +33,7 @@ class SourceSettings(BaseModel, frozen=True):
     loki: Annotated[HttpSettings | None, LOKI] = None
     kubernetes: Annotated[KubernetesSettings | None, KUBERNETES] = None
     postgres: Annotated[dict[str, PostgresSettings], POSTGRES] = Field(default_factory=dict)
+    redis: Annotated[dict[str, RedisSettings], REDIS] = Field(default_factory=dict)
     vmalert: Annotated[HttpSettings | None, VMALERT] = None
     grafana_api: Annotated[HttpSettings | None, GRAFANA_API] = None
 

@@ -7,6 +7,7 @@ from tests.servers.opensearch import OpenSearch, run_opensearch
 from tests.servers.postgres import Postgres, run_postgres
 from tests.servers.programs import MissingServer
 from tests.servers.prometheus import Prometheus, run_prometheus
+from tests.servers.redis import Redis, run_redis
 
 __all__ = [
     "Alertmanager",
@@ -16,10 +17,12 @@ __all__ = [
     "OpenSearch",
     "Postgres",
     "Prometheus",
+    "Redis",
     "run_alertmanager",
     "run_jaeger",
     "run_kubernetes",
     "run_opensearch",
     "run_postgres",
     "run_prometheus",
+    "run_redis",
 ]

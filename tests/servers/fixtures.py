@@ -12,11 +12,13 @@ from tests.servers import (
     MissingServer,
     OpenSearch,
     Postgres,
+    Redis,
     run_jaeger,
     run_kubernetes,
     run_opensearch,
     run_postgres,
     run_prometheus,
+    run_redis,
 )
 from tests.servers.programs import WITHOUT_SERVERS
 from tests.support.eras import Eras
@@ -60,6 +62,12 @@ def jaeger() -> Iterator[Jaeger]:
 @pytest.fixture(scope="session")
 def postgres() -> Iterator[Postgres]:
     with needs_server(), run_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_server() -> Iterator[Redis]:
+    with needs_server(), run_redis() as server:
         yield server
 
 

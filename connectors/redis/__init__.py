@@ -1,0 +1,1 @@
+"""Read-only inspections of Redis."""
