@@ -31,6 +31,7 @@ Reply = TypeVar("Reply")
 _WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
 # VictoriaMetrics otherwise looks back a whole step, so over a long one a series that has ended would seem to go on.
 _AS_PROMETHEUS = {"max_lookback": "5m", **_WHOLE_ANSWERS}
+_LOOKBACK_SECONDS = 300
 _FINE_STEP_SECONDS = 15  # A range of such steps that is moved back by one loses no more than a scrape.
 
 
@@ -49,6 +50,12 @@ class _ServerConfig(msgspec.Struct):
 
 class _Envelope(msgspec.Struct, Generic[Reply]):
     data: Reply
+
+
+class _Names(msgspec.Struct):
+    data: list[str] | None = None
+    warnings: list[str] | None = None
+    partial: bool = msgspec.field(name="isPartial", default=False)
 
 
 class _Global(msgspec.Struct):
@@ -116,6 +123,13 @@ class Prometheus:
         parameters = times | _AS_PROMETHEUS | ({"limit": str(limit)} if limit else {})
         matrix = self._call(lambda: Matrix.of(ask(parameters), self._session.last_body))
         return replace(matrix, warning=matrix.warning and self.settings.without_credentials(matrix.warning))
+
+    def metric_names(self, window: Window) -> list[str]:
+        """From the index alone, so it may list some of other times too. Empty if the list may be incomplete."""
+        times = {"start": f"{window.start.timestamp() - _LOOKBACK_SECONDS:.3f}", "end": f"{window.end.timestamp():.3f}"}
+        ask = partial(self._session.ask, "/api/v1/label/__name__/values", times | _WHOLE_ANSWERS)
+        names = self._call(lambda: msgspec.json.decode(ask().body, type=_Names))
+        return [] if names.warnings or names.partial else names.data or []
 
     def rules_named(self, name: str, labels: Mapping[str, str]) -> list[AlertingRule]:
         """The rules that could have raised an alert with these labels."""

@@ -132,4 +132,6 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
 
     @property
     def metrics(self) -> list[str]:
-        return sorted({recipe.metric for recipe in self.recipes})
+        """Those that discovery looks for."""
+        called = [self.calls.metric] if self.calls else []
+        return list(dict.fromkeys([*(recipe.metric for recipe in self.recipes), *called]))

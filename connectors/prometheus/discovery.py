@@ -16,6 +16,8 @@ from connectors.prometheus.replies import Matrix, MatrixSeries
 
 _WORKLOAD = "workload_of_"
 _STATUS = "label_with_status"
+# One bucket shows that there are buckets. A summary's quantiles would pass for a native histogram.
+_ONE_OF_EACH = r'le=~"|\\+Inf",quantile=""'
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,25 @@ class DiscoveredMetrics:
     warning: str | None = None
 
 
+def list_metrics(prometheus: Prometheus, sought: Iterable[str], window: Window) -> frozenset[str]:
+    """The metrics that it may have, or on a server with only a query API, those of `sought`. Empty if it cannot say."""
+    try:
+        return frozenset(prometheus.metric_names(window))
+    except SourceError as error:
+        if error.status is None or error.retry:
+            raise
+    promql = f'count by (__name__) ({{__name__=~"{quoted(any_of(sought))}",{_ONE_OF_EACH}}})'
+    matrix = prometheus.range(promql, *_both_ends(window))
+    return frozenset(() if matrix.warning else (series.metric.get("__name__", "") for series in matrix.series))
+
+
 def discover_metrics(prometheus: Prometheus, convention: MetricConvention, window: Window) -> DiscoveredMetrics:
     """One row for each workload, however many pods and series it has. Raises SourceError."""
-    # A service may be gone by the alert, or new since the start.
-    step = max(1, int(window.seconds))
-    start = window.end - timedelta(seconds=step)
-    matrix = _ask(prometheus, convention, Window(start=start, end=window.end), step)
+    ends, step = _both_ends(window)
+    matrix = _ask(prometheus, convention, ends, step)
     # A server that cannot parse a name in quotes would refuse the whole query, so such a label is taken on trust.
     trusted = next((label for label in convention.requests.status if label != label_name(label)), "")
-    early = start.timestamp() + step / 2
+    early = ends.start.timestamp() + step / 2
     found = [_discovered_metric(series, early, trusted) for series in matrix.series if len(series.points)]
     return DiscoveredMetrics(convention, found, matrix.warning)
 
@@ -62,6 +74,12 @@ def with_exported(labels: Iterable[str]) -> list[str]:
     return [*names, *(EXPORTED + name for name in names if name in TARGET_LABELS)]
 
 
+def _both_ends(window: Window) -> tuple[Window, int]:
+    """A range of one step. A service may be gone by the alert, or new since the start."""
+    step = max(1, int(window.seconds))
+    return Window(start=window.end - timedelta(seconds=step), end=window.end), step
+
+
 def _ask(prometheus: Prometheus, convention: MetricConvention, window: Window, step: int) -> Matrix:
     """A pattern for the metrics' names costs Prometheus less than a union of them, but some stores refuse it."""
     if not prometheus.needs_exact_names:
@@ -77,11 +95,9 @@ def _ask(prometheus: Prometheus, convention: MetricConvention, window: Window, s
 
 def _promql(convention: MetricConvention, exact_names: bool) -> str:
     namings = [convention.labels, *([convention.calls.caller] if convention.calls else [])]
-    metrics = [*convention.metrics, *([convention.calls.metric] if convention.calls else [])]
-    # One bucket shows that there are buckets. A summary's quantiles would pass for a native histogram.
-    matchers = ",".join(filter(None, [r'le=~"|\\+Inf"', 'quantile=""', convention.where]))
+    metrics, matchers = convention.metrics, ",".join(filter(None, [_ONE_OF_EACH, convention.where]))
     if exact_names:
-        promql, name = by_exact_names(dict.fromkeys(metrics), matchers), NAME_LABEL
+        promql, name = by_exact_names(metrics, matchers), NAME_LABEL
     else:
         promql, name = f'{{__name__=~"{quoted(any_of(metrics))}",{matchers}}}', "__name__"
     naming = with_exported(label for side in namings for label in (*side.service, *side.namespace, *side.cluster))

@@ -208,7 +208,7 @@ def test_a_user_adds_a_convention(homemade, tmp_path):
     (tmp_path / "conventions" / "acme.yaml").write_text(
         "metrics:\n"
         "  - {name: acme, requests: {milliseconds: [acme_latency_ms], status: [result]}}\n"
-        "  - {name: slip, where: 'a=', requests: {counters: [b]}}\n"
+        "  - {name: slip, where: 'a=', requests: {counters: [acme_backlog]}}\n"
     )
     report, recording = homemade.investigate(GATEWAY, playbooks=tmp_path)
     assert levels(recording, "payment")["latency_mean"] == pytest.approx(0.64)

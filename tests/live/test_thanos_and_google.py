@@ -8,6 +8,7 @@ import pytest
 from connectors.core.http.settings import HttpSettings
 from connectors.core.telemetry.aliases import Aliases
 from connectors.prometheus.client import Prometheus
+from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.discovery import labels_of_instance
 from connectors.prometheus.rules import AlertingRule
 from investigator.analysis.doctor.examine import examine
@@ -15,11 +16,12 @@ from investigator.analysis.gather.conventions import shipped_conventions
 from investigator.analysis.gather.discover import discover
 from investigator.domain.settings import Settings
 from tests.analysis.gather.investigating import gaps
+from tests.connectors.discovered import convention_named
 from tests.connectors.prometheus_stand_ins import google_managed, thanos_frontend
 from tests.servers.remote_write import Series
 from tests.support.dialects import DIALECTS, SECONDS, history, shop
 from tests.support.search_proxies import forwarding
-from tests.support.stand_in import StandIn
+from tests.support.stand_in import Reply, StandIn
 
 STORES = pytest.mark.parametrize("store", [thanos_frontend, google_managed])
 CONVENTIONS = shipped_conventions()
@@ -55,11 +57,17 @@ def test_doctor_sees_what_it_sees_on_prometheus_even_a_service_that_is_new(era, 
     assert services == checkup(era.url).services
 
 
-def test_discovery_on_prometheus_itself_stays_one_query_for_each_convention(era):
-    with StandIn(forwarding(era.url)) as server, client(server.url) as prometheus:
-        assert discover(prometheus, CONVENTIONS.metrics, era.window(-3000, 600), Aliases()).problem is None
-    queries = [request for request in server.requests if request.query.get("query") != "vector(1)"]
-    assert len(queries) == len(CONVENTIONS.metrics)
+@pytest.mark.parametrize("lists_names", [True, False])
+def test_a_convention_whose_metrics_are_absent_costs_no_query(era, lists_names):
+    def answer(request):
+        return forwarding(era.url)(request) if lists_names or "query" in request.path else Reply(403, "forbidden")
+
+    used = convention_named("opentelemetry-http")
+    absent = [MetricConvention(name=f"other{n}", requests={"counters": [f"other{n}_total"]}) for n in range(20)]
+    with StandIn(answer) as server, client(server.url) as prometheus:
+        fleet = discover(prometheus, [*absent, used], era.window(-3000, 600), Aliases())
+    queries = [one for one in server.requests if "query" in one.path and one.query.get("query") != "vector(1)"]
+    assert (fleet.problem, fleet.conventions, len(queries)) == (None, [used.name], 1 if lists_names else 2)
     assert not prometheus.needs_exact_names
 
 

@@ -12,7 +12,7 @@ from connectors.core.telemetry.labels import NameCandidate, NamingLabels
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.conventions import MetricConvention
-from connectors.prometheus.discovery import DiscoveredMetrics, discover_metrics, labels_of_instance
+from connectors.prometheus.discovery import DiscoveredMetrics, discover_metrics, labels_of_instance, list_metrics
 from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.selectors import Selector
@@ -29,7 +29,10 @@ _MAX_ADDRESSES = 5  # Each is a query, and a storm has hundreds.
 def discover(
     prometheus: Prometheus, conventions: Sequence[MetricConvention], window: Window, aliases: Aliases
 ) -> Fleet:
-    """A convention that cannot be asked for costs only itself. Raises SourceError if none can."""
+    """Only conventions with a listed metric are asked for. One that fails costs only itself.
+
+    Raises SourceError if none can be asked for.
+    """
     down: list[SourceError] = []
 
     def ask(convention: MetricConvention) -> DiscoveredMetrics:
@@ -44,6 +47,9 @@ def discover(
     timeout = prometheus.settings.timeout_seconds
     deadline = time.monotonic() + timeout * DEADLINE_FACTOR
     discovered, errors = [], {}
+    sought = [metric for convention in conventions for metric in convention.metrics]
+    if names := briefly(partial(list_metrics, prometheus, sought, window)):
+        conventions = [convention for convention in conventions if not names.isdisjoint(convention.metrics)]
     futures = in_background([partial(ask, convention) for convention in conventions])
     for convention, future in zip(conventions, futures, strict=True):
         try:
