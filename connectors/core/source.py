@@ -52,6 +52,7 @@ class SourceType(Generic[Settings]):
     connect: Callable[[Settings, ConnectContext], Stores] = lambda settings, context: {}
     # Its requests name no period, so the limiter shares no reply from before an investigation began.
     shows_the_present: bool = False
+    slow_imports: tuple[str, ...] = ()  # The service's workers load these as they start, so that no alert waits.
 
     example_url: str | None = None  # With none, `init` leaves it out.
     example_settings: tuple[str, ...] = ()  # Lines that `init` writes below its URL, as comments.

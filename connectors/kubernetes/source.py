@@ -9,5 +9,6 @@ KUBERNETES = SourceType(
     settings=KubernetesSettings,
     signals=("changes",),
     shows_the_present=True,
+    slow_imports=("connectors.kubernetes.changes", "connectors.kubernetes.state"),
     advice="Check the settings under $name, and the rights that docs/how-to/kubernetes.md lists.",
 )

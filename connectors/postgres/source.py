@@ -9,5 +9,6 @@ POSTGRES = SourceType(
     settings=PostgresSettings,
     signals=("probes",),
     shows_the_present=True,
+    slow_imports=("connectors.postgres.connector",),
     advice="Check the settings under $name, and the rights that docs/how-to/playbooks.md lists.",
 )

@@ -130,7 +130,7 @@ class LogSearch(HttpStore[SearchSettings, LogQuery]):
             if clause != NOTHING:
                 body = {"query": clause, "sort": newest_first(time), "size": size}
                 page = self._indices.search(body | {"_source": list(source or self._layout.read)}, log)
-                lines += (LogDocument.of(hit, self._layout) for hit in page.hits)
+                lines += LogDocument.all_of(page.hits, self._layout)
         return sorted(lines, key=lambda line: -line.time)[:size]
 
     def _table(self, query: LogQuery, lines: Sequence[LogDocument]) -> pl.DataFrame:

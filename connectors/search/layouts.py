@@ -1,6 +1,6 @@
 """Where a search index holds each part of a log line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from connectors.core.parsing.logs.owners import SIDECARS
 
 _Name = Annotated[str, StringConstraints(pattern=r"^[^\s,]+$")]
 Names = Annotated[tuple[_Name, ...], OR_ONE_ITEM]
+_NOT_FIELDS = {"name", "indices", "sidecars", "message_object"}
 
 
 class LogLayout(BaseModel, frozen=True, extra="forbid"):
@@ -62,6 +63,20 @@ class LogLayout(BaseModel, frozen=True, extra="forbid"):
     @property
     def read(self) -> tuple[str, ...]:
         return _joined([self.searched, self.order, self.span_id, *self.resource.values(), *self.request.values()])
+
+    def among(self, present: Collection[str]) -> "LogLayout":
+        """Without the fields that a set of lines lacks, which is most of them, so that each line is read quickly."""
+
+        def kept(names: Iterable[str]) -> tuple[str, ...]:
+            return tuple(name for name in names if name in present)
+
+        parts: dict[str, object] = {}
+        for part in LogLayout.model_fields.keys() - _NOT_FIELDS:
+            if isinstance(names := getattr(self, part), dict):
+                parts[part] = {key: own for key, fields in names.items() if (own := kept(fields))}
+            else:
+                parts[part] = kept(names)
+        return self.model_copy(update=parts)
 
 
 def combined(layouts: Sequence[LogLayout]) -> LogLayout:

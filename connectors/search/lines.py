@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 
 from connectors.core.parsing.logs.owners import names_of
 from connectors.core.parsing.otlp_tables import UNKNOWN_SERVICE
@@ -24,8 +25,13 @@ class LogDocument:
     layout: LogLayout
 
     @classmethod
-    def of(cls, hit: SearchHit, layout: LogLayout) -> "LogDocument":
-        fields = flatten(hit.document)
+    def all_of(cls, hits: Sequence[SearchHit], layout: LogLayout) -> list["LogDocument"]:
+        flat = [flatten(hit.document) for hit in hits]
+        layout = layout.among(set[str]().union(*flat))
+        return [cls._of(hit, fields, layout) for hit, fields in zip(hits, flat, strict=True)]
+
+    @classmethod
+    def _of(cls, hit: SearchHit, fields: Json, layout: LogLayout) -> "LogDocument":
         # The document may be more exact than the index, but only the index knows the mapping's date format.
         written = nanoseconds(text_of(fields, layout.time))
         time = hit.time if hit.time and abs(hit.time - written) >= _MILLISECOND else written
@@ -92,13 +98,9 @@ class LogDocument:
 
 def as_written(newest_first: Sequence[LogDocument]) -> Iterator[LogDocument]:
     """Oldest first. The lines of a stack trace often share one timestamp, and lie on several shards."""
-
-    def moment(line: LogDocument) -> tuple[object, ...]:
-        return line.time, line.stream
-
-    arrived = newest_first[::-1]
-    for _, group in groupby(sorted(arrived, key=moment), moment):
-        lines = list(group)
+    arrived = [((line.time, line.stream), line) for line in reversed(newest_first)]
+    for _, group in groupby(sorted(arrived, key=itemgetter(0)), itemgetter(0)):
+        lines = [line for _, line in group]
         if len(lines) > 1 and all(line.text(line.layout.order) for line in lines):
             lines.sort(key=lambda line: nanoseconds(line.text(line.layout.order)))  # An offset reads as a time too.
         yield from lines

@@ -22,6 +22,7 @@ ELASTICSEARCH = SourceType(
     settings=SearchSettings,
     signals=("logs", "traces"),
     connect=_connect,
+    slow_imports=("connectors.search.connector", "opensearchpy"),  # That client serves all but Elasticsearch 9.
     example_url="http://elasticsearch:9200",
     example_settings=("index: my-logs-*", "api_key: my-key"),
     link_advice="Kibana's address, or to Grafana's with grafana_datasource",

@@ -81,7 +81,9 @@ class Service:
         started.callback(self.heartbeat.leave)
         started.callback(self.heartbeat.beating.stop)
         started.callback(task_queue.close, 0)
-        investigation_pool = started.enter_context(closing(WorkerPool(settings.workers, self._limiter)))
+        clients = [module for source in settings.sources for module in source.type.slow_imports]
+        investigation_pool = WorkerPool(settings.workers, self._limiter, preload=clients)
+        started.callback(investigation_pool.close)
         self.tool_executor = ToolExecutor(database, settings, self._limiter)
         started.callback(self.tool_executor.pool.close)
         enrichment_pool = started.enter_context(closing(enrichment_pool_for(settings.model, self._limiter)))

@@ -16,6 +16,7 @@ from tests.support.waiting import eventually
 
 INVESTIGATIONS, STRETCH, TARGET_GROWTH = 1000, 100, 1.05
 _AT_ONCE = 10
+_SETTLE_SECONDS = 1
 _MEASURES = {"The service": "process_resident_memory_bytes", "Its worker": "investigator_workers_memory_bytes"}
 
 
@@ -38,6 +39,9 @@ def run() -> bool:
                 alert = {"status": "resolved", "labels": labels, "startsAt": era.at(540 + number % 60).isoformat()}
                 (last,) = service.post({"groupKey": str(number), "alerts": [alert]})
             eventually(lambda last=last: time.sleep(0.3) or service.incident(last)["report"], timeout=300)
+            # What a job holds while it runs is not growth, and varies by more than the target.
+            eventually(lambda: not service.metric("investigator_workers_busy"))
+            time.sleep(_SETTLE_SECONDS)
             for name, metric in _MEASURES.items():
                 readings[name].append(service.metric(metric) / 1e6)
         eventually(lambda: service.metric("investigator_looks_total", verdict="root_cause") == INVESTIGATIONS)

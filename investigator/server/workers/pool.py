@@ -7,7 +7,9 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
@@ -29,12 +31,18 @@ class WorkerPool:
     """Each process stands alone. In an executor, one job that ran out of memory would end all the others."""
 
     def __init__(
-        self, size: int, limiter: BackendLimiter, on_demand: bool = False, seconds: float = JOB_SECONDS
+        self,
+        size: int,
+        limiter: BackendLimiter,
+        on_demand: bool = False,
+        seconds: float = JOB_SECONDS,
+        preload: Sequence[str] = (),
     ) -> None:
-        """Unless `on_demand`, the processes start now, so that no alert waits for imports."""
-        self._limiter, self._on_demand, self._seconds = limiter, on_demand, seconds
+        """Unless `on_demand`, the processes start now, so that no alert waits for imports. `preload` names more."""
+        self._start = partial(_WorkerProcess, limiter, preload)
+        self._on_demand, self._seconds = on_demand, seconds
         self._lock, self._closed = threading.Lock(), False
-        self._processes = {} if on_demand else {slot: _WorkerProcess(limiter) for slot in range(size)}
+        self._processes = {} if on_demand else {slot: self._start() for slot in range(size)}
         # On demand, the one that ran last runs next, so no more start than are ever needed at once.
         self._idle: queue.Queue[int] = queue.LifoQueue() if on_demand else queue.Queue()
         for slot in range(size):
@@ -85,16 +93,16 @@ class WorkerPool:
             if not (process and process.is_alive) and not self._closed:
                 if process:
                     process.end()
-                process = self._processes[slot] = _WorkerProcess(self._limiter)
+                process = self._processes[slot] = self._start()
             return process
 
 
 class _WorkerProcess:
-    def __init__(self, limiter: BackendLimiter) -> None:
+    def __init__(self, limiter: BackendLimiter, preload: Sequence[str]) -> None:
         self._limiter, self._sending = limiter, threading.Lock()
         self._results: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "investigator.server.workers.process"],
+            [sys.executable, "-P", "-m", "investigator.server.workers.process", *preload],
             env=_FEW_HEAPS | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Our own code, wherever it is.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

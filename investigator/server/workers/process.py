@@ -1,4 +1,7 @@
-"""A worker process: it reads jobs from standard input, and answers each on standard output."""
+"""A worker process: it reads jobs from standard input, and answers each on standard output.
+
+Its arguments name modules to import before the first job.
+"""
 
 import gc
 import os
@@ -26,6 +29,7 @@ def main() -> None:
 
     from connectors.core.errors import InputError
     from connectors.core.http.interceptor import intercepting
+    from connectors.core.system.memory import release_memory
     from connectors.core.system.processes import end_if_orphaned
     from investigator.domain.time_limit import Progress, Supervisor, supervised
     from investigator.infra.db.database import OUTAGES, Database, error_message
@@ -67,8 +71,9 @@ def main() -> None:
                         run_investigation(job, database, trace)
         return trace.stats
 
-    import_module("investigator.analysis.gather.connect")
+    _prepare(sys.argv[1:])
     gc.freeze()
+    gc.set_threshold(100_000)  # A job makes many objects and few cycles, which are collected once it has answered.
     gc.enable()
     channel, waiting = LimiterChannel(send), queue.SimpleQueue[object]()
     imported.put(lambda message: channel.receive(message) if isinstance(message, Permit) else waiting.put(message))
@@ -89,6 +94,20 @@ def main() -> None:
         except Exception as error:
             refusal = str(error) if isinstance(error, InputError) else None
             send(JobFailure(f"{type(error).__name__}: {error}", traceback.format_exc(), refusal=refusal))
+        release_memory()
+
+
+def _prepare(modules: list[str]) -> None:
+    """What the first investigation would otherwise wait for."""
+    from investigator.analysis.gather.conventions import shipped_conventions
+    from investigator.analysis.gather.playbooks import shipped_playbooks
+    from investigator.engine.graph import investigation_graph
+
+    for module in ("investigator.analysis.gather.connect", *modules):
+        import_module(module)
+    shipped_conventions()
+    shipped_playbooks()
+    investigation_graph()
 
 
 def _listen(imported: queue.SimpleQueue[Callable[[object], None]]) -> None:
