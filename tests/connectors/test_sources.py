@@ -1,6 +1,7 @@
 """The list of sources, and what is read from it."""
 
 from contextlib import ExitStack, closing
+from importlib.util import find_spec
 
 import pytest
 
@@ -50,3 +51,8 @@ def test_each_database_is_a_source_but_is_not_enough_to_investigate():
     assert [source.address for source in settings.sources] == ["postgres.orders", "postgres.a.b"]
     assert not settings.has_sources
     assert Settings(kubernetes={}).has_sources
+
+
+@pytest.mark.parametrize("module", [module for source in SOURCE_TYPES for module in source.slow_imports])
+def test_what_workers_import_at_their_start_exists(module):
+    assert find_spec(module)
