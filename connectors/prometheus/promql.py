@@ -96,6 +96,13 @@ def conditions_in(expression: str) -> list[list[str]]:
     return [_operands(alternative, ("and", "unless")) for alternative in alternatives]
 
 
+def between_ors(expression: str) -> list[str]:
+    """The stretches of text that `or` parts, at any depth. They are no expressions, but each has whole selectors."""
+    ors = [token.span() for token in _TOKEN.finditer(expression) if token[0].lower() == "or"][:_MOST_CONDITIONS]
+    edges = [0, *(edge for span in ors for edge in span), len(expression)]
+    return [expression[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
 def _operands(text: str, operators: tuple[str, ...], levels: int = _MOST_NESTING) -> list[str]:
     text = text.strip()
     depth, start, closed, is_excepted, parts = 0, 0, [], False, []

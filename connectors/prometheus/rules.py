@@ -1,7 +1,7 @@
 """Alerting and recording rules, as Prometheus and vmalert serve them."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -31,12 +31,6 @@ class RecordingRule:
     name: str
     expression: str
     labels: Mapping[str, str]
-
-
-def rule_behind(expression: str | None, known: Sequence[AlertingRule]) -> AlertingRule | None:
-    """Of the rules with an alert's name, the one with the expression in its link. With none, that expression."""
-    linked = AlertingRule(expression, own_labels=frozenset({"severity"})) if expression else None
-    return next((rule for rule in known if rule.expression == expression), known[0] if known else linked)
 
 
 class _WireRule(msgspec.Struct):

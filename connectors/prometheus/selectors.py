@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
+from connectors.prometheus.patterns import PatternBudget, matches
 from connectors.prometheus.promql import STRING, selectors_in
 
 # A string alone is the metric's name, as Prometheus 3 writes one with dots.
@@ -22,13 +24,8 @@ class Matcher:
         is_negated = self.operator.startswith("!")
         if "~" not in self.operator:
             return [(value == self.value) != is_negated for value in values]
-        import polars as pl  # The pattern is a sender's. Like RE2 and unlike Python's, this engine takes linear time.
-
-        try:
-            found = pl.Series(values, dtype=pl.String).str.contains(f"^(?:{self.value})$")
-        except pl.exceptions.PolarsError:
-            return [False] * len(values)
-        return [matches != is_negated for matches in found]
+        found = matches(self.value, tuple(values))
+        return [False] * len(values) if found is None else [is_match != is_negated for is_match in found]
 
 
 @dataclass(frozen=True)
@@ -56,9 +53,15 @@ class Selector:
         """Whether a series with these labels, among others, could be one of its."""
         return all(matcher.accepts([labels[matcher.label]])[0] for matcher in self.matchers if matcher.label in labels)
 
+    def within(self, budget: PatternBudget) -> "Selector":
+        """Without the patterns that cost too much to read. It then allows more, and names less."""
+        kept = (one for one in self.matchers if "~" not in one.operator or budget.affords(one.value))
+        return replace(self, matchers=tuple(kept))
 
-def selectors_of(expression: str) -> list[Selector]:
-    return [Selector.parse(text) for text in selectors_in(expression)]
+
+@lru_cache(maxsize=256)
+def selectors_of(expression: str) -> tuple[Selector, ...]:
+    return tuple(map(Selector.parse, selectors_in(expression)))
 
 
 def _unquoted(text: str) -> str:

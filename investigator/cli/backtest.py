@@ -12,12 +12,12 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from connectors.core.errors import InputError, SourceError
-from connectors.core.masking import Masker
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.firings import Firing, exact_start, firings_in
 from connectors.prometheus.promql import quoted
 from investigator.analysis.gather.recording import prepare_folder
+from investigator.analysis.gather.rule_sources import RuleSources, rule_sources
 from investigator.cli.live import check_playbooks, investigate_into, new_folder
 from investigator.cli.output import Output, counting
 from investigator.cli.supervisor import WorkerProcess
@@ -32,18 +32,19 @@ from investigator.infra.db.data_dir import restrict_data_dir
 # Alertmanager waits 30 s before it sends a group. A backtest must see no more than the service would have.
 _INVESTIGATE_AFTER = timedelta(seconds=40)
 _MAX_FIRINGS = 5000
+_MAX_LOOKUPS = 100  # Of rules, for the grouping and then for each incident. Each is a request.
 _NOTHING_FIRED = "If one did, this store lacks the ALERTS series: Grafana's own rules, for one, do not write it."
 
 
 def backtest(
     settings: Settings, window: Window, names: Sequence[str], limit: int, save: Path | None, as_json: bool
 ) -> None:
-    if settings.prometheus is None:
-        raise InputError("past alerts are read from Prometheus; set prometheus.url or INVESTIGATOR_PROMETHEUS__URL")
-    check_playbooks(settings)
-    with closing(Prometheus(settings.prometheus)) as prometheus:
+    with rule_sources(settings) as sources:
+        if (prometheus := sources.prometheus) is None:
+            raise InputError("past alerts are read from Prometheus; set prometheus.url or INVESTIGATOR_PROMETHEUS__URL")
+        check_playbooks(settings)
         try:
-            incidents = _latest_incidents(prometheus, window, [*map(wording.printable, names)], limit, settings.masker)
+            incidents = _latest_incidents(prometheus, sources, window, [*map(wording.printable, names)], limit)
         except SourceError as error:
             raise InputError(f"Prometheus {settings.masker.text(str(error))}") from None
     if not incidents:
@@ -69,7 +70,7 @@ def backtest(
 
 
 def _latest_incidents(
-    prometheus: Prometheus, window: Window, names: Sequence[str], limit: int, masker: Masker
+    prometheus: Prometheus, sources: RuleSources, window: Window, names: Sequence[str], limit: int
 ) -> list[list[Alert]]:
     """For each incident, the alerts that its first investigation would have had."""
     found = [firing for firing in firings_in(prometheus, window, names) if names or _name(firing) not in ALWAYS_FIRING]
@@ -85,7 +86,10 @@ def _latest_incidents(
         for firing in begun[-_MAX_FIRINGS:]
         for alert in [_alert(firing)]
     }
-    incidents = incidents_of([alert for alert, _ in firings.values()])
+    links = _RuleLinks(sources)
+    # The newest get their rules first. A rule matters to grouping only where the labels name no service.
+    latest_first = [alert if alert.subject else links.linked(alert) for alert, _ in reversed(firings.values())]
+    incidents = incidents_of(latest_first[::-1])
     if len(incidents) > limit:
         _print_note(f"Investigating the latest {limit} of {len(incidents)} incidents. --limit takes more.")
 
@@ -94,9 +98,34 @@ def _latest_incidents(
         start = exact_start(prometheus, firings[first.fingerprint, first.starts_at][1])
         firing = {"status": "firing", "ends_at": None, "starts_at": start}
         earliest = (alert for alert in alerts if alert.starts_at == first.starts_at)
-        return [alert.model_copy(update=firing).masked(masker).for_readers() for alert in earliest]
+        links.allow_more()
+        linked = (links.linked(alert).model_copy(update=firing) for alert in earliest)
+        return [alert.masked(sources.masker).for_readers() for alert in linked]
 
     return [first_alerts(alerts) for alerts in incidents[-limit:]]
+
+
+class _RuleLinks:
+    """The series ALERTS holds no expression. This gives a past alert the link that its sender would have."""
+
+    def __init__(self, sources: RuleSources) -> None:
+        self._sources, self._left = sources, _MAX_LOOKUPS
+        self._links: dict[str, str] = {}
+
+    def allow_more(self) -> None:
+        self._left = _MAX_LOOKUPS
+
+    def linked(self, alert: Alert) -> Alert:
+        if alert.fingerprint not in self._links and self._left:
+            found = self._sources.rule_of(alert.model_copy(update={"generator_url": ""}))
+            self._left = 0 if found.prometheus_error and not self._sources.vmalert else self._left - 1
+            rule = found.rule
+            self._links[alert.fingerprint] = _link_to(rule.expression) if rule and rule.can_be_run else ""
+        return alert.model_copy(update={"generator_url": self._links.get(alert.fingerprint) or alert.generator_url})
+
+
+def _link_to(expression: str) -> str:
+    return f"/graph?{urlencode({'g0.expr': expression})}"
 
 
 def _name(firing: Firing) -> str:
@@ -107,7 +136,7 @@ def _alert(firing: Firing) -> Alert:
     # Where the rule is no longer known, this still shows that its expression held.
     held = f'ALERTS{{alertstate="firing",alertname="{quoted(_name(firing))}"}}'
     return Alert(
-        generator_url=f"/graph?{urlencode({'g0.expr': held})}",
+        generator_url=_link_to(held),
         status="resolved" if firing.end else "firing",
         labels=firing.labels,
         starts_at=firing.start,

@@ -153,7 +153,7 @@ class Alert(_Wire, frozen=True):
         """`expression` is the rule's, for an alert whose link does not hold it. `recorded_from` names metrics."""
         expression, names = self.expression or expression or "", names_in(self.own_labels)
         named = min(names, key=lambda name: name.of_others).service if names else None
-        if named is None and expression and (selected := selected_by(expression)):
+        if named is None and expression and (selected := selected_by(expression, self.labels)):
             named = selected.within(place_in(self.own_labels))
         return subject_of(self.name, with_usual_place(self.labels), expression, named, recorded_from)
 

@@ -8,6 +8,8 @@ from connectors.core.telemetry.addresses import host_of, service_at
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.labels import POD_LABELS, NameCandidate, NamingLabels, first_of
 from connectors.prometheus.expansion import LONGEST_EXPRESSION, ExpandedRule
+from connectors.prometheus.patterns import PatternBudget
+from connectors.prometheus.selectors import Selector
 
 ALERT_LABELS = NamingLabels(
     service=(
@@ -41,24 +43,31 @@ def is_guess(label: str) -> bool:
     return label not in ALERT_LABELS.service and _MAY_NAME_A_SERVICE.search(label) is not None
 
 
+def is_secondary(label: str) -> bool:
+    """It names a part of the service that the series is of, or a caller of it."""
+    return is_guess(label) and (label.lower().endswith("component") or _OF_A_CALLER.match(label) is not None)
+
+
 def place_in(labels: Mapping[str, str]) -> Identity:
     """With no name."""
     return Identity("", first_of(labels, ALERT_LABELS.namespace), first_of(labels, ALERT_LABELS.cluster))
 
 
-def selected_by(expression: str) -> Identity | None:
+def selected_by(expression: str, labels: Mapping[str, str]) -> Identity | None:
     """The one service that a rule spells out. It has no cluster, since a selector's may be Envoy's or a database's."""
-    return _selected_by(expression[:LONGEST_EXPRESSION])
+    rule, services = _spelt_out(expression[:LONGEST_EXPRESSION])
+    named = [services[selector] for branch in rule.branches_for(labels) for selector in branch if selector in services]
+    return Identity(named[0].name, named[0].namespace) if len({service.name for service in named}) == 1 else None
 
 
 @lru_cache(256)  # A storm has few rules and many alerts.
-def _selected_by(expression: str) -> Identity | None:
-    named = [
-        min(names, key=lambda name: name.label == "job").service
-        for selector in ExpandedRule(expression, {}).selectors
+def _spelt_out(expression: str) -> tuple[ExpandedRule, dict[Selector, Identity]]:
+    rule = ExpandedRule(expression, {}, budget=PatternBudget(0))  # The webhook compiles no sender's pattern.
+    return rule, {
+        selector: min(names, key=lambda name: name.label == "job").service
+        for selector in rule.selectors
         if (names := [name for name in names_in(selector.labels) if not name.of_others])
-    ]
-    return Identity(named[0].name, named[0].namespace) if len({service.name for service in named}) == 1 else None
+    }
 
 
 def _by_host(name: NameCandidate) -> NameCandidate:

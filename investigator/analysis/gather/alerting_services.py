@@ -6,8 +6,9 @@ from typing import Protocol
 
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.labels import POD_LABELS, NameCandidate
+from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.selectors import Matcher, Selector
-from investigator.domain.alert_labels import ALERT_LABELS, guesses_in, is_guess, names_in, place_in
+from investigator.domain.alert_labels import ALERT_LABELS, guesses_in, is_guess, is_secondary, names_in, place_in
 
 _MOST_SELECTED = 5  # A rule over more services than this is about the system as a whole.
 _ANY_POD = ("7d9f8b6c5d-x2k4p", "0")  # Of a Deployment, and of a StatefulSet.
@@ -25,8 +26,18 @@ class KnownServices(Protocol):
         """Whether its requests are measured."""
 
 
-def alerting_services(labels: Mapping[str, str], selectors: Sequence[Selector], known: KnownServices) -> list[Identity]:
+def alerting_services(labels: Mapping[str, str], rule: ExpandedRule, known: KnownServices) -> list[Identity]:
     """Empty if the telemetry knows none of the names, or none better than the one that the rule gave on purpose."""
+    branches = rule.branches_for(labels)
+    if len(branches) == 1:
+        return _best_named(labels, branches[0], known)
+    # Any side of an `or` may have fired. One that names no service takes nothing from those that do.
+    by_labels, by_branch = _best_named(labels, (), known), (_best_named(labels, one, known) for one in branches)
+    services = list(dict.fromkeys(service for found in by_branch if found != by_labels for service in found))
+    return services if 0 < len(services) <= _MOST_SELECTED else by_labels
+
+
+def _best_named(labels: Mapping[str, str], selectors: Sequence[Selector], known: KnownServices) -> list[Identity]:
     named = names_in(labels)
     # Only traces or logs may know that one, so it gives way to nothing less than a service with requests.
     is_on_purpose = bool(named) and named[0].label == "service" and not named[0].of_others and "instance" not in labels
@@ -34,7 +45,7 @@ def alerting_services(labels: Mapping[str, str], selectors: Sequence[Selector], 
     fallback: list[Identity] = []
     for names in offers:
         services = list(dict.fromkeys(filter(None, map(known.meant_by, names))))
-        if not 0 < len(services) <= _MOST_SELECTED:
+        if not 0 < len(services) <= _MOST_SELECTED or (fallback and is_secondary(names[0].label)):
             continue
         # A job with no requests may be the exporter, or the tool that wrote the rule.
         is_doubtful = names[0].label == "job" or (is_on_purpose and names[0] != named[0])
@@ -56,9 +67,6 @@ def _selected(
     """For each metric and then each label, the names that the rule selects."""
     for metric in dict.fromkeys(selector.metric for selector in selectors):
         own = [selector for selector in selectors if selector.metric == metric]
-        # Of `a{job="cart"} or a{job="pay"}`, an alert with one of these jobs is not about the other.
-        fired = {label: value for one in own for label, value in one.labels.items() if labels.get(label) == value}
-        own = [selector for selector in own if selector.allows(fired)]
         matched = {matcher.label: "?" for selector in own for matcher in selector.matchers}
         usual = [label for label in ALERT_LABELS.service if label in matched]
         for label in (*usual, *(guess.label for guess in guesses_in(matched))):

@@ -6,10 +6,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from connectors.core.errors import SourceError
 from connectors.core.source import ConnectContext
 from connectors.core.telemetry.aliases import Aliases
-from connectors.grafana.api import GrafanaApi
-from connectors.prometheus.client import Prometheus
 from investigator.analysis.gather.conventions import Conventions
 from investigator.analysis.gather.live import Stack
+from investigator.analysis.gather.rule_sources import rule_sources
 from investigator.analysis.gather.sources import LiveSource
 from investigator.domain.settings import Settings
 
@@ -18,7 +17,7 @@ from investigator.domain.settings import Settings
 def connected(settings: Settings, conventions: Conventions) -> Iterator[Stack]:
     """Nothing is asked of a source until a query is."""
     with ExitStack() as opened:
-        prometheus = opened.enter_context(closing(Prometheus(settings.prometheus))) if settings.prometheus else None
+        rules = opened.enter_context(rule_sources(settings))
         context = connect_context(settings, conventions)
         stores = [
             LiveSource(source.name, signal, opened.enter_context(closing(store)), source.settings.timeout_seconds)
@@ -33,10 +32,16 @@ def connected(settings: Settings, conventions: Conventions) -> Iterator[Stack]:
             with suppress(SourceError):  # Reading the changes meets the same credentials, and reports the gap.
                 cluster_api = ClusterApi(opened.enter_context(connect(settings.kubernetes)), settings.kubernetes)
         aliases = Aliases.from_settings(settings.aliases)
-        vmalert = opened.enter_context(closing(Prometheus(settings.vmalert, "vmalert"))) if settings.vmalert else None
-        access = settings.grafana_api or (settings.prometheus and settings.prometheus.proxying_grafana)
-        grafana = opened.enter_context(closing(GrafanaApi(access))) if access else None
-        yield Stack(prometheus, conventions.metrics, stores, aliases, settings.masker, cluster_api, vmalert, grafana)
+        yield Stack(
+            rules.prometheus,
+            conventions.metrics,
+            stores,
+            aliases,
+            settings.masker,
+            cluster_api,
+            rules.vmalert,
+            rules.grafana,
+        )
 
 
 def connect_context(settings: Settings, conventions: Conventions) -> ConnectContext:

@@ -15,6 +15,7 @@ from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.discovery import DiscoveredMetrics, discover_metrics, labels_of_instance, list_metrics
 from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.fleet import Fleet
+from connectors.prometheus.patterns import PatternBudget
 from connectors.prometheus.selectors import Selector
 from investigator.analysis.gather.alerting_services import alerting_services, is_only_the_rules_job
 from investigator.analysis.gather.background import DEADLINE_FACTOR, briefly, in_background
@@ -67,13 +68,13 @@ def discover(
 
 def subjects_of(
     alerts: Sequence[Alert], found: FoundRule, fleet: Fleet, prometheus: Prometheus | None, window: Window
-) -> list[Subject]:
-    """`found` is the first alert's rule. An alert whose rule sums a few services has a subject for each."""
-    first, known, addresses = alerts[0], _FleetServices(fleet), set[str]()
+) -> list[list[Subject]]:
+    """For each alert, its subjects: several if its rule sums a few services. `found` is the first alert's rule."""
+    first, known, addresses, budget = alerts[0], _FleetServices(fleet), set[str](), PatternBudget()
 
     @cache
-    def selectors_in_link(expression: str) -> list[Selector]:
-        return ExpandedRule(expression, {}).selectors
+    def rule_in_link(expression: str) -> ExpandedRule:
+        return ExpandedRule(expression, {}, budget=budget)
 
     @cache
     def owner_of(address: str) -> Identity | None:
@@ -87,21 +88,22 @@ def subjects_of(
     about = []
     for alert in alerts:
         # Namesakes may be different rules, and one rule may read another recording rule for each of its alerts.
-        selectors = found.expanded.selectors if alert is first else selectors_in_link(alert.expression or "")
+        rule = found.expanded if alert is first else rule_in_link(alert.expression or "")
         expression = found.rule.expression if found.rule and alert.name == first.name else None
         beneath = found.expanded.selectors if expression else ()
         subject = alert.about(expression, [selector.metric for selector in beneath])
         if not subject.is_as_labelled:
-            about.append(subject)
+            about.append([subject])
             continue
         labels = fleet.naming.own(ALERT_LABELS, alert.own_labels)
-        services: Sequence[Identity | None] = alerting_services(labels, selectors, known)
+        services: Sequence[Identity | None] = alerting_services(labels, rule, known)
         if not services:
+            selectors = rule.selectors
             selected = (selector.labels.get("instance") for selector in selectors)
             address = alert.labels.get("instance") or next(filter(None, selected), "")
             named = [fleet.aliases.meaning(name.service) for name in fleet.naming.specific(names_in(labels))]
             services = [next(iter(named), None) or owner_of(address) or _unconfirmed(alert, subject, selectors, fleet)]
-        about += map(subject.known_as, services)
+        about.append([subject.known_as(service) for service in services])
     return about
 
 

@@ -44,6 +44,7 @@ from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
 from investigator.domain.settings.limits import Limits
+from investigator.domain.subject import Subject
 
 if TYPE_CHECKING:  # The client takes long to import.
     from connectors.kubernetes.state import ClusterApi
@@ -68,6 +69,10 @@ class Stack:
     vmalert: Prometheus | None = None
     grafana: GrafanaApi | None = None
 
+    @property
+    def rules(self) -> RuleSources:
+        return RuleSources(self.masker, self.prometheus, self.vmalert, self.grafana)
+
 
 class LiveProvider:
     def __init__(
@@ -81,6 +86,7 @@ class LiveProvider:
         self._discovery_error: SourceError | None = None
         self._mismatch = Mismatch()
         self._rule_gaps: tuple[Gap, ...] = ()
+        self._subjects: dict[str, Subject] = {}
         self._sources = self._connected()
         self._survey = ClusterSurvey(None, None, stack.aliases, stack.masker)
         self._gathered_at = time.monotonic()
@@ -88,8 +94,7 @@ class LiveProvider:
     def define(self, alerts: Sequence[Alert]) -> Problem:
         now, focus = self._as_of or datetime.now(UTC), in_focus(alerts)
         source = SourceCluster(focus, self._prometheus, self._api_cluster)
-        stack = self._stack
-        found = RuleSources(stack.masker, self._prometheus, stack.vmalert, stack.grafana).find(focus[0])
+        found = self._stack.rules.find(focus[0])
         run, self._rule_gaps = run_rule(focus[0], found, self._prometheus, now), found.gaps
         problem = define(alerts, now, run.rule)
         until_the_alert = Window(start=problem.window.start, end=min(problem.fired_at, problem.window.end))
@@ -105,7 +110,9 @@ class LiveProvider:
         self._sources = self._connected()
         rule = run.result(focus[0], needs_cluster=self._mismatch.is_of_first)
         answering = None if self._discovery_error else self._prometheus
-        about = subjects_of(focus, found, self._fleet, answering, until_the_alert)
+        by_alert = subjects_of(focus, found, self._fleet, answering, until_the_alert)
+        self._subjects = {alert.fingerprint: own[0] for alert, own in zip(focus, by_alert, strict=True) if not own[1:]}
+        about = [subject for own in by_alert for subject in own]
         self._survey = self._survey_for(define(alerts, now, rule, about), focus, source)
         return define(alerts, now, rule, self._survey.resolved(about))
 
@@ -161,7 +168,7 @@ class LiveProvider:
             records += unanswered(problem, fleet, self._discovery_error, no_traces, self._stack.masker)
             gaps += () if self._discovery_error else unmeasured(problem, fleet, changed, "traces" not in self._sources)
         unseen = set(fleet.services) - examined - set(related or fleet.services)
-        beyond = ScreenedFleet(graph.edges, set(changed.unhealthy) - examined, unseen)
+        beyond = ScreenedFleet(graph.edges, set(changed.unhealthy) - examined, unseen, self._subjects)
         return Gathered(telemetry, tuple(records), tuple(gaps), self._capabilities(problem, records, scope), beyond)
 
     def has_time(self, rounds_done: int) -> bool:

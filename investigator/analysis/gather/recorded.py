@@ -14,6 +14,7 @@ from connectors.core.telemetry.labels import NameCandidate
 from connectors.core.telemetry.queries import QueryResult, Window
 from connectors.core.telemetry.tables import SOURCES, Source, Telemetry, calls_in, calls_table, to_datetime
 from connectors.prometheus.expansion import ExpandedRule
+from connectors.prometheus.patterns import PatternBudget
 from connectors.recording.connector import RecordingConnector
 from connectors.recording.reader import FILE_NAMES
 from investigator.analysis.gather.alerting_services import alerting_services, is_only_the_rules_job
@@ -63,6 +64,7 @@ def _renamed(telemetry: Telemetry, aliases: Aliases) -> Telemetry:
 class _RecordedServices:
     respelling: Respelling
     aliases: Aliases
+    budget: PatternBudget
 
     def spellings(self) -> list[Identity]:
         return [name for service in self.respelling.services for name in self.aliases.spellings(service)]
@@ -80,10 +82,10 @@ class _RecordedServices:
         named = subject.service and self._as_spelt(subject.service)
         if not subject.is_as_labelled or (named and self.serves(named)):
             return [subject.known_as(named)]
-        selectors = ExpandedRule(alert.expression or "", alert.labels).selectors
-        if services := alerting_services(alert.own_labels, selectors, self):
+        rule = ExpandedRule(alert.expression or "", alert.labels, budget=self.budget)
+        if services := alerting_services(alert.own_labels, rule, self):
             return [subject.known_as(service).model_copy(update={"in_place_of": named}) for service in services]
-        is_job = subject.service and is_only_the_rules_job(subject.service, alert.own_labels, selectors)
+        is_job = subject.service and is_only_the_rules_job(subject.service, alert.own_labels, rule.selectors)
         return [subject.known_as(None if is_job else named)]
 
     def _as_spelt(self, service: Identity) -> Identity:
@@ -106,7 +108,7 @@ class FilesProvider:
     def define(self, alerts: Sequence[Alert]) -> Problem:
         first = in_focus(alerts)[0]
         rule = AlertRule(expression=first.expression) if first.expression else None
-        known = _RecordedServices(self._respelling, self.aliases)
+        known = _RecordedServices(self._respelling, self.aliases, PatternBudget())
         about = [subject for alert in in_focus(alerts) for subject in known.subjects_of(alert)]
         problem = define(alerts, first.starts_at, rule, about)
         times = pl.concat([self._telemetry.table(source)["time"] for source in SOURCES]).drop_nulls().to_numpy()

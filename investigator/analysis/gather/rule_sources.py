@@ -1,7 +1,7 @@
 """Finding the rule behind an alert, and the recording rules beneath it, wherever the settings give access."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,12 +10,20 @@ from connectors.core.masking import Masker
 from connectors.grafana.api import GrafanaApi, rule_uid_in
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.expansion import ExpandedRule
-from connectors.prometheus.rules import AlertingRule, RecordingRule, rule_behind
+from connectors.prometheus.rules import AlertingRule, RecordingRule
 from connectors.prometheus.selectors import selectors_of
 from investigator.analysis.gather.background import briefly, promptly
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 from investigator.domain.report import Gap
+from investigator.domain.settings import Settings
+
+
+@dataclass(frozen=True)
+class RuleLookup:
+    rule: AlertingRule | None
+    gaps: tuple[Gap, ...]
+    prometheus_error: SourceError | None
 
 
 @dataclass(frozen=True)
@@ -32,27 +40,34 @@ class RuleSources:
     vmalert: Prometheus | None = None
     grafana: GrafanaApi | None = None
 
-    def find(self, alert: Alert) -> FoundRule:
-        rule, gaps = None, []
+    def rule_of(self, alert: Alert) -> RuleLookup:
+        """From the program that evaluates it, or else from Prometheus, or else from the alert's link."""
+        rule, gaps, error, known = None, [], None, []
         try:
             rule = self._from_its_sender(alert)
-        except SourceError as error:
+        except SourceError as failure:
             sender = "Grafana" if rule_uid_in(alert.generator_url) else "vmalert"
-            reason = self.masker.text(f"its rule could not be read: {sender} {error}")
+            reason = self.masker.text(f"its rule could not be read: {sender} {failure}")
             gaps.append(Gap(source="alert", reason=wording.one_line(reason, 300)))
+        if rule is None and self.prometheus:
+            try:
+                known = promptly(partial(self.prometheus.rules_named, alert.name, alert.labels))
+            except SourceError as failure:  # A proxy may serve nothing but the query API.
+                error = failure
+        return RuleLookup(rule or _among(known, alert), tuple(gaps), error)
+
+    def find(self, alert: Alert) -> FoundRule:
+        """With the recording rules beneath it."""
+        lookup = self.rule_of(alert)
+        rule, gaps = lookup.rule, lookup.gaps
         servers = [server for server in (None if gaps else self.vmalert, self.prometheus) if server]
-        if rule is None:
-            # A proxy may serve nothing but the query API.
-            known = self.prometheus and briefly(partial(self.prometheus.rules_named, alert.name, alert.labels))
-            with suppress(SourceError):
-                rule = rule_behind(alert.expression, known or []) if alert.expression else _only_one(known or [], alert)
 
         def recorded(names: Collection[str]) -> list[RecordingRule]:
             answers = (briefly(partial(server.recording_rules, names)) for server in servers)
             found = next(filter(None, answers), [])
             return [replace(one, expression=self.masker.text(one.expression)) for one in found]
 
-        return FoundRule(rule, ExpandedRule.fetch(rule.expression if rule else "", alert.labels, recorded), tuple(gaps))
+        return FoundRule(rule, ExpandedRule.fetch(rule.expression if rule else "", alert.labels, recorded), gaps)
 
     def _from_its_sender(self, alert: Alert) -> AlertingRule | None:
         """Raises SourceError."""
@@ -79,6 +94,26 @@ class RuleSources:
             raise SourceError("has a rule of another name under its uid")
         in_grafana = self.prometheus.settings.grafana if self.prometheus else None
         return found.as_alerting_rule(in_grafana[1] if in_grafana else None)
+
+
+@contextmanager
+def rule_sources(settings: Settings) -> Iterator[RuleSources]:
+    with ExitStack() as opened:
+        prometheus = opened.enter_context(closing(Prometheus(settings.prometheus))) if settings.prometheus else None
+        vmalert = opened.enter_context(closing(Prometheus(settings.vmalert, "vmalert"))) if settings.vmalert else None
+        access = settings.grafana_api or (settings.prometheus and settings.prometheus.proxying_grafana)
+        grafana = opened.enter_context(closing(GrafanaApi(access))) if access else None
+        yield RuleSources(settings.masker, prometheus, vmalert, grafana)
+
+
+def _among(namesakes: Sequence[AlertingRule], alert: Alert) -> AlertingRule | None:
+    """A link differs from its rule if it was masked, or if the rule has been edited since."""
+    rule = next((one for one in namesakes if one.expression == alert.expression), None)
+    with suppress(SourceError):
+        rule = rule or _only_one(namesakes, alert)
+    if alert.expression and not (rule and rule.can_be_run):
+        return AlertingRule(alert.expression, own_labels=frozenset({"severity"}))
+    return rule
 
 
 def _only_one(namesakes: Sequence[AlertingRule], alert: Alert) -> AlertingRule | None:

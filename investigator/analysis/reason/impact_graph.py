@@ -52,6 +52,7 @@ def impact_graph_of(
         causes=tuple(cause.identity for cause in causes),
         first_hand=frozenset(first_hand),
         aliases=aliases,
+        subjects=beyond.subjects,
     )
 
 

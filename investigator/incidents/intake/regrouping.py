@@ -1,7 +1,7 @@
 """After an investigation: incidents with one origin merge, and alerts with another origin are split off."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -13,6 +13,7 @@ from investigator.domain.alert import Alert
 from investigator.domain.blast_radius import BlastRadius
 from investigator.domain.impact_graph import ImpactGraph
 from investigator.domain.incident import Urgency
+from investigator.domain.subject import Subject
 from investigator.incidents.intake.linking import JOIN_WITHIN, Linked
 from investigator.incidents.intake.origins import IncidentOrigins
 from investigator.infra.db import links, schedule, storms
@@ -44,7 +45,7 @@ def plan_for(
     others = storms.neighbours(
         connection, incident_id, impact_graph.fired_at - JOIN_WITHIN, impact_graph.fired_at + JOIN_WITHIN
     )
-    own = [(alert, alert.about()) for alert in seen if not alert.is_monitoring_fault]
+    own = [(alert, impact_graph.about(alert)) for alert in seen if not alert.is_monitoring_fault]
     theirs = {neighbour.id: [alert.about() for alert in neighbour.alerts] for neighbour in others}
     origins = IncidentOrigins(
         impact_graph, [*(about for _, about in own), *(about for subjects in theirs.values() for about in subjects)]
@@ -64,14 +65,22 @@ def plan_for(
         return {origin} if 2 * homes[origin] > homes.total() else set(homes)
 
     found = {neighbour.id: origins_of(neighbour) for neighbour in others}
-    moved = storms.split_before(connection, incident_id)
+    staying = storms.split_before(connection, incident_id) | _keys_of_several(own)
     leaving = [
         SplitIncident(alerts, origins.blast_radius(other), next((key for key in found if found[key] == {other}), None))
-        for other, alerts in _unrelated_alerts(origins, by_service, origin, moved, impact_graph).items()
+        for other, alerts in _unrelated_alerts(origins, by_service, origin, staying, impact_graph).items()
     ]
     blast_radius = origins.blast_radius(origin)
     same = [other.id for other in others if other.blast_radius and other.blast_radius.shares_origin_with(blast_radius)]
     return RegroupingPlan(blast_radius, leaving, sorted({*same, *(key for key in found if found[key] == {origin})}))
+
+
+def _keys_of_several(own: Sequence[tuple[Alert, Subject]]) -> set[str | None]:
+    """Alerts move by the service that their labels name. They cannot if that is none, or stands for several."""
+    names = group_pairs(
+        (links.AlertKeys.of(alert, "").subject, about.service and about.service.name) for alert, about in own
+    )
+    return {None, *(key for key, services in names.items() if len(set(services)) > 1)}
 
 
 def _main_origin(
@@ -91,13 +100,14 @@ def _unrelated_alerts(
     origins: IncidentOrigins,
     by_service: dict[Identity, list[Alert]],
     origin: Identity,
-    moved: set[str],
+    staying: Collection[str | None],
     impact_graph: ImpactGraph,
 ) -> dict[Identity, list[Alert]]:
     """Only a call graph can show that two services have nothing to do with each other."""
     unrelated: dict[Identity, list[Alert]] = defaultdict(list)
     for service, alerts in sorted(by_service.items()):
-        home, stays = origins.home(service), any(links.AlertKeys.of(alert, "").subject in moved for alert in alerts)
+        home = origins.home(service)
+        stays = any(links.AlertKeys.of(alert, "").subject in staying for alert in alerts)
         if stays or origins.belongs_to(service, origin) or not origins.has_known_calls(service):
             continue
         # Shared infrastructure may have users that were not seen, so from there only a sure cause leaves.

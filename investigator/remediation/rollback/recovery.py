@@ -10,10 +10,10 @@ from typing import Literal
 from connectors.core.errors import SourceError
 from connectors.core.telemetry.labels import is_cluster_label
 from connectors.core.telemetry.queries import Window
-from connectors.prometheus.client import Prometheus
 from connectors.prometheus.promql import range_of, selectors_in
-from connectors.prometheus.rules import AlertingRule, rule_behind
+from connectors.prometheus.rules import AlertingRule
 from investigator.analysis.gather.background import briefly
+from investigator.analysis.gather.rule_sources import RuleSources
 from investigator.domain import wording
 from investigator.domain.alert import Alert
 
@@ -31,7 +31,7 @@ class RecoveryCheck:
 
 
 def check_symptom(
-    alerts: Sequence[Alert], prometheus: Prometheus | None, since: datetime, window: Window, cluster: str = ""
+    alerts: Sequence[Alert], sources: RuleSources, since: datetime, window: Window, cluster: str = ""
 ) -> RecoveryCheck:
     """`since` and `cluster` are the rollback's. An expression must be quiet through the whole of `window`."""
     alerts = [alert for alert in alerts if alert.about().located.may_be_in(cluster)] or alerts
@@ -40,10 +40,10 @@ def check_symptom(
         return RecoveryCheck("unknown", "the alerts had resolved before the rollback")
     # An expression that is quiet in one cluster's Prometheus says nothing of an alert from another.
     is_named = any(alert.about().located.cluster for alert in current)
-    watched = (briefly(prometheus.own_cluster) if prometheus and is_named else None) or cluster
+    watched = (briefly(sources.prometheus.own_cluster) if sources.prometheus and is_named else None) or cluster
     try:
         seen = [
-            _check(alert, prometheus if n < _MOST_ASKED and alert.about().located.may_be_in(watched) else None, window)
+            _check(alert, sources if n < _MOST_ASKED and alert.about().located.may_be_in(watched) else None, window)
             for n, alert in enumerate(current)
         ]
     except SourceError as error:
@@ -58,17 +58,14 @@ def _may_have_fired_after(alert: Alert, time: datetime) -> bool:
     return alert.status == "firing" or alert.is_end_inferred or (alert.ends_at or time) >= time
 
 
-def _check(alert: Alert, prometheus: Prometheus | None, window: Window) -> RecoveryCheck:
-    rule = _rule(alert, prometheus) if prometheus else None
-    if prometheus is None or rule is None:
-        if alert.is_end_inferred:
-            return RecoveryCheck("unknown", f"the end of {alert.title} was only inferred from a truncated notification")
-        if alert.status == "resolved":
-            return RecoveryCheck("recovered", f"{alert.title} has resolved")
-        return RecoveryCheck("not_recovered", f"{alert.title} is still firing")
+def _check(alert: Alert, sources: RuleSources | None, window: Window) -> RecoveryCheck:
+    if not (sources and (prometheus := sources.prometheus) and (rule := _rule(alert, sources))):
+        return _by_status(alert)
     labels = {key: value for key, value in alert.labels.items() if is_cluster_label(key) or not _REPLACED.search(key)}
     if prometheus.holds(rule, labels, window, max(1, math.ceil(window.seconds / _POINTS))):
         return RecoveryCheck("not_recovered", f"the expression of {alert.title} still holds")
+    if rule.may_read_another_store:
+        return _by_status(alert)
     inputs = _inputs(rule.expression, [key for key in labels if _LABEL_NAME.fullmatch(key)])
     last_moment = Window(start=window.end, end=window.end)
     if not (inputs and prometheus.holds(replace(rule, expression=inputs), labels, last_moment, 1)):
@@ -76,15 +73,20 @@ def _check(alert: Alert, prometheus: Prometheus | None, window: Window) -> Recov
     return RecoveryCheck("recovered", f"the expression of {alert.title} no longer holds")
 
 
-def _rule(alert: Alert, prometheus: Prometheus) -> AlertingRule | None:
-    expression = alert.expression
-    try:
-        known = prometheus.rules_named(alert.name, alert.labels)
-    except SourceError as error:
-        if not expression and (error.down or error.retry):
-            raise
-        known = []  # A proxy may serve nothing but the query API.
-    return rule_behind(expression, known)
+def _by_status(alert: Alert) -> RecoveryCheck:
+    if alert.is_end_inferred:
+        return RecoveryCheck("unknown", f"the end of {alert.title} was only inferred from a truncated notification")
+    if alert.status == "resolved":
+        return RecoveryCheck("recovered", f"{alert.title} has resolved")
+    return RecoveryCheck("not_recovered", f"{alert.title} is still firing")
+
+
+def _rule(alert: Alert, sources: RuleSources) -> AlertingRule | None:
+    """One that can be run. Raises SourceError."""
+    found = sources.rule_of(alert)
+    if found.rule is None and (error := found.prometheus_error) and (error.down or error.retry):
+        raise error
+    return found.rule if found.rule and found.rule.can_be_run else None
 
 
 def _inputs(expression: str, label_names: Sequence[str]) -> str:

@@ -1,14 +1,14 @@
 """The side effects of a request. Each may be repeated, or run by two replicas at once."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from connectors.core.errors import SourceError
 from connectors.core.telemetry.queries import Window
 from connectors.kubernetes.target import RollbackTarget, StaleTarget
-from connectors.prometheus.client import Prometheus
+from investigator.analysis.gather.rule_sources import rule_sources
 from investigator.domain.rollback import SERVICE, Rollback
 from investigator.domain.settings import Settings
 from investigator.infra.db import incidents, rollbacks
@@ -59,12 +59,11 @@ class RollbackSteps:
             return
         with self.database.reading() as connection:
             alerts = incidents.alerts_of(connection, incidents.survivor_of(connection, rollback.incident_id))
-        prometheus = Prometheus(self.settings.prometheus) if self.settings.prometheus else None
         now = datetime.now(UTC)
         quiet = Window(start=now - timedelta(seconds=self.settings.rollback.quiet_seconds), end=now)
-        with closing(prometheus) if prometheus else nullcontext():
+        with rule_sources(self.settings) as sources:
             cluster = self.settings.kubernetes.cluster if self.settings.kubernetes else ""
-            seen = check_symptom(alerts, prometheus, rollback.rolled_back_at, quiet, cluster)
+            seen = check_symptom(alerts, sources, rollback.rolled_back_at, quiet, cluster)
         with self._changing(rollback_id) as (writer, rollback):
             if rollback.recovery != "checking":
                 return

@@ -1,5 +1,6 @@
 """Which services an alert is about, by its labels and its rule."""
 
+import time
 from contextlib import closing
 from urllib.parse import urlencode
 
@@ -38,6 +39,9 @@ def fleet():
     return Fleet([serving, found("up", "tools/slo-operator", "shop/worker")], Aliases())
 
 
+EITHER = 'a{job="cart",queue="in"} > 1 or b{job="pay",queue="out"} > 1'
+
+
 def summed(matchers):
     return f"sum(rate(http_requests_total{{{matchers}}}[5m])) > 1"
 
@@ -67,6 +71,20 @@ def summed(matchers):
         ({}, summed('exported_service="pay"'), ["pay"]),
         ({"job": "gone"}, summed('job=~"gone|pay"'), ["gone"]),
         ({"job": "worker"}, summed('job="pay"') + " or " + summed('job="worker"'), ["worker"]),
+        # A part or a caller of a known job does not take its place, as a proxy's backend does.
+        ({}, summed('job="worker",component="search"'), ["worker"]),
+        ({"job": "worker", "app_kubernetes_io_component": "cart"}, "", ["worker"]),
+        ({"job": "worker", "caller_service": "cart"}, "", ["worker"]),
+        ({}, summed('job="worker",backend="pay"'), ["pay"]),
+        ({}, summed('job="mesh",component="pay"'), ["pay"]),
+        # Any side of an `or` may have fired, unless the alert's labels tell.
+        ({}, 'a{job="cart"} > 1 or b{service="pay"} > 1', ["cart", "pay"]),
+        ({}, 'sum(rate(a{job="cart"}[1m]) or rate(b{job="pay"}[1m]) or vector(0)) > 1', ["cart", "pay"]),
+        ({"queue": "out"}, EITHER, ["pay"]),
+        ({"queue": "its-own"}, EITHER, ["cart", "pay"]),
+        ({"code": "429"}, 'a{job="cart",code=~"5.."} or b{job="pay",code=~"4.."}', ["pay"]),
+        ({"job": "worker"}, 'a{job="cart"} or b{job="worker"}', ["worker"]),
+        ({"job": "slo-operator"}, 'a{service="cart"} or b', ["cart"]),
         ({}, summed('job=~".+"'), ["None"]),
         ({}, summed('job!="pay"'), ["None"]),
         ({}, summed('job="mesh"'), ["None"]),
@@ -75,7 +93,7 @@ def summed(matchers):
 )
 def test_the_fleet_decides_among_the_names(fleet, labels, expression, services):
     fired = alert(labels, expression)
-    about = subjects_of([fired], RuleSources(Settings().masker).find(fired), fleet, None, window(0, 600))
+    (about,) = subjects_of([fired], RuleSources(Settings().masker).find(fired), fleet, None, window(0, 600))
     assert [str(subject.service) for subject in about] == services
 
 
@@ -89,6 +107,22 @@ def test_the_fleet_decides_among_the_names(fleet, labels, expression, services):
 )
 def test_an_alert_has_the_one_service_of_its_link_as_it_arrives(expression, title):
     assert alert({}, expression).title == title
+
+
+def test_its_labels_choose_among_the_services_of_its_link_as_it_arrives():
+    assert alert({"queue": "out"}, EITHER).title == "Errors on pay"
+
+
+@pytest.mark.parametrize("costly", [r"\\w{900}", r"\\pL{90}", "(.{99}){99}", r"\\w\\w\\w", r"(?i)[\\S]"])
+def test_costly_patterns_in_a_storms_links_take_a_bounded_time(fleet, costly):
+    def link(number):
+        return " or ".join(f'm{{job=~"{costly}{number}x{side}{n}"}}' for side in range(4) for n in range(4))
+
+    storm = [alert({"job": "gone"}, link(number)) for number in range(30)] + [alert({}, summed('job=~"cart|pay"'))]
+    began = time.process_time()
+    about = subjects_of(storm, RuleSources(Settings().masker).find(storm[0]), fleet, None, window(0, 600))
+    assert time.process_time() - began < 2
+    assert [subject.service.name for subject in about[-1]] == ["cart", "pay"]
 
 
 def test_the_expression_in_a_link_to_victoria_metrics():
@@ -141,6 +175,11 @@ def found_among(namesakes, fired, source):
 def test_a_namesake_is_not_taken_for_the_alerts_rule(source, namesakes, fired, rule):
     found = found_among(namesakes, fired, source)
     assert (found.rule and (found.rule.expression, found.rule.can_be_run)) == rule
+
+
+def test_a_link_that_fits_no_rule_gets_no_other_services():
+    assert found_among([CART, PAY], alert({"job": "pay"}, f"{PAY}0"), "prometheus").rule.expression == PAY
+    assert found_among([CART, PAY], alert({}, f"{PAY}0"), "prometheus").rule.expression == f"{PAY}0"
 
 
 def test_vmalerts_namesakes_are_a_gap_and_do_not_replace_a_linked_expression():

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 from connectors.core.telemetry.aliases import Aliases
@@ -101,3 +102,19 @@ def test_a_group_is_not_shattered_by_a_graph_that_connects_none_of_it(database):
         (incident,) = linker.listed()
         plan = plan_for(connection, incident, linker.get(incident).alerts, seen)
     assert [[alert.labels["service"] for alert in part.alerts] for part in plan.leaving] == [["e"]]
+
+
+def test_alerts_are_placed_by_what_the_investigation_learnt_of_their_rules(database):
+    linker = AlertLinker(database)
+    linker.deliver(*(firing("Budget", "slos", slo=name) for name in "123"))
+    (incident,) = linker.listed()
+    alerts = linker.get(incident).alerts
+    learnt = {
+        alert.fingerprint: alert.about().known_as(Identity(name)) for alert, name in zip(alerts, "aab", strict=True)
+    }
+    seen = impact_graph("ga gb", "ab")
+    with database.reading() as connection:
+        assert plan_for(connection, incident, alerts, seen) is None
+        plan = plan_for(connection, incident, alerts, replace(seen, subjects=learnt))
+    # All three have one service in their labels, so moving that of b would take those of a along.
+    assert (plan.blast_radius.origins, plan.leaving) == ((Identity("a"),), [])

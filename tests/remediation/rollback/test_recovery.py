@@ -1,14 +1,16 @@
 """Judging the symptom after a rollback, on a real Prometheus."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from urllib.parse import urlencode
 
 import pytest
 
 from connectors.core.http.settings import HttpSettings
+from connectors.core.masking import Masker
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.client import Prometheus
 from connectors.prometheus.promql import selectors_in
+from investigator.analysis.gather.rule_sources import RuleSources
 from investigator.domain.alert import Alert
 from investigator.remediation.rollback.recovery import check_symptom
 from tests.incidents.intake.bodies import firing, minute, resolved
@@ -70,7 +72,7 @@ def alert(service, expression=RATIO, end=None, **labels):
     ],
 )
 def test_recovery_needs_a_quiet_expression_that_still_has_data(prometheus, alerts, recovery):
-    assert check_symptom(alerts, prometheus, ROLLED_BACK, QUIET).recovery == recovery
+    assert check_symptom(alerts, RuleSources(Masker(), prometheus), ROLLED_BACK, QUIET).recovery == recovery
 
 
 @pytest.mark.parametrize(
@@ -83,19 +85,35 @@ def test_recovery_needs_a_quiet_expression_that_still_has_data(prometheus, alert
 )
 def test_an_end_that_was_only_inferred_is_no_recovery(prometheus, ended, recovery):
     alerts = [alert("healed"), ended.model_copy(update={"is_end_inferred": True})]
-    assert check_symptom(alerts, prometheus, ROLLED_BACK, QUIET).recovery == recovery
+    assert check_symptom(alerts, RuleSources(Masker(), prometheus), ROLLED_BACK, QUIET).recovery == recovery
+
+
+@pytest.mark.parametrize(("service", "recovery"), [("healed", "recovered"), ("broken", "not_recovered")])
+def test_a_rule_that_only_vmalert_knows_is_run_and_not_its_namesake(prometheus, service, recovery):
+    queries = (
+        RATIO.replace("{code", f'{{service="{name}",code').replace("l[", f'l{{service="{name}"}}[')
+        for name in ("silent", service)
+    )
+    rules = [{"name": "Errors", "query": query} for query in queries]
+    reply = Reply(200, {"status": "success", "data": {"groups": [{"rules": rules}]}})
+    ended = alert(service, None, end=3 if service == "broken" else None)  # Its status alone would say the opposite.
+    with StandIn(lambda _: reply) as server, closing(Prometheus(HttpSettings(url=server.url))) as vmalert:
+        seen = check_symptom([ended], RuleSources(Masker(), prometheus, vmalert), ROLLED_BACK, QUIET)
+    assert seen.recovery == recovery
 
 
 def test_another_clusters_alert_that_resolves_is_no_recovery_of_ours(prometheus):
     alerts = [alert("healed", end=1, cluster="prod"), alert("healed", end=3, cluster="staging")]
-    assert check_symptom(alerts, prometheus, ROLLED_BACK, QUIET, "prod").recovery == "unknown"
+    assert check_symptom(alerts, RuleSources(Masker(), prometheus), ROLLED_BACK, QUIET, "prod").recovery == "unknown"
 
 
 @pytest.mark.parametrize("expression", [RATIO, None])
 def test_a_resolved_alert_is_no_recovery_while_prometheus_is_down(expression):
     with StandIn(lambda _: Reply(503, "down")) as server:
         prometheus = Prometheus(HttpSettings(url=server.url, retries=0))
-        seen = check_symptom([alert("healed", expression, end=3)], prometheus, ROLLED_BACK, QUIET)
+        seen = check_symptom(
+            [alert("healed", expression, end=3)], RuleSources(Masker(), prometheus), ROLLED_BACK, QUIET
+        )
     assert (seen.recovery, seen.reason) == ("unknown", "Prometheus answered (HTTP 503): down")
 
 
