@@ -14,7 +14,9 @@ from connectors.core.http.links import grafana_link
 from connectors.core.http.replies import decoded, unexpected_reply
 from connectors.core.http.store import HttpStore
 from connectors.core.parsing.otlp_tables import spans_table
+from connectors.core.parsing.span_tags import ERROR_EVENTS
 from connectors.core.parsing.tracing import resources_of, sort_out, survey_of
+from connectors.core.telemetry.deadline_splitter import TimeSlice
 from connectors.core.telemetry.queries import QueryResult, TraceQuery, Window
 from connectors.core.telemetry.survey import SourceSurvey
 from connectors.core.text import repair_json
@@ -43,7 +45,8 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
 
     def _fetch(self, query: TraceQuery) -> QueryResult:
         """Drops a same-named service's traces only if ours has some: sources may name a namespace differently."""
-        find, budget = self._failing.find if query.failing else self._newest.find, self._splitter.next_slice()
+        by_status = self._failing.find if query.failing else self._newest.find
+        find, budget = self._with_error_events if query.error_events else by_status, self._splitter.next_slice()
         first = find(query, {}, budget)
         own, scope = sort_out(query.service, resources_of(query.service.name, first.table))
         if not scope:
@@ -59,6 +62,17 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
                     result = replace(scoped, capped=scoped.capped or not own <= set(scoped.table["trace_id"]))
                     spans = pl.concat([spans, scoped.table.filter(~pl.col("trace_id").is_in(own))])
         return result if spans.is_empty() else replace(result, table=newest_of(spans, query.limit))
+
+    def _with_error_events(self, query: TraceQuery, scope: Mapping[str, str], _: TimeSlice) -> QueryResult:
+        """A search by tag also looks in a span's logs, where `event` is the name. It takes one value at a time."""
+        results = [self._search(query, {"event": name, **scope}) for name in ERROR_EVENTS]
+        spans = pl.concat(result.table for result in results).unique(["trace_id", "span_id"])
+        return replace(
+            max(results, key=lambda result: len(result.table)),
+            table=newest_of(spans, query.limit),
+            capped=spans["trace_id"].n_unique() >= query.limit,
+            problem=next(filter(None, (result.problem for result in results)), None),
+        )
 
     def _search(self, query: TraceQuery, tags: Mapping[str, str]) -> QueryResult:
         api = legacy if self._has_legacy_api() else v3

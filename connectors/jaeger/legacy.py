@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from connectors.core.errors import SourceError
+from connectors.core.parsing.span_tags import take_status
 from connectors.core.parsing.tracing import RESOURCE_TAGS
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.queries import TraceQuery
@@ -14,9 +15,6 @@ from connectors.core.telemetry.tables import to_nanoseconds
 
 PATH = "/api/traces"
 SERVICES_PATH = "/api/services"
-
-# Jaeger flattens these fields of an OTLP span into tags.
-_STATUS_TAGS = ("span.kind", "error", "otel.status_code", "otel.status_description", "internal.span.format")
 
 
 class _Tag(otlp.Message):
@@ -105,10 +103,8 @@ def _resources(trace: _LegacyTrace) -> Iterator[otlp.ResourceSpans]:
 
 def _span(span: _LegacySpan) -> otlp.Span:
     tags = {key: value for key, value in _values(span.tags).items() if key not in RESOURCE_TAGS}
-    kind, error, code, message, _ = (str(tags.pop(name, "")) for name in _STATUS_TAGS)
-    if error and error.lower() != "true":  # Zipkin's tag holds the message, and `false` shows a success.
-        tags["error"] = error
-    status = 2 if error.lower() == "true" or code == "ERROR" else 1 if code == "OK" else 0
+    kind, came_as = (str(tags.pop(name, "")) for name in ("span.kind", "internal.span.format"))
+    status = take_status(tags, from_zipkin=came_as == "zipkin")
     parents = [link for link in span.references or () if link.trace_id == span.trace_id]
     parent = min(parents, key=lambda link: link.ref_type != "CHILD_OF", default=None)
     return otlp.Span(
@@ -119,7 +115,7 @@ def _span(span: _LegacySpan) -> otlp.Span:
         end_time_unix_nano=round(span.start_time + span.duration) * 1000,
         name=span.operation_name,
         kind=f"SPAN_KIND_{kind.upper()}",
-        status=otlp.SpanStatus(status, message),
+        status=status,
         attributes=otlp.from_dict(tags),
         events=[_event(log) for log in span.logs or ()],
     )

@@ -4,6 +4,7 @@ import polars as pl
 
 from connectors.core.errors import SourceError
 from connectors.core.parsing.logs.filter import lines_for
+from connectors.core.parsing.span_tags import ERROR_EVENTS
 from connectors.core.telemetry.queries import LogQuery, MetricQuery, Query, QueryResult, TraceQuery, Window
 from connectors.core.telemetry.tables import SECOND, Telemetry, of_services, to_nanoseconds
 from connectors.recording.reader import FILE_NAMES
@@ -30,6 +31,8 @@ class RecordingConnector:
         wanted = _within(query.window) & of_services((query.service,))
         if query.failing:
             wanted &= pl.col("failed")
+        if query.error_events:
+            wanted &= pl.col("events").str.contains(f'"name":"(?:{"|".join(ERROR_EVENTS)})"')
         if query.slower_than_seconds:
             wanted &= pl.col("duration") >= query.slower_than_seconds * SECOND
         spans = self._telemetry.traces

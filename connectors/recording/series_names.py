@@ -15,6 +15,7 @@ from connectors.core.telemetry.workloads import workload_of
 from connectors.core.text import excerpt
 from connectors.prometheus.naming import SeriesNaming
 from connectors.recording.files import RecordingFile
+from connectors.recording.legends import splitting
 from connectors.recording.signals import SIGNALS, known_signal
 from connectors.recording.units import factor_of, split_unit
 
@@ -146,6 +147,7 @@ class _Namer:
         self._extension = ".json" if ".json" in file.path.name.lower() else ".csv"
         self._naming = SeriesNaming([(_NAMING, series.labels) for series in exported], Aliases())
         self._legends_are_signals = any(known_signal(split_unit(series.legend)[0]) for series in exported)
+        self._no_services = splitting({_Name.of(series.legend, series.in_percent).rest for series in exported})
         self._is_alone = len(exported) == 1
 
     def name(self, series: ExportedSeries) -> tuple[str, str, str, str, str, str, float]:
@@ -164,7 +166,8 @@ class _Namer:
         if labelled:
             service = labelled.service
         else:
-            given = "" if metric or (legend_is_signal and not legend.signal) else legend.service
+            names_none = metric or (legend_is_signal and not legend.signal) or legend.rest in self._no_services
+            given = "" if names_none else legend.service
             service = self._unlabelled_service(given, title, labels)
             instance = instance or (given if workload_of(given) == service.name != given else "")
         unit = legend.unit or title.unit

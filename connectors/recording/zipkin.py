@@ -1,11 +1,10 @@
 """Spans in Zipkin's JSON, version 2."""
 
 import hashlib
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
+from connectors.core.parsing.span_tags import take_status
 from connectors.core.parsing.tracing import RESOURCE_TAGS
 from connectors.core.telemetry import otlp
 
@@ -62,7 +61,7 @@ def _group(span: ZipkinSpan, span_id: str, parent_id: str | None) -> otlp.Resour
     address = span.local_endpoint and (span.local_endpoint.ipv4 or span.local_endpoint.ipv6)
     resource = {"service.instance.id": address} if address else {}
     resource |= {key: tags.pop(key) for key in RESOURCE_TAGS if key in tags} | {"service.name": span.service}
-    status = _take_status(tags)
+    status = take_status(tags, from_zipkin=True)
     start = round(span.timestamp or 0)
     converted = otlp.Span(
         trace_id=span.trace_id,
@@ -74,17 +73,10 @@ def _group(span: ZipkinSpan, span_id: str, parent_id: str | None) -> otlp.Resour
         kind=span.kind or "INTERNAL",
         status=status,
         attributes=otlp.from_dict(_callee(span) | tags),
-        events=[_event(annotation) for annotation in span.annotations or ()],
+        # An annotation is taken apart only after masking, by the detectors.
+        events=[otlp.SpanEvent(round(note.timestamp) * 1000, note.value) for note in span.annotations or ()],
     )
     return otlp.ResourceSpans(otlp.Resource(otlp.from_dict(resource)), [otlp.ScopeSpans([converted])])
-
-
-def _take_status(tags: dict[str, Any]) -> otlp.SpanStatus:
-    """The tag `error` marks a failure even when it is empty. Its value is the message."""
-    error, code = str(tags.pop("error", "false")), tags.pop("otel.status_code", "")
-    message = tags.pop("otel.status_description", "") or ("" if error.lower() in ("true", "false") else error)
-    failed = error.lower() != "false" or code == "ERROR"
-    return otlp.SpanStatus(2 if failed else 1 if code == "OK" else 0, str(message))
 
 
 def _callee(span: ZipkinSpan) -> dict[str, Any]:
@@ -96,17 +88,3 @@ def _callee(span: ZipkinSpan) -> dict[str, Any]:
         "server.port": peer.port,
     }
     return {key: value for key, value in known.items() if value}
-
-
-def _event(annotation: _Annotation) -> otlp.SpanEvent:
-    """OpenTelemetry's exporters write an event's attributes as JSON, after its name or under it."""
-    name, fields = annotation.value, {}
-    if (start := name.find("{")) >= 0:
-        with suppress(ValueError, RecursionError):
-            found = json.JSONDecoder().raw_decode(name, start)[0]
-            json.dumps(found, ensure_ascii=False).encode()  # Half of a surrogate pair is no text.
-            name, fields = name[:start].strip('":| '), found
-    if not name and len(fields) == 1 and isinstance(next(iter(fields.values())), dict):
-        name, fields = fields.popitem()
-    name = name or str(fields.pop("event", ""))
-    return otlp.SpanEvent(round(annotation.timestamp) * 1000, name, otlp.from_dict(fields))

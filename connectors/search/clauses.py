@@ -85,6 +85,12 @@ class Fields:
     def present(self, names: Iterable[str]) -> Json:
         return any_of(*({"exists": {"field": name}} for name in names if self.has(name)))
 
+    def inside(self, path: str, clause: Json) -> Json:
+        """For a clause on the objects of a list, which an index's template may nest."""
+        if clause == NOTHING or "nested" not in self._types(path):
+            return clause
+        return any_of(clause, {"nested": {"path": path, "query": clause, "ignore_unmapped": True}})
+
     def absent(self, names: Iterable[str]) -> Json:
         return none_of(self.present(names))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from connectors.core.errors import SourceError
+from connectors.core.parsing.span_tags import ERROR_EVENTS
 from connectors.core.parsing.tracing import PLACE_KEYS
 from connectors.core.telemetry import otlp
 from connectors.jaeger import legacy
@@ -43,6 +44,10 @@ class JaegerLayout(SpanLayout):
 
     def failing(self, fields: Fields) -> Json:
         return any_of(*(_tagged(fields, "", [key], value) for key, value in _FAILED.items()))
+
+    def with_error_events(self, fields: Fields) -> Json:
+        named = all_of({"terms": {"logs.fields.key": ["event"]}}, {"terms": {"logs.fields.value": list(ERROR_EVENTS)}})
+        return {"nested": {"path": "logs.fields", "query": named, "ignore_unmapped": True}}
 
     def slower_than(self, fields: Fields, seconds: float) -> Json:
         return fields.at_least(["duration"], round(seconds * 1e6))

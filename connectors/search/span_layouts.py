@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from connectors.core.parsing.span_tags import ERROR_EVENTS
 from connectors.core.parsing.tracing import CLUSTER_KEYS, NAMESPACE_KEYS, PLACE_KEYS
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.identity import Identity
@@ -76,6 +77,9 @@ class SpanLayout(ABC):
     def failing(self, fields: Fields) -> Json: ...
 
     @abstractmethod
+    def with_error_events(self, fields: Fields) -> Json: ...
+
+    @abstractmethod
     def slower_than(self, fields: Fields, seconds: float) -> Json: ...
 
     @abstractmethod
@@ -95,7 +99,7 @@ class OtelLayout(SpanLayout):
 
     @property
     def searched(self) -> tuple[str, ...]:
-        own = (self.time, self.trace_id, self.service, self.duration or "endTime", "status.code")
+        own = (self.time, self.trace_id, self.service, self.duration or "endTime", "status.code", "events.name")
         return *own, *self.marks, *self.unless, *self._in_resource(PLACE_KEYS)
 
     @property
@@ -109,6 +113,9 @@ class OtelLayout(SpanLayout):
 
     def failing(self, fields: Fields) -> Json:
         return fields.one_of(["status.code"], _ERROR_CODES, maybe_numbers=True)
+
+    def with_error_events(self, fields: Fields) -> Json:
+        return fields.inside("events", fields.one_of(["events.name"], ERROR_EVENTS))
 
     def slower_than(self, fields: Fields, seconds: float) -> Json:
         if self.duration:

@@ -162,6 +162,7 @@ def _wanted(layout: SpanLayout, fields: Fields, query: TraceQuery) -> Json:
     return all_of(
         layout.of_services(fields, [query.service]),
         layout.failing(fields) if query.failing else EVERYTHING,
+        layout.with_error_events(fields) if query.error_events else EVERYTHING,
         layout.slower_than(fields, query.slower_than_seconds) if query.slower_than_seconds else EVERYTHING,
     )
 

@@ -18,6 +18,7 @@ import msgspec
 
 from connectors.core.http.client import HttpClient
 from connectors.core.http.replies import NOT_SERVED, decoded, unexpected_reply
+from connectors.core.parsing.span_tags import ERROR_EVENTS
 from connectors.core.parsing.tracing import PLACE_KEYS, Attributes, sort_out
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.queries import TraceQuery, Window
@@ -85,6 +86,8 @@ def traceql(query: TraceQuery, scope: Mapping[str, str]) -> str:
     conditions = [f'resource.{key} = "{quoted(value)}"' for key, value in wanted.items()]
     if query.failing:
         conditions.append("status = error")
+    if query.error_events:  # From Tempo 2.6.
+        conditions.append(f'event:name =~ "^({"|".join(ERROR_EVENTS)})$"')
     if query.slower_than_seconds:
         conditions.append(f"duration >= {round(query.slower_than_seconds * 1e6)}us")
     return f"{{ {' && '.join(conditions)} }}"
@@ -194,9 +197,11 @@ class TempoSearch:
             if reply.status == 400 and (lower := _LOWER_LIMIT.search(reply.body)) and int(lower[1]) < limit:
                 self._limit = limit = int(lower[1])
             elif reply.status == 400 and refinements and b"parse error" in reply.body:
-                self._refinements = refinements = ""
+                refinements = ""
             else:
                 break
+        if not refinements and b"parse error" not in reply.body:  # Otherwise it was the expression that it refused.
+            self._refinements = ""
         if reply.status == 400 and b"start must be before end" in reply.body:  # The cutoff fell on the start.
             return None
         found = decoded(reply, _TraceHits, "Tempo")

@@ -4,7 +4,7 @@ import shutil
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from datetime import timedelta
 from functools import partial
@@ -86,10 +86,9 @@ def _latest_incidents(
         for firing in begun[-_MAX_FIRINGS:]
         for alert in [_alert(firing)]
     }
-    links = _RuleLinks(sources)
-    # The newest get their rules first. A rule matters to grouping only where the labels name no service.
-    latest_first = [alert if alert.subject else links.linked(alert) for alert, _ in reversed(firings.values())]
-    incidents = incidents_of(latest_first[::-1])
+    # A rule matters to grouping only where the labels name no service.
+    links = _rule_links([alert for alert, _ in reversed(firings.values()) if not alert.subject], sources)
+    incidents = incidents_of([_linked(alert, links) for alert, _ in firings.values()])
     if len(incidents) > limit:
         _print_note(f"Investigating the latest {limit} of {len(incidents)} incidents. --limit takes more.")
 
@@ -97,31 +96,29 @@ def _latest_incidents(
         first = alerts[0]
         start = exact_start(prometheus, firings[first.fingerprint, first.starts_at][1])
         firing = {"status": "firing", "ends_at": None, "starts_at": start}
-        earliest = (alert for alert in alerts if alert.starts_at == first.starts_at)
-        links.allow_more()
-        linked = (links.linked(alert).model_copy(update=firing) for alert in earliest)
-        return [alert.masked(sources.masker).for_readers() for alert in linked]
+        earliest = [alert for alert in alerts if alert.starts_at == first.starts_at]
+        own = _rule_links(earliest, sources)
+        return [
+            _linked(alert, own).model_copy(update=firing).masked(sources.masker).for_readers() for alert in earliest
+        ]
 
     return [first_alerts(alerts) for alerts in incidents[-limit:]]
 
 
-class _RuleLinks:
-    """The series ALERTS holds no expression. This gives a past alert the link that its sender would have."""
+def _rule_links(alerts: Sequence[Alert], sources: RuleSources) -> dict[str, str]:
+    """By fingerprint, the link that its sender would have given each. The series ALERTS holds no expression."""
+    links = {}
+    for alert in list({alert.fingerprint: alert for alert in alerts}.values())[:_MAX_LOOKUPS]:
+        found = sources.rule_of(alert.model_copy(update={"generator_url": ""}))
+        if found.rule and found.rule.can_be_run:
+            links[alert.fingerprint] = _link_to(found.rule.expression)
+        elif found.prometheus_error and found.prometheus_error.down:
+            break
+    return links
 
-    def __init__(self, sources: RuleSources) -> None:
-        self._sources, self._left = sources, _MAX_LOOKUPS
-        self._links: dict[str, str] = {}
 
-    def allow_more(self) -> None:
-        self._left = _MAX_LOOKUPS
-
-    def linked(self, alert: Alert) -> Alert:
-        if alert.fingerprint not in self._links and self._left:
-            found = self._sources.rule_of(alert.model_copy(update={"generator_url": ""}))
-            self._left = 0 if found.prometheus_error and not self._sources.vmalert else self._left - 1
-            rule = found.rule
-            self._links[alert.fingerprint] = _link_to(rule.expression) if rule and rule.can_be_run else ""
-        return alert.model_copy(update={"generator_url": self._links.get(alert.fingerprint) or alert.generator_url})
+def _linked(alert: Alert, links: Mapping[str, str]) -> Alert:
+    return alert.model_copy(update={"generator_url": links.get(alert.fingerprint, alert.generator_url)})
 
 
 def _link_to(expression: str) -> str:

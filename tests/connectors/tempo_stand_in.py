@@ -18,6 +18,7 @@ class Stored:
     trace: str
     span: world.Span
     resource: dict = field(default_factory=dict)
+    events: tuple = ()  # Their names.
 
     @property
     def attributes(self):
@@ -114,9 +115,9 @@ def _search(traces, asked, version, max_limit):
 def _parse(tokens, version):
     shown, most_recent = [], False
     tokens.expect("{")
-    conditions = [_condition(tokens, shown)]
+    conditions = [_condition(tokens, shown, version)]
     while tokens.skip("&&"):
-        conditions.append(_condition(tokens, shown))
+        conditions.append(_condition(tokens, shown, version))
     tokens.expect("}")
     if version >= (2, 2) and tokens.skip("|"):
         tokens.expect("select", "(")
@@ -135,7 +136,11 @@ def _attribute(tokens):
     return tokens.take(r"resource\.[\w.]+").removeprefix("resource.")
 
 
-def _condition(tokens, shown):
+def _condition(tokens, shown, version):
+    if version >= (2, 6) and tokens.skip("event"):
+        tokens.expect(":", "name", "=~")
+        pattern = tokens.string()
+        return lambda record: any(re.search(pattern, name) for name in record.events)
     if tokens.skip("status"):
         tokens.expect("=", "error")
         return lambda record: record.span.failed

@@ -110,6 +110,15 @@ def test_backtest_investigates_each_past_incident_as_it_began_and_posts_nothing(
     assert "ann@" not in saved["alert.json"]
 
 
+def test_backtest_takes_a_past_alerts_rule_from_vmalert_and_not_a_namesakes(run, tmp_path):
+    queries = [f'up{{service="{service}"}} == 0' for service in ("payment", "catalog")]
+    rules = [{"name": "Flapping", "query": query} for query in queries]
+    with StandIn(lambda _: Reply(200, {"status": "success", "data": {"groups": [{"rules": rules}]}})) as vmalert:
+        run("backtest", "--alert", "Flapping", vmalert={"url": vmalert.url})
+    (manifest,) = tmp_path.glob("backtests/*/*/manifest.json")
+    assert json.loads(manifest.read_text())["problem"]["rule"]["expression"] == queries[1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "printed", "told"),
     [

@@ -32,6 +32,8 @@ def url():
     for n, (name, tags) in enumerate(ORIGINS, 1):
         spans.append(world.zipkin_span(world.Span(n, n, None, name, n, 1000)))
         spans[-1]["tags"] |= tags
+    for span, name in zip(spans, ("error", "cached", "exception"), strict=False):
+        span["annotations"] = [{"timestamp": span["timestamp"], "value": name}]
     with needs_server(), run_jaeger() as server:
         http.post(server.zipkin_url, json=spans).raise_for_status()
         paths = [*(f"traces/{span['traceId']}" for span in spans), "v3/services"]
@@ -63,3 +65,9 @@ def test_the_survey_lists_the_services(url, api):
     with closing(Jaeger(JaegerSettings(url=url, api=api))) as jaeger:
         found = jaeger.survey(world.window(0, 600))
     assert (found.services, found.gaps) == (tuple(map(Identity, ("cart", "pay", "web"))), ())
+
+
+def test_traces_are_picked_by_their_events_though_no_status_marks_them(url):
+    query = TraceQuery(service=Identity("pay"), window=world.window(0, 600), limit=9, error_events=True)
+    with closing(Jaeger(JaegerSettings(url=url))) as jaeger:
+        assert trace_numbers(jaeger.fetch(query)) == [1, 3]

@@ -70,6 +70,11 @@ class TestLayouts(contract.TracesContract):
             "attributes": {"exception.type": "KeyError"},
         }
 
+    def test_picks_traces_by_their_events_where_spans_hold_them(self, connector, request):
+        result = connector.fetch(contract.traces("cart", LATER, error_events=True))
+        among_the_logs = request.node.callspec.params["connector"].startswith("traces-")
+        assert (contract.trace_numbers(result), result.problem) == ([] if among_the_logs else [201], None)
+
     def test_a_survey_lists_the_services(self, connector):
         survey = connector.survey(LATER)
         assert (survey.services, survey.gaps) == ((Identity("cart", "shop"), Identity("cart", "staging")), ())

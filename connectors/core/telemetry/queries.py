@@ -63,15 +63,18 @@ class TraceQuery(BaseModel, frozen=True):
     limit: int
     failing: bool = False
     slower_than_seconds: float | None = None
+    # A span of the service has an event named error or exception, whatever its status.
+    error_events: bool = Field(default=False, exclude_if=lambda wanted: not wanted)
 
     @property
     def picked(self) -> bool:
         """Whether the sample is chosen for being bad, so that it can never yield a rate."""
-        return self.failing or self.slower_than_seconds is not None
+        return self.failing or self.error_events or self.slower_than_seconds is not None
 
     def __str__(self) -> str:
         slow = f" slower than {self.slower_than_seconds:g} s" if self.slower_than_seconds else ""
-        return f"{'failing ' if self.failing else ''}traces through {self.service}{slow} {self.window}"
+        events = " with error events" if self.error_events else ""
+        return f"{'failing ' if self.failing else ''}traces through {self.service}{events}{slow} {self.window}"
 
 
 class LogQuery(BaseModel, frozen=True):

@@ -131,7 +131,7 @@ def _error(spans: Spans, row: int) -> ParsedException | None:
 
 
 def _status(spans: Spans, row: int) -> str:
-    if (status := int(spans.http_status[row])) >= 400:
+    code, status = int(spans.rpc_status[row]), int(spans.http_status[row])
+    if status >= 400 and code not in rpc_status.REFUSALS:
         return f"HTTP {status}"
-    code = int(spans.rpc_status[row])
     return f"RPC status {rpc_status.NAMES[code]}" if code > 0 else ""

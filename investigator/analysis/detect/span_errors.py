@@ -11,7 +11,7 @@ from functools import lru_cache
 import msgspec
 
 from connectors.core.parsing.logs.stacks import ParsedException, root_cause, thrown_in, with_error
-from connectors.core.parsing.span_tags import is_an_error
+from connectors.core.parsing.span_tags import ERROR_EVENTS, is_an_error
 from investigator.domain.error_words import CONNECTION_ERRORS, ErrorClass, is_of_class
 
 Fields = dict[str, object]
@@ -24,7 +24,6 @@ _TYPE = ("exception.type", "error.kind", "error.type", "error.name", "python.exc
 _ERROR = ("exception.message", "error.object", "error.message", "error.msg", "error", "err", "python.exception.val")
 _STACK = ("exception.stacktrace", "stack", "error.stack", "error.stack_trace", "python.exception.tb")
 _KEYS = "|".join(map(re.escape, (*_TYPE, *_ERROR, *_STACK, "event", "level", "message")))
-_ERROR_NAMES = ("error", "exception")
 _ERROR_LEVELS = ("error", "fatal", "panic")
 _LOWER_LEVELS = ("trace", "debug", "info", "warn", "warning")
 # Finds the spans that are worth decoding, in the JSON of their events.
@@ -63,9 +62,9 @@ def logged_errors(events: str | None) -> list[LoggedError]:
         fields, name = event.attributes, event.name.lower()
         thrown = ParsedException.of(fields)
         is_log = "error" in (name, str(fields.get("event")).lower())
-        is_flagged = name in _ERROR_NAMES or str(fields.get("level")).lower() in _ERROR_LEVELS
+        is_flagged = name in ERROR_EVENTS or str(fields.get("level")).lower() in _ERROR_LEVELS
         if thrown or is_log or is_flagged or _first(fields, (*_TYPE, *_ERROR)):
-            said = _first(fields, ("message",)) or ("" if name in (*_ERROR_NAMES, "log") else event.name)
+            said = _first(fields, ("message",)) or ("" if name in (*ERROR_EVENTS, "log") else event.name)
             is_exception = not is_log and (name == "exception" or thrown is not None)
             is_minor = str(fields.get("level")).lower() in _LOWER_LEVELS
             found.append(LoggedError(event.time, thrown or _error(fields, said), is_exception, is_minor))
@@ -139,11 +138,23 @@ def _events(events: str | None) -> list[_Event]:
 def _annotation(event: _Event) -> _Event:
     text = event.name
     named = _NAME_BEFORE_JSON.match(text)
-    fields: Fields = {key: _unescaped(value) for key, value in _JSON_FIELD.findall(text)}
+    fields = _json_in(text) or {key: _unescaped(value) for key, value in _JSON_FIELD.findall(text)}
     if named or (fields and text.startswith("{")):
         return _Event(event.time, named[1] if named else "", fields)
     before, *pairs = _PAIR.split(text)
     return _Event(event.time, "" if "=" in before else before, dict(zip(pairs[::2], pairs[1::2], strict=True)))
+
+
+def _json_in(text: str) -> Fields:
+    """Empty unless it is whole and well formed. The fields may stand under the event's name."""
+    if not (text.startswith("{") or _NAME_BEFORE_JSON.match(text)):
+        return {}
+    try:
+        fields = msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=Fields)
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+    inner = next(iter(fields.values())) if len(fields) == 1 and text.startswith("{") else None
+    return inner if isinstance(inner, dict) else fields
 
 
 def _unescaped(text: str) -> str:

@@ -3,18 +3,38 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
+from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import TraceQuery
 from connectors.core.telemetry.tables import to_datetime
 from investigator.analysis.detect.failures import error_of, failures_in, hint_of
 from investigator.analysis.detect.samples import sketch
+from investigator.analysis.detect.span_errors import MAY_LOG_AN_ERROR
+from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.probe import MIN_NEW, SAMPLE_SIZE, Probe, ProbeData, ProbeTarget
 from investigator.domain.finding import Finding
+
+_BY_OPENTRACING = r'"(?:component|span\.kind)":'
 
 
 def _queries(target: ProbeTarget) -> Iterator[TraceQuery]:
     for window in (target.before, target.during):
         yield TraceQuery(service=target.service, window=window, limit=SAMPLE_SIZE, failing=True)
+
+
+def _event_queries(target: ProbeTarget) -> Iterator[TraceQuery]:
+    """Apart from those by status, or errors that were handled would crowd the failures out."""
+    for window in (target.before, target.during):
+        yield TraceQuery(service=target.service, window=window, limit=SAMPLE_SIZE, error_events=True)
+
+
+def _may_leave_failures_unmarked(view: TelemetryView, service: Identity) -> bool:
+    """It logs errors on spans that have no status, or has marked none and uses OpenTracing, which need not."""
+    own = view.telemetry.traces.filter(service=service.name)
+    unmarked = pl.col("events").str.contains(MAY_LOG_AN_ERROR) & ~pl.col("failed")
+    never_marks = ~pl.col("failed").any() & pl.col("attributes").str.contains(_BY_OPENTRACING).any()
+    return bool(own.select(unmarked.any() | never_marks).item())
 
 
 def _interpret(data: ProbeData) -> Iterator[Finding]:
@@ -26,6 +46,8 @@ def _interpret(data: ProbeData) -> Iterator[Finding]:
     during = spans.time >= data.onset
     sampled = len(np.unique(spans.trace[during]))
     earlier = np.count_nonzero(spans.trace_times < data.onset)
+    by_events = data.record.name == ERROR_EVENTS.name
+    picked = f"{'traces with error events' if by_events else 'failing traces'} through {data.record.subject}"
     for failure, rows in failures_in(data.found).items():
         traces = np.unique(spans.trace[rows])
         new = len(traces)
@@ -40,11 +62,9 @@ def _interpret(data: ProbeData) -> Iterator[Finding]:
             check=failure.check,
             subject=failure.blamed,
             strength=data.strength_of_traces(traces, sampled),
-            summary=failure.describe(
-                f"{new} of {sampled} failing traces through {data.record.subject} ({history})", error
-            ),
+            summary=failure.describe(f"{new} of {sampled} {picked} ({history})", error),
             source="traces",
-            selection=f"failing traces through {data.record.subject}",
+            selection=picked,
             onset=to_datetime(int(spans.trace_times[spans.trace[rows[0]]])),
             peer=None if own else failure.seen_in,
             operation=failure.operation if own else None,
@@ -56,3 +76,4 @@ def _interpret(data: ProbeData) -> Iterator[Finding]:
 
 
 FAILING_TRACES = Probe("failing traces", "traces", _queries, _interpret)
+ERROR_EVENTS = Probe("error events", "traces", _event_queries, _interpret, _may_leave_failures_unmarked)

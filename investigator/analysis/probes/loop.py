@@ -6,7 +6,7 @@ from connectors.core.telemetry.tables import Source
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.gather.provider import Probed
 from investigator.analysis.probes.error_logs import ERROR_LOGS
-from investigator.analysis.probes.failing_traces import FAILING_TRACES
+from investigator.analysis.probes.failing_traces import ERROR_EVENTS, FAILING_TRACES
 from investigator.analysis.probes.probe import ProbeData, ProbeTarget
 from investigator.analysis.probes.resources import RESOURCES
 from investigator.analysis.probes.slow_traces import SLOW_TRACES
@@ -17,7 +17,7 @@ from investigator.domain.finding import Finding
 from investigator.domain.manifest import ProbeRequest
 from investigator.domain.problem import Problem
 
-PROBES = {probe.name: probe for probe in (FAILING_TRACES, SLOW_TRACES, ERROR_LOGS, RESOURCES)}
+PROBES = {probe.name: probe for probe in (FAILING_TRACES, SLOW_TRACES, ERROR_LOGS, RESOURCES, ERROR_EVENTS)}
 
 _LEADERS = 3
 _WORTH_PROBING = 0.05
@@ -49,7 +49,8 @@ def next_probes(
             continue  # A third party has no telemetry to ask for.
         target = ProbeTarget.of(suspect, problem, suspect.onset if suspect in leaders else onset)
         for probe in PROBES.values():
-            if probe.source in askable and (queries := tuple(probe.queries(target))):
+            is_wanted = probe.source in askable and probe.is_needed(view, suspect.identity)
+            if is_wanted and (queries := tuple(probe.queries(target))):
                 request = ProbeRequest(name=probe.name, subject=suspect.identity, queries=queries)
                 if request.key not in done:
                     requests.setdefault(request.key, request)

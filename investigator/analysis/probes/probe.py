@@ -98,3 +98,4 @@ class Probe:
     source: Source
     queries: Callable[[ProbeTarget], Iterable[Query]]  # None, where the probe has nothing to tell about this suspect.
     interpret: Callable[[ProbeData], Iterable[Finding]]
+    is_needed: Callable[[TelemetryView, Identity], bool] = lambda _view, _service: True  # By what was gathered.

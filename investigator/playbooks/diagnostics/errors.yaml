@@ -11,7 +11,7 @@ hypotheses:
   - claim: $service turns requests away at a rate limit
     kind: config
     probes:
-      - {probe: finding, checks: [rejections], error: '\b429\b|too many requests|rate.?limit', found: 5}
+      - {probe: finding, checks: [rejections], error: '\b429\b|too many requests|rate.?limit|resource_exhausted', found: 5}
     advice: Check whether $service's limit was lowered or a caller sends more, and raise the limit if it can bear it.
     prevent: >-
       Give each caller of $service its own limit, set from its measured peak, and have callers back off when they get a

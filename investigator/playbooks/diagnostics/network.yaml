@@ -45,7 +45,10 @@ hypotheses:
   - claim: $service is limiting our requests
     kind: dependency
     probes:
-      - {probe: finding, checks: [third_party_errors], error: '\b429\b|too many requests|rate.?limit|quota', found: 5}
+      - probe: finding
+        checks: [third_party_errors]
+        error: '\b429\b|too many requests|rate.?limit|quota|resource_exhausted'
+        found: 5
     advice: Send $service fewer requests, and ask for a higher quota. Retries make this worse.
     prevent: >-
       Hold calls to $service below its quota with a limiter on our side, and have retries back off and honour

@@ -77,6 +77,7 @@ FORMS = {
         [('"exception":{"exception.message":"no "a"\nhere","exception.type":"a.BadException"}', {})],
         'a.BadException: no "a" here',
     ),
+    "a map in an annotation": ([('error|{"error.object": {"code": 7}}|0', {})], '{"code":7}'),
     "a cut annotation": ([('{"error": {"message": "connection ref', {})], "connection ref"),
     "a plain annotation": ([("ws", {}), (GO, {})], GO),
     "no error": ([("ws", {}), ("done", {"error": "<nil>", "message": "sent"})], ""),
@@ -131,6 +132,12 @@ def test_attributes_may_state_a_failure(tags, expected):
 )
 def test_a_refusal_is_a_rejection_under_either_convention(tags):
     assert blamed(tagged(span(1, None, "a", 0, 9, SERVER, failed=True), tags)) == [(FindingType.REJECTIONS, "a")]
+
+
+@pytest.mark.parametrize("more", [{}, {"http.status_code": 200}], ids=str)
+def test_a_refusal_is_quoted_in_grpcs_words(more):
+    spans = view_of([tagged(span(1, None, "a", 0, 9, SERVER), {"rpc.grpc.status_code": 5} | more)]).spans
+    assert error_of(spans, 0)[0] == "RPC status NOT_FOUND"
 
 
 def test_an_rpc_that_is_ok_has_a_status():
@@ -247,6 +254,27 @@ def test_jaegers_tags_and_logs_are_read(tags, expected):
     assert (error_of(spans, 0)[0] if spans.failed[0] else None) == expected
 
 
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        ({"error": ""}, (True, None)),
+        ({"error": "true"}, (True, None)),
+        ({"error": "timed out"}, (True, "timed out")),
+        ({"error": "false"}, (False, None)),
+        ({"error": "<nil>"}, (False, None)),
+        ({"otel.status_code": "ERROR", "otel.status_description": "no rate"}, (True, "no rate")),
+    ],
+    ids=str,
+)
+def test_a_zipkin_span_has_one_status_whether_or_not_it_went_through_jaeger(tags, expected):
+    start = 1_772_366_400 * 10**6
+    direct = zipkin.as_otlp([zipkin.ZipkinSpan("1", "1", timestamp=start, duration=9, tags=tags)])
+    pairs = [{"key": key, "value": value} for key, value in (tags | {"internal.span.format": "zipkin"}).items()]
+    stored = {"traceID": "1", "spanID": "1", "processID": "p", "startTime": start, "duration": 9, "tags": pairs}
+    served, _ = legacy.parse(200, json.dumps({"data": [{"spans": [stored], "processes": {}}]}).encode())
+    assert spans_table([*direct, *served]).select("failed", "status_message").rows() == [expected] * 2
+
+
 def test_an_index_keeps_the_ok_that_shows_an_error_was_handled():
     document = {"traceId": "1", "spanId": "1", "status": {"code": "Ok"}, "events": [{"name": "error"}]}
     assert json.loads(spans_table(SS4O.to_otlp([document]))["attributes"].item()) == {"otel.status_code": "OK"}
@@ -286,6 +314,14 @@ def test_refused_calls_blame_the_callee_and_not_the_callers_code(tmp_path, marke
     report = investigate(as_opentracing(recording, "dial tcp billing:80: connection refused", marked, addressed))
     assert top(report) == ("root_cause", "billing", "crash")
     assert any("billing:80: connection refused" in evidence.summary for evidence in report.evidence)
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_traces_are_searched_by_their_events_only_where_statuses_miss_errors(tmp_path, marked):
+    folder = Shop([during("search", error="Refused")], signals=("traces",)).write(tmp_path)
+    report = investigate(as_opentracing(folder, "no rate", marked, True))
+    assert report.causes[0].service == "search"
+    assert any("traces with error events through" in item.summary for item in report.evidence) != marked
 
 
 def test_a_refusal_by_no_one_known_is_not_called_a_fault_in_the_code(tmp_path):

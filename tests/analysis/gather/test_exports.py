@@ -11,6 +11,7 @@ import pytest
 from connectors.core.errors import InputError
 from connectors.core.masking import Masker
 from investigator import investigate
+from investigator.analysis.detect.span_errors import logged_errors
 from investigator.analysis.gather.recording import Recording, alerts_only, unpack
 from investigator.domain.policy import Policy
 from tests.analysis.gather.test_recording import HEADER, LINE, ROW, SPAN, opened, rows
@@ -109,11 +110,41 @@ def test_a_zipkin_server_that_shares_its_clients_id_is_its_child(tmp_path):
     assert json.loads(table["attributes"][0]) == {"peer.service": "bank"}
 
 
-@pytest.mark.parametrize("text", ['"exception":{"a":"b"}', 'exception|{"a":"b"}|0', '{"exception": {"a": "b"}}'])
-def test_an_event_in_a_zipkin_annotation(tmp_path, text):
+@pytest.mark.parametrize("form", ['"exception":{}', "exception|{}|0", '{{"exception": {}}}'])
+def test_an_event_in_a_zipkin_annotation(tmp_path, form):
+    text = form.format(json.dumps({"exception.type": "KeyError", "password": "correct0horse"}))
     span = ZIPKIN[0] | {"annotations": [{"timestamp": 5, "value": text}]}
     (events,) = opened(tmp_path, {"trace.json": json.dumps([span])}).telemetry.traces["events"]
-    assert json.loads(events) == [{"time": 5000, "name": "exception", "attributes": {"a": "b"}}]
+    (logged,) = logged_errors(events)
+    assert (logged.time, logged.error.type, logged.is_exception) == (5000, "KeyError", True)
+    assert "horse" not in events
+
+
+@pytest.mark.parametrize(
+    "legends",
+    [
+        ["GET", "POST"],
+        ["get", "post"],
+        ["200", "500"],
+        ["2xx", "5xx"],
+        ["HTTP-200", "status_503", "code-5xx"],
+        ["OK", "NotFound", "DEADLINE_EXCEEDED"],
+        ["success", "failed"],
+        ["user", "system", "iowait"],
+        ["read", "write"],
+        ["POST"],
+    ],
+    ids=" ".join,
+)
+def test_a_legend_that_splits_by_method_or_outcome_is_no_service(tmp_path, legends):
+    text = f"Time,{','.join(legends)}\n{WHEN}{',1' * len(legends)}\n"
+    with pytest.raises(InputError, match="does not say which service"):
+        opened(tmp_path, {"metrics.csv": None, "request_rate.csv": text})
+
+
+def test_a_service_may_be_named_like_such_a_legend(tmp_path):
+    recording = opened(tmp_path, {"metrics.csv": None, "request_rate.csv": f"Time,user,post,cart\n{WHEN},1,1,1\n"})
+    assert set(recording.telemetry.metrics["service"]) == {"user", "post", "cart"}
 
 
 def test_rotated_files_are_joined_and_what_overlaps_counts_once(tmp_path):

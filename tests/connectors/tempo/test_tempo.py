@@ -285,3 +285,16 @@ def test_the_survey_lists_services_and_gaps(only_queries):
     assert found.services == (Identity("pay"), Identity("web"))
     assert (len(found.gaps), found.gaps[-1].fix) == (1 + only_queries, "set OTEL_SERVICE_NAME in each service")
     assert (nothing.services, nothing.gaps[-1].problem) == ((), "holds no traces")
+
+
+@pytest.mark.parametrize(("version", "numbers"), [((2, 9), [1, 3]), ((2, 5), None)])
+def test_traces_are_picked_by_their_events_from_version_2_6(version, numbers):
+    stored = [
+        Stored(world.trace_id(n), world.Span(n, n, None, "pay", n, 1000), events=(name,))
+        for n, name in enumerate(("error", "no error", "exception"), 1)
+    ]
+    with StandIn(tempo(stored, version=version)) as server, closing(Tempo(HttpSettings(url=server.url))) as store:
+        result = store.fetch(contract.traces(error_events=True))
+        assert (None if result.failed else contract.trace_numbers(result)) == numbers
+        store.fetch(contract.traces())
+    assert "select(" in [asked.query["q"] for asked in server.requests if "q" in asked.query][-1]
