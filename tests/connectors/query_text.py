@@ -6,7 +6,7 @@ from functools import cache
 
 import polars as pl
 
-_TOKEN = re.compile(r'\s*("(?:[^"\\\n]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"|\|~|=~|!~|!=|>=|&&|[\w.]+|[{}(),|=])', re.ASCII)
+_TOKEN = re.compile(r'\s*("(?:[^"\\\n]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"|\|~|=~|!~|!=|>=|&&|[\w.]+|[{}(),|=:])', re.ASCII)
 
 
 class Refused(Exception):

@@ -187,6 +187,7 @@ JAEGER_MAPPINGS = {
     "properties": {
         "startTimeMillis": {"type": "date", "format": "epoch_millis"},
         "tags": _NESTED,
+        "logs": _NESTED | {"properties": {"fields": _NESTED}},
         "process": {"properties": {"tags": _NESTED}},
     },
 }

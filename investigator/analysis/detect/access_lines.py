@@ -25,6 +25,7 @@ from investigator.domain.finding import CLEAR, Finding, FindingType
 _MAX_ROUTES = 20  # The others are measured together.
 _REJECTED = (401, 403, 429)  # Crawlers and scanners bring bursts of other 4xx, such as 404.
 _SWITCHING_PROTOCOLS = 101  # Its duration is that of the whole connection.
+_UNREACHED_SHARE = 0.25
 _OF_UPSTREAM = {"refused": FindingType.REFUSED_CALLS, "timeout": FindingType.UNANSWERED_CALLS}
 
 
@@ -94,8 +95,16 @@ def _failures(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Find
     if not (rise := _rise(requests, FindingType.ERRORS, "fails", pl.col("status") >= 500)):
         return
     found, bad = rise
-    failure = _commonest(bad["upstream_failure"])
+    # A request may cross one proxy twice. What it could not reach then explains as many answers that it passed on.
+    unreached = bad.filter(pl.col("upstream_failure").is_in(list(_OF_UPSTREAM)))
+    failure = _commonest((unreached if len(unreached) >= _UNREACHED_SHARE * len(bad) else bad)["upstream_failure"])
     upstream = _commonest(bad.filter(upstream_failure=failure)["upstream"])
+    if failure == "timeout" and (
+        limit := _lowered_timeout(requests, bad.filter(upstream_failure=failure, upstream=upstream))
+    ):
+        said = f"It gives up after {wording.duration(limit)}, and used to wait for slower answers"
+        yield found.model_copy(update={"hint": "config", "summary": f"{found.summary}. {said}"})
+        return
     if failure in _OF_UPSTREAM:
         blamed = upstream_finding(requests.view, findings, found, _OF_UPSTREAM[failure], upstream)
     else:
@@ -103,6 +112,21 @@ def _failures(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Find
     yield found.model_copy(update={"hint": "unknown"}) if failure or blamed else found
     if blamed:
         yield blamed
+
+
+def _lowered_timeout(requests: _Requests, timed_out: pl.DataFrame) -> float | None:
+    """The seconds at which it cuts requests off, if about as many took longer before and were answered."""
+    if (seconds := timed_out["seconds"].drop_nulls()).is_empty():
+        return None
+    limit, began = float(np.median(seconds.to_numpy())), timed_out["time"].min()
+    own = requests.table.filter(upstream=timed_out["upstream"][0])
+    outlasted = (
+        (pl.col("status") < 400) & (pl.col("status") != _SWITCHING_PROTOCOLS) & (pl.col("seconds") > 1.2 * limit)
+    )
+    before, since = own.filter(pl.col("time") < began), own.filter(pl.col("time") >= began)
+    earlier, still = len(before.filter(outlasted)), len(since.filter(outlasted))
+    is_as_common = earlier >= thresholds.MIN_BAD_SAMPLES and earlier / len(before) > len(timed_out) / len(since) / 3
+    return limit if is_as_common and still < thresholds.MIN_BAD_SAMPLES else None
 
 
 def _rejections(requests: _Requests) -> Iterator[Finding]:

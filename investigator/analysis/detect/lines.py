@@ -18,7 +18,8 @@ from investigator.domain import wording
 
 # A line's own time and ids come first in many layouts, and would crowd out its message.
 _PREAMBLE = re.compile(
-    r"^[\d\sT:.,/+Z\[\]-]{8,}\s|^[IWEF]\d{4} [\d:.]+ +\d+ |(?i:\b(?:trace|span)[_ ]?id\W{1,3}[0-9a-f]{16,32}\b)"
+    r"^\[[\d :,-]{8,}: [A-Z]+/[\w-]+\] |^[\d :.-]{19,} (?!INFO|WARN)[A-Z]{3,4} \[\d+\] "  # Celery and PostgreSQL
+    r"|^[\d\sT:.,/+Z\[\]-]{8,}\s|^[IWEF]\d{4} [\d:.]+ +\d+ |(?i:\b(?:trace|span)[_ ]?id\W{1,3}[0-9a-f]{16,32}\b)"
     r"|(?<=[A-Z]) \d+ --- (?:\[[^]]*\] +){1,3}\S+ +(?=: )"  # Spring Boot's process, thread and logger.
     rf"|^(?:{RUBY_LOGGER})?\[[0-9a-f-]{{32,36}}\]:? *|^{RUBY_LOGGER}|^NOTICE: PHP message: "
 )
@@ -30,7 +31,9 @@ _PROBE_ROUTE = (
     r"(?i)^[^{]*/_?(?:health(?:z|y|[_-]?(?:checks?|status))?|live(?:z|ness)?|read(?:y|yz|iness)|ping|up|metrics"
     r"|prometheus)/?$"
 )
-_PROBE_AGENT = r'"(?:kube-probe/|ELB-HealthChecker/|GoogleHC/|Consul Health Check|Envoy/HC|Prometheus/)'
+_PROBE_AGENT = (
+    r'"(?:kube-probe/|ELB-HealthChecker/|GoogleHC/|Consul Health Check|Envoy/HC|Prometheus/|Blackbox Exporter/)'
+)
 _OUT_OF_THE_MESH = ("PassthroughCluster", "BlackHoleCluster")
 _SEARCHED = ("body", "attributes")
 

@@ -38,7 +38,9 @@ def _on_local_port(view: TelemetryView, port: str) -> Iterator[Identity]:
     for address, service in _addresses(view):
         if address.endswith(f":{port}") and is_loopback(host_of(address)):
             yield service
-    served = view.telemetry.traces.filter(pl.col("kind") == SpanKind.SERVER).unique([*IDENTITY_COLUMNS, "name"], maintain_order=True)
+    served = view.telemetry.traces.filter(pl.col("kind") == SpanKind.SERVER).unique(
+        [*IDENTITY_COLUMNS, "name"], maintain_order=True
+    )
     yield from identities_in(served.filter(attribute(*_SERVED_ON) == port))
     yield from identities_in(view.telemetry.logs.filter(pl.col("body").str.contains(_ANNOUNCES.format(port))))
 

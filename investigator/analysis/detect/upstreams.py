@@ -13,6 +13,7 @@ from connectors.core.telemetry.tables import Severity, to_nanoseconds
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.callee_errors import as_of_callee, failure_of_call
 from investigator.analysis.detect.change_points import find_change_point
+from investigator.analysis.detect.listeners import listener_at
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.error_words import is_proxys_own
@@ -21,6 +22,11 @@ from investigator.domain.finding import CLEAR, OF_AN_UPSTREAM, Finding, FindingT
 _RECENT_CHANGE = timedelta(minutes=5)
 _ISTIO_CLUSTER = re.compile(r"^outbound\|[0-9]*\|[^|]*\|")
 _OWN_POD = ("inbound|", "InboundPassthroughCluster")
+_LOCAL = "local upstream"  # The variant of a finding on a program beside the proxy, which is part of its service.
+_PROXY_PROGRAM = re.compile(
+    r"(?:^|[\W_])(?:nginx|openresty|haproxy|envoy|traefik|caddy|varnish|proxy|ingress)(?:[\W_]|$)"
+)
+_NAMES_AN_UPSTREAM = r'upstream: "([^"]+)"'  # nginx's error log, at any level
 
 
 def detect_upstreams(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -41,16 +47,19 @@ def upstream_finding(
     proxy = logged.subject
     if upstream.startswith(_OWN_POD):  # A sidecar cannot reach the program beside it.
         return as_of_callee(logged, check, proxy).model_copy(update={"peer": None})
+    if not upstream and any(found.variant == _LOCAL and found.subject == proxy for found in findings):
+        return None
     clear = [finding for finding in findings if finding.strength >= CLEAR]
     if any(finding.peer == proxy and finding.traits.call_to for finding in clear):
         return None  # Its failing calls have been put down to a callee already.
     if any(finding.subject == proxy and is_proxys_own(finding.error) for finding in clear):
         return None
-    upstream, graph = _address(upstream), CallGraph(view.edges)
+    is_local, upstream, graph = _is_local(upstream), _address(upstream), CallGraph(view.edges)
     callee = _named(view, proxy, upstream)
     if callee is None and not _has_other_suspect(view, graph, proxy, clear) and not _just_changed(view, logged):
-        callees = graph.callees(proxy)
-        callee = callees[0] if len(callees) == 1 else _by_address(upstream)
+        if is_local:
+            return _of_local_upstream(logged, check, upstream)
+        callee = _guessed(view, proxy, upstream)
     if callee is None or _answers_so_itself(view, callee, logged):
         return None
     if not upstream and len(_served_since(view, callee, logged, pl.col("status") < 400)) >= thresholds.MIN_BAD_SAMPLES:
@@ -61,22 +70,53 @@ def upstream_finding(
 def passed_on(view: TelemetryView, findings: Sequence[Finding], logged: Finding, upstream: str) -> Finding | None:
     """The same symptom in the upstream that gave these answers. One on the proxy's own host is part of its service."""
     proxy, address = logged.subject, _address(upstream)
-    is_own = upstream.startswith((*_OWN_POD, "unix:")) or is_loopback(host_of(address))
-    if not address or is_own or _says_why(view, proxy) or _just_changed(view, logged):
+    if upstream.startswith(_OWN_POD) or not (address or _is_a_proxy(view, proxy)):
+        return None
+    if _says_why(view, proxy) or _just_changed(view, logged):
         return None
     callee = _named(view, proxy, address)
     troubled = {finding.subject for finding in findings if finding.strength >= CLEAR and finding.traits.spreads}
-    if callee is None and troubled <= {proxy} and not _others_serve(view, proxy):
-        callees = CallGraph(view.edges).callees(proxy)
-        callee = callees[0] if len(callees) == 1 else _by_address(address)
+    if callee is None and not _is_local(upstream) and troubled <= {proxy} and not _others_serve(view, proxy):
+        callee = _guessed(view, proxy, address)
     if callee is None or callee.name == proxy.name:
         return None
     summary = f"{logged.summary}, passed on from {callee}"
-    return _of_upstream(logged, logged.check, callee).model_copy(update={"summary": summary})
+    hint = None if view.service_index.knows(callee) else "unknown"  # A status alone does not say why.
+    return _of_upstream(logged, logged.check, callee).model_copy(update={"summary": summary, "hint": hint})
 
 
 def _of_upstream(logged: Finding, check: FindingType, callee: Identity) -> Finding:
     return as_of_callee(logged, check, callee).model_copy(update={"variant": OF_AN_UPSTREAM, "operation": None})
+
+
+def _of_local_upstream(logged: Finding, check: FindingType, address: str) -> Finding:
+    fails = "does not answer in time" if check == FindingType.UNANSWERED_CALLS else "takes no connections"
+    summary = f"{logged.subject}'s own local upstream at {address} {fails}: {logged.summary}"
+    own = {"peer": None, "variant": _LOCAL, "operation": None, "summary": summary}
+    return as_of_callee(logged, check, logged.subject).model_copy(update=own)
+
+
+def _is_local(upstream: str) -> bool:
+    return "unix:" in upstream.partition(",")[0][:20] or is_loopback(host_of(_address(upstream)))
+
+
+def _is_a_proxy(view: TelemetryView, service: Identity) -> bool:
+    """In front of other hosts. The common log format does not say so, since application servers write it too."""
+    bodies = view.lines.table["body"].filter(view.lines.service == view.service_index.number(service))
+    if named := bodies.str.extract(_NAMES_AN_UPSTREAM).drop_nulls().unique().to_list():
+        return not any(map(_is_local, named))
+    is_ingress = any(role == "ingress" and one.may_be(service) for one, role in view.telemetry.cluster.roles)
+    return is_ingress or _PROXY_PROGRAM.search(service.name.lower()) is not None
+
+
+def _guessed(view: TelemetryView, proxy: Identity, address: str) -> Identity | None:
+    """Where no name says whose an address is, or the line has none."""
+    if len(callees := CallGraph(view.edges).callees(proxy)) == 1:
+        return callees[0]
+    if address:
+        host = host_of(address)
+        return Identity(host if is_a_name(host) and "@" not in address else address)
+    return Identity(f"upstream of {proxy.name}") if _is_a_proxy(view, proxy) else None
 
 
 def _says_why(view: TelemetryView, proxy: Identity) -> bool:
@@ -94,7 +134,7 @@ def _others_serve(view: TelemetryView, proxy: Identity) -> bool:
 
 def _address(upstream: str) -> str:
     """Without the request's path, whose words may be other services' names. A socket goes by its file's name."""
-    address = _ISTIO_CLUSTER.sub("", upstream).split("://", 1)[-1].partition(",")[0]
+    address = _ISTIO_CLUSTER.sub("", upstream.strip("'")).split("://", 1)[-1].partition(",")[0]
     if address.startswith("unix:"):
         return address.split(":")[1].rpartition("/")[2]
     return address.partition("/")[0]
@@ -104,17 +144,13 @@ def _named(view: TelemetryView, proxy: Identity, upstream: str) -> Identity | No
     """Upstreams are called after their services, as in `be_cart`, `shop-cart-80` and `cart@docker`."""
     if service := service_at(host_of(upstream)):
         return view.service_index.resolve(service if view.service_index.knows(service) else service.within(proxy))
+    if listener := listener_at(view, proxy, upstream):
+        return listener
     words = f"-{re.sub('[^0-9a-z]+', '-', upstream.lower())}-"
     names = {service.name for service in view.service_index} - {proxy.name}
     name = max(sorted(name for name in names if f"-{name.lower()}-" in words), key=len, default="")
     meant = view.service_index.meanings(Identity(name)) if name else []
     return meant[0] if len(meant) == 1 else next((one for one in meant if one.place == proxy.place), None)
-
-
-def _by_address(address: str) -> Identity | None:
-    host = host_of(address)
-    name = host if is_a_name(host) and "@" not in address else address
-    return Identity(name) if name else None
 
 
 def _has_other_suspect(view: TelemetryView, graph: CallGraph, proxy: Identity, clear: Sequence[Finding]) -> bool:

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from connectors.core.telemetry import otlp
-from connectors.core.telemetry.tables import to_nanoseconds
+from connectors.core.telemetry.tables import Severity, SpanKind, to_nanoseconds
 from investigator import investigate
 from investigator.analysis.detect.detectors import detect
 from investigator.analysis.gather.recording import unpack
@@ -14,7 +14,7 @@ from investigator.domain.alert import Delivery
 from investigator.domain.finding import FindingType
 from investigator.domain.settings import Settings
 from investigator.engine.api import investigate_alerts
-from tests.analysis.detect.views import line, view_of
+from tests.analysis.detect.views import line, span, view_of
 from tests.connectors.loki_stand_in import Pushed, loki
 from tests.support.shop import ALERT, alert_body, at, top
 from tests.support.stand_in import StandIn
@@ -183,12 +183,142 @@ def test_a_call_graph_may_say_whose_address_it_is(tmp_path, callees, cause):
     [
         ("http://10.0.3.7:8080/stock", "10.0.3.7:8080"),
         ("http://stock:8080/pay", "stock"),
-        ("fastcgi://unix:/run/php/fpm.sock:", "fpm.sock"),
+        ("http://unix:/run/stock.sock:/pay", "stock"),
     ],
 )
 def test_an_upstream_goes_by_its_host_and_not_by_the_path(upstream, name):
     lines = writes(FRONT, [served()], [REFUSED.replace("http://10.0.3.7:8080/pay", upstream)])
     assert found_in([*lines, line("stock", "INFO started")])[FindingType.REFUSED_CALLS].subject.name == name
+
+
+def refused_at(upstream):
+    return writes(FRONT, [served()], [REFUSED.replace("http://10.0.3.7:8080/pay", upstream), served(502)])
+
+
+def on_host(lines, name):
+    for group in lines:
+        group.resource.attributes += otlp.from_dict({"host.name": name})
+    return lines
+
+
+@pytest.mark.parametrize(
+    ("upstream", "address"),
+    [
+        ("fastcgi://127.0.0.1:9000", "127.0.0.1:9000"),
+        ("http://[::1]:9000/pay", "[::1]:9000"),
+        ("http://localhost:9000/pay", "localhost:9000"),
+        ("fastcgi://unix:/run/php/fpm.sock:", "fpm.sock"),
+    ],
+)
+def test_a_local_upstream_is_part_of_its_service(tmp_path, upstream, address):
+    report = report_on(tmp_path, refused_at(upstream), **{"calls.csv": f"caller,callee\n{FRONT},db\n"})
+    assert [(cause.service, cause.kind) for cause in report.causes] == [(FRONT, "crash")]
+    assert f"own local upstream at {address}" in report.summary.what
+
+
+@pytest.mark.parametrize(
+    ("said", "host", "cause"),
+    [
+        ("[INFO] Listening at: http://127.0.0.1:9000 (7)", "a", "ledger"),
+        ("ledger listening on port 9000", "a", "ledger"),
+        ("ledger listening on port 9000", "b", FRONT),
+        ("ledger listening on port 19000", "a", FRONT),
+    ],
+)
+def test_a_local_upstream_is_the_service_that_listens_there(said, host, cause):
+    lines = on_host(refused_at("http://127.0.0.1:9000/pay"), "a") + on_host([line("ledger", said)], host)
+    assert found_in(lines)[FindingType.REFUSED_CALLS].subject.name == cause
+
+
+@pytest.mark.parametrize(("upstream", "scraped"), [("127.0.0.1:9000", "localhost:9000"), ("10.0.3.7:80",) * 2])
+def test_an_upstream_is_the_service_that_is_scraped_there(tmp_path, upstream, scraped):
+    metrics = f"time,service,instance,signal,value\n{at(0).isoformat()},ledger,{scraped},cpu_cores,1\n"
+    assert top(report_on(tmp_path, refused_at(f"http://{upstream}/"), **{"metrics.csv": metrics}))[1] == "ledger"
+
+
+def test_a_local_upstream_is_the_service_whose_spans_have_its_port():
+    answered = span(1, None, "ledger", 0, 9, SpanKind.SERVER, server_port=9000)
+    findings, _ = detect(view_of([answered], refused_at("http://127.0.0.1:9000/")))
+    assert [found.subject.name for found in findings if found.check == FindingType.REFUSED_CALLS] == ["ledger"]
+
+
+BUFFERED = '2026/03/01 12:00:00 [warn] 7#7: *9 a response is buffered to a temporary file, upstream: "{}", host: "shop"'
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "calls", "cause"),
+    [
+        ("edge-nginx", "started", "", "upstream of edge-nginx"),
+        ("edge-nginx", "started", "edge-nginx,ledger\n", "ledger"),
+        ("edge", BUFFERED.format("http://10.0.3.7:80/pay"), "", "upstream of edge"),
+        ("edge-nginx", BUFFERED.format("fastcgi://127.0.0.1:9000"), "", "edge-nginx"),
+        ("ledger", "started", "", "ledger"),
+    ],
+    ids=["by its name", "its only callee", "by its error log", "with its program beside it", "no proxy"],
+)
+def test_a_500_in_a_proxys_common_log_was_passed_on(tmp_path, name, said, calls, cause):
+    files = {"alert.json": json.dumps(alert_body(name)), "calls.csv": f"caller,callee\n{calls}"}
+    report = report_on(tmp_path, [line(name, said), *writes(name, [served()], [served(500)])], **files)
+    assert top(report)[1] == cause
+    assert cause == name or top(report)[2] == "unknown"
+
+
+def through_haproxy(backend, status=200, milliseconds=2, state="----"):
+    timers = f"0/0/0/{milliseconds}/{milliseconds}"
+    head = f"10.0.0.4:5123 [01/Mar/2026:12:00:00.120] web {backend}/s1"
+    return f'{head} {timers} {status} 9 - - {state} 1/1/0/0/0 0/0 "GET / HTTP/1.1"'
+
+
+def test_what_a_proxy_cannot_reach_comes_before_what_it_passes_on():
+    usual, during = [through_haproxy("app"), through_haproxy("ledger")], [through_haproxy("app", 500)]
+    found = found_in(writes(FRONT, usual, [*during, through_haproxy("ledger", 503, state="SC--")]))
+    assert found[FindingType.REFUSED_CALLS].subject.name == "ledger"
+
+
+@pytest.mark.parametrize(("usual", "cause"), [(300, (FRONT, "config")), (20, ("ledger",))])
+def test_a_timeout_below_what_was_answered_before_is_the_proxys_setting(tmp_path, usual, cause):
+    quick, cut = through_haproxy("ledger"), through_haproxy("ledger", 504, 100, "sH--")
+    texts = {
+        second: [quick, through_haproxy("ledger", 200, usual) if second < ONSET else cut]
+        for second in range(0, ALERT, 4)
+    }
+    report = report_on(tmp_path, [line(FRONT, text, second) for second, both in texts.items() for text in both])
+    assert top(report)[1 : 1 + len(cause)] == cause
+
+
+FPM = '[01-Mar-2026 12:00:00] WARNING: [pool www] child 7 said into stderr: "{}"'
+PHP = (
+    "PHP Fatal error:  Uncaught TypeError: no rate in /app/Tax.php:7",
+    "Stack trace:",
+    "#0 /app/a.php(3): tax()",
+    "#1 {main}",
+)
+
+
+@pytest.mark.parametrize(
+    ("texts", "exception"),
+    [
+        ([FPM.format(text) for text in (f"NOTICE: PHP message: {PHP[0]}", *PHP[1:])], "TypeError: no rate"),
+        ([*PHP, "", "Next App\\NoTax: none in /app/a.php:4", *PHP[1:]], "TypeError: no rate"),
+        (
+            ["E, [2026-03-01T12:00:00.1 #7] ERROR -- : no rate (Billing::NoRate)", "a.rb:3:in `rate'"],
+            "Billing::NoRate: no rate",
+        ),
+        (
+            [
+                "Internal Server Error: /pay/",
+                "Traceback (most recent call last):",
+                '  File "a.py", line 3, in pay',
+                "KeyError: 1",
+            ],
+            "KeyError: 1",
+        ),
+    ],
+    ids=["through PHP-FPM", "PHP's chain", "Ruby's logger", "Django"],
+)
+def test_these_lines_are_one_error(texts, exception):
+    lines = view_of(lines=[line("web", text) for text in texts]).lines
+    assert (len(lines), lines.exception(0), lines.severity[0] >= Severity.ERROR) == (1, exception, True)
 
 
 def test_a_502_that_the_upstream_gave_itself_does_not_show_it_to_be_down():

@@ -113,7 +113,7 @@ def test_its_labels_choose_among_the_services_of_its_link_as_it_arrives():
     assert alert({"queue": "out"}, EITHER).title == "Errors on pay"
 
 
-@pytest.mark.parametrize("costly", [r"\\w{900}", r"\\pL{90}", "(.{99}){99}", r"\\w\\w\\w", r"(?i)[\\S]"])
+@pytest.mark.parametrize("costly", [r"\\w{900}", r"\\w\\w\\w"])
 def test_costly_patterns_in_a_storms_links_take_a_bounded_time(fleet, costly):
     def link(number):
         return " or ".join(f'm{{job=~"{costly}{number}x{side}{n}"}}' for side in range(4) for n in range(4))

@@ -26,6 +26,12 @@ UNTIMED = {
     "nginx in Docker": f'{COMBINED} "-"',
     "apache": COMMON,
     "apache with bytes in and out": f"{COMBINED} 412 377",
+    "a last number in no known unit": f"{COMBINED} 250000",
+    "php's own server": "[Sun Mar  1 12:00:00 2026] 10.0.0.4:5123 [503]: POST /pay/17",
+    **{
+        said: json.dumps({"msg": said, "method": "POST", "path": "/pay/17", "status": 503})
+        for said in ("outgoing response", "handler called", "request to /pay/17 failed", "API request")
+    },
     "uvicorn": 'INFO:     10.0.0.4:5123 - "POST /pay/17 HTTP/1.1" 503 Service Unavailable',
     "werkzeug": '10.0.0.4 - - [01/Mar/2026 12:00:00] "\x1b[35m\x1b[1mPOST /pay/17 HTTP/1.1\x1b[0m" 503 -',
     "php-fpm": '10.0.0.4 -  01/Mar/2026:12:00:00 +0000 "POST /pay/17" 503',
@@ -36,7 +42,6 @@ TIMED = {
     "nginx": f"{COMBINED} 0.250 0.249",
     "nginx, named": f'{COMBINED} rt=0.250 uct="0.001"',
     "ingress-nginx": f"{COMBINED} 412 0.250 [shop-ledger-80] [] 10.0.3.7:80 148 0.249 503 c3f5",
-    "apache": f"{COMBINED} 250000",
     "puma": f"{COMMON} 0.2500",
     "traefik": f'{COMBINED} 7 "ledger@docker" "http://10.0.3.7:80" 250ms',
     "haproxy": HAPROXY.format("s1 0/0/1/249/250 503", "----"),
@@ -104,6 +109,12 @@ def test_a_line_that_leaves_the_route_to_another(text):
         (HAPROXY.format("<NOSRV> 0/-1/-1/-1/0 503", "SC--"), "be_ledger", "refused"),
         (HAPROXY.format("s1 0/0/0/-1/3001 504", "sH--"), "be_ledger", "timeout"),
         (HAPROXY.format("s1 0/0/0/2/2 502", "----"), "be_ledger", None),
+        (HAPROXY.format("<NOSRV> 0/101/-1/-1/101 503", "sQ--"), "be_ledger", "timeout"),
+        (HAPROXY.format("s1 0/0/-1/-1/900 503", "CC--"), "be_ledger", "timeout"),
+        (HAPROXY.format("s1 0/0/0/-1/9 502", "DH--"), "be_ledger", "refused"),
+        (HAPROXY.format("s1 0/0/0/-1/9 502", "PH--"), "be_ledger", None),
+        (HAPROXY.format("<NOSRV> -1/-1/-1/-1/0 503", "SC--"), None, "own"),
+        (HAPROXY.format("<NOSRV> 0/-1/-1/-1/0 503", "LR--"), None, "own"),
         (ENVOY.format("UF,URX"), "10.0.3.7:80", "refused"),
         (ENVOY.format('UH no_healthy_upstream - "-"') + f" {CLUSTER} - - - - default", CLUSTER, "refused"),
         (ENVOY.format("UO"), "10.0.3.7:80", "own"),
@@ -114,7 +125,7 @@ def test_a_line_that_leaves_the_route_to_another(text):
 )
 def test_what_a_proxy_says_of_its_upstream(text, upstream, failure):
     found = access(record(text))
-    assert (found["upstream"], found.get("upstream_failure")) == (upstream, failure)
+    assert (found.get("upstream"), found.get("upstream_failure")) == (upstream, failure)
 
 
 @pytest.mark.parametrize(
@@ -127,6 +138,21 @@ def test_what_a_proxy_says_of_its_upstream(text, upstream, failure):
         'Started GET "/pay" for 10.0.0.4',
         "order moved to status=300",
         "Sent 512 bytes in 3ms",
+        "outbound request method=GET path=/pay status=500",
+        *(
+            json.dumps({"msg": "done", "method": "GET", "path": "/pay", "status": 500} | more)
+            for more in (
+                {"msg": "outgoing request finished"},
+                {"msg": "Upstream call failed"},
+                {"msg": "request to ledger failed"},
+                {"msg": "called ledger"},
+                {"direction": "outbound"},
+                {"span": {"kind": "CLIENT"}},
+                {"logger": "System.Net.Http.HttpClient.Ledger"},
+                {"target_service": "ledger"},
+                {"endpoint": "https://pay.example.com/charges"},
+            )
+        ),
         "Completed 500 jobs in 250ms",
         "GET https://pay.example.com/charges 503 250ms",
         json.dumps({"msg": "got", "StatusCode": 503, "Uri": "http://ledger/pay", "RequestPath": "/cart"}),

@@ -24,10 +24,11 @@ _AROUND_THE_PATH = re.compile(r"^[a-z]+://[^/]*|[?#;].*")
 _ID = re.compile(r"(?<=/)(?!v[0-9]{1,2}(?:/|$))[^/0-9]*[0-9][^/]*")
 # HAProxy's termination states, and Envoy's response flags.
 _FLAGS: dict[UpstreamFailure, re.Pattern[str]] = {
-    "refused": re.compile(r"^S[CH]..$|\bU[FHC]\b"),
-    "timeout": re.compile(r"^s[CHQ]..$|\bUT\b"),
+    "refused": re.compile(r"^[SD][CH]..$|\bU[FHC]\b"),
+    "timeout": re.compile(r"^(?:s[CHQ]|C[CHQ])..$|\bUT\b"),  # With a C, the client gave up waiting first.
 }
-_PASSED_ON = ("-", "URX")  # No flag, or only that the upstream failed each retry too.
+# No flag, or only that the upstream failed each retry too, or that its answer was malformed.
+_PASSED_ON = ("-", "URX", "PH-")
 # These say that the next hop failed. A 503 may be the program's own.
 _GATEWAY_STATUSES: dict[int, UpstreamFailure] = {502: "refused", 504: "timeout"}
 
@@ -41,6 +42,7 @@ class Access(msgspec.Struct, gc=False):
     unit: str = ""
     upstream: str = ""
     flags: str = ""
+    is_unrouted: bool = False  # The proxy answered before it chose an upstream.
 
     @property
     def route(self) -> str:
@@ -57,7 +59,7 @@ class Access(msgspec.Struct, gc=False):
 
     @property
     def upstream_failure(self) -> UpstreamFailure | None:
-        if self.status < 500:
+        if self.status < 500 or self.is_unrouted:
             return None
         if self.flags:  # With none set, the proxy only passed on its upstream's answer.
             return next((failure for failure, flags in _FLAGS.items() if flags.search(self.flags)), None)
@@ -71,7 +73,7 @@ class Access(msgspec.Struct, gc=False):
 
 
 def lift_access(line: LogRow, access: Access) -> None:
-    upstream = access.upstream.strip("-")[:_MAX_NAME]
+    upstream = "" if access.is_unrouted else access.upstream.strip("-")[:_MAX_NAME]
     values = {
         STATUS: access.status,
         ROUTE: access.route or None,

@@ -18,11 +18,14 @@ _KEYS = {
     " request.path req.url httprequest.requesturl httprequest.path meta.req.url properties.requestpath state.path"
     " payload.path path uri url",
     "request": "request request_line",
-    "upstream": "upstream_cluster proxy_upstream_name backend_name upstream_host upstream_addr",
+    "upstream": "upstream_cluster proxy_upstream_name backend_name upstream_host upstream_addr upstream",
     "traefik's upstream": "servicename serviceurl",  # To any other program, a service's name is its own.
-    "address": "url uri",
+    "address": "url uri endpoint",
     "flags": "response_flags termination_state",
-    "callee": "peer peer.service service.peer.name callee url.full http.url",
+    "callee": "peer peer.service service.peer.name callee url.full http.url target_service targetservice"
+    " remote_service dependency",
+    "direction": "direction span.kind span_kind kind type log_type",
+    "logger": "logger logger_name loggername log.logger sourcecontext category component",
 }
 # With no unit here, a duration counts only if it is written with one, or its server is known by another key.
 _DURATIONS = {
@@ -49,14 +52,24 @@ _HEAD = 2000
 _PAIR = re.compile(r'(?<![^ ])([A-Za-z_.]+)=(?:"([^"]*)"|([^ ]*))')
 _STATUS = re.compile("[1-5][0-9][0-9]")
 _METHOD = re.compile(METHOD)
+_OUTGOING = re.compile(r"(?i)out|(?:out(?:going|bound)|egress|external)\w*|(?:http[._-]?)?client(?:[._-]\w+)?")
+_CLIENTS_LOGGER = re.compile(r"(?i)http[._-]?client|\b(?:httpx|urllib3|okhttp3?|feign|axios|faraday|guzzle|resty)\b")
+# "Outgoing response" and "handler called" are a server's words.
+_TELLS_OF_A_CALL = re.compile(
+    r"(?i)\b(?:out(?:going|bound)|egress|external|upstream|downstream|remote|sending|sent)"
+    r" (?:http |api )?(?:request|call)"
+    r"|\b(?:upstream|downstream|external) (?:response|responded|returned)|\bhttp.?client\b|^call(?:ed|ing)\b"
+    r"|\b(?:call to|response from|received (?:http )?response)\b|\brequest to (?!/|(?-i:[A-Z]+) /)"
+)
 _DURATION = re.compile(rf"({AMOUNT}) ?({UNIT})?")
 
 
 def access_in_pairs(text: str) -> Access | None:
-    return access_in_fields({key: quoted or bare for key, quoted, bare in _PAIR.findall(text[:_HEAD])})
+    pairs = {key: quoted or bare for key, quoted, bare in _PAIR.findall(text[:_HEAD])}
+    return access_in_fields(pairs, _PAIR.sub("", text[:_HEAD]).strip())
 
 
-def access_in_fields(fields: Mapping[str, object]) -> Access | None:
+def access_in_fields(fields: Mapping[str, object], message: str) -> Access | None:
     keys, meanings = _spellings(tuple(fields))
 
     def text(meaning: str) -> str:
@@ -65,6 +78,13 @@ def access_in_fields(fields: Mapping[str, object]) -> Access | None:
     status, method, path = text("status"), text("method"), text("path")
     if not _STATUS.fullmatch(status) or text("callee") or "://" in text("address").partition("?")[0]:
         return None  # A line that names the other end is of a call that the program made.
+    if any(_OUTGOING.fullmatch(str(fields[key])) for key in meanings["direction"]) or _CLIENTS_LOGGER.search(
+        text("logger")
+    ):
+        return None
+    # Fields with no message are their own text, and a request's path or agent may hold any words.
+    if not message.startswith("{") and _TELLS_OF_A_CALL.search(message[:200].partition('"')[0]):
+        return None
     if not (method and path) and " /" in (request := text("request")):
         method, path = request.split(" ")[:2]
     method = method if _METHOD.fullmatch(method) else ""

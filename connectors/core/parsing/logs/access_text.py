@@ -30,6 +30,7 @@ _FORMATS = (
     _COMMON,
     _UWSGI,
     rf"Completed {_STATUS} (?:[A-Z][A-Za-z -]{{1,40}})? in (?P<duration>{AMOUNT})ms",  # Rails
+    rf"\[{_STATUS}\]: {_METHOD} {_PATH}",  # PHP's own server
     rf"Sent {_STATUS} in {_TOOK}",  # Phoenix
     # morgan's short formats, Next.js, Koa and Serilog. With a host, it is a call that the program made.
     rf"{_METHOD} (?P<path>/[^ ]*) (?:HTTP/[0-9.]+ |responded )?{_STATUS} (?:[0-9-]+ - |in )?{_TOOK}",
@@ -43,7 +44,7 @@ ACCESS_LINE = any_pattern(*_FORMATS)
 ACCESS_HINTS = (f"{METHOD}|Completed |Sent ", r"/\+?[0-9]+ [1-5][0-9][0-9] ")
 
 _PATTERNS = {text: re.compile(text) for text in _FORMATS}
-# What is added to the common format for the duration, and its unit.
+# What is added to the common format for the duration, and its unit. A whole number may be in any unit, or bytes.
 _TAILS = [
     (re.compile(pattern), unit)
     for pattern, unit in (
@@ -51,13 +52,14 @@ _TAILS = [
         (rf'" [0-9]+ ({AMOUNT}) \[', "s"),  # ingress-nginx
         (rf" ({AMOUNT}) ?ms$", "ms"),  # Traefik
         (r'(?:^[0-9-]+|") ([0-9]{1,6}\.[0-9]{3,6})(?: |$)', "s"),  # nginx's $request_time, gunicorn's %(L)s and Puma
-        (r'(?:^[0-9-]+|") ([0-9]{1,15})$', "us"),  # The %D of Apache and gunicorn
     )
 ]
 _UPSTREAM = {
     _ENVOY: re.compile(r' ((?:in|out)bound\|[^ ]+|(?:Passthrough|BlackHole)Cluster)|" "([^" /]+:[0-9]+)"$'),
     _COMMON: re.compile(r'[0-9] \[([^] ]+)\] \[|" [0-9]+ "([^" ]+)" "[^" ]+" [0-9]+ms$'),  # ingress-nginx and Traefik
 }
+# HAProxy gives a request that reached no backend its frontend's name. So does a `listen` section with no server left.
+_UNROUTED = re.compile(r"/<NOSRV> (?:-1/|[^ ]+ [0-9]+ [^ ]+ [^ ]+ [^ ]+ [PL]R)")
 _ASP_NET_HEADING = re.compile(r".*Hosting\.Diagnostics\[2\]\n")  # Its console logger gives the message a line below.
 _CLIENTS_LINE = re.compile(r"https?://[^ /]+ $")  # urllib3 logs its calls in the common format, after the host.
 
@@ -69,6 +71,7 @@ def access_in_text(text: str) -> Access | None:
         if found := pattern.search(line):
             parts = found.groupdict("")
             access = Access(int(parts.pop("status")), **{"unit": "ms"} | parts)
+            access.is_unrouted = name == _HAPROXY and _UNROUTED.search(found[0]) is not None
             if name in _UPSTREAM:
                 if _CLIENTS_LINE.search(line, 0, found.start()):
                     return None

@@ -29,7 +29,7 @@ _STATED = "|".join(
     )
 )
 # PHP-FPM passes on all that a script logs as a notice.
-_NOT_ITS_OWN = r'(?s:\n.*)|NOTICE: PHP message: |WARNING: \[pool [^\]]*\] child [0-9]+ said into std(?:err|out): "'
+_NOT_ITS_OWN = r"(?s:\n.*)|NOTICE: PHP message: "
 _FAILURE_WORD = f"(?i-u:{'|'.join(FAILURE_WORDS)})"
 _NOTHING = r"(?i-u:0(?:\.0+)?%?|nil|<nil>|null|none|false|\"\"|\[\]|\{\})"
 # "0 errors", "error=nil", "GET /error", "error rate", "--fail-on-error".

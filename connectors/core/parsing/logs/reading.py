@@ -21,7 +21,9 @@ from connectors.core.telemetry.tables import Severity
 
 _BODY, _OPEN = pl.col("body"), pl.col("open")
 _STRUCTURED = f"{JSON_START}|{LOGFMT_START}"
-_ODD_START = f"{_STRUCTURED}|{PREFIX}|{TRACE_LINE}"
+# PHP-FPM wraps each line that a worker writes, so that of a stack trace too.
+_PHP_WORKERS = r'^(?:(?:\[[^\]]*\] )?WARNING: \[pool [^\]]*\] child [0-9]+ said into std(?:err|out): ")+(?s:(.*?))"?$'
+_ODD_START = f"{_STRUCTURED}|{_PHP_WORKERS}|{PREFIX}|{TRACE_LINE}"
 # Not null for the rest: Polars would still search the text behind it.
 _HINTED = pl.when(pl.any_horizontal(map(_BODY.str.contains, ACCESS_HINTS))).then(_BODY).otherwise(pl.lit(""))
 _MAY_BE_ACCESS = (
@@ -42,6 +44,7 @@ def with_text_read(table: pl.DataFrame) -> pl.DataFrame:
     if table.select((_OPEN & odd).any()).item():
         table = _tidied(table)
         table = without_prefixes(table)
+        table = _set(table, _BODY.str.contains(_PHP_WORKERS), body=_BODY.str.replace(_PHP_WORKERS, "$1"))
         table = _read_rows(table, _BODY.str.contains(_STRUCTURED), read_fields)
         table = with_traces_joined(table)
         unread = ~pl.col("attributes").str.contains('"exception.stacktrace":', literal=True).fill_null(False)
@@ -71,7 +74,11 @@ def _read_lines(line: LogRow) -> None:
 
 def _read_access(line: LogRow) -> None:
     """Some frameworks write the line as text and add its fields, which hold more."""
-    if access := access_in_fields(line.attributes) or access_in_text(line.body) or access_in_pairs(line.body):
+    if (
+        access := access_in_fields(line.attributes, line.body)
+        or access_in_text(line.body)
+        or access_in_pairs(line.body)
+    ):
         lift_access(line, access)
 
 

@@ -38,6 +38,7 @@ FRAME = any_pattern(
     _RUST_FUNCTION,
     r"stack backtrace:$|note: (?:Some details are omitted, )?run with `RUST_BACKTRACE",
 )
+PHP_WRAPPER = r"Next [A-Za-z_][0-9A-Za-z_\\]*(?:: .*)? in /[^ ]+:[0-9]+$"  # It follows the exception that it wraps.
 CRASH = any_pattern(f"{_PHP}{_PHP_FATAL}: ", f"{_PANICKED}'", _RUBY_CRASH)
 RUST_PANIC = any_pattern(f"{_RUST_PANIC}$")  # Since Rust 1.73, its message is on the next line.
 # Its message ends with "):", or goes on in the next line.
@@ -55,6 +56,7 @@ _HEADLINES = tuple(
             rf"{_PANICKED}'(?P<message>.*?)(?:', {_RUST_PLACE})?$",
             rf"{_RAILS}(?:Caused by: )?(?P<type>{_RAILS_TYPE}) \((?P<message>.*?)(?:\):)?$",
             _RUBY_CRASH,
+            rf"{RUBY_LOGGER}(?P<message>.*) \((?P<type>{_RAILS_TYPE})\)$",
         ),
     )
 )

@@ -29,7 +29,7 @@ _SURE = {
     r"|(?:async )?[^ ]+:[0-9]+:[0-9]+(?: \{)?$)"
     f"|{runtimes.FRAME}",
     "m": r"\.\.\. [0-9]+ (?:more|common frames|lines matching)|--- End of (?:inner exception|stack trace)",
-    "c": rf"(?:{_CAUSED}|Suppressed: ){_NAME}{_CODE}(?::|$)",
+    "c": rf"(?:{_CAUSED}|Suppressed: ){_NAME}{_CODE}(?::|$)|{runtimes.PHP_WRAPPER}",
     "T": r"Traceback \(most recent call last\):",
     "f": _PYTHON_FRAME.pattern,
     "h": r"During handling of the above exception|The above exception was the direct cause",
@@ -57,7 +57,7 @@ _ROLE = re.compile("|".join(f"(?P<{role}>{pattern})" for role, pattern in (_SURE
 # Further roles: `i` is indented, `t` is other text, `E` is a log entry that a trace may follow, and `e` any other.
 # `w` is text that its shipper called a warning or worse, as some do all of stderr, so it may be an `E` or a `t`.
 _PROSE = "[itwxub_]"
-_FRAMES = rf"[amc](?>(?:e{{0,3}}[amc]|(?<=c){_PROSE}{{1,12}}[am]|(?<=a)[itwb]{{1,12}}c)*)(?>(?:[itwxb]{{0,30}}z)*)"
+_FRAMES = rf"[amc](?>(?:e{{0,3}}[amc]|(?<=c){_PROSE}{{1,12}}[am]|(?<=a)[itwb_]{{1,12}}c)*)(?>(?:[itwxb]{{0,30}}z)*)"
 _BLOCK = r"[Tf](?>(?:[itwuxezb]{0,8}f)*)(?:[itwue_zb]{0,12}[XY]|[itwub]{0,12}x|i*+)"
 _PYTHON = rf"(?:{_BLOCK}|[XYx](?=_*h)|(?=h))(?>(?:{_PROSE}{{0,8}}h_*+(?:{_BLOCK})?)*)"
 _GO = r"(?:p[pitwb_]{0,4}(?=g))?(?:g|[utw]?o)(?>(?:e{0,3}[utw]{0,8}o|_?g)*)u?"

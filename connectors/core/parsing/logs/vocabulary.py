@@ -36,7 +36,7 @@ FAILURE_PHRASES = (
     *("connection refused", "connection reset", "no route to host", "no such host", "timed out", "deadline exceeded"),
     *("out of memory", "cannot allocate memory", "no space left", "too many open files", "segmentation fault"),
     *("cannot connect", "could not connect", "unable to connect", "unhandled rejection", "unhandled promise"),
-    *("econnrefused", "econnreset"),
+    *("econnrefused", "econnreset", "no server available"),
 )
 
 # The rest is for a search. Whatever the reader takes for an error holds one of the parts, words or patterns.
