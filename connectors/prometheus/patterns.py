@@ -4,7 +4,7 @@ import math
 import re
 from functools import lru_cache
 
-# A unit is about one state of a compiled pattern. Together these compile in a few hundredths of a second.
+# A unit is about one state of a compiled pattern. At worst, all of them take a quarter of a second to compile.
 _BUDGET, _LEAST = 50_000, 500
 _ONLY_NAMES = re.compile(r"(?>(?:[\w:/@ |-]|\\[.-])*)")
 _COUNT = re.compile(r"\{\s*+(\d*+)\s*+,?\s*+(\d*+)\s*+\}")

@@ -137,7 +137,9 @@ class Lines:
         if error:
             told = self.exception(row)  # A long message must not crowd it out.
             message = wording.one_line(message, 1000)
-            if told not in message[:_QUOTE_LENGTH]:
+            head = message[:_QUOTE_LENGTH]
+            is_reworded = told == str(error) and head.startswith(f"{error.type} [") and error.message in head  # By Node
+            if told not in head and not is_reworded:
                 lead = message.partition(wording.one_line(str(error))[:80] or told)[0]
                 lead = lead.partition(f"{error.type} ({error.message[:20]}")[0]  # As Rails writes it.
                 lead = wording.one_line(lead.rstrip(": "), 80)

@@ -14,6 +14,7 @@ from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.callee_errors import as_of_callee, failure_of_call
 from investigator.analysis.detect.change_points import find_change_point
 from investigator.analysis.detect.listeners import listener_at
+from investigator.analysis.detect.unmeasured_callees import STORE_NAME
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.error_words import is_proxys_own
@@ -26,6 +27,7 @@ _LOCAL = "local upstream"  # The variant of a finding on a program beside the pr
 _PROXY_PROGRAM = re.compile(
     r"(?:^|[\W_])(?:nginx|openresty|haproxy|envoy|traefik|caddy|varnish|proxy|ingress)(?:[\W_]|$)"
 )
+_COMMON_FORMAT = r"^\S+ \S+ \S+ \["
 _NAMES_AN_UPSTREAM = r'upstream: "([^"]+)"'  # nginx's error log, at any level
 
 
@@ -78,8 +80,12 @@ def passed_on(view: TelemetryView, findings: Sequence[Finding], logged: Finding,
     troubled = {finding.subject for finding in findings if finding.strength >= CLEAR and finding.traits.spreads}
     if callee is None and not _is_local(upstream) and troubled <= {proxy} and not _others_serve(view, proxy):
         callee = _guessed(view, proxy, address)
+    if not address and logged.check == FindingType.ERRORS:
+        callee = callee or _only_other_that_fails(view, logged)
     if callee is None or callee.name == proxy.name:
         return None
+    if not address and any(one.normal and (one.subject, one.check) == (callee, logged.check) for one in findings):
+        return None  # Nothing but a guess speaks against its own measurements.
     summary = f"{logged.summary}, passed on from {callee}"
     hint = None if view.service_index.knows(callee) else "unknown"  # A status alone does not say why.
     return _of_upstream(logged, logged.check, callee).model_copy(update={"summary": summary, "hint": hint})
@@ -105,6 +111,14 @@ def _is_a_proxy(view: TelemetryView, service: Identity) -> bool:
     bodies = view.lines.table["body"].filter(view.lines.service == view.service_index.number(service))
     if named := bodies.str.extract(_NAMES_AN_UPSTREAM).drop_nulls().unique().to_list():
         return not any(map(_is_local, named))
+    # A program says why it fails. One that calls only services, and logs only requests, most likely hands them on.
+    callees = CallGraph(view.edges).callees(service)
+    if (
+        callees
+        and not any(STORE_NAME.search(one.name) for one in callees)
+        and bodies.str.contains(_COMMON_FORMAT).all()
+    ):
+        return True
     is_ingress = any(role == "ingress" and one.may_be(service) for one, role in view.telemetry.cluster.roles)
     return is_ingress or _PROXY_PROGRAM.search(service.name.lower()) is not None
 
@@ -117,6 +131,21 @@ def _guessed(view: TelemetryView, proxy: Identity, address: str) -> Identity | N
         host = host_of(address)
         return Identity(host if is_a_name(host) and "@" not in address else address)
     return Identity(f"upstream of {proxy.name}") if _is_a_proxy(view, proxy) else None
+
+
+def _only_other_that_fails(view: TelemetryView, logged: Finding) -> Identity | None:
+    """Of the services whose own access lines show more 5xx, and that the proxy may call."""
+    graph, proxy = CallGraph(view.edges), logged.subject
+    logging = (view.service_index[number] for number in view.lines.served["service"].unique())
+    callees = (one for one in logging if one != proxy and (proxy not in graph or one in graph.callees(proxy)))
+    requests = {one: view.lines.served.filter(service=view.service_index.number(one)) for one in callees}
+    failing = [
+        one
+        for one, own in requests.items()
+        if (rise := find_change_point(own["time"].to_numpy(), (own["status"] >= 500).to_numpy(), view.clock))
+        and rise.certainty >= CLEAR
+    ]
+    return failing[0] if len(failing) == 1 else None
 
 
 def _says_why(view: TelemetryView, proxy: Identity) -> bool:

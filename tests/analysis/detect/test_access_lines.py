@@ -263,6 +263,26 @@ def test_a_500_in_a_proxys_common_log_was_passed_on(tmp_path, name, said, calls,
     assert cause == name or top(report)[2] == "unknown"
 
 
+@pytest.mark.parametrize(("callee", "cause"), [("ledger", "ledger"), ("orders-db", FRONT)])
+def test_one_that_logs_only_requests_and_calls_no_store_passes_them_on(tmp_path, callee, cause):
+    calls = {"calls.csv": f"caller,callee\n{FRONT},{callee}\n"}
+    assert top(report_on(tmp_path, writes(FRONT, [served()], [served(500)]), **calls))[1] == cause
+
+
+@pytest.mark.parametrize(("status", "cause"), [(500, "ledger"), (200, "nginx")])
+def test_the_lines_of_the_service_behind_a_proxy_say_whose_500_it_is(tmp_path, status, cause):
+    lines = writes("nginx", [served()], [served(500)]) + writes("ledger", [served()], [served(status)])
+    assert top(report_on(tmp_path, lines, **{"alert.json": json.dumps(alert_body("nginx"))}))[:2] == (
+        "root_cause",
+        cause,
+    )
+
+
+def test_nodes_error_with_a_name_is_quoted_once():
+    texts = ("DOMException [TimeoutError]: too late", "    at run (node:internal/timers:5:1)")
+    assert view_of(lines=[line("web", text) for text in texts]).lines.quote(0) == f'"{texts[0]}"'
+
+
 def through_haproxy(backend, status=200, milliseconds=2, state="----"):
     timers = f"0/0/0/{milliseconds}/{milliseconds}"
     head = f"10.0.0.4:5123 [01/Mar/2026:12:00:00.120] web {backend}/s1"
@@ -313,8 +333,9 @@ PHP = (
             ],
             "KeyError: 1",
         ),
+        (["[ioredis] Unhandled error event: Error: no route", "    at connect (node:net:16:1)"], "Error: no route"),
     ],
-    ids=["through PHP-FPM", "PHP's chain", "Ruby's logger", "Django"],
+    ids=["through PHP-FPM", "PHP's chain", "Ruby's logger", "Django", "ioredis"],
 )
 def test_these_lines_are_one_error(texts, exception):
     lines = view_of(lines=[line("web", text) for text in texts]).lines

@@ -42,7 +42,6 @@ class Access(msgspec.Struct, gc=False):
     unit: str = ""
     upstream: str = ""
     flags: str = ""
-    is_unrouted: bool = False  # The proxy answered before it chose an upstream.
 
     @property
     def route(self) -> str:
@@ -59,7 +58,7 @@ class Access(msgspec.Struct, gc=False):
 
     @property
     def upstream_failure(self) -> UpstreamFailure | None:
-        if self.status < 500 or self.is_unrouted:
+        if self.status < 500:
             return None
         if self.flags:  # With none set, the proxy only passed on its upstream's answer.
             return next((failure for failure, flags in _FLAGS.items() if flags.search(self.flags)), None)
@@ -73,7 +72,7 @@ class Access(msgspec.Struct, gc=False):
 
 
 def lift_access(line: LogRow, access: Access) -> None:
-    upstream = "" if access.is_unrouted else access.upstream.strip("-")[:_MAX_NAME]
+    upstream = access.upstream.strip("-")[:_MAX_NAME]
     values = {
         STATUS: access.status,
         ROUTE: access.route or None,

@@ -58,7 +58,7 @@ _UPSTREAM = {
     _ENVOY: re.compile(r' ((?:in|out)bound\|[^ ]+|(?:Passthrough|BlackHole)Cluster)|" "([^" /]+:[0-9]+)"$'),
     _COMMON: re.compile(r'[0-9] \[([^] ]+)\] \[|" [0-9]+ "([^" ]+)" "[^" ]+" [0-9]+ms$'),  # ingress-nginx and Traefik
 }
-# HAProxy gives a request that reached no backend its frontend's name. So does a `listen` section with no server left.
+# HAProxy answered by itself, or had no backend to choose. A backend with no server left has a first timer.
 _UNROUTED = re.compile(r"/<NOSRV> (?:-1/|[^ ]+ [0-9]+ [^ ]+ [^ ]+ [^ ]+ [PL]R)")
 _ASP_NET_HEADING = re.compile(r".*Hosting\.Diagnostics\[2\]\n")  # Its console logger gives the message a line below.
 _CLIENTS_LINE = re.compile(r"https?://[^ /]+ $")  # urllib3 logs its calls in the common format, after the host.
@@ -71,7 +71,8 @@ def access_in_text(text: str) -> Access | None:
         if found := pattern.search(line):
             parts = found.groupdict("")
             access = Access(int(parts.pop("status")), **{"unit": "ms"} | parts)
-            access.is_unrouted = name == _HAPROXY and _UNROUTED.search(found[0]) is not None
+            if name == _HAPROXY and _UNROUTED.search(found[0]):
+                access.upstream, access.flags = "", "NR"  # Envoy's flag for no route
             if name in _UPSTREAM:
                 if _CLIENTS_LINE.search(line, 0, found.start()):
                     return None

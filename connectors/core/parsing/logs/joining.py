@@ -20,8 +20,11 @@ _MAX_GAP = SECOND
 _MAX_GAP_AFTER_WARNING = SECOND // 10
 # No trace has more lines than this between two that are surely its own.
 _REACH = 32
-# An entry's time, or what Django writes with none before a traceback.
-_STAMPED = r"^\[?(?:[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}|[0-9]{2}:[0-9]{2}:[0-9]{2})|^Internal Server Error: /"
+# How an entry begins: with its time, or as Django's and Node's libraries begin one that has a trace.
+_STAMPED = (
+    r"^\[?(?:[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}|[0-9]{2}:[0-9]{2}:[0-9]{2})"
+    r"|^Internal Server Error: /|^\[[a-z-]+\] .*Error: "
+)
 _HEADLESS = re.compile(r"(?:[Ew][i_]*)?[amcfhou]|to|[Tp][^XYxg]*$")
 _USUAL_ORDER = "eEbNURBp_gTfiutwXYxoacmhz"
 
