@@ -272,10 +272,8 @@ def test_one_that_logs_only_requests_and_calls_no_store_passes_them_on(tmp_path,
 @pytest.mark.parametrize(("status", "cause"), [(500, "ledger"), (200, "nginx")])
 def test_the_lines_of_the_service_behind_a_proxy_say_whose_500_it_is(tmp_path, status, cause):
     lines = writes("nginx", [served()], [served(500)]) + writes("ledger", [served()], [served(status)])
-    assert top(report_on(tmp_path, lines, **{"alert.json": json.dumps(alert_body("nginx"))}))[:2] == (
-        "root_cause",
-        cause,
-    )
+    report = report_on(tmp_path, lines, **{"alert.json": json.dumps(alert_body("nginx"))})
+    assert [found.service for found in report.causes] == [cause]
 
 
 def test_nodes_error_with_a_name_is_quoted_once():
