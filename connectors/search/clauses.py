@@ -78,6 +78,7 @@ class Fields:
 
     types: Mapping[str, frozenset[str]] | None
     cheap: bool = False  # The server refuses patterns. Clauses then find whole words and values only.
+    nested: frozenset[str] = frozenset()
 
     def has(self, name: str) -> bool:
         return bool(self._types(name))
@@ -87,7 +88,7 @@ class Fields:
 
     def inside(self, path: str, clause: Json) -> Json:
         """For a clause on the objects of a list, which an index's template may nest."""
-        if clause == NOTHING or "nested" not in self._types(path):
+        if clause == NOTHING or path not in self.nested:
             return clause
         return any_of(clause, {"nested": {"path": path, "query": clause, "ignore_unmapped": True}})
 

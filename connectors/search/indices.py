@@ -120,7 +120,8 @@ class Indices:
         try:
             reply = self._connected().field_types(str(self), self._wanted)
             mapped = msgspec.convert(reply, FieldTypes).fields
-            return Fields({name: frozenset(types) - _CONTAINER_TYPES for name, types in mapped.items()})
+            nested = frozenset(name for name, types in mapped.items() if "nested" in types)
+            return Fields({name: frozenset(types) - _CONTAINER_TYPES for name, types in mapped.items()}, nested=nested)
         except msgspec.ValidationError:
             return Fields(None)
         except SearchError as refusal:
