@@ -15,6 +15,7 @@ _SHOP_FOLDER = Path(__file__).with_name("shop")
 # At four product pages a second, that is about one core.
 _SCAN_SECONDS = 0.25
 _SAMPLE_ROWS, _SAMPLE_SCANS = 1_000_000, 6
+_FEW_ROWS = 10_000
 
 
 def execute(url: str, statement: str) -> None:
@@ -25,27 +26,32 @@ def execute(url: str, statement: str) -> None:
 def create_tables(url: str, *, stock_history: bool) -> None:
     execute(url, (_SHOP_FOLDER / "schema.sql").read_text())
     if stock_history:
-        execute(url, (_SHOP_FOLDER / "stock_history.sql").read_text())
-        _fill_history(url)
-        execute(url, CREATE_HISTORY_INDEX)
+        create_stock_history(url, _SCAN_SECONDS)
+
+
+def create_stock_history(url: str, scan_seconds: float) -> None:
+    """With as many rows as this machine scans in that time. For 0, with just a few."""
+    execute(url, (_SHOP_FOLDER / "stock_history.sql").read_text())
+    with psycopg.connect(url, autocommit=True) as connection:
+        _add_movements(connection, 1, _SAMPLE_ROWS if scan_seconds else _FEW_ROWS)
+        if scan_seconds:
+            rows = round(_SAMPLE_ROWS * scan_seconds / _seconds_per_scan(connection))
+            _add_movements(connection, _SAMPLE_ROWS + 1, rows)
+    execute(url, CREATE_HISTORY_INDEX)
 
 
 def create_observer(url: str) -> str:
     """Return the URL for a new role, which can watch the server and read the tables, and nothing else."""
+    return create_role(url, "observer", "GRANT pg_monitor TO {0}; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {0}")
+
+
+def create_role(url: str, name: str, grants: str) -> str:
+    """Return its URL. In `grants`, `{0}` stands for the role."""
     address = urlsplit(url)
     # Roles belong to the whole server, which labs share.
-    role = f"{address.path.removeprefix('/')}_observer"
-    grants = "CREATE ROLE {0} LOGIN IN ROLE pg_monitor; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {0}"
-    execute(url, sql.SQL(grants).format(sql.Identifier(role)).as_string())
+    role = f"{address.path.removeprefix('/')}_{name}"
+    execute(url, sql.SQL("CREATE ROLE {0} LOGIN; " + grants).format(sql.Identifier(role)).as_string())
     return address._replace(netloc=f"{role}@{address.hostname}:{address.port}").geturl()
-
-
-def _fill_history(url: str) -> None:
-    """With as many rows as this machine scans in _SCAN_SECONDS."""
-    with psycopg.connect(url, autocommit=True) as connection:
-        _add_movements(connection, 1, _SAMPLE_ROWS)
-        rows = round(_SAMPLE_ROWS * _SCAN_SECONDS / _seconds_per_scan(connection))
-        _add_movements(connection, _SAMPLE_ROWS + 1, rows)
 
 
 def _add_movements(connection: psycopg.Connection, first: int, last: int) -> None:

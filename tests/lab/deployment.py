@@ -1,6 +1,5 @@
 """Starts, stops and restarts the shop's processes."""
 
-import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -11,44 +10,26 @@ from pathlib import Path
 from tests.lab.database import create_tables
 from tests.lab.layout import Instance, Layout
 from tests.lab.monitoring import Target
+from tests.lab.processes import RunningShop, ShopProcess
 from tests.lab.shop.config import DEFAULTS, Config
 from tests.lab.shop.flags import Flag, Flags
 from tests.lab.shop.load import WARM_UP_SECONDS
-from tests.lab.shop.settings import HOST, Settings
+from tests.lab.shop.settings import Settings
 from tests.lab.shop.wire import DRAIN_SIGNAL
 from tests.servers.folders import run_folder
-from tests.servers.network import free_port, http
-from tests.servers.process import Process
+from tests.servers.network import free_port
 
 _LAB_FOLDER = Path(__file__).parent
 _PROXY, _PROVIDER, _LOAD = Instance("proxy"), Instance("provider"), Instance("load")
 
 
-class ShopProcess(Process):
-    @property
-    def pid(self) -> int:
-        return self._child.pid
-
-    def drain(self) -> None:
-        """Let it finish the requests that it has, and end."""
-        self._child.send_signal(DRAIN_SIGNAL)
-        self._child.wait(timeout=30)
-
-
-class Deployment:
-    """Processes go by the name of their instance, such as `payment-0`."""
-
+class Deployment(RunningShop):
     def __init__(self, layout: Layout, settings: Settings, folder: Path) -> None:
+        ports = {listener.name: settings.ports[listener.program][listener.replica] for listener in _listeners(layout)}
+        super().__init__(ports=ports, database_url=settings.database_url, flags_folder=Path(settings.flags_folder))
         self.layout = layout
         self.settings = settings
-        self._ports = {
-            listener.name: settings.ports[listener.program][listener.replica] for listener in _listeners(layout)
-        }
         self.processes = {member.name: self._prepare(member, folder) for member in (*_listeners(layout), _LOAD)}
-        self._killed: set[str] = set()
-
-    def address(self, name: str) -> str:
-        return f"{HOST}:{self._ports[name]}"
 
     def targets(self) -> list[Target]:
         """On a node, a target is labelled as Kubernetes' service discovery would."""
@@ -61,52 +42,9 @@ class Deployment:
             for service in self.layout.services
         ]
 
-    def kill(self, name: str) -> None:
-        self._killed.add(name)
-        self.processes[name].kill()
-
-    def start_again(self, name: str) -> None:
-        self.processes[name].start()
-        self.wait_until_listening(name)
-        self._killed.remove(name)
-
-    def restart(self, name: str) -> None:
-        self.kill(name)
-        self.start_again(name)
-
     def roll_out(self, name: str, version: str, code: Path = _LAB_FOLDER) -> None:
-        """The new process shares the old one's port until it is ready, so that no request is refused."""
         instance = next(service for service in self.layout.services if service.name == name)
-        old = self.processes[name]
-        new = self._prepare(instance, old.folder, version, code)
-        old_start = self._start_time(name)
-        new.start()
-        self.processes[name] = new
-        try:
-            new.wait_until_ready(lambda: self._start_time(name) != old_start)
-        finally:
-            old.drain()
-
-    def stop(self, name: str) -> None:
-        self.processes[name].stop()
-
-    def wait_until_listening(self, name: str) -> None:
-        def is_listening() -> bool:
-            with socket.socket() as probe:
-                return probe.connect_ex((HOST, self._ports[name])) == 0
-
-        self.processes[name].wait_until_ready(is_listening)
-
-    def check_running(self) -> None:
-        """Raise, with its log, if a process has ended that was not meant to. That includes the load running out."""
-        for name, process in self.processes.items():
-            if name not in self._killed:
-                process.check_running()
-
-    def _start_time(self, name: str) -> str:
-        """Of whichever process on the port takes a new connection."""
-        metrics = http.get(f"http://{self.address(name)}/metrics", headers={"connection": "close"})
-        return next(line for line in metrics.text.splitlines() if line.startswith("process_start_time_seconds"))
+        self.replace(name, self._prepare(instance, self.processes[name].folder, version, code), DRAIN_SIGNAL)
 
     def _prepare(
         self, instance: Instance, folder: Path, version: str | None = None, code: Path = _LAB_FOLDER

@@ -1,8 +1,8 @@
-"""The lab's own Prometheus and Alertmanager: their settings, and what they say about the alert."""
+"""A lab's own Prometheus and Alertmanager: their settings, and what they say about the alert."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,9 @@ import yaml
 from tests.servers import Alertmanager, Prometheus, run_alertmanager, run_prometheus
 from tests.servers.network import http
 from tests.servers.prometheus import RULES_FILE
+
+NOISE = "info"
+"""The severity of alerts that come and go while the shop is healthy. They are sent, and never waited for."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,9 @@ class Alert:
 class Target:
     job: str
     address: str
-    labels: Mapping[str, str]
+    labels: Mapping[str, str] = field(default_factory=dict)
+    scrape_config: Mapping[str, object] = field(default_factory=dict)
+    """More settings for its job."""
 
 
 @dataclass(frozen=True)
@@ -42,34 +47,37 @@ class Monitoring:
 
     def firing_alert(self) -> Alert | None:
         alerts = http.get(f"{self.alertmanager.url}/api/v2/alerts").raise_for_status().json()
-        if not alerts:
+        if not (alert := next(filter(_matters, alerts), None)):
             return None
-        alert = alerts[0]
         return Alert(alert["labels"]["alertname"], alert["fingerprint"], datetime.fromisoformat(alert["startsAt"]))
 
     def is_quiet(self) -> bool:
         """No alert is firing, and none is about to."""
-        return not self._ask_prometheus("alerts")["alerts"] and self.firing_alert() is None
+        return not any(map(_matters, self._ask_prometheus("alerts")["alerts"])) and self.firing_alert() is None
 
     def _ask_prometheus(self, subject: str) -> Any:
         return http.get(f"{self.prometheus.url}/api/v1/{subject}").raise_for_status().json()["data"]
 
 
 @contextmanager
-def run_monitoring(targets: Sequence[Target], webhook_url: str, token: str | None) -> Iterator[Monitoring]:
+def run_monitoring(targets: Sequence[Target], rules: Path, webhook_url: str, token: str | None) -> Iterator[Monitoring]:
     """Scrape `targets`, and send alerts to the webhook."""
-    rules = Path(__file__).with_name("rules.yml").read_text()
     with (
         run_alertmanager(config=_alertmanager_config(webhook_url, token)) as alertmanager,
-        run_prometheus(config=_prometheus_config(targets, alertmanager), rules=rules) as prometheus,
+        run_prometheus(config=_prometheus_config(targets, alertmanager), rules=rules.read_text()) as prometheus,
     ):
         yield Monitoring(prometheus, alertmanager, len(targets))
 
 
+def _matters(alert: Mapping[str, Any]) -> bool:
+    return alert["labels"]["severity"] != NOISE
+
+
 def _prometheus_config(targets: Sequence[Target], alertmanager: Alertmanager) -> str:
-    jobs: dict[str, list[object]] = {}
+    jobs: dict[str, dict[str, Any]] = {}
     for target in targets:
-        jobs.setdefault(target.job, []).append({"targets": [target.address], "labels": dict(target.labels)})
+        job = jobs.setdefault(target.job, {"job_name": target.job, **target.scrape_config, "static_configs": []})
+        job["static_configs"].append({"targets": [target.address], "labels": dict(target.labels)})
 
     return yaml.safe_dump(
         {
@@ -78,7 +86,7 @@ def _prometheus_config(targets: Sequence[Target], alertmanager: Alertmanager) ->
             "alerting": {
                 "alertmanagers": [{"static_configs": [{"targets": [alertmanager.url.removeprefix("http://")]}]}]
             },
-            "scrape_configs": [{"job_name": job, "static_configs": configs} for job, configs in jobs.items()],
+            "scrape_configs": list(jobs.values()),
         }
     )
 

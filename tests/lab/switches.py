@@ -8,15 +8,18 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import psycopg
 
 from tests.lab.database import CREATE_HISTORY_INDEX, DROP_HISTORY_INDEX, execute
 from tests.lab.deployment import Deployment
+from tests.lab.processes import RunningShop
 from tests.lab.shop.config import DEFAULTS, Config
 from tests.lab.shop.flags import Flag, Flags
 
-Switch = Callable[[Deployment], AbstractContextManager[None]]
+Switch = Callable[[Any], AbstractContextManager[None]]
+"""Those that take a RunningShop work in either lab."""
 
 # Both together stay under the scrape timeout, so a starved process is still up.
 _STOPPED_SECONDS, _RUNNING_SECONDS = 0.6, 0.1
@@ -26,8 +29,8 @@ _CUT_EVERY_SECONDS = 0.1
 
 def flag(which: Flag, replica: int | None = None, *, value: str = "") -> Switch:
     @contextmanager
-    def switch(shop: Deployment) -> Iterator[None]:
-        flags = Flags(shop.settings.flags_folder, replica)
+    def switch(shop: RunningShop) -> Iterator[None]:
+        flags = Flags(str(shop.flags_folder), replica)
         flags.turn_on(which, value)
         try:
             yield
@@ -39,7 +42,7 @@ def flag(which: Flag, replica: int | None = None, *, value: str = "") -> Switch:
 
 def together(*switches: Switch) -> Switch:
     @contextmanager
-    def switch(shop: Deployment) -> Iterator[None]:
+    def switch(shop: RunningShop) -> Iterator[None]:
         with ExitStack() as stack:
             for switche in switches:
                 stack.enter_context(switche(shop))
@@ -50,7 +53,7 @@ def together(*switches: Switch) -> Switch:
 
 def killed(name: str) -> Switch:
     @contextmanager
-    def switch(shop: Deployment) -> Iterator[None]:
+    def switch(shop: RunningShop) -> Iterator[None]:
         shop.kill(name)
         try:
             yield
@@ -80,7 +83,7 @@ def starved(node: str, *, in_turn: bool) -> Switch:
                 with _stopped(pids):
                     over.wait((_STOPPED_SECONDS + _RUNNING_SECONDS) / len(turns) - _RUNNING_SECONDS)
 
-        with _meanwhile(throttle):
+        with meanwhile(throttle):
             yield
 
     return switch
@@ -109,7 +112,7 @@ def database_connections_cut(program: str) -> Switch:
     @contextmanager
     def switch(shop: Deployment) -> Iterator[None]:
         def cut(over: threading.Event) -> None:
-            with psycopg.connect(shop.settings.database_url, autocommit=True) as connection:
+            with psycopg.connect(shop.database_url, autocommit=True) as connection:
                 while not over.wait(_CUT_EVERY_SECONDS):
                     connection.execute(
                         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
@@ -118,7 +121,7 @@ def database_connections_cut(program: str) -> Switch:
                     )
 
         try:
-            with _meanwhile(cut):
+            with meanwhile(cut):
                 yield
         finally:
             shop.restart(f"{program}-0")
@@ -130,7 +133,7 @@ def reconciling(payment_type: str) -> Switch:
     @contextmanager
     def switch(shop: Deployment) -> Iterator[None]:
         # The batch's number sets how long it takes, and every run should start with short ones.
-        execute(shop.settings.database_url, "ALTER SEQUENCE ledger_batches RESTART")
+        execute(shop.database_url, "ALTER SEQUENCE ledger_batches RESTART")
         with flag(Flag.RECONCILIATION, value=payment_type)(shop):
             yield
 
@@ -141,7 +144,7 @@ def restarted_afterwards(name: str) -> Switch:
     """For harm that stays in a process once its cause is gone."""
 
     @contextmanager
-    def switch(shop: Deployment) -> Iterator[None]:
+    def switch(shop: RunningShop) -> Iterator[None]:
         try:
             yield
         finally:
@@ -151,12 +154,12 @@ def restarted_afterwards(name: str) -> Switch:
 
 
 @contextmanager
-def history_index_dropped(shop: Deployment) -> Iterator[None]:
-    execute(shop.settings.database_url, DROP_HISTORY_INDEX)
+def history_index_dropped(shop: RunningShop) -> Iterator[None]:
+    execute(shop.database_url, DROP_HISTORY_INDEX)
     try:
         yield
     finally:
-        execute(shop.settings.database_url, CREATE_HISTORY_INDEX)
+        execute(shop.database_url, CREATE_HISTORY_INDEX)
 
 
 def setting(name: str, value: str) -> Switch:
@@ -185,7 +188,7 @@ def rolled_out(name: str, version: str, *, back_to: str) -> Switch:
 
 
 @contextmanager
-def _meanwhile(work: Callable[[threading.Event], None]) -> Iterator[None]:
+def meanwhile(work: Callable[[threading.Event], None]) -> Iterator[None]:
     """Run the work in a thread, and tell it when the block is over."""
     over = threading.Event()
     thread = threading.Thread(target=work, args=(over,))

@@ -11,6 +11,7 @@ from investigator import InputError, Report
 from investigator.analysis.gather.recording import prepare_folder, unpack
 from investigator.cli.output import Output
 from tests.lab.cases import CASES, Case, alert_port, incident_of
+from tests.lab.lab import Lab
 from tests.lab.record import record
 from tests.lab.whole import whole_lab
 from tests.servers import MissingServer
@@ -64,7 +65,7 @@ def watch(case: Case, calm_seconds: float, save: Path | None, keep: bool) -> Non
     port = free_port()
     with (
         tempfile.TemporaryDirectory() as folder,
-        whole_lab(alert_port(case, port), case.layout) as lab,
+        whole_lab(Lab, alert_port(case, port), layout=case.layout) as lab,
         FakeSlack() as slack,
     ):
         settings = {**lab.environment, "INVESTIGATOR_SLACK__WEBHOOK_URL": slack.webhook_url}

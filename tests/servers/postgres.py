@@ -20,6 +20,7 @@ from tests.servers.programs import apt_program
 @dataclass(frozen=True)
 class Postgres:
     port: int
+    log: Path
 
     @property
     def url(self) -> str:
@@ -43,8 +44,8 @@ class Postgres:
 @contextmanager
 def run_postgres() -> Iterator[Postgres]:
     programs = _program_folder()
-    server = Postgres(free_port())
     with run_folder("postgres") as folder:
+        server = Postgres(free_port(), folder / "postgres.log")
         user = hand_over_to_unprivileged_user(folder)
         initdb = [programs / "initdb", "--pgdata=data", "--username=postgres", "--auth=trust", "--no-sync"]
         Process("initdb", [*initdb, "--encoding=UTF8", "--locale=C"], folder, user=user).run_to_end()

@@ -27,6 +27,14 @@ def apt_program(name: str, package: str, folder: Path | None = None) -> Path:
     return Path(found)
 
 
+def lab_environment(name: str) -> Path:
+    """The folder with the stock lab's `python` or `node` packages."""
+    folder = conda_prefix() / "lab" / name
+    if not (folder / "installed").exists() or WITHOUT_SERVERS in os.environ:
+        raise MissingServer(f"the stock lab's {name} environment", f"it in {folder}")
+    return folder
+
+
 def conda_file(relative_path: str, package: str) -> Path:
     path = conda_prefix() / relative_path
     if not path.exists() or WITHOUT_SERVERS in os.environ:
