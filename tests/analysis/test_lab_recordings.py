@@ -7,7 +7,7 @@ import pytest
 from investigator import investigate
 from tests.lab.cases import ALL_FAULTS, CASES
 from tests.lab.healthy import HEALTHY_RUNS
-from tests.lab.record import RECORDINGS, files_with_local_paths
+from tests.lab.record import RECORDINGS, files_with_local_paths, size_of
 
 MAX_BYTES = 600_000
 
@@ -47,5 +47,5 @@ def test_the_labels_agree_with_the_cases():
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_recording_is_fit_to_publish(name):
-    assert sum(file.stat().st_size for file in (RECORDINGS / name).rglob("*") if file.is_file()) <= MAX_BYTES
+    assert size_of(RECORDINGS / name) <= MAX_BYTES
     assert files_with_local_paths(RECORDINGS / name) == []

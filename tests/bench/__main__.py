@@ -1,19 +1,36 @@
 import argparse
 import sys
 
-from tests.bench import fleet, kills, lab_latency, memory, model, patch, recordings, scaling, similar, storm, webhook
+from tests.bench import (
+    fleet,
+    kills,
+    lab_latency,
+    memory,
+    model,
+    patch,
+    recordings,
+    scaling,
+    similar,
+    stock_lab,
+    storm,
+    webhook,
+)
 from tests.servers import MissingServer
 
 BENCHMARKS = {"recordings": recordings, "scaling": scaling, "fleet": fleet, "lab": lab_latency, "similar": similar}
 BENCHMARKS |= {"webhook": webhook, "memory": memory, "kills": kills, "storm": storm, "model": model, "patch": patch}
+BENCHMARKS |= {"stock-lab": stock_lab}
 
 parser = argparse.ArgumentParser("scripts/bench")
 choices = parser.add_subparsers(dest="name", metavar="BENCHMARK")
 for name, module in BENCHMARKS.items():
-    choices.add_parser(name, help=module.__doc__.splitlines()[0])
-chosen = parser.parse_args().name
+    own = choices.add_parser(name, help=module.__doc__.splitlines()[0])
+    if hasattr(module, "add_options"):
+        module.add_options(own)
+options = vars(parser.parse_args())
+chosen = options.pop("name")
 try:
-    results = [module.run() for name, module in BENCHMARKS.items() if chosen in (None, name)]
+    results = [module.run(**options) for name, module in BENCHMARKS.items() if chosen in (None, name)]
 except MissingServer as error:
     sys.exit(f"error: {error}")
 sys.exit(0 if all(results) else 1)

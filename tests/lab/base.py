@@ -44,7 +44,7 @@ class BaseLab(ABC):
             # Scraping starts after the warm-up, so that no metric shows the shop starting.
             monitoring = run_monitoring(self._shop.targets(), self.rules, self.webhook_url, self.token)
             self._monitoring = running.enter_context(monitoring)
-            self._wait_for(self._monitoring.is_watching, "Prometheus to scrape every service", timeout=60)
+            self.wait_for(self._monitoring.is_watching, "Prometheus to scrape every service", timeout=60)
             self._running = running.pop_all()
         self._switches_on = 0
         self._healthy_since = time.monotonic()
@@ -82,7 +82,7 @@ class BaseLab(ABC):
 
     def wait_for_alert(self, timeout: float = 60) -> Alert:
         """Wait until Alertmanager holds the alert. The webhook follows within about a second."""
-        return self._wait_for(self._monitoring.firing_alert, "the alert", timeout)
+        return self.wait_for(self._monitoring.firing_alert, "the alert", timeout)
 
     def wait_until_calm(self, seconds: float = 0, timeout: float = 60) -> None:
         """Wait until no alert is left, and `seconds` have passed since the lab started or its last fault ended."""
@@ -92,9 +92,10 @@ class BaseLab(ABC):
         def is_calm() -> bool:
             return time.monotonic() - self._healthy_since >= seconds and self._monitoring.is_quiet()
 
-        self._wait_for(is_calm, "the alert to resolve", seconds + timeout)
+        self.wait_for(is_calm, "the alert to resolve", seconds + timeout)
 
-    def _wait_for(self, look: Callable[[], T | None], what: str, timeout: float) -> T:
+    def wait_for(self, look: Callable[[], T | None], what: str, timeout: float) -> T:
+        """Raises at once, with its log, if one of the shop's processes ends."""
         deadline = time.monotonic() + timeout
         while True:
             self._shop.check_running()

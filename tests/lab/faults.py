@@ -33,6 +33,12 @@ class Expected:
     instance: str | None = None
     mentions: tuple[str, ...] = ()
     """Texts that the first line of the report must hold."""
+    other_names: tuple[str, ...] = ()
+    """What the telemetry may fairly call the service besides. One that merely suffers is not among them."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.service, *self.other_names
 
 
 @dataclass(frozen=True)

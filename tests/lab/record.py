@@ -6,12 +6,13 @@ import shutil
 import sys
 import tempfile
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from investigator import Report
 from investigator.analysis.gather.recording import unpack
 from tests.lab.cases import ALL_FAULTS, CASES, Case, alert_port, incident_of
+from tests.lab.faults import Expected
 from tests.lab.lab import Lab
 from tests.servers import OpenSearch, Postgres, run_jaeger, run_opensearch, run_postgres
 from tests.servers.network import free_port
@@ -32,24 +33,43 @@ def record(names: Sequence[str], calm_seconds: float) -> list[str]:
                 traceback.print_exc()
                 failed.append(name)
                 continue
-            causes = ", ".join(f"{cause.service} ({cause.kind}, {cause.confidence})" for cause in report.causes[:3])
-            print(f"{name:<16} {report.verdict}: {causes or 'nothing'}")
-    write_labels()
+            print(f"{name:<16} {first_causes(report)}")
+    write_labels(RECORDINGS, {name: ALL_FAULTS[name].expected[0] if name in ALL_FAULTS else None for name in CASES})
     return failed
 
 
-def write_labels() -> None:
-    with (RECORDINGS / "labels.csv").open("w", newline="") as file:
+def first_causes(report: Report) -> str:
+    causes = ", ".join(f"{cause.service} ({cause.kind}, {cause.confidence})" for cause in report.causes[:3])
+    return f"{report.verdict}: {causes or 'nothing'}"
+
+
+def write_labels(folder: Path, causes: Mapping[str, Expected | None]) -> None:
+    with (folder / "labels.csv").open("w", newline="") as file:
         rows = csv.writer(file, lineterminator="\n")
         rows.writerow(["recording", "service", "kind"])
-        for name in CASES:
-            expected = ALL_FAULTS[name].expected[0] if name in ALL_FAULTS else None
-            rows.writerow([name, expected.service, expected.kind] if expected else [name, "", ""])
+        for name, cause in causes.items():
+            rows.writerow([name, cause.service, cause.kind] if cause else [name, "", ""])
+
+
+def save(recording: bytes, target: Path) -> None:
+    """If it is not fit to publish, what is at `target` stays."""
+    with tempfile.TemporaryDirectory() as folder:
+        fresh = Path(folder) / "recording"
+        unpack(recording, fresh)
+        if files := files_with_local_paths(fresh):
+            raise RuntimeError(f"a path of this machine is in {', '.join(file.name for file in files)}")
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(fresh, target)
+
+
+def size_of(recording: Path) -> int:
+    return sum(file.stat().st_size for file in recording.rglob("*") if file.is_file())
 
 
 def files_with_local_paths(recording: Path) -> list[Path]:
     folders = (Path(__file__).parents[2], sys.prefix, sys.base_prefix, Path.home(), tempfile.gettempdir())
-    paths = [f"{folder}/".encode() for folder in folders if len(Path(folder).parts) > 1]
+    # Every machine has these two.
+    paths = [f"{folder}/".encode() for folder in folders if str(folder) not in ("/", "/usr")]
     found = []
     for file in filter(Path.is_file, recording.rglob("*")):
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
@@ -72,12 +92,7 @@ def _capture(case: Case, target: Path, calm_seconds: float, opensearch: OpenSear
         lab.wait_until_calm(calm_seconds)
         if service.incidents():
             raise RuntimeError("an alert fired before the fault was on; the machine may be too busy")
-        fresh = Path(folder) / "recording"
         with incident_of(case, lab, service) as incident_id:
             report = Report.model_validate(service.wait_for_report(incident_id))
-            unpack(service.client.get(report.recording).raise_for_status().content, fresh)
-        if files := files_with_local_paths(fresh):
-            raise RuntimeError(f"a path of this machine is in {', '.join(file.name for file in files)}")
-        shutil.rmtree(target, ignore_errors=True)
-        shutil.copytree(fresh, target)
+            save(service.client.get(report.recording).raise_for_status().content, target)
     return report

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from tests.lab.faults import Expected
 from tests.lab.shop.flags import Flag
 from tests.lab.stock import host
 from tests.lab.stock.deployment import RELEASES, Release
@@ -20,22 +21,10 @@ from tests.lab.switches import Switch, flag, frozen, history_index_dropped, toge
 
 
 @dataclass(frozen=True)
-class Cause:
-    service: str
-    kind: str
-    other_names: tuple[str, ...] = ()
-    """What the telemetry may fairly call it besides. A service that merely suffers is not among them."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.service, *self.other_names
-
-
-@dataclass(frozen=True)
 class Case:
     description: str
     switch: Switch
-    cause: Cause | None = None
+    cause: Expected | None = None
     """A false alarm has none."""
     noisy_alert: str | None = None
     """The alert to investigate, if it is one that also fires while nothing goes on."""
@@ -71,73 +60,73 @@ FAULTS = {
     "redis-stopped": Case(
         "Redis is shut down",
         together(worker_may_give_up, redis_stopped),
-        Cause("redis", "crash", (host.CACHE,)),
+        Expected("redis", "crash", other_names=(host.CACHE,)),
     ),
     "redis-full": Case(
         "a job fills Redis, which evicts nothing, and so refuses writes",
         together(worker_may_give_up, redis_filled),
-        Cause("redis", "memory", (host.CACHE,)),
+        Expected("redis", "memory", other_names=(host.CACHE,)),
     ),
     "lock": Case(
         "someone alters the table of orders and does not commit, so all of orders' threads wait",
         migration_left_open,
-        Cause("orders", "database", _POSTGRES),
+        Expected("orders", "database", other_names=_POSTGRES),
     ),
     "dropped-index": Case(
         "an index is dropped, so catalog scans all of stock_movements for each product",
         history_index_dropped,
-        Cause("catalog", "database", _POSTGRES),
+        Expected("catalog", "database", other_names=_POSTGRES),
         needs_stock_history=True,
     ),
     "connections": Case(
         "a reporting job takes all of PostgreSQL's connections",
         connections_taken,
-        Cause("postgres", "database", _POSTGRES[1:]),
+        Expected("postgres", "database", other_names=_POSTGRES[1:]),
     ),
     "slow-provider": Case(
         "the payment provider takes 3 s longer, which fills orders' four threads",
         flag(Flag.SLOW_PROVIDER),
-        Cause(host.PROVIDER, "dependency"),
+        Expected(host.PROVIDER, "dependency"),
     ),
     "hung-worker": Case(
         "the Celery worker is frozen with SIGSTOP, and its queue grows",
         frozen("worker"),
-        Cause("worker", "crash"),
+        Expected("worker", "crash"),
     ),
     "frozen-instance": Case(
         "one of catalog's two instances is frozen with SIGSTOP, and still passes HAProxy's check",
         frozen("catalog-2"),
-        Cause("catalog", "crash", (host.BALANCER,)),
+        Expected("catalog", "crash", other_names=(host.BALANCER,)),
     ),
     "full-disk": Case(
         "a backup fills the disk on which orders writes receipts",
         disk_filled,
-        Cause("orders", "disk", (host.NAME, "node")),
+        Expected("orders", "disk", other_names=(host.NAME, "node")),
     ),
     "proxy-timeout": Case(
         "HAProxy is reloaded with `timeout server 30`, which means 30 ms",
         proxy_timeout("30"),
-        Cause("haproxy", "config"),
+        Expected("haproxy", "config"),
     ),
     "bad-release": Case(
         "catalog 1.8.0 raises an exception for products with no discount",
         released("catalog", _SALE_PRICES),
-        Cause("catalog", "code"),
+        Expected("catalog", "code"),
     ),
     "n-plus-one": Case(
         "orders 2.4.0 runs one query for each order in a list of 50",
         released("orders", _LATEST_SHIPMENT),
-        Cause("orders", "code"),
+        Expected("orders", "code"),
     ),
     "leak": Case(
         "a feature is turned on with which catalog keeps 4 MB for each request",
         catalog_feature("previews"),
-        Cause("catalog", "memory"),
+        Expected("catalog", "memory"),
     ),
     "bad-setting": Case(
         "orders is restarted with the provider's test key, which the provider refuses",
         released("orders", replace(RELEASES["orders"], environment={"PAYMENTS_KEY": "test-4711"})),
-        Cause("orders", "config"),
+        Expected("orders", "config"),
     ),
 }
 

@@ -18,7 +18,7 @@ from tests.lab.stock import host
 from tests.lab.stock.host import Host, run_host
 from tests.servers import Postgres
 from tests.servers.folders import run_folder
-from tests.servers.network import HOST, answers, free_port
+from tests.servers.network import HOST, free_port
 from tests.servers.programs import apt_program
 
 _FOLDER = Path(__file__).parent
@@ -28,8 +28,12 @@ SERVER_TIMEOUT = "30s"
 
 _CATALOGS = ("catalog-1", "catalog-2")
 _EXPORTERS = ("node", "postgres", "redis", "blackbox")
-_LISTENERS = ("redis", "provider", *_CATALOGS, "orders", "storefront", "haproxy")
+_BACKENDS = ("redis", "provider", *_CATALOGS, "orders", "storefront")
+# Started any sooner, these would log that the shop is not there yet.
+_NEEDS = {"haproxy": _BACKENDS, "load": ("haproxy",)}
 _WARM_UP_SECONDS = 3
+# On SIGTERM, OpenTelemetry's hook keeps Node running, and the other two wait for their work.
+_STOP_SIGNALS = {"storefront": signal.SIGKILL, "worker": signal.SIGKILL, "orders": signal.SIGINT}
 _PYTHON = "/srv/venv/bin/python"
 _INSTRUMENTED_PYTHON = (_PYTHON, "/srv/venv/bin/opentelemetry-instrument", _PYTHON, "-m")
 _GRANTS = "GRANT ALL ON ALL TABLES IN SCHEMA public TO {0}; GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO {0}"
@@ -202,7 +206,8 @@ class StockShop(RunningShop):
         return ShopProcess("rsyslog", command, self.folder, {"no_proxy": "*"}, stop_signal=signal.SIGKILL)
 
     def _on_host(self, name: str, command: Sequence[str | Path], environment: Mapping[str, str] = {}) -> ShopProcess:
-        return ShopProcess(name, self.host.command(*command), self.folder, environment)
+        stop_signal = _STOP_SIGNALS.get(_service_of(name), signal.SIGTERM)
+        return ShopProcess(name, self.host.command(*command), self.folder, environment, stop_signal=stop_signal)
 
     def _outside(self, name: str, port: int, seed: int) -> ShopProcess:
         command = [sys.executable, "-m", f"outside.{name}", str(port), self.flags_folder, str(seed)]
@@ -232,7 +237,7 @@ def deploy_stock_shop(
         execute(database_url, "VACUUM ANALYZE")
         create_stock_history(database_url, scan_seconds)
         (folder / "flags").mkdir()
-        listeners = (*_LISTENERS, *(f"{kind}-exporter" for kind in _EXPORTERS))
+        listeners = (*_BACKENDS, "haproxy", *(f"{kind}-exporter" for kind in _EXPORTERS))
         shop = StockShop(
             ports={name: free_port() for name in (*listeners, "www", "internal")},
             database_url=database_url,
@@ -244,11 +249,8 @@ def deploy_stock_shop(
         )
         shop.prepare(seed, {"opensearch": opensearch_url, "index": log_index}, postgres.log)
         for name, process in shop.processes.items():
-            # Started any sooner, these would log that the shop is not there yet.
-            if name in ("haproxy", "load"):
-                for earlier in _LISTENERS[: None if name == "load" else -1]:
-                    shop.wait_until_listening(earlier)
-                shop.processes["orders"].wait_until_ready(lambda: answers(f"http://{shop.address('orders')}/metrics"))
+            for needed in _NEEDS.get(name, ()):
+                shop.wait_until_listening(needed)
             process.start()
             # By name, since a rollout may have replaced the process.
             running.callback(shop.stop, name)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from tests.lab.base import BaseLab
 from tests.lab.stock.deployment import CONFIG, StockShop, deploy_stock_shop
-from tests.support.service import run_cli
+from tests.support.service import RunningService, run_cli
+
+RECORDINGS = Path(__file__).with_name("recordings")
 
 # Half as long again as the latency rule allows.
 _SCAN_SECONDS = 0.15
@@ -19,14 +21,25 @@ class StockLab(BaseLab):
     stock_history: bool = False
     """The catalog reads a large table, which takes several seconds to fill."""
 
-    def settings(self, folder: Path) -> dict[str, str]:
-        """What `investigator init` writes, into `folder`, and the stores' addresses. The product gets nothing else."""
+    @property
+    def environment(self) -> dict[str, str]:
+        """The stores' addresses, which `init` does not ask for."""
+        return {
+            "INVESTIGATOR_POSTGRES__SHOP__URL": self.observer_url,
+            "INVESTIGATOR_REDIS__SHOP__URL": self._shop.redis_url,
+        }
+
+    def write_settings(self, folder: Path) -> Path:
         file = folder / "investigator.yaml"
         sources = ("--prometheus", self.prometheus_url, "--jaeger", self.jaeger.url)
-        result = run_cli("init", *sources, "--elasticsearch", self.opensearch.url, "--config", file, "--force")
+        result = run_cli("init", *sources, "--elasticsearch", self.opensearch.url, "--config", file)
         if result.returncode:
             raise RuntimeError(f"init failed: {result.stderr}")
-        return {"INVESTIGATOR_CONFIG": str(file), "INVESTIGATOR_POSTGRES__SHOP__URL": self.observer_url}
+        return file
+
+    def service(self, folder: Path, settings: Path) -> RunningService:
+        """It gets what `init` wrote and the stores' addresses, and nothing else."""
+        return RunningService(folder, "--config", settings, **self.environment)
 
     def _deploy(self) -> AbstractContextManager[StockShop]:
         return deploy_stock_shop(

@@ -12,4 +12,4 @@ INSERT INTO orders (sku, cents, receipt_sent) SELECT sku, cents, true FROM produ
 
 -- No index on order_number: one scan for a page of orders is cheap enough that no one has missed it.
 CREATE TABLE shipments (id bigint NOT NULL, order_number bigint NOT NULL, status text NOT NULL);
-INSERT INTO shipments SELECT id, id, 'shipped' FROM generate_series(1, 150000) AS id;
+INSERT INTO shipments SELECT id, id, 'shipped' FROM generate_series(1, 90000) AS id;
