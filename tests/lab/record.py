@@ -62,6 +62,13 @@ def save(recording: bytes, target: Path) -> None:
         shutil.copytree(fresh, target)
 
 
+def compress_manifest(recording: Path) -> None:
+    """It holds every query's text, and with many services outweighs the telemetry."""
+    manifest = recording / "manifest.json"
+    manifest.with_suffix(".json.gz").write_bytes(gzip.compress(manifest.read_bytes(), mtime=0))
+    manifest.unlink()
+
+
 def size_of(recording: Path) -> int:
     return sum(file.stat().st_size for file in recording.rglob("*") if file.is_file())
 
