@@ -16,9 +16,11 @@ from investigator.analysis.detect.logs import detect_logs
 from investigator.analysis.detect.metric_links import detect_metric_links
 from investigator.analysis.detect.metrics import detect_metrics
 from investigator.analysis.detect.network import detect_network
+from investigator.analysis.detect.new_exceptions import detect_new_exceptions
 from investigator.analysis.detect.nodes import detect_nodes
 from investigator.analysis.detect.shared import detect_shared
 from investigator.analysis.detect.silence import detect_silence
+from investigator.analysis.detect.unconsumed import detect_unconsumed
 from investigator.analysis.detect.upstreams import detect_upstreams
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import Finding
@@ -33,6 +35,7 @@ DETECTORS = (
     detect_network,
     detect_amplification,
     detect_backlog,
+    detect_unconsumed,
     detect_logs,
     detect_lock_waits,
     detect_flow,
@@ -40,6 +43,7 @@ DETECTORS = (
 )
 # These also take the findings so far, in this order.
 CORRELATORS = (
+    detect_new_exceptions,
     detect_upstreams,
     detect_access_lines,
     detect_arrivals,

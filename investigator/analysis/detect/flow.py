@@ -109,9 +109,17 @@ def _changes(view: TelemetryView, trusted: Flags, rows: Ints, owner: Ints, step:
             for gained, change_point in ((True, rise), (False, fall)):
                 rival = best.get((samples.key, gained))
                 to_beat = _strength(rival.change_point) if rival else thresholds.MIN_STRENGTH
-                if change_point and _strength(change_point) > to_beat:
+                if change_point and _strength(change_point) > to_beat and not _is_recovery(samples, change_point):
                     best[samples.key, gained] = _StepChange(samples, int(rows[stop - 1]), repeat, change_point, gained)
     yield from best.values()
+
+
+def _is_recovery(samples: Samples, change_point: ChangePoint) -> bool:
+    """A failing request takes other steps, so a baseline that is an earlier outage does not show the usual ones."""
+    spans = samples.spans
+    failed = spans.broken[samples.row] | spans.broken[spans.entry_span[samples.row]]
+    fewer = failed[: change_point.start].mean() - failed[change_point.during].mean()
+    return bool(fewer >= (change_point.share_during - change_point.share_before) / 2)
 
 
 def _usual_counts(taken: Ints) -> list[int]:

@@ -18,9 +18,8 @@ from investigator.domain import wording
 from investigator.domain.error_words import hint_in, is_failed_call, is_proxys_own, upstream_in
 from investigator.domain.finding import TRACE_SKETCH_SIZE, Finding, FindingType
 
-# A service with fewer lines is measured against the lines of all services, which show when logs were being kept.
-_QUIET_SERVICE_LINES = 10
 _ONLY_A_STATUS = 0.8  # An access line says that a request failed. A line that says why should lead.
+_ONLY_DEBUG = 0.5  # Such lines follow every branch of the code, so any change in the work brings new ones.
 _GATEWAY_STATUSES = (502, 503, 504)
 
 
@@ -30,7 +29,7 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
     request = _requests(lines)
     for service in np.unique(lines.service).tolist():
         own = np.flatnonzero(lines.service == service)
-        quiet = np.count_nonzero(lines.severity[own] < Severity.ERROR) < _QUIET_SERVICE_LINES
+        quiet = np.count_nonzero(lines.severity[own] < Severity.ERROR) < thresholds.QUIET_SERVICE_LINES
         requests = np.unique(request if quiet else request[own])
         times = lines.time[requests]
         own = own[stable_order(lines.template[own])]
@@ -46,7 +45,9 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             change_point = find_change_point(times, hits, view.clock)
             if not change_point or ((change_point.hits_before or change_point.episodes) and not is_error):
                 continue
-            if (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
+            is_debug = Severity.UNKNOWN < int(lines.severity[rows[0]]) < Severity.INFO
+            strength = failure_strength(change_point) * (_ONLY_DEBUG if is_debug else 1)
+            if strength <= thresholds.MIN_STRENGTH:
                 continue
             bad = rows[request[rows] >= requests[change_point.start]]
             if not is_error and lines.is_failed_request(int(bad[0])):

@@ -79,7 +79,7 @@ def _finding(
         if usual is not None and level is not None:
             added, growth = max(level - usual, added * _TAIL_SHARE), rule.ratio(usual, max(level, usual))
     traffic = siblings.get(("request_rate", series.instance))
-    if check.traits.is_unhealthy and traffic and (rate := traffic.level_between(begin, end)) is not None:
+    if check.traits.is_unhealthy and traffic and (rate := traffic.rate_between(begin, end)) is not None:
         requests = rate * (end - begin + series.step) / SECOND
         strength, impact = strength * requests / (requests + thresholds.FEW_REQUESTS), added * rate
         if check != FindingType.LATENCY:  # One failure among few requests makes a large ratio.
@@ -90,7 +90,7 @@ def _finding(
 
 def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: AlertClock) -> Iterator[Finding]:
     """The worst instance represents the service, by the first signal of each check."""
-    told, requests = set(changed), _requests(of_service, clock)
+    told, requests = set(changed), requests_around(of_service, clock)
     median_last = sorted(of_service, key=lambda series: series.signal == MEDIAN_LATENCY)
     for signal, instances in groupby(median_last, key=lambda series: series.signal):
         rule = thresholds.SERIES_RULES.get(signal)
@@ -114,7 +114,7 @@ def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: Aler
                 yield series.finding(rule.check, 0, summary, requests=requests)
 
 
-def _requests(of_service: Sequence[Series], clock: AlertClock) -> float | None:
+def requests_around(of_service: Sequence[Series], clock: AlertClock) -> float | None:
     """How many the service got around the alert."""
     rates = [series for series in of_service if series.signal == "request_rate"]
     counts = (float(series.values[series.around(clock)].sum()) * series.step / SECOND for series in rates)

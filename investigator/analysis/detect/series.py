@@ -11,7 +11,7 @@ import polars as pl
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SECOND, to_datetime
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import AlertClock, Flags, Floats, Ints, median
+from investigator.analysis.detect.change_points import AlertClock, Flags, Floats, Ints, median, scale
 from investigator.analysis.detect.service_index import ServiceIndex
 from investigator.domain.finding import Finding, FindingType
 
@@ -19,6 +19,7 @@ _MAD_TO_DEVIATION = 1.4826
 _FEW_EPISODES = 2
 _RESET = 0.7  # A fall to this share is a restart or a clean-up, which starts a climb again.
 _MUCH_OF_THE_BASELINE = 0.1  # Less moves no median.
+_UNHEARD_OF = (10, 30)  # Times the ratio that gives a lasting rise full strength. Long tails reach less by chance.
 _LARGEST_VALUE = 1e30  # Exporters use the largest float for "no limit", and sums of it overflow.
 
 
@@ -46,6 +47,11 @@ class Series:
         """The median from one time up to another, if there is a point between them."""
         first, last = self.times.searchsorted((start, stop)).tolist()
         return median(self.values[first:last]) if first < last else None
+
+    def rate_between(self, start: int, stop: int) -> float | None:
+        """Requests are counted as they end, so where they hang or are few, most points are 0 though some came."""
+        level = self.level_between(start, stop)
+        return float(self.values[slice(*self.times.searchsorted((start, stop)))].mean()) if level == 0 else level
 
     def finding(
         self, check: FindingType, strength: float, summary: str, start: int | None = None, **more: Any
@@ -155,6 +161,9 @@ def find_shift_at_alert(
         np.mean(_rolling_median(before, min(len(during), len(before), 3 * width)) >= (usual + 3 * level) / 4)
     )
     lasting = np.count_nonzero(high[start : max(stop, around.stop)]) / (max(stop, around.stop) - start)
+    # A short rise may be a blip, but less so the further it goes beyond all that a long baseline ever reached.
+    if level > (highest := float(values[:start].max())) and start >= thresholds.MIN_POINTS_OF_PATTERN * width:
+        lasting += (1 - lasting) * scale(rule.ratio(highest, level) / rule.full_ratio, *_UNHEARD_OF)
     support = 1 - 0.5 ** (len(during) / width + 0.5)
     known = 1 - 0.5 ** (len(before) / width)
     certainty = distinct * (1 - precedent) ** 3 * lasting * support * known * novelty

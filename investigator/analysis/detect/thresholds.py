@@ -32,6 +32,8 @@ MIN_FAILURE_GROWTH = 2.0  # Errors that were there before are not evidence, unle
 STANDING_SHARE = 0.25  # No one lives with so many failures. They began before the data did.
 MAX_KINDS = 50  # Of errors or templates to examine, commonest first. More only repeat them with other ids.
 FULL_FAILURE_SHARE = 0.2  # An outage by any objective.
+# A service with fewer lines is measured against the lines of all services, which show when logs were being kept.
+QUIET_SERVICE_LINES = 10
 
 # Steps within a span.
 MIN_FLOW_CHANGE = 0.5  # A shift in the mix of requests moves a branch's share by less.
