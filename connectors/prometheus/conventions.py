@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, StringConstraints, model_validator
 
+from connectors.core.telemetry.callers_view import AT_CALLERS
 from connectors.core.telemetry.cluster import Role
-from connectors.core.telemetry.labels import NamingLabels
+from connectors.core.telemetry.labels import LabelName, NamingLabels
 from connectors.prometheus.promql import label_name, quoted, series
+
+HTTP_STATUS = "[1-5][0-9xX]{2}"
 
 _SELECTED = re.compile(r"([a-zA-Z_:][\w:]*)\{[^{}]*?\$selector")
 _SERVER_ERROR = "5.."
@@ -42,6 +45,11 @@ class SignalQuery:
     metric: str  # It is worth running for a service that has this.
     template: str
     status: str = ""  # The label that the metric must have.
+    fraction: tuple[str, str] | None = None  # Its dividend and divisor, each of which adds up over protocols.
+
+
+def _ratio(signal: str, metric: str, dividend: str, divisor: str, status: str = "") -> SignalQuery:
+    return SignalQuery(signal, metric, f"{dividend} / {divisor}", status, (dividend, divisor))
 
 
 class RequestMetrics(BaseModel, frozen=True, extra="forbid"):
@@ -53,12 +61,14 @@ class RequestMetrics(BaseModel, frozen=True, extra="forbid"):
     counters: tuple[_Name, ...] = ()  # With none, the durations do the counting.
     status: tuple[_Name, ...] = ()  # The labels that may hold a request's status.
     failed: str = _SERVER_ERROR
+    also_failed: str = ""  # Label matchers for failures that the status does not show.
     rejected: str | None = "4.."
+    protocol: str = "http"  # Requests of different protocols add up. Those of one are the same requests.
 
     @property
     def statuses(self) -> str:
         """A pattern for the values that `failed` can judge. Against words, an HTTP code's would always give 0."""
-        return "[0-9].*" if self.failed == _SERVER_ERROR else ".+"
+        return HTTP_STATUS if self.failed == _SERVER_ERROR else ".+"
 
     def recipes(self) -> Iterator[SignalQuery]:
         for name in self.counters if self.side == "server" else ():
@@ -69,15 +79,26 @@ class RequestMetrics(BaseModel, frozen=True, extra="forbid"):
                 yield from self._counts(f"{name}_count")
             yield from self._durations(name, " / 1000" if name in self.milliseconds else "")
 
+    def recipes_for_callee(self) -> Iterator[SignalQuery]:
+        """A proxy sees all of a backend's requests, and so can stand in for its own metrics. A client cannot."""
+        for recipe in self.model_copy(update={"side": "server"}).recipes():
+            yield from [recipe] * (self.side == "server")
+            if recipe.signal in AT_CALLERS:
+                yield replace(recipe, signal=AT_CALLERS[recipe.signal])
+
     def _counts(self, metric: str, function: str = "") -> Iterator[SignalQuery]:
         yield SignalQuery("request_rate", metric, _rate(metric, function))
         for status, label in zip(self.status, map(label_name, self.status), strict=True):
-            # Only series with a status count, or a metric that has none would seem never to fail.
-            total = _rate(metric, function, f'{label}!=""')
-            for signal, pattern in (("error_ratio", self.failed), ("rejected_ratio", self.rejected)):
-                if pattern:  # A service that has never failed has no such series, and its ratio is 0, not absent.
-                    bad = _rate(metric, function, f'{label}=~"{quoted(pattern)}"')
-                    yield SignalQuery(signal, metric, f"({bad} or 0 * {total}) / {total}", status)
+            # Only series with a status count, or a metric that has none would seem never to fail. A client's call
+            # that got no reply has none, and its pattern says so by ending in an empty alternative.
+            total = _rate(metric, function, "" if self.failed.endswith("|") else f'{label}!=""')
+            failed = [f'{label}=~"{quoted(self.failed)}"', *filter(None, [self.also_failed])]
+            rejected = [f'{label}=~"{quoted(self.rejected)}"'] if self.rejected else []
+            for signal, matchers in (("error_ratio", failed), ("rejected_ratio", rejected)):
+                if matchers:  # A service that has never failed has no such series, and its ratio is 0, not absent.
+                    yield _ratio(
+                        signal, metric, f"({_rate(metric, function, *matchers)} or 0 * {total})", total, status
+                    )
 
     def _durations(self, name: str, unit: str) -> Iterator[SignalQuery]:
         p90 = "latency_p90" if self.side == "server" else "client_latency_p90"
@@ -85,22 +106,21 @@ class RequestMetrics(BaseModel, frozen=True, extra="forbid"):
         yield SignalQuery(p90, name, f"histogram_quantile(0.9, {_rate(name)}){unit}")
         yield SignalQuery(p90, f"{name}_bucket", f"histogram_quantile(0.9, {buckets}){unit}")
         if self.side == "server":
-            native = f"{_rate(name, 'histogram_sum')} / {_rate(name, 'histogram_count')}"
-            classic = f"{_rate(f'{name}_sum')} / {_rate(f'{name}_count')}"
-            yield SignalQuery("latency_mean", name, native + unit)
-            yield SignalQuery("latency_mean", f"{name}_count", classic + unit)
+            yield _ratio("latency_mean", name, _rate(name, "histogram_sum") + unit, _rate(name, "histogram_count"))
+            yield _ratio("latency_mean", f"{name}_count", _rate(f"{name}_sum") + unit, _rate(f"{name}_count"))
 
 
-def _rate(metric: str, function: str = "", matcher: str = "") -> str:
-    rate = f"rate({series(metric, '$selector' + (matcher and f',{matcher}'))}[$rate])"
+def _rate(metric: str, function: str = "", *alternatives: str) -> str:
+    selectors = ("$selector" + (matchers and f",{matchers}") for matchers in alternatives or [""])
+    rate = " or ".join(f"rate({series(metric, selector)}[$rate])" for selector in selectors)
     return f"sum by ($by) ({f'{function}({rate})' if function else rate})"
 
 
 class CallMetrics(BaseModel, frozen=True, extra="forbid"):
     """A metric with a series for each caller and callee. The convention's own labels name the callee."""
 
-    metric: _Name
-    caller: NamingLabels
+    metric: _Name | None = None  # With none, all of the convention's.
+    caller: NamingLabels = NamingLabels()
 
 
 class MetricConvention(BaseModel, frozen=True, extra="forbid"):
@@ -111,16 +131,20 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
     signals: dict[str, Annotated[str, AfterValidator(_selects_a_metric)]] = {}
     calls: CallMetrics | None = None
     role: Role | None = None  # What its services are to the others. With `calls`, what the caller is.
+    known_as: tuple[LabelName, ...] = ()  # Labels that hold an address by which callers know the service.
+    ignored_labels: tuple[LabelName, ...] = ()  # Usual ones that mean something else here.
+    fallback: bool = False  # It is never read together with another convention.
 
     @model_validator(mode="after")
     def _gives_something(self) -> Self:
-        if not self.recipes and not self.calls:
+        if not self.metrics:
             raise ValueError("expected requests with a metric's name, signals or calls")
         return self
 
     @cached_property
     def recipes(self) -> tuple[SignalQuery, ...]:
-        recipes = [recipe for recipe in self.requests.recipes() if recipe.signal not in self.signals]
+        of_requests = self.requests.recipes_for_callee() if self.labels.address else self.requests.recipes()
+        recipes = [recipe for recipe in of_requests if recipe.signal not in self.signals]
         for signal, template in self.signals.items():
             # Discovery reads every series of each metric that it looks for, so one that it has anyway will do.
             metrics, sought = _SELECTED.findall(template), {recipe.metric for recipe in recipes}
@@ -130,8 +154,8 @@ class MetricConvention(BaseModel, frozen=True, extra="forbid"):
     def recipes_for(self, metric: str, status: str) -> list[SignalQuery]:
         return [recipe for recipe in self.recipes if metric == recipe.metric and recipe.status in ("", status)]
 
-    @property
+    @cached_property
     def metrics(self) -> list[str]:
-        """Those that discovery looks for."""
-        called = [self.calls.metric] if self.calls else []
+        """Those that discovery looks for, the preferred first."""
+        called = [self.calls.metric] if self.calls and self.calls.metric else []
         return list(dict.fromkeys([*(recipe.metric for recipe in self.recipes), *called]))

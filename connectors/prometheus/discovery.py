@@ -1,10 +1,12 @@
 """Finding out which conventions a Prometheus holds, and for which services."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 from connectors.core.errors import SourceError
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, TARGET_LABELS, NamingLabels
 from connectors.core.telemetry.queries import Window
 from connectors.core.telemetry.workloads import POD_SUFFIX
@@ -16,6 +18,7 @@ from connectors.prometheus.replies import Matrix, MatrixSeries
 
 _WORKLOAD = "workload_of_"
 _STATUS = "label_with_status"
+_ROUTED = "has_a_route"
 # One bucket shows that there are buckets. A summary's quantiles would pass for a native histogram.
 _ONE_OF_EACH = r'le=~"|\\+Inf",quantile=""'
 
@@ -29,6 +32,8 @@ class DiscoveredMetric:
     instances: int
     from_the_start: bool
     status: str = ""  # The label that holds its requests' status.
+    has_route: bool = False
+    known_as: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,19 +51,24 @@ def list_metrics(prometheus: Prometheus, sought: Iterable[str], window: Window) 
         if error.status is None or error.retry:
             raise
     promql = f'count by (__name__) ({{__name__=~"{quoted(any_of(sought))}",{_ONE_OF_EACH}}})'
-    matrix = prometheus.range(promql, *_both_ends(window))
+    matrix = prometheus.range(promql, *both_ends(window))
     return frozenset(() if matrix.warning else (series.metric.get("__name__", "") for series in matrix.series))
 
 
-def discover_metrics(prometheus: Prometheus, convention: MetricConvention, window: Window) -> DiscoveredMetrics:
+def discover_metrics(
+    prometheus: Prometheus, convention: MetricConvention, window: Window, route_labels: Sequence[str] = ()
+) -> DiscoveredMetrics:
     """One row for each workload, however many pods and series it has. Raises SourceError."""
-    ends, step = _both_ends(window)
-    matrix = _ask(prometheus, convention, ends, step)
+    ends, step = both_ends(window)
+    matrix = _ask(prometheus, partial(_promql, convention, route_labels), ends, step)
     # A server that cannot parse a name in quotes would refuse the whole query, so such a label is taken on trust.
     trusted = next((label for label in convention.requests.status if label != label_name(label)), "")
     early = ends.start.timestamp() + step / 2
-    found = [_discovered_metric(series, early, trusted) for series in matrix.series if len(series.points)]
-    return DiscoveredMetrics(convention, found, matrix.warning)
+    found = [_discovered(series, early, trusted, convention.known_as) for series in matrix.series if len(series.points)]
+    if convention.known_as:
+        found = list(map(_joined, group_by(found, lambda row: (row.metric, row.status, *row.labels.items())).values()))
+    places = {metric: place for place, metric in enumerate(convention.metrics)}
+    return DiscoveredMetrics(convention, sorted(found, key=lambda row: places.get(row.metric, 0)), matrix.warning)
 
 
 def labels_of_instance(prometheus: Prometheus, instance: str, window: Window) -> list[dict[str, str]]:
@@ -74,26 +84,26 @@ def with_exported(labels: Iterable[str]) -> list[str]:
     return [*names, *(EXPORTED + name for name in names if name in TARGET_LABELS)]
 
 
-def _both_ends(window: Window) -> tuple[Window, int]:
+def both_ends(window: Window) -> tuple[Window, int]:
     """A range of one step. A service may be gone by the alert, or new since the start."""
     step = max(1, int(window.seconds))
     return Window(start=window.end - timedelta(seconds=step), end=window.end), step
 
 
-def _ask(prometheus: Prometheus, convention: MetricConvention, window: Window, step: int) -> Matrix:
+def _ask(prometheus: Prometheus, promql: Callable[[bool], str], window: Window, step: int) -> Matrix:
     """A pattern for the metrics' names costs Prometheus less than a union of them, but some stores refuse it."""
     if not prometheus.needs_exact_names:
         try:
-            return prometheus.range(_promql(convention, exact_names=False), window, step)
+            return prometheus.range(promql(False), window, step)
         except SourceError as error:
             if error.status != 400:
                 raise
-    matrix = prometheus.range(_promql(convention, exact_names=True), window, step)
+    matrix = prometheus.range(promql(True), window, step)
     prometheus.needs_exact_names = True
     return matrix
 
 
-def _promql(convention: MetricConvention, exact_names: bool) -> str:
+def _promql(convention: MetricConvention, route_labels: Sequence[str], exact_names: bool) -> str:
     namings = [convention.labels, *([convention.calls.caller] if convention.calls else [])]
     metrics, matchers = convention.metrics, ",".join(filter(None, [_ONE_OF_EACH, convention.where]))
     if exact_names:
@@ -101,11 +111,15 @@ def _promql(convention: MetricConvention, exact_names: bool) -> str:
     else:
         promql, name = f'{{__name__=~"{quoted(any_of(metrics))}",{matchers}}}', "__name__"
     naming = with_exported(label for side in namings for label in (*side.service, *side.namespace, *side.cluster))
+    naming = [label for label in naming if label.removeprefix(EXPORTED) not in convention.ignored_labels]
     pods = [label for label in dict.fromkeys([*naming, "pod"]) if label.removeprefix(EXPORTED) in POD_LABELS]
     kept = [name, *(label for label in naming if label not in pods), f"{EXPORTED}job", *REPLICA_LABELS, _STATUS]
+    kept += [*convention.known_as, *[_ROUTED] * bool(route_labels)]
     per_instance = [*kept, *pods, *with_exported(convention.labels.instance)]
     if statuses := [label for label in convention.requests.status if label == label_name(label)]:
-        promql = _counted(promql, [*per_instance, *statuses])
+        promql = _counted(promql, [*per_instance, *statuses, *route_labels])
+    for label in route_labels:
+        promql = f'label_replace({promql}, "{_ROUTED}", "yes", "{label}", ".+")'
     for label in reversed(statuses):
         promql = f'label_replace({promql}, "{_STATUS}", "{label}", "{label}", "{convention.requests.statuses}")'
     promql = _counted(promql, per_instance)
@@ -119,7 +133,19 @@ def _counted(promql: str, labels: Sequence[str]) -> str:
     return f"count by ({', '.join(dict.fromkeys(labels))}) ({promql})"
 
 
-def _discovered_metric(series: MatrixSeries, early: float, status: str) -> DiscoveredMetric:
+def _discovered(series: MatrixSeries, early: float, status: str, known_as: Sequence[str]) -> DiscoveredMetric:
     labels = {key.removeprefix(_WORKLOAD): value for key, value in series.metric.items() if value}
-    metric, status = labels.pop("__name__", ""), labels.pop(_STATUS, status)
-    return DiscoveredMetric(metric, labels, round(series.points[:, 1].max()), bool(series.points[0, 0] < early), status)
+    metric, status, has_route = labels.pop("__name__", ""), labels.pop(_STATUS, status), bool(labels.pop(_ROUTED, ""))
+    addresses = tuple(labels.pop(label) for label in known_as if label in labels)
+    instances, from_the_start = round(series.points[:, 1].max()), bool(series.points[0, 0] < early)
+    return DiscoveredMetric(metric, labels, instances, from_the_start, status, has_route, addresses)
+
+
+def _joined(alike: Sequence[DiscoveredMetric]) -> DiscoveredMetric:
+    """Rows that differ only in the address by which the service was called."""
+    return replace(
+        alike[0],
+        instances=max(found.instances for found in alike),
+        from_the_start=any(found.from_the_start for found in alike),
+        known_as=tuple(address for found in alike for address in found.known_as),
+    )

@@ -1,18 +1,21 @@
 """The services that a Prometheus knows: what each is called, which metrics it has, and whom it calls."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from connectors.core.telemetry.aliases import Aliases
+from connectors.core.telemetry.callers_view import AT_CALLERS
 from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.identity import Identity, IdentityIndex
 from connectors.core.telemetry.labels import CLUSTER_LABELS, NameCandidate, NamingLabels, first_of
+from connectors.prometheus.callees import CalleeNaming
 from connectors.prometheus.conventions import MetricConvention, SignalQuery
 from connectors.prometheus.discovery import DiscoveredMetric, DiscoveredMetrics
 from connectors.prometheus.naming import Labels, SeriesNaming
+from connectors.prometheus.target_info import Resource, Resources
 
 
 class SeriesOwner(NamedTuple):
@@ -21,6 +24,7 @@ class SeriesOwner(NamedTuple):
     node: str
 
 
+_SeriesKey = tuple[NamingLabels, tuple[tuple[str, str], ...]]
 _OF_CLUSTER_STATE = ("kube-state-metrics", "kube-state-metrics-deployments", "cadvisor")  # Names of conventions.
 
 
@@ -37,7 +41,8 @@ class ServiceMetric:
     def scraped_elsewhere(self) -> bool:
         """Whether its pod is a collector's or a caller's by the nature of the convention."""
         naming = self.convention.labels
-        return "pod" in self.found.labels and "pod" not in naming.instance and not naming.own_namespace
+        keeps_namespace = naming.own_namespace or naming.address
+        return "pod" in self.found.labels and "pod" not in naming.instance and not keeps_namespace
 
     def recipes(self, signal: str) -> list[SignalQuery]:
         recipes = self.convention.recipes_for(self.found.metric, self.found.status)
@@ -45,13 +50,27 @@ class ServiceMetric:
 
     def complements(self, other: "ServiceMetric") -> bool:
         """Whether the two count different requests from the same place, as an old and a new SDK do in a rollout."""
+        if self.convention.fallback or other.convention.fallback:
+            return self.convention is other.convention
         same_job = self.found.labels.get("job") == other.found.labels.get("job")
         return self.convention is other.convention or (same_job and self.convention.labels == other.convention.labels)
+
+
+def _shows_only_routes(convention: MetricConvention) -> bool:
+    return convention.role is not None or convention.labels.address
 
 
 def _labelled(result: DiscoveredMetrics) -> DiscoveredMetrics:
     labels = result.convention.labels.cluster
     return replace(result, metrics=[found for found in result.metrics if first_of(found.labels, labels)])
+
+
+def _drop_needless_callers_view(signals: dict[str, list[tuple[int, ServiceMetric]]]) -> None:
+    """It adds to a service's own errors, and nothing to its latency or to a proxy's figures that stand in for it."""
+    stands_in = [metric.convention.labels.address for _, metric in signals.get("error_ratio", ())]
+    for signal, at_callers in AT_CALLERS.items():
+        if (stands_in and all(stands_in)) or (signal == "latency_mean" and signal in signals):
+            signals.pop(at_callers, None)
 
 
 class Fleet:
@@ -61,32 +80,51 @@ class Fleet:
         configured: Aliases,
         problem: str | None = None,
         unlabelled: str | None = "",
+        resources: Sequence[Resource] = (),
     ) -> None:
         """`unlabelled` is the cluster of series that name none. With None, they are no service's."""
         self._unlabelled = unlabelled
         self.problem = problem or next((result.warning for result in results if result.warning), None)
         self._results, self._configured = results, configured
         self._owners: dict[tuple[object, ...], SeriesOwner | None] = {}
+        self._target_info, self._resources = resources, Resources(resources)
         seen = {
             (result.convention.labels, tuple(found.labels.items())): (result.convention.labels, found.labels)
             for result in results
             for found in result.metrics
         }
-        self.naming = SeriesNaming(list(seen.values()), configured)
-        names = {key: self._name(*row) for key, row in seen.items()}
+        own = {key: row for key, row in seen.items() if not row[0].address}
+        placed = Aliases(self._resources.aliases(), configured) if resources else configured
+        self.naming = SeriesNaming(list(own.values()), configured, placed)
+        names = {key: self._name(*row) for key, row in own.items()}
         self._named = IdentityIndex(name.service for name in names.values() if name)
         # For each service, then each signal. The number is the place of the convention.
         self._metrics: dict[Identity, dict[str, list[tuple[int, ServiceMetric]]]] = {}
-        for place, result in enumerate(results):
-            convention = result.convention
-            for found in result.metrics:
-                if name := names[convention.labels, tuple(found.labels.items())]:
-                    metric = ServiceMetric(self._named.resolve(name.service), convention, name.label, found)
-                    recipes = convention.recipes_for(found.metric, found.status)
-                    for signal in dict.fromkeys(recipe.signal for recipe in recipes):
-                        self._metrics.setdefault(metric.service, defaultdict(list))[signal].append((place, metric))
+        self._known_as: dict[str, set[Identity]] = defaultdict(set)
+        self._add_metrics(names)
+        self._self_named = frozenset(self._metrics)
+        self._callees = CalleeNaming(self._self_named, self.aliases, self._known_as)
+        self._add_metrics({key: self._name(*row) for key, row in seen.items() if key not in own})
+        for signals in self._metrics.values():
+            _drop_needless_callers_view(signals)
         self.services = sorted(self._metrics)
         self._index = IdentityIndex(self.services)
+
+    def _add_metrics(self, names: Mapping[_SeriesKey, NameCandidate | None]) -> None:
+        for place, result in enumerate(self._results):
+            convention = result.convention
+            for found in result.metrics:
+                if not (name := names.get((convention.labels, tuple(found.labels.items())))):
+                    continue
+                metric = ServiceMetric(self._named.resolve(name.service), convention, name.label, found)
+                # With no caller, an unknown address may as well be our own front door as something that we need.
+                if convention.labels.address and not convention.calls and metric.service not in self._self_named:
+                    continue
+                for address in found.known_as:
+                    self._known_as[address].add(metric.service)
+                recipes = convention.recipes_for(found.metric, found.status)
+                for signal in dict.fromkeys(recipe.signal for recipe in recipes):
+                    self._metrics.setdefault(metric.service, defaultdict(list))[signal].append((place, metric))
 
     @property
     def aliases(self) -> Aliases:
@@ -108,11 +146,11 @@ class Fleet:
         results = [
             _labelled(result) if result.convention.name in _OF_CLUSTER_STATE else result for result in self._results
         ]
-        return Fleet(results, self._configured, self.problem, self._unlabelled)
+        return Fleet(results, self._configured, self.problem, self._unlabelled, self._target_info)
 
     def without_unlabelled(self) -> "Fleet":
         """Without any series that does not say which cluster it is from."""
-        return Fleet(list(map(_labelled, self._results)), self._configured, self.problem, unlabelled=None)
+        return Fleet(list(map(_labelled, self._results)), self._configured, self.problem, None, self._target_info)
 
     def with_unlabelled_in(self, cluster: str) -> "Fleet":
         """Keeps series that name no cluster apart from their namesakes that do."""
@@ -124,16 +162,41 @@ class Fleet:
             )
             for result in self._results
         ]
-        return Fleet(results, self._configured, self.problem, cluster)
+        return Fleet(results, self._configured, self.problem, cluster, self._target_info)
 
     def leaves_out(self, naming: NamingLabels, labels: Labels) -> bool:
         return self._unlabelled is None and not first_of(labels, naming.cluster)
 
     def _name(self, naming: NamingLabels, labels: Labels) -> NameCandidate | None:
-        name = None if self.leaves_out(naming, labels) else self.naming.name(naming, labels)
+        if self.leaves_out(naming, labels):
+            return None
+        name = self._callee(naming, labels) if naming.address else self.naming.name(naming, labels)
         if name and self._unlabelled:
             return name._replace(service=name.service.within(Identity("", cluster=self._unlabelled)))
         return name
+
+    def _callee(self, naming: NamingLabels, labels: Labels) -> NameCandidate | None:
+        label = next(filter(labels.get, naming.service), "")
+        caller = Identity("", first_of(labels, naming.namespace), first_of(labels, naming.cluster))
+        service = self._callees.service(labels[label], caller) if label else None
+        return NameCandidate(label, service) if service else None
+
+    def called(self, address: Identity) -> Identity | None:
+        """The service that an alert means by a host or a backend's name, if metrics have it by that name."""
+        is_used = address.name in self._addresses
+        return self._callees.service(address.name, address) if is_used else None
+
+    @cached_property
+    def _addresses(self) -> set[str]:
+        by_address = (
+            result for result in self._results if result.convention.labels.address and result.convention.calls
+        )
+        return {first_of(found.labels, one.convention.labels.service) for one in by_address for found in one.metrics}
+
+    @property
+    def unmatched_backends(self) -> list[Identity]:
+        """Those that only a proxy's metrics name."""
+        return [one for one in self.services if one not in self._self_named and "request_rate" in self._metrics[one]]
 
     def service_of(self, naming: NamingLabels, labels: Labels) -> Identity | None:
         name = self._name(naming, labels)
@@ -144,6 +207,8 @@ class Fleet:
         if key not in self._owners:  # Each signal brings the same labels again.
             service, own = self.service_of(naming, labels), self.naming.own(naming, labels)
             place = first_of(own, naming.instance), first_of(own, naming.node)
+            if "instance" in naming.instance and (resource := self._resources.behind(own)):
+                place = resource.pod, place[1] or resource.node
             self._owners[key] = SeriesOwner(service, *place) if service else None
         return self._owners[key]
 
@@ -182,12 +247,12 @@ class Fleet:
 
     @cached_property
     def calls(self) -> list[tuple[Identity, Identity]]:
-        return sorted(set(self._calls(result for result in self._results if not result.convention.role)))
+        return sorted(set(self._calls(result for result in self._results if not _shows_only_routes(result.convention))))
 
     @cached_property
     def routes(self) -> list[tuple[Identity, Identity]]:
-        """From an ingress to the services behind it. Unlike calls, they do not show whom those call in turn."""
-        return sorted(set(self._calls(result for result in self._results if result.convention.role)))
+        """From a proxy or a client to its callees. Unlike calls, they do not show whom else either end calls."""
+        return sorted(set(self._calls(result for result in self._results if _shows_only_routes(result.convention))))
 
     @cached_property
     def roles(self) -> dict[Identity, Role]:
@@ -203,7 +268,7 @@ class Fleet:
 
         for result in results:
             if calls := result.convention.calls:
-                for found in (metric for metric in result.metrics if metric.metric == calls.metric):
+                for found in (metric for metric in result.metrics if calls.metric in (None, metric.metric)):
                     for caller in named(calls.caller, found):
                         callees = named(result.convention.labels, found, caller.cluster)
                         beside = [callee for callee in callees if callee.place == caller.place]

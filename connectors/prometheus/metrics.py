@@ -147,7 +147,8 @@ def _expressions(
     query: MetricQuery, metrics: Sequence[ServiceMetric], per_instance: bool
 ) -> list[tuple[list[ServiceMetric], str]]:
     """One expression for each group of metrics that are named and scraped alike."""
-    groups = group_by(metrics, lambda metric: (metric.convention.labels, metric.scraped_elsewhere))
+    ignored = {one.service: one.convention.ignored_labels for one in metrics if one.convention.ignored_labels}
+    groups = group_by(metrics, lambda one: (one.convention.labels, one.scraped_elsewhere, ignored.get(one.service)))
     return [(group, promql_for(query, group, per_instance)) for group in groups.values()]
 
 

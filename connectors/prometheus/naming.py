@@ -19,11 +19,14 @@ _VARIANT = re.compile(r"[-_.](canary|stable|primary|preview|active|blue|green|he
 
 
 class SeriesNaming:
-    def __init__(self, seen: Sequence[tuple[NamingLabels, Labels]], configured: Aliases) -> None:
+    def __init__(
+        self, seen: Sequence[tuple[NamingLabels, Labels]], configured: Aliases, stated: Aliases | None = None
+    ) -> None:
+        """`stated` are those that `target_info` gives, followed by the configured ones."""
         self._shared: set[tuple[str, str]] = set()
         self._shared = _shared(naming.names(self.own(naming, labels)) for naming, labels in seen)
         named = [self.specific(naming.names(self.own(naming, labels))) for naming, labels in seen]
-        self.aliases = Aliases(_synonyms(named, configured), Aliases(_same_places(named), configured))
+        self.aliases = Aliases(_synonyms(named, configured), Aliases(_same_places(named), stated or configured))
 
     def own(self, naming: NamingLabels, labels: Labels) -> Labels:
         """Without what a scrape added, where the scraped pod is a collector or a peer and not the service."""

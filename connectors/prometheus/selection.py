@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from string import Template
+from typing import NamedTuple
 
 from connectors.core.telemetry.labels import EXPORTED, POD_LABELS, REPLICA_LABELS, is_relayed
 from connectors.core.telemetry.queries import MetricQuery
@@ -14,12 +15,15 @@ from connectors.prometheus.fleet import ServiceMetric
 from connectors.prometheus.naming import SCRAPED_PLACE
 from connectors.prometheus.promql import any_of, quoted
 
+_PROTOCOL = "protocol_of_requests"
+
 
 def promql_for(query: MetricQuery, metrics: Sequence[ServiceMetric], per_instance: bool) -> str:
     """The metrics are named and scraped alike. Their series have the same labels, so `or` keeps one of each."""
     naming = metrics[0].convention.labels
     relayed = any(is_relayed(metric.found.labels) for metric in metrics)
-    seen = {label for metric in metrics for label in metric.found.labels}
+    ignored = with_exported(label for metric in metrics for label in metric.convention.ignored_labels)
+    seen = {label for metric in metrics for label in metric.found.labels}.difference(ignored)
     wanted = [*naming.service, *naming.namespace, *naming.cluster]
     by = [label for label in dict.fromkeys([*with_exported(wanted), f"{EXPORTED}job"]) if label in seen]
     if metrics[0].scraped_elsewhere:
@@ -35,19 +39,49 @@ def promql_for(query: MetricQuery, metrics: Sequence[ServiceMetric], per_instanc
     for metric in metrics:
         for recipe in metric.recipes(query.signal):
             users[recipe, metric.convention.where, _stored(metric) if query.services else ""].append(metric)
-    parts = []
+    fields = {
+        "by": ", ".join(dict.fromkeys(by)),
+        "rate": f"{query.rate_seconds}s",
+        "window": f"{max(query.rate_seconds, round(query.window.seconds))}s",
+    }
+    protocols: dict[str, list[_Part]] = defaultdict(list)
     for (recipe, where, label), group in users.items():
         selector = ",".join(filter(None, [*(_matchers(label, group) if label else ()), where]))
-        template = recipe.template if selector else re.sub(r"\$selector\s*,?", "", recipe.template)
-        parts.append(
-            Template(template).safe_substitute(
-                selector=selector,
-                by=", ".join(dict.fromkeys(by)),
-                rate=f"{query.rate_seconds}s",
-                window=f"{max(query.rate_seconds, round(query.window.seconds))}s",
-            )
+        protocols[group[0].convention.requests.protocol].append(_Part(recipe, fields | {"selector": selector}))
+    return _over_protocols(protocols, query.signal, fields["by"])
+
+
+class _Part(NamedTuple):
+    recipe: SignalQuery
+    fields: Mapping[str, str]
+
+    def filled(self, template: str) -> str:
+        template = template if self.fields["selector"] else re.sub(r"\$selector\s*,?", "", template)
+        return Template(template).safe_substitute(self.fields)
+
+
+def _over_protocols(protocols: Mapping[str, Sequence[_Part]], signal: str, by: str) -> str:
+    """A service may serve gRPC, and only its health checks over HTTP."""
+
+    def promql(parts: Sequence[_Part], side: int | None) -> str:
+        def template(recipe: SignalQuery) -> str:
+            return recipe.fraction[side] if recipe.fraction and side is not None else recipe.template
+
+        return either([part.filled(template(part.recipe)) for part in parts])
+
+    def joined(aggregation: str, side: int | None = None) -> str:
+        apart = (
+            f'label_replace({promql(parts, side)}, "{_PROTOCOL}", "{quoted(protocol)}", "", "")'
+            for protocol, parts in protocols.items()
         )
-    return either(parts)
+        return f"{aggregation} by ({by}) ({' or '.join(apart)})"
+
+    first, *others = protocols.values()
+    if not others:
+        return promql(first, None)
+    if all(part.recipe.fraction for parts in protocols.values() for part in parts):
+        return f"{joined('sum', 0)} / {joined('sum', 1)}"
+    return joined("sum" if signal.startswith("request_rate") else "max")
 
 
 def either(expressions: Sequence[str]) -> str:

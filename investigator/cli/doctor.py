@@ -52,11 +52,15 @@ def _sections(report: DoctorReport, window: Window, max_rows: int | None) -> Ite
         yield _services(report, max_rows)
     if hidden := len(report.services) - len(report.services[:max_rows]):
         yield f"{hidden} more are not shown. --all shows them."
-    gaps = _grid(labels=1)
-    for gap in report.holes:
-        gaps.add_row("-", plain(gap.problem) + Text("\nFix: ", "bold") + plain(gap.fix))
     if report.holes:
-        yield Group(Text("\nWhat it cannot see", "bold"), gaps)
+        yield Text("\nWhat it cannot see", "bold")
+    for gap in report.holes:
+        fix, *settings = gap.fix.splitlines()
+        described = _grid(labels=1)
+        described.add_row("-", plain(gap.problem) + Text("\nFix: ", "bold") + plain(fix))
+        yield described
+        for line in settings:  # YAML is for copying, and would not survive wrapping.
+            yield Text.assemble("  ", plain(line), no_wrap=True, overflow="ignore")
 
 
 def _services(report: DoctorReport, max_rows: int | None) -> Table:

@@ -43,10 +43,10 @@ def console(width_in_a_pipe: int = 120) -> Console:
 def print_rich(shown: RenderableType) -> None:
     """In a pipe, no line is padded."""
     if (screen := console()).is_terminal:
-        screen.print(shown)
+        screen.print(shown, crop=False)
     else:
         with screen.capture() as captured:
-            screen.print(shown)
+            screen.print(shown, crop=False)
         print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
 
 

@@ -79,6 +79,7 @@ class NamingLabels(BaseModel, frozen=True, extra="forbid"):
     node: tuple[LabelName, ...] = ("k8s_node_name", "node")
     own_namespace: bool = False  # `namespace` is the service's, though the scraped pod is an exporter.
     exporter: bool = False  # The scraped target is an exporter, named after what it watches.
+    address: bool = False  # `service` holds a host or a backend's name, as a caller or a proxy knows it.
     ranked: bool = False  # The first of these names stands, whatever other metrics call the service.
 
     def names(self, labels: Mapping[str, str]) -> list[NameCandidate]:

@@ -5,6 +5,7 @@ from investigator.analysis.detect.amplification import detect_amplification
 from investigator.analysis.detect.arrivals import detect_arrivals
 from investigator.analysis.detect.backlog import detect_backlog
 from investigator.analysis.detect.blackout import find_blackout, without_blackout_effects
+from investigator.analysis.detect.callers_view import detect_callers_view
 from investigator.analysis.detect.cluster.detect import detect_cluster
 from investigator.analysis.detect.errors import detect_errors
 from investigator.analysis.detect.expression_history import without_the_alert
@@ -47,6 +48,7 @@ CORRELATORS = (
     detect_upstreams,
     detect_access_lines,
     detect_arrivals,
+    detect_callers_view,
     detect_metric_links,
     detect_cluster,
     detect_nodes,

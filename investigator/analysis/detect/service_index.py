@@ -6,12 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import polars as pl
 
+from connectors.core.telemetry.callers_view import FROM_OUTSIDE
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import IDENTITY_COLUMNS, attribute
 from investigator.analysis.detect.change_points import Ints
 
 
 def identities_in(table: pl.DataFrame) -> list[Identity]:
+    """Those with telemetry of their own."""
+    if "signal" in table.columns and (is_of_others := table["signal"].is_in(FROM_OUTSIDE)).any():
+        table = table.filter(~is_of_others)
     return sorted(_distinct(table)[0])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from connectors.core.telemetry.callers_view import FROM_OUTSIDE
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SECOND, Source, SpanKind, to_datetime
 from investigator.analysis.detect import thresholds
@@ -71,7 +72,9 @@ def _silences(view: TelemetryView) -> Iterator[tuple[Finding, bool]]:
 
 def _in_metrics(view: TelemetryView) -> Iterator[Finding]:
     newest = max((int(series.times[-1]) for series in view.series), default=0)
-    for service, of_service in view.series_by_service.items():
+    for service, all_series in view.series_by_service.items():
+        if not (of_service := [series for series in all_series if series.signal not in FROM_OUTSIDE]):
+            continue
         last = max(of_service, key=lambda series: (series.times[-1], len(series.times)))
         ended, step = int(last.times[-1]), max(last.step, thresholds.SMOOTHING_SECONDS * SECOND)
         regular = len(last.times) >= max(

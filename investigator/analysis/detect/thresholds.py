@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from connectors.core.telemetry.callers_view import AT_CALLERS, PROBE_FAILURES
 from investigator.domain import wording
 from investigator.domain.finding import FindingType
 
@@ -119,6 +120,10 @@ SERIES_RULES: dict[str, SeriesRule] = {
     "rejected_connections_rate": SeriesRule(
         FindingType.SATURATED, "refusal of connections", _with_unit("/s"), 0.1, 3, 10
     ),
+    # A check also fails when what the server needs is down, so it does not show a crash.
+    "unhealthy_servers": SeriesRule(
+        FindingType.OTHER_SERIES, "count of servers that fail the proxy's checks", wording.number, 0.5, 2, 8
+    ),
     "missing_brokers": SeriesRule(FindingType.DOWN, "count of missing brokers", wording.number, 0.5, 2, 4),
     "under_replicated_partitions": SeriesRule(
         FindingType.OTHER_SERIES, "count of under-replicated partitions", wording.number, 0.5, 2, 20
@@ -128,7 +133,15 @@ SERIES_RULES: dict[str, SeriesRule] = {
     "network_receive_rate": SeriesRule(FindingType.OTHER_SERIES, "network input", _with_unit("/s"), 0, 5, 50, 0.3),
     "network_transmit_rate": SeriesRule(FindingType.OTHER_SERIES, "network output", _with_unit("/s"), 0, 5, 50, 0.3),
 }
-
+# These count only against a service's own signals, so by themselves they have no trust.
+SERIES_RULES |= {
+    seen: replace(rule, check=FindingType.OTHER_SERIES, label=f"{rule.label} at its callers", trust=0)
+    for signal, seen in AT_CALLERS.items()
+    for rule in [SERIES_RULES[signal]]
+}
+SERIES_RULES[PROBE_FAILURES] = SeriesRule(
+    FindingType.OTHER_SERIES, "share of failed probes", wording.percent, 0.1, 2, 6, trust=0
+)
 
 _DISK_SIGNAL = re.compile(r"disk|iowait|blkio|(^|_)fs_", re.IGNORECASE)
 

@@ -31,6 +31,7 @@ from connectors.slack.api import SlackApi
 from connectors.slack.settings import SlackSettings
 from connectors.vmalert.source import VMALERT
 from investigator.analysis.doctor.fixes import coverage_gaps, fix_for_failure
+from investigator.analysis.doctor.placing import unmatched_backends, unplaced_metrics
 from investigator.analysis.doctor.report import Ability, DoctorReport, ServiceRow, SourceCheck
 from investigator.analysis.gather.background import in_background
 from investigator.analysis.gather.changes import read_changes
@@ -167,6 +168,7 @@ def _metrics(prometheus: Prometheus, conventions: Conventions, settings: Setting
         gaps = [CoverageGap(fleet.problem, "Fix that, and run this again.")] if fleet.problem else []
         gaps += [] if settings.vmalert else _without_rules(prometheus)
         gaps += _without_rates(prometheus, fleet, window)
+        gaps += (*unplaced_metrics(prometheus, fleet, window, settings.masker), *unmatched_backends(fleet))
     connected = {end for call in fleet.calls for end in call}
     services: dict[Identity, set[Ability]] = {}
     for service in fleet.services:

@@ -1,6 +1,5 @@
 """The fix for each failure and each coverage gap."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -12,6 +11,7 @@ from connectors.core.source import ConfiguredSource
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.survey import CoverageGap
 from connectors.sources import SOURCE_TYPES
+from investigator.analysis.doctor.placing import aliases_fix
 from investigator.analysis.doctor.report import Ability, SourceCheck
 from investigator.domain import wording
 from investigator.domain.settings import Settings
@@ -74,9 +74,7 @@ def coverage_gaps(services: Services, checks: Sequence[SourceCheck], settings: S
     if aliases := _likely_aliases(services):
         pairs = [f"{name} and {others[0]}" for name, others in aliases.items()]
         problem = f"These may each be one service: {'; '.join(pairs[:3])}" + ("; and more" if pairs[3:] else "")
-        lines = [f"  {_in_yaml(name)}: [{', '.join(map(_in_yaml, others))}]" for name, others in aliases.items()]
-        fix = "Keep the lines that are right, and add them to the settings:"
-        yield CoverageGap(problem, "\n".join([fix, "aliases:", *lines]))
+        yield CoverageGap(problem, aliases_fix(aliases))
     if "metrics" in answered:
         yield from _metric_gaps(services)
     # An exporter has neither, and needs neither.
@@ -123,10 +121,6 @@ def _likely_aliases(services: Services) -> dict[str, list[str]]:
         if name := next((other for other in names if has and kinds[other] and has.isdisjoint(kinds[other])), None):
             meant[alias] = meant.get(name, name)
     return dict(group_pairs(sorted((name, alias) for alias, name in meant.items())))
-
-
-def _in_yaml(name: str) -> str:
-    return name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name, ensure_ascii=False)
 
 
 def _words(name: str) -> list[str]:

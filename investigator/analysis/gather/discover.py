@@ -1,7 +1,7 @@
 """What Prometheus holds, and which of its services an alert is about."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -15,8 +15,10 @@ from connectors.prometheus.conventions import MetricConvention
 from connectors.prometheus.discovery import DiscoveredMetrics, discover_metrics, labels_of_instance, list_metrics
 from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.fleet import Fleet
+from connectors.prometheus.inference import INFERRED, discover_shapes, infer_conventions, undescribed
 from connectors.prometheus.patterns import PatternBudget
 from connectors.prometheus.selectors import Selector
+from connectors.prometheus.target_info import TARGET_INFO, Resource, read_resources
 from investigator.analysis.gather.alerting_services import alerting_services, is_only_the_rules_job
 from investigator.analysis.gather.background import DEADLINE_FACTOR, briefly, in_background
 from investigator.analysis.gather.rule_sources import FoundRule
@@ -26,6 +28,8 @@ from investigator.domain.subject import Subject
 
 _MAX_ADDRESSES = 5  # Each is a query, and a storm has hundreds.
 
+_Found = DiscoveredMetrics | list[Resource]
+
 
 def discover(
     prometheus: Prometheus, conventions: Sequence[MetricConvention], window: Window, aliases: Aliases
@@ -34,36 +38,50 @@ def discover(
 
     Raises SourceError if none can be asked for.
     """
+    timeout = prometheus.settings.timeout_seconds
+    deadline = time.monotonic() + timeout * DEADLINE_FACTOR
+    sought = [TARGET_INFO, *(metric for convention in conventions for metric in convention.metrics)]
+    names = briefly(partial(list_metrics, prometheus, sought, window)) or frozenset()
+    queries: list[tuple[str, Callable[[], _Found]]] = [
+        (convention.name, partial(discover_metrics, prometheus, convention, window))
+        for convention in conventions
+        if not names or not names.isdisjoint(convention.metrics)
+    ]
+    if others := undescribed(names, conventions):
+        queries.append((INFERRED, partial(discover_shapes, prometheus, others, window)))
+    if not names or TARGET_INFO in names:
+        queries.append((TARGET_INFO, partial(read_resources, prometheus, window)))
+
     down: list[SourceError] = []
 
-    def ask(convention: MetricConvention) -> DiscoveredMetrics:
+    def ask(query: Callable[[], _Found]) -> _Found:
         if down:
             raise down[0]
         try:
-            return discover_metrics(prometheus, convention, window)
+            return query()
         except SourceError as error:
             down.extend([error] * error.down)
             raise
 
-    timeout = prometheus.settings.timeout_seconds
-    deadline = time.monotonic() + timeout * DEADLINE_FACTOR
-    discovered, errors = [], {}
-    sought = [metric for convention in conventions for metric in convention.metrics]
-    if names := briefly(partial(list_metrics, prometheus, sought, window)):
-        conventions = [convention for convention in conventions if not names.isdisjoint(convention.metrics)]
-    futures = in_background([partial(ask, convention) for convention in conventions])
-    for convention, future in zip(conventions, futures, strict=True):
+    answers, errors = [], {}
+    futures = in_background([partial(ask, query) for _, query in queries])
+    for (name, _), future in zip(queries, futures, strict=True):
         try:
-            discovered.append(future.result(max(0, deadline - time.monotonic())))
+            answers.append(future.result(max(0, deadline - time.monotonic())))
         except TimeoutError:
             down.append(SourceError.timed_out(timeout))
-            errors[convention.name] = down[0]
+            errors[name] = down[0]
         except SourceError as error:
-            errors[convention.name] = error
+            errors[name] = error
+    discovered = [answer for answer in answers if isinstance(answer, DiscoveredMetrics)]
     if errors and not any(result.metrics for result in discovered) and (down or not discovered):
         raise next(iter(errors.values()))
+    if others and INFERRED not in errors:
+        *known, shapes = discovered
+        discovered = [*known, *infer_conventions(shapes, known, names)]
     problem = next((f"the convention {name} could not be read: {error}" for name, error in errors.items()), None)
-    return Fleet(discovered, aliases, problem)
+    resources = next((answer for answer in answers if isinstance(answer, list)), [])
+    return Fleet(discovered, aliases, problem, resources=resources)
 
 
 def subjects_of(
@@ -123,7 +141,7 @@ class _FleetServices:
         return [name for service in self.fleet.services for name in self.fleet.aliases.spellings(service)]
 
     def meant_by(self, name: NameCandidate) -> Identity | None:
-        service = self.fleet.aliases.meaning(name.service)
+        service = self.fleet.called(name.service) or self.fleet.aliases.meaning(name.service)
         return service if self.fleet.naming.specific([name]) and self.fleet.knows(service) else None
 
     def serves(self, service: Identity) -> bool:

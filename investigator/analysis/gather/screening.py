@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from connectors.core.telemetry.callers_view import AT_CALLERS
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import MetricQuery, QueryResult, Window
 from connectors.core.telemetry.tables import IDENTITY_COLUMNS, SECOND, to_nanoseconds
@@ -16,6 +17,8 @@ from investigator.domain.problem import Problem
 _FLOORS = {
     "error_ratio": 0.005,
     "latency_mean": 0.005,
+    AT_CALLERS["error_ratio"]: 0.005,
+    AT_CALLERS["latency_mean"]: 0.005,
     "request_rate": 1,
     "cpu_cores": 0.1,
     "memory_bytes": 64 * 2**20,
@@ -26,7 +29,7 @@ _FLOORS = {
 }
 _SUSPECT_RATIO = 1.5
 _RESTART_RATIO = 3  # A running count has no ratio. A restart ranks like a clear change, below an outage.
-_OF_REQUESTS = ("error_ratio", "latency_mean", "request_rate")
+_OF_REQUESTS = ("error_ratio", "latency_mean", "request_rate", *AT_CALLERS.values())
 _OF_LOAD = ("request_rate", "cpu_cores", "memory_bytes")
 
 Levels = dict[Identity, float]

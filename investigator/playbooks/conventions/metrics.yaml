@@ -45,13 +45,33 @@ metrics:
   # Prometheus's client libraries prescribe no names, but most people choose these.
   - name: prometheus-http
     requests:
-      seconds: [http_request_duration_seconds]
-      status: [code, status, status_code]
+      # prometheus-fastapi-instrumentator's first histogram has fine buckets, and its second only three.
+      seconds: [http_request_duration_highr_seconds, http_request_duration_seconds]
+      status: &usual-statuses [code, status, status_code, http_status, response_code]
 
   - name: prometheus-http-counter
     requests:
-      counters: [http_requests_total]
-      status: [code, status, status_code]
+      counters: [http_requests_total, http_server_requests_total]  # The second is the Ruby client's.
+      status: *usual-statuses
+
+  # Its histogram by view counts a request that raises twice.
+  - name: django-prometheus
+    requests:
+      counters: [django_http_responses_total_by_status_total]
+      seconds: [django_http_requests_latency_including_middlewares_seconds]
+      status: [status]
+
+  - name: flask-exporter
+    requests:
+      seconds: [flask_http_request_duration_seconds]
+      status: [status]
+
+  # yabeda-rails, and prometheus_exporter.
+  - name: rails
+    requests:
+      counters: [rails_requests_total, ruby_http_requests_total]
+      seconds: [rails_request_duration_seconds, ruby_http_request_duration_seconds, ruby_http_duration_seconds]
+      status: [status]
 
   # Istio reports each request from both ends. The callee's own proxy knows the pod.
   - name: istio
@@ -63,13 +83,8 @@ metrics:
       counters: [istio_requests_total]
       milliseconds: [istio_request_duration_milliseconds]
       status: [response_code]
-    # A failed gRPC call has the HTTP status 200. These are the codes that blame the server.
-    signals: &istio-errors
-      error_ratio: >-
-        (sum by ($by) (rate(istio_requests_total{$selector,response_code=~"5.."}[$rate])
-        or rate(istio_requests_total{$selector,grpc_response_status=~"2|4|12|13|14|15"}[$rate]))
-        or 0 * sum by ($by) (rate(istio_requests_total{$selector}[$rate])))
-        / sum by ($by) (rate(istio_requests_total{$selector}[$rate]))
+      # A failed gRPC call has the HTTP status 200. These are the codes that blame the server.
+      also_failed: grpc_response_status=~"2|4|12|13|14|15"
 
   # For a callee with no proxy of its own, as in an ambient mesh.
   - name: istio-from-callers
@@ -80,7 +95,6 @@ metrics:
       instance: []
       node: []
     requests: *istio
-    signals: *istio-errors
 
   - name: istio-clients
     where: reporter="source"
@@ -93,12 +107,47 @@ metrics:
 
   - name: istio-calls
     labels: *istio-callee
+    known_as: [destination_service]
     calls:
       metric: istio_requests_total
-      caller:
+      caller: &istio-caller
         service: [source_canonical_service, source_workload]
         namespace: [source_workload_namespace]
         instance: []
+
+  # A call to an outside host, or one that finds no pod, has a host but no destination workload.
+  - name: istio-hosts
+    where: reporter="source"
+    labels: {service: [destination_service], namespace: [], instance: [], node: [], address: true}
+    requests:
+      <<: *istio
+      side: client
+      failed: 5..|429|0  # With 0, the caller gave up before a reply.
+    calls: {caller: *istio-caller}
+
+  # Port 4191 is the proxy's own. It tells gRPC's failures too.
+  - name: linkerd
+    where: direction="inbound",tls!="",target_port!="4191",route_name!="probe"
+    labels: &linkerd
+      service: [deployment, statefulset, daemonset, pod]
+    requests: &linkerd-requests
+      counters: [response_total]
+      milliseconds: [response_latency_ms]
+      status: [classification]
+      failed: failure
+      rejected: null
+
+  - name: linkerd-calls
+    where: direction="outbound",dst_namespace!=""
+    labels: {service: [dst_deployment, dst_statefulset, dst_daemonset], namespace: [dst_namespace], instance: []}
+    known_as: [authority]
+    calls: {metric: response_total, caller: *linkerd}
+
+  - name: linkerd-hosts
+    where: direction="outbound",tls!=""
+    labels: {service: [authority], instance: [], node: [], address: true}
+    requests: {<<: *linkerd-requests, side: client}
+    calls: {caller: *linkerd}
 
   # `instance`, `job` and `pod` are the collector's here.
   - name: span-metrics
@@ -138,6 +187,45 @@ metrics:
     where: span_kind="SPAN_KIND_CLIENT"
     labels: *tempo
     requests: {side: client, seconds: [traces_spanmetrics_latency]}
+
+  # These add to a service's HTTP metrics. A mesh and span metrics count both, so they come first.
+  # The middlewares of Go, Python and Java. Go writes DeadlineExceeded, and the others DEADLINE_EXCEEDED.
+  - name: grpc
+    where: grpc_service!="grpc.health.v1.Health"
+    known_as: [grpc_service]
+    requests:
+      counters: [grpc_server_handled_total]
+      status: [grpc_code, code]
+      <<: &grpc
+        protocol: grpc
+        failed: (?i)unknown|deadline_?exceeded|unimplemented|internal|unavailable|data_?loss|2|4|1[2-5]
+        rejected: (?i)invalid_?argument|not_?found|permission_?denied|resource_?exhausted|unauthenticated|3|5|7|8|16
+
+  # A stream lasts as long as its client likes.
+  - name: grpc-durations
+    where: grpc_service!="grpc.health.v1.Health",grpc_type=~"(?i)unary|"
+    requests:
+      protocol: grpc
+      seconds: [grpc_server_handling_seconds, grpc_server_handled_latency_seconds]
+
+  # gRPC's own plugin for OpenTelemetry.
+  - name: grpc-opentelemetry
+    where: grpc_method!~"grpc.health.v1.Health/.*"
+    requests: {<<: *grpc, seconds: [grpc_server_call_duration_seconds], status: [grpc_status]}
+
+  - name: grpc-micrometer
+    where: service!="grpc.health.v1.Health",exported_service!="grpc.health.v1.Health"
+    ignored_labels: [service]  # It is the gRPC service.
+    requests: {<<: *grpc, seconds: [grpc_server_processing_duration_seconds], status: [statusCode]}
+
+  - name: opentelemetry-rpc
+    where: rpc_service!="grpc.health.v1.Health",rpc_method!~"grpc.health.v1.Health/.*"
+    known_as: [rpc_service]
+    requests:
+      <<: *grpc
+      seconds: [rpc_server_call_duration_seconds, rpc_server_call_duration]
+      milliseconds: [rpc_server_duration_milliseconds, rpc_server_duration]
+      status: [rpc_response_status_code, rpc_grpc_status_code]
 
   - name: service-graph
     labels:
@@ -188,6 +276,12 @@ metrics:
     labels: {service: [service], namespace: [namespace], instance: [], node: [], own_namespace: true}
     requests: *nginx
     calls: *nginx-routes
+
+  # stub_status has no statuses. It comes before `up`, which tells only of the exporter.
+  - name: nginx-exporter
+    labels: {service: [service, app, job, pod], exporter: true}
+    signals:
+      up: min by ($by) (nginx_up{$selector})
 
   # The series with no container is the sum over its pod. `max` keeps one of a container that is scraped twice.
   - name: cadvisor

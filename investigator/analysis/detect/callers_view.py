@@ -1,0 +1,95 @@
+"""What only others measure of a callee: an outside host that fails, and calls that never arrive."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from connectors.core.telemetry.callers_view import AT_CALLERS, FROM_OUTSIDE, PROBE_FAILURES, is_public
+from connectors.core.telemetry.tables import to_nanoseconds
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.metrics import detect_metrics
+from investigator.analysis.detect.series import Series, find_shift_at_alert, total
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import CLEAR, Finding, FindingType
+
+_OF_A_THIRD_PARTY = {
+    FindingType.ERRORS: FindingType.THIRD_PARTY_ERRORS,
+    FindingType.LATENCY: FindingType.THIRD_PARTY_TIME,
+}
+_MUCH = 0.5  # Of the calls that newly fail.
+_FEW_PROBES = 2  # One may be lost by chance.
+
+
+def detect_callers_view(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
+    if not (from_outside := [series for series in view.series if series.signal in FROM_OUTSIDE]):
+        return
+    abnormal = [finding for finding in findings if not finding.normal]
+    for seen in detect_metrics(_as_if_their_own(view)):
+        if seen.check not in _OF_A_THIRD_PARTY:
+            continue
+        judged = _of_a_service if view.service_index.knows(seen.subject) else _of_a_host
+        if found := judged(seen, abnormal, view):
+            update = {"selection": AT_CALLERS[seen.selection], "instance": None, "instances": ()}
+            yield found.model_copy(update=update | {"summary": f"As its callers see it, {found.summary}"})
+    failing = {one.subject for one in abnormal if one.strength >= CLEAR and one.traits.view in ("failure", "liveness")}
+    for series in from_outside:
+        if series.signal == PROBE_FAILURES and series.service not in failing and (found := _probed(series, view)):
+            failing.add(series.service)
+            yield found
+
+
+def _as_if_their_own(view: TelemetryView) -> TelemetryView:
+    signal, plain = pl.col("signal").cast(pl.String), {seen: signal for signal, seen in AT_CALLERS.items()}
+    metrics = view.telemetry.metrics.filter(signal.is_in(list(plain)))
+    metrics = metrics.with_columns(signal.replace(plain).cast(metrics.schema["signal"]))
+    return replace(view, telemetry=replace(view.telemetry, metrics=metrics))
+
+
+def _of_a_host(seen: Finding, abnormal: Sequence[Finding], view: TelemetryView) -> Finding | None:
+    name = seen.subject.name
+    if seen.normal or not is_public(name):
+        return seen
+    if any(other.check == seen.check and other.subject.name == name.partition(".")[0] for other in abnormal):
+        return None  # `ledger.example.com` is likely our own ledger, which tells of itself.
+    return seen.model_copy(update={"check": _OF_A_THIRD_PARTY[seen.check]})
+
+
+def _of_a_service(seen: Finding, abnormal: Sequence[Finding], view: TelemetryView) -> Finding | None:
+    """Calls that it answered well, and that failed all the same, met a timeout or a rule of the caller's."""
+    if seen.normal:
+        return None  # Other callers may fare worse.
+    if seen.check != FindingType.ERRORS or not view.series_of(seen.subject, "error_ratio"):
+        return seen
+    own = (other for other in abnormal if other.subject == seen.subject and other.selection == "error_ratio")
+    if any((other.added or 0) >= _MUCH * (seen.added or 0) for other in own) or not _never_arrive(seen, view):
+        return None
+    return seen.model_copy(update={"summary": f"{seen.summary}. Those calls do not reach it", "hint": "unknown"})
+
+
+def _never_arrive(seen: Finding, view: TelemetryView) -> bool:
+    """Whether it serves fewer requests than its callers' rate leads one to expect."""
+    served, sent = (_rates(seen, signal, view) for signal in ("request_rate", AT_CALLERS["request_rate"]))
+    if not (served[0] and sent[0]):
+        return False
+    return served[0] * sent[1] / sent[0] - served[1] >= _MUCH * (seen.added or 0) * sent[1]
+
+
+def _rates(seen: Finding, signal: str, view: TelemetryView) -> tuple[float, float]:
+    """Before the onset, and from then to the alert. A service that is gone has no series, not a 0."""
+    if not (seen.onset and (instances := view.series_of(seen.subject, signal))):
+        return 0, 0
+    series, onset = total(instances), to_nanoseconds(seen.onset)
+    end = max(view.clock.latest, onset) + series.step
+    return series.level_between(0, onset) or 0, series.level_between(onset, end) or 0
+
+
+def _probed(series: Series, view: TelemetryView) -> Finding | None:
+    """A probe that passes asks too little to clear a service."""
+    shift = find_shift_at_alert(series, view.clock, thresholds.SERIES_RULES[PROBE_FAILURES])
+    if not shift or np.count_nonzero(series.values[shift.start : shift.stop]) < _FEW_PROBES:
+        return None
+    summary = f"{wording.percent(shift.level)} of the blackbox probes of {series.service} fail"
+    return series.finding(FindingType.ERRORS, shift.certainty, summary, shift.start, hint="unknown")
