@@ -74,7 +74,9 @@ def _never_arrive(seen: Finding, view: TelemetryView) -> bool:
     served, sent = (_rates(seen, signal, view) for signal in ("request_rate", AT_CALLERS["request_rate"]))
     if not (served[0] and sent[0]):
         return False
-    return served[0] * sent[1] / sent[0] - served[1] >= _MUCH * (seen.added or 0) * sent[1]
+    # Its other requests may follow the load, or stay the same as health checks do.
+    expected = min(served[0] * sent[1] / sent[0], served[0] + sent[1] - sent[0])
+    return expected - served[1] >= _MUCH * (seen.added or 0) * sent[1]
 
 
 def _rates(seen: Finding, signal: str, view: TelemetryView) -> tuple[float, float]:

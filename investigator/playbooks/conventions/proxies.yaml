@@ -132,7 +132,7 @@ metrics:
     calls: {}
 
   - name: opentelemetry-rpc-callees
-    where: rpc_service!="grpc.health.v1.Health"
+    where: rpc_service!~"grpc.health.v1.Health|opentelemetry.*"
     labels: {service: [rpc_service, server_address, grpc_target], instance: [], node: [], address: true}
     requests:
       seconds: [rpc_client_call_duration_seconds, grpc_client_attempt_duration_seconds]
