@@ -16,7 +16,6 @@ from investigator.analysis.gather.conventions import shipped_conventions
 from investigator.analysis.gather.discover import discover
 from investigator.domain.settings import Settings
 from tests.analysis.gather.investigating import gaps
-from tests.connectors.discovered import convention_named
 from tests.connectors.prometheus_stand_ins import google_managed, thanos_frontend
 from tests.servers.remote_write import Series
 from tests.support.dialects import DIALECTS, SECONDS, history, shop
@@ -62,12 +61,14 @@ def test_a_convention_whose_metrics_are_absent_costs_no_query(era, lists_names):
     def answer(request):
         return forwarding(era.url)(request) if lists_names or "query" in request.path else Reply(403, "forbidden")
 
-    used = convention_named("opentelemetry-http")
+    def count(conventions):
+        server.requests.clear()
+        assert discover(prometheus, conventions, era.window(-3000, 600), Aliases()).problem is None
+        return sum("query" in one.path and one.query.get("query") != "vector(1)" for one in server.requests)
+
     absent = [MetricConvention(name=f"other{n}", requests={"counters": [f"other{n}_total"]}) for n in range(20)]
     with StandIn(answer) as server, client(server.url) as prometheus:
-        fleet = discover(prometheus, [*absent, used], era.window(-3000, 600), Aliases())
-    queries = [one for one in server.requests if "query" in one.path and one.query.get("query") != "vector(1)"]
-    assert (fleet.problem, fleet.conventions, len(queries)) == (None, [used.name], 1 if lists_names else 2)
+        assert count([*absent, *CONVENTIONS.metrics]) == count(CONVENTIONS.metrics)
     assert not prometheus.needs_exact_names
 
 

@@ -7,12 +7,6 @@ metrics:
     requests:
       counters: [haproxy_frontend_http_responses_total]
       status: [code]
-    signals:
-      # It has only each backend's average over the last 1,024 requests.
-      latency_mean: >-
-        sum by ($by) (haproxy_backend_total_time_average_seconds{$selector}
-        * rate(haproxy_backend_http_requests_total{$selector}[$rate]))
-        / sum by ($by) (rate(haproxy_backend_http_requests_total{$selector}[$rate]))
 
   # The older, separate exporter says `backend`. A server in maintenance is not DOWN.
   - name: haproxy-backends
@@ -23,6 +17,7 @@ metrics:
       counters: [haproxy_backend_http_responses_total]
       status: [code]
     signals:
+      # It is the average of the last 1,024 requests, so it lags where there are few.
       latency_mean: max by ($by) (haproxy_backend_response_time_average_seconds{$selector})
       up: max by ($by) (haproxy_backend_status{$selector,state="UP"})
       unhealthy_servers: sum by ($by) (max by ($by, server) (haproxy_server_status{$selector,state="DOWN"}))
