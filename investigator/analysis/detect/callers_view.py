@@ -63,10 +63,12 @@ def _of_a_service(seen: Finding, abnormal: Sequence[Finding], view: TelemetryVie
         return None  # Other callers may fare worse.
     if seen.check != FindingType.ERRORS or not view.series_of(seen.subject, "error_ratio"):
         return seen
-    own = (other for other in abnormal if other.subject == seen.subject and other.selection == "error_ratio")
-    if any((other.added or 0) >= _MUCH * (seen.added or 0) for other in own) or not _never_arrive(seen, view):
+    own = {other.signal: other for other in abnormal if other.subject == seen.subject}
+    errors, checks = own.get("error_ratio"), own.get("unhealthy_servers")
+    if (errors and (errors.added or 0) >= _MUCH * (seen.added or 0)) or not _never_arrive(seen, view):
         return None
-    return seen.model_copy(update={"summary": f"{seen.summary}. Those calls do not reach it", "hint": "unknown"})
+    summary = ". ".join([seen.summary, "Those calls do not reach it", *([checks.summary] if checks else [])])
+    return seen.model_copy(update={"summary": summary, "hint": "unknown"})
 
 
 def _never_arrive(seen: Finding, view: TelemetryView) -> bool:
