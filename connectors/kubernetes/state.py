@@ -1,16 +1,18 @@
 """The present state of a cluster, from its API. It only lists, and reads the logs of containers that failed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster import Cluster, ClusterRead
-from connectors.core.telemetry.cluster_objects import Container, Pod, Provenance, TerminationMessage
+from connectors.core.telemetry.cluster_objects import Container, ObjectRef, Pod, Provenance, TerminationMessage
 from connectors.kubernetes import state_resources as resources
 from connectors.kubernetes import state_workloads as workloads
 from connectors.kubernetes.api import KubernetesApi, KubernetesApiError, path_of
 from connectors.kubernetes.settings import KubernetesSettings
 from connectors.kubernetes.state_pods import WirePod
+from connectors.kubernetes.state_scalings import SCALING_REASONS, scalings_of
 
 _LOG_LINES, _LOG_BYTES = 60, 64_000
 _LOST_LOG = "unable to retrieve container logs"  # The kubelet says so with a 200.
@@ -66,6 +68,11 @@ class ClusterApi:
 
         return ClusterRead(listing.what, read)
 
+    def scalings(self, idle: Sequence[ObjectRef]) -> Iterator[ClusterRead]:
+        """Of workloads that want no pods."""
+        for (namespace, kind), refs in group_by(idle, lambda ref: (ref.namespace, ref.kind)).items():
+            yield ClusterRead("events", partial(self._scalings, namespace, SCALING_REASONS[kind], refs))
+
     def termination_message(self, pod: Pod, container: Container) -> ClusterRead:
         previous = not (container.last_exit and container.last_exit.final)
 
@@ -95,6 +102,10 @@ class ClusterApi:
     def _list(self, kind: str, model: Any, namespace: str | None, **query: Any) -> ClusterRead:
         items = partial(self._api.list_all, model, path_of(kind, namespace), **query)
         return ClusterRead(kind, lambda: Cluster.joined(item.to_domain() for item in items()))
+
+    def _scalings(self, namespace: str, reason: str, idle: Sequence[ObjectRef]) -> Cluster:
+        path = path_of("events", namespace)
+        return scalings_of(idle, self._api.list_all(resources.WireEvent, path, fieldSelector=f"reason={reason}"))
 
     def _endpoints(self, namespace: str) -> Cluster:
         return resources.endpoints_of(

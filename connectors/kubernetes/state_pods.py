@@ -42,11 +42,18 @@ class _Status(ApiModel, frozen=True):
         )
 
 
+class _Port(ApiModel, frozen=True):
+    name: str = ""
+    container_port: int = 0
+    protocol: str = "TCP"
+
+
 class _Container(ApiModel, frozen=True):
     name: str
     image: str = ""
     limits: dict[str, Any] = at("resources", "limits", default={})
     requests: dict[str, Any] = at("resources", "requests", default={})
+    ports: Sequence[_Port] = ()
 
     def to_domain(self, status: _Status, init: bool) -> Container:
         waiting = status.waiting
@@ -59,6 +66,11 @@ class _Container(ApiModel, frozen=True):
             last_exit=status.last_exit,
             limits=_amounts(self.limits),
             requests=_amounts(self.requests),
+            ports={
+                port.name or str(port.container_port): port.container_port
+                for port in self.ports
+                if port.protocol == "TCP"
+            },
         )
 
 

@@ -13,6 +13,7 @@ from connectors.core.telemetry.cluster_objects import (
     Node,
     ObjectRef,
     Provenance,
+    ServicePort,
     Volume,
     WarningEvent,
 )
@@ -103,10 +104,20 @@ class WireEvent(WireObject, EventObject, frozen=True):
         return Cluster(events=(event,))
 
 
+class _ServicePort(ApiModel, frozen=True):
+    port: int
+    target_port: int | str = 0
+    protocol: str = "TCP"
+
+    def to_domain(self) -> ServicePort:
+        return ServicePort(port=self.port, target=self.target_port or self.port, protocol=self.protocol)
+
+
 class WireService(WireObject, frozen=True):
     selector: dict[str, str] | None = at("spec", "selector")
     address: str = at("spec", "clusterIP", default="")
     external_name: str = at("spec", "externalName", default="")
+    ports: Sequence[_ServicePort] = at("spec", "ports", default=())
 
 
 class _Endpoint(ApiModel, frozen=True):
@@ -131,6 +142,7 @@ def endpoints_of(services: Iterable[WireService], slices: Iterable[WireSlice]) -
                 selector=service.selector or {},
                 ready=counts[service.name, True] + bool(service.external_name),
                 unready=counts[service.name, False],
+                ports=tuple(port.to_domain() for port in service.ports),
             )
             for service in services
         )

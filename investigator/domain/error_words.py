@@ -27,15 +27,21 @@ class ErrorClass(StrEnum):
 CONNECTION_ERRORS = (ErrorClass.REFUSED, ErrorClass.UNREACHABLE, ErrorClass.TIMEOUT, ErrorClass.CONNECT_FAILED)
 
 _STATUS = r"\b(status|code|HTTP|returned|responded|answered)\D{1,12}"
+# A client-side load balancer, or the API server, has nowhere to send a call. The callee's name follows.
+_NO_INSTANCE = (
+    r"no (?:servers|instances|endpoints) available for(?: service)?"
+    r"|does not (?:contain an instance for the service|have available server for client)"
+)
 _PHRASES = {
     ErrorClass.DNS: r"no such host|UnknownHost|ENOTFOUND|EAI_AGAIN|gaierror|name resolution|Name or service not known"
     r"|SERVFAIL|server misbehaving|could not (resolve|translate) host|\blookup \S+.{0,80}(timeout|refused)"
     r"|host not found|DNS (resolution|lookup|query)|\bdns error|bad address|getaddrinfo",
-    ErrorClass.REFUSED: r"conn\w* ?(refused|reset)|ECONNRE|no healthy upstream",
+    ErrorClass.REFUSED: rf"conn\w* ?(refused|reset)|ECONNRE|no healthy upstream|{_NO_INSTANCE}"
+    r"|does not have any active endpoint",
     ErrorClass.UNREACHABLE: r"unreachable|EHOSTUNREACH|no route to host|no such host",
     ErrorClass.TIMEOUT: r"ETIMEDOUT|timed out|deadline exceeded|Timeout ?(Error|Exception|expired|exceeded)"
     r"|(i/o|connect(ion)?|read|dial|request|gateway) timeout\b(?! *[=:] *\d)",
-    ErrorClass.CONNECT_FAILED: r"(could not|cannot|can't|unable to|failed to) (connect|reach)"
+    ErrorClass.CONNECT_FAILED: r"(could not|cannot|can't|unable ?to|failed to) ?(connect|reach)"
     r"|connection to .{1,80} (refused|failed)|communications link failure|\b50[234]\b",
     ErrorClass.CANCELLED: r"context cancell?ed|deadline.?exceeded|cancell?ederror|client closed",
     ErrorClass.REJECTED: rf"{_STATUS}(401|403|429)\b|too many requests|\b(401 unauthorized|403 forbidden)"
@@ -78,6 +84,7 @@ _NAME = r"([a-z0-9](?:[\w.-]*[a-z0-9])?)"
 _HOSTS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
+        rf"(?:{_NO_INSTANCE}):? \\?[\"']?{_NAME}",
         rf"(?:lookup|ENOTFOUND|EAI_AGAIN|UnknownHostException:|resolve host:?|host not found in upstream|bad address)"
         rf" [\"']?{_NAME}",
         rf"(?:host(?: name)?|server at|server on)[ =]+\\?[\"']{_NAME}",

@@ -19,6 +19,7 @@ TRACE_SKETCH_SIZE = 32
 
 MEDIAN_LATENCY = "latency_p50"  # Up to half of the requests can slow down without moving it.
 OF_AN_UPSTREAM = "upstream"  # The variant of a finding on what a proxy, its peer, could not reach.
+OF_A_SERVICE = "service"  # That of a finding on a Kubernetes Service which its peer names in an error.
 CLEAR = 0.3  # The strength from which a finding is worth building on.
 # The names of a finding's facts, which are a playbook's placeholders. docs/reference/playbooks.md explains them.
 FACTS = (

@@ -464,6 +464,8 @@ class FindingType(StrEnum):
         name="stuck_rollout", weight=4, spreads=frozenset(), caused_by={"node"}, is_node_evidence=False
     )
     NO_ENDPOINTS = _pod_failure(name="no_endpoints", points_at={"config": 7}, is_seen_late=True)
+    # The pods run, and calls are sent to a port on which nothing listens.
+    WRONG_PORT = _state(name="wrong_port", view="liveness", points_at={"config": 9}, spreads=_AS_ANY)
     # Nothing calls a Job, and the way in which its pod failed says more.
     JOB_FAILED = _pod_failure(name="job_failed", weight=7, spreads=frozenset(), topic="job")
     VOLUME = _state(

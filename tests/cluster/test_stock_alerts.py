@@ -132,6 +132,20 @@ def test_a_rollout_that_is_stuck_on_its_new_version_is_rolled_back(cluster):
     assert "has 2 of 2 pods ready" in report.summary.affected
 
 
+def test_a_scaling_to_zero_is_a_change_and_a_workload_that_was_always_idle_is_no_verdict(cluster, tmp_path):
+    namespace = cluster.stages["healthy"].namespace
+    labels = EXPORTER | {"alertname": "KubeDeploymentRolloutStuck", "namespace": namespace}
+    report, recording = cluster.investigate([cluster.alert(labels | {"statefulset": "stopped"})], ["prometheus"])
+    assert [(change.type, change.role) for change in report.changes] == [("scale", "began")]
+    assert abs(report.changes[0].time - (report.fired_at - timedelta(minutes=20))) <= timedelta(minutes=1)
+    assert report.actions[0].command == f"kubectl scale statefulset/stopped --namespace={namespace} --replicas=3"
+    unpack(recording.pack(), tmp_path)
+    assert replay(tmp_path).model_dump() == report.model_dump() | {"recording": str(tmp_path)}
+
+    report, _ = cluster.investigate([cluster.alert(labels | {"statefulset": "idle"})], ["prometheus"])
+    assert (report.verdict, report.changes) == ("inconclusive", [])
+
+
 def test_one_group_with_two_troubles_gives_two_causes(cluster):
     report, _ = cluster.investigate([*cluster.alerts_of("memory_leak"), *cluster.alerts_of("bad_setting")])
     sure = {(cause.service, cause.kind) for cause in report.causes if cause.confidence > 0.9}

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from connectors.core.masking import Masker
 from connectors.core.telemetry import cluster_objects as objects
+from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.cluster_objects import ObjectRef
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.workloads import deployment_of, workload_of
@@ -26,6 +27,7 @@ class Cluster(BaseModel, frozen=True):
     pods: tuple[objects.Pod, ...] = ()
     last_words: tuple[objects.TerminationMessage, ...] = ()
     workloads: tuple[objects.Workload, ...] = ()
+    scalings: tuple[objects.ScaleToZero, ...] = ()
     jobs: tuple[objects.Job, ...] = ()
     autoscalers: tuple[objects.Autoscaler, ...] = ()
     volumes: tuple[objects.Volume, ...] = ()
@@ -94,6 +96,21 @@ class Cluster(BaseModel, frozen=True):
         top = self.workload_of(ref)
         return self._services.get(top) or Identity(
             workload_of(top.name) if top.kind == "pod" else top.name, top.namespace
+        )
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        """Only scalings to zero. An autoscaler makes the others all day."""
+        return tuple(
+            Change(
+                time=scaling.time,
+                service=self.service_of(scaling.ref).name,
+                namespace=scaling.ref.namespace,
+                cluster=self.name,
+                type="scale",
+                description=f"scaled down {f'from {scaling.replicas} ' if scaling.replicas else ''}to 0 replicas",
+            )
+            for scaling in self.scalings
         )
 
     def masked(self, masker: Masker) -> Self:

@@ -74,6 +74,7 @@ class Container(BaseModel, frozen=True):
     last_exit: Exit | None = None
     limits: dict[str, float] = {}  # In cores and bytes.
     requests: dict[str, float] = {}
+    ports: dict[str, int] = {}  # Its TCP ports by name, or by number where they have none. It may listen on others.
 
     @property
     def is_looping(self) -> bool:
@@ -140,6 +141,13 @@ class Workload(ObservedObject, frozen=True):
     refused: Condition | None = None  # The API server will not create its pods.
 
 
+class ScaleToZero(ObservedObject, frozen=True):
+    """When a workload that now wants no pods was scaled down."""
+
+    time: AwareDatetime
+    replicas: int | None = None  # Before it.
+
+
 class Job(ObservedObject, frozen=True):
     started: AwareDatetime | None = None
     active: bool = False
@@ -183,6 +191,12 @@ class Node(ObservedObject, frozen=True):
         return bool(since and self.created and abs(since - self.created) <= _JOINING)
 
 
+class ServicePort(BaseModel, frozen=True):
+    port: int
+    target: int | str  # A name stands for the port that each pod declares under it.
+    protocol: str = "TCP"
+
+
 class Endpoints(ObservedObject, frozen=True):
     """Of a Service."""
 
@@ -190,6 +204,16 @@ class Endpoints(ObservedObject, frozen=True):
     selector: dict[str, str] = {}
     ready: int = 0
     unready: int = 0
+    ports: tuple[ServicePort, ...] = ()  # Empty where they are not known.
+
+    @property
+    def is_proxied(self) -> bool:
+        """The name of a headless Service leads straight to its pods, whatever its ports say."""
+        return self.address not in ("", "None")
+
+    def selects(self, pod: Pod) -> bool:
+        beside = pod.ref.namespace == self.ref.namespace and not pod.ending
+        return beside and bool(self.selector) and self.selector.items() <= pod.labels.items()
 
 
 class WarningEvent(ObservedObject, frozen=True):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster import Cluster
-from connectors.core.telemetry.cluster_objects import Autoscaler, Condition, Job, ObjectRef, Workload
+from connectors.core.telemetry.cluster_objects import Autoscaler, Condition, Job, ObjectRef, ScaleToZero, Workload
 from connectors.prometheus.cluster.reader import ExporterReader, ExporterSeries, moment, named
 from connectors.prometheus.promql import any_of
 
@@ -52,6 +52,23 @@ def _workloads(kind: str, rows: Iterable[ExporterSeries], states: Sequence[Expor
                 stalled=condition(ref, "Progressing", "false", "ProgressDeadlineExceeded"),
                 refused=condition(ref, "ReplicaFailure", "true", "FailedCreate"),
             )
+
+
+def read_scalings(reader: ExporterReader, idle: Collection[ObjectRef]) -> Cluster:
+    """Of workloads that want no pods. One that has wanted none for the whole window has no scaling."""
+    by_kind = group_by(idle, lambda ref: ref.kind)
+    selected = (
+        reader.objects([f"kube_{kind}_{_COUNTS[kind][0]}"], **named(refs, kind)) for kind, refs in by_kind.items()
+    )
+    found = []
+    for row in reader.history(" or ".join(selected), ("namespace", *by_kind)):
+        times, wanted = row.points.T
+        ref = next((row.ref(kind) for kind in by_kind if row.metric.startswith(f"kube_{kind}_")), None)
+        if ref and ref in idle and wanted.any() and not row.value:
+            last = wanted.nonzero()[0][-1]
+            time, replicas = moment(times[last + 1]), round(wanted[last])
+            found.append(ScaleToZero(ref=ref, origin=row.origin, time=time, replicas=replicas))
+    return Cluster(scalings=tuple(found))
 
 
 def read_jobs(reader: ExporterReader, jobs: Collection[ObjectRef]) -> Cluster:

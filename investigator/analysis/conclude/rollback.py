@@ -26,6 +26,8 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
     if verdict is None or is_first_revision(verdict.change):
         return None
     change, rollout = verdict.change, verdict.change.rollout
+    if change.type == "scale" and any(scaling.time == change.time for scaling in outcome.cluster.scalings):
+        return None  # A scaling to zero. Its playbook has the command that undoes it.
     placed = (other.change for other in verdicts if other.role_if_confirmed is None)
     others = [other for other in placed if other.subject.may_be(change.subject) and _in_same_environment(other, change)]
     later = [other for other in others if other.time > change.time]

@@ -15,7 +15,8 @@ from investigator.domain.call_graph import Edge
 
 # Services have names such as `order` and `user`, so a word counts only where a host or a callee would stand.
 _CALLEE = re.compile(
-    r"(?:\b(?:to|from|call|calling|reach|upstream|host|peer|service|target|on)\b[\s=:\"'\[]+|//|\bservice\s)([\w-]+)"
+    r"(?:\b(?:to|from|call|calling|reach|upstream|host|peer|service|target|on|available for|for client)"
+    r"\b[\s=:\"'\[]+|//|\bservice\s)([\w-]+)"
     r"|([\w-]+)(?::\d{2,5}\b|\.\w+\.svc|[\"'\]]? (?:service|failed|returned|responded|answered|timed out|is un))",
     re.IGNORECASE,
 )

@@ -13,6 +13,7 @@ from connectors.core.telemetry.cluster_objects import Node, ObjectRef, Pod
 from connectors.core.telemetry.identity import Identity, IdentityIndex
 from connectors.prometheus.cluster import certificates, containers, nodes, owners, pods, targets, volumes, workloads
 from connectors.prometheus.cluster.reader import ExporterReader
+from investigator.domain.store_engines import engine_of
 from investigator.domain.subject import Subject
 
 if TYPE_CHECKING:  # The client takes long to import.
@@ -21,6 +22,7 @@ if TYPE_CHECKING:  # The client takes long to import.
 _MOST_NAMESPACES = 6
 _MOST_PODS = 12  # To ask the reasons of. A storm has hundreds, with few reasons among them.
 _MOST_NODES = 20
+_MOST_IDLE = 200
 _MOST_SUBJECTS = 10  # Of a kind that takes queries of its own.
 _CLAIM, _HPA = "persistentvolumeclaim", "horizontalpodautoscaler"
 
@@ -71,6 +73,7 @@ class ApiPlan:
             yield from (
                 self._api.termination_message(pod, container) for container in pod.containers if container.has_failed
             )
+        yield from self._api.scalings([ref for ref in _idle(known) if ref.namespace in self._listed])
 
     def _namespaces(self, wanted: Sequence[str]) -> Iterator[ClusterRead]:
         for name in dict.fromkeys(filter(None, wanted)):
@@ -128,6 +131,8 @@ class ExporterPlan:
             yield self._part("volumes", volumes.read_volumes, claims)
         for subject in [subject for subject in about if subject.mount and subject.service][:_MOST_SUBJECTS]:
             yield self._part("file systems", volumes.read_file_system, subject.ref, subject.mount)
+        if idle := _idle(known):
+            yield self._part("scalings", workloads.read_scalings, idle)
         if suspect := _suspect_nodes(known, about):
             yield self._part("nodes' use", nodes.read_node_usage, suspect)
 
@@ -136,12 +141,17 @@ class ExporterPlan:
 
 
 def of_interest(known: Cluster, about: Sequence[Subject], services: Sequence[Identity]) -> Callable[[ObjectRef], bool]:
-    """Of a namespace, only what is examined, is unhealthy or is warned of is kept. A node's pods all are."""
+    """Of a namespace, only what is examined, is unhealthy or may be why is kept. A node's pods all are."""
     examined, alerting = IdentityIndex(services), _alerting_nodes(about)
     tops = {known.workload_of(subject.ref) for subject in about}
     tops |= {known.workload_of(pod.ref) for pod in known.pods if pod.is_unhealthy or pod.node in alerting}
     tops |= {workload.ref for workload in known.workloads if workload.ready < workload.wanted or not workload.wanted}
     tops |= {known.workload_of(event.ref) for event in known.events}
+    empty = [service for service in known.endpoints if not service.ready and not service.unready]
+    meant = {(name, one.ref.namespace) for one in empty for name in (one.ref.name, *one.selector.values())}
+    tops |= {workload.ref for workload in known.workloads if (workload.ref.name, workload.ref.namespace) in meant}
+    if any(container.is_looping for pod in known.pods for container in pod.containers):  # It may be for a store.
+        tops |= {known.workload_of(pod.ref) for pod in known.pods if engine_of(pod)}
 
     def is_wanted(ref: ObjectRef) -> bool:
         if not ref.namespace or ref.kind in ("service", "target"):
@@ -153,6 +163,12 @@ def of_interest(known: Cluster, about: Sequence[Subject], services: Sequence[Ide
 
 def _refuse(reason: str) -> Cluster:
     raise SourceError(reason)
+
+
+def _idle(known: Cluster) -> list[ObjectRef]:
+    """A DaemonSet is not scaled."""
+    refs = [workload.ref for workload in known.workloads if not workload.wanted and workload.ref.kind != "daemonset"]
+    return refs[:_MOST_IDLE]
 
 
 def _unhealthy(known: Cluster, about: Sequence[Subject]) -> list[Pod]:

@@ -161,7 +161,7 @@ class LiveProvider:
         records = [QueryRecord.of(query, result).model_copy(update={"rows": 0}) for query, result in screened]
         records += [QueryRecord.of(query, result) for query, result in answers]
         calls = calls_table(filter(examined.issuperset, fleet.calls))
-        telemetry = replace(merge(answers), calls=calls, cluster=cluster)
+        telemetry = replace(merge(answers), calls=calls, cluster=cluster, changes=cluster.changes)
         gaps = [*self._gaps(answers, scope, len(distinct([*scope, *neighbours, *fleet.services]))), *self._survey.gaps]
         if self._prometheus and (self._discovery_error or not self._mismatch.is_total):
             no_traces = telemetry.traces.is_empty()

@@ -15,6 +15,7 @@ from investigator.analysis.reason import weights
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
 from investigator.domain.change_verdict import ChangeVerdict, Role, is_first_revision, name_of
+from investigator.domain.finding import FindingType
 
 _CLOCK_SLACK_SECONDS = 5
 # A rollout takes minutes to reach its traffic. From an hour on, the change has shown that it can run well.
@@ -112,6 +113,10 @@ class _Judge:
             if lead < -_CLOCK_SLACK_SECONDS:
                 return self._after(change, self.onset, in_depth=False)
             return "possible" if lead < _LONG_SECONDS else "unrelated", came, 0
+        # An exporter tells of a scaling late, so its effects may seem to come first.
+        emptied = (found.onset for found in self.suspect.main_findings if found.check == FindingType.NO_ENDPOINTS)
+        if change.type == "scale" and change.time in emptied:
+            return "began", "it left no pod", _BY_VERSION
         restart = change.type == "restart" or (
             change.type == "deploy" and change.version is not None and change.version == change.previous_version
         )

@@ -12,7 +12,7 @@ from investigator.analysis.reason.ties import is_only_a_lead
 from investigator.domain.call_graph import CallGraph, Edge
 from investigator.domain.coverage import BlindSpot
 from investigator.domain.environment import is_apart
-from investigator.domain.finding import Finding, FindingType, Symptom
+from investigator.domain.finding import OF_A_SERVICE, Finding, FindingType, Symptom
 from investigator.domain.guidance import Hints
 from investigator.domain.odds import Calibration
 from investigator.domain.policy import Priors
@@ -87,7 +87,8 @@ def assess(
         for finding in findings
         if finding.check == FindingType.THIRD_PARTY_ERRORS and finding.peer
     ]
-    graph = CallGraph([*edges, *outside], [*hosted, *needs, *routes])
+    dialled = [(found.peer, found.subject) for found in findings if found.variant == OF_A_SERVICE and found.peer]
+    graph = CallGraph([*edges, *outside], [*hosted, *needs, *dialled, *routes])
     findings = _without_copies(findings, graph, subjects)
     suspects = score_suspects(findings, graph, subjects, priors, symptom, local, hints or Hints())
     none_of_these = assign_confidence(suspects, graph, subjects, calibration or Calibration())

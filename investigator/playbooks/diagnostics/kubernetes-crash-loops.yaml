@@ -142,6 +142,14 @@ hypotheses:
     command: kubectl get services,endpointslices,networkpolicies --namespace=$namespace
     prevent: Have $service retry $host with backoff and report itself not ready, instead of exiting.
 
+  - claim: $service exits because it cannot connect to something that it needs
+    kind: dependency
+    probes:
+      - {probe: finding, checks: [crashes], where: {error: 'conn\w* ?refused|communications link failure'}, found: 8.5}
+    advice: Check the addresses and ports in the settings of the container $container, and that what they name is up.
+    command: *describe
+    prevent: Have $service log the address that it cannot reach, and retry with backoff instead of exiting.
+
   - claim: $service exits because its disk is full
     kind: disk
     probes:

@@ -46,6 +46,15 @@ hypotheses:
     command: kubectl get nodes
     prevent: Keep a spare node's worth of room for $service, and have maintenance add a node before it drains one.
 
+  # The scheduler does not say whether a cordoned node would have suited it.
+  - claim: $service is pending, because its own rules fit none of the nodes that are in service
+    kind: config
+    probes:
+      - {probe: finding, checks: [unschedulable], where: {error: '^(?=.*were unschedulable).*didn''t match'}, found: 8.5}
+    advice: Compare the selector and affinity of $workload with the nodes' labels, and see whether a cordoned node fits.
+    command: kubectl get nodes --show-labels
+    prevent: Keep at least two nodes that suit $workload, and check its rules against the node pools when either changes.
+
   - claim: $service is pending, because its own rules keep it off every node
     kind: config
     probes:

@@ -1,6 +1,6 @@
 description: Rollouts that do not finish, and Services that lead to no pod
 when:
-  findings: [stuck_rollout, cannot_create, no_endpoints, crashes, oom_killed, failing_probe, image_pull, cannot_start, unschedulable, not_ready]
+  findings: [stuck_rollout, cannot_create, no_endpoints, wrong_port, crashes, oom_killed, failing_probe, image_pull, cannot_start, unschedulable, not_ready]
 runbook: https://runbooks.prometheus-operator.dev/runbooks/kubernetes/kubedeploymentreplicasmismatch/
 hypotheses:
   - claim: That holds up its rollout, with $rollout
@@ -73,8 +73,8 @@ hypotheses:
     kind: config
     probes:
       - {probe: finding, checks: [no_endpoints], where: {reason: ScaledToZero}, found: 9}
-    advice: Ask who scaled $workload down, and scale it up again.
-    command: kubectl scale $workload --namespace=$namespace --replicas=1
+    advice: Scale $workload up again, unless it was stopped on purpose. Find who or what scaled it down, or it may do so again.
+    command: kubectl scale $workload --namespace=$namespace --replicas=${larger|1}
     prevent: >-
       Keep the minimum replicas of $workload in version control, and have an admission policy refuse a scale to zero
       that is not marked as intended.
@@ -88,3 +88,35 @@ hypotheses:
     prevent: >-
       Generate the selector of the Service $object and its pods' labels from one value, and fail a release that leaves
       it with no endpoints.
+
+  - claim: $service has no Service, so its name does not resolve
+    kind: config
+    probes:
+      - {probe: finding, checks: [no_endpoints], where: {reason: Missing}, found: 9}
+    advice: Create the Service $object again, or give its callers the name that it has now.
+    command: kubectl get services --namespace=$namespace
+    prevent: Ship the Service $object with $workload, and keep an old name until no caller uses it.
+
+  - claim: $service's Service leads to a port on which its pods do not listen
+    kind: config
+    probes:
+      - {probe: finding, checks: [wrong_port], where: {reason: TargetPort}, found: 9}
+    advice: Set the targetPort of the Service $object to the port on which $workload listens.
+    command: &edit-service kubectl edit service/$object --namespace=$namespace
+    prevent: Name the port of $workload, and have the Service $object refer to it by that name.
+
+  - claim: $service's Service lacks the port that its callers use
+    kind: config
+    probes:
+      - {probe: finding, checks: [wrong_port], where: {reason: ^Port$}, found: 9}
+    advice: Give the Service $object that TCP port again, or correct $address in its callers' settings.
+    command: *edit-service
+    prevent: Keep an old port of the Service $object beside the new one until no caller uses it.
+
+  - claim: $service calls $address, a port which that Service does not have
+    kind: config
+    probes:
+      - {probe: finding, checks: [wrong_port], where: {reason: Caller}, found: 9}
+    advice: Correct the address of $object in the settings of $workload, unless it is the Service's port that changed.
+    command: kubectl edit $workload --namespace=$namespace
+    prevent: Generate the address that $service uses for $object from the same value as that Service's port.

@@ -50,6 +50,7 @@ hypotheses:
       - claim: It has no connection to spare
         probes:
           - {probe: finding, checks: [saturated], found: 6}
+          - {probe: finding, checks: [shared_store], where: {reason: connections}, found: 6}
         advice: Find the client of $service that holds the most connections, and shrink its pool. A higher limit only buys time.
         prevent: >-
           Give each client of $service a connection limit, and keep their sum at the most replicas below the server's

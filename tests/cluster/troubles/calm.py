@@ -14,6 +14,10 @@ def healthy(stage):
     stage.export("kube_pod_container_status_waiting_reason", blip, **own)
     long_ago = {"exitCode": 137, "reason": "OOMKilled", "startedAt": stage.at(-9000), "finishedAt": stage.at(-8000)}
     stage.run(pod, lastState={"terminated": long_ago})
+    for name, replicas in (("stopped", during(0, 3)), ("idle", flat(0))):
+        own = EXPORTER | {"namespace": stage.namespace, "statefulset": name}
+        stage.export("kube_statefulset_replicas", replicas, **own)
+        stage.export("kube_statefulset_status_replicas_ready", replicas, **own)
 
 
 def routine_rollout(stage):

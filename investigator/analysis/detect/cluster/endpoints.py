@@ -1,82 +1,89 @@
 """Services that lead nowhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+from datetime import datetime
 
 from connectors.core.telemetry.addresses import service_at
-from connectors.core.telemetry.cluster_objects import Endpoints, ObjectRef
+from connectors.core.telemetry.cluster_objects import Endpoints, ObjectRef, Pod
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
+
+_UNNOTICED = 0.35  # The alerting service is known to call it, but no call is seen to fail.
+
+
+def named_by(host: str, namespace: str) -> Identity:
+    """The Service that cluster DNS would take a host for, in a pod of this namespace."""
+    name, _, rest = host.partition(".")
+    return service_at(host) or Identity(name, rest or namespace)
+
+
+def endpoints_at(view: ClusterView, host: str, namespace: str) -> Endpoints | None:
+    named, known = named_by(host, namespace), view.cluster.endpoints
+    found = [service for service in known if service.address == host]
+    found = found or [service for service in known if named.may_be(Identity(service.ref.name, service.ref.namespace))]
+    return found[0] if len(found) == 1 else None
+
+
+def state_of(service: Endpoints) -> str:
+    ready = wording.counted(service.ready, "ready endpoint") if service.ready else "no ready endpoint"
+    return f"The Service {service.ref.name} has {ready}"
+
+
+def lists_services_in(view: ClusterView, namespace: str) -> bool:
+    """Only then does a Service that is not known not exist."""
+    listed = any(pod.origin.source == "kubernetes" and pod.ref.namespace == namespace for pod in view.cluster.pods)
+    return listed and any(service.ref.namespace == namespace for service in view.cluster.endpoints)
 
 
 def dependency_at(view: ClusterView, host: str, namespace: str) -> tuple[Identity | None, str]:
     """The service of ours at a host, and a sentence on how its Service stands."""
     if not host:
         return None, ""
-    name, _, rest = host.partition(".")
-    named = service_at(host) or Identity(name, rest or namespace)
-    known = [endpoint for endpoint in view.cluster.endpoints if endpoint.ref.namespace == named.namespace]
-    found = [endpoint for endpoint in view.cluster.endpoints if endpoint.address == host]
-    found = found or [endpoint for endpoint in known if endpoint.ref.name == named.name]
-    if found:
-        endpoint = found[0]
-        behind = view.service(_behind(view, endpoint) or endpoint.ref)
-        ready = wording.counted(endpoint.ready, "ready endpoint") if endpoint.ready else "no ready endpoint"
-        return behind, f"The Service {endpoint.ref.name} has {ready}"
-    listed = any(
-        pod.origin.source == "kubernetes" and pod.ref.namespace == named.namespace for pod in view.cluster.pods
-    )
-    if listed and known:
+    if service := endpoints_at(view, host, namespace):
+        return view.behind(service), state_of(service)
+    named = named_by(host, namespace)
+    if lists_services_in(view, named.namespace):
         return None, f"There is no Service {named.name} in {named.namespace}"
     ours = view.service_index.knows(named) or any(view.service(pod).may_be(named) for pod in view.pods)
     return (view.resolve(named) if ours and "." not in named.namespace else None), ""
 
 
-def without_pods(view: ClusterView, wanted: set[Identity]) -> Iterator[Finding]:
-    """A Service whose pods are merely unhealthy is reported through those pods."""
-    for endpoint in view.cluster.endpoints:
-        if endpoint.ready or endpoint.unready or not endpoint.selector or _selected(view, endpoint):
+def selecting_no_pod(
+    view: ClusterView, wanted: Set[Identity], dialled: Mapping[ObjectRef, datetime]
+) -> Iterator[Finding]:
+    """A Service whose pods are unhealthy, cannot be created or are not wanted is reported through its workload.
+
+    `dialled` has the Services that callers fail to reach, and since when.
+    """
+    for service in view.cluster.endpoints:
+        if service.ready or service.unready or not service.selector or view.selected_by(service):
             continue
-        workload = _behind(view, endpoint)
-        if view.service(workload or endpoint.ref) not in wanted:
+        ref = view.workload_behind(service) or service.ref
+        if (workload := view.workloads.get(ref)) and (workload.refused or not workload.wanted):
             continue
-        selector = ",".join(f"{key}={value}" for key, value in sorted(endpoint.selector.items()))
-        idle = workload is not None and workload in view.workloads and not view.workloads[workload].wanted
-        why = f"{workload} is scaled to zero" if idle else f"its selector {selector} matches no pod"
-        facts = {"reason": "ScaledToZero" if idle else "Selector", "object": endpoint.ref.name}
-        anomaly = ObjectAnomaly(
-            FindingType.NO_ENDPOINTS,
-            f"The Service {endpoint.ref.name} has no endpoints: {why}",
-            endpoint.origin,
-            None,
-            facts,
-        )
-        yield view.finding(workload or endpoint.ref, anomaly)
+        pods = [pod for pod in view.pods.get(ref, ()) if not pod.ending]
+        if strength := 1 if service.ref in dialled else _strength(view, service, pods, wanted):
+            selector = ",".join(f"{key}={value}" for key, value in sorted(service.selector.items()))
+            summary = f"The Service {service.ref.name} has no endpoints: its selector {selector} matches no pod"
+            summary += f". The pods of {ref} have {_difference(service, pods[0])}" if pods else ""
+            facts = {"reason": "Selector", "object": service.ref.name}
+            anomaly = ObjectAnomaly(FindingType.NO_ENDPOINTS, summary, service.origin, dialled.get(service.ref), facts)
+            yield view.finding(ref, anomaly, strength)
 
 
-def scaled_to_zero(view: ClusterView, findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Of those that fell silent. One that has long been idle is not a change."""
-    silent = {
-        finding.subject: finding for finding in findings if finding.check == FindingType.SILENT and not finding.normal
-    }
-    reported = {finding.subject for finding in findings if finding.check == FindingType.NO_ENDPOINTS}
-    for ref, workload in view.workloads.items():
-        if not workload.wanted and (service := view.service(ref)) in silent.keys() - reported:
-            summary, facts = f"{ref} is scaled to zero", {"reason": "ScaledToZero"}
-            anomaly = ObjectAnomaly(FindingType.NO_ENDPOINTS, summary, workload.origin, silent[service].onset, facts)
-            yield view.finding(ref, anomaly)
+def _strength(view: ClusterView, service: Endpoints, pods: Sequence[Pod], wanted: Set[Identity]) -> float:
+    subject = view.behind(service)
+    is_served = any(other.ready and other.selects(pod) for other in view.cluster.endpoints for pod in pods)
+    if is_served and service.ref.name != subject.name:
+        return 0  # One for a canary or for a role is often empty, beside the one that callers use.
+    if subject in wanted:
+        return 1
+    is_called = any(view.graph.reaches(view.resolve(alerting), subject) for alerting in view.problem.subjects)
+    return _UNNOTICED if is_called and pods and not is_served else 0
 
 
-def _selected(view: ClusterView, service: Endpoints) -> ObjectRef | None:
-    for top, pods in view.pods.items():
-        matching = (pod for pod in pods if service.selector.items() <= pod.labels.items())
-        if service.selector and top.namespace == service.ref.namespace and any(not pod.ending for pod in matching):
-            return top
-    return None
-
-
-def _behind(view: ClusterView, service: Endpoints) -> ObjectRef | None:
-    names = {service.ref.name, *service.selector.values()}
-    alike = (ref for ref in view.workloads if ref.namespace == service.ref.namespace and ref.name in names)
-    return _selected(view, service) or min(alike, key=lambda ref: ref.name != service.ref.name, default=None)
+def _difference(service: Endpoints, pod: Pod) -> str:
+    unmet = sorted(key for key, value in service.selector.items() if pod.labels.get(key) != value)
+    return wording.listed([f"{key}={pod.labels[key]}" if key in pod.labels else f"no label {key}" for key in unmet])

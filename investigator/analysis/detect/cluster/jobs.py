@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from connectors.core.telemetry.cluster_objects import Condition, Job, ObjectRef
 from investigator.analysis.detect.cluster.crashes import with_termination_reason
+from investigator.analysis.detect.cluster.pods import Outage
 from investigator.analysis.detect.cluster.replicas import findings_of, refusal_of, unhealthy_among
 from investigator.analysis.detect.cluster.termination import logged_last
 from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly, colon_quote, facts_of
@@ -28,7 +29,7 @@ def detect_job(view: ClusterView, top: ObjectRef, named: Sequence[ObjectRef]) ->
     own = (pod for pod in view.pods.get(top, ()) if job.ref in cluster.lineage(pod.ref))
     # The deadline kills its pods, so how they ended says nothing.
     timed_out = failure is not None and failure.reason == "DeadlineExceeded"
-    unhealthy = unhealthy_among(view, own, alerted=True, of_a_job=True)
+    unhealthy = unhealthy_among(view, own, alerted=True, of_a_job=True, outage=Outage())
     if unhealthy := [
         failing for failing in unhealthy if not (timed_out and failing.anomaly.check == FindingType.CRASHES)
     ]:

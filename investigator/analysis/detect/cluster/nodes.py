@@ -1,5 +1,6 @@
 """Nodes that are not ready, or are under pressure."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from math import inf
@@ -13,6 +14,7 @@ from investigator.domain.shared import with_faults_of_their_own
 
 _EXHAUSTED: dict[Measure, float] = {"memory": 0.93, "disk": 0.9, "cpu": 0.95}
 _STATES = {"NotReady": "is not ready", "Unreachable": "has stopped reporting"}
+_LOST = re.compile(r"node\.kubernetes\.io/(unreachable|not-ready)")
 _AROUND_SECONDS = 300
 _GRACE = timedelta(minutes=2)  # The control plane takes up to a minute to give a node up.
 _HARMLESS, _PLAIN = 0.1, 0.8
@@ -49,6 +51,8 @@ def _suffers(finding: Finding, node: Node, anomaly: ObjectAnomaly, placement: Pl
         lag = finding.onset - anomaly.since
         if lag < -_GRACE or (lag > RECENT and not finding.traits.is_state):
             return False
+    if finding.check == FindingType.UNSCHEDULABLE and "Ready" in node.conditions and _LOST.search(finding.error):
+        return True  # The scheduler says that a node which is down is among those that it had to pass over.
     if located := placement.nodes_of(finding):
         return node.ref.name in located
     return "lost_pod" in finding.traits.caused_by and node.ref.name in placement.hosts(finding.subject)

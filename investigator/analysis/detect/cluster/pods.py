@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from connectors.core.telemetry.cluster_objects import Condition, Container, ObjectRef, Pod
 from investigator.analysis.detect.cluster.crashes import crash_of
@@ -24,9 +25,16 @@ _REPEATS = 3  # A mount often fails once, while a cache fills.
 _SIZES = {"cpu": wording.cores, "memory": wording.size}
 
 
-def anomaly_of(view: ClusterView, pod: Pod, alerted: bool, of_a_job: bool) -> ObjectAnomaly | None:
-    """`alerted` spares it the time to settle, since the alert has waited already."""
-    if view.is_down(pod.node) and not of_a_job and (alerted or pod.has_run):
+class Outage(NamedTuple):
+    """What a workload's unready pods cost. A rollout or a scale-up costs nothing, since other pods serve meanwhile."""
+
+    no_endpoints: bool = False
+    callers_fail: bool = False
+
+
+def anomaly_of(view: ClusterView, pod: Pod, alerted: bool, of_a_job: bool, outage: Outage) -> ObjectAnomaly | None:
+    """`alerted` spares it the time to settle, since the alert has waited already. So does an outage."""
+    if view.is_down(pod.node) and not of_a_job and (alerted or pod.has_run or any(outage)):
         # The status of its containers is out of date.
         since = view.nodes[pod.node].conditions["Ready"].since
         found: ObjectAnomaly | None = ObjectAnomaly(
@@ -41,11 +49,15 @@ def anomaly_of(view: ClusterView, pod: Pod, alerted: bool, of_a_job: bool) -> Ob
         )
         found = (
             _evicted(view, pod, of_a_job)
-            or (_unscheduled(view, pod, pod.unscheduled) if pod.unscheduled and (alerted or settled) else None)
+            or (
+                _unscheduled(view, pod, pod.unscheduled)
+                if pod.unscheduled and (alerted or settled or any(outage))
+                else None
+            )
             or min(
                 filter(None, of_containers), key=lambda anomaly: anomaly.check != FindingType.OOM_KILLED, default=None
             )
-            or _stuck(view, pod, settled)
+            or _stuck(view, pod, settled, outage)
         )
     return found and replace(found, facts={"pod": pod.ref.name, "node": pod.node} | found.facts)
 
@@ -115,20 +127,25 @@ def _blocked(view: ClusterView, pod: Pod, container: Container) -> ObjectAnomaly
     )
 
 
-def _stuck(view: ClusterView, pod: Pod, settled: bool) -> ObjectAnomaly | None:
+def _stuck(view: ClusterView, pod: Pod, settled: bool, outage: Outage) -> ObjectAnomaly | None:
+    """A pod that is only starting counts once there is no other to serve, and callers fail."""
     if pod.unready is None or pod.failure:
         return None
-    since = pod.unready.since
+    since, settled = pod.unready.since, settled or all(outage)
     for event in view.events(pod.ref, *_OBSTACLES):
         if any(container.waiting for container in pod.containers) and (settled or event.count >= _REPEATS):
             summary = f"{pod.ref.name} cannot start: {quote(event.message)}"
             return ObjectAnomaly(FindingType.CANNOT_START, summary, event.origin, since, facts_of(event))
-    if not settled:
-        return None
     for event in view.events(pod.ref, "Unhealthy"):
+        # A slow start fails its startup probe by design, and a readiness probe until it listens.
+        is_starting = event.message.startswith("Startup") or "connection refused" in event.message
+        if not (settled or (any(outage) and event.count >= _REPEATS and not is_starting)):
+            continue
         facts = facts_of(event) | {"reason": event.message.split()[0].lower(), "container": event.container}
         summary = f"{pod.ref.name} is not ready: {quote(event.message)} ({wording.counted(event.count, 'time')})"
         return ObjectAnomaly(FindingType.FAILING_PROBE, summary, event.origin, since, facts)
+    if not settled:
+        return None
     lasting = f" for {wording.duration((view.fired_at - since).total_seconds())}" if since else ""
     summary = f"{pod.ref.name} has not been ready{lasting} ({pod.unready.reason}){colon_quote(pod.unready.message)}"
     return ObjectAnomaly(FindingType.NOT_READY, summary, pod.origin, since, facts_of(pod.unready))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from connectors.core.telemetry.cluster_objects import Condition, ObjectRef, ObservedObject, Pod
 from investigator.analysis.detect.cluster.crashes import growth_in_words, last_climb
-from investigator.analysis.detect.cluster.pods import anomaly_of
+from investigator.analysis.detect.cluster.pods import Outage, anomaly_of
 from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly, colon_quote, facts_of
 from investigator.domain.finding import Finding, FindingType
 
@@ -16,8 +16,10 @@ class UnhealthyPod(NamedTuple):
     anomaly: ObjectAnomaly
 
 
-def unhealthy_among(view: ClusterView, pods: Iterable[Pod], alerted: bool, of_a_job: bool) -> list[UnhealthyPod]:
-    return [UnhealthyPod(pod, found) for pod in pods if (found := anomaly_of(view, pod, alerted, of_a_job))]
+def unhealthy_among(
+    view: ClusterView, pods: Iterable[Pod], alerted: bool, of_a_job: bool, outage: Outage
+) -> list[UnhealthyPod]:
+    return [UnhealthyPod(pod, found) for pod in pods if (found := anomaly_of(view, pod, alerted, of_a_job, outage))]
 
 
 def findings_of(

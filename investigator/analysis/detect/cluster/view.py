@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster_objects import (
     Condition,
+    Endpoints,
     Measure,
     ObjectRef,
+    Pod,
     Provenance,
     UsageSeries,
     WarningEvent,
@@ -15,12 +18,15 @@ from connectors.core.telemetry.cluster_objects import (
 from connectors.core.telemetry.identity import Identity, IdentityIndex
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
+from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import Finding, FindingType
 from investigator.domain.subject import Topic
 
 # A crash loop backs off for five minutes, and a rule looks back as long.
 RECENT = timedelta(minutes=15)
 _QUOTED = 260
+_OLD = timedelta(hours=2)
+_ONE_BACK_OFF = timedelta(minutes=6)  # An anomaly that shows this soon in the window was there before it.
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,10 @@ class ClusterView:
         )
         self._events = group_by(events, lambda event: event.ref)
 
+    @cached_property
+    def graph(self) -> CallGraph:
+        return CallGraph(self.telemetry_view.edges)
+
     def service(self, ref: ObjectRef) -> Identity:
         """Under the name and place that the alert or the telemetry gives it."""
         if ref not in self._services:
@@ -103,6 +113,23 @@ class ClusterView:
             for usage in self.cluster.usage
             if (usage.ref, usage.measure, usage.container) == (ref, measure, container)
         ]
+
+    def is_old(self, since: datetime | None) -> bool:
+        return since is None or since <= max(self.fired_at - _OLD, self.problem.window.start + _ONE_BACK_OFF)
+
+    def selected_by(self, service: Endpoints) -> list[Pod]:
+        return [pod for pods in self.pods.values() for pod in pods if service.selects(pod)]
+
+    def workload_behind(self, service: Endpoints) -> ObjectRef | None:
+        """The one whose pods it selects, or else the one that its name or its selector seems to mean."""
+        if pods := self.selected_by(service):
+            return self.cluster.workload_of(pods[0].ref)
+        names = {service.ref.name, *service.selector.values()}
+        alike = (ref for ref in self.workloads if ref.namespace == service.ref.namespace and ref.name in names)
+        return min(alike, key=lambda ref: ref.name != service.ref.name, default=None)
+
+    def behind(self, service: Endpoints) -> Identity:
+        return self.service(self.workload_behind(service) or service.ref)
 
     def is_down(self, node: str) -> bool:
         return node in self.nodes and "Ready" in self.nodes[node].conditions and not self.nodes[node].is_joining

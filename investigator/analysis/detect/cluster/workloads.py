@@ -7,35 +7,42 @@ from datetime import timedelta
 from connectors.core.telemetry.cluster_objects import ObjectRef, Pod, Workload
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.jobs import detect_job
+from investigator.analysis.detect.cluster.pods import SETTLING, Outage
 from investigator.analysis.detect.cluster.replicas import findings_of, refusal_of, unhealthy_among
 from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly, colon_quote, facts_of
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
 
 # For a workload that no alert is about. Any cluster has some that have been broken for long, and hurt no one.
-_OLD, _OLD_FACTOR = timedelta(hours=2), 0.1
-_ONE_BACK_OFF = timedelta(minutes=6)  # An anomaly that shows this soon in the window was there before it.
+_OLD_FACTOR = 0.1
 _HARMLESS = 0.1  # Other pods serve in its place.
 _DROPS_REQUESTS = 0.7  # It served, and died at work.
+_A_FALSE_START = timedelta(seconds=30)
 _OVERLOAD = 1.5  # The pods that are left take the load of those that are missing.
 
 
-def detect_workloads(view: ClusterView, needed: set[Identity]) -> Iterator[Finding]:
-    """`needed` are those that an alerting workload says it cannot reach. They count as if an alert named them."""
+def detect_workloads(view: ClusterView, needed: set[Identity], unreached: set[Identity]) -> Iterator[Finding]:
+    """`needed` are those that an alerting workload says it cannot reach. They count as if an alert named them.
+
+    Callers fail to reach those in `unreached`.
+    """
     named = view.alerting("pods", "job", "target")
     tops = {view.cluster.workload_of(ref) for ref in named if ref.kind != "target"}
     services = needed | {view.service(ref) for ref in named if ref.kind in ("target", "service")}
     for top in sorted({*view.pods, *view.workloads, *tops}):
         alerted = top in tops or view.service(top) in services
         if top.kind not in ("job", "cronjob"):
-            yield from _workload(view, top, alerted, named)
+            yield from _workload(view, top, alerted, named, view.service(top) in unreached)
         elif alerted:
             yield from detect_job(view, top, named)
 
 
-def _workload(view: ClusterView, top: ObjectRef, alerted: bool, named: Sequence[ObjectRef]) -> Iterator[Finding]:
+def _workload(
+    view: ClusterView, top: ObjectRef, alerted: bool, named: Sequence[ObjectRef], callers_fail: bool
+) -> Iterator[Finding]:
     workload, pods = view.workloads.get(top), view.pods.get(top, [])
-    unhealthy = unhealthy_among(view, pods, alerted, of_a_job=False)
+    outage = Outage(_leaves_no_endpoints(view, workload, pods), callers_fail)
+    unhealthy = unhealthy_among(view, pods, alerted, of_a_job=False, outage=outage)
     running = [pod for pod in pods if not pod.ending and not pod.failure]
     ready = workload.ready if workload else sum(not pod.unready for pod in running)
     wanted = workload.wanted if workload else len(running)
@@ -51,6 +58,7 @@ def _workload(view: ClusterView, top: ObjectRef, alerted: bool, named: Sequence[
     for check in dict.fromkeys(failing.anomaly.check for failing in unhealthy):
         alike = [failing for failing in unhealthy if failing.anomaly.check == check]
         served = check.traits.drops_requests and (ready < wanted or "rollout" not in facts)
+        served = served and not all(_only_started_badly(view, failing.pod) for failing in alike)
         asked = alerted and (check in of_named_pods or not of_named_pods)
         harm, anomalies = serves * max(lost, _DROPS_REQUESTS * served), [failing.anomaly for failing in alike]
         newest = (
@@ -66,9 +74,27 @@ def _workload(view: ClusterView, top: ObjectRef, alerted: bool, named: Sequence[
         yield view.finding(top, ObjectAnomaly(FindingType.CRASHES, summary, (workload or running[0]).origin), 0)
 
 
+def _leaves_no_endpoints(view: ClusterView, workload: Workload | None, pods: Sequence[Pod]) -> bool:
+    unready = [pod for pod in pods if pod.unready]
+    if not view.cluster.endpoints:  # Exporters tell of no Services.
+        return bool(unready and workload and not workload.ready and workload.ref.kind != "daemonset")
+    return any(not service.ready and service.selects(pod) for pod in unready for service in view.cluster.endpoints)
+
+
+def _only_started_badly(view: ClusterView, pod: Pod) -> bool:
+    """A new pod often exits once or twice until what it needs is there. It has served well since, and not before."""
+    exits = [container.last_exit for container in pod.containers if container.restarts and container.last_exit]
+    if pod.unready or pod.created is None or not exits:
+        return False
+    over_by = min(pod.created + SETTLING, view.fired_at - 2 * _A_FALSE_START)
+    return all(
+        ended.started and ended.finished and ended.finished <= min(ended.started + _A_FALSE_START, over_by)
+        for ended in exits
+    )
+
+
 def _not_alerted(view: ClusterView, found: Finding, anomalies: Sequence[ObjectAnomaly], harm: float) -> Finding:
-    start = max(view.fired_at - _OLD, view.problem.window.start + _ONE_BACK_OFF)
-    chronic = all(anomaly.since is None or anomaly.since <= start for anomaly in anomalies)
+    chronic = all(view.is_old(anomaly.since) for anomaly in anomalies)
     strength = max(harm, _HARMLESS) * (_OLD_FACTOR if chronic else 1)
     return found.model_copy(update={"strength": round(strength, 4), "chronic": chronic})
 
