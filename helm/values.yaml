@@ -25,6 +25,7 @@ settings: {}
 secretFiles: {}
 #  slack.bot_token_file: {name: slack, key: bot-token}
 #  loki.ca_file: {name: loki-tls, key: ca.crt}
+#  redis.cache.url_file: {name: stores, key: redis-url}
 
 tokens:
   # With none, the chart makes the tokens, and keeps them across upgrades. Set it under Argo CD.

@@ -54,7 +54,8 @@ class SourceType(Generic[Settings]):
     shows_the_present: bool = False
     slow_imports: tuple[str, ...] = ()  # The service's workers load these as they start, so that no alert waits.
 
-    example_url: str | None = None  # With none, `init` leaves it out.
+    example_url: str | None = None  # With none, `init` does not ask for it.
+    example_named_url: str | None = None  # For servers that go under names of the user's. `init` shows how to add one.
     example_settings: tuple[str, ...] = ()  # Lines that `init` writes below its URL, as comments.
 
     advice: str | None = None  # What `doctor` says of any failure, in place of its advice for HTTP. May hold $name.

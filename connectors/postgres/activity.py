@@ -1,6 +1,13 @@
 """Long transactions, and the connections in use."""
 
-from connectors.core.telemetry.inspections import ApplicationConnections, Connections, Transaction, Transactions
+from connectors.core.telemetry.inspections import (
+    MAX_HOLDERS,
+    ApplicationConnections,
+    Connections,
+    Holder,
+    Transaction,
+    Transactions,
+)
 from connectors.postgres.redaction import Redactor
 from connectors.postgres.session import APPLICATION, ReadOnlySession
 
@@ -15,7 +22,7 @@ ORDER BY xact_start LIMIT {_MAX_LISTED}
 """
 # reserved_connections came with version 16.
 _TOTALS = f"""
-SELECT count(*) AS used, current_setting('max_connections')::int
+SELECT count(*) AS used, current_setting('max_connections')::int AS most, current_setting('max_connections')::int
        - current_setting('superuser_reserved_connections')::int
        - coalesce(current_setting('reserved_connections', true)::int, 0) AS allowed
 FROM pg_stat_activity WHERE {_CLIENTS}
@@ -27,7 +34,11 @@ SELECT application_name, count(*) FILTER (WHERE state = 'idle') AS idle,
 FROM pg_stat_activity WHERE datname = current_database() AND {_CLIENTS}
 GROUP BY application_name ORDER BY count(*) DESC, application_name LIMIT {_MAX_LISTED}
 """
-CONNECTIONS = f"{_TOTALS.strip()}; {_BY_APPLICATION}"
+_HOLDERS = f"""
+SELECT application_name, usename, host(client_addr) AS client, state, count(*) AS held
+FROM pg_stat_activity WHERE {_CLIENTS} GROUP BY 1, 2, 3, 4 ORDER BY held DESC, 1, 2, 3, 4 LIMIT {MAX_HOLDERS}
+"""
+CONNECTIONS = f"{_HOLDERS.strip()}; {_TOTALS.strip()}; {_BY_APPLICATION}"
 
 
 def long_transactions(session: ReadOnlySession, redactor: Redactor) -> Transactions:
@@ -58,4 +69,20 @@ def connections(session: ReadOnlySession, redactor: Redactor) -> Connections:
         )
         for row in session.rows(_BY_APPLICATION)
     )
-    return Connections(used=totals.used, limit=totals.allowed, by_application=by_application)
+    holders = tuple(
+        Holder(
+            application=redactor.text(row.application_name),
+            user=redactor.text(row.usename or ""),
+            client=redactor.text(row.client or "a local socket"),
+            state=row.state or "unknown",
+            count=row.held,
+        )
+        for row in session.rows(_HOLDERS)
+    )
+    return Connections(
+        used=totals.used,
+        limit=totals.allowed,
+        by_application=by_application,
+        max_connections=totals.most,
+        holders=holders,
+    )

@@ -9,7 +9,7 @@ from connectors.core.telemetry.inspections import DatabaseInspection, Inspection
 from connectors.postgres.activity import CONNECTIONS, TRANSACTIONS, connections, long_transactions
 from connectors.postgres.locks import LOCKS, lock_waits
 from connectors.postgres.plan import plan_of
-from connectors.postgres.reasons import reason_for
+from connectors.postgres.reasons import reason_for, refusal_in
 from connectors.postgres.redaction import Redactor
 from connectors.postgres.session import ReadOnlySession, open_session
 from connectors.postgres.settings import PostgresSettings
@@ -18,7 +18,6 @@ from connectors.postgres.statement import SqlStatement
 _Check = Callable[[ReadOnlySession, Redactor], Observation]
 
 _CHECKS: dict[str, tuple[str, _Check]] = {
-    "locks": (LOCKS, lock_waits),
     "transactions": (TRANSACTIONS, long_transactions),
     "connections": (CONNECTIONS, connections),
 }
@@ -40,13 +39,15 @@ class Postgres:
             found = deadline.run(partial(self._observe, check, deadline))
         except Exception as error:
             reason = self._redactor.text(reason_for(error, deadline.seconds))
-            return InspectionResult(inspection=inspection, text=text, reason=reason)
+            return InspectionResult(inspection=inspection, text=text, reason=reason, refusal=refusal_in(error))
         return InspectionResult(inspection=inspection, text=text, observation=found)
 
     def _choose(self, inspection: DatabaseInspection) -> tuple[str, _Check]:
         if inspection.check == "plan":
             statement = SqlStatement.parse(inspection.statement or "")
             return f"EXPLAIN {self._redactor.statement(statement.sql)}", partial(plan_of, statement)
+        if inspection.check == "locks":
+            return " ".join(LOCKS.split()), partial(lock_waits, is_quick=inspection.is_quick)
         sql, check = _CHECKS[inspection.check]
         return " ".join(sql.split()), check
 

@@ -13,6 +13,7 @@ from connectors.postgres.tokens import tokens
 
 _SAMPLES = 12
 _SECONDS = 2.5
+_LASTING_SECONDS = 1  # A wait this long is no passing one, so more samples would only show it again.
 _MAX_WAITS = 10
 _MAX_NAMED = 5
 
@@ -21,6 +22,7 @@ _MAX_NAMED = 5
 LOCKS = """
 WITH locks AS (SELECT * FROM pg_locks)
 SELECT a.pid, a.application_name AS application, coalesce(a.state, 'unknown') AS state, a.query,
+       coalesce(a.usename, '') AS role,
        coalesce(extract(epoch FROM clock_timestamp() - a.xact_start)::float8, 0) AS age,
        coalesce(a.datname = current_database(), false) AS here, w.locktype AS wanted,
        CASE WHEN w.pid IS NULL THEN '{}' ELSE pg_blocking_pids(a.pid) END AS blockers,
@@ -45,6 +47,7 @@ class _Backend:
     application: str
     state: str
     query: str
+    role: str = ""
     age: float = 0  # Of its transaction.
     here: bool = False
     wanted: str | None = None
@@ -75,7 +78,7 @@ class _LockWaitRow:
     head: _Backend
 
 
-def lock_waits(session: ReadOnlySession, redactor: Redactor) -> Locks:
+def lock_waits(session: ReadOnlySession, redactor: Redactor, is_quick: bool = False) -> Locks:
     session.require_activity_access()
     started, span = time.monotonic(), min(_SECONDS, session.deadline.left() / 2)
     statement = cache(redactor.statement)
@@ -87,6 +90,9 @@ def lock_waits(session: ReadOnlySession, redactor: Redactor) -> Locks:
         for wait in _waits(samples, [_Backend(**row._asdict()) for row in session.rows(LOCKS)]):
             queues[wait.waiter.table(), statement(wait.head.query)].append(wait)
         samples += 1
+        longest = max((wait.waiter.waited for waits in queues.values() for wait in waits), default=None)
+        if is_quick and (longest is None or longest >= _LASTING_SECONDS):
+            break
     seconds = round(time.monotonic() - started, 3)
 
     def summary(table: str | None, blocking: str, waits: list[_LockWaitRow]) -> LockWait:
@@ -102,6 +108,8 @@ def lock_waits(session: ReadOnlySession, redactor: Redactor) -> Locks:
             samples=len(by_sample),
             most_waiting=max(by_sample.values()),
             longest_seconds=round(max(wait.waiter.waited for wait in waits), 3),
+            blocking_user=redactor.text(head.role),
+            waiting_users=tuple(map(redactor.text, _commonest(wait.waiter.role for wait in waits))),
         )
 
     found = [summary(*key, waits) for key, waits in queues.items()]

@@ -6,6 +6,7 @@ import psycopg
 from psycopg import errors
 
 from connectors.core.errors import SourceError
+from connectors.core.telemetry.inspections import Refusal
 
 # A failure to connect carries no SQLSTATE.
 _CONNECTING = {
@@ -23,9 +24,13 @@ _CONNECTING = {
 }
 
 
-def is_overloaded(reason: str) -> bool:
-    """Whether more inspections could make it worse. A full server is not one: that it refuses us is the evidence."""
-    return reason.startswith("timed out after")
+def refusal_in(error: Exception) -> Refusal | None:
+    """A limit on our own role says nothing of the server."""
+    if not isinstance(error, psycopg.OperationalError):
+        return None
+    if re.search("too many clients|connection slots|too many connections for database", str(error)):
+        return "full"
+    return "closed" if "connection refused" in str(error).lower() else None
 
 
 def reason_for(error: Exception, timeout_seconds: float) -> str:

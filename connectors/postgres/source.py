@@ -10,5 +10,6 @@ POSTGRES = SourceType(
     signals=("probes",),
     shows_the_present=True,
     slow_imports=("connectors.postgres.connector",),
+    example_named_url="postgresql://investigator:PASSWORD@db/shop",
     advice="Check the settings under $name, and the rights that docs/how-to/playbooks.md lists.",
 )

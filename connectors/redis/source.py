@@ -9,5 +9,7 @@ REDIS = SourceType(
     settings=RedisSettings,
     signals=("probes",),
     shows_the_present=True,
+    slow_imports=("connectors.redis.connector",),
+    example_named_url="redis://cache:6379",
     advice="Check the settings under $name, and the rights that docs/how-to/playbooks.md lists.",
 )

@@ -33,6 +33,8 @@ def name_of(change: Change) -> str:
         return f"the deploy of {service} {version}" if version else f"a deploy of {service}"
     if change.type == "node":
         return f"the arrival of node {change.service}"
+    if change.type == "reload":
+        return f"the reload of {service}"
     if change.edit:
         return f"the edit of ConfigMap {wording.one_line(change.edit.name, 60)} of {service}"
     what = {"config": "a change to the settings", "flag": "a flag change", "scale": "a scaling", "restart": "a restart"}

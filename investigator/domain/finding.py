@@ -25,7 +25,7 @@ CLEAR = 0.3  # The strength from which a finding is worth building on.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
     *("limit", "larger", "growth", "host", "address", "previous", "newest", "rollout", "job", "affected"),
-    *("role", "store", "outcome"),
+    *("role", "store", "outcome", "holder", "policy", "outsider"),
 )
 _OF_THE_MEASUREMENT = ("source", "selection", "onset", "onset_error_seconds", "link", "query")
 
@@ -40,7 +40,7 @@ class Finding(BaseModel, frozen=True):
     subject: Identity
     strength: float  # From 0, for measured and normal, to 1, for large and certain.
     summary: str  # For people. No code and no shipped playbook decides by it.
-    source: Source | Literal["postgres", "network", "changes", "kubernetes"]
+    source: Source | Literal["postgres", "redis", "network", "changes", "kubernetes"]
     selection: str  # The signal, or the spans or lines, that were measured.
     onset: AwareDatetime | None = None
     onset_error_seconds: float = 0  # The true onset may be this much earlier.
@@ -92,6 +92,11 @@ class Finding(BaseModel, frozen=True):
     @property
     def normal(self) -> bool:
         return self.strength == 0
+
+    @property
+    def is_inspected(self) -> bool:
+        """Whether a store itself told a probe so."""
+        return self.source in ("postgres", "redis")
 
     @property
     def words(self) -> str:

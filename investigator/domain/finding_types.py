@@ -408,6 +408,8 @@ class FindingType(StrEnum):
         name="node", view="other", weight=1, points_at={"node": 1.5}, caused_by={"node"}, is_node_evidence=False
     )
     SHARED_NODE = _shared(name="shared_node", points_at={"node": 8}, shared="node", scope="node", is_external=True)
+    # A proxy has no code of ours, so a fault that begins with its reload is in what it loaded.
+    BAD_RELOAD = Traits(name="bad_reload", view="other", weight=5, points_at={"config": 6}, spreads=_AS_ANY)
     # Among many series of unknown meaning, some always move.
     OTHER_SERIES = Traits(name="other_series", view="other", weight=1.5)
     # A store with no connection to spare has run out of a resource, like a service at its CPU limit.

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.inspections import Inspection, InspectionResult
 from connectors.core.telemetry.queries import Query, QueryResult, Status
+from connectors.core.telemetry.store_address import StoreAddress
 from investigator.domain.overrun import Overrun
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Policy, Priors
@@ -80,7 +81,8 @@ class ProbeCapabilities(BaseModel, frozen=True):
     """What probes could ask beyond the telemetry. A recording keeps it, so that a replay chooses the same ones."""
 
     promql: bool = False
-    databases: dict[str, tuple[str, ...]] = {}  # Each with the services that use it, if the settings say.
+    stores: tuple[StoreAddress, ...] = ()
+    databases: dict[str, tuple[str, ...]] = {}  # With their users, in recordings from before `stores`.
     targets: dict[str, tuple[str, ...]] = {}  # Each with the checks that its address allows.
     aliases: dict[str, tuple[str, ...]] = {}  # The other names of services, which settings and playbooks may use.
     # Those whose calls are known, though the recording holds only the calls between examined services.

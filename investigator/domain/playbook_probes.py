@@ -171,6 +171,8 @@ class LongTransactionsRule(_ProbeRule, frozen=True):
 class ConnectionsRule(_ProbeRule, frozen=True):
     """PostgreSQL has no connection to spare, or none of the service's own is idle."""
 
+    FACTS = ("holder",)
+
     probe: Literal["connections"]
     of: Literal["server", "service"] = "server"
 
@@ -181,6 +183,14 @@ class QueryPlanRule(_ProbeRule, frozen=True):
     FACTS = ("table", "filter")
 
     probe: Literal["query_plan"]
+
+
+class SlowCommandsRule(_ProbeRule, frozen=True):
+    """Commands that held Redis up during the anomaly, from its slow log."""
+
+    FACTS = ("command",)
+
+    probe: Literal["slow_commands"]
 
 
 class TargetRule(_ProbeRule, frozen=True):
@@ -198,6 +208,7 @@ Rule = Annotated[
     | PromqlRule
     | LogSearchRule
     | DatabaseRule
+    | SlowCommandsRule
     | TargetRule,
     Field(discriminator="probe"),
 ]

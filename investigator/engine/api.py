@@ -242,5 +242,5 @@ def live_provider(settings: Settings, as_of: datetime | None, gaps: list[Gap]) -
         gaps.append(Gap(source="playbooks", reason=f"only the shipped conventions were used: {error}"))
     current_limit().start("connecting to the sources")
     with connected(settings, conventions) as stack:
-        inspector = Inspector(settings.postgres, settings.targets, settings.masker)
+        inspector = Inspector(settings.postgres, settings.targets, settings.masker, settings.redis)
         yield LiveProvider(stack, settings.investigation, settings.limits, inspector, as_of)

@@ -20,6 +20,7 @@ from investigator.analysis.gather.closing import THE_REST, request_for_the_rest
 from investigator.analysis.gather.recording import Recording
 from investigator.analysis.probes.loop import next_probes, read_probe, worth_probing
 from investigator.analysis.probes.playbook_prober import PlaybookProber, implications
+from investigator.analysis.probes.store_checks import read_store_check
 from investigator.analysis.reason.assessment import Assessment, assess
 from investigator.analysis.reason.diagnosis import Diagnoser
 from investigator.analysis.reason.impact_graph import impact_graph_of
@@ -119,15 +120,20 @@ def _plan(state: State, inputs: Inputs, assessment: Assessment) -> ProbePlan:
     if seen.rounds >= policy.max_probe_rounds:
         return ProbePlan(out_of_time=out_of_time)
     budget = policy.max_probes - len(seen.steps)
-    requests = next_probes(assessment, state["problem"], prober.view, prober.askable, state["probed"], budget)
+    checks = prober.store_checks(assessment, state["probed"])[: budget // 2]
+    left = budget - len(checks)
+    requests = checks + next_probes(assessment, state["problem"], prober.view, prober.askable, state["probed"], left)
     steps = [LoopStep(name=asked.name, subject=asked.subject, round=seen.rounds, fetch=asked.key) for asked in requests]
     diagnoses = [_diagnoser(state, inputs).diagnose(suspect, seen.steps) for suspect in worth_probing(assessment)]
-    plans = prober.plans(diagnoses, seen.steps, policy.max_depth, seen.rounds)
+    has_time = not out_of_time and inputs.provider.has_time(seen.rounds)
+    # Who holds a lock bears on whether a change is to blame, so changes wait a round for the stores to answer.
+    changes_wait = bool(checks) and has_time and seen.rounds + 1 < policy.max_probe_rounds
+    plans = prober.plans(diagnoses, seen.steps, policy.max_depth, seen.rounds, changes_wait)
     for step, request in islice(plans, budget - len(steps)):
         steps.append(step)
         if request and request.key not in (*state["probed"], *(asked.key for asked in requests)):
             requests.append(request)
-    if requests and (out_of_time or not inputs.provider.has_time(seen.rounds)):
+    if requests and not has_time:
         return ProbePlan([step for step in steps if not step.fetch], out_of_time=True)
     return ProbePlan(steps, requests, out_of_time)
 
@@ -150,7 +156,10 @@ def probe(state: State, runtime: Runtime[Inputs]) -> Observed:
             steps.append(prober.answered(step, suspect, probed[step.fetch]))
             continue
         steps.append(step)
-        if step.fetch:
+        if step.fetch and (record := probed[step.fetch].record).inspected:
+            with guarded(f'the probe "{step.name}"', prober.gaps):
+                findings += read_store_check(record, state["assessments"][-1], prober.stores)
+        elif step.fetch:
             with guarded(f'the probe "{step.name}"', prober.gaps):
                 found, calls = read_probe(probed[step.fetch], prober.view)
                 findings += found

@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psycopg
@@ -289,3 +289,34 @@ def test_a_plan_that_cannot_be_had_is_a_reason(db, statement, words):
     found = db.inspect("plan", statement, role=db.role("SELECT ON payments, refunds"))
     assert words in found.reason
     assert "Ann Lee" not in found.reason + found.text
+
+
+def test_one_look_is_enough_where_nothing_waits(db):
+    asked = DatabaseInspection(database="shop", check="locks", is_quick=True)
+    postgres = Postgres(PostgresSettings(url=db.url), Masker())
+    assert postgres.inspect(asked).observation.samples == 1
+    db.client("migrate", "LOCK TABLE payments")
+    db.blocked("pay", "SELECT * FROM payments")
+    (wait,) = postgres.inspect(asked).observation.waits
+    assert (wait.blocking_user, wait.waiting_users) == ("postgres", ("postgres",))
+
+
+def test_a_full_server_names_its_holders_or_refuses(db):
+    hog, monitor = db.role(), db.role("pg_monitor")
+    with ExitStack() as held:
+        with suppress(psycopg.OperationalError):
+            while True:
+                held.enter_context(psycopg.connect(db.url.replace("postgres@", f"{hog}@"), application_name="reports"))
+        refused, seen = db.inspect("connections", role=monitor), db.observe("connections")
+    assert refused.refusal == "full"
+    most = seen.holders[0]
+    assert (most.application, most.user, most.client, most.state) == ("reports", hog, "127.0.0.1", "idle")
+    assert seen.max_connections - 3 == seen.limit <= seen.used + 1
+    eventually(lambda: db.inspect("connections", role=monitor).observation)
+
+
+def test_a_limit_on_our_own_role_is_no_evidence(db):
+    role = db.role("pg_monitor")
+    db.admin.execute(f"ALTER ROLE {role} CONNECTION LIMIT 0")
+    found = db.inspect("connections", role=role)
+    assert (found.reason, found.refusal) == ("has no connection left for us", None)

@@ -13,7 +13,7 @@ from connectors.core.masking import Masker
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.labels import PLACE_SPELLINGS
 
-ChangeType = Literal["deploy", "config", "flag", "scale", "restart", "node"]
+ChangeType = Literal["deploy", "config", "flag", "scale", "restart", "node", "reload"]
 WorkloadKind = Literal["Deployment", "StatefulSet", "DaemonSet"]
 GitOpsTool = Literal["Argo CD", "Flux"]
 

@@ -1,8 +1,11 @@
-"""Read-only checks of a database or an address. Unlike telemetry, they tell only of the present."""
+"""Read-only checks of a store or an address. Unlike telemetry, they tell only of the present."""
 
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
+
+MAX_HOLDERS = 50
+Refusal = Literal["full", "closed"]  # It has no connection left, or nothing listens on its port.
 
 
 class DatabaseInspection(BaseModel, frozen=True):
@@ -10,6 +13,13 @@ class DatabaseInspection(BaseModel, frozen=True):
     database: str  # Its name in the settings.
     check: Literal["locks", "transactions", "connections", "plan"]
     statement: str | None = None  # For a plan. It comes from telemetry, and is not to be trusted.
+    is_quick: bool = False  # For locks: sample only if the first look leaves doubt.
+
+
+class RedisInspection(BaseModel, frozen=True):
+    source: Literal["redis"] = "redis"
+    server: str  # Its name in the settings.
+    check: Literal["state"] = "state"
 
 
 class TargetInspection(BaseModel, frozen=True):
@@ -31,6 +41,8 @@ class LockWait(BaseModel, frozen=True):
     samples: int  # How many showed it.
     most_waiting: int
     longest_seconds: float
+    blocking_user: str = ""
+    waiting_users: tuple[str, ...] = ()
 
 
 class Locks(BaseModel, frozen=True):
@@ -60,11 +72,41 @@ class ApplicationConnections(BaseModel, frozen=True):
     idle_in_transaction: int
 
 
+class Holder(BaseModel, frozen=True):
+    """The connections to a server that are alike in all of these."""
+
+    application: str
+    user: str
+    client: str  # Its address.
+    state: str = ""
+    count: int
+
+
 class Connections(BaseModel, frozen=True):
     check: Literal["connections"] = "connections"
     used: int  # On the whole server.
     limit: int  # Less those that are reserved.
     by_application: tuple[ApplicationConnections, ...]  # In this database.
+    max_connections: int | None = None
+    holders: tuple[Holder, ...] = ()  # On the whole server, the largest first.
+
+
+class SlowCommand(BaseModel, frozen=True):
+    name: str  # Without its arguments, which hold keys and values.
+    seconds: float
+    age_seconds: float
+
+
+class RedisState(BaseModel, frozen=True):
+    check: Literal["state"] = "state"
+    used_bytes: int
+    max_bytes: int | None
+    policy: str | None
+    expiring_keys: int
+    clients: int
+    max_clients: int | None
+    holders: tuple[Holder, ...] = ()  # Listed only near the limit.
+    slow_commands: tuple[SlowCommand, ...] | None = None  # The newest first. None where they may not be read.
 
 
 class Scan(BaseModel, frozen=True):
@@ -92,8 +134,10 @@ class Reachability(BaseModel, frozen=True):
     expires: AwareDatetime | None = None
 
 
-Inspection = Annotated[DatabaseInspection | TargetInspection, Field(discriminator="source")]
-Observation = Annotated[Locks | Transactions | Connections | QueryPlan | Reachability, Field(discriminator="check")]
+Inspection = Annotated[DatabaseInspection | RedisInspection | TargetInspection, Field(discriminator="source")]
+Observation = Annotated[
+    Locks | Transactions | Connections | QueryPlan | RedisState | Reachability, Field(discriminator="check")
+]
 
 
 class InspectionResult(BaseModel, frozen=True):
@@ -103,3 +147,4 @@ class InspectionResult(BaseModel, frozen=True):
     text: str  # What was run, for a person to run again.
     observation: Observation | None = None
     reason: str | None = None
+    refusal: Refusal | None = None  # Where the reason is itself a sign of the store's state.

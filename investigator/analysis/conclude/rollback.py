@@ -114,6 +114,9 @@ def _instructions(
     rollout, deployed = change.rollout, change.type == "deploy"
     where = f" to {wording.one_line(to, 60)}" if to else ""
     text = f"Roll {change.subject} back{where}" if deployed else f"Undo {name_of(change)}{where and f', back{where}'}"
+    if change.type == "reload":
+        before = f"before its reload at {change.time:%H:%M:%S} UTC"
+        return f"Put back the configuration that {change.subject} had {before}, and reload it again.", None
     if tool := change.came_through:
         keys = f", to put back {_keys_of(change.edit)}" if change.edit else ""
         text = f"Revert {name_of(change)} in Git{keys}: {tool} would undo a rollback in the cluster."

@@ -27,6 +27,7 @@ _OPEN_ABOVE = 0.1  # Only a suspect this likely gets its mechanisms listed.
 _SLIGHT = 0.1
 _RULE_OUTS_ABOVE = 0.5  # And only one this likely gets those that were ruled out.
 _MAX_CITED = 5
+_POINTS_AT = 3  # Less only breaks a tie between mechanisms.
 
 # A service, and the id() of a playbook's hypothesis about it, or None for the service itself.
 Place = tuple[Identity, int | None]
@@ -101,6 +102,8 @@ class TreeBuilder:
             culprit = cause.peer if cause.subject == own and cause.peer else cause.subject
             joined = cause.subject == own or assessment.graph.connects(own, cause.subject)
             return f"its trouble is explained by {culprit}" if joined else None, [cause, *clean]
+        if _was_seen(suspect.findings):
+            return None, []
         if suspect.off_path and not any(spot.service or spot.caller for spot in blind_spots):
             return "no call leads from it to the alerting service, or the other way", []
         # An alert that is real, in a service where we see nothing, watches something that we do not.
@@ -144,7 +147,7 @@ class TreeBuilder:
                 doubt = branch.against[0].summary if branch.against else "another explanation fits far better"
                 # A pattern that ran out of time might have confirmed it.
                 is_tested = branch.playbook_hypothesis.patterns.isdisjoint(self._outcome.manifest.overrun.patterns)
-                reason = doubt if is_tested else None
+                reason = doubt if is_tested and not _was_seen(branch.support) else None
                 confidence = whole * branch.share
                 grounds = (branch.support, branch.against, reason)
                 node = self._add(parent, branch.claim, confidence, *grounds, playbook=branch.playbook.name)
@@ -211,6 +214,11 @@ class TreeBuilder:
         return node
 
 
+def _was_seen(support: Sequence[Finding]) -> bool:
+    """What a store itself showed a probe may matter less than something else, but it is so."""
+    return any(finding.is_inspected and not finding.normal for finding in support)
+
+
 def in_service(service: Identity) -> str:
     return wording.one_line(f"The cause is in {service}", 250)
 
@@ -226,6 +234,9 @@ def supporting(suspect: Suspect) -> list[Finding]:
 
 def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
     """A busy machine delays a few calls a little. Beside a far greater loss, that rules out as well as none does."""
+    shown = [found for found in suspect.findings if found.traits.points_at.get(mechanism.kind, 0) >= _POINTS_AT]
+    if _was_seen([*shown, *(found for found in mechanism.support if found.check == FindingType.PLAYBOOK)]):
+        return None
     if mechanism.against:
         return mechanism.against[0].summary
     timed = [finding for finding in suspect.findings if finding.traits.view == "time"]

@@ -4,6 +4,7 @@ from investigator.analysis.detect.access_lines import detect_access_lines
 from investigator.analysis.detect.amplification import detect_amplification
 from investigator.analysis.detect.arrivals import detect_arrivals
 from investigator.analysis.detect.backlog import detect_backlog
+from investigator.analysis.detect.bad_reloads import detect_bad_reloads
 from investigator.analysis.detect.blackout import find_blackout, without_blackout_effects
 from investigator.analysis.detect.callers_view import detect_callers_view
 from investigator.analysis.detect.cluster.detect import detect_cluster
@@ -47,6 +48,7 @@ CORRELATORS = (
     detect_new_exceptions,
     detect_upstreams,
     detect_access_lines,
+    detect_bad_reloads,
     detect_arrivals,
     detect_callers_view,
     detect_metric_links,

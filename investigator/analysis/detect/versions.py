@@ -1,4 +1,4 @@
-"""Changes as one list: those that we were told of, and the new versions that show in the telemetry."""
+"""Changes as one list: those that we were told of, and the new versions and reloads that show in the telemetry."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,8 @@ _BY_LUCK = 0.01  # That a version which ran all along would have been missing fr
 _UNSEEN_SECONDS = 15  # It came at some time after the last record without it. A longer pause may be an outage.
 _SEEN_SECONDS, _GONE_SECONDS = 3, 10  # Fewer sightings cannot show how much of the traffic it has.
 _MOST_VERSIONS = 20
+_MOST_RELOADS = 3  # Of one service. A proxy that finds its upstreams by itself reloads all day.
+_APPLIED_WITHIN = timedelta(minutes=2)
 _SEEN = "Seen as service.version in the telemetry"
 _SAME_CHANGE = timedelta(minutes=30)
 _PIPELINE_LEAD = timedelta(minutes=10)  # A pipeline that spoke earlier than this had not yet changed anything.
@@ -30,7 +32,7 @@ def all_changes(view: TelemetryView) -> list[Change]:
     merged: list[Change] = []
     last_deploy: dict[str, dict[tuple[Identity, str], int]] = defaultdict(dict)
     told = sorted(set(view.telemetry.changes), key=lambda change: change.model_dump_json())
-    for given in sorted((*told, *_from_telemetry(view)), key=lambda change: change.time):
+    for given in sorted((*told, *_from_telemetry(view), *_reloads(view, told)), key=lambda change: change.time):
         change, latest = _placed(given, view), last_deploy[given.service]
         if _is_unconfirmed(change, view):  # Merged with another source's account, it would take on that cluster.
             merged.append(change)
@@ -43,6 +45,15 @@ def all_changes(view: TelemetryView) -> list[Change]:
             latest[change.subject, change.environment] = len(merged)
         merged.append(change)
     return list(_with_previous_versions(sorted(merged, key=lambda change: change.time)))
+
+
+def _reloads(view: TelemetryView, told: Sequence[Change]) -> Iterator[Change]:
+    """Those nearest to the alert. One that only applied a change that we were told of is no further change."""
+    for service, reloads in view.reloads.items():
+        times = [change.time for change in told if change.subject.may_be(service)]
+        untold = [reload for reload in reloads if all(abs(reload.time - time) > _APPLIED_WITHIN for time in times)]
+        untold.sort(key=lambda reload: abs(reload.time - view.problem.fired_at))
+        yield from (reload.change for reload in untold[:_MOST_RELOADS])
 
 
 def _placed(change: Change, view: TelemetryView) -> Change:

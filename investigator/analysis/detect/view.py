@@ -15,6 +15,7 @@ from investigator.analysis.detect.dropped import DroppedSpans
 from investigator.analysis.detect.environments import LeftOut, environments_by_service, in_alerts_environment
 from investigator.analysis.detect.lines import Lines
 from investigator.analysis.detect.log_calls import edges_from_logs
+from investigator.analysis.detect.reloads import Reload, reloads_in
 from investigator.analysis.detect.series import Series, series_in
 from investigator.analysis.detect.service_index import ServiceIndex, identities_in, kubernetes_places
 from investigator.analysis.detect.spans import NONE, Spans
@@ -70,6 +71,10 @@ class TelemetryView:
 
     def series_of(self, service: Identity, signal: str) -> list[Series]:
         return [series for series in self.series_by_service.get(service, ()) if series.signal == signal]
+
+    @cached_property
+    def reloads(self) -> dict[Identity, list[Reload]]:
+        return reloads_in(self.series, self.telemetry.logs, self.service_index)
 
     @cached_property
     def spans(self) -> Spans:

@@ -15,7 +15,7 @@ from connectors.core.http.store import HttpStore
 from connectors.core.source import ConfiguredSource
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.identity import Identity, IdentityIndex
-from connectors.core.telemetry.inspections import DatabaseInspection
+from connectors.core.telemetry.inspections import DatabaseInspection, RedisInspection, RedisState
 from connectors.core.telemetry.queries import MetricQuery, Window
 from connectors.core.telemetry.survey import CoverageGap
 from connectors.grafana.api import GrafanaApi
@@ -27,6 +27,7 @@ from connectors.prometheus.client import Prometheus
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.metrics import PrometheusMetrics
 from connectors.prometheus.source import PROMETHEUS
+from connectors.redis.settings import RedisSettings
 from connectors.slack.api import SlackApi
 from connectors.slack.settings import SlackSettings
 from connectors.vmalert.source import VMALERT
@@ -130,6 +131,8 @@ def _own_check(
             return partial(_changes, cluster, settings, window, partial(fix_for_failure, source))
         case PostgresSettings():
             return partial(_database, source.name.partition(".")[2], settings)
+        case RedisSettings():
+            return partial(_redis, source.name.partition(".")[2], settings)
     return None
 
 
@@ -252,6 +255,20 @@ def _database(name: str, settings: Settings) -> _Result:
     if inspected.reason:
         raise SourceError(inspected.reason)
     return _Result("its sessions can be inspected")
+
+
+def _redis(name: str, settings: Settings) -> _Result:
+    inspection = RedisInspection(server=name)
+    inspected = Inspector({}, {}, settings.masker, settings.redis).start([inspection])[inspection].result()
+    if not isinstance(state := inspected.observation, RedisState):
+        raise SourceError(str(inspected.reason))
+    unread = {"slow log": (state.slow_commands, "+slowlog|get"), "maxclients": (state.max_clients, "+config|get")}
+    gaps = tuple(
+        CoverageGap(f"The {what} of redis.{name} cannot be read", f"Grant {right}, if the server allows that.")
+        for what, (value, right) in unread.items()
+        if value is None
+    )
+    return _Result("its memory and clients can be inspected", gaps=gaps)
 
 
 def _joined(seen: list[tuple[Identity, set[Ability]]]) -> dict[Identity, set[Ability]]:

@@ -1,6 +1,6 @@
-"""The databases and addresses that the settings allow probes to inspect."""
+"""The stores and addresses that the settings allow probes to inspect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -8,9 +8,11 @@ from functools import partial
 from connectors.core.errors import SourceError
 from connectors.core.http.interceptor import HttpRequest, HttpResponse, through_interceptor
 from connectors.core.masking import Masker
-from connectors.core.telemetry.inspections import DatabaseInspection, Inspection, InspectionResult
+from connectors.core.telemetry.inspections import DatabaseInspection, Inspection, InspectionResult, RedisInspection
+from connectors.core.telemetry.store_address import StoreAddress, StoreSystem
 from connectors.network.settings import TargetSettings
 from connectors.postgres.settings import PostgresSettings
+from connectors.redis.settings import RedisSettings
 from investigator.analysis.gather.background import in_background
 from investigator.domain.manifest import ProbeCapabilities
 
@@ -31,40 +33,60 @@ class Pending:
 
 
 class Inspector:
+    """For one investigation. It makes each inspection once, so that two probes cannot contradict each other."""
+
     def __init__(
-        self, databases: Mapping[str, PostgresSettings], targets: Mapping[str, TargetSettings], masker: Masker
+        self,
+        databases: Mapping[str, PostgresSettings],
+        targets: Mapping[str, TargetSettings],
+        masker: Masker,
+        redis: Mapping[str, RedisSettings] | None = None,
     ) -> None:
-        self._databases, self._targets, self._masker = databases, targets, masker
+        self._databases, self._redis, self._targets, self._masker = databases, redis or {}, targets, masker
+        self._started: dict[Inspection, Pending] = {}
 
     @property
     def capabilities(self) -> ProbeCapabilities:
-        return ProbeCapabilities(
-            databases={name: database.services for name, database in self._databases.items()},
-            targets={name: target.checks for name, target in self._targets.items()},
-        )
+        postgres = (_address("postgres", name, own) for name, own in self._databases.items())
+        stores = (*postgres, *(_address("redis", name, own) for name, own in self._redis.items()))
+        return ProbeCapabilities(stores=stores, targets={name: target.checks for name, target in self._targets.items()})
 
     def start(self, inspections: Sequence[Inspection]) -> dict[Inspection, Pending]:
         """Each ends within its own timeout, or at the investigation's."""
-        distinct = list(dict.fromkeys(inspections))
-        futures = in_background([partial(self._inspect, inspection) for inspection in distinct])
-        return {inspection: Pending(inspection, future) for inspection, future in zip(distinct, futures, strict=True)}
+        new = [inspection for inspection in dict.fromkeys(inspections) if inspection not in self._started]
+        futures = in_background([partial(self._inspect, inspection) for inspection in new])
+        self._started |= {
+            inspection: Pending(inspection, future) for inspection, future in zip(new, futures, strict=True)
+        }
+        return {inspection: self._started[inspection] for inspection in inspections}
 
     def _inspect(self, inspection: Inspection) -> InspectionResult:
         if isinstance(inspection, DatabaseInspection):
-            return self._of_database(inspection)
+            from connectors.postgres.connector import Postgres
+
+            postgres = Postgres(self._databases[inspection.database], self._masker)
+            return _limited(inspection, inspection.database, partial(postgres.inspect, inspection))
+        if isinstance(inspection, RedisInspection):
+            from connectors.redis.connector import Redis
+
+            redis = Redis(self._redis[inspection.server], self._masker)
+            return _limited(inspection, inspection.server, partial(redis.inspect, inspection))
         from connectors.network.connector import TargetChecker
 
         return TargetChecker(self._targets).inspect(inspection)
 
-    def _of_database(self, inspection: DatabaseInspection) -> InspectionResult:
-        from connectors.postgres.connector import Postgres
-        from connectors.postgres.reasons import is_overloaded
 
-        def send() -> HttpResponse:
-            found = Postgres(self._databases[inspection.database], self._masker).inspect(inspection)
-            status = 503 if found.reason and is_overloaded(found.reason) else 200
-            return HttpResponse(status, found.model_dump_json().encode(), {})
+def _address(system: StoreSystem, name: str, settings: PostgresSettings | RedisSettings) -> StoreAddress:
+    return StoreAddress.of(system, name, settings.url.get_secret_value(), settings.services)
 
-        body = inspection.model_dump_json().encode()
-        asked = HttpRequest(f"postgres.{inspection.database}", "SELECT", inspection.check, body)
-        return InspectionResult.model_validate_json(through_interceptor(asked, send).body)
+
+def _limited(inspection: Inspection, name: str, inspect: Callable[[], InspectionResult]) -> InspectionResult:
+    def send() -> HttpResponse:
+        found = inspect()
+        # More inspections could make a slow store worse. A full one is another matter: its refusal is the evidence.
+        is_overloaded = (found.reason or "").startswith("timed out after")
+        return HttpResponse(503 if is_overloaded else 200, found.model_dump_json().encode(), {})
+
+    body = inspection.model_dump_json().encode()
+    asked = HttpRequest(f"{inspection.source}.{name}", "SELECT", inspection.check, body)
+    return InspectionResult.model_validate_json(through_interceptor(asked, send).body)

@@ -18,6 +18,7 @@ Among = Literal["database", "cache", "all"]
 
 _CACHES = ["redis", "memcached", "valkey"]
 _TABLE = re.compile(r"\b(?:from|into|update|table)\s+(?:only\s+)?[\"`]?([\w.]+)", re.IGNORECASE)
+_ANY_TABLE = re.compile(r'\b(?:from|join|into|update|table)\s+(?:only\s+)?([\w."]+)', re.IGNORECASE)
 _MAIN_SHARE = 0.5
 _MORE_OFTEN = 3
 _COMPARED = 50
@@ -186,3 +187,8 @@ def _repeated(change: StepChange) -> bool:
 
 def table_in(statement: str) -> str:
     return found[1] if (found := _TABLE.search(statement)) else ""
+
+
+def tables_in(statement: str) -> set[str]:
+    """All that it reads or writes, in lower case and without their schema."""
+    return {name.replace('"', "").rpartition(".")[2].lower() for name in _ANY_TABLE.findall(statement)}

@@ -1,68 +1,102 @@
 """What an inspection of PostgreSQL says about a suspect."""
 
 import re
+from collections.abc import Sequence, Set
 
-from connectors.core.telemetry.inspections import Connections, Locks, LockWait, Observation, QueryPlan, Transactions
-from investigator.analysis.probes.comparison import table_in
+from connectors.core.telemetry.inspections import (
+    Connections,
+    InspectionResult,
+    Locks,
+    LockWait,
+    QueryPlan,
+    Transactions,
+)
+from investigator.analysis.probes.comparison import tables_in
+from investigator.analysis.probes.holders import is_full, with_holders
 from investigator.analysis.probes.local import STATEMENT_WIDTH, LocalProbeRunner
 from investigator.analysis.probes.probe import ProbeOutcome
+from investigator.analysis.probes.store_map import StoreMap
 from investigator.domain import wording
 from investigator.domain.playbook_probes import ConnectionsRule, DatabaseRule, LongTransactionsRule
 
 _BRIEF_SECONDS = 0.1  # Busy databases always have waits as short as this.
-_FULL = 0.95
 _LEAST_POOL = 3
 _LARGE_TABLE_ROWS, _FEW_WANTED = 10_000, 0.05  # For more than a few rows, reading the table whole is the best plan.
 
 
 def read_database(
-    rule: DatabaseRule, observation: Observation, runner: LocalProbeRunner, listed: bool
+    rule: DatabaseRule, inspected: InspectionResult, runner: LocalProbeRunner, stores: StoreMap
 ) -> ProbeOutcome | None:
-    """`listed` is whether the settings say that the suspect uses this database."""
-    service = runner.suspect.identity.name
+    identity, observation = runner.suspect.identity, inspected.observation
+    service, store = identity.name, stores.store_for(identity, "postgres")
+    assert store is not None, "the inspection was of this store"
+    listed = stores.is_listed(identity, store)
     if isinstance(observation, Locks):
-        return _locks(observation, service, runner.slow_statement, listed)
-    if isinstance(observation, Connections) and not listed and not runner.slow_statement:
-        traced = runner.view.service_index.number(runner.suspect.identity) in runner.view.spans.service
-        if not traced and not any(_is_of(service, pool.application) for pool in observation.by_application):
+        tables = tables_in(runner.slow_statement or "") or (stores.tables_of(identity) if observation.waits else set())
+        waits = waits_of(observation, service, tables, listed)
+        is_anyones = observation.waits and not (waits or tables or listed)  # There are waits, and no telling whose.
+        return None if is_anyones else read_locks(observation, waits, service)
+    if isinstance(rule, ConnectionsRule):
+        connections = observation if isinstance(observation, Connections) else None
+        pools = connections.by_application if connections else ()
+        if not (listed or stores.uses(identity, store) or any(_is_of(service, pool.application) for pool in pools)):
             return None  # Nothing shows that it uses this database.
+        if rule.of == "service":
+            return _pool(connections, service) if connections else None
+        return read_server(connections, "The database server")
     if isinstance(observation, Transactions) and isinstance(rule, LongTransactionsRule):
         return _transactions(observation, rule.seconds)
-    if isinstance(observation, Connections) and isinstance(rule, ConnectionsRule):
-        return _server(observation) if rule.of == "server" else _pool(observation, service)
     return _plan(observation) if isinstance(observation, QueryPlan) else None
 
 
-def _locks(locks: Locks, service: str, slow_statement: str | None, listed: bool) -> ProbeOutcome | None:
-    table = table_in(slow_statement or "").rpartition(".")[2].lower()
+def waits_of(locks: Locks, service: str, tables: Set[str], listed: bool) -> list[LockWait]:
+    """Other applications' sessions may wait for one another in the same database.
 
-    def concerns_us(wait: LockWait) -> bool:
-        """Other applications' sessions may wait for one another in the same database."""
-        names = (wait.table or "", *map(table_in, wait.waiting_statements))
-        tables = {name.rpartition(".")[2].lower() for name in names}
-        ours = any(_is_of(service, name) for name in wait.waiting_applications)
-        return ours or (table in tables if table else listed)
+    `tables` are those that the service is known to use, and `listed` is whether it is known to use this database.
+    """
 
+    def is_ours(wait: LockWait) -> bool:
+        if any(_is_of(service, name) for name in (*wait.waiting_applications, *wait.waiting_users)):
+            return True
+        wanted = tables_in(f"TABLE {wait.table or ''}").union(*map(tables_in, wait.waiting_statements))
+        return not wanted.isdisjoint(tables) if tables else listed
+
+    return [wait for wait in locks.waits if wait.longest_seconds >= _BRIEF_SECONDS and is_ours(wait)]
+
+
+def read_locks(locks: Locks, waits: Sequence[LockWait], service: str) -> ProbeOutcome:
     over = f"{wording.counted(locks.samples, 'sample')} over {wording.duration(locks.seconds)}"
-    waits = [wait for wait in locks.waits if concerns_us(wait) and wait.longest_seconds >= _BRIEF_SECONDS]
-    if not waits and locks.waits and not table and not listed:
-        return None  # There are waits, and no telling whose.
     if not waits:
-        return ProbeOutcome(False, f"No statement of {service} waits for a lock, in {over}")
+        when = f"in {over}" if locks.samples > 1 else "at one look"
+        return ProbeOutcome(False, f"No statement of {service} waits for a lock, {when}")
     wait = waits[0]
     blocker = wording.one_line(wait.blocking_statement, STATEMENT_WIDTH)
-    holder = f"session {wait.blocking_pid} of {wait.blocking_application or 'an unnamed application'}"
+    application, user = wait.blocking_application, wait.blocking_user
+    holder = f"session {wait.blocking_pid} of {application or 'an unnamed application'}{user and f', as user {user}'}"
+    when = f"In {wait.samples} of {over}, up to" if locks.samples > 1 else "Right now,"
+    verb = "waits" if wait.most_waiting == 1 else "wait"
     summary = (
-        f"In {wait.samples} of {over}, up to {wording.counted(wait.most_waiting, 'statement')} wait up to "
+        f"{when} {wording.counted(wait.most_waiting, 'statement')} {verb} up to "
         f"{wording.duration(wait.longest_seconds)} for a lock on {wait.table or 'a table'}. "
         f"It is held by {holder} ({wait.blocking_state}), with `{blocker}`"
     )
     facts = {"table": wait.table or "", "blocker": blocker, "pid": str(wait.blocking_pid)}
-    application = wait.blocking_application
     if application not in ("", *wait.waiting_applications) and not _is_of(service, application):
         facts["outsider"] = wording.one_line(application, 60)
+    elif not application and user not in ("", *wait.waiting_users) and not _is_of(service, user):
+        facts["outsider"] = f"user {wording.one_line(user, 60)}"
     waiting = (f"waits: {statement}" for statement in wait.waiting_statements)
     return ProbeOutcome(True, summary, facts, "\n".join([f"holds: {wait.blocking_statement}", *waiting]))
+
+
+def read_server(connections: Connections | None, server: str) -> ProbeOutcome:
+    """With no `connections`, it refused the probe for want of one."""
+    if connections is None:
+        return ProbeOutcome(True, f"{server} has too many clients: it refused our probe too, so we cannot see whose")
+    used, limit, most = connections.used, connections.limit, connections.max_connections
+    reserved = f" (max_connections is {most}, less {most - limit} reserved)" if most else ""
+    summary = f"{server} has {used} of its {limit} connections in use{reserved}"
+    return with_holders(summary, connections.holders) if is_full(used, limit) else ProbeOutcome(False, summary)
 
 
 def _is_of(service: str, application: str) -> bool:
@@ -80,11 +114,6 @@ def _transactions(transactions: Transactions, seconds: float) -> ProbeOutcome:
         f"({oldest.state}, after `{statement}`), the oldest of {len(old)}"
     )
     return ProbeOutcome(True, summary, {"transaction": statement, "pid": str(oldest.pid)})
-
-
-def _server(connections: Connections) -> ProbeOutcome:
-    used, limit = connections.used, connections.limit
-    return ProbeOutcome(used >= _FULL * limit, f"The database server has {used} of its {limit} connections in use")
 
 
 def _pool(connections: Connections, service: str) -> ProbeOutcome | None:

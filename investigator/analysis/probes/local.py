@@ -6,7 +6,7 @@ import numpy as np
 
 from investigator.analysis.detect.samples import sketch
 from investigator.analysis.detect.view import TelemetryView
-from investigator.analysis.probes.change_judge import judge_changes
+from investigator.analysis.probes.change_judge import discount_for_lock_holder, judge_changes
 from investigator.analysis.probes.change_place import Locator
 from investigator.analysis.probes.comparison import Among, StepChange, StepComparison, table_in
 from investigator.analysis.probes.contrast import contrast
@@ -65,6 +65,11 @@ class LocalProbeRunner:
     def verdicts(self) -> list[ChangeVerdict]:
         is_changed = self._locator.own_changes(self.suspect.identity)
         return judge_changes(self.suspect, self.view, self.requests, self._locator) if is_changed else []
+
+    @property
+    def outsider(self) -> str | None:
+        """Another application that was seen to hold a lock which the suspect waits for."""
+        return next(filter(None, (finding.facts.get("outsider") for finding in self.suspect.findings)), None)
 
     @cached_property
     def slow_statement(self) -> str | None:
@@ -157,7 +162,8 @@ class LocalProbeRunner:
         return ProbeOutcome(True, summary, facts, queues.head_statement, queues.heads)
 
     def _change(self, rule: ChangeRule) -> ProbeResult | None:
-        verdicts = [verdict for verdict in self.verdicts if verdict.role_if_confirmed is None]
+        verdicts = discount_for_lock_holder(self.verdicts, self.outsider)
+        verdicts = [verdict for verdict in verdicts if verdict.role_if_confirmed is None]
         verdicts = [verdict for verdict in verdicts if not rule.types or verdict.change.type in rule.types]
         found = [verdict for verdict in verdicts if verdict.role == rule.role]
         if not found and (not verdicts or rule.role != "began"):

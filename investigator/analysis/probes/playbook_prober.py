@@ -17,6 +17,8 @@ from investigator.analysis.probes.change_place import Locator
 from investigator.analysis.probes.local import LocalProbeRunner
 from investigator.analysis.probes.probe import ProbeTarget
 from investigator.analysis.probes.queried import name_of, read_answer, request_for
+from investigator.analysis.probes.store_checks import store_checks
+from investigator.analysis.probes.store_map import StoreMap
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.diagnosis import Diagnosis
 from investigator.analysis.reason.suspects import Suspect
@@ -24,7 +26,7 @@ from investigator.domain.change_verdict import ChangeVerdict
 from investigator.domain.finding import Finding, FindingType
 from investigator.domain.location import Location
 from investigator.domain.manifest import ProbeCapabilities, ProbeRequest
-from investigator.domain.playbook_probes import ChangeRule, DatabaseRule, Rule
+from investigator.domain.playbook_probes import ChangeRule, DatabaseRule, Rule, SlowCommandsRule
 from investigator.domain.probe_result import LoopStep, question
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap
@@ -45,9 +47,11 @@ class PlaybookProber:
     changes: Sequence[Change] = ()
     gaps: list[Gap] = field(default_factory=list)
     locator: Locator = field(init=False)
+    stores: StoreMap = field(init=False)
     _runners: dict[tuple[Identity, datetime | None, Location], LocalProbeRunner] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.stores = StoreMap(self.view, self.capabilities)
         with guarded("reading the changes", self.gaps):
             self.changes = all_changes(self.view)
 
@@ -55,12 +59,19 @@ class PlaybookProber:
         """Before any probe, and after each round: a call that was found may tie a service to the alerts."""
         self.locator = Locator(self.view, assessment, self.changes)
 
+    def store_checks(self, assessment: Assessment, done: Collection[str]) -> list[ProbeRequest]:
+        with guarded("choosing the stores to inspect", self.gaps):
+            # A recording without their addresses is from before these checks, and does not hold them.
+            return list(store_checks(assessment, self.stores, done)) if self.capabilities.stores else []
+        return []
+
     def verdicts(self, suspect: Suspect, steps: Sequence[LoopStep]) -> list[ChangeVerdict]:
         results = (step.reading for step in steps if step.subject == suspect.identity and step.reading)
         outsider = next(filter(None, (result.facts.get("outsider") for result in results)), None)
         if current_limit().unless_stuck(_JUDGING):
             with guarded(_JUDGING, self.gaps):
-                return discount_for_lock_holder(self._runner(suspect).verdicts, outsider)
+                runner = self._runner(suspect)
+                return discount_for_lock_holder(runner.verdicts, outsider or runner.outsider)
         return []
 
     def _runner(self, suspect: Suspect) -> LocalProbeRunner:
@@ -70,11 +81,13 @@ class PlaybookProber:
         return runner
 
     def plans(
-        self, diagnoses: Sequence[Diagnosis], done: Sequence[LoopStep], max_depth: int, round: int
+        self, diagnoses: Sequence[Diagnosis], done: Sequence[LoopStep], max_depth: int, round: int, changes_wait: bool
     ) -> Iterator[Plan]:
         """The probes that could move a confidence most come first. One that needs no query comes with its answer."""
         asked = {question(step.subject, step.rule) for step in done if step.rule}
         for diagnosis, rule, may_ask in _ranked_probes(diagnoses, max_depth):
+            if changes_wait and isinstance(rule, ChangeRule):
+                continue
             key = question(diagnosis.suspect.identity, rule)
             if key not in asked and (plan := self._plan(diagnosis.suspect, rule, may_ask, round)):
                 asked.add(key)
@@ -89,14 +102,14 @@ class PlaybookProber:
             if result := runner.read(rule):
                 return step(reading=result), None
             target = self._target(suspect)
-            if may_ask and (request := request_for(rule, target, runner, self.capabilities, self.askable)):
+            if may_ask and (request := request_for(rule, target, runner, self.capabilities, self.askable, self.stores)):
                 return step(fetch=request.key), request
         return None
 
     def answered(self, step: LoopStep, suspect: Suspect, probed: Probed) -> LoopStep:
         assert step.rule is not None
         with guarded(f'the probe "{step.name}"', self.gaps):
-            result = read_answer(step.rule, probed, self._target(suspect), self._runner(suspect), self.capabilities)
+            result = read_answer(step.rule, probed, self._target(suspect), self._runner(suspect), self.stores)
             return step.model_copy(update={"reading": result})
         return step
 
@@ -120,12 +133,13 @@ def _ranked_probes(diagnoses: Sequence[Diagnosis], max_depth: int) -> list[tuple
     ranked = []
     for diagnosis in diagnoses:
         leading = diagnosis.mechanisms[0]
+        is_inspected = any(finding.is_inspected for finding in diagnosis.suspect.findings)
         for branch, _ in diagnosis.reachable(max_depth):
             when = branch.playbook.when
             is_open = branch.kind in (None, leading.kind) or leading.share < _KIND_IS_KNOWN
-            in_play = when.services or when.alerts or is_open
+            in_play = when.services or when.alerts or is_open or is_inspected
             doubt = diagnosis.suspect.confidence * branch.share * (1 - branch.share)
             for rule in branch.playbook_hypothesis.probes:
-                may_ask = bool(in_play) or not isinstance(rule, DatabaseRule)
+                may_ask = bool(in_play) or not isinstance(rule, DatabaseRule | SlowCommandsRule)
                 ranked.append(((rule.implicates, doubt * abs(rule.found - rule.absent)), diagnosis, rule, may_ask))
     return [entry[1:] for entry in sorted(ranked, key=lambda entry: entry[0], reverse=True)]

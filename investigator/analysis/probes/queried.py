@@ -7,7 +7,13 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.inspections import DatabaseInspection, Reachability, TargetInspection
+from connectors.core.telemetry.inspections import (
+    DatabaseInspection,
+    Reachability,
+    RedisInspection,
+    RedisState,
+    TargetInspection,
+)
 from connectors.core.telemetry.queries import LogQuery
 from connectors.core.telemetry.tables import Source, to_nanoseconds
 from connectors.prometheus.promql import any_of, quoted
@@ -17,6 +23,8 @@ from investigator.analysis.gather.provider import Probed
 from investigator.analysis.probes.database import read_database
 from investigator.analysis.probes.local import LocalProbeRunner
 from investigator.analysis.probes.probe import MIN_NEW, ProbeOutcome, ProbeTarget
+from investigator.analysis.probes.redis import read_slow_log
+from investigator.analysis.probes.store_map import StoreMap
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
 from investigator.domain.manifest import ProbeCapabilities, ProbeRequest
@@ -27,6 +35,7 @@ from investigator.domain.playbook_probes import (
     LogSearchRule,
     PromqlRule,
     Rule,
+    SlowCommandsRule,
     TargetRule,
 )
 from investigator.domain.probe_result import ProbeResult
@@ -55,6 +64,7 @@ def request_for(
     runner: LocalProbeRunner,
     capabilities: ProbeCapabilities,
     askable: Collection[Source],
+    stores: StoreMap,
 ) -> ProbeRequest | None:
     """None where the rule needs no query, or nothing is set up that could answer it."""
     service = target.service
@@ -72,11 +82,16 @@ def request_for(
         for name in _spellings(service, capabilities):
             if rule.probe in capabilities.targets.get(name, ()):
                 return request.model_copy(update={"inspection": TargetInspection(target=name, check=rule.probe)})
-    if isinstance(rule, DatabaseRule) and (database := _database_of(runner, capabilities)):
+    if isinstance(rule, SlowCommandsRule) and (store := stores.store_for(service, "redis")):
+        return request.model_copy(update={"inspection": RedisInspection(server=store.name)})
+    if isinstance(rule, DatabaseRule) and (store := stores.store_for(service, "postgres")):
         statement = runner.slow_statement if rule.probe == "query_plan" else None
         if rule.probe == "query_plan" and not (statement or "").lstrip().upper().startswith(("SELECT ", "WITH ")):
             return None  # A role that may only read may not see the plan of a write.
-        asked = {"database": database, "check": _DATABASE_CHECKS[rule.probe], "statement": statement}
+        # Waits that come and go are worth seconds of sampling only where statements are known to be slow.
+        is_quick = rule.probe == "lock_waits" and not runner.slow_statement
+        check = _DATABASE_CHECKS[rule.probe]
+        asked = {"database": store.name, "check": check, "statement": statement, "is_quick": is_quick}
         return request.model_copy(update={"inspection": DatabaseInspection.model_validate(asked)})
     return None
 
@@ -90,11 +105,12 @@ def log_search(rule: LogSearchRule, target: ProbeTarget) -> ProbeRequest:
 
 
 def read_answer(
-    rule: Rule, probed: Probed, target: ProbeTarget, runner: LocalProbeRunner, capabilities: ProbeCapabilities
+    rule: Rule, probed: Probed, target: ProbeTarget, runner: LocalProbeRunner, stores: StoreMap
 ) -> ProbeResult | None:
     """One that failed, even in part, is a gap and moves no score."""
     record = probed.record
-    if not record.answered:
+    is_refused = isinstance(rule, ConnectionsRule) and record.inspected and record.inspected.refusal == "full"
+    if not record.answered and not is_refused:
         return None
     outcome, observation = None, record.inspected and record.inspected.observation
     if isinstance(rule, PromqlRule):
@@ -104,8 +120,10 @@ def read_answer(
     elif isinstance(observation, Reachability):
         slow = observation.check == "tcp" and observation.seconds >= _SLOW_CONNECT_SECONDS
         outcome = ProbeOutcome(slow or not observation.healthy, observation.summary)
-    elif isinstance(rule, DatabaseRule) and observation:
-        outcome = read_database(rule, observation, runner, listed=bool(_listed_for(record.subject, capabilities)))
+    elif isinstance(observation, RedisState) and (store := stores.store_for(record.subject, "redis")):
+        outcome = read_slow_log(observation, str(stores.identity_of(store)), target.during.seconds)
+    elif isinstance(rule, DatabaseRule) and record.inspected:
+        outcome = read_database(rule, record.inspected, runner, stores)
     if outcome is None:
         return None
     finding = Finding(
@@ -131,22 +149,6 @@ def _under_any_name(query: str, names: Sequence[Identity]) -> str:
 
 def _spellings(service: Identity, capabilities: ProbeCapabilities) -> list[str]:
     return [text for name in capabilities.names_of(service) for text in (str(name), name.name)]
-
-
-def _listed_for(service: Identity, capabilities: ProbeCapabilities) -> list[str]:
-    spellings = set(_spellings(service, capabilities))
-    return [name for name, users in capabilities.databases.items() if spellings.intersection(users)]
-
-
-def _database_of(runner: LocalProbeRunner, capabilities: ProbeCapabilities) -> str | None:
-    service, view = runner.suspect.identity, runner.view
-    named = _listed_for(service, capabilities)
-    general = [name for name, users in capabilities.databases.items() if not users]
-    if named or not general:
-        return next(iter(named), None)
-    own = view.spans.service == view.service_index.number(service)
-    uses_one = view.calls.database[own].any() if own.any() else view.service_index.knows(service)
-    return general[0] if uses_one else None
 
 
 def _series(rule: PromqlRule, metrics: pl.DataFrame, target: ProbeTarget) -> ProbeOutcome | None:

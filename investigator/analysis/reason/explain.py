@@ -73,6 +73,8 @@ class Explainer:
             # A caller that retries spends time of its own in backing off.
             backoff = cause.check == FindingType.RETRIES and effect.traits.sign_of == "latency"
             return (effect.share_of_traces_in(cause) or 0) if backoff else 0
+        if cause.check == FindingType.BAD_RELOAD and effect.measured == cause.subject:
+            return 1  # Only the proxy says that its upstream fails.
         if effect.subject in cause.members and "node" in effect.traits.caused_by:
             return 1
         if effect.check == FindingType.OUTBOUND_GAP and effect.peer in cause.members:

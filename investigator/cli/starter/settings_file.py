@@ -45,6 +45,7 @@ def settings_text(urls: Mapping[str, str], shadow: bool, token_file: Path | None
 shadow: {str(shadow).lower()}
 
 {"".join(_section(section, urls.get(section.name)) for section in SECTIONS)}\
+{_named_sources()}\
 # Other names that a service has in your telemetry.
 # aliases: {{checkout: [checkout-svc]}}
 
@@ -54,6 +55,14 @@ shadow: {str(shadow).lower()}
 # The secret with which a Grafana contact point signs its webhooks.
 # grafana: {{hmac_secret: another-long-random-string}}
 """
+
+
+def _named_sources() -> str:
+    return "".join(
+        f'# {source.about}.\n# {source.name}: {{main: {{url: "{source.example_named_url}"}}}}\n\n'
+        for source in SOURCE_TYPES
+        if source.example_named_url
+    )
 
 
 def _section(section: Section, url: str | None) -> str:

@@ -11,6 +11,11 @@ hypotheses:
     prevent: >-
       Replace the cache commands of $service that walk many keys, such as KEYS, with bounded ones, and give
       ${operation|its calls} a short timeout.
+    children:
+      - claim: Redis is held up by ${command|a slow command}
+        probes:
+          - {probe: slow_commands, found: 6, absent: -2}
+        advice: Find who sends ${command|it}, with SLOWLOG GET, and stop it or have it work on fewer keys at a time.
 
   - claim: $service's cache is full
     kind: database

@@ -1,6 +1,6 @@
 description: A setting or flag that is missing, wrong or just changed
 when:
-  findings: [own_errors, error_log, rejections, database_errors, restarts, down, errors]
+  findings: [own_errors, error_log, rejections, database_errors, restarts, down, errors, bad_reload]
 runbook: https://sre.google/workbook/configuration-design/
 hypotheses:
   - claim: $service's setting ${setting|that the error names} is missing or wrong
@@ -20,7 +20,7 @@ hypotheses:
   - claim: A setting or flag that was just changed is at fault
     kind: config
     probes:
-      - {probe: change, types: [config, flag], found: 5.5}
+      - {probe: change, types: [config, flag, reload], found: 5.5}
     prevent: >-
       Roll out the settings and flags of $service in stages, as with code, and revert them automatically when errors
       rise.

@@ -42,7 +42,7 @@ def follow_ups(facts: PostmortemFacts) -> Iterator[str]:
         yield fill(general or "Find the fault in $service.", {"service": other.service})
     covered = facts.holds_in_full and case.exhibits.particulars.covers_the_change
     for change in [] if covered else facts.triggers[:1]:
-        if change.type in ("deploy", "config", "flag"):
+        if change.type in ("deploy", "config", "flag", "reload"):
             yield f"Release each {change.type} of {change.service} in stages that halt when errors or latency rise."
     if facts.onset and (delay := (case.started_at - facts.onset).total_seconds()) >= _SLOW_TO_DETECT_SECONDS:
         yield f"Alert sooner on this trouble in {facts.service}: it ran for {wording.duration(delay)} unseen."

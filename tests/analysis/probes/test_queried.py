@@ -92,7 +92,8 @@ def scores(report):
 def assert_only_gaps(report, recording, rules):
     assert scores(report) == scores(run(recording, []))
     failed = [step for step in report.probes if step.result.startswith("failed")]
-    assert len(failed) == len(rules) == sum("the probe" in gap.reason for gap in report.gaps)
+    assert len(failed) == sum("the probe" in gap.reason for gap in report.gaps)
+    assert len([step for step in failed if step.service == "stock"]) == len(rules)
     assert all(step.before == step.after for step in failed)
 
 

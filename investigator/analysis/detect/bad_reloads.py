@@ -1,0 +1,65 @@
+"""A proxy that fails from the moment of its reload. With a timeout that is too short, it blames a healthy upstream."""
+
+from collections.abc import Iterator, Sequence
+
+from connectors.core.telemetry.identity import Identity
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.finding import CLEAR, Finding, FindingType
+from investigator.domain.shared import with_faults_of_their_own
+
+_AT_ONCE_SECONDS = 120  # A new configuration applies to the next request.
+_CLOCK_SLACK_SECONDS = 10
+_BESIDE_ANOTHER_FAULT = 0.2  # A proxy that finds its upstreams by itself reloads because one of them died.
+
+
+def detect_bad_reloads(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
+    for proxy in view.reloads:
+        seen = (found for found in findings if proxy in (found.subject, found.measured) and found.strength >= CLEAR)
+        symptoms = [
+            found for found in seen if found.onset and (found.traits.view == "failure" or found.traits.is_symptom)
+        ]
+        first = min(symptoms, key=lambda found: (found.onset, found.key), default=None)
+        if first and (found := _bad_reload(view, findings, proxy, first)):
+            yield found
+
+
+def _bad_reload(view: TelemetryView, findings: Sequence[Finding], proxy: Identity, symptom: Finding) -> Finding | None:
+    """The reload that a symptom which the proxy shows began with."""
+    if symptom.onset is None:
+        return None
+    leads = {reload: (symptom.onset - reload.time).total_seconds() for reload in view.reloads.get(proxy, ())}
+    longest = _AT_ONCE_SECONDS + symptom.onset_error_seconds
+    near = [reload for reload, lead in leads.items() if -_CLOCK_SLACK_SECONDS <= lead <= longest]
+    if not near:
+        return None
+    reload, harmless = near[-1], sum(lead > longest for lead in leads.values())
+    strength = thresholds.EPISODE_FACTOR**harmless
+    if _upstream_is_ill(view, findings, proxy):
+        strength *= _BESIDE_ANOTHER_FAULT
+    lag = f"{wording.duration(leads[reload])} later" if leads[reload] >= 1 else "at once"
+    routine = f", after {wording.counted(harmless, 'earlier reload')}" if harmless else ""
+    return Finding(
+        check=FindingType.BAD_RELOAD,
+        subject=proxy,
+        strength=round(strength, 4),
+        summary=f"{proxy} was reloaded at {reload.time:%H:%M:%S} UTC{routine}, and its trouble began {lag}",
+        source=reload.source,
+        selection=reload.selection,
+        onset=reload.time,
+    )
+
+
+def _upstream_is_ill(view: TelemetryView, findings: Sequence[Finding], proxy: Identity) -> bool:
+    """By its own telemetry. Failed calls show nothing, since they may have gone through the proxy."""
+    graph = CallGraph(view.edges)
+    behind = [
+        found
+        for found in findings
+        if found.strength >= CLEAR and proxy not in (found.subject, found.measured, found.peer)
+        if not graph.callees(proxy) or graph.reaches(proxy, found.subject)
+    ]
+    slow_or_down = (found for found in behind if found.traits.view in ("time", "liveness") and found.traits.spreads)
+    return bool(with_faults_of_their_own(behind)) or any(found.traits.call_to != "service" for found in slow_or_down)
