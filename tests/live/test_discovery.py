@@ -337,3 +337,17 @@ def test_requests_are_screened_only_along_the_call_graph_and_resources_everywher
     assert screened["cpu_cores"] == ()
     assert "stranger7" in recording.telemetry.metrics["service"]
     assert named(report) == ("root_cause", "payment", "code")
+
+
+@pytest.mark.parametrize(
+    "metric", ["haproxy_process_start_time_seconds", "acme_config_last_reload_success_timestamp_seconds"]
+)
+def test_a_reload_is_a_change_with_no_set_up(eras, metric):
+    origin, loaded = {"job": "edge", "instance": "one"}, np.where(SECONDS > ONSET, 2e9, 1e9)
+    counts = {"2xx": 20.0 * (SECONDS - SECONDS[0]), "5xx": 8.0 * np.maximum(SECONDS - ONSET, 0)}
+    replies = [
+        Series("haproxy_frontend_http_responses_total", origin | {"code": code}, counts[code]) for code in counts
+    ]
+    report, _ = eras.add([*replies, Series(metric, origin, loaded)]).investigate({"job": "edge"})
+    assert named(report) == ("root_cause", "edge", "config")
+    assert [(change.type, change.role) for change in report.changes] == [("reload", "began")]

@@ -17,6 +17,7 @@ from connectors.prometheus.expansion import ExpandedRule
 from connectors.prometheus.fleet import Fleet
 from connectors.prometheus.inference import INFERRED, discover_shapes, infer_conventions, undescribed
 from connectors.prometheus.patterns import PatternBudget
+from connectors.prometheus.reloads import reload_conventions
 from connectors.prometheus.selectors import Selector
 from connectors.prometheus.target_info import TARGET_INFO, Resource, read_resources
 from investigator.analysis.gather.alerting_services import alerting_services, is_only_the_rules_job
@@ -42,6 +43,7 @@ def discover(
     deadline = time.monotonic() + timeout * DEADLINE_FACTOR
     sought = [TARGET_INFO, *(metric for convention in conventions for metric in convention.metrics)]
     names = briefly(partial(list_metrics, prometheus, sought, window)) or frozenset()
+    conventions = [*conventions, *reload_conventions(names)]
     queries: list[tuple[str, Callable[[], _Found]]] = [
         (convention.name, partial(discover_metrics, prometheus, convention, window))
         for convention in conventions

@@ -165,7 +165,7 @@ class _Reading(_Trouble):
         if not every_wait:
             yield self._all_well(overall.summary)
             return
-        of_users = [found for user in self.users if (found := self._of_waiting(user, locks))]
+        of_users = [waiting for user in self.users if (waiting := self._of_waiting(user, locks))]
         yield from (found for found, _ in of_users)
         held_up = {found.subject for found, is_held_up in of_users if is_held_up}
         if len(held_up) > 1 or (not held_up and self.identity in self.assessment.subjects):
@@ -202,7 +202,7 @@ class _Reading(_Trouble):
             summary = f"The trouble reaches {wording.listed(sorted(users))} through {self.identity}"
             if found.traits.view == FindingType.SHARED_STORE.traits.view:  # Only one of the two will be quoted.
                 summary = f"{found.summary}. {summary}"
-            members, facts = (users | callers) - {self.identity}, {"role": self.store.system}
+            members, facts = (users | callers) - {self.identity}, {"role": str(self.store.system)}
             shared = found.as_shared(FindingType.SHARED_STORE, self.identity, found.strength, summary, members, facts)
             yield shared.model_copy(update={"probe": self.probe})
 

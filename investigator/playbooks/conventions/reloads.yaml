@@ -1,13 +1,11 @@
 # When a program last loaded its configuration, in epoch seconds. A step in a signal named `*reloaded_at` is a change.
+# Any `*_config_last_reload_success_timestamp_seconds` is read without being listed here.
 metrics:
   - name: reloads
     signals:
       # A reload starts a new worker, and this is the worker's start.
       haproxy_reloaded_at: max by ($by) (haproxy_process_start_time_seconds{$selector})
       traefik_reloaded_at: max by ($by) (traefik_config_last_reload_success{$selector})
-      caddy_reloaded_at: max by ($by) (caddy_config_last_reload_success_timestamp_seconds{$selector})
-      prometheus_reloaded_at: max by ($by) (prometheus_config_last_reload_success_timestamp_seconds{$selector})
-      thanos_rule_reloaded_at: max by ($by) (thanos_rule_config_last_reload_success_timestamp_seconds{$selector})
 
   - name: ingress-nginx-reloads
     labels:
