@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.callers_view import AT_CALLERS
 from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.identity import Identity, IdentityIndex
-from connectors.core.telemetry.labels import CLUSTER_LABELS, NameCandidate, NamingLabels, first_of
+from connectors.core.telemetry.labels import ADDRESS_LABELS, CLUSTER_LABELS, NameCandidate, NamingLabels, first_of
 from connectors.prometheus.callees import CalleeNaming
 from connectors.prometheus.conventions import MetricConvention, SignalQuery
 from connectors.prometheus.discovery import DiscoveredMetric, DiscoveredMetrics
@@ -26,6 +26,7 @@ class SeriesOwner(NamedTuple):
 
 _SeriesKey = tuple[NamingLabels, tuple[tuple[str, str], ...]]
 _OF_CLUSTER_STATE = ("kube-state-metrics", "kube-state-metrics-deployments", "cadvisor")  # Names of conventions.
+_OF_THE_PROCESS = "prometheus-process"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,39 @@ class ServiceMetric:
 
 def _shows_only_routes(convention: MetricConvention) -> bool:
     return convention.role is not None or convention.labels.address
+
+
+def _set_exporters_own_apart(signals: dict[str, list[tuple[int, ServiceMetric]]]) -> None:
+    """An exporter's job is often named after its target. Its CPU, memory, restarts and `up` are not the target's."""
+    exported = [item for own in signals.values() for item in own if item[1].convention.labels.exporter]
+    if not exported:
+        return
+    jobs = {metric.found.labels.get("job") for _, metric in exported}
+    # One job may scrape both an application and the exporter beside it.
+    served = (metric for _, metric in signals.get("request_rate", ()) if not metric.convention.labels.exporter)
+    jobs -= {metric.found.labels.get("job") for metric in served}
+    for signal, own in list(signals.items()):
+        own[:] = (
+            (place, metric)
+            for place, metric in own
+            if metric.convention.name != _OF_THE_PROCESS or metric.found.labels.get("job") not in jobs
+        )
+        if not own:
+            del signals[signal]
+    # `up` has the labels of the scrape, but not the address that the exporter adds to its series.
+    if scraped := [item for item in exported if item[1].label not in ADDRESS_LABELS]:
+        place, first = min(scraped, key=lambda item: item[0])
+        of_the_scrape = _of_the_scrape(first.convention.labels)
+        targets = {str(one.found.labels): one for _, one in scraped if one.convention is first.convention}
+        signals["exporter_up"] = [
+            (place, replace(one, convention=of_the_scrape, found=replace(one.found, metric="up")))
+            for one in targets.values()
+        ]
+
+
+@cache
+def _of_the_scrape(labels: NamingLabels) -> MetricConvention:
+    return MetricConvention(name="exporter", labels=labels, signals={"exporter_up": "min by ($by) (up{$selector})"})
 
 
 def _labelled(result: DiscoveredMetrics) -> DiscoveredMetrics:
@@ -107,6 +141,7 @@ class Fleet:
         self._add_metrics({key: self._name(*row) for key, row in seen.items() if key not in own})
         for signals in self._metrics.values():
             _drop_needless_callers_view(signals)
+            _set_exporters_own_apart(signals)
         self.services = sorted(self._metrics)
         self._index = IdentityIndex(self.services)
 

@@ -9,6 +9,9 @@ SIGNALS = (
     *("cpu_cores", "cpu_utilization", "cpu_throttled_ratio", "cpu_throttled_seconds_rate", "node_cpu_utilization"),
     *("memory_bytes", "memory_utilization", "node_memory_utilization", "network_receive_rate", "network_transmit_rate"),
     *("connection_utilization", "rejected_connections_rate", "consumer_lag"),
+    *("rejected_writes_rate", "lock_waits", "disk_alarm", "exporter_up", "queued_messages", "queue_consumers"),
+    *("worker_utilization", "requests_in_flight", "pool_utilization", "pool_waiters"),
+    *("heap_utilization", "gc_time_ratio", "filesystem_utilization", "longest_transaction_seconds"),
     *("missing_brokers", "under_replicated_partitions"),
 )
 _SIGNAL_BY_FOLD = {folded(signal): signal for signal in SIGNALS}

@@ -56,7 +56,7 @@ _PHRASES = {
     r"|(environment variable|env var|setting|property)\b.{0,60}\b(not (set|defined)|missing|required)",
     ErrorClass.DATA_STORE: r"postgres|psycopg|\bpg|\bpq:|SQL|JDBC|Hikari|too many (connections|clients)"
     r"|connection slots|database|redis|jedis|lettuce|valkey|maxmemory|max number of clients|kafka|broker|partition"
-    r"|:(5432|6379|9092)\b",
+    r"|mongo|amqp|rabbitmq|:(3306|5432|5672|6379|9092|27017)\b",
 }
 # Enough in the error of a call. Elsewhere they may be of a password's reset, or of a setting called timeout.
 _BARE_WORDS = {

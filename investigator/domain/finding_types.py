@@ -27,6 +27,7 @@ Origin = Literal[
     "failed_request",  # It logs its failure and skips its later steps, whatever made it fail.
     "missing_span",  # The span's anomaly looks like its parent's, or like that of an unknown host.
     "blackout",  # The monitoring stopped.
+    "busy_workers",  # No worker is free to take a request or a scrape.
 ]
 
 _AS_ERRORS: Set[Spread] = {"errors", "behaviour"}
@@ -219,7 +220,7 @@ class FindingType(StrEnum):
         points_at={"network": 2, "crash": 2},
         spreads=_AS_ANY,
         caught_as="latency",
-        caused_by={*_LOST_PODS, "overload", "dns"},
+        caused_by={*_LOST_PODS, "overload", "dns", "busy_workers"},
         call_to="service",
         groups_alerts=True,
     )
@@ -258,7 +259,7 @@ class FindingType(StrEnum):
         name="inbound_gap",
         points_at={"network": 4, "cpu": 1.5},
         rules_out={"network": 3},
-        caused_by={"overload", "node", "dns"},
+        caused_by={"overload", "node", "dns", "busy_workers"},
         is_gap=True,
         groups_alerts=True,
         is_external=True,
@@ -276,6 +277,33 @@ class FindingType(StrEnum):
     )
     THIRD_PARTY_TIME = _lost_time(
         name="third_party_time", points_at={"dependency": 6}, caused_by={"dns", "missing_span"}, call_to="third_party"
+    )
+    # Waiting is a symptom. The cause is whatever holds the workers, which is the service's own only if nothing else is.
+    WORKERS_BUSY = _lost_time(
+        name="workers_busy",
+        weight=7,
+        points_at={"crash": -3, "network": -3},
+        caught_as="latency",
+        caused_by={*_FAILED_CALLS, "overload"},
+        is_unhealthy=True,
+        groups_alerts=True,
+    )
+    # A slow database fills a pool too, and so does a slow call that is made with a connection in hand.
+    POOL_EXHAUSTED = _lost_time(
+        name="pool_exhausted",
+        weight=7,
+        points_at={"database": 6},
+        caught_as="latency",
+        caused_by={"store", "overload"},
+        is_unhealthy=True,
+    )
+    # Its queue grows and it takes nothing from it. It may as well be waiting as be dead.
+    STALLED_CONSUMER = Traits(
+        name="stalled_consumer",
+        view="liveness",
+        weight=7,
+        points_at={"crash": 2},
+        caused_by={*_FAILED_CALLS, *_LOST_PODS},
     )
     # A consumer that is slow shows that in its own time. One that is not may only be getting more.
     BACKLOG = Traits(name="backlog", view="other", weight=4.5, caused_by={*_FAILED_CALLS, "overload"})
@@ -367,7 +395,7 @@ class FindingType(StrEnum):
         weight=7,
         points_at={"crash": 5, "network": 1},
         rules_out={"crash": 2},  # A quick restart can fall between two scrapes.
-        caused_by={*_LOST_PODS, "blackout"},
+        caused_by={*_LOST_PODS, "blackout", "busy_workers"},
         outage="full",
         names_mechanism=True,
         groups_alerts=True,
@@ -378,7 +406,7 @@ class FindingType(StrEnum):
         name="silent",
         weight=5,
         points_at={"crash": 4, "network": 1},
-        caused_by={*_LOST_PODS, *_FAILED_CALLS, "ingress", "blackout"},
+        caused_by={*_LOST_PODS, *_FAILED_CALLS, "ingress", "blackout", "busy_workers"},
         is_of_serving=True,
         outage="full",
         is_seen_late=True,
@@ -491,7 +519,9 @@ class FindingType(StrEnum):
         topic="node",
     )
     # A failed scrape does not say why, so alone it makes a lead and no verdict.
-    TARGET_DOWN = _state(name="target_down", view="liveness", weight=4, caused_by={"node"}, topic="target")
+    TARGET_DOWN = _state(
+        name="target_down", view="liveness", weight=4, caused_by={"node", "busy_workers"}, topic="target"
+    )
     # It is `errors` as seen from outside, and weighs the same. The address may be anyone's.
     PROBE_FAILED = Traits(
         name="probe_failed",

@@ -1,5 +1,7 @@
 """The statement of what an investigation has to explain."""
 
+import re
+
 from pydantic import AwareDatetime, BaseModel
 
 from connectors.core.telemetry.identity import Identity
@@ -11,6 +13,7 @@ from investigator.domain.guidance import Hints
 from investigator.domain.subject import Subject
 
 ALERT_EXPRESSION = "alert expression"  # The signal under which the rule's own series are kept.
+_OF_A_QUEUE = re.compile(r"queue|backlog|consumer\w{0,10}lag|messages_(ready|unack)|redis_key_size", re.IGNORECASE)
 
 
 class AlertRule(BaseModel, frozen=True):
@@ -58,6 +61,13 @@ class Problem(BaseModel, frozen=True):
     def is_of_objects(self) -> bool:
         """Whether the alerts come from exporters, so that what they watch is known and can be read."""
         return self.is_local and not any(subject.is_as_labelled for subject in self.about)
+
+    @property
+    def is_of_a_queue(self) -> bool:
+        """Whether the first alert watches messages that wait. Its labels then name the broker, and not the consumer."""
+        words = " ".join([*self.alert_names[:1], self.rule.expression if self.rule else ""])
+        on_kubernetes = any(subject.is_in_kubernetes for subject in self.about)
+        return self.is_local and not on_kubernetes and _OF_A_QUEUE.search(words) is not None
 
     @property
     def is_local(self) -> bool:

@@ -14,7 +14,7 @@ from connectors.core.telemetry.cluster_objects import ObjectRef
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.workloads import deployment_of, workload_of
 
-Role = Literal["dns", "ingress", "postgres", "redis", "kafka"]
+Role = Literal["dns", "ingress", "postgres", "mysql", "mongodb", "redis", "rabbitmq", "kafka"]
 
 # Each of these only stands for another object. Above a StatefulSet there may be an operator's, which no one means.
 GO_BETWEENS = ("pod", "replicaset", "job", "horizontalpodautoscaler", "persistentvolumeclaim", "target")

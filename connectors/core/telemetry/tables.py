@@ -170,6 +170,12 @@ def attribute(*keys: str, column: str = "attributes") -> pl.Expr:
     return pl.coalesce(cells.str.json_path_match(f"$['{key}']") for key, cells in holding.items())
 
 
+def is_consumed() -> pl.Expr:
+    """Whether a span may be the handling of a message. Its kind is lost on some ways to a store."""
+    of_a_message = pl.col("attributes").str.contains('"messaging.', literal=True).fill_null(False)
+    return (pl.col("kind") == SpanKind.CONSUMER) | ((pl.col("kind") == SpanKind.UNSPECIFIED) & of_a_message)
+
+
 def resource_attribute(resources: pl.Series, *keys: str) -> pl.Series:
     """The same for a column of resources, which are few, so each is read once."""
     distinct = resources.unique().cast(pl.String).to_frame("resource")

@@ -14,6 +14,7 @@ from investigator.domain.coverage import Blackout
 from investigator.domain.finding import Finding
 from investigator.domain.problem import ALERT_EXPRESSION
 
+_SCRAPES = ("up", "exporter_up")
 _LEAST_SERVICES = 3
 _NEARLY_ALL = 0.8
 _AT_ONCE = 90 * SECOND  # Targets are scraped in turn, over a minute or so.
@@ -68,7 +69,7 @@ def _last_heard(view: TelemetryView, signal: str | None) -> tuple[dict[Identity,
             if signal == "up" and not series.instance:
                 continue  # It is no scrape's, so something that still reports says that the service is down.
             times = series.times[: series.around(view.clock).stop]
-            times = times[np.flatnonzero(series.values[: len(times)])] if series.signal == "up" else times
+            times = times[np.flatnonzero(series.values[: len(times)])] if series.signal in _SCRAPES else times
             if len(times):
                 heard[series.service] = max(heard[series.service], int(times[-1]))
                 step = max(step, series.step)

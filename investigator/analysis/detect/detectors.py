@@ -8,6 +8,7 @@ from investigator.analysis.detect.bad_reloads import detect_bad_reloads
 from investigator.analysis.detect.blackout import find_blackout, without_blackout_effects
 from investigator.analysis.detect.callers_view import detect_callers_view
 from investigator.analysis.detect.cluster.detect import detect_cluster
+from investigator.analysis.detect.disks import detect_full_disks
 from investigator.analysis.detect.errors import detect_errors
 from investigator.analysis.detect.expression_history import without_the_alert
 from investigator.analysis.detect.flow import detect_flow
@@ -20,11 +21,14 @@ from investigator.analysis.detect.metrics import detect_metrics
 from investigator.analysis.detect.network import detect_network
 from investigator.analysis.detect.new_exceptions import detect_new_exceptions
 from investigator.analysis.detect.nodes import detect_nodes
+from investigator.analysis.detect.queues import detect_queues
 from investigator.analysis.detect.shared import detect_shared
 from investigator.analysis.detect.silence import detect_silence
+from investigator.analysis.detect.stores import without_readings_of_down_stores
 from investigator.analysis.detect.unconsumed import detect_unconsumed
 from investigator.analysis.detect.upstreams import detect_upstreams
 from investigator.analysis.detect.view import TelemetryView
+from investigator.analysis.detect.workers import detect_busy_workers
 from investigator.domain.finding import Finding
 from investigator.domain.report import Gap
 from investigator.domain.time_limit import current_limit
@@ -52,7 +56,10 @@ CORRELATORS = (
     detect_arrivals,
     detect_callers_view,
     detect_metric_links,
+    detect_queues,
     detect_cluster,
+    detect_busy_workers,
+    detect_full_disks,
     detect_nodes,
     detect_shared,
 )
@@ -71,6 +78,7 @@ def detect(view: TelemetryView) -> tuple[list[Finding], list[Gap]]:
     limit.start("find_blackout")
     with guarded("find_blackout", gaps):
         findings = without_blackout_effects(without_the_alert(findings, view), find_blackout(view))
+        findings = without_readings_of_down_stores(findings, view)
     for correlator in CORRELATORS:
         if not limit.has_time_for(correlator.__name__):
             continue

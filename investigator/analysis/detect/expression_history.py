@@ -19,12 +19,15 @@ _SAME = 0.05  # Of the larger level.
 _KNEE = 0.1
 
 
-def expression_history_of(view: TelemetryView) -> ExpressionHistory | None:
+def series_that_fired(view: TelemetryView) -> Series | None:
     """Of several series, the subject's highest is taken to be the one that fired."""
     found = [series for series in view.series if series.signal == ALERT_EXPRESSION]
     own = [series for series in found if any(map(series.service.may_be, view.problem.subjects))]
-    series = max(own or found[: len(found) == 1], key=lambda series: series.values[-1], default=None)
-    if series is None:
+    return max(own or found[: len(found) == 1], key=lambda series: series.values[-1], default=None)
+
+
+def expression_history_of(view: TelemetryView) -> ExpressionHistory | None:
+    if (series := series_that_fired(view)) is None:
         return None
     told, start = _described(series, view)
     chosen = np.unique(np.linspace(0, len(series.times) - 1, _POINTS).round().astype(int))

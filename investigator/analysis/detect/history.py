@@ -10,7 +10,8 @@ from investigator.analysis.detect.change_points import Floats, Ints
 from investigator.analysis.detect.series import Series
 
 _SHARES_OF_FAILURES = ("error_ratio", "rejected_ratio")
-_OWN_PAST_ONLY = ("request_rate", "restarts", "up")  # These add up over instances, or count from each one's start.
+# These add up over instances, or count from each one's start.
+_OWN_PAST_ONLY = ("request_rate", "restarts", "up", "exporter_up")
 
 
 def with_history(of_service: Sequence[Series]) -> list[Series]:

@@ -12,14 +12,24 @@ from investigator.analysis.detect.series import Series
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
 
-LIVENESS_SIGNALS = ("restarts", "up")
+LIVENESS_SIGNALS = ("restarts", "up", "exporter_up")
+_UNWATCHED = 0.5  # An exporter stops when its host dies or its target hangs, and as often for reasons of its own.
 _MOST = 10**6
 
 
 def detect_liveness(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
     watched = [series for series in instances if (part := series.around(clock)).start < part.stop]
     if watched:
-        yield from (_down if instances[0].signal == "up" else _restarts)(watched, clock)
+        yield from {"up": _down, "exporter_up": _unwatched, "restarts": _restarts}[instances[0].signal](watched, clock)
+
+
+def _unwatched(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
+    """An exporter that answers says nothing of its target, so this is never normal."""
+    outages = [(series, start) for series in instances if (start := _outage_start(series, clock)) is not None]
+    if outages:
+        series, start = min(outages, key=lambda outage: outage[0].times[outage[1]])
+        summary = f"The exporter of {series.service} stopped answering Prometheus, so nothing shows whether it is up"
+        yield series.finding(FindingType.SILENT, _UNWATCHED, summary, start, **_which(outages, instances))
 
 
 def _down(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:

@@ -23,6 +23,8 @@ def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
         siblings = {(series.signal, series.instance): series for series in of_service}
         best: dict[tuple[FindingType, str], Finding] = {}
         for signal, group in groupby(of_service, key=lambda series: series.signal):
+            if signal in thresholds.READ_ELSEWHERE:
+                continue
             instances = list(group)
             if signal in LIVENESS_SIGNALS:
                 yield from detect_liveness(instances, view.clock)

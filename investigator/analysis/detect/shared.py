@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from connectors.core.grouping import group_by
+from connectors.core.grouping import group_pairs
 from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.targets import routes_in
 from investigator.analysis.detect.cluster.view import ClusterView
+from investigator.analysis.detect.stores import StoreNames
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.call_graph import CallGraph
@@ -40,11 +41,12 @@ def detect_shared(view: TelemetryView, findings: Sequence[Finding]) -> list[Find
     clear = [finding for finding in findings if finding.strength >= CLEAR]
     cluster_view = ClusterView(view)
     watched = {cluster_view.resolve(service): role for service, role in cluster_view.cluster.roles}
-    roles = _roles(view, findings, watched)
+    names, called = StoreNames(view, _roles(findings) | watched), {callee for _, callee in view.edges}
+    # A store whose callers are known is a callee like any other.
+    roles = {service: role for service, role in names.roles.items() if role in _CHECKS or service not in called}
     has_records = bool(len(view.spans) or len(view.lines))
-    search = _SharedSearch(
-        CallGraph(view.edges, routes_in(view)), clear, roles, set(watched), with_faults_of_their_own(clear), has_records
-    )
+    graph = CallGraph(view.edges, routes_in(view))
+    search = _SharedSearch(graph, clear, roles, names, set(watched), with_faults_of_their_own(clear), has_records)
     found = [finding for service, role in roles.items() if (finding := search.by_its_anomaly(service, role))]
     checks = {finding.check for finding in found}
     if FindingType.SHARED_DNS not in checks:
@@ -52,19 +54,15 @@ def detect_shared(view: TelemetryView, findings: Sequence[Finding]) -> list[Find
     if any(finding.check == FindingType.SHARED_DNS for finding in found):  # An exporter finds its store by name too.
         found = [finding for finding in found if finding.check != FindingType.SHARED_STORE]
     elif FindingType.SHARED_STORE not in checks:
-        found += search.stores_by_calls(view)
+        found += search.stores_by_calls()
     found += () if found else search.callees_by_elimination({finding.subject for finding in findings})
     found += () if found else search.ingress_by_elimination()
     return [*found, *search.cleared(findings, {finding.subject for finding in found})]
 
 
-def _roles(view: TelemetryView, findings: Sequence[Finding], watched: dict[Identity, Role]) -> dict[Identity, Role]:
-    called = {callee for _, callee in view.edges}
+def _roles(findings: Sequence[Finding]) -> dict[Identity, Role]:
     known = sorted({finding.subject for finding in findings if finding.check != FindingType.THIRD_PARTY_ERRORS})
-    roles = {service: role for service in known for role, name in _NAMES.items() if re.fullmatch(name, service.name)}
-    roles |= watched
-    # A store whose callers are known is a callee like any other.
-    return {service: role for service, role in roles.items() if role in _CHECKS or service not in called}
+    return {service: role for service in known for role, name in _NAMES.items() if re.fullmatch(name, service.name)}
 
 
 @dataclass(frozen=True)
@@ -72,6 +70,7 @@ class _SharedSearch:
     graph: CallGraph
     clear: Sequence[Finding]
     roles: dict[Identity, Role]
+    names: StoreNames
     watched: set[Identity]  # Those that an exporter identifies, and not only their name.
     at_fault: set[Identity]
     has_traces_or_logs: bool  # There are traces or logs, in which a user of a failing store would name it.
@@ -94,7 +93,8 @@ class _SharedSearch:
                 if self.graph.reaches(service, effect.subject) or effect.check == FindingType.PROBE_FAILED
             ]
         origins = self._origins(effects)
-        witnesses = {_witness(effect) for effect in effects if points_at(check, effect)}
+        pointing = (effect for effect in effects if points_at(check, effect))
+        witnesses = {_witness(effect) for effect in pointing if not self.names.is_about_another(effect, service)}
         count = len(origins) + len(witnesses)
         if count < (0 if role == "ingress" else 1 if _is_outage(worst) else 2):
             return None
@@ -127,16 +127,18 @@ class _SharedSearch:
             summary = f"{wording.listed(witnesses)} cannot resolve names, since the same time. {first.summary}"
             yield _shared(first, service, _inferred_strength(witnesses), summary, _following(possible, first), "dns")
 
-    def stores_by_calls(self, view: TelemetryView) -> Iterator[Finding]:
+    def stores_by_calls(self) -> Iterator[Finding]:
         """One service's lock slows a neighbour's calls too, so slowness takes more sufferers than errors do."""
-        of_stores = (call for call in self.clear if call.traits.call_to == "database" and "store" in call.facts)
-        for address, found in sorted(group_by(of_stores, lambda call: call.facts["store"]).items()):
+        of_stores = [call for call in self.clear if call.traits.call_to == "database"]
+        if len({call.subject for call in of_stores}) < 2:
+            return
+        named = ((store, call) for call in of_stores if (store := self.names.called_by(call)))
+        for service, found in sorted(group_pairs(named).items()):
             first = min(found, key=lambda finding: (finding.onset is None, finding.onset, finding.subject))
             calls = _following(found, first)
             users = sorted({call.subject for call in calls})
             failing = {call.subject for call in calls if call.check == FindingType.DATABASE_ERRORS}
             if len(users) >= 3 or len(failing) >= 2:
-                service = view.service_index.resolve(Identity.parse(address))
                 effects = [effect for effect in self._effects(FindingType.SHARED_STORE) if effect.subject in users]
                 summary = f"The calls of {wording.listed(users)} to {service} went bad together. {first.summary}"
                 yield _shared(first, service, _inferred_strength(users), summary, effects, "store")

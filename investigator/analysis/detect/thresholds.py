@@ -124,6 +124,31 @@ SERIES_RULES: dict[str, SeriesRule] = {
     "unhealthy_servers": SeriesRule(
         FindingType.OTHER_SERIES, "count of servers that fail the proxy's checks", wording.number, 0.5, 2, 8
     ),
+    "rejected_writes_rate": SeriesRule(
+        FindingType.MEMORY_LIMIT, "refusal of writes for want of memory", _with_unit("/s"), 0.1, 3, 10
+    ),
+    "disk_alarm": SeriesRule(FindingType.DISK, "alarm for low disk space", wording.number, 0.5, 2, 4),
+    # A busy database always has a session or two that wait for a moment.
+    "lock_waits": SeriesRule(FindingType.LOCK_CONTENTION, "count of lock waits", wording.number, 2, 3, 10),
+    # Under its own name, which playbooks may match.
+    "longest_transaction_seconds": SeriesRule(
+        FindingType.OTHER_SERIES, "longest_transaction_seconds", wording.number, 1, 2, 10
+    ),
+    "worker_utilization": SeriesRule(
+        FindingType.OTHER_SERIES, "use of workers", _of_limit, 0.15, 1.2, 5, limit=(0.95, FindingType.WORKERS_BUSY)
+    ),
+    "pool_utilization": SeriesRule(
+        FindingType.OTHER_SERIES, "pool use", _of_limit, 0.3, 1.5, 10, limit=(0.95, FindingType.POOL_EXHAUSTED)
+    ),
+    "pool_waiters": SeriesRule(FindingType.POOL_EXHAUSTED, "queue for a pooled connection", wording.number, 2, 3, 10),
+    "heap_utilization": SeriesRule(
+        FindingType.MEMORY, "heap after collection", _of_limit, 0.15, 1.2, 2.5, limit=(0.9, FindingType.MEMORY_LIMIT)
+    ),
+    # A collector that stops its process for a quarter of the time frees next to nothing.
+    "gc_time_ratio": SeriesRule(
+        FindingType.OTHER_SERIES, "time in GC pauses", wording.percent, 0.05, 2, 10, 1, (0.25, FindingType.MEMORY_LIMIT)
+    ),
+    "queued_messages": SeriesRule(FindingType.BACKLOG, "queue", _with_unit("messages"), 10, 3, 20),
     "missing_brokers": SeriesRule(FindingType.DOWN, "count of missing brokers", wording.number, 0.5, 2, 4),
     "under_replicated_partitions": SeriesRule(
         FindingType.OTHER_SERIES, "count of under-replicated partitions", wording.number, 0.5, 2, 20
@@ -142,6 +167,8 @@ SERIES_RULES |= {
 SERIES_RULES[PROBE_FAILURES] = SeriesRule(
     FindingType.OTHER_SERIES, "share of failed probes", wording.percent, 0.1, 2, 6, trust=0
 )
+# These mean little alone, and each has a detector that reads it beside other evidence.
+READ_ELSEWHERE = ("requests_in_flight", "queued_messages", "queue_consumers", "filesystem_utilization")
 
 _DISK_SIGNAL = re.compile(r"disk|iowait|blkio|(^|_)fs_", re.IGNORECASE)
 

@@ -11,6 +11,7 @@ from connectors.core.errors import SourceError
 from connectors.core.masking import Masker
 from connectors.core.telemetry.aliases import Aliases
 from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import ObjectRef
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import LogQuery, Query, QueryResult, TraceQuery, Window
 from connectors.core.telemetry.tables import SOURCES, calls_table
@@ -32,9 +33,10 @@ from investigator.analysis.gather.provider import Gathered, Probed, merge
 from investigator.analysis.gather.rule import own_expression, run_rule
 from investigator.analysis.gather.rule_sources import RuleSources
 from investigator.analysis.gather.scope import detailed_scope, distinct, on_call_paths
-from investigator.analysis.gather.screening import changed_services, screening_queries
+from investigator.analysis.gather.screening import Changed, changed_services, screening_queries
 from investigator.analysis.gather.source_cluster import Mismatch, SourceCluster
 from investigator.analysis.gather.sources import LiveSource, Sources
+from investigator.analysis.gather.waiting import consumers_in, last_traces, possible_producers
 from investigator.domain.alert import Alert, in_focus
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.guidance import is_meant
@@ -124,7 +126,7 @@ class LiveProvider:
         related = on_call_paths(subjects, fleet.services, graph, most)
         screening = screening_queries(problem, fleet.signals(), related)
         hinted = [_spelt_as_in(fleet, service) for service in problem.hints.look_at]
-        traced = distinct([*subjects[: plan.MAX_TRACED_SERVICES], *hinted])
+        traced = distinct([*subjects[: plan.MAX_TRACED_SERVICES], *hinted, *possible_producers(problem, fleet)])
         newest_lines = LogQuery(window=windows[-1], services=subjects, limit=plan.LINES_A_SLICE)
         answers = self._ask([*screening, *_trace_queries(traced, windows), newest_lines])
         screened, answers = answers[: len(screening)], answers[len(screening) :]
@@ -137,6 +139,8 @@ class LiveProvider:
         scope = distinct([*scope, *hinted]) if hinted else scope
         seen = distinct([*traced, *neighbours])
         untraced = distinct([*seen, *(service for service in scope if service in changed)])[len(seen) :]
+        consumers = [service for service in consumers_in(problem, first_round.traces) if service not in traced]
+        unscraped = [service for service in seen[len(traced) :] if any(map(service.may_be, changed.unscraped))]
         # With no metrics and no traces, nothing but the logs can show which services there are.
         with_logs = plan.services_in(first_round.logs)
         logged = tuple(distinct([*scope, *with_logs])[:most]) if len(scope) > len(subjects) else ()
@@ -145,16 +149,14 @@ class LiveProvider:
                 *(plan.metric_query(problem, signal, scope, problem.window) for signal in fleet.signals(scope)),
                 *own_expression(problem, fleet),
                 *_trace_queries(untraced[: plan.MAX_TRACED_SERVICES], windows),
+                *_trace_queries(consumers, windows),
+                *last_traces(problem, unscraped),
                 *(LogQuery(window=window, services=logged, limit=plan.LINES_A_SLICE) for window in reversed(windows)),
                 *_lines_of_traces(answers),
             ]
         )
         examined = {service for service in fleet.services if any(map(service.may_be, scope))}
-        shared = Cluster(
-            roles=tuple(item for item in fleet.roles.items() if item[0] in examined),
-            routes=tuple(filter(examined.issuperset, fleet.routes)),
-            silenced={signal: share for signal, share in changed.silenced.items() if share},
-        )
+        shared = self._shared(examined, changed)
         struggling = any(query.source == "metrics" and result.down for query, result in (*screened, *answers))
         cluster = Cluster.joined([self._survey.read(problem.about, scope, struggling), shared])
         self._gathered_at = time.monotonic()
@@ -170,6 +172,25 @@ class LiveProvider:
         unseen = set(fleet.services) - examined - set(related or fleet.services)
         beyond = ScreenedFleet(graph.edges, set(changed.unhealthy) - examined, unseen, self._subjects)
         return Gathered(telemetry, tuple(records), tuple(gaps), self._capabilities(problem, records, scope), beyond)
+
+    def _shared(self, examined: set[Identity], changed: Changed) -> Cluster:
+        """With all stores of each kind that was examined, or one of several would pass for the only one."""
+        fleet = self._fleet
+        kinds = {role for service, role in fleet.roles.items() if service in examined} - {"dns", "ingress"}
+        roles = {service: role for service, role in fleet.roles.items() if service in examined or role in kinds}
+        # The settings may list a store under one of its names, beside the host that its users call.
+        listed: dict[tuple[str, str], str] = {
+            (one.system, one.name): one.host for one in self._inspector.capabilities.stores
+        }
+        spellings = [(alias.name, store) for store in roles for alias in self.aliases.spellings(store)]
+        hosts = [(host, store) for name, store in spellings if (host := listed.get((roles[store], name)))]
+        names = [(name, store) for name, store in (*spellings, *hosts) if name != store.name]
+        return Cluster(
+            roles=tuple(roles.items()),
+            services=tuple((ObjectRef("database", name), store) for name, store in names),
+            routes=tuple(filter(examined.issuperset, fleet.routes)),
+            silenced={signal: share for signal, share in changed.silenced.items() if share},
+        )
 
     def has_time(self, rounds_done: int) -> bool:
         return time.monotonic() - self._gathered_at < self.policy.probe_seconds

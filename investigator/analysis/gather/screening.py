@@ -26,6 +26,9 @@ _FLOORS = {
     "up": 0.1,
     "connection_utilization": 0.5,
     "missing_brokers": 0.5,
+    "rejected_writes_rate": 0.1,
+    "lock_waits": 2,
+    "filesystem_utilization": 0.5,
 }
 _SUSPECT_RATIO = 1.5
 _RESTART_RATIO = 3  # A running count has no ratio. A restart ranks like a clear change, below an outage.
@@ -42,6 +45,7 @@ class Changed:
     unhealthy: list[Identity]  # They fail, slow down, restart or stop.
     busy: list[Identity]  # They only do more, as some in a large fleet always will.
     silenced: dict[str, float] = field(default_factory=dict)  # For a signal, the share of services in which it stopped.
+    unscraped: list[Identity] = field(default_factory=list)  # Some instance of each does not answer Prometheus.
 
     def __contains__(self, service: Identity) -> bool:
         return any(map(service.may_be, (*self.unhealthy, *self.busy)))
@@ -68,10 +72,12 @@ def screening_queries(
 def changed_services(queries: Sequence[MetricQuery], results: Sequence[QueryResult]) -> Changed:
     unhealthy: Levels = {}
     busy: Levels = {}
-    silenced = {}
+    silenced, unscraped = {}, []
     for query, result in zip(queries, results, strict=True):
         early = pl.col("time") < to_nanoseconds(query.window.start) + query.step_seconds * SECOND // 2
         usual, current = (_levels(query.signal, result.table.filter(part)) for part in (early, ~early))
+        if query.signal == "up":
+            unscraped = sorted(service for service, value in current.items() if not value)
         if query.signal in ("up", "request_rate") and not result.problem:  # What is gone has no series, not a 0.
             current = dict.fromkeys(usual, 0.0) | current
             if active := [service for service, value in usual.items() if value]:
@@ -80,7 +86,8 @@ def changed_services(queries: Sequence[MetricQuery], results: Sequence[QueryResu
             change = busy if query.signal in _OF_LOAD and value else unhealthy
             if (ratio := _ratio(query.signal, usual.get(service), value)) >= _SUSPECT_RATIO:
                 change[service] = max(change.get(service, 0), ratio)
-    return Changed(_ranked(unhealthy), [service for service in _ranked(busy) if service not in unhealthy], silenced)
+    only_busy = [service for service in _ranked(busy) if service not in unhealthy]
+    return Changed(_ranked(unhealthy), only_busy, silenced, unscraped)
 
 
 def _levels(signal: str, table: pl.DataFrame) -> Levels:

@@ -3,16 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from connectors.core.telemetry.addresses import host_of, is_a_name, service_at
+from connectors.core.telemetry.addresses import is_a_name, service_at
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.store_address import StoreAddress, StoreSystem
 from connectors.core.telemetry.tables import SECOND, attribute
+from investigator.analysis.detect.database_calls import DatabaseCall, database_calls
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.comparison import tables_in
 from investigator.domain.finding import Finding
@@ -25,18 +25,7 @@ _WORDS = {
     "postgres": r"postgres|psycopg|asyncpg|npgsql|\bpgx\b|\bpq:|\bPG::|too many clients|connection slots",
     "redis": r"redis|jedis|lettuce|valkey|maxmemory|max number of clients",
 }
-_CALLS_READ = 25  # Of each operation, the newest. Reading attributes is slow.
 _JUST_NOW_SECONDS = 5
-
-
-@dataclass(frozen=True)
-class _Call:
-    row: int
-    service: Identity
-    system: str | None
-    host: str
-    port: str | None
-    database: str | None
 
 
 class StoreMap:
@@ -135,9 +124,9 @@ class StoreMap:
         return {view.service_index[number] for number in numbers}
 
     @cached_property
-    def _calls(self) -> dict[StoreAddress, list[_Call]]:
-        calls: dict[StoreAddress, list[_Call]] = defaultdict(list)
-        for call in _database_calls(self._view) if self._traced else ():
+    def _calls(self) -> dict[StoreAddress, list[DatabaseCall]]:
+        calls: dict[StoreAddress, list[DatabaseCall]] = defaultdict(list)
+        for call in database_calls(self._view) if self._traced else ():
             for store in _likeliest(call, [one for one in self.stores if call.system in _SPAN_SYSTEMS[one.system]]):
                 calls[store].append(call)
         return calls
@@ -160,25 +149,7 @@ def _pattern_of(store: StoreAddress) -> str:
     return "(?i)" + "|".join(part for part in parts if part)
 
 
-def _database_calls(view: TelemetryView) -> list[_Call]:
-    rows = np.flatnonzero(view.calls.database)
-    sample = pl.DataFrame({"row": rows, "operation": view.spans.operation[rows]}).group_by("operation")
-    newest = sample.tail(_CALLS_READ)["row"].sort().to_list()
-    if not newest:
-        return []
-    peers = view.spans.details(newest, "attributes").select(
-        system=attribute("db.system.name", "db.system", "db.type").str.to_lowercase(),
-        host=attribute("server.address", "net.peer.name", "peer.hostname", "peer.address"),
-        port=attribute("server.port", "net.peer.port", "peer.port"),
-        database=attribute("db.namespace", "db.name", "db.instance"),
-    )
-    return [
-        _Call(row, view.service_of(row), system, host_of(host or ""), port, database)
-        for row, (system, host, port, database) in zip(newest, peers.rows(), strict=True)
-    ]
-
-
-def _likeliest(call: _Call, stores: Sequence[StoreAddress]) -> list[StoreAddress]:
+def _likeliest(call: DatabaseCall, stores: Sequence[StoreAddress]) -> list[StoreAddress]:
     """The settings may reach a store by another name than its users do, or past its pooler. So the best match wins."""
 
     def likeness(store: StoreAddress) -> tuple[bool, ...]:

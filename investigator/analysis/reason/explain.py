@@ -63,6 +63,8 @@ class Explainer:
     def _fit(self, cause: Finding, effect: Finding) -> float:
         if cause.traits.is_used_by_many:
             return float(effect.subject in cause.members and can_bring(cause.check, effect))
+        if cause.check == FindingType.WORKERS_BUSY and _waits_for(effect, cause.subject):
+            return 1
         if effect.traits.is_state:
             return self._of_state(cause, effect)
         if cause.traits.adds_load and (fit := self._by_load(cause, effect)):
@@ -213,6 +215,13 @@ class Explainer:
 
     def _depth(self, service: Identity) -> int:
         return min((len(path) for subject in self._subjects if (path := self._graph.path(subject, service))), default=0)
+
+
+def _waits_for(effect: Finding, service: Identity) -> bool:
+    """Whether it may be no more than requests and scrapes that wait for one of the service's workers."""
+    if effect.check == FindingType.OUTBOUND_GAP:
+        return effect.peer == service
+    return effect.subject == service and "busy_workers" in effect.traits.caused_by
 
 
 def _unaffected(measured: Sequence[Finding], symptom: FindingType) -> set[Identity]:

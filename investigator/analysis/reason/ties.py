@@ -59,7 +59,8 @@ def _to_a_state(explained: Explained, graph: CallGraph, subjects: Sequence[Ident
     """The subjects, and whatever explains their state. For one whose state shows nothing, its neighbours too."""
     ties = dict.fromkeys(subjects, Tie.FIRM)
     leads = {finding.subject for finding in explained if is_only_a_lead(finding)}
-    waiting: list[Finding] = []
+    waiting = [finding for finding in explained if "queue" in finding.facts and finding.measured in subjects]
+    ties |= {of_a_consumer.subject: Tie.FIRM for of_a_consumer in waiting}
     for subject in subjects:
         own = [finding for finding in explained if finding.subject == subject]
         states = [

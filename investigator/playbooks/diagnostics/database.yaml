@@ -1,12 +1,14 @@
 description: Locks, slow statements, missing indexes and exhausted connections
 when:
-  findings: [database_time, database_errors, own_time, own_errors, error_log, latency, errors, lock_contention]
+  findings:
+    [database_time, database_errors, own_time, own_errors, error_log, latency, errors, lock_contention, pool_exhausted]
 hypotheses:
   - claim: $service's statements queue for a lock on ${table|a table}
     kind: database
     probes:
       - {probe: lock_waits, found: 7, absent: -2}
       - {probe: trace_comparison, shows: queued, among: database, found: 5, absent: -1}
+      - {probe: finding, checks: [lock_contention], moved: [{signal: lock_waits, direction: rose}], found: 7}
       - probe: finding
         checks: [database_errors, own_errors, error_log]
         error: deadlock|lock wait timeout|lock timeout|could not obtain lock|LockNotAvailable
@@ -61,6 +63,7 @@ hypotheses:
           PoolTimeout|QueuePool limit|Connection is not available|get a connection after|pool.{0,20}exhausted|Timeout
           acquiring a connection|connection from (the )?pool|ConnectionTimeoutError
         found: 6
+      - {probe: finding, checks: [pool_exhausted], found: 6}
       - {probe: connections, of: service, found: 4, absent: -1}
     advice: Restart $service to free its connections, then find what holds them. A larger pool only delays it.
     check: Compare the connections that $service has in use with the size of its pool.

@@ -1,15 +1,22 @@
 description: A backlog that its consumers cannot keep up with
 when:
-  findings: [backlog, other_series]
+  findings: [backlog, stalled_consumer, other_series]
 runbook: https://sre.google/sre-book/addressing-cascading-failures/
 hypotheses:
+  - claim: $service has stopped taking messages from ${queue|its queue}
+    probes:
+      - {probe: finding, checks: [stalled_consumer], found: 7}
+    advice: Check that $service is running. If it is, dump its threads to see what it waits for, then restart it.
+    prevent: >-
+      Put a time limit on each message that $service handles, and restart it automatically when it stops polling.
+
   - claim: A backlog is growing at $service (${signal|seen in its traces})
     probes:
       - {probe: finding, checks: [backlog], found: 6, implicates: 1}
       - probe: finding
         checks: [other_series]
         moved:
-          - signal: 'consumer\w*lag|(^|[_ ])lag\b|backlog|queue\w*(depth|length|size)|messages_ready|oldest\w*age'
+          - signal: 'consumer\w*lag|(^|[_ ])lag\b|backlog|queue\w*(depth|length|size)|messages_ready|queued_messages|oldest\w*age'
             direction: rose
         found: 6
         # A backlog is as often another service's trouble, piling up.

@@ -1,6 +1,6 @@
 description: CPU throttling, leaks, kills for memory and full disks
 when:
-  findings: [cpu, cpu_limit, memory, memory_limit, disk, restarts, down, own_errors, error_log]
+  findings: [cpu, cpu_limit, memory, memory_limit, disk, workers_busy, restarts, down, own_errors, error_log]
 runbook: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
 hypotheses:
   - claim: It is held back by its CPU limit
@@ -31,9 +31,19 @@ hypotheses:
       Set the memory limit of $service from its measured peak, and cap its heap and its concurrent work to fit within
       it.
 
+  - claim: Its requests wait for a free worker
+    alongside: true
+    probes:
+      - {probe: finding, checks: [workers_busy], found: 6}
+    advice: >-
+      Dump the threads of $service to see what they wait for, such as a lock or a slow call. More workers or a restart
+      only buy time.
+    prevent: Give each call and statement of $service a timeout that is shorter than its callers' own.
+
   - claim: Its disk is full
     kind: disk
     probes:
       - {probe: finding, checks: [own_errors, error_log], error: 'no space left|disk (is )?full|ENOSPC|disk quota', found: 6}
-    advice: Free space on $service's volume or enlarge it, then find what filled it.
+      - {probe: finding, checks: [disk], where: {mount: .}, found: 6}
+    advice: Free space on $service's ${mount|volume} or enlarge it, then find what filled it.
     prevent: Put a size or age limit on what $service writes, and alert on the time left until its volume is full.

@@ -1,12 +1,15 @@
 """Tiny telemetry views, spelt out span by span."""
 
+import polars as pl
+
 from connectors.core.parsing.otlp_tables import logs_table, spans_table
 from connectors.core.telemetry import otlp
-from connectors.core.telemetry.tables import SpanKind, Telemetry
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.tables import METRICS, SpanKind, Telemetry
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.gather.define import define
 from investigator.domain.alert import Delivery
-from tests.support.shop import ALERT, alert_body, at
+from tests.support.shop import ALERT, END, alert_body, at
 
 _EPOCH = 1_772_366_400 * 10**9
 
@@ -32,9 +35,20 @@ def line(service, text, second=0):
     return otlp.ResourceLogs(_resource(service), [otlp.ScopeLogs([record])])
 
 
-def view_of(spans=(), lines=()):
-    problem = define(Delivery.model_validate(alert_body()).alerts, at(ALERT))
-    return TelemetryView.of(Telemetry(traces=spans_table(spans), logs=logs_table(lines)), problem)
+def series(service, signal, value_at, instance=""):
+    """Rows of metrics, with none for the seconds at which `value_at` gives None."""
+    points = ((second, value_at(second)) for second in range(0, END + 1, 15))
+    return [
+        (_EPOCH + second * 10**9, service, "", "", instance, "", signal, float(value))
+        for second, value in points
+        if value is not None
+    ]
+
+
+def view_of(spans=(), lines=(), metrics=(), cluster=None, **of_the_problem):
+    problem = define(Delivery.model_validate(alert_body()).alerts, at(ALERT)).model_copy(update=of_the_problem)
+    tables = pl.DataFrame(metrics, METRICS, orient="row"), spans_table(spans), logs_table(lines)
+    return TelemetryView.of(Telemetry(*tables, cluster=cluster or Cluster()), problem)
 
 
 def by_number(view, values):

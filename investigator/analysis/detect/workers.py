@@ -1,0 +1,172 @@
+"""A service whose workers are all busy, so that its requests and its scrapes wait outside it.
+
+Few servers say how many workers they have. Requests in flight that stop at a level do not show it alone, since a
+caller's own limit looks the same. So only a service that keeps someone waiting is examined.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from connectors.core.grouping import group_by
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SECOND, SpanKind, to_datetime, to_nanoseconds
+from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.change_points import Flags, Floats, Ints, median
+from investigator.analysis.detect.series import Series
+from investigator.analysis.detect.spans import NONE
+from investigator.analysis.detect.view import TelemetryView
+from investigator.domain import wording
+from investigator.domain.finding import CLEAR, Finding, FindingType
+
+_STRENGTH = 0.9
+_FEWEST = 3  # Of requests that queued or are stuck, and of points at a ceiling.
+_WAIT_SECONDS = 0.05
+# Traces are a sample, so some of the requests that hold the workers are missing for most of the time.
+_SEEN_HELD, _SEEN_QUEUED = 0.1, 0.15
+_HELD_ALONE = 0.8  # One request at a time is also what a quiet service has, so it must account for the whole wait.
+_STUCK = 3  # Times the longest usual request.
+_RECENT = 300 * SECOND
+_AT_THE_CEILING = 0.6  # A count that nothing limits seldom comes back to its highest value.
+_STEPS = (SpanKind.CLIENT, SpanKind.INTERNAL, SpanKind.PRODUCER)
+
+
+def detect_busy_workers(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
+    clear = (finding for finding in findings if finding.strength >= CLEAR)
+    by_service = group_by(clear, lambda finding: finding.subject)
+    counted = {series.service for series in view.series if series.signal == "requests_in_flight"}
+    for service in sorted({*by_service, *counted}):
+        own = by_service[service]
+        checks = {finding.check for finding in own}
+        waits = [finding for finding in own if "busy_workers" in finding.traits.caused_by]
+        if FindingType.WORKERS_BUSY in checks or not (waits or (service in counted and _misses_scrapes(view, service))):
+            continue
+        # A slow network leaves the service as quick and as idle as it was.
+        is_loaded = not checks.isdisjoint((FindingType.LATENCY, FindingType.TRAFFIC))
+        found = _queued(view, service, waits) if is_loaded else None
+        # A closed port is a process that ended, whatever it had begun.
+        if not found and waits and len(view.spans) and FindingType.REFUSED_CALLS not in checks:
+            found = _stuck(view, service)
+        if found := found or _counted(view, service):
+            slowed = [finding.added or 0 for finding in own if finding.check == FindingType.LATENCY]
+            yield found.model_copy(update={"added": found.added or max(slowed, default=None)})
+
+
+def _misses_scrapes(view: TelemetryView, service: Identity) -> bool:
+    return not all(series.values[series.around(view.clock)].all() for series in view.series_of(service, "up"))
+
+
+def _counted(view: TelemetryView, service: Identity) -> Finding | None:
+    """By the service's own count of requests in flight."""
+    for series in view.series_of(service, "requests_in_flight"):
+        if (start := _ceiling_from(series, view)) is not None:
+            level, usual = float(series.values[start]), median(series.values[:start])
+            summary = (
+                f"All of {service}'s workers are busy: its requests in flight rose from {wording.number(usual)} "
+                f"to {wording.number(level)}, and stay at that"
+            )
+            return series.finding(FindingType.WORKERS_BUSY, _STRENGTH, summary, start, level=level)
+    return None
+
+
+def _ceiling_from(series: Series, view: TelemetryView) -> int | None:
+    around = series.around(view.clock)
+    values = series.values[: around.stop]
+    if around.start >= around.stop:
+        return None
+    at_ceiling = values == values.max()
+    # Its last run, in which one lower point at a time is no break.
+    points = np.flatnonzero(at_ceiling)
+    run = np.split(points, np.flatnonzero(np.diff(points) > 2) + 1)[-1]
+    start = int(run[0])
+    if len(run) < _FEWEST or run[-1] < around.start or start < thresholds.MIN_POINTS_BEFORE:
+        return None
+    rose = values[start] >= 2 * max(1, median(values[:start]))
+    return start if rose and at_ceiling[start : run[-1] + 1].mean() >= _AT_THE_CEILING else None
+
+
+def _by_instance(view: TelemetryView, service: Identity) -> list[Ints]:
+    """The service's spans."""
+    rows = np.flatnonzero(view.spans.service == view.service_index.number(service))
+    instances = view.spans.details(rows, "instance").to_series().cast(str)
+    return [rows[(instances == instance).to_numpy()] for instance in instances.unique().sort()]
+
+
+def _queued(view: TelemetryView, service: Identity, waits: Sequence[Finding]) -> Finding | None:
+    """Requests that began late, while as many others ran as ever do at once."""
+    gaps = [wait.onset for wait in waits if wait.traits.is_gap and wait.source == "traces" and wait.onset]
+    if not gaps:
+        return None
+    spans, calls, since = view.spans, view.calls, to_nanoseconds(min(gaps))
+    waited = np.zeros(len(spans))
+    answers = calls.answer[calls.answered]
+    waited[answers] = spans.seconds[calls.answered] - spans.seconds[answers]
+    instances = _by_instance(view, service)
+    for own in instances:
+        rows = own[spans.entry[own] & (spans.time[own] + spans.seconds[own] * SECOND > since)]
+        starts, late = (spans.time[rows] - since) / SECOND, waited[rows] >= _WAIT_SECONDS
+        if np.count_nonzero(late) < _FEWEST:
+            continue
+        ceiling, queued = _behind_a_ceiling(starts, starts + spans.seconds[rows], waited[rows])
+        queued &= late
+        if np.count_nonzero(queued) >= max(_FEWEST, _SEEN_QUEUED * np.count_nonzero(late)):
+            summary = (
+                f"All of {service}'s workers are busy: {'an instance' if instances[1:] else 'it'} runs no more than "
+                f"{wording.counted(ceiling, 'request')} at once, and {np.count_nonzero(late)} traced requests wait "
+                f"{wording.duration(median(waited[rows[late]]))} for their turn"
+            )
+            return _finding(service, summary, since, ceiling)
+    return None
+
+
+def _behind_a_ceiling(starts: Floats, ends: Floats, waited: Floats) -> tuple[int, Flags]:
+    """The most requests at once, and which ones waited while so many ran, and then took the last free place."""
+    moments = np.concatenate((ends, starts))
+    order = np.argsort(moments, kind="stable")
+    running = np.where(order < len(ends), -1, 1).cumsum()
+    ceiling, moments = int(running.max()), moments[order]
+    full_so_far = np.concatenate(([0], (np.diff(moments) * (running[:-1] == ceiling)).cumsum()))
+    held = np.interp(starts, moments, full_so_far) - np.interp(starts - waited, moments, full_so_far)
+    filled_it = running[np.argsort(order)[len(ends) :]] == ceiling
+    return ceiling, filled_it & (held >= waited * (_SEEN_HELD if ceiling > 1 else _HELD_ALONE))
+
+
+def _stuck(view: TelemetryView, service: Identity) -> Finding | None:
+    """Requests that began and never ended, after which no other began.
+
+    A span is sent when it ends, so such a request shows only as steps without a parent. A process that froze leaves
+    these too, but none that was long overdue while it still sent spans.
+    """
+    spans = view.spans
+    for rows in _by_instance(view, service):
+        last = int(spans.time[rows].max())
+        served = rows[spans.entry[rows]]
+        orphans = rows[(spans.parent[rows] == NONE) & ~spans.root[rows] & np.isin(spans.kind[rows], _STEPS)]
+        orphans = orphans[spans.time[orphans] > last - _RECENT]
+        began = np.sort(spans.time[orphans[np.unique(spans.trace[orphans], return_index=True)[1]]])
+        if len(began) < _FEWEST or not len(served):
+            continue
+        longest = round(float(np.quantile(spans.seconds[served], 0.95)) * SECOND)
+        quiet = (int(spans.time.max()) - last) / SECOND
+        is_overdue = last - began[0] > _STUCK * longest
+        took_the_last_worker = spans.time[served].max() <= began[-1] + longest
+        if is_overdue and took_the_last_worker and quiet >= thresholds.ONGOING_BLIP_SECONDS:
+            summary = (
+                f"All of {service}'s workers are busy: {len(began)} traced requests began and have not ended, "
+                f"and it has taken no other for {wording.duration(quiet)}"
+            )
+            return _finding(service, summary, int(began[0]), len(began)).model_copy(update={"added": round(quiet, 6)})
+    return None
+
+
+def _finding(service: Identity, summary: str, since: int, level: int) -> Finding:
+    return Finding(
+        check=FindingType.WORKERS_BUSY,
+        subject=service,
+        strength=_STRENGTH,
+        summary=summary,
+        source="traces",
+        selection=f"spans of {service}",
+        onset=to_datetime(since),
+        level=level,
+    )

@@ -1,0 +1,78 @@
+"""A queue that grows is its consumer's trouble, and not its broker's."""
+
+import pytest
+
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SpanKind
+from investigator.analysis.detect.queues import detect_queues
+from investigator.analysis.gather.waiting import consumers_in
+from investigator.analysis.reason.weighting import weigh
+from investigator.analysis.reason.weights import Tie
+from investigator.domain.call_graph import CallGraph
+from investigator.domain.finding import FindingType
+from investigator.domain.problem import ALERT_EXPRESSION, AlertRule
+from investigator.domain.subject import subject_of
+from tests.analysis.detect.views import series, span, view_of
+from tests.support.shop import ALERT, ONSET
+
+BROKER, MAILER = Identity("redis"), Identity("mailer")
+_RULE = 'redis_key_size{key="mail"} > 25'
+ON_THE_QUEUE = {
+    "subjects": (BROKER,),
+    "about": (subject_of("MailPilesUp", {"job": "redis"}, _RULE, BROKER),),
+    "rule": AlertRule(expression=_RULE, holds=True, series={"key": "mail"}),
+}
+
+
+def depth(second):
+    return max(0, second - ONSET)
+
+
+def messages(taken_at, destination="mail", kinds=(SpanKind.PRODUCER, SpanKind.CONSUMER)):
+    for trace, second in enumerate(range(ONSET - 60, ALERT, 2), 1):
+        sent, named = second * 1000, {"trace": trace, "messaging_destination": destination}
+        yield span(1, None, "shop", sent, sent + 9, SpanKind.SERVER, trace=trace)
+        yield span(2, 1, "shop", sent + 1, sent + 3, kinds[0], **named)
+        if (taken := second if second < ONSET else taken_at(second)) < ALERT:
+            yield span(3, 2, "mailer", taken * 1000 + 5, taken * 1000 + 90, kinds[1], **named)
+
+
+def never(_):
+    return ALERT
+
+
+def found_in(view):
+    return [(finding.subject, finding.check) for finding in detect_queues(view, ())]
+
+
+@pytest.mark.parametrize("signal", ["queued_messages", ALERT_EXPRESSION])
+@pytest.mark.parametrize(
+    "traced",
+    [{}, {"kinds": (SpanKind.UNSPECIFIED,) * 2}, {"destination": "an-exchange"}],
+    ids=["plainly", "with no kinds", "under another name"],
+)
+def test_a_consumer_that_takes_nothing_is_tied_to_an_alert_on_its_queue(signal, traced):
+    view = view_of(list(messages(never, **traced)), metrics=series("redis", signal, depth, "mail"), **ON_THE_QUEUE)
+    (stalled,) = weigh(list(detect_queues(view, ())), CallGraph(view.edges), [BROKER], local=True)
+    assert (stalled.finding.subject, stalled.finding.check, stalled.tie) == (MAILER, "stalled_consumer", Tie.FIRM)
+    assert "30 traced ones were sent to it. The queue mail of redis grew to" in stalled.finding.summary
+    assert consumers_in(view.problem, view.telemetry.traces) == [MAILER]
+
+
+def test_a_consumer_that_is_only_behind_has_a_backlog():
+    spans = list(messages(lambda second: ONSET + 5 * (second - ONSET) + 8))
+    view = view_of(spans, metrics=series("redis", "queued_messages", depth, "mail"), **ON_THE_QUEUE)
+    assert found_in(view) == [(MAILER, FindingType.BACKLOG)]
+
+
+def test_the_consumer_of_another_queue_is_left_alone():
+    metrics = series("broker", "queued_messages", lambda second: depth(second) or None, "invoices")
+    metrics += series("broker", "queue_consumers", lambda second: 2 * (second < ONSET), "invoices")
+    (finding,) = detect_queues(view_of(list(messages(lambda second: second)), metrics=metrics), ())
+    assert (finding.subject.name, finding.check) == ("broker", FindingType.OTHER_SERIES)
+    assert finding.summary == "The queue invoices of broker grew to 120, from 0, while its consumers fell from 2 to 0"
+
+
+def test_spans_that_go_missing_while_the_queue_stays_short_are_no_stall():
+    metrics = series("redis", "queued_messages", lambda second: second % 4, "mail")
+    assert found_in(view_of(list(messages(never)), metrics=metrics, **ON_THE_QUEUE)) == []

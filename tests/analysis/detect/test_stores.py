@@ -1,0 +1,85 @@
+"""A store under the names that its exporter and its users give it, and the disks of plain hosts."""
+
+import pytest
+
+from connectors.core.telemetry.cluster import Cluster
+from connectors.core.telemetry.cluster_objects import ObjectRef
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SpanKind
+from investigator.analysis.detect.detectors import detect
+from investigator.domain.finding import FindingType
+from tests.analysis.detect.views import line, series, span, view_of
+from tests.support.shop import ALERT, ONSET
+
+
+def calls(service, host, system="redis", port=6379, fails=True):
+    for second in range(ONSET - 60, ALERT, 3):
+        start, failed, trace = second * 1000, fails and second > ONSET, second + 1000 * sum(service.encode())
+        address = {"db_system": system, "server_address": host, "server_port": port}
+        yield span(1, None, service, start, start + 9, SpanKind.SERVER, failed, trace)
+        yield span(2, 1, service, start + 1, start + 3, SpanKind.CLIENT, failed, trace, **address)
+
+
+def blamed(spans, stores, down=(), aliases=()):
+    """`stores` gives the instance of each Redis that has an exporter."""
+    metrics = [
+        row
+        for name, instance in stores.items()
+        for row in series(name, "up", lambda second, name=name: second <= ONSET or name not in down, instance)
+    ]
+    known_as = tuple((ObjectRef("database", host), Identity(name)) for host, name in aliases)
+    cluster = Cluster(roles=tuple((Identity(name), "redis") for name in stores), services=known_as)
+    findings, gaps = detect(view_of(spans, metrics=metrics, cluster=cluster))
+    assert not gaps
+    return [found.subject.name for found in findings if found.check == FindingType.SHARED_STORE and found.strength]
+
+
+def failing_at(host, **more):
+    return [*calls("cart", host, **more), *calls("login", host, **more)]
+
+
+ONE, TWO = {"redis": "mon:9121"}, {"sessions": "mon:9121", "pages": "mon:9122"}
+
+
+@pytest.mark.parametrize(
+    ("host", "stores", "aliases", "store"),
+    [
+        ("cache.internal", ONE, (), "redis"),
+        ("127.0.0.1", ONE, (), "redis"),
+        ("cache.internal", TWO, (), "cache.internal"),
+        ("pages.shop.svc.cluster.local", TWO, (), "pages"),
+        ("cache.internal", TWO, [("cache.internal", "pages")], "pages"),
+        ("10.0.0.7", {"sessions": "10.0.0.7:9121", "pages": "10.0.0.8:9121"}, (), "sessions"),
+        ("cache.internal", {"other.internal": "mon:9121"}, (), "cache.internal"),
+    ],
+    ids=["the only one", "on loopback", "one of two", "by name", "by alias", "by host", "named after another host"],
+)
+def test_calls_that_fail_together_go_by_the_exporters_name_only_where_that_is_known(host, stores, aliases, store):
+    assert blamed(failing_at(host), stores, aliases=aliases) == [store]
+
+
+@pytest.mark.parametrize("other", [{"host": "pages.internal"}, {"host": "cache.internal", "port": 6380}])
+def test_one_exporter_is_not_guessed_for_either_of_two_servers(other):
+    assert blamed([*failing_at("cache.internal"), *calls("blog", fails=False, **other)], ONE) == ["cache.internal"]
+
+
+@pytest.mark.parametrize(("system", "stores"), [("redis", ["redis"]), ("postgresql", [])])
+def test_only_calls_of_its_own_kind_speak_against_a_store_that_is_down(system, stores):
+    assert blamed(list(calls("cart", "10.0.0.7", system)), ONE, down=["redis"]) == stores
+
+
+@pytest.mark.parametrize(
+    ("full_from", "host", "subjects"),
+    [(ONSET, "web-1", ["api"]), (0, "web-1", ["api"]), (ONSET, "web-2", ["web-2"]), (0, "web-2", [])],
+    ids=["its host", "its host, all along", "another host", "another host, all along"],
+)
+def test_a_full_disk_is_filed_under_the_service_on_its_host_that_cannot_write(full_from, host, subjects):
+    metrics = series("api", "up", lambda _: 1, "web-1:8000") + series("node", "up", lambda _: 1, f"{host}:9100")
+    metrics += series("node", "filesystem_utilization", lambda at: 1 if at >= full_from else None, f"{host}:9100 /srv")
+    lines = [
+        line("api", "ERROR cannot save: No space left on device" if second > ONSET else "saved", second)
+        for second in range(ONSET - 60, ALERT)
+    ]
+    full = [found for found in detect(view_of(lines=lines, metrics=metrics))[0] if found.check == FindingType.DISK]
+    assert [found.subject.name for found in full] == subjects
+    assert all(found.summary.startswith(f"The file system /srv on {host} has used 100%") for found in full)
