@@ -149,7 +149,8 @@ class Settings(BaseSettings, SourceSettings, SettingsWithSecrets):
 
     @classmethod
     def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> Any:
-        return sources["env_settings"], sources["init_settings"]
+        # Even with no variable to read, that source inspects every field's type, which is most of the time of loading.
+        return (sources["env_settings"], sources["init_settings"]) if _variables() else (sources["init_settings"],)
 
     @field_validator("send_token", "read_token")
     @classmethod
@@ -219,7 +220,7 @@ def _settings_in(text: str, file: Path | None) -> Settings:
             raise InputError.at(file, line_of(text, (str(name),)), f"{name}: {_unknown((str(name),))}")
     _refuse_misspelt_variables()
     try:
-        kept = without_overridden(values, EnvSettingsSource(Settings)(), Settings)
+        kept = without_overridden(values, EnvSettingsSource(Settings)() if _variables() else {}, Settings)
         return Settings(**{name: value for name, value in kept.items() if value is not None})
     except SettingsError as error:
         raise InputError(f"the environment: {error}; name one setting, as in {_PREFIX}PROMETHEUS__URL") from None
