@@ -4,15 +4,18 @@ import json
 import ssl
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from unittest.mock import Mock, patch
 from urllib.parse import urlencode
 
 import numpy as np
 import trustme
 
+from connectors.core.http.interceptor import intercepting
 from connectors.core.masking import Masker
+from investigator.analysis.gather import live
 from investigator.domain.alert import Alert
 from investigator.domain.settings import Settings
 from investigator.engine.api import investigate_alerts
@@ -35,6 +38,20 @@ _NODES = {
 }
 
 
+class _SharedReplies:
+    """Each distinct request goes to the real server once, as the service's workers share their replies."""
+
+    def __init__(self):
+        self._replies = {}
+
+    def let_through(self, request, send):
+        if request.target.startswith("/api/v1/targets"):  # These are really being scraped.
+            return send()
+        if (reply := self._replies.get(request)) is None and (reply := send()).status == 200:
+            self._replies[request] = reply
+        return reply
+
+
 @dataclass(frozen=True)
 class Broken:
     kubernetes: object
@@ -42,6 +59,7 @@ class Broken:
     stages: dict
     expected: dict
     _results: dict = field(default_factory=dict, init=False)
+    _replies: _SharedReplies = field(default_factory=_SharedReplies, init=False)
 
     def alerts(self, name, /, **labels):
         """With the labels that the rule gives them in the real server."""
@@ -70,7 +88,8 @@ class Broken:
         # The cluster never changes, and many tests read the same report.
         key = (tuple(alert.model_dump_json() for alert in alerts), tuple(sources), kubeconfig, cluster)
         if key not in self._results:
-            self._results[key] = investigate_alerts("test", alerts, settings, with_visuals=True)
+            with nullcontext() if kubeconfig else intercepting(self._replies):  # Another user gets other replies.
+                self._results[key] = investigate_alerts("test", alerts, settings, with_visuals=True)
         result = self._results[key]
         return result.report, result.recording
 
@@ -95,6 +114,8 @@ def broken_cluster():
         ]
         history = _openmetrics(series, now.timestamp() + MINUTES * STEP)
         server = stack.enter_context(run_prometheus(config=_config(series), rules=rules_file(), openmetrics=history))
+        # With a clock that stands still, the investigations have one window, and so many queries in common.
+        stack.enter_context(patch.object(live, "datetime", Mock(now=Mock(return_value=datetime.now(UTC)))))
         yield Broken(kubernetes, server.url, stages, expected)
 
 
