@@ -61,7 +61,8 @@ def jaeger() -> Iterator[Jaeger]:
 
 @pytest.fixture(scope="session")
 def postgres() -> Iterator[Postgres]:
-    with needs_server(), run_postgres() as server:
+    # Autovacuum would visit each of hundreds of databases every minute.
+    with needs_server(), run_postgres("--autovacuum_naptime=1d") as server:
         yield server
 
 

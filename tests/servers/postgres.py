@@ -26,11 +26,11 @@ class Postgres:
     def url(self) -> str:
         return self._url_of("postgres")
 
-    def create_database(self, prefix: str = "test") -> str:
-        """Create an empty database with a name of its own, and return its URL."""
+    def create_database(self, prefix: str = "test", template: str = "template1") -> str:
+        """Copy the template, by default an empty one, to a name of its own, and return its URL."""
         name = f"{prefix}_{uuid.uuid4().hex[:8]}"
         with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+            connection.execute(sql.SQL("CREATE DATABASE {} TEMPLATE {}").format(*map(sql.Identifier, (name, template))))
         return self._url_of(name)
 
     def run(self, program: str, *arguments: object) -> None:
@@ -42,7 +42,7 @@ class Postgres:
 
 
 @contextmanager
-def run_postgres() -> Iterator[Postgres]:
+def run_postgres(*flags: str) -> Iterator[Postgres]:
     programs = _program_folder()
     with run_folder("postgres") as folder:
         server = Postgres(free_port(), folder / "postgres.log")
@@ -57,6 +57,8 @@ def run_postgres() -> Iterator[Postgres]:
             "--unix_socket_directories=",
             # The data is thrown away, and a slow disk would show up as latency in the lab.
             "--fsync=off",
+            "--full_page_writes=off",
+            *flags,
         ]
         # On SIGTERM it would wait for its clients to leave.
         with Process("postgres", command, folder, user=user, stop_signal=signal.SIGINT) as process:

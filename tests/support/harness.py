@@ -3,12 +3,14 @@
 import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import sqlalchemy as sa
 
 from investigator.domain.feedback import Feedback
 from investigator.domain.settings import Settings
 from investigator.domain.user_input import ReinvestigationRequest
+from investigator.engine import api
 from investigator.incidents.history.cases import load_case
 from investigator.incidents.intake.linking import keyed
 from investigator.incidents.intake.webhook import parse_delivery
@@ -35,6 +37,20 @@ def app_of(slack, **more):
     digest = {"firing_hours": 10**6} | more.pop("digest", {})
     secrets = {"bot_token": slack.bot_token, "signing_secret": slack.signing_secret}
     return {"api_url": slack.api_url, "channel": "#incidents", "digest": digest} | secrets | more
+
+
+_opened = {}
+
+
+def _opened_once(path, settings, open_recording=api.open_recording):
+    """Most tests investigate the same few recordings, so each is read once."""
+    files = {file: file.read_bytes() for file in (path, *path.rglob("*")) if file.is_file()}
+    key = (settings.masker, hash(frozenset(files.items())))
+    if key not in _opened:
+        if len(_opened) == 4:
+            _opened.clear()
+        _opened[key] = open_recording(path, settings)
+    return _opened[key]
 
 
 class ServiceHarness:
@@ -68,7 +84,7 @@ class ServiceHarness:
         with self.database.writing() as connection:
             number = schedule.dispatch(connection, incident, self.now)
         trace = InvestigationTrace()
-        with trace.whole(incident, number):
+        with trace.whole(incident, number), patch.object(api, "open_recording", _opened_once):
             run_investigation(InvestigationJob(incident, number, self.settings, recording), self.database, trace)
         with self.database.writing() as connection:
             schedule.finished(connection, incident)

@@ -44,6 +44,8 @@ class Behaviour:
 
 
 _USUAL = Behaviour()
+_SHOPS_KEPT = 24
+_written = {}  # The latest used comes last.
 
 
 def at(second: float) -> datetime:
@@ -56,19 +58,31 @@ def alert_body(service="gateway", second=ALERT, name="ServiceIsUnhealthy", **ext
     return {"version": "4", "groupKey": "{}:{}", "status": "firing", "alerts": [alert]}
 
 
+@dataclass
+class _Fault:
+    service: str
+    share: float
+    start: float
+    end: float
+    changes: dict
+
+    def __call__(self, name, second, instance, draw):
+        return self.changes if name == self.service and self.start <= second < self.end and draw < self.share else {}
+
+
+def _unchanged(service, signal, second, value):
+    return value
+
+
 def during(service, share=1.0, start=ONSET, end=END, **changes):
     """A fault: the service behaves differently for a share of its requests."""
-
-    def apply(name, second, instance, draw):
-        return changes if name == service and start <= second < end and draw < share else {}
-
-    return apply
+    return _Fault(service, share, start, end, changes)
 
 
 @dataclass
 class Shop:
     faults: list[Callable] = field(default_factory=list)
-    metrics: Callable = lambda service, signal, second, value: value
+    metrics: Callable = _unchanged
     signals: tuple[str, ...] = ("metrics", "traces", "logs")
     step: int = 15
     seconds: int = END
@@ -79,6 +93,21 @@ class Shop:
     nodes: dict[str, str] = field(default_factory=dict)  # Where services run, if that is known.
 
     def write(self, folder: Path, alert=None) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "alert.json").write_text(json.dumps(alert or alert_body(), indent=2))
+        # Many tests ask for the same shop. One with a test's own function cannot be told from another.
+        is_plain = self.metrics is _unchanged and all(isinstance(fault, _Fault) for fault in self.faults)
+        key = repr((self, START, CALLS, ROUTES, SERVICES, STACK)) if is_plain else None
+        files = _written.pop(key, None) or self._files()
+        if key:
+            _written[key] = files
+            if len(_written) > _SHOPS_KEPT:
+                del _written[next(iter(_written))]
+        for name, content in files.items():
+            (folder / name).write_text(content)
+        return folder
+
+    def _files(self):
         self._random = random.Random(self.seed)
         self._spans, self._lines, self._served = {}, {}, {service: [] for service in SERVICES}
         self._waited = {service: [] for service in SERVICES}
@@ -89,17 +118,12 @@ class Shop:
                 self._serve(
                     "gateway", route, self._id(128), None, second + (number + self._random.random() / 2) / count
                 )
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "alert.json").write_text(json.dumps(alert or alert_body(), indent=2))
         files = {
             "metrics": ("metrics.csv", self._metrics_csv),
             "traces": ("traces.jsonl", lambda: _otlp(self._spans, "resourceSpans", "scopeSpans", "spans")),
             "logs": ("logs.jsonl", lambda: _otlp(self._lines, "resourceLogs", "scopeLogs", "logRecords")),
         }
-        for signal in self.signals:
-            name, content = files[signal]
-            (folder / name).write_text(content())
-        return folder
+        return {name: content() for name, content in map(files.get, self.signals)}
 
     def _id(self, bits):
         return self._random.getrandbits(bits).to_bytes(bits // 8).hex()

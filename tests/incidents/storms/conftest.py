@@ -1,6 +1,6 @@
 import pytest
 
-from tests.infra.db.fixtures import database
+from tests.infra.db.fixtures import database, migrated_database
 from tests.support.harness import ServiceHarness, app_of
 from tests.support.slack import FakeSlack
 
@@ -10,7 +10,7 @@ __all__ = ["database"]
 @pytest.fixture
 def database_url(request, tmp_path):
     if getattr(request, "param", None) == "postgresql":
-        return request.getfixturevalue("postgres").create_database()
+        return migrated_database(request.getfixturevalue("postgres"))
     return f"sqlite:///{tmp_path}/investigator.db"
 
 
