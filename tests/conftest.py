@@ -1,12 +1,13 @@
 import gc
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
-from tests.support.service import forking
+from tests.support.service import forking, shared_fork_server
 
-pytest.register_assert_rewrite("tests.connectors.contract")
+pytest.register_assert_rewrite("tests.connectors.contract", "tests.support.lab_faults")
 
 pytest_plugins = ["tests.servers.fixtures", "tests.support.recordings", "tests.support.scheduling"]
 
@@ -14,6 +15,16 @@ settings.register_profile("quick", derandomize=True, max_examples=40, deadline=N
 settings.load_profile("quick")
 
 gc.set_threshold(100_000)  # As the command line does.
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-faults", action="store_true", help="also run live the lab's faults that are replayed")
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses") and not hasattr(config, "workerinput"):
+        (sharing := ExitStack()).enter_context(shared_fork_server())
+        config.add_cleanup(sharing.close)
 
 
 def pytest_collection_finish():

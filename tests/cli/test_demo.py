@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support.service import COMMAND, clean_environment, run_cli
+from tests.support.service import COMMAND, clean_environment, run_cli, running_cli
 from tests.support.slack import FakeSlack
 
 ROOT = Path(__file__).parents[2]
@@ -25,8 +25,7 @@ def test_the_demo_ends_by_itself_and_leaves_the_users_settings_alone(tmp_path):
 
 
 def test_with_serve_the_service_stays_until_it_is_stopped():
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*COMMAND, "demo", "--serve"], env=clean_environment(), **pipes) as process:
+    with running_cli("demo", "--serve") as process:
         try:
             url = next(found[1] for line in process.stderr if (found := re.search(r"curl (\S+)", line)))
             assert httpx.get(url, trust_env=False).json()["report"]["causes"][0]["service"] == "payment"

@@ -25,6 +25,7 @@ from investigator.server.service import Service
 from tests.incidents.intake.bodies import firing, group, resolved
 from tests.incidents.intake.linker import AlertLinker
 from tests.support.repos import Repo
+from tests.support.service import run_cli
 from tests.support.shop import ONSET, Shop, at, during
 
 ADDRESS = "ann@example.com"
@@ -57,11 +58,9 @@ def mask_of_service(**settings):
 
 
 def investigated(*arguments, data_dir):
-    """The report, without the name of its recording."""
-    result = CliRunner().invoke(
-        app, ["investigate", "--json", *map(str, arguments)], env={"INVESTIGATOR_DATA_DIR": str(data_dir)}
-    )
-    assert result.exit_code == 0, result.output
+    """The report from a process of its own, without the name of its recording."""
+    result = run_cli("investigate", "--json", *arguments, INVESTIGATOR_DATA_DIR=data_dir)
+    assert result.returncode == 0, result.stderr
     return re.sub(r'"recording":"[^"]*"', "", result.stdout)
 
 
@@ -84,13 +83,12 @@ def test_a_key_in_the_settings_wins(tmp_path):
     assert mask_of_service(data_dir=tmp_path, masking_key=STRONG) == Masker(STRONG).text(ADDRESS)
 
 
-def test_a_saved_recording_has_the_services_masks_and_replays_anywhere(folder, tmp_path, another_process):
+def test_a_saved_recording_has_the_services_masks_and_replays_anywhere(folder, tmp_path):
     home, saved = tmp_path / "home", tmp_path / "saved"
     settings = with_installation_key(Settings(data_dir=home))
     unpack(Recording.open(folder, settings.masker).pack(), saved)
     report = investigate_recording(str(saved), settings).model_dump_json()
     assert masks_in(report) == {mask_of_service(data_dir=home)}
-    another_process()
     assert masks_in(investigated(saved, data_dir=tmp_path / "elsewhere")) == masks_in(report)
 
 
@@ -107,10 +105,9 @@ def test_a_guessable_key_is_refused(command):
     assert (result.exit_code, "masking_key: too easy to guess" in result.output) == (2, True)
 
 
-def test_plain_files_give_one_report_anywhere_with_a_key_that_no_reader_has(folder, tmp_path, another_process):
+def test_plain_files_give_one_report_anywhere_with_a_key_that_no_reader_has(folder, tmp_path):
     (tmp_path / "file").touch()
     first = investigated(folder, data_dir=tmp_path / "file" / "unwritable")
-    another_process()
     assert investigated(folder, data_dir=tmp_path / "home") == first
     assert not (tmp_path / "home").exists()
     (tmp_path / "other").mkdir()
@@ -118,7 +115,7 @@ def test_plain_files_give_one_report_anywhere_with_a_key_that_no_reader_has(fold
     assert len(masks_in(first) | masks_in(investigated(other, data_dir=tmp_path / "home")) | {WITH_NO_KEY}) == 3
 
 
-def test_a_replay_masks_code_alike_each_time_and_writes_nothing(tmp_path, another_process):
+def test_a_replay_masks_code_alike_each_time_and_writes_nothing(tmp_path):
     repo = Repo(tmp_path / "billing")
     good = repo.commit("Begin", {"tax.py": "RATE = 1\n"})
     bad = repo.commit(f"Use the rate from {ADDRESS}", {"tax.py": "RATE = 2\n"})
@@ -128,7 +125,6 @@ def test_a_replay_masks_code_alike_each_time_and_writes_nothing(tmp_path, anothe
     (config := tmp_path / "settings.yaml").write_text(f"repositories: {{billing: {{path: {repo.root}}}}}")
 
     first = investigated(folder, "--config", config, data_dir=tmp_path / "home")
-    another_process()
     assert investigated(folder, "--config", config, data_dir=tmp_path / "home") == first
     assert len(masks_in(first) - {WITH_NO_KEY}) == 1
     assert repo.git("rev-parse", "HEAD^{tree}") not in first

@@ -1,31 +1,28 @@
 """The main job on real servers: a real fault, a real alert, a stored report and a Slack message.
 
 The faults run one after another in one shop, so each has the earlier ones in its baseline.
+Without `--all-faults`, all but two are left to tests/server/test_lab_faults.py and `scripts/bench lab`.
 """
 
 import json
 import random
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from investigator.infra.db.database import Database
 from tests.lab import FAULTS, PAYMENT_TYPES, Lab, lock_fault
 from tests.lab.healthy import false_alarm
 from tests.servers import run_jaeger
 from tests.servers.fixtures import needs_server
 from tests.servers.network import free_port
-from tests.support.harness import LAB, ServiceHarness
+from tests.support.lab_faults import LIVE_FAULT, assert_is_stored_and_told, replayed
 from tests.support.service import RunningService, run_cli
-from tests.support.slack import FakeSlack
 from tests.support.waiting import eventually
 
 TOKEN = "lab-token"
 CALM_SECONDS = 30
 HISTORY_SECONDS = 120  # With no rule to go by, an investigation reads rates over a minute, and needs some to compare.
-FIX = "Give guests a default loyalty tier."
 
 
 @pytest.fixture(scope="module")
@@ -42,20 +39,6 @@ def lab(opensearch, postgres, port):
         Lab(webhook_url=webhook_url, token=TOKEN, opensearch=opensearch, jaeger=jaeger, postgres=postgres) as lab,
     ):
         yield lab
-
-
-def replayed(recording):
-    result = run_cli("investigate", "--json", recording)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
-def with_a_recorded_fix(database_url):
-    """An incident from an earlier run of the lab, with the fault `exception`."""
-    with closing(Database(database_url)) as database:
-        database.migrate()
-        harness = ServiceHarness(database)
-        return harness.review(harness.occur(LAB / "exception").id, fix=FIX).incident_id
 
 
 def test_a_healthy_run_claims_no_cause(lab, tmp_path):
@@ -80,43 +63,17 @@ def test_a_source_that_is_down_is_a_gap_live_and_on_replay(lab, down, tmp_path):
     assert replayed(tmp_path / "saved") == report
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_named_in_the_stored_report_and_in_slack(lab, port, name, tmp_path):
-    with FakeSlack() as slack:
-        settings = {
-            **lab.environment,
-            "INVESTIGATOR_TOKEN": TOKEN,
-            "INVESTIGATOR_SLACK__WEBHOOK_URL": slack.webhook_url,
-        }
-        earlier = with_a_recorded_fix(f"sqlite:///{tmp_path}/data/investigator.db")
-        with RunningService(tmp_path, port=port, **settings) as service:
-            lab.wait_until_calm(CALM_SECONDS)
-            with lab.switched_on(FAULTS[name].switch):
-                incident_id = eventually(lambda: service.incidents()[:-1], what="the alert")[0]["id"]
-                report = service.wait_for_report(incident_id)
-            eventually(lambda: service.incident(incident_id)["status"] == "closed", what="the incident to close")
-            eventually(lambda: not service.incident(incident_id)["looking"], what="the last revision")
-            incident = service.incident(incident_id)
-            draft = service.client.get(f"/api/incidents/{incident_id}/postmortem").text
-            assert len(service.incidents()) == 2
-    exported = run_cli("export", tmp_path / "exported", "--incident", incident_id, **service.settings).stdout.strip()
+def pytest_generate_tests(metafunc):
+    if "fault" in metafunc.fixturenames:
+        metafunc.parametrize("fault", FAULTS if metafunc.config.getoption("--all-faults") else [LIVE_FAULT])
 
-    cause, (expected,) = report["causes"][0], FAULTS[name].expected
-    found = (report["verdict"], cause["service"], cause["kind"])
-    assert found == ("root_cause", expected.service, expected.kind), f"see {exported}"
-    assert [alert["labels"]["service"] for alert in incident["alerts"]] == ["gateway"]
-    assert [report["chain"][0]["service"], report["chain"][-1]["service"]] == [expected.service, "gateway"]
-    assert report["gaps"] == []
-    assert len(slack.messages) == 1
-    assert report["summary"]["what"][:40] in slack.messages[0]["text"]
-    assert replayed(exported) == report | {"recording": exported}
-    assert (incident["revision"], incident["report"]["causes"]) == (2, report["causes"])
-    assert "Duration: " in draft and "In gateway, about " in draft, draft
-    # `kill` is another fault in the same service.
-    assert [(similar["id"], similar["fix"]) for similar in incident["similar"]] == [(earlier, FIX)] * (
-        name == "exception"
-    )
-    assert (FIX in slack.posts()[0].shown) == (name == "exception")
+
+def test_a_fault_is_named_in_the_stored_report_and_in_slack(lab, port, fault, tmp_path):
+    def firing(_):
+        lab.wait_until_calm(CALM_SECONDS)
+        return lab.switched_on(FAULTS[fault].switch)
+
+    assert_is_stored_and_told(fault, firing, tmp_path, port=port, **lab.environment, INVESTIGATOR_TOKEN=TOKEN)
 
 
 def test_a_lock_is_traced_to_its_table_its_statement_and_the_payment_type_that_takes_it(lab, port, tmp_path):

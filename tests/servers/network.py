@@ -2,6 +2,7 @@
 
 import random
 import socket
+import ssl
 
 import httpx
 
@@ -11,8 +12,9 @@ HOST = "127.0.0.1"
 _PORTS = range(15_000, 32_000)
 _handed_out: set[int] = set()
 
-# A proxy named in the environment must never see loopback traffic.
-http = httpx.Client(trust_env=False, timeout=10, limits=httpx.Limits(max_keepalive_connections=0))
+# A proxy named in the environment must never see loopback traffic, and loading the authorities takes 30 ms.
+PLAIN_HTTP = {"trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+http = httpx.Client(timeout=10, limits=httpx.Limits(max_keepalive_connections=0), **PLAIN_HTTP)
 
 
 def free_port() -> int:

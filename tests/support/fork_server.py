@@ -8,13 +8,15 @@ import json
 import os
 import pkgutil
 import re
+import secrets
 import select
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -27,32 +29,34 @@ _ENTRY_POINTS = {"investigator.cli": "investigator.cli.main"}
 _MAX_REQUEST_BYTES = 2**20
 
 
-class ForkServer:
-    def __init__(self):
-        self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            self._server = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs)
+@contextmanager
+def run_fork_server():
+    """Gives its address, which is in a folder that only this user can enter. It ends when its input does."""
+    with tempfile.TemporaryDirectory(prefix="forks-") as folder:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+            listener.bind(address := f"{folder}/socket")
+            listener.listen()
+            command = [sys.executable, "-P", __file__, str(listener.fileno())]
+            server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
+        with server:
+            yield address
 
-    def start(self, command, env, stdout, stderr):
-        """`command` is `python -m MODULE` with its arguments. The output goes to open files."""
-        with Path(os.devnull).open() as stdin:
-            return Fork(self._requests, command, env, [file.fileno() for file in (stdin, stdout, stderr)])
 
-    def close(self):
-        with self._requests:
-            self._requests.shutdown(socket.SHUT_WR)  # The forks have it open too.
-        self._server.wait()
+def start_fork(address, command, env, stdout, stderr):
+    """`command` is `python -m MODULE` with its arguments. The output goes to open files."""
+    with Path(os.devnull).open() as stdin:
+        return Fork(address, command, env, [file.fileno() for file in (stdin, stdout, stderr)])
 
 
 class Fork:
     """The part of `subprocess.Popen` that the tests use."""
 
-    def __init__(self, requests, args, env, standard_files):
+    def __init__(self, address, args, env, standard_files):
         self.args, self.returncode = args, None
-        self._replies, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            request = json.dumps([args, env, str(Path.cwd())]).encode()
-            socket.send_fds(requests, [request], [theirs.fileno(), requests.fileno(), *standard_files])
+        self._replies = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._replies.connect(address)
+        request = json.dumps([args, env, str(Path.cwd()), os.nice(0)]).encode()
+        socket.send_fds(self._replies, [request], standard_files)
         self.pid, self._waiting = self._read_number(), threading.Lock()
 
     def poll(self):
@@ -87,10 +91,10 @@ class Fork:
         return int(reply)
 
 
-def _fork_worker(requests, args, env, **_):
+def _fork_worker(address, args, env, **_):
     """In place of the worker pool's `subprocess.Popen`."""
     (their_input, our_output), (our_input, their_output) = os.pipe(), os.pipe()
-    worker = Fork(requests, args, env, [their_input, their_output, sys.stderr.fileno()])
+    worker = Fork(address, args, env, [their_input, their_output, sys.stderr.fileno()])
     os.close(their_input)
     os.close(their_output)
     worker.stdin, worker.stdout = os.fdopen(our_output, "wb"), os.fdopen(our_input, "rb")
@@ -125,18 +129,25 @@ def _reap(*_):
             pass
 
 
+def _reopened(stream):
+    """A stream remembers whether its first file could seek."""
+    buffering = 1 if stream.line_buffering else -1
+    return os.fdopen(stream.fileno(), "w", buffering, stream.encoding, stream.errors, closefd=False)
+
+
 def _serve():
     """Returns only in a fork that is ready to run its command."""
-    with socket.socket(fileno=os.dup(0)) as requests:
+    with socket.socket(fileno=int(sys.argv[1])) as listener:
+        address = listener.getsockname()
         while True:
-            request, files, _, _ = socket.recv_fds(requests, _MAX_REQUEST_BYTES, 5)
-            if not request:
+            if sys.stdin in select.select([listener, sys.stdin], [], [])[0]:
                 os._exit(0)
+            connection, _ = listener.accept()
             if os.fork() == 0:
                 break
-            for file in files:
-                os.close(file)
-    replies, more_requests, *standard_files = files
+            connection.close()
+    request, standard_files, _, _ = socket.recv_fds(connection, _MAX_REQUEST_BYTES, 3)
+    replies = connection.detach()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if pid := os.fork():  # Only a parent can learn the status, so one stays behind to pass it on.
         for file in standard_files:
@@ -149,14 +160,17 @@ def _serve():
     for number, file in enumerate(standard_files):
         os.dup2(file, number)
         os.close(file)
-    sys.orig_argv, environment, folder = json.loads(request)
+    sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
+    sys.orig_argv, environment, folder, niceness = json.loads(request)
     sys.argv = sys.orig_argv[sys.orig_argv.index("-m") + 1 :]
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
+    os.nice(max(0, niceness - os.nice(0)))
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    import_module("connectors.core.masking.masker")._KEY_OF_THIS_PROCESS = secrets.token_hex(32)
     if COLD_WORKERS not in environment:
-        start = partial(_fork_worker, socket.socket(fileno=more_requests))
+        start = partial(_fork_worker, address)
         import_module("investigator.server.workers.pool").subprocess = SimpleNamespace(Popen=start, PIPE=None)
 
 

@@ -20,6 +20,9 @@ SLOW_FOLDERS = tuple(
     f"tests/{name}/" for name in ("cluster", "live", "server", "engine", "remediation", "infra", "cli", "incidents")
 )
 _STARTED = pytest.StashKey[bool]()
+_GROUP = pytest.StashKey[str]()
+_SERVERS = {fixture for fixture, _ in GROUPS.values()} | {"jaeger"}
+_running = []
 
 
 @pytest.hookimpl(wrapper=True)
@@ -31,7 +34,8 @@ def pytest_collection_modifyitems(config, items):
         fixtures[_file_of(item)].update(item.fixturenames)
     groups = {file: _group_of(file, used) for file, used in fixtures.items()}
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(groups[_file_of(item)]))
+        item.stash[_GROUP] = groups[_file_of(item)]
+        item.add_marker(pytest.mark.xdist_group(item.stash[_GROUP]))
     result = yield
     ranks = {file: _rank(file, groups[file], fixtures[file]) for file in groups}
     items.sort(key=lambda item: ranks[_file_of(item)])
@@ -45,6 +49,24 @@ def pytest_runtest_setup(item):
         item.config.stash[_STARTED] = True
         if "lab" not in item.fixturenames:
             give_way()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(fixturedef, request):
+    if fixturedef.argname in _SERVERS and fixturedef.scope == "session":
+        _running.append((fixturedef, request))
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """A group's servers end with it, since they use the CPU even when idle. A test that asks again gets a new one."""
+    result = yield
+    if (group := item.stash.get(_GROUP, None)) in GROUPS and nextitem and nextitem.stash[_GROUP] != group:
+        while _running:
+            fixture, request = _running.pop()
+            fixture.finish(request)
+    return result
 
 
 def _file_of(item):

@@ -5,20 +5,21 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.servers.network import free_port
-from tests.support.fork_server import COLD_WORKERS, ForkServer
+from tests.servers.network import PLAIN_HTTP, free_port
+from tests.support.fork_server import COLD_WORKERS, run_fork_server, start_fork
 from tests.support.waiting import eventually
 
 COMMAND = [sys.executable, "-m", "investigator.cli"]
 
-_forking, _starting, _fork_server = threading.Event(), threading.Lock(), cache(ForkServer)
+_FORK_SERVER = "TESTS_FORK_SERVER"  # Its address, once it runs.
+_CAN_FORK = sys.platform == "linux"  # Elsewhere, system libraries do not survive a fork.
+_forking, _starting, _own_fork_server = threading.Event(), threading.Lock(), ExitStack()
 
 
 def clean_environment(**settings):
@@ -28,17 +29,25 @@ def clean_environment(**settings):
 
 
 @contextmanager
+def shared_fork_server():
+    """One for this process and for those that it starts."""
+    with ExitStack() as stack:
+        if _CAN_FORK and _FORK_SERVER not in os.environ:
+            os.environ[_FORK_SERVER] = stack.enter_context(run_fork_server())
+            stack.callback(os.environ.pop, _FORK_SERVER)
+        yield
+
+
+@contextmanager
 def forking():
     """Within this, commands start as forks. Benchmarks stay outside it, since they measure the start too."""
-    if sys.platform == "linux":  # Elsewhere, system libraries do not survive a fork.
+    if _CAN_FORK:
         _forking.set()
     try:
         yield
     finally:
         _forking.clear()
-        if _fork_server.cache_info().currsize:
-            _fork_server().close()
-            _fork_server.cache_clear()
+        _own_fork_server.close()
 
 
 def _start(arguments, settings, stdout, stderr):
@@ -46,7 +55,9 @@ def _start(arguments, settings, stdout, stderr):
     # Python and the libraries read their own variables as they load, which a fork is too late for.
     if _forking.is_set() and all(name.startswith(("INVESTIGATOR_", COLD_WORKERS)) for name in settings):
         with _starting:
-            return _fork_server().start(command, environment, stdout, stderr)
+            if _FORK_SERVER not in os.environ:
+                _own_fork_server.enter_context(shared_fork_server())
+        return start_fork(os.environ[_FORK_SERVER], command, environment, stdout, stderr)
     return subprocess.Popen(command, env=environment, stdout=stdout, stderr=stderr)
 
 
@@ -61,6 +72,21 @@ def run_cli(*arguments, timeout=300, **settings):
         stdout.seek(0)
         stderr.seek(0)
         return subprocess.CompletedProcess(process.args, status, stdout.read(), stderr.read())
+
+
+@contextmanager
+def running_cli(*arguments, **settings):
+    """For reading a command's output while it runs. Gives the process, with `stdout` and `stderr`."""
+    (stdout, its_stdout), (stderr, its_stderr) = os.pipe(), os.pipe()
+    with os.fdopen(its_stdout, "w") as first, os.fdopen(its_stderr, "w") as second:
+        process = _start(arguments, settings, first, second)
+    with os.fdopen(stdout) as process.stdout, os.fdopen(stderr) as process.stderr:
+        try:
+            yield process
+            process.wait(60)
+        finally:
+            process.kill()
+            process.wait()
 
 
 class RunningService:
@@ -87,7 +113,7 @@ class RunningService:
     def start(self):
         token = self.settings.get("INVESTIGATOR_TOKEN")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self.client = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        self.client = httpx.Client(base_url=self.url, headers=headers, timeout=60, **PLAIN_HTTP)
         with self.log.open("ab") as log:
             self.process = _start(["serve", "--port", self.port, *self._arguments], self.settings, log, log)
         eventually(self._ready, what="the service to start")

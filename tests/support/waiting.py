@@ -7,5 +7,5 @@ def eventually(look, timeout=60, what="the condition"):
     while not (found := look()):
         if (waited := time.monotonic() - started) > timeout:
             raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(min(0.05 + waited / 10, 0.5))  # Asking often takes the CPU from what is waited for.
+        time.sleep(min(0.05 + waited / 5, 0.5))  # Asking often takes the CPU from what is waited for.
     return found

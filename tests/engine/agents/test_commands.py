@@ -1,13 +1,12 @@
 """`investigate` with a model, `explain` and `bookmark`."""
 
 import json
-import subprocess
 import threading
 
 from tests.engine.agents.enriching import CACHE_MISS, alone, ask
 from tests.support.harness import LAB
 from tests.support.model import FakeModel, error, says
-from tests.support.service import COMMAND, clean_environment, run_cli
+from tests.support.service import run_cli, running_cli
 from tests.support.shop import Shop, during
 
 
@@ -18,9 +17,8 @@ def run(*arguments, model=None):
 def test_the_report_is_printed_before_the_model_has_answered(cold_cache, tmp_path):
     was_read = threading.Event()
     with FakeModel(restate=lambda _: was_read.wait(60) and {"sentences": []}, propose=CACHE_MISS) as model:
-        command = [*COMMAND, "investigate", cold_cache, "--save", tmp_path / "copy", "--html", tmp_path / "page.html"]
-        environment = clean_environment(**model.environment())
-        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        command = ["investigate", cold_cache, "--save", tmp_path / "copy", "--html", tmp_path / "page.html"]
+        with running_cli(*command, **model.environment()) as process:
             assert any(line.startswith("Gaps") for line in process.stdout) and model.agents in ([], ["restate"])
             was_read.set()
             rest = " ".join(process.stdout.read().split())

@@ -1,18 +1,28 @@
-"""The official client, and `investigator mcp` as a process."""
+"""The official client, with the server in this process and as `investigator mcp`."""
 
 import anyio
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
+from investigator.analysis.gather.recording import Recording
+from investigator.domain.settings import Settings
+from investigator.engine.api import index_recording
+from investigator.server.mcp.recording import RecordingBackend
+from investigator.server.mcp.server import server_for
 from tests.support.harness import LAB
 from tests.support.mcp import use, walk_to_the_cause
 from tests.support.service import COMMAND, clean_environment, run_cli
 
 
-def with_client(recording, act):
+def as_a_process(recording):
+    return StdioServerParameters(
+        command=COMMAND[0], args=[*COMMAND[1:], "mcp", str(recording)], env=clean_environment()
+    )
+
+
+def with_client(server, act):
     async def run():
-        arguments = [*COMMAND[1:], "mcp", str(recording)]
-        async with Client(StdioServerParameters(command=COMMAND[0], args=arguments, env=clean_environment())) as client:
+        async with Client(server) as client:
             return await act(client)
 
     return anyio.run(run)
@@ -27,7 +37,9 @@ def with_client(recording, act):
     ],
 )
 def test_the_tools_alone_lead_from_the_alert_to_the_cause(name, service, words):
-    origin, told = with_client(LAB / name, walk_to_the_cause)
+    settings = Settings()
+    backend = RecordingBackend(*index_recording(name, Recording.open(LAB / name, settings.masker), settings))
+    origin, told = with_client(server_for(backend), walk_to_the_cause)
     assert origin == service
     for word in words:
         assert word in told
@@ -48,7 +60,7 @@ def test_the_tools_only_read_and_a_mistake_is_explained_without_moving_the_curso
         with pytest.raises(MCPError, match="the only resource is"):
             await client.read_resource("file:///etc/hostname")
 
-    with_client(calm_shop, act)
+    with_client(as_a_process(calm_shop), act)
 
 
 def test_a_missing_recording_is_an_error_on_standard_error_alone(tmp_path):
