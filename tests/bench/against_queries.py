@@ -50,6 +50,8 @@ def meets_target(timings: Sequence[Timing]) -> bool:
 def _bare_queries(lab: BaseLab, recording: bytes) -> tuple[int, float]:
     manifest = Manifest.model_validate_json(zipfile.ZipFile(BytesIO(recording)).read("manifest.json"))
     records = [*manifest.queries, *(record for probe in manifest.probes for record in probe.queries)]
+    # A query that was never sent has only its description as its text.
+    records = [record for record in records if record.text != str(record.query)]
     with httpx.Client(trust_env=False, timeout=30) as client:
         started = time.monotonic()
         for record in records:

@@ -104,7 +104,7 @@ class _Player:
             with self.relay.investigated(self.lab, service, case.switch, case.noisy_alert) as investigated:
                 timing = Timing.of(self.lab, investigated)
         unpack(investigated.recording, recording := folder / "recording")
-        record.compress_manifest(recording)
+        record.shrink(recording)
         if case.cause:
             is_right = has_abnormal_finding(recording, case.cause.names)
             judged = f"{case.cause.service} ({case.cause.kind}) has {'an' if is_right else 'NO'} abnormal finding"
@@ -115,7 +115,7 @@ class _Player:
         print(f"  {timing}; the recording has {record.size_of(recording) // 1000} kB", flush=True)
         if self.save_in:
             record.save(investigated.recording, self.save_in / name)
-            record.compress_manifest(self.save_in / name)
+            record.shrink(self.save_in / name)
             saved = {one: CASES[one].cause for one in CASES if (self.save_in / one).is_dir()}
             record.write_labels(self.save_in, saved)
         return Result(timing, is_right)

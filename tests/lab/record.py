@@ -62,8 +62,10 @@ def save(recording: bytes, target: Path) -> None:
         shutil.copytree(fresh, target)
 
 
-def compress_manifest(recording: Path) -> None:
-    """It holds every query's text, and with many services outweighs the telemetry."""
+def shrink(recording: Path) -> None:
+    """Compress it as far as gzip goes, and its manifest too, which holds every query's text."""
+    for file in recording.rglob("*.gz"):
+        file.write_bytes(gzip.compress(gzip.decompress(file.read_bytes()), mtime=0))
     manifest = recording / "manifest.json"
     manifest.with_suffix(".json.gz").write_bytes(gzip.compress(manifest.read_bytes(), mtime=0))
     manifest.unlink()
