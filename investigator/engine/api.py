@@ -14,7 +14,8 @@ from connectors.core.telemetry.change_source import ChangeSource
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Telemetry
 from investigator.analysis.conclude.monitoring import monitoring_report
-from investigator.analysis.evaluate.abnormal import abnormal_subjects, is_named
+from investigator.analysis.evaluate.abnormal import abnormal_subjects
+from investigator.analysis.evaluate.labels import is_named
 from investigator.analysis.gather.changes import ChangeCollector
 from investigator.analysis.gather.closing import ClosingProvider
 from investigator.analysis.gather.define import alert_gaps, define

@@ -10,6 +10,7 @@ from typing import get_args
 
 from connectors.core.errors import InputError
 from connectors.core.system.private_files import write_private, writing_to
+from connectors.core.telemetry.identity import Identity
 from connectors.core.text import decode_text
 from connectors.recording.csv_text import csv_rows, csv_text, find_header
 from connectors.recording.files import RecordingFile, RecordingFolder
@@ -29,6 +30,12 @@ class Label:
     recording: Path
     service: str  # Empty for a healthy period.
     kind: str  # Empty where it is not known.
+
+
+def is_named(subject: Identity, names: Collection[str]) -> bool:
+    """A name may have its namespace, or its cluster and namespace, before it."""
+    in_namespace = f"{subject.namespace}/{subject.name}"
+    return any(spelling in names for spelling in (subject.name, in_namespace, f"{subject.cluster}/{in_namespace}"))
 
 
 def read_labels(folder: Path) -> list[Label]:

@@ -8,8 +8,7 @@ from itertools import pairwise
 from pydantic import BaseModel
 
 from connectors.core.telemetry.identity import Identity
-from investigator.analysis.evaluate.abnormal import is_named
-from investigator.analysis.evaluate.labels import Label
+from investigator.analysis.evaluate.labels import Label, is_named
 from investigator.domain.report import Cause
 
 _BANDS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
