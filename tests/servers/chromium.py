@@ -11,7 +11,7 @@ _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--
 def run_chromium():
     from playwright.sync_api import sync_playwright
 
-    program = apt_program("chromium", "chromium")
+    program = apt_program("chromium-headless-shell", "chromium-headless-shell")
     with (
         sync_playwright() as playwright,
         closing(playwright.chromium.launch(executable_path=program, args=_OFFLINE)) as browser,
