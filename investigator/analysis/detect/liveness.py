@@ -1,11 +1,13 @@
 """Instances that restarted, or that are down."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from connectors.core.telemetry.tables import SECOND
+from connectors.core.telemetry.changes import Change
+from connectors.core.telemetry.tables import SECOND, to_nanoseconds
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import AlertClock
 from investigator.analysis.detect.series import Series
@@ -15,12 +17,20 @@ from investigator.domain.finding import Finding, FindingType
 LIVENESS_SIGNALS = ("restarts", "up", "exporter_up")
 _UNWATCHED = 0.5  # An exporter stops when its host dies or its target hangs, and as often for reasons of its own.
 _MOST = 10**6
+_RESTARTING = ("deploy", "config", "restart")
+# A change may be dated by the new process's first request, or by the start of a rollout that takes one at a time.
+_START_UP_SECONDS, _ROLLOUT_SECONDS = 60, 300
 
 
-def detect_liveness(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
+def detect_liveness(
+    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]]
+) -> Iterator[Finding]:
     watched = [series for series in instances if (part := series.around(clock)).start < part.stop]
     if watched:
-        yield from {"up": _down, "exporter_up": _unwatched, "restarts": _restarts}[instances[0].signal](watched, clock)
+        if (signal := instances[0].signal) == "restarts":
+            yield from _restarts(watched, clock, changes)
+        else:
+            yield from (_down if signal == "up" else _unwatched)(watched, clock)
 
 
 def _unwatched(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
@@ -61,15 +71,21 @@ def _outage_start(series: Series, clock: AlertClock) -> int | None:
     return start if start and lasting else None
 
 
-def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
+def _restarts(
+    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]]
+) -> Iterator[Finding]:
     restarted: list[tuple[Series, int]] = []
     recent = earlier = 0
-    ongoing = False
+    ongoing = planned = False
     for series in instances:
         around = series.around(clock)
         # Only increases count: the counter starts again with a new pod.
         steps = np.maximum(np.diff(series.values[: around.stop], prepend=series.values[0]), 0)
         since = int(series.times.searchsorted(clock.fired_at - thresholds.RESTART_MEMORY_SECONDS * SECOND))
+        for change in changes() if steps.any() else ():
+            if (moment := _restart_for(change, series, steps)) is not None:
+                steps[moment] = max(steps[moment] - 1, 0)
+                planned |= moment >= since
         earlier += min(round(steps[:since].sum()), _MOST)
         if len(moments := since + np.flatnonzero(steps[since:])):
             restarted.append((series, int(moments[0])))
@@ -77,7 +93,8 @@ def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findin
             ongoing |= bool(moments[-1] >= around.start)
     first = instances[0]
     if not restarted:
-        yield first.finding(FindingType.RESTARTS, 0, f"{first.service} has not restarted")
+        how = "restarted only as part of a change to it" if planned else "has not restarted"
+        yield first.finding(FindingType.RESTARTS, 0, f"{first.service} {how}")
         return
     # A single restart that was over before the anomaly is most often a deploy.
     strength = (1 - 0.4**recent) * (1.0 if ongoing else 0.6 if recent > 1 else 0.2) * recent / (recent + earlier)
@@ -85,6 +102,17 @@ def _restarts(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findin
     history = f" ({earlier} more earlier)" if earlier else ""
     summary = f"{first.service} restarted {wording.counted(recent, 'time')}{history}"
     yield series.finding(FindingType.RESTARTS, strength, summary, start, **_which(restarted, instances))
+
+
+def _restart_for(change: Change, series: Series, steps: NDArray[np.float64]) -> int | None:
+    """The one restart with which an instance took up a change. One that the change started has had none."""
+    if change.type not in _RESTARTING or not change.subject.may_be(series.service):
+        return None
+    offsets = (series.times[: len(steps)] - to_nanoseconds(change.time)) / SECOND
+    moments = np.flatnonzero((steps > 0) & (offsets >= -_START_UP_SECONDS) & (offsets <= _ROLLOUT_SECONDS))
+    if offsets[0] > -_START_UP_SECONDS or not len(moments):
+        return None
+    return int(moments[np.abs(offsets[moments]).argmin()])
 
 
 def _which(bad: Sequence[tuple[Series, int]], instances: Sequence[Series]) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """Metrics that moved: latency, errors, traffic, CPU, memory, and series of unknown meaning."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby
 
 from connectors.core.telemetry.tables import SECOND
@@ -10,6 +11,7 @@ from investigator.analysis.detect.history import with_history
 from investigator.analysis.detect.leak import find_leak
 from investigator.analysis.detect.liveness import LIVENESS_SIGNALS, detect_liveness
 from investigator.analysis.detect.series import LevelShift, Series, find_shift_at_alert, total
+from investigator.analysis.detect.versions import all_changes
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType
 
@@ -19,6 +21,7 @@ _TAIL_SHARE = 0.01
 
 
 def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
+    changes = cache(partial(all_changes, view))  # Only restarts need them.
     for of_service in map(with_history, view.series_by_service.values()):
         siblings = {(series.signal, series.instance): series for series in of_service}
         best: dict[tuple[FindingType, str], Finding] = {}
@@ -27,7 +30,7 @@ def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
                 continue
             instances = list(group)
             if signal in LIVENESS_SIGNALS:
-                yield from detect_liveness(instances, view.clock)
+                yield from detect_liveness(instances, view.clock, changes)
             elif found := _changed([total(instances)] if signal == "request_rate" else instances, siblings, view.clock):
                 key = (found.check, signal if found.check == FindingType.OTHER_SERIES else "")
                 if key not in best or found.strength > best[key].strength:
