@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 
 import httpx
 
@@ -59,7 +60,9 @@ class Relay(StandIn):
                     self._wanted = wanted
                 lab.wait_for(lambda: wanted.incident_id, "the webhook", timeout=60)
                 report = service.wait_for_report(wanted.incident_id)
-                seconds = time.monotonic() - wanted.arrived
+                # By the service's own record, since the wait above asks only a few times a second.
+                stored = datetime.fromisoformat(service.incident(wanted.incident_id)["revisions"][0]["created_at"])
+                seconds = stored.timestamp() - wanted.arrived
                 recording = service.client.get(report["recording"]).raise_for_status().content
                 yield Investigated(wanted.alert, Report.model_validate(report), seconds, recording)
         finally:
@@ -67,7 +70,7 @@ class Relay(StandIn):
 
     def _pass_on(self, request: Request) -> Reply:
         """The body goes on unchanged."""
-        arrived, body = time.monotonic(), json.loads(request.body)
+        arrived, body = time.time(), json.loads(request.body)
         labels = body["commonLabels"]
         noise = labels["alertname"] if labels["severity"] == NOISE else None
         with self._lock:
