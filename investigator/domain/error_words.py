@@ -17,7 +17,7 @@ class ErrorClass(StrEnum):
     CANCELLED = "cancelled"
     REJECTED = "rejected"  # For its credentials or its rate.
     SERVER_ERROR = "server_error"
-    MEMORY = "memory"
+    MEMORY = "memory"  # Of the process that says so.
     DISK = "disk"
     DATABASE = "database"
     CONFIG = "config"
@@ -47,7 +47,8 @@ _PHRASES = {
     ErrorClass.REJECTED: rf"{_STATUS}(401|403|429)\b|too many requests|\b(401 unauthorized|403 forbidden)"
     r"|rate.?limited|RESOURCE_EXHAUSTED|PERMISSION_DENIED",
     ErrorClass.SERVER_ERROR: rf"(?-i:{_STATUS}5\d\d\b|\b5\d\d [A-Z][a-z]+)",
-    ErrorClass.MEMORY: r"MemoryError|out ?of ?memory|cannot allocate memory|bad_alloc|heap space|OOM ?Kill",
+    ErrorClass.MEMORY: r"MemoryError|out ?of ?memory|cannot allocate memory|bad_alloc|heap space|OOM ?Kill"
+    r"|Allowed memory size of",
     ErrorClass.DISK: r"no space left|disk (is )?full|ENOSPC|read-only file system|disk quota",
     ErrorClass.DATABASE: r"SQL\w*(Exception|Error)|OperationalError|deadlock|too many (connections|clients)"
     r"|lock (wait )?timeout|JDBC|HikariPool|PoolTimeout|QueuePool limit",
@@ -68,17 +69,28 @@ _LOOSE_PATTERNS = _PATTERNS | {
     name: re.compile(f"{words}|{_PHRASES[name]}", re.IGNORECASE) for name, words in _BARE_WORDS.items()
 }
 _HINTS: tuple[Kind, ...] = ("memory", "disk", "database", "config")  # Each is also a class of error.
+# Client libraries pass these on from Redis, Memcached, PostgreSQL and MySQL, often under the name of a runtime's error.
+_STORE_IS_FULL = re.compile(
+    r"OOM command not allowed|when used memory > .?maxmemory|(?:redis|valkey)(?:\.exceptions\.|Client::|::)OutOfMemory"
+    r"|SERVER_ERROR out of memory|MemcacheServerError\W{1,6}(?:b')?out of memory"
+    r"|(?:psycopg2?\.errors\.|PG::)OutOfMemory|(?:PSQLException: ERROR|\bpq): out of memory|SQLSTATE\W{1,2}53200"
+    r"|check if mysqld or some other process",
+    re.IGNORECASE,
+)
+_SERVER_DOWN = re.compile(r"\bServer [^\s/]+/\S+ is DOWN, reason: ")
 # In the error logs of nginx, Apache, HAProxy, Go's reverse proxy, Caddy and Traefik.
 _UPSTREAM_FAILED = re.compile(
     r"while connecting to upstream|upstream (timed out|prematurely closed)|reset by peer\) while .{1,40} upstream"
     r"|\bAH0(0957|1114|1102|2454)\b|backend \S+ has no server|http: proxy error: dial"
+    rf"|{_SERVER_DOWN.pattern}"
     r"|dial tcp .{1,200} status=50[234]\b|Bad Gateway.{1,20}dial tcp"
 )
 _PROXYS_OWN = re.compile(
     r"connections are not enough|too many open files|assign requested address|permission denied", re.IGNORECASE
 )
 _UPSTREAM = re.compile(
-    r'(?:upstream: "|dial tcp |attempt to connect to (?!Unix)|backend:? |remote server )([^\s"]*[^\s":])'
+    r'(?:upstream: "|dial tcp |attempt to connect to (?!Unix)|backend:? |remote server |\bServer (?=\S+ is DOWN))'
+    r'([^\s"]*[^\s":])'
 )
 _NAME = r"([a-z0-9](?:[\w.-]*[a-z0-9])?)"
 _HOSTS = [
@@ -97,11 +109,14 @@ _HOSTS = [
 def is_of_class(error: str, *classes: ErrorClass, loosely: bool = False) -> bool:
     """Whether it is of any of these. `loosely` is for text that is known to be about a call."""
     patterns = _LOOSE_PATTERNS if loosely else _PATTERNS
-    return any(patterns[name].search(error) for name in classes)
+    found = (name for name in classes if patterns[name].search(error))
+    return any(name != ErrorClass.MEMORY or not _STORE_IS_FULL.search(error) for name in found)
 
 
 def hint_in(error: str) -> Kind | None:
     """The mechanism that an error's words point at."""
+    if _STORE_IS_FULL.search(error):
+        return "database"
     return next((kind for kind in _HINTS if is_of_class(error, ErrorClass(kind))), None)
 
 
@@ -113,6 +128,11 @@ def is_failed_call(error: str) -> bool:
 def is_proxys_own(error: str) -> bool:
     """Whether a proxy says that it has run out of connections, files or ports, or is not allowed to connect."""
     return bool(_PROXYS_OWN.search(error) and _UPSTREAM_FAILED.search(error))
+
+
+def is_failed_health_check(line: str) -> bool:
+    """Whether HAProxy takes a server out of use, of which it only warns."""
+    return bool(_SERVER_DOWN.search(line))
 
 
 def upstream_in(error: str) -> str | None:

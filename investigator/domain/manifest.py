@@ -77,6 +77,11 @@ class ProbeRecord(_NamedProbe, frozen=True):
         return inspected and all(record.status in ("ok", "empty") for record in self.queries)
 
 
+ERROR_EVENTS_PROBE = "error events"
+# Newer than the first release. A replay asks for one only if its recording did, or an older one would get a gap.
+LATER_PROBES = frozenset({ERROR_EVENTS_PROBE})
+
+
 class ProbeCapabilities(BaseModel, frozen=True):
     """What probes could ask beyond the telemetry. A recording keeps it, so that a replay chooses the same ones."""
 

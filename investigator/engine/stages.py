@@ -122,7 +122,7 @@ def _plan(state: State, inputs: Inputs, assessment: Assessment) -> ProbePlan:
     budget = policy.max_probes - len(seen.steps)
     checks = prober.store_checks(assessment, state["probed"])[: budget // 2]
     left = budget - len(checks)
-    requests = checks + next_probes(assessment, state["problem"], prober.view, prober.askable, state["probed"], left)
+    requests = checks + next_probes(assessment, state["problem"], prober.view, state["gathered"], state["probed"], left)
     steps = [LoopStep(name=asked.name, subject=asked.subject, round=seen.rounds, fetch=asked.key) for asked in requests]
     diagnoses = [_diagnoser(state, inputs).diagnose(suspect, seen.steps) for suspect in worth_probing(assessment)]
     has_time = not out_of_time and inputs.provider.has_time(seen.rounds)

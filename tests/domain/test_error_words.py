@@ -15,6 +15,7 @@ from investigator.domain.error_words import ErrorClass, hint_in, host_in, is_of_
         ("payment returned 503", "connect_failed server_error"),
         ("429 Too Many Requests", "rejected"),
         ("java.lang.OutOfMemoryError: Java heap space", "memory"),
+        ("PHP Fatal error:  Allowed memory size of 134217728 bytes exhausted", "memory"),
         ("OSError: [Errno 28] No space left on device", "disk"),
         ("HikariPool-1 - Connection is not available", "database data_store"),
         ("environment variable TAX_RATE is not set", "config"),
@@ -35,6 +36,29 @@ def test_a_bare_word_is_enough_only_in_the_error_of_a_call(error, name):
 def test_a_full_disk_is_a_better_hint_than_the_database_that_reports_it():
     assert hint_in("OperationalError: could not extend file: No space left on device") == "disk"
     assert hint_in("connection refused") is None
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "redis.exceptions.OutOfMemoryError: command not allowed when used memory > 'maxmemory'.",
+        "ReplyError: OOM command not allowed when used memory > 'maxmemory'.",
+        "RedisClient::OutOfMemoryError",
+        "memcache: unexpected response line from set: SERVER_ERROR out of memory storing object",
+        "psycopg2.errors.OutOfMemory: out of memory",
+        "org.postgresql.util.PSQLException: ERROR: out of memory",
+        "ERROR: out of memory (SQLSTATE 53200)",
+    ],
+)
+def test_a_full_store_does_not_show_its_client_to_be_out_of_memory(error):
+    assert (hint_in(error), is_of_class(error, ErrorClass.MEMORY)) == ("database", False)
+
+
+@pytest.mark.parametrize(
+    "error", ["RedisException: java.lang.OutOfMemoryError: Direct buffer memory", "ERROR:  out of memory"]
+)
+def test_a_clients_own_memory_is_its_own_and_so_is_a_stores(error):
+    assert hint_in(error) == "memory"
 
 
 def test_only_an_error_of_a_connection_names_a_host():

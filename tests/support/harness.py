@@ -45,7 +45,7 @@ _opened = {}
 def _opened_once(path, settings, open_recording=api.open_recording):
     """Most tests investigate the same few recordings, so each is read once."""
     files = {file: file.read_bytes() for file in (path, *path.rglob("*")) if file.is_file()}
-    key = (settings.masker, hash(frozenset(files.items())))
+    key = (settings.masker, settings.limits.max_seconds, hash(frozenset(files.items())))
     if key not in _opened:
         if len(_opened) == 4:
             _opened.clear()

@@ -25,6 +25,7 @@ from investigator.domain.finding import CLEAR, Finding, FindingType
 _MAX_ROUTES = 20  # The others are measured together.
 _REJECTED = (401, 403, 429)  # Crawlers and scanners bring bursts of other 4xx, such as 404.
 _SWITCHING_PROTOCOLS = 101  # Its duration is that of the whole connection.
+_GATEWAY_TIMEOUT = 504  # A wait for a connection or in a queue ends in 503, whatever the time that answers take.
 _UNREACHED_SHARE = 0.25
 _OF_UPSTREAM = {"refused": FindingType.REFUSED_CALLS, "timeout": FindingType.UNANSWERED_CALLS}
 
@@ -99,9 +100,7 @@ def _failures(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Find
     unreached = bad.filter(pl.col("upstream_failure").is_in(list(_OF_UPSTREAM)))
     failure = _commonest((unreached if len(unreached) >= _UNREACHED_SHARE * len(bad) else bad)["upstream_failure"])
     upstream = _commonest(bad.filter(upstream_failure=failure)["upstream"])
-    if failure == "timeout" and (
-        limit := _lowered_timeout(requests, bad.filter(upstream_failure=failure, upstream=upstream))
-    ):
+    if limit := _lowered_timeout(requests, bad.filter(upstream_failure=failure, upstream=upstream)):
         said = f"It gives up after {wording.duration(limit)}, and used to wait for slower answers"
         yield found.model_copy(update={"hint": "config", "summary": f"{found.summary}. {said}"})
         return
@@ -114,8 +113,12 @@ def _failures(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Find
         yield blamed
 
 
-def _lowered_timeout(requests: _Requests, timed_out: pl.DataFrame) -> float | None:
-    """The seconds at which it cuts requests off, if about as many took longer before and were answered."""
+def _lowered_timeout(requests: _Requests, failed: pl.DataFrame) -> float | None:
+    """The seconds at which it cuts requests off, if about as many took longer before and were answered.
+
+    The quicker ones must still be answered. Otherwise the upstream hangs, and those were downloads or long polls.
+    """
+    timed_out = failed.filter(upstream_failure="timeout", status=_GATEWAY_TIMEOUT)
     if (seconds := timed_out["seconds"].drop_nulls()).is_empty():
         return None
     limit, began = float(np.median(seconds.to_numpy())), timed_out["time"].min()
@@ -125,8 +128,12 @@ def _lowered_timeout(requests: _Requests, timed_out: pl.DataFrame) -> float | No
     )
     before, since = own.filter(pl.col("time") < began), own.filter(pl.col("time") >= began)
     earlier, still = len(before.filter(outlasted)), len(since.filter(outlasted))
-    is_as_common = earlier >= thresholds.MIN_BAD_SAMPLES and earlier / len(before) > len(timed_out) / len(since) / 3
-    return limit if is_as_common and still < thresholds.MIN_BAD_SAMPLES else None
+    if earlier < thresholds.MIN_BAD_SAMPLES or still >= thresholds.MIN_BAD_SAMPLES:
+        return None
+    in_time = ((pl.col("status") < 500) & (pl.col("seconds") < limit)).fill_null(False).mean()
+    was_in_time, is_in_time = (part.select(in_time).item() for part in (before, since))
+    is_as_common = earlier / len(before) > len(timed_out) / len(since) / 3
+    return limit if is_as_common and is_in_time >= was_in_time / 2 else None
 
 
 def _rejections(requests: _Requests) -> Iterator[Finding]:

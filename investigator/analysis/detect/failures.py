@@ -19,6 +19,7 @@ from investigator.domain.hypothesis import Kind
 _CLIENT_CLOSED = 499
 _NO_UPSTREAM = (502, 503)  # A proxy's word for a closed port. For a lost packet it waits, and says 504.
 _UNMARKED_LEVELS = 4
+_SENDS_THE_ANSWER = " http send"  # Python's ASGI instrumentation repeats a request's status on such a span below it.
 _NOT_REACHED = (ErrorClass.REFUSED, ErrorClass.DNS)  # Code, too, may be "unreachable".
 
 
@@ -95,10 +96,13 @@ def _deepest(view: TelemetryView) -> Ints:
     spans = view.spans
     if not spans.failed.any():
         return np.flatnonzero(spans.failed)
+    own = np.ones(len(spans), dtype=np.bool_)
+    inner = np.flatnonzero(spans.failed & ~spans.entry & spans.failed[spans.parent])
+    own[inner] = [not (name or "").endswith(_SENDS_THE_ANSWER) for name in spans.details(inner, "name")["name"]]
     broken_below, failed_below = (
-        spans.count_children(carries_failure(view, failed)) > 0 for failed in (spans.broken, spans.failed)
+        spans.count_children(carries_failure(view, failed & own)) > 0 for failed in (spans.broken, spans.failed)
     )
-    return np.flatnonzero((spans.broken & ~broken_below) | (spans.rejected & ~failed_below))
+    return np.flatnonzero(own & ((spans.broken & ~broken_below) | (spans.rejected & ~failed_below)))
 
 
 def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]:

@@ -15,7 +15,7 @@ from investigator.analysis.detect.errors import episodes_in_words, failure_stren
 from investigator.analysis.detect.lines import Lines
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.error_words import hint_in, is_failed_call, is_proxys_own, upstream_in
+from investigator.domain.error_words import hint_in, is_failed_call, is_failed_health_check, is_proxys_own, upstream_in
 from investigator.domain.finding import TRACE_SKETCH_SIZE, Finding, FindingType
 
 _ONLY_A_STATUS = 0.8  # An access line says that a request failed. A line that says why should lead.
@@ -85,6 +85,8 @@ def line_finding(view: TelemetryView, rows: Ints, check: FindingType, strength: 
     stack_trace, quote = lines.stack_trace(first), lines.quote(first)
     frame = top_frame(stack_trace or "")
     hint, upstream = hint_in(quote), None
+    if check == FindingType.NEW_LOG and is_failed_health_check(quote):
+        upstream = upstream_in(quote)
     if check == FindingType.ERROR_LOG:
         status = 0 if lines.exception(first) else lines.status(first)
         upstream = upstream_in(lines.table["body"][first])

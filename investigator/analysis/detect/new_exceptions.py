@@ -81,12 +81,18 @@ def _share_before(times: Ints, since: int) -> float:
 
 
 def _noticeable(view: TelemetryView, rows: Ints) -> float:
-    """One failure among thousands of requests fires no alert."""
+    """One failure among thousands of requests fires no alert. Each source may hold only a sample of them."""
     lines, service = view.lines, int(view.lines.service[rows[0]])
-    around = (lines.service == service) & (lines.time >= view.clock.earliest) & (lines.time <= view.clock.latest)
-    traced = lines.table["trace_id"].filter(around).drop_nulls().n_unique()
-    counted = requests_around(view.series_by_service.get(view.service_index[service], ()), view.clock)
-    return min(1.0, len(np.unique(lines.time[rows])) / max(traced, counted or 0, 1) / _NOTICEABLE_SHARE)
+    spans, clock = view.spans, view.clock
+    around = (lines.service == service) & (lines.time >= clock.earliest) & (lines.time <= clock.latest)
+    entered = spans.time[spans.entry & (spans.service == service)]
+    requests = max(
+        requests_around(view.series_by_service.get(view.service_index[service], ()), clock) or 1,
+        np.count_nonzero((entered >= clock.earliest) & (entered <= clock.latest)),
+        lines.table["trace_id"].filter(around).drop_nulls().n_unique(),
+        0 if lines.served.is_empty() else np.count_nonzero(around[lines.served["row"].to_numpy()]),
+    )
+    return min(1.0, len(np.unique(lines.time[rows])) / float(requests) / _NOTICEABLE_SHARE)
 
 
 def _most_telling(lines: Lines, rows: Ints) -> Ints:

@@ -27,16 +27,18 @@ _LOCAL = "local upstream"  # The variant of a finding on a program beside the pr
 _PROXY_PROGRAM = re.compile(
     r"(?:^|[\W_])(?:nginx|openresty|haproxy|envoy|traefik|caddy|varnish|proxy|ingress)(?:[\W_]|$)"
 )
+_FAILED_CHECK = "Layer7 wrong status"  # HAProxy reached the server, which said that it is unwell.
 _COMMON_FORMAT = r"^\S+ \S+ \S+ \["
 _NAMES_AN_UPSTREAM = r'upstream: "([^"]+)"'  # nginx's error log, at any level
 
 
 def detect_upstreams(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
-    """From error lines. Access lines have their own detector."""
+    """From errors and warnings. Access lines have their own detector."""
     blamed = set()
     of_proxies = (found for found in findings if found.upstream is not None)
     for logged in sorted(of_proxies, key=lambda found: -found.strength):
-        check = failure_of_call(logged.error) or FindingType.REFUSED_CALLS
+        answered = FindingType.ERRORS if _FAILED_CHECK in logged.error else None
+        check = answered or failure_of_call(logged.error) or FindingType.REFUSED_CALLS
         found = upstream_finding(view, findings, logged, check, logged.upstream or "")
         if found and found.subject not in blamed:
             blamed.add(found.subject)
@@ -108,19 +110,19 @@ def _is_local(upstream: str) -> bool:
 
 def _is_a_proxy(view: TelemetryView, service: Identity) -> bool:
     """In front of other hosts. The common log format does not say so, since application servers write it too."""
-    bodies = view.lines.table["body"].filter(view.lines.service == view.service_index.number(service))
+    number = view.service_index.number(service)
+    bodies = view.lines.table["body"].filter(view.lines.service == number)
     if named := bodies.str.extract(_NAMES_AN_UPSTREAM).drop_nulls().unique().to_list():
         return not any(map(_is_local, named))
+    is_ingress = any(role == "ingress" and one.may_be(service) for one, role in view.telemetry.cluster.roles)
+    if is_ingress or _PROXY_PROGRAM.search(service.name.lower()):
+        return True
+    if (view.spans.service == number).any():
+        return False  # Its spans show where a failure began, so there is no need to guess.
     # A program says why it fails. One that calls only services, and logs only requests, most likely hands them on.
     callees = CallGraph(view.edges).callees(service)
-    if (
-        callees
-        and not any(STORE_NAME.search(one.name) for one in callees)
-        and bodies.str.contains(_COMMON_FORMAT).all()
-    ):
-        return True
-    is_ingress = any(role == "ingress" and one.may_be(service) for one, role in view.telemetry.cluster.roles)
-    return is_ingress or _PROXY_PROGRAM.search(service.name.lower()) is not None
+    calls_only_services = bool(callees) and not any(STORE_NAME.search(one.name) for one in callees)
+    return calls_only_services and bodies.str.contains(_COMMON_FORMAT).all()
 
 
 def _guessed(view: TelemetryView, proxy: Identity, address: str) -> Identity | None:

@@ -28,6 +28,7 @@ class Gathered:
     gaps: tuple[Gap, ...]
     reach: ProbeCapabilities = field(default_factory=ProbeCapabilities)
     beyond: ScreenedFleet = field(default_factory=ScreenedFleet)
+    probes_left_out: frozenset[str] = frozenset()
 
     @property
     def askable(self) -> set[Source]:

@@ -23,7 +23,7 @@ from investigator.analysis.gather.provider import Gathered, Probed, TelemetryPro
 from investigator.analysis.gather.recording import Recording
 from investigator.analysis.gather.respelling import Respelling
 from investigator.domain.alert import Alert, in_focus
-from investigator.domain.manifest import Manifest, ProbeCapabilities, ProbeRequest, QueryRecord
+from investigator.domain.manifest import LATER_PROBES, Manifest, ProbeCapabilities, ProbeRequest, QueryRecord
 from investigator.domain.policy import Policy, Priors
 from investigator.domain.problem import AlertRule, Problem
 from investigator.domain.report import Gap
@@ -146,8 +146,9 @@ class ReplayProvider:
         return self.manifest.problem
 
     def gather(self, problem: Problem) -> Gathered:
-        telemetry = self._recording.telemetry
-        return Gathered(telemetry, _checked(self.manifest.queries, telemetry), self.manifest.gaps, self.manifest.reach)
+        telemetry, manifest = self._recording.telemetry, self.manifest
+        queries, unasked = _checked(manifest.queries, telemetry), LATER_PROBES - {one.name for one in manifest.probes}
+        return Gathered(telemetry, queries, manifest.gaps, manifest.reach, probes_left_out=unasked)
 
     def has_time(self, rounds_done: int) -> bool:
         stopped = self.manifest.out_of_time_after_rounds

@@ -54,7 +54,7 @@ class RuleSources:
                 known = promptly(partial(self.prometheus.rules_named, alert.name, alert.labels))
             except SourceError as failure:  # A proxy may serve nothing but the query API.
                 error = failure
-        return RuleLookup(rule or _among(known, alert), tuple(gaps), error)
+        return RuleLookup(rule or _among(known, alert, self.masker), tuple(gaps), error)
 
     def find(self, alert: Alert) -> FoundRule:
         """With the recording rules beneath it."""
@@ -106,14 +106,22 @@ def rule_sources(settings: Settings) -> Iterator[RuleSources]:
         yield RuleSources(settings.masker, prometheus, vmalert, grafana)
 
 
-def _among(namesakes: Sequence[AlertingRule], alert: Alert) -> AlertingRule | None:
+def _among(namesakes: Sequence[AlertingRule], alert: Alert, masker: Masker) -> AlertingRule | None:
     """A link differs from its rule if it was masked, or if the rule has been edited since."""
     rule = next((one for one in namesakes if one.expression == alert.expression), None)
     with suppress(SourceError):
         rule = rule or _only_one(namesakes, alert)
-    if alert.expression and not (rule and rule.can_be_run):
+    if alert.expression and not (rule and rule.can_be_run and _may_be(rule, alert.expression, masker)):
         return AlertingRule(alert.expression, own_labels=frozenset({"severity"}))
     return rule
+
+
+def _may_be(rule: AlertingRule, linked: str, masker: Masker) -> bool:
+    """An alert from another Prometheus may have a namesake here, which selects another service."""
+    if rule.expression == linked:
+        return True
+    own, theirs = selectors_of(masker.text(rule.expression)), ExpandedRule(linked, {}).selectors
+    return not (own and theirs) or any(selector.allows(other.labels) for selector in own for other in theirs)
 
 
 def _only_one(namesakes: Sequence[AlertingRule], alert: Alert) -> AlertingRule | None:

@@ -14,6 +14,7 @@ from investigator.analysis.detect.span_errors import MAY_LOG_AN_ERROR
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.probe import MIN_NEW, SAMPLE_SIZE, Probe, ProbeData, ProbeTarget
 from investigator.domain.finding import Finding
+from investigator.domain.manifest import ERROR_EVENTS_PROBE
 
 _BY_OPENTRACING = r'"(?:component|span\.kind)":'
 
@@ -76,4 +77,4 @@ def _interpret(data: ProbeData) -> Iterator[Finding]:
 
 
 FAILING_TRACES = Probe("failing traces", "traces", _queries, _interpret)
-ERROR_EVENTS = Probe("error events", "traces", _event_queries, _interpret, _may_leave_failures_unmarked)
+ERROR_EVENTS = Probe(ERROR_EVENTS_PROBE, "traces", _event_queries, _interpret, _may_leave_failures_unmarked)

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
-from connectors.core.telemetry.tables import Source
 from investigator.analysis.detect.view import TelemetryView
-from investigator.analysis.gather.provider import Probed
+from investigator.analysis.gather.provider import Gathered, Probed
 from investigator.analysis.probes.error_logs import ERROR_LOGS
 from investigator.analysis.probes.failing_traces import ERROR_EVENTS, FAILING_TRACES
 from investigator.analysis.probes.probe import ProbeData, ProbeTarget
@@ -28,7 +27,7 @@ def next_probes(
     assessment: Assessment,
     problem: Problem,
     view: TelemetryView,
-    askable: Collection[Source],
+    gathered: Gathered,
     done: Collection[str],
     budget: int,
 ) -> list[ProbeRequest]:
@@ -43,14 +42,15 @@ def next_probes(
     if not leaders or leaders[0].confidence < 0.9:
         suspects += _alerting(assessment)
 
+    askable = [one for one in PROBES.values() if one.source in gathered.askable]
+    probes = [one for one in askable if one.name not in gathered.probes_left_out]
     requests: dict[str, ProbeRequest] = {}
     for suspect in suspects:
         if not view.service_index.knows(suspect.identity):
             continue  # A third party has no telemetry to ask for.
         target = ProbeTarget.of(suspect, problem, suspect.onset if suspect in leaders else onset)
-        for probe in PROBES.values():
-            is_wanted = probe.source in askable and probe.is_needed(view, suspect.identity)
-            if is_wanted and (queries := tuple(probe.queries(target))):
+        for probe in probes:
+            if probe.is_needed(view, suspect.identity) and (queries := tuple(probe.queries(target))):
                 request = ProbeRequest(name=probe.name, subject=suspect.identity, queries=queries)
                 if request.key not in done:
                     requests.setdefault(request.key, request)

@@ -46,7 +46,7 @@ hypotheses:
   - claim: $service's runtime runs out of memory
     kind: memory
     probes:
-      - {probe: finding, checks: [crashes], where: {error: 'OutOfMemory|MemoryError|out of memory|bad_alloc'}, found: 10}
+      - {probe: finding, checks: [crashes], error_class: [memory], where: {error: memory|bad_alloc}, found: 10}
     advice: Raise the heap size of its container within its limit, and take a heap dump.
     command: &last-log kubectl logs $pod --namespace=$namespace --container=$container --previous=$previous
     prevent: >-

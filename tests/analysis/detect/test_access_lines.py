@@ -16,7 +16,7 @@ from investigator.domain.settings import Settings
 from investigator.engine.api import investigate_alerts
 from tests.analysis.detect.views import line, span, view_of
 from tests.connectors.loki_stand_in import Pushed, loki
-from tests.support.shop import ALERT, alert_body, at, top
+from tests.support.shop import ALERT, Shop, alert_body, at, during, top
 from tests.support.stand_in import StandIn
 
 FRONT = alert_body()["alerts"][0]["labels"]["service"]
@@ -302,6 +302,44 @@ def test_a_timeout_below_what_was_answered_before_is_the_proxys_setting(tmp_path
     }
     report = report_on(tmp_path, [line(FRONT, text, second) for second, both in texts.items() for text in both])
     assert top(report)[1 : 1 + len(cause)] == cause
+
+
+@pytest.mark.parametrize(
+    "during",
+    [
+        [through_haproxy("ledger"), through_haproxy("ledger", 503, 100, "CQ--")],
+        [through_haproxy("ledger"), through_haproxy("ledger", 503, 100, "sC--")],
+        [through_haproxy("ledger", 504, 100, "sH--")] * 2,
+    ],
+    ids=["the client gives up", "no connection", "the quick ones hang too"],
+)
+def test_slow_answers_before_do_not_make_every_timeout_a_setting(tmp_path, during):
+    usual = [through_haproxy("ledger"), through_haproxy("ledger", 200, 300)]
+    lines = [line(FRONT, text, second) for second in range(0, ALERT, 4) for text in (usual, during)[second >= ONSET]]
+    assert top(report_on(tmp_path, lines))[1] == "ledger"
+
+
+@pytest.mark.parametrize("prefix", ["", "[WARNING]  (7) : "])
+@pytest.mark.parametrize(
+    ("reason", "check"),
+    [
+        ('Layer4 connection problem, info: "Connection refused"', FindingType.REFUSED_CALLS),
+        ("Layer7 timeout", FindingType.UNANSWERED_CALLS),
+        ('Layer7 wrong status, code: 500, info: "Internal Server Error"', FindingType.ERRORS),
+    ],
+)
+def test_a_server_that_fails_its_check_is_not_haproxys_fault(tmp_path, prefix, reason, check):
+    down = f"{prefix}Server be_ledger/s1 is DOWN, reason: {reason}, check duration: 2ms. 1 active and 0 backup servers"
+    usual = through_haproxy("be_ledger")
+    lines = [*writes(FRONT, [usual], [usual, down]), line("ledger", "INFO started")]
+    assert found_in(lines)[check].subject.name == "ledger"
+    assert top(report_on(tmp_path, lines))[1] == "ledger"
+
+
+def test_a_traced_program_that_logs_only_requests_is_no_proxy(tmp_path):
+    Shop([during(FRONT, share=0.5, error="KeyError")], signals=("traces",)).write(tmp_path)
+    report = report_on(tmp_path, writes(FRONT, [served()], [served(500)]))
+    assert [cause.service for cause in report.causes] == [FRONT]
 
 
 FPM = '[01-Mar-2026 12:00:00] WARNING: [pool www] child 7 said into stderr: "{}"'

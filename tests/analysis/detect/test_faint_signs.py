@@ -76,6 +76,17 @@ def test_one_exception_counts_only_among_few_requests(rate, counts):
     assert bool(clear(view, FindingType.ERROR_LOG)) == counts
 
 
+@pytest.mark.parametrize("source", ["access lines", "spans"])
+def test_without_metrics_other_telemetry_counts_the_requests(source):
+    seconds = [second for second in range(ALERT - 100, ALERT) for _ in range(5)]
+    lines, spans = [*chatter(), line("ledger", JAVA, ALERT - 3)], []
+    if source == "spans":
+        spans = [span(1, None, "ledger", s * 1000, s * 1000 + 5, trace=n + 1) for n, s in enumerate(seconds)]
+    else:
+        lines += [line("ledger", '"GET /day HTTP/1.1" 200 9', second) for second in [*range(ALERT)] * 5]
+    assert not clear(view_of(spans, lines), FindingType.ERROR_LOG)
+
+
 def test_new_debug_lines_count_for_half():
     def strength(level):
         new = [line("ledger", f"{level} cache rebuilt", second) for second in range(ALERT - 60, ALERT, 10)]

@@ -15,7 +15,13 @@ from connectors.search.span_layouts import SS4O
 from investigator import investigate
 from investigator.analysis.detect.calls import store_of
 from investigator.analysis.detect.failures import error_of, failures_in
+from investigator.analysis.gather.recording import Recording
+from investigator.analysis.probes.loop import PROBES
 from investigator.domain.finding import FindingType
+from investigator.domain.manifest import ERROR_EVENTS_PROBE
+from investigator.domain.settings import Settings
+from investigator.engine import graph
+from investigator.engine.api import inputs_for, replay
 from tests.analysis.detect.views import by_number, line, span, view_of
 from tests.support.shop import Shop, during, top
 
@@ -322,6 +328,36 @@ def test_traces_are_searched_by_their_events_only_where_statuses_miss_errors(tmp
     report = investigate(as_opentracing(folder, "no rate", marked, True))
     assert report.causes[0].service == "search"
     assert any("traces with error events through" in item.summary for item in report.evidence) != marked
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_a_replay_searches_by_events_only_if_its_recording_did(tmp_path, monkeypatch, is_older):
+    folder = Shop([during("search", error="Refused")], signals=("traces",)).write(tmp_path / "files")
+    recording, settings = Recording.open(as_opentracing(folder, "no rate", False, True), Settings().masker), Settings()
+    with monkeypatch.context() as earlier:
+        if is_older:
+            earlier.delitem(PROBES, ERROR_EVENTS_PROBE)
+        first = graph.investigate(inputs_for("saved", recording, settings), None)
+    assert any(probe.name == ERROR_EVENTS_PROBE for probe in first.recording.manifest.probes) != is_older
+    assert replay("saved", first.recording, settings) == first.report
+
+
+@pytest.mark.parametrize(
+    ("status", "store_fails", "origin"),
+    [
+        (500, True, (FindingType.DATABASE_ERRORS, "span 2")),
+        (500, False, (FindingType.OWN_ERRORS, "span 1")),
+        (429, False, (FindingType.REJECTIONS, "span 1")),
+    ],
+)
+def test_no_failure_begins_where_an_asgi_server_sends_its_answer(status, store_fails, origin):
+    request = span(1, None, "catalog", 0, 9, SERVER)
+    query = span(2, 1, "catalog", 1, 2, CLIENT, store_fails, db_system="redis")
+    sending = span(3, 1, "catalog", 7, 8, INTERNAL, status >= 500)
+    for made in (request, sending):
+        made.scope_spans[0].spans[0].attributes = otlp.from_dict({"http.status_code": status})
+    sending.scope_spans[0].spans[0].name = "GET /products http send"
+    assert [(found.check, found.operation) for found in failures_in(view_of([request, query, sending]))] == [origin]
 
 
 def test_a_refusal_by_no_one_known_is_not_called_a_fault_in_the_code(tmp_path):

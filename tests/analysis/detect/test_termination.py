@@ -111,6 +111,17 @@ def test_a_signal_is_not_explained_by_the_error_that_happened_to_come_last():
     assert "SIGSEGV" in report.summary.what
 
 
+@pytest.mark.parametrize(
+    ("log", "is_its_own"),
+    [
+        ("PHP Fatal error:  Allowed memory size of 134217728 bytes exhausted in /app/a.php on line 3", True),
+        ("redis.exceptions.OutOfMemoryError: command not allowed when used memory > 'maxmemory'.", False),
+    ],
+)
+def test_a_crash_is_for_memory_only_if_it_was_the_containers_own(log, is_its_own):
+    assert (report_on(log).causes[0].kind == "memory") == is_its_own
+
+
 STARTING = ("Unhealthy", "Startup probe failed: connect: connection refused")
 KILLED = ("Killing", "Container app failed startup probe, will be restarted")
 

@@ -182,6 +182,10 @@ def test_a_link_that_fits_no_rule_gets_no_other_services():
     assert found_among([CART, PAY], alert({}, f"{PAY}0"), "prometheus").rule.expression == f"{PAY}0"
 
 
+def test_the_only_rule_of_its_name_gives_way_to_a_link_that_selects_another_service():
+    assert found_among([CART], alert({}, PAY), "prometheus").rule.expression == PAY
+
+
 def test_vmalerts_namesakes_are_a_gap_and_do_not_replace_a_linked_expression():
     (gap,) = found_among([CART, PAY], alert({}), "vmalert").gaps
     assert "vmalert has 2 rules of this name" in gap.reason
