@@ -143,6 +143,7 @@ def endpoints_of(services: Iterable[WireService], slices: Iterable[WireSlice]) -
                 ready=counts[service.name, True] + bool(service.external_name),
                 unready=counts[service.name, False],
                 ports=tuple(port.to_domain() for port in service.ports),
+                is_external=bool(service.external_name),
             )
             for service in services
         )

@@ -30,7 +30,8 @@ def refusal_in(error: Exception) -> Refusal | None:
         return None
     if re.search("too many clients|connection slots|too many connections for database", str(error)):
         return "full"
-    return "closed" if "connection refused" in str(error).lower() else None
+    # The error tells of every address that was tried, and another may have answered.
+    return "closed" if _while_connecting(error) == _CONNECTING["connection refused"] else None
 
 
 def reason_for(error: Exception, timeout_seconds: float) -> str:
@@ -47,8 +48,12 @@ def reason_for(error: Exception, timeout_seconds: float) -> str:
             words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__).lower()
             return f"rejected the statement: {words} (SQLSTATE {code})"
         case psycopg.OperationalError():
-            known = (reason for pattern, reason in _CONNECTING.items() if re.search(pattern, str(error), re.IGNORECASE))
-            return next(known, "could not be reached")
+            return _while_connecting(error)
         case psycopg.ProgrammingError():
             return "has a URL that cannot be used; check its options, and percent-encode the password"
     return f"could not be inspected ({type(error).__name__})"
+
+
+def _while_connecting(error: psycopg.OperationalError) -> str:
+    known = (reason for pattern, reason in _CONNECTING.items() if re.search(pattern, str(error), re.IGNORECASE))
+    return next(known, "could not be reached")

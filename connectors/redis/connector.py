@@ -17,6 +17,8 @@ from connectors.redis.settings import RedisSettings
 _SLOW_LOG_ENTRIES = 32
 _WORTH_LISTING = 0.8  # Of maxclients. To list thousands of clients holds the server up for a moment.
 _COMMANDS = f"INFO; SLOWLOG GET {_SLOW_LOG_ENTRIES}; CONFIG GET maxclients; CLIENT LIST"
+# A proxy hangs up on a command that it does not know, and a look-alike answers in a shape of its own.
+_UNANSWERED = (redis.ResponseError, redis.ConnectionError, TypeError, ValueError, IndexError)
 
 
 class Redis:
@@ -43,12 +45,12 @@ class Redis:
             state = replies.state_of(info)
             # An ACL or a managed service may forbid each of the others. What they would tell then stays unknown.
             more: dict[str, object] = {}
-            with suppress(redis.ResponseError):
+            with suppress(*_UNANSWERED):
                 more["slow_commands"] = replies.slow_commands(ask("SLOWLOG", "GET", _SLOW_LOG_ENTRIES), info)
             limit = state.max_clients
-            with suppress(redis.ResponseError, IndexError):  # INFO has had it only since version 7.
+            with suppress(*_UNANSWERED):  # INFO has had it only since version 7.
                 more["max_clients"] = limit = limit or int(ask("CONFIG", "GET", "maxclients")[1])
-            with suppress(redis.ResponseError):
+            with suppress(*_UNANSWERED):
                 if limit and state.clients >= _WORTH_LISTING * limit:
                     more["holders"] = replies.holders(ask("CLIENT", "LIST"), self._masker)
             return state.model_copy(update=more)

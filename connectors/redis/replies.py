@@ -24,6 +24,7 @@ def state_of(info: Mapping[str, str]) -> RedisState:
         raise SourceError("does not tell of its memory and clients in INFO; give the address of a data node")
     policy = info.get("maxmemory_policy", "")
     expiring = (re.search(r"\bexpires=(\d+)", value) for name, value in info.items() if re.fullmatch(r"db\d+", name))
+    refused = re.match(r"count=(\d+)", info.get("errorstat_OOM", "count=0" if "total_error_replies" in info else ""))
     return RedisState(
         # Redis leaves its replicas' and its journal's buffers out when it compares with maxmemory.
         used_bytes=int(info["used_memory"]) - int(info.get("mem_not_counted_for_evict", 0)),
@@ -32,6 +33,7 @@ def state_of(info: Mapping[str, str]) -> RedisState:
         expiring_keys=sum(int(found[1]) for found in expiring if found),
         clients=int(info["connected_clients"]),
         max_clients=int(info.get("maxclients", 0)) or None,
+        refused_writes=int(refused[1]) if refused else None,
     )
 
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from connectors.core.masking import Masker
 from connectors.core.telemetry.inspections import RedisInspection
+from connectors.redis import replies
 from connectors.redis.connector import Redis
 from connectors.redis.settings import RedisSettings
 from investigator import investigate
@@ -66,6 +67,21 @@ def test_it_keeps_no_key_and_no_argument(redis_server, admin):
     assert (state.policy, state.max_bytes, state.expiring_keys) == ("noeviction", None, 1)
     assert "SET" in [command.name for command in state.slow_commands]
     assert "ann" not in found.model_dump_json().lower()
+
+
+def test_the_writes_that_it_refused_are_counted(redis_server, admin):
+    admin.config_resetstat()
+    assert inspect(redis_server.url).observation.refused_writes == 0
+    admin.config_set("maxmemory", 1)
+    with pytest.raises(redis.ResponseError):
+        admin.set("a", 1)
+    assert inspect(redis_server.url).observation.refused_writes == 1
+
+
+def test_a_slow_log_that_cannot_be_read_costs_only_itself(redis_server, monkeypatch):
+    monkeypatch.setattr(replies, "slow_commands", lambda *_: iter(None))
+    state = inspect(redis_server.url).observation
+    assert (state.slow_commands, state.clients > 0) == (None, True)
 
 
 def test_a_user_with_only_info(redis_server, admin):

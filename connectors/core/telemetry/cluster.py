@@ -1,5 +1,6 @@
 """What is known of a cluster around an incident. It is `cluster.json` in a recording."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ Role = Literal["dns", "ingress", "postgres", "mysql", "mongodb", "redis", "rabbi
 GO_BETWEENS = ("pod", "replicaset", "job", "horizontalpodautoscaler", "persistentvolumeclaim", "target")
 _TABLES = ("room", "silenced")
 _FREE_TEXT = ("message", "log")
+# The names that they give by default, to an autoscaler and to the Deployment of a revision.
+_OF_KEDA, _OF_KNATIVE = "keda-hpa-", re.compile(r"-\d{5}-deployment$")
 
 
 class Cluster(BaseModel, frozen=True):
@@ -98,9 +101,22 @@ class Cluster(BaseModel, frozen=True):
             workload_of(top.name) if top.kind == "pod" else top.name, top.namespace
         )
 
+    def rests_when_idle(self, workload: ObjectRef) -> bool:
+        """Whether an autoscaler takes it to zero whenever it has no work. Most keep at least one pod."""
+        own = (scaler for scaler in self.autoscalers if self.workload_of(scaler.ref) == workload)
+        by_scaler = any(not scaler.least or scaler.ref.name.startswith(_OF_KEDA) for scaler in own)
+        return by_scaler or bool(_OF_KNATIVE.search(workload.name))
+
+    def is_replaced(self, workload: ObjectRef) -> bool:
+        """A blue-green or canary release leaves a workload at zero, while another's pods serve under its name."""
+        service, namesake = self.service_of(workload), ObjectRef("service", workload.name, workload.namespace)
+        if any(other.ready and self.service_of(other.ref) == service for other in self.workloads):
+            return True
+        return any(endpoints.ref == namesake and endpoints.ready for endpoints in self.endpoints)
+
     @property
     def changes(self) -> tuple[Change, ...]:
-        """Only scalings to zero. An autoscaler makes the others all day."""
+        """Only the scalings that stopped a service. Autoscalers and releases make the others all day."""
         return tuple(
             Change(
                 time=scaling.time,
@@ -111,6 +127,7 @@ class Cluster(BaseModel, frozen=True):
                 description=f"scaled down {f'from {scaling.replicas} ' if scaling.replicas else ''}to 0 replicas",
             )
             for scaling in self.scalings
+            if not (self.rests_when_idle(scaling.ref) or self.is_replaced(scaling.ref))
         )
 
     def masked(self, masker: Masker) -> Self:

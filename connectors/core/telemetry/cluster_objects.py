@@ -205,6 +205,7 @@ class Endpoints(ObservedObject, frozen=True):
     ready: int = 0
     unready: int = 0
     ports: tuple[ServicePort, ...] = ()  # Empty where they are not known.
+    is_external: bool = False  # An ExternalName, which counts as one ready endpoint.
 
     @property
     def is_proxied(self) -> bool:

@@ -105,6 +105,7 @@ class RedisState(BaseModel, frozen=True):
     expiring_keys: int
     clients: int
     max_clients: int | None
+    refused_writes: int | None = None  # For want of memory, since it started. None before Redis 6.2.
     holders: tuple[Holder, ...] = ()  # Listed only near the limit.
     slow_commands: tuple[SlowCommand, ...] | None = None  # The newest first. None where they may not be read.
 

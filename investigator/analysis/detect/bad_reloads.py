@@ -1,9 +1,11 @@
 """A proxy that fails from the moment of its reload. With a timeout that is too short, it blames a healthy upstream."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from datetime import timedelta
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.reloads import Reload
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.call_graph import CallGraph
@@ -12,7 +14,8 @@ from investigator.domain.shared import with_faults_of_their_own
 
 _AT_ONCE_SECONDS = 120  # A new configuration applies to the next request.
 _CLOCK_SLACK_SECONDS = 10
-_BESIDE_ANOTHER_FAULT = 0.2  # A proxy that finds its upstreams by itself reloads because one of them died.
+_A_ROLLOUT = timedelta(minutes=5)
+_BESIDE_ANOTHER_FAULT = 0.2  # A proxy that finds its upstreams by itself reloads when one died or was replaced.
 
 
 def detect_bad_reloads(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -37,7 +40,8 @@ def _bad_reload(view: TelemetryView, findings: Sequence[Finding], proxy: Identit
         return None
     reload, harmless = near[-1], sum(lead > longest for lead in leads.values())
     strength = thresholds.EPISODE_FACTOR**harmless
-    if _upstream_is_ill(view, findings, proxy):
+    blamed = {found.subject for found in findings if found.measured == proxy and found.strength >= CLEAR} - {proxy}
+    if _upstream_is_ill(view, findings, proxy, blamed) or _follows_a_change(view, blamed, reload):
         strength *= _BESIDE_ANOTHER_FAULT
     lag = f"{wording.duration(leads[reload])} later" if leads[reload] >= 1 else "at once"
     routine = f", after {wording.counted(harmless, 'earlier reload')}" if harmless else ""
@@ -52,7 +56,7 @@ def _bad_reload(view: TelemetryView, findings: Sequence[Finding], proxy: Identit
     )
 
 
-def _upstream_is_ill(view: TelemetryView, findings: Sequence[Finding], proxy: Identity) -> bool:
+def _upstream_is_ill(view: TelemetryView, findings: Sequence[Finding], proxy: Identity, blamed: Set[Identity]) -> bool:
     """By its own telemetry. Failed calls show nothing, since they may have gone through the proxy."""
     graph = CallGraph(view.edges)
     behind = [
@@ -61,5 +65,14 @@ def _upstream_is_ill(view: TelemetryView, findings: Sequence[Finding], proxy: Id
         if found.strength >= CLEAR and proxy not in (found.subject, found.measured, found.peer)
         if not graph.callees(proxy) or graph.reaches(proxy, found.subject)
     ]
+    # With no graph, one that the proxy does not name may be its caller.
+    failing = {found.subject for found in behind if found.check == FindingType.ERRORS}
+    if any(service in blamed or graph.reaches(proxy, service) for service in failing):
+        return True
     slow_or_down = (found for found in behind if found.traits.view in ("time", "liveness") and found.traits.spreads)
     return bool(with_faults_of_their_own(behind)) or any(found.traits.call_to != "service" for found in slow_or_down)
+
+
+def _follows_a_change(view: TelemetryView, upstreams: Set[Identity], reload: Reload) -> bool:
+    recent = (change for change in view.telemetry.changes if timedelta() <= reload.time - change.time <= _A_ROLLOUT)
+    return any(change.subject.may_be(upstream) for change in recent for upstream in upstreams)

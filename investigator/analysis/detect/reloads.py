@@ -58,12 +58,13 @@ def _distinct(reloads: Sequence[Reload]) -> Iterator[Reload]:
 
 
 def _in_metrics(all_series: Sequence[Series]) -> Iterator[Reload]:
-    """Only a step counts: a first value may be the process's start."""
+    """Only a new high counts. A first value may be the process's start, and an instance may miss a scrape."""
     for series in (series for series in all_series if _SIGNAL.search(series.signal)):
-        for point in (np.flatnonzero((np.diff(series.values) > 0) & (series.values[:-1] > 0)) + 1).tolist():
+        highest = np.maximum.accumulate(series.values)
+        for point in (np.flatnonzero((np.diff(highest) > 0) & (highest[:-1] > 0)) + 1).tolist():
             stated, seen = int(series.values[point] * SECOND), int(series.times[point])
-            is_plausible = int(series.times[point - 1]) - _CLOCK_SLACK <= stated <= seen
-            yield Reload(series.service, to_datetime(stated if is_plausible else seen), "metrics", series.signal)
+            if stated >= int(series.times[point - 1]) - _CLOCK_SLACK:
+                yield Reload(series.service, to_datetime(min(stated, seen)), "metrics", series.signal)
 
 
 def _in_lines(logs: pl.DataFrame, service_index: ServiceIndex) -> Iterator[Reload]:

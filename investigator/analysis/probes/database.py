@@ -20,6 +20,7 @@ from investigator.domain import wording
 from investigator.domain.playbook_probes import ConnectionsRule, DatabaseRule, LongTransactionsRule
 
 _BRIEF_SECONDS = 0.1  # Busy databases always have waits as short as this.
+_STANDING_SECONDS = 3600  # A standby waits for an advisory lock, which is on no table, until its turn to lead.
 _LEAST_POOL = 3
 _LARGE_TABLE_ROWS, _FEW_WANTED = 10_000, 0.05  # For more than a few rows, reading the table whole is the best plan.
 
@@ -61,7 +62,8 @@ def waits_of(locks: Locks, service: str, tables: Set[str], listed: bool) -> list
         wanted = tables_in(f"TABLE {wait.table or ''}").union(*map(tables_in, wait.waiting_statements))
         return not wanted.isdisjoint(tables) if tables else listed
 
-    return [wait for wait in locks.waits if wait.longest_seconds >= _BRIEF_SECONDS and is_ours(wait)]
+    waits = (wait for wait in locks.waits if wait.table or wait.longest_seconds < _STANDING_SECONDS)
+    return [wait for wait in waits if wait.longest_seconds >= _BRIEF_SECONDS and is_ours(wait)]
 
 
 def read_locks(locks: Locks, waits: Sequence[LockWait], service: str) -> ProbeOutcome:

@@ -23,7 +23,11 @@ def read_memory(state: RedisState, store: str) -> ProbeOutcome:
     if state.used_bytes < _FULL_MEMORY * state.max_bytes or not (nothing_expires or state.policy == "noeviction"):
         return ProbeOutcome(False, summary)
     why = " and with no key that expires" * nothing_expires
-    return ProbeOutcome(True, f"{summary}{why}, so it refuses writes", {"policy": state.policy})
+    is_over = state.used_bytes >= state.max_bytes
+    if not is_over and state.refused_writes == 0:
+        return ProbeOutcome(False, f"{summary}{why}, and has refused no write")
+    effect = "refuses writes" if is_over else "may refuse writes"
+    return ProbeOutcome(True, f"{summary}{why}, so it {effect}", {"policy": state.policy})
 
 
 def read_clients(state: RedisState, store: str) -> ProbeOutcome:

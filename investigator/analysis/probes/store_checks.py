@@ -126,10 +126,12 @@ class _Reading(_Trouble):
             case Locks() as locks:
                 yield from self._of_locks(locks)
             case Connections() as connections:
-                yield from self._of_store({FindingType.SATURATED: read_server(connections, name)})
+                has_room = connections.used < connections.limit - 1  # The probe took one.
+                yield from self._of_store({FindingType.SATURATED: read_server(connections, name)}, has_room)
             case RedisState() as state:
                 memory, clients = read_memory(state, name), read_clients(state, name)
-                yield from self._of_store({FindingType.MEMORY_LIMIT: memory, FindingType.SATURATED: clients})
+                has_room = not memory.found and state.clients < (state.max_clients or 0) - 1
+                yield from self._of_store({FindingType.MEMORY_LIMIT: memory, FindingType.SATURATED: clients}, has_room)
             case None if self.inspected.inspection.check == "locks":
                 return  # The look at its connections meets the same refusal.
             case None if refusal == "full":
@@ -141,11 +143,13 @@ class _Reading(_Trouble):
         is_down = any(found.traits.view == "liveness" for found in self.own)
         return not is_down and self.stores.has_just_answered(self.store)
 
-    def _of_store(self, outcomes: dict[FindingType, ProbeOutcome]) -> Iterator[Finding]:
+    def _of_store(self, outcomes: dict[FindingType, ProbeOutcome], has_room: bool = False) -> Iterator[Finding]:
+        """Pools are often sized to nearly fill a server. While it has room for more, that makes nobody slow."""
         if not any(outcome.found for outcome in outcomes.values()):
             yield self._all_well(". ".join(outcome.summary for outcome in outcomes.values()))
             return
         symptoms = [symptom for user in self.users for symptom in _symptoms(user)]
+        symptoms = [symptom for symptom in symptoms if not (has_room and symptom.traits.view == "time")]
         witnesses = [symptom for symptom in symptoms if self.stores.is_named_by(symptom, self.store)]
         # Nothing could have named it for a user that has only metrics.
         silent = [found for found in symptoms if not self.stores.is_traced(found.subject)]

@@ -17,14 +17,10 @@ from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.comparison import tables_in
 from investigator.domain.finding import Finding
 from investigator.domain.manifest import ProbeCapabilities
+from investigator.domain.store_engines import ENGINE_WORDS
 
 # A span that is only named like a statement says no system.
 _SPAN_SYSTEMS = {"postgres": ("postgresql", "postgres", "sql", "other_sql", None), "redis": ("redis", "valkey")}
-# How each system's drivers and errors show in a line. Both `re` and Polars read these.
-_WORDS = {
-    "postgres": r"postgres|psycopg|asyncpg|npgsql|\bpgx\b|\bpq:|\bPG::|too many clients|connection slots",
-    "redis": r"redis|jedis|lettuce|valkey|maxmemory|max number of clients",
-}
 _JUST_NOW_SECONDS = 5
 
 
@@ -145,7 +141,7 @@ class StoreMap:
 def _pattern_of(store: StoreAddress) -> str:
     host = store.host.replace(".", r"\.") if is_a_name(store.host) and re.fullmatch(r"[\w.-]+", store.host) else ""
     # A bare host, such as `db`, is also an ordinary word.
-    parts = (_WORDS[store.system], store.port and rf"[\w\]]:{store.port}\b", "." in host and rf"\b{host}\b")
+    parts = (ENGINE_WORDS[store.system], store.port and rf"[\w\]]:{store.port}\b", "." in host and rf"\b{host}\b")
     return "(?i)" + "|".join(part for part in parts if part)
 
 

@@ -50,7 +50,10 @@ hypotheses:
   - claim: $service is pending, because its own rules fit none of the nodes that are in service
     kind: config
     probes:
-      - {probe: finding, checks: [unschedulable], where: {error: '^(?=.*were unschedulable).*didn''t match'}, found: 8.5}
+      - probe: finding
+        checks: [unschedulable]
+        where: {error: '^(?!.*(anti-affinity|topology spread))(?=.*were unschedulable).*match (Pod''s )?node (affinity|selector)'}
+        found: 8.5
     advice: Compare the selector and affinity of $workload with the nodes' labels, and see whether a cordoned node fits.
     command: kubectl get nodes --show-labels
     prevent: Keep at least two nodes that suit $workload, and check its rules against the node pools when either changes.

@@ -101,7 +101,7 @@ hypotheses:
     kind: config
     probes:
       - {probe: finding, checks: [wrong_port], where: {reason: TargetPort}, found: 9}
-    advice: Set the targetPort of the Service $object to the port on which $workload listens.
+    advice: Check on which port $workload really listens, and make that the targetPort of the Service $object.
     command: &edit-service kubectl edit service/$object --namespace=$namespace
     prevent: Name the port of $workload, and have the Service $object refer to it by that name.
 

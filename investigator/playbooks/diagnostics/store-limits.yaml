@@ -6,7 +6,9 @@ hypotheses:
     alongside: true
     probes:
       - {probe: finding, checks: [saturated], where: {holder: .}, found: 7}
-    advice: End the idle connections of ${holder|that client} to $service, or stop it. A higher limit only buys time.
+    advice: >-
+      Find why ${holder|that client} holds so many connections to $service. Shrink its pool or end its idle ones, and
+      stop it only if users do not depend on it. A higher limit only buys time.
     prevent: Give ${holder|each client} a connection limit on $service, or put a pooler between them.
 
   - claim: $service has reached its maxmemory, and evicts nothing

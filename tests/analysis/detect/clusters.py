@@ -1,4 +1,4 @@
-"""Small states of a cluster, made by hand, and their investigation."""
+"""Small made-up states of a cluster, and their investigation."""
 
 from dataclasses import replace
 from datetime import timedelta

@@ -1,77 +1,34 @@
-"""Services that lead nowhere, young pods, scalings to zero and stores, with what their callers log."""
+"""Services that lead nowhere, young pods and scalings to zero, with what their callers log."""
 
-import polars as pl
 import pytest
 
 from connectors.core.telemetry.cluster import Cluster
 from connectors.core.telemetry.cluster_objects import (
+    Autoscaler,
     Condition,
     Container,
     Endpoints,
     Exit,
     Node,
     ObjectRef,
-    Pod,
     ScaleToZero,
     ServicePort,
-    TerminationMessage,
-    WarningEvent,
-    Workload,
 )
-from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.tables import LOGS, Severity, Telemetry, calls_table, to_nanoseconds
-from tests.analysis.detect.clusters import ORIGIN, ago, crashing, report_on
+from tests.analysis.detect.cluster_shop import (
+    ADDRESS,
+    NO_ROOM,
+    PENDING,
+    REFUSED,
+    STARTING,
+    WEB,
+    app,
+    ref,
+    report,
+    suspects,
+    warning,
+)
+from tests.analysis.detect.clusters import ORIGIN, ago
 from tests.support.shop import top
-
-WEB = {"alertname": "ShopIsUnhealthy", "service": "web", "namespace": "shop"}
-ADDRESS = "10.96.0.7"
-REFUSED = f"dial tcp {ADDRESS}:80: connect: connection refused"
-NO_ROOM = Condition(reason="Unschedulable", message="0/3 nodes are available: 3 Insufficient cpu.", since=ago(30))
-STARTING = {"created": ago(30), "unready": Condition(reason="ContainersNotReady", since=ago(30))}
-PENDING = STARTING | {"unready": Condition(reason="Pending", since=ago(30)), "unscheduled": NO_ROOM}
-
-
-def ref(kind, name):
-    return ObjectRef(kind, name, "shop")
-
-
-def app(name, *pods, image="app:1", listens=8080, **service):
-    """A Deployment with its Service. Each of `pods` is how one differs from an old and ready pod."""
-    container = Container(name="app", image=image, ports={"http": listens})
-    usual = {"origin": ORIGIN, "created": ago(90_000), "labels": {"app": name}, "containers": (container,)}
-    made = [Pod(ref=ref("pod", f"{name}-{number}"), **usual | pod) for number, pod in enumerate(pods)]
-    ready = sum(not pod.unready for pod in made)
-    endpoints = {"selector": {"app": name}, "ready": ready, "ports": (ServicePort(port=80, target=8080),)}
-    endpoints["address"] = ADDRESS if name == "cart" else "10.96.0.99"
-    owner = ref("deployment", name)
-    return Cluster(
-        pods=made,
-        workloads=[Workload(ref=owner, origin=ORIGIN, wanted=len(made), ready=ready, updated=len(made))],
-        owners=[(pod.ref, owner) for pod in made],
-        endpoints=[Endpoints(ref=ref("service", name), origin=ORIGIN, **endpoints | service)],
-    )
-
-
-def warning(pod, message, count):
-    times = {"first": ago(25), "last": ago(1)}
-    event = WarningEvent(ref=ref("pod", pod), origin=ORIGIN, reason="Unhealthy", message=message, count=count, **times)
-    return Cluster(events=[event])
-
-
-def report(*parts, said=None, during=range(25, 0, -1), calls=(("web", "cart"),), labels=WEB):
-    """`said` is a warning of web's, at each of the seconds before the alert in `during`."""
-    lines = [(seconds, "served", Severity.INFO) for seconds in range(3000, 0, -100)]
-    lines += [(seconds, said, Severity.WARN) for seconds in during if said]
-    blank = {name: "" if kind == pl.Categorical else None for name, kind in LOGS.items()}
-    own = blank | {"service": "web", "namespace": "shop"}
-    rows = [own | {"time": to_nanoseconds(ago(at)), "body": body, "severity": int(level)} for at, body, level in lines]
-    edges = calls_table(tuple(Identity(name, "shop") for name in call) for call in calls)
-    telemetry = Telemetry(logs=pl.DataFrame(rows, schema=LOGS), calls=edges)
-    return report_on(Cluster.joined([app("web", {}), *parts]), labels, telemetry)
-
-
-def suspects(found):
-    return [cause.service for cause in found.causes if cause.service != "web"]
 
 
 @pytest.mark.parametrize(
@@ -224,46 +181,110 @@ def test_ready_pods_that_refuse_calls_are_a_lead():
     assert (found.verdict, suspects(found)) == ("inconclusive", ["cart"])
 
 
-def crashes(*logs):
-    parts = []
-    for name, log in zip(("cart", "orders", "stock"), logs, strict=True):
-        pod = crashing(ref("pod", f"{name}-0"), restarts=3)
-        parts.append(app(name, {"containers": pod.containers, "unready": pod.unready}))
-        parts.append(Cluster(last_words=[TerminationMessage(ref=pod.ref, origin=ORIGIN, container="app", log=log)]))
-    return parts
+def autoscaled(name):
+    scaler = Autoscaler(ref=ref("horizontalpodautoscaler", name), origin=ORIGIN, least=1, most=9, current=0)
+    return Cluster(autoscalers=[scaler], owners=[(scaler.ref, ref("deployment", "cart"))])
 
 
-FULL = "psycopg2.OperationalError: FATAL: sorry, too many clients already"
-STORES = [app("main-db", {}, image="postgres:16"), app("cache", {}, image="redis:7")]
-OTHER = [app("reports-db", {}, image="bitnami/postgresql:16")]
+WORKED = [("cart", seconds, "took a job") for seconds in range(3000, 200, -10)]
+WORKED += [("web", seconds, "served") for seconds in range(3000, 0, -2)]
+
+
+@pytest.mark.parametrize(("service", "more"), [("web", WORKED), ("cart", ())], ids=["silent", "alerting"])
+def test_an_autoscaler_that_rests_an_idle_workload_is_no_verdict(service, more):
+    found = report(app("cart"), scaled(200), autoscaled("keda-hpa-cart"), labels=WEB | {"service": service}, more=more)
+    assert found.verdict != "root_cause"
+
+
+def test_one_that_leaves_callers_with_no_pod_is():
+    found = report(app("cart"), scaled(200), autoscaled("keda-hpa-cart"), said=REFUSED)
+    assert top(found) == ("root_cause", "cart", "config")
+
+
+def test_only_a_scaling_that_someone_chose_and_that_left_no_pod_is_a_change():
+    def changes(*parts):
+        return len(Cluster.joined([app("cart"), scaled(200), *parts]).changes)
+
+    assert (changes(), changes(autoscaled("cart"))) == (1, 1)
+    assert (changes(autoscaled("keda-hpa-cart")), changes(Cluster(endpoints=app("cart", {}).endpoints))) == (0, 0)
+    revision = ScaleToZero(ref=ref("deployment", "cart-00002-deployment"), origin=ORIGIN, time=ago(9))
+    assert Cluster(scalings=[revision]).changes == ()
+
+
+def test_short_logs_do_not_make_calls_to_a_retired_workload_new():
+    assert report(app("cart"), said=REFUSED, during=range(300, 0, -10), calm=300).verdict != "root_cause"
+
+
+def test_an_empty_service_for_canaries_is_not_the_upstream_that_envoy_misses():
+    canary = Endpoints(ref=ref("service", "canary"), origin=ORIGIN, selector={"app": "cart", "role": "canary"})
+    assert suspects(report(app("cart", {}), Cluster(endpoints=[canary]), said="no healthy upstream")) == []
+
+
+def test_a_canary_that_waits_for_a_node_is_no_outage():
+    canary = app("canary", PENDING | {"labels": {"app": "cart", "role": "canary"}}, selector={"role": "canary"})
+    assert suspects(report(app("cart", {}), canary, calls=[("web", "cart"), ("web", "canary")])) == []
 
 
 @pytest.mark.parametrize(
-    ("log", "more", "store"),
-    [
-        (FULL, [], "main-db"),
-        (FULL, [*OTHER, warning("reports-db-0", "Readiness probe failed: too many clients already", 3)], "reports-db"),
-        (FULL, OTHER, "postgres"),
-        ("FATAL redis: ERR max number of clients reached", [], "cache"),
-        ('FATAL could not connect to server at "db.example.com", port 5432: database is down', [], "db.example.com"),
-    ],
+    "said",
+    ["Timeout performing GET cart:4711, timed out", "[cart:212] connection refused", "http://cart:81/: read timed out"],
+    ids=["a key", "a line of code", "a call that connected"],
 )
-def test_workloads_that_crash_with_one_error_from_a_store_point_at_it(log, more, store):
-    assert top(report(*crashes(log, log, log), *STORES, *more)) == ("root_cause", store, "database")
+def test_only_a_port_that_could_not_be_connected_to_is_a_wrong_one(said):
+    assert suspects(report(app("cart", {}), said=said)) == []
+
+
+@pytest.mark.parametrize("said", [f"dial tcp {ADDRESS}:81: i/o timeout", "connect ECONNREFUSED cart:81"])
+def test_a_port_that_a_service_lacks_may_refuse_or_time_out(said):
+    assert "has no TCP port 81" in report(app("cart", {}), said=said).summary.what
+
+
+def declaring(**ports):
+    return {"containers": (Container(name="app", ports=ports),)}
 
 
 @pytest.mark.parametrize(
-    "logs",
+    ("pod", "logged"),
     [
-        ["FATAL the environment variable DATABASE_URL is not set"] * 3,
-        ["TypeError: x is not a function"] * 3,
-        [FULL, "TypeError: x is not a function", "psycopg2.OperationalError: deadlock detected"],
+        (declaring(**{"http-envoy-prom": 15090}), ""),
+        (declaring(metrics=9090), "metrics server listening on :9090"),
+        (declaring(), "the import started at 2026-03-01T11:15:30"),
+        (declaring(http=80) | {"created": ago(30)}, ""),
     ],
+    ids=["a sidecar's", "for metrics", "a time of day", "in a rollout"],
 )
-def test_other_crashes_do_not(logs):
-    assert not {"main-db", "cache", "postgres"} & set(suspects(report(*crashes(*logs), *STORES)))
+def test_refused_calls_do_not_prove_that_nothing_listens_on_an_undeclared_port(pod, logged):
+    assert report(app("cart", pod), said=REFUSED, more=[("cart", 2000, logged)]).verdict != "root_cause"
 
 
-def test_a_crash_on_a_refused_connection_that_names_no_host_is_not_blamed_on_the_code():
-    logs = ["java.net.ConnectException: Connection refused", "", ""]
-    assert top(report(*crashes(*logs)[:2])) == ("root_cause", "cart", "dependency")
+def test_a_new_pod_that_says_it_listens_elsewhere_does():
+    pod, logged = declaring() | {"created": ago(30)}, [("cart", 28, "Listening at: http://0.0.0.0:8000 (1)")]
+    assert "listen only on 8000" in report(app("cart", pod), said=REFUSED, more=logged).summary.what
+
+
+def test_a_caller_that_only_got_another_replica_has_not_changed():
+    found = report(app("cart", {}), app("web", {}, {"created": ago(40)}), said=REFUSED.replace(":80", ":81"))
+    assert top(found) == ("root_cause", "cart", "config")
+
+
+def test_the_ids_that_a_logger_adds_do_not_make_a_line_one_about_telemetry():
+    assert top(report(app("cart"), said=f"otelServiceName=web {REFUSED}")) == ("root_cause", "cart", "config")
+
+
+def test_a_node_that_was_lost_long_ago_is_not_why_a_pod_is_pending_now():
+    message = "0/3 nodes are available: 1 node(s) had untolerated taint {node.kubernetes.io/unreachable: }, 2 "
+    unscheduled = NO_ROOM.model_copy(update={"message": f"{message}Insufficient memory."})
+    lost = {"Ready": Condition(reason="Unreachable", since=ago(900_000))}
+    node = Cluster(nodes=[Node(ref=ObjectRef("node", "n1"), origin=ORIGIN, conditions=lost)])
+    assert top(report(app("cart", PENDING | {"unscheduled": unscheduled}), node))[:2] == ("root_cause", "cart")
+
+
+def test_a_drain_that_leaves_too_few_nodes_to_spread_over_is_not_the_pods_fault():
+    message = "0/3 nodes are available: 1 node(s) were unschedulable, 2 node(s) didn't match pod anti-affinity rules."
+    found = report(app("cart", PENDING | {"unscheduled": NO_ROOM.model_copy(update={"message": message})}))
+    assert "no node that it could use is in service" in found.summary.what
+
+
+def test_a_name_for_an_outside_host_has_no_endpoints_to_count():
+    found = report(app("cart", address="", ready=1, is_external=True), said="connect ECONNREFUSED cart:80")
+    assert any("is only a name for another host" in evidence.summary for evidence in found.evidence)

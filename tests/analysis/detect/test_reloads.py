@@ -1,5 +1,7 @@
 """A proxy's reload as a change, and as the cause of what begins with it."""
 
+import json
+
 import pytest
 
 from tests.analysis.detect.test_access_lines import FRONT, ONSET, report_on, served, writes
@@ -63,3 +65,28 @@ def test_an_old_or_failed_reload_or_a_slow_upstream_is_not(said, second, ledger_
 def test_a_proxy_that_reloads_all_day_is_not_blamed_for_it(tmp_path):
     report = report_on(tmp_path, timing_out(), **loaded_at("traefik_reloaded_at", *range(20, ALERT, 40)))
     assert (report.causes[0].service, len(report.changes)) == ("ledger", 3)
+
+
+def test_an_instance_that_misses_a_scrape_has_not_reloaded(tmp_path):
+    def newest_start(now):
+        return at(-9000 if ONSET - 30 <= now < ONSET - 15 else -8000).timestamp()
+
+    rows = (f"{at(now).isoformat()},{FRONT},,haproxy_reloaded_at,{newest_start(now)}\n" for now in range(0, ALERT, 15))
+    report = report_on(
+        tmp_path, timing_out(), **{"metrics.csv": "time,service,instance,signal,value\n" + "".join(rows)}
+    )
+    assert (report.causes[0].service, list(report.changes)) == ("ledger", [])
+
+
+def test_errors_that_the_upstream_itself_counts_are_not_the_reloads(tmp_path):
+    seconds = range(0, ALERT + 30, 15)
+    rows = (f"{at(now).isoformat()},ledger,,error_ratio,{0.5 * (now >= ONSET)}\n" for now in seconds)
+    lines = [*writes(FRONT, [GOOD], [REQUEST.format("40/40 500", "----")]), line(FRONT, RELOADING, ONSET - 2)]
+    report = report_on(tmp_path, lines, **{"metrics.csv": "time,service,instance,signal,value\n" + "".join(rows)})
+    assert report.causes[0].service == "ledger"
+
+
+def test_a_reload_that_follows_a_deploy_of_the_upstream_is_routine(tmp_path):
+    deploy = {"time": at(ONSET - 20).isoformat(), "service": "ledger", "type": "deploy", "version": "2"}
+    lines = [*timing_out(), line(FRONT, RELOADING, ONSET - 2)]
+    assert report_on(tmp_path, lines, **{"changes.jsonl": json.dumps(deploy)}).causes[0].service == "ledger"

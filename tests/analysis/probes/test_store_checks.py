@@ -2,10 +2,13 @@
 
 import json
 
+import psycopg
 import pytest
 
-from connectors.core.telemetry.inspections import Connections, Holder, InspectionResult, Locks, LockWait
+from connectors.core.telemetry.inspections import Connections, Holder, InspectionResult, Locks, LockWait, RedisState
 from connectors.core.telemetry.store_address import StoreAddress
+from connectors.postgres.reasons import refusal_in
+from investigator.analysis.probes.redis import read_memory
 from investigator.domain.manifest import ProbeCapabilities
 from tests.support.inspecting import investigate_with
 from tests.support.shop import ONSET, Shop, at, during, top
@@ -118,3 +121,38 @@ def test_a_refusal_of_the_probe_is_the_evidence(refused):
 @pytest.mark.parametrize("url", ["postgresql://ann:12/hunter2@db/shop", "postgresql://db/shop?password=a@hunter2"])
 def test_no_part_of_a_password_passes_for_an_address(url):
     assert "hunter2" not in StoreAddress.of("postgres", "shop", url, ()).model_dump_json()
+
+
+def test_pools_that_nearly_fill_a_server_do_not_make_its_statements_slow(tmp_path):
+    folder = Shop([during("stock", backend_seconds=0.5)], signals=("traces",)).write(tmp_path)
+    report, _ = run(folder, connections={"observation": Connections(used=94, limit=97, by_application=())})
+    assert top(report) == ("root_cause", "stock", "database")
+
+
+def test_a_standby_that_has_waited_for_days_to_lead_is_not_held_up(stuck):
+    standby = {"table": None, "waiting_applications": ("stock",), "longest_seconds": 300_000, "most_waiting": 1}
+    standby |= {"waiting_statements": ("SELECT pg_advisory_lock(?)",)}
+    wait = locked("items")["observation"].waits[0].model_copy(update=standby)
+    report, _ = run(stuck, locks={"observation": Locks(samples=1, seconds=0, waits=(wait,))})
+    assert top(report) == ("root_cause", "stock", "crash")
+
+
+def test_one_closed_address_of_several_does_not_show_that_the_server_is_down():
+    closed = "connection to server at ::1 failed: Connection refused"
+    assert refusal_in(psycopg.OperationalError(closed)) == "closed"
+    assert refusal_in(psycopg.OperationalError(f"{closed}\n127.0.0.1: password authentication failed")) is None
+
+
+@pytest.mark.parametrize(
+    ("used", "refused", "found", "words"),
+    [
+        (96, 0, False, "noeviction"),
+        (96, None, True, "may refuse writes"),
+        (96, 7, True, "may refuse writes"),
+        (101, 0, True, "so it refuses writes"),
+    ],
+)
+def test_redis_refuses_writes_only_past_its_limit(used, refused, found, words):
+    usual = {"max_bytes": 100, "policy": "noeviction", "expiring_keys": 0, "clients": 1, "max_clients": None}
+    outcome = read_memory(RedisState(used_bytes=used, refused_writes=refused, **usual), "cache")
+    assert (outcome.found, words in outcome.summary) == (found, True)

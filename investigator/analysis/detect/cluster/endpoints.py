@@ -27,6 +27,8 @@ def endpoints_at(view: ClusterView, host: str, namespace: str) -> Endpoints | No
 
 
 def state_of(service: Endpoints) -> str:
+    if service.is_external:
+        return f"The Service {service.ref.name} is only a name for another host"
     ready = wording.counted(service.ready, "ready endpoint") if service.ready else "no ready endpoint"
     return f"The Service {service.ref.name} has {ready}"
 

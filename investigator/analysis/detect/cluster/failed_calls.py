@@ -24,10 +24,21 @@ from investigator.domain.error_words import CONNECTION_ERRORS, ErrorClass, host_
 _MAY_BE_OF_A_CALL = r"(?i)conn|host|resol|lookup|addr|reach|time|deadline|availab|instance|endpoint|upstream|ENOTF|EAI_"
 _READ_CHARACTERS = 1500
 _MOST_KINDS = 100
-_WITH_PORT = re.compile(r"(?<![\w.-])([a-z\d][\w.-]*)(?::|', port=)(\d{2,5})\b", re.IGNORECASE)
+# A bare word before a colon and a number may as well be a key or a line of code, unless something is said to dial it.
+_WITH_PORT = re.compile(
+    r"(?:(?://|@|\btcp[46]? |\b(?:to|on|reach|refused:?|E(?:CONNREFUSED|TIMEDOUT|HOSTUNREACH)) "
+    r"|(?:host|address)=)['\"]?|(?<![\w.-])(?=[\w-]+\.))([a-z\d][\w.-]*)(?::|', port=)(\d{2,5})\b",
+    re.IGNORECASE,
+)
+_NEVER_CONNECTED = re.compile(
+    r"refused|dial tcp|connect(ion)? ?time|connect(ing)? (to|ETIMEDOUT)|unable ?to ?connect|no route to host",
+    re.IGNORECASE,
+)
 _OF_AN_INGRESS = re.compile(r'service \\?"?([\w-]+)/([\w-]+)\\?"? does not have', re.IGNORECASE)
 _NO_UPSTREAM = "no healthy upstream"
-_OF_TELEMETRY = re.compile(r"\botlp|\botel|opentelemetry\.exporter|zipkin|jaeger|statsd|:431[78]\b", re.IGNORECASE)
+_OF_TELEMETRY = re.compile(
+    r"\botlp|\botel[-_]?col|opentelemetry[.-](exporter|collector)|zipkin|jaeger|statsd|:431[78]\b", re.IGNORECASE
+)
 _DNS_PORT = 53  # A failed lookup names the resolver too.
 _ENOUGH_LINES = 3  # Any rollout drops a call or two.
 _LATELY = timedelta(minutes=5)
@@ -40,7 +51,7 @@ class FailedCalls:
     callee: Identity
     ref: ObjectRef  # The Service, or the workload of that name if no Service is known.
     service: Endpoints | None
-    port: int | None
+    port: int | None  # Only if no connection to it came about.
     how: ErrorClass  # REFUSED only for a closed port.
     rows: Ints  # Of the lines, in order of time.
     first: datetime
@@ -62,16 +73,18 @@ def failed_calls_in(view: ClusterView) -> list[FailedCalls]:
     for (caller, (ref, port, how)), rows in by_target.items():
         first, last = to_datetime(int(lines.time[min(rows)])), to_datetime(int(lines.time[max(rows)]))
         callee = view.behind(services[ref]) if ref in services else view.service(ref)
-        if len(rows) >= _ENOUGH_LINES and callee != caller and _is_new(view, first):
+        if len(rows) >= _ENOUGH_LINES and callee != caller and _is_new(view, first, callee):
             found.append(FailedCalls(caller, callee, ref, services.get(ref), port, how, np.sort(rows), first, last))
     return sorted(found, key=lambda calls: (-len(calls.rows), calls.rows[0]))
 
 
-def _is_new(view: ClusterView, first: datetime) -> bool:
-    """Not if it has gone on for as long as the logs show, unless they show only the last minutes."""
-    logs_begin = to_datetime(int(view.telemetry_view.lines.time[0]))
-    is_standing = first < view.fired_at - RECENT and (view.is_old(first) or first - logs_begin <= _AT_ONCE)
-    return not is_standing and first <= view.fired_at + _AT_ONCE
+def _is_new(view: ClusterView, first: datetime, callee: Identity) -> bool:
+    """Logs of only the last minutes cannot tell. The state of the callee must then show that it was lately in use."""
+    from_the_start = first - to_datetime(int(view.telemetry_view.lines.time[0])) <= _AT_ONCE
+    if first < view.fired_at - RECENT:
+        return not (from_the_start or view.is_old(first))
+    in_use = (*view.pods, *(scaling.ref for scaling in view.cluster.scalings))
+    return first <= view.fired_at + _AT_ONCE and (not from_the_start or callee in map(view.service, in_use))
 
 
 def _kinds_of_lines(view: ClusterView) -> Iterator[tuple[Identity, str, list[int]]]:
@@ -108,10 +121,11 @@ def _target(view: ClusterView, caller: Identity, text: str) -> _Target | None:
     of_ingress = (f"{name}.{namespace}" for namespace, name in _OF_AN_INGRESS.findall(text))
     for host in filter(None, (*of_ingress, host_in(text), *ports)):
         if (ref := _at(view, host, caller.namespace)) and ref.name != caller.name:
-            return ref, ports.get(host), how
+            return ref, ports.get(host) if _NEVER_CONNECTED.search(text) else None, how
     if _NO_UPSTREAM in text.lower():  # Envoy does not say which, so it is the one callee that has no endpoints.
-        callees = view.graph.callees(caller)
-        empty = [one.ref for one in view.cluster.endpoints if not one.ready and view.behind(one) in callees]
+        served = {view.behind(one) for one in view.cluster.endpoints if one.ready}
+        callees = set(view.graph.callees(caller)) - served
+        empty = [one.ref for one in view.cluster.endpoints if view.behind(one) in callees]
         return (empty[0], None, how) if len(empty) == 1 else None
     return None
 

@@ -51,8 +51,9 @@ def _suffers(finding: Finding, node: Node, anomaly: ObjectAnomaly, placement: Pl
         lag = finding.onset - anomaly.since
         if lag < -_GRACE or (lag > RECENT and not finding.traits.is_state):
             return False
-    if finding.check == FindingType.UNSCHEDULABLE and "Ready" in node.conditions and _LOST.search(finding.error):
-        return True  # The scheduler says that a node which is down is among those that it had to pass over.
+        is_passed_over = finding.check == FindingType.UNSCHEDULABLE and _LOST.search(finding.error)
+        if is_passed_over and "Ready" in node.conditions and lag <= RECENT:
+            return True  # The scheduler names every node that is down, so only one that has just gone counts.
     if located := placement.nodes_of(finding):
         return node.ref.name in located
     return "lost_pod" in finding.traits.caused_by and node.ref.name in placement.hosts(finding.subject)

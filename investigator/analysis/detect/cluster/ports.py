@@ -1,30 +1,42 @@
 """A Service's ports, against those that its pods listen on and those that its callers dial."""
 
+import re
 from collections.abc import Iterator, Sequence, Set
 from datetime import datetime
 
 import numpy as np
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster_objects import Endpoints, ObjectRef, Pod, ServicePort
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.failed_calls import FailedCalls
+from investigator.analysis.detect.cluster.pods import SETTLING
 from investigator.analysis.detect.cluster.view import RECENT, ClusterView, ObjectAnomaly
 from investigator.domain import wording
 from investigator.domain.error_words import ErrorClass
 from investigator.domain.finding import Finding, FindingType
 
-_LISTENING = r'(?i)\b(?:listening|started|running|serving) (?:on|at):? (?:port(?:\(s\))?:? |\S*:)"?(\d{2,5})\b'
+_LISTENING = (
+    r"(?i)\b(?:listening|started|running|serving) (?:on|at):? "
+    r'(?:port(?:\(s\))?:? |(?:\w+://[^\s/]*|\d+(?:\.\d+){3}|\[[\da-f:]*\]|localhost|\*)?:)"?(\d{2,5})\b'
+)
+# A mesh or a chart declares these whether or not the pod declares the port on which it serves.
+_ASIDE = r"(?i)metric|prom|admin|health|debug|pprof|management|jmx|envoy|linkerd"
 _UNDECLARED = 0.35  # A process may listen on a port that its pod does not declare.
 
 
 def listening_ports(view: ClusterView, service: Endpoints) -> set[int]:
-    """Those that its pods declare, and those that they logged as they started."""
-    ports = {port for pod in view.selected_by(service) for port in _declared(pod).values()}
+    """Those for serving that its pods declare, and those that they logged as they started."""
+    declared = (port for pod in view.selected_by(service) for port in _declared(pod).items())
+    return {port for name, port in declared if not re.search(_ASIDE, name)} | _logged_ports(view, service)
+
+
+def _logged_ports(view: ClusterView, service: Endpoints) -> set[int]:
     lines, subject = view.telemetry_view.lines, view.behind(service)
-    if len(lines) and view.service_index.knows(subject):
-        own = lines.table["body"].gather(np.flatnonzero(lines.service == view.service_index.number(subject)))
-        ports |= set(map(int, own.str.extract(_LISTENING).drop_nulls()))
-    return ports
+    if not (len(lines) and view.service_index.knows(subject)):
+        return set()
+    own = lines.table["body"].gather(np.flatnonzero(lines.service == view.service_index.number(subject)))
+    return set(map(int, own.filter(~own.str.contains(_ASIDE)).str.extract(_LISTENING).drop_nulls()))
 
 
 def wrong_port(
@@ -71,8 +83,11 @@ def _misdirected(
     if not ports or not (pods := view.selected_by(service)):
         return None
     open_ports = listening_ports(view, service)
-    targets = {*open_ports, *(name for pod in pods for name in _declared(pod))}
-    if any(port.target in targets or (isinstance(port.target, int) and not open_ports) for port in ports):
+    targets = {*open_ports, *(part for pod in pods for port in _declared(pod).items() for part in port)}
+    # A pod with no readiness probe refuses calls while it starts, whatever it declares.
+    is_starting = any(pod.created and view.fired_at - pod.created < SETTLING for pod in pods)
+    are_known = _logged_ports(view, service) if is_starting else open_ports
+    if any(port.target in targets or (isinstance(port.target, int) and not are_known) for port in ports):
         return None
     port, ref = ports[0], view.cluster.workload_of(pods[0].ref)
     summary = f"The Service {service.ref.name} sends port {port.port} to the port {port.target} of its pods, which "
@@ -105,6 +120,11 @@ def _not_offered(view: ClusterView, service: Endpoints, failed: Sequence[FailedC
 
 
 def _started_at(view: ClusterView, caller: Identity, moment: datetime) -> ObjectRef | None:
-    """Its workload, if that got a new pod shortly before."""
-    own = ((ref, pod) for ref, pods in view.pods.items() if view.service(ref) == caller for pod in pods)
-    return next((ref for ref, pod in own if pod.created and moment - RECENT <= pod.created <= moment), None)
+    """Its workload, if that got the first pod of a template shortly before. A further replica changes nothing."""
+    for ref, pods in view.pods.items():
+        if view.service(ref) == caller:
+            for alike in group_by(pods, lambda pod: tuple(view.cluster.lineage(pod.ref)[1:2])).values():
+                first = min((pod.created for pod in alike if pod.created), default=None)
+                if first and moment - RECENT <= first <= moment:
+                    return ref
+    return None

@@ -17,9 +17,8 @@ from investigator.domain.store_engines import engine_in, engine_of
 _MANY = 3  # Two workloads often run one image, as a web server and its worker do.
 _VARIABLE = re.compile(r"\w*\d\w*|'[^']*'|\"[^\"]*\"")
 _NO_ROOM = re.compile(r"too many (connections|clients)|connection slots|max number of clients", re.IGNORECASE)
-_TURNED_AWAY = re.compile(
-    r"authentication failed|WRONGPASS|NOAUTH|maxmemory|LOADING|READONLY|starting up|recovery mode"
-)
+_TURNED_AWAY = re.compile(r"maxmemory|LOADING|READONLY|starting up|recovery mode")
+_CREDENTIALS = re.compile(r"authentication failed|access denied|WRONGPASS|NOAUTH", re.IGNORECASE)
 _TELLING_WORDS = 3
 _TOGETHER = timedelta(minutes=6)
 _NAMED, _INFERRED, _GUESSED = 0.95, 0.6, 0.45  # A guess makes a lead, and no verdict.
@@ -35,12 +34,23 @@ def detect_stores(view: ClusterView, states: Sequence[Finding]) -> Iterator[Find
             continue
         first = min(alike, key=lambda crash: (crash.onset is None, crash.onset, crash.subject))
         store, strength, how = _store(view, first, set(users))
+        if _may_be_theirs(view, alike):
+            strength = min(strength, _GUESSED)
         summary = f"{wording.listed(users)} crash with the same error: {quote(_message(first))}. {how}"
         # The last log is read for only some of the pods.
         unread = [crash.subject for crash in crashes if "error" not in crash.facts and _together(crash, first)]
         facts = {"role": "store", "error": first.error, "reason": "connections" if _NO_ROOM.search(first.error) else ""}
         facts = {name: value for name, value in facts.items() if value}
         yield first.as_shared(FindingType.SHARED_STORE, store, strength, summary, {*users, *unread} - {store}, facts)
+
+
+def _may_be_theirs(view: ClusterView, alike: Sequence[Finding]) -> bool:
+    """They may share a Secret. If they run one image they share its bugs too, though no bug fills a server."""
+    users, error = {crash.subject for crash in alike}, alike[0].error
+    pods = (pod for ref, own in view.pods.items() if view.service(ref) in users for pod in own)
+    images = {container.image for pod in pods for container in pod.containers if container.has_failed}
+    is_out = _NO_ROOM.search(error) or _TURNED_AWAY.search(error) or is_of_class(error, *CONNECTION_ERRORS)
+    return bool(_CREDENTIALS.search(error) or (len(images) == 1 and all(images) and not is_out))
 
 
 def _is_of_a_store(crash: Finding) -> bool:
@@ -50,7 +60,7 @@ def _is_of_a_store(crash: Finding) -> bool:
         return False
     mentions = is_of_class(error, ErrorClass.DATA_STORE) or _engine(crash)
     fails = is_of_class(error, ErrorClass.DATABASE, *CONNECTION_ERRORS) or _NO_ROOM.search(error)
-    return bool(mentions and (fails or _TURNED_AWAY.search(error)))
+    return bool(mentions and (fails or _TURNED_AWAY.search(error) or _CREDENTIALS.search(error)))
 
 
 def _engine(crash: Finding) -> str | None:
@@ -80,7 +90,8 @@ def _together(one: Finding, other: Finding) -> bool:
 
 def _store(view: ClusterView, crash: Finding, users: set[Identity]) -> tuple[Identity, float, str]:
     """With how sure that is, and a sentence on why."""
-    if named := crash.peer or (is_a_name(host := crash.facts.get("host", "")) and Identity(host)):
+    host = crash.facts.get("host", "")
+    if named := crash.peer or (is_a_name(host) and Identity(host)):
         return named, _NAMED, f"It names {named}"
     engine, namespace = _engine(crash), crash.facts.get("namespace", "")
     beside = {
@@ -92,7 +103,9 @@ def _store(view: ClusterView, crash: Finding, users: set[Identity]) -> tuple[Ide
         if event := next((event for event in _failed_probes(view, ref) if words in event.message.lower()), None):
             return view.service(ref), _NAMED, f"The probe of {event.ref.name} gets it too: {quote(event.message)}"
     if len(stores) == 1:
-        return view.service(stores[0]), _INFERRED, f"{stores[0]} is the only {engine or 'data store'} beside them"
+        # An address that is no Service's may be that of a server outside the cluster.
+        strength = _INFERRED if engine and not host else _GUESSED
+        return view.service(stores[0]), strength, f"{stores[0]} is the only {engine or 'data store'} beside them"
     troubled = [ref for ref in stores if _failed_probes(view, ref) or _is_new(view, ref, crash)]
     if len(troubled) == 1:
         why = f"Of the stores beside them, only {troubled[0]} has lately started or failed a probe"

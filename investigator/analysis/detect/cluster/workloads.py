@@ -78,7 +78,9 @@ def _leaves_no_endpoints(view: ClusterView, workload: Workload | None, pods: Seq
     unready = [pod for pod in pods if pod.unready]
     if not view.cluster.endpoints:  # Exporters tell of no Services.
         return bool(unready and workload and not workload.ready and workload.ref.kind != "daemonset")
-    return any(not service.ready and service.selects(pod) for pod in unready for service in view.cluster.endpoints)
+    own = [service for service in view.cluster.endpoints if any(map(service.selects, unready))]
+    # One for canaries is empty as they start, beside the one that callers use. A headless one may list unready pods.
+    return not all(service.ready for service in own) and not any(one.ready and one.is_proxied for one in own)
 
 
 def _only_started_badly(view: ClusterView, pod: Pod) -> bool:
