@@ -43,6 +43,7 @@ from tests.support.shop import top
         "dial tcp: lookup cart on 10.96.0.10:53: no such host",
         "HTTPConnectionPool(host='cart.shop', port=80): Failed to establish a new connection: Connection refused",
         f"Connection refused: cart/{ADDRESS}:80",
+        f"last error: UNKNOWN: ipv4:{ADDRESS}:80: Failed to connect to remote host: Connection refused",
         REFUSED,
     ],
 )
@@ -196,7 +197,11 @@ def test_an_autoscaler_that_rests_an_idle_workload_is_no_verdict(service, more):
     assert found.verdict != "root_cause"
 
 
-def test_one_that_leaves_callers_with_no_pod_is():
+def test_a_worker_that_someone_stopped_is_the_cause():
+    assert top(report(app("cart"), scaled(200), autoscaled("cart"), more=WORKED)) == ("root_cause", "cart", "config")
+
+
+def test_an_autoscaler_that_leaves_callers_with_no_pod_is_the_cause():
     found = report(app("cart"), scaled(200), autoscaled("keda-hpa-cart"), said=REFUSED)
     assert top(found) == ("root_cause", "cart", "config")
 
