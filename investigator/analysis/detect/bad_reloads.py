@@ -65,9 +65,10 @@ def _upstream_is_ill(view: TelemetryView, findings: Sequence[Finding], proxy: Id
         if found.strength >= CLEAR and proxy not in (found.subject, found.measured, found.peer)
         if not graph.callees(proxy) or graph.reaches(proxy, found.subject)
     ]
-    # With no graph, one that the proxy does not name may be its caller.
-    failing = {found.subject for found in behind if found.check == FindingType.ERRORS}
-    if any(service in blamed or graph.reaches(proxy, service) for service in failing):
+    # With no graph, one that alerts and that the proxy does not name is likely its caller.
+    callers = [subject for subject in view.problem.subjects if subject not in blamed and not graph.callees(proxy)]
+    failing = (found.subject for found in behind if found.check == FindingType.ERRORS)
+    if any(not graph.reaches(one, proxy) and not any(map(one.may_be, callers)) for one in failing):
         return True
     slow_or_down = (found for found in behind if found.traits.view in ("time", "liveness") and found.traits.spreads)
     return bool(with_faults_of_their_own(behind)) or any(found.traits.call_to != "service" for found in slow_or_down)
