@@ -20,6 +20,8 @@ _FEW_EPISODES = 2
 _RESET = 0.7  # A fall to this share is a restart or a clean-up, which starts a climb again.
 _MUCH_OF_THE_BASELINE = 0.1  # Less moves no median.
 _UNHEARD_OF = (10, 30)  # Times the ratio that gives a lasting rise full strength. Long tails reach less by chance.
+_USUAL_SCRAPE_SECONDS = 60  # Prometheus's default.
+_LONG_ODDS = (300, 30_000)  # Against high readings in a row. Each instance has several tries around each alert.
 _LARGEST_VALUE = 1e30  # Exporters use the largest float for "no limit", and sums of it overflow.
 
 
@@ -42,6 +44,12 @@ class Series:
         """The points that speak of the time of the alert. A point sums up the step before it, and may lag by one."""
         edges = (clock.earliest - self.step // 2, clock.latest + 2 * self.step)
         return slice(*self.times.searchsorted(edges, "right").tolist())
+
+    def points_per_reading(self, clock: AlertClock) -> float:
+        """A range query repeats a gauge's value until the next scrape. No rule's range is shorter than a scrape's."""
+        changed = self.times[1:][np.diff(self.values) != 0]
+        longest = round(min(_USUAL_SCRAPE_SECONDS, clock.range_seconds) * SECOND)
+        return max(1.0, int(np.diff(changed).min(initial=longest)) / self.step)
 
     def level_between(self, start: int, stop: int) -> float | None:
         """The median from one time up to another, if there is a point between them."""
@@ -136,7 +144,8 @@ def find_shift_at_alert(
     if not rule.is_large_rise(usual, peak):
         return None
 
-    high = values > _midpoint(usual, peak, rule)
+    midpoint = _midpoint(usual, peak, rule)
+    high = values > midpoint
     start, stop = _stretch(high, first + int(smooth.argmax()) + width // 2)
     if start < thresholds.MIN_POINTS_BEFORE:
         return None
@@ -151,7 +160,7 @@ def find_shift_at_alert(
     if not rule.is_large_rise(usual, level):
         return None
 
-    noise = _MAD_TO_DEVIATION * median(np.abs(before - usual))
+    noise = deviation(before)
     distinct = min(1.0, (level - usual) / noise / thresholds.CERTAIN_DEVIATIONS) if noise else 1.0
     exhausted = bool(rule.limit and level >= rule.limit[0] and during.max() >= thresholds.EXHAUSTED)
     if exhausted:
@@ -167,7 +176,22 @@ def find_shift_at_alert(
     support = 1 - 0.5 ** (len(during) / width + 0.5)
     known = 1 - 0.5 ** (len(before) / width)
     certainty = distinct * (1 - precedent) ** 3 * lasting * support * known * novelty
+    if rule.is_momentary:
+        certainty *= _beyond_chance(before > midpoint, high[start:stop], series.points_per_reading(clock))
     return LevelShift(start, stop, usual * sign, level * sign, certainty, exhausted)
+
+
+def _beyond_chance(high_before: Flags, high_during: Flags, points_per_reading: float) -> float:
+    """From 0 to 1. A baseline with no high reading shows only that they are rarer than it is long."""
+    usual_share = (np.count_nonzero(high_before) + points_per_reading) / (len(high_before) + 2 * points_per_reading)
+    readings = np.count_nonzero(high_during) / points_per_reading
+    log_odds = min(-readings * math.log(usual_share), math.log(_LONG_ODDS[1]))
+    return scale(math.exp(log_odds), *_LONG_ODDS)
+
+
+def deviation(values: Floats) -> float:
+    """The standard deviation, as the median estimates it, so that a few outliers do not count."""
+    return _MAD_TO_DEVIATION * median(np.abs(values - median(values)))
 
 
 def resets_in(values: Floats) -> Ints:

@@ -59,6 +59,7 @@ class SeriesRule:
     full_ratio: float
     trust: float = 1.0
     limit: tuple[float, FindingType] | None = None  # From this level on, the resource has run out.
+    is_momentary: bool = False  # A scrape catches one instant of a count that leaps about between scrapes.
 
     def ratio(self, usual: float, level: float) -> float:
         """The larger over the smaller, where anything far below the least difference that matters counts as alike."""
@@ -157,6 +158,10 @@ SERIES_RULES: dict[str, SeriesRule] = {
     # Bytes follow requests and payloads, so they say little on their own.
     "network_receive_rate": SeriesRule(FindingType.OTHER_SERIES, "network input", _with_unit("/s"), 0, 5, 50, 0.3),
     "network_transmit_rate": SeriesRule(FindingType.OTHER_SERIES, "network output", _with_unit("/s"), 0, 5, 50, 0.3),
+}
+SERIES_RULES |= {
+    signal: replace(SERIES_RULES[signal], is_momentary=True)
+    for signal in ("worker_utilization", "pool_utilization", "pool_waiters", "lock_waits", "queued_messages")
 }
 # These count only against a service's own signals, so by themselves they have no trust.
 SERIES_RULES |= {

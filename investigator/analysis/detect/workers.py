@@ -20,46 +20,53 @@ from investigator.domain import wording
 from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _STRENGTH = 0.9
-_FEWEST = 3  # Of requests that queued or are stuck, and of points at a ceiling.
+_FEWEST = 3  # Of requests that queued or are stuck, and of scrapes at a ceiling.
 _WAIT_SECONDS = 0.05
+_HANDOVER_SECONDS = 0.1  # A worker takes the next request at once, unless an untraced scrape comes between.
 # Traces are a sample, so some of the requests that hold the workers are missing for most of the time.
 _SEEN_HELD, _SEEN_QUEUED = 0.1, 0.15
 _HELD_ALONE = 0.8  # One request at a time is also what a quiet service has, so it must account for the whole wait.
 _STUCK = 3  # Times the longest usual request.
 _RECENT = 300 * SECOND
 _AT_THE_CEILING = 0.6  # A count that nothing limits seldom comes back to its highest value.
+_OF_SCRAPES = (FindingType.DOWN, FindingType.TARGET_DOWN)
+_ENDED = (FindingType.RESTARTS, FindingType.CRASHES, FindingType.OOM_KILLED)
 _STEPS = (SpanKind.CLIENT, SpanKind.INTERNAL, SpanKind.PRODUCER)
 
 
 def detect_busy_workers(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
     clear = (finding for finding in findings if finding.strength >= CLEAR)
     by_service = group_by(clear, lambda finding: finding.subject)
-    counted = {series.service for series in view.series if series.signal == "requests_in_flight"}
+    counted = (series.service for series in view.series if series.signal == "requests_in_flight")
     for service in sorted({*by_service, *counted}):
         own = by_service[service]
         checks = {finding.check for finding in own}
-        waits = [finding for finding in own if "busy_workers" in finding.traits.caused_by]
-        if FindingType.WORKERS_BUSY in checks or not (waits or (service in counted and _misses_scrapes(view, service))):
+        if FindingType.WORKERS_BUSY in checks:
             continue
+        waits = [finding for finding in own if "busy_workers" in finding.traits.caused_by]
         # A slow network leaves the service as quick and as idle as it was.
         is_loaded = not checks.isdisjoint((FindingType.LATENCY, FindingType.TRAFFIC))
         found = _queued(view, service, waits) if is_loaded else None
         # A closed port is a process that ended, whatever it had begun.
-        if not found and waits and len(view.spans) and FindingType.REFUSED_CALLS not in checks:
-            found = _stuck(view, service)
-        if found := found or _counted(view, service):
+        if not found and FindingType.REFUSED_CALLS not in checks:
+            # Each kill leaves requests that never end, too.
+            may_hang = waits and len(view.spans) and checks.isdisjoint(_ENDED)
+            found = (_stuck(view, service, waits) if may_hang else None) or _counted(view, service, waits)
+        if found:
             slowed = [finding.added or 0 for finding in own if finding.check == FindingType.LATENCY]
             yield found.model_copy(update={"added": found.added or max(slowed, default=None)})
 
 
-def _misses_scrapes(view: TelemetryView, service: Identity) -> bool:
-    return not all(series.values[series.around(view.clock)].all() for series in view.series_of(service, "up"))
+def _misses_scrapes(view: TelemetryView, counted: Series) -> bool:
+    own = (up for up in view.series_of(counted.service, "up") if up.instance in ("", counted.instance))
+    return not all(up.values[up.around(view.clock)].all() for up in own)
 
 
-def _counted(view: TelemetryView, service: Identity) -> Finding | None:
+def _counted(view: TelemetryView, service: Identity, waits: Sequence[Finding]) -> Finding | None:
     """By the service's own count of requests in flight."""
+    callers_wait = any(wait.check not in _OF_SCRAPES for wait in waits)
     for series in view.series_of(service, "requests_in_flight"):
-        if (start := _ceiling_from(series, view)) is not None:
+        if (callers_wait or _misses_scrapes(view, series)) and (start := _ceiling_from(series, view)) is not None:
             level, usual = float(series.values[start]), median(series.values[:start])
             summary = (
                 f"All of {service}'s workers are busy: its requests in flight rose from {wording.number(usual)} "
@@ -79,7 +86,8 @@ def _ceiling_from(series: Series, view: TelemetryView) -> int | None:
     points = np.flatnonzero(at_ceiling)
     run = np.split(points, np.flatnonzero(np.diff(points) > 2) + 1)[-1]
     start = int(run[0])
-    if len(run) < _FEWEST or run[-1] < around.start or start < thresholds.MIN_POINTS_BEFORE:
+    readings = len(run) / series.points_per_reading(view.clock)
+    if readings < _FEWEST or run[-1] < around.start or start < thresholds.MIN_POINTS_BEFORE:
         return None
     rose = values[start] >= 2 * max(1, median(values[:start]))
     return start if rose and at_ceiling[start : run[-1] + 1].mean() >= _AT_THE_CEILING else None
@@ -120,40 +128,45 @@ def _queued(view: TelemetryView, service: Identity, waits: Sequence[Finding]) ->
 
 
 def _behind_a_ceiling(starts: Floats, ends: Floats, waited: Floats) -> tuple[int, Flags]:
-    """The most requests at once, and which ones waited while so many ran, and then took the last free place."""
+    """The most requests at once, and which ones waited while so many ran, and then began as one ended."""
     moments = np.concatenate((ends, starts))
     order = np.argsort(moments, kind="stable")
     running = np.where(order < len(ends), -1, 1).cumsum()
     ceiling, moments = int(running.max()), moments[order]
     full_so_far = np.concatenate(([0], (np.diff(moments) * (running[:-1] == ceiling)).cumsum()))
     held = np.interp(starts, moments, full_so_far) - np.interp(starts - waited, moments, full_so_far)
-    filled_it = running[np.argsort(order)[len(ends) :]] == ceiling
-    return ceiling, filled_it & (held >= waited * (_SEEN_HELD if ceiling > 1 else _HELD_ALONE))
+    places = np.argsort(order)[len(ends) :]
+    took_over = (running[places] == ceiling) & (starts - moments[places - 1] <= _HANDOVER_SECONDS)
+    return ceiling, took_over & (held >= waited * (_SEEN_HELD if ceiling > 1 else _HELD_ALONE))
 
 
-def _stuck(view: TelemetryView, service: Identity) -> Finding | None:
+def _stuck(view: TelemetryView, service: Identity, waits: Sequence[Finding]) -> Finding | None:
     """Requests that began and never ended, after which no other began.
 
     A span is sent when it ends, so such a request shows only as steps without a parent. A process that froze leaves
     these too, but none that was long overdue while it still sent spans.
     """
-    spans = view.spans
-    for rows in _by_instance(view, service):
-        last = int(spans.time[rows].max())
+    spans, instances = view.spans, _by_instance(view, service)
+    since = min((to_nanoseconds(wait.onset) for wait in waits if wait.onset), default=view.clock.earliest)
+    for rows in instances:
+        if (last := int(spans.time[rows].max())) < since - _RECENT:
+            continue  # It was retired before the trouble.
         served = rows[spans.entry[rows]]
         orphans = rows[(spans.parent[rows] == NONE) & ~spans.root[rows] & np.isin(spans.kind[rows], _STEPS)]
-        orphans = orphans[spans.time[orphans] > last - _RECENT]
-        began = np.sort(spans.time[orphans[np.unique(spans.trace[orphans], return_index=True)[1]]])
-        if len(began) < _FEWEST or not len(served):
+        unended = np.sort(spans.time[orphans[np.unique(spans.trace[orphans], return_index=True)[1]]])
+        began = unended[unended > last - _RECENT]
+        loses_spans = len(unended) - len(began) >= _FEWEST
+        if len(began) < _FEWEST or loses_spans or not len(served):
             continue
         longest = round(float(np.quantile(spans.seconds[served], 0.95)) * SECOND)
         quiet = (int(spans.time.max()) - last) / SECOND
         is_overdue = last - began[0] > _STUCK * longest
         took_the_last_worker = spans.time[served].max() <= began[-1] + longest
         if is_overdue and took_the_last_worker and quiet >= thresholds.ONGOING_BLIP_SECONDS:
+            others_go_on = any(spans.time[other].max() > last for other in instances)
             summary = (
                 f"All of {service}'s workers are busy: {len(began)} traced requests began and have not ended, "
-                f"and it has taken no other for {wording.duration(quiet)}"
+                f"and {'their instance' if others_go_on else 'it'} has taken no other for {wording.duration(quiet)}"
             )
             return _finding(service, summary, int(began[0]), len(began)).model_copy(update={"added": round(quiet, 6)})
     return None

@@ -12,7 +12,7 @@ from investigator.analysis.reason.weighting import weigh
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import FindingType
 from tests.analysis.detect.views import series, span, view_of
-from tests.support.shop import END, ONSET
+from tests.support.shop import ALERT, END, ONSET
 
 API, FRONT = Identity("api"), Identity("front")
 _ONSET, _TIMEOUT = ONSET * 1000, 5000
@@ -29,10 +29,10 @@ def call(trace, sent, ended, failed=False):
     yield span(2, 1, "front", sent, ended, SpanKind.CLIENT, failed, trace, server_address="api")
 
 
-def served(workers, takes, network=0):
+def served(workers, takes, network=0, times=None):
     """From the onset on, each request takes so many milliseconds in the service, and so many on its way there."""
     free = [0] * workers
-    for trace, sent in enumerate(arrivals(), 1):
+    for trace, sent in enumerate(times or arrivals(), 1):
         is_bad = sent > _ONSET
         start = max(sent + 2 + network * is_bad, heapq.heappop(free))
         end = start + (takes if is_bad else 40)
@@ -76,17 +76,36 @@ def test_a_slow_network_stays_one_where_workers_are_free(takes):
     assert found[FindingType.INBOUND_GAP].own == 1
 
 
+def test_evenly_spaced_requests_that_overlap_alike_are_no_queue():
+    evenly = range(_ONSET - 60_000, _ONSET + 70_000, 500)
+    assert FindingType.WORKERS_BUSY not in weighed(view_of(list(served(1000, 1200, 800, evenly))))
+
+
 def test_requests_that_never_end_explain_the_scrapes_that_time_out():
     found = weighed(view_of(list(hanging([100, 900, 1500, 2600])), metrics=scrapes(lambda _: 0)))
     assert "4 traced requests began and have not ended" in found[FindingType.WORKERS_BUSY].finding.summary
     assert found[FindingType.DOWN].own == found[FindingType.UNANSWERED_CALLS].own == 0
 
 
-@pytest.mark.parametrize("stuck", [[], [0, 10, 20, 30]], ids=["idle", "with requests under way"])
+@pytest.mark.parametrize(
+    "stuck",
+    [[], [0, 10, 20, 30], [-500_000, -400_000, -320_000, -200_000, -90_000, 10]],
+    ids=["idle", "with requests under way", "with spans that always went missing"],
+)
 def test_a_process_that_froze_is_still_down(stuck):
     found = weighed(view_of(list(hanging(stuck)), metrics=scrapes(lambda _: 0)))
     assert FindingType.WORKERS_BUSY not in found
     assert found[FindingType.DOWN].own == 1
+
+
+def test_requests_that_earlier_kills_cut_short_hold_no_worker():
+    kills = series("api", "restarts", lambda second: (second > ONSET - 50) + (second > ONSET), "10.0.0.1:80")
+    found = weighed(view_of(list(hanging([-50_000, -49_990, 0, 10])), metrics=scrapes(lambda _: 0) + kills))
+    assert FindingType.WORKERS_BUSY not in found
+
+
+def in_flight(level, instance="10.0.0.1:80"):
+    return series("api", "requests_in_flight", lambda at: level(at) if at > ONSET else 1 + (at % 45 == 0), instance)
 
 
 @pytest.mark.parametrize(
@@ -99,5 +118,32 @@ def test_a_process_that_froze_is_still_down(stuck):
     ids=["at a ceiling", "a caller's own limit", "only more of them"],
 )
 def test_a_count_in_flight_shows_busy_workers_if_it_stops_at_a_level_and_someone_waits(level, up, is_busy):
-    in_flight = series("api", "requests_in_flight", lambda second: level(second) if second > ONSET else 1)
-    assert (FindingType.WORKERS_BUSY in weighed(view_of(metrics=in_flight + scrapes(up)))) == is_busy
+    assert (FindingType.WORKERS_BUSY in weighed(view_of(metrics=in_flight(level) + scrapes(up)))) == is_busy
+
+
+def test_one_instance_at_a_ceiling_does_not_explain_that_another_is_down():
+    found = weighed(view_of(metrics=in_flight(lambda _: 8, "10.0.0.2:80") + scrapes(lambda _: 0)))
+    assert FindingType.WORKERS_BUSY not in found
+
+
+def test_the_last_scrape_before_a_crash_is_no_ceiling_though_each_step_repeats_it():
+    counts = series("api", "requests_in_flight", lambda at: [1, 2, 1, 3, 2, 1, 2, 1, 2, 4, 9, None, None][at // 60])
+    metrics = counts + series("api", "up", lambda second: second < ALERT)
+    assert FindingType.WORKERS_BUSY not in weighed(view_of(metrics=metrics))
+
+
+@pytest.mark.parametrize(
+    ("signal", "calm", "full", "check"),
+    [
+        ("worker_utilization", 1 / 3, 1, FindingType.WORKERS_BUSY),
+        ("pool_utilization", 0.2, 1, FindingType.POOL_EXHAUSTED),
+        ("pool_waiters", 0, 9, FindingType.POOL_EXHAUSTED),
+        ("lock_waits", 1, 9, FindingType.LOCK_CONTENTION),
+    ],
+)
+@pytest.mark.parametrize(("minutes", "counts"), [(1, False), (5, True)])
+def test_one_scrape_that_finds_everything_taken_is_chance(signal, calm, full, check, minutes, counts):
+    def scraped_each_minute(second):
+        return full if ALERT - 60 * minutes <= second < ALERT else calm * (second // 60 % 2)
+
+    assert (check in weighed(view_of(metrics=series("api", signal, scraped_each_minute)))) == counts
