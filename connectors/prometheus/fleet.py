@@ -79,7 +79,8 @@ def _set_exporters_own_apart(signals: dict[str, list[tuple[int, ServiceMetric]]]
         if not own:
             del signals[signal]
     # `up` has the labels of the scrape, but not the address that the exporter adds to its series.
-    if scraped := [item for item in exported if item[1].label not in ADDRESS_LABELS]:
+    alone = (item for item in exported if item[1].found.labels.get("job") in jobs)
+    if scraped := [item for item in alone if item[1].label not in ADDRESS_LABELS]:
         place, first = min(scraped, key=lambda item: item[0])
         of_the_scrape = _of_the_scrape(first.convention.labels)
         targets = {str(one.found.labels): one for _, one in scraped if one.convention is first.convention}

@@ -15,7 +15,7 @@ from connectors.core.grouping import group_by
 from connectors.core.masking import Masker
 from connectors.core.parsing.otlp_tables import UNKNOWN_SERVICE
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.labels import REPLICA_LABELS, NamingLabels, as_exported
+from connectors.core.telemetry.labels import QUEUE_LABELS, REPLICA_LABELS, NamingLabels, as_exported
 from connectors.core.telemetry.queries import MetricQuery, QueryResult, Window
 from connectors.core.telemetry.tables import IDENTITY_COLUMNS, METRICS
 from connectors.prometheus.client import Prometheus
@@ -84,9 +84,12 @@ class PrometheusMetrics:
             answer.expressions.append(promql)
             answer.warning = answer.warning or matrix.warning
             naming, wanted = group[0].convention.labels, {metric.service for metric in group}
+            is_of_queues = any(label in QUEUE_LABELS for label in naming.instance)
             by_instance: dict[SeriesOwner, list[MatrixSeries]] = defaultdict(list)
             for series in matrix.series:
                 if (origin := self._fleet.owner_of(naming, series.metric)) and origin.service in wanted:
+                    if is_of_queues:  # Applications name them, at times after a customer.
+                        origin = origin._replace(instance=self._masker.text(origin.instance))
                     by_instance[origin].append(series)
                     if is_short or not series.is_sparse(query.step_seconds):
                         answer.dense.add(origin.service)

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, BaseModel
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.queries import Window
 from connectors.prometheus.expansion import RuleRanges
+from connectors.prometheus.promql import metrics_in
 from investigator.domain.alert import MANUAL, FailedEvaluation
 from investigator.domain.finding import Finding, Symptom
 from investigator.domain.guidance import Hints
@@ -14,6 +15,7 @@ from investigator.domain.subject import Subject
 
 ALERT_EXPRESSION = "alert expression"  # The signal under which the rule's own series are kept.
 _OF_A_QUEUE = re.compile(r"queue|backlog|consumer\w{0,10}lag|messages_(ready|unack)|redis_key_size", re.IGNORECASE)
+_OF_A_PROCESS = re.compile(r"up|(process|container|go|jvm|nodejs|python)_\w+")
 
 
 class AlertRule(BaseModel, frozen=True):
@@ -65,9 +67,11 @@ class Problem(BaseModel, frozen=True):
     @property
     def is_of_a_queue(self) -> bool:
         """Whether the first alert watches messages that wait. Its labels then name the broker, and not the consumer."""
-        words = " ".join([*self.alert_names[:1], self.rule.expression if self.rule else ""])
-        on_kubernetes = any(subject.is_in_kubernetes for subject in self.about)
-        return self.is_local and not on_kubernetes and _OF_A_QUEUE.search(words) is not None
+        if not self.is_local or any(subject.is_in_kubernetes for subject in self.about):
+            return False
+        metrics = metrics_in(self.rule.expression) if self.rule else []
+        is_of_a_process = any(map(_OF_A_PROCESS.fullmatch, metrics[:1]))  # Whose name may well speak of a queue.
+        return not is_of_a_process and any(map(_OF_A_QUEUE.search, [*self.alert_names[:1], *metrics]))
 
     @property
     def is_local(self) -> bool:

@@ -79,7 +79,11 @@ PRODUCERS = {
             ("redis_memory_used_bytes", 500),
             *((f"redis_cpu_{mode}_seconds_total", counter(0.1)) for mode in ("user", "sys")),
             ("redis_errors_total", counter(3) * during(1, np.nan), {"err": "OOM"}),
-            *(("redis_key_size", size, {"key": key}) for key, size in {"celery": 40, "scores": 900}.items()),
+            *(("redis_key_size", 40, {"key": "celery", "instance": copy}) for copy in ("redis-1:9100", "replica:9100")),
+            *(
+                ("redis_key_size", 900, {"key": key})
+                for key in ("scores", "celery-task-meta-1", "_kombu.binding.celery")
+            ),
         ],
         {"restarts": 1, "memory_bytes": 500, "cpu_cores": 0.2, "rejected_writes_rate": 3, "queued_messages": 40},
     ),
@@ -98,6 +102,7 @@ PRODUCERS = {
         [(f"rabbitmq_detailed_queue_{name}", 2, {"queue": "mail"}) for name in ("messages_ready", "consumers")],
         {"queued_messages": 2, "queue_consumers": 2},
     ),
+    "mqtt": ([("rabbitmq_queue_messages_ready", 3, {"queue": "inbox ann@example.com"})], {"queued_messages": 3}),
     "celery": (
         [(f"celery_{name}", 8, {"queue_name": "mail"}) for name in ("queue_length", "active_worker_count")],
         {"queued_messages": 8, "queue_consumers": 8, "up": None},
@@ -140,6 +145,10 @@ PRODUCERS = {
         ],
         {"pool_utilization": 0.25, "worker_utilization": 0.25, "heap_utilization": 0.4},
     ),
+    "with-a-sidecar": (
+        [("http_requests_total", counter(1)), ("nginx_up", 1)],
+        {"memory_bytes": 10**7, "exporter_up": None},
+    ),
     "rails": ([("puma_pool_capacity", 1), ("puma_max_threads", 5)], {"worker_utilization": 0.8}),
     "go": ([("go_sql_in_use_connections", 3), ("go_sql_max_open_connections", 4)], {"pool_utilization": 0.75}),
     "django": (
@@ -175,6 +184,12 @@ def test_each_producers_metrics_come_to_the_right_signals(last_values, job):
 def test_a_queue_and_a_file_system_keep_their_names(last_values):
     assert list(last_values("redis", "queued_messages")) == ["celery"]
     assert list(last_values("node", "filesystem_utilization")) == ["node-1:9100 /srv"]
+
+
+def test_a_queues_name_is_masked(last_values):
+    (name,) = last_values("mqtt", "queued_messages")
+    assert name.startswith("inbox ")
+    assert "ann@" not in name
 
 
 def told(eras, series, alert):

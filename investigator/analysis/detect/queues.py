@@ -1,25 +1,29 @@
 """Queues that grow, and the consumers that should empty them. A broker that holds a long queue may be quite well."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.labels import first_of
+from connectors.core.telemetry.labels import QUEUE_LABELS, first_of
 from connectors.core.telemetry.tables import SECOND, attribute, is_consumed, to_datetime
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import Ints, median, scale
+from investigator.analysis.detect.change_points import median, scale
 from investigator.analysis.detect.expression_history import series_that_fired
 from investigator.analysis.detect.leak import find_leak
 from investigator.analysis.detect.series import LevelShift, Series, find_shift_at_alert
-from investigator.analysis.detect.spans import NONE
+from investigator.analysis.detect.unconsumed import find_untaken
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
 
 _RULE = thresholds.SERIES_RULES["queued_messages"]
-_QUEUE_LABELS = ("queue", "queue_name", "key", "topic")
+_NO_LENGTH = re.compile(
+    r"\b(i?rate|increase|deriv|i?delta|histogram_\w+)\s*\(|_(bytes|seconds|ratio|consumers|utili[sz]ation)\b"
+)
 _DESTINATION = (
     "messaging.destination.name",
     "messaging.destination",
@@ -53,7 +57,7 @@ class _Queue:
 class _Consumer:
     service: Identity
     destinations: set[str]
-    untaken: Ints  # When each message was sent, if it has stopped taking them.
+    untaken: list[int]  # When each message was sent, if it has stopped taking them.
     idle_seconds: float
 
 
@@ -62,11 +66,13 @@ def detect_queues(view: TelemetryView, _: Sequence[Finding]) -> Iterator[Finding
     itemised = {queue.series.service for queue in queues if queue.name}
     queues = [queue for queue in queues if queue.name or queue.series.service not in itemised]
     consumers = list(_consumers(view)) if queues else []
+    measured = {series.instance for series in view.series if series.signal == "queued_messages"}
+    unplaced = [consumer for consumer in consumers if measured.isdisjoint(consumer.destinations)]
     for queue in queues:
         named = [consumer for consumer in consumers if queue.name in consumer.destinations]
         # Spans often name an exchange or a topic and not the queue. Then only the time can tie the two.
         grew_at = queue.series.times[queue.shift.start]
-        stalled = [one for one in named or consumers if len(one.untaken) and abs(one.untaken[0] - grew_at) < _EARLIER]
+        stalled = [one for one in named or unplaced if one.untaken and abs(one.untaken[0] - grew_at) < _EARLIER]
         for consumer in stalled:
             summary = (
                 f"{consumer.service} has finished no message for {wording.duration(consumer.idle_seconds)}, though "
@@ -90,14 +96,17 @@ def detect_queues(view: TelemetryView, _: Sequence[Finding]) -> Iterator[Finding
 def _growing(view: TelemetryView) -> Iterator[_Queue]:
     """The alert's own series stands in for a queue that no convention shows."""
     queues = [(series.instance, series) for series in view.series if series.signal == "queued_messages"]
-    if view.problem.is_of_a_queue and view.problem.rule and (fired := series_that_fired(view)):
-        name = first_of(view.problem.rule.series, _QUEUE_LABELS)
+    alerting = view.problem.rule if view.problem.is_of_a_queue else None
+    if alerting and not _NO_LENGTH.search(alerting.expression) and (fired := series_that_fired(view)):
+        name = first_of(alerting.series, QUEUE_LABELS)
         if not any(own == name and series.service == fired.service for own, series in queues):
             queues = [(name, fired), *((own, series) for own, series in queues if own != name)]
+    rule = replace(_RULE, is_momentary=False) if alerting else _RULE  # The alert has judged that it is no mere burst.
     for name, gathered in queues:
         series = _from_empty(gathered, view)
-        shift = find_shift_at_alert(series, view.clock, _RULE) or find_leak(series, view.clock, _RULE)
-        if shift and shift.certainty > thresholds.MIN_STRENGTH:
+        shifts = (find(series, view.clock, rule) for find in (find_shift_at_alert, find_leak))
+        shift = next((one for one in shifts if one and one.certainty > thresholds.MIN_STRENGTH), None)
+        if shift:
             which = f"The queue {wording.one_line(name, 80)}" if name else "What waits in the queues"
             peak = float(series.values[shift.start : shift.stop].max())
             grew = f"{which} of {series.service} grew to {wording.number(peak)}, from {wording.number(shift.usual)}"
@@ -125,24 +134,13 @@ def _lost_consumers(view: TelemetryView, broker: Identity, queue: str) -> str:
 def _consumers(view: TelemetryView) -> Iterator[_Consumer]:
     if view.telemetry.traces.is_empty():
         return
-    spans = view.spans
+    spans, left = view.spans, group_by(find_untaken(view), lambda untaken: untaken.consumer)
     consumed = spans.entry & spans.column(is_consumed())
     for number in np.unique(spans.service[consumed]).tolist():
-        rows = np.flatnonzero(consumed & (spans.service == number))
+        service, rows = view.service_index[number], np.flatnonzero(consumed & (spans.service == number))
         names = spans.details(rows[-_MESSAGES_READ:], "attributes").select(attribute(*_DESTINATION)).to_series()
         idle = float(((spans.time.max() - spans.time[rows]) / SECOND - spans.seconds[rows]).min())
-        untaken = _untaken(view, rows[spans.parent[rows] != NONE], idle)
-        yield _Consumer(view.service_index[number], set(names.drop_nulls()), untaken, idle)
-
-
-def _untaken(view: TelemetryView, taken: Ints, idle_seconds: float) -> Ints:
-    """When the messages after the last of these were sent. Empty unless there are several, and they are overdue."""
-    spans, sent = view.spans, view.spans.parent[taken]
-    if len(taken):
-        took = (spans.time[taken] - spans.time[sent]) / SECOND + spans.seconds[taken]
-        alike = np.isin(spans.operation, spans.operation[sent]) & ~spans.failed
-        later = np.sort(spans.time[alike & (spans.time > spans.time[sent].max())])
-        is_overdue = idle_seconds >= max(_IDLE_SECONDS, _IDLE_FACTOR * median(took))
-        if is_overdue and len(later) >= thresholds.FEW_FAILURES:
-            return later
-    return taken[:0]
+        overdue = (one for one in left[service] if idle >= max(_IDLE_SECONDS, _IDLE_FACTOR * median(one.took)))
+        untaken = sorted(time for one in overdue for time in one.sent_at.tolist())
+        has_stopped = len(untaken) >= thresholds.FEW_FAILURES
+        yield _Consumer(service, set(names.drop_nulls()), untaken if has_stopped else [], idle)

@@ -1,47 +1,80 @@
 """Messages that no consumer takes up. A hung consumer raises no error, and leaves no span that could be slow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from connectors.core.telemetry.tables import SECOND, SpanKind
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import SECOND, SpanKind, is_consumed
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import find_change_point
+from investigator.analysis.detect.change_points import ChangePoint, Floats, Ints, find_change_point
 from investigator.analysis.detect.errors import failure_strength, share_in_words
-from investigator.analysis.detect.samples import samples_by_key
-from investigator.analysis.detect.spans import Spans
+from investigator.analysis.detect.samples import Samples, samples_by_key
+from investigator.analysis.detect.spans import NONE, Spans, numbered
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import Finding, FindingType
 
 _EXPORT_SECONDS = 15  # An SDK sends its spans every five seconds, and a collector and the store add to that.
 
 
-def detect_unconsumed(view: TelemetryView) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class Untaken:
+    """Messages of one kind that a consumer used to take up, and no longer does."""
+
+    consumer: Identity
+    sendings: Samples
+    change_point: ChangePoint
+    took: Floats  # For those that it did take, the seconds from their sending until it was done.
+
+    @property
+    def sent_at(self) -> Ints:
+        return self.sendings.spans.time[self.sendings.row[self.change_point.bad_samples]]
+
+
+def detect_unconsumed(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Where no queue's length has shown the stall already."""
     spans = view.spans
-    received = np.flatnonzero(spans.remote & np.isin(spans.kind, (SpanKind.CONSUMER, SpanKind.UNSPECIFIED)))
-    sent_by = spans.operation[spans.parent[received]]
-    for operation, example in zip(*np.unique(sent_by, return_index=True), strict=True):
-        if not _is_message(spans, int(received[example])):
+    stalled = {finding.subject for finding in findings if finding.check == FindingType.STALLED_CONSUMER}
+    for untaken in find_untaken(view):
+        consumer, sendings, change_point = untaken.consumer, untaken.sendings, untaken.change_point
+        if consumer in stalled or (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
             continue
-        consumed = received[sent_by == operation]
-        if len(np.unique(spans.service[consumed])) > 1:
-            continue  # Nothing says whose a message without a consumer's span would have been.
-        sent, missing = (spans.operation == operation) & ~spans.failed, np.ones(len(spans))
-        missing[spans.parent[consumed]] = 0
         # A span is sent when it ends, so the newest messages always lack theirs.
-        took = (spans.time[consumed] - spans.time[spans.parent[consumed]]) / SECOND + spans.seconds[consumed]
-        due = spans.time.max() - (2 * np.quantile(took, 0.9) + _EXPORT_SECONDS) * SECOND
-        for samples in samples_by_key(spans, sent, spans.operation, missing):
-            change_point = find_change_point(samples.times, samples.total > 0, view.clock)
-            if not change_point or (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
-                continue
-            if np.count_nonzero(spans.time[samples.row[change_point.bad_samples]] < due) >= thresholds.FEW_FAILURES:
-                producer, consumer = view.service_of(samples.row[0]), view.service_of(consumed[0])
-                message = f"{producer}'s {spans.label(samples.row[0])}"
-                summary = f"{consumer} is not seen to take up {message} in {share_in_words(change_point)}"
-                yield samples.finding(FindingType.BACKLOG, consumer, strength, summary, change_point, operation=None)
+        due = spans.time.max() - (2 * np.quantile(untaken.took, 0.9) + _EXPORT_SECONDS) * SECOND
+        if np.count_nonzero(untaken.sent_at < due) >= thresholds.FEW_FAILURES:
+            message = f"{view.service_of(sendings.row[0])}'s {spans.label(sendings.row[0])}"
+            summary = f"{consumer} is not seen to take up {message} in {share_in_words(change_point)}"
+            more = {"operation": None, "variant": "untaken"}
+            yield sendings.finding(FindingType.BACKLOG, consumer, strength, summary, change_point, **more)
 
 
-def _is_message(spans: Spans, row: int) -> bool:
-    """A span's kind is lost on some ways to a store, and its attributes are not."""
-    return spans.kind[row] == SpanKind.CONSUMER or '"messaging.' in (spans.value("attributes", row) or "")
+def find_untaken(view: TelemetryView) -> Iterator[Untaken]:
+    spans = view.spans
+    for own, of_others in _deliveries(spans):
+        messages = spans.parent[own]
+        # Each reader of a topic gets every message. If they share them out, nothing says whose a lost one was.
+        if len(of_others) and np.isin(messages, spans.parent[of_others]).mean() < 0.5:
+            continue
+        sent, missing = (spans.operation == spans.operation[messages[0]]) & ~spans.failed, np.ones(len(spans))
+        missing[messages] = 0
+        for sendings in samples_by_key(spans, sent, spans.operation, missing):
+            change_point = find_change_point(sendings.times, sendings.total > 0, view.clock)
+            if change_point and change_point.certainty > thresholds.MIN_STRENGTH:
+                took = (spans.time[own] - spans.time[messages]) / SECOND + spans.seconds[own]
+                yield Untaken(view.service_of(own[0]), sendings, change_point, took)
+
+
+def _deliveries(spans: Spans) -> Iterator[tuple[Ints, Ints]]:
+    """For each sending operation and each service that it reaches, that consumer's spans and those of any other."""
+    is_sent = spans.remote | ((spans.parent != NONE) & (spans.kind[spans.parent] == SpanKind.PRODUCER))
+    received = np.flatnonzero(is_sent & np.isin(spans.kind, (SpanKind.CONSUMER, SpanKind.UNSPECIFIED)))
+    if not len(received):
+        return
+    sent_by = spans.operation[spans.parent[received]]
+    route = numbered(sent_by, spans.service[received])
+    examples = np.unique(route, return_index=True)[1]
+    of_messages = spans.details(received[examples], "kind", "attributes").select(is_consumed()).to_series().to_numpy()
+    for example in examples[of_messages]:
+        own = route == route[example]
+        yield received[own], received[~own & of_messages[route] & (sent_by == sent_by[example])]

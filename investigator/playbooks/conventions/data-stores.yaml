@@ -97,12 +97,13 @@ metrics:
         or 0 * sum by ($by) (redis_uptime_in_seconds{$selector})
 
   # Only the keys that the exporter is told to check, and of these only the ones that are named like a queue.
+  # Celery keeps its tasks' results and its bindings beside its queues.
   - name: redis-queues
     role: redis
-    where: key=~"(?i).*(celery|queue).*|bull:.*:wait"
+    where: key=~"(?i).*(celery|queue).*|bull:.*:wait",key!~"celery-task(set)?-meta-.*|_kombu.*"
     labels: {<<: *store, instance: [key], own_namespace: true}
     signals:
-      queued_messages: sum by ($by) (redis_key_size{$selector})
+      queued_messages: max by ($by) (redis_key_size{$selector})  # Each replica has the same list.
 
   # The plugin runs in the broker, so here the target's `up` is the broker's.
   - name: rabbitmq

@@ -4,6 +4,7 @@ import pytest
 
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SpanKind
+from investigator.analysis.detect.detectors import detect
 from investigator.analysis.detect.queues import detect_queues
 from investigator.analysis.gather.waiting import consumers_in
 from investigator.analysis.reason.weighting import weigh
@@ -76,3 +77,52 @@ def test_the_consumer_of_another_queue_is_left_alone():
 def test_spans_that_go_missing_while_the_queue_stays_short_are_no_stall():
     metrics = series("redis", "queued_messages", lambda second: second % 4, "mail")
     assert found_in(view_of(list(messages(never)), metrics=metrics, **ON_THE_QUEUE)) == []
+
+
+def test_a_stall_counts_once():
+    view = view_of(list(messages(never)), metrics=series("redis", "queued_messages", depth, "mail"), **ON_THE_QUEUE)
+    assert len([found for found in detect(view)[0] if "queue" in found.summary or "take up" in found.summary]) == 1
+
+
+def also_taken_by_audit(spans, seconds):
+    return [
+        *spans,
+        *(span(4, 2, "audit", at * 1000 + 5, at * 1000 + 9, SpanKind.CONSUMER, trace=n) for n, at in seconds),
+    ]
+
+
+_SENT = list(enumerate(range(ONSET - 60, ALERT, 2), 1))
+
+
+def test_one_of_a_topics_two_readers_can_stall():
+    spans = also_taken_by_audit(messages(never), _SENT)
+    view = view_of(spans, metrics=series("redis", "queued_messages", depth, "mail"), **ON_THE_QUEUE)
+    assert found_in(view) == [(MAILER, FindingType.STALLED_CONSUMER)]
+
+
+def test_a_consumer_with_nothing_to_do_has_not_stalled_because_others_get_messages_from_the_same_code():
+    spans = also_taken_by_audit(messages(never), [(trace, second) for trace, second in _SENT if second >= ONSET])
+    view = view_of(spans, metrics=series("redis", "queued_messages", depth, "invoices"))
+    assert MAILER not in dict(found_in(view))
+
+
+def test_a_stalled_consumer_is_not_blamed_for_a_queue_beside_its_own():
+    metrics = series("redis", "queued_messages", depth, "invoices") + series("redis", "queued_messages", depth, "mail")
+    found = detect_queues(view_of(list(messages(never)), metrics=metrics, **ON_THE_QUEUE), ())
+    assert [one.facts["queue"] for one in found if one.subject == MAILER] == ["mail"]
+
+
+@pytest.mark.parametrize(
+    ("name", "expression", "is_of_a_queue"),
+    [
+        ("HighMemory", 'process_resident_memory_bytes{job="queue-worker"} > 1e9', False),
+        ("QueueWorkerUsesMuchMemory", "process_resident_memory_bytes > 1e9", False),
+        ("ManyRetries", 'sum by (queue) (job_retries{queue="mail"}) > 5', False),
+        ("ManyMessages", "rate(rabbitmq_queue_messages_published_total[1m]) > 50", True),
+        ("LargeMessages", "rabbitmq_queue_messages_bytes > 1e9", True),
+    ],
+)
+def test_a_rule_that_only_mentions_a_queue_does_not_give_its_length(name, expression, is_of_a_queue):
+    alerted = ON_THE_QUEUE | {"alert_names": (name,), "rule": AlertRule(expression=expression)}
+    view = view_of(metrics=series("redis", ALERT_EXPRESSION, depth), **alerted)
+    assert (view.problem.is_of_a_queue, found_in(view)) == (is_of_a_queue, [])
