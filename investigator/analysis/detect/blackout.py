@@ -14,7 +14,6 @@ from investigator.domain.coverage import Blackout
 from investigator.domain.finding import Finding
 from investigator.domain.problem import ALERT_EXPRESSION
 
-_SCRAPES = ("up", "exporter_up")
 _LEAST_SERVICES = 3
 _NEARLY_ALL = 0.8
 _AT_ONCE = 90 * SECOND  # Targets are scraped in turn, over a minute or so.
@@ -64,12 +63,13 @@ def _last_heard(view: TelemetryView, signal: str | None) -> tuple[dict[Identity,
     heard: dict[Identity, int] = defaultdict(int)
     step = 0
     for series in view.series:
-        is_wanted = series.signal == signal if signal else series.signal != ALERT_EXPRESSION
+        own = "up" if series.signal == "exporter_up" else series.signal
+        is_wanted = own == signal if signal else own != ALERT_EXPRESSION
         if is_wanted and heard.get(series.service, 0) < view.clock.fired_at:
-            if signal == "up" and not series.instance:
-                continue  # It is no scrape's, so something that still reports says that the service is down.
             times = series.times[: series.around(view.clock).stop]
-            times = times[np.flatnonzero(series.values[: len(times)])] if series.signal in _SCRAPES else times
+            # An `up` with no instance is no scrape's, so something that still reports says that the service is down.
+            if series.signal == "exporter_up" or (series.signal == "up" and series.instance):
+                times = times[np.flatnonzero(series.values[: len(times)])]
             if len(times):
                 heard[series.service] = max(heard[series.service], int(times[-1]))
                 step = max(step, series.step)
