@@ -10,7 +10,7 @@ from connectors.core.telemetry.callers_view import AT_CALLERS, FROM_OUTSIDE, PRO
 from connectors.core.telemetry.tables import to_nanoseconds
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.metrics import detect_metrics
-from investigator.analysis.detect.series import Series, find_shift_at_alert, total
+from investigator.analysis.detect.series import Series, deviation, find_shift_at_alert, total
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.finding import CLEAR, Finding, FindingType
@@ -20,6 +20,7 @@ _OF_A_THIRD_PARTY = {
     FindingType.LATENCY: FindingType.THIRD_PARTY_TIME,
 }
 _MUCH = 0.5  # Of the calls that newly fail.
+_DEVIATIONS = 3  # Calls that are fewer than its other traffic swings by would not be missed.
 _FEW_PROBES = 2  # One may be lost by chance.
 
 
@@ -73,19 +74,21 @@ def _of_a_service(seen: Finding, abnormal: Sequence[Finding], view: TelemetryVie
 
 def _never_arrive(seen: Finding, view: TelemetryView) -> bool:
     """Whether it serves fewer requests than its callers' rate leads one to expect."""
-    served, sent = (_rates(seen, signal, view) for signal in ("request_rate", AT_CALLERS["request_rate"]))
+    rates = [view.series_of(seen.subject, signal) for signal in ("request_rate", AT_CALLERS["request_rate"])]
+    if not (seen.onset and all(rates)):
+        return False
+    (own, of_callers), onset = map(total, rates), to_nanoseconds(seen.onset)
+    served, sent = _levels(own, onset, view), _levels(of_callers, onset, view)
     if not (served[0] and sent[0]):
         return False
     # Its other requests may follow the load, or stay the same as health checks do.
     expected = min(served[0] * sent[1] / sent[0], served[0] + sent[1] - sent[0])
-    return expected - served[1] >= _MUCH * (seen.added or 0) * sent[1]
+    others = (own.values - np.interp(own.times, of_callers.times, of_callers.values))[own.times < onset]
+    return expected - served[1] >= max(_MUCH * (seen.added or 0) * sent[1], _DEVIATIONS * deviation(others))
 
 
-def _rates(seen: Finding, signal: str, view: TelemetryView) -> tuple[float, float]:
+def _levels(series: Series, onset: int, view: TelemetryView) -> tuple[float, float]:
     """Before the onset, and from then to the alert. A service that is gone has no series, not a 0."""
-    if not (seen.onset and (instances := view.series_of(seen.subject, signal))):
-        return 0, 0
-    series, onset = total(instances), to_nanoseconds(seen.onset)
     end = max(view.clock.latest, onset) + series.step
     return series.level_between(0, onset) or 0, series.level_between(onset, end) or 0
 

@@ -5,12 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from connectors.core.telemetry.addresses import host_of
+from connectors.core.telemetry.addresses import host_of, service_at
+from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import attribute
 from investigator.analysis.detect.view import TelemetryView
 
 _CALLS_READ = 25  # Of each operation, the newest. Reading attributes is slow.
+# By OpenTelemetry's `db.system`.
+_ROLES: dict[str | None, Role] = {
+    **dict.fromkeys(("postgresql", "postgres"), "postgres"),
+    **dict.fromkeys(("mysql", "mariadb"), "mysql"),
+    **dict.fromkeys(("redis", "valkey"), "redis"),
+    "mongodb": "mongodb",
+}
+_ANY_SQL = ("sql", "other_sql", None)  # A span that is only named like a statement says no system.
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,18 @@ class DatabaseCall:
     host: str
     port: str | None
     database: str | None
+
+    @property
+    def role(self) -> Role | None:
+        return _ROLES.get(self.system)
+
+    @property
+    def store(self) -> str:
+        """As a finding's facts name it."""
+        return str(service_at(self.host) or self.host)
+
+    def may_go_to(self, role: Role) -> bool:
+        return role == self.role or (self.system in _ANY_SQL and role in ("postgres", "mysql"))
 
 
 def database_calls(view: TelemetryView) -> list[DatabaseCall]:

@@ -12,14 +12,6 @@ from investigator.analysis.detect.database_calls import DatabaseCall, database_c
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import Finding, FindingType
 
-# By OpenTelemetry's `db.system`.
-_ROLES: dict[str | None, Role] = {
-    **dict.fromkeys(("postgresql", "postgres"), "postgres"),
-    **dict.fromkeys(("mysql", "mariadb"), "mysql"),
-    **dict.fromkeys(("redis", "valkey"), "redis"),
-    "mongodb": "mongodb",
-}
-
 
 @dataclass(frozen=True)
 class StoreNames:
@@ -38,29 +30,27 @@ class StoreNames:
         """Whether its calls are known to go to some other store."""
         if not (calls := self._calls_of(finding)):
             return False
-        role = self.roles[store]
-        return all(_ROLES.get(call.system, role) != role or self._store_of(call) not in (None, store) for call in calls)
+        return all(not call.may_go_to(self.roles[store]) or self._store_of(call) not in (None, store) for call in calls)
 
     def _calls_of(self, finding: Finding) -> list[DatabaseCall]:
         if finding.traits.call_to != "database" or not self.roles:
             return []
         alike = (call for call in self._calls if (call.service, call.operation) == (finding.subject, finding.operation))
         host = finding.facts.get("store")
-        return [call for call in alike if not host or host == str(service_at(call.host) or call.host)]
+        return [call for call in alike if not host or host == call.store]
 
     @cached_property
     def _calls(self) -> list[DatabaseCall]:
         return database_calls(self.view)
 
     def _store_of(self, call: DatabaseCall) -> Identity | None:
-        role = _ROLES.get(call.system)
-        stores = [store for store, own in self.roles.items() if own == role]
+        stores = [store for store, role in self.roles.items() if role == call.role]
         if named := [store for store in stores if self._is_at(store, call)]:
             return named[0] if len(named) == 1 else None
         # One that is named after a host is not the store at another.
         if len(stores) != 1 or ("." in stores[0].name and is_a_name(call.host)):
             return None
-        alike = [other for other in self._calls if _ROLES.get(other.system) == role]
+        alike = [other for other in self._calls if other.role == call.role]
         hosts = {"localhost" if is_loopback(other.host) else other.host for other in alike} - {""}
         return stores[0] if len(hosts) <= 1 and len({other.port for other in alike} - {None}) <= 1 else None
 

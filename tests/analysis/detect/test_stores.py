@@ -63,7 +63,9 @@ def test_one_exporter_is_not_guessed_for_either_of_two_servers(other):
     assert blamed([*failing_at("cache.internal"), *calls("blog", fails=False, **other)], ONE) == ["cache.internal"]
 
 
-@pytest.mark.parametrize(("system", "stores"), [("redis", ["redis"]), ("postgresql", [])])
+@pytest.mark.parametrize(
+    ("system", "stores"), [("redis", ["redis"]), ("postgresql", []), ("cassandra", []), ("other_sql", [])]
+)
 def test_only_calls_of_its_own_kind_speak_against_a_store_that_is_down(system, stores):
     assert blamed(list(calls("cart", "10.0.0.7", system)), ONE, down=["redis"]) == stores
 
