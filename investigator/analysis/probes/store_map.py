@@ -19,8 +19,6 @@ from investigator.domain.finding import Finding
 from investigator.domain.manifest import ProbeCapabilities
 from investigator.domain.store_engines import ENGINE_WORDS
 
-# A span that is only named like a statement says no system.
-_SPAN_SYSTEMS = {"postgres": ("postgresql", "postgres", "sql", "other_sql", None), "redis": ("redis", "valkey")}
 _JUST_NOW_SECONDS = 5
 
 
@@ -62,7 +60,7 @@ class StoreMap:
         """Whether a finding of one of its users is about this store, and not about another that it uses."""
         if finding.traits.call_to == "database":
             if host := finding.facts.get("store"):
-                return host in {str(service_at(call.host) or call.host) for call in self._calls[store]}
+                return host in {call.store for call in self._calls[store]}
             own = (call for call in self._calls[store] if call.service == finding.subject)
             if any(self._view.spans.label(call.row) == finding.operation for call in own):
                 return True
@@ -123,7 +121,7 @@ class StoreMap:
     def _calls(self) -> dict[StoreAddress, list[DatabaseCall]]:
         calls: dict[StoreAddress, list[DatabaseCall]] = defaultdict(list)
         for call in database_calls(self._view) if self._traced else ():
-            for store in _likeliest(call, [one for one in self.stores if call.system in _SPAN_SYSTEMS[one.system]]):
+            for store in _likeliest(call, [one for one in self.stores if call.may_go_to(one.system)]):
                 calls[store].append(call)
         return calls
 
