@@ -48,6 +48,8 @@ class Jaeger(HttpStore[JaegerSettings, TraceQuery]):
         by_status = self._failing.find if query.failing else self._newest.find
         find, budget = self._with_error_events if query.error_events else by_status, self._splitter.next_slice()
         first = find(query, {}, budget)
+        if not any(query.service.place):
+            return first
         own, scope = sort_out(query.service, resources_of(query.service.name, first.table))
         if not scope:
             return first

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -94,16 +96,20 @@ def parse(status: int, body: bytes) -> tuple[list[otlp.ResourceSpans], str | Non
 
 
 def _resources(trace: _LegacyTrace) -> Iterator[otlp.ResourceSpans]:
+    converted = []
     for span in trace.spans:
-        process = trace.processes.get(span.process_id) or _LegacyProcess("")
-        strays = {tag.key: tag.value for tag in span.tags or () if tag.key in RESOURCE_TAGS}
+        tags = _values(span.tags)
+        strays = {key: tags.pop(key) for key in [key for key in tags if key in RESOURCE_TAGS]}
+        converted.append(((span.process_id, strays), _span(span, tags)))
+    for (process_id, strays), group in groupby(converted, itemgetter(0)):
+        process = trace.processes.get(process_id) or _LegacyProcess("")
         resource = {**strays, **_values(process.tags), "service.name": process.service_name}
-        yield otlp.ResourceSpans(otlp.Resource(otlp.from_dict(resource)), [otlp.ScopeSpans([_span(span)])])
+        spans = [span for _, span in group]
+        yield otlp.ResourceSpans(otlp.Resource(otlp.from_dict(resource)), [otlp.ScopeSpans(spans)])
 
 
-def _span(span: _LegacySpan) -> otlp.Span:
-    tags = {key: value for key, value in _values(span.tags).items() if key not in RESOURCE_TAGS}
-    kind, came_as = (str(tags.pop(name, "")) for name in ("span.kind", "internal.span.format"))
+def _span(span: _LegacySpan, tags: dict[str, Any]) -> otlp.Span:
+    kind, came_as = str(tags.pop("span.kind", "")), tags.pop("internal.span.format", "")
     status = take_status(tags, from_zipkin=came_as == "zipkin")
     parents = [link for link in span.references or () if link.trace_id == span.trace_id]
     parent = min(parents, key=lambda link: link.ref_type != "CHILD_OF", default=None)

@@ -40,6 +40,8 @@ def text_of(fields: Json, names: Iterable[str]) -> str:
     """The first of these fields that holds something. Any field may hold a list of values."""
     for name in names:
         value = fields.get(name)
+        if value and type(value) is str:
+            return value[:_MAX_TEXT]
         if value not in (None, "", []) and not isinstance(value, bool):
             return ("\n".join(map(str, value)) if isinstance(value, list) else str(value))[:_MAX_TEXT]
     return ""

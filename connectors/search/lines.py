@@ -1,7 +1,7 @@
 """Stored documents as log lines: whose each is, in what order they were written, and as OTLP."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -37,8 +37,8 @@ class LogDocument:
         time = hit.time if hit.time and abs(hit.time - written) >= _MILLISECOND else written
         return cls((hit.index, hit.id), time, fields, layout)
 
-    def text(self, names: Iterable[str]) -> str:
-        return text_of(self.fields, names)
+    def text(self, names: Sequence[str]) -> str:
+        return text_of(self.fields, names) if names else ""
 
     @property
     def message(self) -> str:

@@ -74,6 +74,8 @@ class Masker:
         return self._value(value, key, self._text)
 
     def table(self, table: "pl.DataFrame") -> "pl.DataFrame":
+        if table.is_empty():
+            return table
         every = bool(self._custom)  # Polars may read the user's patterns otherwise, so Python must see each value.
         for name in table.columns:
             if name in _TEXT_COLUMNS:

@@ -45,7 +45,8 @@ def spans_table(resources: Iterable[otlp.ResourceSpans]) -> pl.DataFrame:
 
 def logs_table(resources: Iterable[otlp.ResourceLogs]) -> pl.DataFrame:
     """Pass all the lines of an answer at once: those of one stack trace become one row."""
-    return with_text_read(logs_as_given(resources))
+    given = logs_as_given(resources)
+    return given if given.is_empty() else with_text_read(given)
 
 
 def logs_as_given(resources: Iterable[otlp.ResourceLogs]) -> pl.DataFrame:

@@ -132,4 +132,8 @@ def to_dict(attributes: list[KeyValue] | None) -> dict[str, Any]:
 
 
 def from_dict(attributes: dict[str, Any]) -> list[KeyValue]:
-    return [KeyValue(key, AnyValue.of(value)) for key, value in attributes.items()]
+    # Most values are text, and a reply has a hundred thousand.
+    return [
+        KeyValue(key, AnyValue(value) if type(value) is str else AnyValue.of(value))
+        for key, value in attributes.items()
+    ]

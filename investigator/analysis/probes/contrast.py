@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -134,5 +135,10 @@ def _features(requests: SuspectRequests, rows: Ints) -> list[Features]:
 
 def _pairs(text: str | None) -> Iterator[tuple[str, str]]:
     for key, value in msgspec.json.decode(text or "{}").items():
-        if isinstance(value, str | int | float) and not _NOT_A_CAUSE.search(key):
+        if isinstance(value, str | int | float) and _may_be_a_cause(key):
             yield key, str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@lru_cache(maxsize=1024)
+def _may_be_a_cause(key: str) -> bool:
+    return not _NOT_A_CAUSE.search(key)

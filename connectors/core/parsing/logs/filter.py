@@ -13,6 +13,8 @@ from connectors.core.telemetry.tables import Severity, attribute, of_services
 
 def lines_for(query: LogQuery, lines: pl.DataFrame) -> pl.DataFrame:
     """Whatever their time and number."""
+    if lines.is_empty():
+        return lines
     wanted = pl.any_horizontal(of_services(query.services), *_by_service_namespace(query.services, lines))
     if query.errors_only:
         wanted &= pl.col("severity") >= Severity.ERROR
