@@ -19,9 +19,10 @@ from connectors.core.telemetry.labels import QUEUE_LABELS, REPLICA_LABELS, Namin
 from connectors.core.telemetry.queries import MetricQuery, QueryResult, Window
 from connectors.core.telemetry.tables import IDENTITY_COLUMNS, METRICS
 from connectors.prometheus.client import Prometheus
-from connectors.prometheus.fleet import Fleet, SeriesOwner, ServiceMetric
+from connectors.prometheus.fleet import Fleet, SeriesOwner
 from connectors.prometheus.replies import MatrixSeries
 from connectors.prometheus.selection import either, promql_for
+from connectors.prometheus.service_metrics import ServiceMetric
 
 _MAX_EXPRESSION_SERIES = 50
 _MAX_INSTANCE = 120

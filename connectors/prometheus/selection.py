@@ -11,9 +11,9 @@ from connectors.core.telemetry.queries import MetricQuery
 from connectors.core.telemetry.workloads import POD_SUFFIX, workload_of
 from connectors.prometheus.conventions import SignalQuery
 from connectors.prometheus.discovery import with_exported
-from connectors.prometheus.fleet import ServiceMetric
 from connectors.prometheus.naming import SCRAPED_PLACE
 from connectors.prometheus.promql import any_of, quoted
+from connectors.prometheus.service_metrics import ServiceMetric
 
 _PROTOCOL = "protocol_of_requests"
 
