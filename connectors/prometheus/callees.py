@@ -40,8 +40,9 @@ class CalleeNaming:
             return None
         placed = [name.within(Identity("", cluster=caller.cluster)) for name in names]
         known = next(filter(None, (self._known(name, caller) for name in placed)), None)
-        if known and is_public(names[0].name) and not known.namespace and known.name != names[0].name:
-            known = None  # `cart.shop` is cart only if cart is known to be in shop.
+        is_placed_by_domain = names[-1].namespace and not names[0].namespace
+        if known and is_placed_by_domain and not known.namespace and known.name != names[0].name:
+            known = None  # `cart.shop` and `cart.shop.internal` are cart only if cart is known to be in shop.
         return known or self._aliases.meaning(names[0] if is_public(names[0].name) else placed[0])
 
     def _known(self, name: Identity, caller: Identity) -> Identity | None:
@@ -87,9 +88,9 @@ def _names_of_host(host: str) -> list[Identity]:
     if service := service_at(host):
         return [service]
     first, *domain = host.split(".")
-    if len(domain) == 1 and domain[0] not in PRIVATE_DOMAINS:
-        return [Identity(host), Identity(first, domain[0])]
-    return [Identity(host), *[Identity(first)] * (not domain or domain[-1] in PRIVATE_DOMAINS)]
+    if not domain or domain[0] in PRIVATE_DOMAINS or (domain[0], domain[-1]) == ("service", "consul"):
+        return [Identity(host), *[Identity(first)] * (not is_public(host))]
+    return [Identity(host), *[Identity(first, domain[0])] * (len(domain) == 1 or domain[-1] in PRIVATE_DOMAINS)]
 
 
 def _words(name: str) -> tuple[str, ...]:

@@ -125,12 +125,11 @@ def infer_conventions(
 
 
 def _served(rows: Sequence[DiscoveredMetric], services: Collection[str]) -> Iterator[DiscoveredMetric]:
-    """`billing_requests_total` may as well count calls to billing, so it takes one more sign."""
+    """`billing_requests_total` may count calls to billing, however many services have it, so it takes another sign."""
     name = MetricName(rows[0].metric)
-    is_house_library = len(set(map(_names_of, rows))) > 1
     for found in rows:
         is_its_own = name.owner in _names_of(found) or not name.owner
-        is_a_servers = found.has_route or is_house_library or not _OF_A_SERVER.isdisjoint(name.words)
+        is_a_servers = found.has_route or not _OF_A_SERVER.isdisjoint(name.words)
         if is_its_own or (is_a_servers and name.owner not in services):
             yield found
 

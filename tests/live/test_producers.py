@@ -139,6 +139,7 @@ CLIENTS = {
 }
 NOT_SERVED = {
     "worker": counted("stripe_requests_total", job("worker"), "code", *HTTP),
+    "refunder": counted("stripe_requests_total", job("refunder"), "code", *HTTP),
     "mailer": counted("app_http_requests_total", job("mailer", peer="smtp"), "code", *HTTP),
     "sync": counted("app_client_requests_total", job("sync"), "code", *HTTP),
     "buyer": counted("express_http_requests_total", job("buyer"), "code", *HTTP),  # It is named after its callee.
@@ -174,6 +175,11 @@ def era(eras):
             *map(up, [*SERVERS, *NOT_SERVED, "haproxy", "odd", "worded"]),
             *(series for own in (*map(serving, SERVERS), *called, *NOT_SERVED.values()) for series in own),
             *counted("haproxy_frontend_http_responses_total", job("haproxy", proxy="www"), "code", "2xx", "5xx"),
+            *(
+                Series("haproxy_backend_status", job("haproxy", proxy=name, state="UP"), during(1))
+                for name in ("web", "blog")
+            ),
+            Series("haproxy_server_check_status", job("haproxy", proxy="blog", server="a", state="L4OK"), during(1)),
             *counted(
                 "grpc_server_handled_total", job("solo", grpc_service="acme.Vault"), "grpc_code", "OK", "Internal"
             ),
@@ -226,6 +232,11 @@ def test_proxies_and_clients_show_whom_they_call_and_how_that_goes(found):
     expected = {(caller, callee) for callee, (caller, *_) in (BACKENDS | CLIENTS).items()}
     assert {(caller.name, callee.name) for caller, callee in fleet.routes} == expected
     assert levels(read("error_ratio_at_callers")) == pytest.approx(dict.fromkeys(CLIENTS, 0.3))
+
+
+def test_only_a_backend_with_health_checks_is_known_to_be_up(found):
+    _, read = found
+    assert levels(read("up", "web", "blog")) == {"blog": 1}
 
 
 def test_a_services_grpc_and_http_requests_add_up(found):

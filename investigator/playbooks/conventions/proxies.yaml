@@ -19,7 +19,10 @@ metrics:
     signals:
       # It is the average of the last 1,024 requests, so it lags where there are few.
       latency_mean: max by ($by) (haproxy_backend_response_time_average_seconds{$selector})
-      up: max by ($by) (haproxy_backend_status{$selector,state="UP"})
+      # A backend with no health checks is always UP, and has no series of their status.
+      up: >-
+        max by ($by) (haproxy_server_check_status{$selector})
+        * max by ($by) (haproxy_backend_status{$selector,state="UP"})
       unhealthy_servers: sum by ($by) (max by ($by, server) (haproxy_server_status{$selector,state="DOWN"}))
     calls: {metric: haproxy_backend_http_responses_total}
 
