@@ -77,6 +77,11 @@ _STORE_IS_FULL = re.compile(
     r"|check if mysqld or some other process",
     re.IGNORECASE,
 )
+_DENIED = re.compile(
+    rf"{_STATUS}40[13]\b|\b40[13] (client error|unauthorized|forbidden)|PERMISSION_DENIED|UNAUTHENTICATED",
+    re.IGNORECASE,
+)
+_THROTTLED = re.compile(r"rate.?limit|quota|too many requests|throttl", re.IGNORECASE)
 _SERVER_DOWN = re.compile(r"\bServer [^\s/]+/\S+ is DOWN, reason: ")
 # In the error logs of nginx, Apache, HAProxy, Go's reverse proxy, Caddy and Traefik.
 _UPSTREAM_FAILED = re.compile(
@@ -123,6 +128,16 @@ def hint_in(error: str) -> Kind | None:
 def is_failed_call(error: str) -> bool:
     """Whether it says that another process could not be reached, which no fault in the caller's code brings about."""
     return is_of_class(error, ErrorClass.REFUSED, ErrorClass.UNREACHABLE, ErrorClass.DNS)
+
+
+def is_throttling(error: str) -> bool:
+    """Some hosts answer 400 or 403 at a rate limit, and say so only in words."""
+    return bool(_THROTTLED.search(error))
+
+
+def is_denial(error: str) -> bool:
+    """Whether a call was refused for its credentials."""
+    return bool(_DENIED.search(error)) and not is_throttling(error)
 
 
 def is_proxys_own(error: str) -> bool:

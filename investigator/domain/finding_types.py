@@ -179,6 +179,8 @@ class FindingType(StrEnum):
     CANCELLED = Traits(name="cancelled", view="failure", weight=2, caused_by={*_FAILED_CALLS, "missing_span"})
     # A caller whose requests are newly malformed is a likelier cause than the callee that rejects them.
     BAD_REQUESTS = _failure(name="bad_requests", weight=9, points_at={"code": 3.5})
+    # An outside host that refuses a key is working, and only the key's owner can put that right.
+    DENIED_CALLS = _failure(name="denied_calls", weight=8, points_at={"config": 6}, names_mechanism=True)
     # The deepest failing span is the origin, unless it only choked on a callee's wrong answer or refusal.
     OWN_ERRORS = _failure(
         name="own_errors",

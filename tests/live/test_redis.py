@@ -131,7 +131,7 @@ def test_a_full_memory_and_its_replay(redis_server, admin, failing, tmp_path):
 
 def test_a_full_cache_that_evicts_is_not_blamed_and_its_slow_log_is_read(redis_server, admin, tmp_path):
     admin.eval("local t = redis.call('TIME') repeat local n = redis.call('TIME') until "
-               "(n[1] - t[1]) * 1e6 + n[2] - t[2] > 60000", 0)  # fmt: skip
+               "(n[1] - t[1]) * 1e6 + n[2] - t[2] > 510000", 0)  # fmt: skip
     admin.config_set("maxmemory-policy", "allkeys-lru")
     admin.config_set("maxmemory", 2**19)
     faults = [during("stock", start=0, backend_attributes=CACHE), during("stock", backend_seconds=0.3)]
@@ -156,5 +156,5 @@ def test_a_closed_port(tmp_path):
     faults = [during("stock", start=0, backend_attributes=CACHE)]
     faults.append(during("stock", backend_calls=0, error="redis.exceptions.ConnectionError"))
     report = investigated(Shop(faults, signals=("traces",)).write(tmp_path), f"redis://127.0.0.1:{free_port()}").report
-    assert top(report) == ("root_cause", "cache.internal", "database")
+    assert top(report) == ("root_cause", "cache.internal", "crash")
     assert "cache.internal refuses our connection" in report.summary.what

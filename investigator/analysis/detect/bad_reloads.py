@@ -16,6 +16,7 @@ _AT_ONCE_SECONDS = 120  # A new configuration applies to the next request.
 _CLOCK_SLACK_SECONDS = 10
 _A_ROLLOUT = timedelta(minutes=5)
 _BESIDE_ANOTHER_FAULT = 0.2  # A proxy that finds its upstreams by itself reloads when one died or was replaced.
+_BY_TIMING_ALONE = 0.4  # Nothing shows that an upstream with no telemetry is well.
 
 
 def detect_bad_reloads(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -43,6 +44,8 @@ def _bad_reload(view: TelemetryView, findings: Sequence[Finding], proxy: Identit
     blamed = {found.subject for found in findings if found.measured == proxy and found.strength >= CLEAR} - {proxy}
     if _upstream_is_ill(view, findings, proxy, blamed) or _follows_a_change(view, blamed, reload):
         strength *= _BESIDE_ANOTHER_FAULT
+    elif not all(map(view.service_index.knows, blamed)):
+        strength *= _BY_TIMING_ALONE
     lag = f"{wording.duration(leads[reload])} later" if leads[reload] >= 1 else "at once"
     routine = f", after {wording.counted(harmless, 'earlier reload')}" if harmless else ""
     return Finding(

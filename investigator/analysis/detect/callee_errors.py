@@ -8,7 +8,7 @@ import numpy as np
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.log_calls import named_in
 from investigator.analysis.detect.view import TelemetryView
-from investigator.domain.error_words import ErrorClass, is_of_class
+from investigator.domain.error_words import ErrorClass, is_denial, is_of_class
 from investigator.domain.finding import Finding, FindingType
 
 _OUTSIDE_HOST = re.compile(
@@ -24,6 +24,9 @@ def callee_errors(view: TelemetryView, row: int, logged: Finding) -> Iterator[Fi
     if check and (callee := named_in(view.lines, row, view.service_index)):
         if check == FindingType.REFUSED_CALLS and _still_logs(view, callee, row):
             return
+    elif is_denial(text) and _third_party(view, text):
+        yield logged.model_copy(update={"check": FindingType.DENIED_CALLS, "hint": "config"})
+        return
     elif (check or is_of_class(text, ErrorClass.SERVER_ERROR)) and (callee := _third_party(view, text)):
         check = FindingType.THIRD_PARTY_ERRORS
     else:

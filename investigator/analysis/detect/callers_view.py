@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from investigator.analysis.detect.metrics import detect_metrics
 from investigator.analysis.detect.series import Series, deviation, find_shift_at_alert, total
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
+from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _OF_A_THIRD_PARTY = {
@@ -22,6 +24,8 @@ _OF_A_THIRD_PARTY = {
 _MUCH = 0.5  # Of the calls that newly fail.
 _DEVIATIONS = 3  # Calls that are fewer than its other traffic swings by would not be missed.
 _FEW_PROBES = 2  # One may be lost by chance.
+_AT_ONCE = timedelta(minutes=1)  # Each target has its own moment within the interval of the scrapes.
+_OF_THE_PROBER = 0.1
 
 
 def detect_callers_view(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -36,10 +40,24 @@ def detect_callers_view(view: TelemetryView, findings: Sequence[Finding]) -> Ite
             update = {"selection": AT_CALLERS[seen.selection], "instance": None, "instances": ()}
             yield found.model_copy(update=update | {"summary": f"As its callers see it, {found.summary}"})
     failing = {one.subject for one in abnormal if one.strength >= CLEAR and one.traits.view in ("failure", "liveness")}
-    for series in from_outside:
-        if series.signal == PROBE_FAILURES and series.service not in failing and (found := _probed(series, view)):
-            failing.add(series.service)
+    probes = (series for series in from_outside if series.signal == PROBE_FAILURES and series.service not in failing)
+    probed = {found.subject: found for series in probes if (found := _probed(series, view))}
+    yield from _allowing_for_the_prober(list(probed.values()), view)
+
+
+def _allowing_for_the_prober(probed: Sequence[Finding], view: TelemetryView) -> Iterator[Finding]:
+    """Unrelated services that show nothing themselves do not fail at one moment. What probes them all does."""
+    graph = CallGraph(view.edges)
+    for found in probed:
+        together = [
+            one.subject for one in probed if one.onset and found.onset and abs(one.onset - found.onset) <= _AT_ONCE
+        ]
+        ends = [one for one in together if not any(other != one and graph.reaches(one, other) for other in together)]
+        if len(ends) < 2:
             yield found
+            continue
+        summary = f"{found.summary}. Those of {len(together)} services began to together, so the exporter may be broken"
+        yield found.model_copy(update={"strength": round(found.strength * _OF_THE_PROBER, 4), "summary": summary})
 
 
 def _as_if_their_own(view: TelemetryView) -> TelemetryView:

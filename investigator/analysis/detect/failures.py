@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from connectors.core.parsing.logs.stacks import ParsedException
+from connectors.core.telemetry.callers_view import is_public
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect import rpc_status
 from investigator.analysis.detect.change_points import Flags, Ints
@@ -12,11 +13,13 @@ from investigator.analysis.detect.span_errors import ERROR_COLUMNS, error_in, wh
 from investigator.analysis.detect.spans import NONE, Spans
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.error_words import ErrorClass, hint_in, is_of_class
+from investigator.domain.error_words import ErrorClass, hint_in, is_of_class, is_throttling
 from investigator.domain.finding import FindingType
 from investigator.domain.hypothesis import Kind
 
 _CLIENT_CLOSED = 499
+_DENIED = (401, 403, 407)
+_NOT_THE_REQUESTS_FAULT = (408, 424, 429, _CLIENT_CLOSED)  # The host is slow, broken further down, or at a limit.
 _NO_UPSTREAM = (502, 503)  # A proxy's word for a closed port. For a lost packet it waits, and says 504.
 _UNMARKED_LEVELS = 4
 _SENDS_THE_ANSWER = " http send"  # Python's ASGI instrumentation repeats a request's status on such a span below it.
@@ -32,6 +35,7 @@ class FailureOrigin:
     seen_in: Identity
     operation: str
     error_type: str
+    refused_by: str = ""  # The outside host, where its 4xx is put down to the caller.
 
     def describe(self, share: str, error: str) -> str:
         """`share` is such as "12 of 30 traced requests"."""
@@ -47,6 +51,10 @@ class FailureOrigin:
             case FindingType.REJECTIONS:
                 what = operation if self.seen_in == self.blamed else f"calls from {self.seen_in}"
                 return f"{self.blamed} rejects {what} in {share}{said}"
+            case FindingType.DENIED_CALLS:
+                return f"{self.refused_by} refuses {self.blamed}'s credentials in {share}{said}"
+            case FindingType.BAD_REQUESTS:
+                return f"{self.refused_by} rejects what {self.blamed} sends it in {share}{said}"
             case FindingType.THIRD_PARTY_ERRORS | FindingType.ERRORS:
                 return f"Calls from {self.seen_in} to {self.blamed} fail in {share}{said}"
         return f"Calls from {self.seen_in} to {self.blamed} get no answer in {share}{said}"
@@ -62,7 +70,8 @@ def failures_in(view: TelemetryView) -> dict[FailureOrigin, Ints]:
         error, status = error_in(message, attributes, events), _status(spans, row)
         error_type = (error and error.type) or status
         check, blamed = _blame(view, row, whole_text(message, error) if error else status)
-        failure = FailureOrigin(check, view.service_index[blamed], view.service_of(row), name, error_type)
+        host = view.callee_of(row).name if check in (FindingType.DENIED_CALLS, FindingType.BAD_REQUESTS) else ""
+        failure = FailureOrigin(check, view.service_index[blamed], view.service_of(row), name, error_type, host)
         grouped.setdefault(failure, []).append(row)
     return {failure: np.array(members) for failure, members in sorted(grouped.items())}
 
@@ -76,6 +85,8 @@ def error_of(spans: Spans, row: int) -> tuple[str, str | None]:
 
 def hint_of(spans: Spans, row: int, failure: FailureOrigin) -> Kind | None:
     """The mechanism that its words point at. A connection that could not be made is no fault in the code."""
+    if failure.check == FindingType.DENIED_CALLS:
+        return "config"
     hint = hint_in(error_of(spans, row)[0])
     if hint or failure.check != FindingType.OWN_ERRORS or not (error := _error(spans, row)):
         return hint
@@ -120,6 +131,9 @@ def _blame(view: TelemetryView, row: int, error: str) -> tuple[FindingType, int]
     if callee == NONE:
         return (FindingType.REJECTIONS if spans.rejected[row] and spans.entry[row] else FindingType.OWN_ERRORS), service
     if calls.answer[row] == NONE and not view.service_index.knows(view.service_index[callee]):
+        is_ours = 400 <= status < 500 and status not in _NOT_THE_REQUESTS_FAULT and not is_throttling(error)
+        if is_ours and is_public(view.service_index[callee].name):
+            return (FindingType.DENIED_CALLS if status in _DENIED else FindingType.BAD_REQUESTS), service
         return FindingType.THIRD_PARTY_ERRORS, callee
     if 400 <= status < 500:
         return FindingType.REJECTIONS, callee

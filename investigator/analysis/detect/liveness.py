@@ -17,6 +17,7 @@ from investigator.domain.finding import Finding, FindingType
 LIVENESS_SIGNALS = ("restarts", "up", "exporter_up")
 _UNWATCHED = 0.5  # An exporter stops when its host dies or its target hangs, and as often for reasons of its own.
 _MOST = 10**6
+_DEPLOY_AND_ROLLBACK = 2
 _RESTARTING = ("deploy", "config", "restart")
 # A change may be dated by the new process's first request, or by the start of a rollout that takes one at a time.
 _START_UP_SECONDS, _ROLLOUT_SECONDS = 60, 300
@@ -75,8 +76,9 @@ def _restarts(
     instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]]
 ) -> Iterator[Finding]:
     restarted: list[tuple[Series, int]] = []
-    recent = earlier = 0
-    ongoing = planned = False
+    counts: list[int] = []  # Of the recent restarts of each instance that had any.
+    earlier = 0
+    ongoing = planned = replaced = False
     for series in instances:
         around = series.around(clock)
         # Only increases count: the counter starts again with a new pod.
@@ -86,18 +88,25 @@ def _restarts(
             if (moment := _restart_for(change, series, steps)) is not None:
                 steps[moment] = max(steps[moment] - 1, 0)
                 planned |= moment >= since
+                # Restarts that ended before the anomaly were those of a release that has since been replaced.
+                if steps[since:].any() and not steps[min(moment, around.start) :].any():
+                    steps[:], replaced = 0, True
         earlier += min(round(steps[:since].sum()), _MOST)
         if len(moments := since + np.flatnonzero(steps[since:])):
             restarted.append((series, int(moments[0])))
-            recent += min(math.ceil(steps[since:].sum()), _MOST)
+            counts.append(min(math.ceil(steps[since:].sum()), _MOST))
             ongoing |= bool(moments[-1] >= around.start)
     first = instances[0]
     if not restarted:
         how = "restarted only as part of a change to it" if planned else "has not restarted"
+        how = "has not restarted since the last change to it" if replaced else how
         yield first.finding(FindingType.RESTARTS, 0, f"{first.service} {how}")
         return
-    # A single restart that was over before the anomaly is most often a deploy.
-    strength = (1 - 0.4**recent) * (1.0 if ongoing else 0.6 if recent > 1 else 0.2) * recent / (recent + earlier)
+    # What was over before the anomaly is most often a deploy, if it was one restart or took each instance in turn.
+    recent = sum(counts)
+    in_turn = len(counts) == len(instances) > 1 and min(counts) == max(counts) <= _DEPLOY_AND_ROLLBACK and not earlier
+    factor = 1.0 if ongoing else 0.2 if recent == 1 or in_turn else 0.6
+    strength = (1 - 0.4**recent) * factor * recent / (recent + earlier)
     series, start = min(restarted, key=lambda restart: restart[0].times[restart[1]])
     history = f" ({earlier} more earlier)" if earlier else ""
     summary = f"{first.service} restarted {wording.counted(recent, 'time')}{history}"

@@ -14,7 +14,7 @@ from investigator.analysis.detect.stores import StoreNames
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.error_words import host_in
+from investigator.domain.error_words import ErrorClass, host_in, is_of_class
 from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.shared import can_bring, points_at, with_faults_of_their_own
 
@@ -110,7 +110,11 @@ class _SharedSearch:
         summary = ". ".join(filter(None, (worst.summary, with_it)))
         earliest = min(own, key=_by_onset)
         basis = worst.model_copy(update=earliest.model_dump(include={"onset", "onset_error_seconds"}))
-        return _shared(basis, service, strength, summary, effects, role)
+        found = _shared(basis, service, strength, summary, effects, role)
+        errors = [effect for effect in effects if effect.error and points_at(check, effect)]
+        errors = [effect for effect in errors if not self.names.is_about_another(effect, service)]
+        is_stopped = check == FindingType.SHARED_STORE and _is_stopped(own, errors)
+        return found.model_copy(update={"hint": "crash"}) if is_stopped else found
 
     def dns_by_errors(self) -> Iterator[Finding]:
         """One name that does not resolve is its owner's problem. Several, in several services, are the resolver's."""
@@ -208,6 +212,12 @@ class _SharedSearch:
 def _is_outage(finding: Finding) -> bool:
     fails_much = finding.check == FindingType.ERRORS and (finding.level or 0) >= _OUTAGE_SHARE
     return finding.traits.outage == "full" or fails_much
+
+
+def _is_stopped(own: Sequence[Finding], errors: Sequence[Finding]) -> bool:
+    """An exporter also reports a store as down that has no connection left for it, so it takes a closed port."""
+    is_down = any(found.check == FindingType.DOWN for found in own) and not any(one.traits.blocks_work for one in own)
+    return is_down and 2 * sum(is_of_class(found.error, ErrorClass.REFUSED) for found in errors) > len(errors)
 
 
 def _witness(finding: Finding) -> Identity:

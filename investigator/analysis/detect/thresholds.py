@@ -173,7 +173,7 @@ SERIES_RULES[PROBE_FAILURES] = SeriesRule(
     FindingType.OTHER_SERIES, "share of failed probes", wording.percent, 0.1, 2, 6, trust=0
 )
 # These mean little alone, and each has a detector that reads it beside other evidence.
-READ_ELSEWHERE = ("requests_in_flight", "queued_messages", "queue_consumers", "filesystem_utilization")
+READ_ELSEWHERE = ("queued_messages", "queue_consumers", "filesystem_utilization")
 
 _DISK_SIGNAL = re.compile(r"disk|iowait|blkio|(^|_)fs_", re.IGNORECASE)
 

@@ -13,7 +13,7 @@ from investigator.domain.coverage import BlindSpot
 from investigator.domain.finding import CLEAR, MEDIAN_LATENCY, Finding, Symptom
 
 # A store serves no requests to count, and its fault is reported as its caller's, of the kind `database`.
-STORE_NAME = re.compile(
+_STORE_NAME = re.compile(
     r"(^|[\W_])(postgres(ql)?|mysql|mariadb|mongo|redis|valkey|memcached|kafka|rabbitmq|s3|cache|database|\w*db)([\W_]|$)",
     re.IGNORECASE,
 )
@@ -30,7 +30,7 @@ def unmeasured_callees(view: TelemetryView, findings: Sequence[Finding]) -> Iter
             if found.traits.sign_of == symptom and found.source == "metrics" and found.strength >= CLEAR
         }
         for caller, callee in untraced:
-            if caller not in suffering or STORE_NAME.search(callee.name) or (callee, symptom) in accounted:
+            if caller not in suffering or _STORE_NAME.search(callee.name) or (callee, symptom) in accounted:
                 continue
             own = view.series_by_service.get(callee, ())
             if not any(_could_show(series, suffering[caller], view) for series in own):

@@ -14,7 +14,6 @@ from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.callee_errors import as_of_callee, failure_of_call
 from investigator.analysis.detect.change_points import find_change_point
 from investigator.analysis.detect.listeners import listener_at
-from investigator.analysis.detect.unmeasured_callees import STORE_NAME
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.error_words import is_proxys_own
@@ -28,7 +27,6 @@ _PROXY_PROGRAM = re.compile(
     r"(?:^|[\W_])(?:nginx|openresty|haproxy|envoy|traefik|caddy|varnish|proxy|ingress)(?:[\W_]|$)"
 )
 _FAILED_CHECK = "Layer7 wrong status"  # HAProxy reached the server, which said that it is unwell.
-_COMMON_FORMAT = r"^\S+ \S+ \S+ \["
 _NAMES_AN_UPSTREAM = r'upstream: "([^"]+)"'  # nginx's error log, at any level
 
 
@@ -80,10 +78,17 @@ def passed_on(view: TelemetryView, findings: Sequence[Finding], logged: Finding,
         return None
     callee = _named(view, proxy, address)
     troubled = {finding.subject for finding in findings if finding.strength >= CLEAR and finding.traits.spreads}
-    if callee is None and not _is_local(upstream) and troubled <= {proxy} and not _others_serve(view, proxy):
+    may_guess = not _is_local(upstream) and troubled <= {proxy}
+    serving = _others_that_serve(view, proxy)
+    if callee is None and may_guess and not serving:
         callee = _guessed(view, proxy, address)
-    if not address and logged.check == FindingType.ERRORS:
-        callee = callee or _only_other_that_fails(view, logged)
+    elif callee is None and logged.check == FindingType.ERRORS:
+        failing = _those_that_fail(view, proxy, serving)
+        if len(failing) == 1 and not address:
+            callee = failing[0]
+        elif may_guess and not failing:  # Their lines clear only themselves, and not an upstream that writes none.
+            guess = _guessed(view, proxy, address)
+            callee = _unnamed(view, proxy, address) if guess in serving else guess
     if callee is None or callee.name == proxy.name:
         return None
     if not address and any(one.normal and (one.subject, one.check) == (callee, logged.check) for one in findings):
@@ -115,39 +120,33 @@ def _is_a_proxy(view: TelemetryView, service: Identity) -> bool:
     if named := bodies.str.extract(_NAMES_AN_UPSTREAM).drop_nulls().unique().to_list():
         return not any(map(_is_local, named))
     is_ingress = any(role == "ingress" and one.may_be(service) for one, role in view.telemetry.cluster.roles)
-    if is_ingress or _PROXY_PROGRAM.search(service.name.lower()):
-        return True
-    if (view.spans.service == number).any():
-        return False  # Its spans show where a failure began, so there is no need to guess.
-    # A program says why it fails. One that calls only services, and logs only requests, most likely hands them on.
-    callees = CallGraph(view.edges).callees(service)
-    calls_only_services = bool(callees) and not any(STORE_NAME.search(one.name) for one in callees)
-    return calls_only_services and bodies.str.contains(_COMMON_FORMAT).all()
+    return is_ingress or bool(_PROXY_PROGRAM.search(service.name.lower()))
 
 
 def _guessed(view: TelemetryView, proxy: Identity, address: str) -> Identity | None:
     """Where no name says whose an address is, or the line has none."""
-    if len(callees := CallGraph(view.edges).callees(proxy)) == 1:
-        return callees[0]
+    callees = CallGraph(view.edges).callees(proxy)
+    return callees[0] if len(callees) == 1 else _unnamed(view, proxy, address)
+
+
+def _unnamed(view: TelemetryView, proxy: Identity, address: str) -> Identity | None:
     if address:
         host = host_of(address)
         return Identity(host if is_a_name(host) and "@" not in address else address)
     return Identity(f"upstream of {proxy.name}") if _is_a_proxy(view, proxy) else None
 
 
-def _only_other_that_fails(view: TelemetryView, logged: Finding) -> Identity | None:
-    """Of the services whose own access lines show more 5xx, and that the proxy may call."""
-    graph, proxy = CallGraph(view.edges), logged.subject
-    logging = (view.service_index[number] for number in view.lines.served["service"].unique())
-    callees = (one for one in logging if one != proxy and (proxy not in graph or one in graph.callees(proxy)))
+def _those_that_fail(view: TelemetryView, proxy: Identity, serving: Sequence[Identity]) -> list[Identity]:
+    """The services whose own access lines show more 5xx, and that the proxy may call."""
+    graph = CallGraph(view.edges)
+    callees = (one for one in serving if proxy not in graph or one in graph.callees(proxy))
     requests = {one: view.lines.served.filter(service=view.service_index.number(one)) for one in callees}
-    failing = [
+    return [
         one
         for one, own in requests.items()
         if (rise := find_change_point(own["time"].to_numpy(), (own["status"] >= 500).to_numpy(), view.clock))
         and rise.certainty >= CLEAR
     ]
-    return failing[0] if len(failing) == 1 else None
 
 
 def _says_why(view: TelemetryView, proxy: Identity) -> bool:
@@ -158,9 +157,10 @@ def _says_why(view: TelemetryView, proxy: Identity) -> bool:
     return bool(errors.any()) and find_change_point(lines.time[own], errors, view.clock) is not None
 
 
-def _others_serve(view: TelemetryView, proxy: Identity) -> bool:
-    """Then the upstream may be one of them under another name, and its own lines say how it does."""
-    return bool((view.lines.served["service"] != view.service_index.number(proxy)).any())
+def _others_that_serve(view: TelemetryView, proxy: Identity) -> list[Identity]:
+    """The upstream may be one of them under another name, and its own lines say how it does."""
+    serving = (view.service_index[number] for number in view.lines.served["service"].unique().sort())
+    return [one for one in serving if one != proxy]
 
 
 def _address(upstream: str) -> str:

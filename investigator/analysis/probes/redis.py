@@ -9,6 +9,7 @@ from investigator.domain import wording
 
 _FULL_MEMORY = 0.95  # Keys that expire make a little room, which the next writes take.
 _NOTICED_SECONDS = 0.05  # The slow log begins at 10 ms, which a busy machine alone can cause.
+_HELD_UP_SECONDS = 0.5  # In all. Less delays too few requests to fire an alert.
 _LAG_SECONDS = 30  # From the end of the telemetry to the inspection.
 
 
@@ -55,6 +56,8 @@ def read_slow_log(state: RedisState, store: str, trouble_seconds: float) -> Prob
         seconds[command.name] += round(command.seconds * 1e6)
     name = seconds.most_common(1)[0][0]
     runs = [command.seconds for command in slow if command.name == name]
+    if (total := sum(command.seconds for command in slow)) < _HELD_UP_SECONDS:
+        return ProbeOutcome(False, f"The recent slow commands of {store} took only {wording.duration(total)} in all")
     summary = (
         f"The slow log of {store} has {wording.counted(len(runs), 'recent run')} of {name}, "
         f"of up to {wording.duration(max(runs))}, during which it serves no one else"

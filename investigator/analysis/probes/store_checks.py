@@ -160,7 +160,8 @@ class _Reading(_Trouble):
             if outcome.found:
                 found = self._finding(check, self.identity, strength, outcome, [*self.own, *sufferers])
                 yield found
-                yield from self._shared(found, {symptom.subject for symptom in sufferers})
+                for shared in self._shared(found, {symptom.subject for symptom in sufferers}):
+                    yield shared.model_copy(update={"hint": "crash"}) if check == FindingType.DOWN else shared
 
     def _of_locks(self, locks: Locks) -> Iterator[Finding]:
         """A lock holds up statements and not the server, so it is the trouble of the service that waits."""

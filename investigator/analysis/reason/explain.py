@@ -162,7 +162,9 @@ class Explainer:
         if shared is not None:
             fit *= min(1.0, shared / weights.EXPLAINING_SHARE)
         elif spread != "latency" and (view == "time" or cause.traits.is_resource):
-            fit *= weights.SLOWNESS_AS_ERRORS
+            # A mean may hide a few requests that ran into a timeout. Spans hide none.
+            too_slight = spread == "errors" and cause.source == "traces" and is_slight_slowness(cause)
+            fit *= 0 if too_slight else weights.SLOWNESS_AS_ERRORS
         routes = self._open_routes.get(effect.check) if shared is None else None
         call = effect.subject, cause.subject
         if routes and self._graph.reaches(*call) and not routes.reaches(*call):
@@ -222,6 +224,14 @@ def _waits_for(effect: Finding, service: Identity) -> bool:
     if effect.check == FindingType.OUTBOUND_GAP:
         return effect.peer == service
     return effect.subject == service and "busy_workers" in effect.traits.caused_by
+
+
+def is_slight_slowness(finding: Finding) -> bool:
+    """Whether what was slowed still ends well within any usual timeout."""
+    seconds = max(finding.level or 0, finding.added or 0)
+    is_timed = finding.traits.is_slowness or finding.check == FindingType.THIRD_PARTY_TIME
+    is_full = finding.check in (FindingType.WORKERS_BUSY, FindingType.POOL_EXHAUSTED)  # Their level is no time.
+    return is_timed and not is_full and 0 < seconds < weights.SHORTEST_TIMEOUT
 
 
 def _unaffected(measured: Sequence[Finding], symptom: FindingType) -> set[Identity]:

@@ -78,5 +78,7 @@ def _pointing(weighted_findings: Sequence[WeightedFinding], lead: float) -> dict
         kinds = finding.traits.points_at
         if hints and (is_aftermath or finding.check == FindingType.OWN_ERRORS):
             kinds = {finding.hint: _HINTED} if finding.hint and finding.hint != "unknown" else {}
+        elif finding.traits.shared == "store" and finding.hint:
+            kinds = {finding.hint: kinds["database"]}
         pointing[finding] = {kind: worth * weight for kind, worth in kinds.items()}
     return pointing

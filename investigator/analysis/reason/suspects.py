@@ -91,7 +91,7 @@ def score_suspects(
 ) -> list[Suspect]:
     """Every service with something wrong, every alerting one and each that a hint names, best first."""
     ordered = sorted(dict.fromkeys(findings), key=_place_in_order)
-    weighted_findings = weigh(ordered, graph, subjects, local)
+    weighted_findings = weigh(ordered, graph, subjects, local, symptom)
     hinted = [finding.subject for finding in ordered if hints.names(finding.subject)] if hints else []
     abnormal = (weighted.finding.subject for weighted in weighted_findings)
     suspects = {service: Suspect(service) for service in (*subjects, *abnormal, *hinted)}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
-from investigator.analysis.reason.explain import Explainer, Explanation
+from investigator.analysis.reason.explain import Explainer, Explanation, is_slight_slowness
 from investigator.analysis.reason.ties import ties_of
 from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import Finding, FindingType
+from investigator.domain.finding import CLEAR, Finding, FindingType, Symptom
 
 _MAX_FINDINGS = 300
 _MAX_ALIKE = 4
@@ -44,7 +44,11 @@ def total_log_odds(weighted_findings: Sequence[WeightedFinding]) -> float:
 
 
 def weigh(
-    findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Identity], local: bool
+    findings: Sequence[Finding],
+    graph: CallGraph,
+    subjects: Sequence[Identity],
+    local: bool,
+    symptom: Symptom | None = None,
 ) -> list[WeightedFinding]:
     findings = _strongest(findings, subjects)
     abnormal = [finding for finding in findings if not finding.normal]
@@ -67,18 +71,25 @@ def weigh(
     alerted = [
         finding for finding in abnormal if finding.subject in subjects and finding.traits.is_symptom and finding.impact
     ]
+    failures = [finding for finding in new if finding.traits.view == "failure" and finding.strength >= CLEAR]
+    breaking = {
+        cause.by.subject for failure in failures for cause in explained[failure] if cause.by.traits.view == "time"
+    }
+    breaking |= {failure.subject for failure in failures}
 
     def relevance(finding: Finding) -> float:
         # Errors that were there before are not evidence, unless they are all that the alert can be about.
         factor = ties[finding.subject].relevance * (finding.check != FindingType.STANDING or always_broken)
         if finding.check == FindingType.PROBE_FAILED and finding.subject not in subjects:
             return 0  # It only shows how far the fault reaches.
+        if symptom == "errors" and finding.subject not in breaking and is_slight_slowness(finding):
+            factor *= weights.SLIGHT_SLOWNESS
         is_metric_symptom = finding.source == "metrics" and finding.traits.is_symptom
         if is_metric_symptom and (finding.subject, finding.traits.sign_of) in cleared:
             factor *= weights.CONTRADICTED
-        felt = [symptom for symptom in alerted if symptom.check == finding.check]
+        felt = [sign for sign in alerted if sign.check == finding.check]
         if felt and finding.impact is not None and finding.subject not in subjects:
-            share = max((one.fit for symptom in felt for one in explained[symptom] if one.by is finding), default=0)
+            share = max((one.fit for sign in felt for one in explained[sign] if one.by is finding), default=0)
             factor *= weights.BYSTANDER + (1 - weights.BYSTANDER) * share
         callers = graph.callers(finding.subject)
         if finding.check == FindingType.SILENT and callers and failing.isdisjoint(callers):

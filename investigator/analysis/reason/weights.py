@@ -39,6 +39,10 @@ EXPLAINING_SHARE = 0.6
 EXPLAINING_STRENGTH = 0.5
 # Slowness becomes errors only past a timeout, and without traces there is no telling whether it did.
 SLOWNESS_AS_ERRORS = 0.4
+# Hardly any timeout is shorter than this many seconds.
+SHORTEST_TIMEOUT = 0.25
+# What is left of slowness below that, which failed no request, under an alert on errors.
+SLIGHT_SLOWNESS = 0.1
 # A symptom does not skip a hop. It only seems to, where a busy service between hides it in its averages.
 SKIPPED_HOP = 0.3
 # With no call graph, that one service calls another is only a guess.

@@ -100,9 +100,20 @@ hypotheses:
     probes:
       - {probe: trace_comparison, shows: more_often, among: database, found: 4.5}
     advice: Find the loop that runs that statement, or the cache that stopped answering for it.
-    prevent: >-
+    prevent: &batch >-
       Replace the repeated `${statement|statement}` with one batched query, and add a test that caps the queries per
       request.
+
+  # It takes both the loop and a release. The database then only does what the new code asks of it.
+  - claim: The new release runs `${statement|one statement}` many times for each request
+    kind: code
+    prior: -10
+    probes:
+      - {probe: trace_comparison, shows: more_often, among: database, found: 10}
+      - {probe: change, types: [deploy], role: began, found: 5.5}
+      - {probe: change, types: [deploy], role: worsened, found: 5.5}
+    advice: Find the loop that ${change|the release} put around that statement.
+    prevent: *batch
 
   - claim: The time goes to `${statement|one statement}`
     kind: database

@@ -1,6 +1,6 @@
 description: A setting or flag that is missing, wrong or just changed
 when:
-  findings: [own_errors, error_log, rejections, database_errors, restarts, down, errors, bad_reload]
+  findings: [own_errors, error_log, rejections, database_errors, restarts, down, errors, bad_reload, denied_calls]
 runbook: https://sre.google/workbook/configuration-design/
 hypotheses:
   - claim: $service's setting ${setting|that the error names} is missing or wrong
@@ -16,6 +16,17 @@ hypotheses:
     prevent: >-
       Have $service validate ${setting|its settings} as it starts, so that a bad value stops the rollout before it takes
       traffic.
+
+  - claim: Its key for an outside host is wrong, or no longer valid
+    kind: config
+    alongside: true
+    probes:
+      - {probe: finding, checks: [denied_calls], found: 7}
+    advice: >-
+      If $service restarted or changed shortly before $onset, compare its key with the one that it had. If not, check
+      whether the key expired or was revoked, and then the host's status page.
+    prevent: >-
+      Have $service try its keys as it starts, so that a wrong one stops the rollout, and rotate each before it expires.
 
   - claim: A setting or flag that was just changed is at fault
     kind: config

@@ -58,8 +58,8 @@ hypotheses:
       - claim: It is down, in whole or in part
         probes:
           - {probe: finding, checks: [down], found: 5}
-        advice: Bring $service back up or fail over, and read its log from around $onset.
-        prevent: >-
+        advice: &bring-back Bring $service back up or fail over, and read its log from around $onset.
+        prevent: &standby >-
           Give $service a standby in another zone with automatic failover, and rehearse the failover with its clients
           connected.
       - claim: Its memory is full
@@ -69,3 +69,10 @@ hypotheses:
         prevent: >-
           Give the keys in $service an expiry, and set its own memory limit and eviction policy below the memory that it
           really has.
+
+  - claim: The data store $service takes no connections
+    kind: crash
+    probes:
+      - {probe: finding, checks: [shared_store], found: 7}
+    advice: *bring-back
+    prevent: *standby

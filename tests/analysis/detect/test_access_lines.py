@@ -263,13 +263,13 @@ def test_a_500_in_a_proxys_common_log_was_passed_on(tmp_path, name, said, calls,
     assert cause == name or top(report)[2] == "unknown"
 
 
-@pytest.mark.parametrize(("callee", "cause"), [("ledger", "ledger"), ("orders-db", FRONT)])
-def test_one_that_logs_only_requests_and_calls_no_store_passes_them_on(tmp_path, callee, cause):
+@pytest.mark.parametrize("callee", ["ledger", "orders-db"])
+def test_logging_only_requests_makes_no_proxy(tmp_path, callee):
     calls = {"calls.csv": f"caller,callee\n{FRONT},{callee}\n"}
-    assert top(report_on(tmp_path, writes(FRONT, [served()], [served(500)]), **calls))[1] == cause
+    assert top(report_on(tmp_path, writes(FRONT, [served()], [served(500)]), **calls))[1] == FRONT
 
 
-@pytest.mark.parametrize(("status", "cause"), [(500, "ledger"), (200, "nginx")])
+@pytest.mark.parametrize(("status", "cause"), [(500, "ledger"), (200, "upstream of nginx")])
 def test_the_lines_of_the_service_behind_a_proxy_say_whose_500_it_is(tmp_path, status, cause):
     lines = writes("nginx", [served()], [served(500)]) + writes("ledger", [served()], [served(status)])
     report = report_on(tmp_path, lines, **{"alert.json": json.dumps(alert_body("nginx"))})

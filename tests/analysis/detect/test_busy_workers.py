@@ -8,6 +8,7 @@ import pytest
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SpanKind
 from investigator.analysis.detect.detectors import detect
+from investigator.analysis.detect.metrics import detect_metrics
 from investigator.analysis.reason.weighting import weigh
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import FindingType
@@ -147,3 +148,8 @@ def test_one_scrape_that_finds_everything_taken_is_chance(signal, calm, full, ch
         return full if ALERT - 60 * minutes <= second < ALERT else calm * (second // 60 % 2)
 
     assert (check in weighed(view_of(metrics=series("api", signal, scraped_each_minute)))) == counts
+
+
+def test_requests_in_flight_that_rise_to_no_ceiling_are_still_a_series_that_moved():
+    metrics = series("api", "requests_in_flight", lambda second: second / 10 if second > ONSET else 3)
+    assert [found.check for found in detect_metrics(view_of(metrics=metrics))] == [FindingType.OTHER_SERIES]

@@ -3,6 +3,7 @@
 import pytest
 
 from investigator.analysis.detect.callers_view import detect_callers_view
+from investigator.domain.finding import CLEAR
 from tests.analysis.detect.views import series, view_of
 from tests.support.shop import ONSET
 
@@ -25,3 +26,16 @@ def test_calls_are_said_not_to_arrive_only_where_they_are_missed(others, arrivin
     ]
     summaries = [finding.summary for finding in detect_callers_view(view_of(metrics=metrics), ())]
     assert ["do not reach it" in summary for summary in summaries] == [True] * is_blamed
+
+
+@pytest.mark.parametrize(
+    ("failing", "blamed"), [(["ledger"], ["ledger"]), (["ledger", "cart"], []), (["ledger", "cart", "mail"], [])]
+)
+def test_probes_of_unrelated_services_that_fail_at_once_count_against_none(failing, blamed):
+    metrics = [
+        row
+        for name in ("ledger", "cart", "mail")
+        for row in series(name, "probe_failure_ratio", lambda second, name=name: second > ONSET and name in failing)
+    ]
+    findings = list(detect_callers_view(view_of(metrics=metrics), ()))
+    assert (len(findings), [one.subject.name for one in findings if one.strength >= CLEAR]) == (len(failing), blamed)

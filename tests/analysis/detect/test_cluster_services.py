@@ -1,5 +1,6 @@
 """Services that lead nowhere, young pods and scalings to zero, with what their callers log."""
 
+import polars as pl
 import pytest
 
 from connectors.core.telemetry.cluster import Cluster
@@ -14,6 +15,8 @@ from connectors.core.telemetry.cluster_objects import (
     ScaleToZero,
     ServicePort,
 )
+from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import METRICS, Telemetry, calls_table, to_nanoseconds
 from tests.analysis.detect.cluster_shop import (
     ADDRESS,
     NO_ROOM,
@@ -27,7 +30,7 @@ from tests.analysis.detect.cluster_shop import (
     suspects,
     warning,
 )
-from tests.analysis.detect.clusters import ORIGIN, ago
+from tests.analysis.detect.clusters import ORIGIN, ago, report_on
 from tests.support.shop import top
 
 
@@ -119,6 +122,22 @@ def test_a_young_pod_counts_at_once_if_it_leaves_no_endpoint_or_callers_fail(par
 )
 def test_an_ordinary_start_stays_quiet(parts):
     assert suspects(report(*parts)) == []
+
+
+@pytest.mark.parametrize(
+    ("calls", "errors", "is_claimed"),
+    [([("web", "cart")], 0.5, True), ([("web", "cart")], 0, False), ([], 0, False)],
+    ids=["its caller fails", "its caller is well", "nothing calls it"],
+)
+def test_a_young_pod_that_leaves_no_endpoint_is_no_verdict_if_nobody_misses_it(calls, errors, is_claimed):
+    rows = [
+        (to_nanoseconds(ago(seconds)), "web", "shop", "", "", "", "error_ratio", errors * (seconds <= 30))
+        for seconds in range(900, -1, -15)
+    ]
+    edges = calls_table(tuple(Identity(name, "shop") for name in call) for call in calls)
+    telemetry = Telemetry(metrics=pl.DataFrame(rows, METRICS, orient="row"), calls=edges)
+    found = report_on(Cluster.joined([app("web", {}), app("cart", PENDING)]), WEB, telemetry)
+    assert (top(found)[:2] == ("root_cause", "cart")) == is_claimed
 
 
 def test_a_pod_that_has_nowhere_to_go_since_a_node_was_lost_is_the_nodes_doing():

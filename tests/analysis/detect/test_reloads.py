@@ -90,3 +90,9 @@ def test_a_reload_that_follows_a_deploy_of_the_upstream_is_routine(tmp_path):
     deploy = {"time": at(ONSET - 20).isoformat(), "service": "ledger", "type": "deploy", "version": "2"}
     lines = [*timing_out(), line(FRONT, RELOADING, ONSET - 2)]
     assert report_on(tmp_path, lines, **{"changes.jsonl": json.dumps(deploy)}).causes[0].service == "ledger"
+
+
+def test_a_reload_in_front_of_an_upstream_with_no_telemetry_is_only_a_lead(tmp_path):
+    report = report_on(tmp_path, [*writes(FRONT, [GOOD], [TIMED_OUT]), line(FRONT, RELOADING, ONSET - 2)])
+    assert {cause.service for cause in report.causes} == {FRONT, "ledger"}
+    assert report.verdict == "inconclusive"

@@ -4,8 +4,12 @@ import json
 
 import pytest
 
+from connectors.core.telemetry.changes import Change
 from investigator import investigate
-from tests.support.shop import ONSET, Shop, at, during
+from investigator.analysis.detect.liveness import detect_liveness
+from investigator.domain.finding import CLEAR
+from tests.analysis.detect.views import series, view_of
+from tests.support.shop import ALERT, ONSET, Shop, at, during
 
 
 def said_of_restarts(folder, restarts, *, changed="billing", type="deploy", since=0):
@@ -38,3 +42,27 @@ def test_further_restarts_are_crashes(tmp_path):
 @pytest.mark.parametrize("how", [{"changed": "search"}, {"type": "flag"}, {"since": ONSET - 15}], ids=str)
 def test_a_restart_that_the_change_did_not_need_counts(tmp_path, how):
     assert said_of_restarts(tmp_path, [ONSET + 30], **how)[1] == {"billing restarted 1 time"}
+
+
+@pytest.mark.parametrize(
+    ("restarts", "deployed", "counts"),
+    [
+        ({"a": [90, 150], "b": [105, 165]}, None, False),
+        ({"a": [90, 150], "b": []}, None, True),
+        ({"a": [90, 120, 150], "b": [90, 120, 150]}, None, True),
+        ({"a": [ALERT - 45, ALERT - 15], "b": [ALERT - 45, ALERT - 15]}, None, True),
+        ({"a": [90, 120, 150, ONSET]}, ONSET, False),
+        ({"a": [90, 120, 150, ONSET, ALERT - 15]}, ONSET, True),
+    ],
+    ids=["a deploy and its rollback", "one instance", "a loop", "at the alert", "since replaced", "in both releases"],
+)
+def test_restarts_that_were_over_before_the_anomaly(restarts, deployed, counts):
+    metrics = [
+        row
+        for name, moments in restarts.items()
+        for row in series("billing", "restarts", lambda now, moments=moments: sum(now >= one for one in moments), name)
+    ]
+    view = view_of(metrics=metrics)
+    changes = [Change(time=at(deployed), service="billing", type="deploy")] if deployed else []
+    [found] = detect_liveness(list(view.series), view.clock, lambda: changes)
+    assert (found.strength >= CLEAR) == counts

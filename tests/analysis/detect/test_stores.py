@@ -71,6 +71,21 @@ def test_only_calls_of_its_own_kind_speak_against_a_store_that_is_down(system, s
 
 
 @pytest.mark.parametrize(
+    ("role", "error", "hint"),
+    [
+        ("redis", "Error 111 connecting to 10.0.0.7:6379. Connection refused", "crash"),
+        ("postgres", "connection to server at postgres, port 5432 failed: Connection refused", "crash"),
+        ("postgres", "psycopg.OperationalError: FATAL: sorry, too many clients already", None),
+    ],
+)
+def test_a_store_that_is_reported_down_has_crashed_only_if_its_port_is_closed(role, error, hint):
+    lines = [line("cart", f"ERROR {error}" if now > ONSET else "saved", now) for now in range(ONSET - 60, ALERT)]
+    metrics, cluster = series(role, "up", lambda now: now <= ONSET), Cluster(roles=((Identity(role), role),))
+    findings, _ = detect(view_of(lines=lines, metrics=metrics, cluster=cluster))
+    assert [found.hint for found in findings if found.check == FindingType.SHARED_STORE] == [hint]
+
+
+@pytest.mark.parametrize(
     ("full_from", "host", "subjects"),
     [(ONSET, "web-1", ["api"]), (0, "web-1", ["api"]), (ONSET, "web-2", ["web-2"]), (0, "web-2", [])],
     ids=["its host", "its host, all along", "another host", "another host, all along"],

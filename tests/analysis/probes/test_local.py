@@ -105,6 +105,14 @@ def test_a_statement_that_runs_in_a_loop(tmp_path):
     assert "many times" in report.summary.what
 
 
+@pytest.mark.parametrize(("calls", "seconds", "kind"), [(40, 0.002, "code"), (1, 0.5, "database")])
+def test_a_loop_that_came_with_a_release_is_in_its_code(calls, seconds, kind, tmp_path):
+    Shop([during("stock", backend_calls=calls, backend_seconds=seconds)], signals=("traces",)).write(tmp_path)
+    deploy = {"time": at(ONSET - 10).isoformat(), "service": "stock", "type": "deploy", "version": "2"}
+    (tmp_path / "changes.jsonl").write_text(json.dumps(deploy))
+    assert top(investigate(tmp_path)) == ("root_cause", "stock", kind)
+
+
 def test_a_slow_cache_is_not_called_a_slow_statement(tmp_path):
     cache = during("stock", start=0, backend_attributes={"db.system.name": "redis"}, statement="GET stock:1")
     assert run(tmp_path, cache, during("stock", backend_seconds=0.3)).causes[0].details == [

@@ -26,7 +26,9 @@ def detect_cluster(telemetry_view: TelemetryView, findings: Sequence[Finding]) -
     latest_first = sorted(failed, key=lambda calls: calls.first, reverse=True)
     failing_since = {calls.callee: calls.first for calls in latest_first}
     of_calls = [one for one in findings if one.traits.call_to == "service" and one.strength >= CLEAR]
-    found, needed = _with_what_they_need(view, {*failing_since, *(one.subject for one in of_calls)})
+    unharmed = {one.subject for one in findings if one.normal and one.check == FindingType.ERRORS}
+    unharmed -= {one.subject for one in findings if one.strength >= CLEAR}
+    found, needed = _with_what_they_need(view, {*failing_since, *(one.subject for one in of_calls)}, unharmed)
     for detector in (detect_volumes, detect_throttling, detect_certificates, detect_probes):
         found += detector(view)
     unreached = {one.subject for one in (*findings, *found) if one.traits.call_to == "service" and not one.normal}
@@ -45,10 +47,12 @@ def detect_cluster(telemetry_view: TelemetryView, findings: Sequence[Finding]) -
     return [*found, *detect_unhealthy_nodes(view, [*findings, *found])]
 
 
-def _with_what_they_need(view: ClusterView, unreached: set[Identity]) -> tuple[list[Finding], set[Identity]]:
+def _with_what_they_need(
+    view: ClusterView, unreached: set[Identity], unharmed: set[Identity]
+) -> tuple[list[Finding], set[Identity]]:
     needed: set[Identity] = set()
     for _ in range(_LONGEST_CHAIN):
-        found = list(detect_workloads(view, needed, unreached))
+        found = list(detect_workloads(view, needed, unreached, unharmed))
         named = {finding.peer for finding in found if finding.peer and finding.strength == 1}
         if named <= needed:
             break

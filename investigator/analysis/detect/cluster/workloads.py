@@ -8,7 +8,7 @@ from connectors.core.telemetry.cluster_objects import ObjectRef, Pod, Workload
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.jobs import detect_job
 from investigator.analysis.detect.cluster.pods import SETTLING, Outage
-from investigator.analysis.detect.cluster.replicas import findings_of, refusal_of, unhealthy_among
+from investigator.analysis.detect.cluster.replicas import UnhealthyPod, findings_of, refusal_of, unhealthy_among
 from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly, colon_quote, facts_of
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -16,15 +16,18 @@ from investigator.domain.finding import Finding, FindingType
 # For a workload that no alert is about. Any cluster has some that have been broken for long, and hurt no one.
 _OLD_FACTOR = 0.1
 _HARMLESS = 0.1  # Other pods serve in its place.
+_UNMISSED = 0.35  # No caller suffers, so it may be a new service that nothing needs yet.
 _DROPS_REQUESTS = 0.7  # It served, and died at work.
 _A_FALSE_START = timedelta(seconds=30)
 _OVERLOAD = 1.5  # The pods that are left take the load of those that are missing.
 
 
-def detect_workloads(view: ClusterView, needed: set[Identity], unreached: set[Identity]) -> Iterator[Finding]:
+def detect_workloads(
+    view: ClusterView, needed: set[Identity], unreached: set[Identity], unharmed: set[Identity]
+) -> Iterator[Finding]:
     """`needed` are those that an alerting workload says it cannot reach. They count as if an alert named them.
 
-    Callers fail to reach those in `unreached`.
+    Callers fail to reach those in `unreached`. Those in `unharmed` were measured, and serve as well as ever.
     """
     named = view.alerting("pods", "job", "target")
     tops = {view.cluster.workload_of(ref) for ref in named if ref.kind != "target"}
@@ -32,13 +35,18 @@ def detect_workloads(view: ClusterView, needed: set[Identity], unreached: set[Id
     for top in sorted({*view.pods, *view.workloads, *tops}):
         alerted = top in tops or view.service(top) in services
         if top.kind not in ("job", "cronjob"):
-            yield from _workload(view, top, alerted, named, view.service(top) in unreached)
+            yield from _workload(view, top, alerted, named, view.service(top) in unreached, unharmed)
         elif alerted:
             yield from detect_job(view, top, named)
 
 
 def _workload(
-    view: ClusterView, top: ObjectRef, alerted: bool, named: Sequence[ObjectRef], callers_fail: bool
+    view: ClusterView,
+    top: ObjectRef,
+    alerted: bool,
+    named: Sequence[ObjectRef],
+    callers_fail: bool,
+    unharmed: set[Identity],
 ) -> Iterator[Finding]:
     workload, pods = view.workloads.get(top), view.pods.get(top, [])
     outage = Outage(_leaves_no_endpoints(view, workload, pods), callers_fail)
@@ -61,6 +69,8 @@ def _workload(
         served = served and not all(_only_started_badly(view, failing.pod) for failing in alike)
         asked = alerted and (check in of_named_pods or not of_named_pods)
         harm, anomalies = serves * max(lost, _DROPS_REQUESTS * served), [failing.anomaly for failing in alike]
+        if _are_settling(view, alike) and not (callers_fail or _may_be_missed(view, view.service(top), unharmed)):
+            harm = min(harm, _UNMISSED)
         newest = (
             {"newest": "yes"} if _are_of_a_newer_template(view, [failing.pod for failing in alike], running) else {}
         )
@@ -72,6 +82,18 @@ def _workload(
     elif not unhealthy and counted and running and ready >= wanted and "rollout" not in facts:
         summary = f"{facts['affected']}, and none has crashed lately"
         yield view.finding(top, ObjectAnomaly(FindingType.CRASHES, summary, (workload or running[0]).origin), 0)
+
+
+def _are_settling(view: ClusterView, alike: Sequence[UnhealthyPod]) -> bool:
+    """A new pod may only be waiting for a node to be added, or for its own start."""
+    young = all(pod.created and view.fired_at - pod.created < SETTLING for pod, _ in alike)
+    return young and alike[0].anomaly.check in (FindingType.UNSCHEDULABLE, FindingType.FAILING_PROBE)
+
+
+def _may_be_missed(view: ClusterView, service: Identity, unharmed: set[Identity]) -> bool:
+    """An alert on a known caller shows that it fails, unless its requests show otherwise."""
+    alerting = set(map(view.resolve, view.problem.subjects)) - unharmed
+    return any(one == service or view.graph.reaches(one, service) for one in alerting)
 
 
 def _leaves_no_endpoints(view: ClusterView, workload: Workload | None, pods: Sequence[Pod]) -> bool:
