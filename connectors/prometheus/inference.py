@@ -25,6 +25,7 @@ _PEER_LABELS = (
 )
 _OF_REQUESTS = frozenset(("http", "request", "requests", "req", "reqs", "response", "responses"))
 _OF_A_SERVER = frozenset(("http", "server", "served", "handled", "received", "incoming", "inbound"))
+_FILLERS = ("api", "app", "service", "svc", "web", "rest")  # After a service's name, these name no other.
 _NOT_SERVED = frozenset(
     (
         *("client", "outbound", "outgoing", "egress", "external", "upstream", "downstream", "backend", "remote"),
@@ -129,9 +130,15 @@ def _served(rows: Sequence[DiscoveredMetric], services: Collection[str]) -> Iter
     name = MetricName(rows[0].metric)
     for found in rows:
         is_its_own = name.owner in _names_of(found) or not name.owner
+        is_its_own |= name.owner not in services and any(_is_alike(name.owner, own) for own in _names_of(found))
         is_a_servers = found.has_route or not _OF_A_SERVER.isdisjoint(name.words)
         if is_its_own or (is_a_servers and name.owner not in services):
             yield found
+
+
+def _is_alike(owner: str, service: str) -> bool:
+    """`billing_api` is billing's, while `billing_bank` may be its calls to a bank."""
+    return any(owner + one == service or owner == service + one for one in _FILLERS)
 
 
 def _names_of(found: DiscoveredMetric) -> frozenset[str]:

@@ -12,7 +12,7 @@ SIGNALS = (
     *("rejected_writes_rate", "lock_waits", "disk_alarm", "exporter_up", "queued_messages", "queue_consumers"),
     *("worker_utilization", "requests_in_flight", "pool_utilization", "pool_waiters"),
     *("heap_utilization", "gc_time_ratio", "filesystem_utilization", "longest_transaction_seconds"),
-    *("missing_brokers", "under_replicated_partitions"),
+    *("memory_alarm", "missing_brokers", "under_replicated_partitions"),
 )
 _SIGNAL_BY_FOLD = {folded(signal): signal for signal in SIGNALS}
 

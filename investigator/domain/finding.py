@@ -54,6 +54,7 @@ class Finding(BaseModel, frozen=True):
     impact: float | None = None  # The same for all requests together, in each second. Only metrics know the rate.
     growth: float | None = None  # How many times its usual value it is.
     members: tuple[Identity, ...] = ()  # For a node or anything else that is shared, those that it affects.
+    accounts_for: tuple[tuple[str, ...], ...] = ()  # For a reload, the keys of what the proxy says of its backends.
     level: float | None = None  # The value during the anomaly.
     requests: float | None = None  # For a normal one: how many it rests on, where that is known.
     # The lowest ids of the traces involved. Ids are random, so two such samples show how far two findings overlap.

@@ -383,6 +383,16 @@ class FindingType(StrEnum):
         name="memory_limit", view="memory", weight=6, points_at={"memory": 9}, spreads=_AS_ANY, outage="full"
     )
     DISK = Traits(name="disk", view="disk", weight=2, points_at={"disk": 6.5})
+    # The store itself says that it takes no more writes.
+    DISK_LIMIT = Traits(
+        name="disk_limit",
+        view="disk",
+        weight=8,
+        points_at={"disk": 9},
+        spreads=_AS_ANY,
+        outage="full",
+        blocks_work=True,
+    )
     # A process that ends or is unreachable serves no one. The metric does not say why, and memory is the usual reason.
     RESTARTS = _liveness(
         name="restarts",

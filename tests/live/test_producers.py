@@ -105,6 +105,7 @@ SERVERS = {
     "nginx": Server("nginx_http_response_time_seconds", "status", counter="nginx_http_response_count_total"),
     # No convention has these.
     "gin": Server("gin_request_duration_seconds", "code", counter="gin_requests_total"),
+    "courier": Server("courier_api_request_duration_seconds", "http_status", counter="courier_api_requests_total"),
     "starry": Server("acme_request_duration_ms", "status_code", unit=1000, labels=(("route", "/a"),)),
 }
 BACKENDS = {
@@ -140,6 +141,7 @@ CLIENTS = {
 NOT_SERVED = {
     "worker": counted("stripe_requests_total", job("worker"), "code", *HTTP),
     "refunder": counted("stripe_requests_total", job("refunder"), "code", *HTTP),
+    "payer": counted("payer_bank_requests_total", job("payer"), "code", *HTTP),
     "mailer": counted("app_http_requests_total", job("mailer", peer="smtp"), "code", *HTTP),
     "sync": counted("app_client_requests_total", job("sync"), "code", *HTTP),
     "buyer": counted("express_http_requests_total", job("buyer"), "code", *HTTP),  # It is named after its callee.

@@ -94,9 +94,11 @@ PRODUCERS = {
             ("rabbitmq_process_resident_memory_bytes", 300),
             ("rabbitmq_resident_memory_limit_bytes", 400),
             ("rabbitmq_alarms_free_disk_space_watermark", 1),
+            ("rabbitmq_alarms_memory_used_watermark", 0),
             ("rabbitmq_queue_messages_ready", 70),
         ],
-        {"up": 1, "connection_utilization": 0.1, "memory_utilization": 0.75, "disk_alarm": 1, "queued_messages": 70},
+        {"up": 1, "connection_utilization": 0.1, "memory_utilization": 0.75, "queued_messages": 70}
+        | {"disk_alarm": 1, "memory_alarm": 0},
     ),
     "rabbitmq-detailed": (
         [(f"rabbitmq_detailed_queue_{name}", 2, {"queue": "mail"}) for name in ("messages_ready", "consumers")],

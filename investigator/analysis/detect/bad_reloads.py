@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.proxy_word import on_the_word_of, tells_of_itself
 from investigator.analysis.detect.reloads import Reload
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
@@ -16,21 +17,25 @@ _AT_ONCE_SECONDS = 120  # A new configuration applies to the next request.
 _CLOCK_SLACK_SECONDS = 10
 _A_ROLLOUT = timedelta(minutes=5)
 _BESIDE_ANOTHER_FAULT = 0.2  # A proxy that finds its upstreams by itself reloads when one died or was replaced.
-_BY_TIMING_ALONE = 0.4  # Nothing shows that an upstream with no telemetry is well.
+_BY_TIMING_ALONE = 0.45  # Nothing shows that an upstream with no telemetry is well, so the two are about even.
 
 
 def detect_bad_reloads(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
     for proxy in view.reloads:
-        seen = (found for found in findings if proxy in (found.subject, found.measured) and found.strength >= CLEAR)
+        claims = on_the_word_of(proxy, findings, view)
+        own = (found for found in findings if proxy in (found.subject, found.measured))
+        seen = (found for found in (*own, *claims) if found.strength >= CLEAR)
         symptoms = [
             found for found in seen if found.onset and (found.traits.view == "failure" or found.traits.is_symptom)
         ]
         first = min(symptoms, key=lambda found: (found.onset, found.key), default=None)
-        if first and (found := _bad_reload(view, findings, proxy, first)):
+        if first and (found := _bad_reload(view, findings, proxy, first, claims)):
             yield found
 
 
-def _bad_reload(view: TelemetryView, findings: Sequence[Finding], proxy: Identity, symptom: Finding) -> Finding | None:
+def _bad_reload(
+    view: TelemetryView, findings: Sequence[Finding], proxy: Identity, symptom: Finding, claims: Sequence[Finding]
+) -> Finding | None:
     """The reload that a symptom which the proxy shows began with."""
     if symptom.onset is None:
         return None
@@ -42,9 +47,11 @@ def _bad_reload(view: TelemetryView, findings: Sequence[Finding], proxy: Identit
     reload, harmless = near[-1], sum(lead > longest for lead in leads.values())
     strength = thresholds.EPISODE_FACTOR**harmless
     blamed = {found.subject for found in findings if found.measured == proxy and found.strength >= CLEAR} - {proxy}
-    if _upstream_is_ill(view, findings, proxy, blamed) or _follows_a_change(view, blamed, reload):
+    blamed |= {found.subject for found in claims if found.strength >= CLEAR}
+    others = [found for found in findings if found not in claims]
+    if _upstream_is_ill(view, others, proxy, blamed) or _follows_a_change(view, blamed, reload):
         strength *= _BESIDE_ANOTHER_FAULT
-    elif not all(map(view.service_index.knows, blamed)):
+    elif not all(tells_of_itself(upstream, view) for upstream in blamed):
         strength *= _BY_TIMING_ALONE
     lag = f"{wording.duration(leads[reload])} later" if leads[reload] >= 1 else "at once"
     routine = f", after {wording.counted(harmless, 'earlier reload')}" if harmless else ""
@@ -56,6 +63,7 @@ def _bad_reload(view: TelemetryView, findings: Sequence[Finding], proxy: Identit
         source=reload.source,
         selection=reload.selection,
         onset=reload.time,
+        accounts_for=tuple(found.key for found in claims),
     )
 
 

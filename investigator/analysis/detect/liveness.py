@@ -24,14 +24,16 @@ _START_UP_SECONDS, _ROLLOUT_SECONDS = 60, 300
 
 
 def detect_liveness(
-    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]]
+    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]], has_exporter: bool = False
 ) -> Iterator[Finding]:
     watched = [series for series in instances if (part := series.around(clock)).start < part.stop]
     if watched:
         if (signal := instances[0].signal) == "restarts":
             yield from _restarts(watched, clock, changes)
+        elif signal == "up":
+            yield from _down(watched, clock, "its exporter" if has_exporter else "Prometheus")
         else:
-            yield from (_down if signal == "up" else _unwatched)(watched, clock)
+            yield from _unwatched(watched, clock)
 
 
 def _unwatched(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
@@ -43,7 +45,7 @@ def _unwatched(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findi
         yield series.finding(FindingType.SILENT, _UNWATCHED, summary, start, **_which(outages, instances))
 
 
-def _down(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
+def _down(instances: Sequence[Series], clock: AlertClock, asker: str) -> Iterator[Finding]:
     outages = [(series, start) for series in instances if (start := _outage_start(series, clock)) is not None]
     first = instances[0]
     if outages:
@@ -51,7 +53,7 @@ def _down(instances: Sequence[Series], clock: AlertClock) -> Iterator[Finding]:
         which = (
             f"{len(outages)} of {len(instances)} instances of {first.service}" if len(instances) > 1 else first.service
         )
-        summary = f"{which} stopped answering Prometheus" if series.instance else f"{which} went down"
+        summary = f"{which} stopped answering {asker}" if series.instance else f"{which} went down"
         strength = 0.5 + len(outages) / len(instances) / 2
         yield series.finding(FindingType.DOWN, strength, summary, start, **_which(outages, instances))
     elif not any(series.values.any() for series in instances):

@@ -18,10 +18,12 @@ from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType
 # A mean adds up along a chain of calls, as no quantile does. So it is the best measure of how much time was added.
 _LATENCY_BY_PREFERENCE = ("latency_mean", "latency_p90", "latency_p95", "latency_p99", "latency_p50")
 _TAIL_SHARE = 0.01
+_UP_BY_EXPORTER = ("postgres", "mysql", "mongodb", "redis")  # Their `up` is whether the exporter could connect.
 
 
 def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
     changes = cache(partial(all_changes, view))  # Only restarts need them.
+    exported = [store for store, role in view.telemetry.cluster.roles if role in _UP_BY_EXPORTER]
     for of_service in map(with_history, view.series_by_service.values()):
         siblings = {(series.signal, series.instance): series for series in of_service}
         best: dict[tuple[FindingType, str], Finding] = {}
@@ -30,7 +32,8 @@ def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
                 continue
             instances = list(group)
             if signal in LIVENESS_SIGNALS:
-                yield from detect_liveness(instances, view.clock, changes)
+                has_exporter = any(map(instances[0].service.may_be, exported))
+                yield from detect_liveness(instances, view.clock, changes, has_exporter)
             elif found := _changed([total(instances)] if signal == "request_rate" else instances, siblings, view.clock):
                 key = (found.check, signal if found.check == FindingType.OTHER_SERIES else "")
                 if key not in best or found.strength > best[key].strength:

@@ -128,7 +128,9 @@ SERIES_RULES: dict[str, SeriesRule] = {
     "rejected_writes_rate": SeriesRule(
         FindingType.MEMORY_LIMIT, "refusal of writes for want of memory", _with_unit("/s"), 0.1, 3, 10
     ),
-    "disk_alarm": SeriesRule(FindingType.DISK, "alarm for low disk space", wording.number, 0.5, 2, 4),
+    # An alarm is on or off, and a store blocks its writers while it is on.
+    "disk_alarm": SeriesRule(FindingType.DISK_LIMIT, "alarm for low disk space", wording.number, 0.5, 1.5, 2),
+    "memory_alarm": SeriesRule(FindingType.MEMORY_LIMIT, "alarm for low memory", wording.number, 0.5, 1.5, 2),
     # A busy database always has a session or two that wait for a moment.
     "lock_waits": SeriesRule(FindingType.LOCK_CONTENTION, "count of lock waits", wording.number, 2, 3, 10),
     # Under its own name, which playbooks may match.

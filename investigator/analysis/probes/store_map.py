@@ -105,8 +105,11 @@ class StoreMap:
             return exported[0]
         if named:
             return index.resolve(named[0])
-        # Its name in the settings is often that of the service which uses it.
-        return Identity(store.system if len(self._of_system(store.system)) == 1 else f"{store.system}.{store.name}")
+        # Telemetry that gives no host calls it by its system.
+        is_spoken_of = self._calls[store] or index.knows(Identity(store.system))
+        if len(self._of_system(store.system)) == 1 and (is_spoken_of or store.name == store.system):
+            return Identity(store.system)
+        return Identity(f"{store.system}.{store.name}")  # The bare name is often that of the service which uses it.
 
     def _of_system(self, system: StoreSystem) -> list[StoreAddress]:
         return [store for store in self.stores if store.system == system]

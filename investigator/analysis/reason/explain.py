@@ -75,7 +75,9 @@ class Explainer:
             # A caller that retries spends time of its own in backing off.
             backoff = cause.check == FindingType.RETRIES and effect.traits.sign_of == "latency"
             return (effect.share_of_traces_in(cause) or 0) if backoff else 0
-        if cause.check == FindingType.BAD_RELOAD and effect.measured == cause.subject:
+        if cause.check == FindingType.BAD_RELOAD and (
+            effect.measured == cause.subject or effect.key in cause.accounts_for
+        ):
             return 1  # Only the proxy says that its upstream fails.
         if effect.subject in cause.members and "node" in effect.traits.caused_by:
             return 1

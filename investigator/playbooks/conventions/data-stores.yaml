@@ -115,6 +115,7 @@ metrics:
       memory_utilization: >-
         max by ($by) (rabbitmq_process_resident_memory_bytes{$selector} / rabbitmq_resident_memory_limit_bytes{$selector})
       disk_alarm: max by ($by) (rabbitmq_alarms_free_disk_space_watermark{$selector})
+      memory_alarm: max by ($by) (rabbitmq_alarms_memory_used_watermark{$selector})
       restarts: sum by ($by) (resets(rabbitmq_erlang_uptime_seconds{$selector}[$window]))
 
   - name: rabbitmq-queues-detailed

@@ -29,7 +29,9 @@ hypotheses:
         probes:
           - {probe: lock_waits, found: 7}
           - {probe: trace_comparison, shows: held, among: database, found: 5}
-        advice: Stop or shorten the transaction that holds ${table|the table}. Its statement is in the evidence.
+        advice: >-
+          Stop or shorten the transaction that holds ${table|the table} (pid ${pid|not known}). Its statement is in the
+          evidence.
         prevent: >-
           Shorten the transaction that runs `${blocker|the blocking statement}`: commit in small batches, and make no
           outside call while it holds ${table|the table}.

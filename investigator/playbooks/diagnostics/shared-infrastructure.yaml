@@ -1,6 +1,6 @@
 description: DNS, an ingress or a data store that fails under the services which share it
 when:
-  findings: [shared_dns, shared_ingress, shared_store, saturated]
+  findings: [shared_dns, shared_ingress, shared_store, saturated, disk_limit]
 hypotheses:
   - claim: $service, the cluster's DNS, is failing
     kind: network
@@ -41,6 +41,13 @@ hypotheses:
           Have each Ingress tested against the controller's configuration before it is applied, and disallow raw snippet
           annotations.
 
+  - claim: $service blocks writes, since its disk is nearly full
+    kind: disk
+    probes:
+      - {probe: finding, checks: [disk_limit], found: 7}
+    advice: Free space on the disk of $service or enlarge it, so that it takes writes again. Then find what filled it.
+    prevent: Put a size or age limit on what $service keeps, and alert well before its free space reaches its own limit.
+
   - claim: The data store $service is failing
     kind: database
     probes:
@@ -65,7 +72,7 @@ hypotheses:
       - claim: Its memory is full
         probes:
           - {probe: finding, checks: [memory_limit], found: 5}
-        advice: Give $service more memory, or find the keys that have grown since $onset.
+        advice: Give $service more memory, or find the keys or queues that have grown since $onset.
         prevent: >-
           Give the keys in $service an expiry, and set its own memory limit and eviction policy below the memory that it
           really has.

@@ -9,7 +9,9 @@ from connectors.core.telemetry.inspections import Connections, Holder, Inspectio
 from connectors.core.telemetry.store_address import StoreAddress
 from connectors.postgres.reasons import refusal_in
 from investigator.analysis.probes.redis import read_memory
+from investigator.analysis.probes.store_map import StoreMap
 from investigator.domain.manifest import ProbeCapabilities
+from tests.analysis.detect.views import view_of
 from tests.support.inspecting import investigate_with
 from tests.support.shop import ONSET, Shop, at, during, top
 
@@ -73,6 +75,7 @@ def test_a_lock_is_found_for_a_service_that_finishes_no_span(stuck):
     report, _ = run(stuck, locks=locked("items"))
     assert top(report) == ("root_cause", "stock", "database")
     assert "The lock is held by `LOCK TABLE items`" in report.summary.what
+    assert "(pid 7)" in report.actions[0].description
     assert "deploy" not in report.summary.what
     assert not any(action.type == "rollback" for action in report.actions)
     assert "database calls" not in ruled_out(report)
@@ -97,6 +100,12 @@ def test_the_spans_choose_among_databases(tmp_path):
     other = StoreAddress.of("postgres", "books", "postgresql://db.internal/books", ())
     _, asked = run(Shop(faults, signals=("traces",)).write(tmp_path), (other, SHOP))
     assert {inspection.database for inspection in asked} == {"shop"}
+
+
+@pytest.mark.parametrize(("name", "called"), [("books", "postgres.books"), ("postgres", "postgres")])
+def test_a_database_that_no_telemetry_names_goes_by_its_name_in_the_settings(name, called):
+    store = StoreAddress.of("postgres", name, "postgresql://127.0.0.1/postgres", ("stock",))
+    assert StoreMap(view_of(), ProbeCapabilities(stores=(store,))).identity_of(store).name == called
 
 
 def test_who_holds_the_connections(refused):

@@ -5,13 +5,16 @@ from datetime import datetime, timedelta
 
 from connectors.core.telemetry.cluster_objects import ScaleToZero
 from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import to_nanoseconds
 from investigator.analysis.detect.cluster.view import ClusterView, ObjectAnomaly
+from investigator.analysis.detect.series import total
 from investigator.domain import wording
 from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _SLACK = timedelta(seconds=90)  # An exporter tells of it a scrape or two late.
 _SOON = timedelta(minutes=5)
 _LONG_IDLE = 0.4  # An alert names it, but nothing shows that it has changed.
+_MUCH = 0.5  # Of the requests that newly fail.
 _UNMISSED = 0.2  # It may have been meant.
 
 
@@ -53,7 +56,15 @@ def _is_waiting_work(found: Finding) -> bool:
 
 def _hurt(view: ClusterView, scaling: ScaleToZero, findings: Sequence[Finding]) -> bool:
     """Whether a caller began to fail with it."""
-    callers = view.graph.callers(view.service(scaling.ref))
+    service = view.service(scaling.ref)
+    callers = view.graph.callers(service)
     failing = (found for found in findings if found.traits.view == "failure" and found.strength >= CLEAR)
-    onsets = (found.onset for found in failing if found.subject in callers and found.onset)
-    return any(-_SLACK <= onset - scaling.time <= _SOON for onset in onsets)
+    after = [found for found in failing if found.onset and -_SLACK <= found.onset - scaling.time <= _SOON]
+    if callers:
+        return any(found.subject in callers for found in after)
+    # Nothing shows who called it. It may have been one that alerts, if it served enough to account for the failures.
+    rates = view.telemetry_view.series_of(service, "request_rate")
+    served = (total(rates).level_between(0, to_nanoseconds(scaling.time)) or 0) if rates else 0
+    unplaced = (found for found in after if not view.graph.callees(found.subject))
+    alerting = (found for found in unplaced if any(map(found.subject.may_be, view.problem.subjects)))
+    return any(found.impact and served >= _MUCH * found.impact for found in alerting)
