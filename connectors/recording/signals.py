@@ -1,6 +1,7 @@
 """The signals whose names have a meaning."""
 
 from connectors.core.config.spelling import folded
+from connectors.core.telemetry.callers_view import FROM_OUTSIDE
 
 # Only these are known in any letter case. A signal of another name is the user's own, and stays as it is.
 SIGNALS = (
@@ -12,7 +13,8 @@ SIGNALS = (
     *("rejected_writes_rate", "lock_waits", "disk_alarm", "exporter_up", "queued_messages", "queue_consumers"),
     *("worker_utilization", "requests_in_flight", "pool_utilization", "pool_waiters"),
     *("heap_utilization", "gc_time_ratio", "filesystem_utilization", "longest_transaction_seconds"),
-    *("memory_alarm", "missing_brokers", "under_replicated_partitions"),
+    *("memory_alarm", "missing_brokers", "under_replicated_partitions", "unhealthy_servers"),
+    *FROM_OUTSIDE,
 )
 _SIGNAL_BY_FOLD = {folded(signal): signal for signal in SIGNALS}
 
