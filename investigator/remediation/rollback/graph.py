@@ -3,7 +3,7 @@
 The stored request decides each edge. A checkpoint may be a step behind it after a crash, so every node can run twice.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 import langsmith
 from langchain_core.runnables import RunnableConfig
@@ -29,11 +29,11 @@ def advance(steps: RollbackSteps, saver: BaseCheckpointSaver[str], rollback_id: 
     config: RunnableConfig = {"configurable": {"thread_id": rollback_id}, "recursion_limit": _MOST_STEPS}
     # LangSmith would switch itself on from the environment.
     with langsmith.tracing_context(enabled=False):
-        saved = graph.get_state(config)
-        start: RollbackState | Command[Any] | None = RollbackState(rollback_id=rollback_id)
-        if saved.next:
-            start = Command(resume=True) if saved.interrupts else None
-        graph.invoke(start, config, durability="sync")
+        if graph.get_state(config).interrupts:
+            graph.invoke(Command(resume=True), config, durability="sync")
+        else:  # A run that was killed may be half saved, and the stored request says where to go on.
+            saver.delete_thread(rollback_id)
+            graph.invoke(RollbackState(rollback_id=rollback_id), config, durability="sync")
         if not graph.get_state(config).next:
             saver.delete_thread(rollback_id)
 
