@@ -26,6 +26,7 @@ from investigator.analysis.reason.diagnosis import Diagnoser
 from investigator.analysis.reason.impact_graph import impact_graph_of
 from investigator.analysis.visuals.build import visuals_of
 from investigator.analysis.visuals.inputs import VisualsInput, involved
+from investigator.domain.alert import ended_at
 from investigator.domain.coverage import BlindSpot
 from investigator.domain.guidance import Hints
 from investigator.domain.manifest import Manifest
@@ -188,7 +189,8 @@ def conclude(state: State, runtime: Runtime[Inputs]) -> Concluded:
     inputs, limit, outcome = runtime.context, current_limit(), _outcome(state, runtime.context)
     report, impact_graph = build_report(inputs.name, outcome), None
     if inputs.with_visuals and limit.unless_stuck("drawing the charts"):
-        visuals = visuals_of(VisualsInput(report, outcome, state["prober"].view, state["probed"]))
+        is_resolved = ended_at(inputs.alerts) is not None
+        visuals = visuals_of(VisualsInput(report, outcome, state["prober"].view, state["probed"], is_resolved))
         report = report.model_copy(update={"exhibits": visuals})
     if inputs.with_impact_graph and limit.unless_stuck("mapping the impact"):
         seen = (outcome.assessment, outcome.findings, state["gathered"].beyond, state["routes"])

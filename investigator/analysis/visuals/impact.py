@@ -119,7 +119,8 @@ def _affected_requests(
 ) -> AffectedRequests:
     last, rule = int(np.flatnonzero(history.raised)[-1]), SERIES_RULES[signal]
     share = 1 if harm == "slowed" else history.values - history.usual
-    recovered = len(history.times) - last > _CALM_POINTS
+    # A few calm points may be a pause, unless the alert has resolved too.
+    recovered = len(history.times) - last > (1 if inputs.is_resolved else _CALM_POINTS)
     count = AffectedRequests(
         service=service.name,
         harm=harm,

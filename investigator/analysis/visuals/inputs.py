@@ -26,6 +26,7 @@ class VisualsInput:
     outcome: Outcome
     view: TelemetryView
     probed: Mapping[str, Probed]
+    is_resolved: bool
 
     @cached_property
     def leader(self) -> Suspect | None:

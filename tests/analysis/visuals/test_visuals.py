@@ -11,7 +11,7 @@ from investigator.render.html.incident import incident_page
 from investigator.render.html.plots import plots_of
 from investigator.render.postmortem.draft import load_template, to_postmortem
 from tests.support.harness import LAB
-from tests.support.shop import END, ONSET, Shop, at, during
+from tests.support.shop import END, ONSET, Shop, alert_body, at, during
 
 
 def case_of(folder):
@@ -61,6 +61,13 @@ def test_failed_requests_are_counted_beyond_the_usual_until_the_recovery(tmp_pat
     toll = next(toll for toll in case_of(shop.write(tmp_path)).exhibits.impact.tolls if toll.service == "billing")
     assert toll.requests == pytest.approx(0.9 * 5 * (END - ONSET), rel=0.03)
     assert (toll.harm, toll.usual, toll.peak, toll.until) == ("failed", "10%", "100%", at(END + 15))
+
+
+@pytest.mark.parametrize(("calm_seconds", "until"), [(0, None), (30, at(1425))])
+def test_once_the_alert_has_resolved_a_short_calm_is_the_recovery(tmp_path, calm_seconds, until):
+    shop = Shop([during("billing", error="KeyError", end=1410)], signals=("metrics",), seconds=1410 + calm_seconds)
+    alert = alert_body(status="resolved", endsAt=at(1410).isoformat())
+    assert {toll.until for toll in case_of(shop.write(tmp_path, alert)).exhibits.impact.tolls} == {until}
 
 
 def test_a_count_is_never_below_what_the_traces_show():
