@@ -82,14 +82,14 @@ class _Durations:
 
 
 def detect_access_lines(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
-    """A symptom that metrics or traces show clearly is left to them, since they know more about it."""
+    """A symptom that metrics or traces show clearly is left to them, unless the lines show a setting behind it."""
     if view.lines.served.is_empty():
         return
     known = {(finding.subject, finding.check) for finding in findings if finding.strength >= CLEAR}
     for (number,), table in view.lines.served.group_by("service", maintain_order=True):
         requests = _Requests(view, view.service_index[number], table)
         found = (*_failures(requests, findings), *_rejections(requests), *_slowdown(requests, findings))
-        yield from (finding for finding in found if (finding.subject, finding.check) not in known)
+        yield from (one for one in found if (one.subject, one.check) not in known or one.hint == "config")
 
 
 def _failures(requests: _Requests, findings: Sequence[Finding]) -> Iterator[Finding]:

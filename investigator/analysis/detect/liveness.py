@@ -24,12 +24,16 @@ _START_UP_SECONDS, _ROLLOUT_SECONDS = 60, 300
 
 
 def detect_liveness(
-    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]], has_exporter: bool = False
+    instances: Sequence[Series],
+    clock: AlertClock,
+    changes: Callable[[], Sequence[Change]],
+    of_service: Sequence[Series] = (),
+    has_exporter: bool = False,
 ) -> Iterator[Finding]:
     watched = [series for series in instances if (part := series.around(clock)).start < part.stop]
     if watched:
         if (signal := instances[0].signal) == "restarts":
-            yield from _restarts(watched, clock, changes)
+            yield from _restarts(watched, clock, changes, _stayed_up(of_service, clock))
         elif signal == "up":
             yield from _down(watched, clock, "its exporter" if has_exporter else "Prometheus")
         else:
@@ -74,8 +78,13 @@ def _outage_start(series: Series, clock: AlertClock) -> int | None:
     return start if start and lasting else None
 
 
+def _stayed_up(of_service: Sequence[Series], clock: AlertClock) -> bool:
+    readings = [series.values[series.around(clock)] for series in of_service if series.signal == "up"]
+    return bool(readings) and all(len(values) and values.all() for values in readings)
+
+
 def _restarts(
-    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]]
+    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]], stayed_up: bool
 ) -> Iterator[Finding]:
     restarted: list[tuple[Series, int]] = []
     counts: list[int] = []  # Of the recent restarts of each instance that had any.
@@ -107,7 +116,8 @@ def _restarts(
     # What was over before the anomaly is most often a deploy, if it was one restart or took each instance in turn.
     recent = sum(counts)
     in_turn = len(counts) == len(instances) > 1 and min(counts) == max(counts) <= _DEPLOY_AND_ROLLBACK and not earlier
-    factor = 1.0 if ongoing else 0.2 if recent == 1 or in_turn else 0.6
+    # Otherwise it may be a crash loop, but that is down while it backs off.
+    factor = 1.0 if ongoing else 0.2 if recent == 1 or in_turn or stayed_up else 0.6
     strength = (1 - 0.4**recent) * factor * recent / (recent + earlier)
     series, start = min(restarted, key=lambda restart: restart[0].times[restart[1]])
     history = f" ({earlier} more earlier)" if earlier else ""

@@ -33,7 +33,7 @@ def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
             instances = list(group)
             if signal in LIVENESS_SIGNALS:
                 has_exporter = any(map(instances[0].service.may_be, exported))
-                yield from detect_liveness(instances, view.clock, changes, has_exporter)
+                yield from detect_liveness(instances, view.clock, changes, of_service, has_exporter)
             elif found := _changed([total(instances)] if signal == "request_rate" else instances, siblings, view.clock):
                 key = (found.check, signal if found.check == FindingType.OTHER_SERIES else "")
                 if key not in best or found.strength > best[key].strength:

@@ -40,6 +40,7 @@ def _to_requests(
     explaining = {cause.by.subject for causes in explained.values() for cause in causes if cause.degree >= _TELLING}
     firm = {*subjects, *graph.reached_from(*subjects)}
     leads = {finding.subject for finding in explained if is_only_a_lead(finding)} - set(subjects)
+    leads -= {finding.subject for finding in explained if _is_a_fault_in_front(finding, graph, subjects)}
     firm |= {finding.subject for finding in explained if finding.members or finding.traits.shared}
     serving = {found.subject for found in measured if found.traits.is_of_serving}
     ties = dict.fromkeys((finding.subject for finding in explained), Tie.FIRM)
@@ -53,6 +54,13 @@ def _to_requests(
         if elsewhere and not any(graph.reaches(service, subject) for subject in subjects):
             ties[service] = Tie.TIMING
     return ties | dict.fromkeys(leads, Tie.TIMING)
+
+
+def _is_a_fault_in_front(finding: Finding, graph: CallGraph, subjects: Sequence[Identity]) -> bool:
+    """The alerting service's requests pass through it, so its own clear fault needs no other tie."""
+    is_own = finding.traits.spreads and not (finding.traits.is_symptom or finding.traits.is_used_by_many)
+    is_clear = bool(is_own) and finding.strength >= weights.EXPLAINING_STRENGTH
+    return is_clear and any(graph.reaches(finding.subject, subject) for subject in subjects)
 
 
 def _to_a_state(explained: Explained, graph: CallGraph, subjects: Sequence[Identity]) -> dict[Identity, Tie]:

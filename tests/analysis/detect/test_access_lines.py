@@ -293,14 +293,18 @@ def test_what_a_proxy_cannot_reach_comes_before_what_it_passes_on():
     assert found[FindingType.REFUSED_CALLS].subject.name == "ledger"
 
 
+@pytest.mark.parametrize("with_metrics", [False, True])
 @pytest.mark.parametrize(("usual", "cause"), [(300, (FRONT, "config")), (20, ("ledger",))])
-def test_a_timeout_below_what_was_answered_before_is_the_proxys_setting(tmp_path, usual, cause):
+def test_a_timeout_below_what_was_answered_before_is_the_proxys_setting(tmp_path, usual, cause, with_metrics):
     quick, cut = through_haproxy("ledger"), through_haproxy("ledger", 504, 100, "sH--")
     texts = {
         second: [quick, through_haproxy("ledger", 200, usual) if second < ONSET else cut]
         for second in range(0, ALERT, 4)
     }
-    report = report_on(tmp_path, [line(FRONT, text, second) for second, both in texts.items() for text in both])
+    rows = (f"{at(now).isoformat()},{FRONT},,error_ratio,{0.5 * (now >= ONSET)}\n" for now in range(0, ALERT, 15))
+    files = {"metrics.csv": "time,service,instance,signal,value\n" + "".join(rows)} if with_metrics else {}
+    lines = [line(FRONT, text, second) for second, both in texts.items() for text in both]
+    report = report_on(tmp_path, lines, **files)
     assert top(report)[1 : 1 + len(cause)] == cause
 
 

@@ -96,3 +96,14 @@ def test_a_reload_in_front_of_an_upstream_with_no_telemetry_is_only_a_lead(tmp_p
     report = report_on(tmp_path, [*writes(FRONT, [GOOD], [TIMED_OUT]), line(FRONT, RELOADING, ONSET - 2)])
     assert {cause.service for cause in report.causes} == {FRONT, "ledger"}
     assert report.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("grew_at", "cause"), [(ONSET - 300, FRONT), (ONSET, "ledger")])
+def test_only_a_fault_that_began_with_the_failures_clears_the_reload(tmp_path, grew_at, cause):
+    rows = (
+        f"{at(now).isoformat()},ledger,,latency_mean,{0.04 + 5 * (now >= grew_at)}\n"
+        for now in range(0, ALERT + 30, 15)
+    )
+    lines = [*timing_out(), line(FRONT, RELOADING, ONSET - 2)]
+    report = report_on(tmp_path, lines, **{"metrics.csv": "time,service,instance,signal,value\n" + "".join(rows)})
+    assert [change.role == "began" for change in report.changes] == [cause == FRONT]

@@ -7,7 +7,8 @@ import pytest
 from connectors.core.telemetry.changes import Change
 from investigator import investigate
 from investigator.analysis.detect.liveness import detect_liveness
-from investigator.domain.finding import CLEAR
+from investigator.analysis.detect.metrics import detect_metrics
+from investigator.domain.finding import CLEAR, FindingType
 from tests.analysis.detect.views import series, view_of
 from tests.support.shop import ALERT, ONSET, Shop, at, during
 
@@ -65,4 +66,12 @@ def test_restarts_that_were_over_before_the_anomaly(restarts, deployed, counts):
     view = view_of(metrics=metrics)
     changes = [Change(time=at(deployed), service="billing", type="deploy")] if deployed else []
     [found] = detect_liveness(list(view.series), view.clock, lambda: changes)
+    assert (found.strength >= CLEAR) == counts
+
+
+@pytest.mark.parametrize(("down_from", "counts"), [(10**6, False), (ONSET - 200, True)], ids=["up", "backing off"])
+def test_restarts_that_are_over_do_not_count_against_a_service_that_has_stayed_up(down_from, counts):
+    restarts = series("billing", "restarts", lambda now: (now >= ONSET - 300) + (now >= ONSET - 250))
+    view = view_of(metrics=[*restarts, *series("billing", "up", lambda now: int(now < down_from))])
+    [found] = (found for found in detect_metrics(view) if found.check == FindingType.RESTARTS)
     assert (found.strength >= CLEAR) == counts
