@@ -86,6 +86,10 @@ class _SharedSearch:
             return None
         worst = max(own, key=lambda finding: (_is_outage(finding), finding.strength))
         effects = [effect for effect in self._effects(check) if any(_follows(effect, one) for one in own)]
+        # A broker whose queue grows is taking messages, so it is not what keeps their consumer from them.
+        stalled = (found for found in self.clear if found.check == FindingType.STALLED_CONSUMER)
+        fed = {found.subject for found in stalled if "queue" in found.facts and found.measured == service}
+        effects = [effect for effect in effects if effect.subject not in fed or points_at(check, effect)]
         if role == "ingress" and self.graph.callees(service):
             effects = [
                 effect

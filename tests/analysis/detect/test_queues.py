@@ -60,6 +60,18 @@ def test_a_consumer_that_takes_nothing_is_tied_to_an_alert_on_its_queue(signal, 
     assert consumers_in(view.problem, view.telemetry.traces) == [MAILER]
 
 
+@pytest.mark.parametrize(("queued", "is_a_victim"), [(depth, False), (lambda _: 0, True)], ids=["grows", "empty"])
+def test_a_broker_whose_queue_grows_is_not_what_stopped_its_consumer(queued, is_a_victim):
+    metrics = [
+        *series("redis", "queued_messages", queued, "mail"),
+        *series("redis", "rejected_writes_rate", lambda second: 3 * (second >= ONSET - 60)),
+        *(row for user in ("cart", "search") for row in series(user, "error_ratio", lambda now: 0.4 * (now >= ONSET))),
+    ]
+    findings, _ = detect(view_of(list(messages(never)), metrics=metrics, **ON_THE_QUEUE))
+    (shared,) = (found for found in findings if found.check == FindingType.SHARED_STORE)
+    assert (MAILER in shared.members) == is_a_victim
+
+
 def test_a_consumer_that_is_only_behind_has_a_backlog():
     spans = list(messages(lambda second: ONSET + 5 * (second - ONSET) + 8))
     view = view_of(spans, metrics=series("redis", "queued_messages", depth, "mail"), **ON_THE_QUEUE)
