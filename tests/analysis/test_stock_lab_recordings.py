@@ -1,0 +1,40 @@
+"""The stock lab's recordings, replayed. `scripts/bench stock-lab --save --cases NAME` captures one again."""
+
+import pytest
+
+from investigator import investigate
+from investigator.analysis.evaluate.labels import read_labels
+from investigator.domain.settings import Settings
+from investigator.engine.api import examine_recording
+from tests.lab.record import files_with_local_paths, size_of
+from tests.lab.stock.cases import CASES, FALSE_ALARMS, FAULTS
+from tests.lab.stock.lab import RECORDINGS
+
+MAX_BYTES = 1_000_000
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_the_true_cause_has_an_abnormal_finding_and_comes_first(name):
+    cause, examined = FAULTS[name].cause, examine_recording(str(RECORDINGS / name), Settings())
+    assert {subject.name for subject in examined.abnormal} & set(cause.names)
+    first = examined.report.causes[0]
+    assert (first.service in cause.names, first.kind) == (True, cause.kind), first
+
+
+@pytest.mark.parametrize("name", FALSE_ALARMS)
+def test_a_false_alarm_gets_no_claim(name):
+    report = investigate(RECORDINGS / name)
+    assert report.verdict != "root_cause", report.summary.what
+
+
+def test_the_labels_agree_with_the_cases():
+    labels = {label.recording.name: (label.service, label.kind) for label in read_labels(RECORDINGS)}
+    faults = {name: (fault.cause.service, fault.cause.kind) for name, fault in FAULTS.items()}
+    assert labels == faults | dict.fromkeys(FALSE_ALARMS, ("", ""))
+    assert {folder.name for folder in RECORDINGS.iterdir() if folder.is_dir()} == set(CASES)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_recording_is_fit_to_publish(name):
+    assert 0 < size_of(RECORDINGS / name) <= MAX_BYTES
+    assert files_with_local_paths(RECORDINGS / name) == []
