@@ -78,7 +78,7 @@ _STORE_IS_FULL = re.compile(
     re.IGNORECASE,
 )
 _DENIED = re.compile(
-    rf"{_STATUS}40[13]\b|\b40[13] (client error|unauthorized|forbidden)|PERMISSION_DENIED|UNAUTHENTICATED",
+    rf"{_STATUS}40[137]\b|\b40[137] (client error|unauthorized|forbidden)|PERMISSION_DENIED|UNAUTHENTICATED",
     re.IGNORECASE,
 )
 _THROTTLED = re.compile(r"rate.?limit|quota|too many requests|throttl", re.IGNORECASE)

@@ -181,6 +181,12 @@ def era(eras):
                 Series("haproxy_backend_status", job("haproxy", proxy=name, state="UP"), during(1))
                 for name in ("web", "blog")
             ),
+            Series("haproxy_backend_status", job("haproxy", proxy="wiki", state="UP"), during(1, 0)),
+            Series(
+                "haproxy_server_check_status",
+                job("haproxy", proxy="wiki", state="L4OK"),
+                np.where(SECONDS > ONSET - 400, np.nan, 1),
+            ),
             Series("haproxy_server_check_status", job("haproxy", proxy="blog", server="a", state="L4OK"), during(1)),
             *counted(
                 "grpc_server_handled_total", job("solo", grpc_service="acme.Vault"), "grpc_code", "OK", "Internal"
@@ -239,6 +245,11 @@ def test_proxies_and_clients_show_whom_they_call_and_how_that_goes(found):
 def test_only_a_backend_with_health_checks_is_known_to_be_up(found):
     _, read = found
     assert levels(read("up", "web", "blog")) == {"blog": 1}
+
+
+def test_a_backend_in_maintenance_is_down_though_its_checks_are_paused(found):
+    _, read = found
+    assert levels(read("up", "blog", "wiki")) == {"blog": 1, "wiki": 0}
 
 
 def test_a_services_grpc_and_http_requests_add_up(found):

@@ -48,9 +48,15 @@ def _bad_reload(
     strength = thresholds.EPISODE_FACTOR**harmless
     blamed = {found.subject for found in findings if found.measured == proxy and found.strength >= CLEAR} - {proxy}
     blamed |= {found.subject for found in claims if found.strength >= CLEAR}
-    # What an upstream had long before, while the proxy was well, is not why the proxy fails now.
+    # What an upstream had long before, while the proxy was well, is not why the proxy fails now. But its instances
+    # may go one by one, and callers fail only with the last.
     since = symptom.onset - timedelta(seconds=longest)
-    others = [found for found in findings if found not in claims and (found.onset or since) >= since]
+    others = [
+        found
+        for found in findings
+        if found not in claims
+        if (found.onset or since) >= since or found.traits.is_state or found.check == FindingType.DOWN
+    ]
     if _upstream_is_ill(view, others, proxy, blamed) or _follows_a_change(view, blamed, reload):
         strength *= _BESIDE_ANOTHER_FAULT
     elif not all(tells_of_itself(upstream, view) for upstream in blamed):

@@ -56,7 +56,7 @@ def _allowing_for_the_prober(probed: Sequence[Finding], view: TelemetryView) -> 
         if len(ends) < 2:
             yield found
             continue
-        summary = f"{found.summary}. Those of {len(together)} services began to together, so the exporter may be broken"
+        summary = f"{found.summary}. Those of {len(together)} services began together, so the exporter may be broken"
         yield found.model_copy(update={"strength": round(found.strength * _OF_THE_PROBER, 4), "summary": summary})
 
 

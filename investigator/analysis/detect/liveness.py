@@ -1,7 +1,7 @@
 """Instances that restarted, or that are down."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,18 +78,20 @@ def _outage_start(series: Series, clock: AlertClock) -> int | None:
     return start if start and lasting else None
 
 
-def _stayed_up(of_service: Sequence[Series], clock: AlertClock) -> bool:
-    readings = [series.values[series.around(clock)] for series in of_service if series.signal == "up"]
-    return bool(readings) and all(len(values) and values.all() for values in readings)
+def _stayed_up(of_service: Sequence[Series], clock: AlertClock) -> dict[str, bool]:
+    """Of each instance whose `up` was read around the alert."""
+    readings = ((one.instance, one.values[one.around(clock)]) for one in of_service if one.signal == "up")
+    return {instance: bool(values.all()) for instance, values in readings if len(values)}
 
 
 def _restarts(
-    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]], stayed_up: bool
+    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]], up: Mapping[str, bool]
 ) -> Iterator[Finding]:
     restarted: list[tuple[Series, int]] = []
     counts: list[int] = []  # Of the recent restarts of each instance that had any.
     earlier = 0
     ongoing = planned = replaced = False
+    is_down = not all(up.values())
     for series in instances:
         around = series.around(clock)
         # Only increases count: the counter starts again with a new pod.
@@ -100,7 +102,7 @@ def _restarts(
                 steps[moment] = max(steps[moment] - 1, 0)
                 planned |= moment >= since
                 # Restarts that ended before the anomaly were those of a release that has since been replaced.
-                if steps[since:].any() and not steps[min(moment, around.start) :].any():
+                if not is_down and steps[since:].any() and not steps[min(moment, around.start) :].any():
                     steps[:], replaced = 0, True
         earlier += min(round(steps[:since].sum()), _MOST)
         if len(moments := since + np.flatnonzero(steps[since:])):
@@ -115,8 +117,10 @@ def _restarts(
         return
     # What was over before the anomaly is most often a deploy, if it was one restart or took each instance in turn.
     recent = sum(counts)
-    in_turn = len(counts) == len(instances) > 1 and min(counts) == max(counts) <= _DEPLOY_AND_ROLLBACK and not earlier
+    all_alike = len(counts) == len(instances) > 1 and min(counts) == max(counts) <= _DEPLOY_AND_ROLLBACK
+    in_turn = all_alike and not earlier and not is_down
     # Otherwise it may be a crash loop, but that is down while it backs off.
+    stayed_up = all(up.get(series.instance) for series, _ in restarted)
     factor = 1.0 if ongoing else 0.2 if recent == 1 or in_turn or stayed_up else 0.6
     strength = (1 - 0.4**recent) * factor * recent / (recent + earlier)
     series, start = min(restarted, key=lambda restart: restart[0].times[restart[1]])
@@ -127,6 +131,8 @@ def _restarts(
 
 def _restart_for(change: Change, series: Series, steps: NDArray[np.float64]) -> int | None:
     """The one restart with which an instance took up a change. One that the change started has had none."""
+    if change.is_from_kubernetes:  # It replaces pods, and restarts none.
+        return None
     if change.type not in _RESTARTING or not change.subject.may_be(series.service):
         return None
     offsets = (series.times[: len(steps)] - to_nanoseconds(change.time)) / SECOND

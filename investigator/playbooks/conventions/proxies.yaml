@@ -19,10 +19,11 @@ metrics:
     signals:
       # It is the average of the last 1,024 requests, so it lags where there are few.
       latency_mean: max by ($by) (haproxy_backend_response_time_average_seconds{$selector})
-      # A backend with no health checks is always UP, and has no series of their status.
+      # A backend with no health checks is always UP, and has no series of their status. Nor has one in maintenance.
       up: >-
         max by ($by) (haproxy_server_check_status{$selector})
         * max by ($by) (haproxy_backend_status{$selector,state="UP"})
+        or max by ($by) (haproxy_backend_status{$selector,state="UP"}) == 0
       unhealthy_servers: sum by ($by) (max by ($by, server) (haproxy_server_status{$selector,state="DOWN"}))
     calls: {metric: haproxy_backend_http_responses_total}
 

@@ -107,3 +107,14 @@ def test_only_a_fault_that_began_with_the_failures_clears_the_reload(tmp_path, g
     lines = [*timing_out(), line(FRONT, RELOADING, ONSET - 2)]
     report = report_on(tmp_path, lines, **{"metrics.csv": "time,service,instance,signal,value\n" + "".join(rows)})
     assert [change.role == "began" for change in report.changes] == [cause == FRONT]
+
+
+def test_an_upstream_whose_instances_went_one_by_one_clears_the_reload(tmp_path):
+    rows = (
+        f"{at(now).isoformat()},ledger,{instance},up,{int(now < down_at)}\n"
+        for instance, down_at in (("a", ONSET - 240), ("b", ONSET))
+        for now in range(0, ALERT + 30, 15)
+    )
+    lines = [*timing_out(), line(FRONT, RELOADING, ONSET - 2)]
+    report = report_on(tmp_path, lines, **{"metrics.csv": "time,service,instance,signal,value\n" + "".join(rows)})
+    assert (report.causes[0].service, [change.role == "began" for change in report.changes]) == ("ledger", [False])

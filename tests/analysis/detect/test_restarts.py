@@ -75,3 +75,35 @@ def test_restarts_that_are_over_do_not_count_against_a_service_that_has_stayed_u
     view = view_of(metrics=[*restarts, *series("billing", "up", lambda now: int(now < down_from))])
     [found] = (found for found in detect_metrics(view) if found.check == FindingType.RESTARTS)
     assert (found.strength >= CLEAR) == counts
+
+
+def restarts_of(moments, up, changes=()):
+    """Both arguments go by instance."""
+    counted = (
+        series("billing", "restarts", lambda now, own=own: sum(now >= one for one in own), name)
+        for name, own in moments.items()
+    )
+    read = (series("billing", "up", lambda _, value=value: value, name) for name, value in up.items())
+    view = view_of(metrics=[row for rows in (*counted, *read) for row in rows])
+    instances = [one for one in view.series if one.signal == "restarts"]
+    [found] = detect_liveness(instances, view.clock, lambda: changes, view.series)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("moments", "up", "deployed"),
+    [
+        ({"a": [150, 300], "b": []}, {"": 1}, None),
+        ({"a": [150, 300], "b": [150, 300]}, {"a": 0, "b": 0}, None),
+        ({"a": [150, 300, ONSET]}, {"a": 0}, ONSET),
+    ],
+    ids=["another replica serves", "all are still down", "down since the deploy"],
+)
+def test_restarts_count_while_the_instance_is_not_known_to_be_up(moments, up, deployed):
+    changes = [Change(time=at(deployed), service="billing", type="deploy")] if deployed else []
+    assert restarts_of(moments, up, changes).strength >= CLEAR
+
+
+def test_kubernetes_restarts_no_pod_for_a_change():
+    synced = Change(time=at(ONSET - 40), service="billing", type="deploy").model_copy(update={"synced_by": "Argo CD"})
+    assert restarts_of({"a": [150, 300, ONSET + 30]}, {}, [synced]).summary == "billing restarted 3 times"
