@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from investigator.engine.tools.reply import ToolReply
 
 JOB_SECONDS = 600  # For what is outside an investigation's own time limit, such as storing its report.
-_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}  # glibc gives each thread a heap, and each keeps the room of its largest reply.
+# glibc gives each thread a heap, and each keeps the room of its largest reply. What it maps apart is freed at once.
+_SMALL_HEAPS = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": str(2**20)}
 
 
 class WorkerPool:
@@ -103,7 +104,7 @@ class _WorkerProcess:
         self._results: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "investigator.server.workers.process", *preload],
-            env=_FEW_HEAPS | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Our own code, wherever it is.
+            env=_SMALL_HEAPS | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # Our own code, wherever it is.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             process_group=0,  # Ctrl-C then reaches only the service, which stops its workers itself.

@@ -73,7 +73,7 @@ def main() -> None:
 
     _prepare(sys.argv[1:])
     gc.freeze()
-    gc.set_threshold(100_000)  # A job makes many objects and few cycles, which are collected once it has answered.
+    gc.set_threshold(5_000)  # A job makes many objects and few cycles. Collecting less often raises its peak memory.
     gc.enable()
     channel, waiting = LimiterChannel(send), queue.SimpleQueue[object]()
     imported.put(lambda message: channel.receive(message) if isinstance(message, Permit) else waiting.put(message))
