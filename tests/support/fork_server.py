@@ -118,9 +118,7 @@ def _preload():
                 import_module(module.name)
     for name in _LIBRARIES:
         import_module(name)
-    import_module("investigator.analysis.gather.conventions").shipped_conventions()
-    import_module("investigator.analysis.gather.playbooks").shipped_playbooks()
-    import_module("investigator.engine.graph").investigation_graph()
+    import_module("investigator.server.workers.process").prepare([])
 
 
 def _reap(*_):

@@ -9,7 +9,6 @@ from investigator.analysis.detect.proxy_word import on_the_word_of, tells_of_its
 from investigator.analysis.detect.reloads import Reload
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.shared import with_faults_of_their_own
 
@@ -77,7 +76,7 @@ def _bad_reload(
 
 def _upstream_is_ill(view: TelemetryView, findings: Sequence[Finding], proxy: Identity, blamed: Set[Identity]) -> bool:
     """By its own telemetry. Failed calls show nothing, since they may have gone through the proxy."""
-    graph = CallGraph(view.edges)
+    graph = view.graph
     behind = [
         found
         for found in findings

@@ -18,7 +18,6 @@ from investigator.analysis.detect.spans import NONE
 from investigator.analysis.detect.unmeasured_callees import unmeasured_callees
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.call_graph import CallGraph
 from investigator.domain.coverage import TELLING_LOSS, BlindSpot
 from investigator.domain.environment import environment_names
 from investigator.domain.finding import CLEAR, Finding
@@ -144,7 +143,7 @@ def _unmatched_names(view: TelemetryView) -> Iterator[BlindSpot]:
 def _callees_seen_elsewhere(view: TelemetryView) -> Iterator[BlindSpot]:
     """A namesake with telemetry shows that it is a service, and no store or third party."""
     service_index = view.service_index
-    graph = CallGraph(view.edges)
+    graph = view.graph
     alerting = [service for subject in view.problem.subjects for service in service_index.meanings(subject)]
     for callee in sorted(set(graph.reached_from(*alerting))):
         if not service_index.knows(callee) and service_index.knows(name := Identity(callee.name)):

@@ -14,7 +14,6 @@ from investigator.analysis.detect.metrics import detect_metrics
 from investigator.analysis.detect.series import Series, deviation, find_shift_at_alert, total
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _OF_A_THIRD_PARTY = {
@@ -47,7 +46,7 @@ def detect_callers_view(view: TelemetryView, findings: Sequence[Finding]) -> Ite
 
 def _allowing_for_the_prober(probed: Sequence[Finding], view: TelemetryView) -> Iterator[Finding]:
     """Unrelated services that show nothing themselves do not fail at one moment. What probes them all does."""
-    graph = CallGraph(view.edges)
+    graph = view.graph
     for found in probed:
         together = [
             one.subject for one in probed if one.onset and found.onset and abs(one.onset - found.onset) <= _AT_ONCE

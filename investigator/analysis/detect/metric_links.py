@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import Finding, FindingType
 
 _INDIRECT = 0.8  # The metric mixes all of a caller's callees, so it says less than a trace would.
@@ -13,7 +12,7 @@ _INDIRECT = 0.8  # The metric mixes all of a caller's callees, so it says less t
 def detect_metric_links(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
     if len(view.spans):
         return  # Traces measure each link by itself.
-    graph = CallGraph(view.edges)
+    graph = view.graph
     slow = {finding.subject for finding in findings if finding.check == FindingType.LATENCY and not finding.normal}
     steady = {finding.subject for finding in findings if finding.check == FindingType.LATENCY and finding.normal}
     waiting = {

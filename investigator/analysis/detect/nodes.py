@@ -10,7 +10,6 @@ from investigator.analysis.detect.cluster.view import ClusterView
 from investigator.analysis.detect.placement import Placement
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
-from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.shared import is_its_own_doing
 
@@ -29,7 +28,7 @@ def detect_nodes(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[F
     if len(hosts | {node.ref.name for node in nodes}) < 2:
         return  # With one node, sharing it tells nothing.
 
-    graph = CallGraph(view.edges)
+    graph = view.graph
     signs = [found for found in findings if "node" in found.traits.caused_by and found.traits.is_node_evidence]
     clear = [found for found in signs if found.strength >= CLEAR]
     clear = [finding for finding in clear if not _is_far_end(finding, clear)]

@@ -56,7 +56,7 @@ def upstream_finding(
         return None  # Its failing calls have been put down to a callee already.
     if any(finding.subject == proxy and is_proxys_own(finding.error) for finding in clear):
         return None
-    is_local, upstream, graph = _is_local(upstream), _address(upstream), CallGraph(view.edges)
+    is_local, upstream, graph = _is_local(upstream), _address(upstream), view.graph
     callee = _named(view, proxy, upstream)
     if callee is None and not _has_other_suspect(view, graph, proxy, clear) and not _just_changed(view, logged):
         if is_local:
@@ -125,7 +125,7 @@ def _is_a_proxy(view: TelemetryView, service: Identity) -> bool:
 
 def _guessed(view: TelemetryView, proxy: Identity, address: str) -> Identity | None:
     """Where no name says whose an address is, or the line has none."""
-    callees = CallGraph(view.edges).callees(proxy)
+    callees = view.graph.callees(proxy)
     return callees[0] if len(callees) == 1 else _unnamed(view, proxy, address)
 
 
@@ -138,7 +138,7 @@ def _unnamed(view: TelemetryView, proxy: Identity, address: str) -> Identity | N
 
 def _those_that_fail(view: TelemetryView, proxy: Identity, serving: Sequence[Identity]) -> list[Identity]:
     """The services whose own access lines show more 5xx, and that the proxy may call."""
-    graph = CallGraph(view.edges)
+    graph = view.graph
     callees = (one for one in serving if proxy not in graph or one in graph.callees(proxy))
     requests = {one: view.lines.served.filter(service=view.service_index.number(one)) for one in callees}
     return [

@@ -20,7 +20,7 @@ from investigator.analysis.detect.series import Series, series_in
 from investigator.analysis.detect.service_index import ServiceIndex, identities_in, kubernetes_places
 from investigator.analysis.detect.spans import NONE, Spans
 from investigator.analysis.detect.unreached import unreached_callees
-from investigator.domain.call_graph import Edge
+from investigator.domain.call_graph import CallGraph, Edge
 from investigator.domain.environment import is_apart
 from investigator.domain.problem import Problem
 
@@ -119,6 +119,10 @@ class TelemetryView:
     @cached_property
     def edges(self) -> list[Edge]:
         return sorted({*self.traced_edges, *self._listed_edges} or set(edges_from_logs(self.lines, self.service_index)))
+
+    @cached_property
+    def graph(self) -> CallGraph:
+        return CallGraph(self.edges)
 
     @cached_property
     def assumed_edges(self) -> set[Edge]:

@@ -71,7 +71,7 @@ def main() -> None:
                         run_investigation(job, database, trace)
         return trace.stats
 
-    _prepare(sys.argv[1:])
+    prepare(sys.argv[1:])
     gc.freeze()
     gc.set_threshold(5_000)  # A job makes many objects and few cycles. Collecting less often raises its peak memory.
     gc.enable()
@@ -97,7 +97,7 @@ def main() -> None:
         release_memory()
 
 
-def _prepare(modules: list[str]) -> None:
+def prepare(modules: list[str]) -> None:
     """What the first investigation would otherwise wait for."""
     from investigator.analysis.gather.conventions import shipped_conventions
     from investigator.analysis.gather.playbooks import shipped_playbooks

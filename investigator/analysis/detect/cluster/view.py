@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
 
 from connectors.core.grouping import group_by
 from connectors.core.telemetry.cluster_objects import (
@@ -77,9 +76,9 @@ class ClusterView:
         )
         self._events = group_by(events, lambda event: event.ref)
 
-    @cached_property
+    @property
     def graph(self) -> CallGraph:
-        return CallGraph(self.telemetry_view.edges)
+        return self.telemetry_view.graph
 
     def service(self, ref: ObjectRef) -> Identity:
         """Under the name and place that the alert or the telemetry gives it."""
