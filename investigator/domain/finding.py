@@ -44,6 +44,7 @@ class Finding(BaseModel, frozen=True):
     selection: str  # The signal, or the spans or lines, that were measured.
     onset: AwareDatetime | None = None
     onset_error_seconds: float = 0  # The true onset may be this much earlier.
+    ended: AwareDatetime | None = None  # When it was first measured to be over. None while it goes on, or if unknown.
     peer: Identity | None = None  # The other end, for a finding about calls.
     measured: Identity | None = None  # Whose telemetry shows it, where that is not the subject.
     operation: str | None = None
