@@ -34,6 +34,7 @@ from investigator.domain.probe_result import LoopStep
 from investigator.domain.report import Gap
 from investigator.domain.source_context import CodeSearch
 from investigator.domain.time_limit import current_limit
+from investigator.domain.visibility import visibility_of
 from investigator.engine.state import (
     Concluded,
     Defined,
@@ -86,7 +87,14 @@ def detect(state: State, runtime: Runtime[Inputs]) -> Detected:
     with guarded("looking for missing data", failures):
         blind_spots += find_blind_spots(view, findings)
     observations = Observations(findings, view.edges, blind_spots)
-    return Detected(prober=prober, observations=observations, subjects=subjects, routes=routes, failures=failures)
+    return Detected(
+        prober=prober,
+        observations=observations,
+        subjects=subjects,
+        routes=routes,
+        visibility=visibility_of(view.traced_edges, view.listed_edges, subjects),
+        failures=failures,
+    )
 
 
 def hypothesize(state: State, runtime: Runtime[Inputs]) -> Ranked:
@@ -103,7 +111,7 @@ def hypothesize(state: State, runtime: Runtime[Inputs]) -> Ranked:
             state["subjects"],
             inputs.priors,
             problem.symptom,
-            inputs.provider.policy.calibration,
+            inputs.provider.policy.calibration.given(state["visibility"]),
             routes=state["routes"],
             local=problem.is_local,
             hints=problem.hints,
@@ -235,6 +243,7 @@ def _outcome(state: State, inputs: Inputs) -> Outcome:
         failures=[*state["failures"], *prober.gaps, *manifest.overrun.gaps()],
         cluster=gathered.telemetry.cluster,
         course=history,
+        visibility=state["visibility"],
     )
 
 

@@ -30,6 +30,7 @@ from investigator.domain.probe_result import LoopStep
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap, Report
 from investigator.domain.source_context import CodeSearch
+from investigator.domain.visibility import Visibility
 from investigator.engine.tools.recording_index import RecordingIndex
 
 SearchCode = Callable[[Report, Outcome, pl.DataFrame], CodeSearch | None]
@@ -107,6 +108,7 @@ class Detected(TypedDict):
     observations: Observations
     subjects: Sequence[Identity]
     routes: Sequence[Edge]
+    visibility: Visibility
     failures: Sequence[Gap]
 
 

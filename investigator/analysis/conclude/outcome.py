@@ -17,6 +17,7 @@ from investigator.domain.manifest import Manifest
 from investigator.domain.probe_result import LoopStep
 from investigator.domain.problem import ExpressionHistory
 from investigator.domain.report import Gap
+from investigator.domain.visibility import Visibility
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Outcome:
     failures: Sequence[Gap]  # Parts of the analysis that broke.
     cluster: Cluster
     course: ExpressionHistory | None
+    visibility: Visibility
     _diagnoses: dict[Identity, Diagnosis] = field(default_factory=dict)
 
     @property

@@ -116,6 +116,11 @@ class TelemetryView:
         pairs = (divmod(pair, len(services)) for pair in np.unique(callers * len(services) + callees).tolist())
         return [(services[caller], services[callee]) for caller, callee in sorted({*pairs, *self.dropped.calls})]
 
+    @property
+    def listed_edges(self) -> list[Edge]:
+        """Those known from somewhere other than traces."""
+        return list(self._listed_edges)
+
     @cached_property
     def edges(self) -> list[Edge]:
         return sorted({*self.traced_edges, *self._listed_edges} or set(edges_from_logs(self.lines, self.service_index)))
