@@ -1,6 +1,9 @@
-"""Where the time is cut for sampling traces and logs. Gathering cuts there, and detectors allow for it."""
+"""How time is cut into samples of traces and logs, and into rates. Gathering cuts so, and detectors allow for it."""
 
 from collections.abc import Iterator
+
+# Two scrapes at Prometheus's default interval. A service that exports less often gets a longer range.
+DEFAULT_RATE_SECONDS = 120
 
 
 def slice_offsets(range_seconds: float, farthest: float) -> Iterator[float]:

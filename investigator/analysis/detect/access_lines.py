@@ -61,6 +61,7 @@ class _Requests:
         fields = {
             "selection": f"access lines of {self.service}",
             "onset_error_seconds": int(self.times[bad[0]] - self.times[change.start - 1]) / SECOND,
+            "ended": change.ended,
             "operation": self.route or None,
             "error": "",
             "said": None,

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.ends import until_all_end
 from investigator.analysis.detect.proxy_word import on_the_word_of, tells_of_itself
 from investigator.analysis.detect.reloads import Reload
 from investigator.analysis.detect.view import TelemetryView
@@ -29,7 +30,7 @@ def detect_bad_reloads(view: TelemetryView, findings: Sequence[Finding]) -> Iter
         ]
         first = min(symptoms, key=lambda found: (found.onset, found.key), default=None)
         if first and (found := _bad_reload(view, findings, proxy, first, claims)):
-            yield found
+            yield until_all_end(found, symptoms)
 
 
 def _bad_reload(

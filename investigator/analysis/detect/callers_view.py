@@ -116,4 +116,4 @@ def _probed(series: Series, view: TelemetryView) -> Finding | None:
     if not shift or np.count_nonzero(series.values[shift.start : shift.stop]) < _FEW_PROBES:
         return None
     summary = f"{wording.percent(shift.level)} of the blackbox probes of {series.service} fail"
-    return series.finding(FindingType.ERRORS, shift.certainty, summary, shift.start, hint="unknown")
+    return series.finding(FindingType.ERRORS, shift.certainty, summary, shift.start, hint="unknown", ended=shift.ended)

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.core.telemetry.tables import SECOND
+from connectors.core.telemetry.tables import SECOND, to_datetime
 from investigator.analysis.detect import thresholds
+from investigator.domain.slices import DEFAULT_RATE_SECONDS
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -36,6 +38,11 @@ class AlertClock:
     def latest(self) -> int:
         return self.fired_at + thresholds.GRACE_SECONDS * SECOND
 
+    @cached_property
+    def rate_window(self) -> int:
+        """For so long after an anomaly has ended, a rate still shows it."""
+        return round(min(self.range_seconds, DEFAULT_RATE_SECONDS) * SECOND)
+
 
 @dataclass(frozen=True)
 class ChangePoint:
@@ -51,6 +58,7 @@ class ChangePoint:
     timeliness: float
     episodes: int  # How often it was this high before, and calmed down again.
     as_at_first: bool  # The series began like this, so the rise may be a return to normal.
+    ended: datetime | None
 
     @property
     def during(self) -> slice:
@@ -86,30 +94,40 @@ def find_change_point(times: Ints, hits: Flags, clock: AlertClock) -> ChangePoin
         return None
     if np.count_nonzero(hits) < thresholds.MIN_BAD_SAMPLES:
         return None
-    times, total = _until_soon_after(times, hits, clock)
-    return _change_point(times, hits, total, _cuts(total, 0, len(times), 0), clock)
+    total = _running_count(times, hits, clock)
+    return _change_point(times, hits, total, _cuts(total, 0, len(total) - 1, 0), clock)
 
 
 def find_rise_and_fall(times: Ints, hits: Flags, clock: AlertClock) -> tuple[ChangePoint | None, ChangePoint | None]:
     """The change point at which the share of hits rose, and the one at which it fell."""
-    times, total = _until_soon_after(times, hits, clock)
-    cuts = _cuts(total, 0, len(times), 0)
+    total = _running_count(times, hits, clock)
+    cuts = _cuts(total, 0, len(total) - 1, 0)
     misses = np.arange(len(total)) - total
     return _change_point(times, hits, total, cuts, clock), _change_point(times, ~hits, misses, cuts, clock)
 
 
-def _until_soon_after(times: Ints, hits: Flags, clock: AlertClock) -> tuple[Ints, Ints]:
-    """The times, and the running count of hits from 0. A long calm after a short anomaly would only blur it."""
+def end_of(times: Ints, bad: Ints, least_calm: int) -> datetime | None:
+    """The time of the sample after the last bad one, if the calm since is more than a pause in the anomaly."""
+    if (first_calm := int(bad[-1]) + 1) >= len(times):
+        return None
+    pause = int(np.diff(times[np.append(bad, first_calm)]).max())
+    # Twice, since a back-off doubles.
+    is_over = times[-1] - times[first_calm] >= least_calm and times[-1] - times[bad[-1]] >= 2 * pause
+    return to_datetime(int(times[first_calm])) if is_over else None
+
+
+def _running_count(times: Ints, hits: Flags, clock: AlertClock) -> Ints:
+    """Of hits, from 0, until soon after the alert. A long calm after a short anomaly would only blur it."""
     end = len(times)
     if times[-1] > clock.latest:
         end = int(times.searchsorted(clock.latest)) + thresholds.SAMPLES_AFTER
-    return times[:end], np.concatenate((_ZERO, hits[:end])).cumsum()
+    return np.concatenate((_ZERO, hits[:end])).cumsum()
 
 
 def _change_point(times: Ints, hits: Flags, total: Ints, cuts: list[int], clock: AlertClock) -> ChangePoint | None:
     if not cuts:
         return None
-    edges = [0, *cuts, len(times)]
+    edges = [0, *cuts, len(total) - 1]
     shares = [(total[stop] - total[start]) / (stop - start) for start, stop in pairwise(edges)]
     # Between two samples nothing is known, so a stretch may reach as far as its neighbours' samples.
     current = [
@@ -140,16 +158,33 @@ def _change_point(times: Ints, hits: Flags, total: Ints, cuts: list[int], clock:
     during = int(total[stop] - total[start])
     if count < thresholds.MIN_SAMPLES_BEFORE or during < thresholds.MIN_BAD_SAMPLES:
         return None
-    log_likelihood_ratio = (
-        _fit(before, count) + _fit(during, stop - start) - _fit(before + during, count + stop - start)
-    )
-    if during / (stop - start) <= before / count or log_likelihood_ratio <= thresholds.MIN_LOG_LIKELIHOOD_RATIO:
+    log_likelihood_ratio = _rise(before, count, during, stop - start)
+    if log_likelihood_ratio <= thresholds.MIN_LOG_LIKELIHOOD_RATIO:
         return None
     episodes = sum(index - 1 not in outbreaks for index in outbreaks)
-    timeliness = _timeliness(times, start, stop, clock)
+    timeliness = _timeliness(times[: edges[-1]], start, stop, clock)
+    ended = _ended(times, hits, slice(start, stop), before, count, clock)
     return ChangePoint(
-        hits, start, stop, count, before, during, log_likelihood_ratio, timeliness, episodes, as_at_first
+        hits, start, stop, count, before, during, log_likelihood_ratio, timeliness, episodes, as_at_first, ended
     )
+
+
+def _ended(times: Ints, hits: Flags, during: slice, before: int, count: int, clock: AlertClock) -> datetime | None:
+    """One that only eased, or that came back, is not over. Nor is one whose effects the rates may still show."""
+    after = hits[during.stop :]
+    if not len(after):
+        return None
+    bad = during.start + np.flatnonzero(hits[during.start :])
+    if _rise(before, count, int(np.count_nonzero(after)), len(after)) <= thresholds.MIN_LOG_LIKELIHOOD_RATIO and before:
+        bad = bad[bad < during.stop]  # The rest are the usual ones.
+    return end_of(times, bad, clock.rate_window)
+
+
+def _rise(before: int, count_before: int, hits: int, count: int) -> float:
+    """The log-likelihood ratio of a rise in the share of hits. 0 for a fall."""
+    if hits / count <= before / count_before:
+        return 0
+    return _fit(before, count_before) + _fit(hits, count) - _fit(before + hits, count_before + count)
 
 
 def _first_of_bursts(times: Ints, edges: list[int], high: list[bool], first: int, clock: AlertClock) -> int:

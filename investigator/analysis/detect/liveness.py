@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.tables import SECOND, to_nanoseconds
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import AlertClock
+from investigator.analysis.detect.change_points import AlertClock, end_of
+from investigator.analysis.detect.ends import latest
 from investigator.analysis.detect.series import Series
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -46,7 +48,8 @@ def _unwatched(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findi
     if outages:
         series, start = min(outages, key=lambda outage: outage[0].times[outage[1]])
         summary = f"The exporter of {series.service} stopped answering Prometheus, so nothing shows whether it is up"
-        yield series.finding(FindingType.SILENT, _UNWATCHED, summary, start, **_which(outages, instances))
+        ended = _all_up_again(outages, clock)
+        yield series.finding(FindingType.SILENT, _UNWATCHED, summary, start, ended=ended, **_which(outages, instances))
 
 
 def _down(instances: Sequence[Series], clock: AlertClock, asker: str) -> Iterator[Finding]:
@@ -59,7 +62,8 @@ def _down(instances: Sequence[Series], clock: AlertClock, asker: str) -> Iterato
         )
         summary = f"{which} stopped answering {asker}" if series.instance else f"{which} went down"
         strength = 0.5 + len(outages) / len(instances) / 2
-        yield series.finding(FindingType.DOWN, strength, summary, start, **_which(outages, instances))
+        ended = _all_up_again(outages, clock)
+        yield series.finding(FindingType.DOWN, strength, summary, start, ended=ended, **_which(outages, instances))
     elif not any(series.values.any() for series in instances):
         yield first.finding(FindingType.STANDING, 1, f"{first.service} has been down for as long as the data shows")
     elif all(series.values[series.around(clock)].all() for series in instances):
@@ -76,6 +80,16 @@ def _outage_start(series: Series, clock: AlertClock) -> int | None:
     start = int(up_before[-1]) + 1 if len(up_before) else 0
     lasting = down[-1] > start or down[-1] == len(series.values) - 1
     return start if start and lasting else None
+
+
+def _all_up_again(outages: Sequence[tuple[Series, int]], clock: AlertClock) -> datetime | None:
+    down = ((series, start + np.flatnonzero(series.values[start:] == 0)) for series, start in outages)
+    return latest(end_of(series.times, points, clock.rate_window) for series, points in down)
+
+
+def _last_restart(restarted: Sequence[tuple[Series, int]], clock: AlertClock) -> datetime | None:
+    rises = ((one, start + np.flatnonzero(np.diff(one.values[start - 1 :]) > 0)) for one, start in restarted)
+    return latest(end_of(series.times, points, clock.rate_window) for series, points in rises)
 
 
 def _stayed_up(of_service: Sequence[Series], clock: AlertClock) -> dict[str, bool]:
@@ -126,7 +140,8 @@ def _restarts(
     series, start = min(restarted, key=lambda restart: restart[0].times[restart[1]])
     history = f" ({earlier} more earlier)" if earlier else ""
     summary = f"{first.service} restarted {wording.counted(recent, 'time')}{history}"
-    yield series.finding(FindingType.RESTARTS, strength, summary, start, **_which(restarted, instances))
+    ended = _last_restart(restarted, clock) if stayed_up or (not is_down and (recent == 1 or in_turn)) else None
+    yield series.finding(FindingType.RESTARTS, strength, summary, start, ended=ended, **_which(restarted, instances))
 
 
 def _restart_for(change: Change, series: Series, steps: NDArray[np.float64]) -> int | None:

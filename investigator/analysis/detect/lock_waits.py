@@ -30,7 +30,9 @@ def detect_lock_waits(view: TelemetryView) -> Iterator[Finding]:
             bad = change_point.bad_samples
             summary = rise_in_words(view, int(bad[0]), change_point)
             found = line_finding(view, bad, FindingType.LOCK_CONTENTION, strength, summary)
-            yield found.model_copy(update={"detail": found.detail or _parts(lines, int(bad[0]))})
+            yield found.model_copy(
+                update={"detail": found.detail or _parts(lines, int(bad[0])), "ended": change_point.ended}
+            )
 
 
 def _parts(lines: Lines, row: int) -> str | None:

@@ -56,7 +56,7 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             check = FindingType.ERROR_LOG if is_error else FindingType.NEW_LOG
             found = line_finding(view, bad, check, strength, summary)
             unseen = max(0, int(lines.time[bad[0]] - times[change_point.start - 1])) / SECOND
-            found = found.model_copy(update={"onset_error_seconds": unseen})
+            found = found.model_copy(update={"onset_error_seconds": unseen, "ended": change_point.ended})
             yield found
             if is_error:
                 yield from callee_errors(view, int(bad[0]), found)

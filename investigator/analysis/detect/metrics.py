@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import groupby
 
-from connectors.core.telemetry.tables import SECOND
+from connectors.core.telemetry.tables import SECOND, to_nanoseconds
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import AlertClock, median, scale
+from investigator.analysis.detect.ends import last_end, until_all_end
 from investigator.analysis.detect.history import with_history
 from investigator.analysis.detect.leak import find_leak
 from investigator.analysis.detect.liveness import LIVENESS_SIGNALS, detect_liveness
@@ -26,7 +27,7 @@ def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
     exported = [store for store, role in view.telemetry.cluster.roles if role in _UP_BY_EXPORTER]
     for of_service in map(with_history, view.series_by_service.values()):
         siblings = {(series.signal, series.instance): series for series in of_service}
-        best: dict[tuple[FindingType, str], Finding] = {}
+        alike: dict[tuple[FindingType, str], list[Finding]] = {}
         for signal, group in groupby(of_service, key=lambda series: series.signal):
             if signal in thresholds.READ_ELSEWHERE:
                 continue
@@ -36,10 +37,10 @@ def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
                 yield from detect_liveness(instances, view.clock, changes, of_service, has_exporter)
             elif found := _changed([total(instances)] if signal == "request_rate" else instances, siblings, view.clock):
                 key = (found.check, signal if found.check == FindingType.OTHER_SERIES else "")
-                if key not in best or found.strength > best[key].strength:
-                    best[key] = found
-        yield from best.values()
-        changed = {thresholds.rule_for(found.selection).check for found in best.values()}
+                alike.setdefault(key, []).append(found)
+        best = [until_all_end(max(group, key=lambda found: found.strength), group) for group in alike.values()]
+        yield from best
+        changed = {thresholds.rule_for(found.selection).check for found in best}
         yield from _normal(of_service, changed, view.clock)
 
 
@@ -62,7 +63,8 @@ def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series
     worst = max(found, key=lambda finding: finding.strength)
     impact = None if worst.impact is None else sum(finding.impact or 0 for finding in found)
     current = sum(series.times[-1] >= clock.earliest for series in instances)
-    worst = worst.model_copy(update={"instances": tuple(finding.instance for finding in found if finding.instance)})
+    names = tuple(finding.instance for finding in found if finding.instance)
+    worst = worst.model_copy(update={"instances": names, "ended": last_end(found)})
     if len(found) == 1 < current and worst.instance:
         return worst.model_copy(update={"summary": f"{worst.summary}, on {worst.instance} alone"})
     return worst.model_copy(update={"instance": None, "impact": impact})
@@ -92,8 +94,17 @@ def _finding(
         strength, impact = strength * requests / (requests + thresholds.FEW_REQUESTS), added * rate
         if check != FindingType.LATENCY:  # One failure among few requests makes a large ratio.
             strength *= min(1.0, shift.level * requests / thresholds.FEW_FAILURES)
+    ended = shift.ended
+    if ended and traffic and check.traits.is_symptom and not _serves_as_before(traffic, begin, to_nanoseconds(ended)):
+        ended = None
     sizes = {"added": added, "impact": impact, "growth": growth, "level": shift.level, "direction": direction}
-    return series.finding(check, strength, summary, shift.start, instance=series.instance or None, **sizes)
+    return series.finding(check, strength, summary, shift.start, instance=series.instance or None, ended=ended, **sizes)
+
+
+def _serves_as_before(traffic: Series, until: int, since: int) -> bool:
+    """Requests are counted as they end. If most no longer do, the few that still end say nothing of the rest."""
+    usual, now = traffic.rate_between(0, until), traffic.rate_between(since, int(traffic.times[-1]) + 1)
+    return (now or 0) >= (usual or 0) * thresholds.FALLEN_SHARE
 
 
 def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: AlertClock) -> Iterator[Finding]:

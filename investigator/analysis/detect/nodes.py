@@ -1,12 +1,13 @@
 """A node, pool or zone in which unrelated services suffer together, while those elsewhere do not."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.nodes import exhausted
 from investigator.analysis.detect.cluster.view import ClusterView
+from investigator.analysis.detect.ends import until_all_end
 from investigator.analysis.detect.placement import Placement
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
@@ -138,12 +139,12 @@ class _NodeSearch:
 
 
 def _shared(
-    kind: str, place: str, own: Iterable[Finding], strength: float, summary: str, members: set[Identity]
+    kind: str, place: str, own: Collection[Finding], strength: float, summary: str, members: set[Identity]
 ) -> Finding:
     first = min(own, key=lambda finding: (finding.onset is None, finding.onset, finding.subject))
     subject = Identity(place, cluster=first.subject.cluster)
     facts = {"role": kind, "object": place}
-    return first.as_shared(FindingType.SHARED_NODE, subject, strength, summary, members, facts)
+    return until_all_end(first.as_shared(FindingType.SHARED_NODE, subject, strength, summary, members, facts), own)
 
 
 def _is_far_end(finding: Finding, others: Sequence[Finding]) -> bool:

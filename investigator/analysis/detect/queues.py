@@ -50,7 +50,7 @@ class _Queue:
         strength = (0.2 + 0.8 * scale(growth, _RULE.min_ratio, _RULE.full_ratio)) * self.shift.certainty
         found = self.series.finding(check, strength, summary, self.shift.start, growth=growth, direction="rose")
         tie = {"measured": self.series.service, "facts": {"queue": self.name or "its queue"}, "variant": self.name}
-        return found.model_copy(update={"subject": subject, **tie, **more})
+        return found.model_copy(update={"subject": subject, "ended": self.shift.ended, **tie, **more})
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,7 @@ def detect_queues(view: TelemetryView, _: Sequence[Finding]) -> Iterator[Finding
                 summary,
                 strength=_STALLED if view.problem.is_of_a_queue else _STALLED_IN_A_SAMPLE,
                 onset=to_datetime(int(min(consumer.untaken[0], grew_at))),
+                ended=None,
             )
         for consumer in () if stalled else named:
             yield queue.finding(

@@ -55,6 +55,8 @@ class Samples:
         operation = self.spans.name(self.row[bad[0]])
         times = self.times
         fields = {"operation": operation, "traces": sketch(self.spans, self.trace[bad])} | more
+        # A span is sent when it ends, so the newest samples lack the requests that take as long as the bad ones.
+        complete_until = to_datetime(int(times[-1] - self.whole_seconds(bad).max() * SECOND))
         return Finding(
             check=check,
             subject=subject,
@@ -64,6 +66,7 @@ class Samples:
             selection=f'spans "{operation}" of {self.spans.value("service", self.row[bad[0]])}',
             onset=to_datetime(int(times[bad[0]])),
             onset_error_seconds=(times[bad[0]] - times[change.start - 1]) / SECOND,
+            ended=change.ended if change.ended and change.ended < complete_until else None,
             **fields,
         )
 

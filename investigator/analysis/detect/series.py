@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SECOND, to_datetime
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import AlertClock, Flags, Floats, Ints, median, scale
+from investigator.analysis.detect.change_points import AlertClock, Flags, Floats, Ints, end_of, median, scale
 from investigator.analysis.detect.service_index import ServiceIndex
 from investigator.domain.finding import Finding, FindingType
 
@@ -86,6 +87,7 @@ class LevelShift:
     certainty: float
     exhausted: bool = False
     gradual: bool = False
+    ended: datetime | None = None
 
 
 def series_in(metrics: pl.DataFrame, service_index: ServiceIndex) -> Iterator[Series]:
@@ -178,7 +180,22 @@ def find_shift_at_alert(
     certainty = distinct * (1 - precedent) ** 3 * lasting * support * known * novelty
     if rule.is_momentary:
         certainty *= _beyond_chance(before > midpoint, high[start:stop], series.points_per_reading(clock))
-    return LevelShift(start, stop, usual * sign, level * sign, certainty, exhausted)
+    # A symptom is a rate itself, and has lingered already.
+    least_calm = series.step if rule.check.traits.is_symptom else max(series.step, clock.rate_window)
+    bad = start + np.flatnonzero(high[start:])
+    ended = _back_to_usual(series.times, values, bad, usual, rule, least_calm)
+    return LevelShift(start, stop, usual * sign, level * sign, certainty, exhausted, ended=ended)
+
+
+def _back_to_usual(
+    times: Ints, values: Floats, high: Ints, usual: float, rule: thresholds.SeriesRule, least_calm: int
+) -> datetime | None:
+    """When it came all the way down after its last high point, and stayed there."""
+    after = range(int(high[-1]) + 1, len(values))
+    calm = next((point for point in after if not rule.is_large_rise(usual, float(values[point]))), None)
+    if calm is None or rule.is_large_rise(usual, median(values[calm:])):
+        return None
+    return end_of(times, np.append(high, np.arange(after.start, calm)), least_calm)
 
 
 def _beyond_chance(high_before: Flags, high_during: Flags, points_per_reading: float) -> float:

@@ -10,6 +10,7 @@ from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.cluster.targets import routes_in
 from investigator.analysis.detect.cluster.view import ClusterView
+from investigator.analysis.detect.ends import until_all_end
 from investigator.analysis.detect.stores import StoreNames
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
@@ -114,7 +115,7 @@ class _SharedSearch:
         summary = ". ".join(filter(None, (worst.summary, with_it)))
         earliest = min(own, key=_by_onset)
         basis = worst.model_copy(update=earliest.model_dump(include={"onset", "onset_error_seconds"}))
-        found = _shared(basis, service, strength, summary, effects, role)
+        found = until_all_end(_shared(basis, service, strength, summary, effects, role), own)
         errors = [effect for effect in effects if effect.error and points_at(check, effect)]
         errors = [effect for effect in errors if not self.names.is_about_another(effect, service)]
         is_stopped = check == FindingType.SHARED_STORE and _is_stopped(own, errors)
@@ -262,4 +263,5 @@ def _shared(
 ) -> Finding:
     members = {effect.subject for effect in effects} | {_witness(effect) for effect in effects}
     check = FindingType.SHARED_CALLEE if role == "callee" else _CHECKS.get(role, FindingType.SHARED_STORE)
-    return basis.as_shared(check, service, strength, summary, members, {"role": role})
+    found = basis.as_shared(check, service, strength, summary, members, {"role": role})
+    return until_all_end(found, (basis, *effects))

@@ -8,7 +8,7 @@ from connectors.core.telemetry.callers_view import FROM_OUTSIDE
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SECOND, Source, SpanKind, to_datetime
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import Ints, find_change_point, median
+from investigator.analysis.detect.change_points import Ints, end_of, find_change_point, median
 from investigator.analysis.detect.series import Series, total
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
@@ -109,7 +109,9 @@ def _idle(view: TelemetryView, instances: Sequence[Series]) -> Iterator[Finding]
     missed = usual * (around.stop - start) * series.step / SECOND
     if missed >= _BUSY_REQUESTS:
         summary = f"{series.service} has stopped serving, from {wording.number(usual)} requests/s"
-        yield series.finding(FindingType.SILENT, 0.8, summary, start, level=0)
+        idle = start + np.flatnonzero(series.values[start:] <= usual * thresholds.SILENT_SHARE)
+        ended = end_of(series.times, idle, series.step)
+        yield series.finding(FindingType.SILENT, 0.8, summary, start, level=0, ended=ended)
 
 
 def _in_records(view: TelemetryView, source: Source, service: Ints, record: Ints, times: Ints) -> Iterator[Finding]:

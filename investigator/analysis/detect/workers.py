@@ -12,7 +12,8 @@ from connectors.core.grouping import group_by
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SECOND, SpanKind, to_datetime, to_nanoseconds
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import Flags, Floats, Ints, median
+from investigator.analysis.detect.change_points import Flags, Floats, Ints, end_of, median
+from investigator.analysis.detect.ends import until_all_end
 from investigator.analysis.detect.series import Series
 from investigator.analysis.detect.spans import NONE
 from investigator.analysis.detect.view import TelemetryView
@@ -72,7 +73,9 @@ def _counted(view: TelemetryView, service: Identity, waits: Sequence[Finding]) -
                 f"All of {service}'s workers are busy: its requests in flight rose from {wording.number(usual)} "
                 f"to {wording.number(level)}, and stay at that"
             )
-            return series.finding(FindingType.WORKERS_BUSY, _STRENGTH, summary, start, level=level)
+            busy = start + np.flatnonzero(series.values[start:] > (usual + level) / 2)
+            ended = end_of(series.times, busy, view.clock.rate_window)
+            return series.finding(FindingType.WORKERS_BUSY, _STRENGTH, summary, start, level=level, ended=ended)
     return None
 
 
@@ -123,7 +126,7 @@ def _queued(view: TelemetryView, service: Identity, waits: Sequence[Finding]) ->
                 f"{wording.counted(ceiling, 'request')} at once, and {np.count_nonzero(late)} traced requests wait "
                 f"{wording.duration(median(waited[rows[late]]))} for their turn"
             )
-            return _finding(service, summary, since, ceiling)
+            return until_all_end(_finding(service, summary, since, ceiling), waits)
     return None
 
 

@@ -42,9 +42,9 @@ from investigator.analysis.gather.connect import connect_context
 from investigator.analysis.gather.conventions import Conventions
 from investigator.analysis.gather.discover import discover
 from investigator.analysis.gather.inspecting import Inspector
-from investigator.analysis.gather.plan import DEFAULT_RATE_SECONDS
 from investigator.domain import wording
 from investigator.domain.settings import Settings
+from investigator.domain.slices import DEFAULT_RATE_SECONDS
 
 _DEADLINE_FACTOR = 3  # Times a source's timeout, since a survey is several queries.
 _MODEL_TRIES = 5  # It may refuse a schema and the name of a limit, need room to reason, and refuse that much.

@@ -11,15 +11,12 @@ from connectors.core.telemetry.queries import MetricQuery, Window
 from connectors.core.telemetry.tables import IDENTITY_COLUMNS
 from connectors.prometheus.promql import range_of
 from investigator.domain.problem import Problem
-from investigator.domain.slices import slice_offsets
+from investigator.domain.slices import DEFAULT_RATE_SECONDS, slice_offsets
 
 MAX_TRACED_SERVICES = 3
 TRACES_A_SLICE = 60
 LINES_A_SLICE = 200
 TRACE_LINES_A_SLICE = 2000
-
-# Two scrapes at Prometheus's default interval. A service that exports less often gets a longer range.
-DEFAULT_RATE_SECONDS = 120
 
 
 def slices(problem: Problem) -> list[Window]:
