@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from connectors.core.errors import InputError
-from connectors.core.telemetry.identity import Identity
+from investigator.analysis.evaluate.details import RunDetails
 from investigator.cli.supervisor import WorkerProcess, can_fork, import_quickly
 from investigator.domain.report import Report
 from investigator.domain.settings import Settings
@@ -22,11 +22,16 @@ _WORTH_FORKING = 3
 class BatchResult(NamedTuple):
     result: Report | InputError
     seconds: float
-    abnormal: frozenset[Identity] = frozenset()
+    details: RunDetails | None = None
 
 
 def investigate_each(
-    paths: Sequence[str], settings: Settings, on_stage: Callable[[str], None] | None = None, without: Sequence[str] = ()
+    paths: Sequence[str],
+    settings: Settings,
+    on_stage: Callable[[str], None] | None = None,
+    *,
+    without: Sequence[str] = (),
+    with_details: bool = False,
 ) -> Iterator[BatchResult]:
     """Results in the order given."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
@@ -40,7 +45,7 @@ def investigate_each(
     def investigate(path: str) -> BatchResult:
         worker, started = idle.get(), time.perf_counter()
         try:
-            return worker.run(partial(_investigate, settings, without, path), on_stage)
+            return worker.run(partial(_investigate, settings, without, with_details, path), on_stage)
         except InputError as error:
             return BatchResult(InputError.at(path, None, str(error)), time.perf_counter() - started)
         finally:
@@ -54,13 +59,16 @@ def investigate_each(
         yield from threads.map(investigate, paths)
 
 
-def _investigate(settings: Settings, without: Sequence[str], path: str, on_stage: Callable[[str], None]) -> BatchResult:
+def _investigate(
+    settings: Settings, without: Sequence[str], with_details: bool, path: str, on_stage: Callable[[str], None]
+) -> BatchResult:
     from investigator.engine.api import examine_recording
 
     started = time.perf_counter()
     try:
-        report, abnormal = examine_recording(path, settings, on_stage, without)
-        return BatchResult(report, time.perf_counter() - started, abnormal)
+        examined = examine_recording(path, settings, on_stage, without)
+        seconds = time.perf_counter() - started
+        return BatchResult(examined.report, seconds, examined.details() if with_details else None)
     except InputError as error:
         result = error
     except Exception as error:  # The other recordings still deserve their reports.

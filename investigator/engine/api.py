@@ -14,8 +14,10 @@ from connectors.core.telemetry.change_source import ChangeSource
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Telemetry
 from investigator.analysis.conclude.monitoring import monitoring_report
-from investigator.analysis.evaluate.abnormal import abnormal_subjects
+from investigator.analysis.evaluate.ablation import without_signals
+from investigator.analysis.evaluate.details import RunDetails
 from investigator.analysis.evaluate.labels import is_named
+from investigator.analysis.evaluate.measure import abnormal_subjects, details_of
 from investigator.analysis.gather.changes import ChangeCollector
 from investigator.analysis.gather.closing import ClosingProvider
 from investigator.analysis.gather.define import alert_gaps, define
@@ -41,7 +43,16 @@ _READING_PLAYBOOKS = "reading the playbooks"
 
 class Examined(NamedTuple):
     report: Report
-    abnormal: frozenset[Identity]  # All that have an abnormal finding. The report names only the likelier ones.
+    investigation: RecordingIndex | None = None  # None for an alert about the monitoring.
+
+    @property
+    def abnormal(self) -> frozenset[Identity]:
+        """All that have an abnormal finding. The report names only the likelier ones."""
+        return abnormal_subjects(self.investigation.outcome) if self.investigation else frozenset()
+
+    def details(self) -> RunDetails:
+        run = self.investigation
+        return details_of(run.outcome, run.gathered) if run else RunDetails()
 
 
 def investigate(recording: str | os.PathLike[str], *, config: str | os.PathLike[str] | None = None) -> Report:
@@ -90,22 +101,21 @@ def _examine(
     with_visuals: bool = False,
 ) -> Examined:
     if about_the_monitoring(recording.alerts):
-        return Examined(monitoring_report(name, recording.alerts), frozenset())
+        return Examined(monitoring_report(name, recording.alerts))
     if without:
-        rest = recording.telemetry.with_tables(lambda source, table: table.clear() if source in without else table)
-        recording = Recording(recording.alerts, rest, gaps=recording.gaps)
+        recording = without_signals(recording, without)
     with time_limit(settings.limits.max_seconds):
         inputs = replace(inputs_for(name, recording, settings), with_visuals=with_visuals)
         investigation = graph.investigate(inputs, on_stage)
-        saved, abnormal = replayed(inputs.provider), abnormal_subjects(investigation.index.outcome)
+        saved = replayed(inputs.provider)
         if saved is None or saved.transcript is None:
-            return Examined(investigation.report, abnormal)
+            return Examined(investigation.report, investigation.index)
         from investigator.engine.agents.conversation import Conversation, ReplayedModel
         from investigator.engine.enrichment import EnrichmentInputs, enrich
 
         conversation = Conversation(ReplayedModel(saved.transcript), saved.transcript.terms, settings.masker)
         enriched = enrich(EnrichmentInputs(investigation, conversation, inputs.provider.probe), on_stage)
-        return Examined(enriched.report, abnormal)
+        return Examined(enriched.report, investigation.index)
 
 
 def inputs_for(name: str, recording: Recording, settings: Settings) -> Inputs:

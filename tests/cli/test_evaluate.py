@@ -1,6 +1,4 @@
 import json
-import math
-import random
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,14 +6,15 @@ import pytest
 
 from connectors.core.telemetry.identity import Identity
 from investigator import InputError, investigate
-from investigator.analysis.evaluate.calibration import fit
+from investigator.analysis.evaluate.details import RunDetails
+from investigator.analysis.evaluate.evaluation import Evaluation
 from investigator.analysis.evaluate.labels import Label, read_labels
 from investigator.analysis.evaluate.scores import ScoredReport, Scores, reliability
-from investigator.domain.odds import Calibration
 from investigator.domain.report import Cause
+from investigator.domain.settings import load_settings
 from investigator.engine.api import has_abnormal_finding
 from tests.support.service import run_cli
-from tests.support.shop import Shop, during
+from tests.support.shop import Shop, at, during
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +23,9 @@ def sets(tmp_path_factory):
     Shop([during("billing", error="KeyError")]).write(root / "first" / "right")
     Shop([during("orders", network_seconds=0.4)], signals=("traces",)).write(root / "first" / "mislabelled")
     Shop(signals=("metrics",)).write(root / "second" / "calm")
-    (root / "first" / "labels.csv").write_text("recording,service,kind\nright,billing,code\nmislabelled,stock,cpu\n")
+    (root / "first" / "labels.csv").write_text(
+        "recording,service,kind,rollback\nright,billing,code,\nmislabelled,stock,cpu,yes\n"
+    )
     (root / "second" / "labels.csv").write_text("recording,service\ncalm,\n")
     return root / "first", root / "second"
 
@@ -48,10 +49,19 @@ def test_the_figures_the_misses_and_the_fit(sets):
         "seen": 1,
         "others_seen": 2,
         "healthy_seen": 0,
+        "latency_rule": 0,
+        "all_clears": 0,
+        "wrong_rollbacks": 0,
+        "rollbacks_needed": 1,
+        "right_rollbacks": 0,
+    }
+    assert {name: (own["faults"], own["healthy"]) for name, own in figures["by_visibility"].items()} == {
+        "traces": (2, 0),
+        "metrics": (0, 1),
     }
     assert [fold["left_out"] for fold in figures["fit"]["folds"]] == ["first", "second"]
     assert "mislabelled: expected stock (cpu), found orders (network" in result.stderr
-    assert result.stderr.endswith("; stock has no abnormal finding\n")
+    assert "; wrong claim; no rollback of stock; stock has no abnormal finding\n" in result.stderr
     assert result.returncode == 0
 
 
@@ -69,8 +79,8 @@ def test_a_drop_from_the_baseline_fails(sets, tmp_path):
 
 
 def test_flagging_everything_is_a_drop_unless_the_baseline_is_too_old_to_say():
-    exact = replace(case(True), abnormal=frozenset({Identity("a", "shop")}))
-    noisy = Scores.of([replace(exact, abnormal=frozenset(map(Identity, "abcd")))])
+    exact = replace(case(True), details=RunDetails(frozenset({Identity("a", "shop")})))
+    noisy = Scores.of([replace(exact, details=RunDetails(frozenset(map(Identity, "abcd"))))])
     before = Scores.of([exact])
     assert (before.seen, noisy.seen) == (1, 1)
     assert list(noisy.drops_from(before)) == ["others_seen rose from 0.0 to 3.0"]
@@ -108,6 +118,8 @@ def test_labels_as_spreadsheets_save_them(text, tmp_path):
         ("recording,service\nb,pay\n", "line 2: there is no recording 'b'"),
         ("recording,service\na,pay\na,cart\n", "line 3: recording 'a' is labelled twice"),
         ("recording,service,kind\na,pay,gremlins\n", "line 2: kind 'gremlins' is not one of"),
+        ("recording,service,rollback\na,pay,maybe\n", "line 2: rollback 'maybe' is not yes, no or empty"),
+        ("recording,service,rollback\na,,yes\n", "line 2: rollback is yes, but there is no service"),
         ("recording,service\n", "it has no labels"),
     ],
 )
@@ -118,11 +130,11 @@ def test_broken_labels_are_explained(text, message, tmp_path):
         read_labels(tmp_path)
 
 
-def case(right, confidence=0.5, score=0):
+def case(right, confidence=0.5):
     cause = Cause(
-        service="a", kind="cpu", confidence=confidence, kind_confidence=1, score=score, group=1, summary="", evidence=[]
+        service="a", kind="cpu", confidence=confidence, kind_confidence=1, score=0, group=1, summary="", evidence=[]
     )
-    return ScoredReport(Label("set", None, "a" if right else "b", ""), [cause], confidence >= 0.7)
+    return ScoredReport(Label("set", None, "a" if right else "b", ""), [cause], 0.7)
 
 
 def test_brier_and_reliability_by_hand():
@@ -131,9 +143,84 @@ def test_brier_and_reliability_by_hand():
     assert [(band.low, band.cases, band.share_right) for band in reliability(cases)] == [(0.1, 1, 1), (0.7, 2, 0.5)]
 
 
-def test_the_fit_recovers_the_numbers_that_made_the_data():
-    draw, true = random.Random(1), Calibration(scale=0.6, offset=-1)
-    scores = [draw.uniform(-4, 8) for _ in range(300)]
-    found = fit([case(draw.random() < true.confidences([score])[0], score=score) for score in scores])
-    assert math.isclose(found.scale, 0.6, abs_tol=0.15)
-    assert math.isclose(found.offset, -1, abs_tol=0.4)
+@pytest.mark.parametrize(
+    ("service", "needed", "suggested", "wrong", "right"),
+    [
+        ("a", True, "a", 0, 1),
+        ("a", True, "ab", 1, 1),
+        ("a", True, "", 0, 0),
+        ("a", None, "a", 0, 0),
+        ("a", None, "b", 1, 0),
+        ("a", False, "a", 1, 0),
+        ("", None, "a", 1, 0),
+    ],
+)
+def test_a_rollback_is_judged_by_the_label(service, needed, suggested, wrong, right):
+    scores = Scores.of([ScoredReport(Label("set", None, service, "", needed), rollbacks=[*map(Identity, suggested)])])
+    assert (scores.wrong_rollbacks, scores.right_rollbacks) == (wrong, right)
+
+
+def test_all_clears_and_rollbacks_are_read_from_the_reports(tmp_path):
+    Shop(signals=("metrics",)).write(tmp_path / "unmarked")
+    released = Shop([fault := during("billing", error="KeyError")], signals=("traces",)).write(tmp_path / "released")
+    deploy = {"time": at(fault.start - 5).isoformat(), "service": "billing", "type": "deploy", "version": "2"}
+    (released / "changes.jsonl").write_text(json.dumps(deploy | {"previous_version": "1"}) + "\n")
+    (tmp_path / "labels.csv").write_text("recording,service,rollback\nunmarked,stock,\nreleased,billing,No\n")
+    result = run_cli("evaluate", "--json", "--misses", tmp_path)
+    total = json.loads(result.stdout)["total"]
+    assert (total["all_clears"], total["wrong_rollbacks"]) == (1, 1)
+    assert "; all-clear on a fault" in result.stderr and "; wrong rollback of " in result.stderr
+
+
+def evaluation(*cases):
+    scores = Scores.of(cases)
+    return Evaluation(sets={"set": scores}, total=scores, reliability=[], seconds=0)
+
+
+def test_all_clears_and_rollbacks_are_gated():
+    good = ScoredReport(Label("set", None, "a", "", True), rollbacks=[Identity("a")])
+    bad = replace(good, is_all_clear=True, rollbacks=[Identity("b")])
+    assert list(evaluation(bad).failures_against(evaluation(good))) == [
+        "set: right_rollbacks fell from 1 to 0",
+        "set: all_clears rose from 0 to 1",
+        "set: wrong_rollbacks rose from 0 to 1",
+    ]
+
+
+def test_losing_to_the_latency_rule_fails_even_if_the_baseline_did_too():
+    lost = evaluation(replace(case(False), details=RunDetails(latency_rule=Identity("b"))))
+    drawn = evaluation(replace(case(True), details=RunDetails(latency_rule=Identity("a"))))
+    assert list(lost.failures_against(lost)) == ["set: top1 is 0, which loses to the latency rule's 1"]
+    assert not list(drawn.failures_against(drawn))
+
+
+def test_the_first_releases_output_opens_as_a_baseline():
+    counts = "faults top1 top3 kind_labelled kind_right claimed claimed_wrong further_claims healthy false_alarms"
+    scores = dict.fromkeys([*counts.split(), "unreadable", "brier", "median_seconds"], 0) | {"faults": 1, "brier": 1}
+    numbers = {"scale": 1, "offset": 0}
+    folds = [{"left_out": "set", "calibration": numbers, "scores": scores}]
+    fit = {"calibration": numbers, "folds": folds, "held_out": scores, "reliability": []}
+    older = Evaluation(sets={"set": scores}, total=scores, reliability=[], seconds=1, fit=fit)
+    assert not list(evaluation(case(True)).failures_against(older))
+
+
+def test_the_tables_fit_a_terminal_and_the_printed_settings_load(sets, tmp_path):
+    printed = run_cli("evaluate", "--fit", *sets).stdout
+    assert max(map(len, printed.splitlines())) <= 120
+    assert "That takes 52 claims with none wrong, and there are too few." in " ".join(printed.split())
+    (tmp_path / "settings.yaml").write_text(printed[printed.index("investigation:") :])
+    assert load_settings(tmp_path / "settings.yaml").investigation.calibration.by_visibility.traces < 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--same-source=first,second"], "it needs --fit"),
+        (["--fit", "--same-source=first,third"], "names 'third', which is not one of the sets: first, second"),
+        (["--fit", "--same-source=first,second", "--same-source=first"], "names 'first' twice"),
+        (["--fit", "--same-source=first, second"], "it needs two sources, or 10 labels"),
+    ],
+)
+def test_mistakes_in_the_sources_are_explained(sets, options, message):
+    result = run_cli("evaluate", *options, *sets)
+    assert result.returncode == 2 and message in result.stderr

@@ -20,6 +20,8 @@ _HEADER = ["recording", "service", "kind", "from_feedback_on"]
 _OPENS_A_FORMULA = tuple("=+-@")
 _LABELS = "labels.csv"
 _REQUIRED = ("recording", "service")
+_OPTIONAL = ("kind", "rollback")
+_ANSWERS = {"yes": True, "no": False, "": None}
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ class Label:
     recording: Path
     service: str  # Empty for a healthy period.
     kind: str  # Empty where it is not known.
+    rollback: bool | None = None  # Whether rolling the service back is the cure, if that is known.
 
 
 def is_named(subject: Identity, names: Collection[str]) -> bool:
@@ -48,7 +51,7 @@ def read_labels(folder: Path) -> list[Label]:
     file = Path(str(found))
     labels: dict[str, Label] = {}
     for line, row in _rows(found):
-        name, kind = row["recording"], row["kind"].lower()
+        name, kind, rollback = row["recording"], row["kind"].lower(), row["rollback"].lower()
         if not name:
             raise InputError.at(file, line, "recording is empty")
         if name in labels:
@@ -57,7 +60,11 @@ def read_labels(folder: Path) -> list[Label]:
             raise InputError.at(file, line, f"there is no recording {name!r} beside this file")
         if kind and kind not in get_args(Kind):
             raise InputError.at(file, line, f"kind {kind!r} is not one of {', '.join(get_args(Kind))}")
-        labels[name] = Label(file.resolve().parent.name, file.parent / name, row["service"], kind)
+        if rollback not in _ANSWERS:
+            raise InputError.at(file, line, f"rollback {rollback!r} is not yes, no or empty")
+        if _ANSWERS[rollback] and not row["service"]:
+            raise InputError.at(file, line, "rollback is yes, but there is no service to roll back")
+        labels[name] = Label(file.resolve().parent.name, file.parent / name, row["service"], kind, _ANSWERS[rollback])
     for note in found.notes:  # A set has no report to hold a gap.
         log.warning("%s: %s", file.parent, note.text)
     if not labels:
@@ -68,8 +75,8 @@ def read_labels(folder: Path) -> list[Label]:
 def _rows(file: RecordingFile) -> Iterator[tuple[int, dict[str, str]]]:
     """Rows may leave out their last fields."""
     text = csv_text(file)
-    header = find_header(file, text, _REQUIRED, ("kind",))
-    places = {name: header.position(name) for name in (*_REQUIRED, "kind")}
+    header = find_header(file, text, _REQUIRED, _OPTIONAL)
+    places = {name: header.position(name) for name in (*_REQUIRED, *_OPTIONAL)}
     rows = list(csv_rows(file, text[header.start :], header, strict=False))
     names = [cell.lower() for cell in header.cells]
     for line, row in rows[1:]:

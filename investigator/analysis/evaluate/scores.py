@@ -2,21 +2,26 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from pydantic import BaseModel
 
+from connectors.core.grouping import group_by
 from connectors.core.telemetry.identity import Identity
+from investigator.analysis.evaluate.details import RunDetails
 from investigator.analysis.evaluate.labels import Label, is_named
-from investigator.domain.report import Cause
+from investigator.domain.report import Cause, Report
+from investigator.domain.visibility import VISIBILITIES, Visibility
 
 _BANDS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
-_MUST_NOT_FALL = ("top1", "top3", "kind_right", "claimed", "seen")
+_MUST_NOT_FALL = ("top1", "top3", "kind_right", "claimed", "seen", "right_rollbacks")
 _MAY_RISE_BY = {
     "claimed_wrong": 0,
     "further_claims": 0,
     "false_alarms": 0,
+    "all_clears": 0,
+    "wrong_rollbacks": 0,
     "brier": 0.005,  # Scores are rounded, and differ in the last digit between machines.
     "others_seen": 0.5,  # Seeing more of a fault also shows more of its victims.
     "healthy_seen": 0.1,
@@ -26,15 +31,37 @@ _MAY_RISE_BY = {
 @dataclass(frozen=True)
 class ScoredReport:
     label: Label
-    causes: Sequence[Cause]
-    claims: int  # How many causes the report confirms.
+    causes: Sequence[Cause] = ()
+    threshold: float = 1  # The confidence that a claim needs.
+    is_all_clear: bool = False
+    rollbacks: Sequence[Identity] = ()  # The services for which one is suggested.
+    details: RunDetails = field(default_factory=RunDetails)
     seconds: float = 0
     error: str | None = None
-    abnormal: frozenset[Identity] = frozenset()
+
+    @classmethod
+    def of(cls, label: Label, report: Report, details: RunDetails, seconds: float) -> "ScoredReport":
+        rollbacks = [
+            Identity(action.service or "", action.namespace or "", action.cluster or "")
+            for action in report.actions
+            if action.type == "rollback"
+        ]
+        threshold = details.policy.confidence_threshold
+        return cls(label, report.causes, threshold, report.verdict == "no_anomaly", rollbacks, details, seconds)
+
+    @property
+    def claims(self) -> int:
+        """How many causes the report confirms."""
+        return sum(cause.confidence >= self.threshold for cause in self.causes)
 
     @property
     def claimed(self) -> bool:
         return self.claims > 0
+
+    @property
+    def is_wrong_claim(self) -> bool:
+        """On a fault or on a false alarm."""
+        return self.claimed and self.rank != 1
 
     @property
     def rank(self) -> int | None:
@@ -45,22 +72,31 @@ class ScoredReport:
     @property
     def seen(self) -> bool:
         """Whether the labelled service has an abnormal finding."""
-        return any(map(self._is_labelled, self.abnormal))
+        return any(map(self._is_labelled, self.details.abnormal))
 
     @property
     def others_seen(self) -> int:
-        return sum(not self._is_labelled(subject) for subject in self.abnormal)
+        return sum(not self._is_labelled(subject) for subject in self.details.abnormal)
 
     @property
     def confidence(self) -> float:
         return self.causes[0].confidence if self.causes else 0
 
     @property
-    def is_miss(self) -> bool:
-        return bool(self.error) or (self.rank != 1 or not self.seen if self.label.service else self.claimed)
+    def wrong_rollbacks(self) -> list[Identity]:
+        """Those of innocent changes."""
+        return [service for service in self.rollbacks if self.label.rollback is False or not self._is_labelled(service)]
+
+    @property
+    def has_right_rollback(self) -> bool:
+        return bool(self.label.rollback) and any(map(self._is_labelled, self.rollbacks))
+
+    @property
+    def latency_rule_is_right(self) -> bool:
+        return self.details.latency_rule is not None and self._is_labelled(self.details.latency_rule)
 
     def _is_labelled(self, subject: Identity) -> bool:
-        return is_named(subject, [self.label.service])
+        return bool(self.label.service) and is_named(subject, [self.label.service])
 
 
 class Scores(BaseModel, frozen=True):
@@ -81,6 +117,11 @@ class Scores(BaseModel, frozen=True):
     seen: int | None = None  # Faults whose cause has an abnormal finding.
     others_seen: float | None = None  # The mean count of other services that have one, in a fault.
     healthy_seen: float | None = None  # The same in a healthy recording.
+    latency_rule: int | None = None  # Faults whose cause that rule names.
+    all_clears: int | None = None  # Faults with the verdict `no_anomaly`.
+    wrong_rollbacks: int | None = None  # Reports that suggest rolling back an innocent change.
+    rollbacks_needed: int | None = None  # Faults whose label says that a rollback is the cure.
+    right_rollbacks: int | None = None  # Those of them that got it.
 
     @classmethod
     def of(cls, cases: Sequence[ScoredReport]) -> "Scores":
@@ -93,7 +134,7 @@ class Scores(BaseModel, frozen=True):
             kind_labelled=len(with_kind),
             kind_right=sum(case.causes[0].kind == case.label.kind for case in with_kind),
             claimed=sum(case.claimed for case in faults),
-            claimed_wrong=sum(case.claimed and case.rank != 1 for case in faults),
+            claimed_wrong=sum(case.is_wrong_claim for case in faults),
             further_claims=sum(max(case.claims - 1, 0) for case in cases),
             healthy=len(cases) - len(faults),
             false_alarms=sum(case.claimed for case in cases if not case.label.service),
@@ -103,6 +144,11 @@ class Scores(BaseModel, frozen=True):
             seen=sum(case.seen for case in faults),
             others_seen=_mean_of_others(faults),
             healthy_seen=_mean_of_others([case for case in cases if not case.label.service]),
+            latency_rule=sum(case.latency_rule_is_right for case in faults),
+            all_clears=sum(case.is_all_clear for case in faults),
+            wrong_rollbacks=sum(bool(case.wrong_rollbacks) for case in cases),
+            rollbacks_needed=sum(bool(case.label.rollback) for case in faults),
+            right_rollbacks=sum(case.has_right_rollback for case in faults),
         )
 
     def drops_from(self, before: "Scores") -> Iterator[str]:
@@ -116,6 +162,15 @@ class Scores(BaseModel, frozen=True):
                 yield f"{name} fell from {was} to {now}"
             elif name in _MAY_RISE_BY and now > was + _MAY_RISE_BY[name]:
                 yield f"{name} rose from {was} to {now}"
+
+
+def by_set(cases: Sequence[ScoredReport]) -> dict[str, Scores]:
+    return {name: Scores.of(own) for name, own in group_by(cases, lambda case: case.label.set_name).items()}
+
+
+def by_visibility(cases: Sequence[ScoredReport]) -> dict[Visibility, Scores]:
+    groups = group_by(cases, lambda case: case.details.visibility)
+    return {visibility: Scores.of(groups[visibility]) for visibility in VISIBILITIES if visibility in groups}
 
 
 class Band(BaseModel, frozen=True):

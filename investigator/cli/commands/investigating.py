@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from connectors.core.errors import InputError
 from investigator.cli.commands.common import BAD_INPUT, Config, settings_for_masking, settings_from
 
 app = typer.Typer()
@@ -112,6 +113,7 @@ class Signal(StrEnum):
     METRICS = "metrics"
     TRACES = "traces"
     LOGS = "logs"
+    CALLS = "calls"
 
 
 @app.command()
@@ -121,21 +123,41 @@ def evaluate(
     ],
     json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     misses: Annotated[bool, typer.Option("--misses", help="List each miss on standard error.")] = False,
-    fit: Annotated[bool, typer.Option("--fit", help="Fit the calibration, and test it on cases left out.")] = False,
+    fit: Annotated[
+        bool, typer.Option("--fit", help="Fit the calibration and the threshold, and test them on sources left out.")
+    ] = False,
+    same_source: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SET,SET", help="With --fit: sets to leave out together, by name. May be repeated."),
+    ] = None,
+    max_wrong: Annotated[
+        float,
+        typer.Option(min=0.001, max=0.5, metavar="SHARE", help="With --fit: the limit on the share of wrong claims."),
+    ] = 0.05,
     without: Annotated[
-        list[Signal] | None, typer.Option(metavar="SIGNAL", help="Leave out metrics, traces or logs. May be repeated.")
+        list[Signal] | None,
+        typer.Option(metavar="SIGNAL", help="Leave out metrics, traces, logs or calls. May be repeated."),
     ] = None,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An earlier --json output. Exit with 1 if a figure is worse.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="An earlier --json output. Exit with 1 if a figure is worse, or the latency rule does better.",
+        ),
     ] = None,
     config: Config = None,
 ) -> None:
     """Measure how often the reports are right, on labelled recordings."""
-    from investigator.cli.evaluate import evaluate_sets
+    from investigator.cli.evaluate import FitOptions, evaluate_sets
 
-    settings = settings_from(config)
+    if same_source and not fit:
+        raise InputError("--same-source says what --fit leaves out together, so it needs --fit")
+    together = [[name.strip() for name in names.split(",")] for names in same_source or ()]
+    settings, options = settings_from(config), FitOptions(together, max_wrong) if fit else None
     raise typer.Exit(
-        evaluate_sets(sets, settings, as_json=json, misses=misses, fit=fit, without=without or (), baseline=baseline)
+        evaluate_sets(
+            sets, settings, as_json=json, misses=misses, fit=options, without=without or (), baseline=baseline
+        )
     )
 
 
