@@ -11,6 +11,8 @@ from investigator.domain import wording
 LOOKBACK = timedelta(hours=48)
 
 Role = Literal["began", "worsened", "restart", "possible", "unrelated"]
+# What points at a change, the weakest first. `late report` is timing that fits only if its time is its rollout's end.
+Basis = Literal["late report", "timing", "mechanism", "version"]
 
 
 class ChangeVerdict(BaseModel, frozen=True):
@@ -18,6 +20,8 @@ class ChangeVerdict(BaseModel, frozen=True):
     role: Role
     reason: str  # A clause, such as "it came 40 s before the trouble".
     chance: float = 0  # That it began the anomaly, if its service is the cause.
+    basis: Basis = "timing"
+    likelihood_ratio: float = 0  # Of what was seen if it began the anomaly, against chance.
     doubt: str | None = None  # Why it may have been made in another place than the alerts mean, as a clause.
     role_if_confirmed: Role | None = None  # Set where that doubt keeps it from being evidence, for or against.
 
@@ -25,6 +29,11 @@ class ChangeVerdict(BaseModel, frozen=True):
 def is_first_revision(change: Change) -> bool:
     """It only made the workload, so there is nothing to go back to."""
     return change.rollout is not None and change.rollout.revision == 1
+
+
+def variant_of(change: Change) -> str:
+    """Tells the findings on one service's changes apart."""
+    return f"{change.type} {change.time.timestamp()}"
 
 
 def name_of(change: Change) -> str:

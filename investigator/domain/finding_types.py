@@ -555,5 +555,7 @@ class FindingType(StrEnum):
     SHARED_STORE = _shared(name="shared_store", points_at={"database": 9}, shared="store")
     # It has no telemetry, and its callers went bad together.
     SHARED_CALLEE = _shared(name="shared_callee", shared="unseen_callee")
+    # It adds its log-likelihood ratio, at most half of this. A user's playbook may count the same change.
+    CHANGE = Traits(name="change", view="playbook", weight=6)
     # What a playbook's probe found. Its weight is the most that a playbook's `implicates` may add.
     PLAYBOOK = Traits(name="playbook", view="playbook", weight=6)

@@ -1,6 +1,7 @@
 """The stages of an investigation. Each reads the inputs and the state, and returns what it adds."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from langgraph.runtime import Runtime
@@ -19,7 +20,7 @@ from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.gather.closing import THE_REST, request_for_the_rest
 from investigator.analysis.gather.recording import Recording
 from investigator.analysis.probes.loop import next_probes, read_probe, worth_probing
-from investigator.analysis.probes.playbook_prober import PlaybookProber, implications
+from investigator.analysis.probes.playbook_prober import PlaybookProber, implications, lock_holders
 from investigator.analysis.probes.store_checks import read_store_check
 from investigator.analysis.reason.assessment import Assessment, assess
 from investigator.analysis.reason.diagnosis import Diagnoser
@@ -101,24 +102,27 @@ def hypothesize(state: State, runtime: Runtime[Inputs]) -> Ranked:
     """Score the suspects afresh, so that the order of the probes changes nothing, and choose the next probes."""
     inputs, problem, seen = runtime.context, state["problem"], state["observations"]
     findings = [*seen.findings, *implications(seen.steps)]
-    sizes = len(findings) + len(seen.blind_spots), len(seen.edges)
+    sizes = len(findings) + len(seen.blind_spots) + len(lock_holders(seen.steps)), len(seen.edges)
     if sizes == state.get("assessed"):  # All only grow, so the last round found nothing new.
         assessment = state["assessments"][-1]
     else:
-        assessment = assess(
-            findings,
-            seen.edges,
-            state["subjects"],
-            inputs.priors,
-            problem.symptom,
-            inputs.provider.policy.calibration.given(state["visibility"]),
+        assessed = partial(
+            assess,
+            edges=seen.edges,
+            subjects=state["subjects"],
+            priors=inputs.priors,
+            symptom=problem.symptom,
+            calibration=inputs.provider.policy.calibration.given(state["visibility"]),
             routes=state["routes"],
             local=problem.is_local,
             hints=problem.hints,
             blind_spots=seen.blind_spots,
             in_call_graph=state["gathered"].reach.in_call_graph,
         )
+        assessment = assessed(findings)
         state["prober"].follow(assessment)
+        if changed := state["prober"].change_findings(assessment, seen.steps):
+            assessment = assessed([*findings, *changed])
     assessments = (*state.get("assessments", ()), assessment)
     return Ranked(assessments=assessments, assessed=sizes, plan=_plan(state, inputs, assessment))
 

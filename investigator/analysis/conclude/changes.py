@@ -4,7 +4,7 @@ from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.domain import wording
-from investigator.domain.change_verdict import LOOKBACK, ChangeVerdict
+from investigator.domain.change_verdict import LOOKBACK, ChangeVerdict, variant_of
 from investigator.domain.report import NearbyChange
 
 MAX_LISTED = 30
@@ -18,6 +18,8 @@ def changes_near(outcome: Outcome, explained: bool) -> list[NearbyChange]:
     judged = {verdict.change: verdict for of_suspect in outcome.verdicts.values() for verdict in of_suspect}
     problem, elsewhere = outcome.manifest.problem, outcome.changes_elsewhere
     graph, subjects = outcome.assessment.graph, outcome.assessment.subjects
+    findings = (finding for suspect in outcome.assessment.suspects for finding in suspect.findings)
+    counted = {(found.subject.name, found.variant): found for found in findings if found.source == "changes"}
 
     def is_near(service: Identity) -> bool:
         linked = (graph.connects(subject, service) for subject in subjects)
@@ -35,6 +37,11 @@ def changes_near(outcome: Outcome, explained: bool) -> list[NearbyChange]:
     def unjudged(change: Change) -> ChangeVerdict:
         if change in elsewhere:
             return ChangeVerdict(change=change, role="unrelated", reason=elsewhere[change])
+        if found := counted.get((change.service, variant_of(change))):
+            reason = f"it came shortly before the trouble in {found.measured or found.subject}"
+            return ChangeVerdict(
+                change=change, role="possible", reason=reason + ", which calls it" * bool(found.measured)
+            )
         lead = (problem.fired_at - change.time).total_seconds()
         if not explained and 0 <= lead <= _SUSPICIOUS_SECONDS and is_near(change.subject):
             reason = f"it came {wording.duration(lead)} before the alert, but nothing that we measured points at it"

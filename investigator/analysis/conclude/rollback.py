@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from connectors.core.telemetry.changes import Change, ConfigMapEdit
 from connectors.kubernetes.target import RollbackTarget
 from investigator.analysis.conclude.kubectl import Destination, kubectl
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.domain import wording
+from investigator.domain.change_history import ChangeHistory, Release, before, in_one_place
 from investigator.domain.change_verdict import ChangeVerdict, is_first_revision, name_of
-from investigator.domain.environment import environment_names, same_environment
+from investigator.domain.environment import environment_names
 from investigator.domain.location import unnamed_api
 from investigator.domain.placeholders import PLAIN, fill_command
 from investigator.domain.problem import Problem
@@ -28,28 +30,33 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
     change, rollout = verdict.change, verdict.change.rollout
     if change.type == "scale" and any(scaling.time == change.time for scaling in outcome.cluster.scalings):
         return None  # A scaling to zero. Its playbook has the command that undoes it.
-    placed = (other.change for other in verdicts if other.role_if_confirmed is None)
-    others = [other for other in placed if other.subject.may_be(change.subject) and _in_same_environment(other, change)]
-    later = [other for other in others if other.time > change.time]
+    placed = [other.change for other in verdicts if other.role_if_confirmed is None]
+    history = ChangeHistory(placed)
+    later = [other for other in placed if other.time > change.time and in_one_place(other, change)]
     replacing = [other for other in later if _replaces(other, change)]
-    if (last := [other for other in replacing if other.type == change.type][-1:]) and _undoes(last[0], change):
-        done = f"It was rolled back at {last[0].time:%H:%M:%S} UTC already. Check that the symptom is gone."
+    undoing = [other for other in replacing if other.type == change.type or change in history.undid(other)]
+    if undoing and change in history.undid(undoing[-1]):
+        done = f"It was rolled back at {undoing[-1].time:%H:%M:%S} UTC already. Check that the symptom is gone."
         return Action(type="check", service=cause.service, description=done)
+    if (good := history.last_good(change)) is None:
+        return Action(type="check", service=cause.service, description=_no_way_back(change))
     moved_on = bool(replacing) or bool(rollout and not rollout.is_current)
-    is_undoing = bool(rollout and rollout.restores) or any(
-        other.time < change.time and _undoes(change, other) for other in others
-    )
+    is_again = bool(rollout and rollout.restores) or any(map(history.is_rollback, history.undid(change)))
+    goes_further = good != before(change)
 
-    to = change.previous_version if change.type == "deploy" or not rollout else None
+    to = good.version if change.type == "deploy" or not rollout or good.version != change.version else None
     destination = _destination(cause, change, outcome)
-    text, command = _instructions(change, to, outcome.manifest.settings.rollback_command, moved_on, destination)
+    template = outcome.manifest.settings.rollback_command
+    text, command = _instructions(change, replace(good, version=to), template, moved_on, goes_further, destination)
+    if goes_further:
+        text += f" That is the last good one: {_what_ran_before(change)} was itself rolled back."
     alerted = outcome.locate(cause.identity).environments
     if environments := environment_names([change.environment]) or environment_names(alerted):
         text += f" This is for {environments}."
     if rollout and change.config_map and not change.came_through:
         text += f" That does not restore ConfigMap {change.config_map.name}, which the release may have changed too."
-    if is_undoing:
-        text += " This change was itself a rollback, so first find out why it was made."
+    if is_again:
+        text += " It had been rolled back once before."
     if moved_on:
         text += " The service has been changed again since, and that may be undone too."
     migrated = any(made.migration or _MENTIONS_MIGRATION.search(made.description or "") for made in (change, *later))
@@ -65,14 +72,15 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
         confidence=round(cause.confidence * verdict.chance, 3),
         warning=" ".join(warning for warning in warnings if warning) or None,
         doubt=doubt,
-        target=None if moved_on or is_undoing or doubt else _target(change, outcome.manifest.problem),
+        target=None if moved_on or is_again or goes_further or doubt else _target(change, outcome.manifest.problem),
     )
     return destination.action(action)
 
 
 def change_to_confirm(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outcome) -> Action | None:
-    """For a change that would have the blame, if it were known to be in the alert's place. Its command only reads."""
-    doubted = [verdict for verdict in verdicts if verdict.role_if_confirmed == "began"]
+    """For a change that would have the blame, if its place or its time were known. Its command only reads."""
+    late = [verdict for verdict in verdicts if verdict.basis == "late report" and verdict.role_if_confirmed is None]
+    doubted = [verdict for verdict in verdicts if verdict.role_if_confirmed == "began"] or late[:1]
     if not (doubted := [verdict for verdict in doubted if not is_first_revision(verdict.change)]):
         return None
     change, rollout = doubted[-1].change, doubted[-1].change.rollout
@@ -90,8 +98,16 @@ def _destination(cause: Cause, change: Change, outcome: Outcome) -> Destination:
     return Destination.of(map(change.subject.within, candidates), outcome.manifest.settings.kubectl_contexts)
 
 
-def _in_same_environment(one: Change, other: Change) -> bool:
-    return not one.environment or not other.environment or same_environment(one.environment, other.environment)
+def _no_way_back(change: Change) -> str:
+    return (
+        f"Do not undo {name_of(change)}: {_what_ran_before(change)} was itself rolled back, and no good one is known "
+        "to go back to. Find out why that was done, and fix forward."
+    )
+
+
+def _what_ran_before(change: Change) -> str:
+    is_named = change.previous_version and change.previous_version != change.version
+    return wording.one_line(change.previous_version or "", 60) if is_named else "what it replaced"
 
 
 def _replaces(later: Change, change: Change) -> bool:
@@ -101,37 +117,33 @@ def _replaces(later: Change, change: Change) -> bool:
     return later.type in (change.type, "deploy", "config", "restart")
 
 
-def _undoes(change: Change, earlier: Change) -> bool:
-    if change.rollout and earlier.rollout and change.rollout.restores == earlier.rollout.revision - 1:
-        return True
-    went_back = bool(change.version) and change.version == earlier.previous_version != earlier.version
-    return went_back and change.type == earlier.type
-
-
 def _instructions(
-    change: Change, to: str | None, template: str | None, moved_on: bool, destination: Destination
+    change: Change, good: Release, template: str | None, moved_on: bool, goes_further: bool, destination: Destination
 ) -> tuple[str, str | None]:
-    rollout, deployed = change.rollout, change.type == "deploy"
+    """`goes_further` is whether the good release is older than the one that the change replaced."""
+    rollout, deployed, to = change.rollout, change.type == "deploy", good.version
     where = f" to {wording.one_line(to, 60)}" if to else ""
     text = f"Roll {change.subject} back{where}" if deployed else f"Undo {name_of(change)}{where and f', back{where}'}"
     if change.type == "reload":
         before = f"before its reload at {change.time:%H:%M:%S} UTC"
         return f"Put back the configuration that {change.subject} had {before}, and reload it again.", None
     if tool := change.came_through:
+        if goes_further:
+            return f"{text}, in Git: {tool} would undo a rollback in the cluster.", None
         keys = f", to put back {_keys_of(change.edit)}" if change.edit else ""
         text = f"Revert {name_of(change)} in Git{keys}: {tool} would undo a rollback in the cluster."
         return text, f"git revert {change.commit}" if PLAIN.fullmatch(change.commit or "") else None
     if edit := change.edit:
         text = f"Put back {_keys_of(edit)} in ConfigMap {edit.name}, and restart {change.subject} unless it reloads it."
         return f"{text} Kubernetes keeps no earlier values.", kubectl("edit", "configmap", edit.name, edit.namespace)
-    if rollout and (revision := rollout.previous_revision):
+    if rollout and (revision := good.revision):
         place = rollout.kind.lower(), rollout.workload, rollout.namespace
         return f"{text} (revision {revision}).", kubectl("rollout undo", *place, f"--to-revision={revision}")
     if deployed and template:
         facts = {"service": change.service, "version": to, "commit": change.commit, **destination.facts}
         return f"{text}.", fill_command(template, facts)
     command = kubectl("rollout undo", "deployment", change.service, change.namespace)
-    if deployed and not moved_on and not rollout and command:
+    if deployed and not (moved_on or goes_further or rollout) and command:
         assumption = "The command assumes a Kubernetes Deployment of that name, last changed by this deploy."
         return f"{text}. {assumption}", command
     return f"{text}.", None

@@ -1,7 +1,8 @@
 """What the telemetry says about one change to a suspect."""
 
-from collections.abc import Collection
-from dataclasses import replace
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.cluster import Cluster
-from connectors.core.telemetry.tables import SECOND, SOURCES, to_nanoseconds
+from connectors.core.telemetry.tables import SECOND, SOURCES, to_datetime, to_nanoseconds
 from investigator.analysis.detect import detectors, thresholds
 from investigator.analysis.detect.change_points import Flags
 from investigator.analysis.detect.leak import climb_rate
@@ -18,6 +19,7 @@ from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.contrast import MIN_BAD, chance_of
 from investigator.analysis.probes.requests import SuspectRequests
 from investigator.analysis.reason.suspects import Suspect
+from investigator.analysis.reason.weights import NOTABLE_LOG_ODDS
 from investigator.domain.finding import CLEAR, Finding
 
 Split = Literal["new only", "old too", "one instance"]
@@ -26,8 +28,8 @@ _MIN_REQUESTS = 8  # Requests, to call a version or an instance healthy.
 _MAX_P_VALUE = 0.01
 # To clear a change, an earlier anomaly must be more than the usual few failures falling together.
 _UNMISTAKABLE, _LASTING = 0.5, timedelta(seconds=thresholds.BLIP_SECONDS)
-_STEP_SECONDS = 600  # A change that makes things worse does so within this time.
-_LEAK_START_SECONDS = 900
+_SLIGHT = 0.1  # So small a part of the anomaly is not what people were woken for.
+_ROLLOUT = timedelta(minutes=10)  # Kubernetes's default deadline for one.
 
 
 def version_split(requests: SuspectRequests | None, change: Change, newer: Collection[str]) -> tuple[Split, str] | None:
@@ -63,12 +65,48 @@ def _share(bad: Flags, among: Flags) -> tuple[int, int]:
     return int(np.count_nonzero(bad & among)), int(np.count_nonzero(among))
 
 
+@dataclass(frozen=True)
+class NewInstances:
+    since: datetime
+    by_luck: float  # That all the bad instances would be among them.
+
+
+def bad_new_instances(
+    suspect: Suspect, view: TelemetryView, change: Change, others: Sequence[Change]
+) -> NewInstances | None:
+    """The instances that came with a deploy, if the metrics show the anomaly in no other."""
+    bad = next((set(finding.instances) for finding in suspect.main_findings if finding.source == "metrics"), None)
+    own = [series for series in view.series_by_service.get(suspect.identity, ()) if series.instance]
+    if not bad or not own:
+        return None
+    latest_first = sorted(own, key=lambda series: -series.times[0])
+    first_seen = {series.instance: to_datetime(int(series.times[0])) for series in latest_first}
+    step = timedelta(seconds=min(series.step for series in own) / SECOND)
+    all_along = min(first_seen.values()) + thresholds.SILENT_STEPS * step
+    new = {name for name, seen in first_seen.items() if seen > all_along and abs(seen - change.time) <= _ROLLOUT}
+    if not bad <= new:
+        return None
+    since = min(first_seen[name] for name in bad)
+    if since < change.time:  # They are its own only if it was reported at its end, and nothing else brought them.
+        is_alone = all(not since - _ROLLOUT <= other.time <= change.time for other in others)
+        if not is_alone or change.time > view.problem.fired_at or max(first_seen.values()) > change.time + step:
+            return None
+    serving = bad | {series.instance for series in own if series.times[-1] >= view.clock.earliest}
+    return NewInstances(since, math.comb(len(new & serving), len(bad)) / math.comb(len(serving), len(bad)))
+
+
 def earlier_onset(suspect: Suspect, view: TelemetryView, change: Change) -> datetime | None:
     """When the same anomaly began, if it was under way at the change. A large step can hide a small beginning."""
     moment = to_nanoseconds(change.time)
-    found = (finding for finding in _detected(suspect, view, moment, 0, moment) if finding.strength >= _UNMISTAKABLE)
-    onsets = (finding.onset for finding in found if finding.onset and change.time - finding.onset >= _LASTING)
-    return min(onsets, default=None)
+    sizes = {(now.check, now.operation, now.source): now.added or 0 for now in reversed(suspect.findings)}
+    found = [
+        then
+        for then in _detected(suspect, view, moment, 0, moment)
+        if then.added is None or then.added >= _SLIGHT * sizes.get((then.check, then.operation, then.source), 0)
+    ]
+    found += [finding for finding in suspect.main_findings[:1] if finding.traits.is_state]
+    onsets = (finding.onset for finding in found if finding.onset and finding.strength >= _UNMISTAKABLE)
+    return min((onset for onset in onsets if change.time - onset >= _LASTING), default=None)
 
 
 def worse_after(suspect: Suspect, view: TelemetryView, change: Change, onset: datetime) -> bool:
@@ -76,7 +114,7 @@ def worse_after(suspect: Suspect, view: TelemetryView, change: Change, onset: da
     moment = to_nanoseconds(change.time)
     found = _detected(suspect, view, moment + round(view.clock.range_seconds * SECOND), to_nanoseconds(onset), None)
     steps = ((finding.onset - change.time).total_seconds() for finding in found if finding.onset)
-    return any(-thresholds.SMOOTHING_SECONDS <= seconds <= _STEP_SECONDS for seconds in steps)
+    return any(-thresholds.SMOOTHING_SECONDS <= seconds <= _ROLLOUT.seconds for seconds in steps)
 
 
 def has_recovered(suspect: Suspect, view: TelemetryView) -> bool:
@@ -87,7 +125,10 @@ def has_recovered(suspect: Suspect, view: TelemetryView) -> bool:
     if not own or not all(map(len, own)):
         return False
     end = min(int(times.to_numpy().max()) for times in own)
-    is_well_past = end - view.clock.fired_at >= 2 * view.clock.range_seconds * SECOND
+    # A fault that comes and goes leaves a few calm points too.
+    series = view.series_by_service.get(suspect.identity, ()) if "metrics" in sources else ()
+    pattern = thresholds.MIN_POINTS_OF_PATTERN * min((one.step for one in series), default=0)
+    is_well_past = end - view.clock.fired_at >= max(2 * view.clock.range_seconds * SECOND, pattern)
     return is_well_past and not _detected(suspect, view, end, 0, None)
 
 
@@ -97,7 +138,7 @@ def leak_began_with(suspect: Suspect, view: TelemetryView, change: Change) -> bo
     own = view.series_by_service.get(suspect.identity, ())
     for series in (series for series in own if series.signal.startswith("memory_")):
         first = int(series.times.searchsorted(moment))
-        if first == len(series.times) or series.times[first] - moment > _LEAK_START_SECONDS * SECOND:
+        if first == len(series.times) or series.times[first] - moment > _ROLLOUT.seconds * SECOND:
             continue
         # It may take the rollout a few points to replace the old process.
         first += int(series.values[first : first + thresholds.SILENT_STEPS + 1].argmin())
@@ -122,7 +163,9 @@ def _detected(suspect: Suspect, view: TelemetryView, at: int, start: int, stop: 
         view.problem,
         view.addresses,
     )
-    clear = (weighted.finding for weighted in suspect.weighted_findings if weighted.strength >= CLEAR)
+    clear = [weighted.finding for weighted in suspect.weighted_findings if weighted.strength >= CLEAR]
+    # Such things as a busy node go on beside any anomaly.
+    clear = [finding for finding in clear if finding.traits.weight >= NOTABLE_LOG_ODDS] or clear
     same = {(finding.check, finding.operation) for finding in clear}
     own = (finding for finding in detectors.detect(part)[0] if finding.subject == suspect.identity)
     return [finding for finding in own if finding.strength >= CLEAR and (finding.check, finding.operation) in same]

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 from connectors.core.grouping import group_by
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.change_environment import EnvironmentCheck
+from investigator.analysis.probes.change_timing import ChangeRates
 from investigator.analysis.reason.assessment import Assessment
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.environment import Environment
@@ -34,6 +35,7 @@ class _Alerting:
 class Locator:
     def __init__(self, view: TelemetryView, assessment: Assessment, changes: Sequence[Change]) -> None:
         self._service_index, self._graph, self._changes = view.service_index, assessment.graph, changes
+        self._view = view
         self._cluster_wide = {
             suspect.identity
             for suspect in assessment.suspects
@@ -54,6 +56,10 @@ class Locator:
             namespaces = (change.namespace, *change.other_namespaces)
             self._changed[change.service] |= {replace(change.subject, namespace=name) for name in namespaces}
         self.locate = cache(self._locate)
+
+    @cached_property
+    def rates(self) -> ChangeRates:
+        return ChangeRates(self._changes, self._view)
 
     def elsewhere(self) -> dict[Change, str]:
         """The changes that were made in another place, each with a clause that says so."""

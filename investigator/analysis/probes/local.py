@@ -6,7 +6,8 @@ import numpy as np
 
 from investigator.analysis.detect.samples import sketch
 from investigator.analysis.detect.view import TelemetryView
-from investigator.analysis.probes.change_judge import discount_for_lock_holder, judge_changes
+from investigator.analysis.probes.change_findings import as_finding
+from investigator.analysis.probes.change_judge import discount_for_lock_holder, is_worth_judging, judge_changes
 from investigator.analysis.probes.change_place import Locator
 from investigator.analysis.probes.comparison import Among, StepChange, StepComparison, table_in
 from investigator.analysis.probes.contrast import contrast
@@ -61,8 +62,12 @@ class LocalProbeRunner:
         comparison = StepComparison(self.requests) if self.requests else None
         return comparison if comparison and comparison.possible else None
 
-    @cached_property
+    @property
     def verdicts(self) -> list[ChangeVerdict]:
+        return self._verdicts if is_worth_judging(self.suspect) else []
+
+    @cached_property
+    def _verdicts(self) -> list[ChangeVerdict]:
         is_changed = self._locator.own_changes(self.suspect.identity)
         return judge_changes(self.suspect, self.view, self.requests, self._locator) if is_changed else []
 
@@ -171,17 +176,7 @@ class LocalProbeRunner:
         verdict = (found or verdicts)[-1]
         change, name = verdict.change, name_of(verdict.change)
         facts = {"change": name, "version": change.version, "previous_version": change.previous_version}
-        finding = Finding(
-            check=FindingType.PLAYBOOK,
-            subject=self.suspect.identity,
-            strength=float(bool(found)),
-            summary=f"{name[0].upper()}{name[1:]} was at {change.time:%H:%M:%S} UTC: {verdict.reason}",
-            source="changes",
-            selection=f"changes to {change.subject}, beside its telemetry",
-            variant=f"{change.type} {change.time.timestamp()}",
-            detail=change.description,
-            link=change.url,
-        )
+        finding = as_finding(verdict, self.suspect.identity, FindingType.PLAYBOOK, float(bool(found)))
         short = {key: wording.one_line(value, 120) for key, value in facts.items() if value and found}
         return ProbeResult(finding=finding, facts=short)
 

@@ -12,6 +12,7 @@ from investigator.analysis.detect.guard import guarded
 from investigator.analysis.detect.versions import all_changes
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.gather.provider import Probed
+from investigator.analysis.probes.change_findings import change_findings
 from investigator.analysis.probes.change_judge import discount_for_lock_holder
 from investigator.analysis.probes.change_place import Locator
 from investigator.analysis.probes.local import LocalProbeRunner
@@ -66,12 +67,17 @@ class PlaybookProber:
         return []
 
     def verdicts(self, suspect: Suspect, steps: Sequence[LoopStep]) -> list[ChangeVerdict]:
-        results = (step.reading for step in steps if step.subject == suspect.identity and step.reading)
-        outsider = next(filter(None, (result.facts.get("outsider") for result in results)), None)
+        outsider = next(iter(lock_holders([step for step in steps if step.subject == suspect.identity])), None)
         if current_limit().unless_stuck(_JUDGING):
             with guarded(_JUDGING, self.gaps):
                 runner = self._runner(suspect)
                 return discount_for_lock_holder(runner.verdicts, outsider or runner.outsider)
+        return []
+
+    def change_findings(self, assessment: Assessment, steps: Sequence[LoopStep]) -> list[Finding]:
+        if self.changes and current_limit().has_time_for(_JUDGING):
+            with guarded(_JUDGING, self.gaps):
+                return list(change_findings(assessment, self.view, self.locator, partial(self.verdicts, steps=steps)))
         return []
 
     def _runner(self, suspect: Suspect) -> LocalProbeRunner:
@@ -115,6 +121,11 @@ class PlaybookProber:
 
     def _target(self, suspect: Suspect) -> ProbeTarget:
         return ProbeTarget.of(suspect, self.problem, suspect.onset)
+
+
+def lock_holders(steps: Sequence[LoopStep]) -> list[str]:
+    """Other applications that probes saw holding a lock."""
+    return [holder for step in steps if step.reading and (holder := step.reading.facts.get("outsider"))]
 
 
 def implications(steps: Sequence[LoopStep]) -> list[Finding]:

@@ -34,7 +34,7 @@ def signature_of(inputs: VisualsInput) -> Signature:
     diagnosis = inputs.outcome.diagnosis(leader)
     mechanism, answers = diagnosis.mechanisms[0], diagnosis.answers
     kind = mechanism.kind if mechanism.kind != "unknown" and mechanism.share >= SURE_OF_KIND else None
-    found = [finding for finding in leader.main_findings if finding.check != FindingType.PLAYBOOK]
+    found = [finding for finding in leader.main_findings if finding.traits.view != "playbook"]
     found = found or leader.findings[:1]
     log_odds = {weighted.finding: weighted.log_odds for weighted in leader.weighted_findings}
     errors = [finding for finding in found if finding.check != FindingType.FLOW]

@@ -3,7 +3,7 @@ runbook: https://kubernetes.io/docs/concepts/workloads/controllers/deployment/#r
 hypotheses:
   - claim: It came with ${change|a change}
     probes:
-      - {probe: change, role: began, found: 6, absent: -3, implicates: 2}
+      - {probe: change, role: began, found: 6, absent: -3}
     prevent: >-
       Add a test that would have caught ${change|the change}, and send such changes to a canary first, with an automatic
       rollback on errors or latency.

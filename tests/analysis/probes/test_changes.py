@@ -71,10 +71,17 @@ def test_a_deploy_in_a_healthy_system_is_no_cause(tmp_path):
 
 
 @pytest.mark.parametrize("signals", [("metrics", "traces", "logs"), ("metrics",)])
-@pytest.mark.parametrize("second", [ONSET + 30, ALERT + 20, ONSET - 3 * HOURS, ONSET - 47 * HOURS])
+@pytest.mark.parametrize("second", [ALERT + 20, ONSET - 3 * HOURS, ONSET - 47 * HOURS])
 def test_a_deploy_after_the_onset_or_long_before_it_is_not_rolled_back(second, signals, tmp_path):
     report = run(tmp_path, Shop([BROKEN], signals=signals), deploy(second))
     assert (report.verdict, rollbacks(report), roles(report)) == ("root_cause", [], [("billing", "unrelated")])
+
+
+@pytest.mark.parametrize("signals", [("metrics", "traces", "logs"), ("metrics",)])
+def test_a_deploy_that_is_reported_soon_after_the_onset_is_checked_and_not_rolled_back(signals, tmp_path):
+    report = run(tmp_path, Shop([BROKEN], signals=signals), deploy(ONSET + 30))
+    assert (report.verdict, rollbacks(report), roles(report)) == ("root_cause", [], [("billing", "possible")])
+    assert "unless that is when its rollout ended" in report.actions[0].description
 
 
 def test_changes_from_before_the_last_48_hours_are_not_listed(tmp_path):
@@ -262,9 +269,9 @@ def test_an_autoscalers_nodes_do_not_crowd_out_other_changes(shop, tmp_path):
 
 def test_a_rollback_is_not_offered_for_undoing(tmp_path):
     back = deploy(ONSET - 5, version="1.4.1", previous_version="1.4.2", rollout=ROLLOUT)
-    [rollback] = rollbacks(run(tmp_path, TRACED, deploy(ONSET - 2 * HOURS), back))
-    assert rollback.target is None
-    assert "itself a rollback" in rollback.description
+    report = run(tmp_path, TRACED, deploy(ONSET - 2 * HOURS), back)
+    assert (rollbacks(report), report.actions[0].command, report.actions[0].target) == ([], None, None)
+    assert "1.4.2 was itself rolled back, and no good one is known" in report.actions[0].description
 
 
 @pytest.mark.parametrize(("lead", "sure"), [(30, False), (500, True)])
