@@ -11,6 +11,7 @@ from tests.bench import (
     recordings,
     scaling,
     similar,
+    simulator,
     stock_lab,
     storm,
     webhook,
@@ -19,7 +20,7 @@ from tests.servers import MissingServer
 
 BENCHMARKS = {"recordings": recordings, "scaling": scaling, "fleet": fleet, "lab": lab_latency, "similar": similar}
 BENCHMARKS |= {"webhook": webhook, "memory": memory, "kills": kills, "storm": storm, "model": model, "patch": patch}
-BENCHMARKS |= {"stock-lab": stock_lab}
+BENCHMARKS |= {"stock-lab": stock_lab, "simulator": simulator}
 
 parser = argparse.ArgumentParser("scripts/bench")
 choices = parser.add_subparsers(dest="name", metavar="BENCHMARK")
