@@ -20,7 +20,7 @@ from investigator.analysis.probes.contrast import MIN_BAD, chance_of
 from investigator.analysis.probes.requests import SuspectRequests
 from investigator.analysis.reason.suspects import Suspect
 from investigator.analysis.reason.weights import NOTABLE_LOG_ODDS
-from investigator.domain.finding import CLEAR, Finding
+from investigator.domain.finding import CLEAR, Finding, FindingType
 
 Split = Literal["new only", "old too", "one instance"]
 
@@ -95,6 +95,16 @@ def bad_new_instances(
     return NewInstances(since, math.comb(len(new & serving), len(bad)) / math.comb(len(serving), len(bad)))
 
 
+def comes_from_outside(suspect: Suspect) -> bool:
+    """Whether its case rests on something that its own release seldom brings about."""
+    first, main = suspect.weighted_findings[0], suspect.main_findings
+    if first.finding.traits.is_gap:  # A process that is slow at its own work is also late to take requests.
+        is_slow = any(finding.check == FindingType.OWN_TIME or finding.traits.is_exhaustion for finding in main)
+        return first.finding.traits.is_external and not is_slow
+    leading = main if suspect.inherited > first.log_odds else [first.finding]
+    return any(finding.traits.is_external for finding in leading)
+
+
 def earlier_onset(suspect: Suspect, view: TelemetryView, change: Change) -> datetime | None:
     """When the same anomaly began, if it was under way at the change. A large step can hide a small beginning."""
     moment = to_nanoseconds(change.time)
@@ -164,8 +174,8 @@ def _detected(suspect: Suspect, view: TelemetryView, at: int, start: int, stop: 
         view.addresses,
     )
     clear = [weighted.finding for weighted in suspect.weighted_findings if weighted.strength >= CLEAR]
-    # Such things as a busy node go on beside any anomaly.
-    clear = [finding for finding in clear if finding.traits.weight >= NOTABLE_LOG_ODDS] or clear
-    same = {(finding.check, finding.operation) for finding in clear}
+    # Such things as a busy node or a batch job's use of CPU go on beside any anomaly.
+    telling = [found for found in clear if found.traits.weight >= NOTABLE_LOG_ODDS and found.check != FindingType.CPU]
+    same = {(finding.check, finding.operation) for finding in telling or clear}
     own = (finding for finding in detectors.detect(part)[0] if finding.subject == suspect.identity)
     return [finding for finding in own if finding.strength >= CLEAR and (finding.check, finding.operation) in same]

@@ -208,7 +208,7 @@ class _Judge:
 
     def _excused(self, change: Change, came: str, one_instance: str | None) -> ChangeVerdict | None:
         """Why undoing it would not help, though its timing fits."""
-        if self.suspect.findings[0].traits.is_external:
+        if evidence.comes_from_outside(self.suspect):
             return _verdict(change, "possible", f"{came}, but the trouble comes from outside the service")
         role: Role = "restart" if change.time < self.onset.latest else "possible"
         if _is_restart(change):

@@ -4,10 +4,15 @@ import json
 
 import pytest
 
+from connectors.core.telemetry.identity import Identity
 from investigator import investigate
+from investigator.analysis.probes.change_evidence import comes_from_outside
 from investigator.analysis.probes.change_timing import Onset
+from investigator.analysis.reason.suspects import Suspect
+from investigator.analysis.reason.weighting import WeightedFinding
+from investigator.domain.finding import Finding
 from tests.analysis.probes.test_changes import BROKEN, ROLLOUT, TRACED, deploy, revision, roles, rollbacks, run
-from tests.support.shop import ALERT, ONSET, Shop, alert_body, at, during
+from tests.support.shop import ALERT, ONSET, Shop, alert_body, at, during, raised
 
 CALLS = "caller,callee\ngateway,orders\ngateway,search\norders,billing\norders,stock\n"
 MEASURED = Shop([BROKEN], signals=("metrics",))
@@ -100,6 +105,28 @@ def test_an_onset_may_be_a_little_too_early(more, tmp_path):
 def test_a_slight_earlier_slowness_does_not_clear_the_release_that_brought_a_great_one(tmp_path):
     faults = [during("billing", start=300, own_seconds=0.03), during("billing", own_seconds=0.7)]
     assert roles(run(tmp_path, Shop(faults, signals=("traces",)), deploy(ONSET - 2))) == [("billing", "began")]
+
+
+def test_earlier_use_of_cpu_that_did_no_harm_does_not_clear_a_release(tmp_path):
+    busy = raised("billing", "cpu_utilization", 0.7, start=400)
+    shop = Shop([during("billing", own_seconds=0.5)], busy, signals=("metrics",))
+    assert roles(run(tmp_path, shop, deploy(ONSET - 5))) == [("billing", "began")]
+
+
+@pytest.mark.parametrize(
+    ("checks", "inherited", "outside"),
+    [
+        (["inbound_gap"], 0, True),
+        (["inbound_gap", "own_time"], 0, False),
+        (["errors", "traffic"], 0, False),
+        (["errors", "traffic"], 8, True),  # It is the surge that explains the other services' symptoms.
+    ],
+)
+def test_what_comes_from_outside_a_service(checks, inherited, outside):
+    service = Identity("billing")
+    measured = {"subject": service, "strength": 1, "summary": "", "source": "traces", "selection": ""}
+    weighted = [WeightedFinding(Finding(check=check, **measured), (), 1, 1) for check in checks]
+    assert comes_from_outside(Suspect(service, weighted, inherited=inherited)) == outside
 
 
 def test_a_fault_that_comes_and_goes_has_not_passed(tmp_path):
