@@ -67,6 +67,13 @@ def narrowed(expression: str, labels: Mapping[str, str]) -> str:
     return f"({expression}) and on ({', '.join(plain)}) absent(nothing{{{matchers}}})" if plain else expression
 
 
+def matching(expression: str, labels: Mapping[str, str]) -> str:
+    """Only the series that have no other value for these labels, as `and on` may join them to one that has all."""
+    plain = ((name, quoted(value)) for name, value in labels.items() if name == label_name(name))
+    tests = (f' and on ({name}) (absent(nothing{{{name}="{value}"}}) or vector(1))' for name, value in plain)
+    return "(" + _COMMENT.sub(r"\1", expression).strip() + ")" + "".join(tests)
+
+
 def selectors_in(expression: str) -> list[str]:
     """The series that an expression reads, each once."""
     return list(dict.fromkeys(_tokens_in(expression, "selector")))
@@ -94,6 +101,15 @@ def conditions_in(expression: str) -> list[list[str]]:
     """The alternatives that `or` joins, each as the conditions that `and` joins. What `unless` excepts is left out."""
     alternatives = _operands(_COMMENT.sub(r"\1", expression), ("or",))
     return [_operands(alternative, ("and", "unless")) for alternative in alternatives]
+
+
+def sides_of(condition: str) -> tuple[str, str, str] | None:
+    """The left side, the operator and the right side of the comparison that is made last."""
+    depth, last = 0, None
+    for token in _TOKEN.finditer(condition):
+        depth += (token[0] == "(") - (token[0] == ")")
+        last = token if depth == 0 and token["comparison"] else last
+    return last and (condition[: last.start()].strip(), last[0], condition[last.end() :].strip())
 
 
 def between_ors(expression: str) -> list[str]:

@@ -20,6 +20,7 @@ _STAGE_LABELS = {
     "hypothesize": "ranking the suspects",
     "probe": "probing the leading suspects",
     "revise": "revising the ranking",
+    "review_rule": "comparing the alert's threshold with its past",
     "follow": "measuring the rest of the incident",
     "conclude": "writing the report",
     "locate": "reading the repository",

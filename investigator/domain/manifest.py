@@ -77,9 +77,9 @@ class ProbeRecord(_NamedProbe, frozen=True):
         return inspected and all(record.status in ("ok", "empty") for record in self.queries)
 
 
-ERROR_EVENTS_PROBE = "error events"
+ERROR_EVENTS_PROBE, RULE_HISTORY_PROBE = "error events", "rule history"
 # Newer than the first release. A replay asks for one only if its recording did, or an older one would get a gap.
-LATER_PROBES = frozenset({ERROR_EVENTS_PROBE})
+LATER_PROBES = frozenset({ERROR_EVENTS_PROBE, RULE_HISTORY_PROBE})
 
 
 class ProbeCapabilities(BaseModel, frozen=True):

@@ -10,6 +10,7 @@ from investigator.domain.change_verdict import Role
 from investigator.domain.enrichment import Enrichment, ModelWork, Sentence
 from investigator.domain.hypothesis import Hypothesis, Kind
 from investigator.domain.source_context import SourceContext
+from investigator.domain.threshold import ThresholdHistory
 from investigator.domain.visuals import Visuals
 
 Verdict = Literal["root_cause", "inconclusive", "no_anomaly"]
@@ -143,6 +144,11 @@ class AlertExpression(BaseModel, frozen=True):
     points: list[tuple[AwareDatetime, float]]
 
 
+class AlertThreshold(ThresholdHistory, frozen=True):
+    summary: str
+    evidence: str
+
+
 class NearbyEvent(BaseModel, frozen=True):
     """A warning from Kubernetes."""
 
@@ -171,6 +177,7 @@ class Report(BaseModel, frozen=True):
     summary: Summary
     subjects: list[AlertSubject] = []
     expression: AlertExpression | None = None
+    threshold: AlertThreshold | None = None
     causes: list[Cause]
     chain: list[Link]
     hypotheses: list[Hypothesis]
@@ -187,6 +194,10 @@ class Report(BaseModel, frozen=True):
     @property
     def lead(self) -> Cause | None:
         return next((cause for cause in self.causes[:1] if cause.confidence >= WORTH_NAMING), None)
+
+    @property
+    def blames_the_rule(self) -> bool:
+        return self.threshold is not None and self.threshold.blames_the_rule and self.lead is None
 
     def finds_the_same_as(self, other: "Report") -> bool:
         own, others = (report.lead and (report.lead.identity, report.lead.kind) for report in (self, other))

@@ -21,6 +21,20 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{float(f'{value:.2g}'):g}"
 
 
+def figures(*values: float) -> list[str]:
+    """Values of no known unit, with as many digits as tell them apart: 0.9991 and 0.999 are not the same."""
+
+    def shown(value: float, digits: int) -> str:
+        return number(value) if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+
+    attempts = [[shown(value, digits) for value in values] for digits in range(3, 7)]
+    return max(attempts, key=lambda attempt: len(set(attempt)))
+
+
+def period(seconds: float) -> str:
+    return duration(seconds) if seconds < 2 * 86_400 else f"{number(seconds / 86_400)} days"
+
+
 def duration(seconds: float) -> str:
     if seconds < 0.9995:
         return f"{number(round(seconds * 1000, 2))} ms"

@@ -11,6 +11,7 @@ from langgraph.runtime import Runtime
 from investigator.analysis.gather.recorded import replayed
 from investigator.domain.time_limit import OnStage, time_limit
 from investigator.engine import stages
+from investigator.engine.rule_review import can_review_rule, review_rule
 from investigator.engine.state import IndexedResult, Inputs, State
 
 
@@ -24,13 +25,18 @@ def investigation_graph() -> CompiledStateGraph[State, Inputs, State, State]:
     graph.add_edge(START, "define")
     graph.add_conditional_edges("hypothesize", _probe_or_conclude)
     graph.add_conditional_edges("revise", _probe_or_conclude)
+    graph.add_node(review_rule).add_conditional_edges("review_rule", _follow_or_conclude)
     graph.add_conditional_edges("conclude", _has_repositories, {True: "locate", False: "publish"})
     return graph.compile()
 
 
-def _probe_or_conclude(state: State) -> Literal["probe", "follow", "conclude"]:
+def _probe_or_conclude(state: State) -> Literal["probe", "review_rule", "follow", "conclude"]:
     if state["plan"].steps:
         return "probe"
+    return "review_rule" if can_review_rule(state) else _follow_or_conclude(state)
+
+
+def _follow_or_conclude(state: State) -> Literal["follow", "conclude"]:
     return "follow" if state["problem"].rest else "conclude"
 
 

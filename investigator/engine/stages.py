@@ -247,6 +247,7 @@ def _outcome(state: State, inputs: Inputs) -> Outcome:
         failures=[*state["failures"], *prober.gaps, *manifest.overrun.gaps()],
         cluster=gathered.telemetry.cluster,
         course=history,
+        rule_review=state.get("rule_review"),
         visibility=state["visibility"],
     )
 

@@ -30,6 +30,7 @@ from investigator.domain.probe_result import LoopStep
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap, Report
 from investigator.domain.source_context import CodeSearch
+from investigator.domain.threshold import RuleReview
 from investigator.domain.visibility import Visibility
 from investigator.engine.tools.recording_index import RecordingIndex
 
@@ -123,6 +124,12 @@ class Observed(TypedDict):
     probed: Annotated[Mapping[str, Probed], UntrackedValue]
 
 
+class Reviewed(TypedDict):
+    probed: Annotated[Mapping[str, Probed], UntrackedValue]
+    assessments: Annotated[Sequence[Assessment], UntrackedValue]
+    rule_review: RuleReview | None
+
+
 class Concluded(TypedDict):
     outcome: Annotated[Outcome, UntrackedValue]
     report: Report
@@ -133,5 +140,5 @@ class Published(TypedDict):
     result: Annotated[IndexedResult, UntrackedValue]
 
 
-class State(Defined, Fetched, Detected, Ranked, Concluded, Published):
+class State(Defined, Fetched, Detected, Ranked, Reviewed, Concluded, Published):
     """A key exists once the stage that returns it has run."""

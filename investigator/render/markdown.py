@@ -15,7 +15,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www
 
 def to_markdown(report: Report) -> str:
     lines = [f"- **{label}:** {escaped(line)}" for label, line in outline.five_lines(report)]
-    lines += ["", f"## {outline.VERDICTS[report.verdict]}: {escaped(report.title)}"]
+    lines += ["", f"## {outline.verdict(report)}: {escaped(report.title)}"]
     chain = [
         f"{number}. {escaped(link.description)}{outline.cited(link.evidence)}"
         for number, link in enumerate(report.chain, 1)

@@ -89,6 +89,8 @@ def alert_lines(report: Report) -> list[str]:
         (start, _), (end, _) = expression.points[0], expression.points[-1]
         lines.append(f"{expression.summary} ({expression.evidence}).")
         lines.append(f"{start:%H:%M} {_sparkline([value for _, value in expression.points])} {end:%H:%M} UTC")
+    if (threshold := report.threshold) and report.lead:  # With no lead, the report opens with it.
+        lines.append(f"{threshold.summary} ({threshold.evidence}).")
     return lines
 
 
@@ -105,10 +107,14 @@ def _sparkline(values: Sequence[float]) -> str:
     return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1)) if span else 0] for value in values)
 
 
+def verdict(report: Report) -> str:
+    return "The rule is the problem" if report.blames_the_rule else VERDICTS[report.verdict]
+
+
 def headline(report: Report) -> str:
     """The verdict in a few words."""
     if (lead := report.lead) is None:
-        return VERDICTS[report.verdict]
+        return verdict(report)
     kind = f" ({lead.kind})" if lead.kind != "unknown" and lead.kind_confidence >= SURE_OF_KIND else ""
     opening = "Root cause" if report.verdict == "root_cause" else "Inconclusive. Best lead"
     return f"{opening}: {wording.one_line(lead.service, 60)}{kind}"

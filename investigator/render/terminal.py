@@ -31,7 +31,7 @@ def opening_table(report: Report) -> RenderableType:
 
 
 def body(report: Report) -> RenderableType:
-    verdict = (outline.VERDICTS[report.verdict], _VERDICT_STYLES[report.verdict])
+    verdict = (outline.verdict(report), _VERDICT_STYLES[report.verdict])
     heading = Text.assemble(verdict, ": ", plain(report.title))
     heading.append(f"  ({wording.one_line(report.recording, 300)})", "dim")
     chain = [

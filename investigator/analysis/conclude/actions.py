@@ -5,19 +5,32 @@ from dataclasses import replace
 from datetime import UTC
 
 from connectors.core.telemetry.identity import Identity
+from investigator.analysis.conclude.all_clear import anomalies_near
+from investigator.analysis.conclude.deciding_check import DecidingCheck, Lead
 from investigator.analysis.conclude.kinds import PHRASES
 from investigator.analysis.conclude.kubectl import Destination, kubectl
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.conclude.rollback import change_to_confirm, rollback_for
+from investigator.analysis.conclude.rule_advice import rule_advice
 from investigator.analysis.reason.branches import Branch
 from investigator.analysis.reason.diagnosis import Diagnosis
 from investigator.domain import wording
 from investigator.domain.hypothesis import Hypothesis
 from investigator.domain.placeholders import fill_command
-from investigator.domain.report import SURE_OF_KIND, Action, Cause, Evidence, NearbyChange, NearbyEvent
+from investigator.domain.report import (
+    SURE_OF_KIND,
+    WORTH_NAMING,
+    Action,
+    AlertThreshold,
+    Cause,
+    Evidence,
+    NearbyChange,
+    NearbyEvent,
+)
 
 _WORTH_CHECKING = 0.1
 _MAX_CHECKS = 4
+_THE_SUBJECT = "the alert's subject"
 _AFTER_A_BLACKOUT = (
     "Try the service from outside, to see whether users are hurt. "
     "Then check Prometheus, the collector, and the network between them and the services."
@@ -41,44 +54,80 @@ def actions_for(cause: Cause, diagnosis: Diagnosis, outcome: Outcome) -> Iterato
 
 
 def escalation(
-    causes: Sequence[Cause],
+    leads: Sequence[Lead],
     outcome: Outcome,
     tree: Sequence[Hypothesis],
     changes: Sequence[NearbyChange],
     events: Sequence[NearbyEvent],
+    threshold: AlertThreshold | None,
 ) -> Iterator[Action]:
-    """For a report with no confirmed cause: what a person should check, and what they need not."""
-    assessment, problem = outcome.assessment, outcome.manifest.problem
+    """For a report with no confirmed cause: the one check that decides, what follows it, and what needs none."""
+    problem = outcome.manifest.problem
+    if threshold and not outcome.coverage.blackout and not any(lead.cause.confidence >= WORTH_NAMING for lead in leads):
+        advice = rule_advice(threshold, problem)
+        yield advice if threshold.blames_the_rule else _with_describe_command(advice, outcome)
+        yield from _of_those_set_aside(leads, outcome)
+        if not threshold.blames_the_rule:
+            yield from (Action(type="check", description=check) for check in _of_surroundings(changes, events))
+        return
+    worth_checking = [lead for lead in leads if lead.cause.confidence >= _WORTH_CHECKING]
     checks = [_AFTER_A_BLACKOUT] if outcome.coverage.blackout else []
-    for cause, suspect in zip(causes[:2], assessment.candidates, strict=False):
-        if cause.confidence >= _WORTH_CHECKING:
-            diagnosis = outcome.diagnosis(suspect)
-            checks.append(f"Confirm the lead on {suspect.identity} ({', '.join(cause.evidence[:2])}) before you act.")
-            checks[-1] += f" Then: {_advice(cause, diagnosis, changes_known=False)}"
-            by_chance = (branch for branch, _ in sorted(diagnosis.reachable(), key=lambda pair: -pair[1]))
-            for branch in [branch for branch in by_chance if branch.support and not branch.settled][:1]:
-                if branch.playbook_hypothesis.check:
-                    checks.append(branch.say(branch.playbook_hypothesis.check))
-    for change in changes[:2]:
-        if change.role != "unrelated":
-            description = wording.one_line(change.description, 80)
-            checks.append(f"Check the {change.type} of {change.service} at {change.time:%H:%M} UTC ({description}).")
-    for event in events[:1]:
-        checks.append(f"Check the warning {event.reason} on {event.object}: {wording.one_line(event.message, 200)}")
-    if not checks and not problem.subjects and outcome.course:
-        checks.append("Open the alert's expression, and split it by its labels to see where it moved.")
-    if not checks:
-        named = [subject.description for subject in problem.about] if problem.is_local else problem.subjects
-        look_at = wording.listed(named, 2) or "the alert's subject"
-        checks.append(f"Look at {look_at} and at recent changes by hand.")
+    checks += [*_of_leads(worth_checking, outcome), *_of_surroundings(changes, events)]
+    first, *rest = checks or [_with_nothing_to_go_on(leads, outcome)]
     eliminated = (node for node in tree if node.parent is None and node.status == "eliminated")
     cleared = [node.service for node in eliminated if node.kind != "crash"]  # One that runs may still be at fault.
     ruled_out = f" Ruled out: {wording.listed(cleared)}." if cleared else ""
-    description = f"This needs a person. {wording.one_line(checks[0], 380)}{ruled_out}"
-    escalate = Action(type="escalate", description=description)
+    escalate = Action(type="escalate", description=f"{wording.one_line(first, 500)}{ruled_out}")
     yield escalate if outcome.coverage.blackout else _with_describe_command(escalate, outcome)
-    for check in checks[1:_MAX_CHECKS]:
+    for check in rest[:_MAX_CHECKS]:
         yield Action(type="check", description=wording.one_line(check, 400))
+
+
+def _of_leads(leads: Sequence[Lead], outcome: Outcome) -> Iterator[str]:
+    if leads:
+        yield str(DecidingCheck(outcome, leads[0], leads[1] if leads[1:] else None))
+    for lead in leads:
+        diagnosis = outcome.diagnosis(lead.suspect)
+        by_chance = (branch for branch, _ in sorted(diagnosis.reachable(), key=lambda pair: -pair[1]))
+        unsettled = next((branch for branch in by_chance if branch.support and not branch.settled), None)
+        check = unsettled.say(unsettled.playbook_hypothesis.check or "") if unsettled else ""
+        advice = _advice(lead.cause, diagnosis, changes_known=False)
+        yield f"If it is {lead.identity} ({', '.join(lead.cause.evidence[:2])}): {advice} {check}"
+
+
+def _of_surroundings(changes: Sequence[NearbyChange], events: Sequence[NearbyEvent]) -> Iterator[str]:
+    for change in changes[:2]:
+        if change.role != "unrelated":
+            description = wording.one_line(change.description, 80)
+            yield f"Check the {change.type} of {change.service} at {change.time:%H:%M} UTC ({description})."
+    for event in events[:1]:
+        message = wording.one_line(event.message, 200).removesuffix(".")
+        yield f"Check the warning {event.reason} on {event.object}: {message}."
+
+
+def _of_those_set_aside(leads: Sequence[Lead], outcome: Outcome) -> Iterator[Action]:
+    """It did not set this alert off, but it may be a fault that has no alert."""
+    for lead in leads:
+        if outcome.rule_review and lead.identity in outcome.rule_review.set_aside:
+            seen = f"{wording.one_line(lead.finding.summary, 250)} ({lead.evidence})"
+            description = f"Apart from this alert, look at {lead.identity}: {seen}."
+            yield Action(type="check", service=lead.cause.service, description=description)
+
+
+def _with_nothing_to_go_on(leads: Sequence[Lead], outcome: Outcome) -> str:
+    problem, anomalous = outcome.manifest.problem, {finding.subject for finding in anomalies_near(outcome)}
+    if faint := next((lead for lead in leads if lead.identity in anomalous), None):
+        return str(DecidingCheck(outcome, faint, None))
+    if not problem.subjects and outcome.course:
+        return "Open the alert's expression, and split it by its labels to see where it moved."
+    if problem.is_local or not problem.subjects:
+        look_at = wording.listed([subject.description for subject in problem.about if problem.is_local], 2)
+        return f"Look at {look_at or _THE_SUBJECT} and at recent changes by hand."
+    return (
+        f"Graph {wording.listed(problem.subjects, 2)}'s {problem.symptom or 'errors and latency'} around "
+        f"{problem.fired_at.astimezone(UTC):%H:%M} UTC, by route and by instance. "
+        "If one part stands out, follow a request of it; if none does, check what the alert's rule measures."
+    )
 
 
 def with_cluster(evidence: Sequence[Evidence], outcome: Outcome) -> list[Evidence]:

@@ -1,10 +1,12 @@
-"""Whether the very thing that the alerts watch was measured. Nothing less can show that they were false."""
+"""What an all-clear needs: the very thing that the alerts watch was measured, and nothing near it went wrong."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.reason.measured import SYMPTOM_NAMES, clearing
+from investigator.analysis.reason.weights import EXPLAINING_STRENGTH
 from investigator.domain import wording
 from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType, Symptom
 from investigator.domain.problem import Problem
@@ -13,6 +15,27 @@ from investigator.domain.watched import watched_symptoms
 
 # What must be measured and normal, before an alert on a state may be called false.
 _BY_TOPIC = {check.traits.topic: check for check in FindingType if check.traits.topic}
+_NEAR = timedelta(minutes=10)  # The rule may be unknown, and few wait longer than this before they fire.
+
+
+def anomalies_near(outcome: Outcome) -> list[Finding]:
+    """Clear, new, and of a kind that callers feel, in what the alerting services depend on. The strongest is first.
+
+    They need not add up to a cause. An average hides a fault on one route, so the caller's calm disproves none.
+    """
+    problem, graph, subjects = outcome.manifest.problem, outcome.assessment.graph, outcome.assessment.subjects
+    pending = problem.range_seconds + (problem.rule.for_seconds if problem.rule else 0)
+    since = problem.fired_at - timedelta(seconds=pending) - _NEAR
+    on_path = {*subjects, *graph.reached_from(*subjects)}
+    # With no known calls, any service may be a callee. An alert on a state depends on none.
+    is_anyone = not problem.is_local and not (subjects and all(subject in graph for subject in subjects))
+
+    def is_near(finding: Finding) -> bool:
+        is_felt = finding.strength >= EXPLAINING_STRENGTH and bool(finding.traits.spreads) and not finding.chronic
+        is_new = finding.onset is not None and finding.onset >= since
+        return is_felt and is_new and (is_anyone or finding.subject in on_path)
+
+    return sorted(filter(is_near, outcome.findings), key=lambda finding: -finding.strength)
 
 
 def unmeasured(outcome: Outcome) -> list[Gap]:

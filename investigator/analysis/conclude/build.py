@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from investigator.analysis.conclude.actions import actions_for, escalation, with_cluster
-from investigator.analysis.conclude.all_clear import unmeasured
+from investigator.analysis.conclude.all_clear import anomalies_near, unmeasured
 from investigator.analysis.conclude.causes import cause_of, worth_listing
 from investigator.analysis.conclude.changes import MAX_LISTED, changes_near
 from investigator.analysis.conclude.citations import Citations
+from investigator.analysis.conclude.deciding_check import lead_of
 from investigator.analysis.conclude.gaps import other_gaps, significant_gaps
 from investigator.analysis.conclude.outcome import Outcome
+from investigator.analysis.conclude.rule_advice import threshold_of
 from investigator.analysis.conclude.steps import probe_steps
 from investigator.analysis.conclude.summary import summarize, worst_symptom
 from investigator.analysis.conclude.surroundings import events_near, expression_of, subjects_of
@@ -31,7 +33,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
         blind += [gap for gap in manifest.gaps if gap.source == "kubernetes"]
     unseen = unmeasured(outcome)
     verdict = _verdict(outcome, [*blind, *unseen])
-    if verdict == "inconclusive" and not assessment.anything_wrong:
+    if verdict == "inconclusive" and not (assessment.anything_wrong or outcome.rule_review):
         blind += unseen  # Once something is found, no one needs to be told why there is no all-clear.
 
     suspects = [] if verdict == "no_anomaly" else worth_listing(assessment)
@@ -41,6 +43,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
     tree = TreeBuilder(outcome, citations)
     hypotheses = tree.build(path)
     probes = list(probe_steps(outcome, citations, tree.places))
+    history = threshold_of(outcome, citations)
     changes = changes_near(outcome, explained=verdict == "root_cause")
     expression, events = expression_of(outcome, citations), events_near(outcome, explained=verdict == "root_cause")
 
@@ -51,13 +54,17 @@ def build_report(name: str, outcome: Outcome) -> Report:
         for action in actions_for(cause, outcome.diagnosis(suspect), outcome)
     ]
     if verdict == "inconclusive":
-        actions = list(escalation(causes, outcome, hypotheses, changes, events))
+        leads = [
+            lead_of(cause, suspect, problem.symptom, citations)
+            for cause, suspect in zip(causes[:2], suspects, strict=False)
+        ]
+        actions = list(escalation(leads, outcome, hypotheses, changes, events, history))
     elif verdict == "no_anomaly":
         actions = [Action(type="check", description=_CHECK_THE_RULE)]
-    summary = summarize(verdict, outcome, causes, blind, actions)
+    summary = summarize(verdict, outcome, causes, blind, actions, history)
     if problem.runbook_url:
         actions.append(Action(type="runbook", description=f"Runbook: {wording.one_line(problem.runbook_url, 400)}"))
-    gaps = list(dict.fromkeys([*blind, *other_gaps(outcome), *manifest.gaps]))
+    gaps = list(dict.fromkeys([*blind, *(unseen if outcome.rule_review else ()), *other_gaps(outcome), *manifest.gaps]))
     if manifest.out_of_time_after_rounds is not None:
         gaps.append(Gap(source="probes", reason=f"stopped at the time limit of {manifest.settings.probe_seconds:g} s"))
     for named in (*problem.hints.rule_out, *problem.hints.look_at):
@@ -74,6 +81,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
         summary=summary,
         subjects=subjects_of(problem),
         expression=expression,
+        threshold=history,
         causes=causes,
         chain=chain,
         hypotheses=hypotheses,
@@ -91,7 +99,7 @@ def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
     best = max((suspect.confidence for suspect in assessment.candidates), default=0)
     if round(best, 3) >= outcome.manifest.settings.confidence_threshold:
         return "root_cause"
-    if assessment.anything_wrong or blind or (rule and rule.holds):
+    if assessment.anything_wrong or blind or (rule and rule.holds) or anomalies_near(outcome):
         return "inconclusive"
     return "no_anomaly"
 

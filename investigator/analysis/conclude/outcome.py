@@ -17,6 +17,7 @@ from investigator.domain.manifest import Manifest
 from investigator.domain.probe_result import LoopStep
 from investigator.domain.problem import ExpressionHistory
 from investigator.domain.report import Gap
+from investigator.domain.threshold import RuleReview
 from investigator.domain.visibility import Visibility
 
 
@@ -36,6 +37,7 @@ class Outcome:
     cluster: Cluster
     course: ExpressionHistory | None
     visibility: Visibility
+    rule_review: RuleReview | None = None
     _diagnoses: dict[Identity, Diagnosis] = field(default_factory=dict)
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from connectors.core.telemetry.identity import Identity
+from investigator.analysis.conclude.all_clear import anomalies_near
 from investigator.analysis.conclude.gaps import blackout_in_words
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.reason.assessment import Assessment
@@ -13,11 +14,16 @@ from investigator.analysis.reason.weights import LEAST_DOUBT, NOTABLE_LOG_ODDS, 
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
 from investigator.domain.problem import Problem
-from investigator.domain.report import WORTH_NAMING, Action, Cause, Gap, Summary, Verdict
+from investigator.domain.report import WORTH_NAMING, Action, AlertThreshold, Cause, Gap, Summary, Verdict
 
 
 def summarize(
-    verdict: Verdict, outcome: Outcome, causes: Sequence[Cause], blind_spots: Sequence[Gap], actions: Sequence[Action]
+    verdict: Verdict,
+    outcome: Outcome,
+    causes: Sequence[Cause],
+    blind_spots: Sequence[Gap],
+    actions: Sequence[Action],
+    threshold: AlertThreshold | None,
 ) -> Summary:
     problem, assessment, history = outcome.manifest.problem, outcome.assessment, outcome.course
     moved = history.finding.onset if history else None
@@ -42,6 +48,17 @@ def summarize(
             confidence="Inconclusive: the services may be well, or all down together.",
             next_step=actions[0].in_full,
         )
+    past = f"{threshold.summary} ({threshold.evidence})." if threshold else ""
+    if leader is None and threshold and threshold.is_unchanged:
+        set_aside = wording.listed(outcome.rule_review.set_aside if outcome.rule_review else ())
+        apart = f" There is an anomaly in {set_aside}, but the expression did not move with it." if set_aside else ""
+        return _summary(
+            what=past,
+            since=f"It has been like this since {threshold.since.astimezone(UTC):%Y-%m-%d %H:%M} UTC or earlier.",
+            affected=_affected(problem, assessment, None),
+            confidence=f"What it watches has not changed. The condition holds, so this is no all-clear.{apart}{blind}",
+            next_step=actions[0].in_full,
+        )
     if leader is None:
         further = "else " if _overruled(assessment) else ""
         holds = " The alert's condition is real." if problem.rule and problem.rule.holds else ""
@@ -49,8 +66,10 @@ def summarize(
         why = f"Nothing {further}stands out enough to be the cause."
         if unseen:
             why = f"We could not see enough to tell. {unseen}"
+        elif not further and (near := anomalies_near(outcome)):
+            why += f" The clearest anomaly: {wording.one_line(near[0].summary, 250)}."
         return _summary(
-            what=f"Unknown. {why}{holds}" + (f" {history.finding.summary}." if history else ""),
+            what=f"Unknown. {why}{holds} {past}" + (f" {history.finding.summary}." if history else ""),
             since=_since(moved, problem.fired_at) or f"Unknown. The time in question is {fired}.",
             affected=_affected(problem, assessment, None),
             confidence=f"Inconclusive.{blind}",

@@ -20,10 +20,15 @@ _KNEE = 0.1
 
 
 def series_that_fired(view: TelemetryView) -> Series | None:
-    """Of several series, the subject's highest is taken to be the one that fired."""
+    """Of several series, the one with the alert's labels, or else the subject's highest."""
     found = [series for series in view.series if series.signal == ALERT_EXPRESSION]
     own = [series for series in found if any(map(series.service.may_be, view.problem.subjects))]
-    return max(own or found[: len(found) == 1], key=lambda series: series.values[-1], default=None)
+    labels = {f"{name}={value}" for name, value in view.problem.rule.series.items()} if view.problem.rule else set()
+
+    def fit(series: Series) -> tuple[bool, float]:
+        return labels.issubset(series.instance.split(",")), series.values[-1]
+
+    return max(own or found[: len(found) == 1], key=fit, default=None)
 
 
 def expression_history_of(view: TelemetryView) -> ExpressionHistory | None:

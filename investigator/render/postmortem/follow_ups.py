@@ -36,6 +36,8 @@ def follow_ups(facts: PostmortemFacts) -> Iterator[str]:
     case = facts.case
     if facts.was_healthy and not case.is_question:
         yield f"Review the rule {case.alerts[0].name}: it fired with no fault to show for it."
+    elif facts.report.blames_the_rule and not case.is_overruled:
+        yield facts.report.actions[0].description
     yield from _of_the_cause(facts)
     for other in facts.further:
         general = _OF_THE_KIND.get(other.kind) if other.kind_confidence >= SURE_OF_KIND else None

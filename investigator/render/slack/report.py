@@ -15,7 +15,7 @@ _EVIDENCE_SHOWN = 3
 def to_slack(case: Case, message_text: MessageText, is_update: bool = False) -> SlackMessage:
     report = case.report
     assert report is not None
-    verdict = ("Update: " if is_update else "") + outline.VERDICTS[report.verdict]
+    verdict = ("Update: " if is_update else "") + outline.verdict(report)
     title = wording.one_line(f"{verdict}: {report.title}{', which has resolved' if case.resolved_at else ''}", 150)
     spare = [*message_text.history_and_runbooks(case), *details.grounds(report, _EVIDENCE_SHOWN)]
     named = f"Incident `{case.id}`"

@@ -1,0 +1,46 @@
+"""How a rule's threshold lies against the past of what it measures."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel
+
+from connectors.core.telemetry.identity import Identity
+from connectors.prometheus.thresholds import Operator
+from investigator.domain.finding import Finding
+
+ThresholdState = Literal[
+    "within_usual_range",  # Ordinary variation crosses it.
+    "always_crossed",  # For a day or more, with no change.
+    "too_little_history",  # Likewise, but for less. It may as well be a standing fault.
+    "not_applied",  # The rule compares with `bool`, and so fires whatever the value.
+    "recurring",  # It is far from usual, but has been so before.
+    "drifted",  # It moved before the investigation's window.
+]
+
+
+class ThresholdHistory(BaseModel, frozen=True):
+    state: ThresholdState
+    expression: str  # What the rule compares with the threshold.
+    operator: Operator
+    threshold: float
+    level: float  # The worst value around the alert.
+    usual_low: float
+    usual_high: float
+    since: AwareDatetime  # Where the history begins.
+    crossings: int  # Before this one. A short one can fall between two readings.
+    share_crossed: float  # Of the time.
+    longest_crossing_seconds: float
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.state not in ("recurring", "drifted")
+
+    @property
+    def blames_the_rule(self) -> bool:
+        return self.state in ("within_usual_range", "not_applied")
+
+
+class RuleReview(BaseModel, frozen=True):
+    history: ThresholdHistory
+    finding: Finding
+    set_aside: tuple[Identity, ...] = ()  # Leads whose anomalies began while what the rule measures stayed the same.
