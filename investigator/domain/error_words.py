@@ -77,6 +77,12 @@ _STORE_IS_FULL = re.compile(
     r"|check if mysqld or some other process",
     re.IGNORECASE,
 )
+# A store that cannot save to its disk, or is a replica after a failover: Redis, PostgreSQL, MySQL and MongoDB.
+_STORE_TAKES_NO_WRITES = re.compile(
+    r"\bMISCONF (?:Redis|Valkey|Errors writing)|write against a read.only|in a read.only transaction"
+    r"|running with the --(?:super-)?read-only option|NotWritablePrimary",
+    re.IGNORECASE,
+)
 _DENIED = re.compile(
     rf"{_STATUS}40[137]\b|\b40[137] (client error|unauthorized|forbidden)|PERMISSION_DENIED|UNAUTHENTICATED",
     re.IGNORECASE,
@@ -120,7 +126,7 @@ def is_of_class(error: str, *classes: ErrorClass, loosely: bool = False) -> bool
 
 def hint_in(error: str) -> Kind | None:
     """The mechanism that an error's words point at."""
-    if _STORE_IS_FULL.search(error):
+    if _STORE_IS_FULL.search(error) or _STORE_TAKES_NO_WRITES.search(error):
         return "database"
     return next((kind for kind in _HINTS if is_of_class(error, ErrorClass(kind))), None)
 

@@ -25,7 +25,7 @@ CLEAR = 0.3  # The strength from which a finding is worth building on.
 FACTS = (
     *("namespace", "workload", "pod", "container", "node", "object", "reason", "line", "error", "exit_code", "image"),
     *("limit", "larger", "growth", "host", "address", "previous", "newest", "rollout", "job", "affected"),
-    *("role", "store", "outcome", "holder", "policy", "outsider", "queue", "mount"),
+    *("role", "store", "outcome", "holder", "policy", "outsider", "queue", "mount", "table", "blocker", "pid"),
 )
 _OF_THE_MEASUREMENT = ("source", "selection", "onset", "onset_error_seconds", "link", "query")
 

@@ -1,8 +1,7 @@
 """Every type of finding, each declared once with all that the analysis knows about it.
 
 Numbers are log-odds for a finding at full strength. A suspect starts at -4. So a weight of 8 or 9 decides alone, 5 to 7
-makes a likely suspect, 4 makes even odds, and less only supports other findings. A kind of cause starts at 0 and
-"unknown" at 1.5. So 6 or more in `points_at` settles the kind, 3 to 5 makes it likely, and less only breaks a tie.
+makes a likely suspect, 4 makes even odds, and less only supports other findings.
 """
 
 from collections.abc import Mapping, Set
@@ -30,6 +29,11 @@ Origin = Literal[
     "busy_workers",  # No worker is free to take a request or a scrape.
 ]
 
+# How much a finding says about a kind of cause, in log-odds. A kind starts at 0, and "unknown" at 1.5.
+HINTS = 2  # The kind can produce it, and so can others.
+SUGGESTS = 4  # It is the kind's usual sign, though that may follow from something else.
+SETTLES = 8  # It names the kind.
+
 _AS_ERRORS: Set[Spread] = {"errors", "behaviour"}
 _AS_ANY: Set[Spread] = {"errors", "latency", "behaviour"}  # Waiting ends in timeouts.
 _FAILED_CALLS: Set[Origin] = {"dns", "store"}
@@ -44,8 +48,9 @@ class Traits:
     name: str  # As playbooks and stored reports spell it.
     view: View  # Findings of one view show the same thing, so only the best of them adds to a score.
     weight: float  # What it adds to its subject's score as the cause.
-    points_at: Mapping[Kind, float] = field(default_factory=dict)  # Below 0 for a kind that could not produce it.
-    rules_out: Mapping[Kind, float] = field(default_factory=dict)  # When it is measured and normal.
+    points_at: Mapping[Kind, int] = field(default_factory=dict)  # HINTS, SUGGESTS or SETTLES.
+    excludes: Set[Kind] = frozenset()  # These could not produce it.
+    rules_out: Set[Kind] = frozenset()  # These must produce it, so they are ruled out when it is measured and normal.
 
     # How it travels.
     spreads: Set[Spread] = frozenset()  # To callers.
@@ -75,6 +80,7 @@ class Traits:
     outage: Literal["full", "partial"] | None = None  # In shared infrastructure. A partial one may be its users' doing.
     blocks_work: bool = False  # The subject runs, and is of no more use than if it were down.
     drops_requests: bool = False  # It strikes a pod that is serving.
+    hides_requests: bool = False  # Some never finish, and so leave no span and are in no count.
     names_mechanism: bool = False  # It says why requests fail, so what follows a failed request says nothing more.
     earns_credit: bool = False  # Whatever explains it gains, as for a symptom.
     groups_alerts: bool = False  # Its subject counts as affected when alerts are grouped.
@@ -136,7 +142,7 @@ class FindingType(StrEnum):
         name="errors",
         view="failure",
         weight=6,
-        points_at={"code": 1.5},
+        points_at={"code": HINTS, "config": HINTS},
         spreads=_AS_ERRORS,
         caught_as="errors",
         caused_by={*_ANY_SHARED, *_LOST_PODS, "failed_request"},
@@ -159,7 +165,6 @@ class FindingType(StrEnum):
         name="client_latency",
         view="time",
         weight=0.3,
-        points_at={"network": 0.5},
         caught_as="latency",
         caused_by={*_FAILED_CALLS, "node", "unseen_callee"},
         is_node_evidence=False,
@@ -168,7 +173,7 @@ class FindingType(StrEnum):
     STANDING = _failure(
         name="standing",
         weight=2,
-        points_at={"code": 1},
+        points_at={"code": HINTS, "config": HINTS},
         caught_as="errors",
         caused_by={"stopped_pods"},
         can_explain=False,
@@ -178,15 +183,14 @@ class FindingType(StrEnum):
     # Whoever is at work when a deadline passes takes the error, wherever the time went.
     CANCELLED = Traits(name="cancelled", view="failure", weight=2, caused_by={*_FAILED_CALLS, "missing_span"})
     # A caller whose requests are newly malformed is a likelier cause than the callee that rejects them.
-    BAD_REQUESTS = _failure(name="bad_requests", weight=9, points_at={"code": 3.5})
+    BAD_REQUESTS = _failure(name="bad_requests", weight=9, points_at={"code": SUGGESTS})
     # An outside host that refuses a key is working, and only the key's owner can put that right.
-    DENIED_CALLS = _failure(name="denied_calls", weight=8, points_at={"config": 6}, names_mechanism=True)
+    DENIED_CALLS = _failure(name="denied_calls", weight=8, points_at={"config": SETTLES}, names_mechanism=True)
     # The deepest failing span is the origin, unless it only choked on a callee's wrong answer or refusal.
     OWN_ERRORS = _failure(
         name="own_errors",
         weight=8,
-        points_at={"code": 4},
-        rules_out={"code": 0.3},  # Code can be wrong without failing.
+        points_at={"code": SUGGESTS},
         caught_as="behaviour",
         caused_by={"missing_span"},
         may_name={"dns", "store"},
@@ -197,7 +201,7 @@ class FindingType(StrEnum):
     REJECTIONS = _failure(
         name="rejections",
         weight=7,
-        points_at={"config": 3.5, "traffic": 1},
+        points_at={"config": SUGGESTS, "traffic": HINTS},
         caught_as="errors",
         caused_by={"overload"},
         is_unhealthy=True,
@@ -209,7 +213,7 @@ class FindingType(StrEnum):
     REFUSED_CALLS = _failure(
         name="refused_calls",
         weight=8,
-        points_at={"crash": 4, "network": 1},
+        points_at={"crash": SUGGESTS},
         caused_by=_LOST_PODS,
         may_name={"dns"},
         call_to="service",
@@ -219,7 +223,8 @@ class FindingType(StrEnum):
     UNANSWERED_CALLS = _failure(
         name="unanswered_calls",
         weight=7,
-        points_at={"network": 2, "crash": 2},
+        points_at={"network": HINTS, "crash": HINTS},
+        hides_requests=True,
         spreads=_AS_ANY,
         caught_as="latency",
         caused_by={*_LOST_PODS, "overload", "dns", "busy_workers"},
@@ -230,7 +235,7 @@ class FindingType(StrEnum):
     DATABASE_ERRORS = _failure(
         name="database_errors",
         weight=8,
-        points_at={"database": 6},
+        points_at={"database": SETTLES},
         caused_by={"store"},
         may_name={"dns"},
         is_error=True,
@@ -240,7 +245,7 @@ class FindingType(StrEnum):
     THIRD_PARTY_ERRORS = _failure(
         name="third_party_errors",
         weight=8,
-        points_at={"dependency": 6},
+        points_at={"dependency": SETTLES},
         spreads=_AS_ANY,
         caused_by={"missing_span"},
         may_name={"dns"},
@@ -252,39 +257,47 @@ class FindingType(StrEnum):
     # Self time is the service's own. A starved process is also slow at everything else, so all of these allow CPU.
     OWN_TIME = _lost_time(
         name="own_time",
-        points_at={"cpu": 2.2, "code": 2, "network": -3},
-        rules_out={"cpu": 1},
+        points_at={"cpu": HINTS, "code": HINTS},
+        excludes={"network"},
+        rules_out={"cpu"},
         caused_by={"overload", "node", "pressure", "missing_span"},
         sign_of="latency",
     )
     INBOUND_GAP = _lost_time(
         name="inbound_gap",
-        points_at={"network": 4, "cpu": 1.5},
-        rules_out={"network": 3},
+        points_at={"network": SUGGESTS, "cpu": HINTS},
+        rules_out={"network"},
         caused_by={"overload", "node", "dns", "busy_workers"},
         is_gap=True,
         groups_alerts=True,
         is_external=True,
     )
     OUTBOUND_GAP = _lost_time(
-        name="outbound_gap", points_at={"network": 3.5, "cpu": 1.5}, caused_by={"overload", "node", "dns"}, is_gap=True
+        name="outbound_gap",
+        points_at={"network": SUGGESTS, "cpu": HINTS},
+        caused_by={"overload", "node", "dns"},
+        is_gap=True,
     )
     DATABASE_TIME = _lost_time(
         name="database_time",
-        points_at={"database": 4.5, "cpu": 1},
-        rules_out={"database": 3},
+        points_at={"database": SUGGESTS},
+        rules_out={"database"},
         caused_by={*_FAILED_CALLS, "overload", "node"},
         is_node_evidence=False,
         call_to="database",
     )
     THIRD_PARTY_TIME = _lost_time(
-        name="third_party_time", points_at={"dependency": 6}, caused_by={"dns", "missing_span"}, call_to="third_party"
+        name="third_party_time",
+        points_at={"dependency": SETTLES},
+        caused_by={"dns", "missing_span"},
+        call_to="third_party",
     )
     # Waiting is a symptom. The cause is whatever holds the workers, which is the service's own only if nothing else is.
     WORKERS_BUSY = _lost_time(
         name="workers_busy",
         weight=7,
-        points_at={"crash": -3, "network": -3},
+        excludes={"crash", "network"},
+        hides_requests=True,
         caught_as="latency",
         caused_by={*_FAILED_CALLS, "overload"},
         is_unhealthy=True,
@@ -294,17 +307,19 @@ class FindingType(StrEnum):
     POOL_EXHAUSTED = _lost_time(
         name="pool_exhausted",
         weight=7,
-        points_at={"database": 6},
+        points_at={"database": SETTLES},
         caught_as="latency",
         caused_by={"store", "overload"},
         is_unhealthy=True,
     )
-    # Its queue grows and it takes nothing from it. It may as well be waiting as be dead.
+    # Its queue grows and it takes nothing from it. It is dead, or hangs, or waits for something.
     STALLED_CONSUMER = Traits(
         name="stalled_consumer",
         view="liveness",
         weight=7,
-        points_at={"crash": 2},
+        points_at={"crash": SUGGESTS, "database": HINTS, "code": HINTS},
+        excludes={"traffic"},
+        hides_requests=True,
         caused_by={*_FAILED_CALLS, *_LOST_PODS},
     )
     # A consumer that is slow shows that in its own time. One that is not may only be getting more.
@@ -314,8 +329,7 @@ class FindingType(StrEnum):
     ERROR_LOG = _failure(
         name="error_log",
         weight=5.5,
-        points_at={"code": 2.5},
-        rules_out={"code": 0.3},  # Code can be wrong without logging it.
+        points_at={"code": SUGGESTS},
         caught_as="errors",
         caused_by={"stopped_pods", "failed_request"},
         may_name={"dns", "store"},
@@ -327,7 +341,6 @@ class FindingType(StrEnum):
         name="new_log",
         view="behaviour",
         weight=1,
-        points_at={"code": 0.5},
         caught_as="behaviour",
         caused_by={*_FAILED_CALLS, "stopped_pods", "failed_request"},
     )
@@ -336,7 +349,7 @@ class FindingType(StrEnum):
         name="flow",
         view="behaviour",
         weight=6,
-        points_at={"code": 3},
+        points_at={"code": SUGGESTS},
         spreads=_AS_ERRORS,
         caught_as="behaviour",
         caused_by={*_FAILED_CALLS, "failed_request", "missing_span"},
@@ -347,13 +360,13 @@ class FindingType(StrEnum):
         name="retries",
         view="traffic",
         weight=3,
-        points_at={"traffic": 3},
+        points_at={"traffic": SUGGESTS},
         caught_as="errors",
         caused_by=_FAILED_CALLS,
         adds_load=True,
     )
     EXTRA_CALLS = Traits(
-        name="extra_calls", view="traffic", weight=6, points_at={"traffic": 6}, spreads=_AS_ANY, adds_load=True
+        name="extra_calls", view="traffic", weight=6, points_at={"traffic": SETTLES}, spreads=_AS_ANY, adds_load=True
     )
 
     # Batch jobs and garbage collection use resources without harm. Running out of them does harm.
@@ -361,8 +374,8 @@ class FindingType(StrEnum):
         name="cpu",
         view="cpu",
         weight=3,
-        points_at={"cpu": 4.5},
-        rules_out={"cpu": 3},
+        points_at={"cpu": SUGGESTS, "code": HINTS},
+        rules_out={"cpu"},
         caused_by={"overload"},
         reports_normal=True,
     )
@@ -370,25 +383,29 @@ class FindingType(StrEnum):
         name="cpu_limit",
         view="cpu",
         weight=7,
-        points_at={"cpu": 7},
+        points_at={"cpu": SETTLES},
         spreads=_AS_ANY,
         caused_by={"overload"},
         outage="full",
     )
-    # Memory or disk pressure costs CPU far more often than the other way round, so these win a tie.
     MEMORY = Traits(
-        name="memory", view="memory", weight=3, points_at={"memory": 6.5}, rules_out={"memory": 3}, reports_normal=True
+        name="memory",
+        view="memory",
+        weight=3,
+        points_at={"memory": SUGGESTS},
+        rules_out={"memory"},
+        reports_normal=True,
     )
     MEMORY_LIMIT = Traits(
-        name="memory_limit", view="memory", weight=6, points_at={"memory": 9}, spreads=_AS_ANY, outage="full"
+        name="memory_limit", view="memory", weight=6, points_at={"memory": SETTLES}, spreads=_AS_ANY, outage="full"
     )
-    DISK = Traits(name="disk", view="disk", weight=2, points_at={"disk": 6.5})
+    DISK = Traits(name="disk", view="disk", weight=2, points_at={"disk": SUGGESTS})
     # The store itself says that it takes no more writes.
     DISK_LIMIT = Traits(
         name="disk_limit",
         view="disk",
         weight=8,
-        points_at={"disk": 9},
+        points_at={"disk": SETTLES},
         spreads=_AS_ANY,
         outage="full",
         blocks_work=True,
@@ -397,16 +414,17 @@ class FindingType(StrEnum):
     RESTARTS = _liveness(
         name="restarts",
         weight=7,
-        points_at={"crash": 5, "memory": 2},
-        rules_out={"crash": 1},  # A process that hangs or stays down does not restart.
+        points_at={"crash": SUGGESTS, "memory": HINTS},
+        rules_out={"crash"},
         caused_by={"node", "pressure", "stopped_pods"},
         outage="partial",
     )
     DOWN = _liveness(
         name="down",
         weight=7,
-        points_at={"crash": 5, "network": 1},
-        rules_out={"crash": 2},  # A quick restart can fall between two scrapes.
+        points_at={"crash": SUGGESTS},
+        hides_requests=True,
+        rules_out={"crash"},
         caused_by={*_LOST_PODS, "blackout", "busy_workers"},
         outage="full",
         names_mechanism=True,
@@ -417,7 +435,8 @@ class FindingType(StrEnum):
     SILENT = _liveness(
         name="silent",
         weight=5,
-        points_at={"crash": 4, "network": 1},
+        points_at={"crash": SUGGESTS, "network": HINTS},
+        hides_requests=True,
         caused_by={*_LOST_PODS, *_FAILED_CALLS, "ingress", "blackout", "busy_workers"},
         is_of_serving=True,
         outage="full",
@@ -428,8 +447,8 @@ class FindingType(StrEnum):
         name="traffic",
         view="traffic",
         weight=2,
-        points_at={"traffic": 4},
-        rules_out={"traffic": 3},
+        points_at={"traffic": SUGGESTS},
+        rules_out={"traffic"},
         adds_load=True,
         is_of_serving=True,
         is_external=True,
@@ -445,11 +464,13 @@ class FindingType(StrEnum):
     )
     # Every tenant of a busy node shows this, so it singles out none of them.
     NODE = Traits(
-        name="node", view="other", weight=1, points_at={"node": 1.5}, caused_by={"node"}, is_node_evidence=False
+        name="node", view="other", weight=1, points_at={"node": HINTS}, caused_by={"node"}, is_node_evidence=False
     )
-    SHARED_NODE = _shared(name="shared_node", points_at={"node": 8}, shared="node", scope="node", is_external=True)
+    SHARED_NODE = _shared(
+        name="shared_node", points_at={"node": SETTLES}, shared="node", scope="node", is_external=True
+    )
     # A proxy has no code of ours, so a fault that begins with its reload is in what it loaded.
-    BAD_RELOAD = Traits(name="bad_reload", view="other", weight=5, points_at={"config": 6}, spreads=_AS_ANY)
+    BAD_RELOAD = Traits(name="bad_reload", view="other", weight=5, points_at={"config": SETTLES}, spreads=_AS_ANY)
     # Among many series of unknown meaning, some always move.
     OTHER_SERIES = Traits(name="other_series", view="other", weight=1.5)
     # A store with no connection to spare has run out of a resource, like a service at its CPU limit.
@@ -457,7 +478,7 @@ class FindingType(StrEnum):
         name="saturated",
         view="other",
         weight=7,
-        points_at={"database": 6},
+        points_at={"database": SETTLES},
         spreads=_AS_ANY,
         caused_by={"overload"},
         outage="full",
@@ -468,7 +489,7 @@ class FindingType(StrEnum):
         name="lock_contention",
         view="other",
         weight=8,
-        points_at={"database": 6},
+        points_at={"database": SETTLES},
         spreads=_AS_ANY,
         outage="full",
         blocks_work=True,
@@ -476,55 +497,55 @@ class FindingType(StrEnum):
 
     CRASHES = _pod_failure(
         name="crashes",
-        points_at={"crash": 6},
+        points_at={"crash": SUGGESTS},
         may_name={"dns", "store"},
         topic="pods",
         drops_requests=True,
         shows_running=True,
     )
-    OOM_KILLED = _pod_failure(name="oom_killed", points_at={"memory": 9}, drops_requests=True)
+    OOM_KILLED = _pod_failure(name="oom_killed", points_at={"memory": SETTLES}, drops_requests=True)
     # A probe also fails for what the pod needs.
     FAILING_PROBE = _pod_failure(
         name="failing_probe",
         weight=8,
-        points_at={"crash": 6},
+        points_at={"crash": SUGGESTS},
         caused_by={*_FAILED_CALLS, "node", "pressure", "dead_callee"},
         drops_requests=True,
     )
-    IMAGE_PULL = _pod_failure(name="image_pull", points_at={"config": 4})
-    CANNOT_START = _pod_failure(name="cannot_start", points_at={"config": 5}, caused_by={"node"})
+    IMAGE_PULL = _pod_failure(name="image_pull", points_at={"config": SUGGESTS})
+    CANNOT_START = _pod_failure(name="cannot_start", points_at={"config": SUGGESTS}, caused_by={"node"})
     UNSCHEDULABLE = _pod_failure(name="unschedulable", caused_by={"node", "lost_pod"}, is_node_evidence=False)
     # The pod that is evicted need not be the one that filled the node.
     EVICTED = _pod_failure(
-        name="evicted", weight=7, points_at={"node": 4}, caused_by={"node", "pressure"}, is_node_evidence=False
+        name="evicted", weight=7, points_at={"node": SUGGESTS}, caused_by={"node", "pressure"}, is_node_evidence=False
     )
     # It says that something is wrong and not why, so alone it makes a lead and no verdict.
     NOT_READY = _pod_failure(name="not_ready", weight=4, caused_by={*_FAILED_CALLS, "node", "dead_callee"})
-    CANNOT_CREATE = _pod_failure(name="cannot_create", points_at={"config": 6})
+    CANNOT_CREATE = _pod_failure(name="cannot_create", points_at={"config": SETTLES})
     # It does not say why either, and the old pods go on serving.
     STUCK_ROLLOUT = _pod_failure(
         name="stuck_rollout", weight=4, spreads=frozenset(), caused_by={"node"}, is_node_evidence=False
     )
-    NO_ENDPOINTS = _pod_failure(name="no_endpoints", points_at={"config": 7}, is_seen_late=True)
+    NO_ENDPOINTS = _pod_failure(name="no_endpoints", points_at={"config": SETTLES}, is_seen_late=True)
     # The pods run, and calls are sent to a port on which nothing listens.
-    WRONG_PORT = _state(name="wrong_port", view="liveness", points_at={"config": 9}, spreads=_AS_ANY)
+    WRONG_PORT = _state(name="wrong_port", view="liveness", points_at={"config": SETTLES}, spreads=_AS_ANY)
     # Nothing calls a Job, and the way in which its pod failed says more.
     JOB_FAILED = _pod_failure(name="job_failed", weight=7, spreads=frozenset(), topic="job")
     VOLUME = _state(
         name="volume",
         view="disk",
-        points_at={"disk": 9},
+        points_at={"disk": SETTLES},
         spreads=_AS_ANY,
         topic="volume",
         outage="full",
         blocks_work=True,
     )
-    THROTTLED = _state(name="throttled", view="cpu", points_at={"cpu": 8}, spreads=_AS_ANY, topic="throttling")
+    THROTTLED = _state(name="throttled", view="cpu", points_at={"cpu": SETTLES}, spreads=_AS_ANY, topic="throttling")
     AUTOSCALER = _state(name="autoscaler", view="other", topic="autoscaler", is_external=True)
     NODE_DOWN = _state(
         name="node_down",
         view="other",
-        points_at={"node": 9},
+        points_at={"node": SETTLES},
         spreads=_AS_ANY,
         caused_by={"node"},
         scope="node",
@@ -547,12 +568,12 @@ class FindingType(StrEnum):
         topic="probe",
     )
     CERTIFICATE = _state(
-        name="certificate", view="failure", points_at={"config": 7}, topic="certificate", is_external=True
+        name="certificate", view="failure", points_at={"config": SETTLES}, topic="certificate", is_external=True
     )
 
-    SHARED_DNS = _shared(name="shared_dns", points_at={"network": 5}, shared="dns", scope="cluster")
-    SHARED_INGRESS = _shared(name="shared_ingress", points_at={"network": 5}, shared="ingress", scope="cluster")
-    SHARED_STORE = _shared(name="shared_store", points_at={"database": 9}, shared="store")
+    SHARED_DNS = _shared(name="shared_dns", points_at={"network": SUGGESTS}, shared="dns", scope="cluster")
+    SHARED_INGRESS = _shared(name="shared_ingress", points_at={"network": SUGGESTS}, shared="ingress", scope="cluster")
+    SHARED_STORE = _shared(name="shared_store", points_at={"database": SETTLES}, shared="store")
     # It has no telemetry, and its callers went bad together.
     SHARED_CALLEE = _shared(name="shared_callee", shared="unseen_callee")
     # It adds its log-likelihood ratio, at most half of this. A user's playbook may count the same change.

@@ -52,7 +52,7 @@ def test_the_onset_comes_from_the_data_however_late_the_alert(delay, signals, tm
 @pytest.mark.parametrize(
     ("faults", "metrics", "expected"),
     [
-        ([during("stock", own_seconds=0.3)], together(), ("stock", "unknown")),
+        ([during("stock", own_seconds=0.3)], together(), ("stock", "network")),
         ([during("stock", own_seconds=0.3)], raised("stock", "cpu_utilization", 0.99), ("stock", "cpu")),
         ([during("search", own_seconds=0.1)], raised("search", "memory_bytes", 9e8), ("search", "memory")),
     ],
@@ -61,6 +61,9 @@ def test_the_onset_comes_from_the_data_however_late_the_alert(delay, signals, tm
 def test_metrics_alone(faults, metrics, expected, step, calls, tmp_path):
     report = run(Shop(faults, metrics, ("metrics",), step), tmp_path, calls=calls)
     assert top(report)[1:] == expected
+    if expected[1] == "network":  # It waits, and metrics cannot tell for what.
+        assert report.causes[0].kind_confidence < 1 / 3
+        assert "(best guess: network or database or code)" in report.causes[0].summary
 
 
 def test_metrics_alone_at_five_minutes(tmp_path):

@@ -8,6 +8,7 @@ from investigator import investigate
 from tests.lab.cases import ALL_FAULTS, CASES
 from tests.lab.healthy import HEALTHY_RUNS
 from tests.lab.record import RECORDINGS, files_with_local_paths, size_of
+from tests.support.eliminations import assert_only_evidence_eliminates
 
 MAX_BYTES = 600_000
 
@@ -21,6 +22,7 @@ def test_a_fault_is_named(name):
     found = sorted((cause.service, cause.kind) for cause in leaders)
     wanted = sorted((fault.service, fault.kind) for fault in expected)
     assert found == wanted, report.summary.what
+    assert_only_evidence_eliminates(report)
     assert report.verdict in ALL_FAULTS[name].verdicts
     for fault in expected:
         if fault.instance:

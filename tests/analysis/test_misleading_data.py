@@ -159,5 +159,5 @@ def test_the_advice_for_one_bad_instance_is_to_remove_it(tmp_path):
 def test_a_doubtful_mechanism_is_not_stated_as_a_fact(tmp_path):
     report = investigate(Shop([during("stock", own_seconds=0.3)], signals=("traces",)).write(tmp_path))
     assert report.causes[0].kind_confidence < 0.6
-    assert "how is not clear" in report.summary.what
-    assert report.summary.next_step.startswith("Check what changed in stock")
+    assert "how is not clear (best guess: cpu or code)" in report.summary.what
+    assert report.summary.next_step.startswith("Find how stock fails before you change it")

@@ -9,8 +9,11 @@ from investigator.engine.api import examine_recording
 from tests.lab.record import files_with_local_paths, size_of
 from tests.lab.stock.cases import CASES, FALSE_ALARMS, FAULTS
 from tests.lab.stock.lab import RECORDINGS
+from tests.support.eliminations import assert_only_evidence_eliminates
 
 MAX_BYTES = 1_000_000
+HANGS = ("lock", "hung-worker", "frozen-instance")  # The requests that matter leave no span.
+ADVICE = {"lock": "the transaction that holds orders", "frozen-instance": "restart it if it hangs"}
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -19,6 +22,14 @@ def test_the_true_cause_has_an_abnormal_finding_and_comes_first(name):
     assert {subject.name for subject in examined.abnormal} & set(cause.names)
     first = examined.report.causes[0]
     assert (first.service in cause.names, first.kind) == (True, cause.kind), first
+    assert_only_evidence_eliminates(examined.report)
+    sentences = first.summary.split(". ")
+    assert len(set(sentences)) == len(sentences), first.summary
+    if name in HANGS:
+        sources = {piece.id: piece.source for piece in examined.report.evidence}
+        kinds = [node for node in examined.report.hypotheses if node.kind in ("database", "cpu") and not node.playbook]
+        assert not [node for node in kinds if "traces" in map(sources.get, node.evidence_against)]
+    assert ADVICE.get(name, "") in examined.report.summary.next_step
 
 
 @pytest.mark.parametrize("name", FALSE_ALARMS)

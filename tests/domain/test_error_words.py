@@ -61,6 +61,21 @@ def test_a_clients_own_memory_is_its_own_and_so_is_a_stores(error):
     assert hint_in(error) == "memory"
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to persist to disk",
+        "MISCONF Errors writing to the AOF file: No space left on device",
+        "READONLY You can't write against a read only replica.",
+        "pq: cannot execute INSERT in a read-only transaction",
+        "Error 1290: The MySQL server is running with the --super-read-only option so it cannot execute this statement",
+        "(NotWritablePrimary) not primary",
+    ],
+)
+def test_a_store_that_takes_no_writes_is_no_fault_of_its_clients_code_or_disk(error):
+    assert hint_in(error) == "database"
+
+
 def test_only_an_error_of_a_connection_names_a_host():
     assert host_in("could not connect to http://payment.shop:8080/charge") == "payment.shop"
     assert host_in("no such order at http://payment.shop:8080/charge") == ""

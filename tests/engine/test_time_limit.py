@@ -81,7 +81,7 @@ def test_nested_repeats_do_not_hang_a_command(broken, tmp_path):
 
 def test_a_pattern_that_runs_out_of_time_is_a_gap_and_rules_nothing_out(broken, tmp_path, monkeypatch):
     unmatched = investigate_recording(str(broken), Settings(playbooks=playbook_with("timed out", tmp_path / "sound")))
-    assert statuses(unmatched) == {"A key is missing": "confirmed", "A call timed out": "eliminated"}
+    assert statuses(unmatched) == {"A key is missing": "confirmed"}  # The other is outdone, which does not disprove it.
 
     report = saved_report(broken, tmp_path / "saved", playbooks=playbook_with(BACKTRACKS, tmp_path / "slow"))
     assert gaps(report, "playbooks") == f"the pattern {BACKTRACKS} ran out of time, so whether it matches is unknown"

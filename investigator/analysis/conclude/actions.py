@@ -7,18 +7,16 @@ from datetime import UTC
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.conclude.all_clear import anomalies_near
 from investigator.analysis.conclude.deciding_check import DecidingCheck, Lead
-from investigator.analysis.conclude.kinds import PHRASES
+from investigator.analysis.conclude.kinds import advice_for
 from investigator.analysis.conclude.kubectl import Destination, kubectl
 from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.conclude.rollback import change_to_confirm, rollback_for
 from investigator.analysis.conclude.rule_advice import rule_advice
-from investigator.analysis.reason.branches import Branch
 from investigator.analysis.reason.diagnosis import Diagnosis
 from investigator.domain import wording
 from investigator.domain.hypothesis import Hypothesis
 from investigator.domain.placeholders import fill_command
 from investigator.domain.report import (
-    SURE_OF_KIND,
     WORTH_NAMING,
     Action,
     AlertThreshold,
@@ -140,7 +138,7 @@ def with_cluster(evidence: Sequence[Evidence], outcome: Outcome) -> list[Evidenc
 
 
 def _with_playbook_command(action: Action, diagnosis: Diagnosis, outcome: Outcome) -> Action:
-    suspect, branch = diagnosis.suspect, _advising_branch(diagnosis)
+    suspect, branch = diagnosis.suspect, diagnosis.advising
     candidates = outcome.locate(suspect.identity).candidates
     destination = Destination.of(candidates, outcome.manifest.settings.kubectl_contexts)
     is_of_state = any(finding.traits.is_state for finding in suspect.findings)
@@ -166,20 +164,9 @@ def _with_describe_command(action: Action, outcome: Outcome) -> Action:
     return destination.action(action.model_copy(update={"command": command}))
 
 
-def _advising_branch(diagnosis: Diagnosis) -> Branch | None:
-    """The deepest confirmed hypothesis knows best, and one that has a command is the more use."""
-    advising = [answer for answer in reversed(diagnosis.answers) if answer.playbook_hypothesis.advice]
-    return max(advising, key=lambda answer: answer.playbook_hypothesis.command is not None, default=None)
-
-
 def _advice(cause: Cause, diagnosis: Diagnosis, changes_known: bool, version_is_bad: bool = False) -> str:
     onset = f"{cause.onset.astimezone(UTC):%H:%M} UTC" if cause.onset else "the alert"
-    phrases = PHRASES[cause.kind if cause.kind_confidence >= SURE_OF_KIND else "unknown"]
-    general = phrases.once_changes_are_known if changes_known and phrases.once_changes_are_known else phrases.advice
-    if branch := _advising_branch(diagnosis):
-        advice = branch.say(branch.playbook_hypothesis.advice or "")
-    else:
-        advice = general.format(service=diagnosis.suspect.identity, onset=onset, evidence=cause.evidence[0])
+    advice = advice_for(diagnosis, onset, cause.evidence[0], changes_known)
     if cause.instance and not version_is_bad:
         return f"Take {cause.instance} out of service: the other instances are well. {advice}"
     return advice

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from investigator.analysis.conclude.citations import Citations
-from investigator.analysis.conclude.kinds import claim_of
+from investigator.analysis.conclude.kinds import claim_for
 from investigator.analysis.conclude.tree import supporting
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.branches import Branch
@@ -14,7 +14,7 @@ from investigator.domain import wording
 from investigator.domain.finding import FindingType
 from investigator.domain.odds import MAX_CONFIDENCE
 from investigator.domain.placeholders import names_in
-from investigator.domain.report import SURE_OF_KIND, Cause
+from investigator.domain.report import Cause
 
 _MAX_CAUSES = 5
 _MAX_CITED = 6
@@ -51,18 +51,19 @@ def cause_of(diagnosis: Diagnosis, citations: Citations) -> Cause:
         leads = [stated]  # It is what Kubernetes itself reports, and the other findings follow from it.
     elif leads[0].traits.view == leads[-1].traits.view:
         leads = leads[:1]
-    facts = ". ".join(finding.summary for finding in leads)
+    # A finding on shared infrastructure may quote the one that it rests on.
+    facts = ". ".join(dict.fromkeys(sentence for finding in leads for sentence in finding.summary.split(". ")))
     identity = suspect.identity
     instance = next((finding.instance for finding in (*leads, *support) if finding.instance and not stated), None)
     alone = f", on the instance {instance} alone" if instance and instance not in facts else ""
     if stated:
         answers = [answer for answer in answers if not (answer.kind and answer.playbook_hypothesis.alongside)]
     details = _details(answers)
-    claim = claim_of(mechanism.kind, mechanism.share, suspect)
+    claim = claim_for(diagnosis)
     # To keep the summary short, a specific claim replaces the general one.
     is_specific = answers and answers[0].kind and not answers[0].playbook_hypothesis.alongside
     replaced = is_specific and str(identity) in details[0]
-    if details and (mechanism.kind == "unknown" or mechanism.share < SURE_OF_KIND):
+    if details and not diagnosis.sure_kind:
         claim = f"The trouble begins in {identity}"
     opening, *rest = details if replaced else [claim, *details]
     if stated:  # What Kubernetes reports is never left out, and comes before the side remarks.

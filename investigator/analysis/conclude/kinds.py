@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from investigator.analysis.reason.diagnosis import Diagnosis
 from investigator.analysis.reason.suspects import Suspect
+from investigator.domain.finding import FindingType
 from investigator.domain.hypothesis import Kind
-from investigator.domain.report import SURE_OF_KIND
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,9 @@ PHRASES: dict[Kind, Phrases] = {
         "Check the status page of {service}, and switch to a fallback if there is one.",
     ),
     "crash": Phrases(
-        "{service} is down or crashing",
-        "Bring {service} back up, and read its exit code and its last log lines from around {onset}.",
+        "{service} is down, hung or crashing",
+        "Bring {service} back up, or restart it if it hangs, and read its exit code and its last log lines from around "
+        "{onset}.",
     ),
     "traffic": Phrases(
         "{service} is getting a surge of traffic",
@@ -66,6 +68,21 @@ PHRASES: dict[Kind, Phrases] = {
     ),
 }
 
+# Where to look for a mechanism that is only a guess. None of these changes anything.
+_WHERE_TO_LOOK: dict[Kind, str] = {
+    "code": "its errors and a dump of its threads",
+    "config": "what changed in its settings",
+    "cpu": "its CPU use and throttling",
+    "memory": "its memory use and any kills for memory",
+    "disk": "the free space and I/O wait of its volumes",
+    "network": "the delay and loss on the way to it, at its proxy and its node",
+    "database": "the locks and slow statements of any store that it uses",
+    "dependency": "the outside hosts that it calls",
+    "crash": "whether its process runs and answers",
+    "traffic": "who sends it requests, and how many",
+    "node": "the load on its node",
+}
+
 # Where the usual claim would be wrong of a workload's pods, or of shared infrastructure.
 _OF_THE_CLUSTER: dict[Kind, str] = {
     "memory": "{service} is short of memory",
@@ -76,10 +93,38 @@ _OF_THE_CLUSTER: dict[Kind, str] = {
     "node": "{service} is held back by the nodes",
 }
 
+_OF_A_STORE = (FindingType.SHARED_STORE, FindingType.SATURATED, FindingType.LOCK_CONTENTION)
+# A store is not restarted or scaled out as lightly as a service is: it holds data.
+_FOR_A_STORE: dict[Kind, str] = {
+    "cpu": "Find the statements or commands that have kept {service} busy since {onset}, and who sends them.",
+    "memory": "Give {service} more memory, or find what has grown in it since {onset}. A restart may lose its data.",
+    "database": "Check {service} for locks, slow statements and exhausted connections, starting from {evidence}.",
+}
 
-def claim_of(kind: Kind, chance: float, suspect: Suspect) -> str:
-    if kind != "unknown" and chance < SURE_OF_KIND:
-        return f"{claim_of('unknown', 1, suspect)} (best guess: {kind})"
+
+def claim_of(kind: Kind, suspect: Suspect) -> str:
     found = (finding.traits for finding in suspect.main_findings if finding.traits.scope != "node")
     of_the_cluster = any(traits.is_state or traits.shared or traits.blocks_work for traits in found)
     return ((of_the_cluster and _OF_THE_CLUSTER.get(kind)) or PHRASES[kind].claim).format(service=suspect.identity)
+
+
+def claim_for(diagnosis: Diagnosis) -> str:
+    claim = claim_of(diagnosis.sure_kind or "unknown", diagnosis.suspect)
+    if diagnosis.sure_kind or not diagnosis.guesses:
+        return claim
+    return f"{claim} (best guess: {' or '.join(diagnosis.guesses)})"
+
+
+def advice_for(diagnosis: Diagnosis, onset: str, evidence: str, changes_known: bool) -> str:
+    """It assumes a mechanism only if that is sure. Otherwise it says where to look for each guess."""
+    service, kind, branch = diagnosis.suspect.identity, diagnosis.sure_kind, diagnosis.advising
+    advised = branch.say(branch.playbook_hypothesis.advice or "") if branch else ""
+    if branch and not (branch.is_remark and kind):
+        return advised
+    if not kind and (places := [_WHERE_TO_LOOK[guess] for guess in diagnosis.guesses]):
+        return f"Find how {service} fails before you change it, starting from {evidence}. Check {'; '.join(places)}."
+    phrases = PHRASES[kind or "unknown"]
+    general = phrases.once_changes_are_known if changes_known and phrases.once_changes_are_known else phrases.advice
+    if kind in _FOR_A_STORE and any(finding.check in _OF_A_STORE for finding in diagnosis.suspect.findings):
+        general = _FOR_A_STORE[kind]
+    return f"{general.format(service=service, onset=onset, evidence=evidence)} {advised}".strip()

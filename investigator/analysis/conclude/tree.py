@@ -11,11 +11,13 @@ from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.branches import Branch
 from investigator.analysis.reason.measured import not_cleared
-from investigator.analysis.reason.mechanisms import Mechanism
+from investigator.analysis.reason.mechanisms import Mechanism, has_unseen_requests, measured_normal
 from investigator.analysis.reason.suspects import Suspect
+from investigator.analysis.reason.weighting import WeightedFinding
 from investigator.domain import wording
 from investigator.domain.coverage import TELLING_LOSS
-from investigator.domain.finding import Finding, FindingType
+from investigator.domain.finding import CLEAR, Finding, FindingType
+from investigator.domain.finding_types import SUGGESTS
 from investigator.domain.hypothesis import Hypothesis, Kind, Status
 
 NONE_OF_THESE = "None of these"
@@ -27,7 +29,7 @@ _OPEN_ABOVE = 0.1  # Only a suspect this likely gets its mechanisms listed.
 _SLIGHT = 0.1
 _RULE_OUTS_ABOVE = 0.5  # And only one this likely gets those that were ruled out.
 _MAX_CITED = 5
-_POINTS_AT = 3  # Less only breaks a tie between mechanisms.
+_OWN_MAKING = 0.5
 
 # A service, and the id() of a playbook's hypothesis about it, or None for the service itself.
 Place = tuple[Identity, int | None]
@@ -41,6 +43,10 @@ class TreeBuilder:
         self._hints = outcome.manifest.problem.hints
         self.places: dict[Place, str] = {}
         self._nodes: list[Hypothesis] = []
+        weighted_findings = (
+            weighted for suspect in self._assessment.suspects for weighted in suspect.weighted_findings
+        )
+        self._explained = {weighted.finding for weighted in weighted_findings if weighted.own < _OWN_MAKING}
 
     def build(self, on_chain: Sequence[Suspect]) -> list[Hypothesis]:
         assessment = self._assessment
@@ -65,16 +71,21 @@ class TreeBuilder:
     def _add_suspect(self, suspect: Suspect) -> None:
         confirmed = {other.identity for other in self._assessment.suspects if other.confidence >= self._threshold}
         reason, against = self._clearing(suspect, confirmed)
+        if not suspect.ruled_out and any(map(self._was_found, suspect.findings)):
+            reason = None
         cited_against = {finding.summary for finding in against}
         support = [finding for finding in supporting(suspect) if finding.summary not in cited_against]
         claim, name = in_service(suspect.identity), suspect.identity.name
-        node = self._add(None, claim, suspect.confidence, support, against, reason, service=name, group=suspect.group)
+        grounds = (support, against, reason, suspect.ruled_out)
+        node = self._add(None, claim, suspect.confidence, *grounds, service=name, group=suspect.group)
         self.places[suspect.identity, None] = node.id
         if suspect.confidence < _OPEN_ABOVE:
             return
         diagnosis = self._outcome.diagnosis(suspect)
         for mechanism in diagnosis.mechanisms:
-            doubted = _against(mechanism, suspect) and suspect.confidence >= _RULE_OUTS_ABOVE
+            reason, against = _against(mechanism, suspect)
+            doubted = reason and self._may_rule_out(mechanism.support, against)
+            doubted = doubted and suspect.confidence >= _RULE_OUTS_ABOVE
             if mechanism.share >= _OPEN_ABOVE or doubted:
                 branches = [branch for branch in diagnosis.branches if branch.kind == mechanism.kind]
                 self._add_mechanism(node, suspect, mechanism, branches)
@@ -94,16 +105,14 @@ class TreeBuilder:
             key=lambda weighted: weighted.finding.strength * weighted.finding.traits.weight,
             default=None,
         )
-        clean = [found for found in suspect.normal if found.traits.sign_of and not found.traits.is_symptom]
-        if strongest and strongest.own < 0.5 and strongest.explained_by:
-            # With no call graph, a fellow victim can seem to explain it as well as the cause does.
-            causes = (explanation.by for explanation in strongest.explained_by)
-            cause = max(causes, key=lambda finding: finding.subject in confirmed)
+        clean = [found for found in measured_normal(suspect) if found.traits.sign_of and not found.traits.is_symptom]
+        if strongest and strongest.own < _OWN_MAKING and strongest.explained_by:
+            cause = _origin(strongest, suspect, confirmed)
             culprit = cause.peer if cause.subject == own and cause.peer else cause.subject
+            if culprit == own:
+                return None, []
             joined = cause.subject == own or assessment.graph.connects(own, cause.subject)
             return f"its trouble is explained by {culprit}" if joined else None, [cause, *clean]
-        if _was_seen(suspect.findings):
-            return None, []
         if suspect.off_path and not any(spot.service or spot.caller for spot in blind_spots):
             return "no call leads from it to the alerting service, or the other way", []
         # An alert that is real, in a service where we see nothing, watches something that we do not.
@@ -116,7 +125,7 @@ class TreeBuilder:
 
     def _add_cleared_third_parties(self, leader: Suspect) -> None:
         """They are the first thing that people blame, so it is worth saying that they were measured."""
-        if not any(finding.traits.view == "time" for finding in leader.main_findings):
+        if has_unseen_requests(leader) or not any(finding.traits.view == "time" for finding in leader.main_findings):
             return
         cleared = {
             finding.subject: finding
@@ -135,19 +144,22 @@ class TreeBuilder:
             text, reason = f"The cause is in {finding.subject}, which many share", "it fails no more often than before"
             if finding.hint == "crash":
                 text, reason = f"{finding.subject}, which many share, is down", "it kept running"
-            self._add(None, text, 0, [], [finding], reason, service=finding.subject.name, kind=finding.hint)
+            suspect = self._assessment.suspect(finding.subject) or Suspect(finding.subject)
+            signs = (found for found in suspect.findings if not finding.hint or finding.hint in found.traits.points_at)
+            if not any(map(self._was_found, signs)):
+                self._add(None, text, 0, [], [finding], reason, service=finding.subject.name, kind=finding.hint)
 
     def _add_branches(self, parent: Hypothesis, suspect: Suspect, whole: float, branches: Sequence[Branch]) -> None:
         """Those that no probe spoke of are left out, and so are those ruled out under a parent that is in doubt."""
-        stated = any(finding.traits.is_state for finding in suspect.main_findings)
         for branch in sorted(branches, key=lambda branch: -branch.share):
-            if stated and not branch.against and branch.share < weights.ELIMINATED_BELOW:
-                continue  # It is only less specific than what Kubernetes reports, which does not disprove it.
+            # A pattern that ran out of time might have confirmed it.
+            is_tested = branch.playbook_hypothesis.patterns.isdisjoint(self._outcome.manifest.overrun.patterns)
+            is_outdone = is_tested and branch.share < weights.ELIMINATED_BELOW and not branch.against
+            if is_outdone and not any(map(self._was_found, branch.support)):
+                continue  # Another is more specific, or fits far better, which does not disprove it.
             if branch.support or (branch.against and parent.status == "confirmed"):
-                doubt = branch.against[0].summary if branch.against else "another explanation fits far better"
-                # A pattern that ran out of time might have confirmed it.
-                is_tested = branch.playbook_hypothesis.patterns.isdisjoint(self._outcome.manifest.overrun.patterns)
-                reason = doubt if is_tested and not _was_seen(branch.support) else None
+                is_refuted = is_tested and branch.score < branch.playbook_hypothesis.prior
+                reason = branch.against[0].summary if branch.against and is_refuted else None
                 confidence = whole * branch.share
                 grounds = (branch.support, branch.against, reason)
                 node = self._add(parent, branch.claim, confidence, *grounds, playbook=branch.playbook.name)
@@ -159,8 +171,9 @@ class TreeBuilder:
         self, parent: Hypothesis, suspect: Suspect, mechanism: Mechanism, branches: Sequence[Branch]
     ) -> None:
         confidence = suspect.confidence * mechanism.share
-        grounds = (mechanism.support, mechanism.against, _against(mechanism, suspect))
-        node = self._add(parent, claim_of(mechanism.kind, 1, suspect), confidence, *grounds, kind=mechanism.kind)
+        reason, against = _against(mechanism, suspect)
+        grounds = (mechanism.support, against, reason)
+        node = self._add(parent, claim_of(mechanism.kind, suspect), confidence, *grounds, kind=mechanism.kind)
         if mechanism.share >= _OPEN_ABOVE:
             self._add_branches(node, suspect, confidence, branches)
         if node.status != "confirmed" or any(branch.settled for branch in branches):
@@ -176,6 +189,16 @@ class TreeBuilder:
                 text = f"{label} {wording.one_line(place, 80)}"
                 self._add(node, text, confidence * share, findings, [])
 
+    def _was_found(self, finding: Finding) -> bool:
+        """What a probe went to look for and found may matter less than something else, but it is so."""
+        if finding.is_inspected:
+            return not finding.normal
+        return finding.probe is not None and finding.strength >= CLEAR and finding not in self._explained
+
+    def _may_rule_out(self, support: Sequence[Finding], against: Sequence[Finding]) -> bool:
+        """Evidence yields only to other evidence, and what a probe found yields to none."""
+        return not support or (bool(against) and not any(map(self._was_found, support)))
+
     def _add(
         self,
         parent: Hypothesis | None,
@@ -184,6 +207,7 @@ class TreeBuilder:
         support: Sequence[Finding],
         against: Sequence[Finding],
         reason: str | None = None,
+        by_a_person: bool = False,
         *,
         service: str | None = None,
         kind: Kind | None = None,
@@ -194,7 +218,7 @@ class TreeBuilder:
         status: Status = "investigating"
         if round(confidence, 3) >= self._threshold and support:
             status = "confirmed"
-        elif confidence < weights.ELIMINATED_BELOW and reason:
+        elif confidence < weights.ELIMINATED_BELOW and reason and (by_a_person or self._may_rule_out(support, against)):
             status = "eliminated"
         node = Hypothesis(
             id=f"H{len(self._nodes) + 1}",
@@ -214,9 +238,16 @@ class TreeBuilder:
         return node
 
 
-def _was_seen(support: Sequence[Finding]) -> bool:
-    """What a store itself showed a probe may matter less than something else, but it is so."""
-    return any(finding.is_inspected and not finding.normal for finding in support)
+def _origin(symptom: WeightedFinding, suspect: Suspect, confirmed: set[Identity]) -> Finding:
+    """What explains a symptom, past any of the suspect's own that only pass it on, such as its busy workers."""
+    passed_on = {weighted.finding: weighted for weighted in suspect.weighted_findings if weighted.own < _OWN_MAKING}
+    while True:
+        # With no call graph, a fellow victim can seem to explain it as well as the cause does.
+        causes = (explanation.by for explanation in symptom.explained_by)
+        cause = max(causes, key=lambda finding: finding.subject in confirmed)
+        if (further := passed_on.pop(cause, None)) is None or not further.explained_by:
+            return cause
+        symptom = further
 
 
 def in_service(service: Identity) -> str:
@@ -232,16 +263,17 @@ def supporting(suspect: Suspect) -> list[Finding]:
     return [finding for finding in suspect.findings if finding.check in checks and finding in best.values()]
 
 
-def _against(mechanism: Mechanism, suspect: Suspect) -> str | None:
-    """A busy machine delays a few calls a little. Beside a far greater loss, that rules out as well as none does."""
-    shown = [found for found in suspect.findings if found.traits.points_at.get(mechanism.kind, 0) >= _POINTS_AT]
-    if _was_seen([*shown, *(found for found in mechanism.support if found.check == FindingType.PLAYBOOK)]):
-        return None
-    if mechanism.against:
-        return mechanism.against[0].summary
-    timed = [finding for finding in suspect.findings if finding.traits.view == "time"]
-    if not mechanism.support or not all(finding in timed and finding.added for finding in mechanism.support):
-        return None
-    own, most = (max(finding.added or 0 for finding in found) for found in (mechanism.support, timed))
-    slight = own <= most * _SLIGHT
-    return f"it accounts for {wording.duration(own)} of the {wording.duration(most)} lost" if slight else None
+def _against(mechanism: Mechanism, suspect: Suspect) -> tuple[str | None, Sequence[Finding]]:
+    """Why a mechanism may be ruled out, and the evidence."""
+    shown = (found for found in suspect.findings if found.traits.points_at.get(mechanism.kind, 0) >= SUGGESTS)
+    if any(finding.is_inspected for finding in shown):
+        return None, mechanism.against
+    # A busy machine delays a few calls a little. Beside a far greater loss, that rules out as well as none does.
+    timed = [finding for finding in suspect.findings if finding.traits.view == "time" and finding.added]
+    if mechanism.support and all(finding in timed for finding in mechanism.support):
+        greatest = max(timed, key=lambda finding: finding.added or 0)
+        own, most = max(finding.added or 0 for finding in mechanism.support), greatest.added or 0
+        if own <= most * _SLIGHT:
+            return f"it accounts for {wording.duration(own)} of the {wording.duration(most)} lost", [greatest]
+    is_refuted = mechanism.against and not mechanism.is_shown
+    return mechanism.against[0].summary if is_refuted else None, mechanism.against

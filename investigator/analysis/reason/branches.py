@@ -37,6 +37,12 @@ class Branch:
     def settled(self) -> bool:
         return self.share >= SETTLED and bool(self.support)
 
+    @property
+    def is_remark(self) -> bool:
+        """It holds whatever the mechanism is, and no store was seen to show it."""
+        is_aside = self.kind is None and self.playbook_hypothesis.alongside
+        return is_aside and not any(finding.is_inspected for finding in self.support)
+
     def say(self, text: str) -> str:
         return fill(text, self.facts)
 

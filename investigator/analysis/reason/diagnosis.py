@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from investigator.analysis.reason.branches import Branch, branches
 from investigator.analysis.reason.mechanisms import Mechanism, mechanisms
 from investigator.analysis.reason.suspects import Suspect
+from investigator.domain.hypothesis import Kind
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Priors
 from investigator.domain.probe_result import LoopStep, ProbeResults, question
+from investigator.domain.report import SURE_OF_KIND
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,35 @@ class Diagnosis:
     branches: list[Branch]
 
     @property
+    def sure_kind(self) -> Kind | None:
+        """The mechanism, if it is likely enough to act on."""
+        leading = self.mechanisms[0]
+        return leading.kind if leading.kind != "unknown" and leading.share >= SURE_OF_KIND else None
+
+    @property
+    def guesses(self) -> list[Kind]:
+        """The mechanisms that the evidence points at and hardly tells apart."""
+        close = (rival for rival in self.mechanisms if rival.share >= self.mechanisms[0].share / 2)
+        return [rival.kind for rival in close if rival.support and rival.kind != "unknown"]
+
+    @property
     def answers(self) -> list[Branch]:
         """The settled hypotheses, each before its children: first those of the leading mechanism."""
-        tops = [branch for kind in (self.mechanisms[0].kind, None) for branch in self.branches if branch.kind == kind]
+        return self._settled(self.mechanisms[0].kind, None)
+
+    @property
+    def advising(self) -> Branch | None:
+        """The deepest settled hypothesis knows best, and one that has a command is the more use."""
+        leading = self.mechanisms[0]
+        own = self._settled(leading.kind) if leading.share >= SURE_OF_KIND else []
+        asides = [top for top in self.branches if top.kind is None and top.settled]
+        remarks = [branch for top in asides if top.is_remark for branch in top.with_settled_descendants()]
+        others = [branch for top in asides if not top.is_remark for branch in top.with_settled_descendants()]
+        advising = [branch for branch in reversed([*remarks, *own, *others]) if branch.playbook_hypothesis.advice]
+        return max(advising, key=lambda branch: branch.playbook_hypothesis.command is not None, default=None)
+
+    def _settled(self, *kinds: Kind | None) -> list[Branch]:
+        tops = [branch for kind in kinds for branch in self.branches if branch.kind == kind]
         return [branch for top in tops if top.settled for branch in top.with_settled_descendants()]
 
     def reachable(self, max_depth: int = 100, settled_only: bool = True) -> Iterator[tuple[Branch, float]]:

@@ -8,7 +8,6 @@ from investigator.analysis.reason.branches import Branch
 from investigator.analysis.visuals.inputs import VisualsInput
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
-from investigator.domain.report import SURE_OF_KIND
 from investigator.domain.visuals import CauseDetails, Facet, Signature
 
 # Masks, UUIDs, a pod's suffix, and any word with a digit in it but an HTTP status.
@@ -32,8 +31,7 @@ def signature_of(inputs: VisualsInput) -> Signature:
         # Else feedback on the first occurrence could hide it from the second.
         leader = min(candidates, key=lambda rival: (round(rival.adjustment - rival.score, 4), rival.identity))
     diagnosis = inputs.outcome.diagnosis(leader)
-    mechanism, answers = diagnosis.mechanisms[0], diagnosis.answers
-    kind = mechanism.kind if mechanism.kind != "unknown" and mechanism.share >= SURE_OF_KIND else None
+    kind, answers = diagnosis.sure_kind, diagnosis.answers
     found = [finding for finding in leader.main_findings if finding.traits.view != "playbook"]
     found = found or leader.findings[:1]
     log_odds = {weighted.finding: weighted.log_odds for weighted in leader.weighted_findings}

@@ -27,6 +27,13 @@ hypotheses:
       Give every key that $service writes an expiry, and size the cache's maxmemory and eviction policy for its working
       set.
 
+  - claim: $service's Redis refuses writes, since it cannot save to its disk
+    kind: database
+    probes:
+      - {probe: finding, checks: [database_errors, own_errors, error_log], error: '\bMISCONF\b', found: 9}
+    advice: Read in the log of Redis why it cannot save, and check its disk. Do not restart it, or it loses what is unsaved.
+    prevent: Alert on the free space of Redis's disk, and on a failed save (rdb_last_bgsave_status, aof_last_write_status).
+
   - claim: $service cannot use its cache
     kind: database
     probes:

@@ -7,6 +7,8 @@ hypotheses:
     kind: database
     probes:
       - {probe: lock_waits, found: 7, absent: -2}
+      # Seen in the database while the service is held up, which outweighs a plan that may always have been poor.
+      - &held {probe: finding, checks: [database_time], where: {blocker: .}, found: 10}
       - {probe: trace_comparison, shows: queued, among: database, found: 5, absent: -1}
       - {probe: finding, checks: [lock_contention], moved: [{signal: lock_waits, direction: rose}], found: 7}
       - probe: finding
@@ -28,6 +30,7 @@ hypotheses:
         alongside: true
         probes:
           - {probe: lock_waits, found: 7}
+          - *held
           - {probe: trace_comparison, shows: held, among: database, found: 5}
         advice: >-
           Stop or shorten the transaction that holds ${table|the table} (pid ${pid|not known}). Its statement is in the
@@ -96,6 +99,18 @@ hypotheses:
       Keep the sum of all pools, at the most replicas, below max_connections. Give each role a connection limit, or put
       a pooler in front.
     runbook: https://www.postgresql.org/docs/current/runtime-config-connection.html
+
+  - claim: $service writes to a store that is read-only
+    kind: database
+    probes:
+      - probe: finding
+        checks: [database_errors, own_errors, error_log]
+        error: write against a read.only|in a read.only transaction|the --(super-)?read-only option|NotWritablePrimary
+        found: 8
+    advice: >-
+      Check whether the store failed over around $onset. If so, have $service connect to the new primary. Do not make a
+      replica writable.
+    prevent: Have $service drop its connections and look up the primary again when a write is refused as read-only.
 
   - claim: Each request now runs `${statement|one statement}` many times
     kind: database

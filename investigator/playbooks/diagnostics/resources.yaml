@@ -40,7 +40,7 @@ hypotheses:
       only buy time.
     prevent: Give each call and statement of $service a timeout that is shorter than its callers' own.
 
-  - claim: Its disk is full
+  - claim: $service's disk is full
     kind: disk
     probes:
       - {probe: finding, checks: [own_errors, error_log], error: 'no space left|disk (is )?full|ENOSPC|disk quota', found: 6}

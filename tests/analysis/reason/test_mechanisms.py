@@ -4,11 +4,13 @@ import math
 
 import pytest
 
+from investigator.analysis.conclude.kinds import advice_for
 from investigator.analysis.reason.diagnosis import Diagnoser
+from investigator.domain.finding_types import HINTS, SETTLES, SUGGESTS
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Priors
 from investigator.domain.probe_result import LoopStep, ProbeResult
-from tests.analysis.reason.findings import BACK, found, suspect_with
+from tests.analysis.reason.findings import BACK, at, found, suspect_with
 
 LOCK_WAITS = {"probe": "lock_waits", "found": 7, "absent": -2}
 FULL_POOL = {"probe": "connections", "found": 4}
@@ -49,6 +51,12 @@ def chance(score):
         (["inbound_gap"], "network"),
         (["restarts", "down", "oom_killed"], "memory"),
         (["rejections", "error_log", "flow"], "config"),
+        (["workers_busy", "inbound_gap"], "database"),
+        (["workers_busy", "down", "unanswered_calls"], "database"),
+        (["stalled_consumer", "traffic"], "crash"),
+        (["cpu_limit", "memory"], "cpu"),
+        (["cpu_limit", "memory", "errors"], "memory"),
+        (["shared_store", "memory_limit"], "memory"),
     ],
 )
 def test_the_leading_kind(checks, kind):
@@ -57,27 +65,69 @@ def test_the_leading_kind(checks, kind):
 
 def test_views_add_up_and_an_unsupported_kind_stays_possible():
     diagnosis = diagnosis_of(found(BACK, "own_time"), found(BACK, "cpu"), found(BACK, "cpu_limit"))
-    assert log_odds(diagnosis, "cpu") == 2.2 + 7
+    assert log_odds(diagnosis, "cpu") == HINTS + SETTLES
     assert log_odds(diagnosis, "disk") == -2
-    assert log_odds(diagnosis, "network") == -2 - 3
+    assert log_odds(diagnosis, "network") == -2 - SUGGESTS
 
 
 def test_a_normal_reading_counts_against_its_kind():
     normal = found(BACK, "cpu", 0)
     diagnosis = diagnosis_of(found(BACK, "own_time"), normal)
-    assert log_odds(diagnosis, "cpu") == 2.2 - 3
+    assert log_odds(diagnosis, "cpu") == HINTS - SUGGESTS
     assert next(mechanism.against for mechanism in diagnosis.mechanisms if mechanism.kind == "cpu") == (normal,)
 
 
 def test_an_error_that_names_its_mechanism_is_no_sign_of_bad_code():
     diagnosis = diagnosis_of(found(BACK, "own_errors", hint="disk"), found(BACK, "flow"))
-    assert log_odds(diagnosis, "disk") == 6
+    assert log_odds(diagnosis, "disk") == SETTLES
     assert log_odds(diagnosis, "code") == -2
+
+
+def test_a_slow_service_with_normal_cpu_is_waiting_and_nothing_says_for_what():
+    diagnosis = diagnosis_of(found(BACK, "latency", source="metrics"), found(BACK, "cpu", 0, source="metrics"))
+    assert (diagnosis.sure_kind, diagnosis.guesses) == (None, ["network", "database", "code"])
+    assert advice_for(diagnosis, "10:00", "E1", False).startswith("Find how back fails before you change it")
+
+
+def test_normal_spans_narrow_down_what_it_waits_for():
+    normal = (found(BACK, check, 0) for check in ("cpu", "inbound_gap", "database_time"))
+    assert diagnosis_of(found(BACK, "latency", source="metrics"), *normal).guesses == ["code"]
+
+
+@pytest.mark.parametrize(("check", "counts"), [("latency", True), ("workers_busy", False), ("stalled_consumer", False)])
+def test_the_spans_of_finished_requests_say_nothing_of_those_that_hang(check, counts):
+    diagnosis = diagnosis_of(found(BACK, check), found(BACK, "database_time", 0))
+    assert any(mechanism.against for mechanism in diagnosis.mechanisms if mechanism.kind == "database") == counts
+
+
+def test_quick_database_calls_do_not_count_against_failing_ones():
+    assert (
+        log_odds(diagnosis_of(found(BACK, "database_errors"), found(BACK, "database_time", 0)), "database") == SETTLES
+    )
+
+
+@pytest.mark.parametrize(("ended", "kind"), [(None, "crash"), (at(15), "code")])
+def test_a_restart_that_is_over_is_not_the_mechanism_of_what_goes_on(ended, kind):
+    down = found(BACK, "down", source="metrics", onset=at(0), ended=ended)
+    assert diagnosis_of(down, found(BACK, "own_errors", 0.8, onset=at(15))).mechanisms[0].kind == kind
+
+
+def test_no_one_is_told_to_restart_a_store_that_is_full():
+    diagnosis = diagnosis_of(found(BACK, "shared_store"), found(BACK, "memory_limit"))
+    assert advice_for(diagnosis, "10:00", "E1", False).startswith("Give back more memory")
+
+
+def test_the_advice_for_a_mechanism_comes_before_that_for_a_symptom():
+    lock = {"claim": "A lock", "kind": "database", "probes": [LOCK_WAITS], "advice": "End it."}
+    remark = {"claim": "Requests wait", "alongside": True, "probes": [FULL_POOL], "advice": "Dump the threads."}
+    answers = {"lock_waits": 1, "connections": 1}
+    diagnosis = diagnosis_of(found(BACK, "latency"), hypotheses=[lock, remark], answers=answers)
+    assert advice_for(diagnosis, "10:00", "E1", False) == "End it."
 
 
 def test_the_place_that_takes_most_of_the_time_counts_most():
     diagnosis = diagnosis_of(found(BACK, "own_time", added=1), found(BACK, "database_time", added=0.25))
-    assert log_odds(diagnosis, "database") == 4.5 / 2
+    assert log_odds(diagnosis, "database") == SUGGESTS / 2
 
 
 @pytest.mark.parametrize(("answers", "score"), [({}, -2), ({"lock_waits": 1}, 5), ({"lock_waits": 0}, -4)])
