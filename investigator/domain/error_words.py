@@ -74,7 +74,7 @@ _STORE_IS_FULL = re.compile(
     r"OOM command not allowed|when used memory > .?maxmemory|(?:redis|valkey)(?:\.exceptions\.|Client::|::)OutOfMemory"
     r"|SERVER_ERROR out of memory|MemcacheServerError\W{1,6}(?:b')?out of memory"
     r"|(?:psycopg2?\.errors\.|PG::)OutOfMemory|(?:PSQLException: ERROR|\bpq): out of memory|SQLSTATE\W{1,2}53200"
-    r"|check if mysqld or some other process",
+    r"|check if mysqld or some other process|max number of clients reached",
     re.IGNORECASE,
 )
 # A store that cannot save to its disk, or is a replica after a failover: Redis, PostgreSQL, MySQL and MongoDB.
@@ -128,7 +128,9 @@ def hint_in(error: str) -> Kind | None:
     """The mechanism that an error's words point at."""
     if _STORE_IS_FULL.search(error) or _STORE_TAKES_NO_WRITES.search(error):
         return "database"
-    return next((kind for kind in _HINTS if is_of_class(error, ErrorClass(kind))), None)
+    waited_for_a_store = is_of_class(error, ErrorClass.TIMEOUT) and is_of_class(error, ErrorClass.DATA_STORE)
+    named = (kind for kind in _HINTS if is_of_class(error, ErrorClass(kind)))
+    return next(named, "database" if waited_for_a_store else None)
 
 
 def is_failed_call(error: str) -> bool:

@@ -142,7 +142,7 @@ class FindingType(StrEnum):
         name="errors",
         view="failure",
         weight=6,
-        points_at={"code": HINTS, "config": HINTS},
+        points_at={"code": HINTS},
         spreads=_AS_ERRORS,
         caught_as="errors",
         caused_by={*_ANY_SHARED, *_LOST_PODS, "failed_request"},
@@ -173,7 +173,7 @@ class FindingType(StrEnum):
     STANDING = _failure(
         name="standing",
         weight=2,
-        points_at={"code": HINTS, "config": HINTS},
+        points_at={"code": HINTS},
         caught_as="errors",
         caused_by={"stopped_pods"},
         can_explain=False,
@@ -265,7 +265,7 @@ class FindingType(StrEnum):
     )
     INBOUND_GAP = _lost_time(
         name="inbound_gap",
-        points_at={"network": SUGGESTS, "cpu": HINTS},
+        points_at={"network": SUGGESTS, "cpu": HINTS, "config": HINTS},  # Requests also queue for too few workers.
         rules_out={"network"},
         caused_by={"overload", "node", "dns", "busy_workers"},
         is_gap=True,
@@ -366,7 +366,12 @@ class FindingType(StrEnum):
         adds_load=True,
     )
     EXTRA_CALLS = Traits(
-        name="extra_calls", view="traffic", weight=6, points_at={"traffic": SETTLES}, spreads=_AS_ANY, adds_load=True
+        name="extra_calls",
+        view="traffic",
+        weight=6,
+        points_at={"traffic": SUGGESTS, "code": HINTS},
+        spreads=_AS_ANY,
+        adds_load=True,
     )
 
     # Batch jobs and garbage collection use resources without harm. Running out of them does harm.

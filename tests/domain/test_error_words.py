@@ -76,6 +76,18 @@ def test_a_store_that_takes_no_writes_is_no_fault_of_its_clients_code_or_disk(er
     assert hint_in(error) == "database"
 
 
+@pytest.mark.parametrize(
+    ("error", "hint"),
+    [
+        ("RedisError: Command timed out", "database"),
+        ("ERR max number of clients reached", "database"),
+        ("timed out", None),
+    ],
+)
+def test_a_store_that_does_not_answer_is_named_by_the_error(error, hint):
+    assert hint_in(error) == hint
+
+
 def test_only_an_error_of_a_connection_names_a_host():
     assert host_in("could not connect to http://payment.shop:8080/charge") == "payment.shop"
     assert host_in("no such order at http://payment.shop:8080/charge") == ""

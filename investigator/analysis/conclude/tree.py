@@ -83,10 +83,9 @@ class TreeBuilder:
             return
         diagnosis = self._outcome.diagnosis(suspect)
         for mechanism in diagnosis.mechanisms:
-            reason, against = _against(mechanism, suspect)
-            doubted = reason and self._may_rule_out(mechanism.support, against)
-            doubted = doubted and suspect.confidence >= _RULE_OUTS_ABOVE
-            if mechanism.share >= _OPEN_ABOVE or doubted:
+            doubt, contrary = _against(mechanism, suspect)
+            is_refuted = doubt and self._may_rule_out(mechanism.support, contrary)
+            if mechanism.share >= _OPEN_ABOVE or (is_refuted and suspect.confidence >= _RULE_OUTS_ABOVE):
                 branches = [branch for branch in diagnosis.branches if branch.kind == mechanism.kind]
                 self._add_mechanism(node, suspect, mechanism, branches)
         asides = [branch for branch in diagnosis.branches if not branch.kind]

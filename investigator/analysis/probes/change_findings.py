@@ -15,6 +15,8 @@ from investigator.domain.change_verdict import ChangeVerdict, name_of, variant_o
 from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _MOST_JUDGED = 5
+# The kind of cause that each type of change can bring.
+_BRINGS = {"deploy": "code", "config": "config", "flag": "config", "reload": "config"}
 _MOST_ODDS = 20  # Too little for a claim by itself.
 _OF_THE_ANOMALY = 0.9  # Harmless releases stir their services too, so a change counts for less than what it explains.
 
@@ -60,6 +62,7 @@ def _weighed(verdict: ChangeVerdict, ratio: float, changed: Identity, anomalous:
     log_odds = min(math.log(min(1 + ratio, _MOST_ODDS)), _OF_THE_ANOMALY * own)
     if strength := round(log_odds / FindingType.CHANGE.traits.weight, 4):
         finding = as_finding(verdict, changed, FindingType.CHANGE, strength)
+        finding = finding.model_copy(update={"hint": _BRINGS.get(verdict.change.type)})
         yield finding if changed == anomalous.identity else finding.model_copy(update={"measured": anomalous.identity})
 
 

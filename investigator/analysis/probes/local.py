@@ -177,8 +177,6 @@ class LocalProbeRunner:
         change, name = verdict.change, name_of(verdict.change)
         facts = {"change": name, "version": change.version, "previous_version": change.previous_version}
         finding = as_finding(verdict, self.suspect.identity, FindingType.PLAYBOOK, float(bool(found)))
-        if found and (change.type, verdict.role) == ("deploy", "began"):
-            finding = finding.model_copy(update={"hint": "code"})
         short = {key: wording.one_line(value, 120) for key, value in facts.items() if value and found}
         return ProbeResult(finding=finding, facts=short)
 

@@ -1,7 +1,7 @@
 """How a suspect is failing, from what each kind of cause can produce, must produce and cannot produce."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from investigator.analysis.reason.branches import Branch
@@ -14,6 +14,11 @@ from investigator.domain.policy import Priors
 
 # What a process that is slow and does not compute may wait for: its network, a store, or a lock in its own code.
 _WAITS: Mapping[Kind, int] = {"network": HINTS, "database": HINTS, "code": HINTS}
+# A release brings new code and settings, though what those do may be to use up memory or CPU.
+_CHANGED: Mapping[Kind | None, Mapping[Kind, int]] = {
+    "code": {"code": HINTS, "config": HINTS},
+    "config": {"config": SUGGESTS},
+}
 # For kinds that the evidence cannot tell apart. A cause comes before what it brings about, the network that every
 # service has before a store that it may not have, and last what does not go wrong unless someone changes it.
 _ORDER: Sequence[Kind] = (
@@ -38,6 +43,11 @@ class _Sign:
     weight: float  # Beside the suspect's strongest.
     points_at: Mapping[Kind, int]
 
+    @property
+    def view(self) -> str:
+        """Signs of one view count once. Waiting ends in timeouts, so bare slowness adds nothing to failures."""
+        return "failure" if self.finding.traits.is_symptom else self.finding.traits.view
+
     def worth(self, kind: Kind) -> float:
         return self.weight * self.points_at.get(kind, 0)
 
@@ -48,14 +58,14 @@ class _Sign:
 def mechanisms(suspect: Suspect, priors: Priors, branches: Sequence[Branch]) -> list[Mechanism]:
     """Every kind, likeliest first."""
     normal = measured_normal(suspect)
-    signs = [*_signs(suspect, {finding.check for finding in normal}), *_releases(branches)]
+    signs = [*_signs(suspect, normal), *_changes(suspect)]
     supported = [branch for branch in branches if branch.support and not branch.playbook_hypothesis.alongside]
     scores, grounds = [], []
     for kind in _ORDER:
         pointing = sorted((sign for sign in signs if sign.worth(kind)), key=lambda sign: -sign.worth(kind))
         support, is_shown = [sign.finding for sign in pointing], any(sign.shows(kind) for sign in pointing)
         clear = (sign for sign in reversed(pointing) if sign.weight >= CLEAR)
-        score = sum({sign.finding.traits.view: sign.worth(kind) for sign in clear}.values())
+        score = sum({sign.view: sign.worth(kind) for sign in clear}.values())
         # That one sign of a kind is absent says nothing where another is there.
         absent = [] if is_shown else [finding for finding in normal if kind in finding.traits.rules_out]
         contrary = [sign for sign in signs if kind in sign.finding.traits.excludes and sign.weight >= CLEAR]
@@ -88,44 +98,61 @@ def measured_normal(suspect: Suspect) -> list[Finding]:
     return normal
 
 
-def _signs(suspect: Suspect, normal: Collection[FindingType]) -> Iterator[_Sign]:
+def _signs(suspect: Suspect, normal: Sequence[Finding]) -> Iterator[_Sign]:
     weights = _weights(suspect)
     leading = [finding for finding, weight in weights.items() if weight >= 1 / 2]
-    weights = {
-        finding: weight
-        for finding, weight in weights.items()
-        if not any(_follows_from(finding, other) for other in leading if other is not finding)
-    }
-    places = [found for found in weights if found.traits.is_slowness and not found.traits.is_symptom]
-    places = [found for found in places if found.traits.points_at]
+    kept = [found for found in weights if not any(_follows_from(found, one) for one in leading if one is not found)]
+    places = [finding for finding in kept if _places_time(finding) and finding.added]
     most_time = max((finding.added or 0 for finding in places), default=0)
-    views = {finding.traits.view for finding in leading}
-    for finding, weight in weights.items():
-        kinds = finding.traits.points_at
-        is_timed = finding in places and finding.added and most_time > 0
-        of_the_time = max(finding.added or 0, 0) / most_time if is_timed else 1
-        if finding.hint and not finding.traits.call_to and kinds:  # The words of a failed call are about the callee.
-            kinds = {} if finding.hint == "unknown" else {finding.hint: SETTLES}
-        elif finding.traits.view == "cpu" and {"memory", "failure"} <= views:
-            # A lack of CPU slows requests and fails none. A collector that frees nothing burns CPU, and they do fail.
-            kinds = {**kinds, "memory": kinds["cpu"]}
-        elif _is_waiting(finding, normal) and not any(place in leading for place in places) and "cpu" not in views:
-            kinds = _WAITS
-        yield _Sign(finding, weight * math.sqrt(of_the_time), kinds)
+    for finding in kept:
+        if finding.hint and not finding.traits.call_to:  # The words of a failed call are about the callee.
+            # A process says only once why it ends, so such words count however rare they are.
+            named: Mapping[Kind, int] = {} if finding.hint == "unknown" else {finding.hint: SETTLES}
+            yield _Sign(finding, max(weights[finding], CLEAR), named)
+            continue
+        of_the_time = max(finding.added or 0, 0) / most_time if finding in places and most_time > 0 else 1
+        yield _Sign(finding, weights[finding] * math.sqrt(of_the_time), _points_at(finding, suspect, leading, normal))
+
+
+def _points_at(
+    finding: Finding, suspect: Suspect, leading: Sequence[Finding], normal: Sequence[Finding]
+) -> Mapping[Kind, int]:
+    """Most findings mean the same whatever is beside them. These do not."""
+    kinds, views = finding.traits.points_at, {other.traits.view for other in leading}
+    # A lack of CPU slows requests and fails none. A collector that frees nothing burns CPU, and they do fail.
+    is_collecting = finding.traits.view == "cpu" and {"memory", "failure"} <= views
+    # Each kill resets the memory, so even a slight rise beside restarts may be their reason.
+    has_restarted = FindingType.RESTARTS in (other.check for other in leading)
+    is_killed = has_restarted and "crash" in kinds and any(other.traits.view == "memory" for other in suspect.findings)
+    if is_collecting or is_killed:
+        return {**kinds, "memory": max(kinds.values())}
+    # A process that answers slowly and has not restarted is running. Its scrapes may only time out.
+    if finding.traits.view == "liveness" and "busy_workers" in finding.traits.caused_by:
+        clear = {other.check for other in suspect.findings if other.strength >= CLEAR}
+        if FindingType.LATENCY in clear and FindingType.RESTARTS not in clear:
+            return dict.fromkeys(kinds, HINTS)
+    # A proxy that measures a service's latency counts the network to it too.
+    is_idle = finding.check == FindingType.LATENCY and any(other.check == FindingType.CPU for other in normal)
+    is_placed = "cpu" in views or any(map(_places_time, leading))
+    return _WAITS if (is_idle or finding.check == FindingType.WORKERS_BUSY) and not is_placed else kinds
+
+
+def _places_time(finding: Finding) -> bool:
+    return finding.traits.is_slowness and bool(finding.traits.points_at)
 
 
 def _weights(suspect: Suspect) -> dict[Finding, float]:
-    """The best finding of each type, beside the strongest of all."""
+    """The best finding of each type, beside the strongest of all. A faint one stays faint."""
     best: dict[FindingType, tuple[Finding, float]] = {}
     for weighted in suspect.weighted_findings:
         finding = weighted.finding
         # That it seems unharmed makes it a less likely cause. If it is the cause, it is by what it has run out of.
         has_run_out = finding.traits.is_exhaustion and not finding.ended
         strength = finding.strength * weighted.own if has_run_out else weighted.strength
-        if strength > 0:
+        if strength > 0 and finding.traits.view != "playbook":
             best.setdefault(finding.check, (finding, strength))
     lead = max((strength for _, strength in best.values()), default=1)
-    return {finding: strength / lead for finding, strength in best.values()}
+    return {finding: strength / lead * min(1, finding.strength / CLEAR) for finding, strength in best.values()}
 
 
 def _follows_from(finding: Finding, other: Finding) -> bool:
@@ -141,15 +168,6 @@ def _follows_from(finding: Finding, other: Finding) -> bool:
     return "failed_request" in origins and (cause.names_mechanism or bool(other.hint and not finding.hint))
 
 
-def _is_waiting(finding: Finding, normal: Collection[FindingType]) -> bool:
-    """A proxy that measures a service's latency counts the network to it too."""
-    is_idle = finding.check == FindingType.LATENCY and FindingType.CPU in normal
-    return is_idle or finding.check == FindingType.WORKERS_BUSY
-
-
-def _releases(branches: Sequence[Branch]) -> list[_Sign]:
-    """A release that began the trouble brought new code, though what that does may be to use up memory or CPU."""
-    found = (finding for branch in branches if branch.settled for finding in branch.support)
-    return [
-        _Sign(finding, 1, {finding.hint: HINTS}) for finding in found if finding.source == "changes" and finding.hint
-    ]
+def _changes(suspect: Suspect) -> list[_Sign]:
+    changes = (found for found in suspect.findings if found.check == FindingType.CHANGE and found.strength >= CLEAR)
+    return [_Sign(finding, 1, _CHANGED.get(finding.hint, {})) for finding in changes]

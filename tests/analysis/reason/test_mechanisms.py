@@ -57,6 +57,8 @@ def chance(score):
         (["cpu_limit", "memory"], "cpu"),
         (["cpu_limit", "memory", "errors"], "memory"),
         (["shared_store", "memory_limit"], "memory"),
+        (["down", "latency", "traffic"], "traffic"),
+        (["down", "latency", "traffic", "restarts"], "crash"),
     ],
 )
 def test_the_leading_kind(checks, kind):
@@ -110,6 +112,19 @@ def test_quick_database_calls_do_not_count_against_failing_ones():
 def test_a_restart_that_is_over_is_not_the_mechanism_of_what_goes_on(ended, kind):
     down = found(BACK, "down", source="metrics", onset=at(0), ended=ended)
     assert diagnosis_of(down, found(BACK, "own_errors", 0.8, onset=at(15))).mechanisms[0].kind == kind
+
+
+def test_a_slight_rise_in_memory_beside_restarts_may_be_their_reason():
+    assert diagnosis_of(found(BACK, "restarts"), found(BACK, "memory", 0.2)).guesses == ["memory", "crash"]
+
+
+@pytest.mark.parametrize(
+    ("check", "changed", "kind"),
+    [("extra_calls", "code", "code"), ("inbound_gap", "config", "config"), ("cpu_limit", "config", "cpu")],
+)
+def test_a_change_decides_only_what_the_telemetry_leaves_open(check, changed, kind):
+    change = found(BACK, "change", 0.5, source="changes", hint=changed)
+    assert diagnosis_of(found(BACK, check), change).mechanisms[0].kind == kind
 
 
 def test_no_one_is_told_to_restart_a_store_that_is_full():
