@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 import numpy as np
 import yaml
+from numpy.typing import NDArray
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util.retry import Retry
 
@@ -171,12 +172,18 @@ class Prometheus:
         self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int, longest_gap: float
     ) -> float | None:
         """For how many seconds the expression had returned this alert's series by the window's end, if it then did."""
-        matrix = self._exact_range(rule.expression, window, step_seconds)
-        own = [series.points[:, 0] for series in matrix.series if rule.gives(series.metric, labels)]
-        times, end = np.unique(np.concatenate([np.empty(0), *own])), window.end.timestamp()
-        if matrix.warning or not len(times) or end - times[-1] > longest_gap:
+        times, end = self.held_at(rule, labels, window, step_seconds), window.end.timestamp()
+        if times is None or not len(times) or end - times[-1] > longest_gap:
             return None
         return float(end - stretches(times, longest_gap)[-1][0])
+
+    def held_at(
+        self, rule: AlertingRule, labels: Mapping[str, str], window: Window, step_seconds: int
+    ) -> NDArray[np.float64] | None:
+        """The times at which the expression returned this alert's series. None if the answer may be incomplete."""
+        matrix = self._exact_range(rule.expression, window, step_seconds)
+        own = [series.points[:, 0] for series in matrix.series if rule.gives(series.metric, labels)]
+        return None if matrix.warning else np.unique(np.concatenate([np.empty(0), *own]))
 
     def link(self, promql: str, window: Window) -> str:
         parameters = {

@@ -27,6 +27,7 @@ class AlertRule(BaseModel, frozen=True):
     reads_nothing: bool = False  # Even without its threshold it gives no such series, so it fired on other data.
     series: dict[str, str] = {}  # The labels of the series that fired.
     ranges: RuleRanges | None = None  # With those of the recording rules that it reads, where they were asked for.
+    calm_lookback: float = 0  # Where it held for most of the usual window: the seconds to go back for enough calm.
 
 
 class ExpressionHistory(BaseModel, frozen=True):

@@ -101,6 +101,23 @@ def test_an_outage_under_the_same_rule_keeps_a_fine_step(prometheus):
     assert (problem.window.start, problem.step_seconds, problem.range_seconds) == (world.at(-HOUR), 15, 300)
 
 
+def under_a_plain_rule(chain, prometheus):
+    link = "/graph?" + urlencode({"g0.expr": f"{chain.ratio('5m')} > 0.01"})
+    return investigate({"alertname": "Errors", "service": chain.caller}, link, prometheus=prometheus)
+
+
+def test_a_window_with_no_calm_is_widened_until_it_has_some(prometheus, tmp_path):
+    report, recording = under_a_plain_rule(SLOW, prometheus)
+    assert blamed(report) == ("Errors on portal", "root_cause", "mailer")
+    assert abs(report.causes[0].onset - world.at(SLOW.onset)) < timedelta(minutes=5)
+    unpack(recording.pack(), tmp_path)
+    assert replay(tmp_path).model_copy(update={"recording": "test"}) == report
+
+
+def test_a_window_that_begins_calm_is_not_widened(prometheus):
+    assert under_a_plain_rule(FAST, prometheus)[1].manifest.problem.window.start == world.at(-HOUR)
+
+
 def test_the_rule_comes_from_vmalert(prometheus):
     labels = {"alertname": "OnlyInVmalert", "slo": "gateway-slo"}
     with needs_server(), run_vmalert(rules("OnlyInVmalert")) as url:

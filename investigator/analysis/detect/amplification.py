@@ -32,7 +32,10 @@ def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
         change_point = find_change_point(samples.times, counts >= usual * thresholds.MIN_CALL_GROWTH, view.clock)
         if not change_point or change_point.share_during < _RARE_BEFORE * change_point.share_before:
             continue
-        before, now = float(counts[: change_point.start].mean()), float(counts[change_point.during].mean())
+        before, now = (
+            float(counts[: change_point.start][change_point.baseline.calm].mean()),
+            float(counts[change_point.during].mean()),
+        )
         growth = now / before
         strength = change_point.certainty * scale(growth, _NOTICEABLE_GROWTH, 2 * thresholds.MIN_CALL_GROWTH)
         if strength <= thresholds.MIN_STRENGTH:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from connectors.core.telemetry.tables import SECOND, to_datetime
 from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.baseline import Baseline, novelty
 from investigator.domain.slices import DEFAULT_RATE_SECONDS
 
 Ints = NDArray[np.int64]
@@ -56,9 +57,12 @@ class ChangePoint:
     hits_during: int
     log_likelihood_ratio: float
     timeliness: float
-    episodes: int  # How often it was this high before, and calmed down again.
-    as_at_first: bool  # The series began like this, so the rise may be a return to normal.
+    baseline: Baseline = field(compare=False, repr=False)
     ended: datetime | None
+
+    @property
+    def episodes(self) -> int:
+        return self.baseline.episodes
 
     @property
     def during(self) -> slice:
@@ -85,17 +89,17 @@ class ChangePoint:
         """That the rise is real, and that it is what fired the alert."""
         excess = self.log_likelihood_ratio - thresholds.MIN_LOG_LIKELIHOOD_RATIO
         real = 1 - math.exp(-excess / thresholds.CERTAIN_LOG_LIKELIHOOD_RATIO)
-        return real * self.timeliness * thresholds.EPISODE_FACTOR**self.episodes
+        return real * self.timeliness * novelty(self.episodes)
 
 
-def find_change_point(times: Ints, hits: Flags, clock: AlertClock) -> ChangePoint | None:
+def find_change_point(times: Ints, hits: Flags, clock: AlertClock, may_wander: bool = False) -> ChangePoint | None:
     """The series is cut into stretches of steady share, so an earlier fault that ended is only baseline."""
     if len(hits) < thresholds.MIN_SAMPLES_BEFORE + thresholds.MIN_BAD_SAMPLES:
         return None
     if np.count_nonzero(hits) < thresholds.MIN_BAD_SAMPLES:
         return None
     total = _running_count(times, hits, clock)
-    return _change_point(times, hits, total, _cuts(total, 0, len(total) - 1, 0), clock)
+    return _change_point(times, hits, total, _cuts(total, 0, len(total) - 1, 0), clock, may_wander)
 
 
 def find_rise_and_fall(times: Ints, hits: Flags, clock: AlertClock) -> tuple[ChangePoint | None, ChangePoint | None]:
@@ -110,7 +114,7 @@ def end_of(times: Ints, bad: Ints, least_calm: int) -> datetime | None:
     """The time of the sample after the last bad one, if the calm since is more than a pause in the anomaly."""
     if (first_calm := int(bad[-1]) + 1) >= len(times):
         return None
-    pause = int(np.diff(times[np.append(bad, first_calm)]).max())
+    pause = int(np.diff(times[bad])[np.diff(bad) > 1].max(initial=0))
     # Twice, since a back-off doubles.
     is_over = times[-1] - times[first_calm] >= least_calm and times[-1] - times[bad[-1]] >= 2 * pause
     return to_datetime(int(times[first_calm])) if is_over else None
@@ -124,7 +128,9 @@ def _running_count(times: Ints, hits: Flags, clock: AlertClock) -> Ints:
     return np.concatenate((_ZERO, hits[:end])).cumsum()
 
 
-def _change_point(times: Ints, hits: Flags, total: Ints, cuts: list[int], clock: AlertClock) -> ChangePoint | None:
+def _change_point(
+    times: Ints, hits: Flags, total: Ints, cuts: list[int], clock: AlertClock, may_wander: bool = False
+) -> ChangePoint | None:
     if not cuts:
         return None
     edges = [0, *cuts, len(total) - 1]
@@ -150,23 +156,17 @@ def _change_point(times: Ints, hits: Flags, total: Ints, cuts: list[int], clock:
         last += 1
     first = _first_of_bursts(times, edges, [share > calm + height * _BURSTY for share in shares], first, clock)
     start, stop = edges[first], edges[last + 1]
-    as_at_first = bool(shares[0] > raised)
-    # Earlier outbreaks are no part of what is usual, unless the series began with one: then they may be the usual.
-    outbreaks = [] if as_at_first else [index for index in range(first) if shares[index] > raised]
-    count = start - sum(edges[index + 1] - edges[index] for index in outbreaks)
-    before = int(total[start] - sum(total[edges[index + 1]] - total[edges[index]] for index in outbreaks))
+    baseline = Baseline.of(np.repeat(np.array(shares[:first]) > raised, np.diff(edges[: first + 1])), may_wander)
+    count, before = int(np.count_nonzero(baseline.calm)), int(np.count_nonzero(hits[:start] & baseline.calm))
     during = int(total[stop] - total[start])
     if count < thresholds.MIN_SAMPLES_BEFORE or during < thresholds.MIN_BAD_SAMPLES:
         return None
     log_likelihood_ratio = _rise(before, count, during, stop - start)
     if log_likelihood_ratio <= thresholds.MIN_LOG_LIKELIHOOD_RATIO:
         return None
-    episodes = sum(index - 1 not in outbreaks for index in outbreaks)
     timeliness = _timeliness(times[: edges[-1]], start, stop, clock)
     ended = _ended(times, hits, slice(start, stop), before, count, clock)
-    return ChangePoint(
-        hits, start, stop, count, before, during, log_likelihood_ratio, timeliness, episodes, as_at_first, ended
-    )
+    return ChangePoint(hits, start, stop, count, before, during, log_likelihood_ratio, timeliness, baseline, ended)
 
 
 def _ended(times: Ints, hits: Flags, during: slice, before: int, count: int, clock: AlertClock) -> datetime | None:

@@ -9,7 +9,9 @@ from connectors.core.telemetry.addresses import host_of, service_at
 from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import attribute
-from investigator.analysis.detect.view import TelemetryView
+from investigator.analysis.detect.calls import Calls
+from investigator.analysis.detect.service_index import ServiceIndex
+from investigator.analysis.detect.spans import Spans
 
 _CALLS_READ = 25  # Of each operation, the newest. Reading attributes is slow.
 # By OpenTelemetry's `db.system`.
@@ -45,13 +47,13 @@ class DatabaseCall:
         return role == self.role or (self.system in _ANY_SQL and role in ("postgres", "mysql"))
 
 
-def database_calls(view: TelemetryView) -> list[DatabaseCall]:
-    rows = np.flatnonzero(view.calls.database)
-    sample = pl.DataFrame({"row": rows, "operation": view.spans.operation[rows]}).group_by("operation")
+def database_calls(spans: Spans, calls: Calls, service_index: ServiceIndex) -> list[DatabaseCall]:
+    rows = np.flatnonzero(calls.database)
+    sample = pl.DataFrame({"row": rows, "operation": spans.operation[rows]}).group_by("operation")
     newest = sample.tail(_CALLS_READ)["row"].sort().to_list()
     if not newest:
         return []
-    peers = view.spans.details(newest, "name", "attributes").select(
+    peers = spans.details(newest, "name", "attributes").select(
         "name",
         system=attribute("db.system.name", "db.system", "db.type").str.to_lowercase(),
         host=attribute("server.address", "net.peer.name", "peer.hostname", "peer.address"),
@@ -59,6 +61,6 @@ def database_calls(view: TelemetryView) -> list[DatabaseCall]:
         database=attribute("db.namespace", "db.name", "db.instance"),
     )
     return [
-        DatabaseCall(row, view.service_of(row), name, system, host_of(host or ""), port, database)
+        DatabaseCall(row, service_index[spans.service[row]], name, system, host_of(host or ""), port, database)
         for row, (name, system, host, port, database) in zip(newest, peers.rows(), strict=True)
     ]

@@ -26,6 +26,7 @@ from investigator.analysis.detect.shared import detect_shared
 from investigator.analysis.detect.silence import detect_silence
 from investigator.analysis.detect.stores import without_readings_of_down_stores
 from investigator.analysis.detect.unconsumed import detect_unconsumed
+from investigator.analysis.detect.unfinished import without_blind_normals
 from investigator.analysis.detect.upstreams import detect_upstreams
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.detect.workers import detect_busy_workers
@@ -84,7 +85,7 @@ def detect(view: TelemetryView) -> tuple[list[Finding], list[Gap]]:
             continue
         with guarded(correlator.__name__, gaps):
             findings += list(correlator(view, findings))
-    return findings, gaps
+    return without_blind_normals(findings), gaps
 
 
 def were_cut_short() -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.calls import store_of
-from investigator.analysis.detect.change_points import ChangePoint, Flags, find_change_point, scale
+from investigator.analysis.detect.change_points import ChangePoint, Flags, Ints, find_change_point, scale
 from investigator.analysis.detect.failures import FailureOrigin, error_of, failures_in, hint_of
 from investigator.analysis.detect.samples import Samples, normal_finding, samples_by_key
 from investigator.analysis.detect.spans import NONE, numbered
@@ -55,8 +55,10 @@ def _served(view: TelemetryView, bad: Flags, status: Literal["4xx", "5xx"]) -> I
 def _origins(view: TelemetryView) -> Iterator[Finding]:
     spans = view.spans
     call_site = numbered(spans.operation, view.calls.callee)
-    blamed = set()
-    commonest = sorted(failures_in(view).items(), key=lambda item: -len(item[1]))[: thresholds.MAX_KINDS]
+    failures = failures_in(view)
+    # A new failure that is too rare to show a rise is no evidence of health either.
+    blamed = {failure.blamed for failure, rows in failures.items() if _is_new(view, rows)}
+    commonest = sorted(failures.items(), key=lambda item: -len(item[1]))[: thresholds.MAX_KINDS]
     for failure, rows in commonest:
         failed = np.zeros(len(spans))
         failed[rows] = 1
@@ -80,6 +82,12 @@ def _origins(view: TelemetryView) -> Iterator[Finding]:
         elif service not in blamed and samples.key in with_statuses:
             summary = f"No new failure begins in {service}, in {count} traces around the alert"
             yield normal_finding(FindingType.OWN_ERRORS, service, summary, requests=count)
+
+
+def _is_new(view: TelemetryView, rows: Ints) -> bool:
+    times = view.spans.trace_times[np.unique(view.spans.trace[rows])]
+    is_repeated = np.count_nonzero(times <= view.clock.latest) >= thresholds.MIN_BAD_SAMPLES
+    return bool(is_repeated and times[0] >= view.clock.earliest)
 
 
 def _origin(view: TelemetryView, failure: FailureOrigin, samples: Samples) -> Iterator[Finding]:

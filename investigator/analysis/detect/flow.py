@@ -132,7 +132,7 @@ def _usual_counts(taken: Ints) -> list[int]:
 def _strength(change_point: ChangePoint) -> float:
     """Broken code breaks a rule every time. A change in what users ask for only moves the shares."""
     change = change_point.share_during - change_point.share_before
-    is_large = change >= thresholds.MIN_FLOW_CHANGE and not change_point.as_at_first
+    is_large = change >= thresholds.MIN_FLOW_CHANGE and not change_point.baseline.as_at_first
     return change_point.certainty * change**2 if is_large else 0
 
 

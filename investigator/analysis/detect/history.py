@@ -18,7 +18,7 @@ def with_history(of_service: Sequence[Series]) -> list[Series]:
     """A rollout replaces every instance, and the new ones must be compared with the old ones."""
     oldest: dict[str, Series] = {}
     for series in sorted(of_service, key=lambda series: (series.times[0], -len(series.times))):
-        oldest.setdefault(series.signal, series)
+        oldest[series.signal] = _continued(oldest.get(series.signal, series), series)
     first_of_all = next(iter(oldest.values()))
     extended = []
     for series in of_service:
@@ -31,6 +31,15 @@ def with_history(of_service: Sequence[Series]) -> list[Series]:
             whole = _preceded(whole, first_of_all.times, np.zeros(len(first_of_all.times)))
         extended.append(whole)
     return extended
+
+
+def _continued(series: Series, successor: Series) -> Series:
+    """After several rollouts, the oldest instance alone would leave a hole in the past."""
+    if successor.times[-1] <= series.times[-1]:
+        return series
+    later = successor.times > series.times[-1]
+    times, values = np.append(series.times, successor.times[later]), np.append(series.values, successor.values[later])
+    return replace(series, times=times, values=values)
 
 
 def _preceded(series: Series, times: Ints, values: Floats) -> Series:

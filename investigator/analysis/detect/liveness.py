@@ -35,9 +35,9 @@ def detect_liveness(
     watched = [series for series in instances if (part := series.around(clock)).start < part.stop]
     if watched:
         if (signal := instances[0].signal) == "restarts":
-            yield from _restarts(watched, clock, changes, _stayed_up(of_service, clock))
+            yield from _restarts(watched, clock, changes, _is_up(of_service, clock))
         elif signal == "up":
-            yield from _down(watched, clock, "its exporter" if has_exporter else "Prometheus")
+            yield from _down(watched, clock, changes, "its exporter" if has_exporter else "Prometheus")
         else:
             yield from _unwatched(watched, clock)
 
@@ -52,9 +52,13 @@ def _unwatched(instances: Sequence[Series], clock: AlertClock) -> Iterator[Findi
         yield series.finding(FindingType.SILENT, _UNWATCHED, summary, start, ended=ended, **_which(outages, instances))
 
 
-def _down(instances: Sequence[Series], clock: AlertClock, asker: str) -> Iterator[Finding]:
+def _down(
+    instances: Sequence[Series], clock: AlertClock, changes: Callable[[], Sequence[Change]], asker: str
+) -> Iterator[Finding]:
     outages = [(series, start) for series in instances if (start := _outage_start(series, clock)) is not None]
     first = instances[0]
+    if outages and _took_turns(outages, instances, changes):
+        return
     if outages:
         series, start = min(outages, key=lambda outage: outage[0].times[outage[1]])
         which = (
@@ -66,8 +70,31 @@ def _down(instances: Sequence[Series], clock: AlertClock, asker: str) -> Iterato
         yield series.finding(FindingType.DOWN, strength, summary, start, ended=ended, **_which(outages, instances))
     elif not any(series.values.any() for series in instances):
         yield first.finding(FindingType.STANDING, 1, f"{first.service} has been down for as long as the data shows")
-    elif all(series.values[series.around(clock)].all() for series in instances):
+    elif any(one.reaches(clock) for one in instances) and not any(misses_scrapes(one, clock) for one in instances):
         yield first.finding(FindingType.DOWN, 0, f"{first.service} stayed up")
+
+
+def misses_scrapes(up: Series, clock: AlertClock) -> bool:
+    return not up.values[up.around(clock)].all()
+
+
+def _took_turns(
+    outages: Sequence[tuple[Series, int]], instances: Sequence[Series], changes: Callable[[], Sequence[Change]]
+) -> bool:
+    """A rolling deploy takes each instance down once and brings it back, while another serves."""
+    if len(instances) < 2 or not all(series.values[-1] for series, _ in outages):
+        return False
+    for series, start in outages:
+        stops = np.diff(series.values, prepend=1) < 0
+        since = series.times[start] - _ROLLOUT_SECONDS * SECOND
+        down = series.times[start:][series.values[start:] == 0]
+        serving = sum(np.interp(down, other.times, other.values, left=0, right=0) for other in instances)
+        if np.count_nonzero(stops[series.times >= since]) > 1 or not np.all(serving):
+            return False
+    if len(outages) == len(instances):
+        return True
+    steps = ((series, 1.0 * (np.arange(start + 1) == start)) for series, start in outages)
+    return all(any(_restart_for(change, *own) is not None for change in changes()) for own in steps)
 
 
 def _outage_start(series: Series, clock: AlertClock) -> int | None:
@@ -92,10 +119,10 @@ def _last_restart(restarted: Sequence[tuple[Series, int]], clock: AlertClock) ->
     return latest(end_of(series.times, points, clock.rate_window) for series, points in rises)
 
 
-def _stayed_up(of_service: Sequence[Series], clock: AlertClock) -> dict[str, bool]:
-    """Of each instance whose `up` was read around the alert."""
+def _is_up(of_service: Sequence[Series], clock: AlertClock) -> dict[str, bool]:
+    """Of each instance whose `up` was read around the alert, at the last of those readings."""
     readings = ((one.instance, one.values[one.around(clock)]) for one in of_service if one.signal == "up")
-    return {instance: bool(values.all()) for instance, values in readings if len(values)}
+    return {instance: bool(values[-1]) for instance, values in readings if len(values)}
 
 
 def _restarts(
@@ -125,6 +152,8 @@ def _restarts(
             ongoing |= bool(moments[-1] >= around.start)
     first = instances[0]
     if not restarted:
+        if is_down or not any(series.reaches(clock) for series in instances):
+            return  # A process tells of its own start, once it answers again.
         how = "restarted only as part of a change to it" if planned else "has not restarted"
         how = "has not restarted since the last change to it" if replaced else how
         yield first.finding(FindingType.RESTARTS, 0, f"{first.service} {how}")
@@ -135,13 +164,22 @@ def _restarts(
     in_turn = all_alike and not earlier and not is_down
     # Otherwise it may be a crash loop, but that is down while it backs off.
     stayed_up = all(up.get(series.instance) for series, _ in restarted)
-    factor = 1.0 if ongoing else 0.2 if recent == 1 or in_turn or stayed_up else 0.6
+    # Crashes come together or come again. A rollout restarts each instance once, and one after another.
+    is_rollout = (
+        in_turn and recent == len({series.times[start] for series, start in restarted}) and _are_processes(instances)
+    )
+    factor = 1.0 if ongoing and not is_rollout else 0.2 if recent == 1 or in_turn or stayed_up else 0.6
     strength = (1 - 0.4**recent) * factor * recent / (recent + earlier)
     series, start = min(restarted, key=lambda restart: restart[0].times[restart[1]])
     history = f" ({earlier} more earlier)" if earlier else ""
     summary = f"{first.service} restarted {wording.counted(recent, 'time')}{history}"
     ended = _last_restart(restarted, clock) if stayed_up or (not is_down and (recent == 1 or in_turn)) else None
     yield series.finding(FindingType.RESTARTS, strength, summary, start, ended=ended, **_which(restarted, instances))
+
+
+def _are_processes(instances: Sequence[Series]) -> bool:
+    """Known by their addresses. A deploy replaces a pod, so a pod that restarts has crashed."""
+    return all(":" in series.instance for series in instances)
 
 
 def _restart_for(change: Change, series: Series, steps: NDArray[np.float64]) -> int | None:

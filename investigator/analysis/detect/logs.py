@@ -45,6 +45,8 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             change_point = find_change_point(times, hits, view.clock)
             if not change_point or ((change_point.hits_before or change_point.episodes) and not is_error):
                 continue
+            if _is_no_more_frequent(times, change_point):
+                continue
             is_debug = Severity.UNKNOWN < int(lines.severity[rows[0]]) < Severity.INFO
             strength = failure_strength(change_point) * (_ONLY_DEBUG if is_debug else 1)
             if strength <= thresholds.MIN_STRENGTH:
@@ -60,6 +62,15 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             yield found
             if is_error:
                 yield from callee_errors(view, int(bad[0]), found)
+
+
+def _is_no_more_frequent(times: Ints, change_point: ChangePoint) -> bool:
+    """When a service stops logging its work, a routine error is a larger share of the lines that are left."""
+    start = int(times[change_point.start])
+    before, during = start - int(times[0]), int(times[change_point.stop - 1]) - start
+    is_routine = change_point.hits_before >= thresholds.FEW_FAILURES
+    growth = thresholds.MIN_FAILURE_GROWTH
+    return is_routine and change_point.hits_during * before < growth * change_point.hits_before * during
 
 
 def rise_in_words(view: TelemetryView, row: int, change_point: ChangePoint) -> str:

@@ -1,31 +1,41 @@
 """Metrics that moved: latency, errors, traffic, CPU, memory, and series of unknown meaning."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
 
+import numpy as np
+
 from connectors.core.telemetry.tables import SECOND, to_nanoseconds
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import AlertClock, median, scale
+from investigator.analysis.detect.baseline import Baseline
+from investigator.analysis.detect.change_points import AlertClock, Floats, median, scale
 from investigator.analysis.detect.ends import last_end, until_all_end
 from investigator.analysis.detect.history import with_history
 from investigator.analysis.detect.leak import find_leak
 from investigator.analysis.detect.liveness import LIVENESS_SIGNALS, detect_liveness
+from investigator.analysis.detect.normal_metrics import normal_metrics
+from investigator.analysis.detect.recovery import is_recovery, once_filled
 from investigator.analysis.detect.series import LevelShift, Series, find_shift_at_alert, total
+from investigator.analysis.detect.slowdown import slow_from
 from investigator.analysis.detect.versions import all_changes
 from investigator.analysis.detect.view import TelemetryView
-from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType
+from investigator.domain.finding import Finding, FindingType
 
 # A mean adds up along a chain of calls, as no quantile does. So it is the best measure of how much time was added.
-_LATENCY_BY_PREFERENCE = ("latency_mean", "latency_p90", "latency_p95", "latency_p99", "latency_p50")
-_TAIL_SHARE = 0.01
+# In order of preference, each with the share of requests that are at least as slow as it says.
+_SHARE_ABOVE = {"latency_mean": 1, "latency_p90": 0.1, "latency_p95": 0.05, "latency_p99": 0.01, "latency_p50": 0.5}
 _UP_BY_EXPORTER = ("postgres", "mysql", "mongodb", "redis")  # Their `up` is whether the exporter could connect.
+
+_Siblings = dict[tuple[str, str], Series]  # A service's series, by signal and instance.
 
 
 def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
     changes = cache(partial(all_changes, view))  # Only restarts need them.
     exported = [store for store, role in view.telemetry.cluster.roles if role in _UP_BY_EXPORTER]
-    for of_service in map(with_history, view.series_by_service.values()):
+    for of_service in (with_history(_where_measured(own)) for own in view.series_by_service.values()):
         siblings = {(series.signal, series.instance): series for series in of_service}
         alike: dict[tuple[FindingType, str], list[Finding]] = {}
         for signal, group in groupby(of_service, key=lambda series: series.signal):
@@ -35,16 +45,18 @@ def detect_metrics(view: TelemetryView) -> Iterator[Finding]:
             if signal in LIVENESS_SIGNALS:
                 has_exporter = any(map(instances[0].service.may_be, exported))
                 yield from detect_liveness(instances, view.clock, changes, of_service, has_exporter)
-            elif found := _changed([total(instances)] if signal == "request_rate" else instances, siblings, view.clock):
+                continue
+            instances = [once_filled(total(instances))] if signal == "request_rate" else instances
+            if found := _changed(instances, siblings, view.clock):
                 key = (found.check, signal if found.check == FindingType.OTHER_SERIES else "")
                 alike.setdefault(key, []).append(found)
         best = [until_all_end(max(group, key=lambda found: found.strength), group) for group in alike.values()]
-        yield from best
+        yield from (found for found in best if not is_recovery(found, view))
         changed = {thresholds.rule_for(found.selection).check for found in best}
-        yield from _normal(of_service, changed, view.clock)
+        yield from normal_metrics(of_service, changed, view.clock)
 
 
-def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series], clock: AlertClock) -> Finding | None:
+def _changed(instances: Sequence[Series], siblings: _Siblings, clock: AlertClock) -> Finding | None:
     rule = thresholds.rule_for(instances[0].signal)
     is_unknown = rule.check == FindingType.OTHER_SERIES and instances[0].signal not in thresholds.SERIES_RULES
     signs = (1, -1) if is_unknown else (1,)
@@ -70,9 +82,7 @@ def _changed(instances: Sequence[Series], siblings: dict[tuple[str, str], Series
     return worst.model_copy(update={"instance": None, "impact": impact})
 
 
-def _finding(
-    series: Series, shift: LevelShift, rule: thresholds.SeriesRule, siblings: dict[tuple[str, str], Series]
-) -> Finding:
+def _finding(series: Series, shift: LevelShift, rule: thresholds.SeriesRule, siblings: _Siblings) -> Finding:
     growth = rule.ratio(shift.usual, shift.level)
     check, size = rule.check, 0.2 + 0.8 * scale(growth, rule.min_ratio, rule.full_ratio)
     if rule.limit and shift.level >= rule.limit[0]:
@@ -84,57 +94,52 @@ def _finding(
 
     begin, end = int(series.times[shift.start]), int(series.times[shift.stop - 1]) + 1
     if check == FindingType.LATENCY:
-        measure = next(siblings[key] for name in _LATENCY_BY_PREFERENCE if (key := (name, series.instance)) in siblings)
-        usual, level = measure.level_between(0, begin), measure.level_between(begin, end)
-        if usual is not None and level is not None:
-            added, growth = max(level - usual, added * _TAIL_SHARE), rule.ratio(usual, max(level, usual))
+        added, growth = _added_latency(series, shift, siblings, begin, end)
     traffic = siblings.get(("request_rate", series.instance))
     if check.traits.is_unhealthy and traffic and (rate := traffic.rate_between(begin, end)) is not None:
         requests = rate * (end - begin + series.step) / SECOND
-        strength, impact = strength * requests / (requests + thresholds.FEW_REQUESTS), added * rate
-        if check != FindingType.LATENCY:  # One failure among few requests makes a large ratio.
+        if check == FindingType.LATENCY:
+            rate = max(rate, traffic.rate_between(0, begin) or 0)  # Those that hang are not yet counted.
+            if requests >= thresholds.MIN_BAD_SAMPLES:  # An effect of twice the size takes a quarter of the requests.
+                requests *= max(1.0, math.log(rule.ratio(shift.usual, shift.level), rule.full_ratio**2)) ** 2
+        else:  # One failure among few requests makes a large ratio.
             strength *= min(1.0, shift.level * requests / thresholds.FEW_FAILURES)
+        strength, impact = strength * requests / (requests + thresholds.FEW_REQUESTS), added * rate
     ended = shift.ended
-    if ended and traffic and check.traits.is_symptom and not _serves_as_before(traffic, begin, to_nanoseconds(ended)):
-        ended = None
+    if ended and traffic and check.traits.is_symptom:  # If most requests hang, the few that end say nothing of them.
+        ended = ended if traffic.keeps_up(begin, to_nanoseconds(ended), int(series.times[-1])) else None
     sizes = {"added": added, "impact": impact, "growth": growth, "level": shift.level, "direction": direction}
     return series.finding(check, strength, summary, shift.start, instance=series.instance or None, ended=ended, **sizes)
 
 
-def _serves_as_before(traffic: Series, until: int, since: int) -> bool:
-    """Requests are counted as they end. If most no longer do, the few that still end say nothing of the rest."""
-    usual, now = traffic.rate_between(0, until), traffic.rate_between(since, int(traffic.times[-1]) + 1)
-    return (now or 0) >= (usual or 0) * thresholds.FALLEN_SHARE
+def _added_latency(series: Series, shift: LevelShift, siblings: _Siblings, begin: int, end: int) -> tuple[float, float]:
+    """The seconds added and the growth, by one measure for all services, so that they can be compared."""
+    measure = next(siblings[key] for name in _SHARE_ABOVE if (key := (name, series.instance)) in siblings)
+    first, stop = measure.times.searchsorted((begin, end)).tolist()
+    if not 0 < first < stop:
+        measure, first, stop = series, shift.start, shift.stop
+    usual = shift.usual if measure is series else _calm_level(measure.values[:first])
+    # While requests hang there are no points, and the next one tells of all that time.
+    steps = np.maximum(np.diff(measure.times[first:stop], prepend=measure.times[first]) // measure.step, 1)
+    level = median(np.repeat(measure.values[first:stop], np.minimum(steps, stop - first)))
+    added = max(level - usual, (shift.level - shift.usual) * _SHARE_ABOVE[series.signal])
+    return added, thresholds.rule_for(measure.signal).ratio(usual, usual + added)
 
 
-def _normal(of_service: Sequence[Series], changed: set[FindingType], clock: AlertClock) -> Iterator[Finding]:
-    """The worst instance represents the service, by the first signal of each check."""
-    told, requests = set(changed), requests_around(of_service, clock)
-    median_last = sorted(of_service, key=lambda series: series.signal == MEDIAN_LATENCY)
-    for signal, instances in groupby(median_last, key=lambda series: series.signal):
-        rule = thresholds.SERIES_RULES.get(signal)
-        if not rule or rule.check in told or not rule.check.traits.reports_normal:
-            continue
-        readings = [
-            (median(series.values[around]), median(series.values[: around.start]) if around.start else None, series)
-            for series in instances
-            if (around := series.around(clock)).start < around.stop
-        ]
-        level, usual, series = max(readings, key=lambda reading: reading[0], default=(0, None, of_service[0]))
-        always_high = level >= thresholds.STANDING_SHARE and (usual is None or level < 2 * usual)
-        if rule.check == FindingType.ERRORS and always_high:
-            summary = f"{series.service}'s {rule.label} is {rule.show(level)}, and has been high since before the alert"
-            yield series.finding(FindingType.STANDING, 1, summary)
-        elif usual is not None:
-            told.add(rule.check)
-            if not rule.is_large_rise(usual, level) and not (rule.limit and level >= rule.limit[0]):
-                comparison = f"{rule.show(level)} around the alert, {rule.show(usual)} before"
-                summary = f"{series.service}'s {rule.label} has not risen: {comparison}"
-                yield series.finding(rule.check, 0, summary, requests=requests)
+def _calm_level(past: Floats) -> float:
+    quietest = min(map(median, np.array_split(past, min(4, len(past)))))
+    return median(past[Baseline.of(past > slow_from(quietest)).calm])
 
 
-def requests_around(of_service: Sequence[Series], clock: AlertClock) -> float | None:
-    """How many the service got around the alert."""
-    rates = [series for series in of_service if series.signal == "request_rate"]
-    counts = (float(series.values[series.around(clock)].sum()) * series.step / SECOND for series in rates)
-    return sum(counts) if rates else None
+def _where_measured(of_service: list[Series]) -> list[Series]:
+    """Some sources give a latency of 0 for a step with no requests."""
+    rates = {series.instance: series for series in of_service if series.signal == "request_rate"}
+
+    def measured(series: Series) -> Series:
+        if series.signal not in _SHARE_ABOVE or series.instance not in rates or series.values.all():
+            return series
+        rate = rates[series.instance]
+        kept = (series.values != 0) | (np.interp(series.times, rate.times, rate.values) > 0)
+        return replace(series, times=series.times[kept], values=series.values[kept], extremes=None)
+
+    return [series for series in map(measured, of_service) if len(series.times)]

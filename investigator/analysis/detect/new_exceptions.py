@@ -11,7 +11,7 @@ from investigator.analysis.detect.callee_errors import callee_errors
 from investigator.analysis.detect.change_points import Ints
 from investigator.analysis.detect.lines import Lines
 from investigator.analysis.detect.logs import line_finding
-from investigator.analysis.detect.metrics import requests_around
+from investigator.analysis.detect.normal_metrics import requests_around
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.finding import CLEAR, Finding, FindingType

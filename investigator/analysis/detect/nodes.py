@@ -1,5 +1,6 @@
 """A node, pool or zone in which unrelated services suffer together, while those elsewhere do not."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -92,8 +93,7 @@ class _NodeSearch:
         return [(place, members, in_all) for place, members in sorted(affected.items()) if len(members) > 1]
 
     def _node(self, node: str, members: _Members, in_all: int, tenants: Mapping[str, set[Identity]]) -> Finding:
-        # The chance that so many unrelated anomalies would fall on one node.
-        chance = (len(tenants[node]) / sum(map(len, tenants.values()))) ** (len(members) - 1)
+        chance = _by_chance(len(members), in_all, len(tenants[node]) / sum(map(len, tenants.values())))
         loaded = any(
             finding.check == FindingType.NODE and self.placement.nodes_of(finding) == {node}
             for finding in self.findings
@@ -136,6 +136,12 @@ class _NodeSearch:
         tenants = {service for service in self.unhealthy if self.placement.hosts(service) & bad}
         everyone = {*members, *tenants, *(Identity(node, cluster=cluster) for node in bad)}
         return _shared(kind, place, members.values(), strength, summary, everyone)
+
+
+def _by_chance(together: int, in_all: int, share: float) -> float:
+    """That so many of all the anomalies would fall on one of several nodes, each with this share of the tenants."""
+    counts = range(together, in_all + 1)
+    return min(1.0, sum(math.comb(in_all, n) * share ** (n - 1) * (1 - share) ** (in_all - n) for n in counts))
 
 
 def _shared(

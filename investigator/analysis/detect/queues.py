@@ -14,8 +14,7 @@ from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import median, scale
 from investigator.analysis.detect.expression_history import series_that_fired
 from investigator.analysis.detect.leak import find_leak
-from investigator.analysis.detect.series import LevelShift, Series, find_shift_at_alert
-from investigator.analysis.detect.unconsumed import find_untaken
+from investigator.analysis.detect.series import LevelShift, Series, find_shift_at_alert, total
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -90,8 +89,36 @@ def detect_queues(view: TelemetryView, _: Sequence[Finding]) -> Iterator[Finding
             yield queue.finding(
                 FindingType.BACKLOG, consumer.service, f"{queue.words}, and {consumer.service} reads it"
             )
-        if not stalled and not named and queue.series.signal == "queued_messages":
+        if stalled or named:
+            continue
+        if idle := _idle_since(int(grew_at), queue.series.service, view):
+            summary = f"{idle} has finished no work since about the time that a queue began to grow. {queue.words}"
+            yield queue.finding(FindingType.STALLED_CONSUMER, idle, summary)
+        elif queue.series.signal == "queued_messages":
             yield queue.finding(FindingType.OTHER_SERIES, queue.series.service, queue.words)
+
+
+def _idle_since(grew_at: int, broker: Identity, view: TelemetryView) -> Identity | None:
+    """With no traces, a consumer is known as the one service that stopped then, of those that use the broker."""
+    graph = view.graph
+    users = {*graph.callers(broker), *graph.callees(broker)} or set(view.series_by_service)
+    idle = [service for service in sorted(users - {broker}) if _stopped_near(grew_at, service, view)]
+    # What it calls falls idle with it.
+    idle = [
+        service for service in idle if not any(other != service and graph.reaches(other, service) for other in idle)
+    ]
+    return idle[0] if len(idle) == 1 else None
+
+
+def _stopped_near(time: int, service: Identity, view: TelemetryView) -> bool:
+    if not (instances := view.series_of(service, "request_rate")):
+        return False
+    rate = total(instances)
+    before, now = rate.values[rate.times < time], rate.values[rate.around(view.clock)][-1:]
+    if len(before) < thresholds.MIN_POINTS_OF_PATTERN or not len(now):
+        return False
+    was_steady = before[: -thresholds.SILENT_STEPS].all()  # The queue shows only once some messages have gathered.
+    return bool(was_steady and now[0] <= median(before) * thresholds.SILENT_SHARE)
 
 
 def _growing(view: TelemetryView) -> Iterator[_Queue]:
@@ -135,7 +162,7 @@ def _lost_consumers(view: TelemetryView, broker: Identity, queue: str) -> str:
 def _consumers(view: TelemetryView) -> Iterator[_Consumer]:
     if view.telemetry.traces.is_empty():
         return
-    spans, left = view.spans, group_by(find_untaken(view), lambda untaken: untaken.consumer)
+    spans, left = view.spans, group_by(view.untaken, lambda untaken: untaken.consumer)
     consumed = spans.entry & spans.column(is_consumed())
     for number in np.unique(spans.service[consumed]).tolist():
         service, rows = view.service_index[number], np.flatnonzero(consumed & (spans.service == number))

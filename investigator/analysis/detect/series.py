@@ -12,14 +12,14 @@ import polars as pl
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import SECOND, to_datetime
 from investigator.analysis.detect import thresholds
+from investigator.analysis.detect.baseline import Baseline, novelty
 from investigator.analysis.detect.change_points import AlertClock, Flags, Floats, Ints, end_of, median, scale
 from investigator.analysis.detect.service_index import ServiceIndex
 from investigator.domain.finding import Finding, FindingType
+from investigator.domain.problem import ALERT_EXPRESSION
 
 _MAD_TO_DEVIATION = 1.4826
-_FEW_EPISODES = 2
 _RESET = 0.7  # A fall to this share is a restart or a clean-up, which starts a climb again.
-_MUCH_OF_THE_BASELINE = 0.1  # Less moves no median.
 _UNHEARD_OF = (10, 30)  # Times the ratio that gives a lasting rise full strength. Long tails reach less by chance.
 _USUAL_SCRAPE_SECONDS = 60  # Prometheus's default.
 _LONG_ODDS = (300, 30_000)  # Against high readings in a row. Each instance has several tries around each alert.
@@ -46,6 +46,10 @@ class Series:
         edges = (clock.earliest - self.step // 2, clock.latest + 2 * self.step)
         return slice(*self.times.searchsorted(edges, "right").tolist())
 
+    def reaches(self, clock: AlertClock) -> bool:
+        """One that stopped before the alert does not show how things were then."""
+        return bool(self.times[-1] >= clock.fired_at - thresholds.SILENT_STEPS * self.step)
+
     def points_per_reading(self, clock: AlertClock) -> float:
         """A range query repeats a gauge's value until the next scrape. No rule's range is shorter than a scrape's."""
         changed = self.times[1:][np.diff(self.values) != 0]
@@ -62,6 +66,12 @@ class Series:
         level = self.level_between(start, stop)
         return float(self.values[slice(*self.times.searchsorted((start, stop)))].mean()) if level == 0 else level
 
+    def keeps_up(self, until: int, since: int, stop: int) -> bool:
+        """Of a rate of requests: whether about as many end from `since` to `stop` as did before `until`."""
+        since = min(since, int(self.times[-1]))
+        usual, now = self.rate_between(0, until), self.rate_between(since, max(stop, since) + self.step)
+        return (now or 0) >= (usual or 0) * thresholds.FALLEN_SHARE
+
     def finding(
         self, check: FindingType, strength: float, summary: str, start: int | None = None, **more: Any
     ) -> Finding:
@@ -73,9 +83,12 @@ class Series:
             source="metrics",
             selection=self.signal,
             onset=None if start is None else to_datetime(int(self.times[start])),
-            onset_error_seconds=0 if start is None else 2 * self.step / SECOND,
+            onset_error_seconds=0 if start is None else (self.step + self._unseen_before(start)) / SECOND,
             **more,
         )
+
+    def _unseen_before(self, point: int) -> int:
+        return max(self.step, int(self.times[point] - self.times[max(point - 1, 0)]))
 
 
 @dataclass(frozen=True)
@@ -138,8 +151,7 @@ def find_shift_at_alert(
     values = series.values if sign == 1 else -series.values
     if not rule.is_large(float(values[:first].min()), float(values[first : around.stop].max())):
         return None
-    # The anomaly may fill most of the series, or an earlier fault may fill its start. The calmer level is the usual.
-    usual = min(median(values[:first]), median(values[: max(first // 4, thresholds.MIN_POINTS_BEFORE)]))
+    usual = usual_level(values[:first])
     width = min(series.smoothing_points, around.stop - first)
     smooth = _rolling_median(values[first : around.stop], width)
     peak = float(smooth.max())
@@ -148,17 +160,22 @@ def find_shift_at_alert(
 
     midpoint = _midpoint(usual, peak, rule)
     high = values > midpoint
-    start, stop = _stretch(high, first + int(smooth.argmax()) + width // 2)
+    anchor = first + int(smooth.argmax()) + width // 2
+    start, stop = _stretch(high, anchor)
+    start += _after_last_calm(series.times[start:anchor], high[start:anchor], clock)
     if start < thresholds.MIN_POINTS_BEFORE:
         return None
-    before, during = values[:start], values[start:stop]
-    # An earlier fault or two, in a series that began calm and was calm again, are no part of what is usual.
-    episodes = int(np.count_nonzero(np.diff(high[:start].astype(np.int8)) == 1))
-    recovered = start >= 4 * width and not high[: 2 * width].any() and not high[start - 2 * width : start].any()
-    novelty = 1.0
-    if recovered and 0 < episodes <= _FEW_EPISODES and np.mean(high[:start]) > _MUCH_OF_THE_BASELINE:
-        before, novelty = before[~high[:start]], thresholds.EPISODE_FACTOR**episodes
-    usual, level = median(before), median(during)
+    during = values[start:stop]
+    level = median(during)
+    as_bad = _sustained(values[:start], min(len(during), 3 * width), (usual + 3 * level) / 4)
+    baseline = Baseline.of(high[:start], as_bad=as_bad)
+    if baseline.as_at_first and not rule.is_harm:
+        return None
+    # A healthy series wanders too. The more of its past was high, the starker a rise must be for that to be faults.
+    if rule.ratio(usual, level) < rule.full_ratio ** (1 + 2 * high[:start].mean()):
+        baseline = Baseline.whole(start)
+    before = values[:start][baseline.calm]
+    usual = median(before)
     if not rule.is_large_rise(usual, level):
         return None
 
@@ -167,24 +184,47 @@ def find_shift_at_alert(
     exhausted = bool(rule.limit and level >= rule.limit[0] and during.max() >= thresholds.EXHAUSTED)
     if exhausted:
         distinct = 1.0
-    # A series that often goes this high proves little by doing it again.
-    precedent = float(
-        np.mean(_rolling_median(before, min(len(during), len(before), 3 * width)) >= (usual + 3 * level) / 4)
-    )
     lasting = np.count_nonzero(high[start : max(stop, around.stop)]) / (max(stop, around.stop) - start)
     # A short rise may be a blip, but less so the further it goes beyond all that a long baseline ever reached.
     if level > (highest := float(values[:start].max())) and start >= thresholds.MIN_POINTS_OF_PATTERN * width:
         lasting += (1 - lasting) * scale(rule.ratio(highest, level) / rule.full_ratio, *_UNHEARD_OF)
     support = 1 - 0.5 ** (len(during) / width + 0.5)
     known = 1 - 0.5 ** (len(before) / width)
-    certainty = distinct * (1 - precedent) ** 3 * lasting * support * known * novelty
+    # A series that is often this high proves little by doing it again, unless that was only a fault or two.
+    rare = max((1 - float(as_bad.mean())) ** 3, novelty(baseline.episodes) if baseline.episodes else 0)
+    certainty = distinct * lasting * support * known * rare
+    high_before = values[:start] > (usual + level) / 2
     if rule.is_momentary:
-        certainty *= _beyond_chance(before > midpoint, high[start:stop], series.points_per_reading(clock))
+        certainty *= _beyond_chance(high_before, high[start:stop], series.points_per_reading(clock))
+    elif not rule.min_difference and (usual == 0 or (level == 0 and noise)) and series.signal != ALERT_EXPRESSION:
+        # Any rare event is an endless ratio, and stays in a rate for the whole of its window.
+        certainty *= _beyond_chance(high_before, high[start:stop], max(1, clock.rate_window / series.step))
     # A symptom is a rate itself, and has lingered already.
-    least_calm = series.step if rule.check.traits.is_symptom else max(series.step, clock.rate_window)
+    least_calm = 0 if rule.check.traits.is_symptom else max(series.step, clock.rate_window)
     bad = start + np.flatnonzero(high[start:])
     ended = _back_to_usual(series.times, values, bad, usual, rule, least_calm)
     return LevelShift(start, stop, usual * sign, level * sign, certainty, exhausted, ended=ended)
+
+
+def usual_level(values: Floats) -> float:
+    """The anomaly may fill most of a past, or an earlier fault may fill its start. The calmer level is the usual."""
+    return min(median(values), median(values[: max(len(values) // 4, thresholds.MIN_POINTS_BEFORE)]))
+
+
+def _after_last_calm(times: Ints, high: Flags, clock: AlertClock) -> int:
+    """A calm in which the alert would have resolved parts an anomaly from an earlier one."""
+    points = np.append(np.flatnonzero(high), len(high))
+    calm = times[points[1:] - 1] - times[np.minimum(points[:-1] + 1, len(high) - 1)]
+    parts = calm >= max(clock.range_seconds, thresholds.BLIP_SECONDS) * SECOND
+    return int(points[1:][parts].max(initial=0))
+
+
+def _sustained(values: Floats, width: int, level: float) -> Flags:
+    """The points in the middle of `width` points whose median reaches the level."""
+    width = min(width, len(values))
+    flags = np.zeros(len(values), dtype=np.bool_)
+    flags[width // 2 :][: len(values) - width + 1] = _rolling_median(values, width) >= level
+    return flags
 
 
 def _back_to_usual(

@@ -101,12 +101,17 @@ def _idle(view: TelemetryView, instances: Sequence[Series]) -> Iterator[Finding]
         summary = f"{series.service}'s traffic fell to {wording.number(level)} requests/s, from {wording.number(usual)}"
         yield series.finding(FindingType.TRAFFIC_FALL, 1 - level / usual, summary)
         return
-    busy = np.flatnonzero(series.values[: around.stop] > usual * thresholds.SILENT_SHARE)
+    is_idle = series.values[: around.stop] <= usual * thresholds.SILENT_SHARE
+    # It may have come back since the alert.
+    stop = around.start + int(np.flatnonzero(is_idle[around.start :]).max(initial=-1)) + 1
+    if stop == around.start or series.times[stop - 1] < view.clock.fired_at - series.step:
+        return
+    busy = np.flatnonzero(~is_idle[:stop])
     start = int(busy[-1]) + 1 if len(busy) else 0
-    was_steady = 0 < start <= around.stop - 2 and len(busy) >= _REGULAR * start
+    was_steady = 0 < start <= stop - 2 and len(busy) >= _REGULAR * start
     if not was_steady or series.times[start - 1] > view.clock.fired_at:
         return
-    missed = usual * (around.stop - start) * series.step / SECOND
+    missed = usual * (stop - start) * series.step / SECOND
     if missed >= _BUSY_REQUESTS:
         summary = f"{series.service} has stopped serving, from {wording.number(usual)} requests/s"
         idle = start + np.flatnonzero(series.values[start:] <= usual * thresholds.SILENT_SHARE)

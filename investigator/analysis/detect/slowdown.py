@@ -89,7 +89,9 @@ def find_slow_stretch(samples: Durations, clock: AlertClock) -> SlowStretch | No
     best, times, tried = None, samples.times, -1
     while limit < ordered[-thresholds.MIN_BAD_SAMPLES]:
         hits = values > limit
-        if (count := int(np.count_nonzero(hits))) != tried and (change_point := find_change_point(times, hits, clock)):
+        count = int(np.count_nonzero(hits))
+        # Requests are quick in a lull, and also while they fail at once.
+        if count != tried and (change_point := find_change_point(times, hits, clock, may_wander=True)):
             found = _measure(samples, change_point)
             if found.strength > (best.strength if best else thresholds.MIN_STRENGTH):
                 best = found
@@ -103,8 +105,8 @@ def slow_from(usual: float) -> float:
 
 
 def _measure(samples: Durations, change_point: ChangePoint) -> SlowStretch:
-    values, hits, bad = samples.mean, change_point.hits, change_point.bad_samples
-    calm = np.flatnonzero(~hits[: change_point.start]) if change_point.episodes else np.arange(change_point.start)
+    values, bad = samples.mean, change_point.bad_samples
+    calm = np.flatnonzero(change_point.baseline.calm)
     usual, slow = median(values[calm]), median(values[bad])
     added = median(samples.added_to(bad, usual))
     request = median(samples.whole_seconds(calm))
@@ -124,7 +126,9 @@ def steady(samples: Samples, clock: AlertClock) -> str | None:
     around = samples.around(clock)
     if around is None:
         return None
-    before, now = median(samples.mean[: around.start]), median(samples.mean[around])
-    if now > slow_from(before):
+    values = samples.mean
+    before, now = median(values[: around.start]), median(values[around])
+    # A rise that began late has not yet moved the median of the whole stretch.
+    if max(now, median(values[(around.start + around.stop) // 2 : around.stop])) > slow_from(before):
         return None
     return f"{wording.duration(now)} around the alert, {wording.duration(before)} before"

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from connectors.core.telemetry.addresses import host_of, is_a_name, is_loopback, service_at
 from connectors.core.telemetry.cluster import Role
 from connectors.core.telemetry.cluster_objects import ObjectRef
 from connectors.core.telemetry.identity import Identity
-from investigator.analysis.detect.database_calls import DatabaseCall, database_calls
+from investigator.analysis.detect.database_calls import DatabaseCall
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import Finding, FindingType
 
@@ -35,13 +34,13 @@ class StoreNames:
     def _calls_of(self, finding: Finding) -> list[DatabaseCall]:
         if finding.traits.call_to != "database" or not self.roles:
             return []
-        alike = (call for call in self._calls if (call.service, call.operation) == (finding.subject, finding.operation))
+        alike = (
+            call
+            for call in self.view.database_calls
+            if (call.service, call.operation) == (finding.subject, finding.operation)
+        )
         host = finding.facts.get("store")
         return [call for call in alike if not host or host == call.store]
-
-    @cached_property
-    def _calls(self) -> list[DatabaseCall]:
-        return database_calls(self.view)
 
     def _store_of(self, call: DatabaseCall) -> Identity | None:
         stores = [store for store, role in self.roles.items() if role == call.role]
@@ -50,7 +49,7 @@ class StoreNames:
         # One that is named after a host is not the store at another.
         if len(stores) != 1 or ("." in stores[0].name and is_a_name(call.host)):
             return None
-        alike = [other for other in self._calls if other.role == call.role]
+        alike = [other for other in self.view.database_calls if other.role == call.role]
         hosts = {"localhost" if is_loopback(other.host) else other.host for other in alike} - {""}
         return stores[0] if len(hosts) <= 1 and len({other.port for other in alike} - {None}) <= 1 else None
 

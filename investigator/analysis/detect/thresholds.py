@@ -61,6 +61,11 @@ class SeriesRule:
     limit: tuple[float, FindingType] | None = None  # From this level on, the resource has run out.
     is_momentary: bool = False  # A scrape catches one instant of a count that leaps about between scrapes.
 
+    @property
+    def is_harm(self) -> bool:
+        """Whether more is worse. Otherwise the low stretch may have been the fault."""
+        return bool(self.limit) or self.check not in (FindingType.TRAFFIC, FindingType.OTHER_SERIES)
+
     def ratio(self, usual: float, level: float) -> float:
         """The larger over the smaller, where anything far below the least difference that matters counts as alike."""
         low, high = sorted((abs(usual), abs(level)))

@@ -1,42 +1,23 @@
 """Messages that no consumer takes up. A hung consumer raises no error, and leaves no span that could be slow."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.tables import SECOND, SpanKind, is_consumed
+from connectors.core.telemetry.tables import SECOND
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import ChangePoint, Floats, Ints, find_change_point
 from investigator.analysis.detect.errors import failure_strength, share_in_words
-from investigator.analysis.detect.samples import Samples, samples_by_key
-from investigator.analysis.detect.spans import NONE, Spans, numbered
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.finding import Finding, FindingType
 
 _EXPORT_SECONDS = 15  # An SDK sends its spans every five seconds, and a collector and the store add to that.
 
 
-@dataclass(frozen=True)
-class Untaken:
-    """Messages of one kind that a consumer used to take up, and no longer does."""
-
-    consumer: Identity
-    sendings: Samples
-    change_point: ChangePoint
-    took: Floats  # For those that it did take, the seconds from their sending until it was done.
-
-    @property
-    def sent_at(self) -> Ints:
-        return self.sendings.spans.time[self.sendings.row[self.change_point.bad_samples]]
-
-
 def detect_unconsumed(view: TelemetryView, findings: Sequence[Finding]) -> Iterator[Finding]:
     """Where no queue's length has shown the stall already."""
     spans = view.spans
     stalled = {finding.subject for finding in findings if finding.check == FindingType.STALLED_CONSUMER}
-    for untaken in find_untaken(view):
+    for untaken in view.untaken:
         consumer, sendings, change_point = untaken.consumer, untaken.sendings, untaken.change_point
         if consumer in stalled or (strength := failure_strength(change_point)) <= thresholds.MIN_STRENGTH:
             continue
@@ -47,34 +28,3 @@ def detect_unconsumed(view: TelemetryView, findings: Sequence[Finding]) -> Itera
             summary = f"{consumer} is not seen to take up {message} in {share_in_words(change_point)}"
             more = {"operation": None, "variant": "untaken"}
             yield sendings.finding(FindingType.BACKLOG, consumer, strength, summary, change_point, **more)
-
-
-def find_untaken(view: TelemetryView) -> Iterator[Untaken]:
-    spans = view.spans
-    for own, of_others in _deliveries(spans):
-        messages = spans.parent[own]
-        # Each reader of a topic gets every message. If they share them out, nothing says whose a lost one was.
-        if len(of_others) and np.isin(messages, spans.parent[of_others]).mean() < 0.5:
-            continue
-        sent, missing = (spans.operation == spans.operation[messages[0]]) & ~spans.failed, np.ones(len(spans))
-        missing[messages] = 0
-        for sendings in samples_by_key(spans, sent, spans.operation, missing):
-            change_point = find_change_point(sendings.times, sendings.total > 0, view.clock)
-            if change_point and change_point.certainty > thresholds.MIN_STRENGTH:
-                took = (spans.time[own] - spans.time[messages]) / SECOND + spans.seconds[own]
-                yield Untaken(view.service_of(own[0]), sendings, change_point, took)
-
-
-def _deliveries(spans: Spans) -> Iterator[tuple[Ints, Ints]]:
-    """For each sending operation and each service that it reaches, that consumer's spans and those of any other."""
-    is_sent = spans.remote | ((spans.parent != NONE) & (spans.kind[spans.parent] == SpanKind.PRODUCER))
-    received = np.flatnonzero(is_sent & np.isin(spans.kind, (SpanKind.CONSUMER, SpanKind.UNSPECIFIED)))
-    if not len(received):
-        return
-    sent_by = spans.operation[spans.parent[received]]
-    route = numbered(sent_by, spans.service[received])
-    examples = np.unique(route, return_index=True)[1]
-    of_messages = spans.details(received[examples], "kind", "attributes").select(is_consumed()).to_series().to_numpy()
-    for example in examples[of_messages]:
-        own = route == route[example]
-        yield received[own], received[~own & of_messages[route] & (sent_by == sent_by[example])]

@@ -11,6 +11,7 @@ from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Telemetry, calls_in, to_nanoseconds
 from investigator.analysis.detect.calls import Calls, rises_in_unanswered
 from investigator.analysis.detect.change_points import AlertClock, ChangePoint, Ints
+from investigator.analysis.detect.database_calls import DatabaseCall, database_calls
 from investigator.analysis.detect.dropped import DroppedSpans
 from investigator.analysis.detect.environments import LeftOut, environments_by_service, in_alerts_environment
 from investigator.analysis.detect.lines import Lines
@@ -20,6 +21,7 @@ from investigator.analysis.detect.series import Series, series_in
 from investigator.analysis.detect.service_index import ServiceIndex, identities_in, kubernetes_places
 from investigator.analysis.detect.spans import NONE, Spans
 from investigator.analysis.detect.unreached import unreached_callees
+from investigator.analysis.detect.untaken import Untaken, find_untaken
 from investigator.domain.call_graph import CallGraph, Edge
 from investigator.domain.environment import is_apart
 from investigator.domain.problem import Problem
@@ -98,6 +100,14 @@ class TelemetryView:
         return dict(
             rises_in_unanswered(self.spans, self.calls, self.calls.callee != NONE, self.calls.callee, self.clock)
         )
+
+    @cached_property
+    def database_calls(self) -> list[DatabaseCall]:
+        return database_calls(self.spans, self.calls, self.service_index)
+
+    @cached_property
+    def untaken(self) -> list[Untaken]:
+        return list(find_untaken(self.spans, self.service_index, self.clock))
 
     @cached_property
     def lines(self) -> Lines:

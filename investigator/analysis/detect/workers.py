@@ -14,6 +14,7 @@ from connectors.core.telemetry.tables import SECOND, SpanKind, to_datetime, to_n
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import Flags, Floats, Ints, end_of, median
 from investigator.analysis.detect.ends import until_all_end
+from investigator.analysis.detect.liveness import misses_scrapes
 from investigator.analysis.detect.series import Series
 from investigator.analysis.detect.spans import NONE
 from investigator.analysis.detect.view import TelemetryView
@@ -58,16 +59,13 @@ def detect_busy_workers(view: TelemetryView, findings: Sequence[Finding]) -> Ite
             yield found.model_copy(update={"added": found.added or max(slowed, default=None)})
 
 
-def _misses_scrapes(view: TelemetryView, counted: Series) -> bool:
-    own = (up for up in view.series_of(counted.service, "up") if up.instance in ("", counted.instance))
-    return not all(up.values[up.around(view.clock)].all() for up in own)
-
-
 def _counted(view: TelemetryView, service: Identity, waits: Sequence[Finding]) -> Finding | None:
     """By the service's own count of requests in flight."""
     callers_wait = any(wait.check not in _OF_SCRAPES for wait in waits)
     for series in view.series_of(service, "requests_in_flight"):
-        if (callers_wait or _misses_scrapes(view, series)) and (start := _ceiling_from(series, view)) is not None:
+        scrapes = (up for up in view.series_of(service, "up") if up.instance in ("", series.instance))
+        keeps_waiting = callers_wait or any(misses_scrapes(up, view.clock) for up in scrapes)
+        if keeps_waiting and (start := _ceiling_from(series, view)) is not None:
             level, usual = float(series.values[start]), median(series.values[:start])
             summary = (
                 f"All of {service}'s workers are busy: its requests in flight rose from {wording.number(usual)} "

@@ -19,7 +19,7 @@ _DEFAULT_RANGE = 60
 # The baseline should outlast the time that the rule needs to fire, many times over.
 _BASELINE_FACTOR = 12
 _MIN_LOOKBACK, _DEFAULT_LOOKBACK, _MAX_LOOKBACK = 15 * 60, 3600, 6 * 3600
-_MAX_BURN_LOOKBACK = 48 * 3600  # Any further, and the step would be over 5 minutes.
+LONGEST_LOOKBACK = 48 * 3600  # Any further, and the step would be over 5 minutes.
 _MAX_AFTER = timedelta(minutes=10)
 _RECOVERY = timedelta(minutes=5)  # Enough to show that it stayed healthy.
 MAX_POINTS = 600
@@ -44,7 +44,7 @@ def define(
         named = wording.listed(subjects, 3)
     ranges = (rule and rule.ranges) or ExpandedRule(rule.expression if rule else "", first.labels).ranges
     range_seconds = math.ceil(min(ranges.short or _DEFAULT_RANGE, _MAX_RANGE))
-    lookback = _lookback(ranges, rule.for_seconds if rule else 0)
+    lookback = max(_lookback(ranges, rule.for_seconds), rule.calm_lookback) if rule else _lookback(ranges, 0)
     end = min(now, first.starts_at + _MAX_AFTER).replace(microsecond=0)
     span = lookback + max(0, (end - first.starts_at).total_seconds())
     step = max(1, min(range_seconds // 4, 15), math.ceil(span / MAX_POINTS))
@@ -75,7 +75,7 @@ def _lookback(ranges: RuleRanges, for_seconds: float) -> float:
     usual = min(max(_BASELINE_FACTOR * (ranges.short + for_seconds), _MIN_LOOKBACK), _MAX_LOOKBACK)
     if ranges.held is None:
         return max(usual, min(1.5 * (ranges.long or 0), _MAX_LOOKBACK))
-    return max(usual, min(2 * ranges.held + ranges.short, _MAX_BURN_LOOKBACK))
+    return max(usual, min(2 * ranges.held + ranges.short, LONGEST_LOOKBACK))
 
 
 def rest_of(alerts: Sequence[Alert], seen_until: datetime, now: datetime) -> Window | None:

@@ -14,6 +14,7 @@ from connectors.prometheus.promql import narrowed, without_threshold
 from connectors.prometheus.rules import AlertingRule
 from investigator.analysis.gather import plan
 from investigator.analysis.gather.background import briefly
+from investigator.analysis.gather.calm import calm_lookback
 from investigator.analysis.gather.define import define
 from investigator.analysis.gather.rule_sources import FoundRule
 from investigator.domain.alert import Alert
@@ -63,6 +64,9 @@ def run_rule(alert: Alert, found: FoundRule, prometheus: Prometheus | None, now:
     held = _held_for(alert, rule, found.expanded, prometheus)
     known_rule = known_rule.model_copy(update={"ranges": replace(ranges, held=held)})
     firing = briefly(lambda: prometheus.series_behind(rule, alert.labels, since, problem.step_seconds))
+    if firing and held is None and not problem.is_of_objects:  # An object's state needs no baseline.
+        lookback = calm_lookback(alert, rule, define([alert], now, known_rule).window, prometheus)
+        known_rule = known_rule.model_copy(update={"calm_lookback": lookback})
     if firing is None or firing:
         return RuleRun(known_rule, firing)
     if rule.may_read_another_store:

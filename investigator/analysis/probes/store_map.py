@@ -12,7 +12,7 @@ from connectors.core.telemetry.addresses import is_a_name, service_at
 from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.store_address import StoreAddress, StoreSystem
 from connectors.core.telemetry.tables import SECOND, attribute
-from investigator.analysis.detect.database_calls import DatabaseCall, database_calls
+from investigator.analysis.detect.database_calls import DatabaseCall
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.probes.comparison import tables_in
 from investigator.domain.finding import Finding
@@ -123,7 +123,7 @@ class StoreMap:
     @cached_property
     def _calls(self) -> dict[StoreAddress, list[DatabaseCall]]:
         calls: dict[StoreAddress, list[DatabaseCall]] = defaultdict(list)
-        for call in database_calls(self._view) if self._traced else ():
+        for call in self._view.database_calls if self._traced else ():
             for store in _likeliest(call, [one for one in self.stores if call.may_go_to(one.system)]):
                 calls[store].append(call)
         return calls

@@ -45,13 +45,13 @@ def slow(until=660, then=0.1, signal="latency_mean", instance=""):
     ("all_series", "ended"),
     [
         ([slow()], 660),
-        ([slow(until=END)], None),
+        ([slow(until=END + 1)], None),
         ([slow(then=0.3)], None),
         ([slow(instance="a"), slow(until=10**6, instance="b")], None),
         ([slow(), slow(until=690, signal="latency_p99")], 690),
         ([slow(), series("billing", "request_rate", lambda now: 20 if now < 660 else 0.2)], None),
     ],
-    ids=["over", "one calm point", "only eased", "one instance goes on", "the tail lasts", "only health checks end"],
+    ids=["over", "goes on", "only eased", "one instance goes on", "the tail lasts", "only health checks end"],
 )
 def test_the_end_of_a_level_shift(all_series, ended):
     assert found_in(FindingType.LATENCY, *all_series).ended == (ended and at(ended))

@@ -107,3 +107,42 @@ def test_restarts_count_while_the_instance_is_not_known_to_be_up(moments, up, de
 def test_kubernetes_restarts_no_pod_for_a_change():
     synced = Change(time=at(ONSET - 40), service="billing", type="deploy").model_copy(update={"synced_by": "Argo CD"})
     assert restarts_of({"a": [150, 300, ONSET + 30]}, {}, [synced]).summary == "billing restarted 3 times"
+
+
+@pytest.mark.parametrize(
+    ("moments", "counts"),
+    [
+        ({"a:80": [ONSET + 15], "b:80": [ONSET + 45]}, False),
+        ({"a:80": [ONSET + 15], "b:80": [ONSET + 15]}, True),
+        ({"pod-a": [ONSET + 15], "pod-b": [ONSET + 45]}, True),
+    ],
+    ids=["one after another", "together", "pods"],
+)
+def test_a_rollout_that_no_one_posted_is_no_crash(moments, counts):
+    assert (restarts_of(moments, dict.fromkeys(moments, 1)).strength >= CLEAR) == counts
+
+
+def test_a_later_outage_with_no_restart_does_not_revive_old_restarts():
+    restarts = series("billing", "restarts", lambda now: (now >= 120) + (now >= 180))
+    view = view_of(metrics=[*restarts, *series("billing", "up", lambda now: not 540 <= now < 630)])
+    [found] = (found for found in detect_metrics(view) if found.check == FindingType.RESTARTS)
+    assert found.ended == at(195)
+
+
+@pytest.mark.parametrize(
+    ("down", "deployed", "is_outage"),
+    [
+        ({"a": [600, 615], "b": [645, 660]}, False, False),
+        ({"a": [600, 615], "b": []}, True, False),
+        ({"a": [600, 615], "b": []}, False, True),
+        ({"a": [600, 615], "b": [600, 615]}, True, True),
+        ({"a": [510, 525, 600, 615], "b": [555, 570, 645, 660]}, False, True),
+        ({"a": [600, 615], "b": range(645, 999)}, True, True),
+    ],
+    ids=["in turn", "for a deploy", "one alone", "together", "again and again", "one does not come back"],
+)
+def test_instances_that_a_rollout_takes_down_in_turn_are_no_outage(down, deployed, is_outage):
+    up = (series("billing", "up", lambda now, own=own: now not in own, name) for name, own in down.items())
+    view = view_of(metrics=[row for rows in up for row in rows])
+    changes = [Change(time=at(ONSET), service="billing", type="deploy")] if deployed else []
+    assert [found.normal for found in detect_liveness(view.series, view.clock, lambda: changes)] == [False] * is_outage

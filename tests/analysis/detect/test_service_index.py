@@ -6,7 +6,7 @@ import pytest
 from connectors.core.parsing.otlp_tables import spans_table
 from connectors.core.telemetry import otlp
 from connectors.core.telemetry.identity import Identity
-from connectors.core.telemetry.tables import METRICS, Telemetry
+from connectors.core.telemetry.tables import METRICS, Telemetry, to_nanoseconds
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.gather.define import define
 from investigator.domain.alert import Alert
@@ -15,7 +15,8 @@ from tests.connectors.world import START
 
 def spans_from(namespace):
     names = {"service.name": "cart", "service.namespace": "shop", "k8s.namespace.name": namespace}
-    span = otlp.Span(trace_id=namespace.encode().hex(), span_id="1", start_time_unix_nano=1, end_time_unix_nano=2)
+    now = to_nanoseconds(START)
+    span = otlp.Span(trace_id=namespace.encode().hex(), span_id="1", start_time_unix_nano=now, end_time_unix_nano=now)
     return otlp.ResourceSpans(otlp.Resource(otlp.from_dict(names)), [otlp.ScopeSpans([span])])
 
 
