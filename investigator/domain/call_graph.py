@@ -54,10 +54,6 @@ class CallGraph:
             path.append(came_from[path[-1]])
         return path[::-1]
 
-    def avoiding(self, services: set[Identity]) -> "CallGraph":
-        """The graph in which calls may end at these services, but do not pass through them."""
-        return CallGraph((), (edge for edge in self.edges if edge[0] not in services))
-
     def among(self, services: set[Identity]) -> "CallGraph":
         return CallGraph((), filter(services.issuperset, self.edges))
 

@@ -53,6 +53,7 @@ class Finding(BaseModel, frozen=True):
     chronic: bool = False  # For a state: it was so long before the alert.
     added: float | None = None  # Seconds added to a request, or the share of requests that newly fail.
     impact: float | None = None  # The same for all requests together, in each second. Only metrics know the rate.
+    tail: float = 1  # Where `added` is of a quantile, the share of requests above it. The rest may be unharmed.
     growth: float | None = None  # How many times its usual value it is.
     members: tuple[Identity, ...] = ()  # For a node or anything else that is shared, those that it affects.
     accounts_for: tuple[tuple[str, ...], ...] = ()  # For a reload, the keys of what the proxy says of its backends.
@@ -94,6 +95,11 @@ class Finding(BaseModel, frozen=True):
     @property
     def normal(self) -> bool:
         return self.strength == 0
+
+    @property
+    def is_origin(self) -> bool:
+        """Whether it places the anomaly in its subject, so that a callee's fault would not look the same."""
+        return self.traits.caught_as is None or self.check == FindingType.OWN_ERRORS
 
     @property
     def is_inspected(self) -> bool:

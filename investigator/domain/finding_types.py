@@ -1,8 +1,4 @@
-"""Every type of finding, each declared once with all that the analysis knows about it.
-
-Numbers are log-odds for a finding at full strength. A suspect starts at -4. So a weight of 8 or 9 decides alone, 5 to 7
-makes a likely suspect, 4 makes even odds, and less only supports other findings.
-"""
+"""Every type of finding, each declared once with all that the analysis knows about it."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
@@ -28,6 +24,13 @@ Origin = Literal[
     "blackout",  # The monitoring stopped.
     "busy_workers",  # No worker is free to take a request or a scrape.
 ]
+
+# What a finding at full strength adds to its subject as the cause, in log-odds. A suspect starts at -4.
+FAINT = 1  # Healthy systems show it all the time.
+SUPPORTING = 3  # It backs up other findings, and alone makes only a lead.
+LIKELY = 5  # Something is wrong there, though it may come from elsewhere.
+STRONG = 7  # It shows where the anomaly begins.
+DECISIVE = 9  # The system itself says so.
 
 # How much a finding says about a kind of cause, in log-odds. A kind starts at 0, and "unknown" at 1.5.
 HINTS = 2  # The kind can produce it, and so can others.
@@ -120,13 +123,13 @@ class Traits:
 _symptom = partial(Traits, is_symptom=True, is_unhealthy=True, is_of_serving=True, reports_normal=True)
 _failure = partial(Traits, view="failure", spreads=_AS_ERRORS)
 # Traces show where the time goes, which decides alone.
-_lost_time = partial(Traits, view="time", weight=8, spreads=_AS_ANY)
+_lost_time = partial(Traits, view="time", weight=STRONG, spreads=_AS_ANY)
 _liveness = partial(Traits, view="liveness", spreads=_AS_ANY)
 # The cluster itself says that these are so, which decides alone. Playbooks read the mechanism from its words.
-_state = partial(Traits, weight=9, is_state=True)
+_state = partial(Traits, weight=DECISIVE, is_state=True)
 _pod_failure = partial(_state, view="liveness", spreads=_AS_ANY, stops_pods=True, outage="full")
 # These take over the evidence of those that they hurt, so they need less of their own.
-_shared = partial(Traits, view="other", weight=5, spreads=_AS_ANY)
+_shared = partial(Traits, view="other", weight=LIKELY, spreads=_AS_ANY)
 
 
 class FindingType(StrEnum):
@@ -141,7 +144,7 @@ class FindingType(StrEnum):
     ERRORS = _symptom(
         name="errors",
         view="failure",
-        weight=6,
+        weight=LIKELY,
         points_at={"code": HINTS},
         spreads=_AS_ERRORS,
         caught_as="errors",
@@ -153,7 +156,7 @@ class FindingType(StrEnum):
     LATENCY = _symptom(
         name="latency",
         view="time",
-        weight=5,
+        weight=LIKELY,
         spreads=_AS_ANY,
         caught_as="latency",
         caused_by={*_ANY_SHARED, "overload", "pressure", "lost_pod"},
@@ -164,7 +167,7 @@ class FindingType(StrEnum):
     CLIENT_LATENCY = Traits(
         name="client_latency",
         view="time",
-        weight=0.3,
+        weight=FAINT,
         caught_as="latency",
         caused_by={*_FAILED_CALLS, "node", "unseen_callee"},
         is_node_evidence=False,
@@ -172,7 +175,7 @@ class FindingType(StrEnum):
     # Broken for as long as the data shows. With no calm time to compare with, it is a lead and no more.
     STANDING = _failure(
         name="standing",
-        weight=2,
+        weight=FAINT,
         points_at={"code": HINTS},
         caught_as="errors",
         caused_by={"stopped_pods"},
@@ -181,15 +184,15 @@ class FindingType(StrEnum):
     )
 
     # Whoever is at work when a deadline passes takes the error, wherever the time went.
-    CANCELLED = Traits(name="cancelled", view="failure", weight=2, caused_by={*_FAILED_CALLS, "missing_span"})
+    CANCELLED = Traits(name="cancelled", view="failure", weight=FAINT, caused_by={*_FAILED_CALLS, "missing_span"})
     # A caller whose requests are newly malformed is a likelier cause than the callee that rejects them.
-    BAD_REQUESTS = _failure(name="bad_requests", weight=9, points_at={"code": SUGGESTS})
+    BAD_REQUESTS = _failure(name="bad_requests", weight=DECISIVE, points_at={"code": SUGGESTS})
     # An outside host that refuses a key is working, and only the key's owner can put that right.
-    DENIED_CALLS = _failure(name="denied_calls", weight=8, points_at={"config": SETTLES}, names_mechanism=True)
+    DENIED_CALLS = _failure(name="denied_calls", weight=STRONG, points_at={"config": SETTLES}, names_mechanism=True)
     # The deepest failing span is the origin, unless it only choked on a callee's wrong answer or refusal.
     OWN_ERRORS = _failure(
         name="own_errors",
-        weight=8,
+        weight=STRONG,
         points_at={"code": SUGGESTS},
         caught_as="behaviour",
         caused_by={"missing_span"},
@@ -200,7 +203,7 @@ class FindingType(StrEnum):
     # The service chose to refuse, by a rule or a limit, and its callers may have earned it.
     REJECTIONS = _failure(
         name="rejections",
-        weight=7,
+        weight=STRONG,
         points_at={"config": SUGGESTS, "traffic": HINTS},
         caught_as="errors",
         caused_by={"overload"},
@@ -212,7 +215,7 @@ class FindingType(StrEnum):
     # A closed port is a dead process far more often than a broken network.
     REFUSED_CALLS = _failure(
         name="refused_calls",
-        weight=8,
+        weight=STRONG,
         points_at={"crash": SUGGESTS},
         caused_by=_LOST_PODS,
         may_name={"dns"},
@@ -222,7 +225,7 @@ class FindingType(StrEnum):
     # A hung process and a lost packet look the same to the caller.
     UNANSWERED_CALLS = _failure(
         name="unanswered_calls",
-        weight=7,
+        weight=STRONG,
         points_at={"network": HINTS, "crash": HINTS},
         hides_requests=True,
         spreads=_AS_ANY,
@@ -234,7 +237,7 @@ class FindingType(StrEnum):
     # Nothing below these two is traced, so the failure ends there.
     DATABASE_ERRORS = _failure(
         name="database_errors",
-        weight=8,
+        weight=STRONG,
         points_at={"database": SETTLES},
         caused_by={"store"},
         may_name={"dns"},
@@ -244,7 +247,7 @@ class FindingType(StrEnum):
     )
     THIRD_PARTY_ERRORS = _failure(
         name="third_party_errors",
-        weight=8,
+        weight=STRONG,
         points_at={"dependency": SETTLES},
         spreads=_AS_ANY,
         caused_by={"missing_span"},
@@ -295,7 +298,7 @@ class FindingType(StrEnum):
     # Waiting is a symptom. The cause is whatever holds the workers, which is the service's own only if nothing else is.
     WORKERS_BUSY = _lost_time(
         name="workers_busy",
-        weight=7,
+        weight=STRONG,
         excludes={"crash", "network"},
         hides_requests=True,
         caught_as="latency",
@@ -306,7 +309,7 @@ class FindingType(StrEnum):
     # A slow database fills a pool too, and so does a slow call that is made with a connection in hand.
     POOL_EXHAUSTED = _lost_time(
         name="pool_exhausted",
-        weight=7,
+        weight=STRONG,
         points_at={"database": SETTLES},
         caught_as="latency",
         caused_by={"store", "overload"},
@@ -316,19 +319,19 @@ class FindingType(StrEnum):
     STALLED_CONSUMER = Traits(
         name="stalled_consumer",
         view="liveness",
-        weight=7,
+        weight=STRONG,
         points_at={"crash": SUGGESTS, "database": HINTS, "code": HINTS},
         excludes={"traffic"},
         hides_requests=True,
         caused_by={*_FAILED_CALLS, *_LOST_PODS},
     )
     # A consumer that is slow shows that in its own time. One that is not may only be getting more.
-    BACKLOG = Traits(name="backlog", view="other", weight=4.5, caused_by={*_FAILED_CALLS, "overload"})
+    BACKLOG = Traits(name="backlog", view="other", weight=LIKELY, caused_by={*_FAILED_CALLS, "overload"})
 
     # Callers log their callee's failures too.
     ERROR_LOG = _failure(
         name="error_log",
-        weight=5.5,
+        weight=LIKELY,
         points_at={"code": SUGGESTS},
         caught_as="errors",
         caused_by={"stopped_pods", "failed_request"},
@@ -340,7 +343,7 @@ class FindingType(StrEnum):
     NEW_LOG = Traits(
         name="new_log",
         view="behaviour",
-        weight=1,
+        weight=FAINT,
         caught_as="behaviour",
         caused_by={*_FAILED_CALLS, "stopped_pods", "failed_request"},
     )
@@ -348,7 +351,7 @@ class FindingType(StrEnum):
     FLOW = Traits(
         name="flow",
         view="behaviour",
-        weight=6,
+        weight=LIKELY,
         points_at={"code": SUGGESTS},
         spreads=_AS_ERRORS,
         caught_as="behaviour",
@@ -359,7 +362,7 @@ class FindingType(StrEnum):
     RETRIES = Traits(
         name="retries",
         view="traffic",
-        weight=3,
+        weight=SUPPORTING,
         points_at={"traffic": SUGGESTS},
         caught_as="errors",
         caused_by=_FAILED_CALLS,
@@ -368,7 +371,7 @@ class FindingType(StrEnum):
     EXTRA_CALLS = Traits(
         name="extra_calls",
         view="traffic",
-        weight=6,
+        weight=LIKELY,
         points_at={"traffic": SUGGESTS, "code": HINTS},
         spreads=_AS_ANY,
         adds_load=True,
@@ -378,7 +381,7 @@ class FindingType(StrEnum):
     CPU = Traits(
         name="cpu",
         view="cpu",
-        weight=3,
+        weight=SUPPORTING,
         points_at={"cpu": SUGGESTS, "code": HINTS},
         rules_out={"cpu"},
         caused_by={"overload"},
@@ -387,7 +390,7 @@ class FindingType(StrEnum):
     CPU_LIMIT = Traits(
         name="cpu_limit",
         view="cpu",
-        weight=7,
+        weight=STRONG,
         points_at={"cpu": SETTLES},
         spreads=_AS_ANY,
         caused_by={"overload"},
@@ -396,20 +399,20 @@ class FindingType(StrEnum):
     MEMORY = Traits(
         name="memory",
         view="memory",
-        weight=3,
+        weight=SUPPORTING,
         points_at={"memory": SUGGESTS},
         rules_out={"memory"},
         reports_normal=True,
     )
     MEMORY_LIMIT = Traits(
-        name="memory_limit", view="memory", weight=6, points_at={"memory": SETTLES}, spreads=_AS_ANY, outage="full"
+        name="memory_limit", view="memory", weight=LIKELY, points_at={"memory": SETTLES}, spreads=_AS_ANY, outage="full"
     )
-    DISK = Traits(name="disk", view="disk", weight=2, points_at={"disk": SUGGESTS})
+    DISK = Traits(name="disk", view="disk", weight=FAINT, points_at={"disk": SUGGESTS})
     # The store itself says that it takes no more writes.
     DISK_LIMIT = Traits(
         name="disk_limit",
         view="disk",
-        weight=8,
+        weight=STRONG,
         points_at={"disk": SETTLES},
         spreads=_AS_ANY,
         outage="full",
@@ -418,7 +421,7 @@ class FindingType(StrEnum):
     # A process that ends or is unreachable serves no one. The metric does not say why, and memory is the usual reason.
     RESTARTS = _liveness(
         name="restarts",
-        weight=7,
+        weight=STRONG,
         points_at={"crash": SUGGESTS, "memory": HINTS},
         rules_out={"crash"},
         caused_by={"node", "pressure", "stopped_pods"},
@@ -426,7 +429,7 @@ class FindingType(StrEnum):
     )
     DOWN = _liveness(
         name="down",
-        weight=7,
+        weight=STRONG,
         points_at={"crash": SUGGESTS},
         hides_requests=True,
         rules_out={"crash"},
@@ -439,7 +442,7 @@ class FindingType(StrEnum):
     # A service can also be silent because it was scaled to zero, or because its exporter broke.
     SILENT = _liveness(
         name="silent",
-        weight=5,
+        weight=LIKELY,
         points_at={"crash": SUGGESTS, "network": HINTS},
         hides_requests=True,
         caused_by={*_LOST_PODS, *_FAILED_CALLS, "ingress", "blackout", "busy_workers"},
@@ -451,7 +454,7 @@ class FindingType(StrEnum):
     TRAFFIC = Traits(
         name="traffic",
         view="traffic",
-        weight=2,
+        weight=FAINT,
         points_at={"traffic": SUGGESTS},
         rules_out={"traffic"},
         adds_load=True,
@@ -463,26 +466,26 @@ class FindingType(StrEnum):
     TRAFFIC_FALL = Traits(
         name="traffic_fall",
         view="traffic",
-        weight=1,
+        weight=FAINT,
         caused_by={*_FAILED_CALLS, "ingress", "stopped_pods", "blackout"},
         is_unhealthy=True,
     )
     # Every tenant of a busy node shows this, so it singles out none of them.
     NODE = Traits(
-        name="node", view="other", weight=1, points_at={"node": HINTS}, caused_by={"node"}, is_node_evidence=False
+        name="node", view="other", weight=FAINT, points_at={"node": HINTS}, caused_by={"node"}, is_node_evidence=False
     )
     SHARED_NODE = _shared(
         name="shared_node", points_at={"node": SETTLES}, shared="node", scope="node", is_external=True
     )
     # A proxy has no code of ours, so a fault that begins with its reload is in what it loaded.
-    BAD_RELOAD = Traits(name="bad_reload", view="other", weight=5, points_at={"config": SETTLES}, spreads=_AS_ANY)
+    BAD_RELOAD = Traits(name="bad_reload", view="other", weight=LIKELY, points_at={"config": SETTLES}, spreads=_AS_ANY)
     # Among many series of unknown meaning, some always move.
-    OTHER_SERIES = Traits(name="other_series", view="other", weight=1.5)
+    OTHER_SERIES = Traits(name="other_series", view="other", weight=FAINT)
     # A store with no connection to spare has run out of a resource, like a service at its CPU limit.
     SATURATED = Traits(
         name="saturated",
         view="other",
-        weight=7,
+        weight=STRONG,
         points_at={"database": SETTLES},
         spreads=_AS_ANY,
         caused_by={"overload"},
@@ -493,7 +496,7 @@ class FindingType(StrEnum):
     LOCK_CONTENTION = Traits(
         name="lock_contention",
         view="other",
-        weight=8,
+        weight=STRONG,
         points_at={"database": SETTLES},
         spreads=_AS_ANY,
         outage="full",
@@ -512,7 +515,7 @@ class FindingType(StrEnum):
     # A probe also fails for what the pod needs.
     FAILING_PROBE = _pod_failure(
         name="failing_probe",
-        weight=8,
+        weight=STRONG,
         points_at={"crash": SUGGESTS},
         caused_by={*_FAILED_CALLS, "node", "pressure", "dead_callee"},
         drops_requests=True,
@@ -522,20 +525,24 @@ class FindingType(StrEnum):
     UNSCHEDULABLE = _pod_failure(name="unschedulable", caused_by={"node", "lost_pod"}, is_node_evidence=False)
     # The pod that is evicted need not be the one that filled the node.
     EVICTED = _pod_failure(
-        name="evicted", weight=7, points_at={"node": SUGGESTS}, caused_by={"node", "pressure"}, is_node_evidence=False
+        name="evicted",
+        weight=STRONG,
+        points_at={"node": SUGGESTS},
+        caused_by={"node", "pressure"},
+        is_node_evidence=False,
     )
     # It says that something is wrong and not why, so alone it makes a lead and no verdict.
-    NOT_READY = _pod_failure(name="not_ready", weight=4, caused_by={*_FAILED_CALLS, "node", "dead_callee"})
+    NOT_READY = _pod_failure(name="not_ready", weight=SUPPORTING, caused_by={*_FAILED_CALLS, "node", "dead_callee"})
     CANNOT_CREATE = _pod_failure(name="cannot_create", points_at={"config": SETTLES})
     # It does not say why either, and the old pods go on serving.
     STUCK_ROLLOUT = _pod_failure(
-        name="stuck_rollout", weight=4, spreads=frozenset(), caused_by={"node"}, is_node_evidence=False
+        name="stuck_rollout", weight=SUPPORTING, spreads=frozenset(), caused_by={"node"}, is_node_evidence=False
     )
     NO_ENDPOINTS = _pod_failure(name="no_endpoints", points_at={"config": SETTLES}, is_seen_late=True)
     # The pods run, and calls are sent to a port on which nothing listens.
     WRONG_PORT = _state(name="wrong_port", view="liveness", points_at={"config": SETTLES}, spreads=_AS_ANY)
     # Nothing calls a Job, and the way in which its pod failed says more.
-    JOB_FAILED = _pod_failure(name="job_failed", weight=7, spreads=frozenset(), topic="job")
+    JOB_FAILED = _pod_failure(name="job_failed", weight=STRONG, spreads=frozenset(), topic="job")
     VOLUME = _state(
         name="volume",
         view="disk",
@@ -558,13 +565,13 @@ class FindingType(StrEnum):
     )
     # A failed scrape does not say why, so alone it makes a lead and no verdict.
     TARGET_DOWN = _state(
-        name="target_down", view="liveness", weight=4, caused_by={"node", "busy_workers"}, topic="target"
+        name="target_down", view="liveness", weight=SUPPORTING, caused_by={"node", "busy_workers"}, topic="target"
     )
     # It is `errors` as seen from outside, and weighs the same. The address may be anyone's.
     PROBE_FAILED = Traits(
         name="probe_failed",
         view="failure",
-        weight=6,
+        weight=LIKELY,
         caught_as="errors",
         caused_by={*_FAILED_CALLS, "ingress"},
         can_explain=False,

@@ -118,6 +118,7 @@ def hypothesize(state: State, runtime: Runtime[Inputs]) -> Ranked:
             hints=problem.hints,
             blind_spots=seen.blind_spots,
             in_call_graph=state["gathered"].reach.in_call_graph,
+            fired_at=problem.fired_at,
         )
         assessment = assessed(findings)
         state["prober"].follow(assessment)

@@ -115,9 +115,12 @@ def _levels(outcome: Outcome) -> str:
 
 
 def _doubt_in_words(suspect: Identity, doubt: Doubt) -> str:
-    if doubt.blind_spot is None:
-        return f"Nothing shows whether {suspect} calls {doubt.other}, or the other way round"
-    return f"It may only be a victim of {doubt.other or 'a service'}, whose data is missing"
+    return {
+        "direction": f"Nothing shows whether {suspect} calls {doubt.other}, or the other way round",
+        "blind_spot": f"It may only be a victim of {doubt.other or 'a service'}, whose data is missing",
+        "unmeasured_callees": "It may only be waiting for a callee: most of them have no measured requests",
+        "faint": "The evidence that links it to the others' trouble is faint",
+    }[doubt.reason]
 
 
 def _overruled(assessment: Assessment) -> str:

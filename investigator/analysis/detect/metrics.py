@@ -91,10 +91,11 @@ def _finding(series: Series, shift: LevelShift, rule: thresholds.SeriesRule, sib
     verb = "climbed steadily" if shift.gradual else direction
     summary = f"{series.service}'s {rule.label} {verb} to {rule.show(shift.level)}, from {rule.show(shift.usual)}"
     strength, added, impact = size * shift.certainty * rule.trust, shift.level - shift.usual, None
+    tail = 1.0
 
     begin, end = int(series.times[shift.start]), int(series.times[shift.stop - 1]) + 1
     if check == FindingType.LATENCY:
-        added, growth = _added_latency(series, shift, siblings, begin, end)
+        added, growth, tail = _added_latency(series, shift, siblings, begin, end)
     traffic = siblings.get(("request_rate", series.instance))
     if check.traits.is_unhealthy and traffic and (rate := traffic.rate_between(begin, end)) is not None:
         requests = rate * (end - begin + series.step) / SECOND
@@ -108,12 +109,15 @@ def _finding(series: Series, shift: LevelShift, rule: thresholds.SeriesRule, sib
     ended = shift.ended
     if ended and traffic and check.traits.is_symptom:  # If most requests hang, the few that end say nothing of them.
         ended = ended if traffic.keeps_up(begin, to_nanoseconds(ended), int(series.times[-1])) else None
-    sizes = {"added": added, "impact": impact, "growth": growth, "level": shift.level, "direction": direction}
-    return series.finding(check, strength, summary, shift.start, instance=series.instance or None, ended=ended, **sizes)
+    sizes = {"added": added, "impact": impact, "tail": tail, "growth": growth, "level": shift.level}
+    more = {"direction": direction, "instance": series.instance or None, "ended": ended}
+    return series.finding(check, strength, summary, shift.start, **sizes, **more)
 
 
-def _added_latency(series: Series, shift: LevelShift, siblings: _Siblings, begin: int, end: int) -> tuple[float, float]:
-    """The seconds added and the growth, by one measure for all services, so that they can be compared."""
+def _added_latency(
+    series: Series, shift: LevelShift, siblings: _Siblings, begin: int, end: int
+) -> tuple[float, float, float]:
+    """The seconds added, the growth and the tail, by one measure for all services, so that they can be compared."""
     measure = next(siblings[key] for name in _SHARE_ABOVE if (key := (name, series.instance)) in siblings)
     first, stop = measure.times.searchsorted((begin, end)).tolist()
     if not 0 < first < stop:
@@ -123,7 +127,7 @@ def _added_latency(series: Series, shift: LevelShift, siblings: _Siblings, begin
     steps = np.maximum(np.diff(measure.times[first:stop], prepend=measure.times[first]) // measure.step, 1)
     level = median(np.repeat(measure.values[first:stop], np.minimum(steps, stop - first)))
     added = max(level - usual, (shift.level - shift.usual) * _SHARE_ABOVE[series.signal])
-    return added, thresholds.rule_for(measure.signal).ratio(usual, usual + added)
+    return added, thresholds.rule_for(measure.signal).ratio(usual, usual + added), _SHARE_ABOVE[measure.signal]
 
 
 def _calm_level(past: Floats) -> float:

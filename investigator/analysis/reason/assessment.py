@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
@@ -71,6 +72,7 @@ def assess(
     hints: Hints | None = None,
     blind_spots: Sequence[BlindSpot] = (),
     in_call_graph: Collection[Identity] = (),
+    fired_at: datetime | None = None,
 ) -> Assessment:
     """`local` is whether the alerts watch only their subjects' own state."""
     findings = list(findings)
@@ -90,7 +92,7 @@ def assess(
     dialled = [(found.peer, found.subject) for found in findings if found.variant == OF_A_SERVICE and found.peer]
     graph = CallGraph([*edges, *outside], [*hosted, *needs, *dialled, *routes])
     findings = _without_copies(findings, graph, subjects)
-    suspects = score_suspects(findings, graph, subjects, priors, symptom, local, hints or Hints())
+    suspects = score_suspects(findings, graph, subjects, priors, symptom, local, hints or Hints(), fired_at)
     none_of_these = assign_confidence(suspects, graph, subjects, calibration or Calibration())
     DoubtAssessor(findings, graph, subjects, blind_spots, symptom, in_call_graph).lower(suspects, none_of_these)
     suspects.sort(key=lambda suspect: -round(suspect.confidence, 2))

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.direction import Direction
-from investigator.analysis.reason.explain import could_account_for
-from investigator.analysis.reason.measured import not_cleared
+from investigator.analysis.reason.measured import Measurements, not_cleared
+from investigator.analysis.reason.shares import could_account_for
 from investigator.analysis.reason.suspects import Doubt, Suspect
 from investigator.analysis.reason.weighting import total_log_odds
 from investigator.domain.call_graph import CallGraph
@@ -29,13 +29,14 @@ class DoubtAssessor:
         self._findings, self._graph, self._subjects, self._symptom = findings, graph, subjects, symptom
         self._blind_spots = blind_spots
         self._placed = {*in_call_graph, *(end for call in graph.calls for end in call)}
-        self._direction = Direction(findings)
+        self._direction, self._measurements = Direction(findings), Measurements(findings)
 
     def lower(self, suspects: Sequence[Suspect], none_of_these: list[float]) -> None:
         """What a suspect loses goes to the service that it may be the victim of, or else to "none of these"."""
         likely = [(suspect, suspect.confidence) for suspect in suspects if suspect.confidence > _NEGLIGIBLE]
         for suspect, confidence in likely:
-            doubts = [*self._of_direction(suspect, suspects), *self._of_blind_spots(suspect)]
+            doubts = [*self._of_direction(suspect, suspects), *self._of_load(suspect), *_of_a_faint_link(suspect)]
+            doubts += [*self._of_blind_spots(suspect), *self._of_unknown_callees(suspect)]
             if not (doubt := max(doubts, key=lambda doubt: doubt.degree, default=None)):
                 continue
             suspect.doubt, lost = doubt, confidence * doubt.degree * weights.MOST_DOUBT
@@ -52,7 +53,7 @@ class DoubtAssessor:
         graph, own = self._graph, suspect.identity
         # A probed address may be anyone's, so its failure ties it to no one.
         caught = [
-            found for found in filter(_may_be_caught, suspect.main_findings) if found.check != FindingType.PROBE_FAILED
+            found for found in suspect.main_findings if not found.is_origin and found.check != FindingType.PROBE_FAILED
         ]
         if not caught or not (degree := _dependence(suspect, by_a_missing_span=False)):
             return
@@ -67,7 +68,35 @@ class DoubtAssessor:
                 continue
             clear = (finding for finding in rival.findings if finding.strength >= weights.EXPLAINING_STRENGTH)
             if any(could_account_for(cause, effect) for cause in clear for effect in caught):
-                yield Doubt(degree, other=other)
+                yield Doubt("direction", degree, other=other)
+
+    def _of_load(self, suspect: Suspect) -> Iterator[Doubt]:
+        """Two services get more requests, and either could be passing them on to the other."""
+        if not suspect.inherited or all(found.check != FindingType.TRAFFIC for found in suspect.main_findings):
+            return
+        clear = (found for found in self._findings if found.strength >= weights.EXPLAINING_STRENGTH)
+        for other in sorted({found.subject for found in clear if found.check == FindingType.TRAFFIC}):
+            if other != suspect.identity and not self._direction_is_known(suspect.identity, other):
+                yield Doubt("direction", 1, other=other)
+
+    def _of_unknown_callees(self, suspect: Suspect) -> Iterator[Doubt]:
+        """A symptom is known to stop in a service only as far as it was measured in the callees."""
+        main = suspect.main_findings
+        if any(found.source == "traces" for found in main) or not any(found.traits.is_symptom for found in main):
+            return
+        callees = self._graph.callees(suspect.identity)
+        # One with no telemetry at all is a blind spot. These have some, but their requests may hang uncounted.
+        unknown = [
+            callee
+            for callee in callees
+            if self._measurements.has_any(callee)
+            if not any(
+                self._measurements.is_known(callee, check) for check in (FindingType.ERRORS, FindingType.LATENCY)
+            )
+        ]
+        if len(unknown) > len(callees) * weights.EVEN:
+            degree = _dependence(suspect, by_a_missing_span=False) * len(unknown) / len(callees)
+            yield Doubt("unmeasured_callees", degree)
 
     def _direction_is_known(self, own: Identity, other: Identity) -> bool:
         """Or that neither calls the other. A caller whose name matches nothing may be this one, misspelt."""
@@ -86,9 +115,9 @@ class DoubtAssessor:
             size = min(1.0, spot.share / TELLING_LOSS)
             if self._may_hide_its_cause(spot, suspect):
                 degree = max(weights.LEAST_DOUBT, _dependence(suspect, by_a_missing_span=spot.source == "traces"))
-                yield Doubt(size * degree, spot, spot.service)
+                yield Doubt("blind_spot", size * degree, spot, spot.service)
             elif spot.service or spot.caller or spot.source in sources:
-                yield Doubt(size * weights.LEAST_DOUBT, spot)
+                yield Doubt("blind_spot", size * weights.LEAST_DOUBT, spot)
 
     def _may_hide_its_cause(self, spot: BlindSpot, suspect: Suspect) -> bool:
         graph, own, lost = self._graph, suspect.identity, spot.service
@@ -106,13 +135,16 @@ class DoubtAssessor:
         return unhealthy or bool(not_cleared(elsewhere, spot.symptom or self._symptom))
 
 
-def _may_be_caught(finding: Finding) -> bool:
-    return finding.traits.caught_as is not None and finding.check != FindingType.OWN_ERRORS
+def _of_a_faint_link(suspect: Suspect) -> Iterator[Doubt]:
+    """However clear the anomalies that it takes over, it is no surer than the finding that links it to them."""
+    links = [finding.strength for finding in suspect.findings if finding.traits.inherits]
+    if links and max(links) < weights.EXPLAINING_STRENGTH and suspect.inherited > suspect.evidence * weights.EVEN:
+        yield Doubt("faint", 1)
 
 
 def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:
     """How far its case rests on what a callee's fault would also produce, from 0 to 1."""
-    own = [weighted for weighted in suspect.weighted_findings if not _may_be_caught(weighted.finding)]
+    own = [weighted for weighted in suspect.weighted_findings if weighted.finding.is_origin]
     if by_a_missing_span:
         own = [weighted for weighted in own if "missing_span" not in weighted.finding.traits.caused_by]
     return max(0.0, 1 - (total_log_odds(own) + suspect.inherited) / weights.NOTABLE_LOG_ODDS)

@@ -40,7 +40,7 @@ def assign_confidence(
 
 def _separate(suspect: Suspect, leader: Suspect, graph: CallGraph, symptoms_of: _Symptoms) -> bool:
     """Whether it has strong evidence of its own, and accounts for alerting symptoms that the leader does not."""
-    if suspect.score < weights.SECOND_FAULT:
+    if suspect.score < weights.NOTABLE_LOG_ODDS:
         return False
     own, others = symptoms_of[suspect.identity], symptoms_of[leader.identity]
     if not own or not others:

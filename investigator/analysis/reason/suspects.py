@@ -1,13 +1,14 @@
 """Scoring each service as the cause, from the whole set of findings: their order and repeats change nothing."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 from connectors.core.telemetry.identity import Identity
-from investigator.analysis.reason import weights
+from investigator.analysis.reason import shares, weights
+from investigator.analysis.reason.accounting import is_alerted_on
 from investigator.analysis.reason.weighting import WeightedFinding, total_log_odds, weigh
 from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
@@ -16,13 +17,12 @@ from investigator.domain.finding import Finding, FindingType, Symptom
 from investigator.domain.guidance import Hints
 from investigator.domain.policy import Priors
 
-_OTHER_VIEW = {"errors": "time", "latency": "failure"}
-
 
 @dataclass(frozen=True)
 class Doubt:
-    """Why a suspect may only be a victim. With no blind spot, it is that either may be the other's caller."""
+    """Why a suspect may only be a victim."""
 
+    reason: Literal["direction", "blind_spot", "unmeasured_callees", "faint"]
     degree: float  # From 0 to 1.
     blind_spot: BlindSpot | None = None
     other: Identity | None = None  # Whose victim.
@@ -50,6 +50,11 @@ class Suspect:
     @property
     def tie(self) -> Tie:
         return self.weighted_findings[0].tie if self.weighted_findings else Tie.FIRM
+
+    @property
+    def accounts_for(self) -> float:
+        """The share of the alert's measured symptom that stops in it."""
+        return max((weighted.account.stops for weighted in self.weighted_findings), default=0)
 
     @property
     def is_unseen(self) -> bool:
@@ -88,10 +93,11 @@ def score_suspects(
     symptom: Symptom | None,
     local: bool,
     hints: Hints,
+    fired_at: datetime | None,
 ) -> list[Suspect]:
     """Every service with something wrong, every alerting one and each that a hint names, best first."""
     ordered = sorted(dict.fromkeys(findings), key=_place_in_order)
-    weighted_findings = weigh(ordered, graph, subjects, local, symptom)
+    weighted_findings = weigh(ordered, graph, subjects, local, symptom, fired_at)
     hinted = [finding.subject for finding in ordered if hints.names(finding.subject)] if hints else []
     abnormal = (weighted.finding.subject for weighted in weighted_findings)
     suspects = {service: Suspect(service) for service in (*subjects, *abnormal, *hinted)}
@@ -103,30 +109,23 @@ def score_suspects(
     for suspect in suspects.values():
         suspect.weighted_findings.sort(key=lambda weighted: (-weighted.log_odds, -weighted.finding.strength))
     _inherit(suspects, weighted_findings)
-    credit = _credit(suspects, subjects, symptom)
+    _note_victims(suspects, subjects, symptom)
     for suspect in suspects.values():
-        placing = _placing(suspect.identity, graph, subjects)
-        suspect.off_path = placing == weights.OFF_PATH
+        suspect.off_path = _is_off_path(suspect.identity, graph, subjects)
         # Credit, and what feedback adds, are for a suspect that stands on evidence of its own.
         standing = min(1.0, suspect.evidence / weights.NOTABLE_LOG_ODDS)
         suspect.adjustment = priors.adjustment(suspect.identity) * standing
-        alerting = len({finding.subject for finding in suspect.explains}.intersection(subjects))
-        earned = (credit[suspect.identity] + weights.STORM_CREDIT * math.log(max(1, alerting))) * standing
-        earned += suspect.adjustment
-        suspect.score = round(priors.suspect + suspect.evidence + earned + placing + _mismatch(suspect, symptom), 6)
-        if _is_unrelated_fault(suspect, placing, [suspects[subject] for subject in subjects]):
-            suspect.score = min(suspect.score, Tie.TIMING.ceiling)
+        # An alert on a state has no symptom to follow, so its ties say who matters.
+        bearing = (lambda _: 1.0) if local else _bearing
+        found = suspect.weighted_findings
+        victims = len({finding.subject for finding in suspect.explains} - {suspect.identity})
+        by_others = suspect.inherited + weights.VICTIM_CREDIT * math.log(max(1, victims)) * standing
+        evidence = total_log_odds(found, bearing) + by_others * max(map(bearing, found), default=0)
+        credit = weights.ALERT_CREDIT * suspect.accounts_for * standing
+        suspect.score = round(priors.suspect + evidence + credit + suspect.adjustment, 6)
         suspect.ruled_out = hints.rules_out(suspect.identity)
         suspect.score = weights.RULED_OUT if suspect.ruled_out else min(suspect.score, suspect.tie.ceiling)
     return sorted(suspects.values(), key=lambda suspect: (-suspect.score, suspect.identity))
-
-
-def _is_unrelated_fault(suspect: Suspect, placing: float, alerting: Sequence[Suspect]) -> bool:
-    """Its victims are known, none of them alerts, and what alerts has a clear fault of its own."""
-    victims = {finding.subject for finding in suspect.explains}
-    called = placing == weights.OFF_PATH and victims and victims.isdisjoint(subject.identity for subject in alerting)
-    shared = placing < 0 and any(weighted.finding.members for weighted in suspect.weighted_findings)
-    return bool(called or shared) and any(subject.evidence >= weights.NOTABLE_LOG_ODDS for subject in alerting)
 
 
 def _place_in_order(finding: Finding) -> tuple[object, ...]:
@@ -145,56 +144,21 @@ def _inherit(suspects: dict[Identity, Suspect], weighted_findings: Sequence[Weig
                 heir.inherited = max(heir.inherited, worth * min(1.0, cause.strength / weights.EXPLAINING_STRENGTH))
 
 
-def _mismatch(suspect: Suspect, symptom: Symptom | None) -> float:
-    """A penalty, in proportion to how much of its evidence is of the other symptom."""
-    if symptom is None or not suspect.evidence:
-        return 0
-    of_other = (
-        weighted for weighted in suspect.weighted_findings if weighted.finding.traits.view == _OTHER_VIEW[symptom]
-    )
-    other = max((weighted.log_odds for weighted in of_other), default=0)
-    return weights.OTHER_SYMPTOM * other / suspect.evidence
+def _bearing(weighted: WeightedFinding) -> float:
+    """An anomaly, however clear, is the cause only as far as it can account for the alert."""
+    return weights.BYSTANDER + (1 - weights.BYSTANDER) * shares.in_full(weighted.account.reaches)
 
 
-def _credit(
-    suspects: dict[Identity, Suspect], subjects: Sequence[Identity], symptom: Symptom | None
-) -> dict[Identity, float]:
-    credit: dict[Identity, float] = defaultdict(float)
+def _note_victims(suspects: dict[Identity, Suspect], subjects: Sequence[Identity], symptom: Symptom | None) -> None:
     for victim in suspects.values():
-        worth = weights.ALERT_CREDIT if victim.identity in subjects else weights.VICTIM_CREDIT
-        best: dict[Identity, float] = defaultdict(float)
         for weighted in victim.weighted_findings:
-            if not (weighted.finding.traits.is_alerted_on or weighted.finding.traits.earns_credit):
-                continue
-            if symptom and victim.identity in subjects and weighted.finding.traits.view == _OTHER_VIEW[symptom]:
-                continue
-            clarity = _clarity(weighted.finding, named=bool(symptom) and victim.identity in subjects)
-            for cause in dict.fromkeys(
-                explanation.by.subject for explanation in weighted.explained_by if explanation.degree >= 0.5
-            ):
-                suspects[cause].explains.append(weighted.finding)
-            for explanation in weighted.explained_by:
-                best[explanation.by.subject] = max(best[explanation.by.subject], explanation.degree * clarity)
-        # An alerting service that is its own cause explains the alert as well as any callee could.
-        if victim.identity in subjects:
-            symptoms = (
-                weighted.own * weighted.relevance * _clarity(weighted.finding, bool(symptom))
-                for weighted in victim.weighted_findings
-                if weighted.finding.traits.is_symptom
-            )
-            best[victim.identity] = max(symptoms, default=0)
-        for cause, degree in best.items():
-            credit[cause] = min(weights.MAX_CREDIT, credit[cause] + worth * degree)
-    return credit
+            if is_alerted_on(weighted.finding, symptom if victim.identity in subjects else None):
+                causes = (one.by.subject for one in weighted.explained_by if one.degree >= weights.EVEN)
+                for cause in dict.fromkeys(causes):
+                    suspects[cause].explains.append(weighted.finding)
 
 
-def _clarity(symptom: Finding, named: bool) -> float:
-    """An alert that names the symptom shows that it matters, however small it is."""
-    return min(1.0, symptom.strength / weights.NAMED_SYMPTOM_STRENGTH) if named else symptom.strength
-
-
-def _placing(suspect: Identity, graph: CallGraph, subjects: Sequence[Identity]) -> float:
-    placed = [subject for subject in subjects if subject in graph]
-    if not placed or suspect in subjects or any(graph.connects(subject, suspect) for subject in subjects):
-        return 0
-    return weights.OFF_PATH if suspect in graph else weights.UNPLACED
+def _is_off_path(suspect: Identity, graph: CallGraph, subjects: Sequence[Identity]) -> bool:
+    """The graph has both it and an alerting service, and no calls join them."""
+    is_known = suspect in graph and any(subject in graph for subject in subjects)
+    return is_known and suspect not in subjects and not any(graph.connects(subject, suspect) for subject in subjects)

@@ -3,17 +3,16 @@
 Any cluster has other things that are broken at the time, and the loudest of them is not therefore the cause.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
-from investigator.analysis.reason.explain import Explanation, began_together
+from investigator.analysis.reason.explain import Explained
+from investigator.analysis.reason.shares import began_together
 from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import Finding
 from investigator.domain.problem import ALERT_EXPRESSION
-
-Explained = Mapping[Finding, Sequence[Explanation]]
 
 _TELLING = 0.2  # Of several hundred findings, one always explains another a little.
 

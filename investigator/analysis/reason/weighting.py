@@ -1,16 +1,20 @@
 """How much each finding says about its own subject, once the other findings are taken into account."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from connectors.core.telemetry.identity import Identity
-from investigator.analysis.reason import weights
-from investigator.analysis.reason.explain import Explainer, Explanation, is_slight_slowness
+from investigator.analysis.reason import discounts
+from investigator.analysis.reason.accounting import Account, accounts
+from investigator.analysis.reason.explain import Explainer, Explanation, own_share
+from investigator.analysis.reason.propagation import Context
 from investigator.analysis.reason.ties import ties_of
 from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
-from investigator.domain.finding import CLEAR, Finding, FindingType, Symptom
+from investigator.domain.finding import Finding, Symptom
 
 _MAX_FINDINGS = 300
 _MAX_ALIKE = 4
@@ -24,6 +28,7 @@ class WeightedFinding:
     own: float  # The share that nothing else explains.
     relevance: float
     tie: Tie = Tie.FIRM
+    account: Account = field(default_factory=Account)
 
     @property
     def strength(self) -> float:
@@ -34,12 +39,14 @@ class WeightedFinding:
         return self.strength * self.finding.traits.weight
 
 
-def total_log_odds(weighted_findings: Sequence[WeightedFinding]) -> float:
+def total_log_odds(
+    weighted_findings: Sequence[WeightedFinding], factor: Callable[[WeightedFinding], float] = lambda _: 1
+) -> float:
     """Findings of one view show the same thing, so only the best of each view counts."""
     best: dict[str, float] = defaultdict(float)
     for weighted in weighted_findings:
         view = weighted.finding.traits.view
-        best[view] = max(best[view], weighted.log_odds)
+        best[view] = max(best[view], weighted.log_odds * factor(weighted))
     return sum(sorted(best.values()))
 
 
@@ -49,74 +56,27 @@ def weigh(
     subjects: Sequence[Identity],
     local: bool,
     symptom: Symptom | None = None,
+    fired_at: datetime | None = None,
 ) -> list[WeightedFinding]:
     findings = _strongest(findings, subjects)
     abnormal = [finding for finding in findings if not finding.normal]
-    signs = [finding for finding in findings if finding.normal and finding.traits.sign_of]
-    cleared = {(found.subject, found.traits.sign_of) for found in signs if not found.traits.is_symptom}
-    served_well = {found.subject for found in signs if found.traits.sign_of == "latency"}
-    explainer = Explainer(findings, graph, subjects)
-    explained = {finding: explainer.explanations(finding) for finding in abnormal}
-    _share_explanations(explained)
+    context = Context(findings, graph, subjects)
+    explainer = Explainer(abnormal, context, fired_at)
+    explained = explainer.explain_all()
     ties = ties_of(findings, explained, graph, subjects, local)
-    # A service that is silent because its caller stopped calling cannot, in turn, explain that caller's symptom.
-    uncalled = {finding for finding in abnormal if finding.check == FindingType.SILENT and explained[finding]}
-    new = [finding for finding in abnormal if finding.check != FindingType.STANDING]
-    failing = {finding.subject for finding in new if finding.traits.view == "failure"}
-    harmed = failing | {
-        finding.subject for finding in abnormal if finding.traits.is_slowness or finding.traits.view == "liveness"
+    explained = {
+        finding: [cause for cause in causes if ties[cause.by.subject] != Tie.NONE]
+        for finding, causes in explained.items()
     }
-    unhealthy = {finding.check for finding in abnormal if finding.subject in subjects and finding.traits.is_unhealthy}
-    always_broken = unhealthy == {FindingType.STANDING}
-    alerted = [
-        finding for finding in abnormal if finding.subject in subjects and finding.traits.is_symptom and finding.impact
+    relevance = {
+        finding: ties[finding.subject].relevance * math.prod(left(finding, context) for left in discounts.DISCOUNTS)
+        for finding in abnormal
+    }
+    account_of = accounts(explained, relevance, explainer, subjects, symptom)
+    return [
+        WeightedFinding(one, tuple(causes), own_share(causes), relevance[one], ties[one.subject], account_of[one])
+        for one, causes in explained.items()
     ]
-    failures = [finding for finding in new if finding.traits.view == "failure" and finding.strength >= CLEAR]
-    breaking = {
-        cause.by.subject for failure in failures for cause in explained[failure] if cause.by.traits.view == "time"
-    }
-    breaking |= {failure.subject for failure in failures}
-
-    def relevance(finding: Finding) -> float:
-        # Errors that were there before are not evidence, unless they are all that the alert can be about.
-        factor = ties[finding.subject].relevance * (finding.check != FindingType.STANDING or always_broken)
-        if finding.check == FindingType.PROBE_FAILED and finding.subject not in subjects:
-            return 0  # It only shows how far the fault reaches.
-        if symptom == "errors" and finding.subject not in breaking and is_slight_slowness(finding):
-            factor *= weights.SLIGHT_SLOWNESS
-        is_metric_symptom = finding.source == "metrics" and finding.traits.is_symptom
-        if is_metric_symptom and (finding.subject, finding.traits.sign_of) in cleared:
-            factor *= weights.CONTRADICTED
-        felt = [sign for sign in alerted if sign.check == finding.check]
-        if felt and finding.impact is not None and finding.subject not in subjects:
-            share = max((one.fit for sign in felt for one in explained[sign] if one.by is finding), default=0)
-            factor *= weights.BYSTANDER + (1 - weights.BYSTANDER) * share
-        callers = graph.callers(finding.subject)
-        if finding.check == FindingType.SILENT and callers and failing.isdisjoint(callers):
-            factor *= weights.UNMISSED
-        unharmed = finding.subject in served_well and finding.subject not in harmed
-        # An alert on the service itself may well be about the resource.
-        if finding.traits.is_resource and unharmed and finding.subject not in subjects:
-            factor *= weights.HARMLESS
-        return factor
-
-    weighted_findings = []
-    for finding in abnormal:
-        causes = tuple(
-            cause for cause in explained[finding] if cause.by not in uncalled and ties[cause.by.subject] != Tie.NONE
-        )
-        own = 1 - causes[0].degree if causes else 1.0
-        weighted_findings.append(WeightedFinding(finding, causes, own, relevance(finding), ties[finding.subject]))
-    return weighted_findings
-
-
-def _share_explanations(explained: dict[Finding, list[Explanation]]) -> None:
-    """What keeps a workload's pods from running also explains its restarts, its errors and its silence."""
-    clear = (finding for finding in reversed(explained) if finding.strength >= weights.EXPLAINING_STRENGTH)
-    stop_causes = {state.subject: explained[state] for state in clear if state.traits.stops_pods and explained[state]}
-    for finding, own in explained.items():
-        if finding.subject in stop_causes and "stopped_pods" in finding.traits.caused_by:
-            own[:] = sorted([*own, *stop_causes[finding.subject]], key=lambda cause: -cause.degree)
 
 
 def _strongest(findings: Sequence[Finding], subjects: Sequence[Identity]) -> list[Finding]:

@@ -3,12 +3,15 @@
 import pytest
 
 from investigator.analysis.reason.explain import Explainer
+from investigator.analysis.reason.propagation import Context
 from investigator.domain.call_graph import CallGraph
 from tests.analysis.reason.findings import BACK, EDGES, FRONT, ISLAND, MIDDLE, NODE, SIDE, at, found
 
 
 def degree(cause, effect, *others, edges=EDGES):
-    explanations = Explainer([cause, effect, *others], CallGraph(edges), [FRONT]).explanations(effect)
+    findings = [cause, effect, *others]
+    explainer = Explainer([one for one in findings if not one.normal], Context(findings, CallGraph(edges), [FRONT]))
+    explanations = explainer.explanations(effect)
     return pytest.approx(sum(explanation.degree for explanation in explanations if explanation.by is cause))
 
 
@@ -21,14 +24,14 @@ def test_only_a_callee_explains_errors(subject, expected):
     ("cause", "effect", "expected"),
     [
         ("own_time", "latency", 1),
-        ("own_time", "errors", 0.4),  # Only past a timeout.
+        ("own_time", "errors", 0.5),  # Only past a timeout.
         ("own_errors", "latency", 0),
         ("own_time", "own_time", 0),
         ("own_errors", "own_errors", 0),  # The callee's span would have been the deepest.
         ("rejections", "own_errors", 1),
         ("flow", "own_errors", 1),
         ("standing", "errors", 0),
-        ("cpu", "latency", 0),  # The callee serves as well as ever.
+        ("cpu", "latency", 0.5),  # Nothing shows how the callee serves.
         ("cpu_limit", "latency", 1),
     ],
 )
@@ -58,8 +61,20 @@ def test_a_callee_explains_only_the_requests_that_it_failed_in(traces, expected)
     assert degree(found(BACK, "own_errors", traces=tuple(traces)), effect) == expected
 
 
-def test_errors_seldom_skip_a_healthy_hop():
-    assert degree(found(BACK, "own_errors"), found(FRONT, "errors"), found(MIDDLE, "errors", 0)) == 0.3
+@pytest.mark.parametrize(("strength", "expected"), [(0, 0), (0.1, 0.2), (0.8, 1)])
+def test_a_busy_callee_explains_as_much_as_it_is_seen_to_suffer(strength, expected):
+    assert degree(found(BACK, "cpu"), found(MIDDLE, "latency"), found(BACK, "latency", strength)) == expected
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(0.05, 0), (1, 0.5), (30, 1)])
+def test_the_longer_a_wait_the_likelier_that_it_ended_in_a_timeout(seconds, expected):
+    assert degree(found(BACK, "latency", level=seconds), found(MIDDLE, "errors")) == expected
+
+
+def test_a_proxy_that_was_reloaded_explains_what_the_service_behind_it_counts_as_failed():
+    assert degree(found(FRONT, "bad_reload"), found(MIDDLE, "rejections")) == 1
+    assert degree(found(NODE, "bad_reload"), found(FRONT, "rejections")) == 0.7
+    assert degree(found(SIDE, "bad_reload"), found(MIDDLE, "rejections")) == 0
 
 
 def test_with_no_graph_a_call_is_a_guess_from_the_alerting_service():
@@ -78,7 +93,8 @@ def test_a_surge_explains_the_overload_that_it_reaches():
     surge, busier = found(FRONT, "traffic", growth=4), found(BACK, "traffic", growth=4)
     assert degree(surge, busier) == 1
     assert degree(surge, found(BACK, "own_time"), busier) == 1
-    assert degree(surge, found(BACK, "own_time")) == 0
+    assert degree(surge, found(BACK, "own_time"), found(BACK, "traffic", 0)) == 0
+    assert degree(surge, found(BACK, "own_time")) == 0.5  # Its traffic was not measured.
     assert degree(surge, found(BACK, "own_errors"), busier) == 0
 
 

@@ -10,36 +10,36 @@ from tests.analysis.reason.findings import BACK, FRONT, ISLAND, MIDDLE, NODE, SI
 
 
 def test_the_best_finding_of_each_view_adds_to_the_score():
-    assert suspect_with(found(BACK, "own_errors"), found(BACK, "error_log"), found(BACK, "cpu")).score == -4 + 8 + 3
+    assert suspect_with(found(BACK, "own_errors"), found(BACK, "error_log"), found(BACK, "cpu")).score == -4 + 7 + 3
 
 
-@pytest.mark.parametrize(("victims", "credit"), [([FRONT], 3), ([MIDDLE], 0.4), ([FRONT, MIDDLE], 3.4)])
+@pytest.mark.parametrize(("victims", "credit"), [([FRONT], 3), ([MIDDLE], 0), ([FRONT, MIDDLE], 3 + math.log(2))])
 def test_a_cause_earns_credit_for_the_symptoms_that_it_explains(victims, credit):
     suspect = suspect_with(found(BACK, "own_errors"), *(found(victim, "errors") for victim in victims))
-    assert suspect.score == pytest.approx(4 + credit)
+    assert suspect.score == pytest.approx(3 + credit)
     assert {symptom.subject for symptom in suspect.explains} == set(victims)
 
 
 def test_credit_grows_slowly_in_a_storm():
     symptoms = found(FRONT, "errors"), found(MIDDLE, "errors")
     suspect = suspect_with(found(BACK, "own_errors"), *symptoms, alerting=(FRONT, MIDDLE))
-    assert suspect.score == pytest.approx(4 + 4 + 1.5 * math.log(2))
+    assert suspect.score == pytest.approx(3 + 3 + math.log(2))
 
 
-@pytest.mark.parametrize(("subject", "score"), [(BACK, 4), (NODE, 3), (ISLAND, 1.5)])
+@pytest.mark.parametrize(("subject", "score"), [(BACK, 3), (NODE, -1.9), (ISLAND, -1.9)])
 def test_a_suspect_loses_for_being_off_the_call_path(subject, score):
     assert suspect_with(found(subject, "own_errors")).score == score
 
 
-@pytest.mark.parametrize(("symptom", "score"), [(None, 4), ("latency", 4), ("errors", 2)])
+@pytest.mark.parametrize(("symptom", "score"), [(None, 3), ("latency", 3), ("errors", -1.9)])
 def test_a_suspect_loses_for_having_the_other_symptom(symptom, score):
-    assert suspect_with(found(BACK, "own_time"), symptom=symptom).score == score
+    assert suspect_with(found(BACK, "own_time", added=0.05), symptom=symptom).score == score
 
 
 def test_a_surge_takes_over_the_evidence_that_it_explains():
     findings = found(FRONT, "traffic"), found(BACK, "traffic"), found(BACK, "own_time")
     assert [(suspect.identity, suspect.evidence) for suspect in assessed(*findings).suspects] == [
-        (FRONT, 2 + 8),
+        (FRONT, 1 + 7),
         (BACK, 0),
     ]
 
@@ -64,7 +64,7 @@ def test_a_tie_between_findings_does_not_turn_on_their_summaries(summaries):
 
 def test_confidence_is_the_calibrated_score():
     assessment = assessed(found(BACK, "own_errors"))
-    odds, others = math.exp(1.05 * 4 + 0.4), 1 + math.exp(1.05 * -4 + 0.4)
+    odds, others = math.exp(1.05 * 3 + 0.4), 1 + math.exp(1.05 * -4 + 0.4)
     assert assessment.suspects[0].confidence == pytest.approx(0.98 * odds / (odds + others))
 
 

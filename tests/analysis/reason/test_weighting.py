@@ -15,17 +15,17 @@ def weighed(finding, *others, edges=EDGES, alerting=FRONT, local=False):
 
 
 def test_a_finding_alone_is_worth_its_strength_times_its_weight():
-    assert weighed(found(BACK, "own_errors", 0.5)).log_odds == 4
+    assert weighed(found(BACK, "own_errors", 0.5)).log_odds == 3.5
 
 
 def test_a_finding_keeps_what_its_best_explanation_leaves():
     weighted = weighed(found(FRONT, "errors"), found(SIDE, "own_errors", 0.25), found(BACK, "own_time"))
     assert [explanation.by.subject for explanation in weighted.explained_by] == [BACK, SIDE]
-    assert weighted.own == pytest.approx(0.6)
+    assert weighted.own == pytest.approx(0.5)
 
 
-def test_normal_traces_halve_a_symptom_in_metrics():
-    assert weighed(found(BACK, "latency", source="metrics"), found(BACK, "own_time", 0)).relevance == 0.5
+def test_normal_traces_speak_against_a_symptom_in_metrics():
+    assert weighed(found(BACK, "latency", source="metrics"), found(BACK, "own_time", 0)).relevance == 0.3
     assert weighed(found(BACK, "latency", source="metrics"), found(BACK, "own_errors", 0)).relevance == 1
     assert weighed(found(BACK, "latency"), found(BACK, "own_time", 0)).relevance == 1
 
@@ -47,10 +47,10 @@ def test_a_silence_counts_little_unless_a_caller_fails():
     assert weighed(found(BACK, "silent"), found(MIDDLE, "errors")).relevance == 1
 
 
-@pytest.mark.parametrize(("impact", "expected"), [(10, 1), (3, 0.65), (0, 0.3)])
-def test_a_symptom_too_small_for_the_alerts_is_a_bystander(impact, expected):
+@pytest.mark.parametrize(("impact", "expected"), [(10, 1), (3, 0.3), (0, 0)])
+def test_a_symptom_accounts_for_as_many_of_the_alerts_failures_as_it_has(impact, expected):
     weighted = weighed(found(SIDE, "errors", impact=impact), found(FRONT, "errors", impact=10))
-    assert weighted.relevance == pytest.approx(expected)
+    assert weighted.account.reaches == pytest.approx(expected)
 
 
 def test_what_stops_the_pods_also_explains_their_error_lines():

@@ -1,0 +1,49 @@
+"""Our own evidence against a finding: each discount gives the share of it that is left."""
+
+from collections.abc import Callable, Sequence
+
+from investigator.analysis.reason import weights
+from investigator.analysis.reason.propagation import Context
+from investigator.domain.finding import Finding, FindingType
+
+_OWN_PART = {FindingType.ERRORS: FindingType.OWN_ERRORS, FindingType.LATENCY: FindingType.OWN_TIME}
+
+
+def old_errors(finding: Finding, context: Context) -> float:
+    """Errors that were there before are not evidence, unless they are all that the alert can be about."""
+    if finding.check != FindingType.STANDING:
+        return 1
+    of_the_alert = (found for subject in context.subjects for found in context.measurements.abnormal(subject))
+    return {found.check for found in of_the_alert if found.traits.is_unhealthy} == {FindingType.STANDING}
+
+
+def probed_from_outside(finding: Finding, context: Context) -> float:
+    """A failed probe of another address only shows how far the fault reaches."""
+    return finding.check != FindingType.PROBE_FAILED or finding.subject in context.subjects
+
+
+def contradicted_by_traces(finding: Finding, context: Context) -> float:
+    """Its metrics show a symptom, and its traces show that its own part has not changed."""
+    part = _OWN_PART.get(finding.check) if finding.source == "metrics" else None
+    return weights.CONTRADICTED if part and context.measurements.is_normal(finding.subject, part) else 1
+
+
+def harmless_strain(finding: Finding, context: Context) -> float:
+    """It serves as well as ever. An alert on the service itself may still be about the resource."""
+    is_elsewhere = finding.traits.is_resource and finding.subject not in context.subjects
+    return weights.CONTRADICTED if is_elsewhere and context.measurements.is_harmed(finding.subject) is False else 1
+
+
+def unmissed_silence(finding: Finding, context: Context) -> float:
+    """Its callers neither fail nor wait, so most likely they have nothing to ask."""
+    callers = context.graph.callers(finding.subject) if finding.check == FindingType.SILENT else ()
+    return weights.CONTRADICTED if callers and not any(map(context.measurements.is_harmed, callers)) else 1
+
+
+DISCOUNTS: Sequence[Callable[[Finding, Context], float]] = (
+    old_errors,
+    probed_from_outside,
+    contradicted_by_traces,
+    harmless_strain,
+    unmissed_silence,
+)
