@@ -51,7 +51,9 @@ def accounts(
         elsewhere = [cause for cause in explained[finding] if cause.by.subject != finding.subject]
         # The findings of one service back each other up, unless one is of a symptom that the alert is not about.
         reaches = reached[finding] if _is_of_the_other(finding, symptom) else of_service[finding.subject]
-        return Account(measured[finding] * own_share(elsewhere) * relevance[finding], reaches)
+        # A state or an error line in the alerting service is evidence already, and earns nothing for being there.
+        arrives = measured[finding] if finding.traits.is_symptom or finding not in seen else 0
+        return Account(arrives * own_share(elsewhere) * relevance[finding], reaches)
 
     return {finding: account(finding) for finding in explained}
 
@@ -71,7 +73,7 @@ def _possible_causes(
     """The alert shows that there is a symptom, though not its size."""
     yield from ((own, 1) for own in alerting if own.subject == subject and not _is_of_the_other(own, symptom))
     for name in [symptom] if symptom else SYMPTOM_NAMES:
-        check = FindingType(name)
+        check = FindingType.ERRORS if name == "errors" else FindingType.LATENCY
         said = Finding(check=check, subject=subject, strength=_FAINT, summary="", source="metrics", selection="")
         yield from ((cause.by, cause.share) for cause in (*explainer.explanations(said), *explainer.from_within(said)))
 

@@ -136,10 +136,14 @@ class DoubtAssessor:
 
 
 def _of_a_faint_link(suspect: Suspect) -> Iterator[Doubt]:
-    """However clear the anomalies that it takes over, it is no surer than the finding that links it to them."""
-    links = [finding.strength for finding in suspect.findings if finding.traits.inherits]
-    if links and max(links) < weights.EXPLAINING_STRENGTH and suspect.inherited > suspect.evidence * weights.EVEN:
-        yield Doubt("faint", 1)
+    """However clear the anomalies that it explains, it is no surer than the finding that links it to them."""
+    links = [found for found in suspect.findings if found.traits.inherits or found.check == FindingType.BAD_RELOAD]
+    if suspect.explains and links and max(link.strength for link in links) < weights.EXPLAINING_STRENGTH:
+        others = [
+            one for one in suspect.weighted_findings if one.finding not in links and one.finding.source != "changes"
+        ]
+        if (degree := 1 - total_log_odds(others) / weights.NOTABLE_LOG_ODDS) > 0:
+            yield Doubt("faint", degree)
 
 
 def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:

@@ -40,7 +40,8 @@ class Edges:
     def _may_join(self, upper: Identity, lower: Identity) -> bool:
         """False only where the graph shows that no edge does."""
         graph = self.graph
-        return upper == lower or upper not in graph or graph.connects(upper, lower) or (upper, lower) in self._logged
+        is_unknown = upper not in graph or (upper in self.subjects and lower not in graph)
+        return is_unknown or upper == lower or graph.connects(upper, lower) or (upper, lower) in self._logged
 
     def _calls(self, cause: Finding, effect: Finding) -> float:
         graph, upper, lower = self.graph, effect.subject, cause.subject
@@ -93,7 +94,8 @@ class Edges:
         if start == effect.subject or graph.reaches(start, effect.subject):
             return 1
         if effect.subject in self.subjects:  # A proxy sends no spans, so it may be in front though the graph lacks it.
-            return weights.GUESSED_CALL * (cause.check == FindingType.BAD_RELOAD and cause.subject not in graph)
+            is_a_proxy = cause.check in (FindingType.BAD_RELOAD, FindingType.SHARED_INGRESS)
+            return weights.GUESSED_CALL * (is_a_proxy and cause.subject not in graph)
         return cause.traits.adds_load and effect.subject not in graph and cause.subject in self.subjects
 
 

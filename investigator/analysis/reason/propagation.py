@@ -231,6 +231,14 @@ RULES: Sequence[Rule] = (
         _is(FindingType.ERRORS, FindingType.REJECTIONS),
         _is_upstream,
     ),
+    # An alert may count the failures at the ingress, of requests that never reach its service.
+    Rule(
+        "ingress in front",
+        EdgeKind.IS_CALLED_BY,
+        _is(FindingType.SHARED_INGRESS),
+        lambda effect: effect.is_symptom,
+        lambda _, effect, context: not context.measurements.strongest(effect.subject, effect.check),
+    ),
     # A pod does not run without what it needs.
     Rule(
         "named need",

@@ -48,7 +48,7 @@ def report_on(calm, graph, leads=(), findings=()):
     return build_report("test", outcome)
 
 
-UNSEEN = Doubt(1, BlindSpot(source="metrics", service=Identity("billing"), share=1), Identity("billing"))
+UNSEEN = Doubt("blind_spot", 1, BlindSpot(source="metrics", service=Identity("billing"), share=1), Identity("billing"))
 
 
 @pytest.mark.parametrize(

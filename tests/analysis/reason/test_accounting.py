@@ -25,7 +25,7 @@ def test_what_a_callee_is_too_small_for_stays_with_its_caller():
 
 def test_a_seventyfold_rise_outranks_a_threefold_one():
     findings = slow(FRONT, 0.75, 10), slow(SIDE, 0.69, 10, growth=70), slow(MIDDLE, 0.02, 10, growth=3)
-    leader, *others = assessed(*findings).suspects
+    leader = assessed(*findings).suspects[0]
     assert (leader.identity, leader.confidence > 0.9) == (SIDE, True)
 
 
