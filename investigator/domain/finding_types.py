@@ -573,7 +573,7 @@ class FindingType(StrEnum):
         view="failure",
         weight=LIKELY,
         caught_as="errors",
-        caused_by={*_FAILED_CALLS, "ingress"},
+        caused_by={*_FAILED_CALLS, "ingress", "stopped_pods"},
         can_explain=False,
         is_unhealthy=True,
         call_to="service",
@@ -583,8 +583,12 @@ class FindingType(StrEnum):
         name="certificate", view="failure", points_at={"config": SETTLES}, topic="certificate", is_external=True
     )
 
-    SHARED_DNS = _shared(name="shared_dns", points_at={"network": SUGGESTS}, shared="dns", scope="cluster")
-    SHARED_INGRESS = _shared(name="shared_ingress", points_at={"network": SUGGESTS}, shared="ingress", scope="cluster")
+    SHARED_DNS = _shared(
+        name="shared_dns", points_at={"network": SUGGESTS}, shared="dns", scope="cluster", names_mechanism=True
+    )
+    SHARED_INGRESS = _shared(
+        name="shared_ingress", points_at={"network": SUGGESTS}, shared="ingress", scope="cluster", names_mechanism=True
+    )
     SHARED_STORE = _shared(name="shared_store", points_at={"database": SETTLES}, shared="store")
     # It has no telemetry, and its callers went bad together.
     SHARED_CALLEE = _shared(name="shared_callee", shared="unseen_callee")

@@ -2,6 +2,7 @@ import argparse
 import sys
 
 from tests.bench import (
+    ablation,
     fleet,
     kills,
     lab_latency,
@@ -20,7 +21,7 @@ from tests.servers import MissingServer
 
 BENCHMARKS = {"recordings": recordings, "scaling": scaling, "fleet": fleet, "lab": lab_latency, "similar": similar}
 BENCHMARKS |= {"webhook": webhook, "memory": memory, "kills": kills, "storm": storm, "model": model, "patch": patch}
-BENCHMARKS |= {"stock-lab": stock_lab, "simulator": simulator}
+BENCHMARKS |= {"stock-lab": stock_lab, "simulator": simulator, "ablation": ablation}
 
 parser = argparse.ArgumentParser("scripts/bench")
 choices = parser.add_subparsers(dest="name", metavar="BENCHMARK")

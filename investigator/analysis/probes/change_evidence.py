@@ -101,7 +101,8 @@ def comes_from_outside(suspect: Suspect) -> bool:
     if first.finding.traits.is_gap:  # A process that is slow at its own work is also late to take requests.
         is_slow = any(finding.check == FindingType.OWN_TIME or finding.traits.is_exhaustion for finding in main)
         return first.finding.traits.is_external and not is_slow
-    leading = main if suspect.inherited > first.log_odds else [first.finding]
+    heirs = [finding for finding in suspect.findings if finding.traits.inherits]
+    leading = heirs if suspect.inherited > first.log_odds else [first.finding]
     return any(finding.traits.is_external for finding in leading)
 
 

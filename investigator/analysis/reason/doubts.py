@@ -1,6 +1,6 @@
 """Lowering the confidence in a suspect that may only be the victim of something that was not seen."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
@@ -35,8 +35,7 @@ class DoubtAssessor:
         """What a suspect loses goes to the service that it may be the victim of, or else to "none of these"."""
         likely = [(suspect, suspect.confidence) for suspect in suspects if suspect.confidence > _NEGLIGIBLE]
         for suspect, confidence in likely:
-            doubts = [*self._of_direction(suspect, suspects), *self._of_load(suspect), *_of_a_faint_link(suspect)]
-            doubts += [*self._of_blind_spots(suspect), *self._of_unknown_callees(suspect)]
+            doubts = (doubt for reason in DOUBTS for doubt in reason(self, suspect, suspects))
             if not (doubt := max(doubts, key=lambda doubt: doubt.degree, default=None)):
                 continue
             suspect.doubt, lost = doubt, confidence * doubt.degree * weights.MOST_DOUBT
@@ -48,7 +47,7 @@ class DoubtAssessor:
                 heir.confidence, lost = heir.confidence + gained, lost - gained
             none_of_these[suspect.group - 1] += lost
 
-    def _of_direction(self, suspect: Suspect, suspects: Sequence[Suspect]) -> Iterator[Doubt]:
+    def unknown_direction(self, suspect: Suspect, suspects: Sequence[Suspect]) -> Iterator[Doubt]:
         """Two services have the same symptom, and either could be the other's caller."""
         graph, own = self._graph, suspect.identity
         # A probed address may be anyone's, so its failure ties it to no one.
@@ -70,16 +69,16 @@ class DoubtAssessor:
             if any(could_account_for(cause, effect) for cause in clear for effect in caught):
                 yield Doubt("direction", degree, other=other)
 
-    def _of_load(self, suspect: Suspect) -> Iterator[Doubt]:
+    def unknown_source_of_load(self, suspect: Suspect, _: Sequence[Suspect]) -> Iterator[Doubt]:
         """Two services get more requests, and either could be passing them on to the other."""
-        if not suspect.inherited or all(found.check != FindingType.TRAFFIC for found in suspect.main_findings):
+        if not suspect.inherited or all(found.check != FindingType.TRAFFIC for found in suspect.findings):
             return
         clear = (found for found in self._findings if found.strength >= weights.EXPLAINING_STRENGTH)
         for other in sorted({found.subject for found in clear if found.check == FindingType.TRAFFIC}):
             if other != suspect.identity and not self._direction_is_known(suspect.identity, other):
                 yield Doubt("direction", 1, other=other)
 
-    def _of_unknown_callees(self, suspect: Suspect) -> Iterator[Doubt]:
+    def unmeasured_callees(self, suspect: Suspect, _: Sequence[Suspect]) -> Iterator[Doubt]:
         """A symptom is known to stop in a service only as far as it was measured in the callees."""
         main = suspect.main_findings
         if any(found.source == "traces" for found in main) or not any(found.traits.is_symptom for found in main):
@@ -98,6 +97,17 @@ class DoubtAssessor:
             degree = _dependence(suspect, by_a_missing_span=False) * len(unknown) / len(callees)
             yield Doubt("unmeasured_callees", degree)
 
+    def faint_link(self, suspect: Suspect, _: Sequence[Suspect]) -> Iterator[Doubt]:
+        """However clear the anomalies that it explains, it is no surer than the finding that links it to them."""
+        links = [found for found in suspect.findings if found.traits.inherits and suspect.inherited]
+        links += [found for found in suspect.main_findings if found.check == FindingType.BAD_RELOAD]
+        if links and max(link.strength for link in links) < weights.EXPLAINING_STRENGTH:
+            others = [
+                one for one in suspect.weighted_findings if one.finding not in links and one.finding.source != "changes"
+            ]
+            if (degree := 1 - total_log_odds(others) / weights.NOTABLE_LOG_ODDS) > 0:
+                yield Doubt("faint", degree)
+
     def _direction_is_known(self, own: Identity, other: Identity) -> bool:
         """Or that neither calls the other. A caller whose name matches nothing may be this one, misspelt."""
         reaches = self._graph.reaches
@@ -107,7 +117,7 @@ class DoubtAssessor:
         misspelt = any(reaches(name, other) and not reaches(name, own) for name in unmatched)
         return self._placed.issuperset((own, other)) and not misspelt
 
-    def _of_blind_spots(self, suspect: Suspect) -> Iterator[Doubt]:
+    def blind_spots(self, suspect: Suspect, _: Sequence[Suspect]) -> Iterator[Doubt]:
         sources = {finding.source for finding in suspect.main_findings}
         for spot in self._blind_spots:
             if spot.service == suspect.identity and (spot.source == "calls" or suspect.is_unseen):
@@ -135,15 +145,13 @@ class DoubtAssessor:
         return unhealthy or bool(not_cleared(elsewhere, spot.symptom or self._symptom))
 
 
-def _of_a_faint_link(suspect: Suspect) -> Iterator[Doubt]:
-    """However clear the anomalies that it explains, it is no surer than the finding that links it to them."""
-    links = [found for found in suspect.findings if found.traits.inherits or found.check == FindingType.BAD_RELOAD]
-    if suspect.explains and links and max(link.strength for link in links) < weights.EXPLAINING_STRENGTH:
-        others = [
-            one for one in suspect.weighted_findings if one.finding not in links and one.finding.source != "changes"
-        ]
-        if (degree := 1 - total_log_odds(others) / weights.NOTABLE_LOG_ODDS) > 0:
-            yield Doubt("faint", degree)
+DOUBTS: Sequence[Callable[[DoubtAssessor, Suspect, Sequence[Suspect]], Iterator[Doubt]]] = (
+    DoubtAssessor.unknown_direction,
+    DoubtAssessor.unknown_source_of_load,
+    DoubtAssessor.faint_link,
+    DoubtAssessor.blind_spots,
+    DoubtAssessor.unmeasured_callees,
+)
 
 
 def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:

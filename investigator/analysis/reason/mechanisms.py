@@ -58,7 +58,8 @@ class _Sign:
 def mechanisms(suspect: Suspect, priors: Priors, branches: Sequence[Branch]) -> list[Mechanism]:
     """Every kind, likeliest first."""
     normal = measured_normal(suspect)
-    signs = [*_signs(suspect, normal), *_changes(suspect)]
+    signs = list(_signs(suspect, normal))
+    signs += _changes(suspect, signs)
     supported = [branch for branch in branches if branch.support and not branch.playbook_hypothesis.alongside]
     scores, grounds = [], []
     for kind in _ORDER:
@@ -168,6 +169,12 @@ def _follows_from(finding: Finding, other: Finding) -> bool:
     return "failed_request" in origins and (cause.names_mechanism or bool(other.hint and not finding.hint))
 
 
-def _changes(suspect: Suspect) -> list[_Sign]:
+def _changes(suspect: Suspect, signs: Sequence[_Sign]) -> list[_Sign]:
+    """A release can bring any kind about, so it hints at one only where nothing shows which."""
     changes = (found for found in suspect.findings if found.check == FindingType.CHANGE and found.strength >= CLEAR)
-    return [_Sign(finding, 1, _CHANGED.get(finding.hint, {})) for finding in changes]
+    shown = {kind for sign in signs for kind in sign.points_at if sign.shows(kind)}
+    return [
+        _Sign(change, 1, {kind: worth for kind, worth in kinds.items() if worth > HINTS or kind in shown or not shown})
+        for change in changes
+        for kinds in [_CHANGED.get(change.hint, {})]
+    ]
