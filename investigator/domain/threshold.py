@@ -4,9 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
-from connectors.core.telemetry.identity import Identity
 from connectors.prometheus.thresholds import Operator
-from investigator.domain.finding import Finding
 
 ThresholdState = Literal[
     "within_usual_range",  # Ordinary variation crosses it.
@@ -38,9 +36,3 @@ class ThresholdHistory(BaseModel, frozen=True):
     @property
     def blames_the_rule(self) -> bool:
         return self.state in ("within_usual_range", "not_applied")
-
-
-class RuleReview(BaseModel, frozen=True):
-    history: ThresholdHistory
-    finding: Finding
-    set_aside: tuple[Identity, ...] = ()  # Leads whose anomalies began while what the rule measures stayed the same.

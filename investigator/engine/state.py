@@ -29,8 +29,8 @@ from investigator.domain.policy import Priors
 from investigator.domain.probe_result import LoopStep
 from investigator.domain.problem import Problem
 from investigator.domain.report import Gap, Report
+from investigator.domain.rule_review import RuleReview
 from investigator.domain.source_context import CodeSearch
-from investigator.domain.threshold import RuleReview
 from investigator.domain.visibility import Visibility
 from investigator.engine.tools.recording_index import RecordingIndex
 

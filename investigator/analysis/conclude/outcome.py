@@ -17,7 +17,7 @@ from investigator.domain.manifest import Manifest
 from investigator.domain.probe_result import LoopStep
 from investigator.domain.problem import ExpressionHistory
 from investigator.domain.report import Gap
-from investigator.domain.threshold import RuleReview
+from investigator.domain.rule_review import RuleReview
 from investigator.domain.visibility import Visibility
 
 

@@ -27,7 +27,8 @@ from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.manifest import RULE_HISTORY_PROBE, ProbeRequest
 from investigator.domain.problem import Problem
 from investigator.domain.report import WORTH_NAMING
-from investigator.domain.threshold import RuleReview, ThresholdHistory
+from investigator.domain.rule_review import RuleReview
+from investigator.domain.threshold import ThresholdHistory
 
 _HISTORY = timedelta(days=3)  # Enough to see a daily peak twice before.
 _STEP_SECONDS = 300
