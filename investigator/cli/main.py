@@ -60,4 +60,6 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")  # Telemetry holds any script, and a terminal may not.
     gc.set_threshold(100_000)  # Imports and investigations make many objects and few cycles.
+    # httpx loads Click, Rich and Pygments for its own command, and does without it where that cannot be imported.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     app(prog_name="investigator")

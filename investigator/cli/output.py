@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
-from rich.console import Console, RenderableType
-from rich.text import Text
-
 from investigator.domain import wording
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # JSON needs no Rich, which is slow to import.
+    from rich.console import Console, RenderableType
+
     from investigator.domain.report import Report
 
 _STAGE_LABELS = {
@@ -37,11 +36,13 @@ def print_warning(warning: str) -> None:
     print(f"warning: {wording.printable(warning)}", file=sys.stderr)
 
 
-def console(width_in_a_pipe: int = 120) -> Console:
+def console(width_in_a_pipe: int = 120) -> "Console":
+    from rich.console import Console
+
     return Console(width=None if sys.stdout.isatty() else width_in_a_pipe, highlight=False)
 
 
-def print_rich(shown: RenderableType) -> None:
+def print_rich(shown: "RenderableType") -> None:
     """In a pipe, no line is padded."""
     if (screen := console()).is_terminal:
         screen.print(shown, crop=False)
@@ -58,6 +59,9 @@ def progress(subject: str) -> Iterator[Callable[[str], None]]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return
+    from rich.console import Console
+    from rich.text import Text
+
     with Console(stderr=True).status(Text(f"{label}: loading")) as status:
         yield lambda stage: status.update(Text(f"{label}: {_STAGE_LABELS.get(stage, stage)}"))
 

@@ -28,8 +28,9 @@ class Baseline:
         """
         if not high.any():
             return cls.whole(len(high))
-        run = np.cumsum(np.diff(high, prepend=False) & high)
-        episodes = np.unique(run[high if as_bad is None else high & as_bad])
+        begins = high.copy()
+        begins[1:] &= ~high[:-1]
+        episodes = set(begins.cumsum()[high if as_bad is None else high & as_bad].tolist())
         as_at_first = bool(high[0] and 1 in episodes)
         # What was so from the start was not seen to come, and may be the usual.
         if high[0] and (may_wander or 2 * np.count_nonzero(high) > len(high)):

@@ -156,7 +156,9 @@ def _change_point(
         last += 1
     first = _first_of_bursts(times, edges, [share > calm + height * _BURSTY for share in shares], first, clock)
     start, stop = edges[first], edges[last + 1]
-    baseline = Baseline.of(np.repeat(np.array(shares[:first]) > raised, np.diff(edges[: first + 1])), may_wander)
+    lengths = [end - begin for begin, end in pairwise(edges[: first + 1])]
+    was_high = np.array([share > raised for share in shares[:first]]).repeat(lengths)
+    baseline = Baseline.of(was_high, may_wander)
     count, before = int(np.count_nonzero(baseline.calm)), int(np.count_nonzero(hits[:start] & baseline.calm))
     during = int(total[stop] - total[start])
     if count < thresholds.MIN_SAMPLES_BEFORE or during < thresholds.MIN_BAD_SAMPLES:

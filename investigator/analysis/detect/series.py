@@ -172,7 +172,7 @@ def find_shift_at_alert(
     if baseline.as_at_first and not rule.is_harm:
         return None
     # A healthy series wanders too. The more of its past was high, the starker a rise must be for that to be faults.
-    if rule.ratio(usual, level) < rule.full_ratio ** (1 + 2 * high[:start].mean()):
+    if rule.ratio(usual, level) < rule.full_ratio ** (1 + 2 * np.count_nonzero(high[:start]) / start):
         baseline = Baseline.whole(start)
     before = values[:start][baseline.calm]
     usual = median(before)
@@ -191,7 +191,7 @@ def find_shift_at_alert(
     support = 1 - 0.5 ** (len(during) / width + 0.5)
     known = 1 - 0.5 ** (len(before) / width)
     # A series that is often this high proves little by doing it again, unless that was only a fault or two.
-    rare = max((1 - float(as_bad.mean())) ** 3, novelty(baseline.episodes) if baseline.episodes else 0)
+    rare = max((1 - int(np.count_nonzero(as_bad)) / start) ** 3, novelty(baseline.episodes) if baseline.episodes else 0)
     certainty = distinct * lasting * support * known * rare
     high_before = values[:start] > (usual + level) / 2
     if rule.is_momentary:
@@ -213,6 +213,8 @@ def usual_level(values: Floats) -> float:
 
 def _after_last_calm(times: Ints, high: Flags, clock: AlertClock) -> int:
     """A calm in which the alert would have resolved parts an anomaly from an earlier one."""
+    if high.all():
+        return 0
     points = np.append(np.flatnonzero(high), len(high))
     calm = times[points[1:] - 1] - times[np.minimum(points[:-1] + 1, len(high) - 1)]
     parts = calm >= max(clock.range_seconds, thresholds.BLIP_SECONDS) * SECOND
@@ -223,7 +225,8 @@ def _sustained(values: Floats, width: int, level: float) -> Flags:
     """The points in the middle of `width` points whose median reaches the level."""
     width = min(width, len(values))
     flags = np.zeros(len(values), dtype=np.bool_)
-    flags[width // 2 :][: len(values) - width + 1] = _rolling_median(values, width) >= level
+    if values.max() >= level:
+        flags[width // 2 :][: len(values) - width + 1] = _rolling_median(values, width) >= level
     return flags
 
 

@@ -57,7 +57,7 @@ class Spans:
         return series.to_numpy()[self.row]
 
     def details(self, rows: Ints | list[int], *columns: str) -> pl.DataFrame:
-        return self.table.select(columns)[self.row[rows]]
+        return self.table[list(columns)][self.row[rows]]
 
     def value(self, column: str, row: int | np.integer) -> Any:
         return self.table[column][int(self.row[row])]

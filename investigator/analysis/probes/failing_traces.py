@@ -32,7 +32,7 @@ def _event_queries(target: ProbeTarget) -> Iterator[TraceQuery]:
 
 def _may_leave_failures_unmarked(view: TelemetryView, service: Identity) -> bool:
     """It logs errors on spans that have no status, or has marked none and uses OpenTracing, which need not."""
-    own = view.telemetry.traces.filter(service=service.name)
+    own = view.telemetry.traces["service", "events", "failed", "attributes"].filter(service=service.name)
     unmarked = pl.col("events").str.contains(MAY_LOG_AN_ERROR) & ~pl.col("failed")
     never_marks = ~pl.col("failed").any() & pl.col("attributes").str.contains(_BY_OPENTRACING).any()
     return bool(own.select(unmarked.any() | never_marks).item())
