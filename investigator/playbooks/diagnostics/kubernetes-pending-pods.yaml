@@ -46,15 +46,15 @@ hypotheses:
     command: kubectl get nodes
     prevent: Keep a spare node's worth of room for $service, and have maintenance add a node before it drains one.
 
-  # The scheduler does not say whether a cordoned node would have suited it.
-  - claim: $service is pending, because its own rules fit none of the nodes that are in service
-    kind: config
+  # The scheduler does not say whether a cordoned node would have suited it, so a drain and a wrong selector look alike.
+  - claim: $service is pending, because its own rules fit none of the nodes that are in service, and some are cordoned
+    kind: unknown
     probes:
       - probe: finding
         checks: [unschedulable]
         where: {error: '^(?!.*(anti-affinity|topology spread))(?=.*were unschedulable).*match (Pod''s )?node (affinity|selector)'}
         found: 8.5
-    advice: Compare the selector and affinity of $workload with the nodes' labels, and see whether a cordoned node fits.
+    advice: If a cordoned node fits the selector and affinity of $workload, bring it back. If none does, correct them.
     command: kubectl get nodes --show-labels
     prevent: Keep at least two nodes that suit $workload, and check its rules against the node pools when either changes.
 

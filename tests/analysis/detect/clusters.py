@@ -28,6 +28,6 @@ def crashing(ref=POD, code=1, restarts=6, reason="Error"):
     return Pod(ref=ref, origin=ORIGIN, containers=(container,), unready=Condition(reason="ContainersNotReady"))
 
 
-def report_on(cluster, labels, telemetry=None):
+def report_on(cluster, labels, telemetry=None, **alert):
     provider = FilesProvider(replace(telemetry or Telemetry(), cluster=cluster.masked(Masker())), Policy())
-    return graph.investigate(Inputs("test", [Alert(labels=labels, starts_at=FIRED)], provider)).report
+    return graph.investigate(Inputs("test", [Alert(labels=labels, starts_at=FIRED, **alert)], provider)).report

@@ -140,6 +140,16 @@ def test_a_young_pod_that_leaves_no_endpoint_is_no_verdict_if_nobody_misses_it(c
     assert (top(found)[:2] == ("root_cause", "cart")) == is_claimed
 
 
+@pytest.mark.parametrize(
+    ("metric", "is_claimed"), [("http_requests_failed", True), ("process_resident_memory_bytes", False)]
+)
+def test_only_an_alert_on_its_requests_shows_that_a_caller_misses_a_young_pod(metric, is_claimed):
+    telemetry = Telemetry(calls=calls_table([(Identity("web", "shop"), Identity("cart", "shop"))]))
+    cluster = Cluster.joined([app("web", {}), app("cart", PENDING)])
+    found = report_on(cluster, WEB, telemetry, generator_url=f"http://prometheus/graph?g0.expr={metric}%3E5")
+    assert (top(found)[:2] == ("root_cause", "cart")) == is_claimed
+
+
 def test_a_pod_that_has_nowhere_to_go_since_a_node_was_lost_is_the_nodes_doing():
     message = "0/2 nodes are available: 1 node(s) had untolerated taint {node.kubernetes.io/unreachable: }."
     pending = PENDING | {"unscheduled": NO_ROOM.model_copy(update={"message": message})}
@@ -148,10 +158,11 @@ def test_a_pod_that_has_nowhere_to_go_since_a_node_was_lost_is_the_nodes_doing()
     assert top(report(app("cart", pending), node)) == ("root_cause", "n1", "node")
 
 
-def test_a_cordoned_node_does_not_hide_that_the_others_do_not_fit():
+def test_a_cordoned_node_beside_others_that_do_not_fit_blames_neither_the_drain_nor_the_selector():
     message = "0/4 nodes are available: 1 node(s) were unschedulable, 3 node(s) didn't match Pod's node affinity."
     found = report(app("cart", PENDING | {"unscheduled": NO_ROOM.model_copy(update={"message": message})}))
     assert "its own rules fit none of the nodes that are in service" in found.summary.what
+    assert top(found) == ("root_cause", "cart", "unknown")
 
 
 def test_a_pod_that_exited_once_as_it_started_and_has_been_ready_since_is_no_verdict():
@@ -199,6 +210,15 @@ def test_a_port_that_is_only_undeclared_is_no_fault(said, during):
 def test_ready_pods_that_refuse_calls_are_a_lead():
     found = report(app("cart", {}), said=REFUSED)
     assert (found.verdict, suspects(found)) == ("inconclusive", ["cart"])
+
+
+def test_a_refusal_says_less_of_a_headless_service_on_a_port_that_its_pods_never_had():
+    own, other = (
+        report(app("cart", {}, address="None"), said=f"connect ECONNREFUSED cart:{port}").causes[0]
+        for port in (8080, 8081)
+    )
+    assert own.service == "cart"
+    assert other.confidence < own.confidence / 2
 
 
 def autoscaled(name):

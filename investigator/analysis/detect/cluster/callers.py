@@ -45,8 +45,9 @@ def _with_running_pods(
         yield wrong
         yield from _of_callers(view, ongoing, 1) if wrong.subject == calls.callee else ()
     elif service.ready and (refused := list(filter(_is_refused_often, ongoing))):
+        # Where no Service is known to map the port, the caller may dial the pods on one that they never had.
         heard = listening_ports(view, service)
-        may_be_callers = not service.ports and heard and refused[0].port not in heard
+        may_be_callers = not (service.is_proxied and service.ports) and heard and refused[0].port not in heard
         yield from _of_callers(view, refused, _EITHER_END if may_be_callers else _UNEXPLAINED)
 
 

@@ -91,9 +91,10 @@ def _are_settling(view: ClusterView, alike: Sequence[UnhealthyPod]) -> bool:
 
 
 def _may_be_missed(view: ClusterView, service: Identity, unharmed: set[Identity]) -> bool:
-    """An alert on a known caller shows that it fails, unless its requests show otherwise."""
+    """An alert on a known caller's requests shows that it fails, unless its metrics show otherwise."""
     alerting = set(map(view.resolve, view.problem.subjects)) - unharmed
-    return any(one == service or view.graph.reaches(one, service) for one in alerting)
+    is_of_requests = not view.problem.is_local or bool(view.alerting("probe"))
+    return service in alerting or (is_of_requests and any(view.graph.reaches(one, service) for one in alerting))
 
 
 def _leaves_no_endpoints(view: ClusterView, workload: Workload | None, pods: Sequence[Pod]) -> bool:
