@@ -160,6 +160,8 @@ def test_a_caller_that_multiplies_its_calls_is_blamed_for_the_overload(tmp_path)
     faults = [during("orders", repeats=6), during("stock", own_seconds=0.1)]
     report = run(Shop(faults, raised("stock", "cpu_utilization", 0.99)), tmp_path)
     assert top(report) == ("root_cause", "orders", "traffic")
+    assert "orders makes more calls to " in report.summary.what
+    assert report.actions[0].description.startswith("Find what has made orders repeat its calls to ")
 
 
 def test_a_surge_that_saturates_one_service_is_a_surge(tmp_path):

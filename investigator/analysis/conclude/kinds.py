@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason.diagnosis import Diagnosis
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain.finding import FindingType
@@ -101,8 +102,23 @@ _FOR_A_STORE: dict[Kind, str] = {
     "database": "Check {service} for locks, slow statements and exhausted connections, starting from {evidence}.",
 }
 
+# The load is the service's own doing, so it is neither a surge nor a reason to scale anything.
+_OF_A_LOOP = Phrases(
+    "{service} makes more calls to {callee} for each request",
+    "Find what has made {service} repeat its calls to {callee} since {onset}, starting from {evidence}, and undo it or "
+    "batch the calls. More replicas of {callee} would only hide it.",
+)
+
+
+def _called_in_a_loop(kind: Kind | None, suspect: Suspect) -> Identity | None:
+    loops = (finding for finding in suspect.main_findings if finding.check == FindingType.EXTRA_CALLS)
+    return next((loop.peer for loop in loops if kind in loop.traits.points_at), None)
+
 
 def claim_of(kind: Kind, suspect: Suspect) -> str:
+    if callee := _called_in_a_loop(kind, suspect):
+        claim = f"{_OF_A_LOOP.claim}, by a fault in its code" if kind == "code" else _OF_A_LOOP.claim
+        return claim.format(service=suspect.identity, callee=callee)
     found = (finding.traits for finding in suspect.main_findings if finding.traits.scope != "node")
     of_the_cluster = any(traits.is_state or traits.shared or traits.blocks_work for traits in found)
     return ((of_the_cluster and _OF_THE_CLUSTER.get(kind)) or PHRASES[kind].claim).format(service=suspect.identity)
@@ -127,4 +143,6 @@ def advice_for(diagnosis: Diagnosis, onset: str, evidence: str, changes_known: b
     general = phrases.once_changes_are_known if changes_known and phrases.once_changes_are_known else phrases.advice
     if kind in _FOR_A_STORE and any(finding.check in _OF_A_STORE for finding in diagnosis.suspect.findings):
         general = _FOR_A_STORE[kind]
-    return f"{general.format(service=service, onset=onset, evidence=evidence)} {advised}".strip()
+    if callee := _called_in_a_loop(kind, diagnosis.suspect):
+        general = _OF_A_LOOP.advice
+    return f"{general.format(service=service, callee=callee, onset=onset, evidence=evidence)} {advised}".strip()

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from connectors.core.telemetry.tables import SECOND
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.change_points import find_change_point, median, scale
+from investigator.analysis.detect.change_points import Floats, Ints, find_change_point, median, scale
 from investigator.analysis.detect.samples import samples_by_key
-from investigator.analysis.detect.spans import NONE, numbered
+from investigator.analysis.detect.spans import NONE, Spans, numbered
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain import wording
 from investigator.domain.finding import Finding, FindingType
@@ -25,7 +26,7 @@ def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
         return
     # Counted within the calling span. A service that is called more often itself makes no more calls for each.
     batch = numbered(spans.parent, call_site)
-    repeats, failures = np.bincount(batch)[batch].astype(np.float64), np.bincount(batch, spans.failed)[batch]
+    repeats = np.bincount(batch)[batch].astype(np.float64)
     for samples in samples_by_key(spans, made, call_site, repeats):
         counts = repeats[samples.row]
         usual = median(counts[: max(len(counts) // 4, 1)])
@@ -41,7 +42,10 @@ def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
         if strength <= thresholds.MIN_STRENGTH:
             continue
         caller, callee = view.service_of(samples.row[0]), view.callee_of(samples.row[0])
-        after_failure = float(np.mean(failures[samples.row][change_point.bad_samples] > 0)) >= 0.5
+        # A loop may overload its callee until its first call fails, so it shows best in how the trouble began.
+        first_tries = (counts - _retries(spans, batch)[samples.row])[change_point.bad_samples]
+        is_loop = first_tries >= usual * thresholds.MIN_CALL_GROWTH
+        after_failure = not (is_loop[: thresholds.MIN_BAD_SAMPLES].all() or is_loop.mean() > 0.5)
         summary = (
             f"{caller} {'retries, and ' if after_failure else ''}calls {callee} "
             f"{wording.number(now)} times for each request, up from {wording.number(before)}"
@@ -49,3 +53,13 @@ def detect_amplification(view: TelemetryView) -> Iterator[Finding]:
         check = FindingType.RETRIES if after_failure else FindingType.EXTRA_CALLS
         fields = {"peer": callee, "growth": round(growth, 4), "operation": None}
         yield samples.finding(check, caller, strength, summary, change_point, **fields)
+
+
+def _retries(spans: Spans, batch: Ints) -> Floats:
+    """For each span, how many calls of its batch may be retries: each needs a failure of its own before it."""
+    # Some clients end a failed call's span only once the next has begun.
+    halfway = spans.time + (spans.seconds * SECOND / 2).astype(np.int64)
+    first_failure = np.full(batch.max() + 1, np.iinfo(np.int64).max)
+    np.minimum.at(first_failure, batch[spans.failed], halfway[spans.failed])
+    later = np.bincount(batch, spans.time > first_failure[batch])
+    return np.minimum(later, np.bincount(batch, spans.failed))[batch].astype(np.float64)

@@ -22,8 +22,11 @@ from investigator.analysis.detect.network import detect_network
 from investigator.analysis.detect.new_exceptions import detect_new_exceptions
 from investigator.analysis.detect.nodes import detect_nodes
 from investigator.analysis.detect.queues import detect_queues
+from investigator.analysis.detect.senders import detect_senders
 from investigator.analysis.detect.shared import detect_shared
 from investigator.analysis.detect.silence import detect_silence
+from investigator.analysis.detect.store_errors import detect_store_errors
+from investigator.analysis.detect.store_strain import detect_store_strain
 from investigator.analysis.detect.stores import without_readings_of_down_stores
 from investigator.analysis.detect.unconsumed import detect_unconsumed
 from investigator.analysis.detect.unfinished import without_blind_normals
@@ -54,6 +57,7 @@ CORRELATORS = (
     detect_access_lines,
     detect_arrivals,
     detect_callers_view,
+    detect_senders,
     detect_metric_links,
     detect_queues,
     detect_unconsumed,
@@ -63,6 +67,8 @@ CORRELATORS = (
     detect_full_disks,
     detect_nodes,
     detect_shared,
+    detect_store_strain,
+    detect_store_errors,
 )
 
 

@@ -127,6 +127,12 @@ def _points_at(
     is_killed = has_restarted and "crash" in kinds and any(other.traits.view == "memory" for other in suspect.findings)
     if is_collecting or is_killed:
         return {**kinds, "memory": max(kinds.values())}
+    # A loop that a release brought is in its code. Otherwise a flag or larger data may have set it off.
+    if finding.check == FindingType.EXTRA_CALLS and any(
+        other.check == FindingType.CHANGE and other.hint == "code" and other.strength >= CLEAR
+        for other in suspect.findings
+    ):
+        return {"code": SUGGESTS}
     # A process that answers slowly and has not restarted is running. Its scrapes may only time out.
     if finding.traits.view == "liveness" and "busy_workers" in finding.traits.caused_by:
         clear = {other.check for other in suspect.findings if other.strength >= CLEAR}

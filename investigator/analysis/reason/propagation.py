@@ -200,6 +200,7 @@ RULES: Sequence[Rule] = (
     Rule("slow sender", EdgeKind.IS_CALLED_BY, _is(FindingType.LATENCY), _is(FindingType.LATENCY), _is_late_to_send),
     # Waiting is a symptom: requests and scrapes queue for a worker, and a caller that retries backs off.
     Rule("busy workers", EdgeKind.IS, _is(FindingType.WORKERS_BUSY), _caused_by("busy_workers")),
+    Rule("held by a loop", EdgeKind.IS, _is(FindingType.EXTRA_CALLS), _caused_by("busy_workers")),
     Rule(
         "backoff",
         EdgeKind.IS,
