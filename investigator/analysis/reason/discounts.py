@@ -17,11 +17,6 @@ def old_errors(finding: Finding, context: Context) -> float:
     return {found.check for found in of_the_alert if found.traits.is_unhealthy} == {FindingType.STANDING}
 
 
-def probed_from_outside(finding: Finding, context: Context) -> float:
-    """A failed probe of another address only shows how far the fault reaches."""
-    return finding.check != FindingType.PROBE_FAILED or finding.subject in context.subjects
-
-
 def contradicted_by_traces(finding: Finding, context: Context) -> float:
     """Its metrics show a symptom, and its traces show that its own part has not changed."""
     part = _OWN_PART.get(finding.check) if finding.source == "metrics" else None
@@ -42,7 +37,6 @@ def unmissed_silence(finding: Finding, context: Context) -> float:
 
 DISCOUNTS: Sequence[Callable[[Finding, Context], float]] = (
     old_errors,
-    probed_from_outside,
     contradicted_by_traces,
     harmless_strain,
     unmissed_silence,

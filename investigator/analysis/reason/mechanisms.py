@@ -61,6 +61,9 @@ def mechanisms(suspect: Suspect, priors: Priors, branches: Sequence[Branch]) -> 
     signs = list(_signs(suspect, normal))
     signs += _changes(suspect, signs)
     supported = [branch for branch in branches if branch.support and not branch.playbook_hypothesis.alongside]
+    if any(sign.finding.traits.stops_pods and sign.weight >= CLEAR for sign in signs):
+        # How calls to it fail says nothing while its pods do not run.
+        supported = [one for one in supported if any(found.traits.call_to != "service" for found in one.support)]
     scores, grounds = [], []
     for kind in _ORDER:
         pointing = sorted((sign for sign in signs if sign.worth(kind)), key=lambda sign: -sign.worth(kind))

@@ -179,7 +179,7 @@ RULES: Sequence[Rule] = (
     Rule("slow calls", EdgeKind.CALLS, _slows, _caught_as("latency"), _passed_up),
     Rule("timeouts", EdgeKind.CALLS, _slows, _caught_as("errors", "behaviour"), _timed_out),
     Rule("hung calls", EdgeKind.CALLS, _hangs, _caught_as("latency"), _held_up),
-    Rule("old errors", EdgeKind.CALLS, _is(FindingType.STANDING), _is(FindingType.STANDING), _passed_up),
+    Rule("old failed calls", EdgeKind.CALLS, _is(FindingType.STANDING), _is(FindingType.STANDING), _passed_up),
     # From a caller down to its callees.
     Rule("more calls", EdgeKind.IS_CALLED_BY, lambda cause: cause.adds_load, _is(FindingType.TRAFFIC), _is_upstream),
     # Retries follow a failure, so they can make an overload worse but cannot have begun it.

@@ -332,3 +332,13 @@ def test_a_drain_that_leaves_too_few_nodes_to_spread_over_is_not_the_pods_fault(
 def test_a_name_for_an_outside_host_has_no_endpoints_to_count():
     found = report(app("cart", address="", ready=1, is_external=True), said="connect ECONNREFUSED cart:80")
     assert any("is only a name for another host" in evidence.summary for evidence in found.evidence)
+
+
+def test_a_pod_that_is_not_ready_may_only_be_waiting_for_a_callee_that_cannot_start():
+    unready = {"unready": Condition(reason="ContainersNotReady", since=ago(900))}
+    unplaced = Condition(reason="Unschedulable", message="0/3 nodes are available: 3 Insufficient cpu.", since=ago(950))
+    pending = {"created": ago(950), "unready": Condition(reason="Pending", since=ago(950)), "unscheduled": unplaced}
+    labels = {"alertname": "KubePodNotReady", "namespace": "shop", "pod": "cart-0"}
+    found = report(app("cart", unready), app("stock", pending), calls=[("cart", "stock")], labels=labels)
+    assert found.causes[0].service == "stock"
+    assert "stock" not in suspects(report(app("cart", unready), app("stock", pending), labels=labels))
