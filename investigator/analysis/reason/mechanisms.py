@@ -25,6 +25,7 @@ _ORDER: Sequence[Kind] = (
     *("node", "disk", "memory", "cpu", "crash", "network", "traffic"),
     *("database", "dependency", "code", "config", "unknown"),
 )
+_LEADING = 0.5  # Of the strength of the suspect's strongest finding.
 _BOTH_WAYS = 2  # What a playbook finds counts for its own mechanism, and as much against the others.
 
 
@@ -104,7 +105,7 @@ def measured_normal(suspect: Suspect) -> list[Finding]:
 
 def _signs(suspect: Suspect, normal: Sequence[Finding]) -> Iterator[_Sign]:
     weights = _weights(suspect)
-    leading = [finding for finding, weight in weights.items() if weight >= 1 / 2]
+    leading = [finding for finding, weight in weights.items() if weight >= _LEADING]
     kept = [found for found in weights if not any(_follows_from(found, one) for one in leading if one is not found)]
     places = [finding for finding in kept if _places_time(finding) and finding.added]
     most_time = max((finding.added or 0 for finding in places), default=0)
@@ -179,9 +180,9 @@ def _follows_from(finding: Finding, other: Finding) -> bool:
 
 
 def _changes(suspect: Suspect, signs: Sequence[_Sign]) -> list[_Sign]:
-    """A release can bring any kind about, so it hints at one only where nothing shows which."""
+    """A release can bring any kind about, so it hints at one only where no leading sign shows which."""
     changes = (found for found in suspect.findings if found.check == FindingType.CHANGE and found.strength >= CLEAR)
-    shown = {kind for sign in signs for kind in sign.points_at if sign.shows(kind)}
+    shown = {kind for sign in signs if sign.weight >= _LEADING for kind in sign.points_at if sign.shows(kind)}
     return [
         _Sign(change, 1, {kind: worth for kind, worth in kinds.items() if worth > HINTS or kind in shown or not shown})
         for change in changes
