@@ -40,7 +40,7 @@ _PHRASES = {
     r"|does not have any active endpoint",
     ErrorClass.UNREACHABLE: r"unreachable|EHOSTUNREACH|no route to host|no such host",
     ErrorClass.TIMEOUT: r"ETIMEDOUT|timed out|deadline exceeded|Timeout ?(Error|Exception|expired|exceeded)"
-    r"|(i/o|connect(ion)?|read|dial|request|gateway) timeout\b(?! *[=:] *\d)",
+    r"|timeout of \d+ ?ms exceeded|(i/o|connect(ion)?|read|dial|request|gateway) timeout\b(?! *[=:] *\d)",
     ErrorClass.CONNECT_FAILED: r"(could not|cannot|can't|unable ?to|failed to) ?(connect|reach)"
     r"|connection to .{1,80} (refused|failed)|communications link failure|\b50[234]\b",
     ErrorClass.CANCELLED: r"context cancell?ed|deadline.?exceeded|cancell?ederror|client closed",
@@ -85,6 +85,10 @@ _STORE_TAKES_NO_WRITES = re.compile(
 )
 _DENIED = re.compile(
     rf"{_STATUS}40[137]\b|\b40[137] (client error|unauthorized|forbidden)|PERMISSION_DENIED|UNAUTHENTICATED",
+    re.IGNORECASE,
+)
+_ANOTHER_LIMIT = re.compile(
+    r"connect(?:ion|ing)?\W?(?:to .{1,80})?(?:timed? ?out|ETIMEDOUT)|\bdial\b|\blookup\b|handshake|gateway|\b504\b",
     re.IGNORECASE,
 )
 _THROTTLED = re.compile(r"rate.?limit|quota|too many requests|throttl", re.IGNORECASE)
@@ -136,6 +140,11 @@ def hint_in(error: str) -> Kind | None:
 def is_failed_call(error: str) -> bool:
     """Whether it says that another process could not be reached, which no fault in the caller's code brings about."""
     return is_of_class(error, ErrorClass.REFUSED, ErrorClass.UNREACHABLE, ErrorClass.DNS)
+
+
+def is_overdue_answer(error: str) -> bool:
+    """Whether a caller gave up waiting for an answer. Connecting has a shorter limit, and a gateway has its own."""
+    return is_of_class(error, ErrorClass.TIMEOUT) and not _ANOTHER_LIMIT.search(error)
 
 
 def is_throttling(error: str) -> bool:

@@ -189,6 +189,8 @@ class FindingType(StrEnum):
     BAD_REQUESTS = _failure(name="bad_requests", weight=DECISIVE, points_at={"code": SUGGESTS})
     # An outside host that refuses a key is working, and only the key's owner can put that right.
     DENIED_CALLS = _failure(name="denied_calls", weight=STRONG, points_at={"config": SETTLES}, names_mechanism=True)
+    # Its callee answers as it always did, and it no longer waits that long.
+    SHORT_TIMEOUT = _failure(name="short_timeout", weight=DECISIVE, points_at={"config": SETTLES}, names_mechanism=True)
     # The deepest failing span is the origin, unless it only choked on a callee's wrong answer or refusal.
     OWN_ERRORS = _failure(
         name="own_errors",

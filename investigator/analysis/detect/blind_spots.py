@@ -10,6 +10,7 @@ from connectors.core.telemetry.identity import Identity
 from connectors.core.telemetry.tables import Source, calls_in, to_datetime
 from investigator.analysis.detect.calls import rises_in_unanswered
 from investigator.analysis.detect.change_points import find_change_point
+from investigator.analysis.detect.metric_links import unmeasured_waits
 from investigator.analysis.detect.samples import samples_by_key
 from investigator.analysis.detect.service_index import identities_in
 from investigator.analysis.detect.silence import lost_signals
@@ -33,7 +34,7 @@ _LEFT_OUT_SHARE = TELLING_LOSS / 5  # Most such services do not run in the alert
 def find_blind_spots(view: TelemetryView, findings: Sequence[Finding]) -> list[BlindSpot]:
     found = [*dropped_spans(view), *_untimed_lines(view), *_vanished(view), *_calls_to_nowhere(view)]
     found += [*_callees_seen_elsewhere(view), *unmeasured_callees(view, findings), *_unmatched_names(view)]
-    return distinct_spots([*found, *_other_environments(view)])
+    return distinct_spots([*found, *unmeasured_waits(view, findings), *_other_environments(view)])
 
 
 def distinct_spots(spots: Sequence[BlindSpot]) -> list[BlindSpot]:

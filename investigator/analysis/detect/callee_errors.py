@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from connectors.core.telemetry.callers_view import is_public
 from connectors.core.telemetry.identity import Identity
+from connectors.core.telemetry.tables import Severity
 from investigator.analysis.detect.log_calls import named_in
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.error_words import ErrorClass, is_denial, is_of_class
@@ -14,6 +16,8 @@ from investigator.domain.finding import Finding, FindingType
 _OUTSIDE_HOST = re.compile(
     r"(?:https?://|\b(?:to|from|host|calling)[\s=:\"']+)((?:[a-z][a-z\d-]*\.)+[a-z]{2,})(?![\w(])"
 )
+_ANSWERING_HOST = re.compile(r"(?<![\w./-])((?:[a-z][a-z\d-]*\.)+[a-z]{2,})(?::\d+)? (?:returned|responded|answered)\b")
+_WORD = re.compile(r"[\w.-]*\w")
 _INSIDE = (".svc", ".local", ".internal")
 _INDIRECT = 0.7
 
@@ -24,14 +28,25 @@ def callee_errors(view: TelemetryView, row: int, logged: Finding) -> Iterator[Fi
     if check and (callee := named_in(view.lines, row, view.service_index)):
         if check == FindingType.REFUSED_CALLS and _still_logs(view, callee, row):
             return
-    elif is_denial(text) and _third_party(view, text):
+    elif is_denial(text) and _third_party(view, text, logged.subject):
         yield logged.model_copy(update={"check": FindingType.DENIED_CALLS, "hint": "config"})
         return
-    elif (check or is_of_class(text, ErrorClass.SERVER_ERROR)) and (callee := _third_party(view, text)):
+    elif (check or is_of_class(text, ErrorClass.SERVER_ERROR)) and (callee := _third_party(view, text, logged.subject)):
         check = FindingType.THIRD_PARTY_ERRORS
     else:
         return
     yield as_of_callee(logged, check, callee)
+
+
+def host_warned_of(view: TelemetryView, row: int) -> Identity | None:
+    """A client that retries, or falls back, only warns. So does an exporter, so the host must be a known callee."""
+    lines = view.lines
+    if not Severity.WARN <= int(lines.severity[row]) < Severity.ERROR:
+        return None
+    text = lines.quote(row)
+    host = _known_host(view, text, view.service_index[lines.service[row]])
+    has_failed = host and (failure_of_call(text) or is_of_class(text, ErrorClass.SERVER_ERROR))
+    return host if has_failed and not is_denial(text) else None
 
 
 def as_of_callee(logged: Finding, check: FindingType, callee: Identity) -> Finding:
@@ -55,11 +70,20 @@ def _still_logs(view: TelemetryView, callee: Identity, row: int) -> bool:
     return bool(np.count_nonzero(since) > 10 * np.count_nonzero(lines.template[row:] == lines.template[row]))
 
 
-def _third_party(view: TelemetryView, text: str) -> Identity | None:
-    """Spans name a third party better, and under a name that a line may not share."""
-    hosts = set(_OUTSIDE_HOST.findall(text))
-    if len(view.spans) or len(hosts) != 1:
+def _third_party(view: TelemetryView, text: str, writer: Identity) -> Identity | None:
+    if known := _known_host(view, text, writer):
+        return known
+    hosts = {*_OUTSIDE_HOST.findall(text), *_ANSWERING_HOST.findall(text)}
+    # Its spans name a third party better, and under a name that a line may not share.
+    if len(hosts) != 1 or view.service_index.number(writer) in view.spans.service:
         return None
     host = hosts.pop()
     is_ours = host.endswith(_INSIDE) or view.service_index.knows(Identity(host.partition(".")[0]))
     return None if is_ours else Identity(host)
+
+
+def _known_host(view: TelemetryView, text: str, writer: Identity) -> Identity | None:
+    """One that the writer is known to call may stand anywhere in the line."""
+    words = set(_WORD.findall(text))
+    named = [callee for callee in view.graph.callees(writer) if callee.name in words and is_public(callee.name)]
+    return named[0] if len(named) == 1 and not view.service_index.knows(named[0]) else None

@@ -28,11 +28,12 @@ from investigator.analysis.detect.silence import detect_silence
 from investigator.analysis.detect.store_errors import detect_store_errors
 from investigator.analysis.detect.store_strain import detect_store_strain
 from investigator.analysis.detect.stores import without_readings_of_down_stores
+from investigator.analysis.detect.timeouts import detect_short_timeouts
 from investigator.analysis.detect.unconsumed import detect_unconsumed
 from investigator.analysis.detect.unfinished import without_blind_normals
 from investigator.analysis.detect.upstreams import detect_upstreams
 from investigator.analysis.detect.view import TelemetryView
-from investigator.analysis.detect.workers import detect_busy_workers
+from investigator.analysis.detect.workers import detect_busy_workers, with_smaller_pools
 from investigator.domain.finding import Finding
 from investigator.domain.report import Gap
 from investigator.domain.time_limit import current_limit
@@ -58,6 +59,7 @@ CORRELATORS = (
     detect_arrivals,
     detect_callers_view,
     detect_senders,
+    detect_short_timeouts,
     detect_metric_links,
     detect_queues,
     detect_unconsumed,
@@ -91,7 +93,7 @@ def detect(view: TelemetryView) -> tuple[list[Finding], list[Gap]]:
             continue
         with guarded(correlator.__name__, gaps):
             findings += list(correlator(view, findings))
-    return without_blind_normals(findings), gaps
+    return without_blind_normals(with_smaller_pools(findings, view)), gaps
 
 
 def were_cut_short() -> bool:

@@ -28,7 +28,7 @@ def detect_lock_waits(view: TelemetryView) -> Iterator[Finding]:
         change_point = find_change_point(lines.time, hits, view.clock)
         if change_point and (strength := failure_strength(change_point)) > thresholds.MIN_STRENGTH:
             bad = change_point.bad_samples
-            summary = rise_in_words(view, int(bad[0]), change_point)
+            summary = rise_in_words(view, int(bad[0]), change_point, lines.time)
             found = line_finding(view, bad, FindingType.LOCK_CONTENTION, strength, summary)
             yield found.model_copy(
                 update={"detail": found.detail or _parts(lines, int(bad[0])), "ended": change_point.ended}

@@ -9,7 +9,7 @@ import polars as pl
 from connectors.core.parsing.logs.stacks import top_frame
 from connectors.core.telemetry.tables import SECOND, Severity, to_datetime
 from investigator.analysis.detect import thresholds
-from investigator.analysis.detect.callee_errors import callee_errors
+from investigator.analysis.detect.callee_errors import as_of_callee, callee_errors, host_warned_of
 from investigator.analysis.detect.change_points import ChangePoint, Ints, find_change_point, stable_order
 from investigator.analysis.detect.errors import episodes_in_words, failure_strength
 from investigator.analysis.detect.lines import Lines
@@ -30,20 +30,24 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
     for service in np.unique(lines.service).tolist():
         own = np.flatnonzero(lines.service == service)
         quiet = np.count_nonzero(lines.severity[own] < Severity.ERROR) < thresholds.QUIET_SERVICE_LINES
-        requests = np.unique(request if quiet else request[own])
-        times = lines.time[requests]
+        usual_requests = np.unique(request if quiet else request[own])
         own = own[stable_order(lines.template[own])]
         for rows in _worth_testing(np.split(own, np.flatnonzero(np.diff(lines.template[own])) + 1), view):
             is_error = int(lines.severity[rows[0]]) >= Severity.ERROR
+            host = host_warned_of(view, int(rows[0]))
+            is_failure = is_error or host is not None  # Such a line counts when it multiplies, too.
+            # Such warnings may be all that it logs, and then only others' lines show the time before them.
+            requests = np.unique(request) if host else usual_requests
             # A line is new only if, at its present rate, it should have been seen several times before.
             unseen_in = int(requests.searchsorted(request[rows[0]]))
             since = len(requests) - unseen_in
-            if not is_error and len(rows) * unseen_in < thresholds.MIN_LOG_LIKELIHOOD_RATIO * since:
+            if not is_failure and len(rows) * unseen_in < thresholds.MIN_LOG_LIKELIHOOD_RATIO * since:
                 continue
+            times = lines.time[requests]
             hits = np.zeros(len(requests), dtype=np.bool_)
             hits[np.searchsorted(requests, request[rows])] = True
             change_point = find_change_point(times, hits, view.clock)
-            if not change_point or ((change_point.hits_before or change_point.episodes) and not is_error):
+            if not change_point or ((change_point.hits_before or change_point.episodes) and not is_failure):
                 continue
             if _is_no_more_frequent(times, change_point):
                 continue
@@ -52,30 +56,39 @@ def detect_logs(view: TelemetryView) -> Iterator[Finding]:
             if strength <= thresholds.MIN_STRENGTH:
                 continue
             bad = rows[request[rows] >= requests[change_point.start]]
-            if not is_error and lines.is_failed_request(int(bad[0])):
+            if not is_failure and lines.is_failed_request(int(bad[0])):
                 continue  # It counts towards the share of those.
-            summary = rise_in_words(view, int(bad[0]), change_point)
+            summary = rise_in_words(view, int(bad[0]), change_point, times)
             check = FindingType.ERROR_LOG if is_error else FindingType.NEW_LOG
             found = line_finding(view, bad, check, strength, summary)
             unseen = max(0, int(lines.time[bad[0]] - times[change_point.start - 1])) / SECOND
             found = found.model_copy(update={"onset_error_seconds": unseen, "ended": change_point.ended})
-            yield found
+            yield as_of_callee(found, FindingType.THIRD_PARTY_ERRORS, host) if host else found
             if is_error:
                 yield from callee_errors(view, int(bad[0]), found)
 
 
 def _is_no_more_frequent(times: Ints, change_point: ChangePoint) -> bool:
     """When a service stops logging its work, a routine error is a larger share of the lines that are left."""
-    start = int(times[change_point.start])
-    before, during = start - int(times[0]), int(times[change_point.stop - 1]) - start
+    before, during = _lengths(times, change_point)
     is_routine = change_point.hits_before >= thresholds.FEW_FAILURES
     growth = thresholds.MIN_FAILURE_GROWTH
     return is_routine and change_point.hits_during * before < growth * change_point.hits_before * during
 
 
-def rise_in_words(view: TelemetryView, row: int, change_point: ChangePoint) -> str:
-    history = f"{change_point.hits_before or 'none shortly'} before{episodes_in_words(change_point)}"
-    how_often = wording.counted(change_point.hits_during, "time")
+def _lengths(times: Ints, change_point: ChangePoint) -> tuple[int, int]:
+    """Of the time before the anomaly, and of the anomaly."""
+    start = int(times[change_point.start])
+    return start - int(times[0]), int(times[change_point.stop - 1]) - start
+
+
+def rise_in_words(view: TelemetryView, row: int, change_point: ChangePoint, times: Ints) -> str:
+    earlier, how_often = change_point.hits_before or "none shortly", wording.counted(change_point.hits_during, "time")
+    # Seconds are compared with minutes, so where the counts alone show no rise, the reader needs both lengths.
+    if change_point.hits_during < thresholds.MIN_FAILURE_GROWTH * change_point.hits_before:
+        before, during = (wording.duration(length / SECOND) for length in _lengths(times, change_point))
+        earlier, how_often = f"{earlier} in the {before}", f"{how_often} in {during}"
+    history = f"{earlier} before{episodes_in_words(change_point)}"
     return f"{view.service_index[view.lines.service[row]]} logs {view.lines.quote(row)} {how_often} ({history})"
 
 

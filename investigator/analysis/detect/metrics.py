@@ -26,7 +26,7 @@ from investigator.domain.finding import Finding, FindingType
 
 # A mean adds up along a chain of calls, as no quantile does. So it is the best measure of how much time was added.
 # In order of preference, each with the share of requests that are at least as slow as it says.
-_SHARE_ABOVE = {"latency_mean": 1, "latency_p90": 0.1, "latency_p95": 0.05, "latency_p99": 0.01, "latency_p50": 0.5}
+SHARE_ABOVE = {"latency_mean": 1, "latency_p90": 0.1, "latency_p95": 0.05, "latency_p99": 0.01, "latency_p50": 0.5}
 _UP_BY_EXPORTER = ("postgres", "mysql", "mongodb", "redis")  # Their `up` is whether the exporter could connect.
 
 _Siblings = dict[tuple[str, str], Series]  # A service's series, by signal and instance.
@@ -118,7 +118,7 @@ def _added_latency(
     series: Series, shift: LevelShift, siblings: _Siblings, begin: int, end: int
 ) -> tuple[float, float, float]:
     """The seconds added, the growth and the tail, by one measure for all services, so that they can be compared."""
-    measure = next(siblings[key] for name in _SHARE_ABOVE if (key := (name, series.instance)) in siblings)
+    measure = next(siblings[key] for name in SHARE_ABOVE if (key := (name, series.instance)) in siblings)
     first, stop = measure.times.searchsorted((begin, end)).tolist()
     if not 0 < first < stop:
         measure, first, stop = series, shift.start, shift.stop
@@ -126,8 +126,8 @@ def _added_latency(
     # While requests hang there are no points, and the next one tells of all that time.
     steps = np.maximum(np.diff(measure.times[first:stop], prepend=measure.times[first]) // measure.step, 1)
     level = median(np.repeat(measure.values[first:stop], np.minimum(steps, stop - first)))
-    added = max(level - usual, (shift.level - shift.usual) * _SHARE_ABOVE[series.signal])
-    return added, thresholds.rule_for(measure.signal).ratio(usual, usual + added), _SHARE_ABOVE[measure.signal]
+    added = max(level - usual, (shift.level - shift.usual) * SHARE_ABOVE[series.signal])
+    return added, thresholds.rule_for(measure.signal).ratio(usual, usual + added), SHARE_ABOVE[measure.signal]
 
 
 def _calm_level(past: Floats) -> float:
@@ -140,7 +140,7 @@ def _where_measured(of_service: list[Series]) -> list[Series]:
     rates = {series.instance: series for series in of_service if series.signal == "request_rate"}
 
     def measured(series: Series) -> Series:
-        if series.signal not in _SHARE_ABOVE or series.instance not in rates or series.values.all():
+        if series.signal not in SHARE_ABOVE or series.instance not in rates or series.values.all():
             return series
         rate = rates[series.instance]
         kept = (series.values != 0) | (np.interp(series.times, rate.times, rate.values) > 0)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -13,13 +12,13 @@ from connectors.core.telemetry.tables import Severity, to_nanoseconds
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.callee_errors import as_of_callee, failure_of_call
 from investigator.analysis.detect.change_points import find_change_point
+from investigator.analysis.detect.just_changed import just_changed
 from investigator.analysis.detect.listeners import listener_at
 from investigator.analysis.detect.view import TelemetryView
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.error_words import is_proxys_own
 from investigator.domain.finding import CLEAR, OF_AN_UPSTREAM, Finding, FindingType
 
-_RECENT_CHANGE = timedelta(minutes=5)
 _ISTIO_CLUSTER = re.compile(r"^outbound\|[0-9]*\|[^|]*\|")
 _OWN_POD = ("inbound|", "InboundPassthroughCluster")
 _LOCAL = "local upstream"  # The variant of a finding on a program beside the proxy, which is part of its service.
@@ -58,7 +57,7 @@ def upstream_finding(
         return None
     is_local, upstream, graph = _is_local(upstream), _address(upstream), view.graph
     callee = _named(view, proxy, upstream)
-    if callee is None and not _has_other_suspect(view, graph, proxy, clear) and not _just_changed(view, logged):
+    if callee is None and not _has_other_suspect(view, graph, proxy, clear) and not just_changed(view, proxy, logged):
         if is_local:
             return _of_local_upstream(logged, check, upstream)
         callee = _guessed(view, proxy, upstream)
@@ -74,7 +73,7 @@ def passed_on(view: TelemetryView, findings: Sequence[Finding], logged: Finding,
     proxy, address = logged.subject, _address(upstream)
     if upstream.startswith(_OWN_POD) or not (address or _is_a_proxy(view, proxy)):
         return None
-    if _says_why(view, proxy) or _just_changed(view, logged):
+    if _says_why(view, proxy) or just_changed(view, proxy, logged):
         return None
     callee = _named(view, proxy, address)
     troubled = {finding.subject for finding in findings if finding.strength >= CLEAR and finding.traits.spreads}
@@ -202,9 +201,3 @@ def _served_since(view: TelemetryView, callee: Identity, logged: Finding, condit
         return pl.DataFrame()
     since = pl.col("time") >= to_nanoseconds(logged.onset)
     return view.lines.access.filter(since, condition, service=view.service_index.number(callee))
-
-
-def _just_changed(view: TelemetryView, logged: Finding) -> bool:
-    """Then the address, or the timeout, may be what is wrong."""
-    own = (change for change in view.telemetry.changes if change.service == logged.subject.name)
-    return any(logged.onset and timedelta() <= logged.onset - change.time <= _RECENT_CHANGE for change in own)

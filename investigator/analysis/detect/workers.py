@@ -14,6 +14,7 @@ from connectors.core.telemetry.tables import SECOND, SpanKind, to_datetime, to_n
 from investigator.analysis.detect import thresholds
 from investigator.analysis.detect.change_points import Flags, Floats, Ints, end_of, median
 from investigator.analysis.detect.ends import until_all_end
+from investigator.analysis.detect.just_changed import just_changed
 from investigator.analysis.detect.liveness import misses_scrapes
 from investigator.analysis.detect.series import Series
 from investigator.analysis.detect.spans import NONE
@@ -48,7 +49,8 @@ def detect_busy_workers(view: TelemetryView, findings: Sequence[Finding]) -> Ite
         waits = [finding for finding in own if "busy_workers" in finding.traits.caused_by]
         # A slow network leaves the service as quick and as idle as it was.
         is_loaded = not checks.isdisjoint((FindingType.LATENCY, FindingType.TRAFFIC))
-        found = _queued(view, service, waits) if is_loaded else None
+        may_have_fewer = any(just_changed(view, service, wait) for wait in waits)
+        found = _queued(view, service, waits) if is_loaded or may_have_fewer else None
         # A closed port is a process that ended, whatever it had begun.
         if not found and FindingType.REFUSED_CALLS not in checks:
             # Each kill leaves requests that never end, too.
@@ -57,6 +59,24 @@ def detect_busy_workers(view: TelemetryView, findings: Sequence[Finding]) -> Ite
         if found:
             slowed = [finding.added or 0 for finding in own if finding.check == FindingType.LATENCY]
             yield found.model_copy(update={"added": found.added or max(slowed, default=None)})
+
+
+def with_smaller_pools(findings: Sequence[Finding], view: TelemetryView) -> list[Finding]:
+    """Busy workers are requests times their duration. If neither rose, the change before left fewer workers."""
+
+    def is_smaller(busy: Finding) -> bool:
+        own = [found for found in findings if found.subject == busy.subject]
+        is_as_quick = any(found.check == FindingType.LATENCY and found.normal for found in own)
+        has_more = any(found.check == FindingType.TRAFFIC and found.strength >= CLEAR for found in own)
+        return is_as_quick and not has_more and just_changed(view, busy.subject, busy)
+
+    said = "It serves as quickly as before, so its last change may have left it fewer workers"
+    return [
+        found.model_copy(update={"hint": "config", "summary": f"{found.summary}. {said}"})
+        if found.check == FindingType.WORKERS_BUSY and is_smaller(found)
+        else found
+        for found in findings
+    ]
 
 
 def _counted(view: TelemetryView, service: Identity, waits: Sequence[Finding]) -> Finding | None:

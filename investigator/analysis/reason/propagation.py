@@ -198,6 +198,13 @@ RULES: Sequence[Rule] = (
         _no_longer_called,
     ),
     Rule("slow sender", EdgeKind.IS_CALLED_BY, _is(FindingType.LATENCY), _is(FindingType.LATENCY), _is_late_to_send),
+    Rule(
+        "short timeout",
+        EdgeKind.NAMES,
+        _is(FindingType.SHORT_TIMEOUT),
+        _is(FindingType.UNANSWERED_CALLS, FindingType.THIRD_PARTY_ERRORS),
+        lambda cause, effect, _: cause.peer == effect.subject,
+    ),
     # Waiting is a symptom: requests and scrapes queue for a worker, and a caller that retries backs off.
     Rule("busy workers", EdgeKind.IS, _is(FindingType.WORKERS_BUSY), _caused_by("busy_workers")),
     Rule("held by a loop", EdgeKind.IS, _is(FindingType.EXTRA_CALLS), _caused_by("busy_workers")),

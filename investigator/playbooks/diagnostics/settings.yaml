@@ -1,6 +1,7 @@
 description: A setting or flag that is missing, wrong or just changed
 when:
-  findings: [own_errors, error_log, rejections, database_errors, restarts, down, errors, bad_reload, denied_calls]
+  findings:
+    [own_errors, error_log, rejections, database_errors, restarts, down, errors, bad_reload, denied_calls, short_timeout]
 runbook: https://sre.google/workbook/configuration-design/
 hypotheses:
   - claim: $service's setting ${setting|that the error names} is missing or wrong
@@ -27,6 +28,14 @@ hypotheses:
       whether the key expired or was revoked, and then the host's status page.
     prevent: >-
       Have $service try its keys as it starts, so that a wrong one stops the rollout, and rotate each before it expires.
+
+  - claim: Its timeout for a call is too short
+    kind: config
+    alongside: true
+    probes:
+      - {probe: finding, checks: [short_timeout], found: 7}
+    advice: Compare the timeouts of $service with those that it had before $onset, and check their units.
+    prevent: Set each timeout of $service well above the slowest usual answer of the callee.
 
   - claim: A setting or flag that was just changed is at fault
     kind: config
