@@ -9,7 +9,7 @@ from connectors.core.telemetry.changes import Change
 from investigator.domain.environment import same_environment
 
 _DEPTH = 20  # Kubernetes keeps ten revisions, and no one goes back much further.
-_SAYS_SO = re.compile(r"\W*(revert|roll(ed|ing)?[ -]?back|undo)", re.IGNORECASE)
+_SAYS_SO = re.compile(r"\W*(revert(s|ed|ing)?|roll(s|ed|ing)?[ -]?back|undo(es|ing)?)\b", re.IGNORECASE)
 _NUMBERED = re.compile(r"v\d{1,18}|v?\d{1,18}(\.\d{1,18})+")  # Digits alone may be a commit.
 _KEY = re.compile(r"[a-z]\w*[_.-][\w.-]*\w", re.IGNORECASE)
 _ON = ("on", "true", "enabled")

@@ -197,7 +197,7 @@ class Report(BaseModel, frozen=True):
 
     @property
     def blames_the_rule(self) -> bool:
-        return self.threshold is not None and self.threshold.blames_the_rule and self.lead is None
+        return any(action.type == "rule" for action in self.actions)
 
     def finds_the_same_as(self, other: "Report") -> bool:
         own, others = (report.lead and (report.lead.identity, report.lead.kind) for report in (self, other))

@@ -58,6 +58,10 @@ TOGGLED = (("off", "on"), ("on", "off"))
         (described("config", "Set TAX_URL", "Revert TAX_URL"), [True, False]),
         (described("config", "Set TAX_URL", "Revert POOL_SIZE"), [False, False]),
         (described("config", "Set TAX_URL", "Set TAX_URL"), [False, False]),
+        (described("config", "Shorter timeout", "Reverted the timeout"), [True, False]),
+        (described("config", "Shorter timeout", "Rolling backend pools over"), [False, False]),
+        (described("config", "Shorter timeout", "Undocumented option removed"), [False, False]),
+        (described("config", "Shorter timeout", "rollback_window=5"), [False, False]),
     ],
 )
 def test_what_was_undone(changes, undone):

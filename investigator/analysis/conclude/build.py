@@ -99,7 +99,7 @@ def _verdict(outcome: Outcome, blind: Sequence[Gap]) -> Verdict:
     best = max((suspect.confidence for suspect in assessment.candidates), default=0)
     if round(best, 3) >= outcome.manifest.settings.confidence_threshold:
         return "root_cause"
-    if assessment.anything_wrong or blind or (rule and rule.holds) or anomalies_near(outcome):
+    if assessment.anything_wrong or blind or (rule and rule.holds) or outcome.rule_review or anomalies_near(outcome):
         return "inconclusive"
     return "no_anomaly"
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.conclude.citations import Citations
 from investigator.analysis.conclude.outcome import Outcome
-from investigator.analysis.conclude.rollback import rollback_for
+from investigator.analysis.conclude.rollback import is_plain_to_undo, rollback_for
 from investigator.analysis.conclude.tree import supporting
 from investigator.analysis.reason.suspects import Suspect
 from investigator.domain import wording
@@ -78,6 +78,8 @@ class DecidingCheck:
         if (undo.confidence or 0) < self.outcome.manifest.settings.confidence_threshold / 2:
             return None
         change = next(verdict.change for verdict in verdicts if verdict.role == "began")
+        if not is_plain_to_undo(change, verdicts):
+            return None
         look = f"As a test, undo {name_of(change)} of {change.time.astimezone(UTC):%H:%M} UTC"
         return self._either(look, "the alert then clears")
 

@@ -13,7 +13,7 @@ from investigator.domain.change_history import ChangeHistory, Release, before, i
 from investigator.domain.change_verdict import ChangeVerdict, is_first_revision, name_of
 from investigator.domain.environment import environment_names
 from investigator.domain.location import unnamed_api
-from investigator.domain.placeholders import PLAIN, fill_command
+from investigator.domain.placeholders import PLAIN, fill_command, names_in
 from investigator.domain.problem import Problem
 from investigator.domain.report import Action, Cause
 
@@ -30,9 +30,8 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
     change, rollout = verdict.change, verdict.change.rollout
     if change.type == "scale" and any(scaling.time == change.time for scaling in outcome.cluster.scalings):
         return None  # A scaling to zero. Its playbook has the command that undoes it.
-    placed = [other.change for other in verdicts if other.role_if_confirmed is None]
-    history = ChangeHistory(placed)
-    later = [other for other in placed if other.time > change.time and in_one_place(other, change)]
+    placed = _placed(verdicts)
+    history, later = ChangeHistory(placed), _after(change, placed)
     replacing = [other for other in later if _replaces(other, change)]
     undoing = [other for other in replacing if other.type == change.type or change in history.undid(other)]
     if undoing and change in history.undid(undoing[-1]):
@@ -75,6 +74,22 @@ def rollback_for(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outco
         target=None if moved_on or is_again or goes_further or doubt else _target(change, outcome.manifest.problem),
     )
     return destination.action(action)
+
+
+def is_plain_to_undo(change: Change, verdicts: Sequence[ChangeVerdict]) -> bool:
+    """Whether one step back reaches a good release, and loses no later change."""
+    placed = _placed(verdicts)
+    is_replaced = any(_replaces(other, change) for other in _after(change, placed))
+    is_current = not is_replaced and (change.rollout is None or change.rollout.is_current)
+    return is_current and ChangeHistory(placed).last_good(change) == before(change)
+
+
+def _placed(verdicts: Sequence[ChangeVerdict]) -> list[Change]:
+    return [verdict.change for verdict in verdicts if verdict.role_if_confirmed is None]
+
+
+def _after(change: Change, changes: Sequence[Change]) -> list[Change]:
+    return [other for other in changes if other.time > change.time and in_one_place(other, change)]
 
 
 def change_to_confirm(cause: Cause, verdicts: Sequence[ChangeVerdict], outcome: Outcome) -> Action | None:
@@ -140,6 +155,8 @@ def _instructions(
         place = rollout.kind.lower(), rollout.workload, rollout.namespace
         return f"{text} (revision {revision}).", kubectl("rollout undo", *place, f"--to-revision={revision}")
     if deployed and template:
+        if goes_further and not (to and "version" in names_in(template)):
+            return f"{text}.", None  # It would go one step back, to the release that was rolled back.
         facts = {"service": change.service, "version": to, "commit": change.commit, **destination.facts}
         return f"{text}.", fill_command(template, facts)
     command = kubectl("rollout undo", "deployment", change.service, change.namespace)

@@ -19,6 +19,7 @@ from investigator.domain.coverage import TELLING_LOSS
 from investigator.domain.finding import CLEAR, Finding, FindingType
 from investigator.domain.finding_types import SUGGESTS
 from investigator.domain.hypothesis import Hypothesis, Kind, Status
+from investigator.domain.report import WORTH_NAMING
 
 NONE_OF_THESE = "None of these"
 
@@ -108,7 +109,7 @@ class TreeBuilder:
         if strongest and strongest.own < _OWN_MAKING and strongest.explained_by:
             cause = _origin(strongest, suspect, confirmed)
             culprit = cause.peer if cause.subject == own and cause.peer else cause.subject
-            if culprit == own:
+            if culprit == own or not (confirmed or self._has_a_lead_behind(own, culprit)):
                 return None, []
             joined = cause.subject == own or assessment.graph.connects(own, cause.subject)
             return f"its trouble is explained by {culprit}" if joined else None, [cause, *clean]
@@ -121,6 +122,15 @@ class TreeBuilder:
         if strongest is None and not unexplained and not not_cleared(suspect.normal, problem.symptom):
             return "nothing changed in its own telemetry", clean or suspect.normal
         return None, []
+
+    def _has_a_lead_behind(self, victim: Identity, culprit: Identity) -> bool:
+        """An explanation that the report itself does not believe clears no one."""
+        behind = (
+            suspect.confidence
+            for suspect in self._assessment.candidates
+            if suspect.identity == culprit or any(effect.subject in (victim, culprit) for effect in suspect.explains)
+        )
+        return sum(behind) >= WORTH_NAMING
 
     def _add_cleared_third_parties(self, leader: Suspect) -> None:
         """They are the first thing that people blame, so it is worth saying that they were measured."""

@@ -7,14 +7,18 @@ import pytest
 from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.conclude.build import build_report
+from investigator.analysis.conclude.rollback import rollback_for
 from investigator.analysis.gather.recording import Recording
+from investigator.analysis.reason.explain import Explanation
 from investigator.analysis.reason.suspects import Doubt, Suspect
 from investigator.analysis.reason.weighting import WeightedFinding
 from investigator.domain.call_graph import CallGraph
 from investigator.domain.change_verdict import ChangeVerdict
-from investigator.domain.coverage import BlindSpot
+from investigator.domain.coverage import Blackout, BlindSpot
 from investigator.domain.finding import Finding, FindingType
+from investigator.domain.rule_review import RuleReview
 from investigator.domain.settings import Settings
+from investigator.domain.threshold import ThresholdHistory
 from investigator.engine.api import index_recording
 from tests.support.shop import CALLS_CSV, ONSET, Shop, at
 
@@ -92,6 +96,61 @@ def test_undoing_a_change_is_the_check_only_if_it_is_likely_and_safe(calm, chanc
     report = report_on(replace(calm, verdicts=verdicts), GRAPH, [lead("stock", "errors")])
     assert report.summary.next_step.startswith("As a test, undo the deploy of stock 2") == is_undone
     assert "rollback" not in [action.type for action in report.actions]
+
+
+def deploys(steps, blamed):
+    """`a>b` is a deploy from a to b."""
+    verdicts = []
+    for index, step in enumerate(steps.split()):
+        old, new = step.split(">")
+        change = Change(time=at(ONSET + index), service="stock", type="deploy", previous_version=old, version=new)
+        role = "began" if step == blamed else "unrelated"
+        verdicts.append(ChangeVerdict(change=change, role=role, reason="it came first", chance=0.95))
+    return verdicts
+
+
+@pytest.mark.parametrize("steps", ["a>b b>a b>c", "b>c c>d"])
+def test_no_undo_is_tried_that_brings_back_a_bad_release_or_loses_a_later_one(calm, steps):
+    outcome = replace(calm, verdicts={Identity("stock"): deploys(steps, "b>c")})
+    assert "undo" not in report_on(outcome, GRAPH, [lead("stock", "errors")]).summary.next_step
+
+
+@pytest.mark.parametrize(
+    ("steps", "template", "command"),
+    [
+        ("b>c", "helm rollback $service", "helm rollback stock"),
+        ("a>b b>a b>c", "helm rollback $service", None),
+        ("a>b b>a b>c", "ship $service --to $version", "ship stock --to a"),
+    ],
+)
+def test_a_command_that_names_no_version_is_not_given_where_one_step_back_is_bad(calm, steps, template, command):
+    settings = calm.manifest.settings.model_copy(update={"rollback_command": template})
+    outcome = replace(calm, manifest=calm.manifest.model_copy(update={"settings": settings}))
+    (cause,) = report_on(calm, GRAPH, [lead("stock", "errors")]).causes
+    assert rollback_for(cause, deploys(steps, "b>c"), outcome).command == command
+
+
+@pytest.mark.parametrize(("confidence", "is_ruled_out"), [(0.05, False), (0.5, True)])
+def test_a_victim_is_ruled_out_only_by_a_cause_that_is_a_lead(calm, confidence, is_ruled_out):
+    cause = replace(lead("stock", "errors"), confidence=confidence)
+    explanation = Explanation(by=cause.findings[0], share=0.9, degree=0.9)
+    weighted = WeightedFinding(finding=found("orders", "errors"), explained_by=(explanation,), own=0.1, relevance=1)
+    report = report_on(calm, GRAPH, [cause, Suspect(Identity("orders"), [weighted], confidence=0.01)])
+    (victim,) = (node for node in report.hypotheses if node.service == "orders")
+    assert (victim.status == "eliminated") == is_ruled_out
+
+
+@pytest.mark.parametrize("is_blackout", [False, True])
+def test_the_rule_is_not_blamed_while_nothing_can_be_seen(calm, is_blackout):
+    figures = {"threshold": 1, "level": 1.1, "usual_low": 0.5, "usual_high": 1.2, "longest_crossing_seconds": 60}
+    history = ThresholdHistory(
+        state="within_usual_range", expression="x", operator=">", since=at(0), crossings=9, share_crossed=0.1, **figures
+    )
+    review = RuleReview(history=history, finding=found("gateway", "other_series", strength=0))
+    blackout = Blackout(since=at(ONSET), services=(Identity("gateway"),), reporting=1, total=True)
+    coverage = calm.coverage.model_copy(update={"blackout": blackout if is_blackout else None})
+    report = report_on(replace(calm, rule_review=review, coverage=coverage), GRAPH)
+    assert report.blames_the_rule != is_blackout
 
 
 @pytest.mark.parametrize(
