@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import polars as pl
 
@@ -45,10 +46,6 @@ _SPELLINGS = {
     "mean_latency": "latency_mean",
     "restarts": "restarts",
 }
-_PHRASES = [
-    (re.compile(rf"(?<![a-z0-9]){spelling.replace('_', r'[ _-]*')}(?![a-z0-9])", re.IGNORECASE), _SPELLINGS[spelling])
-    for spelling in sorted(_SPELLINGS, key=len, reverse=True)
-]
 _COUNTERS = ("_total", "_count", "_sum", "_bucket")
 _NAME_SIGNAL = "name the file after its signal, as in error_ratio{0}, request_rate{0} or latency_p99{0}"
 
@@ -80,7 +77,7 @@ class _Name:
         bare, unit = split_unit(text)
         if in_percent or unit == "%":  # Otherwise it may be errors a second.
             bare = re.sub(r"error([ _-]*)rate", r"error\1ratio", bare, flags=re.IGNORECASE)
-        for phrase, signal in _PHRASES:
+        for phrase, signal in _phrases():
             if match := phrase.search(bare):
                 return cls(signal, (bare[: match.start()] + bare[match.end() :]).strip(_SEPARATORS), unit)
         before, _, last = bare.rpartition(".")
@@ -230,3 +227,11 @@ class _Namer:
 def _without_pod_suffix(name: str) -> str:
     """An ordinal stays, since it may be part of a service's name."""
     return name if name.rpartition("-")[2].isdigit() else workload_of(name)
+
+
+@cache
+def _phrases() -> list[tuple[re.Pattern[str], str]]:
+    """Each with its signal, the longest first. They are slow to compile, and most recordings need none."""
+    patterns = {name: rf"(?<![a-z0-9]){name.replace('_', r'[ _-]*')}(?![a-z0-9])" for name in _SPELLINGS}
+    longest_first = sorted(_SPELLINGS, key=len, reverse=True)
+    return [(re.compile(patterns[name], re.IGNORECASE), _SPELLINGS[name]) for name in longest_first]
