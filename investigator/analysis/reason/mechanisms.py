@@ -182,7 +182,9 @@ def _follows_from(finding: Finding, other: Finding) -> bool:
 def _changes(suspect: Suspect, signs: Sequence[_Sign]) -> list[_Sign]:
     """A release can bring any kind about, so it hints at one only where no leading sign shows which."""
     changes = (found for found in suspect.findings if found.check == FindingType.CHANGE and found.strength >= CLEAR)
-    shown = {kind for sign in signs if sign.weight >= _LEADING for kind in sign.points_at if sign.shows(kind)}
+    # More CPU, short of its limit, is only the work that the new code does.
+    leading = [sign for sign in signs if sign.weight >= _LEADING and sign.finding.check != FindingType.CPU]
+    shown = {kind for sign in leading for kind in sign.points_at if sign.shows(kind)}
     return [
         _Sign(change, 1, {kind: worth for kind, worth in kinds.items() if worth > HINTS or kind in shown or not shown})
         for change in changes
