@@ -40,7 +40,7 @@ def other_gaps(outcome: Outcome) -> Iterator[Gap]:
 def _rests_on_a_guess(leader: Suspect, graph: CallGraph) -> bool:
     own, victims = leader.identity, {found.subject for found in leader.explains if found.traits.is_symptom}
     guessed = any(not graph.connects(victim, own) for victim in victims - {own})
-    doubted = leader.doubt is not None and leader.doubt.reason == "direction"
+    doubted = leader.doubt is not None and leader.doubt.reason in ("direction", "unknown_link")
     return (guessed or doubted) and leader.confidence >= WORTH_NAMING
 
 

@@ -118,7 +118,8 @@ def _doubt_in_words(suspect: Identity, doubt: Doubt) -> str:
     return {
         "direction": f"Nothing shows whether {suspect} calls {doubt.other}, or the other way round",
         "blind_spot": f"It may only be a victim of {doubt.other or 'a service'}, whose data is missing",
-        "unmeasured_callees": "It may only be waiting for a callee: most of them have no measured requests",
+        "unmeasured_callees": "It may only be a victim of a callee whose requests were not measured",
+        "unknown_link": f"Nothing shows that the alerting service depends on {suspect}",
         "faint": "The evidence that links it to the others' trouble is faint",
     }[doubt.reason]
 

@@ -8,8 +8,8 @@ from functools import cache
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.explain import Explained, Explainer, Explanation, own_share
-from investigator.analysis.reason.measured import SYMPTOM_NAMES
-from investigator.domain.finding import CLEAR, Finding, FindingType, Symptom
+from investigator.analysis.reason.measured import SYMPTOM_TYPES
+from investigator.domain.finding import CLEAR, Finding, Symptom
 
 _OTHER_VIEW = {"errors": "time", "latency": "failure"}
 _FAINT = 1e-9  # Any finding is clear enough to explain a symptom of this strength.
@@ -72,8 +72,7 @@ def _possible_causes(
 ) -> Iterator[tuple[Finding, float]]:
     """The alert shows that there is a symptom, though not its size."""
     yield from ((own, 1) for own in alerting if own.subject == subject and not _is_of_the_other(own, symptom))
-    for name in [symptom] if symptom else SYMPTOM_NAMES:
-        check = FindingType.ERRORS if name == "errors" else FindingType.LATENCY
+    for check in [SYMPTOM_TYPES[symptom]] if symptom else SYMPTOM_TYPES.values():
         said = Finding(check=check, subject=subject, strength=_FAINT, summary="", source="metrics", selection="")
         yield from ((cause.by, cause.share) for cause in (*explainer.explanations(said), *explainer.from_within(said)))
 

@@ -13,7 +13,9 @@ class Direction:
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self._symptoms: dict[Identity, dict[tuple[FindingType, str], Finding]] = defaultdict(dict)
-        for finding in sorted(findings, key=lambda finding: finding.strength):
+        for finding in sorted(
+            findings, key=lambda finding: (finding.strength, finding.added or 0, finding.growth or 0)
+        ):
             if finding.traits.is_symptom and not finding.normal:
                 self._symptoms[finding.subject][finding.check, finding.source] = finding
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from investigator.analysis.reason import weights
+from investigator.analysis.reason import shares, weights
 from investigator.analysis.reason.propagation import Context
-from investigator.domain.finding import Finding, FindingType
+from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _OWN_PART = {FindingType.ERRORS: FindingType.OWN_ERRORS, FindingType.LATENCY: FindingType.OWN_TIME}
 
@@ -32,7 +32,18 @@ def harmless_strain(finding: Finding, context: Context) -> float:
 def unmissed_silence(finding: Finding, context: Context) -> float:
     """Its callers neither fail nor wait, so most likely they have nothing to ask."""
     callers = context.graph.callers(finding.subject) if finding.check == FindingType.SILENT else ()
-    return weights.CONTRADICTED if callers and not any(map(context.measurements.is_harmed, callers)) else 1
+    are_well = callers and all(context.measurements.is_harmed(caller) is False for caller in callers)
+    return weights.CONTRADICTED if are_well else 1
+
+
+def over_before_the_symptom(finding: Finding, context: Context) -> float:
+    """An earlier fault has left its marks, and is not what the alert is about."""
+    if finding.ended is None:
+        return 1
+    of_the_alert = (found for subject in context.subjects for found in context.measurements.abnormal(subject))
+    symptoms = (found for found in of_the_alert if found.traits.is_symptom and found.strength >= CLEAR)
+    overlap = max((shares.by_overlap(finding, symptom, context.fired_at) for symptom in symptoms), default=1)
+    return max(overlap, weights.CONTRADICTED)
 
 
 DISCOUNTS: Sequence[Callable[[Finding, Context], float]] = (
@@ -40,4 +51,5 @@ DISCOUNTS: Sequence[Callable[[Finding, Context], float]] = (
     contradicted_by_traces,
     harmless_strain,
     unmissed_silence,
+    over_before_the_symptom,
 )

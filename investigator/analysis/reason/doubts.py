@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import weights
 from investigator.analysis.reason.direction import Direction
-from investigator.analysis.reason.measured import Measurements, not_cleared
+from investigator.analysis.reason.measured import SYMPTOM_TYPES, Measurements, not_cleared
 from investigator.analysis.reason.shares import could_account_for
 from investigator.analysis.reason.suspects import Doubt, Suspect
 from investigator.analysis.reason.weighting import total_log_odds
@@ -69,6 +69,30 @@ class DoubtAssessor:
             if any(could_account_for(cause, effect) for cause in clear for effect in caught):
                 yield Doubt("direction", degree, other=other)
 
+    def unknown_link(self, suspect: Suspect, suspects: Sequence[Suspect]) -> Iterator[Doubt]:
+        """With no graph, only the alert's symptom ties a service to it. There is none, or another has just its size."""
+        own, measurements = suspect.identity, self._measurements
+        if not self._subjects or any(one == own or self._direction_is_known(one, own) for one in self._subjects):
+            return
+        watched = [
+            (one, SYMPTOM_TYPES[name])
+            for one in self._subjects
+            for name in SYMPTOM_TYPES
+            if self._symptom in (None, name)
+        ]
+        if all(measurements.is_normal(*symptom) for symptom in watched):
+            yield Doubt("unknown_link", 1)
+
+        def size(service: Identity, of: Finding) -> float:
+            alike = measurements.strongest(service, of.check)
+            return alike.impact / of.impact if alike and alike.impact and of.impact else 0
+
+        others = [rival.identity for rival in suspects if rival.identity not in self._subjects]
+        for felt in filter(None, (measurements.strongest(*symptom) for symptom in watched)):
+            fitting = (one for one in others if 1 / weights.CLEARLY_WORSE < size(one, felt) < weights.CLEARLY_WORSE)
+            if size(own, felt) > weights.CLEARLY_WORSE**2 and (other := next(fitting, None)):
+                yield Doubt("unknown_link", 1, other=other)
+
     def unknown_source_of_load(self, suspect: Suspect, _: Sequence[Suspect]) -> Iterator[Doubt]:
         """Two services get more requests, and either could be passing them on to the other."""
         if not suspect.inherited or all(found.check != FindingType.TRAFFIC for found in suspect.findings):
@@ -81,21 +105,13 @@ class DoubtAssessor:
     def unmeasured_callees(self, suspect: Suspect, _: Sequence[Suspect]) -> Iterator[Doubt]:
         """A symptom is known to stop in a service only as far as it was measured in the callees."""
         main = suspect.main_findings
-        if any(found.source == "traces" for found in main) or not any(found.traits.is_symptom for found in main):
+        symptoms = {found.check for found in main if found.traits.is_symptom}
+        if not symptoms or any(found.source == "traces" for found in main):
             return
-        callees = self._graph.callees(suspect.identity)
+        callees = [self._measurements.measured(callee) for callee in self._graph.callees(suspect.identity)]
         # One with no telemetry at all is a blind spot. These have some, but their requests may hang uncounted.
-        unknown = [
-            callee
-            for callee in callees
-            if self._measurements.has_any(callee)
-            if not any(
-                self._measurements.is_known(callee, check) for check in (FindingType.ERRORS, FindingType.LATENCY)
-            )
-        ]
-        if len(unknown) > len(callees) * weights.EVEN:
-            degree = _dependence(suspect, by_a_missing_span=False) * len(unknown) / len(callees)
-            yield Doubt("unmeasured_callees", degree)
+        if unknown := sum(bool(measured) and symptoms.isdisjoint(measured) for measured in callees):
+            yield Doubt("unmeasured_callees", _dependence(suspect, by_a_missing_span=False) * unknown / len(callees))
 
     def faint_link(self, suspect: Suspect, _: Sequence[Suspect]) -> Iterator[Doubt]:
         """However clear the anomalies that it explains, it is no surer than the finding that links it to them."""
@@ -147,6 +163,7 @@ class DoubtAssessor:
 
 DOUBTS: Sequence[Callable[[DoubtAssessor, Suspect, Sequence[Suspect]], Iterator[Doubt]]] = (
     DoubtAssessor.unknown_direction,
+    DoubtAssessor.unknown_link,
     DoubtAssessor.unknown_source_of_load,
     DoubtAssessor.faint_link,
     DoubtAssessor.blind_spots,

@@ -31,7 +31,8 @@ class Edges:
         # A proxy's log shows whom it calls, where no graph does.
         self._logged = {(found.peer, found.subject) for found in abnormal if found.variant == OF_AN_UPSTREAM}
         self._with_states = {finding.subject for finding in abnormal if finding.traits.is_state}
-        self.may_join = cache(self._may_join)
+        self.may_join, self._is_further_down = cache(self._may_join), cache(self._find_further_down)
+        self._depth = cache(self._find_depth)
 
     def likelihood(self, kind: EdgeKind, cause: Finding, effect: Finding) -> float:
         """That there is such an edge, from 0 to 1."""
@@ -49,20 +50,19 @@ class Edges:
             return 0
         if graph.reaches(upper, lower):
             in_a_cycle = graph.reaches(lower, upper) and cause.traits.caught_as is not None
-            return weights.GUESSED_CALL * self._is_further_down(cause, effect) if in_a_cycle else 1
+            return weights.GUESSED_CALL * self._is_further_down(lower, upper) if in_a_cycle else 1
         if (upper, lower) in self._logged:
             return 1
-        is_known = graph.reaches(lower, upper) or (graph.calls and (lower not in graph or upper in graph))
+        is_known = upper in graph or graph.reaches(lower, upper)
         return 0 if is_known else weights.GUESSED_CALL * self._may_call(cause, effect)
 
-    def _is_further_down(self, cause: Finding, effect: Finding) -> bool:
+    def _find_further_down(self, one: Identity, other: Identity) -> bool:
         """Two services that call each other cannot both be victims."""
-        one, other = cause.subject, effect.subject
         if self._direction.is_nearer(one, other) or self._direction.is_nearer(other, one):
             return self._direction.is_nearer(one, other)
         return self._depth(one) > self._depth(other)
 
-    def _depth(self, service: Identity) -> int:
+    def _find_depth(self, service: Identity) -> int:
         return min((len(path) for subject in self.subjects if (path := self.graph.path(subject, service))), default=0)
 
     def _may_call(self, cause: Finding, effect: Finding) -> float:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache
 
 from investigator.analysis.reason import propagation, shares
@@ -31,8 +30,8 @@ def own_share(explanations: Sequence[Explanation]) -> float:
 
 
 class Explainer:
-    def __init__(self, abnormal: Sequence[Finding], context: Context, fired_at: datetime | None = None) -> None:
-        self._abnormal, self._context, self._fired_at = abnormal, context, fired_at
+    def __init__(self, abnormal: Sequence[Finding], context: Context) -> None:
+        self._abnormal, self._context = abnormal, context
         self._of_type: dict[FindingType, list[Finding]] = defaultdict(list)
         for finding in abnormal:
             self._of_type[finding.check].append(finding)
@@ -72,7 +71,8 @@ class Explainer:
                 fit, size = by_rule, shares.by_size(cause, effect) if rule.edge == EdgeKind.CALLS else 1
         if not fit:
             return None
-        fit *= shares.by_timing(cause, effect, self._fired_at) * shares.credibility(cause, effect)
+        fit *= shares.by_order(cause, effect) * shares.by_overlap(cause, effect, self._context.fired_at)
+        fit *= shares.credibility(cause, effect)
         return Explanation(cause, round(fit * size, 6), round(fit * shares.in_full(size), 6))
 
 

@@ -1,7 +1,7 @@
 """Abnormal, normal or unknown. Only what was measured to be normal can rule a service out, or call it healthy."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import get_args
 
 from connectors.core.telemetry.identity import Identity
@@ -9,16 +9,17 @@ from investigator.analysis.reason import weights
 from investigator.domain.finding import MEDIAN_LATENCY, Finding, FindingType, Symptom
 
 SYMPTOM_NAMES: tuple[Symptom, ...] = get_args(Symptom)
+SYMPTOM_TYPES: Mapping[Symptom, FindingType] = {"errors": FindingType.ERRORS, "latency": FindingType.LATENCY}
+
+
+def could_have_shown(normal: Finding) -> bool:
+    """Whether a measurement that was normal rests on enough requests, and on more than the quicker half of them."""
+    is_enough = normal.requests is None or normal.requests >= weights.ENOUGH_REQUESTS or not normal.traits.sign_of
+    return is_enough and normal.selection != MEDIAN_LATENCY
 
 
 def clearing(findings: Iterable[Finding], symptom: Symptom) -> list[Finding]:
-    """Those that are normal, and rest on enough requests to have shown the symptom."""
-    return [
-        finding
-        for finding in findings
-        if finding.normal and finding.traits.sign_of == symptom and finding.selection != MEDIAN_LATENCY
-        if finding.requests is None or finding.requests >= weights.ENOUGH_REQUESTS
-    ]
+    return [found for found in findings if found.normal and found.traits.sign_of == symptom and could_have_shown(found)]
 
 
 def not_cleared(findings: Sequence[Finding], symptom: Symptom | None) -> list[Symptom]:
@@ -32,13 +33,13 @@ class Measurements:
     def __init__(self, findings: Iterable[Finding]) -> None:
         self._abnormal: dict[Identity, list[Finding]] = defaultdict(list)
         self._normal: set[tuple[Identity, FindingType]] = set()
-        self._measured: set[Identity] = set()
+        self._measured: dict[Identity, set[FindingType]] = defaultdict(set)
         for finding in findings:
-            self._measured.add(finding.subject)
-            if finding.normal:
-                self._normal.add((finding.subject, finding.check))
-            else:
+            self._measured[finding.subject].add(finding.check)
+            if not finding.normal:
                 self._abnormal[finding.subject].append(finding)
+            elif could_have_shown(finding):
+                self._normal.add((finding.subject, finding.check))
 
     def abnormal(self, service: Identity) -> Sequence[Finding]:
         return self._abnormal.get(service, ())
@@ -51,8 +52,9 @@ class Measurements:
         """False where it is unknown, too."""
         return (service, check) in self._normal and not self.strongest(service, check)
 
-    def has_any(self, service: Identity) -> bool:
-        return service in self._measured
+    def measured(self, service: Identity) -> Set[FindingType]:
+        """However few requests each rests on."""
+        return self._measured.get(service, set())
 
     def is_known(self, service: Identity, check: FindingType) -> bool:
         return (service, check) in self._normal or self.strongest(service, check) is not None
@@ -60,7 +62,7 @@ class Measurements:
     def is_harmed(self, service: Identity) -> bool | None:
         """Whether it serves worse than before. None where that is unknown."""
         kinds = (finding.traits for finding in self.abnormal(service) if finding.check != FindingType.STANDING)
-        if any(traits.is_slowness or traits.view in ("failure", "liveness") for traits in kinds):
+        if any(traits.is_slowness or traits.blocks_work or traits.view in ("failure", "liveness") for traits in kinds):
             return True
         return (
             False

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason import shares, weights
@@ -17,7 +18,14 @@ from investigator.domain.shared import can_bring, is_its_own_doing
 class Context:
     """What a rule may read besides its two findings."""
 
-    def __init__(self, findings: Sequence[Finding], graph: CallGraph, subjects: Sequence[Identity]) -> None:
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        graph: CallGraph,
+        subjects: Sequence[Identity],
+        fired_at: datetime | None = None,
+    ) -> None:
+        self.fired_at = fired_at
         self.graph, self.subjects, self.measurements = graph, subjects, Measurements(findings)
         self.edges = Edges([finding for finding in findings if not finding.normal], graph, subjects)
 
@@ -48,7 +56,7 @@ def _caught_as(*spreads: Spread) -> Matcher:
 
 
 def _slows(traits: Traits) -> bool:
-    return (traits.view == "time" and bool(traits.spreads)) or traits.is_resource
+    return (traits.view == "time" and bool(traits.spreads)) or (traits.is_resource and not traits.blocks_work)
 
 
 def _breaks(traits: Traits) -> bool:
@@ -67,7 +75,12 @@ def _passed_up(cause: Finding, effect: Finding, context: Context) -> float:
     """By the requests that both lie in. The explainer compares their sizes, as for any call."""
     if effect.check == FindingType.OWN_ERRORS and cause.traits.view != "behaviour" and not cause.traits.is_refusal:
         return 0  # Had the callee broken in the same request, its span would have been the deepest.
-    if cause.traits.is_resource and not cause.traits.is_state and cause.subject != effect.subject:
+    if (
+        cause.traits.is_resource
+        and _slows(cause.traits)
+        and not cause.traits.is_state
+        and cause.subject != effect.subject
+    ):
         return _harm_by(cause, context)
     in_same_requests = effect.share_of_traces_in(cause)
     return 1 if in_same_requests is None else shares.in_full(in_same_requests)
@@ -91,7 +104,9 @@ def _timed_out(cause: Finding, effect: Finding, context: Context) -> float:
     if cause.traits.view != "time" or not seconds or cause.check in _FULL:
         return share * weights.EVEN
     shortest, longest = weights.TIMEOUTS
-    return share * min(1.0, max(0.0, math.log(seconds / shortest) / math.log(longest / shortest)))
+    # A timeout is often set a few times above what is usual, and a mean or a quantile hides the slowest requests.
+    least = weights.EVEN * (cause.source == "metrics" and (cause.growth or 0) >= weights.FAR_SLOWER)
+    return share * min(1.0, max(least, math.log(seconds / shortest) / math.log(longest / shortest)))
 
 
 def _held_up(cause: Finding, effect: Finding, context: Context) -> float:

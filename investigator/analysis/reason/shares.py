@@ -1,5 +1,6 @@
 """How much of an effect a cause can account for, by its size and by its timing."""
 
+import math
 from datetime import datetime
 
 from investigator.analysis.reason import weights
@@ -16,13 +17,17 @@ def by_size(cause: Finding, effect: Finding) -> float:
         # but it has to delay each of them as much, over all of the calls that one request makes.
         in_all = cause.impact / effect.impact
         return min(1.0, in_all / effect.tail, max(in_all, for_each))
-    return min(1.0, for_each) if effect.added and cause.added and effect.traits.view == "time" else 1
+    if not (effect.added and cause.added and effect.traits.view == "time"):
+        return 1
+    # With no rates, one request may make any number of calls. A symptom weakens as it spreads.
+    is_steeper = (
+        cause.source == "metrics" and (cause.growth or 0) >= (effect.growth or math.inf) * weights.CLEARLY_WORSE
+    )
+    return min(1.0, max(for_each, weights.EVEN * is_steeper))
 
 
-def by_timing(cause: Finding, effect: Finding, fired_at: datetime | None) -> float:
+def by_overlap(cause: Finding, effect: Finding, fired_at: datetime | None) -> float:
     """The share of the effect's time, up to the alert, in which the cause was not yet over."""
-    if not came_first(cause, effect):
-        return 0
     end = min(filter(None, (effect.ended, fired_at)), default=None)
     if cause.ended is None or not (start := effect.onset or end):
         return 1
@@ -41,12 +46,18 @@ def credibility(cause: Finding, effect: Finding) -> float:
     return min(1.0, cause.strength / min(effect.strength, weights.EXPLAINING_STRENGTH)) ** 2
 
 
-def came_first(cause: Finding, effect: Finding) -> bool:
+def by_order(cause: Finding, effect: Finding) -> float:
+    """1 if the cause may have begun first. Onsets are estimates, so it falls by degrees as the cause is seen later."""
     if effect.traits.stops_pods and effect.peer == cause.subject:
-        return True  # It says so itself, and the start of a crash loop is only an estimate.
+        return 1  # It says so itself, and the start of a crash loop is only an estimate.
     if cause.onset is None or effect.onset is None or cause.probe or effect.probe:
-        return True
-    return (cause.onset - effect.onset).total_seconds() <= cause.onset_error_seconds + weights.ONSET_SLACK_SECONDS
+        return 1
+    late = (cause.onset - effect.onset).total_seconds() - cause.onset_error_seconds - weights.ONSET_SLACK_SECONDS
+    return min(1.0, max(0.0, 1 - late / weights.ONSET_SLACK_SECONDS))
+
+
+def came_first(cause: Finding, effect: Finding) -> bool:
+    return by_order(cause, effect) == 1
 
 
 def began_together(one: Finding, other: Finding) -> bool:

@@ -22,7 +22,7 @@ from investigator.domain.policy import Priors
 class Doubt:
     """Why a suspect may only be a victim."""
 
-    reason: Literal["direction", "blind_spot", "unmeasured_callees", "faint"]
+    reason: Literal["direction", "unknown_link", "blind_spot", "unmeasured_callees", "faint"]
     degree: float  # From 0 to 1.
     blind_spot: BlindSpot | None = None
     other: Identity | None = None  # Whose victim.

@@ -17,6 +17,7 @@ from investigator.domain.call_graph import CallGraph
 from investigator.domain.finding import Finding, Symptom
 
 _MAX_FINDINGS = 300
+_MAX_ALERTING = 40  # Of the services whose findings are kept however faint.
 _MAX_ALIKE = 4
 _NEGLIGIBLE = 0.2
 
@@ -60,8 +61,8 @@ def weigh(
 ) -> list[WeightedFinding]:
     findings = _strongest(findings, subjects)
     abnormal = [finding for finding in findings if not finding.normal]
-    context = Context(findings, graph, subjects)
-    explainer = Explainer(abnormal, context, fired_at)
+    context = Context(findings, graph, subjects, fired_at)
+    explainer = Explainer(abnormal, context)
     explained = explainer.explain_all()
     ties = ties_of(findings, explained, graph, subjects, local)
     explained = {
@@ -83,7 +84,8 @@ def _strongest(findings: Sequence[Finding], subjects: Sequence[Identity]) -> lis
     """Every pair of findings is compared, so their number is bounded. Those left out would move no score."""
 
     def rank(finding: Finding) -> tuple[bool, float]:
-        return finding.subject not in subjects, -finding.strength * finding.traits.weight
+        """In a storm the alerting services' symptoms would fill every place, and leave none for their cause."""
+        return finding.subject not in subjects[:_MAX_ALERTING], -finding.strength * finding.traits.weight
 
     alike: Counter[tuple[object, ...]] = Counter()
     kept = []

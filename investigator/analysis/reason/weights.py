@@ -36,6 +36,8 @@ EVEN = 0.5
 GUESSED_CALL = 0.7
 # In seconds. Hardly any timeout is shorter than the first, and most are shorter than the second.
 TIMEOUTS = (0.1, 10)
+# Times its usual latency, from which a service may well run into a timeout that was set by that.
+FAR_SLOWER = 10
 # With no call graph, a workload's pods are tied to another's symptom only if the two went wrong within this time.
 TOGETHER_SECONDS = 600
 # Two views of one anomaly differ by less than this factor.

@@ -93,3 +93,57 @@ def test_a_surge_is_no_surer_than_the_rise_in_traffic(strength, is_claimed):
 def test_with_no_graph_either_of_two_may_pass_a_surge_on_to_the_other():
     findings = found(FRONT, "traffic"), found(BACK, "traffic"), found(FRONT, "latency")
     assert suspect_with(*findings, edges=[]).confidence < 0.7 < suspect_with(*findings).confidence
+
+
+def failing(service, **more):
+    return found(service, "errors", source="metrics", **more)
+
+
+def leader_of(*findings, **options):
+    return assessed(*findings, **options).suspects[0].identity
+
+
+def test_calls_between_other_services_do_not_show_whom_the_alerting_one_calls():
+    assert leader_of(failing(FRONT), found(BACK, "down"), edges=[(ISLAND, SIDE)]) == BACK
+
+
+def test_a_full_disk_fails_its_callers_quickly():
+    assert leader_of(failing(FRONT), found(SIDE, "disk_limit"), found(SIDE, "latency", 0)) == SIDE
+
+
+def test_the_marks_of_an_earlier_fault_do_not_convict_the_alerting_service():
+    earlier = [found(FRONT, check, onset=at(-1000), ended=at(-800)) for check in ("restarts", "cpu_limit")]
+    now = failing(FRONT, onset=at(0)), failing(SIDE, onset=at(0))
+    assert leader_of(*earlier, *now, fired_at=at(120)) == SIDE
+
+
+@pytest.mark.parametrize("blind", [{"requests": 3}, {"selection": "latency_p50"}])
+def test_a_normal_that_could_not_have_shown_the_fault_clears_no_one(blind):
+    assert leader_of(slow(FRONT, 1, 10), found(SIDE, "cpu_limit"), found(SIDE, "latency", 0, **blind)) == SIDE
+
+
+def test_a_callee_that_is_far_slower_may_have_met_a_short_timeout():
+    findings = failing(FRONT), found(SIDE, "latency", source="metrics", level=0.1, growth=20)
+    assert suspect_with(*findings, symptom="errors").confidence < 0.7
+
+
+def test_with_no_rates_a_request_may_make_many_calls():
+    sizes = {FRONT: {"added": 1, "growth": 5}, SIDE: {"added": 0.05, "growth": 25}}
+    assert leader_of(*(found(one, "latency", source="metrics", **size) for one, size in sizes.items())) == SIDE
+
+
+def test_the_cause_is_kept_among_the_symptoms_of_a_storm():
+    alerting = [Identity(f"user{number}") for number in range(160)]
+    symptoms = [found(one, check) for one in alerting for check in ("errors", "latency")]
+    assert leader_of(*symptoms, found(BACK, "down"), alerting=alerting, edges=[(one, BACK) for one in alerting]) == BACK
+
+
+def test_with_no_graph_a_loud_service_is_only_a_lead_while_the_alerting_one_is_calm():
+    findings = found(BACK, "cpu_limit"), slow(BACK, 2, 3), found(FRONT, "latency", 0)
+    assert suspect_with(*findings, symptom="latency", edges=[]).doubt.reason == "unknown_link"
+
+
+def test_with_no_graph_it_is_only_a_lead_where_another_has_just_the_size_of_the_alerts_symptom():
+    loud = found(ISLAND, "cpu_limit"), slow(ISLAND, 2, 10, growth=20), slow(FRONT, 0.1, 20, growth=2)
+    assert suspect_with(*loud, edges=[]).confidence > 0.7
+    assert suspect_with(*loud, slow(BACK, 0.2, 10, growth=15), edges=[]).confidence < 0.7

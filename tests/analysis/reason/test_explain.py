@@ -49,7 +49,9 @@ def test_a_faint_finding_does_not_explain_a_clear_one(strength, expected):
     assert degree(found(BACK, "own_errors", strength), found(MIDDLE, "errors")) == expected
 
 
-@pytest.mark.parametrize(("later", "error", "expected"), [(-600, 0, 1), (90, 0, 1), (91, 0, 0), (150, 60, 1)])
+@pytest.mark.parametrize(
+    ("later", "error", "expected"), [(-600, 0, 1), (90, 0, 1), (135, 0, 0.5), (180, 0, 0), (150, 60, 1)]
+)
 def test_a_cause_does_not_begin_long_after_its_effect(later, error, expected):
     cause = found(BACK, "own_errors", onset=at(later), onset_error_seconds=error)
     assert degree(cause, found(MIDDLE, "errors", onset=at(0))) == expected

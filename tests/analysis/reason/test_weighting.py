@@ -42,8 +42,9 @@ def test_old_errors_count_only_when_the_alert_can_be_about_nothing_else():
     assert weighed(found(FRONT, "standing"), found(FRONT, "latency")).relevance == 0
 
 
-def test_a_silence_counts_little_unless_a_caller_fails():
-    assert weighed(found(BACK, "silent")).relevance == 0.3
+def test_a_silence_counts_little_where_its_callers_are_well():
+    assert weighed(found(BACK, "silent"), found(MIDDLE, "latency", 0)).relevance == 0.3
+    assert weighed(found(BACK, "silent")).relevance == 1
     assert weighed(found(BACK, "silent"), found(MIDDLE, "errors")).relevance == 1
 
 
