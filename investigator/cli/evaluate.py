@@ -112,6 +112,8 @@ def _flaws(case: ScoredReport) -> Iterator[str]:
         yield "wrong claim"
     elif service and case.rank != 1:
         yield "all-clear on a fault" if case.is_all_clear else "not first"
+    if service and case.blames_the_rule:
+        yield "the alert's rule is blamed for a fault"
     if case.rank != 1 and case.latency_rule_is_right:
         yield "the latency rule is right"
     if case.wrong_rollbacks:

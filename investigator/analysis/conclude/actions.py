@@ -61,8 +61,8 @@ def escalation(
 ) -> Iterator[Action]:
     """For a report with no confirmed cause: the one check that decides, what follows it, and what needs none."""
     problem = outcome.manifest.problem
-    if threshold and not outcome.coverage.blackout and not any(lead.cause.confidence >= WORTH_NAMING for lead in leads):
-        advice = rule_advice(threshold, problem)
+    has_other_step = outcome.coverage.blackout or any(lead.cause.confidence >= WORTH_NAMING for lead in leads)
+    if threshold and not has_other_step and (advice := rule_advice(threshold, problem)):
         yield advice if threshold.blames_the_rule else _with_describe_command(advice, outcome)
         yield from _of_those_set_aside(leads, outcome)
         if not threshold.blames_the_rule:

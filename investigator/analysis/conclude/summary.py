@@ -12,7 +12,7 @@ from investigator.analysis.reason.measured import SYMPTOM_NAMES, clearing
 from investigator.analysis.reason.suspects import Doubt, Suspect
 from investigator.analysis.reason.weights import LEAST_DOUBT, NOTABLE_LOG_ODDS, Tie
 from investigator.domain import wording
-from investigator.domain.finding import Finding, FindingType
+from investigator.domain.finding import Finding, FindingType, Symptom
 from investigator.domain.problem import Problem
 from investigator.domain.report import WORTH_NAMING, Action, AlertThreshold, Cause, Gap, Summary, Verdict
 
@@ -52,12 +52,14 @@ def summarize(
     if leader is None and threshold and threshold.is_unchanged:
         set_aside = wording.listed(outcome.rule_review.set_aside if outcome.rule_review else ())
         apart = f" There is an anomaly in {set_aside}, but the expression did not move with it." if set_aside else ""
+        harm = _harm(outcome)
+        look_at = (action.in_full for action in actions[1:2] if harm and set_aside)
         return _summary(
-            what=past,
+            what=f"{harm} As for the alert: {past}" if harm else past,
             since=f"It has been like this since {threshold.since.astimezone(UTC):%Y-%m-%d %H:%M} UTC or earlier.",
-            affected=_affected(problem, assessment, None),
+            affected=f"{harm} {_affected(problem, assessment, None, threshold)}",
             confidence=f"What it watches has not changed. The condition holds, so this is no all-clear.{apart}{blind}",
-            next_step=actions[0].in_full,
+            next_step=" ".join((actions[0].in_full, *look_at)),
         )
     if leader is None:
         further = "else " if _overruled(assessment) else ""
@@ -71,7 +73,7 @@ def summarize(
         return _summary(
             what=f"Unknown. {why}{holds} {past}" + (f" {history.finding.summary}." if history else ""),
             since=_since(moved, problem.fired_at) or f"Unknown. The time in question is {fired}.",
-            affected=_affected(problem, assessment, None),
+            affected=f"{_harm(outcome) if threshold else ''} {_affected(problem, assessment, None, threshold)}",
             confidence=f"Inconclusive.{blind}",
             next_step=actions[0].in_full,
         )
@@ -100,7 +102,7 @@ def summarize(
     return _summary(
         what=what,
         since=_since(cause.onset or moved, problem.fired_at) or f"Unknown. The alert fired at {fired}.",
-        affected=_affected(problem, assessment, leader),
+        affected=_affected(problem, assessment, leader, threshold),
         confidence=f"{sure}.{blind}",
         next_step=actions[0].in_full,
     )
@@ -139,7 +141,16 @@ def worst_symptom(suspect: Suspect, cause: Suspect | None) -> Finding | None:
     return max(symptoms, key=lambda symptom: symptom.strength, default=None)
 
 
-def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -> str:
+def _harm(outcome: Outcome) -> str:
+    """Requests that fail or are slow behind the alerting service matter, whether or not its rule shows them."""
+    near = (finding for finding in anomalies_near(outcome) if finding.subject not in outcome.assessment.subjects)
+    if not (felt := [finding for finding in near if finding.traits.is_symptom]):
+        return ""
+    others = _also(finding.subject for finding in felt if finding.subject != felt[0].subject)
+    return f"Some requests are harmed: {wording.one_line(felt[0].summary, 200)}.{others}"
+
+
+def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None, threshold: AlertThreshold | None) -> str:
     alerting = assessment.alerting
     worst = (worst_symptom(suspect, cause) or worst_symptom(suspect, None) for suspect in alerting)
     symptoms = list(filter(None, worst))
@@ -158,6 +169,8 @@ def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -
         if problem.is_local and not measured:
             described = [subject.description for subject in problem.about]
             return f"Unknown. The alert is about the {wording.listed(described, 3)}."
+        if threshold and names and problem.symptom and (problem.symptom in unseen or not threshold.is_unchanged):
+            return _by_the_rule(names, problem.symptom, threshold, measured)
         if names and not measured:
             return f"Unknown: the errors and latency of {names} could not be measured."
         if unseen:
@@ -165,6 +178,18 @@ def _affected(problem: Problem, assessment: Assessment, cause: Suspect | None) -
         return f"No rise in errors or latency shows in {names or 'any service that was measured'}."
     also = _also(finding.subject for finding in (*symptoms, *explained) if finding.subject != shown.subject)
     return f"{state and f'{state} '}{shown.summary}.{also}{_retries(assessment, cause)}"
+
+
+def _by_the_rule(names: str, symptom: Symptom, threshold: AlertThreshold, measured: Sequence[Symptom]) -> str:
+    """The rule's own measure was read, even where no detector calls it either normal or abnormal."""
+    level, limit = wording.figures(threshold.level, threshold.threshold)
+    others = (
+        f"No rise in {name} shows there." if name in measured else f"Its {name} could not be measured."
+        for name in SYMPTOM_NAMES
+        if name != symptom
+    )
+    reached = f"The alert's measure of {symptom} in {names} reached {level}, against a threshold of {limit}."
+    return " ".join((reached, *others))
 
 
 def _also(services: Iterable[Identity]) -> str:

@@ -122,9 +122,22 @@ def _judged(condition: Condition, held: Flags) -> ThresholdHistory | None:
     near = min(ceiling(before), usual + max(2 * CERTAIN_DEVIATIONS * deviation(calm), (_SAME_LEVEL - 1) * usual))
     mostly_near = median(np.array([crossing.peak for crossing in earlier])) <= near
     if is_steady and condition.level <= near and mostly_near and held[: len(at_first)].any():
-        return _history("within_usual_range", condition, held, _ordinary(before))
+        # An earlier fault does not make a smaller one usual.
+        highest = ceiling(before)
+        ordinary = [crossing for crossing in earlier if crossing.peak <= highest]
+        if not _exceeds(current, ordinary, condition.step_seconds):
+            return _history("within_usual_range", condition, held, _ordinary(before))
+    if _exceeds(current, earlier, condition.step_seconds):
+        return _history("worse_than_before", condition, held, calm)
     is_no_worse = condition.level - usual <= _SAME_LEVEL * (before.max() - usual)
     return _history("recurring", condition, held, calm) if is_no_worse else None
+
+
+def _exceeds(current: Sequence[_Crossing], earlier: Sequence[_Crossing], step_seconds: float) -> bool:
+    """Whether one is both higher and longer than every earlier one. Noise often sets one record, and seldom both."""
+    longest = _longest(earlier) + step_seconds  # The same length of time can hold one reading more.
+    highest = max(crossing.peak for crossing in earlier)
+    return any(one.seconds > longest and one.peak > highest + _ROUNDING * abs(highest) for one in current)
 
 
 def _drift(condition: Condition, held: Flags, at_first: Floats) -> ThresholdHistory | None:
@@ -155,7 +168,7 @@ def _longest(crossings: Sequence[_Crossing]) -> float:
 
 
 def _history(state: ThresholdState, condition: Condition, held: Flags, usual: Floats) -> ThresholdHistory:
-    threshold, (earlier, _) = condition.threshold, _crossings(condition, held)
+    threshold, (earlier, current) = condition.threshold, _crossings(condition, held)
     return ThresholdHistory(
         state=state,
         expression=threshold.measured,
@@ -168,4 +181,5 @@ def _history(state: ThresholdState, condition: Condition, held: Flags, usual: Fl
         crossings=len(earlier),
         share_crossed=round(float(held[: condition.now].mean()), 4),
         longest_crossing_seconds=_longest(earlier),
+        crossing_seconds=_longest(current),
     )

@@ -38,6 +38,7 @@ class ScoredReport:
     details: RunDetails = field(default_factory=RunDetails)
     seconds: float = 0
     error: str | None = None
+    blames_the_rule: bool = False
 
     @classmethod
     def of(cls, label: Label, report: Report, details: RunDetails, seconds: float) -> "ScoredReport":
@@ -46,8 +47,9 @@ class ScoredReport:
             for action in report.actions
             if action.type == "rollback"
         ]
-        threshold = details.policy.confidence_threshold
-        return cls(label, report.causes, threshold, report.verdict == "no_anomaly", rollbacks, details, seconds)
+        threshold, is_all_clear = details.policy.confidence_threshold, report.verdict == "no_anomaly"
+        blames = report.blames_the_rule
+        return cls(label, report.causes, threshold, is_all_clear, rollbacks, details, seconds, blames_the_rule=blames)
 
     @property
     def claims(self) -> int:
@@ -118,7 +120,7 @@ class Scores(BaseModel, frozen=True):
     others_seen: float | None = None  # The mean count of other services that have one, in a fault.
     healthy_seen: float | None = None  # The same in a healthy recording.
     latency_rule: int | None = None  # Faults whose cause that rule names.
-    all_clears: int | None = None  # Faults with the verdict `no_anomaly`.
+    all_clears: int | None = None  # Faults with the verdict `no_anomaly`, or put down to the alert's rule.
     wrong_rollbacks: int | None = None  # Reports that suggest rolling back an innocent change.
     rollbacks_needed: int | None = None  # Faults whose label says that a rollback is the cure.
     right_rollbacks: int | None = None  # Those of them that got it.
@@ -145,7 +147,7 @@ class Scores(BaseModel, frozen=True):
             others_seen=_mean_of_others(faults),
             healthy_seen=_mean_of_others([case for case in cases if not case.label.service]),
             latency_rule=sum(case.latency_rule_is_right for case in faults),
-            all_clears=sum(case.is_all_clear for case in faults),
+            all_clears=sum(case.is_all_clear or case.blames_the_rule for case in faults),
             wrong_rollbacks=sum(bool(case.wrong_rollbacks) for case in cases),
             rollbacks_needed=sum(bool(case.label.rollback) for case in faults),
             right_rollbacks=sum(case.has_right_rollback for case in faults),

@@ -179,9 +179,12 @@ def _described(history: ThresholdHistory, problem: Problem, measure: str) -> str
     always = f"For all of the {span} that we can see, {measure} has stayed {usual}, {side} its threshold of {threshold}"
     match history.state:
         case "within_usual_range":
+            is_past = history.is_past_usual and level not in (low, high)
+            compared = f"a little {side} that range" if is_past else "no change"
             return (
                 f"The threshold of {threshold} is within the usual range of {measure}, which is {low} to {high}. "
-                f"In the {span} before the alert it was crossed {often}. Now it reached {level}, which is no change"
+                f"In the {span} before the alert it was crossed {often}. "
+                f"Now it reached {level}, which is {compared}"
             )
         case "always_crossed":
             return f"{always}. That is its usual range, so the threshold is wrong or a fault is older than that"
@@ -196,6 +199,12 @@ def _described(history: ThresholdHistory, problem: Problem, measure: str) -> str
             return (
                 f"This has happened before: in the {span} before the alert, {measure} was {side} its threshold of "
                 f"{threshold} {often}, and otherwise {usual}. Now it reached {level}"
+            )
+        case "worse_than_before":
+            return (
+                f"This is worse than before: {measure} was {side} its threshold of {threshold} for "
+                f"{wording.period(history.crossing_seconds)}, and reached {level} around the alert. In the {span} "
+                f"before, it crossed {often}, but never as far or for as long"
             )
         case "drifted":
             return f"This built up slowly or began earlier: {span} ago {measure} was {usual}, and now it is {level}"

@@ -20,6 +20,12 @@ NOISE = np.random.default_rng(1).normal(0, 0.02, len(SECONDS))
 NOISY = np.where(SECONDS == 0, 0.335, 0.3 + NOISE)
 EVERY_HOUR = (SECONDS + 120) % HOUR < 300
 
+SWELL = 0.3 + 0.04 * np.cos(SECONDS / HOUR * 2 * np.pi)  # Above 0.33 for 12 minutes of each hour.
+
+
+def swell_then(level, minutes):
+    return np.where(-minutes * 60 < SECONDS, level, SWELL)
+
 
 def condition(values, operator=">", threshold=0.33, for_seconds=0, rows=slice(None)):
     problem = Problem(
@@ -50,6 +56,13 @@ def condition(values, operator=">", threshold=0.33, for_seconds=0, rows=slice(No
         ("recurring", condition(np.where(EVERY_HOUR, 0.9, 0.05 + NOISE / 9))),
         ("recurring", condition(np.where((SECONDS + 120) % 600 < 360, 0.6, 1.0), "<", 0.95)),
         ("recurring", condition(np.where(SECONDS > -120, 0.335, np.where(SECONDS % 900 < 400, 0.6, 0.25 + NOISE)))),
+        # One record is chance. Both are not, and an earlier fault does not make them usual.
+        ("within_usual_range", condition(swell_then(0.35, 2))),
+        ("within_usual_range", condition(swell_then(0.335, 20))),
+        ("worse_than_before", condition(swell_then(0.35, 20))),
+        ("worse_than_before", condition(-swell_then(0.35, 20), "<", -0.33)),
+        ("worse_than_before", condition(np.where(SECONDS > -420, 1.0, np.where(EVERY_HOUR, 0.9, 0.05)))),
+        ("recurring", condition(np.where(abs(SECONDS + DAY) < HOUR, 0.9, swell_then(0.35, 20)))),
         # A fault on top of the noise: a large one, and a small one that lasts.
         (None, condition(np.where(SECONDS > -120, 0.9, NOISY))),
         (None, condition(np.where(SECONDS > -900, 0.35, NOISY), for_seconds=900)),
