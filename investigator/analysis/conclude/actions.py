@@ -89,7 +89,7 @@ def _of_leads(leads: Sequence[Lead], outcome: Outcome) -> Iterator[str]:
         by_chance = (branch for branch, _ in sorted(diagnosis.reachable(), key=lambda pair: -pair[1]))
         unsettled = next((branch for branch in by_chance if branch.support and not branch.settled), None)
         check = unsettled.say(unsettled.playbook_hypothesis.check or "") if unsettled else ""
-        advice = _advice(lead.cause, diagnosis, changes_known=False)
+        advice = _advice(lead.cause, diagnosis, changes_known=bool(outcome.changes))
         yield f"If it is {lead.identity} ({', '.join(lead.cause.evidence[:2])}): {advice} {check}"
 
 

@@ -44,7 +44,7 @@ def build_report(name: str, outcome: Outcome) -> Report:
     hypotheses = tree.build(path)
     probes = list(probe_steps(outcome, citations, tree.places))
     history = threshold_of(outcome, citations)
-    changes = changes_near(outcome, explained=verdict == "root_cause")
+    changes = changes_near(outcome, verdict)
     expression, events = expression_of(outcome, citations), events_near(outcome, explained=verdict == "root_cause")
 
     actions = [

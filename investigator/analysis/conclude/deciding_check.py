@@ -10,6 +10,7 @@ from investigator.analysis.conclude.outcome import Outcome
 from investigator.analysis.conclude.rollback import is_plain_to_undo, rollback_for
 from investigator.analysis.conclude.tree import supporting
 from investigator.analysis.reason.suspects import Suspect
+from investigator.analysis.reason.victims import possible_culprits
 from investigator.domain import wording
 from investigator.domain.change_verdict import name_of
 from investigator.domain.finding import Finding, FindingType, Symptom
@@ -71,6 +72,8 @@ class DecidingCheck:
 
     def _of_a_change(self) -> str | None:
         """Undoing is the surest test. It is for a lead halfway to a claim, and a change that is safe to undo."""
+        if self.rival and self.rival.identity in possible_culprits(self.lead.suspect):
+            return None  # A look at the rival costs less, and may clear the lead.
         verdicts = self.outcome.verdicts.get(self.lead.identity, ())
         undo = rollback_for(self.lead.cause, verdicts, self.outcome)
         if undo is None or undo.type != "rollback" or undo.warning:
@@ -93,6 +96,8 @@ class DecidingCheck:
                 f"Send a request to each of {one} and {other}. The one that does not answer is the cause; "
                 "if both answer, it is their caller, which has stopped calling them."
             )
+        if self.rival.finding.traits.view == "liveness" and not self.rival.finding.ended and self.lead.symptom:
+            return f"Send a request to {other}. If it does not answer, it is {other}; if it does, more likely {one}."
         if not all(lead.symptom for lead in leads):
             return None
         for caller, callee in (leads, leads[::-1]):

@@ -23,6 +23,7 @@ _DEPLOY_AND_ROLLBACK = 2
 _RESTARTING = ("deploy", "config", "restart")
 # A change may be dated by the new process's first request, or by the start of a rollout that takes one at a time.
 _START_UP_SECONDS, _ROLLOUT_SECONDS = 60, 300
+_RESTART_SECONDS = 2 * _START_UP_SECONDS  # To stop, and to start again.
 
 
 def detect_liveness(
@@ -84,6 +85,7 @@ def _took_turns(
     """A rolling deploy takes each instance down once and brings it back, while another serves."""
     if len(instances) < 2 or not all(series.values[-1] for series, _ in outages):
         return False
+    longest = 0
     for series, start in outages:
         stops = np.diff(series.values, prepend=1) < 0
         since = series.times[start] - _ROLLOUT_SECONDS * SECOND
@@ -91,7 +93,9 @@ def _took_turns(
         serving = sum(np.interp(down, other.times, other.values, left=0, right=0) for other in instances)
         if np.count_nonzero(stops[series.times >= since]) > 1 or not np.all(serving):
             return False
-    if len(outages) == len(instances):
+        longest = max(longest, int(down[-1] - down[0]))
+    # With no change on record, only outages as short as a restart pass for one.
+    if len(outages) == len(instances) and longest <= _RESTART_SECONDS * SECOND:
         return True
     steps = ((series, 1.0 * (np.arange(start + 1) == start)) for series, start in outages)
     return all(any(_restart_for(change, *own) is not None for change in changes()) for own in steps)

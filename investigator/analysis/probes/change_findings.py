@@ -9,6 +9,8 @@ from investigator.analysis.probes.change_place import Locator
 from investigator.analysis.probes.change_timing import SELDOM, SUBSTANTIAL, Onset
 from investigator.analysis.reason.assessment import Assessment
 from investigator.analysis.reason.suspects import Suspect
+from investigator.analysis.reason.victims import possible_culprits
+from investigator.analysis.reason.weights import EVEN
 from investigator.domain import wording
 from investigator.domain.change_history import ChangeHistory
 from investigator.domain.change_verdict import ChangeVerdict, name_of, variant_of
@@ -34,6 +36,8 @@ def change_findings(
             ratio = verdict.likelihood_ratio
             if verdict.basis == "timing" and incident:  # It must fit the incident, and not only a side effect.
                 ratio = min(ratio, incident.density_after(verdict.change.time) / locator.rates.of(verdict.change))
+            if verdict.basis == "timing":
+                ratio = min(ratio, math.expm1(_room_below_culprits(suspect, assessment)))
             yield from _weighed(verdict, ratio, suspect.identity, suspect)
         # The caller's own change is the simpler account.
         rivals = 1 + sum(verdict.likelihood_ratio for verdict in verdicts if verdict.role == "began")
@@ -64,6 +68,13 @@ def _weighed(verdict: ChangeVerdict, ratio: float, changed: Identity, anomalous:
         finding = as_finding(verdict, changed, FindingType.CHANGE, strength)
         finding = finding.model_copy(update={"hint": _BRINGS.get(verdict.change.type)})
         yield finding if changed == anomalous.identity else finding.model_copy(update={"measured": anomalous.identity})
+
+
+def _room_below_culprits(suspect: Suspect, assessment: Assessment) -> float:
+    """In log-odds. A victim's release fits the onset as well, so timing only narrows the lead of its likely culprit."""
+    culprits = possible_culprits(suspect)
+    leads = (other.score - suspect.score for other in assessment.candidates if other.identity in culprits)
+    return min([math.log(_MOST_ODDS), *(EVEN * lead for lead in leads if lead > 0)])
 
 
 def _incident_onset(assessment: Assessment, view: TelemetryView) -> Onset | None:

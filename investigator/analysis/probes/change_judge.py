@@ -175,7 +175,8 @@ class _Judge:
         if start >= onset.latest:
             return self._after_the_onset(change, in_depth)
         lead = (onset.measured - start).total_seconds()
-        came = f"it came {wording.duration(lead)} before the trouble" if lead >= 1 else "it came with the trouble"
+        when = f"{wording.duration(lead)} before the trouble" if lead >= 1 else "just as the first symptoms showed"
+        came = f"it came {when}"
         density = onset.density_after(start, self.history.undone_at(change))
         if new and new.by_luck < 1:
             density, came = density / new.by_luck, f"{came}, which shows only in its new instances"
@@ -185,7 +186,9 @@ class _Judge:
             return _verdict(change, "possible", came)
         started = change.model_copy(update={"time": start})
         if in_depth and (earlier := evidence.earlier_onset(self.suspect, self.view, started)):
-            return self._after(change, earlier, in_depth)
+            # That may have been another episode, so it is not called the onset.
+            seen = f"the same symptoms had shown at {earlier:%H:%M:%S} UTC, before it came"
+            return self._after(change, earlier, seen, in_depth)
         # What a rollback brings back has run before.
         ratio = density / self.rates.of(change) * (SELDOM if self.history.is_rollback(change) else 1)
         if ratio < SUBSTANTIAL or not in_depth:
@@ -199,7 +202,9 @@ class _Judge:
         return change.type == "deploy" and not (change.rollout or is_seen or is_answer)
 
     def _after_the_onset(self, change: Change, in_depth: bool) -> ChangeVerdict:
-        verdict = self._after(change, self.onset.measured, in_depth and change.type != "node")
+        lag = wording.duration(max(0, (change.time - self.onset.measured).total_seconds()))
+        late = f"it came {lag} after the trouble began"
+        verdict = self._after(change, self.onset.measured, late, in_depth and change.type != "node")
         ratio = self.onset.density_before(change.time) / self.rates.of(change)
         if verdict.role == "worsened" or not in_depth or not self._may_be_reported_late(change) or ratio < SUBSTANTIAL:
             return verdict
@@ -229,8 +234,7 @@ class _Judge:
         # A plain word such as `url` is in many errors that have nothing to do with the key.
         return next((key for key in keys if key in words and not key.isalpha()), None)
 
-    def _after(self, change: Change, onset: datetime, in_depth: bool) -> ChangeVerdict:
-        late = f"it came {wording.duration(max(0, (change.time - onset).total_seconds()))} after the trouble began"
+    def _after(self, change: Change, onset: datetime, late: str, in_depth: bool) -> ChangeVerdict:
         if in_depth and evidence.worse_after(self.suspect, self.view, change, onset):
-            return _verdict(change, "worsened", f"{late}, which then got worse")
+            return _verdict(change, "worsened", f"{late}, and things then got worse")
         return _verdict(change, "unrelated", late)

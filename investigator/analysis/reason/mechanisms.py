@@ -99,6 +99,8 @@ def measured_normal(suspect: Suspect) -> list[Finding]:
     if any(found.check == FindingType.DOWN and not found.ended for found in suspect.findings):
         return []  # All that was read of it is from before, or from its other instances.
     if has_unseen_requests(suspect):
+        # A process that hangs does not restart, and another of its threads may still answer scrapes.
+        normal = [finding for finding in normal if finding.traits.view != "liveness"]
         return [finding for finding in normal if finding.source != "traces" and not finding.traits.is_of_serving]
     return normal
 
@@ -155,11 +157,14 @@ def _places_time(finding: Finding) -> bool:
 def _weights(suspect: Suspect) -> dict[Finding, float]:
     """The best finding of each type, beside the strongest of all. A faint one stays faint."""
     best: dict[FindingType, tuple[Finding, float]] = {}
+    is_waited_for = any(one.check == FindingType.UNANSWERED_CALLS and one.strength >= CLEAR for one in suspect.findings)
     for weighted in suspect.weighted_findings:
         finding = weighted.finding
         # That it seems unharmed makes it a less likely cause. If it is the cause, it is by what it has run out of.
         has_run_out = finding.traits.is_exhaustion and not finding.ended
         strength = finding.strength * weighted.own if has_run_out else weighted.strength
+        if is_waited_for and finding.check == FindingType.SILENT and not finding.ended:
+            strength = finding.strength * weighted.relevance  # It is not idle for want of calls.
         if strength > 0 and finding.traits.view != "playbook":
             best.setdefault(finding.check, (finding, strength))
     lead = max((strength for _, strength in best.values()), default=1)

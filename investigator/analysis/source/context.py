@@ -29,7 +29,7 @@ def search_code(report: Report, outcome: Outcome, spans: pl.DataFrame, settings:
     """None where the code is not in question."""
     if (lead := report.lead) is None:
         return None
-    deploys = (change for change in report.changes if change.type == "deploy" and change.service == lead.service)
+    deploys = (verdict for verdict in outcome.verdicts.get(lead.identity, ()) if verdict.change.type == "deploy")
     was_deployed = any(deploy.role in ("began", "worsened") for deploy in deploys)
     if lead.kind != "code" and not was_deployed:
         return None

@@ -138,8 +138,13 @@ def test_a_later_outage_with_no_restart_does_not_revive_old_restarts():
         ({"a": [600, 615], "b": [600, 615]}, True, True),
         ({"a": [510, 525, 600, 615], "b": [555, 570, 645, 660]}, False, True),
         ({"a": [600, 615], "b": range(645, 999)}, True, True),
+        ({"a": range(375, 630), "b": [645, 660]}, False, True),
+        ({"a": range(540, 630), "b": [645, 660]}, False, False),
     ],
-    ids=["in turn", "for a deploy", "one alone", "together", "again and again", "one does not come back"],
+    ids=[
+        *("in turn", "for a deploy", "one alone", "together", "again and again", "one does not come back"),
+        *("in turn for minutes", "in turn and slow to start"),
+    ],
 )
 def test_instances_that_a_rollout_takes_down_in_turn_are_no_outage(down, deployed, is_outage):
     up = (series("billing", "up", lambda now, own=own: now not in own, name) for name, own in down.items())

@@ -10,7 +10,7 @@ from investigator.domain.finding_types import HINTS, SETTLES, SUGGESTS
 from investigator.domain.playbook import Playbook
 from investigator.domain.policy import Priors
 from investigator.domain.probe_result import LoopStep, ProbeResult
-from tests.analysis.reason.findings import BACK, at, found, suspect_with
+from tests.analysis.reason.findings import BACK, MIDDLE, at, found, suspect_with
 
 LOCK_WAITS = {"probe": "lock_waits", "found": 7, "absent": -2}
 FULL_POOL = {"probe": "connections", "found": 4}
@@ -198,3 +198,16 @@ def test_only_what_a_playbook_adds_counts_for_its_kind(rule, expected):
     hypotheses = [{"claim": "A lock", "kind": "database", "probes": [rule]}]
     diagnosis = diagnosis_of(found(BACK, "latency"), hypotheses=hypotheses, answers={rule["probe"]: 1})
     assert log_odds(diagnosis, "database") == expected
+
+
+@pytest.mark.parametrize("normal", ["restarts", "down"])
+@pytest.mark.parametrize(("check", "counts"), [("own_errors", True), ("unanswered_calls", False)])
+def test_a_process_that_kept_running_may_still_hang(normal, check, counts):
+    diagnosis = diagnosis_of(found(BACK, check), found(BACK, normal, 0, source="metrics"))
+    assert any(mechanism.against for mechanism in diagnosis.mechanisms if mechanism.kind == "crash") == counts
+
+
+def test_a_service_that_is_called_and_serves_nothing_hangs():
+    idle, running = found(BACK, "silent", 0.8, source="metrics", level=0), found(BACK, "restarts", 0, source="metrics")
+    diagnosis = diagnosis_of(found(BACK, "unanswered_calls", peer=MIDDLE), idle, running)
+    assert (diagnosis.sure_kind, diagnosis.mechanisms[0].support[0]) == ("crash", idle)
