@@ -11,7 +11,7 @@ from investigator.analysis.gather.recording import unpack
 from investigator.domain.manifest import RULE_HISTORY_PROBE
 from investigator.render.markdown import to_markdown
 from tests.servers.remote_write import Series
-from tests.support.dialects import ONSET, SECONDS, Service, history, http, shop
+from tests.support.dialects import ONSET, SECONDS, Service, calls_only, history, http, shop, together
 
 GATEWAY = {"alertname": "Slow", "job": "gateway", "namespace": "shop"}
 OWN = {"job": "gateway", "namespace": "shop"}
@@ -76,7 +76,7 @@ def test_other_rules(calm, expression, state, advice):
 
 def test_a_fault_that_the_rule_does_not_show_is_no_cause_of_its_alert(eras):
     services = [Service("gateway"), Service("ledger", callers=("gateway",), failing=0.5, added=0.6)]
-    era = eras.add([*SERIES, *history(REQUESTS, services)])
+    era = eras.add([*SERIES, *history(together(REQUESTS, calls_only), services)])
     unrelated, _ = investigate(era, "latency > 0.32")
     assert (unrelated.verdict, unrelated.lead, unrelated.actions[0].type) == ("inconclusive", None, "rule")
     assert (unrelated.actions[1].service, unrelated.causes[0].service) == ("ledger", "ledger")

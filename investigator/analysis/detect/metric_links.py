@@ -84,11 +84,15 @@ class _Links:
         suspects = [callee for callee, own in signs.items() if len(own) == most]
         has_changed = just_changed(self._view, caller, latency)
         for callee in suspects:
+            if not (check := self._check_for(callee)):
+                continue
+            others = [suspect for suspect in suspects if suspect != callee]
             # A change to the caller is the simpler reason, unless more than one thing points at the callee.
             is_timed = in_calls is not None and in_calls.source == "metrics" and self._is_steady(callee)
-            if (check := self._check_for(callee)) and (not has_changed or most + is_timed > 1):
-                others = [suspect for suspect in suspects if suspect != callee]
+            if not has_changed or most + is_timed > 1:
                 yield _gap(latency, in_calls, check, callee, others, signs[callee])
+            elif is_timed:  # Its calls do take longer, so the change may be innocent.
+                yield _gap(latency, None, check, callee, others, ())
 
     def _waited_for(self, caller: Identity) -> list[Identity]:
         """Its callees. One whose requests nothing times may only be passing on the wait for an outside host."""

@@ -17,7 +17,7 @@ _Floats = NDArray[np.float64]
 # The numbers are the scale, the common offset, and each visibility's offset. A few dozen incidents cannot pin them
 # down, so a normal prior pulls them towards leaving the scores as they are, and the visibilities towards each other.
 _PRIOR_MEAN = np.array([1.0, 0, *(0 for _ in VISIBILITIES)])
-_PRIOR_SPREAD = np.array([0.25, 1, *(0.5 for _ in VISIBILITIES)])
+_PRIOR_SPREAD = np.array([0.25, 0.5, *(0.5 for _ in VISIBILITIES)])
 _LEAST_SCALE = 0.05
 _MAX_STEPS = 50
 _TINY = 1e-6

@@ -51,8 +51,9 @@ def accounts(
         elsewhere = [cause for cause in explained[finding] if cause.by.subject != finding.subject]
         # The findings of one service back each other up, unless one is of a symptom that the alert is not about.
         reaches = reached[finding] if _is_of_the_other(finding, symptom) else of_service[finding.subject]
-        # A state or an error line in the alerting service is evidence already, and earns nothing for being there.
-        arrives = measured[finding] if finding.traits.is_symptom or finding not in seen else 0
+        arrives = measured[finding]
+        if finding in seen:  # It is evidence already. Noise fires alerts too, so only a clear symptom earns more.
+            arrives *= finding.traits.is_symptom * min(1.0, finding.strength / weights.EXPLAINING_STRENGTH)
         return Account(arrives * own_share(elsewhere) * relevance[finding], reaches)
 
     return {finding: account(finding) for finding in explained}

@@ -173,7 +173,10 @@ DOUBTS: Sequence[Callable[[DoubtAssessor, Suspect, Sequence[Suspect]], Iterator[
 
 def _dependence(suspect: Suspect, by_a_missing_span: bool) -> float:
     """How far its case rests on what a callee's fault would also produce, from 0 to 1."""
-    own = [weighted for weighted in suspect.weighted_findings if weighted.finding.is_origin]
+    # A victim has releases too.
+    own = [
+        one for one in suspect.weighted_findings if one.finding.is_origin and one.finding.check != FindingType.CHANGE
+    ]
     if by_a_missing_span:
         own = [weighted for weighted in own if "missing_span" not in weighted.finding.traits.caused_by]
     return max(0.0, 1 - (total_log_odds(own) + suspect.inherited) / weights.NOTABLE_LOG_ODDS)
