@@ -12,16 +12,16 @@ import pytest
 
 from connectors.core.telemetry.identity import Identity
 from investigator import investigate
+from investigator.analysis.conclude.causes import worth_listing
 from investigator.analysis.reason.assessment import assess
 from investigator.domain.policy import Policy
-from investigator.domain.report import WORTH_NAMING
 from investigator.engine import stages
 
 
 class Conclusion(NamedTuple):
     first: Identity | None
     claimed: frozenset[Identity]
-    leads: frozenset[Identity]
+    listed: frozenset[Identity]
     anything_wrong: bool
 
 
@@ -32,11 +32,9 @@ class ReasoningInputs(NamedTuple):
     def conclusion(self) -> Conclusion:
         assessment = assess(*self.arguments, **self.options)
         candidates = assessment.candidates
-        claimed, leads = (
-            frozenset(suspect.identity for suspect in candidates if suspect.confidence >= least)
-            for least in (Policy().confidence_threshold, WORTH_NAMING)
-        )
-        return Conclusion(candidates[0].identity if candidates else None, claimed, leads, assessment.anything_wrong)
+        claimed = frozenset(one.identity for one in candidates if one.confidence >= Policy().confidence_threshold)
+        listed = frozenset(one.identity for one in worth_listing(assessment))
+        return Conclusion(candidates[0].identity if candidates else None, claimed, listed, assessment.anything_wrong)
 
 
 @contextmanager

@@ -79,7 +79,8 @@ def test_a_cause_that_exports_seldom_is_read_over_a_longer_range(eras, every, lo
             seldom = service.name == "payment"
             yield replace(series, values=np.where(SECONDS % every == 0, series.values, np.nan)) if seldom else series
 
-    link = "/graph?" + urlencode({"g0.expr": f'sum(rate({STABLE[0]}_count{{job="gateway"}}[1m])) > 1'})
+    failed = f'{STABLE[0]}_count{{job="gateway",{STABLE[1]}="500"}}'
+    link = "/graph?" + urlencode({"g0.expr": f"sum(rate({failed}[1m])) > 1"})
     services = [replace(service, failing=0.9) if service.name == "payment" else service for service in shop()]
     report, _ = eras.add(history(exported, services)).investigate(GATEWAY, link)
     payment = next(cause for cause in report.causes if cause.service == "payment")

@@ -20,6 +20,7 @@ from investigator.domain.finding import CLEAR, Finding, FindingType
 
 _INDIRECT = 0.8  # The evidence mixes all of a caller's callees, so it says less than a trace would.
 _MOST = 0.5  # Of a caller's added time.
+_USUAL_TIMEOUT_SECONDS = 1  # Few are shorter.
 _ONLY_POSSIBLE = "possible"  # The variant of a finding on a callee that its peer may or may not be waiting for.
 
 
@@ -145,6 +146,9 @@ class _Links:
         signals = {series.signal for series in self._view.series_by_service.get(caller, ())}
         if any(thresholds.rule_for(signal).check == FindingType.CLIENT_LATENCY for signal in signals):
             return False
+        fails = any(found.check == FindingType.ERRORS and found.strength >= CLEAR for found in self._findings[caller])
+        if fails and (self._slow[caller].level or 0) < _USUAL_TIMEOUT_SECONDS:
+            return False  # So short a wait does not account for its failures.
         return any(found.check == FindingType.CPU and found.normal for found in self._findings[caller])
 
     def _may_be_hard_to_reach(self, callee: Identity) -> bool:

@@ -64,8 +64,9 @@ def judge_changes(
     return [chosen if verdict is best else revised.get(verdict.change, verdict) for verdict in verdicts]
 
 
-def _standing(verdict: ChangeVerdict) -> tuple[bool, int]:
-    return verdict.change.type != "scale", get_args(Basis).index(verdict.basis)
+def _standing(verdict: ChangeVerdict) -> tuple[bool, bool, int]:
+    """A first revision has nothing to go back to, so any later change that fits is the better answer."""
+    return not is_first_revision(verdict.change), verdict.change.type != "scale", get_args(Basis).index(verdict.basis)
 
 
 def discount_for_lock_holder(verdicts: Sequence[ChangeVerdict], outsider: str | None) -> list[ChangeVerdict]:

@@ -88,7 +88,9 @@ class DoubtAssessor:
             return alike.impact / of.impact if alike and alike.impact and of.impact else 0
 
         others = [rival.identity for rival in suspects if rival.identity not in self._subjects]
-        for felt in filter(None, (measurements.strongest(*symptom) for symptom in watched)):
+        # Only time is always passed on. A caller may catch most of its callee's failures.
+        slowness = (measurements.strongest(one, check) for one, check in watched if check == FindingType.LATENCY)
+        for felt in filter(None, slowness):
             fitting = (one for one in others if 1 / weights.CLEARLY_WORSE < size(one, felt) < weights.CLEARLY_WORSE)
             if size(own, felt) > weights.CLEARLY_WORSE**2 and (other := next(fitting, None)):
                 yield Doubt("unknown_link", 1, other=other)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from investigator.analysis.reason import propagation, shares
+from investigator.analysis.reason import propagation, shares, weights
 from investigator.analysis.reason.edges import EdgeKind
 from investigator.analysis.reason.propagation import Context, Rule
 from investigator.domain.finding import Finding, FindingType
@@ -86,6 +86,14 @@ def _best_first(explanations: Iterable[Explanation | None]) -> list[Explanation]
     return sorted(real, key=lambda one: (-one.degree, -one.by.strength * one.by.traits.weight))
 
 
+def stopped_pods(explained: Explained) -> Explained:
+    """What keeps a workload's pods from running also explains its restarts, its errors and its silence."""
+    clear = (finding for finding in reversed(list(explained)) if finding.strength >= weights.EXPLAINING_STRENGTH)
+    stopped = {state.subject: explained[state] for state in clear if state.traits.stops_pods and explained[state]}
+    follow = (one for one in explained if one.subject in stopped and "stopped_pods" in one.traits.caused_by)
+    return {**explained, **{one: _best_first([*explained[one], *stopped[one.subject]]) for one in follow}}
+
+
 def uncalled_services(explained: Explained) -> Explained:
     """A service that is silent because its caller stopped calling cannot, in turn, explain that caller's symptom."""
     left = {one: own_share(causes) for one, causes in explained.items() if one.check == FindingType.SILENT and causes}
@@ -97,5 +105,5 @@ def uncalled_services(explained: Explained) -> Explained:
     }
 
 
-# What depends on the explanations of a third finding cannot be a rule for a pair.
-CORRECTIONS: Sequence[Callable[[Explained], Explained]] = (uncalled_services,)
+# These need the explanations of a third finding, so they cannot be rules for a pair.
+CORRECTIONS: Sequence[Callable[[Explained], Explained]] = (stopped_pods, uncalled_services)

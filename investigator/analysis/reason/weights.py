@@ -20,7 +20,7 @@ class Tie(Enum):
 # Log-odds for being where all of the alert's symptom stops.
 ALERT_CREDIT = 3.0
 # Times the logarithm of how many services it explains: one low in the graph has many callers, at fault or not.
-VICTIM_CREDIT = 1.0
+VICTIM_CREDIT = 0.5
 # What is left of the evidence against a service that cannot account for the alert. A graph may lack an edge.
 BYSTANDER = 0.3
 # What is left of a finding that another measurement of ours speaks against.

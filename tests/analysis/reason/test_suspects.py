@@ -13,7 +13,7 @@ def test_the_best_finding_of_each_view_adds_to_the_score():
     assert suspect_with(found(BACK, "own_errors"), found(BACK, "error_log"), found(BACK, "cpu")).score == -4 + 7 + 3
 
 
-@pytest.mark.parametrize(("victims", "credit"), [([FRONT], 3), ([MIDDLE], 0), ([FRONT, MIDDLE], 3 + math.log(2))])
+@pytest.mark.parametrize(("victims", "credit"), [([FRONT], 3), ([MIDDLE], 0), ([FRONT, MIDDLE], 3 + math.log(2) / 2)])
 def test_a_cause_earns_credit_for_the_symptoms_that_it_explains(victims, credit):
     suspect = suspect_with(found(BACK, "own_errors"), *(found(victim, "errors") for victim in victims))
     assert suspect.score == pytest.approx(3 + credit)
@@ -23,7 +23,7 @@ def test_a_cause_earns_credit_for_the_symptoms_that_it_explains(victims, credit)
 def test_credit_grows_slowly_in_a_storm():
     symptoms = found(FRONT, "errors"), found(MIDDLE, "errors")
     suspect = suspect_with(found(BACK, "own_errors"), *symptoms, alerting=(FRONT, MIDDLE))
-    assert suspect.score == pytest.approx(3 + 3 + math.log(2))
+    assert suspect.score == pytest.approx(3 + 3 + math.log(2) / 2)
 
 
 @pytest.mark.parametrize(("subject", "score"), [(BACK, 3), (NODE, -1.9), (ISLAND, -1.9)])
@@ -64,7 +64,7 @@ def test_a_tie_between_findings_does_not_turn_on_their_summaries(summaries):
 
 def test_confidence_is_the_calibrated_score():
     assessment = assessed(found(BACK, "own_errors"))
-    odds, others = math.exp(1.29 * 3 + 0.48), 1 + math.exp(1.29 * -4 + 0.48)
+    odds, others = math.exp(1.31 * 3 + 0.47), 1 + math.exp(1.31 * -4 + 0.47)
     assert assessment.suspects[0].confidence == pytest.approx(0.98 * odds / (odds + others))
 
 

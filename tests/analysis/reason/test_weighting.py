@@ -6,7 +6,7 @@ from connectors.core.telemetry.identity import Identity
 from investigator.analysis.reason.weighting import weigh
 from investigator.analysis.reason.weights import Tie
 from investigator.domain.call_graph import CallGraph
-from tests.analysis.reason.findings import BACK, EDGES, FRONT, ISLAND, MIDDLE, SIDE, at, found
+from tests.analysis.reason.findings import BACK, EDGES, FRONT, ISLAND, MIDDLE, NODE, SIDE, at, found
 
 
 def weighed(finding, *others, edges=EDGES, alerting=FRONT, local=False):
@@ -52,6 +52,12 @@ def test_a_silence_counts_little_where_its_callers_are_well():
 def test_a_symptom_accounts_for_as_many_of_the_alerts_failures_as_it_has(impact, expected):
     weighted = weighed(found(SIDE, "errors", impact=impact), found(FRONT, "errors", impact=10))
     assert weighted.account.reaches == pytest.approx(expected)
+
+
+def test_what_stops_the_pods_also_explains_their_error_lines():
+    line, node = found(BACK, "error_log"), found(NODE, "node_down", members=(BACK,))
+    assert weighed(line, node, edges=[], alerting=BACK, local=True).own == 1
+    assert weighed(line, node, found(BACK, "evicted"), edges=[], alerting=BACK, local=True).own == 0
 
 
 def test_only_the_strongest_of_many_alike_are_kept():
