@@ -13,7 +13,7 @@ from connectors.core.telemetry.changes import Change
 from connectors.core.telemetry.tables import SECOND
 from investigator.analysis.detect.view import TelemetryView
 from investigator.analysis.reason.suspects import Suspect
-from investigator.domain.change_verdict import LOOKBACK
+from investigator.domain.change_verdict import LOOKBACK, is_first_revision
 from investigator.domain.finding import Finding
 
 MEDIAN_LEAD_SECONDS = 60.0  # Half of all bad changes show within this time. The others have a long tail.
@@ -82,7 +82,8 @@ class ChangeRates:
     def __init__(self, changes: Sequence[Change], view: TelemetryView) -> None:
         self._fired_at = view.problem.fired_at
         self._services = max(len(view.service_index), len({change.service for change in changes}))
-        self._counts = {span: Counter(self._counted(changes, span)) for span in (_BURST, LOOKBACK)}
+        releases = [change for change in changes if not is_first_revision(change)]  # Creating a service is none.
+        self._counts = {span: Counter(self._counted(releases, span)) for span in (_BURST, LOOKBACK)}
 
     def _counted(self, changes: Iterable[Change], span: timedelta) -> Iterable[tuple[object, ...]]:
         # What follows the alert is an answer to it.
@@ -93,7 +94,7 @@ class ChangeRates:
         """In each second."""
         rates = []
         for span, counts in self._counts.items():
-            own = counts[_where(change)] - (timedelta() <= self._fired_at - change.time <= span)
+            own = max(0, counts[_where(change)] - (timedelta() <= self._fired_at - change.time <= span))
             others = counts[change.type,] - counts[change.type, change.service]
             rates.append((own + others / self._services) / span.total_seconds())
         return USUAL_RATE + max(rates)
