@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +57,11 @@ class ScratchRepository(Repository):
 
     def store(self, content: bytes, mode: str = FILE) -> TreeEntry:
         return TreeEntry(mode, self.text("hash-object", "-w", "--stdin", "--no-filters", given=content))
+
+    def store_files(self, files: Sequence[Path]) -> list[str]:
+        """Their ids. No name may hold a line break."""
+        listed = b"".join(os.fsencode(file.absolute()) + b"\n" for file in files)
+        return self.text("hash-object", "-w", "--no-filters", "--stdin-paths", given=listed).split()
 
     def tree_with(self, base: str, changes: Mapping[str, TreeEntry | None]) -> str:
         """The id of a tree, which is the same for the same content."""

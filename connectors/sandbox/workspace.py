@@ -14,6 +14,7 @@ from connectors.git.history import GitDirectory, History
 from connectors.git.repository import Repository
 from connectors.git.scratch import ScratchRepository
 from connectors.sandbox.bubblewrap import CommandResult, Sandbox, WritablePaths
+from connectors.sandbox.files import is_plain
 
 # They are too large to copy for each run, and no test should write to them.
 _DEPENDENCIES = (".venv", "venv", "node_modules")
@@ -94,7 +95,7 @@ class Workspace:
         if time.monotonic() > self.deadline:
             raise OutOfTime
         # An earlier command in this copy may have left a link where a folder is to be mounted.
-        lent = {name: path for name, path in checkout.lent.items() if _is_plain(checkout.work, name)}
+        lent = {name: path for name, path in checkout.lent.items() if is_plain(checkout.work, name)}
         return self.sandbox.run(command, replace(checkout, lent=lent), is_setup)
 
     @contextmanager
@@ -106,7 +107,7 @@ class Workspace:
                     _copy(prepared.work, checkout.work, name)
                 _copy(prepared.spare, checkout.spare, "tmp/home")
             # A link in the tree could lead a mount anywhere.
-            lent = {name: path for name, path in self._mounted.items() if _is_plain(checkout.work, name)}
+            lent = {name: path for name, path in self._mounted.items() if is_plain(checkout.work, name)}
             trusted = [] if self.setup else list(lent.values())
             mounts = dict(checkout.lent)
             for name, path in lent.items():
@@ -131,7 +132,7 @@ class Workspace:
         tracked = self.scratch.files(self.base)
         homes = {"", self.start, *(os.path.dirname(path) for path in tracked if path.endswith("/package.json"))}  # noqa: PTH120
         names = (str(Path(home, dependency)) for home in sorted(homes) for dependency in _DEPENDENCIES)
-        there = (name for name in names if (work / name).is_dir() and _is_plain(work, name))
+        there = (name for name in names if (work / name).is_dir() and is_plain(work, name))
         return {name: work / name for name in there if not any(path.startswith(f"{name}/") for path in tracked)}
 
 
@@ -165,14 +166,10 @@ def _changed_at(path: Path) -> int | None:
         return None
 
 
-def _is_plain(folder: Path, name: str) -> bool:
-    return Path(os.path.realpath(folder / name)) == folder.resolve() / name  # `resolve` raises at a loop of links.
-
-
 def _copy(origin: Path, target: Path, name: str) -> None:
     """Links stay links, and none is followed: a command in the sandbox made these."""
     old, new, parent = origin / name, target / name, str(Path(name).parent)
-    if os.path.lexists(new) or not (_is_plain(origin, parent) and _is_plain(target, parent)):
+    if os.path.lexists(new) or not (is_plain(origin, parent) and is_plain(target, parent)):
         return
     new.parent.mkdir(parents=True, exist_ok=True)
     if old.is_symlink() or old.is_file():

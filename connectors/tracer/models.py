@@ -12,6 +12,7 @@ _MOST_LINES = 5_000_000  # Of all functions together, and a line counts in each 
 Expression = list[Any]
 Index = Annotated[int, msgspec.Meta(ge=0, le=2 * MOST_EVENTS)]  # The agent notices its limit only from time to time.
 Line = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
+Reading = tuple[Index, str, int | float]  # Of a clock: the event that came next, the clock's name, and what it gave.
 
 
 class TracedFunction(NamedTuple):
@@ -60,14 +61,14 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True):
     python: str
     lengths: Annotated[list[Index], msgspec.Meta(min_length=1)]
     functions: list[TracedFunction]
-    resumed: bytes  # Three 32-bit numbers each: the stream, a generator's call, and its first call.
     restarts: list[Index]
     escapes: list[Escape]
-    digests: list[tuple[Index, int]]
-    clock: list[tuple[Index, str, int | float]]
     threads_from: Index | None
     is_replaced: bool  # By another tracer.
     is_whole: bool
+    clock: list[Reading] = []
+    digests: bytes = b""  # Two 32-bit numbers each: an event, and the digest of its values.
+    resumed: bytes = b""  # Three 32-bit numbers each: the stream, a generator's call, and its first call.
     answers: dict[int, Answer] = {}
     reads: list[tuple[Index, Index, Annotated[list[Writer], msgspec.Meta(min_length=1)]]] = []
 

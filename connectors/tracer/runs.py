@@ -3,28 +3,33 @@
 import json
 import marshal
 import re
+import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 import numpy as np
 
 from connectors.core.text import repair_json
 from connectors.sandbox.bubblewrap import CommandResult, WritablePaths
-from connectors.sandbox.files import read_left
+from connectors.sandbox.files import map_left, read_left
 from connectors.sandbox.workspace import Workspace
 from connectors.tracer.agent.job import Job, RerunJob, WatchedStatement
-from connectors.tracer.models import MOST_EVENTS, Statement, Summary, are_in_order
+from connectors.tracer.bytecode import cached_bytecode, copy_bytecode
+from connectors.tracer.models import MOST_EVENTS, Reading, Statement, Summary, are_in_order
 from connectors.tracer.trace import Trace
 
 _SAVING_AT = 0.9  # Of the sandbox's time, when a program that hangs saves its steps.
 _MOST_BYTES = 256 * 2**20
 _UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
+_APPENDED = ("resumed", "digests", "clock")
+_READINGS = msgspec.json.Decoder(list[Reading])
 _Shape = TypeVar("_Shape")
 _AGENT = Path(__file__).with_name("agent")
 _INSIDE = "/tmp/.recorder"
@@ -55,6 +60,13 @@ class Tracer:
     tree: str
     command: str
     seed: int
+    bytecode: Sequence[str]  # What each run gets of the project's cache.
+
+    @classmethod
+    def of(cls, workspace: Workspace, tree: str, command: str) -> Self:
+        """For a new recording."""
+        bytecode = cached_bytecode(workspace.source.root, workspace.scratch.files(tree))
+        return cls(workspace, tree, command, secrets.randbits(48), bytecode)
 
     def record(self) -> tuple[CommandResult, dict[int, Trace]]:
         """With a trace for each Python process, by its number."""
@@ -64,7 +76,7 @@ class Tracer:
     def rerun(self, recorded: Summary, *plans: RerunPlan) -> list[Trace | None]:
         """They run at the same time."""
         with ExitStack() as stack, ThreadPoolExecutor(len(plans)) as pool:
-            places = [stack.enter_context(self._checkout(_job_of(recorded, plan))) for plan in plans]
+            places = (stack.enter_context(self._checkout(_job_of(recorded, plan))) for plan in plans)
             runs = list(pool.map(lambda place: self._run(*place), places))
             return [traces.get(plan.process) for plan, (_, traces) in zip(plans, runs, strict=True)]
 
@@ -96,6 +108,10 @@ class Tracer:
         numbers = sorted(int(found.name) for found in folder.glob("out/*") if found.name.isdecimal())
         return ran, {number: trace for number in numbers if (trace := _trace_in(folder, f"out/{number}"))}
 
+    @cached_property
+    def _files(self) -> frozenset[str]:
+        return frozenset(self.workspace.scratch.files(self.tree))
+
     @contextmanager
     def _checkout(self, rerun: RerunJob | None = None) -> Iterator[tuple[WritablePaths, Path]]:
         with self.workspace.checkout(self.tree) as checkout:
@@ -103,9 +119,10 @@ class Tracer:
             shutil.copytree(_AGENT, folder / "_investigator_agent")
             shutil.copy(_AGENT / "boot.py", folder / "sitecustomize.py")
             (folder / "out").mkdir()
+            copy_bytecode(self.workspace.source.root, checkout.work, self.bytecode)
             job: Job = {
                 "root": str(checkout.place),
-                "files": frozenset(self.workspace.scratch.files(self.tree)),
+                "files": self._files,
                 "seed": self.seed,
                 "most_events": MOST_EVENTS,
                 "rerun": rerun,
@@ -149,10 +166,13 @@ def _trace_in(folder: Path, name: str) -> Trace | None:
     with suppress(*_UNREADABLE):
         summary = _decoded(folder, f"{name}/summary.json", Summary)
         streams = [
-            np.frombuffer(read_left(folder, f"{name}/{stream}.events", _MOST_BYTES), np.uint32, length).copy()
+            np.frombuffer(map_left(folder, f"{name}/{stream}.events", _MOST_BYTES), np.uint32, length)
             for stream, length in enumerate(summary.lengths)
         ]
-        return Trace(summary, np.concatenate(streams))
+        resumed, digests, clock = (read_left(folder, f"{name}/{part}", _MOST_BYTES) for part in _APPENDED)
+        readings = [reading for some in _READINGS.decode_lines(clock.rpartition(b"\n")[0]) for reading in some]
+        summary = msgspec.structs.replace(summary, resumed=resumed, digests=digests, clock=readings)
+        return Trace(summary, np.concatenate(streams) if streams[1:] else streams[0])
     return None
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.tracer.agent.recorder import CALL, FIRST_LINE, RETURN, UNWIND
+from connectors.tracer.agent.stream import CALL, FIRST_LINE, RETURN, UNWIND
 from connectors.tracer.models import Summary, TracedFunction
 
 Events = NDArray[np.uint32]
@@ -27,6 +27,8 @@ class Trace:
         fits = [function.base for function in functions] == [0, *ends[:-1].tolist()][: len(functions)]
         if not fits or sum(self.summary.lengths) != total or (total and self.events.max() >= ends[-1:].sum()):
             raise ValueError("its events do not fit its functions")
+        if len(self.summary.digests) % 8:
+            raise ValueError("its digests are cut off")
         lengths, (streams, calls, firsts) = self.summary.lengths, self._resumed.T
         is_astray = (streams >= len(lengths)) | (firsts > calls)
         if is_astray.any() or max(self.summary.restarts, default=0) > lengths[0]:
@@ -35,6 +37,11 @@ class Trace:
     @property
     def steps(self) -> int:
         return int(np.count_nonzero(self.kinds == FIRST_LINE))
+
+    @property
+    def digests(self) -> NDArray[np.uint32]:
+        """A row for each: its event, and itself."""
+        return np.frombuffer(self.summary.digests, dtype=np.uint32).reshape(-1, 2)
 
     @cached_property
     def files(self) -> list[str]:

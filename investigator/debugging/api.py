@@ -1,6 +1,5 @@
 """Recording a command, and opening a recording."""
 
-import secrets
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -56,7 +55,7 @@ def record(
             result = built.manifest.result.model_copy(update={"gaps": [*built.manifest.result.gaps, *gaps]})
             replace(built, manifest=built.manifest.model_copy(update={"result": result})).save(out)
             return result
-        tracer = Tracer(workspace, workspace.base, command, secrets.randbits(48))
+        tracer = Tracer.of(workspace, workspace.base, command)
         run = record_python(tracer, settings.masker, on_step)
         if commit:
             on_step("comparing with the good commit")
@@ -103,7 +102,7 @@ def open_run(folder: Path, settings: Settings) -> Iterator[Debugger]:
         @cache
         def open_tracer() -> Tracer:
             workspace = open_workspace(is_prepared=True)
-            return Tracer(workspace, workspace.base, manifest.command, manifest.seed)
+            return Tracer(workspace, workspace.base, manifest.command, manifest.seed, manifest.bytecode)
 
         if manifest.language == "native":
             yield open_native(recording, lambda: open_workspace(is_prepared=False), stack, settings)

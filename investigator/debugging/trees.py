@@ -48,11 +48,19 @@ def recorded_tree(
     missing = [
         path for path, kind in zip(entries, found, strict=False) if kind != "blob" and entries[path].mode != SUBMODULE
     ]
-    lost = [path for path in missing if not _restored(scratch, root / path, entries[path], sources.get(path))]
+    # Most are still as they were, and one call stores them all.
+    plain = [path for path in missing if _is_readable(root / path) and str(root / path).isprintable()]
+    stored = dict(zip(plain, scratch.store_files([root / path for path in plain]), strict=True))
+    others = (path for path in missing if stored.get(path) != entries[path].blob)
+    lost = [path for path in others if not _restored(scratch, root / path, entries[path], sources.get(path))]
     if lost:
         raise Refused(f"the run cannot be repeated, since {wording.listed(lost)} in {root} changed or went")
     scratch.run("read-tree", "--empty")
     return scratch.tree_with(scratch.text("write-tree"), entries)
+
+
+def _is_readable(file: Path) -> bool:
+    return os.access(file, os.R_OK) and file.is_file()
 
 
 def _restored(scratch: ScratchRepository, file: Path, entry: TreeEntry, source: str | None) -> bool:

@@ -108,4 +108,5 @@ def test_the_image_is_built_from_every_file_that_the_wheel_needs():
     config = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wheel, project = config["tool"]["hatch"]["build"]["targets"]["wheel"], config["project"]
     needed = {*wheel["packages"], *wheel.get("force-include", ()), project["readme"], *project["license-files"]}
+    needed.add(wheel["hooks"]["custom"]["path"])
     assert needed <= set(re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))

@@ -11,6 +11,8 @@ _MOST_VARIABLES, _MOST_GLOBALS, _MOST_ITEMS, _MOST_OF_A_FAILURE = 24, 200, 6, 30
 # Their objects hold the state of the test runner, which no failure is about.
 _RUNNERS = ("_pytest", "pluggy", "unittest", "doctest", "logging", "threading", "asyncio", "weakref", "_weakrefset")
 
+Globals = dict[str, Any]
+
 
 def digest(frame: FrameType, returned: object) -> int:
     """A quick one, of the variables and the newest of their parts."""
@@ -19,7 +21,7 @@ def digest(frame: FrameType, returned: object) -> int:
     variables = frame.f_locals
     found: list[object] = []
     if variables is frame.f_globals:  # A module has hundreds, and the newest are those that its lines have just set.
-        newest = list(islice(_newest_globals(frame), _MOST_GLOBALS))
+        newest = list(islice(_newest(variables), _MOST_GLOBALS))
         _add(found, newest, 0)
         values = newest[:_MOST_ITEMS]
     else:
@@ -28,10 +30,14 @@ def digest(frame: FrameType, returned: object) -> int:
     return hash(tuple(found)) & 0xFFFF_FFFF
 
 
-def deep_digest(frame: FrameType, error: str) -> int:
-    """Where an exception is, since that is what will be asked about."""
+def deep_digest(frame: FrameType, error: str, *modules: Globals) -> int:
+    """Where an exception is, since that is what will be asked about.
+
+    Many are caught, so whole modules count only once it has left the project's code.
+    """
     own = [] if frame.f_locals is frame.f_globals else _by_name(frame.f_locals)
-    values = [*own, *_newest_globals(frame)]
+    used = {name: frame.f_globals[name] for name in frame.f_code.co_names if name in frame.f_globals}
+    values = [*own, *(value for names in (used, *modules) for value in _newest(names))]
     found: list[object] = [without_addresses(error)]
     seen = set()
     for value in values:
@@ -48,9 +54,9 @@ def deep_digest(frame: FrameType, error: str) -> int:
     return 0 if is_hashing(frame) else hash(tuple(found)) & 0xFFFF_FFFF
 
 
-def _newest_globals(frame: FrameType) -> Iterator[Any]:
+def _newest(names: Globals) -> Iterator[Any]:
     """Without Python's own, such as its record of warnings, which the garbage collector's timing decides."""
-    return (value for name, value in reversed(frame.f_globals.items()) if str(name)[:2] != "__")
+    return (value for name, value in reversed(names.items()) if str(name)[:2] != "__")
 
 
 def _by_name(variables: dict[str, Any]) -> list[Any]:

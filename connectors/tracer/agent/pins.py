@@ -89,7 +89,7 @@ class Clock:
             recorder.resume()
             if not self._is_replay:
                 recorder.note_clock(name, reading)
-            elif left := self._left.get((recorder.position(), name)):
+            elif left := self._left.get((recorder.main.position, name)):
                 self._behind[name] = left[-1] - reading
                 return left.pop()
             return reading + self._behind.get(name, 0)

@@ -3,13 +3,14 @@
 import ast
 import sys
 from signal import SIGKILL, raise_signal
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 from .job import Job, RerunJob, WatchedStatement
-from .recorder import FIRST_LINE, RETURN, YIELDS, Recorder, Trace, first_line
+from .recorder import YIELDS, Recorder
+from .stream import FIRST_LINE, RAISE, Function, Trace
 from .values import Expression, Reader, Unreadable, first_difference, is_hashing, read, show
-from .writes import WriteLog
+from .writes import WriteLog, Writer
 
 
 class Rerun(Recorder):
@@ -17,17 +18,13 @@ class Rerun(Recorder):
         self._statements, self._questions, self._end = rerun["statements"], rerun["questions"], rerun["end"]
         self._reading_from, self._all_reads_from = rerun["reading_from"], rerun["all_reads_from"]
         self._stops = sorted({*self._questions, self._end}, reverse=True)
-        self._writing = {
-            path: {line for line, statement in by_line.items() if statement["writes"]}
-            for path, by_line in self._statements.items()
-        }
+        self._by_number: dict[int, WatchedStatement] = {}
         self._log = WriteLog()
-        self._returned: dict[str, tuple[int, Any]] = {}
         self._answers: dict[int, dict[str, Any]] = {}
         self._reads: dict[Any, list[Any]] = {}
-        self._running: dict[FrameType, tuple[int, int, WatchedStatement, list[Any]]] = {}
+        self.returned: dict[str, tuple[int, Any]] = {}
         super().__init__(job, out)
-        self._save_every = self._most * 2  # It needs them all at hand.
+        self.main.stop = min(self._stops[-1], self._reading_from)
         sys.setrecursionlimit(sys.getrecursionlimit() + rerun["more_depth"])
 
     def finish(self) -> None:
@@ -36,41 +33,32 @@ class Rerun(Recorder):
             self._save(is_whole=True, answers=self._answers, reads=list(self._reads.values()))
             raise_signal(SIGKILL)  # Nothing that follows is asked about.
 
-    def _tracer_of(self, stream: int, base: int, path: str, code: CodeType) -> Trace:
-        if stream:
+    def visit(self, frame: FrameType, function: Function, place: int, argument: Any) -> None:
+        index, number = self.main.position - 1, function.base + place
+        if frame in self.followed:
+            self._continue(frame, place, argument)
+        is_wanted = function.watched[place] or index >= self._reading_from
+        if is_wanted and number in self._by_number and frame not in self.followed:
+            self._begin(frame, index, number, self._by_number[number])
+        while index >= self._stops[-1]:
+            self._stop(frame, self._stops.pop(), None if place == RAISE else argument)
+            self.main.stop = min(self._stops[-1], self._reading_from)
+
+    def _watching(self, function: Function, path: str) -> Function:
+        by_line, watched = self._statements.get(path, {}), bytearray(function.watched)
+        # A lambda or a comprehension is on the lines of the statement around it, and makes none of its writes.
+        is_anonymous = function.name.startswith("<") and function.name != "<module>"
+        for place in range(FIRST_LINE, len(watched)):
+            if statement := by_line.get(function.first_line + place - FIRST_LINE):
+                self._by_number[function.base + place] = statement | {"writes": []} if is_anonymous else statement
+                watched[place] = bool(statement["writes"]) and not is_anonymous
+        return function._replace(watched=bytes(watched))
+
+    def _first_call_in_a_thread(self, frame: FrameType, event: str, argument: Any) -> Trace | None:
+        if self._path_of(frame.f_code.co_filename) is not None:
+            self.note_thread()
             self.finish()  # No later value would be trusted.
-        events, left, raised, stops, running = self.events, self._left, self._raised, self._stops, self._running
-        offset, name, by_line = base + FIRST_LINE - first_line(code), code.co_name, self._statements.get(path, {})
-        returned, reading_from = self._returned, self._reading_from
-        if name.startswith("<") and name != "<module>":
-            # A lambda or a comprehension is on the lines of the statement around it, and makes none of its writes.
-            lines = (line for _, _, line in code.co_lines() if line in by_line)
-            by_line = {line: by_line[line] | {"writes": []} for line in lines}
-        writing = self._writing.get(path, ()) if by_line is self._statements.get(path) else ()
-
-        def trace(frame: FrameType, event: str, argument: Any) -> None:
-            index = len(events)
-            if frame in running:
-                self._continue(frame, event, argument)
-            if event == "line":
-                number = offset + (line := frame.f_lineno)
-                if (line in writing or index >= reading_from) and line in by_line and frame not in running:
-                    self._begin(frame, index, number, by_line[line])
-            elif event == "return" and frame not in raised:
-                number = base + RETURN
-                returned[name] = index, argument
-            else:
-                number = base + self._exceptional(stream, frame, event, argument)
-                argument = None if event == "exception" else argument
-                returned[name] = index, argument
-            events.append(number)
-            left[number] -= 1
-            if not left[number]:
-                self._check(stream, number, frame, argument, number - base)
-            while index >= stops[-1]:
-                self._stop(frame, stops.pop(), argument)
-
-        return trace
+        return None
 
     def _begin(self, frame: FrameType, index: int, number: int, statement: WatchedStatement) -> None:
         reader = Reader(frame)
@@ -78,25 +66,25 @@ class Rerun(Recorder):
             self._note_reads(reader, index, number, statement, is_after=False)
         known = [self._log.before(reader, write) for write in statement["writes"]]
         if known or statement["has_late_reads"]:
-            self._running[frame] = index, number, statement, known
+            self.followed[frame] = index, number, statement, known
 
-    def _continue(self, frame: FrameType, event: str, argument: Any) -> None:
-        index, number, statement, known = self._running[frame]
-        if event == "line":
+    def _continue(self, frame: FrameType, place: int, argument: Any) -> None:
+        index, number, statement, known = self.followed[frame]
+        if place >= FIRST_LINE:
             if statement["first"] < statement["last"] and statement["first"] <= frame.f_lineno <= statement["last"]:
                 return
-        elif argument[0] is StopIteration if event == "exception" else frame.f_code.co_code[frame.f_lasti] == YIELDS:
+        elif argument[0] is StopIteration if place == RAISE else frame.f_code.co_code[frame.f_lasti] == YIELDS:
             return
-        del self._running[frame]
+        del self.followed[frame]
         is_reading = statement["has_late_reads"] and index >= self._reading_from
         reader = self._reader_since(frame, index) if is_reading or None in known else Reader(frame)
         if is_reading:
             self._note_reads(reader, index, number, statement, is_after=True)
-        for position, write in enumerate(statement["writes"] if event != "exception" else ()):
+        for position, write in enumerate(statement["writes"] if place != RAISE else ()):
             self._log.after(reader, write, known[position], index, number, position)
 
     def _reader_since(self, frame: FrameType, start: int) -> Reader:
-        recent = self._returned.items() if len(self.events) > start + 1 else ()
+        recent = self.returned.items() if self.main.position > start + 2 else ()
         return Reader(frame, {name: value for name, (index, value) in recent if index > start})
 
     def _note_reads(self, reader: Reader, index: int, number: int, statement: WatchedStatement, is_after: bool) -> None:
@@ -109,11 +97,11 @@ class Rerun(Recorder):
                 except Unreadable:
                     continue
                 if writers:
-                    key = (index, position) if is_near else (number, position, self.events[writers[0][1]])
-                    self._reads[key] = [index, position, writers]
+                    key = (index, position) if is_near else (number, position, writers[0].write.line)
+                    self._reads[key] = [index, position, _told(writers)]
 
     def _stop(self, frame: FrameType, index: int, argument: Any) -> None:
-        for number, kind, question in self._questions.get(index, ()) if index == len(self.events) - 1 else ():
+        for number, kind, question in self._questions.get(index, ()) if index == self.main.position - 1 else ():
             try:
                 self._answers[number] = self._answer(frame, kind, question, argument)
             except Unreadable as why:
@@ -131,7 +119,7 @@ class Rerun(Recorder):
         if kind == "value":
             return {"value": show(reader.value(expression))}
         if kind == "writers":
-            writers = self._log.writers(reader, expression, deep=True)
+            writers = _told(self._log.writers(reader, expression, deep=True))
             try:
                 return {"writers": writers, "value": show(reader.value(expression))}
             except Unreadable as why:
@@ -150,11 +138,15 @@ class Rerun(Recorder):
                 path, value = [kind, path, key if kind == "attribute" else ["constant", key]], read(value, (kind, key))
             is_own = side[0] not in ("literal", "constant")
             writers = self._log.writers(reader, path if keys else side, deep=True) if is_own else []
-            found.append({"value": show(value), "writers": writers})
+            found.append({"value": show(value), "writers": _told(writers)})
         return {
             "path": "".join(f".{key}" if kind == "attribute" else f"[{key!r}]" for kind, key in keys),
             "sides": found,
         }
+
+
+def _told(writers: list[Writer]) -> list[list[Any]]:
+    return [writer.told() for writer in writers]
 
 
 def _literal(text: str) -> Any:

@@ -1,6 +1,7 @@
 """What each statement of a file reads, writes and decides. It runs as a script, since syntax differs by version."""
 
 import ast
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -86,6 +87,13 @@ def statements_in(source: bytes) -> list[dict[str, Any]]:
     return found
 
 
+def _text(node: ast.AST) -> str:
+    """Most are plain names and attributes, for which `unparse` is slow."""
+    if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+        return f"{node.value.id}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ast.unparse(node)
+
+
 def _children(node: ast.AST) -> Iterator[ast.AST]:
     return (child for name in _BODIES for child in getattr(node, name, ()))
 
@@ -115,7 +123,7 @@ def _statement(node: Any, parent: int | None, scope: int | None) -> dict[str, An
     for child in header[:1] if isinstance(node, ast.Assert) else header:
         _add_reads(child, reads)
     if isinstance(node, ast.AugAssign) and (target := expression_of(node.target)):
-        reads = {ast.unparse(node.target): target} | reads
+        reads = {_text(node.target): target} | reads
     subject = next(
         filter(None, (getattr(node, name, None) for name in ("test", "subject", "iter", "value", "exc"))), None
     )
@@ -127,7 +135,7 @@ def _statement(node: Any, parent: int | None, scope: int | None) -> dict[str, An
         "is_loop": isinstance(node, _LOOPS),
         "parent": parent,
         "scope": scope,
-        "subject": ast.unparse(subject) if subject else "",
+        "subject": _text(subject) if subject else "",
         "binds": list(dict.fromkeys(binds)),
         "outer": list(node.names) if isinstance(node, (ast.Global, ast.Nonlocal)) else [],
         "reads": [{"text": text, "expression": expression} for text, expression in reads.items()],
@@ -160,13 +168,13 @@ def _add_reads(node: ast.AST, reads: dict[str, Expression]) -> None:
         holder = node.func.value
         is_keyed = node.func.attr in ("get", "setdefault") and node.args
         if is_keyed and (path := expression_of(ast.Subscript(holder, node.args[0]))):
-            reads.setdefault(f"{ast.unparse(holder)}[{ast.unparse(node.args[0])}]", path)
+            reads.setdefault(f"{_text(holder)}[{_text(node.args[0])}]", path)
         else:
             _add_reads(holder, reads)
         below: list[ast.AST] = [*node.args, *node.keywords]
     elif isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) and (path := expression_of(node)):
         if not _is_stored(node):
-            reads.setdefault(ast.unparse(node), path)
+            reads.setdefault(_text(node), path)
         below = []
         while isinstance(node, (ast.Attribute, ast.Subscript)):
             below += [node.slice] if isinstance(node, ast.Subscript) else []
@@ -183,7 +191,7 @@ def _writes(node: ast.AST, inside: list[ast.AST]) -> Iterator[dict[str, Any]]:
 
     def write(shown: ast.AST, holder: ast.AST, target: ast.AST | None, method: str = "") -> Iterator[dict[str, Any]]:
         if path := expression_of(holder):
-            yield {"text": ast.unparse(shown), "holder": path, "target": expression_of(target), "method": method}
+            yield {"text": _text(shown), "holder": path, "target": expression_of(target), "method": method}
 
     if isinstance(node, ast.AugAssign):  # As in `items += more`, which changes a list in place.
         yield from write(node.target, node.target, None, "+=")
@@ -212,7 +220,7 @@ def _call(node: ast.Call) -> dict[str, Any]:
     def argument(part: ast.AST) -> dict[str, Any]:
         _add_reads(part, reads := dict[str, Expression]())
         has_call = any(isinstance(inner, ast.Call) for inner in ast.walk(part))
-        return {"text": ast.unparse(part), "reads": list(reads), "has_call": has_call}
+        return {"text": _text(part), "reads": list(reads), "has_call": has_call}
 
     is_plain = not any(isinstance(part, ast.Starred) for part in node.args) and all(one.arg for one in node.keywords)
     return {
@@ -231,13 +239,11 @@ def _compared(node: ast.AST, inside: list[ast.AST]) -> list[dict[str, Any]]:
             sides = [left, right]
         case ast.Expr(value=ast.Call(func=ast.Attribute(attr=name), args=[left, right, *_])) if name.endswith("Equal"):
             sides = [left, right] if "Not" not in name else []
-    return [
-        {"text": ast.unparse(side), "expression": expression_of(side) or ["literal", ast.unparse(side)]}
-        for side in sides
-    ]
+    return [{"text": _text(side), "expression": expression_of(side) or ["literal", _text(side)]} for side in sides]
 
 
 def _main(listing: str, out: str) -> None:
+    gc.disable()  # All that is made here is kept.
     found = {}
     with open(listing, encoding="ascii") as paths:
         for path, place in json.load(paths).items():

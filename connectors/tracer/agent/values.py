@@ -8,7 +8,7 @@ import operator
 import re
 import sys
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, pairwise
 from types import (
     BuiltinFunctionType,
@@ -149,6 +149,23 @@ def _attribute(holder: Any, name: str) -> Any:
         if type(declared) is FunctionType or _declared(type(declared), "__get__") is MISSING:
             return declared
     raise Unreadable(f"{name} is a property, and no code is called; read the attribute behind it")
+
+
+def quick_reader(kind: type, name: str) -> Callable[[Any], Any] | None:
+    """For an attribute in a slot or in the instance's dictionary, which gives MISSING while it is not set."""
+    declared, dictionary = _declared(kind, name), _declared(kind, "__dict__")
+    if issubclass(kind, type) or type(_declared(kind, "__getattribute__")) is not WrapperDescriptorType:
+        return None
+    if declared is MISSING and type(dictionary) is GetSetDescriptorType:
+        return lambda holder: dict.get(dictionary.__get__(holder), name, MISSING)
+
+    def in_its_slot(holder: Any) -> Any:
+        try:
+            return declared.__get__(holder)
+        except AttributeError:
+            return MISSING
+
+    return in_its_slot if type(declared) is MemberDescriptorType else None
 
 
 def _item(holder: Any, key: Any) -> Any:

@@ -1,6 +1,7 @@
 """Which statement last wrote each attribute and item. It goes by the object, so any name for it will do."""
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from .values import (
     is_data,
     is_plain_key,
     parts,
+    quick_reader,
     read,
     show,
 )
@@ -27,10 +29,23 @@ Before = tuple[Any, Key | None, Any, list[int] | None]  # The object, the key, i
 
 class Write(NamedTuple):
     event: int
+    line: int  # The number of that event.
     index: int  # type: ignore[assignment]  # Among its statement's writes.
     before: Any
     after: Any
     is_shared: bool  # The object that it changed had been stored in another.
+
+
+class Writer(NamedTuple):
+    role: str
+    write: Write
+    is_certain: bool
+
+    def told(self) -> list[Any]:
+        """Only a value that cannot change is still as it was."""
+        role, write, is_certain = self
+        before = show(write.before) if type(write.before) in SCALARS else None
+        return [role, write.event, write.index, is_certain, write.before is not MISSING, before, write.is_shared]
 
 
 class _History:
@@ -47,6 +62,7 @@ class WriteLog:
     def __init__(self) -> None:
         self._histories: dict[int, _History] = {}
         self._stored: dict[int, Write] = {}  # By the id of an object, the write that put it where it is.
+        self._readers: dict[tuple[int, str], tuple[Callable[[Any], Any] | None, type]] = {}
 
     def before(self, reader: Reader, write: dict[str, Any]) -> Before | None:
         """As far as it can be read before the statement runs."""
@@ -56,7 +72,7 @@ class WriteLog:
             return None
         if key is None:
             return holder, key, MISSING, _contents(holder)
-        return holder, key, MISSING if write["method"] == "append" else _or_missing(holder, key), None
+        return holder, key, MISSING if write["method"] == "append" else self._or_missing(holder, key), None
 
     def after(
         self,
@@ -76,29 +92,29 @@ class WriteLog:
             return
         if type(holder) in SCALARS or (write["method"] and not is_collection(holder)):
             return  # A method of the program's own has its own lines.
-        before, after = known[2] if known else MISSING, _or_missing(holder, key) if key else MISSING
+        before, after = known[2] if known else MISSING, self._or_missing(holder, key) if key else MISSING
         if key and write["method"] in ("setdefault", "pop") and before is after:
             return
         if not key and known and known[3] is not None and known[3] == _contents(holder):
             return  # As in `items += []`, which must not hide the write that did change it.
         if (history := self._histories.get(id(holder))) is None:
             history = self._histories[id(holder)] = _History(holder)
-        history.by_line[line] = made = Write(event, index, before, after, id(holder) in self._stored)
+        history.by_line[line] = made = Write(event, line, index, before, after, id(holder) in self._stored)
         if key:
             if (old := history.by_key.get(key)) and old.after is not after:
                 self._stored.pop(id(old.after), None)  # Or it would live longer than in the recorded run.
             if type(after) not in SCALARS and after is not MISSING and id(after) not in self._stored:
-                self._stored[id(after)] = Write(event, index, MISSING, after, False)
+                self._stored[id(after)] = Write(event, line, index, MISSING, after, False)
             history.by_key[key] = made
         else:
             history.unkeyed = made
 
-    def writers(self, reader: Reader, expression: Expression, deep: bool) -> list[list[Any]]:
+    def writers(self, reader: Reader, expression: Expression, deep: bool) -> list[Writer]:
         """Of the value itself, then of its parts, and else of what holds it. Raises Unreadable."""
         found = []
         if expression[0] in ("attribute", "item"):
             holder, key = reader.location(expression)
-            value = _or_missing(holder, key)
+            value = self._or_missing(holder, key)
             found = self._of_location(holder, key, value, "value")
             if not found and key[0] == "attribute" and key[1] not in fields(holder):  # Its class may have it.
                 owner = next((base for base in type(holder).__mro__ if key[1] in vars(base)), None)
@@ -106,36 +122,47 @@ class WriteLog:
         else:
             value = reader.value(expression)
             if expression[0] == "name" and (module := reader.module_of(expression[1])):
-                found = [
-                    one for one in self._of_location(module, ("attribute", expression[1]), value, "value") if one[3]
-                ]
+                found = self._of_location(module, ("attribute", expression[1]), value, "value")
+                found = [one for one in found if one.is_certain]
         if value is not MISSING and is_data(value):
             found += self._of_parts(value, _MOST_OBJECTS if deep else 1)
-        while not any(one[0] in ("value", "holder") for one in found) and expression[0] in ("attribute", "item"):
+        while not any(one.role in ("value", "holder") for one in found) and expression[0] in ("attribute", "item"):
             expression = expression[1]
             if expression[0] in ("attribute", "item"):
                 holder, key = reader.location(expression)
                 found += self._of_holder(holder, key)
         return found
 
-    def _of_holder(self, holder: Any, key: Key) -> list[list[Any]]:
-        """An object that was copied here with others, as by a comprehension, goes back to where it was stored."""
-        value = _or_missing(holder, key)
-        stored = self._stored.get(id(value))
-        return self._of_location(holder, key, value, "holder") or ([_told("holder", stored, True)] if stored else [])
+    def _or_missing(self, holder: Any, key: Key) -> Any:
+        if key[0] == "attribute" and type(key[1]) is str:
+            # By its id, since a metaclass may have its own hash.
+            if (known := self._readers.get(place := (id(type(holder)), key[1]))) is None:
+                known = self._readers[place] = quick_reader(type(holder), key[1]), type(holder)
+            if known[0]:
+                return known[0](holder)
+        try:
+            return read(holder, key)
+        except Unreadable:
+            return MISSING
 
-    def _of_location(self, holder: Any, key: Key, value: Any, role: str) -> list[list[Any]]:
+    def _of_holder(self, holder: Any, key: Key) -> list[Writer]:
+        """An object that was copied here with others, as by a comprehension, goes back to where it was stored."""
+        value = self._or_missing(holder, key)
+        stored = self._stored.get(id(value))
+        return self._of_location(holder, key, value, "holder") or ([Writer("holder", stored, True)] if stored else [])
+
+    def _of_location(self, holder: Any, key: Key, value: Any, role: str) -> list[Writer]:
         history = self._histories.get(id(holder))
         if history is None or not is_plain_key(key[1]):
             return []
         keyed, unkeyed = history.by_key.get(key), history.unkeyed
         if keyed and keyed.after is value:
-            return [_told(role, keyed, True)]
+            return [Writer(role, keyed, True)]
         # It has changed since, by a call that names no key, or in code that is not the project's.
         latest = max(filter(None, (keyed, unkeyed)), key=lambda write: write.event, default=None)
-        return [_told(role, latest, False)] if latest else []
+        return [Writer(role, latest, False)] if latest else []
 
-    def _of_parts(self, value: Any, most: int) -> list[list[Any]]:
+    def _of_parts(self, value: Any, most: int) -> list[Writer]:
         latest: dict[int, Write] = {}
         waiting, seen = [value], {id(value)}
         for holder in waiting:
@@ -147,7 +174,7 @@ class WriteLog:
                     seen.add(id(part))
                     waiting.append(part)
         newest = sorted(latest.values(), key=lambda write: -write.event)
-        return [_told("part", write, True) for write in newest[:_MOST_WRITERS]]
+        return [Writer("part", write, True) for write in newest[:_MOST_WRITERS]]
 
 
 def _location(reader: Reader, write: dict[str, Any]) -> tuple[Any, Key | None]:
@@ -168,16 +195,3 @@ def _contents(holder: Any) -> list[int] | None:
     if type(holder) not in (list, set, deque, dict, defaultdict) or len(holder) > _MOST_COMPARED:
         return None
     return [*map(id, holder), *map(id, holder.values() if isinstance(holder, dict) else ())]
-
-
-def _or_missing(holder: Any, key: Key) -> Any:
-    try:
-        return read(holder, key)
-    except Unreadable:
-        return MISSING
-
-
-def _told(role: str, write: Write, is_certain: bool) -> list[Any]:
-    """Only a value that cannot change is still as it was."""
-    before = show(write.before) if type(write.before) in SCALARS else None
-    return [role, write.event, write.index, is_certain, write.before is not MISSING, before, write.is_shared]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from connectors.tracer.agent.recorder import CALL, FIRST_LINE, RETURN, UNWIND
+from connectors.tracer.agent.stream import CALL, FIRST_LINE, RETURN, UNWIND
 from connectors.tracer.trace import Positions, Trace
 from investigator.debugging.python.flow import Execution, Flow
 from investigator.debugging.python.matching import Place, Version, is_declaration

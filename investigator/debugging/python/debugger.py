@@ -8,8 +8,8 @@ from functools import cached_property
 
 from connectors.core.errors import InputError
 from connectors.core.masking import Masker
-from connectors.tracer.agent.recorder import FIRST_LINE
 from connectors.tracer.agent.statements import expression_of
+from connectors.tracer.agent.stream import FIRST_LINE
 from connectors.tracer.models import Answer, Expression, Target, Writer, root_of
 from connectors.tracer.runs import Question
 from connectors.tracer.trace import Trace

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from connectors.tracer.agent.recorder import FIRST_LINE
+from connectors.tracer.agent.stream import FIRST_LINE
 from connectors.tracer.models import Escape
 from connectors.tracer.trace import Trace
 

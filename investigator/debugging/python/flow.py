@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.tracer.agent.recorder import FIRST_LINE, RAISE
+from connectors.tracer.agent.stream import FIRST_LINE, RAISE
 from connectors.tracer.models import Argument, Statement
 from connectors.tracer.trace import Positions, Trace
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from connectors.core.masking import Masker
-from connectors.tracer.agent.recorder import UNWIND
+from connectors.tracer.agent.stream import UNWIND
 from connectors.tracer.models import TracedFunction
 from connectors.tracer.runs import Tracer
 from connectors.tracer.trace import Trace

@@ -11,6 +11,7 @@ import numpy as np
 
 from connectors.core.errors import InputError
 from connectors.core.masking import Masker
+from connectors.core.masking.masker import is_masked
 from connectors.sandbox.bubblewrap import CommandResult
 from connectors.tracer.models import MOST_EVENTS, Summary
 from connectors.tracer.runs import Tracer
@@ -96,7 +97,8 @@ def _record(
     printed = _PRINTED_ERROR.findall(ran.output)[-1:]
     trace, error = traces[failure.process], failure.error or ran.stopped or [*printed, f"exit status {ran.status}"][0]
     result = RunResult(outcome="passed" if ran.passed else "failed", steps=trace.steps)
-    reruns, sources = Reruns(trace, failure.process, failure.event, lambda: tracer), _sources(tracer, trace, masker)
+    reruns = Reruns(trace, failure.process, failure.event, lambda: tracer)
+    sources = _sources(tracer, trace.files, masker)
     masker = masker.knowing(sources.values())
     debugger, chain = PythonDebugger(result, trace, sources, reruns, lambda: masker), list[ChainStep]()
     if not ran.passed:
@@ -110,8 +112,8 @@ def _record(
     return RecordedRun(tracer, debugger, ran, failure, scores or {})
 
 
-def _sources(tracer: Tracer, trace: Trace, masker: Masker) -> dict[str, str]:
-    return masked_sources(masker, tracer.workspace.scratch, tracer.tree, trace.files)
+def _sources(tracer: Tracer, paths: Collection[str], masker: Masker) -> dict[str, str]:
+    return masked_sources(masker, tracer.workspace.scratch, tracer.tree, paths)
 
 
 def recording_of(run: RecordedRun) -> RunRecording:
@@ -125,6 +127,7 @@ def recording_of(run: RecordedRun) -> RunRecording:
         process=debugger.reruns.process,
         end=debugger.end,
         files={path: (entry.mode, entry.blob) for path, entry in workspace.scratch.files(tracer.tree).items()},
+        bytecode=list(tracer.bytecode),
         history=workspace.history,
         sources=dict(debugger.sources),
         result=debugger.result,
@@ -146,7 +149,8 @@ def open_python(recording: RunRecording, open_tracer: Callable[[], Tracer], mask
 
     def open_masker() -> Masker:
         """The recording's own masks may have had another key."""
-        return masker.knowing(_sources(open_tracer(), trace, masker).values())
+        with_secrets = [path for path, text in manifest.sources.items() if is_masked(text)]
+        return masker.knowing(_sources(open_tracer(), with_secrets, masker).values())
 
     return PythonDebugger(manifest.result, trace, manifest.sources, reruns, open_masker)
 

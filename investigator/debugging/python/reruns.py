@@ -83,8 +83,8 @@ class Reruns:
         if len(differs) or (length <= end and rerun.summary.threads_from is None):
             at = int(differs[0]) if len(differs) else length
             return f"a rerun took other steps after {self._place(at - 1)}, {_UNPINNED}"
-        digests = set(rerun.summary.digests)
-        unlike = (event for event, digest in own.summary.digests if event < length and (event, digest) not in digests)
+        digests = set(map(tuple, rerun.digests.tolist()))
+        unlike = (event for event, digest in own.digests.tolist() if event < length and (event, digest) not in digests)
         if (event := next(unlike, None)) is not None:
             return f"a rerun had other values at {self._place(event)}, {_UNPINNED}"
         return None if self._are_written(rerun.summary.writers, length) else "a rerun's answers are damaged"

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import count, islice
 
 from connectors.core.grouping import group_by
-from connectors.tracer.agent.recorder import UNWIND
+from connectors.tracer.agent.stream import UNWIND
 from connectors.tracer.models import Argument, Expression, Read, Writer
 from investigator.debugging.python.flow import OWN_OBJECT, Execution, Flow
 from investigator.domain.recorded_run import Relation

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from connectors.tracer.agent.recorder import UNWIND
+from connectors.tracer.agent.stream import UNWIND
 from investigator.debugging.python.failure import failures_in
 from investigator.debugging.python.flow import Flow
 

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -38,7 +37,7 @@ def record_failure(
     seconds = min(_allowed(workspace, settings), _GRACE_SECONDS + _MOST_RUNS * plain)
     if failing.before.stopped or _RUNS * plain > seconds:
         raise NoChain(_SLOW)
-    tracer = Tracer(workspace, failing.tree, failing.command, secrets.randbits(48))
+    tracer = Tracer.of(workspace, failing.tree, failing.command)
     deadline = time.monotonic() + seconds
     try:
         with _until(workspace, deadline):
