@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+from isal import igzip
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from connectors.core.errors import InputError
@@ -84,7 +85,7 @@ class RunRecording:
     def save(self, folder: Path) -> None:
         """The manifest comes last, so a folder that has one is whole. Raises InputError."""
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in self.parts.items()}
-        files = {f"{name}.gz": gzip.compress(content, 1, mtime=0) for name, content in self.parts.items()}
+        files = {f"{name}.gz": igzip.compress(content, 1, mtime=0) for name, content in self.parts.items()}
         files[RUN_MANIFEST] = self.manifest.model_copy(update={"parts": digests}).model_dump_json().encode()
         with writing_to(folder):
             make_private_folder(folder)

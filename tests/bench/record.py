@@ -34,11 +34,6 @@ def test_price():
         sqlparse.format(f"select a, sum(b) from t join u on t.id = u.id where c > {number} group by a", reindent=True)
     assert cache["pear"]["price"] == 100
 """
-_EMPTY_TRACER = """\
-import sys
-def line(frame, event, argument): pass
-sys.settrace(lambda frame, event, argument: line if frame.f_code.co_filename.startswith({root!r}) else None)
-"""
 _LOOP = "total = 0\nfor turn in range(2_500_000):\n    total += turn % 7\n"
 # A process inherits its parent's peak, so a small one starts it. With -I, that one is not recorded.
 _PEAK_OF_A_CHILD = (
@@ -76,13 +71,10 @@ def _cost(project: Path, command: str, rounds: int) -> bool:
     """The plain command runs as a user would run it: outside the sandbox, with its bytecode cached."""
     command = f"{shlex.split(command)[0]} -IS -c {shlex.quote(_PEAK_OF_A_CHILD)} {command}"
     _plain(project, command)
-    plain, empty, alone, whole = [], [], [], []
-    (site := project.with_name("site")).mkdir(exist_ok=True)
-    (site / "sitecustomize.py").write_text(_EMPTY_TRACER.format(root=str(project)))
+    plain, alone, whole = [], [], []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as out:
             plain.append(_timed(_plain, project, command))
-            empty.append(_timed(_plain, project, f"PYTHONPATH={site} {command}"))
             whole.append(_timed(_whole_command, project, command, out))
             with open_run(Path(out), Settings()) as debugger:
                 steps, tracer = debugger.result.steps, debugger.reruns.open_tracer()
@@ -93,7 +85,6 @@ def _cost(project: Path, command: str, rounds: int) -> bool:
             raise RuntimeError(f"the command failed: {output[-1000:]}")
     (base, base_peak), (seconds, peak), (all_seconds, our_peak) = map(_medians, (plain, alone, whole))
     print(f"  {steps:,} steps. Plain: {base:.2f} s, {base_peak:.0f} MB")
-    print(f"  With a tracer that does nothing: {_medians(empty)[0] / base:.1f}x")
     print(f"  Recorded: {seconds:.2f} s ({seconds / base:.1f}x), {peak:.0f} MB ({peak / base_peak:.1f}x)")
     print(f"  All of `investigator record`: {all_seconds:.2f} s ({all_seconds / base:.1f}x), {our_peak:.0f} MB of ours")
     return steps >= LEAST_STEPS and seconds <= MOST_COST * base and peak <= MOST_COST * base_peak

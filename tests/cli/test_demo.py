@@ -35,6 +35,16 @@ def test_with_serve_the_service_stays_until_it_is_stopped():
         httpx.get(url, trust_env=False)
 
 
+def test_the_wheel_builds_with_no_c_compiler(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    built = subprocess.run(
+        build, cwd=ROOT, env=clean_environment(CC="none"), capture_output=True, text=True, check=True
+    )
+    assert "`investigator record` will be slower" in built.stderr
+    with zipfile.ZipFile(next(tmp_path.glob("*-py3-none-any.whl"))) as wheel:
+        assert not [name for name in wheel.namelist() if name.endswith(".so")]
+
+
 def test_the_wheel_holds_every_file_of_the_source_and_its_demo_runs_elsewhere(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     installed = tmp_path / "installed"
